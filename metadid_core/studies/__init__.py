@@ -1,0 +1,1 @@
+"""From a file or a grid to checked studies."""

@@ -1,0 +1,73 @@
+"""A checked study: a partly observed 2 × 2 experiment."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+Design = Literal["did", "did_change", "rct", "pp"]
+Scale = Literal["relative", "absolute", "smd"]
+Direction = Literal["higher", "lower"]
+Group = Literal["control", "treatment"]
+Time = Literal["pre", "post", "change"]
+
+DESIGNS: tuple[Design, ...] = ("did", "did_change", "rct", "pp")
+DESIGN_LABELS: dict[Design, str] = {
+    "did": "Controlled before-after",
+    "did_change": "Change scores",
+    "rct": "Post-only",
+    "pp": "Uncontrolled before-after",
+}
+OBSERVED_CELLS: dict[Design, tuple[tuple[Group, Time], ...]] = {
+    "did": (("control", "pre"), ("control", "post"), ("treatment", "pre"), ("treatment", "post")),
+    "did_change": (("control", "change"), ("treatment", "change")),
+    "rct": (("control", "post"), ("treatment", "post")),
+    "pp": (("treatment", "pre"), ("treatment", "post")),
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A mean and its SD; NaN where not reported."""
+
+    mean: float = float("nan")
+    sd: float = float("nan")
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One group. `rho` is the pre-post correlation as reported; NaN stands for anything missing."""
+
+    n: float = float("nan")
+    pre: Cell = Cell()
+    post: Cell = Cell()
+    change: Cell = Cell()
+    rho: float = float("nan")
+
+
+@dataclass(frozen=True)
+class Reported:
+    """A study known only by its published estimate and, perhaps, its control arm's change."""
+
+    effect: float
+    effect_se: float
+    scale: Scale
+    trend: float = float("nan")
+    trend_se: float = float("nan")
+
+
+@dataclass(frozen=True)
+class Study:
+    """Either `reported` is set, or the arms hold n, mean and SD for every cell that the design observes.
+
+    `extras` has the table's other columns: a number where the cell is one, None where it is blank, else text.
+    """
+
+    id: str
+    design: Design
+    control: Arm = Arm()
+    treatment: Arm = Arm()
+    reported: Reported | None = None
+    randomised: bool = False
+    direction: Direction | None = None
+    individual: bool = False
+    extras: Mapping[str, float | str | None] = field(default_factory=dict)
