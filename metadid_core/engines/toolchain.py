@@ -1,0 +1,241 @@
+"""Getting the Stan program ready to run, once for each user and version of the program.
+
+The cache folder holds
+    cmdstan-<version>/   CmdStan and its compiler, whole only once it has the file `complete`
+    models/<key>/        a compiled program, moved there only when finished
+    scratch/             work in progress, emptied before and after each attempt
+so an attempt that is cut off leaves nothing that the next one trusts.
+"""
+
+import hashlib
+import logging
+import math
+import os
+import shutil
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock
+
+from metadid_core import paths
+from metadid_core.engines.worker import Worker
+
+CMDSTAN_VERSION = "2.39.0"
+PROGRAM = "metadid.stan"
+RETRY_SECONDS = 300
+BUILDS_KEPT = 8
+
+_WINDOWS = sys.platform == "win32"
+_log = logging.getLogger(__name__)
+
+
+class StanUnavailable(RuntimeError):
+    """Stan cannot be run here just now. The message is a plain sentence for the user."""
+
+
+@dataclass(frozen=True)
+class Status:
+    state: Literal["ready", "installing", "unavailable"]
+    message: str
+    progress: float  # from 0 to 1
+
+
+def executable() -> Path:
+    """The compiled Stan program. If there is none yet, download CmdStan and compile it, which takes minutes."""
+    try:
+        build = _Build.wanted()
+        if not build.ready:
+            build.check_possible()
+            build.make()
+    except OSError as error:
+        raise _cannot_write(error) from error
+    if _WINDOWS and str(build.home.parent) not in os.environ["PATH"]:
+        os.environ["PATH"] += os.pathsep + str(build.home.parent)  # the program's DLLs are there
+    return build.executable
+
+
+def prepare_in_background() -> None:
+    """Start setting Stan up, unless that is done, under way or has just failed. Cheap to call often."""
+    _background.start()
+
+
+def status() -> Status:
+    """How far the set-up has got. Cheap to call often."""
+    running = _background.running
+    try:
+        build = _Build.wanted()
+        if build.ready:
+            return Status("ready", "Stan is ready.", 1.0)
+        build.check_possible()
+    except OSError as error:
+        return Status("unavailable", str(_cannot_write(error)), 0.0)
+    except StanUnavailable as error:
+        return Status("unavailable", str(error), 0.0)
+    if running:
+        return build.progress()
+    return Status("unavailable", _background.failure or "Stan has not been set up yet.", 0.0)
+
+
+@dataclass(frozen=True)
+class _Build:
+    """One version of the Stan program, compiled with one CmdStan."""
+
+    sources: dict[Path, bytes]
+    cache: Path
+    own_cmdstan: Path | None
+
+    @classmethod
+    def wanted(cls) -> "_Build":
+        folder = paths.bundle() / "stan"
+        sources = {file.relative_to(folder): file.read_bytes() for file in sorted(folder.rglob("*.stan"))}
+        own = os.environ.get("CMDSTAN")
+        return cls(sources, paths.cache(), Path(own).expanduser().resolve() if own else None)
+
+    @property
+    def prefix(self) -> Path:
+        return self.cache / f"cmdstan-{CMDSTAN_VERSION}"
+
+    @property
+    def home(self) -> Path:
+        return self.own_cmdstan or self.prefix / ("Library/bin/cmdstan" if _WINDOWS else "bin/cmdstan")
+
+    @property
+    def scratch(self) -> Path:
+        return self.cache / "scratch"
+
+    @property
+    def has_cmdstan(self) -> bool:
+        return (self.home / "makefile").is_file() and bool(
+            self.own_cmdstan or (self.prefix / "complete").is_file()
+        )
+
+    @property
+    def executable(self) -> Path:
+        # The makefile states CmdStan's version, and the program loads libraries from CmdStan's folder.
+        recipe = (self.sources, self.home, (self.home / "makefile").read_bytes())
+        key = hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
+        return self.cache / "models" / key / Path(PROGRAM).with_suffix(".exe" if _WINDOWS else "")
+
+    @property
+    def ready(self) -> bool:
+        return self.has_cmdstan and self.executable.is_file()
+
+    def check_possible(self) -> None:
+        if self.own_cmdstan and not self.has_cmdstan:
+            raise StanUnavailable("The CMDSTAN setting does not point to a CmdStan folder.")
+        if not self.has_cmdstan and os.environ.get("METADID_DOWNLOAD_STAN") == "0":
+            raise StanUnavailable("Stan is not installed, and downloading it is turned off.")
+        if not paths.suits_compiler(self.cache):
+            raise StanUnavailable(
+                "Stan cannot be compiled in a folder whose path has spaces or punctuation. "
+                "Set METADID_CACHE to a folder with a plain name."
+            )
+
+    def make(self) -> None:
+        self.cache.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.cache / "lock"):
+            if self.ready:  # another process held the lock and did the work
+                return
+            shutil.rmtree(self.scratch, ignore_errors=True)
+            self.scratch.mkdir(exist_ok=True)
+            try:
+                if not self.has_cmdstan:
+                    self._download()
+                self._compile()
+            finally:
+                shutil.rmtree(self.scratch, ignore_errors=True)
+            builds = sorted((self.cache / "models").iterdir(), key=os.path.getmtime)
+            for old in builds[:-BUILDS_KEPT]:
+                shutil.rmtree(old, ignore_errors=True)
+
+    def progress(self) -> Status:
+        """Read from the disk, since another process may be doing the work."""
+        if not self.has_cmdstan:
+            share = 0.0
+            with suppress(OSError):
+                share = (self.scratch / "downloaded").stat().st_size / 100
+            return Status("installing", "Downloading Stan (about 210 MB, once only).", 0.4 * share)
+        seconds = 0.0
+        with suppress(OSError):
+            seconds = max(time.time() - (self.scratch / "stan" / PROGRAM).stat().st_mtime, 0.0)
+        # The compiler reports nothing, so this part creeps towards the end by the clock.
+        share = 1 - math.exp(-seconds / 45)
+        return Status(
+            "installing", "Compiling the Stan model (a minute or two, once only).", 0.4 + 0.6 * share
+        )
+
+    def _download(self) -> None:
+        from metadid_core.engines import cmdstan
+
+        shutil.rmtree(self.prefix, ignore_errors=True)
+        places = (self.prefix, self.scratch, self.scratch / "downloaded")
+        try:
+            with Worker(low_priority=True) as worker:
+                worker.submit(cmdstan.download, CMDSTAN_VERSION, *places).result()
+        except Exception as error:
+            shutil.rmtree(self.prefix, ignore_errors=True)
+            raise StanUnavailable(
+                "Stan could not be downloaded. It needs an internet connection and 1.5 GB of free disk space."
+            ) from error
+        (self.prefix / "complete").touch()
+
+    def _compile(self) -> None:
+        from metadid_core.engines import cmdstan
+
+        folder = self.scratch / "stan"
+        for name, content in self.sources.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+        compiled = folder / self.executable.name
+        try:
+            with Worker(low_priority=False) as worker:
+                worker.submit(cmdstan.compile_program, folder / PROGRAM, compiled, self.home).result()
+        except Exception as error:
+            raise StanUnavailable(
+                "The Stan model could not be compiled. Run `metadid setup` to see the compiler's report."
+            ) from error
+        self.executable.parent.mkdir(parents=True, exist_ok=True)
+        compiled.replace(self.executable)
+
+
+def _cannot_write(error: OSError) -> StanUnavailable:
+    return StanUnavailable(
+        f"Stan's folder cannot be used ({(error.strerror or 'not allowed').lower()}). "
+        "Make room there, or set METADID_CACHE to another folder."
+    )
+
+
+class _Background:
+    """This process's one attempt at a time, and the reason why the last one failed."""
+
+    def __init__(self) -> None:
+        self.running = False
+        self.failure = ""
+        self._retry_at = -math.inf
+        self._lock = threading.Lock()
+
+    def start(self) -> None:
+        with self._lock:
+            if self.running or time.monotonic() < self._retry_at or status().state == "ready":
+                return
+            self.running = True
+            threading.Thread(target=self._attempt, name="stan-setup", daemon=True).start()
+
+    def _attempt(self) -> None:
+        try:
+            executable()
+            self.failure = ""
+        except StanUnavailable as error:
+            self.failure = str(error)
+            self._retry_at = time.monotonic() + RETRY_SECONDS
+            _log.warning("%s\n%s", error, error.__cause__ or "")
+        finally:
+            self.running = False
+
+
+_background = _Background()

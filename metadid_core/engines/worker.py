@@ -1,0 +1,150 @@
+"""A child process that runs functions for us, and leaves no process or temporary file behind.
+
+The child watches its standard input. That closes however the parent ends, even if it is killed,
+and the child then clears up by itself. This file is also the child's script.
+"""
+
+import os
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any, Self, TypeVar
+
+import psutil
+
+R = TypeVar("R")
+
+if sys.platform == "win32":
+    _LOW_PRIORITY = psutil.BELOW_NORMAL_PRIORITY_CLASS
+else:
+    _LOW_PRIORITY = 15
+
+
+class WorkerLost(RuntimeError):
+    """The child process ended before it answered."""
+
+
+class Worker:
+    """Runs one importable function at a time. Arguments, results and exceptions travel as pickles."""
+
+    def __init__(self, *, low_priority: bool) -> None:
+        self._folder = tempfile.mkdtemp(prefix="metadid-")
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", __file__, self._folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"TMPDIR": self._folder, "PYTHONPATH": os.pathsep.join(sys.path)},
+            # A group, not a session: Linux shares the processor out by session before it looks at priority.
+            process_group=0,
+        )
+        if low_priority:
+            psutil.Process(self._process.pid).nice(_LOW_PRIORITY)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def submit(self, function: Callable[..., R], *args: object) -> Future[R]:
+        """Start `function(*args)`. Wait for its outcome before submitting another."""
+        outcome: Future[R] = Future()
+        threading.Thread(target=self._exchange, args=(outcome, function, args), daemon=True).start()
+        return outcome
+
+    def end_programs(self) -> None:
+        """End the programs that the function has started, such as Stan's chains, but keep the worker."""
+        _kill_descendants(self._process.pid)
+
+    def close(self) -> None:
+        """End the worker and all that it started, and remove its temporary files."""
+        _kill_tree(self._process.pid)
+        self._process.wait()
+        for pipe in filter(None, (self._process.stdin, self._process.stdout)):
+            with suppress(OSError):
+                pipe.close()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _exchange(self, outcome: Future[R], function: Callable[..., R], args: tuple[object, ...]) -> None:
+        try:
+            returned, value = pickle.loads(self._send(pickle.dumps((function, args))))
+        except Exception as error:
+            returned, value = False, error
+        if returned:
+            outcome.set_result(value)
+        else:
+            outcome.set_exception(value)
+
+    def _send(self, request: bytes) -> Any:
+        assert self._process.stdin and self._process.stdout
+        try:
+            pickle.dump(request, self._process.stdin)
+            self._process.stdin.flush()
+            return pickle.load(self._process.stdout)
+        except (EOFError, OSError, ValueError, pickle.UnpicklingError) as error:
+            raise WorkerLost("The background process was stopped before it finished.") from error
+
+
+def _kill_descendants(pid: int) -> None:
+    with suppress(psutil.Error):
+        for child in psutil.Process(pid).children(recursive=True):
+            with suppress(psutil.Error):
+                child.kill()
+
+
+def _kill_tree(pid: int) -> None:
+    with suppress(OSError):
+        if sys.platform == "win32":
+            _kill_descendants(pid)
+            os.kill(pid, signal.SIGTERM)
+        else:
+            os.killpg(pid, signal.SIGKILL)
+
+
+def _serve(folder: Path) -> None:
+    """The child's side: answer requests until the parent goes."""
+    # Keep the real standard output for answers, so that a stray print cannot corrupt one.
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    requests: SimpleQueue[bytes] = SimpleQueue()
+    threading.Thread(target=_answer, args=(requests, answers), daemon=True).start()
+    try:
+        while True:
+            requests.put(pickle.load(sys.stdin.buffer))
+    finally:
+        # The function is still running, and may start another chain or file until its folder has gone.
+        for _ in range(3):
+            _kill_descendants(os.getpid())
+            shutil.rmtree(folder, ignore_errors=True)
+        _kill_tree(os.getpid())
+
+
+def _answer(requests: SimpleQueue[bytes], answers: Any) -> None:
+    while True:
+        try:
+            function, args = pickle.loads(requests.get())
+            answer = pickle.dumps((True, function(*args)))
+        except Exception as error:
+            error.add_note(traceback.format_exc())
+            answer = pickle.dumps((False, error))
+        with suppress(BrokenPipeError):
+            pickle.dump(answer, answers)
+            answers.flush()
+
+
+if __name__ == "__main__":
+    _serve(Path(sys.argv[1]))
