@@ -1,0 +1,131 @@
+"""Check a whole table: the studies that are sound, and every problem with the rest."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from metadid_core.studies import limits, numbers, tables, words
+from metadid_core.studies.columns import NUMERIC, STANDARD
+from metadid_core.studies.dataset import Dataset, Note
+from metadid_core.studies.numbers import Ambiguous, Reading
+from metadid_core.studies.problems import Problem
+from metadid_core.studies.rows import Row
+from metadid_core.studies.study import Study
+
+
+@dataclass(frozen=True)
+class Checked:
+    """`studies` are the rows without problems, in table order. `ids` has one name a row, faulty rows too."""
+
+    studies: tuple[Study, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    notes: tuple[Note, ...] = ()
+    ids: tuple[str, ...] = ()
+    extra_columns: tuple[str, ...] = ()
+    mixed_directions: bool = False
+
+
+@lru_cache(maxsize=32)
+def check(data: Dataset) -> Checked:
+    """Never raises: whatever is wrong comes back in `problems`."""
+    columns = tables.by_column(data.table)
+    names = columns.get("study_id", [""] * len(data.table.rows))
+    ids = tuple(name or f"Row {index + 1}" for index, name in enumerate(names))
+    if len(ids) > limits.MAX_STUDIES:
+        return Checked(problems=(limits.TOO_MANY_STUDIES,), ids=ids)
+
+    readings = tables.read_numbers(columns)
+    extras = {name: _extra(columns[name], readings[name]) for name in columns if name not in STANDARD}
+    numeric = {name: column for name, column in readings.items() if name in NUMERIC}
+    directions = {words.DIRECTION_WORDS.get(words.squash(cell)) for cell in set(columns.get("direction", ()))}
+    mixed = {"higher", "lower"} <= directions
+    uses = Counter(map(_canonical, ids))
+    individual = {sample.study for sample in data.samples}
+
+    rows, studies = [], []
+    for index, name in enumerate(ids):
+        text = {column: cells[index] for column, cells in columns.items() if cells[index]}
+        if not text:
+            continue
+        given = {
+            c: numeric[c][index] for c in text if c in numeric and not tables.is_blank(numeric[c][index])
+        }
+        rows.append(row := Row(index, name, text, given))
+        study = row.study({c: values[index] for c, values in extras.items()}, individual=name in individual)
+        if not names[index]:
+            row.fault("study_id", "This study has no name.", "Type one, such as its first author and year.")
+        elif (count := uses[_canonical(name)]) > 1:
+            remedy = "Give each its own name if they are different studies, or delete the repeat."
+            row.fault("study_id", f"{count} rows have this name.", remedy)
+        if mixed and numbers.is_missing(text.get("direction", "")):
+            row.fault(
+                "direction",
+                "The studies differ in which way is better, and this one does not say.",
+                "Type higher or lower.",
+            )
+        if study is not None and not row.problems:
+            studies.append(study)
+
+    return Checked(
+        studies=tuple(studies),
+        problems=tuple(problem for row in rows for problem in row.problems),
+        notes=(
+            *data.notes,
+            *_notes([row for row in rows if not row.problems], studies),
+            *thousands(columns, readings),
+        ),
+        ids=ids,
+        extra_columns=tuple(extras),
+        mixed_directions=mixed,
+    )
+
+
+def thousands(columns: Mapping[str, Sequence[str]], readings: Mapping[str, Sequence[Reading]]) -> list[Note]:
+    """Say so where a mark that could be a decimal one was taken to separate thousands."""
+    for name, column in readings.items():
+        for cell, reading in zip(columns[name], column, strict=True):
+            large = isinstance(reading, float) and abs(reading) >= 1000
+            if large and isinstance(alone := numbers.parse(cell), Ambiguous):
+                text = f"Numbers such as {cell} in {name} were read as {numbers.write(alone.as_thousands)}"
+                return [Note(f"{text}, since the rest of the table uses the other decimal mark.")]
+    return []
+
+
+def _canonical(name: str) -> str:
+    """Names that look the same are the same."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def _extra(cells: Sequence[str], readings: Sequence[Reading]) -> list[float | str | None]:
+    # Among words, "none" or "unclear" is a category; among numbers it is a gap.
+    worded = None in readings
+    return [
+        (cell if worded and cell.casefold() in ("none", "unclear", "unknown") else None)
+        if tables.is_blank(reading)
+        else (reading if isinstance(reading, float) else cell)
+        for cell, reading in zip(cells, readings, strict=True)
+    ]
+
+
+def _notes(rows: Sequence[Row], studies: Sequence[Study]) -> list[Note]:
+    """A conversion that every row shares is said once."""
+    notes = [note for row in rows for note in row.notes]
+    if len(rows) > 1 and all(row.from_se for row in rows):
+        notes.append(Note("Standard errors were turned into SDs, as SE × √n."))
+    else:
+        notes += (
+            Note(f"{r.id}: standard errors were turned into SDs, as SE × √n.", r.id)
+            for r in rows
+            if r.from_se
+        )
+    if len(rows) > 1 and all(row.inferred for row in rows):
+        notes.append(Note("Each study's design was taken to be the fullest that its filled cells allow."))
+    else:
+        notes += (
+            Note(f"{study.id}: the design, {study.design}, was inferred from its filled cells.", study.id)
+            for row, study in zip(rows, studies, strict=True)
+            if row.inferred
+        )
+    return notes

@@ -1,0 +1,56 @@
+"""The standard column names, which are R metadid's."""
+
+from metadid_core.studies.study import OBSERVED_CELLS, Design, Group, Time
+
+GROUPS: tuple[Group, ...] = ("control", "treatment")
+TIMES: tuple[Time, ...] = ("pre", "post", "change")
+TIME_LABELS: dict[Time, str] = {"pre": "before", "post": "after", "change": "change"}
+
+COUNTS = ("n_control", "n_treatment")
+MEASURES = tuple(
+    f"{stat}_{time}_{group}" for group in GROUPS for time in TIMES for stat in ("mean", "sd", "se")
+)
+CORRELATIONS = ("rho", "rho_control", "rho_treatment")
+ESTIMATES = ("effect", "effect_se", "effect_variance", "trend", "trend_se")
+NUMERIC = (*COUNTS, *MEASURES, *CORRELATIONS, *ESTIMATES)
+STANDARD = ("study_id", "design", *NUMERIC, "effect_scale", "randomised", "direction")
+
+#: The columns of a new, empty table.
+USUAL = ("study_id", "design", *COUNTS, *(name for name in MEASURES if not name.startswith("se_")), "rho")
+
+#: An individual table has `time` and `value`, or a row for each person with `pre` and `post`.
+INDIVIDUAL = ("study_id", "design", "subject_id", "group", "time", "value", "pre", "post")
+
+
+def required(design: Design) -> tuple[str, ...]:
+    """The columns that a study of this design must fill. An SE may stand in for an SD."""
+    cells = OBSERVED_CELLS[design]
+    counts = dict.fromkeys(f"n_{group}" for group, _ in cells)
+    return (*counts, *(f"{stat}_{time}_{group}" for group, time in cells for stat in ("mean", "sd")))
+
+
+def describe(column: str) -> str:
+    """A standard column in everyday words, such as "control SD after"; any other name as it is."""
+    if column in MEASURES:
+        stat, time, group = column.split("_")
+        name = "mean" if stat == "mean" else stat.upper()
+        return (
+            f"{group} {name} "
+            + {"pre": "before", "post": "after", "change": "change" if stat == "mean" else "of change"}[time]
+        )
+    return _DESCRIPTIONS.get(column, column)
+
+
+_DESCRIPTIONS = {
+    "study_id": "study name",
+    "n_control": "control n",
+    "n_treatment": "treatment n",
+    "rho": "before-after correlation",
+    "rho_control": "control correlation",
+    "rho_treatment": "treatment correlation",
+    "effect_se": "SE of the effect",
+    "effect_variance": "variance of the effect",
+    "effect_scale": "scale of the effect",
+    "trend": "control arm's change",
+    "trend_se": "SE of the control arm's change",
+}

@@ -1,0 +1,150 @@
+"""What a column's heading means, in our names, everyday words, or those of R's meta and metafor."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from metadid_core.studies.columns import STANDARD
+from metadid_core.studies.study import Group, Time
+from metadid_core.studies.words import GROUP_WORDS, TIME_WORDS, squash, vocabulary
+
+# Where several columns could play one part, the earlier word wins.
+_STUDY = (
+    "study_id, study, study name, study label, studlab, slab, author year, author and year, trial, trial name,"
+    "trial id, author, authors, first author, label, citation, reference, paper, article, name, id"
+)
+_DESIGN = "design, study design, design type, study type"
+_SUMMARY = vocabulary(
+    {
+        "study_id": _STUDY,
+        "design": _DESIGN,
+        "effect": "effect, effect size, yi, te, es, estimate, effect estimate",
+        "effect_se": "effect_se, se effect, sei, sete, se es, effect size se, se of effect",
+        "effect_variance": "effect_variance, vi, effect var, var effect",
+        "effect_scale": "effect_scale, effect measure",
+        "trend": "trend",
+        "trend_se": "trend_se, se trend",
+        "randomised": "randomised, randomized, is randomised, is randomized",
+        "direction": "direction, which way is better, direction of benefit",
+        "n_treatment": "n1i, n1",
+        "mean_post_treatment": "m1i, m1",
+        "sd_post_treatment": "sd1i, sd1",
+        "n_control": "n2i, n2",
+        "mean_post_control": "m2i, m2",
+        "sd_post_control": "sd2i, sd2",
+        "rho": "rho, ri, pre post correlation, before after correlation, pre post r, r pre post, correlation,"
+        "corr, cor, r",
+    }
+)
+_INDIVIDUAL = vocabulary(
+    {
+        "study_id": _STUDY.removesuffix(", name, id"),
+        "design": _DESIGN,
+        "subject_id": "subject_id, subject, participant id, participant, patient id, patient, person id, person,"
+        "individual, pid, usubjid, id",
+        "group": "group, arm, condition, allocation, treatment group, treatment, treated, trt",
+        "time": "time, timepoint, time point, occasion, visit, phase, period, wave",
+        "value": "value, score, outcome value, measurement, response, result, y, outcome",
+        "pre": "pre, before, baseline, pretest, value pre, pre value, score pre, pre score, baseline score",
+        "post": "post, after, follow up, posttest, value post, post value, score post, post score, final",
+        "randomised": "randomised, randomized",
+        "direction": "direction",
+    }
+)
+_STATISTICS = vocabulary(
+    {
+        "n": "n, ni, size, total, number, participants, patients, subjects, sample",
+        "mean": "mean, means, m, avg, average",
+        "sd": "sd, std, stdev, stddev, stdv",
+        "se": "se, sem, stderr",
+        "rho": "rho, r, ri, cor, corr, correlation",
+    }
+)
+_PHRASES = {
+    r"standard deviation|std? dev(iation)?|\bs d\b": "sd",
+    r"standard error|std err(or)?|\bs e( m)?\b": "se",
+    r"follow up": "post",
+    r"change from baseline": "change",
+    r"pre post|before after": "",
+    r"\b(pre|post) (test|intervention)\b": r"\1",
+}
+_FILLERS = frozenset({"of", "the", "in", "at", "for", "group", "arm", "score", "scores", "value"})
+_UNIT = re.compile(r"\s*[(\[][^()\[\]]*[)\]]\s*$")
+
+
+@dataclass(frozen=True)
+class Heading:
+    """The statistics, time and group that a heading names, and its words that name none of them."""
+
+    statistics: tuple[str, ...]
+    time: Time | None
+    group: Group | None
+    rest: tuple[str, ...]
+
+
+def analyse(heading: str) -> Heading:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=^N)(?=[A-Z]{2})", " ", heading[:200])
+    text = " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
+    for phrase, word in _PHRASES.items():
+        text = re.sub(phrase, word, text)
+    words = [word for word in text.split() if word not in _FILLERS]
+    times = {TIME_WORDS[word] for word in words if word in TIME_WORDS}
+    groups = {GROUP_WORDS[word] for word in words if word in GROUP_WORDS}
+    if len(times) > 1 or len(groups) > 1:
+        return Heading((), None, None, tuple(words))
+    return Heading(
+        statistics=tuple(dict.fromkeys(_STATISTICS[word] for word in words if word in _STATISTICS)),
+        time=next(iter(times), None),
+        group=next(iter(groups), None),
+        rest=tuple(w for w in words if not (w in _STATISTICS or w in TIME_WORDS or w in GROUP_WORDS)),
+    )
+
+
+def summary_name(heading: str) -> str | None:
+    """The standard name for a heading of a summary table, if all of it, bar a unit in brackets, is understood."""
+    if heading in STANDARD:
+        return heading
+    return _summary_name(heading) or _summary_name(_UNIT.sub("", heading[:200]))
+
+
+def individual_name(heading: str) -> str | None:
+    return _INDIVIDUAL.get(squash(heading)) or _INDIVIDUAL.get(squash(_UNIT.sub("", heading[:200])))
+
+
+def is_individual(headings: Sequence[str]) -> bool:
+    """Whether a table holds people's own values rather than summaries of them."""
+    if any(re.match("(mean|sd|se|n)_|effect$", summary_name(heading) or "") for heading in headings):
+        return False
+    if any({"sd", "se"} & set(analyse(heading).statistics) for heading in headings):
+        return False
+    names = set(map(individual_name, headings))
+    return {"time", "value"} <= names or {"pre", "post"} <= names or {"subject_id", "group", "value"} <= names
+
+
+def rank(heading: str, name: str) -> int:
+    """Lower for the heading with the better claim to a standard name."""
+    if squash(heading) == squash(name):
+        return -1
+    known = _SUMMARY if _SUMMARY.get(squash(heading)) == name else _INDIVIDUAL
+    words = [word for word, meaning in known.items() if meaning == name]
+    return words.index(squash(heading)) if squash(heading) in words else len(_SUMMARY)
+
+
+def familiar(heading: str) -> bool:
+    """Whether a cell reads like a column heading, which is how the header row is found."""
+    if not heading or len(heading) > 80:
+        return False
+    return bool(summary_name(heading) or individual_name(heading) or analyse(heading).statistics)
+
+
+def _summary_name(heading: str) -> str | None:
+    if known := _SUMMARY.get(squash(heading)):
+        return known
+    parts = analyse(heading)
+    if parts.rest or parts.group is None or len(parts.statistics) != 1:
+        return None
+    (statistic,) = parts.statistics
+    if statistic in ("n", "rho"):
+        return f"{statistic}_{parts.group}" if parts.time in (None, "post") else None
+    # With no time named, as in meta's `mean.e`, the values are those at the end of the study.
+    return f"{statistic}_{parts.time or 'post'}_{parts.group}"

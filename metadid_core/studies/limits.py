@@ -1,0 +1,47 @@
+"""How much input is taken. Past these, the refusal comes before the work."""
+
+from metadid_core.studies.problems import DataError, Problem
+
+MAX_STUDIES = 5_000
+MAX_INDIVIDUAL_ROWS = 2_000_000
+MAX_FILE_BYTES = 100_000_000
+MAX_UNPACKED_BYTES = 400_000_000
+MAX_COLUMNS = 1_000
+MAX_CELLS = 50_000_000
+
+
+def too_many(what: str, limit: int, remedy: str) -> Problem:
+    return Problem(f"There are more than {limit:,} {what}, which is the limit.", remedy)
+
+
+TOO_MANY_STUDIES = too_many("studies", MAX_STUDIES, "Keep the rows of one outcome, or split the table.")
+TOO_MANY_ROWS = too_many("rows", MAX_INDIVIDUAL_ROWS, "Summarise the largest studies as means and SDs.")
+
+
+def require_file_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        cause = f"The file is {size / 1e6:,.0f} MB, and the limit is {MAX_FILE_BYTES / 1e6:.0f} MB."
+        raise DataError([Problem(cause, "Remove the columns and sheets that the analysis does not need.")])
+
+
+def require_unpacked_size(size: int) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        cause = (
+            f"The workbook unpacks to {size / 1e6:,.0f} MB, "
+            f"and the limit is {MAX_UNPACKED_BYTES / 1e6:.0f} MB."
+        )
+        raise DataError([Problem(cause, "Save the sheet that you need as CSV.")])
+
+
+def require_cells(rows: int, columns: int) -> None:
+    if rows * columns > MAX_CELLS:
+        remedy = "Delete stray cells far below or beside the table, or copy the table to a new sheet."
+        raise DataError([too_many("cells", MAX_CELLS, remedy)])
+
+
+def require_shape(rows: int, columns: int) -> None:
+    if rows > MAX_INDIVIDUAL_ROWS:
+        raise DataError([TOO_MANY_ROWS])
+    if columns > MAX_COLUMNS:
+        raise DataError([too_many("columns", MAX_COLUMNS, "Remove those that the analysis does not need.")])
+    require_cells(rows, columns)

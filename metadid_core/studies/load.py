@@ -1,0 +1,209 @@
+"""Files and DataFrames in, a Dataset out, and back."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from metadid_core.studies import files, headers, individual, limits, tables
+from metadid_core.studies.checks import thousands
+from metadid_core.studies.columns import INDIVIDUAL, MEASURES, NUMERIC
+from metadid_core.studies.dataset import Dataset, Note, Table
+from metadid_core.studies.numbers import Ambiguous, Style, quote
+from metadid_core.studies.problems import DataError, Problem
+from metadid_core.studies.sheets import USE_TEMPLATE, Sheet, distinct, read_sheet
+
+StrPath = str | PathLike[str]
+
+
+def read_table(path: StrPath, sheet: str | None = None) -> pd.DataFrame:
+    """Read a summary or individual table from a CSV, TSV, xlsx, xls or ods file.
+
+    Headings become the standard column names and study names stay as typed. A column holds numbers where
+    they can all be read; a cell that cannot is kept as text, for `meta_did` to report.
+    """
+    found = _open(path, sheet)
+    if headers.is_individual(list(found.cells)):
+        frame, notes = _individual_frame(found.cells), found.notes
+    else:
+        data = from_sheet(found)
+        columns = tables.by_column(data.table)
+        frame, notes = to_frame(data), (*data.notes, *thousands(columns, tables.read_numbers(columns)))
+    frame.attrs["notes"] = [note.text for note in notes]
+    return frame
+
+
+def to_dataset(
+    summary_data: pd.DataFrame | None = None, individual_data: pd.DataFrame | None = None
+) -> Dataset:
+    """Take the user's DataFrames, whose cells may be numbers or text."""
+    given = [(summary_data, False), (individual_data, True)]
+    if summary_data is None and individual_data is None:
+        raise DataError([Problem("There are no data.", "Give summary_data, individual_data or both.")])
+    return _gather(partial(_from_frame, frame, people=people) for frame, people in given if frame is not None)
+
+
+def load_files(paths: Iterable[StrPath]) -> Dataset:
+    """The studies of all these files, each a summary or an individual table."""
+    return _gather(partial(_from_path, path) for path in paths)
+
+
+def from_sheet(sheet: Sheet) -> Dataset:
+    """A sheet whose headings are understood as they stand. Any other needs the wizard."""
+    if headers.is_individual(list(sheet.cells)):
+        return _with_notes(individual.reduce(_renamed(sheet.cells, headers.individual_name)), sheet.notes)
+    return _with_notes(_summary(sheet.cells), sheet.notes)
+
+
+def to_frame(data: Dataset) -> pd.DataFrame:
+    """The table with numbers as numbers, and whatever is not one as it was typed."""
+    columns = tables.by_column(data.table)
+    readings = tables.read_numbers(columns)
+    frame = pd.DataFrame(columns, dtype="str")
+    # Rewriting the other numbers would change the evidence on one that is still in doubt.
+    if any(isinstance(cell, Ambiguous) for name in NUMERIC for cell in readings.get(name, ())):
+        return frame
+    for name, column in readings.items():
+        if all(isinstance(cell, float) for cell in column):
+            values = pd.Series(column, dtype=float)
+            whole = name not in MEASURES and ((values % 1 == 0) & (values.abs() < 2**53)).all()
+            frame[name] = values.astype(int) if whole else values
+        elif name in NUMERIC or any(isinstance(cell, float) and not tables.is_blank(cell) for cell in column):
+            pairs = zip(column, columns[name], strict=True)
+            keep = name not in NUMERIC
+            frame[name] = pd.Series(
+                [r if isinstance(r, float) and not (keep and tables.is_blank(r)) else t for r, t in pairs],
+                dtype=object,
+            )
+    return frame
+
+
+def combine(parts: Sequence[Dataset]) -> Dataset:
+    """The studies of several datasets. A name in two of them is then reported as any repeat is."""
+    if sum(len(part.table.rows) for part in parts) > limits.MAX_STUDIES:
+        raise DataError([limits.TOO_MANY_STUDIES])
+    return Dataset(
+        tables.join([part.table for part in parts]),
+        tuple(sample for part in parts for sample in part.samples),
+        tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+    )
+
+
+def _gather(loaders: Iterable[Callable[[], Dataset]]) -> Dataset:
+    parts, problems = [], list[Problem]()
+    for load in loaders:
+        try:
+            parts.append(load())
+        except DataError as error:
+            problems += error.problems
+    if problems:
+        raise DataError(problems)
+    return combine(parts)
+
+
+def _open(path: StrPath, sheet: str | None = None) -> Sheet:
+    file = Path(path)
+    try:
+        limits.require_file_size(file.stat().st_size)
+        content = file.read_bytes()
+    except OSError as error:
+        cause = f"{quote(file.name or str(file))} cannot be opened: {error.strerror}."
+        raise DataError([Problem(cause, "Check the file's name and folder.")]) from error
+    return read_sheet(content, sheet)
+
+
+def _from_path(path: StrPath) -> Dataset:
+    return from_sheet(_open(path))
+
+
+def _from_frame(frame: pd.DataFrame, *, people: bool) -> Dataset:
+    if not isinstance(frame, pd.DataFrame):
+        cause = f"The data must be a pandas DataFrame, not {type(frame).__name__}."
+        raise DataError([Problem(cause, "Use read_table to read a file.")])
+    notes = tuple(Note(str(text)) for text in frame.attrs.get("notes", ()))
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    frame = frame.set_axis(distinct([str(name).strip() for name in frame.columns]), axis=1).dropna(how="all")
+    if people or headers.is_individual(list(frame)):
+        return _with_notes(individual.reduce(_renamed(frame, headers.individual_name)), notes)
+    if len(frame) > limits.MAX_STUDIES:
+        raise DataError([limits.TOO_MANY_STUDIES])
+    typed = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+    cells = pd.DataFrame(list(files.as_text(typed)), columns=frame.columns, dtype="str")
+    return _with_notes(_summary(cells), notes)
+
+
+def _summary(cells: pd.DataFrame) -> Dataset:
+    named = _renamed(cells, headers.summary_name)
+    if not any(name.startswith("mean_") and name in NUMERIC or name == "effect" for name in named):
+        raise DataError([_unrecognised(cells)])
+    if len(named) > limits.MAX_STUDIES:
+        raise DataError([limits.TOO_MANY_STUDIES])
+    rows = [row for row in ([cell.strip() for cell in row] for row in named.to_numpy().tolist()) if any(row)]
+    columns, notes = list(named), []
+    timeless = [
+        heading
+        for heading, name in zip(cells, named, strict=True)
+        if name in MEASURES and not headers.analyse(heading).time
+    ]
+    if timeless:
+        notes.append(
+            Note(f"The columns {', '.join(timeless)} name no time, and were read as values after treatment.")
+        )
+    if "study_id" not in columns:
+        columns, rows = ["study_id", *columns], [[f"Study {at}", *row] for at, row in enumerate(rows, 1)]
+        notes.append(Note("No column names the studies, so they were numbered in the table's order."))
+    return Dataset(Table(tuple(columns), tuple(map(tuple, rows))), notes=tuple(notes))
+
+
+def _unrecognised(cells: pd.DataFrame) -> Problem:
+    shown = ", ".join(map(quote, list(cells)[:6])) + (", …" if cells.shape[1] > 6 else "")
+    cause = (
+        f"No column is recognised as a group's mean or as an effect. The headings are {shown or 'missing'}."
+    )
+    remedy = "Name them as in mean_post_control, or open the file in the dashboard, which asks what each column is."
+    return Problem(cause, f"{remedy} {USE_TEMPLATE}")
+
+
+def _renamed(frame: pd.DataFrame, name_for: Callable[[str], str | None]) -> pd.DataFrame:
+    """Give each standard name to the heading with the best claim. The others keep their own."""
+    claims = defaultdict(list)
+    for heading in frame:
+        if name := name_for(str(heading)):
+            claims[name].append(str(heading))
+    names, problems = {}, []
+    for name, headings in claims.items():
+        best, *others = sorted(headings, key=lambda heading: headers.rank(heading, name))
+        names[best] = name
+        for other in others:
+            repeat = other.startswith(f"{best} (") or headers.rank(other, name) == headers.rank(best, name)
+            if repeat and not frame[other].equals(frame[best]):
+                cause = (
+                    f"The columns {quote(best)} and {quote(other)} both claim to be this, and they differ."
+                )
+                problems.append(Problem(cause, "Remove or rename one of them.", column=name))
+    if problems:
+        raise DataError(problems)
+    return frame.set_axis(distinct([names.get(str(heading), str(heading)) for heading in frame]), axis=1)
+
+
+def _individual_frame(cells: pd.DataFrame) -> pd.DataFrame:
+    frame = _renamed(cells, headers.individual_name)
+    measured = [name for name in ("value", "pre", "post") if name in frame]
+    style = sum((individual.style_of(frame[name]) for name in measured), Style())
+    found = {name: individual.read_values(frame[name], style) for name in measured}
+    if any(unread.any() for _, unread in found.values()):
+        return frame
+    frame = frame.assign(**{name: values for name, (values, _) in found.items()})
+    for name in frame.columns.difference([*INDIVIDUAL, "randomised", "direction"]):
+        values, unread = individual.read_values(frame[name], style + individual.style_of(frame[name]))
+        if not unread.any():
+            frame[name] = values
+    return frame
+
+
+def _with_notes(data: Dataset, notes: Sequence[Note]) -> Dataset:
+    return Dataset(data.table, data.samples, (*notes, *data.notes))

@@ -1,0 +1,178 @@
+"""The one number parser, shared by files, the paste box, the grid and the form.
+
+A cell such as `12,5` or `1,234.5` shows its own decimal mark. One such as `1,250` does not: it is read
+as the rest of its table is written, and where the table does not say, it is put to the user.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+MISSING = frozenset(
+    {"", "nr", "na", "nd", "nan", "null", "none", "missing", "unknown", "unclear", "-", "--", "---", "?"}
+    | {"notreported", "notavailable", "notapplicable", "notstated", "notgiven", "notmeasured", "<na>", "\\n"}
+)
+
+_SIGNS = str.maketrans(
+    dict.fromkeys("−–—‒‐‑﹣－", "-")
+    | dict.fromkeys("\u00a0\u2007\u2009\u202f", " ")
+    | dict.fromkeys("\u200b\u200e\u200f\u2060\ufeff", "")
+    | {"’": "'", "·": ".", "．": ".", "，": ",", "٫": ".", "＋": "+"}
+)
+_NUMBER = re.compile(r"'?([+-]?) ?([\d.,][\d.,' ]*?)([eE][+-]?\d{1,3})? ?%?")
+_TWO_WAYS = re.compile(r"(?!0)\d{1,3}[.,]\d{3}")
+_GROUPED = re.compile(r"(?!0)(?:\d{1,3}([.,' ])\d{3}(?:\1\d{3})*|\d{1,2}(?:,\d\d)+,\d{3})")
+_LONGEST = 400
+
+
+@dataclass(frozen=True)
+class Ambiguous:
+    """A cell whose one `mark` may separate decimals or thousands."""
+
+    mark: str
+    as_decimal: float
+    as_thousands: float
+
+
+#: NaN for a missing value, and None for text that is not a number.
+Reading = float | Ambiguous | None
+
+
+def is_missing(text: str) -> bool:
+    """Whether the cell is blank, or says that nothing was reported."""
+    return re.sub(r"[\s./#]", "", text.translate(_SIGNS)).casefold() in MISSING
+
+
+def parse(text: str) -> Reading:
+    """What the cell says when taken alone."""
+    return _scan(text)[0]
+
+
+def write(value: float) -> str:
+    """The shortest text that gives the value back; blank for NaN."""
+    return "" if math.isnan(value) else repr(float(value) + 0.0).removesuffix(".0")
+
+
+def write_plainly(value: float) -> str:
+    """As `write`, but readable in one way only, whatever table it lands in: 1.125 becomes 1.1250."""
+    text = write(value)
+    return text + "0" if isinstance(parse(text), Ambiguous) else text
+
+
+@dataclass(frozen=True)
+class Style:
+    """How many of a table's cells show each decimal mark.
+
+    `hundreds` is whether it measures in whole hundreds, beside which `1.250` could well be 1250.
+    """
+
+    points: int = 0
+    commas: int = 0
+    hundreds: bool = False
+
+    @classmethod
+    def of(cls, cells: Iterable[str]) -> "Style":
+        scans = [_scan(cell) for cell in cells if cell]
+        marks = Counter(mark for _, mark in scans)
+        hundreds = any(isinstance(value, float) and abs(value) >= 100 for value, _ in scans)
+        return cls(marks["."], marks[","], hundreds)
+
+    def __add__(self, other: "Style") -> "Style":
+        return Style(self.points + other.points, self.commas + other.commas, self.hundreds or other.hundreds)
+
+    def settle(self, cell: Ambiguous, *, count: bool = False, largest: float = math.inf) -> float | Ambiguous:
+        """The cell's value, if the table tells it. `largest` is the largest certain value in its column."""
+        same, other = (self.points, self.commas) if cell.mark == "." else (self.commas, self.points)
+        if same > other and not (count and other):
+            return cell.as_decimal
+        if other and not same:
+            # 44,809 pasted among values near 45 is more likely a foreign decimal than a giant.
+            return cell.as_thousands if count or abs(cell.as_thousands) <= 100 * largest else cell
+        if cell.mark == "." and not (other or count or self.hundreds):
+            return cell.as_decimal
+        return cell
+
+
+def read_column(cells: Sequence[str], style: Style, *, count: bool = False) -> list[Reading]:
+    """Read a column of a table written in this style. `count` says that it holds numbers of people."""
+    readings = [_scan(cell)[0] for cell in cells]
+    if not any(isinstance(reading, Ambiguous) for reading in readings):
+        return readings
+    sizes = [abs(reading) for reading in readings if isinstance(reading, float) and abs(reading) > 0]
+    largest = max(sizes, default=math.inf)
+    return [
+        style.settle(reading, count=count, largest=largest) if isinstance(reading, Ambiguous) else reading
+        for reading in readings
+    ]
+
+
+def style_of(columns: Mapping[str, Sequence[str]], counts: Iterable[str] = ()) -> Style:
+    """The style of these columns together, of which `counts` hold numbers of people."""
+    counts = set(counts)
+    total = Style()
+    for name, cells in columns.items():
+        style = Style.of(cells)
+        total += Style(style.points, style.commas) if name in counts else style
+    return total
+
+
+def explain(text: str, reading: Ambiguous | None) -> tuple[str, str]:
+    """The cause and the remedy for a cell that could not be read."""
+    shown = quote(text)
+    if reading is not None:
+        small, large = write_plainly(reading.as_decimal), write(reading.as_thousands)
+        cause = (
+            f"{shown} could mean {write(reading.as_decimal)} or {large}, and the table does not settle it."
+        )
+        return cause, f"Type {small} or {large}."
+    if re.search(r"\d\s*(\(|\[|±|\+/?-)\s*[\d.]", text):
+        return (
+            f"{shown} holds two numbers.",
+            "Give each its own column; the dashboard's import can split them.",
+        )
+    if re.fullmatch(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}.*|\d\d?[-. ]+[A-Za-z]{3}|[A-Za-z]{3}[-. ]\d\d", text):
+        return f"{shown} looks like a date.", "A spreadsheet may have converted it: type the number again."
+    return (
+        f"{shown} is not a number.",
+        "Type the number alone, or leave the cell blank if it is not reported.",
+    )
+
+
+def quote(text: str) -> str:
+    """A cell as a message shows it: on one line, and not too long."""
+    line = " ".join(text[:200].split())
+    return f"“{line}”" if len(line) <= 60 else f"“{line[:57]}…”"
+
+
+def _scan(text: str) -> tuple[Reading, str]:
+    """The reading, and the decimal mark that the cell proves, if any."""
+    return _scan_short(text) if len(text) <= _LONGEST else (None, "")
+
+
+@lru_cache(maxsize=20_000)
+def _scan_short(text: str) -> tuple[Reading, str]:
+    match = _NUMBER.fullmatch(text.translate(_SIGNS).strip())
+    if match is None or not any(map(str.isdecimal, match[2])):
+        return (math.nan if is_missing(text) else None), ""
+    sign, digits, exponent = match[1], match[2], match[3] or ""
+    if _TWO_WAYS.fullmatch(digits) and not exponent:
+        mark = digits[-4]
+        return Ambiguous(
+            mark, float(sign + digits.replace(mark, ".")), float(sign + digits.replace(mark, ""))
+        ), ""
+
+    last = max(digits.rfind("."), digits.rfind(","))
+    if last >= 0 and digits.count(digits[last]) == 1:
+        whole, mark, fraction = digits.rpartition(digits[last])
+    else:
+        whole, fraction = digits, ""
+        mark = "" if last < 0 else "," if digits[last] == "." else "."
+    if whole and not (whole.isdecimal() or _GROUPED.fullmatch(whole)):
+        return None, ""
+    if fraction and not fraction.isdecimal():
+        return None, ""
+    value = float(f"{sign}{''.join(filter(str.isdecimal, whole)) or 0}.{fraction}{exponent}")
+    return (value, mark) if math.isfinite(value) else (None, "")

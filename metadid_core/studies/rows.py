@@ -1,0 +1,189 @@
+"""One row of the table becomes a study, or the problems that stop it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from metadid_core.studies import numbers, words
+from metadid_core.studies.columns import CORRELATIONS, COUNTS, ESTIMATES, GROUPS, MEASURES, TIMES, required
+from metadid_core.studies.dataset import Note
+from metadid_core.studies.numbers import Reading, quote
+from metadid_core.studies.problems import Problem
+from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Arm, Cell, Design, Group, Reported, Study
+
+T = TypeVar("T")
+
+NAN = math.nan
+# Squares and products of larger or smaller values leave the range of a float.
+LARGEST, SMALLEST = 1e50, 1e-50
+_REQUIRED = {design: frozenset(required(design)) for design in DESIGNS}
+_CELLS = {
+    group: [[f"{stat}_{time}_{group}" for stat in ("mean", "sd")] for time in TIMES] for group in GROUPS
+}
+_SD_FOR = {name: "sd" + name[2:] for name in MEASURES if name.startswith("se_")}
+_POSITIVE = frozenset({*_SD_FOR, *_SD_FOR.values(), "effect_se", "effect_variance", "trend_se"})
+
+
+def possible_designs(given: set[str]) -> list[Design]:
+    """The designs that these filled columns allow, fullest first."""
+    given = given | {_SD_FOR[name] for name in given & _SD_FOR.keys()}
+    return [design for design in DESIGNS if _REQUIRED[design] <= given]
+
+
+@dataclass
+class Row:
+    """`readings` has the numeric cells that are not blank; `text` has every cell."""
+
+    index: int
+    id: str
+    text: Mapping[str, str]
+    readings: Mapping[str, Reading]
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    inferred: bool = False
+    from_se: bool = False
+
+    def fault(self, column: str | None, cause: str, remedy: str) -> None:
+        self.problems.append(Problem(cause, remedy, self.id, column, self.index))
+
+    def note(self, text: str) -> None:
+        self.notes.append(Note(f"{self.id}: {text}", self.id))
+
+    def word(self, column: str, meanings: Mapping[str, T], choices: str) -> T | None:
+        text = self.text.get(column, "")
+        if not text or numbers.is_missing(text):
+            return None
+        if (meaning := meanings.get(words.squash(text))) is None:
+            self.fault(column, f"{quote(text)} is not understood here.", f"Use {choices}.")
+        return meaning
+
+    def study(self, extras: Mapping[str, float | str | None], *, individual: bool) -> Study | None:
+        """The study, or None with the reasons in `problems`."""
+        stated = self.word("design", words.DESIGN_WORDS, "did, did_change, rct or pp, or leave it blank")
+        randomised = self.word("randomised", words.YES_NO, "yes or no")
+        direction = self.word("direction", words.DIRECTION_WORDS, "higher or lower, whichever is better")
+        values = self._values((*COUNTS, *MEASURES, *CORRELATIONS))
+        given = set(self.readings) | set(values)
+        possible = possible_designs(given)
+
+        reported = None
+        if not given.isdisjoint(ESTIMATES[:3]) and (stated not in possible if stated else not possible):
+            design, reported = stated, self._reported(stated)
+        else:
+            design = stated or self._infer(possible, given)
+            if design is not None:
+                self._require_cells(design, given, possible)
+        if self.problems or design is None:
+            return None
+        control, treatment = (self._arm(group, values) for group in GROUPS)
+        return Study(
+            self.id, design, control, treatment, reported, bool(randomised), direction, individual, extras
+        )
+
+    def _values(self, columns: tuple[str, ...]) -> dict[str, float]:
+        """The sound numbers among these columns, with SEs turned into SDs."""
+        values = {}
+        for column in columns:
+            if column not in self.readings:
+                continue
+            reading = self.readings[column]
+            if not isinstance(reading, float):
+                self.fault(column, *numbers.explain(self.text[column], reading))
+            elif fault := out_of_range(column, reading):
+                self.fault(column, *fault)
+            else:
+                values[column] = reading
+        for se in values.keys() & _SD_FOR.keys():
+            n = values.get("n_" + se.rpartition("_")[2])
+            if _SD_FOR[se] not in values and n is not None:
+                values[_SD_FOR[se]] = values[se] * math.sqrt(n)
+                self.from_se = True
+        return values
+
+    def _infer(self, possible: list[Design], given: set[str]) -> Design | None:
+        if self.problems and self.problems[0].column == "design":
+            return None
+        if not given:
+            self.fault(None, "This row has no results.", "Type its numbers, or leave the study out.")
+            return None
+        self.inferred = True
+        if not possible:
+            # The design that the row comes nearest to names the cells to ask for.
+            return min(DESIGNS, key=lambda d: len(_REQUIRED[d] - given) - len(_REQUIRED[d] & given))
+        return possible[0]
+
+    def _require_cells(self, design: Design, given: set[str], possible: list[Design]) -> None:
+        label = DESIGN_LABELS[design].lower()
+        given = given | {_SD_FOR[name] for name in given & _SD_FOR.keys()}
+        if design not in possible:
+            other = f", make it a {possible[0]} study" if possible else ""
+            for column in required(design):
+                if column not in given:
+                    cause = f"This is missing, and the {label} design ({design}) needs it."
+                    self.fault(column, cause, f"Type the value{other}, or leave the study out.")
+        elif design != "did" and possible[0] == "did":
+            self.note(f"marked {design}, so read as {label}, although it has all four cells of a did study.")
+        elif self.inferred and design in ("rct", "pp"):
+            unused = {
+                name for name in given - _REQUIRED[design] if name.startswith(("mean_pre", "mean_post"))
+            }
+            if unused:
+                lacking = ", ".join(name for name in required("did") if name not in given)
+                self.note(f"read as {label}, since a did study would also need {lacking}.")
+
+    def _reported(self, design: Design | None) -> Reported | None:
+        values = self._values(ESTIMATES)
+        scale = self.word("effect_scale", words.SCALE_WORDS, "relative, absolute or smd")
+        faulty = {problem.column for problem in self.problems}
+        if "effect_variance" in values:
+            values.setdefault("effect_se", math.sqrt(values["effect_variance"]))
+        needed = "A study given by its reported effect needs this."
+        if design is None and "design" not in faulty:
+            self.fault("design", needed, "Type did, did_change, rct or pp.")
+        if scale is None and "effect_scale" not in faulty:
+            self.fault("effect_scale", needed, "Type relative, absolute or smd.")
+        for column in ("effect", "effect_se"):
+            if column not in values and not faulty & {column, "effect_variance"}:
+                self.fault(column, needed, "Type the value, or leave the study out.")
+        self._check_trend(design, values)
+        if self.problems or scale is None:
+            return None
+        trend, trend_se = values.get("trend", NAN), values.get("trend_se", NAN)
+        return Reported(values["effect"], values["effect_se"], scale, trend, trend_se)
+
+    def _check_trend(self, design: Design | None, values: Mapping[str, float]) -> None:
+        given = {"trend", "trend_se"} & self.readings.keys()
+        if given and design in ("rct", "pp"):
+            cause = f"A {design} study does not observe the control arm's change."
+            self.fault(min(given), cause, "Clear trend and trend_se, or correct the design.")
+        elif len(given) == 1:
+            (absent,) = {"trend", "trend_se"} - given
+            self.fault(absent, "A trend and its SE go together.", "Type both, or clear both.")
+        elif values.get("trend_se", NAN) >= values.get("effect_se", NAN):
+            cause = (
+                "The control arm's change is part of the effect, so its SE must be the smaller of the two."
+            )
+            self.fault("trend_se", cause, "Check both SEs, or clear trend and trend_se.")
+
+    def _arm(self, group: Group, values: Mapping[str, float]) -> Arm:
+        pre, post, change = (Cell(values.get(mean, NAN), values.get(sd, NAN)) for mean, sd in _CELLS[group])
+        n = values.get(f"n_{group}", NAN)
+        rho = NAN if math.isnan(n) else values.get(f"rho_{group}", values.get("rho", NAN))
+        return Arm(n, pre, post, change, rho)
+
+
+def out_of_range(column: str, value: float) -> tuple[str, str] | None:
+    """The cause and the remedy, where a value cannot be right for its column."""
+    if abs(value) > LARGEST or 0 < abs(value) < SMALLEST:
+        return f"{value:g} is too extreme to compute with.", "Check it, or use other units."
+    if column in COUNTS and value < 2:
+        return f"A group needs at least 2 people, not {value:g}.", "Type the number of people analysed."
+    if column in _POSITIVE and value <= 0:
+        return f"This must be above zero, not {value:g}.", "Check it against the paper."
+    if column in CORRELATIONS and not -1 < value < 1:
+        return (
+            f"A correlation lies strictly between −1 and 1, and {value:g} does not.",
+            "Correct it, or leave it blank.",
+        )
+    return None

@@ -1,0 +1,72 @@
+"""The everyday words that people type for a design, a group, a time, a direction, a scale, or yes and no."""
+
+import re
+from collections.abc import Mapping
+from typing import TypeVar
+
+from metadid_core.studies.study import Design, Direction, Group, Scale, Time
+
+T = TypeVar("T")
+
+
+def squash(text: str) -> str:
+    """Letters and digits only, in lower case, so that spelling variants meet."""
+    return re.sub(r"[\W_]+", "", text.casefold())
+
+
+def vocabulary(meanings: Mapping[T, str]) -> dict[str, T]:
+    """From each meaning's comma-separated words to a look-up by squashed word."""
+    return {squash(word): meaning for meaning, words in meanings.items() for word in words.split(",")}
+
+
+DESIGN_WORDS: dict[str, Design] = vocabulary(
+    {
+        "did": "did, difference in differences, difference in difference, diff in diff, dind, cba, baci, ppc,"
+        "controlled before after, controlled before and after, controlled pre post, pre post control,"
+        "pre post with control, pretest posttest control, pretest posttest control group,"
+        "before after control impact, before after with control",
+        "did_change": "did change, change, change score, change scores, change only, change from baseline,"
+        "gain score, gain scores, did change scores",
+        "rct": "rct, post only, posttest only, after only, post, endpoint, final values, post only rct,"
+        "randomised controlled trial, randomized controlled trial, randomised trial, randomized trial",
+        "pp": "pp, pre post, prepost only, pretest posttest, before after, before and after, uba, uncontrolled,"
+        "uncontrolled before after, uncontrolled before and after, uncontrolled pre post, single arm,"
+        "one arm, single group, one group, single group pre post, single arm pre post",
+    }
+)
+GROUP_WORDS: dict[str, Group] = vocabulary(
+    {
+        "control": "control, controls, ctrl, ctl, ctr, con, cont, c, cg, comparison, comparator, placebo, sham,"
+        "untreated, usual care, waitlist, waiting list, tau, control group, control arm",
+        "treatment": "treatment, treated, treat, trt, tx, t, tg, intervention, int, ig, experimental, exp, e, eg,"
+        "active, training, exposed, treatment group, intervention group, experimental group, treatment arm",
+    }
+)
+TIME_WORDS: dict[str, Time] = vocabulary(
+    {
+        "pre": "pre, before, baseline, base, bl, pretest, initial, pre treatment, pre intervention",
+        "post": "post, after, follow up, fu, final, endpoint, end, posttest, post treatment, post intervention",
+        "change": "change, delta, diff, difference, cfb, chg, gain, change from baseline, change score",
+    }
+)
+DIRECTION_WORDS: dict[str, Direction] = vocabulary(
+    {
+        "higher": "higher, high, increase, up, more, higher is better, higher better, increase is better",
+        "lower": "lower, low, decrease, down, less, lower is better, lower better, decrease is better",
+    }
+)
+SCALE_WORDS: dict[str, Scale] = vocabulary(
+    {
+        "relative": "relative, fraction of baseline, proportion of baseline",
+        "absolute": "absolute, raw, md, wmd, mean difference, raw mean difference",
+        "smd": "smd, standardised, standardized, standardised mean difference, standardized mean difference,"
+        "g, hedges g, d, cohens d",
+    }
+)
+YES_NO: dict[str, bool] = vocabulary(
+    {
+        True: "yes, y, true, t, 1, x, ja, oui, si, sí, wahr, vrai, randomised, randomized, rct",
+        False: "no, n, false, f, 0, nein, non, falsch, faux, non randomised, non randomized, not randomised,"
+        "not randomized, observational",
+    }
+)
