@@ -25,7 +25,8 @@ def download(version: str, prefix: Path, scratch: Path, progress: Path) -> None:
             gateway=rattler.Gateway(cache_dir=scratch / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
-        reporter = _Reporter(sum(package.size or 0 for package in packages), progress)
+        total_bytes = sum(package.size or 0 for package in packages)
+        reporter = _Reporter(total_bytes, progress)  # type: ignore[abstract]  # the other hooks do nothing
         await rattler.install(
             packages, prefix, cache_dir=scratch / "packages", show_progress=False, reporter=reporter
         )

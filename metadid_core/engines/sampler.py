@@ -30,7 +30,10 @@ class Run:
 
 
 def sample(data: Mapping[str, Any], run: Run) -> dict[str, NDArray[np.float64]]:
-    """Every Stan variable and sampler column (`lp__`, `divergent__`, ...), with shape (chain, draw, ...)."""
+    """Every Stan variable and sampler column (`lp__`, `divergent__`, ...), with shape (chain, draw, ...).
+
+    Stan writes nothing for a variable of length zero, so it is left out.
+    """
     import cmdstanpy  # slow to import, and a server that only queues fits never needs it
 
     program = toolchain.executable()

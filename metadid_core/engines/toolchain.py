@@ -32,6 +32,7 @@ BUILDS_KEPT = 8
 
 _WINDOWS = sys.platform == "win32"
 _log = logging.getLogger(__name__)
+_making = threading.Lock()
 
 
 class StanUnavailable(RuntimeError):
@@ -46,12 +47,13 @@ class Status:
 
 
 def executable() -> Path:
-    """The compiled Stan program. If there is none yet, download CmdStan and compile it, which takes minutes."""
+    """The compiled Stan program. The first call downloads CmdStan and compiles, which takes minutes."""
     try:
         build = _Build.wanted()
         if not build.ready:
             build.check_possible()
-            build.make()
+            with _making:
+                build.make()
     except OSError as error:
         raise _cannot_write(error) from error
     if _WINDOWS and str(build.home.parent) not in os.environ["PATH"]:
@@ -66,7 +68,7 @@ def prepare_in_background() -> None:
 
 def status() -> Status:
     """How far the set-up has got. Cheap to call often."""
-    running = _background.running
+    running = _background.running or _making.locked()
     try:
         build = _Build.wanted()
         if build.ready:

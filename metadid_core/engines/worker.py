@@ -58,7 +58,11 @@ class Worker:
 
     @property
     def alive(self) -> bool:
-        return self._process.poll() is None
+        # Not `poll`, which would free the process's number for reuse before `close` has signalled it.
+        try:
+            return psutil.Process(self._process.pid).status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
 
     def submit(self, function: Callable[..., R], *args: object) -> Future[R]:
         """Start `function(*args)`. Wait for its outcome before submitting another."""
@@ -68,12 +72,14 @@ class Worker:
 
     def end_programs(self) -> None:
         """End the programs that the function has started, such as Stan's chains, but keep the worker."""
-        _kill_descendants(self._process.pid)
+        if self._process.returncode is None:
+            _kill_descendants(self._process.pid)
 
     def close(self) -> None:
         """End the worker and all that it started, and remove its temporary files."""
-        _kill_tree(self._process.pid)
-        self._process.wait()
+        if self._process.returncode is None:
+            _kill_tree(self._process.pid)
+            self._process.wait()
         for pipe in filter(None, (self._process.stdin, self._process.stdout)):
             with suppress(OSError):
                 pipe.close()

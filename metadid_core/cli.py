@@ -1,0 +1,165 @@
+"""The `metadid` command. Each command imports what it needs, so that starting any of them is quick."""
+
+import argparse
+import json
+import os
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from metadid_core import paths
+from metadid_core.engines import toolchain
+from metadid_core.studies.problems import DataError, Problem
+
+if TYPE_CHECKING:
+    from metadid_core.model.analysis import Analysis
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    # The matrices are small, so more threads only compete with other users' fits and with Stan's chains.
+    for library in ("OPENBLAS", "OMP", "MKL"):
+        os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+
+    if not arguments or (arguments[0].startswith("--") and arguments[0] != "--help"):
+        _open_dashboard(arguments)
+        return
+    options = _parser().parse_args(arguments)
+    try:
+        options.run(options)
+    except DataError as error:
+        _stop(BAD_INPUT, error)
+    except toolchain.StanUnavailable as error:
+        _stop(FAILED, error)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="metadid",
+        description="Bayesian meta-analysis across study designs. With no command, opens the dashboard "
+        "and passes any flags to Streamlit, as in: metadid --server.port 8600",
+    )
+    commands = parser.add_subparsers(title="commands", required=True, metavar="[command]")
+    commands.add_parser("setup", help="install CmdStan and compile the model now").set_defaults(run=_setup)
+
+    fit = commands.add_parser("fit", help="fit tables of studies, or a saved analysis")
+    fit.add_argument(
+        "files", nargs="+", type=Path, metavar="FILE", help="summary or individual tables, or one saved .json"
+    )
+    fit.add_argument("--settings", type=Path, metavar="S.json", help="settings of meta_did, by name")
+    fit.add_argument(
+        "--engine", choices=["stan", "live"], help="default: stan, or live if Stan cannot be had"
+    )
+    fit.add_argument("--json", action="store_true", help="print the result as JSON")
+    fit.set_defaults(run=_fit)
+    return parser
+
+
+def _open_dashboard(flags: Sequence[str]) -> None:
+    from streamlit.web import cli as streamlit
+
+    streamlit.main(["run", str(paths.bundle() / "app.py"), *flags], prog_name="streamlit")
+
+
+def _setup(_: argparse.Namespace) -> None:
+    try:
+        with _setup_progress():
+            program = toolchain.executable()
+    except toolchain.StanUnavailable as error:
+        _stop(FAILED, f"{error.__cause__ or ''}\n{error}".strip())
+    print(f"Stan is ready. The compiled model is {program}")
+
+
+def _fit(options: argparse.Namespace) -> None:
+    from metadid_core.engines.posterior import FitError
+    from metadid_core.results.fit import fit
+
+    settings = _read_settings(options.settings) if options.settings else {}
+    if options.engine:
+        settings["engine"] = options.engine
+    analysis = _read_analysis(options.files).with_settings(**settings)
+    try:
+        try:
+            with _setup_progress():
+                result = fit(analysis)
+        except toolchain.StanUnavailable as error:
+            if "engine" in settings:
+                raise
+            print(f"{error} Using the live engine instead.", file=sys.stderr)
+            result = fit(analysis.with_settings(engine="live"))
+    except FitError as error:
+        _stop(FAILED, error)
+    text = json.dumps(result.to_dict(), indent=2, allow_nan=False) if options.json else str(result)
+    # A study's name may have letters that the terminal's encoding lacks.
+    print(text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
+
+
+def _read_analysis(files: Sequence[Path]) -> "Analysis":
+    from metadid_core.model.analysis import Analysis
+    from metadid_core.studies.load import load_files
+
+    if not any(file.suffix.lower() == ".json" for file in files):
+        return Analysis(data=load_files(files))
+    if len(files) > 1:
+        _refuse(
+            "A saved analysis has its own data.", "Give it alone, or give a settings file with --settings."
+        )
+    from metadid_core.export.saved import loads
+
+    return loads(_read(files[0])).analysis
+
+
+def _read_settings(file: Path) -> dict[str, Any]:
+    remedy = 'Write the settings by name, as in {"scale": "absolute"}.'
+    content = _read(file)
+    try:
+        settings = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        _refuse(f"{file.name} is not valid JSON ({error}).", remedy)
+    if not isinstance(settings, dict):
+        _refuse(f"{file.name} does not hold named settings.", remedy)
+    return settings
+
+
+def _read(file: Path) -> bytes:
+    try:
+        return file.read_bytes()
+    except OSError as error:
+        _refuse(f"{file} cannot be read ({error.strerror}).", "Check its name and folder.")
+
+
+@contextmanager
+def _setup_progress() -> Iterator[None]:
+    """While the block runs, name each step of Stan's set-up on standard error as it begins."""
+    finished = threading.Event()
+
+    def report() -> None:
+        said = ""
+        while not finished.wait(0.25):
+            status = toolchain.status()
+            if status.state == "installing" and status.message != said:
+                print(said := status.message, file=sys.stderr)
+
+    reporter = threading.Thread(target=report)
+    reporter.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        reporter.join()
+
+
+def _refuse(cause: str, remedy: str) -> NoReturn:
+    raise DataError([Problem(cause, remedy)])
+
+
+def _stop(status: int, message: object) -> NoReturn:
+    print(message, file=sys.stderr)
+    sys.exit(status)

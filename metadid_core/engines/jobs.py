@@ -1,0 +1,201 @@
+"""Stan fits in the background, one at a time, for everyone on the server.
+
+Each browser session (an *owner*) keeps asking for the one job that it wants now. A job runs once someone
+has wanted it for a moment, and is dropped, even halfway, as soon as nobody does.
+"""
+
+import logging
+import pickle
+import threading
+import time
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from cachetools import LRUCache
+
+from metadid_core.engines.memo import bounded_cache
+from metadid_core.engines.worker import Worker
+
+_log = logging.getLogger(__name__)
+_TICK = 0.05
+
+
+class TookTooLong(RuntimeError):
+    pass
+
+
+@dataclass(frozen=True)
+class Job:
+    """How a request stands just now."""
+
+    state: Literal["waiting", "running", "done", "failed"]
+    result: Any = None
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Times are in seconds."""
+
+    rest: float = 0.7  # before starting, so that a slider on its way somewhere starts nothing
+    patience: float = 20  # without a poll, after which the owner is taken to have left
+    duration: float = 600  # of one job, so that it cannot hold up the room for ever
+    grace: float = 3  # for a dropped job to give up by itself, which saves starting a new worker
+    retry: float = 5  # after a first failure, doubling with each further one
+    owners: int = 100
+    results: int = 100
+    result_bytes: int = 150_000_000
+
+
+@dataclass
+class _Request:
+    key: Hashable
+    function: Callable[..., Any]
+    args: tuple[object, ...]
+    made: float
+    polled: float
+
+
+@dataclass(frozen=True)
+class _Failure:
+    error: str
+    count: int
+    retry_at: float
+
+
+class Runner:
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._lock = threading.Lock()
+        self._requests: dict[str, _Request] = {}  # by owner, oldest first
+        self._running: _Request | None = None
+        self._results = bounded_cache(limits.results, self._weigh, limits.result_bytes)
+        self._failures: LRUCache[Hashable, _Failure] = LRUCache(limits.results)
+        self._thread: threading.Thread | None = None
+        self._worker: Worker | None = None
+
+    def request(self, owner: str, key: Hashable, function: Callable[..., Any], *args: object) -> Job:
+        """Ask for `function(*args)`, known as `key`, in place of whatever `owner` asked for before.
+
+        Never blocks: call it again every so often until the job is done or has failed.
+        The function must be importable, and its arguments and result picklable.
+        """
+        now = time.monotonic()
+        with self._lock:
+            if owner in self._requests and self._requests[owner].key != key:
+                del self._requests[owner]
+            if key in self._results:
+                return Job("done", self._results[key])
+            failure = self._failures.get(key)
+            if failure and now < failure.retry_at:
+                return Job("failed", error=failure.error)
+            if owner in self._requests:
+                self._requests[owner].polled = now
+            elif len(self._requests) < self._limits.owners:  # otherwise a later poll gets the place
+                self._requests[owner] = _Request(key, function, args, made=now, polled=now)
+            if self._thread is None:
+                self._thread = threading.Thread(target=self._serve, name="stan-jobs", daemon=True)
+                self._thread.start()
+            return Job("running" if self._running and self._running.key == key else "waiting")
+
+    def finished(self, key: Hashable) -> Any | None:
+        """The result for `key` if there is one already. Asks for no work."""
+        with self._lock:
+            return self._results.get(key)
+
+    def close(self) -> None:
+        """Drop every request and end the worker. Finished results stay."""
+        with self._lock:
+            self._requests.clear()
+            thread = self._thread
+        self._end_worker()
+        if thread:
+            thread.join()
+        self._end_worker()
+
+    def _serve(self) -> None:
+        """Run the oldest rested request, again and again, until there are none."""
+        while True:
+            with self._lock:
+                now = time.monotonic()
+                requests = self._live_requests()
+                if not requests:
+                    self._thread = None
+                    return
+                rested = (request for request in requests if now - request.made >= self._limits.rest)
+                self._running = request = next(rested, None)
+            if request is None:
+                time.sleep(_TICK)
+                continue
+            try:
+                self._run(request)
+            except Exception as error:
+                self._fail(request.key, error)
+            self._running = None
+
+    def _run(self, request: _Request) -> None:
+        if self._worker is None or not self._worker.alive:
+            self._end_worker()
+            self._worker = Worker(low_priority=True)
+        worker = self._worker
+        outcome = worker.submit(request.function, *request.args)
+        deadline = time.monotonic() + self._limits.duration
+        while not wait([outcome], _TICK).done:
+            if not self._is_wanted(request.key):
+                self._abandon(worker, outcome)
+                return
+            if time.monotonic() > deadline:
+                self._abandon(worker, outcome)
+                raise TookTooLong("Stan took too long on these data, and was stopped.")
+        result = outcome.result()
+        with self._lock:
+            self._results[request.key] = result
+            self._failures.pop(request.key, None)
+            self._forget(request.key)
+
+    def _abandon(self, worker: Worker, outcome: Future[Any]) -> None:
+        self._running = None
+        deadline = time.monotonic() + self._limits.grace
+        while not outcome.done() and time.monotonic() < deadline:
+            worker.end_programs()  # repeatedly, since a queued chain starts when another ends
+            wait([outcome], _TICK)
+        if not outcome.done():
+            self._end_worker()
+
+    def _fail(self, key: Hashable, error: Exception) -> None:
+        _log.warning("A background job failed.", exc_info=error)
+        # The project's own exceptions are worded for users. Any other may hold paths or jargon.
+        ours = type(error).__module__.startswith("metadid_core.")
+        message = str(error) if ours else "Stan could not finish this fit."
+        with self._lock:
+            count = self._failures[key].count + 1 if key in self._failures else 1
+            delay = self._limits.retry * 2 ** min(count - 1, 6)
+            self._failures[key] = _Failure(message, count, time.monotonic() + delay)
+            self._forget(key)
+
+    def _is_wanted(self, key: Hashable) -> bool:
+        with self._lock:
+            return any(request.key == key for request in self._live_requests())
+
+    def _live_requests(self) -> list[_Request]:
+        since = time.monotonic() - self._limits.patience
+        self._requests = {owner: asked for owner, asked in self._requests.items() if asked.polled >= since}
+        return list(self._requests.values())
+
+    def _forget(self, key: Hashable) -> None:
+        self._requests = {owner: asked for owner, asked in self._requests.items() if asked.key != key}
+
+    def _end_worker(self) -> None:
+        with self._lock:
+            worker, self._worker = self._worker, None
+        if worker:
+            worker.close()
+
+    def _weigh(self, result: object) -> int:
+        # A result above the limit displaces all the others; refusing it would mean computing it for ever.
+        return min(len(pickle.dumps(result)), self._limits.result_bytes)
+
+
+runner = Runner(Limits())

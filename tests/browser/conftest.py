@@ -1,0 +1,61 @@
+import os
+import shutil
+from contextlib import ExitStack
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser import harness
+
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if not shutil.which("chromium"):
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("needs chromium on PATH (on Debian: apt-get install chromium)")
+    with harness.chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="session")
+def server(browser):
+    """One dashboard for all the tests, as a user would start it. Ask for `stan` too if Stan must be ready."""
+    with harness.serve() as server:
+        yield server
+
+
+@pytest.fixture
+def start_server(browser):
+    """Start a further dashboard for one test. Takes the arguments of `harness.serve`."""
+    with ExitStack() as servers:
+        yield lambda *args, **options: servers.enter_context(harness.serve(*args, **options))
+
+
+@pytest.fixture
+def server_without_stan(start_server, tmp_path):
+    """A dashboard that nobody has visited, with an empty cache and the download turned off."""
+    return start_server(
+        {"METADID_CACHE": str(tmp_path / "cache"), "METADID_DOWNLOAD_STAN": "0", "CMDSTAN": ""}
+    )
+
+
+@pytest.fixture
+def page(browser):
+    """A new visitor, with storage of their own and leave to use the clipboard."""
+    with browser.new_context(
+        viewport=harness.VIEWPORT, permissions=["clipboard-read", "clipboard-write"]
+    ) as context:
+        yield context.new_page()
+
+
+@pytest.fixture
+def open_screen(page, server):
+    """`open_screen("results")` loads that screen of the common server and returns the page."""
+
+    def open_(screen=""):
+        harness.open_screen(page, server, screen)
+        return page
+
+    return open_

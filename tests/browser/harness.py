@@ -1,0 +1,120 @@
+"""A real server and a real browser, for the tests and the benchmarks.
+
+with serve() as server, chromium() as browser:
+    page = browser.new_page(viewport=VIEWPORT)
+    open_screen(page, server, "results")
+"""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from http.client import HTTPConnection
+from pathlib import Path
+
+from playwright.sync_api import Browser, Page, ViewportSize, sync_playwright
+
+VIEWPORT: ViewportSize = {"width": 1280, "height": 900}
+METADID = (sys.executable, "-c", "from metadid_core.cli import main; main()")
+
+_IDLE = """() =>
+    document.querySelector(
+        '[data-testid=stApp][data-test-connection-state=CONNECTED][data-test-script-state=notRunning]'
+    ) && !document.querySelector('[data-stale=true], [data-testid=stSkeleton], [data-testid=stAppSkeleton]')
+"""
+
+
+@dataclass(frozen=True)
+class Server:
+    address: str
+    port: int
+    process: subprocess.Popen[bytes]
+    log_file: Path
+
+    @property
+    def url(self) -> str:
+        return f"http://{self.address}:{self.port}"
+
+    def log(self) -> str:
+        """All that the server has printed. Tracebacks go here, not to the browser."""
+        return self.log_file.read_text(errors="replace")
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextmanager
+def serve(
+    env: Mapping[str, str] | None = None,
+    flags: Sequence[str] = (),
+    *,
+    port: int | None = None,
+    command: Sequence[str] = METADID,
+    address: str = "127.0.0.1",
+) -> Iterator[Server]:
+    """Run `metadid` from an empty folder until the block ends. `address` is where it should answer."""
+    port = port or free_port()
+    with tempfile.TemporaryDirectory() as folder, (Path(folder) / "log").open("wb") as log:
+        process = subprocess.Popen(
+            [*command, f"--server.port={port}", "--server.headless=true", *flags],
+            cwd=folder,
+            env={**os.environ, **(env or {})},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+        )
+        try:
+            server = Server(address, port, process, Path(log.name))
+            _wait_until_up(server)
+            yield server
+        finally:
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(10)
+            process.kill()
+            process.wait()
+
+
+def _wait_until_up(server: Server) -> None:
+    deadline = time.monotonic() + 90
+    while server.process.poll() is None and time.monotonic() < deadline:
+        with suppress(OSError), closing(HTTPConnection(server.address, server.port, timeout=5)) as connection:
+            connection.request("GET", "/_stcore/health")
+            if connection.getresponse().status == 200:
+                return
+        time.sleep(0.05)
+    raise RuntimeError(f"The server did not start:\n{server.log()}")
+
+
+@contextmanager
+def chromium() -> Iterator[Browser]:
+    """The `chromium` on PATH, headless."""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-gpu", "--disable-quic"]
+        )
+        with closing(browser):
+            yield browser
+
+
+def open_screen(page: Page, server: Server, screen: str = "") -> None:
+    """Load a screen by its URL path, such as `"results"`. Every load starts a new Streamlit session."""
+    page.goto(f"{server.url}/{screen}")
+    page.get_by_test_id("stElementContainer").first.wait_for(state="attached", timeout=60_000)
+    wait_until_idle(page)
+
+
+def wait_until_idle(page: Page) -> None:
+    """Wait for the rerun that the last action started to be drawn. Too coarse for timing anything."""
+    # A widget reports a moment after the action, and one rerun may start another.
+    for pause in (300, 100):
+        page.wait_for_timeout(pause)
+        page.wait_for_function(_IDLE, timeout=60_000)
