@@ -16,7 +16,7 @@ from typing import Any, Literal
 from cachetools import LRUCache
 
 from metadid_core.engines.memo import bounded_cache
-from metadid_core.engines.worker import Worker
+from metadid_core.engines.worker import Worker, WorkerLost
 
 _log = logging.getLogger(__name__)
 _TICK = 0.05
@@ -132,7 +132,8 @@ class Runner:
             try:
                 self._run(request)
             except Exception as error:
-                self._fail(request.key, error)
+                if self._is_wanted(request.key):
+                    self._fail(request.key, error)
             self._running = None
 
     def _run(self, request: _Request) -> None:
@@ -149,6 +150,8 @@ class Runner:
             if time.monotonic() > deadline:
                 self._abandon(worker, outcome)
                 raise TookTooLong("Stan took too long on these data, and was stopped.")
+        if isinstance(outcome.exception(), WorkerLost):
+            self._end_worker()  # its chains and files are still there
         result = outcome.result()
         with self._lock:
             self._results[request.key] = result

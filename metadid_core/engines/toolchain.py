@@ -1,7 +1,7 @@
 """Getting the Stan program ready to run, once for each user and version of the program.
 
 The cache folder holds
-    cmdstan-<version>/   CmdStan and its compiler, whole only once it has the file `complete`
+    cmdstan-<version>/   CmdStan and its compiler, whole only once it has `complete`, the list of its files
     models/<key>/        a compiled program, moved there only when finished
     scratch/             work in progress, emptied before and after each attempt
 so an attempt that is cut off leaves nothing that the next one trusts.
@@ -12,6 +12,7 @@ import logging
 import math
 import os
 import shutil
+import subprocess
 import sys
 import threading
 import time
@@ -50,14 +51,14 @@ def executable() -> Path:
     """The compiled Stan program. The first call downloads CmdStan and compiles, which takes minutes."""
     try:
         build = _Build.wanted()
-        if not build.ready:
+        if _WINDOWS and str(build.home.parent) not in os.environ["PATH"]:
+            os.environ["PATH"] += os.pathsep + str(build.home.parent)  # the program's DLLs are there
+        if not build.works():
             build.check_possible()
             with _making:
                 build.make()
     except OSError as error:
         raise _cannot_write(error) from error
-    if _WINDOWS and str(build.home.parent) not in os.environ["PATH"]:
-        os.environ["PATH"] += os.pathsep + str(build.home.parent)  # the program's DLLs are there
     return build.executable
 
 
@@ -127,6 +128,9 @@ class _Build:
     def ready(self) -> bool:
         return self.has_cmdstan and self.executable.is_file()
 
+    def works(self) -> bool:
+        return self.ready and _starts(self.executable)
+
     def check_possible(self) -> None:
         if self.own_cmdstan and not self.has_cmdstan:
             raise StanUnavailable("The CMDSTAN setting does not point to a CmdStan folder.")
@@ -141,8 +145,10 @@ class _Build:
     def make(self) -> None:
         self.cache.mkdir(parents=True, exist_ok=True)
         with FileLock(self.cache / "lock"):
-            if self.ready:  # another process held the lock and did the work
+            if self.works():  # another process held the lock and did the work
                 return
+            self._discard_damage()
+            self.check_possible()
             shutil.rmtree(self.scratch, ignore_errors=True)
             self.scratch.mkdir(exist_ok=True)
             try:
@@ -171,6 +177,17 @@ class _Build:
             "installing", "Compiling the Stan model (a minute or two, once only).", 0.4 + 0.6 * share
         )
 
+    def _discard_damage(self) -> None:
+        """Disk cleaners take files out of cache folders one by one."""
+        if self.ready:
+            self.executable.unlink()
+        if self.has_cmdstan and not self.own_cmdstan:
+            marker = self.prefix / "complete"
+            if not all(
+                os.path.lexists(self.prefix / name) for name in marker.read_text("utf-8").splitlines()
+            ):
+                marker.unlink()
+
     def _download(self) -> None:
         from metadid_core.engines import cmdstan
 
@@ -184,7 +201,11 @@ class _Build:
             raise StanUnavailable(
                 "Stan could not be downloaded. It needs an internet connection and 1.5 GB of free disk space."
             ) from error
-        (self.prefix / "complete").touch()
+        listing = self.scratch / "complete"
+        listing.write_text(
+            "\n".join(str(f.relative_to(self.prefix)) for f in self.prefix.rglob("*")), "utf-8"
+        )
+        listing.replace(self.prefix / "complete")
 
     def _compile(self) -> None:
         from metadid_core.engines import cmdstan
@@ -201,8 +222,18 @@ class _Build:
             raise StanUnavailable(
                 "The Stan model could not be compiled. Run `metadid setup` to see the compiler's report."
             ) from error
+        if not _starts(compiled):
+            raise StanUnavailable("The Stan model was compiled, but this computer will not run it.")
         self.executable.parent.mkdir(parents=True, exist_ok=True)
         compiled.replace(self.executable)
+
+
+def _starts(program: Path) -> bool:
+    try:
+        code = subprocess.run([program, "info"], capture_output=True).returncode
+    except OSError:
+        return False
+    return code in (0, -9)  # cancelling a job kills its programs, which says nothing against this one
 
 
 def _cannot_write(error: OSError) -> StanUnavailable:

@@ -1,0 +1,59 @@
+"""Data flow one way: each part of the core imports only from the parts before it."""
+
+import ast
+import subprocess
+import sys
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+ORDER = ["paths", "studies", "model", "engines", "results", "charts", "export", "examples", "api", "cli"]
+MODULES = sorted(file.relative_to(ROOT) for file in (ROOT / "metadid_core").rglob("*.py"))
+
+
+def imports(module):
+    """The dotted name of all that a module imports, inside functions too."""
+    for node in ast.walk(ast.parse((ROOT / module).read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            origin = resolve_name("." * node.level + (node.module or ""), ".".join(module.parent.parts))
+            yield from (f"{origin}.{alias.name}" for alias in node.names)
+
+
+def rank(part):
+    # The package's own namespace is the public API.
+    return ORDER.index(part if part in ORDER else "api")
+
+
+def test_every_part_has_a_place_in_the_order():
+    assert {Path(module.parts[1]).stem for module in MODULES} - {"__init__"} <= set(ORDER)
+
+
+def test_each_part_imports_only_from_earlier_parts():
+    backwards = [
+        f"{module} imports {name}"
+        for module in MODULES
+        for name in imports(module)
+        if name.startswith("metadid_core.") and rank(name.split(".")[1]) > rank(Path(module.parts[1]).stem)
+    ]
+    assert not backwards
+
+
+def test_only_the_launcher_knows_of_the_screens():
+    users = {
+        module.as_posix()
+        for module in MODULES
+        for name in imports(module)
+        if name.split(".")[0] in ("streamlit", "pages", "app")
+    }
+    assert users == {"metadid_core/cli.py"}
+
+
+@pytest.mark.parametrize("library", ["numpy", "streamlit"])
+def test_the_command_starts_without_loading(library):
+    """NumPy reads its thread count as it loads, and the command has yet to set it."""
+    script = f"import sys, metadid_core.cli; print({library!r} in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).strip() == "False"

@@ -1,0 +1,178 @@
+"""Setting Stan up, with a stand-in for CmdStan. The engines' tests use the real one."""
+
+import errno
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from metadid_core import paths
+from metadid_core.engines import cmdstan, toolchain
+from metadid_core.engines.toolchain import StanUnavailable, executable, prepare_in_background, status
+from tests.system import stand_ins
+from tests.system.stand_ins import environment, lines, until
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("METADID_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("CMDSTAN", raising=False)
+    monkeypatch.delenv("METADID_DOWNLOAD_STAN", raising=False)
+    monkeypatch.setattr(cmdstan, "download", stand_ins.download)
+    monkeypatch.setattr(toolchain, "_background", toolchain._Background())
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def source(tmp_path, monkeypatch):
+    monkeypatch.setattr(paths, "bundle", lambda: tmp_path)
+    (tmp_path / "stan" / "functions").mkdir(parents=True)
+    (tmp_path / "stan" / "metadid.stan").write_text("model {}")
+    return tmp_path / "stan"
+
+
+def home(cache):
+    return cache / f"cmdstan-{toolchain.CMDSTAN_VERSION}" / "bin" / "cmdstan"
+
+
+def compilations(cache):
+    return lines(home(cache) / "compiled.log")
+
+
+def test_downloads_and_compiles_once_with_optimisation(cache):
+    assert executable() == executable()
+    assert executable().is_relative_to(cache)
+    assert [flags.split()[0] for flags in compilations(cache)] == ["--O1"]
+    assert status() == toolchain.Status("ready", "Stan is ready.", 1.0)
+    assert not (cache / "scratch").exists()
+
+
+def test_editing_an_included_file_compiles_again_and_old_builds_go(cache, source, monkeypatch):
+    monkeypatch.setattr(toolchain, "BUILDS_KEPT", 2)
+    programs = []
+    for version in "abc":
+        (source / "functions" / "part.stan").write_text(version)
+        programs.append(executable())
+    assert [program.exists() for program in programs] == [False, True, True]
+
+
+def test_an_existing_cmdstan_is_used_instead(cache, tmp_path, monkeypatch):
+    stand_ins.make_cmdstan(tmp_path / "mine")
+    monkeypatch.setenv("CMDSTAN", str(tmp_path / "mine"))
+    monkeypatch.setenv("METADID_DOWNLOAD_STAN", "0")
+    assert executable().is_file()
+    assert len(lines(tmp_path / "mine" / "compiled.log")) == 1
+    assert not home(cache).exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("METADID_DOWNLOAD_STAN", "0", "turned off"),
+        ("CMDSTAN", "nowhere", "does not point to a CmdStan"),
+        ("METADID_CACHE", "my cache", "spaces"),
+    ],
+)
+def test_a_setting_that_rules_stan_out_is_named(name, value, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(name, value)
+    prepare_in_background()
+    assert status().state == "unavailable"
+    assert message in status().message
+    with pytest.raises(StanUnavailable, match=message):
+        executable()
+    assert not list(tmp_path.iterdir())
+
+
+def test_background_set_up_shows_progress(cache, monkeypatch):
+    monkeypatch.setattr(cmdstan, "download", stand_ins.download_until_released)
+    prepare_in_background()
+    assert status().state == "installing"
+    assert until(lambda: status().progress) == pytest.approx(0.2)
+    assert "Downloading" in status().message
+    (cache / "release").touch()
+    until(lambda: status().state != "installing")
+    assert status().state == "ready"
+
+
+def test_no_network_is_reported_and_tried_again_later(cache, monkeypatch):
+    monkeypatch.setattr(cmdstan, "download", stand_ins.download_without_network)
+    prepare_in_background()
+    until(lambda: status().state == "unavailable")
+    assert "internet connection" in status().message
+    assert not home(cache).exists()
+
+    monkeypatch.setattr(cmdstan, "download", stand_ins.download)
+    prepare_in_background()
+    assert status().state == "unavailable", "tried again at once"
+    monkeypatch.setattr(toolchain._background, "_retry_at", 0)
+    prepare_in_background()
+    until(lambda: status().state == "ready")
+
+
+def test_an_install_killed_halfway_is_mended(cache):
+    script = (
+        "from metadid_core.engines import cmdstan, toolchain; from tests.system import stand_ins;"
+        "cmdstan.download = stand_ins.download_until_released; toolchain.executable()"
+    )
+    with subprocess.Popen([sys.executable, "-c", script], env=environment()) as installer:
+        until((cache / "scratch" / "downloaded").exists)
+        installer.kill()
+    assert (home(cache) / "makefile").exists()
+    assert status().state == "unavailable"
+    assert executable().is_file()
+
+
+def test_simultaneous_launches_compile_once(tmp_path):
+    stand_ins.make_cmdstan(tmp_path / "mine")
+    command = [sys.executable, "-c", "from metadid_core.engines import toolchain; toolchain.executable()"]
+    launches = [subprocess.Popen(command, env=environment(CMDSTAN=str(tmp_path / "mine"))) for _ in range(3)]
+    assert [launch.wait() for launch in launches] == [0, 0, 0]
+    assert len(lines(tmp_path / "mine" / "compiled.log")) == 1
+
+
+def test_a_damaged_program_or_cmdstan_is_replaced(cache):
+    executable().write_bytes(b"")
+    assert executable().read_bytes()
+    assert len(compilations(cache)) == 2
+
+    executable().unlink()
+    (home(cache) / "library").unlink()
+    executable()
+    assert (home(cache) / "library").exists()
+
+
+def test_a_failed_compilation_keeps_the_compilers_report_out_of_the_message(cache, source):
+    (source / "metadid.stan").write_text("broken")
+    with pytest.raises(StanUnavailable, match="could not be compiled") as caught:
+        executable()
+    assert str(cache) not in str(caught.value)
+    assert "broken" in str(caught.value.__cause__)
+
+
+@pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS])
+def test_a_full_or_read_only_cache_is_reported_and_mended(code, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(code, os.strerror(code))
+
+    with monkeypatch.context() as disk:
+        disk.setattr(Path, "mkdir", refuse)
+        with pytest.raises(StanUnavailable, match=os.strerror(code).lower()):
+            executable()
+    program = executable()
+    monkeypatch.setattr(Path, "mkdir", refuse)
+    assert executable() == program, "a finished build needs no writing"
+
+
+def test_a_home_folder_with_a_space_gets_a_private_cache_elsewhere(tmp_path, monkeypatch):
+    monkeypatch.delenv("METADID_CACHE")
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path / "first last"))
+    monkeypatch.setenv("PROGRAMDATA", str(tmp_path))
+    assert paths.cache().parent == tmp_path
+    assert paths.cache().stat().st_mode & 0o777 == 0o700
+
+    monkeypatch.setattr(os, "getuid", lambda: 12345)
+    assert "cannot be used" in status().message
