@@ -1,1 +1,1 @@
-"""The two engines, and the machinery that gets Stan and runs it in the background."""
+"""Two ways to the same posterior: Stan and NumPy."""

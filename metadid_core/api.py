@@ -1,0 +1,35 @@
+"""The functions that a Python user calls."""
+
+from typing import Any
+
+import pandas as pd
+
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.distributions import Prior
+from metadid_core.model.priors import Priors
+from metadid_core.model.settings import NAIVE, Settings, validated
+from metadid_core.results.fit import Fit, fit
+from metadid_core.studies.load import to_dataset
+
+
+def meta_did(
+    summary_data: pd.DataFrame | None = None, individual_data: pd.DataFrame | None = None, **settings: Any
+) -> Fit:
+    """Pool studies of mixed designs. `settings` are the fields of `metadid_core.model.settings.Settings`.
+
+    Raises `DataError` with every problem in the input, `FitError` if sampling does not converge, and
+    `StanUnavailable` if Stan cannot be installed; `engine="live"` needs no Stan.
+    """
+    return fit(Analysis(to_dataset(summary_data, individual_data), validated(Settings, settings)))
+
+
+def meta_did_naive(
+    summary_data: pd.DataFrame | None = None, individual_data: pd.DataFrame | None = None, **settings: Any
+) -> Fit:
+    """Like `meta_did`, but takes post-only and uncontrolled studies at face value."""
+    return meta_did(summary_data, individual_data, **settings | NAIVE)
+
+
+def set_priors(**priors: Prior) -> Priors:
+    """Priors by name, taken literally in the scale's units. The rest keep their defaults."""
+    return validated(Priors, priors)

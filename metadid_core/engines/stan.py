@@ -1,0 +1,71 @@
+"""The Stan engine: NUTS on stan/metadid.stan, judged and, if need be, run again with more care."""
+
+import numpy as np
+from arviz_stats.base import array_stats
+
+from metadid_core.engines.posterior import Diagnostics, FitError, Posterior, with_new_study
+from metadid_core.engines.sampler import Run, SamplerError, sample
+from metadid_core.engines.stan_data import named_draws, stan_data
+from metadid_core.model.arrays import Draws
+from metadid_core.model.model import Model
+
+MAX_RHAT = 1.01
+MIN_ESS = 400
+MAX_DIVERGENT_SHARE = 0.001
+# The step-size target, and how many times the requested iterations are run.
+ATTEMPTS = ((0.85, 1), (0.97, 2), (0.995, 6))
+
+
+def sample_posterior(model: Model) -> Posterior:
+    """Raises `FitError` rather than return chains that have not converged."""
+    settings, data = model.settings, stan_data(model)
+    for attempt, (adapt_delta, effort) in enumerate(ATTEMPTS, start=1):
+        run = Run(
+            chains=settings.chains,
+            iter_warmup=effort * settings.iter_warmup,
+            iter_sampling=effort * settings.iter_sampling,
+            seed=settings.seed,
+            adapt_delta=adapt_delta,
+        )
+        try:
+            output = sample(data, run)
+        except SamplerError as error:
+            raise FitError(str(error)) from error
+        chains = named_draws(model, output)
+        diagnostics = diagnose(chains, int(output["divergent__"].sum()), attempt)
+        if not (faults := _faults(diagnostics, run.chains * run.iter_sampling)):
+            draws = with_new_study({name: values.ravel() for name, values in chains.items()}, settings.seed)
+            return Posterior("stan", draws, diagnostics)
+    raise FitError(
+        f"Stan did not converge ({', '.join(faults)}). Try more iterations, a simpler model or narrower priors."
+    )
+
+
+def diagnose(chains: Draws, divergences: int, attempt: int) -> Diagnostics:
+    """Rank-normalised split R-hat and bulk effective size of parameters given as (chain, draw)."""
+    values = np.array(list(chains.values()))
+    count = values.shape[1]
+    if count == 1:  # R-hat needs two chains, so compare halves
+        values = values[:, 0, : values.shape[2] // 2 * 2].reshape(len(values), 2, -1)
+    rhat = dict(zip(chains, np.nan_to_num(array_stats.rhat(values), nan=np.inf).tolist(), strict=True))
+    ess = dict(zip(chains, np.nan_to_num(array_stats.ess(values)).tolist(), strict=True))
+    return Diagnostics(
+        ess["treatment_effect_mean"],
+        attempt,
+        chains=count,
+        rhat=max(rhat.values()),
+        divergences=divergences,
+        rhat_by_parameter=rhat,
+        ess_by_parameter=ess,
+    )
+
+
+def _faults(diagnostics: Diagnostics, draws: int) -> list[str]:
+    rhat, ess = max(diagnostics.rhat_by_parameter.values()), min(diagnostics.ess_by_parameter.values())
+    divergences = diagnostics.divergences or 0
+    checks = {
+        f"R-hat {rhat:.3f}": rhat <= MAX_RHAT,
+        f"effective sample size {ess:.0f}": ess >= MIN_ESS,
+        f"{divergences} divergences": divergences <= MAX_DIVERGENT_SHARE * draws,
+    }
+    return [fault for fault, passed in checks.items() if not passed]

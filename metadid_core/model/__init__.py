@@ -1,0 +1,1 @@
+"""From checked studies and settings to a likelihood and its priors."""

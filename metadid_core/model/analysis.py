@@ -1,0 +1,44 @@
+"""The one value that says everything about an analysis: the cache key, the saved file and the app's state."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from metadid_core.model.settings import Settings
+from metadid_core.studies.checks import check
+from metadid_core.studies.dataset import Dataset
+from metadid_core.studies.study import Study
+
+
+@dataclass(frozen=True)
+class Analysis:
+    data: Dataset
+    settings: Settings = Settings()
+
+    def with_settings(self, **changes: Any) -> "Analysis":
+        return Analysis(self.data, self.settings.replace(**changes))
+
+    def with_data(self, data: Dataset) -> "Analysis":
+        """The same settings for edited data, less any mention of studies and columns that are gone."""
+        checked, settings = check(data), self.settings
+        ids, columns = set(checked.ids), checked.extra_columns
+        return Analysis(data, settings).with_settings(
+            exclude=[name for name in settings.exclude if name in ids],
+            covariates=[name for name in settings.covariates if name in columns],
+            multiplicative_covariates=[
+                name for name in settings.multiplicative_covariates if name in columns
+            ],
+        )
+
+    @property
+    def studies(self) -> tuple[Study, ...]:
+        """The included studies whose rows have no problem."""
+        excluded = set(self.settings.exclude)
+        return tuple(study for study in check(self.data).studies if study.id not in excluded)
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """Settings kept under a name, to compare with others on the same data."""
+
+    name: str
+    settings: Settings

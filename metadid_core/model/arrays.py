@@ -1,0 +1,13 @@
+"""Array types. Throughout the model, K counts studies and N posterior draws."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Indices = NDArray[np.intp]
+
+# Population parameters by their public names, each of shape (N,).
+Draws = Mapping[str, Floats]

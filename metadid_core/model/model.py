@@ -1,0 +1,102 @@
+"""An analysis turned into numbers: what both engines fit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.arrays import Flags, Floats
+from metadid_core.model.distributions import Prior
+from metadid_core.model.population import NO_POOL, Population, build_population
+from metadid_core.model.priors import default_priors, outcome_unit
+from metadid_core.model.readings import Readings, take_readings
+from metadid_core.model.regression import Regression, build_regression
+from metadid_core.model.settings import Settings
+from metadid_core.model.shared_controls import split_shared_controls
+from metadid_core.model.validation import find_problems
+from metadid_core.studies.checks import check
+from metadid_core.studies.problems import DataError
+from metadid_core.studies.study import Design, Study
+
+_PRIOR_NAMES = {"effect_multiplier": "multiplier", "effect_trend_correlation": "lkj_eta"}
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    settings: Settings
+    studies: tuple[Study, ...]
+    signs: Floats  # (K,): −1 where lower is better in a table that mixes directions
+    readings: Readings
+    regression: Regression
+    population: Population
+    unit: float  # the yardstick of the default priors
+    named_priors: dict[str, Prior]  # defaults and the user's own, whether in use or not
+
+    def of_design(self, design: Design) -> Flags:
+        return np.array([study.design == design for study in self.studies])
+
+    @cached_property
+    def adds_trend(self) -> Flags:
+        """Studies whose effect reading is θ + β."""
+        return self.of_design("pp") & (self.population.trend_pool != NO_POOL)
+
+    @cached_property
+    def adds_imbalance(self) -> Flags:
+        """Studies whose effect reading includes γ."""
+        return self.of_design("rct") & (self.population.start_pool != NO_POOL)
+
+    @cached_property
+    def is_ratio(self) -> Flags:
+        """Studies whose effect reading is divided by 1 + β."""
+        return self.of_design("rct") & (self.population.trend_pool != NO_POOL)
+
+    @cached_property
+    def trend_shifts(self) -> Floats:
+        return self.settings.pp_trend_shift * self.signs * self.adds_trend
+
+    @cached_property
+    def priors(self) -> dict[str, Prior]:
+        """The prior of every parameter in use, by the parameter's name."""
+        priors: dict[str, Prior] = {**self.regression.coefficients}
+        priors |= {name: spread.prior for name, spread in self.population.spreads.items()}
+        priors |= {name: pool.prior for name, pool in self.population.pools.items()}
+        priors |= dict.fromkeys(self.regression.multipliers, self.named_priors["multiplier"])
+        if self.settings.robust_heterogeneity:
+            priors["nu"] = self.named_priors["nu"]
+        if self.settings.correlated_effects and "time_trend_sd" in priors:
+            priors["effect_trend_correlation"] = self.named_priors["lkj_eta"]
+        return priors
+
+    @property
+    def priors_in_use(self) -> dict[str, Prior]:
+        """The priors that the user can set and that matter here, by the names of `set_priors`."""
+        used = set(map(prior_name, self.priors))
+        return {name: prior for name, prior in self.named_priors.items() if name in used}
+
+
+def prior_name(parameter: str) -> str:
+    """The name under which `set_priors` knows a parameter's prior."""
+    stem = parameter.partition("[")[0]
+    return _PRIOR_NAMES.get(stem, stem)
+
+
+def build_model(analysis: Analysis) -> Model:
+    """Raises a `DataError` with every problem of the included studies and the settings."""
+    if problems := find_problems(analysis):
+        raise DataError(problems)
+    settings, mixed = analysis.settings, check(analysis.data).mixed_directions
+    studies = analysis.studies if settings.match_r else split_shared_controls(analysis.studies)
+    unit = outcome_unit(studies, settings.scale)
+    priors = default_priors(settings.scale, unit, settings.match_r) | settings.priors.chosen()
+    readings = take_readings(studies, settings)
+    return Model(
+        settings=settings,
+        studies=studies,
+        signs=np.array([-1.0 if mixed and study.direction == "lower" else 1.0 for study in studies]),
+        readings=readings,
+        regression=build_regression(studies, settings, priors),
+        population=build_population(studies, readings, settings, priors, by_direction=mixed, unit=unit),
+        unit=unit,
+        named_priors=priors,
+    )

@@ -1,0 +1,96 @@
+"""What varies between studies besides the effect: trends, starting points and pre-post correlations."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from metadid_core.model.arrays import Floats, Indices
+from metadid_core.model.correlations import pooled_rho
+from metadid_core.model.distributions import Cauchy, Normal, Prior, cauchy, normal
+from metadid_core.model.readings import EFFECT, START, TREND, Readings, keeps_baseline
+from metadid_core.model.settings import Settings, has_imbalance, has_trend, why_inert
+from metadid_core.studies.study import Study
+
+NO_POOL = -1
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A between-study SD. `typical` is the size at which the data or the prior start to bear on it."""
+
+    prior: Cauchy | Normal
+    typical: float
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """A population mean, with the direct readings of it and their sampling variances."""
+
+    prior: Normal
+    spread: str
+    values: Floats
+    variances: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    spreads: dict[str, Spread]  # the effect's first
+    pools: dict[str, Pool]
+    trend_pool: Indices  # (K,): the place in `pools` of the mean of each study's β, or NO_POOL
+    start_pool: Indices  # (K,): likewise for its γ, or for its baseline under the bivariate likelihood
+
+
+def build_population(
+    studies: Sequence[Study],
+    readings: Readings,
+    settings: Settings,
+    priors: Mapping[str, Prior],
+    *,
+    by_direction: bool,
+    unit: float,
+) -> Population:
+    variances = np.diagonal(readings.covariance(settings.assumed_rho), axis1=1, axis2=2)
+    spreads = {"treatment_effect_sd": _spread(priors["treatment_effect_sd"], variances[:, EFFECT])}
+    pools: dict[str, Pool] = {}
+    pool_of = np.full((3, len(studies)), NO_POOL)
+
+    def add(stem: str, reading: int, members: Sequence[bool], split: bool, mean: Prior, sd: Prior) -> None:
+        assert isinstance(mean, Normal)
+        names = np.array([f"{stem}_mean[{s.direction}]" if split else f"{stem}_mean" for s in studies])
+        read = readings.seen[:, reading] & members
+        spreads[f"{stem}_sd"] = _spread(sd, variances[read, reading])
+        for name in sorted(set(names[members].tolist())):
+            own = (names == name) & members
+            pool_of[reading, own] = len(pools)
+            direct = (own & read, reading)
+            pools[name] = Pool(mean, f"{stem}_sd", readings.values[direct], variances[direct])
+
+    for stem, reading, test in (
+        ("time_trend", TREND, has_trend),
+        ("baseline_difference", START, has_imbalance),
+    ):
+        if any(members := [test(study, settings) for study in studies]):
+            add(stem, reading, members, by_direction, priors[f"{stem}_mean"], priors[f"{stem}_sd"])
+
+    if any(members := [keeps_baseline(study, settings) for study in studies]):
+        center = float(np.median(readings.values[members, START]))
+        add("pp_baseline", START, members, False, normal(center, 10 * unit), cauchy(5 * unit))
+
+    if settings.hierarchical_rho and not why_inert("hierarchical_rho", studies, settings):
+        reports = [
+            pooled_rho(s, not settings.match_r, settings.pp_likelihood == "bivariate") for s in studies
+        ]
+        z, z_variances = np.array([report for report in reports if report]).T
+        assert isinstance(prior := priors["rho_mean"], Normal)
+        spreads["rho_sd"] = _spread(priors["rho_sd"], z_variances)
+        pools["rho_mean"] = Pool(prior, "rho_sd", z, z_variances)
+
+    return Population(spreads, pools, pool_of[TREND], pool_of[START])
+
+
+def _spread(prior: Prior, variances: Floats) -> Spread:
+    assert isinstance(prior, Cauchy | Normal)
+    width = prior.scale if isinstance(prior, Cauchy) else prior.sd + max(prior.mean, 0)
+    # One study says nothing about a spread, so then only the prior sets its size.
+    return Spread(prior, min(width, float(np.median(variances)) ** 0.5) if len(variances) > 1 else width)

@@ -1,0 +1,108 @@
+"""Which priors there are, their defaults on each scale, and the presets."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from metadid_core.model.distributions import (
+    LKJ,
+    Cauchy,
+    Gamma,
+    LogNormal,
+    Normal,
+    Prior,
+    cauchy,
+    gamma,
+    lkj,
+    lognormal,
+    normal,
+)
+from metadid_core.studies.study import Scale, Study
+
+SpreadPrior = Annotated[Cauchy | Normal, Field(discriminator="family")]
+
+
+class Priors(BaseModel, frozen=True, extra="forbid"):
+    """The user's own priors, taken literally. None keeps the default, which follows the data's units."""
+
+    treatment_effect_mean: Normal | None = Field(None, title="Pooled effect", description="μθ")
+    treatment_effect_sd: SpreadPrior | None = Field(None, title="Spread of effects", description="τθ")
+    time_trend_mean: Normal | None = Field(None, title="Time trend", description="μβ")
+    time_trend_sd: SpreadPrior | None = Field(None, title="Spread of trends", description="τβ")
+    baseline_difference_mean: Normal | None = Field(None, title="Baseline imbalance", description="μγ")
+    baseline_difference_sd: SpreadPrior | None = Field(None, title="Spread of imbalances", description="τγ")
+    delta_rct: Normal | None = Field(None, title="Offset of post-only studies", description="δ rct")
+    delta_pp: Normal | None = Field(None, title="Offset of uncontrolled studies", description="δ pp")
+    beta_cov: Normal | None = Field(None, title="Covariate slope", description="b")
+    multiplier: LogNormal | None = Field(None, title="Effect multiplier", description="m")
+    nu: Gamma | None = Field(None, title="Degrees of freedom of effects", description="ν")
+    rho_mean: Normal | None = Field(None, title="Pre-post correlation (Fisher z)", description="μz")
+    rho_sd: Normal | None = Field(None, title="Spread of pre-post correlations (Fisher z)", description="τz")
+    lkj_eta: LKJ | None = Field(None, title="Correlation of effect and trend", description="r")
+
+    def chosen(self) -> dict[str, Prior]:
+        return {name: prior for name, prior in self if prior is not None}
+
+
+def prior_label(name: str) -> str:
+    return str(Priors.model_fields[name].title)
+
+
+def outcome_unit(studies: Sequence[Study], scale: Scale) -> float:
+    """The yardstick u of the default priors, so that a change of units only rescales the answer."""
+    if scale == "relative":
+        return 0.25  # an SD of a quarter of the baseline, which is typical
+    if scale == "smd":
+        return 1.0
+    arms = [arm for study in studies for arm in (study.control, study.treatment)]
+    sds = [cell.sd for arm in arms for cell in (arm.pre, arm.post, arm.change) if cell.sd > 0]
+    return float(np.median(sds or [abs(r.effect) + r.effect_se for s in studies if (r := s.reported)]))
+
+
+def default_priors(scale: Scale, unit: float, match_r: bool) -> dict[str, Prior]:
+    """Every default. That of `beta_cov` is per SD of the covariate."""
+    if scale == "relative":
+        mean, spread, imbalance, imbalance_spread = 10.0, 5.0 if match_r else 0.25, 0.5, 0.1
+    else:
+        mean, spread = 10 * unit, (5 if match_r else 0.5) * unit
+        imbalance, imbalance_spread = 2 * unit, 0.4 * unit
+    return {
+        "treatment_effect_mean": normal(0, mean),
+        "treatment_effect_sd": cauchy(spread),
+        "time_trend_mean": normal(0, mean),
+        "time_trend_sd": cauchy(spread),
+        "baseline_difference_mean": normal(0, imbalance),
+        "baseline_difference_sd": cauchy(imbalance_spread),
+        "delta_rct": normal(0, mean),
+        "delta_pp": normal(0, mean),
+        "beta_cov": normal(0, mean),
+        "multiplier": lognormal(0, 0.7),
+        "nu": gamma(2, 0.1),
+        "rho_mean": normal(0, 1),
+        "rho_sd": normal(0, 0.5),
+        "lkj_eta": lkj(2),
+    }
+
+
+Preset = Literal["vague", "weakly informative", "sceptical"]
+PRESETS: dict[Preset, str] = {
+    "vague": "Lets the effect, the trend and their spreads be almost anything.",
+    "weakly informative": "Rules out effects and trends that are far larger than any seen in practice.",
+    "sceptical": "Expects little or no effect, so the studies must argue for one.",
+}
+
+
+def preset_priors(preset: Preset, unit: float) -> Priors:
+    """A ready-made set of priors, in terms of the yardstick of `outcome_unit`."""
+    if preset == "vague":
+        mean, spread = normal(0, 100 * unit), cauchy(5 * unit)
+    else:
+        mean, spread = normal(0, 2 * unit), normal(0, unit)
+    return Priors(
+        treatment_effect_mean=normal(0, 0.2 * unit) if preset == "sceptical" else mean,
+        treatment_effect_sd=spread,
+        time_trend_mean=mean,
+        time_trend_sd=spread,
+    )

@@ -1,0 +1,1 @@
+"""From a posterior to the numbers and sentences that answer the question."""

@@ -1,0 +1,193 @@
+"""An analysis with its posterior: what `meta_did` returns and every screen reads."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from metadid_core.engines import live, stan
+from metadid_core.engines.memo import memo
+from metadid_core.engines.posterior import Posterior
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.arrays import Floats
+from metadid_core.model.generative import draw_study_values, thinned
+from metadid_core.model.model import Model, build_model
+from metadid_core.model.notes import all_notes, caveats
+from metadid_core.model.readings import EFFECT
+from metadid_core.model.settings import WORDING, Settings
+from metadid_core.results.estimate import Estimate, describe, estimate
+from metadid_core.results.wording import Units, effect_sentence
+from metadid_core.studies.checks import check
+from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design, Direction
+
+POOLED = "treatment_effect_mean"
+STUDY_VALUES = ("effect", "trend", "imbalance")
+# Studies × draws of study-level values in all, and in one pass.
+STUDY_DRAW_BUDGET, STUDY_DRAW_BLOCK = 120_000, 20_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    analysis: Analysis
+    model: Model
+    posterior: Posterior
+
+    @property
+    def settings(self) -> Settings:
+        return self.analysis.settings
+
+    @property
+    def units(self) -> Units:
+        return Units.of(self.settings)
+
+    @property
+    def parameters(self) -> list[str]:
+        """The names that `draws` takes, those of the effect first."""
+        return sorted(self.posterior.draws, key=lambda name: not name.startswith("treatment_effect"))
+
+    def draws(self, name: str = POOLED) -> Floats:
+        """Equally weighted posterior draws of a population parameter."""
+        if name not in self.posterior.draws:
+            raise KeyError(f"{name} is not in this model, which has: {', '.join(self.parameters)}")
+        return self.posterior.draws[name].copy()
+
+    def estimate(self, name: str = POOLED) -> Estimate:
+        return estimate(self.draws(name), self.settings.interval)
+
+    def study_draws(self, value: str = "effect") -> Floats:
+        """Each study's own effect, trend or imbalance, (K, N). Effects are turned as the pooled one is."""
+        index = STUDY_VALUES.index(value)
+        values = _study_values(self.model, self.posterior)[index]
+        return values * (self.model.signs[:, None] if index == EFFECT else 1.0)
+
+    def study_effects(self) -> pd.DataFrame:
+        """One row a study, in the table's order."""
+        studies = self.model.studies
+        names = {"study_id": [study.id for study in studies], "design": [study.design for study in studies]}
+        return pd.DataFrame({**names, **describe(self.study_draws(), self.settings.interval)})
+
+    def parameter_summary(self) -> pd.DataFrame:
+        draws = np.array([self.posterior.draws[name] for name in self.parameters])
+        return pd.DataFrame({"parameter": self.parameters, **describe(draws, self.settings.interval)})
+
+    def summary(self) -> pd.DataFrame:
+        """The population parameters, then each study's effect under its name."""
+        studies = self.study_effects()
+        studies.insert(0, "parameter", [f"treatment_effect[{name}]" for name in studies["study_id"]])
+        return pd.concat([self.parameter_summary(), studies], ignore_index=True)[list(studies.columns)]
+
+    @property
+    def design_counts(self) -> dict[Design, int]:
+        counts = Counter(study.design for study in self.model.studies)
+        return {design: counts[design] for design in DESIGNS}
+
+    @property
+    def study_count(self) -> str:
+        """As in "50 studies", or "9 of 10 studies" when some are left out."""
+        used, total = len(self.model.studies), len(self.analysis.data.table.rows)
+        count = f"{used:,} of {total:,}" if self.settings.exclude else f"{used:,}"
+        return f"{count} {'study' if count == '1' else 'studies'}"
+
+    @property
+    def mixed_directions(self) -> bool:
+        return check(self.analysis.data).mixed_directions
+
+    @property
+    def benefit(self) -> Direction | None:
+        """Which sign of the effect is good, if anyone has said. The table's own column has the last word."""
+        if self.mixed_directions:
+            return "higher"
+        return next(
+            (study.direction for study in self.model.studies if study.direction), self.settings.benefit
+        )
+
+    @property
+    def sentence(self) -> str:
+        return effect_sentence(self.estimate(), self.settings, self.mixed_directions)
+
+    @property
+    def caveats(self) -> list[str]:
+        return caveats(self.analysis, self.model)
+
+    @property
+    def notes(self) -> list[str]:
+        return all_notes(self.analysis, self.model)
+
+    def to_dict(self) -> dict[str, Any]:
+        diagnostics = {k: v for k, v in asdict(self.posterior.diagnostics).items() if v not in (None, {})}
+        return {
+            "engine": self.posterior.engine,
+            "scale": self.settings.scale,
+            "interval": self.settings.interval,
+            "studies": self.design_counts,
+            "parameters": self.parameter_summary().set_index("parameter").to_dict("index"),
+            "covariate_centers": {str(term): term.center for term in self.model.regression.slopes.values()},
+            "study_effects": self.study_effects().to_dict("records"),
+            "diagnostics": {"ok": True, **diagnostics},  # an engine raises rather than return a failed fit
+            "notes": self.notes,
+        }
+
+    def __repr__(self) -> str:
+        counts = ", ".join(
+            f"{n} {DESIGN_LABELS[d].lower()} ({d})" for d, n in self.design_counts.items() if n
+        )
+        engine = "Stan" if self.posterior.engine == "stan" else "The live engine"
+        return "\n".join(
+            [
+                f"{self.study_count}: {counts}",
+                self.sentence,
+                f"Pooled effect: {self.units.full(self.estimate())}",
+                f"Effect in a new study: {self.units.full(self.estimate('treatment_effect_new'))}",
+                f"{engine} converged; effective sample size {self.posterior.diagnostics.ess:,.0f}.",
+                *(f"Note: {note}" for note in self.notes),
+            ]
+        )
+
+
+def fit(analysis: Analysis) -> Fit:
+    """Fit with the engine that the settings name. Raises `DataError`, `FitError` or `StanUnavailable`."""
+    if analysis.settings.engine == "live":
+        return live_fit(analysis)
+    model = model_of(analysis)
+    return Fit(analysis, model, stan.sample_posterior(model))
+
+
+def live_fit(analysis: Analysis) -> Fit:
+    """Fit with the live engine, whatever the settings name. Identical requests are computed once."""
+    return Fit(analysis, *_live(essentials(analysis)))
+
+
+def model_of(analysis: Analysis) -> Model:
+    return _model(essentials(analysis))
+
+
+def essentials(analysis: Analysis) -> Analysis:
+    """Without the settings that cannot change the draws, so that rewording never refits."""
+    return Analysis(analysis.data, analysis.settings.reset((*WORDING, "engine")))
+
+
+def _bytes_held(model: Model) -> int:
+    """Roughly what a cache entry keeps alive: the draws, and each study's row, arms and readings."""
+    return 32_000 * len(model.priors) + 4_000 * len(model.studies)
+
+
+@memo(64, weigh=_bytes_held, maxbytes=60_000_000)
+def _model(analysis: Analysis) -> Model:
+    return build_model(analysis)
+
+
+@memo(256, weigh=lambda result: _bytes_held(result[0]), maxbytes=150_000_000)
+def _live(analysis: Analysis) -> tuple[Model, Posterior]:
+    model = _model(analysis)
+    return model, live.sample_posterior(model)
+
+
+@memo(32, weigh=lambda values: values.nbytes)
+def _study_values(model: Model, posterior: Posterior) -> Floats:
+    count = len(model.studies)
+    draws = thinned(posterior.draws, max(STUDY_DRAW_BUDGET // count, 500))
+    rng, size = np.random.default_rng([model.settings.seed, 2]), max(STUDY_DRAW_BLOCK // count, 1)
+    blocks = ({n: x[i : i + size] for n, x in draws.items()} for i in range(0, len(draws[POOLED]), size))
+    return np.concatenate([draw_study_values(model, block, rng) for block in blocks]).T
