@@ -21,7 +21,7 @@ from pathlib import Path
 from playwright.sync_api import Browser, Page, ViewportSize, sync_playwright
 
 VIEWPORT: ViewportSize = {"width": 1280, "height": 900}
-METADID = (sys.executable, "-c", "from metadid_core.cli import main; main()")
+METADID = (sys.executable, "-m", "metadid_core")
 
 _IDLE = """() =>
     document.querySelector(

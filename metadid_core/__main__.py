@@ -1,0 +1,3 @@
+from metadid_core.cli import main
+
+main()
