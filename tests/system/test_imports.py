@@ -9,7 +9,19 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-ORDER = ["paths", "studies", "model", "engines", "results", "charts", "export", "examples", "api", "cli"]
+ORDER = [
+    "paths",
+    "studies",
+    "model",
+    "engines",
+    "results",
+    "charts",
+    "export",
+    "examples",
+    "api",
+    "cli",
+    "__main__",
+]
 MODULES = sorted(file.relative_to(ROOT) for file in (ROOT / "metadid_core").rglob("*.py"))
 
 

@@ -1,0 +1,55 @@
+"""The real Stan program, run through `sample`."""
+
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+from metadid_core.engines.sampler import Run, SamplerError, sample
+from metadid_core.engines.stan_data import stan_data
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.model import build_model
+from metadid_core.studies.load import load_files
+from tests.system.stand_ins import until
+
+RUN = Run(chains=2, iter_warmup=150, iter_sampling=40, seed=1, adapt_delta=0.8)
+
+
+@pytest.fixture
+def data(stan, tmp_path, monkeypatch):
+    import cmdstanpy  # noqa: F401  # it makes a folder of its own as it loads
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    yield stan_data(build_model(Analysis(data=load_files([Path(__file__).with_name("studies.csv")]))))
+    assert not list(tmp_path.iterdir())
+
+
+def test_draws_come_by_chain_then_draw_and_repeat_with_the_seed(data, capfd):
+    draws = sample(data, RUN)
+    assert {"lp__", "divergent__", "treedepth__", "energy__"} < set(draws)
+    assert {values.shape[:2] for values in draws.values()} == {(2, 40)}
+    assert np.array_equal(draws["lp__"][:1], sample(data, replace(RUN, chains=1))["lp__"])
+    assert capfd.readouterr() == ("", "")
+
+
+def test_an_error_has_no_path_in_it(data):
+    with pytest.raises(SamplerError) as caught:
+        sample({}, RUN)
+    assert "/" not in str(caught.value)
+
+
+def test_a_killed_chain_is_an_error_and_the_next_run_works(data):
+    def chain():
+        children = (child.as_dict(["pid", "cmdline"]) for child in psutil.Process().children())
+        return next((child["pid"] for child in children if "method=sample" in (child["cmdline"] or [])), None)
+
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(sample, data, replace(RUN, chains=1, iter_warmup=1_000_000))
+        psutil.Process(until(chain)).kill()
+        with pytest.raises(SamplerError, match="stopped before it finished"):
+            running.result()
+    assert np.isfinite(sample(data, RUN)["lp__"]).all()
