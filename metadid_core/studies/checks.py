@@ -1,6 +1,5 @@
 """Check a whole table: the studies that are sound, and every problem with the rest."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -31,8 +30,7 @@ class Checked:
 def check(data: Dataset) -> Checked:
     """Never raises: whatever is wrong comes back in `problems`."""
     columns = tables.by_column(data.table)
-    names = columns.get("study_id", [""] * len(data.table.rows))
-    ids = tuple(name or f"Row {index + 1}" for index, name in enumerate(names))
+    ids = tables.names(data.table)
     if len(ids) > limits.MAX_STUDIES:
         return Checked(problems=(limits.TOO_MANY_STUDIES,), ids=ids)
 
@@ -41,7 +39,7 @@ def check(data: Dataset) -> Checked:
     numeric = {name: column for name, column in readings.items() if name in NUMERIC}
     directions = {words.DIRECTION_WORDS.get(words.squash(cell)) for cell in set(columns.get("direction", ()))}
     mixed = {"higher", "lower"} <= directions
-    uses = Counter(map(_canonical, ids))
+    uses = Counter(map(tables.canonical, ids))
     individual = {sample.study for sample in data.samples}
 
     rows, studies = [], []
@@ -54,9 +52,9 @@ def check(data: Dataset) -> Checked:
         }
         rows.append(row := Row(index, name, text, given))
         study = row.study({c: values[index] for c, values in extras.items()}, individual=name in individual)
-        if not names[index]:
+        if "study_id" not in text:
             row.fault("study_id", "This study has no name.", "Type one, such as its first author and year.")
-        elif (count := uses[_canonical(name)]) > 1:
+        elif (count := uses[tables.canonical(name)]) > 1:
             remedy = "Give each its own name if they are different studies, or delete the repeat."
             row.fault("study_id", f"{count} rows have this name.", remedy)
         if mixed and numbers.is_missing(text.get("direction", "")):
@@ -91,11 +89,6 @@ def thousands(columns: Mapping[str, Sequence[str]], readings: Mapping[str, Seque
                 text = f"Numbers such as {cell} in {name} were read as {numbers.write(alone.as_thousands)}"
                 return [Note(f"{text}, since the rest of the table uses the other decimal mark.")]
     return []
-
-
-def _canonical(name: str) -> str:
-    """Names that look the same are the same."""
-    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def _extra(cells: Sequence[str], readings: Sequence[Reading]) -> list[float | str | None]:

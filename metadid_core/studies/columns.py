@@ -10,6 +10,7 @@ COUNTS = ("n_control", "n_treatment")
 MEASURES = tuple(
     f"{stat}_{time}_{group}" for group in GROUPS for time in TIMES for stat in ("mean", "sd", "se")
 )
+MEANS = tuple(name for name in MEASURES if name.startswith("mean_"))
 CORRELATIONS = ("rho", "rho_control", "rho_treatment")
 ESTIMATES = ("effect", "effect_se", "effect_variance", "trend", "trend_se")
 NUMERIC = (*COUNTS, *MEASURES, *CORRELATIONS, *ESTIMATES)

@@ -1,8 +1,12 @@
 """The user's data as an immutable value: what the grid shows and the saved file keeps."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-from metadid_core.studies.study import Group, Time
+from metadid_core.studies.study import Design, Group, Time
+
+#: How a paper reports the middle and spread of a group's values.
+Given = Literal["sd", "se", "ci", "quartiles", "range", "five"]
 
 
 @dataclass(frozen=True)
@@ -32,9 +36,38 @@ class Note:
 
 
 @dataclass(frozen=True)
+class TypedCell:
+    """One cell of the 2 × 2 as a paper prints it. `values` follow `entry.FIELDS[given]`."""
+
+    time: Time
+    given: Given
+    values: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class TypedArm:
+    group: Group
+    n: str
+    cells: tuple[TypedCell, ...]
+    rho: str = ""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A study as it was typed into the form, before any conversion. `level` is its confidence intervals'."""
+
+    study: str
+    design: Design
+    arms: tuple[TypedArm, ...]
+    level: float = 0.95
+    randomised: bool = False
+
+
+@dataclass(frozen=True)
 class Dataset:
     """One row a study, under the standard column names. Individual data are already reduced to such rows."""
 
     table: Table = Table()
     samples: tuple[Sample, ...] = ()
     notes: tuple[Note, ...] = ()
+    entries: tuple[Entry, ...] = ()

@@ -9,7 +9,6 @@ import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import numpy.typing as npt
@@ -19,14 +18,11 @@ from metadid_core.studies import limits, numbers
 from metadid_core.studies.headers import familiar
 from metadid_core.studies.problems import DataError, Problem
 
-if TYPE_CHECKING:
-    from python_calamine import CalamineWorkbook
-
 HEAD_ROWS = 60
 _SEPARATORS = "\t;,| "
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp932", "gb18030"]
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_SAVE_AGAIN = "Save the table as CSV or as an Excel workbook (.xlsx), and try again."
+_SAVE_AGAIN = "Save the table as CSV UTF-8 or as an Excel workbook (.xlsx), and try again."
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +68,7 @@ class Workbook:
         try:
             if content.startswith(_ZIP):
                 _require_modest(zipfile.ZipFile(io.BytesIO(content)))
-            self._book: CalamineWorkbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
+            self._book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         except (CalamineError, zipfile.BadZipFile, OSError, RuntimeError) as error:
             cause = "This file is damaged, protected by a password, or not a workbook."
             raise DataError([Problem(cause, _SAVE_AGAIN)]) from error
@@ -81,18 +77,19 @@ class Workbook:
         self.visible = tuple(sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible)
 
     def read(self, name: str) -> Grid:
-        from python_calamine import CalamineError
+        from python_calamine import CalamineError, CellError
 
         if name not in self.names:
             known = ", ".join(map(numbers.quote, self.names))
             raise DataError([Problem(f"There is no sheet {numbers.quote(name)}.", f"Choose from {known}.")])
         try:
-            sheet = self._book.get_sheet_by_name(name)
+            sheet = self._book.get_sheet_by_name(name, load_merged_cells=False)
             limits.require_cells(sheet.total_height, sheet.total_width)
-            rows = sheet.to_python(skip_empty_area=False)
+            rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
         except CalamineError as error:
             raise DataError([Problem(f"The sheet {numbers.quote(name)} is damaged.", _SAVE_AGAIN)]) from error
-        return _grid(as_text(rows), ragged=False)
+        typed = [[cell.value if isinstance(cell, CellError) else cell for cell in row] for row in rows]
+        return _grid(as_text(typed), ragged=False)
 
 
 def as_text(rows: Sequence[Sequence[object]]) -> Iterator[list[str]]:
@@ -116,7 +113,9 @@ def _text(cell: object) -> str:
 def _decode(content: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    # A table is too unlike prose for its look to tell encodings apart: given a longer look or more
+    # candidates, the library takes sound UTF-8 names for something else.
+    match = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0, steps=1, chunk_size=16).best()
     if match is None:
         raise DataError([Problem("This is not a table of text or a workbook.", _SAVE_AGAIN)])
     return str(match)

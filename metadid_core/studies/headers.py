@@ -10,8 +10,9 @@ from metadid_core.studies.words import GROUP_WORDS, TIME_WORDS, squash, vocabula
 
 # Where several columns could play one part, the earlier word wins.
 _STUDY = (
-    "study_id, study, study name, study label, studlab, slab, author year, author and year, trial, trial name,"
-    "trial id, author, authors, first author, label, citation, reference, paper, article, name, id"
+    "study_id, study, study name, study label, studlab, slab, author year, author and year, trial,"
+    "trial name, trial id, author, authors, first author, label, citation, reference, paper, article,"
+    " name, id"
 )
 _DESIGN = "design, study design, design type, study type"
 _SUMMARY = vocabulary(
@@ -40,8 +41,8 @@ _INDIVIDUAL = vocabulary(
     {
         "study_id": _STUDY.removesuffix(", name, id"),
         "design": _DESIGN,
-        "subject_id": "subject_id, subject, participant id, participant, patient id, patient, person id, person,"
-        "individual, pid, usubjid, id",
+        "subject_id": "subject_id, subject, participant id, participant, patient id, patient,"
+        "person id, person, individual, pid, usubjid, id",
         "group": "group, arm, condition, allocation, treatment group, treatment, treated, trt",
         "time": "time, timepoint, time point, occasion, visit, phase, period, wave",
         "value": "value, score, outcome value, measurement, response, result, y, outcome",
@@ -100,15 +101,19 @@ def analyse(heading: str) -> Heading:
     )
 
 
+def without_unit(heading: str) -> str:
+    return _UNIT.sub("", heading[:200])
+
+
 def summary_name(heading: str) -> str | None:
-    """The standard name for a heading of a summary table, if all of it, bar a unit in brackets, is understood."""
+    """The standard name for a summary table's heading, if all of it but a bracketed unit is understood."""
     if heading in STANDARD:
         return heading
-    return _summary_name(heading) or _summary_name(_UNIT.sub("", heading[:200]))
+    return _summary_name(heading) or _summary_name(without_unit(heading))
 
 
 def individual_name(heading: str) -> str | None:
-    return _INDIVIDUAL.get(squash(heading)) or _INDIVIDUAL.get(squash(_UNIT.sub("", heading[:200])))
+    return _INDIVIDUAL.get(squash(heading)) or _INDIVIDUAL.get(squash(without_unit(heading)))
 
 
 def is_individual(headings: Sequence[str]) -> bool:

@@ -39,7 +39,7 @@ def reduce(frame: pd.DataFrame) -> Dataset:
     if people.problems:
         raise DataError(people.problems)
 
-    records, samples, notes = [], [], []
+    records, samples, notes = [], list[Sample](), []
     for code, name in enumerate(people.names):
         arms = {group: people.arm(code, group) for group in GROUPS}
         stated = described[code].pop("design", "")
@@ -61,6 +61,11 @@ def reduce(frame: pd.DataFrame) -> Dataset:
         if design in ("rct", "pp") and (fullest := _fullest(arms)) not in (design, None):
             notes.append(Note(f"{name}: marked {design}, although its values would allow {fullest}.", name))
         records.append(record)
+    if people.personal:
+        listed = ", ".join(people.personal)
+        notes.append(
+            Note(f"Columns that vary within a study cannot be covariates, and were set aside: {listed}.")
+        )
     first = [name for name in USUAL if any(name in record for record in records)]
     return Dataset(tables.from_records(records, first), tuple(samples), tuple(notes))
 
@@ -102,6 +107,7 @@ class _People:
     def __init__(self, frame: pd.DataFrame) -> None:
         self.frame = frame
         self.problems: list[Problem] = []
+        self.personal: list[str] = []
         self.wide = "value" not in frame
         self._require_columns()
         self.study, self.names = self._labels("study_id")
@@ -123,9 +129,8 @@ class _People:
         return self._values[self._starts[at] : self._starts[at + 1]]
 
     def study_level(self) -> list[dict[str, str]]:
-        """Each study's design and covariates. A column that varies within a study describes people instead."""
+        """Each study's design and covariates. A column that varies within a study is about people."""
         described: list[dict[str, str]] = [{} for _ in self.names]
-        self.personal: list[str] = []
         for column in self.frame.columns:
             if column in INDIVIDUAL and column != "design":
                 continue
@@ -182,7 +187,7 @@ class _People:
         ]
         if "1" in labels and "0" not in labels:
             known[labels.index("1")] = -1  # Only beside a 0 is it plain what 1 means.
-        meaning = np.array(known)[codes]
+        meaning: Ints = np.array(known)[codes]
         self._report(meaning < 0, column, "{} is not understood here.", f"Use {choices}.")
         return np.maximum(meaning, 0)
 
@@ -282,7 +287,7 @@ def _summarise(values: Floats, group: Group, times: list[Time], *, change: bool)
         for time, column in series.items():
             summary |= {f"mean_{time}_{group}": column.mean(), f"sd_{time}_{group}": column.std(ddof=1)}
         if len(times) == 2 and np.ptp(values, axis=0).all():
-            rho = np.corrcoef(values.T)[0, 1]
+            rho = np.corrcoef(series["pre"], series["post"]).item(1)
             # Two people always correlate perfectly, which says nothing.
             summary[f"rho_{group}"] = rho if abs(rho) < 1 - 1e-12 else math.nan
     return {name: write_plainly(value) for name, value in summary.items()}

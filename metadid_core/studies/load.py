@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -10,7 +11,7 @@ import pandas as pd
 
 from metadid_core.studies import files, headers, individual, limits, tables
 from metadid_core.studies.checks import thousands
-from metadid_core.studies.columns import INDIVIDUAL, MEASURES, NUMERIC
+from metadid_core.studies.columns import INDIVIDUAL, MEANS, MEASURES, NUMERIC
 from metadid_core.studies.dataset import Dataset, Note, Table
 from metadid_core.studies.numbers import Ambiguous, Style, quote
 from metadid_core.studies.problems import DataError, Problem
@@ -26,7 +27,7 @@ def read_table(path: StrPath, sheet: str | None = None) -> pd.DataFrame:
     they can all be read; a cell that cannot is kept as text, for `meta_did` to report.
     """
     found = _open(path, sheet)
-    if headers.is_individual(list(found.cells)):
+    if headers.is_individual(list(found.cells.columns)):
         frame, notes = _individual_frame(found.cells), found.notes
     else:
         data = from_sheet(found)
@@ -53,7 +54,7 @@ def load_files(paths: Iterable[StrPath]) -> Dataset:
 
 def from_sheet(sheet: Sheet) -> Dataset:
     """A sheet whose headings are understood as they stand. Any other needs the wizard."""
-    if headers.is_individual(list(sheet.cells)):
+    if headers.is_individual(list(sheet.cells.columns)):
         return _with_notes(individual.reduce(_renamed(sheet.cells, headers.individual_name)), sheet.notes)
     return _with_notes(_summary(sheet.cells), sheet.notes)
 
@@ -89,6 +90,7 @@ def combine(parts: Sequence[Dataset]) -> Dataset:
         tables.join([part.table for part in parts]),
         tuple(sample for part in parts for sample in part.samples),
         tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+        tuple(entry for part in parts for entry in part.entries),
     )
 
 
@@ -127,7 +129,7 @@ def _from_frame(frame: pd.DataFrame, *, people: bool) -> Dataset:
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     frame = frame.set_axis(distinct([str(name).strip() for name in frame.columns]), axis=1).dropna(how="all")
-    if people or headers.is_individual(list(frame)):
+    if people or headers.is_individual(list(frame.columns)):
         return _with_notes(individual.reduce(_renamed(frame, headers.individual_name)), notes)
     if len(frame) > limits.MAX_STUDIES:
         raise DataError([limits.TOO_MANY_STUDIES])
@@ -138,15 +140,15 @@ def _from_frame(frame: pd.DataFrame, *, people: bool) -> Dataset:
 
 def _summary(cells: pd.DataFrame) -> Dataset:
     named = _renamed(cells, headers.summary_name)
-    if not any(name.startswith("mean_") and name in NUMERIC or name == "effect" for name in named):
+    if not any(name in (*MEANS, "effect") for name in named.columns):
         raise DataError([_unrecognised(cells)])
     if len(named) > limits.MAX_STUDIES:
         raise DataError([limits.TOO_MANY_STUDIES])
     rows = [row for row in ([cell.strip() for cell in row] for row in named.to_numpy().tolist()) if any(row)]
-    columns, notes = list(named), []
+    columns, notes = list(named.columns), []
     timeless = [
         heading
-        for heading, name in zip(cells, named, strict=True)
+        for heading, name in zip(cells.columns, named.columns, strict=True)
         if name in MEASURES and not headers.analyse(heading).time
     ]
     if timeless:
@@ -160,11 +162,11 @@ def _summary(cells: pd.DataFrame) -> Dataset:
 
 
 def _unrecognised(cells: pd.DataFrame) -> Problem:
-    shown = ", ".join(map(quote, list(cells)[:6])) + (", …" if cells.shape[1] > 6 else "")
+    shown = ", ".join(map(quote, list(cells.columns)[:6])) + (", …" if cells.shape[1] > 6 else "")
     cause = (
         f"No column is recognised as a group's mean or as an effect. The headings are {shown or 'missing'}."
     )
-    remedy = "Name them as in mean_post_control, or open the file in the dashboard, which asks what each column is."
+    remedy = "Name them as in mean_post_control, or import the file in the dashboard, which asks."
     return Problem(cause, f"{remedy} {USE_TEMPLATE}")
 
 
@@ -206,4 +208,4 @@ def _individual_frame(cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_notes(data: Dataset, notes: Sequence[Note]) -> Dataset:
-    return Dataset(data.table, data.samples, (*notes, *data.notes))
+    return replace(data, notes=(*notes, *data.notes))

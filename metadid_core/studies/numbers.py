@@ -25,6 +25,7 @@ _SIGNS = str.maketrans(
 _NUMBER = re.compile(r"'?([+-]?) ?([\d.,][\d.,' ]*?)([eE][+-]?\d{1,3})? ?%?")
 _TWO_WAYS = re.compile(r"(?!0)\d{1,3}[.,]\d{3}")
 _GROUPED = re.compile(r"(?!0)(?:\d{1,3}([.,' ])\d{3}(?:\1\d{3})*|\d{1,2}(?:,\d\d)+,\d{3})")
+_PAIR = re.compile(r"(.+?)\s*(?:[(\[]\s*±?\s*([^()\[\]]+?)\s*[)\]]|(?:±|\+\s*/?\s*[-−–])\s*(.+))")
 _LONGEST = 400
 
 
@@ -49,6 +50,15 @@ def is_missing(text: str) -> bool:
 def parse(text: str) -> Reading:
     """What the cell says when taken alone."""
     return _scan(text)[0]
+
+
+def split_pair(text: str) -> tuple[str, str] | None:
+    """The two numbers of a cell such as `12.3 (4.5)` or `12.3 ± 4.5`, still as text."""
+    match = _PAIR.fullmatch(text) if len(text) <= _LONGEST else None
+    if match is None:
+        return None
+    first, second = match[1], match[2] or match[3]
+    return (first, second) if parse(first) is not None and parse(second) is not None else None
 
 
 def write(value: float) -> str:
@@ -128,7 +138,7 @@ def explain(text: str, reading: Ambiguous | None) -> tuple[str, str]:
             f"{shown} could mean {write(reading.as_decimal)} or {large}, and the table does not settle it."
         )
         return cause, f"Type {small} or {large}."
-    if re.search(r"\d\s*(\(|\[|±|\+/?-)\s*[\d.]", text):
+    if split_pair(text):
         return (
             f"{shown} holds two numbers.",
             "Give each its own column; the dashboard's import can split them.",

@@ -15,7 +15,8 @@ from metadid_core.studies.numbers import quote
 from metadid_core.studies.problems import DataError, Problem
 
 USE_TEMPLATE = "The template workbook on the dashboard's Data screen shows a layout that works."
-_FOOTNOTE = re.compile(r"[*†‡#]|(notes?|sources?|abbreviations?|legend|key|exported|generated)\b", re.I)
+_FOOTNOTE = re.compile(r"[*†‡#`]|(notes?|sources?|abbreviations?|legend|key|exported|generated)\b", re.I)
+_UNIT = re.compile(r"\W*|[(\[]\D*[)\]]|[a-zµ/]{1,7}")
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|mean|average|overall):?", re.I)
 
 
@@ -83,7 +84,7 @@ def _find_table(grid: Grid) -> tuple[pd.DataFrame, tuple[Note, ...]]:
 
     _require_aligned(grid, body, int(grid.cells.index[at]))
     body = _without_repeated_headers(body, head[at], filled)
-    body, notes = _without_footer(body, filled)
+    body, notes = _without_footer(_without_units(body), filled)
     if body.empty:
         raise DataError(
             [Problem("There is a header but no rows below it.", "Copy the header and the rows together.")]
@@ -157,7 +158,7 @@ def _without_repeated_headers(
     """A bare repeat comes of joining files. One under its own title starts another table."""
     same = sum((body[column] == name).astype(int) for column, name in zip(body, header, strict=True) if name)
     repeats = np.flatnonzero(2 * np.asarray(same) > max(sum(map(bool, header)), 2))
-    if any(at > 0 and filled[body.index[at - 1]] == 1 for at in repeats):
+    if any(at > 0 and filled[body.index[at - 1]] == 1 for at in repeats.tolist()):
         cause = f"This sheet holds {len(repeats) + 1} tables, one below another, each with its own header."
         raise DataError(
             [Problem(cause, f"Copy the table of one outcome to a sheet of its own. {USE_TEMPLATE}")]
@@ -165,8 +166,15 @@ def _without_repeated_headers(
     return body.drop(body.index[repeats]) if len(repeats) else body
 
 
+def _without_units(body: pd.DataFrame) -> pd.DataFrame:
+    """Skip a rule of dashes, or a row of units such as "(kg)", directly under the header."""
+    cells: list[str] = body.head(1).to_numpy().ravel().tolist()
+    unnamed = bool(cells) and not any(map(str.isalnum, cells[0]))
+    return body.iloc[1:] if unnamed and all(map(_UNIT.fullmatch, cells)) else body
+
+
 def _without_footer(body: pd.DataFrame, filled: "pd.Series[int]") -> tuple[pd.DataFrame, tuple[Note, ...]]:
-    """Set aside footnotes and totals below the table. A bare study name stays, and is reported as incomplete."""
+    """Set aside footnotes and totals below the table. A bare study name stays, to be reported."""
     notes: list[Note] = []
     end = len(body)
     for at in range(len(body) - 1, max(len(body) - 30, 0), -1):
@@ -177,6 +185,8 @@ def _without_footer(body: pd.DataFrame, filled: "pd.Series[int]") -> tuple[pd.Da
             end = at
         elif filled[line] > 1:
             break
-    for line, row in body.iloc[end:].iterrows():
-        notes.append(Note(f"Row {line}, {quote(next(cell for cell in row if cell))}, was not read as data."))
+    for number, row in body.iloc[end:].iterrows():
+        notes.append(
+            Note(f"Row {number}, {quote(next(cell for cell in row if cell))}, was not read as data.")
+        )
     return body.iloc[:end], tuple(notes)

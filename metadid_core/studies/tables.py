@@ -1,6 +1,7 @@
 """Read the numbers of a text table, and join tables."""
 
 import math
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
 from metadid_core.studies import numbers
@@ -29,6 +30,17 @@ def from_records(records: Sequence[Mapping[str, str]], first: Iterable[str] = ()
 
 def records(table: Table) -> list[dict[str, str]]:
     return [dict(zip(table.columns, row, strict=False)) for row in table.rows]
+
+
+def names(table: Table) -> tuple[str, ...]:
+    """Each row's study. A row without a name goes by its number until it gets one."""
+    typed = (record.get("study_id", "").strip() for record in records(table))
+    return tuple(name or f"Row {row}" for row, name in enumerate(typed, 1))
+
+
+def canonical(name: str) -> str:
+    """Names that look the same are the same."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def read_numbers(columns: Mapping[str, Sequence[str]]) -> dict[str, list[Reading]]:

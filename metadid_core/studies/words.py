@@ -1,6 +1,7 @@
 """The everyday words that people type for a design, a group, a time, a direction, a scale, or yes and no."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import TypeVar
 
@@ -11,7 +12,7 @@ T = TypeVar("T")
 
 def squash(text: str) -> str:
     """Letters and digits only, in lower case, so that spelling variants meet."""
-    return re.sub(r"[\W_]+", "", text.casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
 def vocabulary(meanings: Mapping[T, str]) -> dict[str, T]:
@@ -29,23 +30,25 @@ DESIGN_WORDS: dict[str, Design] = vocabulary(
         "gain score, gain scores, did change scores",
         "rct": "rct, post only, posttest only, after only, post, endpoint, final values, post only rct,"
         "randomised controlled trial, randomized controlled trial, randomised trial, randomized trial",
-        "pp": "pp, pre post, prepost only, pretest posttest, before after, before and after, uba, uncontrolled,"
-        "uncontrolled before after, uncontrolled before and after, uncontrolled pre post, single arm,"
-        "one arm, single group, one group, single group pre post, single arm pre post",
+        "pp": "pp, pre post, prepost only, pretest posttest, before after, before and after, uba,"
+        "uncontrolled, uncontrolled before after, uncontrolled before and after, uncontrolled pre post,"
+        "single arm, one arm, single group, one group, single group pre post, single arm pre post",
     }
 )
 GROUP_WORDS: dict[str, Group] = vocabulary(
     {
-        "control": "control, controls, ctrl, ctl, ctr, con, cont, c, cg, comparison, comparator, placebo, sham,"
-        "untreated, usual care, waitlist, waiting list, tau, control group, control arm",
-        "treatment": "treatment, treated, treat, trt, tx, t, tg, intervention, int, ig, experimental, exp, e, eg,"
-        "active, training, exposed, treatment group, intervention group, experimental group, treatment arm",
+        "control": "control, controls, ctrl, ctl, ctr, con, cont, c, cg, comparison, comparator, placebo,"
+        "sham, untreated, usual care, waitlist, waiting list, tau, control group, control arm",
+        "treatment": "treatment, treated, treat, trt, tx, t, tg, intervention, int, ig, experimental, exp,"
+        "e, eg, active, training, exposed, treatment group, intervention group, experimental group,"
+        "treatment arm",
     }
 )
 TIME_WORDS: dict[str, Time] = vocabulary(
     {
         "pre": "pre, before, baseline, base, bl, pretest, initial, pre treatment, pre intervention",
-        "post": "post, after, follow up, fu, final, endpoint, end, posttest, post treatment, post intervention",
+        "post": "post, after, follow up, fu, final, endpoint, end, posttest, post treatment,"
+        "post intervention",
         "change": "change, delta, diff, difference, cfb, chg, gain, change from baseline, change score",
     }
 )

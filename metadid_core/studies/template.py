@@ -1,0 +1,69 @@
+"""A workbook to fill in, with a made-up row for each design."""
+
+import io
+
+from metadid_core.studies.columns import USUAL, required
+from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design
+
+_COLUMNS = (*USUAL, "randomised")
+_ROWS_TO_FILL = 500
+# In the order of `required`: the sizes, then a mean and an SD for each observed cell.
+_EXAMPLES: dict[Design, tuple[float, ...]] = {
+    "did": (40, 42, 50.2, 10.1, 47.5, 10.8, 49.6, 9.7, 38.9, 10.4),
+    "did_change": (35, 36, -2.4, 9.5, -10.8, 9.9),
+    "rct": (60, 58, 46.8, 11.2, 39.5, 10.6),
+    "pp": (25, 51.3, 9.4, 40.2, 10.9),
+}
+_GUIDE = (
+    (
+        "The sheet",
+        "One row for each study, and one outcome. Replace the four rows, whose numbers are made up.",
+    ),
+    ("Grey cells", "The row's design does not need them."),
+    ("study_id", "A name that no other row has, such as the first author and year."),
+    *((f"design: {design}", label) for design, label in DESIGN_LABELS.items()),
+    ("design left blank", "The fullest design that the filled cells allow."),
+    ("n_control, n_treatment", "The number of people analysed in each group."),
+    ("mean_…, sd_…", "pre is before treatment, post is after, and change is after minus before."),
+    ("Standard errors", "Add a column such as se_post_control, and leave that SD blank."),
+    ("rho", "The correlation between a person's values before and after. Leave it blank if not reported."),
+    ("randomised", "yes, if people were allocated to the groups at random."),
+    ("Your own columns", "Add any, such as dose or risk of bias. They can serve as covariates or filters."),
+)
+
+
+def template() -> bytes:
+    import xlsxwriter  # type: ignore[import-untyped]
+
+    buffer = io.BytesIO()
+    with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
+        bold, text = book.add_format({"bold": True}), book.add_format({"num_format": "@"})
+        unused = book.add_format({"bg_color": "#E7E7E7"})
+        sheet = book.add_worksheet("Studies")
+        sheet.write_row(0, 0, _COLUMNS, bold)
+        sheet.freeze_panes(1, 2)
+        sheet.set_column(0, 0, 36, text)
+        sheet.data_validation(1, 1, _ROWS_TO_FILL, 1, {"validate": "list", "source": list(DESIGNS)})
+        for at, column in enumerate(_COLUMNS[1:], 1):
+            sheet.set_column(at, at, max(len(column) + 2, 11))
+            idle = [design for design in DESIGNS if column not in required(design)]
+            if 0 < len(idle) < len(DESIGNS):
+                rule = ",".join(f'$B2="{design}"' for design in idle)
+                sheet.conditional_format(
+                    1,
+                    at,
+                    _ROWS_TO_FILL,
+                    at,
+                    {"type": "formula", "criteria": f"=OR({rule})", "format": unused},
+                )
+        for row, (design, values) in enumerate(_EXAMPLES.items(), 1):
+            sheet.write_row(row, 0, (f"Made-up {DESIGN_LABELS[design].lower()} study", design))
+            for column, value in zip(required(design), values, strict=True):
+                sheet.write_number(row, _COLUMNS.index(column), value)
+
+        guide = book.add_worksheet("How to fill it in")
+        guide.set_column(0, 0, 24, bold)
+        guide.set_column(1, 1, 100)
+        for row, line in enumerate(_GUIDE):
+            guide.write_row(row, 0, line)
+    return buffer.getvalue()
