@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from metadid_core.model.priors import UNITLESS
 from metadid_core.model.settings import Settings
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset
@@ -16,6 +17,13 @@ class Analysis:
 
     def with_settings(self, **changes: Any) -> "Analysis":
         return Analysis(self.data, self.settings.replace(**changes))
+
+    def with_scale(self, scale: str) -> "Analysis":
+        """On another scale, without the priors, shift and threshold that were in the units of this one."""
+        if scale == self.settings.scale:
+            return self
+        unitless = {name: prior for name, prior in self.settings.priors.chosen().items() if name in UNITLESS}
+        return self.with_settings(scale=scale, priors=unitless, pp_trend_shift=0, threshold=0)
 
     def with_data(self, data: Dataset) -> "Analysis":
         """The same settings for edited data, less any mention of studies and columns that are gone."""

@@ -1,5 +1,6 @@
 """The prior families, as small immutable values. Log densities leave out their constants."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal
 
 import numpy as np
@@ -11,7 +12,16 @@ Real = Annotated[float, Field(allow_inf_nan=False)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
-class Normal(BaseModel, frozen=True, extra="forbid"):
+class Family(BaseModel, frozen=True, extra="forbid"):
+    def describe(self, show: Callable[[float], str]) -> str:
+        """The usual notation, with each number as `show` writes it."""
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        return self.describe("{:.3g}".format)
+
+
+class Normal(Family, frozen=True):
     """Truncated at zero when it is the prior of an SD."""
 
     family: Literal["normal"] = "normal"
@@ -21,11 +31,11 @@ class Normal(BaseModel, frozen=True, extra="forbid"):
     def log_density(self, x: Floats) -> Floats:
         return -0.5 * ((x - self.mean) / self.sd) ** 2
 
-    def __str__(self) -> str:
-        return f"Normal({self.mean:.3g}, {self.sd:.3g})"
+    def describe(self, show: Callable[[float], str]) -> str:
+        return f"Normal({show(self.mean)}, {show(self.sd)})"
 
 
-class Cauchy(BaseModel, frozen=True, extra="forbid"):
+class Cauchy(Family, frozen=True):
     """The positive half of a Cauchy distribution centred on zero."""
 
     family: Literal["cauchy"] = "cauchy"
@@ -34,11 +44,11 @@ class Cauchy(BaseModel, frozen=True, extra="forbid"):
     def log_density(self, x: Floats) -> Floats:
         return -np.log1p((x / self.scale) ** 2)
 
-    def __str__(self) -> str:
-        return f"half-Cauchy({self.scale:.3g})"
+    def describe(self, show: Callable[[float], str]) -> str:
+        return f"half-Cauchy({show(self.scale)})"
 
 
-class Gamma(BaseModel, frozen=True, extra="forbid"):
+class Gamma(Family, frozen=True):
     family: Literal["gamma"] = "gamma"
     shape: Positive
     rate: Positive
@@ -46,11 +56,11 @@ class Gamma(BaseModel, frozen=True, extra="forbid"):
     def log_density(self, x: Floats) -> Floats:
         return (self.shape - 1) * np.log(x) - self.rate * x
 
-    def __str__(self) -> str:
-        return f"Gamma(shape {self.shape:.3g}, rate {self.rate:.3g})"
+    def describe(self, show: Callable[[float], str]) -> str:
+        return f"Gamma(shape {show(self.shape)}, rate {show(self.rate)})"
 
 
-class LogNormal(BaseModel, frozen=True, extra="forbid"):
+class LogNormal(Family, frozen=True):
     family: Literal["lognormal"] = "lognormal"
     meanlog: Real = 0
     sdlog: Positive
@@ -58,11 +68,11 @@ class LogNormal(BaseModel, frozen=True, extra="forbid"):
     def log_density(self, x: Floats) -> Floats:
         return -0.5 * ((np.log(x) - self.meanlog) / self.sdlog) ** 2 - np.log(x)
 
-    def __str__(self) -> str:
-        return f"LogNormal({self.meanlog:.3g}, {self.sdlog:.3g})"
+    def describe(self, show: Callable[[float], str]) -> str:
+        return f"LogNormal({show(self.meanlog)}, {show(self.sdlog)})"
 
 
-class LKJ(BaseModel, frozen=True, extra="forbid"):
+class LKJ(Family, frozen=True):
     """For one correlation: flat at eta = 1, and drawn towards zero above that."""
 
     family: Literal["lkj"] = "lkj"
@@ -71,8 +81,8 @@ class LKJ(BaseModel, frozen=True, extra="forbid"):
     def log_density(self, x: Floats) -> Floats:
         return (self.eta - 1) * np.log1p(-(x**2))
 
-    def __str__(self) -> str:
-        return f"LKJ({self.eta:.3g})"
+    def describe(self, show: Callable[[float], str]) -> str:
+        return f"LKJ({show(self.eta)})"
 
 
 Prior = Normal | Cauchy | Gamma | LogNormal | LKJ

@@ -37,10 +37,7 @@ def caveats(analysis: Analysis, model: Model) -> list[str]:
                     f"the prior on the {what} allows: {blind}."
                 )
     if len(model.studies) < FEW_STUDIES:
-        prior = model.priors["treatment_effect_sd"]
-        found.append(
-            f"With fewer than five studies, the prior on the spread of effects, {prior}, shapes the interval."
-        )
+        found.append("With fewer than five studies, the prior on the spread of effects shapes the interval.")
     return found
 
 

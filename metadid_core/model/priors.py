@@ -22,6 +22,8 @@ from metadid_core.model.distributions import (
 from metadid_core.studies.study import Scale, Study
 
 SpreadPrior = Annotated[Cauchy | Normal, Field(discriminator="family")]
+# The priors that mean the same on every scale.
+UNITLESS = ("multiplier", "nu", "rho_mean", "rho_sd", "lkj_eta")
 
 
 class Priors(BaseModel, frozen=True, extra="forbid"):

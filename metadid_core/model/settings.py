@@ -217,7 +217,12 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     benefit: Annotated[
         Direction | None, Options({"higher": "Higher is better", "lower": "Lower is better"})
     ] = Field(None, title="Which way is better")
-    threshold: Real = Field(0.0, ge=0, title="Smallest effect that matters")
+    threshold: Real = Field(
+        0.0,
+        ge=0,
+        title="Smallest effect that matters",
+        description="An effect smaller than this counts as none.",
+    )
     outcome: str = Field("", title="Outcome")
     unit: str = Field("", title="Unit")
 

@@ -56,6 +56,11 @@ class Fit:
     def estimate(self, name: str = POOLED) -> Estimate:
         return estimate(self.draws(name), self.settings.interval)
 
+    @property
+    def medians(self) -> dict[str, Floats]:
+        """Every parameter's median, shaped as a single draw."""
+        return {name: np.median(values, keepdims=True) for name, values in self.posterior.draws.items()}
+
     def study_draws(self, value: str = "effect") -> Floats:
         """Each study's own effect, trend or imbalance, (K, N). Effects are turned as the pooled one is."""
         index = STUDY_VALUES.index(value)

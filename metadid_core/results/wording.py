@@ -4,12 +4,11 @@ import math
 from dataclasses import dataclass
 
 from metadid_core.model.model import prior_name
-from metadid_core.model.priors import Priors, prior_label
+from metadid_core.model.priors import UNITLESS, Priors, prior_label
 from metadid_core.model.settings import Settings
 from metadid_core.results.estimate import Estimate
 from metadid_core.studies.study import Scale
 
-_UNITLESS = ("multiplier", "nu", "rho_mean", "rho_sd", "lkj_eta")
 _OTHER_LABELS = {
     "treatment_effect_new": "Effect in a new study",
     "pp_baseline_mean": "Baseline of uncontrolled studies",
@@ -51,6 +50,11 @@ class Units:
         text = rounded(value * self.factor, abs(precision or value) * self.factor)
         return f"{text}%" if self.scale == "relative" else text
 
+    def exact(self, value: float) -> str:
+        """A value that someone chose, to three figures and without trailing zeros."""
+        text = f"{float(f'{value * self.factor:.3g}'):,.12g}".replace("-", "−")
+        return f"{text}%" if self.scale == "relative" else text
+
     def amount(self, value: float, precision: float | None = None) -> str:
         """With its unit: "33% of baseline", "1.2 hours"."""
         return f"{self.number(value, precision)} {self.name.removeprefix('% ')}"
@@ -87,7 +91,7 @@ def chance(probability: float) -> str:
 
 
 def on_effect_scale(parameter: str) -> bool:
-    return prior_name(parameter) not in _UNITLESS
+    return prior_name(parameter) not in UNITLESS
 
 
 def parameter_label(parameter: str) -> str:

@@ -1,0 +1,13 @@
+"""The dashboard: `streamlit run app.py`, or `metadid` once installed."""
+
+import streamlit as st
+
+from pages.shared import shell
+
+
+def main() -> None:
+    shell.run()
+
+
+# A callable, unlike a script, also runs for a deep link to a server that nobody has visited yet.
+app = st.App(main, lifespan=shell.lifespan)

@@ -1,0 +1,81 @@
+"""Why the naive and pooled estimates differ, and which designs each method listens to."""
+
+import altair as alt
+
+from metadid_core.charts.style import (
+    GREY,
+    NAIVE_COLOUR,
+    POOLED_COLOUR,
+    by_design,
+    effect_axis,
+    finish,
+    layer,
+    padded,
+    tooltips,
+)
+from metadid_core.results.comparison import NAIVE_MODEL, POOLED_MODEL, Comparison
+from metadid_core.studies.study import DESIGN_LABELS, DESIGNS
+
+METHOD_COLOURS = {POOLED_MODEL: POOLED_COLOUR, NAIVE_MODEL: NAIVE_COLOUR}
+_ROW_AXIS = alt.Axis(title=None, labelLimit=0, ticks=False, domain=False)
+
+
+def gap_chart(comparison: Comparison) -> alt.LayerChart:
+    """A waterfall from the pooled estimate to the naive one."""
+    units, gap, pooled = comparison.pooled.units, comparison.gap, comparison.estimates[POOLED_MODEL]
+    start, middle, end = pooled.value, pooled.value + gap.trend, pooled.value + gap.total
+    steps = [
+        (POOLED_MODEL, start, start, start),
+        ("+ time trend", start, middle, gap.trend),
+        ("+ baseline imbalance", middle, end, gap.imbalance),
+        (NAIVE_MODEL, end, end, end),
+    ]
+    width = pooled.upper - pooled.lower
+    rows = [
+        {
+            "label": label,
+            "start": first * units.factor,
+            "end": last * units.factor,
+            "text": units.number(amount, width),
+            "colour": METHOD_COLOURS.get(label, GREY),
+        }
+        for label, first, last, amount in steps
+    ]
+    # The interval sets the least range, so that a trivial gap looks trivial.
+    domain = padded(x * units.factor for x in (middle, end, pooled.lower, pooled.upper))
+    y = alt.Y("label:N", scale=alt.Scale(domain=[row["label"] for row in rows]), axis=_ROW_AXIS)
+    common = {
+        "y": y,
+        "color": alt.Color("colour:N", scale=None),
+        "tooltip": tooltips(label="Step", text="Size"),
+    }
+    layers = [
+        layer(rows[1:3])
+        .mark_bar(height=16)
+        .encode(x=effect_axis("start", units.axis(), domain), x2="end:Q", **common),
+        layer(rows[::3]).mark_point(filled=True, opacity=1, size=160).encode(x="end:Q", **common),
+        layer(rows).mark_text(align="left", x="width", dx=12).encode(y=y, text="text:N"),
+    ]
+    return finish(layers, alt.Step(34))
+
+
+def design_weight_chart(comparison: Comparison) -> alt.LayerChart:
+    rows = []
+    for method, weights in comparison.design_weights.items():
+        start = 0.0
+        for design, weight in weights.items():
+            end = start + 100 * max(weight, 0)
+            text = f"{round(weight, 2) + 0.0:.0%}"
+            place = {"start": start, "middle": (start + end) / 2, "end": end}
+            rows.append({"method": method, "design": DESIGN_LABELS[design], "text": text, **place})
+            start = end
+    y = alt.Y("method:N", scale=alt.Scale(domain=list(comparison.design_weights)), axis=_ROW_AXIS)
+    x = effect_axis("start", "Share of the weight (%)", (0, max(row["end"] for row in rows)))
+    colour = by_design(design for design in DESIGNS if comparison.pooled.design_counts[design])["color"]
+    about = tooltips(method="Method", design="Design", text="Weight")
+    wide = [row for row in rows if row["end"] - row["start"] > 5]
+    layers = [
+        layer(rows).mark_bar(height=24).encode(x=x, x2="end:Q", y=y, color=colour, tooltip=about),
+        layer(wide).mark_text(color="black", fontWeight="bold").encode(x="middle:Q", y=y, text="text:N"),
+    ]
+    return finish(layers, alt.Step(34))

@@ -1,0 +1,171 @@
+"""Posterior densities, on axes that hold still while a slider moves."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import altair as alt
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from metadid_core.charts.style import (
+    INK,
+    POOLED_COLOUR,
+    Row,
+    effect_axis,
+    finish,
+    layer,
+    no_effect_line,
+    padded,
+    tooltips,
+)
+from metadid_core.model.arrays import Floats
+from metadid_core.model.distributions import Prior
+from metadid_core.results.estimate import estimate
+from metadid_core.results.wording import Units
+
+POINTS = 120
+PRIOR_LABEL, PRIOR_COLOUR = "Prior (height rescaled)", "#2AA9B8"
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """A ghost is a dashed outline; any other curve has its interval shaded."""
+
+    label: str
+    draws: Floats
+    colour: str = POOLED_COLOUR
+    ghost: bool = False
+
+
+@dataclass(frozen=True)
+class Window:
+    """The part of the axis to show, in the draws' own units, and the height of the density axis."""
+
+    low: float
+    high: float
+    top: float
+
+    @classmethod
+    def around(cls, *anchors: Floats, include: Sequence[float] = (), floor: float = -math.inf) -> "Window":
+        """Room for these draws. Pass some that the sliders do not change, and the axes stay put."""
+        low, high = padded([*(end for draws in anchors for end in _bulk(draws)), *include], 0.2)
+        low = max(low, floor)
+        return cls(low, high, 1.25 * max(density(draws, low, high)[1].max() for draws in anchors))
+
+    def stretched(self, curves: Sequence[Curve]) -> "Window":
+        """Grown in coarse steps, and only when a curve would otherwise leave it."""
+        step, ends = (
+            (self.high - self.low) / 2,
+            [end for curve in curves for end in _bulk(curve.draws, 0.025)],
+        )
+        low = self.low - step * _doubling((self.low - min(ends)) / step)
+        high = self.high + step * _doubling((max(ends) - self.high) / step)
+        peak = max(density(curve.draws, low, high)[1].max() for curve in curves)
+        return Window(
+            low, high, self.top * max(_doubling(peak / self.top), 0.25 if peak < self.top / 5 else 1)
+        )
+
+
+def density(draws: Floats, low: float, high: float) -> tuple[Floats, Floats]:
+    """A smoothed histogram of the draws between `low` and `high`. It reflects at the ends, which may be bounds."""
+    q1, q3 = np.quantile(draws, [0.25, 0.75])
+    bandwidth = (q3 - q1) * len(draws) ** -0.2
+    start, end = max(low, draws.min()), min(high, draws.max())
+    if not start < end:
+        return np.array([low, high]), np.zeros(2)
+    counts, edges = np.histogram(draws, POINTS, (start, end))
+    width = edges[1] - edges[0]
+    heights = gaussian_filter1d(counts / (len(draws) * width), max(bandwidth / width, 0.5))
+    return np.linspace(start, end, POINTS), heights
+
+
+def density_chart(
+    curves: Sequence[Curve],
+    units: Units,
+    window: Window | None = None,
+    *,
+    title: str | None = None,
+    markers: Sequence[tuple[str, float]] = (),
+    prior: Prior | None = None,
+    height: float = 260,
+) -> alt.LayerChart:
+    """`markers` are labelled vertical lines, such as a threshold or a known truth."""
+    window = (window or Window.around(*(curve.draws for curve in curves))).stretched(curves)
+    domain = (window.low * units.factor, window.high * units.factor)
+    rows = [row for curve in curves for row in _curve_rows(curve, units, window)]
+    styles = {curve.label: (curve.colour, curve.ghost) for curve in curves}
+    if prior:
+        rows += _prior_rows(prior, units, window)
+        styles[PRIOR_LABEL] = (PRIOR_COLOUR, True)
+
+    legend = (
+        alt.Legend(
+            title=None, symbolType="stroke", symbolStrokeWidth=3, symbolSize=300, symbolOpacity=1, columns=3
+        )
+        if len(styles) > 1
+        else None
+    )
+    colours = alt.Scale(domain=list(styles), range=[colour for colour, _ in styles.values()])
+    dashes = alt.Scale(domain=[False, True], range=[[1, 0], [6, 4]])
+    encoding: Row = {
+        "x": effect_axis("x", title or units.axis(), domain),
+        "y": alt.Y(
+            "y:Q",
+            title="Posterior density",
+            stack=None,
+            scale=alt.Scale(domain=[0, 1]),
+            axis=alt.Axis(labels=False, ticks=False, grid=False, domain=False),
+        ),
+        "color": alt.Color("label:N", scale=colours, legend=legend),
+        "tooltip": tooltips(label="Curve", text=f"Median ({units.level_name})"),
+    }
+    layers = [
+        layer([row for row in rows if row["inside"]]).mark_area(opacity=0.25, clip=True).encode(**encoding),
+        layer(rows)
+        .mark_line(strokeWidth=2.5, clip=True)
+        .encode(strokeDash=alt.StrokeDash("ghost:N", scale=dashes, legend=None), **encoding),
+        *no_effect_line(domain),
+    ]
+    if shown := [
+        {"label": name, "x": x * units.factor} for name, x in markers if window.low <= x <= window.high
+    ]:
+        layers += [
+            layer(shown).mark_rule(color=INK, strokeDash=[2, 3], strokeWidth=1.5).encode(x="x:Q"),
+            layer(shown).mark_text(align="left", dx=5, baseline="top", y=0).encode(x="x:Q", text="label:N"),
+        ]
+    return finish(layers, height)
+
+
+def _curve_rows(curve: Curve, units: Units, window: Window) -> list[Row]:
+    x, y = density(curve.draws, window.low, window.high)
+    summary = estimate(curve.draws, units.level)
+    # The interval's ends are added as points, so that the shading stops exactly there.
+    points = np.union1d(x, np.clip([summary.lower, summary.upper], x[0], x[-1]))
+    inside = (summary.lower <= points) & (points <= summary.upper) & (not curve.ghost)
+    common = {"label": curve.label, "text": units.brief(summary), "ghost": curve.ghost}
+    heights = np.interp(points, x, y) / window.top
+    columns = zip((points * units.factor).tolist(), heights.tolist(), inside.tolist(), strict=True)
+    return [{"x": at, "y": height, "inside": shaded, **common} for at, height, shaded in columns]
+
+
+def _prior_rows(prior: Prior, units: Units, window: Window) -> list[Row]:
+    x = np.linspace(window.low, window.high, 2 * POINTS)
+    with np.errstate(all="ignore"):
+        log_density = prior.log_density(x)
+    x, log_density = x[np.isfinite(log_density)], log_density[np.isfinite(log_density)]
+    heights = 0.6 * np.exp(log_density - log_density.max())
+    common = {"label": PRIOR_LABEL, "text": "", "ghost": True, "inside": False}
+    return [
+        {"x": at, "y": y, **common}
+        for at, y in zip((x * units.factor).tolist(), heights.tolist(), strict=True)
+    ]
+
+
+def _bulk(draws: Floats, tail: float = 0.01) -> list[float]:
+    return [float(end) for end in np.quantile(draws, [tail, 1 - tail])]
+
+
+def _doubling(needed: float) -> float:
+    """The least of 0, 1, 2, 4, … that is at least `needed`."""
+    return 2.0 ** max(math.ceil(math.log2(needed)), 0) if needed > 0 else 0.0

@@ -1,0 +1,37 @@
+"""Labelled estimates, one a row."""
+
+from collections.abc import Mapping
+
+import altair as alt
+
+from metadid_core.charts.style import GREY, effect_axis, finish, layer, no_effect_line, padded, span, tooltips
+from metadid_core.results.estimate import Estimate
+from metadid_core.results.wording import Units
+
+ROW_HEIGHT = 34
+
+
+def interval_chart(
+    estimates: Mapping[str, Estimate],
+    units: Units,
+    colours: Mapping[str, str] | None = None,
+    quantity: str = "Effect",
+) -> alt.LayerChart:
+    """Rows without a colour are grey. The numbers stand at the right."""
+    rows = [
+        {"label": label, "colour": (colours or {}).get(label, GREY), **span(estimate, units)}
+        for label, estimate in estimates.items()
+    ]
+    domain = padded(row[end] for row in rows for end in ("lower", "upper"))
+    title = f"{units.axis(quantity)}, with {units.level_name}"
+    y = alt.Y("label:N", sort=None, axis=alt.Axis(title=None, labelLimit=300, ticks=False, domain=False))
+    marks = layer(rows).encode(
+        y=y, color=alt.Color("colour:N", scale=None), tooltip=tooltips(label="Row", text=units.level_name)
+    )
+    layers = [
+        marks.mark_rule(strokeWidth=3).encode(x=effect_axis("lower", title, domain), x2="upper:Q"),
+        marks.mark_point(filled=True, size=110, opacity=1).encode(x="value:Q"),
+        layer(rows).mark_text(align="left", x="width", dx=12).encode(y=y, text="text:N"),
+        *no_effect_line(domain),
+    ]
+    return finish(layers, alt.Step(ROW_HEIGHT))

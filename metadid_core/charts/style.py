@@ -1,0 +1,105 @@
+"""The look that all charts share. Colours are Okabe and Ito's, and read on light and dark backgrounds."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import altair as alt
+
+from metadid_core.results.estimate import Estimate
+from metadid_core.results.wording import Units
+from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, OBSERVED_CELLS, Design
+
+Chart = alt.Chart | alt.LayerChart | alt.FacetChart | alt.HConcatChart | alt.VConcatChart
+Row = dict[str, Any]
+
+POOLED_COLOUR, NAIVE_COLOUR, GREY = "#7A5CD0", "#D55E00", "#8A8F98"
+INK = "currentColor"  # the page's text colour, whichever the theme
+
+DESIGN_COLOURS: dict[Design, str] = {
+    "did": "#0B7FC2",
+    "did_change": "#009E73",
+    "rct": "#E69F00",
+    "pp": "#CC79A7",
+}
+DESIGN_SHAPES: dict[Design, str] = {
+    "did": "square",
+    "did_change": "diamond",
+    "rct": "circle",
+    "pp": "triangle-up",
+}
+
+FONT_SIZE = 13
+
+
+def layer(rows: Sequence[Row]) -> alt.Chart:
+    """Plain rows, unlike a DataFrame, have no row limit and pass through no global data transformer."""
+    return alt.Chart({"values": list(rows)})
+
+
+def finish(layers: Iterable[alt.Chart | alt.LayerChart], height: float | alt.Step) -> alt.LayerChart:
+    """The layers as one chart, with type that can be read from the back of a room."""
+    text = {"labelFontSize": FONT_SIZE, "titleFontSize": FONT_SIZE + 1, "titleFontWeight": "normal"}
+    config = {
+        "axis": {**text, "titleLimit": 0, "labelFlush": False},
+        "legend": {**text, "orient": "top", "labelLimit": 0, "columnPadding": 16, "symbolOpacity": 1},
+        "text": {"fontSize": FONT_SIZE, "color": INK},
+        "view": {"stroke": None},
+    }
+    return alt.LayerChart(layer=list(layers), height=height, width=640, config=config)  # type: ignore[arg-type]
+
+
+def effect_axis(field: str, title: str, domain: tuple[float, float]) -> alt.X:
+    scale = alt.Scale(domain=list(domain), nice=False, zero=False)
+    return alt.X(field=field, type="quantitative", title=title, scale=scale, axis=alt.Axis(tickCount=7))
+
+
+def by_design(designs: Iterable[Design], legend: bool = True) -> dict[str, Any]:
+    """Colour and shape for rows with a `design` field that holds the design's label."""
+    present = set(designs)
+    shown = [design for design in DESIGNS if design in present]
+    labels = [DESIGN_LABELS[design] for design in shown]
+    common: Row = {"field": "design", "type": "nominal", "legend": alt.Legend(title=None) if legend else None}
+    return {
+        "color": alt.Color(
+            scale=alt.Scale(domain=labels, range=[DESIGN_COLOURS[d] for d in shown]), **common
+        ),
+        "shape": alt.Shape(scale=alt.Scale(domain=labels, range=[DESIGN_SHAPES[d] for d in shown]), **common),
+    }
+
+
+def tooltips(**titles: str) -> list[alt.Tooltip]:
+    """Tooltips for fields that already hold text."""
+    return [alt.Tooltip(field=field, type="nominal", title=title) for field, title in titles.items()]
+
+
+def span(estimate: Estimate, units: Units) -> Row:
+    """An estimate as the fields `value`, `lower` and `upper` in display units, and `text`."""
+    numbers = {name: value * units.factor for name, value in vars(estimate).items()}
+    return {**numbers, "text": units.brief(estimate)}
+
+
+def padded(values: Iterable[float], share: float = 0.05) -> tuple[float, float]:
+    values = list(values)
+    low, high = min(values), max(values)
+    margin = share * (high - low) or abs(high) or 1.0
+    return low - margin, high + margin
+
+
+def no_effect_line(domain: tuple[float, float]) -> list[alt.Chart]:
+    """A rule at zero, if zero is in view."""
+    rule = layer([{"value": 0}]).mark_rule(color=GREY).encode(x="value:Q")
+    return [rule] if domain[0] <= 0 <= domain[1] else []
+
+
+def glyph_path(design: Design | None) -> str:
+    """An SVG path, 2 units square, of the cells that a design observes, or of all four for None.
+
+    Control is above treatment and before is left of after. A change is a bar across both times.
+    """
+    boxes = {"pre": (-1, 0.88, 0.88), "post": (0.12, 0.88, 0.88), "change": (-1, 2, 0.4)}
+    parts = []
+    for group, time in OBSERVED_CELLS[design or "did"]:
+        x, width, height = boxes[time]
+        y = (-0.56 if group == "control" else 0.56) - height / 2
+        parts.append(f"M{x:g},{y:g}h{width:g}v{height:g}h{-width:g}Z")
+    return "".join(parts)

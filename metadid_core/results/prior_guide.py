@@ -1,0 +1,115 @@
+"""What a prior allows, and the values that it makes sense to try for it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from metadid_core.model.distributions import LKJ, Cauchy, Gamma, LogNormal, Normal, Prior
+from metadid_core.model.model import Model, prior_name
+from metadid_core.model.priors import UNITLESS, default_priors
+from metadid_core.results.estimate import Estimate, tails
+from metadid_core.results.wording import Units
+
+_ROUND_STEPS = np.outer(10.0 ** np.arange(-15, 16), [1, 1.5, 2, 3, 5, 7]).ravel()
+
+
+@dataclass(frozen=True)
+class Dial:
+    """One number of a prior, and the values that a slider or a sweep offers for it."""
+
+    field: str
+    label: str
+    values: tuple[float, ...]
+
+
+def parameters_of(model: Model, name: str) -> list[str]:
+    """The parameters that take the prior of this name."""
+    return [parameter for parameter in model.priors if prior_name(parameter) == name]
+
+
+def is_spread(parameter: str) -> bool:
+    return parameter.endswith("_sd")
+
+
+def lower_bound(parameter: str) -> float:
+    bounds = {"nu": 2.0, "multiplier": 0.0, "lkj_eta": -1.0}
+    return 0.0 if is_spread(parameter) else bounds.get(prior_name(parameter), -np.inf)
+
+
+def prior_interval(prior: Prior, parameter: str, level: float) -> Estimate:
+    """The prior's median and central interval, within the values that the parameter can take."""
+    p = np.array(tails(level))
+    match prior:
+        case Normal() if is_spread(parameter):
+            points = stats.truncnorm.ppf(p, -prior.mean / prior.sd, np.inf, prior.mean, prior.sd)
+        case Normal():
+            points = stats.norm.ppf(p, prior.mean, prior.sd)
+        case Cauchy():
+            points = prior.scale * np.tan(np.pi / 2 * p)
+        case LogNormal():
+            points = np.exp(stats.norm.ppf(p, prior.meanlog, prior.sdlog))
+        case Gamma():
+            above_two = stats.gamma.sf(2, prior.shape, scale=1 / prior.rate)
+            points = stats.gamma.isf((1 - p) * above_two, prior.shape, scale=1 / prior.rate)
+        case LKJ():
+            points = 2 * stats.beta.ppf(p, prior.eta, prior.eta) - 1
+    return Estimate(*points.tolist())
+
+
+def prior_sentence(prior: Prior, parameter: str, units: Units) -> str:
+    allowed, units = prior_interval(prior, parameter, units.level), units.for_parameter(parameter)
+    # Each end is rounded by itself, since those of a skewed prior can differ a thousandfold.
+    lower = units.number(allowed.lower)
+    upper = (units.number if prior_name(parameter) in UNITLESS else units.amount)(allowed.upper)
+    return f"Before seeing any study, it is {100 * units.level:g}% sure of a value from {lower} to {upper}."
+
+
+def dials(model: Model, name: str) -> list[Dial]:
+    """The numbers that can be changed in the prior of this name. Widths are log-spaced."""
+    parameter = parameters_of(model, name)[0]
+    prior, unit = model.priors[parameter], model.unit
+    if name in UNITLESS:
+        unit = 0.5
+    elif name == "beta_cov":
+        unit /= model.regression.design[:, list(model.regression.coefficients).index(parameter)].std(ddof=1)
+    default = default_priors(model.settings.scale, model.unit, model.settings.match_r)[name]
+
+    def dial(field: str, label: str, values: list[float]) -> Dial:
+        own = {getattr(default, field, None) if name != "beta_cov" else None, getattr(prior, field)} - {None}
+        shown = {f"{value:.3g}": value for value in (*values, *own, getattr(prior, field))}
+        return Dial(field, label, tuple(sorted(shown.values())))
+
+    widths = log_steps(unit / 100, 100 * unit)
+    match prior:
+        case Normal() if is_spread(name):
+            return [dial("sd", "Width", widths)]
+        case Normal():
+            return [
+                dial("mean", "Centre", linear_steps(-4 * unit, 4 * unit)),
+                dial("sd", "Width (SD)", widths),
+            ]
+        case Cauchy():
+            return [dial("scale", "Width", widths)]
+        case LogNormal():
+            center = dial("meanlog", "Centre (log scale)", linear_steps(-2, 2))
+            return [center, dial("sdlog", "Width (log scale)", log_steps(0.05, 3))]
+        case Gamma():
+            return [dial("shape", "Shape", log_steps(1, 20)), dial("rate", "Rate", log_steps(0.02, 2))]
+        case LKJ():
+            return [dial("eta", "Pull towards zero", log_steps(1, 50))]
+
+
+def log_steps(low: float, high: float) -> list[float]:
+    """Round numbers from `low` to `high`, about evenly spaced in their logarithm."""
+    return [float(f"{step:.3g}") for step in _ROUND_STEPS if 0.999 * low <= step <= 1.001 * high]
+
+
+def linear_steps(low: float, high: float, count: int = 40) -> list[float]:
+    """At least about `count` multiples of a round step, covering `low` to `high`."""
+    size = (high - low) / count
+    step = max(s for s in 10.0 ** np.floor(np.log10(size)) * np.array([1, 2, 5]) if s <= 1.001 * size)
+    return [
+        float(f"{i * step:.10g}")
+        for i in range(int(np.floor(low / step + 1e-9)), int(np.ceil(high / step - 1e-9)) + 1)
+    ]

@@ -1,0 +1,1 @@
+"""One short script a screen. They lay out; metadid_core computes."""

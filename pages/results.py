@@ -1,0 +1,69 @@
+"""Results: the pooled effect, and the studies behind it."""
+
+import streamlit as st
+
+from metadid_core.charts.density import Curve, Window, density_chart
+from metadid_core.results.headline import (
+    assumption_sentence,
+    chance_of_benefit,
+    in_real_units,
+    pooled_meaning,
+    typical_yardstick,
+)
+from metadid_core.results.wording import Units, chance
+from pages.shared import controls, panels, result_tabs
+from pages.shared.fitting import require_fit
+from pages.shared.text import plain
+
+fit = require_fit()
+units, effect, benefit = fit.units, fit.estimate(), chance_of_benefit(fit)
+panels.headline(fit)
+st.caption(plain(" ".join(filter(None, [pooled_meaning(fit), assumption_sentence(fit)]))))
+
+new, spread = fit.estimate("treatment_effect_new"), fit.estimate("treatment_effect_sd")
+with st.container(horizontal=True):
+    panels.estimate_card(
+        "Pooled effect", effect, units, "The mean effect across studies, μθ: its posterior median."
+    )
+    panels.card(
+        benefit.label,
+        chance(benefit.probability),
+        f"{chance(chance_of_benefit(fit, 'treatment_effect_new').probability)} in a new study",
+        "The posterior probability that the pooled effect passes the smallest effect that matters.",
+    )
+    panels.card(
+        "Effect in a new study",
+        units.range(new),
+        f"{units.level_name}, a prediction",
+        "Where the true effect of one more such study would lie, given how much effects differ.",
+    )
+    panels.estimate_card(
+        "Spread between studies", spread, units, "Heterogeneity: the SD of true effects, τθ."
+    )
+
+left, right = st.columns([1, 3], gap="large")
+with left:
+    controls.interval_level()
+    controls.threshold(fit)
+    if typical := typical_yardstick(fit):
+        what = "baseline" if units.scale == "relative" else "baseline SD"
+        yardstick = st.number_input(
+            f"In real units, at a {what} of",
+            min_value=0.0,
+            value=float(f"{typical:.3g}"),
+            step=float(f"{typical / 10:.1g}"),
+            format="%g",
+            key=f"yardstick:{what}:{typical}",
+            persist_state="session",
+            help=f"It starts at the studies' median {what}.",
+        )
+        st.markdown(plain(Units("absolute", units.unit, units.level).full(in_real_units(effect, yardstick))))
+with right:
+    markers = [("Smallest that matters", benefit.boundary)] if benefit.boundary else []
+    window = Window.around(fit.draws(), include=[0])
+    panels.chart(
+        density_chart([Curve("Pooled effect", fit.draws())], units, window, markers=markers, height=210),
+        "posterior",
+    )
+
+result_tabs.show(fit)

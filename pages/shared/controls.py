@@ -1,0 +1,115 @@
+"""Widgets for settings, made from their declarations."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import streamlit as st
+
+from metadid_core.model.settings import Settings, label, options, why_inert
+from metadid_core.results.fit import Fit
+from metadid_core.results.prior_guide import linear_steps
+from metadid_core.studies.checks import check
+from pages.shared import state
+from pages.shared.text import plain
+
+LEVELS = (0.8, 0.9, 0.95, 0.99)
+
+
+def setting(name: str, *, explain: bool = True) -> None:
+    """The control for a switch, a choice or a list of columns, with what it believes or why it is idle."""
+    analysis = state.analysis()
+    value, arguments, note = getattr(analysis.settings, name), _arguments(name), _note(name)
+    if not explain:
+        arguments["help"] = note
+    if isinstance(value, bool):
+        st.toggle(label(name), **arguments, **_bound(name, value))
+    elif isinstance(value, tuple):
+        columns = list(dict.fromkeys([*check(analysis.data).extra_columns, *value]))
+        if not columns:
+            arguments["disabled"], note = True, "The table has no further column to use."
+        st.multiselect(label(name), columns, placeholder="None", **arguments, **_bound(name, list(value)))
+    else:
+        words = options(name)
+        st.radio(
+            label(name),
+            list(words),
+            format_func=words.__getitem__,
+            horizontal=True,
+            **arguments,
+            **_bound(name, value),
+        )
+    if explain:
+        st.caption(note)
+
+
+def setting_slider(
+    name: str, values: Sequence[float], show: Callable[[float], str], *, explain: bool = True
+) -> None:
+    value = getattr(state.analysis().settings, name)
+    slider(
+        label(name),
+        values,
+        show,
+        **_arguments(name),
+        help=None if explain else _note(name),
+        value=value,
+        key=f"setting:{name}",
+        write=lambda new: state.update(**{name: new}),
+    )
+    if explain:
+        st.caption(_note(name))
+
+
+def slider(
+    title: str,
+    values: Sequence[float],
+    show: Callable[[float], str],
+    *,
+    value: float,
+    key: str,
+    write: Callable[[float], None],
+    **arguments: Any,
+) -> None:
+    """A slider over `values`. A current value that is not among them, say from a saved file, is added."""
+    stops = sorted({show(stop): stop for stop in (*values, value)}.values())
+    st.select_slider(title, stops, format_func=show, **arguments, **state.bind(key, value, write))
+
+
+def interval_level() -> None:
+    level = state.analysis().settings.interval
+    st.segmented_control(
+        label("interval"),
+        sorted({*LEVELS, level}),
+        format_func=lambda value: f"{100 * value:g}%",
+        required=True,
+        **_bound("interval", level),
+    )
+
+
+def threshold(fit: Fit) -> None:
+    """The smallest effect that matters, up to somewhat beyond the estimate."""
+    effect = fit.estimate()
+    # A power of two, so that the stops stay the same when Stan's draws replace the live ones.
+    reach = 2.0 ** math.ceil(math.log2(1.1 * max(abs(effect.lower), abs(effect.upper))))
+    setting_slider("threshold", linear_steps(0, reach), fit.units.exact, explain=False)
+
+
+def _bound(name: str, value: object) -> dict[str, Any]:
+    return state.bind(f"setting:{name}", value, lambda new: state.update(**{name: new}))
+
+
+def _why_idle(name: str) -> str | None:
+    analysis = state.analysis()
+    return why_inert(name, analysis.studies, analysis.settings)
+
+
+def _arguments(name: str) -> dict[str, Any]:
+    """An idle control stays enabled while it is off its default, so that it can always be put back."""
+    at_default = getattr(state.analysis().settings, name) == Settings.model_fields[name].default
+    return {"disabled": at_default and bool(_why_idle(name))}
+
+
+def _note(name: str) -> str:
+    reason = _why_idle(name)
+    return plain(f"No effect here. {reason}" if reason else Settings.model_fields[name].description or "")

@@ -1,0 +1,89 @@
+"""Pieces of layout that several screens use."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+import streamlit as st
+
+from metadid_core.charts.style import Chart
+from metadid_core.examples import example_of
+from metadid_core.model.analysis import Analysis
+from metadid_core.results.estimate import Estimate
+from metadid_core.results.fit import Fit
+from metadid_core.results.wording import Units
+from metadid_core.studies.problems import Problem
+from pages.shared import state
+from pages.shared.text import plain
+
+PROBLEMS_SHOWN = 8
+
+
+def chart(figure: Chart, key: str) -> None:
+    """Draw at the column's width. `key` keeps the same element on screen while its data change."""
+    spec = figure.to_dict(validate=False)  # the tests validate; here it would cost more than the fit
+    spec.pop("width", None)
+    spec["autosize"] = {"type": "fit-x", "contains": "padding"}
+    with st.container(key=f"chart_{key}"):
+        st.vega_lite_chart(spec, width="stretch")
+
+
+def data_name(analysis: Analysis) -> str:
+    if example := example_of(analysis.data):
+        return f"{'Simulated example' if example.simulated else 'Example'}: {example.title}"
+    return "Your data"
+
+
+def headline(fit: Fit) -> None:
+    """The result in a sentence, and anything that limits how far it can be trusted."""
+    st.subheader(plain(fit.sentence), anchor=False)
+    for caveat in fit.caveats:
+        st.warning(plain(caveat), icon=":material/warning:")
+
+
+def no_result(problems: Sequence[Problem]) -> None:
+    """Why there is no result, with the remedies that one click can give."""
+    count = "one problem is" if len(problems) == 1 else f"{len(problems):,} problems are"
+    with st.container(border=True):
+        st.markdown(f"**There is no result until {count} mended.**")
+        for problem in problems[:PROBLEMS_SHOWN]:
+            st.markdown(f":material/error: {plain(str(problem))}")
+        if len(problems) > PROBLEMS_SHOWN:
+            st.caption(f"And {len(problems) - PROBLEMS_SHOWN:,} more, listed on the Data screen.")
+        with st.container(horizontal=True, vertical_alignment="center"):
+            for i, fix in enumerate(dict.fromkeys(fix for problem in problems for fix in problem.fixes)):
+                st.button(fix.label, key=f"fix:{i}", on_click=partial(state.update, **dict(fix.settings)))
+            if faulty := list(dict.fromkeys(problem.study for problem in problems if problem.study)):
+                exclude = [*state.analysis().settings.exclude, *faulty]
+                these = "this study" if len(faulty) == 1 else f"these {len(faulty):,} studies"
+                st.button(
+                    f"Leave out {these}", key="fix:exclude", on_click=partial(state.update, exclude=exclude)
+                )
+            st.page_link("pages/data.py", label="Open the table", icon=":material/table:")
+
+
+def card(title: str, value: str, detail: str, explanation: str | None = None) -> None:
+    """One headline number. Put several in a horizontal container, and they wrap on a narrow window."""
+    st.metric(
+        plain(title),
+        plain(value),
+        plain(detail),
+        delta_color="off",
+        delta_arrow="off",
+        help=explanation,
+        border=True,
+    )
+
+
+def estimate_card(title: str, estimate: Estimate, units: Units, explanation: str | None = None) -> None:
+    card(title, units.center(estimate), f"{units.level_name} {units.range(estimate)}", explanation)
+
+
+def lazy_tabs(key: str, contents: Mapping[str, Callable[[], object]]) -> None:
+    """Tabs of which only the open one is computed. The choice outlasts a visit to another screen."""
+    titles, chosen = list(contents), f"open_tab:{key}"
+    current = state.peek(chosen) if state.peek(chosen) in titles else titles[0]
+    tabs = st.tabs(titles, **state.bind(f"tabs:{key}", current, partial(state.remember, chosen)))
+    for tab, show in zip(tabs, contents.values(), strict=True):
+        if tab.open:
+            with tab:
+                show()

@@ -1,0 +1,112 @@
+"""The lower half of the Results screen. Only the open tab is computed."""
+
+import streamlit as st
+
+from metadid_core.charts.bubble import bubble_chart
+from metadid_core.charts.forest import forest_chart
+from metadid_core.charts.intervals import interval_chart
+from metadid_core.charts.style import POOLED_COLOUR
+from metadid_core.charts.trend import trend_chart
+from metadid_core.model.regression import Value
+from metadid_core.results import moderators
+from metadid_core.results.estimate import estimate
+from metadid_core.results.fit import Fit
+from metadid_core.results.studies import control_changes, study_results
+from metadid_core.results.tables import parameter_table
+from metadid_core.results.wording import parameter_label
+from pages.shared import controls, panels
+from pages.shared.text import plain
+
+FOREST_PAGE = 60
+
+
+def show(fit: Fit) -> None:
+    panels.lazy_tabs(
+        "results",
+        {
+            "Forest plot": lambda: _forest(fit),
+            "Time trend": lambda: _trend(fit),
+            "Covariates": lambda: _covariates(fit),
+            "All estimates": lambda: st.dataframe(parameter_table(fit), hide_index=True, height="content"),
+            "Notes": lambda: _notes(fit),
+        },
+    )
+
+
+def _forest(fit: Fit) -> None:
+    results = study_results(fit)
+    pages = [results[i : i + FOREST_PAGE] for i in range(0, len(results), FOREST_PAGE)]
+    page = st.pagination(len(pages), key=f"forest_page:{len(pages)}") if len(pages) > 1 else 1
+    panels.chart(forest_chart(fit, pages[page - 1], name_width=240), "forest")
+    st.caption(
+        "The small 2 × 2 shows what a design observes: control above treatment, before left of after. "
+        "A corrected estimate is the study's own effect without trend and imbalance, drawn towards the others "
+        "as far as its precision allows. Its weight is how far the pooled effect moves with it."
+    )
+
+
+def _trend(fit: Fit) -> None:
+    if not (changes := control_changes(fit)):
+        st.info("No included study measures change in a control arm. A controlled before-after study would.")
+        return
+    for name in fit.parameters:
+        if name.startswith("time_trend_mean"):
+            st.markdown(f"**{plain(parameter_label(name))}:** {plain(fit.units.full(fit.estimate(name)))}")
+    panels.chart(trend_chart(fit, changes), "trend")
+    st.caption(
+        f"Each point is a control arm's change without treatment, and the band is the mean trend; all with {fit.units.level_name}s."
+    )
+
+
+def _covariates(fit: Fit) -> None:
+    left, right = st.columns([1, 3], gap="large")
+    covariates = moderators.covariates(fit)
+    with left:
+        controls.setting("covariates", explain=bool(not covariates))
+        controls.setting("multiplicative_covariates", explain=False)
+        if covariates:
+            st.markdown("**Predict the mean effect at**")
+            predicted = moderators.predict(
+                fit, {covariate.column: _ask(covariate) for covariate in covariates}
+            )
+            panels.estimate_card("Predicted effect", estimate(predicted, fit.units.level), fit.units)
+    with right:
+        for sentence in moderators.coefficient_sentences(fit):
+            st.markdown(plain(sentence))
+        if not covariates:
+            st.info(
+                "Choose a column of your table, such as dose or setting, to see whether it explains why effects differ."
+            )
+        for i, covariate in enumerate(covariates):
+            st.markdown(f"#### Effect by {plain(covariate.column)}")
+            if covariate.values:
+                panels.chart(bubble_chart(fit, covariate, study_results(fit)), f"bubble_{i}")
+                st.caption(
+                    f"Studies without trend and imbalance, sized by weight. The band is the {fit.units.level_name} "
+                    "of the mean effect, with any other covariate at its average."
+                )
+            else:
+                groups = moderators.subgroups(fit, covariate)
+                colours = dict.fromkeys(groups.effects, POOLED_COLOUR)
+                panels.chart(interval_chart(groups.effects, fit.units, colours), f"subgroups_{i}")
+                panels.chart(
+                    interval_chart(groups.differences, fit.units, quantity="Difference"), f"differences_{i}"
+                )
+
+
+def _ask(covariate: moderators.Covariate) -> Value:
+    title, key = plain(covariate.column), f"predict:{hash(covariate)}"
+    if covariate.levels:
+        return st.selectbox(title, covariate.levels, key=key, persist_state="session")
+    middle = sorted(covariate.values)[len(covariate.values) // 2]
+    low, high = min(covariate.values), max(covariate.values)
+    step = float(f"{(high - low) / 20:.1g}")
+    value = st.number_input(title, value=middle, step=step, format="%g", key=key, persist_state="session")
+    if not low <= value <= high:
+        st.caption(f"No study is outside {low:g} to {high:g}, so this is an extrapolation.")
+    return value
+
+
+def _notes(fit: Fit) -> None:
+    notes = [f"- {plain(note)}" for note in fit.notes]
+    st.markdown("\n".join(notes) or "Nothing was converted, assumed or left out.")

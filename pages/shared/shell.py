@@ -1,0 +1,38 @@
+"""What surrounds every screen: the menu, the page's style, and the server's start and end."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import streamlit as st
+from altair.utils.schemapi import disable_debug_mode
+
+from metadid_core.engines import toolchain
+from metadid_core.engines.jobs import runner
+
+HERE = Path(__file__).parent
+SCREENS = ("data", "assumptions", "priors", "results", "compare", "sensitivity", "checks", "learn", "export")
+
+
+def run() -> None:
+    st.set_page_config("metadid", HERE / "logo.svg", layout="wide")
+    st.logo(HERE / "logo.svg")
+    st.html(HERE / "style.css")
+    toolchain.prepare_in_background()
+    screens = {name: st.Page(f"pages/{name}.py", title=name.capitalize()) for name in SCREENS}
+    # The default screen has no address but "/", so a second entry answers at "/results".
+    screens["results"] = home = st.Page("pages/results.py", title="Results", url_path="home", default=True)
+    alias = st.Page(
+        lambda: st.switch_page(home, query_params=st.query_params.to_dict()),
+        title="Results",
+        url_path="results",
+        visibility="hidden",
+    )
+    st.navigation([*screens.values(), alias], position="top").run()
+
+
+@asynccontextmanager
+async def lifespan(_: object) -> AsyncIterator[None]:
+    disable_debug_mode()  # or Altair validates every piece of every chart as it is made
+    yield
+    runner.close()
