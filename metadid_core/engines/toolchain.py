@@ -172,10 +172,8 @@ class _Build:
         with suppress(OSError):
             seconds = max(time.time() - (self.scratch / "stan" / PROGRAM).stat().st_mtime, 0.0)
         # The compiler reports nothing, so this part creeps towards the end by the clock.
-        share = 1 - math.exp(-seconds / 45)
-        return Status(
-            "installing", "Compiling the Stan model (a minute or two, once only).", 0.4 + 0.6 * share
-        )
+        share = 1 - math.exp(-seconds / 100)
+        return Status("installing", "Compiling the Stan model (a few minutes, once only).", 0.4 + 0.6 * share)
 
     def _discard_damage(self) -> None:
         """Disk cleaners take files out of cache folders one by one."""
@@ -220,7 +218,8 @@ class _Build:
                 worker.submit(cmdstan.compile_program, folder / PROGRAM, compiled, self.home).result()
         except Exception as error:
             raise StanUnavailable(
-                "The Stan model could not be compiled. Run `metadid setup` to see the compiler's report."
+                "The Stan model could not be compiled, which takes about 4 GB of memory. "
+                "The command `metadid setup` shows the compiler's report."
             ) from error
         if not _starts(compiled):
             raise StanUnavailable("The Stan model was compiled, but this computer will not run it.")
