@@ -1,5 +1,7 @@
 """The standard column names, which are R metadid's."""
 
+from typing import cast
+
 from metadid_core.studies.study import OBSERVED_CELLS, Design, Group, Time
 
 GROUPS: tuple[Group, ...] = ("control", "treatment")
@@ -31,14 +33,10 @@ def required(design: Design) -> tuple[str, ...]:
 
 
 def describe(column: str) -> str:
-    """A standard column in everyday words, such as "control SD after"; any other name as it is."""
+    """A standard column in everyday words, such as "control after SD"; any other name as it is."""
     if column in MEASURES:
         stat, time, group = column.split("_")
-        name = "mean" if stat == "mean" else stat.upper()
-        return (
-            f"{group} {name} "
-            + {"pre": "before", "post": "after", "change": "change" if stat == "mean" else "of change"}[time]
-        )
+        return f"{group} {TIME_LABELS[cast(Time, time)]}" + ("" if stat == "mean" else f" {stat.upper()}")
     return _DESCRIPTIONS.get(column, column)
 
 

@@ -7,6 +7,7 @@ from metadid_core.studies import tables
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import NUMERIC
 from metadid_core.studies.dataset import Dataset, Note
+from metadid_core.studies.headers import summary_name
 from metadid_core.studies.load import combine
 
 #: New text by (row, column). A row or column that the table lacks is added; a row left blank is removed.
@@ -75,7 +76,8 @@ def deletion(data: Dataset, rows: Iterable[int]) -> Changes:
 
 
 def with_column(data: Dataset, name: str) -> Dataset:
-    """Add an empty column, unless it is there."""
+    """Add an empty column, unless it is there. An everyday name for a standard column makes that one."""
+    name = summary_name(name.strip()) or name.strip()
     return replace(data, table=tables.from_records(tables.records(data.table), (*data.table.columns, name)))
 
 

@@ -14,7 +14,7 @@ from metadid_core.studies.dataset import Dataset, Note, Sample
 from metadid_core.studies.numbers import Style, quote, write_plainly
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.rows import LARGEST
-from metadid_core.studies.study import OBSERVED_CELLS, Design, Group, Time
+from metadid_core.studies.study import OBSERVED_CELLS, Group, Time
 
 T = TypeVar("T")
 Floats = npt.NDArray[np.float64]
@@ -43,9 +43,13 @@ def reduce(frame: pd.DataFrame) -> Dataset:
     for code, name in enumerate(people.names):
         arms = {group: people.arm(code, group) for group in GROUPS}
         stated = described[code].pop("design", "")
-        design = words.DESIGN_WORDS.get(words.squash(stated)) if stated else _fullest(arms)
-        record = {"study_id": name, "design": stated or design or "", **described[code]}
-        cells = OBSERVED_CELLS["did" if design in (None, "did_change") else design or "did"]
+        seen = {
+            (g, time) for g in GROUPS for at, time in enumerate(_TIMES) if not np.isnan(arms[g][:, at]).all()
+        }
+        fullest = next((design for design, cells in OBSERVED_CELLS.items() if seen >= set(cells)), "did")
+        design = words.DESIGN_WORDS.get(words.squash(stated), fullest)
+        record = {"study_id": name, "design": stated, **described[code]}
+        cells = OBSERVED_CELLS["did" if design == "did_change" else design]
         incomplete = 0
         for group in dict.fromkeys(group for group, _ in cells):
             times = [time for cell_group, time in cells if cell_group == group]
@@ -58,8 +62,8 @@ def reduce(frame: pd.DataFrame) -> Dataset:
         if incomplete:
             who = "1 person was" if incomplete == 1 else f"{incomplete:,} people were"
             notes.append(Note(f"{name}: {who} left out for lacking a value that the design needs.", name))
-        if design in ("rct", "pp") and (fullest := _fullest(arms)) not in (design, None):
-            notes.append(Note(f"{name}: marked {design}, although its values would allow {fullest}.", name))
+        if unused := ", ".join(f"{group} {time}" for group, time in sorted(seen - set(cells))):
+            notes.append(Note(f"{name}: as a {design} study, it leaves some values unused ({unused}).", name))
         records.append(record)
     if people.personal:
         listed = ", ".join(people.personal)
@@ -139,7 +143,7 @@ class _People:
                 labels = [words.DESIGN_WORDS.get(words.squash(label), label) for label in labels]
                 merged, unique = pd.factorize(np.array(labels, dtype=object))
                 codes, labels = merged[codes], list(unique)
-            given = np.array([bool(label) for label in labels])[codes]
+            given = np.array([not numbers.is_missing(label) or label == "none" for label in labels])[codes]
             studies, found = np.divmod(pd.unique(self.study[given] * len(labels) + codes[given]), len(labels))
             varies = np.bincount(studies, minlength=len(self.names)) > 1
             if column in ("design", "randomised", "direction"):
@@ -270,11 +274,6 @@ def _as_text(cell: object) -> str:
     if isinstance(cell, float):
         return write_plainly(cell)
     return "" if cell is None or cell is pd.NA else str(cell).strip()
-
-
-def _fullest(arms: Mapping[Group, Floats]) -> Design | None:
-    seen = {(g, time) for g in GROUPS for at, time in enumerate(_TIMES) if not np.isnan(arms[g][:, at]).all()}
-    return next((design for design, cells in OBSERVED_CELLS.items() if seen >= set(cells)), None)
 
 
 def _summarise(values: Floats, group: Group, times: list[Time], *, change: bool) -> dict[str, str]:

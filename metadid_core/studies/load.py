@@ -59,6 +59,12 @@ def from_sheet(sheet: Sheet) -> Dataset:
     return _with_notes(_summary(sheet.cells), sheet.notes)
 
 
+def unread_results(columns: Iterable[str]) -> list[str]:
+    """The user's own columns whose headings name a mean, SD or SE at some time."""
+    parts = {name: headers.analyse(name) for name in columns if name not in NUMERIC}
+    return [name for name, part in parts.items() if part.time and {"mean", "sd", "se"} & set(part.statistics)]
+
+
 def to_frame(data: Dataset) -> pd.DataFrame:
     """The table with numbers as numbers, and whatever is not one as it was typed."""
     columns = tables.by_column(data.table)
@@ -155,6 +161,10 @@ def _summary(cells: pd.DataFrame) -> Dataset:
         notes.append(
             Note(f"The columns {', '.join(timeless)} name no time, and were read as values after treatment.")
         )
+    if unread := unread_results(columns):
+        notes.append(
+            Note(f"The columns {', '.join(unread)} look like results, but were not understood as such.")
+        )
     if "study_id" not in columns:
         columns, rows = ["study_id", *columns], [[f"Study {at}", *row] for at, row in enumerate(rows, 1)]
         notes.append(Note("No column names the studies, so they were numbered in the table's order."))
@@ -181,7 +191,8 @@ def _renamed(frame: pd.DataFrame, name_for: Callable[[str], str | None]) -> pd.D
         best, *others = sorted(headings, key=lambda heading: headers.rank(heading, name))
         names[best] = name
         for other in others:
-            repeat = other.startswith(f"{best} (") or headers.rank(other, name) == headers.rank(best, name)
+            tied = name in NUMERIC and headers.rank(other, name) == headers.rank(best, name)
+            repeat = tied or other == f"{best} (2)"
             if repeat and not frame[other].equals(frame[best]):
                 cause = (
                     f"The columns {quote(best)} and {quote(other)} both claim to be this, and they differ."

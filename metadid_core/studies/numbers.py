@@ -26,6 +26,7 @@ _NUMBER = re.compile(r"'?([+-]?) ?([\d.,][\d.,' ]*?)([eE][+-]?\d{1,3})? ?%?")
 _TWO_WAYS = re.compile(r"(?!0)\d{1,3}[.,]\d{3}")
 _GROUPED = re.compile(r"(?!0)(?:\d{1,3}([.,' ])\d{3}(?:\1\d{3})*|\d{1,2}(?:,\d\d)+,\d{3})")
 _PAIR = re.compile(r"(.+?)\s*(?:[(\[]\s*±?\s*([^()\[\]]+?)\s*[)\]]|(?:±|\+\s*/?\s*[-−–])\s*(.+))")
+_LONG_TAIL = re.compile(r"-?[0-9]{1,5}\.[0-9]{7,30}")
 _LONGEST = 400
 
 
@@ -36,6 +37,10 @@ class Ambiguous:
     mark: str
     as_decimal: float
     as_thousands: float
+
+    def given(self, decimal: str) -> float:
+        """The value where this is the decimal mark."""
+        return self.as_decimal if decimal == self.mark else self.as_thousands
 
 
 #: NaN for a missing value, and None for text that is not a number.
@@ -70,6 +75,11 @@ def write_plainly(value: float) -> str:
     """As `write`, but readable in one way only, whatever table it lands in: 1.125 becomes 1.1250."""
     text = write(value)
     return text + "0" if isinstance(parse(text), Ambiguous) else text
+
+
+def shortened(text: str) -> str:
+    """A cell for display, with a computer's long tail of decimals cut to six figures."""
+    return write_plainly(float(f"{float(text):.6g}")) if _LONG_TAIL.fullmatch(text) else text
 
 
 @dataclass(frozen=True)

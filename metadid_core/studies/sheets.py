@@ -24,13 +24,13 @@ _TOTAL = re.compile(r"((grand |sub)?totals?|sum|mean|average|overall):?", re.I)
 class Sheet:
     """Text cells under the user's own, distinct headings, indexed by row number.
 
-    `name` is the sheet's among the `others` of its workbook; a text file has neither.
+    `name` is the sheet's in its workbook. `rivalled` says that it was picked from several likely ones.
     """
 
     cells: pd.DataFrame
     notes: tuple[Note, ...] = ()
     name: str | None = None
-    others: tuple[str, ...] = ()
+    rivalled: bool = False
 
 
 def read_sheet(content: bytes | str, name: str | None = None) -> Sheet:
@@ -40,7 +40,7 @@ def read_sheet(content: bytes | str, name: str | None = None) -> Sheet:
         return Sheet(*_find_table(files.read_text(content)))
     book = files.Workbook(content)
     if name is not None:
-        return Sheet(*_find_table(book.read(name)), name, book.visible)
+        return Sheet(*_find_table(book.read(name)), name)
 
     chosen, grid, best, rivals = None, Grid(pd.DataFrame()), (-1, False), 0
     for candidate in book.visible:
@@ -55,7 +55,14 @@ def read_sheet(content: bytes | str, name: str | None = None) -> Sheet:
         notes += (
             Note(f"The workbook has {rivals} sheets with tables; only {quote(chosen or '')} was read."),
         )
-    return Sheet(cells, notes, chosen, book.visible)
+    return Sheet(cells, notes, chosen, rivals > 1)
+
+
+def sheet_names(content: bytes | str) -> tuple[str, ...]:
+    """A workbook's visible sheets; none for text."""
+    return (
+        files.Workbook(content).visible if isinstance(content, bytes) and files.is_workbook(content) else ()
+    )
 
 
 def distinct(headings: Sequence[str]) -> list[str]:

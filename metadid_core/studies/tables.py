@@ -61,6 +61,13 @@ def is_blank(reading: Reading) -> bool:
     return isinstance(reading, float) and math.isnan(reading)
 
 
+def for_display(table: Table) -> dict[str, list[str]]:
+    columns = by_column(table)
+    return columns | {
+        name: list(map(numbers.shortened, columns[name])) for name in NUMERIC if name in columns
+    }
+
+
 def settled(table: Table) -> Table:
     """The table with its numbers written so that rows in another style can join it and change no value."""
     columns = by_column(table)

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-from metadid_core.studies import individual, limits, numbers, tables, words
+from metadid_core.studies import individual, limits, numbers, tables
 from metadid_core.studies.checks import check
-from metadid_core.studies.columns import NUMERIC, STANDARD
+from metadid_core.studies.columns import MEANS, STANDARD
 from metadid_core.studies.dataset import Dataset, Note
 from metadid_core.studies.headers import individual_name, summary_name
-from metadid_core.studies.load import from_sheet
+from metadid_core.studies.load import from_sheet, unread_results
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.sheets import Sheet
 from metadid_core.studies.wizard.arms import Assembly, Line, Repeat, assemble
@@ -39,27 +39,19 @@ class Draft:
 
 def as_it_stands(sheet: Sheet) -> Dataset | None:
     """The sheet's studies, faulty cells and all; None if its layout needs the wizard."""
-    if {"study_id", "group", "time", "value"} <= set(sheet.cells.columns) and _ordinary_codes(sheet.cells):
-        return from_sheet(sheet)
     try:
         data = from_sheet(sheet)
-    except DataError as error:
-        if limits.TOO_MANY_ROWS in error.problems:
-            raise
+    except DataError:
         return None
-    checked = check(data)
-    # Rows that only lack a cell, a design or a scale are mended on the Data screen.
+    checked, columns = check(data), tables.by_column(data.table)
     repeated = len(set(checked.ids)) <= 0.75 * len(checked.ids)
-    paired = any(
-        numbers.split_pair(cell)
-        for name, cells in tables.by_column(data.table).items()
-        if name in NUMERIC
-        for cell in cells
-    )
-    ours = "effect" in data.table.columns or all(
-        summary_name(name) in (name, None) for name in sheet.cells.columns
-    )
-    return None if repeated or paired or not (ours or 2 * len(checked.studies) >= len(checked.ids)) else data
+    paired = sum(bool(numbers.split_pair(cell)) for name in MEANS for cell in columns.get(name, ()))
+    if repeated or 2 * paired > len(checked.ids):
+        return None
+    # Under our own headings, what is wrong is in the cells, and those are mended on the Data screen.
+    if "effect" in columns or all(summary_name(name) in (name, None) for name in sheet.cells.columns):
+        return data
+    return data if 2 * len(checked.studies) >= len(checked.ids) and not unread_results(columns) else None
 
 
 def build(sheet: Sheet, plan: Plan) -> Draft:
@@ -85,12 +77,6 @@ def build(sheet: Sheet, plan: Plan) -> Draft:
         return Draft(obstacles=error.problems)
     data = replace(draft.data, notes=(*notes, *draft.data.notes))
     return replace(draft, data=data, warnings=(*warnings, *draft.warnings))
-
-
-def _ordinary_codes(cells: pd.DataFrame) -> bool:
-    """Whether the groups and times are ours, so that the wizard would have nothing to ask."""
-    groups, times = (set(map(words.squash, cells[column].unique())) for column in ("group", "time"))
-    return groups <= words.GROUP_WORDS.keys() and times <= words.TIME_WORDS.keys()
 
 
 def _with_names_filled_down(cells: pd.DataFrame, plan: Plan) -> pd.DataFrame:

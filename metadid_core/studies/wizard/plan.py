@@ -90,3 +90,8 @@ def filtered(cells: pd.DataFrame, plan: Plan) -> pd.DataFrame:
 def filled(column: "pd.Series[str]", most: int = 2_000) -> list[str]:
     """The distinct cells that say something, in order of appearance."""
     return [cell for cell in column.unique()[:most] if not numbers.is_missing(cell)]
+
+
+def tally(column: "pd.Series[str]", most: int = 2_000) -> dict[str, int]:
+    """The number of rows with each value, commonest first."""
+    return {str(cell): int(count) for cell, count in column.value_counts().head(most).items() if cell}

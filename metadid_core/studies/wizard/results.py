@@ -60,6 +60,4 @@ def _style(texts: Mapping[Slot, Mapping[int, str]]) -> Style:
 def _decided(reading: Reading, decimal: str | None) -> float | None:
     if not isinstance(reading, Ambiguous):
         return reading
-    return (
-        None if decimal is None else reading.as_decimal if reading.mark == decimal else reading.as_thousands
-    )
+    return reading.given(decimal) if decimal else None

@@ -1,0 +1,83 @@
+"""How studies and their faults appear on the Data screen."""
+
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+import streamlit as st
+
+from metadid_core.charts.style import DESIGN_COLOURS, GREY, glyph_path
+from metadid_core.studies.columns import STANDARD, describe
+from metadid_core.studies.problems import Problem
+from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design, Study
+from pages.shared.text import plain
+
+GLYPH_HELP = "What the study measured: control above treatment, before left of after. A bar is a change."
+_LINES_SHOWN = 30
+_SHORT = {"study_id": "Study", "rho": "Correlation"}
+
+
+@cache
+def glyph(design: Design) -> str:
+    """The design's 2 × 2."""
+    unobserved = f'<path d="{glyph_path(None)}" fill="{GREY}" opacity="0.25"/>'
+    return _image(f'{unobserved}<path d="{glyph_path(design)}" fill="{DESIGN_COLOURS[design]}"/>')
+
+
+@cache
+def alarm() -> str:
+    """What stands in for the glyph of a study with a problem."""
+    mark = '<path d="M0,-.65v.8M0,.35v.3" stroke="#FFF" stroke-width=".3"/>'
+    return _image(f'<circle r="1.05" fill="#D33"/>{mark}')
+
+
+def _image(shapes: str) -> str:
+    frame = 'xmlns="http://www.w3.org/2000/svg" width="20" height="20" viewBox="-1.3 -1.3 2.6 2.6"'
+    svg = f"<svg {frame}>{shapes}</svg>"
+    return f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
+
+
+def design_label(design: Design) -> str:
+    """Markdown for the design's glyph and name."""
+    return f"![]({glyph(design)}) {DESIGN_LABELS[design]}"
+
+
+def design_counts(studies: Iterable[Study]) -> None:
+    """Doubles as the key to the glyphs and to the codes in the design column."""
+    counts = Counter(study.design for study in studies)
+    parts = (f"{design_label(design)} ({design}): {counts[design]:,}" for design in DESIGNS if counts[design])
+    st.caption(" &emsp; ".join(parts))
+
+
+def heading(column: str) -> str:
+    """A standard column's name as the table shows it. The user's own columns keep theirs."""
+    words = _SHORT.get(column, describe(column))
+    return words[0].upper() + words[1:] if column in STANDARD else column
+
+
+def by_study(problems: Iterable[Problem]) -> list[str]:
+    """A line for each study, with the cells that share a cause named together."""
+    found: dict[str, dict[str, list[str]]] = {}
+    for problem in problems:
+        found.setdefault(problem.study or "", {}).setdefault(problem.cause, []).append(
+            describe(problem.column or "row")
+        )
+    return [
+        f"{study}: " + " ".join(f"{', '.join(cells)}. {cause}" for cause, cells in causes.items())
+        for study, causes in found.items()
+    ]
+
+
+def refusal(problems: Sequence[Problem]) -> None:
+    lines = [plain(str(problem)) for problem in problems[:_LINES_SHOWN]]
+    st.error("\n\n".join(lines), icon=":material/error:")
+
+
+def bullets(lines: Sequence[str]) -> None:
+    """A list of sentences that hold the user's words. A long one scrolls, as plain text."""
+    if len(lines) <= _LINES_SHOWN:
+        st.markdown("\n".join(f"- {plain(line)}" for line in lines))
+    else:
+        with st.container(height=300, border=False):
+            st.text("\n".join(lines))

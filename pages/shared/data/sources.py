@@ -1,0 +1,116 @@
+"""The ways in: a file, pasted cells, the form, an example or an empty table."""
+
+from functools import partial
+
+import streamlit as st
+
+from metadid_core.examples import EXAMPLES, Example
+from metadid_core.studies import limits
+from metadid_core.studies.columns import USUAL
+from metadid_core.studies.dataset import Dataset, Table
+from metadid_core.studies.problems import DataError
+from metadid_core.studies.template import template
+from metadid_core.studies.wizard.steps import Import
+from pages.shared import state
+from pages.shared.data import changes, form, looks, wizard
+from pages.shared.text import plain
+
+FILE_TYPES = ("csv", "tsv", "txt", "xlsx", "xlsm", "xls", "ods")
+_WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+
+
+def show() -> None:
+    panels = {
+        ":material/upload_file: Upload a file": _upload,
+        ":material/content_paste: Paste": _paste,
+        ":material/edit_note: Type a study": form.show,
+        ":material/library_books: Examples": _examples,
+    }
+    with st.container(horizontal=True, vertical_alignment="center"):
+        chosen = st.segmented_control(
+            "Bring in studies",
+            list(panels),
+            label_visibility="collapsed",
+            **state.bind("source buttons", state.peek("source"), partial(state.remember, "source")),
+        )
+        st.button("Empty table", icon=":material/table:", type="tertiary", on_click=_empty)
+        template_button()
+    with st.container():
+        if chosen:
+            with st.container(border=True):
+                panels[chosen]()
+
+
+def template_button() -> None:
+    st.download_button(
+        "Template",
+        template,
+        "studies.xlsx",
+        _WORKBOOK,
+        on_click="ignore",
+        icon=":material/download:",
+        type="tertiary",
+        help="An Excel workbook to fill in, with a row for each design.",
+    )
+
+
+def _upload() -> None:
+    add = changes.ask_whether_to_add("upload", usually=False)
+    file = st.file_uploader(
+        "Your own extraction sheet will do, whatever its columns are called. So will each person's values.",
+        type=FILE_TYPES,
+        max_upload_size=limits.MAX_FILE_BYTES // 1_000_000,
+        key="upload",
+    )
+    if file is not None:
+        _read(file.getvalue(), file.name, add=add)
+
+
+def _paste() -> None:
+    add = changes.ask_whether_to_add("paste", usually=False)
+    text = st.text_area(
+        "Copy the cells from your spreadsheet, headings included, and paste them here.",
+        height=160,
+        key=f"paste:{state.recall('pastes', int)}",
+        persist_state="session",
+    )
+    if st.button("Read these cells", type="primary"):
+        _read(text, "the pasted cells", add=add)
+
+
+def _read(content: bytes | str, name: str, *, add: bool) -> None:
+    with st.spinner("Reading…"):
+        work = Import.of(content)
+    try:
+        if work.problems and len(work.sheets) < 2:
+            raise DataError(work.problems)
+        if work.ready and not work.sheet.rivalled:
+            wizard.finish(work.ready, add=add)
+        else:
+            wizard.begin(work, name, add=add)
+    except DataError as error:
+        looks.refusal(error.problems)
+        st.caption("Nothing was changed. The template, above, shows a layout that works.")
+    else:
+        st.rerun()
+
+
+def _examples() -> None:
+    for example in EXAMPLES.values():
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.button("Open", key=f"example:{example.key}", on_click=_open, args=(example,))
+            kind = ":gray-badge[Simulated]" if example.simulated else ":gray-badge[Published]"
+            st.markdown(
+                f"**{plain(example.title)}** {kind}  \n:small[{plain(example.description)}]", width="stretch"
+            )
+
+
+def _open(example: Example) -> None:
+    engine = state.analysis().settings.engine
+    state.replace(example.analysis.with_settings(engine=engine), "opening the example", kept=())
+    state.forget("source")
+
+
+def _empty() -> None:
+    changes.bring_in(Dataset(Table(USUAL)), "emptying the table", add=False)
+    state.forget("source")
