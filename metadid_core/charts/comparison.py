@@ -1,5 +1,7 @@
 """Why the naive and pooled estimates differ, and which designs each method listens to."""
 
+from collections.abc import Mapping
+
 import altair as alt
 
 from metadid_core.charts.style import (
@@ -14,7 +16,7 @@ from metadid_core.charts.style import (
     tooltips,
 )
 from metadid_core.results.comparison import NAIVE_MODEL, POOLED_MODEL, Comparison
-from metadid_core.studies.study import DESIGN_LABELS, DESIGNS
+from metadid_core.studies.study import DESIGN_LABELS, Design
 
 METHOD_COLOURS = {POOLED_MODEL: POOLED_COLOUR, NAIVE_MODEL: NAIVE_COLOUR}
 _ROW_AXIS = alt.Axis(title=None, labelLimit=0, ticks=False, domain=False)
@@ -60,8 +62,13 @@ def gap_chart(comparison: Comparison) -> alt.LayerChart:
 
 
 def design_weight_chart(comparison: Comparison) -> alt.LayerChart:
+    return share_chart(comparison.design_weights)
+
+
+def share_chart(shares: Mapping[str, Mapping[Design, float]]) -> alt.LayerChart:
+    """A bar for each method, divided between the designs."""
     rows = []
-    for method, weights in comparison.design_weights.items():
+    for method, weights in shares.items():
         start = 0.0
         for design, weight in weights.items():
             end = start + 100 * max(weight, 0)
@@ -69,9 +76,9 @@ def design_weight_chart(comparison: Comparison) -> alt.LayerChart:
             place = {"start": start, "middle": (start + end) / 2, "end": end}
             rows.append({"method": method, "design": DESIGN_LABELS[design], "text": text, **place})
             start = end
-    y = alt.Y("method:N", scale=alt.Scale(domain=list(comparison.design_weights)), axis=_ROW_AXIS)
+    y = alt.Y("method:N", scale=alt.Scale(domain=list(shares)), axis=_ROW_AXIS)
     x = effect_axis("start", "Share of the weight (%)", (0, max(row["end"] for row in rows)))
-    colour = by_design(design for design in DESIGNS if comparison.pooled.design_counts[design])["color"]
+    colour = by_design(design for weights in shares.values() for design in weights)["color"]
     about = tooltips(method="Method", design="Design", text="Weight")
     wide = [row for row in rows if row["end"] - row["start"] > 5]
     layers = [

@@ -70,12 +70,13 @@ def compare(fit: Fit) -> Comparison:
         ORDINARY: normal_interval(ordinary.value, ordinary.error, fit.settings.interval),
     }
     weights = {
-        POOLED_MODEL: _by_design(fit, study_weights(fit)),
-        NAIVE_MODEL: _by_design(naive, study_weights(naive)),
-        ORDINARY: _by_design(fit, ordinary.weights),
+        POOLED_MODEL: design_totals(fit, study_weights(fit)),
+        NAIVE_MODEL: design_totals(naive, study_weights(naive)),
+        ORDINARY: design_totals(fit, ordinary.weights),
     }
     if strong := _did_only(fit):
-        estimates[DID_ONLY], weights[DID_ONLY] = strong.estimate(), _by_design(strong, study_weights(strong))
+        estimates[DID_ONLY] = strong.estimate()
+        weights[DID_ONLY] = design_totals(strong, study_weights(strong))
     return Comparison(fit, naive, estimates, weights, _split_gap(fit, naive))
 
 
@@ -89,7 +90,7 @@ def _did_only(fit: Fit) -> Fit | None:
         return None
 
 
-def _by_design(fit: Fit, weights: Floats) -> dict[Design, float]:
+def design_totals(fit: Fit, weights: Floats) -> dict[Design, float]:
     return {d: float(weights[fit.model.of_design(d)].sum()) for d in DESIGNS if fit.design_counts[d]}
 
 

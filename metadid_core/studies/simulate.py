@@ -9,6 +9,9 @@ from metadid_core.studies.study import OBSERVED_CELLS, Design
 
 Size = int | tuple[int, int]
 
+#: How the Learn screen's studies are named, so that they say what they are in every table and figure.
+SIMULATED_STUDY = "Simulated study"
+
 _OBSERVATION = ["study_id", "subject_id", "group", "time", "value"]
 _TRUTH = ["true_effect", "true_trend", "true_imbalance", "true_baseline"]
 

@@ -15,6 +15,7 @@ ORDER = [
     "model",
     "engines",
     "results",
+    "learn",
     "charts",
     "export",
     "examples",

@@ -1,0 +1,71 @@
+"""Lesson 1: what can be worked out from some of the four cells.
+
+Each mean is a sum of the level, trend, imbalance and effect. A quantity is identified exactly when it is a linear
+combination of the means that were seen.
+"""
+
+from collections.abc import Collection
+from itertools import combinations
+
+import numpy as np
+
+from metadid_core.learn.controls import Controls
+from metadid_core.model.arrays import Floats
+from metadid_core.studies.study import Group, Time
+
+Cell = tuple[Group, Time]
+Sum = tuple[str, ...]
+
+EFFECT, TREND, IMBALANCE = "effect", "trend", "imbalance"
+#: A made-up study without noise.
+TRUTH = {"level": 40, EFFECT: 15, TREND: 10, IMBALANCE: 6}
+PARTS: dict[Cell, Sum] = {
+    ("control", "pre"): ("level",),
+    ("control", "post"): ("level", TREND),
+    ("treatment", "pre"): ("level", IMBALANCE),
+    ("treatment", "post"): ("level", IMBALANCE, TREND, EFFECT),
+}
+
+
+class Cells(Controls, frozen=True):
+    """Which cells are in view."""
+
+    control_pre: bool = True
+    control_post: bool = True
+    treatment_pre: bool = True
+    treatment_post: bool = True
+
+    @property
+    def seen(self) -> list[Cell]:
+        return [cell for cell in PARTS if getattr(self, "_".join(cell))]
+
+
+def total(parts: Sum) -> int:
+    return sum(TRUTH[part] for part in parts)
+
+
+def identified(parts: Sum, seen: Collection[Cell]) -> bool:
+    """Whether these cells fix the sum of `parts`, whatever the other parts may be."""
+    rows = np.array([_loadings(cell) for cell in seen]).reshape(-1, len(TRUTH))
+    return bool(np.allclose(_vector(parts) @ np.linalg.pinv(rows) @ rows, _vector(parts)))
+
+
+def readings(quantity: str, seen: Collection[Cell]) -> list[Sum]:
+    """The shortest identified sums that hold the quantity: itself alone, if it is identified."""
+    others = [part for part in (EFFECT, TREND, IMBALANCE) if part != quantity]
+    for count in range(len(others) + 1):
+        sums = [(quantity, *extra) for extra in combinations(others, count)]
+        if found := [parts for parts in sums if identified(parts, seen)]:
+            return found
+    return []
+
+
+def _vector(parts: Sum) -> Floats:
+    return np.array([part in parts for part in TRUTH], dtype=float)
+
+
+def _loadings(cell: Cell) -> Floats:
+    group, time = cell
+    if time == "change":
+        return _vector(PARTS[group, "post"]) - _vector(PARTS[group, "pre"])
+    return _vector(PARTS[cell])

@@ -1,0 +1,38 @@
+"""The controls of a lesson, declared once for its sliders and its link."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+SampleNumber = Annotated[int, Field(ge=1, le=10**6)]
+
+
+@dataclass(frozen=True)
+class Stops:
+    """The values that a slider offers, and what is written after each."""
+
+    values: Sequence[float]
+    suffix: str = ""
+
+    def show(self, value: float) -> str:
+        return f"{value:g}{self.suffix}".replace("-", "−")
+
+
+class Controls(BaseModel, frozen=True, extra="forbid"):
+    @classmethod
+    def stops(cls) -> dict[str, Stops]:
+        """The fields that are sliders."""
+        fields = cls.model_fields.items()
+        return {name: mark for name, field in fields for mark in field.metadata if isinstance(mark, Stops)}
+
+    @model_validator(mode="after")
+    def _on_the_sliders(self) -> Self:
+        for name, stops in self.stops().items():
+            if getattr(self, name) not in stops.values:
+                raise ValueError(f"{name} is not a value of its slider")
+        return self
+
+    def replace(self, **changes: object) -> Self:
+        return self.model_validate(dict(self) | changes)

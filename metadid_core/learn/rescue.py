@@ -1,0 +1,34 @@
+"""Lesson 4: a biased literature, to which controlled before-after studies are added."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
+
+from metadid_core.learn.controls import Controls, SampleNumber, Stops
+from metadid_core.learn.trial import Estimates, estimates
+from metadid_core.learn.world import World
+from metadid_core.results.comparison import POOLED_MODEL
+
+DID_ALONE = "Those studies alone"
+COUNTS = (0, 1, 2, 3, 4, 6, 8, 12)
+WEAK = World(effect=-0.10, trend=-0.15, imbalance=-0.08, rct=10, pp=20)
+
+
+class Rescue(Controls, frozen=True):
+    did: Annotated[int, Stops(COUNTS)] = Field(0, title="Controlled before-after studies")
+    sample: SampleNumber = 1
+
+    @property
+    def world(self) -> World:
+        return replace(WEAK, did=self.did, seed=self.sample)
+
+
+def growth(world: World) -> dict[int, Estimates]:
+    """Each model's estimate at every count of controlled before-after studies up to this world's."""
+    return {count: _step(replace(world, did=count)) for count in COUNTS if count <= world.did}
+
+
+def _step(world: World) -> Estimates:
+    alone = estimates(replace(world, rct=0, pp=0)).get(POOLED_MODEL)
+    return {**estimates(world), DID_ALONE: alone} if alone else estimates(world)
