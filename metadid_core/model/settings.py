@@ -223,6 +223,12 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
         title="Smallest effect that matters",
         description="An effect smaller than this counts as none.",
     )
+    conclusion: Direction | None = Field(
+        None,
+        title="Direction of the conclusion",
+        description="What the sensitivity analyses test. Unless set, the direction of benefit, "
+        "or else that of the estimate.",
+    )
     outcome: str = Field("", title="Outcome")
     unit: str = Field("", title="Unit")
 
@@ -250,7 +256,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
 
 NAIVE: dict[str, Any] = {"time_trend": "fixed_zero", "baseline_imbalance": "fixed_zero"}
 SAMPLING = ("engine", "seed", "chains", "iter_warmup", "iter_sampling")
-WORDING = ("interval", "benefit", "threshold", "outcome", "unit")
+WORDING = ("interval", "benefit", "threshold", "conclusion", "outcome", "unit")
 ASSUMPTIONS = tuple(n for n in Settings.model_fields if n not in (*SAMPLING, *WORDING, "priors", "exclude"))
 
 

@@ -1,0 +1,70 @@
+"""What the sensitivity charts share: the conclusion's region, a colour for each verdict, and choosing by click."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import altair as alt
+
+from metadid_core.charts.style import GREY, INK, NAIVE_COLOUR, POOLED_COLOUR, Row, layer, padded, span
+from metadid_core.results.fit import Fit
+from metadid_core.results.sensitivity.conclusion import Conclusion
+from metadid_core.results.sensitivity.trials import FAILS, HOLDS, Trial
+
+CONTRAST = "Contrast only"
+STATUS_COLOURS = {HOLDS: POOLED_COLOUR, FAILS: GREY, CONTRAST: NAIVE_COLOUR}
+STATUS_SHAPES = {
+    HOLDS: "circle",
+    FAILS: "M-1,-.6L-.6,-1L0,-.4L.6,-1L1,-.6L.4,0L1,.6L.6,1L0,.4L-.6,1L-1,.6L-.4,0Z",
+}
+REGION_COLOUR = "#009E73"
+# The selection that a click makes, and the field of the rows that says which trial was chosen.
+CHOICE, PLACE = "choice", "place"
+# An interval that only a prior bounds is cut off this many of the fit's own widths away.
+REACH = 5
+
+
+def trial_row(fit: Fit, conclusion: Conclusion, trial: Trial, place: int) -> Row:
+    numbers = span(trial.effect, fit.units) if trial.effect else {"text": ""}
+    return {PLACE: place, "label": trial.label, "status": trial.status(conclusion), **numbers}
+
+
+def effect_domain(fit: Fit, rows: Iterable[Row], include: Iterable[float] = ()) -> tuple[float, float]:
+    """In display units: every estimate, `include`, and as much of the intervals as is worth the room."""
+    own, rows = span(fit.estimate(), fit.units), [row for row in rows if "value" in row]
+    needed = [own["lower"], own["upper"], *(x * fit.units.factor for x in include)]
+    needed += [row["value"] for row in rows]
+    reach = REACH * (own["upper"] - own["lower"])
+    low, high = min(needed) - reach, max(needed) + reach
+    return padded([*needed, *(min(max(row[end], low), high) for row in rows for end in ("lower", "upper"))])
+
+
+def status_colour() -> alt.Color:
+    scale = alt.Scale(domain=list(STATUS_COLOURS), range=list(STATUS_COLOURS.values()))
+    return alt.Color("status:N", scale=scale, legend=None)
+
+
+def status_shape() -> alt.Shape:
+    scale = alt.Scale(domain=[*STATUS_SHAPES, CONTRAST], range=[*STATUS_SHAPES.values(), "diamond"])
+    return alt.Shape("status:N", scale=scale, legend=None)
+
+
+def conclusion_region(fit: Fit, domain: tuple[float, float], axis: Literal["x", "y"]) -> list[alt.Chart]:
+    """A tint over the effects that the conclusion claims, and a rule at their edge, as far as they are in view."""
+    conclusion, (low, high) = Conclusion.of(fit), domain
+    boundary = conclusion.boundary * fit.units.factor
+    region = layer([{"value": min(max(boundary, low), high), "end": high if conclusion.sign > 0 else low}])
+    edge: Row = {axis: "value:Q"}
+    area: Row = {**edge, f"{axis}2": "end:Q"}
+    return [
+        region.mark_rect(color=REGION_COLOUR, opacity=0.1).encode(**area),
+        region.mark_rule(color=INK, strokeDash=[2, 3], opacity=float(low <= boundary <= high)).encode(**edge),
+    ]
+
+
+def choosable(targets: alt.Chart) -> alt.Chart:
+    """Make invisible rectangles light up under the pointer, and report a click as the selection `CHOICE`."""
+    lit = alt.selection_point("lit", fields=[PLACE], on="pointerover", clear="pointerout", empty=False)
+    choice = alt.selection_point(CHOICE, fields=[PLACE], toggle=False)
+    opacity = alt.when(lit).then(alt.value(0.15)).otherwise(alt.value(0))
+    chart: alt.Chart = targets.encode(opacity=opacity).add_params(lit, choice)
+    return chart

@@ -1,0 +1,82 @@
+"""Trials as the rows of a forest plot, each with its numbers and its verdict."""
+
+from collections.abc import Sequence
+
+import altair as alt
+
+from metadid_core.charts.forest import CHARACTER, TEXT_GAP
+from metadid_core.charts.sensitivity.marks import (
+    CONTRAST,
+    PLACE,
+    choosable,
+    conclusion_region,
+    effect_domain,
+    status_colour,
+    status_shape,
+    trial_row,
+)
+from metadid_core.charts.style import (
+    GREY,
+    POOLED_COLOUR,
+    Row,
+    effect_axis,
+    finish,
+    layer,
+    no_effect_line,
+    tooltips,
+)
+from metadid_core.results.fit import Fit
+from metadid_core.results.sensitivity.conclusion import Conclusion
+from metadid_core.results.sensitivity.overview import Overview
+from metadid_core.results.sensitivity.trials import FAILS, Trial
+
+ROW_HEIGHT, NAME_WIDTH = 27, 260
+
+
+def overview_chart(fit: Fit, overview: Overview) -> alt.LayerChart:
+    return trial_chart(fit, overview.trials, contrast=overview.naive)
+
+
+def trial_chart(
+    fit: Fit, trials: Sequence[Trial], *, contrast: Trial | None = None, zoom: bool = False
+) -> alt.LayerChart:
+    """The first trial is the one that the rest are compared with. `zoom` lets zero go out of view."""
+    units, conclusion = fit.units, Conclusion.of(fit)
+    rows = [trial_row(fit, conclusion, trial, place) for place, trial in enumerate(trials)]
+    if contrast and contrast.effect:
+        rows[trials.index(contrast)]["status"] = CONTRAST
+    domain = effect_domain(fit, rows, () if zoom else (0, conclusion.boundary))
+    x = effect_axis("lower", f"{units.axis()}, with {units.level_name}", domain)
+    y = alt.Y(f"{PLACE}:O", scale=alt.Scale(domain=list(range(len(rows))), padding=0), axis=None)
+    marks = layer([row for row in rows if "value" in row]).encode(y=y, color=status_colour())
+    about = tooltips(label="Analysis", text=f"Effect ({units.level_name})", status="Conclusion")
+    layers = [
+        *conclusion_region(fit, domain, "x"),
+        *no_effect_line(domain),
+        layer(rows[:1]).mark_rule(color=POOLED_COLOUR, opacity=0.5).encode(x="value:Q"),
+        marks.mark_rule(strokeWidth=3, clip=True).encode(x=x, x2="upper:Q"),
+        marks.mark_point(filled=True, size=130, opacity=1).encode(x="value:Q", shape=status_shape()),
+        *_text(rows, y),
+        choosable(layer(rows).mark_rect(color=GREY, cursor="pointer").encode(y=y, tooltip=about)),
+    ]
+    return finish(layers, ROW_HEIGHT * len(rows))
+
+
+def _text(rows: Sequence[Row], y: alt.Y) -> list[alt.Chart]:
+    """Names at the left, numbers and verdicts at the right. The first row and any loss stand out."""
+    status_at = 2 * TEXT_GAP + CHARACTER * max(len(row["text"]) for row in rows)
+    layers = []
+    for weight in ("normal", "bold"):
+        cells = layer(
+            [row for row in rows if (row[PLACE] == 0 or row["status"] == FAILS) == (weight == "bold")]
+        )
+        columns: dict[str, Row] = {
+            "label": {"x": -10, "align": "right", "limit": NAME_WIDTH},
+            "text": {"x": "width", "dx": TEXT_GAP, "align": "left"},
+            "status": {"x": "width", "dx": status_at, "align": "left"},
+        }
+        layers += [
+            cells.mark_text(fontWeight=weight, **style).encode(y=y, text=f"{field}:N")
+            for field, style in columns.items()
+        ]
+    return layers

@@ -1,0 +1,95 @@
+"""The other choices that a careful analyst might have made for these data."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.priors import PRESETS, Priors, preset_priors
+from metadid_core.model.settings import NAIVE, why_inert
+from metadid_core.results.fit import Fit
+from metadid_core.results.sensitivity.refit import Changes, leaving_out
+from metadid_core.studies.study import DESIGN_LABELS
+
+CORRELATIONS = (0.2, 0.5, 0.8)
+
+
+@dataclass(frozen=True, eq=False)
+class Alternative:
+    """`topic` completes "The conclusion depends on …". Alternatives of one topic exclude each other."""
+
+    topic: str
+    label: str
+    changes: Changes
+
+
+def alternatives(fit: Fit) -> list[Alternative]:
+    """Those that differ from the fit's own settings in a way that can matter."""
+    return [option for option in _candidates(fit) if all_matter(fit.analysis, [option])]
+
+
+def combined(options: Sequence[Alternative]) -> Changes:
+    return {name: value for option in options for name, value in option.changes.items()}
+
+
+def all_matter(analysis: Analysis, options: Sequence[Alternative]) -> bool:
+    """Whether each of these can still change the result when all are taken together."""
+    changed = analysis.with_settings(**combined(options))
+    studies = changed.studies
+    return all(
+        any(
+            getattr(analysis.settings, name) != value and not why_inert(name, studies, changed.settings)
+            for name, value in option.changes.items()
+        )
+        for option in options
+    )
+
+
+def turns_naive(analysis: Analysis, changes: Changes) -> bool:
+    """Whether the changes amount to the naive model, as "no trend" does where no study lacks a baseline."""
+    drops_a_correction = any(changes.get(name) == value for name, value in NAIVE.items())
+    return drops_a_correction and _is_naive(analysis.with_settings(**changes))
+
+
+def _is_naive(analysis: Analysis) -> bool:
+    """Whether some study lacks a trend or an imbalance, and every such study is taken at face value."""
+    settings, studies = analysis.settings, analysis.studies
+    in_play = [name for name in NAIVE if not why_inert(name, studies, settings)]
+    return bool(in_play) and all(getattr(settings, name) == NAIVE[name] for name in in_play)
+
+
+def _candidates(fit: Fit) -> Iterator[Alternative]:
+    topic = "the time trend"
+    yield Alternative(topic, "Trend shared across designs", {"time_trend": "pooled", "pp_trend_shift": 0})
+    yield Alternative(topic, "No trend where unmeasured", {"time_trend": "fixed_zero"})
+
+    topic = "baseline imbalance"
+    yield Alternative(topic, "Imbalance shared across designs", {"baseline_imbalance": "estimated"})
+    yield Alternative(topic, "No imbalance where unmeasured", {"baseline_imbalance": "fixed_zero"})
+
+    for label, robust, linked in (
+        ("Effects vary normally", False, False),
+        ("Outlying studies allowed", True, False),
+        ("Effect and trend linked", False, True),
+    ):
+        changes = {"robust_heterogeneity": robust, "correlated_effects": linked}
+        yield Alternative("how effects vary", label, changes)
+
+    topic = "whether designs differ"
+    yield Alternative(topic, "Designs share one effect", {"design_effects": False})
+    yield Alternative(topic, "Designs may differ in effect", {"design_effects": True})
+
+    topic = "missing correlations"
+    yield Alternative(topic, "Missing correlations learned", {"hierarchical_rho": True})
+    learned = {"hierarchical_rho": False} if "rho_mean" in fit.model.priors else {}
+    for rho in CORRELATIONS:
+        yield Alternative(topic, f"Missing correlations are {rho}", {"assumed_rho": rho, **learned})
+
+    presets = {"default": Priors(), **{name: preset_priors(name, fit.model.unit) for name in PRESETS}}
+    for name, priors in presets.items():
+        yield Alternative("the priors", f"{name.capitalize()} priors", {"priors": priors})
+
+    for design, count in fit.design_counts.items():
+        if 0 < count < len(fit.model.studies):
+            names = [study.id for study in fit.model.studies if study.design == design]
+            label = f"Without {DESIGN_LABELS[design].lower()} ({count:,})"
+            yield Alternative("which designs are included", label, leaving_out(fit.analysis, names))

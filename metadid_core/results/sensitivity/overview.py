@@ -1,0 +1,78 @@
+"""Every reasonable alternative, one at a time."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from metadid_core.model.settings import NAIVE
+from metadid_core.results.comparison import NAIVE_MODEL
+from metadid_core.results.fit import Fit
+from metadid_core.results.sensitivity.alternatives import Alternative, all_matter, alternatives, turns_naive
+from metadid_core.results.sensitivity.conclusion import Conclusion
+from metadid_core.results.sensitivity.refit import Progress, refit, tracked
+from metadid_core.results.sensitivity.trials import (
+    HOLDS,
+    Trial,
+    dissenters,
+    listed,
+    own_trial,
+    paragraph,
+    range_sentence,
+    tally,
+    trial_table,
+    unfitted_sentence,
+)
+
+_NAIVE = Alternative("", NAIVE_MODEL, NAIVE)
+
+
+@dataclass(frozen=True, eq=False)
+class Overview:
+    fit: Fit
+    topics: dict[Trial, str]  # each alternative, and what it is an alternative on
+    naive: Trial | None  # a contrast, which never counts
+
+    @property
+    def trials(self) -> list[Trial]:
+        """The rows of the chart and the table: the fit itself, the alternatives, then the naive model."""
+        return [own_trial(self.fit), *self.topics, *filter(None, [self.naive])]
+
+    @property
+    def verdict(self) -> str:
+        trials = list(self.topics)
+        topics = list(dict.fromkeys(self.topics[trial] for trial in dissenters(self.fit, trials)))
+        return paragraph(
+            tally(self.fit, trials, "alternatives"),
+            f"It depends on {listed(topics, most=len(topics))}." if topics else "",
+            range_sentence(self.fit, trials),
+            unfitted_sentence(trials),
+            self._naive_sentence(),
+        )
+
+    def table(self) -> pd.DataFrame:
+        table = trial_table(self.fit, self.trials, "Analysis")
+        if self.naive:
+            table.loc[table.index[-1], "Conclusion"] = "Not counted"
+        return table
+
+    def _naive_sentence(self) -> str:
+        if not (self.naive and dissenters(self.fit, [self.naive])):
+            return ""
+        supports = self.naive.status(Conclusion.of(self.fit)) == HOLDS
+        return f"The naive model would {'' if supports else 'not '}support it, but is only a contrast."
+
+
+def overview(fit: Fit, progress: Progress | None = None) -> Overview:
+    options = [option for option in alternatives(fit) if not turns_naive(fit.analysis, option.changes)]
+    trials = {
+        option: Trial(option.label, option.changes, refit(fit.analysis, option.changes))
+        for option in tracked(options, progress)
+    }
+    return Overview(fit, {trial: option.topic for option, trial in trials.items()}, naive_trial(fit))
+
+
+def naive_trial(fit: Fit) -> Trial | None:
+    """None where the naive model is the fit itself."""
+    if not all_matter(fit.analysis, [_NAIVE]):
+        return None
+    return Trial(NAIVE_MODEL, NAIVE, refit(fit.analysis, NAIVE))

@@ -1,0 +1,69 @@
+"""One-off fits. Only their summaries are kept, so an interrupted analysis resumes where it stopped."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from metadid_core.engines import live
+from metadid_core.engines.memo import memo
+from metadid_core.engines.posterior import FitError
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.arrays import Draws
+from metadid_core.model.model import build_model
+from metadid_core.results.estimate import Estimate, estimate
+from metadid_core.results.fit import POOLED, essentials
+from metadid_core.studies.problems import DataError
+
+T = TypeVar("T")
+Changes = Mapping[str, Any]
+#: Told the steps done and their total. It may raise to cancel the work.
+Progress = Callable[[int, int], object]
+SPREAD = "treatment_effect_sd"
+
+
+@dataclass(frozen=True)
+class Summary:
+    effect: Estimate
+    spread: Estimate
+
+    @classmethod
+    def of(cls, draws: Draws, level: float) -> "Summary":
+        return cls(estimate(draws[POOLED], level), estimate(draws[SPREAD], level))
+
+
+@dataclass(frozen=True)
+class NotFitted:
+    reason: str
+
+    @classmethod
+    def of(cls, error: DataError | FitError) -> "NotFitted":
+        if isinstance(error, FitError):
+            return cls("The live engine did not converge.")
+        first = error.problems[0]
+        return cls(f"{first.study}: {first.cause}" if first.study else first.cause)
+
+
+Result = Summary | NotFitted
+
+
+def refit(analysis: Analysis, changes: Changes) -> Result:
+    return _refit(essentials(analysis.with_settings(**changes)), analysis.settings.interval)
+
+
+def tracked(steps: Sequence[T], progress: Progress | None) -> Iterator[T]:
+    for done, step in enumerate(steps):
+        if progress:
+            progress(done, len(steps))
+        yield step
+
+
+def leaving_out(analysis: Analysis, names: Sequence[str]) -> Changes:
+    return {"exclude": (*analysis.settings.exclude, *names)}
+
+
+@memo(4096)
+def _refit(analysis: Analysis, level: float) -> Result:
+    try:
+        return Summary.of(live.sample_posterior(build_model(analysis)).draws, level)
+    except (DataError, FitError) as error:
+        return NotFitted.of(error)
