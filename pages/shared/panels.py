@@ -11,7 +11,9 @@ from metadid_core.model.analysis import Analysis
 from metadid_core.results.estimate import Estimate
 from metadid_core.results.fit import Fit
 from metadid_core.results.wording import Units
+from metadid_core.studies.checks import check
 from metadid_core.studies.problems import Problem
+from metadid_core.studies.simulate import SIMULATED_STUDY
 from pages.shared import state
 from pages.shared.text import plain
 
@@ -30,6 +32,9 @@ def chart(figure: Chart, key: str) -> None:
 def data_name(analysis: Analysis) -> str:
     if example := example_of(analysis.data):
         return f"{'Simulated example' if example.simulated else 'Example'}: {example.title}"
+    simulated = [name.startswith(SIMULATED_STUDY) for name in check(analysis.data).ids]
+    if any(simulated):
+        return "Simulated sample" if all(simulated) else "Your data, with simulated studies"
     return "Your data"
 
 
