@@ -40,7 +40,7 @@ def check(data: Dataset) -> Checked:
     directions = {words.DIRECTION_WORDS.get(words.squash(cell)) for cell in set(columns.get("direction", ()))}
     mixed = {"higher", "lower"} <= directions
     uses = Counter(map(tables.canonical, ids))
-    individual = {sample.study for sample in data.samples}
+    individual = {*(sample.study for sample in data.samples), *data.reduced}
 
     rows, studies = [], []
     for index, name in enumerate(ids):

@@ -71,3 +71,4 @@ class Dataset:
     samples: tuple[Sample, ...] = ()
     notes: tuple[Note, ...] = ()
     entries: tuple[Entry, ...] = ()
+    reduced: tuple[str, ...] = ()  # individual-level studies that arrived as rows, as from an exported script

@@ -97,6 +97,7 @@ def combine(parts: Sequence[Dataset]) -> Dataset:
         tuple(sample for part in parts for sample in part.samples),
         tuple(dict.fromkeys(note for part in parts for note in part.notes)),
         tuple(entry for part in parts for entry in part.entries),
+        tuple(name for part in parts for name in part.reduced),
     )
 
 
@@ -141,7 +142,7 @@ def _from_frame(frame: pd.DataFrame, *, people: bool) -> Dataset:
         raise DataError([limits.TOO_MANY_STUDIES])
     typed = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
     cells = pd.DataFrame(list(files.as_text(typed)), columns=frame.columns, dtype="str")
-    return _with_notes(_summary(cells), notes)
+    return replace(_with_notes(_summary(cells), notes), reduced=tuple(frame.attrs.get("individual", ())))
 
 
 def _summary(cells: pd.DataFrame) -> Dataset:
