@@ -8,6 +8,8 @@ from metadid_core.model.analysis import Analysis
 from metadid_core.model.settings import Settings
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.load import load_files
+from metadid_core.studies.simulate import is_simulated
+from metadid_core.studies.tables import names
 
 
 @dataclass(frozen=True)
@@ -77,3 +79,8 @@ DEFAULT_EXAMPLE = EXAMPLES["mixed"]
 def example_of(data: Dataset) -> Example | None:
     """The example with exactly these data, if they are not the user's own."""
     return next((example for example in _ALL if example.analysis.data == data), None)
+
+
+def is_own(data: Dataset) -> bool:
+    """Whether there are studies that are neither an example's nor simulated, and so could be lost."""
+    return not example_of(data) and not all(map(is_simulated, names(data.table)))

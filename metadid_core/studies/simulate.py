@@ -85,6 +85,10 @@ def simulate_meta_did(
     return people.join(truth.iloc[rows].reset_index(drop=True))
 
 
+def is_simulated(study: str) -> bool:
+    return study.startswith(SIMULATED_STUDY)
+
+
 def as_individual_did(simulated: pd.DataFrame) -> pd.DataFrame:
     return _observed(simulated, "did")
 

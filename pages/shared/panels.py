@@ -13,7 +13,7 @@ from metadid_core.results.fit import Fit
 from metadid_core.results.wording import Units
 from metadid_core.studies.checks import check
 from metadid_core.studies.problems import Problem
-from metadid_core.studies.simulate import SIMULATED_STUDY
+from metadid_core.studies.simulate import is_simulated
 from pages.shared import state
 from pages.shared.text import plain
 
@@ -32,7 +32,7 @@ def chart(figure: Chart, key: str) -> None:
 def data_name(analysis: Analysis) -> str:
     if example := example_of(analysis.data):
         return f"{'Simulated example' if example.simulated else 'Example'}: {example.title}"
-    simulated = [name.startswith(SIMULATED_STUDY) for name in check(analysis.data).ids]
+    simulated = [is_simulated(name) for name in check(analysis.data).ids]
     if any(simulated):
         return "Simulated sample" if all(simulated) else "Your data, with simulated studies"
     return "Your data"
