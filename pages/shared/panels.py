@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import streamlit as st
 
@@ -20,13 +21,16 @@ from pages.shared.text import plain
 PROBLEMS_SHOWN = 8
 
 
-def chart(figure: Chart, key: str) -> None:
-    """Draw at the column's width. `key` keeps the same element on screen while its data change."""
+def chart(figure: Chart, key: str, selection: Mapping[str, Any] | None = None) -> None:
+    """Draw at the column's width. `key` keeps the same element on screen while its data change.
+
+    `selection` holds the arguments with which Streamlit listens for clicks.
+    """
     spec = figure.to_dict(validate=False)  # the tests validate; here it would cost more than the fit
     spec.pop("width", None)
     spec["autosize"] = {"type": "fit-x", "contains": "padding"}
     with st.container(key=f"chart_{key}"):
-        st.vega_lite_chart(spec, width="stretch")
+        st.vega_lite_chart(spec, width="stretch", **selection or {})
 
 
 def data_name(analysis: Analysis) -> str:
