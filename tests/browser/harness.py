@@ -27,6 +27,7 @@ _IDLE = """() =>
     document.querySelector(
         '[data-testid=stApp][data-test-connection-state=CONNECTED][data-test-script-state=notRunning]'
     ) && !document.querySelector('[data-stale=true], [data-testid=stSkeleton], [data-testid=stAppSkeleton]')
+    && !document.querySelector('.st-key-autosave-restore')
 """
 
 
