@@ -1,1 +1,123 @@
-"""Checks."""
+"""Checks: does the model describe these studies, and can the computation be trusted?"""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from metadid_core.charts.checks import (
+    cell_cdf_chart,
+    effect_cdf_chart,
+    funnel_chart,
+    study_check_chart,
+    trace_chart,
+)
+from metadid_core.charts.intervals import interval_chart
+from metadid_core.charts.style import DESIGN_COLOURS, Chart
+from metadid_core.engines.posterior import FitError
+from metadid_core.results import convergence, predictive
+from metadid_core.results.fit import live_fit
+from metadid_core.results.wording import parameter_label
+from metadid_core.studies.study import DESIGN_LABELS
+from pages.shared import panels
+from pages.shared.fitting import require_fit
+from pages.shared.text import plain
+
+fit = require_fit()
+replicated = predictive.replicated_effects(fit)
+studies, designs = predictive.study_checks(fit, replicated), predictive.design_checks(fit, replicated)
+panels.verdict(*predictive.predictive_verdict(fit, studies, designs))
+panels.verdict(True, convergence.convergence_sentence(fit))
+
+
+def in_pairs(charts: Sequence[Chart], key: str) -> None:
+    for first in range(0, len(charts), 2):
+        for i, column in enumerate(st.columns(2, gap="large")[: len(charts) - first], start=first):
+            with column:
+                panels.chart(charts[i], f"{key}_{i}")
+
+
+def distributions() -> None:
+    st.caption(
+        "The model makes up new studies like yours, with their trends and imbalances. If it is right, the line "
+        "of observed effects stays mostly within the band."
+    )
+    checks = predictive.effect_cdfs(fit, replicated)
+    in_pairs(
+        [effect_cdf_chart(fit, check, DESIGN_COLOURS[design]) for design, check in checks.items()], "cdf"
+    )
+
+
+def each_study() -> None:
+    st.caption(
+        f"Each bar is where the model expects such a study to land; about {1 - fit.units.level:.0%} should miss."
+    )
+    panels.chart(study_check_chart(fit, studies), "studies")
+    if missed := [check.study.id for check in studies if not check.inside]:
+        st.caption(plain(f"Outside: {'; '.join(missed)}"))
+
+
+def individuals() -> None:
+    if not (names := predictive.individual_studies(fit)):
+        st.info("This needs data with a row for each person. You can upload them on the Data screen.")
+        return
+    name = st.selectbox("Study", names, width=400)
+    st.caption(
+        "If the values are roughly normal around the model's cell means, each line stays mostly in its band."
+    )
+    in_pairs([cell_cdf_chart(fit, name, check) for check in predictive.cell_cdfs(fit, name)], "cell")
+
+
+def agreement() -> None:
+    if not designs:
+        st.info("All the included studies have one design, so there is nothing to compare.")
+        return
+    st.caption(
+        "How far each design's studies lie from the rest, after the corrections that your assumptions allow. "
+        "Designs that agree have intervals that cover zero."
+    )
+    misses = {DESIGN_LABELS[check.design]: check.miss for check in designs}
+    colours = {DESIGN_LABELS[design]: colour for design, colour in DESIGN_COLOURS.items()}
+    panels.chart(interval_chart(misses, fit.units, colours, "Unexplained difference"), "designs")
+
+
+def funnel() -> None:
+    st.caption(
+        f"About {fit.units.level:.0%} of studies should lie in the shaded funnel, evenly on both sides. An empty "
+        "lower corner may mean that small studies with dull results were not published."
+    )
+    panels.chart(funnel_chart(fit), "funnel")
+
+
+def computation() -> None:
+    if fit.posterior.engine != "stan":
+        st.info(
+            "R-hat, traces and the comparison of the two engines appear here once Stan has sampled these settings."
+        )
+        return
+    left, right = st.columns([2, 3], gap="large")
+    left.dataframe(convergence.chain_table(fit), hide_index=True)
+    with right:
+        parameter = st.selectbox("Trace of", list(fit.model.priors), format_func=parameter_label)
+        panels.chart(trace_chart(fit, parameter), "trace")
+        st.caption("Chains that have converged overlap like one fuzzy band.")
+    st.markdown("#### Stan against the live engine")
+    try:
+        live = live_fit(fit.analysis)
+    except FitError as error:
+        st.warning(plain(str(error)))
+        return
+    panels.verdict(*convergence.engine_verdict(fit, live))
+    st.dataframe(convergence.engine_table(fit, live), hide_index=True)
+
+
+panels.lazy_tabs(
+    "checks",
+    {
+        "Predicted effects": distributions,
+        "Each study": each_study,
+        "Individual values": individuals,
+        "Do the designs agree?": agreement,
+        "Funnel plot": funnel,
+        "Computation": computation,
+    },
+)

@@ -9,7 +9,7 @@ from metadid_core.results.estimate import Estimate
 from metadid_core.results.wording import Units
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, OBSERVED_CELLS, Design
 
-Chart = alt.Chart | alt.LayerChart | alt.FacetChart | alt.HConcatChart | alt.VConcatChart
+Chart = alt.Chart | alt.LayerChart | alt.ConcatChart | alt.FacetChart | alt.HConcatChart | alt.VConcatChart
 Row = dict[str, Any]
 
 POOLED_COLOUR, NAIVE_COLOUR, GREY = "#7A5CD0", "#D55E00", "#8A8F98"

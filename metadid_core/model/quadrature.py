@@ -11,7 +11,7 @@ NODES, _WEIGHTS = hermegauss(5)
 WEIGHTS = _WEIGHTS / _WEIGHTS.sum()
 
 # Equal steps in log λ, reaching far to the left, where outliers find their explanation.
-MIXING_STEPS = 1.1 * np.arange(-12, 4)
+MIXING_STEPS = 1.1 * np.arange(-11, 3)
 
 
 def log_sum_exp(terms: Floats) -> Floats:

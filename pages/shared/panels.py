@@ -96,3 +96,10 @@ def lazy_tabs(key: str, contents: Mapping[str, Callable[[], object]]) -> None:
         if tab.open:
             with tab:
                 show()
+
+
+def verdict(passed: bool, sentence: str) -> None:
+    if passed:
+        st.success(plain(sentence), icon=":material/check_circle:")
+    else:
+        st.warning(plain(sentence), icon=":material/warning:")
