@@ -1,1 +1,38 @@
-"""Learn."""
+"""Learn: a simulator with a known truth, and four guided lessons."""
+
+from collections.abc import Callable
+from typing import Any
+
+import streamlit as st
+
+from metadid_core.examples.links import lesson_query
+from metadid_core.learn import Cells, Hormone, Rescue, Simulator, Weights
+from metadid_core.learn.controls import Controls
+from pages.shared import links, state
+from pages.shared.learn import cells, lessons, progress, simulator
+
+PARTS: dict[type[Controls], tuple[str, Callable[[Any], None]]] = {
+    Simulator: ("Simulator", simulator.show),
+    Cells: ("1 · Hidden cells", cells.show),
+    Hormone: ("2 · Time trend", lessons.trend),
+    Weights: ("3 · Weights and units", lessons.weights),
+    Rescue: ("4 · The rescue", lessons.rescue),
+}
+KINDS = {title: kind for kind, (title, _) in PARTS.items()}
+
+lesson = progress.current()
+title, show = PARTS[type(lesson)]
+with st.container(horizontal=True, vertical_alignment="center"):
+    st.segmented_control(
+        "Lesson",
+        list(KINDS),
+        required=True,
+        label_visibility="collapsed",
+        **state.bind("learn:lesson", title, lambda chosen: progress.choose(KINDS[chosen])),
+    )
+    st.caption(
+        "Made-up data" if isinstance(lesson, Cells) else "Simulated data · Live engine",
+        text_alignment="right",
+    )
+    links.share(lesson_query(lesson), "what you see here, with the same controls and the same sample")
+show(lesson)

@@ -16,13 +16,14 @@ def interval_chart(
     units: Units,
     colours: Mapping[str, str] | None = None,
     quantity: str = "Effect",
+    domain: tuple[float, float] | None = None,
 ) -> alt.LayerChart:
     """Rows without a colour are grey. The numbers stand at the right."""
     rows = [
         {"label": label, "colour": (colours or {}).get(label, GREY), **span(estimate, units)}
         for label, estimate in estimates.items()
     ]
-    domain = padded(row[end] for row in rows for end in ("lower", "upper"))
+    domain = domain or padded(row[end] for row in rows for end in ("lower", "upper"))
     title = f"{units.axis(quantity)}, with {units.level_name}"
     y = alt.Y("label:N", sort=None, axis=alt.Axis(title=None, labelLimit=300, ticks=False, domain=False))
     marks = layer(rows).encode(

@@ -1,10 +1,11 @@
 """Lesson 1: what can be worked out from some of the four cells.
 
-Each mean is a sum of the level, trend, imbalance and effect. A quantity is identified exactly when it is a linear
-combination of the means that were seen.
+Each mean is a sum of the level, trend, imbalance and effect. A quantity is identified exactly when it is a
+linear combination of the means that were seen.
 """
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -40,23 +41,32 @@ class Cells(Controls, frozen=True):
         return [cell for cell in PARTS if getattr(self, "_".join(cell))]
 
 
+@dataclass(frozen=True)
+class Reading:
+    """What a quantity looks like from the means in view, and the others that are in that number."""
+
+    value: int
+    mixed_with: Sum
+
+
 def total(parts: Sum) -> int:
     return sum(TRUTH[part] for part in parts)
 
 
-def identified(parts: Sum, seen: Collection[Cell]) -> bool:
-    """Whether these cells fix the sum of `parts`, whatever the other parts may be."""
+def readings(quantity: str, seen: Collection[Cell]) -> list[Reading]:
+    """The least mixed ways to see the quantity. It is identified if one has nothing mixed in."""
     rows = np.array([_loadings(cell) for cell in seen]).reshape(-1, len(TRUTH))
-    return bool(np.allclose(_vector(parts) @ np.linalg.pinv(rows) @ rows, _vector(parts)))
-
-
-def readings(quantity: str, seen: Collection[Cell]) -> list[Sum]:
-    """The shortest identified sums that hold the quantity: itself alone, if it is identified."""
+    projection, truth = np.linalg.pinv(rows) @ rows, np.array(list(TRUTH.values()))
     others = [part for part in (EFFECT, TREND, IMBALANCE) if part != quantity]
     for count in range(len(others) + 1):
-        sums = [(quantity, *extra) for extra in combinations(others, count)]
-        if found := [parts for parts in sums if identified(parts, seen)]:
-            return found
+        found = [
+            Reading(int(mixture @ truth), extra)
+            for extra in combinations(others, count)
+            for mixture in (_vector((quantity,)) + sign * _vector(extra) for sign in (1, -1))
+            if np.allclose(mixture @ projection, mixture)
+        ]
+        if found:
+            return list(dict.fromkeys(found))
     return []
 
 

@@ -21,6 +21,7 @@ from metadid_core.studies.problems import DataError
 UNITS = Units("relative")
 MODELS = (POOLED_MODEL, NAIVE_MODEL)
 REPEATS = 100
+NOT_CONVERGED = "The fit did not converge on this sample. Draw a new one."
 
 #: One sample's estimate under each model that gives one.
 Estimates = Mapping[str, Estimate]
@@ -86,7 +87,7 @@ def _fit_both(world: World) -> Trial:
         except DataError as error:
             refusals[model] = _why(own, error)
         except FitError:
-            refusals[model] = "The fit did not converge on this sample. Draw a new one."
+            refusals[model] = NOT_CONVERGED
     return Trial(draws, refusals)
 
 

@@ -1,4 +1,4 @@
-"""Lesson 3: what inverse-variance weights and standardised effects make of studies that differ only in design."""
+"""Lesson 3: inverse-variance weights and standardised effects, for studies that differ only in design."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -22,7 +22,7 @@ TRUE_POINTS = EFFECT * BASELINE
 
 class Weights(Controls, frozen=True):
     rho: Annotated[float, Stops([step / 20 for step in range(19)])] = Field(
-        0.2,
+        0.3,
         title="Before-after correlation",
         description="How well a person's first value predicts their second (ρ).",
     )

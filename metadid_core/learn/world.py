@@ -1,8 +1,8 @@
 """A known truth, and the table that a literature about it would publish.
 
-People are as in `simulate_meta_did`, but each arm's summaries are drawn from their exact sampling distribution.
-A study then uses the same random numbers whatever its size, the truth or the number of other studies, so moving
-a slider moves the picture and does not shuffle it.
+People are as in `simulate_meta_did`, but each arm's summaries are drawn from their exact sampling
+distribution. A study then uses the same random numbers whatever its size, the truth or the number of other
+studies, so a slider moves the picture and does not shuffle it.
 """
 
 from dataclasses import dataclass
@@ -71,16 +71,15 @@ def _studies(world: World, design: Design) -> list[dict[str, str]]:
     measured = [group for group in GROUPS if group in dict(OBSERVED_CELLS[design])]
     if design == "did_change":  # a percentage needs something to be a percentage of
         columns["mean_pre_control"] = arms["control"]["pre"][0]
-    if design in ("did", "pp"):
-        columns["rho"] = np.mean([_correlation(arms[group]) for group in measured], axis=0)
+    if design in ("did", "pp"):  # the third SD gives the before-after correlation
+        columns |= {f"sd_change_{group}": arms[group]["change"][1] for group in measured}
     common = {"design": design} | {f"n_{group}": str(world.size) for group in measured}
     return [common | {name: f"{values[i]:.2f}" for name, values in columns.items()} for i in range(count)]
 
 
-_Arm = dict[Time, tuple[Floats, Floats]]
-
-
-def _arm(world: World, start: Floats | float, change: Floats, luck: Floats) -> _Arm:
+def _arm(
+    world: World, start: Floats | float, change: Floats, luck: Floats
+) -> dict[Time, tuple[Floats, Floats]]:
     """The mean and SD at each time. The SDs follow from Bartlett's decomposition of a Wishart matrix."""
     n, rho, rest = world.size, world.rho, np.sqrt(1 - world.rho**2)
     first, second, cross = ndtri(luck[:3])
@@ -94,8 +93,3 @@ def _arm(world: World, start: Floats | float, change: Floats, luck: Floats) -> _
         "post": (post, scale * np.hypot(along, across)),
         "change": (post - pre, scale * np.hypot(along - chi_pre, across)),
     }
-
-
-def _correlation(arm: _Arm) -> Floats:
-    pre, post, change = (sd for _, sd in arm.values())
-    return (pre**2 + post**2 - change**2) / (2 * pre * post)

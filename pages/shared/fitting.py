@@ -10,7 +10,7 @@ from metadid_core.engines.posterior import FitError, Posterior
 from metadid_core.model.analysis import Analysis
 from metadid_core.results.fit import Fit, essentials, live_fit, model_of
 from metadid_core.studies.problems import DataError
-from pages.shared import panels, state
+from pages.shared import links, panels, state
 from pages.shared.text import plain
 
 POLL_SECONDS = 1.0
@@ -40,7 +40,10 @@ def current_fit() -> Fit | None:
         fit = Fit(analysis, model, progress.posterior) if progress.posterior else live_fit(analysis)
     except FitError as error:
         failure = str(error)
-    st.fragment(_engine_line, run_every=POLL_SECONDS if progress.pending else None)(analysis, fit, progress)
+    engine_line = st.fragment(_engine_line, run_every=POLL_SECONDS if progress.pending else None)
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        engine_line(analysis, fit, progress)
+        links.share_analysis()
     if failure and progress.pending:
         st.info(
             "These settings are too hard for the live engine. The result will appear when Stan has finished."

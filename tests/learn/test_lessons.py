@@ -1,0 +1,105 @@
+"""Each lesson shows what it says, in the sample that it opens on and in most others."""
+
+from itertools import combinations, pairwise
+
+import numpy as np
+import pytest
+
+from metadid_core.charts.learn import cells_chart, hormone_chart, rescue_chart
+from metadid_core.learn import Cells, Hormone, Rescue, Weights
+from metadid_core.learn.cells import EFFECT, IMBALANCE, PARTS, TREND, readings
+from metadid_core.learn.hormone import HOURS
+from metadid_core.learn.rescue import COUNTS, DID_ALONE, WEAK, growth
+from metadid_core.learn.trial import coverage, estimates, holds
+from metadid_core.learn.weights import INVERSE_VARIANCE, TRUE_POINTS, weigh
+from metadid_core.results.comparison import NAIVE_MODEL, POOLED_MODEL
+from metadid_core.studies.study import OBSERVED_CELLS
+
+C0, C1, T0, T1 = PARTS
+SAMPLES = range(1, 21)
+
+
+def width(interval):
+    return interval.upper - interval.lower
+
+
+@pytest.mark.parametrize(
+    ("seen", "effect", "trend", "imbalance"),
+    [
+        (OBSERVED_CELLS["did"], [()], [()], [()]),
+        (OBSERVED_CELLS["did_change"], [()], [()], []),
+        (OBSERVED_CELLS["rct"], [(IMBALANCE,)], [], [(EFFECT,)]),
+        (OBSERVED_CELLS["pp"], [(TREND,)], [(EFFECT,)], []),
+        ([C1, T0, T1], [(TREND,), (IMBALANCE,)], [(EFFECT,), (IMBALANCE,)], [(EFFECT,), (TREND,)]),
+        ([C0, C1, T0], [], [()], [()]),
+        ([C0, T1], [(TREND, IMBALANCE)], [(EFFECT, IMBALANCE)], [(EFFECT, TREND)]),
+        ([C1, T0], [], [(IMBALANCE,)], [(TREND,)]),
+        ([T1], [], [], []),
+        ([], [], [], []),
+    ],
+)
+def test_what_each_quantity_is_mixed_with(seen, effect, trend, imbalance):
+    for quantity, expected in ((EFFECT, effect), (TREND, trend), (IMBALANCE, imbalance)):
+        assert [reading.mixed_with for reading in readings(quantity, seen)] == expected
+
+
+def test_a_reading_is_the_difference_of_the_means_in_view():
+    assert [reading.value for reading in readings(EFFECT, [T0, T1])] == [71 - 46]
+    assert [reading.value for reading in readings(EFFECT, [C1, T1])] == [71 - 50]
+    assert [reading.value for reading in readings(TREND, [C1, T0])] == [50 - 46]
+
+
+def test_the_effect_needs_all_four_means():
+    for seen in (list(some) for count in range(5) for some in combinations(PARTS, count)):
+        assert any(not reading.mixed_with for reading in readings(EFFECT, seen)) == (len(seen) == 4)
+        cells_chart(seen).to_dict()
+    assert Cells(control_pre=False).seen == [C1, T0, T1]
+
+
+def test_the_wait_moves_the_naive_model_and_not_the_pooled_one():
+    found = [estimates(Hormone(hours=hours).world) for hours in HOURS]
+    assert all(a[NAIVE_MODEL].value > b[NAIVE_MODEL].value for a, b in pairwise(found))
+    assert holds(found[0][NAIVE_MODEL], 0)
+    assert all(holds(one[POOLED_MODEL], 0) for one in found)
+    assert np.ptp([one[POOLED_MODEL].value for one in found]) < 0.005
+    hormone_chart(0).to_dict()
+
+
+def test_defeat_gets_the_blame_in_other_samples_too():
+    found = coverage([estimates(Hormone(sample=sample).world) for sample in SAMPLES], 0)
+    assert found[NAIVE_MODEL].held <= 1
+    assert found[POOLED_MODEL].held >= 17
+
+
+@pytest.mark.parametrize("sample", range(1, 6))
+@pytest.mark.parametrize("rho", [0, 0.3, 0.9])
+def test_precision_favours_uncontrolled_studies(sample, rho):
+    shares = weigh(Weights(rho=rho, sample=sample).world).shares
+    assert 1.5 < shares[INVERSE_VARIANCE]["pp"] / shares[INVERSE_VARIANCE]["did"] < 2.75
+    assert shares[POOLED_MODEL]["did"] > shares[INVERSE_VARIANCE]["did"]
+
+
+@pytest.mark.parametrize("sample", range(1, 6))
+def test_one_g_gives_answers_twofold_apart(sample):
+    back = weigh(Weights(rho=0.9, sample=sample).world).back
+    answers = [one.value for one in back.by_sd.values()]
+    assert max(answers) > 2 * min(answers)
+    assert back.direct.value == pytest.approx(TRUE_POINTS, rel=0.25)
+
+
+def test_the_rescue_as_it_opens():
+    found = growth(Rescue().sample)
+    assert list(found[0]) == [NAIVE_MODEL]
+    for count in COUNTS[1:]:
+        assert holds(found[count][POOLED_MODEL], WEAK.effect)
+        assert not holds(found[count][NAIVE_MODEL], WEAK.effect)
+        assert width(found[count][POOLED_MODEL]) < width(found[count][DID_ALONE])
+    assert width(found[COUNTS[-1]][POOLED_MODEL]) < width(found[1][POOLED_MODEL]) / 2
+    rescue_chart(found, 4, WEAK.effect).to_dict()
+
+
+def test_three_studies_rescue_other_samples_too():
+    found = coverage([estimates(Rescue(did=3, sample=sample).world) for sample in SAMPLES], WEAK.effect)
+    assert found[POOLED_MODEL].held >= 17
+    assert abs(found[POOLED_MODEL].bias) < 0.02
+    assert found[NAIVE_MODEL].held == 0

@@ -1,0 +1,66 @@
+from itertools import islice, product
+
+import pytest
+
+from metadid_core.charts.density import Window
+from metadid_core.charts.learn import coverage_chart, truth_chart
+from metadid_core.learn import Simulator
+from metadid_core.learn.trial import MODELS, REPEATS, coverage, holds, repeats, trial
+from metadid_core.learn.world import World, literature
+from metadid_core.results.comparison import NAIVE_MODEL, POOLED_MODEL
+from metadid_core.results.estimate import Estimate
+from metadid_core.results.fit import live_fit
+
+WORLD = Simulator().world
+ENDS = {name: (stops.values[0], stops.values[-1]) for name, stops in Simulator.stops().items()}
+
+
+def test_the_first_sample_is_typical_of_a_hundred():
+    first, samples = trial(WORLD).estimates, list(repeats(WORLD))
+    assert holds(first[POOLED_MODEL], WORLD.effect)
+    assert not holds(first[NAIVE_MODEL], WORLD.effect)
+    found = coverage(samples, WORLD.effect)
+    assert len({sample[POOLED_MODEL] for sample in samples}) == found[POOLED_MODEL].fitted == REPEATS
+    assert found[POOLED_MODEL].held >= 88
+    assert abs(found[POOLED_MODEL].bias) < 0.01
+    assert found[NAIVE_MODEL].held < 25
+    coverage_chart(samples, WORLD.effect, 300).to_dict()
+
+
+def test_interrupted_repeats_go_on_where_they_stopped():
+    assert list(islice(repeats(WORLD), 4))[2:] == list(islice(repeats(WORLD, start=2), 2))
+
+
+def test_coverage_counts_only_the_samples_that_a_model_fitted():
+    hit, miss = Estimate(1, -1, 3), Estimate(3, 2, 4)
+    found = coverage([{NAIVE_MODEL: hit}, {NAIVE_MODEL: miss}, {}], truth=0)
+    assert list(found) == [NAIVE_MODEL]
+    assert vars(found[NAIVE_MODEL]) == {"held": 1, "fitted": 2, "bias": 2}
+
+
+def test_the_dashboard_gives_the_sample_the_same_answer():
+    assert live_fit(literature(WORLD)).estimate() == trial(WORLD).estimates[POOLED_MODEL]
+
+
+@pytest.mark.parametrize("counts", list(product((0, 1), repeat=4)), ids=str)
+@pytest.mark.parametrize("end", [0, 1])
+def test_corners_give_a_result_unless_the_studies_cannot(counts, end):
+    ends = {name: both[end] for name, both in ENDS.items()}
+    counts = {d: n * (20 if end else 1) for d, n in zip(("did", "did_change", "rct", "pp"), counts, strict=True)}
+    world = Simulator(**ends | counts).world
+    sample = trial(world)
+    if not any(counts.values()):
+        assert sample.refusals == dict.fromkeys(MODELS, "There are no studies. Add some.")
+        return
+    if counts["did"] or counts["did_change"]:
+        assert set(sample.draws) == set(MODELS)
+    else:
+        assert list(sample.draws) == [NAIVE_MODEL]
+        assert "Add a controlled before-after study" in sample.refusals[POOLED_MODEL]
+    truth_chart(sample, world.effect, Window(-0.5, 0.4, 32), 300).to_dict()
+
+
+def test_a_baseline_near_zero_is_explained():
+    refusal = trial(World(trend=-1, did=1, rct=2)).refusals[POOLED_MODEL]
+    assert refusal.startswith("Simulated study")
+    assert refusal.endswith("Draw a new sample, or larger studies.")
