@@ -26,7 +26,7 @@ class Checked:
     mixed_directions: bool = False
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=16)
 def check(data: Dataset) -> Checked:
     """Never raises: whatever is wrong comes back in `problems`."""
     columns = tables.by_column(data.table)

@@ -141,15 +141,18 @@ def _separator(text: str) -> str:
 
 def _grid(rows: Iterable[list[str]], *, ragged: bool) -> Grid:
     """Gather rows a block at a time, which keeps memory small and lets a limit stop the reading early."""
-    rows = iter(rows)
+    lines = map(tuple, rows)  # The garbage collector stops tracking tuples of text, unlike lists.
     blocks: list[pd.DataFrame] = []
     lengths: list[int] = []
     width = 0
-    while block := list(itertools.islice(rows, 20_000)):
+    while block := list(itertools.islice(lines, 20_000)):
         lengths += map(len, block)
         width = max(width, *map(len, block))
         limits.require_shape(len(lengths) - HEAD_ROWS, width)
-        blocks.append(pd.DataFrame(block, dtype="str"))
+        columns = enumerate(itertools.zip_longest(*block, fillvalue=""))
+        blocks.append(
+            pd.DataFrame({at: pd.array(cells, dtype="str") for at, cells in columns}, index=range(len(block)))
+        )
     if not width:
         return Grid(pd.DataFrame())
     cells = pd.concat(blocks, ignore_index=True).astype("str").fillna("")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from metadid_core.studies.columns import STANDARD
 from metadid_core.studies.study import Group, Time
@@ -83,6 +84,7 @@ class Heading:
     rest: tuple[str, ...]
 
 
+@lru_cache(maxsize=4_000)
 def analyse(heading: str) -> Heading:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=^N)(?=[A-Z]{2})", " ", heading[:200])
     text = " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
@@ -137,7 +139,7 @@ def rank(heading: str, name: str) -> int:
 
 def familiar(heading: str) -> bool:
     """Whether a cell reads like a column heading, which is how the header row is found."""
-    if not heading or len(heading) > 80:
+    if len(heading) > 80 or not any(map(str.isalpha, heading)):
         return False
     return bool(summary_name(heading) or individual_name(heading) or analyse(heading).statistics)
 

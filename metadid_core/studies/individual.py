@@ -46,8 +46,8 @@ def reduce(frame: pd.DataFrame) -> Dataset:
         seen = {
             (g, time) for g in GROUPS for at, time in enumerate(_TIMES) if not np.isnan(arms[g][:, at]).all()
         }
-        fullest = next((design for design, cells in OBSERVED_CELLS.items() if seen >= set(cells)), "did")
-        design = words.DESIGN_WORDS.get(words.squash(stated), fullest)
+        fullest = next((design for design, cells in OBSERVED_CELLS.items() if seen >= set(cells)), None)
+        design = words.DESIGN_WORDS.get(words.squash(stated)) or fullest or "did"
         record = {"study_id": name, "design": stated, **described[code]}
         cells = OBSERVED_CELLS["did" if design == "did_change" else design]
         incomplete = 0
@@ -138,6 +138,9 @@ class _People:
         for column in self.frame.columns:
             if column in INDIVIDUAL and column != "design":
                 continue
+            if self.frame[column].nunique() > 20 * len(self.names):  # Plainly so, and slow to spell out.
+                self.personal.append(column)
+                continue
             codes, labels = self._labels(column)
             if column == "design":
                 labels = [words.DESIGN_WORDS.get(words.squash(label), label) for label in labels]
@@ -172,12 +175,12 @@ class _People:
     def _labels(self, column: str) -> tuple[Ints, list[str]]:
         """The distinct cells as trimmed text, in order of appearance, and each row's place among them."""
         codes, cells = pd.factorize(self.frame[column], use_na_sentinel=False)
-        texts = [
-            "" if pd.isna(cell) else write_plainly(cell) if isinstance(cell, float) else str(cell).strip()
-            for cell in cells.tolist()
-        ]
-        merged, labels = pd.factorize(np.array(texts, dtype=object))
-        return merged[codes], list(labels)
+        if isinstance(cells.dtype, pd.StringDtype) or pd.api.types.is_integer_dtype(cells):
+            texts = cells.astype("str").str.strip().fillna("")
+        else:
+            texts = pd.Index([_as_text(cell) for cell in cells.tolist()], dtype="str")
+        merged, labels = pd.factorize(texts)
+        return merged[codes], labels.to_list()
 
     @staticmethod
     def _code_of_blank(labels: list[str]) -> int:
@@ -273,7 +276,7 @@ class _People:
 def _as_text(cell: object) -> str:
     if isinstance(cell, float):
         return write_plainly(cell)
-    return "" if cell is None or cell is pd.NA else str(cell).strip()
+    return "" if cell is None or cell is pd.NA or cell is pd.NaT else str(cell).strip()
 
 
 def _summarise(values: Floats, group: Group, times: list[Time], *, change: bool) -> dict[str, str]:

@@ -86,6 +86,9 @@ def _find_table(grid: Grid) -> tuple[pd.DataFrame, tuple[Note, ...]]:
     at = max(range(len(head)), key=lambda i: (_headings_in(head[i]), -i))
     if _headings_in(head[at]) < 2:
         at = max(range(len(head)), key=lambda i: (2 * sum(map(bool, head[i])) > len(head[i]), -i))
+        if 2 * sum(map(_is_number, head[at])) > sum(map(bool, head[at])):
+            cause = "There is no header: the first row holds numbers."
+            raise DataError([Problem(cause, "Put a row of headings above the results, and include it.")])
     headings = _with_upper_rows(head[at], head[max(at - 2, 0) : at])
     body = grid.cells.iloc[at + 1 :]
 
@@ -119,9 +122,11 @@ def _head(grid: Grid) -> list[list[str]]:
 
 def _headings_in(row: Sequence[str]) -> int:
     """How much a row looks like a header: its familiar headings, less its numbers."""
-    return sum(map(familiar, row)) - sum(
-        numbers.parse(cell) is not None for cell in row if not numbers.is_missing(cell)
-    )
+    return sum(map(familiar, row)) - sum(map(_is_number, row))
+
+
+def _is_number(cell: str) -> bool:
+    return numbers.parse(cell) is not None and not numbers.is_missing(cell)
 
 
 def _with_upper_rows(header: list[str], above: list[list[str]]) -> list[str]:

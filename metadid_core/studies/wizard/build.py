@@ -16,7 +16,7 @@ from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.sheets import Sheet
 from metadid_core.studies.wizard.arms import Assembly, Line, Repeat, assemble
 from metadid_core.studies.wizard.plan import INDIVIDUAL, Plan, filtered
-from metadid_core.studies.wizard.results import read_results
+from metadid_core.studies.wizard.results import read_described, read_results
 
 MAX_SUMMARY_ROWS = 20 * limits.MAX_STUDIES
 
@@ -41,7 +41,9 @@ def as_it_stands(sheet: Sheet) -> Dataset | None:
     """The sheet's studies, faulty cells and all; None if its layout needs the wizard."""
     try:
         data = from_sheet(sheet)
-    except DataError:
+    except DataError as error:
+        if _past_the_wizards_help(sheet, error):
+            raise
         return None
     checked, columns = check(data), tables.by_column(data.table)
     repeated = len(set(checked.ids)) <= 0.75 * len(checked.ids)
@@ -77,6 +79,15 @@ def build(sheet: Sheet, plan: Plan) -> Draft:
         return Draft(obstacles=error.problems)
     data = replace(draft.data, notes=(*notes, *draft.data.notes))
     return replace(draft, data=data, warnings=(*warnings, *draft.warnings))
+
+
+def _past_the_wizards_help(sheet: Sheet, error: DataError) -> bool:
+    """Whether the columns were understood, and the fault lies in people's values or the number of studies."""
+    if "study_id" not in sheet.cells.columns:
+        return False
+    if limits.TOO_MANY_STUDIES in error.problems:
+        return sheet.cells["study_id"].nunique() > limits.MAX_STUDIES
+    return all(problem.column == "value" for problem in error.problems)
 
 
 def _with_names_filled_down(cells: pd.DataFrame, plan: Plan) -> pd.DataFrame:
@@ -198,9 +209,7 @@ def _summaries(cells: pd.DataFrame, rows: pd.DataFrame, plan: Plan) -> Draft:
         raise DataError([limits.too_many("rows of summaries", MAX_SUMMARY_ROWS, remedy)])
     results = read_results(cells, rows.index, plan)
     described = _described(plan)
-    used = list(
-        dict.fromkeys(name for name in (plan.arm, plan.group, plan.time, *described.values()) if name)
-    )
+    used = [name for name in (plan.arm, plan.group, plan.time) if name]
     text = {name: dict(zip(rows.index, rows[name].to_list(), strict=True)) for name in used}
 
     lines: dict[str, list[Line]] = {}
@@ -216,8 +225,8 @@ def _summaries(cells: pd.DataFrame, rows: pd.DataFrame, plan: Plan) -> Draft:
         arm = text[plan.arm][row] if plan.arm else ""
         lines.setdefault(name, []).append(Line(row, arm, group, time, results.rows[row]))
     studies = [assemble(name, found, plan) for name, found in lines.items()]
-    own = tables.settled(
-        tables.from_columns({role: list(text[name].values()) for role, name in described.items()})
+    own = tables.from_columns(
+        {role: read_described(rows[name].to_list(), results.style, plan) for role, name in described.items()}
     )
     about = dict(zip(rows.index, tables.records(own), strict=False))
 

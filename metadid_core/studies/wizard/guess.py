@@ -53,10 +53,12 @@ def guess(cells: pd.DataFrame, layout: Layout | None = None) -> Plan:
         ),
         spread=_spread(plan),
     )
-    return replace(
-        plan,
-        extras=tuple(name for name in spare(cells, plan) if name != plan.arm and _is_covariate(sample[name])),
-    )
+    extras = [name for name in spare(cells, plan) if name != plan.arm and _is_covariate(sample[name])]
+    if layout == "effect":
+        extras += (
+            name for name in sample.columns if headers.summary_name(name) in ("design", "effect_scale")
+        )
+    return replace(plan, extras=tuple(dict.fromkeys(extras)))
 
 
 def with_group(plan: Plan, cells: pd.DataFrame, column: str | None) -> Plan:
@@ -170,7 +172,12 @@ def _layout(sample: pd.DataFrame, tagged: Mapping[Tag, Mapping[Slot, str]]) -> L
         return "effect"
     if headers.is_individual(list(sample.columns)) or len(sample) > 300:
         return "observation" if has_times else "person"
-    return "comparison" if tagged else "observation" if has_times else "person"
+    if has_times:
+        return "time" if tagged else "observation"
+    # A summary takes at least an n, a mean and an SD, where a person has an id and two values.
+    return (
+        "comparison" if tagged or sum(_is_numeric(sample[name]) for name in sample.columns) > 4 else "person"
+    )
 
 
 def _columns(

@@ -19,6 +19,7 @@ class Results:
     """
 
     rows: dict[int, dict[Slot, float | str]] = field(default_factory=dict)
+    style: Style = field(default_factory=Style)
     pair: str | None = None
     doubt: str | None = None
 
@@ -38,7 +39,7 @@ def read_results(sheet: pd.DataFrame, rows: "pd.Index[int]", plan: Plan) -> Resu
             if not numbers.is_missing(cell):
                 texts[slot][row] = cell
 
-    style = _style(texts)
+    results.style = style = _style(texts)
     for slot, column in texts.items():
         readings = numbers.read_column(list(column.values()), style, count=slot.statistic == "n")
         for (row, cell), reading in zip(column.items(), readings, strict=True):
@@ -50,6 +51,18 @@ def read_results(sheet: pd.DataFrame, rows: "pd.Index[int]", plan: Plan) -> Resu
             if value is None or not math.isnan(value):
                 results.rows[row][slot] = cell if value is None else value
     return results
+
+
+def read_described(cells: list[str], style: Style, plan: Plan) -> list[str]:
+    """A study-level column, with its numbers rewritten as the results are, so that they keep their meaning."""
+    readings = numbers.read_column(cells, style + Style.of(cells))
+    values = (_decided(reading, plan.decimal) for reading in readings)
+    return [
+        numbers.write_plainly(value)
+        if value is not None and not math.isnan(value) and {".", ","} & set(cell)
+        else cell
+        for cell, value in zip(cells, values, strict=True)
+    ]
 
 
 def _style(texts: Mapping[Slot, Mapping[int, str]]) -> Style:

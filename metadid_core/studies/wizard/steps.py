@@ -64,7 +64,7 @@ class Import:
         return outcome_columns(self.sheet.cells, self.plan)
 
     def questions(self) -> Iterator[Step]:
-        """The steps worth stopping at. Only the user can vouch for the guessed columns, so they always are."""
+        """The steps worth stopping at. The columns always are, since only the user can vouch for a guess."""
         draft = self.draft
         if len(self.sheets) > 1 or self.problems:
             yield "Sheet"

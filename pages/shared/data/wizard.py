@@ -113,19 +113,17 @@ def _close() -> None:
 
 
 def _preview(work: Import, step: Step) -> None:
-    if step in ("Sheet", "Layout", "Filter"):
+    if step not in ("Sheet", "Filter"):
+        for obstacle in work.draft.obstacles[:10]:
+            st.warning(plain(str(obstacle)), icon=":material/help:")
+    if step in ("Sheet", "Layout", "Filter") or work.draft.obstacles:
         st.markdown(f"**The sheet:** {len(work.rows):,} of {len(work.sheet.cells):,} rows")
-        _table(work.rows.head(PREVIEW_ROWS), {name: name for name in work.rows.columns})
-        return
-    for obstacle in work.draft.obstacles[:10]:
-        st.warning(plain(str(obstacle)), icon=":material/help:")
-    if work.draft.obstacles:
         _table(work.rows.head(PREVIEW_ROWS), {name: name for name in work.rows.columns})
         return
     checked = check(work.draft.data)
     st.markdown(f"**This gives {len(checked.studies):,} complete of {len(checked.ids):,} studies**")
     looks.design_counts(checked.studies)
-    cells = pd.DataFrame(tables.by_column(work.draft.data.table)).head(PREVIEW_ROWS)
+    cells = pd.DataFrame(tables.for_display(work.draft.data.table)).head(PREVIEW_ROWS)
     cells.index += 1
     _table(cells, {name: looks.heading(name) for name in cells.columns})
 

@@ -1,0 +1,63 @@
+"""Small tables and shortcuts that the tests of this folder share."""
+
+import io
+from pathlib import Path
+
+import openpyxl
+import pytest
+from hypothesis import settings
+
+from metadid_core.studies.checks import check
+from metadid_core.studies.load import from_sheet
+from metadid_core.studies.problems import DataError
+from metadid_core.studies.sheets import read_sheet
+
+AWKWARD = Path(__file__).parents[1] / "data" / "awkward"
+CLEAN = (AWKWARD / "clean.csv").read_text("utf-8")
+RCT = "study_id,n_control,mean_post_control,sd_post_control,n_treatment,mean_post_treatment,sd_post_treatment"
+
+quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)
+
+
+def dataset(content, sheet=None):
+    return from_sheet(read_sheet(content, sheet))
+
+
+def checked(content):
+    return check(dataset(content))
+
+
+def studies(content):
+    result = checked(content)
+    assert not result.problems
+    return result.studies
+
+
+def same(one, other):
+    """Equality that takes NaN to equal itself."""
+    return repr(one) == repr(other)
+
+
+def places(result):
+    return [(problem.study, problem.column) for problem in result.problems]
+
+
+def said(result):
+    return " ".join(note.text for note in result.notes)
+
+
+def refusal(content):
+    with pytest.raises(DataError) as error:
+        dataset(content)
+    return str(error.value)
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(buffer := io.BytesIO())
+    return buffer.getvalue()

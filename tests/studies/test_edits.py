@@ -1,0 +1,88 @@
+import pytest
+
+from metadid_core.studies import edits
+from metadid_core.studies.checks import check
+from metadid_core.studies.dataset import Entry, TypedArm, TypedCell
+from metadid_core.studies.entry import convert
+from metadid_core.studies.remedies import remedies
+from tests.studies.samples import CLEAN, RCT, dataset, said, same, studies
+
+
+def typed(name="New", mean="1.125"):
+    cells = (TypedCell("post", "se", (mean, "0.2")),)
+    return convert(Entry(name, "rct", (TypedArm("control", "25", cells), TypedArm("treatment", "25", cells))))
+
+
+def test_a_renamed_study_keeps_its_notes_its_entry_and_its_exclusion():
+    before = edits.with_study(dataset(CLEAN), typed())
+    edited = edits.edit(before, {(10, "study_id"): "Renamed", **edits.deletion(before, [0])})
+    assert {note.study for note in edited.data.notes} == {"Renamed"}
+    assert said(edited.data).startswith("Renamed: control")
+    assert edited.data.entries[0].study == "Renamed"
+    assert edited.follow(before, ["S01", "S02", "New"]) == ("S02", "Renamed")
+
+
+def test_retyped_numbers_are_no_longer_passed_off_as_converted():
+    data = edits.edit(typed(), {(0, "sd_post_control"): "3"}).data
+    assert data.entries == ()
+    assert "then edited" in said(data)
+
+
+def test_a_correction_takes_the_studys_place_and_keeps_its_own_columns():
+    data = edits.with_study(dataset(CLEAN), typed("S03"), instead_of="S03")
+    study = check(data).studies[2]
+    assert (study.id, study.design, study.control.post.sd, study.extras) == ("S03", "rct", 1, {"dose": 3.4})
+    assert same(study.control, check(typed()).studies[0].control)
+
+
+def test_a_typed_study_does_not_disturb_a_table_with_decimal_commas():
+    commas = dataset(RCT.replace(",", ";") + "\nA;1.200;44,809;2,5;20;41,125;2,125")
+    first, second = check(edits.with_study(commas, typed())).studies
+    assert same(first.control, check(commas).studies[0].control)
+    assert (first.control.n, second.control.post.mean) == (1200, 1.125)
+
+
+def test_a_new_column_goes_by_its_standard_name():
+    assert edits.with_column(dataset(CLEAN), " Randomized").table.columns[-1] == "randomised"
+
+
+def mended(text, label):
+    data = dataset(text)
+    (remedy,) = (
+        remedy for remedy in remedies(data, check(data).problems[0]) if remedy.label.startswith(label)
+    )
+    result = check(edits.edit(data, remedy.changes).data)
+    assert not result.problems
+    return result.studies
+
+
+@pytest.mark.parametrize(
+    ("label", "means"), [("It means 1.25", [1.25, 1.1]), ("It means 1250", [1250, 1100])]
+)
+def test_one_answer_settles_every_number_in_doubt(label, means):
+    (study,) = mended(f'{RCT}\nA,20,"1,250",3,20,"1,100",3', label)
+    assert [study.control.post.mean, study.treatment.post.mean] == means
+
+
+def test_remedies_for_a_repeated_name():
+    twice = CLEAN.replace("S04", "S03")
+    assert [study.id for study in mended(twice, "Number")[2:4]] == ["S03", "S03 (2)"]
+    assert len(mended(twice, "Delete")) == 9
+
+
+def test_a_pair_in_one_cell_is_split_as_the_user_says():
+    pair = f"{RCT}\nA,25,10.5 (2),,20,8.5,3"
+    assert [mended(pair, f"2 is the {kind}")[0].control.post.sd for kind in ("SD", "SE")] == [2, 10]
+
+
+def test_a_study_with_a_gap_can_take_a_lesser_design():
+    assert mended(CLEAN.replace("15.239", ""), "Use it as post-only")[2].design == "rct"
+
+
+def test_a_design_column_that_means_something_else_is_cleared_at_once():
+    assert same(mended(CLEAN.replace(",did,", ",parallel,"), "Infer"), studies(CLEAN))
+
+
+def test_reported_effects_get_their_scale_at_once():
+    found = mended("study,design,yi,vi\nA,rct,0.5,0.04\nB,did,0.2,0.09", "Standardised in all 2")
+    assert [study.reported.scale for study in found] == ["smd", "smd"]

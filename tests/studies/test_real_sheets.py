@@ -1,0 +1,131 @@
+"""Extraction sheets as researchers saved them. Beyond the answers given here, the guessed plan is used."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from pytest import approx
+
+from metadid_core.studies import edits
+from metadid_core.studies.checks import check
+from metadid_core.studies.conversions import correlation
+from metadid_core.studies.hints import hints
+from metadid_core.studies.wizard.steps import Import
+
+
+@pytest.fixture
+def sheet(shared):
+    return lambda name, **answers: Import.of((shared / "sheets" / name).read_bytes()).answered(**answers)
+
+
+def tally(work):
+    """The studies by name, their designs, and the people treated and not."""
+    assert work.ready is None
+    assert not work.draft.obstacles
+    studies = check(work.draft.data).studies
+    people = sum(study.treatment.n for study in studies), np.nansum([study.control.n for study in studies])
+    return {study.id: study for study in studies}, Counter(study.design for study in studies), people
+
+
+def summary(arm):
+    return approx([arm.n, arm.pre.mean, arm.pre.sd, arm.post.mean, arm.post.sd], abs=5e-4)
+
+
+def derived(arm):
+    return correlation(arm.pre.sd, arm.post.sd, arm.change.sd)
+
+
+def left_out(work):
+    return {problem.study for problem in check(work.draft.data).problems}
+
+
+def hinted(studies):
+    return {hint.studies for hint in hints(list(studies.values()), "absolute")}
+
+
+def test_metapsy(sheet):
+    work = sheet("metapsy_gad.csv", keep={"instrument": ("PSWQ",)})
+    studies, designs, people = tally(work)
+    assert (work.outcomes[0], len(work.rows), len(work.draft.with_arms)) == ("instrument", 39, 8)
+    assert (designs, people, left_out(work)) == ({"did": 30}, (1322, 951), {"Paxling, 2011"})
+    assert summary(studies["Hoyer, 2009"].treatment) == [57, 59.007, 9.525, 49.035, 11.149]
+    assert studies["Hoyer, 2009"].control.n == 29
+    assert ("Lorian, 2012", "Titov, 2009") in hinted(studies)
+
+    row = check(work.draft.data).ids.index("Paxling, 2011")
+    mended = edits.edit(work.draft.data, {(row, "n_treatment"): "44", (row, "n_control"): "45"}).data
+    assert Counter(study.design for study in check(mended).studies) == {"did": 31}
+
+
+def test_trowman(sheet):
+    work = sheet("trowman.xlsx")
+    studies, designs, people = tally(work)
+    assert (designs, people, list(work.questions())) == (
+        {"did": 2, "did_change": 7},
+        (393, 386),
+        ["Columns", "Review"],
+    )
+    assert studies["Jensen"].treatment.pre.sd == approx(13.717, abs=5e-4)
+    chee = studies["Chee"]
+    assert (chee.design, chee.treatment.change.sd) == ("did_change", approx(2.576, abs=5e-4))
+    assert derived(chee.treatment) == approx(0.96, abs=5e-3)
+    assert not hinted(studies)
+
+
+def test_older_adults(sheet):
+    work = sheet("older_adults.xlsx", keep={"outcome": ("Timed up and go",)})
+    studies, designs, people = tally(work)
+    assert (len(work.rows), len(work.draft.with_arms)) == (29, 5)
+    assert (designs, people) == ({"did": 6, "did_change": 1, "pp": 6}, (486, 104))
+    assert summary(studies["Filho, et al. 2022"].treatment) == [76, 8.162, 1.597, 6.548, 1.229]
+    assert [warning[:5] for warning in work.warnings() if "correlation is text" in warning] == ["Filho"]
+    assert studies["Johnen, et al. 2018"].treatment.rho == approx(0.851, abs=5e-4)
+    walker = studies["Walker, et al. 2017"]
+    assert (derived(walker.control) + derived(walker.treatment)) / 2 == approx(0.90, abs=5e-3)
+    assert (studies["Sayers, et al. 2016"].design, studies["Sayers, et al. 2016"].control.pre.mean) == (
+        "did_change",
+        9.6,
+    )
+    assert hinted(studies) == {("Walker, et al. 2017",), ("Johnen, et al. 2018",)}
+
+
+def test_selftalk(sheet):
+    merged = sheet("selftalk.csv", drop=(("note_1", "Pre column"), ("experiment_code", "12")))
+    work = merged.answered(merge=False)
+    studies, designs, people = tally(work)
+    assert (designs, people) == ({"did": 20, "rct": 10, "pp": 6}, (4100, 3992))
+    assert left_out(work) == {"Hatzigeorgiadis et al., 2018"}
+    assert Counter(study.design for study in studies.values() if study.direction == "higher") == {
+        "did": 14,
+        "rct": 3,
+        "pp": 4,
+    }
+    assert ("Marshall et al., 2016",) in hinted(studies)
+
+    assert tally(merged)[1] == designs
+    assert {"Chang", "Hong"} <= {
+        warning.split()[0] for warning in merged.warnings() if "same baseline" in warning
+    }
+
+
+def test_neurofeedback(sheet):
+    work = sheet("neurofeedback.csv", keep={"Raters": ("Parents",)})
+    studies, designs, people = tally(work)
+    assert (len(work.sheet.cells), work.outcomes[0], designs, people) == (
+        100,
+        "Raters",
+        {"did": 16},
+        (395, 310),
+    )
+    assert "no heading" in work.warnings()[0]
+    assert "Christiansen 2014" in studies
+    assert studies["Strelh 2017"].treatment.n == 73
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("stacked_tables.xlsx", "18 tables"), ("no_numbers.xlsx", "no columns of results")]
+)
+def test_a_hopeless_sheet_gets_its_cause_and_the_template(sheet, name, cause):
+    (problem,) = sheet(name).problems
+    assert cause in problem.cause
+    assert "template" in problem.remedy

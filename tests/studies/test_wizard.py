@@ -1,0 +1,185 @@
+"""Made-up sheets in each layout."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+from metadid_core.studies.checks import check
+from metadid_core.studies.wizard import guess
+from metadid_core.studies.wizard.plan import LAYOUTS
+from metadid_core.studies.wizard.steps import Import
+from tests.studies.samples import AWKWARD, CLEAN, places, quick, said, same, workbook
+
+COMPARISONS = """\
+Study,Arm,Outcome,n_a,pre_m_a,pre_sd_a,post_m_a,post_sd_a,n_b,pre_m_b,pre_sd_b,post_m_b,post_sd_b
+A,low dose,pain,50,40,5,26.5,4.5,30,41,5,39,6
+A,high dose,pain,50,42,5,32.9,5.8,30,41,5,39,6
+A,low dose,sleep,50,7,1,8,1,30,7,1,7.2,1
+B,drug,pain,20,44,6,30,6,22,43,6,42,7
+"""
+PAIRS = """Author\tYear\tGroup\tN\tBaseline\tFollow-up
+A\t2019\tYoga\t25\t12.3 (2)\t9.1 ± 1.5
+\t\tWaitlist\t16\t12,1 (1)\t11.8 (1)
+"""
+TIMES = """Study,Group,Time,N,Mean,SE
+A,Intervention,Baseline,36,10,1
+A,Intervention,Follow-up,25,7,1
+A,Intervention,1 year,20,8,1
+A,Control,Baseline,16,10.5,1
+A,Control,Follow-up,16,10,1
+"""
+PEOPLE = """Patient,Arm,Weight before,Weight after
+1,Diet,80,75
+2,Diet,90,86
+3,Diet,70,68
+4,Usual care,81,80
+5,Usual care,92,93
+6,Usual care,75,73
+"""
+
+
+def result(work):
+    assert not work.draft.obstacles
+    return check(work.draft.data)
+
+
+@pytest.mark.parametrize("file", sorted(AWKWARD.glob("*.csv")), ids=lambda file: file.stem)
+def test_a_table_in_our_layout_needs_no_wizard_even_with_faults(file):
+    assert Import.of(file.read_bytes()).ready
+
+
+def test_different_arms_merge_and_their_shared_control_counts_once():
+    work = Import.of(COMPARISONS)
+    assert (work.ready, work.outcomes, list(work.questions())) == (
+        None,
+        ["Outcome"],
+        ["Filter", "Columns", "Repeats", "Review"],
+    )
+    assert "may not measure one thing" in work.warnings()[0]
+    pain = work.answered(keep={"Outcome": ("pain",)})
+    study = result(pain).studies[0]
+    assert (study.treatment.n, study.control.n, study.treatment.post.sd) == approx((100, 30, 6.084099))
+    assert pain.warnings() == []
+
+
+def test_the_same_arm_twice_is_chosen_among_and_never_merged():
+    work = Import.of(COMPARISONS).answered(merge=False)
+    (repeat,) = work.draft.repeats
+    assert (repeat.rows, result(work).studies[0].treatment.post.mean) == ((2, 3, 4), 26.5)
+    assert "Outcome: sleep" in work.describe(repeat)[4]
+    chosen = result(work.choosing(repeat, 4))
+    assert (chosen.studies[0].treatment.n, chosen.studies[0].treatment.post.mean) == (50, 8)
+    assert "only row 4 was used" in said(chosen)
+
+
+def test_the_arms_can_be_swapped():
+    work = Import.of(COMPARISONS)
+    assert result(work.answered(columns=guess.swapped(work.plan).columns)).studies[1].treatment.n == 22
+
+
+def test_a_dropped_code_does_not_take_longer_codes_with_it():
+    work = Import.of(COMPARISONS.replace("\nA,", "\n12,").replace("\nB,", "\n112,"))
+    assert result(work.answered(drop=(("Study", "12"),))).ids == ("112",)
+
+
+def test_pairs_are_split_only_once_the_user_says_what_they_are():
+    work = Import.of(PAIRS)
+    assert (work.plan.layout, work.draft.pair, len(work.draft.obstacles)) == ("arm", "12.3 (2)", 1)
+    sd, se = (result(work.answered(spread=spread)).studies[0] for spread in ("sd", "se"))
+    assert (sd.id, sd.design, sd.control.pre.mean, sd.treatment.post.sd) == ("A 2019", "did", 12.1, 1.5)
+    assert (se.treatment.pre.sd, se.control.post.sd) == (10, 4)
+
+
+def test_a_heading_may_say_what_the_second_number_is():
+    assert Import.of(PAIRS.replace("Baseline", "Baseline mean (SE)")).plan.spread == "se"
+
+
+def test_a_number_in_doubt_is_put_to_the_user():
+    work = Import.of('Study,Group,n,Mean,SD\nA,control,20,"3,250",400\nA,treated,20,"3,400",410')
+    assert (work.draft.doubt, len(work.draft.obstacles)) == ("3,250", 1)
+    means = [result(work.answered(decimal=mark)).studies[0].control.post.mean for mark in ".,"]
+    assert means == [3250, 3.25]
+
+
+def test_each_se_goes_with_its_own_n_and_the_study_with_the_final_n():
+    work = Import.of(TIMES)
+    arm = result(work).studies[0].treatment
+    assert (work.plan.layout, arm.n, arm.pre.sd, arm.post.sd, arm.post.mean) == ("time", 25, 6, 5, 7)
+    assert "1 of 5 rows" in work.warnings()[0]
+    assert (
+        result(work.answered(times={"Baseline": "pre", "1 year": "post"})).studies[0].treatment.post.mean == 8
+    )
+
+
+@pytest.mark.parametrize("cell", ["see figure", "-4.5"])
+def test_a_bad_cell_is_not_hidden_by_merging(cell):
+    work = Import.of(COMPARISONS.replace("4.5", cell)).answered(keep={"Outcome": ("pain",)})
+    assert places(result(work)) == [("A", "sd_post_treatment")]
+
+
+def test_a_covariate_keeps_its_meaning_when_decimal_commas_become_points():
+    work = Import.of("Study;Group;n;Mean;SD;Dose\nA;control;20;9,5;2;1,250\nA;treated;20;8,5;2;1,250")
+    assert result(work.answered(extras=("Dose",))).studies[0].extras == {"Dose": 1.25}
+
+
+def test_a_fault_that_no_step_could_mend_is_said_at_once():
+    (problem,) = Import.of("study_id,group,time,value\nA,control,post,1.5\nA,treatment,post,high").problems
+    assert "“high” is not a number" in problem.cause
+
+
+def test_a_row_for_each_person():
+    work = Import.of(PEOPLE)
+    (study,) = result(work).studies
+    assert (work.plan.layout, study.individual, study.treatment.pre.mean, study.treatment.pre.sd) == (
+        "person",
+        True,
+        80,
+        10,
+    )
+
+
+def test_reported_effects_among_several_outcomes():
+    work = Import.of(
+        "Study,Outcome,Design,Effect measure,ES,SE of effect\nA,pain,rct,smd,0.5,0.2\nA,sleep,rct,smd,0.1,0.3"
+    )
+    (study,) = result(work.answered(keep={"Outcome": ("sleep",)})).studies
+    assert (study.design, study.reported.effect, study.reported.scale) == ("rct", 0.1, "smd")
+
+
+def test_our_own_layout_goes_through_the_wizard_unchanged():
+    work = Import.of(CLEAN)
+    for built, read in zip(result(work).studies, check(work.ready).studies, strict=True):
+        assert same(
+            (built.design, built.treatment.post, built.control.change, built.extras["dose"]),
+            (read.design, read.treatment.post, read.control.change, read.extras["dose"]),
+        )
+
+
+def test_another_sheet_can_be_chosen_when_the_first_is_hopeless():
+    content = workbook(
+        Screening=[["Study", "Design", "Author", "Trial"], list("abcd")],
+        Data=[line.split(",") for line in TIMES.split("\n")],
+    )
+    work = Import.of(content)
+    assert (next(work.questions()), work.sheets, bool(work.problems)) == (
+        "Sheet",
+        ("Screening", "Data"),
+        True,
+    )
+    assert len(result(Import.of(content, "Data")).studies) == 1
+
+
+@quick
+@given(
+    st.sampled_from([COMPARISONS, PAIRS, TIMES, PEOPLE]),
+    st.sampled_from(list(LAYOUTS)),
+    st.integers(0, 300),
+    st.integers(0, 20),
+    st.text(",\t\n-0e9.( a", max_size=4),
+)
+def test_any_sheet_in_any_layout_gives_studies_or_obstacles(sheet, layout, at, cut, text):
+    work = Import.of(sheet[:at] + text + sheet[at + cut :])
+    work = work if work.problems else work.laid_out(layout).answered(spread="se")
+    assert work.draft.obstacles or check(work.draft.data).ids
+    assert list(work.questions())[-1] == "Review"
