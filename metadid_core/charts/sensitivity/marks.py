@@ -1,20 +1,32 @@
-"""What the sensitivity charts share: the conclusion's region, a colour for each verdict, and choosing by click."""
+"""What the sensitivity charts share: the conclusion's region, the verdicts' colours, and clicks."""
 
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
 
 import altair as alt
 
-from metadid_core.charts.style import GREY, INK, NAIVE_COLOUR, POOLED_COLOUR, Row, layer, padded, span
+from metadid_core.charts.style import (
+    GREY,
+    INK,
+    NAIVE_COLOUR,
+    POOLED_COLOUR,
+    Row,
+    layer,
+    padded,
+    span,
+    tooltips,
+)
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import Conclusion
-from metadid_core.results.sensitivity.trials import FAILS, HOLDS, Trial
+from metadid_core.results.sensitivity.refit import Summary
+from metadid_core.results.sensitivity.trials import FAILS, HOLDS, Trial, interval, number
 
 CONTRAST = "Contrast only"
 STATUS_COLOURS = {HOLDS: POOLED_COLOUR, FAILS: GREY, CONTRAST: NAIVE_COLOUR}
 STATUS_SHAPES = {
     HOLDS: "circle",
     FAILS: "M-1,-.6L-.6,-1L0,-.4L.6,-1L1,-.6L.4,0L1,.6L.6,1L0,.4L-.6,1L-1,.6L-.4,0Z",
+    CONTRAST: "diamond",
 }
 REGION_COLOUR = "#009E73"
 # The selection that a click makes, and the field of the rows that says which trial was chosen.
@@ -24,8 +36,17 @@ REACH = 5
 
 
 def trial_row(fit: Fit, conclusion: Conclusion, trial: Trial, place: int) -> Row:
-    numbers = span(trial.effect, fit.units) if trial.effect else {"text": ""}
-    return {PLACE: place, "label": trial.label, "status": trial.status(conclusion), **numbers}
+    row = {PLACE: place, "label": trial.label, "status": trial.status(conclusion), "text": "", "spread": ""}
+    if isinstance(result := trial.result, Summary):
+        row |= span(result.effect, fit.units)
+        row["text"] = f"{number(fit, result.effect.value)} ({interval(fit, result.effect)})"
+        row["spread"] = number(fit, result.spread.value)
+    return row
+
+
+def trial_tooltips(fit: Fit, title: str = "Analysis") -> list[alt.Tooltip]:
+    effect = f"Effect ({fit.units.level_name})"
+    return tooltips(label=title, text=effect, spread="Spread between studies", status="Conclusion")
 
 
 def effect_domain(fit: Fit, rows: Iterable[Row], include: Iterable[float] = ()) -> tuple[float, float]:
@@ -38,18 +59,17 @@ def effect_domain(fit: Fit, rows: Iterable[Row], include: Iterable[float] = ()) 
     return padded([*needed, *(min(max(row[end], low), high) for row in rows for end in ("lower", "upper"))])
 
 
-def status_colour() -> alt.Color:
-    scale = alt.Scale(domain=list(STATUS_COLOURS), range=list(STATUS_COLOURS.values()))
-    return alt.Color("status:N", scale=scale, legend=None)
-
-
-def status_shape() -> alt.Shape:
-    scale = alt.Scale(domain=[*STATUS_SHAPES, CONTRAST], range=[*STATUS_SHAPES.values(), "diamond"])
-    return alt.Shape("status:N", scale=scale, legend=None)
+def by_status(legend: bool = False) -> dict[str, Any]:
+    """Colour and shape for rows with a `status`. A legend tells only holding from not."""
+    key = alt.Legend(title="Conclusion", titleOrient="left", values=[HOLDS, FAILS]) if legend else None
+    return {
+        "color": alt.Color("status:N", scale=_scale(STATUS_COLOURS), legend=key),
+        "shape": alt.Shape("status:N", scale=_scale(STATUS_SHAPES), legend=key),
+    }
 
 
 def conclusion_region(fit: Fit, domain: tuple[float, float], axis: Literal["x", "y"]) -> list[alt.Chart]:
-    """A tint over the effects that the conclusion claims, and a rule at their edge, as far as they are in view."""
+    """A tint over the effects that the conclusion claims, and a rule at their edge if it is in view."""
     conclusion, (low, high) = Conclusion.of(fit), domain
     boundary = conclusion.boundary * fit.units.factor
     region = layer([{"value": min(max(boundary, low), high), "end": high if conclusion.sign > 0 else low}])
@@ -68,3 +88,7 @@ def choosable(targets: alt.Chart) -> alt.Chart:
     opacity = alt.when(lit).then(alt.value(0.15)).otherwise(alt.value(0))
     chart: alt.Chart = targets.encode(opacity=opacity).add_params(lit, choice)
     return chart
+
+
+def _scale(styles: Mapping[str, str]) -> alt.Scale:
+    return alt.Scale(domain=list(styles), range=list(styles.values()))

@@ -1,6 +1,7 @@
 """Trials as the rows of a forest plot, each with its numbers and its verdict."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import altair as alt
 
@@ -8,12 +9,12 @@ from metadid_core.charts.forest import CHARACTER, TEXT_GAP
 from metadid_core.charts.sensitivity.marks import (
     CONTRAST,
     PLACE,
+    by_status,
     choosable,
     conclusion_region,
     effect_domain,
-    status_colour,
-    status_shape,
     trial_row,
+    trial_tooltips,
 )
 from metadid_core.charts.style import (
     GREY,
@@ -23,7 +24,6 @@ from metadid_core.charts.style import (
     finish,
     layer,
     no_effect_line,
-    tooltips,
 )
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import Conclusion
@@ -48,35 +48,38 @@ def trial_chart(
     domain = effect_domain(fit, rows, () if zoom else (0, conclusion.boundary))
     x = effect_axis("lower", f"{units.axis()}, with {units.level_name}", domain)
     y = alt.Y(f"{PLACE}:O", scale=alt.Scale(domain=list(range(len(rows))), padding=0), axis=None)
-    marks = layer([row for row in rows if "value" in row]).encode(y=y, color=status_colour())
-    about = tooltips(label="Analysis", text=f"Effect ({units.level_name})", status="Conclusion")
+    marks = layer([row for row in rows if "value" in row]).encode(y=y, color=by_status()["color"])
     layers = [
         *conclusion_region(fit, domain, "x"),
         *no_effect_line(domain),
         layer(rows[:1]).mark_rule(color=POOLED_COLOUR, opacity=0.5).encode(x="value:Q"),
         marks.mark_rule(strokeWidth=3, clip=True).encode(x=x, x2="upper:Q"),
-        marks.mark_point(filled=True, size=130, opacity=1).encode(x="value:Q", shape=status_shape()),
+        marks.mark_point(filled=True, size=130, opacity=1).encode(x="value:Q", shape=by_status()["shape"]),
         *_text(rows, y),
-        choosable(layer(rows).mark_rect(color=GREY, cursor="pointer").encode(y=y, tooltip=about)),
+        choosable(
+            layer(rows).mark_rect(color=GREY, cursor="pointer").encode(y=y, tooltip=trial_tooltips(fit))
+        ),
     ]
     return finish(layers, ROW_HEIGHT * len(rows))
 
 
 def _text(rows: Sequence[Row], y: alt.Y) -> list[alt.Chart]:
-    """Names at the left, numbers and verdicts at the right. The first row and any loss stand out."""
-    status_at = 2 * TEXT_GAP + CHARACTER * max(len(row["text"]) for row in rows)
-    layers = []
-    for weight in ("normal", "bold"):
-        cells = layer(
-            [row for row in rows if (row[PLACE] == 0 or row["status"] == FAILS) == (weight == "bold")]
-        )
-        columns: dict[str, Row] = {
-            "label": {"x": -10, "align": "right", "limit": NAME_WIDTH},
-            "text": {"x": "width", "dx": TEXT_GAP, "align": "left"},
-            "status": {"x": "width", "dx": status_at, "align": "left"},
-        }
-        layers += [
-            cells.mark_text(fontWeight=weight, **style).encode(y=y, text=f"{field}:N")
-            for field, style in columns.items()
-        ]
+    """Names at the left; numbers and verdicts at the right. The first row and any loss stand out."""
+    layers = [_column(rows, "label", y, x=-10, align="right", limit=NAME_WIDTH)]
+    dx: float = TEXT_GAP
+    for field, heading in (("text", "Effect"), ("spread", "Spread"), ("status", "Conclusion")):
+        place: Row = {"x": "width", "dx": dx, "align": "left"}
+        title = layer([{"cell": heading}]).mark_text(y=-10, opacity=0.7, **place).encode(text="cell:N")
+        layers += [title, _column(rows, field, y, **place)]
+        dx += TEXT_GAP + CHARACTER * max(len(heading), *(len(row[field]) for row in rows))
     return layers
+
+
+def _column(rows: Sequence[Row], field: str, y: alt.Y, **style: Any) -> alt.Chart:
+    cells = [
+        {PLACE: row[PLACE], "cell": row[field], "bold": row[PLACE] == 0 or row["status"] == FAILS}
+        for row in rows
+    ]
+    weight = alt.ExprRef("datum.bold ? 'bold' : 'normal'")
+    column: alt.Chart = layer(cells).mark_text(fontWeight=weight, **style).encode(y=y, text="cell:N")
+    return column

@@ -84,8 +84,9 @@ def _candidates(fit: Fit) -> Iterator[Alternative]:
     for rho in CORRELATIONS:
         yield Alternative(topic, f"Missing correlations are {rho}", {"assumed_rho": rho, **learned})
 
-    presets = {"default": Priors(), **{name: preset_priors(name, fit.model.unit) for name in PRESETS}}
-    for name, priors in presets.items():
+    yield Alternative("the priors", "Default priors", {"priors": Priors()})
+    for name in PRESETS:
+        priors = preset_priors(name, fit.model.unit)
         yield Alternative("the priors", f"{name.capitalize()} priors", {"priors": priors})
 
     for design, count in fit.design_counts.items():

@@ -12,11 +12,11 @@ from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.refit import Progress, refit, tracked
 from metadid_core.results.sensitivity.trials import (
     HOLDS,
+    Finding,
     Trial,
     dissenters,
     listed,
     own_trial,
-    paragraph,
     range_sentence,
     tally,
     trial_table,
@@ -27,8 +27,7 @@ _NAIVE = Alternative("", NAIVE_MODEL, NAIVE)
 
 
 @dataclass(frozen=True, eq=False)
-class Overview:
-    fit: Fit
+class Overview(Finding):
     topics: dict[Trial, str]  # each alternative, and what it is an alternative on
     naive: Trial | None  # a contrast, which never counts
 
@@ -37,12 +36,11 @@ class Overview:
         """The rows of the chart and the table: the fit itself, the alternatives, then the naive model."""
         return [own_trial(self.fit), *self.topics, *filter(None, [self.naive])]
 
-    @property
-    def verdict(self) -> str:
+    def sentences(self) -> tuple[str, ...]:
         trials = list(self.topics)
         topics = list(dict.fromkeys(self.topics[trial] for trial in dissenters(self.fit, trials)))
-        return paragraph(
-            tally(self.fit, trials, "alternatives"),
+        return (
+            tally(self.fit, trials, "alternative", "alternatives"),
             f"It depends on {listed(topics, most=len(topics))}." if topics else "",
             range_sentence(self.fit, trials),
             unfitted_sentence(trials),

@@ -1,7 +1,9 @@
 """An analysis tried another way, and how a set of them is told in words and as a table."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import pandas as pd
 
@@ -30,6 +32,21 @@ class Trial:
         return HOLDS if conclusion.holds(self.effect) else FAILS
 
 
+@dataclass(frozen=True, eq=False)
+class Finding(ABC):
+    """Trials of a fit, judged only when asked: put a reworded fit in its place and nothing is refitted."""
+
+    fit: Fit
+
+    @abstractmethod
+    def sentences(self) -> tuple[str, ...]:
+        """The answer, then what explains it. One that does not apply is empty."""
+
+    @property
+    def verdict(self) -> str:
+        return " ".join(filter(None, self.sentences()))
+
+
 def own_trial(fit: Fit) -> Trial:
     return Trial(OWN, {}, Summary.of(fit.posterior.draws, fit.settings.interval))
 
@@ -45,12 +62,12 @@ def dissenters(fit: Fit, trials: Iterable[Trial]) -> list[Trial]:
     return [trial for trial in fitted(trials) if trial.status(conclusion) != own]
 
 
-def tally(fit: Fit, trials: Sequence[Trial], noun: str) -> str:
+def tally(fit: Fit, trials: Sequence[Trial], one: str, many: str) -> str:
     """The opening sentence of a verdict: whether the conclusion holds, and in how many of the trials."""
     total, against = len(fitted(trials)), len(dissenters(fit, trials))
     subject = f"The conclusion that {claim(fit)}"
-    every = f"all {total:,} {noun}" if total > 1 else f"the only one of the {noun} that can be fitted"
-    some = f"{against:,} of {total:,} {noun}"
+    every = {1: f"the one {one}", 2: f"both {many}"}.get(total, f"all {total:,} {many}")
+    some = f"{against:,} of {total:,} {many}" if total > 1 else every
     if Conclusion.of(fit).holds(fit.estimate()):
         rest = f", but not in {some}" if against else f" and in {every}" if total else ""
         return f"{subject} holds in your analysis{rest}."
@@ -58,16 +75,22 @@ def tally(fit: Fit, trials: Sequence[Trial], noun: str) -> str:
     return f"{subject} does not hold in your analysis{rest}."
 
 
+def number(fit: Fit, value: float) -> str:
+    """Rounded as the fit's own estimate is, so that all the trials can be compared digit by digit."""
+    return fit.units.number(value, _width(fit))
+
+
+def interval(fit: Fit, effect: Estimate) -> str:
+    return f"{number(fit, effect.lower)} to {number(fit, effect.upper)}"
+
+
 def range_sentence(fit: Fit, trials: Iterable[Trial]) -> str:
     values = [trial.effect.value for trial in trials if trial.effect]
     if len(values) < 2:
         return ""
-    own, units = fit.estimate(), fit.units
-    width = own.upper - own.lower
-    low, high = units.number(min(values), width), units.number(max(values), width)
-    if low == high:
-        return f"The estimate stays at {units.amount(values[0], width)}."
-    return f"The estimate runs from {low} to {units.amount(max(values), width)}."
+    low, high = number(fit, min(values)), number(fit, max(values))
+    span = f"stays at {low}" if low == high else f"runs from {low} to {high}"
+    return f"The estimate {span} {fit.units.name.removeprefix('% ')}."
 
 
 def unfitted_sentence(trials: Iterable[Trial]) -> str:
@@ -83,10 +106,6 @@ def listed(names: Sequence[str], most: int = 4) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def paragraph(*sentences: str) -> str:
-    return " ".join(filter(None, sentences))
-
-
 def trial_table(fit: Fit, trials: Sequence[Trial], heading: str) -> pd.DataFrame:
     """A row of text for each trial, under `heading` and the usual columns."""
     units, conclusion = fit.units, Conclusion.of(fit)
@@ -94,8 +113,18 @@ def trial_table(fit: Fit, trials: Sequence[Trial], heading: str) -> pd.DataFrame
     def cells(trial: Trial) -> list[str]:
         if isinstance(result := trial.result, NotFitted):
             return [trial.label, "", "", "", f"{NOT_FITTED}. {result.reason}"]
-        numbers = [units.center(result.effect), units.range(result.effect), units.center(result.spread)]
+        numbers = [
+            number(fit, result.effect.value),
+            interval(fit, result.effect),
+            number(fit, result.spread.value),
+        ]
         return [trial.label, *numbers, trial.status(conclusion)]
 
     columns = [heading, units.axis(), units.level_name, "Spread between studies", "Conclusion"]
     return pd.DataFrame([cells(trial) for trial in trials], columns=columns)
+
+
+@lru_cache(maxsize=4)  # a table asks for it in every cell
+def _width(fit: Fit) -> float:
+    own = fit.estimate()
+    return own.upper - own.lower

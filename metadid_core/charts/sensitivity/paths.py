@@ -1,0 +1,111 @@
+"""The pooled effect as one number moves: a sweep, and the way to the tipping point."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import altair as alt
+import numpy as np
+
+from metadid_core.charts.sensitivity.marks import (
+    by_status,
+    conclusion_region,
+    effect_domain,
+    trial_row,
+    trial_tooltips,
+)
+from metadid_core.charts.style import DESIGN_COLOURS, INK, POOLED_COLOUR, Row, finish, layer, padded
+from metadid_core.results.fit import Fit
+from metadid_core.results.sensitivity.conclusion import Conclusion
+from metadid_core.results.sensitivity.sweeps import Sweep
+from metadid_core.results.sensitivity.tipping import Tipping
+from metadid_core.results.sensitivity.trials import OWN, Trial
+
+HEIGHT = 320
+
+
+def sweep_chart(sweep: Sweep) -> alt.LayerChart:
+    knob, factor = sweep.knob, sweep.knob.units.factor
+    rows = _rows(sweep.fit, sweep.values, factor)
+    ends = [min(knob.stops) * factor, max(knob.stops) * factor]
+    decades = [
+        10.0**power for power in range(-12, 13) if knob.logarithmic and ends[0] <= 10.0**power <= ends[1]
+    ]
+    x = alt.X(
+        "x:Q",
+        title=f"{knob.label} ({knob.axis})" if knob.axis else knob.label,
+        scale=alt.Scale(type="log" if knob.logarithmic else "linear", domain=ends, nice=False, padding=12),
+        axis=alt.Axis(format=",~r", values=decades) if len(decades) > 2 else alt.Axis(tickCount=8),
+    )
+    current = [] if knob.current is None else _marker(OWN, knob.current * factor, -9)
+    return finish([*_path(sweep.fit, rows, x), *current], HEIGHT)
+
+
+def tipping_chart(tipping: Tipping) -> alt.LayerChart:
+    fit, factor, start = tipping.fit, tipping.fit.units.factor, tipping.fit.settings.pp_trend_shift
+    reach = _reach(tipping)
+    near = {trial: shift for trial, shift in tipping.shifts.items() if abs(shift - start) <= 1.001 * reach}
+    low, high = padded([(start - reach) * factor, (start + reach) * factor], 0.02)
+    turned = "; above zero is better" if fit.mixed_directions else ""
+    x = alt.X(
+        "x:Q",
+        title=f"Extra trend in uncontrolled studies ({fit.units.name}{turned})",
+        scale=alt.Scale(domain=[low, high], nice=False),
+        axis=alt.Axis(tickCount=8),
+    )
+    # Enough quantiles of a long list look the same as all of it.
+    seen = np.sort(tipping.seen * factor)[:: len(tipping.seen) // 300 + 1].tolist()
+    rug = layer([{"x": value} for value in seen if low <= value <= high])
+    layers = [
+        *_path(fit, _rows(fit, near, factor), x),
+        rug.mark_rule(color=DESIGN_COLOURS["did"], strokeWidth=2, y=HEIGHT - 14, y2=HEIGHT).encode(x="x:Q"),
+        *_marker(OWN, start * factor, -9),
+        *([] if tipping.point is None else _marker("Tipping point", tipping.point * factor, -25, "bold")),
+    ]
+    return finish(layers, HEIGHT)
+
+
+def _reach(tipping: Tipping) -> float:
+    """Half the axis. It changes in coarse steps, so that it mostly holds still while a slider moves."""
+    start = tipping.fit.settings.pp_trend_shift
+    distances = sorted({round(abs(shift - start), 12) for shift in tipping.shifts.values()}, reverse=True)
+    if tipping.point is None:
+        return distances[0]
+    needed = max(1.2 * abs(tipping.point - start), np.abs(tipping.seen - start).max(initial=0))
+    return min((distance for distance in distances[::3] if distance >= needed), default=distances[0])
+
+
+def _rows(fit: Fit, values: dict[Trial, float], factor: float) -> list[Row]:
+    conclusion = Conclusion.of(fit)
+    return [
+        {**trial_row(fit, conclusion, trial, place), "x": value * factor}
+        for place, (trial, value) in enumerate(values.items())
+        if trial.effect
+    ]
+
+
+def _path(fit: Fit, rows: Sequence[Row], x: alt.X) -> list[alt.Chart]:
+    domain = effect_domain(fit, rows, (0, Conclusion.of(fit).boundary))
+    y = alt.Y(
+        "lower:Q",
+        title=[fit.units.axis(), f"with {fit.units.level_name}"],
+        scale=alt.Scale(domain=list(domain), nice=False, zero=False),
+        axis=alt.Axis(tickCount=6),
+    )
+    path = layer(rows).encode(x=x)
+    return [
+        *conclusion_region(fit, domain, "y"),
+        path.mark_area(color=POOLED_COLOUR, opacity=0.25, clip=True).encode(y=y, y2="upper:Q"),
+        path.mark_line(color=POOLED_COLOUR).encode(y="value:Q"),
+        path.mark_point(filled=True, opacity=1, size=70).encode(
+            y="value:Q", tooltip=trial_tooltips(fit, "Value"), **by_status(legend=True)
+        ),
+    ]
+
+
+def _marker(label: str, x: float, y: float, weight: Literal["normal", "bold"] = "normal") -> list[alt.Chart]:
+    """An upright line, with its name `y` pixels from the top."""
+    marker = layer([{"x": x}]).encode(x="x:Q")
+    return [
+        marker.mark_rule(color=INK, y=y + 8, y2=HEIGHT, strokeWidth=2 if weight == "bold" else 1),
+        marker.mark_text(text=label, y=y, fontWeight=weight),
+    ]

@@ -1,0 +1,114 @@
+"""Filter the studies by a column, such as risk of bias or year."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from statistics import median_high
+
+import pandas as pd
+
+from metadid_core.model.regression import Value, as_level
+from metadid_core.results.fit import Fit
+from metadid_core.results.sensitivity.refit import Progress, leaving_out, refit, tracked
+from metadid_core.results.sensitivity.trials import (
+    Finding,
+    Trial,
+    dissenters,
+    listed,
+    own_trial,
+    range_sentence,
+    tally,
+    trial_table,
+    unfitted_sentence,
+)
+from metadid_core.studies.study import DESIGN_LABELS, Study
+
+# A column of numbers with more values than this is cut in two; of a column of words, the rarest are merged.
+MOST_GROUPS, MOST_NUMBERS = 12, 6
+BLANK, OTHERS = "(blank)", "(rarer values)"
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    cells: tuple[Value | None, ...]  # one for each included study
+
+    @property
+    def cuts(self) -> list[float]:
+        """The values at which it can be cut in two; none if it holds categories."""
+        numbers = sorted({cell for cell in self.cells if isinstance(cell, float)})
+        return numbers[1:] if len(numbers) > MOST_NUMBERS else []
+
+    @property
+    def middle(self) -> float:
+        return max(median_high(cell for cell in self.cells if isinstance(cell, float)), self.cuts[0])
+
+    def groups(self, cut: float | None = None) -> dict[str, list[int]]:
+        """The places of each group's studies, under the group's name."""
+        members = defaultdict(list)
+        for place, cell in enumerate(self.cells):
+            if cut is not None and isinstance(cell, float):
+                members[f"below {as_level(cut)}" if cell < cut else f"{as_level(cut)} or more"].append(place)
+            else:
+                members[BLANK if cell is None else as_level(cell)].append(place)
+        if len(members) > MOST_GROUPS:
+            rare = sorted(members, key=lambda name: -len(members[name]))[MOST_GROUPS - 1 :]
+            members[OTHERS] = [place for name in rare for place in members.pop(name)]
+        order = {name: self.cells[places[0]] for name, places in members.items()}
+        return {name: members[name] for name in sorted(order, key=lambda name: _rank(name, order[name]))}
+
+
+@dataclass(frozen=True, eq=False)
+class Subsets(Finding):
+    subsets: list[Trial]
+
+    @property
+    def trials(self) -> list[Trial]:
+        return [own_trial(self.fit), *self.subsets]
+
+    def sentences(self) -> tuple[str, ...]:
+        decisive = [f"“{trial.label}”" for trial in dissenters(self.fit, self.subsets)]
+        return (
+            tally(self.fit, self.subsets, "subset", "subsets"),
+            f"That changes in {listed(decisive)}." if decisive else "",
+            range_sentence(self.fit, self.subsets),
+            unfitted_sentence(self.subsets),
+        )
+
+    def table(self) -> pd.DataFrame:
+        return trial_table(self.fit, self.trials, "Studies")
+
+
+def columns(fit: Fit) -> dict[str, Column]:
+    """Those in which the included studies differ: the table's own first."""
+    studies = fit.analysis.studies
+    rows = [{**study.extras, **_standard_cells(study)} for study in studies]
+    found = (Column(name, tuple(row[name] for row in rows)) for name in rows[0])
+    return {column.name: column for column in found if len(set(column.cells)) > 1}
+
+
+def subsets(
+    fit: Fit, column: Column, cut: float | None = None, only: bool = False, progress: Progress | None = None
+) -> Subsets:
+    """Each group of the column left out or, with `only`, alone. A `cut` splits its numbers in two groups."""
+    names, trials = [study.id for study in fit.model.studies], []
+    for group, places in tracked(list(column.groups(cut).items()), progress):
+        gone = sorted(set(range(len(names))) - set(places)) if only else places
+        label = f"{'Only' if only else 'Without'} {group} ({len(places):,})"
+        changes = leaving_out(fit.analysis, [names[place] for place in gone])
+        trials.append(Trial(label, changes, refit(fit.analysis, changes)))
+    return Subsets(fit, trials)
+
+
+def _standard_cells(study: Study) -> dict[str, Value | None]:
+    sizes = [arm.n for arm in (study.control, study.treatment) if arm.n > 0]
+    return {
+        "design": DESIGN_LABELS[study.design],
+        "randomised": "randomised" if study.randomised else "not marked as randomised",
+        "direction": study.direction and f"{study.direction} is better",
+        "number of participants": float(sum(sizes)) if sizes else None,
+    }
+
+
+def _rank(name: str, cell: Value | None) -> tuple[bool, bool, Value]:
+    """Numbers in order, then words, then what is left."""
+    return name in (BLANK, OTHERS), not isinstance(cell, float), cell if isinstance(cell, float) else name

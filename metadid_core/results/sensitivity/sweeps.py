@@ -1,0 +1,119 @@
+"""One number of a prior, or the assumed correlation, run through its range."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import pandas as pd
+
+from metadid_core.model.priors import prior_label
+from metadid_core.model.settings import label, why_inert
+from metadid_core.results.fit import Fit
+from metadid_core.results.prior_guide import dials, linear_steps, parameters_of
+from metadid_core.results.sensitivity.conclusion import Conclusion
+from metadid_core.results.sensitivity.refit import Changes, Progress, refit, tracked
+from metadid_core.results.sensitivity.trials import (
+    HOLDS,
+    Finding,
+    Trial,
+    dissenters,
+    fitted,
+    listed,
+    range_sentence,
+    tally,
+    trial_table,
+    unfitted_sentence,
+)
+from metadid_core.results.wording import Units, on_effect_scale
+
+STOPS = 20
+_PLAIN = Units("absolute")
+
+
+@dataclass(frozen=True, eq=False)
+class Knob:
+    """A number that can be swept, and the change of settings that each of its stops stands for."""
+
+    label: str
+    stops: dict[float, Changes]
+    current: float | None  # None where the analysis does not use it
+    units: Units = _PLAIN
+    axis: str = ""  # the unit, where it has one
+
+    @property
+    def logarithmic(self) -> bool:
+        return min(self.stops) > 0
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep(Finding):
+    knob: Knob
+    values: dict[Trial, float]
+
+    @property
+    def trials(self) -> list[Trial]:
+        return list(self.values)
+
+    def sentences(self) -> tuple[str, ...]:
+        conclusion, stretches = Conclusion.of(self.fit), []
+        for status, run in groupby(fitted(self.trials), key=lambda trial: trial.status(conclusion)):
+            first, *rest = (trial.label for trial in run)
+            if status == HOLDS:
+                stretches.append(f"from {first} to {rest[-1]}" if rest else f"at {first}")
+        divided = stretches and dissenters(self.fit, self.trials)
+        return (
+            tally(self.fit, self.trials, "value tried", "values tried"),
+            f"It holds {listed(stretches)}." if divided else "",
+            range_sentence(self.fit, self.trials),
+            unfitted_sentence(self.trials),
+        )
+
+    def table(self) -> pd.DataFrame:
+        return trial_table(self.fit, self.trials, self.knob.label)
+
+
+def knobs(fit: Fit) -> dict[str, Knob]:
+    """Everything that can be swept for these data, by its label."""
+    found = [knob for name in fit.model.priors_in_use for knob in _prior_knobs(fit, name)]
+    return {knob.label: knob for knob in (*found, *_correlation_knobs(fit))}
+
+
+def sweep(fit: Fit, knob: Knob, progress: Progress | None = None) -> Sweep:
+    trials = {
+        Trial(knob.units.exact(value), changes, refit(fit.analysis, changes)): value
+        for value, changes in tracked(list(knob.stops.items()), progress)
+    }
+    return Sweep(fit, knob, trials)
+
+
+def _prior_knobs(fit: Fit, name: str) -> list[Knob]:
+    parameter = parameters_of(fit.model, name)[0]
+    prior, chosen = fit.model.priors[parameter], fit.settings.priors.chosen()
+    return [
+        Knob(
+            f"{prior_label(name)}: prior {dial.label[0].lower()}{dial.label[1:]}",
+            {
+                value: {"priors": chosen | {name: prior.model_copy(update={dial.field: value})}}
+                for value in _thinned(dial.values, getattr(prior, dial.field))
+            },
+            getattr(prior, dial.field),
+            fit.units.for_parameter(parameter),
+            fit.units.name if on_effect_scale(parameter) else "",
+        )
+        for dial in dials(fit.model, name)
+    ]
+
+
+def _correlation_knobs(fit: Fit) -> list[Knob]:
+    """A sweep of the assumed correlation stops missing ones from being learned."""
+    learned = "rho_mean" in fit.model.priors
+    assumed = {"hierarchical_rho": False} if learned else {}
+    if why_inert("assumed_rho", fit.model.studies, fit.settings.replace(**assumed)):
+        return []
+    values = sorted({*linear_steps(0, 0.95, 19), fit.settings.assumed_rho})
+    stops: dict[float, Changes] = {value: {"assumed_rho": value, **assumed} for value in values}
+    return [Knob(label("assumed_rho"), stops, None if learned else fit.settings.assumed_rho)]
+
+
+def _thinned(values: Sequence[float], current: float) -> list[float]:
+    return sorted({*values[:: max(round(len(values) / STOPS), 1)], values[-1], current})

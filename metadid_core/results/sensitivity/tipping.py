@@ -1,0 +1,116 @@
+"""How far the uncontrolled studies' trend must differ from the controlled ones' to change the verdict."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
+
+import numpy as np
+from scipy.interpolate import PchipInterpolator
+
+from metadid_core.model.arrays import Floats
+from metadid_core.model.readings import EFFECT, TREND
+from metadid_core.model.settings import why_inert
+from metadid_core.results.fit import Fit
+from metadid_core.results.sensitivity.conclusion import Conclusion, claim
+from metadid_core.results.sensitivity.refit import Progress, refit, tracked
+from metadid_core.results.sensitivity.trials import Finding, Trial, own_trial
+
+# The shifts tried on each side, as shares of the farthest: close together near none. They do not depend on
+# the conclusion, so restating it needs no new fit.
+_STEPS = np.sinh(np.linspace(0, 4, 17)[1:]) / np.sinh(4)
+# The farthest, in yardsticks: the whole baseline on the relative scale, and otherwise four SDs.
+REACH = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Tipping(Finding):
+    """Shifts are values of `pp_trend_shift`. Like effects, they are turned where directions are mixed."""
+
+    others: dict[Trial, float]  # the shifts tried, on each side as far as every fit converged
+
+    @cached_property
+    def shifts(self) -> dict[Trial, float]:
+        """Those and the fit's own, from the lowest up."""
+        every = {**self.others, own_trial(self.fit): self.fit.settings.pp_trend_shift}
+        return dict(sorted(every.items(), key=lambda item: item[1]))
+
+    @cached_property
+    def seen(self) -> Floats:
+        """How far each control arm's change lies from the mean trend."""
+        model, measured = self.fit.model, self.fit.model.readings.seen[:, TREND]
+        means = np.array([self.fit.estimate(name).value for name in model.population.pools])
+        departures = model.readings.values[:, TREND] - means[model.population.trend_pool]
+        return np.asarray((model.signs * departures)[measured])
+
+    @property
+    def holds(self) -> bool:
+        return Conclusion.of(self.fit).holds(self.fit.estimate())
+
+    @property
+    def way(self) -> float:
+        """The sign of the shifts that work against the verdict: a trend like the effect explains it away."""
+        return Conclusion.of(self.fit).sign * (1 if self.holds else -1)
+
+    @cached_property
+    def point(self) -> float | None:
+        """The nearest shift that way at which the verdict changes, if there is one."""
+        if not self.others:
+            return None
+        conclusion, start = Conclusion.of(self.fit), self.fit.settings.pp_trend_shift
+        margins = [conclusion.margin(trial.effect) for trial in self.shifts if trial.effect]
+        margin = PchipInterpolator(list(self.shifts.values()), margins)
+        ahead = [float(root) for root in margin.roots(extrapolate=False) if self.way * (root - start) >= 0]
+        return min(ahead, key=lambda root: abs(root - start), default=None)
+
+    def sentences(self) -> tuple[str, ...]:
+        subject = f"The conclusion that {claim(self.fit)}"
+        if self.point is None:
+            stays = (
+                "holds, and no shift undoes it" if self.holds else "does not hold, and no shift rescues it"
+            )
+            farthest = self._drift(max(self.shifts.values(), key=lambda shift: self.way * shift))
+            return f"{subject} {stays}, even if {farthest}.", self._why_none()
+        changes = "would be lost" if self.holds else "does not hold, but would"
+        return f"{subject} {changes} if {self._drift(self.point)}.", self._against_seen(self.point)
+
+    def _drift(self, shift: float) -> str:
+        down, up = ("worse", "better") if self.fit.mixed_directions else ("lower", "higher")
+        size = f"{self.fit.units.amount(abs(shift))} {down if shift < 0 else up}"
+        return f"the trend in uncontrolled studies were {size} than in controlled ones"
+
+    def _why_none(self) -> str:
+        if self.fit.settings.design_effects:
+            return "Their design has an offset of its own, which absorbs any shift."
+        if self.fit.settings.robust_heterogeneity:
+            return "Shifted far, they count as outliers and lose their pull."
+        return ""
+
+    def _against_seen(self, shift: float) -> str:
+        departures = np.abs(self.seen)
+        if len(departures) < 2:
+            return "Too few studies measure a trend to say how unusual that would be."
+        count, farthest = int((departures >= abs(shift)).sum()), self.fit.units.number(departures.max())
+        arms = f"{f'{count:,}' if count else 'None'} of the {len(departures):,} control arms"
+        strays = "stray" if count > 1 else "strays"
+        return f"{arms} {strays} that far from the mean trend, either way; the farthest is {farthest} away."
+
+
+def why_no_tipping(fit: Fit) -> str | None:
+    if not fit.design_counts["pp"]:
+        return "No included study is uncontrolled, so no shift in their trend can change the conclusion."
+    if why_inert("pp_trend_shift", fit.model.studies, fit.settings):
+        return "Your assumptions give uncontrolled studies no trend to shift. Share it across designs first."
+    return None
+
+
+def tipping_point(fit: Fit, progress: Progress | None = None) -> Tipping:
+    """For a fit that `why_no_tipping` passes."""
+    start, model = fit.settings.pp_trend_shift, fit.model
+    # Reported effects can dwarf the yardstick; the shifts must still be able to cancel them.
+    reach = max(REACH * model.unit, 2 * float(np.median(np.abs(model.readings.values[:, EFFECT]))))
+    trials = {}
+    for shift in tracked((start + reach * np.concatenate([-_STEPS, _STEPS])).tolist(), progress):
+        changes = {"pp_trend_shift": shift}
+        trials[Trial(fit.units.exact(shift), changes, refit(fit.analysis, changes))] = shift
+    sides = list(trials)[: len(_STEPS)], list(trials)[len(_STEPS) :]
+    return Tipping(fit, {t: trials[t] for side in sides for t in takewhile(lambda t: t.effect, side)})
