@@ -1,1 +1,159 @@
-"""Export."""
+"""Export: the saved file, the report, figures, tables and a script. A file is made when it is asked for."""
+
+from collections.abc import Callable
+from functools import partial
+
+import streamlit as st
+
+from metadid_core.examples import example_of
+from metadid_core.export import bundles, saved
+from metadid_core.export.drawing import FORMATS, PPI
+from metadid_core.export.figures import UNDRAWABLE, figures
+from metadid_core.export.html import to_html
+from metadid_core.export.paper import to_file
+from metadid_core.export.report import report
+from metadid_core.export.script import script
+from metadid_core.export.spreadsheets import to_csv
+from metadid_core.export.subject import Subject
+from metadid_core.export.tables import SHEETS
+from metadid_core.export.word import to_word
+from metadid_core.model.settings import label
+from metadid_core.results.fit import Fit
+from metadid_core.studies.problems import DataError
+from metadid_core.studies.simulate import is_simulated
+from pages.shared import autosave, controls, panels, state
+from pages.shared.fitting import current_fit
+from pages.shared.text import plain
+
+SCRIPT_LINES_SHOWN = 200
+
+
+def download(title: str, name: str, make: Callable[[], bytes | str], *, primary: bool = False) -> None:
+    st.download_button(
+        title,
+        make,
+        name,
+        key=f"download:{name}",
+        on_click="ignore",
+        icon=":material/download:",
+        type="primary" if primary else "secondary",
+    )
+
+
+def subject_of(fit: Fit) -> Subject:
+    if example := example_of(fit.analysis.data):
+        return Subject(fit, state.scenarios(), f"{example.title}. {example.source}", example.simulated)
+    return Subject(fit, state.scenarios(), simulated=any(is_simulated(s.id) for s in fit.model.studies))
+
+
+def reopen(key: str) -> None:
+    try:
+        work = saved.loads(state.peek(key).getvalue())
+    except DataError as error:
+        state.remember("reopened", error)
+    else:
+        state.replace(work.analysis, "opening a saved analysis", work.scenarios)
+        state.remember("reopened", work)
+    state.remember("files_opened", state.peek("files_opened") + 1)  # a new key empties the uploader
+
+
+def your_work(work: saved.SavedWork) -> None:
+    st.markdown("#### Your work")
+    download("Save the analysis", "analysis.json", partial(saved.dumps, work))
+    st.caption("One file with the data, settings and scenarios. It reopens to the same numbers.")
+    key = f"saved_file:{state.recall('files_opened', int)}"
+    st.file_uploader("Open a saved analysis", key=key, on_change=partial(reopen, key))
+    if isinstance(outcome := state.peek("reopened"), DataError):
+        st.error(plain(f"{outcome.problems[0]} Your current work is unchanged."))
+        state.forget("reopened")
+    elif outcome == autosave.work():
+        st.success("The analysis is open.")
+    if action := state.last_action():
+        st.button(plain(f"Undo {action}"), on_click=state.undo, icon=":material/undo:", type="tertiary")
+    autosave.controls()
+
+
+def computation() -> None:
+    st.markdown("#### Computation")
+    controls.setting("engine", explain=False)
+    seed = state.bind("setting:seed", state.analysis().settings.seed, lambda new: state.update(seed=new))
+    st.number_input(label("seed"), 0, 2**31 - 1, **seed)
+    st.caption(
+        "With Stan chosen, the live engine answers until Stan has finished. A saved file names whichever did."
+    )
+
+
+def hand_in(subject: Subject) -> None:
+    with st.container(border=True):
+        st.markdown("#### Report")
+        st.caption(
+            "Results, figures, the sensitivity table, diagnostics and a methods text. The ZIP adds the "
+            "figures and tables as files, the saved analysis and the script. Allow up to a minute."
+        )
+        with st.container(horizontal=True):
+            download("Word report", "report.docx", lambda: to_word(report(subject)), primary=True)
+            download("HTML report", "report.html", lambda: to_html(report(subject)))
+            download("Everything as a ZIP", "analysis.zip", partial(bundles.archive, subject))
+    tabs = {"Figures": figure_tab, "Tables": table_tab, "Python script": script_tab}
+    panels.lazy_tabs("export", {title: partial(tab, subject) for title, tab in tabs.items()})
+
+
+def figure_tab(subject: Subject) -> None:
+    offered = {figure.key: figure for figure in figures(subject)}
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    key = row.selectbox(
+        "Figure", offered, format_func=lambda key: offered[key].title, key="figure", persist_state="session"
+    )
+    figure = offered[key]
+    try:
+        with st.spinner("Fitting the models for this figure"):
+            chart = None if figure.use == "request" else figure.chart()
+    except UNDRAWABLE:
+        st.info("This figure needs a further fit, which these data cannot give.")
+        return
+    with row:
+        for kind in FORMATS:
+            download(kind.upper(), f"{key}.{kind}", partial(to_file, subject, figure, kind))
+    st.caption(plain(f"{figure.caption} The file has a title and a white background; a PNG has {PPI} dpi."))
+    if chart:
+        panels.chart(chart, "forest" if figure.section == "studies" else "figure")
+    else:
+        st.info(
+            "This figure is made only when you download it, and is not in the ZIP. If it needs many fits, "
+            "it comes sooner once you have seen it on the Sensitivity screen."
+        )
+
+
+def table_tab(subject: Subject) -> None:
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    name = row.selectbox("Table", SHEETS, key="table", persist_state="session")
+    with st.spinner("Fitting the models for this table"):
+        table = SHEETS[name].make(subject.fit)
+    with row:
+        download("CSV", f"{name.lower()}.csv", partial(to_csv, table))
+        download("All tables as xlsx", "tables.xlsx", partial(bundles.workbook, subject))
+    st.caption(SHEETS[name].description)
+    st.dataframe(
+        table.astype({column: str for column in table if table[column].dtype == object}), hide_index=True
+    )
+
+
+def script_tab(subject: Subject) -> None:
+    text = script(subject.fit)
+    download("Python script", "analysis.py", lambda: text)
+    st.caption("It holds the data and every setting, and prints the report's numbers.")
+    if text.count("\n") <= SCRIPT_LINES_SHOWN:
+        st.code(text, height=420)
+
+
+fit = current_fit()
+subject = fit and subject_of(fit)
+if fit:
+    panels.headline(fit)
+left, right = st.columns([1, 2.6], gap="large")
+with left:
+    your_work(subject.work if subject else autosave.work())
+    computation()
+if subject:
+    with right:
+        hand_in(subject)

@@ -11,7 +11,7 @@ from uuid import uuid4
 
 import streamlit as st
 
-from metadid_core.examples import example_of
+from metadid_core.examples import is_own
 from metadid_core.export.packed import pack_data, pack_settings, unpack
 from metadid_core.export.saved import SavedWork
 from metadid_core.studies.dataset import Dataset
@@ -121,4 +121,4 @@ def _unpack(record: dict[str, Any]) -> SavedWork:
 def _data_part(data: Dataset) -> dict[str, Any]:
     ids = names(data.table)
     title = f"{len(ids):,} studies ({ids[0][:30]}, …)" if len(ids) > 1 else "".join(ids) or "an empty table"
-    return {"text": pack_data(data), "own": not example_of(data), "title": title, "revision": uuid4().hex}
+    return {"text": pack_data(data), "own": is_own(data), "title": title, "revision": uuid4().hex}

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from metadid_core.charts.bubble import bubble_chart
-from metadid_core.charts.forest import forest_chart
+from metadid_core.charts.forest import forest_chart, forest_domain
 from metadid_core.charts.intervals import interval_chart
 from metadid_core.charts.style import POOLED_COLOUR
 from metadid_core.charts.trend import trend_chart
@@ -37,7 +37,7 @@ def _forest(fit: Fit) -> None:
     results = study_results(fit)
     pages = [results[i : i + FOREST_PAGE] for i in range(0, len(results), FOREST_PAGE)]
     page = st.pagination(len(pages), key=f"forest_page:{len(pages)}") if len(pages) > 1 else 1
-    panels.chart(forest_chart(fit, pages[page - 1], name_width=240), "forest")
+    panels.chart(forest_chart(fit, pages[page - 1], forest_domain(fit, results)), "forest")
     st.caption(
         "The small 2 × 2 shows what a design observes: control above treatment, before left of after. "
         "A corrected estimate is the study's own effect without trend and imbalance, drawn towards the others "

@@ -9,6 +9,7 @@ from altair.utils.schemapi import disable_debug_mode
 
 from metadid_core.engines import toolchain
 from metadid_core.engines.jobs import runner
+from pages.shared import autosave, links
 
 HERE = Path(__file__).parent
 SCREENS = ("data", "assumptions", "priors", "results", "compare", "sensitivity", "checks", "learn", "export")
@@ -28,7 +29,11 @@ def run() -> None:
         url_path="results",
         visibility="hidden",
     )
-    st.navigation([*screens.values(), alias], position="top").run()
+    screen = st.navigation([*screens.values(), alias], position="top")
+    if autosave.restored():
+        links.follow()
+        autosave.keep()
+        screen.run()
 
 
 @asynccontextmanager

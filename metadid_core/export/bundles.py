@@ -1,0 +1,53 @@
+"""The downloads that gather others: every table as one workbook, and everything as one ZIP."""
+
+import io
+import zipfile
+from collections.abc import Iterator
+
+from metadid_core.export import saved
+from metadid_core.export.drawing import FORMATS, convert
+from metadid_core.export.figures import UNDRAWABLE, figures
+from metadid_core.export.html import to_html
+from metadid_core.export.paper import subtitle, to_svg
+from metadid_core.export.report import report
+from metadid_core.export.script import script
+from metadid_core.export.spreadsheets import to_csv, to_xlsx
+from metadid_core.export.subject import Subject
+from metadid_core.export.tables import SHEETS
+from metadid_core.export.word import to_word
+
+
+def workbook(subject: Subject) -> bytes:
+    return to_xlsx({name: sheet.make(subject.fit) for name, sheet in SHEETS.items()})
+
+
+def archive(subject: Subject) -> bytes:
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as folder:
+        for name, content in _contents(subject):
+            folder.writestr(name, content)
+    return file.getvalue()
+
+
+def _contents(subject: Subject) -> Iterator[tuple[str, bytes]]:
+    fit, written = subject.fit, report(subject)
+    yield "analysis.json", saved.dumps(subject.work)
+    yield "analysis.py", script(fit).encode()
+    yield "report.html", to_html(written)
+    yield "report.docx", to_word(written)
+    yield "tables.xlsx", workbook(subject)
+    for name, sheet in SHEETS.items():
+        yield f"tables/{name.lower()}.csv", to_csv(sheet.make(fit))
+    captions = [subtitle(subject)]
+    for figure in figures(subject):
+        if figure.use == "request":
+            continue
+        try:
+            svg = to_svg(subject, figure)
+        except UNDRAWABLE:
+            captions.append(f"{figure.key}: not drawn, since it needs a fit that these data cannot give.")
+            continue
+        captions.append(f"{figure.key}: {figure.title}. {figure.caption}")
+        for kind in FORMATS:
+            yield f"figures/{figure.key}.{kind}", convert(svg, kind)
+    yield "figures/captions.txt", "\n\n".join(captions).encode()

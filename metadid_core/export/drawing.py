@@ -1,0 +1,90 @@
+"""Vega-Lite specifications as SVG, PNG and PDF.
+
+The converter holds Python's lock for seconds and keeps over 100 MB, so it runs in a child process, one
+picture at a time for the whole server, and ends when it has been idle for a while.
+"""
+
+import math
+import re
+import threading
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar
+
+from metadid_core.engines.worker import Worker
+
+R = TypeVar("R")
+Format = Literal["svg", "png", "pdf"]
+FORMATS: tuple[Format, ...] = ("svg", "png", "pdf")
+
+PPI, MOST_PIXELS = 300, 40_000_000
+IDLE_SECONDS = 60
+#: Characters that XML cannot hold, though a pasted name can.
+NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def draw(spec: dict[str, Any]) -> str:
+    """The chart as SVG, from which the other formats are made."""
+    return NOT_XML.sub(" ", _converter.run(_to_svg, spec))
+
+
+def convert(svg: str, kind: Format, ppi: float = PPI) -> bytes:
+    """A PNG that would pass `MOST_PIXELS` gets a lower resolution."""
+    if kind == "svg":
+        return svg.encode()
+    if kind == "pdf":
+        return _converter.run(_to_pdf, svg)
+    return _converter.run(_to_png, svg, min(ppi, 72 * math.sqrt(MOST_PIXELS / math.prod(size(svg)))))
+
+
+def size(svg: str) -> tuple[float, float]:
+    """Width and height, in points."""
+    width, height = re.findall(r'viewBox="0 0 (\S+) (\S+)"', svg[:500])[0]
+    return float(width), float(height)
+
+
+class _Converter:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._worker: Worker | None = None
+        self._timer = threading.Timer(IDLE_SECONDS, self._rest)
+
+    def run(self, function: Callable[..., R], *args: object) -> R:
+        with self._lock:
+            self._timer.cancel()
+            if self._worker and not self._worker.alive:
+                self._worker.close()
+                self._worker = None
+            self._worker = self._worker or Worker(low_priority=False)
+            try:
+                return self._worker.submit(function, *args).result()
+            finally:
+                self._timer = threading.Timer(IDLE_SECONDS, self._rest)
+                self._timer.daemon = True
+                self._timer.start()
+
+    def _rest(self) -> None:
+        with self._lock:
+            if self._worker:
+                self._worker.close()
+            self._worker = None
+
+
+_converter = _Converter()
+
+
+def _to_svg(spec: dict[str, Any]) -> str:
+    import vl_convert
+
+    return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+
+
+def _to_png(svg: str, ppi: float) -> bytes:
+    import vl_convert
+
+    return vl_convert.svg_to_png(svg, ppi=ppi)
+
+
+def _to_pdf(svg: str) -> bytes:
+    import vl_convert
+
+    return vl_convert.svg_to_pdf(svg)

@@ -1,0 +1,284 @@
+"""Every figure of an analysis, with a title and a caption. Nothing is computed until it is drawn."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Literal
+
+from metadid_core.charts.bubble import bubble_chart
+from metadid_core.charts.checks import funnel_chart, pp_check_cdf, pp_check_effects, trace_chart
+from metadid_core.charts.comparison import METHOD_COLOURS, design_weight_chart, gap_chart
+from metadid_core.charts.density import Curve, Window, density_chart
+from metadid_core.charts.forest import forest_chart, forest_domain, forest_pages
+from metadid_core.charts.intervals import interval_chart
+from metadid_core.charts.sensitivity import (
+    overview_chart,
+    scenario_chart,
+    specification_chart,
+    sweep_chart,
+    tipping_chart,
+    trial_chart,
+)
+from metadid_core.charts.style import DESIGN_COLOURS, NAIVE_COLOUR, POOLED_COLOUR, Chart
+from metadid_core.charts.trend import trend_chart
+from metadid_core.engines.posterior import FitError
+from metadid_core.export.subject import Subject
+from metadid_core.results import moderators, predictive
+from metadid_core.results.back_transform import back_transform
+from metadid_core.results.comparison import NAIVE_MODEL, POOLED_MODEL, compare
+from metadid_core.results.fit import POOLED, Fit
+from metadid_core.results.headline import chance_of_benefit
+from metadid_core.results.sensitivity.conclusion import criterion
+from metadid_core.results.sensitivity.influence import leave_one_out
+from metadid_core.results.sensitivity.overview import overview
+from metadid_core.results.sensitivity.scenarios import fit_scenarios
+from metadid_core.results.sensitivity.specifications import specification_curve
+from metadid_core.results.sensitivity.sweeps import Knob, knobs, sweep
+from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
+from metadid_core.results.sensitivity.trials import Trial
+from metadid_core.results.studies import control_changes, study_results
+from metadid_core.results.wording import Units, parameter_label
+from metadid_core.studies.problems import DataError
+from metadid_core.studies.study import DESIGN_LABELS
+
+Section = Literal["results", "studies", "comparison", "sensitivity", "checks"]
+#: In the report and the ZIP, in the ZIP alone, or too slow or numerous to make unasked.
+Use = Literal["report", "archive", "request"]
+
+#: What a figure raises when it needs a further fit that these data cannot give.
+UNDRAWABLE = (DataError, FitError)
+FOREST_ROWS = 250  # in one file; a report's pages hold fewer
+MANY_STUDIES, MOST_INFLUENTIAL, MOST_INDIVIDUAL = 150, 20, 10
+PLOT_WIDTH, WIDE_PLOT_WIDTH = 400, 600
+
+
+@dataclass(frozen=True, eq=False)
+class Figure:
+    """`width` is that of the plot alone. Any figure can be had by itself, whatever its `use`."""
+
+    key: str  # its file's name, so never the user's text
+    section: Section
+    title: str
+    caption: str
+    chart: Callable[[], Chart]
+    width: int = WIDE_PLOT_WIDTH
+    use: Use = "report"
+
+
+def figures(subject: Subject, forest_rows: int = FOREST_ROWS) -> list[Figure]:
+    fit = subject.fit
+    return [
+        *_results(fit),
+        *_covariates(fit),
+        *_forest(fit, forest_rows),
+        *_comparison(fit),
+        *_sensitivity(subject),
+        *_checks(fit),
+    ]
+
+
+def _results(fit: Fit) -> Iterator[Figure]:
+    units, boundary = fit.units, chance_of_benefit(fit).boundary
+    yield Figure(
+        "posterior",
+        "results",
+        "Posterior of the pooled effect",
+        f"The shaded part is the central {units.level_name}.",
+        lambda: density_chart(
+            [Curve("Pooled effect", fit.draws())],
+            units,
+            Window.around(fit.draws(), include=[0]),
+            markers=[("Smallest that matters", boundary)] if boundary else [],
+            height=200,
+        ),
+    )
+    if changes := control_changes(fit):
+        yield Figure(
+            "time-trend",
+            "results",
+            "Change without treatment",
+            f"Points are control arms, and the band is the mean time trend; all with {units.level_name}s.",
+            partial(trend_chart, fit, changes),
+        )
+
+
+def _covariates(fit: Fit) -> Iterator[Figure]:
+    units = fit.units
+
+    def bubbles(covariate: moderators.Covariate) -> Chart:
+        return bubble_chart(fit, covariate, study_results(fit))
+
+    def groups(covariate: moderators.Covariate) -> Chart:
+        effects = moderators.subgroups(fit, covariate).effects
+        return interval_chart(effects, units, dict.fromkeys(effects, POOLED_COLOUR))
+
+    def differences(covariate: moderators.Covariate) -> Chart:
+        return interval_chart(moderators.subgroups(fit, covariate).differences, units, quantity="Difference")
+
+    for number, covariate in enumerate(moderators.covariates(fit), 1):
+        key, title = f"covariate-{number}", f"Effect by {covariate.column}"
+        others = f"with {units.level_name}, and any other covariate at its average."
+        if covariate.values:
+            caption = f"Studies are sized by weight. The line is the mean effect, {others}"
+            yield Figure(key, "results", title, caption, partial(bubbles, covariate))
+        else:
+            caption = f"The mean effect in each category, {others}"
+            yield Figure(key, "results", title, caption, partial(groups, covariate), PLOT_WIDTH)
+            title, caption = f"Differences by {covariate.column}", f"Each {others}"
+            chart = partial(differences, covariate)
+            yield Figure(f"{key}-differences", "results", title, caption, chart, PLOT_WIDTH)
+
+
+def _forest(fit: Fit, rows: int) -> Iterator[Figure]:
+    results = study_results(fit)
+    pages, domain = forest_pages(results, rows), forest_domain(fit, results)
+    caption = (
+        "Open marks are each study's estimate at face value. Filled marks are its effect without trend and "
+        f"imbalance, shrunk towards the others. Lines are {fit.units.level_name}s; an arrow shows one that "
+        "runs off the axis. The 2 × 2 shows what a design observes: control above treatment, before left "
+        "of after."
+    )
+    for number, page in enumerate(pages, 1):
+        key, part = (f"-{number:02}", f", part {number} of {len(pages)}") if len(pages) > 1 else ("", "")
+        chart = partial(forest_chart, fit, page, domain)
+        yield Figure(f"forest{key}", "studies", f"Forest plot{part}", caption, chart, PLOT_WIDTH)
+
+
+def _comparison(fit: Fit) -> Iterator[Figure]:
+    units, comparison = fit.units, cache(partial(compare, fit))
+
+    def posteriors() -> Chart:
+        naive = Curve(NAIVE_MODEL, comparison().naive.draws(), NAIVE_COLOUR)
+        return density_chart([Curve(POOLED_MODEL, fit.draws()), naive], units, height=200)
+
+    def hedges() -> Chart:
+        back, direct = back_transform(fit), "Pooled directly in own units"
+        own = Units("absolute", units.unit, units.level)
+        return interval_chart({**back.by_sd, direct: back.direct}, own, {direct: POOLED_COLOUR})
+
+    yield Figure(
+        "methods",
+        "comparison",
+        "The pooled effect by each method",
+        "The naive model takes post-only and uncontrolled studies at face value. The interval of ordinary "
+        f"meta-analysis is a confidence interval; all are {units.level_name}s.",
+        lambda: interval_chart(comparison().estimates, units, METHOD_COLOURS),
+        PLOT_WIDTH,
+    )
+    yield Figure(
+        "design-weights",
+        "comparison",
+        "Weight of each design",
+        "The share of the total weight that each method gives to each design.",
+        lambda: design_weight_chart(comparison()),
+    )
+    caption = f"The shaded parts are central {units.level_name}s."
+    yield Figure(
+        "naive-posterior", "comparison", "Pooled and naive models", caption, posteriors, use="archive"
+    )
+    yield Figure(
+        "naive-gap",
+        "comparison",
+        "From the pooled estimate to the naive one",
+        "How much of the gap is time trend, and how much is baseline imbalance.",
+        lambda: gap_chart(comparison()),
+        use="archive",
+    )
+    if not any(study.reported for study in fit.model.studies):
+        title, caption = "Hedges' g in real units", "The pooled g, multiplied by each plausible SD."
+        yield Figure("hedges-g", "comparison", title, caption, hedges, PLOT_WIDTH, use="archive")
+
+
+def _sensitivity(subject: Subject) -> Iterator[Figure]:
+    fit, count = subject.fit, len(subject.fit.model.studies)
+    # Each of these needs dozens of fits, which for a long table is too many to make unasked.
+    use: Use = "report" if count <= MANY_STUDIES else "request"
+
+    def figure(key: str, title: str, caption: str, chart: Callable[[], Chart], use: Use) -> Figure:
+        caption += f" The tint marks the conclusion. {criterion(fit)}"
+        width = PLOT_WIDTH if key in ("sensitivity", "leave-one-out") else WIDE_PLOT_WIDTH
+        return Figure(key, "sensitivity", title, caption, chart, width, use)
+
+    def influence() -> Chart:
+        found = leave_one_out(fit)
+        rows = [replace(trial, label=f"Without {trial.label}") for trial in found.leading(MOST_INFLUENTIAL)]
+        return trial_chart(fit, [Trial(f"All {count:,} studies", {}, found.full), *rows], zoom=True)
+
+    def swept(knob: Knob) -> Chart:
+        return sweep_chart(sweep(fit, knob))
+
+    title, caption = "The conclusion under other choices", "One choice is changed at a time."
+    yield figure("sensitivity", title, caption, lambda: overview_chart(fit, overview(fit)), "report")
+    if count > 1:
+        which = (
+            "each study" if count <= MOST_INFLUENTIAL else f"each of the {MOST_INFLUENTIAL} most influential"
+        )
+        yield figure(
+            "leave-one-out", "Leaving one study out", f"The pooled effect without {which}.", influence, use
+        )
+    if not why_no_tipping(fit):
+        caption = "The pooled effect if uncontrolled studies had another time trend than controlled ones."
+        yield figure(
+            "tipping-point", "Tipping point", caption, lambda: tipping_chart(tipping_point(fit)), use
+        )
+    if subject.scenarios:
+        yield Figure(
+            "scenarios",
+            "sensitivity",
+            "Scenarios",
+            f"The pooled effect under each named set of settings, with its {fit.units.level_name} shaded.",
+            lambda: scenario_chart(fit_scenarios(fit, subject.scenarios)),
+        )
+    yield figure(
+        "specification-curve",
+        "Specification curve",
+        "Each column is a combination of choices, which the marks under it name.",
+        lambda: specification_chart(specification_curve(fit)),
+        "request",
+    )
+    for number, knob in enumerate(knobs(fit).values(), 1):
+        caption = "The pooled effect as this one number changes."
+        yield figure(f"sweep-{number}", f"Sweep: {knob.label}", caption, partial(swept, knob), "request")
+
+
+def _checks(fit: Fit) -> Iterator[Figure]:
+    level = fit.units.level_name
+    caption = f"If the model is right, each design's observed effects stay mostly within its band, a {level}."
+    yield Figure("predictive-check", "checks", "Predictive check", caption, partial(pp_check_cdf, fit))
+    caption = f"Each bar is the {level} in which the model expects such a study."
+    chart = partial(pp_check_effects, fit)
+    yield Figure(
+        "predicted-studies", "checks", "Each study against its prediction", caption, chart, use="archive"
+    )
+    caption = f"The shaded funnel is the {level} in which studies should lie, evenly on both sides."
+    yield Figure("funnel", "checks", "Funnel plot", caption, partial(funnel_chart, fit))
+
+    def agreement() -> Chart:
+        checks = predictive.design_checks(fit, predictive.replicated_effects(fit))
+        misses = {DESIGN_LABELS[check.design]: check.miss for check in checks}
+        colours = {DESIGN_LABELS[design]: colour for design, colour in DESIGN_COLOURS.items()}
+        return interval_chart(misses, fit.units, colours, "Unexplained difference")
+
+    if sum(map(bool, fit.design_counts.values())) > 1:
+        caption = f"How far each design lies from the rest. Those that agree have a {level} that covers zero."
+        yield Figure(
+            "design-agreement", "checks", "Do the designs agree?", caption, agreement, PLOT_WIDTH, "archive"
+        )
+    for number, name in enumerate(predictive.individual_studies(fit), 1):
+        yield Figure(
+            f"individual-values-{number}",
+            "checks",
+            f"Individual values: {name}",
+            f"Each cell's observed values, against the {level} of normal samples around the model's mean.",
+            partial(pp_check_cdf, fit, "individual", name),
+            use="archive" if number <= MOST_INDIVIDUAL else "request",
+        )
+    for number, name in enumerate(fit.model.priors if fit.posterior.engine == "stan" else (), 1):
+        yield Figure(
+            f"trace-{number}",
+            "checks",
+            f"Trace: {parameter_label(name)}",
+            "Stan's chains after warm-up. Chains that have converged overlap.",
+            partial(trace_chart, fit, name),
+            use="report" if name == POOLED else "archive",
+        )
