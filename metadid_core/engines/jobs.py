@@ -23,7 +23,7 @@ _TICK = 0.05
 
 
 class TookTooLong(RuntimeError):
-    pass
+    """A job ran past `Limits.duration`."""
 
 
 @dataclass(frozen=True)

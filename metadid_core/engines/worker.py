@@ -27,7 +27,7 @@ R = TypeVar("R")
 if sys.platform == "win32":
     _LOW_PRIORITY = psutil.BELOW_NORMAL_PRIORITY_CLASS
 else:
-    _LOW_PRIORITY = 15
+    _LOW_PRIORITY = 10
 
 
 class WorkerLost(RuntimeError):

@@ -46,7 +46,7 @@ def test_a_job_runs_in_one_lasting_process_of_low_priority(start):
     pid = outcome(runner, "a", "pid", os.getpid).result
     assert pid != os.getpid()
     assert runner.finished("pid") == pid == outcome(runner, "a", "again", os.getpid).result
-    assert os.getpriority(os.PRIO_PROCESS, pid) >= 15
+    assert os.getpriority(os.PRIO_PROCESS, pid) >= 10
     assert os.getsid(pid) == os.getsid(0), "Linux compares priorities only within a session"
 
 
