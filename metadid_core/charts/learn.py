@@ -6,10 +6,12 @@ import altair as alt
 
 from metadid_core.charts.comparison import METHOD_COLOURS
 from metadid_core.charts.density import Curve, Window, density_chart
+from metadid_core.charts.intervals import interval_chart
 from metadid_core.charts.style import (
     DESIGN_COLOURS,
     GREY,
     INK,
+    POOLED_COLOUR,
     Row,
     finish,
     layer,
@@ -19,17 +21,20 @@ from metadid_core.charts.style import (
 from metadid_core.learn import cells, hormone
 from metadid_core.learn.rescue import COUNTS, DID_ALONE
 from metadid_core.learn.trial import MODELS, REPEATS, UNITS, Estimates, Trial, holds
+from metadid_core.results.back_transform import BackTransformation
+from metadid_core.results.wording import Units
 from metadid_core.studies.columns import GROUPS, TIME_LABELS
 
 RESCUE_COLOURS = METHOD_COLOURS | {DID_ALONE: DESIGN_COLOURS["did"]}
 ARM_COLOURS = {"control": "#009E73", "treatment": DESIGN_COLOURS["did"]}
-_EFFECT_TITLE = f"Effect ({UNITS.name})"
+_INTERVAL_TITLE = [UNITS.axis(), f"with {UNITS.level_name}"]
+_TRUTH_RULE: Row = {"color": INK, "strokeDash": [2, 3], "strokeWidth": 1.5}
 _ABOUT = tooltips(model="Model", text=f"Median ({UNITS.level_name})")
 
 
 def truth_chart(trial: Trial, truth: float, window: Window, height: float) -> alt.LayerChart:
     curves = [Curve(model, draws, METHOD_COLOURS[model]) for model, draws in trial.draws.items()]
-    title = f"{_EFFECT_TITLE}, with the {UNITS.level_name} shaded"
+    title = f"{UNITS.axis()}, with the {UNITS.level_name} shaded"
     return density_chart(curves, UNITS, window, title=title, markers=[("Truth", truth)], height=height)
 
 
@@ -54,11 +59,11 @@ def coverage_chart(samples: Sequence[Estimates], truth: float, height: float) ->
     )
     opacity = alt.Opacity(
         "verdict:N",
-        scale=alt.Scale(domain=["Holds the truth", "Misses it"], range=[0.3, 1]),
+        scale=alt.Scale(domain=["Holds the truth", "Misses it"], range=[0.42, 1]),
         legend=alt.Legend(title=None, symbolType="stroke", symbolStrokeWidth=3, symbolStrokeColor=GREY),
     )
     lines = layer(rows).mark_rule(strokeWidth=2)
-    y = alt.Y("lower:Q", title=f"{_EFFECT_TITLE}, {UNITS.level_name}", scale=alt.Scale(zero=False))
+    y = alt.Y("lower:Q", title=_INTERVAL_TITLE, scale=alt.Scale(zero=False))
     marks = lines.encode(
         x=x, y=y, y2="upper:Q", color=_colour(METHOD_COLOURS), opacity=opacity, tooltip=_ABOUT
     )
@@ -110,7 +115,7 @@ def hormone_chart(hours: float) -> alt.LayerChart:
 
     place: Row = {
         "x": alt.X("hour:Q", title="Hours since the first measurement", axis=alt.Axis(tickCount=6)),
-        "y": alt.Y("level:Q", title="Hormone", scale=alt.Scale(domain=[70, 110]), axis=alt.Axis(tickCount=3)),
+        "y": alt.Y("level:Q", title="Hormone", scale=alt.Scale(domain=[70, 115]), axis=alt.Axis(tickCount=3)),
     }
     measured = [at(hour) | {"text": f"{at(hour)['level']:.0f}"} for hour in (0, hours)]
     layers = [
@@ -120,7 +125,16 @@ def hormone_chart(hours: float) -> alt.LayerChart:
         .encode(tooltip=tooltips(hour="Hour", text="Winners and losers"), **place),
         layer(measured).mark_text(dy=-14, dx=10).encode(text="text:N", **place),
     ]
-    return finish(layers, 130)
+    return finish(layers, 90)
+
+
+def answers_chart(back: BackTransformation, truth: float) -> alt.LayerChart:
+    """What one g means in points under each SD, above the estimate that never left them."""
+    direct = "Pooled directly in points"
+    rows = {**back.by_sd, direct: back.direct}
+    chart = interval_chart(rows, Units("absolute", "points"), {direct: POOLED_COLOUR}, domain=(0, 2 * truth))
+    line = layer([{"value": truth, "text": "Truth"}]).encode(x="value:Q")
+    return chart.add_layers(line.mark_rule(**_TRUTH_RULE), line.mark_text(y=-8).encode(text="text:N"))
 
 
 def rescue_chart(growth: Mapping[int, Estimates], upto: int, truth: float) -> alt.LayerChart:
@@ -142,13 +156,13 @@ def rescue_chart(growth: Mapping[int, Estimates], upto: int, truth: float) -> al
         color=_colour(RESCUE_COLOURS),
         tooltip=_ABOUT,
     )
-    y = alt.Y("lower:Q", title=f"{_EFFECT_TITLE}, {UNITS.level_name}", scale=alt.Scale(domain=[-40, 20]))
+    y = alt.Y("lower:Q", title=_INTERVAL_TITLE, scale=alt.Scale(domain=[-35, 10], nice=False))
     layers = [
         marks.mark_rule(strokeWidth=3, clip=True).encode(y=y, y2="upper:Q"),
         marks.mark_point(filled=True, size=90, opacity=1, clip=True).encode(y="value:Q"),
         *_truth_line(truth),
     ]
-    return finish(layers, 340)
+    return finish(layers, 250)
 
 
 def _colour(colours: Mapping[str, str]) -> alt.Color:
@@ -159,6 +173,6 @@ def _colour(colours: Mapping[str, str]) -> alt.Color:
 def _truth_line(truth: float) -> list[alt.Chart]:
     line = layer([{"value": truth * UNITS.factor, "text": "Truth"}]).encode(y="value:Q")
     return [
-        line.mark_rule(color=INK, strokeDash=[2, 3], strokeWidth=1.5),
+        line.mark_rule(**_TRUTH_RULE),
         line.mark_text(align="left", x="width", dx=6).encode(text="text:N"),
     ]

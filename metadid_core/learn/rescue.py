@@ -10,7 +10,7 @@ from metadid_core.learn.trial import Estimates, estimates
 from metadid_core.learn.world import World
 from metadid_core.results.comparison import POOLED_MODEL
 
-DID_ALONE = "Those studies alone"
+DID_ALONE = "The added studies alone"
 COUNTS = (0, 1, 2, 3, 4, 6, 8, 12)
 WEAK = World(effect=-0.10, trend=-0.15, imbalance=-0.08, rct=10, pp=20)
 

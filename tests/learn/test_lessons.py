@@ -5,7 +5,7 @@ from itertools import combinations, pairwise
 import numpy as np
 import pytest
 
-from metadid_core.charts.learn import cells_chart, hormone_chart, rescue_chart
+from metadid_core.charts.learn import answers_chart, cells_chart, hormone_chart, rescue_chart
 from metadid_core.learn import Cells, Hormone, Rescue, Weights
 from metadid_core.learn.cells import EFFECT, IMBALANCE, PARTS, TREND, readings
 from metadid_core.learn.hormone import HOURS
@@ -85,6 +85,7 @@ def test_one_g_gives_answers_twofold_apart(sample):
     answers = [one.value for one in back.by_sd.values()]
     assert max(answers) > 2 * min(answers)
     assert back.direct.value == pytest.approx(TRUE_POINTS, rel=0.25)
+    answers_chart(back, TRUE_POINTS).to_dict()
 
 
 def test_the_rescue_as_it_opens():

@@ -4,25 +4,19 @@ import streamlit as st
 
 from metadid_core.charts.comparison import share_chart
 from metadid_core.charts.density import Window
-from metadid_core.charts.intervals import interval_chart
-from metadid_core.charts.learn import hormone_chart, rescue_chart, truth_chart
-from metadid_core.charts.style import POOLED_COLOUR
+from metadid_core.charts.learn import answers_chart, hormone_chart, rescue_chart, truth_chart
 from metadid_core.engines.posterior import FitError
 from metadid_core.learn import Hormone, Rescue, Weights
 from metadid_core.learn.hormone import BOTH_SIDES, FALL_AN_HOUR, LOSERS_ONLY
 from metadid_core.learn.rescue import WEAK, growth
 from metadid_core.learn.trial import NOT_CONVERGED, UNITS, trial
 from metadid_core.learn.weights import EACH, TRUE_POINTS, weigh
-from metadid_core.results.wording import Units
 from pages.shared import panels
 from pages.shared.learn import parts
 
-POINTS = Units("absolute", "points")
-DIRECT = "Pooled directly in points"
-
 
 def trend(lesson: Hormone) -> None:
-    st.subheader("A time trend passes for treatment", anchor=False)
+    _heading("A time trend passes for treatment", lesson)
     left, right = st.columns([2, 3], gap="large")
     with left:
         st.markdown(
@@ -31,33 +25,31 @@ def trend(lesson: Hormone) -> None:
             f"the losers, before and after. {BOTH_SIDES} also measure the winners, as controls."
         )
         parts.slider(lesson, "hours")
+        panels.chart(hormone_chart(lesson.hours), "hormone")
         parts.notice(
             "The longer the wait, the more the naive model blames on defeat. The pooled model learns the "
             "fall from the winners, takes it out of every study, and stays put."
         )
-        parts.new_sample(lesson)
     with right:
         sample = trial(lesson.world)
         parts.verdicts(sample.estimates, lesson.world.effect, sample.refusals)
-        panels.chart(truth_chart(sample, lesson.world.effect, Window(-0.3, 0.15, 34), 220), "truth")
-        panels.chart(hormone_chart(lesson.hours), "hormone")
+        panels.chart(truth_chart(sample, lesson.world.effect, Window(-0.3, 0.15, 34), 240), "truth")
 
 
 def weights(lesson: Weights) -> None:
-    st.subheader("Precision favours the weaker designs, and g has several meanings", anchor=False)
+    _heading("Precision favours the weaker designs, and one g gives several answers", lesson)
     left, right = st.columns([2, 3], gap="large")
     with left:
         st.markdown(
-            f"{EACH} simulated studies of each design have arms of the same size and a true effect of "
+            f"In this simulation, {EACH} studies of each design have arms of one size and a true effect of "
             f"**{TRUE_POINTS:g} points**. Ordinary meta-analysis weights them by inverse variance, and pools "
             "them as Hedges' g, in SDs. To get points back, you must pick an SD."
         )
         parts.slider(lesson, "rho")
         parts.notice(
-            "An uncontrolled study always gets about twice the weight of a controlled one, which subtracts "
+            "An uncontrolled study gets about twice the weight of a controlled one, which subtracts "
             "two noisy changes. And near a correlation of 0.9, one g gives answers more than twofold apart."
         )
-        parts.new_sample(lesson)
     with right:
         try:
             weighing = weigh(lesson.world)
@@ -65,16 +57,15 @@ def weights(lesson: Weights) -> None:
             st.info(NOT_CONVERGED)
             return
         panels.chart(share_chart(weighing.shares), "shares")
-        rows = {**weighing.back.by_sd, DIRECT: weighing.back.direct}
-        panels.chart(interval_chart(rows, POINTS, {DIRECT: POOLED_COLOUR}, domain=(0, 25)), "hedges")
+        panels.chart(answers_chart(weighing.back, TRUE_POINTS), "answers")
 
 
 def rescue(lesson: Rescue) -> None:
-    st.subheader("A few controlled before-after studies rescue the rest", anchor=False)
+    _heading("A few controlled before-after studies rescue the rest", lesson)
     left, right = st.columns([2, 3], gap="large")
     with left:
         st.markdown(
-            f"{WEAK.pp} uncontrolled and {WEAK.rct} post-only studies are simulated with a true effect of "
+            f"In this simulation, {WEAK.pp} uncontrolled and {WEAK.rct} post-only studies have a true effect of "
             f"**{UNITS.exact(WEAK.effect)}**. A trend of {UNITS.exact(WEAK.trend)} and an imbalance of "
             f"{UNITS.exact(WEAK.imbalance)} make it look far larger. Add studies that measure all four cells."
         )
@@ -83,8 +74,14 @@ def rescue(lesson: Rescue) -> None:
             "The first few take the bias out of the pooled model, and its interval is narrower than theirs "
             "alone, because the weaker studies now count too. The naive model stays confident and wrong."
         )
-        parts.new_sample(lesson)
+        st.caption("A line that reaches the edge of the chart goes on beyond it.")
     with right:
         sample = trial(lesson.world)
         parts.verdicts(sample.estimates, WEAK.effect, sample.refusals)
         panels.chart(rescue_chart(growth(lesson.sample), lesson.did, WEAK.effect), "rescue")
+
+
+def _heading(claim: str, lesson: Hormone | Weights | Rescue) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.subheader(claim, anchor=False, width="stretch")
+        parts.new_sample(lesson)

@@ -36,7 +36,7 @@ def new_sample(lesson: Simulator | Hormone | Weights | Rescue) -> None:
 
 def notice(text: str) -> None:
     with st.container(border=True):
-        st.markdown(f":primary[**:material/visibility: Notice**] {text}")
+        st.markdown(f":primary[**:material/visibility: Notice:**] {text}")
 
 
 def verdicts(estimates: Estimates, truth: float, refusals: Mapping[str, str]) -> None:

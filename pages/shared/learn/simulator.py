@@ -16,7 +16,7 @@ from pages.shared import links, panels, state
 from pages.shared.data.looks import design_label
 from pages.shared.learn import parts
 
-WINDOW, HEIGHT = Window(-0.5, 0.4, 32), 300
+WINDOW, HEIGHT = Window(-0.5, 0.4, 32), 260
 
 
 @dataclass
