@@ -27,7 +27,7 @@ function records() {
 
 const same = (a, b) => a?.data === b?.data && a?.settings === b?.settings;
 
-function restore({ setTriggerValue }) {
+function restore({ setStateValue }) {
   let off = false;
   try {
     off = sessionStorage.getItem(OFF) !== null;
@@ -37,7 +37,8 @@ function restore({ setTriggerValue }) {
   } catch {
     // Storage is forbidden. The first change will say so.
   }
-  const answer = () => setTriggerValue("answer", { off, record: page.record ?? null });
+  // Not a trigger: Streamlit drops those when the page changes, as it does after a deep link.
+  const answer = () => setStateValue("answer", { off, record: page.record ?? null });
   answer();
   const timer = setInterval(answer, ASK_AGAIN_MS); // the connection may drop on the way
   return () => clearInterval(timer);
