@@ -9,20 +9,14 @@ functions {
 data {
   int<lower=1> K;  // studies
   vector[K] effect_reading, trend_reading, start_reading;
-  // Sampling (co)variances 11, 12, 13, 22, 23 and 33, as coefficients of 1, rho and rho^2 for a missing rho
-  array[6] matrix[K, 3] sampling;
+  // The readings' sampling (co)variances, each as the three coefficients that at_rho takes
+  array[K, 3] real s11, s12, s13, s22, s23, s33;
   real<lower=-1, upper=1> assumed_rho;
   vector[K] signs;  // -1 where lower is better
   vector[K] trend_shifts;
-
-  // Sets of studies
-  int<lower=0> n_sees_start, n_sees_trend, n_adds_trend, n_adds_imbalance, n_ratio;
-  array[n_sees_start] int sees_start;
-  array[n_sees_trend] int sees_trend;
-  array[n_adds_trend] int adds_trend;  // the effect reading is theta + beta
-  array[n_adds_imbalance] int adds_imbalance;  // it is theta + gamma
-  array[n_ratio] int ratio;  // it is divided by 1 + beta
-  array[K - n_ratio] int linear;
+  array[K] int<lower=0, upper=1> sees_trend, sees_start;
+  // The effect reading is theta + beta; is theta + gamma; is divided by 1 + beta
+  array[K] int<lower=0, upper=1> adds_trend, adds_imbalance, is_ratio;
 
   // Between-study SDs, that of the effect first
   int<lower=1> S;
@@ -50,17 +44,22 @@ data {
   real<lower=0> nu_shape, nu_rate, lkj_eta;
 
   int<lower=1> G, J;
-  vector[G] nodes, weights;  // Gauss-Hermite, for a standard normal
+  array[G] real nodes, weights;  // Gauss-Hermite, for a standard normal
   vector[J] mixing_steps;  // of log(lambda), for a Student-t as normals with variance tau^2 / lambda
 }
 transformed data {
+  int components = robust ? J : 1;
   matrix[P * P, K] products;
   for (k in 1 : K) {
     products[ : , k] = to_vector(x[k]' * x[k]);
   }
+  array[G] real log_weights;
+  for (g in 1 : G) {
+    log_weights[g] = log(weights[g]) - std_normal_lpdf(nodes[g]);
+  }
 }
 parameters {
-  vector[S] spread_raw;
+  vector<multiplier=inv_sqrt(1 + K / 5.0)>[S] spread_raw;  // about its posterior SD, which shortens warm-up
   vector[robust] nu_raw;
   vector<lower=-1, upper=1>[correlated] correlation;
   vector<lower=0>[Q] multipliers;
@@ -68,103 +67,133 @@ parameters {
   vector[P] coefficient_raw;
 }
 transformed parameters {
-  vector[S] spreads = positive_jacobian(spread_raw, spread_typical);
-  vector[robust] nu = 2 + positive_jacobian(nu_raw, rep_vector(10, robust));
+  vector[S] spreads;
+  vector[robust] nu;
   vector[B] pool_means;
   vector[P] coefficients;
   real log_likelihood = 0;
   {
-    real tau = spreads[1];
+    for (s in 1 : S) {
+      spreads[s] = positive_jacobian(spread_raw[s], spread_typical[s]);
+    }
+    real tau2 = square(spreads[1]);
+
+    // Each pool's mean, its variance, and the covariance of theta with its members
+    array[B + 1] real means = rep_array(0.0, B + 1);
+    array[B + 1] real variances = means;
+    array[B + 1] real links = means;
     real rho = assumed_rho;
     for (b in 1 : B) {
       int first = pool_first[b];
       int last = pool_first[b + 1] - 1;
-      vector[last - first + 1] variances = pool_variances[first : last] + square(spreads[pool_spread[b]]);
-      pool_means[b] = pool_mean_jacobian(pool_raw[b], pool_values[first : last], variances,
-                                         pool_prior_mean[b], pool_prior_sd[b]);
+      real spread = spreads[pool_spread[b]];
+      variances[b] = square(spread);
+      links[b] = correlated ? correlation[1] * spreads[1] * spread : 0;
+      means[b] = pool_mean_jacobian(pool_raw[b], variances[b], pool_values[first : last],
+                                    pool_variances[first : last], pool_prior_mean[b], pool_prior_sd[b]);
+      pool_means[b] = means[b];
       if (b == rho_pool) {
-        log_likelihood += sum(normal_terms(pool_values[first : last] - pool_means[b], variances));
-        rho = dot_product(weights, tanh(pool_means[b] + spreads[pool_spread[b]] * nodes));
+        for (i in first : last) {
+          log_likelihood += normal_term(pool_values[i] - means[b], pool_variances[i] + variances[b]);
+        }
+        rho = 0;
+        for (g in 1 : G) {
+          rho += weights[g] * tanh(means[b] + nodes[g] * spread);
+        }
       }
     }
 
-    vector[B + 1] means = append_row(pool_means, 0);
-    vector[B + 1] sds = append_row(spreads[pool_spread], 0);
-    vector[K] trend = means[trend_pool] + trend_shifts;
-    vector[K] trend_variance = square(sds)[trend_pool];
-    vector[K] start = means[start_pool];
-    vector[K] start_variance = square(sds)[start_pool];
-    vector[K] link = signs .* (sum(correlation) * tau * sds)[trend_pool];  // cov(theta, beta)
-
-    // The effect reading and its variance apart from tau^2, corrected step by step
-    vector[3] powers = [1, rho, square(rho)]';
-    vector[K] estimate = effect_reading;
-    vector[K] noise = sampling[1] * powers;
-    vector[n_ratio] ratio_error = noise[ratio];
-    vector[K] trend_residual = trend_reading - trend;
-    vector[K] trend_total = sampling[4] * powers + trend_variance;
-    vector[K] effect_with_trend = sampling[2] * powers + link;
-
-    if (n_sees_start > 0) {
-      array[n_sees_start] int i = sees_start;
-      vector[n_sees_start] residual = start_reading[i] - start[i];
-      vector[n_sees_start] total = sampling[6, i] * powers + start_variance[i];
-      vector[n_sees_start] with_effect = sampling[3, i] * powers;
-      vector[n_sees_start] with_trend = sampling[5, i] * powers;
-      vector[n_sees_start] effect_gain = with_effect ./ total;
-      vector[n_sees_start] trend_gain = with_trend ./ total;
-      log_likelihood += normal_lpdf(residual | 0, sqrt(total));
-      estimate[i] -= effect_gain .* residual;
-      noise[i] -= effect_gain .* with_effect;
-      trend_residual[i] -= trend_gain .* residual;
-      trend_total[i] -= trend_gain .* with_trend;
-      effect_with_trend[i] -= effect_gain .* with_trend;
+    // Correct each effect reading for trend and imbalance. Its noise is its variance apart from tau^2.
+    vector[K] estimates, noises;
+    array[K] real gain, slope, w_mean, w_typical, given_w;  // of ratios only
+    for (k in 1 : K) {
+      int t = trend_pool[k];
+      int u = start_pool[k];
+      real estimate = effect_reading[k];
+      real noise = at_rho(s11[k], rho);
+      real link = signs[k] > 0 ? links[t] : -links[t];
+      real trend_residual, trend_total, effect_with_trend;
+      if (sees_trend[k]) {
+        trend_residual = trend_reading[k] - means[t];
+        trend_total = at_rho(s22[k], rho) + variances[t];
+        effect_with_trend = at_rho(s12[k], rho) + link;
+      }
+      if (sees_start[k]) {
+        real residual = start_reading[k] - means[u];
+        real total = at_rho(s33[k], rho) + variances[u];
+        real with_effect = at_rho(s13[k], rho);
+        real effect_gain = with_effect / total;
+        log_likelihood += normal_term(residual, total);
+        estimate -= effect_gain * residual;
+        noise -= effect_gain * with_effect;
+        if (sees_trend[k]) {
+          real with_trend = at_rho(s23[k], rho);
+          real trend_gain = with_trend / total;
+          trend_residual -= trend_gain * residual;
+          trend_total -= trend_gain * with_trend;
+          effect_with_trend -= effect_gain * with_trend;
+        }
+      }
+      if (sees_trend[k]) {
+        real effect_gain = effect_with_trend / trend_total;
+        log_likelihood += normal_term(trend_residual, trend_total);
+        estimate -= effect_gain * trend_residual;
+        noise -= effect_gain * effect_with_trend;
+      } else if (adds_trend[k]) {
+        estimate -= means[t] + trend_shifts[k];
+        noise += variances[t] + 2 * link;
+      } else if (is_ratio[k]) {
+        // Linearised for now, to place the coefficients. The exact term follows below.
+        slope[k] = link / variances[t];  // of theta on beta
+        gain[k] = estimate - slope[k];
+        w_mean[k] = 1 + means[t];
+        w_typical[k] = positive_mode(w_mean[k], variances[t], 1);
+        given_w[k] = variances[u] - slope[k] * link;
+        estimate = gain[k] * w_typical[k] + slope[k] * w_mean[k] - means[u];
+        noise = given_w[k] + noise * square(w_typical[k]) + square(gain[k]) * variances[t];
+      } else if (adds_imbalance[k]) {
+        estimate -= means[u];
+        noise += variances[u];
+      }
+      estimates[k] = estimate;
+      noises[k] = noise;
     }
-    if (n_sees_trend > 0) {
-      array[n_sees_trend] int i = sees_trend;
-      vector[n_sees_trend] gain = effect_with_trend[i] ./ trend_total[i];
-      log_likelihood += normal_lpdf(trend_residual[i] | 0, sqrt(trend_total[i]));
-      estimate[i] -= gain .* trend_residual[i];
-      noise[i] -= gain .* effect_with_trend[i];
-    }
-    estimate[adds_trend] -= trend[adds_trend];
-    noise[adds_trend] += trend_variance[adds_trend] + 2 * link[adds_trend];
-    estimate[adds_imbalance] -= start[adds_imbalance];
-    noise[adds_imbalance] += start_variance[adds_imbalance];
 
-    // A ratio is linearised only to place the coefficients; its likelihood below is exact.
-    vector[n_ratio] y = effect_reading[ratio];
-    vector[n_ratio] w_mean = 1 + trend[ratio];
-    vector[n_ratio] w_variance = trend_variance[ratio];
-    vector[n_ratio] slope = link[ratio] ./ w_variance;
-    vector[n_ratio] given_w = start_variance[ratio] - slope .* link[ratio];
-    vector[n_ratio] w = positive_mode(w_mean, w_variance, 1);
-    estimate[ratio] = y .* w - slope .* (w - w_mean) - start[ratio];
-    noise[ratio] = given_w + ratio_error .* square(w) + square(y - slope) .* w_variance;
+    // Normal heterogeneity has one component; a Student-t is a weighted sum of several.
+    vector[components] effect_variances = rep_vector(tau2, components);
+    vector[components] log_shares = rep_vector(0, components);
+    if (robust) {
+      nu[1] = 2 + positive_jacobian(nu_raw[1], 10);
+      vector[J] log_lambda = mixing_steps * sqrt(2 / nu[1]);
+      effect_variances = tau2 ./ exp(log_lambda);
+      log_shares = log_softmax(nu[1] / 2 * (log_lambda - exp(log_lambda)));
+    }
 
     vector[K] factor = Q > 0 ? signs .* exp(membership * log(multipliers)) : signs;
-    coefficients = coefficients_jacobian(coefficient_raw, x, products, estimate ./ factor,
-                                         square(factor) ./ (noise + square(tau)), nu,
+    coefficients = coefficients_jacobian(coefficient_raw, x, products, estimates ./ factor,
+                                         square(factor) ./ (noises + tau2), nu,
                                          coefficient_prior_mean, coefficient_prior_sd);
     vector[K] mean_effect = factor .* (x * coefficients);
-    vector[K - n_ratio] residual = estimate[linear] - mean_effect[linear];
-    vector[n_ratio] numerator = mean_effect[ratio] + start[ratio];
 
-    if (robust) {
-      vector[J] log_lambda = mixing_steps * sqrt(2 / nu[1]);
-      vector[J] log_shares = log_softmax(nu[1] / 2 * (log_lambda - exp(log_lambda)));
-      matrix[K, J] terms;
-      for (j in 1 : J) {
-        real v = square(tau) / exp(log_lambda[j]);
-        terms[linear, j] = log_shares[j] + normal_terms(residual, noise[linear] + v);
-        terms[ratio, j] = log_shares[j] + ratio_terms(effect_reading[ratio], ratio_error, numerator, given_w + v,
-                                                      slope, w_mean, w_variance, nodes, weights);
+    array[components] real terms;
+    for (k in 1 : K) {
+      real residual = estimates[k] - mean_effect[k];
+      for (j in 1 : components) {
+        terms[j] = log_shares[j] + normal_term(residual, noises[k] + effect_variances[j]);
       }
-      log_likelihood += sum_over_mixtures(terms);
-    } else {
-      log_likelihood += normal_lpdf(residual | 0, sqrt(noise[linear] + square(tau)));
-      log_likelihood += sum(ratio_terms(effect_reading[ratio], ratio_error, numerator, given_w + square(tau),
-                                        slope, w_mean, w_variance, nodes, weights));
+      if (is_ratio[k]) {
+        real goal = mean_effect[k] + means[start_pool[k]] - slope[k] * w_mean[k];
+        // Components below 0.03% of the largest keep their linearised term, which halves the time.
+        real negligible = max(terms) - 8;
+        for (j in 1 : components) {
+          if (terms[j] > negligible) {
+            terms[j] = log_shares[j] + ratio_term(gain[k], goal, given_w[k] + effect_variances[j], s11[k, 1],
+                                                  w_mean[k], variances[trend_pool[k]], w_typical[k], nodes,
+                                                  log_weights);
+          }
+        }
+      }
+      log_likelihood += robust ? log_sum_exp(terms) : terms[1];
     }
   }
 

@@ -13,14 +13,14 @@ DRAWS = 4000
 MIN_ESS = 1000
 PILOT_POINTS, PILOT_ROUNDS = 512, 6
 # Points and the proposal's degrees of freedom. Each retry has more points and heavier tails.
-ATTEMPTS = ((2048, 10), (4096, 6), (8192, 4), (32768, 3))
+ATTEMPTS = ((2048, 10), (4096, 6), (8192, 4), (16384, 3), (32768, 2))
 
 
 def sample_posterior(model: Model) -> Posterior:
     """Raises `FitError` rather than return draws whose weights cannot be trusted."""
     seed, proposal = model.settings.seed, _tuned_proposal(model)
     for attempt, (count, df) in enumerate(ATTEMPTS, start=1):
-        scores, points, density = proposal.sample(count, df, seed)
+        scores, points, density = proposal.sample(count, df, seed + attempt - 1)
         draws, log_posterior = evaluate(model, points)
         weights, pareto_k = smoothed(log_posterior - density)
         if (ess := effective_size(weights)) >= MIN_ESS and pareto_k < MAX_PARETO_K:

@@ -13,8 +13,10 @@ from metadid_core.model.arrays import Floats
 
 Density = Callable[[Floats], Floats]
 
-# Where a slice through the mode is measured, in Laplace SDs: finely near it, and far enough to find a plateau.
+# Where a slice through the mode is measured, in Laplace SDs: finely near it, and far out.
 _SLICE = 2 * np.sinh(np.linspace(-3, 3, 61))
+# A little density everywhere on the slice, so that a faint far plateau is visited and gets no huge weights.
+_FLOOR = 1e-3 * np.exp(-np.abs(_SLICE) / 6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +29,7 @@ class Bend:
     @classmethod
     def matching(cls, grid: Floats, log_density: Floats) -> "Bend":
         """The map that gives a standard normal this density."""
-        density = np.exp(log_density - log_density.max()) + 1e-9
+        density = np.exp(log_density - log_density.max()) + _FLOOR
         mass = np.cumsum(np.sqrt(density[1:] * density[:-1]) * np.diff(grid))
         scores = ndtri(mass[:-1] / mass[-1])
         # Farther out the grid's own end would show.

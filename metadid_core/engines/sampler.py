@@ -26,6 +26,9 @@ class Run:
     adapt_delta: float
     max_treedepth: int = 10
     metric: str = "dense_e"
+    # The program's coordinates are nearly standard normal, so a long wait for the first metric is wasted.
+    adapt_init_phase: int = 15
+    adapt_metric_window: int = 20
     inits: float = 0.5  # chains start within this distance of zero, on the unconstrained scale
 
 

@@ -13,7 +13,7 @@ MAX_RHAT = 1.01
 MIN_ESS = 400
 MAX_DIVERGENT_SHARE = 0.001
 # The step-size target, and how many times the requested iterations are run.
-ATTEMPTS = ((0.85, 1), (0.97, 2), (0.995, 6))
+ATTEMPTS = ((0.8, 1), (0.95, 2), (0.995, 6))
 
 
 def sample_posterior(model: Model) -> Posterior:

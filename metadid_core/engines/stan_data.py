@@ -14,25 +14,25 @@ from metadid_core.model.readings import EFFECT, START, TREND
 
 def stan_data(model: Model) -> dict[str, Any]:
     readings = model.readings
-    sets = {
+    flags = {
         "sees_start": readings.seen[:, START],
         "sees_trend": readings.seen[:, TREND],
         "adds_trend": model.adds_trend,
         "adds_imbalance": model.adds_imbalance,
-        "ratio": model.is_ratio,
+        "is_ratio": model.is_ratio,
     }
     return {
         "K": len(model.studies),
         "effect_reading": readings.values[:, EFFECT],
         "trend_reading": readings.values[:, TREND],
         "start_reading": readings.values[:, START],
-        "sampling": readings.covariance_terms.T[np.triu_indices(3)],
+        **{
+            f"s{i + 1}{j + 1}": readings.covariance_terms[:, :, i, j].T for i in range(3) for j in range(i, 3)
+        },
         "assumed_rho": model.settings.assumed_rho,
         "signs": model.signs,
         "trend_shifts": model.trend_shifts,
-        **{name: np.flatnonzero(members) + 1 for name, members in sets.items()},
-        **{f"n_{name}": int(members.sum()) for name, members in sets.items()},
-        "linear": np.flatnonzero(~model.is_ratio) + 1,
+        **{name: values.astype(int) for name, values in flags.items()},
         **_population(model),
         **_effects(model),
         "G": len(NODES),

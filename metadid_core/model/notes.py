@@ -11,6 +11,7 @@ from metadid_core.model.settings import needs_rho_for_sd
 from metadid_core.model.shared_controls import sharing
 from metadid_core.model.validation import unidentified
 from metadid_core.studies.checks import check
+from metadid_core.studies.hints import hints
 from metadid_core.studies.study import Study
 
 FEW_STUDIES = 5
@@ -55,7 +56,8 @@ def all_notes(analysis: Analysis, model: Model) -> list[str]:
             "Outcomes run in both directions. Effects are stated with higher as better, and each direction "
             "has its own mean trend and imbalance."
         )
-    return [*notes, *_correlation_notes(model), *_study_notes(analysis, model), *_setting_notes(model)]
+    notes += [*_correlation_notes(model), *_study_notes(analysis, model), *_setting_notes(model)]
+    return notes + [f"Worth a second look. {hint}" for hint in hints(analysis.studies, model.settings.scale)]
 
 
 def _correlation_notes(model: Model) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Every setting, declared once with its default, label, help and the data that it needs to matter."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -210,8 +210,8 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     )
     seed: int = Field(1, ge=0, lt=2**31, title="Random seed")
     chains: int = Field(4, ge=1, le=16, title="Stan chains")
-    iter_warmup: int = Field(300, ge=20, le=20_000, title="Warm-up iterations per chain")
-    iter_sampling: int = Field(750, ge=20, le=20_000, title="Draws per chain")
+    iter_warmup: int = Field(150, ge=20, le=20_000, title="Warm-up iterations per chain")
+    iter_sampling: int = Field(600, ge=20, le=20_000, title="Draws per chain")
 
     interval: float = Field(0.95, gt=0, lt=1, title="Interval level")
     benefit: Annotated[
@@ -238,7 +238,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
         """Accept one name or any collection of them; ids from a DataFrame may be numbers."""
         if value is None:
             return ()
-        names = [value] if isinstance(value, str | int | float) else value
+        names = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
         return tuple(dict.fromkeys(map(str, names)))
 
     @field_validator("priors", mode="before")

@@ -1,18 +1,24 @@
 // Coordinates in which the posterior is close to a standard normal, so that few leapfrog steps are needed.
 
 /** A positive value, typical * Phi(u) / Phi(-u). Unlike exp(u), it makes both tails of an SD normal. */
-vector positive_jacobian(vector u, vector typical) {
-  vector[rows(u)] tail_area = erfc(u / sqrt2());
-  jacobian += -0.5 * dot_self(u) - 2 * sum(log(tail_area));
-  return typical .* erfc(-u / sqrt2()) ./ tail_area;
+real positive_jacobian(real u, real typical) {
+  real tail_area = erfc(u / sqrt2());
+  jacobian += -0.5 * square(u) - 2 * log(tail_area);
+  return typical * erfc(-u / sqrt2()) / tail_area;
 }
 
 /** A population mean, z standard errors from the weighted mean of its readings and its prior. */
-real pool_mean_jacobian(real z, vector values, vector variances, real prior_mean, real prior_sd) {
-  vector[rows(values)] weights = inv(variances);
-  real precision = sum(weights) + inv_square(prior_sd);
+real pool_mean_jacobian(real z, real tau2, data vector values, data vector variances, real prior_mean,
+                        real prior_sd) {
+  real precision = inv_square(prior_sd);
+  real total = prior_mean * precision;
+  for (i in 1 : rows(values)) {
+    real weight = inv(variances[i] + tau2);
+    precision += weight;
+    total = fma(weight, values[i], total);
+  }
   jacobian += -0.5 * log(precision);
-  return (dot_product(weights, values) + prior_mean / square(prior_sd)) / precision + z / sqrt(precision);
+  return total / precision + z / sqrt(precision);
 }
 
 /**

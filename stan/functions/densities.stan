@@ -1,49 +1,49 @@
-// Log densities with one element a study, and the integrals inside them.
+// One study's log density, and the integrals inside it. Scalars, since short vectors cost more than they save.
 
-vector normal_terms(vector residuals, vector variances) {
-  return -0.5 * (square(residuals) ./ variances + log(2 * pi() * variances));
+real normal_term(real residual, real variance) {
+  return fma(-0.5, square(residual) / variance + log(variance), -0.5 * log(2 * pi()));
 }
 
-/** The sum over studies of log(sum(exp(row))). */
-real sum_over_mixtures(matrix terms) {
-  real total = 0;
-  for (k in 1 : rows(terms)) {
-    total += log_sum_exp(terms[k]);
+/** A sampling (co)variance, from its coefficients of 1, rho and rho^2 for a correlation that is missing. */
+real at_rho(data array[] real coefficients, real rho) {
+  if (coefficients[2] == 0 && coefficients[3] == 0) {
+    return coefficients[1];
   }
-  return total;
+  return fma(fma(coefficients[3], rho, coefficients[2]), rho, coefficients[1]);
 }
 
 /** Where w^power * normal(w | m, v) peaks on w > 0. */
-vector positive_mode(vector m, vector v, int power) {
-  return 0.5 * (m + sqrt(square(m) + 4 * power * v));
+real positive_mode(real m, real v, int power) {
+  return 0.5 * (m + sqrt(fma(4.0 * power, v, square(m))));
 }
 
 /**
- * Post-only readings on the relative scale, y = (theta + gamma) / w + error with w = 1 + beta, by
+ * A post-only reading on the relative scale, y = (theta + gamma) / w + error with w = 1 + beta, by
  * Gauss-Hermite quadrature in log(w) around the peak of the integrand.
  *
- * Given w, y * w has mean m + slope * (w - w_mean) and variance v + error_variance * w^2.
+ * Given w, the residual gain * w - goal has mean 0 and variance v + error_variance * w^2.
+ *
+ * @param w_typical The w at which that variance is taken when placing the nodes
+ * @param log_weights Of the nodes, for integrating over the whole line
  */
-vector ratio_terms(data vector y, vector error_variance, vector m, vector v, vector slope, vector w_mean,
-                   vector w_variance, data vector nodes, data vector weights) {
-  int K = rows(y);
-  vector[K] gain = y - slope;
-  vector[K] goal = m - slope .* w_mean;
-  vector[K] pull = gain ./ (v + error_variance .* square(positive_mode(w_mean, w_variance, 1)));
-  vector[K] spread = inv(inv(w_variance) + pull .* gain);
-  vector[K] peak = positive_mode(spread .* (w_mean ./ w_variance + pull .* goal), spread, 2);
-  vector[K] width = inv_sqrt(2 + square(peak) ./ spread);
-  vector[rows(nodes)] log_weights = log(weights) + 0.5 * square(nodes);
+real ratio_term(real gain, real goal, real v, real error_variance, real w_mean, real w_variance, real w_typical,
+                data array[] real nodes, data array[] real log_weights) {
+  real w_precision = inv(w_variance);
+  real pull = gain / fma(error_variance, square(w_typical), v);
+  real spread = inv(fma(pull, gain, w_precision));
+  real peak = positive_mode(spread * fma(pull, goal, w_mean * w_precision), spread, 2);
+  real width = inv_sqrt(2 + square(peak) / spread);
+  real minus_goal = -goal;
 
-  vector[K] log_integral;
-  for (k in 1 : K) {
-    vector[rows(nodes)] log_w2 = (2 * width[k]) * nodes;
-    vector[rows(nodes)] w = peak[k] * exp(width[k] * nodes);
-    vector[rows(nodes)] total = v[k] + error_variance[k] * square(w);
-    vector[rows(nodes)] misfit = square(w - w_mean[k]) / w_variance[k] + square(gain[k] * w - goal[k]) ./ total;
-    log_integral[k] = log_sum_exp(log_weights + log_w2 - 0.5 * (misfit + log(total)));
+  array[size(nodes)] real terms;
+  for (g in 1 : size(nodes)) {
+    real w = nodes[g] == 0 ? peak : peak * exp(nodes[g] * width);
+    real total = fma(error_variance, square(w), v);
+    real residual = fma(gain, w, minus_goal);
+    real deviance = fma(square(w - w_mean), w_precision, fma(residual, residual / total, log(total)));
+    terms[g] = fma(-0.5, deviance, fma(2 * nodes[g], width, log_weights[g]));
   }
-  return log_integral + log(square(peak) .* width ./ sqrt(2 * pi() * w_variance));
+  return log_sum_exp(terms) + log(square(peak) * width * sqrt(w_precision)) - log(2 * pi());
 }
 
 /** The prior of a between-study SD, without its constant: half-Cauchy, or a normal cut off at zero. */
