@@ -14,7 +14,7 @@ fit = require_fit()
 words, outcome = verbs(fit), fit.settings.outcome.strip() or "the outcome"
 
 with st.container(border=True):
-    direction, size, meaning = st.columns([4, 3, 4], gap="large")
+    direction, size, meaning = st.columns([4, 3, 5], gap="large")
     direction.radio(
         "Your conclusion: treatment",
         list(words),
@@ -26,7 +26,8 @@ with st.container(border=True):
         controls.threshold(fit)
     meaning.caption(
         plain(
-            f"{criterion(fit)} Sensitivity fits use the live engine, so a last digit can differ from Stan's."
+            f"{criterion(fit)} Charts tint that side green. Sensitivity fits use the live engine, "
+            "so a last digit can differ from Stan's."
         )
     )
 

@@ -32,7 +32,7 @@ def sweep_chart(sweep: Sweep) -> alt.LayerChart:
     ]
     x = alt.X(
         "x:Q",
-        title=f"{knob.label} ({knob.axis})" if knob.axis else knob.label,
+        title=f"{knob.label}, in {knob.axis}" if knob.axis else knob.label,
         scale=alt.Scale(type="log" if knob.logarithmic else "linear", domain=ends, nice=False, padding=12),
         axis=alt.Axis(format=",~r", values=decades) if len(decades) > 2 else alt.Axis(tickCount=8),
     )

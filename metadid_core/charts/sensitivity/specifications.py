@@ -24,7 +24,7 @@ def specification_chart(curve: SpecificationCurve) -> alt.LayerChart:
     fit, trials, conclusion = curve.fit, curve.ranked, Conclusion.of(curve.fit)
     rows = [trial_row(fit, conclusion, trial, place) for place, trial in enumerate(trials)]
     naive = [curve.naive.effect.value] if curve.naive and curve.naive.effect else []
-    domain = effect_domain(fit, rows, (0, conclusion.boundary, *naive))
+    domain = effect_domain(fit, rows, naive)
     topics = list(dict.fromkeys(option.topic for option in curve.options))
     heights = {
         option: CURVE_HEIGHT + PANEL_GAP + ROW_HEIGHT * i + TOPIC_GAP * topics.index(option.topic)
@@ -46,7 +46,7 @@ def specification_chart(curve: SpecificationCurve) -> alt.LayerChart:
         "lower:Q",
         title=[fit.units.axis(), f"with {fit.units.level_name}"],
         scale=alt.Scale(domain=list(domain), range=[CURVE_HEIGHT, 0], nice=False, zero=False, clamp=True),
-        axis=alt.Axis(tickCount=6, titleY=CURVE_HEIGHT / 2, titleX=-50),
+        axis=alt.Axis(tickCount=6, titleY=CURVE_HEIGHT / 2, titleX=-75),
     )
     at, style = alt.Y("at:Q", scale=None), by_status(legend=True)
     estimates = layer(rows).encode(x=x, color=style["color"])
@@ -59,6 +59,7 @@ def specification_chart(curve: SpecificationCurve) -> alt.LayerChart:
         estimates.mark_rule(opacity=0.45, strokeWidth=2).encode(y=y, y2="upper:Q"),
         estimates.mark_point(filled=True, opacity=1, size=size).encode(y="value:Q", shape=style["shape"]),
         own.mark_rule(color=INK, strokeWidth=2).encode(y="lower:Q", y2="upper:Q"),
+        own.mark_rule(color=INK, opacity=0.4, y=0, y2=CURVE_HEIGHT),
         own.mark_text(y=-9).encode(text="label:N"),
         contrast.mark_rule(color=NAIVE_COLOUR, strokeDash=[6, 4]),
         contrast.mark_text(color=NAIVE_COLOUR, text="Naive model", x="width", dx=6, align="left"),

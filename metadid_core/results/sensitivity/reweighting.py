@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from metadid_core.engines.weights import MAX_PARETO_K, effective_size, smoothed
+from metadid_core.engines.weights import effective_size, smoothed
 from metadid_core.model.arrays import Draws, Flags, Floats
 from metadid_core.model.correlations import lacks_rho, pooled_rho
 from metadid_core.model.divisors import borrows_baseline, did_baselines
@@ -17,7 +17,9 @@ from metadid_core.results.fit import POOLED, Fit
 from metadid_core.results.sensitivity.refit import SPREAD, Summary
 from metadid_core.studies.study import Study
 
-MIN_ESS = 700
+# Stricter than the engine's limit, since the interval's ends need weights of finite variance; and the least
+# share of the full fit's effective draws that must remain.
+MAX_PARETO_K, MIN_KEPT = 0.5, 0.6
 # A study is too big a part of its kind, or of the regression, to be taken out by weights alone.
 FEW_ALIKE, MAX_LEVERAGE = 5, 0.25
 # The most that it may move the baseline which other studies borrow, as a share of that baseline.
@@ -48,7 +50,8 @@ class Reweighter:
         log_ratios = prior.log_density(effect) - prior.log_density(self.draws[POOLED])
         ratios, pareto_k = smoothed(log_ratios - self.log_likelihood[index] - self._rho_likelihood(index))
         weights = ratios * self.repeats / (ratios @ self.repeats)
-        if pareto_k >= MAX_PARETO_K or effective_size(weights) < MIN_ESS:
+        kept = effective_size(weights) / effective_size(self.repeats / self.repeats.sum())
+        if pareto_k >= MAX_PARETO_K or kept < MIN_KEPT:
             return None
         return Summary(_weighted(effect, weights, level), _weighted(self.draws[SPREAD], weights, level))
 

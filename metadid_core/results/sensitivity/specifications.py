@@ -72,13 +72,11 @@ class SpecificationCurve(Finding):
     def _dependence(self) -> str:
         """Each alternative's share of support, against that of the fit's own choice on the same topic."""
         conclusion, shares = Conclusion.of(self.fit), {}
-        holds = {self.combinations.get(t, ()): t.status(conclusion) == HOLDS for t in fitted(self.ranked)}
+        holds = {self.combinations.get(t, ()): t.status(conclusion) == HOLDS for t in self.ranked}
         for option in self.options:
-            if taken := [held for chosen, held in holds.items() if option in chosen]:
-                kept = [
-                    held for chosen, held in holds.items() if all(o.topic != option.topic for o in chosen)
-                ]
-                shares[option] = fmean(taken), fmean(kept)
+            taken = [held for chosen, held in holds.items() if option in chosen]
+            kept = [held for chosen, held in holds.items() if all(o.topic != option.topic for o in chosen)]
+            shares[option] = fmean(taken), fmean(kept)
         gaps = {option: abs(taken - kept) for option, (taken, kept) in shares.items()}
         ordered = sorted(gaps, key=gaps.__getitem__, reverse=True)
         topics = list(dict.fromkeys(o.topic for o in ordered if gaps[o] >= NOTABLE * gaps[ordered[0]]))
@@ -96,7 +94,7 @@ def specification_curve(fit: Fit, progress: Progress | None = None) -> Specifica
     for combination in tracked(chosen[:MOST_COMBINATIONS], progress):
         label, changes = "; ".join(option.label for option in combination), combined(combination)
         trials[Trial(label, changes, refit(fit.analysis, changes))] = combination
-    used = [option for option in options if any(option in combination for combination in trials.values())]
+    used = [option for option in options if any(option in trials[trial] for trial in fitted(trials))]
     return SpecificationCurve(fit, used, trials, len(chosen) > MOST_COMBINATIONS, naive_trial(fit))
 
 

@@ -102,7 +102,7 @@ def subsets(
 def _standard_cells(study: Study) -> dict[str, Value | None]:
     sizes = [arm.n for arm in (study.control, study.treatment) if arm.n > 0]
     return {
-        "design": DESIGN_LABELS[study.design],
+        "design": DESIGN_LABELS[study.design].lower(),
         "randomised": "randomised" if study.randomised else "not marked as randomised",
         "direction": study.direction and f"{study.direction} is better",
         "number of participants": float(sum(sizes)) if sizes else None,

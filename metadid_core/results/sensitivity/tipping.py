@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import takewhile
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator
@@ -13,7 +12,7 @@ from metadid_core.model.settings import why_inert
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import Conclusion, claim
 from metadid_core.results.sensitivity.refit import Progress, refit, tracked
-from metadid_core.results.sensitivity.trials import Finding, Trial, own_trial
+from metadid_core.results.sensitivity.trials import Finding, Trial, fitted, listed, own_trial
 
 # The shifts tried on each side, as shares of the farthest: close together near none. They do not depend on
 # the conclusion, so restating it needs no new fit.
@@ -26,12 +25,13 @@ REACH = 4
 class Tipping(Finding):
     """Shifts are values of `pp_trend_shift`. Like effects, they are turned where directions are mixed."""
 
-    others: dict[Trial, float]  # the shifts tried, on each side as far as every fit converged
+    others: dict[Trial, float]  # the shifts tried
 
     @cached_property
     def shifts(self) -> dict[Trial, float]:
-        """Those and the fit's own, from the lowest up."""
-        every = {**self.others, own_trial(self.fit): self.fit.settings.pp_trend_shift}
+        """Those that could be fitted, and the fit's own, from the lowest up."""
+        every = {trial: self.others[trial] for trial in fitted(self.others)}
+        every[own_trial(self.fit)] = self.fit.settings.pp_trend_shift
         return dict(sorted(every.items(), key=lambda item: item[1]))
 
     @cached_property
@@ -54,7 +54,7 @@ class Tipping(Finding):
     @cached_property
     def point(self) -> float | None:
         """The nearest shift that way at which the verdict changes, if there is one."""
-        if not self.others:
+        if len(self.shifts) == 1:
             return None
         conclusion, start = Conclusion.of(self.fit), self.fit.settings.pp_trend_shift
         margins = [conclusion.margin(trial.effect) for trial in self.shifts if trial.effect]
@@ -65,13 +65,12 @@ class Tipping(Finding):
     def sentences(self) -> tuple[str, ...]:
         subject = f"The conclusion that {claim(self.fit)}"
         if self.point is None:
-            stays = (
-                "holds, and no shift undoes it" if self.holds else "does not hold, and no shift rescues it"
-            )
+            stays = "holds, and no shift undoes" if self.holds else "does not hold, and no shift rescues"
             farthest = self._drift(max(self.shifts.values(), key=lambda shift: self.way * shift))
-            return f"{subject} {stays}, even if {farthest}.", self._why_none()
+            return f"{subject} {stays} it, even if {farthest}.", self._why_none(), self._untested()
         changes = "would be lost" if self.holds else "does not hold, but would"
-        return f"{subject} {changes} if {self._drift(self.point)}.", self._against_seen(self.point)
+        answer = f"{subject} {changes} if {self._drift(self.point)}."
+        return answer, self._roughness(self.point), self._against_seen(self.point)
 
     def _drift(self, shift: float) -> str:
         down, up = ("worse", "better") if self.fit.mixed_directions else ("lower", "higher")
@@ -81,9 +80,21 @@ class Tipping(Finding):
     def _why_none(self) -> str:
         if self.fit.settings.design_effects:
             return "Their design has an offset of its own, which absorbs any shift."
-        if self.fit.settings.robust_heterogeneity:
-            return "Shifted far, they count as outliers and lose their pull."
-        return ""
+        return "Shifted far, they disagree so much with the other studies that they lose their pull."
+
+    def _untested(self) -> str:
+        start = self.fit.settings.pp_trend_shift
+        failed = [t.label for t, x in self.others.items() if not t.effect and self.way * (x - start) > 0]
+        return f"The live engine did not converge at a shift of {listed(failed)}." if failed else ""
+
+    def _roughness(self, point: float) -> str:
+        """A point among shifts that could not be fitted is known only to lie between the fitted ones."""
+        low = max(shift for shift in self.shifts.values() if shift <= point)
+        high = min(shift for shift in self.shifts.values() if shift >= point)
+        if not any(low < shift < high for shift in self.others.values()):
+            return ""
+        span = f"{self.fit.units.number(low)} and {self.fit.units.number(high)}"
+        return f"That is rough, since the live engine does not converge between shifts of {span}."
 
     def _against_seen(self, shift: float) -> str:
         departures = np.abs(self.seen)
@@ -112,5 +123,4 @@ def tipping_point(fit: Fit, progress: Progress | None = None) -> Tipping:
     for shift in tracked((start + reach * np.concatenate([-_STEPS, _STEPS])).tolist(), progress):
         changes = {"pp_trend_shift": shift}
         trials[Trial(fit.units.exact(shift), changes, refit(fit.analysis, changes))] = shift
-    sides = list(trials)[: len(_STEPS)], list(trials)[len(_STEPS) :]
-    return Tipping(fit, {t: trials[t] for side in sides for t in takewhile(lambda t: t.effect, side)})
+    return Tipping(fit, trials)

@@ -78,7 +78,8 @@ def loaded_notice() -> None:
         if analysis == state.analysis() and state.last_action() == "loading other settings":
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.info(
-                    plain(f"Your analysis is now “{name}”, on every screen."), icon=":material/swap_horiz:"
+                    plain(f"Loaded “{name}”. It is now your analysis, on every screen."),
+                    icon=":material/swap_horiz:",
                 )
                 st.button("Undo", icon=":material/undo:", type="primary", on_click=_undo, key="unload")
 

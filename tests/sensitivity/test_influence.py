@@ -1,0 +1,133 @@
+import numpy as np
+import pytest
+
+from metadid_core import normal, read_table, set_priors
+from metadid_core.results.sensitivity.influence import leave_one_out
+from metadid_core.results.sensitivity.reweighting import Reweighter, shapes_the_model
+from metadid_core.results.sensitivity.subsets import Column, columns, subsets
+from tests.sensitivity.helpers import assert_same, literature, reworded
+from tests.tables import live, reference
+
+
+def assert_like_refits(frame, trials, **settings):
+    for trial in trials:
+        left_out = [*settings.get("exclude", ()), trial.label]
+        direct = live(frame, **settings | {"exclude": left_out})
+        assert_same(trial.effect, direct)
+        assert_same(trial.result.spread, direct, "treatment_effect_sd")
+
+
+def test_reweighting_equals_a_direct_fit_for_every_study():
+    frame = reference("readme_mixed")
+    found = leave_one_out(live(frame))
+    assert sorted(trial.label for trial in found.trials) == sorted(frame["study_id"])
+    assert found.refitted < 10
+    assert_like_refits(frame, found.trials)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"covariates": ["dose"]},
+        {"covariates": ["dose"], "priors": set_priors(treatment_effect_mean=normal(0, 0.01))},
+        {"covariates": ["dose"], "center_covariates": False},
+        {"design_effects": True, "scale": "absolute"},
+        {"robust_heterogeneity": True},
+    ],
+)
+def test_it_does_so_with_other_options_and_missing_correlations(settings):
+    # A steep slope, so that moving the covariate's centre moves the pooled effect by many times its error.
+    dose = np.linspace(-1, 1, 36)[np.random.default_rng(1).permutation(36)]
+    slope = -0.3 if "covariates" in settings else 0
+    frame = literature(14, 10, 12, covariates={"dose": dose}, beta_cov=slope)
+    frame.loc[::2, "rho"] = np.nan
+    found = leave_one_out(live(frame, **settings))
+    assert found.refitted < 18
+    assert_like_refits(frame, found.trials[:12:2], **settings)
+
+
+def test_on_a_large_real_table(shared):
+    frame = read_table(shared / "real" / "metapsy_depression_phq9.csv")
+    found = leave_one_out(live(frame, scale="absolute"))
+    assert found.refitted < len(frame) / 4
+    assert_like_refits(frame, found.trials[:5], scale="absolute")
+
+
+@pytest.mark.parametrize("counts", [(4, 4, 4), (20, 20, 20)])
+def test_a_planted_outlier_tops_the_list(counts):
+    frame = literature(*counts)
+    frame.loc[2, "mean_post_treatment"] += 0.6
+    found = leave_one_out(live(frame))
+    top = found.table().iloc[0]
+    assert top["Study left out"] == frame.loc[2, "study_id"]
+    assert max(top["Change in estimate"], top["Change in interval width"], top["Change in spread"]) < 0
+    assert f"“{top['Study left out']}” has the most influence" in found.verdict
+    assert_like_refits(frame, found.trials[:1])
+
+
+def test_weights_too_uneven_to_trust_are_refused():
+    frame = literature(20, 20, 20)
+    frame.loc[2, "mean_post_treatment"] += 0.6
+    reweighter = Reweighter.of(live(frame))
+    assert reweighter.without(2, 0.95) is None
+    assert reweighter.without(3, 0.95) is not None
+
+
+def test_studies_that_shape_the_model_are_refitted():
+    frame = literature(36, 2, 0)
+    control = [column for column in frame if column.endswith("_control")]
+    frame.loc[1, control] = frame.loc[0, control]
+    frame["setting"] = ["ward" if row == 5 else "home" for row in frame.index]
+    flagged = shapes_the_model(live(frame, covariates=["setting"]))
+    assert np.flatnonzero(flagged).tolist() == [0, 1, 5, 36, 37]
+
+
+def test_the_only_controlled_study_cannot_be_left_out():
+    frame = literature(1, 0, 3)
+    found = leave_one_out(live(frame))
+    assert [trial.label for trial in found.trials if not trial.effect] == [frame.loc[0, "study_id"]]
+    assert "1 more cannot be fitted" in found.verdict
+    assert np.isnan(found.table().loc[0, "Change in estimate"])
+
+
+def test_a_study_that_decides_the_conclusion_is_named_and_shown():
+    fit = live(reference("readme_mixed"))
+    weakest, next_weakest = sorted(leave_one_out(fit).trials, key=lambda trial: -trial.effect.upper)[:2]
+    found = leave_one_out(reworded(fit, threshold=-(weakest.effect.upper + next_weakest.effect.upper) / 2))
+    assert f"That changes without “{weakest.label}”." in found.verdict
+    assert [trial.label for trial in found.leading(1)] == [weakest.label]
+
+
+def test_cancelled_work_resumes_where_it_stopped(monkeypatch):
+    fit, reweighted, without = live(literature(40, 0, 0, seed=7)), [], Reweighter.without
+    monkeypatch.setattr(Reweighter, "without", lambda *args: reweighted.append(args[1]) or without(*args))
+    with pytest.raises(ZeroDivisionError):
+        leave_one_out(fit, lambda done, _: 1 / (10 - done))
+    assert reweighted == list(range(10))
+    assert len(leave_one_out(fit).trials) == 40
+    assert reweighted == list(range(40))
+
+
+@pytest.mark.parametrize("only", [False, True])
+def test_subsets_equal_direct_fits_and_keep_earlier_exclusions(only):
+    frame = literature(12, 0, 0).assign(risk=["low", "high", None] * 4)
+    first = frame.loc[0, "study_id"]
+    fit = live(frame, exclude=[first])
+    found = subsets(fit, columns(fit)["risk"], only=only)
+    word = "Only" if only else "Without"
+    assert [t.label for t in found.subsets] == [f"{word} {g}" for g in ("high (4)", "low (3)", "(blank) (4)")]
+    rest = frame[1:]
+    assert found.subsets[0].effect == live(rest[(rest["risk"] == "high") == only]).estimate()
+
+
+def test_numbers_are_cut_in_two_and_rare_words_are_merged():
+    years = Column("year", (*map(float, range(2010, 2002, -1)), None))
+    assert years.groups(years.middle) == {
+        "below 2007": [4, 5, 6, 7],
+        "2007 or more": [0, 1, 2, 3],
+        "(blank)": [8],
+    }
+    groups = Column("country", ("z", "z", *"abcdefghijklmn")).groups()
+    assert len(groups) == 12
+    assert groups["z"] == [0, 1]
+    assert sorted(place for places in groups.values() for place in places) == list(range(16))

@@ -1,0 +1,145 @@
+import pytest
+
+from metadid_core.examples import EXAMPLES
+from metadid_core.model.priors import preset_priors
+from metadid_core.model.settings import NAIVE
+from metadid_core.results.estimate import Estimate
+from metadid_core.results.fit import live_fit
+from metadid_core.results.sensitivity import specifications
+from metadid_core.results.sensitivity.conclusion import Conclusion, claim
+from metadid_core.results.sensitivity.overview import overview
+from metadid_core.results.sensitivity.specifications import specification_curve
+from tests.sensitivity.helpers import assert_same, literature, reworded
+from tests.tables import live, reference
+
+TRAINING = EXAMPLES["training"].analysis
+
+
+def labels(found):
+    return [trial.label for trial in found.trials]
+
+
+def test_a_conclusion_needs_the_whole_interval_beyond_its_threshold():
+    fall = Estimate(-0.2, -0.3, -0.1)
+    assert Conclusion("lower", 0.05).holds(fall)
+    assert not Conclusion("lower", 0.15).holds(fall)
+    assert not Conclusion("higher", 0).holds(fall)
+
+
+def test_its_direction_is_the_stated_one_then_that_of_benefit_then_the_estimates():
+    fit = live(literature(5, 0, 0))
+    assert Conclusion.of(fit).direction == "lower"
+    assert Conclusion.of(reworded(fit, benefit="higher")).direction == "higher"
+    stated = reworded(fit, benefit="higher", conclusion="lower", threshold=0.05, outcome="pain")
+    assert claim(stated) == "treatment lowers pain by more than 5% of baseline"
+    assert stated.posterior is fit.posterior
+
+
+def test_each_row_equals_a_direct_fit():
+    frame = reference("missing_rho")
+    named = {design: list(rows["study_id"]) for design, rows in frame.groupby("design")}
+    expected = {
+        "Your analysis": {},
+        "No trend where unmeasured": {"time_trend": "fixed_zero"},
+        "No imbalance where unmeasured": {"baseline_imbalance": "fixed_zero"},
+        "Outlying studies allowed": {"robust_heterogeneity": True},
+        "Effect and trend linked": {"correlated_effects": True},
+        "Designs may differ in effect": {"design_effects": True},
+        "Missing correlations are 0.2": {"hierarchical_rho": False, "assumed_rho": 0.2},
+        "Missing correlations are 0.5": {"hierarchical_rho": False},
+        "Missing correlations are 0.8": {"hierarchical_rho": False, "assumed_rho": 0.8},
+        "Vague priors": {"priors": preset_priors("vague", 0.25)},
+        "Weakly informative priors": {"priors": preset_priors("weakly informative", 0.25)},
+        "Sceptical priors": {"priors": preset_priors("sceptical", 0.25)},
+        "Without change scores": {"exclude": named["did_change"]},
+        "Without post-only": {"exclude": named["rct"]},
+        "Without uncontrolled before-after": {"exclude": named["pp"]},
+        "Naive model": NAIVE,
+    }
+    effects = {t.label.partition(" (")[0]: t.effect for t in overview(live(frame)).trials if t.effect}
+    assert list(effects) == list(expected)
+    for label, settings in expected.items():
+        assert_same(effects[label], live(frame, seed=2, **settings))
+
+
+def test_only_alternatives_that_can_matter_are_tried():
+    assert labels(overview(live_fit(TRAINING)))[1:] == [
+        "Outlying studies allowed",
+        "Effect and trend linked",
+        "Vague priors",
+        "Weakly informative priors",
+        "Sceptical priors",
+    ]
+
+
+def test_the_defaults_are_alternatives_to_other_settings():
+    fit = live(literature(5, 3, 3), design_effects=True, priors=preset_priors("vague", 0.25), **NAIVE)
+    found = overview(fit)
+    assert {"Designs share one effect", "Default priors", "Trend shared across designs"} <= set(labels(found))
+    assert "Vague priors" not in labels(found)
+    assert found.naive is None
+
+
+def test_the_verdict_names_what_the_conclusion_depends_on():
+    verdict = overview(live_fit(TRAINING)).verdict
+    assert "holds in your analysis, but not in 1 of 5 alternatives. It depends on the priors." in verdict
+    opposite = overview(live_fit(TRAINING.with_settings(conclusion="lower"))).verdict
+    assert "does not hold in your analysis, and fails in all 5 alternatives too" in opposite
+
+
+def test_the_naive_model_does_not_count_under_any_name():
+    # A rising trend hides the fall from uncontrolled studies, and "no trend" is then the naive model.
+    found = overview(live(literature(5, 0, 15, true_trend=0.4)))
+    assert found.naive.effect.lower > 0
+    assert "No trend where unmeasured" not in labels(found)
+    assert "holds in your analysis and in all" in found.verdict
+    assert "The naive model would not support it" in found.verdict
+    assert found.table().iloc[-1]["Conclusion"] == "Not counted"
+
+
+def test_what_cannot_be_fitted_is_reported_and_not_counted():
+    found = overview(live_fit(EXAMPLES["recovery"].analysis))
+    row = found.table().set_index("Analysis").loc["Without controlled before-after (3)"]
+    assert row["Conclusion"].startswith("Cannot be fitted. There is no controlled before-after study")
+    assert len(found.topics) == 11
+    assert "all 10 alternatives" in found.verdict
+    assert "1 more cannot be fitted" in found.verdict
+
+
+def test_the_curve_crosses_the_alternatives_and_each_point_equals_a_direct_fit():
+    curve = specification_curve(live_fit(TRAINING))
+    assert len(curve.ranked) == 3 * 4
+    assert not curve.sampled
+    values = [trial.effect.value for trial in curve.ranked]
+    assert values == sorted(values)
+    for trial in curve.ranked:
+        settings = {
+            "robust_heterogeneity": "Outlying" in trial.label,
+            "correlated_effects": "linked" in trial.label,
+        }
+        for preset in ("vague", "weakly informative", "sceptical"):
+            if preset in trial.label.lower():
+                settings["priors"] = preset_priors(preset, 1)
+        # Five studies give heavy tails, in which two seeds differ by more than a normal's error.
+        assert trial.effect == live_fit(TRAINING.with_settings(**settings)).estimate()
+    assert "depends most on the priors: with “Sceptical priors” it holds in 0%" in curve.verdict
+
+
+def test_a_large_grid_is_sampled_without_repeats_or_the_naive_model(monkeypatch):
+    monkeypatch.setattr(specifications, "MOST_COMBINATIONS", 40)
+    curve = specification_curve(live_fit(EXAMPLES["recovery"].analysis))
+    names = [trial.label for trial in curve.combinations]
+    assert curve.sampled
+    assert "drawn at random" in curve.verdict
+    assert len(set(names)) == 40
+    for name in names:
+        assert not ("No trend" in name and ("No imbalance" in name or "Without post-only" in name))
+        assert not ("No imbalance" in name and "Without post-only" in name)
+
+
+def test_progress_counts_the_fits_and_can_cancel():
+    fit, steps = live_fit(TRAINING), []
+    overview(fit, lambda done, total: steps.append((done, total)))
+    assert steps == [(done, 5) for done in range(5)]
+    with pytest.raises(ZeroDivisionError):
+        overview(fit, lambda done, _: 1 / (2 - done))

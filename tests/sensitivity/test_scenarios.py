@@ -1,0 +1,60 @@
+from metadid_core import normal, set_priors
+from metadid_core.model.analysis import Scenario
+from metadid_core.model.settings import Settings
+from metadid_core.results.sensitivity.refit import NotFitted
+from metadid_core.results.sensitivity.scenarios import applied, fit_scenarios, keeping
+from tests.sensitivity.helpers import literature
+from tests.tables import live
+
+FRAME = literature(5, 3, 3)
+
+
+def test_scenarios_equal_direct_fits_at_the_present_interval_level():
+    fit = live(FRAME, interval=0.8)
+    kept = [Scenario("Same", Settings()), Scenario("No trend", Settings(time_trend="fixed_zero"))]
+    found = fit_scenarios(fit, kept)
+    assert found.fits[kept[0]] is fit
+    assert found.trials[1].effect == live(FRAME, interval=0.8, time_trend="fixed_zero").estimate()
+    assert "80% interval" in found.table()
+
+
+def test_the_table_has_only_what_differs():
+    sceptic = Settings(priors=set_priors(treatment_effect_mean=normal(0, 0.05)), outcome="pain")
+    kept = [
+        Scenario("Sceptic", sceptic),
+        Scenario("Fewer", Settings(exclude=["study_2"], design_effects=True)),
+    ]
+    assert fit_scenarios(live(FRAME), kept).differences().to_dict("list") == {
+        "Scenario": ["Your analysis", "Sceptic", "Fewer"],
+        "Designs may differ in effect": ["No", "No", "Yes"],
+        "Prior: Pooled effect": ["Default", "Normal(0%, 5%)", "Default"],
+        "Studies left out": ["None", "None", "study_2"],
+    }
+
+
+def test_a_scenario_that_no_longer_applies_says_why():
+    kept = [
+        Scenario("Other scale", Settings(scale="smd")),
+        Scenario("Gone study", Settings(exclude=["nobody"])),
+        Scenario("Gone column", Settings(covariates=["dose"])),
+        Scenario("Unidentified", Settings(exclude=list(FRAME["study_id"][:5]))),
+    ]
+    results = list(fit_scenarios(live(FRAME), kept).fits.values())
+    assert all(isinstance(result, NotFitted) for result in results)
+    for result, words in zip(
+        results, ["another scale", "no longer", "no longer", "no controlled"], strict=True
+    ):
+        assert words in result.reason
+
+
+def test_loading_keeps_the_wording_but_not_a_threshold_in_other_units():
+    analysis = live(FRAME, threshold=0.1, outcome="pain").analysis
+    same = applied(analysis, Scenario("a", Settings(design_effects=True))).settings
+    other = applied(analysis, Scenario("b", Settings(scale="smd"))).settings
+    assert (same.design_effects, same.threshold, same.outcome) == (True, 0.1, "pain")
+    assert (other.scale, other.threshold, other.outcome) == ("smd", 0, "pain")
+
+
+def test_a_name_used_again_replaces_its_scenario():
+    kept = keeping([Scenario("a b", Settings()), Scenario("c", Settings())], " a  b", Settings(seed=5))
+    assert [(scenario.name, scenario.settings.seed) for scenario in kept] == [("a b", 5), ("c", 1)]

@@ -1,0 +1,124 @@
+from dataclasses import replace
+
+import pytest
+
+from metadid_core import cauchy, normal, set_priors
+from metadid_core.results.sensitivity.refit import NotFitted
+from metadid_core.results.sensitivity.sweeps import knobs, sweep
+from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
+from tests.sensitivity.helpers import assert_same, literature, reworded
+from tests.tables import live, reference
+
+SPREAD = {"treatment_effect_sd": cauchy(0.1)}
+
+
+@pytest.mark.parametrize(
+    ("name", "priors"),
+    [
+        ("Pooled effect: prior width (SD)", lambda x: {"treatment_effect_mean": normal(0, x)}),
+        ("Baseline imbalance: prior centre", lambda x: {"baseline_difference_mean": normal(x, 0.5)}),
+        ("Spread of trends: prior width", lambda x: {"time_trend_sd": cauchy(x)}),
+    ],
+)
+def test_a_prior_sweep_equals_direct_fits_and_keeps_the_other_priors(name, priors):
+    frame = literature(8, 4, 4)
+    fit = live(frame, priors=set_priors(**SPREAD))
+    found = sweep(fit, knobs(fit)[name])
+    assert found.knob.current in found.values.values()
+    for trial, value in list(found.values.items())[::5]:
+        assert_same(trial.effect, live(frame, seed=2, priors=set_priors(**SPREAD, **priors(value))))
+
+
+def test_a_sweep_says_where_the_conclusion_holds():
+    fit = live(literature(6, 0, 0))
+    found = sweep(fit, knobs(fit)["Pooled effect: prior width (SD)"])
+    first = next(trial.label for trial in found.trials if trial.effect.upper < 0)
+    assert first != found.trials[0].label
+    assert f"It holds from {first} to {found.trials[-1].label}." in found.verdict
+
+
+def test_the_correlation_is_swept_only_where_some_are_missing():
+    frame, name = reference("missing_rho"), "Assumed pre-post correlation"
+    assert name not in knobs(live(reference("readme_mixed")))
+    fit = live(frame)
+    found = sweep(fit, knobs(fit)[name])
+    assert found.knob.current is None
+    for trial, rho in list(found.values.items())[::6]:
+        assert_same(trial.effect, live(frame, seed=2, hierarchical_rho=False, assumed_rho=rho))
+
+
+def with_planted_trend(frame, size):
+    uncontrolled = frame["design"] == "pp"
+    drifted = frame.copy()
+    drifted.loc[uncontrolled, "mean_post_treatment"] += size * frame.loc[uncontrolled, "mean_pre_treatment"]
+    return drifted
+
+
+def test_a_planted_trend_difference_is_undone_by_the_matching_shift():
+    clean = literature(20, 0, 30, true_effect=0)
+    truth, fit = live(clean), live(with_planted_trend(clean, -0.15))
+    assert fit.estimate().upper < 0 < truth.estimate().upper
+    assert_same(reworded(fit, pp_trend_shift=-0.15).estimate(), truth)
+    assert -0.15 < tipping_point(fit).point < 0
+
+
+def test_a_tipping_point_among_fits_that_failed_is_called_rough():
+    found = tipping_point(live(literature(6, 0, 14), threshold=0.15))
+    nearest = min(found.others, key=lambda trial: abs(found.others[trial] - found.point))
+    others = {
+        replace(trial, result=NotFitted("")) if trial is nearest else trial: shift
+        for trial, shift in found.others.items()
+    }
+    assert "rough" not in found.verdict
+    assert "That is rough" in replace(found, others=others).verdict
+
+
+@pytest.mark.parametrize(
+    ("settings", "phrase"),
+    [
+        ({"threshold": 0.18}, "would be lost if"),
+        ({"threshold": 0.1}, "would be lost if"),
+        ({"threshold": 0.1, "pp_trend_shift": 0.05}, "would be lost if"),
+        ({"threshold": 0.2}, "does not hold, but would if"),
+    ],
+)
+def test_a_direct_fit_at_the_tipping_point_just_touches_the_threshold(settings, phrase):
+    fit = live(literature(6, 0, 14), **settings)
+    found = tipping_point(fit)
+    direct = reworded(fit, pp_trend_shift=found.point, seed=2)
+    assert direct.estimate().upper == pytest.approx(-fit.settings.threshold, abs=0.36 * direct.draws().std())
+    assert phrase in found.verdict
+
+
+def test_the_tipping_point_is_set_against_the_trends_seen():
+    frame = literature(6, 0, 14)
+    fit, controlled = live(frame, threshold=0.1), frame[frame["design"] == "did"]
+    changes = controlled["mean_post_control"] / controlled["mean_pre_control"] - 1
+    found = tipping_point(fit)
+    assert found.seen == pytest.approx((changes - fit.estimate("time_trend_mean").value).to_numpy())
+    assert "None of the 6 control arms strays that far" in found.verdict
+
+
+def test_with_mixed_directions_a_positive_shift_explains_away_an_improvement():
+    frame = literature(12, 0, 12).assign(direction="lower")
+    rising = literature(6, 0, 6, true_effect=0.2, seed=2).assign(direction="higher")
+    frame = frame.set_index("study_id")
+    frame.update(rising.assign(study_id=[*frame.index[:6], *frame.index[-6:]]).set_index("study_id"))
+    fit = live(frame.reset_index())
+    found = tipping_point(fit)
+    assert fit.mixed_directions
+    assert found.point > 0
+    assert "better than in controlled ones" in found.verdict
+    direct = reworded(fit, pp_trend_shift=found.point, seed=2)
+    assert direct.estimate().lower == pytest.approx(0, abs=0.36 * direct.draws().std())
+
+
+def test_it_says_when_no_shift_would_do_it():
+    found = tipping_point(live(literature(8, 0, 6), design_effects=True))
+    assert found.point is None
+    assert (
+        "no shift undoes it, even if the trend in uncontrolled studies were 100% of baseline" in found.verdict
+    )
+    assert "No included study is uncontrolled" in why_no_tipping(live(literature(4, 2, 0)))
+    assert "no trend to shift" in why_no_tipping(live(literature(4, 0, 2), time_trend="fixed_zero"))
+    assert why_no_tipping(live(literature(4, 0, 2))) is None
