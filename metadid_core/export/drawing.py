@@ -24,7 +24,7 @@ NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 def draw(spec: dict[str, Any]) -> str:
     """The chart as SVG, from which the other formats are made."""
-    return NOT_XML.sub(" ", _converter.run(_to_svg, spec))
+    return _converter.run(_to_svg, _printable(spec))
 
 
 def convert(svg: str, kind: Format, ppi: float = PPI) -> bytes:
@@ -40,6 +40,14 @@ def size(svg: str) -> tuple[float, float]:
     """Width and height, in points."""
     width, height = re.findall(r'viewBox="0 0 (\S+) (\S+)"', svg[:500])[0]
     return float(width), float(height)
+
+
+def _printable(part: Any) -> Any:
+    if isinstance(part, dict):
+        return {key: _printable(value) for key, value in part.items()}
+    if isinstance(part, list):
+        return list(map(_printable, part))
+    return NOT_XML.sub(" ", part) if isinstance(part, str) else part
 
 
 class _Converter:

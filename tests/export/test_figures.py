@@ -1,0 +1,140 @@
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from metadid_core import meta_did, read_table
+from metadid_core.charts.forest import forest_domain, forest_pages, name_lines
+from metadid_core.export import drawing
+from metadid_core.export.figures import figures
+from metadid_core.export.paper import to_svg
+from metadid_core.export.subject import Subject
+from metadid_core.results.studies import study_results
+from tests.browser.conftest import browser as browser
+
+NAMES = [
+    "Müller-Lüdenscheidt, García-Fernández and Ó Súilleabháin (the long-term follow-up of the pilot)",
+    "王小明、李华、张伟 关于老年人抗阻训练的多中心随机对照试验研究报告",
+    "Достоевский, Чайковская и Щербатов",
+    "Παπαδόπουλος και συνεργάτες",
+    "김민준 외",
+    "W" * 50,
+    "الدراسة العربية",
+    "Li",
+]
+BOXES = """() => {
+    const box = (element) => element.getBoundingClientRect().toJSON();
+    return {
+        page: box(document.querySelector("svg")),
+        plot: box(document.querySelector(".root > g > .background")),
+        texts: [...document.querySelectorAll("text")]
+            .filter((text) => text.textContent && text.getAttribute("opacity") !== "0")
+            .map((text) => ({ ...box(text), text: text.textContent })),
+    };
+}"""
+
+
+def many_studies(count):
+    table = read_table(Path(__file__).parents[1] / "data" / "reference" / "four_designs.csv")
+    table = pd.concat([table] * (count // len(table) + 1))[:count]
+    table["study_id"] = [f"{NAMES[i % len(NAMES)]} {1900 + i}" for i in range(count)]
+    table["n_control"] += np.arange(count)  # or the copies would share their control groups
+    return Subject(meta_did(table, engine="live", interval=0.9))
+
+
+@pytest.fixture(scope="module")
+def subject():
+    return many_studies(120)
+
+
+@pytest.fixture(scope="module")
+def forest(subject):
+    (figure,) = (figure for figure in figures(subject) if figure.section == "studies")
+    return to_svg(subject, figure)
+
+
+def test_no_text_of_a_long_forest_plot_is_clipped_or_overlaps(subject, forest, browser):
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.set_content(forest)
+        found = page.evaluate(BOXES)
+    texts, page, plot = found["texts"], found["page"], found["plot"]
+    left, top, right, bottom = (
+        np.array([t[side] for t in texts]) for side in ("left", "top", "right", "bottom")
+    )
+    assert page["left"] <= left.min() and right.max() <= page["right"]
+    assert page["top"] <= top.min() and bottom.max() <= page["bottom"]
+    meets = (
+        (left[:, None] < right) & (left < right[:, None]) & (top[:, None] < bottom) & (top < bottom[:, None])
+    )
+    assert [(texts[i]["text"], texts[j]["text"]) for i, j in np.argwhere(np.triu(meets, 1))] == []
+    assert not (
+        (left < plot["right"]) & (plot["left"] < right) & (top < plot["bottom"]) & (plot["top"] < bottom)
+    ).any()
+    written = "".join("".join(text["text"].split()) for text in texts)
+    assert all("".join(study.id.split()) in written for study in subject.fit.model.studies)
+    assert "Scale: % of baseline · 90% intervals · 120 studies" in forest
+    assert sum(text["text"] == "−20" for text in texts) == 2  # an axis above, and one below
+
+
+def test_the_png_has_a_white_margin_and_a_bounded_size(forest):
+    image = Image.open(io.BytesIO(drawing.convert(forest, "png")))
+    assert image.width * image.height <= 1.001 * drawing.MOST_PIXELS
+    pixels = np.asarray(image.convert("L"))
+    assert min(edge.min() for edge in (pixels[:8], pixels[-8:], pixels[:, :8], pixels[:, -8:])) == 255
+    assert pixels.min() < 50
+
+
+def test_the_pdf_is_one_page_of_the_same_size(forest):
+    width, height = drawing.size(forest)
+    pdf = drawing.convert(forest, "pdf")
+    assert f"/MediaBox [0 0 {width:g} {height:g}]".encode() in pdf and b"/Count 1" in pdf
+
+
+def test_pages_hold_every_study_once_and_stay_short(subject):
+    results = study_results(subject.fit)
+    pages = forest_pages(results, 38)
+    assert [result for page in pages for result in page] == results
+    assert len(pages) > 4 and max(map(len, pages)) <= 38
+
+
+def test_a_very_long_forest_plot_comes_in_parts():
+    keys = [figure.key for figure in figures(many_studies(500)) if figure.section == "studies"]
+    assert keys == ["forest-01", "forest-02", "forest-03", "forest-04"]
+
+
+def test_one_vague_study_does_not_squeeze_the_axis(odd):
+    table = read_table(Path(__file__).parents[1] / "data" / "awkward" / "odd_names.csv")
+    table.loc[0, ["sd_post_control", "sd_post_treatment"]] = 900
+    fit = meta_did(table, engine="live", scale="absolute")
+    results = study_results(fit)
+    low, high = forest_domain(fit, results)
+    assert min(result.face_value.lower for result in results) < -300 and high - low < 50
+    assert all(low < result.corrected.lower and result.corrected.upper < high for result in results)
+
+
+def test_names_wrap_at_spaces_and_ideographs_count_double():
+    assert name_lines("Li 2020") == ["Li 2020"]
+    assert name_lines(f"{'a' * 30} {'b' * 10}") == ["a" * 30, "b" * 10]
+    assert name_lines("王" * 20) == ["王" * 18, "王" * 2]
+
+
+def test_every_figure_is_a_valid_chart_with_its_own_name(full):
+    offered = figures(full)
+    assert len({figure.key for figure in offered}) == len(offered)
+    for figure in offered:
+        if figure.key in ("forest", "scenarios", "individual-values-1", "covariate-2-differences"):
+            figure.chart().to_dict(validate=True)
+            assert figure.title.split()[0] in to_svg(full, figure)
+    assert {"scenarios", "individual-values-1", "covariate-2-differences"} <= {
+        figure.key for figure in offered
+    }
+
+
+def test_a_converter_that_was_killed_is_replaced(forest):
+    drawing.convert(forest, "pdf")
+    drawing._converter._worker.close()
+    assert drawing.convert(forest, "pdf").startswith(b"%PDF")

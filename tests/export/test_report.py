@@ -1,0 +1,91 @@
+import io
+import json
+import zipfile
+
+import docx
+import lxml.html
+import pytest
+
+from metadid_core.examples import EXAMPLES
+from metadid_core.export import saved
+from metadid_core.export.bundles import archive
+from metadid_core.export.drawing import FORMATS
+from metadid_core.export.figures import figures
+from metadid_core.export.methods import methods
+from metadid_core.results.fit import fit as fit_with_its_engine
+from metadid_core.results.fit import live_fit
+from metadid_core.results.sensitivity.overview import overview
+
+PNG, PDF = b"\x89PNG", b"%PDF"
+
+
+@pytest.fixture(scope="module")
+def files(odd):
+    with zipfile.ZipFile(io.BytesIO(archive(odd))) as folder:
+        return {name: folder.read(name) for name in folder.namelist()}
+
+
+def test_the_zip_holds_everything(odd, files):
+    assert saved.loads(files["analysis.json"]) == odd.work
+    assert json.loads(files["analysis.json"])["settings"]["engine"] == "live"
+    assert {"analysis.py", "tables.xlsx", "tables/draws.csv", "tables/studies.csv"} <= files.keys()
+    keys = [figure.key for figure in figures(odd) if figure.use != "request"]
+    assert {"forest", "posterior", "sensitivity", "leave-one-out", "funnel", "covariate-1"} <= set(keys)
+    for key in keys:
+        assert [files[f"figures/{key}.{kind}"][:4] for kind in FORMATS] == [b"<svg", PNG, PDF]
+        assert "95% intervals · 10 studies" in files[f"figures/{key}.svg"].decode()
+
+
+def test_the_html_report_is_literal_and_self_contained(odd, files):
+    page = lxml.html.fromstring(files["report.html"].decode())
+    assert {study.id for study in odd.fit.model.studies} <= set(page.xpath("//td/text()"))
+    assert "<img src=x>" in page.findtext(".//h1") and "{{ 7*7 }}" in page.findtext(".//h1")
+    assert not page.xpath("//script | //link | //a | //i")
+    assert {source.partition(",")[0] for source in page.xpath("//@src")} == {"data:image/svg+xml;base64"}
+    assert odd.fit.units.full(odd.fit.estimate()) in page.text_content()
+
+
+def test_the_word_report_says_what_the_html_one_does(odd, files):
+    document = docx.Document(io.BytesIO(files["report.docx"]))
+    page = lxml.html.fromstring(files["report.html"].decode())
+    cells = [cell.text for table in document.tables for row in table.rows for cell in row.cells]
+    assert cells == [cell.text_content() for cell in page.xpath("//th | //td")]
+    assert set(overview(odd.fit).table()["Analysis"]) <= set(cells)
+    assert len(document.inline_shapes) == len(page.xpath("//img")) >= 8
+    headings = [p.text for p in document.paragraphs if p.style.name == "Heading 1"]
+    assert headings == page.xpath("//h2/text()")
+    assert {"Results", "Sensitivity", "Diagnostics", "Methods", "Notes"} <= set(headings)
+
+
+def methods_of(fit):
+    return " ".join(methods(fit, overview(fit), ()))
+
+
+def test_the_methods_leave_out_what_was_not_done():
+    text = methods_of(live_fit(EXAMPLES["parkinson"].analysis.with_settings(interval=0.9)))
+    for phrase in ("29 studies (change scores: 29)", "hours a day", "live engine", "central 90%", "Pareto k"):
+        assert phrase in text
+    for phrase in ("Stan", "Student", "correlation", "imbalance,", "regressed", "left out", "we chose"):
+        assert phrase not in text
+
+
+def test_the_methods_tell_what_was_done(full):
+    text = methods_of(full.fit)
+    for phrase in (
+        "Student-t",
+        "individual data",
+        "left out 1 study",
+        "regressed on dose (not centred)",
+        "each category of setting",
+        "assumed to be 0.6",
+        "we chose were: pooled effect, Normal(−10%, 50%)",
+        "random seed 42",
+    ):
+        assert phrase in text
+    assert "Fisher" not in text  # that prior is set, but not in use
+
+
+def test_a_stan_fit_is_described_as_one(stan):
+    fit = fit_with_its_engine(EXAMPLES["training"].analysis)
+    text = methods_of(fit)
+    assert f"R-hat {fit.posterior.diagnostics.rhat:.3f}" in text and "Pareto" not in text

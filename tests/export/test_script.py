@@ -1,0 +1,72 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from metadid_core import meta_did, read_table
+from metadid_core.export.script import script
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.settings import Settings
+from metadid_core.results.fit import live_fit
+from metadid_core.studies.dataset import Dataset, Table
+from metadid_core.studies.load import load_files
+
+DATA = Path(__file__).parents[1] / "data"
+
+
+def assert_repeats(fit):
+    names = {"__name__": "analysis"}
+    exec(script(fit), names)
+    again = names["fit"]
+    assert repr(again) == repr(fit)
+    assert [study.id for study in again.model.studies] == [study.id for study in fit.model.studies]
+    for name in fit.parameters:
+        np.testing.assert_array_equal(again.draws(name), fit.draws(name))
+
+
+def test_run_afresh_it_prints_the_same_result(odd, tmp_path):
+    (tmp_path / "analysis.py").write_text(script(odd.fit), "utf-8")
+    printed = subprocess.check_output(
+        [sys.executable, "analysis.py"], cwd=tmp_path, env=os.environ | {"PYTHONUTF8": "1"}, encoding="utf-8"
+    )
+    assert repr(odd.fit) in printed
+    assert odd.fit.summary().to_string(index=False) in printed
+
+
+def test_every_feature_is_repeated(full):
+    assert_repeats(full.fit)
+
+
+def test_individual_data_are_repeated():
+    """An individual-level uncontrolled study tells the correlation hierarchy less than a summary does."""
+    summaries = read_table(DATA / "awkward" / "no_correlations.csv")
+    summaries["study_id"] += " (summary)"
+    fit = meta_did(summaries, read_table(DATA / "reference" / "individual.csv"), engine="live")
+    assert "rho_mean" in fit.parameters
+    assert any(study.individual and study.design == "pp" for study in fit.model.studies)
+    assert_repeats(fit)
+
+
+@pytest.mark.parametrize("name", ["semicolon_decimal_comma", "standard_errors", "no_design_column"])
+def test_numbers_typed_in_other_ways_are_repeated(name):
+    assert_repeats(
+        live_fit(Analysis(load_files([DATA / "awkward" / f"{name}.csv"]), Settings(engine="live")))
+    )
+
+
+def test_a_faulty_row_that_is_left_out_stays_out(odd):
+    table = odd.fit.analysis.data.table
+    faulty = ("", "did", "many", *[""] * (len(table.columns) - 3))
+    data = Dataset(Table(table.columns, (faulty, *table.rows)))
+    assert_repeats(live_fit(Analysis(data, Settings(engine="live", exclude=["Row 1"]))))
+
+
+def test_it_uses_the_engine_that_gave_the_numbers(odd):
+    assert "engine='live'" in script(live_fit(odd.fit.analysis.with_settings(engine="stan")))
+
+
+def test_stans_draws_are_repeated(stan):
+    assert_repeats(meta_did(read_table(DATA / "reference" / "four_designs.csv"), seed=5))

@@ -1,0 +1,50 @@
+import csv
+import io
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from metadid_core.export.bundles import workbook
+from metadid_core.export.spreadsheets import to_csv, to_xlsx
+
+FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "-"]
+HARMLESS = [
+    "007",
+    "NA",
+    "王 2021",
+    'a "b", c;=1',
+    "-1.5",
+    "-1,5",
+    "{=1+1}",
+    "http://example.org",
+    "two\nlines",
+]
+TABLE = pd.DataFrame({"=name": FORMULAS + HARMLESS, "value": -0.1})
+
+
+def test_csv_guards_formulas_and_leaves_all_else_as_typed():
+    heading, *rows = csv.reader(io.StringIO(to_csv(TABLE).decode("utf-8-sig")))
+    assert heading == ["'=name", "value"]
+    assert rows == [[name, "-0.1"] for name in [*(f"'{text}" for text in FORMULAS), *HARMLESS]]
+
+
+def test_xlsx_keeps_all_text_as_typed():
+    sheet = openpyxl.load_workbook(io.BytesIO(to_xlsx({"Names": TABLE})))["Names"]
+    assert [(cell.value, cell.data_type) for cell in sheet["A"]] == [
+        (text, "s") for text in ["=name", *FORMULAS, *HARMLESS]
+    ]
+    assert sheet["B2"].value == -0.1
+
+
+def test_the_workbook_holds_the_fit_and_no_formula(odd):
+    content, fit = workbook(odd), odd.fit
+    book = openpyxl.load_workbook(io.BytesIO(content))
+    assert {cell.data_type for sheet in book for row in sheet for cell in row} <= {"s", "n"}
+    for name in ("Studies", "Data"):
+        assert {cell.value for cell in book[name]["A"][1:]} == {study.id for study in fit.model.studies}
+    sheets = pd.read_excel(io.BytesIO(content), ["Estimates", "Sensitivity", "Draws"], engine="openpyxl")
+    for name in ("Estimates", "Sensitivity"):
+        first = sheets[name].loc[0, ["Median", "95% interval, lower", "95% interval, upper"]]
+        assert list(first) == pytest.approx(list(vars(fit.estimate()).values()))
+    assert sheets["Draws"]["treatment_effect_mean"].to_numpy() == pytest.approx(fit.draws())
