@@ -5,7 +5,7 @@ const PREFIX = "metadid:work:";
 const TAB = "metadid:tab";
 const OFF = "metadid:off";
 const MOST = { own: 8, example: 1 };
-const ASK_AGAIN_MS = 3000;
+const ASK_AGAIN_MS = 20000; // sooner would interrupt a slow first run, and blank its widgets
 
 // Shared by the component's instances.
 const page = (window.metadidAutosave ??= {});

@@ -73,7 +73,8 @@ def slider(
 ) -> None:
     """A slider over `values`. A current value that is not among them, say from a saved file, is added."""
     stops = sorted({show(stop): stop for stop in (*values, value)}.values())
-    st.select_slider(title, stops, format_func=show, **arguments, **state.bind(key, value, write))
+    # As its default too: a slider that appears between two quick reruns never hears what `bind` set.
+    st.select_slider(title, stops, value, format_func=show, **arguments, **state.bind(key, value, write))
 
 
 def interval_level() -> None:
