@@ -21,7 +21,7 @@ Query = Mapping[str, str]
 
 _TYPED = {"outcome", "unit"}
 _COLUMNS = ("covariates", "multiplicative_covariates")
-_FIELDS = {name for kind in (Settings, *LESSONS.values()) for name in kind.model_fields}
+_FIELDS = {*Settings.model_fields, *(name for kind in LESSONS.values() for name in kind.model_fields)}
 
 
 class DamagedLink(ValueError):

@@ -7,6 +7,8 @@ from metadid_core.learn.rescue import Rescue
 from metadid_core.learn.simulator import Simulator
 from metadid_core.learn.weights import Weights
 
+__all__ = ["LESSONS", "Cells", "Hormone", "Rescue", "Simulator", "Weights"]
+
 #: In the order of the screen, by their names in links.
 LESSONS: dict[str, type[Controls]] = {
     "simulator": Simulator,

@@ -12,7 +12,6 @@ from scipy.special import gammaincinv, ndtri
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.arrays import Floats
-from metadid_core.model.settings import Settings
 from metadid_core.studies import tables
 from metadid_core.studies.columns import GROUPS, USUAL
 from metadid_core.studies.dataset import Dataset, Note
@@ -50,7 +49,7 @@ def literature(world: World) -> Analysis:
         f"The studies named “{SIMULATED_STUDY}” have a true effect of {world.effect:.0%} of baseline, "
         f"a time trend of {world.trend:.0%} and a baseline imbalance of {world.imbalance:.0%}."
     )
-    return Analysis(Dataset(tables.from_records(records, filled), notes=(truth,)), Settings())
+    return Analysis(Dataset(tables.from_records(records, filled), notes=(truth,)))
 
 
 def _studies(world: World, design: Design) -> list[dict[str, str]]:

@@ -51,9 +51,7 @@ def share_analysis() -> None:
 
 
 def share(query: Query | None, opens: str) -> None:
-    why_not = (
-        "Only an example can be shared: your data never go into a link. Save a file on the Export screen."
-    )
+    why_not = "Data never go into a link, so only an example has one. Share a file from the Export screen."
     with st.popover(
         "Share",
         icon=":material/link:",

@@ -46,7 +46,9 @@ def test_the_dashboard_gives_the_sample_the_same_answer():
 @pytest.mark.parametrize("end", [0, 1])
 def test_corners_give_a_result_unless_the_studies_cannot(counts, end):
     ends = {name: both[end] for name, both in ENDS.items()}
-    counts = {d: n * (20 if end else 1) for d, n in zip(("did", "did_change", "rct", "pp"), counts, strict=True)}
+    counts = {
+        d: n * (20 if end else 1) for d, n in zip(("did", "did_change", "rct", "pp"), counts, strict=True)
+    }
     world = Simulator(**ends | counts).world
     sample = trial(world)
     if not any(counts.values()):

@@ -70,7 +70,8 @@ def _verdict(quantity: str, seen: Collection[Cell]) -> str:
     if not found[0].mixed_with:
         return f":green[:material/check_circle: is identified: **{found[0].value}**.]"
     mixtures = ", or ".join(
-        f"like **{one.value}**, mixed with the {' and '.join(one.mixed_with)}".replace("-", "−") for one in found
+        f"like **{one.value}**, mixed with the {' and '.join(one.mixed_with)}".replace("-", "−")
+        for one in found
     )
     return f":orange[:material/warning: looks {mixtures}.]"
 

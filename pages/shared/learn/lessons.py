@@ -65,9 +65,10 @@ def rescue(lesson: Rescue) -> None:
     left, right = st.columns([2, 3], gap="large")
     with left:
         st.markdown(
-            f"In this simulation, {WEAK.pp} uncontrolled and {WEAK.rct} post-only studies have a true effect of "
-            f"**{UNITS.exact(WEAK.effect)}**. A trend of {UNITS.exact(WEAK.trend)} and an imbalance of "
-            f"{UNITS.exact(WEAK.imbalance)} make it look far larger. Add studies that measure all four cells."
+            f"In this simulation, {WEAK.pp} uncontrolled and {WEAK.rct} post-only studies have a true "
+            f"effect of **{UNITS.exact(WEAK.effect)}**. A trend of {UNITS.exact(WEAK.trend)} and an "
+            f"imbalance of {UNITS.exact(WEAK.imbalance)} make it look far larger. Add studies that measure "
+            "all four cells."
         )
         parts.slider(lesson, "did")
         parts.notice(

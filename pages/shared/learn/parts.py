@@ -12,11 +12,11 @@ from pages.shared import controls, panels
 from pages.shared.learn import progress
 
 
-def slider(lesson: Controls, name: str, title: str | None = None) -> None:
+def slider(lesson: Controls, name: str) -> None:
     kind = type(lesson)
     field, stops = kind.model_fields[name], kind.stops()[name]
     controls.slider(
-        title or str(field.title),
+        str(field.title),
         stops.values,
         stops.show,
         value=getattr(lesson, name),

@@ -13,7 +13,6 @@ from metadid_core.learn.trial import MODELS, REPEATS, UNITS, Estimates, coverage
 from metadid_core.learn.world import World, literature
 from metadid_core.studies.study import DESIGNS
 from pages.shared import links, panels, state
-from pages.shared.data.looks import design_label
 from pages.shared.learn import parts
 
 WINDOW, HEIGHT = Window(-0.5, 0.4, 32), 260
@@ -74,9 +73,8 @@ def _sliders(lesson: Simulator) -> None:
         st.caption("All as a share of baseline. The naive model takes every study at face value.")
     with studies:
         st.markdown("#### The studies")
-        for design in DESIGNS:
-            parts.slider(lesson, design, design_label(design))
-        parts.slider(lesson, "size")
+        for name in (*DESIGNS, "size"):
+            parts.slider(lesson, name)
 
 
 def _repeat_button(world: World, run: _Run | None, *, possible: bool) -> None:

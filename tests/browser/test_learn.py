@@ -1,0 +1,148 @@
+"""The Learn screen and links, as a workshop's participants meet them."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser import harness
+
+
+@pytest.fixture(scope="module")
+def room(browser, tmp_path_factory):
+    cache = str(tmp_path_factory.mktemp("cache"))
+    with harness.serve({"METADID_CACHE": cache, "METADID_DOWNLOAD_STAN": "0", "CMDSTAN": ""}) as server:
+        yield server
+        assert "Traceback" not in server.log()
+
+
+@pytest.fixture
+def visit(page, room):
+    def go(address):
+        harness.open_screen(page, room, address)
+        return page
+
+    return go
+
+
+def click(page, name):
+    page.get_by_role("button", name=name).first.click()
+    harness.wait_until_idle(page)
+
+
+def press(page, slider, key):
+    page.get_by_role("group", name=slider, exact=True).get_by_role("slider").press(key)
+    harness.wait_until_idle(page)
+
+
+def cards(page):
+    expect(page.get_by_test_id("stMetric").first).to_be_visible()
+    harness.wait_until_idle(page)
+    return page.get_by_test_id("stMetricValue").all_inner_texts()
+
+
+def shared_link(page):
+    click(page, "Share")
+    return page.get_by_test_id("stCode").inner_text().strip()
+
+
+def bring_own_data(visit):
+    page = visit("data")
+    page.get_by_text("Upload").first.click()
+    page.locator("input[type=file]").set_input_files("tests/data/reference/outliers.csv")
+    expect(page.get_by_role("heading", name="Your data")).to_be_visible()
+    harness.wait_until_idle(page)
+
+
+@pytest.mark.parametrize("lesson", ["simulator", "cells", "trend", "weights", "rescue"])
+def test_a_lesson_fits_a_projector(page, visit, lesson):
+    page.set_viewport_size({"width": 1280, "height": 720})
+    visit(f"learn?lesson={lesson}")
+    expect(page.locator(".vega-embed .role-mark path").first).to_be_attached()
+    for part in page.locator(".vega-embed, [data-testid=stSlider], [data-testid=stButton]").all():
+        expect(part).to_be_in_viewport(ratio=0.99)
+
+
+def test_hiding_the_controls_lets_the_trend_pass_for_treatment(visit):
+    page = visit("learn?lesson=cells")
+    verdicts = page.locator(".st-key-identified")
+    expect(verdicts).to_contain_text("is identified: 15")
+    click(page, "Control before")
+    click(page, "Control after")
+    expect(verdicts).to_contain_text("looks like 25, mixed with the trend")
+
+
+def test_the_simulator_explains_a_missing_answer(visit):
+    page = visit("learn?rct=0&pp=1&lesson=simulator")
+    press(page, "Controlled before-after", "Home")
+    expect(page.get_by_text("No study shows what happens without treatment")).to_be_visible()
+    press(page, "Uncontrolled before-after", "Home")
+    expect(page.get_by_text("There are no studies")).to_have_count(2)
+    expect(page.get_by_role("button", name="Repeat 100 times")).to_be_disabled()
+
+
+def test_repeats_can_be_stopped_and_go_with_their_settings(visit):
+    page = visit("learn?did=20&rct=20&pp=20&lesson=simulator")
+    page.get_by_role("button", name="Repeat 100 times").click()
+    expect(page.get_by_text(re.compile(r"Literature \d+ of 100"))).to_be_visible()
+    click(page, "Stop")
+    expect(page.get_by_text(re.compile(r"^\d+ of \d\d? times$"))).to_have_count(2)
+    press(page, "Time trend", "ArrowRight")
+    expect(page.get_by_text(re.compile(r"of \d+ times"))).to_have_count(0)
+
+    page.get_by_role("button", name="Repeat 100 times").click()
+    expect(page.get_by_text(re.compile(r"^\d+ of 100 times$"))).to_have_count(2, timeout=120_000)
+
+
+def test_a_link_gives_another_visitor_the_same_sample(browser, visit):
+    page = visit("learn")
+    first = cards(page)
+    press(page, "True effect", "End")
+    click(page, "New sample")
+    mine = cards(page)
+    assert mine != first
+    with browser.new_context() as context:
+        other = context.new_page()
+        other.goto(shared_link(page))
+        assert cards(other) == mine
+
+
+def test_a_link_opens_an_example_once(visit, room):
+    page = visit("results?interval=0.8&example=recovery")
+    expect(page.locator(".st-key-engine_line")).to_contain_text("Back pain")
+    expect(page.get_by_text("80% interval").first).to_be_visible()
+    assert "example" not in page.url
+    page.get_by_text("99%", exact=True).click()
+    harness.wait_until_idle(page)
+    page.reload()
+    expect(page.get_by_text("99% interval").first).to_be_visible()
+    page.get_by_role("link", name="Compare").click()
+    harness.wait_until_idle(page)
+    assert shared_link(page) == f"{room.url}/compare?interval=0.99&example=recovery"
+
+
+def test_own_data_survive_links_and_never_enter_one(visit):
+    bring_own_data(visit)
+    page = visit("compare?outcome=**bold**&example=mixed")
+    line = page.locator(".st-key-engine_line")
+    expect(page.get_by_text("This link is damaged")).to_be_visible()
+    expect(line).to_contain_text("Your data")
+    expect(page.get_by_role("button", name="Share").first).to_be_disabled()
+
+    visit("compare?example=recovery")
+    expect(page.get_by_text("in place of your data")).to_be_visible()
+    expect(line).to_contain_text("Back pain")
+    click(page, "Undo")
+    expect(line).to_contain_text("Your data")
+
+
+def test_the_sample_enters_the_dashboard_as_simulated_and_can_be_undone(visit):
+    bring_own_data(visit)
+    page = visit("learn")
+    pooled = cards(page)[0]
+    click(page, "Analyse this sample")
+    line = page.locator(".st-key-engine_line")
+    expect(line).to_contain_text("Simulated sample · 24 studies")
+    assert cards(page)[0] == pooled
+    click(page, "Undo")
+    expect(line).to_contain_text("Your data")
