@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import streamlit as st
 
@@ -17,11 +18,11 @@ from metadid_core.export.spreadsheets import to_csv
 from metadid_core.export.subject import Subject
 from metadid_core.export.tables import SHEETS
 from metadid_core.export.word import to_word
-from metadid_core.model.settings import label
+from metadid_core.model.settings import label, options
 from metadid_core.results.fit import Fit
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.simulate import is_simulated
-from pages.shared import autosave, controls, panels, state
+from pages.shared import autosave, panels, state
 from pages.shared.fitting import current_fit
 from pages.shared.text import plain
 
@@ -47,8 +48,10 @@ def subject_of(fit: Fit) -> Subject:
 
 
 def reopen(key: str) -> None:
+    if not (file := state.peek(key)):
+        return
     try:
-        work = saved.loads(state.peek(key).getvalue())
+        work = saved.loads(file.getvalue())
     except DataError as error:
         state.remember("reopened", error)
     else:
@@ -75,9 +78,17 @@ def your_work(work: saved.SavedWork) -> None:
 
 def computation() -> None:
     st.markdown("#### Computation")
-    controls.setting("engine", explain=False)
-    seed = state.bind("setting:seed", state.analysis().settings.seed, lambda new: state.update(seed=new))
-    st.number_input(label("seed"), 0, 2**31 - 1, **seed)
+    settings, engines = state.analysis().settings, options("engine")
+
+    def bound(name: str) -> dict[str, Any]:
+        # An upload is followed by a second rerun, in which the old widget would put its old value back.
+        key = f"export:{name}:{state.peek('files_opened')}"
+        return state.bind(key, getattr(settings, name), lambda new: state.update(**{name: new}))
+
+    st.radio(
+        label("engine"), list(engines), format_func=engines.__getitem__, horizontal=True, **bound("engine")
+    )
+    st.number_input(label("seed"), 0, 2**31 - 1, **bound("seed"))
     st.caption(
         "With Stan chosen, the live engine answers until Stan has finished. A saved file names whichever did."
     )
