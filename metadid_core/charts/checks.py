@@ -11,6 +11,7 @@ from metadid_core.charts.style import (
     INK,
     NAIVE_COLOUR,
     POOLED_COLOUR,
+    Row,
     by_design,
     effect_axis,
     finish,
@@ -97,19 +98,17 @@ def _cdf_chart(
         for x, seen, low, high in columns
     ]
     predicted = f"Predicted ({level})"
-    key = alt.Scale(domain=[OBSERVED, predicted], range=[INK, colour])
-    base = layer(rows).encode(
-        x=effect_axis("x", x_title, (rows[0]["x"], rows[-1]["x"])),
-        tooltip=tooltips(seen=OBSERVED, band=predicted),
-    )
+    key = alt.Color("kind:N", title=None, scale=alt.Scale(domain=[OBSERVED, predicted], range=[INK, colour]))
+    common: Row = {
+        "x": effect_axis("x", x_title, (rows[0]["x"], rows[-1]["x"])),
+        "color": key,
+        "tooltip": tooltips(seen=OBSERVED, band=predicted),
+    }
     y = alt.Y("lower:Q", title=f"Share of {counted} below", axis=alt.Axis(format="%", tickCount=3))
+    band, line = (layer([{**row, "kind": kind} for row in rows]) for kind in (predicted, OBSERVED))
     layers = [
-        base.mark_area(opacity=0.4).encode(
-            y=y, y2="upper:Q", color=alt.ColorDatum(predicted, scale=key, title=None)
-        ),
-        base.mark_line(strokeWidth=2, interpolate="step-after").encode(
-            y="observed:Q", color=alt.ColorDatum(OBSERVED)
-        ),
+        band.mark_area(opacity=0.4, interpolate="step-after").encode(y=y, y2="upper:Q", **common),
+        line.mark_line(strokeWidth=2, interpolate="step-after").encode(y="observed:Q", **common),
     ]
     return finish(layers, 170).properties(title=alt.Title(title, anchor="start"), width=320)
 

@@ -1,18 +1,18 @@
-"""Where the live engine looks for the posterior: a Student-t, bent along each axis to the posterior's shape."""
+"""Where the live engine looks for the posterior: Student-t distributions, bent along each axis to its shape."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.special import chdtri, ndtri
 from scipy.stats import qmc
 
+from metadid_core.engines.modes import Density, Mode
 from metadid_core.engines.weights import effective_size, normalised
 from metadid_core.model.arrays import Floats
 
-Density = Callable[[Floats], Floats]
-
+DF = 8
 # Where a slice through the mode is measured, in Laplace SDs: finely near it, and far out.
 _SLICE = 2 * np.sinh(np.linspace(-3, 3, 61))
 # A little density everywhere on the slice, so that a faint far plateau is visited and gets no huge weights.
@@ -46,85 +46,87 @@ class Bend:
 
 @dataclass(frozen=True, eq=False)
 class Proposal:
+    """A Student-t over scores, which `bends` turn into the leading coordinates. The rest are their own scores."""
+
     center: Floats
     scale: Floats
-    bends: tuple[Bend, ...]  # for the leading coordinates
+    bends: tuple[Bend, ...] = ()
 
-    def sample(self, count: int, df: int, seed: int) -> tuple[Floats, Floats, Floats]:
-        """Scores and their points, both (D, N), and the points' log density up to a constant."""
-        standard, density = _student_points(len(self.center), count, df, seed)
-        scores = self.center[:, None] + np.linalg.cholesky(self.scale) @ standard
-        points = scores.copy()
+    @classmethod
+    def around(cls, mode: Mode, density: Density, dimension: int) -> "Proposal":
+        """Shaped like this peak of the leading coordinates. The rest are standard normal by design."""
+        size, sds = len(mode.center), np.sqrt(np.diag(mode.covariance))
+        # Slice along each axis, and along the ridge that the other coordinates follow as it moves.
+        directions = np.stack([np.diag(sds), mode.covariance / sds], axis=1)
+        points = mode.center[:, None] + (directions[..., None] * _SLICE).reshape(size, -1)
+        slices = density(points).reshape(2, size, -1).max(axis=0)
+        bends = tuple(Bend.matching(mode.center[i] + sds[i] * _SLICE, slices[i]) for i in range(size))
+        scale = block_diag(mode.covariance / np.outer(sds, sds), np.eye(dimension - size))
+        return cls(np.zeros(dimension), scale, bends)
+
+    def sample(self, count: int, seed: int) -> Floats:
+        """(D, N). Sobol points, which repeat from fit to fit, so a slider moves the result without jitter."""
+        points = self.center[:, None] + np.linalg.cholesky(self.scale) @ _standard(
+            len(self.center), count, seed
+        )
         for i, bend in enumerate(self.bends):
-            points[i], slope = bend(scores[i])
-            density = density - np.log(slope)
-        return scores, points, density
+            points[i], _ = bend(points[i])
+        return points
 
-    def adapted(self, scores: Floats, log_weights: Floats) -> "Proposal":
-        """Moved towards the weighted scores, as far as their effective number can be trusted."""
-        for power in 0.5 ** np.arange(20):  # flatten until no few points could collapse the proposal
-            weights = normalised(power * log_weights)
-            if (size := effective_size(weights)) > 20:
+    def log_density(self, points: Floats) -> Floats:
+        """Up to a constant that all proposals of one dimension share."""
+        scores, log_slope = self._scores(points)
+        root = np.linalg.cholesky(self.scale)
+        distances = ((np.linalg.inv(root) @ (scores - self.center[:, None])) ** 2).sum(axis=0)
+        return np.asarray(
+            log_slope - np.log(np.diag(root)).sum() - (DF + len(root)) / 2 * np.log1p(distances / DF)
+        )
+
+    def refitted(self, points: Floats, log_weights: Floats) -> "Proposal":
+        """With the weighted points' mean and covariance, as far as their effective number can be trusted."""
+        for power in 0.5 ** np.arange(20):  # flatten the weights until no few points could collapse the fit
+            if (size := effective_size(weights := normalised(power * log_weights))) > 20:
                 break
+        scores, _ = self._scores(points)
         center = scores @ weights
-        deviations = scores - center[:, None]
-        trust = size / (size + len(center) ** 2 / 2)
-        scale = trust * (deviations * weights) @ deviations.T + (1 - trust) * self.scale
-        return replace(self, center=center, scale=scale)
+        deviations, trust = scores - center[:, None], size / (size + len(center) ** 2 / 2)
+        return replace(
+            self,
+            center=center,
+            scale=trust * (deviations * weights) @ deviations.T + (1 - trust) * self.scale,
+        )
+
+    def _scores(self, points: Floats) -> tuple[Floats, Floats]:
+        scores, log_slope = points.copy(), np.zeros(points.shape[1])
+        for i, bend in enumerate(self.bends):
+            scores[i], slope = Bend(bend.values, bend.scores)(points[i])
+            log_slope += np.log(slope)
+        return scores, log_slope
 
 
-def first_proposal(density: Density, dimension: int, shaped: int) -> Proposal:
-    """Find the mode and shape of the first `shaped` coordinates. The rest are standard normal by design."""
+def patches(points: Floats, log_weights: Floats, count: int) -> list[Proposal]:
+    """Proposals at the heaviest points, which mark where the posterior has been looked at too little.
 
-    def leading(points: Floats) -> Floats:
-        return density(np.pad(points, ((0, dimension - shaped), (0, 0))))
-
-    mode, covariance = _newton(leading, np.zeros(shaped))
-    sds = np.sqrt(np.diag(covariance))
-    # Slice along each axis, and along the ridge that the other coordinates follow as it moves.
-    directions = np.stack([np.diag(sds), covariance / sds], axis=1)
-    points = mode[:, None] + (directions[..., None] * _SLICE).reshape(shaped, -1)
-    slices = leading(points).reshape(2, shaped, -1).max(axis=0)
-    bends = tuple(Bend.matching(mode[i] + sds[i] * _SLICE, slices[i]) for i in range(shaped))
-    scale = np.eye(dimension)
-    scale[:shaped, :shaped] = covariance / np.outer(sds, sds)
-    return Proposal(np.zeros(dimension), scale, bends)
-
-
-def _newton(density: Density, x: Floats, h: float = 1e-3) -> tuple[Floats, Floats]:
-    """Climb to a mode; also return the inverse curvature there. Each step takes two vectorised calls."""
-    size = len(x)
-    unit, (i, j) = np.eye(size), np.triu_indices(size, k=1)
-    stencil = h * np.hstack([np.zeros((size, 1)), unit, -unit, unit[:, i] + unit[:, j]])
-    lengths = np.array([4, 2, 1, 0.5, 0.2, 0.05, 0.01])
-    covariance = unit
-    for _ in range(50):
-        values = density(x[:, None] + stencil)
-        if not np.isfinite(values).all():
-            break
-        up, down, pairs = np.split(values[1:] - values[0], [size, 2 * size])
-        hessian = np.diag(up + down)
-        hessian[i, j] = hessian[j, i] = pairs - up[i] - up[j]
-        curvatures, axes = np.linalg.eigh(-hessian / h**2)
-        covariance = axes / np.maximum(np.abs(curvatures), 1e-2) @ axes.T  # uphill even where not concave
-        step = covariance @ (up - down) / (2 * h)
-        trials = x[:, None] + step[:, None] * lengths / max(1, np.abs(step).max() / 4)
-        gains = density(trials) - values[0]
-        if gains.max() > 0:
-            x = trials[:, gains.argmax()]
-        if gains.max() < 0.02:
-            break
-    return x, covariance
+    Each takes its shape from its neighbours. This is Raftery and Bao's incremental mixture importance sampling.
+    """
+    weights = normalised(log_weights)
+    shares = (weights + 1 / len(weights)) / 2
+    whitened = np.linalg.solve(
+        np.linalg.cholesky(np.cov(points, aweights=normalised(log_weights / 4))), points
+    )
+    found, neighbours = [], 20 * len(points)
+    for _ in range(count):
+        heaviest = weights.argmax()
+        near = np.argpartition(((whitened - whitened[:, [heaviest]]) ** 2).sum(axis=0), neighbours)[
+            :neighbours
+        ]
+        deviations, own = points[:, near] - points[:, [heaviest]], np.sqrt(shares[near])
+        found.append(Proposal(points[:, heaviest], (deviations * own / own.sum()) @ deviations.T))
+        weights[near] = 0
+    return found
 
 
-@lru_cache(maxsize=16)
-def _sobol_points(dimension: int, count: int, df: int, seed: int) -> tuple[Floats, Floats]:
+@lru_cache(maxsize=64)
+def _standard(dimension: int, count: int, seed: int) -> Floats:
     uniform = qmc.Sobol(dimension + 1, rng=seed).random(count).T + 2.0**-31
-    points = ndtri(uniform[1:]) * np.sqrt(df / chdtri(df, uniform[0]))
-    return points, -(df + dimension) / 2 * np.log1p((points**2).sum(axis=0) / df)
-
-
-def _student_points(dimension: int, count: int, df: int, seed: int) -> tuple[Floats, Floats]:
-    """Scrambled Sobol points. They repeat from fit to fit, so a slider moves the result without jitter."""
-    make = _sobol_points if count <= 4096 else _sobol_points.__wrapped__  # big sets are too rare to keep
-    return make(dimension, count, df, seed)
+    return np.asarray(ndtri(uniform[1:]) * np.sqrt(DF / chdtri(DF, uniform[0])))

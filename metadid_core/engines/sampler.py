@@ -29,7 +29,7 @@ class Run:
     # The program's coordinates are nearly standard normal, so a long wait for the first metric is wasted.
     adapt_init_phase: int = 15
     adapt_metric_window: int = 20
-    inits: float = 0.5  # chains start within this distance of zero, on the unconstrained scale
+    inits: float = 2.0  # chains start within this distance of zero, on the unconstrained scale
 
 
 def sample(data: Mapping[str, Any], run: Run) -> dict[str, NDArray[np.float64]]:

@@ -1,6 +1,6 @@
 """The one value that says everything about an analysis: the cache key, the saved file and the app's state."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from metadid_core.model.priors import UNITLESS
@@ -13,9 +13,9 @@ from metadid_core.studies.study import Study
 @dataclass(frozen=True)
 class Analysis:
     data: Dataset
-    settings: Settings = Settings()
+    settings: Settings = field(default_factory=Settings)
 
-    def with_settings(self, **changes: Any) -> "Analysis":
+    def with_settings(self, /, **changes: Any) -> "Analysis":
         return Analysis(self.data, self.settings.replace(**changes))
 
     def with_scale(self, scale: str) -> "Analysis":

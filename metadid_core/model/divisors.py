@@ -84,7 +84,8 @@ def divisors(studies: Sequence[Study], settings: Settings) -> list[float]:
 
 
 def scale_problems(studies: Sequence[Study], settings: Settings) -> Iterator[Problem]:
-    lenders = [value for value in did_baselines(studies) if value > 0]
+    # A baseline that is refused itself must not put the blame on the studies that would borrow it.
+    lenders = did_baselines([study for study in studies if not any(_baseline_problem(study))])
     span = (min(lenders), max(lenders)) if lenders else None
     for study in studies:
         if study.reported:

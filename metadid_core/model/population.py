@@ -50,7 +50,8 @@ def build_population(
     by_direction: bool,
     unit: float,
 ) -> Population:
-    variances = np.diagonal(readings.covariance(settings.assumed_rho), axis1=1, axis2=2)
+    # These only steer the samplers, so any middling correlation will do for the missing ones.
+    variances = np.diagonal(readings.covariance(0.5), axis1=1, axis2=2)
     spreads = {"treatment_effect_sd": _spread(priors["treatment_effect_sd"], variances[:, EFFECT])}
     pools: dict[str, Pool] = {}
     pool_of = np.full((3, len(studies)), NO_POOL)

@@ -246,7 +246,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     def _priors(cls, value: Any) -> Any:
         return Priors() if value is None else value
 
-    def replace(self, **changes: Any) -> "Settings":
+    def replace(self, /, **changes: Any) -> "Settings":
         """A validated copy; every fault is reported in one `DataError`."""
         return validated(Settings, {**dict(self), **changes})
 

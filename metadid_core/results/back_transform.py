@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from metadid_core.model.divisors import pooled_sd
-from metadid_core.results.classical import reml
+from metadid_core.results.classical import ordinary_analysis
 from metadid_core.results.estimate import Estimate
-from metadid_core.results.fit import Fit, live_fit
+from metadid_core.results.fit import Fit, live_fit, model_of
 from metadid_core.results.headline import in_real_units
-from metadid_core.results.studies import face_values, normal_interval
+from metadid_core.results.studies import normal_interval
 from metadid_core.studies.study import Time
 
 _TIMES: dict[Time, str] = {"pre": "baseline SD", "post": "SD after treatment", "change": "SD of the change"}
@@ -25,14 +25,8 @@ class BackTransformation:
 
 def back_transform(fit: Fit) -> BackTransformation:
     """Raises `DataError` for studies that cannot be put on both scales."""
-
-    def on_scale(scale: str) -> Fit:
-        if scale == fit.settings.scale:
-            return fit
-        return live_fit(fit.analysis.with_scale(scale))
-
-    standardised, direct = on_scale("smd"), on_scale("absolute")
-    pooled = reml(*face_values(standardised))
+    pooled = ordinary_analysis(model_of(fit.analysis.with_scale("smd")))
+    direct = fit if fit.settings.scale == "absolute" else live_fit(fit.analysis.with_scale("absolute"))
     g = normal_interval(pooled.value, pooled.error, fit.settings.interval)
     by_sd = {f"g × {name} ({sd:.3g})": in_real_units(g, sd) for name, sd in _plausible_sds(fit).items()}
     return BackTransformation(g, by_sd, direct.estimate())

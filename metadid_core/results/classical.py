@@ -6,6 +6,8 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from metadid_core.model.arrays import Floats
+from metadid_core.model.model import Model
+from metadid_core.model.readings import EFFECT
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,6 +16,12 @@ class RandomEffects:
     error: float
     tau: float
     weights: Floats  # total 1
+
+
+def ordinary_analysis(model: Model) -> RandomEffects:
+    """Every study at face value. As is usual, a missing correlation is assumed, never learned."""
+    variances = model.readings.covariance(model.settings.assumed_rho)[:, EFFECT, EFFECT]
+    return reml(model.signs * model.readings.values[:, EFFECT], np.sqrt(variances))
 
 
 def reml(values: Floats, errors: Floats) -> RandomEffects:

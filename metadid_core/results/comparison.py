@@ -8,10 +8,10 @@ from metadid_core.engines.posterior import FitError
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.arrays import Floats
 from metadid_core.model.settings import NAIVE, why_inert
-from metadid_core.results.classical import reml
+from metadid_core.results.classical import ordinary_analysis
 from metadid_core.results.estimate import Estimate
 from metadid_core.results.fit import Fit, live_fit
-from metadid_core.results.studies import face_values, normal_interval
+from metadid_core.results.studies import normal_interval
 from metadid_core.results.weights import study_weights
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import DESIGNS, Design
@@ -63,7 +63,7 @@ def baseline_fit(fit: Fit, names: Sequence[str]) -> Fit:
 
 def compare(fit: Fit) -> Comparison:
     """The pooled model has the user's settings; the naive one fixes their trend and imbalance at zero."""
-    naive, ordinary = variant(fit, **NAIVE), reml(*face_values(fit))
+    naive, ordinary = variant(fit, **NAIVE), ordinary_analysis(fit.model)
     estimates = {
         POOLED_MODEL: fit.estimate(),
         NAIVE_MODEL: naive.estimate(),

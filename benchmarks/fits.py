@@ -1,0 +1,93 @@
+"""Time to fit, from a table in memory to converged draws, with nothing cached.
+
+python -m benchmarks.fits [live] [stan] [growth]
+"""
+
+import statistics
+import sys
+import time
+import tracemalloc
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from metadid_core import meta_did, read_table
+from metadid_core.engines import toolchain
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.validation import find_problems
+from metadid_core.studies.load import to_dataset
+from tests.tables import literature, reference
+
+METAPSY = Path(__file__).parents[2] / "shared" / "real" / "metapsy_depression_all.csv"
+REPEATS = {"live": 15, "stan": 3}
+OPTIONS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "Student-t effects": {"robust_heterogeneity": True},
+    "design effects": {"design_effects": True},
+    "correlated effect and trend": {"correlated_effects": True},
+    "two covariates": {"covariates": ["year", "country"]},
+    "a multiplier": {"multiplicative_covariates": ["country"]},
+    "standardised scale": {"scale": "smd"},
+}
+SMALL_ONLY: dict[str, dict[str, Any]] = {
+    "bivariate, absolute scale": {"scale": "absolute", "pp_likelihood": "bivariate"},
+    "`match_r`": {"match_r": True},
+}
+
+
+def cases() -> Iterator[tuple[str, pd.DataFrame, dict[str, Any]]]:
+    mixed, rows = reference("readme_mixed"), np.arange(50)
+    wider = mixed.assign(year=2000 + rows * 7 % 20, country=np.array(list("abc"))[rows % 3])
+    for name, settings in (OPTIONS | SMALL_ONLY).items():
+        yield f"50 studies, {name}", wider if settings else mixed, settings
+    yield "50 studies, missing correlations", mixed.assign(rho=mixed["rho"].where(rows % 2 == 0)), {}
+    yield "50 studies, both directions", mixed.assign(direction=np.where(rows % 2, "higher", "lower")), {}
+    if METAPSY.exists():
+        table = read_table(METAPSY)
+        exclude = [problem.study for problem in find_problems(Analysis(to_dataset(table)))]
+        for name, settings in OPTIONS.items():
+            yield f"Metapsy, {name}", table, {"exclude": exclude, **settings}
+
+
+def timed(table: pd.DataFrame, settings: dict[str, Any], engine: str, repeats: int) -> str:
+    """Each repeat has its own seed and table, so that no cache can answer."""
+    seconds, sizes = [], []
+    for repeat in range(repeats):
+        fresh = table.assign(repeat=repeat)
+        start = time.perf_counter()
+        fit = meta_did(fresh, engine=engine, seed=time.perf_counter_ns() % 2**30, **settings)
+        seconds.append(time.perf_counter() - start)
+        sizes.append(fit.posterior.diagnostics.ess)
+    return f"{1000 * statistics.median(seconds):,.0f} ms | {min(sizes):,.0f}"
+
+
+def growth() -> None:
+    print("| Studies | Live engine | Least ESS | Peak memory |\n|--:|--:|--:|--:|")
+    for count in (500, 1000, 2000, 5000):
+        table = literature((2 * count // 5, count // 5, count // 5, count // 5), n=(20, 80))
+        speed = timed(table, {}, "live", 3)
+        tracemalloc.start()
+        meta_did(table, engine="live")
+        print(f"| {count:,} | {speed} | {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB |", flush=True)
+        tracemalloc.stop()
+
+
+def main() -> None:
+    asked = sys.argv[1:] or [*REPEATS, "growth"]
+    if engines := [engine for engine in REPEATS if engine in asked]:
+        if "stan" in engines:
+            toolchain.executable()
+        print("| Fit | " + " | ".join(f"{engine} | Least ESS" for engine in engines) + " |")
+        print("|---|" + "--:|--:|" * len(engines))
+        for name, table, settings in cases():
+            cells = (timed(table, settings, engine, REPEATS[engine]) for engine in engines)
+            print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    if "growth" in asked:
+        growth()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,146 @@
+"""The likelihood, three ways: NumPy, Stan, and plain SciPy from the cell means."""
+
+import numpy as np
+import pytest
+from scipy import integrate, linalg, stats
+
+from metadid_core import normal, set_priors
+from metadid_core.engines.sampler import Run, sample
+from metadid_core.engines.stan_data import named_draws, stan_data
+from metadid_core.model.generative import thinned
+from metadid_core.model.likelihood import log_posterior, study_log_likelihood
+from metadid_core.model.quadrature import Ratio, expected_rho, log_sum_exp, student_mixture
+from tests.tables import live, reference
+
+
+def everything(table):
+    """With mixed directions, some randomised studies and some missing correlations."""
+    rows = np.arange(len(table))
+    return table.assign(
+        direction=np.where(rows % 2, "higher", "lower"),
+        randomised=np.where(rows % 5 == 0, "yes", "no"),
+        rho=table["rho"].where(rows % 3 > 0),
+    )
+
+
+def stan_draws(model):
+    output = sample(
+        stan_data(model), Run(chains=1, iter_warmup=40, iter_sampling=20, seed=1, adapt_delta=0.8)
+    )
+    draws = {name: values[0] for name, values in named_draws(model, output).items()}
+    return draws, output["log_likelihood"][0], output["log_prior"][0]
+
+
+@pytest.mark.parametrize("prepare", [lambda table: table, everything], ids=["plain", "everything"])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"match_r": True, "pp_likelihood": "bivariate"},
+        {"time_trend": "fixed_zero", "baseline_imbalance": "fixed_zero", "hierarchical_rho": False},
+        {"robust_heterogeneity": True, "design_effects": True, "covariates": ["dose", "setting"]},
+        {"correlated_effects": True, "multiplicative_covariates": ["setting"], "pp_trend_shift": 0.05},
+        {"scale": "absolute", "pp_likelihood": "bivariate", "correlated_effects": True},
+        {
+            "scale": "smd",
+            "priors": set_priors(treatment_effect_sd=normal(0.3, 0.1), time_trend_mean=normal(-1, 1)),
+        },
+    ],
+    ids=lambda settings: "-".join(settings) or "default",
+)
+def test_stan_and_numpy_have_one_log_density(settings, prepare, stan):
+    model = live(prepare(reference()), **settings).model
+    draws, likelihood, prior = stan_draws(model)
+    assert np.ptp(likelihood) > 1
+    # Stan leaves a ratio's negligible Student-t components linearised; NumPy integrates them all.
+    tolerance = 1e-3 if "nu" in draws else 1e-6
+    assert np.ptp(likelihood + prior - log_posterior(model, draws)) < tolerance
+
+
+def from_cell_means(table, p):
+    """Each study's cell means as one multivariate normal, with a flat prior on its level integrated out."""
+    effects = np.array([[0, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 1]])  # c0, c1, t0, t1 on θ, β, γ
+    mean = [p["treatment_effect_mean"], p["time_trend_mean"], p["baseline_difference_mean"]]
+    sds = np.array([p["treatment_effect_sd"], p["time_trend_sd"], p["baseline_difference_sd"]])
+    between = np.diag(sds**2)
+    between[0, 1] = between[1, 0] = p.get("effect_trend_correlation", 0) * sds[0] * sds[1]
+    total = 0
+    for _, row in table.iterrows():
+        arms = ("control", "treatment")
+        if row.design == "did_change":
+            loads = effects[[1, 3]] - effects[[0, 2]]
+            errors = np.diag([row[f"sd_change_{arm}"] ** 2 / row[f"n_{arm}"] for arm in arms])
+            changes = [row[f"mean_change_{arm}"] for arm in arms]
+            total += stats.multivariate_normal.logpdf(
+                changes, loads @ mean, loads @ between @ loads.T + errors
+            )
+            continue
+        cells = [(time, arm) for arm in arms for time in ("pre", "post")]
+        y = np.array([row[f"mean_{time}_{arm}"] for time, arm in cells])
+        se = np.array([row[f"sd_{time}_{arm}"] / row[f"n_{arm}"] ** 0.5 for time, arm in cells])
+        within = np.outer(se, se) * linalg.block_diag(*2 * [[[1, row.rho], [row.rho, 1]]])
+        seen = ~np.isnan(y)
+        density = stats.multivariate_normal(
+            (effects @ mean)[seen], (effects @ between @ effects.T + within)[seen][:, seen]
+        )
+        levels = np.linspace(-60, 160, 2201)
+        total += np.log(integrate.trapezoid(density.pdf(y[seen] - levels[:, None]), levels))
+    return total
+
+
+@pytest.mark.parametrize("correlated", [False, True])
+def test_absolute_scale_equals_the_cell_means_with_the_level_integrated_out(correlated, stan):
+    table = reference()
+    model = live(table, scale="absolute", correlated_effects=correlated).model
+    draws, by_stan, _ = stan_draws(model)
+    by_scipy = np.array([from_cell_means(table, {n: x[i] for n, x in draws.items()}) for i in range(8)])
+    assert np.ptp(by_scipy) > 1
+    assert np.ptp(by_scipy - by_stan[:8]) < 1e-6
+    assert np.ptp(by_scipy - study_log_likelihood(model, draws).sum(axis=0)[:8]) < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("y", "error", "effect_sd", "trend", "trend_sd", "slope"),
+    [
+        (-0.3, 0.04, 0.07, -0.1, 0.1, 0),
+        (-0.5, 0.001, 0.005, -0.1, 0.2, 0),  # a huge study, which pins its own trend
+        (0.1, 0.1, 0.1, -0.2, 0.15, 0.5),
+        (-0.3, 0.04, 0.07, -0.1, 1e-5, 0),
+    ],
+)
+def test_a_ratio_matches_adaptive_integration(y, error, effect_sd, trend, trend_sd, slope):
+    def integrand(beta):
+        mean = (-0.35 + slope * (beta - trend)) / (1 + beta)
+        return stats.norm.pdf(y, mean, np.hypot(effect_sd / (1 + beta), error)) * stats.norm.pdf(
+            beta, trend, trend_sd
+        )
+
+    betas = np.linspace(max(-0.999, trend - 8 * trend_sd), trend + 8 * trend_sd, 20_001)
+    exact = np.log(integrate.trapezoid(integrand(betas), betas))
+    ratio = Ratio(*np.array([y, error**2, 1 + trend, trend_sd**2, slope]).reshape(5, 1, 1))
+    assert ratio.log_density(np.array([[-0.35]]), np.array([[effect_sd**2]])).item() == pytest.approx(
+        exact, abs=0.005
+    )
+
+
+@pytest.mark.parametrize("nu", [2.0, 4.0, 15.0, 80.0])
+@pytest.mark.parametrize("residual", [0.0, 2.0, 5.0])
+def test_the_normal_mixture_is_a_student_t(nu, residual):
+    thetas = np.linspace(-12, 18, 6001)
+    exact = np.log(
+        integrate.trapezoid(stats.t.pdf(thetas, nu) * stats.norm.pdf(residual, thetas, 0.7), thetas)
+    )
+    inflation, log_weights = student_mixture(np.array([nu]))
+    mixture = log_sum_exp(log_weights + stats.norm.logpdf(residual, 0, np.sqrt(inflation + 0.49)))
+    assert mixture.item() == pytest.approx(exact, abs=0.005)
+
+
+def test_a_missing_correlation_is_its_expectation():
+    exact = stats.norm(0.7, 0.4).expect(np.tanh)
+    assert expected_rho(np.array([0.7]), np.array([0.4])).item() == pytest.approx(exact, abs=1e-3)
+
+
+def test_thinning_keeps_parameters_together():
+    draws = thinned({"treatment_effect_mean": np.arange(100.0), "nu": -np.arange(100.0)}, 10)
+    assert len(draws["nu"]) == 10
+    assert (draws["nu"] == -draws["treatment_effect_mean"]).all()

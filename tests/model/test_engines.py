@@ -1,0 +1,140 @@
+"""The engines against each other, in awkward corners, and when they cannot converge."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.stats import qmc
+
+from metadid_core import FitError, cauchy, gamma, lkj, lognormal, meta_did, normal, set_priors
+from metadid_core.engines import live as live_engine
+from metadid_core.engines import stan as stan_engine
+from metadid_core.engines.coordinates import evaluate
+from metadid_core.engines.weights import effective_size, normalised, smoothed
+from tests.model.test_densities import everything
+from tests.tables import assert_agrees, assert_same_posterior, literature, live, median_and_width, reference
+
+COMBINATIONS = {
+    "smd": {"scale": "smd", "covariates": ["dose", "setting"], "center_covariates": False},
+    "bivariate": {"scale": "absolute", "pp_likelihood": "bivariate", "correlated_effects": True},
+    "robust": {
+        "scale": "absolute",
+        "robust_heterogeneity": True,
+        "design_effects": True,
+        "covariates": ["dose"],
+    },
+    "shifted": {
+        "pp_trend_shift": -0.1,
+        "correlated_effects": True,
+        "multiplicative_covariates": ["setting"],
+        "priors": set_priors(lkj_eta=lkj(6), multiplier=lognormal(0, 0.3), time_trend_sd=normal(0, 0.05)),
+    },
+}
+
+
+@pytest.mark.parametrize("name", COMBINATIONS)
+def test_engines_agree_on_combined_options(name, stan):
+    table = reference()
+    assert_same_posterior(
+        *(meta_did(table, engine=e, iter_sampling=1500, **COMBINATIONS[name]) for e in ("live", "stan"))
+    )
+
+
+def test_engines_agree_with_directions_randomisation_and_missing_correlations(stan):
+    table = everything(reference())
+    assert_same_posterior(*(meta_did(table, engine=e, iter_sampling=1500) for e in ("live", "stan")))
+
+
+@pytest.mark.parametrize("counts", [(1, 0, 0, 0), (2, 0, 0, 0), (1, 0, 0, 1), (1, 0, 1, 1), (0, 1, 0, 0)])
+def test_one_two_and_three_studies(counts, stan):
+    table, scale = literature(counts), "relative" if counts[0] else "absolute"
+    fit, reference_fit = live(table, scale=scale), meta_did(table, scale=scale, iter_sampling=4000)
+    assert_agrees("treatment_effect_mean", fit.draws(), *median_and_width(reference_fit.draws()))
+    assert any("fewer than five" in note for note in fit.notes)
+
+
+def test_studies_with_no_heterogeneity_at_all(engine):
+    one = literature((1, 0, 1, 1))
+    table = pd.concat([one] * 6, ignore_index=True).assign(study_id=list("abcdefghijklmnopqr"))
+    table["n_control"] += np.arange(len(table))  # or they would be taken to share a control group
+    fit = meta_did(table, engine=engine)
+    assert fit.estimate().lower < -0.2 + 0.05 and fit.estimate().upper > -0.2 - 0.05
+    assert np.quantile(fit.draws("treatment_effect_sd"), 0.05) < 0.01
+
+
+def test_without_did_studies_the_prior_sets_the_answer(engine):
+    priors = set_priors(time_trend_mean=normal(-0.1, 0.2))
+    fit = meta_did(literature((0, 0, 0, 12)), engine=engine, allow_no_did=True, priors=priors)
+    assert fit.draws().std() == pytest.approx(0.2, rel=0.1)
+    assert fit.estimate().value == pytest.approx(-0.2, abs=0.05)
+
+
+def test_prior_families_are_honoured(engine):
+    """With one study the data say nothing about a spread, so its posterior is its prior."""
+    one = literature((1, 0, 0, 0))
+    priors = set_priors(treatment_effect_sd=normal(0, 0.1), time_trend_sd=cauchy(0.01), nu=gamma(5, 0.5))
+    fit = meta_did(one, engine=engine, priors=priors, robust_heterogeneity=True, iter_sampling=2000)
+    p = [0.25, 0.5, 0.9]
+    assert np.quantile(fit.draws("treatment_effect_sd"), p) == pytest.approx(
+        stats.halfnorm.ppf(p, 0, 0.1), rel=0.12
+    )
+    assert np.quantile(fit.draws("time_trend_sd"), p) == pytest.approx(
+        stats.halfcauchy.ppf(p, 0, 0.01), rel=0.15
+    )
+    assert np.quantile(fit.draws("nu"), p) == pytest.approx(stats.gamma.ppf(p, 5, 0, 2), rel=0.08)
+
+
+def test_a_seed_fixes_the_result(engine):
+    first, again, other = (meta_did(literature((3, 0, 0, 2)), engine=engine, seed=seed) for seed in (5, 5, 6))
+    assert first.to_dict() == again.to_dict()
+    assert first.to_dict() != other.to_dict()
+
+
+def test_short_chains_are_run_again_for_longer(stan):
+    fit = meta_did(reference(), scale="absolute", iter_sampling=60)
+    assert fit.posterior.diagnostics.attempts > 1
+    assert fit.posterior.diagnostics.rhat <= stan_engine.MAX_RHAT
+
+
+def test_stan_gives_no_result_from_chains_that_stay_too_short(stan):
+    with pytest.raises(FitError, match="effective sample size"):
+        meta_did(reference(), scale="absolute", chains=1, iter_sampling=20)
+
+
+def test_the_live_engine_tries_again_and_then_gives_up(monkeypatch):
+    model = live(reference()).model
+    monkeypatch.setattr(live_engine, "MAIN", 512)
+    retried = live_engine.sample_posterior(model)
+    assert retried.diagnostics.attempts > 1
+    assert_agrees(
+        "pooled", retried.draws["treatment_effect_mean"], *median_and_width(live(reference()).draws())
+    )
+    monkeypatch.setattr(live_engine, "ATTEMPTS", 1)
+    with pytest.raises(FitError, match="did not converge"):
+        live_engine.sample_posterior(model)
+
+
+@pytest.mark.parametrize(
+    ("counts", "shift"), [((25, 10, 25, 25), -0.25), ((25, 10, 25, 25), 0.25), ((3, 0, 1, 8), -0.3)]
+)
+def test_conflicting_designs_against_brute_force(counts, shift):
+    """Either a wide spread of effects or one of trends explains the conflict, so the posterior has two peaks."""
+    fit = live(literature(counts), scale="absolute", pp_trend_shift=shift)
+    uniform = qmc.Sobol(6, rng=1).random(2**20).T
+    low, high = np.array([[-2.5, -2.5, -3, -9, -4, -3.5], [2.5, 2.5, 3, 9, 4, 3.5]])[:, :, None]
+    if sum(counts) > 50:
+        low[:2], high[:2], low[2], high[2] = -0.5, 1.3, -3, 0.3
+    draws, density = evaluate(fit.model, low + (high - low) * uniform)
+    weights = normalised(density)
+    assert effective_size(weights) > 100
+    for name in ("treatment_effect_mean", "treatment_effect_sd", "time_trend_sd"):
+        q05, q95 = np.quantile(draws[name], [0.05, 0.95], weights=weights, method="inverted_cdf")
+        assert abs(fit.draws(name).mean() - weights @ draws[name]) < 0.08 * (q95 - q05), name
+
+
+def test_smoothed_weights_point_the_right_way():
+    x = np.random.default_rng(1).standard_normal(4000)
+    weights, k = smoothed(0.5 * x)  # the log ratio of Normal(0.5, 1) to Normal(0, 1)
+    assert weights @ x == pytest.approx(0.5, abs=0.06)
+    assert k < 0.5
+    assert smoothed(3 * x**2)[1] > 0.7

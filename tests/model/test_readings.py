@@ -1,0 +1,105 @@
+"""From a table to readings: scales, correlations and shared controls."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from metadid_core.examples import EXAMPLES
+from metadid_core.results.fit import model_of
+from tests.tables import literature, live
+
+DID = {
+    "study_id": "A",
+    "design": "did",
+    **{
+        "n_control": 25,
+        "mean_pre_control": 50,
+        "sd_pre_control": 10,
+        "mean_post_control": 45,
+        "sd_post_control": 15,
+    },
+    **{"n_treatment": 100, "mean_pre_treatment": 52, "sd_pre_treatment": 10},
+    **{"mean_post_treatment": 37, "sd_post_treatment": 10},
+}
+
+
+def first_study(rows, **settings):
+    fit = live(pd.DataFrame(rows), **settings)
+    readings = fit.model.readings
+    return readings.values[0], readings.covariance(fit.settings.assumed_rho)[0], fit.notes
+
+
+def test_hedges_g_of_morris_2008():
+    values = model_of(EXAMPLES["training"].analysis).readings.values[:, 0]
+    assert values == pytest.approx([0.7684, 0.8010, 1.2045, 1.0476, 0.4389], abs=5e-5)
+
+
+def test_absolute_readings_share_their_cells():
+    values, covariance, _ = first_study([DID | {"rho": 0.5}], scale="absolute")
+    assert values == pytest.approx([-10, -5, 2])
+    # The control change has variance 4 + 9 − 2·3, and the treated change 1 + 1 − 2·0.5.
+    assert covariance == pytest.approx(np.array([[8, -7, -1.5], [-7, 7, 1], [-1.5, 1, 5]]))
+
+
+def test_the_divisors_error_is_carried():
+    values, covariance, _ = first_study([DID | {"rho": 0.5}])
+    rng = np.random.default_rng(1)
+    c0, c1 = rng.multivariate_normal([50, 45], [[4, 3], [3, 9]], 400_000).T
+    t0, t1 = rng.multivariate_normal([52, 37], [[1, 0.5], [0.5, 1]], 400_000).T
+    assert values == pytest.approx([-0.2, -0.1, 0.04])
+    assert covariance == pytest.approx(np.cov(np.array([t1 - t0 - c1 + c0, c1 - c0, t0 - c0]) / c0), rel=0.04)
+
+
+def test_match_r_takes_the_baseline_as_exact():
+    _, covariance, _ = first_study([DID], match_r=True, assumed_rho=0.6)
+    assert covariance[1, 1] == pytest.approx(9 * (1 - 0.36) / 50**2)
+    assert covariance[2, 2] == pytest.approx(1 / 50**2)
+
+
+@pytest.mark.parametrize(
+    ("extra", "settings", "variance", "note"),
+    [
+        ({}, {}, 7, "0.5 is assumed"),
+        ({}, {"assumed_rho": 0.0}, 13, "0 is assumed"),
+        ({"rho": 0.1, "rho_control": 0.75}, {}, 4, None),
+        ({"sd_change_control": 10}, {}, 4, "derived"),
+        ({"sd_change_control": 10}, {"match_r": True}, 7, "0.5 is assumed"),
+        ({"sd_change_control": 99}, {}, 7, "cannot all hold"),
+    ],
+)
+def test_where_a_correlation_comes_from(extra, settings, variance, note):
+    _, covariance, notes = first_study([DID | extra], scale="absolute", hierarchical_rho=False, **settings)
+    assert covariance[1, 1] == pytest.approx(variance)
+    assert any(note in text for text in notes) if note else not any("correlation" in text for text in notes)
+
+
+def test_a_shared_control_group_counts_once():
+    rows = [DID, DID | {"study_id": "B", "mean_post_treatment": 40}]
+    _, covariance, notes = first_study(rows, scale="absolute")
+    assert covariance[1, 1] == pytest.approx(14)
+    assert any("A; B" in note and "12.5" in note for note in notes)
+    assert first_study(rows, scale="absolute", match_r=True)[1][1, 1] == pytest.approx(7)
+    assert first_study(rows, scale="absolute", exclude=["B"])[1][1, 1] == pytest.approx(7)
+
+
+def test_controls_that_match_only_in_means_and_sds_get_a_hint():
+    rows = [DID, DID | {"study_id": "B", "n_control": 30, "mean_post_treatment": 40}]
+    _, covariance, notes = first_study(rows, scale="absolute")
+    assert covariance[1, 1] == pytest.approx(7)
+    assert any("A" in note and "B" in note and "control" in note for note in notes)
+
+
+def test_a_change_score_study_uses_its_own_baseline_or_borrows_one():
+    table = literature((3, 2, 0, 0))
+    table.loc[3, "mean_pre_control"] = 2.0
+    lent = table["mean_pre_control"][:3].mean()
+    assert live(table).model.readings.divisors[3:] == pytest.approx([2, lent])
+    assert live(table, match_r=True).model.readings.divisors[3:] == pytest.approx([lent, lent])
+
+
+def test_a_change_sd_is_turned_into_a_baseline_sd():
+    table = literature((0, 1, 0, 0), n=5000).assign(sd_change_control=4.0, sd_change_treatment=4.0)
+    assert live(table, scale="smd", assumed_rho=0.875).model.readings.divisors == pytest.approx([8], rel=1e-3)
+    assert live(
+        table.assign(rho=0.5), scale="smd", assumed_rho=0.875
+    ).model.readings.divisors == pytest.approx([4], rel=1e-3)

@@ -1,0 +1,129 @@
+"""What is refused, and what the refusal says."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from metadid_core import DataError, cauchy, meta_did_naive, set_priors
+from metadid_core.model.settings import ASSUMPTIONS, why_inert
+from tests.tables import literature, live, reference
+
+
+def problems(table, **settings):
+    with pytest.raises(DataError) as caught:
+        live(table, **settings)
+    return caught.value.problems
+
+
+def test_problems_of_table_scale_and_covariate_come_together():
+    table = literature().assign(dose=lambda t: np.arange(len(t), dtype=float))
+    table.loc[0, "sd_pre_control"], table.loc[1, "mean_pre_control"], table.loc[2, "dose"] = -1, 0.001, np.nan
+    found = problems(table, covariates=["dose"])
+    assert [(p.study, p.column) for p in found] == [
+        ("study_1", "sd_pre_control"),
+        ("study_2", "mean_pre_control"),
+        ("study_3", "dose"),
+    ]
+    assert (
+        live(table, covariates=["dose"], exclude=[p.study for p in found]).study_count == "25 of 28 studies"
+    )
+
+
+def test_without_did_studies_each_offered_fix_gives_a_fit():
+    table = literature((0, 0, 4, 4))
+    (problem,) = problems(table)
+    trusting, by_prior = (live(table, **dict(fix.settings)) for fix in problem.fixes)
+    assert (trusting.draws() == meta_did_naive(table, engine="live").draws()).all()
+    assert not trusting.caveats
+    assert "priors drive" in by_prior.caveats[0]
+
+
+def test_each_direction_must_be_identified_by_itself():
+    table = literature((3, 0, 0, 3))
+    (problem,) = problems(table.assign(direction=np.where(table["design"] == "pp", "lower", "higher")))
+    assert "lower is better" in problem.cause
+
+
+def test_studies_whose_imbalance_nobody_measured_are_named():
+    (caveat,) = live(literature((0, 4, 2, 0)), scale="absolute").caveats
+    assert "baseline imbalance" in caveat and caveat.endswith("study_5; study_6.")
+
+
+def test_a_baseline_is_not_borrowed_from_nowhere_or_from_mixed_instruments():
+    assert {p.study for p in problems(literature((0, 2, 0, 0)))} == {"study_1", "study_2"}
+    table = literature((2, 1, 0, 0))
+    table.loc[0, [name for name in table if name.startswith(("mean_p", "sd_p"))]] *= 4
+    (problem,) = problems(table)
+    assert (problem.study, problem.column) == ("study_3", "mean_pre_control")
+    assert "too far apart" in problem.cause
+
+
+def test_a_reported_effect_must_be_on_the_analysis_scale():
+    table = pd.DataFrame(
+        {"study_id": ["A"], "design": "did", "effect": 0.5, "effect_se": 0.1, "effect_scale": "smd"}
+    )
+    (problem,) = problems(table)
+    assert live(table, **dict(problem.fixes[0].settings)).estimate().value == pytest.approx(0.5, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("column", "settings", "cause"),
+    [
+        (lambda t: 3, {}, "constant"),
+        (lambda t: "same", {}, "constant"),
+        (lambda t: 2 * t["dose"] + 1, {}, "collinear"),
+        (lambda t: (t["design"] == "pp").astype(int), {"design_effects": True}, "collinear"),
+        (lambda t: t["study_id"], {}, "coefficients"),
+        (lambda t: t["dose"].astype(object).where(t.index > 0, "high"), {}, "not a plain number"),
+    ],
+)
+def test_an_unusable_covariate_says_why(column, settings, cause):
+    (problem,) = problems(reference().assign(x=column), covariates=["dose", "x"], **settings)
+    assert problem.column == "x" and cause in problem.cause
+
+
+@pytest.mark.parametrize(
+    ("settings", "mention"),
+    [
+        ({"scale": "log"}, "scale"),
+        ({"robust": True}, "no such setting"),
+        ({"assumed_rho": 1}, "assumed_rho"),
+        ({"exclude": ["nobody"]}, "nobody"),
+        ({"exclude": 7}, "No study is called “7”"),
+        ({"covariates": ["age"]}, "dose, setting"),
+        ({"robust_heterogeneity": True, "correlated_effects": True}, "cannot be correlated"),
+        ({"priors": {"treatment_effect_mean": {"family": "normal", "sd": -1}}}, "treatment_effect_mean.sd"),
+    ],
+)
+def test_a_bad_setting_is_named(settings, mention):
+    assert mention in str(problems(reference(), **settings)[0])
+
+
+def test_a_prior_of_the_wrong_family_is_refused():
+    with pytest.raises(DataError, match="treatment_effect_mean"):
+        set_priors(treatment_effect_mean=cauchy(1))
+
+
+CHANGED = {
+    "time_trend": "fixed_zero",
+    "baseline_imbalance": "fixed_zero",
+    "pp_trend_shift": 0.1,
+    "design_effects": True,
+    "center_covariates": False,
+    "hierarchical_rho": False,
+    "assumed_rho": 0.1,
+    "pp_likelihood": "bivariate",
+}
+
+
+@pytest.mark.parametrize("scale", ["relative", "absolute", "smd"])
+@pytest.mark.parametrize("counts", [(4, 0, 0, 0), (3, 0, 3, 0), (3, 2, 0, 3)])
+@pytest.mark.parametrize("reported", [0, 2, 99])
+def test_a_control_is_idle_exactly_when_it_changes_nothing(scale, counts, reported):
+    table = literature(counts)
+    table.loc[reported:, "rho"] = np.nan
+    fit = live(table, scale=scale)
+    for name, value in CHANGED.items():
+        assert name in ASSUMPTIONS
+        same = (live(table, scale=scale, **{name: value}).draws() == fit.draws()).all()
+        assert same == bool(why_inert(name, fit.model.studies, fit.settings)), name

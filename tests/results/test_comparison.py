@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+
+from metadid_core import normal, read_table
+from metadid_core.examples import EXAMPLES
+from metadid_core.results.back_transform import back_transform
+from metadid_core.results.classical import reml
+from metadid_core.results.comparison import (
+    DID_ONLY,
+    NAIVE_MODEL,
+    ORDINARY,
+    POOLED_MODEL,
+    compare,
+    gap_sentence,
+)
+from metadid_core.results.fit import live_fit
+from metadid_core.results.weights import study_weights
+from tests.tables import literature, live
+
+# metafor's REML mean differences and 95% intervals.
+METAFOR = {
+    "stowe2010_parkinson": (-1.19, -1.44, -0.93),
+    "older_adults_timed_up_and_go": (-0.59, -0.83, -0.35),
+    "older_adults_sit_to_stand": (2.85, 1.98, 3.71),
+    "trowman2007_calcium": (-0.22, -1.01, 0.56),
+    "wang2005_hypertension": (-10.09, -11.87, -8.32),
+    "metapsy_gad_pswq": (-8.97, -11.35, -6.60),
+    "metapsy_depression_phq9": (-3.05, -3.52, -2.58),
+    "hiit_vo2max_change_only": (1.32, 0.81, 1.83),
+}
+
+
+@pytest.mark.parametrize("name", METAFOR)
+def test_ordinary_meta_analysis_matches_metafor(name, shared):
+    found = compare(live(read_table(shared / "real" / f"{name}.csv"), scale="absolute")).estimates[ORDINARY]
+    assert (found.value, found.lower, found.upper) == pytest.approx(METAFOR[name], abs=0.01)
+
+
+def test_reml_with_equal_errors_has_a_closed_form():
+    values = np.array([1.0, 4.0, 2.0, 9.0])
+    assert reml(values, np.ones(4)).tau ** 2 == pytest.approx(values.var(ddof=1) - 1)
+    assert reml(values, np.full(4, 10.0)).tau == pytest.approx(0, abs=1e-4)
+
+
+def test_the_trend_misleads_the_naive_model_in_the_small_example():
+    comparison = compare(live_fit(EXAMPLES["recovery"].analysis))
+    pooled, naive = comparison.estimates[POOLED_MODEL], comparison.estimates[NAIVE_MODEL]
+    assert naive.upper < pooled.lower < -0.05 < pooled.upper
+    assert comparison.gap.total == pytest.approx(naive.value - pooled.value)
+    assert comparison.gap.trend / comparison.gap.total > 0.9
+    assert comparison.design_weights[DID_ONLY] == {"did": pytest.approx(1)}
+
+
+def test_a_gap_made_by_imbalance_is_put_down_to_it():
+    gap = compare(live(literature((6, 0, 18, 0), true_imbalance=0.2), scale="absolute")).gap
+    assert gap.trend == pytest.approx(0, abs=1e-12)
+    assert gap.imbalance > 0.1
+
+
+def test_when_the_two_agree_it_says_why():
+    assert "no study here has to borrow" in gap_sentence(compare(live(literature((6, 0, 0, 0)))))
+    assert "already are the naive" in gap_sentence(
+        compare(live(literature((4, 0, 0, 3)), time_trend="fixed_zero"))
+    )
+
+
+@pytest.mark.parametrize("scale", ["absolute", "relative"])
+def test_a_weight_is_how_far_the_pooled_effect_moves_with_the_study(scale):
+    table = literature((12, 4, 10, 10), sigma_effect=0.06, sigma_imbalance=0.03)
+    # Weights are defined with the spreads held still.
+    spreads = {"treatment_effect_sd": 0.06, "time_trend_sd": 0.03, "baseline_difference_sd": 0.03}
+    settings = {"scale": scale, "priors": {name: normal(sd, 1e-4) for name, sd in spreads.items()}}
+    weights = study_weights(live(table, **settings))
+    assert weights.sum() == pytest.approx(1)
+    for design in ("did", "rct", "pp"):
+        rows = table["design"] == design
+        up, down = (
+            live(table.assign(mean_post_treatment=table["mean_post_treatment"] + step * rows), **settings)
+            for step in (0.01, -0.01)
+        )
+        assert (up.draws().mean() - down.draws().mean()) / 0.02 == pytest.approx(
+            weights[rows].sum(), abs=0.02
+        )
+
+
+def test_g_times_the_true_sd_is_the_direct_estimate_when_there_is_no_bias():
+    back = back_transform(live(literature((20, 0, 0, 0), rho=0.8)))
+    assert back.g.value == pytest.approx(-0.8, abs=0.1)
+    median = next(value for name, value in back.by_sd.items() if "median baseline" in name)
+    assert median.value == pytest.approx(back.direct.value, abs=0.01)

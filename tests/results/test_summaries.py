@@ -1,0 +1,113 @@
+import json
+
+import numpy as np
+import pytest
+
+from metadid_core import cauchy, gamma, lkj, lognormal, normal
+from metadid_core.model.settings import Settings
+from metadid_core.results import moderators
+from metadid_core.results.estimate import Estimate
+from metadid_core.results.headline import chance_of_benefit
+from metadid_core.results.prior_guide import dials, prior_interval
+from metadid_core.results.wording import Units, effect_sentence
+from tests.tables import literature, live, reference
+
+
+@pytest.mark.parametrize(
+    ("effect", "settings", "sentence"),
+    [
+        (
+            (-0.3301, -0.3552, -0.3044),
+            {},
+            "Treatment lowered the outcome by 33.0% of baseline; 95% interval 30.4% to 35.5%.",
+        ),
+        (
+            (1234.5, -210, 2650),
+            {"scale": "absolute", "outcome": "income", "unit": "euros", "interval": 0.9},
+            "Treatment raised income by 1,234 euros; 90% interval 210 lower to 2,650 higher, so it may do nothing.",
+        ),
+    ],
+)
+def test_the_sentence(effect, settings, sentence):
+    assert effect_sentence(Estimate(*effect), Settings(**settings), mixed_directions=False) == sentence
+
+
+def test_rounding_never_shows_minus_zero():
+    assert Units("relative").number(-0.0001, 0.05) == "0.0%"
+
+
+def test_the_json_names_only_the_parameters_in_use():
+    result = json.loads(
+        json.dumps(live(literature((0, 5, 0, 0)), scale="absolute", interval=0.9).to_dict(), allow_nan=False)
+    )
+    assert {name.removeprefix("treatment_") for name in result["parameters"]} == {
+        "effect_mean",
+        "effect_sd",
+        "effect_new",
+        "time_trend_mean",
+        "time_trend_sd",
+    }
+    pooled = result["parameters"]["treatment_effect_mean"]
+    assert (pooled["lower"], pooled["upper"]) == pytest.approx((pooled["q05"], pooled["q95"]))
+    assert result["studies"] == {"did": 0, "did_change": 5, "rct": 0, "pp": 0}
+    assert result["diagnostics"]["ok"]
+
+
+def test_a_new_study_varies_by_the_heterogeneity_too():
+    fit = live(reference())
+    expected = fit.draws().var() + np.mean(fit.draws("treatment_effect_sd") ** 2)
+    assert fit.draws("treatment_effect_new").var() == pytest.approx(expected, rel=0.08)
+
+
+def test_nothing_is_called_a_benefit_unasked():
+    table = reference()
+    assert chance_of_benefit(live(table)).label == "Chance of a fall"
+    assert chance_of_benefit(live(table, benefit="higher")).probability < 0.01
+    halfway = chance_of_benefit(live(table, benefit="lower", threshold=-live(table).estimate().value))
+    assert halfway.label.startswith("Chance of benefit over 18")
+    assert halfway.probability == pytest.approx(0.5, abs=0.01)
+
+
+@pytest.mark.parametrize("center", [True, False])
+def test_predictions_and_subgroups(center):
+    x = {"dose": np.linspace(0, 4, 60) % 2.1, "home": np.arange(60) % 2}
+    table = literature((20, 0, 20, 20), covariates=x, beta_cov=[-0.05, 0.1])
+    table["setting"] = np.where(table["home"], "home", "clinic")
+    fit = live(table, covariates=["dose", "setting"], center_covariates=center)
+    assert np.median(moderators.predict(fit, {"dose": 2.0, "setting": "home"})) == pytest.approx(
+        -0.2, abs=0.04
+    )
+    groups = moderators.subgroups(fit, moderators.covariates(fit)[1])
+    assert groups.effects["clinic"].value == pytest.approx(-0.25, abs=0.03)
+    assert groups.differences["home minus clinic"].value == pytest.approx(
+        fit.estimate("beta_cov[setting=home]").value
+    )
+    assert moderators.coefficient_sentences(fit)[1].startswith("Where setting is home, not clinic")
+
+
+@pytest.mark.parametrize(
+    ("prior", "parameter", "expected"),
+    [
+        (normal(1, 2), "treatment_effect_mean", (1, -2.92, 4.92)),
+        (normal(0, 1), "time_trend_sd", (0.674, 0.0313, 2.241)),
+        (cauchy(1), "time_trend_sd", (1, 0.0393, 25.45)),
+        (gamma(1, 1), "nu", (2.693, 2.025, 5.689)),
+        (lognormal(0, 1), "effect_multiplier[a=b]", (1, 0.1409, 7.1)),
+        (lkj(1), "effect_trend_correlation", (0, -0.95, 0.95)),
+    ],
+)
+def test_what_a_prior_allows(prior, parameter, expected):
+    allowed = prior_interval(prior, parameter, 0.95)
+    assert (allowed.value, allowed.lower, allowed.upper) == pytest.approx(expected, rel=2e-3, abs=1e-9)
+
+
+def test_the_ends_of_every_slider_still_fit():
+    settings = {"covariates": ["dose"], "multiplicative_covariates": ["setting"], "correlated_effects": True}
+    table = reference("missing_rho")
+    model = live(table, **settings).model
+    assert "nu" not in model.priors_in_use and "rho_sd" in model.priors_in_use
+    for name, prior in model.priors_in_use.items():
+        for dial in dials(model, name):
+            for value in (dial.values[0], dial.values[-1]):
+                fit = live(table, priors={name: prior.model_copy(update={dial.field: value})}, **settings)
+                assert fit.posterior.diagnostics.ess >= 1000
