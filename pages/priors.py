@@ -25,7 +25,7 @@ model = model_of(analysis)  # after a fit that failed, the priors can still be c
 
 left, right = st.columns([2, 3], gap="large")
 with left:
-    presets = {"default": Priors(), **{preset: preset_priors(preset, model.unit) for preset in PRESETS}}
+    presets = {preset: preset_priors(preset, model.unit) for preset in PRESETS}
     active = next((preset for preset, priors in presets.items() if priors == analysis.settings.priors), None)
     st.pills(
         "Start from a preset",
@@ -34,11 +34,7 @@ with left:
         required=True,
         **state.bind("preset", active, lambda preset: state.update(priors=presets[preset or "default"])),
     )
-    st.caption(
-        {**PRESETS, "default": "Wide, and in step with the data's units."}.get(
-            active or "", "Your own priors."
-        )
-    )
+    st.caption(PRESETS[active] if active else "Your own priors.")
     name = st.radio(
         "Prior to change",
         list(model.priors_in_use),
@@ -81,6 +77,7 @@ with right, st.container(key="sticky"):
             if parameter == chosen:
                 st.markdown(
                     plain(
-                        f"The prior is {prior_text(fit, chosen)}. {prior_sentence(model.priors[chosen], chosen, fit.units)}"
+                        f"The prior is {prior_text(fit, chosen)}. "
+                        f"{prior_sentence(model.priors[chosen], chosen, fit.units)}"
                     )
                 )

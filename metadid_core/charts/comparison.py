@@ -8,6 +8,7 @@ from metadid_core.charts.style import (
     GREY,
     NAIVE_COLOUR,
     POOLED_COLOUR,
+    Row,
     by_design,
     effect_axis,
     finish,
@@ -33,7 +34,7 @@ def gap_chart(comparison: Comparison) -> alt.LayerChart:
         (NAIVE_MODEL, end, end, end),
     ]
     width = pooled.upper - pooled.lower
-    rows = [
+    rows: list[Row] = [
         {
             "label": label,
             "start": first * units.factor,
@@ -67,7 +68,7 @@ def design_weight_chart(comparison: Comparison) -> alt.LayerChart:
 
 def share_chart(shares: Mapping[str, Mapping[Design, float]]) -> alt.LayerChart:
     """A bar for each method, divided between the designs."""
-    rows = []
+    rows: list[Row] = []
     for method, weights in shares.items():
         start = 0.0
         for design, weight in weights.items():

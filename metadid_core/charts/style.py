@@ -45,7 +45,7 @@ def finish(layers: Iterable[alt.Chart | alt.LayerChart], height: float | alt.Ste
         "text": {"fontSize": FONT_SIZE, "color": INK},
         "view": {"stroke": None},
     }
-    return alt.LayerChart(layer=list(layers), height=height, width=640, config=config)  # type: ignore[arg-type]
+    return alt.LayerChart(layer=list(layers), height=height, width=640, config=config)
 
 
 def effect_axis(field: str, title: str, domain: tuple[float, float]) -> alt.X:

@@ -94,7 +94,7 @@ def _first_proposals(model: Model) -> list[Proposal]:
 
 
 def _log_mixture(proposals: list[tuple[Proposal, int]], points: Floats) -> Floats:
-    return np.asarray(np.logaddexp.reduce([np.log(count) + p.log_density(points) for p, count in proposals]))
+    return np.logaddexp.reduce([np.log(count) + p.log_density(points) for p, count in proposals])
 
 
 def _resample(weights: Floats, order: Indices, seed: int) -> Indices:

@@ -129,4 +129,4 @@ def patches(points: Floats, log_weights: Floats, count: int) -> list[Proposal]:
 @lru_cache(maxsize=64)
 def _standard(dimension: int, count: int, seed: int) -> Floats:
     uniform = qmc.Sobol(dimension + 1, rng=seed).random(count).T + 2.0**-31
-    return np.asarray(ndtri(uniform[1:]) * np.sqrt(DF / chdtri(DF, uniform[0])))
+    return ndtri(uniform[1:]) * np.sqrt(DF / chdtri(DF, uniform[0]))

@@ -13,7 +13,7 @@ def normalised(log_weights: Floats) -> Floats:
     if not np.isfinite(top := log_weights.max()):
         raise FitError("The model gives these data no probability. Check their units and the priors.")
     weights = np.exp(log_weights - top)
-    return np.asarray(weights / weights.sum())
+    return weights / weights.sum()
 
 
 def effective_size(weights: Floats) -> float:

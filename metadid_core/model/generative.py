@@ -89,7 +89,7 @@ def draw_study_values(model: Model, draws: Draws, rng: np.random.Generator) -> F
     spread = matrix @ root
     total = spread @ spread.mT + error_root @ error_root.mT
     pull = np.linalg.solve(total, missed[..., None])[..., 0]
-    return np.asarray(simulated + np.matvec(root, np.vecmat(pull, spread)))
+    return simulated + np.matvec(root, np.vecmat(pull, spread))
 
 
 def _draw_divisors(corrected: Corrected, mean: Floats, variance: Floats, rng: np.random.Generator) -> Floats:
@@ -98,14 +98,14 @@ def _draw_divisors(corrected: Corrected, mean: Floats, variance: Floats, rng: np
         mean + corrected.ratio_mean, corrected.ratio_variance + variance, _GRID
     )
     chosen = np.take_along_axis(w, _choose(terms, rng)[None], 0)[0]
-    return np.asarray(chosen * (w[1] / w[0]) ** rng.uniform(-0.5, 0.5, chosen.shape))
+    return chosen * (w[1] / w[0]) ** rng.uniform(-0.5, 0.5, chosen.shape)
 
 
 def _choose(log_weights: Floats, rng: np.random.Generator) -> Indices:
     """One index along the first axis for each of the rest, in proportion to the weights."""
     totals = np.exp(log_weights - log_weights.max(axis=0)).cumsum(axis=0)
-    return np.asarray((totals < rng.random(totals.shape[1:]) * totals[-1]).sum(axis=0))
+    return (totals < rng.random(totals.shape[1:]) * totals[-1]).sum(axis=0)
 
 
 def _noise(root: Floats, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
-    return np.asarray(np.matvec(root, rng.standard_normal(shape)))
+    return np.matvec(root, rng.standard_normal(shape))

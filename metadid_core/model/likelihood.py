@@ -117,4 +117,4 @@ def log_posterior(model: Model, draws: Draws, corrected: Corrected | None = None
         total += log_normal(residuals, reported.variances[:, None] + draws["rho_sd"] ** 2).sum(axis=0)
     for name, prior in model.priors.items():
         total += prior.log_density(draws[name])
-    return np.asarray(total)
+    return total

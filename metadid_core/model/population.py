@@ -83,7 +83,8 @@ def build_population(
             pooled_rho(s, not settings.match_r, settings.pp_likelihood == "bivariate") for s in studies
         ]
         z, z_variances = np.array([report for report in reports if report]).T
-        assert isinstance(prior := priors["rho_mean"], Normal)
+        prior = priors["rho_mean"]
+        assert isinstance(prior, Normal)
         spreads["rho_sd"] = _spread(priors["rho_sd"], z_variances)
         pools["rho_mean"] = Pool(prior, "rho_sd", z, z_variances)
 

@@ -29,20 +29,26 @@ UNITLESS = ("multiplier", "nu", "rho_mean", "rho_sd", "lkj_eta")
 class Priors(BaseModel, frozen=True, extra="forbid"):
     """The user's own priors, taken literally. None keeps the default, which follows the data's units."""
 
-    treatment_effect_mean: Normal | None = Field(None, title="Pooled effect", description="μθ")
-    treatment_effect_sd: SpreadPrior | None = Field(None, title="Spread of effects", description="τθ")
-    time_trend_mean: Normal | None = Field(None, title="Time trend", description="μβ")
-    time_trend_sd: SpreadPrior | None = Field(None, title="Spread of trends", description="τβ")
-    baseline_difference_mean: Normal | None = Field(None, title="Baseline imbalance", description="μγ")
-    baseline_difference_sd: SpreadPrior | None = Field(None, title="Spread of imbalances", description="τγ")
-    delta_rct: Normal | None = Field(None, title="Offset of post-only studies", description="δ rct")
-    delta_pp: Normal | None = Field(None, title="Offset of uncontrolled studies", description="δ pp")
-    beta_cov: Normal | None = Field(None, title="Covariate slope", description="b")
-    multiplier: LogNormal | None = Field(None, title="Effect multiplier", description="m")
-    nu: Gamma | None = Field(None, title="Degrees of freedom of effects", description="ν")
-    rho_mean: Normal | None = Field(None, title="Pre-post correlation (Fisher z)", description="μz")
-    rho_sd: Normal | None = Field(None, title="Spread of pre-post correlations (Fisher z)", description="τz")
-    lkj_eta: LKJ | None = Field(None, title="Correlation of effect and trend", description="r")
+    treatment_effect_mean: Normal | None = Field(default=None, title="Pooled effect", description="μθ")
+    treatment_effect_sd: SpreadPrior | None = Field(default=None, title="Spread of effects", description="τθ")
+    time_trend_mean: Normal | None = Field(default=None, title="Time trend", description="μβ")
+    time_trend_sd: SpreadPrior | None = Field(default=None, title="Spread of trends", description="τβ")
+    baseline_difference_mean: Normal | None = Field(
+        default=None, title="Baseline imbalance", description="μγ"
+    )
+    baseline_difference_sd: SpreadPrior | None = Field(
+        default=None, title="Spread of imbalances", description="τγ"
+    )
+    delta_rct: Normal | None = Field(default=None, title="Offset of post-only studies", description="δ rct")
+    delta_pp: Normal | None = Field(default=None, title="Offset of uncontrolled studies", description="δ pp")
+    beta_cov: Normal | None = Field(default=None, title="Covariate slope", description="b")
+    multiplier: LogNormal | None = Field(default=None, title="Effect multiplier", description="m")
+    nu: Gamma | None = Field(default=None, title="Degrees of freedom of effects", description="ν")
+    rho_mean: Normal | None = Field(default=None, title="Pre-post correlation (Fisher z)", description="μz")
+    rho_sd: Normal | None = Field(
+        default=None, title="Spread of pre-post correlations (Fisher z)", description="τz"
+    )
+    lkj_eta: LKJ | None = Field(default=None, title="Correlation of effect and trend", description="r")
 
     def chosen(self) -> dict[str, Prior]:
         return {name: prior for name, prior in self if prior is not None}
@@ -88,8 +94,9 @@ def default_priors(scale: Scale, unit: float, match_r: bool) -> dict[str, Prior]
     }
 
 
-Preset = Literal["vague", "weakly informative", "sceptical"]
+Preset = Literal["default", "vague", "weakly informative", "sceptical"]
 PRESETS: dict[Preset, str] = {
+    "default": "Wide, and in step with the units of the data.",
     "vague": "Lets the effect, the trend and their spreads be almost anything.",
     "weakly informative": "Rules out effects and trends that are far larger than any seen in practice.",
     "sceptical": "Expects little or no effect, so the studies must argue for one.",
@@ -98,6 +105,9 @@ PRESETS: dict[Preset, str] = {
 
 def preset_priors(preset: Preset, unit: float) -> Priors:
     """A ready-made set of priors, in terms of the yardstick of `outcome_unit`."""
+    if preset == "default":
+        return Priors()
+    spread: Cauchy | Normal
     if preset == "vague":
         mean, spread = normal(0, 100 * unit), cauchy(5 * unit)
     else:

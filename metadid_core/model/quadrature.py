@@ -17,12 +17,12 @@ MIXING_STEPS = 1.1 * np.arange(-11, 3)
 def log_sum_exp(terms: Floats) -> Floats:
     """Over the first axis. SciPy's is several times slower, and this is the innermost loop."""
     top = terms.max(axis=0)
-    return np.asarray(top + np.log(np.exp(terms - top).sum(axis=0)))
+    return top + np.log(np.exp(terms - top).sum(axis=0))
 
 
 def expected_rho(mean: Floats, sd: Floats) -> Floats:
     """E[tanh z] for a normal Fisher z."""
-    return np.asarray(WEIGHTS @ np.tanh(mean + sd * NODES[:, None]))
+    return WEIGHTS @ np.tanh(mean + sd * NODES[:, None])
 
 
 def student_mixture(nu: Floats) -> tuple[Floats, Floats]:

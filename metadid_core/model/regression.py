@@ -83,7 +83,7 @@ def build_regression(studies: Sequence[Study], settings: Settings, priors: Mappi
 
 
 def _fixed_columns(studies: Sequence[Study], settings: Settings) -> dict[str, Floats]:
-    columns = {"treatment_effect_mean": np.ones(len(studies))}
+    columns: dict[str, Floats] = {"treatment_effect_mean": np.ones(len(studies))}
     if settings.design_effects:
         offsets = {f"delta_{d}": np.array([float(s.design == d) for s in studies]) for d in ("rct", "pp")}
         columns |= {name: x for name, x in offsets.items() if x.any()}

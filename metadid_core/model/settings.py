@@ -67,7 +67,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
         Scale,
         Options({"relative": "% of baseline", "absolute": "Own units", "smd": "Standardised"}),
     ] = Field(
-        "relative",
+        default="relative",
         title="Scale",
         description="A percentage needs an outcome for which 0 means none of it. Own units need the same "
         "instrument in every study. Standardised effects are in baseline SDs.",
@@ -80,7 +80,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
             "No study here has to borrow its trend.",
         ),
     ] = Field(
-        "pooled",
+        default="pooled",
         title="Time trend where it was not measured",
         description="Shared believes that outcomes drift (β) in uncontrolled and post-only studies as they "
         "do in the control arms of the others. None believes that they do not drift.",
@@ -93,7 +93,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
             "There is no post-only study that is not marked as randomised.",
         ),
     ] = Field(
-        "estimated",
+        default="estimated",
         title="Baseline imbalance where it was not measured",
         description="Shared believes that the arms of post-only studies started as far apart (γ) as those "
         "of studies with a baseline. None trusts that they started level.",
@@ -105,7 +105,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
             "No uncontrolled study borrows a trend.",
         ),
     ] = Field(
-        0.0,
+        default=0.0,
         title="Extra trend in uncontrolled studies",
         description="Believes that uncontrolled studies drift by this much more than controlled ones.",
     )
@@ -114,7 +114,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
         Needs(lambda study, _: study.design in ("rct", "pp"), "There is no post-only or uncontrolled study."),
         Needs(lambda study, _: study.design.startswith("did"), "There is no controlled before-after study."),
     ] = Field(
-        False,
+        default=False,
         title="Designs may differ in effect",
         description="Believes that post-only and uncontrolled studies may find other effects (δ) even after "
         "correction. The pooled effect is then that of controlled before-after studies.",
@@ -122,7 +122,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     robust_heterogeneity: Annotated[
         bool, Needs(lambda _, s: not s.correlated_effects, "It cannot be combined with a linked trend.")
     ] = Field(
-        False,
+        default=False,
         title="Allow outlying studies",
         description="Believes that a few studies may have effects far from the rest (Student-t, ν), "
         "and lets them pull less.",
@@ -132,12 +132,12 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
         Needs(lambda _, s: not s.robust_heterogeneity, "It cannot be combined with outlying studies."),
         Needs(has_trend, "No study here has a trend."),
     ] = Field(
-        False,
+        default=False,
         title="Link effect and trend",
         description="Believes that a study's effect may be correlated (r) with its time trend.",
     )
     covariates: tuple[str, ...] = Field(
-        (),
+        default=(),
         title="Covariates that add to the effect",
         description="Believes that the effect changes in a straight line (b) with a number, "
         "or differs between categories.",
@@ -145,13 +145,13 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     center_covariates: Annotated[
         bool, Needs(lambda _, s: bool(s.covariates), "No covariate adds to the effect.")
     ] = Field(
-        True,
+        default=True,
         title="Centre the covariates",
         description="The pooled effect is that of an average study. Otherwise it is that of a study "
         "with every covariate at zero or in its first category.",
     )
     multiplicative_covariates: tuple[str, ...] = Field(
-        (),
+        default=(),
         title="Categories that multiply the effect",
         description="Believes that each category strengthens or weakens (m) the effect of the first.",
     )
@@ -160,12 +160,12 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
         Needs(_needs_rho, "No study lacks a pre-post correlation."),
         Needs(_informs_rho, "No study reports a pre-post correlation to learn from."),
     ] = Field(
-        True,
+        default=True,
         title="Learn missing correlations",
         description="Believes that unreported pre-post correlations (ρ) resemble the reported ones.",
     )
     assumed_rho: float = Field(
-        0.5,
+        default=0.5,
         gt=-1,
         lt=1,
         title="Assumed pre-post correlation",
@@ -185,52 +185,52 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
             "On this scale a baseline says nothing that the change does not.",
         ),
     ] = Field(
-        "differenced",
+        default="differenced",
         title="What uncontrolled studies contribute",
         description="Before and after (the bivariate likelihood) believes that their baselines come from "
         "one population, so an unusual baseline hints at regression to the mean.",
     )
     allow_no_did: bool = Field(
-        False,
+        default=False,
         title="Fit even if no study measures the trend",
         description="Without a controlled before-after study the priors, not the data, separate the effect "
         "from trend and imbalance.",
     )
     match_r: bool = Field(
-        False,
+        default=False,
         title="Reproduce R metadid 0.1.0",
         description="Believes that baselines are measured without error, and uses R's wider priors. "
         "For repeating results made with the R package.",
     )
-    priors: Priors = Field(Priors(), title="Priors")
-    exclude: tuple[str, ...] = Field((), title="Studies left out")
+    priors: Priors = Field(default=Priors(), title="Priors")
+    exclude: tuple[str, ...] = Field(default=(), title="Studies left out")
 
     engine: Annotated[Engine, Options({"stan": "Stan", "live": "Live engine"})] = Field(
-        "stan", title="Engine"
+        default="stan", title="Engine"
     )
-    seed: int = Field(1, ge=0, lt=2**31, title="Random seed")
-    chains: int = Field(4, ge=1, le=16, title="Stan chains")
-    iter_warmup: int = Field(150, ge=20, le=20_000, title="Warm-up iterations per chain")
-    iter_sampling: int = Field(600, ge=20, le=20_000, title="Draws per chain")
+    seed: int = Field(default=1, ge=0, lt=2**31, title="Random seed")
+    chains: int = Field(default=4, ge=1, le=16, title="Stan chains")
+    iter_warmup: int = Field(default=150, ge=20, le=20_000, title="Warm-up iterations per chain")
+    iter_sampling: int = Field(default=600, ge=20, le=20_000, title="Draws per chain")
 
-    interval: float = Field(0.95, gt=0, lt=1, title="Interval level")
+    interval: float = Field(default=0.95, gt=0, lt=1, title="Interval level")
     benefit: Annotated[
         Direction | None, Options({"higher": "Higher is better", "lower": "Lower is better"})
-    ] = Field(None, title="Which way is better")
+    ] = Field(default=None, title="Which way is better")
     threshold: Real = Field(
-        0.0,
+        default=0.0,
         ge=0,
         title="Smallest effect that matters",
         description="An effect smaller than this counts as none.",
     )
     conclusion: Direction | None = Field(
-        None,
+        default=None,
         title="Direction of the conclusion",
         description="What the sensitivity analyses test. Unless set, the direction of benefit, "
         "or else that of the estimate.",
     )
-    outcome: str = Field("", title="Outcome")
-    unit: str = Field("", title="Unit")
+    outcome: str = Field(default="", title="Outcome")
+    unit: str = Field(default="", title="Unit")
 
     @field_validator("covariates", "multiplicative_covariates", "exclude", mode="before")
     @classmethod

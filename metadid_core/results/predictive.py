@@ -178,4 +178,4 @@ def _cdf(values: Floats, grid: Floats) -> Floats:
 
 def _spreads(replicated: Floats) -> Floats:
     """Each study's interquartile range, which long tails do not upset."""
-    return np.asarray(np.ptp(np.quantile(replicated, [0.25, 0.75], axis=0), axis=0))
+    return np.ptp(np.quantile(replicated, [0.25, 0.75], axis=0), axis=0)

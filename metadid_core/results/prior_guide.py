@@ -76,7 +76,8 @@ def dials(model: Model, name: str) -> list[Dial]:
     default = default_priors(model.settings.scale, model.unit, model.settings.match_r)[name]
 
     def dial(field: str, label: str, values: list[float]) -> Dial:
-        own = {getattr(default, field, None) if name != "beta_cov" else None, getattr(prior, field)} - {None}
+        # The default is a stop too, except for slopes, whose default is in other units.
+        own = [getattr(default, field)] if default.family == prior.family and name != "beta_cov" else []
         shown = {f"{value:.3g}": value for value in (*values, *own, getattr(prior, field))}
         return Dial(field, label, tuple(sorted(shown.values())))
 

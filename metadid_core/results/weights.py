@@ -41,4 +41,4 @@ def study_weights(fit: Fit) -> Floats:
     information = (design.mT @ precision @ design).sum(axis=0) + np.diag([prior.sd**-2 for prior in priors])
     pulls = np.matvec(design.mT @ precision, matrix[:, :, EFFECT] * factor)
     weights = pulls @ np.linalg.inv(information)[0]
-    return np.asarray(weights / weights.sum())
+    return weights / weights.sum()

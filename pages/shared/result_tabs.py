@@ -54,7 +54,8 @@ def _trend(fit: Fit) -> None:
             st.markdown(f"**{plain(parameter_label(name))}:** {plain(fit.units.full(fit.estimate(name)))}")
     panels.chart(trend_chart(fit, changes), "trend")
     st.caption(
-        f"Each point is a control arm's change without treatment, and the band is the mean trend; all with {fit.units.level_name}s."
+        f"Each point is a control arm's change without treatment, and the band is the mean trend; "
+        f"all with {fit.units.level_name}s."
     )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import streamlit as st
 from altair.utils.schemapi import disable_debug_mode
+from threadpoolctl import threadpool_limits
 
 from metadid_core.engines import toolchain
 from metadid_core.engines.jobs import runner
@@ -38,6 +39,7 @@ def run() -> None:
 
 @asynccontextmanager
 async def lifespan(_: object) -> AsyncIterator[None]:
+    threadpool_limits(1)  # the matrices are small, so more threads only compete with other users' fits
     disable_debug_mode()  # or Altair validates every piece of every chart as it is made
     yield
     runner.close()

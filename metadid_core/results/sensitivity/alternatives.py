@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.priors import PRESETS, Priors, preset_priors
+from metadid_core.model.priors import PRESETS, preset_priors
 from metadid_core.model.settings import NAIVE, why_inert
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.refit import Changes, leaving_out
@@ -84,7 +84,6 @@ def _candidates(fit: Fit) -> Iterator[Alternative]:
     for rho in CORRELATIONS:
         yield Alternative(topic, f"Missing correlations are {rho}", {"assumed_rho": rho, **learned})
 
-    yield Alternative("the priors", "Default priors", {"priors": Priors()})
     for name in PRESETS:
         priors = preset_priors(name, fit.model.unit)
         yield Alternative("the priors", f"{name.capitalize()} priors", {"priors": priors})
