@@ -14,7 +14,7 @@ fit = require_fit()
 words, outcome = verbs(fit), fit.settings.outcome.strip() or "the outcome"
 
 with st.container(border=True):
-    direction, size, meaning = st.columns([4, 3, 5], gap="large")
+    direction, size, meaning = st.columns([4, 3, 5], gap="medium")
     direction.radio(
         "Your conclusion: treatment",
         list(words),

@@ -23,7 +23,7 @@ def verdict(page):
 
 def click_row(page, label):
     """The invisible targets lie over the plot, to the right of the names."""
-    name = page.locator(".st-key-chart_trials svg").get_by_text(label, exact=True)
+    name = page.locator(".st-key-chart_overview svg").get_by_text(label, exact=True)
     name.scroll_into_view_if_needed()
     box = name.bounding_box()
     page.mouse.click(box["x"] + box["width"] + 150, box["y"] + box["height"] / 2)
@@ -67,7 +67,7 @@ def test_combinations_can_be_stopped_carried_on_and_loaded(page, server_without_
     page.get_by_role("button", name="Carry on").click()
     expect(verdict(page)).to_contain_text("combinations", timeout=180_000)
     harness.wait_until_idle(page)
-    page.locator(".st-key-chart_trials").click(position={"x": 400, "y": 150})
+    page.locator(".st-key-chart_curve").click(position={"x": 400, "y": 150})
     expect(page.get_by_text("It is now your analysis")).to_be_visible()
     assert "Traceback" not in server_without_stan.log()
 
@@ -111,5 +111,5 @@ def test_a_large_table_waits_to_be_asked_and_shows_its_outlier_literally(page, s
     open_tab(page, "Leave one out")
     page.get_by_role("button", name="Leave out each study in turn").click()
     expect(page.get_by_text(f"“{name}” has the most influence")).to_be_visible(timeout=120_000)
-    expect(page.locator(".st-key-chart_trials .mark-symbol.role-mark path")).to_have_count(16)
-    expect(page.locator(".st-key-chart_trials")).to_contain_text(f"Without {name}")
+    expect(page.locator(".st-key-chart_influence .mark-symbol.role-mark path")).to_have_count(16)
+    expect(page.locator(".st-key-chart_influence")).to_contain_text(f"Without {name}")

@@ -115,7 +115,9 @@ def test_subsets_equal_direct_fits_and_keep_earlier_exclusions(only):
     fit = live(frame, exclude=[first])
     found = subsets(fit, columns(fit)["risk"], only=only)
     word = "Only" if only else "Without"
-    assert [t.label for t in found.subsets] == [f"{word} {g}" for g in ("high (4)", "low (3)", "(blank) (4)")]
+    assert [t.label for t in found.subsets] == [
+        f"{word} risk: {g}" for g in ("high (4)", "low (3)", "(blank) (4)")
+    ]
     rest = frame[1:]
     assert found.subsets[0].effect == live(rest[(rest["risk"] == "high") == only]).estimate()
 

@@ -61,7 +61,11 @@ def effect_domain(fit: Fit, rows: Iterable[Row], include: Iterable[float] = ()) 
 
 def by_status(legend: bool = False) -> dict[str, Any]:
     """Colour and shape for rows with a `status`. A legend tells only holding from not."""
-    key = alt.Legend(title="Conclusion", titleOrient="left", values=[HOLDS, FAILS]) if legend else None
+    key = (
+        alt.Legend(title="Conclusion", titleOrient="left", offset=28, values=[HOLDS, FAILS])
+        if legend
+        else None
+    )
     return {
         "color": alt.Color("status:N", scale=_scale(STATUS_COLOURS), legend=key),
         "shape": alt.Shape("status:N", scale=_scale(STATUS_SHAPES), legend=key),
@@ -73,8 +77,8 @@ def conclusion_region(fit: Fit, domain: tuple[float, float], axis: Literal["x", 
     conclusion, (low, high) = Conclusion.of(fit), domain
     boundary = conclusion.boundary * fit.units.factor
     region = layer([{"value": min(max(boundary, low), high), "end": high if conclusion.sign > 0 else low}])
-    edge: Row = {axis: "value:Q"}
-    area: Row = {**edge, f"{axis}2": "end:Q"}
+    edge: Row = {"x": alt.X("value:Q")} if axis == "x" else {"y": alt.Y("value:Q")}
+    area: Row = edge | ({"x2": alt.X2("end:Q")} if axis == "x" else {"y2": alt.Y2("end:Q")})
     return [
         region.mark_rect(color=REGION_COLOUR, opacity=0.1).encode(**area),
         region.mark_rule(color=INK, strokeDash=[2, 3], opacity=float(low <= boundary <= high)).encode(**edge),
@@ -83,9 +87,9 @@ def conclusion_region(fit: Fit, domain: tuple[float, float], axis: Literal["x", 
 
 def choosable(targets: alt.Chart) -> alt.Chart:
     """Make invisible rectangles light up under the pointer, and report a click as the selection `CHOICE`."""
-    lit = alt.selection_point("lit", fields=[PLACE], on="pointerover", clear="pointerout", empty=False)
+    lit = alt.selection_point("lit", fields=[PLACE], on="pointerover", clear="pointerout")
     choice = alt.selection_point(CHOICE, fields=[PLACE], toggle=False)
-    opacity = alt.when(lit).then(alt.value(0.15)).otherwise(alt.value(0))
+    opacity = alt.OpacityValue(0, condition={"param": lit.name, "value": 0.15, "empty": False})
     chart: alt.Chart = targets.encode(opacity=opacity).add_params(lit, choice)
     return chart
 

@@ -57,7 +57,9 @@ def tipping_chart(tipping: Tipping) -> alt.LayerChart:
     rug = layer([{"x": value} for value in seen if low <= value <= high])
     layers = [
         *_path(fit, _rows(fit, near, factor), x),
-        rug.mark_rule(color=DESIGN_COLOURS["did"], strokeWidth=2, y=HEIGHT - 14, y2=HEIGHT).encode(x="x:Q"),
+        rug.mark_rule(color=DESIGN_COLOURS["did"], strokeWidth=2, y=HEIGHT - 14, y2=HEIGHT).encode(
+            x=alt.X("x:Q")
+        ),
         *_marker(OWN, start * factor, -9),
         *([] if tipping.point is None else _marker("Tipping point", tipping.point * factor, -25, "bold")),
     ]
@@ -94,17 +96,17 @@ def _path(fit: Fit, rows: Sequence[Row], x: alt.X) -> list[alt.Chart]:
     path = layer(rows).encode(x=x)
     return [
         *conclusion_region(fit, domain, "y"),
-        path.mark_area(color=POOLED_COLOUR, opacity=0.25, clip=True).encode(y=y, y2="upper:Q"),
-        path.mark_line(color=POOLED_COLOUR).encode(y="value:Q"),
+        path.mark_area(color=POOLED_COLOUR, opacity=0.25, clip=True).encode(y=y, y2=alt.Y2("upper:Q")),
+        path.mark_line(color=POOLED_COLOUR).encode(y=alt.Y("value:Q")),
         path.mark_point(filled=True, opacity=1, size=70).encode(
-            y="value:Q", tooltip=trial_tooltips(fit, "Value"), **by_status(legend=True)
+            y=alt.Y("value:Q"), tooltip=trial_tooltips(fit, "Value"), **by_status(legend=True)
         ),
     ]
 
 
 def _marker(label: str, x: float, y: float, weight: Literal["normal", "bold"] = "normal") -> list[alt.Chart]:
     """An upright line, with its name `y` pixels from the top."""
-    marker = layer([{"x": x}]).encode(x="x:Q")
+    marker = layer([{"x": x}]).encode(x=alt.X("x:Q"))
     return [
         marker.mark_rule(color=INK, y=y + 8, y2=HEIGHT, strokeWidth=2 if weight == "bold" else 1),
         marker.mark_text(text=label, y=y, fontWeight=weight),

@@ -1,7 +1,6 @@
 """Trials as the rows of a forest plot, each with its numbers and its verdict."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import altair as alt
 
@@ -52,9 +51,11 @@ def trial_chart(
     layers = [
         *conclusion_region(fit, domain, "x"),
         *no_effect_line(domain),
-        layer(rows[:1]).mark_rule(color=POOLED_COLOUR, opacity=0.5).encode(x="value:Q"),
-        marks.mark_rule(strokeWidth=3, clip=True).encode(x=x, x2="upper:Q"),
-        marks.mark_point(filled=True, size=130, opacity=1).encode(x="value:Q", shape=by_status()["shape"]),
+        layer(rows[:1]).mark_rule(color=POOLED_COLOUR, opacity=0.5).encode(x=alt.X("value:Q")),
+        marks.mark_rule(strokeWidth=3, clip=True).encode(x=x, x2=alt.X2("upper:Q")),
+        marks.mark_point(filled=True, size=130, opacity=1).encode(
+            x=alt.X("value:Q"), shape=by_status()["shape"]
+        ),
         *_text(rows, y),
         choosable(
             layer(rows).mark_rect(color=GREY, cursor="pointer").encode(y=y, tooltip=trial_tooltips(fit))
@@ -65,21 +66,21 @@ def trial_chart(
 
 def _text(rows: Sequence[Row], y: alt.Y) -> list[alt.Chart]:
     """Names at the left; numbers and verdicts at the right. The first row and any loss stand out."""
-    layers = [_column(rows, "label", y, x=-10, align="right", limit=NAME_WIDTH)]
-    dx: float = TEXT_GAP
+
+    def cells(field: str, dx: float) -> list[Row]:
+        return [{PLACE: row[PLACE], "cell": row[field], "dx": dx, "status": row["status"]} for row in rows]
+
+    headings, right, dx = [], [], float(TEXT_GAP)
     for field, heading in (("text", "Effect"), ("spread", "Spread"), ("status", "Conclusion")):
-        place: Row = {"x": "width", "dx": dx, "align": "left"}
-        title = layer([{"cell": heading}]).mark_text(y=-10, opacity=0.7, **place).encode(text="cell:N")
-        layers += [title, _column(rows, field, y, **place)]
+        headings.append({"cell": heading, "dx": dx})
+        right += cells(field, dx)
         dx += TEXT_GAP + CHARACTER * max(len(heading), *(len(row[field]) for row in rows))
-    return layers
-
-
-def _column(rows: Sequence[Row], field: str, y: alt.Y, **style: Any) -> alt.Chart:
-    cells = [
-        {PLACE: row[PLACE], "cell": row[field], "bold": row[PLACE] == 0 or row["status"] == FAILS}
-        for row in rows
+    # One layer for all three columns, since each layer slows every redraw.
+    beside: Row = {"x": "width", "dx": alt.ExprRef("datum.dx"), "align": "left"}
+    weight = alt.ExprRef(f"datum.{PLACE} == 0 || datum.status == '{FAILS}' ? 'bold' : 'normal'")
+    names = layer(cells("label", 0)).mark_text(x=-10, align="right", limit=NAME_WIDTH, fontWeight=weight)
+    return [
+        names.encode(y=y, text=alt.Text("cell:N")),
+        layer(right).mark_text(fontWeight=weight, **beside).encode(y=y, text=alt.Text("cell:N")),
+        layer(headings).mark_text(y=-10, opacity=0.7, **beside).encode(text=alt.Text("cell:N")),
     ]
-    weight = alt.ExprRef("datum.bold ? 'bold' : 'normal'")
-    column: alt.Chart = layer(cells).mark_text(fontWeight=weight, **style).encode(y=y, text="cell:N")
-    return column

@@ -52,19 +52,21 @@ def specification_chart(curve: SpecificationCurve) -> alt.LayerChart:
     estimates = layer(rows).encode(x=x, color=style["color"])
     own = layer([row for row in rows if row["label"] == OWN]).encode(x=x)
     names = layer([{"at": height, "label": option.label} for option, height in heights.items()]).encode(y=at)
-    contrast = layer([{"value": value * fit.units.factor} for value in naive]).encode(y="value:Q")
+    contrast = layer([{"value": value * fit.units.factor} for value in naive]).encode(y=alt.Y("value:Q"))
     size = 20 if len(rows) > 80 else 70
     layers = [
         *conclusion_region(fit, domain, "y"),
-        estimates.mark_rule(opacity=0.45, strokeWidth=2).encode(y=y, y2="upper:Q"),
-        estimates.mark_point(filled=True, opacity=1, size=size).encode(y="value:Q", shape=style["shape"]),
-        own.mark_rule(color=INK, strokeWidth=2).encode(y="lower:Q", y2="upper:Q"),
+        estimates.mark_rule(opacity=0.45, strokeWidth=2).encode(y=y, y2=alt.Y2("upper:Q")),
+        estimates.mark_point(filled=True, opacity=1, size=size).encode(
+            y=alt.Y("value:Q"), shape=style["shape"]
+        ),
+        own.mark_rule(color=INK, strokeWidth=2).encode(y=alt.Y("lower:Q"), y2=alt.Y2("upper:Q")),
         own.mark_rule(color=INK, opacity=0.4, y=0, y2=CURVE_HEIGHT),
-        own.mark_text(y=-9).encode(text="label:N"),
+        own.mark_text(y=-9).encode(text=alt.Text("label:N")),
         contrast.mark_rule(color=NAIVE_COLOUR, strokeDash=[6, 4]),
         contrast.mark_text(color=NAIVE_COLOUR, text="Naive model", x="width", dx=6, align="left"),
         names.mark_rule(color=GREY, opacity=0.25),
-        names.mark_text(x=-10, align="right").encode(text="label:N"),
+        names.mark_text(x=-10, align="right").encode(text=alt.Text("label:N")),
         layer(ticks).mark_point(filled=True, opacity=1, size=size).encode(x=x, y=at, **style),
         choosable(
             layer(rows).mark_rect(color=GREY, cursor="pointer").encode(x=x, tooltip=trial_tooltips(fit))

@@ -93,7 +93,7 @@ def subsets(
     names, trials = [study.id for study in fit.model.studies], []
     for group, places in tracked(list(column.groups(cut).items()), progress):
         gone = sorted(set(range(len(names))) - set(places)) if only else places
-        label = f"{'Only' if only else 'Without'} {group} ({len(places):,})"
+        label = f"{'Only' if only else 'Without'} {column.name}: {group} ({len(places):,})"
         changes = leaving_out(fit.analysis, [names[place] for place in gone])
         trials.append(Trial(label, changes, refit(fit.analysis, changes)))
     return Subsets(fit, trials)

@@ -31,7 +31,7 @@ def choosable_chart(figure: Chart, trials: Sequence[Trial], name: str) -> None:
         for point in state.peek(key).selection[CHOICE]:
             _load_trial(trials[point[PLACE]])
 
-    panels.chart(figure, "trials", {"key": key, "on_select": clicked, "selection_mode": CHOICE})
+    panels.chart(figure, name, {"key": key, "on_select": clicked, "selection_mode": CHOICE})
     st.selectbox(
         "Load settings",
         [place for place, trial in enumerate(trials) if trial.effect and trial.changes],
