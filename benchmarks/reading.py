@@ -40,13 +40,16 @@ def individuals(rows: int, studies: int = 100) -> pd.DataFrame:
 
 
 def report(name: str, work: Callable[[], object], repeats: int = 3) -> float:
-    times = []
+    wall, processor = [], []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start, used = time.perf_counter(), time.process_time()
         work()
-        times.append(time.perf_counter() - start)
-    print(f"{name:<46}{1000 * median(times):>10,.1f} ms", flush=True)
-    return median(times)
+        wall.append(time.perf_counter() - start)
+        processor.append(time.process_time() - used)
+    print(
+        f"{name:<42}{1000 * median(wall):>9,.1f} ms ({1000 * median(processor):,.1f} ms of CPU)", flush=True
+    )
+    return median(wall)
 
 
 def main() -> None:

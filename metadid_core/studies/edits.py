@@ -66,6 +66,7 @@ def edit(data: Dataset, changes: Changes) -> Edited:
             tuple(
                 replace(entry, study=intact[entry.study]) for entry in data.entries if entry.study in intact
             ),
+            tuple(intact[name] for name in data.reduced if name in intact),
         ),
         names,
     )
@@ -97,7 +98,9 @@ def with_study(data: Dataset, study: Dataset, instead_of: str | None = None) -> 
         joined[row]["randomised"] = typed["randomised"]
     others = edit(data, deletion(data, [row])).data
     table = tables.from_records(joined, data.table.columns)
-    return Dataset(table, others.samples, (*others.notes, *study.notes), (*others.entries, *study.entries))
+    return replace(
+        others, table=table, notes=(*others.notes, *study.notes), entries=(*others.entries, *study.entries)
+    )
 
 
 def _renamed(note: Note, names: Mapping[str, str]) -> Note:

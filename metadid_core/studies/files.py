@@ -6,6 +6,7 @@ import io
 import itertools
 import re
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -69,7 +70,7 @@ class Workbook:
             if content.startswith(_ZIP):
                 _require_modest(zipfile.ZipFile(io.BytesIO(content)))
             self._book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        except (CalamineError, zipfile.BadZipFile, OSError, RuntimeError) as error:
+        except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
             cause = "This file is damaged, protected by a password, or not a workbook."
             raise DataError([Problem(cause, _SAVE_AGAIN)]) from error
         sheets = [sheet for sheet in self._book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]

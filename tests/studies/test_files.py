@@ -164,6 +164,12 @@ def test_what_is_no_table_is_refused_with_its_cause(content, cause):
     assert cause in refusal(content)
 
 
+def test_a_workbook_whose_packed_sheet_is_damaged():
+    content = workbook(Sheet=ROWS)
+    at = content.index(b"worksheets/sheet1.xml") + 21
+    assert "damaged" in refusal(content[:at] + b"\xff" * 8 + content[at + 8 :])
+
+
 def test_a_file_that_is_not_there(tmp_path):
     with pytest.raises(DataError, match="cannot be opened"):
         read_table(tmp_path / "absent.csv")

@@ -232,6 +232,11 @@ def _summaries(cells: pd.DataFrame, rows: pd.DataFrame, plan: Plan) -> Draft:
 
     records = [{"study_id": s.name, **s.record, **_about(s, about)} for s in studies]
     data = _with_designs(records, studies)
+    if results.pair and plan.spread:
+        said = (
+            f"Cells such as {numbers.quote(results.pair)} were read as a mean and its {plan.spread.upper()}."
+        )
+        data = replace(data, notes=(Note(said), *data.notes))
     obstacles = []
     if results.pair and plan.spread is None:
         obstacles.append(

@@ -54,7 +54,7 @@ def read_results(sheet: pd.DataFrame, rows: "pd.Index[int]", plan: Plan) -> Resu
 
 
 def read_described(cells: list[str], style: Style, plan: Plan) -> list[str]:
-    """A study-level column, with its numbers rewritten as the results are, so that they keep their meaning."""
+    """A study-level column, with its numbers rewritten as the results are, to keep their meaning."""
     readings = numbers.read_column(cells, style + Style.of(cells))
     values = (_decided(reading, plan.decimal) for reading in readings)
     return [

@@ -1,10 +1,11 @@
 """Every change that the Data screen makes to the analysis. Each can be undone."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from typing import Any, TypeVar
 
 import streamlit as st
 
-from metadid_core.examples import example_of
+from metadid_core.examples import is_own
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.settings import Settings
 from metadid_core.studies import edits
@@ -13,25 +14,27 @@ from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.load import combine
 from pages.shared import state
 
+T = TypeVar("T")
 
-def is_own() -> bool:
-    """Whether the table holds the user's own studies."""
-    data = state.analysis().data
-    return bool(data.table.rows) and example_of(data) is None
+
+def bind(key: str, value: T, write: Callable[[T], None]) -> dict[str, Any]:
+    """As `state.bind`. Unless it persists, a widget comes back blank after any run that `st.stop` ended."""
+    return state.bind(key, value, write) | {"persist_state": "session"}
 
 
 def ask_whether_to_add(key: str, *, usually: bool) -> bool:
     """True to add new studies to the table, False to start a new one. An example gives way unless kept."""
-    if not state.analysis().data.table.rows:
+    data = state.analysis().data
+    if not data.table.rows:
         return False
     return st.radio(
         "Where the studies go",
         (False, True),
-        index=int(usually and is_own()),
+        index=int(usually and is_own(data)),
         format_func=lambda add: "Add to the present table" if add else "Start a new table",
         horizontal=True,
         label_visibility="collapsed",
-        key=f"add:{key}:{is_own()}",
+        key=f"add:{key}:{is_own(data)}",
     )
 
 

@@ -85,7 +85,7 @@ def _earlier(form: _Form) -> None:
             index=None,
             placeholder="None: this is a new study",
             width=280,
-            **state.bind(
+            **changes.bind(
                 "form:earlier",
                 form.start.study if form.start.study in entries else None,
                 lambda name: _switch(entries.get(name or "")),
@@ -112,7 +112,7 @@ def _headings(form: _Form, design: Design) -> dict[Time, Given]:
     for column, time in zip(_row(len(times))[2:-1], times, strict=True):
         optional = design == "did_change" and time == "pre"
         givens[time] = column.selectbox(
-            f"**{TIME_LABELS[time].title()}**{' (optional)' if optional else ''}, reported as",
+            f"{TIME_LABELS[time].title()}{' (optional)' if optional else ''}, reported as",
             choices,
             choices.index(earlier.get(time, "sd")),
             GIVEN_LABELS.__getitem__,

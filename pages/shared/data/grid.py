@@ -2,7 +2,7 @@
 
 Its cells are text, because numeric columns silently corrupt a pasted `0,45`. It has a fixed number of
 rows, with blank ones to spare, because only then do edits survive a change in the glyphs.
-The editor reports all edits since it was opened, so they are always applied to the table as it was then.
+Edits are gathered by their place in the editor, and applied to the table as it was when that opened.
 """
 
 from collections.abc import Mapping, Sequence
@@ -39,6 +39,8 @@ class _Editor:
     opened: _Contents
     current: _Contents
     names: Mapping[int, str]
+    typed: dict[tuple[int, str], str] = field(default_factory=dict)
+    ticks: dict[int, bool] = field(default_factory=dict)
     key: str = field(default_factory=lambda: f"grid_{uuid4().hex}")
     full: bool = False
 
@@ -53,12 +55,7 @@ def show(problems: Sequence[Problem]) -> None:
             icon=":material/warning:",
             duration="infinite",
         )
-    if (
-        editor is None
-        or editor.full
-        or editor.current != _contents(analysis)
-        or state.peek(editor.key) is None
-    ):
+    if editor is None or editor.full or editor.current != _contents(analysis):
         editor = _Editor(_contents(analysis), _contents(analysis), dict(enumerate(check(analysis.data).ids)))
         state.remember("editor", editor)
     columns = editor.opened[0].table.columns
@@ -94,7 +91,7 @@ def tools() -> None:
             placeholder="Add a column",
             label_visibility="collapsed",
             width=230,
-            **state.bind("new column", None, changes.add_column),
+            **changes.bind("new column", None, changes.add_column),
         )
 
 
@@ -103,21 +100,19 @@ def _contents(analysis: Analysis) -> _Contents:
 
 
 def _frame(editor: _Editor, problems: Sequence[Problem]) -> pd.DataFrame:
-    data, excluded = editor.opened[0], set(editor.opened[1])
+    data, excluded = editor.opened[0], set(editor.current[1])
     glyphs = {study.id: glyph(study.design) for study in check(editor.current[0]).studies}
     glyphs |= {problem.study: alarm() for problem in problems if problem.study}
-    ticks: list[bool | None] = [name not in excluded for name in check(data).ids]
-    ticks += [row in editor.names or None for row in range(len(ticks), len(ticks) + SPARE_ROWS)]
-    names = [editor.names.get(row, "") for row in range(len(ticks))]
+    cells = {name: [*column, *[""] * SPARE_ROWS] for name, column in tables.for_display(data.table).items()}
+    for (row, column), text in editor.typed.items():
+        cells[column][row] = text
+    names = [editor.names.get(row) for row in range(len(data.table.rows) + SPARE_ROWS)]
     return pd.DataFrame(
         {
-            "use": pd.array(ticks, dtype="boolean"),
-            "glyph": [glyphs.get(name, "") for name in names],
+            "use": pd.array([name not in excluded if name else None for name in names], dtype="boolean"),
+            "glyph": [glyphs.get(name or "", "") for name in names],
             # The user's headings are only ever labels, since some would mean something to the editor.
-            **{
-                str(at): [*cells, *[""] * SPARE_ROWS]
-                for at, cells in enumerate(tables.for_display(data.table).values())
-            },
+            **{str(at): column for at, column in enumerate(cells.values())},
         }
     )
 
@@ -142,17 +137,16 @@ def _configuration(columns: Sequence[str]) -> dict[Any, Any]:
 
 def _apply(editor: _Editor) -> None:
     data, excluded = editor.opened
-    rows = {int(row): dict(cells) for row, cells in state.peek(editor.key)["edited_rows"].items()}
-    ticks = {row: cells.pop("use") for row, cells in rows.items() if "use" in cells}
-    typed = {
-        (row, data.table.columns[int(at)]): text or ""
-        for row, cells in rows.items()
-        for at, text in cells.items()
-    }
-    edited = edits.edit(data, typed)
+    for row, cells in state.peek(editor.key)["edited_rows"].items():
+        for at, value in cells.items():
+            if at == "use":
+                editor.ticks[int(row)] = bool(value)
+            else:
+                editor.typed[int(row), data.table.columns[int(at)]] = value or ""
+    edited = edits.edit(data, editor.typed)
 
     included = dict.fromkeys(edited.follow(data, excluded), False)
-    included |= {edited.names[row]: bool(tick) for row, tick in ticks.items() if row in edited.names}
+    included |= {edited.names[row]: tick for row, tick in editor.ticks.items() if row in edited.names}
     exclude = [name for name, tick in included.items() if not tick]
     new = state.analysis().with_data(edited.data).with_settings(exclude=exclude)
     state.replace(new, "the last edit")

@@ -64,7 +64,7 @@ def _problem(problem: Problem, key: str) -> None:
                 placeholder="Type it here",
                 label_visibility="collapsed",
                 width=140,
-                **state.bind(
+                **changes.bind(
                     f"mend:{key}:{cell}",
                     cell_of(data, problem),
                     lambda text: changes.edit({cell: text}, "the last edit"),

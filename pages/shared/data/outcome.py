@@ -7,6 +7,7 @@ import streamlit as st
 
 from metadid_core.studies.checks import check
 from pages.shared import state
+from pages.shared.data import changes
 
 _SCALES = {
     "relative": "Yes: give effects as a percentage",
@@ -38,7 +39,7 @@ def questions() -> None:
 
 
 def _bound(name: str) -> dict[str, Any]:
-    return state.bind(f"outcome:{name}", getattr(state.analysis().settings, name), partial(_answer, name))
+    return changes.bind(f"outcome:{name}", getattr(state.analysis().settings, name), partial(_answer, name))
 
 
 def _answer(name: str, value: object) -> None:

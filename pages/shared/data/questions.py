@@ -16,7 +16,7 @@ from metadid_core.studies.wizard import guess
 from metadid_core.studies.wizard.plan import INDIVIDUAL, LAYOUTS, STATISTICS, Plan, Slot, filled, slots, tally
 from metadid_core.studies.wizard.steps import Import
 from pages.shared import state
-from pages.shared.data import looks
+from pages.shared.data import changes, looks
 from pages.shared.text import plain
 
 T = TypeVar("T")
@@ -330,7 +330,7 @@ def _column(work: Import, label: str, binding: Mapping[str, Any], **options: Any
 
 def _bound(name: str, value: T, change: Callable[..., Import]) -> dict[str, Any]:
     """Arguments for a widget that shows `value`. `change` takes the import and the new value."""
-    return state.bind(f"import:{name}", value, lambda new: keep(change(current(), new)))
+    return changes.bind(f"import:{name}", value, lambda new: keep(change(current(), new)))
 
 
 def _answer(name: str, value: object, convert: Callable[[Any], object] = lambda new: new) -> dict[str, Any]:

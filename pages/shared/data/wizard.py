@@ -66,7 +66,7 @@ def show() -> None:
             required=True,
             disabled=bool(work.problems),
             label_visibility="collapsed",
-            **state.bind("wizard step", progress.step, progress.go),
+            **changes.bind("wizard step", progress.step, progress.go),
         )
         st.space("stretch")
         pressed = _buttons(work, progress)
@@ -121,7 +121,7 @@ def _preview(work: Import, step: Step) -> None:
         _table(work.rows.head(PREVIEW_ROWS), {name: name for name in work.rows.columns})
         return
     checked = check(work.draft.data)
-    st.markdown(f"**This gives {len(checked.studies):,} complete of {len(checked.ids):,} studies**")
+    st.markdown(f"**Complete studies:** {len(checked.studies):,} of {len(checked.ids):,}")
     looks.design_counts(checked.studies)
     cells = pd.DataFrame(tables.for_display(work.draft.data.table)).head(PREVIEW_ROWS)
     cells.index += 1
@@ -130,4 +130,6 @@ def _preview(work: Import, step: Step) -> None:
 
 def _table(cells: pd.DataFrame, headings: dict[str, str]) -> None:
     labels = {str(at): heading for at, heading in enumerate(headings.values())}
-    st.dataframe(cells.set_axis(list(labels), axis=1), column_config=labels, height=330)
+    # Under a new key the columns are measured afresh.
+    with st.container(key=f"preview_{hash(tuple(headings))}"):
+        st.dataframe(cells.set_axis(list(labels), axis=1), column_config=labels, height=330)

@@ -1,0 +1,279 @@
+"""The Data screen in a real browser: the grid's traps, remedies, the form, undo and the wizard."""
+
+import json
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.harness import open_screen, wait_until_idle
+
+AWKWARD = Path(__file__).parents[1] / "data" / "awkward"
+CASES = json.loads((AWKWARD / "expected.json").read_text("utf-8"))
+ROW_HEIGHT = 35
+# Where the tick and the name are, from the grid's left edge.
+TICK, NAME = 31, 180
+
+
+@pytest.fixture
+def data(page, server):
+    open_screen(page, server, "data")
+    return page
+
+
+def press(page, label):
+    page.locator("button:visible").filter(has_text=label).first.click()
+    wait_until_idle(page)
+
+
+def upload(page, file):
+    if not page.locator("input[type=file]").count():
+        press(page, "Upload a file")
+    page.locator("input[type=file]").set_input_files(file)
+    expect(page.locator("input[type=file]")).to_have_count(0)
+    wait_until_idle(page)
+
+
+def fill(scope, label, text):
+    box = scope.get_by_label(label, exact=True)
+    box.fill(text)
+    box.press("Tab")
+
+
+def choose(page, label, option):
+    box = page.get_by_role("combobox", name=label, exact=True)
+    box.click()
+    box.fill(option)
+    page.get_by_role("option", name=option).first.click()
+    page.get_by_role("heading").first.click()  # A list of several choices stays open until then.
+    wait_until_idle(page)
+
+
+def status(page):
+    return page.locator(".st-key-table_status")
+
+
+def click_cell(page, row, x=NAME):
+    grid = page.get_by_test_id("stDataFrame")
+    grid.scroll_into_view_if_needed()
+    box = grid.bounding_box()
+    page.mouse.click(box["x"] + x, box["y"] + ROW_HEIGHT * (row + 1.5), delay=50)
+    page.wait_for_timeout(300)
+
+
+def paste(page, row, text):
+    page.evaluate("text => navigator.clipboard.writeText(text)", text)
+    click_cell(page, row)
+    page.keyboard.press("Control+v")
+    wait_until_idle(page)
+
+
+def type_name(page, row, text):
+    click_cell(page, row)
+    page.keyboard.press("Enter")
+    page.locator("textarea.gdg-input").fill(text)
+    page.keyboard.press("Enter")
+
+
+def name_in(page, row):
+    """The grid is a canvas, with a table of its visible cells for screen readers."""
+    return page.get_by_test_id(f"glide-cell-2-{row}")
+
+
+def visit(page, screen):
+    page.get_by_role("link", name=screen, exact=True).click()
+    wait_until_idle(page)
+
+
+def result(page):
+    visit(page, "Results")
+    expect(sentence := page.get_by_role("heading").first).to_contain_text("interval")
+    text = sentence.inner_text()
+    visit(page, "Data")
+    return text
+
+
+def test_numbers_pasted_into_the_grid_give_the_files_result(page, server_without_stan):
+    # Without Stan, whose draws could replace the live ones between the two readings.
+    open_screen(data := page, server_without_stan, "data")
+    upload(data, AWKWARD / "clean.csv")
+    expected = result(data)
+    rows = (AWKWARD / "clean.csv").read_text().splitlines()[1:]
+    # As a European spreadsheet copies them, with a typographic minus and NR in the gaps.
+    cells = ["\t".join(cell or "NR" for cell in row.split(",")[:-1]) for row in rows]
+    press(data, "Empty table")
+    paste(data, 0, "\n".join(cells).replace(".", ",").replace("-", "−") + "\n")
+    expect(status(data)).to_contain_text("10 of 10 studies")
+    assert result(data) == expected
+
+
+def test_quick_edits_all_survive_and_outlast_another_screen(data):
+    upload(data, AWKWARD / "clean.csv")
+    click_cell(data, 1, TICK)
+    for row, name in {2: "third", 1: "second", 0: "first"}.items():
+        type_name(data, row, name)
+    wait_until_idle(data)
+    paste(data, 11, "after a gap\trct\t20\t20\t\t\t40\t10\t\t\t\t\t35\t10")
+    type_name(data, 3, "fourth")
+    expect(status(data)).to_contain_text("10 of 11 studies")
+    visit(data, "Results")
+    expect(data.locator(".st-key-engine_line")).to_contain_text("10 of 11 studies")
+    visit(data, "Data")
+    for row, name in {0: "first", 1: "second", 2: "third", 3: "fourth", 11: "after a gap"}.items():
+        expect(name_in(data, row)).to_have_text(name)
+    expect(data.get_by_test_id("glide-cell-0-1")).to_have_text("false")
+
+
+def test_edits_and_answers_outlast_a_screen_that_has_no_result(data):
+    upload(data, AWKWARD / "missing_sd.csv")
+    fill(data, "What is the outcome?", "pain")
+    wait_until_idle(data)
+    type_name(data, 4, "before leaving")
+    wait_until_idle(data)
+    visit(data, "Results")
+    visit(data, "Data")
+    type_name(data, 2, "after returning")
+    press(data, "Leave out")
+    expect(status(data)).to_contain_text("9 of 10 studies")
+    expect(name_in(data, 4)).to_have_text("before leaving")
+    expect(name_in(data, 2)).to_have_text("after returning")
+    expect(data.get_by_label("What is the outcome?")).to_have_value("pain")
+
+
+def test_a_paste_longer_than_the_blank_rows_says_so(data):
+    press(data, "Empty table")
+    paste(
+        data, 0, "\n".join(f"S{at}\tdid_change\t20\t20\t\t\t\t\t-1\t5\t\t\t\t\t-{at}\t5" for at in range(230))
+    )
+    expect(data.get_by_text("a longer paste was cut short")).to_be_visible()
+
+
+def test_each_problem_is_mended_beside_the_table_and_undone(data):
+    upload(data, AWKWARD / "three_problems.csv")
+    expect(status(data)).to_contain_text("3 problems")
+    fill(data, "Treatment n of S01", "53")
+    expect(status(data)).to_contain_text("2 problems")
+    press(data, "Leave out all 2")
+    expect(status(data)).to_contain_text("8 of 10 studies")
+    press(data, "Examples")
+    press(data, "Open")
+    expect(status(data)).to_contain_text("50 of 50 studies")
+    for remaining in ("8 of 10 studies", "2 problems", "3 problems"):
+        press(data, "Undo")
+        expect(status(data)).to_contain_text(remaining)
+
+
+def test_every_awkward_file_has_its_outcome(data):
+    for name, case in CASES.items():
+        upload(data, AWKWARD / name)
+        if case["expect"] == "refused":
+            expect(status(data)).to_contain_text("No result yet")
+            for study in (word for word in case["mention"] if word.startswith("S0")):
+                expect(data.locator(".st-key-problems")).to_contain_text(study)
+        else:
+            expect(status(data)).to_contain_text("10 of 10 studies")
+
+
+def test_names_stay_text_among_the_problems(data):
+    names = CASES["odd_names.csv"]["mention"]
+    press(data, "Paste")
+    rows = ["study_id\tn_control\tmean_post_control", *(f"{name}\t20\t" for name in names)]
+    data.get_by_role("textbox").first.fill("\n".join(rows))
+    press(data, "Read these cells")
+    problems = data.locator(".st-key-problems")
+    for name in names:
+        expect(problems).to_contain_text(name.strip())
+    expect(problems.locator("img, em, a, .katex")).to_have_count(0)
+
+
+def test_the_form_converts_and_keeps_the_entry(data):
+    press(data, "Type a study")
+    press(data, "Uncontrolled before-after")
+    fill(data, "Study name", "Typed 2020")
+    choose(data, "After, reported as", "Mean and SE")
+    fill(data, "n", "25")
+    before, after = (data.locator(f".st-key-cell_treatment_1_{time}") for time in ("pre", "post"))
+    fill(before, "Mean", "12,5")
+    fill(before, "SD", "9")
+    fill(after, "Mean", "8,5")
+    press(data, "Add this study")
+    expect(data.get_by_role("alert")).to_contain_text("treatment, after, SE: This is missing")
+
+    visit(data, "Priors")
+    visit(data, "Data")
+    fill(after, "SE", "2")
+    press(data, "Add this study")
+    data.get_by_text("Conversions and other notes").click()
+    expect(data.get_by_text("reported as mean 8.5, SE 2, became mean 8.5 and SD 10")).to_be_visible()
+
+    choose(data, "Correct a study typed earlier", "Typed 2020")
+    expect(before.get_by_label("Mean")).to_have_value("12,5")
+    fill(after, "SE", "3")
+    press(data, "Save the correction")
+    expect(data.get_by_text("became mean 8.5 and SD 15")).to_be_attached()
+
+
+def test_pasted_pairs_are_split_once_the_user_says_what_they_are(data):
+    press(data, "Paste")
+    rows = ["Study,Group,N,Baseline,Follow-up", "A,Yoga,25,12.3 (2),9.1 (1.5)", "A,Control,16,12 (2),11 (2)"]
+    data.get_by_role("textbox").first.fill("\n".join(rows).replace(",", "\t"))
+    press(data, "Read these cells")
+    press(data, "Review")
+    expect(data.get_by_role("button", name="Import", exact=True)).to_be_disabled()
+    press(data, "Back")
+    data.get_by_text("A standard deviation").click()
+    expect(data.get_by_text("Complete studies: 1 of 1")).to_be_visible()
+    press(data, "Next")
+    press(data, "Import")
+    expect(status(data)).to_contain_text("1 of 1")
+
+
+def test_a_sheet_of_comparisons_through_the_wizard(data, shared):
+    upload(data, shared / "sheets" / "metapsy_gad.csv")
+    choose(data, "is", "PSWQ")
+    expect(data.get_by_text("39 of 126 rows")).to_be_visible()
+    for _ in ("Columns", "Repeats", "Review"):
+        press(data, "Next")
+    expect(data.get_by_text("Paxling, 2011: control n, treatment n")).to_be_visible()
+    press(data, "Import")
+    expect(status(data)).to_contain_text("30 of 31 studies")
+    expect(data.get_by_text("Lorian, 2012 and Titov, 2009")).to_be_visible()
+
+
+def test_a_workbook_of_arms_through_the_wizard(data, shared):
+    upload(data, shared / "sheets" / "older_adults.xlsx")
+    choose(data, "is", "Timed up and go")
+    for _ in ("Columns", "Repeats", "Review"):
+        press(data, "Next")
+    press(data, "Import")
+    for count in ("13 of 13 studies", "(did): 6", "(did_change): 1", "(pp): 6"):
+        expect(status(data)).to_contain_text(count)
+
+
+def test_dropping_rows_and_keeping_one_arm_in_the_wizard(data, shared):
+    upload(data, shared / "sheets" / "selftalk.csv")
+    for label, column, text in (
+        ("Drop rows where", "note_1", "Pre column"),
+        ("or where", "experiment_code", "12"),
+    ):
+        choose(data, label, column)
+        data.get_by_label("contains").last.fill(text)
+        data.keyboard.press("Enter")
+        wait_until_idle(data)
+    press(data, "Repeats")
+    data.get_by_text("Keep one arm").click()
+    for count in ("Complete studies: 36 of 37", "(did): 20", "(rct): 10", "(pp): 6"):
+        expect(data.get_by_text(count)).to_be_visible()
+
+
+def test_a_hopeless_file_changes_nothing_and_the_template_reads_back(data, tmp_path):
+    (file := tmp_path / "screening.csv").write_text("Author,Included\nSmith,yes\nJones,no")
+    press(data, "Upload a file")
+    data.locator("input[type=file]").set_input_files(file)
+    expect(data.get_by_role("alert")).to_contain_text("no columns of results")
+    expect(status(data)).to_contain_text("50 of 50 studies")
+    with data.expect_download() as download:
+        press(data, "Template")
+    download.value.save_as(workbook := tmp_path / "studies.xlsx")
+    upload(data, workbook)
+    expect(status(data)).to_contain_text("4 of 4 studies")
