@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import streamlit as st
 
@@ -78,17 +77,14 @@ def your_work(work: saved.SavedWork) -> None:
 
 def computation() -> None:
     st.markdown("#### Computation")
-    settings, engines = state.analysis().settings, options("engine")
-
-    def bound(name: str) -> dict[str, Any]:
-        # An upload is followed by a second rerun, in which the old widget would put its old value back.
-        key = f"export:{name}:{state.peek('files_opened')}"
-        return state.bind(key, getattr(settings, name), lambda new: state.update(**{name: new}))
-
+    settings, words = state.analysis().settings, options("engine")
+    engines = list(words)
+    engine = state.pin("engine", settings.engine, lambda new: state.update(engine=new))
     st.radio(
-        label("engine"), list(engines), format_func=engines.__getitem__, horizontal=True, **bound("engine")
+        label("engine"), engines, engines.index(settings.engine), words.__getitem__, horizontal=True, **engine
     )
-    st.number_input(label("seed"), 0, 2**31 - 1, **bound("seed"))
+    seed = state.pin("seed", settings.seed, lambda new: state.update(seed=new))
+    st.number_input(label("seed"), 0, 2**31 - 1, settings.seed, **seed)
     st.caption(
         "With Stan chosen, the live engine answers until Stan has finished. A saved file names whichever did."
     )

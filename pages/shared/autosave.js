@@ -40,7 +40,9 @@ function restore({ setStateValue }) {
   // Not a trigger: Streamlit drops those when the page changes, as it does after a deep link.
   const answer = () => setStateValue("answer", { off, record: page.record ?? null });
   answer();
-  const timer = setInterval(answer, ASK_AGAIN_MS); // the connection may drop on the way
+  // The connection may drop on the way. But a second answer must not cut the first screen short.
+  const idle = () => document.querySelector("[data-test-script-state=notRunning]");
+  const timer = setInterval(() => idle() && answer(), ASK_AGAIN_MS);
   return () => clearInterval(timer);
 }
 

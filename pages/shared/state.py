@@ -93,6 +93,16 @@ def bind(key: str, value: T, write: Callable[[T], None]) -> dict[str, Any]:
     return {"key": key, "on_change": lambda: write(st.session_state[key])}
 
 
+def pin(key: str, value: T, write: Callable[[T], None]) -> dict[str, Any]:
+    """Like `bind`, for a widget that is also given `value` as its default. Each value has its own widget.
+
+    When one rerun cuts another short, as after an upload, a bound widget can miss its value and report an
+    old one as a change. This one cannot, but loses the focus when it changes.
+    """
+    key = f"{key}:{value}"
+    return {"key": key, "on_change": lambda: write(st.session_state[key])}
+
+
 _Step = tuple[str, Analysis, tuple[Scenario, ...]]
 
 
