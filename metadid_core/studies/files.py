@@ -50,6 +50,7 @@ def read_text(content: bytes | str) -> Grid:
         or re.match(r"\s*<(\?xml|!doctype|html|table)", text, re.I)
     ):
         raise DataError([Problem("This is not a table of text or a workbook.", _SAVE_AGAIN)])
+    limits.require_shape(text.count("\n") - HEAD_ROWS, 1)
     declared = re.match(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', text, re.I)
     text = text[declared.end() :] if declared else text
     rows = _rows(text, declared[1] if declared and declared[1] in _SEPARATORS else _separator(text))

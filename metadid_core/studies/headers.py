@@ -68,8 +68,10 @@ _PHRASES = {
     r"follow up": "post",
     r"change from baseline": "change",
     r"pre post|before after": "",
-    r"\b(pre|post) (test|intervention)\b": r"\1",
+    r"\b(pre|post) test\b": r"\1",
 }
+# In "Mean pre-treatment" the last word is part of the time, but in "mean_pre_treatment" it is the group.
+_WHEN = re.compile(r"(?<![\w-])(pre|post)-(?:treatment|intervention)(?![\w-])", re.IGNORECASE)
 _FILLERS = frozenset({"of", "the", "in", "at", "for", "group", "arm", "score", "scores", "value"})
 _UNIT = re.compile(r"\s*[(\[][^()\[\]]*[)\]]\s*$")
 
@@ -86,7 +88,8 @@ class Heading:
 
 @lru_cache(maxsize=4_000)
 def analyse(heading: str) -> Heading:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=^N)(?=[A-Z]{2})", " ", heading[:200])
+    heading = _WHEN.sub(r"\1", heading[:200])
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=^N)(?=[A-Z]{2})", " ", heading)
     text = " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
     for phrase, word in _PHRASES.items():
         text = re.sub(phrase, word, text)

@@ -153,7 +153,7 @@ def test_each_problem_is_mended_beside_the_table_and_undone(data):
     expect(status(data)).to_contain_text("3 problems")
     fill(data, "Treatment n of S01", "53")
     expect(status(data)).to_contain_text("2 problems")
-    press(data, "Leave out all 2")
+    press(data, "Leave out these 2")
     expect(status(data)).to_contain_text("8 of 10 studies")
     press(data, "Examples")
     press(data, "Open")

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from metadid_core.studies import limits
 from metadid_core.studies.checks import check
+from metadid_core.studies.headers import summary_name
 from metadid_core.studies.load import load_files, read_table, to_dataset
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.sheets import read_sheet
@@ -102,6 +103,21 @@ def test_a_header_on_two_rows():
 def test_other_programs_headings(header):
     row = "\nA,20,10.5,2,21,8.5,3"
     assert same(studies(header + row), studies(RCT + row))
+
+
+@pytest.mark.parametrize(
+    ("heading", "name"),
+    [
+        ("Control mean pre-treatment", "mean_pre_control"),
+        ("Control Baseline Mean (kg)", "mean_pre_control"),
+        ("mean_post_intervention", "mean_post_treatment"),
+        ("mean-pre-treatment", "mean_pre_treatment"),
+        ("Mean pre-treatment", None),
+        ("mean_age_control", None),
+    ],
+)
+def test_what_a_heading_means(heading, name):
+    assert summary_name(heading) == name
 
 
 def test_a_stray_separator_never_shifts_cells_silently():

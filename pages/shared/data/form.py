@@ -18,6 +18,8 @@ from pages.shared.text import plain
 
 MOST_ARMS = 8
 LEVELS = (0.9, 0.95, 0.99)
+# Pixels for each box of a cell, by their number. They wrap in a narrow window.
+_WIDTHS = {2: 160, 3: 108, 5: 62}
 _BLANK = Entry("", "did", ())
 
 
@@ -158,12 +160,15 @@ def _arm(form: _Form, start: TypedArm, at: int, givens: dict[Time, Given], colum
     }
     cells = []
     for column, (time, given) in zip(columns[1:-1], givens.items(), strict=True):
-        boxes = column.container(key=f"cell_{start.group}_{at + 1}_{time}").columns(
-            len(FIELDS[given]), gap="xsmall"
-        )
+        boxes = column.container(key=f"cell_{start.group}_{at + 1}_{time}", horizontal=True, gap="xsmall")
         values = (
-            box.text_input(name, earlier.get((time, name), ""), **form.kept(*place, time, name))
-            for box, name in zip(boxes, FIELDS[given], strict=True)
+            boxes.text_input(
+                name,
+                earlier.get((time, name), ""),
+                width=_WIDTHS[len(FIELDS[given])],
+                **form.kept(*place, time, name),
+            )
+            for name in FIELDS[given]
         )
         cells.append(TypedCell(time, given, tuple(values)))
     rho = ""

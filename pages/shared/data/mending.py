@@ -26,7 +26,7 @@ def show(problems: Sequence[Problem]) -> None:
     with st.container(height=grid.HEIGHT, border=False, key="problems"):
         if len(faulty) > 1:
             st.button(
-                f"Leave out all {len(faulty):,} studies with a problem",
+                f"Leave out these {len(faulty):,} studies",
                 on_click=changes.leave_out,
                 args=(faulty,),
             )

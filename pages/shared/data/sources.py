@@ -90,19 +90,17 @@ def _read(content: bytes | str, name: str, *, add: bool) -> None:
             wizard.begin(work, name, add=add)
     except DataError as error:
         looks.refusal(error.problems)
-        st.caption("Nothing was changed. The template, above, shows a layout that works.")
+        st.caption("Nothing was changed.")
     else:
         st.rerun()
 
 
 def _examples() -> None:
     for example in EXAMPLES.values():
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.button("Open", key=f"example:{example.key}", on_click=_open, args=(example,))
-            kind = ":gray-badge[Simulated]" if example.simulated else ":gray-badge[Published]"
-            st.markdown(
-                f"**{plain(example.title)}** {kind}  \n:small[{plain(example.description)}]", width="stretch"
-            )
+        button, words = st.columns([1, 11], vertical_alignment="center")
+        button.button("Open", key=f"example:{example.key}", on_click=_open, args=(example,))
+        kind = ":gray-badge[Simulated]" if example.simulated else ":gray-badge[Published]"
+        words.markdown(f"**{plain(example.title)}** {kind}  \n:small[{plain(example.description)}]")
 
 
 def _open(example: Example) -> None:
