@@ -39,6 +39,7 @@ WATCH = """() => {
         const look = () => (drawing() ?? before) != before ? resolve(performance.now() - start)
                                                            : requestAnimationFrame(look);
         look();
+        setTimeout(resolve, 10000, Infinity);
     }, {once: true, capture: true}));
 }"""
 

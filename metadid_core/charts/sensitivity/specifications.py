@@ -1,5 +1,7 @@
 """The specification curve: every combination's estimate, above the choices that make it up."""
 
+from collections import defaultdict
+
 import altair as alt
 
 from metadid_core.charts.sensitivity.marks import (
@@ -30,11 +32,12 @@ def specification_chart(curve: SpecificationCurve) -> alt.LayerChart:
         option: CURVE_HEIGHT + PANEL_GAP + ROW_HEIGHT * i + TOPIC_GAP * topics.index(option.topic)
         for i, option in enumerate(curve.options)
     }
-    ticks = [
-        {PLACE: place, "at": heights[option], "status": rows[place]["status"]}
-        for place, trial in enumerate(trials)
-        for option in curve.combinations.get(trial, ())
-    ]
+    # Lists of places, which the browser unpacks: a row for each mark would slow every redraw.
+    places = defaultdict(list)
+    for trial, row in zip(trials, rows, strict=True):
+        for option in curve.combinations.get(trial, ()):
+            places[heights[option], row["status"]].append(row[PLACE])
+    ticks = layer([{"at": at, "status": status, PLACE: own} for (at, status), own in places.items()])
 
     x = alt.X(
         f"{PLACE}:O",
@@ -49,7 +52,10 @@ def specification_chart(curve: SpecificationCurve) -> alt.LayerChart:
         axis=alt.Axis(tickCount=6, titleY=CURVE_HEIGHT / 2, titleX=-75),
     )
     at, style = alt.Y("at:Q", scale=None), by_status(legend=True)
-    estimates = layer(rows).encode(x=x, color=style["color"])
+    drawn = (PLACE, "status", "value", "lower", "upper")
+    estimates = layer([{field: row[field] for field in drawn} for row in rows]).encode(
+        x=x, color=style["color"]
+    )
     own = layer([row for row in rows if row["label"] == OWN]).encode(x=x)
     names = layer([{"at": height, "label": option.label} for option, height in heights.items()]).encode(y=at)
     contrast = layer([{"value": value * fit.units.factor} for value in naive]).encode(y=alt.Y("value:Q"))
@@ -67,7 +73,9 @@ def specification_chart(curve: SpecificationCurve) -> alt.LayerChart:
         contrast.mark_text(color=NAIVE_COLOUR, text="Naive model", x="width", dx=6, align="left"),
         names.mark_rule(color=GREY, opacity=0.25),
         names.mark_text(x=-10, align="right").encode(text=alt.Text("label:N")),
-        layer(ticks).mark_point(filled=True, opacity=1, size=size).encode(x=x, y=at, **style),
+        ticks.transform_flatten([PLACE])
+        .mark_point(filled=True, opacity=1, size=size)
+        .encode(x=x, y=at, **style),
         choosable(
             layer(rows).mark_rect(color=GREY, cursor="pointer").encode(x=x, tooltip=trial_tooltips(fit))
         ),
