@@ -1,6 +1,6 @@
 """An import in progress, and which of its steps have something to ask."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -45,6 +45,17 @@ class Import:
 
     def answered(self, **answers: Any) -> "Import":
         return replace(self, plan=replace(self.plan, **answers))
+
+    def keeping(self, at: int, column: str | None, values: Sequence[str]) -> "Import":
+        """With this rule in place of the one numbered `at`. Without a column, that rule is removed."""
+        rules = list(self.plan.keep.items())
+        rules[at : at + 1] = [(column, tuple(values))] if column else []
+        return self.answered(keep=dict(rules))
+
+    def dropping(self, at: int, column: str | None, text: str) -> "Import":
+        rules = list(self.plan.drop)
+        rules[at : at + 1] = [(column, text.strip())] if column else []
+        return self.answered(drop=tuple(rules))
 
     def laid_out(self, layout: Layout) -> "Import":
         """The columns are guessed afresh for another layout; the filter stays."""

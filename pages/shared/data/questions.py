@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, TypeVar
 
 import streamlit as st
@@ -72,70 +71,42 @@ def layout(work: Import) -> None:
 
 
 def rows(work: Import) -> None:
-    cells, plan = work.sheet.cells, work.plan
     st.markdown("An analysis is of **one outcome**. If the sheet has several, choose which rows to keep.")
-    # Each rule is followed by an empty one, to fill in if need be.
-    kept = list(plan.keep.items()) or [(next(iter(work.outcomes), ""), ())]
-    for at, (column, values) in enumerate([*kept, ("", ())] if kept[-1][1] else kept):
-
-        def write(now: Import, column: str | None, values: Sequence[str], at: int = at) -> Import:
-            rules = [*kept[:at], (column, tuple(values)), *kept[at + 1 :]]
-            return now.answered(keep={name: values for name, values in rules if name})
-
-        left, right = st.columns([1, 2])
-        with left:
-            _column(
-                work,
-                "Keep rows where" if at == 0 else "and where",
-                _bound(f"keep:{at}", column or None, lambda now, new, write=write: write(now, new, ())),
-            )
-        counts = tally(cells[column]) if column else {}
-        right.multiselect(
-            "is",
-            list(counts),
-            format_func=partial(_with_count, counts),
-            placeholder="Anything",
-            select_all=False,
-            **_bound(
-                f"keep:{at}:values",
-                list(values),
-                lambda now, new, write=write, column=column: write(now, column, new),
-            ),
-        )
-    _drop_rules(work)
+    kept, drop = list(work.plan.keep.items()), work.plan.drop
+    for at, (column, values) in enumerate(kept):
+        _keep_rule(work, at, column, values)
+    # A finished rule is followed by an empty one, to fill in if need be.
+    if not kept or kept[-1][1]:
+        _keep_rule(work, len(kept), None if kept else next(iter(work.outcomes), None), ())
+    for at, (column, text) in enumerate(drop):
+        _drop_rule(work, at, column, text)
+    if not drop or drop[-1][1]:
+        _drop_rule(work, len(drop), None, "")
 
 
-def _with_count(counts: Mapping[str, int], value: str) -> str:
-    return f"{value} ({counts[value]:,} {'row' if counts[value] == 1 else 'rows'})"
+def _keep_rule(work: Import, at: int, column: str | None, values: Sequence[str]) -> None:
+    counts = tally(work.sheet.cells[column]) if column else {}
+    left, right = st.columns([1, 2])
+    with left:
+        binding = _bound(f"keep:{at}", column, lambda now, new: now.keeping(at, new, ()))
+        _column(work, "and where" if at else "Keep rows where", binding)
+    right.multiselect(
+        "is",
+        list(counts),
+        format_func=lambda value: f"{value} ({counts[value]:,} {'row' if counts[value] == 1 else 'rows'})",
+        placeholder="Anything",
+        select_all=False,
+        **_bound(f"keep:{at}:values", list(values), lambda now, new: now.keeping(at, column, new)),
+    )
 
 
-def _drop_rules(work: Import) -> None:
-    rules = work.plan.drop
-    for at, (column, text) in enumerate([*rules, ("", "")] if not rules or rules[-1][1] else rules):
-
-        def write(now: Import, column: str | None, text: str, at: int = at) -> Import:
-            return now.answered(
-                drop=(*rules[:at], *([(column, text.strip())] if column else []), *rules[at + 1 :])
-            )
-
-        left, right = st.columns([1, 2])
-        with left:
-            _column(
-                work,
-                "Drop rows where" if at == 0 else "or where",
-                _bound(
-                    f"drop:{at}",
-                    column or None,
-                    lambda now, new, write=write, text=text: write(now, new, text),
-                ),
-            )
-        right.text_input(
-            "contains",
-            disabled=not column,
-            **_bound(
-                f"drop:{at}:text", text, lambda now, new, write=write, column=column: write(now, column, new)
-            ),
-        )
+def _drop_rule(work: Import, at: int, column: str | None, text: str) -> None:
+    left, right = st.columns([1, 2])
+    with left:
+        binding = _bound(f"drop:{at}", column, lambda now, new: now.dropping(at, new, text))
+        _column(work, "or where" if at else "Drop rows where", binding)
+    binding = _bound(f"drop:{at}:text", text, lambda now, new: now.dropping(at, column, new))
+    right.text_input("contains", disabled=not column, **binding)
 
 
 def columns(work: Import) -> None:
