@@ -46,6 +46,16 @@ function restore({ setStateValue }) {
   return () => clearInterval(timer);
 }
 
+// After a server restart Streamlit leaves an idle page as it is, with dead buttons. A rerun restores it.
+function watch({ setTriggerValue }) {
+  const app = document.querySelector("[data-testid=stApp]");
+  const observer = new MutationObserver(() => {
+    if (app.dataset.testConnectionState === "CONNECTED") setTriggerValue("answer", true);
+  });
+  observer.observe(app, { attributeFilter: ["data-test-connection-state"] });
+  return () => observer.disconnect();
+}
+
 function write(work) {
   const last = page.record;
   // An example never replaces the user's own data, and a tab never replaces what another tab wrote.
@@ -121,4 +131,4 @@ function listEarlier({ parentElement, setTriggerValue }) {
 }
 
 export default (component) =>
-  ({ restore, keepData, keepSettings, setAside, forget, listEarlier })[component.data.task](component);
+  ({ restore, watch, keepData, keepSettings, setAside, forget, listEarlier })[component.data.task](component);

@@ -57,6 +57,7 @@ def keep() -> None:
     if now != keeping.untouched:
         keeping.untouched = None
     with st.container(key="autosave"):
+        _mount("watch")
         if not keeping.on:
             _mount("forget")
         elif not keeping.untouched:
