@@ -45,7 +45,7 @@ def choose(page, label, option):
     box.click()
     box.fill(option)
     page.get_by_role("option", name=option).first.click()
-    page.get_by_role("heading").first.click()  # A list of several choices stays open until then.
+    page.mouse.click(10, 300)  # A list of several choices stays open until then.
     wait_until_idle(page)
 
 
