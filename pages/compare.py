@@ -11,7 +11,7 @@ from metadid_core.results.back_transform import back_transform
 from metadid_core.results.comparison import NAIVE_MODEL, POOLED_MODEL, compare, gap_sentence
 from metadid_core.results.wording import Units
 from metadid_core.studies.problems import DataError
-from pages.shared import panels
+from pages.shared import panels, state
 from pages.shared.fitting import require_fit
 from pages.shared.text import plain
 
@@ -21,7 +21,7 @@ try:
     comparison = compare(fit)
 except FitError as error:
     st.error(plain(f"The naive model could not be fitted. {error}"))
-    st.stop()
+    state.stop()
 
 st.subheader(plain(gap_sentence(comparison)), anchor=False)
 left, right = st.columns([1, 3], gap="large")

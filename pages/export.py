@@ -17,11 +17,11 @@ from metadid_core.export.spreadsheets import to_csv
 from metadid_core.export.subject import Subject
 from metadid_core.export.tables import SHEETS
 from metadid_core.export.word import to_word
-from metadid_core.model.settings import label, options
+from metadid_core.model.settings import label
 from metadid_core.results.fit import Fit
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.simulate import is_simulated
-from pages.shared import autosave, panels, state
+from pages.shared import autosave, controls, panels, state
 from pages.shared.fitting import current_fit
 from pages.shared.text import plain
 
@@ -77,14 +77,9 @@ def your_work(work: saved.SavedWork) -> None:
 
 def computation() -> None:
     st.markdown("#### Computation")
-    settings, words = state.analysis().settings, options("engine")
-    engines = list(words)
-    engine = state.pin("engine", settings.engine, lambda new: state.update(engine=new))
-    st.radio(
-        label("engine"), engines, engines.index(settings.engine), words.__getitem__, horizontal=True, **engine
-    )
-    seed = state.pin("seed", settings.seed, lambda new: state.update(seed=new))
-    st.number_input(label("seed"), 0, 2**31 - 1, settings.seed, **seed)
+    controls.setting("engine", explain=False)
+    seed = state.bind("seed", state.analysis().settings.seed, lambda new: state.update(seed=new))
+    st.number_input(label("seed"), 0, 2**31 - 1, **seed)
     st.caption(
         "With Stan chosen, the live engine answers until Stan has finished. A saved file names whichever did."
     )

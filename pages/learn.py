@@ -26,7 +26,6 @@ with st.container(horizontal=True, vertical_alignment="center"):
     st.segmented_control(
         "Lesson",
         list(KINDS),
-        default=title,
         required=True,
         label_visibility="collapsed",
         **state.bind("learn:lesson", title, lambda chosen: progress.choose(KINDS[chosen])),

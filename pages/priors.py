@@ -20,7 +20,7 @@ from pages.shared.text import plain
 fit = current_fit()
 analysis = state.analysis()
 if not fit and find_problems(analysis):
-    st.stop()
+    state.stop()
 model = model_of(analysis)  # after a fit that failed, the priors can still be changed
 
 left, right = st.columns([2, 3], gap="large")

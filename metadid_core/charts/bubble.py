@@ -33,13 +33,13 @@ def bubble_chart(fit: Fit, covariate: Covariate, results: Sequence[StudyResult])
     x = alt.X("x:Q", scale=alt.Scale(zero=False, nice=False, padding=20), axis=axis)
     y = alt.Y("lower:Q", title=units.axis(), scale=alt.Scale(zero=False))
     layers = [
-        band.mark_area(color=POOLED_COLOUR, opacity=0.2).encode(x=x, y=y, y2="upper:Q"),
-        band.mark_line(color=POOLED_COLOUR, strokeWidth=2.5).encode(x=x, y="value:Q"),
+        band.mark_area(color=POOLED_COLOUR, opacity=0.2).encode(x=x, y=y, y2=alt.Y2("upper:Q")),
+        band.mark_line(color=POOLED_COLOUR, strokeWidth=2.5).encode(x=x, y=alt.Y("value:Q")),
         layer(rows)
         .mark_point(filled=True, opacity=0.75)
         .encode(
             x=x,
-            y="value:Q",
+            y=alt.Y("value:Q"),
             size=alt.Size(
                 "size:Q", scale=alt.Scale(range=[15, 450 if len(rows) < 100 else 100]), legend=None
             ),

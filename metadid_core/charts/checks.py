@@ -107,8 +107,8 @@ def _cdf_chart(
     y = alt.Y("lower:Q", title=f"Share of {counted} below", axis=alt.Axis(format="%", tickCount=3))
     band, line = (layer([{**row, "kind": kind} for row in rows]) for kind in (predicted, OBSERVED))
     layers = [
-        band.mark_area(opacity=0.4, interpolate="step-after").encode(y=y, y2="upper:Q", **common),
-        line.mark_line(strokeWidth=2, interpolate="step-after").encode(y="observed:Q", **common),
+        band.mark_area(opacity=0.4, interpolate="step-after").encode(y=y, y2=alt.Y2("upper:Q"), **common),
+        line.mark_line(strokeWidth=2, interpolate="step-after").encode(y=alt.Y("observed:Q"), **common),
     ]
     return finish(layers, 170).properties(title=alt.Title(title, anchor="start"), width=320)
 
@@ -145,10 +145,14 @@ def study_check_chart(fit: Fit, checks: Sequence[StudyCheck]) -> alt.LayerChart:
     marks = layer(rows).encode(x=x, tooltip=tooltips(name="Study", seen=OBSERVED, text="Predicted"))
     layers = [
         marks.mark_rule(opacity=0.4, strokeWidth=5 if few else 1).encode(
-            y=y, y2="upper:Q", color=style["color"]
+            y=y, y2=alt.Y2("upper:Q"), color=style["color"]
         ),
-        layer(outside).mark_point(color=NAIVE_COLOUR, size=280 if few else 60).encode(x=x, y="observed:Q"),
-        marks.mark_point(filled=True, opacity=1, size=60 if few else 12).encode(y="observed:Q", **style),
+        layer(outside)
+        .mark_point(color=NAIVE_COLOUR, size=280 if few else 60)
+        .encode(x=x, y=alt.Y("observed:Q")),
+        marks.mark_point(filled=True, opacity=1, size=60 if few else 12).encode(
+            y=alt.Y("observed:Q"), **style
+        ),
     ]
     return finish(layers, 340)
 
@@ -184,12 +188,14 @@ def funnel_chart(fit: Fit) -> alt.LayerChart:
     )
     x = effect_axis("lower", units.axis("Effect without trend and imbalance"), domain)
     layers = [
-        layer(funnel).mark_area(color=GREY, opacity=0.18, orient="horizontal").encode(x=x, x2="upper:Q", y=y),
-        layer(funnel[:1]).mark_rule(color=POOLED_COLOUR, strokeDash=[4, 4]).encode(x="value:Q"),
+        layer(funnel)
+        .mark_area(color=GREY, opacity=0.18, orient="horizontal")
+        .encode(x=x, x2=alt.X2("upper:Q"), y=y),
+        layer(funnel[:1]).mark_rule(color=POOLED_COLOUR, strokeDash=[4, 4]).encode(x=alt.X("value:Q")),
         layer(rows)
         .mark_point(filled=True, opacity=0.85, size=70 if len(rows) < 100 else 25)
         .encode(
-            x="value:Q",
+            x=alt.X("value:Q"),
             y=y,
             tooltip=tooltips(name="Study", text="Effect"),
             **by_design(s.design for s in fit.model.studies),

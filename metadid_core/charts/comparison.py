@@ -55,9 +55,9 @@ def gap_chart(comparison: Comparison) -> alt.LayerChart:
     layers = [
         layer(rows[1:3])
         .mark_bar(height=16)
-        .encode(x=effect_axis("start", units.axis(), domain), x2="end:Q", **common),
-        layer(rows[::3]).mark_point(filled=True, opacity=1, size=160).encode(x="end:Q", **common),
-        layer(rows).mark_text(align="left", x="width", dx=12).encode(y=y, text="text:N"),
+        .encode(x=effect_axis("start", units.axis(), domain), x2=alt.X2("end:Q"), **common),
+        layer(rows[::3]).mark_point(filled=True, opacity=1, size=160).encode(x=alt.X("end:Q"), **common),
+        layer(rows).mark_text(align="left", x="width", dx=12).encode(y=y, text=alt.Text("text:N")),
     ]
     return finish(layers, alt.Step(34))
 
@@ -83,7 +83,9 @@ def share_chart(shares: Mapping[str, Mapping[Design, float]]) -> alt.LayerChart:
     about = tooltips(method="Method", design="Design", text="Weight")
     wide = [row for row in rows if row["end"] - row["start"] > 5]
     layers = [
-        layer(rows).mark_bar(height=24).encode(x=x, x2="end:Q", y=y, color=colour, tooltip=about),
-        layer(wide).mark_text(color="black", fontWeight="bold").encode(x="middle:Q", y=y, text="text:N"),
+        layer(rows).mark_bar(height=24).encode(x=x, x2=alt.X2("end:Q"), y=y, color=colour, tooltip=about),
+        layer(wide)
+        .mark_text(color="black", fontWeight="bold")
+        .encode(x=alt.X("middle:Q"), y=y, text=alt.Text("text:N")),
     ]
     return finish(layers, alt.Step(34))

@@ -131,8 +131,10 @@ def density_chart(
         {"label": name, "x": x * units.factor} for name, x in markers if window.low <= x <= window.high
     ]:
         layers += [
-            layer(shown).mark_rule(color=INK, strokeDash=[2, 3], strokeWidth=1.5).encode(x="x:Q"),
-            layer(shown).mark_text(align="left", dx=5, baseline="top", y=0).encode(x="x:Q", text="label:N"),
+            layer(shown).mark_rule(color=INK, strokeDash=[2, 3], strokeWidth=1.5).encode(x=alt.X("x:Q")),
+            layer(shown)
+            .mark_text(align="left", dx=5, baseline="top", y=0)
+            .encode(x=alt.X("x:Q"), text=alt.Text("label:N")),
         ]
     return finish(layers, height)
 

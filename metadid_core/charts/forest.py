@@ -74,16 +74,16 @@ def forest_chart(
     pooled = layer(totals).encode(y=y, tooltip=tooltips(name="Estimate", text=units.level_name))
     layers = [
         *_study_marks(spans, x, y, domain),
-        pooled.mark_rule(color=POOLED_COLOUR, strokeWidth=4, clip=True).encode(x=x, x2="upper:Q"),
+        pooled.mark_rule(color=POOLED_COLOUR, strokeWidth=4, clip=True).encode(x=x, x2=alt.X2("upper:Q")),
         pooled.mark_point(color=POOLED_COLOUR, filled=True, opacity=1, shape="diamond", size=240).encode(
-            x="value:Q"
+            x=alt.X("value:Q")
         ),
-        layer(totals[:1]).mark_rule(color=POOLED_COLOUR, strokeDash=[4, 4]).encode(x="value:Q"),
+        layer(totals[:1]).mark_rule(color=POOLED_COLOUR, strokeDash=[4, 4]).encode(x=alt.X("value:Q")),
         *no_effect_line(domain),
         *_glyphs(headings, y),
         *_text(headings, studies, totals, y, f"Corrected ({units.level_name})"),
     ]
-    plot = alt.LayerChart(layer=layers).resolve_scale(fill="independent")
+    plot = alt.LayerChart(layer=layers, resolve=alt.Resolve(scale={"fill": "independent"}))
     # Layers that share a scale share its axis, so the upper axis has a scale of its own.
     top = effect_axis("value", "", domain).axis(orient="top", tickCount=7, grid=False, title=None)
     upper = [layer([{"value": 0}]).mark_point(size=0).encode(x=top)] if place > LONG else []
@@ -156,17 +156,17 @@ def _study_marks(spans: Sequence[Row], x: alt.X, y: alt.Y, domain: tuple[float, 
             x=x,
             y=y,
             tooltip=about,
-            x2="upper:Q",
+            x2=alt.X2("upper:Q"),
             color=colour,
             strokeWidth=alt.StrokeWidth("kind:N", scale=alt.Scale(domain=kinds, range=[1, 2.5]), legend=None),
         ),
         layer(arrows)
         .mark_point(size=40, opacity=1, filled=True)
-        .encode(x="value:Q", y=y, shape=shape, color=colour),
+        .encode(x=alt.X("value:Q"), y=y, shape=shape, color=colour),
         layer(points)
         .mark_point(size=50, opacity=1, strokeWidth=1.2)
         .encode(
-            x="value:Q",
+            x=alt.X("value:Q"),
             y=y,
             tooltip=about,
             shape=shape,
@@ -203,7 +203,7 @@ def _text(
 
     def column(rows: Sequence[Row], field: str, **style: Any) -> alt.Chart:
         cells = layer([{"y": row["y"], "cell": row[field]} for row in rows if field in row])
-        chart: alt.Chart = cells.mark_text(color=INK, **style).encode(y=y, text="cell:N")
+        chart: alt.Chart = cells.mark_text(color=INK, **style).encode(y=y, text=alt.Text("cell:N"))
         return chart
 
     layers = [column(headings, "name", x=-34, align="right", fontWeight="bold")]

@@ -65,7 +65,7 @@ def coverage_chart(samples: Sequence[Estimates], truth: float, height: float) ->
     lines = layer(rows).mark_rule(strokeWidth=2)
     y = alt.Y("lower:Q", title=_INTERVAL_TITLE, scale=alt.Scale(zero=False))
     marks = lines.encode(
-        x=x, y=y, y2="upper:Q", color=_colour(METHOD_COLOURS), opacity=opacity, tooltip=_ABOUT
+        x=x, y=y, y2=alt.Y2("upper:Q"), color=_colour(METHOD_COLOURS), opacity=opacity, tooltip=_ABOUT
     )
     return finish([marks, *_truth_line(truth)], height)
 
@@ -102,7 +102,7 @@ def cells_chart(seen: Collection[cells.Cell]) -> alt.LayerChart:
         .encode(tooltip=tooltips(model="Arm", time="Time", text="Mean"), **place),
         layer(rows)
         .mark_text(fontSize=18, fontWeight="bold", dx=alt.ExprRef("datum.dx"))
-        .encode(text="text:N", **place),
+        .encode(text=alt.Text("text:N"), **place),
     ]
     return finish(layers, 220)
 
@@ -123,7 +123,7 @@ def hormone_chart(hours: float) -> alt.LayerChart:
         layer(measured)
         .mark_point(color=INK, filled=True, size=140, opacity=1)
         .encode(tooltip=tooltips(hour="Hour", text="Winners and losers"), **place),
-        layer(measured).mark_text(dy=-14, dx=10).encode(text="text:N", **place),
+        layer(measured).mark_text(dy=-14, dx=10).encode(text=alt.Text("text:N"), **place),
     ]
     return finish(layers, 90)
 
@@ -133,8 +133,10 @@ def answers_chart(back: BackTransformation, truth: float) -> alt.LayerChart:
     direct = "Pooled directly in points"
     rows = {**back.by_sd, direct: back.direct}
     chart = interval_chart(rows, Units("absolute", "points"), {direct: POOLED_COLOUR}, domain=(0, 2 * truth))
-    line = layer([{"value": truth, "text": "Truth"}]).encode(x="value:Q")
-    return chart.add_layers(line.mark_rule(**_TRUTH_RULE), line.mark_text(y=-8).encode(text="text:N"))
+    line = layer([{"value": truth, "text": "Truth"}]).encode(x=alt.X("value:Q"))
+    return chart.add_layers(
+        line.mark_rule(**_TRUTH_RULE), line.mark_text(y=-8).encode(text=alt.Text("text:N"))
+    )
 
 
 def rescue_chart(growth: Mapping[int, Estimates], upto: int, truth: float) -> alt.LayerChart:
@@ -158,8 +160,8 @@ def rescue_chart(growth: Mapping[int, Estimates], upto: int, truth: float) -> al
     )
     y = alt.Y("lower:Q", title=_INTERVAL_TITLE, scale=alt.Scale(domain=[-35, 10], nice=False))
     layers = [
-        marks.mark_rule(strokeWidth=3, clip=True).encode(y=y, y2="upper:Q"),
-        marks.mark_point(filled=True, size=90, opacity=1, clip=True).encode(y="value:Q"),
+        marks.mark_rule(strokeWidth=3, clip=True).encode(y=y, y2=alt.Y2("upper:Q")),
+        marks.mark_point(filled=True, size=90, opacity=1, clip=True).encode(y=alt.Y("value:Q")),
         *_truth_line(truth),
     ]
     return finish(layers, 250)
@@ -171,8 +173,8 @@ def _colour(colours: Mapping[str, str]) -> alt.Color:
 
 
 def _truth_line(truth: float) -> list[alt.Chart]:
-    line = layer([{"value": truth * UNITS.factor, "text": "Truth"}]).encode(y="value:Q")
+    line = layer([{"value": truth * UNITS.factor, "text": "Truth"}]).encode(y=alt.Y("value:Q"))
     return [
         line.mark_rule(**_TRUTH_RULE),
-        line.mark_text(align="left", x="width", dx=6).encode(text="text:N"),
+        line.mark_text(align="left", x="width", dx=6).encode(text=alt.Text("text:N")),
     ]

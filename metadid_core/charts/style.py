@@ -1,7 +1,10 @@
-"""The look that all charts share. Colours are Okabe and Ito's, and read on light and dark backgrounds."""
+"""The look that all charts share. Colours are Okabe and Ito's, and read on light and dark backgrounds.
+
+Charts write `x=alt.X("value:Q")` rather than `x="value:Q"`, which costs Altair milliseconds each time.
+"""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import altair as alt
 
@@ -31,9 +34,19 @@ DESIGN_SHAPES: dict[Design, str] = {
 FONT_SIZE = 13
 
 
+class _Layer(alt.Chart):
+    """Altair deep-copies every layer four times on the way to a specification, which takes longer than a fit.
+
+    Nothing here changes a layer's parts in place, so a shallow copy is enough.
+    """
+
+    def copy(self, deep: bool | Iterable[Any] = True, ignore: list[str] | None = None) -> Self:
+        return super().copy(False if deep is True else deep, ignore)
+
+
 def layer(rows: Sequence[Row]) -> alt.Chart:
     """Plain rows, unlike a DataFrame, have no row limit and pass through no global data transformer."""
-    return alt.Chart({"values": list(rows)})
+    return _Layer({"values": list(rows)})
 
 
 def finish(layers: Iterable[alt.Chart | alt.LayerChart], height: float | alt.Step) -> alt.LayerChart:
@@ -87,7 +100,7 @@ def padded(values: Iterable[float], share: float = 0.05) -> tuple[float, float]:
 
 def no_effect_line(domain: tuple[float, float]) -> list[alt.Chart]:
     """A rule at zero, if zero is in view."""
-    rule = layer([{"value": 0}]).mark_rule(color=GREY).encode(x="value:Q")
+    rule = layer([{"value": 0}]).mark_rule(color=GREY).encode(x=alt.X("value:Q"))
     return [rule] if domain[0] <= 0 <= domain[1] else []
 
 

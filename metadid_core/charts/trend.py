@@ -37,14 +37,17 @@ def trend_chart(fit: Fit, changes: Sequence[ControlChange]) -> alt.LayerChart:
     y = alt.Y("lower:Q", title=units.axis("Change"))
     about = tooltips(name="Name", text=f"Change ({units.level_name})")
     style = by_design(change.study.design for change in changes)
-    band, arms = layer(bands).encode(x=x, x2="end:Q", tooltip=about), layer(rows).encode(x=x, tooltip=about)
+    band, arms = (
+        layer(bands).encode(x=x, x2=alt.X2("end:Q"), tooltip=about),
+        layer(rows).encode(x=x, tooltip=about),
+    )
     layers = [
-        band.mark_rect(color=POOLED_COLOUR, opacity=0.2).encode(y=y, y2="upper:Q"),
-        band.mark_rule(color=POOLED_COLOUR, strokeWidth=2).encode(y="value:Q"),
-        layer([{"value": 0}]).mark_rule(color=GREY).encode(y="value:Q"),
-        arms.mark_rule(opacity=0.6).encode(y=y, y2="upper:Q", color=style["color"]),
+        band.mark_rect(color=POOLED_COLOUR, opacity=0.2).encode(y=y, y2=alt.Y2("upper:Q")),
+        band.mark_rule(color=POOLED_COLOUR, strokeWidth=2).encode(y=alt.Y("value:Q")),
+        layer([{"value": 0}]).mark_rule(color=GREY).encode(y=alt.Y("value:Q")),
+        arms.mark_rule(opacity=0.6).encode(y=y, y2=alt.Y2("upper:Q"), color=style["color"]),
         arms.mark_point(filled=True, opacity=1, size=70 if len(rows) < 80 else 20).encode(
-            y="value:Q", **style
+            y=alt.Y("value:Q"), **style
         ),
     ]
     return finish(layers, 320)

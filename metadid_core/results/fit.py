@@ -28,7 +28,7 @@ STUDY_VALUES = ("effect", "trend", "imbalance")
 STUDY_DRAW_BUDGET, STUDY_DRAW_BLOCK = 120_000, 20_000
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, repr=False)
 class Fit:
     analysis: Analysis
     model: Model

@@ -78,7 +78,7 @@ def controls() -> None:
     def switch(on: bool) -> None:
         keeping.on, keeping.untouched = on, None
 
-    st.toggle("Keep my work in this browser", keeping.on, **state.pin("keep_work", keeping.on, switch))
+    st.toggle("Keep my work in this browser", **state.bind("keep_work", keeping.on, switch))
     if keeping.on:
         st.caption("It comes back after a reload. On a shared computer, turn this off to erase it.")
         _mount("listEarlier", _reopen, shown=keeping.data_part and keeping.data_part["revision"])

@@ -21,7 +21,7 @@ def setting(name: str, *, explain: bool = True) -> None:
     analysis = state.analysis()
     value, arguments, note = getattr(analysis.settings, name), _arguments(name), _note(name)
     if not explain:
-        arguments["help"] = note
+        arguments["help"] = note or None
     if isinstance(value, bool):
         st.toggle(label(name), **arguments, **_bound(name, value))
     elif isinstance(value, tuple):
@@ -73,8 +73,7 @@ def slider(
 ) -> None:
     """A slider over `values`. A current value that is not among them, say from a saved file, is added."""
     stops = sorted({show(stop): stop for stop in (*values, value)}.values())
-    # As its default too: a slider that appears between two quick reruns never hears what `bind` set.
-    st.select_slider(title, stops, value, format_func=show, **arguments, **state.bind(key, value, write))
+    st.select_slider(title, stops, format_func=show, **arguments, **state.bind(key, value, write))
 
 
 def interval_level() -> None:

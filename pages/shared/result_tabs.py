@@ -1,5 +1,8 @@
 """The lower half of the Results screen. Only the open tab is computed."""
 
+import math
+from dataclasses import replace
+
 import streamlit as st
 
 from metadid_core.charts.bubble import bubble_chart
@@ -7,6 +10,7 @@ from metadid_core.charts.forest import forest_chart, forest_domain
 from metadid_core.charts.intervals import interval_chart
 from metadid_core.charts.style import POOLED_COLOUR
 from metadid_core.charts.trend import trend_chart
+from metadid_core.engines.memo import memo
 from metadid_core.model.regression import Value
 from metadid_core.results import moderators
 from metadid_core.results.estimate import estimate
@@ -34,15 +38,22 @@ def show(fit: Fit) -> None:
 
 
 def _forest(fit: Fit) -> None:
-    results = study_results(fit)
-    pages = [results[i : i + FOREST_PAGE] for i in range(0, len(results), FOREST_PAGE)]
-    page = st.pagination(len(pages), key=f"forest_page:{len(pages)}") if len(pages) > 1 else 1
-    panels.chart(forest_chart(fit, pages[page - 1], forest_domain(fit, results)), "forest")
+    count = math.ceil(len(fit.model.studies) / FOREST_PAGE)
+    page = st.pagination(count, key=f"forest_page:{count}") if count > 1 else 1
+    # The threshold's slider is on this screen, and does not change the plot.
+    panels.chart(_forest_page(replace(fit, analysis=fit.analysis.with_settings(threshold=0)), page), "forest")
     st.caption(
         "The small 2 × 2 shows what a design observes: control above treatment, before left of after. "
         "A corrected estimate is the study's own effect without trend and imbalance, drawn towards the others "
         "as far as its precision allows. Its weight is how far the pooled effect moves with it."
     )
+
+
+@memo(32)
+def _forest_page(fit: Fit, page: int) -> panels.Spec:
+    results = study_results(fit)
+    shown = results[(page - 1) * FOREST_PAGE : page * FOREST_PAGE]
+    return panels.spec(forest_chart(fit, shown, forest_domain(fit, results)))
 
 
 def _trend(fit: Fit) -> None:

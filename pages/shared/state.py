@@ -4,7 +4,8 @@ The analysis is the truth: widgets write to it, and every screen reads it, never
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, cast
+from dataclasses import dataclass, field
+from typing import Any, NoReturn, TypeVar, cast
 from uuid import uuid4
 
 import streamlit as st
@@ -87,23 +88,50 @@ def undo() -> None:
 
 def bind(key: str, value: T, write: Callable[[T], None]) -> dict[str, Any]:
     """Arguments that make a widget show `value` and hand any change to `write`."""
+    shown = _widgets().shown
+    _widgets().drawing[key] = value
     # Setting it needlessly would pull a slider from under the hand that is dragging it.
-    if key not in st.session_state or st.session_state[key] != value:
+    if key not in shown or key not in st.session_state or not shown[key] == st.session_state[key] == value:
         st.session_state[key] = value
-    return {"key": key, "on_change": lambda: write(st.session_state[key])}
+
+    def changed() -> None:
+        shown, new = _widgets().shown, st.session_state[key]
+        if key not in shown or shown[key] != new:  # or else the browser only repeats what it had before
+            shown[key] = new
+            write(new)
+
+    return {"key": key, "on_change": changed}
 
 
-def pin(key: str, value: T, write: Callable[[T], None]) -> dict[str, Any]:
-    """Like `bind`, for a widget that is also given `value` as its default. Each value has its own widget.
+def begin_run(screen: str) -> None:
+    widgets = _widgets()
+    remember("widgets", _Widgets(screen, widgets.shown if screen == widgets.screen else {}))
 
-    When one rerun cuts another short, as after an upload, a bound widget can miss its value and report an
-    old one as a change. This one cannot, but loses the focus when it changes.
-    """
-    key = f"{key}:{value}"
-    return {"key": key, "on_change": lambda: write(st.session_state[key])}
+
+def end_run() -> None:
+    _widgets().shown = _widgets().drawing
+
+
+def stop() -> NoReturn:
+    """End the screen here. Use it in place of `st.stop`."""
+    end_run()
+    st.stop()
 
 
 _Step = tuple[str, Analysis, tuple[Scenario, ...]]
+
+
+@dataclass
+class _Widgets:
+    """The values of bound widgets. One rerun can cut another short, so only a finished one is known to be shown."""
+
+    screen: str = ""
+    shown: dict[str, Any] = field(default_factory=dict)
+    drawing: dict[str, Any] = field(default_factory=dict)
+
+
+def _widgets() -> _Widgets:
+    return recall("widgets", _Widgets)
 
 
 def _history() -> list[_Step]:
