@@ -93,7 +93,7 @@ def _for_number(data: Dataset, row: int, column: str, text: str) -> list[Remedy]
 
 
 def _record(data: Dataset, row: int) -> dict[str, str]:
-    return dict(zip(data.table.columns, data.table.rows[row], strict=False))
+    return dict(zip(data.table.columns, map(str.strip, data.table.rows[row]), strict=False))
 
 
 def _doubts(data: Dataset, mark: str) -> dict[tuple[int, str], Ambiguous]:

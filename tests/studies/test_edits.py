@@ -2,7 +2,7 @@ import pytest
 
 from metadid_core.studies import edits
 from metadid_core.studies.checks import check
-from metadid_core.studies.dataset import Entry, TypedArm, TypedCell
+from metadid_core.studies.dataset import Dataset, Entry, Table, TypedArm, TypedCell
 from metadid_core.studies.entry import convert
 from metadid_core.studies.remedies import remedies
 from tests.studies.samples import CLEAN, RCT, dataset, said, same, studies
@@ -86,3 +86,8 @@ def test_a_design_column_that_means_something_else_is_cleared_at_once():
 def test_reported_effects_get_their_scale_at_once():
     found = mended("study,design,yi,vi\nA,rct,0.5,0.04\nB,did,0.2,0.09", "Standardised in all 2")
     assert [study.reported.scale for study in found] == ["smd", "smd"]
+
+
+def test_a_name_of_spaces_is_missing_and_not_a_repeat():
+    data = Dataset(Table(("study_id", "direction"), ((" ", "NR"),)))
+    assert [remedies(data, problem) for problem in check(data).problems] == [[], []]
