@@ -1,4 +1,4 @@
-"""How long the sensitivity analyses take from cold, and how soon the screen follows its sliders.
+"""How long the sensitivity analyses take from cold.
 
 python -m benchmarks.sensitivity
 """
@@ -8,9 +8,6 @@ import time
 from collections.abc import Callable
 from itertools import count, pairwise
 from pathlib import Path
-from tempfile import TemporaryDirectory
-
-from playwright.sync_api import Page
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.validation import find_problems
@@ -21,27 +18,12 @@ from metadid_core.results.sensitivity.specifications import specification_curve
 from metadid_core.results.sensitivity.sweeps import knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point
 from metadid_core.studies.load import load_files
-from tests.browser import harness
 
 ROOT = Path(__file__).parents[1]
 MIXED = ROOT / "tests" / "data" / "reference" / "readme_mixed.csv"
 METAPSY = ROOT.parent / "shared" / "real" / "metapsy_depression_all.csv"
 REPEATS, SEEDS = 3, count(2)
 WIDTH = "Pooled effect: prior width (SD)"
-# Places along the slider, near the example's estimate so that every move changes the chart.
-MOVES = (0.62, 0.7, 0.64, 0.68, 0.6, 0.66, 0.7, 0.62, 0.68, 0.64, 0.7)
-
-# Milliseconds from releasing a slider to the first frame in which the chart has changed.
-WATCH = """() => {
-    const drawing = () => document.querySelector('[data-testid=stVegaLiteChart] svg.marks')?.innerHTML;
-    window.redrawn = new Promise(resolve => addEventListener('pointerup', () => {
-        const before = drawing(), start = performance.now();
-        const look = () => (drawing() ?? before) != before ? resolve(performance.now() - start)
-                                                           : requestAnimationFrame(look);
-        look();
-        setTimeout(resolve, 10000, Infinity);
-    }, {once: true, capture: true}));
-}"""
 
 
 def row(what: str, figure: str, target: str = "") -> None:
@@ -85,36 +67,7 @@ def metapsy() -> None:
         row("… longest wait to cancel", f"{max(b - a for a, b in pairwise(reports)):.2f} s")
 
 
-def sliders() -> None:
-    with (
-        TemporaryDirectory() as cache,
-        harness.serve({"METADID_CACHE": cache, "METADID_DOWNLOAD_STAN": "0", "CMDSTAN": ""}) as server,
-        harness.chromium() as browser,
-    ):
-        page = browser.new_page(viewport=harness.VIEWPORT)
-        harness.open_screen(page, server, "sensitivity")
-        for tab in ("Overview", "Combinations", "Leave one out", "Sweeps", "Tipping point"):
-            page.get_by_role("tab", name=tab).click()
-            if tab == "Combinations":
-                page.get_by_role("button", name="Fit the combinations").click()
-            harness.wait_until_idle(page)
-            times = [redraw(page, share) for share in MOVES]
-            row(f"Smallest effect to redrawn chart: {tab}", f"{statistics.median(times):.0f} ms", "300 ms")
-
-
-def redraw(page: Page, share: float) -> float:
-    """Click the slider's track this far along it."""
-    box = page.get_by_test_id("stSlider").first.bounding_box()
-    assert box
-    page.evaluate(WATCH)
-    page.mouse.click(box["x"] + share * box["width"], box["y"] + box["height"] - 20)
-    milliseconds = float(page.evaluate("window.redrawn"))
-    harness.wait_until_idle(page)
-    return milliseconds
-
-
 if __name__ == "__main__":
     print("| Task | Measured | Target |\n|---|--:|--:|")
     mixed()
     metapsy()
-    sliders()

@@ -12,7 +12,7 @@ from metadid_core.results.comparison import baseline_fit, variant
 from metadid_core.results.headline import pooled_meaning
 from metadid_core.results.prior_guide import linear_steps
 from metadid_core.results.wording import Units
-from pages.shared import controls, panels, state
+from pages.shared import controls, drawing, panels, state
 from pages.shared.fitting import current_fit
 from pages.shared.text import plain
 
@@ -21,6 +21,27 @@ fit = current_fit()
 analysis = state.analysis()
 settings = analysis.settings
 left, right = st.columns([2, 3], gap="large")
+
+# The chart goes first, so that it is drawn while the controls are still arriving.
+with right, st.container(key="sticky"):
+    if fit:
+        panels.headline(fit)
+        default = baseline_fit(fit, BELIEFS)
+        curves = [Curve("Your assumptions", fit.draws())]
+        if settings.reset(BELIEFS) != settings and default is not fit:
+            curves.append(Curve("Default assumptions", default.draws(), GREY, ghost=True))
+        window = Window.around(default.draws(), variant(default, **NAIVE).draws())
+        drawing.chart(density_chart(curves, fit.units, window), "posterior")
+        notes = [f"The shaded part is the {fit.units.level_name}.", pooled_meaning(fit)]
+        if len(curves) > 1:
+            notes.append(f"The default assumptions give {fit.units.full(default.estimate())}.")
+        st.caption(plain(" ".join(filter(None, notes))))
+    st.button(
+        "Back to the default assumptions",
+        icon=":material/restart_alt:",
+        disabled=settings.reset(BELIEFS) == settings,
+        on_click=partial(state.update, **dict(settings.reset(BELIEFS))),
+    )
 
 with left, st.container(key="controls", gap="xsmall"):
     controls.setting("scale")
@@ -41,23 +62,3 @@ with left, st.container(key="controls", gap="xsmall"):
     st.markdown("#### Special cases")
     for name in ("pp_likelihood", "allow_no_did", "match_r"):
         controls.setting(name)
-
-with right, st.container(key="sticky"):
-    if fit:
-        panels.headline(fit)
-        default = baseline_fit(fit, BELIEFS)
-        curves = [Curve("Your assumptions", fit.draws())]
-        if settings.reset(BELIEFS) != settings and default is not fit:
-            curves.append(Curve("Default assumptions", default.draws(), GREY, ghost=True))
-        window = Window.around(default.draws(), variant(default, **NAIVE).draws())
-        panels.chart(density_chart(curves, fit.units, window), "posterior")
-        notes = [f"The shaded part is the {fit.units.level_name}.", pooled_meaning(fit)]
-        if len(curves) > 1:
-            notes.append(f"The default assumptions give {fit.units.full(default.estimate())}.")
-        st.caption(plain(" ".join(filter(None, notes))))
-    st.button(
-        "Back to the default assumptions",
-        icon=":material/restart_alt:",
-        disabled=settings.reset(BELIEFS) == settings,
-        on_click=partial(state.update, **dict(settings.reset(BELIEFS))),
-    )

@@ -18,7 +18,7 @@ from metadid_core.results import convergence, predictive
 from metadid_core.results.fit import live_fit
 from metadid_core.results.wording import parameter_label
 from metadid_core.studies.study import DESIGN_LABELS
-from pages.shared import panels
+from pages.shared import drawing, panels
 from pages.shared.fitting import require_fit
 from pages.shared.text import plain
 
@@ -33,7 +33,7 @@ def in_pairs(charts: Sequence[Chart], key: str) -> None:
     for first in range(0, len(charts), 2):
         for i, column in enumerate(st.columns(2, gap="large")[: len(charts) - first], start=first):
             with column:
-                panels.chart(charts[i], f"{key}_{i}")
+                drawing.chart(charts[i], f"{key}_{i}")
 
 
 def distributions() -> None:
@@ -51,7 +51,7 @@ def each_study() -> None:
     st.caption(
         f"Each bar is where the model expects such a study to land; about {1 - fit.units.level:.0%} should miss."
     )
-    panels.chart(study_check_chart(fit, studies), "studies")
+    drawing.chart(study_check_chart(fit, studies), "studies")
     if missed := [check.study.id for check in studies if not check.inside]:
         st.caption(plain(f"Outside: {'; '.join(missed)}"))
 
@@ -77,7 +77,7 @@ def agreement() -> None:
     )
     misses = {DESIGN_LABELS[check.design]: check.miss for check in designs}
     colours = {DESIGN_LABELS[design]: colour for design, colour in DESIGN_COLOURS.items()}
-    panels.chart(interval_chart(misses, fit.units, colours, "Unexplained difference"), "designs")
+    drawing.chart(interval_chart(misses, fit.units, colours, "Unexplained difference"), "designs")
 
 
 def funnel() -> None:
@@ -85,7 +85,7 @@ def funnel() -> None:
         f"About {fit.units.level:.0%} of studies should lie in the shaded funnel, evenly on both sides. An empty "
         "lower corner may mean that small studies with dull results were not published."
     )
-    panels.chart(funnel_chart(fit), "funnel")
+    drawing.chart(funnel_chart(fit), "funnel")
 
 
 def computation() -> None:
@@ -98,7 +98,7 @@ def computation() -> None:
     left.dataframe(convergence.chain_table(fit), hide_index=True)
     with right:
         parameter = st.selectbox("Trace of", list(fit.model.priors), format_func=parameter_label)
-        panels.chart(trace_chart(fit, parameter), "trace")
+        drawing.chart(trace_chart(fit, parameter), "trace")
         st.caption("Chains that have converged overlap like one fuzzy band.")
     st.markdown("#### Stan against the live engine")
     try:

@@ -11,7 +11,7 @@ from metadid_core.results.back_transform import back_transform
 from metadid_core.results.comparison import NAIVE_MODEL, POOLED_MODEL, compare, gap_sentence
 from metadid_core.results.wording import Units
 from metadid_core.studies.problems import DataError
-from pages.shared import panels, state
+from pages.shared import drawing, panels
 from pages.shared.fitting import require_fit
 from pages.shared.text import plain
 
@@ -21,7 +21,7 @@ try:
     comparison = compare(fit)
 except FitError as error:
     st.error(plain(f"The naive model could not be fitted. {error}"))
-    state.stop()
+    st.stop()
 
 st.subheader(plain(gap_sentence(comparison)), anchor=False)
 left, right = st.columns([1, 3], gap="large")
@@ -34,11 +34,13 @@ with left:
     st.caption("Takes those studies at face value: no time trend, no baseline imbalance.")
 with right:
     curves = [Curve(POOLED_MODEL, fit.draws()), Curve(NAIVE_MODEL, comparison.naive.draws(), NAIVE_COLOUR)]
-    panels.chart(density_chart(curves, units, Window.around(*(curve.draws for curve in curves))), "posterior")
+    drawing.chart(
+        density_chart(curves, units, Window.around(*(curve.draws for curve in curves))), "posterior"
+    )
 
 
 def methods() -> None:
-    panels.chart(interval_chart(comparison.estimates, units, METHOD_COLOURS), "methods")
+    drawing.chart(interval_chart(comparison.estimates, units, METHOD_COLOURS), "methods")
     st.caption(
         "Ordinary meta-analysis pools every study's face value by inverse variance, and its interval is a "
         "confidence interval. The models shown for comparison are fitted by the live engine."
@@ -46,12 +48,12 @@ def methods() -> None:
 
 
 def gap() -> None:
-    panels.chart(gap_chart(comparison), "gap")
+    drawing.chart(gap_chart(comparison), "gap")
     st.caption("Each assumption is switched by itself, and the two orders of switching are averaged.")
 
 
 def weights() -> None:
-    panels.chart(design_weight_chart(comparison), "weights")
+    drawing.chart(design_weight_chart(comparison), "weights")
     st.caption(
         "A controlled before-after study subtracts two noisy changes, so weighting by precision alone can favour "
         "the designs that are most open to bias. The pooled model charges them for what they did not measure."
@@ -72,7 +74,7 @@ def hedges() -> None:
         f"{standard.range(back.g)}). What that is in real units depends on the SD that you multiply it by."
     )
     rows = {**back.by_sd, "Pooled directly in own units": back.direct}
-    panels.chart(interval_chart(rows, own, {"Pooled directly in own units": POOLED_COLOUR}), "hedges")
+    drawing.chart(interval_chart(rows, own, {"Pooled directly in own units": POOLED_COLOUR}), "hedges")
     st.caption("Real units mean something only if every study used the same instrument.")
 
 

@@ -21,7 +21,7 @@ from metadid_core.model.settings import label
 from metadid_core.results.fit import Fit
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.simulate import is_simulated
-from pages.shared import autosave, controls, panels, state
+from pages.shared import autosave, controls, drawing, panels, state
 from pages.shared.fitting import current_fit
 from pages.shared.text import plain
 
@@ -78,7 +78,9 @@ def your_work(work: saved.SavedWork) -> None:
 def computation() -> None:
     st.markdown("#### Computation")
     controls.setting("engine", explain=False)
-    seed = state.bind("seed", state.analysis().settings.seed, lambda new: state.update(seed=new))
+    seed = state.bind(
+        "seed", state.analysis().settings.seed, lambda new: state.update(seed=new), gradual=True
+    )
     st.number_input(label("seed"), 0, 2**31 - 1, **seed)
     st.caption(
         "With Stan chosen, the live engine answers until Stan has finished. A saved file names whichever did."
@@ -118,7 +120,7 @@ def figure_tab(subject: Subject) -> None:
             download(kind.upper(), f"{key}.{kind}", partial(to_file, subject, figure, kind))
     st.caption(plain(f"{figure.caption} The file has a title and a white background; a PNG has {PPI} dpi."))
     if chart:
-        panels.chart(chart, "forest" if figure.section == "studies" else "figure")
+        drawing.chart(chart, "forest" if figure.section == "studies" else "figure")
     else:
         st.info(
             "This figure is made only when you download it, and is not in the ZIP. If it needs many fits, "

@@ -13,14 +13,14 @@ from metadid_core.results.fit import POOLED, model_of
 from metadid_core.results.prior_guide import lower_bound, parameters_of, prior_sentence
 from metadid_core.results.tables import prior_text
 from metadid_core.results.wording import on_effect_scale, parameter_label
-from pages.shared import panels, prior_controls, state
+from pages.shared import drawing, panels, prior_controls, state
 from pages.shared.fitting import current_fit
 from pages.shared.text import plain
 
 fit = current_fit()
 analysis = state.analysis()
 if not fit and find_problems(analysis):
-    state.stop()
+    st.stop()
 model = model_of(analysis)  # after a fit that failed, the priors can still be changed
 
 left, right = st.columns([2, 3], gap="large")
@@ -73,7 +73,7 @@ with right, st.container(key="sticky"):
                 prior=model.priors[parameter] if parameter == chosen else None,
                 height=260 if chosen == POOLED else 140,
             )
-            panels.chart(figure, "posterior" if parameter == POOLED else "parameter")
+            drawing.chart(figure, "posterior" if parameter == POOLED else "parameter")
             if parameter == chosen:
                 st.markdown(
                     plain(

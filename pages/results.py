@@ -11,7 +11,7 @@ from metadid_core.results.headline import (
     typical_yardstick,
 )
 from metadid_core.results.wording import Units, chance
-from pages.shared import controls, panels, result_tabs
+from pages.shared import controls, drawing, panels, result_tabs
 from pages.shared.fitting import require_fit
 from pages.shared.text import plain
 
@@ -61,7 +61,7 @@ with left:
 with right:
     markers = [("Smallest that matters", benefit.boundary)] if benefit.boundary else []
     window = Window.around(fit.draws(), include=[0])
-    panels.chart(
+    drawing.chart(
         density_chart([Curve("Pooled effect", fit.draws())], units, window, markers=markers, height=210),
         "posterior",
     )

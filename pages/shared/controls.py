@@ -73,7 +73,9 @@ def slider(
 ) -> None:
     """A slider over `values`. A current value that is not among them, say from a saved file, is added."""
     stops = sorted({show(stop): stop for stop in (*values, value)}.values())
-    st.select_slider(title, stops, format_func=show, **arguments, **state.bind(key, value, write))
+    st.select_slider(
+        title, stops, format_func=show, **arguments, **state.bind(key, value, write, gradual=True)
+    )
 
 
 def interval_level() -> None:

@@ -55,7 +55,7 @@ def current_fit() -> Fit | None:
 
 def require_fit() -> Fit:
     """The current fit, for a screen that has nothing to show without one."""
-    return current_fit() or state.stop()
+    return current_fit() or st.stop()
 
 
 def _ask_stan(analysis: Analysis) -> _Stan:

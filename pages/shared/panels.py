@@ -2,12 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
 
-import pyarrow as pa
 import streamlit as st
 
-from metadid_core.charts.style import Chart, Row
 from metadid_core.examples import example_of
 from metadid_core.model.analysis import Analysis
 from metadid_core.results.estimate import Estimate
@@ -19,38 +16,7 @@ from metadid_core.studies.simulate import is_simulated
 from pages.shared import state
 from pages.shared.text import plain
 
-Spec = dict[str, Any]
 PROBLEMS_SHOWN = 8
-
-
-def chart(figure: Chart | Spec, key: str, selection: Mapping[str, Any] | None = None) -> None:
-    """Draw at the column's width. `key` keeps the same element on screen while its data change.
-
-    `selection` holds the arguments with which Streamlit listens for clicks.
-    """
-    with st.container(key=f"chart_{key}"):
-        st.vega_lite_chart(
-            figure if isinstance(figure, dict) else spec(figure), width="stretch", **selection or {}
-        )
-
-
-def spec(figure: Chart) -> Spec:
-    """A chart ready for `chart`, in a form that is worth keeping when it is slow to build."""
-    found = figure.to_dict(validate=False)  # the tests validate; here it would cost more than the fit
-    found.pop("width", None)
-    # Streamlit would pass each table through pandas, on every run.
-    tables = {name: _arrow(rows) for name, rows in found["datasets"].items()}
-    return found | {"datasets": tables, "autosize": {"type": "fit-x", "contains": "padding"}}
-
-
-def _arrow(rows: Sequence[Row]) -> bytes:
-    table, sink = (
-        pa.table({name: [row.get(name) for row in rows] for name in {n: 0 for row in rows for n in row}}),
-        pa.BufferOutputStream(),
-    )
-    with pa.ipc.new_stream(sink, table.schema) as writer:
-        writer.write_table(table)
-    return sink.getvalue().to_pybytes()
 
 
 def data_name(analysis: Analysis) -> str:

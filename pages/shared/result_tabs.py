@@ -18,7 +18,7 @@ from metadid_core.results.fit import Fit
 from metadid_core.results.studies import control_changes, study_results
 from metadid_core.results.tables import parameter_table
 from metadid_core.results.wording import parameter_label
-from pages.shared import controls, panels
+from pages.shared import controls, drawing, panels
 from pages.shared.text import plain
 
 FOREST_PAGE = 60
@@ -41,7 +41,9 @@ def _forest(fit: Fit) -> None:
     count = math.ceil(len(fit.model.studies) / FOREST_PAGE)
     page = st.pagination(count, key=f"forest_page:{count}") if count > 1 else 1
     # The threshold's slider is on this screen, and does not change the plot.
-    panels.chart(_forest_page(replace(fit, analysis=fit.analysis.with_settings(threshold=0)), page), "forest")
+    drawing.chart(
+        _forest_page(replace(fit, analysis=fit.analysis.with_settings(threshold=0)), page), "forest"
+    )
     st.caption(
         "The small 2 × 2 shows what a design observes: control above treatment, before left of after. "
         "A corrected estimate is the study's own effect without trend and imbalance, drawn towards the others "
@@ -50,10 +52,10 @@ def _forest(fit: Fit) -> None:
 
 
 @memo(32)
-def _forest_page(fit: Fit, page: int) -> panels.Spec:
+def _forest_page(fit: Fit, page: int) -> drawing.Spec:
     results = study_results(fit)
     shown = results[(page - 1) * FOREST_PAGE : page * FOREST_PAGE]
-    return panels.spec(forest_chart(fit, shown, forest_domain(fit, results)))
+    return drawing.spec(forest_chart(fit, shown, forest_domain(fit, results)))
 
 
 def _trend(fit: Fit) -> None:
@@ -63,7 +65,7 @@ def _trend(fit: Fit) -> None:
     for name in fit.parameters:
         if name.startswith("time_trend_mean"):
             st.markdown(f"**{plain(parameter_label(name))}:** {plain(fit.units.full(fit.estimate(name)))}")
-    panels.chart(trend_chart(fit, changes), "trend")
+    drawing.chart(trend_chart(fit, changes), "trend")
     st.caption(
         f"Each point is a control arm's change without treatment, and the band is the mean trend; "
         f"all with {fit.units.level_name}s."
@@ -92,7 +94,7 @@ def _covariates(fit: Fit) -> None:
         for i, covariate in enumerate(covariates):
             st.markdown(f"#### Effect by {plain(covariate.column)}")
             if covariate.values:
-                panels.chart(bubble_chart(fit, covariate, study_results(fit)), f"bubble_{i}")
+                drawing.chart(bubble_chart(fit, covariate, study_results(fit)), f"bubble_{i}")
                 st.caption(
                     f"Studies without trend and imbalance, sized by weight. The band is the {fit.units.level_name} "
                     "of the mean effect, with any other covariate at its average."
@@ -100,8 +102,8 @@ def _covariates(fit: Fit) -> None:
             else:
                 groups = moderators.subgroups(fit, covariate)
                 colours = dict.fromkeys(groups.effects, POOLED_COLOUR)
-                panels.chart(interval_chart(groups.effects, fit.units, colours), f"subgroups_{i}")
-                panels.chart(
+                drawing.chart(interval_chart(groups.effects, fit.units, colours), f"subgroups_{i}")
+                drawing.chart(
                     interval_chart(groups.differences, fit.units, quantity="Difference"), f"differences_{i}"
                 )
 

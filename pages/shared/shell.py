@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from metadid_core.engines import toolchain
 from metadid_core.engines.jobs import runner
-from pages.shared import autosave, links, state
+from pages.shared import autosave, links
 
 HERE = Path(__file__).parent
 SCREENS = ("data", "assumptions", "priors", "results", "compare", "sensitivity", "checks", "learn", "export")
@@ -31,12 +31,10 @@ def run() -> None:
         visibility="hidden",
     )
     screen = st.navigation([*screens.values(), alias], position="top")
-    state.begin_run(screen.url_path)
     if autosave.restored():
         links.follow()
         autosave.keep()
         screen.run()
-    state.end_run()
 
 
 @asynccontextmanager

@@ -4,8 +4,7 @@ The analysis is the truth: widgets write to it, and every screen reads it, never
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NoReturn, TypeVar, cast
+from typing import Any, TypeVar, cast
 from uuid import uuid4
 
 import streamlit as st
@@ -86,52 +85,31 @@ def undo() -> None:
         set_scenarios(kept)
 
 
-def bind(key: str, value: T, write: Callable[[T], None]) -> dict[str, Any]:
-    """Arguments that make a widget show `value` and hand any change to `write`."""
-    shown = _widgets().shown
-    _widgets().drawing[key] = value
-    # Setting it needlessly would pull a slider from under the hand that is dragging it.
-    if key not in shown or key not in st.session_state or not shown[key] == st.session_state[key] == value:
-        st.session_state[key] = value
+def bind(key: str, value: T, write: Callable[[T], None], *, gradual: bool = False) -> dict[str, Any]:
+    """Arguments that make a widget show `value` and hand any change to `write`.
+
+    One rerun can cut another short, so the browser may miss any one message and report an old value as a
+    change. So every run states the value, and a value that changed elsewhere gets a new widget.
+    A `gradual` widget is dragged or typed in: it takes the value as its default, which never interrupts.
+    """
+    known: dict[str, tuple[int, Any]] = recall("widgets", dict)
+    version, last = known.get(key, (0, value))
+    version += last != value
+    known[key] = (version, value)
+    name = f"{key}#{version}" if version else key
 
     def changed() -> None:
-        shown, new = _widgets().shown, st.session_state[key]
-        if key not in shown or shown[key] != new:  # or else the browser only repeats what it had before
-            shown[key] = new
-            write(new)
+        if known[key][0] == version:
+            known[key] = (version, st.session_state[name])
+        write(st.session_state[name])
 
-    return {"key": key, "on_change": changed}
-
-
-def begin_run(screen: str) -> None:
-    widgets = _widgets()
-    remember("widgets", _Widgets(screen, widgets.shown if screen == widgets.screen else {}))
-
-
-def end_run() -> None:
-    _widgets().shown = _widgets().drawing
-
-
-def stop() -> NoReturn:
-    """End the screen here. Use it in place of `st.stop`."""
-    end_run()
-    st.stop()
+    if gradual:
+        return {"key": name, "on_change": changed, "value": value}
+    st.session_state[name] = value
+    return {"key": name, "on_change": changed}
 
 
 _Step = tuple[str, Analysis, tuple[Scenario, ...]]
-
-
-@dataclass
-class _Widgets:
-    """The values of bound widgets. One rerun can cut another short, so only a finished one is known to be shown."""
-
-    screen: str = ""
-    shown: dict[str, Any] = field(default_factory=dict)
-    drawing: dict[str, Any] = field(default_factory=dict)
-
-
-def _widgets() -> _Widgets:
-    return recall("widgets", _Widgets)
 
 
 def _history() -> list[_Step]:

@@ -9,7 +9,7 @@ from metadid_core.charts.learn import cells_chart
 from metadid_core.learn.cells import EFFECT, IMBALANCE, PARTS, TREND, TRUTH, Cell, Cells, readings, total
 from metadid_core.studies.columns import GROUPS, TIME_LABELS
 from metadid_core.studies.study import DESIGNS, OBSERVED_CELLS
-from pages.shared import panels
+from pages.shared import drawing
 from pages.shared.data.looks import design_label
 from pages.shared.learn import parts, progress
 
@@ -33,7 +33,7 @@ def show(lesson: Cells) -> None:
     with right:
         chart, verdicts = st.columns(2, vertical_alignment="center")
         with chart:
-            panels.chart(cells_chart(lesson.seen), "cells")
+            drawing.chart(cells_chart(lesson.seen), "cells")
         with verdicts, st.container(key="identified"):
             for quantity in QUANTITIES:
                 st.markdown(f"**The {quantity}** {_verdict(quantity, lesson.seen)}")

@@ -11,7 +11,7 @@ from metadid_core.learn.hormone import BOTH_SIDES, FALL_AN_HOUR, LOSERS_ONLY
 from metadid_core.learn.rescue import WEAK, growth
 from metadid_core.learn.trial import NOT_CONVERGED, UNITS, trial
 from metadid_core.learn.weights import EACH, TRUE_POINTS, weigh
-from pages.shared import panels
+from pages.shared import drawing
 from pages.shared.learn import parts
 
 
@@ -25,7 +25,7 @@ def trend(lesson: Hormone) -> None:
             f"the losers, before and after. {BOTH_SIDES} also measure the winners, as controls."
         )
         parts.slider(lesson, "hours")
-        panels.chart(hormone_chart(lesson.hours), "hormone")
+        drawing.chart(hormone_chart(lesson.hours), "hormone")
         parts.notice(
             "The longer the wait, the more the naive model blames on defeat. The pooled model learns the "
             "fall from the winners, takes it out of every study, and stays put."
@@ -33,7 +33,7 @@ def trend(lesson: Hormone) -> None:
     with right:
         sample = trial(lesson.world)
         parts.verdicts(sample.estimates, lesson.world.effect, sample.refusals)
-        panels.chart(truth_chart(sample, lesson.world.effect, Window(-0.3, 0.15, 34), 240), "truth")
+        drawing.chart(truth_chart(sample, lesson.world.effect, Window(-0.3, 0.15, 34), 240), "truth")
 
 
 def weights(lesson: Weights) -> None:
@@ -56,8 +56,8 @@ def weights(lesson: Weights) -> None:
         except FitError:
             st.info(NOT_CONVERGED)
             return
-        panels.chart(share_chart(weighing.shares), "shares")
-        panels.chart(answers_chart(weighing.back, TRUE_POINTS), "answers")
+        drawing.chart(share_chart(weighing.shares), "shares")
+        drawing.chart(answers_chart(weighing.back, TRUE_POINTS), "answers")
 
 
 def rescue(lesson: Rescue) -> None:
@@ -79,7 +79,7 @@ def rescue(lesson: Rescue) -> None:
     with right:
         sample = trial(lesson.world)
         parts.verdicts(sample.estimates, WEAK.effect, sample.refusals)
-        panels.chart(rescue_chart(growth(lesson.sample), lesson.did, WEAK.effect), "rescue")
+        drawing.chart(rescue_chart(growth(lesson.sample), lesson.did, WEAK.effect), "rescue")
 
 
 def _heading(claim: str, lesson: Hormone | Weights | Rescue) -> None:

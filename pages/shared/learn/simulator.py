@@ -12,7 +12,7 @@ from metadid_core.learn import Simulator
 from metadid_core.learn.trial import MODELS, REPEATS, UNITS, Estimates, coverage, repeats, trial
 from metadid_core.learn.world import World, literature
 from metadid_core.studies.study import DESIGNS
-from pages.shared import links, panels, state
+from pages.shared import drawing, links, panels, state
 from pages.shared.learn import parts
 
 WINDOW, HEIGHT = Window(-0.5, 0.4, 32), 260
@@ -61,7 +61,7 @@ def show(lesson: Simulator) -> None:
             else:
                 parts.verdicts(sample.estimates, world.effect, sample.refusals)
                 if sample.draws:
-                    panels.chart(truth_chart(sample, world.effect, WINDOW, HEIGHT), "truth")
+                    drawing.chart(truth_chart(sample, world.effect, WINDOW, HEIGHT), "truth")
 
 
 def _sliders(lesson: Simulator) -> None:
@@ -106,4 +106,4 @@ def _coverage(run: _Run) -> None:
                 )
             else:
                 panels.card(model, "No answer", "in any of these samples")
-    panels.chart(coverage_chart(run.samples, run.world.effect, HEIGHT), "coverage")
+    drawing.chart(coverage_chart(run.samples, run.world.effect, HEIGHT), "coverage")

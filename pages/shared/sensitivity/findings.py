@@ -10,7 +10,7 @@ from metadid_core.charts.style import Chart
 from metadid_core.model.analysis import Analysis
 from metadid_core.results.sensitivity.refit import NotFitted
 from metadid_core.results.sensitivity.trials import Finding, Trial
-from pages.shared import panels, state
+from pages.shared import drawing, state
 from pages.shared.text import plain
 
 REASONS_SHOWN = 3
@@ -31,7 +31,7 @@ def choosable_chart(figure: Chart, trials: Sequence[Trial], name: str) -> None:
         for point in state.peek(key).selection[CHOICE]:
             _load_trial(trials[point[PLACE]])
 
-    panels.chart(figure, name, {"key": key, "on_select": clicked, "selection_mode": CHOICE})
+    drawing.chart(figure, name, {"key": key, "on_select": clicked, "selection_mode": CHOICE})
     st.selectbox(
         "Load settings",
         [place for place, trial in enumerate(trials) if trial.effect and trial.changes],

@@ -9,7 +9,7 @@ from metadid_core.model.analysis import Scenario
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.refit import NotFitted
 from metadid_core.results.sensitivity.scenarios import MOST_SCENARIOS, applied, fit_scenarios, keeping
-from pages.shared import panels, state
+from pages.shared import drawing, state
 from pages.shared.sensitivity import findings, work
 from pages.shared.text import plain
 
@@ -36,7 +36,7 @@ def show(fit: Fit) -> None:
             for scenario, result in found.fits.items():
                 if isinstance(result, NotFitted):
                     st.warning(plain(f"“{scenario.name}” is not shown. {result.reason}"))
-            panels.chart(scenario_chart(found), "scenarios")
+            drawing.chart(scenario_chart(found), "scenarios")
             st.caption(f"The shaded parts are {fit.units.level_name}s.")
             st.dataframe(found.table(), hide_index=True)
             st.markdown("**What differs**")

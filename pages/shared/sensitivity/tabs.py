@@ -22,7 +22,7 @@ from metadid_core.results.sensitivity.subsets import columns, subsets
 from metadid_core.results.sensitivity.sweeps import knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
 from metadid_core.results.sensitivity.trials import Trial
-from pages.shared import panels
+from pages.shared import drawing
 from pages.shared.sensitivity import findings, work
 from pages.shared.text import plain
 
@@ -111,7 +111,7 @@ def swept(fit: Fit) -> None:
     name = st.selectbox("Sweep", labels, index=1, key="sweep", persist_state="session", width=440)
     if found := work.finding("sweep", fit, partial(sweep, fit, choices[name]), "Run the sweep", choices=name):
         findings.verdict(found)
-        panels.chart(sweep_chart(found), "sweep")
+        drawing.chart(sweep_chart(found), "sweep")
         if found.knob.current is None:
             st.caption("Your analysis learns missing correlations from reported ones. The sweep fixes them.")
         findings.reasons(found.trials)
@@ -128,7 +128,7 @@ def tipping(fit: Fit) -> None:
     )
     if found := work.finding("tipping", fit, partial(tipping_point, fit), "Look for the tipping point"):
         findings.verdict(found)
-        panels.chart(tipping_chart(found), "tipping")
+        drawing.chart(tipping_chart(found), "tipping")
         st.caption(
             "The blue ticks are the trends actually seen: how far each control arm's change lies from the "
             "mean trend, sampling error included."
