@@ -12,8 +12,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metadid_core import DataError, meta_did, simulate_meta_did
+from metadid_core import simulate_meta_did
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.generative import draw_study_values, thinned
 from metadid_core.model.settings import NAIVE
+from metadid_core.model.validation import find_problems
+from metadid_core.results.estimate import tails
+from metadid_core.results.fit import live_fit
+from metadid_core.studies.load import to_dataset
 from metadid_core.studies.simulate import as_literature
 from metadid_core.studies.study import DESIGNS
 
@@ -76,20 +82,18 @@ def one_literature(number: int, seed: int) -> dict[str, float]:
 
     unit = scenario.sd if scenario.settings.get("scale") == "smd" else 1
     effect, tau = np.divide(scenario.effect, unit)
-    settings = {**scenario.settings, "engine": "live", "interval": LEVEL, "seed": seed}
-    try:
-        fits = {name: meta_did(table, **settings, **model) for name, model in MODELS.items()}
-    except DataError as error:  # a baseline too near zero: leave that study out, as a user would
-        settings["exclude"] = [problem.study for problem in error.problems]
-        fits = {name: meta_did(table, **settings, **model) for name, model in MODELS.items()}
-    estimates = {name: fit.estimate() for name, fit in fits.items()}
-    studies = fits["default"].study_effects().set_index("study_id")
-    own = people.groupby("study_id")["true_effect"].first()[studies.index] / unit
+    analysis = Analysis(to_dataset(table)).with_settings(**scenario.settings, interval=LEVEL, seed=seed)
+    # A study whose baseline is too near zero is left out, as a user would be asked to do.
+    analysis = analysis.with_settings(exclude=[problem.study for problem in find_problems(analysis)])
+    fits = {name: live_fit(analysis.with_settings(**model)) for name, model in MODELS.items()}
+    estimates, default = {name: fit.estimate() for name, fit in fits.items()}, fits["default"]
+    effects = draw_study_values(default.model, thinned(default.posterior.draws, 400), rng)[..., 0]
+    own = people.groupby("study_id")["true_effect"].first()[[study.id for study in analysis.studies]] / unit
     return {
         **{name: e.lower <= effect <= e.upper for name, e in estimates.items()},
-        "studies": own.between(studies["lower"], studies["upper"]).mean(),
-        "tau bias": fits["default"].estimate("treatment_effect_sd").value / tau - 1,
-        "bias": (estimates["default"].value - effect) / fits["default"].draws().std(),
+        "studies": own.between(*np.quantile(effects, tails(LEVEL)[1:], axis=0)).mean(),
+        "tau bias": default.estimate("treatment_effect_sd").value / tau - 1,
+        "bias": (estimates["default"].value - effect) / default.draws().std(),
     }
 
 

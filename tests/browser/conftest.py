@@ -36,9 +36,7 @@ def start_server(browser):
 @pytest.fixture
 def server_without_stan(start_server, tmp_path):
     """A dashboard that nobody has visited, with an empty cache and the download turned off."""
-    return start_server(
-        {"METADID_CACHE": str(tmp_path / "cache"), "METADID_DOWNLOAD_STAN": "0", "CMDSTAN": ""}
-    )
+    return start_server(harness.without_stan(tmp_path / "cache"))
 
 
 @pytest.fixture

@@ -47,6 +47,11 @@ class Server:
         return self.log_file.read_text(errors="replace")
 
 
+def without_stan(cache: Path) -> dict[str, str]:
+    """The environment of a machine that has no Stan and may not fetch it. `cache` is an empty folder."""
+    return {"METADID_CACHE": str(cache), "METADID_DOWNLOAD_STAN": "0", "CMDSTAN": ""}
+
+
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]

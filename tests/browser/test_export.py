@@ -28,11 +28,7 @@ KEPT = "Object.keys(localStorage).filter((key) => key.startsWith('metadid:'))"
 
 @pytest.fixture(scope="module")
 def no_stan(tmp_path_factory):
-    return {
-        "METADID_CACHE": str(tmp_path_factory.mktemp("cache")),
-        "METADID_DOWNLOAD_STAN": "0",
-        "CMDSTAN": "",
-    }
+    return harness.without_stan(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture(scope="module")

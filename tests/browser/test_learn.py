@@ -10,8 +10,8 @@ from tests.browser import harness
 
 @pytest.fixture(scope="module")
 def room(browser, tmp_path_factory):
-    cache = str(tmp_path_factory.mktemp("cache"))
-    with harness.serve({"METADID_CACHE": cache, "METADID_DOWNLOAD_STAN": "0", "CMDSTAN": ""}) as server:
+
+    with harness.serve(harness.without_stan(tmp_path_factory.mktemp("cache"))) as server:
         yield server
         assert "Traceback" not in server.log()
 

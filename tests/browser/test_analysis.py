@@ -1,0 +1,232 @@
+"""Assumptions, Priors, Results, Compare and Checks, as a user drives them."""
+
+import pytest
+from playwright.sync_api import expect
+
+from metadid_core import cauchy, normal
+from metadid_core.examples import EXAMPLES
+from metadid_core.model.analysis import Analysis
+from metadid_core.results.comparison import compare, gap_sentence
+from metadid_core.results.fit import fit, live_fit
+from metadid_core.studies.load import load_files
+from tests.browser import harness
+from tests.tables import DATA
+
+MIXED = EXAMPLES["mixed"].analysis
+
+
+@pytest.fixture(scope="module")
+def live_server(browser, tmp_path_factory):
+    """Without Stan, so that the numbers on screen can be compared exactly."""
+    with harness.serve(harness.without_stan(tmp_path_factory.mktemp("cache"))) as server:
+        yield server
+        assert "Traceback" not in server.log()
+
+
+@pytest.fixture
+def app(page, live_server):
+    harness.open_screen(page, live_server)
+    return page
+
+
+def go(page, screen):
+    page.get_by_test_id("stTopNavLink").filter(has_text=screen).click()
+    harness.wait_until_idle(page)
+
+
+def click(page, text):
+    page.get_by_text(text, exact=True).first.click()
+    harness.wait_until_idle(page)
+
+
+def open_example(page, key):
+    go(page, "Data")
+    click(page, "Examples")
+    page.locator(f".st-key-example-{key} button").click()
+    harness.wait_until_idle(page)
+    return EXAMPLES[key].analysis
+
+
+def upload(page, path):
+    go(page, "Data")
+    click(page, "Upload a file")
+    page.locator("input[type=file]").set_input_files(path)
+    expect(page.locator("input[type=file]")).to_have_count(0)
+    harness.wait_until_idle(page)
+
+
+def nudge(page, label, key, times=1):
+    slider = page.get_by_role("slider", name=label)
+    for _ in range(times):
+        slider.press(key)
+    harness.wait_until_idle(page)
+
+
+def expect_result(page, analysis):
+    expect(page.get_by_role("heading", level=3).first).to_have_text(live_fit(analysis).sentence)
+
+
+def chart(page, key):
+    found = page.locator(f".st-key-chart_{key}")
+    expect(found.locator(".role-mark > *").first).to_be_attached()
+    return found
+
+
+def test_a_deep_link_to_a_cold_server_has_the_menu_and_a_result(page, server_without_stan):
+    harness.open_screen(page, server_without_stan, "priors")
+    expect(page.get_by_test_id("stTopNavLink")).to_have_count(9)
+    expect_result(page, MIXED)
+    expect(page.locator(".st-key-engine_line")).to_contain_text(
+        "Live engine, converged · Stan is not installed"
+    )
+
+
+def test_stan_takes_over_and_hands_back_when_a_control_moves(stan, open_screen):
+    page = open_screen("assumptions")
+    line = page.locator(".st-key-engine_line")
+    expect(line).to_contain_text("Stan, converged", timeout=90_000)
+    expect(page.get_by_role("heading", level=3)).to_have_text(fit(MIXED).sentence)
+    page.get_by_text("Designs may differ in effect").click()
+    expect(line).to_contain_text("Live engine, converged · Stan is sampling")
+    go(page, "Checks")
+    click(page, "Computation")
+    expect(page.get_by_text("The two engines agree")).to_be_visible(timeout=90_000)
+    expect(chart(page, "trace").locator(".mark-line.role-mark")).to_have_count(4)
+
+
+def test_a_slider_moves_the_curve_on_axes_that_hold_still_and_outlasts_a_reload(app):
+    go(app, "Assumptions")
+    nudge(app, "Extra trend", "ArrowRight")
+    posterior = chart(app, "posterior")
+    axis, curve = (
+        posterior.locator(".role-axis-label").first,
+        posterior.locator(".mark-line.role-mark path").first,
+    )
+    labels, shape = axis.text_content(), curve.get_attribute("d")
+    nudge(app, "Extra trend", "ArrowRight", 2)
+    shifted = MIXED.with_settings(pp_trend_shift=0.03)
+    expect_result(app, shifted)
+    expect(curve).not_to_have_attribute("d", shape)
+    assert axis.text_content() == labels
+    expect(posterior).to_contain_text("Default assumptions")
+
+    go(app, "Results")
+    expect_result(app, shifted)
+    app.reload()
+    expect_result(app, shifted)
+    go(app, "Assumptions")
+    expect(app.get_by_test_id("stSliderThumbValue").first).to_have_text("3%")
+    click(app, "Back to the default assumptions")
+    expect_result(app, MIXED)
+    expect(app.get_by_test_id("stSliderThumbValue").first).to_have_text("0%")
+
+
+def test_idle_controls_say_why(app):
+    open_example(app, "parkinson")
+    go(app, "Assumptions")
+    expect(app.get_by_role("slider", name="Extra trend")).to_be_disabled()
+    expect(app.get_by_text("No effect here. No uncontrolled study borrows a trend.")).to_be_visible()
+
+
+def test_a_scale_that_does_not_fit_gives_no_result_and_a_way_back(app):
+    parkinson = open_example(app, "parkinson")
+    go(app, "Assumptions")
+    click(app, "% of baseline")
+    expect(app.get_by_text("There is no result until 29 problems are mended.")).to_be_visible()
+    expect(app.locator(".st-key-chart_posterior")).to_have_count(0)
+    click(app, "Use the absolute scale")
+    expect_result(app, parkinson)
+    expect(app.get_by_role("radio", name="Own units")).to_be_checked()
+
+
+def test_priors_by_preset_family_and_slider(app):
+    go(app, "Priors")
+    click(app, "Sceptical")
+    expect(app.get_by_text("The prior is Normal(0%, 5%).")).to_be_visible()
+    click(app, "Reset all priors")
+    expect_result(app, MIXED)
+
+    nudge(app, "Width (SD)", "Home")
+    narrow = {"treatment_effect_mean": normal(0, 0.003)}
+    expect_result(app, MIXED.with_settings(priors=narrow))
+    click(app, "Spread of effects")
+    nudge(app, "Width", "ArrowLeft")
+    expect_result(app, MIXED.with_settings(priors=narrow | {"treatment_effect_sd": cauchy(0.2)}))
+    click(app, "Half-normal")
+    expect(app.get_by_text("The prior is half-Normal(0%, 20%).")).to_be_visible()
+    expect(chart(app, "parameter")).to_contain_text("Prior (height rescaled)")
+
+
+def test_results_level_threshold_and_real_units(app):
+    expect(chart(app, "forest").get_by_text("study_", exact=False)).to_have_count(50)
+    click(app, "90%")
+    ninety = MIXED.with_settings(interval=0.9)
+    expect_result(app, ninety)
+    expect(chart(app, "forest")).to_contain_text("Corrected (90% interval)")
+    nudge(app, "Smallest effect", "End")
+    expect(app.get_by_test_id("stMetric").nth(1)).to_contain_text("Chance of benefit over 50%")
+    expect(app.get_by_test_id("stMetricValue").nth(1)).to_have_text("under 1%")
+    baseline = app.get_by_label("In real units, at a baseline of", exact=True)
+    baseline.fill("100")
+    baseline.press("Enter")
+    expect(app.get_by_text(f"−{-100 * live_fit(ninety).estimate().value:.1f} outcome units")).to_be_visible()
+
+
+def test_covariates_in_words_and_charts(app):
+    analysis = open_example(app, "covariates")
+    go(app, "Results")
+    click(app, "Covariates")
+    for column in ("dose", "setting"):
+        app.get_by_role("combobox", name="Covariates that add to the effect").click()
+        app.get_by_role("option", name=column).click()
+        app.keyboard.press("Escape")
+        harness.wait_until_idle(app)
+    expect_result(app, analysis.with_settings(covariates=["dose", "setting"]))
+    expect(app.get_by_text("With each extra unit of dose, the effect changes by −")).to_be_visible()
+    expect(chart(app, "bubble_0").locator(".mark-symbol.role-mark path")).to_have_count(len(analysis.studies))
+    expect(chart(app, "differences_1")).to_contain_text("home minus clinic")
+
+
+def test_compare_and_checks_expose_the_naive_model(app):
+    recovery = open_example(app, "recovery")
+    go(app, "Compare")
+    expect(app.get_by_role("heading", level=3)).to_have_text(gap_sentence(compare(live_fit(recovery))))
+    for tab, key, text in (
+        ("Other methods", "methods", "Ordinary meta-analysis"),
+        ("Where the gap comes from", "gap", "+ time trend"),
+        ("Weight of each design", "weights", "100%"),
+        ("Hedges' g in real units", "hedges", "Effect (points)"),
+    ):
+        click(app, tab)
+        expect(chart(app, key)).to_contain_text(text)
+    go(app, "Checks")
+    expect(app.get_by_text("The model predicts these studies well")).to_be_visible()
+    go(app, "Assumptions")
+    click(app, "None")
+    go(app, "Checks")
+    expect(app.get_by_text("The designs disagree.")).to_be_visible()
+
+
+def test_individual_data_have_their_own_check(app):
+    upload(app, DATA / "reference" / "individual.csv")
+    go(app, "Checks")
+    click(app, "Individual values")
+    expect(chart(app, "cell_1")).to_contain_text("S01: Treatment, after")
+
+
+def test_names_stay_text_on_every_screen(app):
+    odd = DATA / "awkward" / "odd_names.csv"
+    upload(app, odd)
+    outcome = "*pain* ![x](y.png) :smile: www.a.org -> $a$"
+    app.get_by_label("What is the outcome?").fill(outcome)
+    app.keyboard.press("Enter")
+    harness.wait_until_idle(app)
+    main = app.get_by_test_id("stMain")
+    for screen in ("Assumptions", "Priors", "Sensitivity", "Export", "Results"):
+        go(app, screen)
+        assert outcome in main.inner_text().replace("\u2060", ""), screen
+        expect(main.locator("img[src*='y.png'], .katex, em, a[href*='a.org']")).to_have_count(0)
+    drawn = chart(app, "forest").locator("text").all_text_contents()
+    names = [study.id for study in Analysis(load_files([odd])).studies]
+    assert set(names[:-1]) <= set(drawn)
+    assert names[-1] in " ".join(drawn)
