@@ -284,6 +284,10 @@ def options(name: str) -> Mapping[str, str]:
 
 def why_inert(name: str, studies: Sequence[Study], settings: Settings) -> str | None:
     """Why the setting cannot affect the result for these studies, or None if it can."""
+    if name == "allow_no_did":
+        anchored = {study.direction for study in studies if study.design.startswith("did")}
+        identified = all(study.direction in anchored for study in studies)
+        return "A controlled before-after study is included." if identified else None
     if name == "assumed_rho":
         if any(needs_rho_for_sd(study, settings) for study in studies):
             return None
