@@ -115,6 +115,7 @@ def test_quick_edits_all_survive_and_outlast_another_screen(data):
     wait_until_idle(data)
     paste(data, 11, "after a gap\trct\t20\t20\t\t\t40\t10\t\t\t\t\t35\t10")
     type_name(data, 3, "fourth")
+    wait_until_idle(data)
     expect(status(data)).to_contain_text("10 of 11 studies")
     visit(data, "Results")
     expect(data.locator(".st-key-engine_line")).to_contain_text("10 of 11 studies")

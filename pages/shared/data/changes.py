@@ -1,7 +1,6 @@
 """Every change that the Data screen makes to the analysis. Each can be undone."""
 
-from collections.abc import Callable, Collection, Iterable
-from typing import Any, TypeVar
+from collections.abc import Collection, Iterable
 
 import streamlit as st
 
@@ -13,13 +12,6 @@ from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.load import combine
 from pages.shared import state
-
-T = TypeVar("T")
-
-
-def bind(key: str, value: T, write: Callable[[T], None]) -> dict[str, Any]:
-    """As `state.bind`. Unless it persists, a widget comes back blank after any run that `st.stop` ended."""
-    return state.bind(key, value, write) | {"persist_state": "session"}
 
 
 def ask_whether_to_add(key: str, *, usually: bool) -> bool:

@@ -87,7 +87,7 @@ def _earlier(form: _Form) -> None:
             index=None,
             placeholder="None: this is a new study",
             width=280,
-            **changes.bind(
+            **state.bind(
                 "form:earlier",
                 form.start.study if form.start.study in entries else None,
                 lambda name: _switch(entries.get(name or "")),

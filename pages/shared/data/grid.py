@@ -26,23 +26,27 @@ from pages.shared.data.looks import GLYPH_HELP, alarm, glyph, heading
 SPARE_ROWS = 200
 HEIGHT = 460
 
-_Contents = tuple[Dataset, tuple[str, ...]]
-
 
 @dataclass
 class _Editor:
-    """`opened` is the table and its exclusions before any edit, `current` after all of them.
+    """`opened` is the table before any edit, `current` after all of them.
 
     `names` has the study now on each of the editor's rows.
     """
 
-    opened: _Contents
-    current: _Contents
+    opened: Dataset
+    current: Dataset
     names: Mapping[int, str]
     typed: dict[tuple[int, str], str] = field(default_factory=dict)
     ticks: dict[int, bool] = field(default_factory=dict)
     key: str = field(default_factory=lambda: f"grid_{uuid4().hex}")
     full: bool = False
+
+    def shows(self, analysis: Analysis) -> bool:
+        """Whether it is still true to the analysis. If so it stays, and an edit on its way is not lost."""
+        excluded = set(analysis.settings.exclude)
+        ticked = ((self.names[row], tick) for row, tick in self.ticks.items() if row in self.names)
+        return self.current == analysis.data and all(tick == (name not in excluded) for name, tick in ticked)
 
 
 def show(problems: Sequence[Problem]) -> None:
@@ -55,10 +59,10 @@ def show(problems: Sequence[Problem]) -> None:
             icon=":material/warning:",
             duration="infinite",
         )
-    if editor is None or editor.full or editor.current != _contents(analysis):
-        editor = _Editor(_contents(analysis), _contents(analysis), dict(enumerate(check(analysis.data).ids)))
+    if editor is None or editor.full or not editor.shows(analysis):
+        editor = _Editor(analysis.data, analysis.data, dict(enumerate(check(analysis.data).ids)))
         state.remember("editor", editor)
-    columns = editor.opened[0].table.columns
+    columns = editor.opened.table.columns
     st.data_editor(
         _frame(editor, problems),
         key=editor.key,
@@ -91,17 +95,13 @@ def tools() -> None:
             placeholder="Add a column",
             label_visibility="collapsed",
             width=230,
-            **changes.bind("new column", None, changes.add_column),
+            **state.bind("new column", None, changes.add_column),
         )
 
 
-def _contents(analysis: Analysis) -> _Contents:
-    return analysis.data, analysis.settings.exclude
-
-
 def _frame(editor: _Editor, problems: Sequence[Problem]) -> pd.DataFrame:
-    data, excluded = editor.opened[0], set(editor.current[1])
-    glyphs = {study.id: glyph(study.design) for study in check(editor.current[0]).studies}
+    data, excluded = editor.opened, set(state.analysis().settings.exclude)
+    glyphs = {study.id: glyph(study.design) for study in check(editor.current).studies}
     glyphs |= {problem.study: alarm() for problem in problems if problem.study}
     cells = {name: [*column, *[""] * SPARE_ROWS] for name, column in tables.for_display(data.table).items()}
     for (row, column), text in editor.typed.items():
@@ -136,19 +136,17 @@ def _configuration(columns: Sequence[str]) -> dict[Any, Any]:
 
 
 def _apply(editor: _Editor) -> None:
-    data, excluded = editor.opened
+    data, analysis = editor.opened, state.analysis()
+    excluded = set(analysis.settings.exclude)
+    included = {row: name not in excluded for row, name in editor.names.items()}
     for row, cells in state.peek(editor.key)["edited_rows"].items():
         for at, value in cells.items():
-            if at == "use":
-                editor.ticks[int(row)] = bool(value)
-            else:
+            if at != "use":
                 editor.typed[int(row), data.table.columns[int(at)]] = value or ""
+            elif editor.ticks.get(int(row)) != bool(value):
+                included[int(row)] = editor.ticks[int(row)] = bool(value)
     edited = edits.edit(data, editor.typed)
-
-    included = dict.fromkeys(edited.follow(data, excluded), False)
-    included |= {edited.names[row]: tick for row, tick in editor.ticks.items() if row in edited.names}
-    exclude = [name for name, tick in included.items() if not tick]
-    new = state.analysis().with_data(edited.data).with_settings(exclude=exclude)
-    state.replace(new, "the last edit")
-    editor.current, editor.names = _contents(new), edited.names
+    exclude = [name for row, name in edited.names.items() if not included.get(row, True)]
+    state.replace(analysis.with_data(edited.data).with_settings(exclude=exclude), "the last edit")
+    editor.current, editor.names = edited.data, edited.names
     editor.full = len(data.table.rows) + SPARE_ROWS - 1 in edited.names

@@ -64,10 +64,11 @@ def _problem(problem: Problem, key: str) -> None:
                 placeholder="Type it here",
                 label_visibility="collapsed",
                 width=140,
-                **changes.bind(
+                **state.bind(
                     f"mend:{key}:{cell}",
                     cell_of(data, problem),
                     lambda text: changes.edit({cell: text}, "the last edit"),
+                    gradual=True,
                 ),
             )
         for at, remedy in enumerate(remedies(data, problem)):

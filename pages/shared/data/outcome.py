@@ -7,7 +7,6 @@ import streamlit as st
 
 from metadid_core.studies.checks import check
 from pages.shared import state
-from pages.shared.data import changes
 
 _SCALES = {
     "relative": "Yes: give effects as a percentage",
@@ -19,8 +18,8 @@ _SCALES = {
 def questions() -> None:
     analysis = state.analysis()
     what, unit, better, zero = st.columns([3, 2, 3, 4])
-    what.text_input("What is the outcome?", placeholder="such as pain", **_bound("outcome"))
-    unit.text_input("In what unit?", placeholder="such as points", **_bound("unit"))
+    what.text_input("What is the outcome?", placeholder="such as pain", **_bound("outcome", gradual=True))
+    unit.text_input("In what unit?", placeholder="such as points", **_bound("unit", gradual=True))
     told = all(study.direction for study in analysis.studies) and bool(analysis.studies)
     if check(analysis.data).mixed_directions or (told and analysis.settings.benefit is None):
         better.caption("Which way is better? The table's direction column says.")
@@ -38,8 +37,9 @@ def questions() -> None:
     )
 
 
-def _bound(name: str) -> dict[str, Any]:
-    return changes.bind(f"outcome:{name}", getattr(state.analysis().settings, name), partial(_answer, name))
+def _bound(name: str, *, gradual: bool = False) -> dict[str, Any]:
+    value = getattr(state.analysis().settings, name)
+    return state.bind(f"outcome:{name}", value, partial(_answer, name), gradual=gradual)
 
 
 def _answer(name: str, value: object) -> None:

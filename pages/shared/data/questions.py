@@ -15,7 +15,7 @@ from metadid_core.studies.wizard import guess
 from metadid_core.studies.wizard.plan import INDIVIDUAL, LAYOUTS, STATISTICS, Plan, Slot, filled, slots, tally
 from metadid_core.studies.wizard.steps import Import
 from pages.shared import state
-from pages.shared.data import changes, looks
+from pages.shared.data import looks
 from pages.shared.text import plain
 
 T = TypeVar("T")
@@ -105,7 +105,7 @@ def _drop_rule(work: Import, at: int, column: str | None, text: str) -> None:
     with left:
         binding = _bound(f"drop:{at}", column, lambda now, new: now.dropping(at, new, text))
         _column(work, "or where" if at else "Drop rows where", binding)
-    binding = _bound(f"drop:{at}:text", text, lambda now, new: now.dropping(at, column, new))
+    binding = _bound(f"drop:{at}:text", text, lambda now, new: now.dropping(at, column, new), gradual=True)
     right.text_input("contains", disabled=not column, **binding)
 
 
@@ -299,9 +299,9 @@ def _column(work: Import, label: str, binding: Mapping[str, Any], **options: Any
     st.selectbox(label, work.sheet.cells.columns, index=None, placeholder="None", **options, **binding)
 
 
-def _bound(name: str, value: T, change: Callable[..., Import]) -> dict[str, Any]:
+def _bound(name: str, value: T, change: Callable[..., Import], *, gradual: bool = False) -> dict[str, Any]:
     """Arguments for a widget that shows `value`. `change` takes the import and the new value."""
-    return changes.bind(f"import:{name}", value, lambda new: keep(change(current(), new)))
+    return state.bind(f"import:{name}", value, lambda new: keep(change(current(), new)), gradual=gradual)
 
 
 def _answer(name: str, value: object, convert: Callable[[Any], object] = lambda new: new) -> dict[str, Any]:

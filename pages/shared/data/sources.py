@@ -31,7 +31,7 @@ def show() -> None:
             "Bring in studies",
             list(panels),
             label_visibility="collapsed",
-            **changes.bind("source buttons", state.peek("source"), partial(state.remember, "source")),
+            **state.bind("source buttons", state.peek("source"), partial(state.remember, "source")),
         )
         st.button("Empty table", icon=":material/table:", type="tertiary", on_click=_empty)
         template_button()

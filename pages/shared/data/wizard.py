@@ -66,7 +66,7 @@ def show() -> None:
             required=True,
             disabled=bool(work.problems),
             label_visibility="collapsed",
-            **changes.bind("wizard step", progress.step, progress.go),
+            **state.bind("wizard step", progress.step, progress.go),
         )
         st.space("stretch")
         pressed = _buttons(work, progress)
