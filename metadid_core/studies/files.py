@@ -151,10 +151,8 @@ def _grid(rows: Iterable[list[str]], *, ragged: bool) -> Grid:
         lengths += map(len, block)
         width = max(width, *map(len, block))
         limits.require_shape(len(lengths) - HEAD_ROWS, width)
-        columns = enumerate(itertools.zip_longest(*block, fillvalue=""))
-        blocks.append(
-            pd.DataFrame({at: pd.array(cells, dtype="str") for at, cells in columns}, index=range(len(block)))
-        )
+        padded = [line + ("",) * (width - len(line)) for line in block]
+        blocks.append(pd.DataFrame(padded, dtype="str"))
     if not width:
         return Grid(pd.DataFrame())
     cells = pd.concat(blocks, ignore_index=True).astype("str").fillna("")
