@@ -1,4 +1,4 @@
-"""Time reading, checking and reducing, on simulated tables: `python benchmarks/reading.py`."""
+"""Time reading, checking and reducing, on simulated tables: `python -m benchmarks.reading`."""
 
 import sys
 import tempfile

@@ -90,7 +90,12 @@ def _mount(task: str, answered: Callable[[Any], None] = lambda _: None, **data: 
     key = f"autosave-{task}"
     # Each Streamlit runtime has its own register of components, so this cannot be done on import.
     component = st.components.v2.component("autosave", html=_HTML, js=_SCRIPT, isolate_styles=False)
-    component(key=key, data={"task": task, **data}, on_answer_change=lambda: answered(state.peek(key).answer))
+
+    def changed() -> None:
+        if result := state.peek(key):  # it is gone if a change of screen overtook the answer
+            answered(result.answer)
+
+    component(key=key, data={"task": task, **data}, on_answer_change=changed)
 
 
 def _restore(answer: Any) -> None:
