@@ -5,9 +5,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from metadid_core.studies import simulate_checks as checks
+from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.study import OBSERVED_CELLS, Design
 
 Size = int | tuple[int, int]
+Covariates = pd.DataFrame | Mapping[str, Sequence[float]]
+Slopes = Mapping[str, float] | Sequence[float] | float
 
 #: How the Learn screen's studies are named, so that they say what they are in every table and figure.
 SIMULATED_STUDY = "Simulated study"
@@ -29,8 +33,8 @@ def simulate_meta_did(
     within_sd: float = 0.12,
     rho: float = 0.5,
     rho_effect_trend: float = 0.0,
-    covariates: pd.DataFrame | Mapping[str, Sequence[float]] | None = None,
-    beta_cov: Mapping[str, float] | Sequence[float] | float | None = None,
+    covariates: Covariates | None = None,
+    beta_cov: Slopes | None = None,
     seed: int | None = None,
     true_imbalance: float = 0.0,
     sigma_imbalance: float = 0.0,
@@ -42,15 +46,18 @@ def simulate_meta_did(
     row for each study, and `beta_cov` the slopes, by name or in column order. `effect_df` makes effects Student-t.
     Each row carries its study's `true_effect`, `true_trend`, `true_imbalance` and `true_baseline`.
     """
-    rng = np.random.default_rng(seed)
+    given = {name: value for name, value in locals().items() if name not in ("covariates", "beta_cov")}
+    numbers = {name: v for name, v in given.items() if v is not None or name not in ("seed", "effect_df")}
+    x, slopes = _covariates(covariates, beta_cov)
+    taken = [*_OBSERVATION, *_TRUTH, "design"]
+    checks.require_none(
+        [*checks.argument_problems(numbers), *checks.covariate_problems(x, slopes, n_studies, taken)]
+    )
+
+    n_studies, rng = int(n_studies), np.random.default_rng(None if seed is None else int(seed))
     z = rng.standard_normal((4, n_studies))
     tails = np.sqrt(effect_df / rng.chisquare(effect_df, n_studies)) if effect_df else 1.0
-    x = pd.DataFrame(covariates if covariates is not None else {}).reset_index(drop=True)
-    if len(x.columns) and len(x) != n_studies:
-        raise ValueError(f"covariates has {len(x)} rows for {n_studies} studies")
-    if not isinstance(beta_cov, Mapping):
-        beta_cov = {} if beta_cov is None else dict(zip(x.columns, np.atleast_1d(beta_cov), strict=True))
-    explained = sum(slope * x[name].to_numpy(float) for name, slope in beta_cov.items())
+    explained = sum(slope * x[name].to_numpy(float) for name, slope in slopes.items())
 
     effect = true_effect + explained + sigma_effect * z[0] * tails
     trend = true_trend + sigma_trend * (rho_effect_trend * z[0] + np.sqrt(1 - rho_effect_trend**2) * z[1])
@@ -58,7 +65,7 @@ def simulate_meta_did(
     baseline = baseline_mean + baseline_sd * z[3]
 
     share = rng.random(n_studies)
-    ranges = [np.broadcast_to(size, 2) for size in (n_control, n_treatment)]
+    ranges = [np.broadcast_to(size, 2).astype(int) for size in (n_control, n_treatment)]
     sizes = np.column_stack([low + (share * (high - low + 1)).astype(int) for low, high in ranges]).ravel()
     study, treated = np.divmod(np.repeat(np.arange(2 * n_studies), sizes), 2)  # one element a person
     first, second = rng.standard_normal((2, len(study)))
@@ -83,6 +90,23 @@ def simulate_meta_did(
     )
     truth = pd.DataFrame(dict(zip(_TRUTH, (effect, trend, imbalance, baseline), strict=True))).join(x)
     return people.join(truth.iloc[rows].reset_index(drop=True))
+
+
+def _covariates(
+    covariates: Covariates | None, beta_cov: Slopes | None
+) -> tuple[pd.DataFrame, Mapping[str, float]]:
+    """The covariates as a table, and their slopes by name."""
+    try:
+        x = pd.DataFrame(covariates if covariates is not None else {}).reset_index(drop=True)
+    except ValueError as error:
+        cause = f"These do not form a table ({error})."
+        raise DataError([Problem(cause, "Give each a value for every study.", column="covariates")]) from None
+    if beta_cov is None or isinstance(beta_cov, Mapping | pd.Series):
+        return x, {} if beta_cov is None else dict(beta_cov)
+    if len(slopes := np.ravel(beta_cov)) != len(x.columns):
+        cause = f"The slopes number {len(slopes)} and the covariates {len(x.columns)}."
+        raise DataError([Problem(cause, "Give one for each, or give them by name.", column="beta_cov")])
+    return x, dict(zip(x.columns, slopes, strict=True))
 
 
 def is_simulated(study: str) -> bool:
@@ -127,6 +151,7 @@ def as_literature(simulated: pd.DataFrame, counts: Mapping[Design, int]) -> pd.D
 def as_summary(simulated: pd.DataFrame, design: Design) -> pd.DataFrame:
     """The summary table that studies of this design would publish."""
     data = _without_truth(simulated, design)
+    checks.require_none(checks.summary_problems(data, dict(OBSERVED_CELLS[design])))
     study, names = pd.factorize(data["study_id"])
     order = np.lexsort((data["subject_id"], study))  # so that each person's two values line up
     treated, post = (
@@ -164,6 +189,7 @@ def _observed(simulated: pd.DataFrame, design: Design) -> pd.DataFrame:
 
 
 def _without_truth(simulated: pd.DataFrame, design: Design) -> pd.DataFrame:
+    checks.require_none(checks.view_problems(simulated, [*_OBSERVATION, *_TRUTH]))
     data = simulated.drop(columns=_TRUTH)
     if design == "pp":  # with no second arm, a study's own baseline is its level and it has no imbalance
         data["value"] -= simulated["true_imbalance"]
