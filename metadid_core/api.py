@@ -7,9 +7,12 @@ import pandas as pd
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.distributions import Prior
 from metadid_core.model.priors import Priors
-from metadid_core.model.settings import NAIVE, Settings, validated
+from metadid_core.model.settings import NAIVE
+from metadid_core.model.validated import validated
+from metadid_core.model.validation import configured
 from metadid_core.results.fit import Fit, fit
 from metadid_core.studies.load import to_dataset
+from metadid_core.studies.problems import DataError, Problem
 
 
 def meta_did(
@@ -20,13 +23,16 @@ def meta_did(
     Raises `DataError` with every problem in the input, `FitError` if sampling does not converge, and
     `StanUnavailable` if Stan cannot be installed; `engine="live"` needs no Stan.
     """
-    return fit(Analysis(to_dataset(summary_data, individual_data), validated(Settings, settings)))
+    return fit(configured(Analysis(to_dataset(summary_data, individual_data)), settings))
 
 
 def meta_did_naive(
     summary_data: pd.DataFrame | None = None, individual_data: pd.DataFrame | None = None, **settings: Any
 ) -> Fit:
     """Like `meta_did`, but takes post-only and uncontrolled studies at face value."""
+    if clashes := [name for name, value in NAIVE.items() if settings.get(name, value) != value]:
+        remedy = "Remove the setting, or use meta_did."
+        raise DataError(Problem("The naive model fixes this at zero.", remedy, column=n) for n in clashes)
     return meta_did(summary_data, individual_data, **settings | NAIVE)
 
 

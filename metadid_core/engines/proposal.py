@@ -9,7 +9,7 @@ from scipy.special import chdtri, ndtri
 from scipy.stats import qmc
 
 from metadid_core.engines.modes import Density, Mode
-from metadid_core.engines.weights import effective_size, normalised
+from metadid_core.engines.weights import effective_size, normalised, relative
 from metadid_core.model.arrays import Floats
 
 DF = 8
@@ -29,7 +29,7 @@ class Bend:
     @classmethod
     def matching(cls, grid: Floats, log_density: Floats) -> "Bend":
         """The map that gives a standard normal this density."""
-        density = np.exp(log_density - log_density.max()) + _FLOOR
+        density = relative(log_density) + _FLOOR
         mass = np.cumsum(np.sqrt(density[1:] * density[:-1]) * np.diff(grid))
         scores = ndtri(mass[:-1] / mass[-1])
         # Farther out the grid's own end would show.

@@ -9,10 +9,15 @@ from metadid_core.model.arrays import Floats
 MAX_PARETO_K = 0.7
 
 
-def normalised(log_weights: Floats) -> Floats:
+def relative(log_weights: Floats) -> Floats:
+    """The weights as fractions of the largest."""
     if not np.isfinite(top := log_weights.max()):
         raise FitError("The model gives these data no probability. Check their units and the priors.")
-    weights = np.exp(log_weights - top)
+    return np.exp(log_weights - top)
+
+
+def normalised(log_weights: Floats) -> Floats:
+    weights = relative(log_weights)
     return weights / weights.sum()
 
 

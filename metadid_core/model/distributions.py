@@ -4,12 +4,21 @@ from collections.abc import Callable
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from metadid_core.model.arrays import Floats
+from metadid_core.model.validated import validated
+
+
+def _squarable(value: float) -> float:
+    """Widths become variances and precisions, which must not overflow."""
+    if not 1e-150 <= value <= 1e150:
+        raise ValueError("Input should lie between 1e-150 and 1e150")
+    return value
+
 
 Real = Annotated[float, Field(allow_inf_nan=False)]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), AfterValidator(_squarable)]
 
 
 class Family(BaseModel, frozen=True, extra="forbid"):
@@ -89,20 +98,20 @@ Prior = Normal | Cauchy | Gamma | LogNormal | LKJ
 
 
 def normal(mean: float = 0, sd: float = 1) -> Normal:
-    return Normal(mean=mean, sd=sd)
+    return validated(Normal, {"mean": mean, "sd": sd})
 
 
 def cauchy(scale: float = 1) -> Cauchy:
-    return Cauchy(scale=scale)
+    return validated(Cauchy, {"scale": scale})
 
 
 def gamma(shape: float = 2, rate: float = 0.1) -> Gamma:
-    return Gamma(shape=shape, rate=rate)
+    return validated(Gamma, {"shape": shape, "rate": rate})
 
 
 def lognormal(meanlog: float = 0, sdlog: float = 1) -> LogNormal:
-    return LogNormal(meanlog=meanlog, sdlog=sdlog)
+    return validated(LogNormal, {"meanlog": meanlog, "sdlog": sdlog})
 
 
 def lkj(eta: float = 2) -> LKJ:
-    return LKJ(eta=eta)
+    return validated(LKJ, {"eta": eta})

@@ -101,7 +101,8 @@ def _contrasts(study: Study, settings: Settings) -> tuple[tuple[int, ...], ...]:
 
 def _typical_readings(studies: Sequence[Study], values: Floats, errors: Floats) -> Floats:
     """The mean reading of each study's design and direction. Its own would tie its weight to its error."""
-    kinds = np.array(["" if study.reported else f"{study.design} {study.direction}" for study in studies])
+    mixed = {"higher", "lower"} <= {study.direction for study in studies}  # else a blank is like the rest
+    kinds = np.array(["" if s.reported else f"{s.design} {s.direction if mixed else ''}" for s in studies])
     weights = 1 / (errors**2).sum(axis=1)
     typical = np.zeros_like(values)
     for kind in set(kinds) - {""}:

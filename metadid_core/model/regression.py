@@ -8,7 +8,9 @@ import numpy as np
 from metadid_core.model.arrays import Draws, Floats
 from metadid_core.model.distributions import Normal, Prior, normal
 from metadid_core.model.settings import Settings
+from metadid_core.studies.columns import STANDARD
 from metadid_core.studies.problems import Fix, Problem
+from metadid_core.studies.rows import LARGEST, SMALLEST
 from metadid_core.studies.study import Study
 
 MAX_TERMS = 40
@@ -115,7 +117,11 @@ def covariate_problems(
             drop = (Fix("Drop this covariate", ((setting, tuple(c for c in chosen if c != column)),)),)
             if column not in available:
                 remedy = f"Choose from: {', '.join(available)}." if available else "Add it to the table."
-                yield Problem("The table has no such covariate.", remedy, column=column, fixes=drop)
+                absent = "The table has no such covariate."
+                if column in STANDARD:
+                    absent = "A standard column cannot be a covariate."
+                    remedy = "Copy it under another name."
+                yield Problem(absent, remedy, column=column, fixes=drop)
             elif faults := list(_cell_problems(studies, column, drop, setting == "covariates")):
                 yield from faults
             else:
@@ -137,6 +143,8 @@ def _cell_problems(
             cause = "The covariate is missing for this study."
         elif mostly_numbers and isinstance(value, str):
             cause = f"“{value}” is not a plain number, though most values of this covariate are."
+        elif numbers and isinstance(value, float) and value and not SMALLEST <= abs(value) <= LARGEST:
+            cause = f"{value:g} is too far from 1 to compute with; the covariate needs other units."
         else:
             continue
         remedy = "Type its value, leave the study out, or drop the covariate."

@@ -1,19 +1,20 @@
 """Every setting, declared once with its default, label, help and the data that it needs to matter."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError, field_validator
+from pandas.api.types import is_list_like
+from pydantic import BaseModel, Field, field_validator
 
 from metadid_core.model.correlations import lacks_rho, pooled_rho
 from metadid_core.model.distributions import Real
 from metadid_core.model.priors import Priors
-from metadid_core.studies.problems import DataError, Problem
+from metadid_core.model.validated import validated
+from metadid_core.studies import numbers
 from metadid_core.studies.study import Direction, Scale, Study
 
 Engine = Literal["stan", "live"]
-M = TypeVar("M", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -238,8 +239,9 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
         """Accept one name or any collection of them; ids from a DataFrame may be numbers."""
         if value is None:
             return ()
-        names = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-        return tuple(dict.fromkeys(map(str, names)))
+        names = value if is_list_like(value) else [value]
+        texts = (numbers.write(name) if isinstance(name, float) else str(name).strip() for name in names)
+        return tuple(dict.fromkeys(texts))
 
     @field_validator("priors", mode="before")
     @classmethod
@@ -260,20 +262,6 @@ WORDING = ("interval", "benefit", "threshold", "conclusion", "outcome", "unit")
 ASSUMPTIONS = tuple(n for n in Settings.model_fields if n not in (*SAMPLING, *WORDING, "priors", "exclude"))
 
 
-def validated(kind: type[M], values: Mapping[str, Any]) -> M:
-    try:
-        return kind.model_validate(values)
-    except ValidationError as error:
-        raise DataError(
-            Problem(
-                "There is no such setting." if e["type"] == "extra_forbidden" else f"{e['msg']}.",
-                "Correct it, or remove it to use the default.",
-                column=".".join(map(str, e["loc"])),
-            )
-            for e in error.errors()
-        ) from None
-
-
 def label(name: str) -> str:
     return str(Settings.model_fields[name].title)
 
@@ -286,7 +274,8 @@ def why_inert(name: str, studies: Sequence[Study], settings: Settings) -> str | 
     """Why the setting cannot affect the result for these studies, or None if it can."""
     if name == "allow_no_did":
         anchored = {study.direction for study in studies if study.design.startswith("did")}
-        identified = all(study.direction in anchored for study in studies)
+        directions = {study.direction for study in studies} - {None}
+        identified = directions <= anchored if len(directions) > 1 else bool(anchored)
         return "A controlled before-after study is included." if identified else None
     if name == "assumed_rho":
         if any(needs_rho_for_sd(study, settings) for study in studies):

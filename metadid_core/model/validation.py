@@ -1,20 +1,20 @@
 """Everything that stands between an analysis and a fit, gathered so that it can be reported at once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.divisors import scale_problems
 from metadid_core.model.regression import covariate_problems
 from metadid_core.model.settings import NAIVE, Settings, has_imbalance, has_trend
 from metadid_core.studies.checks import check
-from metadid_core.studies.problems import Fix, Problem
+from metadid_core.studies.problems import DataError, Fix, Problem
 from metadid_core.studies.study import Study
 
 
 def find_problems(analysis: Analysis) -> list[Problem]:
     checked, settings, studies = check(analysis.data), analysis.settings, analysis.studies
-    excluded = set(settings.exclude)
-    faulty_rows = [problem for problem in checked.problems if problem.study not in excluded]
+    faulty_rows = _row_problems(analysis)
     problems = [*faulty_rows, *_setting_problems(settings, checked.ids)]
     if not studies:
         return problems or [Problem("No study is included.", "Add a study, or include one that is left out.")]
@@ -34,6 +34,20 @@ def find_problems(analysis: Analysis) -> list[Problem]:
     if not faulty_rows and not settings.allow_no_did:
         problems += map(_not_identified, unidentified(studies, settings, checked.mixed_directions))
     return problems
+
+
+def configured(analysis: Analysis, settings: Mapping[str, Any]) -> Analysis:
+    """With a user's settings. Where they are faulty, the error also lists what is wrong with the rows."""
+    try:
+        return analysis.with_settings(**settings)
+    except DataError as error:
+        included = analysis.with_settings(exclude=settings.get("exclude", analysis.settings.exclude))
+        raise DataError([*_row_problems(included), *error.problems]) from None
+
+
+def _row_problems(analysis: Analysis) -> list[Problem]:
+    excluded = set(analysis.settings.exclude)
+    return [problem for problem in check(analysis.data).problems if problem.study not in excluded]
 
 
 def unidentified(studies: Sequence[Study], settings: Settings, by_direction: bool) -> list[str | None]:

@@ -15,7 +15,7 @@ from metadid_core.model.arrays import Floats
 from metadid_core.model.generative import draw_study_values, thinned
 from metadid_core.model.model import Model, build_model
 from metadid_core.model.notes import all_notes, caveats
-from metadid_core.model.readings import EFFECT
+from metadid_core.model.readings import EFFECT, START
 from metadid_core.model.settings import WORDING, Settings
 from metadid_core.results.estimate import Estimate, describe, estimate
 from metadid_core.results.wording import Units, effect_sentence
@@ -63,8 +63,12 @@ class Fit:
 
     def study_draws(self, value: str = "effect") -> Floats:
         """Each study's own effect, trend or imbalance, (K, N). Effects are turned as the pooled one is."""
+        if value not in STUDY_VALUES:
+            raise KeyError(f"{value} is not one of a study's values, which are: {', '.join(STUDY_VALUES)}")
         index = STUDY_VALUES.index(value)
         values = _study_values(self.model, self.posterior)[index]
+        if index == START:  # under the bivariate likelihood, an uncontrolled study keeps its baseline there
+            return np.where(self.model.of_design("pp")[:, None], 0.0, values)
         return values * (self.model.signs[:, None] if index == EFFECT else 1.0)
 
     def study_effects(self) -> pd.DataFrame:

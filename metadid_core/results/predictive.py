@@ -101,7 +101,7 @@ def predictive_verdict(
 ) -> tuple[bool, str]:
     """Whether the model passes, and why, in words."""
     inside, level = sum(check.inside for check in studies), fit.settings.interval
-    count = f"{inside:,} of {len(studies):,} studies lie within their {level:.0%} predictive interval"
+    count = f"{inside:,} of {len(studies):,} studies lie within their {100 * level:g}% predictive interval"
     worst = min(designs, key=lambda check: (check.p_value, -abs(check.miss.value)), default=None)
     if worst and worst.p_value < SURPRISING:
         return False, (
