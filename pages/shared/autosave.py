@@ -92,14 +92,15 @@ def _mount(task: str, answered: Callable[[Any], None] = lambda _: None, **data: 
     component = st.components.v2.component("autosave", html=_HTML, js=_SCRIPT, isolate_styles=False)
 
     def changed() -> None:
-        if result := state.peek(key):  # it is gone if a change of screen overtook the answer
-            answered(result.answer)
+        # It is gone if a change of screen overtook it.
+        if answer := getattr(state.peek(key), "answer", None):
+            answered(answer)
 
     component(key=key, data={"task": task, **data}, on_answer_change=changed)
 
 
 def _restore(answer: Any) -> None:
-    if state.peek("keeping") or not answer:
+    if state.peek("keeping"):
         return
     fault = ""
     if record := answer["record"]:
