@@ -24,7 +24,7 @@ except FitError as error:
     st.stop()
 
 st.subheader(plain(gap_sentence(comparison)), anchor=False)
-left, right = st.columns([1, 3], gap="large")
+left, right = panels.margin_and_body("posterior")
 with left:
     panels.estimate_card(POOLED_MODEL, fit.estimate(), units)
     st.caption(
@@ -34,9 +34,9 @@ with left:
     st.caption("Takes those studies at face value: no time trend, no baseline imbalance.")
 with right:
     curves = [Curve(POOLED_MODEL, fit.draws()), Curve(NAIVE_MODEL, comparison.naive.draws(), NAIVE_COLOUR)]
-    drawing.chart(
-        density_chart(curves, units, Window.around(*(curve.draws for curve in curves))), "posterior"
-    )
+    window = Window.around(*(curve.draws for curve in curves))
+    title = f"{units.axis()}, with the {units.level_name} shaded"
+    drawing.chart(density_chart(curves, units, window, title=title), "posterior")
 
 
 def methods() -> None:
@@ -49,7 +49,10 @@ def methods() -> None:
 
 def gap() -> None:
     drawing.chart(gap_chart(comparison), "gap")
-    st.caption("Each assumption is switched by itself, and the two orders of switching are averaged.")
+    st.caption(
+        "The bars lead from the pooled estimate to the naive one. Each is how far the estimate moves when that "
+        "correction is dropped, averaged over dropping it first and dropping it second."
+    )
 
 
 def weights() -> None:

@@ -27,6 +27,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
         "Lesson",
         list(KINDS),
         required=True,
+        wrap=True,
         label_visibility="collapsed",
         **state.bind("learn:lesson", title, lambda chosen: progress.choose(KINDS[chosen])),
     )

@@ -32,6 +32,7 @@ with left:
         list(presets),
         format_func=str.capitalize,
         required=True,
+        wrap=True,
         **state.bind("preset", active, lambda preset: state.update(priors=presets[preset or "default"])),
     )
     st.caption(PRESETS[active] if active else "Your own priors.")

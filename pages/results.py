@@ -21,7 +21,7 @@ panels.headline(fit)
 st.caption(plain(" ".join(filter(None, [pooled_meaning(fit), assumption_sentence(fit)]))))
 
 new, spread = fit.estimate("treatment_effect_new"), fit.estimate("treatment_effect_sd")
-with st.container(horizontal=True):
+with st.container(horizontal=True, key="cards"):
     panels.estimate_card(
         "Pooled effect", effect, units, "The mean effect across studies, μθ: its posterior median."
     )
@@ -41,7 +41,7 @@ with st.container(horizontal=True):
         "Spread between studies", spread, units, "Heterogeneity: the SD of true effects, τθ."
     )
 
-left, right = st.columns([1, 3], gap="large")
+left, right = panels.margin_and_body("posterior")
 with left:
     controls.interval_level()
     controls.threshold(fit)
@@ -61,9 +61,8 @@ with left:
 with right:
     markers = [("Smallest that matters", benefit.boundary)] if benefit.boundary else []
     window = Window.around(fit.draws(), include=[0])
-    drawing.chart(
-        density_chart([Curve("Pooled effect", fit.draws())], units, window, markers=markers, height=210),
-        "posterior",
-    )
+    curves = [Curve("Pooled effect", fit.draws())]
+    title = f"{units.axis()}, with the {units.level_name} shaded"
+    drawing.chart(density_chart(curves, units, window, title=title, markers=markers, height=210), "posterior")
 
 result_tabs.show(fit)

@@ -83,8 +83,8 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     ] = Field(
         default="pooled",
         title="Time trend where it was not measured",
-        description="Shared believes that outcomes drift (β) in uncontrolled and post-only studies as they "
-        "do in the control arms of the others. None believes that they do not drift.",
+        description="“Shared” believes that outcomes drift in uncontrolled and post-only studies as they "
+        "do in the control arms of the others. “None” believes that they do not drift.",
     )
     baseline_imbalance: Annotated[
         Literal["estimated", "fixed_zero"],
@@ -96,8 +96,8 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     ] = Field(
         default="estimated",
         title="Baseline imbalance where it was not measured",
-        description="Shared believes that the arms of post-only studies started as far apart (γ) as those "
-        "of studies with a baseline. None trusts that they started level.",
+        description="“Shared” believes that the arms of post-only studies started as far apart as those "
+        "of studies with a baseline. “None” trusts that they started level.",
     )
     pp_trend_shift: Annotated[
         Real,
@@ -117,30 +117,33 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     ] = Field(
         default=False,
         title="Designs may differ in effect",
-        description="Believes that post-only and uncontrolled studies may find other effects (δ) even after "
+        description="Believes that post-only and uncontrolled studies may find other effects even after "
         "correction. The pooled effect is then that of controlled before-after studies.",
     )
     robust_heterogeneity: Annotated[
-        bool, Needs(lambda _, s: not s.correlated_effects, "It cannot be combined with a linked trend.")
+        bool,
+        Needs(lambda _, s: not s.correlated_effects, "It cannot be combined with “Link effect and trend”."),
     ] = Field(
         default=False,
         title="Allow outlying studies",
-        description="Believes that a few studies may have effects far from the rest (Student-t, ν), "
+        description="Believes that a few studies may have effects far from the rest, "
         "and lets them pull less.",
     )
     correlated_effects: Annotated[
         bool,
-        Needs(lambda _, s: not s.robust_heterogeneity, "It cannot be combined with outlying studies."),
+        Needs(
+            lambda _, s: not s.robust_heterogeneity, "It cannot be combined with “Allow outlying studies”."
+        ),
         Needs(has_trend, "No study here has a trend."),
     ] = Field(
         default=False,
         title="Link effect and trend",
-        description="Believes that a study's effect may be correlated (r) with its time trend.",
+        description="Believes that a study's effect may be correlated with its time trend.",
     )
     covariates: tuple[str, ...] = Field(
         default=(),
         title="Covariates that add to the effect",
-        description="Believes that the effect changes in a straight line (b) with a number, "
+        description="Believes that the effect changes in a straight line with a number, "
         "or differs between categories.",
     )
     center_covariates: Annotated[
@@ -154,7 +157,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     multiplicative_covariates: tuple[str, ...] = Field(
         default=(),
         title="Categories that multiply the effect",
-        description="Believes that each category strengthens or weakens (m) the effect of the first.",
+        description="Believes that each category strengthens or weakens the effect of the first.",
     )
     hierarchical_rho: Annotated[
         bool,
@@ -163,14 +166,14 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     ] = Field(
         default=True,
         title="Learn missing correlations",
-        description="Believes that unreported pre-post correlations (ρ) resemble the reported ones.",
+        description="Believes that unreported pre-post correlations resemble the reported ones.",
     )
     assumed_rho: float = Field(
         default=0.5,
         gt=-1,
         lt=1,
         title="Assumed pre-post correlation",
-        description="Stands in for a correlation (ρ) that is neither reported nor learned.",
+        description="Stands in for a correlation that is neither reported nor learned.",
     )
     pp_likelihood: Annotated[
         Literal["differenced", "bivariate"],
@@ -188,7 +191,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     ] = Field(
         default="differenced",
         title="What uncontrolled studies contribute",
-        description="Before and after (the bivariate likelihood) believes that their baselines come from "
+        description="“Before and after” believes that their baselines come from "
         "one population, so an unusual baseline hints at regression to the mean.",
     )
     allow_no_did: bool = Field(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -9,8 +10,9 @@ import streamlit as st
 from metadid_core.model.settings import Settings, label, options, why_inert
 from metadid_core.results.fit import Fit
 from metadid_core.results.prior_guide import linear_steps
+from metadid_core.results.wording import SETTING_SYMBOLS
 from metadid_core.studies.checks import check
-from pages.shared import state
+from pages.shared import links, state
 from pages.shared.text import plain
 
 LEVELS = (0.8, 0.9, 0.95, 0.99)
@@ -22,6 +24,8 @@ def setting(name: str, *, explain: bool = True) -> None:
     value, arguments, note = getattr(analysis.settings, name), _arguments(name), _note(name)
     if not explain:
         arguments["help"] = note or None
+    elif name in SETTING_SYMBOLS:
+        arguments["help"] = f"In the model: {SETTING_SYMBOLS[name]}."
     if isinstance(value, bool):
         st.toggle(label(name), **arguments, **_bound(name, value))
     elif isinstance(value, tuple):
@@ -85,6 +89,7 @@ def interval_level() -> None:
         sorted({*LEVELS, level}),
         format_func=lambda value: f"{100 * value:g}%",
         required=True,
+        wrap=True,
         **_bound("interval", level),
     )
 
@@ -98,7 +103,14 @@ def threshold(fit: Fit) -> None:
 
 
 def _bound(name: str, value: object) -> dict[str, Any]:
-    return state.bind(f"setting:{name}", value, lambda new: state.update(**{name: new}))
+    return state.bind(f"setting:{name}", value, partial(_write, name))
+
+
+def _write(name: str, value: Any) -> None:
+    if name == "scale":
+        links.change_scale(value)
+    else:
+        state.update(**{name: value})
 
 
 def _why_idle(name: str) -> str | None:

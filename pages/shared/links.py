@@ -9,6 +9,7 @@ import streamlit as st
 from metadid_core.examples import is_own
 from metadid_core.examples.links import DamagedLink, Query, example_query, is_link, read_link
 from metadid_core.model.analysis import Analysis
+from metadid_core.model.settings import label
 from pages.shared import state
 from pages.shared.learn import progress
 
@@ -44,6 +45,20 @@ def load(analysis: Analysis, action: str, what_happened: str) -> None:
     displaced = "your data" if own else "your scenarios" if state.scenarios() else None
     state.replace(analysis, action, kept=())
     state.remember("notice", displaced and _Notice(f"{what_happened} in place of {displaced}.", action))
+
+
+def change_scale(scale: str) -> None:
+    """Say so, with a way back, if the new scale resets something that was set in the old one's units."""
+    before = state.analysis().settings
+    state.update(scale=scale)
+    after = state.analysis().settings
+    lost = [
+        label(name).lower()
+        for name in ("priors", "pp_trend_shift", "threshold")
+        if getattr(before, name) != getattr(after, name)
+    ]
+    text = f"The new scale reset what you had set in the old one's units: {', '.join(lost)}."
+    state.remember("notice", _Notice(text, state.last_action()) if lost else None)
 
 
 def share_analysis() -> None:

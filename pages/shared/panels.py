@@ -1,12 +1,16 @@
 """Pieces of layout that several screens use."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from metadid_core.examples import example_of
 from metadid_core.model.analysis import Analysis
+from metadid_core.model.settings import ASSUMPTIONS
 from metadid_core.results.estimate import Estimate
 from metadid_core.results.fit import Fit
 from metadid_core.results.wording import Units
@@ -14,9 +18,12 @@ from metadid_core.studies.checks import check
 from metadid_core.studies.problems import Problem
 from metadid_core.studies.simulate import is_simulated
 from pages.shared import state
+from pages.shared.data.looks import heading
 from pages.shared.text import plain
 
 PROBLEMS_SHOWN = 8
+# A remedy names its setting in brackets for someone who writes code. On screen a button does that job.
+_SETTING_ASIDE = re.compile(rf" \((?:{'|'.join(ASSUMPTIONS)})\b[^)]*\)")
 
 
 def data_name(analysis: Analysis) -> str:
@@ -41,12 +48,14 @@ def no_result(problems: Sequence[Problem]) -> None:
     with st.container(border=True):
         st.markdown(f"**There is no result until {count} mended.**")
         for problem in problems[:PROBLEMS_SHOWN]:
-            st.markdown(f":material/error: {plain(str(problem))}")
+            st.markdown(f":material/error: {plain(_for_screen(problem))}")
         if len(problems) > PROBLEMS_SHOWN:
             st.caption(f"And {len(problems) - PROBLEMS_SHOWN:,} more, listed on the Data screen.")
         with st.container(horizontal=True, vertical_alignment="center"):
             for i, fix in enumerate(dict.fromkeys(fix for problem in problems for fix in problem.fixes)):
-                st.button(fix.label, key=f"fix:{i}", on_click=partial(state.update, **dict(fix.settings)))
+                st.button(
+                    plain(fix.label), key=f"fix:{i}", on_click=partial(state.update, **dict(fix.settings))
+                )
             if faulty := list(dict.fromkeys(problem.study for problem in problems if problem.study)):
                 exclude = [*state.analysis().settings.exclude, *faulty]
                 these = "this study" if len(faulty) == 1 else f"these {len(faulty):,} studies"
@@ -54,6 +63,16 @@ def no_result(problems: Sequence[Problem]) -> None:
                     f"Leave out {these}", key="fix:exclude", on_click=partial(state.update, exclude=exclude)
                 )
             st.page_link("pages/data.py", label="Open the table", icon=":material/table:")
+
+
+def _for_screen(problem: Problem) -> str:
+    remedy = _SETTING_ASIDE.sub("", problem.remedy) if problem.fixes else problem.remedy
+    return str(replace(problem, column=problem.column and heading(problem.column), remedy=remedy))
+
+
+def margin_and_body(key: str) -> Sequence[DeltaGenerator]:
+    """A narrow column that always has room for a card or a control, and a wide one for a chart."""
+    return st.container(key=f"margin_{key}").columns([1, 3], gap="large")
 
 
 def card(title: str, value: str, detail: str, explanation: str | None = None) -> None:

@@ -73,7 +73,7 @@ def _trend(fit: Fit) -> None:
 
 
 def _covariates(fit: Fit) -> None:
-    left, right = st.columns([1, 3], gap="large")
+    left, right = panels.margin_and_body("covariates")
     covariates = moderators.covariates(fit)
     with left:
         controls.setting("covariates", explain=bool(not covariates))

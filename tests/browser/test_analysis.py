@@ -121,6 +121,32 @@ def test_a_slider_moves_the_curve_on_axes_that_hold_still_and_outlasts_a_reload(
     expect(app.get_by_test_id("stSliderThumbValue").first).to_have_text("0%")
 
 
+def test_a_new_scale_says_what_it_reset_and_can_be_undone(app):
+    go(app, "Assumptions")
+    nudge(app, "Extra trend", "ArrowRight")
+    click(app, "Own units")
+    expect(app.get_by_text("in the old one's units: extra trend in uncontrolled studies.")).to_be_visible()
+    click(app, "Undo")
+    expect_result(app, MIXED.with_settings(pp_trend_shift=0.01))
+
+
+def test_a_narrow_window_puts_the_result_first_and_leaves_charts_room(app):
+    go(app, "Compare")
+    app.set_viewport_size({"width": 420, "height": 900})
+    harness.wait_until_idle(app)
+    assert chart(app, "methods").locator(".role-axis-grid").first.bounding_box()["width"] > 120
+    app.set_viewport_size(harness.VIEWPORT)
+    go(app, "Assumptions")
+    app.set_viewport_size({"width": 420, "height": 900})
+    expect(chart(app, "posterior")).to_be_in_viewport()
+
+
+def test_problems_name_no_code(app):
+    upload(app, DATA / "awkward" / "no_did.csv")
+    go(app, "Results")
+    expect(app.get_by_text("fix the trend at zero; or let the priors decide.")).to_be_visible()
+
+
 def test_idle_controls_say_why(app):
     open_example(app, "parkinson")
     go(app, "Assumptions")

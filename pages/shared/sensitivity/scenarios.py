@@ -9,7 +9,7 @@ from metadid_core.model.analysis import Scenario
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.refit import NotFitted
 from metadid_core.results.sensitivity.scenarios import MOST_SCENARIOS, applied, fit_scenarios, keeping
-from pages.shared import drawing, state
+from pages.shared import drawing, panels, state
 from pages.shared.sensitivity import findings, work
 from pages.shared.text import plain
 
@@ -18,7 +18,7 @@ NAME_LENGTH = 40
 
 def show(fit: Fit) -> None:
     kept = state.scenarios()
-    left, right = st.columns([1, 3], gap="large")
+    left, right = panels.margin_and_body("scenarios")
     with left:
         _form(full=len(kept) >= MOST_SCENARIOS)
         for place, scenario in enumerate(kept):
