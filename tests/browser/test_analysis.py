@@ -137,6 +137,7 @@ def test_a_narrow_window_puts_the_result_first_and_leaves_charts_room(app):
     assert chart(app, "methods").locator(".role-axis-grid").first.bounding_box()["width"] > 120
     app.set_viewport_size(harness.VIEWPORT)
     go(app, "Assumptions")
+    expect(app.get_by_role("link", name="Link to heading")).to_have_count(0)
     app.set_viewport_size({"width": 420, "height": 900})
     expect(chart(app, "posterior")).to_be_in_viewport()
 
