@@ -11,7 +11,7 @@ from metadid_core.results.sensitivity.conclusion import claim, criterion
 from metadid_core.results.sensitivity.overview import Overview
 from metadid_core.results.sensitivity.trials import listed
 from metadid_core.results.tables import prior_text
-from metadid_core.results.wording import parameter_label
+from metadid_core.results.wording import parameter_label, rounded
 from metadid_core.studies.study import DESIGN_LABELS
 
 #: What a review must also report, and only its authors can judge.
@@ -150,7 +150,7 @@ def _computation(fit: Fit) -> Iterator[str]:
     else:
         yield (
             f"Its live engine, an adaptive importance sampler and not MCMC, gave {draws:,} resampled draws "
-            f"(Pareto k {diagnostics.pareto_k:.2f}).".replace("k -", "k −")
+            f"(Pareto k {rounded(diagnostics.pareto_k or 0, 0.1)})."
         )
     error = fit.units.amount(float(fit.draws().std() / diagnostics.ess**0.5))
     yield (

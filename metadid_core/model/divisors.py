@@ -12,8 +12,8 @@ from metadid_core.studies.study import Group, Scale, Study, Time
 MAX_BASELINE_SPAN = 3
 
 SCALE_FIXES: dict[Scale, Fix] = {
-    "relative": Fix("Use the relative scale", (("scale", "relative"),)),
-    "absolute": Fix("Use the absolute scale", (("scale", "absolute"),)),
+    "relative": Fix("Use % of baseline (relative scale)", (("scale", "relative"),)),
+    "absolute": Fix("Use own units (absolute scale)", (("scale", "absolute"),)),
     "smd": Fix("Use the standardised scale", (("scale", "smd"),)),
 }
 

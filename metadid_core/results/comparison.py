@@ -107,9 +107,9 @@ def gap_sentence(comparison: Comparison) -> str:
     fit, gap = comparison.pooled, comparison.gap
     if comparison.naive is fit:
         if any(getattr(fit.settings, name) == value for name, value in NAIVE.items()):
-            return "The two are the same, because your assumptions already are the naive model's."
+            return "Your assumptions already are the naive model's, so there is no gap to explain."
         return (
-            "The two are the same, because no study here has to borrow a time trend or a baseline imbalance."
+            "The naive and pooled models are the same: no study here has to borrow a trend or an imbalance."
         )
     width = fit.estimate().upper - fit.estimate().lower
     trend, imbalance = (fit.units.number(part, width) for part in (gap.trend, gap.imbalance))
@@ -119,8 +119,10 @@ def gap_sentence(comparison: Comparison) -> str:
             f"booked as treatment, and {imbalance} is baseline imbalance."
         )
     if abs(gap.trend) >= NEGLIGIBLE * width:
-        return f"The two agree by luck: the time trend ({trend}) and baseline imbalance ({imbalance}) cancel."
+        return (
+            f"The naive and pooled models agree by luck: trend ({trend}) and imbalance ({imbalance}) cancel."
+        )
     return (
-        "The two agree, because the time trend and baseline imbalance are too small, or the studies that "
+        "The naive and pooled models agree: trend and imbalance are too small, or the studies that "
         "lack them weigh too little, to move the estimate."
     )

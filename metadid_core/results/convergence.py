@@ -6,7 +6,7 @@ from metadid_core.engines import live, stan
 from metadid_core.engines.weights import MAX_PARETO_K
 from metadid_core.results.estimate import estimate
 from metadid_core.results.fit import POOLED, Fit
-from metadid_core.results.wording import parameter_label
+from metadid_core.results.wording import parameter_label, rounded
 
 # Monte Carlo error alone rarely moves a median by this share of the 90% interval's width.
 AGREEMENT = 0.08
@@ -21,7 +21,7 @@ def convergence_sentence(fit: Fit) -> str:
         return (
             f"The live engine converged. Its effective sample size is {found.ess:,.0f} (at least "
             f"{live.MIN_ESS:,} is needed), and Pareto k, which warns of unstable weights, is "
-            f"{found.pareto_k:.2f} (it must be below {MAX_PARETO_K}).{retried}"
+            f"{rounded(found.pareto_k or 0, 0.1)} (it must be below {MAX_PARETO_K}).{retried}"
         )
     return (
         f"Stan converged. The largest R-hat is {found.rhat:.3f} (at most {stan.MAX_RHAT} is allowed), the smallest "

@@ -86,7 +86,7 @@ def test_the_only_controlled_study_cannot_be_left_out():
     frame = literature(1, 0, 3)
     found = leave_one_out(live(frame))
     assert [trial.label for trial in found.trials if not trial.effect] == [frame.loc[0, "study_id"]]
-    assert "1 more cannot be fitted" in found.verdict
+    assert "A further 1 cannot be fitted" in found.verdict
     assert np.isnan(found.table().loc[0, "Change in estimate"])
 
 

@@ -103,7 +103,7 @@ def test_what_cannot_be_fitted_is_reported_and_not_counted():
     assert row["Conclusion"].startswith("Cannot be fitted. There is no controlled before-after study")
     assert len(found.topics) == 11
     assert "all 10 alternatives" in found.verdict
-    assert "1 more cannot be fitted" in found.verdict
+    assert "A further 1 cannot be fitted" in found.verdict
 
 
 def test_the_curve_crosses_the_alternatives_and_each_point_equals_a_direct_fit():

@@ -96,7 +96,9 @@ def range_sentence(fit: Fit, trials: Iterable[Trial]) -> str:
 def unfitted_sentence(trials: Iterable[Trial]) -> str:
     count = sum(not trial.effect for trial in trials)
     return (
-        f"{count:,} more cannot be fitted, and {'is' if count == 1 else 'are'} not counted." if count else ""
+        f"A further {count:,} cannot be fitted, and {'is' if count == 1 else 'are'} not counted."
+        if count
+        else ""
     )
 
 

@@ -31,6 +31,7 @@ def show() -> None:
             "Bring in studies",
             list(panels),
             label_visibility="collapsed",
+            wrap=True,
             **state.bind("source buttons", state.peek("source"), partial(state.remember, "source")),
         )
         st.button("Empty table", icon=":material/table:", type="tertiary", on_click=_empty)
