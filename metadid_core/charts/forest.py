@@ -31,7 +31,7 @@ from metadid_core.studies.study import DESIGN_LABELS
 ROW_HEIGHT = 24
 LINE = 0.68  # of a row, for each further line of a name
 NAME_WIDTH = 36  # in Latin letters
-REACH = 0.75  # how far face values may stretch the axis, as a share of what the corrected ones need
+REACH = 0.75  # how far face values may stretch the axis, as a share of what most studies need
 LONG = 25  # rows, past which the axis is repeated at the top
 FACE, CORRECTED = "At face value", "Corrected and shrunk by the model"
 # Pixels to the right of the plot at which the numbers start, and the room that each character needs.
@@ -42,7 +42,8 @@ def forest_chart(
     fit: Fit, results: Sequence[StudyResult], domain: tuple[float, float] | None = None
 ) -> alt.LayerChart:
     """`results` may be one page of a long list. The whole list's `forest_domain` gives its pages one axis."""
-    units, domain = fit.units, domain or forest_domain(fit, results)
+    units = fit.units.for_column(result.corrected for result in results)
+    domain = domain or forest_domain(fit, results)
     headings, studies, spans, place = [], list[Row](), [], 0.0
     for design, group in groupby(results, key=lambda result: result.study.design):
         style = {"colour": DESIGN_COLOURS[design], "shape": DESIGN_SHAPES[design]}
@@ -62,11 +63,11 @@ def forest_chart(
             place += overhang
         place += 1.4
     totals = [
-        {"y": place, "name": f"Pooled effect, {fit.study_count}", **span(fit.estimate(), units)},
+        {"y": place, "name": f"Pooled effect, {fit.study_count}", **span(fit.estimate(), fit.units)},
         {
             "y": place + 1,
             "name": "Effect in a new study",
-            **span(fit.estimate("treatment_effect_new"), units),
+            **span(fit.estimate("treatment_effect_new"), fit.units),
         },
     ]
     y = alt.Y("y:Q", scale=alt.Scale(domain=[place + 1.7, -0.7], nice=False, zero=False), axis=None)
@@ -96,6 +97,10 @@ def forest_domain(fit: Fit, results: Sequence[StudyResult]) -> tuple[float, floa
     """Every corrected interval, and face values near enough that one vague study cannot squeeze the rest."""
     needed = [fit.estimate(), fit.estimate("treatment_effect_new"), *(result.corrected for result in results)]
     ends = [0.0, *(end for estimate in needed for end in (estimate.lower, estimate.upper))]
+    # A whole design can lie far off at face value, which is the very thing to show.
+    ends += np.quantile(
+        [result.face_value.value for result in results], [0.1, 0.9], method="nearest"
+    ).tolist()
     low, high = padded(ends, REACH)
     faces = (result.face_value for result in results)
     ends += [x for face in faces for x in (face.lower, face.value, face.upper) if low <= x <= high]

@@ -19,6 +19,7 @@ def interval_chart(
     domain: tuple[float, float] | None = None,
 ) -> alt.LayerChart:
     """Rows without a colour are grey. The numbers stand at the right."""
+    units = units.for_column(estimates.values())
     rows = [
         {"label": label, "colour": (colours or {}).get(label, GREY), **span(estimate, units)}
         for label, estimate in estimates.items()

@@ -41,7 +41,7 @@ _ALL = (
         "Back pain that gets better by itself",
         "Pain falls by a quarter without treatment, and the treatment takes off only 5% more. Most of the "
         "twelve studies are uncontrolled, so the naive model credits the treatment with the recovery.",
-        "Simulated with simulate_meta_did.",
+        "Simulated.",
         True,
         Settings(benefit="lower", outcome="pain", unit="points"),
     ),

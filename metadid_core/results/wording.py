@@ -1,7 +1,9 @@
 """Numbers and parameter names in the words of the analysis: percentages, the user's unit, or SDs."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from statistics import median_low
 
 from metadid_core.model.model import prior_name
 from metadid_core.model.priors import UNITLESS, Priors, prior_label
@@ -35,6 +37,7 @@ class Units:
     scale: Scale
     unit: str = ""
     level: float = 0.95
+    precision: float | None = None  # rounds every estimate alike; otherwise each follows its own interval
 
     @classmethod
     def of(cls, settings: Settings) -> "Units":
@@ -54,6 +57,10 @@ class Units:
     def level_name(self) -> str:
         return f"{100 * self.level:g}% interval"
 
+    def for_column(self, estimates: Iterable[Estimate]) -> "Units":
+        """Rounding that suits a typical one of these, so that a column of them lines up."""
+        return replace(self, precision=median_low(e.upper - e.lower for e in estimates))
+
     def axis(self, quantity: str = "Effect") -> str:
         return f"{quantity} ({self.name})"
 
@@ -72,10 +79,10 @@ class Units:
         return f"{self.number(value, precision)} {self.name.removeprefix('% ')}"
 
     def center(self, estimate: Estimate) -> str:
-        return self.number(estimate.value, estimate.upper - estimate.lower)
+        return self.number(estimate.value, self.precision or estimate.upper - estimate.lower)
 
     def range(self, estimate: Estimate) -> str:
-        width = estimate.upper - estimate.lower
+        width = self.precision or estimate.upper - estimate.lower
         return f"{self.number(estimate.lower, width)} to {self.number(estimate.upper, width)}"
 
     def brief(self, estimate: Estimate) -> str:

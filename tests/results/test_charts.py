@@ -9,9 +9,12 @@ from metadid_core.charts.bubble import bubble_chart
 from metadid_core.charts.checks import funnel_chart
 from metadid_core.charts.comparison import design_weight_chart, gap_chart
 from metadid_core.charts.density import Curve, Window, density, density_chart
+from metadid_core.charts.forest import forest_domain
 from metadid_core.charts.intervals import interval_chart
 from metadid_core.charts.trend import trend_chart
+from metadid_core.examples import EXAMPLES
 from metadid_core.results.comparison import compare
+from metadid_core.results.fit import live_fit
 from metadid_core.results.moderators import covariates
 from metadid_core.results.studies import control_changes, study_results
 from tests.tables import live, reference
@@ -53,3 +56,10 @@ def test_axes_hold_still_until_a_curve_would_leave_them():
     window = Window.around(draws)
     assert window.stretched([Curve("near", draws + 0.7)]) == window
     assert window.stretched([Curve("far", draws + 9)]).high > 11
+
+
+def test_the_forest_plot_shows_a_design_that_lies_far_off_at_face_value():
+    fit = live_fit(EXAMPLES["recovery"].analysis)
+    results = study_results(fit)
+    low, high = forest_domain(fit, results)
+    assert all(low < 100 * r.face_value.lower and 100 * r.face_value.upper < high for r in results)
