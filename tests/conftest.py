@@ -1,8 +1,20 @@
+import os
+import shutil
 from pathlib import Path
 
 import pytest
 
 from metadid_core.engines import toolchain
+from tests.browser import harness
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if not shutil.which("chromium"):
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("needs chromium on PATH (on Debian: apt-get install chromium)")
+    with harness.chromium() as browser:
+        yield browser
 
 
 @pytest.fixture(scope="session")

@@ -30,6 +30,8 @@ def print_spec(subject: Subject, figure: Figure, *, titled: bool = True) -> dict
         spec["width"] = figure.width
     if titled:
         spec, outcome = _uncut(spec), subject.fit.settings.outcome.strip()
+        # A viewer without Arial sets an SVG's labels in a wider font.
+        spec["config"]["padding"] = {"left": 44, "right": 24, "top": 14, "bottom": 14}
         spec["title"] = {
             "text": textwrap.wrap(figure.title, 70),
             "subtitle": textwrap.wrap(" · ".join(filter(None, [outcome, subtitle(subject)])), 100),

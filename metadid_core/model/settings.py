@@ -215,7 +215,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     seed: int = Field(default=1, ge=0, lt=2**31, title="Random seed")
     chains: int = Field(default=4, ge=1, le=16, title="Stan chains")
     iter_warmup: int = Field(default=150, ge=20, le=20_000, title="Warm-up iterations per chain")
-    iter_sampling: int = Field(default=600, ge=20, le=20_000, title="Draws per chain")
+    iter_sampling: int = Field(default=450, ge=20, le=20_000, title="Draws per chain")
 
     interval: float = Field(default=0.95, gt=0, lt=1, title="Interval level")
     benefit: Annotated[

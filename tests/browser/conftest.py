@@ -1,5 +1,3 @@
-import os
-import shutil
 from contextlib import ExitStack
 
 import pytest
@@ -8,15 +6,6 @@ from playwright.sync_api import expect
 from tests.browser import harness
 
 expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="session")
-def browser():
-    if not shutil.which("chromium"):
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up("needs chromium on PATH (on Debian: apt-get install chromium)")
-    with harness.chromium() as browser:
-        yield browser
 
 
 @pytest.fixture(scope="session")

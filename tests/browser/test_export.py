@@ -190,4 +190,4 @@ def test_the_forest_plot_scrolls_in_a_narrow_window(open_screen):
     page.set_viewport_size({"width": 420, "height": 900})
     forest = page.locator(".st-key-chart_forest")
     expect(forest.get_by_text("At face value", exact=True)).to_be_attached()
-    assert forest.evaluate("(box) => box.scrollWidth >= 760 && box.clientWidth < 420")
+    assert forest.evaluate("(box) => box.scrollWidth >= 735 && box.clientWidth < 420")

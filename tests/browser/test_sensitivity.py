@@ -78,13 +78,22 @@ def test_combinations_can_be_stopped_carried_on_and_loaded(page, server_without_
         ("Leave one out", "all 50 analyses"),
         ("Filter studies", "subsets"),
         ("Sweeps", "values tried"),
-        ("Tipping point", "would be lost if"),
+        ("Tipping point", "no shift undoes it"),
     ],
 )
 def test_each_tab_gives_a_verdict_and_draws(screen, tab, words):
     open_tab(screen, tab)
     expect(verdict(screen)).to_contain_text(words)
     expect(screen.locator("[data-testid=stVegaLiteChart] .mark-symbol.role-mark path").first).to_be_visible()
+
+
+def test_a_bolder_conclusion_has_a_tipping_point(screen):
+    open_tab(screen, "Tipping point")
+    for _ in range(25):
+        screen.get_by_role("slider").press("ArrowRight")
+    expect(verdict(screen)).to_contain_text(
+        re.compile(r"by more than 25% of baseline would be lost if .* 1\d")
+    )
 
 
 def test_a_scenario_keeps_its_name_as_typed_and_its_settings(screen):

@@ -13,7 +13,6 @@ from metadid_core.export.figures import figures
 from metadid_core.export.paper import to_svg
 from metadid_core.export.subject import Subject
 from metadid_core.results.studies import study_results
-from tests.browser.conftest import browser as browser
 
 NAMES = [
     "Müller-Lüdenscheidt, García-Fernández and Ó Súilleabháin (the long-term follow-up of the pilot)",

@@ -91,7 +91,7 @@ def test_a_seed_fixes_the_result(engine):
 
 
 def test_short_chains_are_run_again_for_longer(stan):
-    fit = meta_did(reference(), scale="absolute", iter_sampling=60)
+    fit = meta_did(reference(), scale="absolute", iter_sampling=100)
     assert fit.posterior.diagnostics.attempts > 1
     assert fit.posterior.diagnostics.rhat <= stan_engine.MAX_RHAT
 
