@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from pages.shared import shell
+from pages.shared import server
 
 
 def main() -> None:
-    shell.run()
+    server.run()
 
 
 # A callable, unlike a script, also runs for a deep link to a server that nobody has visited yet.
-app = st.App(main, lifespan=shell.lifespan)
+app = st.App(main, lifespan=server.lifespan)

@@ -1,7 +1,5 @@
-"""What surrounds every screen: the menu, the page's style, and the server's start and end."""
+"""What surrounds every screen: the menu and the page's style."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from pathlib import Path
 
 import streamlit as st
@@ -9,7 +7,9 @@ from altair.utils.schemapi import disable_debug_mode
 from threadpoolctl import threadpool_limits
 
 from metadid_core.engines import toolchain
-from metadid_core.engines.jobs import runner
+from metadid_core.examples import DEFAULT_EXAMPLE
+from metadid_core.results.fit import live_fit
+from metadid_core.results.studies import study_results
 from pages.shared import autosave, links
 
 HERE = Path(__file__).parent
@@ -37,9 +37,12 @@ def run() -> None:
         screen.run()
 
 
-@asynccontextmanager
-async def lifespan(_: object) -> AsyncIterator[None]:
+def prepare() -> None:
+    """Once for the server, before any visitor."""
     threadpool_limits(1)  # the matrices are small, so more threads only compete with other users' fits
     disable_debug_mode()  # or Altair validates every piece of every chart as it is made
-    yield
-    runner.close()
+
+
+def fit_first_example() -> None:
+    """While the first browser is still being asked for its kept work."""
+    study_results(live_fit(DEFAULT_EXAMPLE.analysis))

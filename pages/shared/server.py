@@ -1,0 +1,47 @@
+"""The server's start and end. It imports little, so that a browser can load the page while the rest is imported."""
+
+import gc
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import streamlit as st
+
+from metadid_core.engines.jobs import runner
+
+# A chart of nothing, which has the browser fetch its charting code while it would otherwise be idle.
+_BLANK = {"data": {"sequence": {"start": 0, "stop": 0}}, "mark": "point", "view": {"stroke": None}}
+_ready = threading.Event()
+
+
+def run() -> None:
+    """One run of the script, for one visitor."""
+    if not _ready.is_set():
+        with (notice := st.empty()).container():
+            st.caption("Starting…")
+            st.vega_lite_chart(_BLANK)
+        _ready.wait()  # two threads that import the same libraries can see each other's half-made modules
+        notice.empty()
+    from pages.shared import shell
+
+    shell.run()
+
+
+@asynccontextmanager
+async def lifespan(_: object) -> AsyncIterator[None]:
+    threading.Thread(target=_load, name="load", daemon=True).start()
+    yield
+    runner.close()
+
+
+def _load() -> None:
+    gc.disable()
+    try:
+        from pages.shared import shell
+
+        shell.prepare()
+    finally:
+        gc.freeze()  # modules are never garbage, and searching them would hold up every user now and then
+        gc.enable()
+        _ready.set()
+    shell.fit_first_example()
