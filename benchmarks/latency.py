@@ -16,14 +16,14 @@ from pages.shared.shell import SCREENS
 from tests.browser import harness
 from tests.tables import literature
 
-MOVES = 7
+MOVES = 9
 # The screen, what to click first, the slider, and how far along it the moves start and end.
 SLIDERS = [
     ("Assumptions", [], "Extra trend in uncontrolled studies", (0.35, 0.65)),
     ("Priors", [], "Width (SD)", (0.2, 0.7)),
     ("Results", [], "Smallest effect that matters", (0.1, 0.7)),
     *(
-        ("Sensitivity", clicks, "Smallest effect that matters", (0.56, 0.72))
+        ("Sensitivity", clicks, "Smallest effect that matters", (0.6, 0.78))
         for clicks in (
             ["Overview"],
             ["Combinations", "Fit the combinations"],
@@ -119,6 +119,7 @@ def large(browser: Browser) -> None:
         for screen in SCREENS:
             start = time.perf_counter()
             if screen == "data":
+                page.get_by_text("Upload a file").first.click()
                 page.locator("input[type=file]").first.set_input_files(file)
                 page.get_by_text("500 studies").first.wait_for()
             else:

@@ -26,7 +26,7 @@ from metadid_core.results.fit import live_fit
 from tests.browser import harness
 
 USERS, PAUSE = 30, 10
-SWITCHES = ("robust_heterogeneity", "design_effects", "correlated_effects", "match_r")
+SWITCHES = ("robust_heterogeneity", "design_effects", "correlated_effects")
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,9 @@ class Update:
 
 
 async def change_something(visitor: Visitor, analysis: Analysis, number: int, rng: random.Random) -> Update:
-    """Two in three move sliders on Assumptions or Priors. The rest flip a model option, then move the shift."""
-    if number % 3 == 2 and rng.random() < 0.5:
-        name = SWITCHES[number % len(SWITCHES)]
+    """A third move a slider on Assumptions, a third one on Priors, and a third flip a model option."""
+    if number % 3 == 2:
+        name = SWITCHES[number // 3 % len(SWITCHES)]
         value = not getattr(analysis.settings, name)
         seconds = await visitor.change(visitor.find("checkbox", f"setting:{name}"), bool_value=value)
         analysis = analysis.with_settings(**{name: value})
@@ -70,6 +70,8 @@ async def attend(server: harness.Server, number: int, until: float) -> tuple[lis
         visitor = Visitor(socket, "priors" if number % 3 == 1 else "assumptions")
         tasks = [asyncio.create_task(visitor.listen()), asyncio.create_task(visitor.poll())]
         await visitor.arrive(analysis)
+        if number % 3 == 2:
+            await visitor.change(visitor.find("tab_container", "tabs:assumptions"), string_value="Variation")
         while time.monotonic() + 1.3 * PAUSE < until:
             await asyncio.sleep(PAUSE * rng.uniform(0.7, 1.3))
             updates.append(await change_something(visitor, analysis, number, rng))

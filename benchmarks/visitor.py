@@ -63,6 +63,8 @@ class Visitor:
                 self.elements.append((name, element))
                 if name == "exception" or (name == "alert" and element.format == element.ERROR):
                     self.errors.append(str(element))
+            elif kind == "delta" and message.delta.add_block.HasField("tab_container"):
+                self.elements.append(("tab_container", message.delta.add_block.tab_container))
             elif kind == "script_finished" and message.script_finished == ForwardMsg.FINISHED_SUCCESSFULLY:
                 self._busy = False
                 self._finished.set()

@@ -1,5 +1,6 @@
 """Assumptions: what the model believes, beside the posterior that follows."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import streamlit as st
@@ -11,12 +12,35 @@ from metadid_core.model.settings import ASSUMPTIONS, NAIVE
 from metadid_core.results.comparison import baseline_fit, variant
 from metadid_core.results.headline import pooled_meaning
 from metadid_core.results.prior_guide import linear_steps
+from metadid_core.results.sensitivity.scenarios import changes_sentence
 from metadid_core.results.wording import Units
 from pages.shared import controls, drawing, panels, state
 from pages.shared.fitting import current_fit
 from pages.shared.text import plain
 
 BELIEFS = [name for name in ASSUMPTIONS if name != "scale"]
+# Tabs keep every control beside the chart. A browser also redraws a few controls much faster than all.
+TOPICS = {
+    "Biases": ("time_trend", "baseline_imbalance", "pp_trend_shift"),
+    "Variation": ("robust_heterogeneity", "design_effects", "correlated_effects"),
+    "Covariates": ("covariates", "center_covariates", "multiplicative_covariates"),
+    "Correlations": ("hierarchical_rho", "assumed_rho"),
+    "Special cases": ("pp_likelihood", "allow_no_did", "match_r"),
+}
+
+
+def show_controls(names: Sequence[str]) -> None:
+    with st.container(gap="xsmall"):
+        for name in names:
+            if name == "pp_trend_shift":
+                reach = 2 * outcome_unit(analysis.studies, settings.scale) if analysis.studies else 1
+                controls.setting_slider(name, linear_steps(-reach, reach, 100), Units.of(settings).exact)
+            elif name == "assumed_rho":
+                controls.setting_slider(name, linear_steps(-0.5, 0.95, 29), "{:.3g}".format)
+            else:
+                controls.setting(name)
+
+
 fit = current_fit()
 analysis = state.analysis()
 settings = analysis.settings
@@ -36,6 +60,7 @@ with right, st.container(key="sticky"):
         if len(curves) > 1:
             notes.append(f"The default assumptions give {fit.units.full(default.estimate())}.")
         st.caption(plain(" ".join(filter(None, notes))))
+    st.caption(plain(changes_sentence(settings, BELIEFS)))
     st.button(
         "Back to the default assumptions",
         icon=":material/restart_alt:",
@@ -45,20 +70,4 @@ with right, st.container(key="sticky"):
 
 with left, st.container(key="controls", gap="xsmall"):
     controls.setting("scale")
-    st.markdown("#### Trend and imbalance")
-    controls.setting("time_trend")
-    controls.setting("baseline_imbalance")
-    reach = 2 * outcome_unit(analysis.studies, settings.scale) if analysis.studies else 1
-    controls.setting_slider("pp_trend_shift", linear_steps(-reach, reach, 100), Units.of(settings).exact)
-    st.markdown("#### How effects vary")
-    for name in ("robust_heterogeneity", "design_effects", "correlated_effects"):
-        controls.setting(name)
-    st.markdown("#### Covariates")
-    for name in ("covariates", "center_covariates", "multiplicative_covariates"):
-        controls.setting(name)
-    st.markdown("#### Pre-post correlations")
-    controls.setting("hierarchical_rho")
-    controls.setting_slider("assumed_rho", linear_steps(-0.5, 0.95, 29), "{:.3g}".format)
-    st.markdown("#### Special cases")
-    for name in ("pp_likelihood", "allow_no_did", "match_r"):
-        controls.setting(name)
+    panels.lazy_tabs("assumptions", {topic: partial(show_controls, names) for topic, names in TOPICS.items()})

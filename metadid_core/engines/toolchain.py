@@ -18,6 +18,7 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -84,6 +85,11 @@ def status() -> Status:
     return Status("unavailable", _background.failure or "Stan has not been set up yet.", 0.0)
 
 
+@cache
+def _sources(folder: Path) -> dict[Path, bytes]:
+    return {file.relative_to(folder): file.read_bytes() for file in sorted(folder.rglob("*.stan"))}
+
+
 @dataclass(frozen=True)
 class _Build:
     """One version of the Stan program, compiled with one CmdStan."""
@@ -94,9 +100,7 @@ class _Build:
 
     @classmethod
     def wanted(cls) -> "_Build":
-        folder = paths.bundle() / "stan"
-        sources = {file.relative_to(folder): file.read_bytes() for file in sorted(folder.rglob("*.stan"))}
-        own = os.environ.get("CMDSTAN")
+        sources, own = _sources(paths.bundle() / "stan"), os.environ.get("CMDSTAN")
         return cls(sources, paths.cache(), Path(own).expanduser().resolve() if own else None)
 
     @property

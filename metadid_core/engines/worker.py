@@ -27,7 +27,7 @@ R = TypeVar("R")
 if sys.platform == "win32":
     _LOW_PRIORITY = psutil.BELOW_NORMAL_PRIORITY_CLASS
 else:
-    _LOW_PRIORITY = 10
+    _LOW_PRIORITY = 19
 
 
 class WorkerLost(RuntimeError):
@@ -44,11 +44,13 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"TMPDIR": self._folder, "PYTHONPATH": os.pathsep.join(sys.path)},
-            # A group, not a session: Linux shares the processor out by session before it looks at priority.
-            process_group=0,
+            start_new_session=True,
         )
         if low_priority:
             psutil.Process(self._process.pid).nice(_LOW_PRIORITY)
+            # Linux shares the processor out by session first, so priority alone would not yield to a browser.
+            with suppress(OSError):
+                Path(f"/proc/{self._process.pid}/autogroup").write_text(str(_LOW_PRIORITY))
 
     def __enter__(self) -> Self:
         return self

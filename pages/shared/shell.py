@@ -10,7 +10,7 @@ from metadid_core.engines import toolchain
 from metadid_core.examples import DEFAULT_EXAMPLE
 from metadid_core.results.fit import live_fit
 from metadid_core.results.studies import study_results
-from pages.shared import autosave, links
+from pages.shared import autosave, links, state
 
 HERE = Path(__file__).parent
 SCREENS = ("data", "assumptions", "priors", "results", "compare", "sensitivity", "checks", "learn", "export")
@@ -21,16 +21,7 @@ def run() -> None:
     st.logo(HERE / "logo.svg")
     st.html(HERE / "style.css")
     toolchain.prepare_in_background()
-    screens = {name: st.Page(f"pages/{name}.py", title=name.capitalize()) for name in SCREENS}
-    # The default screen has no address but "/", so a second entry answers at "/results".
-    screens["results"] = home = st.Page("pages/results.py", title="Results", url_path="home", default=True)
-    alias = st.Page(
-        lambda: st.switch_page(home, query_params=st.query_params.to_dict()),
-        title="Results",
-        url_path="results",
-        visibility="hidden",
-    )
-    screen = st.navigation([*screens.values(), alias], position="top")
+    screen = st.navigation(state.recall("screens", _screens), position="top")
     if autosave.restored():
         links.follow()
         autosave.keep()
@@ -46,3 +37,16 @@ def prepare() -> None:
 def fit_first_example() -> None:
     """While the first browser is still being asked for its kept work."""
     study_results(live_fit(DEFAULT_EXAMPLE.analysis))
+
+
+def _screens() -> list[st.Page]:
+    screens = {name: st.Page(f"pages/{name}.py", title=name.capitalize()) for name in SCREENS}
+    # The default screen has no address but "/", so a second entry answers at "/results".
+    screens["results"] = home = st.Page("pages/results.py", title="Results", url_path="home", default=True)
+    alias = st.Page(
+        lambda: st.switch_page(home, query_params=st.query_params.to_dict()),
+        title="Results",
+        url_path="results",
+        visibility="hidden",
+    )
+    return [*screens.values(), alias]

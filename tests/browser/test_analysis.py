@@ -86,6 +86,7 @@ def test_stan_takes_over_and_hands_back_when_a_control_moves(stan, open_screen):
     line = page.locator(".st-key-engine_line")
     expect(line).to_contain_text("Stan, converged", timeout=90_000)
     expect(page.get_by_role("heading", level=3)).to_have_text(fit(MIXED).sentence)
+    click(page, "Variation")
     page.get_by_text("Designs may differ in effect").click()
     expect(line).to_contain_text("Live engine, converged · Stan is sampling")
     go(page, "Checks")
@@ -116,8 +117,12 @@ def test_a_slider_moves_the_curve_on_axes_that_hold_still_and_outlasts_a_reload(
     expect_result(app, shifted)
     go(app, "Assumptions")
     expect(app.get_by_test_id("stSliderThumbValue").first).to_have_text("3%")
+    click(app, "Variation")
+    click(app, "Allow outlying studies")
+    expect(app.get_by_text("uncontrolled studies: 3%. Allow outlying studies: Yes.")).to_be_visible()
     click(app, "Back to the default assumptions")
     expect_result(app, MIXED)
+    click(app, "Biases")
     expect(app.get_by_test_id("stSliderThumbValue").first).to_have_text("0%")
 
 

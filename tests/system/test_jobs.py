@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -46,8 +47,9 @@ def test_a_job_runs_in_one_lasting_process_of_low_priority(start):
     pid = outcome(runner, "a", "pid", os.getpid).result
     assert pid != os.getpid()
     assert runner.finished("pid") == pid == outcome(runner, "a", "again", os.getpid).result
-    assert os.getpriority(os.PRIO_PROCESS, pid) >= 10
-    assert os.getsid(pid) == os.getsid(0), "Linux compares priorities only within a session"
+    assert os.getpriority(os.PRIO_PROCESS, pid) == 19
+    if (session := Path(f"/proc/{pid}/autogroup")).exists():
+        assert session.read_text().endswith("nice 19\n")
 
 
 def test_identical_requests_are_computed_once_and_results_are_not_mixed_up(start, tmp_path):

@@ -54,6 +54,7 @@ def test_editing_an_included_file_compiles_again_and_old_builds_go(cache, source
     programs = []
     for version in "abc":
         (source / "functions" / "part.stan").write_text(version)
+        toolchain._sources.cache_clear()  # as at a new launch
         programs.append(executable())
     assert [program.exists() for program in programs] == [False, True, True]
 

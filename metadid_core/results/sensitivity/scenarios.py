@@ -84,6 +84,14 @@ def applied(analysis: Analysis, scenario: Scenario) -> Analysis:
     return Analysis(analysis.data, scenario.settings.replace(**kept))
 
 
+def changes_sentence(settings: Settings, names: Sequence[str]) -> str:
+    """Which of these settings are off their defaults, and what they are."""
+    defaults = settings.reset(names)
+    changed = [name for name in names if getattr(settings, name) != getattr(defaults, name)]
+    parts = [f"{label(name)}: {_in_words(name, settings)}." for name in changed]
+    return " ".join(["Changed from the defaults.", *parts]) if parts else ""
+
+
 def _fitted(fit: Fit, scenario: Scenario) -> Fit | NotFitted | None:
     analysis = applied(fit.analysis, scenario)
     if analysis.settings.scale != fit.settings.scale:
