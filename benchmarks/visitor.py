@@ -52,7 +52,7 @@ class Visitor:
             assert isinstance(data, bytes)
             message = ForwardMsg.FromString(data)
             kind = message.WhichOneof("type")
-            if kind == "new_session" and not message.new_session.fragment_ids_this_run:
+            if kind == "new_session" and not message.metadata.run.fragment_ids:
                 self.elements, self._poll, self._busy = [], None, True
             elif kind == "navigation":
                 self._page = message.navigation.page_script_hash
