@@ -1,9 +1,11 @@
 """The live engine: adaptive importance sampling in NumPy, fast enough to follow a slider."""
 
+from functools import partial
+
 import numpy as np
 
 from metadid_core.engines.coordinates import evaluate
-from metadid_core.engines.modes import find_modes
+from metadid_core.engines.modes import Mode, find_modes
 from metadid_core.engines.posterior import Diagnostics, FitError, Posterior, with_new_study
 from metadid_core.engines.proposal import Proposal, patches
 from metadid_core.engines.weights import MAX_PARETO_K, effective_size, normalised, smoothed
@@ -73,17 +75,20 @@ def sample_posterior(model: Model) -> Posterior:
     )
 
 
+def peaks(model: Model) -> list[Mode]:
+    shaped = len(model.priors) - len(model.regression.coefficients)
+    # Start with each spread in turn large, so that it explains whatever disagreement there is.
+    return find_modes(partial(_profile, model), 1.5 * np.eye(shaped, len(model.population.spreads)))
+
+
+def _profile(model: Model, points: Floats) -> Floats:
+    """The log density with the coefficients at their least squares values."""
+    return evaluate(model, np.pad(points, ((0, len(model.regression.coefficients)), (0, 0))))[1]
+
+
 def _first_proposals(model: Model) -> list[Proposal]:
     """One for each peak. A lone one is tuned on small pilot samples."""
-    dimension = len(model.priors)
-    shaped = dimension - len(model.regression.coefficients)
-
-    def density(points: Floats) -> Floats:
-        return evaluate(model, np.pad(points, ((0, dimension - shaped), (0, 0))))[1]
-
-    # Start with each spread in turn large, so that it explains whatever disagreement there is.
-    starts = 1.5 * np.eye(shaped, len(model.population.spreads))
-    proposals = [Proposal.around(mode, density, dimension) for mode in find_modes(density, starts)]
+    proposals = [Proposal.around(mode, partial(_profile, model), len(model.priors)) for mode in peaks(model)]
     for round_ in range(PILOT_ROUNDS if len(proposals) == 1 else 0):
         points = proposals[0].sample(PILOT, model.settings.seed + round_ + 1)
         log_weights = evaluate(model, points)[1] - proposals[0].log_density(points)

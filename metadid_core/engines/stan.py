@@ -3,15 +3,18 @@
 import numpy as np
 from arviz_stats.base import array_stats
 
+from metadid_core.engines import live
 from metadid_core.engines.posterior import Diagnostics, FitError, Posterior, with_new_study
 from metadid_core.engines.sampler import Run, SamplerError, sample
 from metadid_core.engines.stan_data import named_draws, stan_data
-from metadid_core.model.arrays import Draws
+from metadid_core.model.arrays import Draws, Floats
 from metadid_core.model.model import Model
 
 MAX_RHAT = 1.01
 MIN_ESS = 400
 MAX_DIVERGENT_SHARE = 0.001
+# How far an end of the pooled interval may lie from the live engine's, as a share of its width.
+MAX_PEAK_GAP = 0.15
 # The step-size target, and how many times the requested iterations are run.
 ATTEMPTS = ((0.8, 1), (0.95, 2), (0.995, 6))
 
@@ -19,6 +22,7 @@ ATTEMPTS = ((0.8, 1), (0.95, 2), (0.995, 6))
 def sample_posterior(model: Model) -> Posterior:
     """Raises `FitError` rather than return chains that have not converged."""
     settings, data = model.settings, stan_data(model)
+    peaked = len(live.peaks(model)) > 1
     for attempt, (adapt_delta, effort) in enumerate(ATTEMPTS, start=1):
         run = Run(
             chains=settings.chains,
@@ -33,12 +37,18 @@ def sample_posterior(model: Model) -> Posterior:
             raise FitError(str(error)) from error
         chains = named_draws(model, output)
         diagnostics = diagnose(chains, int(output["divergent__"].sum()), attempt)
-        if not (faults := _faults(diagnostics, run.chains * run.iter_sampling)):
+        faults = _faults(diagnostics, run.chains * run.iter_sampling)
+        if peaked and _misweighs_peaks(model, chains["treatment_effect_mean"]):
+            faults.append("a peak was neglected")
+        if not faults:
             draws = with_new_study({name: values.ravel() for name, values in chains.items()}, settings.seed)
             return Posterior("stan", draws, diagnostics)
-    raise FitError(
-        f"Stan did not converge ({', '.join(faults)}). Try more iterations, a simpler model or narrower priors."
+    advice = (
+        "The studies conflict, which gives the posterior separate peaks. The live engine can weigh those."
+        if peaked
+        else "Try more iterations, a simpler model or narrower priors."
     )
+    raise FitError(f"Stan did not converge ({', '.join(faults)}). {advice}")
 
 
 def diagnose(chains: Draws, divergences: int, attempt: int) -> Diagnostics:
@@ -57,6 +67,17 @@ def diagnose(chains: Draws, divergences: int, attempt: int) -> Diagnostics:
         divergences=divergences,
         rhat_by_parameter=rhat,
         ess_by_parameter=ess,
+    )
+
+
+def _misweighs_peaks(model: Model, pooled: Floats) -> bool:
+    """Chains seldom cross between separate peaks, and R-hat cannot see one that they all neglect."""
+    try:
+        expected = np.quantile(live.sample_posterior(model).draws["treatment_effect_mean"], [0.025, 0.975])
+    except FitError:
+        return False
+    return bool(
+        np.abs(np.quantile(pooled, [0.025, 0.975]) - expected).max() > MAX_PEAK_GAP * np.ptp(expected)
     )
 
 

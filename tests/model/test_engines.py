@@ -132,6 +132,18 @@ def test_conflicting_designs_against_brute_force(counts, shift):
         assert abs(fit.draws(name).mean() - weights @ draws[name]) < 0.08 * (q95 - q05), name
 
 
+def test_stan_gives_no_result_from_chains_that_neglect_a_peak(stan, monkeypatch):
+    table = reference("readme_mixed")
+    monkeypatch.setattr(stan_engine, "ATTEMPTS", stan_engine.ATTEMPTS[:1])
+    # A narrow prior removes the second peak, which gives chains that pass every other test.
+    trapped = meta_did(table, pp_trend_shift=-0.33, priors=set_priors(time_trend_sd=normal(0, 0.015)))
+    chains = {name: trapped.draws(name).reshape(4, -1) for name in trapped.model.priors}
+    monkeypatch.setattr(stan_engine, "sample", lambda *_: {"divergent__": np.zeros(1)})
+    monkeypatch.setattr(stan_engine, "named_draws", lambda *_: chains)
+    with pytest.raises(FitError, match=r"\(a peak was neglected\). The studies conflict"):
+        meta_did(table, pp_trend_shift=-0.33)
+
+
 def test_smoothed_weights_point_the_right_way():
     x = np.random.default_rng(1).standard_normal(4000)
     weights, k = smoothed(0.5 * x)  # the log ratio of Normal(0.5, 1) to Normal(0, 1)
