@@ -14,6 +14,8 @@ from dataclasses import dataclass
 import numpy as np
 import numpy.typing as npt
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from metadid_core.studies import limits, numbers
 from metadid_core.studies.headers import familiar
@@ -151,8 +153,14 @@ def _grid(rows: Iterable[list[str]], *, ragged: bool) -> Grid:
         lengths += map(len, block)
         width = max(width, *map(len, block))
         limits.require_shape(len(lengths) - HEAD_ROWS, width)
-        padded = [line + ("",) * (width - len(line)) for line in block]
-        blocks.append(pd.DataFrame(padded, dtype="str"))
+        padded = pa.array(
+            [line + ("",) * (width - len(line)) for line in block], pa.list_(pa.string(), width)
+        )
+        blocks.append(
+            pd.DataFrame(
+                {at: pd.array(pc.list_element(padded, at), "str") for at in range(width)}, range(len(block))
+            )
+        )
     if not width:
         return Grid(pd.DataFrame())
     cells = pd.concat(blocks, ignore_index=True).astype("str").fillna("")

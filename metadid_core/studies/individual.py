@@ -81,7 +81,7 @@ def read_values(column: "pd.Series[str]", style: Style) -> tuple[Floats, npt.NDA
         _plain("," if comma else ".", unless_two_ways=not (comma or style.points > style.commas))
     )
     values = np.full(len(column), np.nan)
-    values[plain.to_numpy()] = column[plain].str.replace(",", ".").astype(float)
+    values[plain.to_numpy()] = column[plain].str.replace(",", ".").astype("float64[pyarrow]")
     codes, cells = pd.factorize(column[~plain])
     largest = float(np.nanmax(np.abs(values), initial=0)) or math.inf
     alone = map(numbers.parse, cells)
