@@ -27,7 +27,7 @@ class Visitor:
         self._finished = asyncio.Event()
         self._poll: tuple[str, float] | None = None
         self._busy = False
-        self.elements: list[tuple[str, Any]] = []  # of the latest full run, with their kinds
+        self.elements: list[tuple[str, Any]] = []  # of the latest finished run, with their kinds
         self.errors: list[str] = []
 
     async def arrive(self, analysis: Analysis) -> None:
@@ -48,25 +48,26 @@ class Visitor:
         return time.perf_counter() - start
 
     async def listen(self) -> None:
+        arriving: list[tuple[str, Any]] = []
         async for data in self._socket:
             assert isinstance(data, bytes)
             message = ForwardMsg.FromString(data)
             kind = message.WhichOneof("type")
             if kind == "new_session" and not message.metadata.run.fragment_ids:
-                self.elements, self._poll, self._busy = [], None, True
+                arriving, self._poll, self._busy = [], None, True
             elif kind == "navigation":
                 self._page = message.navigation.page_script_hash
             elif kind == "auto_rerun":
                 self._poll = (message.auto_rerun.fragment_id, message.auto_rerun.interval)
             elif kind == "delta" and (name := message.delta.new_element.WhichOneof("type")):
                 element = getattr(message.delta.new_element, name)
-                self.elements.append((name, element))
+                arriving.append((name, element))
                 if name == "exception" or (name == "alert" and element.format == element.ERROR):
                     self.errors.append(str(element))
             elif kind == "delta" and message.delta.add_block.HasField("tab_container"):
-                self.elements.append(("tab_container", message.delta.add_block.tab_container))
+                arriving.append(("tab_container", message.delta.add_block.tab_container))
             elif kind == "script_finished" and message.script_finished == ForwardMsg.FINISHED_SUCCESSFULLY:
-                self._busy = False
+                self.elements, self._busy = arriving, False
                 self._finished.set()
 
     async def poll(self) -> None:
