@@ -217,7 +217,10 @@ def _sensitivity(subject: Subject) -> Iterator[Figure]:
             "leave-one-out", "Leaving one study out", f"The pooled effect without {which}.", influence, use
         )
     if not why_no_tipping(fit):
-        caption = "The pooled effect if uncontrolled studies had another time trend than controlled ones."
+        caption = (
+            "The pooled effect if uncontrolled studies had another time trend than controlled ones. "
+            "The blue ticks show how far each control arm's change lies from the mean trend."
+        )
         yield figure(
             "tipping-point", "Tipping point", caption, lambda: tipping_chart(tipping_point(fit)), use
         )

@@ -24,8 +24,6 @@ def print_spec(subject: Subject, figure: Figure, *, titled: bool = True) -> dict
     config = spec.setdefault("config", {})
     config["axis"] = config.get("axis", {}) | {"gridColor": "#E8E9EC"}
     config |= {"font": FONT, "aria": False, "background": "white", "padding": 14}
-    if figure.section == "sensitivity":  # these have labels above the plot, where the key would be
-        config["legend"] |= {"offset": 40}
     if "width" in spec:
         spec["width"] = figure.width
     if titled:

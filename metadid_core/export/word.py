@@ -109,7 +109,7 @@ def _table(document: Document, block: Table) -> None:
 def _room(column: tuple[str, ...]) -> int:
     """In characters. A heading may wrap between words, and so may a very long cell."""
     heading, *cells = column
-    return 5 + min(max(map(len, [*heading.split(), *cells])), 28)
+    return 8 + min(max(map(len, [*heading.split(), *cells])), 28)
 
 
 def _caption(document: Document, block: Picture | Table) -> None:

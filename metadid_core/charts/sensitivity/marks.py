@@ -62,7 +62,7 @@ def effect_domain(fit: Fit, rows: Iterable[Row], include: Iterable[float] = ()) 
 def by_status(legend: bool = False) -> dict[str, Any]:
     """Colour and shape for rows with a `status`. A legend tells only holding from not."""
     key = (
-        alt.Legend(title="Conclusion", titleOrient="left", offset=28, values=[HOLDS, FAILS])
+        alt.Legend(title="Conclusion", titleOrient="left", offset=42, values=[HOLDS, FAILS])
         if legend
         else None
     )
