@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -103,14 +102,7 @@ def threshold(fit: Fit) -> None:
 
 
 def _bound(name: str, value: object) -> dict[str, Any]:
-    return state.bind(f"setting:{name}", value, partial(_write, name))
-
-
-def _write(name: str, value: Any) -> None:
-    if name == "scale":
-        links.change_scale(value)
-    else:
-        state.update(**{name: value})
+    return state.bind(f"setting:{name}", value, lambda new: links.update(**{name: new}))
 
 
 def _why_idle(name: str) -> str | None:

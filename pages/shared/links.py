@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 import streamlit as st
@@ -47,11 +48,12 @@ def load(analysis: Analysis, action: str, what_happened: str) -> None:
     state.remember("notice", displaced and _Notice(f"{what_happened} in place of {displaced}.", action))
 
 
-def change_scale(scale: str) -> None:
-    """Say so, with a way back, if the new scale resets something that was set in the old one's units."""
+def update(**settings: Any) -> None:
+    """Change settings. Say so, with a way back, if a new scale resets what was set in the old one's units."""
     before = state.analysis().settings
-    state.update(scale=scale)
-    after = state.analysis().settings
+    state.update(**settings)
+    if (after := state.analysis().settings).scale == before.scale:
+        return
     lost = [
         label(name).lower()
         for name in ("priors", "pp_trend_shift", "threshold")

@@ -17,7 +17,7 @@ from metadid_core.results.wording import Units
 from metadid_core.studies.checks import check
 from metadid_core.studies.problems import Problem
 from metadid_core.studies.simulate import is_simulated
-from pages.shared import state
+from pages.shared import links, state
 from pages.shared.data.looks import heading
 from pages.shared.text import plain
 
@@ -54,7 +54,7 @@ def no_result(problems: Sequence[Problem]) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             for i, fix in enumerate(dict.fromkeys(fix for problem in problems for fix in problem.fixes)):
                 st.button(
-                    plain(fix.label), key=f"fix:{i}", on_click=partial(state.update, **dict(fix.settings))
+                    plain(fix.label), key=f"fix:{i}", on_click=partial(links.update, **dict(fix.settings))
                 )
             if faulty := list(dict.fromkeys(problem.study for problem in problems if problem.study)):
                 exclude = [*state.analysis().settings.exclude, *faulty]

@@ -9,7 +9,7 @@ import streamlit as st
 from metadid_core.studies.checks import check
 from metadid_core.studies.problems import Problem
 from metadid_core.studies.remedies import cell_of, remedies
-from pages.shared import state
+from pages.shared import links, state
 from pages.shared.data import changes, grid
 from pages.shared.data.looks import heading
 from pages.shared.text import plain
@@ -80,5 +80,5 @@ def _problem(problem: Problem, key: str) -> None:
             )
         for at, fix in enumerate(problem.fixes):
             st.button(
-                plain(fix.label), key=f"fix:{key}:{at}", on_click=partial(state.update, **dict(fix.settings))
+                plain(fix.label), key=f"fix:{key}:{at}", on_click=partial(links.update, **dict(fix.settings))
             )
