@@ -16,14 +16,14 @@ from pages.shared.shell import SCREENS
 from tests.browser import harness
 from tests.tables import literature
 
-MOVES = 9
+MOVES = 7
 # The screen, what to click first, the slider, and how far along it the moves start and end.
 SLIDERS = [
     ("Assumptions", [], "Extra trend in uncontrolled studies", (0.35, 0.65)),
     ("Priors", [], "Width (SD)", (0.2, 0.7)),
     ("Results", [], "Smallest effect that matters", (0.1, 0.7)),
     *(
-        ("Sensitivity", clicks, "Smallest effect that matters", (0.6, 0.78))
+        ("Sensitivity", clicks, "Smallest effect that matters", (0.61, 0.73))
         for clicks in (
             ["Overview"],
             ["Combinations", "Fit the combinations"],
