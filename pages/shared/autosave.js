@@ -5,10 +5,30 @@ const PREFIX = "metadid:work:";
 const TAB = "metadid:tab";
 const OFF = "metadid:off";
 const MOST = { own: 8, example: 1 };
+const GRID_PAUSE_MS = 400;
 const ASK_AGAIN_MS = 20000; // sooner would interrupt a slow first run, and blank its widgets
 
 // Shared by the component's instances.
 const page = (window.metadidAutosave ??= {});
+
+// The grid reports an edit after a pause, and drops it if the screen changes first. So links wait for it.
+function letGridReport() {
+  let due = 0;
+  const touched = ({ target }) => {
+    if (target.closest?.("[data-testid=stDataFrame], .gdg-input")) due = performance.now() + GRID_PAUSE_MS;
+  };
+  for (const kind of ["keydown", "pointerup"]) addEventListener(kind, touched, true);
+  const hold = (event) => {
+    const link = event.target.closest?.("a");
+    if (!link || performance.now() >= due) return;
+    event.preventDefault();
+    event.stopPropagation();
+    setTimeout(() => link.click(), GRID_PAUSE_MS);
+  };
+  addEventListener("click", hold, true);
+  return true;
+}
+page.linksWait ??= letGridReport();
 
 function parse(text, slot) {
   try {

@@ -82,6 +82,7 @@ def name_in(page, row):
 
 def visit(page, screen):
     page.get_by_role("link", name=screen, exact=True).click()
+    page.wait_for_url(f"**/{'' if screen == 'Results' else screen.lower()}")
     wait_until_idle(page)
 
 
@@ -123,6 +124,15 @@ def test_quick_edits_all_survive_and_outlast_another_screen(data):
     for row, name in {0: "first", 1: "second", 2: "third", 3: "fourth", 11: "after a gap"}.items():
         expect(name_in(data, row)).to_have_text(name)
     expect(data.get_by_test_id("glide-cell-0-1")).to_have_text("false")
+
+
+def test_an_edit_outlasts_leaving_the_screen_at_once(data):
+    type_name(data, 2, "in a hurry")
+    data.get_by_role("link", name="Results", exact=True).click()
+    expect(data.locator(".st-key-engine_line")).to_contain_text("Your data")
+    wait_until_idle(data)
+    visit(data, "Data")
+    expect(name_in(data, 2)).to_have_text("in a hurry")
 
 
 def test_edits_and_answers_outlast_a_screen_that_has_no_result(data):
