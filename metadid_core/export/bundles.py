@@ -4,6 +4,8 @@ import io
 import zipfile
 from collections.abc import Iterator
 
+import pandas as pd
+
 from metadid_core.export import saved
 from metadid_core.export.drawing import FORMATS, convert
 from metadid_core.export.figures import UNDRAWABLE, figures
@@ -18,7 +20,7 @@ from metadid_core.export.word import to_word
 
 
 def workbook(subject: Subject) -> bytes:
-    return to_xlsx({name: sheet.make(subject.fit) for name, sheet in SHEETS.items()})
+    return to_xlsx(_tables(subject))
 
 
 def archive(subject: Subject) -> bytes:
@@ -29,15 +31,20 @@ def archive(subject: Subject) -> bytes:
     return file.getvalue()
 
 
+def _tables(subject: Subject) -> dict[str, pd.DataFrame]:
+    return {name: sheet.make(subject.fit) for name, sheet in SHEETS.items()}
+
+
 def _contents(subject: Subject) -> Iterator[tuple[str, bytes]]:
     fit, written = subject.fit, report(subject)
     yield "analysis.json", saved.dumps(subject.work)
     yield "analysis.py", script(fit).encode()
     yield "report.html", to_html(written)
     yield "report.docx", to_word(written)
-    yield "tables.xlsx", workbook(subject)
-    for name, sheet in SHEETS.items():
-        yield f"tables/{name.lower()}.csv", to_csv(sheet.make(fit))
+    tables = _tables(subject)
+    yield "tables.xlsx", to_xlsx(tables)
+    for name, table in tables.items():
+        yield f"tables/{name.lower()}.csv", to_csv(table)
     captions = [subtitle(subject)]
     for figure in figures(subject):
         if figure.use == "request":
