@@ -15,6 +15,14 @@ def server(browser):
         yield server
 
 
+@pytest.fixture(scope="module")
+def live_server(browser, tmp_path_factory):
+    """Without Stan, so that the numbers on screen can be compared exactly."""
+    with harness.serve(harness.without_stan(tmp_path_factory.mktemp("cache"))) as server:
+        yield server
+        assert "Traceback" not in server.log()
+
+
 @pytest.fixture
 def start_server(browser):
     """Start a further dashboard for one test. Takes the arguments of `harness.serve`."""

@@ -15,14 +15,6 @@ from tests.tables import DATA
 MIXED = EXAMPLES["mixed"].analysis
 
 
-@pytest.fixture(scope="module")
-def live_server(browser, tmp_path_factory):
-    """Without Stan, so that the numbers on screen can be compared exactly."""
-    with harness.serve(harness.without_stan(tmp_path_factory.mktemp("cache"))) as server:
-        yield server
-        assert "Traceback" not in server.log()
-
-
 @pytest.fixture
 def app(page, live_server):
     harness.open_screen(page, live_server)

@@ -27,15 +27,8 @@ KEPT = "Object.keys(localStorage).filter((key) => key.startsWith('metadid:'))"
 
 
 @pytest.fixture(scope="module")
-def no_stan(tmp_path_factory):
-    return harness.without_stan(tmp_path_factory.mktemp("cache"))
-
-
-@pytest.fixture(scope="module")
-def server(browser, no_stan):
-    with harness.serve(no_stan) as server:
-        yield server
-        assert "Traceback" not in server.log()
+def server(live_server):
+    return live_server
 
 
 def sentence(content):
@@ -140,7 +133,8 @@ def test_a_link_does_not_destroy_the_work(open_screen):
     expect_headline(page, sentence(ODD))
 
 
-def test_an_open_page_survives_a_server_restart(page, no_stan):
+def test_an_open_page_survives_a_server_restart(page, tmp_path):
+    no_stan = harness.without_stan(tmp_path / "cache")
     with harness.serve(no_stan) as server:
         harness.open_screen(page, server, "export")
         open_file(page, ODD)

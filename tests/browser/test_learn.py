@@ -8,18 +8,10 @@ from playwright.sync_api import expect
 from tests.browser import harness
 
 
-@pytest.fixture(scope="module")
-def room(browser, tmp_path_factory):
-
-    with harness.serve(harness.without_stan(tmp_path_factory.mktemp("cache"))) as server:
-        yield server
-        assert "Traceback" not in server.log()
-
-
 @pytest.fixture
-def visit(page, room):
+def visit(page, live_server):
     def go(address):
-        harness.open_screen(page, room, address)
+        harness.open_screen(page, live_server, address)
         return page
 
     return go
@@ -107,7 +99,7 @@ def test_a_link_gives_another_visitor_the_same_sample(browser, visit):
         assert cards(other) == mine
 
 
-def test_a_link_opens_an_example_once(visit, room):
+def test_a_link_opens_an_example_once(visit, live_server):
     page = visit("results?interval=0.8&example=recovery")
     expect(page.locator(".st-key-engine_line")).to_contain_text("Back pain")
     expect(page.get_by_text("80% interval").first).to_be_visible()
@@ -118,7 +110,7 @@ def test_a_link_opens_an_example_once(visit, room):
     expect(page.get_by_text("99% interval").first).to_be_visible()
     page.get_by_role("link", name="Compare").click()
     harness.wait_until_idle(page)
-    assert shared_link(page) == f"{room.url}/compare?interval=0.99&example=recovery"
+    assert shared_link(page) == f"{live_server.url}/compare?interval=0.99&example=recovery"
 
 
 def test_own_data_survive_links_and_never_enter_one(visit):
