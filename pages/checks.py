@@ -5,19 +5,18 @@ from collections.abc import Sequence
 import streamlit as st
 
 from metadid_core.charts.checks import (
+    agreement_chart,
     cell_cdf_chart,
     effect_cdf_chart,
     funnel_chart,
     study_check_chart,
     trace_chart,
 )
-from metadid_core.charts.intervals import interval_chart
 from metadid_core.charts.style import DESIGN_COLOURS, Chart
 from metadid_core.engines.posterior import FitError
 from metadid_core.results import convergence, predictive
 from metadid_core.results.fit import live_fit
 from metadid_core.results.wording import parameter_label
-from metadid_core.studies.study import DESIGN_LABELS
 from pages.shared import drawing, panels
 from pages.shared.fitting import require_fit
 from pages.shared.text import plain
@@ -75,9 +74,7 @@ def agreement() -> None:
         "How far each design's studies lie from the rest, after the corrections that your assumptions allow. "
         "Designs that agree have intervals that cover zero."
     )
-    misses = {DESIGN_LABELS[check.design]: check.miss for check in designs}
-    colours = {DESIGN_LABELS[design]: colour for design, colour in DESIGN_COLOURS.items()}
-    drawing.chart(interval_chart(misses, fit.units, colours, "Unexplained difference"), "designs")
+    drawing.chart(agreement_chart(fit, designs), "designs")
 
 
 def funnel() -> None:

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from metadid_core.charts.comparison import METHOD_COLOURS, design_weight_chart, gap_chart
+from metadid_core.charts.comparison import METHOD_COLOURS, design_weight_chart, gap_chart, hedges_chart
 from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.charts.intervals import interval_chart
-from metadid_core.charts.style import NAIVE_COLOUR, POOLED_COLOUR
+from metadid_core.charts.style import NAIVE_COLOUR
 from metadid_core.engines.posterior import FitError
 from metadid_core.results.back_transform import back_transform
 from metadid_core.results.comparison import NAIVE_MODEL, POOLED_MODEL, compare, gap_sentence
@@ -71,13 +71,12 @@ def hedges() -> None:
             "This needs every study's means and SDs, so that it can be put both in SDs and in its own units."
         )
         return
-    standard, own = Units("smd", level=units.level), Units("absolute", units.unit, units.level)
+    standard = Units("smd", level=units.level)
     st.markdown(
         f"An ordinary meta-analysis gives Hedges' g = **{standard.center(back.g)}** ({units.level_name} "
         f"{standard.range(back.g)}). What that is in real units depends on the SD that you multiply it by."
     )
-    rows = {**back.by_sd, "Pooled directly in own units": back.direct}
-    drawing.chart(interval_chart(rows, own, {"Pooled directly in own units": POOLED_COLOUR}), "hedges")
+    drawing.chart(hedges_chart(back, units), "hedges")
     st.caption("Real units mean something only if every study used the same instrument.")
 
 

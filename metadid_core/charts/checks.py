@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import altair as alt
 import numpy as np
 
+from metadid_core.charts.intervals import interval_chart
 from metadid_core.charts.style import (
     DESIGN_COLOURS,
     GREY,
@@ -23,6 +24,7 @@ from metadid_core.charts.style import (
 from metadid_core.results.fit import Fit
 from metadid_core.results.predictive import (
     CdfCheck,
+    DesignCheck,
     StudyCheck,
     cell_cdfs,
     effect_cdfs,
@@ -155,6 +157,13 @@ def study_check_chart(fit: Fit, checks: Sequence[StudyCheck]) -> alt.LayerChart:
         ),
     ]
     return finish(layers, 340)
+
+
+def agreement_chart(fit: Fit, checks: Sequence[DesignCheck]) -> alt.LayerChart:
+    """How far each design's studies lie from the rest."""
+    misses = {DESIGN_LABELS[check.design]: check.miss for check in checks}
+    colours = {DESIGN_LABELS[design]: colour for design, colour in DESIGN_COLOURS.items()}
+    return interval_chart(misses, fit.units, colours, "Unexplained difference")
 
 
 def funnel_chart(fit: Fit) -> alt.LayerChart:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import altair as alt
 
+from metadid_core.charts.intervals import interval_chart
 from metadid_core.charts.style import (
     GREY,
     NAIVE_COLOUR,
@@ -16,7 +17,9 @@ from metadid_core.charts.style import (
     padded,
     tooltips,
 )
+from metadid_core.results.back_transform import BackTransformation
 from metadid_core.results.comparison import NAIVE_MODEL, POOLED_MODEL, Comparison
+from metadid_core.results.wording import Units
 from metadid_core.studies.study import DESIGN_LABELS, Design
 
 METHOD_COLOURS = {POOLED_MODEL: POOLED_COLOUR, NAIVE_MODEL: NAIVE_COLOUR}
@@ -89,3 +92,11 @@ def share_chart(shares: Mapping[str, Mapping[Design, float]]) -> alt.LayerChart:
         .encode(x=alt.X("middle:Q"), y=y, text=alt.Text("text:N")),
     ]
     return finish(layers, alt.Step(34))
+
+
+def hedges_chart(
+    back: BackTransformation, units: Units, name: str = "own units", domain: tuple[float, float] | None = None
+) -> alt.LayerChart:
+    """What one g means under each SD, above the estimate that never left the outcome's units."""
+    direct, own = f"Pooled directly in {name}", Units("absolute", units.unit, units.level)
+    return interval_chart({**back.by_sd, direct: back.direct}, own, {direct: POOLED_COLOUR}, domain=domain)

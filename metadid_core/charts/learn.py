@@ -4,14 +4,12 @@ from collections.abc import Collection, Mapping, Sequence
 
 import altair as alt
 
-from metadid_core.charts.comparison import METHOD_COLOURS
+from metadid_core.charts.comparison import METHOD_COLOURS, hedges_chart
 from metadid_core.charts.density import Curve, Window, density_chart
-from metadid_core.charts.intervals import interval_chart
 from metadid_core.charts.style import (
     DESIGN_COLOURS,
     GREY,
     INK,
-    POOLED_COLOUR,
     Row,
     finish,
     layer,
@@ -129,10 +127,7 @@ def hormone_chart(hours: float) -> alt.LayerChart:
 
 
 def answers_chart(back: BackTransformation, truth: float) -> alt.LayerChart:
-    """What one g means in points under each SD, above the estimate that never left them."""
-    direct = "Pooled directly in points"
-    rows = {**back.by_sd, direct: back.direct}
-    chart = interval_chart(rows, Units("absolute", "points"), {direct: POOLED_COLOUR}, domain=(0, 2 * truth))
+    chart = hedges_chart(back, Units("absolute", "points"), "points", (0, 2 * truth))
     line = layer([{"value": truth, "text": "Truth"}]).encode(x=alt.X("value:Q"))
     return chart.add_layers(
         line.mark_rule(**_TRUTH_RULE), line.mark_text(y=-8).encode(text=alt.Text("text:N"))

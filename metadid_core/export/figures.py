@@ -1,13 +1,19 @@
 """Every figure of an analysis, with a title and a caption. Nothing is computed until it is drawn."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import Literal
 
 from metadid_core.charts.bubble import bubble_chart
-from metadid_core.charts.checks import funnel_chart, pp_check_cdf, pp_check_effects, trace_chart
-from metadid_core.charts.comparison import METHOD_COLOURS, design_weight_chart, gap_chart
+from metadid_core.charts.checks import (
+    agreement_chart,
+    funnel_chart,
+    pp_check_cdf,
+    pp_check_effects,
+    trace_chart,
+)
+from metadid_core.charts.comparison import METHOD_COLOURS, design_weight_chart, gap_chart, hedges_chart
 from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.charts.forest import forest_chart, forest_domain, forest_pages
 from metadid_core.charts.intervals import interval_chart
@@ -19,7 +25,7 @@ from metadid_core.charts.sensitivity import (
     tipping_chart,
     trial_chart,
 )
-from metadid_core.charts.style import DESIGN_COLOURS, NAIVE_COLOUR, POOLED_COLOUR, Chart
+from metadid_core.charts.style import NAIVE_COLOUR, POOLED_COLOUR, Chart
 from metadid_core.charts.trend import trend_chart
 from metadid_core.engines.posterior import FitError
 from metadid_core.export.subject import Subject
@@ -35,11 +41,9 @@ from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.specifications import specification_curve
 from metadid_core.results.sensitivity.sweeps import Knob, knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
-from metadid_core.results.sensitivity.trials import Trial
 from metadid_core.results.studies import control_changes, study_results
-from metadid_core.results.wording import Units, parameter_label
+from metadid_core.results.wording import parameter_label
 from metadid_core.studies.problems import DataError
-from metadid_core.studies.study import DESIGN_LABELS
 
 Section = Literal["results", "studies", "comparison", "sensitivity", "checks"]
 #: In the report and the ZIP, in the ZIP alone, or too slow or numerous to make unasked.
@@ -152,9 +156,7 @@ def _comparison(fit: Fit) -> Iterator[Figure]:
         return density_chart([Curve(POOLED_MODEL, fit.draws()), naive], units, height=200)
 
     def hedges() -> Chart:
-        back, direct = back_transform(fit), "Pooled directly in own units"
-        own = Units("absolute", units.unit, units.level)
-        return interval_chart({**back.by_sd, direct: back.direct}, own, {direct: POOLED_COLOUR})
+        return hedges_chart(back_transform(fit), units)
 
     yield Figure(
         "methods",
@@ -200,9 +202,7 @@ def _sensitivity(subject: Subject) -> Iterator[Figure]:
         return Figure(key, "sensitivity", title, caption, chart, width, use)
 
     def influence() -> Chart:
-        found = leave_one_out(fit)
-        rows = [replace(trial, label=f"Without {trial.label}") for trial in found.leading(MOST_INFLUENTIAL)]
-        return trial_chart(fit, [Trial(f"All {count:,} studies", {}, found.full), *rows], zoom=True)
+        return trial_chart(fit, leave_one_out(fit).rows(MOST_INFLUENTIAL), zoom=True)
 
     def swept(knob: Knob) -> Chart:
         return sweep_chart(sweep(fit, knob))
@@ -257,10 +257,7 @@ def _checks(fit: Fit) -> Iterator[Figure]:
     yield Figure("funnel", "checks", "Funnel plot", caption, partial(funnel_chart, fit))
 
     def agreement() -> Chart:
-        checks = predictive.design_checks(fit, predictive.replicated_effects(fit))
-        misses = {DESIGN_LABELS[check.design]: check.miss for check in checks}
-        colours = {DESIGN_LABELS[design]: colour for design, colour in DESIGN_COLOURS.items()}
-        return interval_chart(misses, fit.units, colours, "Unexplained difference")
+        return agreement_chart(fit, predictive.design_checks(fit, predictive.replicated_effects(fit)))
 
     if sum(map(bool, fit.design_counts.values())) > 1:
         caption = f"How far each design lies from the rest. Those that agree have a {level} that covers zero."

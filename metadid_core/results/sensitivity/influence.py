@@ -1,6 +1,6 @@
 """Leave one out: what each study does to the estimate, its interval and the spread between studies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -46,6 +46,11 @@ class Influence(Finding):
         """The first `count` trials, with those that change the verdict taking precedence."""
         kept = set(list(dict.fromkeys([*dissenters(self.fit, self.trials), *self.trials]))[:count])
         return [trial for trial in self.trials if trial in kept]
+
+    def rows(self, count: int) -> list[Trial]:
+        """For a chart: all the studies, then the leading trials."""
+        shown = (replace(trial, label=f"Without {trial.label}") for trial in self.leading(count))
+        return [Trial(f"All {len(self.trials):,} studies", {}, self.full), *shown]
 
     def table(self) -> pd.DataFrame:
         """With the changes as numbers, so that they can be sorted."""

@@ -1,6 +1,5 @@
 """One function for each way of asking whether the conclusion holds."""
 
-from dataclasses import replace
 from functools import partial
 
 import streamlit as st
@@ -21,7 +20,6 @@ from metadid_core.results.sensitivity.specifications import MOST_COMBINATIONS, s
 from metadid_core.results.sensitivity.subsets import columns, subsets
 from metadid_core.results.sensitivity.sweeps import knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
-from metadid_core.results.sensitivity.trials import Trial
 from pages.shared import drawing
 from pages.shared.sensitivity import findings, work
 from pages.shared.text import plain
@@ -68,10 +66,9 @@ def each_study(fit: Fit) -> None:
         return
     if found:
         findings.verdict(found)
-        shown = [replace(trial, label=f"Without {trial.label}") for trial in found.leading(STUDIES_SHOWN)]
-        trials = [Trial(f"All {len(found.trials):,} studies", {}, found.full), *shown]
+        trials = found.rows(STUDIES_SHOWN)
         findings.choosable_chart(trial_chart(fit, trials, zoom=True), trials, "influence")
-        findings.reasons(shown)
+        findings.reasons(trials)
         findings.numbers(found.table, "influence", f"All {len(found.trials):,} as a table")
 
 
