@@ -61,12 +61,7 @@ with right, st.container(key="sticky"):
             notes.append(f"The default assumptions give {fit.units.full(default.estimate())}.")
         st.caption(plain(" ".join(filter(None, notes))))
     st.caption(plain(changes_sentence(settings, BELIEFS)))
-    st.button(
-        "Back to the default assumptions",
-        icon=":material/restart_alt:",
-        disabled=settings.reset(BELIEFS) == settings,
-        on_click=partial(state.update, **dict(settings.reset(BELIEFS))),
-    )
+    controls.back_to_defaults()
 
 with left, st.container(key="controls", gap="xsmall"):
     controls.setting("scale")

@@ -7,11 +7,13 @@ import pytest
 from metadid_core.engines import toolchain
 from tests.browser import harness
 
+# What a contributor's machine may lack, CI must have.
+give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+
 
 @pytest.fixture(scope="session")
 def browser():
     if not shutil.which("chromium"):
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
         give_up("needs chromium on PATH (on Debian: apt-get install chromium)")
     with harness.chromium() as browser:
         yield browser
@@ -28,5 +30,5 @@ def shared() -> Path:
     """The folder of published tables that may not be copied into the project."""
     folder = Path(__file__).resolve().parents[2] / "shared"
     if not folder.is_dir():
-        pytest.skip("needs the published tables in ../shared, beside the checkout")
+        give_up("needs the published tables in ../shared, beside the checkout")
     return folder

@@ -113,7 +113,7 @@ def _setting_notes(model: Model) -> Iterator[str]:
         yield "Uncontrolled and post-only studies are assumed to have no time trend."
     if settings.baseline_imbalance == "fixed_zero" and model.of_design("rct").any():
         yield "The arms of post-only studies are assumed to have started level."
-    if count := sum(study.randomised and study.design in ("did", "rct") for study in model.studies):
+    if count := sum(study.design in ("did", "rct") for study in model.studies if study.randomised):
         yield f"Studies marked as randomised ({count}) are assumed to have no true baseline imbalance."
     if model.trend_shifts.any():
         yield f"Uncontrolled studies are assumed to have an extra time trend of {settings.pp_trend_shift:g}."

@@ -10,6 +10,7 @@ from metadid_core.model.settings import NAIVE, Settings, has_imbalance, has_tren
 from metadid_core.studies.checks import check
 from metadid_core.studies.problems import DataError, Fix, Problem
 from metadid_core.studies.study import Study
+from metadid_core.studies.tables import rows_called
 
 
 def find_problems(analysis: Analysis) -> list[Problem]:
@@ -38,16 +39,17 @@ def find_problems(analysis: Analysis) -> list[Problem]:
 
 def configured(analysis: Analysis, settings: Mapping[str, Any]) -> Analysis:
     """With a user's settings. Where they are faulty, the error also lists what is wrong with the rows."""
+    if "exclude" in settings:
+        typed = analysis.with_settings(exclude=settings["exclude"]).settings.exclude
+        analysis = analysis.with_settings(exclude=rows_called(analysis.data.table, typed))
     try:
-        return analysis.with_settings(**settings)
+        return analysis.with_settings(**{**settings, "exclude": analysis.settings.exclude})
     except DataError as error:
-        included = analysis.with_settings(exclude=settings.get("exclude", analysis.settings.exclude))
-        raise DataError([*_row_problems(included), *error.problems]) from None
+        raise DataError([*_row_problems(analysis), *error.problems]) from None
 
 
-def _row_problems(analysis: Analysis) -> list[Problem]:
-    excluded = set(analysis.settings.exclude)
-    return [problem for problem in check(analysis.data).problems if problem.study not in excluded]
+def _row_problems(analysis: Analysis) -> tuple[Problem, ...]:
+    return check(analysis.data).problems_without(analysis.settings.exclude)
 
 
 def unidentified(studies: Sequence[Study], settings: Settings, by_direction: bool) -> list[str | None]:

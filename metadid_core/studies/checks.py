@@ -1,7 +1,7 @@
 """Check a whole table: the studies that are sound, and every problem with the rest."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -16,14 +16,30 @@ from metadid_core.studies.study import Study
 
 @dataclass(frozen=True)
 class Checked:
-    """`studies` are the rows without problems, in table order. `ids` has one name a row, faulty rows too."""
+    """`studies` are the rows without faults, in table order. `ids` has one name a row, faulty rows too."""
 
     studies: tuple[Study, ...] = ()
-    problems: tuple[Problem, ...] = ()
+    faults: tuple[Problem, ...] = ()
+    namesakes: tuple[tuple[int, ...], ...] = ()  # sets of rows that were typed with one name
     notes: tuple[Note, ...] = ()
     ids: tuple[str, ...] = ()
     extra_columns: tuple[str, ...] = ()
     mixed_directions: bool = False
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        return self.problems_without(())
+
+    def problems_without(self, left_out: Iterable[str]) -> tuple[Problem, ...]:
+        """Those of the rows in use. A repeated name is one only while more than one of its rows is."""
+        left_out = set(left_out)
+        found = [fault for fault in self.faults if fault.study not in left_out]
+        remedy = "Give each its own name if they are different studies, or delete the repeat."
+        for rows in self.namesakes:
+            if len(used := [row for row in rows if self.ids[row] not in left_out]) > 1:
+                cause = f"{len(used)} rows have this name."
+                found += (Problem(cause, remedy, self.ids[row], "study_id", row) for row in used)
+        return tuple(sorted(found, key=lambda problem: problem.row or 0))
 
 
 @lru_cache(maxsize=16)
@@ -32,14 +48,14 @@ def check(data: Dataset) -> Checked:
     columns = tables.by_column(data.table)
     ids = tables.names(data.table)
     if len(ids) > limits.MAX_STUDIES:
-        return Checked(problems=(limits.TOO_MANY_STUDIES,), ids=ids)
+        return Checked(faults=(limits.TOO_MANY_STUDIES,), ids=ids)
 
     readings = tables.read_numbers(columns)
     extras = {name: _extra(columns[name], readings[name]) for name in columns if name not in STANDARD}
     numeric = {name: column for name, column in readings.items() if name in NUMERIC}
     directions = {words.DIRECTION_WORDS.get(words.squash(cell)) for cell in set(columns.get("direction", ()))}
     mixed = {"higher", "lower"} <= directions
-    uses = Counter(map(tables.canonical, ids))
+    named: dict[str, list[int]] = defaultdict(list)
     individual = {*(sample.study for sample in data.samples), *data.reduced}
 
     rows, studies = [], []
@@ -54,13 +70,12 @@ def check(data: Dataset) -> Checked:
         study = row.study({c: values[index] for c, values in extras.items()}, individual=name in individual)
         if "study_id" not in text:
             row.fault("study_id", "This study has no name.", "Type one, such as its first author and year.")
-        elif (count := uses[tables.canonical(name)]) > 1:
-            remedy = "Give each its own name if they are different studies, or delete the repeat."
-            row.fault("study_id", f"{count} rows have this name.", remedy)
-        if mixed and numbers.is_missing(text.get("direction", "")):
+        else:
+            named[tables.canonical(text["study_id"])].append(index)
+        if any(directions) and numbers.is_missing(text.get("direction", "")):
             row.fault(
                 "direction",
-                "The studies differ in which way is better, and this one does not say.",
+                "Other studies say which way is better, and this one does not.",
                 "Type higher or lower.",
             )
         if study is not None and not row.problems:
@@ -68,7 +83,8 @@ def check(data: Dataset) -> Checked:
 
     return Checked(
         studies=tuple(studies),
-        problems=tuple(problem for row in rows for problem in row.problems),
+        faults=tuple(problem for row in rows for problem in row.problems),
+        namesakes=tuple(tuple(rows) for rows in named.values() if len(rows) > 1),
         notes=(
             *data.notes,
             *_notes([row for row in rows if not row.problems], studies),

@@ -51,7 +51,9 @@ def remedies(data: Dataset, problem: Problem) -> list[Remedy]:
     if column == "effect_scale":
         return [fill(label, scale) for scale, label in _SCALES.items()]
     if column == "direction":
-        return [Remedy(f"{way.title()} is better", {(row, column): way}) for way in ("higher", "lower")]
+        ways = ("higher", "lower")
+        single = [Remedy(f"{way.title()} is better", {(row, column): way}) for way in ways]
+        return single + [remedy for way in ways if len((remedy := fill(way.title(), way)).changes) > 1]
     if column == "randomised":
         return [fill("Yes", "yes"), fill("No", "no")]
     if column not in NUMERIC:
@@ -107,6 +109,8 @@ def _doubts(data: Dataset, mark: str) -> dict[tuple[int, str], Ambiguous]:
 
 
 def _numbered(data: Dataset) -> Changes:
-    names = tables.names(data.table)
+    names = tables.typed_names(data.table)
     pairs = zip(names, distinct([tables.canonical(name) for name in names]), strict=True)
-    return {(row, "study_id"): new for row, (old, new) in enumerate(pairs) if tables.canonical(old) != new}
+    return {
+        (row, "study_id"): new for row, (old, new) in enumerate(pairs) if old and tables.canonical(old) != new
+    }

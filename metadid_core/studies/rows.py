@@ -77,9 +77,7 @@ class Row:
         if self.problems or design is None:
             return None
         control, treatment = (self._arm(group, values) for group in GROUPS)
-        return Study(
-            self.id, design, control, treatment, reported, bool(randomised), direction, individual, extras
-        )
+        return Study(self.id, design, control, treatment, reported, randomised, direction, individual, extras)
 
     def _values(self, columns: tuple[str, ...]) -> dict[str, float]:
         """The sound numbers among these columns, with SEs turned into SDs."""

@@ -67,7 +67,7 @@ class Study:
     control: Arm = Arm()
     treatment: Arm = Arm()
     reported: Reported | None = None
-    randomised: bool = False
+    randomised: bool | None = None  # None where nobody has said
     direction: Direction | None = None
     individual: bool = False
     extras: Mapping[str, float | str | None] = field(default_factory=dict)

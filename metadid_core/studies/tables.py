@@ -32,10 +32,27 @@ def records(table: Table) -> list[dict[str, str]]:
     return [dict(zip(table.columns, row, strict=False)) for row in table.rows]
 
 
+def typed_names(table: Table) -> list[str]:
+    return [record.get("study_id", "").strip() for record in records(table)]
+
+
 def names(table: Table) -> tuple[str, ...]:
-    """Each row's study. A row without a name goes by its number until it gets one."""
-    typed = (record.get("study_id", "").strip() for record in records(table))
-    return tuple(name or f"Row {row}" for row, name in enumerate(typed, 1))
+    """A name for each row that no other has. One without a name, or with an earlier row's, adds its number."""
+    found: dict[str, str] = {}
+    for row, typed in enumerate(typed_names(table), 1):
+        name = typed or f"Row {row}"
+        while canonical(name) in found:
+            name += f" (row {row})"
+        found[canonical(name)] = name
+    return tuple(found.values())
+
+
+def rows_called(table: Table, typed: Iterable[str]) -> list[str]:
+    """The rows that these names mean to someone who reads the table, where several may share one."""
+    typed = list(typed)
+    wanted = set(typed)
+    pairs = zip(names(table), typed_names(table), strict=True)
+    return list(dict.fromkeys([*typed, *(name for name, text in pairs if text in wanted)]))
 
 
 def canonical(name: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from metadid_core.model.settings import Settings, label, options, why_inert
+from metadid_core.model.settings import ASSUMPTIONS, Settings, label, options, why_inert
 from metadid_core.results.fit import Fit
 from metadid_core.results.prior_guide import linear_steps
 from metadid_core.results.wording import SETTING_SYMBOLS
@@ -78,6 +78,17 @@ def slider(
     stops = sorted({show(stop): stop for stop in (*values, value)}.values())
     st.select_slider(
         title, stops, format_func=show, **arguments, **state.bind(key, value, write, gradual=True)
+    )
+
+
+def back_to_defaults() -> None:
+    settings = state.analysis().settings
+    defaults = settings.reset([name for name in ASSUMPTIONS if name != "scale"])
+    st.button(
+        "Back to the default assumptions",
+        icon=":material/restart_alt:",
+        disabled=defaults == settings,
+        on_click=lambda: state.update(**dict(defaults)),
     )
 
 

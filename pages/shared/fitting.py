@@ -10,7 +10,7 @@ from metadid_core.engines.posterior import FitError, Posterior
 from metadid_core.model.analysis import Analysis
 from metadid_core.results.fit import Fit, essentials, live_fit, model_of
 from metadid_core.studies.problems import DataError
-from pages.shared import links, panels, state
+from pages.shared import links, obstacles, panels, state
 from pages.shared.text import plain
 
 POLL_SECONDS = 1.0
@@ -32,7 +32,7 @@ def current_fit() -> Fit | None:
     try:
         model = model_of(analysis)
     except DataError as error:
-        panels.no_result(error.problems)
+        obstacles.no_result(error.problems)
         return None
     progress = _ask_stan(analysis)
     fit, failure = None, ""

@@ -1,8 +1,6 @@
 """Pieces of layout that several screens use."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 
 import streamlit as st
@@ -10,20 +8,13 @@ from streamlit.delta_generator import DeltaGenerator
 
 from metadid_core.examples import example_of
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.settings import ASSUMPTIONS
 from metadid_core.results.estimate import Estimate
 from metadid_core.results.fit import Fit
 from metadid_core.results.wording import Units
 from metadid_core.studies.checks import check
-from metadid_core.studies.problems import Problem
 from metadid_core.studies.simulate import is_simulated
-from pages.shared import links, state
-from pages.shared.data.looks import heading
+from pages.shared import second_look, state
 from pages.shared.text import plain
-
-PROBLEMS_SHOWN = 8
-# A remedy names its setting in brackets for someone who writes code. On screen a button does that job.
-_SETTING_ASIDE = re.compile(rf" \((?:{'|'.join(ASSUMPTIONS)})\b[^)]*\)")
 
 
 def data_name(analysis: Analysis) -> str:
@@ -40,34 +31,7 @@ def headline(fit: Fit) -> None:
     st.subheader(plain(fit.sentence), anchor=False)
     for caveat in fit.caveats:
         st.warning(plain(caveat), icon=":material/warning:")
-
-
-def no_result(problems: Sequence[Problem]) -> None:
-    """Why there is no result, with the remedies that one click can give."""
-    count = "one problem is" if len(problems) == 1 else f"{len(problems):,} problems are"
-    with st.container(border=True):
-        st.markdown(f"**There is no result until {count} mended.**")
-        for problem in problems[:PROBLEMS_SHOWN]:
-            st.markdown(f":material/error: {plain(_for_screen(problem))}")
-        if len(problems) > PROBLEMS_SHOWN:
-            st.caption(f"And {len(problems) - PROBLEMS_SHOWN:,} more, listed on the Data screen.")
-        with st.container(horizontal=True, vertical_alignment="center"):
-            for i, fix in enumerate(dict.fromkeys(fix for problem in problems for fix in problem.fixes)):
-                st.button(
-                    plain(fix.label), key=f"fix:{i}", on_click=partial(links.update, **dict(fix.settings))
-                )
-            if faulty := list(dict.fromkeys(problem.study for problem in problems if problem.study)):
-                exclude = [*state.analysis().settings.exclude, *faulty]
-                these = "this study" if len(faulty) == 1 else f"these {len(faulty):,} studies"
-                st.button(
-                    f"Leave out {these}", key="fix:exclude", on_click=partial(state.update, exclude=exclude)
-                )
-            st.page_link("pages/data.py", label="Open the table", icon=":material/table:")
-
-
-def _for_screen(problem: Problem) -> str:
-    remedy = _SETTING_ASIDE.sub("", problem.remedy) if problem.fixes else problem.remedy
-    return str(replace(problem, column=problem.column and heading(problem.column), remedy=remedy))
+    second_look.show(fit.analysis)
 
 
 def margin_and_body(key: str) -> Sequence[DeltaGenerator]:

@@ -8,6 +8,14 @@ from tests.browser import harness
 expect.set_options(timeout=20_000)
 
 
+@pytest.fixture(autouse=True)
+def no_traceback():
+    """The browser is never shown one, so only the server's log tells."""
+    yield
+    printed = harness.printed_since_last_asked()
+    assert "Traceback" not in printed, printed
+
+
 @pytest.fixture(scope="session")
 def server(browser):
     """One dashboard for all the tests, as a user would start it. Ask for `stan` too if Stan must be ready."""
@@ -20,7 +28,6 @@ def live_server(browser, tmp_path_factory):
     """Without Stan, so that the numbers on screen can be compared exactly."""
     with harness.serve(harness.without_stan(tmp_path_factory.mktemp("cache"))) as server:
         yield server
-        assert "Traceback" not in server.log()
 
 
 @pytest.fixture

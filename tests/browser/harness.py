@@ -47,6 +47,25 @@ class Server:
         return self.log_file.read_text(errors="replace")
 
 
+_read_up_to: dict[Server, int] = {}  # of the running servers
+_unread: list[str] = []
+
+
+def printed_since_last_asked() -> str:
+    """What every server has printed meanwhile, including those that have ended."""
+    for server in _read_up_to:
+        _read_on(server)
+    printed = "".join(_unread)
+    _unread.clear()
+    return printed
+
+
+def _read_on(server: Server) -> None:
+    log = server.log()
+    _unread.append(log[_read_up_to[server] :])
+    _read_up_to[server] = len(log)
+
+
 def without_stan(cache: Path) -> dict[str, str]:
     """The environment of a machine that has no Stan and may not fetch it. `cache` is an empty folder."""
     return {"METADID_CACHE": str(cache), "METADID_DOWNLOAD_STAN": "0", "CMDSTAN": ""}
@@ -77,11 +96,14 @@ def serve(
             stdout=log,
             stderr=log,
         )
+        server = Server(address, port, process, Path(log.name))
+        _read_up_to[server] = 0
         try:
-            server = Server(address, port, process, Path(log.name))
             _wait_until_up(server)
             yield server
         finally:
+            _read_on(server)
+            del _read_up_to[server]
             process.terminate()
             with suppress(subprocess.TimeoutExpired):
                 process.wait(10)

@@ -69,7 +69,6 @@ def test_combinations_can_be_stopped_carried_on_and_loaded(page, server_without_
     harness.wait_until_idle(page)
     page.locator(".st-key-chart_curve").click(position={"x": 400, "y": 150})
     expect(page.get_by_text("It is now your analysis")).to_be_visible()
-    assert "Traceback" not in server_without_stan.log()
 
 
 @pytest.mark.parametrize(

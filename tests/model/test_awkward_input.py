@@ -60,8 +60,10 @@ def test_a_standard_column_is_not_said_to_be_absent(table):
     assert problems(table, covariates="n_treatment")[0].remedy == "Copy it under another name."
 
 
-def test_blank_directions_in_a_table_of_one_direction_change_nothing(table):
-    fit = live(table.assign(direction=[None] * 4 + ["lower", None] * 2))
+def test_blank_directions_are_asked_about_and_one_direction_changes_nothing(table):
+    found = problems(table.assign(direction=["lower"] * 6 + [None] * 2))
+    assert [(p.study, p.column) for p in found] == [("study_7", "direction"), ("study_8", "direction")]
+    fit = live(table.assign(direction="lower"))
     assert (fit.draws() == live(table).draws()).all()
     assert "is included" in why_inert("allow_no_did", fit.model.studies, fit.settings)
 

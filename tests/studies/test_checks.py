@@ -59,13 +59,14 @@ def test_names_that_only_look_the_same_are_repeats():
     assert [problem.row for problem in result.problems] == [0, 1]
 
 
-def test_a_blank_direction_is_a_problem_only_where_directions_differ():
+def test_a_blank_direction_is_a_problem_where_other_rows_give_one():
     def table(*directions):
         return checked(
             "\n".join([f"{PP},direction", *(f"S{at},20,10,2,8,2,{d}" for at, d in enumerate(directions))])
         )
 
-    assert (table("lower", "").mixed_directions, places(table("lower", ""))) == (False, [])
+    assert (table("lower", "").mixed_directions, places(table("lower", ""))) == (False, [("S1", "direction")])
+    assert places(table("", "")) == []
     mixed = table("Decrease", "higher is better", "")
     assert (mixed.mixed_directions, places(mixed)) == (True, [("S2", "direction")])
     assert [study.direction for study in mixed.studies] == ["lower", "higher"]
@@ -77,7 +78,7 @@ def test_the_users_own_columns():
     )
     assert result.extra_columns == ("Dose (mg)", "Support")
     assert [list(study.extras.values()) for study in result.studies] == [[1.5, "none"], [None, "phone"]]
-    assert [study.randomised for study in result.studies] == [True, False]
+    assert [study.randomised for study in result.studies] == [True, None]
 
 
 def test_a_list_in_a_users_column_does_not_change_how_results_are_read():

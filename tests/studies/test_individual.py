@@ -135,7 +135,10 @@ def test_summaries_and_individuals_go_together_but_no_study_may_be_in_both():
     both = check(to_dataset(summaries, people()))
     assert [study.individual for study in both.studies] == [False] * 10 + [True]
     assert same(both.studies[:10], studies(CLEAN))
-    assert places(check(to_dataset(summaries, people().assign(study_id="S01")))) == [("S01", "study_id")] * 2
+    assert places(check(to_dataset(summaries, people().assign(study_id="S01")))) == [
+        ("S01", "study_id"),
+        ("S01 (row 11)", "study_id"),
+    ]
 
 
 WORDS = st.sampled_from(

@@ -89,7 +89,7 @@ def _kinds(model: Model, study: Study) -> list[object]:
     """The groups of which the last member takes a parameter, or a pool's only reading, with it."""
     gives_trend = study.reported and study.reported.trend_se > 0
     return [
-        (study.design, study.direction, study.randomised, gives_trend),
+        (study.design, study.direction, bool(study.randomised), gives_trend),
         ("gives ρ", bool(_rho_report(model, study))),
         ("lacks ρ", lacks_rho(study, derive=not model.settings.match_r)),
     ]

@@ -46,7 +46,7 @@ def as_it_stands(sheet: Sheet) -> Dataset | None:
             raise
         return None
     checked, columns = check(data), tables.by_column(data.table)
-    repeated = len(set(checked.ids)) <= 0.75 * len(checked.ids)
+    repeated = 4 * sum(len(rows) - 1 for rows in checked.namesakes) >= len(checked.ids)
     paired = sum(bool(numbers.split_pair(cell)) for name in MEANS for cell in columns.get(name, ()))
     if repeated or 2 * paired > len(checked.ids):
         return None

@@ -8,11 +8,9 @@ from metadid_core.examples import EXAMPLES, Example
 from metadid_core.studies import limits
 from metadid_core.studies.columns import USUAL
 from metadid_core.studies.dataset import Dataset, Table
-from metadid_core.studies.problems import DataError
 from metadid_core.studies.template import template
-from metadid_core.studies.wizard.steps import Import
 from pages.shared import state
-from pages.shared.data import changes, form, looks, wizard
+from pages.shared.data import changes, form, wizard
 from pages.shared.text import plain
 
 FILE_TYPES = ("csv", "tsv", "txt", "xlsx", "xlsm", "xls", "ods")
@@ -64,7 +62,7 @@ def _upload() -> None:
         key="upload",
     )
     if file is not None:
-        _read(file.getvalue(), file.name, add=add)
+        wizard.read(file.getvalue(), file.name, add=add)
 
 
 def _paste() -> None:
@@ -76,24 +74,7 @@ def _paste() -> None:
         persist_state="session",
     )
     if st.button("Read these cells", type="primary"):
-        _read(text, "the pasted cells", add=add)
-
-
-def _read(content: bytes | str, name: str, *, add: bool) -> None:
-    with st.spinner("Reading…"):
-        work = Import.of(content)
-    try:
-        if work.problems and len(work.sheets) < 2:
-            raise DataError(work.problems)
-        if work.ready and not work.sheet.rivalled:
-            wizard.finish(work.ready, add=add)
-        else:
-            wizard.begin(work, name, add=add)
-    except DataError as error:
-        looks.refusal(error.problems)
-        st.caption("Nothing was changed.")
-    else:
-        st.rerun()
+        wizard.read(text, "the pasted cells", add=add)
 
 
 def _examples() -> None:

@@ -36,7 +36,24 @@ class _Progress:
         self.step = step
 
 
-def begin(work: Import, name: str, *, add: bool) -> None:
+def read(content: bytes | str, name: str, *, add: bool) -> None:
+    with st.spinner("Reading…"):
+        work = Import.of(content)
+    try:
+        if work.problems and len(work.sheets) < 2:
+            raise DataError(work.problems)
+        if work.ready and not work.sheet.rivalled:
+            finish(work.ready, add=add)
+        else:
+            _begin(work, name, add=add)
+    except DataError as error:
+        looks.refusal(error.problems)
+        st.caption("Nothing was changed.")
+    else:
+        st.rerun()
+
+
+def _begin(work: Import, name: str, *, add: bool) -> None:
     questions.keep(work)
     state.remember("wizard", _Progress(name, add, next(work.questions())))
 
