@@ -1,5 +1,7 @@
 """Time reading, checking and reducing, on simulated tables: `python -m benchmarks.reading`."""
 
+import resource
+import subprocess
 import sys
 import tempfile
 import time
@@ -10,13 +12,16 @@ from statistics import median
 
 import numpy as np
 import pandas as pd
+import xlsxwriter
 
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import required
 from metadid_core.studies.hints import hints
+from metadid_core.studies.limits import MAX_EMPTY_CELLS
 from metadid_core.studies.load import load_files, to_dataset
 
 REDUCTION_TARGET = 3.0  # seconds, for a million individual rows
+STRAY_TARGET = (3.0, 500)  # seconds and megabytes, to read or refuse a workbook with a stray cell
 RNG = np.random.default_rng(1)
 
 
@@ -52,8 +57,34 @@ def report(name: str, work: Callable[[], object], repeats: int = 3) -> float:
     return median(wall)
 
 
+_READ_ALONE = """
+import sys, time
+from metadid_core.studies.wizard.steps import Import
+start = time.perf_counter()
+work = Import.of(open(sys.argv[1], "rb").read())
+print(time.perf_counter() - start, "refused" if work.problems else "read")
+"""
+
+
+def stray_cell(file: Path, row: int, column: int) -> bool:
+    """Whether a small table with one far cell meets its target, in a process of its own."""
+    table = summaries(10)
+    with xlsxwriter.Workbook(file) as book:
+        sheet = book.add_worksheet()
+        for at, cells in enumerate([table.columns, *table.to_numpy().tolist()]):
+            sheet.write_row(at, 0, cells)
+        sheet.write(row - 1, column - 1, 1)
+    took, outcome = subprocess.check_output([sys.executable, "-c", _READ_ALONE, file], text=True).split()
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000  # the largest so far, on Linux
+    name = f"Stray cell at row {row:,}, column {column}"
+    print(f"{name:<42}{1000 * float(took):>9,.1f} ms ({outcome}; {peak:,.0f} MB at most)", flush=True)
+    return float(took) <= STRAY_TARGET[0] and peak <= STRAY_TARGET[1]
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
+        places = ((1_048_576, 47), (MAX_EMPTY_CELLS // 47, 47), (MAX_EMPTY_CELLS // 12, 12))
+        missed = [place for place in places if not stray_cell(Path(folder) / "stray.xlsx", *place)]
         file = Path(folder) / "table.csv"
         for count in (50, 500, 5_000):
             summaries(count).to_csv(file, index=False)
@@ -65,6 +96,8 @@ def main() -> None:
         people.to_csv(file, index=False)
         report("Read and reduce 1,000,000 rows from CSV", partial(load_files, [file]))
         took = report("Reduce 1,000,000 rows from a DataFrame", partial(to_dataset, None, people))
+    if missed:
+        sys.exit(f"A stray cell at {missed[0]} missed its target.")
     if took > REDUCTION_TARGET:
         sys.exit(f"The reduction missed its target of {REDUCTION_TARGET:g} s.")
 

@@ -10,6 +10,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import numpy.typing as npt
@@ -20,11 +21,34 @@ import pyarrow.compute as pc
 from metadid_core.studies import limits, numbers
 from metadid_core.studies.headers import familiar
 from metadid_core.studies.problems import DataError, Problem
+from metadid_core.studies.survey import Survey, survey
 
 HEAD_ROWS = 60
+#: What a user may name, where a file is in none of the encodings that are recognised unaided.
+ENCODINGS = {
+    "utf_8": "Unicode (UTF-8)",
+    "cp1252": "Western European (Windows-1252)",
+    "mac_roman": "Western European (Mac)",
+    "cp850": "Western European (DOS)",
+    "cp1250": "Central European (Windows-1250)",
+    "iso8859_2": "Central European (ISO 8859-2)",
+    "cp1251": "Cyrillic (Windows-1251)",
+    "cp1253": "Greek (Windows-1253)",
+    "cp1254": "Turkish (Windows-1254)",
+    "cp1255": "Hebrew (Windows-1255)",
+    "cp1256": "Arabic (Windows-1256)",
+    "cp1257": "Baltic (Windows-1257)",
+    "cp1258": "Vietnamese (Windows-1258)",
+    "cp874": "Thai (Windows-874)",
+    "cp932": "Japanese (Shift JIS)",
+    "gb18030": "Simplified Chinese (GB 18030)",
+    "cp950": "Traditional Chinese (Big5)",
+    "cp949": "Korean (Windows-949)",
+}
 _SEPARATORS = "\t;,| "
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_UNAIDED = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, ParseError, EOFError, OSError, RuntimeError, KeyError, ValueError)
 _SAVE_AGAIN = "Save the table as CSV UTF-8 or as an Excel workbook (.xlsx), and try again."
 
 
@@ -43,8 +67,8 @@ def is_workbook(content: bytes) -> bool:
     return content.startswith((_ZIP, _OLD_EXCEL))
 
 
-def read_text(content: bytes | str) -> Grid:
-    text = content if isinstance(content, str) else _decode(content)
+def read_text(content: bytes | str, encoding: str | None = None) -> Grid:
+    text = content if isinstance(content, str) else _decode(content, encoding)
     text = text.lstrip("\ufeff").rstrip("\x1a\0")
     if (
         "\0" in text
@@ -70,10 +94,13 @@ class Workbook:
         from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
         try:
-            if content.startswith(_ZIP):
-                _require_modest(zipfile.ZipFile(io.BytesIO(content)))
+            self._surveys = (
+                _surveyed(zipfile.ZipFile(io.BytesIO(content))) if content.startswith(_ZIP) else {}
+            )
             self._book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
+        except DataError:
+            raise
+        except (CalamineError, *_DAMAGE) as error:
             cause = "This file is damaged, protected by a password, or not a workbook."
             raise DataError([Problem(cause, _SAVE_AGAIN)]) from error
         sheets = [sheet for sheet in self._book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
@@ -81,18 +108,32 @@ class Workbook:
         self.visible = tuple(sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible)
 
     def read(self, name: str) -> Grid:
-        from python_calamine import CalamineError, CellError
+        from python_calamine import CalamineError, CellError, MergedCellsNotSupported
 
         if name not in self.names:
             known = ", ".join(map(numbers.quote, self.names))
             raise DataError([Problem(f"There is no sheet {numbers.quote(name)}.", f"Choose from {known}.")])
         try:
-            sheet = self._book.get_sheet_by_name(name, load_merged_cells=False)
-            limits.require_cells(sheet.total_height, sheet.total_width)
+            try:
+                sheet = self._book.get_sheet_by_name(name, load_merged_cells=True)
+                merges = sheet.merged_cell_ranges
+            except MergedCellsNotSupported:
+                sheet, merges = self._book.get_sheet_by_name(name, load_merged_cells=False), []
+            found = self._surveys.get(name, Survey())
+            height, width = sheet.total_height, sheet.total_width
+            limits.require_compact(name, height, width, height * width - found.filled)
             rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
         except CalamineError as error:
             raise DataError([Problem(f"The sheet {numbers.quote(name)} is damaged.", _SAVE_AGAIN)]) from error
         typed = [[cell.value if isinstance(cell, CellError) else cell for cell in row] for row in rows]
+        for block in found.percents:
+            for row, column in itertools.product(block[0], block[1]):
+                if isinstance(share := typed[row][column], int | float):
+                    typed[row][column] = numbers.write_plainly(float(f"{100 * share:.14g}")) + "%"
+        # A cell merged downwards speaks for each of its rows. One merged sideways is a title or a heading.
+        for (top, left), (bottom, _) in merges:
+            for line in typed[top + 1 : bottom + 1]:
+                line[left : left + 1] = typed[top][left : left + 1]
         return _grid(as_text(typed), ragged=False)
 
 
@@ -114,14 +155,20 @@ def _text(cell: object) -> str:
     return "" if cell is None else str(cell)
 
 
-def _decode(content: bytes) -> str:
+def _decode(content: bytes, encoding: str | None) -> str:
     from charset_normalizer import from_bytes
 
-    # A table is too unlike prose for its look to tell encodings apart: given a longer look or more
-    # candidates, the library takes sound UTF-8 names for something else.
-    match = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0, steps=1, chunk_size=16).best()
+    if encoding:
+        try:
+            return content.decode(encoding)
+        except (LookupError, UnicodeError) as error:
+            cause = f"This file cannot be read in the encoding {numbers.quote(encoding)}."
+            raise DataError([Problem(cause, "Name another, such as cp1250 or utf-8.")]) from error
+    # A table is too unlike prose for its look to tell one code page from another, or to rule one out.
+    match = from_bytes(content, cp_isolation=_UNAIDED, threshold=1.0).best()
     if match is None:
-        raise DataError([Problem("This is not a table of text or a workbook.", _SAVE_AGAIN)])
+        cause = "This is not a table of text in a usual encoding, or a workbook."
+        raise DataError([Problem(cause, f"Name its encoding, if it is text. {_SAVE_AGAIN}")])
     return str(match)
 
 
@@ -169,13 +216,11 @@ def _grid(rows: Iterable[list[str]], *, ragged: bool) -> Grid:
     return Grid(cells, np.array(lengths) if ragged else None)
 
 
-def _require_modest(archive: zipfile.ZipFile) -> None:
-    """Refuse a workbook that would fill the memory, before any of it is unpacked."""
+def _surveyed(archive: zipfile.ZipFile) -> dict[str, Survey]:
+    """Refuse a workbook that would fill the memory, before any of it is built."""
     limits.require_unpacked_size(sum(entry.file_size for entry in archive.infolist()))
-    for name in archive.namelist():
-        if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-            with archive.open(name) as sheet:
-                corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"', sheet.read(4096))
-            if corner:
-                width = sum((letter - 64) * 26**place for place, letter in enumerate(corner[1][::-1]))
-                limits.require_cells(int(corner[2]), width)
+    surveys, empty = survey(archive), 0
+    for name, sheet in sorted(surveys.items(), key=lambda named: named[1].empty):
+        empty += sheet.empty
+        limits.require_compact(name, sheet.height, sheet.width, empty)
+    return surveys

@@ -1,5 +1,6 @@
 """How much input is taken. Past these, the refusal comes before the work."""
 
+from metadid_core.studies.numbers import quote
 from metadid_core.studies.problems import DataError, Problem
 
 MAX_STUDIES = 5_000
@@ -8,6 +9,7 @@ MAX_FILE_BYTES = 100_000_000
 MAX_UNPACKED_BYTES = 400_000_000
 MAX_COLUMNS = 1_000
 MAX_CELLS = 50_000_000
+MAX_EMPTY_CELLS = 2_000_000
 
 
 def too_many(what: str, limit: int, remedy: str) -> Problem:
@@ -33,10 +35,15 @@ def require_unpacked_size(size: int) -> None:
         raise DataError([Problem(cause, "Save the sheet that you need as CSV.")])
 
 
-def require_cells(rows: int, columns: int) -> None:
-    if rows * columns > MAX_CELLS:
-        remedy = "Delete stray cells far below or beside the table, or copy the table to a new sheet."
-        raise DataError([too_many("cells", MAX_CELLS, remedy)])
+def require_compact(sheet: str, rows: int, columns: int, empty: int) -> None:
+    """A sheet is built as a rectangle, so one stray cell can cost as much as millions of full ones."""
+    if empty > MAX_EMPTY_CELLS:
+        cause = (
+            f"The sheet {quote(sheet)} reaches to row {rows:,} and column {columns:,}, "
+            f"which takes in more than {MAX_EMPTY_CELLS:,} empty cells."
+        )
+        remedy = "Delete stray cells far below or beside the table, or copy the table to a new workbook."
+        raise DataError([Problem(cause, remedy)])
 
 
 def require_shape(rows: int, columns: int) -> None:
@@ -44,4 +51,5 @@ def require_shape(rows: int, columns: int) -> None:
         raise DataError([TOO_MANY_ROWS])
     if columns > MAX_COLUMNS:
         raise DataError([too_many("columns", MAX_COLUMNS, "Remove those that the analysis does not need.")])
-    require_cells(rows, columns)
+    if rows * columns > MAX_CELLS:
+        raise DataError([too_many("cells", MAX_CELLS, "Remove the columns that the analysis does not need.")])

@@ -20,13 +20,14 @@ from metadid_core.studies.sheets import USE_TEMPLATE, Sheet, distinct, read_shee
 StrPath = str | PathLike[str]
 
 
-def read_table(path: StrPath, sheet: str | None = None) -> pd.DataFrame:
+def read_table(path: StrPath, sheet: str | None = None, encoding: str | None = None) -> pd.DataFrame:
     """Read a summary or individual table from a CSV, TSV, xlsx, xls or ods file.
 
     Headings become the standard column names and study names stay as typed. A column holds numbers where
-    they can all be read; a cell that cannot is kept as text, for `meta_did` to report.
+    they can all be read; a cell that cannot is kept as text, for `meta_did` to report. `encoding` is for a
+    text file in neither Unicode nor Windows-1252, such as "cp1250".
     """
-    found = _open(path, sheet)
+    found = _open(path, sheet, encoding)
     if headers.is_individual(list(found.cells.columns)):
         frame, notes = _individual_frame(found.cells), found.notes
     else:
@@ -113,7 +114,7 @@ def _gather(loaders: Iterable[Callable[[], Dataset]]) -> Dataset:
     return combine(parts)
 
 
-def _open(path: StrPath, sheet: str | None = None) -> Sheet:
+def _open(path: StrPath, sheet: str | None = None, encoding: str | None = None) -> Sheet:
     file = Path(path)
     try:
         limits.require_file_size(file.stat().st_size)
@@ -121,7 +122,7 @@ def _open(path: StrPath, sheet: str | None = None) -> Sheet:
     except OSError as error:
         cause = f"{quote(file.name or str(file))} cannot be opened: {error.strerror}."
         raise DataError([Problem(cause, "Check the file's name and folder.")]) from error
-    return read_sheet(content, sheet)
+    return read_sheet(content, sheet, encoding)
 
 
 def _from_path(path: StrPath) -> Dataset:

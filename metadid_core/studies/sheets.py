@@ -33,11 +33,11 @@ class Sheet:
     rivalled: bool = False
 
 
-def read_sheet(content: bytes | str, name: str | None = None) -> Sheet:
+def read_sheet(content: bytes | str, name: str | None = None, encoding: str | None = None) -> Sheet:
     """The table in a file's bytes or in pasted text. Of a workbook's sheets, the likeliest unless named."""
     limits.require_file_size(len(content))
     if isinstance(content, str) or not files.is_workbook(content):
-        return Sheet(*_find_table(files.read_text(content)))
+        return Sheet(*_find_table(files.read_text(content, encoding)))
     book = files.Workbook(content)
     if name is not None:
         return Sheet(*_find_table(book.read(name)), name)
@@ -94,7 +94,11 @@ def _find_table(grid: Grid) -> tuple[pd.DataFrame, tuple[Note, ...]]:
 
     _require_aligned(grid, body, int(grid.cells.index[at]))
     body = _without_repeated_headers(body, head[at], filled)
-    body, notes = _without_footer(_without_units(body), filled)
+    if units := _units(body):
+        # Of all units, only a percentage changes how a number is read.
+        headings = [f"{h} (%)" if h and "%" in unit else h for h, unit in zip(headings, units, strict=True)]
+        body = body.iloc[1:]
+    body, notes = _without_footer(body, filled)
     if body.empty:
         raise DataError(
             [Problem("There is a header but no rows below it.", "Copy the header and the rows together.")]
@@ -178,11 +182,11 @@ def _without_repeated_headers(
     return body.drop(body.index[repeats]) if len(repeats) else body
 
 
-def _without_units(body: pd.DataFrame) -> pd.DataFrame:
-    """Skip a rule of dashes, or a row of units such as "(kg)", directly under the header."""
+def _units(body: pd.DataFrame) -> list[str]:
+    """A rule of dashes, or a row of units such as "(kg)", directly under the header."""
     cells: list[str] = body.head(1).to_numpy().ravel().tolist()
     unnamed = bool(cells) and not any(map(str.isalnum, cells[0]))
-    return body.iloc[1:] if unnamed and all(map(_UNIT.fullmatch, cells)) else body
+    return cells if unnamed and all(map(_UNIT.fullmatch, cells)) else []
 
 
 def _without_footer(body: pd.DataFrame, filled: "pd.Series[int]") -> tuple[pd.DataFrame, tuple[Note, ...]]:

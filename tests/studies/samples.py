@@ -13,6 +13,7 @@ from metadid_core.studies.problems import DataError
 from metadid_core.studies.sheets import read_sheet
 
 AWKWARD = Path(__file__).parents[1] / "data" / "awkward"
+FAULTS = AWKWARD.with_name("faults")
 CLEAN = (AWKWARD / "clean.csv").read_text("utf-8")
 RCT = "study_id,n_control,mean_post_control,sd_post_control,n_treatment,mean_post_treatment,sd_post_treatment"
 

@@ -20,6 +20,7 @@ from metadid_core.studies.template import template
 from tests.studies.samples import (
     AWKWARD,
     CLEAN,
+    FAULTS,
     RCT,
     checked,
     dataset,
@@ -79,6 +80,22 @@ def test_older_and_open_workbooks(name):
 )
 def test_names_survive_the_encoding(name, encoding):
     assert studies(CLEAN.replace("S01", name).encode(encoding))[0].id == name
+
+
+@pytest.mark.parametrize("padding", [b"", b"\n"])
+def test_a_short_windows_file_of_either_length(padding):
+    assert studies((FAULTS / "windows_1252.csv").read_bytes() + padding)[0].id == "Müller"
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("Dvořák", "cp1250"), ("Иванов", "cp1251"), ("山田", "cp932")]
+)
+def test_another_encoding_can_be_named(tmp_path, name, encoding):
+    (file := tmp_path / "table.csv").write_bytes(CLEAN.replace("S01", name).encode(encoding))
+    assert read_table(file, encoding=encoding)["study_id"][0] == name
+    for wrong in ("utf-8", "no such thing"):
+        with pytest.raises(DataError, match="Name another"):
+            read_table(file, encoding=wrong)
 
 
 def test_a_header_on_two_rows():
@@ -217,11 +234,54 @@ def test_the_limit_on_a_workbooks_unpacked_size(monkeypatch):
     assert "unpacks to 2 MB" in refusal(buffer.getvalue())
 
 
-def test_a_stray_cell_in_the_far_corner_of_a_sheet():
-    book = openpyxl.load_workbook(io.BytesIO(workbook(Sheet=ROWS)))
-    book.active["XFD1048576"] = "x"
+def altered(change, rows=ROWS):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(Sheet=rows)))
+    change(book.active)
     book.save(buffer := io.BytesIO())
-    assert "stray cells" in refusal(buffer.getvalue())
+    return buffer.getvalue()
+
+
+def repacked(content, part, old, new):
+    with zipfile.ZipFile(io.BytesIO(content)) as source, zipfile.ZipFile(buffer := io.BytesIO(), "w") as copy:
+        assert old in source.read(part)
+        for name in source.namelist():
+            copy.writestr(name, source.read(name).replace(old, new, name == part))
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("place", ["XFD1048576", "AU1048576", "A1048576", "XFD900"])
+def test_a_stray_cell_is_refused_whatever_size_the_sheet_declares(place):
+    content = altered(lambda sheet: sheet.__setitem__(place, 1))
+    assert "stray cells" in refusal(content)
+    assert "stray cells" in refusal(repacked(content, "xl/worksheets/sheet1.xml", b"<dimension ref", b"<x y"))
+
+
+def test_a_stray_cell_in_an_open_document():
+    far = (
+        b'<table:table-row table:number-rows-repeated="900000"><table:table-cell/></table:table-row>'
+        b'<table:table-row><table:table-cell office:value-type="float" office:value="1"/></table:table-row>'
+    )
+    end = b"</table:table>"
+    assert "stray cells" in refusal(
+        repacked((AWKWARD / "clean.ods").read_bytes(), "content.xml", end, far + end)
+    )
+
+
+def test_a_far_cell_that_is_only_formatted_does_no_harm():
+    content = altered(lambda sheet: setattr(sheet["XFD1048576"], "number_format", "0%"))
+    assert same(studies(content), studies(CLEAN))
+
+
+@pytest.mark.parametrize(("form", "cell"), [("0%", "-15.5%"), ("0.0%", "-15.5%"), ('0.0"%"', "-0.155")])
+def test_a_cell_formatted_as_a_percentage_is_read_as_it_is_shown(form, cell):
+    rows = [["study_id", "effect"], ["A", -0.155]]
+    content = altered(lambda sheet: setattr(sheet["B2"], "number_format", form), rows)
+    assert read_sheet(content).cells["effect"].tolist() == [cell]
+
+
+def test_a_cell_merged_downwards_speaks_for_each_of_its_rows():
+    rows = [RCT.split(","), ["A", 20, 10.5, 2, 21, 8.5, 3], ["B", None, 9.5, 2, 21, 8.5, 3]]
+    assert studies(altered(lambda sheet: sheet.merge_cells("B2:B3"), rows))[1].control.n == 20
 
 
 @pytest.mark.parametrize("file", sorted(AWKWARD.glob("*.csv")), ids=lambda file: file.stem)

@@ -1,0 +1,108 @@
+"""What the reader of workbooks does not tell: how far a sheet reaches before it is built, and its percentages.
+
+A spreadsheet keeps a typed "15%" as 0.15, and only the cell's format says so.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from xml.etree import ElementTree
+from zipfile import ZipFile
+
+_VALUED_CELL = re.compile(
+    rb'<(?:\w+:)?c(?= )(?=[^<>]*? r="([A-Z]{1,3})(\d{1,7})")(?:(?=[^<>]*? s="(\d+)"))?[^<>]*(?<!/)>\s*<(?!/)'
+)
+_BUILT_IN_PERCENTS = {"9", "10"}
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_VALUE_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
+
+
+@dataclass
+class Survey:
+    """A sheet's last row and column with a value, and its percentages as blocks of rows and columns from 0."""
+
+    height: int = 0
+    width: int = 0
+    filled: int = 0
+    percents: list[tuple[range, range]] = field(default_factory=list)
+
+    @property
+    def empty(self) -> int:
+        return self.height * self.width - self.filled
+
+
+def survey(archive: ZipFile) -> dict[str, Survey]:
+    """Each sheet of an xlsx or ods file, by name."""
+    if "content.xml" in archive.namelist():
+        return dict(_open_document(archive))
+    styles = _percent_styles(archive)
+    return {name: _excel_sheet(archive, path, styles) for name, path in _excel_paths(archive)}
+
+
+def _excel_paths(archive: ZipFile) -> Iterator[tuple[str, str]]:
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    targets = {link.get("Id"): link.get("Target", "") for link in links}
+    for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind("{*}sheets/{*}sheet"):
+        for key, link in sheet.items():
+            if key.endswith("}id"):
+                yield sheet.get("name", ""), "xl/" + targets[link].removeprefix("/").removeprefix("xl/")
+
+
+def _percent_styles(archive: ZipFile) -> set[bytes]:
+    if "xl/styles.xml" not in archive.namelist():
+        return set()
+    styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
+    # A quoted or escaped % is only printed, and does not scale the number.
+    formats = _BUILT_IN_PERCENTS | {
+        form.get("numFmtId")
+        for form in styles.iterfind("{*}numFmts/{*}numFmt")
+        if "%" in re.sub(r'"[^"]*"|[\\_].', "", form.get("formatCode", ""))
+    }
+    used = enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
+    return {b"%d" % at for at, style in used if style.get("numFmtId") in formats}
+
+
+def _excel_sheet(archive: ZipFile, path: str, percent_styles: set[bytes]) -> Survey:
+    """From the cells themselves: the size that a sheet declares counts cells that are only coloured."""
+    found, rest = Survey(), b""
+    with archive.open(path) as sheet:
+        while block := sheet.read(4_000_000):
+            rows, _, rest = (rest + block).rpartition(b"row>")
+            cells = _VALUED_CELL.findall(rows)
+            found.filled += len(cells)
+            found.height = max([found.height, *map(int, {row for _, row, _ in cells})])
+            found.width = max([found.width, *map(_column, {letters for letters, _, _ in cells})])
+            found.percents += (
+                (range(int(row) - 1, int(row)), range(_column(letters) - 1, _column(letters)))
+                for letters, row, style in cells
+                if style in percent_styles
+            )
+    return found
+
+
+@cache
+def _column(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))
+
+
+def _open_document(archive: ZipFile) -> Iterator[tuple[str, Survey]]:
+    found, rows = Survey(), range(0)
+    with archive.open("content.xml") as content:
+        for _, element in ElementTree.iterparse(content):
+            if element.tag == f"{_TABLE}table":
+                yield element.get(f"{_TABLE}name", ""), found
+                found, rows = Survey(), range(0)
+            elif element.tag == f"{_TABLE}table-row":
+                rows, columns = _next(rows, element, "rows"), range(0)
+                for cell in element:
+                    columns = _next(columns, cell, "columns")
+                    if kind := cell.get(_VALUE_TYPE):
+                        found.height, found.width = rows.stop, max(found.width, columns.stop)
+                        found.filled += 1  # Repeats cost no room in the file, so they count as empty.
+                        found.percents += [(rows, columns)] if kind == "percentage" else []
+                element.clear()
+
+
+def _next(previous: range, element: ElementTree.Element, what: str) -> range:
+    return range(previous.stop, previous.stop + int(element.get(f"{_TABLE}number-{what}-repeated", 1)))
