@@ -14,8 +14,9 @@ from metadid_core.charts.checks import (
 )
 from metadid_core.charts.style import DESIGN_COLOURS, Chart
 from metadid_core.engines.posterior import FitError
-from metadid_core.results import convergence, predictive
+from metadid_core.results import captions, convergence, predictive
 from metadid_core.results.fit import live_fit
+from metadid_core.results.funnel import funnel
 from metadid_core.results.wording import parameter_label
 from pages.shared import drawing, panels
 from pages.shared.fitting import require_fit
@@ -36,10 +37,7 @@ def in_pairs(charts: Sequence[Chart], key: str) -> None:
 
 
 def distributions() -> None:
-    st.caption(
-        "The model makes up new studies like yours, with their trends and imbalances. If it is right, the line "
-        "of observed effects stays mostly within the band."
-    )
+    st.caption(captions.distributions(fit))
     checks = predictive.effect_cdfs(fit, replicated)
     in_pairs(
         [effect_cdf_chart(fit, check, DESIGN_COLOURS[design]) for design, check in checks.items()], "cdf"
@@ -47,9 +45,7 @@ def distributions() -> None:
 
 
 def each_study() -> None:
-    st.caption(
-        f"Each bar is where the model expects such a study to land; about {1 - fit.units.level:.0%} should miss."
-    )
+    st.caption(captions.each_study(fit))
     drawing.chart(study_check_chart(fit, studies), "studies")
     if missed := [check.study.id for check in studies if not check.inside]:
         st.caption(plain(f"Outside: {'; '.join(missed)}"))
@@ -60,9 +56,7 @@ def individuals() -> None:
         st.info("This needs data with a row for each person. You can upload them on the Data screen.")
         return
     name = st.selectbox("Study", names, width=400)
-    st.caption(
-        "If the values are roughly normal around the model's cell means, each line stays mostly in its band."
-    )
+    st.caption(captions.cells(fit))
     in_pairs([cell_cdf_chart(fit, name, check) for check in predictive.cell_cdfs(fit, name)], "cell")
 
 
@@ -70,19 +64,16 @@ def agreement() -> None:
     if not designs:
         st.info("All the included studies have one design, so there is nothing to compare.")
         return
-    st.caption(
-        "How far each design's studies lie from the rest, after the corrections that your assumptions allow. "
-        "Designs that agree have intervals that cover zero."
-    )
+    st.caption(captions.agreement(fit))
     drawing.chart(agreement_chart(fit, designs), "designs")
 
 
-def funnel() -> None:
+def funnel_plot() -> None:
+    found = funnel(fit)
     st.caption(
-        f"About {fit.units.level:.0%} of studies should lie in the shaded funnel, evenly on both sides. An empty "
-        "lower corner may mean that small studies with dull results were not published."
+        f"{found.caption} An empty lower corner may mean that small studies with dull results were not published."
     )
-    drawing.chart(funnel_chart(fit), "funnel")
+    drawing.chart(funnel_chart(found), "funnel")
 
 
 def computation() -> None:
@@ -114,7 +105,7 @@ panels.lazy_tabs(
         "Each study": each_study,
         "Individual values": individuals,
         "Do the designs agree?": agreement,
-        "Funnel plot": funnel,
+        "Funnel plot": funnel_plot,
         "Computation": computation,
     },
 )

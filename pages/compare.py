@@ -2,13 +2,18 @@
 
 import streamlit as st
 
-from metadid_core.charts.comparison import METHOD_COLOURS, design_weight_chart, gap_chart, hedges_chart
-from metadid_core.charts.density import Curve, Window, density_chart
-from metadid_core.charts.intervals import interval_chart
-from metadid_core.charts.style import NAIVE_COLOUR
+from metadid_core.charts.comparison import (
+    design_weight_chart,
+    gap_chart,
+    hedges_chart,
+    methods_chart,
+    posteriors_chart,
+)
 from metadid_core.engines.posterior import FitError
+from metadid_core.results import captions
 from metadid_core.results.back_transform import back_transform
-from metadid_core.results.comparison import NAIVE_MODEL, POOLED_MODEL, compare, gap_sentence
+from metadid_core.results.comparison import NAIVE_MODEL, POOLED_MODEL, compare, gap_sentences
+from metadid_core.results.sensitivity.refit import NotFitted
 from metadid_core.results.wording import Units
 from metadid_core.studies.problems import DataError
 from pages.shared import drawing, panels
@@ -16,59 +21,50 @@ from pages.shared.fitting import require_fit
 from pages.shared.text import plain
 
 fit = require_fit()
-units = fit.units
 try:
     comparison = compare(fit)
 except FitError as error:
     st.error(plain(f"The naive model could not be fitted. {error}"))
     st.stop()
 
-st.subheader(plain(gap_sentence(comparison)), anchor=False)
+units, (answer, *reasons) = comparison.units, gap_sentences(comparison)
+st.subheader(plain(answer), anchor=False)
+st.markdown(plain(" ".join(reasons)))
 left, right = panels.margin_and_body("posterior")
 with left:
     panels.estimate_card(POOLED_MODEL, fit.estimate(), units)
-    st.caption(
-        "Corrects post-only and uncontrolled studies for what they did not measure, as your assumptions say."
-    )
+    st.caption(captions.pooled(fit))
     panels.estimate_card(NAIVE_MODEL, comparison.naive.estimate(), units)
-    st.caption("Takes those studies at face value: no time trend, no baseline imbalance.")
+    st.caption(captions.NAIVE)
 with right:
-    curves = [Curve(POOLED_MODEL, fit.draws()), Curve(NAIVE_MODEL, comparison.naive.draws(), NAIVE_COLOUR)]
-    window = Window.around(*(curve.draws for curve in curves))
-    title = f"{units.axis()}, with the {units.level_name} shaded"
-    drawing.chart(density_chart(curves, units, window, title=title), "posterior")
+    drawing.chart(posteriors_chart(comparison), "posterior")
 
 
 def methods() -> None:
-    drawing.chart(interval_chart(comparison.estimates, units, METHOD_COLOURS), "methods")
-    st.caption(
-        "Ordinary meta-analysis pools every study's face value by inverse variance, and its interval is a "
-        "confidence interval. The models shown for comparison are fitted by the live engine."
-    )
+    drawing.chart(methods_chart(comparison), "methods")
+    st.caption(f"{captions.methods(fit)} Models other than yours are fitted by the live engine.")
 
 
 def gap() -> None:
+    if not comparison.gap:
+        st.info("The two models are the same here, so there is no gap.")
+        return
     drawing.chart(gap_chart(comparison), "gap")
-    st.caption(
-        "The bars lead from the pooled estimate to the naive one. Each is how far the estimate moves when that "
-        "correction is dropped, averaged over dropping it first and dropping it second."
-    )
+    st.caption(captions.gap(fit))
 
 
 def weights() -> None:
     drawing.chart(design_weight_chart(comparison), "weights")
-    st.caption(
-        "A controlled before-after study subtracts two noisy changes, so weighting by precision alone can favour "
-        "the designs that are most open to bias. The pooled model charges them for what they did not measure."
-    )
+    st.caption(captions.weights(comparison))
 
 
 def hedges() -> None:
     try:
         back = back_transform(fit)
-    except (DataError, FitError):
+    except (DataError, FitError) as error:
+        reason = NotFitted.of(error).reason
         st.info(
-            "This needs every study's means and SDs, so that it can be put both in SDs and in its own units."
+            plain(f"This needs a fit both in SDs and in the outcome's own units, and one fails. {reason}")
         )
         return
     standard = Units("smd", level=units.level)

@@ -22,17 +22,18 @@ from metadid_core.charts.style import (
     tooltips,
 )
 from metadid_core.results.fit import Fit
+from metadid_core.results.funnel import Funnel
 from metadid_core.results.predictive import (
     CdfCheck,
     DesignCheck,
     StudyCheck,
     cell_cdfs,
+    design_misses,
     effect_cdfs,
     individual_studies,
     replicated_effects,
     study_checks,
 )
-from metadid_core.results.studies import face_values, face_values_less_bias, normal_interval
 from metadid_core.results.wording import on_effect_scale, parameter_label
 from metadid_core.studies.study import DESIGN_LABELS
 
@@ -163,12 +164,13 @@ def agreement_chart(fit: Fit, checks: Sequence[DesignCheck]) -> alt.LayerChart:
     """How far each design's studies lie from the rest."""
     misses = {DESIGN_LABELS[check.design]: check.miss for check in checks}
     colours = {DESIGN_LABELS[design]: colour for design, colour in DESIGN_COLOURS.items()}
-    return interval_chart(misses, fit.units, colours, "Unexplained difference")
+    ends = [end * fit.units.factor for miss in misses.values() for end in (0, miss.lower, miss.upper)]
+    texts = design_misses(fit, checks)
+    return interval_chart(misses, fit.units, colours, "Unexplained difference", padded(ends), texts)
 
 
-def funnel_chart(fit: Fit) -> alt.LayerChart:
-    """Estimates without trend and imbalance, so that a difference between designs cannot pass for asymmetry."""
-    units, center, (_, errors) = fit.units, fit.estimate().value, face_values(fit)
+def funnel_chart(funnel: Funnel) -> alt.LayerChart:
+    fit, units = funnel.fit, funnel.fit.units
     rows = [
         {
             "value": value * units.factor,
@@ -178,29 +180,26 @@ def funnel_chart(fit: Fit) -> alt.LayerChart:
             "text": units.number(value, error),
         }
         for study, value, error in zip(
-            fit.model.studies, face_values_less_bias(fit).tolist(), errors.tolist(), strict=True
+            fit.model.studies, funnel.values.tolist(), funnel.errors.tolist(), strict=True
         )
     ]
-    tau, deepest = fit.estimate("treatment_effect_sd").value, 1.08 * float(errors.max())
-    funnel = [
-        {
-            "error": error * units.factor,
-            **span(normal_interval(center, np.hypot(error, tau), units.level), units),
-        }
+    deepest = 1.08 * float(funnel.errors.max())
+    band = [
+        {"error": error * units.factor, **span(funnel.expected(error), units)}
         for error in np.linspace(0, deepest, 20).tolist()
     ]
-    domain = padded([*(row["value"] for row in rows), funnel[-1]["lower"], funnel[-1]["upper"]])
+    domain = padded([*(row["value"] for row in rows), band[-1]["lower"], band[-1]["upper"]])
     y = alt.Y(
         "error:Q",
         title=units.axis("Standard error"),
         scale=alt.Scale(domain=[deepest * units.factor, 0], nice=False),
     )
-    x = effect_axis("lower", units.axis("Effect without trend and imbalance"), domain)
+    x = effect_axis("lower", units.axis("Corrected effect" if funnel.corrected else "Effect"), domain)
     layers = [
-        layer(funnel)
+        layer(band)
         .mark_area(color=GREY, opacity=0.18, orient="horizontal")
         .encode(x=x, x2=alt.X2("upper:Q"), y=y),
-        layer(funnel[:1]).mark_rule(color=POOLED_COLOUR, strokeDash=[4, 4]).encode(x=alt.X("value:Q")),
+        layer(band[:1]).mark_rule(color=POOLED_COLOUR, strokeDash=[4, 4]).encode(x=alt.X("value:Q")),
         layer(rows)
         .mark_point(filled=True, opacity=0.85, size=70 if len(rows) < 100 else 25)
         .encode(

@@ -1,9 +1,11 @@
 """Why the naive and pooled estimates differ, and which designs each method listens to."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 
 import altair as alt
 
+from metadid_core.charts.density import Curve, density_chart
 from metadid_core.charts.intervals import interval_chart
 from metadid_core.charts.style import (
     GREY,
@@ -19,6 +21,7 @@ from metadid_core.charts.style import (
 )
 from metadid_core.results.back_transform import BackTransformation
 from metadid_core.results.comparison import NAIVE_MODEL, POOLED_MODEL, Comparison
+from metadid_core.results.printing import share
 from metadid_core.results.wording import Units
 from metadid_core.studies.study import DESIGN_LABELS, Design
 
@@ -28,27 +31,25 @@ _ROW_AXIS = alt.Axis(title=None, labelLimit=0, ticks=False, domain=False)
 
 def gap_chart(comparison: Comparison) -> alt.LayerChart:
     """A waterfall from the pooled estimate to the naive one."""
-    units, gap, pooled = comparison.pooled.units, comparison.gap, comparison.estimates[POOLED_MODEL]
-    start, middle, end = pooled.value, pooled.value + gap.trend, pooled.value + gap.total
+    units, points, pooled = comparison.units, comparison.waypoints, comparison.estimates[POOLED_MODEL]
+    parts = zip(comparison.printed_gap.items(), pairwise(points), strict=True)
     steps = [
-        (POOLED_MODEL, start, start, start),
-        ("+ time trend", start, middle, gap.trend),
-        ("+ baseline imbalance", middle, end, gap.imbalance),
-        (NAIVE_MODEL, end, end, end),
+        (POOLED_MODEL, points[0], points[0], points[0]),
+        *((f"+ {name}", first, last, amount) for (name, amount), (first, last) in parts),
+        (NAIVE_MODEL, points[-1], points[-1], points[-1]),
     ]
-    width = pooled.upper - pooled.lower
     rows: list[Row] = [
         {
             "label": label,
             "start": first * units.factor,
             "end": last * units.factor,
-            "text": units.number(amount, width),
+            "text": units.number(amount, comparison.precision),
             "colour": METHOD_COLOURS.get(label, GREY),
         }
         for label, first, last, amount in steps
     ]
     # The interval sets the least range, so that a trivial gap looks trivial.
-    domain = padded(x * units.factor for x in (middle, end, pooled.lower, pooled.upper))
+    domain = padded(x * units.factor for x in (*points, pooled.lower, pooled.upper))
     y = alt.Y("label:N", scale=alt.Scale(domain=[row["label"] for row in rows]), axis=_ROW_AXIS)
     common = {
         "y": y,
@@ -56,13 +57,27 @@ def gap_chart(comparison: Comparison) -> alt.LayerChart:
         "tooltip": tooltips(label="Step", text="Size"),
     }
     layers = [
-        layer(rows[1:3])
+        layer(rows[1:-1])
         .mark_bar(height=16)
         .encode(x=effect_axis("start", units.axis(), domain), x2=alt.X2("end:Q"), **common),
-        layer(rows[::3]).mark_point(filled=True, opacity=1, size=160).encode(x=alt.X("end:Q"), **common),
+        layer([rows[0], rows[-1]])
+        .mark_point(filled=True, opacity=1, size=160)
+        .encode(x=alt.X("end:Q"), **common),
         layer(rows).mark_text(align="left", x="width", dx=12).encode(y=y, text=alt.Text("text:N")),
     ]
     return finish(layers, alt.Step(34))
+
+
+def methods_chart(comparison: Comparison) -> alt.LayerChart:
+    return interval_chart(comparison.estimates, comparison.units, METHOD_COLOURS)
+
+
+def posteriors_chart(comparison: Comparison, height: float = 260) -> alt.LayerChart:
+    units, naive = comparison.units, Curve(NAIVE_MODEL, comparison.naive.draws(), NAIVE_COLOUR)
+    title = f"{units.axis()}, with the {units.level_name} shaded"
+    return density_chart(
+        [Curve(POOLED_MODEL, comparison.pooled.draws()), naive], units, title=title, height=height
+    )
 
 
 def design_weight_chart(comparison: Comparison) -> alt.LayerChart:
@@ -76,7 +91,7 @@ def share_chart(shares: Mapping[str, Mapping[Design, float]]) -> alt.LayerChart:
         start = 0.0
         for design, weight in weights.items():
             end = start + 100 * max(weight, 0)
-            text = f"{round(weight, 2) + 0.0:.0%}"
+            text = share(weight)
             place = {"start": start, "middle": (start + end) / 2, "end": end}
             rows.append({"method": method, "design": DESIGN_LABELS[design], "text": text, **place})
             start = end

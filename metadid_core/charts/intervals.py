@@ -4,7 +4,17 @@ from collections.abc import Mapping
 
 import altair as alt
 
-from metadid_core.charts.style import GREY, effect_axis, finish, layer, no_effect_line, padded, span, tooltips
+from metadid_core.charts.style import (
+    GREY,
+    Row,
+    effect_axis,
+    finish,
+    layer,
+    no_effect_line,
+    padded,
+    span,
+    tooltips,
+)
 from metadid_core.results.estimate import Estimate
 from metadid_core.results.wording import Units
 
@@ -17,11 +27,13 @@ def interval_chart(
     colours: Mapping[str, str] | None = None,
     quantity: str = "Effect",
     domain: tuple[float, float] | None = None,
+    texts: Mapping[str, str] | None = None,
 ) -> alt.LayerChart:
-    """Rows without a colour are grey. The numbers stand at the right."""
-    units = units.for_column(estimates.values())
-    rows = [
+    """Rows without a colour are grey. The numbers, or else `texts`, stand at the right."""
+    units = units if units.precision else units.for_column(estimates.values())
+    rows: list[Row] = [
         {"label": label, "colour": (colours or {}).get(label, GREY), **span(estimate, units)}
+        | ({"text": texts[label]} if texts else {})
         for label, estimate in estimates.items()
     ]
     domain = domain or padded(row[end] for row in rows for end in ("lower", "upper"))

@@ -45,7 +45,10 @@ class _Layer(alt.Chart):
 
 
 def layer(rows: Sequence[Row]) -> alt.Chart:
-    """Plain rows, unlike a DataFrame, have no row limit and pass through no global data transformer."""
+    """Plain rows, unlike a DataFrame, have no row limit and pass through no global data transformer.
+
+    Each cell must be one value: a list would draw in a file, but not on screen.
+    """
     return _Layer({"values": list(rows)})
 
 

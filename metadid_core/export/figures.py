@@ -13,7 +13,13 @@ from metadid_core.charts.checks import (
     pp_check_effects,
     trace_chart,
 )
-from metadid_core.charts.comparison import METHOD_COLOURS, design_weight_chart, gap_chart, hedges_chart
+from metadid_core.charts.comparison import (
+    design_weight_chart,
+    gap_chart,
+    hedges_chart,
+    methods_chart,
+    posteriors_chart,
+)
 from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.charts.forest import forest_chart, forest_domain, forest_pages
 from metadid_core.charts.intervals import interval_chart
@@ -25,17 +31,19 @@ from metadid_core.charts.sensitivity import (
     tipping_chart,
     trial_chart,
 )
-from metadid_core.charts.style import NAIVE_COLOUR, POOLED_COLOUR, Chart
+from metadid_core.charts.style import POOLED_COLOUR, Chart
 from metadid_core.charts.trend import trend_chart
 from metadid_core.engines.posterior import FitError
 from metadid_core.export.subject import Subject
-from metadid_core.results import moderators, predictive
+from metadid_core.results import captions, moderators, predictive
 from metadid_core.results.back_transform import back_transform
-from metadid_core.results.comparison import NAIVE_MODEL, POOLED_MODEL, compare
+from metadid_core.results.comparison import compare
+from metadid_core.results.corrections import corrections
 from metadid_core.results.fit import POOLED, Fit
+from metadid_core.results.funnel import funnel
 from metadid_core.results.headline import chance_of_benefit
 from metadid_core.results.sensitivity.conclusion import criterion
-from metadid_core.results.sensitivity.influence import leave_one_out
+from metadid_core.results.sensitivity.influence import leave_one_out, rows_caption
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.specifications import specification_curve
@@ -137,8 +145,8 @@ def _forest(fit: Fit, rows: int) -> Iterator[Figure]:
     results = study_results(fit)
     pages, domain = forest_pages(results, rows), forest_domain(fit, results)
     caption = (
-        "Open marks are each study's estimate at face value. Filled marks are its effect without trend and "
-        f"imbalance, shrunk towards the others. Lines are {fit.units.level_name}s; an arrow shows one that "
+        "Open marks are each study's estimate at face value. Filled marks are its effect as the model corrects "
+        f"it, shrunk towards the others. Lines are {fit.units.level_name}s; an arrow shows one that "
         "runs off the axis. The 2 × 2 shows what a design observes: control above treatment, before left "
         "of after."
     )
@@ -151,10 +159,6 @@ def _forest(fit: Fit, rows: int) -> Iterator[Figure]:
 def _comparison(fit: Fit) -> Iterator[Figure]:
     units, comparison = fit.units, cache(partial(compare, fit))
 
-    def posteriors() -> Chart:
-        naive = Curve(NAIVE_MODEL, comparison().naive.draws(), NAIVE_COLOUR)
-        return density_chart([Curve(POOLED_MODEL, fit.draws()), naive], units, height=200)
-
     def hedges() -> Chart:
         return hedges_chart(back_transform(fit), units)
 
@@ -162,9 +166,8 @@ def _comparison(fit: Fit) -> Iterator[Figure]:
         "methods",
         "comparison",
         "The pooled effect by each method",
-        "The naive model takes post-only and uncontrolled studies at face value. The interval of ordinary "
-        f"meta-analysis is a confidence interval; all are {units.level_name}s.",
-        lambda: interval_chart(comparison().estimates, units, METHOD_COLOURS),
+        f"{captions.NAIVE} {captions.methods(fit)}",
+        lambda: methods_chart(comparison()),
         PLOT_WIDTH,
     )
     yield Figure(
@@ -174,18 +177,24 @@ def _comparison(fit: Fit) -> Iterator[Figure]:
         "The share of the total weight that each method gives to each design.",
         lambda: design_weight_chart(comparison()),
     )
-    caption = f"The shaded parts are central {units.level_name}s."
-    yield Figure(
-        "naive-posterior", "comparison", "Pooled and naive models", caption, posteriors, use="archive"
-    )
-    yield Figure(
-        "naive-gap",
-        "comparison",
-        "From the pooled estimate to the naive one",
-        "How much of the gap is time trend, and how much is baseline imbalance.",
-        lambda: gap_chart(comparison()),
-        use="archive",
-    )
+    if corrections(fit.model):
+        yield Figure(
+            "naive-posterior",
+            "comparison",
+            "Pooled and naive models",
+            captions.NAIVE,
+            lambda: posteriors_chart(comparison(), height=200),
+            use="archive",
+        )
+        title = "From the pooled estimate to the naive one"
+        yield Figure(
+            "naive-gap",
+            "comparison",
+            title,
+            captions.gap(fit),
+            lambda: gap_chart(comparison()),
+            use="archive",
+        )
     if not any(study.reported for study in fit.model.studies):
         title, caption = "Hedges' g in real units", "The pooled g, multiplied by each plausible SD."
         yield Figure("hedges-g", "comparison", title, caption, hedges, PLOT_WIDTH, use="archive")
@@ -210,16 +219,13 @@ def _sensitivity(subject: Subject) -> Iterator[Figure]:
     title, caption = "The conclusion under other choices", "One choice is changed at a time."
     yield figure("sensitivity", title, caption, lambda: overview_chart(fit, overview(fit)), "report")
     if count > 1:
-        which = (
-            "each study" if count <= MOST_INFLUENTIAL else f"each of the {MOST_INFLUENTIAL} most influential"
-        )
         yield figure(
-            "leave-one-out", "Leaving one study out", f"The pooled effect without {which}.", influence, use
+            "leave-one-out", "Leaving one study out", rows_caption(fit, MOST_INFLUENTIAL), influence, use
         )
     if not why_no_tipping(fit):
         caption = (
             "The pooled effect if uncontrolled studies had another time trend than controlled ones. "
-            "The blue ticks show how far each control arm's change lies from the mean trend."
+            f"{captions.TICKS}"
         )
         yield figure(
             "tipping-point", "Tipping point", caption, lambda: tipping_chart(tipping_point(fit)), use
@@ -245,31 +251,27 @@ def _sensitivity(subject: Subject) -> Iterator[Figure]:
 
 
 def _checks(fit: Fit) -> Iterator[Figure]:
-    level = fit.units.level_name
-    caption = f"If the model is right, each design's observed effects stay mostly within its band, a {level}."
+    caption = captions.distributions(fit)
     yield Figure("predictive-check", "checks", "Predictive check", caption, partial(pp_check_cdf, fit))
-    caption = f"Each bar is the {level} in which the model expects such a study."
-    chart = partial(pp_check_effects, fit)
+    caption, chart = captions.each_study(fit), partial(pp_check_effects, fit)
     yield Figure(
         "predicted-studies", "checks", "Each study against its prediction", caption, chart, use="archive"
     )
-    caption = f"The shaded funnel is the {level} in which studies should lie, evenly on both sides."
-    yield Figure("funnel", "checks", "Funnel plot", caption, partial(funnel_chart, fit))
+    studies = funnel(fit)
+    yield Figure("funnel", "checks", "Funnel plot", studies.caption, partial(funnel_chart, studies))
 
     def agreement() -> Chart:
         return agreement_chart(fit, predictive.design_checks(fit, predictive.replicated_effects(fit)))
 
     if sum(map(bool, fit.design_counts.values())) > 1:
-        caption = f"How far each design lies from the rest. Those that agree have a {level} that covers zero."
-        yield Figure(
-            "design-agreement", "checks", "Do the designs agree?", caption, agreement, PLOT_WIDTH, "archive"
-        )
+        caption = captions.agreement(fit)
+        yield Figure("design-agreement", "checks", "Do the designs agree?", caption, agreement, PLOT_WIDTH)
     for number, name in enumerate(predictive.individual_studies(fit), 1):
         yield Figure(
             f"individual-values-{number}",
             "checks",
             f"Individual values: {name}",
-            f"Each cell's observed values, against the {level} of normal samples around the model's mean.",
+            captions.cells(fit),
             partial(pp_check_cdf, fit, "individual", name),
             use="archive" if number <= MOST_INDIVIDUAL else "request",
         )

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from metadid_core.model.arrays import Floats
+from metadid_core.model.arrays import Flags, Floats
 from metadid_core.model.model import Model
-from metadid_core.model.readings import EFFECT
+from metadid_core.model.readings import EFFECT, START
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,10 +18,34 @@ class RandomEffects:
     weights: Floats  # total 1
 
 
+@dataclass(frozen=True, eq=False)
+class BothWays:
+    """The studies with all four cells, pooled by changes and by final values, which differ by the start."""
+
+    count: int
+    changes: RandomEffects
+    final_values: RandomEffects
+    start: RandomEffects
+
+
 def ordinary_analysis(model: Model) -> RandomEffects:
     """Every study at face value. As is usual, a missing correlation is assumed, never learned."""
-    variances = model.readings.covariance(model.settings.assumed_rho)[:, EFFECT, EFFECT]
-    return reml(model.signs * model.readings.values[:, EFFECT], np.sqrt(variances))
+    return _pooled(model, [EFFECT], np.ones(len(model.studies), bool))
+
+
+def both_ways(model: Model) -> BothWays | None:
+    complete = model.of_design("did") & model.readings.seen[:, START]
+    if not complete.any():
+        return None
+    ways = (_pooled(model, readings, complete) for readings in ([EFFECT], [EFFECT, START], [START]))
+    return BothWays(int(complete.sum()), *ways)
+
+
+def _pooled(model: Model, readings: list[int], chosen: Flags) -> RandomEffects:
+    """Of the sum of these readings."""
+    contrast = np.eye(3)[readings].sum(axis=0)
+    variances = model.readings.covariance(model.settings.assumed_rho) @ contrast @ contrast
+    return reml((model.signs * (model.readings.values @ contrast))[chosen], np.sqrt(variances[chosen]))
 
 
 def reml(values: Floats, errors: Floats) -> RandomEffects:

@@ -1,5 +1,8 @@
 """Whether the computation can be trusted: each engine's own evidence, and one engine against the other."""
 
+from dataclasses import astuple
+
+import numpy as np
 import pandas as pd
 
 from metadid_core.engines import live, stan
@@ -8,8 +11,8 @@ from metadid_core.results.estimate import estimate
 from metadid_core.results.fit import POOLED, Fit
 from metadid_core.results.wording import parameter_label, rounded
 
-# Monte Carlo error alone rarely moves a median by this share of the 90% interval's width.
-AGREEMENT = 0.08
+# Monte Carlo error alone rarely moves a median, or the two ends of the 90% interval, by these shares of its width.
+AGREEMENT = (0.08, 0.2, 0.2)
 
 
 def convergence_sentence(fit: Fit) -> str:
@@ -55,10 +58,12 @@ def engine_table(stan_fit: Fit, live_fit: Fit) -> pd.DataFrame:
 
 def engine_verdict(stan_fit: Fit, live_fit: Fit) -> tuple[bool, str]:
     reference, other = estimate(stan_fit.draws(POOLED), 0.9), estimate(live_fit.draws(POOLED), 0.9)
-    gap = abs(reference.value - other.value)
-    if gap <= AGREEMENT * (reference.upper - reference.lower):
-        return True, f"The two engines agree: their pooled effects differ by {stan_fit.units.amount(gap)}."
+    gaps = np.abs(np.subtract(astuple(reference), astuple(other))) / (reference.upper - reference.lower)
+    stan_gives, live_gives = (fit.units.brief(fit.estimate()) for fit in (stan_fit, live_fit))
+    both = f"Stan gives {stan_gives} and the live engine {live_gives}"
+    if (gaps <= AGREEMENT).all():
+        return True, f"The two engines agree on the pooled effect: {both}."
     return False, (
-        f"The two engines' pooled effects differ by {stan_fit.units.amount(gap)}, more than chance explains. "
+        f"The two engines differ on the pooled effect by more than chance explains: {both}. "
         "Report Stan's, and read the sensitivity analyses, which use the live engine, with care."
     )

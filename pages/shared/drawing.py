@@ -36,7 +36,7 @@ def spec(figure: Chart) -> Spec:
 
 
 def _arrow(rows: Sequence[Row]) -> bytes:
-    """Streamlit would pass the rows through pandas, on every run."""
+    """Streamlit would pass the rows through pandas, on every run. Vega cannot read a list in an Arrow cell."""
     names = dict.fromkeys(name for row in rows for name in row)
     table, sink = pa.table({name: [row.get(name) for row in rows] for name in names}), pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as writer:

@@ -15,6 +15,7 @@ from metadid_core.charts.trend import trend_chart
 from metadid_core.examples import EXAMPLES
 from metadid_core.results.comparison import compare
 from metadid_core.results.fit import live_fit
+from metadid_core.results.funnel import funnel
 from metadid_core.results.moderators import covariates
 from metadid_core.results.studies import control_changes, study_results
 from tests.tables import live, reference
@@ -30,7 +31,7 @@ CHARTS = {
     "weights": (lambda f: design_weight_chart(compare(f)), "Share of the weight (%)"),
     "trend": (lambda f: trend_chart(f, control_changes(f)), "Change (% of baseline)"),
     "bubble": (lambda f: bubble_chart(f, covariates(f)[0], study_results(f)), COLUMN),
-    "funnel": (funnel_chart, "Standard error (% of baseline)"),
+    "funnel": (lambda f: funnel_chart(funnel(f)), "Standard error (% of baseline)"),
     "cdf": (pp_check_cdf, "Predicted (95% interval)"),
     "effects": (pp_check_effects, "Post-only"),
 }

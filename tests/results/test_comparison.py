@@ -2,21 +2,29 @@ import numpy as np
 import pytest
 
 from metadid_core import normal, read_table
+from metadid_core.engines.posterior import FitError
 from metadid_core.examples import EXAMPLES
+from metadid_core.model.settings import NAIVE
 from metadid_core.results.back_transform import back_transform
 from metadid_core.results.classical import reml
 from metadid_core.results.comparison import (
+    CHANGES,
     DID_ONLY,
+    FINAL_VALUES,
     NAIVE_MODEL,
     ORDINARY,
     POOLED_MODEL,
     compare,
     gap_sentence,
 )
+from metadid_core.results.corrections import IMBALANCE, OFFSETS, TIME_TREND
 from metadid_core.results.fit import live_fit
+from metadid_core.results.sensitivity.overview import naive_trial
 from metadid_core.results.weights import study_weights
-from tests.tables import literature, live
+from tests.results.reading import numbers
+from tests.tables import DATA, literature, live
 
+BORROWED = {"baseline_imbalance": "estimated"}
 # metafor's REML mean differences and 95% intervals.
 METAFOR = {
     "stowe2010_parkinson": (-1.19, -1.44, -0.93),
@@ -46,22 +54,83 @@ def test_the_trend_misleads_the_naive_model_in_the_small_example():
     comparison = compare(live_fit(EXAMPLES["recovery"].analysis))
     pooled, naive = comparison.estimates[POOLED_MODEL], comparison.estimates[NAIVE_MODEL]
     assert naive.upper < pooled.lower < -0.05 < pooled.upper
-    assert comparison.gap.total == pytest.approx(naive.value - pooled.value)
-    assert comparison.gap.trend / comparison.gap.total > 0.9
+    assert sum(comparison.gap.values()) == pytest.approx(naive.value - pooled.value)
+    assert comparison.gap[TIME_TREND] / sum(comparison.gap.values()) > 0.9
     assert comparison.design_weights[DID_ONLY] == {"did": pytest.approx(1)}
 
 
 def test_a_gap_made_by_imbalance_is_put_down_to_it():
-    gap = compare(live(literature((6, 0, 18, 0), true_imbalance=0.2), scale="absolute")).gap
-    assert gap.trend == pytest.approx(0, abs=1e-12)
-    assert gap.imbalance > 0.1
+    gap = compare(live(literature((6, 0, 18, 0), true_imbalance=0.2), scale="absolute", **BORROWED)).gap
+    assert list(gap) == [IMBALANCE]
+    assert gap[IMBALANCE] > 0.1
 
 
 def test_when_the_two_agree_it_says_why():
     assert "no study here has to borrow" in gap_sentence(compare(live(literature((6, 0, 0, 0)))))
-    assert "already are the naive" in gap_sentence(
+    assert "the same: your assumptions allow no time trend" in gap_sentence(
         compare(live(literature((4, 0, 0, 3)), time_trend="fixed_zero"))
     )
+
+
+def back_pain(**settings):
+    return live_fit(EXAMPLES["recovery"].analysis.with_settings(**settings))
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [
+        ({"design_effects": True}, "−16.2% is time trend booked as treatment"),
+        ({"design_effects": True, **NAIVE}, "all of it is what your design offsets take up"),
+        ({"time_trend": "fixed_zero"}, "your assumptions allow no time trend"),
+        ({"pp_trend_shift": 0.1}, "is time trend (with your extra trend)"),
+    ],
+)
+def test_naive_is_face_value_whatever_is_assumed_and_the_reason_is_the_real_one(settings, reason):
+    fit = back_pain(**settings)
+    comparison = compare(fit)
+    assert comparison.estimates[NAIVE_MODEL] == back_pain(**NAIVE).estimate() == naive_trial(fit).effect
+    assert comparison.estimates[NAIVE_MODEL].value == pytest.approx(-0.23, abs=0.005)
+    assert (OFFSETS in comparison.gap) == fit.settings.design_effects
+    assert reason in gap_sentence(comparison)
+
+
+def test_the_parts_of_the_gap_add_up_as_printed():
+    comparison = compare(back_pain(scale="absolute"))
+    total, trend, imbalance = numbers(gap_sentence(comparison))
+    pooled, naive = (
+        numbers(comparison.units.center(comparison.estimates[m]))[0] for m in (POOLED_MODEL, NAIVE_MODEL)
+    )
+    assert trend + imbalance == total == naive - pooled
+    assert float(total) == pytest.approx(-9.9, abs=0.2)
+
+
+def test_a_gap_that_cannot_be_split_is_given_whole(monkeypatch):
+    def fails(*_, **__):
+        raise FitError("It did not converge.")
+
+    monkeypatch.setattr("metadid_core.results.comparison.variant", fails)
+    assert "all of it is time trend and baseline imbalance together" in gap_sentence(compare(back_pain()))
+
+
+def test_arms_that_start_apart_explain_why_final_values_and_changes_differ():
+    table = read_table(DATA / "faults" / "imbalance.csv")
+    comparison = compare(live(table, scale="absolute", unit="points"))
+    assert comparison.estimates[FINAL_VALUES].value == pytest.approx(0, abs=1e-9)
+    assert comparison.estimates[CHANGES].value == pytest.approx(-5)
+    told = "final values give 0.0 and changes give −5.0, because the treated start 5.0 points higher"
+    assert told in gap_sentence(comparison)
+    assert FINAL_VALUES not in compare(back_pain()).estimates
+
+
+def test_an_agreement_that_the_priors_force_is_put_down_to_them():
+    tight = {"treatment_effect_mean": normal(0, 0.015)}
+    comparison = compare(live_fit(EXAMPLES["mixed"].analysis.with_settings(priors=tight)))
+    assert "your priors, which keep the naive one from the face value of −35" in gap_sentence(comparison)
+
+
+def test_a_bias_that_no_study_measures_is_said_to_lean_on_the_priors():
+    fit = live(literature((0, 3, 8, 0)), scale="absolute", **BORROWED)
+    assert "No study measures the baseline imbalance" in gap_sentence(compare(fit))
 
 
 @pytest.mark.parametrize("scale", ["absolute", "relative"])

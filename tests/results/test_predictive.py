@@ -1,20 +1,35 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from metadid_core import meta_did, pp_check_cdf, pp_check_effects, simulate_meta_did
+from metadid_core import cauchy, meta_did, normal, pp_check_cdf, pp_check_effects, simulate_meta_did
+from metadid_core.examples import EXAMPLES
+from metadid_core.model.priors import preset_priors
 from metadid_core.model.settings import NAIVE
 from metadid_core.results import predictive
+from metadid_core.results.convergence import engine_verdict
+from metadid_core.results.fit import POOLED, live_fit
+from metadid_core.results.fit import fit as fitted
+from metadid_core.results.funnel import funnel
 from metadid_core.studies.simulate import as_individual_did
 from tests.tables import literature, live, reference
 
 
-def judge(fit):
-    """The verdict, and the least share of any design's distribution function that lies in its band."""
+def verdict(fit):
     replicated = predictive.replicated_effects(fit)
     checks = predictive.study_checks(fit, replicated), predictive.design_checks(fit, replicated)
-    return predictive.predictive_verdict(fit, *checks)[0], min(
-        map(share_inside, predictive.effect_cdfs(fit, replicated).values())
-    )
+    return predictive.predictive_verdict(fit, *checks)
+
+
+def example(key, **settings):
+    return live_fit(EXAMPLES[key].analysis.with_settings(**settings))
+
+
+def judge(fit):
+    """The verdict, and the least share of any design's distribution function that lies in its band."""
+    bands = predictive.effect_cdfs(fit, predictive.replicated_effects(fit))
+    return verdict(fit)[0], min(map(share_inside, bands.values()))
 
 
 def share_inside(check):
@@ -28,6 +43,74 @@ def test_with_a_large_trend_the_model_passes_and_the_naive_one_fails(seed):
     assert passed and inside > 0.9
     passed, inside = judge(live(table, **NAIVE))
     assert not passed and inside < 0.85
+
+
+@pytest.mark.parametrize("engine", ["live", "stan"])
+@pytest.mark.parametrize("key", ["mixed", "recovery", "covariates"])
+def test_on_each_example_with_a_trend_to_borrow_only_the_naive_model_fails(key, engine, request):
+    if engine == "stan":
+        request.getfixturevalue("stan")
+    analysis = EXAMPLES[key].analysis.with_settings(engine=engine)
+    passed, sentence = verdict(fitted(analysis))
+    assert passed and sentence.endswith("the designs agree.")
+    passed, sentence = verdict(fitted(analysis.with_settings(**NAIVE)))
+    assert not passed and "uncontrolled before-after studies lie −" in sentence.lower()
+
+
+def test_a_prior_that_holds_the_effect_back_is_named():
+    fit = example("mixed", priors={"treatment_effect_mean": normal(0, 0.015)})
+    passed, sentence = verdict(fit)
+    assert fit.estimate().value == pytest.approx(-0.038, abs=0.005)
+    assert not passed
+    assert "conflicts with the data. For “Pooled effect” the prior expects −2.9% to 2.9%" in sentence
+    assert "the studies give −35" in sentence
+
+
+@pytest.mark.parametrize(
+    ("priors", "named"),
+    [
+        ({"time_trend_mean": normal(0.2, 0.01)}, "“Time trend”"),
+        ({"treatment_effect_sd": normal(0, 0.005)}, "“Spread of effects”"),
+    ],
+)
+def test_so_is_any_other_prior_that_the_studies_contradict(priors, named):
+    passed, sentence = verdict(example("mixed", priors=priors))
+    assert not passed and named in sentence
+
+
+@pytest.mark.parametrize("key", EXAMPLES)
+def test_wide_priors_conflict_with_nothing(key):
+    unit = example(key).model.unit
+    for priors in (preset_priors("vague", unit), {"treatment_effect_sd": cauchy(100 * unit)}):
+        assert verdict(example(key, priors=priors))[0]
+
+
+def test_priors_that_conflict_only_together_fail_too():
+    tight = dict.fromkeys(["treatment_effect_mean", "time_trend_mean"], normal(0, 0.015))
+    passed, sentence = verdict(live(literature((0, 0, 0, 12)), allow_no_did=True, priors=tight))
+    assert not passed and "together may conflict" in sentence
+
+
+def test_it_claims_no_agreement_that_it_could_not_have_refuted():
+    assert "design offsets could hide a difference" in verdict(example("recovery", design_effects=True))[1]
+    assert "One study cannot test the model" in verdict(live(literature((1, 0, 0, 0))))[1]
+
+
+def test_the_funnel_allows_for_covariates_and_for_a_borrowed_trend():
+    dose = {"dose": np.linspace(-1, 1, 60)}
+    table = literature((20, 0, 0, 40), covariates=dose, beta_cov=0.3, sigma_effect=0.01, sigma_trend=0.1)
+    found = funnel(live(table, covariates=["dose"]))
+    bounds = map(found.expected, found.errors)
+    inside = [bound.lower <= value <= bound.upper for value, bound in zip(found.values, bounds, strict=True)]
+    assert np.mean(inside) > 0.88
+    assert "corrected for time trend and covariates" in found.caption
+
+
+def test_engines_with_one_median_but_other_intervals_do_not_agree():
+    fit = example("mixed")
+    widened = {**fit.posterior.draws, POOLED: 2 * fit.draws() - fit.estimate().value}
+    assert engine_verdict(fit, example("mixed", seed=2))[0]
+    assert not engine_verdict(fit, replace(fit, posterior=replace(fit.posterior, draws=widened)))[0]
 
 
 def test_replicates_follow_the_covariates():

@@ -1,6 +1,11 @@
+import re
+from collections import defaultdict
+from itertools import combinations
+
 import pytest
 
 from metadid_core.examples import EXAMPLES
+from metadid_core.export.saved import loads
 from metadid_core.model.priors import preset_priors
 from metadid_core.model.settings import NAIVE
 from metadid_core.results.estimate import Estimate
@@ -10,7 +15,7 @@ from metadid_core.results.sensitivity.conclusion import Conclusion, claim
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.specifications import specification_curve
 from tests.sensitivity.helpers import assert_same, literature, reworded
-from tests.tables import live, reference
+from tests.tables import DATA, live, reference
 
 TRAINING = EXAMPLES["training"].analysis
 
@@ -75,9 +80,13 @@ def test_only_alternatives_that_can_matter_are_tried():
 def test_the_defaults_are_alternatives_to_other_settings():
     fit = live(literature(5, 3, 3), design_effects=True, priors=preset_priors("vague", 0.25), **NAIVE)
     found = overview(fit)
-    assert {"Designs share one effect", "Default priors", "Trend shared across designs"} <= set(labels(found))
+    assert {"Default priors", "Trend shared across designs"} <= set(labels(found))
     assert "Vague priors" not in labels(found)
-    assert found.naive is None
+    # Without its offsets this analysis is the naive model, which is drawn once, as the contrast.
+    assert "Designs share one effect" not in labels(found)
+    assert found.naive.effect == reworded(fit, design_effects=False).estimate()
+    assert overview(reworded(fit, design_effects=False)).naive is None
+    assert "Designs share one effect" in labels(overview(reworded(fit, time_trend="pooled")))
 
 
 def test_the_verdict_names_what_the_conclusion_depends_on():
@@ -122,7 +131,21 @@ def test_the_curve_crosses_the_alternatives_and_each_point_equals_a_direct_fit()
                 settings["priors"] = preset_priors(preset, 1)
         # Five studies give heavy tails, in which two seeds differ by more than a normal's error.
         assert trial.effect == live_fit(TRAINING.with_settings(**settings)).estimate()
-    assert "depends most on the priors: with “Sceptical priors” it holds in 0%" in curve.verdict
+    assert "depends most on the priors (9 of 18), and least on how effects vary (0 of 12)" in curve.verdict
+
+
+def test_what_it_depends_on_most_comes_from_combinations_that_differ_in_one_choice():
+    fit = live_fit(loads((DATA / "faults" / "back_pain.json").read_bytes()).analysis)
+    curve, conclusion = specification_curve(fit), Conclusion.of(fit)
+    pairs = defaultdict(list)
+    for one, other in combinations(curve.ranked, 2):
+        differing = {*curve.combinations.get(one, ())} ^ {*curve.combinations.get(other, ())}
+        if len(topics := {option.topic for option in differing}) == 1:
+            pairs[topics.pop()].append(one.status(conclusion) != other.status(conclusion))
+    assert curve.flips() == {topic: (sum(flips), len(flips)) for topic, flips in pairs.items()}
+    assert re.search(
+        r"most on which designs are included \(.*\), and least on missing correlations", curve.verdict
+    )
 
 
 def test_a_large_grid_is_sampled_without_repeats_or_the_naive_model(monkeypatch):

@@ -1,7 +1,5 @@
 """The specification curve: every combination's estimate, above the choices that make it up."""
 
-from collections import defaultdict
-
 import altair as alt
 
 from metadid_core.charts.sensitivity.marks import (
@@ -32,12 +30,13 @@ def specification_chart(curve: SpecificationCurve) -> alt.LayerChart:
         option: CURVE_HEIGHT + PANEL_GAP + ROW_HEIGHT * i + TOPIC_GAP * topics.index(option.topic)
         for i, option in enumerate(curve.options)
     }
-    # Lists of places, which the browser unpacks: a row for each mark would slow every redraw.
-    places = defaultdict(list)
-    for trial, row in zip(trials, rows, strict=True):
-        for option in curve.combinations.get(trial, ()):
-            places[heights[option], row["status"]].append(row[PLACE])
-    ticks = layer([{"at": at, "status": status, PLACE: own} for (at, status), own in places.items()])
+    ticks = layer(
+        [
+            {"at": heights[option], "status": row["status"], PLACE: row[PLACE]}
+            for trial, row in zip(trials, rows, strict=True)
+            for option in curve.combinations.get(trial, ())
+        ]
+    )
 
     x = alt.X(
         f"{PLACE}:O",
@@ -73,9 +72,7 @@ def specification_chart(curve: SpecificationCurve) -> alt.LayerChart:
         contrast.mark_text(color=NAIVE_COLOUR, text="Naive model", x="width", dx=6, align="left"),
         names.mark_rule(color=GREY, opacity=0.25),
         names.mark_text(x=-10, align="right").encode(text=alt.Text("label:N")),
-        ticks.transform_flatten([PLACE])
-        .mark_point(filled=True, opacity=1, size=size)
-        .encode(x=x, y=at, **style),
+        ticks.mark_point(filled=True, opacity=1, size=size).encode(x=x, y=at, **style),
         choosable(
             layer(rows).mark_rect(color=GREY, cursor="pointer").encode(x=x, tooltip=trial_tooltips(fit))
         ),

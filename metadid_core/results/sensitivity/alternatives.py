@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.priors import PRESETS, preset_priors
 from metadid_core.model.settings import NAIVE, why_inert
+from metadid_core.results.corrections import FACE_VALUE
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.refit import Changes, leaving_out
 from metadid_core.studies.study import DESIGN_LABELS
@@ -45,13 +46,13 @@ def all_matter(analysis: Analysis, options: Sequence[Alternative]) -> bool:
 
 
 def turns_naive(analysis: Analysis, changes: Changes) -> bool:
-    """Whether the changes amount to the naive model, as "no trend" does where no study lacks a baseline."""
-    drops_a_correction = any(changes.get(name) == value for name, value in NAIVE.items())
+    """Whether the changes leave no bias corrected, as "no trend" does where no study lacks a baseline."""
+    drops_a_correction = any(changes.get(name) == value for name, value in FACE_VALUE.items())
     return drops_a_correction and _is_naive(analysis.with_settings(**changes))
 
 
 def _is_naive(analysis: Analysis) -> bool:
-    """Whether some study lacks a trend or an imbalance, and every such study is taken at face value."""
+    """Whether some study lacks a trend or an imbalance, and no such study is corrected for it."""
     settings, studies = analysis.settings, analysis.studies
     in_play = [name for name in NAIVE if not why_inert(name, studies, settings)]
     return bool(in_play) and all(getattr(settings, name) == NAIVE[name] for name in in_play)
@@ -59,7 +60,8 @@ def _is_naive(analysis: Analysis) -> bool:
 
 def _candidates(fit: Fit) -> Iterator[Alternative]:
     topic = "the time trend"
-    yield Alternative(topic, "Trend shared across designs", {"time_trend": "pooled", "pp_trend_shift": 0})
+    shared = "No extra trend" if fit.model.trend_shifts.any() else "Trend shared across designs"
+    yield Alternative(topic, shared, {"time_trend": "pooled", "pp_trend_shift": 0})
     yield Alternative(topic, "No trend where unmeasured", {"time_trend": "fixed_zero"})
 
     topic = "baseline imbalance"

@@ -1,6 +1,7 @@
 """Leave one out: what each study does to the estimate, its interval and the spread between studies."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import pandas as pd
 
@@ -26,9 +27,23 @@ ALWAYS_REFIT = 30
 
 @dataclass(frozen=True, eq=False)
 class Influence(Finding):
-    full: Summary  # the live fit of all the studies, so that no shift is a difference between engines
-    trials: list[Trial]  # named after the study left out: those that cannot be, then the most influential
+    live: Summary  # the live fit of all the studies
+    without: list[Trial]  # named after the study left out: those that cannot be, then the most influential
     refitted: int
+
+    @cached_property
+    def full(self) -> Summary:
+        return Summary.of(self.fit.posterior.draws, self.fit.settings.interval)
+
+    @cached_property
+    def trials(self) -> list[Trial]:
+        """Moved as far as the live fit lies from the fit itself, so that no shift is a difference between engines."""
+        return [
+            replace(trial, result=trial.result.rebased(self.live, self.full))
+            if isinstance(trial.result, Summary)
+            else trial
+            for trial in self.without
+        ]
 
     def sentences(self) -> tuple[str, ...]:
         decisive = [f"“{trial.label}”" for trial in dissenters(self.fit, self.trials)]
@@ -64,13 +79,15 @@ class Influence(Finding):
         return table.join(factor * (changes - pd.Series(full)))
 
     def _strongest(self) -> str:
-        for trial in self.trials:
-            if isinstance(without := trial.result, Summary):
-                before, after = (number(self.fit, s.effect.value) for s in (self.full, without))
-                if before == after:
-                    return f"No study moves the estimate from {before}."
-                return f"“{trial.label}” has the most influence: without it {before} becomes {after}."
-        return ""
+        before = number(self.fit, self.full.effect.value)
+        after = {trial.label: number(self.fit, trial.effect.value) for trial in self.trials if trial.effect}
+        if not after:
+            return ""
+        name, value = next(iter(after.items()))
+        if value != before:
+            return f"“{name}” has the most influence: without it {before} becomes {value}."
+        barely = "" if set(after.values()) == {before} else " by more than rounding"
+        return f"No study moves the estimate from {before}{barely}."
 
 
 def leave_one_out(fit: Fit, progress: Progress | None = None) -> Influence:
@@ -89,6 +106,14 @@ def leave_one_out(fit: Fit, progress: Progress | None = None) -> Influence:
         )
     trials.sort(key=lambda t: -abs(t.effect.value - full.effect.value) if t.effect else -float("inf"))
     return Influence(fit, full, trials, len(studies) - sum(map(bool, reweighted.values())))
+
+
+def rows_caption(fit: Fit, count: int) -> str:
+    """For a chart of `Influence.rows(count)`."""
+    caption = "Each row is the pooled effect without that study, from the most influential down."
+    if len(fit.model.studies) <= count:
+        return caption
+    return f"{caption} Only {count} are drawn, and those that change the verdict are chosen first."
 
 
 @memo(16)

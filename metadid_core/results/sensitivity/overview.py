@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from metadid_core.model.settings import NAIVE
 from metadid_core.results.comparison import NAIVE_MODEL
+from metadid_core.results.corrections import FACE_VALUE, corrections
 from metadid_core.results.fit import Fit
-from metadid_core.results.sensitivity.alternatives import Alternative, all_matter, alternatives, turns_naive
+from metadid_core.results.sensitivity.alternatives import alternatives, turns_naive
 from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.refit import Progress, refit, tracked
 from metadid_core.results.sensitivity.trials import (
@@ -22,8 +22,6 @@ from metadid_core.results.sensitivity.trials import (
     trial_table,
     unfitted_sentence,
 )
-
-_NAIVE = Alternative("", NAIVE_MODEL, NAIVE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,14 +40,14 @@ class Overview(Finding):
         return (
             tally(self.fit, trials, "alternative", "alternatives"),
             f"It depends on {listed(topics, most=len(topics))}." if topics else "",
-            range_sentence(self.fit, trials),
+            range_sentence(self.fit, [own_trial(self.fit), *trials]),
             unfitted_sentence(trials),
             self._naive_sentence(),
         )
 
     def table(self) -> pd.DataFrame:
         table = trial_table(self.fit, self.trials, "Analysis")
-        if self.naive:
+        if self.naive and self.naive.effect:
             table.loc[table.index[-1], "Conclusion"] = "Not counted"
         return table
 
@@ -71,6 +69,6 @@ def overview(fit: Fit, progress: Progress | None = None) -> Overview:
 
 def naive_trial(fit: Fit) -> Trial | None:
     """None where the naive model is the fit itself."""
-    if not all_matter(fit.analysis, [_NAIVE]):
+    if not corrections(fit.model):
         return None
-    return Trial(NAIVE_MODEL, NAIVE, refit(fit.analysis, NAIVE))
+    return Trial(NAIVE_MODEL, FACE_VALUE, refit(fit.analysis, FACE_VALUE))

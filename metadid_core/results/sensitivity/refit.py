@@ -1,8 +1,10 @@
 """One-off fits. Only their summaries are kept, so an interrupted analysis resumes where it stopped."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any, TypeVar
+
+import numpy as np
 
 from metadid_core.engines import live
 from metadid_core.engines.memo import memo
@@ -29,6 +31,12 @@ class Summary:
     @classmethod
     def of(cls, draws: Draws, level: float) -> "Summary":
         return cls(estimate(draws[POOLED], level), estimate(draws[SPREAD], level))
+
+    def rebased(self, old: "Summary", new: "Summary") -> "Summary":
+        """As far from `new` as this is from `old`. The spread is scaled, so that it stays positive."""
+        effect = np.add(astuple(self.effect), np.subtract(astuple(new.effect), astuple(old.effect)))
+        spread = np.multiply(astuple(self.spread), np.divide(astuple(new.spread), astuple(old.spread)))
+        return Summary(Estimate(*effect.tolist()), Estimate(*spread.tolist()))
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,10 @@
 """The alternatives crossed with each other: a specification curve."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, product
-from statistics import fmean
+from math import comb
 
 import numpy as np
 import pandas as pd
@@ -35,9 +35,6 @@ from metadid_core.results.sensitivity.trials import (
 )
 
 MOST_COMBINATIONS = 240
-# The verdict names the alternatives that move the share of combinations in which the conclusion holds,
-# by at least this part of what the strongest does.
-NOTABLE = 0.5
 Combination = tuple[Alternative, ...]
 
 
@@ -61,7 +58,7 @@ class SpecificationCurve(Finding):
         return (
             tally(self.fit, trials, "combination", noun),
             self._dependence() if dissenters(self.fit, trials) else "",
-            range_sentence(self.fit, trials),
+            range_sentence(self.fit, self.ranked),
             unfitted_sentence(trials),
         )
 
@@ -69,21 +66,34 @@ class SpecificationCurve(Finding):
         unfitted = [trial for trial in self.combinations if not trial.effect]
         return trial_table(self.fit, [*self.ranked, *unfitted], "Analysis")
 
-    def _dependence(self) -> str:
-        """Each alternative's share of support, against that of the fit's own choice on the same topic."""
-        conclusion, shares = Conclusion.of(self.fit), {}
+    def flips(self) -> dict[str, tuple[int, int]]:
+        """For each topic, of the pairs of combinations that differ in it alone: how many disagree, and all.
+
+        Shares over all combinations would credit a topic with what the choices that go with it do.
+        """
+        conclusion, found = Conclusion.of(self.fit), {}
         holds = {self.combinations.get(t, ()): t.status(conclusion) == HOLDS for t in self.ranked}
-        for option in self.options:
-            taken = [held for chosen, held in holds.items() if option in chosen]
-            kept = [held for chosen, held in holds.items() if all(o.topic != option.topic for o in chosen)]
-            shares[option] = fmean(taken), fmean(kept)
-        gaps = {option: abs(taken - kept) for option, (taken, kept) in shares.items()}
-        ordered = sorted(gaps, key=gaps.__getitem__, reverse=True)
-        topics = list(dict.fromkeys(o.topic for o in ordered if gaps[o] >= NOTABLE * gaps[ordered[0]]))
-        taken_share, kept_share = shares[ordered[0]]
+        for topic in dict.fromkeys(option.topic for option in self.options):
+            alike: dict[Combination, Counter[bool]] = defaultdict(Counter)
+            for chosen, held in holds.items():
+                alike[tuple(option for option in chosen if option.topic != topic)][held] += 1
+            if pairs := sum(comb(verdicts.total(), 2) for verdicts in alike.values()):
+                found[topic] = sum(verdicts[True] * verdicts[False] for verdicts in alike.values()), pairs
+        return found
+
+    def _dependence(self) -> str:
+        flips = self.flips()
+        shares = {topic: flipped / pairs for topic, (flipped, pairs) in flips.items()}
+        if not any(shares.values()):
+            return "No two of them that differ in just one choice disagree."
+        most, least = max(shares, key=shares.__getitem__), min(shares, key=shares.__getitem__)
+        counts = {topic: f"{flipped:,} of {pairs:,}" for topic, (flipped, pairs) in flips.items()}
+        tied = [topic for topic in shares if shares[topic] == shares[most]]
+        depends = listed([f"{topic} ({counts[topic]})" for topic in tied], most=len(tied))
+        rest = "" if least in tied else f", and least on {least} ({counts[least]})"
         return (
-            f"It depends most on {listed(topics[:3])}: with “{ordered[0].label}” it holds in "
-            f"{taken_share:.0%} of combinations, and with your own choice in {kept_share:.0%}."
+            "Counting the pairs of combinations that differ in one choice and disagree, "
+            f"it depends most on {depends}{rest}."
         )
 
 

@@ -70,7 +70,7 @@ class Subsets(Finding):
         return (
             tally(self.fit, self.subsets, "subset", "subsets"),
             f"That changes in {listed(decisive)}." if decisive else "",
-            range_sentence(self.fit, self.subsets),
+            range_sentence(self.fit, self.trials),
             unfitted_sentence(self.subsets),
         )
 

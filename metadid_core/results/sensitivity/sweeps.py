@@ -1,7 +1,8 @@
 """One number of a prior, or the assumed correlation, run through its range."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby
 
 import pandas as pd
@@ -17,8 +18,8 @@ from metadid_core.results.sensitivity.trials import (
     Finding,
     Trial,
     dissenters,
-    fitted,
     listed,
+    own_trial,
     range_sentence,
     tally,
     trial_table,
@@ -39,6 +40,7 @@ class Knob:
     current: float | None  # None where the analysis does not use it
     units: Units = _PLAIN
     axis: str = ""  # the unit, where it has one
+    note: str = ""  # why `current` is None
 
     @property
     def logarithmic(self) -> bool:
@@ -48,7 +50,13 @@ class Knob:
 @dataclass(frozen=True, eq=False)
 class Sweep(Finding):
     knob: Knob
-    values: dict[Trial, float]
+    tried: dict[Trial, float]
+
+    @cached_property
+    def values(self) -> dict[Trial, float]:
+        """At the fit's own value stands the fit itself, whichever engine made it."""
+        own = own_trial(self.fit).result
+        return {replace(t, result=own) if x == self.knob.current else t: x for t, x in self.tried.items()}
 
     @property
     def trials(self) -> list[Trial]:
@@ -56,14 +64,14 @@ class Sweep(Finding):
 
     def sentences(self) -> tuple[str, ...]:
         conclusion, stretches = Conclusion.of(self.fit), []
-        for status, run in groupby(fitted(self.trials), key=lambda trial: trial.status(conclusion)):
+        for status, run in groupby(self.trials, key=lambda trial: trial.status(conclusion)):
             first, *rest = (trial.label for trial in run)
             if status == HOLDS:
                 stretches.append(f"from {first} to {rest[-1]}" if rest else f"at {first}")
         divided = stretches and dissenters(self.fit, self.trials)
         return (
             tally(self.fit, self.trials, "value tried", "values tried"),
-            f"It holds {listed(stretches)}." if divided else "",
+            f"It holds {listed(stretches, most=len(stretches))}." if divided else "",
             range_sentence(self.fit, self.trials),
             unfitted_sentence(self.trials),
         )
@@ -89,6 +97,7 @@ def sweep(fit: Fit, knob: Knob, progress: Progress | None = None) -> Sweep:
 def _prior_knobs(fit: Fit, name: str) -> list[Knob]:
     parameter = parameters_of(fit.model, name)[0]
     prior, chosen = fit.model.priors[parameter], fit.settings.priors.chosen()
+    alike = all(fit.model.priors[other] == prior for other in parameters_of(fit.model, name))
     return [
         Knob(
             f"{prior_label(name)}: prior {dial.label[0].lower()}{dial.label[1:]}",
@@ -96,9 +105,12 @@ def _prior_knobs(fit: Fit, name: str) -> list[Knob]:
                 value: {"priors": chosen | {name: prior.model_copy(update={dial.field: value})}}
                 for value in _thinned(dial.values, getattr(prior, dial.field))
             },
-            getattr(prior, dial.field),
+            getattr(prior, dial.field) if alike else None,
             fit.units.for_parameter(parameter),
             fit.units.name if on_effect_scale(parameter) else "",
+            ""
+            if alike
+            else "Your analysis gives each slope a prior of its own. The sweep gives them all the same.",
         )
         for dial in dials(fit.model, name)
     ]
@@ -112,7 +124,10 @@ def _correlation_knobs(fit: Fit) -> list[Knob]:
         return []
     values = sorted({*linear_steps(0, 0.95, 19), fit.settings.assumed_rho})
     stops: dict[float, Changes] = {value: {"assumed_rho": value, **assumed} for value in values}
-    return [Knob(label("assumed_rho"), stops, None if learned else fit.settings.assumed_rho)]
+    if learned:
+        note = "Your analysis learns missing correlations from reported ones. The sweep fixes them."
+        return [Knob(label("assumed_rho"), stops, None, note=note)]
+    return [Knob(label("assumed_rho"), stops, fit.settings.assumed_rho)]
 
 
 def _thinned(values: Sequence[float], current: float) -> list[float]:

@@ -10,15 +10,18 @@ from metadid_core.model.arrays import Floats
 from metadid_core.model.readings import EFFECT, TREND
 from metadid_core.model.settings import why_inert
 from metadid_core.results.fit import Fit
+from metadid_core.results.printing import apart_from
 from metadid_core.results.sensitivity.conclusion import Conclusion, claim
 from metadid_core.results.sensitivity.refit import Progress, refit, tracked
-from metadid_core.results.sensitivity.trials import Finding, Trial, fitted, listed, own_trial
+from metadid_core.results.sensitivity.trials import Finding, Trial, fitted, listed, own_trial, range_sentence
 
 # The shifts tried on each side, as shares of the farthest: close together near none. They do not depend on
 # the conclusion, so restating it needs no new fit.
 _STEPS = np.sinh(np.linspace(0, 4, 17)[1:]) / np.sinh(4)
 # The farthest, in yardsticks: the whole baseline on the relative scale, and otherwise four SDs.
 REACH = 4
+# Their pull has faded where the farthest shifts move the estimate by under this share of the most that any does.
+FADED = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,28 +49,28 @@ class Tipping(Finding):
     def holds(self) -> bool:
         return Conclusion.of(self.fit).holds(self.fit.estimate())
 
-    @property
-    def way(self) -> float:
-        """The sign of the shifts that work against the verdict: a trend like the effect explains it away."""
-        return Conclusion.of(self.fit).sign * (1 if self.holds else -1)
-
     @cached_property
     def point(self) -> float | None:
-        """The nearest shift that way at which the verdict changes, if there is one."""
+        """The nearest shift at which the verdict changes. Either way can do it, since a shift also adds doubt."""
         if len(self.shifts) == 1:
             return None
         conclusion, start = Conclusion.of(self.fit), self.fit.settings.pp_trend_shift
         margins = [conclusion.margin(trial.effect) for trial in self.shifts if trial.effect]
         margin = PchipInterpolator(list(self.shifts.values()), margins)
-        ahead = [float(root) for root in margin.roots(extrapolate=False) if self.way * (root - start) >= 0]
-        return min(ahead, key=lambda root: abs(root - start), default=None)
+        return min(margin.roots(extrapolate=False).tolist(), key=lambda root: abs(root - start), default=None)
 
     def sentences(self) -> tuple[str, ...]:
         subject = f"The conclusion that {claim(self.fit)}"
+        if len(self.shifts) == 1:
+            return (
+                f"{subject} {'holds' if self.holds else 'does not hold'}, but no shift can be fitted.",
+                self._untested(),
+            )
         if self.point is None:
             stays = "holds, and no shift undoes" if self.holds else "does not hold, and no shift rescues"
-            farthest = self._drift(max(self.shifts.values(), key=lambda shift: self.way * shift))
-            return f"{subject} {stays} it, even if {farthest}.", self._why_none(), self._untested()
+            low, high = (self.fit.units.number(end(self.shifts.values())) for end in (min, max))
+            answer = f"{subject} {stays} it, from {low} to {high} {self.fit.units.name.removeprefix('% ')}."
+            return answer, range_sentence(self.fit, self.shifts), self._why_none(), self._untested()
         changes = "would be lost" if self.holds else "does not hold, but would"
         answer = f"{subject} {changes} if {self._drift(self.point)}."
         return answer, self._roughness(self.point), self._against_seen(self.point)
@@ -80,11 +83,14 @@ class Tipping(Finding):
     def _why_none(self) -> str:
         if self.fit.settings.design_effects:
             return "Their design has an offset of its own, which absorbs any shift."
-        return "Shifted far, they disagree so much with the other studies that they lose their pull."
+        own = self.fit.estimate().value
+        moves = [abs(trial.effect.value - own) for trial in self.shifts if trial.effect]
+        if max(moves[0], moves[-1]) < FADED * max(moves):
+            return "Shifted far, they disagree so much with the other studies that they lose their pull."
+        return ""
 
     def _untested(self) -> str:
-        start = self.fit.settings.pp_trend_shift
-        failed = [t.label for t, x in self.others.items() if not t.effect and self.way * (x - start) > 0]
+        failed = [trial.label for trial in self.others if not trial.effect]
         return f"The live engine did not converge at a shift of {listed(failed)}." if failed else ""
 
     def _roughness(self, point: float) -> str:
@@ -100,7 +106,8 @@ class Tipping(Finding):
         departures = np.abs(self.seen)
         if len(departures) < 2:
             return "Too few studies measure a trend to say how unusual that would be."
-        count, farthest = int((departures >= abs(shift)).sum()), self.fit.units.number(departures.max())
+        count, most = int((departures >= abs(shift)).sum()), float(departures.max())
+        farthest = apart_from(most, abs(shift), self.fit.units, most)
         arms = f"{f'{count:,}' if count else 'None'} of the {len(departures):,} control arms"
         strays = "stray" if count > 1 else "strays"
         return f"{arms} {strays} that far from the mean trend, either way; the farthest is {farthest} away."
@@ -111,6 +118,10 @@ def why_no_tipping(fit: Fit) -> str | None:
         return "No included study is uncontrolled, so no shift in their trend can change the conclusion."
     if why_inert("pp_trend_shift", fit.model.studies, fit.settings):
         return "Your assumptions give uncontrolled studies no trend to shift. Share it across designs first."
+    if not fit.model.readings.seen[:, TREND].any():
+        return (
+            "No study measures a trend for uncontrolled ones to differ from. Sweep the trend's prior instead."
+        )
     return None
 
 

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import pandas as pd
 
 from metadid_core.results.estimate import Estimate
 from metadid_core.results.fit import Fit
+from metadid_core.results.printing import range_beside
 from metadid_core.results.sensitivity.conclusion import Conclusion, claim
 from metadid_core.results.sensitivity.refit import Changes, NotFitted, Result, Summary
 
@@ -81,7 +82,7 @@ def number(fit: Fit, value: float) -> str:
 
 
 def interval(fit: Fit, effect: Estimate) -> str:
-    return f"{number(fit, effect.lower)} to {number(fit, effect.upper)}"
+    return range_beside(effect, _boundary(fit), replace(fit.units, precision=_width(fit)))
 
 
 def range_sentence(fit: Fit, trials: Iterable[Trial]) -> str:
@@ -93,13 +94,12 @@ def range_sentence(fit: Fit, trials: Iterable[Trial]) -> str:
     return f"The estimate {span} {fit.units.name.removeprefix('% ')}."
 
 
-def unfitted_sentence(trials: Iterable[Trial]) -> str:
-    count = sum(not trial.effect for trial in trials)
-    return (
-        f"A further {count:,} cannot be fitted, and {'is' if count == 1 else 'are'} not counted."
-        if count
-        else ""
-    )
+def unfitted_sentence(trials: Sequence[Trial]) -> str:
+    if not (count := len(trials) - len(fitted(trials))):
+        return ""
+    if count == len(trials):
+        return "Nothing else can be fitted, so that is untested."
+    return f"A further {count:,} cannot be fitted, and {'is' if count == 1 else 'are'} not counted."
 
 
 def listed(names: Sequence[str], most: int = 4) -> str:
@@ -126,7 +126,12 @@ def trial_table(fit: Fit, trials: Sequence[Trial], heading: str) -> pd.DataFrame
     return pd.DataFrame([cells(trial) for trial in trials], columns=columns)
 
 
-@lru_cache(maxsize=4)  # a table asks for it in every cell
+@lru_cache(maxsize=4)  # a table asks for these two in every cell
+def _boundary(fit: Fit) -> float:
+    return Conclusion.of(fit).boundary
+
+
+@lru_cache(maxsize=4)
 def _width(fit: Fit) -> float:
     own = fit.estimate()
     return own.upper - own.lower

@@ -13,8 +13,9 @@ from metadid_core.charts.sensitivity import (
 )
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.regression import as_level
+from metadid_core.results import captions
 from metadid_core.results.fit import Fit
-from metadid_core.results.sensitivity.influence import leave_one_out
+from metadid_core.results.sensitivity.influence import leave_one_out, rows_caption
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.specifications import MOST_COMBINATIONS, specification_curve
 from metadid_core.results.sensitivity.subsets import columns, subsets
@@ -34,10 +35,7 @@ def one_at_a_time(fit: Fit) -> None:
         findings.choosable_chart(overview_chart(fit, found), found.trials, "overview")
         findings.reasons(found.trials)
         if found.naive:
-            st.caption(
-                "The naive model takes uncontrolled and post-only studies at face value. "
-                "It is a contrast, and never counts for or against the conclusion."
-            )
+            st.caption(f"{captions.NAIVE} It is a contrast, and never counts for or against the conclusion.")
         findings.numbers(found.table, "overview")
 
 
@@ -58,7 +56,7 @@ def each_study(fit: Fit) -> None:
     if len(fit.model.studies) == 1:
         st.info("There is only one study, so none can be left out.")
         return
-    st.caption("Each row is the pooled effect without that study, from the most influential down.")
+    st.caption(rows_caption(fit, STUDIES_SHOWN))
     try:
         found = work.finding("influence", fit, partial(leave_one_out, fit), "Leave out each study in turn")
     except FitError:
@@ -109,8 +107,8 @@ def swept(fit: Fit) -> None:
     if found := work.finding("sweep", fit, partial(sweep, fit, choices[name]), "Run the sweep", choices=name):
         findings.verdict(found)
         drawing.chart(sweep_chart(found), "sweep")
-        if found.knob.current is None:
-            st.caption("Your analysis learns missing correlations from reported ones. The sweep fixes them.")
+        if found.knob.note:
+            st.caption(found.knob.note)
         findings.reasons(found.trials)
         findings.numbers(found.table, "sweep")
 
@@ -126,7 +124,4 @@ def tipping(fit: Fit) -> None:
     if found := work.finding("tipping", fit, partial(tipping_point, fit), "Look for the tipping point"):
         findings.verdict(found)
         drawing.chart(tipping_chart(found), "tipping")
-        st.caption(
-            "The blue ticks are the trends actually seen: how far each control arm's change lies from the "
-            "mean trend, sampling error included."
-        )
+        st.caption(captions.TICKS)

@@ -1,0 +1,49 @@
+"""What a model makes of post-only and uncontrolled studies, beyond their face value."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from metadid_core.model.arrays import Flags
+from metadid_core.model.model import Model
+from metadid_core.model.readings import START, TREND
+from metadid_core.model.settings import NAIVE
+
+#: The naive model, whatever the other settings are.
+FACE_VALUE: dict[str, Any] = {**NAIVE, "pp_trend_shift": 0.0, "design_effects": False}
+TIME_TREND, IMBALANCE, OFFSETS = "time trend", "baseline imbalance", "design offsets"
+
+
+@dataclass(frozen=True, eq=False)
+class Bias:
+    """Something that studies did not measure, and that the model corrects them for."""
+
+    name: str
+    setting: str
+    lacking: Flags
+    means: list[str]  # the parameters that those studies borrow
+    measured: bool  # whether some study informs each of them directly
+
+
+def biases(model: Model) -> list[Bias]:
+    population, found = model.population, []
+    for name, setting, lacking, pool_of, reading in (
+        (TIME_TREND, "time_trend", model.adds_trend | model.is_ratio, population.trend_pool, TREND),
+        (IMBALANCE, "baseline_imbalance", model.adds_imbalance, population.start_pool, START),
+    ):
+        if lacking.any():
+            borrowed = np.unique(pool_of[lacking])
+            measured = bool(np.isin(borrowed, pool_of[model.readings.seen[:, reading]]).all())
+            means = [list(population.pools)[place] for place in borrowed]
+            found.append(Bias(name, setting, lacking, means, measured))
+    return found
+
+
+def has_offsets(model: Model) -> bool:
+    return any(name.startswith("delta") for name in model.regression.coefficients)
+
+
+def corrections(model: Model) -> list[str]:
+    """Their names. There are none where the model is the naive one."""
+    return [OFFSETS] * has_offsets(model) + [bias.name for bias in biases(model)]

@@ -1,0 +1,57 @@
+"""The funnel plot's studies, and the region in which the model expects them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from metadid_core.model.arrays import Floats
+from metadid_core.model.likelihood import correct
+from metadid_core.results.corrections import corrections
+from metadid_core.results.estimate import Estimate, tails
+from metadid_core.results.fit import POOLED, Fit
+from metadid_core.results.sensitivity.trials import listed
+from metadid_core.results.studies import face_values, face_values_less_bias
+
+
+@dataclass(frozen=True, eq=False)
+class Funnel:
+    """Each study less all that the model explains, so that a design or a covariate cannot pass for asymmetry."""
+
+    fit: Fit
+    values: Floats
+    errors: Floats  # with the doubt about any trend or imbalance that was borrowed
+
+    @property
+    def corrected(self) -> bool:
+        return not np.allclose(self.values, face_values(self.fit)[0], atol=0)
+
+    def expected(self, error: float) -> Estimate:
+        """Where a study with this standard error should lie."""
+        medians, upper = self.fit.medians, tails(self.fit.settings.interval)[-1]
+        between = medians["treatment_effect_sd"] * stats.t.ppf(upper, medians.get("nu", np.inf))
+        center, reach = medians[POOLED].item(), np.hypot(error * stats.norm.ppf(upper), between).item()
+        return Estimate(center, center - reach, center + reach)
+
+    @property
+    def caption(self) -> str:
+        model = self.fit.model
+        removed = corrections(model) + ["covariates"] * bool(
+            model.regression.slopes or model.regression.multipliers
+        )
+        points = "at face value"
+        if self.corrected:
+            points = f"corrected for {listed(removed or ['chance differences between arms'])}, but not shrunk"
+        return (
+            f"Points are the studies' effects, {points}. About {100 * self.fit.units.level:g}% should lie in "
+            "the shaded funnel, evenly on both sides."
+        )
+
+
+def funnel(fit: Fit) -> Funnel:
+    medians = fit.medians
+    explained = fit.model.regression.mean(medians)[:, 0] - medians[POOLED]
+    # A link to the trend narrows the spread between studies, which is no part of one study's error.
+    unlinked = {name: value for name, value in medians.items() if name != "effect_trend_correlation"}
+    errors = np.sqrt(correct(fit.model, unlinked).variance[:, 0])
+    return Funnel(fit, face_values_less_bias(fit) - explained, errors)

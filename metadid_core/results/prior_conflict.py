@@ -1,0 +1,41 @@
+"""Priors that expect one thing of a parameter where the studies say another."""
+
+from dataclasses import dataclass, replace
+
+from metadid_core.results.comparison import baseline_fit
+from metadid_core.results.estimate import Estimate, estimate
+from metadid_core.results.fit import Fit
+from metadid_core.results.prior_guide import is_spread, prior_interval
+from metadid_core.results.wording import Units, parameter_label
+
+# Below this level, intervals are so short that a fair prior would often miss the studies.
+LEAST_LEVEL = 0.95
+
+
+@dataclass(frozen=True)
+class Conflict:
+    parameter: str
+    prior: Estimate
+    studies: Estimate  # under the default priors, which leave the studies free to speak
+    units: Units
+
+    @property
+    def sentence(self) -> str:
+        label = parameter_label(self.parameter)
+        return (
+            f"For “{label}” the prior expects {self.units.range(self.prior)}, but the studies give "
+            f"{self.units.range(self.studies)} ({self.units.level_name}s)."
+        )
+
+
+def prior_conflicts(fit: Fit) -> list[Conflict]:
+    """The parameters whose prior interval does not even touch the studies' interval."""
+    wide = baseline_fit(fit, ["priors"]) if fit.settings.priors.chosen() else fit
+    level, found = max(fit.settings.interval, LEAST_LEVEL), []
+    for name, prior in fit.model.priors.items():
+        expected, given = prior_interval(prior, name, level), estimate(wide.draws(name), level)
+        # A wide prior on a spread leaves zero out of its central interval, but does not speak against it.
+        allows_zero = is_spread(name) and not getattr(prior, "mean", 0) > 0
+        if expected.upper < given.lower or (given.upper < expected.lower and not allows_zero):
+            found.append(Conflict(name, expected, given, replace(fit.units.for_parameter(name), level=level)))
+    return found
