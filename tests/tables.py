@@ -1,6 +1,6 @@
 """Study tables that several test modules use. All are simulated."""
 
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +21,11 @@ def reference(name="four_designs"):
     return _reference(name).copy()
 
 
+def fault(name):
+    """A table of invented studies that once gave a wrong number or sentence."""
+    return read_table(DATA / "faults" / f"{name}.csv")
+
+
 def literature(counts=(8, 4, 8, 8), n=(60, 200), seed=1, **truth):
     """Studies with a baseline of 1 and an effect of −0.2. `counts` are did, did_change, rct and pp."""
     usual = {"true_effect": -0.2, "sigma_effect": 0.04, "true_trend": -0.1, "sigma_trend": 0.03}
@@ -29,8 +34,9 @@ def literature(counts=(8, 4, 8, 8), n=(60, 200), seed=1, **truth):
     return as_literature(people, dict(zip(DESIGNS, counts, strict=True)))
 
 
-def live(table, **settings):
-    return meta_did(table, engine="live", **settings)
+# These tables' post-only studies share the others' imbalance, so whether they were randomised is answered.
+borrowing = partial(meta_did, baseline_imbalance="estimated")
+live = partial(borrowing, engine="live")
 
 
 def median_and_width(draws):

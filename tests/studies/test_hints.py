@@ -1,8 +1,13 @@
+import numpy as np
+import pandas as pd
 import pytest
 
 from metadid_core.examples import EXAMPLES
+from metadid_core.studies.checks import check
 from metadid_core.studies.hints import hints
+from metadid_core.studies.load import load_files, to_dataset
 from tests.studies.samples import CLEAN, studies
+from tests.tables import fault, literature
 
 
 @pytest.mark.parametrize("scale", ["relative", "absolute", "smd"])
@@ -58,3 +63,84 @@ def test_rows_with_the_same_numbers(numbers, words):
     found = hints(studies(f"{CLEAN}S11,did,{numbers}0.5,1\n"), "relative")
     assert [hint.studies for hint in found] == [("S03", "S11")] * len(words)
     assert all(word in hint.text for hint, word in zip(found, words, strict=True))
+
+
+def hinted(table):
+    return hints(check(to_dataset(table)).studies, "relative")
+
+
+def test_a_slipped_decimal_point_names_the_cell():
+    (hint,) = hinted(fault("decimal_slip"))
+    assert str(hint).startswith("S0: The mean for treatment after is 188.3")
+
+
+@pytest.mark.parametrize("factor", [10, 0.1])
+@pytest.mark.parametrize("design", ["did", "rct", "pp"])
+def test_a_slip_in_any_mean_or_sd_gets_one_hint(design, factor):
+    clean = literature((4, 2, 4, 4))
+    assert not hinted(clean)
+    row = clean.index[clean["design"] == design][0]
+    for column in clean.loc[row].dropna().filter(regex="^(mean|sd)_p").index:
+        table = clean.copy()
+        table.loc[row, column] *= factor
+        assert [hint.studies for hint in hinted(table)] == [(clean["study_id"][row],)], column
+
+
+@pytest.mark.parametrize("counts", [(3, 3, 0, 0), (0, 2, 0, 0)])
+def test_a_slip_in_a_change_score_gets_a_hint(counts):
+    table = literature(counts)
+    table.loc[counts[0], "mean_change_treatment"] *= 10
+    assert [hint.studies for hint in hinted(table)] == [(table["study_id"][counts[0]],)]
+
+
+def test_repeated_effects_get_a_hint():
+    assert [hint.studies for hint in hinted(fault("repeated_effects"))] == [("A", "A2", "A3")]
+
+
+@pytest.mark.parametrize("scale", ["relative", "absolute", "smd"])
+@pytest.mark.parametrize(
+    ("column", "value", "words"), [("effect", 0.9, "Its effect"), ("effect_se", 0.0025, "a variance")]
+)
+def test_an_effect_only_row_that_stands_out_gets_a_hint(scale, column, value, words):
+    effects = {"effect": [-0.1, -0.15, -0.05, 0.02, -0.2], "effect_se": [0.05, 0.04, 0.06, 0.1, 0.07]}
+    table = pd.DataFrame({"study_id": list("ABCDE"), "design": "did", "effect_scale": scale, **effects})
+    assert not hinted(table)
+    table.loc[0, column] = value
+    (hint,) = hinted(table)
+    assert hint.studies == ("A",) and words in hint.text
+
+
+@pytest.mark.parametrize(
+    ("change_sd", "likely"),
+    [
+        (11, "If those two are standard errors, the SDs are 23 and 28.7"),
+        (0.8, "standard error, the SD is 4.6"),
+    ],
+)
+def test_sds_that_cannot_all_hold_name_the_arm_the_range_and_the_likely_cause(change_sd, likely):
+    table = fault("impossible_sd")
+    table.loc[1, "sd_change_treatment"] = change_sd
+    (hint,) = hinted(table)
+    assert (
+        str(hint).startswith("Birch: The treatment arm's")
+        and "only 1 to 9" in hint.text
+        and likely in hint.text
+    )
+
+
+def test_short_numbers_that_agree_by_chance_get_none():
+    assert not hinted(fault("change_and_final"))
+    assert not hints(EXAMPLES["parkinson"].analysis.studies, "absolute")
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_simulated_tables_get_none(seed):
+    rng = np.random.default_rng(seed)
+    truth = {"true_effect": rng.uniform(-0.4, 0.4), "sigma_effect": rng.uniform(0, 0.12), "baseline_sd": 0.1}
+    assert not hinted(literature(tuple(rng.integers(1, 9, 4)), n=(10, 150), seed=seed, **truth))
+
+
+def test_published_tables_get_few(shared):
+    for file in (shared / "real").glob("*.csv"):
+        published = check(load_files([file])).studies
+        assert len(hints(published, "relative")) <= 2 + 0.06 * len(published), file.name

@@ -1,0 +1,37 @@
+"""A second pair of eyes: things that are possible but often mistakes. None of them blocks a fit."""
+
+from collections.abc import Sequence
+
+from metadid_core.studies.hints import peers, repeats, within
+from metadid_core.studies.hints.hint import Hint
+from metadid_core.studies.study import Scale, Study
+
+__all__ = ["Hint", "hints"]
+
+
+def hints(studies: Sequence[Study], scale: Scale) -> tuple[Hint, ...]:
+    with_cells = [study for study in studies if study.reported is None]
+    # A stray number upsets every other comparison, so its study gets that hint alone.
+    strays = [hint for study in with_cells for hint in within.stray_means(study)]
+    sound = _without(with_cells, strays)
+    small_sds = list(peers.sds_like_ses(sound))
+    found = [
+        *strays,
+        *small_sds,
+        *(hint for study in _without(sound, small_sds) for hint in within.stray_sds(study)),
+        *(hint for study in sound for hint in within.disagreements(study)),
+        *(peers.mixed_units(sound) if scale == "absolute" else ()),
+    ]
+    # An effect that stands out says only that something is amiss, so it is left for last.
+    outlying = [*peers.outlying_effects(studies), *peers.outlying_errors(studies)]
+    explained = {name for hint in found for name in hint.studies}
+    return (
+        *repeats.repeats(studies),
+        *found,
+        *(hint for hint in outlying if hint.studies[0] not in explained),
+    )
+
+
+def _without(studies: Sequence[Study], found: Sequence[Hint]) -> list[Study]:
+    hinted = {name for hint in found for name in hint.studies}
+    return [study for study in studies if study.id not in hinted]

@@ -1,0 +1,112 @@
+"""Studies that sit badly with the rest of the table."""
+
+import math
+from collections.abc import Iterator, Sequence
+from statistics import median
+
+from metadid_core.studies.columns import TIME_LABELS
+from metadid_core.studies.hints.hint import Hint, apart, arm_of, cells_of, level, spread
+from metadid_core.studies.lists import listed
+from metadid_core.studies.study import Scale, Study
+
+FEWEST_PEERS = 3
+# In spreads of the others' effects: far beyond what even a heavy tail of true effects gives.
+OUTLYING = 5
+# In SDs. Real effects smaller than this are too common to doubt, however alike the others are.
+LARGE_EFFECT = 3
+
+
+def sds_like_ses(studies: Sequence[Study]) -> Iterator[Hint]:
+    """An SD far below its peers, which √n brings back among them. Peers measure on a similar level."""
+    levels = [size for study in studies if (size := level(study)) > 0]
+    usual = median(levels) if levels else math.nan
+    peers = [study for study in studies if not apart(level(study), usual, 2)]
+    typical = {}
+    for change in (False, True):
+        sds = [spread(study) for study in peers if (study.design == "did_change") == change]
+        typical[change] = median(sds) if len(sds) >= 4 else math.nan
+    for study in studies:
+        cells = cells_of(study)
+        others = math.nan if apart(level(study), usual, 2) else typical[study.design == "did_change"]
+        # One low SD among four is common enough, so the yardstick is not the very largest.
+        own = sorted(cell.sd for _, _, cell in cells)[len(cells) // 2]
+        small = [
+            f"{group} {TIME_LABELS[time]} ({cell.sd:.3g})"
+            for group, time, cell in cells
+            if any(
+                cell.sd < sd / 4 and not apart(cell.sd * math.sqrt(arm_of(study, group).n), sd, 2)
+                for sd in (own, others)
+            )
+        ]
+        if small:
+            text = f"An SD is as small as a standard error would be: {listed(small)}."
+            yield Hint((study.id,), f"{text} Check which the paper reports.")
+
+
+def mixed_units(studies: Sequence[Study]) -> Iterator[Hint]:
+    if len(studies) < 2:
+        return
+    levels = [size for study in studies if (size := level(study)) > 0]
+    usual_level, usual_spread = median(levels) if levels else math.nan, median(map(spread, studies))
+    odd = [
+        study.id
+        for study in studies
+        if apart(spread(study), usual_spread, 10)
+        or (apart(level(study), usual_level, 3) and apart(spread(study), usual_spread, 3))
+    ]
+    if odd:
+        text = "The values are of a very different size from the other studies'."
+        yield Hint(tuple(odd), f"{text} If their units differ, convert them or choose another scale.")
+
+
+def outlying_effects(studies: Sequence[Study]) -> Iterator[Hint]:
+    """A study with cells is judged in SDs, which suit any instrument; a reported effect on its own scale."""
+    for scale in dict.fromkeys(map(_own_scale, studies)):
+        known = [(study, found) for study in studies if (found := _face_value(study, scale))]
+        turned = [-effect if study.direction == "lower" else effect for study, (effect, _) in known]
+        # A handful of studies has no middle, so only an effect that is absurd by itself stands out.
+        if len(known) > FEWEST_PEERS:
+            middle = median(turned)
+            usual = max(1.48 * median(abs(effect - middle) for effect in turned), abs(middle) / 3)
+        else:
+            middle, usual = 0, {"smd": 1.5, "relative": 0.5, "absolute": math.inf}[scale]
+        for (study, (effect, error)), own in zip(known, turned, strict=True):
+            least = max(OUTLYING * math.hypot(usual, error), 0 if study.reported else LARGE_EFFECT)
+            if _own_scale(study) == scale and abs(own - middle) > least:
+                size = f"{effect:.0%}" if scale == "relative" else f"{effect:.3g}{' SDs' * (scale == 'smd')}"
+                yield Hint(
+                    (study.id,),
+                    f"Its effect, {size}, is far from what is usual. Check for a slipped decimal point, a "
+                    "wrong sign or unit, or standard errors given as SDs.",
+                )
+
+
+def outlying_errors(studies: Sequence[Study]) -> Iterator[Hint]:
+    """A reported standard error sets its study's weight, and nothing else in the row can vouch for it."""
+    for scale in dict.fromkeys(study.reported.scale for study in studies if study.reported):
+        errors = [found[1] for study in studies if (found := _face_value(study, scale))]
+        usual = median(errors) if len(errors) > FEWEST_PEERS else math.nan
+        for study in studies:
+            if (own := study.reported) and own.scale == scale and apart(own.effect_se, usual, 7):
+                text = f"Its standard error, {own.effect_se:.3g}, is far from the usual {usual:.2g}."
+                yield Hint(
+                    (study.id,), f"{text} Check that it is not a variance or an SD, or in other units."
+                )
+
+
+def _own_scale(study: Study) -> Scale:
+    return study.reported.scale if study.reported else "smd"
+
+
+def _face_value(study: Study, scale: Scale) -> tuple[float, float] | None:
+    """Roughly, the effect and its standard error; None where the study cannot be put on this scale."""
+    if study.reported:
+        return (study.reported.effect, study.reported.effect_se) if study.reported.scale == scale else None
+    if not (divisor := {"absolute": 1.0, "relative": level(study), "smd": spread(study)}[scale]) > 0:
+        return None
+    cells = cells_of(study)
+    effect = sum(
+        cell.mean * (1 if (group == "treatment") == (time != "pre") else -1) for group, time, cell in cells
+    )
+    error = math.hypot(*(cell.sd / math.sqrt(arm_of(study, group).n) for group, _, cell in cells))
+    return effect / divisor, error / divisor

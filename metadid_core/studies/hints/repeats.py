@@ -1,0 +1,56 @@
+"""Rows that may be one trial, or one control group, counted twice."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from metadid_core.studies.columns import GROUPS
+from metadid_core.studies.hints.hint import Hint, cells_of
+from metadid_core.studies.study import Cell, Group, Study
+
+# Two trials often agree in so few digits as those of “−0.9 (2.8)”.
+COINCIDENCE = 4
+_TWICE = "If this is one trial reported twice, leave one out."
+
+
+def repeats(studies: Sequence[Study]) -> Iterator[Hint]:
+    yield from _same_arms([study for study in studies if not study.reported])
+    yield from _same_effects(studies)
+
+
+def _same_arms(studies: Sequence[Study]) -> Iterator[Hint]:
+    alike: dict[tuple[Group, tuple[Cell, ...]], list[str]] = defaultdict(list)
+    for study in studies:
+        for group in GROUPS:
+            if cells := tuple(cell for at, _, cell in cells_of(study) if at == group):
+                alike[group, cells].append(study.id)
+    shared: dict[tuple[str, ...], list[tuple[Group, Cell]]] = defaultdict(list)
+    for (group, cells), twins in alike.items():
+        if len(twins) > 1:
+            shared[tuple(twins)] += ((group, cell) for cell in cells)
+    sizes = {study.id: study.control.n for study in studies}
+    for ids, same in shared.items():
+        groups = {group for group, _ in same}
+        if len(same) == 1 and sum(_digits(cell.mean) + _digits(cell.sd) for _, cell in same) <= COINCIDENCE:
+            continue
+        if "treatment" in groups:
+            what = "Both arms have" if len(groups) == 2 else "The treatment arms have"
+            yield Hint(ids, f"{what} the same means and SDs. {_TWICE}")
+        elif len({sizes[name] for name in ids}) > 1:
+            text = "The control arms have the same means and SDs but not the same n."
+            yield Hint(
+                ids, f"{text} If they are one group, give them its whole n, and it will be shared out."
+            )
+
+
+def _digits(value: float) -> int:
+    return len(f"{abs(value):f}".replace(".", "").strip("0"))
+
+
+def _same_effects(studies: Sequence[Study]) -> Iterator[Hint]:
+    alike = defaultdict(list)
+    for study in studies:
+        if study.reported:
+            alike[study.reported.effect, study.reported.effect_se].append(study.id)
+    for ids in alike.values():
+        if len(ids) > 1:
+            yield Hint(tuple(ids), f"The effects and their standard errors are the same. {_TWICE}")

@@ -1,0 +1,10 @@
+"""Names of studies in a sentence."""
+
+from collections.abc import Sequence
+
+
+def listed(names: Sequence[str], most: int = 6) -> str:
+    """As in "A, B and C". Names often hold commas, and then semicolons part them."""
+    separator = "; " if any("," in name for name in names) else ", "
+    *first, last = [*names[: most - 1], f"{len(names) - most + 1:,} more"] if len(names) > most else names
+    return f"{separator.join(first)} and {last}" if first else last
