@@ -7,9 +7,9 @@ import pandas as pd
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.distributions import Prior
 from metadid_core.model.priors import Priors
+from metadid_core.model.request import requested
 from metadid_core.model.settings import NAIVE
 from metadid_core.model.validated import validated
-from metadid_core.model.validation import configured
 from metadid_core.results.fit import Fit, fit
 from metadid_core.studies.load import to_dataset
 from metadid_core.studies.problems import DataError, Problem
@@ -23,7 +23,7 @@ def meta_did(
     Raises `DataError` with every problem in the input, `FitError` if sampling does not converge, and
     `StanUnavailable` if Stan cannot be installed; `engine="live"` needs no Stan.
     """
-    return fit(configured(Analysis(to_dataset(summary_data, individual_data)), settings))
+    return fit(requested(Analysis(to_dataset(summary_data, individual_data)), settings))
 
 
 def meta_did_naive(

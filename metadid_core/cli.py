@@ -79,13 +79,13 @@ def _setup(_: argparse.Namespace) -> None:
 
 def _fit(options: argparse.Namespace) -> None:
     from metadid_core.engines.posterior import FitError
-    from metadid_core.model.validation import configured
+    from metadid_core.model.request import requested
     from metadid_core.results.fit import fit
 
     settings = _read_settings(options.settings) if options.settings else {}
     if options.engine:
         settings["engine"] = options.engine
-    analysis = configured(_read_analysis(options.files), settings)
+    analysis = requested(_read_analysis(options.files), settings)
     try:
         try:
             with _setup_progress():

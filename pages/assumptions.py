@@ -8,33 +8,39 @@ import streamlit as st
 from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.charts.style import GREY
 from metadid_core.model.priors import outcome_unit
-from metadid_core.model.settings import ASSUMPTIONS, NAIVE
+from metadid_core.model.settings import BELIEFS, NAIVE
 from metadid_core.results.comparison import baseline_fit, variant
-from metadid_core.results.headline import pooled_meaning
+from metadid_core.results.headline import pooled_meaning, trend_sentence
 from metadid_core.results.prior_guide import linear_steps
-from metadid_core.results.sensitivity.scenarios import changes_sentence
 from metadid_core.results.wording import Units
+from metadid_core.studies.checks import check
 from pages.shared import controls, drawing, panels, state
 from pages.shared.fitting import current_fit
 from pages.shared.text import plain
 
-BELIEFS = [name for name in ASSUMPTIONS if name != "scale"]
 # Tabs keep every control beside the chart. A browser also redraws a few controls much faster than all.
 TOPICS = {
     "Biases": ("time_trend", "baseline_imbalance", "pp_trend_shift"),
     "Variation": ("robust_heterogeneity", "design_effects", "correlated_effects"),
     "Covariates": ("covariates", "center_covariates", "multiplicative_covariates"),
-    "Correlations": ("hierarchical_rho", "assumed_rho"),
+    "Correlations": ("hierarchical_rho", "learn_standardiser", "assumed_rho"),
     "Special cases": ("pp_likelihood", "allow_no_did", "match_r"),
 }
+
+
+def shift_control() -> None:
+    reach = 2 * outcome_unit(analysis.studies, settings.scale) if analysis.studies else 1
+    show = partial(Units.of(settings).shift, mixed_directions=check(analysis.data).mixed_directions)
+    controls.setting_slider("pp_trend_shift", linear_steps(-reach, reach, 100), show)
+    if fit and (trend := trend_sentence(fit)):
+        st.markdown(plain(trend))
 
 
 def show_controls(names: Sequence[str]) -> None:
     with st.container(gap="xsmall"):
         for name in names:
             if name == "pp_trend_shift":
-                reach = 2 * outcome_unit(analysis.studies, settings.scale) if analysis.studies else 1
-                controls.setting_slider(name, linear_steps(-reach, reach, 100), Units.of(settings).exact)
+                shift_control()
             elif name == "assumed_rho":
                 controls.setting_slider(name, linear_steps(-0.5, 0.95, 29), "{:.3g}".format)
             else:
@@ -60,7 +66,6 @@ with right, st.container(key="sticky"):
         if len(curves) > 1:
             notes.append(f"The default assumptions give {fit.units.full(default.estimate())}.")
         st.caption(plain(" ".join(filter(None, notes))))
-    st.caption(plain(changes_sentence(settings, BELIEFS)))
     controls.back_to_defaults()
 
 with left, st.container(key="controls", gap="xsmall"):

@@ -4,21 +4,41 @@ import streamlit as st
 
 from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.results.headline import (
-    assumption_sentence,
     chance_of_benefit,
     in_real_units,
     pooled_meaning,
     typical_yardstick,
+    yardsticks,
 )
 from metadid_core.results.wording import Units, chance
 from pages.shared import controls, drawing, panels, result_tabs
 from pages.shared.fitting import require_fit
 from pages.shared.text import plain
 
+
+def real_units() -> None:
+    typical, known, what = typical_yardstick(fit), yardsticks(fit), units.yardstick.removeprefix("the ")
+    yardstick = st.number_input(
+        f"In real units, at {'an' if what == 'SD' else 'a'} {what} of",
+        min_value=0.0,
+        value=typical and float(f"{typical:.3g}"),
+        step=float(f"{(typical or min(known)) / 10:.1g}"),
+        format="%g",
+        placeholder="Type your own",
+        key=f"yardstick:{what}:{typical}",
+        persist_state="session",
+        help=f"It starts at the studies' median {what}." if typical else None,
+    )
+    if yardstick is None:
+        st.caption(f"The studies' values run from {min(known):.3g} to {max(known):.3g}, so none is typical.")
+    else:
+        st.markdown(plain(Units("absolute", units.unit, units.level).full(in_real_units(effect, yardstick))))
+
+
 fit = require_fit()
 units, effect, benefit = fit.units, fit.estimate(), chance_of_benefit(fit)
 panels.headline(fit)
-st.caption(plain(" ".join(filter(None, [pooled_meaning(fit), assumption_sentence(fit)]))))
+st.caption(plain(" ".join(filter(None, [pooled_meaning(fit), *fit.assumptions]))))
 
 new, spread = fit.estimate("treatment_effect_new"), fit.estimate("treatment_effect_sd")
 with st.container(horizontal=True, key="cards"):
@@ -45,19 +65,8 @@ left, right = panels.margin_and_body("posterior")
 with left:
     controls.interval_level()
     controls.threshold(fit)
-    if typical := typical_yardstick(fit):
-        what = "baseline" if units.scale == "relative" else "baseline SD"
-        yardstick = st.number_input(
-            f"In real units, at a {what} of",
-            min_value=0.0,
-            value=float(f"{typical:.3g}"),
-            step=float(f"{typical / 10:.1g}"),
-            format="%g",
-            key=f"yardstick:{what}:{typical}",
-            persist_state="session",
-            help=f"It starts at the studies' median {what}.",
-        )
-        st.markdown(plain(Units("absolute", units.unit, units.level).full(in_real_units(effect, yardstick))))
+    if yardsticks(fit):
+        real_units()
 with right:
     markers = [("Smallest that matters", benefit.boundary)] if benefit.boundary else []
     window = Window.around(fit.draws(), include=[0])

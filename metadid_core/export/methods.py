@@ -3,15 +3,16 @@
 from collections.abc import Collection, Iterator
 from importlib.metadata import version
 
-from metadid_core.model.correlations import lacks_rho
 from metadid_core.model.model import prior_name
-from metadid_core.model.settings import has_trend, why_inert
+from metadid_core.model.r_package import differences
+from metadid_core.model.settings import why_inert
+from metadid_core.results.assumptions import correlation_sentences
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import claim, criterion
 from metadid_core.results.sensitivity.overview import Overview
 from metadid_core.results.sensitivity.trials import listed
 from metadid_core.results.tables import prior_text
-from metadid_core.results.wording import parameter_label, rounded
+from metadid_core.results.wording import count_of, parameter_label, rounded
 from metadid_core.studies.study import DESIGN_LABELS
 
 #: What a review must also report, and only its authors can judge.
@@ -32,16 +33,16 @@ def methods(fit: Fit, overview: Overview, figures: Collection[str]) -> list[str]
 
     `figures` are the keys of those in the report, which say what else was done.
     """
-    parts = (_data(fit), _model(fit), _priors(fit), _computation(fit), _sensitivity(fit, overview, figures))
-    return [" ".join(sentences) for sentences in parts]
+    return [*model_methods(fit), " ".join(_sensitivity(fit, overview, figures))]
+
+
+def model_methods(fit: Fit) -> list[str]:
+    """The paragraphs that need no further fits."""
+    return [" ".join(part(fit)) for part in (_data, _model, _priors, _computation)]
 
 
 def _all(names: list[str]) -> str:
     return listed(names, most=len(names))
-
-
-def _count(number: int) -> str:
-    return "1 study" if number == 1 else f"{number:,} studies"
 
 
 def _data(fit: Fit) -> Iterator[str]:
@@ -49,69 +50,58 @@ def _data(fit: Fit) -> Iterator[str]:
     counts = "; ".join(f"{DESIGN_LABELS[d].lower()}: {n:,}" for d, n in fit.design_counts.items() if n)
     yield f"We analysed {fit.study_count} ({counts}) with a Bayesian hierarchical model."
     if settings.exclude:
-        yield f"We left out {_count(len(settings.exclude))}, named in the notes."
+        yield f"We left out {count_of(len(settings.exclude))}, named in the notes."
     if count := sum(study.individual for study in studies):
-        yield f"For {_count(count)}, individual data were reduced to each arm's means, SDs and correlation."
+        yield f"For {count_of(count)}, individual data were reduced to each arm's means, SDs and correlation."
     if count := sum(bool(study.reported) for study in studies):
-        yield f"For {_count(count)}, the reported effect and its standard error were used."
-    if settings.scale == "absolute":
-        yield f"Effects are differences in means, in {settings.unit.strip() or 'the units of the outcome'}."
-    elif settings.scale == "smd":
-        yield "Effects are standardised by the pooled baseline SD, with Hedges' small-sample correction."
-        if fit.design_counts["rct"]:
-            yield "Post-only studies were standardised by their pooled SD after treatment."
-    else:
-        yield "Effects are percentages of each study's baseline mean."
-        if fit.design_counts["rct"]:
-            yield "Post-only studies were divided by their control mean."
-        if settings.match_r:
-            yield "The divisor was taken as exact, as in R metadid 0.1.0."
-        else:
-            yield "The divisor's sampling error was carried by the delta method."
+        yield f"For {count_of(count)}, the reported effect and its standard error were used."
+    yield from _scale(fit)
     if fit.mixed_directions:
         yield "Outcomes ran in both directions, and effects are stated with higher as better."
-    if count := sum(lacks_rho(study, derive=not settings.match_r) for study in studies):
-        learned = "rho_mean" in fit.model.priors
-        how = "learned from the other studies" if learned else f"assumed to be {settings.assumed_rho:g}"
-        yield f"The pre-post correlation was missing for {_count(count)}, and was {how}."
+    yield from correlation_sentences(fit.model)
     if fit.notes:
         yield "The notes list each conversion and assumption."
 
 
+def _scale(fit: Fit) -> Iterator[str]:
+    settings = fit.settings
+    designs = {study.design for study in fit.model.studies if not study.reported}
+    if settings.scale == "absolute":
+        yield f"Effects are differences in means, in {settings.unit.strip() or 'the units of the outcome'}."
+    elif not designs:
+        yield f"Effects are in {fit.units.name}, as reported."
+    elif settings.scale == "smd":
+        sd = "SD after treatment" if designs == {"rct"} else "baseline SD"
+        yield f"Effects are standardised by the pooled {sd}, with Hedges' small-sample correction."
+        if designs > {"rct"}:
+            yield "Post-only studies were standardised by their pooled SD after treatment."
+    else:
+        mean = "control mean" if designs == {"rct"} else "baseline mean"
+        yield f"Each study's effect was divided by its {mean}."
+        if designs > {"rct"}:
+            yield "For post-only studies, that was the control mean after treatment."
+        if settings.match_r or designs == {"did_change"}:
+            yield "The divisor was taken as exact."
+        else:
+            but = ", except in change-score studies" if "did_change" in designs else ""
+            yield f"The divisor's sampling error was carried by the delta method{but}."
+
+
 def _model(fit: Fit) -> Iterator[str]:
     settings, model = fit.settings, fit.model
-
-    def matters(name: str) -> bool:
-        return not why_inert(name, model.studies, settings)
-
-    yield (
-        "Each study was treated as a 2 × 2 experiment (control and treatment, before and after), fully or "
-        "partly observed, in which both arms would have changed alike without treatment (parallel trends)."
-    )
+    if not model.of_design("rct").all():
+        yield (
+            "Each study was treated as a 2 × 2 experiment (control and treatment, before and after), "
+            "fully or partly observed."
+        )
+    yield from fit.assumptions
     family = "Student-t" if settings.robust_heterogeneity else "normal"
     yield f"True effects were taken to follow a {family} distribution across studies."
     if "effect_trend_correlation" in model.priors:
         yield "A study's effect was allowed to be correlated with its time trend."
-    if matters("time_trend"):
-        if settings.time_trend == "fixed_zero":
-            yield "Studies that did not measure a time trend were assumed to have none."
-        elif any(has_trend(s, settings) for s in model.studies if s.design in ("did", "did_change")):
-            yield "Time trends that were not measured were drawn from the distribution of those that were."
-        else:
-            yield "No study measured the time trend, so it rests on its prior."
-    if model.trend_shifts.any():
-        shift = fit.units.exact(settings.pp_trend_shift)
-        yield f"Uncontrolled studies had an extra trend of {shift} {fit.units.name.removeprefix('% ')}."
-    if matters("baseline_imbalance"):
-        if settings.baseline_imbalance == "fixed_zero":
-            yield "The arms of post-only studies were assumed to have started level."
-        else:
-            yield "Baseline imbalance in post-only studies came from a distribution shared across designs."
-    if any(study.randomised and study.design in ("did", "rct") for study in model.studies):
-        yield "Studies marked as randomised were assumed to have no true baseline imbalance."
     if any(name.startswith("delta") for name in model.priors):
         yield "Designs could differ in effect, so the pooled one is that of controlled before-after studies."
-    if settings.pp_likelihood == "bivariate" and matters("pp_likelihood"):
+    if settings.pp_likelihood == "bivariate" and not why_inert("pp_likelihood", model.studies, settings):
         yield "Uncontrolled studies contributed their before and after means jointly."
     if settings.covariates:
         centring = "centred" if settings.center_covariates else "not centred"
@@ -138,10 +128,14 @@ def _priors(fit: Fit) -> Iterator[str]:
 
 def _computation(fit: Fit) -> Iterator[str]:
     diagnostics, draws = fit.posterior.diagnostics, len(fit.draws())
+    own = differences(fit.model.studies, fit.settings)
+    source = "the R package metadid 0.1.0 (Lambert and Poore)"
     yield (
-        f"The model is that of the R package metadid (Lambert and Poore), and was fitted with "
-        f"metadid-dashboard {version('metadid-dashboard')} and random seed {fit.settings.seed}."
+        f"The model follows {source}, with these differences: {'; '.join(own)}."
+        if own
+        else f"The model is that of {source}."
     )
+    yield f"It was fitted with metadid-dashboard {version('metadid-dashboard')} and random seed {fit.settings.seed}."
     if fit.posterior.engine == "stan":
         yield (
             f"Stan's No-U-Turn sampler gave {draws:,} draws after warm-up (chains: {diagnostics.chains}; "

@@ -15,7 +15,8 @@ from metadid_core.export.subject import Subject
 from metadid_core.results import convergence, moderators, predictive
 from metadid_core.results.comparison import compare, gap_sentence
 from metadid_core.results.fit import Fit
-from metadid_core.results.headline import assumption_sentence, chance_of_benefit, pooled_meaning
+from metadid_core.results.headline import chance_of_benefit, pooled_meaning
+from metadid_core.results.notes import NO_NOTES
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.studies import study_results
@@ -81,6 +82,8 @@ class _Writer:
         fit, alternatives = self.fit, overview(self.fit)
         yield Paragraph(fit.sentence, "lead")
         yield from (Paragraph(caveat, "warning") for caveat in fit.caveats)
+        if fit.departures:
+            yield Paragraph(fit.departures)
         if self.subject.source:
             yield Paragraph(f"Data: {self.subject.source}")
 
@@ -122,7 +125,7 @@ class _Writer:
         yield Paragraph(BLANKS, "warning")
 
         yield Heading("Notes")
-        notes = fit.notes or ["Nothing was converted, assumed or left out."]
+        notes = fit.notes or [NO_NOTES]
         yield from (Paragraph(note, "bullet") for note in notes)
 
     def table(self, caption: str, cells: pd.DataFrame) -> Table:
@@ -157,7 +160,7 @@ def _findings(fit: Fit) -> str:
         f"The {benefit.label[0].lower()}{benefit.label[1:]} is {chance(benefit.probability)}.",
         f"The spread between studies is {units.full(fit.estimate('treatment_effect_sd'))},",
         f"and the predicted effect in a new study is {units.full(fit.estimate('treatment_effect_new'))}.",
-        assumption_sentence(fit),
+        *fit.assumptions,
     ]
     return " ".join(filter(None, sentences))
 

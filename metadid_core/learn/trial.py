@@ -9,9 +9,9 @@ from metadid_core.engines.posterior import FitError
 from metadid_core.learn.world import World, literature
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.arrays import Floats
+from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.model import build_model
 from metadid_core.model.settings import NAIVE
-from metadid_core.model.validation import unidentified
 from metadid_core.results.comparison import NAIVE_MODEL, POOLED_MODEL
 from metadid_core.results.estimate import Estimate, estimate
 from metadid_core.results.fit import POOLED
@@ -95,6 +95,6 @@ def _why(analysis: Analysis, error: DataError) -> str:
     """In terms of the sliders, since the usual remedies speak of a table."""
     if not analysis.data.table.rows:
         return "There are no studies. Add some."
-    if unidentified(analysis.studies, analysis.settings, by_direction=False):
+    if Borrowing(analysis.studies, analysis.settings).unidentified:
         return "No study shows what happens without treatment. Add a controlled before-after study."
     return f"{error.problems[0].study}: {error.problems[0].cause} Draw a new sample, or larger studies."

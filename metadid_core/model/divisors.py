@@ -1,21 +1,15 @@
-"""What each study's numbers are divided by to reach the analysis's scale, and when that cannot be done."""
+"""What each study's numbers are divided by to reach the analysis's scale."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 
+from metadid_core.model.correlations import standardiser_rho
 from metadid_core.model.settings import Settings
-from metadid_core.studies.problems import Fix, Problem
-from metadid_core.studies.study import Group, Scale, Study, Time
+from metadid_core.studies.study import Group, Study, Time
 
 # Baselines further apart than this come from different instruments, so their mean stands for none.
 MAX_BASELINE_SPAN = 3
-
-SCALE_FIXES: dict[Scale, Fix] = {
-    "relative": Fix("Use % of baseline (relative scale)", (("scale", "relative"),)),
-    "absolute": Fix("Use own units (absolute scale)", (("scale", "absolute"),)),
-    "smd": Fix("Use the standardised scale", (("scale", "smd"),)),
-}
 
 
 def hedges_factor(df: float) -> float:
@@ -37,11 +31,11 @@ def pooled_sd(study: Study, time: Time) -> float:
     )
 
 
-def standardising_sd(study: Study, assumed_rho: float) -> float:
+def standardising_sd(study: Study, missing_rho: float) -> float:
     sd = pooled_sd(study, "post" if study.design == "rct" else "pre")
     if math.isnan(sd):
         rho = fmean(
-            [arm.rho for arm in (study.control, study.treatment) if abs(arm.rho) < 1] or [assumed_rho]
+            [arm.rho for arm in (study.control, study.treatment) if abs(arm.rho) < 1] or [missing_rho]
         )
         return pooled_sd(study, "change") / math.sqrt(2 * (1 - rho))
     return sd
@@ -70,75 +64,20 @@ def did_baselines(studies: Sequence[Study]) -> list[float]:
     return [study.control.pre.mean for study in studies if study.design == "did" and not study.reported]
 
 
+def alike(sizes: Sequence[float]) -> bool:
+    """Whether these baselines, or baseline SDs, could come from one instrument."""
+    return max(sizes) <= MAX_BASELINE_SPAN * min(sizes)
+
+
 def divisors(studies: Sequence[Study], settings: Settings) -> list[float]:
     borrowed = fmean(did_baselines(studies) or [math.nan])
+    rho = standardiser_rho(studies, settings)
 
     def divisor(study: Study) -> float:
         if study.reported or settings.scale == "absolute":
             return 1.0
         if settings.scale == "smd":
-            return standardising_sd(study, settings.assumed_rho) / hedges_factor(degrees_of_freedom(study))
+            return standardising_sd(study, rho) / hedges_factor(degrees_of_freedom(study))
         return borrowed if borrows_baseline(study, settings) else baseline(study)
 
     return [divisor(study) for study in studies]
-
-
-def scale_problems(studies: Sequence[Study], settings: Settings) -> Iterator[Problem]:
-    # A baseline that is refused itself must not put the blame on the studies that would borrow it.
-    lenders = did_baselines([study for study in studies if not any(_baseline_problem(study))])
-    span = (min(lenders), max(lenders)) if lenders else None
-    for study in studies:
-        if study.reported:
-            if (scale := study.reported.scale) != settings.scale:
-                yield Problem(
-                    f"The effect is reported on the {scale} scale, but the analysis is on the "
-                    f"{settings.scale} scale.",
-                    f"Use the {scale} scale, give the study's means and SDs, or leave it out.",
-                    study.id,
-                    "effect_scale",
-                    fixes=(SCALE_FIXES[scale],),
-                )
-        elif borrows_baseline(study, settings):
-            yield from _borrowing_problem(study, span)
-        elif settings.scale == "relative":
-            yield from _baseline_problem(study)
-
-
-def _baseline_problem(study: Study) -> Iterator[Problem]:
-    group, time = baseline_cell(study)
-    arm = getattr(study, group)
-    cell = getattr(arm, time)
-    if cell.mean <= 0 or cell.mean <= 2 * cell.sd / math.sqrt(arm.n):
-        fault = "is not positive" if cell.mean <= 0 else "is within two standard errors of zero"
-        yield Problem(
-            f"The baseline {cell.mean:g} {fault}, so a percentage of it means nothing.",
-            "Correct it, leave the study out, or use the absolute or standardised (smd) scale.",
-            study.id,
-            f"mean_{time}_{group}",
-            fixes=(SCALE_FIXES["absolute"], SCALE_FIXES["smd"]),
-        )
-
-
-def _borrowing_problem(study: Study, span: tuple[float, float] | None) -> Iterator[Problem]:
-    has_own = not math.isnan(baseline(study))
-    if span is None and has_own:
-        yield Problem(
-            "R metadid divides change scores by the mean baseline of the did studies, and there are none.",
-            "Turn match_r off to use the study's own baseline, or use the absolute scale.",
-            study.id,
-            "mean_pre_control",
-            fixes=(Fix("Use its own baseline", (("match_r", False),)), SCALE_FIXES["absolute"]),
-        )
-    elif span is None or (not has_own and span[1] > MAX_BASELINE_SPAN * span[0]):
-        lack = (
-            f"those of the did studies run from {span[0]:g} to {span[1]:g}, too far apart to lend one"
-            if span
-            else "there is no controlled before-after (did) study to lend one"
-        )
-        yield Problem(
-            f"A percentage needs a baseline. This study gives none, and {lack}.",
-            "Type its baseline, leave the study out, or use the absolute or standardised (smd) scale.",
-            study.id,
-            "mean_pre_control",
-            fixes=(SCALE_FIXES["absolute"], SCALE_FIXES["smd"]),
-        )

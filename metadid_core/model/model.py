@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.arrays import Flags, Floats
+from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.distributions import Prior
 from metadid_core.model.population import NO_POOL, Population, build_population
-from metadid_core.model.priors import default_priors, outcome_unit
+from metadid_core.model.priors import DECIDING_PRIORS, default_priors, outcome_unit
 from metadid_core.model.readings import Readings, take_readings
 from metadid_core.model.regression import Regression, build_regression
 from metadid_core.model.settings import Settings
@@ -19,6 +21,8 @@ from metadid_core.studies.checks import check
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import Design, Study
 
+#: When the mean or SD was taken that the pooled effect is a share of.
+Base = Literal["before", "after", "either"]
 _PRIOR_NAMES = {"effect_multiplier": "multiplier", "effect_trend_correlation": "lkj_eta"}
 
 
@@ -26,7 +30,8 @@ _PRIOR_NAMES = {"effect_multiplier": "multiplier", "effect_trend_correlation": "
 class Model:
     settings: Settings
     studies: tuple[Study, ...]
-    signs: Floats  # (K,): −1 where lower is better in a table that mixes directions
+    borrowing: Borrowing
+    by_direction: bool  # the table mixes directions, so effects are stated with higher as better
     readings: Readings
     regression: Regression
     population: Population
@@ -35,6 +40,18 @@ class Model:
 
     def of_design(self, design: Design) -> Flags:
         return np.array([study.design == design for study in self.studies])
+
+    @cached_property
+    def signs(self) -> Floats:
+        """−1 where lower is better in a table that mixes directions."""
+        return np.array([-1.0 if self.by_direction and s.direction == "lower" else 1.0 for s in self.studies])
+
+    @cached_property
+    def base(self) -> Base:
+        if self.settings.scale != "relative":
+            return "after" if self.of_design("rct").all() else "before"
+        after = [self.borrowing.of_control_mean(s) for s in self.borrowing.informative or self.studies]
+        return "after" if all(after) else "either" if any(after) else "before"
 
     @cached_property
     def adds_trend(self) -> Flags:
@@ -88,15 +105,19 @@ def build_model(analysis: Analysis) -> Model:
     settings, mixed = analysis.settings, check(analysis.data).mixed_directions
     studies = analysis.studies if settings.match_r else split_shared_controls(analysis.studies)
     unit = outcome_unit(studies, settings.scale)
-    priors = default_priors(settings.scale, unit, settings.match_r) | settings.priors.chosen()
+    borrowing, priors = Borrowing(studies, settings), default_priors(settings.scale, unit, settings.match_r)
+    if settings.scale == "relative" and not borrowing.informative:
+        priors |= DECIDING_PRIORS
+    priors |= settings.priors.chosen()
     readings = take_readings(studies, settings)
     return Model(
         settings=settings,
         studies=studies,
-        signs=np.array([-1.0 if mixed and study.direction == "lower" else 1.0 for study in studies]),
+        borrowing=borrowing,
+        by_direction=mixed,
         readings=readings,
         regression=build_regression(studies, settings, priors),
-        population=build_population(studies, readings, settings, priors, by_direction=mixed, unit=unit),
+        population=build_population(borrowing, readings, priors, by_direction=mixed, unit=unit),
         unit=unit,
         named_priors=priors,
     )

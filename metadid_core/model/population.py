@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from metadid_core.model.arrays import Floats, Indices
-from metadid_core.model.correlations import pooled_rho
+from metadid_core.model.borrowing import Borrowing
+from metadid_core.model.correlations import learns_rho, rho_reports
 from metadid_core.model.distributions import Cauchy, Normal, Prior, cauchy, normal
 from metadid_core.model.readings import EFFECT, START, TREND, Readings, keeps_baseline
-from metadid_core.model.settings import Settings, has_imbalance, has_trend, why_inert
-from metadid_core.studies.study import Study
 
 NO_POOL = -1
 
@@ -42,14 +41,14 @@ class Population:
 
 
 def build_population(
-    studies: Sequence[Study],
+    borrowing: Borrowing,
     readings: Readings,
-    settings: Settings,
     priors: Mapping[str, Prior],
     *,
     by_direction: bool,
     unit: float,
 ) -> Population:
+    studies, settings = borrowing.studies, borrowing.settings
     # These only steer the samplers, so any middling correlation will do for the missing ones.
     variances = np.diagonal(readings.covariance(0.5), axis1=1, axis2=2)
     spreads = {"treatment_effect_sd": _spread(priors["treatment_effect_sd"], variances[:, EFFECT])}
@@ -68,21 +67,18 @@ def build_population(
             pools[name] = Pool(mean, f"{stem}_sd", readings.values[direct], variances[direct])
 
     for stem, reading, test in (
-        ("time_trend", TREND, has_trend),
-        ("baseline_difference", START, has_imbalance),
+        ("time_trend", TREND, borrowing.has_trend),
+        ("baseline_difference", START, borrowing.has_imbalance),
     ):
-        if any(members := [test(study, settings) for study in studies]):
+        if any(members := [test(study) for study in studies]):
             add(stem, reading, members, by_direction, priors[f"{stem}_mean"], priors[f"{stem}_sd"])
 
     if any(members := [keeps_baseline(study, settings) for study in studies]):
         center = float(np.median(readings.values[members, START]))
         add("pp_baseline", START, members, False, normal(center, 10 * unit), cauchy(5 * unit))
 
-    if settings.hierarchical_rho and not why_inert("hierarchical_rho", studies, settings):
-        reports = [
-            pooled_rho(s, not settings.match_r, settings.pp_likelihood == "bivariate") for s in studies
-        ]
-        z, z_variances = np.array([report for report in reports if report]).T
+    if learns_rho(studies, settings):
+        z, z_variances = np.array(list(rho_reports(studies, settings))).T
         prior = priors["rho_mean"]
         assert isinstance(prior, Normal)
         spreads["rho_sd"] = _spread(priors["rho_sd"], z_variances)

@@ -24,6 +24,8 @@ from metadid_core.studies.study import Scale, Study
 SpreadPrior = Annotated[Cauchy | Normal, Field(discriminator="family")]
 # The priors that mean the same on every scale.
 UNITLESS = ("multiplier", "nu", "rho_mean", "rho_sd", "lkj_eta")
+# Where they alone separate the effect from its biases, wide priors would allow a fall of far over 100%.
+DECIDING_PRIORS = {"time_trend_mean": normal(0, 0.25), "baseline_difference_mean": normal(0, 0.15)}
 
 
 class Priors(BaseModel, frozen=True, extra="forbid"):

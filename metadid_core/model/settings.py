@@ -2,26 +2,36 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from pandas.api.types import is_list_like
 from pydantic import BaseModel, Field, field_validator
 
-from metadid_core.model.correlations import lacks_rho, pooled_rho
+from metadid_core.model.borrowing import Borrowing
+from metadid_core.model.correlations import (
+    assumes_rho,
+    lacks_rho,
+    learned_standardiser,
+    learns_rho,
+    needs_rho_for_sd,
+)
 from metadid_core.model.distributions import Real
 from metadid_core.model.priors import Priors
+from metadid_core.model.r_package import undone_by_match_r
 from metadid_core.model.validated import validated
 from metadid_core.studies import numbers
 from metadid_core.studies.study import Direction, Scale, Study
 
 Engine = Literal["stan", "live"]
+Test = Callable[[Sequence[Study], "Settings"], bool]
 
 
 @dataclass(frozen=True)
 class Needs:
-    """A setting can affect the result only if some included study passes `test`; else `reason` says why not."""
+    """A setting can affect the result only if the included studies pass `test`; else `reason` says why not."""
 
-    test: Callable[[Study, "Settings"], bool]
+    test: Test
     reason: str
 
 
@@ -32,35 +42,35 @@ class Options:
     labels: Mapping[str, str]
 
 
-def has_trend(study: Study, settings: "Settings") -> bool:
-    """Whether the study's β enters its likelihood."""
-    if study.design in ("rct", "pp"):
-        return settings.time_trend == "pooled" and (study.design == "pp" or settings.scale == "relative")
-    if study.reported:
-        return study.reported.trend_se > 0
-    return study.design == "did" or not settings.match_r
+def _some(test: Callable[[Study, "Settings"], bool]) -> Test:
+    return lambda studies, settings: any(test(study, settings) for study in studies)
 
 
-def has_imbalance(study: Study, settings: "Settings") -> bool:
-    """Whether the study's γ enters its likelihood."""
-    if study.design == "rct":
-        return settings.baseline_imbalance == "estimated" and not study.randomised
-    return study.design == "did" and not study.randomised and not study.reported
+def _some_study(role: Callable[[Borrowing, Study], bool]) -> Test:
+    return lambda studies, settings: any(map(partial(role, Borrowing(studies, settings)), studies))
 
 
-def _needs_rho(study: Study, settings: "Settings") -> bool:
-    return lacks_rho(study, derive=not settings.match_r)
+def _misses_rho(study: Study, settings: "Settings") -> bool:
+    return lacks_rho(study, derive=not settings.match_r) or needs_rho_for_sd(study, settings)
 
 
-def _informs_rho(study: Study, settings: "Settings") -> bool:
-    return pooled_rho(study, not settings.match_r, settings.pp_likelihood == "bivariate") is not None
+def _can_learn_rho(studies: Sequence[Study], settings: "Settings") -> bool:
+    learning = settings.model_copy(update={"hierarchical_rho": True})
+    return learns_rho(studies, learning) or learned_standardiser(studies, learning) is not None
 
 
-def needs_rho_for_sd(study: Study, settings: "Settings") -> bool:
-    """Whether a change-score study can be standardised only through the assumed correlation."""
-    arms = (study.control, study.treatment)
-    bare = not study.reported and not any(arm.pre.sd > 0 or abs(arm.rho) < 1 for arm in arms)
-    return settings.scale == "smd" and study.design == "did_change" and bare
+def _can_learn_standardiser(studies: Sequence[Study], settings: "Settings") -> bool:
+    return learned_standardiser(studies, settings.model_copy(update={"learn_standardiser": True})) is not None
+
+
+def _baselines_matter(studies: Sequence[Study], settings: "Settings") -> bool:
+    """Those of uncontrolled studies: as readings, as exact divisors, or for the correlation that they show."""
+    if settings.scale == "absolute" or (settings.match_r and settings.scale == "relative"):
+        return True
+    bivariate = settings.model_copy(update={"pp_likelihood": "bivariate"})
+    return any(study.design == "pp" and study.individual for study in studies) and learns_rho(
+        studies, bivariate
+    )
 
 
 class Settings(BaseModel, frozen=True, extra="forbid"):
@@ -76,10 +86,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     time_trend: Annotated[
         Literal["pooled", "fixed_zero"],
         Options({"pooled": "Shared across designs", "fixed_zero": "None"}),
-        Needs(
-            lambda study, s: study.design == "pp" or (study.design == "rct" and s.scale == "relative"),
-            "No study here has to borrow its trend.",
-        ),
+        Needs(_some_study(Borrowing.lacks_trend), "No study here has to borrow its trend."),
     ] = Field(
         default="pooled",
         title="Time trend where it was not measured",
@@ -90,7 +97,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
         Literal["estimated", "fixed_zero"],
         Options({"estimated": "Shared across designs", "fixed_zero": "None"}),
         Needs(
-            lambda study, _: study.design == "rct" and not study.randomised,
+            _some_study(Borrowing.lacks_imbalance),
             "There is no post-only study that is not marked as randomised.",
         ),
     ] = Field(
@@ -102,18 +109,25 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     pp_trend_shift: Annotated[
         Real,
         Needs(
-            lambda study, s: study.design == "pp" and has_trend(study, s),
+            _some(lambda study, s: study.design == "pp" and s.time_trend == "pooled"),
             "No uncontrolled study borrows a trend.",
         ),
     ] = Field(
         default=0.0,
         title="Extra trend in uncontrolled studies",
-        description="Believes that uncontrolled studies drift by this much more than controlled ones.",
+        description="Believes that, without treatment, uncontrolled studies would end this much higher or "
+        "lower than the shared trend has it. Where outcomes fall by themselves, “higher” is a smaller fall.",
     )
     design_effects: Annotated[
         bool,
-        Needs(lambda study, _: study.design in ("rct", "pp"), "There is no post-only or uncontrolled study."),
-        Needs(lambda study, _: study.design.startswith("did"), "There is no controlled before-after study."),
+        Needs(
+            _some(lambda study, _: study.design in ("rct", "pp")),
+            "There is no post-only or uncontrolled study.",
+        ),
+        Needs(
+            _some(lambda study, _: study.design.startswith("did")),
+            "There is no controlled before-after study.",
+        ),
     ] = Field(
         default=False,
         title="Designs may differ in effect",
@@ -134,7 +148,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
         Needs(
             lambda _, s: not s.robust_heterogeneity, "It cannot be combined with “Allow outlying studies”."
         ),
-        Needs(has_trend, "No study here has a trend."),
+        Needs(_some_study(Borrowing.has_trend), "No study here has a trend."),
     ] = Field(
         default=False,
         title="Link effect and trend",
@@ -161,14 +175,28 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     )
     hierarchical_rho: Annotated[
         bool,
-        Needs(_needs_rho, "No study lacks a pre-post correlation."),
-        Needs(_informs_rho, "No study reports a pre-post correlation to learn from."),
+        Needs(_some(_misses_rho), "No study lacks a pre-post correlation."),
+        Needs(_can_learn_rho, "No study reports a pre-post correlation to learn from."),
     ] = Field(
         default=True,
         title="Learn missing correlations",
         description="Believes that unreported pre-post correlations resemble the reported ones.",
     )
-    assumed_rho: float = Field(
+    learn_standardiser: Annotated[
+        bool,
+        Needs(_some(needs_rho_for_sd), "No study is standardised through the SD of its change."),
+        Needs(_can_learn_standardiser, "No correlation is learned from the other studies."),
+    ] = Field(
+        default=True,
+        title="Standardise changes by the learned correlation",
+        description="A study that gives only changes needs a correlation to work out its baseline SD. "
+        "Otherwise it takes the assumed one.",
+    )
+    assumed_rho: Annotated[
+        float,
+        Needs(_some(_misses_rho), "No study lacks a pre-post correlation."),
+        Needs(assumes_rho, "Missing correlations are learned from the reported ones."),
+    ] = Field(
         default=0.5,
         gt=-1,
         lt=1,
@@ -179,28 +207,35 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
         Literal["differenced", "bivariate"],
         Options({"differenced": "Their change", "bivariate": "Before and after"}),
         Needs(
-            lambda study, _: study.design == "pp" and not study.reported, "There is no uncontrolled study."
+            _some(lambda study, _: study.design == "pp" and not study.reported),
+            "No uncontrolled study gives its means.",
         ),
-        Needs(
-            lambda study, s: (
-                study.design == "pp"
-                and (s.scale == "absolute" or (s.match_r and s.scale == "relative") or study.individual)
-            ),
-            "On this scale a baseline says nothing that the change does not.",
-        ),
+        Needs(_baselines_matter, "On this scale a baseline says nothing that the change does not."),
     ] = Field(
         default="differenced",
         title="What uncontrolled studies contribute",
         description="“Before and after” believes that their baselines come from "
         "one population, so an unusual baseline hints at regression to the mean.",
     )
-    allow_no_did: bool = Field(
+    allow_no_did: Annotated[
+        bool,
+        Needs(
+            lambda studies, s: bool(Borrowing(studies, s).unidentified),
+            "The studies can tell the effect from trend and imbalance.",
+        ),
+    ] = Field(
         default=False,
-        title="Fit even if no study measures the trend",
-        description="Without a controlled before-after study the priors, not the data, separate the effect "
-        "from trend and imbalance.",
+        title="Let the priors decide",
+        description="Fits even if no study can tell the effect from a time trend or a baseline imbalance. "
+        "The priors, not the data, then separate them.",
     )
-    match_r: bool = Field(
+    match_r: Annotated[
+        bool,
+        Needs(
+            lambda studies, s: any(undone_by_match_r(studies, s)),
+            "With these studies and priors, it would change nothing.",
+        ),
+    ] = Field(
         default=False,
         title="Reproduce R metadid 0.1.0",
         description="Believes that baselines are measured without error, and uses R's wider priors. "
@@ -263,6 +298,7 @@ NAIVE: dict[str, Any] = {"time_trend": "fixed_zero", "baseline_imbalance": "fixe
 SAMPLING = ("engine", "seed", "chains", "iter_warmup", "iter_sampling")
 WORDING = ("interval", "benefit", "threshold", "conclusion", "outcome", "unit")
 ASSUMPTIONS = tuple(n for n in Settings.model_fields if n not in (*SAMPLING, *WORDING, "priors", "exclude"))
+BELIEFS = tuple(name for name in ASSUMPTIONS if name != "scale")
 
 
 def label(name: str) -> str:
@@ -275,17 +311,5 @@ def options(name: str) -> Mapping[str, str]:
 
 def why_inert(name: str, studies: Sequence[Study], settings: Settings) -> str | None:
     """Why the setting cannot affect the result for these studies, or None if it can."""
-    if name == "allow_no_did":
-        anchored = {study.direction for study in studies if study.design.startswith("did")}
-        directions = {study.direction for study in studies} - {None}
-        identified = directions <= anchored if len(directions) > 1 else bool(anchored)
-        return "A controlled before-after study is included." if identified else None
-    if name == "assumed_rho":
-        if any(needs_rho_for_sd(study, settings) for study in studies):
-            return None
-        if not any(_needs_rho(study, settings) for study in studies):
-            return "No study lacks a pre-post correlation."
-        learned = settings.hierarchical_rho and not why_inert("hierarchical_rho", studies, settings)
-        return "Missing correlations are learned from the reported ones." if learned else None
     needs = (m for m in Settings.model_fields[name].metadata if isinstance(m, Needs))
-    return next((n.reason for n in needs if not any(n.test(study, settings) for study in studies)), None)
+    return next((need.reason for need in needs if not need.test(studies, settings)), None)

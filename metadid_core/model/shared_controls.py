@@ -1,21 +1,28 @@
 """Rows that compare several treatments with one control group."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from metadid_core.studies.study import Study
+from metadid_core.studies.columns import TIMES
+from metadid_core.studies.study import OBSERVED_CELLS, Cell, Study, Time
 
 
 def sharing(studies: Sequence[Study]) -> list[list[Study]]:
-    """Sets of studies whose control arms have the same n, means and SDs."""
+    """Sets of studies with one control arm, of which some may give more than others."""
+    rows = [study for study in studies if study.design != "pp" and not study.reported]
+    first_of: dict[str, str] = {}
+    giving: dict[tuple[float, Cell], list[Study]] = defaultdict(list)
+    for study in sorted(rows, key=lambda study: -len(_given(study))):
+        fuller = giving[study.control.n, _used(study).popitem()[1]]
+        first = next((other for other in fuller if _repeats(study, other)), study)
+        first_of[study.id] = first.id
+        if first is study:
+            for cell in _given(study).values():
+                giving[study.control.n, cell].append(study)
     groups = defaultdict(list)
-    for study in studies:
-        if study.design != "pp" and not study.reported:
-            arm = study.control
-            numbers = [x for cell in (arm.pre, arm.post, arm.change) for x in (cell.mean, cell.sd)]
-            groups[tuple(None if math.isnan(x) else x for x in (arm.n, *numbers))].append(study)
+    for study in rows:
+        groups[first_of[study.id]].append(study)
     return [group for group in groups.values() if len(group) > 1]
 
 
@@ -26,3 +33,18 @@ def split_shared_controls(studies: Sequence[Study]) -> tuple[Study, ...]:
         replace(study, control=replace(study.control, n=share[study.id])) if study.id in share else study
         for study in studies
     )
+
+
+def _repeats(study: Study, fuller: Study) -> bool:
+    """Whether the fuller row has each control cell that this one uses, and no mean that contradicts it."""
+    gaps = (getattr(study.control, time).mean - getattr(fuller.control, time).mean for time in TIMES)
+    return _used(study).items() <= _given(fuller).items() and not any(abs(gap) > 0 for gap in gaps)
+
+
+def _given(study: Study) -> dict[Time, Cell]:
+    return {time: cell for time in TIMES if (cell := getattr(study.control, time)).sd > 0}
+
+
+def _used(study: Study) -> dict[Time, Cell]:
+    observed = OBSERVED_CELLS[study.design]
+    return {time: cell for time, cell in _given(study).items() if ("control", time) in observed}

@@ -14,12 +14,15 @@ from metadid_core.model.analysis import Analysis
 from metadid_core.model.arrays import Floats
 from metadid_core.model.generative import draw_study_values, thinned
 from metadid_core.model.model import Model, build_model
-from metadid_core.model.notes import all_notes, caveats
 from metadid_core.model.readings import EFFECT, START
 from metadid_core.model.settings import WORDING, Settings
+from metadid_core.results.assumptions import bias_sentences
+from metadid_core.results.caveats import caveats
+from metadid_core.results.departures import departures
 from metadid_core.results.estimate import Estimate, describe, estimate
+from metadid_core.results.notes import notes
 from metadid_core.results.wording import Units, effect_sentence
-from metadid_core.studies.checks import check
+from metadid_core.studies.hints import hints
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design, Direction
 
 POOLED = "treatment_effect_mean"
@@ -40,7 +43,7 @@ class Fit:
 
     @property
     def units(self) -> Units:
-        return Units.of(self.settings)
+        return Units.of(self.settings, self.model.base)
 
     @property
     def parameters(self) -> list[str]:
@@ -101,7 +104,7 @@ class Fit:
 
     @property
     def mixed_directions(self) -> bool:
-        return check(self.analysis.data).mixed_directions
+        return self.model.by_direction
 
     @property
     def benefit(self) -> Direction | None:
@@ -114,15 +117,28 @@ class Fit:
 
     @property
     def sentence(self) -> str:
-        return effect_sentence(self.estimate(), self.settings, self.mixed_directions)
+        return effect_sentence(self.estimate(), self.settings, self.mixed_directions, self.model.base)
 
     @property
     def caveats(self) -> list[str]:
-        return caveats(self.analysis, self.model)
+        return caveats(self.model, self.estimate())
+
+    @property
+    def doubts(self) -> list[str]:
+        """The hints about the data."""
+        return [f"Worth a second look. {hint}" for hint in hints(self.analysis.studies, self.settings.scale)]
+
+    @property
+    def departures(self) -> str | None:
+        return departures(self.model, self.units)
+
+    @property
+    def assumptions(self) -> list[str]:
+        return bias_sentences(self.model, self.units)
 
     @property
     def notes(self) -> list[str]:
-        return all_notes(self.analysis, self.model)
+        return [*self.doubts, *self.caveats, *notes(self.analysis, self.model, self.units)]
 
     def to_dict(self) -> dict[str, Any]:
         diagnostics = {k: v for k, v in asdict(self.posterior.diagnostics).items() if v not in (None, {})}
@@ -143,14 +159,17 @@ class Fit:
             f"{n} {DESIGN_LABELS[d].lower()} ({d})" for d, n in self.design_counts.items() if n
         )
         engine = "Stan" if self.posterior.engine == "stan" else "The live engine"
+        cautions = [*self.doubts, *self.caveats]
+        remarks = dict.fromkeys([*notes(self.analysis, self.model, self.units), *self.assumptions])
         return "\n".join(
             [
                 f"{self.study_count}: {counts}",
                 self.sentence,
+                *(f"Caution: {caution}" for caution in cautions),
                 f"Pooled effect: {self.units.full(self.estimate())}",
                 f"Effect in a new study: {self.units.full(self.estimate('treatment_effect_new'))}",
                 f"{engine} converged; effective sample size {self.posterior.diagnostics.ess:,.0f}.",
-                *(f"Note: {note}" for note in self.notes),
+                *(f"Note: {note}" for note in remarks),
             ]
         )
 

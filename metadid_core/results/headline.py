@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from metadid_core.model.divisors import baseline, standardising_sd
+from metadid_core.model.correlations import standardiser_rho
+from metadid_core.model.divisors import alike, baseline, standardising_sd
 from metadid_core.results.estimate import Estimate
 from metadid_core.results.fit import POOLED, Fit
+from metadid_core.results.wording import decimals, parameter_label
 
 
 @dataclass(frozen=True)
@@ -26,14 +28,18 @@ def chance_of_benefit(fit: Fit, parameter: str = POOLED) -> Chance:
     return Chance(f"Chance of {what}{size}", float(np.mean(sign * draws > threshold)), sign * threshold)
 
 
-def assumption_sentence(fit: Fit) -> str:
-    model = fit.model
-    sentence = "This rests on parallel trends: without treatment, treated and control groups would have changed alike."
-    if (model.adds_trend | model.is_ratio).any():
-        sentence += " Studies that did not measure their time trend are taken to drift like those that did."
-    elif model.of_design("pp").any():
-        sentence += " Uncontrolled studies are taken to have no time trend at all."
-    return sentence
+def trend_sentence(fit: Fit) -> str | None:
+    """The trend that uncontrolled studies take, beside the shared one that a shift is added to."""
+    model, units, parts = fit.model, fit.units, []
+    for place in np.unique(model.population.trend_pool[model.adds_trend]):
+        name = list(model.population.pools)[place]
+        trend = fit.estimate(name)
+        shift = model.trend_shifts[model.adds_trend & (model.population.trend_pool == place)][0]
+        # From the rounded trend, so that the two differ on the page by the shift.
+        shared = round(trend.value, decimals(width := trend.upper - trend.lower))
+        own = f", and {units.number(shared + shift, width)} in uncontrolled studies" if shift else ""
+        parts.append(f"{parameter_label(name)}: {units.amount(shared, width)}{own}.")
+    return " ".join(parts) or None
 
 
 def pooled_meaning(fit: Fit) -> str | None:
@@ -49,14 +55,23 @@ def pooled_meaning(fit: Fit) -> str | None:
     return f"The pooled effect is that of a study with {', and '.join(parts)}." if parts else None
 
 
-def typical_yardstick(fit: Fit) -> float | None:
-    """The median baseline (or baseline SD), which turns a relative (or standardised) effect into real units."""
+def yardsticks(fit: Fit) -> list[float]:
+    """Each study's value of what the effect is a multiple of, where it measured one."""
     studies = [study for study in fit.model.studies if not study.reported]
-    if fit.settings.scale == "absolute" or not studies:
-        return None
+    if fit.settings.scale == "absolute":
+        return []
+    if fit.model.base != "either":  # a mean or an SD after treatment is no baseline
+        studies = [study for study in studies if (study.design == "rct") == (fit.model.base == "after")]
     if fit.settings.scale == "smd":
-        return float(np.median([standardising_sd(study, fit.settings.assumed_rho) for study in studies]))
-    return float(np.nanmedian([baseline(study) for study in studies]))
+        rho = standardiser_rho(fit.model.studies, fit.settings)
+        return [standardising_sd(study, rho) for study in studies]
+    return [value for study in studies if (value := baseline(study)) > 0]
+
+
+def typical_yardstick(fit: Fit) -> float | None:
+    """The median, which turns the effect into real units. Unlike instruments have no such thing."""
+    values = yardsticks(fit)
+    return float(np.median(values)) if values and alike(values) else None
 
 
 def in_real_units(effect: Estimate, yardstick: float) -> Estimate:

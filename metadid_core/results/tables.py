@@ -2,9 +2,8 @@
 
 import pandas as pd
 
-from metadid_core.model.distributions import Normal
+from metadid_core.results.departures import prior_in_words
 from metadid_core.results.fit import Fit
-from metadid_core.results.prior_guide import is_spread
 from metadid_core.results.wording import on_effect_scale, parameter_label
 
 
@@ -25,9 +24,4 @@ def parameter_table(fit: Fit) -> pd.DataFrame:
 
 
 def prior_text(fit: Fit, parameter: str) -> str:
-    """A parameter's prior in the units on screen, so in percentages on the relative scale."""
-    prior, units = fit.model.priors[parameter], fit.units.for_parameter(parameter)
-    text = prior.describe(units.exact)
-    if is_spread(parameter) and isinstance(prior, Normal):
-        return f"{text}, above zero" if prior.mean else f"half-{text}"
-    return text
+    return prior_in_words(fit.model.priors[parameter], parameter, fit.units)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from statistics import median_low
 
-from metadid_core.model.model import prior_name
+from metadid_core.model.model import Base, prior_name
 from metadid_core.model.priors import UNITLESS, Priors, prior_label
 from metadid_core.model.settings import Settings
 from metadid_core.results.estimate import Estimate
@@ -15,6 +15,11 @@ _OTHER_LABELS = {
     "treatment_effect_new": "Effect in a new study",
     "pp_baseline_mean": "Baseline of uncontrolled studies",
     "pp_baseline_sd": "Spread of uncontrolled baselines",
+}
+_MEANS: dict[Base, str] = {
+    "before": "baseline",
+    "after": "the control mean",
+    "either": "baseline or control mean",
 }
 # What each setting is called in docs/model.md, for its help text.
 SETTING_SYMBOLS = {
@@ -38,10 +43,11 @@ class Units:
     unit: str = ""
     level: float = 0.95
     precision: float | None = None  # rounds every estimate alike; otherwise each follows its own interval
+    base: Base = "before"
 
     @classmethod
-    def of(cls, settings: Settings) -> "Units":
-        return cls(settings.scale, settings.unit.strip(), settings.interval)
+    def of(cls, settings: Settings, base: Base = "before") -> "Units":
+        return cls(settings.scale, settings.unit.strip(), settings.interval, base=base)
 
     @property
     def factor(self) -> float:
@@ -49,9 +55,16 @@ class Units:
 
     @property
     def name(self) -> str:
-        return {"relative": "% of baseline", "smd": "baseline SDs"}.get(
-            self.scale, self.unit or "outcome units"
-        )
+        if self.scale == "absolute":
+            return self.unit or "outcome units"
+        return f"% of {self.yardstick}" if self.scale == "relative" else f"{self.yardstick}s"
+
+    @property
+    def yardstick(self) -> str:
+        """What a relative or a standardised effect is a multiple of."""
+        if self.scale == "relative":
+            return _MEANS[self.base]
+        return "baseline SD" if self.base == "before" else "SD"
 
     @property
     def level_name(self) -> str:
@@ -78,6 +91,11 @@ class Units:
         """With its unit: "33% of baseline", "1.2 hours"."""
         return f"{self.number(value, precision)} {self.name.removeprefix('% ')}"
 
+    def shift(self, value: float, mixed_directions: bool, *, named: bool = False) -> str:
+        """A chosen amount and its way: "10% higher" or, if `named`, "10% of baseline higher"."""
+        size = f"{self.exact(abs(value))} {self.name.removeprefix('% ')}" if named else self.exact(abs(value))
+        return f"{size} {_ways(mixed_directions)[value > 0]}" if value else size
+
     def center(self, estimate: Estimate) -> str:
         return self.number(estimate.value, self.precision or estimate.upper - estimate.lower)
 
@@ -98,10 +116,23 @@ class Units:
         return self if on_effect_scale(parameter) else Units("absolute", "no unit", self.level)
 
 
+def _ways(mixed_directions: bool) -> tuple[str, str]:
+    return ("worse", "better") if mixed_directions else ("lower", "higher")
+
+
+def count_of(studies: int) -> str:
+    return "1 study" if studies == 1 else f"{studies:,} studies"
+
+
+def decimals(precision: float) -> int:
+    """How many reach the second significant figure of `precision`."""
+    return max(1 - math.floor(math.log10(precision)), 0) if 0 < precision < math.inf else 0
+
+
 def rounded(value: float, precision: float) -> str:
     """To the second significant figure of `precision`, with a true minus sign and never "−0"."""
-    decimals = max(1 - math.floor(math.log10(precision)), 0) if 0 < precision < math.inf else 0
-    return f"{round(value, decimals) + 0.0:,.{decimals}f}".replace("-", "−")
+    places = decimals(precision)
+    return f"{round(value, places) + 0.0:,.{places}f}".replace("-", "−")
 
 
 def chance(probability: float) -> str:
@@ -121,14 +152,16 @@ def parameter_label(parameter: str) -> str:
     return f"{label}: {detail}" if detail else label
 
 
-def effect_sentence(effect: Estimate, settings: Settings, mixed_directions: bool) -> str:
+def effect_sentence(
+    effect: Estimate, settings: Settings, mixed_directions: bool, base: Base = "before"
+) -> str:
     """As in: Treatment lowered pain by 33.0% of baseline; 95% interval 30.4% to 35.5%."""
-    units, width, falls = Units.of(settings), effect.upper - effect.lower, effect.value < 0
+    units, width, falls = Units.of(settings, base), effect.upper - effect.lower, effect.value < 0
     up, down = ("improved", "worsened") if mixed_directions else ("raised", "lowered")
     subject = f"Treatment {down if falls else up} {settings.outcome.strip() or 'the outcome'}"
     low, high = sorted((abs(effect.lower), abs(effect.upper)))
     if effect.lower < 0 < effect.upper:
-        less, more = ("worse", "better") if mixed_directions else ("lower", "higher")
+        less, more = _ways(mixed_directions)
         span = f"{units.number(-effect.lower, width)} {less} to {units.number(effect.upper, width)} {more}"
         span += ", so it may do nothing"
     else:

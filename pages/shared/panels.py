@@ -27,11 +27,14 @@ def data_name(analysis: Analysis) -> str:
 
 
 def headline(fit: Fit) -> None:
-    """The result in a sentence, and anything that limits how far it can be trusted."""
-    st.subheader(plain(fit.sentence), anchor=False)
-    for caveat in fit.caveats:
-        st.warning(plain(caveat), icon=":material/warning:")
-    second_look.show(fit.analysis)
+    """The result in a sentence, what was changed to get it, and anything that limits how far it can be trusted."""
+    with st.container(key="headline", gap="xsmall"):  # one element, so that a new line rebuilds nothing below
+        st.subheader(plain(fit.sentence), anchor=False)
+        if fit.departures:
+            st.info(plain(fit.departures), icon=":material/tune:")
+        for caveat in fit.caveats:
+            st.warning(plain(caveat), icon=":material/warning:")
+        second_look.show(fit.analysis)
 
 
 def margin_and_body(key: str) -> Sequence[DeltaGenerator]:

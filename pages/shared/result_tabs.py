@@ -15,6 +15,7 @@ from metadid_core.model.regression import Value
 from metadid_core.results import moderators
 from metadid_core.results.estimate import estimate
 from metadid_core.results.fit import Fit
+from metadid_core.results.notes import NO_NOTES
 from metadid_core.results.studies import control_changes, study_results
 from metadid_core.results.tables import parameter_table
 from metadid_core.results.wording import parameter_label
@@ -123,4 +124,4 @@ def _ask(covariate: moderators.Covariate) -> Value:
 
 def _notes(fit: Fit) -> None:
     notes = [f"- {plain(note)}" for note in fit.notes]
-    st.markdown("\n".join(notes) or "Nothing was converted, assumed or left out.")
+    st.markdown("\n".join(notes) or NO_NOTES)

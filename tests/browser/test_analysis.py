@@ -108,10 +108,10 @@ def test_a_slider_moves_the_curve_on_axes_that_hold_still_and_outlasts_a_reload(
     app.reload()
     expect_result(app, shifted)
     go(app, "Assumptions")
-    expect(app.get_by_test_id("stSliderThumbValue").first).to_have_text("3%")
+    expect(app.get_by_test_id("stSliderThumbValue").first).to_have_text("3% higher")
     click(app, "Variation")
     click(app, "Allow outlying studies")
-    expect(app.get_by_text("uncontrolled studies: 3%. Allow outlying studies: Yes.")).to_be_visible()
+    expect(app.get_by_text("uncontrolled studies: 3% of baseline higher. Allow outlying studies: Yes.")).to_be_visible()
     click(app, "Back to the default assumptions")
     expect_result(app, MIXED)
     click(app, "Biases")
@@ -142,7 +142,7 @@ def test_a_narrow_window_puts_the_result_first_and_leaves_charts_room(app):
 def test_problems_name_no_code(app):
     upload(app, DATA / "awkward" / "no_did.csv")
     go(app, "Results")
-    expect(app.get_by_text("fix the trend at zero; or let the priors decide.")).to_be_visible()
+    expect(app.get_by_text("the arms started level; or let the priors decide.")).to_be_visible()
 
 
 def test_idle_controls_say_why(app):
@@ -158,7 +158,7 @@ def test_a_scale_that_does_not_fit_gives_no_result_and_a_way_back(app):
     click(app, "% of baseline")
     expect(app.get_by_text("There is no result until 29 problems are mended.")).to_be_visible()
     expect(app.locator(".st-key-chart_posterior")).to_have_count(0)
-    click(app, "Use own units (absolute scale)")
+    click(app, "Use own units")
     expect_result(app, parkinson)
     expect(app.get_by_role("radio", name="Own units")).to_be_checked()
 

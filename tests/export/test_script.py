@@ -44,7 +44,12 @@ def test_individual_data_are_repeated():
     """An individual-level uncontrolled study tells the correlation hierarchy less than a summary does."""
     summaries = read_table(DATA / "awkward" / "no_correlations.csv")
     summaries["study_id"] += " (summary)"
-    fit = meta_did(summaries, read_table(DATA / "reference" / "individual.csv"), engine="live")
+    fit = meta_did(
+        summaries,
+        read_table(DATA / "reference" / "individual.csv"),
+        engine="live",
+        baseline_imbalance="estimated",
+    )
     assert "rho_mean" in fit.parameters
     assert any(study.individual and study.design == "pp" for study in fit.model.studies)
     assert_repeats(fit)
@@ -69,4 +74,6 @@ def test_it_uses_the_engine_that_gave_the_numbers(odd):
 
 
 def test_stans_draws_are_repeated(stan):
-    assert_repeats(meta_did(read_table(DATA / "reference" / "four_designs.csv"), seed=5))
+    assert_repeats(
+        meta_did(read_table(DATA / "reference" / "four_designs.csv"), seed=5, baseline_imbalance="estimated")
+    )

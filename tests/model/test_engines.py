@@ -6,13 +6,21 @@ import pytest
 from scipy import stats
 from scipy.stats import qmc
 
-from metadid_core import FitError, cauchy, gamma, lkj, lognormal, meta_did, normal, set_priors
+from metadid_core import FitError, cauchy, gamma, lkj, lognormal, normal, set_priors
 from metadid_core.engines import live as live_engine
 from metadid_core.engines import stan as stan_engine
 from metadid_core.engines.coordinates import evaluate
 from metadid_core.engines.weights import effective_size, normalised, smoothed
 from tests.model.test_densities import everything
-from tests.tables import assert_agrees, assert_same_posterior, literature, live, median_and_width, reference
+from tests.tables import (
+    assert_agrees,
+    assert_same_posterior,
+    borrowing,
+    literature,
+    live,
+    median_and_width,
+    reference,
+)
 
 COMBINATIONS = {
     "smd": {"scale": "smd", "covariates": ["dose", "setting"], "center_covariates": False},
@@ -36,19 +44,19 @@ COMBINATIONS = {
 def test_engines_agree_on_combined_options(name, stan):
     table = reference()
     assert_same_posterior(
-        *(meta_did(table, engine=e, iter_sampling=1500, **COMBINATIONS[name]) for e in ("live", "stan"))
+        *(borrowing(table, engine=e, iter_sampling=1500, **COMBINATIONS[name]) for e in ("live", "stan"))
     )
 
 
 def test_engines_agree_with_directions_randomisation_and_missing_correlations(stan):
     table = everything(reference())
-    assert_same_posterior(*(meta_did(table, engine=e, iter_sampling=1500) for e in ("live", "stan")))
+    assert_same_posterior(*(borrowing(table, engine=e, iter_sampling=1500) for e in ("live", "stan")))
 
 
 @pytest.mark.parametrize("counts", [(1, 0, 0, 0), (2, 0, 0, 0), (1, 0, 0, 1), (1, 0, 1, 1), (0, 1, 0, 0)])
 def test_one_two_and_three_studies(counts, stan):
     table, scale = literature(counts), "relative" if counts[0] else "absolute"
-    fit, reference_fit = live(table, scale=scale), meta_did(table, scale=scale, iter_sampling=4000)
+    fit, reference_fit = live(table, scale=scale), borrowing(table, scale=scale, iter_sampling=4000)
     assert_agrees("treatment_effect_mean", fit.draws(), *median_and_width(reference_fit.draws()))
     assert any("fewer than five" in note for note in fit.notes)
 
@@ -57,14 +65,14 @@ def test_studies_with_no_heterogeneity_at_all(engine):
     one = literature((1, 0, 1, 1))
     table = pd.concat([one] * 6, ignore_index=True).assign(study_id=list("abcdefghijklmnopqr"))
     table["n_control"] += np.arange(len(table))  # or they would be taken to share a control group
-    fit = meta_did(table, engine=engine)
+    fit = borrowing(table, engine=engine)
     assert fit.estimate().lower < -0.2 + 0.05 and fit.estimate().upper > -0.2 - 0.05
     assert np.quantile(fit.draws("treatment_effect_sd"), 0.05) < 0.01
 
 
 def test_without_did_studies_the_prior_sets_the_answer(engine):
     priors = set_priors(time_trend_mean=normal(-0.1, 0.2))
-    fit = meta_did(literature((0, 0, 0, 12)), engine=engine, allow_no_did=True, priors=priors)
+    fit = borrowing(literature((0, 0, 0, 12)), engine=engine, allow_no_did=True, priors=priors)
     assert fit.draws().std() == pytest.approx(0.2, rel=0.1)
     assert fit.estimate().value == pytest.approx(-0.2, abs=0.05)
 
@@ -73,7 +81,7 @@ def test_prior_families_are_honoured(engine):
     """With one study the data say nothing about a spread, so its posterior is its prior."""
     one = literature((1, 0, 0, 0))
     priors = set_priors(treatment_effect_sd=normal(0, 0.1), time_trend_sd=cauchy(0.01), nu=gamma(5, 0.5))
-    fit = meta_did(one, engine=engine, priors=priors, robust_heterogeneity=True, iter_sampling=2000)
+    fit = borrowing(one, engine=engine, priors=priors, robust_heterogeneity=True, iter_sampling=2000)
     p = [0.25, 0.5, 0.9]
     assert np.quantile(fit.draws("treatment_effect_sd"), p) == pytest.approx(
         stats.halfnorm.ppf(p, 0, 0.1), rel=0.12
@@ -85,20 +93,22 @@ def test_prior_families_are_honoured(engine):
 
 
 def test_a_seed_fixes_the_result(engine):
-    first, again, other = (meta_did(literature((3, 0, 0, 2)), engine=engine, seed=seed) for seed in (5, 5, 6))
+    first, again, other = (
+        borrowing(literature((3, 0, 0, 2)), engine=engine, seed=seed) for seed in (5, 5, 6)
+    )
     assert first.to_dict() == again.to_dict()
     assert first.to_dict() != other.to_dict()
 
 
 def test_short_chains_are_run_again_for_longer(stan):
-    fit = meta_did(reference(), scale="absolute", iter_sampling=100)
+    fit = borrowing(reference(), scale="absolute", iter_sampling=100)
     assert fit.posterior.diagnostics.attempts > 1
     assert fit.posterior.diagnostics.rhat <= stan_engine.MAX_RHAT
 
 
 def test_stan_gives_no_result_from_chains_that_stay_too_short(stan):
     with pytest.raises(FitError, match="effective sample size"):
-        meta_did(reference(), scale="absolute", chains=1, iter_sampling=20)
+        borrowing(reference(), scale="absolute", chains=1, iter_sampling=20)
 
 
 def test_the_live_engine_tries_again_and_then_gives_up(monkeypatch):
@@ -136,12 +146,12 @@ def test_stan_gives_no_result_from_chains_that_neglect_a_peak(stan, monkeypatch)
     table = reference("readme_mixed")
     monkeypatch.setattr(stan_engine, "ATTEMPTS", stan_engine.ATTEMPTS[:1])
     # A narrow prior removes the second peak, which gives chains that pass every other test.
-    trapped = meta_did(table, pp_trend_shift=-0.33, priors=set_priors(time_trend_sd=normal(0, 0.015)))
+    trapped = borrowing(table, pp_trend_shift=-0.33, priors=set_priors(time_trend_sd=normal(0, 0.015)))
     chains = {name: trapped.draws(name).reshape(4, -1) for name in trapped.model.priors}
     monkeypatch.setattr(stan_engine, "sample", lambda *_: {"divergent__": np.zeros(1)})
     monkeypatch.setattr(stan_engine, "named_draws", lambda *_: chains)
     with pytest.raises(FitError, match=r"\(a peak was neglected\). The studies conflict"):
-        meta_did(table, pp_trend_shift=-0.33)
+        borrowing(table, pp_trend_shift=-0.33)
 
 
 def test_smoothed_weights_point_the_right_way():

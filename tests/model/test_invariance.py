@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from metadid_core import meta_did
-from tests.tables import assert_agrees, assert_same_posterior, live, median_and_width, reference
+from tests.tables import assert_agrees, assert_same_posterior, borrowing, live, median_and_width, reference
 
 
 def times(table, factor):
@@ -13,7 +12,7 @@ def times(table, factor):
 
 @pytest.mark.parametrize(("scale", "factor"), [("absolute", 1000), ("relative", 1), ("smd", 1)])
 def test_the_outcomes_units_only_rescale(scale, factor, engine):
-    original, scaled = (meta_did(times(reference(), k), scale=scale, engine=engine) for k in (1, 1000))
+    original, scaled = (borrowing(times(reference(), k), scale=scale, engine=engine) for k in (1, 1000))
     for name in original.parameters:
         assert_agrees(name, scaled.draws(name) / factor, *median_and_width(original.draws(name)))
 
@@ -32,7 +31,7 @@ def test_a_covariates_units_only_rescale_its_slope():
 def test_row_order_changes_nothing_and_names_keep_their_numbers(engine):
     table = reference()
     shuffled = table.sample(frac=1, random_state=1)
-    first, second = meta_did(table, engine=engine), meta_did(shuffled, engine=engine)
+    first, second = borrowing(table, engine=engine), borrowing(shuffled, engine=engine)
     assert_same_posterior(first, second)
     assert list(second.study_effects()["study_id"]) == list(shuffled["study_id"])
     one, other = (fit.study_effects().set_index("study_id") for fit in (first, second))
@@ -45,4 +44,4 @@ def test_leaving_studies_out_is_the_same_as_deleting_them():
     left_out = live(table, exclude=["S01", "S02"])
     assert (left_out.draws() == live(table.iloc[2:]).draws()).all()
     assert left_out.study_count == f"{len(table) - 2} of {len(table)} studies"
-    assert any("S01; S02" in note for note in left_out.notes)
+    assert any("S01 and S02" in note for note in left_out.notes)

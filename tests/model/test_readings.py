@@ -6,7 +6,7 @@ import pytest
 
 from metadid_core.examples import EXAMPLES
 from metadid_core.results.fit import model_of
-from tests.tables import literature, live
+from tests.tables import fault, literature, live
 
 DID = {
     "study_id": "A",
@@ -59,18 +59,18 @@ def test_match_r_takes_the_baseline_as_exact():
 @pytest.mark.parametrize(
     ("extra", "settings", "variance", "note"),
     [
-        ({}, {}, 7, "0.5 is assumed"),
-        ({}, {"assumed_rho": 0.0}, 13, "0 is assumed"),
+        ({}, {}, 7, "assumed to be 0.5"),
+        ({}, {"assumed_rho": 0.0}, 13, "assumed to be 0."),
         ({"rho": 0.1, "rho_control": 0.75}, {}, 4, None),
         ({"sd_change_control": 10}, {}, 4, "derived"),
-        ({"sd_change_control": 10}, {"match_r": True}, 7, "0.5 is assumed"),
+        ({"sd_change_control": 10}, {"match_r": True}, 7, "assumed to be 0.5"),
         ({"sd_change_control": 99}, {}, 7, "cannot all hold"),
     ],
 )
 def test_where_a_correlation_comes_from(extra, settings, variance, note):
     _, covariance, notes = first_study([DID | extra], scale="absolute", hierarchical_rho=False, **settings)
     assert covariance[1, 1] == pytest.approx(variance)
-    assert any(note in text for text in notes) if note else not any("correlation" in text for text in notes)
+    assert any(note in text for text in notes) if note else not any("pre-post" in text for text in notes)
 
 
 def test_a_shared_control_group_counts_once():
@@ -103,3 +103,45 @@ def test_a_change_sd_is_turned_into_a_baseline_sd():
     assert live(
         table.assign(rho=0.5), scale="smd", assumed_rho=0.875
     ).model.readings.divisors == pytest.approx([4], rel=1e-3)
+
+
+def test_changes_are_standardised_by_the_correlation_that_other_studies_give():
+    table = fault("smd_change_rho")
+    assert live(table, scale="smd").estimate().value == pytest.approx(-0.39, abs=0.015)
+    for released in ({"learn_standardiser": False}, {"hierarchical_rho": False}, {"match_r": True}):
+        fit = live(table, scale="smd", **released)
+        assert fit.model.readings.divisors[11] == pytest.approx(5.6, abs=0.01)  # the SD of its change
+    assert live(table, scale="smd", learn_standardiser=False).estimate().value == pytest.approx(
+        -0.58, abs=0.01
+    )
+
+
+@pytest.mark.parametrize(
+    "lender", [{"rho": 0.875}, {"sd_pre_control": 8, "sd_post_control": 8}], ids=["reported", "implied"]
+)
+def test_a_change_score_study_can_lend_its_correlation(lender):
+    table = literature((0, 2, 0, 0), n=5000).assign(sd_change_control=4.0, sd_change_treatment=4.0)
+    table.loc[0, list(lender)] = list(lender.values())
+    assert live(table, scale="smd").model.readings.divisors[1] == pytest.approx(8, rel=1e-3)
+
+
+CHANGES = {"mean_change_control": -5, "sd_change_control": 12}
+OTHER_ARM = {"study_id": "B", "mean_post_treatment": 40}
+CHANGE_ROW = {"study_id": "C", "design": "did_change", "n_control": 25, "n_treatment": 30, **CHANGES}
+CHANGE_ROW |= {"mean_change_treatment": -9, "sd_change_treatment": 11}
+POST_ROW = {name: x for name, x in (DID | OTHER_ARM).items() if "_pre_" not in name} | {"design": "rct"}
+
+
+@pytest.mark.parametrize(
+    ("rows", "sizes"),
+    [
+        ([DID, DID | OTHER_ARM | {"sd_change_control": 12}], [12.5, 12.5]),
+        ([DID | CHANGES, DID | OTHER_ARM], [12.5, 12.5]),
+        ([CHANGE_ROW, POST_ROW, DID | CHANGES], [25 / 3] * 3),
+        ([DID, DID | OTHER_ARM | {"sd_post_control": 14}], [25, 25]),
+        ([DID | CHANGES, CHANGE_ROW | {"mean_pre_control": 70}], [25, 25]),
+    ],
+)
+def test_a_control_group_is_known_however_much_of_it_each_row_gives(rows, sizes):
+    fit = live(pd.DataFrame(rows), scale="absolute")
+    assert [study.control.n for study in fit.model.studies] == pytest.approx(sizes)

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from metadid_core import DataError, cauchy, meta_did_naive, set_priors
-from metadid_core.model.settings import ASSUMPTIONS, why_inert
 from tests.tables import literature, live, reference
 
 
@@ -46,7 +45,7 @@ def test_each_direction_must_be_identified_by_itself():
 
 def test_studies_whose_imbalance_nobody_measured_are_named():
     (caveat,) = live(literature((0, 4, 2, 0)), scale="absolute").caveats
-    assert "baseline imbalance" in caveat and caveat.endswith("study_5; study_6.")
+    assert "baseline imbalance" in caveat and caveat.endswith("study_5 and study_6.")
 
 
 def test_a_baseline_is_not_borrowed_from_nowhere_or_from_mixed_instruments():
@@ -104,26 +103,24 @@ def test_a_prior_of_the_wrong_family_is_refused():
         set_priors(treatment_effect_mean=cauchy(1))
 
 
-CHANGED = {
-    "time_trend": "fixed_zero",
-    "baseline_imbalance": "fixed_zero",
-    "pp_trend_shift": 0.1,
-    "design_effects": True,
-    "center_covariates": False,
-    "hierarchical_rho": False,
-    "assumed_rho": 0.1,
-    "pp_likelihood": "bivariate",
-}
+@pytest.mark.parametrize(
+    ("counts", "assumption"),
+    [((0, 0, 0, 4), "nothing changes without treatment"), ((0, 0, 4, 0), "the arms started level")],
+)
+def test_only_a_bias_that_the_studies_have_is_offered_to_be_assumed_away(counts, assumption):
+    (problem,) = problems(literature(counts))
+    assert [fix.label for fix in problem.fixes] == [f"Assume that {assumption}", "Let the priors decide"]
 
 
-@pytest.mark.parametrize("scale", ["relative", "absolute", "smd"])
-@pytest.mark.parametrize("counts", [(4, 0, 0, 0), (3, 0, 3, 0), (3, 2, 0, 3)])
-@pytest.mark.parametrize("reported", [0, 2, 99])
-def test_a_control_is_idle_exactly_when_it_changes_nothing(scale, counts, reported):
-    table = literature(counts)
-    table.loc[reported:, "rho"] = np.nan
-    fit = live(table, scale=scale)
-    for name, value in CHANGED.items():
-        assert name in ASSUMPTIONS
-        same = (live(table, scale=scale, **{name: value}).draws() == fit.draws()).all()
-        assert same == bool(why_inert(name, fit.model.studies, fit.settings)), name
+def test_only_scales_that_suit_the_whole_table_are_offered():
+    def offered(table, **settings):
+        return [dict(fix.settings)["scale"] for fix in problems(table, **settings)[0].fixes]
+
+    changes = literature((0, 3, 0, 0))
+    assert offered(changes) == ["absolute", "smd"]
+    assert "leave" not in problems(changes)[0].remedy
+    unlike = literature((2, 1, 0, 0))
+    unlike.loc[0, [name for name in unlike if name.startswith(("mean_p", "sd_p"))]] *= 4
+    assert offered(unlike) == ["smd"]
+    effects = {"study_id": ["A", "B"], "design": "did", "effect": 0.5, "effect_se": 0.1}
+    assert offered(pd.DataFrame(effects | {"effect_scale": ["smd", "relative"]})) == []

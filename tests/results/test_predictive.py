@@ -133,7 +133,7 @@ def test_individual_values_fit_unless_they_are_skewed():
 
 
 def test_the_public_charts():
-    fit = meta_did(individual_data=reference("individual"), engine="live")
+    fit = live(individual_data=reference("individual"))
     assert len(pp_check_cdf(fit).to_dict()["concat"]) == 3
     assert len(pp_check_cdf(fit, type="individual", study_id="S01").to_dict()["concat"]) == 2
     names = {row.get("name") for rows in pp_check_effects(fit).to_dict()["datasets"].values() for row in rows}

@@ -1,0 +1,52 @@
+"""Where the model of these studies differs from that of R metadid 0.1.0, each in a clause."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from metadid_core.model.borrowing import Borrowing
+from metadid_core.model.correlations import arm_rho, learned_standardiser, paired_arms
+from metadid_core.model.shared_controls import sharing
+from metadid_core.studies.study import Study
+
+if TYPE_CHECKING:
+    from metadid_core.model.settings import Settings
+
+
+def differences(studies: Sequence[Study], settings: "Settings") -> list[str]:
+    undone = [] if settings.match_r else undone_by_match_r(studies, settings)
+    return [*undone, *_lasting(studies, settings)]
+
+
+def undone_by_match_r(studies: Sequence[Study], settings: "Settings") -> Iterator[str]:
+    settings = settings.model_copy(update={"match_r": False})
+    borrowing, priors = Borrowing(studies, settings), settings.priors
+    with_cells = [study for study in studies if not study.reported]
+    if settings.scale == "relative" and any(study.design != "did_change" for study in with_cells):
+        yield "the mean that a percentage is taken of counts as an estimate, not as exact"
+    if not priors.treatment_effect_sd or (
+        not priors.time_trend_sd and any(map(borrowing.has_trend, studies))
+    ):
+        yield "the default priors on the spread between studies are narrower"
+    if any(study.design == "did_change" for study in with_cells):
+        own = " and use their own baseline if they give one" if settings.scale == "relative" else ""
+        yield f"change-score studies also inform the time trend{own}"
+    if sharing(studies):
+        yield "a shared control group is split between its rows"
+    arms = (arm for study in studies for arm in paired_arms(study) if math.isnan(arm.rho))
+    if any(not math.isnan(arm_rho(arm, derive=True)) for arm in arms):
+        yield "a correlation that three SDs imply is used"
+    if learned_standardiser(studies, settings) is not None:
+        yield "change scores are standardised through a learned correlation"
+
+
+def _lasting(studies: Sequence[Study], settings: "Settings") -> Iterator[str]:
+    borrowing = Borrowing(studies, settings)
+    if settings.scale != "relative":
+        yield "default prior widths follow the outcome's SD"
+        yield "each study's level is differenced out, not pooled"
+        return
+    if any(map(borrowing.of_control_mean, studies)):
+        yield "post-only effects stay percentages of the control mean where no study measures a trend"
+    if not borrowing.informative:
+        yield "the default priors on biases that no study measures are narrower"

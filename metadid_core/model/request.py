@@ -1,0 +1,51 @@
+"""An analysis as a program or the command line asks for it. Only here is a default told from an answer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.randomisation import randomisation_question
+from metadid_core.model.validation import find_problems, row_problems
+from metadid_core.studies.problems import DataError, Problem
+from metadid_core.studies.tables import rows_called
+
+
+def requested(analysis: Analysis, settings: Mapping[str, Any]) -> Analysis:
+    """With the caller's settings. Raises a `DataError` with every problem, and any question left open."""
+    analysis = _configured(analysis, settings)
+    answered = "baseline_imbalance" in settings or analysis.settings.match_r
+    # A faulty row may be the very study that measures the imbalance.
+    ask = not answered and not row_problems(analysis)
+    if ask and (question := randomisation_question(analysis.studies, analysis.settings)):
+        # Of the other problems, those that stand whatever the answer.
+        problems = [question, *find_problems(analysis.with_settings(baseline_imbalance="fixed_zero"))]
+    else:
+        problems = find_problems(analysis)
+    if problems:
+        raise DataError(_with_code(problems))
+    return analysis
+
+
+def _configured(analysis: Analysis, settings: Mapping[str, Any]) -> Analysis:
+    """Where the settings are faulty, the error also lists what is wrong with the rows."""
+    if "exclude" in settings:
+        typed = analysis.with_settings(exclude=settings["exclude"]).settings.exclude
+        analysis = analysis.with_settings(exclude=rows_called(analysis.data.table, typed))
+    try:
+        return analysis.with_settings(**{**settings, "exclude": analysis.settings.exclude})
+    except DataError as error:
+        raise DataError([*row_problems(analysis), *error.problems]) from None
+
+
+def _with_code(problems: Sequence[Problem]) -> list[Problem]:
+    """What a screen offers as buttons, a caller needs as settings."""
+
+    def spelled(problem: Problem) -> Problem:
+        ways = (
+            f"{fix.label}: {', '.join(f'{name}={value!r}' for name, value in fix.settings)}."
+            for fix in problem.fixes
+        )
+        return replace(problem, remedy=" ".join([problem.remedy, *ways]))
+
+    return list(map(spelled, problems))

@@ -1,0 +1,87 @@
+"""Studies that cannot be put on the analysis's scale, and the scales that would do instead."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from metadid_core.model.divisors import alike, baseline, baseline_cell, borrows_baseline, did_baselines
+from metadid_core.model.settings import Settings
+from metadid_core.studies.problems import Fix, Problem
+from metadid_core.studies.study import Scale, Study
+
+SCALES: dict[Scale, str] = {
+    "relative": "% of baseline",
+    "absolute": "own units",
+    "smd": "the standardised scale",
+}
+#: The study, its column, the cause, and what the user could do to that row.
+Fault = tuple[str, str, str, str]
+
+
+def scale_problems(studies: Sequence[Study], settings: Settings) -> Iterator[Problem]:
+    if not (faults := list(_faults(studies, settings))):
+        return
+    scales = [scale for scale in SCALES if _suits(studies, settings.replace(scale=scale))]
+    ways = [f"use {SCALES[scale]}" for scale in scales]
+    fixes = [Fix(f"Use {SCALES[scale]}", (("scale", scale),)) for scale in scales]
+    if not any(_faults(studies, settings.replace(match_r=False))):
+        ways.insert(0, "stop reproducing R metadid")
+        fixes.insert(0, Fix("Stop reproducing R metadid", (("match_r", False),)))
+    if len(faults) < len(studies):
+        ways.append("leave the study out")
+    for study, column, cause, mend in faults:
+        remedy = ", or ".join([mend, *ways])
+        yield Problem(cause, f"{remedy[0].upper()}{remedy[1:]}.", study, column, fixes=tuple(fixes))
+
+
+def _suits(studies: Sequence[Study], settings: Settings) -> bool:
+    """Whether every study can be put on this scale, and, in own units, they seem to share their units."""
+    if settings.scale == "absolute" and (levels := [baseline(s) for s in _with_sound_baseline(studies)]):
+        return alike(levels) and not any(_faults(studies, settings))
+    return not any(_faults(studies, settings))
+
+
+def _faults(studies: Sequence[Study], settings: Settings) -> Iterator[Fault]:
+    # A baseline that is refused itself must not put the blame on the studies that would borrow it.
+    lenders = did_baselines(_with_sound_baseline(studies))
+    no_loan = _why_no_loan(lenders)
+    for study in studies:
+        if study.reported:
+            if (scale := study.reported.scale) != settings.scale:
+                cause = (
+                    f"The effect is given in {SCALES[scale]}, but the analysis uses {SCALES[settings.scale]}."
+                )
+                yield study.id, "effect_scale", cause, "give the study's means and SDs"
+        elif not borrows_baseline(study, settings):
+            if settings.scale == "relative" and (fault := _baseline_fault(study)):
+                yield fault
+        elif math.isnan(baseline(study)) and no_loan:
+            cause = f"A percentage needs a baseline. This study gives none, and {no_loan}."
+            yield study.id, "mean_pre_control", cause, "type its baseline"
+        elif not lenders:
+            cause = "R metadid takes its baseline from controlled before-after studies, and there are none."
+            yield study.id, "mean_pre_control", cause, "add such a study"
+
+
+def _why_no_loan(lenders: Sequence[float]) -> str | None:
+    if not lenders:
+        return "there is no controlled before-after study to lend one"
+    span = f"{min(lenders):g} to {max(lenders):g}"
+    return (
+        None if alike(lenders) else f"those of the other studies run from {span}, too far apart to lend one"
+    )
+
+
+def _with_sound_baseline(studies: Sequence[Study]) -> list[Study]:
+    return [study for study in studies if baseline(study) > 0 and not _baseline_fault(study)]
+
+
+def _baseline_fault(study: Study) -> Fault | None:
+    group, time = baseline_cell(study)
+    arm = getattr(study, group)
+    cell = getattr(arm, time)
+    if not (cell.mean <= 0 or cell.mean <= 2 * cell.sd / math.sqrt(arm.n)):
+        return None
+    what = "baseline" if time == "pre" else "control mean"
+    fault = "is not positive" if cell.mean <= 0 else "is within two standard errors of zero"
+    cause = f"The {what} {cell.mean:g} {fault}, so a percentage of it means nothing."
+    return study.id, f"mean_{time}_{group}", cause, "correct it"

@@ -1,0 +1,87 @@
+"""What is said beside a result: departures from the defaults, caveats, real units and the methods text."""
+
+import numpy as np
+import pytest
+
+from metadid_core import lkj, normal
+from metadid_core.examples import EXAMPLES
+from metadid_core.export.methods import model_methods
+from metadid_core.model.priors import preset_priors
+from metadid_core.results.fit import live_fit
+from metadid_core.results.headline import trend_sentence, typical_yardstick
+from tests.tables import fault, literature, live
+
+
+def example(key, **settings):
+    return live_fit(EXAMPLES[key].analysis.with_settings(**settings))
+
+
+def test_every_kind_of_departure_is_named_beside_the_result_and_in_the_notes():
+    assert example("mixed").departures is None
+    priors = {"treatment_effect_mean": normal(0, 0.015), "lkj_eta": lkj(3)}
+    fit = example("mixed", priors=priors, robust_heterogeneity=True, assumed_rho=0.2, exclude=["study_3"])
+    assert fit.departures == (
+        "Changed from the defaults. Allow outlying studies: Yes. Assumed pre-post correlation: 0.2 (no effect "
+        "here). Priors, your own: pooled effect Normal(0%, 1.5%); correlation of effect and trend LKJ(3) (no "
+        "effect here). Studies left out: study_3."
+    )
+    assert fit.departures in fit.notes and fit.departures in str(fit)
+    assert "Priors, sceptical: " in example("mixed", priors=preset_priors("sceptical", 0.25)).departures
+
+
+def test_the_notes_name_every_study_that_is_left_out():
+    fit = example("mixed", exclude=[f"study_{i}" for i in range(1, 11)])
+    assert fit.departures.endswith("study_5 and 5 more.")
+    assert any(note.endswith("study_9 and study_10.") for note in fit.notes)
+
+
+def test_a_shift_says_which_way_beside_the_trend_itself():
+    fit = example("recovery", pp_trend_shift=0.1)
+    assert any("uncontrolled studies: 10% of baseline higher." in note for note in fit.notes)
+    trend = -100 * fit.estimate("time_trend_mean").value
+    assert (
+        trend_sentence(fit)
+        == f"Time trend: −{trend:.1f}% of baseline, and −{trend - 10:.1f}% in uncontrolled studies."
+    )
+    both_ways = literature((4, 0, 0, 4)).assign(direction=["higher", "lower"] * 4)
+    assert "5% of baseline worse" in live(both_ways, pp_trend_shift=-0.05).departures
+
+
+@pytest.mark.parametrize("setting", ["covariates", "multiplicative_covariates"])
+def test_a_category_without_a_controlled_study_is_named(setting):
+    table = fault("borrowing_subgroup")
+    (caveat,) = live(table, **{setting: "setting"}).caveats
+    assert caveat.startswith("Where setting is “home”, there is no controlled study.")
+    assert not live(table.assign(setting=["home", *table["setting"][1:]]), **{setting: "setting"}).caveats
+
+
+def test_a_number_that_parts_the_designs_is_named_too():
+    table = fault("borrowing_subgroup")
+    assert "“1”" in live(table.assign(home=np.arange(7) // 4), covariates="home").caveats[0]
+    assert not live(table.assign(dose=[1, 2, 3, 4, 3, 5, 6]), covariates="dose").caveats
+
+
+def test_real_units_start_from_a_true_baseline():
+    fit = live(fault("mostly_post_only"))
+    assert typical_yardstick(fit) == pytest.approx(60, abs=0.2)
+    assert fit.estimate().value * typical_yardstick(fit) == pytest.approx(-6.2, abs=0.1)
+    assert typical_yardstick(live(fault("post_only").assign(randomised="yes"))) == 46
+
+
+@pytest.mark.parametrize("scale", ["relative", "smd"])
+def test_unlike_instruments_have_no_typical_baseline(scale):
+    assert typical_yardstick(example("training", scale=scale)) is None
+
+
+def test_the_methods_say_how_the_model_differs_from_the_r_package():
+    own, matched = (
+        " ".join(model_methods(fit)) for fit in (example("recovery"), example("recovery", match_r=True))
+    )
+    assert "with these differences" in own and "counts as an estimate" in own and "are narrower" in own
+    assert "The model is that of" not in own and "change-score" not in own
+    assert "The model is that of the R package" in matched
+
+
+def test_a_printed_fit_has_its_cautions_under_the_result():
+    _, sentence, caution, *_ = str(live(fault("decimal_slip"))).splitlines()
+    assert sentence.startswith("Treatment") and caution.startswith("Caution") and "188.3" in caution

@@ -1,0 +1,231 @@
+"""Over random tables and settings: controls are honest about their effect, and sentences about their numbers."""
+
+import re
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+from metadid_core import DataError
+from metadid_core.engines.stan_data import stan_data
+from metadid_core.export.methods import model_methods
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.model import build_model
+from metadid_core.model.priors import PRESETS, outcome_unit, preset_priors
+from metadid_core.model.readings import START, TREND
+from metadid_core.model.settings import BELIEFS, Settings, label, why_inert
+from metadid_core.model.validation import find_problems
+from metadid_core.results.fit import live_fit
+from metadid_core.results.headline import chance_of_benefit, pooled_meaning
+from metadid_core.studies.load import to_dataset
+from tests.tables import literature
+
+SEEDS = range(120)
+OTHER_VALUES = {
+    "time_trend": "fixed_zero",
+    "baseline_imbalance": "fixed_zero",
+    "pp_trend_shift": -0.05,
+    "design_effects": True,
+    "robust_heterogeneity": True,
+    "correlated_effects": True,
+    "covariates": ("dose",),
+    "center_covariates": False,
+    "multiplicative_covariates": ("setting",),
+    "hierarchical_rho": False,
+    "learn_standardiser": False,
+    "assumed_rho": 0.2,
+    "pp_likelihood": "bivariate",
+    "allow_no_did": True,
+    "match_r": True,
+}
+
+
+def random_table(rng, scale):
+    counts = rng.integers(1, 5, 4) * (rng.random(4) < 0.55)
+    counts[rng.integers(4)] += not counts.any()
+    table = literature(tuple(counts), seed=int(rng.integers(1000)), true_effect=rng.choice([-0.3, 0, 0.1]))
+    size = len(table)
+
+    def some(share):
+        return rng.random(size) < rng.choice([0, share, 1], p=[0.4, 0.4, 0.2])
+
+    table["rho"] = table["rho"].mask(some(0.5)) if "rho" in table else np.nan
+    table["randomised"] = np.where(some(0.5), "yes", rng.choice(["no", ""]))
+    table["dose"], table["setting"] = rng.random(size), rng.choice(["home", "clinic"], size)
+    table.loc[table["design"].eq("did_change") & ~some(0.5), "mean_pre_control"] = 1.0
+    table.loc[table["design"].eq("pp") & some(0.5), "sd_change_treatment"] = 0.2
+    if rng.random() < 0.25:
+        table["direction"] = rng.choice(["higher", "lower"], size)
+    reported = some(0.3) & (rng.random() < 0.6)
+    table.loc[reported, table.filter(regex="^(n_|mean_|sd_|rho)").columns] = np.nan
+    with_trend = reported & table["design"].eq("did") & some(0.5)
+    table["effect"] = np.where(reported, rng.normal(-0.1, 0.05, size), np.nan)
+    table["effect_se"], table["effect_scale"] = (
+        np.where(reported, 0.08, np.nan),
+        np.where(reported, scale, ""),
+    )
+    table["trend"], table["trend_se"] = np.where(with_trend, [[-0.1], [0.05]], np.nan)
+    return table
+
+
+@cache
+def random_analysis(seed):
+    """It may have problems."""
+    rng = np.random.default_rng(seed)
+    scale = str(rng.choice(["relative", "relative", "absolute", "smd"]))
+    table = random_table(rng, scale)
+    # As a file of people's values arrives, once it is reduced.
+    people = table["study_id"][table["rho"].notna() & (rng.random() < 0.4)]
+    analysis = Analysis(replace(to_dataset(table), reduced=tuple(people)))
+    preset = rng.choice(list(PRESETS), p=[0.7, 0.1, 0.1, 0.1])
+    return analysis.with_settings(
+        **{name: value for name, value in OTHER_VALUES.items() if rng.random() < 0.15},
+        scale=scale,
+        priors=preset_priors(preset, outcome_unit(analysis.studies, scale)),
+        benefit=rng.choice([None, "higher", "lower"]),
+        threshold=rng.choice([0, 0.05]),
+        interval=rng.choice([0.8, 0.95]),
+        exclude=table["study_id"][1:2] if rng.random() < 0.2 else [],
+    )
+
+
+def mended(analysis):
+    """After the last remedy that each problem offers; None if one has no such remedy."""
+    while problems := find_problems(analysis):
+        if not problems[0].fixes:
+            return None
+        analysis = analysis.with_settings(**dict(problems[0].fixes[-1].settings))
+    return analysis
+
+
+FITTING = [seed for seed in SEEDS if mended(random_analysis(seed))]
+
+
+def what_is_fitted(analysis):
+    """All that an engine is given, or None if the analysis is refused."""
+    try:
+        model = build_model(analysis)
+    except DataError:
+        return None
+    data = stan_data(model)
+    rho = data.pop("assumed_rho")
+    if "rho_mean" not in model.priors:
+        data["covariance"] = model.readings.covariance(rho)
+    return {name: np.asarray(values).tolist() for name, values in data.items()}
+
+
+def test_the_random_analyses_reach_every_setting():
+    assert set(OTHER_VALUES) == set(BELIEFS) and len(FITTING) > 100
+    analyses = [mended(random_analysis(seed)) for seed in FITTING]
+    for name in set(BELIEFS) - {"covariates", "multiplicative_covariates"}:
+        assert {why_inert(name, a.studies, a.settings) is None for a in analyses} == {True, False}, name
+
+
+@pytest.mark.parametrize("seed", FITTING)
+def test_a_control_is_idle_exactly_when_it_changes_nothing(seed):
+    analysis = mended(random_analysis(seed))
+    fitted = what_is_fitted(analysis)
+    for name, other in OTHER_VALUES.items():
+        value = Settings.model_fields[name].default if getattr(analysis.settings, name) == other else other
+        changed = what_is_fitted(analysis.with_settings(**{name: value}))
+        if not why_inert(name, analysis.studies, analysis.settings):
+            assert changed != fitted, name
+        elif changed or name not in ("design_effects", "robust_heterogeneity", "correlated_effects"):
+            assert changed == fitted, name  # those three are also disabled where they would be refused
+
+
+def test_every_remedy_removes_its_problem_and_names_no_code():
+    problems = [(a, problem) for a in map(random_analysis, SEEDS) for problem in find_problems(a)]
+    assert len(problems) > 30
+    for analysis, problem in problems:
+        assert not re.search(r"[a-z]_[a-z]|\bdid\b", f"{problem.cause} {problem.remedy}")
+        for fix in problem.fixes:
+            left = find_problems(analysis.with_settings(**dict(fix.settings)))
+            assert (problem.cause, problem.study, problem.column) not in {
+                (p.cause, p.study, p.column) for p in left
+            }
+
+
+def numbers(text):
+    return [float(x.replace(",", "").replace("−", "-")) for x in re.findall(r"−?\d[\d,]*(?:\.\d+)?", text)]
+
+
+@pytest.mark.parametrize("seed", FITTING)
+def test_no_sentence_contradicts_the_numbers_or_the_model(seed):
+    fit = live_fit(mended(random_analysis(seed)))
+    check_headline(fit)
+    check_chance(fit)
+    check_model(fit)
+
+
+def check_headline(fit):
+    effect, sentence = fit.estimate(), fit.sentence
+    assert bool(re.match("Treatment (lowered|worsened)", sentence)) == (effect.value < 0)
+    crosses = effect.lower < 0 < effect.upper
+    assert ("may do nothing" in sentence) == crosses
+    size, level, *ends = numbers(sentence)
+    truth = np.abs([effect.lower, effect.upper])
+    expected = [abs(effect.value), *(truth if crosses else sorted(truth))]
+    rounding = 0.05 * (effect.upper - effect.lower)
+    assert np.array([size, *ends]) / fit.units.factor == pytest.approx(expected, abs=rounding)
+    assert level == 100 * fit.settings.interval
+    if fit.settings.scale == "relative":
+        assert effect.value > -1
+        assert (
+            fit.mixed_directions or effect.lower > -1 or any("fall of 100%" in text for text in fit.caveats)
+        )
+
+
+def check_chance(fit):
+    chance, effect, tail = chance_of_benefit(fit), fit.estimate(), (1 - fit.settings.interval) / 2
+    upwards = "a rise" in chance.label or ("benefit" in chance.label and fit.benefit == "higher")
+    assert ("benefit" in chance.label) == bool(fit.benefit)
+    worst, best = (effect.lower, effect.upper) if upwards else (-effect.upper, -effect.lower)
+    assert (chance.probability > 1 - tail) == (worst > fit.settings.threshold)
+    assert (chance.probability < tail) == (best < fit.settings.threshold)
+
+
+def check_model(fit):
+    """Each claim against the arrays that the engines are given."""
+    model, settings, population = fit.model, fit.settings, fit.model.population
+    said = " ".join([str(fit), pooled_meaning(fit) or "", *model_methods(fit)])
+    rct, pp = model.of_design("rct"), model.of_design("pp")
+
+    def lent(borrowers, pool_of, reading):
+        return np.isin(pool_of[borrowers], pool_of[model.readings.seen[:, reading]])
+
+    trends = lent(model.adds_trend | model.is_ratio, population.trend_pool, TREND)
+    imbalances = lent(model.adds_imbalance, population.start_pool, START)
+    guessed = (~trends).sum() + (~imbalances).sum()
+    claims = {
+        "parallel trends": not (rct | pp).all(),
+        "drift like those that did": trends.any(),
+        "its prior decides what the change": not trends.all(),
+        "as far apart as those that were measured": imbalances.any(),
+        "measures baseline imbalance, so its prior": not imbalances.all(),
+        "the priors drive the answer": guessed == len(model.studies),
+        "tell us nothing about the effect": 0 < guessed < len(model.studies),
+        "Uncontrolled studies are taken to end": model.trend_shifts.any(),
+        "and is learned from": "rho_mean" in model.priors,
+        "Student-t": "nu" in model.priors,
+        "correlated with its time trend": "effect_trend_correlation" in model.priors,
+        "a controlled before-after design": any(name.startswith("delta") for name in model.priors),
+        "fewer than five": len(model.studies) < 5,
+    }
+    for words, true in claims.items():
+        assert (words in said) == true, words
+    assert "to have none at all" not in said or not (model.adds_trend | model.is_ratio).any()
+    assert (
+        "The model is that of" not in said
+        or why_inert("match_r", model.studies, settings)
+        or settings.match_r
+    )
+    assert "of the control mean;" not in fit.sentence or (
+        rct.any() and not model.is_ratio[~model.adds_imbalance].any()
+    )
+    assert "% of baseline;" not in fit.sentence or not rct.all()
+    for name in (*BELIEFS, "exclude"):
+        changed = getattr(settings, name) != Settings.model_fields[name].default
+        assert (f"{label(name)}: " in (fit.departures or "")) == changed, name
+    assert ("Priors, " in (fit.departures or "")) == bool(settings.priors.chosen())
