@@ -15,10 +15,18 @@ def numbers(text):
     return [Decimal(found.replace("−", "-").replace(",", "")) for found in _NUMBER.findall(text)]
 
 
-def near(values, within=1e-3):
-    """Equal to these as far as an axis can be read, which is to this share of the largest."""
-    values = np.array(values, dtype=float)
-    return pytest.approx(values, abs=within * np.abs(values).max())
+def values(estimates, factor=100):
+    return [factor * estimate.value for estimate in estimates]
+
+
+def ends(estimates, factor=100):
+    return factor * np.array([(estimate.lower, estimate.upper) for estimate in estimates]).T
+
+
+def near(expected):
+    """Equal to these as far as an axis can be read."""
+    expected = np.array(expected, dtype=float)
+    return pytest.approx(expected, abs=0.002 * np.abs(expected).max())
 
 
 class Drawn:
@@ -30,7 +38,7 @@ class Drawn:
         assert not any(isinstance(cell, list | dict) for cell in cells), "a screen cannot draw such a cell"
         root = vl_convert.vegalite_to_scenegraph(spec)["scenegraph"]
         if panel is not None:
-            root = [node for node in _nodes(root) if node.get("role") == "scope"][panel]
+            root = next(node for node in _nodes(root) if node.get("name") == f"concat_{panel}_group")
         self.nodes = list(_nodes(root))
 
     def layers(self, kind):

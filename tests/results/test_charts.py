@@ -1,49 +1,172 @@
-"""The screens skip Altair's validation for speed, so it is done here, and each chart is really drawn."""
+"""Each chart is validated, which the screens skip for speed, and drawn; its marks are counted and read off its axes."""
+
+from dataclasses import replace
 
 import numpy as np
 import pytest
-import vl_convert
+from scipy.stats import norm
 
 from metadid_core import normal, pp_check_cdf, pp_check_effects
 from metadid_core.charts.bubble import bubble_chart
-from metadid_core.charts.checks import funnel_chart
-from metadid_core.charts.comparison import design_weight_chart, gap_chart
+from metadid_core.charts.checks import agreement_chart, funnel_chart, trace_chart
+from metadid_core.charts.comparison import design_weight_chart, gap_chart, hedges_chart, methods_chart
 from metadid_core.charts.density import Curve, Window, density, density_chart
-from metadid_core.charts.forest import forest_domain
-from metadid_core.charts.intervals import interval_chart
+from metadid_core.charts.forest import forest_chart, forest_domain
 from metadid_core.charts.trend import trend_chart
 from metadid_core.examples import EXAMPLES
+from metadid_core.results import predictive
+from metadid_core.results.back_transform import back_transform
 from metadid_core.results.comparison import compare
-from metadid_core.results.fit import live_fit
+from metadid_core.results.fit import POOLED, live_fit
 from metadid_core.results.funnel import funnel
 from metadid_core.results.moderators import covariates
-from metadid_core.results.studies import control_changes, study_results
+from metadid_core.results.studies import control_changes, face_values_less_bias, study_results
+from tests.results.reading import Drawn, ends, near, values
 from tests.tables import live, reference
 
 COLUMN = "dose.mg [a:b]"  # as a field name, each of these signs would empty the chart
-CHARTS = {
-    "density": (
-        lambda f: density_chart([Curve("x", f.draws())], f.units, prior=normal(), markers=[("Truth", -0.2)]),
-        "Truth",
-    ),
-    "intervals": (lambda f: interval_chart(compare(f).estimates, f.units), "Naive model"),
-    "gap": (lambda f: gap_chart(compare(f)), "+ time trend"),
-    "weights": (lambda f: design_weight_chart(compare(f)), "Share of the weight (%)"),
-    "trend": (lambda f: trend_chart(f, control_changes(f)), "Change (% of baseline)"),
-    "bubble": (lambda f: bubble_chart(f, covariates(f)[0], study_results(f)), COLUMN),
-    "funnel": (lambda f: funnel_chart(funnel(f)), "Standard error (% of baseline)"),
-    "cdf": (pp_check_cdf, "Predicted (95% interval)"),
-    "effects": (pp_check_effects, "Post-only"),
-}
 
 
-@pytest.mark.parametrize("name", CHARTS)
-def test_chart_is_valid_and_draws(name):
-    make, text = CHARTS[name]
-    fit = live(reference().rename(columns={"dose": COLUMN}), covariates=[COLUMN])
-    svg = vl_convert.vegalite_to_svg(make(fit).to_dict())
-    assert f">{text}<" in svg
-    assert "role-mark" in svg and "NaN" not in svg
+@pytest.fixture(scope="module")
+def fit():
+    table = reference().rename(columns={"dose": COLUMN})
+    return live(table, covariates=[COLUMN], baseline_imbalance="estimated")
+
+
+def assert_intervals(chart, estimates, factor=100):
+    """A labelled row for each estimate, from the top down."""
+    drawn = Drawn(chart)
+    (points,), lines = drawn.layers("symbol"), drawn.layers("rule")[0]
+    assert drawn.read(points, "x") == near(values(estimates.values(), factor))
+    assert drawn.read(lines, "x", "x2") == near(ends(estimates.values(), factor))
+    assert [text for text in drawn.texts() if text in estimates] == list(estimates)
+    assert (np.diff([point["y"] for point in points]) > 0).all()
+    return drawn
+
+
+def test_the_density_chart_shades_the_interval_and_places_its_marker(fit):
+    truth, pooled = fit.estimate().lower, fit.estimate()
+    curves = [Curve("x", fit.draws())]
+    drawn = Drawn(density_chart(curves, fit.units, prior=normal(), markers=[("Truth", truth)]))
+    (shaded,), (curve, _) = drawn.layers("area"), drawn.layers("line")
+    assert drawn.read([shaded[0], shaded[-1]], "x") == near([100 * pooled.lower, 100 * pooled.upper])
+    peak = min(curve, key=lambda point: point["y"])
+    assert drawn.read([peak], "x") == pytest.approx(100 * pooled.value, abs=50 * fit.draws().std())
+    assert drawn.read(drawn.layers("rule")[-1], "x") == near([100 * truth])
+    assert "Truth" in drawn.texts()
+
+
+def test_each_method_has_its_interval(fit):
+    comparison = compare(fit)
+    drawn = assert_intervals(methods_chart(comparison), comparison.estimates)
+    assert set(map(comparison.units.brief, comparison.estimates.values())) <= set(drawn.texts())
+
+
+def test_each_sd_has_its_interval_in_real_units(fit):
+    back = back_transform(fit)
+    rows = {**back.by_sd, "Pooled directly in own units": back.direct}
+    assert_intervals(hedges_chart(back, fit.units), rows, factor=1)
+
+
+def test_each_design_has_its_miss_beside_a_line_at_zero(fit):
+    checks = predictive.design_checks(fit, predictive.replicated_effects(fit))
+    misses = dict(zip(predictive.design_misses(fit, checks), (c.miss for c in checks), strict=True))
+    drawn = assert_intervals(agreement_chart(fit, checks), misses)
+    assert len(misses) == 4
+    assert drawn.read(drawn.layers("rule")[-1], "x") == pytest.approx([0], abs=0.01)
+
+
+def test_the_gap_leads_from_the_pooled_estimate_to_the_naive_one(fit):
+    comparison = compare(fit)
+    drawn, start, end = Drawn(gap_chart(comparison)), fit.estimate().value, comparison.naive.estimate().value
+    middle = start + comparison.gap["time trend"]
+    assert drawn.read(drawn.layers("symbol")[0], "x") == near([100 * start, 100 * end])
+    bars = np.sort(drawn.read(drawn.layers("rect")[0], "x", "x2"), axis=0)
+    assert bars == near(100 * np.sort([[start, middle], [middle, end]], axis=0))
+    assert {"+ time trend", "+ baseline imbalance"} <= set(drawn.texts())
+
+
+def test_each_method_has_a_bar_as_long_as_each_designs_weight(fit):
+    comparison = compare(fit)
+    drawn = Drawn(design_weight_chart(comparison))
+    starts, stops = drawn.read(drawn.layers("rect")[0], "x", "x2")
+    weights = [100 * weight for row in comparison.design_weights.values() for weight in row.values()]
+    assert stops - starts == near(weights)
+    assert np.isclose(starts, 0, atol=0.1).sum() == np.isclose(stops, 100, atol=0.1).sum() == 4
+
+
+def test_each_control_arm_lies_at_its_change_before_the_band_of_the_trend(fit):
+    changes = control_changes(fit)
+    drawn, arms = Drawn(trend_chart(fit, changes)), [row.change for row in changes]
+    assert len(arms) == fit.design_counts["did"] + fit.design_counts["did_change"]
+    assert drawn.read(drawn.layers("symbol")[0], "y") == near(values(arms))
+    assert drawn.read(drawn.layers("rule")[-1], "y", "y2") == near(ends(arms))
+    assert drawn.read(drawn.layers("rect")[0], "y2", "y") == near(ends([fit.estimate("time_trend_mean")]))
+
+
+def test_each_bubble_lies_at_its_covariate_and_its_effect(fit):
+    drawn = Drawn(bubble_chart(fit, covariates(fit)[0], study_results(fit)))
+    (bubbles,) = drawn.layers("symbol")
+    assert drawn.read(bubbles, "x") == near(reference()["dose"])
+    assert drawn.read(bubbles, "y") == near(100 * face_values_less_bias(fit))
+    assert COLUMN in drawn.texts()
+
+
+def test_the_funnel_has_each_study_and_narrows_to_the_spread_between_them(fit):
+    found = funnel(fit)
+    drawn = Drawn(funnel_chart(found))
+    (points,), (band,) = drawn.layers("symbol"), drawn.layers("area")
+    assert drawn.read(points, "x") == near(100 * found.values)
+    assert drawn.read(points, "y") == near(100 * found.errors)
+    center, tau = (100 * fit.estimate(name).value for name in (POOLED, "treatment_effect_sd"))
+    top = drawn.read([min(band, key=lambda point: point["y"])], "x", "x2").ravel()
+    assert np.sort(top) == near(center + tau * norm.ppf([0.025, 0.975]))
+
+
+def test_each_designs_line_counts_its_observed_effects_within_its_band(fit):
+    checks, results = predictive.effect_cdfs(fit, predictive.replicated_effects(fit)), study_results(fit)
+    chart = pp_check_cdf(fit)
+    assert len(checks) == len(chart.concat) == 4
+    for panel, (design, check) in enumerate(checks.items()):
+        drawn = Drawn(chart, panel)
+        (line,), (band,) = drawn.layers("line"), drawn.layers("area")
+        observed = np.array([row.face_value.value for row in results if row.study.design == design])
+        assert drawn.read(line, "x") == near(100 * check.grid)
+        assert drawn.read(line, "y") == near(100 * (observed <= check.grid[:, None]).mean(axis=1))
+        assert np.sort(drawn.read(band, "y", "y2"), axis=0) == near(100 * check.band[1:])
+
+
+def test_each_study_stands_on_its_prediction_and_those_outside_are_ringed(fit):
+    checks = predictive.study_checks(fit, predictive.replicated_effects(fit))
+    drawn = Drawn(pp_check_effects(fit))
+    rings, points = drawn.layers("symbol")
+    assert len(points) == len(fit.model.studies)
+    assert drawn.read(points, "y") == near([100 * check.observed for check in checks])
+    assert drawn.read(drawn.layers("rule")[0], "y", "y2") == near(ends(check.predicted for check in checks))
+    outside = [point for point, check in zip(points, checks, strict=True) if not check.inside]
+    assert [(ring["x"], ring["y"]) for ring in rings] == [(p["x"], p["y"]) for p in outside] != []
+
+
+def test_the_trace_has_a_line_for_each_chain(fit):
+    diagnostics = replace(fit.posterior.diagnostics, chains=4)
+    drawn = Drawn(
+        trace_chart(replace(fit, posterior=replace(fit.posterior, diagnostics=diagnostics)), POOLED)
+    )
+    for line, chain in zip(drawn.layers("line"), fit.draws().reshape(4, -1), strict=True):
+        assert drawn.read(line, "y") == near(100 * chain[drawn.read(line, "x").round().astype(int) - 1])
+
+
+def test_the_forest_plot_has_each_study_twice_even_where_a_design_lies_far_off():
+    fit = live_fit(EXAMPLES["recovery"].analysis)
+    results = study_results(fit)
+    low, high = forest_domain(fit, results)
+    assert all(low < 100 * r.face_value.lower and 100 * r.face_value.upper < high for r in results)
+    drawn, both = Drawn(forest_chart(fit, results)), [e for r in results for e in (r.face_value, r.corrected)]
+    arrows, points, _, pooled, *_ = drawn.layers("symbol")
+    assert not arrows
+    assert drawn.read(points, "x") == near(values(both))
+    assert drawn.read(drawn.layers("rule")[0], "x", "x2") == near(ends(both))
+    assert drawn.read(pooled, "x") == near(values([fit.estimate(), fit.estimate("treatment_effect_new")]))
 
 
 def test_the_density_is_a_density():
@@ -57,10 +180,3 @@ def test_axes_hold_still_until_a_curve_would_leave_them():
     window = Window.around(draws)
     assert window.stretched([Curve("near", draws + 0.7)]) == window
     assert window.stretched([Curve("far", draws + 9)]).high > 11
-
-
-def test_the_forest_plot_shows_a_design_that_lies_far_off_at_face_value():
-    fit = live_fit(EXAMPLES["recovery"].analysis)
-    results = study_results(fit)
-    low, high = forest_domain(fit, results)
-    assert all(low < 100 * r.face_value.lower and 100 * r.face_value.upper < high for r in results)

@@ -1,19 +1,21 @@
-"""Each chart is a valid specification that draws, with its numbers and with names as they were typed."""
+"""Each chart is a valid specification whose marks lie at its numbers, with names as they were typed."""
 
-from xml.etree import ElementTree
-
+import numpy as np
 import pytest
-import vl_convert
 
 from metadid_core.charts import sensitivity as charts
+from metadid_core.charts.sensitivity.marks import CONTRAST, STATUS_COLOURS
 from metadid_core.model.analysis import Scenario
 from metadid_core.model.settings import NAIVE, Settings
 from metadid_core.results.sensitivity import specifications
+from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.sweeps import knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point
+from metadid_core.results.sensitivity.trials import fitted
+from tests.results.reading import Drawn, ends, near, values
 from tests.sensitivity.helpers import literature
 from tests.tables import live
 
@@ -22,37 +24,93 @@ NAMES = ["王 2021", "O'Brien *et al*", "$5 vs $10", "007", "NA", "![x](y.png)",
 
 @pytest.fixture(scope="module")
 def fit():
-    return live(literature(4, 1, 3).assign(study_id=NAMES), threshold=0.1, interval=0.9)
+    return live(
+        literature(4, 1, 3).assign(study_id=NAMES),
+        threshold=0.1,
+        interval=0.9,
+        baseline_imbalance="estimated",
+    )
 
 
-def words(chart):
-    picture = ElementTree.fromstring(vl_convert.vegalite_to_svg(chart.to_dict()))
-    return {element.text for element in picture.iter() if element.text}
+def assert_trials(drawn, fit, trials, axis):
+    """A point at each estimate, in the colour of its verdict, and a tint from the threshold down."""
+    points, conclusion = drawn.layers("symbol")[0], Conclusion.of(fit)
+    assert drawn.read(points, axis) == near(values(trial.effect for trial in trials))
+    colours = [STATUS_COLOURS[CONTRAST if t.label == "Naive model" else t.status(conclusion)] for t in trials]
+    assert [point["fill"] for point in points] == colours
+    assert drawn.read(drawn.layers("rect")[0], axis, f"{axis}2").max() == near(-10)
+    return points
+
+
+def assert_rows(drawn, fit, trials):
+    """Each fitted trial's point and interval, level with its name."""
+    points = assert_trials(drawn, fit, fitted(trials), "x")
+    assert drawn.read(drawn.layers("rule")[-1], "x", "x2") == near(ends(t.effect for t in fitted(trials)))
+    heights = {name["text"]: name["y"] for name in drawn.layers("text")[0]}
+    assert list(heights) == [trial.label for trial in trials]
+    assert [point["y"] for point in points] == [heights[trial.label] for trial in fitted(trials)]
 
 
 def test_the_overview_shows_the_tables_numbers(fit):
     found = overview(fit)
-    drawn = words(charts.overview_chart(fit, found))
-    assert {"Effect (% of baseline), with 90% interval", "Contrast only", "Cannot be fitted"} <= drawn
-    for name, effect, interval, *_ in found.table().itertuples(index=False):
-        assert name in drawn
-        assert not effect or f"{effect} ({interval})" in drawn
+    drawn = Drawn(charts.overview_chart(fit, found))
+    assert_rows(drawn, fit, found.trials)
+    words = set(drawn.texts())
+    assert {"Effect (% of baseline), with 90% interval", "Contrast only", "Cannot be fitted"} <= words
+    for _, effect, interval, *_ in found.table().itertuples(index=False):
+        assert not effect or f"{effect} ({interval})" in words
 
 
-def test_study_and_scenario_names_are_literal(fit):
-    assert set(NAMES) <= words(charts.trial_chart(fit, leave_one_out(fit).trials))
-    found = fit_scenarios(fit, [Scenario(name, Settings(**NAIVE)) for name in NAMES])
-    assert {f"“{name}”" for name in NAMES} <= words(charts.scenario_chart(found))
+def test_each_study_left_out_has_a_row_under_its_literal_name(fit):
+    trials = leave_one_out(fit).trials
+    assert {trial.label for trial in trials} == set(NAMES)
+    assert_rows(Drawn(charts.trial_chart(fit, trials)), fit, trials)
 
 
-def test_the_curve_names_its_alternatives_and_the_naive_model(fit, monkeypatch):
-    monkeypatch.setattr(specifications, "MOST_COMBINATIONS", 6)
+def test_each_scenario_has_its_interval_shaded_under_its_literal_name(fit):
+    found = fit_scenarios(fit, [Scenario(name, Settings(**NAIVE, seed=i)) for i, name in enumerate(NAMES)])
+    drawn = Drawn(charts.scenario_chart(found))
+    shaded = [drawn.read([area[0], area[-1]], "x") for area in drawn.layers("area")]
+    assert np.transpose(shaded) == near(ends([fit.estimate(), *(trial.effect for trial in found.trials)]))
+    assert {f"“{name}”" for name in NAMES} <= set(drawn.texts())
+
+
+def test_each_combination_stands_above_the_marks_of_its_choices(fit, monkeypatch):
+    monkeypatch.setattr(specifications, "MOST_COMBINATIONS", 12)
     curve = specifications.specification_curve(fit)
-    expected = {"Your analysis", "Naive model", "with 90% interval", *(o.label for o in curve.options)}
-    assert expected <= words(charts.specification_chart(curve))
+    drawn = Drawn(charts.specification_chart(curve))
+    points = assert_trials(drawn, fit, curve.ranked, "y")
+    assert (np.diff([point["x"] for point in points]) > 0).all()
+    heights = {name["text"]: name["y"] for name in drawn.layers("text")[-1]}
+    assert [(mark["x"], mark["y"]) for mark in drawn.layers("symbol")[1]] == [
+        (point["x"], heights[option.label])
+        for point, trial in zip(points, curve.ranked, strict=True)
+        for option in curve.combinations.get(trial, ())
+    ]
+    assert drawn.read(drawn.layers("rule")[-2], "y") == near(values([curve.naive.effect]))
+    assert {"Your analysis", "Naive model", "with 90% interval"} <= set(drawn.texts())
 
 
-def test_sweeps_and_the_tipping_point_are_labelled(fit):
+def test_a_sweep_has_a_point_at_each_value_and_marks_the_present_one(fit):
     found = sweep(fit, knobs(fit)["Pooled effect: prior width (SD)"])
-    assert "Pooled effect: prior width (SD), in % of baseline" in words(charts.sweep_chart(found))
-    assert {"Tipping point", "with 90% interval"} <= words(charts.tipping_chart(tipping_point(fit)))
+    drawn, trials = Drawn(charts.sweep_chart(found)), fitted(found.trials)
+    points = assert_trials(drawn, fit, trials, "y")
+    assert drawn.read(points, "x", log=True) == pytest.approx(
+        [100 * found.values[t] for t in trials], rel=0.01
+    )
+    assert drawn.read(drawn.layers("rule")[-1], "x", log=True) == pytest.approx([1000], rel=0.01)
+    assert "Pooled effect: prior width (SD), in % of baseline" in drawn.texts()
+
+
+def test_the_tipping_point_is_drawn_where_the_band_meets_the_threshold(fit):
+    found = tipping_point(fit)
+    drawn = Drawn(charts.tipping_chart(found))
+    _, ticks, own, tipping = drawn.layers("rule")
+    shifts, point = drawn.read(drawn.layers("symbol")[0], "x"), 100 * found.point
+    in_view = [t for t, shift in found.shifts.items() if shifts[0] - 0.1 < 100 * shift < shifts[-1] + 0.1]
+    assert_trials(drawn, fit, in_view, "y")
+    assert shifts == near([100 * found.shifts[trial] for trial in in_view])
+    assert drawn.read([*own, *tipping, *ticks], "x") == near([0, point, *np.sort(100 * found.seen)])
+    upper = drawn.read(drawn.layers("area")[0], "y", "y2").max(axis=0)
+    assert np.interp(point, shifts, upper) == pytest.approx(-10, abs=0.2)
+    assert "Tipping point" in drawn.texts()

@@ -1,0 +1,130 @@
+"""Over random tables and settings, what Checks and Compare say is true of the numbers that they print."""
+
+import re
+
+import numpy as np
+import pytest
+
+from metadid_core.charts.checks import agreement_chart
+from metadid_core.charts.comparison import design_weight_chart, gap_chart, methods_chart
+from metadid_core.model.settings import NAIVE, label, why_inert
+from metadid_core.results import captions, predictive
+from metadid_core.results.comparison import (
+    CHANGES,
+    FINAL_VALUES,
+    NAIVE_MODEL,
+    POOLED_MODEL,
+    compare,
+    gap_sentences,
+)
+from metadid_core.results.fit import live_fit
+from metadid_core.results.funnel import funnel
+from metadid_core.results.studies import face_values
+from tests.results.random_fits import random_fit
+from tests.results.reading import numbers
+
+SEEDS = range(60)
+
+
+def rows(chart, *fields):
+    """The rows of its data that have these fields, once each."""
+    tables = chart.to_dict(validate=False)["datasets"].values()
+    return list(
+        dict.fromkeys(tuple(row[f] for f in fields) for t in tables for row in t if {*fields} <= {*row})
+    )
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_predictive_verdict_is_that_of_the_charts(seed):
+    fit = random_fit(seed)
+    replicated = predictive.replicated_effects(fit)
+    studies, designs = predictive.study_checks(fit, replicated), predictive.design_checks(fit, replicated)
+    passed, sentence = predictive.predictive_verdict(fit, studies, designs)
+
+    drawn = rows(agreement_chart(fit, designs), "label", "text") if designs else []
+    apart = {name: text for name, text in drawn if not numbers(text)[1] <= 0 <= numbers(text)[2]}
+    assert ("The designs disagree" in sentence) == bool(apart)
+    assert not (apart and (passed or "designs agree" in sentence))
+    named = [name for name, text in drawn if f"{name} studies lie {text}".lower() in sentence.lower()]
+    assert named == (list(apart)[-1:] if len(drawn) == 2 else list(apart))
+
+    if count := re.search(r"\d+ of \d+ stud", sentence):
+        inside = sum(c.predicted.lower <= c.observed <= c.predicted.upper for c in studies)
+        assert numbers(count[0]) == [inside, len(studies)]
+    if "predicts these studies well" in sentence:
+        assert inside >= len(studies) / 2
+        for check in predictive.effect_cdfs(fit, replicated).values():
+            assert np.mean((check.band[1] <= check.observed) & (check.observed <= check.band[2])) > 0.5
+    for prior, given in re.findall(r"the prior expects (.*?), but the studies give (.*?) \(", sentence):
+        assert max(numbers(prior)) <= min(numbers(given)) or max(numbers(given)) <= min(numbers(prior))
+    if off := re.search(r"on average the studies lie (.*?) from", sentence):
+        assert numbers(off[1])[1] * numbers(off[1])[2] > 0
+    for switch in ("design_effects", "robust_heterogeneity"):
+        if label(switch) in sentence:
+            assert not getattr(fit.settings, switch) and not why_inert(
+                switch, fit.model.studies, fit.settings
+            )
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_gap_is_told_as_it_is_printed(seed):
+    fit = random_fit(seed)
+    comparison = compare(fit)
+    answer, *reasons = gap_sentences(comparison)
+    printed = {name: numbers(text) for name, text in rows(methods_chart(comparison), "label", "text")}
+    pooled, naive = printed[POOLED_MODEL], printed[NAIVE_MODEL]
+    total, narrower = naive[0] - pooled[0], min(pooled[2] - pooled[1], naive[2] - naive[1])
+
+    plain = live_fit(fit.analysis.with_settings(**NAIVE, design_effects=False, pp_trend_shift=0))
+    assert comparison.naive.estimate() == plain.estimate()
+    if "are the same" in answer:
+        assert pooled == naive and not comparison.gap
+    else:
+        bars = [
+            numbers(text)[0] for name, text in rows(gap_chart(comparison), "label", "text") if "+" in name
+        ]
+        assert sum(bars) == total
+        if "moves the estimate by" in answer:
+            assert numbers(answer) == ([total, *bars] if len(bars) > 1 else [total])
+            assert abs(total) > narrower / 12
+        elif "by luck" in answer:
+            assert numbers(answer) == bars and min(bars) < 0 < max(bars)
+            assert abs(total) < narrower / 8
+        else:
+            assert numbers(answer) == ([total] if total else [])
+            assert max(map(abs, [total, *bars])) < narrower / 4
+
+    for reason in reasons:
+        if told := re.search(
+            r"final values give (\S+) and changes give (\S+), (largely )?because(.*)", reason
+        ):
+            final, changes, start = (numbers(told[group])[0] for group in (1, 2, 4))
+            assert [final, changes] == [printed[FINAL_VALUES][0], printed[CHANGES][0]]
+            assert (final > changes) == bool(re.search("higher|better", told[4]))
+            assert (abs(final - changes) == start) != bool(told[3])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_captions_name_only_what_the_model_does(seed):
+    fit = random_fit(seed)
+    comparison, found = compare(fit), funnel(fit)
+    borrows = {
+        "time trend": (fit.model.adds_trend | fit.model.is_ratio).any(),
+        "baseline imbalance": fit.model.adds_imbalance.any(),
+        "design offsets": "delta_rct" in fit.parameters or "delta_pp" in fit.parameters,
+    }
+    for caption in (captions.pooled(fit), found.caption):
+        assert {name: name in caption for name in borrows} == borrows
+    assert ("covariates" in found.caption) == bool(fit.settings.covariates)
+    assert ("at face value" in found.caption) == np.allclose(found.values, face_values(fit)[0], atol=0)
+    assert (found.errors > 0).all()
+    assert numbers(found.caption) == numbers(fit.units.level_name) == numbers(captions.agreement(fit))
+
+    shares = {
+        (method, design): text
+        for method, design, text in rows(design_weight_chart(comparison), "method", "design", "text")
+    }
+    if told := re.match(
+        r"(.*) studies have (\S+) of the weight in the naive model and (\S+)", captions.weights(comparison)
+    ):
+        assert (told[2], told[3]) == (shares[NAIVE_MODEL, told[1]], shares[POOLED_MODEL, told[1]])
