@@ -7,7 +7,6 @@ import numpy as np
 
 from metadid_core.model.arrays import Flags
 from metadid_core.model.model import Model
-from metadid_core.model.readings import START, TREND
 from metadid_core.model.settings import NAIVE
 
 #: The naive model, whatever the other settings are.
@@ -27,16 +26,20 @@ class Bias:
 
 
 def biases(model: Model) -> list[Bias]:
-    population, found = model.population, []
-    for name, setting, lacking, pool_of, reading in (
-        (TIME_TREND, "time_trend", model.adds_trend | model.is_ratio, population.trend_pool, TREND),
-        (IMBALANCE, "baseline_imbalance", model.adds_imbalance, population.start_pool, START),
+    population, borrowing, found = model.population, model.borrowing, []
+    for name, setting, borrows, guesses, pool_of in (
+        (TIME_TREND, "time_trend", borrowing.borrows_trend, borrowing.guesses_trend, population.trend_pool),
+        (
+            IMBALANCE,
+            "baseline_imbalance",
+            borrowing.borrows_imbalance,
+            borrowing.guesses_imbalance,
+            population.start_pool,
+        ),
     ):
-        if lacking.any():
-            borrowed = np.unique(pool_of[lacking])
-            measured = bool(np.isin(borrowed, pool_of[model.readings.seen[:, reading]]).all())
-            means = [list(population.pools)[place] for place in borrowed]
-            found.append(Bias(name, setting, lacking, means, measured))
+        if (lacking := np.array([borrows(study) for study in model.studies])).any():
+            means = [list(population.pools)[place] for place in np.unique(pool_of[lacking])]
+            found.append(Bias(name, setting, lacking, means, measured=not any(map(guesses, model.studies))))
     return found
 
 

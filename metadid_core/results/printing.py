@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from metadid_core.results.estimate import Estimate
-from metadid_core.results.wording import Units, rounded
+from metadid_core.results.wording import Units, decimals, rounded
 
 
 def steps_between(points: Sequence[float], units: Units, precision: float) -> list[float]:
     """The differences between the points as they are printed, so that the steps add up on the page."""
-    texts = (rounded(point * units.factor, precision * units.factor) for point in points)
-    printed = [float(text.replace("−", "-").replace(",", "")) / units.factor for text in texts]
+    places = decimals(precision * units.factor)
+    printed = [round(point * units.factor, places) / units.factor for point in points]
     return [after - before for before, after in pairwise(printed)]
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -133,3 +135,18 @@ def test_numbers_are_cut_in_two_and_rare_words_are_merged():
     assert len(groups) == 12
     assert groups["z"] == [0, 1]
     assert sorted(place for places in groups.values() for place in places) == list(range(16))
+
+
+def test_a_subset_in_other_units_is_said_to_be():
+    fit = live(literature(5, 5, 0).assign(randomised="yes"))
+    verdict = subsets(fit, columns(fit)["design"], only=True).verdict
+    assert "of baseline. In 1 of these fits the unit is % of the control mean." in verdict
+
+
+def test_under_another_engine_the_first_row_is_still_the_analysis_and_the_shifts_are_the_same():
+    fit = live(literature(8, 0, 0))
+    found, other = leave_one_out(fit), live(literature(8, 0, 0), seed=2)
+    swapped = replace(found, fit=other)
+    assert swapped.rows(3)[0].effect == other.estimate() != fit.estimate()
+    shifts = [finding.table()["Change in estimate"].tolist() for finding in (found, swapped)]
+    assert shifts[1] == pytest.approx(shifts[0])

@@ -14,6 +14,7 @@ from metadid_core.results.sensitivity import specifications
 from metadid_core.results.sensitivity.conclusion import Conclusion, claim
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.specifications import specification_curve
+from tests.results.reading import numbers
 from tests.sensitivity.helpers import assert_same, literature, reworded
 from tests.tables import DATA, live, reference
 
@@ -166,3 +167,11 @@ def test_progress_counts_the_fits_and_can_cancel():
     assert steps == [(done, 5) for done in range(5)]
     with pytest.raises(ZeroDivisionError):
         overview(fit, lambda done, _: 1 / (2 - done))
+
+
+def test_an_interval_that_barely_clears_the_threshold_is_printed_as_clearing_it():
+    fit = live(literature(5, 0, 0))
+    threshold = -fit.estimate().upper - 1e-6
+    _, _, interval, _, status = overview(reworded(fit, threshold=threshold)).table().iloc[0]
+    assert status == "Holds"
+    assert numbers(interval)[1] < -100 * threshold

@@ -121,3 +121,15 @@ def test_it_says_when_no_shift_would_do_it():
     assert "no trend to shift" in why_no_tipping(live(literature(4, 0, 2), time_trend="fixed_zero"))
     assert "No study measures a trend" in why_no_tipping(live(literature(0, 0, 4), allow_no_did=True))
     assert why_no_tipping(live(literature(4, 0, 2))) is None
+
+
+def test_under_another_engine_a_sweep_passes_through_the_analysis():
+    fit, other = (live(literature(6, 0, 0), seed=seed) for seed in (1, 2))
+    found = replace(sweep(fit, knobs(fit)["Pooled effect: prior centre"]), fit=other)
+    assert [trial.effect for trial, value in found.values.items() if value == 0] == [other.estimate()]
+
+
+def test_where_no_shift_can_be_fitted_none_is_said_to_be_harmless():
+    found = tipping_point(live(literature(4, 0, 2)))
+    failed = {replace(trial, result=NotFitted("")): shift for trial, shift in found.others.items()}
+    assert "holds, but no shift can be fitted" in replace(found, others=failed).verdict

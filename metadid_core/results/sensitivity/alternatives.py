@@ -45,6 +45,14 @@ def all_matter(analysis: Analysis, options: Sequence[Alternative]) -> bool:
     )
 
 
+def without_learning(fit: Fit) -> Changes:
+    """What must change for the assumed correlation to stand in for the missing ones."""
+    learns = fit.settings.hierarchical_rho and not why_inert(
+        "hierarchical_rho", fit.model.studies, fit.settings
+    )
+    return {"hierarchical_rho": False} if learns else {}
+
+
 def turns_naive(analysis: Analysis, changes: Changes) -> bool:
     """Whether the changes leave no bias corrected, as "no trend" does where no study lacks a baseline."""
     drops_a_correction = any(changes.get(name) == value for name, value in FACE_VALUE.items())
@@ -82,7 +90,7 @@ def _candidates(fit: Fit) -> Iterator[Alternative]:
 
     topic = "missing correlations"
     yield Alternative(topic, "Missing correlations learned", {"hierarchical_rho": True})
-    learned = {"hierarchical_rho": False} if "rho_mean" in fit.model.priors else {}
+    learned = without_learning(fit)
     for rho in CORRELATIONS:
         yield Alternative(topic, f"Missing correlations are {rho}", {"assumed_rho": rho, **learned})
 

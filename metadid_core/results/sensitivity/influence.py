@@ -16,6 +16,7 @@ from metadid_core.results.sensitivity.trials import (
     dissenters,
     listed,
     number,
+    other_units_sentence,
     tally,
     trial_table,
     unfitted_sentence,
@@ -54,6 +55,7 @@ class Influence(Finding):
             ),
             f"That changes without {which}{listed(decisive)}." if decisive else "",
             self._strongest(),
+            other_units_sentence(self.fit, self.trials),
             unfitted_sentence(self.trials),
         )
 

@@ -16,6 +16,7 @@ from metadid_core.results.sensitivity.trials import (
     Trial,
     dissenters,
     listed,
+    other_units_sentence,
     own_trial,
     range_sentence,
     tally,
@@ -41,6 +42,7 @@ class Overview(Finding):
             tally(self.fit, trials, "alternative", "alternatives"),
             f"It depends on {listed(topics, most=len(topics))}." if topics else "",
             range_sentence(self.fit, [own_trial(self.fit), *trials]),
+            other_units_sentence(self.fit, trials),
             unfitted_sentence(trials),
             self._naive_sentence(),
         )

@@ -1,7 +1,7 @@
 """One-off fits. Only their summaries are kept, so an interrupted analysis resumes where it stopped."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,7 +11,7 @@ from metadid_core.engines.memo import memo
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.arrays import Draws
-from metadid_core.model.model import build_model
+from metadid_core.model.model import Base, build_model
 from metadid_core.results.estimate import Estimate, estimate
 from metadid_core.results.fit import POOLED, essentials
 from metadid_core.studies.problems import DataError
@@ -27,6 +27,7 @@ SPREAD = "treatment_effect_sd"
 class Summary:
     effect: Estimate
     spread: Estimate
+    base: Base | None = None  # what the effect is a share of; None for that of the analysis
 
     @classmethod
     def of(cls, draws: Draws, level: float) -> "Summary":
@@ -36,7 +37,7 @@ class Summary:
         """As far from `new` as this is from `old`. The spread is scaled, so that it stays positive."""
         effect = np.add(astuple(self.effect), np.subtract(astuple(new.effect), astuple(old.effect)))
         spread = np.multiply(astuple(self.spread), np.divide(astuple(new.spread), astuple(old.spread)))
-        return Summary(Estimate(*effect.tolist()), Estimate(*spread.tolist()))
+        return replace(self, effect=Estimate(*effect.tolist()), spread=Estimate(*spread.tolist()))
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ def leaving_out(analysis: Analysis, names: Sequence[str]) -> Changes:
 @memo(4096)
 def _refit(analysis: Analysis, level: float) -> Result:
     try:
-        return Summary.of(live.sample_posterior(build_model(analysis)).draws, level)
+        model = build_model(analysis)
+        return replace(Summary.of(live.sample_posterior(model).draws, level), base=model.base)
     except (DataError, FitError) as error:
         return NotFitted.of(error)

@@ -27,6 +27,7 @@ from metadid_core.results.sensitivity.trials import (
     dissenters,
     fitted,
     listed,
+    other_units_sentence,
     own_trial,
     range_sentence,
     tally,
@@ -59,6 +60,7 @@ class SpecificationCurve(Finding):
             tally(self.fit, trials, "combination", noun),
             self._dependence() if dissenters(self.fit, trials) else "",
             range_sentence(self.fit, self.ranked),
+            other_units_sentence(self.fit, trials),
             unfitted_sentence(trials),
         )
 

@@ -14,6 +14,7 @@ from metadid_core.results.sensitivity.trials import (
     Trial,
     dissenters,
     listed,
+    other_units_sentence,
     own_trial,
     range_sentence,
     tally,
@@ -71,6 +72,7 @@ class Subsets(Finding):
             tally(self.fit, self.subsets, "subset", "subsets"),
             f"That changes in {listed(decisive)}." if decisive else "",
             range_sentence(self.fit, self.trials),
+            other_units_sentence(self.fit, self.subsets),
             unfitted_sentence(self.subsets),
         )
 

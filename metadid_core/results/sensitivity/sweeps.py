@@ -11,6 +11,7 @@ from metadid_core.model.priors import prior_label
 from metadid_core.model.settings import label, why_inert
 from metadid_core.results.fit import Fit
 from metadid_core.results.prior_guide import dials, linear_steps, parameters_of
+from metadid_core.results.sensitivity.alternatives import without_learning
 from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.refit import Changes, Progress, refit, tracked
 from metadid_core.results.sensitivity.trials import (
@@ -118,13 +119,12 @@ def _prior_knobs(fit: Fit, name: str) -> list[Knob]:
 
 def _correlation_knobs(fit: Fit) -> list[Knob]:
     """A sweep of the assumed correlation stops missing ones from being learned."""
-    learned = "rho_mean" in fit.model.priors
-    assumed = {"hierarchical_rho": False} if learned else {}
+    assumed = without_learning(fit)
     if why_inert("assumed_rho", fit.model.studies, fit.settings.replace(**assumed)):
         return []
     values = sorted({*linear_steps(0, 0.95, 19), fit.settings.assumed_rho})
     stops: dict[float, Changes] = {value: {"assumed_rho": value, **assumed} for value in values}
-    if learned:
+    if assumed:
         note = "Your analysis learns missing correlations from reported ones. The sweep fixes them."
         return [Knob(label("assumed_rho"), stops, None, note=note)]
     return [Knob(label("assumed_rho"), stops, fit.settings.assumed_rho)]

@@ -94,6 +94,15 @@ def range_sentence(fit: Fit, trials: Iterable[Trial]) -> str:
     return f"The estimate {span} {fit.units.name.removeprefix('% ')}."
 
 
+def other_units_sentence(fit: Fit, trials: Iterable[Trial]) -> str:
+    """Without the studies that have a baseline, an effect is a share of something else."""
+    bases = [t.result.base for t in trials if isinstance(t.result, Summary) and t.result.base]
+    names = [name for base in bases if (name := replace(fit.units, base=base).name) != fit.units.name]
+    return (
+        f"In {len(names):,} of these fits the unit is {' or '.join(dict.fromkeys(names))}." if names else ""
+    )
+
+
 def unfitted_sentence(trials: Sequence[Trial]) -> str:
     if not (count := len(trials) - len(fitted(trials))):
         return ""

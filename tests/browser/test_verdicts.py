@@ -1,0 +1,111 @@
+"""Checks, Compare and Sensitivity say what their charts show."""
+
+from urllib.parse import urlencode
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from metadid_core import normal
+from metadid_core.examples import EXAMPLES
+from metadid_core.examples.links import example_query
+from metadid_core.export.saved import SavedWork, dumps, loads
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.settings import NAIVE, Settings
+from metadid_core.results.fit import live_fit
+from metadid_core.results.sensitivity.specifications import specification_curve
+from metadid_core.studies.load import load_files
+from tests.browser import harness
+from tests.results.reading import numbers
+from tests.tables import DATA
+
+CENTRES = "marks => marks.map(mark => [mark.getScreenCTM().e, mark.getScreenCTM().f])"
+
+
+@pytest.fixture
+def open_example(page, live_server):
+    def open_(screen, key, **settings):
+        query = example_query(EXAMPLES[key].analysis.with_settings(**settings))
+        harness.open_screen(page, live_server, f"{screen}?{urlencode(query)}")
+
+    return open_
+
+
+@pytest.fixture
+def open_saved(page, live_server):
+    def open_(screen, work):
+        harness.open_screen(page, live_server, "export")
+        file = {"name": "saved.json", "mimeType": "application/json", "buffer": dumps(work)}
+        page.locator("input[type=file]").set_input_files(file)
+        expect(page.get_by_text(live_fit(work.analysis).sentence).first).to_be_visible()
+        harness.wait_until_idle(page)
+        page.get_by_test_id("stTopNavLink").filter(has_text=screen).click()
+        harness.wait_until_idle(page)
+
+    return open_
+
+
+def open_tab(page, name):
+    page.get_by_role("tab", name=name).click()
+    harness.wait_until_idle(page)
+
+
+def marks(page, chart, kind):
+    found = page.locator(f".st-key-chart_{chart} .mark-{kind}.role-mark > *")
+    expect(found.first).to_be_attached()
+    return found
+
+
+def test_checks_names_the_designs_that_its_chart_puts_apart_and_a_prior_in_conflict(page, open_example):
+    open_example("checks", "covariates", **NAIVE)
+    open_tab(page, "Do the designs agree?")
+    printed = marks(page, "designs", "text").all_text_contents()
+    apart = [text for text in printed if numbers(text)[1] * numbers(text)[2] > 0]
+    assert (len(apart), len(printed)) == (2, 4)
+    for text in ("The designs disagree.", *apart):
+        expect(page.get_by_test_id("stAlertContentWarning")).to_contain_text(text)
+
+    open_example("checks", "mixed", priors={"treatment_effect_mean": normal(0, 0.015)})
+    expect(page.get_by_test_id("stAlertContentWarning")).to_contain_text("The prior conflicts with the data.")
+    expect(page.get_by_text("predicts these studies well")).to_have_count(0)
+
+
+@pytest.mark.parametrize(
+    ("settings", "face_value"), [({"design_effects": True}, -23), ({"scale": "absolute"}, -13)]
+)
+def test_the_gap_leads_to_face_value_and_adds_up_on_screen(page, open_example, settings, face_value):
+    open_example("compare", "recovery", **settings)
+    open_tab(page, "Where the gap comes from")
+    total, *parts = numbers(page.get_by_role("heading", level=3).inner_text())
+    pooled, naive = numbers(" ".join(page.get_by_test_id("stMetricValue").all_inner_texts()))
+    assert round(naive) == face_value
+    assert sum(parts) == total == naive - pooled
+    assert numbers(" ".join(marks(page, "gap", "text").all_text_contents())) == [pooled, *parts, naive]
+
+
+def test_compare_explains_arms_that_start_apart(page, open_saved):
+    data = load_files([DATA / "faults" / "imbalance.csv"])
+    open_saved("Compare", SavedWork(Analysis(data, Settings(scale="absolute", benefit="lower"))))
+    expect(
+        page.get_by_text("final values give 0.0 and changes give −5.0, because the treated start 5.0")
+    ).to_be_visible()
+    expect(page.locator(".st-key-chart_methods")).to_contain_text("final values")
+
+
+def test_each_choice_is_marked_under_its_own_combination(page, open_saved):
+    work = loads((DATA / "faults" / "back_pain.json").read_bytes())
+    open_saved("Sensitivity", work)
+    open_tab(page, "Combinations")
+    page.get_by_role("button", name="Fit the combinations").click()
+    curve = specification_curve(live_fit(work.analysis))
+    expect(page.get_by_text("it depends most on which designs are included")).to_be_visible(timeout=180_000)
+    harness.wait_until_idle(page)
+
+    centres = np.array(marks(page, "curve", "symbol").evaluate_all(CENTRES))
+    points, ticks = np.split(centres, [len(curve.ranked)])
+    chosen = [(place, o) for place, t in enumerate(curve.ranked) for o in curve.combinations.get(t, ())]
+    assert (np.diff(points[:, 0]) > 0).all()
+    assert ticks[:, 0] == pytest.approx([points[place, 0] for place, _ in chosen], abs=0.01)
+    assert np.unique(ticks[:, 1], return_inverse=True)[1].tolist() == [
+        curve.options.index(o) for _, o in chosen
+    ]
