@@ -64,7 +64,7 @@ with right, st.container(key="sticky"):
         drawing.chart(density_chart(curves, fit.units, window), "posterior")
         notes = [f"The shaded part is the {fit.units.level_name}.", pooled_meaning(fit)]
         if len(curves) > 1:
-            notes.append(f"The default assumptions give {fit.units.full(default.estimate())}.")
+            notes.append(f"The default assumptions give {default.units.full(default.estimate())}.")
         st.caption(plain(" ".join(filter(None, notes))))
     controls.back_to_defaults()
 

@@ -23,7 +23,7 @@ def control_mean_sentences(model: Model) -> Iterator[str]:
     if not (studies := list(filter(model.borrowing.of_control_mean, model.studies))):
         return
     if model.of_design("rct").all():
-        yield "No study gives a baseline, so each effect is a percentage of the control mean after treatment."
+        yield "Every study is post-only, so each effect is a percentage of the control mean after treatment."
     else:
         yield (
             f"{_no_study(model, studies)} measures a time trend, so a post-only effect is a percentage of "

@@ -28,7 +28,7 @@ def data_name(analysis: Analysis) -> str:
 
 def headline(fit: Fit) -> None:
     """The result in a sentence, what was changed to get it, and anything that limits how far it can be trusted."""
-    with st.container(key="headline", gap="xsmall"):  # one element, so that a new line rebuilds nothing below
+    with st.container(key="headline"):  # one element, so that a new line rebuilds nothing below
         st.subheader(plain(fit.sentence), anchor=False)
         if fit.departures:
             st.info(plain(fit.departures), icon=":material/tune:")

@@ -111,7 +111,9 @@ def test_a_slider_moves_the_curve_on_axes_that_hold_still_and_outlasts_a_reload(
     expect(app.get_by_test_id("stSliderThumbValue").first).to_have_text("3% higher")
     click(app, "Variation")
     click(app, "Allow outlying studies")
-    expect(app.get_by_text("uncontrolled studies: 3% of baseline higher. Allow outlying studies: Yes.")).to_be_visible()
+    expect(
+        app.get_by_text("uncontrolled studies: 3% of baseline higher. Allow outlying studies: Yes.")
+    ).to_be_visible()
     click(app, "Back to the default assumptions")
     expect_result(app, MIXED)
     click(app, "Biases")

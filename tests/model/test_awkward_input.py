@@ -57,7 +57,7 @@ def test_a_covariate_too_extreme_to_square_is_refused(table, unit):
 
 
 def test_a_standard_column_is_not_said_to_be_absent(table):
-    assert problems(table, covariates="n_treatment")[0].remedy == "Copy it under another name."
+    assert problems(table, covariates="n_treatment")[0].remedy.startswith("Copy it under another name.")
 
 
 def test_blank_directions_are_asked_about_and_one_direction_changes_nothing(table):

@@ -7,9 +7,10 @@ from metadid_core import lkj, normal
 from metadid_core.examples import EXAMPLES
 from metadid_core.export.methods import model_methods
 from metadid_core.model.priors import preset_priors
+from metadid_core.model.settings import why_inert
 from metadid_core.results.fit import live_fit
 from metadid_core.results.headline import trend_sentence, typical_yardstick
-from tests.tables import fault, literature, live
+from tests.tables import fault, literature, live, reference
 
 
 def example(key, **settings):
@@ -85,3 +86,12 @@ def test_the_methods_say_how_the_model_differs_from_the_r_package():
 def test_a_printed_fit_has_its_cautions_under_the_result():
     _, sentence, caution, *_ = str(live(fault("decimal_slip"))).splitlines()
     assert sentence.startswith("Treatment") and caution.startswith("Caution") and "188.3" in caution
+
+
+def test_controls_that_change_nothing_say_why():
+    people = live(individual_data=reference("individual"))
+    assert "says nothing that the change does not" in why_inert(
+        "pp_likelihood", people.model.studies, people.settings
+    )
+    trials = live(fault("post_only").assign(randomised="yes"), scale="absolute")
+    assert "can tell the effect" in why_inert("allow_no_did", trials.model.studies, trials.settings)

@@ -5,7 +5,7 @@ import pytest
 
 from metadid_core.export.methods import model_methods
 from metadid_core.model.priors import PRESETS, preset_priors
-from tests.tables import fault, literature, live
+from tests.tables import assert_same_posterior, borrowing, fault, literature, live
 
 REPORTED = {"study_id": "R", "design": "did", "effect": -0.15, "effect_se": 0.2, "effect_scale": "relative"}
 
@@ -74,3 +74,9 @@ def test_a_trend_that_nobody_measured_is_left_to_its_prior():
 def test_an_interval_past_a_fall_of_all_is_called_impossible():
     fit = live(literature((0, 0, 0, 6), true_effect=-0.7), allow_no_did=True)
     assert fit.estimate().lower < -1 and "more than there is to lose" in fit.caveats[1]
+
+
+@pytest.mark.parametrize("settings", [{"baseline_imbalance": "fixed_zero"}, {"allow_no_did": True}])
+def test_the_engines_agree_on_post_only_studies(settings, stan):
+    table = fault("post_only")
+    assert_same_posterior(live(table, **settings), borrowing(table, iter_sampling=3000, **settings))
