@@ -1,11 +1,11 @@
 """Check a whole table: the studies that are sound, and every problem with the rest."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from metadid_core.studies import limits, numbers, tables, words
+from metadid_core.studies import codes, limits, numbers, percents, tables, words
 from metadid_core.studies.columns import NUMERIC, STANDARD
 from metadid_core.studies.dataset import Dataset, Note
 from metadid_core.studies.numbers import Ambiguous, Reading
@@ -57,6 +57,7 @@ def check(data: Dataset) -> Checked:
     mixed = {"higher", "lower"} <= directions
     named: dict[str, list[int]] = defaultdict(list)
     individual = {*(sample.study for sample in data.samples), *data.reduced}
+    levels, suspects, sharing = percents.Levels.of(columns, numeric), _suspects(numeric), _sharing(numeric)
 
     rows, studies = [], []
     for index, name in enumerate(ids):
@@ -66,7 +67,7 @@ def check(data: Dataset) -> Checked:
         given = {
             c: numeric[c][index] for c in text if c in numeric and not tables.is_blank(numeric[c][index])
         }
-        rows.append(row := Row(index, name, text, given))
+        rows.append(row := Row(index, name, text, given, levels, suspects[index], sharing.get(index, 1)))
         study = row.study({c: values[index] for c, values in extras.items()}, individual=name in individual)
         if "study_id" not in text:
             row.fault("study_id", "This study has no name.", "Type one, such as its first author and year.")
@@ -105,6 +106,33 @@ def thousands(columns: Mapping[str, Sequence[str]], readings: Mapping[str, Seque
                 text = f"Numbers such as {cell} in {name} were read as {numbers.write(alone.as_thousands)}"
                 return [Note(f"{text}, since the rest of the table uses the other decimal mark.")]
     return []
+
+
+def _suspects(numeric: Mapping[str, Sequence[Reading]]) -> dict[int, set[str]]:
+    """For each row, the columns that seem to hold a code for a missing value."""
+    found: dict[int, set[str]] = defaultdict(set)
+    if all(map(codes.CODES.isdisjoint, numeric.values())):
+        return found
+    kinds = [(name, codes.kind_of(name)) for name in numeric]
+    studies = [
+        {
+            name: (kind, cell)
+            for (name, kind), cell in zip(kinds, row, strict=True)
+            if kind and isinstance(cell, float) and not tables.is_blank(cell)
+        }
+        for row in zip(*numeric.values(), strict=True)
+    ]
+    for row, name in codes.suspects(studies):
+        found[row].add(name)
+    return found
+
+
+def _sharing(numeric: Mapping[str, Sequence[Reading]]) -> dict[int, int]:
+    """For each row, how many have the same change in a control arm of the same size."""
+    names = ("n_control", "mean_change_control", "sd_change_control", "se_change_control")
+    controls = list(map(repr, zip(*(numeric[name] for name in names if name in numeric), strict=True)))
+    uses = Counter(controls)
+    return {row: uses[control] for row, control in enumerate(controls)}
 
 
 def _extra(cells: Sequence[str], readings: Sequence[Reading]) -> list[float | str | None]:

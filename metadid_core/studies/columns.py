@@ -16,7 +16,16 @@ MEANS = tuple(name for name in MEASURES if name.startswith("mean_"))
 CORRELATIONS = ("rho", "rho_control", "rho_treatment")
 ESTIMATES = ("effect", "effect_se", "effect_variance", "trend", "trend_se")
 NUMERIC = (*COUNTS, *MEASURES, *CORRELATIONS, *ESTIMATES)
-STANDARD = ("study_id", "design", *NUMERIC, "effect_scale", "randomised", "direction")
+STANDARD = (
+    "study_id",
+    "design",
+    *NUMERIC,
+    "effect_scale",
+    "change_unit",
+    "randomised",
+    "direction",
+    "values_confirmed",
+)
 
 #: The columns of a new, empty table.
 USUAL = ("study_id", "design", *COUNTS, *(name for name in MEASURES if not name.startswith("se_")), "rho")
@@ -50,6 +59,8 @@ _DESCRIPTIONS = {
     "effect_se": "SE of the effect",
     "effect_variance": "variance of the effect",
     "effect_scale": "scale of the effect",
+    "change_unit": "change unit",
+    "values_confirmed": "values confirmed",
     "trend": "control arm's change",
     "trend_se": "SE of the control arm's change",
 }

@@ -27,6 +27,8 @@ _SUMMARY = vocabulary(
         "trend": "trend",
         "trend_se": "trend_se, se trend",
         "randomised": "randomised, randomized, is randomised, is randomized",
+        "change_unit": "change_unit",
+        "values_confirmed": "values_confirmed",
         "direction": "direction, which way is better, direction of benefit",
         "n_treatment": "n1i, n1",
         "mean_post_treatment": "m1i, m1",
@@ -51,6 +53,7 @@ _INDIVIDUAL = vocabulary(
         "post": "post, after, follow up, posttest, value post, post value, score post, post score, final",
         "randomised": "randomised, randomized",
         "direction": "direction",
+        "values_confirmed": "values_confirmed",
     }
 )
 _STATISTICS = vocabulary(
@@ -73,7 +76,12 @@ _PHRASES = {
 # In "Mean pre-treatment" the last word is part of the time, but in "mean_pre_treatment" it is the group.
 _WHEN = re.compile(r"(?<![\w-])(pre|post)-(?:treatment|intervention)(?![\w-])", re.IGNORECASE)
 _FILLERS = frozenset({"of", "the", "in", "at", "for", "group", "arm", "score", "scores", "value"})
-_UNIT = re.compile(r"\s*[(\[][^()\[\]]*[)\]]\s*$")
+_PERCENT = re.compile(r"%|(?<![a-z])(per ?cent(age)?|pct|perc|relative)(?![a-z])", re.IGNORECASE)
+_COVARIATE = " (covariate)"
+# Brackets that make a result a fall or a median hold no mere unit.
+_UNIT = re.compile(
+    r"\s*[(\[](?!.*(?:reduc|decreas|improv|loss|median|iqr))[^()\[\]]*[)\]]\s*$", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -84,36 +92,50 @@ class Heading:
     time: Time | None
     group: Group | None
     rest: tuple[str, ...]
+    percent: bool = False
 
 
 @lru_cache(maxsize=4_000)
 def analyse(heading: str) -> Heading:
     heading = _WHEN.sub(r"\1", heading[:200])
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=^N)(?=[A-Z]{2})", " ", heading)
-    text = " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
+    text = " ".join(re.findall(r"[^\W_]+", _PERCENT.sub(" ", spaced).casefold()))
     for phrase, word in _PHRASES.items():
         text = re.sub(phrase, word, text)
     words = [word for word in text.split() if word not in _FILLERS]
+    percent = bool(_PERCENT.search(spaced))
     times = {TIME_WORDS[word] for word in words if word in TIME_WORDS}
     groups = {GROUP_WORDS[word] for word in words if word in GROUP_WORDS}
     if len(times) > 1 or len(groups) > 1:
-        return Heading((), None, None, tuple(words))
+        return Heading((), None, None, tuple(words), percent)
     return Heading(
         statistics=tuple(dict.fromkeys(_STATISTICS[word] for word in words if word in _STATISTICS)),
         time=next(iter(times), None),
         group=next(iter(groups), None),
         rest=tuple(w for w in words if not (w in _STATISTICS or w in TIME_WORDS or w in GROUP_WORDS)),
+        percent=percent,
     )
 
 
 def without_unit(heading: str) -> str:
-    return _UNIT.sub("", heading[:200])
+    return heading if is_covariate(heading) else _UNIT.sub("", heading[:200])
+
+
+def as_covariate(heading: str) -> str:
+    """A heading that plays no part of its own, whatever it looks like."""
+    return heading + _COVARIATE
+
+
+def is_covariate(heading: str) -> bool:
+    return heading.casefold().endswith(_COVARIATE)
 
 
 def summary_name(heading: str) -> str | None:
     """The standard name for a summary table's heading, if all of it but a bracketed unit is understood."""
     if heading in STANDARD:
         return heading
+    if {"sd", "se"} <= set(analyse(heading).statistics):
+        return None
     return _summary_name(heading) or _summary_name(without_unit(heading))
 
 
@@ -133,6 +155,8 @@ def is_individual(headings: Sequence[str]) -> bool:
 
 def rank(heading: str, name: str) -> int:
     """Lower for the heading with the better claim to a standard name."""
+    if analyse(heading).percent:
+        return len(_SUMMARY) + 1
     if squash(heading) == squash(name):
         return -1
     known = _SUMMARY if _SUMMARY.get(squash(heading)) == name else _INDIVIDUAL
@@ -155,6 +179,6 @@ def _summary_name(heading: str) -> str | None:
         return None
     (statistic,) = parts.statistics
     if statistic in ("n", "rho"):
-        return f"{statistic}_{parts.group}" if parts.time in (None, "post") else None
+        return f"{statistic}_{parts.group}" if parts.time in (None, "post") and not parts.percent else None
     # With no time named, as in meta's `mean.e`, the values are those at the end of the study.
     return f"{statistic}_{parts.time or 'post'}_{parts.group}"

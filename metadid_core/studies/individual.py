@@ -9,8 +9,10 @@ import numpy.typing as npt
 import pandas as pd
 
 from metadid_core.studies import limits, numbers, tables, words
+from metadid_core.studies.codes import CODES, REMEDY, looks_coded, stands_out
 from metadid_core.studies.columns import GROUPS, INDIVIDUAL, USUAL
 from metadid_core.studies.dataset import Dataset, Note, Sample
+from metadid_core.studies.interview import Interview
 from metadid_core.studies.numbers import Style, quote, write_plainly
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.rows import LARGEST
@@ -30,11 +32,11 @@ _TIME_CODES = {word: _TIMES.index(time) for word, time in words.TIME_WORDS.items
 _TIME_CODES |= {"0": 0, "1": 1}
 
 
-def reduce(frame: pd.DataFrame) -> Dataset:
+def reduce(frame: pd.DataFrame, interview: Interview) -> Dataset:
     """`frame` has the standard column names, and a row for each observation or for each person."""
     if len(frame) > limits.MAX_INDIVIDUAL_ROWS:
         raise DataError([limits.TOO_MANY_ROWS])
-    people = _People(frame)
+    people = _People(frame, interview)
     described = people.study_level()
     if people.problems:
         raise DataError(people.problems)
@@ -108,8 +110,9 @@ def _plain(mark: str, *, unless_two_ways: bool) -> str:
 class _People:
     """Each person's two values, sorted by study and group. What cannot be read goes to `problems`."""
 
-    def __init__(self, frame: pd.DataFrame) -> None:
+    def __init__(self, frame: pd.DataFrame, interview: Interview) -> None:
         self.frame = frame
+        self.interview = interview
         self.problems: list[Problem] = []
         self.personal: list[str] = []
         self.wide = "value" not in frame
@@ -215,7 +218,38 @@ class _People:
                 unread = np.abs(values) > LARGEST
             self._report(unread, name)
             found.append(values)
-        return found
+        return list(self._without_codes(np.array(found), columns))
+
+    def _without_codes(self, values: Floats, columns: list[str]) -> Floats:
+        """Ask about each number that looks like a code for a missing value. `values` has a row for each column."""
+        coded = np.isin(values, list(CODES))
+        if "values_confirmed" in self.frame:
+            places, labels = self._labels("values_confirmed")
+            coded &= ~np.array([words.YES_NO.get(words.squash(label), False) for label in labels])[places]
+        if not coded.any():
+            return values
+        study = np.broadcast_to(self.study, values.shape)
+        others = pd.Series(values[~coded]).groupby(study[~coded]).agg(["min", "max", "std"])
+        ranges = others.reindex(range(len(self.names))).to_numpy()
+        for code in np.unique(values[coded]).tolist():
+            found = coded & (values == code)
+            odd = [at for at in np.unique(study[found]) if stands_out(code, *ranges[at], floor=True)]
+            found &= np.isin(study, odd)
+            if not odd:
+                continue
+            row, column = np.argwhere(found.T)[0]
+            text, count = numbers.write(code), int(found.sum())
+            reply = self.interview.ask(
+                f"code:{text}",
+                f"{self.names[self.study[row]]}, row {self.frame.index[row]}, {columns[column]}: "
+                f"{looks_coded(quote(text))} It is in {count:,} {'cell' if count == 1 else 'cells'}. What is it?",
+                {"missing": "It means missing", "real": "It is a real value"},
+                REMEDY,
+            )
+            if reply == "missing":
+                self.interview.note(f"The code {text} was read as a missing value ({count:,} in all).")
+                values = np.where(found, np.nan, values)
+        return values
 
     def _person(self, arm: Ints) -> Ints:
         """A number for each person. Two arms may both count their people from 1."""

@@ -1,7 +1,7 @@
 """Files and DataFrames in, a Dataset out, and back."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -9,13 +9,25 @@ from pathlib import Path
 
 import pandas as pd
 
-from metadid_core.studies import files, headers, individual, limits, tables
+from metadid_core.studies import (
+    files,
+    headers,
+    individual,
+    limits,
+    numbers,
+    percents,
+    tables,
+)
 from metadid_core.studies.checks import thousands
-from metadid_core.studies.columns import INDIVIDUAL, MEANS, MEASURES, NUMERIC
+from metadid_core.studies.columns import ESTIMATES, INDIVIDUAL, MEANS, MEASURES, NUMERIC, STANDARD
 from metadid_core.studies.dataset import Dataset, Note, Table
+from metadid_core.studies.interview import Interview
 from metadid_core.studies.numbers import Ambiguous, Style, quote
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.sheets import USE_TEMPLATE, Sheet, distinct, read_sheet
+from metadid_core.studies.unclear import settle_rows
+from metadid_core.studies.unclear.headings import settle_headings
+from metadid_core.studies.unclear.rows import Rows
 
 StrPath = str | PathLike[str]
 
@@ -31,7 +43,10 @@ def read_table(path: StrPath, sheet: str | None = None, encoding: str | None = N
     if headers.is_individual(list(found.cells.columns)):
         frame, notes = _individual_frame(found.cells), found.notes
     else:
-        data = from_sheet(found)
+        # What is unclear about the rows is left to `meta_did`, so that they can be filtered first.
+        interview = Interview()
+        data = _with_notes(_summary(Rows(settle_headings(found.cells, interview))), found.notes)
+        interview.require_replies()
         columns = tables.by_column(data.table)
         frame, notes = to_frame(data), (*data.notes, *thousands(columns, tables.read_numbers(columns)))
     frame.attrs["notes"] = [note.text for note in notes]
@@ -55,9 +70,17 @@ def load_files(paths: Iterable[StrPath]) -> Dataset:
 
 def from_sheet(sheet: Sheet) -> Dataset:
     """A sheet whose headings are understood as they stand. Any other needs the wizard."""
-    if headers.is_individual(list(sheet.cells.columns)):
-        return _with_notes(individual.reduce(_renamed(sheet.cells, headers.individual_name)), sheet.notes)
-    return _with_notes(_summary(sheet.cells), sheet.notes)
+    return _with_notes(
+        _unasked(sheet.cells, people=headers.is_individual(list(sheet.cells.columns))), sheet.notes
+    )
+
+
+def from_rows(rows: Rows, interview: Interview, *, people: bool) -> Dataset:
+    """The studies in rows whose headings are understood as they stand."""
+    if people:
+        named = _renamed(rows.cells.rename(columns=rows.names), headers.individual_name)
+        return individual.reduce(named, interview)
+    return _summary(rows)
 
 
 def unread_results(columns: Iterable[str]) -> list[str]:
@@ -74,8 +97,11 @@ def to_frame(data: Dataset) -> pd.DataFrame:
     # Rewriting the other numbers would change the evidence on one that is still in doubt.
     if any(isinstance(cell, Ambiguous) for name in NUMERIC for cell in readings.get(name, ())):
         return frame
+    signs_matter = percents.matter(columns)
     for name, column in readings.items():
-        if all(isinstance(cell, float) for cell in column):
+        if signs_matter and name in NUMERIC and any(map(percents.marked, columns[name])):
+            frame[name] = pd.Series(list(map(_keeping_percent, column, columns[name])), dtype=object)
+        elif all(isinstance(cell, float) for cell in column):
             values = pd.Series(column, dtype=float)
             whole = name not in MEASURES and ((values % 1 == 0) & (values.abs() < 2**53)).all()
             frame[name] = values.astype(int) if whole else values
@@ -87,6 +113,12 @@ def to_frame(data: Dataset) -> pd.DataFrame:
                 dtype=object,
             )
     return frame
+
+
+def _keeping_percent(reading: numbers.Reading, cell: str) -> float | str:
+    if not isinstance(reading, float):
+        return cell
+    return numbers.write_plainly(reading) + "%" if percents.marked(cell) else reading
 
 
 def combine(parts: Sequence[Dataset]) -> Dataset:
@@ -134,31 +166,59 @@ def _from_frame(frame: pd.DataFrame, *, people: bool) -> Dataset:
         cause = f"The data must be a pandas DataFrame, not {type(frame).__name__}."
         raise DataError([Problem(cause, "Use read_table to read a file.")])
     notes = tuple(Note(str(text)) for text in frame.attrs.get("notes", ()))
+    covariates = frame.attrs.get("covariates", ())
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     frame = frame.set_axis(distinct([str(name).strip() for name in frame.columns]), axis=1).dropna(how="all")
     if people or headers.is_individual(list(frame.columns)):
-        return _with_notes(individual.reduce(_renamed(frame, headers.individual_name)), notes)
+        return _with_notes(_unasked(frame, covariates, people=True), notes)
     if len(frame) > limits.MAX_STUDIES:
         raise DataError([limits.TOO_MANY_STUDIES])
     typed = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
     cells = pd.DataFrame(list(files.as_text(typed)), columns=frame.columns, dtype="str")
-    return replace(_with_notes(_summary(cells), notes), reduced=tuple(frame.attrs.get("individual", ())))
+    data = _with_notes(_unasked(cells, covariates, people=False), notes)
+    return replace(data, reduced=tuple(frame.attrs.get("individual", ())))
 
 
-def _summary(cells: pd.DataFrame) -> Dataset:
+def _unasked(cells: pd.DataFrame, covariates: Collection[str] = (), *, people: bool) -> Dataset:
+    """With nobody to ask, every question is a problem."""
+    interview = Interview()
+    cells = cells if people else settle_headings(cells, interview)
+    named = _renamed(cells, headers.individual_name if people else headers.summary_name)
+    parts = dict(zip(cells.columns, named.columns, strict=True))
+    known = {*STANDARD, *(INDIVIDUAL if people else ()), *covariates} - {"direction"}
+    # Rows need no key here: a repeated name is a problem of its own.
+    rows = settle_rows(cells, (), [name for name in parts if parts[name] not in known], interview)
+    if people:  # Several outcomes would show there as repeated values, which hides the cause.
+        interview.require_replies()
+    data = from_rows(rows, interview, people=people)
+    interview.require_replies()
+    return data
+
+
+def _summary(found: Rows) -> Dataset:
+    cells = found.cells.set_axis(
+        distinct([found.names.get(name, name) for name in found.cells.columns]), axis=1
+    )
     named = _renamed(cells, headers.summary_name)
     if not any(name in (*MEANS, "effect") for name in named.columns):
         raise DataError([_unrecognised(cells)])
     if len(named) > limits.MAX_STUDIES:
         raise DataError([limits.TOO_MANY_STUDIES])
-    rows = [row for row in ([cell.strip() for cell in row] for row in named.to_numpy().tolist()) if any(row)]
-    columns, notes = list(named.columns), []
+    parts = {
+        name: headers.analyse(heading) for heading, name in zip(cells.columns, named.columns, strict=True)
+    }
     timeless = [
         heading
         for heading, name in zip(cells.columns, named.columns, strict=True)
-        if name in MEASURES and not headers.analyse(heading).time
+        if name in MEASURES and not parts[name].time and not found.changes
     ]
+    signed = [name for name in (*MEASURES, *ESTIMATES) if name in parts and parts[name].percent]
+    named = _as_changes(
+        named.assign(**{name: named[name].map(percents.mark) for name in signed}), found.changes
+    )
+    rows = [row for row in ([cell.strip() for cell in row] for row in named.to_numpy().tolist()) if any(row)]
+    columns, notes = list(named.columns), []
     if timeless:
         notes.append(
             Note(f"The columns {', '.join(timeless)} name no time, and were read as values after treatment.")
@@ -171,6 +231,17 @@ def _summary(cells: pd.DataFrame) -> Dataset:
         columns, rows = ["study_id", *columns], [[f"Study {at}", *row] for at, row in enumerate(rows, 1)]
         notes.append(Note("No column names the studies, so they were numbered in the table's order."))
     return Dataset(Table(tuple(columns), tuple(map(tuple, rows))), notes=tuple(notes))
+
+
+def _as_changes(named: pd.DataFrame, rows: Collection[int]) -> pd.DataFrame:
+    """Move these rows' values from the columns for after treatment to those for changes."""
+    moves = named.index.isin(list(rows))
+    for post in [name for name in MEASURES if "_post_" in name and name in named and moves.any()]:
+        change = post.replace("_post_", "_change_")
+        named = named.assign(
+            **{change: named[post].where(moves, named.get(change, "")), post: named[post].mask(moves, "")}
+        )
+    return named
 
 
 def _unrecognised(cells: pd.DataFrame) -> Problem:

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from metadid_core.studies import numbers, tables, words
+from metadid_core.studies import codes, numbers, percents, tables, words
 from metadid_core.studies.checks import check
-from metadid_core.studies.columns import NUMERIC, required
+from metadid_core.studies.columns import ESTIMATES, NUMERIC, required
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.edits import Changes, deletion
 from metadid_core.studies.numbers import Ambiguous
@@ -50,14 +50,23 @@ def remedies(data: Dataset, problem: Problem) -> list[Remedy]:
         return [fill(label, design) for design, label in DESIGN_LABELS.items()]
     if column == "effect_scale":
         return [fill(label, scale) for scale, label in _SCALES.items()]
+    if column == "change_unit":
+        return [fill(label, unit) for unit, label in percents.UNIT_LABELS.items()]
     if column == "direction":
         ways = ("higher", "lower")
         single = [Remedy(f"{way.title()} is better", {(row, column): way}) for way in ways]
         return single + [remedy for way in ways if len((remedy := fill(way.title(), way)).changes) > 1]
-    if column == "randomised":
+    if column in ("randomised", "values_confirmed"):
         return [fill("Yes", "yes"), fill("No", "no")]
     if column not in NUMERIC:
         return []
+    if problem.cause == codes.looks_coded(numbers.quote(text)):
+        return [
+            Remedy("It means missing", {(row, column): ""}),
+            Remedy("It is a real value", {(row, "values_confirmed"): "yes"}),
+        ]
+    if column in ESTIMATES and "%" in problem.remedy and percents.mark(text) != text:
+        return [Remedy("These are percentages", _with_percent_signs(data, alike))]
     return _for_number(data, row, column, text)
 
 
@@ -71,7 +80,11 @@ def _for_number(data: Dataset, row: int, column: str, text: str) -> list[Remedy]
         return [
             Remedy(
                 f"It means {numbers.write(getattr(reading, way))}{more}",
-                {place: numbers.write_plainly(getattr(doubt, way)) for place, doubt in doubts.items()},
+                {
+                    place: numbers.write_plainly(getattr(doubt, way))
+                    + "%" * percents.marked(_record(data, place[0])[place[1]])
+                    for place, doubt in doubts.items()
+                },
             )
             for way in ("as_decimal", "as_thousands")
         ]
@@ -92,6 +105,11 @@ def _for_number(data: Dataset, row: int, column: str, text: str) -> list[Remedy]
         for other in possible_designs(given)
         if other != design and numbers.is_missing(text)
     ]
+
+
+def _with_percent_signs(data: Dataset, rows: list[int]) -> Changes:
+    cells = ((row, name, cell) for row in rows for name, cell in _record(data, row).items())
+    return {(row, name): percents.mark(cell) for row, name, cell in cells if name in ESTIMATES}
 
 
 def _record(data: Dataset, row: int) -> dict[str, str]:

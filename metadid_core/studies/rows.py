@@ -1,11 +1,11 @@
 """One row of the table becomes a study, or the problems that stop it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from metadid_core.studies import numbers, words
+from metadid_core.studies import codes, numbers, percents, words
 from metadid_core.studies.columns import CORRELATIONS, COUNTS, ESTIMATES, GROUPS, MEASURES, TIMES, required
 from metadid_core.studies.dataset import Note
 from metadid_core.studies.numbers import Reading, quote
@@ -33,12 +33,18 @@ def possible_designs(given: set[str]) -> list[Design]:
 
 @dataclass
 class Row:
-    """`readings` has the numeric cells that are not blank; `text` has every cell."""
+    """`readings` has the numeric cells that are not blank; `text` has every cell.
+
+    The rest of the table gives its `levels`, which columns look like `codes`, and the rows `sharing` its control.
+    """
 
     index: int
     id: str
     text: Mapping[str, str]
     readings: Mapping[str, Reading]
+    levels: percents.Levels
+    codes: Collection[str] = ()
+    sharing: int = 1
     problems: list[Problem] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     inferred: bool = False
@@ -63,6 +69,12 @@ class Row:
         stated = self.word("design", words.DESIGN_WORDS, "did, did_change, rct or pp, or leave it blank")
         randomised = self.word("randomised", words.YES_NO, "yes or no")
         direction = self.word("direction", words.DIRECTION_WORDS, "higher or lower, whichever is better")
+        unit = self.word("change_unit", percents.UNIT_WORDS, "percent, fraction or outcome")
+        if self.word("values_confirmed", words.YES_NO, "yes or no"):
+            self.codes = ()
+        elif (stated or next(iter(possible_designs(set(self.readings))), "did_change")) != "did_change":
+            # In the other designs a change serves only for the correlation, and a wild one is set aside.
+            self.codes = set(self.codes).difference(percents.CHANGES)
         values = self._values((*COUNTS, *MEASURES, *CORRELATIONS))
         given = set(self.readings) | set(values)
         possible = possible_designs(given)
@@ -74,6 +86,10 @@ class Row:
             design = stated or self._infer(possible, given)
             if design is not None:
                 self._require_cells(design, given, possible)
+            for fault in percents.level_faults(self.text):
+                self.fault(*fault)
+            if not self.problems:
+                reported = self._relative_changes(design, unit, values)
         if self.problems or design is None:
             return None
         control, treatment = (self._arm(group, values) for group in GROUPS)
@@ -90,6 +106,9 @@ class Row:
                 self.fault(column, *numbers.explain(self.text[column], reading))
             elif fault := out_of_range(column, reading):
                 self.fault(column, *fault)
+            elif column in self.codes:
+                remedy = codes.REMEDY
+                self.fault(column, codes.looks_coded(quote(self.text[column])), remedy)
             else:
                 values[column] = reading
         for se in values.keys() & _SD_FOR.keys():
@@ -98,6 +117,33 @@ class Row:
                 values[_SD_FOR[se]] = values[se] * math.sqrt(n)
                 self.from_se = True
         return values
+
+    def _relative_changes(
+        self, design: Design | None, stated: percents.Unit | None, values: dict[str, float]
+    ) -> Reported | None:
+        """Changes that are not in the outcome's units are taken out of `values`, and may give the effect."""
+        unit = stated or percents.change_unit(self.text, values, self.levels)
+        if unit == "outcome" or values.keys().isdisjoint(percents.CHANGES):
+            return None
+        reported = None
+        if design != "did_change":
+            self.note("its percent changes were not used, since it gives the values themselves.")
+        elif unit is None:
+            example = next(
+                cell for name in percents.CHANGES if percents.marked(cell := self.text.get(name, ""))
+            )
+            self.fault(
+                "change_unit",
+                f"A change of {quote(example)} could be a percentage of the baseline, "
+                "or points of an outcome that is measured in %.",
+                "Say which in a column “Change unit”: percent, fraction (if 0.15 means 15%) or outcome.",
+            )
+        else:
+            reported = percents.as_reported(values, unit, self.sharing)
+            self.note("its changes were read as percentages of the baseline.")
+        for name in percents.CHANGES:
+            values.pop(name, None)
+        return reported
 
     def _infer(self, possible: list[Design], given: set[str]) -> Design | None:
         if self.problems and self.problems[0].column == "design":
@@ -133,6 +179,12 @@ class Row:
     def _reported(self, design: Design | None) -> Reported | None:
         values = self._values(ESTIMATES)
         scale = self.word("effect_scale", words.SCALE_WORDS, "relative, absolute or smd")
+        for fault in percents.effect_faults(self.text, values, scale):
+            self.fault(*fault)
+        if scale == "relative":
+            values |= {
+                name: value / 100 for name, value in values.items() if percents.marked(self.text[name])
+            }
         faulty = {problem.column for problem in self.problems}
         if "effect_variance" in values:
             values.setdefault("effect_se", math.sqrt(values["effect_variance"]))

@@ -91,7 +91,7 @@ def settled(table: Table) -> Table:
     for name, readings in read_numbers(columns).items():
         if name in NUMERIC or None not in readings:
             columns[name] = [
-                numbers.write_plainly(reading)
+                numbers.write_plainly(reading) + "%" * cell.endswith("%")
                 if isinstance(reading, float) and {".", ","} & set(cell)
                 else cell
                 for cell, reading in zip(columns[name], readings, strict=True)

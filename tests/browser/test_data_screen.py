@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from tests.browser.harness import open_screen, wait_until_idle
 
 AWKWARD = Path(__file__).parents[1] / "data" / "awkward"
+FAULTS = AWKWARD.with_name("faults")
 CASES = json.loads((AWKWARD / "expected.json").read_text("utf-8"))
 ROW_HEIGHT = 35
 # Where the tick and the name are, from the grid's left edge.
@@ -26,12 +27,35 @@ def press(page, label):
     wait_until_idle(page)
 
 
-def upload(page, file):
+def open_file(page, file):
     if not page.locator("input[type=file]").count():
         press(page, "Upload a file")
     page.locator("input[type=file]").set_input_files(file)
     expect(page.locator("input[type=file]")).to_have_count(0)
     wait_until_idle(page)
+
+
+def import_button(page):
+    return page.get_by_role("button", name="Import", exact=True)
+
+
+def confirm(page):
+    import_button(page).click()
+    wait_until_idle(page)
+
+
+def upload(page, file):
+    open_file(page, file)
+    confirm(page)
+
+
+def reply(page, question, answer):
+    page.get_by_test_id("stRadio").filter(has_text=question).get_by_text(answer).last.click()
+    wait_until_idle(page)
+
+
+def understood(page):
+    return page.locator(".st-key-understood")
 
 
 def fill(scope, label, text):
@@ -191,6 +215,7 @@ def test_names_stay_text_among_the_problems(data):
     rows = ["study_id\tn_control\tmean_post_control", *(f"{name}\t20\t" for name in names)]
     data.get_by_role("textbox").first.fill("\n".join(rows))
     press(data, "Read these cells")
+    confirm(data)
     problems = data.locator(".st-key-problems")
     for name in names:
         expect(problems).to_contain_text(name.strip())
@@ -229,40 +254,79 @@ def test_pasted_pairs_are_split_once_the_user_says_what_they_are(data):
     rows = ["Study,Group,N,Baseline,Follow-up", "A,Yoga,25,12.3 (2),9.1 (1.5)", "A,Control,16,12 (2),11 (2)"]
     data.get_by_role("textbox").first.fill("\n".join(rows).replace(",", "\t"))
     press(data, "Read these cells")
-    press(data, "Review")
-    expect(data.get_by_role("button", name="Import", exact=True)).to_be_disabled()
-    press(data, "Back")
-    data.get_by_text("A standard deviation").click()
-    expect(data.get_by_text("Complete studies: 1 of 1")).to_be_visible()
-    press(data, "Next")
-    press(data, "Import")
+    reply(data, "Yoga", "Treated")
+    expect(import_button(data)).to_be_disabled()
+    reply(data, "second number", "A standard deviation")
+    expect(understood(data)).to_contain_text("A: treated 12.3 → 9.1, control 12 → 11")
+    confirm(data)
     expect(status(data)).to_contain_text("1 of 1")
 
 
+def test_arms_are_asked_about_and_a_bad_cell_is_mended_before_they_merge(data):
+    open_file(data, FAULTS / "three_arms_one_bad_cell.xlsx")
+    reply(data, "one outcome", "Pain")
+    expect(data.locator(".st-key-import_questions input:checked")).to_have_count(1)
+    for arm in ("Exercise", "Yoga", "Pilates"):
+        reply(data, arm, "Treated")
+    expect(import_button(data)).to_be_disabled()
+    data.get_by_label("Type the cell as it should be").fill("9.0 (3.5)")
+    data.keyboard.press("Enter")
+    expect(import_button(data)).to_be_enabled()
+    press(data, "Change how it is read")
+    press(data, "Repeats")
+    data.get_by_text("Keep one arm").click()
+    data.get_by_role("combobox", name="which arm").fill("Pilates")
+    data.get_by_role("option", name="Pilates").click()
+    wait_until_idle(data)
+    press(data, "Next")
+    confirm(data)
+    expect(status(data)).to_contain_text("4 of 4")
+    data.get_by_text("Conversions and other notes").click()
+    expect(data.get_by_text("only “Pilates” was used")).to_be_visible()
+
+
+def test_a_clean_file_is_said_back_in_the_encoding_that_the_user_names(data, tmp_path):
+    text = (AWKWARD / "clean.csv").read_text().replace("S01", "Dvořák")
+    (file := tmp_path / "czech.csv").write_bytes(text.encode("cp1250"))
+    open_file(data, file)
+    expect(understood(data)).to_contain_text("Dvoøák")
+    choose(data, "If letters look wrong, choose the file's encoding", "Windows-1250")
+    expect(understood(data)).to_contain_text("Dvořák: treated ended at 30.707, control ended at 33.509")
+    confirm(data)
+    expect(name_in(data, 0)).to_have_text("Dvořák")
+
+
 def test_a_sheet_of_comparisons_through_the_wizard(data, shared):
-    upload(data, shared / "sheets" / "metapsy_gad.csv")
+    open_file(data, shared / "sheets" / "metapsy_gad.csv")
+    press(data, "Change how it is read")
     choose(data, "is", "PSWQ")
     expect(data.get_by_text("39 of 126 rows")).to_be_visible()
-    for _ in ("Columns", "Repeats", "Review"):
-        press(data, "Next")
+    press(data, "Review")
+    reply(data, "treated group", "arm1")
     expect(data.get_by_text("Paxling, 2011: control n, treatment n")).to_be_visible()
-    press(data, "Import")
+    confirm(data)
     expect(status(data)).to_contain_text("30 of 31 studies")
     expect(data.get_by_text("Lorian, 2012 and Titov, 2009")).to_be_visible()
 
 
 def test_a_workbook_of_arms_through_the_wizard(data, shared):
-    upload(data, shared / "sheets" / "older_adults.xlsx")
-    choose(data, "is", "Timed up and go")
-    for _ in ("Columns", "Repeats", "Review"):
-        press(data, "Next")
-    press(data, "Import")
+    open_file(data, shared / "sheets" / "older_adults.xlsx")
+    data.locator(".st-key-import_questions").get_by_role("combobox").fill("Timed up and go")
+    data.get_by_role("option", name="“Timed up and go”").click()
+    for study in ("Balachandran", "Buskard"):
+        reply(data, study, "all were treated")
+    confirm(data)
     for count in ("13 of 13 studies", "(did): 6", "(did_change): 1", "(pp): 6"):
         expect(status(data)).to_contain_text(count)
 
 
 def test_dropping_rows_and_keeping_one_arm_in_the_wizard(data, shared):
-    upload(data, shared / "sheets" / "selftalk.csv")
+    open_file(data, shared / "sheets" / "selftalk.csv")
+    data.locator(".st-key-import_questions").get_by_role("combobox").fill("All: they")
+    data.get_by_role("option", name="All: they").click()
+    for label, way in (("“Increase”", "Higher"), ("“Decrease”", "Lower"), ("is blank", "not known")):
+        reply(data, label, way)
+    press(data, "Change how it is read")
     for label, column, text in (
         ("Drop rows where", "note_1", "Pre column"),
         ("or where", "experiment_code", "12"),

@@ -34,6 +34,23 @@ def studies(content):
     return result.studies
 
 
+def replied(work, replies):
+    """The import with these replies, each given to the open question whose key ends so."""
+    for ending, reply in replies.items():
+        (key,) = (question.key for question in work.interview.unanswered if question.key.endswith(ending))
+        work = work.replying(key, reply)
+    return work
+
+
+def asked(work):
+    return [question.key for question in work.interview.unanswered]
+
+
+def imported(work):
+    assert work.ready, (asked(work), work.draft.obstacles, work.problems)
+    return check(work.draft.data)
+
+
 def same(one, other):
     """Equality that takes NaN to equal itself."""
     return repr(one) == repr(other)

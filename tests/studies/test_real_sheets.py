@@ -10,7 +10,9 @@ from metadid_core.studies import edits
 from metadid_core.studies.checks import check
 from metadid_core.studies.conversions import correlation
 from metadid_core.studies.hints import hints
+from metadid_core.studies.load import load_files
 from metadid_core.studies.wizard.steps import Import
+from tests.studies.samples import asked, replied
 
 
 @pytest.fixture
@@ -20,8 +22,7 @@ def sheet(shared):
 
 def tally(work):
     """The studies by name, their designs, and the people treated and not."""
-    assert work.ready is None
-    assert not work.draft.obstacles
+    assert (work.ready, work.draft.as_typed) == (True, False), asked(work)
     studies = check(work.draft.data).studies
     people = sum(study.treatment.n for study in studies), np.nansum([study.control.n for study in studies])
     return {study.id: study for study in studies}, Counter(study.design for study in studies), people
@@ -45,6 +46,7 @@ def hinted(studies):
 
 def test_metapsy(sheet):
     work = sheet("metapsy_gad.csv", keep={"instrument": ("PSWQ",)})
+    work = replied(work, {"sides": "mean_change_arm1"})
     studies, designs, people = tally(work)
     assert (work.outcomes[0], len(work.rows), len(work.draft.with_arms)) == ("instrument", 39, 8)
     assert (designs, people, left_out(work)) == ({"did": 30}, (1322, 951), {"Paxling, 2011"})
@@ -60,7 +62,7 @@ def test_metapsy(sheet):
 def test_trowman(sheet):
     work = sheet("trowman.xlsx")
     studies, designs, people = tally(work)
-    assert (designs, people, list(work.questions())) == (
+    assert (designs, people, list(work.steps())) == (
         {"did": 2, "did_change": 7},
         (393, 386),
         ["Columns", "Review"],
@@ -74,6 +76,10 @@ def test_trowman(sheet):
 
 def test_older_adults(sheet):
     work = sheet("older_adults.xlsx", keep={"outcome": ("Timed up and go",)})
+    assert asked(work) == [
+        f"control:{name}" for name in ("Balachandran, et al. 2017", "Buskard, et al. 2019")
+    ]
+    work = replied(work, dict.fromkeys(asked(work), "none"))
     studies, designs, people = tally(work)
     assert (len(work.rows), len(work.draft.with_arms)) == (29, 5)
     assert (designs, people) == ({"did": 6, "did_change": 1, "pp": 6}, (486, 104))
@@ -91,6 +97,7 @@ def test_older_adults(sheet):
 
 def test_selftalk(sheet):
     merged = sheet("selftalk.csv", drop=(("note_1", "Pre column"), ("experiment_code", "12")))
+    merged = replied(merged, {"outcome": "all", "Increase": "higher", "Decrease": "lower", ":": "neither"})
     work = merged.answered(merge=False)
     studies, designs, people = tally(work)
     assert (designs, people) == ({"did": 20, "rct": 10, "pp": 6}, (4100, 3992))
@@ -120,6 +127,14 @@ def test_neurofeedback(sheet):
     assert "no heading" in work.warnings()[0]
     assert "Christiansen 2014" in studies
     assert studies["Strelh 2017"].treatment.n == 73
+
+
+def test_tidy_published_tables_raise_no_question_and_no_problem(shared):
+    for file in (shared / "real").glob("*.csv"):
+        if not file.stem.endswith("_rows"):
+            work = Import.of(file.read_bytes())
+            assert (work.ready, work.draft.data) == (True, load_files([file])), file.name
+            assert not check(work.draft.data).problems, file.name
 
 
 @pytest.mark.parametrize(

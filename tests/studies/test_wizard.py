@@ -6,10 +6,9 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from metadid_core.studies.checks import check
-from metadid_core.studies.wizard import guess
-from metadid_core.studies.wizard.plan import LAYOUTS
-from metadid_core.studies.wizard.steps import Import
-from tests.studies.samples import AWKWARD, CLEAN, places, quick, said, same, workbook
+from metadid_core.studies.wizard.plan import LAYOUTS, swapped
+from metadid_core.studies.wizard.steps import Answers, Import
+from tests.studies.samples import AWKWARD, CLEAN, asked, imported, quick, replied, said, same, workbook
 
 COMPARISONS = """\
 Study,Arm,Outcome,n_a,pre_m_a,pre_sd_a,post_m_a,post_sd_a,n_b,pre_m_b,pre_sd_b,post_m_b,post_sd_b
@@ -39,54 +38,58 @@ PEOPLE = """Patient,Arm,Weight before,Weight after
 """
 
 
-def result(work):
-    assert not work.draft.obstacles
-    return check(work.draft.data)
+def comparisons(text=COMPARISONS):
+    return Import.of(text).replying("sides", "post_m_a")
 
 
 @pytest.mark.parametrize("file", sorted(AWKWARD.glob("*.csv")), ids=lambda file: file.stem)
 def test_a_table_in_our_layout_needs_no_wizard_even_with_faults(file):
-    assert Import.of(file.read_bytes()).ready
+    work = Import.of(file.read_bytes())
+    assert (work.ready, work.draft.as_typed) == (True, True)
 
 
 def test_different_arms_merge_and_their_shared_control_counts_once():
-    work = Import.of(COMPARISONS)
-    assert (work.ready, work.outcomes, list(work.questions())) == (
-        None,
-        ["Outcome"],
-        ["Filter", "Columns", "Repeats", "Review"],
-    )
-    assert "may not measure one thing" in work.warnings()[0]
+    work = comparisons()
+    assert (asked(work), work.outcomes) == (["outcome:Outcome"], ["Outcome"])
     pain = work.answered(keep={"Outcome": ("pain",)})
-    study = result(pain).studies[0]
+    assert list(pain.steps()) == ["Filter", "Columns", "Repeats", "Review"]
+    study = imported(pain).studies[0]
     assert (study.treatment.n, study.control.n, study.treatment.post.sd) == approx((100, 30, 6.084099))
-    assert pain.warnings() == []
+    assert ["merged in A" in warning for warning in pain.warnings()] == [True]
 
 
 def test_the_same_arm_twice_is_chosen_among_and_never_merged():
-    work = Import.of(COMPARISONS).answered(merge=False)
-    (repeat,) = work.draft.repeats
-    assert (repeat.rows, result(work).studies[0].treatment.post.mean) == ((2, 3, 4), 26.5)
+    work = replied(comparisons(), {"Outcome": "all"}).answered(merge=False)
+    arms, repeat = work.draft.repeats
+    assert (arms.rows, repeat.rows, imported(work).studies[0].treatment.post.mean) == ((2, 3), (2, 4), 26.5)
     assert "Outcome: sleep" in work.describe(repeat)[4]
-    chosen = result(work.choosing(repeat, 4))
+    chosen = imported(work.choosing(repeat, 4))
     assert (chosen.studies[0].treatment.n, chosen.studies[0].treatment.post.mean) == (50, 8)
     assert "only row 4 was used" in said(chosen)
 
 
 def test_the_arms_can_be_swapped():
-    work = Import.of(COMPARISONS)
-    assert result(work.answered(columns=guess.swapped(work.plan).columns)).studies[1].treatment.n == 22
+    work = replied(Import.of(COMPARISONS), {"Outcome": "only pain"})
+    assert asked(work) == ["sides"]
+    assert imported(work.replying("sides", "post_m_a")).studies[1].treatment.n == 20
+    other = work.replying("sides", "post_m_b")
+    assert imported(other).studies[1].treatment.n == 22
+    assert imported(other.answered(merge=False)).studies[1].treatment.n == 22
+    assert (
+        imported(other.answered(columns=swapped(other.plan).columns, sides_known=True)).studies[1].treatment.n
+        == 20
+    )
 
 
 def test_a_dropped_code_does_not_take_longer_codes_with_it():
-    work = Import.of(COMPARISONS.replace("\nA,", "\n12,").replace("\nB,", "\n112,"))
-    assert result(work.answered(drop=(("Study", "12"),))).ids == ("112",)
+    work = comparisons(COMPARISONS.replace("\nA,", "\n12,").replace("\nB,", "\n112,"))
+    assert imported(work.answered(drop=(("Study", "12"),))).ids == ("112",)
 
 
 def test_pairs_are_split_only_once_the_user_says_what_they_are():
-    work = Import.of(PAIRS)
-    assert (work.plan.layout, work.draft.pair, len(work.draft.obstacles)) == ("arm", "12.3 (2)", 1)
-    sd, se = (result(work.answered(spread=spread)).studies[0] for spread in ("sd", "se"))
+    work = replied(Import.of(PAIRS), {"Yoga": "treatment"})
+    assert (work.plan.layout, asked(work)) == ("arm", ["spread"])
+    sd, se = (imported(work.replying("spread", spread)).studies[0] for spread in ("sd", "se"))
     assert (sd.id, sd.design, sd.control.pre.mean, sd.treatment.post.sd) == ("A 2019", "did", 12.1, 1.5)
     assert (se.treatment.pre.sd, se.control.post.sd) == (10, 4)
 
@@ -97,30 +100,33 @@ def test_a_heading_may_say_what_the_second_number_is():
 
 def test_a_number_in_doubt_is_put_to_the_user():
     work = Import.of('Study,Group,n,Mean,SD\nA,control,20,"3,250",400\nA,treated,20,"3,400",410')
-    assert (work.draft.doubt, len(work.draft.obstacles)) == ("3,250", 1)
-    means = [result(work.answered(decimal=mark)).studies[0].control.post.mean for mark in ".,"]
+    assert ["3,250" in question.text for question in work.interview.unanswered] == [True]
+    means = [imported(work.replying("decimal", mark)).studies[0].control.post.mean for mark in ".,"]
     assert means == [3250, 3.25]
 
 
 def test_each_se_goes_with_its_own_n_and_the_study_with_the_final_n():
     work = Import.of(TIMES)
-    arm = result(work).studies[0].treatment
+    arm = imported(work).studies[0].treatment
     assert (work.plan.layout, arm.n, arm.pre.sd, arm.post.sd, arm.post.mean) == ("time", 25, 6, 5, 7)
     assert "1 of 5 rows" in work.warnings()[0]
     assert (
-        result(work.answered(times={"Baseline": "pre", "1 year": "post"})).studies[0].treatment.post.mean == 8
+        imported(work.answered(times={"Baseline": "pre", "1 year": "post"})).studies[0].treatment.post.mean
+        == 8
     )
 
 
-@pytest.mark.parametrize("cell", ["see figure", "-4.5"])
-def test_a_bad_cell_is_not_hidden_by_merging(cell):
-    work = Import.of(COMPARISONS.replace("4.5", cell)).answered(keep={"Outcome": ("pain",)})
-    assert places(result(work)) == [("A", "sd_post_treatment")]
+@pytest.mark.parametrize("cell", ["see figure", "-4.5", "999", ""])
+def test_a_bad_cell_is_mended_before_its_arm_is_merged(cell):
+    work = replied(comparisons(COMPARISONS.replace("4.5", cell)), {"Outcome": "only pain"})
+    (key,) = asked(work)
+    assert (key, work.replying(key, "about 4").ready) == ("cell:2:post_sd_a", False)
+    assert imported(work.replying(key, "4.5")).studies[0].treatment.post.sd == approx(6.084099)
 
 
 def test_a_covariate_keeps_its_meaning_when_decimal_commas_become_points():
     work = Import.of("Study;Group;n;Mean;SD;Dose\nA;control;20;9,5;2;1,250\nA;treated;20;8,5;2;1,250")
-    assert result(work.answered(extras=("Dose",))).studies[0].extras == {"Dose": 1.25}
+    assert imported(work.answered(extras=("Dose",))).studies[0].extras == {"Dose": 1.25}
 
 
 def test_a_fault_that_no_step_could_mend_is_said_at_once():
@@ -129,8 +135,8 @@ def test_a_fault_that_no_step_could_mend_is_said_at_once():
 
 
 def test_a_row_for_each_person():
-    work = Import.of(PEOPLE)
-    (study,) = result(work).studies
+    work = replied(Import.of(PEOPLE), {"Diet": "treatment"})
+    (study,) = imported(work).studies
     assert (work.plan.layout, study.individual, study.treatment.pre.mean, study.treatment.pre.sd) == (
         "person",
         True,
@@ -143,13 +149,13 @@ def test_reported_effects_among_several_outcomes():
     work = Import.of(
         "Study,Outcome,Design,Effect measure,ES,SE of effect\nA,pain,rct,smd,0.5,0.2\nA,sleep,rct,smd,0.1,0.3"
     )
-    (study,) = result(work.answered(keep={"Outcome": ("sleep",)})).studies
+    (study,) = imported(work.answered(keep={"Outcome": ("sleep",)})).studies
     assert (study.design, study.reported.effect, study.reported.scale) == ("rct", 0.1, "smd")
 
 
 def test_our_own_layout_goes_through_the_wizard_unchanged():
     work = Import.of(CLEAN)
-    for built, read in zip(result(work).studies, check(work.ready).studies, strict=True):
+    for built, read in zip(imported(work.answered(merge=False)).studies, imported(work).studies, strict=True):
         assert same(
             (built.design, built.treatment.post, built.control.change, built.extras["dose"]),
             (read.design, read.treatment.post, read.control.change, read.extras["dose"]),
@@ -162,12 +168,12 @@ def test_another_sheet_can_be_chosen_when_the_first_is_hopeless():
         Data=[line.split(",") for line in TIMES.split("\n")],
     )
     work = Import.of(content)
-    assert (next(work.questions()), work.sheets, bool(work.problems)) == (
+    assert (next(work.steps()), work.sheets, bool(work.problems)) == (
         "Sheet",
         ("Screening", "Data"),
         True,
     )
-    assert len(result(Import.of(content, "Data")).studies) == 1
+    assert len(imported(Import.of(content, Answers(sheet="Data"))).studies) == 1
 
 
 @quick
@@ -181,5 +187,11 @@ def test_another_sheet_can_be_chosen_when_the_first_is_hopeless():
 def test_any_sheet_in_any_layout_gives_studies_or_obstacles(sheet, layout, at, cut, text):
     work = Import.of(sheet[:at] + text + sheet[at + cut :])
     work = work if work.problems else work.laid_out(layout).answered(spread="se")
-    assert work.draft.obstacles or check(work.draft.data).ids
-    assert list(work.questions())[-1] == "Review"
+    for _ in range(8):
+        for question in work.interview.unanswered[:1]:
+            work = work.replying(
+                question.key, list(question.options or ["2"])[at % len(question.options or "2")]
+            )
+    assert not work.ready or check(work.draft.data).ids
+    assert work.ready or work.problems or work.draft.obstacles or asked(work)
+    assert list(work.steps())[-1] == "Review"

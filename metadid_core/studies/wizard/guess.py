@@ -13,7 +13,19 @@ from metadid_core.studies.headers import analyse
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.sheets import USE_TEMPLATE
 from metadid_core.studies.study import Group, Time
-from metadid_core.studies.wizard.plan import INDIVIDUAL, Layout, Plan, Slot, Spread, filled, slots
+from metadid_core.studies.unclear.outcomes import describes_rows
+from metadid_core.studies.wizard.groups import plain_groups
+from metadid_core.studies.wizard.plan import (
+    INDIVIDUAL,
+    Layout,
+    Plan,
+    Slot,
+    Spread,
+    filled,
+    filled_down,
+    slots,
+    spare,
+)
 
 T = TypeVar("T")
 #: What sets one arm's columns apart from the other's: a known group, or other words such as "arm1".
@@ -23,25 +35,29 @@ _UNTAGGED: Tag = (None, ())
 _SAMPLE = 2_000
 _ARM = r"(treatment|intervention|condition|arm|group)(name|code|id|label|type|arm1?|group)?"
 _STUDY_CODE = r"(experiment|study|trial|sample)(code|id|no|number)"
-_OUTCOME = r"outcome|instrument|measure|scale|score|test|rater|rating|variable|domain|time|follow|visit|week"
+
+
+def require_results(cells: pd.DataFrame) -> None:
+    """Refuse a sheet that no plan could turn into studies."""
+    numeric = sum(_is_numeric(cells[name].head(_SAMPLE)) for name in cells.columns)
+    if numeric < 2 and not (numeric and headers.is_individual(list(cells.columns))):
+        cause = "This sheet has no columns of results: the analysis needs each group's size, mean and SD."
+        raise DataError([Problem(cause, f"Choose another sheet, or add the numbers. {USE_TEMPLATE}")])
 
 
 def guess(cells: pd.DataFrame, layout: Layout | None = None) -> Plan:
-    """Raises DataError for a sheet that no plan could turn into studies."""
     sample = cells.head(_SAMPLE)
-    numeric = [name for name in sample.columns if _is_numeric(sample[name])]
-    if len(numeric) < 2 and not (numeric and headers.is_individual(list(cells.columns))):
-        cause = "This sheet has no columns of results: the analysis needs each group's size, mean and SD."
-        raise DataError([Problem(cause, f"Choose another sheet, or add the numbers. {USE_TEMPLATE}")])
     tagged = _tagged(sample)
     layout = layout or _layout(sample, tagged)
     plan = _with_study(Plan(layout, columns=_columns(sample, layout, tagged)), sample)
-    if layout not in ("comparison", "effect"):
-        plan = with_group(plan, cells, _column_of(sample, words.GROUP_WORDS, "group"))
     if layout in ("time", "observation"):
         plan = with_time(plan, cells, _column_of(sample, words.TIME_WORDS, "time"))
+    if layout not in ("comparison", "effect"):
+        plan = with_group(
+            plan, cells, _column_of(sample, words.GROUP_WORDS, "group") or _arm_column(sample, plan)
+        )
     arms = [name for name in _matching(sample, _ARM) if name != plan.group]
-    directions = _matching(sample, ".*(direction|improve|better|benefit).*")
+    directions = [name for name in sample.columns if headers.summary_name(name) == "direction"]
     plan = replace(
         plan,
         arm=None if layout in (*INDIVIDUAL, "effect") else next(iter(arms), plan.group),
@@ -52,6 +68,7 @@ def guess(cells: pd.DataFrame, layout: Layout | None = None) -> Plan:
             (n for n in _matching(sample, "(is)?randomi[sz]ed") if _share(sample[n], words.YES_NO) == 1), None
         ),
         spread=_spread(plan),
+        sides_known=layout != "comparison" or ("control", ()) in _arm_tags(tagged).values(),
     )
     extras = [name for name in spare(cells, plan) if name != plan.arm and _is_covariate(sample[name])]
     if layout == "effect":
@@ -62,14 +79,11 @@ def guess(cells: pd.DataFrame, layout: Layout | None = None) -> Plan:
 
 
 def with_group(plan: Plan, cells: pd.DataFrame, column: str | None) -> Plan:
-    """Take the groups from this column. Once a control is recognised, the other values are treatments."""
+    """Take the groups from this column. The labels that are not plain are left to be asked about."""
     values = filled(cells[column]) if column else []
-    if sorted(values) == ["0", "1"]:
+    if sorted(values) == ["0", "1"] and analyse(column or "").group != "control":
         return replace(plan, group=column, groups={"0": "control", "1": "treatment"})
-    known = {value: words.GROUP_WORDS.get(words.squash(value)) or analyse(value).group for value in values}
-    if "control" in known.values():
-        known = {value: group or "treatment" for value, group in known.items()}
-    return replace(plan, group=column, groups={value: group for value, group in known.items() if group})
+    return replace(plan, group=column, groups=plain_groups(values))
 
 
 def with_time(plan: Plan, cells: pd.DataFrame, column: str | None) -> Plan:
@@ -83,40 +97,34 @@ def with_time(plan: Plan, cells: pd.DataFrame, column: str | None) -> Plan:
     return replace(plan, time=column, times=times)
 
 
-def swapped(plan: Plan) -> Plan:
-    """The plan with the treatment and control columns exchanged."""
-    other: dict[Group | None, Group | None] = {"control": "treatment", "treatment": "control", None: None}
-    return replace(plan, columns={s._replace(group=other[s.group]): name for s, name in plan.columns.items()})
-
-
-def spare(cells: pd.DataFrame, plan: Plan) -> list[str]:
-    """The columns that the plan has no other use for."""
-    used = {
-        *plan.study,
-        plan.label,
-        plan.group,
-        plan.time,
-        plan.direction,
-        plan.randomised,
-        *plan.columns.values(),
-    }
-    return [name for name in cells.columns if name not in used]
-
-
-def outcome_columns(cells: pd.DataFrame, plan: Plan) -> list[str]:
-    """Columns that tell outcomes, raters or follow-ups apart. The first explains the most repeats."""
-    sample = cells.head(_SAMPLE)
-    key = list(dict.fromkeys(name for name in (*plan.study, plan.arm, plan.group, plan.time) if name))
-    names = [
-        n
-        for n in spare(cells, plan)
-        if n not in key and re.search(_OUTCOME, n, re.I) and len(filled(sample[n])) > 1
-    ]
-    repeats = {name: int(sample.duplicated([*key, name]).sum()) for name in names}
-    before = int(sample.duplicated(key).sum()) if key else 0
-    return sorted(
-        (name for name in names if repeats[name] < before), key=lambda n: (repeats[n], -sample[n].nunique())
+def unread_means(cells: pd.DataFrame, plan: Plan) -> list[str]:
+    """Columns of means, each with its n and its SD, that the plan leaves out: a third arm, or another outcome."""
+    sets = (
+        found
+        for found in _tagged(cells.head(_SAMPLE)).values()
+        if {"n", "mean", "sd"} <= {slot.statistic for slot in found}
     )
+    unread = (found for found in sets if set(plan.columns.values()).isdisjoint(found.values()))
+    return [name for found in unread for slot, name in found.items() if slot.statistic == "mean"]
+
+
+def _arm_column(sample: pd.DataFrame, plan: Plan) -> str | None:
+    """Where no column plainly gives the group: one that names a control, or that tells a study's rows apart."""
+    sample = filled_down(sample, plan)
+    controlled = [
+        name for name in sample.columns if "control" in plain_groups(filled(sample[name], 50)).values()
+    ]
+    described = [name for name in spare(sample, plan) if describes_rows(name) and name not in controlled]
+    names = [name for name in spare(sample, plan) if name not in described]
+    key = [name for name in (*plan.study, plan.time, *described) if name]
+    repeats = int(sample.duplicated(key).sum()) if key else len(sample) - 1
+    merits = {}
+    for name in names:
+        explained = repeats - int(sample.duplicated([*key, name]).sum())
+        likely = name in controlled or name in _matching(sample, _ARM)
+        if explained and (likely or not (plan.layout in INDIVIDUAL or _is_numeric(sample[name]))):
+            merits[name] = (likely, explained)
+    return max(merits, key=merits.__getitem__, default=None)
 
 
 def _is_numeric(column: "pd.Series[str]") -> bool:
@@ -133,7 +141,8 @@ def _has_pairs(column: "pd.Series[str]") -> bool:
 def _tagged(sample: pd.DataFrame) -> dict[Tag, dict[Slot, str]]:
     """The columns that name a statistic, gathered by the arm that they seem to belong to."""
     tagged: dict[Tag, dict[Slot, str]] = defaultdict(dict)
-    for name in sample.columns:
+    # Where a change is given both in the outcome's units and in percent, the former is taken.
+    for name in sorted(sample.columns, key=lambda name: analyse(name).percent):
         parts = analyse(name)
         if parts.rest and not analyse(bare := headers.without_unit(name)).rest:
             parts = analyse(bare)
@@ -154,7 +163,12 @@ def _arm_tags(tagged: Mapping[Tag, Mapping[Slot, str]]) -> dict[Group, Tag]:
         t for t, found in tagged.items() if t != _UNTAGGED and any(s.statistic == "mean" for s in found)
     ]
     tags = sorted(with_means, key=lambda tag: -len(tagged[tag]) - bool(tag[0]))[:2]
-    tags.sort(key=lambda tag: ({"treatment": 0, None: 1, "control": 2}[tag[0]], with_means.index(tag)))
+    tags.sort(
+        key=lambda tag: (
+            {"treatment": 0, None: 1, "control": 2}[None if tag[1] else tag[0]],
+            with_means.index(tag),
+        )
+    )
     if len(tags) == 2:
         return {"treatment": tags[0], "control": tags[1]}
     return {"treatment": tags[0]} if tags and tags[0][0] == "treatment" else {}
@@ -164,6 +178,13 @@ def _layout(sample: pd.DataFrame, tagged: Mapping[Tag, Mapping[Slot, str]]) -> L
     plain = tagged.get(_UNTAGGED, {})
     has_times = _column_of(sample, words.TIME_WORDS, "time") is not None
     arms = _arm_tags(tagged)
+    # Beside a column of groups, sets of columns such as "Pain mean" and "Sleep mean" are outcomes, not arms.
+    both = (
+        {*plain_groups(filled(sample[name], 50)).values()} == {"control", "treatment"}
+        for name in sample.columns
+    )
+    if arms and not any(group for group, _ in arms.values()) and any(both):
+        return "time" if has_times else "arm"
     if arms and sum(len(tagged[tag]) for tag in arms.values()) > len(plain):
         return "comparison"
     if any(slot.statistic == "mean" for slot in plain):
@@ -199,9 +220,10 @@ def _columns(
         named = tagged.get(tag, {})
         if shared := tagged.get(_UNTAGGED, {}).get(Slot("rho")):
             columns[Slot("rho", None, group)] = shared
+        times = {slot.time for slot in named if slot.statistic == "mean"}
         for slot, name in named.items():
             timeless = layout == "time" or slot.statistic == "rho"
-            time = slot.time or (None if timeless else "post")
+            time = slot.time or (None if timeless else "change" if times == {"change"} else "post")
             if slot.time or Slot(slot.statistic, time) not in named or timeless:
                 columns[Slot(slot.statistic, time, group)] = name
     return {slot: columns[slot] for slot in slots(layout) if slot in columns}

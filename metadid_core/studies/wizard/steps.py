@@ -1,50 +1,129 @@
 """An import in progress, and which of its steps have something to ask."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
 import pandas as pd
 
+from metadid_core.studies import files
 from metadid_core.studies.checks import check
-from metadid_core.studies.dataset import Dataset
+from metadid_core.studies.interview import Interview
+from metadid_core.studies.lists import listed
 from metadid_core.studies.numbers import quote
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.sheets import Sheet, read_sheet, sheet_names
+from metadid_core.studies.unclear.headings import settle_headings
+from metadid_core.studies.unclear.outcomes import separating
 from metadid_core.studies.wizard.arms import Repeat
-from metadid_core.studies.wizard.build import Draft, as_it_stands, build
-from metadid_core.studies.wizard.guess import guess, outcome_columns
-from metadid_core.studies.wizard.plan import Layout, Plan, filtered
+from metadid_core.studies.wizard.build import Draft, build
+from metadid_core.studies.wizard.groups import with_sides
+from metadid_core.studies.wizard.guess import guess, unread_means
+from metadid_core.studies.wizard.plan import Layout, Plan, filled_down, filtered, key, spare
 
 Step = Literal["Sheet", "Layout", "Filter", "Columns", "Repeats", "Review"]
 STEPS: tuple[Step, ...] = ("Sheet", "Layout", "Filter", "Columns", "Repeats", "Review")
 
 
+@dataclass(frozen=True)
+class Answers:
+    """All that the user has said. With the file's content, it gives the same import again.
+
+    `replies` are to the questions, by key. There is no `plan` until the guessed one is changed.
+    """
+
+    sheet: str | None = None
+    encoding: str | None = None
+    replies: Mapping[str, str] = field(default_factory=dict)
+    plan: Plan | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Import:
-    """`ready` is the sheet's studies if it needs no plan. `problems` say why it can give none at all."""
+    """A file with the user's answers about it. `found` is its table as read, unless it is `unreadable`."""
 
     content: bytes | str
+    answers: Answers
     sheets: tuple[str, ...]
-    sheet: Sheet
-    plan: Plan
-    ready: Dataset | None = None
-    problems: tuple[Problem, ...] = ()
+    found: Sheet
+    unreadable: tuple[Problem, ...] = ()
 
     @classmethod
-    def of(cls, content: bytes | str, name: str | None = None) -> "Import":
-        sheets, sheet, ready = tuple[str, ...](), Sheet(pd.DataFrame(), name=name), None
+    def of(cls, content: bytes | str, answers: Answers | None = None) -> "Import":
+        answers, sheets = answers or Answers(), tuple[str, ...]()
         try:
             sheets = sheet_names(content)
-            sheet = read_sheet(content, name)
-            ready = as_it_stands(sheet)
-            return cls(content, sheets, sheet, guess(sheet.cells), ready)
+            return cls(content, answers, sheets, read_sheet(content, answers.sheet, answers.encoding))
         except DataError as error:
-            return cls(content, sheets, sheet, Plan(), ready, () if ready else error.problems)
+            return cls(content, answers, sheets, Sheet(pd.DataFrame(), name=answers.sheet), error.problems)
+
+    @cached_property
+    def sheet(self) -> Sheet:
+        """The table under the headings that the replies give it."""
+        return replace(self.found, cells=settle_headings(self.found.cells, Interview(self.answers.replies)))
+
+    @cached_property
+    def guessed(self) -> Plan:
+        return Plan() if self.unreadable else guess(self.sheet.cells)
+
+    @cached_property
+    def plan(self) -> Plan:
+        return with_sides(self.answers.plan or self.guessed, Interview(self.answers.replies))
+
+    @cached_property
+    def _outcome(self) -> tuple[Draft, Interview, tuple[Problem, ...]]:
+        interview = Interview(self.answers.replies)
+        if self.unreadable:
+            return Draft(), interview, self.unreadable
+        settle_headings(self.found.cells, interview)
+        unchanged = replace(self.answers.plan or self.guessed, keep={}, drop=()) == self.guessed
+        try:
+            return build(self.sheet, self.plan, interview, guessed=unchanged), interview, ()
+        except DataError as error:
+            return Draft(), interview, error.problems
+
+    @property
+    def draft(self) -> Draft:
+        return self._outcome[0]
+
+    @property
+    def interview(self) -> Interview:
+        return self._outcome[1]
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        """Why the sheet can give no studies at all."""
+        return self._outcome[2]
+
+    @property
+    def ready(self) -> bool:
+        return not (self.problems or self.draft.obstacles or self.interview.unanswered)
+
+    @cached_property
+    def has_encoding(self) -> bool:
+        """Whether the encoding could matter."""
+        content = self.content
+        return isinstance(content, bytes) and not files.is_workbook(content) and not content.isascii()
+
+    def accented(self, most: int = 6) -> list[str]:
+        """Some of the cells that a wrong encoding would garble."""
+        cells = [*self.found.cells.columns, *self.found.cells.head(2_000).to_numpy().ravel(order="F")]
+        return [quote(cell) for cell in dict.fromkeys(cells) if not cell.isascii()][:most]
+
+    def replying(self, question: str, reply: str | None) -> "Import":
+        replies = {**self.answers.replies, question: reply or ""}
+        new = replace(self, answers=replace(self.answers, replies=replies))
+        # A plan names its columns, so it cannot outlast their headings.
+        if not new.sheet.cells.columns.equals(self.sheet.cells.columns):
+            return replace(new, answers=replace(new.answers, plan=None))
+        return new
+
+    def planned(self, plan: Plan) -> "Import":
+        return replace(self, answers=replace(self.answers, plan=plan))
 
     def answered(self, **answers: Any) -> "Import":
-        return replace(self, plan=replace(self.plan, **answers))
+        return self.planned(replace(self.plan, **answers))
 
     def keeping(self, at: int, column: str | None, values: Sequence[str]) -> "Import":
         """With this rule in place of the one numbered `at`. Without a column, that rule is removed."""
@@ -60,26 +139,27 @@ class Import:
     def laid_out(self, layout: Layout) -> "Import":
         """The columns are guessed afresh for another layout; the filter stays."""
         plan = guess(self.sheet.cells, layout)
-        return replace(self, plan=replace(plan, keep=self.plan.keep, drop=self.plan.drop))
-
-    @cached_property
-    def draft(self) -> Draft:
-        return Draft(obstacles=self.problems) if self.problems else build(self.sheet, self.plan)
+        return self.planned(replace(plan, keep=self.plan.keep, drop=self.plan.drop))
 
     @cached_property
     def rows(self) -> pd.DataFrame:
-        return filtered(self.sheet.cells, self.plan)
+        return filtered(self.filled, self.plan)
+
+    @cached_property
+    def filled(self) -> pd.DataFrame:
+        return filled_down(self.sheet.cells, self.plan)
 
     @cached_property
     def outcomes(self) -> list[str]:
-        return outcome_columns(self.sheet.cells, self.plan)
+        own = [name for name in spare(self.filled, self.plan) if name != self.plan.arm]
+        return separating(self.filled, key(self.plan), own)
 
-    def questions(self) -> Iterator[Step]:
+    def steps(self) -> Iterator[Step]:
         """The steps worth stopping at. The columns always are, since only the user can vouch for a guess."""
         draft = self.draft
         if len(self.sheets) > 1 or self.problems:
             yield "Sheet"
-        if not (check(draft.data).studies or draft.pair or draft.doubt):
+        if not (check(draft.data).studies or self.interview.unanswered):
             yield "Layout"
         if self.outcomes or draft.repeats:
             yield "Filter"
@@ -89,17 +169,21 @@ class Import:
         yield "Review"
 
     def warnings(self) -> list[str]:
-        mixed = [
-            name
-            for name in self.outcomes[:1]
-            if len(self.plan.keep.get(name, ())) != 1 and self.rows[name].nunique() > 1
-        ]
-        text = "The rows differ in {}, so the studies may not measure one thing. The filter can choose."
-        return [*(text.format(quote(name)) for name in mixed), *self.draft.warnings]
+        draft, found = self.draft, list(self.draft.warnings)
+        if self.plan.merge and draft.with_arms:
+            found.append(
+                f"Arms of one group were merged in {listed(draft.with_arms)}. The step Repeats can keep one."
+            )
+        if self.plan.layout == "comparison" and (unread := unread_means(self.sheet.cells, self.plan)):
+            found.append(f"More results stand under {listed(list(map(quote, unread)))}, and are not read.")
+        if draft.repeats:
+            studies = listed(list(dict.fromkeys(repeat.study for repeat in draft.repeats)))
+            found.append(f"Only some of the rows are used in {studies}. The step Repeats chooses which.")
+        return found
 
     def describe(self, repeat: Repeat) -> dict[int, str]:
         """Each of the rival rows by the cells in which they differ, words before numbers."""
-        rows = self.sheet.cells.loc[list(repeat.rows)]
+        rows = self.filled.loc[list(repeat.rows)]
         mapped = set(self.plan.columns.values())
         differing = [
             name for name in rows.columns if rows[name].nunique() > 1 and rows[name].str.len().max() < 100
@@ -116,4 +200,4 @@ class Import:
         }
 
     def choosing(self, repeat: Repeat, row: int) -> "Import":
-        return self.answered(chosen=self.plan.chosen.difference(repeat.rows) | {row})
+        return self.answered(chosen=self.plan.chosen.difference(repeat.among) | {row})

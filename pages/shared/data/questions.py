@@ -6,14 +6,26 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
-from metadid_core.studies import numbers
+from metadid_core.studies import files
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import TIME_LABELS, TIMES
 from metadid_core.studies.hints import hints
+from metadid_core.studies.interview import Question
 from metadid_core.studies.study import Group
 from metadid_core.studies.wizard import guess
-from metadid_core.studies.wizard.plan import INDIVIDUAL, LAYOUTS, STATISTICS, Plan, Slot, filled, slots, tally
-from metadid_core.studies.wizard.steps import Import
+from metadid_core.studies.wizard.plan import (
+    INDIVIDUAL,
+    LAYOUTS,
+    STATISTICS,
+    Plan,
+    Slot,
+    filled,
+    slots,
+    spare,
+    swapped,
+    tally,
+)
+from metadid_core.studies.wizard.steps import Answers, Import
 from pages.shared import state
 from pages.shared.data import looks
 from pages.shared.text import plain
@@ -21,6 +33,7 @@ from pages.shared.text import plain
 T = TypeVar("T")
 
 REPEATS_SHOWN = 60
+OPEN_SHOWN = 30
 _PARTS = {
     "n": "n",
     "mean": "Mean",
@@ -45,19 +58,70 @@ def keep(work: Import | None) -> None:
     state.remember("import", work)
 
 
-def sheet(work: Import) -> None:
+def source(work: Import) -> None:
+    """Which sheet, or which encoding, where there is a choice."""
     if len(work.sheets) > 1:
         st.selectbox(
             "Which sheet holds the studies?",
             work.sheets,
             index=None,
             width=400,
-            **_bound("sheet", work.sheet.name, lambda now, name: Import.of(now.content, name)),
+            **_bound("sheet", work.sheet.name, lambda now, name: Import.of(now.content, Answers(sheet=name))),
+        )
+    if work.has_encoding:
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            st.selectbox(
+                "If letters look wrong, choose the file's encoding",
+                list(files.ENCODINGS),
+                index=None,
+                format_func=files.ENCODINGS.__getitem__,
+                placeholder="Unicode or Western European",
+                width=400,
+                **_bound(
+                    "encoding",
+                    work.answers.encoding,
+                    lambda now, name: Import.of(now.content, Answers(encoding=name)),
+                ),
+            )
+            st.markdown(plain(", ".join(work.accented())))
+
+
+def sheet(work: Import) -> None:
+    source(work)
+    if len(work.sheets) < 2:
+        st.markdown("There is one table, shown below.")
+
+
+def unsettled(work: Import) -> None:
+    """What no guess could settle. An answered question stays, so that its answer can be changed."""
+    waiting = work.interview.unanswered[OPEN_SHOWN:]
+    for question in work.interview.asked.values():
+        if question not in waiting:
+            _question(question, work.interview.reply_to(question))
+    if waiting:
+        st.caption(f"{len(waiting):,} more will be asked as these are answered.")
+
+
+def _question(question: Question, reply: str | None) -> None:
+    def change(now: Import, new: str | None) -> Import:
+        return now.replying(question.key, new)
+
+    label, options, name = plain(question.text), question.options, f"reply:{question.key}"
+    if not options:
+        st.text_input(label, **_bound(name, reply or "", change, gradual=True))
+    elif len(options) > 6:
+        st.selectbox(
+            label, list(options), index=None, format_func=options.__getitem__, **_bound(name, reply, change)
         )
     else:
-        st.markdown("There is one table, shown below.")
-    if work.problems:
-        looks.refusal(work.problems)
+        st.radio(
+            label,
+            list(options),
+            index=None,
+            format_func=lambda option: plain(options[option]),
+            horizontal=True,
+            **_bound(name, reply, change),
+        )
 
 
 def layout(work: Import) -> None:
@@ -85,7 +149,7 @@ def rows(work: Import) -> None:
 
 
 def _keep_rule(work: Import, at: int, column: str | None, values: Sequence[str]) -> None:
-    counts = tally(work.sheet.cells[column]) if column else {}
+    counts = tally(work.filled[column]) if column else {}
     left, right = st.columns([1, 2])
     with left:
         binding = _bound(f"keep:{at}", column, lambda now, new: now.keeping(at, new, ()))
@@ -114,7 +178,6 @@ def columns(work: Import) -> None:
     st.markdown(
         f"These were guessed, taking a row to be **{LAYOUTS[plan.layout][0].lower()}**. Please check them."
     )
-    _doubts(work)
     study, label, arm = st.columns(3)
     study.multiselect(
         "Study",
@@ -146,28 +209,6 @@ def columns(work: Import) -> None:
                 _column(work, _PARTS.get(slot.statistic, "Correlation"), _slot(plan, slot))
 
 
-def _doubts(work: Import) -> None:
-    """The two things that are never guessed."""
-    if pair := work.draft.pair:
-        st.radio(
-            plain(f"In cells such as {numbers.quote(pair)}, what is the second number?"),
-            ("sd", "se"),
-            index=None,
-            format_func={"sd": "A standard deviation (SD)", "se": "A standard error (SE)"}.__getitem__,
-            horizontal=True,
-            **_answer("spread", work.plan.spread),
-        )
-    if (doubt := work.draft.doubt) and isinstance(reading := numbers.parse(doubt), numbers.Ambiguous):
-        st.radio(
-            plain(f"What does {numbers.quote(doubt)} mean?"),
-            (".", ","),
-            index=None,
-            format_func=lambda mark: numbers.write_plainly(reading.given(mark)),
-            horizontal=True,
-            **_answer("decimal", work.plan.decimal),
-        )
-
-
 def _meanings(
     work: Import, role: str, column: str | None, meanings: Mapping[str, str], labels: Mapping[str, str]
 ) -> None:
@@ -178,7 +219,7 @@ def _meanings(
         _column(
             work,
             role.title(),
-            _bound(role, column, lambda now, new: replace(now, plan=choose(now.plan, now.sheet.cells, new))),
+            _bound(role, column, lambda now, new: now.planned(choose(now.plan, now.sheet.cells, new))),
         )
     values = filled(work.sheet.cells[column]) if column else []
     for box, (meaning, label) in zip(boxes, labels.items(), strict=True):
@@ -230,7 +271,7 @@ def _cells(work: Import) -> None:
             st.button(
                 swap,
                 icon=":material/swap_vert:",
-                on_click=lambda: keep(replace(current(), plan=guess.swapped(current().plan))),
+                on_click=lambda: keep(current().planned(replace(swapped(current().plan), sides_known=True))),
             )
 
 
@@ -272,27 +313,33 @@ def repeats(work: Import) -> None:
 
 
 def review(work: Import) -> None:
-    plan, draft = work.plan, work.draft
-    checked = check(draft.data)
+    checked = check(work.draft.data)
     if checked.problems:
-        st.markdown(":material/block: **Incomplete.** These come in unticked, for you to mend in the table.")
+        how = "after the import" if work.draft.as_typed else "in the table. They come in unticked"
+        st.markdown(f":material/block: **Some studies have problems,** for you to mend {how}.")
         looks.bullets(looks.by_study(checked.problems))
     if doubts := [*work.warnings(), *map(str, hints(checked.studies, "absolute"))]:
         st.markdown(":material/lightbulb: **Worth a second look**")
         looks.bullets(doubts)
-    if not (checked.problems or doubts or draft.obstacles):
-        st.markdown(":material/check: Every study is complete, and nothing looks amiss.")
+    if not work.draft.as_typed:
+        _other_columns(work)
+    if notes := work.draft.data.notes:
+        with st.expander(f"What was done ({len(notes):,})"):
+            looks.bullets([note.text for note in notes])
+
+
+def _other_columns(work: Import) -> None:
+    plan = work.plan
     with st.expander(f"Other columns to keep ({len(plan.extras)})"):
         direction, randomised = st.columns(2)
         with direction:
             _column(work, "Which way is better (higher or lower)", _answer("direction", plan.direction))
         with randomised:
             _column(work, "Randomised (yes or no)", _answer("randomised", plan.randomised))
-        spare = dict.fromkeys([*guess.spare(work.sheet.cells, plan), *plan.extras])
-        st.multiselect("As covariates or filters", list(spare), **_answer("extras", list(plan.extras), tuple))
-    if draft.data.notes:
-        with st.expander(f"What was done ({len(draft.data.notes):,})"):
-            looks.bullets([note.text for note in draft.data.notes])
+        others = dict.fromkeys([*spare(work.sheet.cells, plan), *plan.extras])
+        st.multiselect(
+            "As covariates or filters", list(others), **_answer("extras", list(plan.extras), tuple)
+        )
 
 
 def _column(work: Import, label: str, binding: Mapping[str, Any], **options: Any) -> None:

@@ -1,6 +1,6 @@
-"""The import wizard's frame: its steps, its buttons and the live preview."""
+"""The import wizard's frame: what was understood, the steps that can change it, and the live preview."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import pandas as pd
@@ -8,9 +8,9 @@ import streamlit as st
 
 from metadid_core.studies import tables
 from metadid_core.studies.checks import check
-from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.wizard.steps import STEPS, Import, Step
+from metadid_core.studies.wizard.understood import examples, sentence
 from pages.shared import state
 from pages.shared.data import changes, looks, questions
 from pages.shared.text import plain
@@ -22,15 +22,16 @@ _ASK: dict[Step, Callable[[Import], None]] = {
     "Filter": questions.rows,
     "Columns": questions.columns,
     "Repeats": questions.repeats,
-    "Review": questions.review,
 }
 
 
 @dataclass
 class _Progress:
+    """There is no `step` until the user opens the steps."""
+
     name: str
     add: bool
-    step: Step
+    step: Step | None = None
 
     def go(self, step: Step) -> None:
         self.step = step
@@ -39,34 +40,18 @@ class _Progress:
 def read(content: bytes | str, name: str, *, add: bool) -> None:
     with st.spinner("Reading…"):
         work = Import.of(content)
-    try:
-        if work.problems and len(work.sheets) < 2:
-            raise DataError(work.problems)
-        if work.ready and not work.sheet.rivalled:
-            finish(work.ready, add=add)
-        else:
-            _begin(work, name, add=add)
-    except DataError as error:
-        looks.refusal(error.problems)
+        hopeless = work.problems and len(work.sheets) < 2 and not work.has_encoding
+    if hopeless:
+        looks.refusal(work.problems)
         st.caption("Nothing was changed.")
     else:
+        questions.keep(work)
+        state.remember("wizard", _Progress(name, add))
         st.rerun()
-
-
-def _begin(work: Import, name: str, *, add: bool) -> None:
-    questions.keep(work)
-    state.remember("wizard", _Progress(name, add, next(work.questions())))
 
 
 def is_open() -> bool:
     return state.peek("wizard") is not None
-
-
-def finish(data: Dataset, *, add: bool, leave_out: Collection[str] = ()) -> None:
-    changes.bring_in(data, "the import", add=add, leave_out=leave_out)
-    _close()
-    state.forget("source")
-    state.remember("pastes", state.recall("pastes", int) + 1)  # A new key empties the paste box.
 
 
 def show() -> None:
@@ -75,6 +60,25 @@ def show() -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(f"Importing {plain(progress.name)}", anchor=False, width="stretch")
         st.button("Cancel", on_click=_close, type="tertiary", icon=":material/close:")
+    with st.container():
+        if progress.step:
+            _steps(work, progress, progress.step)
+    with st.container(border=True):
+        if progress.step in _ASK:
+            _ASK[progress.step](work)
+        else:
+            _confirmation(work, progress)
+    if work.problems:
+        looks.refusal(work.problems)
+    else:
+        _preview(work, progress.step)
+
+
+def _steps(work: Import, progress: _Progress, step: Step) -> None:
+    """Back and Next pass over the steps that have nothing to ask."""
+    at, worthwhile = STEPS.index(step), list(work.steps())
+    earlier = [other for other in worthwhile if STEPS.index(other) < at]
+    later = [other for other in worthwhile if STEPS.index(other) > at]
     with st.container(horizontal=True, vertical_alignment="center"):
         st.segmented_control(
             "Step",
@@ -83,45 +87,60 @@ def show() -> None:
             required=True,
             disabled=bool(work.problems),
             label_visibility="collapsed",
-            **state.bind("wizard step", progress.step, progress.go),
+            **state.bind("wizard step", step, progress.go),
         )
         st.space("stretch")
-        pressed = _buttons(work, progress)
+        st.button("Back", disabled=not earlier, on_click=progress.go, args=tuple(earlier[-1:]))
+        if later:
+            st.button(
+                "Next", type="primary", disabled=bool(work.problems), on_click=progress.go, args=(later[0],)
+            )
+
+
+def _confirmation(work: Import, progress: _Progress) -> None:
+    """The questions, then what was understood, and only then Import."""
+    with st.container():
+        questions.source(work)
+    with st.container(key="import_questions"):
+        questions.unsettled(work)
+    with st.container(key="understood", gap="xsmall"):
+        _understood(work)
+    with st.container(horizontal=True):
+        pressed = st.button("Import", type="primary", disabled=not work.ready)
+        if progress.step is None and not work.problems:
+            st.button("Change how it is read", on_click=progress.go, args=(next(work.steps()),))
     if pressed:
         _import(work, progress)
-    with st.container(border=True):
-        _ASK[progress.step](work)
-    if not work.problems:
-        _preview(work, progress.step)
+    if work.ready:
+        questions.review(work)
 
 
-def _buttons(work: Import, progress: _Progress) -> bool:
-    """Back and Next pass over the steps that have nothing to ask. True once Import is pressed."""
-    at, worthwhile = STEPS.index(progress.step), list(work.questions())
-    earlier = [step for step in worthwhile if STEPS.index(step) < at]
-    later = [step for step in worthwhile if STEPS.index(step) > at]
-    st.button("Back", disabled=not earlier, on_click=progress.go, args=tuple(earlier[-1:]))
-    if progress.step == "Sheet" and work.ready:
-        return st.button("Import this sheet", type="primary")
-    if later:
-        st.button(
-            "Next", type="primary", disabled=bool(work.problems), on_click=progress.go, args=(later[0],)
+def _understood(work: Import) -> None:
+    if count := len(work.interview.unanswered):
+        st.markdown(
+            f":material/help: **Answer {'the question' if count == 1 else f'the {count:,} open questions'} to go on.**"
         )
-        return False
-    return st.button("Import", type="primary", disabled=bool(work.draft.obstacles))
+    elif work.ready:
+        shown = examples(check(work.draft.data).studies)
+        st.markdown(
+            "**Is this what your sheet says?**" if shown else "**No study is complete as it was read.**"
+        )
+        for study in shown:
+            st.markdown(f"![]({looks.glyph(study.design)}) &nbsp;{plain(sentence(study))}")
 
 
 def _import(work: Import, progress: _Progress) -> None:
+    data = work.draft.data
+    faulty = [problem.study for problem in check(data).problems if problem.study and not work.draft.as_typed]
     try:
-        if progress.step == "Sheet" and work.ready:
-            finish(work.ready, add=progress.add)
-        else:
-            faulty = [problem.study for problem in check(work.draft.data).problems if problem.study]
-            finish(work.draft.data, add=progress.add, leave_out=faulty)
+        changes.bring_in(data, "the import", add=progress.add, leave_out=faulty)
     except DataError as error:
         looks.refusal(error.problems)
-    else:
-        st.rerun()
+        return
+    _close()
+    state.forget("source")
+    state.remember("pastes", state.recall("pastes", int) + 1)  # A new key empties the paste box.
+    st.rerun()
 
 
 def _close() -> None:
@@ -129,11 +148,13 @@ def _close() -> None:
     questions.keep(None)
 
 
-def _preview(work: Import, step: Step) -> None:
+def _preview(work: Import, step: Step | None) -> None:
     if step not in ("Sheet", "Filter"):
         for obstacle in work.draft.obstacles[:10]:
             st.warning(plain(str(obstacle)), icon=":material/help:")
-    if step in ("Sheet", "Layout", "Filter") or work.draft.obstacles:
+    if step in ("Columns", "Repeats") and work.interview.unanswered:
+        st.info("The studies will show once the questions under Review are answered.", icon=":material/help:")
+    if step in ("Sheet", "Layout", "Filter") or not work.ready:
         st.markdown(f"**The sheet:** {len(work.rows):,} of {len(work.sheet.cells):,} rows")
         _table(work.rows.head(PREVIEW_ROWS), {name: name for name in work.rows.columns})
         return
@@ -149,4 +170,8 @@ def _table(cells: pd.DataFrame, headings: dict[str, str]) -> None:
     labels = {str(at): heading for at, heading in enumerate(headings.values())}
     # Under a new key the columns are measured afresh.
     with st.container(key=f"preview_{hash(tuple(headings))}"):
-        st.dataframe(cells.set_axis(list(labels), axis=1), column_config=labels, height=330)
+        st.dataframe(
+            cells.set_axis(list(labels), axis=1),
+            column_config=labels,
+            height=330 if len(cells) > 8 else "content",
+        )

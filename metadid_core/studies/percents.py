@@ -1,0 +1,157 @@
+"""Numbers typed with a % sign.
+
+A change of "−5%" is either a share of the baseline or five points of an outcome that is measured in %.
+The table settles it only where one of the two is impossible; otherwise `change_unit` must say.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from metadid_core.studies import numbers
+from metadid_core.studies.columns import ESTIMATES, GROUPS, MEASURES
+from metadid_core.studies.numbers import Reading, quote
+from metadid_core.studies.study import Reported
+from metadid_core.studies.words import vocabulary
+
+Unit = Literal["percent", "fraction", "outcome"]
+#: A column, a cause and a remedy.
+Fault = tuple[str, str, str]
+
+UNIT_WORDS: dict[str, Unit] = vocabulary(
+    {
+        "percent": "percent, per cent, percent of baseline, percent change",
+        "fraction": "fraction, fraction of baseline, proportion",
+        "outcome": "outcome, points, percentage points, absolute, raw, own units",
+    }
+)
+UNIT_LABELS: dict[Unit, str] = {
+    "percent": "Percent of the baseline",
+    "outcome": "Points of an outcome measured in %",
+    "fraction": "Fraction of the baseline (0.15 is 15%)",
+}
+CHANGES = tuple(name for name in MEASURES if "_change_" in name)
+LEVELS = tuple(name for name in MEASURES if name not in CHANGES)
+
+
+def marked(cell: str) -> bool:
+    return cell.endswith("%")
+
+
+def mark(cell: str) -> str:
+    """The cell with the % sign that its heading gave it."""
+    if pair := numbers.split_pair(cell):
+        return "{} ({})".format(*map(mark, pair))
+    return cell if marked(cell) or numbers.is_missing(cell) or numbers.parse(cell) is None else cell + "%"
+
+
+def matter(columns: Mapping[str, Sequence[str]]) -> bool:
+    """Whether the table would be read otherwise without its % signs."""
+    if any(marked(cell) for name in (*CHANGES, *ESTIMATES) for cell in columns.get(name, ())):
+        return True
+    levels = {name: columns[name] for name in LEVELS if name in columns}
+    rows = (dict(zip(levels, cells, strict=True)) for cells in zip(*levels.values(), strict=True))
+    return any(any(level_faults(row)) for row in rows)
+
+
+@dataclass(frozen=True)
+class Levels:
+    """What values before and after say of the outcome: its lowest mean, its widest SD, and if it is in %."""
+
+    mean: float
+    sd: float
+    in_percent: bool
+
+    @classmethod
+    def of(cls, text: Mapping[str, Sequence[str]], readings: Mapping[str, Sequence[Reading]]) -> "Levels":
+        def given(statistic: str) -> list[float]:
+            columns = (readings.get(name, ()) for name in LEVELS if name.startswith(statistic))
+            return [cell for column in columns for cell in column if isinstance(cell, float) and cell > 0]
+
+        in_percent = any(marked(cell) for name in LEVELS for cell in text.get(name, ()))
+        return cls(min(given("mean"), default=math.nan), max(given("sd"), default=math.nan), in_percent)
+
+
+def change_unit(text: Mapping[str, str], values: Mapping[str, float], table: Levels) -> Unit | None:
+    """The unit of a row's changes, or None where it cannot be told."""
+    signs = {name: marked(text[name]) for name in CHANGES if name in text and name in values}
+    if not any(signs.values()) or _adds_up(values):
+        return "outcome"
+    own = Levels.of({}, {name: [value] for name, value in values.items()})
+    mean, sd = (table.mean, table.sd) if math.isnan(own.mean) else (own.mean, own.sd)
+    spread = min((values[name] for name in CHANGES if name in values and name.startswith("sd")), default=0)
+    # A change's SD is at most the sum of those before and after, and seldom under a tenth of either.
+    if table.in_percent and spread * mean / 100 < sd / 10:
+        return "outcome"
+    not_points = spread > 2.5 * sd or (mean > 100 and not table.in_percent)
+    every_mean = all(sign for name, sign in signs.items() if name.startswith("mean"))
+    return "percent" if not_points and every_mean and spread >= 1 else None
+
+
+def _adds_up(values: Mapping[str, float]) -> bool:
+    """Whether a change is its arm's after minus before, and no percentage of the baseline."""
+    for group in GROUPS:
+        pre, post, change = (
+            values.get(f"mean_{time}_{group}", math.nan) for time in ("pre", "post", "change")
+        )
+        if pre > 0 and 5 * abs(change - (post - pre)) < abs(change - 100 * (post - pre) / pre):
+            return True
+    return False
+
+
+def as_reported(values: Mapping[str, float], unit: Unit, sharing: int) -> Reported:
+    """Two arms' relative changes are the effect and the trend. `sharing` rows have this same control."""
+    whole = 100 if unit == "percent" else 1
+    control, treated = (values[f"mean_change_{group}"] / whole for group in GROUPS)
+    sizes = max(values["n_control"] / sharing, 2), values["n_treatment"]
+    errors = [
+        values[f"sd_change_{group}"] / whole / math.sqrt(n) for group, n in zip(GROUPS, sizes, strict=True)
+    ]
+    return Reported(treated - control, math.hypot(*errors), "relative", control, errors[0])
+
+
+def level_faults(text: Mapping[str, str]) -> Iterator[Fault]:
+    """A value before or after may be in % only if the outcome is."""
+    if not (signed := [name for name in LEVELS if marked(text.get(name, ""))]):
+        return
+    plain = [
+        n
+        for n in LEVELS
+        if n.startswith("mean") and not numbers.is_missing(text.get(n, "")) and n not in signed
+    ]
+    negative = [n for n in signed if isinstance(value := numbers.parse(text[n]), float) and value < 0]
+    remedy = (
+        "If it is a percent change, move it to the columns for changes. "
+        "If the outcome is measured in %, remove the row's % signs."
+    )
+    if negative:
+        yield negative[0], f"{quote(text[negative[0]])} is a negative percentage, like a change.", remedy
+    elif plain:
+        yield (
+            signed[0],
+            f"{quote(text[signed[0]])} is a percentage, but {quote(text[plain[0]])} is not.",
+            remedy,
+        )
+
+
+def effect_faults(text: Mapping[str, str], values: Mapping[str, float], scale: str | None) -> Iterator[Fault]:
+    """An effect and what goes with it are all in %, or none is."""
+    signed = [name for name in values if marked(text[name])]
+    if signed and scale == "smd":
+        cause = f"{quote(text[signed[0]])} is a percentage, which a standardised effect is not."
+        yield "effect_scale", cause, "Type relative for a percentage of the baseline, or remove the % signs."
+    elif scale == "relative" and signed:
+        for name in values:
+            if name == "effect_variance" and "effect_se" not in values:
+                yield "effect_se", "A variance in % has no one meaning.", "Type the SE, such as 3%."
+            elif name not in (*signed, "effect_variance"):
+                cause = f"{quote(text[name])} has no % sign, but {quote(text[signed[0]])} has."
+                yield name, cause, "Type it as a percentage, with the sign."
+    elif scale == "relative" and abs(effect := values.get("effect", 0)) > 2:
+        cause = f"A relative effect is a fraction, so {quote(text['effect'])} means {effect:,.0%}."
+        yield (
+            "effect",
+            cause,
+            f"Type it and its SE with a % sign: {effect:g}%, or {effect:.0%} if that is meant.",
+        )
