@@ -73,7 +73,7 @@ def replicated_effects(fit: Fit) -> Floats:
     return _replicated(fit.model, fit.posterior)
 
 
-@memo(8)
+@memo(16, weigh=lambda effects: effects.nbytes, maxbytes=40_000_000)
 def _replicated(model: Model, posterior: Posterior) -> Floats:
     count = int(np.clip(BUDGET // len(model.studies), *REPLICATES))
     # Draws are used again where there are too few, so that a verdict does not hang on Monte Carlo error.

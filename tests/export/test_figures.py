@@ -41,7 +41,7 @@ def many_studies(count):
     table = pd.concat([table] * (count // len(table) + 1))[:count]
     table["study_id"] = [f"{NAMES[i % len(NAMES)]} {1900 + i}" for i in range(count)]
     table["n_control"] += np.arange(count)  # or the copies would share their control groups
-    return Subject(meta_did(table, engine="live", interval=0.9))
+    return Subject(meta_did(table, engine="live", interval=0.9, baseline_imbalance="estimated"))
 
 
 @pytest.fixture(scope="module")

@@ -134,7 +134,8 @@ def test_a_sweep(seed):
 def test_the_tipping_point(seed):
     fit = random_fit(seed)
     if why_no_tipping(fit):
-        assert not (fit.model.adds_trend.any() and fit.design_counts["did"] + fit.design_counts["did_change"])
+        ways = [{s.direction for s in fit.model.studies if s.design.startswith(d)} for d in ("pp", "did")]
+        assert fit.settings.time_trend == "fixed_zero" or not ways[0] & ways[1]
         return
     found, conclusion, (_, holds) = tipping_point(fit), Conclusion.of(fit), own_row(fit)
     start = fit.settings.pp_trend_shift

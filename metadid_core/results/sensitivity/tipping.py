@@ -118,7 +118,7 @@ def why_no_tipping(fit: Fit) -> str | None:
         return "No included study is uncontrolled, so no shift in their trend can change the conclusion."
     if why_inert("pp_trend_shift", fit.model.studies, fit.settings):
         return "Your assumptions give uncontrolled studies no trend to shift. Share it across designs first."
-    if not fit.model.readings.seen[:, TREND].any():
+    if all(fit.model.borrowing.guesses_trend(study) for study in fit.model.studies if study.design == "pp"):
         return (
             "No study measures a trend for uncontrolled ones to differ from. Sweep the trend's prior instead."
         )
