@@ -279,6 +279,13 @@ def test_a_cell_formatted_as_a_percentage_is_read_as_it_is_shown(form, cell):
     assert read_sheet(content).cells["effect"].tolist() == [cell]
 
 
+def test_a_percentage_in_an_open_document():
+    content = repacked(
+        (AWKWARD / "clean.ods").read_bytes(), "content.xml", b'type="float"', b'type="percentage"'
+    )
+    assert read_sheet(content).cells["n_control"].tolist()[:2] == ["4300%", ROWS[2][2]]
+
+
 def test_a_cell_merged_downwards_speaks_for_each_of_its_rows():
     rows = [RCT.split(","), ["A", 20, 10.5, 2, 21, 8.5, 3], ["B", None, 9.5, 2, 21, 8.5, 3]]
     assert studies(altered(lambda sheet: sheet.merge_cells("B2:B3"), rows))[1].control.n == 20
