@@ -14,6 +14,7 @@ from playwright.sync_api import Browser, Page
 from metadid_core.engines import toolchain
 from pages.shared.shell import SCREENS
 from tests.browser import harness
+from tests.browser.visitor import bring
 from tests.tables import literature
 
 MOVES = 7
@@ -119,8 +120,10 @@ def large(browser: Browser) -> None:
         for screen in SCREENS:
             start = time.perf_counter()
             if screen == "data":
-                page.get_by_text("Upload a file").first.click()
-                page.locator("input[type=file]").first.set_input_files(file)
+                bring(page, file)
+                harness.answer(page)
+                start = time.perf_counter()
+                page.reload()
                 page.get_by_text("500 studies").first.wait_for()
             else:
                 page.get_by_test_id("stTopNavLink").filter(has_text=screen.capitalize()).click()

@@ -13,9 +13,9 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from streamlit.proto.WidgetStates_pb2 import WidgetState
 from websockets.asyncio.client import ClientConnection
 
-from metadid_core.export.packed import pack_data, pack_settings
-from metadid_core.export.saved import SavedWork
 from metadid_core.model.analysis import Analysis
+from metadid_core.model.work import Work
+from pages.shared.keeping.desk import Desk
 
 PATIENCE = 60
 
@@ -33,8 +33,9 @@ class Visitor:
     async def arrive(self, analysis: Analysis) -> None:
         """Open the screen, as a browser that has kept this analysis."""
         await self._rerun()
-        record = {"data": pack_data(analysis.data), "settings": pack_settings(SavedWork(analysis, ()))}
-        answer = json.dumps({"answer": {"off": False, "record": record}})
+        desk = Desk.of()
+        desk.begin(Work.answered(analysis), "A visitor's review", "arriving")
+        answer = json.dumps({"answer": {"storage": "on", "tab": {"record": desk.record}}})
         await self.change(self.find("bidi_component"), json_value=answer)
 
     def find(self, kind: str, key: str = "") -> Any:

@@ -23,8 +23,8 @@ TOPICS = {
     "Biases": ("time_trend", "baseline_imbalance", "pp_trend_shift"),
     "Variation": ("robust_heterogeneity", "design_effects", "correlated_effects"),
     "Covariates": ("covariates", "center_covariates", "multiplicative_covariates"),
-    "Correlations": ("hierarchical_rho", "learn_standardiser", "assumed_rho"),
-    "Special cases": ("pp_likelihood", "allow_no_did", "match_r"),
+    "Correlations": ("hierarchical_rho", "assumed_rho"),
+    "Special cases": ("pp_likelihood", "allow_no_did", "match_r", "first_release_model"),
 }
 
 

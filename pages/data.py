@@ -8,62 +8,57 @@ from metadid_core.examples import example_of
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.validation import find_problems
 from metadid_core.studies.checks import check
-from metadid_core.studies.hints import hints
 from metadid_core.studies.problems import Problem
-from pages.shared import panels, state
-from pages.shared.data import grid, looks, mending, outcome, sources, wizard
+from pages.shared import panels, second_look, state
+from pages.shared.data import grid, looks, mending, open_import, outcome, sources, wizard
 from pages.shared.text import plain
 
 
 def title(analysis: Analysis, *, ready: bool) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(plain(panels.data_name(analysis)), anchor=False, width="stretch")
-        action = state.last_action()
-        st.button(
-            f"Undo {action or ''}",
-            icon=":material/undo:",
-            disabled=not action,
-            on_click=state.undo,
-            key="undo",
-        )
         st.page_link(
             "pages/results.py", label="See the result", icon=":material/arrow_forward:", disabled=not ready
         )
 
 
-def status(analysis: Analysis, problems: Sequence[Problem]) -> None:
+def status(analysis: Analysis, problems: Sequence[Problem], questions: int) -> None:
     with st.container(horizontal=True, vertical_alignment="center", key="table_status"):
         if problems:
             count = "1 problem" if len(problems) == 1 else f"{len(problems):,} problems"
             st.markdown(f":red[:material/error: **No result yet: {count}**]")
         elif rows := len(analysis.data.table.rows):
             st.markdown(f"**{len(analysis.studies):,} of {rows:,} studies** in use")
+            if questions:
+                count = "1 question" if questions == 1 else f"{questions} questions"
+                st.markdown(f":orange[:material/help: **No result yet: {count} above**]")
         else:
             st.markdown("**No studies yet.** Type or paste them into the table, or choose a way in above.")
         looks.design_counts(analysis.studies)
 
 
 def remarks(analysis: Analysis) -> None:
-    if doubts := hints(analysis.studies, analysis.settings.scale):
-        with st.expander(
-            f"Worth a second look ({len(doubts):,})", expanded=True, icon=":material/lightbulb:"
-        ):
-            looks.bullets([str(hint) for hint in doubts])
+    second_look.show(analysis, second_look.ON_THE_DATA_SCREEN)
     if notes := check(analysis.data).notes:
         with st.expander(f"Conversions and other notes ({len(notes):,})", icon=":material/notes:"):
             looks.bullets([note.text for note in notes])
 
 
 def screen(analysis: Analysis) -> None:
-    problems = find_problems(analysis) if analysis.data.table.rows else []
-    title(analysis, ready=bool(analysis.studies) and not problems)
+    questions = state.work().questions
+    problems: Sequence[Problem] = ()
+    if questions:  # what else is a problem depends on the answers
+        problems = check(analysis.data).problems_without(analysis.settings.exclude)
+    elif analysis.data.table.rows:
+        problems = find_problems(analysis)
+    title(analysis, ready=bool(analysis.studies) and not problems and not questions)
     sources.show()
     with st.container():
         if example := example_of(analysis.data):
             st.caption(plain(f"{example.description} {example.source}"))
         else:
-            outcome.questions()
-    status(analysis, problems)
+            outcome.show()
+    status(analysis, problems, len(questions))
     # Beside the table, not above it, so that problems can come and go without moving it under the hand.
     table, *side = st.columns([2, 1] if problems else 1)
     with table:
@@ -71,11 +66,13 @@ def screen(analysis: Analysis) -> None:
     if problems:
         with side[0]:
             mending.show(problems)
+    else:
+        mending.done()
     grid.tools()
     remarks(analysis)
 
 
-if wizard.is_open():
-    wizard.show()
+if importing := open_import.progress():
+    wizard.show(importing)
 else:
     screen(state.analysis())

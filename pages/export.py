@@ -18,10 +18,11 @@ from metadid_core.export.subject import Subject
 from metadid_core.export.tables import SHEETS
 from metadid_core.export.word import to_word
 from metadid_core.model.settings import label
+from metadid_core.model.work import Work
 from metadid_core.results.fit import Fit
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.simulate import is_simulated
-from pages.shared import autosave, controls, drawing, panels, state
+from pages.shared import controls, drawing, panels, state
 from pages.shared.fitting import current_fit
 from pages.shared.text import plain
 
@@ -42,8 +43,8 @@ def download(title: str, name: str, make: Callable[[], bytes | str], *, primary:
 
 def subject_of(fit: Fit) -> Subject:
     if example := example_of(fit.analysis.data):
-        return Subject(fit, state.scenarios(), f"{example.title}. {example.source}", example.simulated)
-    return Subject(fit, state.scenarios(), simulated=any(is_simulated(s.id) for s in fit.model.studies))
+        return Subject(fit, state.work(), f"{example.title}. {example.source}", example.simulated)
+    return Subject(fit, state.work(), simulated=any(is_simulated(s.id) for s in fit.model.studies))
 
 
 def reopen(key: str) -> None:
@@ -52,27 +53,22 @@ def reopen(key: str) -> None:
     try:
         work = saved.loads(file.getvalue())
     except DataError as error:
-        state.remember("reopened", error)
+        state.remember("unopened", error)
     else:
-        state.replace(work.analysis, "opening a saved analysis", work.scenarios)
-        state.remember("reopened", work)
-    state.remember("files_opened", state.peek("files_opened") + 1)  # a new key empties the uploader
+        state.desk().begin(work, file.name, "opening a saved analysis")
+    state.renew("saved_file")
 
 
-def your_work(work: saved.SavedWork) -> None:
+def your_work(work: Work) -> None:
     st.markdown("#### Your work")
     download("Save the analysis", "analysis.json", partial(saved.dumps, work))
     st.caption("One file with the data, settings and scenarios. It reopens to the same numbers.")
-    key = f"saved_file:{state.recall('files_opened', int)}"
+    key = state.current_key("saved_file")
     st.file_uploader("Open a saved analysis", key=key, on_change=partial(reopen, key))
-    if isinstance(outcome := state.peek("reopened"), DataError):
-        st.error(plain(f"{outcome.problems[0]} Your current work is unchanged."))
-        state.forget("reopened")
-    elif outcome == autosave.work():
-        st.success("The analysis is open.")
-    if action := state.last_action():
-        st.button(plain(f"Undo {action}"), on_click=state.undo, icon=":material/undo:", type="tertiary")
-    autosave.controls()
+    if error := state.peek("unopened"):
+        st.error(plain(f"{error.problems[0]} Your current work is unchanged."))
+        state.forget("unopened")
+    st.caption("It opens as a review of its own. **My reviews**, above, has all that this browser keeps.")
 
 
 def computation() -> None:
@@ -156,7 +152,7 @@ if fit:
     panels.headline(fit)
 left, right = st.columns([1, 2.6], gap="large")
 with left:
-    your_work(subject.work if subject else autosave.work())
+    your_work(subject.work if subject else state.work())
     computation()
 if subject:
     with right:

@@ -6,7 +6,8 @@ import streamlit as st
 
 from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.charts.style import GREY
-from metadid_core.model.priors import PRESETS, Priors, preset_priors, prior_label
+from metadid_core.model.presets import preset_of, with_units
+from metadid_core.model.priors import PRESETS, Preset, prior_label
 from metadid_core.model.validation import find_problems
 from metadid_core.results.comparison import baseline_fit
 from metadid_core.results.fit import POOLED, model_of
@@ -17,23 +18,28 @@ from pages.shared import drawing, panels, prior_controls, state
 from pages.shared.fitting import current_fit
 from pages.shared.text import plain
 
+
+def choose(preset: Preset | None) -> None:
+    state.change(state.work().with_preset(preset or "default"), f"choosing the {preset or 'default'} priors")
+
+
 fit = current_fit()
 analysis = state.analysis()
-if not fit and find_problems(analysis):
+if not fit and (state.work().questions or find_problems(analysis)):
     st.stop()
 model = model_of(analysis)  # after a fit that failed, the priors can still be changed
 
 left, right = st.columns([2, 3], gap="large")
 with left:
-    presets = {preset: preset_priors(preset, model.unit) for preset in PRESETS}
-    active = next((preset for preset, priors in presets.items() if priors == analysis.settings.priors), None)
+    priors = analysis.settings.priors
+    active = preset_of(priors) if with_units(priors) == priors.chosen() else None
     st.pills(
         "Start from a preset",
-        list(presets),
+        list(PRESETS),
         format_func=str.capitalize,
         required=True,
         wrap=True,
-        **state.bind("preset", active, lambda preset: state.update(priors=presets[preset or "default"])),
+        **state.bind("preset", active, choose),
     )
     st.caption(PRESETS[active] if active else "Your own priors.")
     name = st.radio(
@@ -49,7 +55,7 @@ with left:
         "Reset all priors",
         icon=":material/restart_alt:",
         disabled=active == "default",
-        on_click=partial(state.update, priors=Priors()),
+        on_click=partial(choose, "default"),
     )
 
 with right, st.container(key="sticky"):

@@ -11,7 +11,7 @@ from metadid_core.results.headline import (
     yardsticks,
 )
 from metadid_core.results.wording import Units, chance
-from pages.shared import controls, drawing, panels, result_tabs
+from pages.shared import controls, drawing, panels, result_tabs, state
 from pages.shared.fitting import require_fit
 from pages.shared.text import plain
 
@@ -21,13 +21,15 @@ def real_units() -> None:
     yardstick = st.number_input(
         f"In real units, at {'an' if what == 'SD' else 'a'} {what} of",
         min_value=0.0,
-        value=typical and float(f"{typical:.3g}"),
         step=float(f"{(typical or min(known)) / 10:.1g}"),
         format="%g",
         placeholder="Type your own",
-        key=f"yardstick:{what}:{typical}",
-        persist_state="session",
         help=f"It starts at the studies' median {what}." if typical else None,
+        **state.drafted(
+            f"baseline:{state.desk().record['review']}:{what}",
+            typical and float(f"{typical:.3g}"),
+            gradual=True,
+        ),
     )
     if yardstick is None:
         st.caption(f"The studies' values run from {min(known):.3g} to {max(known):.3g}, so none is typical.")

@@ -7,31 +7,49 @@ import streamlit as st
 from metadid_core.results.sensitivity.conclusion import Conclusion, criterion, verbs
 from pages.shared import controls, panels, state
 from pages.shared.fitting import require_fit
-from pages.shared.sensitivity import findings, scenarios, tabs
+from pages.shared.sensitivity import scenarios, tabs
 from pages.shared.text import plain
 
 fit = require_fit()
 words, outcome = verbs(fit), fit.settings.outcome.strip() or "the outcome"
+
+# Taken from the estimate, it would turn round with the very alternatives that are meant to test it.
+stated = Conclusion.of(fit).direction if fit.settings.conclusion or fit.benefit else None
+unsized = "threshold" in state.work().unanswered
 
 with st.container(border=True):
     direction, size, meaning = st.columns([4, 3, 5], gap="medium")
     direction.radio(
         "Your conclusion: treatment",
         list(words),
+        index=None,
         format_func=lambda way: plain(f"{words[way]} {outcome}"),
         horizontal=True,
-        **state.bind("conclusion", Conclusion.of(fit).direction, lambda way: state.update(conclusion=way)),
+        **state.bind("conclusion", stated, lambda way: state.update(conclusion=way)),
     )
     with size:
         controls.threshold(fit)
-    meaning.caption(
-        plain(
-            f"{criterion(fit)} Charts tint that side green. Sensitivity fits use the live engine, "
-            "so a last digit can differ from Stan's."
-        )
-    )
+    with meaning:
+        if not stated:
+            st.info("Which conclusion should be put to the test?")
+        elif unsized:
+            st.info(
+                plain(
+                    "You stated the smallest effect that matters on another scale. "
+                    f"How large is it in {fit.units.name}? Set the slider."
+                )
+            )
+            st.button("Any effect matters", on_click=partial(state.update, threshold=0))
+        else:
+            st.caption(
+                plain(
+                    f"{criterion(fit)} Charts tint that side green. Sensitivity fits use the live engine, "
+                    "so a last digit can differ from Stan's."
+                )
+            )
 
-findings.loaded_notice()
+if not stated or unsized:
+    st.stop()
 panels.lazy_tabs(
     "sensitivity",
     {

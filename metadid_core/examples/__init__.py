@@ -6,6 +6,7 @@ from pathlib import Path
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.settings import Settings
+from metadid_core.studies.answers import taken_as_not_randomised
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.load import load_files
 from metadid_core.studies.simulate import is_simulated
@@ -23,7 +24,9 @@ class Example:
 
     @cached_property
     def analysis(self) -> Analysis:
-        return Analysis(load_files([Path(__file__).with_name(f"{self.key}.csv")]), self.settings)
+        """As in R metadid, the studies' baseline imbalance is estimated, never assumed away."""
+        data = load_files([Path(__file__).with_name(f"{self.key}.csv")])
+        return Analysis(taken_as_not_randomised(data), self.settings)
 
 
 _ALL = (

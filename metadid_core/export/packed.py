@@ -2,39 +2,40 @@
 
 import zlib
 from base64 import b64decode, b64encode
+from dataclasses import replace
 
-from metadid_core.export.saved import SavedWork, dumps, loads
+from metadid_core.export.saved import dumps, loads
 from metadid_core.model.analysis import Analysis
+from metadid_core.model.work import Work
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.limits import MAX_FILE_BYTES
 from metadid_core.studies.problems import DataError, Problem
 
 
 def pack_data(data: Dataset) -> str:
-    return _pack(SavedWork(Analysis(data)))
+    return pack(dumps(Work(Analysis(data))))
 
 
-def pack_settings(work: SavedWork) -> str:
-    """The settings and the scenarios."""
-    return _pack(SavedWork(Analysis(Dataset(), work.analysis.settings), work.scenarios))
+def pack_settings(work: Work) -> str:
+    """All but the data."""
+    return pack(dumps(replace(work, analysis=Analysis(Dataset(), work.settings))))
 
 
-def unpack(data: str, settings: str) -> SavedWork:
+def unpack_work(data: str, settings: str) -> Work:
     """Raises `DataError` if either part is damaged."""
-    rest = _unpack(settings)
-    return SavedWork(Analysis(_unpack(data).analysis.data, rest.analysis.settings), rest.scenarios)
+    return loads(unpack(settings), data_from=unpack(data))
 
 
-def _pack(work: SavedWork) -> str:
-    return b64encode(zlib.compress(dumps(work))).decode()
+def pack(content: bytes) -> str:
+    return b64encode(zlib.compress(content)).decode()
 
 
-def _unpack(text: str) -> SavedWork:
+def unpack(text: str) -> bytes:
     stream = zlib.decompressobj()
     try:
         content = stream.decompress(b64decode(text), MAX_FILE_BYTES)
     except (ValueError, zlib.error):
         content = b""
-    if not stream.eof:  # the checksum is at the end
+    if not (stream.eof and content):  # the checksum is at the end
         raise DataError([Problem("The copy is damaged.", "Open a saved file on the Export screen instead.")])
-    return loads(content)
+    return content

@@ -1,29 +1,27 @@
 """The saved file: one JSON document with the data, every setting and the scenarios.
 
-A change that an older file would not survive needs a new `VERSION`, and a sample in `tests/data/saved`.
+A change that an older file would not survive needs a new `VERSION`, a migration, and a sample in `tests/data/saved`.
 """
 
-from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
+from metadid_core.export.migration import from_version_1
 from metadid_core.model.analysis import Analysis, Scenario
 from metadid_core.model.settings import Settings
+from metadid_core.model.work import ScaleChoices, Work
 from metadid_core.studies import limits
 from metadid_core.studies.dataset import Dataset, Table
 from metadid_core.studies.problems import DataError, Problem
+from metadid_core.studies.study import Scale
 
-FORMAT, VERSION = "metadid analysis", 1
+FORMAT, VERSION = "metadid analysis", 2
 MAX_SCENARIOS = 1_000
+# More than the largest table needs. Their marks are counted first, which builds nothing.
+MAX_VALUES, MAX_LISTS = 6_000_000, 250_000
 _ANOTHER_COPY = "Open another copy of it, or import the table of studies again."
-
-
-@dataclass(frozen=True)
-class SavedWork:
-    analysis: Analysis
-    scenarios: tuple[Scenario, ...] = ()
 
 
 class _File(BaseModel, extra="forbid", allow_inf_nan=False):
@@ -31,19 +29,38 @@ class _File(BaseModel, extra="forbid", allow_inf_nan=False):
     version: int
     settings: Settings
     scenarios: tuple[Scenario, ...]
+    measure: Scale | None = None
+    unanswered: tuple[Literal["benefit", "threshold"], ...] = ()
+    other_scales: tuple[ScaleChoices, ...] = ()
+    dismissed: tuple[str, ...] = ()
     data: Dataset
 
 
-def dumps(work: SavedWork) -> bytes:
+def dumps(work: Work) -> bytes:
     """Settings are written even when at their defaults, which a later release may change."""
-    data, settings = work.analysis.data, work.analysis.settings
-    file = _File(format=FORMAT, version=VERSION, settings=settings, scenarios=work.scenarios, data=data)
+    parts = {name: value for name, value in vars(work).items() if name != "analysis"}
+    file = _File(format=FORMAT, version=VERSION, data=work.analysis.data, settings=work.settings, **parts)
     return file.model_dump_json(indent=1).encode()
 
 
-def loads(content: bytes) -> SavedWork:
-    """Raises `DataError` for a file that is damaged, of another kind, too large or from a newer release."""
+def loads(content: bytes, *, data_from: bytes | None = None) -> Work:
+    """Raises `DataError` for a file that is damaged, of another kind, too large or from a newer release.
+
+    `data_from` is a second file that holds the data, as in a browser's copy.
+    """
+    file = _file(content)
+    analysis = Analysis((_file(data_from) if data_from else file).data, file.settings)
+    if file.version == 1:
+        return from_version_1(analysis, file.scenarios)
+    return Work(analysis, file.scenarios, file.measure, file.unanswered, file.other_scales, file.dismissed)
+
+
+def _file(content: bytes) -> _File:
     limits.require_file_size(len(content))
+    if content.count(b",") > MAX_VALUES:
+        raise DataError([limits.too_many("values", MAX_VALUES, _ANOTHER_COPY)])
+    if content.count(b"[") + content.count(b"{") > MAX_LISTS:
+        raise DataError([limits.too_many("rows, notes and other parts", MAX_LISTS, _ANOTHER_COPY)])
     document = _document(content.removeprefix(b"\xef\xbb\xbf"))  # Notepad may add a byte-order mark
     try:
         file = _File.model_validate(document)
@@ -56,7 +73,7 @@ def loads(content: bytes) -> SavedWork:
         _damaged("two scenarios have the same name")
     if len(names) > MAX_SCENARIOS:
         raise DataError([limits.too_many("scenarios", MAX_SCENARIOS, _ANOTHER_COPY)])
-    return SavedWork(Analysis(file.data, file.settings), file.scenarios)
+    return file
 
 
 def _document(content: bytes) -> dict[str, Any]:

@@ -62,6 +62,8 @@ def _data(fit: Fit) -> list[str]:
             "# These rows summarise individual-level data, as the model itself would.",
             *_listing('studies.attrs["individual"]', individual),
         ]
+    if own := [name for name in names if name not in STANDARD]:
+        lines += _listing('studies.attrs["covariates"]', own)
     if notes := [note.text for note in data.notes if note.study not in settings.exclude]:
         lines += _listing('studies.attrs["notes"]', notes)
     return lines

@@ -1,9 +1,9 @@
 """What is being exported."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from metadid_core.export.saved import SavedWork
 from metadid_core.model.analysis import Scenario
+from metadid_core.model.work import Work
 from metadid_core.results.fit import Fit
 
 
@@ -12,11 +12,16 @@ class Subject:
     """The fit on screen, and what is known about its data. `source` is empty for the user's own."""
 
     fit: Fit
-    scenarios: tuple[Scenario, ...] = ()
+    context: Work | None = None  # the work that the fit is of, if there is more to it than the analysis
     source: str = ""
     simulated: bool = False
 
     @property
-    def work(self) -> SavedWork:
+    def scenarios(self) -> tuple[Scenario, ...]:
+        return self.work.scenarios
+
+    @property
+    def work(self) -> Work:
         """Naming the engine that gave these numbers, so that reopening gives them again."""
-        return SavedWork(self.fit.analysis.with_settings(engine=self.fit.posterior.engine), self.scenarios)
+        analysis = self.fit.analysis.with_settings(engine=self.fit.posterior.engine)
+        return replace(self.context or Work.answered(analysis), analysis=analysis)

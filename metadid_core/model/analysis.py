@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from metadid_core.model.priors import UNITLESS
+from metadid_core.model.presets import exchanged, preset_of
+from metadid_core.model.priors import Preset, outcome_unit, preset_priors
 from metadid_core.model.settings import Settings
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset
@@ -22,8 +23,11 @@ class Analysis:
         """On another scale, without the priors, shift and threshold that were in the units of this one."""
         if scale == self.settings.scale:
             return self
-        unitless = {name: prior for name, prior in self.settings.priors.chosen().items() if name in UNITLESS}
-        return self.with_settings(scale=scale, priors=unitless, pp_trend_shift=0, threshold=0)
+        preset = preset_of(self.settings.priors) or "default"
+        return self.with_settings(scale=scale, pp_trend_shift=0, threshold=0).with_preset(preset)
+
+    def with_preset(self, preset: Preset) -> "Analysis":
+        return self.with_settings(priors=exchanged(self.settings.priors, preset_priors(preset, self.unit)))
 
     def with_data(self, data: Dataset) -> "Analysis":
         """The same settings for edited data, less any mention of studies and columns that are gone."""
@@ -42,6 +46,11 @@ class Analysis:
         """The included studies whose rows have no problem."""
         excluded = set(self.settings.exclude)
         return tuple(study for study in check(self.data).studies if study.id not in excluded)
+
+    @property
+    def unit(self) -> float:
+        """The yardstick of the presets."""
+        return outcome_unit(self.studies, self.settings.scale) if self.studies else 1.0
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ def needs_rho_for_sd(study: Study, settings: "Settings") -> bool:
 
 def learned_standardiser(studies: Sequence[Study], settings: "Settings") -> float | None:
     """The correlation for such studies, if it is learned: a random-effects mean of those that are known."""
-    wanted = settings.learn_standardiser and settings.hierarchical_rho and not settings.match_r
+    wanted = settings.hierarchical_rho and not (settings.match_r or settings.first_release_model)
     if not wanted or not any(needs_rho_for_sd(study, settings) for study in studies):
         return None
     arms = (

@@ -103,10 +103,10 @@ def build_model(analysis: Analysis) -> Model:
     if problems := find_problems(analysis):
         raise DataError(problems)
     settings, mixed = analysis.settings, check(analysis.data).mixed_directions
-    studies = analysis.studies if settings.match_r else split_shared_controls(analysis.studies)
+    studies = analysis.studies if settings.match_r else split_shared_controls(analysis.studies, settings)
     unit = outcome_unit(studies, settings.scale)
     borrowing, priors = Borrowing(studies, settings), default_priors(settings.scale, unit, settings.match_r)
-    if settings.scale == "relative" and not borrowing.informative:
+    if settings.scale == "relative" and not borrowing.informative and not settings.first_release_model:
         priors |= DECIDING_PRIORS
     priors |= settings.priors.chosen()
     readings = take_readings(studies, settings)

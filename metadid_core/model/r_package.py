@@ -31,7 +31,7 @@ def undone_by_match_r(studies: Sequence[Study], settings: "Settings") -> Iterato
     if any(study.design == "did_change" for study in with_cells):
         own = " and use their own baseline if they give one" if settings.scale == "relative" else ""
         yield f"change-score studies also inform the time trend{own}"
-    if sharing(studies):
+    if sharing(studies, settings):
         yield "a shared control group is split between its rows"
     arms = (arm for study in studies for arm in paired_arms(study) if math.isnan(arm.rho))
     if any(not math.isnan(arm_rho(arm, derive=True)) for arm in arms):
@@ -48,5 +48,5 @@ def _lasting(studies: Sequence[Study], settings: "Settings") -> Iterator[str]:
         return
     if any(map(borrowing.of_control_mean, studies)):
         yield "post-only effects stay percentages of the control mean where no study measures a trend"
-    if not borrowing.informative:
+    if not borrowing.informative and not settings.first_release_model:
         yield "the default priors on biases that no study measures are narrower"

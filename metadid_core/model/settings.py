@@ -17,6 +17,7 @@ from metadid_core.model.correlations import (
     needs_rho_for_sd,
 )
 from metadid_core.model.distributions import Real
+from metadid_core.model.first_release import kept_rules
 from metadid_core.model.priors import Priors
 from metadid_core.model.r_package import undone_by_match_r
 from metadid_core.model.validated import validated
@@ -57,10 +58,6 @@ def _misses_rho(study: Study, settings: "Settings") -> bool:
 def _can_learn_rho(studies: Sequence[Study], settings: "Settings") -> bool:
     learning = settings.model_copy(update={"hierarchical_rho": True})
     return learns_rho(studies, learning) or learned_standardiser(studies, learning) is not None
-
-
-def _can_learn_standardiser(studies: Sequence[Study], settings: "Settings") -> bool:
-    return learned_standardiser(studies, settings.model_copy(update={"learn_standardiser": True})) is not None
 
 
 def _baselines_matter(studies: Sequence[Study], settings: "Settings") -> bool:
@@ -182,16 +179,6 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
         title="Learn missing correlations",
         description="Believes that unreported pre-post correlations resemble the reported ones.",
     )
-    learn_standardiser: Annotated[
-        bool,
-        Needs(_some(needs_rho_for_sd), "No study is standardised through the SD of its change."),
-        Needs(_can_learn_standardiser, "No correlation is learned from the other studies."),
-    ] = Field(
-        default=True,
-        title="Standardise changes by the learned correlation",
-        description="A study that gives only changes needs a correlation to work out its baseline SD. "
-        "Otherwise it takes the assumed one.",
-    )
     assumed_rho: Annotated[
         float,
         Needs(_some(_misses_rho), "No study lacks a pre-post correlation."),
@@ -240,6 +227,15 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
         title="Reproduce R metadid 0.1.0",
         description="Believes that baselines are measured without error, and uses R's wider priors. "
         "For repeating results made with the R package.",
+    )
+    first_release_model: Annotated[
+        bool,
+        Needs(lambda studies, s: any(kept_rules(studies, s)), "With these studies, it would change nothing."),
+    ] = Field(
+        default=False,
+        title="Keep the model of release 0.1",
+        description="An analysis that was saved by that release opens with this on, if today's model would "
+        "give it other numbers. Turn it off for today's, which is the better one.",
     )
     priors: Priors = Field(default=Priors(), title="Priors")
     exclude: tuple[str, ...] = Field(default=(), title="Studies left out")

@@ -55,7 +55,7 @@ def _derives_rho(study: Study) -> bool:
 
 
 def _shared_controls(analysis: Analysis) -> Iterator[str]:
-    for group in sharing(analysis.studies):
+    for group in sharing(analysis.studies, analysis.settings):
         n = group[0].control.n
         action = (
             "As in R metadid, each row counts them in full"

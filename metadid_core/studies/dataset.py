@@ -60,7 +60,7 @@ class Entry:
     design: Design
     arms: tuple[TypedArm, ...]
     level: float = 0.95
-    randomised: bool = False
+    randomised: bool | None = None
 
 
 @dataclass(frozen=True)

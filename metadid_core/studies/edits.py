@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from metadid_core.studies import tables
-from metadid_core.studies.checks import check
 from metadid_core.studies.columns import NUMERIC
 from metadid_core.studies.dataset import Dataset, Note
 from metadid_core.studies.headers import summary_name
@@ -12,6 +11,8 @@ from metadid_core.studies.load import combine
 
 #: New text by (row, column). A row or column that the table lacks is added; a row left blank is removed.
 Changes = Mapping[tuple[int, str], str]
+
+_RETYPED = "its numbers were then edited in the table."
 
 
 @dataclass(frozen=True)
@@ -21,11 +22,9 @@ class Edited:
     data: Dataset
     names: Mapping[int, str]
 
-    def follow(self, before: Dataset, studies: Iterable[str]) -> tuple[str, ...]:
-        """The names that these studies now have."""
-        wanted = set(studies)
-        rows = (row for row, name in enumerate(check(before).ids) if name in wanted)
-        return tuple(dict.fromkeys(self.names[row] for row in rows if row in self.names))
+    def moved(self, before: Iterable[str]) -> dict[str, str]:
+        """Each remaining row's new name by its old one, given the old ones in order."""
+        return {name: self.names[row] for row, name in enumerate(before) if row in self.names}
 
 
 def edit(data: Dataset, changes: Changes) -> Edited:
@@ -47,26 +46,17 @@ def edit(data: Dataset, changes: Changes) -> Edited:
         and column in NUMERIC
         and text.strip() != before[row].get(column, "")
     }
-    notes = [_renamed(note, renamed) for note in data.notes if note.study is None or note.study in renamed]
-    noted = {note.study for note in notes} | {renamed.get(sample.study) for sample in data.samples}
-    notes += (
-        Note(f"{name}: its numbers were then edited in the table.", name) for name in sorted(retyped & noted)
-    )
-    # Samples and entries that no longer give the row's numbers would misreport it.
-    intact = {old: new for old, new in renamed.items() if new not in retyped}
+    kept = _renamed(data, renamed)
+    noted = {note.study for note in kept.notes} | {sample.study for sample in kept.samples}
+    notes = (Note(f"{name}: {_RETYPED}", name) for name in sorted(retyped & noted))
+    # People's values that no longer give the row's numbers would misreport it.
     return Edited(
-        Dataset(
-            table,
-            tuple(
-                replace(sample, study=intact[sample.study])
-                for sample in data.samples
-                if sample.study in intact
-            ),
-            tuple(dict.fromkeys(notes)),
-            tuple(
-                replace(entry, study=intact[entry.study]) for entry in data.entries if entry.study in intact
-            ),
-            tuple(intact[name] for name in data.reduced if name in intact),
+        replace(
+            kept,
+            table=table,
+            samples=tuple(sample for sample in kept.samples if sample.study not in retyped),
+            notes=tuple(dict.fromkeys([*kept.notes, *notes])),
+            reduced=tuple(name for name in kept.reduced if name not in retyped),
         ),
         names,
     )
@@ -82,28 +72,37 @@ def with_column(data: Dataset, name: str) -> Dataset:
     return replace(data, table=tables.from_records(tables.records(data.table), (*data.table.columns, name)))
 
 
-def with_study(data: Dataset, study: Dataset, instead_of: str | None = None) -> Dataset:
-    """Add a study from the form, or put it in the place of another, whose own columns it keeps."""
-    names = tables.names(data.table)
-    if instead_of not in names:
-        return combine([data, study])
-    row = names.index(instead_of)
-    joined = tables.records(tables.join([data.table, study.table]))
-    typed = joined.pop()
-    joined[row] = {
-        name: typed[name] if name in (*NUMERIC, *study.table.columns) else cell
-        for name, cell in joined[row].items()
-    }
-    if "randomised" in joined[row]:
-        joined[row]["randomised"] = typed["randomised"]
-    others = edit(data, deletion(data, [row])).data
-    table = tables.from_records(joined, data.table.columns)
+def appended(data: Dataset, more: Dataset) -> Edited:
+    """With further studies at the end. `names` has those of the new rows. Raises DataError past the limit."""
+    if not data.table.rows:
+        return Edited(more, dict(enumerate(tables.names(more.table))))
+    names = tables.names(tables.join([data.table, more.table]))[len(data.table.rows) :]
+    renamed = dict(zip(tables.names(more.table), names, strict=True))
+    return Edited(combine([data, _renamed(more, renamed)]), dict(enumerate(names)))
+
+
+def with_story(data: Dataset, name: str, story: Dataset, *, retyped: bool) -> Dataset:
+    """With the notes and entry of a one-study dataset in place of those of this study."""
+    story = _renamed(story, dict.fromkeys(tables.names(story.table), name))
+    notes = [*(note for note in data.notes if note.study != name), *story.notes]
+    if retyped and story.notes:
+        notes.append(Note(f"{name}: {_RETYPED}", name))
+    entries = (*(entry for entry in data.entries if entry.study != name), *story.entries)
+    return replace(data, notes=tuple(notes), entries=entries)
+
+
+def _renamed(data: Dataset, names: Mapping[str, str]) -> Dataset:
+    """With all that belongs to a row under its new name. What belongs to a row without one is dropped."""
     return replace(
-        others, table=table, notes=(*others.notes, *study.notes), entries=(*others.entries, *study.entries)
+        data,
+        samples=tuple(replace(s, study=names[s.study]) for s in data.samples if s.study in names),
+        notes=tuple(_retold(note, names) for note in data.notes if note.study is None or note.study in names),
+        entries=tuple(replace(e, study=names[e.study]) for e in data.entries if e.study in names),
+        reduced=tuple(names[name] for name in data.reduced if name in names),
     )
 
 
-def _renamed(note: Note, names: Mapping[str, str]) -> Note:
+def _retold(note: Note, names: Mapping[str, str]) -> Note:
     if note.study is None:
         return note
     name = names[note.study]

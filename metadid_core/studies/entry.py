@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from metadid_core.studies import conversions, numbers, tables
+from metadid_core.studies import conversions, numbers, percents, tables
 from metadid_core.studies.columns import TIME_LABELS
 from metadid_core.studies.conversions import FEWEST_FOR_MEDIAN, FiveNumbers
 from metadid_core.studies.dataset import Dataset, Entry, Given, Note, TypedArm, TypedCell
@@ -54,7 +54,7 @@ def convert(entry: Entry) -> Dataset:
     record = {
         "study_id": entry.study,
         "design": entry.design,
-        "randomised": "yes" if entry.randomised else "",
+        "randomised": {True: "yes", False: "no", None: ""}[entry.randomised],
     }
     for group, parts in arms.items():
         record |= arm_record(group, conversions.merge_arms(parts))
@@ -111,6 +111,11 @@ class _Reader:
 
     def _number(self, text: str, place: str, *, like: str = "", needed: bool = True) -> float:
         """NaN, with the problem noted, unless the text is a sound value for a column `like` this one."""
+        if percents.marked(text.strip()):
+            remedy = (
+                "Type the number alone if the outcome is measured in %. A percent change goes in the table."
+            )
+            self.fault(place, f"{numbers.quote(text)} may be a percent change or a value in %.", remedy)
         (reading,) = numbers.read_column([text], self.style, count=like.startswith("n_"))
         if not isinstance(reading, float):
             self.fault(place, *numbers.explain(text, reading))

@@ -6,12 +6,12 @@ from typing import Any
 
 import streamlit as st
 
-from metadid_core.model.settings import ASSUMPTIONS, Settings, label, options, why_inert
+from metadid_core.model.settings import Settings, label, options, why_inert
 from metadid_core.results.fit import Fit
 from metadid_core.results.prior_guide import linear_steps
 from metadid_core.results.wording import SETTING_SYMBOLS
 from metadid_core.studies.checks import check
-from pages.shared import links, state
+from pages.shared import state
 from pages.shared.text import plain
 
 LEVELS = (0.8, 0.9, 0.95, 0.99)
@@ -40,7 +40,7 @@ def setting(name: str, *, explain: bool = True) -> None:
             format_func=words.__getitem__,
             horizontal=True,
             **arguments,
-            **_bound(name, value),
+            **_bound(name, None if name in state.work().questions else value),
         )
     if explain:
         st.caption(note)
@@ -82,13 +82,12 @@ def slider(
 
 
 def back_to_defaults() -> None:
-    settings = state.analysis().settings
-    defaults = settings.reset([name for name in ASSUMPTIONS if name != "scale"])
+    work = state.work()
     st.button(
         "Back to the default assumptions",
         icon=":material/restart_alt:",
-        disabled=defaults == settings,
-        on_click=lambda: state.update(**dict(defaults)),
+        disabled=work.with_default_assumptions() == work,
+        on_click=lambda: state.change(state.work().with_default_assumptions(), "going back to the defaults"),
     )
 
 
@@ -113,7 +112,7 @@ def threshold(fit: Fit) -> None:
 
 
 def _bound(name: str, value: object) -> dict[str, Any]:
-    return state.bind(f"setting:{name}", value, lambda new: links.update(**{name: new}))
+    return state.bind(f"setting:{name}", value, lambda new: state.update(**{name: new}))
 
 
 def _why_idle(name: str) -> str | None:

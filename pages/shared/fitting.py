@@ -29,6 +29,9 @@ class _Stan:
 def current_fit() -> Fit | None:
     """Writes the line that names the engine. Without a result, says what to do instead and returns None."""
     analysis = state.analysis()
+    if analysis.studies and state.work().questions:
+        obstacles.unanswered()
+        return None
     try:
         model = model_of(analysis)
     except DataError as error:

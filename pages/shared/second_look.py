@@ -1,12 +1,55 @@
 """The hints that are still open, beside the result that they put in doubt."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import streamlit as st
 
+from metadid_core.engines.memo import memo
 from metadid_core.model.analysis import Analysis
+from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.hints import hints
+from metadid_core.studies.study import Scale
+from pages.shared import state
 from pages.shared.text import plain
 
+BESIDE_A_RESULT, ON_THE_DATA_SCREEN = 2, 20
 
-def show(analysis: Analysis) -> None:
-    for hint in hints(analysis.studies, analysis.settings.scale):
-        st.warning(plain(str(hint)), icon=":material/lightbulb:")
+
+def show(analysis: Analysis, most: int = BESIDE_A_RESULT) -> None:
+    dismissed = state.work().dismissed
+    found = [
+        text
+        for text in _hints(analysis.data, analysis.settings.exclude, analysis.settings.scale)
+        if text not in dismissed
+    ]
+    if not found:
+        return
+    with st.container(key="second_look", gap="xsmall"):
+        for text in found[:most]:
+            with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+                st.markdown(f":material/lightbulb: **Worth a second look.** {plain(text)}", width="stretch")
+                st.button("Dismiss", key=f"dismiss:{hash(text)}", on_click=_dismiss, args=([text],))
+        if len(found) > most:
+            with st.container(horizontal=True, vertical_alignment="center"):
+                more = f"And {len(found) - most:,} more"
+                if most == BESIDE_A_RESULT:
+                    st.page_link(
+                        "pages/data.py", label=f"{more}, on the Data screen", icon=":material/table:"
+                    )
+                else:
+                    st.caption(f"{more}, which will be listed as these are settled.")
+                    st.button(f"Dismiss all {len(found):,}", on_click=_dismiss, args=(found,))
+
+
+@memo(32)
+def _hints(data: Dataset, exclude: tuple[str, ...], scale: Scale) -> list[str]:
+    return list(map(str, hints(Analysis(data).with_settings(exclude=exclude).studies, scale)))
+
+
+def _dismiss(texts: Sequence[str]) -> None:
+    work = state.work()
+    dismissed = tuple(dict.fromkeys([*work.dismissed, *texts]))
+    state.change(
+        replace(work, dismissed=dismissed), "dismissing a hint" if len(texts) == 1 else "dismissing hints"
+    )

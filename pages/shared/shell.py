@@ -10,7 +10,8 @@ from metadid_core.engines import toolchain
 from metadid_core.examples import DEFAULT_EXAMPLE
 from metadid_core.results.fit import live_fit
 from metadid_core.results.studies import study_results
-from pages.shared import autosave, links, state
+from pages.shared import links, state, toolbar
+from pages.shared.keeping import autosave
 
 HERE = Path(__file__).parent
 SCREENS = ("data", "assumptions", "priors", "results", "compare", "sensitivity", "checks", "learn", "export")
@@ -25,6 +26,7 @@ def run() -> None:
     if autosave.restored():
         links.follow()
         autosave.keep()
+        toolbar.show()
         screen.run()
 
 

@@ -3,19 +3,19 @@
 The analysis is the truth: widgets write to it, and every screen reads it, never a widget.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 from uuid import uuid4
 
 import streamlit as st
 
-from metadid_core.examples import DEFAULT_EXAMPLE
-from metadid_core.model.analysis import Analysis, Scenario
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.work import Work
+from pages.shared.keeping.desk import Desk
+from pages.shared.keeping.history import settings_action
 
 T = TypeVar("T")
-UNDO_STEPS = 50
-# Table cells that the history may hold, so that editing a huge table cannot fill the server's memory.
-UNDO_CELLS = 2_000_000
 
 
 def recall(name: str, make: Callable[[], T]) -> T:
@@ -42,47 +42,50 @@ def visitor() -> str:
     return recall("visitor", lambda: uuid4().hex)
 
 
+def current_key(name: str) -> str:
+    """The key of a widget that `renew` puts back as it first was, such as an uploader."""
+    return f"{name}:{recall(f'renewals:{name}', int)}"
+
+
+def renew(name: str) -> None:
+    remember(f"renewals:{name}", recall(f"renewals:{name}", int) + 1)
+
+
+def desk() -> Desk:
+    return recall("desk", Desk.of)
+
+
+def work() -> Work:
+    return desk().work
+
+
 def analysis() -> Analysis:
-    return recall("analysis", lambda: DEFAULT_EXAMPLE.analysis)
+    return work().analysis
 
 
-def scenarios() -> tuple[Scenario, ...]:
-    return recall("scenarios", tuple)
-
-
-def set_scenarios(kept: Sequence[Scenario]) -> None:
-    remember("scenarios", tuple(kept))
+def change(new: Work, action: str) -> None:
+    """Take a step. `action` completes "Undo …"."""
+    desk().change(new, action)
 
 
 def update(**settings: Any) -> None:
-    """Change settings. A new scale drops what was in the old one's units, so that can be undone."""
-    if (scale := settings.pop("scale", None)) and scale != analysis().settings.scale:
-        replace(analysis().with_scale(scale), "changing the scale")
-    remember("analysis", analysis().with_settings(**settings))
+    new = work().with_settings(**settings)
+    change(new, settings_action(work(), new))
 
 
-def replace(new: Analysis, action: str, kept: Sequence[Scenario] | None = None) -> None:
-    """Put another analysis, and perhaps other scenarios, in place. `action` completes "Undo …"."""
-    kept = scenarios() if kept is None else kept
-    if (new, tuple(kept)) == (analysis(), scenarios()):
-        return
-    history = _history()
-    history.append((action, analysis(), scenarios()))
-    while len(history) > UNDO_STEPS or (len(history) > 1 and _cells(history) > UNDO_CELLS):
-        del history[0]
-    remember("analysis", new)
-    set_scenarios(kept)
+def drafts() -> dict[str, Any]:
+    """What is typed or chosen but is not yet work. The browser keeps it for a reload, so it must be JSON."""
+    return recall("drafts", dict)
 
 
-def last_action() -> str | None:
-    return _history()[-1][0] if _history() else None
+def drafted(key: str, default: Any, *, gradual: bool = False) -> dict[str, Any]:
+    """Arguments for a widget whose value is a draft."""
+    return bind(key, drafts().get(key, default), partial(drafts().__setitem__, key), gradual=gradual)
 
 
-def undo() -> None:
-    if _history():
-        _, previous, kept = _history().pop()
-        remember("analysis", previous)
-        set_scenarios(kept)
+def discard_drafts(prefix: str) -> None:
+    for key in [key for key in drafts() if key.startswith(prefix)]:
+        del drafts()[key]
 
 
 def bind(key: str, value: T, write: Callable[[T], None], *, gradual: bool = False) -> dict[str, Any]:
@@ -107,14 +110,3 @@ def bind(key: str, value: T, write: Callable[[T], None], *, gradual: bool = Fals
         return {"key": name, "on_change": changed, "value": value}
     st.session_state[name] = value
     return {"key": name, "on_change": changed}
-
-
-_Step = tuple[str, Analysis, tuple[Scenario, ...]]
-
-
-def _history() -> list[_Step]:
-    return recall("history", list)
-
-
-def _cells(history: Sequence[_Step]) -> int:
-    return sum(len(step.data.table.rows) * len(step.data.table.columns) for _, step, _ in history)

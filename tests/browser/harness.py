@@ -146,3 +146,13 @@ def wait_until_idle(page: Page) -> None:
     for pause in (300, 100):
         page.wait_for_timeout(pause)
         page.wait_for_function(_IDLE, timeout=60_000)
+
+
+def answer(
+    page: Page, measure: str = "Percentage change", better: str = "Lower", randomised: str = "None"
+) -> None:
+    """Give the opening questions' answers, where they are asked."""
+    for choice in (measure, better, randomised):
+        if (option := page.get_by_test_id("stMain").get_by_text(choice, exact=True)).count():
+            option.click()
+            wait_until_idle(page)

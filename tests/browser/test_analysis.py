@@ -10,6 +10,7 @@ from metadid_core.results.comparison import compare, gap_sentence
 from metadid_core.results.fit import fit, live_fit
 from metadid_core.studies.load import load_files
 from tests.browser import harness
+from tests.browser.visitor import bring
 from tests.tables import DATA
 
 MIXED = EXAMPLES["mixed"].analysis
@@ -41,10 +42,8 @@ def open_example(page, key):
 
 def upload(page, path):
     go(page, "Data")
-    click(page, "Upload a file")
-    page.locator("input[type=file]").set_input_files(path)
-    expect(page.locator("input[type=file]")).to_have_count(0)
-    harness.wait_until_idle(page)
+    bring(page, path)
+    harness.answer(page)
 
 
 def nudge(page, label, key, times=1):

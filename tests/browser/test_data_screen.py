@@ -6,33 +6,30 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.harness import open_screen, wait_until_idle
+from tests.browser.harness import answer, open_screen, wait_until_idle
+from tests.browser.visitor import (
+    TICK,
+    bring,
+    choose,
+    click_cell,
+    fill,
+    name_in,
+    press,
+    status,
+    type_name,
+    upload,
+    visit,
+)
 
 AWKWARD = Path(__file__).parents[1] / "data" / "awkward"
 FAULTS = AWKWARD.with_name("faults")
 CASES = json.loads((AWKWARD / "expected.json").read_text("utf-8"))
-ROW_HEIGHT = 35
-# Where the tick and the name are, from the grid's left edge.
-TICK, NAME = 31, 180
 
 
 @pytest.fixture
 def data(page, server):
     open_screen(page, server, "data")
     return page
-
-
-def press(page, label):
-    page.locator("button:visible").filter(has_text=label).first.click()
-    wait_until_idle(page)
-
-
-def open_file(page, file):
-    if not page.locator("input[type=file]").count():
-        press(page, "Upload a file")
-    page.locator("input[type=file]").set_input_files(file)
-    expect(page.locator("input[type=file]")).to_have_count(0)
-    wait_until_idle(page)
 
 
 def import_button(page):
@@ -44,11 +41,6 @@ def confirm(page):
     wait_until_idle(page)
 
 
-def upload(page, file):
-    open_file(page, file)
-    confirm(page)
-
-
 def reply(page, question, answer):
     page.get_by_test_id("stRadio").filter(has_text=question).get_by_text(answer).last.click()
     wait_until_idle(page)
@@ -58,33 +50,6 @@ def understood(page):
     return page.locator(".st-key-understood")
 
 
-def fill(scope, label, text):
-    box = scope.get_by_label(label, exact=True)
-    box.fill(text)
-    box.press("Tab")
-
-
-def choose(page, label, option):
-    box = page.get_by_role("combobox", name=label, exact=True)
-    box.click()
-    box.fill(option)
-    page.get_by_role("option", name=option).first.click()
-    page.mouse.click(10, 300)  # A list of several choices stays open until then.
-    wait_until_idle(page)
-
-
-def status(page):
-    return page.locator(".st-key-table_status")
-
-
-def click_cell(page, row, x=NAME):
-    grid = page.get_by_test_id("stDataFrame")
-    grid.scroll_into_view_if_needed()
-    box = grid.bounding_box()
-    page.mouse.click(box["x"] + x, box["y"] + ROW_HEIGHT * (row + 1.5), delay=50)
-    page.wait_for_timeout(300)
-
-
 def paste(page, row, text):
     page.evaluate("text => navigator.clipboard.writeText(text)", text)
     click_cell(page, row)
@@ -92,26 +57,9 @@ def paste(page, row, text):
     wait_until_idle(page)
 
 
-def type_name(page, row, text):
-    click_cell(page, row)
-    page.keyboard.press("Enter")
-    page.locator("textarea.gdg-input").fill(text)
-    page.keyboard.press("Enter")
-
-
-def name_in(page, row):
-    """The grid is a canvas, with a table of its visible cells for screen readers."""
-    return page.get_by_test_id(f"glide-cell-2-{row}")
-
-
-def visit(page, screen):
-    page.get_by_role("link", name=screen, exact=True).click()
-    page.wait_for_url(f"**/{'' if screen == 'Results' else screen.lower()}")
-    wait_until_idle(page)
-
-
 def result(page):
     visit(page, "Results")
+    answer(page)
     expect(sentence := page.get_by_role("heading").first).to_contain_text("interval")
     text = sentence.inner_text()
     visit(page, "Data")
@@ -121,7 +69,7 @@ def result(page):
 def test_numbers_pasted_into_the_grid_give_the_files_result(page, server_without_stan):
     # Without Stan, whose draws could replace the live ones between the two readings.
     open_screen(data := page, server_without_stan, "data")
-    upload(data, AWKWARD / "clean.csv")
+    bring(data, AWKWARD / "clean.csv")
     expected = result(data)
     rows = (AWKWARD / "clean.csv").read_text().splitlines()[1:]
     # As a European spreadsheet copies them, with a typographic minus and NR in the gaps.
@@ -133,7 +81,7 @@ def test_numbers_pasted_into_the_grid_give_the_files_result(page, server_without
 
 
 def test_quick_edits_all_survive_and_outlast_another_screen(data):
-    upload(data, AWKWARD / "clean.csv")
+    bring(data, AWKWARD / "clean.csv")
     click_cell(data, 1, TICK)
     for row, name in {2: "third", 1: "second", 0: "first"}.items():
         type_name(data, row, name)
@@ -143,6 +91,7 @@ def test_quick_edits_all_survive_and_outlast_another_screen(data):
     wait_until_idle(data)
     expect(status(data)).to_contain_text("10 of 11 studies")
     visit(data, "Results")
+    answer(data)
     expect(data.locator(".st-key-engine_line")).to_contain_text("10 of 11 studies")
     visit(data, "Data")
     for row, name in {0: "first", 1: "second", 2: "third", 3: "fourth", 11: "after a gap"}.items():
@@ -160,7 +109,7 @@ def test_an_edit_outlasts_leaving_the_screen_at_once(data):
 
 
 def test_edits_and_answers_outlast_a_screen_that_has_no_result(data):
-    upload(data, AWKWARD / "missing_sd.csv")
+    bring(data, AWKWARD / "missing_sd.csv")
     fill(data, "What is the outcome?", "pain")
     wait_until_idle(data)
     type_name(data, 4, "before leaving")
@@ -184,7 +133,7 @@ def test_a_paste_longer_than_the_blank_rows_says_so(data):
 
 
 def test_each_problem_is_mended_beside_the_table_and_undone(data):
-    upload(data, AWKWARD / "three_problems.csv")
+    bring(data, AWKWARD / "three_problems.csv")
     expect(status(data)).to_contain_text("3 problems")
     fill(data, "Treatment n of S01", "53")
     expect(status(data)).to_contain_text("2 problems")
@@ -200,7 +149,8 @@ def test_each_problem_is_mended_beside_the_table_and_undone(data):
 
 def test_every_awkward_file_has_its_outcome(data):
     for name, case in CASES.items():
-        upload(data, AWKWARD / name)
+        bring(data, AWKWARD / name)
+        answer(data)
         if case["expect"] == "refused":
             expect(status(data)).to_contain_text("No result yet")
             for study in (word for word in case["mention"] if word.startswith("S0")):
@@ -263,7 +213,7 @@ def test_pasted_pairs_are_split_once_the_user_says_what_they_are(data):
 
 
 def test_arms_are_asked_about_and_a_bad_cell_is_mended_before_they_merge(data):
-    open_file(data, FAULTS / "three_arms_one_bad_cell.xlsx")
+    upload(data, FAULTS / "three_arms_one_bad_cell.xlsx")
     reply(data, "one outcome", "Pain")
     expect(data.locator(".st-key-import_questions input:checked")).to_have_count(1)
     for arm in ("Exercise", "Yoga", "Pilates"):
@@ -288,7 +238,7 @@ def test_arms_are_asked_about_and_a_bad_cell_is_mended_before_they_merge(data):
 def test_a_clean_file_is_said_back_in_the_encoding_that_the_user_names(data, tmp_path):
     text = (AWKWARD / "clean.csv").read_text().replace("S01", "Dvořák")
     (file := tmp_path / "czech.csv").write_bytes(text.encode("cp1250"))
-    open_file(data, file)
+    upload(data, file)
     expect(understood(data)).to_contain_text("Dvoøák")
     choose(data, "If letters look wrong, choose the file's encoding", "Windows-1250")
     expect(understood(data)).to_contain_text("Dvořák: treated ended at 30.707, control ended at 33.509")
@@ -297,7 +247,7 @@ def test_a_clean_file_is_said_back_in_the_encoding_that_the_user_names(data, tmp
 
 
 def test_a_sheet_of_comparisons_through_the_wizard(data, shared):
-    open_file(data, shared / "sheets" / "metapsy_gad.csv")
+    upload(data, shared / "sheets" / "metapsy_gad.csv")
     press(data, "Change how it is read")
     choose(data, "is", "PSWQ")
     expect(data.get_by_text("39 of 126 rows")).to_be_visible()
@@ -310,7 +260,7 @@ def test_a_sheet_of_comparisons_through_the_wizard(data, shared):
 
 
 def test_a_workbook_of_arms_through_the_wizard(data, shared):
-    open_file(data, shared / "sheets" / "older_adults.xlsx")
+    upload(data, shared / "sheets" / "older_adults.xlsx")
     data.locator(".st-key-import_questions").get_by_role("combobox").fill("Timed up and go")
     data.get_by_role("option", name="“Timed up and go”").click()
     for study in ("Balachandran", "Buskard"):
@@ -321,7 +271,7 @@ def test_a_workbook_of_arms_through_the_wizard(data, shared):
 
 
 def test_dropping_rows_and_keeping_one_arm_in_the_wizard(data, shared):
-    open_file(data, shared / "sheets" / "selftalk.csv")
+    upload(data, shared / "sheets" / "selftalk.csv")
     data.locator(".st-key-import_questions").get_by_role("combobox").fill("All: they")
     data.get_by_role("option", name="All: they").click()
     for label, way in (("“Increase”", "Higher"), ("“Decrease”", "Lower"), ("is blank", "not known")):
@@ -350,5 +300,5 @@ def test_a_hopeless_file_changes_nothing_and_the_template_reads_back(data, tmp_p
     with data.expect_download() as download:
         press(data, "Template")
     download.value.save_as(workbook := tmp_path / "studies.xlsx")
-    upload(data, workbook)
+    bring(data, workbook)
     expect(status(data)).to_contain_text("4 of 4 studies")

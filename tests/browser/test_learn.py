@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser import harness
+from tests.browser.visitor import bring
 
 
 @pytest.fixture
@@ -40,10 +41,8 @@ def shared_link(page):
 
 def bring_own_data(visit):
     page = visit("data")
-    page.get_by_text("Upload").first.click()
-    page.locator("input[type=file]").set_input_files("tests/data/reference/outliers.csv")
-    expect(page.get_by_role("heading", name="Your data")).to_be_visible()
-    harness.wait_until_idle(page)
+    bring(page, "tests/data/reference/outliers.csv")
+    harness.answer(page)
 
 
 @pytest.mark.parametrize("lesson", ["simulator", "cells", "trend", "weights", "rescue"])
@@ -122,7 +121,7 @@ def test_own_data_survive_links_and_never_enter_one(visit):
     expect(page.get_by_role("button", name="Share").first).to_be_disabled()
 
     visit("compare?example=recovery")
-    expect(page.get_by_text("in place of your data")).to_be_visible()
+    expect(page.locator(".st-key-undo")).to_contain_text("Undo opening the link")
     expect(line).to_contain_text("Back pain")
     click(page, "Undo")
     expect(line).to_contain_text("Your data")

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser import harness
+from tests.browser.visitor import bring
 from tests.sensitivity.helpers import literature
 
 
@@ -31,10 +32,8 @@ def click_row(page, label):
 
 def upload(page, server, file):
     harness.open_screen(page, server, "data")
-    page.get_by_text("Upload a file").first.click()
-    page.locator("input[type=file]").set_input_files(file)
-    expect(page.locator("input[type=file]")).to_have_count(0)
-    harness.wait_until_idle(page)
+    bring(page, file)
+    harness.answer(page, better="Lower")
     page.get_by_role("link", name="Sensitivity").click()
     harness.wait_until_idle(page)
 
@@ -68,7 +67,7 @@ def test_combinations_can_be_stopped_carried_on_and_loaded(page, server_without_
     expect(verdict(page)).to_contain_text("combinations", timeout=180_000)
     harness.wait_until_idle(page)
     page.locator(".st-key-chart_curve").click(position={"x": 400, "y": 150})
-    expect(page.get_by_text("It is now your analysis")).to_be_visible()
+    expect(page.locator(".st-key-undo")).to_contain_text("Undo loading")
 
 
 @pytest.mark.parametrize(

@@ -22,4 +22,4 @@ def odd():
 def full():
     """The saved file that uses every feature."""
     work = loads((DATA / "saved" / "version-1.json").read_bytes())
-    return Subject(live_fit(work.analysis), work.scenarios)
+    return Subject(live_fit(work.analysis), work)

@@ -1,21 +1,23 @@
+import csv
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from metadid_core import DataError
 from metadid_core.export import saved
-from metadid_core.export.packed import pack_data, pack_settings, unpack
+from metadid_core.export.packed import pack_data, pack_settings, unpack_work
 from metadid_core.export.subject import Subject
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.settings import Settings
+from metadid_core.model.work import Work
 from metadid_core.results.fit import live_fit
 from metadid_core.studies import limits
 from metadid_core.studies.dataset import Dataset
+from tests.tables import DATA
 
-FOLDER = Path(__file__).parents[1] / "data" / "saved"
+FOLDER = DATA / "saved"
 VERSIONS = range(1, saved.VERSION + 1)
 CONTENT = (FOLDER / "version-1.json").read_bytes()
 
@@ -33,7 +35,15 @@ def test_a_file_of_each_version_opens_whole(version):
     """Never regenerate these files: users have ones like them."""
     content = (FOLDER / f"version-{version}.json").read_bytes()
     written = json.loads(saved.dumps(saved.loads(content)))
-    assert contains(written, json.loads(content) | {"version": saved.VERSION})
+    expected = json.loads(content) | {"version": saved.VERSION}
+    if version == 1:  # its blanks were answers, which are now written out
+        table = expected["data"]["table"]
+        design, randomised, direction = map(table["columns"].index, ("design", "randomised", "direction"))
+        for row in table["rows"]:
+            row[randomised] = row[randomised] or ("no" if row[design] in ("did", "rct") else "")
+            row[direction] = "lower"
+    assert contains(written, expected)
+    assert saved.loads(content).questions == []
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -50,8 +60,59 @@ def test_a_file_of_each_version_gives_the_numbers_that_it_gave(version):
         )
 
 
+def as_version_1(table, **settings):
+    """The sample's document, about another table."""
+    document = json.loads((DATA / "faults" / "back_pain.json").read_bytes())
+    header, *rows = csv.reader((DATA / "faults" / f"{table}.csv").read_text("utf-8").splitlines())
+    document["data"]["table"], document["scenarios"] = {"columns": header, "rows": rows}, []
+    document["settings"] |= settings
+    return saved.loads(json.dumps(document).encode())
+
+
+@pytest.mark.parametrize(
+    ("table", "scale", "then", "digit"),
+    [
+        ("change_and_final", "absolute", -7.8, 0.1),
+        ("rct_blank_randomised", "relative", -0.19, 0.01),
+        ("smd_change_rho", "smd", -0.58, 0.01),
+        ("dir_half_blank", "relative", 0.02, 0.01),
+        ("post_only", "relative", -2.4, 0.2),
+    ],
+)
+def test_version_1_keeps_its_model_where_the_defaults_have_changed(table, scale, then, digit):
+    work = as_version_1(table, scale=scale, allow_no_did=True)
+    assert work.questions == []
+    assert live_fit(work.analysis).estimate().value == pytest.approx(then, abs=digit)
+
+
+def test_version_1_left_out_every_row_of_a_name():
+    assert [s.id for s in as_version_1("same_name", exclude=["Birch 2016"]).analysis.studies] == [
+        "Alder",
+        "Damson",
+    ]
+
+
+def test_a_review_with_scenarios_opens_with_its_numbers():
+    work = saved.loads((DATA / "faults" / "back_pain.json").read_bytes())
+    found = live_fit(work.analysis).estimate()
+    assert (found.lower, found.upper) == pytest.approx((-0.109, -0.019), abs=0.003)
+    assert [scenario.name for scenario in work.scenarios] == ["Main", "Sceptic", "No high risk", "Tipped"]
+    assert (work.questions, work.settings.threshold, len(work.scenarios[2].settings.exclude)) == (
+        [],
+        0.014,
+        6,
+    )
+
+
+@pytest.mark.parametrize("filler", [b"[],", b"1,"])
+def test_a_file_of_too_many_parts_is_refused_unbuilt(filler, monkeypatch):
+    monkeypatch.setattr(saved, "from_json", None)
+    with pytest.raises(DataError, match="which is the limit"):
+        saved.loads(b"[" + filler * 7_000_000 + b"0]")
+
+
 def test_every_setting_is_written_even_at_its_default():
-    written = json.loads(saved.dumps(saved.SavedWork(Analysis(Dataset()))))
+    written = json.loads(saved.dumps(Work.answered(Analysis(Dataset()))))
     assert written["settings"].keys() == Settings.model_fields.keys()
 
 
@@ -109,7 +170,7 @@ def test_a_byte_order_mark_is_harmless():
 def test_the_browsers_copy_holds_everything_and_shows_damage():
     work = saved.loads(CONTENT)
     data, settings = pack_data(work.analysis.data), pack_settings(work)
-    assert unpack(data, settings) == work
+    assert unpack_work(data, settings) == work
     for damaged in (data[:-8], data[:100] + data[104:], "", "é"):
         with pytest.raises(DataError, match="damaged"):
-            unpack(damaged, settings)
+            unpack_work(damaged, settings)

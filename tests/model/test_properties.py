@@ -33,7 +33,7 @@ OTHER_VALUES = {
     "center_covariates": False,
     "multiplicative_covariates": ("setting",),
     "hierarchical_rho": False,
-    "learn_standardiser": False,
+    "first_release_model": True,
     "assumed_rho": 0.2,
     "pp_likelihood": "bivariate",
     "allow_no_did": True,
@@ -224,7 +224,7 @@ def check_model(fit):
     assert "of the control mean;" not in fit.sentence or (
         rct.any() and not model.is_ratio[~model.adds_imbalance].any()
     )
-    assert "% of baseline;" not in fit.sentence or not rct.all()
+    assert "% of baseline;" not in fit.sentence or not rct.all() or settings.first_release_model
     for name in (*BELIEFS, "exclude"):
         changed = getattr(settings, name) != Settings.model_fields[name].default
         assert (f"{label(name)}: " in (fit.departures or "")) == changed, name

@@ -108,10 +108,10 @@ def test_a_change_sd_is_turned_into_a_baseline_sd():
 def test_changes_are_standardised_by_the_correlation_that_other_studies_give():
     table = fault("smd_change_rho")
     assert live(table, scale="smd").estimate().value == pytest.approx(-0.39, abs=0.015)
-    for released in ({"learn_standardiser": False}, {"hierarchical_rho": False}, {"match_r": True}):
+    for released in ({"first_release_model": True}, {"hierarchical_rho": False}, {"match_r": True}):
         fit = live(table, scale="smd", **released)
         assert fit.model.readings.divisors[11] == pytest.approx(5.6, abs=0.01)  # the SD of its change
-    assert live(table, scale="smd", learn_standardiser=False).estimate().value == pytest.approx(
+    assert live(table, scale="smd", first_release_model=True).estimate().value == pytest.approx(
         -0.58, abs=0.01
     )
 

@@ -2,7 +2,7 @@ from metadid_core import normal, set_priors
 from metadid_core.model.analysis import Scenario
 from metadid_core.model.settings import Settings
 from metadid_core.results.sensitivity.refit import NotFitted
-from metadid_core.results.sensitivity.scenarios import applied, fit_scenarios, keeping
+from metadid_core.results.sensitivity.scenarios import fit_scenarios, keeping
 from tests.sensitivity.helpers import literature
 from tests.tables import live
 
@@ -47,14 +47,6 @@ def test_a_scenario_that_no_longer_applies_says_why():
         assert words in result.reason
 
 
-def test_loading_keeps_the_wording_but_not_a_threshold_in_other_units():
-    analysis = live(FRAME, threshold=0.1, outcome="pain").analysis
-    same = applied(analysis, Scenario("a", Settings(design_effects=True))).settings
-    other = applied(analysis, Scenario("b", Settings(scale="smd"))).settings
-    assert (same.design_effects, same.threshold, same.outcome) == (True, 0.1, "pain")
-    assert (other.scale, other.threshold, other.outcome) == ("smd", 0, "pain")
-
-
-def test_a_name_used_again_replaces_its_scenario():
-    kept = keeping([Scenario("a b", Settings()), Scenario("c", Settings())], " a  b", Settings(seed=5))
-    assert [(scenario.name, scenario.settings.seed) for scenario in kept] == [("a b", 5), ("c", 1)]
+def test_keeping_under_a_name_in_use_takes_that_place():
+    kept = keeping([Scenario("a", Settings()), Scenario("c", Settings())], Scenario("a", Settings(seed=5)))
+    assert [(scenario.name, scenario.settings.seed) for scenario in kept] == [("a", 5), ("c", 1)]

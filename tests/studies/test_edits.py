@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
-from metadid_core.studies import edits
+from metadid_core import DataError
+from metadid_core.studies import correction, edits
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset, Entry, Table, TypedArm, TypedCell
 from metadid_core.studies.entry import convert
@@ -14,32 +17,58 @@ def typed(name="New", mean="1.125"):
 
 
 def test_a_renamed_study_keeps_its_notes_its_entry_and_its_exclusion():
-    before = edits.with_study(dataset(CLEAN), typed())
+    before = edits.appended(dataset(CLEAN), typed()).data
     edited = edits.edit(before, {(10, "study_id"): "Renamed", **edits.deletion(before, [0])})
     assert {note.study for note in edited.data.notes} == {"Renamed"}
     assert said(edited.data).startswith("Renamed: control")
     assert edited.data.entries[0].study == "Renamed"
-    assert edited.follow(before, ["S01", "S02", "New"]) == ("S02", "Renamed")
+    assert [edited.moved(check(before).ids).get(name) for name in ("S01", "S02", "New")] == [
+        None,
+        "S02",
+        "Renamed",
+    ]
 
 
-def test_retyped_numbers_are_no_longer_passed_off_as_converted():
-    data = edits.edit(typed(), {(0, "sd_post_control"): "3"}).data
-    assert data.entries == ()
+def test_a_typed_study_stays_correctable_and_the_form_shows_the_tables_edits():
+    data = edits.edit(typed(), {(0, "mean_post_control"): "7", (0, "sd_post_control"): "3"}).data
     assert "then edited" in said(data)
+    (entry,) = data.entries
+    shown = correction.up_to_date(data, entry)
+    assert shown.arms[0].cells[0].values == ("7", "0.2")
+    assert correction.edits_beyond(data, entry) == {"sd_post_control": "3"}
+
+    (renamed,) = check(correction.corrected(data, entry, replace(shown, study="Other")).data).studies
+    assert (renamed.id, renamed.control.post.mean, renamed.control.post.sd) == ("Other", 7, 3)
+    larger = replace(shown, arms=(replace(shown.arms[0], n="100"), shown.arms[1]))
+    assert check(correction.corrected(data, entry, larger).data).studies[0].control.post.sd == 2
 
 
 def test_a_correction_takes_the_studys_place_and_keeps_its_own_columns():
-    data = edits.with_study(dataset(CLEAN), typed("S03"), instead_of="S03")
-    study = check(data).studies[2]
-    assert (study.id, study.design, study.control.post.sd, study.extras) == ("S03", "rct", 1, {"dose": 3.4})
+    data = edits.appended(typed("S00", "5"), dataset(CLEAN)).data
+    data = edits.edit(data, {(0, "dose"): "3.4"}).data
+    data = correction.corrected(data, data.entries[0], typed("S00").entries[0]).data
+    study, *others = check(data).studies
+    assert (study.id, study.design, study.control.post.sd, study.extras) == ("S00", "rct", 1, {"dose": 3.4})
     assert same(study.control, check(typed()).studies[0].control)
+    assert same(tuple(others), studies(CLEAN))
+    assert "edited" not in said(data)
+
+
+def test_a_study_added_under_a_name_in_use_keeps_its_own_notes():
+    data = edits.appended(dataset(CLEAN), typed("S03")).data
+    assert {note.study for note in data.notes} == {entry.study for entry in data.entries} == {"S03 (row 11)"}
 
 
 def test_a_typed_study_does_not_disturb_a_table_with_decimal_commas():
     commas = dataset(RCT.replace(",", ";") + "\nA;1.200;44,809;2,5;20;41,125;2,125")
-    first, second = check(edits.with_study(commas, typed())).studies
+    first, second = check(edits.appended(commas, typed()).data).studies
     assert same(first.control, check(commas).studies[0].control)
     assert (first.control.n, second.control.post.mean) == (1200, 1.125)
+
+
+def test_the_form_does_not_drop_a_percent_sign():
+    with pytest.raises(DataError, match="percent change"):
+        typed(mean="-15%")
 
 
 def test_a_new_column_goes_by_its_standard_name():

@@ -7,7 +7,7 @@ import numpy as np
 
 from metadid_core.engines.weights import effective_size, smoothed
 from metadid_core.model.arrays import Draws, Flags, Floats
-from metadid_core.model.correlations import lacks_rho, pooled_rho
+from metadid_core.model.correlations import lacks_rho, learned_standardiser, pooled_rho
 from metadid_core.model.divisors import borrows_baseline, did_baselines
 from metadid_core.model.likelihood import log_normal, study_log_likelihood
 from metadid_core.model.model import Model
@@ -77,12 +77,14 @@ def shapes_the_model(fit: Fit) -> Flags:
     model, studies = fit.model, fit.analysis.studies
     kinds = [_kinds(model, study) for study in studies]
     counts = Counter(kind for own in kinds for kind in own)
-    shared = {study.id for group in sharing(studies) for study in group}
+    shared = {study.id for group in sharing(studies, model.settings) for study in group}
     rare = [min(counts[kind] for kind in own) < FEW_ALIKE for own in kinds]
     basis, _ = np.linalg.qr(np.hstack([model.regression.design, model.regression.membership]))
     leverage = (basis**2).sum(axis=1)
     shares = [study.id in shared for study in studies]
-    return np.asarray((leverage > MAX_LEVERAGE) | rare | shares | _moves_lent_baseline(model))
+    return np.asarray(
+        (leverage > MAX_LEVERAGE) | rare | shares | _moves_lent_baseline(model) | _lends_standardiser(model)
+    )
 
 
 def _kinds(model: Model, study: Study) -> list[object]:
@@ -102,6 +104,11 @@ def _moves_lent_baseline(model: Model) -> Flags:
     mean = float(np.mean(lent))
     own = np.array([(did_baselines([study]) or [mean])[0] for study in model.studies])
     return np.asarray(np.abs(own / mean - 1) > MAX_LENT_CHANGE * (len(lent) - 1))
+
+
+def _lends_standardiser(model: Model) -> Flags:
+    learned = learned_standardiser(model.studies, model.settings) is not None
+    return np.array([learned and bool(_rho_report(model, study)) for study in model.studies])
 
 
 def _rho_report(model: Model, study: Study) -> tuple[float, float] | None:

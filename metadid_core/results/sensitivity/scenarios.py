@@ -69,31 +69,14 @@ def fit_scenarios(fit: Fit, scenarios: Sequence[Scenario], progress: Progress | 
     return ScenarioFits(fit, {scenario: _fitted(fit, scenario) for scenario in tracked(scenarios, progress)})
 
 
-def keeping(scenarios: Sequence[Scenario], name: str, settings: Settings) -> list[Scenario]:
-    """With these settings under this name, in the place of any that had it."""
-    name = " ".join(name.split())
-    return list(
-        ({scenario.name: scenario for scenario in scenarios} | {name: Scenario(name, settings)}).values()
-    )
-
-
-def applied(analysis: Analysis, scenario: Scenario) -> Analysis:
-    """The scenario's model on these data, with the analysis's own wording and engine."""
-    own = analysis.with_scale(scenario.settings.scale).settings
-    kept = {name: getattr(own, name) for name in (*WORDING, *SAMPLING)}
-    return Analysis(analysis.data, scenario.settings.replace(**kept))
-
-
-def changes_sentence(settings: Settings, names: Sequence[str]) -> str:
-    """Which of these settings are off their defaults, and what they are."""
-    defaults = settings.reset(names)
-    changed = [name for name in names if getattr(settings, name) != getattr(defaults, name)]
-    parts = [f"{label(name)}: {_in_words(name, settings)}." for name in changed]
-    return " ".join(["Changed from the defaults.", *parts]) if parts else ""
+def keeping(scenarios: Sequence[Scenario], new: Scenario) -> tuple[Scenario, ...]:
+    """With this one last, or in the place of any that had its name."""
+    return tuple(({scenario.name: scenario for scenario in scenarios} | {new.name: new}).values())
 
 
 def _fitted(fit: Fit, scenario: Scenario) -> Fit | NotFitted | None:
-    analysis = applied(fit.analysis, scenario)
+    kept = {name: getattr(fit.settings, name) for name in (*WORDING, *SAMPLING)}
+    analysis = Analysis(fit.analysis.data, scenario.settings.replace(**kept))
     if analysis.settings.scale != fit.settings.scale:
         return NotFitted(f"It is on another scale ({options('scale')[analysis.settings.scale]}).")
     if analysis.with_data(analysis.data) != analysis:

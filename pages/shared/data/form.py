@@ -1,13 +1,13 @@
 """A form shaped like a design's 2 × 2, for typing one study from its paper."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
-from uuid import uuid4
+from zlib import crc32
 
 import streamlit as st
 
-from metadid_core.studies import edits, tables
-from metadid_core.studies.columns import TIME_LABELS
+from metadid_core.studies import correction, tables
+from metadid_core.studies.columns import TIME_LABELS, describe
 from metadid_core.studies.dataset import Entry, Given, TypedArm, TypedCell
 from metadid_core.studies.entry import FIELDS, GIVEN_LABELS, convert, groups_of, times_of
 from metadid_core.studies.problems import DataError, Problem
@@ -28,78 +28,88 @@ class _Form:
     """`start` fills the fields: a blank entry, or one typed earlier that is being corrected."""
 
     start: Entry = _BLANK
-    id: str = field(default_factory=lambda: uuid4().hex)
 
-    def kept(self, *name: object) -> dict[str, Any]:
-        """Arguments for a field that keeps its text while another design or screen is shown."""
-        return {"key": f"form:{self.id}:{name}", "persist_state": "session"}
+    @property
+    def prefix(self) -> str:
+        """A half-typed new study waits under its own while another is corrected."""
+        return f"form:{crc32(repr(self.start).encode())}:"
+
+    def chosen(self, default: object, *name: object) -> dict[str, Any]:
+        return state.drafted(f"{self.prefix}{name}", default)
+
+    def typed(self, default: str, *name: object) -> dict[str, Any]:
+        """Live, so that a reload keeps even the box that the cursor is in."""
+        return state.drafted(f"{self.prefix}{name}", default, gradual=True) | {"live": "500ms"}
 
     def arms(self, group: Group) -> list[TypedArm]:
         return [arm for arm in self.start.arms if arm.group == group]
 
 
 def show() -> None:
-    form = state.recall("form", _Form)
+    data = state.analysis().data
+    entries = {entry.study: entry for entry in data.entries}
+    earlier = entries.get(state.drafts().get("correcting", ""))
+    form = _Form(correction.up_to_date(data, earlier) if earlier else _BLANK)
     start = form.start
     design = st.segmented_control(
         "What did the study measure?",
         DESIGNS,
-        default=start.design,
         required=True,
         format_func=looks.design_label,
-        **form.kept("design"),
+        **form.chosen(start.design, "design"),
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input(
-            "Study name", start.study, placeholder="First author and year", width=320, **form.kept("name")
+            "Study name", placeholder="First author and year", width=320, **form.typed(start.study, "name")
         )
-        randomised = design != "pp" and st.checkbox("Randomised", start.randomised, **form.kept("randomised"))
-        _earlier(form)
-
+        randomised = None if design == "pp" else _randomised(form)
+        _earlier(list(entries), start.study or None)
     givens = _headings(form, design)
     arms = [arm for group in groups_of(design) for arm in _group(form, group, givens)]
     level = start.level
     if "ci" in givens.values():
         shown = "{:.0%}".format
         level = st.radio(
-            "Confidence level", LEVELS, LEVELS.index(level), shown, horizontal=True, **form.kept("level")
+            "Confidence level", LEVELS, format_func=shown, horizontal=True, **form.chosen(level, "level")
         )
-
-    with st.container(horizontal=True, vertical_alignment="center"):
-        pressed = st.button("Save the correction" if start.study else "Add this study", type="primary")
-        add = bool(start.study) or changes.ask_whether_to_add("form", usually=True)
+    if earlier and (beyond := correction.edits_beyond(data, earlier)):
+        listed = "; ".join(f"{describe(column)} {text or 'blank'}" for column, text in beyond.items())
+        st.caption(
+            plain(f"Since edited in the table: {listed}. That stays, unless your correction changes it.")
+        )
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        pressed = st.button("Save the correction" if earlier else "Add this study", type="primary")
+        add = bool(earlier or changes.ask_whether_to_add("form", usually=True))
     if pressed:
         try:
-            _save(Entry(name.strip(), design, tuple(arms), level, randomised), start.study or None, add=add)
+            _save(Entry(name.strip(), design, tuple(arms), level, randomised), earlier, add=add)
         except DataError as error:
             looks.refusal(error.problems)
         else:
+            state.discard_drafts(form.prefix)
+            state.discard_drafts("correcting")
             st.rerun()
 
 
-def _earlier(form: _Form) -> None:
-    entries = {entry.study: entry for entry in state.analysis().data.entries}
-    if entries:
+def _randomised(form: _Form) -> bool | None:
+    answers = {"Yes": True, "No": False}
+    start = next((word for word, answer in answers.items() if answer is form.start.randomised), None)
+    return answers.get(
+        st.segmented_control("Randomised?", list(answers), **form.chosen(start, "randomised")) or ""
+    )
+
+
+def _earlier(names: list[str], chosen: str | None) -> None:
+    if names:
         st.space("stretch")
         st.selectbox(
             "Correct a study typed earlier",
-            list(entries),
+            names,
             index=None,
             placeholder="None: this is a new study",
             width=280,
-            **state.bind(
-                "form:earlier",
-                form.start.study if form.start.study in entries else None,
-                lambda name: _switch(entries.get(name or "")),
-            ),
+            **state.bind("correcting", chosen, lambda name: state.drafts().update(correcting=name)),
         )
-
-
-def _switch(entry: Entry | None) -> None:
-    """A half-typed new study waits while another is corrected."""
-    if not state.peek("form").start.study:
-        state.remember("new form", state.peek("form"))
-    state.remember("form", _Form(entry) if entry else state.recall("new form", _Form))
 
 
 def _row(times: int) -> list[Any]:
@@ -116,17 +126,16 @@ def _headings(form: _Form, design: Design) -> dict[Time, Given]:
         givens[time] = column.selectbox(
             f"{TIME_LABELS[time].title()}{' (optional)' if optional else ''}, reported as",
             choices,
-            choices.index(earlier.get(time, "sd")),
-            GIVEN_LABELS.__getitem__,
+            format_func=GIVEN_LABELS.__getitem__,
             help="A percentage needs at least the control group's mean before." if optional else None,
-            **form.kept("given", time),
+            **form.chosen(earlier.get(time, "sd"), "given", time),
         )
     return givens
 
 
 def _group(form: _Form, group: Group, givens: dict[Time, Given]) -> list[TypedArm]:
-    earlier, counter = form.arms(group), f"form:{form.id}:arms:{group}"
-    count = state.recall(counter, lambda: max(len(earlier), 1))
+    earlier, counter = form.arms(group), f"{form.prefix}arms:{group}"
+    count = state.drafts().get(counter, max(len(earlier), 1))
     arms = []
     for at in range(count):
         start = earlier[at] if at < len(earlier) else TypedArm(group, "", ())
@@ -143,7 +152,7 @@ def _group(form: _Form, group: Group, givens: dict[Time, Given]) -> list[TypedAr
                     if at == 0
                     else "Remove this arm",
                     disabled=at == 0 and count >= MOST_ARMS,
-                    on_click=state.remember,
+                    on_click=state.drafts().__setitem__,
                     args=(counter, count + 1 if at == 0 else count - 1),
                     type="tertiary",
                 )
@@ -152,7 +161,7 @@ def _group(form: _Form, group: Group, givens: dict[Time, Given]) -> list[TypedAr
 
 def _arm(form: _Form, start: TypedArm, at: int, givens: dict[Time, Given], columns: list[Any]) -> TypedArm:
     place = (start.group, at)
-    n = columns[0].text_input("n", start.n, **form.kept(*place, "n"))
+    n = columns[0].text_input("n", **form.typed(start.n, *place, "n"))
     earlier = {
         (c.time, name): text
         for c in start.cells
@@ -164,9 +173,8 @@ def _arm(form: _Form, start: TypedArm, at: int, givens: dict[Time, Given], colum
         values = (
             boxes.text_input(
                 name,
-                earlier.get((time, name), ""),
                 width=_WIDTHS[len(FIELDS[given])],
-                **form.kept(*place, time, name),
+                **form.typed(earlier.get((time, name), ""), *place, time, name),
             )
             for name in FIELDS[given]
         )
@@ -174,20 +182,19 @@ def _arm(form: _Form, start: TypedArm, at: int, givens: dict[Time, Given], colum
     rho = ""
     if {"pre", "post"} <= givens.keys():
         rho = columns[-1].text_input(
-            "Correlation", start.rho, placeholder="optional", **form.kept(*place, "rho")
+            "Correlation", placeholder="optional", **form.typed(start.rho, *place, "rho")
         )
     return TypedArm(start.group, n, tuple(cells), rho)
 
 
-def _save(entry: Entry, instead_of: str | None, *, add: bool) -> None:
-    study, analysis = convert(entry), state.analysis()
-    if add and entry.study != instead_of and entry.study in tables.names(analysis.data.table):
+def _save(entry: Entry, earlier: Entry | None, *, add: bool) -> None:
+    study, work = convert(entry), state.work()
+    names = tables.names(work.analysis.data.table)
+    if add and entry.study in names and not (earlier and earlier.study == entry.study):
         raise DataError([Problem("The table already has a study of this name.", "Give this one another.")])
-    if add:
-        data = edits.with_study(analysis.data, study, instead_of)
-        state.replace(analysis.with_data(data), "the correction" if instead_of else "adding the study")
+    if earlier:
+        edited = correction.corrected(work.analysis.data, earlier, entry)
+        state.change(work.with_data(edited.data, edited.moved(names)), f"correcting {entry.study}")
     else:
-        changes.bring_in(study, "adding the study", add=False)
-    state.remember("form", state.recall("new form", _Form) if instead_of else _Form())
-    state.forget("new form")
+        changes.bring_in(study, f"adding {entry.study}", add=add)
     st.toast(f"{plain(entry.study)} is in the table.", icon=":material/check:")

@@ -7,6 +7,7 @@ Edits are gathered by their place in the editor, and applied to the table as it 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
@@ -25,6 +26,7 @@ from pages.shared.data.looks import GLYPH_HELP, alarm, glyph, heading
 
 SPARE_ROWS = 200
 HEIGHT = 460
+_SCRIPT = Path(__file__).with_suffix(".js").read_text("utf-8")
 
 
 @dataclass
@@ -63,7 +65,9 @@ def show(problems: Sequence[Problem]) -> None:
         editor = _Editor(analysis.data, analysis.data, dict(enumerate(check(analysis.data).ids)))
         state.remember("editor", editor)
     columns = editor.opened.table.columns
-    st.data_editor(
+    with st.container(key="grid_script"):
+        st.components.v2.component("grid", js=_SCRIPT)(key="grid-script")
+    st.container(key="grid").data_editor(
         _frame(editor, problems),
         key=editor.key,
         on_change=_apply,
@@ -136,17 +140,32 @@ def _configuration(columns: Sequence[str]) -> dict[Any, Any]:
 
 
 def _apply(editor: _Editor) -> None:
-    data, analysis = editor.opened, state.analysis()
-    excluded = set(analysis.settings.exclude)
-    included = {row: name not in excluded for row, name in editor.names.items()}
+    data, work = editor.opened, state.work()
+    typed, ticked = {}, {}
     for row, cells in state.peek(editor.key)["edited_rows"].items():
         for at, value in cells.items():
             if at != "use":
-                editor.typed[int(row), data.table.columns[int(at)]] = value or ""
+                if editor.typed.get(place := (int(row), data.table.columns[int(at)])) != (value or ""):
+                    typed[place] = value or ""
             elif editor.ticks.get(int(row)) != bool(value):
-                included[int(row)] = editor.ticks[int(row)] = bool(value)
-    edited = edits.edit(data, editor.typed)
-    exclude = [name for row, name in edited.names.items() if not included.get(row, True)]
-    state.replace(analysis.with_data(edited.data).with_settings(exclude=exclude), "the last edit")
+                ticked[int(row)] = bool(value)
+    editor.typed |= typed
+    editor.ticks |= ticked
+    edited = edits.edit(data, editor.typed) if typed else edits.Edited(editor.current, editor.names)
+    if typed:
+        work = work.with_data(
+            edited.data, {old: edited.names[r] for r, old in editor.names.items() if r in edited.names}
+        )
+    ticks = {edited.names[row]: tick for row, tick in ticked.items() if row in edited.names}
+    exclude = [name for name in (*work.settings.exclude, *ticks) if not ticks.get(name)]
+    action = changes.edit_action(typed, dict(editor.names)) if typed else _tick_action(ticks)
+    state.change(work.with_settings(exclude=exclude), action)
     editor.current, editor.names = edited.data, edited.names
     editor.full = len(data.table.rows) + SPARE_ROWS - 1 in edited.names
+
+
+def _tick_action(ticks: Mapping[str, bool]) -> str:
+    if len(ticks) != 1:
+        return "changing the ticks"
+    ((name, tick),) = ticks.items()
+    return f"{'including' if tick else 'leaving out'} {name}"

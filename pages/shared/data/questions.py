@@ -28,6 +28,7 @@ from metadid_core.studies.wizard.plan import (
 from metadid_core.studies.wizard.steps import Answers, Import
 from pages.shared import state
 from pages.shared.data import looks
+from pages.shared.data.open_import import current, keep
 from pages.shared.text import plain
 
 T = TypeVar("T")
@@ -47,15 +48,6 @@ _PARTS = {
     "post": "Value after",
     "value": "Value",
 }
-
-
-def current() -> Import:
-    work: Import = state.peek("import")
-    return work
-
-
-def keep(work: Import | None) -> None:
-    state.remember("import", work)
 
 
 def source(work: Import) -> None:

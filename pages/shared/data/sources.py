@@ -1,10 +1,9 @@
 """The ways in: a file, pasted cells, the form, an example or an empty table."""
 
-from functools import partial
-
 import streamlit as st
 
 from metadid_core.examples import EXAMPLES, Example
+from metadid_core.model.work import Work
 from metadid_core.studies import limits
 from metadid_core.studies.columns import USUAL
 from metadid_core.studies.dataset import Dataset, Table
@@ -30,7 +29,7 @@ def show() -> None:
             list(panels),
             label_visibility="collapsed",
             wrap=True,
-            **state.bind("source buttons", state.peek("source"), partial(state.remember, "source")),
+            **state.drafted("source", None),
         )
         st.button("Empty table", icon=":material/table:", type="tertiary", on_click=_empty)
         template_button()
@@ -54,7 +53,8 @@ def template_button() -> None:
 
 
 def _upload() -> None:
-    add = changes.ask_whether_to_add("upload", usually=False)
+    if (add := changes.ask_whether_to_add("upload")) is None:
+        return
     file = st.file_uploader(
         "Your own extraction sheet will do, whatever its columns are called. So will each person's values.",
         type=FILE_TYPES,
@@ -66,15 +66,14 @@ def _upload() -> None:
 
 
 def _paste() -> None:
-    add = changes.ask_whether_to_add("paste", usually=False)
+    add = changes.ask_whether_to_add("paste")
     text = st.text_area(
         "Copy the cells from your spreadsheet, headings included, and paste them here.",
         height=160,
-        key=f"paste:{state.recall('pastes', int)}",
-        persist_state="session",
+        **state.drafted("paste", "", gradual=True),
     )
-    if st.button("Read these cells", type="primary"):
-        wizard.read(text, "the pasted cells", add=add)
+    if st.button("Read these cells", type="primary", disabled=add is None):
+        wizard.read(text, "the pasted cells", add=bool(add))
 
 
 def _examples() -> None:
@@ -87,10 +86,11 @@ def _examples() -> None:
 
 def _open(example: Example) -> None:
     engine = state.analysis().settings.engine
-    state.replace(example.analysis.with_settings(engine=engine), "opening the example", kept=())
-    state.forget("source")
+    work = Work.answered(example.analysis.with_settings(engine=engine))
+    state.desk().begin(work, example.title, "opening the example", listed=False)
+    state.discard_drafts("source")
 
 
 def _empty() -> None:
-    changes.bring_in(Dataset(Table(USUAL)), "emptying the table", add=False)
-    state.forget("source")
+    changes.bring_in(Dataset(Table(USUAL)), "starting an empty table", add=False)
+    state.discard_drafts("source")

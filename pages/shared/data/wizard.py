@@ -1,7 +1,6 @@
 """The import wizard's frame: what was understood, the steps that can change it, and the live preview."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import pandas as pd
 import streamlit as st
@@ -12,7 +11,8 @@ from metadid_core.studies.problems import DataError
 from metadid_core.studies.wizard.steps import STEPS, Import, Step
 from metadid_core.studies.wizard.understood import examples, sentence
 from pages.shared import state
-from pages.shared.data import changes, looks, questions
+from pages.shared.data import changes, looks, open_import, questions
+from pages.shared.data.open_import import Progress
 from pages.shared.text import plain
 
 PREVIEW_ROWS = 300
@@ -25,18 +25,6 @@ _ASK: dict[Step, Callable[[Import], None]] = {
 }
 
 
-@dataclass
-class _Progress:
-    """There is no `step` until the user opens the steps."""
-
-    name: str
-    add: bool
-    step: Step | None = None
-
-    def go(self, step: Step) -> None:
-        self.step = step
-
-
 def read(content: bytes | str, name: str, *, add: bool) -> None:
     with st.spinner("Reading…"):
         work = Import.of(content)
@@ -45,21 +33,18 @@ def read(content: bytes | str, name: str, *, add: bool) -> None:
         looks.refusal(work.problems)
         st.caption("Nothing was changed.")
     else:
-        questions.keep(work)
-        state.remember("wizard", _Progress(name, add))
+        open_import.begin(work, name, add=add)
         st.rerun()
 
 
-def is_open() -> bool:
-    return state.peek("wizard") is not None
-
-
-def show() -> None:
-    progress: _Progress = state.peek("wizard")
-    work = questions.current()
+def show(progress: Progress) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(f"Importing {plain(progress.name)}", anchor=False, width="stretch")
-        st.button("Cancel", on_click=_close, type="tertiary", icon=":material/close:")
+        st.button("Cancel", on_click=open_import.close, type="tertiary", icon=":material/close:")
+    if not open_import.has_file():
+        _ask_again(progress)
+        return
+    work = open_import.current()
     with st.container():
         if progress.step:
             _steps(work, progress, progress.step)
@@ -74,7 +59,19 @@ def show() -> None:
         _preview(work, progress.step)
 
 
-def _steps(work: Import, progress: _Progress, step: Step) -> None:
+def _ask_again(progress: Progress) -> None:
+    st.info("Your answers are kept, but this was too large for the browser to keep with them.")
+    if progress.pasted:
+        content = st.text_area("Paste the same cells again").encode()
+    else:
+        content = file.getvalue() if (file := st.file_uploader("Choose the same file again")) else b""
+    if content and open_import.resume(content):
+        st.rerun()
+    elif content:
+        st.error("That is not what the answers were about. Cancel, to import it afresh.")
+
+
+def _steps(work: Import, progress: Progress, step: Step) -> None:
     """Back and Next pass over the steps that have nothing to ask."""
     at, worthwhile = STEPS.index(step), list(work.steps())
     earlier = [other for other in worthwhile if STEPS.index(other) < at]
@@ -87,17 +84,21 @@ def _steps(work: Import, progress: _Progress, step: Step) -> None:
             required=True,
             disabled=bool(work.problems),
             label_visibility="collapsed",
-            **state.bind("wizard step", step, progress.go),
+            **state.bind("wizard step", step, open_import.go),
         )
         st.space("stretch")
-        st.button("Back", disabled=not earlier, on_click=progress.go, args=tuple(earlier[-1:]))
+        st.button("Back", disabled=not earlier, on_click=open_import.go, args=tuple(earlier[-1:]))
         if later:
             st.button(
-                "Next", type="primary", disabled=bool(work.problems), on_click=progress.go, args=(later[0],)
+                "Next",
+                type="primary",
+                disabled=bool(work.problems),
+                on_click=open_import.go,
+                args=(later[0],),
             )
 
 
-def _confirmation(work: Import, progress: _Progress) -> None:
+def _confirmation(work: Import, progress: Progress) -> None:
     """The questions, then what was understood, and only then Import."""
     with st.container():
         questions.source(work)
@@ -108,7 +109,9 @@ def _confirmation(work: Import, progress: _Progress) -> None:
     with st.container(horizontal=True):
         pressed = st.button("Import", type="primary", disabled=not work.ready)
         if progress.step is None and not work.problems:
-            st.button("Change how it is read", on_click=progress.go, args=(next(work.steps()),))
+            st.button("Change how it is read", on_click=open_import.go, args=(next(work.steps()),))
+    if progress.add and state.analysis().data.table.rows:
+        st.caption(plain(f"The studies will be added to “{state.desk().title}”."))
     if pressed:
         _import(work, progress)
     if work.ready:
@@ -129,23 +132,24 @@ def _understood(work: Import) -> None:
             st.markdown(f"![]({looks.glyph(study.design)}) &nbsp;{plain(sentence(study))}")
 
 
-def _import(work: Import, progress: _Progress) -> None:
+def _import(work: Import, progress: Progress) -> None:
     data = work.draft.data
     faulty = [problem.study for problem in check(data).problems if problem.study and not work.draft.as_typed]
     try:
-        changes.bring_in(data, "the import", add=progress.add, leave_out=faulty)
+        changes.bring_in(
+            data,
+            "the import",
+            add=progress.add,
+            leave_out=faulty,
+            title="" if progress.pasted else progress.name,
+        )
     except DataError as error:
         looks.refusal(error.problems)
         return
-    _close()
-    state.forget("source")
-    state.remember("pastes", state.recall("pastes", int) + 1)  # A new key empties the paste box.
+    open_import.close()
+    state.discard_drafts("source")
+    state.discard_drafts("paste")
     st.rerun()
-
-
-def _close() -> None:
-    state.forget("wizard")
-    questions.keep(None)
 
 
 def _preview(work: Import, step: Step | None) -> None:

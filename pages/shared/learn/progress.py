@@ -1,29 +1,36 @@
-"""Which lesson a visitor has open, and where they left each one's controls."""
+"""Which lesson a visitor has open, and where they left each one's controls. Both are drafts."""
 
 from typing import TypeVar
 
-from metadid_core.learn import Simulator
+from pydantic import ValidationError
+
+from metadid_core.learn import LESSONS, Simulator
 from metadid_core.learn.controls import Controls
 from pages.shared import state
 
 C = TypeVar("C", bound=Controls)
 
+_NAMES = {kind: name for name, kind in LESSONS.items()}
+
 
 def current() -> Controls:
-    return controls(state.recall("lesson", lambda: Simulator))
+    return controls(LESSONS.get(state.drafts().get("lesson", ""), Simulator))
 
 
 def controls(kind: type[C]) -> C:
-    return state.recall(f"lesson:{kind.__name__}", kind)
+    try:
+        return kind.model_validate(state.drafts().get(f"lesson:{_NAMES[kind]}", {}))
+    except ValidationError:  # left by a release with other controls
+        return kind()
 
 
 def choose(kind: type[Controls]) -> None:
-    state.remember("lesson", kind)
+    state.drafts()["lesson"] = _NAMES[kind]
 
 
 def open_lesson(wanted: Controls) -> None:
     choose(type(wanted))
-    state.remember(f"lesson:{type(wanted).__name__}", wanted)
+    state.drafts()[f"lesson:{_NAMES[type(wanted)]}"] = wanted.model_dump(mode="json")
 
 
 def change(kind: type[Controls], **changes: object) -> None:

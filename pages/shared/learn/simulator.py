@@ -11,8 +11,11 @@ from metadid_core.charts.learn import coverage_chart, truth_chart
 from metadid_core.learn import Simulator
 from metadid_core.learn.trial import MODELS, REPEATS, UNITS, Estimates, coverage, repeats, trial
 from metadid_core.learn.world import World, literature
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.work import Work
+from metadid_core.studies.answers import taken_as_not_randomised
 from metadid_core.studies.study import DESIGNS
-from pages.shared import drawing, links, panels, state
+from pages.shared import drawing, panels, state
 from pages.shared.learn import parts
 
 WINDOW, HEIGHT = Window(-0.5, 0.4, 32), 260
@@ -49,7 +52,7 @@ def show(lesson: Simulator) -> None:
             parts.new_sample(lesson)
             _repeat_button(world, run, possible=bool(sample.draws))
             if st.button("Analyse this sample", icon=":material/arrow_forward:", disabled=not sample.draws):
-                links.load(literature(world), "loading the simulated sample", "The simulated sample opened")
+                _analyse(world)
                 st.switch_page("pages/results.py")
         # One slot, so that the last settings' numbers leave as soon as the repeats start.
         slot = st.empty() if run else st.container()
@@ -62,6 +65,12 @@ def show(lesson: Simulator) -> None:
                 parts.verdicts(sample.estimates, world.effect, sample.refusals)
                 if sample.draws:
                     drawing.chart(truth_chart(sample, world.effect, WINDOW, HEIGHT), "truth")
+
+
+def _analyse(world: World) -> None:
+    sample = literature(world)
+    work = Work.answered(Analysis(taken_as_not_randomised(sample.data), sample.settings))
+    state.desk().begin(work, "Simulated sample", "opening the simulated sample", listed=False)
 
 
 def _sliders(lesson: Simulator) -> None:

@@ -7,7 +7,6 @@ import streamlit as st
 
 from metadid_core.charts.sensitivity.marks import CHOICE, PLACE
 from metadid_core.charts.style import Chart
-from metadid_core.model.analysis import Analysis
 from metadid_core.results.sensitivity.refit import NotFitted
 from metadid_core.results.sensitivity.trials import Finding, Trial
 from pages.shared import drawing, state
@@ -25,11 +24,11 @@ def verdict(finding: Finding) -> None:
 def choosable_chart(figure: Chart, trials: Sequence[Trial], name: str) -> None:
     """A chart of these trials on which a click loads one, and a list that does so by keyboard."""
     # A new key after each load, or the old selection would still stand.
-    key = f"choose:{name}:{state.peek('loads')}"
+    key = f"{state.current_key('choose')}:{name}"
 
     def clicked() -> None:
         for point in state.peek(key).selection[CHOICE]:
-            _load_trial(trials[point[PLACE]])
+            _load(trials[point[PLACE]])
 
     drawing.chart(figure, name, {"key": key, "on_select": clicked, "selection_mode": CHOICE})
     st.selectbox(
@@ -41,7 +40,7 @@ def choosable_chart(figure: Chart, trials: Sequence[Trial], name: str) -> None:
         label_visibility="collapsed",
         width=440,
         key=f"{key}:list",
-        on_change=lambda: _load_trial(trials[state.peek(f"{key}:list")]),
+        on_change=lambda: _load(trials[state.peek(f"{key}:list")]),
     )
 
 
@@ -64,34 +63,7 @@ def numbers(table: Callable[[], pd.DataFrame], name: str, title: str = "As a tab
             st.dataframe(frame, hide_index=True, column_config=formats)
 
 
-def load(analysis: Analysis, name: str) -> None:
-    if analysis != state.analysis():
-        state.replace(analysis, "loading other settings")
-        state.remember("loaded", (analysis, name))
-    _renew_selections()
-
-
-def loaded_notice() -> None:
-    """What was just loaded, and the way back. After any further change, Undo would take back that too."""
-    analysis, name = state.peek("loaded") or (None, "")
-    with st.container():  # always there, so that the tabs below are not rebuilt
-        if analysis == state.analysis() and state.last_action() == "loading other settings":
-            with st.container(horizontal=True, vertical_alignment="center"):
-                st.info(
-                    plain(f"Loaded “{name}”. It is now your analysis, on every screen."),
-                    icon=":material/swap_horiz:",
-                )
-                st.button("Undo", icon=":material/undo:", type="primary", on_click=_undo, key="unload")
-
-
-def _load_trial(trial: Trial) -> None:
-    load(state.analysis().with_settings(**trial.changes if trial.effect else {}), trial.label)
-
-
-def _undo() -> None:
-    state.undo()
-    state.forget("loaded")
-
-
-def _renew_selections() -> None:
-    state.remember("loads", (state.peek("loads") or 0) + 1)
+def _load(trial: Trial) -> None:
+    if trial.effect:
+        state.change(state.work().with_settings(**trial.changes), f"loading “{trial.label}”")
+    state.renew("choose")

@@ -1,6 +1,8 @@
 """Keeping settings under a name, and comparing what was kept."""
 
+from dataclasses import replace
 from functools import partial
+from itertools import count, takewhile
 
 import streamlit as st
 
@@ -8,21 +10,22 @@ from metadid_core.charts.sensitivity import scenario_chart
 from metadid_core.model.analysis import Scenario
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.refit import NotFitted
-from metadid_core.results.sensitivity.scenarios import MOST_SCENARIOS, applied, fit_scenarios, keeping
+from metadid_core.results.sensitivity.scenarios import MOST_SCENARIOS, fit_scenarios, keeping
 from pages.shared import drawing, panels, state
 from pages.shared.sensitivity import findings, work
 from pages.shared.text import plain
 
 NAME_LENGTH = 40
+_REMOVING = "removing the scenario"
 
 
 def show(fit: Fit) -> None:
-    kept = state.scenarios()
+    kept = state.work().scenarios
     left, right = panels.margin_and_body("scenarios")
     with left:
         _form(full=len(kept) >= MOST_SCENARIOS)
-        for place, scenario in enumerate(kept):
-            _entry(place, scenario)
+        for scenario in _listed():
+            _entry(scenario, removed=scenario not in kept)
     with right:
         if not kept:
             st.info(
@@ -47,38 +50,67 @@ def show(fit: Fit) -> None:
 
 
 def _form(full: bool) -> None:
-    with st.form("scenario", clear_on_submit=True, border=False):
-        st.text_input(
-            "Name the present settings", placeholder=_free_name(), max_chars=NAME_LENGTH, key="scenario_name"
-        )
-        st.form_submit_button("Keep as a scenario", type="primary", disabled=full, on_click=_keep)
-    if full:
-        st.caption(f"{MOST_SCENARIOS} can be kept. Remove one to make room.")
+    name = state.drafted("scenario name", "", gradual=True)
+    st.text_input("Name the present settings", placeholder=_free_name(), max_chars=NAME_LENGTH, **name)
+    with st.container():
+        if (asked := state.peek("scenario asked")) == _typed_name() and asked in _names():
+            st.warning(plain(f"There is already a scenario “{asked}”. Type another name, or replace it."))
+            st.button("Replace it", on_click=partial(_keep, replacing=True))
+        else:
+            st.button("Keep as a scenario", type="primary", disabled=full, on_click=_keep)
+        if full:
+            st.caption(f"{MOST_SCENARIOS} can be kept. Remove one to make room.")
 
 
-def _entry(place: int, scenario: Scenario) -> None:
+def _listed() -> tuple[Scenario, ...]:
+    """Those that were just removed keep their places, so that a double click cannot land on the next."""
+    steps = list(takewhile(lambda step: step.action.startswith(_REMOVING), state.desk().history.back[::-1]))
+    return (steps[-1].to.work if steps else state.work()).scenarios
+
+
+def _entry(scenario: Scenario, *, removed: bool) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="small", wrap=False):
         st.text(scenario.name, width="stretch")
-        st.button("Load", key=f"scenario:load:{place}", on_click=_load, args=[scenario])
+        key = f"scenario:{hash(scenario.name)}"
+        st.button("Load", key=f"{key}:load", disabled=removed, on_click=_load, args=[scenario])
         st.button(
-            "Remove", type="tertiary", key=f"scenario:remove:{place}", on_click=_remove, args=[scenario]
+            "Removed" if removed else "Remove",
+            type="tertiary",
+            key=f"{key}:remove",
+            disabled=removed,
+            on_click=_remove,
+            args=[scenario],
         )
+
+
+def _names() -> set[str]:
+    return {scenario.name for scenario in state.work().scenarios}
+
+
+def _typed_name() -> str:
+    return " ".join(state.drafts().get("scenario name", "").split())
 
 
 def _free_name() -> str:
-    taken = {scenario.name for scenario in state.scenarios()}
-    return next(name for i in range(1, len(taken) + 2) if (name := f"Scenario {i}") not in taken)
+    return next(name for i in count(1) if (name := f"Scenario {i}") not in _names())
 
 
-def _keep() -> None:
-    name, analysis = state.peek("scenario_name").strip() or _free_name(), state.analysis()
-    state.replace(analysis, "keeping a scenario", keeping(state.scenarios(), name, analysis.settings))
+def _keep(*, replacing: bool = False) -> None:
+    name, now = _typed_name() or _free_name(), state.work()
+    if name in _names() and not replacing:
+        state.remember("scenario asked", name)
+        return
+    scenarios = keeping(now.scenarios, Scenario(name, now.settings))
+    state.change(replace(now, scenarios=scenarios), f"keeping the scenario “{name}”")
+    state.discard_drafts("scenario name")
+    state.forget("scenario asked")
 
 
 def _load(scenario: Scenario) -> None:
-    analysis = state.analysis()
-    findings.load(applied(analysis, scenario).with_data(analysis.data), scenario.name)
+    state.change(state.work().with_scenario(scenario), f"loading “{scenario.name}”")
 
 
 def _remove(scenario: Scenario) -> None:
-    state.replace(state.analysis(), "removing a scenario", [s for s in state.scenarios() if s != scenario])
+    now = state.work()
+    others = tuple(other for other in now.scenarios if other != scenario)
+    state.change(replace(now, scenarios=others), f"{_REMOVING} “{scenario.name}”")

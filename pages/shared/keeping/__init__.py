@@ -1,0 +1,1 @@
+"""Keeping a visitor's work: the history, the reviews, and the browser's copy. Only `autosave` knows Streamlit."""

@@ -1,0 +1,108 @@
+// The browser's half of autosave.py. It follows storage.js.
+
+const ASK_AGAIN_MS = 20000; // sooner would interrupt a slow first run, and blank its widgets
+const WATCH_MS = 1000;
+
+// Shared by the component's instances.
+const page = (window.metadidAutosave ??= { parts: {}, written: new Set(), lost: false });
+
+// This tab's work, unless another tab has since carried it on. A new tab gets the work that changed last.
+function ownWork() {
+  const kept = parsed(sessionStorage.getItem(TAB));
+  const tab = kept.slot ? { record: kept } : kept; // the first release kept a bare record
+  const all = records();
+  if (!tab.record) return { record: all[0] };
+  const own = all.find(({ slot }) => slot === tab.record.slot);
+  const later = all.find(({ review, time }) => review === tab.record.review && time > tab.record.time);
+  if (own ?? later) return { ...tab, record: own ?? later, listed: true };
+  return { ...tab, unkept: tab.listed };
+}
+
+function restore({ setStateValue }) {
+  let found = { storage: "full", tab: {} };
+  try {
+    found = isOff() ? { storage: "off", tab: {} } : { storage: "on", tab: ownWork() };
+  } catch {
+    // Storage is forbidden.
+  }
+  // Not a trigger: Streamlit drops those when the page changes, as it does after a deep link.
+  const answer = () => setStateValue("answer", found);
+  answer();
+  const timer = setInterval(answer, ASK_AGAIN_MS); // the connection may drop on the way
+  return () => clearInterval(timer);
+}
+
+const whole = (record) => ({ ...record, data: page.parts[record.data] });
+
+function write({ record, replaces, series }) {
+  if (page.written.has(record.slot)) return;
+  localStorage.setItem(record.slot, JSON.stringify(whole(record)));
+  page.written.add(record.slot);
+  slots()
+    .filter((slot) => slot !== record.slot && (slot === replaces || slot.startsWith(series)))
+    .forEach((slot) => localStorage.removeItem(slot));
+}
+
+function writeTab(tab) {
+  const keep = (attachment) =>
+    sessionStorage.setItem(TAB, JSON.stringify({ ...tab, record: whole(tab.record), attachment }));
+  try {
+    keep(page.parts[tab.attachment]);
+  } catch {
+    keep(""); // the import will ask for its file again
+  }
+}
+
+// The large parts arrive separately, so nothing is written until they are there.
+function save() {
+  const { tab, writes } = page.work ?? {};
+  const needed = tab && [tab.attachment, tab.record.data, ...writes.map(({ record }) => record.data)];
+  if (!needed?.every((name) => name in page.parts)) return;
+  try {
+    page.storage = isOff() ? "off" : "on";
+    if (page.storage === "off") return sessionStorage.removeItem(TAB);
+    writeTab(tab);
+    writes.forEach(write);
+  } catch {
+    page.storage = "full";
+  }
+}
+
+function hold({ data }) {
+  page.parts = data.parts;
+  save();
+}
+
+function keep({ data, setTriggerValue }) {
+  page.work = data;
+  if (data.heard !== page.heard) page.lost = false;
+  page.heard = data.heard;
+
+  const report = () => setTriggerValue("answer", { storage: page.storage ?? data.storage });
+  const differs = () => page.storage && page.storage !== data.storage;
+  const update = () => {
+    save();
+    if (differs()) report();
+  };
+  // After a server restart Streamlit leaves an idle page as it is, with dead buttons. A rerun restores it.
+  const watch = async () => {
+    const up = await fetch("_stcore/health").then(({ ok }) => ok, () => false);
+    page.lost ||= !up;
+    if (up && (page.lost || differs())) report();
+  };
+
+  update();
+  const timer = setInterval(watch, WATCH_MS);
+  const stopListening = onChange(update);
+  return () => {
+    clearInterval(timer);
+    stopListening();
+  };
+}
+
+// Streamlit runs a component again when its data change, and tidies up only after the last run.
+export default (component) => {
+  const { task } = component.data;
+  page[`stop ${task}`]?.();
+  return (page[`stop ${task}`] = { restore, keep, hold }[task](component));
+};

@@ -1,0 +1,200 @@
+"""One tab's reviews, and the records of them that the browser should keep.
+
+A record is never written over. Each change makes a new one, which replaces only the record that this tab
+opened and those that it wrote since. So if two tabs change one review, both versions remain.
+"""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any, TypedDict
+from uuid import uuid4
+
+from metadid_core.examples import DEFAULT_EXAMPLE, example_of
+from metadid_core.export.packed import pack_data, pack_settings, unpack_work
+from metadid_core.model.work import Work
+from metadid_core.studies.dataset import Dataset
+from metadid_core.studies.tables import names
+from pages.shared.keeping.history import History, Moment
+
+PREFIX = "metadid:work:"
+TITLE_LENGTH = 80
+# A run can be cut short before the browser has its record, so the next review's runs send it again.
+REVIEWS_SENT = 2
+
+_serial = count()
+
+
+class Record(TypedDict):
+    slot: str  # its place in the browser's storage
+    review: str
+    title: str
+    summary: str
+    time: float  # milliseconds since 1970
+    data: str
+    settings: str
+
+
+class Write(TypedDict):
+    record: Record
+    replaces: str  # the slot of the record that was opened
+    series: str  # how the slots that were written since begin
+
+
+@dataclass
+class _Opening:
+    """A review from the moment that this tab opened it."""
+
+    review: str
+    title: str
+    work: Work  # as in `record`
+    listed: bool  # an example is not, until something is done to it
+    opened_from: str = ""
+    record: Record | None = None
+
+
+@dataclass
+class Desk:
+    history: History
+    _openings: dict[str, _Opening]
+    _writes: dict[str, Write] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, record: Mapping[str, Any] | None = None, *, listed: bool = True) -> "Desk":
+        """At a browser's record, or else at the first example. Raises `DataError` for a damaged record."""
+        opening = _restored(record, listed) if record else _example()
+        key = uuid4().hex
+        return cls(History(Moment(key, opening.work)), {key: opening})
+
+    @property
+    def work(self) -> Work:
+        return self.history.now.work
+
+    @property
+    def title(self) -> str:
+        return self._opening.title
+
+    @property
+    def listed(self) -> bool:
+        return self._opening.listed
+
+    @property
+    def record(self) -> Record:
+        """Of the work as it is now."""
+        self._opening.record = self._opening.record or _record(self.history.now.opening, self._opening)
+        return self._opening.record
+
+    @property
+    def writes(self) -> list[Write]:
+        """The latest records of the reviews that changed last. The browser carries out each once."""
+        return list(self._writes.values())
+
+    def change(self, work: Work, action: str) -> None:
+        self.history.take(action, Moment(self.history.now.opening, work))
+        self._keep()
+
+    def begin(self, work: Work, title: str, action: str, *, listed: bool = True) -> None:
+        """Start another review. The present one stays as it is."""
+        self._open(_Opening(uuid4().hex, title[:TITLE_LENGTH], work, listed), action)
+        if listed:
+            self.write()
+
+    def reopen(self, record: Mapping[str, Any]) -> None:
+        """Raises `DataError` for a damaged record."""
+        key = self._holder(record.get("slot"))
+        opening = self._openings[key] if key else _restored(record, True)
+        self._open(opening, f"reopening “{opening.title}”", key)
+
+    def undo(self) -> None:
+        self.history.undo()
+        self._keep()
+
+    def redo(self) -> None:
+        self.history.redo()
+        self._keep()
+
+    def renamed(self, slot: str, title: str) -> None:
+        """The browser has given this record another title."""
+        if key := self._holder(slot):
+            opening = self._openings[key]
+            assert opening.record
+            opening.title = opening.record["title"] = title[:TITLE_LENGTH]
+
+    def deleted(self, slot: str) -> None:
+        """The browser has deleted this record. Undo can still reach the work, and then keeps it again."""
+        if key := self._holder(slot):
+            opening = self._openings[key]
+            opening.record = None
+            self._writes.pop(key, None)
+            if opening is self._opening:
+                self._open(_example(), f"deleting “{opening.title}”")
+
+    def write(self) -> None:
+        key, opening = self.history.now.opening, self._opening
+        unchanged = opening.record and opening.work.analysis.data is self.work.analysis.data
+        data = opening.record["data"] if opening.record and unchanged else None
+        opening.work, opening.listed = self.work, True
+        opening.record = _record(key, opening, data)
+        self._writes.pop(key, None)
+        self._writes[key] = Write(
+            record=opening.record, replaces=opening.opened_from, series=f"{PREFIX}{key}:"
+        )
+        self._writes = dict(list(self._writes.items())[-REVIEWS_SENT:])
+
+    @property
+    def _opening(self) -> _Opening:
+        return self._openings[self.history.now.opening]
+
+    def _keep(self) -> None:
+        opening = self._opening
+        if self.work != opening.work or (opening.listed and not opening.record):
+            self.write()
+
+    def _open(self, opening: _Opening, action: str, key: str | None = None) -> None:
+        key = key or uuid4().hex
+        self.history.take(action, Moment(key, opening.work))
+        reachable = {step.to.opening for step in self.history.back}
+        self._openings = {k: kept for k, kept in self._openings.items() if k in reachable} | {key: opening}
+
+    def _holder(self, slot: object) -> str | None:
+        return next((k for k, o in self._openings.items() if o.record and o.record["slot"] == slot), None)
+
+
+def title_of(data: Dataset) -> str:
+    """For a review that has no file to be named after."""
+    if example := example_of(data):
+        return example.title
+    return f"{first[0]} and others" if len(first := names(data.table)) > 1 else "New review"
+
+
+def _example() -> _Opening:
+    return _Opening(uuid4().hex, DEFAULT_EXAMPLE.title, Work.answered(DEFAULT_EXAMPLE.analysis), False)
+
+
+def _restored(found: Mapping[str, Any], listed: bool) -> _Opening:
+    """A record from before reviews had identities goes by its slot."""
+    data, settings, slot = (str(found.get(part)) for part in ("data", "settings", "slot"))
+    work, title = unpack_work(data, settings), str(found.get("title"))[:TITLE_LENGTH]
+    opening = _Opening(str(found.get("review") or slot), title, work, listed, opened_from=slot)
+    opening.record = _record("", opening)
+    opening.record["slot"] = slot
+    return opening
+
+
+def _record(key: str, opening: _Opening, packed_data: str | None = None) -> Record:
+    work = opening.work
+    rows = len(work.analysis.data.table.rows)
+    summary = [
+        f"{rows:,} {'study' if rows == 1 else 'studies'}",
+        work.settings.outcome.strip()[:TITLE_LENGTH],
+    ]
+    return Record(
+        slot=f"{PREFIX}{key}:{next(_serial)}",
+        review=opening.review,
+        title=opening.title,
+        summary=" · ".join(filter(None, summary)),
+        time=1000 * time.time(),
+        data=packed_data or pack_data(work.analysis.data),
+        settings=pack_settings(work),
+    )

@@ -1,0 +1,68 @@
+"""The one history. A step holds all the work before it, so Undo and Redo need know nothing about the change."""
+
+from dataclasses import dataclass, field
+
+from metadid_core.model.priors import prior_label
+from metadid_core.model.settings import label
+from metadid_core.model.work import Work
+
+MOST_STEPS = 500
+# Table cells that the history may hold, so that editing a huge table cannot fill the server's memory.
+MOST_CELLS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Moment:
+    opening: str  # which of the reviews that this tab has opened
+    work: Work
+
+
+@dataclass(frozen=True)
+class Step:
+    action: str  # completes "Undo …" and "Redo …"
+    to: Moment
+
+
+@dataclass
+class History:
+    now: Moment
+    back: list[Step] = field(default_factory=list)
+    forward: list[Step] = field(default_factory=list)
+
+    def take(self, action: str, moment: Moment) -> None:
+        if moment == self.now:
+            return
+        self.back.append(Step(action, self.now))
+        self.now, self.forward = moment, []
+        while len(self.back) > MOST_STEPS or (len(self.back) > 1 and self._cells() > MOST_CELLS):
+            del self.back[0]
+
+    def undo(self) -> None:
+        self._move(self.back, self.forward)
+
+    def redo(self) -> None:
+        self._move(self.forward, self.back)
+
+    def _move(self, source: list[Step], destination: list[Step]) -> None:
+        if source:
+            step = source.pop()
+            destination.append(Step(step.action, self.now))
+            self.now = step.to
+
+    def _cells(self) -> int:
+        # Steps that leave the table alone share it.
+        tables = {id(table := step.to.work.analysis.data.table): table for step in self.back}
+        return sum(len(table.rows) * len(table.columns) for table in tables.values())
+
+
+def settings_action(before: Work, after: Work) -> str:
+    """The name of a step that changes settings."""
+    changed = [name for name, value in after.settings if value != getattr(before.settings, name)]
+    priors = [name for name, prior in after.settings.priors if prior != getattr(before.settings.priors, name)]
+    if "scale" in changed:
+        return "changing the scale"
+    if changed == ["priors"]:
+        return f"changing the prior “{prior_label(priors[0])}”" if len(priors) == 1 else "changing the priors"
+    if not changed:
+        return "the answer"
+    return "changing " + " and ".join(f"“{label(name)}”" for name in changed)

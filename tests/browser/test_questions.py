@@ -1,0 +1,69 @@
+"""What the numbers cannot tell is asked, and a doubt stays beside the result until it is settled."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.harness import answer, open_screen
+from tests.browser.visitor import bring, headline, pick, press, reload, status, visit
+from tests.tables import DATA
+
+FAULTS = DATA / "faults"
+
+
+@pytest.fixture
+def data(page, live_server):
+    open_screen(page, live_server, "data")
+    return page
+
+
+def test_nothing_is_answered_in_advance_and_no_result_comes_before_the_answers(data):
+    bring(data, FAULTS / "change_and_final.csv")
+    expect(status(data)).to_contain_text("3 questions")
+    expect(data.locator(".st-key-outcome").locator(":checked, [aria-checked=true]")).to_have_count(0)
+    visit(data, "Results")
+    pick(data, "Mean difference (MD), in own units")
+    pick(data, "Lower")
+    expect(headline(data)).to_have_count(0)
+    pick(data, "All")
+    expect(headline(data)).to_contain_text("lowered the outcome by 4.1")
+
+
+def test_randomisation_study_by_study(data):
+    bring(data, FAULTS / "rct_blank_randomised.csv")
+    pick(data, "Percentage change")
+    pick(data, "Lower")
+    data.get_by_text("Study by study").last.click()
+    for number in range(2, 10):
+        press(data, f"S{number}")
+    press(data, "Done: the rest were not")
+    visit(data, "Results")
+    expect(headline(data)).to_contain_text("lowered the outcome by 11")
+
+
+def test_blank_directions_are_asked_about(data):
+    bring(data, FAULTS / "dir_half_blank.csv")
+    expect(status(data)).to_contain_text("4 problems")
+    press(data, "Lower in all 4 such rows")
+    pick(data, "Percentage change")
+    pick(data, "None")
+    visit(data, "Results")
+    expect(headline(data)).to_contain_text("improved the outcome by 13.8%")
+
+
+def test_a_hint_stays_beside_the_headline_until_it_is_dismissed(data):
+    bring(data, FAULTS / "decimal_slip.csv")
+    answer(data)
+    hints = data.locator(".st-key-headline .st-key-second_look")
+    for screen in ("Assumptions", "Results"):
+        visit(data, screen)
+        expect(hints).to_contain_text("188.3")
+    press(data, "Dismiss")
+    reload(data)
+    expect(headline(data)).to_be_visible()
+    expect(hints).to_have_count(0)
+
+
+def test_leaving_out_every_study_is_not_offered(page, live_server):
+    open_screen(page, live_server, "results?scale=relative&example=parkinson")
+    expect(page.get_by_role("button", name="own units")).to_be_visible()
+    expect(page.get_by_role("button", name="Leave out these")).to_have_count(0)

@@ -1,0 +1,234 @@
+"""Whatever is done in two tabs, in whatever order: every step can be taken back, and no review is lost."""
+
+import json
+from collections import defaultdict
+from dataclasses import replace
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+
+from metadid_core.examples import EXAMPLES
+from metadid_core.examples.links import read_link
+from metadid_core.export.packed import unpack_work
+from metadid_core.model.analysis import Scenario
+from metadid_core.model.priors import PRESETS
+from metadid_core.model.work import Work
+from metadid_core.results.sensitivity.scenarios import keeping
+from metadid_core.studies import edits
+from metadid_core.studies.checks import check
+from metadid_core.studies.load import load_files
+from pages.shared.keeping import history
+from pages.shared.keeping.desk import Desk
+from tests.tables import DATA
+
+FILES = [load_files([DATA / "faults" / f"{name}.csv"]) for name in ("same_name", "post_only", "near_zero")]
+TABS, PLACES = st.integers(0, 1), st.integers(0, 30)
+SETTINGS = st.sampled_from(
+    [{"scale": scale} for scale in ("relative", "absolute", "smd")]
+    + [{"threshold": 0.1}, {"benefit": "higher"}, {"design_effects": True}, {"outcome": "pain"}, {"seed": 3}]
+)
+
+
+class Browser:
+    """The rules of autosave.js, which tests/browser/test_keeping.py tries in a real one."""
+
+    def __init__(self):
+        self.records, self.written = {}, set()
+
+    def receive(self, desk):
+        for write in json.loads(json.dumps(desk.writes)):
+            if (slot := write["record"]["slot"]) not in self.written:
+                self.written.add(slot)
+                self.records = {
+                    other: record
+                    for other, record in self.records.items()
+                    if other != write["replaces"] and not other.startswith(write["series"])
+                } | {slot: write["record"]}
+
+    def reloaded(self, desk):
+        mine = desk.record
+        later = [
+            r for r in self.records.values() if r["review"] == mine["review"] and r["time"] > mine["time"]
+        ]
+        if found := self.records.get(mine["slot"]) or (later and later[-1]):
+            return Desk.of(found)
+        fresh = Desk.of(mine, listed=desk.listed)
+        if desk.listed:
+            fresh.write()
+        return fresh
+
+    def works(self):
+        return [unpack_work(record["data"], record["settings"]) for record in self.records.values()]
+
+
+class TwoTabs(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.browser, self.desks, self.reviews = Browser(), [Desk.of(), Desk.of()], set()
+        self.known = defaultdict(set)  # the records that each tab has opened or written
+
+    def step(self, tab, act):
+        """Act, check that Undo and Redo give back exactly the work before and after, and let the browser keep it."""
+        desk = self.desks[tab]
+        before, steps = desk.work, len(desk.history.back)
+        act(desk)
+        after = desk.work
+        if len(desk.history.back) > steps:
+            action = desk.history.back[-1].action
+            desk.undo()
+            assert (desk.work, desk.history.forward[-1].action) == (before, action)
+            desk.redo()
+        assert desk.work == after
+        self.keep(desk, changed=after != before)
+
+    def keep(self, desk, *, changed):
+        earlier = dict(self.browser.records)
+        self.browser.receive(desk)
+        if changed and desk.listed and desk.record["slot"] in self.browser.records:
+            stored = self.browser.records[desk.record["slot"]]
+            assert unpack_work(stored["data"], stored["settings"]) == desk.work
+        (known := self.known[desk is self.desks[1]]).add(desk.record["slot"])
+        # Another tab's work goes only to make way for a continuation of that very work.
+        assert earlier.keys() - self.browser.records.keys() <= known
+
+    def change(self, tab, make):
+        before = (desk := self.desks[tab]).work
+        self.step(tab, lambda desk: desk.change(make(before), "the change"))
+        assert desk.work == before or desk.work in self.browser.works()
+
+    @rule(
+        tab=TABS,
+        row=PLACES,
+        column=st.sampled_from(["study_id", "n_control"]),
+        text=st.sampled_from(["Alder", "41"]),
+    )
+    def edit(self, tab, row, column, text):
+        def make(work):
+            ids = check(work.analysis.data).ids
+            found = edits.edit(work.analysis.data, {(row % len(ids), column): text})
+            new = work.with_data(found.data, found.moved(ids))
+            ticks = [[name in w.settings.exclude for name in check(w.analysis.data).ids] for w in (work, new)]
+            assert ticks[0] == ticks[1]
+            return new
+
+        self.change(tab, make)
+
+    @rule(tab=TABS, row=PLACES)
+    def untick(self, tab, row):
+        ids = check(self.desks[tab].work.analysis.data).ids
+        self.change(
+            tab, lambda work: work.with_settings(exclude=[*work.settings.exclude, ids[row % len(ids)]])
+        )
+
+    @rule(tab=TABS, changes=SETTINGS)
+    def set(self, tab, changes):
+        self.change(tab, lambda work: work.with_settings(**changes))
+
+    @rule(tab=TABS, preset=st.sampled_from(list(PRESETS)))
+    def choose_priors(self, tab, preset):
+        self.change(tab, lambda work: work.with_preset(preset))
+
+    @rule(tab=TABS, name=st.sampled_from("ab"))
+    def keep_scenario(self, tab, name):
+        self.change(tab, lambda w: replace(w, scenarios=keeping(w.scenarios, Scenario(name, w.settings))))
+
+    @rule(tab=TABS)
+    def load_scenario(self, tab):
+        self.change(tab, lambda work: work.with_scenario(work.scenarios[0]) if work.scenarios else work)
+
+    @rule(tab=TABS, data=st.sampled_from(FILES), add=st.booleans())
+    def import_file(self, tab, data, add):
+        if add:
+            self.change(tab, lambda work: work.with_more(data))
+        else:
+            self.step(tab, lambda desk: desk.begin(Work.begun(data), "A file", "the import"))
+            assert Work.begun(data) in self.browser.works()
+
+    @rule(tab=TABS, example=st.sampled_from(["recovery", "training"]))
+    def follow_link(self, tab, example):
+        self.reload(tab)
+        work = Work.answered(read_link({"interval": "0.9", "example": example}))
+        self.step(tab, lambda desk: desk.begin(work, EXAMPLES[example].title, "the link", listed=False))
+
+    @rule(tab=TABS)
+    def reload(self, tab):
+        old = self.desks[tab]
+        self.desks[tab] = new = self.browser.reloaded(old)
+        assert new.record["review"] == old.record["review"]
+        if old.record["slot"] in self.browser.records or not old.listed:
+            assert new.work == old.work
+        self.keep(new, changed=False)
+
+    @rule(tab=TABS, back=st.integers(1, 4), forward=st.integers(0, 4))
+    def wander(self, tab, back, forward):
+        desk, trail = self.desks[tab], []
+        for _ in range(min(back, len(desk.history.back))):
+            trail.append(desk.work)
+            desk.undo()
+            self.keep(desk, changed=True)
+        for expected in trail[::-1][:forward]:
+            desk.redo()
+            assert desk.work == expected
+            self.keep(desk, changed=True)
+
+    @rule(tab=TABS, place=PLACES, action=st.sampled_from(["reopen", "reopen", "rename", "delete"]))
+    def use_the_list(self, tab, place, action):
+        if not (records := self.browser.records):
+            return
+        record = list(records.values())[place % len(records)]
+        if action == "reopen":
+            self.step(tab, lambda desk: desk.reopen(record))
+            assert self.desks[tab].work == unpack_work(record["data"], record["settings"])
+        elif action == "rename":
+            record["title"] = "Renamed"
+            self.desks[tab].renamed(record["slot"], "Renamed")
+        else:
+            del records[record["slot"]]
+            self.reviews.discard(record["review"])
+            self.desks[tab].deleted(record["slot"])
+            self.keep(self.desks[tab], changed=False)
+            assert record["slot"] not in self.browser.records
+
+    @invariant()
+    def no_review_leaves_the_list(self):
+        listed = {record["review"] for record in self.browser.records.values()}
+        assert listed >= self.reviews
+        self.reviews = listed
+
+
+TestTwoTabs = TwoTabs.TestCase
+TestTwoTabs.settings = settings(
+    max_examples=60, stateful_step_count=30, derandomize=True, database=None, deadline=None
+)
+
+
+def test_two_tabs_that_change_one_review_both_keep_their_version():
+    browser, first = Browser(), Desk.of()
+    first.begin(Work.begun(FILES[0]), "A", "the import")
+    browser.receive(first)
+    second = Desk.of(first.record)
+    for desk, outcome in ((second, "sleep"), (first, "pain"), (second, "mood")):
+        desk.change(desk.work.with_settings(outcome=outcome), "the outcome")
+        browser.receive(desk)
+    assert sorted(work.settings.outcome for work in browser.works()) == ["mood", "pain"]
+
+
+def test_a_change_that_the_browser_missed_goes_with_the_next_review():
+    browser, desk = Browser(), Desk.of()
+    desk.change(desk.work.with_settings(seed=5), "the seed")
+    desk.begin(Work.begun(FILES[0]), "A", "the import")
+    browser.receive(desk)
+    assert [work.settings.seed for work in browser.works()] == [5, 1]
+
+
+def test_steps_that_leave_the_table_alone_do_not_count_against_the_memory_limit(monkeypatch):
+    monkeypatch.setattr(history, "MOST_CELLS", 2_000)
+    desk = Desk.of()
+    for seed in range(2, 30):
+        desk.change(desk.work.with_settings(seed=seed), "the seed")
+    assert len(desk.history.back) == 28
+    for n in range(5):
+        data = edits.edit(desk.work.analysis.data, {(0, "n_control"): f"{n + 2}"}).data
+        desk.change(desk.work.with_data(data), "the edit")
+    assert len(desk.history.back) == 2

@@ -1,0 +1,135 @@
+"""What a review asks, and what it keeps as the scale and the rows change."""
+
+from dataclasses import replace
+
+import pytest
+
+from metadid_core import normal, set_priors
+from metadid_core.examples import EXAMPLES
+from metadid_core.model.analysis import Scenario
+from metadid_core.model.presets import preset_of
+from metadid_core.model.priors import PRESETS, preset_priors
+from metadid_core.model.validation import find_problems
+from metadid_core.model.work import Work
+from metadid_core.results.fit import live_fit, model_of
+from metadid_core.studies import answers, edits
+from metadid_core.studies.checks import check
+from metadid_core.studies.load import load_files
+from tests.tables import DATA
+
+PAIN = Work.answered(EXAMPLES["recovery"].analysis)
+OWN = set_priors(treatment_effect_mean=normal(0, 0.015))
+
+
+def begun(name):
+    return Work.begun(load_files([DATA / "faults" / f"{name}.csv"]))
+
+
+def randomised(work, answer):
+    data = work.analysis.data
+    return work.with_data(
+        answers.with_answers(data, "randomised", dict.fromkeys(answers.allocations(data), answer))
+    )
+
+
+def edited(work, changes):
+    found = edits.edit(work.analysis.data, changes)
+    return work.with_data(found.data, found.moved(check(work.analysis.data).ids))
+
+
+@pytest.mark.parametrize(
+    ("name", "scale", "right", "digit"),
+    [("change_and_final", "absolute", -4.1, 0.1), ("rct_blank_randomised", "relative", -0.11, 0.01)],
+)
+def test_new_data_are_asked_about_and_the_answers_give_the_right_result(name, scale, right, digit):
+    work = begun(name)
+    assert work.questions == ["scale", "benefit", "randomised"]
+    work = work.with_measure(scale).with_settings(benefit="lower")
+    assert work.questions == ["randomised"]
+    if name == "rct_blank_randomised":  # its first two studies plainly were not
+        work = edited(work, {(row, "randomised"): "no" if row < 2 else "yes" for row in range(10)})
+    else:
+        work = randomised(work, "yes")
+    assert work.questions == []
+    assert live_fit(work.analysis).estimate().value == pytest.approx(right, abs=digit)
+
+
+def test_examples_carry_their_answers_but_a_study_added_to_one_is_asked_about():
+    assert [Work.answered(example.analysis).questions for example in EXAMPLES.values()] == [[]] * len(
+        EXAMPLES
+    )
+    assert PAIN.with_more(begun("post_only").analysis.data).questions == ["randomised"]
+
+
+def test_what_cannot_matter_is_not_asked():
+    assert "randomised" not in Work.begun(EXAMPLES["parkinson"].analysis.data).questions
+
+
+def test_blank_directions_are_asked_about_and_then_count_rightly():
+    work = randomised(begun("dir_half_blank").with_measure("relative"), "no")
+    assert [problem.study for problem in find_problems(work.analysis)] == ["S4", "S5", "S6", "S7"]
+    work = work.with_data(answers.with_blanks_as(work.analysis.data, "direction", "lower"))
+    assert work.questions == []
+    assert live_fit(work.analysis).estimate().value == pytest.approx(0.14, abs=0.01)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_preset_stays_that_preset_on_every_scale(preset):
+    work = start = PAIN.with_preset(preset)
+    for scale in ("absolute", "smd", "relative"):
+        work = work.with_scale(scale)
+        assert work.settings.priors == preset_priors(preset, model_of(work.analysis).unit)
+        assert preset_of(work.settings.priors) == preset
+    assert work.analysis == start.analysis
+
+
+def test_a_preset_follows_the_units_of_the_data():
+    work = PAIN.with_scale("absolute").with_preset("sceptical")
+    work = edited(work, edits.deletion(work.analysis.data, range(1, 9)))
+    assert work.analysis.unit != PAIN.with_scale("absolute").analysis.unit
+    assert work.settings.priors == preset_priors("sceptical", model_of(work.analysis).unit)
+
+
+def test_each_scale_brings_back_its_own_priors_shift_and_threshold():
+    first = PAIN.with_settings(priors=OWN, threshold=0.05, pp_trend_shift=-0.02)
+    away = first.with_settings(scale="absolute")
+    assert (away.settings.priors.chosen(), away.settings.pp_trend_shift) == ({}, 0)
+    second = away.with_settings(priors=set_priors(time_trend_mean=normal(-10, 3)), threshold=4)
+    assert (back := second.with_scale("smd").with_scale("relative")).analysis == first.analysis
+    assert back.with_scale("absolute").analysis == second.analysis
+
+
+def test_a_conclusion_does_not_lose_its_size_to_a_scenario_on_another_scale():
+    stated = PAIN.with_settings(threshold=0.05, conclusion="lower", outcome="ache")
+    loaded = stated.with_scenario(Scenario("SMD", PAIN.settings.replace(scale="smd", design_effects=True)))
+    assert (loaded.settings.design_effects, loaded.settings.conclusion, loaded.settings.outcome) == (
+        True,
+        "lower",
+        "ache",
+    )
+    assert loaded.unanswered == loaded.with_scale("absolute").unanswered == ("threshold",)
+    assert loaded.with_settings(threshold=0).unanswered == loaded.with_scale("relative").unanswered == ()
+
+
+def test_the_default_assumptions_are_on_the_scale_that_was_chosen_for_the_data():
+    training = Work.answered(EXAMPLES["training"].analysis)
+    tried = training.with_settings(scale="absolute", robust_heterogeneity=True)
+    assert tried.with_default_assumptions().analysis == training.analysis
+
+
+def test_a_tick_follows_its_row_through_renaming_and_so_does_a_scenarios():
+    work = PAIN.with_settings(exclude=["Study B"])
+    work = replace(work, scenarios=(Scenario("Fewer", PAIN.settings.replace(exclude=["Study C"])),))
+    work = edited(work, {(0, "study_id"): "Study B", (2, "study_id"): "Third"})
+    assert (work.settings.exclude, work.scenarios[0].settings.exclude) == (("Study B (row 2)",), ("Third",))
+    assert work.analysis.studies[0].control == PAIN.analysis.studies[0].control
+
+
+def test_one_of_two_rows_with_one_name_can_be_left_out_and_deleted():
+    work = begun("same_name")
+    assert len(find_problems(work.analysis)) == 2
+    work = work.with_settings(exclude=["Birch 2016"])
+    assert find_problems(work.analysis) == []
+    work = edited(work, edits.deletion(work.analysis.data, [1]))
+    assert [(study.id, study.control.n) for study in work.analysis.studies][1] == ("Birch 2016", 32)
+    assert work.settings.exclude == ()
