@@ -14,13 +14,13 @@ import pandas as pd
 
 from metadid_core import simulate_meta_did
 from metadid_core.model.analysis import Analysis
+from metadid_core.model.estimate import tails
 from metadid_core.model.generative import draw_study_values, thinned
 from metadid_core.model.settings import NAIVE
+from metadid_core.model.simulate import as_literature
 from metadid_core.model.validation import find_problems
-from metadid_core.results.estimate import tails
+from metadid_core.reading.load import to_dataset
 from metadid_core.results.fit import live_fit
-from metadid_core.studies.load import to_dataset
-from metadid_core.studies.simulate import as_literature
 from metadid_core.studies.study import DESIGNS
 
 MODELS = {"default": {}, "naive": NAIVE, "match_r": {"match_r": True}}

@@ -14,11 +14,11 @@ import numpy as np
 import pandas as pd
 import xlsxwriter
 
+from metadid_core.reading.load import load_files, to_dataset
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import required
 from metadid_core.studies.hints import hints
 from metadid_core.studies.limits import MAX_EMPTY_CELLS
-from metadid_core.studies.load import load_files, to_dataset
 
 REDUCTION_TARGET = 3.0  # seconds, for a million individual rows
 STRAY_TARGET = (3.0, 500)  # seconds and megabytes, to read or refuse a workbook with a stray cell
@@ -59,7 +59,7 @@ def report(name: str, work: Callable[[], object], repeats: int = 3) -> float:
 
 _READ_ALONE = """
 import sys, time
-from metadid_core.studies.wizard.steps import Import
+from pages.data.wizard.steps import Import
 start = time.perf_counter()
 work = Import.of(open(sys.argv[1], "rb").read())
 print(time.perf_counter() - start, "refused" if work.problems else "read")

@@ -20,9 +20,9 @@ from websockets.asyncio.client import connect
 from benchmarks.visitor import Visitor
 from metadid_core import normal
 from metadid_core.engines import toolchain
-from metadid_core.examples import DEFAULT_EXAMPLE
 from metadid_core.model.analysis import Analysis
 from metadid_core.results.fit import live_fit
+from pages.shared.examples import DEFAULT_EXAMPLE
 from tests.browser import harness
 
 USERS, PAUSE = 30, 10

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.validation import find_problems
+from metadid_core.reading.load import load_files
 from metadid_core.results.fit import Fit, live_fit
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.specifications import specification_curve
 from metadid_core.results.sensitivity.sweeps import knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point
-from metadid_core.studies.load import load_files
 
 ROOT = Path(__file__).parents[1]
 MIXED = ROOT / "tests" / "data" / "reference" / "readme_mixed.csv"

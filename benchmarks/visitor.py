@@ -14,7 +14,7 @@ from streamlit.proto.WidgetStates_pb2 import WidgetState
 from websockets.asyncio.client import ClientConnection
 
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.work import Work
+from metadid_core.work.work import Work
 from pages.shared.keeping.desk import Desk
 
 PATIENCE = 60

@@ -104,7 +104,7 @@ def _fit(options: argparse.Namespace) -> None:
 
 def _read_analysis(files: Sequence[Path]) -> "Analysis":
     from metadid_core.model.analysis import Analysis
-    from metadid_core.studies.load import load_files
+    from metadid_core.reading.load import load_files
 
     if not any(file.suffix.lower() == ".json" for file in files):
         return Analysis(data=load_files(files))
@@ -112,7 +112,7 @@ def _read_analysis(files: Sequence[Path]) -> "Analysis":
         _refuse(
             "A saved analysis has its own data.", "Give it alone, or give a settings file with --settings."
         )
-    from metadid_core.export.saved import loads
+    from metadid_core.work.saved import loads
 
     return loads(_read(files[0])).analysis
 

@@ -1,1 +1,1 @@
-"""One short script a screen. They lay out; metadid_core computes."""
+"""A folder for each screen: `screen.py` lays it out, and the files beside it hold its parts and its own logic."""

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from metadid_core import meta_did, read_table, simulate_meta_did
-from metadid_core.studies.simulate import as_literature
+from metadid_core.model.simulate import as_literature
 from metadid_core.studies.study import DESIGNS
 
 DATA = Path(__file__).parent / "data"

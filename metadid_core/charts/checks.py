@@ -34,8 +34,8 @@ from metadid_core.results.predictive import (
     replicated_effects,
     study_checks,
 )
-from metadid_core.results.wording import on_effect_scale, parameter_label
 from metadid_core.studies.study import DESIGN_LABELS
+from metadid_core.wording.units import on_effect_scale, parameter_label
 
 OBSERVED = "Observed"
 TRACE_POINTS = 250

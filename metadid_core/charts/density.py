@@ -21,8 +21,8 @@ from metadid_core.charts.style import (
 )
 from metadid_core.model.arrays import Floats
 from metadid_core.model.distributions import Prior
-from metadid_core.results.estimate import estimate
-from metadid_core.results.wording import Units
+from metadid_core.model.estimate import estimate
+from metadid_core.wording.units import Units
 
 POINTS = 120
 PRIOR_LABEL, PRIOR_COLOUR = "Prior (height rescaled)", "#2AA9B8"

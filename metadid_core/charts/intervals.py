@@ -15,8 +15,8 @@ from metadid_core.charts.style import (
     span,
     tooltips,
 )
-from metadid_core.results.estimate import Estimate
-from metadid_core.results.wording import Units
+from metadid_core.model.estimate import Estimate
+from metadid_core.wording.units import Units
 
 ROW_HEIGHT = 34
 

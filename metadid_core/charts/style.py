@@ -8,9 +8,9 @@ from typing import Any, Self
 
 import altair as alt
 
-from metadid_core.results.estimate import Estimate
-from metadid_core.results.wording import Units
+from metadid_core.model.estimate import Estimate
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, OBSERVED_CELLS, Design
+from metadid_core.wording.units import Units
 
 Chart = alt.Chart | alt.LayerChart | alt.ConcatChart | alt.FacetChart | alt.HConcatChart | alt.VConcatChart
 Row = dict[str, Any]

@@ -60,6 +60,10 @@ def prior_label(name: str) -> str:
     return str(Priors.model_fields[name].title)
 
 
+def is_spread(parameter: str) -> bool:
+    return parameter.endswith("_sd")
+
+
 def outcome_unit(studies: Sequence[Study], scale: Scale) -> float:
     """The yardstick u of the default priors, so that a change of units only rescales the answer."""
     if scale == "relative":

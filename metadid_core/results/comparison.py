@@ -8,9 +8,16 @@ from typing import Any
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.arrays import Floats
+from metadid_core.model.estimate import Estimate
 from metadid_core.model.settings import NAIVE, why_inert
 from metadid_core.results.classical import BothWays, both_ways, ordinary_analysis
-from metadid_core.results.corrections import (
+from metadid_core.results.fit import Fit, live_fit
+from metadid_core.results.sensitivity.trials import listed
+from metadid_core.results.studies import normal_interval
+from metadid_core.results.weights import study_weights
+from metadid_core.studies.problems import DataError
+from metadid_core.studies.study import DESIGNS, Design
+from metadid_core.wording.corrections import (
     FACE_VALUE,
     IMBALANCE,
     OFFSETS,
@@ -20,15 +27,8 @@ from metadid_core.results.corrections import (
     corrections,
     has_offsets,
 )
-from metadid_core.results.estimate import Estimate
-from metadid_core.results.fit import Fit, live_fit
-from metadid_core.results.printing import share, steps_between
-from metadid_core.results.sensitivity.trials import listed
-from metadid_core.results.studies import normal_interval
-from metadid_core.results.weights import study_weights
-from metadid_core.results.wording import Units
-from metadid_core.studies.problems import DataError
-from metadid_core.studies.study import DESIGNS, Design
+from metadid_core.wording.printing import share, steps_between
+from metadid_core.wording.units import Units
 
 POOLED_MODEL, NAIVE_MODEL = "Pooled model", "Naive model"
 ORDINARY, DID_ONLY = "Ordinary meta-analysis (REML)", "Controlled before-after studies only"

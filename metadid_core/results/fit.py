@@ -12,18 +12,18 @@ from metadid_core.engines.memo import memo
 from metadid_core.engines.posterior import Posterior
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.arrays import Floats
+from metadid_core.model.estimate import Estimate, describe, estimate
 from metadid_core.model.generative import draw_study_values, thinned
 from metadid_core.model.model import Model, build_model
 from metadid_core.model.readings import EFFECT, START
 from metadid_core.model.settings import WORDING, Settings
-from metadid_core.results.assumptions import bias_sentences
-from metadid_core.results.caveats import caveats
-from metadid_core.results.departures import departures
-from metadid_core.results.estimate import Estimate, describe, estimate
-from metadid_core.results.notes import notes
-from metadid_core.results.wording import Units, effect_sentence
 from metadid_core.studies.hints import hints
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design, Direction
+from metadid_core.wording.assumptions import bias_sentences
+from metadid_core.wording.caveats import caveats
+from metadid_core.wording.departures import departures
+from metadid_core.wording.notes import notes
+from metadid_core.wording.units import Units, effect_sentence
 
 POOLED = "treatment_effect_mean"
 STUDY_VALUES = ("effect", "trend", "imbalance")

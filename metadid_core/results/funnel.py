@@ -6,12 +6,12 @@ import numpy as np
 from scipy import stats
 
 from metadid_core.model.arrays import Floats
+from metadid_core.model.estimate import Estimate, tails
 from metadid_core.model.likelihood import correct
-from metadid_core.results.corrections import corrections
-from metadid_core.results.estimate import Estimate, tails
 from metadid_core.results.fit import POOLED, Fit
 from metadid_core.results.sensitivity.trials import listed
 from metadid_core.results.studies import face_values, face_values_less_bias
+from metadid_core.wording.corrections import corrections
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,18 +14,18 @@ from metadid_core.engines.memo import memo
 from metadid_core.engines.posterior import Posterior
 from metadid_core.model.arrays import Flags, Floats
 from metadid_core.model.divisors import baseline
+from metadid_core.model.estimate import Estimate, estimate, tails
 from metadid_core.model.generative import replicate, thinned
 from metadid_core.model.model import Model
 from metadid_core.model.readings import EFFECT
 from metadid_core.model.settings import label, why_inert
-from metadid_core.results.corrections import biases, has_offsets
-from metadid_core.results.estimate import Estimate, estimate, tails
 from metadid_core.results.fit import STUDY_VALUES, Fit
-from metadid_core.results.printing import brief_beside
 from metadid_core.results.prior_conflict import prior_conflicts
 from metadid_core.results.sensitivity.trials import listed
 from metadid_core.results.studies import face_values
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design, Group, Study, Time
+from metadid_core.wording.corrections import biases, has_offsets
+from metadid_core.wording.printing import brief_beside
 
 # Studies × replicates at most, within these bounds on the replicates.
 BUDGET, REPLICATES = 200_000, (200, 4000)

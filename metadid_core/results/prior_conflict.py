@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 
+from metadid_core.model.estimate import Estimate, estimate
+from metadid_core.model.priors import is_spread
 from metadid_core.results.comparison import baseline_fit
-from metadid_core.results.estimate import Estimate, estimate
 from metadid_core.results.fit import Fit
-from metadid_core.results.prior_guide import is_spread, prior_interval
-from metadid_core.results.wording import Units, parameter_label
+from metadid_core.results.prior_guide import prior_interval
+from metadid_core.wording.units import Units, parameter_label
 
 # Below this level, intervals are so short that a fair prior would often miss the studies.
 LEAST_LEVEL = 0.95

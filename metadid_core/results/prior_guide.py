@@ -6,10 +6,10 @@ import numpy as np
 from scipy import stats
 
 from metadid_core.model.distributions import LKJ, Cauchy, Gamma, LogNormal, Normal, Prior
+from metadid_core.model.estimate import Estimate, tails
 from metadid_core.model.model import Model, prior_name
-from metadid_core.model.priors import UNITLESS, default_priors
-from metadid_core.results.estimate import Estimate, tails
-from metadid_core.results.wording import Units
+from metadid_core.model.priors import UNITLESS, default_priors, is_spread
+from metadid_core.wording.units import Units
 
 _ROUND_STEPS = np.outer(10.0 ** np.arange(-15, 16), [1, 1.5, 2, 3, 5, 7]).ravel()
 
@@ -26,10 +26,6 @@ class Dial:
 def parameters_of(model: Model, name: str) -> list[str]:
     """The parameters that take the prior of this name."""
     return [parameter for parameter in model.priors if prior_name(parameter) == name]
-
-
-def is_spread(parameter: str) -> bool:
-    return parameter.endswith("_sd")
 
 
 def lower_bound(parameter: str) -> float:

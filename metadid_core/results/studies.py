@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from metadid_core.model.arrays import Floats
+from metadid_core.model.estimate import Estimate, tails
 from metadid_core.model.generative import sampling_covariance
 from metadid_core.model.likelihood import correct
 from metadid_core.model.readings import EFFECT, TREND
-from metadid_core.results.estimate import Estimate, tails
 from metadid_core.results.fit import Fit
 from metadid_core.results.weights import study_weights
 from metadid_core.studies.study import DESIGNS, Study

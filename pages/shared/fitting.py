@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import streamlit as st
 
 from metadid_core.engines import stan, toolchain
-from metadid_core.engines.jobs import runner
 from metadid_core.engines.posterior import FitError, Posterior
 from metadid_core.model.analysis import Analysis
 from metadid_core.results.fit import Fit, essentials, live_fit, model_of
 from metadid_core.studies.problems import DataError
-from pages.shared import links, obstacles, panels, state
+from pages.data import obstacles
+from pages.shared import links, panels, state
+from pages.shared.jobs import runner
 from pages.shared.text import plain
 
 POLL_SECONDS = 1.0

@@ -5,12 +5,12 @@ from urllib.parse import urlencode, urlsplit
 
 import streamlit as st
 
-from metadid_core.examples.links import DamagedLink, Query, example_query, is_link, read_link
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.work import Work
+from metadid_core.work.work import Work
+from pages.learn import progress
 from pages.shared import state
+from pages.shared.examples.links import DamagedLink, Query, example_query, is_link, read_link
 from pages.shared.keeping.desk import title_of
-from pages.shared.learn import progress
 
 
 def follow() -> None:

@@ -6,14 +6,14 @@ from functools import partial
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from metadid_core.examples import example_of
 from metadid_core.model.analysis import Analysis
-from metadid_core.results.estimate import Estimate
+from metadid_core.model.estimate import Estimate
+from metadid_core.model.simulate import is_simulated
 from metadid_core.results.fit import Fit
-from metadid_core.results.wording import Units
 from metadid_core.studies.checks import check
-from metadid_core.studies.simulate import is_simulated
+from metadid_core.wording.units import Units
 from pages.shared import second_look, state
+from pages.shared.examples import example_of
 from pages.shared.text import plain
 
 

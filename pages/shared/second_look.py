@@ -35,7 +35,7 @@ def show(analysis: Analysis, most: int = BESIDE_A_RESULT) -> None:
                 more = f"And {len(found) - most:,} more"
                 if most == BESIDE_A_RESULT:
                     st.page_link(
-                        "pages/data.py", label=f"{more}, on the Data screen", icon=":material/table:"
+                        "pages/data/screen.py", label=f"{more}, on the Data screen", icon=":material/table:"
                     )
                 else:
                     st.caption(f"{more}, which will be listed as these are settled.")

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 import streamlit as st
 
-from metadid_core.engines.jobs import runner
+from pages.shared.jobs import runner
 
 # A chart of nothing, which has the browser fetch its charting code while it would otherwise be idle.
 _BLANK = {"data": {"sequence": {"start": 0, "stop": 0}}, "mark": "point", "view": {"stroke": None}}

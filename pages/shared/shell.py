@@ -7,10 +7,10 @@ from altair.utils.schemapi import disable_debug_mode
 from threadpoolctl import threadpool_limits
 
 from metadid_core.engines import toolchain
-from metadid_core.examples import DEFAULT_EXAMPLE
 from metadid_core.results.fit import live_fit
 from metadid_core.results.studies import study_results
 from pages.shared import links, state, toolbar
+from pages.shared.examples import DEFAULT_EXAMPLE
 from pages.shared.keeping import autosave
 
 HERE = Path(__file__).parent
@@ -42,9 +42,13 @@ def fit_first_example() -> None:
 
 
 def _screens() -> list[st.Page]:
-    screens = {name: st.Page(f"pages/{name}.py", title=name.capitalize()) for name in SCREENS}
+    screens = {
+        name: st.Page(f"pages/{name}/screen.py", title=name.capitalize(), url_path=name) for name in SCREENS
+    }
     # The default screen has no address but "/", so a second entry answers at "/results".
-    screens["results"] = home = st.Page("pages/results.py", title="Results", url_path="home", default=True)
+    screens["results"] = home = st.Page(
+        "pages/results/screen.py", title="Results", url_path="home", default=True
+    )
     alias = st.Page(
         lambda: st.switch_page(home, query_params=st.query_params.to_dict()),
         title="Results",

@@ -11,7 +11,7 @@ from uuid import uuid4
 import streamlit as st
 
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.work import Work
+from metadid_core.work.work import Work
 from pages.shared.keeping.desk import Desk
 from pages.shared.keeping.history import settings_action
 

@@ -4,11 +4,11 @@ import pytest
 from playwright.sync_api import expect
 
 from metadid_core import cauchy, normal
-from metadid_core.examples import EXAMPLES
 from metadid_core.model.analysis import Analysis
+from metadid_core.reading.load import load_files
 from metadid_core.results.comparison import compare, gap_sentence
 from metadid_core.results.fit import fit, live_fit
-from metadid_core.studies.load import load_files
+from pages.shared.examples import EXAMPLES
 from tests.browser import harness
 from tests.browser.visitor import bring
 from tests.tables import DATA

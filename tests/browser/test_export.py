@@ -8,13 +8,13 @@ import docx
 import pytest
 from playwright.sync_api import expect
 
-from metadid_core.export import saved
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.settings import Settings
-from metadid_core.model.work import Work
+from metadid_core.reading.load import load_files
 from metadid_core.results.fit import live_fit
-from metadid_core.studies.answers import taken_as_not_randomised
-from metadid_core.studies.load import load_files
+from metadid_core.work import saved
+from metadid_core.work.answers import taken_as_not_randomised
+from metadid_core.work.work import Work
 from tests.browser import harness
 
 DATA = Path(__file__).parents[1] / "data"
@@ -33,6 +33,10 @@ EXAMPLE = "Treatment lowered the outcome by 3"
 @pytest.fixture(scope="module")
 def server(live_server):
     return live_server
+
+
+def answered(analysis):
+    return Work.answered(analysis.with_data(taken_as_not_randomised(analysis.data)))
 
 
 def sentence(content):

@@ -8,8 +8,8 @@ from base64 import b64encode
 import pytest
 from playwright.sync_api import expect
 
-from metadid_core.export import saved
-from metadid_core.export.packed import pack
+from metadid_core.work import saved
+from pages.shared.keeping.packed import pack
 from tests.browser import harness
 from tests.browser.test_export import EXAMPLE, FULL, ODD, download, expect_headline, open_file, sentence
 from tests.browser.visitor import bring, fill, pick, press, reload, status, upload, visit

@@ -7,15 +7,16 @@ import pytest
 from playwright.sync_api import expect
 
 from metadid_core import normal
-from metadid_core.examples import EXAMPLES
-from metadid_core.examples.links import example_query
-from metadid_core.export.saved import SavedWork, dumps, loads
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.settings import NAIVE, Settings
+from metadid_core.reading.load import load_files
 from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.specifications import specification_curve
-from metadid_core.studies.load import load_files
+from metadid_core.work.saved import dumps, loads
+from pages.shared.examples import EXAMPLES
+from pages.shared.examples.links import example_query
 from tests.browser import harness
+from tests.browser.test_export import answered
 from tests.results.reading import numbers
 from tests.tables import DATA
 
@@ -85,7 +86,7 @@ def test_the_gap_leads_to_face_value_and_adds_up_on_screen(page, open_example, s
 
 def test_compare_explains_arms_that_start_apart(page, open_saved):
     data = load_files([DATA / "faults" / "imbalance.csv"])
-    open_saved("Compare", SavedWork(Analysis(data, Settings(scale="absolute", benefit="lower"))))
+    open_saved("Compare", answered(Analysis(data, Settings(scale="absolute", benefit="lower"))))
     expect(
         page.get_by_text("final values give 0.0 and changes give −5.0, because the treated start 5.0")
     ).to_be_visible()

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.browser import harness
+from tests.browser.test_export import download
 
 ROOT = Path(__file__).parents[2]
 
@@ -57,4 +58,6 @@ def test_opens_the_dashboard_with_its_settings_and_writes_nothing_in_the_package
     harness.open_screen(page, server)
     page.get_by_test_id("stVegaLiteChart").first.wait_for()
     assert f"URL: {server.url}" in server.log(), "the bundled configuration names this address"
+    harness.open_screen(page, server, "export")
+    assert b"<svg" in download(page, "SVG"), "the worker that draws it must find the bundled screens"
     assert files() == before

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from metadid_core import meta_did, read_table
-from metadid_core.export.saved import loads
-from metadid_core.export.subject import Subject
 from metadid_core.results.fit import live_fit
+from metadid_core.work.saved import loads
+from pages.export.subject import Subject
 
 DATA = Path(__file__).parents[1] / "data"
 

@@ -8,11 +8,11 @@ from PIL import Image
 
 from metadid_core import meta_did, read_table
 from metadid_core.charts.forest import forest_domain, forest_pages, name_lines
-from metadid_core.export import drawing
-from metadid_core.export.figures import figures
-from metadid_core.export.paper import to_svg
-from metadid_core.export.subject import Subject
 from metadid_core.results.studies import study_results
+from pages.export import drawing
+from pages.export.figures import figures
+from pages.export.paper import to_svg
+from pages.export.subject import Subject
 
 NAMES = [
     "Müller-Lüdenscheidt, García-Fernández and Ó Súilleabháin (the long-term follow-up of the pilot)",

@@ -6,15 +6,15 @@ import docx
 import lxml.html
 import pytest
 
-from metadid_core.examples import EXAMPLES
-from metadid_core.export import saved
-from metadid_core.export.bundles import archive
-from metadid_core.export.drawing import FORMATS
-from metadid_core.export.figures import figures
-from metadid_core.export.methods import methods
 from metadid_core.results.fit import fit as fit_with_its_engine
 from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.overview import overview
+from metadid_core.work import saved
+from pages.export.bundles import archive
+from pages.export.drawing import FORMATS
+from pages.export.figures import figures
+from pages.export.methods import methods
+from pages.shared.examples import EXAMPLES
 
 PNG, PDF = b"\x89PNG", b"%PDF"
 

@@ -6,15 +6,15 @@ import sys
 import pytest
 
 from metadid_core import DataError
-from metadid_core.export import saved
-from metadid_core.export.packed import pack_data, pack_settings, unpack_work
-from metadid_core.export.subject import Subject
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.settings import Settings
-from metadid_core.model.work import Work
 from metadid_core.results.fit import live_fit
 from metadid_core.studies import limits
 from metadid_core.studies.dataset import Dataset
+from metadid_core.work import saved
+from metadid_core.work.work import Work
+from pages.export.subject import Subject
+from pages.shared.keeping.packed import pack_data, pack_settings, unpack_work
 from tests.tables import DATA
 
 FOLDER = DATA / "saved"

@@ -5,8 +5,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from metadid_core.export.bundles import workbook
-from metadid_core.export.spreadsheets import to_csv, to_xlsx
+from pages.export.bundles import workbook
+from pages.export.spreadsheets import to_csv, to_xlsx
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "-"]
 HARMLESS = [

@@ -5,15 +5,15 @@ from itertools import combinations, pairwise
 import numpy as np
 import pytest
 
-from metadid_core.charts.learn import answers_chart, cells_chart, hormone_chart, rescue_chart
-from metadid_core.learn import Cells, Hormone, Rescue, Weights
-from metadid_core.learn.cells import EFFECT, IMBALANCE, PARTS, TREND, readings
-from metadid_core.learn.hormone import HOURS
-from metadid_core.learn.rescue import COUNTS, DID_ALONE, WEAK, growth
-from metadid_core.learn.trial import coverage, estimates, holds
-from metadid_core.learn.weights import INVERSE_VARIANCE, TRUE_POINTS, weigh
 from metadid_core.results.comparison import NAIVE_MODEL, POOLED_MODEL
 from metadid_core.studies.study import OBSERVED_CELLS
+from pages.learn.charts import answers_chart, cells_chart, hormone_chart, rescue_chart
+from pages.learn.lessons import Cells, Hormone, Rescue, Weights
+from pages.learn.lessons.cells import EFFECT, IMBALANCE, PARTS, TREND, readings
+from pages.learn.lessons.hormone import HOURS
+from pages.learn.lessons.rescue import COUNTS, DID_ALONE, WEAK, growth
+from pages.learn.lessons.trial import coverage, estimates, holds
+from pages.learn.lessons.weights import INVERSE_VARIANCE, TRUE_POINTS, weigh
 
 C0, C1, T0, T1 = PARTS
 SAMPLES = range(1, 21)

@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metadid_core.examples import EXAMPLES
-from metadid_core.examples.links import DamagedLink, example_query, is_link, lesson_query, read_link
-from metadid_core.learn import LESSONS, Cells, Hormone, Simulator, Weights
 from metadid_core.model.distributions import cauchy, normal
 from metadid_core.model.settings import Settings
 from metadid_core.studies.checks import check
-from metadid_core.studies.edits import edit
+from metadid_core.work.edits import edit
+from pages.learn.lessons import LESSONS, Cells, Hormone, Simulator, Weights
+from pages.shared.examples import EXAMPLES
+from pages.shared.examples.links import DamagedLink, example_query, is_link, lesson_query, read_link
 
 EXAMPLE = EXAMPLES["covariates"].analysis
 CHECKED = check(EXAMPLE.data)

@@ -3,13 +3,13 @@ from itertools import islice, product
 import pytest
 
 from metadid_core.charts.density import Window
-from metadid_core.charts.learn import coverage_chart, truth_chart
-from metadid_core.learn import Simulator
-from metadid_core.learn.trial import MODELS, REPEATS, coverage, holds, repeats, trial
-from metadid_core.learn.world import World, literature
+from metadid_core.model.estimate import Estimate
 from metadid_core.results.comparison import NAIVE_MODEL, POOLED_MODEL
-from metadid_core.results.estimate import Estimate
 from metadid_core.results.fit import live_fit
+from pages.learn.charts import coverage_chart, truth_chart
+from pages.learn.lessons import Simulator
+from pages.learn.lessons.trial import MODELS, REPEATS, coverage, holds, repeats, trial
+from pages.learn.lessons.world import World, literature
 
 WORLD = Simulator().world
 ENDS = {name: (stops.values[0], stops.values[-1]) for name, stops in Simulator.stops().items()}

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy.stats import ks_2samp
 
-from metadid_core.learn.world import BASELINE, IMBALANCE_SPREAD, SD, TREND_SPREAD, World, literature
+from metadid_core.model.simulate import as_summary, is_simulated, simulate_meta_did
+from metadid_core.reading.load import to_frame
 from metadid_core.studies.checks import check
-from metadid_core.studies.load import to_frame
-from metadid_core.studies.simulate import as_summary, is_simulated, simulate_meta_did
 from metadid_core.studies.study import DESIGNS
+from pages.learn.lessons.world import BASELINE, IMBALANCE_SPREAD, SD, TREND_SPREAD, World, literature
 
 WORLD = World(effect=-0.2, trend=0.1, imbalance=0.15, heterogeneity=0.1, size=6, rho=0.7)
 MIXED = replace(WORLD, did=3, did_change=3, rct=3, pp=3)

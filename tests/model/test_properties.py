@@ -9,16 +9,16 @@ import pytest
 
 from metadid_core import DataError
 from metadid_core.engines.stan_data import stan_data
-from metadid_core.export.methods import model_methods
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.model import build_model
 from metadid_core.model.priors import PRESETS, outcome_unit, preset_priors
 from metadid_core.model.readings import START, TREND
 from metadid_core.model.settings import BELIEFS, Settings, label, why_inert
 from metadid_core.model.validation import find_problems
+from metadid_core.reading.load import to_dataset
 from metadid_core.results.fit import live_fit
-from metadid_core.results.headline import chance_of_benefit, pooled_meaning
-from metadid_core.studies.load import to_dataset
+from pages.export.methods import model_methods
+from pages.results.headline import chance_of_benefit, pooled_meaning
 from tests.tables import literature
 
 SEEDS = range(120)

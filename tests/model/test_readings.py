@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from metadid_core.examples import EXAMPLES
 from metadid_core.results.fit import model_of
+from pages.shared.examples import EXAMPLES
 from tests.tables import fault, literature, live
 
 DID = {

@@ -7,20 +7,20 @@ import pytest
 from scipy.stats import norm
 
 from metadid_core import normal, pp_check_cdf, pp_check_effects
-from metadid_core.charts.bubble import bubble_chart
 from metadid_core.charts.checks import agreement_chart, funnel_chart, trace_chart
-from metadid_core.charts.comparison import design_weight_chart, gap_chart, hedges_chart, methods_chart
 from metadid_core.charts.density import Curve, Window, density, density_chart
 from metadid_core.charts.forest import forest_chart, forest_domain
-from metadid_core.charts.trend import trend_chart
-from metadid_core.examples import EXAMPLES
 from metadid_core.results import predictive
-from metadid_core.results.back_transform import back_transform
 from metadid_core.results.comparison import compare
 from metadid_core.results.fit import POOLED, live_fit
 from metadid_core.results.funnel import funnel
-from metadid_core.results.moderators import covariates
 from metadid_core.results.studies import control_changes, face_values_less_bias, study_results
+from pages.compare.back_transform import back_transform
+from pages.compare.charts import design_weight_chart, gap_chart, hedges_chart, methods_chart
+from pages.results.bubble import bubble_chart
+from pages.results.moderators import covariates
+from pages.results.trend import trend_chart
+from pages.shared.examples import EXAMPLES
 from tests.results.reading import Drawn, ends, near, values
 from tests.tables import live, reference
 

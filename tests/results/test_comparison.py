@@ -3,9 +3,7 @@ import pytest
 
 from metadid_core import normal, read_table
 from metadid_core.engines.posterior import FitError
-from metadid_core.examples import EXAMPLES
 from metadid_core.model.settings import NAIVE
-from metadid_core.results.back_transform import back_transform
 from metadid_core.results.classical import reml
 from metadid_core.results.comparison import (
     CHANGES,
@@ -17,10 +15,12 @@ from metadid_core.results.comparison import (
     compare,
     gap_sentence,
 )
-from metadid_core.results.corrections import IMBALANCE, OFFSETS, TIME_TREND
 from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.overview import naive_trial
 from metadid_core.results.weights import study_weights
+from metadid_core.wording.corrections import IMBALANCE, OFFSETS, TIME_TREND
+from pages.compare.back_transform import back_transform
+from pages.shared.examples import EXAMPLES
 from tests.results.reading import numbers
 from tests.tables import DATA, literature, live
 

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from metadid_core import cauchy, meta_did, normal, pp_check_cdf, pp_check_effects, simulate_meta_did
-from metadid_core.examples import EXAMPLES
 from metadid_core.model.priors import preset_priors
 from metadid_core.model.settings import NAIVE
+from metadid_core.model.simulate import as_individual_did
 from metadid_core.results import predictive
-from metadid_core.results.convergence import engine_verdict
 from metadid_core.results.fit import POOLED, live_fit
 from metadid_core.results.fit import fit as fitted
 from metadid_core.results.funnel import funnel
-from metadid_core.studies.simulate import as_individual_did
+from pages.checks.convergence import engine_verdict
+from pages.shared.examples import EXAMPLES
 from tests.tables import literature, live, reference
 
 

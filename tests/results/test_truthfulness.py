@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from metadid_core.charts.checks import agreement_chart
-from metadid_core.charts.comparison import design_weight_chart, gap_chart, methods_chart
 from metadid_core.model.settings import NAIVE, label, why_inert
-from metadid_core.results import captions, predictive
+from metadid_core.results import predictive
 from metadid_core.results.comparison import (
     CHANGES,
     FINAL_VALUES,
@@ -20,6 +19,8 @@ from metadid_core.results.comparison import (
 from metadid_core.results.fit import live_fit
 from metadid_core.results.funnel import funnel
 from metadid_core.results.studies import face_values
+from pages.compare.charts import design_weight_chart, gap_chart, methods_chart
+from pages.shared import captions
 from tests.results.random_fits import random_fit
 from tests.results.reading import numbers
 

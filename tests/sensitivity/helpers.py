@@ -1,8 +1,8 @@
 import pytest
 
 from metadid_core import simulate_meta_did
+from metadid_core.model.simulate import as_literature
 from metadid_core.results.fit import live_fit
-from metadid_core.studies.simulate import as_literature
 
 
 def reworded(fit, **settings):

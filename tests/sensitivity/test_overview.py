@@ -4,16 +4,16 @@ from itertools import combinations
 
 import pytest
 
-from metadid_core.examples import EXAMPLES
-from metadid_core.export.saved import loads
+from metadid_core.model.estimate import Estimate
 from metadid_core.model.priors import preset_priors
 from metadid_core.model.settings import NAIVE
-from metadid_core.results.estimate import Estimate
 from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity import specifications
 from metadid_core.results.sensitivity.conclusion import Conclusion, claim
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.specifications import specification_curve
+from metadid_core.work.saved import loads
+from pages.shared.examples import EXAMPLES
 from tests.results.reading import numbers
 from tests.sensitivity.helpers import assert_same, literature, reworded
 from tests.tables import DATA, live, reference

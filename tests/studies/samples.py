@@ -7,10 +7,10 @@ import openpyxl
 import pytest
 from hypothesis import settings
 
+from metadid_core.reading.load import from_sheet
+from metadid_core.reading.sheets import read_sheet
 from metadid_core.studies.checks import check
-from metadid_core.studies.load import from_sheet
 from metadid_core.studies.problems import DataError
-from metadid_core.studies.sheets import read_sheet
 
 AWKWARD = Path(__file__).parents[1] / "data" / "awkward"
 FAULTS = AWKWARD.with_name("faults")

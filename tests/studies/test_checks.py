@@ -8,8 +8,8 @@ from metadid_core.studies.checks import check
 from metadid_core.studies.columns import STANDARD
 from metadid_core.studies.dataset import Dataset, Table
 from metadid_core.studies.hints import hints
-from metadid_core.studies.remedies import remedies
 from metadid_core.studies.study import Reported
+from pages.data.remedies import remedies
 from tests.studies.samples import AWKWARD, CLEAN, RCT, checked, places, quick, said, same, studies
 
 EFFECTS = "study_id,design,effect,effect_se,effect_scale,trend,trend_se\n"

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from metadid_core.studies import edits
+from metadid_core.reading.load import load_files, to_dataset, to_frame
 from metadid_core.studies.checks import check
-from metadid_core.studies.load import load_files, to_dataset, to_frame
 from metadid_core.studies.problems import DataError
-from metadid_core.studies.remedies import remedies
-from metadid_core.studies.wizard.steps import Import
+from metadid_core.work import edits
+from pages.data.remedies import remedies
+from pages.data.wizard.steps import Import
 from tests.studies.samples import FAULTS, RCT, checked, imported, places, replied, studies
 
 OTHER = "\nB,30,21,5,31,18,5"

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from metadid_core.studies import conversions
 from metadid_core.studies.checks import check
-from metadid_core.studies.conversions import FiveNumbers
 from metadid_core.studies.dataset import Entry, TypedArm, TypedCell
-from metadid_core.studies.entry import convert
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import Arm, Cell
+from pages.data import conversions
+from pages.data.conversions import FiveNumbers
+from pages.data.entry import convert
 from tests.studies.samples import said
 
 

@@ -9,14 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from metadid_core.reading.headers import summary_name
+from metadid_core.reading.load import load_files, read_table, to_dataset
+from metadid_core.reading.sheets import read_sheet
 from metadid_core.studies import limits
 from metadid_core.studies.checks import check
-from metadid_core.studies.headers import summary_name
-from metadid_core.studies.load import load_files, read_table, to_dataset
 from metadid_core.studies.problems import DataError
-from metadid_core.studies.sheets import read_sheet
 from metadid_core.studies.study import DESIGNS
-from metadid_core.studies.template import template
+from pages.data.template import template
 from tests.studies.samples import (
     AWKWARD,
     CLEAN,

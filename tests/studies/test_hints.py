@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from metadid_core.examples import EXAMPLES
+from metadid_core.reading.load import load_files, to_dataset
 from metadid_core.studies.checks import check
 from metadid_core.studies.hints import hints
-from metadid_core.studies.load import load_files, to_dataset
+from pages.shared.examples import EXAMPLES
 from tests.studies.samples import CLEAN, studies
 from tests.tables import fault, literature
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from metadid_core.reading.individual import QUANTILES
+from metadid_core.reading.load import load_files, read_table, to_dataset, to_frame
 from metadid_core.studies.checks import check
-from metadid_core.studies.individual import QUANTILES
-from metadid_core.studies.load import load_files, read_table, to_dataset, to_frame
 from metadid_core.studies.problems import DataError
 from tests.studies.samples import CLEAN, checked, dataset, places, quick, refusal, said, same, studies
 

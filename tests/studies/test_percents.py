@@ -4,12 +4,13 @@ import pytest
 from pytest import approx
 
 from metadid_core import meta_did
-from metadid_core.studies import edits, tables
+from metadid_core.reading.load import combine, read_table, to_dataset, to_frame
+from metadid_core.studies import tables
 from metadid_core.studies.checks import check
-from metadid_core.studies.load import combine, read_table, to_dataset, to_frame
 from metadid_core.studies.problems import DataError
-from metadid_core.studies.remedies import remedies
-from metadid_core.studies.wizard.steps import Import
+from metadid_core.work import edits
+from pages.data.remedies import remedies
+from pages.data.wizard.steps import Import
 from tests.studies.samples import (
     FAULTS,
     RCT,

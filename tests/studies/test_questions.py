@@ -9,12 +9,12 @@ from pydantic import TypeAdapter
 from pytest import approx
 from scipy.optimize import minimize_scalar
 
+from metadid_core.reading.load import load_files, read_table, to_dataset, to_frame
 from metadid_core.studies.checks import check
-from metadid_core.studies.conversions import change_sd
-from metadid_core.studies.load import load_files, read_table, to_dataset, to_frame
 from metadid_core.studies.problems import DataError
-from metadid_core.studies.wizard.steps import Answers, Import
-from metadid_core.studies.wizard.understood import examples, sentence
+from pages.data.conversions import change_sd
+from pages.data.wizard.steps import Answers, Import
+from pages.data.wizard.understood import examples, sentence
 from tests.studies.samples import (
     CLEAN,
     FAULTS,

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from metadid_core.studies.checks import check
-from metadid_core.studies.wizard.plan import LAYOUTS, swapped
-from metadid_core.studies.wizard.steps import Answers, Import
+from pages.data.wizard.plan import LAYOUTS, swapped
+from pages.data.wizard.steps import Answers, Import
 from tests.studies.samples import AWKWARD, CLEAN, asked, imported, quick, replied, said, same, workbook
 
 COMPARISONS = """\

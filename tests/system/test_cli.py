@@ -8,10 +8,10 @@ import pytest
 from metadid_core import cli
 from metadid_core.engines import live
 from metadid_core.engines.posterior import FitError
-from metadid_core.export.saved import dumps
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.work import Work
-from metadid_core.studies.load import load_files
+from metadid_core.reading.load import load_files
+from metadid_core.work.saved import dumps
+from metadid_core.work.work import Work
 from tests.system import stand_ins
 from tests.system.stand_ins import environment
 

@@ -10,18 +10,20 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 ORDER = [
-    "paths",
-    "studies",
-    "model",
-    "engines",
-    "results",
-    "learn",
-    "charts",
-    "export",
-    "examples",
-    "api",
-    "cli",
-    "__main__",
+    *("paths", "studies", "model", "reading", "work", "engines", "wording", "results", "charts"),
+    *("api", "cli", "__main__"),
+]
+# A screen's own logic, which can be read and tested without Streamlit.
+LOGIC = [
+    "pages/checks/convergence.py",
+    "pages/compare/[bc]*.py",
+    *(f"pages/data/{name}.py" for name in ("conversions", "correction", "entry", "remedies", "template")),
+    *(f"pages/data/wizard/{name}.py" for name in ("steps", "understood")),
+    *(f"pages/export/{name}.py" for name in ("bundles", "report", "script")),
+    "pages/learn/charts.py",
+    "pages/learn/lessons/*.py",
+    *(f"pages/results/{name}.py" for name in ("bubble", "headline", "moderators", "parameters", "trend")),
+    *(f"pages/shared/{name}.py" for name in ("captions", "examples/links", "jobs", "keeping/desk")),
 ]
 MODULES = sorted(file.relative_to(ROOT) for file in (ROOT / "metadid_core").rglob("*.py"))
 
@@ -63,6 +65,14 @@ def test_only_the_launcher_knows_of_the_screens():
         if name.split(".")[0] in ("streamlit", "pages", "app")
     }
     assert users == {"metadid_core/cli.py"}
+
+
+def test_the_logic_beside_the_screens_is_free_of_streamlit():
+    files = [list(ROOT.glob(pattern)) for pattern in LOGIC]
+    assert all(files)
+    names = [".".join(file.relative_to(ROOT).with_suffix("").parts) for found in files for file in found]
+    script = f"import sys, {', '.join(names)}; print('streamlit' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).strip() == "False"
 
 
 @pytest.mark.parametrize("library", ["numpy", "streamlit"])

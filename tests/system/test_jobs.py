@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from metadid_core.engines.jobs import Job, Limits, Runner
+from pages.shared.jobs import Job, Limits, Runner
 from tests.system.stand_ins import chains, environment, fail_once, is_running, lines, note, until
 
 
@@ -167,7 +167,7 @@ def test_closing_ends_a_running_job(start, temp, tmp_path):
 def test_nothing_outlives_the_server(ending, temp, tmp_path):
     pids = tmp_path / "pids"
     script = (
-        "import pathlib, sys, time; from metadid_core.engines.jobs import runner;"
+        "import pathlib, sys, time; from pages.shared.jobs import runner;"
         "from tests.system.stand_ins import chains;"
         "runner.request('a', 'slow', chains, pathlib.Path(sys.argv[1])); time.sleep(600)"
     )

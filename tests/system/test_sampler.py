@@ -13,7 +13,7 @@ from metadid_core.engines.sampler import Run, SamplerError, sample
 from metadid_core.engines.stan_data import stan_data
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.model import build_model
-from metadid_core.studies.load import load_files
+from metadid_core.reading.load import load_files
 from tests.system.stand_ins import until
 
 RUN = Run(chains=2, iter_warmup=150, iter_sampling=40, seed=1, adapt_delta=0.8)

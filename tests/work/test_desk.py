@@ -8,18 +8,18 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
-from metadid_core.examples import EXAMPLES
-from metadid_core.examples.links import read_link
-from metadid_core.export.packed import unpack_work
 from metadid_core.model.analysis import Scenario
 from metadid_core.model.priors import PRESETS
-from metadid_core.model.work import Work
+from metadid_core.reading.load import load_files
 from metadid_core.results.sensitivity.scenarios import keeping
-from metadid_core.studies import edits
 from metadid_core.studies.checks import check
-from metadid_core.studies.load import load_files
+from metadid_core.work import edits
+from metadid_core.work.work import Work
+from pages.shared.examples import EXAMPLES
+from pages.shared.examples.links import read_link
 from pages.shared.keeping import history
 from pages.shared.keeping.desk import Desk
+from pages.shared.keeping.packed import unpack_work
 from tests.tables import DATA
 
 FILES = [load_files([DATA / "faults" / f"{name}.csv"]) for name in ("same_name", "post_only", "near_zero")]

@@ -5,16 +5,16 @@ from dataclasses import replace
 import pytest
 
 from metadid_core import normal, set_priors
-from metadid_core.examples import EXAMPLES
 from metadid_core.model.analysis import Scenario
 from metadid_core.model.presets import preset_of
 from metadid_core.model.priors import PRESETS, preset_priors
 from metadid_core.model.validation import find_problems
-from metadid_core.model.work import Work
+from metadid_core.reading.load import load_files
 from metadid_core.results.fit import live_fit, model_of
-from metadid_core.studies import answers, edits
 from metadid_core.studies.checks import check
-from metadid_core.studies.load import load_files
+from metadid_core.work import answers, edits
+from metadid_core.work.work import Work
+from pages.shared.examples import EXAMPLES
 from tests.tables import DATA
 
 PAIN = Work.answered(EXAMPLES["recovery"].analysis)

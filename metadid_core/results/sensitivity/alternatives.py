@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.priors import PRESETS, preset_priors
 from metadid_core.model.settings import NAIVE, why_inert
-from metadid_core.results.corrections import FACE_VALUE
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.refit import Changes, leaving_out
 from metadid_core.studies.study import DESIGN_LABELS
+from metadid_core.wording.corrections import FACE_VALUE
 
 CORRELATIONS = (0.2, 0.5, 0.8)
 

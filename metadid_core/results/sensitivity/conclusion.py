@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from metadid_core.results.estimate import Estimate
+from metadid_core.model.estimate import Estimate
 from metadid_core.results.fit import Fit
 from metadid_core.studies.study import Direction
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import pandas as pd
 
 from metadid_core.results.comparison import NAIVE_MODEL
-from metadid_core.results.corrections import FACE_VALUE, corrections
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.alternatives import alternatives, turns_naive
 from metadid_core.results.sensitivity.conclusion import Conclusion
@@ -23,6 +22,7 @@ from metadid_core.results.sensitivity.trials import (
     trial_table,
     unfitted_sentence,
 )
+from metadid_core.wording.corrections import FACE_VALUE, corrections
 
 
 @dataclass(frozen=True, eq=False)

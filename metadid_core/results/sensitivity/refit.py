@@ -11,8 +11,8 @@ from metadid_core.engines.memo import memo
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.arrays import Draws
+from metadid_core.model.estimate import Estimate, estimate
 from metadid_core.model.model import Base, build_model
-from metadid_core.results.estimate import Estimate, estimate
 from metadid_core.results.fit import POOLED, essentials
 from metadid_core.studies.problems import DataError
 

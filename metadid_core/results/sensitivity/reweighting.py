@@ -9,10 +9,10 @@ from metadid_core.engines.weights import effective_size, smoothed
 from metadid_core.model.arrays import Draws, Flags, Floats
 from metadid_core.model.correlations import lacks_rho, learned_standardiser, pooled_rho
 from metadid_core.model.divisors import borrows_baseline, did_baselines
+from metadid_core.model.estimate import Estimate, tails
 from metadid_core.model.likelihood import log_normal, study_log_likelihood
 from metadid_core.model.model import Model
 from metadid_core.model.shared_controls import sharing
-from metadid_core.results.estimate import Estimate, tails
 from metadid_core.results.fit import POOLED, Fit
 from metadid_core.results.sensitivity.refit import SPREAD, Summary
 from metadid_core.studies.study import Study

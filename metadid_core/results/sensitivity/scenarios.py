@@ -20,8 +20,8 @@ from metadid_core.results.sensitivity.trials import (
     tally,
     trial_table,
 )
-from metadid_core.results.wording import Units
 from metadid_core.studies.problems import DataError
+from metadid_core.wording.units import Units
 
 MOST_SCENARIOS = 8
 

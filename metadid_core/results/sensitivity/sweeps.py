@@ -26,7 +26,7 @@ from metadid_core.results.sensitivity.trials import (
     trial_table,
     unfitted_sentence,
 )
-from metadid_core.results.wording import Units, on_effect_scale
+from metadid_core.wording.units import Units, on_effect_scale
 
 STOPS = 20
 _PLAIN = Units("absolute")

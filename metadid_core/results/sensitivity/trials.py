@@ -7,11 +7,11 @@ from functools import lru_cache
 
 import pandas as pd
 
-from metadid_core.results.estimate import Estimate
+from metadid_core.model.estimate import Estimate
 from metadid_core.results.fit import Fit
-from metadid_core.results.printing import range_beside
 from metadid_core.results.sensitivity.conclusion import Conclusion, claim
 from metadid_core.results.sensitivity.refit import Changes, NotFitted, Result, Summary
+from metadid_core.wording.printing import range_beside
 
 OWN = "Your analysis"
 HOLDS, FAILS, NOT_FITTED = "Holds", "Does not hold", "Cannot be fitted"

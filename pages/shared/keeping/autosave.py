@@ -11,8 +11,8 @@ from typing import Any, Literal
 
 import streamlit as st
 
-from metadid_core.export import saved
 from metadid_core.studies.problems import DataError
+from metadid_core.work import saved
 from pages.shared import state
 from pages.shared.keeping.desk import TITLE_LENGTH, Desk, Record
 from pages.shared.text import plain

@@ -11,12 +11,12 @@ from itertools import count
 from typing import Any, TypedDict
 from uuid import uuid4
 
-from metadid_core.examples import DEFAULT_EXAMPLE, example_of
-from metadid_core.export.packed import pack_data, pack_settings, unpack_work
-from metadid_core.model.work import Work
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.tables import names
+from metadid_core.work.work import Work
+from pages.shared.examples import DEFAULT_EXAMPLE, example_of
 from pages.shared.keeping.history import History, Moment
+from pages.shared.keeping.packed import pack_data, pack_settings, unpack_work
 
 PREFIX = "metadid:work:"
 TITLE_LENGTH = 80

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from metadid_core.model.priors import prior_label
 from metadid_core.model.settings import label
-from metadid_core.model.work import Work
+from metadid_core.work.work import Work
 
 MOST_STEPS = 500
 # Table cells that the history may hold, so that editing a huge table cannot fill the server's memory.

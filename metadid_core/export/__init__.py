@@ -1,1 +1,0 @@
-"""Work that leaves the dashboard: the saved file, figures, tables, reports and a script."""

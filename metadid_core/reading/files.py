@@ -1,0 +1,226 @@
+"""From the bytes of a file, or pasted text, to a grid of text cells with no header yet."""
+
+import csv
+import datetime
+import io
+import itertools
+import re
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from xml.etree.ElementTree import ParseError
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from metadid_core.reading.headers import familiar
+from metadid_core.reading.survey import Survey, survey
+from metadid_core.studies import limits, numbers
+from metadid_core.studies.problems import DataError, Problem
+
+HEAD_ROWS = 60
+#: What a user may name, where a file is in none of the encodings that are recognised unaided.
+ENCODINGS = {
+    "utf_8": "Unicode (UTF-8)",
+    "cp1252": "Western European (Windows-1252)",
+    "mac_roman": "Western European (Mac)",
+    "cp850": "Western European (DOS)",
+    "cp1250": "Central European (Windows-1250)",
+    "iso8859_2": "Central European (ISO 8859-2)",
+    "cp1251": "Cyrillic (Windows-1251)",
+    "cp1253": "Greek (Windows-1253)",
+    "cp1254": "Turkish (Windows-1254)",
+    "cp1255": "Hebrew (Windows-1255)",
+    "cp1256": "Arabic (Windows-1256)",
+    "cp1257": "Baltic (Windows-1257)",
+    "cp1258": "Vietnamese (Windows-1258)",
+    "cp874": "Thai (Windows-874)",
+    "cp932": "Japanese (Shift JIS)",
+    "gb18030": "Simplified Chinese (GB 18030)",
+    "cp950": "Traditional Chinese (Big5)",
+    "cp949": "Korean (Windows-949)",
+}
+_SEPARATORS = "\t;,| "
+_UNAIDED = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, ParseError, EOFError, OSError, RuntimeError, KeyError, ValueError)
+_SAVE_AGAIN = "Save the table as CSV UTF-8 or as an Excel workbook (.xlsx), and try again."
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Trimmed text cells, indexed by the row numbers that a spreadsheet would show.
+
+    `lengths` has the number of fields on each line of a text file, where a stray separator shifts cells.
+    """
+
+    cells: pd.DataFrame
+    lengths: npt.NDArray[np.int_] | None = None
+
+
+def is_workbook(content: bytes) -> bool:
+    return content.startswith((_ZIP, _OLD_EXCEL))
+
+
+def read_text(content: bytes | str, encoding: str | None = None) -> Grid:
+    text = content if isinstance(content, str) else _decode(content, encoding)
+    text = text.lstrip("\ufeff").rstrip("\x1a\0")
+    if (
+        "\0" in text
+        or text.startswith(("%PDF", "{\\rtf"))
+        or re.match(r"\s*<(\?xml|!doctype|html|table)", text, re.I)
+    ):
+        raise DataError([Problem("This is not a table of text or a workbook.", _SAVE_AGAIN)])
+    limits.require_shape(text.count("\n") - HEAD_ROWS, 1)
+    declared = re.match(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', text, re.I)
+    text = text[declared.end() :] if declared else text
+    rows = _rows(text, declared[1] if declared and declared[1] in _SEPARATORS else _separator(text))
+    try:
+        return _grid(rows, ragged=True)
+    except csv.Error as error:
+        cause = "A cell is too long to be read, which happens when a quotation mark is never closed."
+        raise DataError([Problem(cause, "Close or remove the quotation mark.")]) from error
+
+
+class Workbook:
+    """An xlsx, xls or ods file, whose sheets are read when asked for."""
+
+    def __init__(self, content: bytes) -> None:
+        from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+        try:
+            self._surveys = (
+                _surveyed(zipfile.ZipFile(io.BytesIO(content))) if content.startswith(_ZIP) else {}
+            )
+            self._book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        except DataError:
+            raise
+        except (CalamineError, *_DAMAGE) as error:
+            cause = "This file is damaged, protected by a password, or not a workbook."
+            raise DataError([Problem(cause, _SAVE_AGAIN)]) from error
+        sheets = [sheet for sheet in self._book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+        self.names = tuple(sheet.name for sheet in sheets)
+        self.visible = tuple(sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible)
+
+    def read(self, name: str) -> Grid:
+        from python_calamine import CalamineError, CellError, MergedCellsNotSupported
+
+        if name not in self.names:
+            known = ", ".join(map(numbers.quote, self.names))
+            raise DataError([Problem(f"There is no sheet {numbers.quote(name)}.", f"Choose from {known}.")])
+        try:
+            try:
+                sheet = self._book.get_sheet_by_name(name, load_merged_cells=True)
+                merges = sheet.merged_cell_ranges
+            except MergedCellsNotSupported:
+                sheet, merges = self._book.get_sheet_by_name(name, load_merged_cells=False), []
+            found = self._surveys.get(name, Survey())
+            height, width = sheet.total_height, sheet.total_width
+            limits.require_compact(name, height, width, height * width - found.filled)
+            rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        except CalamineError as error:
+            raise DataError([Problem(f"The sheet {numbers.quote(name)} is damaged.", _SAVE_AGAIN)]) from error
+        typed = [[cell.value if isinstance(cell, CellError) else cell for cell in row] for row in rows]
+        for block in found.percents:
+            for row, column in itertools.product(block[0], block[1]):
+                if isinstance(share := typed[row][column], int | float):
+                    typed[row][column] = numbers.write_plainly(float(f"{100 * share:.14g}")) + "%"
+        # A cell merged downwards speaks for each of its rows. One merged sideways is a title or a heading.
+        for (top, left), (bottom, _) in merges:
+            for line in typed[top + 1 : bottom + 1]:
+                line[left : left + 1] = typed[top][left : left + 1]
+        return _grid(as_text(typed), ragged=False)
+
+
+def as_text(rows: Sequence[Sequence[object]]) -> Iterator[list[str]]:
+    """Typed cells as text. A cell that was a number can be read back in one way only."""
+    texts = {cell for row in rows for cell in row if isinstance(cell, str)}
+    floats = (cell for row in rows for cell in row if isinstance(cell, float) and not cell.is_integer())
+    # The padding of 1.125 to 1.1250 is ugly, and needless where the table plainly uses points.
+    plain = not numbers.Style.of(texts).commas and any(
+        numbers.write(cell) == numbers.write_plainly(cell) != "" for cell in floats
+    )
+    write = numbers.write if plain else numbers.write_plainly
+    return ([write(cell) if isinstance(cell, float) else _text(cell) for cell in row] for row in rows)
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
+        return cell.date().isoformat()
+    return "" if cell is None else str(cell)
+
+
+def _decode(content: bytes, encoding: str | None) -> str:
+    from charset_normalizer import from_bytes
+
+    if encoding:
+        try:
+            return content.decode(encoding)
+        except (LookupError, UnicodeError) as error:
+            cause = f"This file cannot be read in the encoding {numbers.quote(encoding)}."
+            raise DataError([Problem(cause, "Name another, such as cp1250 or utf-8.")]) from error
+    # A table is too unlike prose for its look to tell one code page from another, or to rule one out.
+    match = from_bytes(content, cp_isolation=_UNAIDED, threshold=1.0).best()
+    if match is None:
+        cause = "This is not a table of text in a usual encoding, or a workbook."
+        raise DataError([Problem(cause, f"Name its encoding, if it is text. {_SAVE_AGAIN}")])
+    return str(match)
+
+
+def _rows(text: str, separator: str) -> Iterator[list[str]]:
+    return csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+
+
+def _separator(text: str) -> str:
+    """The separator that reveals the most headings, or else gives rows of the steadiest length."""
+
+    def merit(separator: str) -> tuple[int, int]:
+        rows = list(itertools.islice(_rows(text[:100_000], separator), HEAD_ROWS))
+        headings = max((sum(familiar(cell.strip()) for cell in row[:200]) for row in rows[:20]), default=0)
+        steady = max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+        return (headings if headings > 1 else 0), steady
+
+    best = max(_SEPARATORS[:-1], key=merit)
+    # Spaces also occur inside headings, so they separate only where nothing else does.
+    return best if merit(best)[0] or merit(best)[1] >= merit(" ")[1] else " "
+
+
+def _grid(rows: Iterable[list[str]], *, ragged: bool) -> Grid:
+    """Gather rows a block at a time, which keeps memory small and lets a limit stop the reading early."""
+    lines = map(tuple, rows)  # The garbage collector stops tracking tuples of text, unlike lists.
+    blocks: list[pd.DataFrame] = []
+    lengths: list[int] = []
+    width = 0
+    while block := list(itertools.islice(lines, 20_000)):
+        lengths += map(len, block)
+        width = max(width, *map(len, block))
+        limits.require_shape(len(lengths) - HEAD_ROWS, width)
+        padded = pa.array(
+            [line + ("",) * (width - len(line)) for line in block], pa.list_(pa.string(), width)
+        )
+        blocks.append(
+            pd.DataFrame(
+                {at: pd.array(pc.list_element(padded, at), "str") for at in range(width)}, range(len(block))
+            )
+        )
+    if not width:
+        return Grid(pd.DataFrame())
+    cells = pd.concat(blocks, ignore_index=True).astype("str").fillna("")
+    cells = pd.DataFrame({column: cells[column].str.strip() for column in cells})
+    cells.index += 1
+    return Grid(cells, np.array(lengths) if ragged else None)
+
+
+def _surveyed(archive: zipfile.ZipFile) -> dict[str, Survey]:
+    """Refuse a workbook that would fill the memory, before any of it is built."""
+    limits.require_unpacked_size(sum(entry.file_size for entry in archive.infolist()))
+    surveys, empty = survey(archive), 0
+    for name, sheet in sorted(surveys.items(), key=lambda named: named[1].empty):
+        empty += sheet.empty
+        limits.require_compact(name, sheet.height, sheet.width, empty)
+    return surveys

@@ -1,0 +1,288 @@
+"""Files and DataFrames in, a Dataset out, and back."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from metadid_core.reading import files, headers, individual
+from metadid_core.reading.interview import Interview
+from metadid_core.reading.sheets import USE_TEMPLATE, Sheet, distinct, read_sheet
+from metadid_core.reading.unclear import settle_rows
+from metadid_core.reading.unclear.headings import settle_headings
+from metadid_core.reading.unclear.rows import Rows
+from metadid_core.studies import limits, numbers, percents, tables
+from metadid_core.studies.checks import thousands
+from metadid_core.studies.columns import ESTIMATES, INDIVIDUAL, MEANS, MEASURES, NUMERIC, STANDARD
+from metadid_core.studies.dataset import Dataset, Note, Table
+from metadid_core.studies.numbers import Ambiguous, Style, quote
+from metadid_core.studies.problems import DataError, Problem
+
+StrPath = str | PathLike[str]
+
+
+def read_table(path: StrPath, sheet: str | None = None, encoding: str | None = None) -> pd.DataFrame:
+    """Read a summary or individual table from a CSV, TSV, xlsx, xls or ods file.
+
+    Headings become the standard column names and study names stay as typed. A column holds numbers where
+    they can all be read; a cell that cannot is kept as text, for `meta_did` to report. `encoding` is for a
+    text file in neither Unicode nor Windows-1252, such as "cp1250".
+    """
+    found = _open(path, sheet, encoding)
+    if headers.is_individual(list(found.cells.columns)):
+        frame, notes = _individual_frame(found.cells), found.notes
+    else:
+        # What is unclear about the rows is left to `meta_did`, so that they can be filtered first.
+        interview = Interview()
+        data = _with_notes(_summary(Rows(settle_headings(found.cells, interview))), found.notes)
+        interview.require_replies()
+        columns = tables.by_column(data.table)
+        frame, notes = to_frame(data), (*data.notes, *thousands(columns, tables.read_numbers(columns)))
+    frame.attrs["notes"] = [note.text for note in notes]
+    return frame
+
+
+def to_dataset(
+    summary_data: pd.DataFrame | None = None, individual_data: pd.DataFrame | None = None
+) -> Dataset:
+    """Take the user's DataFrames, whose cells may be numbers or text."""
+    given = [(summary_data, False), (individual_data, True)]
+    if summary_data is None and individual_data is None:
+        raise DataError([Problem("There are no data.", "Give summary_data, individual_data or both.")])
+    return _gather(partial(_from_frame, frame, people=people) for frame, people in given if frame is not None)
+
+
+def load_files(paths: Iterable[StrPath]) -> Dataset:
+    """The studies of all these files, each a summary or an individual table."""
+    return _gather(partial(_from_path, path) for path in paths)
+
+
+def from_sheet(sheet: Sheet) -> Dataset:
+    """A sheet whose headings are understood as they stand. Any other needs the wizard."""
+    return _with_notes(
+        _unasked(sheet.cells, people=headers.is_individual(list(sheet.cells.columns))), sheet.notes
+    )
+
+
+def from_rows(rows: Rows, interview: Interview, *, people: bool) -> Dataset:
+    """The studies in rows whose headings are understood as they stand."""
+    if people:
+        named = _renamed(rows.cells.rename(columns=rows.names), headers.individual_name)
+        return individual.reduce(named, interview)
+    return _summary(rows)
+
+
+def unread_results(columns: Iterable[str]) -> list[str]:
+    """The user's own columns whose headings name a mean, SD or SE at some time."""
+    parts = {name: headers.analyse(name) for name in columns if name not in NUMERIC}
+    return [name for name, part in parts.items() if part.time and {"mean", "sd", "se"} & set(part.statistics)]
+
+
+def to_frame(data: Dataset) -> pd.DataFrame:
+    """The table with numbers as numbers, and whatever is not one as it was typed."""
+    columns = tables.by_column(data.table)
+    readings = tables.read_numbers(columns)
+    frame = pd.DataFrame(columns, dtype="str")
+    # Rewriting the other numbers would change the evidence on one that is still in doubt.
+    if any(isinstance(cell, Ambiguous) for name in NUMERIC for cell in readings.get(name, ())):
+        return frame
+    signs_matter = percents.matter(columns)
+    for name, column in readings.items():
+        if signs_matter and name in NUMERIC and any(map(percents.marked, columns[name])):
+            frame[name] = pd.Series(list(map(_keeping_percent, column, columns[name])), dtype=object)
+        elif all(isinstance(cell, float) for cell in column):
+            values = pd.Series(column, dtype=float)
+            whole = name not in MEASURES and ((values % 1 == 0) & (values.abs() < 2**53)).all()
+            frame[name] = values.astype(int) if whole else values
+        elif name in NUMERIC or any(isinstance(cell, float) and not tables.is_blank(cell) for cell in column):
+            pairs = zip(column, columns[name], strict=True)
+            keep = name not in NUMERIC
+            frame[name] = pd.Series(
+                [r if isinstance(r, float) and not (keep and tables.is_blank(r)) else t for r, t in pairs],
+                dtype=object,
+            )
+    return frame
+
+
+def _keeping_percent(reading: numbers.Reading, cell: str) -> float | str:
+    if not isinstance(reading, float):
+        return cell
+    return numbers.write_plainly(reading) + "%" if percents.marked(cell) else reading
+
+
+def combine(parts: Sequence[Dataset]) -> Dataset:
+    """The studies of several datasets. A name in two of them is then reported as any repeat is."""
+    if sum(len(part.table.rows) for part in parts) > limits.MAX_STUDIES:
+        raise DataError([limits.TOO_MANY_STUDIES])
+    return Dataset(
+        tables.join([part.table for part in parts]),
+        tuple(sample for part in parts for sample in part.samples),
+        tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+        tuple(entry for part in parts for entry in part.entries),
+        tuple(name for part in parts for name in part.reduced),
+    )
+
+
+def _gather(loaders: Iterable[Callable[[], Dataset]]) -> Dataset:
+    parts, problems = [], list[Problem]()
+    for load in loaders:
+        try:
+            parts.append(load())
+        except DataError as error:
+            problems += error.problems
+    if problems:
+        raise DataError(problems)
+    return combine(parts)
+
+
+def _open(path: StrPath, sheet: str | None = None, encoding: str | None = None) -> Sheet:
+    file = Path(path)
+    try:
+        limits.require_file_size(file.stat().st_size)
+        content = file.read_bytes()
+    except OSError as error:
+        cause = f"{quote(file.name or str(file))} cannot be opened: {error.strerror}."
+        raise DataError([Problem(cause, "Check the file's name and folder.")]) from error
+    return read_sheet(content, sheet, encoding)
+
+
+def _from_path(path: StrPath) -> Dataset:
+    return from_sheet(_open(path))
+
+
+def _from_frame(frame: pd.DataFrame, *, people: bool) -> Dataset:
+    if not isinstance(frame, pd.DataFrame):
+        cause = f"The data must be a pandas DataFrame, not {type(frame).__name__}."
+        raise DataError([Problem(cause, "Use read_table to read a file.")])
+    notes = tuple(Note(str(text)) for text in frame.attrs.get("notes", ()))
+    covariates = frame.attrs.get("covariates", ())
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    frame = frame.set_axis(distinct([str(name).strip() for name in frame.columns]), axis=1).dropna(how="all")
+    if people or headers.is_individual(list(frame.columns)):
+        return _with_notes(_unasked(frame, covariates, people=True), notes)
+    if len(frame) > limits.MAX_STUDIES:
+        raise DataError([limits.TOO_MANY_STUDIES])
+    typed = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+    cells = pd.DataFrame(list(files.as_text(typed)), columns=frame.columns, dtype="str")
+    data = _with_notes(_unasked(cells, covariates, people=False), notes)
+    return replace(data, reduced=tuple(frame.attrs.get("individual", ())))
+
+
+def _unasked(cells: pd.DataFrame, covariates: Collection[str] = (), *, people: bool) -> Dataset:
+    """With nobody to ask, every question is a problem."""
+    interview = Interview()
+    cells = cells if people else settle_headings(cells, interview)
+    named = _renamed(cells, headers.individual_name if people else headers.summary_name)
+    parts = dict(zip(cells.columns, named.columns, strict=True))
+    known = {*STANDARD, *(INDIVIDUAL if people else ()), *covariates} - {"direction"}
+    # Rows need no key here: a repeated name is a problem of its own.
+    rows = settle_rows(cells, (), [name for name in parts if parts[name] not in known], interview)
+    if people:  # Several outcomes would show there as repeated values, which hides the cause.
+        interview.require_replies()
+    data = from_rows(rows, interview, people=people)
+    interview.require_replies()
+    return data
+
+
+def _summary(found: Rows) -> Dataset:
+    cells = found.cells.set_axis(
+        distinct([found.names.get(name, name) for name in found.cells.columns]), axis=1
+    )
+    named = _renamed(cells, headers.summary_name)
+    if not any(name in (*MEANS, "effect") for name in named.columns):
+        raise DataError([_unrecognised(cells)])
+    if len(named) > limits.MAX_STUDIES:
+        raise DataError([limits.TOO_MANY_STUDIES])
+    parts = {
+        name: headers.analyse(heading) for heading, name in zip(cells.columns, named.columns, strict=True)
+    }
+    timeless = [
+        heading
+        for heading, name in zip(cells.columns, named.columns, strict=True)
+        if name in MEASURES and not parts[name].time and not found.changes
+    ]
+    signed = [name for name in (*MEASURES, *ESTIMATES) if name in parts and parts[name].percent]
+    named = _as_changes(
+        named.assign(**{name: named[name].map(percents.mark) for name in signed}), found.changes
+    )
+    rows = [row for row in ([cell.strip() for cell in row] for row in named.to_numpy().tolist()) if any(row)]
+    columns, notes = list(named.columns), []
+    if timeless:
+        notes.append(
+            Note(f"The columns {', '.join(timeless)} name no time, and were read as values after treatment.")
+        )
+    if unread := unread_results(columns):
+        notes.append(
+            Note(f"The columns {', '.join(unread)} look like results, but were not understood as such.")
+        )
+    if "study_id" not in columns:
+        columns, rows = ["study_id", *columns], [[f"Study {at}", *row] for at, row in enumerate(rows, 1)]
+        notes.append(Note("No column names the studies, so they were numbered in the table's order."))
+    return Dataset(Table(tuple(columns), tuple(map(tuple, rows))), notes=tuple(notes))
+
+
+def _as_changes(named: pd.DataFrame, rows: Collection[int]) -> pd.DataFrame:
+    """Move these rows' values from the columns for after treatment to those for changes."""
+    moves = named.index.isin(list(rows))
+    for post in [name for name in MEASURES if "_post_" in name and name in named and moves.any()]:
+        change = post.replace("_post_", "_change_")
+        named = named.assign(
+            **{change: named[post].where(moves, named.get(change, "")), post: named[post].mask(moves, "")}
+        )
+    return named
+
+
+def _unrecognised(cells: pd.DataFrame) -> Problem:
+    shown = ", ".join(map(quote, list(cells.columns)[:6])) + (", …" if cells.shape[1] > 6 else "")
+    cause = (
+        f"No column is recognised as a group's mean or as an effect. The headings are {shown or 'missing'}."
+    )
+    remedy = "Name them as in mean_post_control, or import the file in the dashboard, which asks."
+    return Problem(cause, f"{remedy} {USE_TEMPLATE}")
+
+
+def _renamed(frame: pd.DataFrame, name_for: Callable[[str], str | None]) -> pd.DataFrame:
+    """Give each standard name to the heading with the best claim. The others keep their own."""
+    claims = defaultdict(list)
+    for heading in frame:
+        if name := name_for(str(heading)):
+            claims[name].append(str(heading))
+    names, problems = {}, []
+    for name, headings in claims.items():
+        best, *others = sorted(headings, key=lambda heading: headers.rank(heading, name))
+        names[best] = name
+        for other in others:
+            tied = name in NUMERIC and headers.rank(other, name) == headers.rank(best, name)
+            repeat = tied or other == f"{best} (2)"
+            if repeat and not frame[other].equals(frame[best]):
+                cause = (
+                    f"The columns {quote(best)} and {quote(other)} both claim to be this, and they differ."
+                )
+                problems.append(Problem(cause, "Remove or rename one of them.", column=name))
+    if problems:
+        raise DataError(problems)
+    return frame.set_axis(distinct([names.get(str(heading), str(heading)) for heading in frame]), axis=1)
+
+
+def _individual_frame(cells: pd.DataFrame) -> pd.DataFrame:
+    frame = _renamed(cells, headers.individual_name)
+    measured = [name for name in ("value", "pre", "post") if name in frame]
+    style = sum((individual.style_of(frame[name]) for name in measured), Style())
+    found = {name: individual.read_values(frame[name], style) for name in measured}
+    if any(unread.any() for _, unread in found.values()):
+        return frame
+    frame = frame.assign(**{name: values for name, (values, _) in found.items()})
+    for name in frame.columns.difference([*INDIVIDUAL, "randomised", "direction"]):
+        values, unread = individual.read_values(frame[name], style + individual.style_of(frame[name]))
+        if not unread.any():
+            frame[name] = values
+    return frame
+
+
+def _with_notes(data: Dataset, notes: Sequence[Note]) -> Dataset:
+    return replace(data, notes=(*notes, *data.notes))

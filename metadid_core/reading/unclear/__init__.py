@@ -1,0 +1,24 @@
+"""What a sheet leaves unclear, in its headings or in the columns that change what a row's numbers mean."""
+
+from collections.abc import Collection, Sequence
+
+import pandas as pd
+
+from metadid_core.reading import headers
+from metadid_core.reading.interview import Interview
+from metadid_core.reading.unclear import directions, outcomes, scores
+from metadid_core.reading.unclear.rows import SAMPLE, Rows
+
+_MOST_LABELS = 300
+
+
+def settle_rows(cells: pd.DataFrame, key: Sequence[str], own: Collection[str], interview: Interview) -> Rows:
+    """The `key` columns should tell the rows apart, and the `own` columns play no known part."""
+    labelled = [
+        name
+        for name in own
+        if not headers.is_covariate(name) and cells[name].head(SAMPLE).nunique() <= _MOST_LABELS
+    ]
+    cells = cells.assign(**{name: cells[name].astype("str").fillna("") for name in labelled})
+    rows = outcomes.settle(Rows(cells), key, labelled, interview)
+    return scores.settle(directions.settle(rows, labelled, interview), labelled, interview)

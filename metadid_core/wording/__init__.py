@@ -1,0 +1,1 @@
+"""From numbers to words: units, headlines, notes and verdicts."""

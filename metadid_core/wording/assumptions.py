@@ -1,0 +1,102 @@
+"""What the model takes for granted about these studies. Screens, notes and methods all use these sentences."""
+
+from collections.abc import Iterator, Sequence
+
+from metadid_core.model.correlations import lacks_rho, learned_standardiser, needs_rho_for_sd
+from metadid_core.model.model import Model
+from metadid_core.studies.lists import listed
+from metadid_core.studies.study import Study
+from metadid_core.wording.units import Units, count_of
+
+
+def bias_sentences(model: Model, units: Units) -> list[str]:
+    return [
+        *_parallel_trends(model),
+        *control_mean_sentences(model),
+        *_trend(model, units),
+        *_imbalance(model),
+        *randomised_sentences(model),
+    ]
+
+
+def control_mean_sentences(model: Model) -> Iterator[str]:
+    if not (studies := list(filter(model.borrowing.of_control_mean, model.studies))):
+        return
+    if model.of_design("rct").all():
+        yield "Every study is post-only, so each effect is a percentage of the control mean after treatment."
+    else:
+        yield (
+            f"{_no_study(model, studies)} measures a time trend, so a post-only effect is a percentage of "
+            "the control mean after treatment."
+        )
+
+
+def randomised_sentences(model: Model) -> Iterator[str]:
+    if count := sum(study.design in ("did", "rct") for study in model.studies if study.randomised):
+        yield f"The arms of the {count_of(count)} marked as randomised are taken to have started level, but for chance."
+
+
+def correlation_sentences(model: Model) -> Iterator[str]:
+    settings, studies = model.settings, model.studies
+    if count := sum(lacks_rho(study, derive=not settings.match_r) for study in studies):
+        learned = "rho_mean" in model.priors
+        how = (
+            "learned from the studies that give one" if learned else f"assumed to be {settings.assumed_rho:g}"
+        )
+        yield f"The pre-post correlation is missing for {count_of(count)}, and is {how}."
+    if bare := [study.id for study in studies if needs_rho_for_sd(study, settings)]:
+        rho = learned_standardiser(studies, settings)
+        through = (
+            f"an assumed correlation of {settings.assumed_rho:g}"
+            if rho is None
+            else f"a correlation of {rho:.2f}, learned from the studies that give one"
+        )
+        yield f"For {listed(bare)}, the baseline SD is worked out from the SD of the change and {through}."
+
+
+def _parallel_trends(model: Model) -> Iterator[str]:
+    if any(study.design.startswith("did") for study in model.studies):
+        yield "This rests on parallel trends: without treatment, treated and control groups would have changed alike."
+
+
+def _trend(model: Model, units: Units) -> Iterator[str]:
+    borrowing = model.borrowing
+    if not (lacking := list(filter(borrowing.lacks_trend, model.studies))):
+        return
+    if model.settings.time_trend == "fixed_zero":
+        yield "Studies that did not measure their time trend are taken to have none at all."
+        return
+    guessing = list(filter(borrowing.guesses_trend, lacking))
+    if len(guessing) < len(lacking):
+        yield "Studies that did not measure their time trend are taken to drift like those that did."
+    if guessing:
+        yield (
+            f"{_no_study(model, guessing)} measures the time trend, so its prior decides what the change in "
+            "an uncontrolled study says of the effect."
+        )
+    if model.trend_shifts.any():
+        shift = units.shift(model.settings.pp_trend_shift, model.by_direction, named=True)
+        yield f"Uncontrolled studies are taken to end {shift} than that trend has it."
+
+
+def _imbalance(model: Model) -> Iterator[str]:
+    borrowing = model.borrowing
+    if not (lacking := list(filter(borrowing.lacks_imbalance, model.studies))):
+        return
+    if model.settings.baseline_imbalance == "fixed_zero":
+        yield "The arms of post-only studies are taken to have started level."
+        return
+    which = "post-only studies that are not marked as randomised"
+    guessing = list(filter(borrowing.guesses_imbalance, lacking))
+    if len(guessing) < len(lacking):
+        yield f"The arms of {which} are taken to have started as far apart as those that were measured."
+    if guessing:
+        yield f"{_no_study(model, guessing)} measures baseline imbalance, so its prior decides it for {which}."
+
+
+def _no_study(model: Model, wanting: Sequence[Study]) -> str:
+    """Where only one direction goes without, it is named."""
+    directions = {study.direction for study in wanting}
+    if len(directions) < len({study.direction for study in model.studies}):
+        return f"No study in which {directions.pop()} is better"
+    return "No study"

@@ -1,0 +1,72 @@
+"""What limits how far a result can be trusted, and so belongs beside it."""
+
+from collections.abc import Iterator, Sequence
+
+from metadid_core.model.estimate import Estimate
+from metadid_core.model.model import Model
+from metadid_core.model.regression import as_level, is_numeric, levels
+from metadid_core.studies.lists import listed
+from metadid_core.studies.study import Study
+
+FEW_STUDIES = 5
+
+
+def caveats(model: Model, effect: Estimate) -> list[str]:
+    found = [*_unmeasured(model), *_confounded(model)]
+    if model.settings.scale == "relative" and not model.by_direction and effect.lower < -1:
+        found.append(
+            "The interval reaches past a fall of 100%, which is more than there is to lose. "
+            "These studies say too little, or do not suit a percentage."
+        )
+    if len(model.studies) < FEW_STUDIES:
+        found.append("With fewer than five studies, the prior on the spread of effects shapes the interval.")
+    return found
+
+
+def _unmeasured(model: Model) -> Iterator[str]:
+    borrowing = model.borrowing
+    tests = {"time trend": borrowing.guesses_trend, "baseline imbalance": borrowing.guesses_imbalance}
+    blind = {bias: ids for bias, test in tests.items() if (ids := [s.id for s in model.studies if test(s)])}
+    if not borrowing.informative:
+        yield f"No study separates the effect from the {' or the '.join(blind)}, so the priors drive the answer."
+        return
+    for bias, names in blind.items():
+        yield (
+            f"No study can lend these a measured {bias}, so they tell us nothing about the effect beyond "
+            f"what its prior allows: {listed(names)}."
+        )
+
+
+def _confounded(model: Model) -> Iterator[str]:
+    """A covariate that parts the weaker designs from the rest cannot be told from a difference in their bias."""
+    settings, borrowing = model.settings, model.borrowing
+    weak = [study for study in model.studies if study.design == "pp" or borrowing.borrows_imbalance(study)]
+    names = {study.id for study in weak}
+    strong = [study for study in model.studies if study.id not in names]
+    if not weak or not strong:
+        return
+    for column in dict.fromkeys((*settings.covariates, *settings.multiplicative_covariates)):
+        if column in settings.covariates and is_numeric(model.studies, column):
+            parted = _beyond_the_range(weak, strong, column)
+        else:
+            parted = _in_own_categories(weak, strong, column)
+        if parted:
+            values = listed([f"“{level}”" for level in levels(parted, column)])
+            uncontrolled = all(study.design == "pp" for study in parted)
+            kind = "controlled study" if uncontrolled else "randomised or controlled before-after study"
+            bias = "time trend" if uncontrolled else "baseline imbalance or time trend"
+            yield (
+                f"Where {column} is {values}, there is no {kind}. What looks like another effect there "
+                f"could be another {bias}."
+            )
+
+
+def _in_own_categories(weak: Sequence[Study], strong: Sequence[Study], column: str) -> list[Study]:
+    covered = set(levels(strong, column))
+    return [study for study in weak if as_level(study.extras[column]) not in covered]
+
+
+def _beyond_the_range(weak: Sequence[Study], strong: Sequence[Study], column: str) -> Sequence[Study]:
+    """All of them or none: a line through studies that overlap is held by the stronger ones."""
+    own, others = ([float(study.extras[column] or 0) for study in group] for group in (weak, strong))
+    return [] if any(min(others) <= value <= max(others) for value in own) else weak

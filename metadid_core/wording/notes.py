@@ -1,0 +1,69 @@
+"""What was assumed, converted or left out on the way to a fit, each in a sentence."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.correlations import arm_rho, paired_arms
+from metadid_core.model.divisors import borrows_baseline, did_baselines
+from metadid_core.model.model import Model
+from metadid_core.model.shared_controls import sharing
+from metadid_core.studies.checks import check
+from metadid_core.studies.study import Study
+from metadid_core.wording.assumptions import (
+    control_mean_sentences,
+    correlation_sentences,
+    randomised_sentences,
+)
+from metadid_core.wording.departures import departures
+from metadid_core.wording.units import Units
+
+NO_NOTES = "Nothing was converted or left out, and the priors and assumptions are the defaults."
+
+
+def notes(analysis: Analysis, model: Model, units: Units) -> Iterator[str]:
+    settings, left_out = model.settings, set(model.settings.exclude)
+    if changed := departures(model, units, most_names=len(left_out)):
+        yield changed
+    yield from (note.text for note in check(analysis.data).notes if note.study not in left_out)
+    if model.by_direction:
+        yield (
+            "Outcomes run in both directions. Effects are stated with higher as better, and each direction "
+            "has its own mean trend and imbalance."
+        )
+    yield from control_mean_sentences(model)
+    yield from randomised_sentences(model)
+    if not settings.match_r and (derived := list(filter(_derives_rho, model.studies))):
+        yield f"The pre-post correlation is derived from the SDs before, after and of the change: {_names(derived)}."
+    yield from correlation_sentences(model)
+    yield from _shared_controls(analysis)
+    if borrowers := [study for study in model.studies if borrows_baseline(study, settings)]:
+        lent = did_baselines(model.studies)
+        yield (
+            "Changes are divided by the mean control baseline of the controlled before-after studies, "
+            f"{sum(lent) / len(lent):.4g}, for: {_names(borrowers)}."
+        )
+    if settings.covariates and settings.center_covariates:
+        centers = "; ".join(f"{term} at {term.center:.4g}" for term in model.regression.slopes.values())
+        yield f"The pooled effect is that of a study with average covariates: {centers}."
+
+
+def _derives_rho(study: Study) -> bool:
+    return any(
+        math.isnan(arm.rho) and not math.isnan(arm_rho(arm, derive=True)) for arm in paired_arms(study)
+    )
+
+
+def _shared_controls(analysis: Analysis) -> Iterator[str]:
+    for group in sharing(analysis.studies, analysis.settings):
+        n = group[0].control.n
+        action = (
+            "As in R metadid, each row counts them in full"
+            if analysis.settings.match_r
+            else f"Each row counts {max(n / len(group), 2):.4g} of them"
+        )
+        yield f"These share one control group of {n:g}: {_names(group)}. {action}."
+
+
+def _names(studies: Iterable[Study]) -> str:
+    return "; ".join(study.id for study in studies)  # names often hold commas

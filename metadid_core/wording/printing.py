@@ -1,0 +1,38 @@
+"""Rounding that keeps a sentence true of the digits that are printed."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from metadid_core.model.estimate import Estimate
+from metadid_core.wording.units import Units, decimals, rounded
+
+
+def steps_between(points: Sequence[float], units: Units, precision: float) -> list[float]:
+    """The differences between the points as they are printed, so that the steps add up on the page."""
+    places = decimals(precision * units.factor)
+    printed = [round(point * units.factor, places) / units.factor for point in points]
+    return [after - before for before, after in pairwise(printed)]
+
+
+def apart_from(value: float, boundary: float, units: Units, precision: float) -> str:
+    """The value, with further digits if it would otherwise seem to lie on the boundary."""
+    while value != boundary and units.number(value, precision) == units.number(boundary, precision):
+        precision /= 10
+    return units.number(value, precision)
+
+
+def range_beside(estimate: Estimate, boundary: float, units: Units) -> str:
+    """As `Units.range`, but so that it can be seen whether the interval clears the boundary."""
+    precision = units.precision or estimate.upper - estimate.lower
+    return " to ".join(
+        apart_from(end, boundary, units, precision) for end in (estimate.lower, estimate.upper)
+    )
+
+
+def brief_beside(estimate: Estimate, boundary: float, units: Units) -> str:
+    return f"{units.center(estimate)} ({range_beside(estimate, boundary, units)})"
+
+
+def share(weight: float) -> str:
+    """A whole percentage, with a true minus sign and never "−0"."""
+    return f"{rounded(100 * weight, 10)}%"

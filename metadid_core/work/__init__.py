@@ -1,0 +1,1 @@
+"""A user's work on one review: its edits, its answers and its saved file."""

@@ -1,0 +1,111 @@
+"""Changes to a dataset, which keep each study's notes, samples and original entry with it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from metadid_core.reading.headers import summary_name
+from metadid_core.reading.load import combine
+from metadid_core.studies import tables
+from metadid_core.studies.columns import NUMERIC
+from metadid_core.studies.dataset import Dataset, Note
+
+#: New text by (row, column). A row or column that the table lacks is added; a row left blank is removed.
+Changes = Mapping[tuple[int, str], str]
+
+_RETYPED = "its numbers were then edited in the table."
+
+
+@dataclass(frozen=True)
+class Edited:
+    """`names` has the new name of each row that remains, by its number before the blank rows were removed."""
+
+    data: Dataset
+    names: Mapping[int, str]
+
+    def moved(self, before: Iterable[str]) -> dict[str, str]:
+        """Each remaining row's new name by its old one, given the old ones in order."""
+        return {name: self.names[row] for row, name in enumerate(before) if row in self.names}
+
+
+def edit(data: Dataset, changes: Changes) -> Edited:
+    before = dict(enumerate(tables.records(data.table)))
+    records = {row: dict(record) for row, record in before.items()}
+    for (row, column), text in changes.items():
+        records.setdefault(row, {})[column] = text.strip()
+    records = {row: records[row] for row in sorted(records) if any(records[row].values())}
+    table = tables.from_records(list(records.values()), data.table.columns)
+    names = dict(zip(records, tables.names(table), strict=True))
+
+    old_names = tables.names(data.table)
+    renamed = {old_names[row]: name for row, name in names.items() if row in before}
+    retyped = {
+        names[row]
+        for (row, column), text in changes.items()
+        if row in names
+        and row in before
+        and column in NUMERIC
+        and text.strip() != before[row].get(column, "")
+    }
+    kept = _renamed(data, renamed)
+    noted = {note.study for note in kept.notes} | {sample.study for sample in kept.samples}
+    notes = (Note(f"{name}: {_RETYPED}", name) for name in sorted(retyped & noted))
+    # People's values that no longer give the row's numbers would misreport it.
+    return Edited(
+        replace(
+            kept,
+            table=table,
+            samples=tuple(sample for sample in kept.samples if sample.study not in retyped),
+            notes=tuple(dict.fromkeys([*kept.notes, *notes])),
+            reduced=tuple(name for name in kept.reduced if name not in retyped),
+        ),
+        names,
+    )
+
+
+def deletion(data: Dataset, rows: Iterable[int]) -> Changes:
+    return {(row, column): "" for row in rows for column in data.table.columns}
+
+
+def with_column(data: Dataset, name: str) -> Dataset:
+    """Add an empty column, unless it is there. An everyday name for a standard column makes that one."""
+    name = summary_name(name.strip()) or name.strip()
+    return replace(data, table=tables.from_records(tables.records(data.table), (*data.table.columns, name)))
+
+
+def appended(data: Dataset, more: Dataset) -> Edited:
+    """With further studies at the end. `names` has those of the new rows. Raises DataError past the limit."""
+    if not data.table.rows:
+        return Edited(more, dict(enumerate(tables.names(more.table))))
+    names = tables.names(tables.join([data.table, more.table]))[len(data.table.rows) :]
+    renamed = dict(zip(tables.names(more.table), names, strict=True))
+    return Edited(combine([data, _renamed(more, renamed)]), dict(enumerate(names)))
+
+
+def with_story(data: Dataset, name: str, story: Dataset, *, retyped: bool) -> Dataset:
+    """With the notes and entry of a one-study dataset in place of those of this study."""
+    story = _renamed(story, dict.fromkeys(tables.names(story.table), name))
+    notes = [*(note for note in data.notes if note.study != name), *story.notes]
+    if retyped and story.notes:
+        notes.append(Note(f"{name}: {_RETYPED}", name))
+    entries = (*(entry for entry in data.entries if entry.study != name), *story.entries)
+    return replace(data, notes=tuple(notes), entries=entries)
+
+
+def _renamed(data: Dataset, names: Mapping[str, str]) -> Dataset:
+    """With all that belongs to a row under its new name. What belongs to a row without one is dropped."""
+    return replace(
+        data,
+        samples=tuple(replace(s, study=names[s.study]) for s in data.samples if s.study in names),
+        notes=tuple(_retold(note, names) for note in data.notes if note.study is None or note.study in names),
+        entries=tuple(replace(e, study=names[e.study]) for e in data.entries if e.study in names),
+        reduced=tuple(names[name] for name in data.reduced if name in names),
+    )
+
+
+def _retold(note: Note, names: Mapping[str, str]) -> Note:
+    if note.study is None:
+        return note
+    name = names[note.study]
+    return Note(
+        name + note.text.removeprefix(note.study) if note.text.startswith(note.study) else note.text, name
+    )

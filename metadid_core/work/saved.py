@@ -1,0 +1,117 @@
+"""The saved file: one JSON document with the data, every setting and the scenarios.
+
+A change that an older file would not survive needs a new `VERSION`, a migration, and a sample in `tests/data/saved`.
+"""
+
+from typing import Any, Literal, NoReturn
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
+
+from metadid_core.model.analysis import Analysis, Scenario
+from metadid_core.model.settings import Settings
+from metadid_core.studies import limits
+from metadid_core.studies.dataset import Dataset, Table
+from metadid_core.studies.problems import DataError, Problem
+from metadid_core.studies.study import Scale
+from metadid_core.work.migration import from_version_1
+from metadid_core.work.work import ScaleChoices, Work
+
+FORMAT, VERSION = "metadid analysis", 2
+MAX_SCENARIOS = 1_000
+# More than the largest table needs. Their marks are counted first, which builds nothing.
+MAX_VALUES, MAX_LISTS = 6_000_000, 250_000
+_ANOTHER_COPY = "Open another copy of it, or import the table of studies again."
+
+
+class _File(BaseModel, extra="forbid", allow_inf_nan=False):
+    format: str
+    version: int
+    settings: Settings
+    scenarios: tuple[Scenario, ...]
+    measure: Scale | None = None
+    unanswered: tuple[Literal["benefit", "threshold"], ...] = ()
+    other_scales: tuple[ScaleChoices, ...] = ()
+    dismissed: tuple[str, ...] = ()
+    data: Dataset
+
+
+def dumps(work: Work) -> bytes:
+    """Settings are written even when at their defaults, which a later release may change."""
+    parts = {name: value for name, value in vars(work).items() if name != "analysis"}
+    file = _File(format=FORMAT, version=VERSION, data=work.analysis.data, settings=work.settings, **parts)
+    return file.model_dump_json(indent=1).encode()
+
+
+def loads(content: bytes, *, data_from: bytes | None = None) -> Work:
+    """Raises `DataError` for a file that is damaged, of another kind, too large or from a newer release.
+
+    `data_from` is a second file that holds the data, as in a browser's copy.
+    """
+    file = _file(content)
+    analysis = Analysis((_file(data_from) if data_from else file).data, file.settings)
+    if file.version == 1:
+        return from_version_1(analysis, file.scenarios)
+    return Work(analysis, file.scenarios, file.measure, file.unanswered, file.other_scales, file.dismissed)
+
+
+def _file(content: bytes) -> _File:
+    limits.require_file_size(len(content))
+    if content.count(b",") > MAX_VALUES:
+        raise DataError([limits.too_many("values", MAX_VALUES, _ANOTHER_COPY)])
+    if content.count(b"[") + content.count(b"{") > MAX_LISTS:
+        raise DataError([limits.too_many("rows, notes and other parts", MAX_LISTS, _ANOTHER_COPY)])
+    document = _document(content.removeprefix(b"\xef\xbb\xbf"))  # Notepad may add a byte-order mark
+    try:
+        file = _File.model_validate(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        _damaged(f"{'.'.join(map(str, first['loc']))[:80]}: {first['msg'].lower()}")
+    _check_table(file.data.table)
+    names = {scenario.name for scenario in file.scenarios}
+    if len(names) < len(file.scenarios):
+        _damaged("two scenarios have the same name")
+    if len(names) > MAX_SCENARIOS:
+        raise DataError([limits.too_many("scenarios", MAX_SCENARIOS, _ANOTHER_COPY)])
+    return file
+
+
+def _document(content: bytes) -> dict[str, Any]:
+    try:
+        document = from_json(content)
+    except ValueError:
+        if FORMAT.encode() in content[:200]:
+            _damaged("it is cut short or garbled")
+        document = None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        _refuse(
+            "This is not an analysis saved by metadid.",
+            "Choose a .json file from the Export screen. A table of studies is opened on the Data screen.",
+        )
+    version = document.get("version")
+    if type(version) is not int or version < 1:
+        _damaged("it has no version number")
+    if version > VERSION:
+        _refuse(
+            f"This analysis was saved by a newer metadid (file version {version}; this one reads {VERSION}).",
+            "Update metadid, and open it again.",
+        )
+    return document
+
+
+def _check_table(table: Table) -> None:
+    if len(table.rows) > limits.MAX_STUDIES:
+        raise DataError([limits.TOO_MANY_STUDIES])
+    limits.require_shape(len(table.rows), len(table.columns))
+    if len(set(table.columns)) < len(table.columns):
+        _damaged("two columns have the same name")
+    if any(len(row) != len(table.columns) for row in table.rows):
+        _damaged("a row does not match the columns")
+
+
+def _damaged(how: str) -> NoReturn:
+    _refuse(f"This saved analysis is damaged ({how}).", _ANOTHER_COPY)
+
+
+def _refuse(cause: str, remedy: str) -> NoReturn:
+    raise DataError([Problem(cause, remedy)]) from None

@@ -1,0 +1,149 @@
+"""All that a user has done to one review: what is saved, and what Undo takes back."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field
+
+from metadid_core.model.analysis import Analysis, Scenario
+from metadid_core.model.distributions import Real
+from metadid_core.model.presets import exchanged, preset_of
+from metadid_core.model.priors import Preset, Priors
+from metadid_core.model.settings import BELIEFS, SAMPLING, WORDING, Settings
+from metadid_core.studies.checks import check
+from metadid_core.studies.dataset import Dataset
+from metadid_core.studies.study import Scale
+from metadid_core.work import edits
+from metadid_core.work.answers import unknown_allocation
+
+Question = Literal["scale", "benefit", "randomised"]
+
+
+@dataclass(frozen=True)
+class ScaleChoices:
+    """What was set in the units of one scale. A threshold of None has yet to be stated in them."""
+
+    scale: Scale
+    priors: Priors
+    pp_trend_shift: Real
+    threshold: Annotated[Real, Field(ge=0)] | None
+
+    @property
+    def own(self) -> list[str]:
+        """The settings that no other scale can take over."""
+        stated = {"priors": not preset_of(self.priors), "pp_trend_shift": self.pp_trend_shift}
+        return [name for name, value in (stated | {"threshold": self.threshold}).items() if value]
+
+
+@dataclass(frozen=True)
+class Work:
+    analysis: Analysis
+    scenarios: tuple[Scenario, ...] = ()
+    # The effect measure that was chosen for these data. The analysis may be trying another.
+    measure: Scale | None = None
+    # Settings whose present value is nobody's answer.
+    unanswered: tuple[Literal["benefit", "threshold"], ...] = ()
+    other_scales: tuple[ScaleChoices, ...] = ()
+    dismissed: tuple[str, ...] = ()  # hints, by their text, so that one returns if its numbers change
+
+    @classmethod
+    def answered(cls, analysis: Analysis, scenarios: tuple[Scenario, ...] = ()) -> Self:
+        """For an analysis whose settings are someone's answers, as an example's are."""
+        return cls(analysis, scenarios, analysis.settings.scale)
+
+    @classmethod
+    def begun(cls, data: Dataset, **settings: Any) -> Self:
+        """For new data, about which everything has yet to be asked."""
+        return cls(Analysis(data).with_settings(**settings), unanswered=("benefit",))
+
+    @property
+    def settings(self) -> Settings:
+        return self.analysis.settings
+
+    @property
+    def questions(self) -> list[Question]:
+        """What must be answered before there is a result, since any guess could change it."""
+        studies = self.analysis.studies
+        open_: dict[Question, bool] = {
+            "scale": not self.measure,
+            "benefit": "benefit" in self.unanswered and not any(study.direction for study in studies),
+            "randomised": any(map(unknown_allocation, studies)),
+        }
+        return [question for question, is_open in open_.items() if is_open]
+
+    def with_settings(self, /, **changes: Any) -> Self:
+        work = self.with_scale(changes.pop("scale")) if "scale" in changes else self
+        unanswered = tuple(name for name in work.unanswered if name not in changes)
+        return replace(work, analysis=work.analysis.with_settings(**changes), unanswered=unanswered)
+
+    def with_measure(self, scale: Scale) -> Self:
+        return replace(self.with_scale(scale), measure=scale)
+
+    def with_scale(self, scale: Scale) -> Self:
+        """Choices stay with their scale, and are there again on return. A preset comes along."""
+        if scale == self.settings.scale:
+            return replace(self, measure=self.measure or scale)
+        left, moved = self._choices(), self.analysis.with_scale(scale)
+        found = next(
+            (choices for choices in self.other_scales if choices.scale == scale),
+            ScaleChoices(scale, Priors(), 0, 0),
+        )
+        if preset := preset_of(found.priors):
+            moved = moved.with_preset(preset_of(left.priors) or preset)
+        else:
+            moved = moved.with_settings(priors=exchanged(left.priors, found.priors))
+        # A conclusion that has a size must not lose it on the way, so the size is asked for in the new units.
+        threshold = found.threshold or (0 if left.threshold == 0 else None)
+        unanswered = tuple(name for name in self.unanswered if name != "threshold")
+        return replace(
+            self,
+            analysis=moved.with_settings(pp_trend_shift=found.pp_trend_shift, threshold=threshold or 0),
+            measure=self.measure or scale,
+            unanswered=(*unanswered, "threshold") if threshold is None else unanswered,
+            other_scales=(*(choices for choices in self.other_scales if choices.scale != scale), left),
+        )
+
+    def with_preset(self, preset: Preset) -> Self:
+        return replace(self, analysis=self.analysis.with_settings(priors=None).with_preset(preset))
+
+    def with_default_assumptions(self) -> Self:
+        """On the effect measure that was chosen for these data."""
+        home = self.with_scale(self.measure) if self.measure else self
+        defaults = home.settings.reset(BELIEFS)
+        return replace(home, analysis=Analysis(home.analysis.data, defaults))
+
+    def with_scenario(self, scenario: Scenario) -> Self:
+        """Its model, under the conclusion, wording and engine that were in use."""
+        model = {name: value for name, value in scenario.settings if name not in (*WORDING, *SAMPLING)}
+        loaded = self.with_settings(**model)
+        return replace(loaded, analysis=loaded.analysis.with_data(loaded.analysis.data))
+
+    def with_data(self, data: Dataset, moved: Mapping[str, str] | None = None) -> Self:
+        """`moved` has each remaining row's new name by its old one, if any row moved.
+
+        Ticks follow their rows, here and in the scenarios.
+        """
+
+        def followed(settings: Settings) -> Settings:
+            if moved is None:
+                return settings
+            return settings.replace(exclude=[moved[name] for name in settings.exclude if name in moved])
+
+        analysis = Analysis(data, followed(self.settings)).with_data(data)
+        if (preset := preset_of(self.settings.priors)) and analysis.unit != self.analysis.unit:
+            analysis = analysis.with_preset(preset)
+        scenarios = tuple(Scenario(kept.name, followed(kept.settings)) for kept in self.scenarios)
+        return replace(self, analysis=analysis, scenarios=scenarios)
+
+    def with_more(self, data: Dataset, leave_out: Collection[str] = ()) -> Self:
+        """With further studies, of which some may come in unticked. Raises `DataError` past the limit."""
+        added = edits.appended(self.analysis.data, data)
+        names = added.moved(check(data).ids)
+        exclude = [*self.settings.exclude, *(names[name] for name in leave_out)]
+        return self.with_data(added.data).with_settings(exclude=exclude)
+
+    def _choices(self) -> ScaleChoices:
+        settings = self.settings
+        threshold = None if "threshold" in self.unanswered else settings.threshold
+        return ScaleChoices(settings.scale, settings.priors, settings.pp_trend_shift, threshold)

@@ -1,0 +1,1 @@
+"""Assumptions: what the model believes."""

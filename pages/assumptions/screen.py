@@ -1,0 +1,73 @@
+"""Assumptions: what the model believes, beside the posterior that follows."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import streamlit as st
+
+from metadid_core.charts.density import Curve, Window, density_chart
+from metadid_core.charts.style import GREY
+from metadid_core.model.priors import outcome_unit
+from metadid_core.model.settings import BELIEFS, NAIVE
+from metadid_core.results.comparison import baseline_fit, variant
+from metadid_core.results.prior_guide import linear_steps
+from metadid_core.studies.checks import check
+from metadid_core.wording.units import Units
+from pages.results.headline import pooled_meaning, trend_sentence
+from pages.shared import controls, drawing, panels, state
+from pages.shared.fitting import current_fit
+from pages.shared.text import plain
+
+# Tabs keep every control beside the chart. A browser also redraws a few controls much faster than all.
+TOPICS = {
+    "Biases": ("time_trend", "baseline_imbalance", "pp_trend_shift"),
+    "Variation": ("robust_heterogeneity", "design_effects", "correlated_effects"),
+    "Covariates": ("covariates", "center_covariates", "multiplicative_covariates"),
+    "Correlations": ("hierarchical_rho", "assumed_rho"),
+    "Special cases": ("pp_likelihood", "allow_no_did", "match_r", "first_release_model"),
+}
+
+
+def shift_control() -> None:
+    reach = 2 * outcome_unit(analysis.studies, settings.scale) if analysis.studies else 1
+    show = partial(Units.of(settings).shift, mixed_directions=check(analysis.data).mixed_directions)
+    controls.setting_slider("pp_trend_shift", linear_steps(-reach, reach, 100), show)
+    if fit and (trend := trend_sentence(fit)):
+        st.markdown(plain(trend))
+
+
+def show_controls(names: Sequence[str]) -> None:
+    with st.container(gap="xsmall"):
+        for name in names:
+            if name == "pp_trend_shift":
+                shift_control()
+            elif name == "assumed_rho":
+                controls.setting_slider(name, linear_steps(-0.5, 0.95, 29), "{:.3g}".format)
+            else:
+                controls.setting(name)
+
+
+fit = current_fit()
+analysis = state.analysis()
+settings = analysis.settings
+left, right = st.columns([2, 3], gap="large")
+
+# The chart goes first, so that it is drawn while the controls are still arriving.
+with right, st.container(key="sticky"):
+    if fit:
+        panels.headline(fit)
+        default = baseline_fit(fit, BELIEFS)
+        curves = [Curve("Your assumptions", fit.draws())]
+        if settings.reset(BELIEFS) != settings and default is not fit:
+            curves.append(Curve("Default assumptions", default.draws(), GREY, ghost=True))
+        window = Window.around(default.draws(), variant(default, **NAIVE).draws())
+        drawing.chart(density_chart(curves, fit.units, window), "posterior")
+        notes = [f"The shaded part is the {fit.units.level_name}.", pooled_meaning(fit)]
+        if len(curves) > 1:
+            notes.append(f"The default assumptions give {default.units.full(default.estimate())}.")
+        st.caption(plain(" ".join(filter(None, notes))))
+    controls.back_to_defaults()
+
+with left, st.container(key="controls", gap="xsmall"):
+    controls.setting("scale")
+    panels.lazy_tabs("assumptions", {topic: partial(show_controls, names) for topic, names in TOPICS.items()})

@@ -1,0 +1,1 @@
+"""Checks: the model's fit, and the computation."""

@@ -1,0 +1,69 @@
+"""Whether the computation can be trusted: each engine's own evidence, and one engine against the other."""
+
+from dataclasses import astuple
+
+import numpy as np
+import pandas as pd
+
+from metadid_core.engines import live, stan
+from metadid_core.engines.weights import MAX_PARETO_K
+from metadid_core.model.estimate import estimate
+from metadid_core.results.fit import POOLED, Fit
+from metadid_core.wording.units import parameter_label, rounded
+
+# Monte Carlo error alone rarely moves a median, or the two ends of the 90% interval, by these shares of its width.
+AGREEMENT = (0.08, 0.2, 0.2)
+
+
+def convergence_sentence(fit: Fit) -> str:
+    found = fit.posterior.diagnostics
+    retried = (
+        f" It took {found.attempts} attempts, each more careful than the last." if found.attempts > 1 else ""
+    )
+    if fit.posterior.engine == "live":
+        return (
+            f"The live engine converged. Its effective sample size is {found.ess:,.0f} (at least "
+            f"{live.MIN_ESS:,} is needed), and Pareto k, which warns of unstable weights, is "
+            f"{rounded(found.pareto_k or 0, 0.1)} (it must be below {MAX_PARETO_K}).{retried}"
+        )
+    return (
+        f"Stan converged. The largest R-hat is {found.rhat:.3f} (at most {stan.MAX_RHAT} is allowed), the smallest "
+        f"effective sample size is {min(found.ess_by_parameter.values()):,.0f} (at least {stan.MIN_ESS} is "
+        f"needed), and {found.divergences} of {len(fit.draws()):,} steps diverged.{retried}"
+    )
+
+
+def chain_table(fit: Fit) -> pd.DataFrame:
+    """R-hat and effective size of each parameter of a Stan fit."""
+    found = fit.posterior.diagnostics
+    return pd.DataFrame(
+        {
+            "Quantity": parameter_label(name),
+            "R-hat": f"{rhat:.3f}",
+            "Effective sample size": f"{found.ess_by_parameter[name]:,.0f}",
+        }
+        for name, rhat in found.rhat_by_parameter.items()
+    )
+
+
+def engine_table(stan_fit: Fit, live_fit: Fit) -> pd.DataFrame:
+    rows = []
+    for name in stan_fit.parameters:
+        units = stan_fit.units.for_parameter(name)
+        both = {"Stan": stan_fit.estimate(name), "Live engine": live_fit.estimate(name)}
+        cells = {f"{engine} ({units.level_name})": units.brief(value) for engine, value in both.items()}
+        rows.append({"Quantity": parameter_label(name), **cells})
+    return pd.DataFrame(rows)
+
+
+def engine_verdict(stan_fit: Fit, live_fit: Fit) -> tuple[bool, str]:
+    reference, other = estimate(stan_fit.draws(POOLED), 0.9), estimate(live_fit.draws(POOLED), 0.9)
+    gaps = np.abs(np.subtract(astuple(reference), astuple(other))) / (reference.upper - reference.lower)
+    stan_gives, live_gives = (fit.units.brief(fit.estimate()) for fit in (stan_fit, live_fit))
+    both = f"Stan gives {stan_gives} and the live engine {live_gives}"
+    if (gaps <= AGREEMENT).all():
+        return True, f"The two engines agree on the pooled effect: {both}."
+    return False, (
+        f"The two engines differ on the pooled effect by more than chance explains: {both}. "
+        "Report Stan's, and read the sensitivity analyses, which use the live engine, with care."
+    )

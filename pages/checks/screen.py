@@ -1,0 +1,112 @@
+"""Checks: does the model describe these studies, and can the computation be trusted?"""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from metadid_core.charts.checks import (
+    agreement_chart,
+    cell_cdf_chart,
+    effect_cdf_chart,
+    funnel_chart,
+    study_check_chart,
+    trace_chart,
+)
+from metadid_core.charts.style import DESIGN_COLOURS, Chart
+from metadid_core.engines.posterior import FitError
+from metadid_core.results import predictive
+from metadid_core.results.fit import live_fit
+from metadid_core.results.funnel import funnel
+from metadid_core.wording.units import parameter_label
+from pages.checks import convergence
+from pages.shared import captions, drawing, panels
+from pages.shared.fitting import require_fit
+from pages.shared.text import plain
+
+fit = require_fit()
+replicated = predictive.replicated_effects(fit)
+studies, designs = predictive.study_checks(fit, replicated), predictive.design_checks(fit, replicated)
+panels.verdict(*predictive.predictive_verdict(fit, studies, designs))
+panels.verdict(True, convergence.convergence_sentence(fit))
+
+
+def in_pairs(charts: Sequence[Chart], key: str) -> None:
+    for first in range(0, len(charts), 2):
+        for i, column in enumerate(st.columns(2, gap="large")[: len(charts) - first], start=first):
+            with column:
+                drawing.chart(charts[i], f"{key}_{i}")
+
+
+def distributions() -> None:
+    st.caption(captions.distributions(fit))
+    checks = predictive.effect_cdfs(fit, replicated)
+    in_pairs(
+        [effect_cdf_chart(fit, check, DESIGN_COLOURS[design]) for design, check in checks.items()], "cdf"
+    )
+
+
+def each_study() -> None:
+    st.caption(captions.each_study(fit))
+    drawing.chart(study_check_chart(fit, studies), "studies")
+    if missed := [check.study.id for check in studies if not check.inside]:
+        st.caption(plain(f"Outside: {'; '.join(missed)}"))
+
+
+def individuals() -> None:
+    if not (names := predictive.individual_studies(fit)):
+        st.info("This needs data with a row for each person. You can upload them on the Data screen.")
+        return
+    name = st.selectbox("Study", names, width=400)
+    st.caption(captions.cells(fit))
+    in_pairs([cell_cdf_chart(fit, name, check) for check in predictive.cell_cdfs(fit, name)], "cell")
+
+
+def agreement() -> None:
+    if not designs:
+        st.info("All the included studies have one design, so there is nothing to compare.")
+        return
+    st.caption(captions.agreement(fit))
+    drawing.chart(agreement_chart(fit, designs), "designs")
+
+
+def funnel_plot() -> None:
+    found = funnel(fit)
+    st.caption(
+        f"{found.caption} An empty lower corner may mean that small studies with dull results were not published."
+    )
+    drawing.chart(funnel_chart(found), "funnel")
+
+
+def computation() -> None:
+    if fit.posterior.engine != "stan":
+        st.info(
+            "R-hat, traces and the comparison of the two engines appear here once Stan has sampled these settings."
+        )
+        return
+    left, right = st.columns([2, 3], gap="large")
+    left.dataframe(convergence.chain_table(fit), hide_index=True)
+    with right:
+        parameter = st.selectbox("Trace of", list(fit.model.priors), format_func=parameter_label)
+        drawing.chart(trace_chart(fit, parameter), "trace")
+        st.caption("Chains that have converged overlap like one fuzzy band.")
+    st.markdown("#### Stan against the live engine")
+    try:
+        live = live_fit(fit.analysis)
+    except FitError as error:
+        st.warning(plain(str(error)))
+        return
+    panels.verdict(*convergence.engine_verdict(fit, live))
+    st.dataframe(convergence.engine_table(fit, live), hide_index=True)
+
+
+panels.lazy_tabs(
+    "checks",
+    {
+        "Predicted effects": distributions,
+        "Each study": each_study,
+        "Individual values": individuals,
+        "Do the designs agree?": agreement,
+        "Funnel plot": funnel_plot,
+        "Computation": computation,
+    },
+)

@@ -1,0 +1,1 @@
+"""Compare: the pooled model beside other methods."""

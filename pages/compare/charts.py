@@ -1,0 +1,117 @@
+"""Why the naive and pooled estimates differ, and which designs each method listens to."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+
+import altair as alt
+
+from metadid_core.charts.density import Curve, density_chart
+from metadid_core.charts.intervals import interval_chart
+from metadid_core.charts.style import (
+    GREY,
+    NAIVE_COLOUR,
+    POOLED_COLOUR,
+    Row,
+    by_design,
+    effect_axis,
+    finish,
+    layer,
+    padded,
+    tooltips,
+)
+from metadid_core.results.comparison import NAIVE_MODEL, POOLED_MODEL, Comparison
+from metadid_core.studies.study import DESIGN_LABELS, Design
+from metadid_core.wording.printing import share
+from metadid_core.wording.units import Units
+from pages.compare.back_transform import BackTransformation
+
+METHOD_COLOURS = {POOLED_MODEL: POOLED_COLOUR, NAIVE_MODEL: NAIVE_COLOUR}
+_ROW_AXIS = alt.Axis(title=None, labelLimit=0, ticks=False, domain=False)
+
+
+def gap_chart(comparison: Comparison) -> alt.LayerChart:
+    """A waterfall from the pooled estimate to the naive one."""
+    units, points, pooled = comparison.units, comparison.waypoints, comparison.estimates[POOLED_MODEL]
+    parts = zip(comparison.printed_gap.items(), pairwise(points), strict=True)
+    steps = [
+        (POOLED_MODEL, points[0], points[0], points[0]),
+        *((f"+ {name}", first, last, amount) for (name, amount), (first, last) in parts),
+        (NAIVE_MODEL, points[-1], points[-1], points[-1]),
+    ]
+    rows: list[Row] = [
+        {
+            "label": label,
+            "start": first * units.factor,
+            "end": last * units.factor,
+            "text": units.number(amount, comparison.precision),
+            "colour": METHOD_COLOURS.get(label, GREY),
+        }
+        for label, first, last, amount in steps
+    ]
+    # The interval sets the least range, so that a trivial gap looks trivial.
+    domain = padded(x * units.factor for x in (*points, pooled.lower, pooled.upper))
+    y = alt.Y("label:N", scale=alt.Scale(domain=[row["label"] for row in rows]), axis=_ROW_AXIS)
+    common = {
+        "y": y,
+        "color": alt.Color("colour:N", scale=None),
+        "tooltip": tooltips(label="Step", text="Size"),
+    }
+    layers = [
+        layer(rows[1:-1])
+        .mark_bar(height=16)
+        .encode(x=effect_axis("start", units.axis(), domain), x2=alt.X2("end:Q"), **common),
+        layer([rows[0], rows[-1]])
+        .mark_point(filled=True, opacity=1, size=160)
+        .encode(x=alt.X("end:Q"), **common),
+        layer(rows).mark_text(align="left", x="width", dx=12).encode(y=y, text=alt.Text("text:N")),
+    ]
+    return finish(layers, alt.Step(34))
+
+
+def methods_chart(comparison: Comparison) -> alt.LayerChart:
+    return interval_chart(comparison.estimates, comparison.units, METHOD_COLOURS)
+
+
+def posteriors_chart(comparison: Comparison, height: float = 260) -> alt.LayerChart:
+    units, naive = comparison.units, Curve(NAIVE_MODEL, comparison.naive.draws(), NAIVE_COLOUR)
+    title = f"{units.axis()}, with the {units.level_name} shaded"
+    return density_chart(
+        [Curve(POOLED_MODEL, comparison.pooled.draws()), naive], units, title=title, height=height
+    )
+
+
+def design_weight_chart(comparison: Comparison) -> alt.LayerChart:
+    return share_chart(comparison.design_weights)
+
+
+def share_chart(shares: Mapping[str, Mapping[Design, float]]) -> alt.LayerChart:
+    """A bar for each method, divided between the designs."""
+    rows: list[Row] = []
+    for method, weights in shares.items():
+        start = 0.0
+        for design, weight in weights.items():
+            end = start + 100 * max(weight, 0)
+            text = share(weight)
+            place = {"start": start, "middle": (start + end) / 2, "end": end}
+            rows.append({"method": method, "design": DESIGN_LABELS[design], "text": text, **place})
+            start = end
+    y = alt.Y("method:N", scale=alt.Scale(domain=list(shares)), axis=_ROW_AXIS)
+    x = effect_axis("start", "Share of the weight (%)", (0, max(row["end"] for row in rows)))
+    colour = by_design(design for weights in shares.values() for design in weights)["color"]
+    about = tooltips(method="Method", design="Design", text="Weight")
+    wide = [row for row in rows if row["end"] - row["start"] > 5]
+    layers = [
+        layer(rows).mark_bar(height=24).encode(x=x, x2=alt.X2("end:Q"), y=y, color=colour, tooltip=about),
+        layer(wide)
+        .mark_text(color="black", fontWeight="bold")
+        .encode(x=alt.X("middle:Q"), y=y, text=alt.Text("text:N")),
+    ]
+    return finish(layers, alt.Step(34))
+
+
+def hedges_chart(
+    back: BackTransformation, units: Units, name: str = "own units", domain: tuple[float, float] | None = None
+) -> alt.LayerChart:
+    """What one g means under each SD, above the estimate that never left the outcome's units."""
+    direct, own = f"Pooled directly in {name}", Units("absolute", units.unit, units.level)
+    return interval_chart({**back.by_sd, direct: back.direct}, own, {direct: POOLED_COLOUR}, domain=domain)

@@ -1,0 +1,1 @@
+"""Data: the ways in, the table, and mending it."""

@@ -1,0 +1,99 @@
+"""Every change that the Data screen makes to the work."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+import streamlit as st
+
+from metadid_core.studies.checks import check
+from metadid_core.studies.columns import describe
+from metadid_core.studies.dataset import Dataset
+from metadid_core.studies.problems import Fix, Problem
+from metadid_core.work import edits
+from metadid_core.work.work import Work
+from pages.shared import state
+from pages.shared.examples import is_own
+from pages.shared.keeping.desk import title_of
+
+
+def ask_whether_to_add(key: str, usually: bool | None = None) -> bool | None:
+    """True to add new studies to this review, False to start another; None until the user says.
+
+    An example gives way unless it is kept. `usually` is the answer that stands over the user's own studies.
+    """
+    data = state.analysis().data
+    if not data.table.rows:
+        return True
+    add: bool | None = st.radio(
+        "Where should the studies go?",
+        (True, False),
+        index=None,
+        format_func=lambda add: "Add them to this review" if add else "Start a new review",
+        horizontal=True,
+        **state.drafted(f"add:{key}:{is_own(data)}", usually if is_own(data) else False),
+    )
+    return add
+
+
+def bring_in(
+    data: Dataset, action: str, *, add: bool, leave_out: Collection[str] = (), title: str = ""
+) -> None:
+    """Raises DataError if the table would grow past its limit."""
+    work = state.work()
+    if add:
+        state.change(work.with_more(data, leave_out), action)
+    else:
+        # The answers about the old outcome, above all which way is better, must not pass for the new one's.
+        begun = Work.begun(data, engine=work.settings.engine, exclude=leave_out)
+        state.desk().begin(begun, title or title_of(data), action, listed=bool(data.table.rows))
+    state.discard_drafts("add:")
+
+
+def edit(changes: edits.Changes, action: str | None = None) -> None:
+    data = state.analysis().data
+    edited = edits.edit(data, changes)
+    action = action or edit_action(changes, dict(enumerate(check(data).ids)))
+    state.change(state.work().with_data(edited.data, edited.moved(check(data).ids)), action)
+
+
+def edit_action(changes: edits.Changes, names: dict[int, str]) -> str:
+    if len(changes) != 1:
+        return f"editing {len(changes):,} cells"
+    ((row, column),) = changes
+    return f"editing the {describe(column)} of {names[row]}" if row in names else "starting a row"
+
+
+def fix(remedy: Fix) -> None:
+    """A scale that the data force is their effect measure from then on."""
+    settings = dict(remedy.settings)
+    work = state.work().with_settings(**settings)
+    state.change(work.with_measure(work.settings.scale) if "scale" in settings else work, f"“{remedy.label}”")
+
+
+def dispensable(problems: Sequence[Problem]) -> list[str]:
+    """The studies with problems, unless leaving them out would leave none."""
+    faulty = list(dict.fromkeys(problem.study for problem in problems if problem.study))
+    return faulty if {study.id for study in state.analysis().studies} - set(faulty) else []
+
+
+def leave_out(studies: Iterable[str]) -> None:
+    work, names = state.work(), list(studies)
+    action = f"leaving out {names[0] if len(names) == 1 else f'{len(names):,} studies'}"
+    state.change(work.with_settings(exclude=[*work.settings.exclude, *names]), action)
+
+
+def include_all() -> None:
+    state.change(state.work().with_settings(exclude=()), "ticking all")
+
+
+def delete_left_out() -> None:
+    analysis = state.analysis()
+    excluded = set(analysis.settings.exclude)
+    rows = [row for row, name in enumerate(check(analysis.data).ids) if name in excluded]
+    edit(edits.deletion(analysis.data, rows), "deleting the unticked studies")
+
+
+def add_column(name: str | None) -> None:
+    if name and name.strip():
+        state.change(
+            state.work().with_data(edits.with_column(state.analysis().data, name)), "adding a column"
+        )

@@ -1,0 +1,188 @@
+"""A study typed from a paper becomes a row of the table, with a note for each conversion."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from metadid_core.studies import numbers, percents, tables
+from metadid_core.studies.columns import TIME_LABELS
+from metadid_core.studies.dataset import Dataset, Entry, Given, Note, TypedArm, TypedCell
+from metadid_core.studies.numbers import Style
+from metadid_core.studies.problems import DataError, Problem
+from metadid_core.studies.rows import out_of_range
+from metadid_core.studies.study import OBSERVED_CELLS, Arm, Cell, Design, Group, Time
+from pages.data import conversions
+from pages.data.conversions import FEWEST_FOR_MEDIAN, FiveNumbers
+
+GIVEN_LABELS: dict[Given, str] = {
+    "sd": "Mean and SD",
+    "se": "Mean and SE",
+    "ci": "Mean and confidence interval",
+    "quartiles": "Median and quartiles",
+    "range": "Median and range",
+    "five": "Median, quartiles and range",
+}
+FIELDS: dict[Given, tuple[str, ...]] = {
+    "sd": ("Mean", "SD"),
+    "se": ("Mean", "SE"),
+    "ci": ("Mean", "Lower", "Upper"),
+    "quartiles": ("Median", "Q1", "Q3"),
+    "range": ("Median", "Min", "Max"),
+    "five": ("Median", "Q1", "Q3", "Min", "Max"),
+}
+_IN_ORDER = ("Min", "Q1", "Lower", "Mean", "Median", "Upper", "Q3", "Max")
+
+
+def groups_of(design: Design) -> tuple[Group, ...]:
+    return tuple(dict.fromkeys(group for group, _ in OBSERVED_CELLS[design]))
+
+
+def times_of(design: Design) -> tuple[Time, ...]:
+    """The form's columns. A change-score study may add its baseline, which the relative scale divides by."""
+    times = tuple(dict.fromkeys(time for _, time in OBSERVED_CELLS[design]))
+    return ("pre", *times) if design == "did_change" else times
+
+
+def convert(entry: Entry) -> Dataset:
+    """A dataset of this one study. Raises DataError with everything that is wrong in the entry."""
+    reader = _Reader(entry, Style.of(_texts(entry)))
+    if not entry.study:
+        reader.fault("name", "The study has no name.", "Type one, such as its first author and year.")
+    arms = {group: list(reader.arms(group)) for group in groups_of(entry.design)}
+    if reader.problems:
+        raise DataError(reader.problems)
+
+    record = {
+        "study_id": entry.study,
+        "design": entry.design,
+        "randomised": {True: "yes", False: "no", None: ""}[entry.randomised],
+    }
+    for group, parts in arms.items():
+        record |= arm_record(group, conversions.merge_arms(parts))
+        if len(parts) > 1:
+            reader.note(merged_text(group, parts))
+    return Dataset(tables.from_records([record]), notes=tuple(reader.notes), entries=(entry,))
+
+
+def arm_record(group: Group, arm: Arm) -> dict[str, str]:
+    """An arm's cells in the table. Twelve figures hide the noise of the arithmetic and nothing else."""
+    values = {f"n_{group}": arm.n}
+    for time, cell in (("pre", arm.pre), ("post", arm.post), ("change", arm.change)):
+        values |= {f"mean_{time}_{group}": cell.mean, f"sd_{time}_{group}": cell.sd}
+    values[f"rho_{group}"] = arm.rho
+    return {name: numbers.write_plainly(float(f"{value:.12g}")) for name, value in values.items()}
+
+
+def merged_text(group: Group, arms: list[Arm]) -> str:
+    sizes = " + ".join(f"{arm.n:.10g}" for arm in arms)
+    return f"{len(arms)} {group} arms (n = {sizes}) were merged into one."
+
+
+def _texts(entry: Entry) -> Iterator[str]:
+    for arm in entry.arms:
+        yield arm.rho
+        yield from (value for cell in arm.cells for value in cell.values)
+
+
+@dataclass
+class _Reader:
+    entry: Entry
+    style: Style
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+
+    def fault(self, place: str, cause: str, remedy: str) -> None:
+        self.problems.append(Problem(cause, remedy, column=place))
+
+    def note(self, text: str) -> None:
+        self.notes.append(Note(f"{self.entry.study}: {text}", self.entry.study))
+
+    def arms(self, group: Group) -> Iterator[Arm]:
+        typed = [arm for arm in self.entry.arms if arm.group == group]
+        if not typed:
+            self.fault(group, "The design needs this group.", "Type its results.")
+        for number, arm in enumerate(typed, 1):
+            yield self._arm(arm, f"{group} arm {number}" if len(typed) > 1 else group)
+
+    def _arm(self, arm: TypedArm, place: str) -> Arm:
+        n = self._number(arm.n, f"{place}, n", like=f"n_{arm.group}")
+        cells = {cell.time: self._cell(cell, n, f"{place}, {TIME_LABELS[cell.time]}") for cell in arm.cells}
+        rho = self._number(arm.rho, f"{place}, correlation", like="rho", needed=False)
+        return Arm(n, cells.get("pre", Cell()), cells.get("post", Cell()), cells.get("change", Cell()), rho)
+
+    def _number(self, text: str, place: str, *, like: str = "", needed: bool = True) -> float:
+        """NaN, with the problem noted, unless the text is a sound value for a column `like` this one."""
+        if percents.marked(text.strip()):
+            remedy = (
+                "Type the number alone if the outcome is measured in %. A percent change goes in the table."
+            )
+            self.fault(place, f"{numbers.quote(text)} may be a percent change or a value in %.", remedy)
+        (reading,) = numbers.read_column([text], self.style, count=like.startswith("n_"))
+        if not isinstance(reading, float):
+            self.fault(place, *numbers.explain(text, reading))
+        elif math.isnan(reading):
+            if needed:
+                self.fault(place, "This is missing.", "Type the value.")
+        elif fault := out_of_range(like, reading):
+            self.fault(place, *fault)
+        else:
+            return reading
+        return math.nan
+
+    def _cell(self, cell: TypedCell, n: float, place: str) -> Cell:
+        optional = self.entry.design == "did_change" and cell.time == "pre"
+        values = {
+            name: self._number(
+                text,
+                f"{place}, {name}",
+                like="effect_se" if name in ("SD", "SE") else "",
+                needed=not optional,
+            )
+            for name, text in zip(FIELDS[cell.given], cell.values, strict=True)
+        }
+        if cell.given == "sd":
+            return Cell(values["Mean"], values["SD"])
+        if any(map(math.isnan, (n, *values.values()))):
+            if optional and "Median" in values and any(cell.values) and not all(cell.values):
+                self.fault(place, "A median needs its spread to be converted.", "Type all of these, or none.")
+            return Cell(values.get("Mean", math.nan))
+        order = [name for name in _IN_ORDER if name in values]
+        ordered = [values[name] for name in order]
+        if len(order) > 1 and (ordered != sorted(ordered) or ordered[0] == ordered[-1]):
+            self.fault(
+                place, "These are out of order, or all equal.", f"They should rise: {', '.join(order)}."
+            )
+            return Cell()
+        if "Median" in values and n < FEWEST_FOR_MEDIAN:
+            cause = (
+                f"A median of fewer than {FEWEST_FOR_MEDIAN} people says too little about their mean and SD."
+            )
+            self.fault(place, cause, "Ask the authors for the values.")
+            return Cell()
+        result, method = self._converted(cell.given, values, n)
+        typed = ", ".join(
+            f"{name.lower() if name.istitle() else name} {value:.10g}" for name, value in values.items()
+        )
+        self.note(
+            f"{place}, reported as {typed}, became mean {result.mean:.4g} and SD {result.sd:.4g}, {method}"
+        )
+        return result
+
+    def _converted(self, given: Given, values: dict[str, float], n: float) -> tuple[Cell, str]:
+        if given == "se":
+            return Cell(values["Mean"], conversions.sd_from_se(values["SE"], n)), "as SE × √n."
+        if given == "ci":
+            mean, lower, upper = values.values()
+            method = f"from the {100 * self.entry.level:g}% confidence interval and Student's t."
+            if abs(mean - (lower + upper) / 2) > 0.05 * (upper - lower):
+                method += (
+                    " The mean is not at the interval's centre: check for a typo or a transformed scale."
+                )
+            return Cell(mean, conversions.sd_from_interval(lower, upper, n, self.entry.level)), method
+        five = FiveNumbers(
+            n, values["Median"], *(values.get(name, math.nan) for name in ("Min", "Q1", "Q3", "Max"))
+        )
+        method = f"by the estimates of Luo and of {'Shi' if given == 'five' else 'Wan'}."
+        if five.skewed():
+            method += " The values look skewed, so these estimates are rough."
+        return Cell(five.mean(), five.sd()), method

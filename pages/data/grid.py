@@ -1,0 +1,172 @@
+"""The editable table.
+
+Its cells are text, because numeric columns silently corrupt a pasted `0,45`. It has a fixed number of
+rows, with blank ones to spare, because only then do edits survive a change in the glyphs.
+Edits are gathered by their place in the editor, and applied to the table as it was when that opened.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import pandas as pd
+import streamlit as st
+
+from metadid_core.model.analysis import Analysis
+from metadid_core.studies import tables
+from metadid_core.studies.checks import check
+from metadid_core.studies.columns import NUMERIC, STANDARD
+from metadid_core.studies.dataset import Dataset
+from metadid_core.studies.problems import Problem
+from metadid_core.work import edits
+from pages.data import changes
+from pages.data.looks import GLYPH_HELP, alarm, glyph, heading
+from pages.shared import state
+
+SPARE_ROWS = 200
+HEIGHT = 460
+_SCRIPT = Path(__file__).with_suffix(".js").read_text("utf-8")
+
+
+@dataclass
+class _Editor:
+    """`opened` is the table before any edit, `current` after all of them.
+
+    `names` has the study now on each of the editor's rows.
+    """
+
+    opened: Dataset
+    current: Dataset
+    names: Mapping[int, str]
+    typed: dict[tuple[int, str], str] = field(default_factory=dict)
+    ticks: dict[int, bool] = field(default_factory=dict)
+    key: str = field(default_factory=lambda: f"grid_{uuid4().hex}")
+    full: bool = False
+
+    def shows(self, analysis: Analysis) -> bool:
+        """Whether it is still true to the analysis. If so it stays, and an edit on its way is not lost."""
+        excluded = set(analysis.settings.exclude)
+        ticked = ((self.names[row], tick) for row, tick in self.ticks.items() if row in self.names)
+        return self.current == analysis.data and all(tick == (name not in excluded) for name, tick in ticked)
+
+
+def show(problems: Sequence[Problem]) -> None:
+    analysis = state.analysis()
+    editor: _Editor | None = state.peek("editor")
+    if editor and editor.full:
+        cause = f"The table takes {SPARE_ROWS} new rows at a time, so a longer paste was cut short."
+        st.toast(
+            f"{cause} Paste the rest below, or use Paste above.",
+            icon=":material/warning:",
+            duration="infinite",
+        )
+    if editor is None or editor.full or not editor.shows(analysis):
+        editor = _Editor(analysis.data, analysis.data, dict(enumerate(check(analysis.data).ids)))
+        state.remember("editor", editor)
+    columns = editor.opened.table.columns
+    with st.container(key="grid_script"):
+        st.components.v2.component("grid", js=_SCRIPT)(key="grid-script")
+    st.container(key="grid").data_editor(
+        _frame(editor, problems),
+        key=editor.key,
+        on_change=_apply,
+        args=(editor,),
+        height=HEIGHT,
+        hide_index=True,
+        placeholder="",
+        disabled=("glyph",),
+        column_config=_configuration(columns),
+        alt="The studies, one to a row",
+    )
+
+
+def tools() -> None:
+    analysis = state.analysis()
+    absent = [name for name in STANDARD if name not in analysis.data.table.columns]
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption("Type or paste straight into the table. New studies go in the blank rows at its end.")
+        if count := len(analysis.settings.exclude):
+            st.button("Tick all", on_click=changes.include_all, type="tertiary", icon=":material/done_all:")
+            label = f"Delete the {count:,} unticked"
+            st.button(label, on_click=changes.delete_left_out, type="tertiary", icon=":material/delete:")
+        st.selectbox(
+            "Add a column",
+            absent,
+            index=None,
+            format_func=heading,
+            accept_new_options=True,
+            placeholder="Add a column",
+            label_visibility="collapsed",
+            width=230,
+            **state.bind("new column", None, changes.add_column),
+        )
+
+
+def _frame(editor: _Editor, problems: Sequence[Problem]) -> pd.DataFrame:
+    data, excluded = editor.opened, set(state.analysis().settings.exclude)
+    glyphs = {study.id: glyph(study.design) for study in check(editor.current).studies}
+    glyphs |= {problem.study: alarm() for problem in problems if problem.study}
+    cells = {name: [*column, *[""] * SPARE_ROWS] for name, column in tables.for_display(data.table).items()}
+    for (row, column), text in editor.typed.items():
+        cells[column][row] = text
+    names = [editor.names.get(row) for row in range(len(data.table.rows) + SPARE_ROWS)]
+    return pd.DataFrame(
+        {
+            "use": pd.array([name not in excluded if name else None for name in names], dtype="boolean"),
+            "glyph": [glyphs.get(name or "", "") for name in names],
+            # The user's headings are only ever labels, since some would mean something to the editor.
+            **{str(at): column for at, column in enumerate(cells.values())},
+        }
+    )
+
+
+def _configuration(columns: Sequence[str]) -> dict[Any, Any]:
+    kinds = st.column_config
+    fixed = {
+        "use": kinds.CheckboxColumn("Use", width=62, pinned=True, help="Untick to leave a study out."),
+        "glyph": kinds.ImageColumn("2×2", width=48, pinned=True, help=GLYPH_HELP),
+    }
+    return fixed | {
+        str(at): kinds.TextColumn(
+            heading(name),
+            width=160 if name == "study_id" else max(96, 36 + 7 * len(heading(name)[:30])),
+            pinned=name == "study_id",
+            help=f"`{name}` in a file" if name in STANDARD else None,
+            alignment="right" if name in NUMERIC else None,
+        )
+        for at, name in enumerate(columns)
+    }
+
+
+def _apply(editor: _Editor) -> None:
+    data, work = editor.opened, state.work()
+    typed, ticked = {}, {}
+    for row, cells in state.peek(editor.key)["edited_rows"].items():
+        for at, value in cells.items():
+            if at != "use":
+                if editor.typed.get(place := (int(row), data.table.columns[int(at)])) != (value or ""):
+                    typed[place] = value or ""
+            elif editor.ticks.get(int(row)) != bool(value):
+                ticked[int(row)] = bool(value)
+    editor.typed |= typed
+    editor.ticks |= ticked
+    edited = edits.edit(data, editor.typed) if typed else edits.Edited(editor.current, editor.names)
+    if typed:
+        work = work.with_data(
+            edited.data, {old: edited.names[r] for r, old in editor.names.items() if r in edited.names}
+        )
+    ticks = {edited.names[row]: tick for row, tick in ticked.items() if row in edited.names}
+    exclude = [name for name in (*work.settings.exclude, *ticks) if not ticks.get(name)]
+    action = changes.edit_action(typed, dict(editor.names)) if typed else _tick_action(ticks)
+    state.change(work.with_settings(exclude=exclude), action)
+    editor.current, editor.names = edited.data, edited.names
+    editor.full = len(data.table.rows) + SPARE_ROWS - 1 in edited.names
+
+
+def _tick_action(ticks: Mapping[str, bool]) -> str:
+    if len(ticks) != 1:
+        return "changing the ticks"
+    ((name, tick),) = ticks.items()
+    return f"{'including' if tick else 'leaving out'} {name}"

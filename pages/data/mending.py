@@ -1,0 +1,114 @@
+"""The problems, study by study, each with its remedies.
+
+One that is mended keeps its place, with a tick, so that the next box does not move or lose what is typed in it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice
+
+import streamlit as st
+
+from metadid_core.studies.checks import check
+from metadid_core.studies.problems import Problem
+from pages.data import changes, grid
+from pages.data.looks import heading
+from pages.data.remedies import cell_of, remedies
+from pages.shared import state
+from pages.shared.text import plain
+
+STUDIES_SHOWN = 10
+CELLS_SHOWN = 4
+
+# A row's problems by what they are about: a column, or else their cause.
+_Card = dict[str, Problem]
+
+
+@dataclass
+class _Listed:
+    """What has been shown, by row (None for the table as a whole), while the rows stay where they are."""
+
+    table: tuple[str, int]
+    cards: dict[int | None, _Card] = field(default_factory=dict)
+
+
+def show(problems: Sequence[Problem]) -> None:
+    ids = check(state.analysis().data).ids
+    open_ = _cards(problems, ids)
+    listed, table = state.peek("listed problems"), (state.desk().history.now.opening, len(ids))
+    if not listed or listed.table != table:
+        state.remember("listed problems", listed := _Listed(table))
+    for row, card in islice(open_.items(), STUDIES_SHOWN):
+        listed.cards.setdefault(row, {}).update(islice(card.items(), CELLS_SHOWN))
+    with st.container(height=grid.HEIGHT, border=False, key="problems"):
+        for row, shown in listed.cards.items():
+            with st.container(border=True, gap="xsmall"):
+                _study(None if row is None else ids[row], shown, open_.get(row, {}))
+        if more := len(open_.keys() - listed.cards.keys()):
+            st.caption(f"{more:,} more studies will be listed as these are mended.")
+    if len(faulty := changes.dispensable(problems)) > 1:
+        st.button(f"Leave out these {len(faulty):,} studies", on_click=changes.leave_out, args=(faulty,))
+
+
+def done() -> None:
+    state.forget("listed problems")
+
+
+def _cards(problems: Sequence[Problem], ids: Sequence[str]) -> dict[int | None, _Card]:
+    rows, cards = {name: row for row, name in enumerate(ids)}, dict[int | None, _Card]()
+    for problem in problems:
+        row = rows.get(problem.study or "")
+        about = problem.column if row is not None and problem.column else str(problem)
+        cards.setdefault(row, {}).setdefault(about, replace(problem, row=row))
+    return cards
+
+
+def _study(name: str | None, shown: _Card, open_: _Card) -> None:
+    left_out = name in state.analysis().settings.exclude
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(f"**{plain(name or 'The table as a whole')}**", width="stretch")
+        if name:
+            st.button(
+                "Left out" if left_out else "Leave out",
+                key=f"leave:{name}",
+                disabled=left_out or not open_,
+                on_click=changes.leave_out,
+                args=([name],),
+            )
+    for at, (about, problem) in enumerate(shown.items()):
+        _problem(open_.get(about, problem), f"{problem.row}:{at}", settled=about not in open_)
+    if rest := [problem for about, problem in open_.items() if about not in shown]:
+        st.caption(
+            plain("Also: " + ", ".join(heading(problem.column or "the row") for problem in rest) + ".")
+        )
+
+
+def _problem(problem: Problem, key: str, *, settled: bool) -> None:
+    data = state.analysis().data
+    place = f"**{plain(heading(problem.column))}.** " if problem.column else ""
+    text = f"{place}{plain(problem.cause)} {plain(problem.remedy)}"
+    st.markdown(f":small[:gray[~~{text}~~]]" if settled else f":small[{text}]")
+    with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
+        if problem.row is not None and problem.column:
+            cell = (problem.row, problem.column)
+            st.text_input(
+                plain(f"{heading(problem.column)} of {problem.study}"),
+                placeholder="Type it here",
+                label_visibility="collapsed",
+                width=140,
+                **state.bind(
+                    f"mend:{cell}",
+                    cell_of(data, problem),
+                    lambda text: changes.edit({cell: text}),
+                    gradual=True,
+                ),
+            )
+        if settled:
+            st.markdown(":green[:material/check: Settled]")
+            return
+        for at, remedy in enumerate(remedies(data, problem)):
+            edit = partial(changes.edit, remedy.changes, f"“{remedy.label}”")
+            st.button(plain(remedy.label), key=f"remedy:{key}:{at}", on_click=edit)
+        for at, fix in enumerate(problem.fixes):
+            st.button(plain(fix.label), key=f"fix:{key}:{at}", on_click=partial(changes.fix, fix))

@@ -1,0 +1,183 @@
+"""The questions that the numbers cannot answer. None has an answer until the user gives one."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from metadid_core.studies.checks import check
+from metadid_core.studies.study import Scale
+from metadid_core.work import answers
+from metadid_core.work.work import Question
+from pages.shared import state
+from pages.shared.text import plain
+
+_MEASURES: dict[Scale, tuple[str, str]] = {
+    "absolute": ("Mean difference (MD), in own units", "Every study used the same instrument and unit."),
+    "smd": ("Standardised mean difference (SMD)", "The instruments differ, as questionnaires do."),
+    "relative": ("Percentage change", "Only if 0 means none of it, as for minutes walked."),
+}
+_BY_STUDY = "Study by study"
+_WAYS = {"higher": "Higher", "lower": "Lower", _BY_STUDY: _BY_STUDY, "neither": "Neither"}
+_ALLOCATIONS = {"yes": "All", "no": "None", _BY_STUDY: _BY_STUDY}
+MOST_PILLS = 60
+
+
+def show() -> None:
+    with st.container(border=True, key="outcome"):
+        words, *columns = st.columns([2, 4, 4], gap="medium")
+        with words:
+            st.text_input("What is the outcome?", placeholder="such as pain", **_typed("outcome"))
+            st.text_input("In what unit?", placeholder="such as points", **_typed("unit"))
+        with columns[0]:
+            _measure()
+        with columns[1]:
+            _direction()
+            _allocation()
+
+
+def questions(open_: Iterable[Question]) -> None:
+    """Just these. One that has been answered stays, so that the others do not move under the hand."""
+    asked = state.recall(f"asked:{state.desk().history.now.opening}", lambda: dict.fromkeys(open_))
+    asked |= dict.fromkeys(open_)
+    for question in asked:
+        {"scale": _measure, "benefit": _direction, "randomised": _allocation}[question]()
+
+
+def _typed(name: str) -> dict[str, Any]:
+    value = getattr(state.work().settings, name)
+    return state.bind(f"outcome:{name}", value, lambda text: state.update(**{name: text}), gradual=True)
+
+
+def _measure() -> None:
+    def choose(scale: Scale | None) -> None:
+        if scale:
+            state.change(state.work().with_measure(scale), "choosing the effect measure")
+
+    work = state.work()
+    st.radio(
+        "Which effect measure?",
+        list(_MEASURES),
+        index=None,
+        format_func=lambda scale: _MEASURES[scale][0],
+        captions=[caption for _, caption in _MEASURES.values()],
+        **state.bind("outcome:scale", work.measure and work.settings.scale, choose),
+    )
+
+
+def _direction() -> None:
+    work = state.work()
+    given = {study.id: study.direction for study in check(work.analysis.data).studies}
+    ways = {way for way in given.values() if way}
+    if ways:
+        answer: str | None = _BY_STUDY if len(ways) > 1 else next(iter(ways))
+    else:
+        answer = None if "benefit" in work.unanswered else work.settings.benefit or "neither"
+
+    def choose(way: str) -> None:
+        now = state.work().with_settings(benefit=None if way == "neither" else way)
+        if ways:  # the table's own column has the last word
+            column = dict.fromkeys(check(now.analysis.data).ids, now.settings.benefit or "")
+            now = now.with_data(answers.with_answers(now.analysis.data, "direction", column))
+        state.change(now, "saying which way is better")
+
+    if _ask("direction", "Which way is better?", _WAYS, answer, choose):
+        names = check(work.analysis.data).ids
+        lower = [name for name in names if given.get(name) == "lower"]
+        _sort("direction", "In which studies is lower better?", names, lower, "lower", "higher")
+
+
+def _allocation() -> None:
+    work = state.work()
+    given = answers.allocations(work.analysis.data)
+    if not any(map(answers.allocation_matters, check(work.analysis.data).studies)):
+        return
+    unknown = [name for name, randomised in given.items() if randomised is None]
+    said = {"yes" if randomised else "no" for randomised in given.values() if randomised is not None}
+    if is_open := "randomised" in work.questions:
+        answer, names = None, unknown
+    else:
+        answer, names = _BY_STUDY if len(said) > 1 else next(iter(said), None), list(given)
+    question = "Were the controlled studies randomised?"
+    if is_open and said:
+        which = unknown[0] if len(unknown) == 1 else f"the other {len(unknown):,} controlled studies"
+        question = f"{'Was' if len(unknown) == 1 else 'Were'} {which} randomised?"
+
+    def choose(text: str) -> None:
+        _write("randomised", dict.fromkeys(names, text))
+
+    choices = {"yes": "Yes", "no": "No"} if len(names) == 1 else _ALLOCATIONS
+    why = "Randomised arms start level but for chance. If a paper does not say, count it as not randomised."
+    if _ask("randomised", question, choices, answer, choose, why):
+        _sort(
+            "randomised",
+            "Which were randomised?",
+            names,
+            [name for name in names if given[name]],
+            "yes",
+            "no",
+        )
+
+
+def _ask(
+    column: str,
+    question: str,
+    choices: dict[str, str],
+    answer: str | None,
+    choose: Callable[[str], None],
+    why: str | None = None,
+) -> bool:
+    """Whether the user wants to answer study by study."""
+    sorting = _draft(column, "open")
+
+    def chosen(choice: str | None) -> None:
+        # A click on the chosen button clears it, and here means "let me see them again".
+        state.drafts()[sorting] = (choice or answer) == _BY_STUDY and not (choice is None and shown)
+        if choice and choice != _BY_STUDY:
+            choose(choice)
+
+    shown = bool(state.drafts().get(sorting)) and _BY_STUDY in choices
+    st.segmented_control(
+        plain(question),
+        list(choices),
+        format_func=choices.__getitem__,
+        help=why,
+        wrap=True,
+        **state.bind(f"outcome:{column}", _BY_STUDY if shown else answer, chosen),
+    )
+    return shown
+
+
+def _sort(column: str, question: str, names: Sequence[str], now: list[str], picked: str, rest: str) -> None:
+    key = _draft(column, "chosen")
+    state.drafts()[key] = [name for name in state.drafts().get(key, now) if name in names]
+    if len(names) <= MOST_PILLS:
+        st.pills(
+            question, names, selection_mode="multi", format_func=plain, wrap=True, **state.drafted(key, now)
+        )
+    else:
+        st.multiselect(question, names, **state.drafted(key, now))
+    others = "the rest were not" if column == "randomised" else "in the rest, higher is better"
+    st.button(
+        f"Done: {others}",
+        type="primary",
+        key=f"done:{column}",
+        on_click=partial(_sorted, column, key, names, picked, rest),
+    )
+
+
+def _sorted(column: str, key: str, names: Sequence[str], picked: str, rest: str) -> None:
+    chosen = set(state.drafts().get(key, ()))
+    _write(column, {name: picked if name in chosen else rest for name in names})
+
+
+def _write(column: str, texts: dict[str, str]) -> None:
+    work = state.work()
+    action = "saying which were randomised" if column == "randomised" else "saying which way is better"
+    state.change(work.with_data(answers.with_answers(work.analysis.data, column, texts)), action)
+    state.discard_drafts(_draft(column, ""))
+
+
+def _draft(column: str, part: str) -> str:
+    return f"sorting:{state.desk().record['review']}:{column}:{part}"

@@ -1,0 +1,134 @@
+"""The changes to a table that would mend a problem, for a screen to offer as one click each."""
+
+from dataclasses import dataclass
+
+from metadid_core.reading.sheets import distinct
+from metadid_core.studies import codes, numbers, percents, tables, words
+from metadid_core.studies.checks import check
+from metadid_core.studies.columns import ESTIMATES, NUMERIC, required
+from metadid_core.studies.dataset import Dataset
+from metadid_core.studies.numbers import Ambiguous
+from metadid_core.studies.problems import Problem
+from metadid_core.studies.rows import possible_designs
+from metadid_core.studies.study import DESIGN_LABELS
+from metadid_core.work.edits import Changes, deletion
+
+
+@dataclass(frozen=True)
+class Remedy:
+    label: str
+    changes: Changes
+
+
+def cell_of(data: Dataset, problem: Problem) -> str:
+    """The text of the cell that the problem is about."""
+    return "" if problem.row is None else _record(data, problem.row).get(problem.column or "", "")
+
+
+def remedies(data: Dataset, problem: Problem) -> list[Remedy]:
+    if problem.row is None or problem.column is None:
+        return []
+    row, column, text = problem.row, problem.column, cell_of(data, problem)
+    alike = [other.row for other in check(data).problems if other.column == column and other.row is not None]
+
+    def fill(label: str, value: str) -> Remedy:
+        """Give this value to every row with the same fault."""
+        rows = [other for other in alike if _record(data, other).get(column, "") == text]
+        return Remedy(
+            label + (f" in all {len(rows)} such rows" if len(rows) > 1 else ""),
+            {(r, column): value for r in rows},
+        )
+
+    if column == "study_id" and text:
+        return [
+            Remedy("Number the repeats", _numbered(data)),
+            Remedy("Delete this row", deletion(data, [row])),
+        ]
+    if column == "design" and text:
+        return [fill("Infer the design from the cells", "")]
+    if column == "design":
+        return [fill(label, design) for design, label in DESIGN_LABELS.items()]
+    if column == "effect_scale":
+        return [fill(label, scale) for scale, label in _SCALES.items()]
+    if column == "change_unit":
+        return [fill(label, unit) for unit, label in percents.UNIT_LABELS.items()]
+    if column == "direction":
+        ways = ("higher", "lower")
+        single = [Remedy(f"{way.title()} is better", {(row, column): way}) for way in ways]
+        return single + [remedy for way in ways if len((remedy := fill(way.title(), way)).changes) > 1]
+    if column in ("randomised", "values_confirmed"):
+        return [fill("Yes", "yes"), fill("No", "no")]
+    if column not in NUMERIC:
+        return []
+    if problem.cause == codes.looks_coded(numbers.quote(text)):
+        return [
+            Remedy("It means missing", {(row, column): ""}),
+            Remedy("It is a real value", {(row, "values_confirmed"): "yes"}),
+        ]
+    if column in ESTIMATES and "%" in problem.remedy and percents.mark(text) != text:
+        return [Remedy("These are percentages", _with_percent_signs(data, alike))]
+    return _for_number(data, row, column, text)
+
+
+_SCALES = {"smd": "Standardised", "absolute": "Outcome's units", "relative": "Fraction of baseline"}
+
+
+def _for_number(data: Dataset, row: int, column: str, text: str) -> list[Remedy]:
+    record = _record(data, row)
+    if isinstance(reading := numbers.parse(text), Ambiguous) and (doubts := _doubts(data, reading.mark)):
+        more = ", and likewise throughout" if len(doubts) > 1 else ""
+        return [
+            Remedy(
+                f"It means {numbers.write(getattr(reading, way))}{more}",
+                {
+                    place: numbers.write_plainly(getattr(doubt, way))
+                    + "%" * percents.marked(_record(data, place[0])[place[1]])
+                    for place, doubt in doubts.items()
+                },
+            )
+            for way in ("as_decimal", "as_thousands")
+        ]
+    if (pair := numbers.split_pair(text)) and column.startswith("mean_"):
+        return [
+            Remedy(
+                f"{pair[1]} is the {spread.upper()}",
+                {(row, column): pair[0], (row, spread + column[4:]): pair[1]},
+            )
+            for spread in ("sd", "se")
+        ]
+    design = words.DESIGN_WORDS.get(words.squash(record.get("design", "")))
+    if design is None or column not in required(design):
+        return [] if numbers.is_missing(text) else [Remedy("Leave it blank", {(row, column): ""})]
+    given = {name for name, cell in record.items() if name != column and not numbers.is_missing(cell)}
+    return [
+        Remedy(f"Use it as {DESIGN_LABELS[other].lower()}", {(row, "design"): other, (row, column): ""})
+        for other in possible_designs(given)
+        if other != design and numbers.is_missing(text)
+    ]
+
+
+def _with_percent_signs(data: Dataset, rows: list[int]) -> Changes:
+    cells = ((row, name, cell) for row in rows for name, cell in _record(data, row).items())
+    return {(row, name): percents.mark(cell) for row, name, cell in cells if name in ESTIMATES}
+
+
+def _record(data: Dataset, row: int) -> dict[str, str]:
+    return dict(zip(data.table.columns, map(str.strip, data.table.rows[row]), strict=False))
+
+
+def _doubts(data: Dataset, mark: str) -> dict[tuple[int, str], Ambiguous]:
+    readings = tables.read_numbers(tables.by_column(data.table))
+    return {
+        (row, column): reading
+        for column in NUMERIC
+        for row, reading in enumerate(readings.get(column, ()))
+        if isinstance(reading, Ambiguous) and reading.mark == mark
+    }
+
+
+def _numbered(data: Dataset) -> Changes:
+    names = tables.typed_names(data.table)
+    pairs = zip(names, distinct([tables.canonical(name) for name in names]), strict=True)
+    return {
+        (row, "study_id"): new for row, (old, new) in enumerate(pairs) if old and tables.canonical(old) != new
+    }

@@ -1,0 +1,82 @@
+"""Data: bring studies in, tick them in or out, and mend what is wrong."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.validation import find_problems
+from metadid_core.studies.checks import check
+from metadid_core.studies.problems import Problem
+from pages.data import grid, looks, mending, outcome, sources
+from pages.data.wizard import frame, open_import
+from pages.shared import panels, second_look, state
+from pages.shared.examples import example_of
+from pages.shared.text import plain
+
+
+def title(analysis: Analysis, *, ready: bool) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.subheader(plain(panels.data_name(analysis)), anchor=False, width="stretch")
+        st.page_link(
+            "pages/results/screen.py",
+            label="See the result",
+            icon=":material/arrow_forward:",
+            disabled=not ready,
+        )
+
+
+def status(analysis: Analysis, problems: Sequence[Problem], questions: int) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", key="table_status"):
+        if problems:
+            count = "1 problem" if len(problems) == 1 else f"{len(problems):,} problems"
+            st.markdown(f":red[:material/error: **No result yet: {count}**]")
+        elif rows := len(analysis.data.table.rows):
+            st.markdown(f"**{len(analysis.studies):,} of {rows:,} studies** in use")
+            if questions:
+                count = "1 question" if questions == 1 else f"{questions} questions"
+                st.markdown(f":orange[:material/help: **No result yet: {count} above**]")
+        else:
+            st.markdown("**No studies yet.** Type or paste them into the table, or choose a way in above.")
+        looks.design_counts(analysis.studies)
+
+
+def remarks(analysis: Analysis) -> None:
+    second_look.show(analysis, second_look.ON_THE_DATA_SCREEN)
+    if notes := check(analysis.data).notes:
+        with st.expander(f"Conversions and other notes ({len(notes):,})", icon=":material/notes:"):
+            looks.bullets([note.text for note in notes])
+
+
+def screen(analysis: Analysis) -> None:
+    questions = state.work().questions
+    problems: Sequence[Problem] = ()
+    if questions:  # what else is a problem depends on the answers
+        problems = check(analysis.data).problems_without(analysis.settings.exclude)
+    elif analysis.data.table.rows:
+        problems = find_problems(analysis)
+    title(analysis, ready=bool(analysis.studies) and not problems and not questions)
+    sources.show()
+    with st.container():
+        if example := example_of(analysis.data):
+            st.caption(plain(f"{example.description} {example.source}"))
+        else:
+            outcome.show()
+    status(analysis, problems, len(questions))
+    # Beside the table, not above it, so that problems can come and go without moving it under the hand.
+    table, *side = st.columns([2, 1] if problems else 1)
+    with table:
+        grid.show(problems)
+    if problems:
+        with side[0]:
+            mending.show(problems)
+    else:
+        mending.done()
+    grid.tools()
+    remarks(analysis)
+
+
+if importing := open_import.progress():
+    frame.show(importing)
+else:
+    screen(state.analysis())

@@ -1,0 +1,97 @@
+"""The ways in: a file, pasted cells, the form, an example or an empty table."""
+
+import streamlit as st
+
+from metadid_core.studies import limits
+from metadid_core.studies.columns import USUAL
+from metadid_core.studies.dataset import Dataset, Table
+from metadid_core.work.work import Work
+from pages.data import changes, form
+from pages.data.template import template
+from pages.data.wizard import frame
+from pages.shared import state
+from pages.shared.examples import EXAMPLES, Example
+from pages.shared.text import plain
+
+FILE_TYPES = ("csv", "tsv", "txt", "xlsx", "xlsm", "xls", "ods")
+_WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+
+
+def show() -> None:
+    panels = {
+        ":material/upload_file: Upload a file": _upload,
+        ":material/content_paste: Paste": _paste,
+        ":material/edit_note: Type a study": form.show,
+        ":material/library_books: Examples": _examples,
+    }
+    with st.container(horizontal=True, vertical_alignment="center"):
+        chosen = st.segmented_control(
+            "Bring in studies",
+            list(panels),
+            label_visibility="collapsed",
+            wrap=True,
+            **state.drafted("source", None),
+        )
+        st.button("Empty table", icon=":material/table:", type="tertiary", on_click=_empty)
+        template_button()
+    with st.container():
+        if chosen:
+            with st.container(border=True):
+                panels[chosen]()
+
+
+def template_button() -> None:
+    st.download_button(
+        "Template",
+        template,
+        "studies.xlsx",
+        _WORKBOOK,
+        on_click="ignore",
+        icon=":material/download:",
+        type="tertiary",
+        help="An Excel workbook to fill in, with a row for each design.",
+    )
+
+
+def _upload() -> None:
+    if (add := changes.ask_whether_to_add("upload")) is None:
+        return
+    file = st.file_uploader(
+        "Your own extraction sheet will do, whatever its columns are called. So will each person's values.",
+        type=FILE_TYPES,
+        max_upload_size=limits.MAX_FILE_BYTES // 1_000_000,
+        key="upload",
+    )
+    if file is not None:
+        frame.read(file.getvalue(), file.name, add=add)
+
+
+def _paste() -> None:
+    add = changes.ask_whether_to_add("paste")
+    text = st.text_area(
+        "Copy the cells from your spreadsheet, headings included, and paste them here.",
+        height=160,
+        **state.drafted("paste", "", gradual=True),
+    )
+    if st.button("Read these cells", type="primary", disabled=add is None):
+        frame.read(text, "the pasted cells", add=bool(add))
+
+
+def _examples() -> None:
+    for example in EXAMPLES.values():
+        button, words = st.columns([1, 11], vertical_alignment="center")
+        button.button("Open", key=f"example:{example.key}", on_click=_open, args=(example,))
+        kind = ":gray-badge[Simulated]" if example.simulated else ":gray-badge[Published]"
+        words.markdown(f"**{plain(example.title)}** {kind}  \n:small[{plain(example.description)}]")
+
+
+def _open(example: Example) -> None:
+    engine = state.analysis().settings.engine
+    work = Work.answered(example.analysis.with_settings(engine=engine))
+    state.desk().begin(work, example.title, "opening the example", listed=False)
+    state.discard_drafts("source")
+
+
+def _empty() -> None:
+    changes.bring_in(Dataset(Table(USUAL)), "starting an empty table", add=False)
+    state.discard_drafts("source")

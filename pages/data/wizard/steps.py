@@ -1,0 +1,203 @@
+"""An import in progress, and which of its steps have something to ask."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import pandas as pd
+
+from metadid_core.reading import files
+from metadid_core.reading.interview import Interview
+from metadid_core.reading.sheets import Sheet, read_sheet, sheet_names
+from metadid_core.reading.unclear.headings import settle_headings
+from metadid_core.reading.unclear.outcomes import separating
+from metadid_core.studies.checks import check
+from metadid_core.studies.lists import listed
+from metadid_core.studies.numbers import quote
+from metadid_core.studies.problems import DataError, Problem
+from pages.data.wizard.arms import Repeat
+from pages.data.wizard.build import Draft, build
+from pages.data.wizard.groups import with_sides
+from pages.data.wizard.guess import guess, unread_means
+from pages.data.wizard.plan import Layout, Plan, filled_down, filtered, key, spare
+
+Step = Literal["Sheet", "Layout", "Filter", "Columns", "Repeats", "Review"]
+STEPS: tuple[Step, ...] = ("Sheet", "Layout", "Filter", "Columns", "Repeats", "Review")
+
+
+@dataclass(frozen=True)
+class Answers:
+    """All that the user has said. With the file's content, it gives the same import again.
+
+    `replies` are to the questions, by key. There is no `plan` until the guessed one is changed.
+    """
+
+    sheet: str | None = None
+    encoding: str | None = None
+    replies: Mapping[str, str] = field(default_factory=dict)
+    plan: Plan | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Import:
+    """A file with the user's answers about it. `found` is its table as read, unless it is `unreadable`."""
+
+    content: bytes | str
+    answers: Answers
+    sheets: tuple[str, ...]
+    found: Sheet
+    unreadable: tuple[Problem, ...] = ()
+
+    @classmethod
+    def of(cls, content: bytes | str, answers: Answers | None = None) -> "Import":
+        answers, sheets = answers or Answers(), tuple[str, ...]()
+        try:
+            sheets = sheet_names(content)
+            return cls(content, answers, sheets, read_sheet(content, answers.sheet, answers.encoding))
+        except DataError as error:
+            return cls(content, answers, sheets, Sheet(pd.DataFrame(), name=answers.sheet), error.problems)
+
+    @cached_property
+    def sheet(self) -> Sheet:
+        """The table under the headings that the replies give it."""
+        return replace(self.found, cells=settle_headings(self.found.cells, Interview(self.answers.replies)))
+
+    @cached_property
+    def guessed(self) -> Plan:
+        return Plan() if self.unreadable else guess(self.sheet.cells)
+
+    @cached_property
+    def plan(self) -> Plan:
+        return with_sides(self.answers.plan or self.guessed, Interview(self.answers.replies))
+
+    @cached_property
+    def _outcome(self) -> tuple[Draft, Interview, tuple[Problem, ...]]:
+        interview = Interview(self.answers.replies)
+        if self.unreadable:
+            return Draft(), interview, self.unreadable
+        settle_headings(self.found.cells, interview)
+        unchanged = replace(self.answers.plan or self.guessed, keep={}, drop=()) == self.guessed
+        try:
+            return build(self.sheet, self.plan, interview, guessed=unchanged), interview, ()
+        except DataError as error:
+            return Draft(), interview, error.problems
+
+    @property
+    def draft(self) -> Draft:
+        return self._outcome[0]
+
+    @property
+    def interview(self) -> Interview:
+        return self._outcome[1]
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        """Why the sheet can give no studies at all."""
+        return self._outcome[2]
+
+    @property
+    def ready(self) -> bool:
+        return not (self.problems or self.draft.obstacles or self.interview.unanswered)
+
+    @cached_property
+    def has_encoding(self) -> bool:
+        """Whether the encoding could matter."""
+        content = self.content
+        return isinstance(content, bytes) and not files.is_workbook(content) and not content.isascii()
+
+    def accented(self, most: int = 6) -> list[str]:
+        """Some of the cells that a wrong encoding would garble."""
+        cells = [*self.found.cells.columns, *self.found.cells.head(2_000).to_numpy().ravel(order="F")]
+        return [quote(cell) for cell in dict.fromkeys(cells) if not cell.isascii()][:most]
+
+    def replying(self, question: str, reply: str | None) -> "Import":
+        replies = {**self.answers.replies, question: reply or ""}
+        new = replace(self, answers=replace(self.answers, replies=replies))
+        # A plan names its columns, so it cannot outlast their headings.
+        if not new.sheet.cells.columns.equals(self.sheet.cells.columns):
+            return replace(new, answers=replace(new.answers, plan=None))
+        return new
+
+    def planned(self, plan: Plan) -> "Import":
+        return replace(self, answers=replace(self.answers, plan=plan))
+
+    def answered(self, **answers: Any) -> "Import":
+        return self.planned(replace(self.plan, **answers))
+
+    def keeping(self, at: int, column: str | None, values: Sequence[str]) -> "Import":
+        """With this rule in place of the one numbered `at`. Without a column, that rule is removed."""
+        rules = list(self.plan.keep.items())
+        rules[at : at + 1] = [(column, tuple(values))] if column else []
+        return self.answered(keep=dict(rules))
+
+    def dropping(self, at: int, column: str | None, text: str) -> "Import":
+        rules = list(self.plan.drop)
+        rules[at : at + 1] = [(column, text.strip())] if column else []
+        return self.answered(drop=tuple(rules))
+
+    def laid_out(self, layout: Layout) -> "Import":
+        """The columns are guessed afresh for another layout; the filter stays."""
+        plan = guess(self.sheet.cells, layout)
+        return self.planned(replace(plan, keep=self.plan.keep, drop=self.plan.drop))
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        return filtered(self.filled, self.plan)
+
+    @cached_property
+    def filled(self) -> pd.DataFrame:
+        return filled_down(self.sheet.cells, self.plan)
+
+    @cached_property
+    def outcomes(self) -> list[str]:
+        own = [name for name in spare(self.filled, self.plan) if name != self.plan.arm]
+        return separating(self.filled, key(self.plan), own)
+
+    def steps(self) -> Iterator[Step]:
+        """The steps worth stopping at. The columns always are, since only the user can vouch for a guess."""
+        draft = self.draft
+        if len(self.sheets) > 1 or self.problems:
+            yield "Sheet"
+        if not (check(draft.data).studies or self.interview.unanswered):
+            yield "Layout"
+        if self.outcomes or draft.repeats:
+            yield "Filter"
+        yield "Columns"
+        if draft.repeats or draft.with_arms:
+            yield "Repeats"
+        yield "Review"
+
+    def warnings(self) -> list[str]:
+        draft, found = self.draft, list(self.draft.warnings)
+        if self.plan.merge and draft.with_arms:
+            found.append(
+                f"Arms of one group were merged in {listed(draft.with_arms)}. The step Repeats can keep one."
+            )
+        if self.plan.layout == "comparison" and (unread := unread_means(self.sheet.cells, self.plan)):
+            found.append(f"More results stand under {listed(list(map(quote, unread)))}, and are not read.")
+        if draft.repeats:
+            studies = listed(list(dict.fromkeys(repeat.study for repeat in draft.repeats)))
+            found.append(f"Only some of the rows are used in {studies}. The step Repeats chooses which.")
+        return found
+
+    def describe(self, repeat: Repeat) -> dict[int, str]:
+        """Each of the rival rows by the cells in which they differ, words before numbers."""
+        rows = self.filled.loc[list(repeat.rows)]
+        mapped = set(self.plan.columns.values())
+        differing = [
+            name for name in rows.columns if rows[name].nunique() > 1 and rows[name].str.len().max() < 100
+        ]
+        differing.sort(key=lambda name: (name in mapped, not rows[name].str.contains("[A-Za-z]").all()))
+        return {
+            row: " · ".join(
+                [
+                    f"Row {row}",
+                    *(f"{name}: {cell[:40]}" for name, cell in zip(differing[:3], cells, strict=True)),
+                ]
+            )
+            for row, cells in zip(repeat.rows, rows[differing[:3]].to_numpy().tolist(), strict=True)
+        }
+
+    def choosing(self, repeat: Repeat, row: int) -> "Import":
+        return self.answered(chosen=self.plan.chosen.difference(repeat.among) | {row})

@@ -1,0 +1,1 @@
+"""Export: reports, figures, tables and the script."""

@@ -1,0 +1,94 @@
+"""An analysis as tables of unrounded numbers, for a spreadsheet. Effects are in the units on screen."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pandas as pd
+
+from metadid_core.model.estimate import Estimate
+from metadid_core.reading.load import to_frame
+from metadid_core.results.fit import Fit
+from metadid_core.results.sensitivity.conclusion import Conclusion
+from metadid_core.results.sensitivity.overview import overview
+from metadid_core.results.studies import study_results
+from metadid_core.studies.study import DESIGN_LABELS
+from metadid_core.wording.units import Units, on_effect_scale, parameter_label
+from pages.results.parameters import prior_text
+
+
+@dataclass(frozen=True)
+class Sheet:
+    description: str
+    make: Callable[[Fit], pd.DataFrame]
+
+
+def estimates(fit: Fit) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Quantity": parameter_label(name),
+            "Parameter": name,
+            **_numbers("Median", fit.estimate(name), fit.units.for_parameter(name)),
+            "Unit": fit.units.name if on_effect_scale(name) else "",
+            "Prior": prior_text(fit, name) if name in fit.model.priors else "",
+        }
+        for name in fit.parameters
+    )
+
+
+def studies(fit: Fit) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Study": result.study.id,
+            "Design": DESIGN_LABELS[result.study.design],
+            **_numbers("Face value", result.face_value, fit.units),
+            **_numbers("Corrected", result.corrected, fit.units),
+            "Unit": fit.units.name,
+            "Weight (%)": 100 * result.weight,
+        }
+        for result in study_results(fit)
+    )
+
+
+def sensitivity(fit: Fit) -> pd.DataFrame:
+    found, conclusion = overview(fit), Conclusion.of(fit)
+    return pd.DataFrame(
+        {
+            "Analysis": trial.label,
+            **(_numbers("Median", trial.effect, fit.units) if trial.effect else {}),
+            "Unit": fit.units.name,
+            "Conclusion": "Not counted" if trial is found.naive else trial.status(conclusion),
+        }
+        for trial in found.trials
+    )
+
+
+def draws(fit: Fit) -> pd.DataFrame:
+    """As `Fit.draws` gives them, so a percentage is a fraction here."""
+    return pd.DataFrame({name: fit.draws(name) for name in fit.parameters})
+
+
+def data(fit: Fit) -> pd.DataFrame:
+    return to_frame(fit.analysis.data)
+
+
+def notes(fit: Fit) -> pd.DataFrame:
+    return pd.DataFrame({"Note": repr(fit).splitlines()})
+
+
+def _numbers(name: str, estimate: Estimate, units: Units) -> dict[str, float]:
+    prefix = "" if name == "Median" else f"{name}: "
+    return {
+        name: estimate.value * units.factor,
+        f"{prefix}{units.level_name}, lower": estimate.lower * units.factor,
+        f"{prefix}{units.level_name}, upper": estimate.upper * units.factor,
+    }
+
+
+SHEETS = {
+    "Estimates": Sheet("The pooled effect and every other parameter, with its prior.", estimates),
+    "Studies": Sheet("Each study at face value and corrected, with its weight.", studies),
+    "Sensitivity": Sheet("The pooled effect under each alternative.", sensitivity),
+    "Draws": Sheet("Equally weighted posterior draws. A percentage is a fraction here.", draws),
+    "Data": Sheet("The table of studies, with any that are left out.", data),
+    "Notes": Sheet("The result in words, and each conversion, assumption and exclusion.", notes),
+}

@@ -1,0 +1,282 @@
+"""Every figure of an analysis, with a title and a caption. Nothing is computed until it is drawn."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Literal
+
+from metadid_core.charts.checks import (
+    agreement_chart,
+    funnel_chart,
+    pp_check_cdf,
+    pp_check_effects,
+    trace_chart,
+)
+from metadid_core.charts.density import Curve, Window, density_chart
+from metadid_core.charts.forest import forest_chart, forest_domain, forest_pages
+from metadid_core.charts.intervals import interval_chart
+from metadid_core.charts.sensitivity import (
+    overview_chart,
+    scenario_chart,
+    specification_chart,
+    sweep_chart,
+    tipping_chart,
+    trial_chart,
+)
+from metadid_core.charts.style import POOLED_COLOUR, Chart
+from metadid_core.engines.posterior import FitError
+from metadid_core.results import predictive
+from metadid_core.results.comparison import compare
+from metadid_core.results.fit import POOLED, Fit
+from metadid_core.results.funnel import funnel
+from metadid_core.results.sensitivity.conclusion import criterion
+from metadid_core.results.sensitivity.influence import leave_one_out, rows_caption
+from metadid_core.results.sensitivity.overview import overview
+from metadid_core.results.sensitivity.scenarios import fit_scenarios
+from metadid_core.results.sensitivity.specifications import specification_curve
+from metadid_core.results.sensitivity.sweeps import Knob, knobs, sweep
+from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
+from metadid_core.results.studies import control_changes, study_results
+from metadid_core.studies.problems import DataError
+from metadid_core.wording.corrections import corrections
+from metadid_core.wording.units import parameter_label
+from pages.compare.back_transform import back_transform
+from pages.compare.charts import design_weight_chart, gap_chart, hedges_chart, methods_chart, posteriors_chart
+from pages.export.subject import Subject
+from pages.results import moderators
+from pages.results.bubble import bubble_chart
+from pages.results.headline import chance_of_benefit
+from pages.results.trend import trend_chart
+from pages.shared import captions
+
+Section = Literal["results", "studies", "comparison", "sensitivity", "checks"]
+#: In the report and the ZIP, in the ZIP alone, or too slow or numerous to make unasked.
+Use = Literal["report", "archive", "request"]
+
+#: What a figure raises when it needs a further fit that these data cannot give.
+UNDRAWABLE = (DataError, FitError)
+FOREST_ROWS = 250  # in one file; a report's pages hold fewer
+MANY_STUDIES, MOST_INFLUENTIAL, MOST_INDIVIDUAL = 150, 20, 10
+PLOT_WIDTH, WIDE_PLOT_WIDTH = 400, 600
+
+
+@dataclass(frozen=True, eq=False)
+class Figure:
+    """`width` is that of the plot alone. Any figure can be had by itself, whatever its `use`."""
+
+    key: str  # its file's name, so never the user's text
+    section: Section
+    title: str
+    caption: str
+    chart: Callable[[], Chart]
+    width: int = WIDE_PLOT_WIDTH
+    use: Use = "report"
+
+
+def figures(subject: Subject, forest_rows: int = FOREST_ROWS) -> list[Figure]:
+    fit = subject.fit
+    return [
+        *_results(fit),
+        *_covariates(fit),
+        *_forest(fit, forest_rows),
+        *_comparison(fit),
+        *_sensitivity(subject),
+        *_checks(fit),
+    ]
+
+
+def _results(fit: Fit) -> Iterator[Figure]:
+    units, boundary = fit.units, chance_of_benefit(fit).boundary
+    yield Figure(
+        "posterior",
+        "results",
+        "Posterior of the pooled effect",
+        f"The shaded part is the central {units.level_name}.",
+        lambda: density_chart(
+            [Curve("Pooled effect", fit.draws())],
+            units,
+            Window.around(fit.draws(), include=[0]),
+            markers=[("Smallest that matters", boundary)] if boundary else [],
+            height=200,
+        ),
+    )
+    if changes := control_changes(fit):
+        yield Figure(
+            "time-trend",
+            "results",
+            "Change without treatment",
+            f"Points are control arms, and the band is the mean time trend; all with {units.level_name}s.",
+            partial(trend_chart, fit, changes),
+        )
+
+
+def _covariates(fit: Fit) -> Iterator[Figure]:
+    units = fit.units
+
+    def bubbles(covariate: moderators.Covariate) -> Chart:
+        return bubble_chart(fit, covariate, study_results(fit))
+
+    def groups(covariate: moderators.Covariate) -> Chart:
+        effects = moderators.subgroups(fit, covariate).effects
+        return interval_chart(effects, units, dict.fromkeys(effects, POOLED_COLOUR))
+
+    def differences(covariate: moderators.Covariate) -> Chart:
+        return interval_chart(moderators.subgroups(fit, covariate).differences, units, quantity="Difference")
+
+    for number, covariate in enumerate(moderators.covariates(fit), 1):
+        key, title = f"covariate-{number}", f"Effect by {covariate.column}"
+        others = f"with {units.level_name}, and any other covariate at its average."
+        if covariate.values:
+            caption = f"Studies are sized by weight. The line is the mean effect, {others}"
+            yield Figure(key, "results", title, caption, partial(bubbles, covariate))
+        else:
+            caption = f"The mean effect in each category, {others}"
+            yield Figure(key, "results", title, caption, partial(groups, covariate), PLOT_WIDTH)
+            title, caption = f"Differences by {covariate.column}", f"Each {others}"
+            chart = partial(differences, covariate)
+            yield Figure(f"{key}-differences", "results", title, caption, chart, PLOT_WIDTH)
+
+
+def _forest(fit: Fit, rows: int) -> Iterator[Figure]:
+    results = study_results(fit)
+    pages, domain = forest_pages(results, rows), forest_domain(fit, results)
+    caption = (
+        "Open marks are each study's estimate at face value. Filled marks are its effect as the model corrects "
+        f"it, shrunk towards the others. Lines are {fit.units.level_name}s; an arrow shows one that "
+        "runs off the axis. The 2 × 2 shows what a design observes: control above treatment, before left "
+        "of after."
+    )
+    for number, page in enumerate(pages, 1):
+        key, part = (f"-{number:02}", f", part {number} of {len(pages)}") if len(pages) > 1 else ("", "")
+        chart = partial(forest_chart, fit, page, domain)
+        yield Figure(f"forest{key}", "studies", f"Forest plot{part}", caption, chart, PLOT_WIDTH)
+
+
+def _comparison(fit: Fit) -> Iterator[Figure]:
+    units, comparison = fit.units, cache(partial(compare, fit))
+
+    def hedges() -> Chart:
+        return hedges_chart(back_transform(fit), units)
+
+    yield Figure(
+        "methods",
+        "comparison",
+        "The pooled effect by each method",
+        f"{captions.NAIVE} {captions.methods(fit)}",
+        lambda: methods_chart(comparison()),
+        PLOT_WIDTH,
+    )
+    yield Figure(
+        "design-weights",
+        "comparison",
+        "Weight of each design",
+        "The share of the total weight that each method gives to each design.",
+        lambda: design_weight_chart(comparison()),
+    )
+    if corrections(fit.model):
+        yield Figure(
+            "naive-posterior",
+            "comparison",
+            "Pooled and naive models",
+            captions.NAIVE,
+            lambda: posteriors_chart(comparison(), height=200),
+            use="archive",
+        )
+        title = "From the pooled estimate to the naive one"
+        yield Figure(
+            "naive-gap",
+            "comparison",
+            title,
+            captions.gap(fit),
+            lambda: gap_chart(comparison()),
+            use="archive",
+        )
+    if not any(study.reported for study in fit.model.studies):
+        title, caption = "Hedges' g in real units", "The pooled g, multiplied by each plausible SD."
+        yield Figure("hedges-g", "comparison", title, caption, hedges, PLOT_WIDTH, use="archive")
+
+
+def _sensitivity(subject: Subject) -> Iterator[Figure]:
+    fit, count = subject.fit, len(subject.fit.model.studies)
+    # Each of these needs dozens of fits, which for a long table is too many to make unasked.
+    use: Use = "report" if count <= MANY_STUDIES else "request"
+
+    def figure(key: str, title: str, caption: str, chart: Callable[[], Chart], use: Use) -> Figure:
+        caption += f" The tint marks the conclusion. {criterion(fit)}"
+        width = PLOT_WIDTH if key in ("sensitivity", "leave-one-out") else WIDE_PLOT_WIDTH
+        return Figure(key, "sensitivity", title, caption, chart, width, use)
+
+    def influence() -> Chart:
+        return trial_chart(fit, leave_one_out(fit).rows(MOST_INFLUENTIAL), zoom=True)
+
+    def swept(knob: Knob) -> Chart:
+        return sweep_chart(sweep(fit, knob))
+
+    title, caption = "The conclusion under other choices", "One choice is changed at a time."
+    yield figure("sensitivity", title, caption, lambda: overview_chart(fit, overview(fit)), "report")
+    if count > 1:
+        yield figure(
+            "leave-one-out", "Leaving one study out", rows_caption(fit, MOST_INFLUENTIAL), influence, use
+        )
+    if not why_no_tipping(fit):
+        caption = (
+            "The pooled effect if uncontrolled studies had another time trend than controlled ones. "
+            f"{captions.TICKS}"
+        )
+        yield figure(
+            "tipping-point", "Tipping point", caption, lambda: tipping_chart(tipping_point(fit)), use
+        )
+    if subject.scenarios:
+        yield Figure(
+            "scenarios",
+            "sensitivity",
+            "Scenarios",
+            f"The pooled effect under each named set of settings, with its {fit.units.level_name} shaded.",
+            lambda: scenario_chart(fit_scenarios(fit, subject.scenarios)),
+        )
+    yield figure(
+        "specification-curve",
+        "Specification curve",
+        "Each column is a combination of choices, which the marks under it name.",
+        lambda: specification_chart(specification_curve(fit)),
+        "request",
+    )
+    for number, knob in enumerate(knobs(fit).values(), 1):
+        caption = "The pooled effect as this one number changes."
+        yield figure(f"sweep-{number}", f"Sweep: {knob.label}", caption, partial(swept, knob), "request")
+
+
+def _checks(fit: Fit) -> Iterator[Figure]:
+    caption = captions.distributions(fit)
+    yield Figure("predictive-check", "checks", "Predictive check", caption, partial(pp_check_cdf, fit))
+    caption, chart = captions.each_study(fit), partial(pp_check_effects, fit)
+    yield Figure(
+        "predicted-studies", "checks", "Each study against its prediction", caption, chart, use="archive"
+    )
+    studies = funnel(fit)
+    yield Figure("funnel", "checks", "Funnel plot", studies.caption, partial(funnel_chart, studies))
+
+    def agreement() -> Chart:
+        return agreement_chart(fit, predictive.design_checks(fit, predictive.replicated_effects(fit)))
+
+    if sum(map(bool, fit.design_counts.values())) > 1:
+        caption = captions.agreement(fit)
+        yield Figure("design-agreement", "checks", "Do the designs agree?", caption, agreement, PLOT_WIDTH)
+    for number, name in enumerate(predictive.individual_studies(fit), 1):
+        yield Figure(
+            f"individual-values-{number}",
+            "checks",
+            f"Individual values: {name}",
+            captions.cells(fit),
+            partial(pp_check_cdf, fit, "individual", name),
+            use="archive" if number <= MOST_INDIVIDUAL else "request",
+        )
+    for number, name in enumerate(fit.model.priors if fit.posterior.engine == "stan" else (), 1):
+        yield Figure(
+            f"trace-{number}",
+            "checks",
+            f"Trace: {parameter_label(name)}",
+            "Stan's chains after warm-up. Chains that have converged overlap.",
+            partial(trace_chart, fit, name),
+            use="report" if name == POOLED else "archive",
+        )

@@ -1,0 +1,20 @@
+"""The report as one HTML file that loads nothing and runs nothing."""
+
+from base64 import b64encode
+from pathlib import Path
+
+from jinja2 import Environment, StrictUndefined
+
+from pages.export.report import Report
+
+_TEMPLATE = Path(__file__).with_name("report.html")
+
+
+def to_html(report: Report) -> bytes:
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    # As images, the figures cannot clash over the ids of their clipping paths.
+    environment.filters["base64"] = lambda svg: b64encode(svg.encode()).decode()
+    environment.filters["kind"] = lambda block: type(block).__name__
+    return environment.from_string(_TEMPLATE.read_text("utf-8")).render(report=report).encode()

@@ -1,0 +1,55 @@
+"""A figure as it should look on paper."""
+
+import textwrap
+from typing import Any
+
+from pages.export.drawing import Format, convert, draw
+from pages.export.figures import Figure
+from pages.export.subject import Subject
+
+INK, FONT = "#1A1C20", "Arial, Helvetica, 'Liberation Sans', sans-serif"
+
+
+def to_svg(subject: Subject, figure: Figure, *, titled: bool = True) -> str:
+    return draw(print_spec(subject, figure, titled=titled))
+
+
+def to_file(subject: Subject, figure: Figure, kind: Format) -> bytes:
+    return convert(to_svg(subject, figure), kind)
+
+
+def print_spec(subject: Subject, figure: Figure, *, titled: bool = True) -> dict[str, Any]:
+    """Dark on white. A figure that stands alone is `titled`, with its scale, interval level and studies."""
+    spec: dict[str, Any] = figure.chart().to_dict(validate=False)
+    config = spec.setdefault("config", {})
+    config["axis"] = config.get("axis", {}) | {"gridColor": "#E8E9EC"}
+    config |= {"font": FONT, "aria": False, "background": "white", "padding": 14}
+    if "width" in spec:
+        spec["width"] = figure.width
+    if titled:
+        spec, outcome = _uncut(spec), subject.fit.settings.outcome.strip()
+        # A viewer without Arial sets an SVG's labels in a wider font.
+        spec["config"]["padding"] = {"left": 44, "right": 24, "top": 14, "bottom": 14}
+        spec["title"] = {
+            "text": textwrap.wrap(figure.title, 70),
+            "subtitle": textwrap.wrap(" · ".join(filter(None, [outcome, subtitle(subject)])), 100),
+            **{"anchor": "start", "frame": "bounds", "offset": 16, "color": INK, "fontSize": 17},
+            **{"subtitleFontSize": 13, "subtitlePadding": 6, "subtitleColor": "#50545C"},
+        }
+    return spec
+
+
+def subtitle(subject: Subject) -> str:
+    fit, units = subject.fit, subject.fit.units
+    scale = f"Standardised, in {units.name}" if units.scale == "smd" else f"Scale: {units.name}"
+    parts = [scale, f"{units.level_name}s", fit.study_count]
+    return " · ".join(filter(None, [*parts, "Simulated data" if subject.simulated else ""]))
+
+
+def _uncut(part: Any) -> Any:
+    """A screen or a page shortens long labels to fit. A figure by itself grows instead."""
+    if isinstance(part, list):
+        return list(map(_uncut, part))
+    if isinstance(part, dict):
+        return {key: 0 if key in ("limit", "labelLimit") else _uncut(value) for key, value in part.items()}
+    return part

@@ -1,0 +1,160 @@
+"""Export: the saved file, the report, figures, tables and a script. A file is made when it is asked for."""
+
+from collections.abc import Callable
+from functools import partial
+
+import streamlit as st
+
+from metadid_core.model.settings import label
+from metadid_core.model.simulate import is_simulated
+from metadid_core.results.fit import Fit
+from metadid_core.studies.problems import DataError
+from metadid_core.work import saved
+from metadid_core.work.work import Work
+from pages.export import bundles
+from pages.export.datasheets import SHEETS
+from pages.export.drawing import FORMATS, PPI
+from pages.export.figures import UNDRAWABLE, figures
+from pages.export.html import to_html
+from pages.export.paper import to_file
+from pages.export.report import report
+from pages.export.script import script
+from pages.export.spreadsheets import to_csv
+from pages.export.subject import Subject
+from pages.export.word import to_word
+from pages.shared import controls, drawing, panels, state
+from pages.shared.examples import example_of
+from pages.shared.fitting import current_fit
+from pages.shared.text import plain
+
+SCRIPT_LINES_SHOWN = 200
+
+
+def download(title: str, name: str, make: Callable[[], bytes | str], *, primary: bool = False) -> None:
+    st.download_button(
+        title,
+        make,
+        name,
+        key=f"download:{name}",
+        on_click="ignore",
+        icon=":material/download:",
+        type="primary" if primary else "secondary",
+    )
+
+
+def subject_of(fit: Fit) -> Subject:
+    if example := example_of(fit.analysis.data):
+        return Subject(fit, state.work(), f"{example.title}. {example.source}", example.simulated)
+    return Subject(fit, state.work(), simulated=any(is_simulated(s.id) for s in fit.model.studies))
+
+
+def reopen(key: str) -> None:
+    if not (file := state.peek(key)):
+        return
+    try:
+        work = saved.loads(file.getvalue())
+    except DataError as error:
+        state.remember("unopened", error)
+    else:
+        state.desk().begin(work, file.name, "opening a saved analysis")
+    state.renew("saved_file")
+
+
+def your_work(work: Work) -> None:
+    st.markdown("#### Your work")
+    download("Save the analysis", "analysis.json", partial(saved.dumps, work))
+    st.caption("One file with the data, settings and scenarios. It reopens to the same numbers.")
+    key = state.current_key("saved_file")
+    st.file_uploader("Open a saved analysis", key=key, on_change=partial(reopen, key))
+    if error := state.peek("unopened"):
+        st.error(plain(f"{error.problems[0]} Your current work is unchanged."))
+        state.forget("unopened")
+    st.caption("It opens as a review of its own. **My reviews**, above, has all that this browser keeps.")
+
+
+def computation() -> None:
+    st.markdown("#### Computation")
+    controls.setting("engine", explain=False)
+    seed = state.bind(
+        "seed", state.analysis().settings.seed, lambda new: state.update(seed=new), gradual=True
+    )
+    st.number_input(label("seed"), 0, 2**31 - 1, **seed)
+    st.caption(
+        "With Stan chosen, the live engine answers until Stan has finished. A saved file names whichever did."
+    )
+
+
+def hand_in(subject: Subject) -> None:
+    with st.container(border=True):
+        st.markdown("#### Report")
+        st.caption(
+            "Results, figures, the sensitivity table, diagnostics and a methods text. The ZIP adds the "
+            "figures and tables as files, the saved analysis and the script. Allow up to a minute."
+        )
+        with st.container(horizontal=True):
+            download("Word report", "report.docx", lambda: to_word(report(subject)), primary=True)
+            download("HTML report", "report.html", lambda: to_html(report(subject)))
+            download("Everything as a ZIP", "analysis.zip", partial(bundles.archive, subject))
+    tabs = {"Figures": figure_tab, "Tables": table_tab, "Python script": script_tab}
+    panels.lazy_tabs("export", {title: partial(tab, subject) for title, tab in tabs.items()})
+
+
+def figure_tab(subject: Subject) -> None:
+    offered = {figure.key: figure for figure in figures(subject)}
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    key = row.selectbox(
+        "Figure", offered, format_func=lambda key: offered[key].title, key="figure", persist_state="session"
+    )
+    figure = offered[key]
+    try:
+        with st.spinner("Fitting the models for this figure"):
+            chart = None if figure.use == "request" else figure.chart()
+    except UNDRAWABLE:
+        st.info("This figure needs a further fit, which these data cannot give.")
+        return
+    with row:
+        for kind in FORMATS:
+            download(kind.upper(), f"{key}.{kind}", partial(to_file, subject, figure, kind))
+    st.caption(plain(f"{figure.caption} The file has a title and a white background; a PNG has {PPI} dpi."))
+    if chart:
+        drawing.chart(chart, "forest" if figure.section == "studies" else "figure")
+    else:
+        st.info(
+            "This figure is made only when you download it, and is not in the ZIP. If it needs many fits, "
+            "it comes sooner once you have seen it on the Sensitivity screen."
+        )
+
+
+def table_tab(subject: Subject) -> None:
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    name = row.selectbox("Table", SHEETS, key="table", persist_state="session")
+    with st.spinner("Fitting the models for this table"):
+        table = SHEETS[name].make(subject.fit)
+    with row:
+        download("CSV", f"{name.lower()}.csv", partial(to_csv, table))
+        download("All tables as xlsx", "tables.xlsx", partial(bundles.workbook, subject))
+    st.caption(SHEETS[name].description)
+    st.dataframe(
+        table.astype({column: str for column in table if table[column].dtype == object}), hide_index=True
+    )
+
+
+def script_tab(subject: Subject) -> None:
+    text = script(subject.fit)
+    download("Python script", "analysis.py", lambda: text)
+    st.caption("It holds the data and every setting, and prints the report's numbers.")
+    if text.count("\n") <= SCRIPT_LINES_SHOWN:
+        st.code(text, height=420)
+
+
+fit = current_fit()
+subject = fit and subject_of(fit)
+if fit:
+    panels.headline(fit)
+left, right = st.columns([1, 2.6], gap="large")
+with left:
+    your_work(subject.work if subject else state.work())
+    computation()
+if subject:
+    with right:
+        hand_in(subject)

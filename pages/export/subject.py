@@ -1,0 +1,27 @@
+"""What is being exported."""
+
+from dataclasses import dataclass, replace
+
+from metadid_core.model.analysis import Scenario
+from metadid_core.results.fit import Fit
+from metadid_core.work.work import Work
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """The fit on screen, and what is known about its data. `source` is empty for the user's own."""
+
+    fit: Fit
+    context: Work | None = None  # the work that the fit is of, if there is more to it than the analysis
+    source: str = ""
+    simulated: bool = False
+
+    @property
+    def scenarios(self) -> tuple[Scenario, ...]:
+        return self.work.scenarios
+
+    @property
+    def work(self) -> Work:
+        """Naming the engine that gave these numbers, so that reopening gives them again."""
+        analysis = self.fit.analysis.with_settings(engine=self.fit.posterior.engine)
+        return replace(self.context or Work.answered(analysis), analysis=analysis)

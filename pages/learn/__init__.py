@@ -1,0 +1,1 @@
+"""Learn: the simulator and the lessons."""

@@ -1,0 +1,175 @@
+"""The charts of the Learn screen. Their axes are fixed, so that only the picture moves."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import altair as alt
+
+from metadid_core.charts.density import Curve, Window, density_chart
+from metadid_core.charts.style import (
+    DESIGN_COLOURS,
+    GREY,
+    INK,
+    Row,
+    finish,
+    layer,
+    span,
+    tooltips,
+)
+from metadid_core.studies.columns import GROUPS, TIME_LABELS
+from metadid_core.wording.units import Units
+from pages.compare.back_transform import BackTransformation
+from pages.compare.charts import METHOD_COLOURS, hedges_chart
+from pages.learn.lessons import cells, hormone
+from pages.learn.lessons.rescue import COUNTS, DID_ALONE
+from pages.learn.lessons.trial import MODELS, REPEATS, UNITS, Estimates, Trial, holds
+
+RESCUE_COLOURS = METHOD_COLOURS | {DID_ALONE: DESIGN_COLOURS["did"]}
+ARM_COLOURS = {"control": "#009E73", "treatment": DESIGN_COLOURS["did"]}
+_INTERVAL_TITLE = [UNITS.axis(), f"with {UNITS.level_name}"]
+_TRUTH_RULE: Row = {"color": INK, "strokeDash": [2, 3], "strokeWidth": 1.5}
+_ABOUT = tooltips(model="Model", text=f"Median ({UNITS.level_name})")
+
+
+def truth_chart(trial: Trial, truth: float, window: Window, height: float) -> alt.LayerChart:
+    curves = [Curve(model, draws, METHOD_COLOURS[model]) for model, draws in trial.draws.items()]
+    title = f"{UNITS.axis()}, with the {UNITS.level_name} shaded"
+    return density_chart(curves, UNITS, window, title=title, markers=[("Truth", truth)], height=height)
+
+
+def coverage_chart(samples: Sequence[Estimates], truth: float, height: float) -> alt.LayerChart:
+    """Every sample's interval, one model beside the other. Those that miss the truth stand out."""
+    gap = 8
+    rows = [
+        {
+            "at": MODELS.index(model) * (REPEATS + gap) + number,
+            "model": model,
+            "verdict": "Holds the truth" if holds(interval, truth) else "Misses it",
+            **span(interval, UNITS),
+        }
+        for number, sample in enumerate(samples)
+        for model, interval in sample.items()
+    ]
+    x = alt.X(
+        "at:Q",
+        title="One line for each simulated literature",
+        scale=alt.Scale(domain=[-2, 2 * REPEATS + gap + 1], nice=False),
+        axis=alt.Axis(labels=False, ticks=False, grid=False),
+    )
+    opacity = alt.Opacity(
+        "verdict:N",
+        scale=alt.Scale(domain=["Holds the truth", "Misses it"], range=[0.42, 1]),
+        legend=alt.Legend(title=None, symbolType="stroke", symbolStrokeWidth=3, symbolStrokeColor=GREY),
+    )
+    lines = layer(rows).mark_rule(strokeWidth=2)
+    y = alt.Y("lower:Q", title=_INTERVAL_TITLE, scale=alt.Scale(zero=False))
+    marks = lines.encode(
+        x=x, y=y, y2=alt.Y2("upper:Q"), color=_colour(METHOD_COLOURS), opacity=opacity, tooltip=_ABOUT
+    )
+    return finish([marks, *_truth_line(truth)], height)
+
+
+def cells_chart(seen: Collection[cells.Cell]) -> alt.LayerChart:
+    """The means in view, joined within an arm. A hidden one leaves a question mark."""
+    rows = [
+        {
+            "model": group.capitalize(),
+            "time": TIME_LABELS[time].capitalize(),
+            "mean": cells.total(parts),
+            "text": str(cells.total(parts)) if (group, time) in seen else "?",
+            "seen": (group, time) in seen,
+            "dx": -22 if time == "pre" else 22,
+        }
+        for (group, time), parts in cells.PARTS.items()
+    ]
+    place: Row = {
+        "x": alt.X(
+            "time:N",
+            title=None,
+            scale=alt.Scale(type="point", domain=["Before", "After"], padding=0.3),
+            axis=alt.Axis(labelAngle=0),
+        ),
+        "y": alt.Y(
+            "mean:Q", title="Mean outcome", scale=alt.Scale(domain=[35, 75]), axis=alt.Axis(tickCount=4)
+        ),
+        "color": _colour({group.capitalize(): ARM_COLOURS[group] for group in GROUPS}),
+    }
+    point = alt.OverlayMarkDef(size=200, filled=True)
+    layers = [
+        layer([row for row in rows if row["seen"]])
+        .mark_line(strokeWidth=3, point=point)
+        .encode(tooltip=tooltips(model="Arm", time="Time", text="Mean"), **place),
+        layer(rows)
+        .mark_text(fontSize=18, fontWeight="bold", dx=alt.ExprRef("datum.dx"))
+        .encode(text=alt.Text("text:N"), **place),
+    ]
+    return finish(layers, 220)
+
+
+def hormone_chart(hours: float) -> alt.LayerChart:
+    """The true level through the day, which winners and losers share, and the two measurements."""
+
+    def at(hour: float) -> Row:
+        return {"hour": hour, "level": 100 * (1 + hormone.change_after(hour))}
+
+    place: Row = {
+        "x": alt.X("hour:Q", title="Hours since the first measurement", axis=alt.Axis(tickCount=6)),
+        "y": alt.Y("level:Q", title="Hormone", scale=alt.Scale(domain=[70, 115]), axis=alt.Axis(tickCount=3)),
+    }
+    measured = [at(hour) | {"text": f"{at(hour)['level']:.0f}"} for hour in (0, hours)]
+    layers = [
+        layer([at(hour) for hour in hormone.HOURS]).mark_line(color=GREY, strokeWidth=3).encode(**place),
+        layer(measured)
+        .mark_point(color=INK, filled=True, size=140, opacity=1)
+        .encode(tooltip=tooltips(hour="Hour", text="Winners and losers"), **place),
+        layer(measured).mark_text(dy=-14, dx=10).encode(text=alt.Text("text:N"), **place),
+    ]
+    return finish(layers, 90)
+
+
+def answers_chart(back: BackTransformation, truth: float) -> alt.LayerChart:
+    chart = hedges_chart(back, Units("absolute", "points"), "points", (0, 2 * truth))
+    line = layer([{"value": truth, "text": "Truth"}]).encode(x=alt.X("value:Q"))
+    return chart.add_layers(
+        line.mark_rule(**_TRUTH_RULE), line.mark_text(y=-8).encode(text=alt.Text("text:N"))
+    )
+
+
+def rescue_chart(growth: Mapping[int, Estimates], upto: int, truth: float) -> alt.LayerChart:
+    """The intervals at each number of controlled before-after studies, as far as `upto`."""
+    rows = [
+        {"count": count, "model": model, **span(interval, UNITS)}
+        for count, estimates in growth.items()
+        if count <= upto
+        for model, interval in estimates.items()
+    ]
+    marks = layer(rows).encode(
+        x=alt.X(
+            "count:O",
+            title="Controlled before-after studies added",
+            scale=alt.Scale(domain=list(COUNTS), paddingInner=0.45, paddingOuter=0.2),
+            axis=alt.Axis(labelAngle=0),
+        ),
+        xOffset=alt.XOffset("model:N", scale=alt.Scale(domain=list(RESCUE_COLOURS))),
+        color=_colour(RESCUE_COLOURS),
+        tooltip=_ABOUT,
+    )
+    y = alt.Y("lower:Q", title=_INTERVAL_TITLE, scale=alt.Scale(domain=[-35, 10], nice=False))
+    layers = [
+        marks.mark_rule(strokeWidth=3, clip=True).encode(y=y, y2=alt.Y2("upper:Q")),
+        marks.mark_point(filled=True, size=90, opacity=1, clip=True).encode(y=alt.Y("value:Q")),
+        *_truth_line(truth),
+    ]
+    return finish(layers, 250)
+
+
+def _colour(colours: Mapping[str, str]) -> alt.Color:
+    scale = alt.Scale(domain=list(colours), range=list(colours.values()))
+    return alt.Color("model:N", scale=scale, legend=alt.Legend(title=None))
+
+
+def _truth_line(truth: float) -> list[alt.Chart]:
+    line = layer([{"value": truth * UNITS.factor, "text": "Truth"}]).encode(y=alt.Y("value:Q"))
+    return [
+        line.mark_rule(**_TRUTH_RULE),
+        line.mark_text(align="left", x="width", dx=6).encode(text=alt.Text("text:N")),
+    ]

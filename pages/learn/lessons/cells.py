@@ -1,0 +1,81 @@
+"""Lesson 1: what can be worked out from some of the four cells.
+
+Each mean is a sum of the level, trend, imbalance and effect. A quantity is identified exactly when it is a
+linear combination of the means that were seen.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from metadid_core.model.arrays import Floats
+from metadid_core.studies.study import Group, Time
+from pages.learn.lessons.controls import Controls
+
+Cell = tuple[Group, Time]
+Sum = tuple[str, ...]
+
+EFFECT, TREND, IMBALANCE = "effect", "trend", "imbalance"
+#: A made-up study without noise.
+TRUTH = {"level": 40, EFFECT: 15, TREND: 10, IMBALANCE: 6}
+PARTS: dict[Cell, Sum] = {
+    ("control", "pre"): ("level",),
+    ("control", "post"): ("level", TREND),
+    ("treatment", "pre"): ("level", IMBALANCE),
+    ("treatment", "post"): ("level", IMBALANCE, TREND, EFFECT),
+}
+
+
+class Cells(Controls, frozen=True):
+    """Which cells are in view."""
+
+    control_pre: bool = True
+    control_post: bool = True
+    treatment_pre: bool = True
+    treatment_post: bool = True
+
+    @property
+    def seen(self) -> list[Cell]:
+        return [cell for cell in PARTS if getattr(self, "_".join(cell))]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a quantity looks like from the means in view, and the others that are in that number."""
+
+    value: int
+    mixed_with: Sum
+
+
+def total(parts: Sum) -> int:
+    return sum(TRUTH[part] for part in parts)
+
+
+def readings(quantity: str, seen: Collection[Cell]) -> list[Reading]:
+    """The least mixed ways to see the quantity. It is identified if one has nothing mixed in."""
+    rows = np.array([_loadings(cell) for cell in seen]).reshape(-1, len(TRUTH))
+    projection, truth = np.linalg.pinv(rows) @ rows, np.array(list(TRUTH.values()))
+    others = [part for part in (EFFECT, TREND, IMBALANCE) if part != quantity]
+    for count in range(len(others) + 1):
+        found = [
+            Reading(int(mixture @ truth), extra)
+            for extra in combinations(others, count)
+            for mixture in (_vector((quantity,)) + sign * _vector(extra) for sign in (1, -1))
+            if np.allclose(mixture @ projection, mixture)
+        ]
+        if found:
+            return list(dict.fromkeys(found))
+    return []
+
+
+def _vector(parts: Sum) -> Floats:
+    return np.array([part in parts for part in TRUTH], dtype=float)
+
+
+def _loadings(cell: Cell) -> Floats:
+    group, time = cell
+    if time == "change":
+        return _vector(PARTS[group, "post"]) - _vector(PARTS[group, "pre"])
+    return _vector(PARTS[cell])

@@ -1,0 +1,34 @@
+"""Lesson 4: a biased literature, to which controlled before-after studies are added."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
+
+from metadid_core.results.comparison import POOLED_MODEL
+from pages.learn.lessons.controls import Controls, SampleNumber, Stops
+from pages.learn.lessons.trial import Estimates, estimates
+from pages.learn.lessons.world import World
+
+DID_ALONE = "The added studies alone"
+COUNTS = (0, 1, 2, 3, 4, 6, 8, 12)
+WEAK = World(effect=-0.10, trend=-0.15, imbalance=-0.08, rct=10, pp=20)
+
+
+class Rescue(Controls, frozen=True):
+    did: Annotated[int, Stops(COUNTS)] = Field(0, title="Controlled before-after studies")
+    sample: SampleNumber = 2  # the first is among the one in twenty whose last interval misses
+
+    @property
+    def world(self) -> World:
+        return replace(WEAK, did=self.did, seed=self.sample)
+
+
+def growth(sample: int) -> dict[int, Estimates]:
+    """The estimates at every stop of the slider, so that moving it fits nothing."""
+    return {count: _step(Rescue(did=count, sample=sample).world) for count in COUNTS}
+
+
+def _step(world: World) -> Estimates:
+    alone = estimates(replace(world, rct=0, pp=0)).get(POOLED_MODEL)
+    return {**estimates(world), DID_ALONE: alone} if alone else estimates(world)

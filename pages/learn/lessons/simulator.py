@@ -1,0 +1,49 @@
+"""The simulator: every part of the truth on a slider."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from metadid_core.studies.study import DESIGN_LABELS
+from pages.learn.lessons.controls import Controls, SampleNumber, Stops
+from pages.learn.lessons.world import World
+
+Count = Annotated[int, Stops(range(21))]
+
+
+class Simulator(Controls, frozen=True):
+    effect: Annotated[int, Stops(range(-30, 31), "%")] = Field(
+        -15, title="True effect", description="What treatment does, on average, as a share of baseline (μθ)."
+    )
+    trend: Annotated[int, Stops(range(-20, 21), "%")] = Field(
+        -10, title="Time trend", description="How the outcome drifts without treatment (μβ)."
+    )
+    imbalance: Annotated[int, Stops(range(-20, 21), "%")] = Field(
+        0, title="Baseline imbalance", description="How far above the controls the treated start (μγ)."
+    )
+    heterogeneity: Annotated[int, Stops(range(21), "%")] = Field(
+        5, title="Spread of effects", description="Heterogeneity: the SD of the studies' true effects (τθ)."
+    )
+    size: Annotated[int, Stops((5, 10, 15, 20, 30, 40, 60, 80, 100, 150, 200))] = Field(
+        40, title="People in each arm"
+    )
+    did: Count = Field(6, title=DESIGN_LABELS["did"])
+    did_change: Count = Field(0, title=DESIGN_LABELS["did_change"])
+    rct: Count = Field(6, title=DESIGN_LABELS["rct"])
+    pp: Count = Field(12, title=DESIGN_LABELS["pp"])
+    sample: SampleNumber = 1
+
+    @property
+    def world(self) -> World:
+        return World(
+            effect=self.effect / 100,
+            trend=self.trend / 100,
+            imbalance=self.imbalance / 100,
+            heterogeneity=self.heterogeneity / 100,
+            size=self.size,
+            did=self.did,
+            did_change=self.did_change,
+            rct=self.rct,
+            pp=self.pp,
+            seed=self.sample,
+        )

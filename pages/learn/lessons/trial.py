@@ -1,0 +1,100 @@
+"""Both models on one sample, and on many."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from metadid_core.engines import live
+from metadid_core.engines.memo import memo
+from metadid_core.engines.posterior import FitError
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.arrays import Floats
+from metadid_core.model.borrowing import Borrowing
+from metadid_core.model.estimate import Estimate, estimate
+from metadid_core.model.model import build_model
+from metadid_core.model.settings import NAIVE
+from metadid_core.results.comparison import NAIVE_MODEL, POOLED_MODEL
+from metadid_core.results.fit import POOLED
+from metadid_core.studies.problems import DataError
+from metadid_core.wording.units import Units
+from pages.learn.lessons.world import World, literature
+
+UNITS = Units("relative")
+MODELS = (POOLED_MODEL, NAIVE_MODEL)
+REPEATS = 100
+NOT_CONVERGED = "The fit did not converge on this sample. Draw a new one."
+
+#: One sample's estimate under each model that gives one.
+Estimates = Mapping[str, Estimate]
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Each model has either its draws of the effect or the reason that it has none."""
+
+    draws: Mapping[str, Floats]
+    refusals: Mapping[str, str]
+
+    @property
+    def estimates(self) -> Estimates:
+        return {model: estimate(draws, UNITS.level) for model, draws in self.draws.items()}
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """Of so many `fitted` samples, how many intervals `held` the truth, and the estimates' mean error."""
+
+    held: int
+    fitted: int
+    bias: float
+
+
+@memo(256)
+def trial(world: World) -> Trial:
+    return _fit_both(world)
+
+
+@memo(5000)
+def estimates(world: World) -> Estimates:
+    """Keeps no draws, so that a room's repeats are computed once and crowd out nobody's fit."""
+    return _fit_both(world).estimates
+
+
+def repeats(world: World, start: int = 0) -> Iterator[Estimates]:
+    """Fresh samples of the same world, each fitted only when it is asked for."""
+    return (estimates(replace(world, seed=REPEATS * world.seed + i)) for i in range(start, REPEATS))
+
+
+def holds(interval: Estimate, truth: float) -> bool:
+    return interval.lower <= truth <= interval.upper
+
+
+def coverage(samples: Sequence[Estimates], truth: float) -> dict[str, Coverage]:
+    found = {model: [sample[model] for sample in samples if model in sample] for model in MODELS}
+    return {
+        model: Coverage(
+            sum(holds(one, truth) for one in own), len(own), sum(one.value for one in own) / len(own) - truth
+        )
+        for model, own in found.items()
+        if own
+    }
+
+
+def _fit_both(world: World) -> Trial:
+    analysis, draws, refusals = literature(world), {}, {}
+    for model, own in zip(MODELS, (analysis, analysis.with_settings(**NAIVE)), strict=True):
+        try:
+            draws[model] = live.sample_posterior(build_model(own)).draws[POOLED]
+        except DataError as error:
+            refusals[model] = _why(own, error)
+        except FitError:
+            refusals[model] = NOT_CONVERGED
+    return Trial(draws, refusals)
+
+
+def _why(analysis: Analysis, error: DataError) -> str:
+    """In terms of the sliders, since the usual remedies speak of a table."""
+    if not analysis.data.table.rows:
+        return "There are no studies. Add some."
+    if Borrowing(analysis.studies, analysis.settings).unidentified:
+        return "No study shows what happens without treatment. Add a controlled before-after study."
+    return f"{error.problems[0].study}: {error.problems[0].cause} Draw a new sample, or larger studies."

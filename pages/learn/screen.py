@@ -1,0 +1,40 @@
+"""Learn: a simulator with a known truth, and four guided lessons."""
+
+from collections.abc import Callable
+from typing import Any
+
+import streamlit as st
+
+from pages.learn import cells, guided, progress, simulator
+from pages.learn.lessons import Cells, Hormone, Rescue, Simulator, Weights
+from pages.learn.lessons.controls import Controls
+from pages.shared import links, state
+from pages.shared.examples.links import lesson_query
+
+PARTS: dict[type[Controls], tuple[str, Callable[[Any], None]]] = {
+    Simulator: ("Simulator", simulator.show),
+    Cells: ("1 · Hidden cells", cells.show),
+    Hormone: ("2 · Time trend", guided.trend),
+    Weights: ("3 · Weights and units", guided.weights),
+    Rescue: ("4 · The rescue", guided.rescue),
+}
+KINDS = {title: kind for kind, (title, _) in PARTS.items()}
+
+lesson = progress.current()
+title, show = PARTS[type(lesson)]
+with st.container(horizontal=True, vertical_alignment="center"):
+    st.segmented_control(
+        "Lesson",
+        list(KINDS),
+        required=True,
+        wrap=True,
+        label_visibility="collapsed",
+        **state.bind("learn:lesson", title, lambda chosen: progress.choose(KINDS[chosen])),
+    )
+    st.caption(
+        "Made-up data" if isinstance(lesson, Cells) else "Simulated data · Live engine",
+        text_alignment="right",
+    )
+    links.share(lesson_query(lesson), "what you see here, with the same controls and the same sample")
+with st.container(key="learn"):
+    show(lesson)

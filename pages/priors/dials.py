@@ -1,0 +1,46 @@
+"""The family and sliders of one prior."""
+
+from functools import partial
+
+import streamlit as st
+
+from metadid_core.model.distributions import Cauchy, Normal, Prior, cauchy, normal
+from metadid_core.model.model import Model
+from metadid_core.model.priors import Priors, is_spread, prior_label
+from metadid_core.results.prior_guide import dials, parameters_of
+from metadid_core.wording.units import Units
+from pages.shared import controls, state
+
+FAMILIES = {"cauchy": "Half-Cauchy (long tail)", "normal": "Half-normal"}
+
+
+def edit(model: Model, name: str) -> None:
+    parameter = parameters_of(model, name)[0]
+    prior, units = model.priors[parameter], Units.of(model.settings).for_parameter(parameter)
+    st.markdown(f"**{prior_label(name)}**", help=f"In the model: {Priors.model_fields[name].description}")
+    if is_spread(name) and name != "rho_sd" and isinstance(prior, Cauchy | Normal):
+        width = prior.scale if isinstance(prior, Cauchy) else prior.sd
+        families: dict[str, Prior] = {"cauchy": cauchy(width), "normal": normal(0, width)}
+        bound = state.bind(f"family:{name}", prior.family, lambda family: _set(name, families[family]))
+        st.radio("Family", list(FAMILIES), format_func=FAMILIES.__getitem__, horizontal=True, **bound)
+    for dial in dials(model, name):
+        controls.slider(
+            dial.label,
+            dial.values,
+            units.exact,
+            value=getattr(prior, dial.field),
+            key=f"prior:{name}:{dial.field}",
+            write=partial(_turn, name, prior, dial.field),
+        )
+    if name == "beta_cov":
+        st.caption("Per unit of the covariate. Once you move it, one prior serves every slope.")
+
+
+def _turn(name: str, shown: Prior, field: str, value: float) -> None:
+    # Another of its sliders may have moved since this one was drawn.
+    prior = state.analysis().settings.priors.chosen().get(name, shown)
+    _set(name, (prior if prior.family == shown.family else shown).model_copy(update={field: value}))
+
+
+def _set(name: str, prior: Prior) -> None:
+    state.update(priors={**state.analysis().settings.priors.chosen(), name: prior})

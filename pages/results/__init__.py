@@ -1,0 +1,1 @@
+"""Results: the pooled effect, and the studies behind it."""

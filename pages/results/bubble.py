@@ -1,0 +1,50 @@
+"""The effect against a numeric covariate."""
+
+from collections.abc import Sequence
+
+import altair as alt
+
+from metadid_core.charts.style import POOLED_COLOUR, by_design, finish, layer, span, tooltips
+from metadid_core.results.fit import Fit
+from metadid_core.results.studies import StudyResult, face_values_less_bias
+from metadid_core.studies.study import DESIGN_LABELS
+from pages.results.moderators import Covariate, regression_band
+
+
+def bubble_chart(fit: Fit, covariate: Covariate, results: Sequence[StudyResult]) -> alt.LayerChart:
+    """Studies, less their trend and imbalance but not shrunk, sized by weight, around the fitted line."""
+    units, weights = fit.units, {result.study.id: result.weight for result in results}
+    rows = [
+        {
+            "x": x,
+            "value": value * units.factor,
+            "size": max(weights[study.id], 0),
+            "name": study.id,
+            "at": f"{x:g}",
+            "text": units.number(value),
+            "design": DESIGN_LABELS[study.design],
+        }
+        for study, x, value in zip(
+            fit.model.studies, covariate.values, face_values_less_bias(fit).tolist(), strict=True
+        )
+    ]
+    band = layer([{"x": x, **span(effect, units)} for x, effect in regression_band(fit, covariate)])
+    axis = alt.Axis(format="~g", title=covariate.column)  # no thousands separator in a year
+    x = alt.X("x:Q", scale=alt.Scale(zero=False, nice=False, padding=20), axis=axis)
+    y = alt.Y("lower:Q", title=units.axis(), scale=alt.Scale(zero=False))
+    layers = [
+        band.mark_area(color=POOLED_COLOUR, opacity=0.2).encode(x=x, y=y, y2=alt.Y2("upper:Q")),
+        band.mark_line(color=POOLED_COLOUR, strokeWidth=2.5).encode(x=x, y=alt.Y("value:Q")),
+        layer(rows)
+        .mark_point(filled=True, opacity=0.75)
+        .encode(
+            x=x,
+            y=alt.Y("value:Q"),
+            size=alt.Size(
+                "size:Q", scale=alt.Scale(range=[15, 450 if len(rows) < 100 else 100]), legend=None
+            ),
+            tooltip=tooltips(name="Study", at="Covariate", text="Effect"),
+            **by_design(study.design for study in fit.model.studies),
+        ),
+    ]
+    return finish(layers, 340)

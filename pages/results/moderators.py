@@ -1,0 +1,103 @@
+"""Meta-regression: how the effect depends on what is known about a study."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from metadid_core.model.arrays import Floats
+from metadid_core.model.estimate import Estimate, estimate
+from metadid_core.model.regression import Value, is_numeric, levels
+from metadid_core.results.fit import POOLED, Fit
+from metadid_core.studies.study import DESIGN_LABELS, DESIGNS
+from metadid_core.wording.units import chance
+
+
+@dataclass(frozen=True)
+class Covariate:
+    """A number with each study's value, or else categories."""
+
+    column: str
+    values: tuple[float, ...] = ()
+    levels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Subgroups:
+    effects: dict[str, Estimate]
+    differences: dict[str, Estimate]
+
+
+def covariates(fit: Fit) -> list[Covariate]:
+    studies, settings = fit.model.studies, fit.settings
+    numeric = [column for column in settings.covariates if is_numeric(studies, column)]
+    return [
+        Covariate(column, values=tuple(float(study.extras[column] or 0) for study in studies))
+        if column in numeric
+        else Covariate(column, levels=tuple(levels(studies, column)))
+        for column in dict.fromkeys((*settings.covariates, *settings.multiplicative_covariates))
+    ]
+
+
+def predict(fit: Fit, at: Mapping[str, Value]) -> Floats:
+    """Draws of the mean effect at these covariate values. Any other covariate is held at its average."""
+    regression, draws = fit.model.regression, fit.posterior.draws
+    averages = dict(zip(regression.coefficients, regression.design.mean(axis=0), strict=True))
+    effect = draws[POOLED].copy()
+    for name, term in regression.slopes.items():
+        effect += draws[name] * (term.at(at[term.column]) if term.column in at else averages[name])
+    for (name, term), share in zip(
+        regression.multipliers.items(), regression.membership.mean(axis=0), strict=True
+    ):
+        effect *= draws[name] ** (term.at(at[term.column]) if term.column in at else share)
+    return effect
+
+
+def regression_band(fit: Fit, covariate: Covariate) -> list[tuple[float, Estimate]]:
+    grid = np.linspace(min(covariate.values), max(covariate.values), 25).tolist()
+    return [(x, estimate(predict(fit, {covariate.column: x}), fit.settings.interval)) for x in grid]
+
+
+def subgroups(fit: Fit, covariate: Covariate) -> Subgroups:
+    """The effect in each category, and their differences: all pairs for a few, else each against the first."""
+    draws = {name: predict(fit, {covariate.column: name}) for name in covariate.levels}
+    level, pairs = fit.settings.interval, list(combinations(covariate.levels, 2))
+    if len(draws) > 4:
+        pairs = pairs[: len(draws) - 1]
+    return Subgroups(
+        {name: estimate(values, level) for name, values in draws.items()},
+        {f"{b} minus {a}": estimate(draws[b] - draws[a], level) for a, b in pairs},
+    )
+
+
+def coefficient_sentences(fit: Fit) -> list[str]:
+    regression, units, sentences = fit.model.regression, fit.units, []
+
+    def changes(name: str) -> str:
+        falls = float(np.mean(fit.draws(name) < 0))
+        way = "lower" if falls > 0.5 else "higher"
+        return f"{units.full(fit.estimate(name))}; the chance that it is {way} is {chance(max(falls, 1 - falls))}"
+
+    for design in DESIGNS:
+        if (name := f"delta_{design}") in regression.coefficients:
+            label = DESIGN_LABELS[design]
+            sentences.append(
+                f"{label} studies differ in effect from controlled before-after ones by {changes(name)}."
+            )
+    for name, term in regression.slopes.items():
+        if term.level is None:
+            sentences.append(f"With each extra unit of {term.column}, the effect changes by {changes(name)}.")
+        else:
+            first = levels(fit.model.studies, term.column)[0]
+            sentences.append(
+                f"Where {term.column} is {term.level}, not {first}, the effect differs by {changes(name)}."
+            )
+    for name, term in regression.multipliers.items():
+        factor, plain = fit.estimate(name), units.for_parameter(name)
+        first = levels(fit.model.studies, term.column)[0]
+        sentences.append(
+            f"Where {term.column} is {term.level}, the effect is {plain.center(factor)} times that for {first} "
+            f"({plain.level_name} {plain.range(factor)})."
+        )
+    return sentences

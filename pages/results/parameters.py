@@ -1,0 +1,27 @@
+"""Results as tables with headings in plain words."""
+
+import pandas as pd
+
+from metadid_core.results.fit import Fit
+from metadid_core.wording.departures import prior_in_words
+from metadid_core.wording.units import on_effect_scale, parameter_label
+
+
+def parameter_table(fit: Fit) -> pd.DataFrame:
+    rows = []
+    for name in fit.parameters:
+        units, estimate = fit.units.for_parameter(name), fit.estimate(name)
+        rows.append(
+            {
+                "Quantity": parameter_label(name),
+                "Median": units.center(estimate),
+                units.level_name: units.range(estimate),
+                "Unit": units.name if on_effect_scale(name) else "",
+                "Prior": prior_text(fit, name) if name in fit.model.priors else "",
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def prior_text(fit: Fit, parameter: str) -> str:
+    return prior_in_words(fit.model.priors[parameter], parameter, fit.units)

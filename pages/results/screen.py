@@ -1,0 +1,80 @@
+"""Results: the pooled effect, and the studies behind it."""
+
+import streamlit as st
+
+from metadid_core.charts.density import Curve, Window, density_chart
+from metadid_core.wording.units import Units, chance
+from pages.results import tabs
+from pages.results.headline import (
+    chance_of_benefit,
+    in_real_units,
+    pooled_meaning,
+    typical_yardstick,
+    yardsticks,
+)
+from pages.shared import controls, drawing, panels, state
+from pages.shared.fitting import require_fit
+from pages.shared.text import plain
+
+
+def real_units() -> None:
+    typical, known, what = typical_yardstick(fit), yardsticks(fit), units.yardstick.removeprefix("the ")
+    yardstick = st.number_input(
+        f"In real units, at {'an' if what == 'SD' else 'a'} {what} of",
+        min_value=0.0,
+        step=float(f"{(typical or min(known)) / 10:.1g}"),
+        format="%g",
+        placeholder="Type your own",
+        help=f"It starts at the studies' median {what}." if typical else None,
+        **state.drafted(
+            f"baseline:{state.desk().record['review']}:{what}",
+            typical and float(f"{typical:.3g}"),
+            gradual=True,
+        ),
+    )
+    if yardstick is None:
+        st.caption(f"The studies' values run from {min(known):.3g} to {max(known):.3g}, so none is typical.")
+    else:
+        st.markdown(plain(Units("absolute", units.unit, units.level).full(in_real_units(effect, yardstick))))
+
+
+fit = require_fit()
+units, effect, benefit = fit.units, fit.estimate(), chance_of_benefit(fit)
+panels.headline(fit)
+st.caption(plain(" ".join(filter(None, [pooled_meaning(fit), *fit.assumptions]))))
+
+new, spread = fit.estimate("treatment_effect_new"), fit.estimate("treatment_effect_sd")
+with st.container(horizontal=True, key="cards"):
+    panels.estimate_card(
+        "Pooled effect", effect, units, "The mean effect across studies, μθ: its posterior median."
+    )
+    panels.card(
+        benefit.label,
+        chance(benefit.probability),
+        f"{chance(chance_of_benefit(fit, 'treatment_effect_new').probability)} in a new study",
+        "The posterior probability that the pooled effect passes the smallest effect that matters.",
+    )
+    panels.card(
+        "Effect in a new study",
+        units.range(new),
+        f"{units.level_name}, a prediction",
+        "Where the true effect of one more such study would lie, given how much effects differ.",
+    )
+    panels.estimate_card(
+        "Spread between studies", spread, units, "Heterogeneity: the SD of true effects, τθ."
+    )
+
+left, right = panels.margin_and_body("posterior")
+with left:
+    controls.interval_level()
+    controls.threshold(fit)
+    if yardsticks(fit):
+        real_units()
+with right:
+    markers = [("Smallest that matters", benefit.boundary)] if benefit.boundary else []
+    window = Window.around(fit.draws(), include=[0])
+    curves = [Curve("Pooled effect", fit.draws())]
+    title = f"{units.axis()}, with the {units.level_name} shaded"
+    drawing.chart(density_chart(curves, units, window, title=title, markers=markers, height=210), "posterior")
+
+tabs.show(fit)

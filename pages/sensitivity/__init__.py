@@ -1,0 +1,1 @@
+"""Sensitivity: whether a conclusion survives other choices."""

@@ -1,0 +1,116 @@
+"""Keeping settings under a name, and comparing what was kept."""
+
+from dataclasses import replace
+from functools import partial
+from itertools import count, takewhile
+
+import streamlit as st
+
+from metadid_core.charts.sensitivity import scenario_chart
+from metadid_core.model.analysis import Scenario
+from metadid_core.results.fit import Fit
+from metadid_core.results.sensitivity.refit import NotFitted
+from metadid_core.results.sensitivity.scenarios import MOST_SCENARIOS, fit_scenarios, keeping
+from pages.sensitivity import findings, waiting
+from pages.shared import drawing, panels, state
+from pages.shared.text import plain
+
+NAME_LENGTH = 40
+_REMOVING = "removing the scenario"
+
+
+def show(fit: Fit) -> None:
+    kept = state.work().scenarios
+    left, right = panels.margin_and_body("scenarios")
+    with left:
+        _form(full=len(kept) >= MOST_SCENARIOS)
+        for scenario in _listed():
+            _entry(scenario, removed=scenario not in kept)
+    with right:
+        if not kept:
+            st.info(
+                "Keep the present settings under a name. Then change the assumptions, the priors or the "
+                "studies included, and come back to see them overlaid."
+            )
+        elif found := waiting.finding(
+            "scenarios", fit, partial(fit_scenarios, fit, kept), "Fit the scenarios", choices=kept
+        ):
+            findings.verdict(found)
+            for scenario, result in found.fits.items():
+                if isinstance(result, NotFitted):
+                    st.warning(plain(f"“{scenario.name}” is not shown. {result.reason}"))
+            drawing.chart(scenario_chart(found), "scenarios")
+            st.caption(f"The shaded parts are {fit.units.level_name}s.")
+            st.dataframe(found.table(), hide_index=True)
+            st.markdown("**What differs**")
+            if len((differences := found.differences()).columns) > 1:
+                st.dataframe(differences, hide_index=True)
+            else:
+                st.caption("Nothing yet. Change a setting on another screen, and come back.")
+
+
+def _form(full: bool) -> None:
+    name = state.drafted("scenario name", "", gradual=True)
+    st.text_input("Name the present settings", placeholder=_free_name(), max_chars=NAME_LENGTH, **name)
+    with st.container():
+        if (asked := state.peek("scenario asked")) == _typed_name() and asked in _names():
+            st.warning(plain(f"There is already a scenario “{asked}”. Type another name, or replace it."))
+            st.button("Replace it", on_click=partial(_keep, replacing=True))
+        else:
+            st.button("Keep as a scenario", type="primary", disabled=full, on_click=_keep)
+        if full:
+            st.caption(f"{MOST_SCENARIOS} can be kept. Remove one to make room.")
+
+
+def _listed() -> tuple[Scenario, ...]:
+    """Those that were just removed keep their places, so that a double click cannot land on the next."""
+    steps = list(takewhile(lambda step: step.action.startswith(_REMOVING), state.desk().history.back[::-1]))
+    return (steps[-1].to.work if steps else state.work()).scenarios
+
+
+def _entry(scenario: Scenario, *, removed: bool) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", gap="small", wrap=False):
+        st.text(scenario.name, width="stretch")
+        key = f"scenario:{hash(scenario.name)}"
+        st.button("Load", key=f"{key}:load", disabled=removed, on_click=_load, args=[scenario])
+        st.button(
+            "Removed" if removed else "Remove",
+            type="tertiary",
+            key=f"{key}:remove",
+            disabled=removed,
+            on_click=_remove,
+            args=[scenario],
+        )
+
+
+def _names() -> set[str]:
+    return {scenario.name for scenario in state.work().scenarios}
+
+
+def _typed_name() -> str:
+    return " ".join(state.drafts().get("scenario name", "").split())
+
+
+def _free_name() -> str:
+    return next(name for i in count(1) if (name := f"Scenario {i}") not in _names())
+
+
+def _keep(*, replacing: bool = False) -> None:
+    name, now = _typed_name() or _free_name(), state.work()
+    if name in _names() and not replacing:
+        state.remember("scenario asked", name)
+        return
+    scenarios = keeping(now.scenarios, Scenario(name, now.settings))
+    state.change(replace(now, scenarios=scenarios), f"keeping the scenario “{name}”")
+    state.discard_drafts("scenario name")
+    state.forget("scenario asked")
+
+
+def _load(scenario: Scenario) -> None:
+    state.change(state.work().with_scenario(scenario), f"loading “{scenario.name}”")
+
+
+def _remove(scenario: Scenario) -> None:
+    now = state.work()
+    others = tuple(other for other in now.scenarios if other != scenario)
+    state.change(replace(now, scenarios=others), f"{_REMOVING} “{scenario.name}”")

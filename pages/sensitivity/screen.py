@@ -1,0 +1,64 @@
+"""Sensitivity: state a conclusion, and see whether it survives other choices."""
+
+from functools import partial
+
+import streamlit as st
+
+from metadid_core.results.sensitivity.conclusion import Conclusion, criterion, verbs
+from pages.sensitivity import scenarios, tabs
+from pages.shared import controls, panels, state
+from pages.shared.fitting import require_fit
+from pages.shared.text import plain
+
+fit = require_fit()
+words, outcome = verbs(fit), fit.settings.outcome.strip() or "the outcome"
+
+# Taken from the estimate, it would turn round with the very alternatives that are meant to test it.
+stated = Conclusion.of(fit).direction if fit.settings.conclusion or fit.benefit else None
+unsized = "threshold" in state.work().unanswered
+
+with st.container(border=True):
+    direction, size, meaning = st.columns([4, 3, 5], gap="medium")
+    direction.radio(
+        "Your conclusion: treatment",
+        list(words),
+        index=None,
+        format_func=lambda way: plain(f"{words[way]} {outcome}"),
+        horizontal=True,
+        **state.bind("conclusion", stated, lambda way: state.update(conclusion=way)),
+    )
+    with size:
+        controls.threshold(fit)
+    with meaning:
+        if not stated:
+            st.info("Which conclusion should be put to the test?")
+        elif unsized:
+            st.info(
+                plain(
+                    "You stated the smallest effect that matters on another scale. "
+                    f"How large is it in {fit.units.name}? Set the slider."
+                )
+            )
+            st.button("Any effect matters", on_click=partial(state.update, threshold=0))
+        else:
+            st.caption(
+                plain(
+                    f"{criterion(fit)} Charts tint that side green. Sensitivity fits use the live engine, "
+                    "so a last digit can differ from Stan's."
+                )
+            )
+
+if not stated or unsized:
+    st.stop()
+panels.lazy_tabs(
+    "sensitivity",
+    {
+        "Overview": partial(tabs.one_at_a_time, fit),
+        "Combinations": partial(tabs.crossed, fit),
+        "Leave one out": partial(tabs.each_study, fit),
+        "Filter studies": partial(tabs.filtered, fit),
+        "Sweeps": partial(tabs.swept, fit),
+        "Tipping point": partial(tabs.tipping, fit),
+        "Scenarios": partial(scenarios.show, fit),
+    },
+)

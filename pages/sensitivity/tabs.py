@@ -1,0 +1,128 @@
+"""One function for each way of asking whether the conclusion holds."""
+
+from functools import partial
+
+import streamlit as st
+
+from metadid_core.charts.sensitivity import (
+    overview_chart,
+    specification_chart,
+    sweep_chart,
+    tipping_chart,
+    trial_chart,
+)
+from metadid_core.engines.posterior import FitError
+from metadid_core.model.regression import as_level
+from metadid_core.results.fit import Fit
+from metadid_core.results.sensitivity.influence import leave_one_out, rows_caption
+from metadid_core.results.sensitivity.overview import overview
+from metadid_core.results.sensitivity.specifications import MOST_COMBINATIONS, specification_curve
+from metadid_core.results.sensitivity.subsets import columns, subsets
+from metadid_core.results.sensitivity.sweeps import knobs, sweep
+from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
+from pages.sensitivity import findings, waiting
+from pages.shared import captions, drawing
+from pages.shared.text import plain
+
+STUDIES_SHOWN = 15
+
+
+def one_at_a_time(fit: Fit) -> None:
+    st.caption("Each row changes one choice that another careful analyst might have made differently.")
+    if found := waiting.finding("overview", fit, partial(overview, fit), "Try the alternatives"):
+        findings.verdict(found)
+        findings.choosable_chart(overview_chart(fit, found), found.trials, "overview")
+        findings.reasons(found.trials)
+        if found.naive:
+            st.caption(f"{captions.NAIVE} It is a contrast, and never counts for or against the conclusion.")
+        findings.numbers(found.table, "overview")
+
+
+def crossed(fit: Fit) -> None:
+    st.caption(
+        "The overview's alternatives, crossed with each other: a specification curve. Each column is one "
+        f"combination, and the marks under it show what it changes. Of more than {MOST_COMBINATIONS}, that "
+        "many are drawn at random."
+    )
+    job = partial(specification_curve, fit)
+    if found := waiting.finding("curve", fit, job, "Fit the combinations", slow=True):
+        findings.verdict(found)
+        findings.choosable_chart(specification_chart(found), found.ranked, "curve")
+        findings.numbers(found.table, "curve")
+
+
+def each_study(fit: Fit) -> None:
+    if len(fit.model.studies) == 1:
+        st.info("There is only one study, so none can be left out.")
+        return
+    st.caption(rows_caption(fit, STUDIES_SHOWN))
+    try:
+        found = waiting.finding("influence", fit, partial(leave_one_out, fit), "Leave out each study in turn")
+    except FitError:
+        st.info("This needs the live engine, which does not converge here. Try a simpler model.")
+        return
+    if found:
+        findings.verdict(found)
+        trials = found.rows(STUDIES_SHOWN)
+        findings.choosable_chart(trial_chart(fit, trials, zoom=True), trials, "influence")
+        findings.reasons(trials)
+        findings.numbers(found.table, "influence", f"All {len(found.trials):,} as a table")
+
+
+def filtered(fit: Fit) -> None:
+    if not (found_columns := columns(fit)):
+        st.info("The studies differ in no column. Add one, such as risk of bias, on the Data screen.")
+        return
+    with st.container(horizontal=True, gap="large"):
+        name = st.selectbox("Column", list(found_columns), key="filter", persist_state="session", width=260)
+        column, cut = found_columns[name], None
+        if column.cuts:
+            key = f"cut:{hash(column)}"
+            cut = st.select_slider(
+                "Cut in two at", column.cuts, column.middle, as_level, key, persist_state="session", width=320
+            )
+        only = st.radio(
+            "Fit",
+            [False, True],
+            format_func=lambda only: "Each group alone" if only else "Without each group",
+            horizontal=True,
+            key="only",
+            persist_state="session",
+        )
+    job = partial(subsets, fit, column, cut, only)
+    if found := waiting.finding("subsets", fit, job, "Fit the subsets", choices=(name, cut, only)):
+        findings.verdict(found)
+        findings.choosable_chart(trial_chart(fit, found.trials), found.trials, "subsets")
+        findings.reasons(found.trials)
+        st.caption("To filter by several columns, load one subset and then choose the next column.")
+        findings.numbers(found.table, "subsets")
+
+
+def swept(fit: Fit) -> None:
+    choices = knobs(fit)
+    labels = list(choices)
+    # The width of the effect's prior is the first thing that a sceptic asks about.
+    name = st.selectbox("Sweep", labels, index=1, key="sweep", persist_state="session", width=440)
+    if found := waiting.finding(
+        "sweep", fit, partial(sweep, fit, choices[name]), "Run the sweep", choices=name
+    ):
+        findings.verdict(found)
+        drawing.chart(sweep_chart(found), "sweep")
+        if found.knob.note:
+            st.caption(found.knob.note)
+        findings.reasons(found.trials)
+        findings.numbers(found.table, "sweep")
+
+
+def tipping(fit: Fit) -> None:
+    if reason := why_no_tipping(fit):
+        st.info(plain(reason))
+        return
+    st.caption(
+        "Uncontrolled studies cannot measure their time trend, so they borrow that of the controlled ones. "
+        "How wrong would that have to be?"
+    )
+    if found := waiting.finding("tipping", fit, partial(tipping_point, fit), "Look for the tipping point"):
+        findings.verdict(found)
+        drawing.chart(tipping_chart(found), "tipping")
+        st.caption(captions.TICKS)

@@ -1,0 +1,89 @@
+"""The bundled study tables, each with its source and the answers that a user would give about it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.settings import Settings
+from metadid_core.model.simulate import is_simulated
+from metadid_core.reading.load import load_files
+from metadid_core.studies.dataset import Dataset
+from metadid_core.studies.tables import names
+from metadid_core.work.answers import taken_as_not_randomised
+
+
+@dataclass(frozen=True)
+class Example:
+    key: str  # its file's name, and its name in links
+    title: str
+    description: str
+    source: str
+    simulated: bool
+    settings: Settings
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        """As in R metadid, the studies' baseline imbalance is estimated, never assumed away."""
+        data = load_files([Path(__file__).with_name(f"{self.key}.csv")])
+        return Analysis(taken_as_not_randomised(data), self.settings)
+
+
+_ALL = (
+    Example(
+        "mixed",
+        "A literature of three designs",
+        "A third are controlled before-after studies, a third post-only and a third uncontrolled. "
+        "The true effect is a fall of 33.3%.",
+        "Simulated. The worked example of the R package metadid (Ben Lambert and Joseph Poore, MIT licence).",
+        True,
+        Settings(benefit="lower"),
+    ),
+    Example(
+        "recovery",
+        "Back pain that gets better by itself",
+        "Pain falls by a quarter without treatment, and the treatment takes off only 5% more. Most of the "
+        "twelve studies are uncontrolled, so the naive model credits the treatment with the recovery.",
+        "Simulated.",
+        True,
+        Settings(benefit="lower", outcome="pain", unit="points"),
+    ),
+    Example(
+        "covariates",
+        "Four designs, with dose and setting",
+        "Every design, a time trend, baseline imbalance and two covariates to try.",
+        "Simulated.",
+        True,
+        Settings(benefit="lower"),
+    ),
+    Example(
+        "training",
+        "Training programmes (Morris 2008)",
+        "Five controlled before-after studies with different instruments, so effects are standardised.",
+        "Morris (2008), Organizational Research Methods 11:364, as tabulated in metafor's example. "
+        "Not checked against the primary papers.",
+        False,
+        Settings(scale="smd", benefit="higher", outcome="performance"),
+    ),
+    Example(
+        "parkinson",
+        "Add-on drugs in Parkinson's disease (Stowe 2010)",
+        "Twenty-nine trials that report only changes in off-time, so effects stay in hours.",
+        "Stowe et al. (2010), Cochrane review, as dat.stowe2010 in the R package metadat. "
+        "Not checked against the primary papers.",
+        False,
+        Settings(scale="absolute", benefit="lower", outcome="off-time", unit="hours a day"),
+    ),
+)
+EXAMPLES = {example.key: example for example in _ALL}
+DEFAULT_EXAMPLE = EXAMPLES["mixed"]
+
+
+def example_of(data: Dataset) -> Example | None:
+    """The example with exactly these data, if they are not the user's own."""
+    return next((example for example in _ALL if example.analysis.data == data), None)
+
+
+def is_own(data: Dataset) -> bool:
+    """Whether there are studies that are neither an example's nor simulated, and so could be lost."""
+    return not example_of(data) and not all(map(is_simulated, names(data.table)))

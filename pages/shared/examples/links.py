@@ -1,0 +1,92 @@
+"""The query part of a link to a lesson, or to an example with its settings.
+
+A link names what is bundled and carries no one's words: no data, study name, outcome or unit. What it opens
+comes last, so that a link that was cut short is noticed.
+"""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.settings import Settings
+from metadid_core.studies.checks import check
+from pages.learn.lessons import LESSONS
+from pages.learn.lessons.controls import Controls
+from pages.shared.examples import EXAMPLES, Example, example_of
+
+Query = Mapping[str, str]
+
+_TYPED = {"outcome", "unit"}
+_COLUMNS = ("covariates", "multiplicative_covariates")
+_FIELDS = {*Settings.model_fields, *(name for kind in LESSONS.values() for name in kind.model_fields)}
+
+
+class DamagedLink(ValueError):
+    """Its message never quotes the link, which anyone may have written."""
+
+
+def lesson_query(controls: Controls) -> Query:
+    name = next(name for name, kind in LESSONS.items() if isinstance(controls, kind))
+    return _encoded(_differences(controls, type(controls)()) | {"lesson": name})
+
+
+def example_query(analysis: Analysis) -> Query | None:
+    """None for any data but an example's."""
+    if not (example := example_of(analysis.data)):
+        return None
+    changes = {k: v for k, v in _differences(analysis.settings, example.settings).items() if k not in _TYPED}
+    checked = check(analysis.data)
+    if "exclude" in changes:
+        changes["exclude"] = [row for row, name in enumerate(checked.ids, 1) if name in changes["exclude"]]
+    for name in changes.keys() & _COLUMNS:
+        changes[name] = [column for column in changes[name] if column in checked.extra_columns]
+    return _encoded(changes | {"example": example.key})
+
+
+def is_link(query: Query) -> bool:
+    """Whether any of it is meant for the dashboard, and not, say, for a mail program's statistics."""
+    return not query.keys().isdisjoint({"lesson", "example", *_FIELDS})
+
+
+def read_link(query: Query) -> Controls | Analysis:
+    """Raises `DamagedLink`."""
+    rest = dict(query)
+    kind = "lesson" if "lesson" in rest else "example"
+    name = rest.pop(kind, None)
+    if name is None:
+        raise DamagedLink("Its end is missing.")
+    if name not in (LESSONS if kind == "lesson" else EXAMPLES):
+        raise DamagedLink(f"This dashboard has no such {kind}.")
+    try:
+        values = {key: _decoded(text) for key, text in rest.items()}
+        return LESSONS[name].model_validate(values) if kind == "lesson" else _analysis(EXAMPLES[name], values)
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
+        raise DamagedLink("One of its settings is unknown or out of range.") from error
+
+
+def _analysis(example: Example, values: dict[str, Any]) -> Analysis:
+    checked = check(example.analysis.data)
+    names = dict(enumerate(checked.ids, 1))
+    values["exclude"] = [names[row] for row in values.get("exclude", ())]
+    analysis = example.analysis.with_settings(**values)
+    columns = {column for name in _COLUMNS for column in getattr(analysis.settings, name)}
+    if values.keys() & _TYPED or not columns <= set(checked.extra_columns):
+        raise ValueError("The link has words of its own.")
+    return analysis
+
+
+def _differences(new: BaseModel, old: BaseModel) -> dict[str, Any]:
+    values = new.model_dump(mode="json", exclude_none=True)
+    return {name: values.get(name) for name, value in new if value != getattr(old, name)}
+
+
+def _encoded(values: Mapping[str, Any]) -> Query:
+    return {k: v if isinstance(v, str) else json.dumps(v, separators=(",", ":")) for k, v in values.items()}
+
+
+def _decoded(text: str) -> Any:
+    """A bare word is a choice, and anything else is JSON."""
+    return text if text.isidentifier() and text not in ("true", "false", "null") else json.loads(text)

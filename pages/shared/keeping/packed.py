@@ -1,0 +1,41 @@
+"""The saved file as short text for a browser's storage, in two parts, since the data seldom change."""
+
+import zlib
+from base64 import b64decode, b64encode
+from dataclasses import replace
+
+from metadid_core.model.analysis import Analysis
+from metadid_core.studies.dataset import Dataset
+from metadid_core.studies.limits import MAX_FILE_BYTES
+from metadid_core.studies.problems import DataError, Problem
+from metadid_core.work.saved import dumps, loads
+from metadid_core.work.work import Work
+
+
+def pack_data(data: Dataset) -> str:
+    return pack(dumps(Work(Analysis(data))))
+
+
+def pack_settings(work: Work) -> str:
+    """All but the data."""
+    return pack(dumps(replace(work, analysis=Analysis(Dataset(), work.settings))))
+
+
+def unpack_work(data: str, settings: str) -> Work:
+    """Raises `DataError` if either part is damaged."""
+    return loads(unpack(settings), data_from=unpack(data))
+
+
+def pack(content: bytes) -> str:
+    return b64encode(zlib.compress(content)).decode()
+
+
+def unpack(text: str) -> bytes:
+    stream = zlib.decompressobj()
+    try:
+        content = stream.decompress(b64decode(text), MAX_FILE_BYTES)
+    except (ValueError, zlib.error):
+        content = b""
+    if not (stream.eof and content):  # the checksum is at the end
+        raise DataError([Problem("The copy is damaged.", "Open a saved file on the Export screen instead.")])
+    return content
