@@ -11,6 +11,8 @@ import numpy as np
 from metadid_core.model.settings import NAIVE
 from metadid_core.results import predictive
 from metadid_core.results.fit import Fit, live_fit
+from pages.checks.agreement import design_checks
+from pages.checks.verdict import predictive_verdict
 from tests.tables import literature, live
 
 # The counts of did, did_change, rct and pp, and the settings. Every literature has a trend of −10%.
@@ -28,8 +30,8 @@ LEVELS = (0.8, 0.9, 0.95, 0.99)
 def fails(fit: Fit, **settings: Any) -> bool:
     fit = live_fit(fit.analysis.with_settings(**settings))
     replicated = predictive.replicated_effects(fit)
-    checks = predictive.study_checks(fit, replicated), predictive.design_checks(fit, replicated)
-    return not predictive.predictive_verdict(fit, *checks)[0]
+    checks = predictive.study_checks(fit, replicated), design_checks(fit, replicated)
+    return not predictive_verdict(fit, *checks)[0]
 
 
 def main() -> None:

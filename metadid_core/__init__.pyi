@@ -1,8 +1,8 @@
 from .api import meta_did as meta_did
 from .api import meta_did_naive as meta_did_naive
 from .api import set_priors as set_priors
-from .charts.checks import pp_check_cdf as pp_check_cdf
-from .charts.checks import pp_check_effects as pp_check_effects
+from .charts.pp_checks import pp_check_cdf as pp_check_cdf
+from .charts.pp_checks import pp_check_effects as pp_check_effects
 from .engines.posterior import FitError as FitError
 from .engines.toolchain import StanUnavailable as StanUnavailable
 from .model.distributions import cauchy as cauchy

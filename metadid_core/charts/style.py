@@ -32,6 +32,8 @@ DESIGN_SHAPES: dict[Design, str] = {
 }
 
 FONT_SIZE = 13
+# Pixels to the right of a plot at which its numbers start, and the room that each character needs.
+TEXT_GAP, CHARACTER = 14, 6.8
 
 
 class _Layer(alt.Chart):

@@ -11,6 +11,7 @@ from metadid_core.model.settings import NAIVE
 
 #: The naive model, whatever the other settings are.
 FACE_VALUE: dict[str, Any] = {**NAIVE, "pp_trend_shift": 0.0, "design_effects": False}
+POOLED_MODEL, NAIVE_MODEL = "Pooled model", "Naive model"
 TIME_TREND, IMBALANCE, OFFSETS = "time trend", "baseline imbalance", "design offsets"
 
 

@@ -7,16 +7,16 @@ import streamlit as st
 
 from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.charts.style import GREY
+from metadid_core.model.dials import linear_steps
 from metadid_core.model.priors import outcome_unit
 from metadid_core.model.settings import BELIEFS, NAIVE
-from metadid_core.results.comparison import baseline_fit, variant
-from metadid_core.results.prior_guide import linear_steps
 from metadid_core.studies.checks import check
 from metadid_core.wording.units import Units
 from pages.results.headline import pooled_meaning, trend_sentence
 from pages.shared import controls, drawing, panels, state
 from pages.shared.fitting import current_fit
 from pages.shared.text import plain
+from pages.shared.variants import baseline_fit, variant
 
 # Tabs keep every control beside the chart. A browser also redraws a few controls much faster than all.
 TOPICS = {

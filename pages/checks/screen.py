@@ -4,29 +4,25 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from metadid_core.charts.checks import (
-    agreement_chart,
-    cell_cdf_chart,
-    effect_cdf_chart,
-    funnel_chart,
-    study_check_chart,
-    trace_chart,
-)
-from metadid_core.charts.style import DESIGN_COLOURS, Chart
+from metadid_core.charts.pp_checks import cell_cdf_charts, effect_cdf_charts, study_check_chart
+from metadid_core.charts.style import Chart
 from metadid_core.engines.posterior import FitError
 from metadid_core.results import predictive
 from metadid_core.results.fit import live_fit
-from metadid_core.results.funnel import funnel
 from metadid_core.wording.units import parameter_label
-from pages.checks import convergence
-from pages.shared import captions, drawing, panels
+from pages.checks import captions, convergence
+from pages.checks.agreement import design_checks
+from pages.checks.charts import agreement_chart, funnel_chart, trace_chart
+from pages.checks.funnel import funnel
+from pages.checks.verdict import predictive_verdict
+from pages.shared import drawing, panels
 from pages.shared.fitting import require_fit
 from pages.shared.text import plain
 
 fit = require_fit()
 replicated = predictive.replicated_effects(fit)
-studies, designs = predictive.study_checks(fit, replicated), predictive.design_checks(fit, replicated)
-panels.verdict(*predictive.predictive_verdict(fit, studies, designs))
+studies, designs = predictive.study_checks(fit, replicated), design_checks(fit, replicated)
+panels.verdict(*predictive_verdict(fit, studies, designs))
 panels.verdict(True, convergence.convergence_sentence(fit))
 
 
@@ -39,10 +35,7 @@ def in_pairs(charts: Sequence[Chart], key: str) -> None:
 
 def distributions() -> None:
     st.caption(captions.distributions(fit))
-    checks = predictive.effect_cdfs(fit, replicated)
-    in_pairs(
-        [effect_cdf_chart(fit, check, DESIGN_COLOURS[design]) for design, check in checks.items()], "cdf"
-    )
+    in_pairs(effect_cdf_charts(fit), "cdf")
 
 
 def each_study() -> None:
@@ -58,7 +51,7 @@ def individuals() -> None:
         return
     name = st.selectbox("Study", names, width=400)
     st.caption(captions.cells(fit))
-    in_pairs([cell_cdf_chart(fit, name, check) for check in predictive.cell_cdfs(fit, name)], "cell")
+    in_pairs(cell_cdf_charts(fit, name), "cell")
 
 
 def agreement() -> None:
@@ -72,7 +65,8 @@ def agreement() -> None:
 def funnel_plot() -> None:
     found = funnel(fit)
     st.caption(
-        f"{found.caption} An empty lower corner may mean that small studies with dull results were not published."
+        f"{captions.funnel(found)} An empty lower corner may mean that small studies with dull results "
+        "were not published."
     )
     drawing.chart(funnel_chart(found), "funnel")
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from metadid_core.model.divisors import pooled_sd
 from metadid_core.model.estimate import Estimate
-from metadid_core.results.classical import ordinary_analysis
 from metadid_core.results.fit import Fit, live_fit, model_of
-from metadid_core.results.studies import normal_interval
 from metadid_core.studies.study import Time
+from pages.compare.classical import ordinary_analysis
 from pages.results.headline import in_real_units
+from pages.shared.study_results import normal_interval
 
 _TIMES: dict[Time, str] = {"pre": "baseline SD", "post": "SD after treatment", "change": "SD of the change"}
 

@@ -3,13 +3,17 @@
 import streamlit as st
 
 from metadid_core.engines.posterior import FitError
-from metadid_core.results.comparison import NAIVE_MODEL, POOLED_MODEL, compare, gap_sentences
 from metadid_core.results.sensitivity.refit import NotFitted
 from metadid_core.studies.problems import DataError
+from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
 from metadid_core.wording.units import Units
+from pages.compare import captions
 from pages.compare.back_transform import back_transform
 from pages.compare.charts import design_weight_chart, gap_chart, hedges_chart, methods_chart, posteriors_chart
-from pages.shared import captions, drawing, panels
+from pages.compare.comparison import compare
+from pages.compare.sentences import gap_sentences
+from pages.shared import drawing, panels
+from pages.shared.captions import NAIVE
 from pages.shared.fitting import require_fit
 from pages.shared.text import plain
 
@@ -28,7 +32,7 @@ with left:
     panels.estimate_card(POOLED_MODEL, fit.estimate(), units)
     st.caption(captions.pooled(fit))
     panels.estimate_card(NAIVE_MODEL, comparison.naive.estimate(), units)
-    st.caption(captions.NAIVE)
+    st.caption(NAIVE)
 with right:
     drawing.chart(posteriors_chart(comparison), "posterior")
 

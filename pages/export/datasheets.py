@@ -10,10 +10,10 @@ from metadid_core.reading.load import to_frame
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.overview import overview
-from metadid_core.results.studies import study_results
 from metadid_core.studies.study import DESIGN_LABELS
 from metadid_core.wording.units import Units, on_effect_scale, parameter_label
 from pages.results.parameters import prior_text
+from pages.shared.study_results import study_results
 
 
 @dataclass(frozen=True)

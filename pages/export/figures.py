@@ -5,16 +5,8 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Literal
 
-from metadid_core.charts.checks import (
-    agreement_chart,
-    funnel_chart,
-    pp_check_cdf,
-    pp_check_effects,
-    trace_chart,
-)
 from metadid_core.charts.density import Curve, Window, density_chart
-from metadid_core.charts.forest import forest_chart, forest_domain, forest_pages
-from metadid_core.charts.intervals import interval_chart
+from metadid_core.charts.pp_checks import pp_check_cdf, pp_check_effects
 from metadid_core.charts.sensitivity import (
     overview_chart,
     scenario_chart,
@@ -26,9 +18,7 @@ from metadid_core.charts.sensitivity import (
 from metadid_core.charts.style import POOLED_COLOUR, Chart
 from metadid_core.engines.posterior import FitError
 from metadid_core.results import predictive
-from metadid_core.results.comparison import compare
 from metadid_core.results.fit import POOLED, Fit
-from metadid_core.results.funnel import funnel
 from metadid_core.results.sensitivity.conclusion import criterion
 from metadid_core.results.sensitivity.influence import leave_one_out, rows_caption
 from metadid_core.results.sensitivity.overview import overview
@@ -36,18 +26,27 @@ from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.specifications import specification_curve
 from metadid_core.results.sensitivity.sweeps import Knob, knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
-from metadid_core.results.studies import control_changes, study_results
 from metadid_core.studies.problems import DataError
 from metadid_core.wording.corrections import corrections
 from metadid_core.wording.units import parameter_label
+from pages.checks import captions as check_captions
+from pages.checks.agreement import design_checks
+from pages.checks.charts import agreement_chart, funnel_chart, trace_chart
+from pages.checks.funnel import funnel
+from pages.compare import captions as compare_captions
 from pages.compare.back_transform import back_transform
 from pages.compare.charts import design_weight_chart, gap_chart, hedges_chart, methods_chart, posteriors_chart
+from pages.compare.comparison import compare
 from pages.export.subject import Subject
 from pages.results import moderators
 from pages.results.bubble import bubble_chart
+from pages.results.control_changes import control_changes
+from pages.results.forest import forest_chart, forest_domain, forest_pages
 from pages.results.headline import chance_of_benefit
 from pages.results.trend import trend_chart
 from pages.shared import captions
+from pages.shared.intervals import interval_chart
+from pages.shared.study_results import study_results
 
 Section = Literal["results", "studies", "comparison", "sensitivity", "checks"]
 #: In the report and the ZIP, in the ZIP alone, or too slow or numerous to make unasked.
@@ -162,7 +161,7 @@ def _comparison(fit: Fit) -> Iterator[Figure]:
         "methods",
         "comparison",
         "The pooled effect by each method",
-        f"{captions.NAIVE} {captions.methods(fit)}",
+        f"{captions.NAIVE} {compare_captions.methods(fit)}",
         lambda: methods_chart(comparison()),
         PLOT_WIDTH,
     )
@@ -187,7 +186,7 @@ def _comparison(fit: Fit) -> Iterator[Figure]:
             "naive-gap",
             "comparison",
             title,
-            captions.gap(fit),
+            compare_captions.gap(fit),
             lambda: gap_chart(comparison()),
             use="archive",
         )
@@ -247,27 +246,29 @@ def _sensitivity(subject: Subject) -> Iterator[Figure]:
 
 
 def _checks(fit: Fit) -> Iterator[Figure]:
-    caption = captions.distributions(fit)
+    caption = check_captions.distributions(fit)
     yield Figure("predictive-check", "checks", "Predictive check", caption, partial(pp_check_cdf, fit))
-    caption, chart = captions.each_study(fit), partial(pp_check_effects, fit)
+    caption, chart = check_captions.each_study(fit), partial(pp_check_effects, fit)
     yield Figure(
         "predicted-studies", "checks", "Each study against its prediction", caption, chart, use="archive"
     )
     studies = funnel(fit)
-    yield Figure("funnel", "checks", "Funnel plot", studies.caption, partial(funnel_chart, studies))
+    yield Figure(
+        "funnel", "checks", "Funnel plot", check_captions.funnel(studies), partial(funnel_chart, studies)
+    )
 
     def agreement() -> Chart:
-        return agreement_chart(fit, predictive.design_checks(fit, predictive.replicated_effects(fit)))
+        return agreement_chart(fit, design_checks(fit, predictive.replicated_effects(fit)))
 
     if sum(map(bool, fit.design_counts.values())) > 1:
-        caption = captions.agreement(fit)
+        caption = check_captions.agreement(fit)
         yield Figure("design-agreement", "checks", "Do the designs agree?", caption, agreement, PLOT_WIDTH)
     for number, name in enumerate(predictive.individual_studies(fit), 1):
         yield Figure(
             f"individual-values-{number}",
             "checks",
             f"Individual values: {name}",
-            captions.cells(fit),
+            check_captions.cells(fit),
             partial(pp_check_cdf, fit, "individual", name),
             use="archive" if number <= MOST_INDIVIDUAL else "request",
         )

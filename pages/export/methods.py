@@ -9,9 +9,9 @@ from metadid_core.model.settings import why_inert
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import claim, criterion
 from metadid_core.results.sensitivity.overview import Overview
-from metadid_core.results.sensitivity.trials import listed
 from metadid_core.studies.study import DESIGN_LABELS
 from metadid_core.wording.assumptions import correlation_sentences
+from metadid_core.wording.printing import listed
 from metadid_core.wording.units import count_of, parameter_label, rounded
 from pages.results.parameters import prior_text
 

@@ -7,24 +7,27 @@ from typing import Literal
 
 import pandas as pd
 
-from metadid_core.charts.forest import weight_text
 from metadid_core.results import predictive
-from metadid_core.results.comparison import compare, gap_sentence
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
-from metadid_core.results.studies import study_results
 from metadid_core.studies.study import DESIGN_LABELS
 from metadid_core.wording.notes import NO_NOTES
 from metadid_core.wording.units import chance
 from pages.checks import convergence
+from pages.checks.agreement import design_checks
+from pages.checks.verdict import predictive_verdict
+from pages.compare.comparison import compare
+from pages.compare.sentences import gap_sentence
 from pages.export.figures import UNDRAWABLE, Figure, Section, figures
 from pages.export.methods import BLANKS, methods
 from pages.export.paper import subtitle, to_svg
 from pages.export.subject import Subject
 from pages.results import moderators
+from pages.results.forest import weight_text
 from pages.results.headline import chance_of_benefit, pooled_meaning
 from pages.results.parameters import parameter_table
+from pages.shared.study_results import study_results
 
 FOREST_ROWS = 38  # on one printed page
 MOST_STUDIES_DRAWN = 600
@@ -149,8 +152,8 @@ class _Writer:
         yield Paragraph(convergence.convergence_sentence(fit))
         if fit.posterior.engine == "stan":
             yield self.table("Convergence of each parameter.", convergence.chain_table(fit))
-        studies, designs = predictive.study_checks(fit, replicated), predictive.design_checks(fit, replicated)
-        passes, verdict = predictive.predictive_verdict(fit, studies, designs)
+        studies, designs = predictive.study_checks(fit, replicated), design_checks(fit, replicated)
+        passes, verdict = predictive_verdict(fit, studies, designs)
         yield Paragraph(verdict, "plain" if passes else "warning")
 
 

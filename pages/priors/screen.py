@@ -6,18 +6,20 @@ import streamlit as st
 
 from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.charts.style import GREY
+from metadid_core.model.dials import parameters_of
 from metadid_core.model.presets import preset_of, with_units
 from metadid_core.model.priors import PRESETS, Preset, prior_label
 from metadid_core.model.validation import find_problems
-from metadid_core.results.comparison import baseline_fit
 from metadid_core.results.fit import POOLED, model_of
-from metadid_core.results.prior_guide import lower_bound, parameters_of, prior_sentence
 from metadid_core.wording.units import on_effect_scale, parameter_label
-from pages.priors import dials
+from pages.priors import sliders
+from pages.priors.sentences import prior_sentence
 from pages.results.parameters import prior_text
 from pages.shared import drawing, panels, state
 from pages.shared.fitting import current_fit
+from pages.shared.prior_range import lower_bound
 from pages.shared.text import plain
+from pages.shared.variants import baseline_fit
 
 
 def choose(preset: Preset | None) -> None:
@@ -51,7 +53,7 @@ with left:
         persist_state="session",
     )
     with st.container(border=True):
-        dials.edit(model, name)
+        sliders.edit(model, name)
     st.button(
         "Reset all priors",
         icon=":material/restart_alt:",

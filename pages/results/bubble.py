@@ -6,9 +6,9 @@ import altair as alt
 
 from metadid_core.charts.style import POOLED_COLOUR, by_design, finish, layer, span, tooltips
 from metadid_core.results.fit import Fit
-from metadid_core.results.studies import StudyResult, face_values_less_bias
 from metadid_core.studies.study import DESIGN_LABELS
 from pages.results.moderators import Covariate, regression_band
+from pages.shared.study_results import StudyResult, face_values_less_bias
 
 
 def bubble_chart(fit: Fit, covariate: Covariate, results: Sequence[StudyResult]) -> alt.LayerChart:

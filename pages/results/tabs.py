@@ -5,21 +5,22 @@ from dataclasses import replace
 
 import streamlit as st
 
-from metadid_core.charts.forest import forest_chart, forest_domain
-from metadid_core.charts.intervals import interval_chart
 from metadid_core.charts.style import POOLED_COLOUR
 from metadid_core.engines.memo import memo
 from metadid_core.model.estimate import estimate
 from metadid_core.model.regression import Value
 from metadid_core.results.fit import Fit
-from metadid_core.results.studies import control_changes, study_results
 from metadid_core.wording.notes import NO_NOTES
 from metadid_core.wording.units import parameter_label
 from pages.results import moderators
 from pages.results.bubble import bubble_chart
+from pages.results.control_changes import control_changes
+from pages.results.forest import forest_chart, forest_domain
 from pages.results.parameters import parameter_table
 from pages.results.trend import trend_chart
 from pages.shared import controls, drawing, panels
+from pages.shared.intervals import interval_chart
+from pages.shared.study_results import study_results
 from pages.shared.text import plain
 
 FOREST_PAGE = 60

@@ -6,9 +6,9 @@ import altair as alt
 
 from metadid_core.charts.style import GREY, POOLED_COLOUR, by_design, finish, layer, span, tooltips
 from metadid_core.results.fit import Fit
-from metadid_core.results.studies import ControlChange
 from metadid_core.studies.study import DESIGN_LABELS
 from metadid_core.wording.units import parameter_label
+from pages.results.control_changes import ControlChange
 
 
 def trend_chart(fit: Fit, changes: Sequence[ControlChange]) -> alt.LayerChart:

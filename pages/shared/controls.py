@@ -6,9 +6,9 @@ from typing import Any
 
 import streamlit as st
 
+from metadid_core.model.dials import linear_steps
 from metadid_core.model.settings import Settings, label, options, why_inert
 from metadid_core.results.fit import Fit
-from metadid_core.results.prior_guide import linear_steps
 from metadid_core.studies.checks import check
 from metadid_core.wording.units import SETTING_SYMBOLS
 from pages.shared import state

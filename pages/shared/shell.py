@@ -8,10 +8,10 @@ from threadpoolctl import threadpool_limits
 
 from metadid_core.engines import toolchain
 from metadid_core.results.fit import live_fit
-from metadid_core.results.studies import study_results
 from pages.shared import links, state, toolbar
 from pages.shared.examples import DEFAULT_EXAMPLE
 from pages.shared.keeping import autosave
+from pages.shared.study_results import study_results
 
 HERE = Path(__file__).parent
 SCREENS = ("data", "assumptions", "priors", "results", "compare", "sensitivity", "checks", "learn", "export")

@@ -6,8 +6,9 @@ from playwright.sync_api import expect
 from metadid_core import cauchy, normal
 from metadid_core.model.analysis import Analysis
 from metadid_core.reading.load import load_files
-from metadid_core.results.comparison import compare, gap_sentence
 from metadid_core.results.fit import fit, live_fit
+from pages.compare.comparison import compare
+from pages.compare.sentences import gap_sentence
 from pages.shared.examples import EXAMPLES
 from tests.browser import harness
 from tests.browser.visitor import bring

@@ -7,12 +7,12 @@ import pytest
 from PIL import Image
 
 from metadid_core import meta_did, read_table
-from metadid_core.charts.forest import forest_domain, forest_pages, name_lines
-from metadid_core.results.studies import study_results
 from pages.export import drawing
 from pages.export.figures import figures
 from pages.export.paper import to_svg
 from pages.export.subject import Subject
+from pages.results.forest import forest_domain, forest_pages, name_lines
+from pages.shared.study_results import study_results
 
 NAMES = [
     "Müller-Lüdenscheidt, García-Fernández and Ó Súilleabháin (the long-term follow-up of the pilot)",

@@ -5,8 +5,8 @@ from itertools import combinations, pairwise
 import numpy as np
 import pytest
 
-from metadid_core.results.comparison import NAIVE_MODEL, POOLED_MODEL
 from metadid_core.studies.study import OBSERVED_CELLS
+from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
 from pages.learn.charts import answers_chart, cells_chart, hormone_chart, rescue_chart
 from pages.learn.lessons import Cells, Hormone, Rescue, Weights
 from pages.learn.lessons.cells import EFFECT, IMBALANCE, PARTS, TREND, readings

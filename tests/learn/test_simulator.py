@@ -4,8 +4,8 @@ import pytest
 
 from metadid_core.charts.density import Window
 from metadid_core.model.estimate import Estimate
-from metadid_core.results.comparison import NAIVE_MODEL, POOLED_MODEL
 from metadid_core.results.fit import live_fit
+from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
 from pages.learn.charts import coverage_chart, truth_chart
 from pages.learn.lessons import Simulator
 from pages.learn.lessons.trial import MODELS, REPEATS, coverage, holds, repeats, trial

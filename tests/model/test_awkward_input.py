@@ -6,7 +6,8 @@ import pytest
 
 from metadid_core import DataError, FitError, cauchy, gamma, lkj, lognormal, meta_did_naive, normal
 from metadid_core.model.settings import why_inert
-from metadid_core.results.predictive import predictive_verdict, replicated_effects, study_checks
+from metadid_core.results.predictive import replicated_effects, study_checks
+from pages.checks.verdict import predictive_verdict
 from tests.model.test_validation import problems
 from tests.tables import literature, live
 

@@ -7,20 +7,23 @@ import pytest
 from scipy.stats import norm
 
 from metadid_core import normal, pp_check_cdf, pp_check_effects
-from metadid_core.charts.checks import agreement_chart, funnel_chart, trace_chart
 from metadid_core.charts.density import Curve, Window, density, density_chart
-from metadid_core.charts.forest import forest_chart, forest_domain
 from metadid_core.results import predictive
-from metadid_core.results.comparison import compare
 from metadid_core.results.fit import POOLED, live_fit
-from metadid_core.results.funnel import funnel
-from metadid_core.results.studies import control_changes, face_values_less_bias, study_results
+from pages.checks.agreement import design_checks
+from pages.checks.charts import agreement_chart, funnel_chart, trace_chart
+from pages.checks.funnel import funnel
+from pages.checks.verdict import design_misses
 from pages.compare.back_transform import back_transform
 from pages.compare.charts import design_weight_chart, gap_chart, hedges_chart, methods_chart
+from pages.compare.comparison import compare
 from pages.results.bubble import bubble_chart
+from pages.results.control_changes import control_changes
+from pages.results.forest import forest_chart, forest_domain
 from pages.results.moderators import covariates
 from pages.results.trend import trend_chart
 from pages.shared.examples import EXAMPLES
+from pages.shared.study_results import face_values_less_bias, study_results
 from tests.results.reading import Drawn, ends, near, values
 from tests.tables import live, reference
 
@@ -69,8 +72,8 @@ def test_each_sd_has_its_interval_in_real_units(fit):
 
 
 def test_each_design_has_its_miss_beside_a_line_at_zero(fit):
-    checks = predictive.design_checks(fit, predictive.replicated_effects(fit))
-    misses = dict(zip(predictive.design_misses(fit, checks), (c.miss for c in checks), strict=True))
+    checks = design_checks(fit, predictive.replicated_effects(fit))
+    misses = dict(zip(design_misses(fit, checks), (c.miss for c in checks), strict=True))
     drawn = assert_intervals(agreement_chart(fit, checks), misses)
     assert len(misses) == 4
     assert drawn.read(drawn.layers("rule")[-1], "x") == pytest.approx([0], abs=0.01)

@@ -4,22 +4,14 @@ import pytest
 from metadid_core import normal, read_table
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.settings import NAIVE
-from metadid_core.results.classical import reml
-from metadid_core.results.comparison import (
-    CHANGES,
-    DID_ONLY,
-    FINAL_VALUES,
-    NAIVE_MODEL,
-    ORDINARY,
-    POOLED_MODEL,
-    compare,
-    gap_sentence,
-)
 from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.overview import naive_trial
 from metadid_core.results.weights import study_weights
-from metadid_core.wording.corrections import IMBALANCE, OFFSETS, TIME_TREND
+from metadid_core.wording.corrections import IMBALANCE, NAIVE_MODEL, OFFSETS, POOLED_MODEL, TIME_TREND
 from pages.compare.back_transform import back_transform
+from pages.compare.classical import reml
+from pages.compare.comparison import CHANGES, DID_ONLY, FINAL_VALUES, ORDINARY, compare
+from pages.compare.sentences import gap_sentence
 from pages.shared.examples import EXAMPLES
 from tests.results.reading import numbers
 from tests.tables import DATA, literature, live
@@ -108,7 +100,7 @@ def test_a_gap_that_cannot_be_split_is_given_whole(monkeypatch):
     def fails(*_, **__):
         raise FitError("It did not converge.")
 
-    monkeypatch.setattr("metadid_core.results.comparison.variant", fails)
+    monkeypatch.setattr("pages.compare.comparison.variant", fails)
     assert "all of it is time trend and baseline imbalance together" in gap_sentence(compare(back_pain()))
 
 

@@ -10,16 +10,19 @@ from metadid_core.model.simulate import as_individual_did
 from metadid_core.results import predictive
 from metadid_core.results.fit import POOLED, live_fit
 from metadid_core.results.fit import fit as fitted
-from metadid_core.results.funnel import funnel
+from pages.checks import captions
+from pages.checks.agreement import design_checks
 from pages.checks.convergence import engine_verdict
+from pages.checks.funnel import funnel
+from pages.checks.verdict import predictive_verdict
 from pages.shared.examples import EXAMPLES
 from tests.tables import literature, live, reference
 
 
 def verdict(fit):
     replicated = predictive.replicated_effects(fit)
-    checks = predictive.study_checks(fit, replicated), predictive.design_checks(fit, replicated)
-    return predictive.predictive_verdict(fit, *checks)
+    checks = predictive.study_checks(fit, replicated), design_checks(fit, replicated)
+    return predictive_verdict(fit, *checks)
 
 
 def example(key, **settings):
@@ -103,7 +106,7 @@ def test_the_funnel_allows_for_covariates_and_for_a_borrowed_trend():
     bounds = map(found.expected, found.errors)
     inside = [bound.lower <= value <= bound.upper for value, bound in zip(found.values, bounds, strict=True)]
     assert np.mean(inside) > 0.88
-    assert "corrected for time trend and covariates" in found.caption
+    assert "corrected for time trend and covariates" in captions.funnel(found)
 
 
 def test_engines_with_one_median_but_other_intervals_do_not_agree():
@@ -124,7 +127,9 @@ def test_individual_values_fit_unless_they_are_skewed():
     shares = [
         [
             share_inside(check)
-            for check in predictive.cell_cdfs(meta_did(individual_data=data, engine="live"), "study_1")
+            for check in predictive.cell_cdfs(
+                meta_did(individual_data=data, engine="live"), "study_1"
+            ).values()
         ]
         for data in (people, people.assign(value=np.exp(8 * people["value"])))
     ]

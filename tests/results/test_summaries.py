@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 from metadid_core import cauchy, gamma, lkj, lognormal, normal
+from metadid_core.model.dials import dials
 from metadid_core.model.estimate import Estimate
 from metadid_core.model.settings import Settings
-from metadid_core.results.prior_guide import dials, prior_interval
 from metadid_core.wording.units import Units, effect_sentence
 from pages.results import moderators
 from pages.results.headline import chance_of_benefit
+from pages.shared.prior_range import prior_interval
 from tests.tables import literature, live, reference
 
 

@@ -5,22 +5,20 @@ import re
 import numpy as np
 import pytest
 
-from metadid_core.charts.checks import agreement_chart
 from metadid_core.model.settings import NAIVE, label, why_inert
 from metadid_core.results import predictive
-from metadid_core.results.comparison import (
-    CHANGES,
-    FINAL_VALUES,
-    NAIVE_MODEL,
-    POOLED_MODEL,
-    compare,
-    gap_sentences,
-)
+from metadid_core.results.face_values import face_values
 from metadid_core.results.fit import live_fit
-from metadid_core.results.funnel import funnel
-from metadid_core.results.studies import face_values
+from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
+from pages.checks import captions as check_captions
+from pages.checks.agreement import design_checks
+from pages.checks.charts import agreement_chart
+from pages.checks.funnel import funnel
+from pages.checks.verdict import predictive_verdict
+from pages.compare import captions as compare_captions
 from pages.compare.charts import design_weight_chart, gap_chart, methods_chart
-from pages.shared import captions
+from pages.compare.comparison import CHANGES, FINAL_VALUES, compare
+from pages.compare.sentences import gap_sentences
 from tests.results.random_fits import random_fit
 from tests.results.reading import numbers
 
@@ -39,8 +37,8 @@ def rows(chart, *fields):
 def test_the_predictive_verdict_is_that_of_the_charts(seed):
     fit = random_fit(seed)
     replicated = predictive.replicated_effects(fit)
-    studies, designs = predictive.study_checks(fit, replicated), predictive.design_checks(fit, replicated)
-    passed, sentence = predictive.predictive_verdict(fit, studies, designs)
+    studies, designs = predictive.study_checks(fit, replicated), design_checks(fit, replicated)
+    passed, sentence = predictive_verdict(fit, studies, designs)
 
     drawn = rows(agreement_chart(fit, designs), "label", "text") if designs else []
     apart = {name: text for name, text in drawn if not numbers(text)[1] <= 0 <= numbers(text)[2]}
@@ -114,18 +112,25 @@ def test_captions_name_only_what_the_model_does(seed):
         "baseline imbalance": fit.model.adds_imbalance.any(),
         "design offsets": "delta_rct" in fit.parameters or "delta_pp" in fit.parameters,
     }
-    for caption in (captions.pooled(fit), found.caption):
+    for caption in (compare_captions.pooled(fit), check_captions.funnel(found)):
         assert {name: name in caption for name in borrows} == borrows
-    assert ("covariates" in found.caption) == bool(fit.settings.covariates)
-    assert ("at face value" in found.caption) == np.allclose(found.values, face_values(fit)[0], atol=0)
+    assert ("covariates" in check_captions.funnel(found)) == bool(fit.settings.covariates)
+    assert ("at face value" in check_captions.funnel(found)) == np.allclose(
+        found.values, face_values(fit)[0], atol=0
+    )
     assert (found.errors > 0).all()
-    assert numbers(found.caption) == numbers(fit.units.level_name) == numbers(captions.agreement(fit))
+    assert (
+        numbers(check_captions.funnel(found))
+        == numbers(fit.units.level_name)
+        == numbers(check_captions.agreement(fit))
+    )
 
     shares = {
         (method, design): text
         for method, design, text in rows(design_weight_chart(comparison), "method", "design", "text")
     }
     if told := re.match(
-        r"(.*) studies have (\S+) of the weight in the naive model and (\S+)", captions.weights(comparison)
+        r"(.*) studies have (\S+) of the weight in the naive model and (\S+)",
+        compare_captions.weights(comparison),
     ):
         assert (told[2], told[3]) == (shares[NAIVE_MODEL, told[1]], shares[POOLED_MODEL, told[1]])

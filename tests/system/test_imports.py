@@ -15,15 +15,20 @@ ORDER = [
 ]
 # A screen's own logic, which can be read and tested without Streamlit.
 LOGIC = [
-    "pages/checks/convergence.py",
-    "pages/compare/[bc]*.py",
+    "pages/checks/[!s]*.py",
+    *(f"pages/compare/{name}.py" for name in ("back_transform", "c*", "sentences")),
     *(f"pages/data/{name}.py" for name in ("conversions", "correction", "entry", "remedies", "template")),
     *(f"pages/data/wizard/{name}.py" for name in ("steps", "understood")),
     *(f"pages/export/{name}.py" for name in ("bundles", "report", "script")),
     "pages/learn/charts.py",
     "pages/learn/lessons/*.py",
-    *(f"pages/results/{name}.py" for name in ("bubble", "headline", "moderators", "parameters", "trend")),
+    "pages/priors/sentences.py",
+    *(
+        f"pages/results/{name}.py"
+        for name in ("bubble", "control_changes", "forest", "headline", "moderators", "parameters", "trend")
+    ),
     *(f"pages/shared/{name}.py" for name in ("captions", "examples/links", "jobs", "keeping/desk")),
+    *(f"pages/shared/{name}.py" for name in ("intervals", "prior_range", "study_results", "variants")),
 ]
 MODULES = sorted(file.relative_to(ROOT) for file in (ROOT / "metadid_core").rglob("*.py"))
 

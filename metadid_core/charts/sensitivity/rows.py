@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import altair as alt
 
-from metadid_core.charts.forest import CHARACTER, TEXT_GAP
 from metadid_core.charts.sensitivity.marks import (
     CONTRAST,
     PLACE,
@@ -16,8 +15,10 @@ from metadid_core.charts.sensitivity.marks import (
     trial_tooltips,
 )
 from metadid_core.charts.style import (
+    CHARACTER,
     GREY,
     POOLED_COLOUR,
+    TEXT_GAP,
     Row,
     effect_axis,
     finish,

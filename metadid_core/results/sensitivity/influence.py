@@ -14,13 +14,13 @@ from metadid_core.results.sensitivity.trials import (
     Finding,
     Trial,
     dissenters,
-    listed,
     number,
     other_units_sentence,
     tally,
     trial_table,
     unfitted_sentence,
 )
+from metadid_core.wording.printing import listed
 
 # Up to this many studies, each matters enough, and a fit is quick enough, to refit them all.
 ALWAYS_REFIT = 30

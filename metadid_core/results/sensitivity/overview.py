@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from metadid_core.results.comparison import NAIVE_MODEL
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.alternatives import alternatives, turns_naive
 from metadid_core.results.sensitivity.conclusion import Conclusion
@@ -14,7 +13,6 @@ from metadid_core.results.sensitivity.trials import (
     Finding,
     Trial,
     dissenters,
-    listed,
     other_units_sentence,
     own_trial,
     range_sentence,
@@ -22,7 +20,8 @@ from metadid_core.results.sensitivity.trials import (
     trial_table,
     unfitted_sentence,
 )
-from metadid_core.wording.corrections import FACE_VALUE, corrections
+from metadid_core.wording.corrections import FACE_VALUE, NAIVE_MODEL, corrections
+from metadid_core.wording.printing import listed
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,13 +14,13 @@ from metadid_core.results.sensitivity.refit import NotFitted, Progress, Summary,
 from metadid_core.results.sensitivity.trials import (
     Finding,
     Trial,
-    listed,
     own_trial,
     range_sentence,
     tally,
     trial_table,
 )
 from metadid_core.studies.problems import DataError
+from metadid_core.wording.printing import listed
 from metadid_core.wording.units import Units
 
 MOST_SCENARIOS = 8

@@ -26,7 +26,6 @@ from metadid_core.results.sensitivity.trials import (
     Trial,
     dissenters,
     fitted,
-    listed,
     other_units_sentence,
     own_trial,
     range_sentence,
@@ -34,6 +33,7 @@ from metadid_core.results.sensitivity.trials import (
     trial_table,
     unfitted_sentence,
 )
+from metadid_core.wording.printing import listed
 
 MOST_COMBINATIONS = 240
 Combination = tuple[Alternative, ...]

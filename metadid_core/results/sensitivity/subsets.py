@@ -13,7 +13,6 @@ from metadid_core.results.sensitivity.trials import (
     Finding,
     Trial,
     dissenters,
-    listed,
     other_units_sentence,
     own_trial,
     range_sentence,
@@ -22,6 +21,7 @@ from metadid_core.results.sensitivity.trials import (
     unfitted_sentence,
 )
 from metadid_core.studies.study import DESIGN_LABELS, Study
+from metadid_core.wording.printing import listed
 
 # A column of numbers with more values than this is cut in two; of a column of words, the rarest are merged.
 MOST_GROUPS, MOST_NUMBERS = 12, 6

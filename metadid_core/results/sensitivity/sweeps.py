@@ -7,10 +7,10 @@ from itertools import groupby
 
 import pandas as pd
 
+from metadid_core.model.dials import dials, linear_steps, parameters_of
 from metadid_core.model.priors import prior_label
 from metadid_core.model.settings import label, why_inert
 from metadid_core.results.fit import Fit
-from metadid_core.results.prior_guide import dials, linear_steps, parameters_of
 from metadid_core.results.sensitivity.alternatives import without_learning
 from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.refit import Changes, Progress, refit, tracked
@@ -19,13 +19,13 @@ from metadid_core.results.sensitivity.trials import (
     Finding,
     Trial,
     dissenters,
-    listed,
     own_trial,
     range_sentence,
     tally,
     trial_table,
     unfitted_sentence,
 )
+from metadid_core.wording.printing import listed
 from metadid_core.wording.units import Units, on_effect_scale
 
 STOPS = 20

@@ -12,8 +12,8 @@ from metadid_core.model.settings import why_inert
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import Conclusion, claim
 from metadid_core.results.sensitivity.refit import Progress, refit, tracked
-from metadid_core.results.sensitivity.trials import Finding, Trial, fitted, listed, own_trial, range_sentence
-from metadid_core.wording.printing import apart_from
+from metadid_core.results.sensitivity.trials import Finding, Trial, fitted, own_trial, range_sentence
+from metadid_core.wording.printing import apart_from, listed
 
 # The shifts tried on each side, as shares of the farthest: close together near none. They do not depend on
 # the conclusion, so restating it needs no new fit.

@@ -111,12 +111,6 @@ def unfitted_sentence(trials: Sequence[Trial]) -> str:
     return f"A further {count:,} cannot be fitted, and {'is' if count == 1 else 'are'} not counted."
 
 
-def listed(names: Sequence[str], most: int = 4) -> str:
-    """As in "a, b and c", or "a, b, c, d and 7 more"."""
-    *first, last = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most + 1 else names
-    return f"{', '.join(first)} and {last}" if first else last
-
-
 def trial_table(fit: Fit, trials: Sequence[Trial], heading: str) -> pd.DataFrame:
     """A row of text for each trial, under `heading` and the usual columns."""
     units, conclusion = fit.units, Conclusion.of(fit)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from metadid_core.results.comparison import POOLED_MODEL
+from metadid_core.wording.corrections import POOLED_MODEL
 from pages.learn.lessons.controls import Controls, SampleNumber, Stops
 from pages.learn.lessons.trial import Estimates, estimates
 from pages.learn.lessons.world import World

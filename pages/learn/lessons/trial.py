@@ -12,9 +12,9 @@ from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.estimate import Estimate, estimate
 from metadid_core.model.model import build_model
 from metadid_core.model.settings import NAIVE
-from metadid_core.results.comparison import NAIVE_MODEL, POOLED_MODEL
 from metadid_core.results.fit import POOLED
 from metadid_core.studies.problems import DataError
+from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
 from metadid_core.wording.units import Units
 from pages.learn.lessons.world import World, literature
 

@@ -6,14 +6,15 @@ from typing import Annotated
 from pydantic import Field
 
 from metadid_core.engines.memo import memo
-from metadid_core.results.comparison import POOLED_MODEL, design_totals
+from metadid_core.results.face_values import face_values
 from metadid_core.results.fit import live_fit
-from metadid_core.results.studies import face_values
 from metadid_core.results.weights import study_weights
 from metadid_core.studies.study import Design
+from metadid_core.wording.corrections import POOLED_MODEL
 from pages.compare.back_transform import BackTransformation, back_transform
 from pages.learn.lessons.controls import Controls, SampleNumber, Stops
 from pages.learn.lessons.world import BASELINE, World, literature
+from pages.shared.study_results import design_totals
 
 INVERSE_VARIANCE = "Inverse variance"
 EACH, EFFECT = 8, 0.15

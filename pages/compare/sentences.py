@@ -1,157 +1,30 @@
-"""The pooled model beside the naive one and ordinary meta-analysis, and why they differ."""
+"""Why the naive estimate differs from the pooled one, in words."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import accumulate
-from typing import Any
+from collections.abc import Iterator
 
-from metadid_core.engines.posterior import FitError
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.arrays import Floats
-from metadid_core.model.estimate import Estimate
 from metadid_core.model.settings import NAIVE, why_inert
-from metadid_core.results.classical import BothWays, both_ways, ordinary_analysis
-from metadid_core.results.fit import Fit, live_fit
-from metadid_core.results.sensitivity.trials import listed
-from metadid_core.results.studies import normal_interval
+from metadid_core.results.fit import Fit
 from metadid_core.results.weights import study_weights
-from metadid_core.studies.problems import DataError
-from metadid_core.studies.study import DESIGNS, Design
 from metadid_core.wording.corrections import (
-    FACE_VALUE,
     IMBALANCE,
+    NAIVE_MODEL,
     OFFSETS,
     TIME_TREND,
     Bias,
     biases,
     corrections,
-    has_offsets,
 )
-from metadid_core.wording.printing import share, steps_between
-from metadid_core.wording.units import Units
+from metadid_core.wording.printing import listed, share, steps_between
+from pages.compare.comparison import (
+    ORDINARY,
+    Comparison,
+)
+from pages.shared.variants import baseline_fit
 
-POOLED_MODEL, NAIVE_MODEL = "Pooled model", "Naive model"
-ORDINARY, DID_ONLY = "Ordinary meta-analysis (REML)", "Controlled before-after studies only"
-FINAL_VALUES, CHANGES = "With baselines: final values (REML)", "With baselines: changes (REML)"
 # A gap below this share of the narrower interval is too small to explain.
 NEGLIGIBLE = 0.1
 # Two intervals differ in a way worth telling when one is this many times as wide.
 WIDER = 1.5
-
-
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    pooled: Fit
-    naive: Fit
-    estimates: dict[str, Estimate]  # by method
-    design_weights: dict[str, dict[Design, float]]  # by method
-    gap: dict[str, float]  # the naive estimate less the pooled one, by the correction that makes each part
-    uneven_start: BothWays | None  # where final values and changes tell different stories
-
-    @property
-    def precision(self) -> float:
-        return min(_width(self.estimates[model]) for model in (POOLED_MODEL, NAIVE_MODEL))
-
-    @property
-    def units(self) -> Units:
-        """One rounding for every number of the comparison."""
-        return replace(self.pooled.units, precision=self.precision)
-
-    @property
-    def waypoints(self) -> list[float]:
-        """The pooled estimate, and where it stands as each correction is dropped."""
-        return list(accumulate(self.gap.values(), initial=self.estimates[POOLED_MODEL].value))
-
-    @property
-    def printed_gap(self) -> dict[str, float]:
-        return dict(zip(self.gap, steps_between(self.waypoints, self.units, self.precision), strict=True))
-
-
-def variant(fit: Fit, **changes: Any) -> Fit:
-    """The live fit with these settings changed, or `fit` itself if none of the changes can matter."""
-    matter = {
-        name: value
-        for name, value in changes.items()
-        if getattr(fit.settings, name) != value and not why_inert(name, fit.model.studies, fit.settings)
-    }
-    return live_fit(fit.analysis.with_settings(**matter)) if matter else fit
-
-
-def baseline_fit(fit: Fit, names: Sequence[str]) -> Fit:
-    """The live fit with these settings at their defaults, or `fit` itself where the defaults give none."""
-    try:
-        return live_fit(Analysis(fit.analysis.data, fit.settings.reset(names)))
-    except (DataError, FitError):
-        return fit
-
-
-def compare(fit: Fit) -> Comparison:
-    """The pooled model has the user's settings; the naive one takes the same studies at face value."""
-    naive = live_fit(fit.analysis.with_settings(**FACE_VALUE)) if corrections(fit.model) else fit
-    ordinary = ordinary_analysis(fit.model)
-    estimates = {
-        POOLED_MODEL: fit.estimate(),
-        NAIVE_MODEL: naive.estimate(),
-        ORDINARY: normal_interval(ordinary.value, ordinary.error, fit.settings.interval),
-    }
-    weights = {
-        POOLED_MODEL: design_totals(fit, study_weights(fit)),
-        NAIVE_MODEL: design_totals(naive, study_weights(naive)),
-        ORDINARY: design_totals(fit, ordinary.weights),
-    }
-    if strong := _did_only(fit):
-        estimates[DID_ONLY] = strong.estimate()
-        weights[DID_ONLY] = design_totals(strong, study_weights(strong))
-    if uneven := _uneven_start(fit):
-        for label, found in ((CHANGES, uneven.changes), (FINAL_VALUES, uneven.final_values)):
-            estimates[label] = normal_interval(found.value, found.error, fit.settings.interval)
-    return Comparison(fit, naive, estimates, weights, _split_gap(fit, naive), uneven)
-
-
-def _did_only(fit: Fit) -> Fit | None:
-    weaker = [study.id for study in fit.model.studies if study.design in ("rct", "pp")]
-    if not weaker:
-        return fit
-    try:
-        return live_fit(fit.analysis.with_settings(exclude=[*fit.settings.exclude, *weaker]))
-    except (DataError, FitError):  # none is left, or too few for the covariates
-        return None
-
-
-def _uneven_start(fit: Fit) -> BothWays | None:
-    """Only where the two ways lie over two standard errors apart, and the start accounts for that."""
-    if found := both_ways(fit.model):
-        apart = found.final_values.value - found.changes.value
-        if abs(apart) > 2 * found.changes.error and abs(found.start.value / apart - 1) < 0.5:
-            return found
-    return None
-
-
-def design_totals(fit: Fit, weights: Floats) -> dict[Design, float]:
-    return {d: float(weights[fit.model.of_design(d)].sum()) for d in DESIGNS if fit.design_counts[d]}
-
-
-def _split_gap(fit: Fit, naive: Fit) -> dict[str, float]:
-    """Offsets go first, since they would absorb the rest. Trend and imbalance take the mean of both orders."""
-    names, start, end = corrections(fit.model), fit.estimate().value, naive.estimate().value
-    if len(names) < 2:
-        return dict.fromkeys(names, end - start)
-    try:
-        plain = variant(fit, design_effects=False) if has_offsets(fit.model) else fit
-        without = [
-            variant(plain, **{b.setting: NAIVE[b.setting]}).estimate().value for b in biases(fit.model)
-        ]
-    except (DataError, FitError):
-        return {f"{listed(names)} together": end - start}
-    middle = plain.estimate().value
-    parts = {OFFSETS: middle - start}
-    if len(without) == 1:
-        parts[names[-1]] = end - middle
-    else:
-        no_trend, no_imbalance = without
-        parts[TIME_TREND] = ((no_trend - middle) + (end - no_imbalance)) / 2
-        parts[IMBALANCE] = end - middle - parts[TIME_TREND]
-    return {name: parts[name] for name in names}
 
 
 def gap_sentence(comparison: Comparison) -> str:
@@ -188,7 +61,8 @@ def _gap(comparison: Comparison) -> Iterator[str]:
         small = f"dropping the {listed(corrections(fit.model))} {moved}"
         yield f"The naive estimate agrees with the pooled one: {f'{ignored}, and ' if ignored else ''}{small}."
         yield from (_size(comparison, bias) for bias in biases(fit.model) if bias.measured)
-        if _width(fit.estimate()) >= WIDER * _width(comparison.naive.estimate()):
+        own, naive = fit.estimate(), comparison.naive.estimate()
+        if own.upper - own.lower >= WIDER * (naive.upper - naive.lower):
             yield "The naive interval is much narrower, since it admits no doubt about the corrections."
         return
     if ignored:
@@ -268,7 +142,3 @@ def _final_values(comparison: Comparison) -> Iterator[str]:
         )
         if any(study.randomised and study.design == "did" for study in comparison.pooled.model.studies):
             yield "Where a study is marked as randomised, the models put such a start down to chance."
-
-
-def _width(estimate: Estimate) -> float:
-    return estimate.upper - estimate.lower

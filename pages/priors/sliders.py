@@ -4,10 +4,10 @@ from functools import partial
 
 import streamlit as st
 
+from metadid_core.model.dials import dials, parameters_of
 from metadid_core.model.distributions import Cauchy, Normal, Prior, cauchy, normal
 from metadid_core.model.model import Model
 from metadid_core.model.priors import Priors, is_spread, prior_label
-from metadid_core.results.prior_guide import dials, parameters_of
 from metadid_core.wording.units import Units
 from pages.shared import controls, state
 

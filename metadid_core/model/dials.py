@@ -1,15 +1,12 @@
-"""What a prior allows, and the values that it makes sense to try for it."""
+"""The numbers of a prior that can be changed, and the values that it makes sense to try for them."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
 
-from metadid_core.model.distributions import LKJ, Cauchy, Gamma, LogNormal, Normal, Prior
-from metadid_core.model.estimate import Estimate, tails
+from metadid_core.model.distributions import LKJ, Cauchy, Gamma, LogNormal, Normal
 from metadid_core.model.model import Model, prior_name
 from metadid_core.model.priors import UNITLESS, default_priors, is_spread
-from metadid_core.wording.units import Units
 
 _ROUND_STEPS = np.outer(10.0 ** np.arange(-15, 16), [1, 1.5, 2, 3, 5, 7]).ravel()
 
@@ -26,39 +23,6 @@ class Dial:
 def parameters_of(model: Model, name: str) -> list[str]:
     """The parameters that take the prior of this name."""
     return [parameter for parameter in model.priors if prior_name(parameter) == name]
-
-
-def lower_bound(parameter: str) -> float:
-    bounds = {"nu": 2.0, "multiplier": 0.0, "lkj_eta": -1.0}
-    return 0.0 if is_spread(parameter) else bounds.get(prior_name(parameter), -np.inf)
-
-
-def prior_interval(prior: Prior, parameter: str, level: float) -> Estimate:
-    """The prior's median and central interval, within the values that the parameter can take."""
-    p = np.array(tails(level))
-    match prior:
-        case Normal() if is_spread(parameter):
-            points = stats.truncnorm.ppf(p, -prior.mean / prior.sd, np.inf, prior.mean, prior.sd)
-        case Normal():
-            points = stats.norm.ppf(p, prior.mean, prior.sd)
-        case Cauchy():
-            points = prior.scale * np.tan(np.pi / 2 * p)
-        case LogNormal():
-            points = np.exp(stats.norm.ppf(p, prior.meanlog, prior.sdlog))
-        case Gamma():
-            above_two = stats.gamma.sf(2, prior.shape, scale=1 / prior.rate)
-            points = stats.gamma.isf((1 - p) * above_two, prior.shape, scale=1 / prior.rate)
-        case LKJ():
-            points = 2 * stats.beta.ppf(p, prior.eta, prior.eta) - 1
-    return Estimate(*points.tolist())
-
-
-def prior_sentence(prior: Prior, parameter: str, units: Units) -> str:
-    allowed, units = prior_interval(prior, parameter, units.level), units.for_parameter(parameter)
-    # Each end is rounded by itself, since those of a skewed prior can differ a thousandfold.
-    lower = units.number(allowed.lower)
-    upper = (units.number if prior_name(parameter) in UNITLESS else units.amount)(allowed.upper)
-    return f"Before seeing any study, it is {100 * units.level:g}% sure of a value from {lower} to {upper}."
 
 
 def dials(model: Model, name: str) -> list[Dial]:

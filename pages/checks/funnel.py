@@ -8,10 +8,9 @@ from scipy import stats
 from metadid_core.model.arrays import Floats
 from metadid_core.model.estimate import Estimate, tails
 from metadid_core.model.likelihood import correct
+from metadid_core.results.face_values import face_values
 from metadid_core.results.fit import POOLED, Fit
-from metadid_core.results.sensitivity.trials import listed
-from metadid_core.results.studies import face_values, face_values_less_bias
-from metadid_core.wording.corrections import corrections
+from pages.shared.study_results import face_values_less_bias
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,20 +31,6 @@ class Funnel:
         between = medians["treatment_effect_sd"] * stats.t.ppf(upper, medians.get("nu", np.inf))
         center, reach = medians[POOLED].item(), np.hypot(error * stats.norm.ppf(upper), between).item()
         return Estimate(center, center - reach, center + reach)
-
-    @property
-    def caption(self) -> str:
-        model = self.fit.model
-        removed = corrections(model) + ["covariates"] * bool(
-            model.regression.slopes or model.regression.multipliers
-        )
-        points = "at face value"
-        if self.corrected:
-            points = f"corrected for {listed(removed or ['chance differences between arms'])}, but not shrunk"
-        return (
-            f"Points are the studies' effects, {points}. About {100 * self.fit.units.level:g}% should lie in "
-            "the shaded funnel, evenly on both sides."
-        )
 
 
 def funnel(fit: Fit) -> Funnel:

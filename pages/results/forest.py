@@ -9,11 +9,13 @@ import altair as alt
 import numpy as np
 
 from metadid_core.charts.style import (
+    CHARACTER,
     DESIGN_COLOURS,
     DESIGN_SHAPES,
     GREY,
     INK,
     POOLED_COLOUR,
+    TEXT_GAP,
     Row,
     effect_axis,
     finish,
@@ -25,8 +27,8 @@ from metadid_core.charts.style import (
     tooltips,
 )
 from metadid_core.results.fit import Fit
-from metadid_core.results.studies import StudyResult
 from metadid_core.studies.study import DESIGN_LABELS
+from pages.shared.study_results import StudyResult
 
 ROW_HEIGHT = 24
 LINE = 0.68  # of a row, for each further line of a name
@@ -34,8 +36,6 @@ NAME_WIDTH = 36  # in Latin letters
 REACH = 0.75  # how far face values may stretch the axis, as a share of what most studies need
 LONG = 25  # rows, past which the axis is repeated at the top
 FACE, CORRECTED = "At face value", "Corrected and shrunk by the model"
-# Pixels to the right of the plot at which the numbers start, and the room that each character needs.
-TEXT_GAP, CHARACTER = 14, 6.8
 
 
 def forest_chart(

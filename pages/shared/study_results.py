@@ -7,12 +7,11 @@ from scipy.special import ndtri
 
 from metadid_core.model.arrays import Floats
 from metadid_core.model.estimate import Estimate, tails
-from metadid_core.model.generative import sampling_covariance
 from metadid_core.model.likelihood import correct
-from metadid_core.model.readings import EFFECT, TREND
+from metadid_core.results.face_values import face_values
 from metadid_core.results.fit import Fit
 from metadid_core.results.weights import study_weights
-from metadid_core.studies.study import DESIGNS, Study
+from metadid_core.studies.study import DESIGNS, Design, Study
 
 
 @dataclass(frozen=True)
@@ -21,19 +20,6 @@ class StudyResult:
     face_value: Estimate
     corrected: Estimate
     weight: float
-
-
-@dataclass(frozen=True)
-class ControlChange:
-    study: Study
-    change: Estimate
-    pool: str  # the mean trend that it informs
-
-
-def face_values(fit: Fit) -> tuple[Floats, Floats]:
-    """Each study's own effect estimate, turned as the pooled one is, and its standard error."""
-    values, errors = _reading(fit, EFFECT)
-    return fit.model.signs * values, errors
 
 
 def face_values_less_bias(fit: Fit) -> Floats:
@@ -57,21 +43,5 @@ def study_results(fit: Fit) -> list[StudyResult]:
     return sorted(rows, key=lambda row: DESIGNS.index(row.study.design))
 
 
-def control_changes(fit: Fit) -> list[ControlChange]:
-    """What happened without treatment, in the studies that measured it, from the lowest change up."""
-    model, (values, errors) = fit.model, _reading(fit, TREND)
-    pools = list(model.population.pools)
-    changes = [
-        ControlChange(
-            model.studies[i],
-            normal_interval(values[i], errors[i], fit.settings.interval),
-            pools[model.population.trend_pool[i]],
-        )
-        for i in np.flatnonzero(model.readings.seen[:, TREND])
-    ]
-    return sorted(changes, key=lambda row: row.change.value)
-
-
-def _reading(fit: Fit, reading: int) -> tuple[Floats, Floats]:
-    variances = sampling_covariance(fit.model, fit.posterior.draws)[:, reading, reading]
-    return fit.model.readings.values[:, reading], np.sqrt(variances)
+def design_totals(fit: Fit, weights: Floats) -> dict[Design, float]:
+    return {d: float(weights[fit.model.of_design(d)].sum()) for d in DESIGNS if fit.design_counts[d]}

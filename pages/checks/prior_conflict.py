@@ -1,13 +1,12 @@
 """Priors that expect one thing of a parameter where the studies say another."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from metadid_core.model.estimate import Estimate, estimate
 from metadid_core.model.priors import is_spread
-from metadid_core.results.comparison import baseline_fit
 from metadid_core.results.fit import Fit
-from metadid_core.results.prior_guide import prior_interval
-from metadid_core.wording.units import Units, parameter_label
+from pages.shared.prior_range import prior_interval
+from pages.shared.variants import baseline_fit
 
 # Below this level, intervals are so short that a fair prior would often miss the studies.
 LEAST_LEVEL = 0.95
@@ -18,15 +17,7 @@ class Conflict:
     parameter: str
     prior: Estimate
     studies: Estimate  # under the default priors, which leave the studies free to speak
-    units: Units
-
-    @property
-    def sentence(self) -> str:
-        label = parameter_label(self.parameter)
-        return (
-            f"For “{label}” the prior expects {self.units.range(self.prior)}, but the studies give "
-            f"{self.units.range(self.studies)} ({self.units.level_name}s)."
-        )
+    level: float
 
 
 def prior_conflicts(fit: Fit) -> list[Conflict]:
@@ -38,5 +29,5 @@ def prior_conflicts(fit: Fit) -> list[Conflict]:
         # A wide prior on a spread leaves zero out of its central interval, but does not speak against it.
         allows_zero = is_spread(name) and not getattr(prior, "mean", 0) > 0
         if expected.upper < given.lower or (given.upper < expected.lower and not allows_zero):
-            found.append(Conflict(name, expected, given, replace(fit.units.for_parameter(name), level=level)))
+            found.append(Conflict(name, expected, given, level))
     return found

@@ -1,0 +1,47 @@
+"""What stands under the charts of the checks, on screen and in a file alike."""
+
+from metadid_core.results.fit import Fit
+from metadid_core.wording.corrections import corrections
+from metadid_core.wording.printing import listed
+from pages.checks.funnel import Funnel
+
+
+def distributions(fit: Fit) -> str:
+    return (
+        "The model makes up new studies like yours. If it is right, each point on the line of observed effects "
+        f"has about a {100 * fit.units.level:g}% chance, or more, of lying within the band."
+    )
+
+
+def each_study(fit: Fit) -> str:
+    return (
+        f"Each bar is the {fit.units.level_name} in which the model expects such a study. If it is right, "
+        f"about {100 * (1 - fit.units.level):g}% or fewer lie outside."
+    )
+
+
+def cells(fit: Fit) -> str:
+    return (
+        "If the values are roughly normal around the model's cell means, each point on a line has about a "
+        f"{100 * fit.units.level:g}% chance of lying within its band."
+    )
+
+
+def agreement(fit: Fit) -> str:
+    return (
+        "How far each design's studies lie from the rest, after any corrections that your assumptions allow. "
+        f"The designs agree when every {fit.units.level_name} covers zero."
+    )
+
+
+def funnel(found: Funnel) -> str:
+    model, points = found.fit.model, "at face value"
+    if found.corrected:
+        removed = corrections(model) + ["covariates"] * bool(
+            model.regression.slopes or model.regression.multipliers
+        )
+        points = f"corrected for {listed(removed or ['chance differences between arms'])}, but not shrunk"
+    return (
+        f"Points are the studies' effects, {points}. About {100 * found.fit.units.level:g}% should lie in "
+        "the shaded funnel, evenly on both sides."
+    )

@@ -1,0 +1,115 @@
+"""Whether the model passes its predictive checks, and why, in words."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.stats import binom
+
+from metadid_core.model.estimate import estimate
+from metadid_core.model.settings import label, why_inert
+from metadid_core.results.fit import Fit
+from metadid_core.results.predictive import StudyCheck, replicated_effects
+from metadid_core.studies.study import DESIGN_LABELS
+from metadid_core.wording.corrections import biases, has_offsets
+from metadid_core.wording.printing import brief_beside, listed
+from metadid_core.wording.units import parameter_label
+from pages.checks.agreement import DesignCheck, mean_miss
+from pages.checks.prior_conflict import Conflict, prior_conflicts
+
+# Too few studies lie within their intervals when chance would leave so few less often than this.
+SURPRISING = 0.05
+
+
+def design_misses(fit: Fit, designs: Sequence[DesignCheck]) -> dict[str, str]:
+    """Each design's miss in print, for the chart and the verdict alike."""
+    units = fit.units.for_column(check.miss for check in designs)
+    return {DESIGN_LABELS[check.design]: brief_beside(check.miss, 0, units) for check in designs}
+
+
+def predictive_verdict(
+    fit: Fit, studies: Sequence[StudyCheck], designs: Sequence[DesignCheck]
+) -> tuple[bool, str]:
+    """Whether the model passes, and why, in words. Every fault is told, since one may cause another."""
+    if faults := [*_overall_faults(fit), *_design_faults(fit, designs), *_study_faults(fit, studies)]:
+        return False, " ".join(faults)
+    if len(studies) == 1:
+        return True, "One study cannot test the model, which is fitted to that study alone."
+    return True, f"The model predicts these studies well: {_count(fit, studies)}{_agreement(fit, designs)}."
+
+
+def _overall_faults(fit: Fit) -> Iterator[str]:
+    """A prior that holds the effect back widens the spread until every study fits, so counts cannot show it."""
+    conflicts, units = prior_conflicts(fit), fit.units
+    everyone = np.ones(len(fit.model.studies), bool)
+    miss = estimate(mean_miss(fit, replicated_effects(fit), everyone), fit.settings.interval)
+    if conflicts:
+        yield "The prior conflicts with the data."
+        yield from (_conflict(fit, conflict) for conflict in conflicts)
+    if not miss.lower <= 0 <= miss.upper:
+        off = f"{brief_beside(miss, 0, units)} from them ({units.name}, {units.level_name})"
+        yield f"The model's predictions are off: on average the studies lie {off}."
+        if fit.settings.priors.chosen() and not conflicts:
+            yield "Look again at your priors, which together may conflict with the data."
+        elif not conflicts and any(study.randomised and study.design == "did" for study in fit.model.studies):
+            yield "See whether the arms of the studies marked as randomised really started level."
+
+
+def _conflict(fit: Fit, conflict: Conflict) -> str:
+    units = replace(fit.units.for_parameter(conflict.parameter), level=conflict.level)
+    return (
+        f"For “{parameter_label(conflict.parameter)}” the prior expects {units.range(conflict.prior)}, "
+        f"but the studies give {units.range(conflict.studies)} ({units.level_name}s)."
+    )
+
+
+def _design_faults(fit: Fit, designs: Sequence[DesignCheck]) -> Iterator[str]:
+    if not (apart := [DESIGN_LABELS[check.design] for check in designs if not check.agrees]):
+        return
+    texts, units = design_misses(fit, designs), fit.units
+    named = apart[-1:] if len(designs) == 2 else apart  # with two designs, each row mirrors the other
+    lie = listed([f"{name.lower()} studies lie {texts[name]}" for name in named])
+    yield f"The designs disagree. {lie[0].upper()}{lie[1:]} from the rest ({units.name}, {units.level_name}s)."
+    if units.level < 0.95:
+        yield f"At this level, chance alone puts up to {1 - units.level:.0%} of designs apart."
+    beliefs = [
+        belief
+        for belief, setting in (
+            ("the time trend", "time_trend"),
+            ("baseline imbalance", "baseline_imbalance"),
+        )
+        if not why_inert(setting, fit.model.studies, fit.settings)
+    ]
+    if beliefs:
+        yield f"Look again at what you assume about {listed(beliefs)}."
+    yield from _suggestion(fit, "design_effects")
+
+
+def _study_faults(fit: Fit, studies: Sequence[StudyCheck]) -> Iterator[str]:
+    inside = sum(check.inside for check in studies)
+    if not inside or binom.cdf(inside, len(studies), fit.settings.interval) < SURPRISING:
+        yield f"Only {_count(fit, studies)}."
+        yield from _suggestion(fit, "robust_heterogeneity")
+
+
+def _suggestion(fit: Fit, switch: str) -> Iterator[str]:
+    if not getattr(fit.settings, switch) and not why_inert(switch, fit.model.studies, fit.settings):
+        yield f"You could try “{label(switch)}”."
+
+
+def _count(fit: Fit, studies: Sequence[StudyCheck]) -> str:
+    inside = sum(check.inside for check in studies)
+    lie = "lies within its" if inside == 1 else "lie within their"
+    count = f"{inside:,} of {len(studies):,} {'study' if len(studies) == 1 else 'studies'}"
+    return f"{count} {lie} {100 * fit.settings.interval:g}% predictive interval"
+
+
+def _agreement(fit: Fit, designs: Sequence[DesignCheck]) -> str:
+    """Designs cannot be seen to disagree where a free parameter takes up their difference."""
+    if not designs:
+        return ""
+    free = ["design offsets"] * has_offsets(fit.model)
+    free += [f"unmeasured {bias.name}" for bias in biases(fit.model) if not bias.measured]
+    if free:
+        return f". No design lies apart, but the {listed(free)} could hide a difference"
+    return ", and the designs agree"

@@ -1,0 +1,28 @@
+"""The fit with some of its settings changed, to set beside it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from metadid_core.engines.posterior import FitError
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.settings import why_inert
+from metadid_core.results.fit import Fit, live_fit
+from metadid_core.studies.problems import DataError
+
+
+def variant(fit: Fit, **changes: Any) -> Fit:
+    """The live fit with these settings changed, or `fit` itself if none of the changes can matter."""
+    matter = {
+        name: value
+        for name, value in changes.items()
+        if getattr(fit.settings, name) != value and not why_inert(name, fit.model.studies, fit.settings)
+    }
+    return live_fit(fit.analysis.with_settings(**matter)) if matter else fit
+
+
+def baseline_fit(fit: Fit, names: Sequence[str]) -> Fit:
+    """The live fit with these settings at their defaults, or `fit` itself where the defaults give none."""
+    try:
+        return live_fit(Analysis(fit.analysis.data, fit.settings.reset(names)))
+    except (DataError, FitError):
+        return fit
