@@ -60,6 +60,11 @@ class Units:
         return f"% of {self.yardstick}" if self.scale == "relative" else f"{self.yardstick}s"
 
     @property
+    def suffix(self) -> str:
+        """The name as it follows a number, which has its own per cent sign."""
+        return self.name.removeprefix("% ")
+
+    @property
     def yardstick(self) -> str:
         """What a relative or a standardised effect is a multiple of."""
         if self.scale == "relative":
@@ -89,12 +94,12 @@ class Units:
 
     def amount(self, value: float, precision: float | None = None) -> str:
         """With its unit: "33% of baseline", "1.2 hours"."""
-        return f"{self.number(value, precision)} {self.name.removeprefix('% ')}"
+        return f"{self.number(value, precision)} {self.suffix}"
 
     def shift(self, value: float, mixed_directions: bool, *, named: bool = False) -> str:
         """A chosen amount and its way: "10% higher" or, if `named`, "10% of baseline higher"."""
-        size = f"{self.exact(abs(value))} {self.name.removeprefix('% ')}" if named else self.exact(abs(value))
-        return f"{size} {_ways(mixed_directions)[value > 0]}" if value else size
+        size = f"{self.exact(abs(value))} {self.suffix}" if named else self.exact(abs(value))
+        return f"{size} {ways(mixed_directions)[value > 0]}" if value else size
 
     def center(self, estimate: Estimate) -> str:
         return self.number(estimate.value, self.precision or estimate.upper - estimate.lower)
@@ -116,7 +121,7 @@ class Units:
         return self if on_effect_scale(parameter) else Units("absolute", "no unit", self.level)
 
 
-def _ways(mixed_directions: bool) -> tuple[str, str]:
+def ways(mixed_directions: bool) -> tuple[str, str]:
     return ("worse", "better") if mixed_directions else ("lower", "higher")
 
 
@@ -161,7 +166,7 @@ def effect_sentence(
     subject = f"Treatment {down if falls else up} {settings.outcome.strip() or 'the outcome'}"
     low, high = sorted((abs(effect.lower), abs(effect.upper)))
     if effect.lower < 0 < effect.upper:
-        less, more = _ways(mixed_directions)
+        less, more = ways(mixed_directions)
         span = f"{units.number(-effect.lower, width)} {less} to {units.number(effect.upper, width)} {more}"
         span += ", so it may do nothing"
     else:

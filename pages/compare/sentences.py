@@ -15,6 +15,7 @@ from metadid_core.wording.corrections import (
     corrections,
 )
 from metadid_core.wording.printing import listed, share, steps_between
+from metadid_core.wording.units import ways
 from pages.compare.comparison import (
     ORDINARY,
     Comparison,
@@ -133,7 +134,7 @@ def _final_values(comparison: Comparison) -> Iterator[str]:
             if units.number(apart, precision) == units.number(start, precision)
             else "largely because"
         )
-        down, up = ("worse", "better") if comparison.pooled.mixed_directions else ("lower", "higher")
+        down, up = ways(comparison.pooled.mixed_directions)
         studies = "the one study" if uneven.count == 1 else f"the {uneven.count:,} studies"
         yield (
             f"In {studies} with both arms' baselines, final values give {units.number(final, precision)} and "

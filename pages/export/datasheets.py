@@ -11,6 +11,7 @@ from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.studies.study import DESIGN_LABELS
+from metadid_core.wording.trial_tables import NOT_COUNTED
 from metadid_core.wording.units import Units, on_effect_scale, parameter_label
 from pages.results.parameters import prior_text
 from pages.shared.study_results import study_results
@@ -56,7 +57,7 @@ def sensitivity(fit: Fit) -> pd.DataFrame:
             "Analysis": trial.label,
             **(_numbers("Median", trial.effect, fit.units) if trial.effect else {}),
             "Unit": fit.units.name,
-            "Conclusion": "Not counted" if trial is found.naive else trial.status(conclusion),
+            "Conclusion": NOT_COUNTED if trial is found.naive else trial.status(conclusion),
         }
         for trial in found.trials
     )

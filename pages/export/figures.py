@@ -19,8 +19,8 @@ from metadid_core.charts.style import POOLED_COLOUR, Chart
 from metadid_core.engines.posterior import FitError
 from metadid_core.results import predictive
 from metadid_core.results.fit import POOLED, Fit
-from metadid_core.results.sensitivity.conclusion import criterion
-from metadid_core.results.sensitivity.influence import leave_one_out, rows_caption
+from metadid_core.results.sensitivity.conclusion import claim
+from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.specifications import specification_curve
@@ -45,6 +45,7 @@ from pages.results.forest import forest_chart, forest_domain, forest_pages
 from pages.results.headline import chance_of_benefit
 from pages.results.trend import trend_chart
 from pages.shared import captions
+from pages.shared.captions import rows_caption
 from pages.shared.intervals import interval_chart
 from pages.shared.study_results import study_results
 
@@ -201,7 +202,7 @@ def _sensitivity(subject: Subject) -> Iterator[Figure]:
     use: Use = "report" if count <= MANY_STUDIES else "request"
 
     def figure(key: str, title: str, caption: str, chart: Callable[[], Chart], use: Use) -> Figure:
-        caption += f" The tint marks the conclusion. {criterion(fit)}"
+        caption += f" The tint marks the conclusion. {claim(fit).criterion}"
         width = PLOT_WIDTH if key in ("sensitivity", "leave-one-out") else WIDE_PLOT_WIDTH
         return Figure(key, "sensitivity", title, caption, chart, width, use)
 

@@ -7,7 +7,7 @@ from metadid_core.model.model import prior_name
 from metadid_core.model.r_package import differences
 from metadid_core.model.settings import why_inert
 from metadid_core.results.fit import Fit
-from metadid_core.results.sensitivity.conclusion import claim, criterion
+from metadid_core.results.sensitivity.conclusion import claim
 from metadid_core.results.sensitivity.overview import Overview
 from metadid_core.studies.study import DESIGN_LABELS
 from metadid_core.wording.assumptions import correlation_sentences
@@ -155,7 +155,7 @@ def _computation(fit: Fit) -> Iterator[str]:
 
 
 def _sensitivity(fit: Fit, overview: Overview, figures: Collection[str]) -> Iterator[str]:
-    yield f"We tested the conclusion that {claim(fit)}. {criterion(fit)}"
+    yield f"We tested the conclusion that {claim(fit)}. {claim(fit).criterion}"
     topics = _all(list(dict.fromkeys(overview.topics.values())))
     yield f"The live engine refitted the model with one choice changed at a time, concerning {topics}."
     yield from (sentence for key, sentence in _ALSO_DONE.items() if key in figures)

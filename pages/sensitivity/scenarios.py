@@ -10,10 +10,12 @@ from metadid_core.charts.sensitivity import scenario_chart
 from metadid_core.model.analysis import Scenario
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.refit import NotFitted
-from metadid_core.results.sensitivity.scenarios import MOST_SCENARIOS, fit_scenarios, keeping
+from metadid_core.results.sensitivity.scenarios import fit_scenarios, keeping
 from pages.sensitivity import findings, waiting
 from pages.shared import drawing, panels, state
 from pages.shared.text import plain
+
+MOST_SCENARIOS = 8
 
 NAME_LENGTH = 40
 _REMOVING = "removing the scenario"

@@ -4,14 +4,14 @@ from functools import partial
 
 import streamlit as st
 
-from metadid_core.results.sensitivity.conclusion import Conclusion, criterion, verbs
+from metadid_core.results.sensitivity.conclusion import Conclusion, claim
 from pages.sensitivity import scenarios, tabs
 from pages.shared import controls, panels, state
 from pages.shared.fitting import require_fit
 from pages.shared.text import plain
 
 fit = require_fit()
-words, outcome = verbs(fit), fit.settings.outcome.strip() or "the outcome"
+words, outcome = claim(fit).verbs, fit.settings.outcome.strip() or "the outcome"
 
 # Taken from the estimate, it would turn round with the very alternatives that are meant to test it.
 stated = Conclusion.of(fit).direction if fit.settings.conclusion or fit.benefit else None
@@ -43,7 +43,7 @@ with st.container(border=True):
         else:
             st.caption(
                 plain(
-                    f"{criterion(fit)} Charts tint that side green. Sensitivity fits use the live engine, "
+                    f"{claim(fit).criterion} Charts tint that side green. Sensitivity fits use the live engine, "
                     "so a last digit can differ from Stan's."
                 )
             )

@@ -14,7 +14,7 @@ from metadid_core.charts.sensitivity import (
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.regression import as_level
 from metadid_core.results.fit import Fit
-from metadid_core.results.sensitivity.influence import leave_one_out, rows_caption
+from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.specifications import MOST_COMBINATIONS, specification_curve
 from metadid_core.results.sensitivity.subsets import columns, subsets
@@ -22,6 +22,7 @@ from metadid_core.results.sensitivity.sweeps import knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
 from pages.sensitivity import findings, waiting
 from pages.shared import captions, drawing
+from pages.shared.captions import rows_caption
 from pages.shared.text import plain
 
 STUDIES_SHOWN = 15

@@ -37,7 +37,7 @@ def test_its_direction_is_the_stated_one_then_that_of_benefit_then_the_estimates
     assert Conclusion.of(fit).direction == "lower"
     assert Conclusion.of(reworded(fit, benefit="higher")).direction == "higher"
     stated = reworded(fit, benefit="higher", conclusion="lower", threshold=0.05, outcome="pain")
-    assert claim(stated) == "treatment lowers pain by more than 5% of baseline"
+    assert str(claim(stated)) == "treatment lowers pain by more than 5% of baseline"
     assert stated.posterior is fit.posterior
 
 

@@ -11,7 +11,8 @@ from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.subsets import columns, subsets
 from metadid_core.results.sensitivity.sweeps import knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
-from metadid_core.results.sensitivity.trials import FAILS, HOLDS, OWN, own_trial, trial_table
+from metadid_core.results.sensitivity.trials import own_trial, trial_table
+from metadid_core.wording.trial_tables import FAILS, HOLDS, OWN
 from tests.results.random_fits import random_fit
 from tests.results.reading import numbers
 

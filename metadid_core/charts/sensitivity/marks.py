@@ -17,9 +17,10 @@ from metadid_core.charts.style import (
     tooltips,
 )
 from metadid_core.results.fit import Fit
-from metadid_core.results.sensitivity.conclusion import Conclusion
+from metadid_core.results.sensitivity.conclusion import Conclusion, claim
 from metadid_core.results.sensitivity.refit import Summary
-from metadid_core.results.sensitivity.trials import FAILS, HOLDS, Trial, interval, number
+from metadid_core.results.sensitivity.trials import Trial
+from metadid_core.wording.trial_tables import FAILS, HOLDS
 
 CONTRAST = "Contrast only"
 STATUS_COLOURS = {HOLDS: POOLED_COLOUR, FAILS: GREY, CONTRAST: NAIVE_COLOUR}
@@ -39,8 +40,8 @@ def trial_row(fit: Fit, conclusion: Conclusion, trial: Trial, place: int) -> Row
     row = {PLACE: place, "label": trial.label, "status": trial.status(conclusion), "text": "", "spread": ""}
     if isinstance(result := trial.result, Summary):
         row |= span(result.effect, fit.units)
-        row["text"] = f"{number(fit, result.effect.value)} ({interval(fit, result.effect)})"
-        row["spread"] = number(fit, result.spread.value)
+        row["text"] = f"{claim(fit).number(result.effect.value)} ({claim(fit).interval(result.effect)})"
+        row["spread"] = claim(fit).number(result.spread.value)
     return row
 
 

@@ -18,7 +18,8 @@ from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.sweeps import Sweep
 from metadid_core.results.sensitivity.tipping import Tipping
-from metadid_core.results.sensitivity.trials import OWN, Trial
+from metadid_core.results.sensitivity.trials import Trial
+from metadid_core.wording.trial_tables import OWN
 
 HEIGHT = 320
 

@@ -28,7 +28,8 @@ from metadid_core.charts.style import (
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.overview import Overview
-from metadid_core.results.sensitivity.trials import FAILS, Trial
+from metadid_core.results.sensitivity.trials import Trial
+from metadid_core.wording.trial_tables import FAILS
 
 ROW_HEIGHT, NAME_WIDTH = 27, 260
 

@@ -8,7 +8,7 @@ from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.scenarios import ScenarioFits
-from metadid_core.results.sensitivity.trials import OWN
+from metadid_core.wording.trial_tables import OWN
 
 COLOURS = ("#E69F00", "#009E73", "#0B7FC2", "#CC79A7", "#D55E00", "#56B4E9", "#8A8F98", "#B5A800")
 

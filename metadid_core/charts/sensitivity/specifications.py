@@ -14,7 +14,7 @@ from metadid_core.charts.sensitivity.marks import (
 from metadid_core.charts.style import GREY, INK, NAIVE_COLOUR, finish, layer
 from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.specifications import SpecificationCurve
-from metadid_core.results.sensitivity.trials import OWN
+from metadid_core.wording.trial_tables import OWN
 
 # Pixels. Both panels are drawn in one view, so that a click anywhere in a column chooses it.
 CURVE_HEIGHT, PANEL_GAP, ROW_HEIGHT, TOPIC_GAP = 260, 24, 17, 7

@@ -1,10 +1,12 @@
 """The claim that a sensitivity analysis tests."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from metadid_core.model.estimate import Estimate
 from metadid_core.results.fit import Fit
 from metadid_core.studies.study import Direction
+from metadid_core.wording.claim import Claim
 
 
 @dataclass(frozen=True)
@@ -36,22 +38,14 @@ class Conclusion:
         return self.margin(effect) > 0
 
 
-def verbs(fit: Fit) -> dict[Direction, str]:
-    if fit.mixed_directions:
-        return {"lower": "worsens", "higher": "improves"}
-    return {"lower": "lowers", "higher": "raises"}
-
-
-def claim(fit: Fit) -> str:
-    """As in: treatment lowers pain by more than 5% of baseline."""
-    conclusion, units = Conclusion.of(fit), fit.units
-    size = f" by more than {units.exact(conclusion.threshold)} {units.name.removeprefix('% ')}"
-    outcome = fit.settings.outcome.strip() or "the outcome"
-    return f"treatment {verbs(fit)[conclusion.direction]} {outcome}{size if conclusion.threshold else ''}"
-
-
-def criterion(fit: Fit) -> str:
-    conclusion = Conclusion.of(fit)
-    side = "above" if conclusion.direction == "higher" else "below"
-    boundary = fit.units.exact(conclusion.boundary) if conclusion.threshold else "zero"
-    return f"It holds when the whole {fit.units.level_name} of the pooled effect lies {side} {boundary}."
+@lru_cache(maxsize=4)  # a chart asks for it in every row
+def claim(fit: Fit) -> Claim:
+    conclusion, own = Conclusion.of(fit), fit.estimate()
+    return Claim(
+        conclusion.direction,
+        conclusion.boundary,
+        conclusion.holds(own),
+        fit.settings.outcome,
+        fit.mixed_directions,
+        replace(fit.units, precision=own.upper - own.lower),
+    )

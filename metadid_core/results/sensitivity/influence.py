@@ -14,13 +14,11 @@ from metadid_core.results.sensitivity.trials import (
     Finding,
     Trial,
     dissenters,
-    number,
-    other_units_sentence,
     tally,
     trial_table,
-    unfitted_sentence,
 )
-from metadid_core.wording.printing import listed
+from metadid_core.wording import verdicts
+from metadid_core.wording.trial_tables import LEFT_OUT, MOVES
 
 # Up to this many studies, each matters enough, and a fit is quick enough, to refit them all.
 ALWAYS_REFIT = 30
@@ -46,18 +44,8 @@ class Influence(Finding):
             for trial in self.without
         ]
 
-    def sentences(self) -> tuple[str, ...]:
-        decisive = [f"“{trial.label}”" for trial in dissenters(self.fit, self.trials)]
-        which = "" if len(decisive) == 1 else "any one of "
-        return (
-            tally(
-                self.fit, self.trials, "analysis that leaves out a study", "analyses that leave out one study"
-            ),
-            f"That changes without {which}{listed(decisive)}." if decisive else "",
-            self._strongest(),
-            other_units_sentence(self.fit, self.trials),
-            unfitted_sentence(self.trials),
-        )
+    def sentences(self) -> verdicts.Sentences:
+        return verdicts.influence(tally(self.fit, self.trials))
 
     def leading(self, count: int) -> list[Trial]:
         """The first `count` trials, with those that change the verdict taking precedence."""
@@ -71,7 +59,7 @@ class Influence(Finding):
 
     def table(self) -> pd.DataFrame:
         """With the changes as numbers, so that they can be sorted."""
-        table, factor = trial_table(self.fit, self.trials, "Study left out"), self.fit.units.factor
+        table, factor = trial_table(self.fit, self.trials, LEFT_OUT), self.fit.units.factor
         full = _measures(self.full)
         changes = pd.DataFrame(
             [_measures(trial.result) if isinstance(trial.result, Summary) else {} for trial in self.trials],
@@ -79,17 +67,6 @@ class Influence(Finding):
             dtype=float,
         )
         return table.join(factor * (changes - pd.Series(full)))
-
-    def _strongest(self) -> str:
-        before = number(self.fit, self.full.effect.value)
-        after = {trial.label: number(self.fit, trial.effect.value) for trial in self.trials if trial.effect}
-        if not after:
-            return ""
-        name, value = next(iter(after.items()))
-        if value != before:
-            return f"“{name}” has the most influence: without it {before} becomes {value}."
-        barely = "" if set(after.values()) == {before} else " by more than rounding"
-        return f"No study moves the estimate from {before}{barely}."
 
 
 def leave_one_out(fit: Fit, progress: Progress | None = None) -> Influence:
@@ -110,14 +87,6 @@ def leave_one_out(fit: Fit, progress: Progress | None = None) -> Influence:
     return Influence(fit, full, trials, len(studies) - sum(map(bool, reweighted.values())))
 
 
-def rows_caption(fit: Fit, count: int) -> str:
-    """For a chart of `Influence.rows(count)`."""
-    caption = "Each row is the pooled effect without that study, from the most influential down."
-    if len(fit.model.studies) <= count:
-        return caption
-    return f"{caption} Only {count} are drawn, and those that change the verdict are chosen first."
-
-
 @memo(16)
 def _reweighted(analysis: Analysis, level: float) -> dict[int, Summary | None]:
     """Filled study by study, so that interrupted work resumes. None marks a study to refit."""
@@ -125,8 +94,5 @@ def _reweighted(analysis: Analysis, level: float) -> dict[int, Summary | None]:
 
 
 def _measures(summary: Summary) -> dict[str, float]:
-    return {
-        "Change in estimate": summary.effect.value,
-        "Change in interval width": summary.effect.upper - summary.effect.lower,
-        "Change in spread": summary.spread.value,
-    }
+    effect = summary.effect
+    return dict(zip(MOVES, (effect.value, effect.upper - effect.lower, summary.spread.value), strict=True))

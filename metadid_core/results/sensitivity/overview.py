@@ -6,22 +6,20 @@ import pandas as pd
 
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.alternatives import alternatives, turns_naive
-from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.refit import Progress, refit, tracked
 from metadid_core.results.sensitivity.trials import (
-    HOLDS,
     Finding,
     Trial,
     dissenters,
-    other_units_sentence,
     own_trial,
-    range_sentence,
     tally,
     trial_table,
-    unfitted_sentence,
 )
+from metadid_core.wording import verdicts
 from metadid_core.wording.corrections import FACE_VALUE, NAIVE_MODEL, corrections
-from metadid_core.wording.printing import listed
+from metadid_core.wording.trial_tables import (
+    ANALYSIS,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,29 +32,13 @@ class Overview(Finding):
         """The rows of the chart and the table: the fit itself, the alternatives, then the naive model."""
         return [own_trial(self.fit), *self.topics, *filter(None, [self.naive])]
 
-    def sentences(self) -> tuple[str, ...]:
-        trials = list(self.topics)
+    def sentences(self) -> verdicts.Sentences:
+        trials, contrast = list(self.topics), filter(None, [self.naive])
         topics = list(dict.fromkeys(self.topics[trial] for trial in dissenters(self.fit, trials)))
-        return (
-            tally(self.fit, trials, "alternative", "alternatives"),
-            f"It depends on {listed(topics, most=len(topics))}." if topics else "",
-            range_sentence(self.fit, [own_trial(self.fit), *trials]),
-            other_units_sentence(self.fit, trials),
-            unfitted_sentence(trials),
-            self._naive_sentence(),
-        )
+        return verdicts.overview(tally(self.fit, trials), topics, bool(dissenters(self.fit, contrast)))
 
     def table(self) -> pd.DataFrame:
-        table = trial_table(self.fit, self.trials, "Analysis")
-        if self.naive and self.naive.effect:
-            table.loc[table.index[-1], "Conclusion"] = "Not counted"
-        return table
-
-    def _naive_sentence(self) -> str:
-        if not (self.naive and dissenters(self.fit, [self.naive])):
-            return ""
-        supports = self.naive.status(Conclusion.of(self.fit)) == HOLDS
-        return f"The naive model would {'' if supports else 'not '}support it, but is only a contrast."
+        return trial_table(self.fit, self.trials, ANALYSIS, contrast=self.naive)
 
 
 def overview(fit: Fit, progress: Progress | None = None) -> Overview:

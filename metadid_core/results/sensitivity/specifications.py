@@ -21,19 +21,18 @@ from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.overview import naive_trial
 from metadid_core.results.sensitivity.refit import Progress, refit, tracked
 from metadid_core.results.sensitivity.trials import (
-    HOLDS,
     Finding,
     Trial,
-    dissenters,
     fitted,
-    other_units_sentence,
     own_trial,
-    range_sentence,
     tally,
     trial_table,
-    unfitted_sentence,
 )
-from metadid_core.wording.printing import listed
+from metadid_core.wording import verdicts
+from metadid_core.wording.trial_tables import (
+    ANALYSIS,
+    HOLDS,
+)
 
 MOST_COMBINATIONS = 240
 Combination = tuple[Alternative, ...]
@@ -53,20 +52,12 @@ class SpecificationCurve(Finding):
         values = {trial: trial.effect.value for trial in trials if trial.effect}
         return sorted(values, key=values.__getitem__)
 
-    def sentences(self) -> tuple[str, ...]:
-        trials = list(self.combinations)
-        noun = "combinations drawn at random" if self.sampled else "combinations"
-        return (
-            tally(self.fit, trials, "combination", noun),
-            self._dependence() if dissenters(self.fit, trials) else "",
-            range_sentence(self.fit, self.ranked),
-            other_units_sentence(self.fit, trials),
-            unfitted_sentence(trials),
-        )
+    def sentences(self) -> verdicts.Sentences:
+        return verdicts.combinations(tally(self.fit, list(self.combinations)), self.sampled, self.flips())
 
     def table(self) -> pd.DataFrame:
         unfitted = [trial for trial in self.combinations if not trial.effect]
-        return trial_table(self.fit, [*self.ranked, *unfitted], "Analysis")
+        return trial_table(self.fit, [*self.ranked, *unfitted], ANALYSIS)
 
     def flips(self) -> dict[str, tuple[int, int]]:
         """For each topic, of the pairs of combinations that differ in it alone: how many disagree, and all.
@@ -79,24 +70,9 @@ class SpecificationCurve(Finding):
             alike: dict[Combination, Counter[bool]] = defaultdict(Counter)
             for chosen, held in holds.items():
                 alike[tuple(option for option in chosen if option.topic != topic)][held] += 1
-            if pairs := sum(comb(verdicts.total(), 2) for verdicts in alike.values()):
-                found[topic] = sum(verdicts[True] * verdicts[False] for verdicts in alike.values()), pairs
+            if pairs := sum(comb(count.total(), 2) for count in alike.values()):
+                found[topic] = sum(count[True] * count[False] for count in alike.values()), pairs
         return found
-
-    def _dependence(self) -> str:
-        flips = self.flips()
-        shares = {topic: flipped / pairs for topic, (flipped, pairs) in flips.items()}
-        if not any(shares.values()):
-            return "No two of them that differ in just one choice disagree."
-        most, least = max(shares, key=shares.__getitem__), min(shares, key=shares.__getitem__)
-        counts = {topic: f"{flipped:,} of {pairs:,}" for topic, (flipped, pairs) in flips.items()}
-        tied = [topic for topic in shares if shares[topic] == shares[most]]
-        depends = listed([f"{topic} ({counts[topic]})" for topic in tied], most=len(tied))
-        rest = "" if least in tied else f", and least on {least} ({counts[least]})"
-        return (
-            "Counting the pairs of combinations that differ in one choice and disagree, "
-            f"it depends most on {depends}{rest}."
-        )
 
 
 def specification_curve(fit: Fit, progress: Progress | None = None) -> SpecificationCurve:

@@ -12,16 +12,13 @@ from metadid_core.results.sensitivity.refit import Progress, leaving_out, refit,
 from metadid_core.results.sensitivity.trials import (
     Finding,
     Trial,
-    dissenters,
-    other_units_sentence,
     own_trial,
-    range_sentence,
     tally,
     trial_table,
-    unfitted_sentence,
 )
 from metadid_core.studies.study import DESIGN_LABELS, Study
-from metadid_core.wording.printing import listed
+from metadid_core.wording import verdicts
+from metadid_core.wording.trial_tables import STUDIES
 
 # A column of numbers with more values than this is cut in two; of a column of words, the rarest are merged.
 MOST_GROUPS, MOST_NUMBERS = 12, 6
@@ -66,18 +63,11 @@ class Subsets(Finding):
     def trials(self) -> list[Trial]:
         return [own_trial(self.fit), *self.subsets]
 
-    def sentences(self) -> tuple[str, ...]:
-        decisive = [f"“{trial.label}”" for trial in dissenters(self.fit, self.subsets)]
-        return (
-            tally(self.fit, self.subsets, "subset", "subsets"),
-            f"That changes in {listed(decisive)}." if decisive else "",
-            range_sentence(self.fit, self.trials),
-            other_units_sentence(self.fit, self.subsets),
-            unfitted_sentence(self.subsets),
-        )
+    def sentences(self) -> verdicts.Sentences:
+        return verdicts.subsets(tally(self.fit, self.subsets))
 
     def table(self) -> pd.DataFrame:
-        return trial_table(self.fit, self.trials, "Studies")
+        return trial_table(self.fit, self.trials, STUDIES)
 
 
 def columns(fit: Fit) -> dict[str, Column]:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
 
 import pandas as pd
 
@@ -15,17 +14,13 @@ from metadid_core.results.sensitivity.alternatives import without_learning
 from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.refit import Changes, Progress, refit, tracked
 from metadid_core.results.sensitivity.trials import (
-    HOLDS,
     Finding,
     Trial,
-    dissenters,
     own_trial,
-    range_sentence,
     tally,
     trial_table,
-    unfitted_sentence,
 )
-from metadid_core.wording.printing import listed
+from metadid_core.wording import verdicts
 from metadid_core.wording.units import Units, on_effect_scale
 
 STOPS = 20
@@ -63,18 +58,10 @@ class Sweep(Finding):
     def trials(self) -> list[Trial]:
         return list(self.values)
 
-    def sentences(self) -> tuple[str, ...]:
-        conclusion, stretches = Conclusion.of(self.fit), []
-        for status, run in groupby(self.trials, key=lambda trial: trial.status(conclusion)):
-            first, *rest = (trial.label for trial in run)
-            if status == HOLDS:
-                stretches.append(f"from {first} to {rest[-1]}" if rest else f"at {first}")
-        divided = stretches and dissenters(self.fit, self.trials)
-        return (
-            tally(self.fit, self.trials, "value tried", "values tried"),
-            f"It holds {listed(stretches, most=len(stretches))}." if divided else "",
-            range_sentence(self.fit, self.trials),
-            unfitted_sentence(self.trials),
+    def sentences(self) -> verdicts.Sentences:
+        conclusion = Conclusion.of(self.fit)
+        return verdicts.sweep(
+            tally(self.fit, self.trials), [(t.label, t.status(conclusion)) for t in self.trials]
         )
 
     def table(self) -> pd.DataFrame:

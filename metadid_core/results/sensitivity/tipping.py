@@ -12,8 +12,9 @@ from metadid_core.model.settings import why_inert
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import Conclusion, claim
 from metadid_core.results.sensitivity.refit import Progress, refit, tracked
-from metadid_core.results.sensitivity.trials import Finding, Trial, fitted, own_trial, range_sentence
-from metadid_core.wording.printing import apart_from, listed
+from metadid_core.results.sensitivity.trials import Finding, Trial, fitted, own_trial
+from metadid_core.wording import tipping as words
+from metadid_core.wording.verdicts import Sentences
 
 # The shifts tried on each side, as shares of the farthest: close together near none. They do not depend on
 # the conclusion, so restating it needs no new fit.
@@ -59,69 +60,42 @@ class Tipping(Finding):
         margin = PchipInterpolator(list(self.shifts.values()), margins)
         return min(margin.roots(extrapolate=False).tolist(), key=lambda root: abs(root - start), default=None)
 
-    def sentences(self) -> tuple[str, ...]:
-        subject = f"The conclusion that {claim(self.fit)}"
-        if len(self.shifts) == 1:
-            return (
-                f"{subject} {'holds' if self.holds else 'does not hold'}, but no shift can be fitted.",
-                self._untested(),
-            )
+    def sentences(self) -> Sentences:
+        claimed, shifts = claim(self.fit), list(self.shifts.values())
+        untested = words.untested([trial.label for trial in self.others if not trial.effect])
+        if len(shifts) == 1:
+            return words.no_shift(claimed), untested
         if self.point is None:
-            stays = "holds, and no shift undoes" if self.holds else "does not hold, and no shift rescues"
-            low, high = (self.fit.units.number(end(self.shifts.values())) for end in (min, max))
-            answer = f"{subject} {stays} it, from {low} to {high} {self.fit.units.name.removeprefix('% ')}."
-            return answer, range_sentence(self.fit, self.shifts), self._why_none(), self._untested()
-        changes = "would be lost" if self.holds else "does not hold, but would"
-        answer = f"{subject} {changes} if {self._drift(self.point)}."
-        return answer, self._roughness(self.point), self._against_seen(self.point)
+            why = words.ABSORBED if self.fit.settings.design_effects else words.OUTWEIGHED * self._fades()
+            return words.no_point(claimed, shifts), claimed.span(self._estimates()), why, untested
+        gap = self._gap_around(self.point)
+        return (
+            words.at_point(claimed, self.point),
+            words.rough(claimed, *gap) if gap else "",
+            words.against_seen(claimed, self.point, self.seen),
+        )
 
-    def _drift(self, shift: float) -> str:
-        down, up = ("worse", "better") if self.fit.mixed_directions else ("lower", "higher")
-        size = f"{self.fit.units.amount(abs(shift))} {down if shift < 0 else up}"
-        return f"the trend in uncontrolled studies were {size} than in controlled ones"
+    def _estimates(self) -> list[float]:
+        return [trial.effect.value for trial in self.shifts if trial.effect]
 
-    def _why_none(self) -> str:
-        if self.fit.settings.design_effects:
-            return "Their design has an offset of its own, which absorbs any shift."
-        own = self.fit.estimate().value
-        moves = [abs(trial.effect.value - own) for trial in self.shifts if trial.effect]
-        if max(moves[0], moves[-1]) < FADED * max(moves):
-            return "Shifted far, they disagree so much with the other studies that they lose their pull."
-        return ""
+    def _fades(self) -> bool:
+        moves = np.abs(np.subtract(self._estimates(), self.fit.estimate().value))
+        return bool(max(moves[0], moves[-1]) < FADED * moves.max())
 
-    def _untested(self) -> str:
-        failed = [trial.label for trial in self.others if not trial.effect]
-        return f"The live engine did not converge at a shift of {listed(failed)}." if failed else ""
-
-    def _roughness(self, point: float) -> str:
+    def _gap_around(self, point: float) -> tuple[float, float] | None:
         """A point among shifts that could not be fitted is known only to lie between the fitted ones."""
         low = max(shift for shift in self.shifts.values() if shift <= point)
         high = min(shift for shift in self.shifts.values() if shift >= point)
-        if not any(low < shift < high for shift in self.others.values()):
-            return ""
-        span = f"{self.fit.units.number(low)} and {self.fit.units.number(high)}"
-        return f"That is rough, since the live engine does not converge between shifts of {span}."
-
-    def _against_seen(self, shift: float) -> str:
-        departures = np.abs(self.seen)
-        if len(departures) < 2:
-            return "Too few studies measure a trend to say how unusual that would be."
-        count, most = int((departures >= abs(shift)).sum()), float(departures.max())
-        farthest = apart_from(most, abs(shift), self.fit.units, most)
-        arms = f"{f'{count:,}' if count else 'None'} of the {len(departures):,} control arms"
-        strays = "stray" if count > 1 else "strays"
-        return f"{arms} {strays} that far from the mean trend, either way; the farthest is {farthest} away."
+        return (low, high) if any(low < shift < high for shift in self.others.values()) else None
 
 
 def why_no_tipping(fit: Fit) -> str | None:
     if not fit.design_counts["pp"]:
-        return "No included study is uncontrolled, so no shift in their trend can change the conclusion."
+        return words.NO_UNCONTROLLED
     if why_inert("pp_trend_shift", fit.model.studies, fit.settings):
-        return "Your assumptions give uncontrolled studies no trend to shift. Share it across designs first."
+        return words.NO_TREND
     if all(fit.model.borrowing.guesses_trend(study) for study in fit.model.studies if study.design == "pp"):
-        return (
-            "No study measures a trend for uncontrolled ones to differ from. Sweep the trend's prior instead."
-        )
+        return words.UNMEASURED
     return None
 
 

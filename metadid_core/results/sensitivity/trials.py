@@ -1,9 +1,8 @@
-"""An analysis tried another way, and how a set of them is told in words and as a table."""
+"""An analysis tried another way, and what a set of such trials comes to."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass
 
 import pandas as pd
 
@@ -11,10 +10,17 @@ from metadid_core.model.estimate import Estimate
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import Conclusion, claim
 from metadid_core.results.sensitivity.refit import Changes, NotFitted, Result, Summary
-from metadid_core.wording.printing import range_beside
-
-OWN = "Your analysis"
-HOLDS, FAILS, NOT_FITTED = "Holds", "Does not hold", "Cannot be fitted"
+from metadid_core.wording.trial_tables import (
+    FAILS,
+    HOLDS,
+    NOT_COUNTED,
+    NOT_FITTED,
+    OWN,
+    fitted_row,
+    table,
+    unfitted_row,
+)
+from metadid_core.wording.verdicts import Sentences, Tally
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +46,8 @@ class Finding(ABC):
     fit: Fit
 
     @abstractmethod
-    def sentences(self) -> tuple[str, ...]:
-        """The answer, then what explains it. One that does not apply is empty."""
+    def sentences(self) -> Sentences:
+        """The answer, then what explains it."""
 
     @property
     def verdict(self) -> str:
@@ -63,78 +69,26 @@ def dissenters(fit: Fit, trials: Iterable[Trial]) -> list[Trial]:
     return [trial for trial in fitted(trials) if trial.status(conclusion) != own]
 
 
-def tally(fit: Fit, trials: Sequence[Trial], one: str, many: str) -> str:
-    """The opening sentence of a verdict: whether the conclusion holds, and in how many of the trials."""
-    total, against = len(fitted(trials)), len(dissenters(fit, trials))
-    subject = f"The conclusion that {claim(fit)}"
-    every = {1: f"the one {one}", 2: f"both {many}"}.get(total, f"all {total:,} {many}")
-    some = f"{against:,} of {total:,} {many}" if total > 1 else every
-    if Conclusion.of(fit).holds(fit.estimate()):
-        rest = f", but not in {some}" if against else f" and in {every}" if total else ""
-        return f"{subject} holds in your analysis{rest}."
-    rest = f", but does in {some}" if against else f", and fails in {every} too" if total else ""
-    return f"{subject} does not hold in your analysis{rest}."
-
-
-def number(fit: Fit, value: float) -> str:
-    """Rounded as the fit's own estimate is, so that all the trials can be compared digit by digit."""
-    return fit.units.number(value, _width(fit))
-
-
-def interval(fit: Fit, effect: Estimate) -> str:
-    return range_beside(effect, _boundary(fit), replace(fit.units, precision=_width(fit)))
-
-
-def range_sentence(fit: Fit, trials: Iterable[Trial]) -> str:
-    values = [trial.effect.value for trial in trials if trial.effect]
-    if len(values) < 2:
-        return ""
-    low, high = number(fit, min(values)), number(fit, max(values))
-    span = f"stays at {low}" if low == high else f"runs from {low} to {high}"
-    return f"The estimate {span} {fit.units.name.removeprefix('% ')}."
-
-
-def other_units_sentence(fit: Fit, trials: Iterable[Trial]) -> str:
-    """Without the studies that have a baseline, an effect is a share of something else."""
-    bases = [t.result.base for t in trials if isinstance(t.result, Summary) and t.result.base]
-    names = [name for base in bases if (name := replace(fit.units, base=base).name) != fit.units.name]
-    return (
-        f"In {len(names):,} of these fits the unit is {' or '.join(dict.fromkeys(names))}." if names else ""
+def tally(fit: Fit, trials: Sequence[Trial]) -> Tally:
+    return Tally(
+        claim(fit),
+        own=fit.estimate().value,
+        estimates=[(trial.label, trial.effect.value) for trial in trials if trial.effect],
+        dissenters=[trial.label for trial in dissenters(fit, trials)],
+        unfitted=len(trials) - len(fitted(trials)),
+        bases=[t.result.base for t in trials if isinstance(t.result, Summary) and t.result.base],
     )
 
 
-def unfitted_sentence(trials: Sequence[Trial]) -> str:
-    if not (count := len(trials) - len(fitted(trials))):
-        return ""
-    if count == len(trials):
-        return "Nothing else can be fitted, so that is untested."
-    return f"A further {count:,} cannot be fitted, and {'is' if count == 1 else 'are'} not counted."
+def trial_table(
+    fit: Fit, trials: Sequence[Trial], heading: str, contrast: Trial | None = None
+) -> pd.DataFrame:
+    conclusion = Conclusion.of(fit)
 
-
-def trial_table(fit: Fit, trials: Sequence[Trial], heading: str) -> pd.DataFrame:
-    """A row of text for each trial, under `heading` and the usual columns."""
-    units, conclusion = fit.units, Conclusion.of(fit)
-
-    def cells(trial: Trial) -> list[str]:
+    def row(trial: Trial) -> list[str]:
         if isinstance(result := trial.result, NotFitted):
-            return [trial.label, "", "", "", f"{NOT_FITTED}. {result.reason}"]
-        numbers = [
-            number(fit, result.effect.value),
-            interval(fit, result.effect),
-            number(fit, result.spread.value),
-        ]
-        return [trial.label, *numbers, trial.status(conclusion)]
+            return unfitted_row(trial.label, result.reason)
+        status = NOT_COUNTED if trial is contrast else trial.status(conclusion)
+        return fitted_row(claim(fit), trial.label, result.effect, result.spread, status)
 
-    columns = [heading, units.axis(), units.level_name, "Spread between studies", "Conclusion"]
-    return pd.DataFrame([cells(trial) for trial in trials], columns=columns)
-
-
-@lru_cache(maxsize=4)  # a table asks for these two in every cell
-def _boundary(fit: Fit) -> float:
-    return Conclusion.of(fit).boundary
-
-
-@lru_cache(maxsize=4)
-def _width(fit: Fit) -> float:
-    own = fit.estimate()
-    return own.upper - own.lower
+    return table(heading, map(row, trials), fit.units)

@@ -1,0 +1,63 @@
+"""The tables of the sensitivity analyses."""
+
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+
+from metadid_core.model.estimate import Estimate
+from metadid_core.model.priors import Priors, prior_label
+from metadid_core.model.settings import ASSUMPTIONS, Settings, label, options
+from metadid_core.wording.claim import Claim
+from metadid_core.wording.printing import listed
+from metadid_core.wording.units import Units
+
+OWN = "Your analysis"
+HOLDS, FAILS, NOT_FITTED, NOT_COUNTED = "Holds", "Does not hold", "Cannot be fitted", "Not counted"
+ANALYSIS, LEFT_OUT, STUDIES, SCENARIO = "Analysis", "Study left out", "Studies", "Scenario"
+MOVES = ("Change in estimate", "Change in interval width", "Change in spread")
+
+
+def fitted_row(claim: Claim, name: str, effect: Estimate, spread: Estimate, status: str) -> list[str]:
+    return [name, claim.number(effect.value), claim.interval(effect), claim.number(spread.value), status]
+
+
+def unfitted_row(name: str, reason: str) -> list[str]:
+    return [name, "", "", "", f"{NOT_FITTED}. {reason}"]
+
+
+def table(heading: str, rows: Iterable[list[str]], units: Units) -> pd.DataFrame:
+    columns = [heading, units.axis(), units.level_name, "Spread between studies", "Conclusion"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def differences(scenarios: Sequence[tuple[str, Settings]]) -> pd.DataFrame:
+    """A row for each of these named settings, and a column for each setting on which they disagree."""
+    every = [settings for _, settings in scenarios]
+    values = [{**dict(settings), **dict(settings.priors)} for settings in every]
+    names = [*ASSUMPTIONS, *Priors.model_fields, "exclude"]
+    differing = [name for name in names if len({_comparable(row[name]) for row in values}) > 1]
+    columns = {_heading(name): [_in_words(name, settings) for settings in every] for name in differing}
+    return pd.DataFrame({SCENARIO: [name for name, _ in scenarios], **columns})
+
+
+def _comparable(value: object) -> object:
+    return frozenset(value) if isinstance(value, tuple) else value
+
+
+def _heading(name: str) -> str:
+    return f"Prior: {prior_label(name)}" if name in Priors.model_fields else label(name)
+
+
+def _in_words(name: str, settings: Settings) -> str:
+    units = Units.of(settings)
+    if name in Priors.model_fields:
+        prior = settings.priors.chosen().get(name)
+        return prior.describe(units.for_parameter(name).exact) if prior else "Default"
+    match value := getattr(settings, name):
+        case bool():
+            return "Yes" if value else "No"
+        case str():
+            return options(name)[value]
+        case tuple():
+            return listed(value) if value else "None"
+    return units.exact(value) if name == "pp_trend_shift" else f"{value:g}"

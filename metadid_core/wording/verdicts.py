@@ -1,0 +1,145 @@
+"""What each sensitivity analysis found: the answer, then what explains it. What does not apply is empty."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from metadid_core.model.model import Base
+from metadid_core.wording.claim import Claim
+from metadid_core.wording.printing import listed
+from metadid_core.wording.trial_tables import HOLDS
+
+Sentences = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How a set of trials came out."""
+
+    claim: Claim
+    own: float  # the fit's own estimate
+    estimates: list[tuple[str, float]]  # of the trials that could be fitted, each after its label
+    dissenters: list[str]  # the labels of those that disagree with the fit
+    unfitted: int
+    bases: list[Base]  # what their effects are shares of
+
+    @property
+    def values(self) -> list[float]:
+        return [value for _, value in self.estimates]
+
+
+def overview(tally: Tally, topics: Sequence[str], naive_dissents: bool) -> Sentences:
+    naive = f"The naive model would {'not ' if tally.claim.holds else ''}support it, but is only a contrast."
+    return (
+        _count(tally, "alternative", "alternatives"),
+        f"It depends on {listed(topics, most=len(topics))}." if topics else "",
+        _range(tally),
+        *_exceptions(tally),
+        naive if naive_dissents else "",
+    )
+
+
+def combinations(tally: Tally, sampled: bool, flips: Mapping[str, tuple[int, int]]) -> Sentences:
+    return (
+        _count(tally, "combination", "combinations drawn at random" if sampled else "combinations"),
+        _dependence(flips) if tally.dissenters else "",
+        _range(tally),
+        *_exceptions(tally),
+    )
+
+
+def influence(tally: Tally) -> Sentences:
+    which = "" if len(tally.dissenters) == 1 else "any one of "
+    return (
+        _count(tally, "analysis that leaves out a study", "analyses that leave out one study"),
+        f"That changes without {which}{_decisive(tally)}." if tally.dissenters else "",
+        _strongest(tally) if tally.estimates else "",
+        *_exceptions(tally),
+    )
+
+
+def subsets(tally: Tally) -> Sentences:
+    return (
+        _count(tally, "subset", "subsets"),
+        f"That changes in {_decisive(tally)}." if tally.dissenters else "",
+        _range(tally),
+        *_exceptions(tally),
+    )
+
+
+def sweep(tally: Tally, statuses: Sequence[tuple[str, str]]) -> Sentences:
+    """`statuses` has each stop's label and status, in order."""
+    stretches = []
+    for status, run in groupby(statuses, key=lambda stop: stop[1]):
+        first, *rest = (label for label, _ in run)
+        if status == HOLDS:
+            stretches.append(f"from {first} to {rest[-1]}" if rest else f"at {first}")
+    return (
+        _count(tally, "value tried", "values tried"),
+        f"It holds {listed(stretches, most=len(stretches))}." if stretches and tally.dissenters else "",
+        tally.claim.span(tally.values),
+        _unfitted(tally),
+    )
+
+
+def scenarios(tally: Tally) -> Sentences:
+    return _count(tally, "scenario", "scenarios"), _range(tally)
+
+
+def _count(tally: Tally, one: str, many: str) -> str:
+    total, against = len(tally.estimates), len(tally.dissenters)
+    subject = f"The conclusion that {tally.claim}"
+    every = {1: f"the one {one}", 2: f"both {many}"}.get(total, f"all {total:,} {many}")
+    some = f"{against:,} of {total:,} {many}" if total > 1 else every
+    if tally.claim.holds:
+        rest = f", but not in {some}" if against else f" and in {every}" if total else ""
+        return f"{subject} holds in your analysis{rest}."
+    rest = f", but does in {some}" if against else f", and fails in {every} too" if total else ""
+    return f"{subject} does not hold in your analysis{rest}."
+
+
+def _range(tally: Tally) -> str:
+    return tally.claim.span([tally.own, *tally.values])
+
+
+def _decisive(tally: Tally) -> str:
+    return listed([f"“{label}”" for label in tally.dissenters])
+
+
+def _exceptions(tally: Tally) -> Sentences:
+    """Without the studies that have a baseline, an effect is a share of something else."""
+    units = tally.claim.units
+    names = [name for base in tally.bases if (name := replace(units, base=base).name) != units.name]
+    other = f"In {len(names):,} of these fits the unit is {' or '.join(dict.fromkeys(names))}."
+    return other if names else "", _unfitted(tally)
+
+
+def _unfitted(tally: Tally) -> str:
+    if not (count := tally.unfitted):
+        return ""
+    if not tally.estimates:
+        return "Nothing else can be fitted, so that is untested."
+    return f"A further {count:,} cannot be fitted, and {'is' if count == 1 else 'are'} not counted."
+
+
+def _strongest(tally: Tally) -> str:
+    before, after = tally.claim.number(tally.own), list(map(tally.claim.number, tally.values))
+    if after[0] != before:
+        return f"“{tally.estimates[0][0]}” has the most influence: without it {before} becomes {after[0]}."
+    barely = "" if set(after) == {before} else " by more than rounding"
+    return f"No study moves the estimate from {before}{barely}."
+
+
+def _dependence(flips: Mapping[str, tuple[int, int]]) -> str:
+    shares = {topic: flipped / pairs for topic, (flipped, pairs) in flips.items()}
+    if not any(shares.values()):
+        return "No two of them that differ in just one choice disagree."
+    most, least = max(shares, key=shares.__getitem__), min(shares, key=shares.__getitem__)
+    counts = {topic: f"{flipped:,} of {pairs:,}" for topic, (flipped, pairs) in flips.items()}
+    tied = [topic for topic in shares if shares[topic] == shares[most]]
+    depends = listed([f"{topic} ({counts[topic]})" for topic in tied], most=len(tied))
+    rest = "" if least in tied else f", and least on {least} ({counts[least]})"
+    return (
+        "Counting the pairs of combinations that differ in one choice and disagree, "
+        f"it depends most on {depends}{rest}."
+    )
