@@ -6,10 +6,10 @@ import pandas as pd
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.distributions import Prior
+from metadid_core.model.field_errors import validated
 from metadid_core.model.priors import Priors
 from metadid_core.model.request import requested
 from metadid_core.model.settings import NAIVE
-from metadid_core.model.validated import validated
 from metadid_core.reading.load import to_dataset
 from metadid_core.results.fit import Fit, fit
 from metadid_core.studies.problems import DataError, Problem

@@ -3,14 +3,17 @@
 import math
 from collections.abc import Iterator, Sequence
 from statistics import fmean
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
+from metadid_core.model.arrays import Floats
 from metadid_core.studies.study import Arm, Study
 
 if TYPE_CHECKING:
     from metadid_core.model.settings import Settings
+
+SD = TypeVar("SD", float, Floats)
 
 
 def paired_arms(study: Study) -> tuple[Arm, ...]:
@@ -20,19 +23,20 @@ def paired_arms(study: Study) -> tuple[Arm, ...]:
     return (study.control, study.treatment) if study.design == "did" else (study.treatment,)
 
 
-def implied_rho(arm: Arm) -> float:
-    """From var(change) = var(pre) + var(post) − 2ρ·sd(pre)·sd(post); NaN without all three SDs."""
-    pre, post, change = arm.pre.sd, arm.post.sd, arm.change.sd
-    if not (pre > 0 and post > 0):
-        return math.nan
-    return (pre * pre + post * post - change * change) / (2 * pre * post)
+def correlation(sd_pre: SD, sd_post: SD, sd_change: SD) -> SD:
+    """From var(change) = var(pre) + var(post) − 2ρ·sd(pre)·sd(post). Outside (−1, 1) where they cannot all hold."""
+    return (sd_pre * sd_pre + sd_post * sd_post - sd_change * sd_change) / (2 * sd_pre * sd_post)
 
 
 def arm_rho(arm: Arm, derive: bool) -> float:
     """The arm's correlation, or NaN if it is unknown."""
     if not derive or not math.isnan(arm.rho):
         return arm.rho
-    rho = implied_rho(arm)
+    rho = (
+        correlation(arm.pre.sd, arm.post.sd, arm.change.sd)
+        if arm.pre.sd > 0 and arm.post.sd > 0
+        else math.nan
+    )
     return rho if abs(rho) < 1 - 1e-9 else math.nan  # rounding can carry an exact 1 just inside
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, Field
 
 from metadid_core.model.arrays import Floats
-from metadid_core.model.validated import validated
+from metadid_core.model.field_errors import validated
 
 
 def _squarable(value: float) -> float:

@@ -17,10 +17,10 @@ from metadid_core.model.correlations import (
     needs_rho_for_sd,
 )
 from metadid_core.model.distributions import Real
+from metadid_core.model.field_errors import validated
 from metadid_core.model.first_release import kept_rules
 from metadid_core.model.priors import Priors
 from metadid_core.model.r_package import undone_by_match_r
-from metadid_core.model.validated import validated
 from metadid_core.studies import numbers
 from metadid_core.studies.study import Direction, Scale, Study
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from metadid_core.model import simulate_checks as checks
+from metadid_core.model.correlations import correlation
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.study import OBSERVED_CELLS, Design
 
@@ -166,14 +167,13 @@ def as_summary(simulated: pd.DataFrame, design: Design) -> pd.DataFrame:
         arm = treated == (group == "treatment")
         owner, before, after = study[arm & post], values[arm & ~post], values[arm & post]
         n = table[f"n_{group}"] = np.bincount(owner)
-        variances = {}
+        sds = {}
         for time, x in (("pre", before), ("post", after), ("change", after - before)):
             mean = np.bincount(owner, x) / n
-            variances[time] = np.bincount(owner, (x - mean[owner]) ** 2) / (n - 1)
+            sds[time] = np.sqrt(np.bincount(owner, (x - mean[owner]) ** 2) / (n - 1))
             if (group, time) in OBSERVED_CELLS[design]:
-                table |= {f"mean_{time}_{group}": mean, f"sd_{time}_{group}": np.sqrt(variances[time])}
-        v_pre, v_post, v_change = variances.values()
-        correlations.append((v_pre + v_post - v_change) / (2 * np.sqrt(v_pre * v_post)))
+                table |= {f"mean_{time}_{group}": mean, f"sd_{time}_{group}": sds[time]}
+        correlations.append(correlation(*sds.values()))
     if design in ("did", "pp"):
         table["rho"] = np.mean(correlations, axis=0)
     firsts = np.unique(pd.factorize(data["study_id"])[0], return_index=True)[1]

@@ -8,7 +8,9 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
+from metadid_core.model.arrays import Floats
 from metadid_core.reading.interview import Interview
+from metadid_core.reading.long_columns import bulk_style, read_values
 from metadid_core.studies import limits, numbers, tables, words
 from metadid_core.studies.codes import CODES, REMEDY, looks_coded, stands_out
 from metadid_core.studies.columns import GROUPS, INDIVIDUAL, USUAL
@@ -19,7 +21,6 @@ from metadid_core.studies.rows import LARGEST
 from metadid_core.studies.study import OBSERVED_CELLS, Group, Time
 
 T = TypeVar("T")
-Floats = npt.NDArray[np.float64]
 Ints = npt.NDArray[np.intp]
 
 QUANTILES = 200
@@ -74,37 +75,6 @@ def reduce(frame: pd.DataFrame, interview: Interview) -> Dataset:
         )
     first = [name for name in USUAL if any(name in record for record in records)]
     return Dataset(tables.from_records(records, first), tuple(samples), tuple(notes))
-
-
-def read_values(column: "pd.Series[str]", style: Style) -> tuple[Floats, npt.NDArray[np.bool_]]:
-    """A long column of text as numbers, and which cells could not be read."""
-    comma = style.commas > style.points
-    plain = column.str.fullmatch(
-        _plain("," if comma else ".", unless_two_ways=not (comma or style.points > style.commas))
-    )
-    values = np.full(len(column), np.nan)
-    values[plain.to_numpy()] = column[plain].str.replace(",", ".").astype("float64[pyarrow]")
-    codes, cells = pd.factorize(column[~plain])
-    largest = float(np.nanmax(np.abs(values), initial=0)) or math.inf
-    alone = map(numbers.parse, cells)
-    readings = [style.settle(r, largest=largest) if isinstance(r, numbers.Ambiguous) else r for r in alone]
-    values[~plain.to_numpy()] = np.array([r if isinstance(r, float) else np.inf for r in readings])[codes]
-    unread = np.abs(values) > LARGEST
-    return np.where(unread, np.nan, values), unread
-
-
-def style_of(column: "pd.Series[str]") -> Style:
-    """As `Style.of`, with the plainest cells counted in bulk."""
-    two_ways = column.str.fullmatch(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
-    points = column.str.fullmatch(r"-?[0-9]+\.[0-9]+") & ~two_ways
-    commas = column.str.fullmatch(r"-?[0-9]+,[0-9]+") & ~two_ways
-    others = column[~(two_ways | points | commas)]
-    return Style(int(points.sum()), int(commas.sum())) + Style.of(others.unique())
-
-
-def _plain(mark: str, *, unless_two_ways: bool) -> str:
-    decimals = "(?:[0-9]{1,2}|[0-9]{4,40})" if unless_two_ways else "[0-9]{1,40}"
-    return f"-?[0-9]{{1,40}}(?:[{mark}]{decimals})?"
 
 
 class _People:
@@ -208,7 +178,7 @@ class _People:
             if not pd.api.types.is_numeric_dtype(self.frame[name])
         }
         texts = {name: cells.astype("str").fillna("") for name, cells in texts.items()}
-        style = sum(map(style_of, texts.values()), Style())
+        style = sum(map(bulk_style, texts.values()), Style())
         found = []
         for name in columns:
             if name in texts:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from metadid_core.reading import files, headers, individual
 from metadid_core.reading.interview import Interview
+from metadid_core.reading.long_columns import bulk_style, read_values
 from metadid_core.reading.sheets import USE_TEMPLATE, Sheet, distinct, read_sheet
 from metadid_core.reading.unclear import settle_rows
 from metadid_core.reading.unclear.headings import settle_headings
@@ -272,13 +273,13 @@ def _renamed(frame: pd.DataFrame, name_for: Callable[[str], str | None]) -> pd.D
 def _individual_frame(cells: pd.DataFrame) -> pd.DataFrame:
     frame = _renamed(cells, headers.individual_name)
     measured = [name for name in ("value", "pre", "post") if name in frame]
-    style = sum((individual.style_of(frame[name]) for name in measured), Style())
-    found = {name: individual.read_values(frame[name], style) for name in measured}
+    style = sum((bulk_style(frame[name]) for name in measured), Style())
+    found = {name: read_values(frame[name], style) for name in measured}
     if any(unread.any() for _, unread in found.values()):
         return frame
     frame = frame.assign(**{name: values for name, (values, _) in found.items()})
     for name in frame.columns.difference([*INDIVIDUAL, "randomised", "direction"]):
-        values, unread = individual.read_values(frame[name], style + individual.style_of(frame[name]))
+        values, unread = read_values(frame[name], style + bulk_style(frame[name]))
         if not unread.any():
             frame[name] = values
     return frame

@@ -38,7 +38,7 @@ def share(weight: float) -> str:
     return f"{rounded(100 * weight, 10)}%"
 
 
-def listed(names: Sequence[str], most: int = 4) -> str:
+def joined(names: Sequence[str], most: int = 4) -> str:
     """As in "a, b and c", or "a, b, c, d and 7 more"."""
     *first, last = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most + 1 else names
     return f"{', '.join(first)} and {last}" if first else last

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from metadid_core.model.arrays import Floats
 from metadid_core.wording.claim import Claim
-from metadid_core.wording.printing import apart_from, listed
+from metadid_core.wording.printing import apart_from, joined
 from metadid_core.wording.units import ways
 
 NO_UNCONTROLLED = "No included study is uncontrolled, so no shift in their trend can change the conclusion."
@@ -36,7 +36,7 @@ def at_point(claim: Claim, shift: float) -> str:
 
 
 def untested(shifts: Sequence[str]) -> str:
-    return f"The live engine did not converge at a shift of {listed(shifts)}." if shifts else ""
+    return f"The live engine did not converge at a shift of {joined(shifts)}." if shifts else ""
 
 
 def rough(claim: Claim, low: float, high: float) -> str:

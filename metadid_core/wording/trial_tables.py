@@ -8,7 +8,7 @@ from metadid_core.model.estimate import Estimate
 from metadid_core.model.priors import Priors, prior_label
 from metadid_core.model.settings import ASSUMPTIONS, Settings, label, options
 from metadid_core.wording.claim import Claim
-from metadid_core.wording.printing import listed
+from metadid_core.wording.printing import joined
 from metadid_core.wording.units import Units
 
 OWN = "Your analysis"
@@ -59,5 +59,5 @@ def _in_words(name: str, settings: Settings) -> str:
         case str():
             return options(name)[value]
         case tuple():
-            return listed(value) if value else "None"
+            return joined(value) if value else "None"
     return units.exact(value) if name == "pp_trend_shift" else f"{value:g}"

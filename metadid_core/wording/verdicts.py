@@ -6,7 +6,7 @@ from itertools import groupby
 
 from metadid_core.model.model import Base
 from metadid_core.wording.claim import Claim
-from metadid_core.wording.printing import listed
+from metadid_core.wording.printing import joined
 from metadid_core.wording.trial_tables import HOLDS
 
 Sentences = tuple[str, ...]
@@ -32,7 +32,7 @@ def overview(tally: Tally, topics: Sequence[str], naive_dissents: bool) -> Sente
     naive = f"The naive model would {'not ' if tally.claim.holds else ''}support it, but is only a contrast."
     return (
         _count(tally, "alternative", "alternatives"),
-        f"It depends on {listed(topics, most=len(topics))}." if topics else "",
+        f"It depends on {joined(topics, most=len(topics))}." if topics else "",
         _range(tally),
         *_exceptions(tally),
         naive if naive_dissents else "",
@@ -76,7 +76,7 @@ def sweep(tally: Tally, statuses: Sequence[tuple[str, str]]) -> Sentences:
             stretches.append(f"from {first} to {rest[-1]}" if rest else f"at {first}")
     return (
         _count(tally, "value tried", "values tried"),
-        f"It holds {listed(stretches, most=len(stretches))}." if stretches and tally.dissenters else "",
+        f"It holds {joined(stretches, most=len(stretches))}." if stretches and tally.dissenters else "",
         tally.claim.span(tally.values),
         _unfitted(tally),
     )
@@ -103,7 +103,7 @@ def _range(tally: Tally) -> str:
 
 
 def _decisive(tally: Tally) -> str:
-    return listed([f"“{label}”" for label in tally.dissenters])
+    return joined([f"“{label}”" for label in tally.dissenters])
 
 
 def _exceptions(tally: Tally) -> Sentences:
@@ -137,7 +137,7 @@ def _dependence(flips: Mapping[str, tuple[int, int]]) -> str:
     most, least = max(shares, key=shares.__getitem__), min(shares, key=shares.__getitem__)
     counts = {topic: f"{flipped:,} of {pairs:,}" for topic, (flipped, pairs) in flips.items()}
     tied = [topic for topic in shares if shares[topic] == shares[most]]
-    depends = listed([f"{topic} ({counts[topic]})" for topic in tied], most=len(tied))
+    depends = joined([f"{topic} ({counts[topic]})" for topic in tied], most=len(tied))
     rest = "" if least in tied else f", and least on {least} ({counts[least]})"
     return (
         "Counting the pairs of combinations that differ in one choice and disagree, "

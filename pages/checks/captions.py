@@ -2,7 +2,7 @@
 
 from metadid_core.results.fit import Fit
 from metadid_core.wording.corrections import corrections
-from metadid_core.wording.printing import listed
+from metadid_core.wording.printing import joined
 from pages.checks.funnel import Funnel
 
 
@@ -40,7 +40,7 @@ def funnel(found: Funnel) -> str:
         removed = corrections(model) + ["covariates"] * bool(
             model.regression.slopes or model.regression.multipliers
         )
-        points = f"corrected for {listed(removed or ['chance differences between arms'])}, but not shrunk"
+        points = f"corrected for {joined(removed or ['chance differences between arms'])}, but not shrunk"
     return (
         f"Points are the studies' effects, {points}. About {100 * found.fit.units.level:g}% should lie in "
         "the shaded funnel, evenly on both sides."

@@ -12,7 +12,7 @@ from metadid_core.results.fit import Fit
 from metadid_core.results.predictive import StudyCheck, replicated_effects
 from metadid_core.studies.study import DESIGN_LABELS
 from metadid_core.wording.corrections import biases, has_offsets
-from metadid_core.wording.printing import brief_beside, listed
+from metadid_core.wording.printing import brief_beside, joined
 from metadid_core.wording.units import parameter_label
 from pages.checks.agreement import DesignCheck, mean_miss
 from pages.checks.prior_conflict import Conflict, prior_conflicts
@@ -68,7 +68,7 @@ def _design_faults(fit: Fit, designs: Sequence[DesignCheck]) -> Iterator[str]:
         return
     texts, units = design_misses(fit, designs), fit.units
     named = apart[-1:] if len(designs) == 2 else apart  # with two designs, each row mirrors the other
-    lie = listed([f"{name.lower()} studies lie {texts[name]}" for name in named])
+    lie = joined([f"{name.lower()} studies lie {texts[name]}" for name in named])
     yield f"The designs disagree. {lie[0].upper()}{lie[1:]} from the rest ({units.name}, {units.level_name}s)."
     if units.level < 0.95:
         yield f"At this level, chance alone puts up to {1 - units.level:.0%} of designs apart."
@@ -81,7 +81,7 @@ def _design_faults(fit: Fit, designs: Sequence[DesignCheck]) -> Iterator[str]:
         if not why_inert(setting, fit.model.studies, fit.settings)
     ]
     if beliefs:
-        yield f"Look again at what you assume about {listed(beliefs)}."
+        yield f"Look again at what you assume about {joined(beliefs)}."
     yield from _suggestion(fit, "design_effects")
 
 
@@ -111,5 +111,5 @@ def _agreement(fit: Fit, designs: Sequence[DesignCheck]) -> str:
     free = ["design offsets"] * has_offsets(fit.model)
     free += [f"unmeasured {bias.name}" for bias in biases(fit.model) if not bias.measured]
     if free:
-        return f". No design lies apart, but the {listed(free)} could hide a difference"
+        return f". No design lies apart, but the {joined(free)} could hide a difference"
     return ", and the designs agree"

@@ -10,7 +10,7 @@ from metadid_core.wording.corrections import (
     TIME_TREND,
     corrections,
 )
-from metadid_core.wording.printing import listed, share
+from metadid_core.wording.printing import joined, share
 from pages.compare.comparison import Comparison
 
 # A design's share of the weight is told when the two models differ on it by this much.
@@ -19,7 +19,7 @@ REWEIGHTED = 0.05
 
 def pooled(fit: Fit) -> str:
     if names := corrections(fit.model):
-        return f"Your analysis. It allows for {listed(names)}."
+        return f"Your analysis. It allows for {joined(names)}."
     return "Your analysis. It has no correction that the naive model lacks."
 
 
@@ -53,5 +53,5 @@ def weights(comparison: Comparison) -> str:
         return "The pooled and naive models weigh the designs much alike."
     return (
         f"{DESIGN_LABELS[design]} studies have {share(naive[design])} of the weight in the naive model and "
-        f"{share(own[design])} in the pooled one, which allows for {listed(corrections(comparison.pooled.model))}."
+        f"{share(own[design])} in the pooled one, which allows for {joined(corrections(comparison.pooled.model))}."
     )

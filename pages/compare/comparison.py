@@ -21,7 +21,7 @@ from metadid_core.wording.corrections import (
     corrections,
     has_offsets,
 )
-from metadid_core.wording.printing import listed, steps_between
+from metadid_core.wording.printing import joined, steps_between
 from metadid_core.wording.units import Units
 from pages.compare.classical import BothWays, both_ways, ordinary_analysis
 from pages.shared.study_results import design_totals, normal_interval
@@ -114,7 +114,7 @@ def _split_gap(fit: Fit, naive: Fit) -> dict[str, float]:
             variant(plain, **{b.setting: NAIVE[b.setting]}).estimate().value for b in biases(fit.model)
         ]
     except (DataError, FitError):
-        return {f"{listed(names)} together": end - start}
+        return {f"{joined(names)} together": end - start}
     middle = plain.estimate().value
     parts = {OFFSETS: middle - start}
     if len(without) == 1:

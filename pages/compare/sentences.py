@@ -14,7 +14,7 @@ from metadid_core.wording.corrections import (
     biases,
     corrections,
 )
-from metadid_core.wording.printing import listed, share, steps_between
+from metadid_core.wording.printing import joined, share, steps_between
 from metadid_core.wording.units import ways
 from pages.compare.comparison import (
     ORDINARY,
@@ -53,13 +53,13 @@ def _gap(comparison: Comparison) -> Iterator[str]:
     numbers = {name: units.number(part, precision) for name, part in gap.items()}
     if abs(total) >= NEGLIGIBLE * precision:
         parts = [f"{numbers[name] if len(gap) > 1 else 'all of it'} is {_cause(fit, name)}" for name in gap]
-        yield f"The naive model moves the estimate by {units.amount(total, precision)}: {listed(parts)}."
+        yield f"The naive model moves the estimate by {units.amount(total, precision)}: {joined(parts)}."
     elif min(gap.values()) <= -NEGLIGIBLE * precision and max(gap.values()) >= NEGLIGIBLE * precision:
         parts = [f"{name} ({number})" for name, number in numbers.items()]
-        yield f"The naive and pooled estimates agree by luck: {listed(parts)} all but cancel."
+        yield f"The naive and pooled estimates agree by luck: {joined(parts)} all but cancel."
     else:
         moved = f"moves it by only {units.amount(total, precision)}" if total else "does not move it"
-        small = f"dropping the {listed(corrections(fit.model))} {moved}"
+        small = f"dropping the {joined(corrections(fit.model))} {moved}"
         yield f"The naive estimate agrees with the pooled one: {f'{ignored}, and ' if ignored else ''}{small}."
         yield from (_size(comparison, bias) for bias in biases(fit.model) if bias.measured)
         own, naive = fit.estimate(), comparison.naive.estimate()
@@ -101,7 +101,7 @@ def _size(comparison: Comparison, bias: Bias) -> str:
     shifted = ", before your extra trend" if bias.name == TIME_TREND and fit.model.trend_shifts.any() else ""
     weight = float(study_weights(comparison.naive)[bias.lacking].sum())
     return (
-        f"The mean {bias.name} is {listed(sizes)}{shifted}, and the studies that lack it have "
+        f"The mean {bias.name} is {joined(sizes)}{shifted}, and the studies that lack it have "
         f"{share(weight)} of the naive model's weight."
     )
 

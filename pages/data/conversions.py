@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
+from metadid_core.model.correlations import correlation
 from metadid_core.studies.study import Arm, Cell
 
 #: The estimates from a median were derived for groups of at least this size.
@@ -24,11 +25,6 @@ def sd_from_interval(lower: float, upper: float, n: float, level: float = 0.95) 
 
 def change_sd(sd_pre: float, sd_post: float, rho: float) -> float:
     return math.sqrt((sd_pre - sd_post) ** 2 + 2 * (1 - rho) * sd_pre * sd_post)
-
-
-def correlation(sd_pre: float, sd_post: float, sd_change: float) -> float:
-    """Outside (−1, 1) where the three SDs cannot all hold."""
-    return (sd_pre**2 + sd_post**2 - sd_change**2) / (2 * sd_pre * sd_post)
 
 
 def merge_cells(sizes: Sequence[float], cells: Sequence[Cell]) -> Cell:

@@ -18,7 +18,7 @@ from pages.shared.study_results import study_results
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Datasheet:
     description: str
     make: Callable[[Fit], pd.DataFrame]
 
@@ -86,10 +86,10 @@ def _numbers(name: str, estimate: Estimate, units: Units) -> dict[str, float]:
 
 
 SHEETS = {
-    "Estimates": Sheet("The pooled effect and every other parameter, with its prior.", estimates),
-    "Studies": Sheet("Each study at face value and corrected, with its weight.", studies),
-    "Sensitivity": Sheet("The pooled effect under each alternative.", sensitivity),
-    "Draws": Sheet("Equally weighted posterior draws. A percentage is a fraction here.", draws),
-    "Data": Sheet("The table of studies, with any that are left out.", data),
-    "Notes": Sheet("The result in words, and each conversion, assumption and exclusion.", notes),
+    "Estimates": Datasheet("The pooled effect and every other parameter, with its prior.", estimates),
+    "Studies": Datasheet("Each study at face value and corrected, with its weight.", studies),
+    "Sensitivity": Datasheet("The pooled effect under each alternative.", sensitivity),
+    "Draws": Datasheet("Equally weighted posterior draws. A percentage is a fraction here.", draws),
+    "Data": Datasheet("The table of studies, with any that are left out.", data),
+    "Notes": Datasheet("The result in words, and each conversion, assumption and exclusion.", notes),
 }

@@ -11,7 +11,7 @@ from metadid_core.results.sensitivity.conclusion import claim
 from metadid_core.results.sensitivity.overview import Overview
 from metadid_core.studies.study import DESIGN_LABELS
 from metadid_core.wording.assumptions import correlation_sentences
-from metadid_core.wording.printing import listed
+from metadid_core.wording.printing import joined
 from metadid_core.wording.units import count_of, parameter_label, rounded
 from pages.results.parameters import prior_text
 
@@ -42,7 +42,7 @@ def model_methods(fit: Fit) -> list[str]:
 
 
 def _all(names: list[str]) -> str:
-    return listed(names, most=len(names))
+    return joined(names, most=len(names))
 
 
 def _data(fit: Fit) -> Iterator[str]:

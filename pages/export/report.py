@@ -34,7 +34,7 @@ MOST_STUDIES_DRAWN = 600
 
 
 @dataclass(frozen=True)
-class Heading:
+class SectionTitle:
     text: str
 
 
@@ -45,7 +45,7 @@ class Paragraph:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class ReportTable:
     label: str
     caption: str
     cells: pd.DataFrame  # of text
@@ -58,7 +58,7 @@ class Picture:
     svg: str
 
 
-Block = Heading | Paragraph | Table | Picture
+Block = SectionTitle | Paragraph | ReportTable | Picture
 
 
 @dataclass(frozen=True)
@@ -92,27 +92,27 @@ class _Writer:
         if self.subject.source:
             yield Paragraph(f"Data: {self.subject.source}")
 
-        yield Heading("Results")
+        yield SectionTitle("Results")
         yield Paragraph(_findings(fit))
         yield from map(Paragraph, moderators.coefficient_sentences(fit))
         yield self.table("Posterior estimates and their priors.", parameter_table(fit))
         yield from self.pictures("results")
 
-        yield Heading("Studies")
+        yield SectionTitle("Studies")
         if len(fit.model.studies) <= MOST_STUDIES_DRAWN:
             yield from self.pictures("studies")
         else:
             yield Paragraph("The forest plot is too long for a report, and is exported as separate figures.")
         yield self.table(f"Each study's effect, in {fit.units.name}.", _study_table(fit))
 
-        yield Heading("Comparison with other methods")
+        yield SectionTitle("Comparison with other methods")
         try:
             yield Paragraph(gap_sentence(compare(fit)))
             yield from self.pictures("comparison")
         except UNDRAWABLE:
             yield Paragraph("The naive model could not be fitted to these data.")
 
-        yield Heading("Sensitivity")
+        yield SectionTitle("Sensitivity")
         yield Paragraph(alternatives.verdict)
         yield self.table("The pooled effect with one choice changed at a time.", alternatives.table())
         yield from self.pictures("sensitivity")
@@ -121,20 +121,20 @@ class _Writer:
             yield self.table("The pooled effect in each scenario.", scenarios.table())
             yield from (Paragraph(line, "bullet") for line in _differences(scenarios.differences()))
 
-        yield Heading("Diagnostics")
+        yield SectionTitle("Diagnostics")
         yield from self.diagnostics()
         yield from self.pictures("checks")
 
-        yield Heading("Methods")
+        yield SectionTitle("Methods")
         yield from map(Paragraph, methods(fit, alternatives, self.drawn))
         yield Paragraph(BLANKS, "warning")
 
-        yield Heading("Notes")
+        yield SectionTitle("Notes")
         notes = fit.notes or [NO_NOTES]
         yield from (Paragraph(note, "bullet") for note in notes)
 
-    def table(self, caption: str, cells: pd.DataFrame) -> Table:
-        return Table(f"Table {next(self.table_numbers)}", caption, cells)
+    def table(self, caption: str, cells: pd.DataFrame) -> ReportTable:
+        return ReportTable(f"Table {next(self.table_numbers)}", caption, cells)
 
     def pictures(self, section: Section) -> Iterator[Block]:
         return (self.picture(figure) for figure in self.figures if figure.section == section)

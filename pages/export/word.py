@@ -11,7 +11,7 @@ from docx.oxml.ns import qn
 from docx.shared import Emu, Mm, Pt, RGBColor
 
 from pages.export.drawing import NOT_XML, convert, size
-from pages.export.report import Heading, Paragraph, Picture, Report, Table
+from pages.export.report import Paragraph, Picture, Report, ReportTable, SectionTitle
 
 MARGIN = Mm(20)
 WIDTH, PICTURE_HEIGHT = Mm(170), Mm(222)
@@ -25,13 +25,13 @@ def to_word(report: Report) -> bytes:
     document.add_paragraph(_text(report.subtitle), "Subtitle")
     for block in report.blocks:
         match block:
-            case Heading():
+            case SectionTitle():
                 document.add_heading(block.text)
             case Paragraph():
                 _paragraph(document, block)
             case Picture():
                 _picture(document, block)
-            case Table():
+            case ReportTable():
                 _table(document, block)
     file = io.BytesIO()
     document.save(file)
@@ -81,7 +81,7 @@ def _picture(document: Document, block: Picture) -> None:
     _caption(document, block)
 
 
-def _table(document: Document, block: Table) -> None:
+def _table(document: Document, block: ReportTable) -> None:
     _caption(document, block)
     rows = [list(block.cells.columns), *block.cells.to_numpy().tolist()]
     table = document.add_table(0, len(rows[0]), "Light Shading")
@@ -112,11 +112,11 @@ def _room(column: tuple[str, ...]) -> int:
     return 8 + min(max(map(len, [*heading.split(), *cells])), 28)
 
 
-def _caption(document: Document, block: Picture | Table) -> None:
+def _caption(document: Document, block: Picture | ReportTable) -> None:
     paragraph = document.add_paragraph(style="Caption")
     paragraph.add_run(f"{block.label}. ").bold = True
     paragraph.add_run(_text(block.caption))
-    paragraph.paragraph_format.keep_with_next = isinstance(block, Table)
+    paragraph.paragraph_format.keep_with_next = isinstance(block, ReportTable)
 
 
 def _text(text: str) -> str:

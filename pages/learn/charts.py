@@ -20,8 +20,8 @@ from metadid_core.wording.units import Units
 from pages.compare.back_transform import BackTransformation
 from pages.compare.charts import METHOD_COLOURS, hedges_chart
 from pages.learn.lessons import cells, hormone
+from pages.learn.lessons.both_models import MODELS, REPEATS, UNITS, BothModels, Estimates, holds
 from pages.learn.lessons.rescue import COUNTS, DID_ALONE
-from pages.learn.lessons.trial import MODELS, REPEATS, UNITS, Estimates, Trial, holds
 
 RESCUE_COLOURS = METHOD_COLOURS | {DID_ALONE: DESIGN_COLOURS["did"]}
 ARM_COLOURS = {"control": "#009E73", "treatment": DESIGN_COLOURS["did"]}
@@ -30,8 +30,8 @@ _TRUTH_RULE: Row = {"color": INK, "strokeDash": [2, 3], "strokeWidth": 1.5}
 _ABOUT = tooltips(model="Model", text=f"Median ({UNITS.level_name})")
 
 
-def truth_chart(trial: Trial, truth: float, window: Window, height: float) -> alt.LayerChart:
-    curves = [Curve(model, draws, METHOD_COLOURS[model]) for model, draws in trial.draws.items()]
+def truth_chart(sample: BothModels, truth: float, window: Window, height: float) -> alt.LayerChart:
+    curves = [Curve(model, draws, METHOD_COLOURS[model]) for model, draws in sample.draws.items()]
     title = f"{UNITS.axis()}, with the {UNITS.level_name} shaded"
     return density_chart(curves, UNITS, window, title=title, markers=[("Truth", truth)], height=height)
 

@@ -8,10 +8,10 @@ from pages.compare.charts import share_chart
 from pages.learn import parts
 from pages.learn.charts import answers_chart, hormone_chart, rescue_chart, truth_chart
 from pages.learn.lessons import Hormone, Rescue, Weights
+from pages.learn.lessons.both_models import NOT_CONVERGED, UNITS, both_models
 from pages.learn.lessons.hormone import BOTH_SIDES, FALL_AN_HOUR, LOSERS_ONLY
 from pages.learn.lessons.rescue import WEAK, growth
-from pages.learn.lessons.trial import NOT_CONVERGED, UNITS, trial
-from pages.learn.lessons.weights import EACH, TRUE_POINTS, weigh
+from pages.learn.lessons.weighting import EACH, TRUE_POINTS, weigh
 from pages.shared import drawing
 
 
@@ -31,7 +31,7 @@ def trend(lesson: Hormone) -> None:
             "fall from the winners, takes it out of every study, and stays put."
         )
     with right:
-        sample = trial(lesson.world)
+        sample = both_models(lesson.world)
         parts.verdicts(sample.estimates, lesson.world.effect, sample.refusals)
         drawing.chart(truth_chart(sample, lesson.world.effect, Window(-0.3, 0.15, 34), 240), "truth")
 
@@ -77,7 +77,7 @@ def rescue(lesson: Rescue) -> None:
         )
         st.caption("A line that reaches the edge of the chart goes on beyond it.")
     with right:
-        sample = trial(lesson.world)
+        sample = both_models(lesson.world)
         parts.verdicts(sample.estimates, WEAK.effect, sample.refusals)
         drawing.chart(rescue_chart(growth(lesson.sample), lesson.did, WEAK.effect), "rescue")
 

@@ -7,8 +7,8 @@ import streamlit as st
 
 from pages.learn import progress
 from pages.learn.lessons import Hormone, Rescue, Simulator, Weights
-from pages.learn.lessons.controls import Controls
-from pages.learn.lessons.trial import MODELS, UNITS, Estimates, holds
+from pages.learn.lessons.both_models import MODELS, UNITS, Estimates, holds
+from pages.learn.lessons.lesson import Controls
 from pages.shared import controls, panels
 
 

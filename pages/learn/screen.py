@@ -5,15 +5,15 @@ from typing import Any
 
 import streamlit as st
 
-from pages.learn import cells, guided, progress, simulator
+from pages.learn import cells_tab, guided, progress, simulator_tab
 from pages.learn.lessons import Cells, Hormone, Rescue, Simulator, Weights
-from pages.learn.lessons.controls import Controls
+from pages.learn.lessons.lesson import Controls
 from pages.shared import links, state
-from pages.shared.examples.links import lesson_query
+from pages.shared.examples.queries import lesson_query
 
 PARTS: dict[type[Controls], tuple[str, Callable[[Any], None]]] = {
-    Simulator: ("Simulator", simulator.show),
-    Cells: ("1 · Hidden cells", cells.show),
+    Simulator: ("Simulator", simulator_tab.show),
+    Cells: ("1 · Hidden cells", cells_tab.show),
     Hormone: ("2 · Time trend", guided.trend),
     Weights: ("3 · Weights and units", guided.weights),
     Rescue: ("4 · The rescue", guided.rescue),

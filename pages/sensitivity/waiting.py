@@ -1,4 +1,4 @@
-"""Work that may take a while: when it starts, its progress, and stopping it.
+"""An analysis that may take a while: when it starts, its progress, and stopping it.
 
 It runs in the script, so any rerun interrupts it. The core keeps each finished fit, so the next run resumes.
 """
@@ -20,20 +20,20 @@ from pages.shared import state
 F = TypeVar("F", bound=Finding)
 # With more studies than this, nothing starts until it is asked for.
 STARTS_BY_ITSELF = 150
-# Seconds before progress is shown, so that quick work does not flicker, and between its updates.
+# Seconds before progress is shown, so that a quick one does not flicker, and between its updates.
 PATIENCE, TICK = 0.4, 0.1
 
 
 def finding(
     name: str,
     fit: Fit,
-    work: Callable[[Progress], F],
+    compute: Callable[[Progress], F],
     action: str,
     *,
     choices: Hashable = None,
     slow: bool = False,
 ) -> F | None:
-    """The result of `work` for this fit and these `choices`, or None with a button labelled `action`."""
+    """The result of `compute` for this fit and these `choices`, or None with a button labelled `action`."""
     request = (essentials(fit.analysis), fit.settings.interval, choices)
     done: tuple[Hashable, F] | None = state.peek(f"finding:{name}")
     if done and done[0] == request:
@@ -50,7 +50,7 @@ def finding(
         return None
 
     meter = _Meter(partial(order, (request, False)), patience=0 if asked else PATIENCE)
-    result = work(meter)
+    result = compute(meter)
     state.remember(f"finding:{name}", (request, result))
     if meter.bar:
         st.rerun()  # the bar stands in the result's place, so that no old number shows beside it
@@ -58,7 +58,7 @@ def finding(
 
 
 class _Meter:
-    """A progress bar and a Stop button, which appear only once the work has proved slow."""
+    """A progress bar and a Stop button, which appear only once the analysis has proved slow."""
 
     def __init__(self, stop: Callable[[], None], patience: float) -> None:
         self.stop, self.due = stop, time.monotonic() + patience

@@ -9,7 +9,7 @@ from metadid_core.model.analysis import Analysis
 from metadid_core.work.work import Work
 from pages.learn import progress
 from pages.shared import state
-from pages.shared.examples.links import DamagedLink, Query, example_query, is_link, read_link
+from pages.shared.examples.queries import DamagedLink, Query, example_query, is_link, read_link
 from pages.shared.keeping.desk import title_of
 
 

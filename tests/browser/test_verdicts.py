@@ -14,7 +14,7 @@ from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.specifications import specification_curve
 from metadid_core.work.saved import dumps, loads
 from pages.shared.examples import EXAMPLES
-from pages.shared.examples.links import example_query
+from pages.shared.examples.queries import example_query
 from tests.browser import harness
 from tests.browser.test_export import answered
 from tests.results.reading import numbers

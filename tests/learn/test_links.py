@@ -10,7 +10,7 @@ from metadid_core.studies.checks import check
 from metadid_core.work.edits import edit
 from pages.learn.lessons import LESSONS, Cells, Hormone, Simulator, Weights
 from pages.shared.examples import EXAMPLES
-from pages.shared.examples.links import DamagedLink, example_query, is_link, lesson_query, read_link
+from pages.shared.examples.queries import DamagedLink, example_query, is_link, lesson_query, read_link
 
 EXAMPLE = EXAMPLES["covariates"].analysis
 CHECKED = check(EXAMPLE.data)

@@ -8,7 +8,7 @@ from metadid_core.results.fit import live_fit
 from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
 from pages.learn.charts import coverage_chart, truth_chart
 from pages.learn.lessons import Simulator
-from pages.learn.lessons.trial import MODELS, REPEATS, coverage, holds, repeats, trial
+from pages.learn.lessons.both_models import MODELS, REPEATS, both_models, coverage, holds, repeats
 from pages.learn.lessons.world import World, literature
 
 WORLD = Simulator().world
@@ -16,7 +16,7 @@ ENDS = {name: (stops.values[0], stops.values[-1]) for name, stops in Simulator.s
 
 
 def test_the_first_sample_is_typical_of_a_hundred():
-    first, samples = trial(WORLD).estimates, list(repeats(WORLD))
+    first, samples = both_models(WORLD).estimates, list(repeats(WORLD))
     assert holds(first[POOLED_MODEL], WORLD.effect)
     assert not holds(first[NAIVE_MODEL], WORLD.effect)
     found = coverage(samples, WORLD.effect)
@@ -39,7 +39,7 @@ def test_coverage_counts_only_the_samples_that_a_model_fitted():
 
 
 def test_the_dashboard_gives_the_sample_the_same_answer():
-    assert live_fit(literature(WORLD)).estimate() == trial(WORLD).estimates[POOLED_MODEL]
+    assert live_fit(literature(WORLD)).estimate() == both_models(WORLD).estimates[POOLED_MODEL]
 
 
 @pytest.mark.parametrize("counts", list(product((0, 1), repeat=4)), ids=str)
@@ -50,7 +50,7 @@ def test_corners_give_a_result_unless_the_studies_cannot(counts, end):
         d: n * (20 if end else 1) for d, n in zip(("did", "did_change", "rct", "pp"), counts, strict=True)
     }
     world = Simulator(**ends | counts).world
-    sample = trial(world)
+    sample = both_models(world)
     if not any(counts.values()):
         assert sample.refusals == dict.fromkeys(MODELS, "There are no studies. Add some.")
         return
@@ -63,6 +63,6 @@ def test_corners_give_a_result_unless_the_studies_cannot(counts, end):
 
 
 def test_a_baseline_near_zero_is_explained():
-    refusal = trial(World(trend=-1, did=1, rct=2)).refusals[POOLED_MODEL]
+    refusal = both_models(World(trend=-1, did=1, rct=2)).refusals[POOLED_MODEL]
     assert refusal.startswith("Simulated study")
     assert refusal.endswith("Draw a new sample, or larger studies.")

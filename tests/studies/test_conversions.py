@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from metadid_core.model.correlations import correlation
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Entry, TypedArm, TypedCell
 from metadid_core.studies.problems import DataError
@@ -25,8 +26,8 @@ def test_sd_from_an_se_or_an_interval():
 def test_change_sd_and_correlation():
     assert conversions.change_sd(2.38, 2.21, 0.68) == approx(1.842599, abs=1e-6)
     assert conversions.change_sd(4.0, 4.4, 0.8) == approx(2.683282, abs=1e-6)
-    assert conversions.correlation(9, 11, 8) == approx(0.696970, abs=1e-6)
-    assert conversions.correlation(6.4, 7.1, 4.5) == approx(0.782570, abs=1e-6)
+    assert correlation(9, 11, 8) == approx(0.696970, abs=1e-6)
+    assert correlation(6.4, 7.1, 4.5) == approx(0.782570, abs=1e-6)
 
 
 @pytest.mark.parametrize(

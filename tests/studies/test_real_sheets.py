@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from metadid_core.model.correlations import correlation
 from metadid_core.reading.load import load_files
 from metadid_core.studies.checks import check
 from metadid_core.studies.hints import hints
 from metadid_core.work import edits
-from pages.data.conversions import correlation
 from pages.data.wizard.steps import Import
 from tests.studies.samples import asked, replied
 

@@ -27,7 +27,7 @@ LOGIC = [
         f"pages/results/{name}.py"
         for name in ("bubble", "control_changes", "forest", "headline", "moderators", "parameters", "trend")
     ),
-    *(f"pages/shared/{name}.py" for name in ("captions", "examples/links", "jobs", "keeping/desk")),
+    *(f"pages/shared/{name}.py" for name in ("captions", "examples/queries", "jobs", "keeping/desk")),
     *(f"pages/shared/{name}.py" for name in ("intervals", "prior_range", "study_results", "variants")),
 ]
 MODULES = sorted(file.relative_to(ROOT) for file in (ROOT / "metadid_core").rglob("*.py"))

@@ -16,7 +16,7 @@ from metadid_core.studies.checks import check
 from metadid_core.work import edits
 from metadid_core.work.work import Work
 from pages.shared.examples import EXAMPLES
-from pages.shared.examples.links import read_link
+from pages.shared.examples.queries import read_link
 from pages.shared.keeping import history
 from pages.shared.keeping.desk import Desk
 from pages.shared.keeping.packed import unpack_work

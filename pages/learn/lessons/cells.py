@@ -12,7 +12,7 @@ import numpy as np
 
 from metadid_core.model.arrays import Floats
 from metadid_core.studies.study import Group, Time
-from pages.learn.lessons.controls import Controls
+from pages.learn.lessons.lesson import Controls
 
 Cell = tuple[Group, Time]
 Sum = tuple[str, ...]

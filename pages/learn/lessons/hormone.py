@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from pages.learn.lessons.controls import Controls, SampleNumber, Stops
+from pages.learn.lessons.lesson import Controls, SampleNumber, Stops
 from pages.learn.lessons.world import World
 
 FALL_AN_HOUR = 0.04

@@ -6,8 +6,8 @@ from typing import Annotated
 from pydantic import Field
 
 from metadid_core.wording.corrections import POOLED_MODEL
-from pages.learn.lessons.controls import Controls, SampleNumber, Stops
-from pages.learn.lessons.trial import Estimates, estimates
+from pages.learn.lessons.both_models import Estimates, estimates
+from pages.learn.lessons.lesson import Controls, SampleNumber, Stops
 from pages.learn.lessons.world import World
 
 DID_ALONE = "The added studies alone"

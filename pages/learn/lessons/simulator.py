@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from metadid_core.studies.study import DESIGN_LABELS
-from pages.learn.lessons.controls import Controls, SampleNumber, Stops
+from pages.learn.lessons.lesson import Controls, SampleNumber, Stops
 from pages.learn.lessons.world import World
 
 Count = Annotated[int, Stops(range(21))]

@@ -12,7 +12,7 @@ from metadid_core.results.weights import study_weights
 from metadid_core.studies.study import Design
 from metadid_core.wording.corrections import POOLED_MODEL
 from pages.compare.back_transform import BackTransformation, back_transform
-from pages.learn.lessons.controls import Controls, SampleNumber, Stops
+from pages.learn.lessons.lesson import Controls, SampleNumber, Stops
 from pages.learn.lessons.world import BASELINE, World, literature
 from pages.shared.study_results import design_totals
 

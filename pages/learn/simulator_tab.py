@@ -14,7 +14,7 @@ from metadid_core.work.work import Work
 from pages.learn import parts
 from pages.learn.charts import coverage_chart, truth_chart
 from pages.learn.lessons import Simulator
-from pages.learn.lessons.trial import MODELS, REPEATS, UNITS, Estimates, coverage, repeats, trial
+from pages.learn.lessons.both_models import MODELS, REPEATS, UNITS, Estimates, both_models, coverage, repeats
 from pages.learn.lessons.world import World, literature
 from pages.shared import drawing, panels, state
 
@@ -47,7 +47,7 @@ def show(lesson: Simulator) -> None:
     with left:
         _sliders(lesson)
     with right:
-        sample = trial(world)
+        sample = both_models(world)
         with st.container(horizontal=True):
             parts.new_sample(lesson)
             _repeat_button(world, run, possible=bool(sample.draws))

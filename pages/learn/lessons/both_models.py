@@ -28,7 +28,7 @@ Estimates = Mapping[str, Estimate]
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class BothModels:
     """Each model has either its draws of the effect or the reason that it has none."""
 
     draws: Mapping[str, Floats]
@@ -49,7 +49,7 @@ class Coverage:
 
 
 @memo(256)
-def trial(world: World) -> Trial:
+def both_models(world: World) -> BothModels:
     return _fit_both(world)
 
 
@@ -79,7 +79,7 @@ def coverage(samples: Sequence[Estimates], truth: float) -> dict[str, Coverage]:
     }
 
 
-def _fit_both(world: World) -> Trial:
+def _fit_both(world: World) -> BothModels:
     analysis, draws, refusals = literature(world), {}, {}
     for model, own in zip(MODELS, (analysis, analysis.with_settings(**NAIVE)), strict=True):
         try:
@@ -88,7 +88,7 @@ def _fit_both(world: World) -> Trial:
             refusals[model] = _why(own, error)
         except FitError:
             refusals[model] = NOT_CONVERGED
-    return Trial(draws, refusals)
+    return BothModels(draws, refusals)
 
 
 def _why(analysis: Analysis, error: DataError) -> str:
