@@ -7,7 +7,7 @@ import pandas as pd
 
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.analysis import Analysis, Scenario
-from metadid_core.model.settings import SAMPLING, WORDING, options
+from metadid_core.model.settings import SAMPLING, WORDING
 from metadid_core.results.fit import Fit, live_fit
 from metadid_core.results.sensitivity.refit import NotFitted, Progress, Summary, tracked
 from metadid_core.results.sensitivity.trials import (
@@ -18,7 +18,7 @@ from metadid_core.results.sensitivity.trials import (
     trial_table,
 )
 from metadid_core.studies.problems import DataError
-from metadid_core.wording import verdicts
+from metadid_core.wording import remarks, verdicts
 from metadid_core.wording.trial_tables import (
     OWN,
     SCENARIO,
@@ -65,9 +65,9 @@ def _fitted(fit: Fit, scenario: Scenario) -> Fit | NotFitted | None:
     kept = {name: getattr(fit.settings, name) for name in (*WORDING, *SAMPLING)}
     analysis = Analysis(fit.analysis.data, scenario.settings.replace(**kept))
     if analysis.settings.scale != fit.settings.scale:
-        return NotFitted(f"It is on another scale ({options('scale')[analysis.settings.scale]}).")
+        return NotFitted(remarks.on_another_scale(analysis.settings.scale))
     if analysis.with_data(analysis.data) != analysis:
-        return NotFitted("It names a study or a column that the data no longer have.")
+        return NotFitted(remarks.NAMES_GONE)
     try:
         return None if analysis == fit.analysis else live_fit(analysis)
     except (DataError, FitError) as error:

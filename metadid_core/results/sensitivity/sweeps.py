@@ -20,7 +20,7 @@ from metadid_core.results.sensitivity.trials import (
     tally,
     trial_table,
 )
-from metadid_core.wording import verdicts
+from metadid_core.wording import remarks, verdicts
 from metadid_core.wording.units import Units, on_effect_scale
 
 STOPS = 20
@@ -96,9 +96,7 @@ def _prior_knobs(fit: Fit, name: str) -> list[Knob]:
             getattr(prior, dial.field) if alike else None,
             fit.units.for_parameter(parameter),
             fit.units.name if on_effect_scale(parameter) else "",
-            ""
-            if alike
-            else "Your analysis gives each slope a prior of its own. The sweep gives them all the same.",
+            "" if alike else remarks.SLOPES_DIFFER,
         )
         for dial in dials(fit.model, name)
     ]
@@ -112,8 +110,7 @@ def _correlation_knobs(fit: Fit) -> list[Knob]:
     values = sorted({*linear_steps(0, 0.95, 19), fit.settings.assumed_rho})
     stops: dict[float, Changes] = {value: {"assumed_rho": value, **assumed} for value in values}
     if assumed:
-        note = "Your analysis learns missing correlations from reported ones. The sweep fixes them."
-        return [Knob(label("assumed_rho"), stops, None, note=note)]
+        return [Knob(label("assumed_rho"), stops, None, note=remarks.RHO_IS_LEARNED)]
     return [Knob(label("assumed_rho"), stops, fit.settings.assumed_rho)]
 
 

@@ -1,0 +1,12 @@
+"""Why a sweep does not pass through the user's analysis, and why a scenario is not drawn."""
+
+from metadid_core.model.settings import options
+from metadid_core.studies.study import Scale
+
+SLOPES_DIFFER = "Your analysis gives each slope a prior of its own. The sweep gives them all the same."
+RHO_IS_LEARNED = "Your analysis learns missing correlations from reported ones. The sweep fixes them."
+NAMES_GONE = "It names a study or a column that the data no longer have."
+
+
+def on_another_scale(scale: Scale) -> str:
+    return f"It is on another scale ({options('scale')[scale]})."
