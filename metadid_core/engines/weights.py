@@ -37,4 +37,6 @@ def smoothed(log_weights: Floats) -> tuple[Floats, float]:
             result, k = array_stats.psislw(-np.log(np.maximum(raw, 1e-300)))
     except ValueError:  # the tail has too few distinct values to fit
         return raw, np.inf
+    if np.isnan(k) or np.isnan(result).any():  # nearly all weights are zero, which leaves no tail
+        return raw, np.inf
     return normalised(np.where(raw > 0, result, -np.inf)), float(k)
