@@ -1,29 +1,35 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 
-.PHONY: run test lint
+.PHONY: run quick test lint
 
 # Open the dashboard. Streamlit's flags go in ARGS, as in: make run ARGS="--server.port 8600"
-run: .venv/.installed
+run: $(VENV)/.installed
 	$(BIN)/metadid $(ARGS)
 
-# pytest's arguments go in ARGS, as in: make test ARGS=tests/system
-test: .venv/.installed-dev
+# The tests that need no browser and no Stan, on every core. Stan is hidden, so one that reaches for it fails.
+quick: $(VENV)/.installed-dev
+	METADID_CACHE=$(VENV)/no-stan METADID_DOWNLOAD_STAN=0 CMDSTAN= OPENBLAS_NUM_THREADS=1 \
+	$(BIN)/pytest -n auto --dist worksteal -m "not browser and not stan" $(ARGS)
+
+# Every test. pytest's arguments go in ARGS, as in: make test ARGS=tests/system
+test: $(VENV)/.installed-dev
 	$(BIN)/pytest $(ARGS)
 
-lint: .venv/.installed-dev
+lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed, as in: make run PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/.installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -e .
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install -r requirements.txt
 	touch $@
 
-.venv/.installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -e '.[dev]'
-	touch $@ .venv/.installed
+$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install -c constraints.txt -e '.[dev]'
+	touch $@ $(VENV)/.installed

@@ -11,6 +11,17 @@ from tests.browser import harness
 give_up = pytest.fail if os.environ.get("CI") else pytest.skip
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark each test with what it needs, for `-m` to select by."""
+    for item in items:
+        needs = set(item.fixturenames)
+        if hasattr(item, "callspec"):
+            needs.add(item.callspec.params.get("engine"))
+        for need in needs & {"browser", "stan"}:
+            item.add_marker(need)
+
+
 @pytest.fixture(scope="session")
 def browser():
     if not shutil.which("chromium"):
