@@ -1,26 +1,50 @@
 """Pydantic's checks, reported as the one error that bad input raises."""
 
-from collections.abc import Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping
+from functools import wraps
+from inspect import signature
+from typing import Any, ParamSpec, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, validate_call
 
 from metadid_core.studies.problems import DataError, Problem
 
 M = TypeVar("M", bound=BaseModel)
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 def validated(kind: type[M], values: Mapping[str, Any]) -> M:
     try:
         return kind.model_validate(values)
     except ValidationError as error:
-        raise DataError(
-            Problem(
-                "There is no such setting."
-                if e["type"] == "extra_forbidden"
-                else f"{e['msg'].removeprefix('Value error, ')}.",
-                "Correct it, or remove it to use the default.",
-                column=".".join(map(str, e["loc"])),
-            )
-            for e in error.errors()
-        ) from None
+        raise _data_error(error) from None
+
+
+def validated_call(function: Callable[P, R]) -> Callable[P, R]:
+    """Check a function's arguments against its annotations. Numbers must be finite."""
+    config = ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True)
+    checked: Callable[..., R] = validate_call(config=config)(function)
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        try:
+            # By name, or pydantic would report a faulty argument by its position.
+            return checked(**signature(function).bind(*args, **kwargs).arguments)
+        except ValidationError as error:
+            raise _data_error(error) from None
+
+    return call
+
+
+def _data_error(error: ValidationError) -> DataError:
+    return DataError(
+        Problem(
+            "There is no such setting."
+            if e["type"] == "extra_forbidden"
+            else f"{e['msg'].removeprefix('Value error, ')}.",
+            "Correct it, or remove it to use the default.",
+            column=".".join(map(str, e["loc"])),
+        )
+        for e in error.errors()
+    )

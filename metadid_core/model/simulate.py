@@ -4,13 +4,15 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, SkipValidation
 
 from metadid_core.model import simulate_checks as checks
 from metadid_core.model.correlations import correlation
+from metadid_core.model.field_errors import validated_call
+from metadid_core.model.simulate_checks import Correlation, Seed, Size
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.study import OBSERVED_CELLS, Design
 
-Size = int | tuple[int, int]
 Covariates = pd.DataFrame | Mapping[str, Sequence[float]]
 Slopes = Mapping[str, float] | Sequence[float] | float
 
@@ -21,25 +23,26 @@ _OBSERVATION = ["study_id", "subject_id", "group", "time", "value"]
 _TRUTH = ["true_effect", "true_trend", "true_imbalance", "true_baseline"]
 
 
+@validated_call
 def simulate_meta_did(
-    n_studies: int = 20,
+    n_studies: PositiveInt = 20,
     n_control: Size = 100,
     n_treatment: Size = 100,
     true_effect: float = -0.15,
-    sigma_effect: float = 0.03,
+    sigma_effect: NonNegativeFloat = 0.03,
     true_trend: float = -0.02,
-    sigma_trend: float = 0.0,
+    sigma_trend: NonNegativeFloat = 0.0,
     baseline_mean: float = 0.45,
-    baseline_sd: float = 0.0,
-    within_sd: float = 0.12,
-    rho: float = 0.5,
-    rho_effect_trend: float = 0.0,
-    covariates: Covariates | None = None,
-    beta_cov: Slopes | None = None,
-    seed: int | None = None,
+    baseline_sd: NonNegativeFloat = 0.0,
+    within_sd: PositiveFloat = 0.12,
+    rho: Correlation = 0.5,
+    rho_effect_trend: Correlation = 0.0,
+    covariates: SkipValidation[Covariates | None] = None,
+    beta_cov: SkipValidation[Slopes | None] = None,
+    seed: Seed | None = None,
     true_imbalance: float = 0.0,
-    sigma_imbalance: float = 0.0,
-    effect_df: float | None = None,
+    sigma_imbalance: NonNegativeFloat = 0.0,
+    effect_df: PositiveFloat | None = None,
 ) -> pd.DataFrame:
     """Everyone's two values in `n_studies` complete 2 × 2 experiments, all in raw units.
 
@@ -47,15 +50,10 @@ def simulate_meta_did(
     row for each study, and `beta_cov` the slopes, by name or in column order. `effect_df` makes effects Student-t.
     Each row carries its study's `true_effect`, `true_trend`, `true_imbalance` and `true_baseline`.
     """
-    given = {name: value for name, value in locals().items() if name not in ("covariates", "beta_cov")}
-    numbers = {name: v for name, v in given.items() if v is not None or name not in ("seed", "effect_df")}
     x, slopes = _covariates(covariates, beta_cov)
-    taken = [*_OBSERVATION, *_TRUTH, "design"]
-    checks.require_none(
-        [*checks.argument_problems(numbers), *checks.covariate_problems(x, slopes, n_studies, taken)]
-    )
+    checks.require_none(checks.covariate_problems(x, slopes, n_studies, [*_OBSERVATION, *_TRUTH, "design"]))
 
-    n_studies, rng = int(n_studies), np.random.default_rng(None if seed is None else int(seed))
+    rng = np.random.default_rng(seed)
     z = rng.standard_normal((4, n_studies))
     tails = np.sqrt(effect_df / rng.chisquare(effect_df, n_studies)) if effect_df else 1.0
     explained = sum(slope * x[name].to_numpy(float) for name, slope in slopes.items())
@@ -66,7 +64,7 @@ def simulate_meta_did(
     baseline = baseline_mean + baseline_sd * z[3]
 
     share = rng.random(n_studies)
-    ranges = [np.broadcast_to(size, 2).astype(int) for size in (n_control, n_treatment)]
+    ranges = [np.broadcast_to(size, 2) for size in (n_control, n_treatment)]
     sizes = np.column_stack([low + (share * (high - low + 1)).astype(int) for low, high in ranges]).ravel()
     study, treated = np.divmod(np.repeat(np.arange(2 * n_studies), sizes), 2)  # one element a person
     first, second = rng.standard_normal((2, len(study)))

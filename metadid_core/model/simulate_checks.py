@@ -1,49 +1,38 @@
 """What the simulator and its views refuse."""
 
+import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from numbers import Real
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from pydantic import BeforeValidator, Field, PlainValidator, TypeAdapter
 
 from metadid_core.studies.problems import DataError, Problem
+
+_ENDS = TypeAdapter(Annotated[list[Annotated[int, Field(ge=2)]], Field(min_length=1, max_length=2)])
+
+
+def _size_range(size: ArrayLike) -> tuple[int, int]:
+    with suppress(ValueError):
+        ends = _ENDS.validate_python(np.ravel(size).tolist())
+        if ends[0] <= ends[-1]:
+            return ends[0], ends[-1]
+    raise ValueError("It must be a whole number of at least 2, or a pair of them (smallest, largest)")
+
+
+Size = Annotated[int | tuple[int, int], PlainValidator(_size_range)]
+# Pydantic would read a NumPy integer as a float, which changes a large one.
+Seed = Annotated[int, Field(ge=0), BeforeValidator(lambda seed: np.asarray(seed).item())]
+Correlation = Annotated[float, Field(ge=-1, le=1)]
 
 
 def require_none(problems: Iterable[Problem]) -> None:
     if found := list(problems):
         raise DataError(found)
-
-
-def argument_problems(arguments: Mapping[str, object]) -> Iterator[Problem]:
-    """Of the arguments that are numbers, by name."""
-    for name, value in arguments.items():
-        if need := _unmet_need(name, value):
-            yield Problem(f"It must be {need}, not {value!r}.", "Correct it.", column=name)
-
-
-def _unmet_need(name: str, value: object) -> str | None:
-    if name in ("n_control", "n_treatment"):
-        ends = [_number(end) for end in np.ravel(np.array(value, dtype=object))]
-        sound = len(ends) in (1, 2) and all(end % 1 == 0 for end in ends) and 2 <= ends[0] <= ends[-1]
-        return None if sound else "a whole number of at least 2, or a pair of them (smallest, largest)"
-    x = _number(value)
-    if name in ("n_studies", "seed"):
-        least = int(name == "n_studies")
-        sound, need = x % 1 == 0 and x >= least, f"a whole number of at least {least}"
-    elif name.startswith("rho"):
-        sound, need = abs(x) <= 1, "between −1 and 1"
-    elif name in ("within_sd", "effect_df"):
-        sound, need = x > 0, "a positive number"
-    elif name.startswith("sigma") or name == "baseline_sd":
-        sound, need = x >= 0, "zero or a positive number"
-    else:
-        sound, need = not np.isnan(x), "a finite number"
-    return None if sound else need
-
-
-def _number(value: object) -> float:
-    """NaN, which fails every comparison, for all but a finite number."""
-    return float(value) if isinstance(value, Real) and np.isfinite(float(value)) else np.nan
 
 
 def covariate_problems(
@@ -57,7 +46,9 @@ def covariate_problems(
     for name, slope in slopes.items():
         if name not in x:
             yield Problem(f"There is no covariate “{name}”.", "Add it to covariates.", column="beta_cov")
-        elif np.isnan([_number(value) for value in (slope, *x[name].tolist())]).any():
+        elif not all(
+            isinstance(value, Real) and math.isfinite(value) for value in (slope, *x[name].tolist())
+        ):
             cause = f"The slope of “{name}” and all its values must be finite numbers."
             yield Problem(cause, "Fill any gaps, and code categories as 0 and 1.", column="beta_cov")
 

@@ -17,6 +17,21 @@ def test_every_faulty_argument_is_named_at_once():
     assert [problem.column for problem in caught.value.problems] == list(faulty)
 
 
+@pytest.mark.parametrize("size", [2.5, (5, 6, 7), (), (5, (6, 7)), None, np.nan, "many"])
+def test_a_faulty_argument_is_named_though_given_by_position(size):
+    with pytest.raises(DataError) as caught:
+        simulate_meta_did(2, size, true_trend=np.inf, sigma_trend=np.nan)
+    assert [problem.column for problem in caught.value.problems] == ["n_control", "true_trend", "sigma_trend"]
+
+
+def test_numpy_numbers_and_lists_serve_as_arguments():
+    seed = 2**62 + 1
+    given = simulate_meta_did(
+        np.int64(2), np.array([5, 9]), [5.0, 9], rho=np.float32(0.5), seed=np.int64(seed)
+    )
+    pd.testing.assert_frame_equal(given, simulate_meta_did(2, (5, 9), (5, 9), seed=seed))
+
+
 @pytest.mark.parametrize(
     ("covariates", "beta_cov", "cause"),
     [
