@@ -122,7 +122,8 @@ def test_a_tick_follows_its_row_through_renaming_and_so_does_a_scenarios():
     work = replace(work, scenarios=(Scenario("Fewer", PAIN.settings.replace(exclude=["Study C"])),))
     work = edited(work, {(0, "study_id"): "Study B", (2, "study_id"): "Third"})
     assert (work.settings.exclude, work.scenarios[0].settings.exclude) == (("Study B (row 2)",), ("Third",))
-    assert work.analysis.studies[0].control == PAIN.analysis.studies[0].control
+    # As text, since an arm holds NaN, which from Python 3.13 makes two dataclasses unequal.
+    assert repr(work.analysis.studies[0].control) == repr(PAIN.analysis.studies[0].control)
 
 
 def test_one_of_two_rows_with_one_name_can_be_left_out_and_deleted():
