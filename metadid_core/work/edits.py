@@ -1,6 +1,6 @@
 """Changes to a dataset, which keep each study's notes, samples and original entry with it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from metadid_core.reading.headers import summary_name
@@ -22,9 +22,10 @@ class Edited:
     data: Dataset
     names: Mapping[int, str]
 
-    def moved(self, before: Iterable[str]) -> dict[str, str]:
-        """Each remaining row's new name by its old one, given the old ones in order."""
-        return {name: self.names[row] for row, name in enumerate(before) if row in self.names}
+    def moved(self, before: Sequence[str] | Mapping[int, str]) -> dict[str, str]:
+        """Each remaining row's new name by its old one, given the old ones by row."""
+        rows = before.items() if isinstance(before, Mapping) else enumerate(before)
+        return {name: self.names[row] for row, name in rows if row in self.names}
 
 
 def edit(data: Dataset, changes: Changes) -> Edited:

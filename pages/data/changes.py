@@ -1,6 +1,6 @@
 """Every change that the Data screen makes to the work."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import streamlit as st
 
@@ -39,13 +39,13 @@ def bring_in(
 ) -> None:
     """Raises DataError if the table would grow past its limit."""
     work = state.work()
+    state.discard_drafts("add:")
     if add:
         state.change(work.with_more(data, leave_out), action)
     else:
         # The answers about the old outcome, above all which way is better, must not pass for the new one's.
         begun = Work.begun(data, engine=work.settings.engine, exclude=leave_out)
         state.desk().begin(begun, title or title_of(data), action, listed=bool(data.table.rows))
-    state.discard_drafts("add:")
 
 
 def edit(changes: edits.Changes, action: str | None = None) -> None:
@@ -55,7 +55,7 @@ def edit(changes: edits.Changes, action: str | None = None) -> None:
     state.change(state.work().with_data(edited.data, edited.moved(check(data).ids)), action)
 
 
-def edit_action(changes: edits.Changes, names: dict[int, str]) -> str:
+def edit_action(changes: edits.Changes, names: Mapping[int, str]) -> str:
     if len(changes) != 1:
         return f"editing {len(changes):,} cells"
     ((row, column),) = changes

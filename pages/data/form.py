@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from typing import Any
-from zlib import crc32
 
 import streamlit as st
 
@@ -32,7 +31,7 @@ class _Form:
     @property
     def prefix(self) -> str:
         """A half-typed new study waits under its own while another is corrected."""
-        return f"form:{crc32(repr(self.start).encode())}:"
+        return f"form:{self.start.study and state.desk().review}:{self.start.study!r}:"
 
     def chosen(self, default: object, *name: object) -> dict[str, Any]:
         return state.drafted(f"{self.prefix}{name}", default)
@@ -80,14 +79,13 @@ def show() -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         pressed = st.button("Save the correction" if earlier else "Add this study", type="primary")
         add = bool(earlier or changes.ask_whether_to_add("form", usually=True))
-    if pressed:
+    # The second half of a double click finds the form empty.
+    if pressed and (earlier or any(key.startswith(form.prefix) for key in state.drafts())):
         try:
-            _save(Entry(name.strip(), design, tuple(arms), level, randomised), earlier, add=add)
+            _save(form, Entry(name.strip(), design, tuple(arms), level, randomised), earlier, add=add)
         except DataError as error:
             looks.refusal(error.problems)
         else:
-            state.discard_drafts(form.prefix)
-            state.discard_drafts("correcting")
             st.rerun()
 
 
@@ -187,8 +185,8 @@ def _arm(form: _Form, start: TypedArm, at: int, givens: dict[Time, Given], colum
     return TypedArm(start.group, n, tuple(cells), rho)
 
 
-def _save(entry: Entry, earlier: Entry | None, *, add: bool) -> None:
-    study, work = convert(entry), state.work()
+def _save(form: _Form, entry: Entry, earlier: Entry | None, *, add: bool) -> None:
+    study, work, drafts = convert(entry), state.work(), state.drafts()
     names = tables.names(work.analysis.data.table)
     if add and entry.study in names and not (earlier and earlier.study == entry.study):
         raise DataError([Problem("The table already has a study of this name.", "Give this one another.")])
@@ -197,4 +195,7 @@ def _save(entry: Entry, earlier: Entry | None, *, add: bool) -> None:
         state.change(work.with_data(edited.data, edited.moved(names)), f"correcting {entry.study}")
     else:
         changes.bring_in(study, f"adding {entry.study}", add=add)
+    # Without the session, whose use would let another click stop this run with the form still full.
+    for key in [key for key in drafts if key.startswith((form.prefix, "correcting"))]:
+        del drafts[key]
     st.toast(f"{plain(entry.study)} is in the table.", icon=":material/check:")

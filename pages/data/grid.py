@@ -8,13 +8,13 @@ Edits are gathered by their place in the editor, and applied to the table as it 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Lock
 from typing import Any
 from uuid import uuid4
 
 import pandas as pd
 import streamlit as st
 
-from metadid_core.model.analysis import Analysis
 from metadid_core.studies import tables
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import NUMERIC, STANDARD
@@ -24,6 +24,7 @@ from metadid_core.work import edits
 from pages.data import changes
 from pages.data.looks import GLYPH_HELP, alarm, glyph, heading
 from pages.shared import state
+from pages.shared.keeping.desk import Desk
 
 SPARE_ROWS = 200
 HEIGHT = 460
@@ -43,13 +44,27 @@ class _Editor:
     typed: dict[tuple[int, str], str] = field(default_factory=dict)
     ticks: dict[int, bool] = field(default_factory=dict)
     key: str = field(default_factory=lambda: f"grid_{uuid4().hex}")
-    full: bool = False
+    lock: Lock = field(default_factory=Lock)
 
-    def shows(self, analysis: Analysis) -> bool:
-        """Whether it is still true to the analysis. If so it stays, and an edit on its way is not lost."""
-        excluded = set(analysis.settings.exclude)
-        ticked = ((self.names[row], tick) for row, tick in self.ticks.items() if row in self.names)
-        return self.current == analysis.data and all(tick == (name not in excluded) for name, tick in ticked)
+    @property
+    def full(self) -> bool:
+        return len(self.opened.table.rows) + SPARE_ROWS - 1 in self.names
+
+    def news(self, report: Mapping[int, Mapping[str, Any]]) -> tuple[edits.Changes, dict[int, bool]]:
+        """The cells and ticks that are new in the editor's report, which has every edit since it opened."""
+        cells = {(int(row), at): value for row, values in report.items() for at, value in values.items()}
+        columns = self.opened.table.columns
+        typed = {(row, columns[int(at)]): value or "" for (row, at), value in cells.items() if at != "use"}
+        ticks = {row: bool(value) for (row, at), value in cells.items() if at == "use"}
+        return dict(typed.items() - self.typed.items()), dict(ticks.items() - self.ticks.items())
+
+    def shows(self, desk: Desk) -> bool:
+        """Whether it is still true to the work. If so it stays, and an edit on its way is not lost."""
+        with self.lock:
+            excluded = set(desk.work.settings.exclude)
+            ticked = ((self.names[row], tick) for row, tick in self.ticks.items() if row in self.names)
+            same_ticks = all(tick == (name not in excluded) for name, tick in ticked)
+            return self.current == desk.work.analysis.data and same_ticks
 
 
 def show(problems: Sequence[Problem]) -> None:
@@ -62,7 +77,7 @@ def show(problems: Sequence[Problem]) -> None:
             icon=":material/warning:",
             duration="infinite",
         )
-    if editor is None or editor.full or not editor.shows(analysis):
+    if editor is None or editor.full or not editor.shows(state.desk()):
         editor = _Editor(analysis.data, analysis.data, dict(enumerate(check(analysis.data).ids)))
         state.remember("editor", editor)
     columns = editor.opened.table.columns
@@ -141,28 +156,21 @@ def _configuration(columns: Sequence[str]) -> dict[Any, Any]:
 
 
 def _apply(editor: _Editor) -> None:
-    data, work = editor.opened, state.work()
-    typed, ticked = {}, {}
-    for row, cells in state.peek(editor.key)["edited_rows"].items():
-        for at, value in cells.items():
-            if at != "use":
-                if editor.typed.get(place := (int(row), data.table.columns[int(at)])) != (value or ""):
-                    typed[place] = value or ""
-            elif editor.ticks.get(int(row)) != bool(value):
-                ticked[int(row)] = bool(value)
-    editor.typed |= typed
-    editor.ticks |= ticked
-    edited = edits.edit(data, editor.typed) if typed else edits.Edited(editor.current, editor.names)
-    if typed:
-        work = work.with_data(
-            edited.data, {old: edited.names[r] for r, old in editor.names.items() if r in edited.names}
-        )
-    ticks = {edited.names[row]: tick for row, tick in ticked.items() if row in edited.names}
-    exclude = [name for name in (*work.settings.exclude, *ticks) if not ticks.get(name)]
-    action = changes.edit_action(typed, dict(editor.names)) if typed else _tick_action(ticks)
-    state.change(work.with_settings(exclude=exclude), action)
-    editor.current, editor.names = edited.data, edited.names
-    editor.full = len(data.table.rows) + SPARE_ROWS - 1 in edited.names
+    # The run for the next edit can start before this one has ended, and stops it at its next use of the session.
+    with editor.lock:
+        desk, report = state.desk(), state.peek(editor.key)["edited_rows"]
+        typed, ticked = editor.news(report)
+        editor.typed |= typed
+        editor.ticks |= ticked
+        work, before = desk.work, editor.names
+        if typed:
+            edited = edits.edit(editor.opened, editor.typed)
+            editor.current, editor.names = edited.data, edited.names
+            work = work.with_data(edited.data, edited.moved(before))
+        ticks = {editor.names[row]: tick for row, tick in ticked.items() if row in editor.names}
+        exclude = [name for name in (*work.settings.exclude, *ticks) if not ticks.get(name)]
+        action = changes.edit_action(typed, before) if typed else _tick_action(ticks)
+        desk.change(work.with_settings(exclude=exclude), action)
 
 
 def _tick_action(ticks: Mapping[str, bool]) -> str:

@@ -180,4 +180,4 @@ def _write(column: str, texts: dict[str, str]) -> None:
 
 
 def _draft(column: str, part: str) -> str:
-    return f"sorting:{state.desk().record['review']}:{column}:{part}"
+    return f"sorting:{state.desk().review}:{column}:{part}"

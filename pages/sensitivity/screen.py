@@ -49,6 +49,7 @@ with st.container(border=True):
             )
 
 if not stated or unsized:
+    st.caption("The alternatives, and your scenarios, will show once you have answered.")
     st.stop()
 panels.lazy_tabs(
     "sensitivity",

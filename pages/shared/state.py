@@ -80,7 +80,9 @@ def drafts() -> dict[str, Any]:
 
 def drafted(key: str, default: Any, *, gradual: bool = False) -> dict[str, Any]:
     """Arguments for a widget whose value is a draft."""
-    return bind(key, drafts().get(key, default), partial(drafts().__setitem__, key), gradual=gradual)
+    value = drafts().get(key, default)
+    value = float(value) if type(value) is int else value  # JavaScript drops a float's ".0"
+    return bind(key, value, partial(drafts().__setitem__, key), gradual=gradual)
 
 
 def discard_drafts(prefix: str) -> None:
@@ -102,9 +104,12 @@ def bind(key: str, value: T, write: Callable[[T], None], *, gradual: bool = Fals
     name = f"{key}#{version}" if version else key
 
     def changed() -> None:
+        new = st.session_state[name]
         if known[key][0] == version:
-            known[key] = (version, st.session_state[name])
-        write(st.session_state[name])
+            known[key] = (version, new)
+        elif new == value:
+            return  # a widget that has been replaced, repeating what it was given
+        write(new)
 
     if gradual:
         return {"key": name, "on_change": changed, "value": value}

@@ -140,7 +140,7 @@ def test_each_problem_is_mended_beside_the_table_and_undone(data):
     press(data, "Leave out these 2")
     expect(status(data)).to_contain_text("8 of 10 studies")
     press(data, "Examples")
-    press(data, "Open")
+    data.get_by_role("button", name="Open", exact=True).first.click()
     expect(status(data)).to_contain_text("50 of 50 studies")
     for remaining in ("8 of 10 studies", "2 problems", "3 problems"):
         press(data, "Undo")

@@ -108,10 +108,10 @@ def test_answers_given_to_an_empty_table_stand_and_a_typed_study_stays_correctab
     fill(page, "What is the outcome?", "pain")
     answer(page, "Mean difference (MD), in own units", "Lower")
     type_study(page, "First")
-    press(page, "Add this study")
-    expect(
-        page.get_by_text("Was First randomised?").or_(page.get_by_text("studies randomised?"))
-    ).to_be_visible()
+    page.get_by_role("button", name="Add this study").dblclick(delay=40)
+    wait_until_idle(page)
+    expect(page.get_by_label("Study name")).to_have_value("")
+    expect(page.get_by_test_id("stAlert")).to_have_count(0)
     press(page, "Type a study")
     pick(page, "Yes")
     visit(page, "Results")
@@ -119,15 +119,17 @@ def test_answers_given_to_an_empty_table_stand_and_a_typed_study_stays_correctab
     expect(headline(page)).not_to_contain_text("%;")
 
     visit(page, "Data")
-    click_cell(page, 0, 400)
-    page.keyboard.type("31", delay=100)
-    page.keyboard.press("Enter")
-    click_cell(page, 0, TICK)
-    expect(page.locator(".st-key-undo")).to_contain_text("leaving out First")
     press(page, "Type a study")
     choose(page, "Correct a study typed earlier", "First")
-    expect(page.locator(".st-key-arm_control_1").get_by_label("n", exact=True)).to_have_value("31")
     fill(page, "Study name", "Second")
+    wait_until_idle(page)
+    click_cell(page, 0, 470)
+    page.keyboard.type("31", delay=100)
+    page.keyboard.press("Enter")
+    expect(page.locator(".st-key-arm_treatment_1").get_by_label("n", exact=True)).to_have_value("31")
+    wait_until_idle(page)
+    click_cell(page, 0, TICK)
+    expect(page.locator(".st-key-undo")).to_contain_text("leaving out First")
     press(page, "Save the correction")
     expect(name_in(page, 0)).to_have_text("Second")
     expect(page.get_by_test_id("glide-cell-0-0")).to_have_text("false")
@@ -154,6 +156,19 @@ def test_a_name_is_typed_into_a_cell_that_was_clicked_once(open_screen):
         page.keyboard.press("Enter")
         expect(name_in(page, row)).to_have_text(f"Jones 201{row}")
         wait_until_idle(page)
+
+
+def test_every_key_arrives_when_a_row_is_typed_without_a_pause_on_a_slow_computer(open_screen):
+    page = open_screen("data")
+    press(page, "Empty table")
+    click_cell(page, 0)
+    page.context.new_cdp_session(page).send("Emulation.setCPUThrottlingRate", {"rate": 4})
+    texts = ["Lee 2014", "did", "25", "50", "19", "3.5"]
+    for text in texts:
+        page.keyboard.type(text, delay=60)
+        page.keyboard.press("Tab")
+    for column, text in enumerate(texts, 2):
+        expect(page.get_by_test_id(f"glide-cell-{column}-0")).to_have_text(text)
 
 
 def test_one_of_two_rows_with_one_name_is_unticked_and_deleted(open_screen):

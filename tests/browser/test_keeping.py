@@ -67,7 +67,8 @@ def test_opening_one_review_never_writes_over_another(open_screen):
     page = open_screen("data")
     bring(page, FAULTS / "post_only.csv")
     press(page, "Examples")
-    press(page, "Open")
+    page.get_by_role("button", name="Open", exact=True).first.click()
+    expect(status(page)).to_contain_text("50 of 50")
     visit(page, "Export")
     open_file(page, ODD)
     act(page, "post_only.csv", "Reopen")
@@ -104,7 +105,7 @@ def test_two_tabs_keep_their_own_work(open_screen, server):
     visit(second, "Export")
     for place, seed in ((1, "3"), (2, "4")):
         reviews(second).nth(place).get_by_role("button", name="Reopen").click()
-        expect(second.get_by_label("Random seed")).to_have_value(seed)
+        expect(second.get_by_label("Random seed").first).to_have_value(seed)
         harness.wait_until_idle(second)
 
 

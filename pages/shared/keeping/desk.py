@@ -72,6 +72,10 @@ class Desk:
         return self.history.now.work
 
     @property
+    def review(self) -> str:
+        return self._opening.review
+
+    @property
     def title(self) -> str:
         return self._opening.title
 
