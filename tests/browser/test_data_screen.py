@@ -94,7 +94,7 @@ def test_quick_edits_all_survive_and_outlast_another_screen(data):
     answer(data)
     expect(data.locator(".st-key-engine_line")).to_contain_text("10 of 11 studies")
     visit(data, "Data")
-    for row, name in {0: "first", 1: "second", 2: "third", 3: "fourth", 11: "after a gap"}.items():
+    for row, name in {0: "first", 1: "second", 2: "third", 3: "fourth", 10: "after a gap"}.items():
         expect(name_in(data, row)).to_have_text(name)
     expect(data.get_by_test_id("glide-cell-0-1")).to_have_text("false")
 

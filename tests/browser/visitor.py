@@ -10,7 +10,9 @@ TICK, NAME = 31, 180
 
 
 def press(page, label):
-    page.locator("button:visible").filter(has_text=label).first.click()
+    # Undo and Redo repeat other buttons' words, as the name of their step.
+    where = ".st-key-toolbar *" if label.startswith(("Undo", "Redo")) else ":not(.st-key-toolbar *)"
+    page.locator(f"button:visible:is({where})").filter(has_text=label).first.click()
     wait_until_idle(page)
 
 
