@@ -1,17 +1,17 @@
 """What a column's heading means, in our names, everyday words, or those of R's meta and metafor."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from metadid_core.studies.columns import STANDARD
+from metadid_core.studies.columns import STANDARD, is_covariate
 from metadid_core.studies.study import Group, Time
 from metadid_core.studies.words import GROUP_WORDS, TIME_WORDS, squash, vocabulary
 
 # Where several columns could play one part, the earlier word wins.
 _STUDY = (
-    "study_id, study, study name, study label, studlab, slab, author year, author and year, trial,"
+    "study_id, study, study name, study label, study or subgroup, studlab, slab, author year, author and year, trial,"
     "trial name, trial id, author, authors, first author, label, citation, reference, paper, article,"
     " name, id"
 )
@@ -77,11 +77,10 @@ _PHRASES = {
 _WHEN = re.compile(r"(?<![\w-])(pre|post)-(?:treatment|intervention)(?![\w-])", re.IGNORECASE)
 _FILLERS = frozenset({"of", "the", "in", "at", "for", "group", "arm", "score", "scores", "value"})
 _PERCENT = re.compile(r"%|(?<![a-z])(per ?cent(age)?|pct|perc|relative)(?![a-z])", re.IGNORECASE)
-_COVARIATE = " (covariate)"
+#: Words for a change that do not say whether a positive number is a rise.
+FALL = re.compile(r"reduc|decreas|improv|declin|(?<![a-z])(loss|lost|fall|drop)(?![a-z])", re.IGNORECASE)
 # Brackets that make a result a fall or a median hold no mere unit.
-_UNIT = re.compile(
-    r"\s*[(\[](?!.*(?:reduc|decreas|improv|loss|median|iqr))[^()\[\]]*[)\]]\s*$", re.IGNORECASE
-)
+_UNIT = re.compile(rf"\s*[(\[](?!.*(?:{FALL.pattern}|median|iqr))[^()\[\]]*[)\]]\s*$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -121,15 +120,6 @@ def without_unit(heading: str) -> str:
     return heading if is_covariate(heading) else _UNIT.sub("", heading[:200])
 
 
-def as_covariate(heading: str) -> str:
-    """A heading that plays no part of its own, whatever it looks like."""
-    return heading + _COVARIATE
-
-
-def is_covariate(heading: str) -> bool:
-    return heading.casefold().endswith(_COVARIATE)
-
-
 def summary_name(heading: str) -> str | None:
     """The standard name for a summary table's heading, if all of it but a bracketed unit is understood."""
     if heading in STANDARD:
@@ -151,6 +141,17 @@ def is_individual(headings: Sequence[str]) -> bool:
         return False
     names = set(map(individual_name, headings))
     return {"time", "value"} <= names or {"pre", "post"} <= names or {"subject_id", "group", "value"} <= names
+
+
+def arms_among(headings: Iterable[str]) -> list[dict[str, str]]:
+    """The sets of headings with an n, a mean and a spread of their own, each by statistic."""
+    arms: dict[object, dict[str, str]] = {}
+    for name in headings:
+        parts = analyse(re.sub(r"(\d+)i?", r" \1 ", without_unit(name)))
+        if len(parts.statistics) == 1 and not is_covariate(name):
+            statistic = parts.statistics[0].replace("se", "sd")
+            arms.setdefault((parts.group, parts.rest), {}).setdefault(statistic, name)
+    return [arm for arm in arms.values() if {"n", "mean", "sd"} <= arm.keys()]
 
 
 def rank(heading: str, name: str) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from metadid_core.studies import numbers
 from metadid_core.studies.dataset import Note
 from metadid_core.studies.problems import DataError, Problem
 
@@ -18,6 +19,7 @@ class Question:
     text: str
     options: Mapping[str, str] = field(default_factory=dict)
     remedy: str = ""
+    wants_factor: bool = False
 
 
 @dataclass
@@ -32,8 +34,15 @@ class Interview:
         """The reply, or None while there is none."""
         return self.reply_to(self.asked.setdefault(key, Question(key, text, options, remedy)))
 
+    def ask_factor(self, key: str, text: str) -> float | None:
+        """A number above zero. Any other reply leaves the question open."""
+        question = Question(key, f"{text} Type a number above zero.", wants_factor=True)
+        return _factor(self.reply_to(self.asked.setdefault(key, question)) or "")
+
     def reply_to(self, question: Question) -> str | None:
         reply = self.replies.get(question.key)
+        if question.wants_factor and not _factor(reply or ""):
+            return None
         return reply if reply and (reply in question.options or not question.options) else None
 
     def note(self, text: str) -> None:
@@ -46,3 +55,8 @@ class Interview:
     def require_replies(self) -> None:
         if self.unanswered:
             raise DataError(Problem(question.text, question.remedy) for question in self.unanswered)
+
+
+def _factor(reply: str) -> float | None:
+    value = numbers.as_decimal(reply)
+    return value if value > 0 else None

@@ -1,5 +1,6 @@
 """Files and DataFrames in, a Dataset out, and back."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
@@ -12,14 +13,23 @@ import pandas as pd
 from metadid_core.reading import files, headers, individual
 from metadid_core.reading.interview import Interview
 from metadid_core.reading.long_columns import bulk_style, read_values
-from metadid_core.reading.sheets import USE_TEMPLATE, Sheet, distinct, read_sheet
+from metadid_core.reading.sheets import USE_TEMPLATE, Sheet, distinct, read_sheet, without_totals
 from metadid_core.reading.unclear import settle_rows
 from metadid_core.reading.unclear.headings import settle_headings
 from metadid_core.reading.unclear.rows import Rows
 from metadid_core.studies import limits, numbers, percents, tables
 from metadid_core.studies.checks import thousands
-from metadid_core.studies.columns import ESTIMATES, INDIVIDUAL, MEANS, MEASURES, NUMERIC, STANDARD
+from metadid_core.studies.columns import (
+    ESTIMATES,
+    INDIVIDUAL,
+    MEANS,
+    MEASURES,
+    NUMERIC,
+    STANDARD,
+    as_covariate,
+)
 from metadid_core.studies.dataset import Dataset, Note, Table
+from metadid_core.studies.lists import listed
 from metadid_core.studies.numbers import Ambiguous, Style, quote
 from metadid_core.studies.problems import DataError, Problem
 
@@ -80,7 +90,11 @@ def from_rows(rows: Rows, interview: Interview, *, people: bool) -> Dataset:
 def unread_results(columns: Iterable[str]) -> list[str]:
     """The user's own columns whose headings name a mean, SD or SE at some time."""
     parts = {name: headers.analyse(name) for name in columns if name not in NUMERIC}
-    return [name for name, part in parts.items() if part.time and {"mean", "sd", "se"} & set(part.statistics)]
+    return [
+        name
+        for name, part in parts.items()
+        if (part.time or part.group) and {"mean", "sd", "se"} & set(part.statistics)
+    ]
 
 
 def to_frame(data: Dataset) -> pd.DataFrame:
@@ -170,7 +184,8 @@ def _from_frame(frame: pd.DataFrame, *, people: bool) -> Dataset:
         raise DataError([limits.TOO_MANY_STUDIES])
     typed = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
     cells = pd.DataFrame(list(files.as_text(typed)), columns=frame.columns, dtype="str")
-    data = _with_notes(_unasked(cells, covariates, people=False), notes)
+    cells, totals = without_totals(cells)
+    data = _with_notes(_unasked(cells, covariates, people=False), (*notes, *totals))
     return replace(data, reduced=tuple(frame.attrs.get("individual", ())))
 
 
@@ -182,12 +197,26 @@ def _unasked(cells: pd.DataFrame, covariates: Collection[str] = (), *, people: b
     parts = dict(zip(cells.columns, named.columns, strict=True))
     known = {*STANDARD, *(INDIVIDUAL if people else ()), *covariates} - {"direction"}
     # Rows need no key here: a repeated name is a problem of its own.
-    rows = settle_rows(cells, (), [name for name in parts if parts[name] not in known], interview)
-    if people:  # Several outcomes would show there as repeated values, which hides the cause.
+    own = [name for name in parts if parts[name] not in known]
+    rows = settle_rows(cells, (), own, interview)
+    if not people:
+        _ask_about_more_arms([name for name in own if name not in rows.names], interview)
+    else:  # Several outcomes would show there as repeated values, which hides the cause.
         interview.require_replies()
     data = from_rows(rows, interview, people=people)
     interview.require_replies()
     return data
+
+
+def _ask_about_more_arms(own: Sequence[str], interview: Interview) -> None:
+    for arm in headers.arms_among(own):
+        interview.ask(
+            f"arm:{arm['mean']}",
+            f"{listed(list(map(quote, arm.values())))} look like one more arm, which would be left out.",
+            {},
+            "Give it a row of its own, with the same control, which then counts once. "
+            f"To leave it out, delete the columns, or rename one as in {quote(as_covariate(arm['mean']))}.",
+        )
 
 
 def _summary(found: Rows) -> Dataset:
@@ -208,9 +237,7 @@ def _summary(found: Rows) -> Dataset:
         if name in MEASURES and not parts[name].time and not found.changes
     ]
     signed = [name for name in (*MEASURES, *ESTIMATES) if name in parts and parts[name].percent]
-    named = _as_changes(
-        named.assign(**{name: named[name].map(percents.mark) for name in signed}), found.changes
-    )
+    named = found.placed(named.assign(**{name: named[name].map(percents.mark) for name in signed}))
     rows = [row for row in ([cell.strip() for cell in row] for row in named.to_numpy().tolist()) if any(row)]
     columns, notes = list(named.columns), []
     if timeless:
@@ -221,21 +248,22 @@ def _summary(found: Rows) -> Dataset:
         notes.append(
             Note(f"The columns {', '.join(unread)} look like results, but were not understood as such.")
         )
+    notes += (
+        Note(f"The column {heading} was read as the before-after correlation.")
+        for heading, name in zip(cells.columns, columns, strict=False)
+        if name == "rho" and not re.search("rho|ri|pre|before", heading, re.IGNORECASE)
+    )
+    if "study_id" not in columns and columns[0] not in STANDARD and _are_names([row[0] for row in rows]):
+        notes.append(Note(f"The column {columns[0]} was taken to name the studies."))
+        columns[0] = "study_id"
     if "study_id" not in columns:
         columns, rows = ["study_id", *columns], [[f"Study {at}", *row] for at, row in enumerate(rows, 1)]
         notes.append(Note("No column names the studies, so they were numbered in the table's order."))
     return Dataset(Table(tuple(columns), tuple(map(tuple, rows))), notes=tuple(notes))
 
 
-def _as_changes(named: pd.DataFrame, rows: Collection[int]) -> pd.DataFrame:
-    """Move these rows' values from the columns for after treatment to those for changes."""
-    moves = named.index.isin(list(rows))
-    for post in [name for name in MEASURES if "_post_" in name and name in named and moves.any()]:
-        change = post.replace("_post_", "_change_")
-        named = named.assign(
-            **{change: named[post].where(moves, named.get(change, "")), post: named[post].mask(moves, "")}
-        )
-    return named
+def _are_names(cells: Sequence[str]) -> bool:
+    return len(set(cells)) == len(cells) > 2 and all(numbers.parse(cell) is None for cell in cells)
 
 
 def _unrecognised(cells: pd.DataFrame) -> Problem:

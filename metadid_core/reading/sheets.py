@@ -9,7 +9,7 @@ import pandas as pd
 
 from metadid_core.reading import files
 from metadid_core.reading.files import Grid
-from metadid_core.reading.headers import analyse, familiar, summary_name
+from metadid_core.reading.headers import analyse, familiar, is_individual, summary_name
 from metadid_core.studies import limits, numbers
 from metadid_core.studies.dataset import Note
 from metadid_core.studies.numbers import quote
@@ -19,6 +19,11 @@ USE_TEMPLATE = "The template workbook on the dashboard's Data screen shows a lay
 _FOOTNOTE = re.compile(r"[*†‡#`]|(notes?|sources?|abbreviations?|legend|key|exported|generated)\b", re.I)
 _UNIT = re.compile(r"\W*|[(\[]\D*[)\]]|[a-zµ/]{1,7}")
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|mean|average|overall):?", re.I)
+_POOLED = re.compile(
+    r"((grand |sub-?)?totals?|overall|pooled|combined|summary|all (studies|trials)|(random|fixed|common).effects?)"
+    r"( (effect|estimate|result|mean|model)s?)?:?( ?\(.*\))?|(heterogeneity:|test for (overall|subgroup)).*",
+    re.I,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +122,21 @@ def _find_table(grid: Grid) -> tuple[pd.DataFrame, tuple[Note, ...]]:
         notes += (Note(f"{count} no heading, and so went unread."),)
     named = [i for i, heading in enumerate(headings) if heading]
     table = body.iloc[:, named].set_axis(distinct([" ".join(headings[i].split()) for i in named]), axis=1)
-    return table[(table != "").any(axis=1)], notes
+    table, totals = without_totals(table[(table != "").any(axis=1)])
+    return table, (*notes, *totals)
+
+
+def without_totals(table: pd.DataFrame) -> tuple[pd.DataFrame, tuple[Note, ...]]:
+    """Set aside the rows that are named as a sum of studies, wherever they stand."""
+    column = next((name for name in table.columns if summary_name(name) == "study_id"), None)
+    if column is None or is_individual(list(table.columns)):
+        return table, ()
+    names = table[column].unique().tolist()
+    pooled = [name for name in names if _POOLED.fullmatch(name.strip())]
+    if not 0 < len(pooled) < len(names):
+        return table, ()
+    notes = (Note(f"{quote(name)} sums up other rows, and was not read as a study.") for name in pooled)
+    return table[~table[column].isin(pooled)], tuple(notes)
 
 
 def _head(grid: Grid) -> list[list[str]]:

@@ -33,12 +33,23 @@ USUAL = ("study_id", "design", *COUNTS, *(name for name in MEASURES if not name.
 #: An individual table has `time` and `value`, or a row for each person with `pre` and `post`.
 INDIVIDUAL = ("study_id", "design", "subject_id", "group", "time", "value", "pre", "post")
 
+_COVARIATE = " (covariate)"
+
 
 def required(design: Design) -> tuple[str, ...]:
     """The columns that a study of this design must fill. An SE may stand in for an SD."""
     cells = OBSERVED_CELLS[design]
     counts = dict.fromkeys(f"n_{group}" for group, _ in cells)
     return (*counts, *(f"{stat}_{time}_{group}" for group, time in cells for stat in ("mean", "sd")))
+
+
+def as_covariate(heading: str) -> str:
+    """A heading that plays no part of its own, whatever it looks like."""
+    return heading + _COVARIATE
+
+
+def is_covariate(heading: str) -> bool:
+    return heading.casefold().endswith(_COVARIATE)
 
 
 def describe(column: str) -> str:

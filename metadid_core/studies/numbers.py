@@ -57,6 +57,20 @@ def parse(text: str) -> Reading:
     return _scan(text)[0]
 
 
+def as_decimal(text: str) -> float:
+    """The number, with a mark that is in doubt taken as the decimal one; NaN if there is none."""
+    reading = parse(text)
+    return reading.as_decimal if isinstance(reading, Ambiguous) else math.nan if reading is None else reading
+
+
+def negated(text: str) -> str:
+    """The cell with its first number's sign turned, and all else as it was typed."""
+    if is_missing(text) or (parse(text) is None and not split_pair(text)):
+        return text
+    plain = text.translate(_SIGNS).strip().removeprefix("'")
+    return plain[1:].strip() if plain.startswith("-") else "-" + plain.removeprefix("+")
+
+
 def split_pair(text: str) -> tuple[str, str] | None:
     """The two numbers of a cell such as `12.3 (4.5)` or `12.3 ± 4.5`, still as text."""
     match = _PAIR.fullmatch(text) if len(text) <= _LONGEST else None

@@ -163,11 +163,17 @@ def effect_sentence(
     """As in: Treatment lowered pain by 33.0% of baseline; 95% interval 30.4% to 35.5%."""
     units, width, falls = Units.of(settings, base), effect.upper - effect.lower, effect.value < 0
     up, down = ("improved", "worsened") if mixed_directions else ("raised", "lowered")
-    subject = f"Treatment {down if falls else up} {settings.outcome.strip() or 'the outcome'}"
+    outcome = settings.outcome.strip() or "the outcome"
+    subject = f"Treatment {down if falls else up} {outcome}"
     low, high = sorted((abs(effect.lower), abs(effect.upper)))
     if effect.lower < 0 < effect.upper:
         less, more = ways(mixed_directions)
         span = f"{units.number(-effect.lower, width)} {less} to {units.number(effect.upper, width)} {more}"
+        if units.number(abs(effect.value), width) == units.number(0, width):
+            span = (
+                f"{units.amount(-effect.lower, width)} {less} to {units.number(effect.upper, width)} {more}"
+            )
+            return f"Treatment made no clear difference to {outcome}; {units.level_name} {span}."
         span += ", so it may do nothing"
     else:
         span = f"{units.number(low, width)} to {units.number(high, width)}"

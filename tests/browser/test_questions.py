@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests.browser.harness import answer, open_screen
 from tests.browser.visitor import bring, headline, pick, press, reload, status, visit
+from tests.studies.test_disguises import altered, trials
 from tests.tables import DATA
 
 FAULTS = DATA / "faults"
@@ -38,6 +39,21 @@ def test_randomisation_study_by_study(data):
     press(data, "Done: the rest were not")
     visit(data, "Results")
     expect(headline(data)).to_contain_text("lowered the outcome by 11")
+
+
+def test_a_column_that_splits_the_studies_is_asked_about(data, tmp_path):
+    table = altered(trials(), "^(mean|sd)", lambda x: x * 2.5, "Einheit", "lb", "kg")
+    table.to_csv(file := tmp_path / "weights.csv", index=False)
+    data.locator("input[type=file]").first.set_input_files(file)
+    pick(data, "The unit")
+    pick(data, "That of “kg”")
+    factor = data.get_by_label("By what number")
+    factor.fill("0.4")
+    factor.press("Enter")
+    first = trials().iloc[0]
+    expect(data.locator(".st-key-understood")).to_contain_text(
+        f"treated {first.mean_pre_treatment:g} → {first.mean_post_treatment:g}"
+    )
 
 
 def test_blank_directions_are_asked_about(data):

@@ -161,10 +161,14 @@ def test_no_sentence_contradicts_the_numbers_or_the_model(seed):
 
 def check_headline(fit):
     effect, sentence = fit.estimate(), fit.sentence
-    assert bool(re.match("Treatment (lowered|worsened)", sentence)) == (effect.value < 0)
     crosses = effect.lower < 0 < effect.upper
-    assert ("may do nothing" in sentence) == crosses
-    size, level, *ends = numbers(sentence)
+    if "no clear difference" in sentence:
+        assert crosses
+        size, level, *ends = 0, *numbers(sentence)
+    else:
+        assert bool(re.match("Treatment (lowered|worsened)", sentence)) == (effect.value < 0)
+        assert ("may do nothing" in sentence) == crosses
+        size, level, *ends = numbers(sentence)
     truth = np.abs([effect.lower, effect.upper])
     expected = [abs(effect.value), *(truth if crosses else sorted(truth))]
     rounding = 0.05 * (effect.upper - effect.lower)

@@ -27,6 +27,11 @@ from tests.tables import literature, live, reference
             {"scale": "absolute", "outcome": "income", "unit": "euros", "interval": 0.9},
             "Treatment raised income by 1,234 euros; 90% interval 210 lower to 2,650 higher, so it may do nothing.",
         ),
+        (
+            (0.1, -5.4, 5.5),
+            {"scale": "absolute", "unit": "kg"},
+            "Treatment made no clear difference to the outcome; 95% interval 5 kg lower to 6 higher.",
+        ),
     ],
 )
 def test_the_sentence(effect, settings, sentence):

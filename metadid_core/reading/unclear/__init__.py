@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 
 import pandas as pd
 
-from metadid_core.reading import headers
 from metadid_core.reading.interview import Interview
-from metadid_core.reading.unclear import directions, outcomes, scores
+from metadid_core.reading.unclear import directions, effects, outcomes, scores, spreads
 from metadid_core.reading.unclear.rows import SAMPLE, Rows
+from metadid_core.studies.columns import is_covariate
 
 _MOST_LABELS = 300
 
@@ -15,10 +15,10 @@ _MOST_LABELS = 300
 def settle_rows(cells: pd.DataFrame, key: Sequence[str], own: Collection[str], interview: Interview) -> Rows:
     """The `key` columns should tell the rows apart, and the `own` columns play no known part."""
     labelled = [
-        name
-        for name in own
-        if not headers.is_covariate(name) and cells[name].head(SAMPLE).nunique() <= _MOST_LABELS
+        name for name in own if not is_covariate(name) and cells[name].head(SAMPLE).nunique() <= _MOST_LABELS
     ]
     cells = cells.assign(**{name: cells[name].astype("str").fillna("") for name in labelled})
     rows = outcomes.settle(Rows(cells), key, labelled, interview)
-    return scores.settle(directions.settle(rows, labelled, interview), labelled, interview)
+    for settle in (directions.settle, effects.settle, scores.settle, spreads.settle):
+        rows = settle(rows, labelled, interview)
+    return rows

@@ -7,10 +7,10 @@ from dataclasses import replace
 import pandas as pd
 
 from metadid_core.reading import headers
-from metadid_core.reading.headers import as_covariate
 from metadid_core.reading.interview import Interview
 from metadid_core.reading.unclear.rows import Rows, is_flag, shown
 from metadid_core.studies import numbers, words
+from metadid_core.studies.columns import as_covariate
 from metadid_core.studies.numbers import quote
 
 _DIRECTION = re.compile(
@@ -18,7 +18,11 @@ _DIRECTION = re.compile(
     r"|(?<![a-z])(sign|dir|rev)(?![a-z])",
     re.IGNORECASE,
 )
-_WAY = re.compile(r"better|worse|revers|^(in|de)crease$|(higher|lower).*(improv|good|bad)", re.IGNORECASE)
+_OF_SCORES = re.compile(r"\b(high|low)(er)? (score|value)", re.IGNORECASE)
+_WAY = re.compile(
+    rf"better|worse|revers|^(in|de)crease$|\b(high|low)(er)?\b.*(improv|good|bad)|{_OF_SCORES.pattern}",
+    re.IGNORECASE,
+)
 _UP_OR_DOWN = re.compile(r"high|low|increas|decreas|better|worse|revers", re.IGNORECASE)
 _WAYS = {"higher": "Higher is better", "lower": "Lower is better", "neither": "This column does not say"}
 
@@ -28,7 +32,7 @@ def settle(rows: Rows, own: Sequence[str], interview: Interview) -> Rows:
         return rows
     for name in own:
         if name not in rows.names and _hints_direction(rows.cells[name]):
-            rows = _with_directions(rows, name, interview)
+            rows = with_directions(rows, name, interview)
             if rows.names[name] == "direction":
                 break
     return rows
@@ -50,10 +54,13 @@ def _hints_direction(column: "pd.Series[str]") -> bool:
             is_flag(label) or _UP_OR_DOWN.search(label) or words.squash(label) in words.DIRECTION_WORDS
             for label in labels
         )
-    return sum(bool(_WAY.search(label)) and len(label) <= 50 for label in labels) > len(labels) / 2
+    said = [label for label in labels if not numbers.is_missing(label)]
+    if _OF_SCORES.search(str(column.name)):
+        return all(is_flag(label) or numbers.parse(label) is None for label in said)
+    return sum(bool(_WAY.search(label)) and len(label) <= 50 for label in said) > len(said) / 2
 
 
-def _with_directions(rows: Rows, name: str, interview: Interview) -> Rows:
+def with_directions(rows: Rows, name: str, interview: Interview) -> Rows:
     column = rows.cells[name]
     remedy = (
         "Give each study higher or lower in a column called direction. "

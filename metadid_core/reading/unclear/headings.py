@@ -7,18 +7,74 @@ import pandas as pd
 from metadid_core.reading import headers
 from metadid_core.reading.interview import Interview
 from metadid_core.reading.sheets import distinct
+from metadid_core.reading.unclear.scores import SCORES
 from metadid_core.studies import numbers
-from metadid_core.studies.columns import MEASURES
+from metadid_core.studies.columns import MEASURES, as_covariate, is_covariate
 from metadid_core.studies.numbers import quote
 from metadid_core.studies.words import squash
+
+_MEANS = {kind: SCORES[kind] for kind in ("final", "change", "fall")}
+_SINCE = re.compile(r"(from|since|vs\.?)[ _]baseline", re.IGNORECASE)
 
 
 def settle_headings(cells: pd.DataFrame, interview: Interview) -> pd.DataFrame:
     _one_unit(cells, interview)
+    cells = _unknown_means(cells, interview)
     for clarify in (_paired, _bare_r):
         names = clarify(cells, interview)
         cells = cells.set_axis(distinct([names.get(name, name) for name in cells.columns]), axis=1)
     return cells
+
+
+def _unknown_means(cells: pd.DataFrame, interview: Interview) -> pd.DataFrame:
+    """The only results may stand under a word that says neither when they were taken nor their sign."""
+    parts = {name: headers.analyse(_SINCE.sub(" ", _bare(name))) for name in cells.columns}
+    results = {
+        name: part
+        for name, part in parts.items()
+        if part.time != "pre" and {"mean", "sd", "se"} & set(part.statistics) and not is_covariate(name)
+    }
+    means = [name for name, part in results.items() if "mean" in part.statistics]
+    falls = [name for name in means if headers.FALL.search(name)]
+    timed = any(part.time in ("post", "change") and not part.statistics for part in parts.values())
+    understood = any(not parts[name].rest or (parts[name].time and name not in falls) for name in means)
+    if not means or understood or (timed and not falls):
+        return cells
+    # A word that the sizes or the baselines have too names an arm or the outcome.
+    elsewhere = {
+        word for name, part in parts.items() if part.statistics and name not in results for word in part.rest
+    }
+    unknown = set.intersection(*(set(parts[name].rest) for name in falls or means)) - elsewhere
+    under = [name for name, part in results.items() if unknown and unknown <= set(part.rest)]
+    if not any({"sd", "se"} & set(parts[name].statistics) for name in under) or "effect" in map(
+        headers.summary_name, parts
+    ):
+        return cells
+    example = (falls or means)[0]
+    reply = interview.ask(
+        "means",
+        f"What are the numbers under {quote(example)}?",
+        _MEANS | {"other": "Not the results"},
+        "Name the columns as in mean_post_control or mean_change_control, where a fall is negative.",
+    )
+    if reply is None or reply not in _MEANS:
+        return cells
+    interview.note(f"The numbers under {example} were read as {_MEANS[reply].lower()}.")
+    if reply == "fall":
+        cells = cells.assign(**{name: cells[name].map(numbers.negated) for name in under if name in means})
+
+    def heading(name: str) -> str:
+        part, time = parts[name], "after" if reply == "final" else "change"
+        said = (*(word for word in part.rest if word not in unknown), part.group, time, *part.statistics)
+        return " ".join(filter(None, said)).capitalize() + " (%)" * headers.analyse(name).percent
+
+    return cells.set_axis(distinct([heading(name) if name in under else name for name in parts]), axis=1)
+
+
+def _bare(heading: str) -> str:
+    """Without its unit, but with the "(SD)" of "Mean (SD)"."""
+    bare = headers.without_unit(heading)
+    return heading if headers.analyse(heading[len(bare) :]).statistics else bare
 
 
 def _paired(cells: pd.DataFrame, interview: Interview) -> dict[str, str]:
@@ -45,7 +101,7 @@ def _paired(cells: pd.DataFrame, interview: Interview) -> dict[str, str]:
     interview.note(
         f"The columns {first} and {second} were read as one group, with {named['m' + reply]} before."
     )
-    names = {name: headers.as_covariate(name) for name in sizes[1:]} | dict.fromkeys(sizes[:1], "n_treatment")
+    names = {name: as_covariate(name) for name in sizes[1:]} | dict.fromkeys(sizes[:1], "n_treatment")
     for prefix, statistic in (("m", "mean"), ("sd", "sd")):
         for number in "12":
             if name := named.get(prefix + number):
@@ -65,9 +121,9 @@ def _bare_r(cells: pd.DataFrame, interview: Interview) -> dict[str, str]:
         "r",
         f"Is {quote(name)} the correlation between a person's values before and after?",
         {"yes": "Yes", "no": "No, it is something else"},
-        f"If so, rename the column rho. If not, rename it {quote(headers.as_covariate(name))}.",
+        f"If so, rename the column rho. If not, rename it {quote(as_covariate(name))}.",
     )
-    return {name: "rho" if reply == "yes" else headers.as_covariate(name)} if reply else {}
+    return {name: "rho" if reply == "yes" else as_covariate(name)} if reply else {}
 
 
 def _one_unit(cells: pd.DataFrame, interview: Interview) -> None:

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pandas as pd
 
-from metadid_core.reading.headers import as_covariate
 from metadid_core.reading.interview import Interview
 from metadid_core.reading.unclear.rows import SAMPLE, Rows, shown
 from metadid_core.studies import numbers, words
+from metadid_core.studies.columns import as_covariate
 from metadid_core.studies.numbers import quote
 
 _OUTCOME = re.compile(r"(outcomes?|endpoint)(name|label|measure|variable|domain)?|analysisname")
@@ -28,24 +28,32 @@ def settle(rows: Rows, key: Sequence[str], own: Sequence[str], interview: Interv
         name = next(iter(separating(cells, key, own)), None) or next(headed, None)
         if name is None:
             return rows
-        labels = _one_spelling(cells[name])
-        counts = labels.value_counts(sort=False)
-        options = {
-            f"only {label}": f"{shown(str(label))} ({count:,} of {len(cells):,} rows)"
-            for label, count in counts.items()
-        }
-        reply = interview.ask(
-            f"outcome:{name}",
-            f"The rows differ in {quote(name)}, and an analysis is of one outcome. Which rows should be used?",
-            options | {"all": "All: they measure the same thing"},
-            "Keep the rows of one outcome. "
-            f"If they all measure one thing, rename the column {quote(as_covariate(name))}.",
-        )
-        if reply is None or reply == "all":
-            return rows.naming(name, as_covariate(name))
-        label = reply.removeprefix("only ")
-        interview.note(f"Only the sheet's rows where {name} is {shown(label)} were imported.")
-        rows, own = replace(rows, cells=cells[labels == label]), [other for other in own if other != name]
+        rows, own = with_one_outcome(rows, name, interview), [other for other in own if other != name]
+        if name in rows.names:
+            return rows
+
+
+def with_one_outcome(rows: Rows, name: str, interview: Interview) -> Rows:
+    """The rows of the outcome that is chosen. Until one is, or if all are, the column is a covariate."""
+    cells = rows.cells
+    labels = _one_spelling(cells[name])
+    counts = labels.value_counts(sort=False)
+    options = {
+        f"only {label}": f"{shown(str(label))} ({count:,} of {len(cells):,} rows)"
+        for label, count in counts.items()
+    }
+    reply = interview.ask(
+        f"outcome:{name}",
+        f"The rows differ in {quote(name)}, and an analysis is of one outcome. Which rows should be used?",
+        options | {"all": "All: they measure the same thing"},
+        "Keep the rows of one outcome. "
+        f"If they all measure one thing, rename the column {quote(as_covariate(name))}.",
+    )
+    if reply is None or reply == "all":
+        return rows.naming(name, as_covariate(name))
+    label = reply.removeprefix("only ")
+    interview.note(f"Only the sheet's rows where {name} is {shown(label)} were imported.")
+    return replace(rows, cells=cells[labels == label])
 
 
 def describes_rows(heading: str) -> bool:

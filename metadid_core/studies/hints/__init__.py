@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from metadid_core.studies.hints import peers, repeats, within
+from metadid_core.studies.hints import peers, repeats, splits, within
 from metadid_core.studies.hints.hint import Hint
 from metadid_core.studies.study import Scale, Study
 
@@ -12,15 +12,20 @@ __all__ = ["Hint", "hints"]
 def hints(studies: Sequence[Study], scale: Scale) -> tuple[Hint, ...]:
     with_cells = [study for study in studies if study.reported is None]
     # A stray number upsets every other comparison, so its study gets that hint alone.
-    strays = [hint for study in with_cells for hint in within.stray_means(study)]
+    strays = [
+        hint for study in with_cells for hint in [*within.zero_means(study)] or within.stray_means(study)
+    ]
     sound = _without(with_cells, strays)
     small_sds = list(peers.sds_like_ses(sound))
+    kinds = list(splits.unlike_kinds(studies, scale))
     found = [
+        *kinds,
         *strays,
+        *peers.ratios(studies),
         *small_sds,
         *(hint for study in _without(sound, small_sds) for hint in within.stray_sds(study)),
         *(hint for study in sound for hint in within.disagreements(study)),
-        *(peers.mixed_units(sound) if scale == "absolute" else ()),
+        *(peers.mixed_units(sound) if scale == "absolute" and not kinds else ()),
     ]
     # An effect that stands out says only that something is amiss, so it is left for last.
     outlying = [*peers.outlying_effects(studies), *peers.outlying_errors(studies)]

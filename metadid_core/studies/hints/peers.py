@@ -59,10 +59,18 @@ def mixed_units(studies: Sequence[Study]) -> Iterator[Hint]:
         yield Hint(tuple(odd), f"{text} If their units differ, convert them or choose another scale.")
 
 
+def ratios(studies: Sequence[Study]) -> Iterator[Hint]:
+    """Relative effects that gather round 1, as ratios do, would all be doublings."""
+    effects = {s.id: s.reported.effect for s in studies if s.reported and s.reported.scale == "relative"}
+    if len(effects) >= FEWEST_PEERS and min(effects.values()) > 0.4 and 0.6 < median(effects.values()) < 1.5:
+        text = "The relative effects all lie near 1, which is read as a rise of 100%."
+        yield Hint(tuple(effects), f"{text} If they are ratios, subtract 1 from each.")
+
+
 def outlying_effects(studies: Sequence[Study]) -> Iterator[Hint]:
     """A study with cells is judged in SDs, which suit any instrument; a reported effect on its own scale."""
-    for scale in dict.fromkeys(map(_own_scale, studies)):
-        known = [(study, found) for study in studies if (found := _face_value(study, scale))]
+    for scale in dict.fromkeys(map(own_scale, studies)):
+        known = [(study, found) for study in studies if (found := face_value(study, scale))]
         turned = [-effect if study.direction == "lower" else effect for study, (effect, _) in known]
         # A handful of studies has no middle, so only an effect that is absurd by itself stands out.
         if len(known) > FEWEST_PEERS:
@@ -72,7 +80,7 @@ def outlying_effects(studies: Sequence[Study]) -> Iterator[Hint]:
             middle, usual = 0, {"smd": 1.5, "relative": 0.5, "absolute": math.inf}[scale]
         for (study, (effect, error)), own in zip(known, turned, strict=True):
             least = max(OUTLYING * math.hypot(usual, error), 0 if study.reported else LARGE_EFFECT)
-            if _own_scale(study) == scale and abs(own - middle) > least:
+            if own_scale(study) == scale and abs(own - middle) > least:
                 size = f"{effect:.0%}" if scale == "relative" else f"{effect:.3g}{' SDs' * (scale == 'smd')}"
                 yield Hint(
                     (study.id,),
@@ -84,7 +92,7 @@ def outlying_effects(studies: Sequence[Study]) -> Iterator[Hint]:
 def outlying_errors(studies: Sequence[Study]) -> Iterator[Hint]:
     """A reported standard error sets its study's weight, and nothing else in the row can vouch for it."""
     for scale in dict.fromkeys(study.reported.scale for study in studies if study.reported):
-        errors = [found[1] for study in studies if (found := _face_value(study, scale))]
+        errors = [found[1] for study in studies if (found := face_value(study, scale))]
         usual = median(errors) if len(errors) > FEWEST_PEERS else math.nan
         for study in studies:
             if (own := study.reported) and own.scale == scale and apart(own.effect_se, usual, 7):
@@ -94,11 +102,11 @@ def outlying_errors(studies: Sequence[Study]) -> Iterator[Hint]:
                 )
 
 
-def _own_scale(study: Study) -> Scale:
+def own_scale(study: Study) -> Scale:
     return study.reported.scale if study.reported else "smd"
 
 
-def _face_value(study: Study, scale: Scale) -> tuple[float, float] | None:
+def face_value(study: Study, scale: Scale) -> tuple[float, float] | None:
     """Roughly, the effect and its standard error; None where the study cannot be put on this scale."""
     if study.reported:
         return (study.reported.effect, study.reported.effect_se) if study.reported.scale == scale else None

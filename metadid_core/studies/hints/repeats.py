@@ -1,10 +1,11 @@
 """Rows that may be one trial, or one control group, counted twice."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from metadid_core.studies.columns import GROUPS
-from metadid_core.studies.hints.hint import Hint, cells_of
+from metadid_core.studies.hints.hint import Hint, arm_of, cells_of
 from metadid_core.studies.study import Cell, Group, Study
 
 # Two trials often agree in so few digits as those of “−0.9 (2.8)”.
@@ -15,6 +16,33 @@ _TWICE = "If this is one trial reported twice, leave one out."
 def repeats(studies: Sequence[Study]) -> Iterator[Hint]:
     yield from _same_arms([study for study in studies if not study.reported])
     yield from _same_effects(studies)
+    yield from totals(studies)
+
+
+def totals(studies: Sequence[Study]) -> Iterator[Hint]:
+    """A row that sums up all those above it, or those since the last such row."""
+    parts: list[Study] = []
+    start, people, lately = 0, 0.0, 0.0
+    for study in studies:
+        n = study.treatment.n
+        if (n == people and _sums_up(study, parts)) or (n == lately and _sums_up(study, parts[start:])):
+            text = "It has as many people as the rows above it together, and their average."
+            yield Hint((study.id,), f"{text} If it is their total, leave it out.")
+            start, lately = len(parts), 0.0
+        else:
+            parts.append(study)
+            people, lately = people + n, lately + n
+
+
+def _sums_up(study: Study, parts: Sequence[Study]) -> bool:
+    for group, time, cell in cells_of(study):
+        arms = [arm for part in parts if not math.isnan((arm := arm_of(part, group)).n)]
+        means = [mean for arm in arms if not math.isnan(mean := getattr(arm, time).mean)]
+        if len(means) < 3 or sum(arm.n for arm in arms) != arm_of(study, group).n:
+            return False
+        if not min(means) <= cell.mean <= max(means):
+            return False
+    return True
 
 
 def _same_arms(studies: Sequence[Study]) -> Iterator[Hint]:

@@ -27,6 +27,12 @@ class Line:
     time: Time | None
     values: Mapping[Slot, float | str]
     is_change: bool = False  # what stands as "after" is a change
+    is_fall: bool = False  # a positive change is a fall
+
+    def value_of(self, slot: Slot) -> float | str:
+        value = self.values[slot]
+        turned = self.is_fall and slot.statistic == "mean" and self.time_of(slot) == "change"
+        return type(value)(-value) if turned and isinstance(value, float) else value
 
     def time_of(self, slot: Slot) -> Time | None:
         time = None if slot.statistic == "rho" else slot.time or self.time
@@ -76,9 +82,9 @@ def assemble(name: str, lines: Sequence[Line], plan: Plan) -> Assembly:
     for group in GROUPS:
         arms: dict[str, Values] = {}
         for line in lines:
-            for slot, value in line.values.items():
+            for slot in line.values:
                 if (slot.group or line.group) == group:
-                    arms.setdefault(line.arm, {})[slot.statistic, line.time_of(slot)] = value
+                    arms.setdefault(line.arm, {})[slot.statistic, line.time_of(slot)] = line.value_of(slot)
         found = list(arms.values())
         # A comparison's rows repeat the arm that they share.
         if plan.layout == "comparison":

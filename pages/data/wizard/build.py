@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 
 from metadid_core.reading import individual
+from metadid_core.reading.doubts import settle_doubts
 from metadid_core.reading.headers import individual_name, is_individual, summary_name
 from metadid_core.reading.interview import Interview
 from metadid_core.reading.load import from_rows, unread_results
@@ -64,6 +65,8 @@ def build(sheet: Sheet, plan: Plan, interview: Interview, *, guessed: bool) -> D
         except DataError as error:
             return Draft(obstacles=error.problems)
     data = _with_change_unit(draft.data, interview)
+    if not (interview.unanswered or draft.obstacles):
+        data = settle_doubts(data, interview)
     notes = dict.fromkeys([*sheet.notes, *_filter_notes(plan), *interview.notes, *data.notes])
     warnings = (*(note.text for note in sheet.notes), *draft.warnings)
     return replace(draft, data=replace(data, notes=tuple(notes)), warnings=warnings)
@@ -231,12 +234,12 @@ def _summaries(
         raise DataError([limits.too_many("rows of summaries", MAX_SUMMARY_ROWS, remedy)])
     cells = cells.copy()
     cells.update(rows.cells)
-    results = read_results(cells, about.index, plan, interview)
+    results = read_results(cells, rows, plan, interview)
     if interview.unanswered:
         return Draft()
     studies = _assembled(rows, about, results, plan)
     if (mended := corrections.corrected(cells, studies, results.rows, plan, interview)) is not cells:
-        results = read_results(mended, about.index, plan, interview)
+        results = read_results(mended, rows, plan, interview)
         studies = _assembled(rows, about, results, plan)
     repeats = tuple(repeat for study in studies for repeat in study.repeats)
     if repeats and plan.merge and not plan.chosen and "all" not in interview.replies.values():
@@ -270,7 +273,15 @@ def _assembled(rows: Rows, about: pd.DataFrame, results: Results, plan: Plan) ->
     arms = rows.cells[plan.arm].to_list() if plan.arm else [""] * len(about)
     lines: dict[str, list[Line]] = {}
     for row, arm, said in zip(about.index, arms, about.to_dict("records"), strict=True):
-        line = Line(row, arm, said.get("group"), said.get("time"), results.rows[row], row in rows.changes)
+        line = Line(
+            row,
+            arm,
+            said.get("group"),
+            said.get("time"),
+            results.rows[row],
+            row in rows.changes,
+            row in rows.falls,
+        )
         lines.setdefault(said["study_id"], []).append(line)
     return [assemble(name, found, plan) for name, found in lines.items()]
 

@@ -12,6 +12,7 @@ from metadid_core.reading import headers
 from metadid_core.reading.headers import analyse
 from metadid_core.reading.sheets import USE_TEMPLATE
 from metadid_core.reading.unclear.outcomes import describes_rows
+from metadid_core.reading.unclear.rows import is_flag
 from metadid_core.studies import numbers, words
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.study import Group, Time
@@ -90,13 +91,7 @@ def with_time(plan: Plan, cells: pd.DataFrame, column: str | None) -> Plan:
 
 def unread_means(cells: pd.DataFrame, plan: Plan) -> list[str]:
     """Columns of means, each with its n and its SD, that the plan leaves out: a third arm, or another outcome."""
-    sets = (
-        found
-        for found in _tagged(cells.head(_SAMPLE)).values()
-        if {"n", "mean", "sd"} <= {slot.statistic for slot in found}
-    )
-    unread = (found for found in sets if set(plan.columns.values()).isdisjoint(found.values()))
-    return [name for found in unread for slot, name in found.items() if slot.statistic == "mean"]
+    return [arm["mean"] for arm in headers.arms_among(spare(cells, plan))]
 
 
 def _arm_column(sample: pd.DataFrame, plan: Plan) -> str | None:
@@ -142,7 +137,10 @@ def _tagged(sample: pd.DataFrame) -> dict[Tag, dict[Slot, str]]:
         statistics = (
             ("mean",) if _has_pairs(sample[name]) and "n" not in parts.statistics else parts.statistics
         )
-        if len(statistics) == 1:
+        labels = filled(sample[name], 50)
+        # "SE?" may head a yes or no.
+        ticks = labels and all(label.isalpha() and is_flag(label) for label in labels)
+        if len(statistics) == 1 and not ticks:
             slot = Slot(statistics[0], None if statistics == ("rho",) else parts.time)
             tagged[parts.group, parts.rest].setdefault(slot, name)
     return {tag: found for tag, found in tagged.items() if tag == _UNTAGGED or len(found) > 1}
@@ -271,12 +269,13 @@ def _spread(plan: Plan) -> Spread | None:
 
 
 def _is_covariate(column: "pd.Series[str]") -> bool:
-    """Short, mostly filled, and not one more statistic of an arm."""
+    """Short, mostly filled, and not one more statistic of an arm; or else a mark on some of the rows."""
     name, cells = str(column.name), filled(column)
     technical = name.startswith(".") or re.search(
         r"arm\d|(?<![a-z])(ci|p|t|se|sd|id|code)(?![a-z])", name, re.I
     )
-    return (
+    marks = 0 < len(cells) < 3 and (all(map(is_flag, cells)) or not _is_numeric(column))
+    return (marks and 1 < column.nunique() <= len(column) / 2) or (
         not technical
         and len(cells) > 1
         and max(map(len, cells)) <= 60

@@ -8,6 +8,7 @@ import pandas as pd
 
 from metadid_core.reading.headers import analyse
 from metadid_core.reading.interview import Interview
+from metadid_core.reading.unclear.rows import Rows
 from metadid_core.studies import numbers, percents
 from metadid_core.studies.numbers import Ambiguous, Reading, Style
 from pages.data.wizard.plan import Plan, Slot
@@ -25,20 +26,25 @@ class Results:
     style: Style = field(default_factory=Style)
 
 
-def read_results(sheet: pd.DataFrame, rows: "pd.Index[int]", plan: Plan, interview: Interview) -> Results:
+def read_results(sheet: pd.DataFrame, rows: Rows, plan: Plan, interview: Interview) -> Results:
     """Read these rows. The whole sheet, not just they, shows how its numbers are written."""
-    results = Results({int(row): {} for row in rows})
+    results = Results({int(row): {} for row in rows.cells.index})
     texts: dict[Slot, dict[int, str]] = {slot: {} for slot in plan.columns}
     times = sheet[plan.time].to_list() if plan.time else [""] * len(sheet)
-    spread = _spread(sheet.loc[rows], plan, interview)
+    spread = _spread(sheet.loc[rows.cells.index.difference(list(rows.spreads))], plan, interview)
     for slot, name in plan.columns.items():
         for row, cell, time in zip(sheet.index, sheet[name].to_list(), times, strict=True):
             if slot.statistic not in ("n", "rho") and (analyse(name).percent or analyse(time).percent):
                 cell = percents.mark(cell)
-            if spread and slot.statistic == "mean" and (pair := numbers.split_pair(cell)):
+            said = rows.spreads.get(row)
+            if (second := said or spread) and slot.statistic == "mean" and (pair := numbers.split_pair(cell)):
                 cell = pair[0]
-                texts.setdefault(slot._replace(statistic=spread), {}).setdefault(row, pair[1])
-            if not numbers.is_missing(cell):
+                texts.setdefault(slot._replace(statistic=second), {}).setdefault(row, pair[1])
+            if numbers.is_missing(cell):
+                continue
+            if said and slot.statistic in ("sd", "se") and slot.statistic != said:
+                texts.setdefault(slot._replace(statistic=said), {}).setdefault(row, cell)
+            else:
                 texts[slot][row] = cell
 
     results.style = style = _style(texts)

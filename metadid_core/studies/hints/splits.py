@@ -1,0 +1,168 @@
+"""A column of the user's own that parts the studies into two kinds, whatever it is called.
+
+A moderator makes an effect larger or smaller. It seldom mirrors it, or multiplies the outcome itself.
+"""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean, median, variance
+
+from metadid_core.studies.columns import is_covariate
+from metadid_core.studies.hints.hint import Hint, apart, level, spread
+from metadid_core.studies.hints.peers import face_value, own_scale
+from metadid_core.studies.numbers import quote, write
+from metadid_core.studies.study import Scale, Study
+from metadid_core.studies.words import squash
+
+MOST_LABELS = 8
+# In standard errors: how far from zero each kind's average effect must lie.
+CLEAR = 2.5
+UNITS = re.compile(r"(outcome.?|measurement.?)?units?(.?of.?measure(ment)?)?", re.IGNORECASE)
+_PAPER = re.compile(r".*?\D(19|20)\d\d(?!\d)|.*?(?=\s*\([^()]*\)$)|.*", re.DOTALL)
+
+Groups = Mapping[str, Sequence[Study]]
+
+
+@dataclass(frozen=True)
+class Split:
+    """`finding` is a sentence. One that is only `of_units` does no harm to an effect that has none."""
+
+    column: str
+    studies: tuple[str, ...]
+    finding: str
+    of_units: bool = False
+
+
+def splits(studies: Sequence[Study]) -> Iterator[Split]:
+    for column in studies[0].extras if studies else ():
+        if groups := _groups(studies, column):
+            tests = (_same_papers, _opposite, _other_sizes, _named_units)
+            if split := next(filter(None, (test(column, groups) for test in tests)), None):
+                yield split
+
+
+def unlike_kinds(studies: Sequence[Study], scale: Scale) -> Iterator[Hint]:
+    for split in splits(studies):
+        if not split.of_units:
+            doubt = "which way is better, the outcome, or the kind of number"
+            yield Hint(
+                split.studies, f"{split.finding} If that column gives {doubt}, this pools unlike things."
+            )
+        elif scale == "absolute":
+            yield Hint(
+                split.studies, f"{split.finding} If their units differ, convert them or choose another scale."
+            )
+
+
+def _groups(studies: Sequence[Study], column: str) -> Groups:
+    """The studies by label; none unless the column has a few words, or a flag's two numbers."""
+    groups = defaultdict(list)
+    for study in () if is_covariate(column) else studies:
+        groups[study.extras.get(column)].append(study)
+        if len(groups) > MOST_LABELS:
+            return {}
+    if len(groups) < 2 or sum(isinstance(label, float) for label in groups) > 2:
+        return {}
+    return {write(label) if isinstance(label, float) else label or "": of for label, of in groups.items()}
+
+
+def _opposite(column: str, groups: Groups) -> Split | None:
+    effects = {label: list(filter(None, map(_benefit, of))) for label, of in groups.items()}
+    rising = [label for label, of in effects.items() if sum(effect for effect, _ in of) > 0]
+    ups = [found for label in rising for found in effects[label]]
+    downs = [(-effect, error) for label in effects if label not in rising for effect, error in effects[label]]
+    if not (_few(groups) and _clearly_positive(ups) and _clearly_positive(downs)):
+        return None
+    if apart(fmean(effect for effect, _ in ups), fmean(effect for effect, _ in downs), 3):
+        return None
+    return _split(column, groups, rising, "the effects go the opposite way to the other studies'")
+
+
+def _benefit(study: Study) -> tuple[float, float] | None:
+    found = face_value(study, own_scale(study))
+    return (-found[0], found[1]) if found and study.direction == "lower" else found
+
+
+def _clearly_positive(found: Sequence[tuple[float, float]]) -> bool:
+    effects = [effect for effect, _ in found]
+    if len(effects) < 2 or sum(effect < 0 for effect in effects) > len(effects) / 5:
+        return False
+    scatter = max(variance(effects), fmean(error**2 for _, error in found))
+    return fmean(effects) > CLEAR * math.sqrt(scatter / len(effects))
+
+
+def _same_papers(column: str, groups: Groups) -> Split | None:
+    """As where "Abara 2005" is one outcome, and "Abara 2005 (2)" another."""
+    papers = {label: {_paper(study) for study in of} for label, of in groups.items()}
+    uses = Counter(paper for of in papers.values() for paper in of)
+    shared = sum(count > 1 for count in uses.values())
+    if not _few(groups) or shared < 2 or 2 * shared <= len(uses):
+        return None
+    return _split(column, groups, list(groups)[1:], "the rows seem to be of the same papers as the others")
+
+
+def _paper(study: Study) -> str:
+    return next(_PAPER.finditer(study.id))[0]
+
+
+def _other_sizes(column: str, groups: Groups) -> Split | None:
+    """Another unit multiplies the means and the SDs alike. Another outcome or kind of number does not."""
+    if not _few(groups):
+        return None
+    means, sds = (_gap(groups, size, 1.9) for size in (_level, _spread))
+    if means and sds and means[0] == sds[0] and not apart(means[1], sds[1], 1.5):
+        what = f"the means and SDs are about {means[1]:.2g} times the other studies'"
+        return _split(column, groups, means[0], what, of_units=True)
+    errors = _gap(groups, _error, 4)
+    # The SD of a change may well be half that of the values, and less of one outcome goes with a lower SD.
+    for what, gap, least in (("means", means, 2), ("SDs", sds, 3), ("standard errors", errors, 4)):
+        if gap and gap[1] >= least:
+            return _split(
+                column, groups, gap[0], f"the {what} are about {gap[1]:,.0f} times the other studies'"
+            )
+    return None
+
+
+def _level(study: Study) -> float:
+    return math.nan if study.reported else level(study)
+
+
+def _spread(study: Study) -> float:
+    return math.nan if study.reported else spread(study)
+
+
+def _error(study: Study) -> float:
+    return study.reported.effect_se if study.reported else math.nan
+
+
+def _gap(groups: Groups, size: Callable[[Study], float], factor: float) -> tuple[list[str], float] | None:
+    """The labels whose studies all lie well above all the rest, and by what factor."""
+    sizes = {label: known for label, of in groups.items() if (known := [x for x in map(size, of) if x > 0])}
+    labels = sorted(sizes, key=lambda label: median(sizes[label]))
+    for cut in range(1, len(labels)):
+        low, high = ([x for label in side for x in sizes[label]] for side in (labels[:cut], labels[cut:]))
+        ratio = median(high) / median(low)
+        if min(len(low), len(high)) > 1 and min(high) > 1.25 * max(low) and ratio >= factor:
+            return sorted(labels[cut:]), ratio
+    return None
+
+
+def _named_units(column: str, groups: Groups) -> Split | None:
+    named = {label: of for label, of in groups.items() if label}
+    if not UNITS.fullmatch(column) or len({squash(label).removesuffix("s") for label in named}) < 2:
+        return None
+    return _split(column, named, list(named)[1:], "the unit is not that of the other studies", of_units=True)
+
+
+def _few(groups: Groups) -> bool:
+    """With a label for nearly every study, a column would part them in any way at all."""
+    return 2 * len(groups) <= sum(map(len, groups.values()))
+
+
+def _split(column: str, groups: Groups, labels: Sequence[str], what: str, *, of_units: bool = False) -> Split:
+    where = " or ".join(quote(label) if label else "blank" for label in labels)
+    names = tuple(study.id for label in labels for study in groups[label])
+    return Split(column, names, f"Where {quote(column)} is {where}, {what}.", of_units)
