@@ -120,6 +120,7 @@ def without_unit(heading: str) -> str:
     return heading if is_covariate(heading) else _UNIT.sub("", heading[:200])
 
 
+@lru_cache(maxsize=4_000)
 def summary_name(heading: str) -> str | None:
     """The standard name for a summary table's heading, if all of it but a bracketed unit is understood."""
     if heading in STANDARD:

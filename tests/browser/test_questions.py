@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.harness import answer, open_screen
-from tests.browser.visitor import bring, headline, pick, press, reload, status, visit
+from tests.browser.visitor import bring, headline, pick, press, reload, status, upload, visit
 from tests.studies.test_disguises import altered, trials
 from tests.tables import DATA
 
@@ -44,7 +44,7 @@ def test_randomisation_study_by_study(data):
 def test_a_column_that_splits_the_studies_is_asked_about(data, tmp_path):
     table = altered(trials(), "^(mean|sd)", lambda x: x * 2.5, "Einheit", "lb", "kg")
     table.to_csv(file := tmp_path / "weights.csv", index=False)
-    data.locator("input[type=file]").first.set_input_files(file)
+    upload(data, file)
     pick(data, "The unit")
     pick(data, "That of “kg”")
     factor = data.get_by_label("By what number")

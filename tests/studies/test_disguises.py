@@ -14,6 +14,7 @@ from pages.data.wizard.steps import Import
 from pages.shared.examples import EXAMPLES
 from tests.studies.samples import AWKWARD, asked, dataset, imported, refusal, replied, said
 from tests.studies.test_questions import contrast
+from tests.tables import literature
 
 GROUPS = ("control", "treatment")
 SOME = np.array([1, 0, 1, 0, 0, 1, 0, 1], dtype=bool)
@@ -290,6 +291,17 @@ def test_chance_seldom_splits_a_table():
         )
         found += any(splits(check(to_dataset(table)).studies))
     assert found <= 2
+
+
+@pytest.mark.parametrize("slope", [-0.15, 0.1, 0.2])
+def test_the_simulators_covariates_split_nothing(slope):
+    covariates = pd.DataFrame({"home": [0, 1] * 8, "dose": [0, 1, 2, 3] * 4})
+    for seed in range(3):
+        table = literature(
+            (4, 4, 4, 4), seed=seed, covariates=covariates, beta_cov={"home": slope, "dose": 0}
+        )
+        studies = check(to_dataset(table)).studies
+        assert ("home" in studies[0].extras, list(splits(studies))) == (True, [])
 
 
 def test_no_published_or_bundled_table_is_split(shared):
