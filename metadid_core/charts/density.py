@@ -21,7 +21,8 @@ from metadid_core.charts.style import (
 )
 from metadid_core.model.arrays import Floats
 from metadid_core.model.distributions import Prior
-from metadid_core.model.estimate import estimate
+from metadid_core.model.estimate import Marginal, estimate, quantiles
+from metadid_core.model.mixture import Mixture
 from metadid_core.wording.units import Units
 
 POINTS = 120
@@ -33,42 +34,53 @@ class Curve:
     """A ghost is a dashed outline; any other curve has its interval shaded."""
 
     label: str
-    draws: Floats
+    marginal: Marginal
     colour: str = POOLED_COLOUR
     ghost: bool = False
 
 
 @dataclass(frozen=True)
 class Window:
-    """The part of the axis to show, in the draws' own units, and the height of the density axis."""
+    """The part of the axis to show, in the parameter's own units, and the height of the density axis."""
 
     low: float
     high: float
     top: float
 
     @classmethod
-    def around(cls, *anchors: Floats, include: Sequence[float] = (), floor: float = -math.inf) -> "Window":
-        """Room for these draws. Pass some that the sliders do not change, and the axes stay put."""
-        low, high = padded([*(end for draws in anchors for end in _bulk(draws)), *include], 0.2)
+    def around(cls, *anchors: Marginal, include: Sequence[float] = (), floor: float = -math.inf) -> "Window":
+        """Room for these posteriors. Pass some that the sliders do not change, and the axes stay put."""
+        low, high = padded([*(end for anchor in anchors for end in _bulk(anchor)), *include], 0.2)
         low = max(low, floor)
-        return cls(low, high, 1.25 * max(density(draws, low, high)[1].max() for draws in anchors))
+        return cls(low, high, 1.25 * max(density(anchor, low, high)[1].max() for anchor in anchors))
 
     def stretched(self, curves: Sequence[Curve]) -> "Window":
         """Grown in coarse steps, and only when a curve would otherwise leave it."""
         step, ends = (
             (self.high - self.low) / 2,
-            [end for curve in curves for end in _bulk(curve.draws, 0.025)],
+            [end for curve in curves for end in _bulk(curve.marginal, 0.025)],
         )
         low = self.low - step * _doubling((self.low - min(ends)) / step)
         high = self.high + step * _doubling((max(ends) - self.high) / step)
-        peak = max(density(curve.draws, low, high)[1].max() for curve in curves)
+        peak = max(density(curve.marginal, low, high)[1].max() for curve in curves)
         return Window(
             low, high, self.top * max(_doubling(peak / self.top), 0.25 if peak < self.top / 5 else 1)
         )
 
 
-def density(draws: Floats, low: float, high: float) -> tuple[Floats, Floats]:
-    """A smoothed histogram of the draws between `low` and `high`. It reflects at the ends, which may be bounds."""
+def density(marginal: Marginal, low: float, high: float) -> tuple[Floats, Floats]:
+    """Points along the curve, between `low` and `high`."""
+    if not isinstance(marginal, Mixture):
+        return _smoothed_histogram(marginal, low, high)
+    # Half the points go to the middle, where heavy tails would otherwise leave too few.
+    first, left, right, last = np.clip(marginal.quantiles([0.0005, 0.05, 0.95, 0.9995]), low, high)
+    outer = np.linspace(first, last, POINTS // 2)
+    x = np.union1d(outer[(outer < left) | (outer > right)], np.linspace(left, right, POINTS // 2))
+    return x, marginal.density(x)
+
+
+def _smoothed_histogram(draws: Floats, low: float, high: float) -> tuple[Floats, Floats]:
+    """It reflects at the ends, which may be bounds."""
     q1, q3 = np.quantile(draws, [0.25, 0.75])
     bandwidth = (q3 - q1) * len(draws) ** -0.2
     start, end = max(low, draws.min()), min(high, draws.max())
@@ -91,7 +103,7 @@ def density_chart(
     height: float = 260,
 ) -> alt.LayerChart:
     """`markers` are labelled vertical lines, such as a threshold or a known truth."""
-    window = (window or Window.around(*(curve.draws for curve in curves))).stretched(curves)
+    window = (window or Window.around(*(curve.marginal for curve in curves))).stretched(curves)
     domain = (window.low * units.factor, window.high * units.factor)
     rows = [row for curve in curves for row in _curve_rows(curve, units, window)]
     styles = {curve.label: (curve.colour, curve.ghost) for curve in curves}
@@ -140,8 +152,8 @@ def density_chart(
 
 
 def _curve_rows(curve: Curve, units: Units, window: Window) -> list[Row]:
-    x, y = density(curve.draws, window.low, window.high)
-    summary = estimate(curve.draws, units.level)
+    x, y = density(curve.marginal, window.low, window.high)
+    summary = estimate(curve.marginal, units.level)
     # The interval's ends are added as points, so that the shading stops exactly there.
     points = np.union1d(x, np.clip([summary.lower, summary.upper], x[0], x[-1]))
     inside = (summary.lower <= points) & (points <= summary.upper) & (not curve.ghost)
@@ -164,8 +176,8 @@ def _prior_rows(prior: Prior, units: Units, window: Window) -> list[Row]:
     ]
 
 
-def _bulk(draws: Floats, tail: float = 0.01) -> list[float]:
-    return [float(end) for end in np.quantile(draws, [tail, 1 - tail])]
+def _bulk(marginal: Marginal, tail: float = 0.01) -> list[float]:
+    return quantiles(marginal, [tail, 1 - tail]).tolist()
 
 
 def _doubling(needed: float) -> float:

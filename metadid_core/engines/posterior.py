@@ -1,11 +1,20 @@
 """The one result type of both engines."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from metadid_core.engines.conditional import LeastSquares
+from metadid_core.engines.marginals import conditional_normals, in_new_study
 from metadid_core.model.arrays import Draws, Floats
+from metadid_core.model.estimate import Marginal
+from metadid_core.model.likelihood import Shape
+from metadid_core.model.mixture import Mixture
+from metadid_core.model.model import Model
 from metadid_core.model.settings import Engine
+
+POOLED, NEW_STUDY = "treatment_effect_mean", "treatment_effect_new"
 
 
 class FitError(RuntimeError):
@@ -22,21 +31,49 @@ class Diagnostics:
     chains: int | None = None
     rhat: float | None = None  # the worst of any parameter
     divergences: int | None = None
+    refined: bool | None = None  # Stan's draws confirmed the live engine's mixture, which is the steadier
     rhat_by_parameter: dict[str, float] = field(default_factory=dict)
     ess_by_parameter: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """Equally weighted draws from a fit that converged. Stan's come chain after chain."""
+    """A fit that converged."""
 
     engine: Engine
-    draws: Draws
+    draws: Draws  # equally weighted; Stan's come chain after chain
     diagnostics: Diagnostics
+    points: Draws  # the sampled values that stand behind `pooled`
+    pooled: Mixture  # with one normal, and one weight, for each point
+    interval_error: float  # the Monte Carlo error of the ends of its 95% interval, as a share of the width
+
+    def marginal(self, model: Model, name: str) -> Marginal:
+        """A mixture for a location and for the effect in a new study; draws for the rest."""
+        if name == POOLED:
+            return self.pooled.merged()
+        if name == NEW_STUDY:
+            return in_new_study(self.pooled, Shape(model, self.points)).merged()
+        return self.of_sum(model, {name: 1}) if name in model.locations else self.draws[name]
+
+    def of_sum(self, model: Model, contrast: Mapping[str, float], factors: Floats | float = 1) -> Mixture:
+        """Of a weighted sum of locations, times a positive factor for each point."""
+        means, sds = factors * conditional_normals(LeastSquares(model), self.points, contrast)
+        return Mixture(means, sds, self.pooled.weights).merged()
+
+    @property
+    def nbytes(self) -> int:
+        return (
+            sum(x.nbytes for x in (*self.draws.values(), *self.points.values())) + 3 * self.pooled.sds.nbytes
+        )
 
 
-def with_new_study(draws: Draws, seed: int) -> dict[str, Floats]:
-    """Add the effect in a new study like those that the pooled effect describes."""
-    rng, mean = np.random.default_rng([seed, 1]), draws["treatment_effect_mean"]
-    noise = rng.standard_t(draws["nu"]) if "nu" in draws else rng.standard_normal(len(mean))
-    return {**draws, "treatment_effect_new": mean + draws["treatment_effect_sd"] * noise}
+def completed(model: Model, draws: Draws) -> dict[str, Floats]:
+    """With what needs no engine: the population of correlations, and the effect in a new study."""
+    rng, count = np.random.default_rng([model.settings.seed, 1]), len(draws[POOLED])
+    noise = rng.standard_normal(count)
+    if "nu" in draws:
+        r = draws.get("effect_trend_correlation", 0.0)
+        noise = r * noise + np.sqrt(1 - r**2) * rng.standard_t(draws["nu"])
+    every = {**draws, **(model.learned_rho.draws(count, rng) if model.learned_rho else {})}
+    new = draws[POOLED] + draws["treatment_effect_sd"] * noise
+    return {name: every[name] for name in model.priors} | {NEW_STUDY: new}

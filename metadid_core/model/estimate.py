@@ -1,10 +1,15 @@
 """A quantity with its interval."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from metadid_core.model.arrays import Floats
+from metadid_core.model.mixture import Mixture
+
+#: The posterior of one quantity: a mixture of normals, or equally weighted draws.
+Marginal = Mixture | Floats
 
 
 @dataclass(frozen=True)
@@ -19,13 +24,26 @@ def tails(level: float) -> list[float]:
     return [0.5, (1 - level) / 2, (1 + level) / 2]
 
 
-def estimate(draws: Floats, level: float) -> Estimate:
+def quantiles(marginal: Marginal, probabilities: Sequence[float]) -> Floats:
+    if isinstance(marginal, Mixture):
+        return marginal.quantiles(probabilities)
+    return np.quantile(marginal, probabilities, axis=-1)
+
+
+def estimate(marginal: Marginal, level: float) -> Estimate:
     """The posterior median and central interval."""
-    return Estimate(*np.quantile(draws, tails(level)).tolist())
+    return Estimate(*quantiles(marginal, tails(level)).tolist())
 
 
-def describe(draws: Floats, level: float) -> dict[str, Floats]:
-    """The standard summary of each row of `draws`."""
-    q50, lower, upper, q05, q95 = np.quantile(draws, [*tails(level), 0.05, 0.95], axis=1)
-    moments = {"mean": draws.mean(axis=1), "sd": draws.std(axis=1, ddof=1)}
-    return moments | {"lower": lower, "upper": upper, "q05": q05, "q50": q50, "q95": q95}
+def chance_below(marginal: Marginal, x: float) -> float:
+    return marginal.below(x) if isinstance(marginal, Mixture) else float(np.mean(marginal < x))
+
+
+def describe(marginal: Marginal, level: float) -> dict[str, Floats | float]:
+    """The standard summary; of each row, if draws come in rows."""
+    q50, lower, upper, q05, q95 = quantiles(marginal, [*tails(level), 0.05, 0.95])
+    if isinstance(marginal, Mixture):
+        mean, sd = marginal.mean, marginal.sd
+    else:
+        mean, sd = marginal.mean(axis=-1), marginal.std(axis=-1, ddof=1)
+    return {"mean": mean, "sd": sd, "lower": lower, "upper": upper, "q05": q05, "q50": q50, "q95": q95}

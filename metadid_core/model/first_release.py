@@ -24,6 +24,13 @@ def kept_rules(studies: Sequence[Study], settings: "Settings") -> Iterator[str]:
         yield "the priors on biases that no study measures are wide"
     if not settings.match_r and _ids(sharing(studies, then)) != _ids(sharing(studies, now)):
         yield "rows share a control group only if all its numbers are the same"
+    if links_both_directions(Borrowing(studies, then)):
+        yield "effect and trend are linked the opposite way where lower is better"
+
+
+def links_both_directions(borrowing: Borrowing) -> bool:
+    directions = {study.direction for study in borrowing.studies if borrowing.has_trend(study)}
+    return borrowing.settings.correlated_effects and {"higher", "lower"} <= directions
 
 
 def _ids(groups: Sequence[Sequence[Study]]) -> list[list[str]]:

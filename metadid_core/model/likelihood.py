@@ -1,120 +1,212 @@
-"""The likelihood in NumPy, with every study's own θ, β and γ integrated out. Arrays are (K, N).
+"""The density of each block in NumPy, by the same steps as stan/metadid.stan. Draws run along the last axis."""
 
-A study's density factorises as p(start) · p(trend | start) · p(effect | start, trend). The first two do not
-involve the mean effect, and the last is that of an ordinary meta-analysis of corrected estimates.
-"""
-
+import math
 from dataclasses import dataclass
+from functools import cached_property, reduce
 
 import numpy as np
+from scipy.special import ndtr
 
-from metadid_core.model.arrays import Draws, Floats, Indices
+from metadid_core.model.arrays import Draws, Floats
+from metadid_core.model.blocks import Batch
 from metadid_core.model.model import Model
-from metadid_core.model.quadrature import Ratio, expected_rho, log_sum_exp, positive_mode, student_mixture
-from metadid_core.model.readings import START, TREND
+from metadid_core.model.population import BETA, SPREADS, THETA
 
 LOG_2PI = np.log(2 * np.pi)
+# Equal steps in log λ, reaching far to the left, where outliers find their explanation.
+MIXING_STEPS = 1.1 * np.arange(-11, 3)
+# Gauss-Hermite, for a ratio's divisor
+NODES, NODE_WEIGHTS = (-(3**0.5), 0.0, 3**0.5), (1, 4, 1)
 
 
 @dataclass(frozen=True, eq=False)
-class Corrected:
-    """What each study says about its mean effect, given all the other population parameters."""
+class Shape:
+    """Every parameter but the locations. Given these, the model is linear and normal, or nearly so."""
 
-    estimate: Floats  # the effect reading less trend and imbalance; linearised for a ratio
-    variance: Floats  # of that estimate, apart from τθ²
-    side_density: Floats  # log density of the trend and start readings
-    ratio: Ratio  # the exact form, for the studies in `Model.is_ratio`
-    ratio_mean: Floats  # their μγ
-    ratio_variance: Floats  # their var(θ + γ | β), apart from τθ²
+    model: Model
+    draws: Draws
 
+    @cached_property
+    def G(self) -> Floats:
+        """The between-study covariance, (L, L, N)."""
+        G = np.zeros((len(SPREADS), len(SPREADS), len(self.draws[SPREADS[THETA]])))
+        for value, name in enumerate(SPREADS):
+            G[value, value] = self.draws.get(name, 0.0) ** 2
+        if (r := self.draws.get("effect_trend_correlation")) is not None:
+            G[THETA, BETA] = G[BETA, THETA] = r * self.draws[SPREADS[THETA]] * self.draws[SPREADS[BETA]]
+        return G
 
-def log_normal(residual: Floats, variance: Floats) -> Floats:
-    return -0.5 * (residual**2 / variance + np.log(variance) + LOG_2PI)
+    @cached_property
+    def multipliers(self) -> Floats | None:
+        """Of each study's mean effect, (K, N)."""
+        regression = self.model.regression
+        return regression.multiplier(self.draws) if regression.multipliers else None
 
-
-def pool_moments(model: Model, draws: Draws, pool_of: Indices) -> tuple[Floats, Floats]:
-    """Mean and SD of each study's pool. The appended zeros are those of a study with NO_POOL."""
-    pools, zero = model.population.pools, np.zeros_like(draws["treatment_effect_sd"])
-    means = np.array([*(draws[name] for name in pools), zero])
-    sds = np.array([*(draws[pool.spread] for pool in pools.values()), zero])
-    return means[pool_of], sds[pool_of]
-
-
-def missing_rho(model: Model, draws: Draws) -> Floats:
-    """The correlation of studies that give none: (N,) if it is learned, else (1,)."""
-    if "rho_mean" in model.population.pools:
-        return expected_rho(draws["rho_mean"], draws["rho_sd"])
-    return np.array([model.settings.assumed_rho])
-
-
-def correct(model: Model, draws: Draws) -> Corrected:
-    y1, y2, y3 = model.readings.values.T[:, :, None]
-    _, sees_trend, sees_start = model.readings.seen.T[:, :, None].astype(float)
-    powers = missing_rho(model, draws) ** np.arange(3)[:, None]
-    s11, s12, s13, s22, s23, s33 = model.readings.covariance_terms.T[np.triu_indices(3)] @ powers
-
-    trend, trend_sd = pool_moments(model, draws, model.population.trend_pool)
-    start, start_sd = pool_moments(model, draws, model.population.start_pool)
-    trend += model.trend_shifts[:, None]
-    trend_variance, start_variance = trend_sd**2, start_sd**2
-    link = draws.get("effect_trend_correlation", 0.0) * draws["treatment_effect_sd"] * trend_sd
-    link *= model.signs[:, None]  # now cov(θ, β)
-
-    # Condition on the start reading, then on the trend reading.
-    e3, v3 = y3 - sees_start * start, s33 + sees_start * start_variance
-    k13, k23 = s13 / v3, s23 / v3
-    e2, v2 = y2 - sees_trend * trend - k23 * e3, s22 + sees_trend * trend_variance - k23 * s23
-    v12 = s12 + sees_trend * link - k13 * s23
-    k12 = v12 / v2
-    sides = model.readings.seen[:, [TREND, START]].sum(axis=1, keepdims=True)
-    side_density = -0.5 * (e3**2 / v3 + e2**2 / v2 + np.log(v2 * v3) + sides * LOG_2PI)
-    estimate, variance = y1 - k13 * e3 - k12 * e2, s11 - k13 * s13 - k12 * v12
-
-    # Studies that did not measure their trend or imbalance take the population's.
-    pp, rct, i = model.adds_trend, model.adds_imbalance, model.is_ratio
-    estimate[pp] -= trend[pp]
-    variance[pp] += trend_variance[pp] + 2 * link[pp]
-    estimate[rct] -= start[rct]
-    variance[rct] += start_variance[rct]
-
-    ratio = Ratio(y1[i], s11[i], 1 + trend[i], trend_variance[i], link[i] / trend_variance[i])
-    ratio_variance = start_variance[i] - ratio.slope * link[i]
-    w = positive_mode(ratio.w_mean, ratio.w_variance, 1)
-    estimate[i] = ratio.y * w - ratio.slope * (w - ratio.w_mean) - start[i]
-    variance[i] = ratio_variance + s11[i] * w**2 + (ratio.y - ratio.slope) ** 2 * ratio.w_variance
-    return Corrected(estimate, variance, side_density, ratio, start[i], ratio_variance)
+    @cached_property
+    def tails(self) -> tuple[Floats, Floats] | None:
+        """A Student-t effect as a mixture of normals: what each adds to τθ², and its log share, (J, N)."""
+        if "nu" not in self.draws:
+            return None
+        inflation, log_shares = student_mixture(self.draws["nu"])
+        own_variance = self.G[THETA, THETA] * (1 - self.draws.get("effect_trend_correlation", 0.0) ** 2)
+        return own_variance * (inflation - 1), log_shares
 
 
-def effect_terms(model: Model, draws: Draws, corrected: Corrected) -> tuple[Floats, Floats]:
-    """The effect reading's log density for each component of the heterogeneity, (J, K, N), and their variances.
+def student_mixture(nu: Floats) -> tuple[Floats, Floats]:
+    """A Student-t as normals with variance 1/λ, λ ~ Gamma(ν/2, ν/2): nodes of 1/λ and their log shares."""
+    log_lambda = MIXING_STEPS[:, None] * np.sqrt(2 / nu)
+    log_shares = nu / 2 * (log_lambda - np.exp(log_lambda))
+    return np.exp(-log_lambda), log_shares - normalise(log_shares.copy())
 
-    Normal heterogeneity has one component; a Student-t is a weighted sum of several.
+
+def normalise(terms: Floats) -> Floats:
+    """Turn log weights along the first axis into shares, in place, and return the log of their total."""
+    top = terms.max(axis=0)
+    terms -= top
+    total = np.exp(terms, out=terms).sum(axis=0)
+    terms /= total
+    return top + np.log(total)
+
+
+def covariance(batch: Batch, shape: Shape, divisors: Floats) -> Floats:
+    """S + Z G Zᵀ, as lower triangles, (T, k, N). A ratio's noise is scaled by its mean divisor."""
+    entries = (batch.ZZ @ shape.G.reshape(batch.ZZ.shape[1], -1)).reshape(*batch.S.shape, -1)
+    for entry, sampling, i, j in zip(entries, batch.S[:, :, None], *batch.pairs, strict=True):
+        power = int(batch.divided[i]) + int(batch.divided[j])
+        entry += sampling * divisors**power if power else sampling
+    return entries
+
+
+class Precision:
+    """The inverses of covariances, as lower triangles; and the covariances' log determinants."""
+
+    def __init__(self, covariances: Floats) -> None:
+        self.entries = covariances.copy()
+        self.log_determinant = _invert(self.entries, math.isqrt(2 * len(covariances)))
+
+    def times(self, vector: Floats) -> list[Floats]:
+        rows = range(len(vector))
+        return [dot([self.entries[_place(i, j)] for j in rows], vector) for i in rows]
+
+
+def dot(a: Floats | list[Floats], b: Floats | list[Floats]) -> Floats:
+    """Over the readings of each block."""
+    return reduce(np.add, map(np.multiply, a, b))
+
+
+def expected(batch: Batch, shape: Shape, locations: Floats) -> Floats:
+    """X b, with each study's mean effect scaled by its multipliers, (R, k, N)."""
+    if shape.multipliers is None:
+        return batch.X @ locations
+    count = len(shape.model.regression.coefficients)
+    effect = batch.X[..., :count] @ locations[:count]
+    return shape.multipliers[batch.studies] * effect + batch.X[..., count:] @ locations[count:]
+
+
+def heavy_tails(shape: Shape, information: Floats, score: Floats) -> tuple[Floats, Floats, Floats]:
+    """What a Student-t effect adds to a block's log density; the share of each of its normals, (J, k, N); and the
+    one addition to the effect's variance that gives their mean precision.
+
+    `information` is uᵀV⁻¹u and `score` uᵀV⁻¹(y − X b), for the loadings u on the study's effect.
     """
-    tau = draws["treatment_effect_sd"]
-    inflation, log_weights = student_mixture(draws["nu"]) if "nu" in draws else np.array([[[1.0]], [[0.0]]])
-    variances = inflation * tau**2
-    mean = model.signs[:, None] * model.regression.mean(draws)
-    terms = log_normal(corrected.estimate - mean, corrected.variance + variances[:, None])
-    if model.is_ratio.any():
-        total = mean[model.is_ratio] + corrected.ratio_mean
-        for term, variance in zip(terms, variances, strict=True):
-            term[model.is_ratio] = corrected.ratio.log_density(total, corrected.ratio_variance + variance)
-    return terms + log_weights[:, None], variances
+    assert shape.tails is not None
+    additions, log_shares = (values[:, None] for values in shape.tails)
+    half_misfit = 0.5 * score**2 / information
+    narrowing = 1 / (1 + additions * information)
+    shares = log_shares + 0.5 * np.log(narrowing) - half_misfit * narrowing
+    added = half_misfit + normalise(shares)
+    return added, shares, (1 / np.einsum("jkn,jkn->kn", shares, narrowing) - 1) / information
 
 
-def study_log_likelihood(model: Model, draws: Draws, corrected: Corrected | None = None) -> Floats:
-    """The log density of each study's readings."""
-    corrected = corrected or correct(model, draws)
-    terms, _ = effect_terms(model, draws, corrected)
-    return corrected.side_density + (terms[0] if len(terms) == 1 else log_sum_exp(terms))
+def positive_part(mean: Floats, sd: Floats) -> Floats:
+    """E[max(w, 0)] for a normal w."""
+    if (near := mean <= 6 * sd).any():
+        mean, z = mean.copy(), mean[near] / sd[near]
+        mean[near] = sd[near] * (z * ndtr(z) + np.exp(-0.5 * (z**2 + LOG_2PI)))
+    return mean
 
 
-def log_posterior(model: Model, draws: Draws, corrected: Corrected | None = None) -> Floats:
-    """Up to a constant, (N,)."""
-    total = study_log_likelihood(model, draws, corrected).sum(axis=0)
-    if reported := model.population.pools.get("rho_mean"):
-        residuals = reported.values[:, None] - draws["rho_mean"]
-        total += log_normal(residuals, reported.variances[:, None] + draws["rho_sd"] ** 2).sum(axis=0)
-    for name, prior in model.priors.items():
-        total += prior.log_density(draws[name])
-    return total
+def ratio_terms(
+    batch: Batch, shape: Shape, residual: Floats, V: Floats, precision: Precision, divisors: Floats
+) -> Floats:
+    """What the block leaves out of a ratio, given the study's readings: the Jacobian w = 1 + β, and that the
+    noise is scaled by this w and not by the mean divisor. The second is averaged over three values of w.
+    """
+    with_trend, trend_variance = batch.Z @ shape.G[:, BETA], shape.G[BETA, BETA]
+    gains = precision.times(with_trend)
+    w_mean, w_sd = divisors + dot(gains, residual), np.sqrt(trend_variance - dot(gains, with_trend))
+    ws = [w_mean + node * w_sd for node in NODES]
+    weights = [weight * np.abs(w) for weight, w in zip(NODE_WEIGHTS, ws, strict=True)]
+    jacobian = positive_part(w_mean, w_sd) / reduce(np.add, weights)
+
+    terms = []
+    for i in np.flatnonzero(batch.divided).tolist():
+        sampling, slope = batch.S[_place(i, i), :, None], with_trend[i] / trend_variance
+        taken = V[_place(i, i)] - slope * with_trend[i]  # the variance given w, in the block
+        noiseless, intercept = taken - sampling * divisors**2, residual[i] + slope * divisors
+        half_precision, rescaled = 0.5 / taken, []
+        for w in ws:
+            narrowing = taken / (noiseless + sampling * w**2)
+            gain = (intercept - slope * w) ** 2 * half_precision * (1 - narrowing)
+            rescaled.append(np.sqrt(narrowing) * np.exp(np.minimum(gain, 700)))
+        terms.append(np.log(jacobian * dot(weights, rescaled)))
+    return reduce(np.add, terms)
+
+
+def batch_log_likelihood(batch: Batch, shape: Shape, locations: Floats) -> Floats:
+    """The log density of each study's readings, (k, N)."""
+    divisors = 1 + batch.trend_X @ locations
+    V = covariance(batch, shape, divisors)
+    residual = batch.y[:, :, None] - expected(batch, shape, locations)
+
+    # Each block is normal ...
+    precision = Precision(V)
+    pull = precision.times(residual)
+    density = -0.5 * (dot(residual, pull) + precision.log_determinant + len(residual) * LOG_2PI)
+
+    # ... but for the heavy tails of a Student-t effect, which widen an outlier's covariance ...
+    if shape.tails:
+        effect = batch.Z[:, :, THETA, None]
+        added, _, extra = heavy_tails(shape, dot(effect, precision.times(effect)), dot(effect, pull))
+        density += added
+        if batch.divided.any():
+            V += extra * effect[batch.pairs[0]] * effect[batch.pairs[1]]
+            precision = Precision(V)
+
+    # ... and for the divisor of a ratio.
+    if batch.divided.any():
+        density += ratio_terms(batch, shape, residual, V, precision, divisors)
+    return density
+
+
+def study_log_likelihood(model: Model, draws: Draws) -> Floats:
+    """(K, N)."""
+    shape, locations = Shape(model, draws), np.array([draws[name] for name in model.locations])
+    densities = np.empty((len(model.studies), locations.shape[1]))
+    for batch in model.blocks.batches:
+        densities[batch.studies] = batch_log_likelihood(batch, shape, locations)
+    return densities
+
+
+def _place(i: int, j: int) -> int:
+    """Of an entry of a symmetric matrix, in its lower triangle."""
+    return max(i, j) * (max(i, j) + 1) // 2 + min(i, j)
+
+
+def _invert(triangle: Floats, size: int) -> Floats:
+    """Invert symmetric matrices in place by Gauss-Jordan sweeps, and return their log determinants.
+
+    LAPACK would take them one at a time, which for such small ones is many times slower.
+    """
+    log_pivots = []
+    for j in range(size):
+        pivot, others = triangle[_place(j, j)], [i for i in range(size) if i != j]
+        log_pivots.append(np.log(pivot))
+        np.divide(-1, pivot, out=pivot)
+        for i in reversed(others):
+            gain = triangle[_place(i, j)] * pivot
+            for m in others[: others.index(i) + 1]:
+                triangle[_place(i, m)] += gain * triangle[_place(m, j)]
+            np.negative(gain, out=triangle[_place(i, j)])
+    np.negative(triangle, out=triangle)
+    return reduce(np.add, log_pivots)

@@ -8,11 +8,14 @@ import numpy as np
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.arrays import Flags, Floats
+from metadid_core.model.blocks import Blocks, build_blocks
 from metadid_core.model.borrowing import Borrowing
-from metadid_core.model.distributions import Prior
-from metadid_core.model.population import NO_POOL, Population, build_population
+from metadid_core.model.correlations import learns_rho, rho_reports
+from metadid_core.model.distributions import Normal, Prior
+from metadid_core.model.learned_rho import LearnedRho, learn_rho
+from metadid_core.model.population import BETA, GAMMA, Population, build_population
 from metadid_core.model.priors import DECIDING_PRIORS, default_priors, outcome_unit
-from metadid_core.model.readings import Readings, take_readings
+from metadid_core.model.readings import EFFECT, Readings, take_readings
 from metadid_core.model.regression import Regression, build_regression
 from metadid_core.model.settings import Settings
 from metadid_core.model.shared_controls import split_shared_controls
@@ -54,36 +57,60 @@ class Model:
         return "after" if all(after) else "either" if any(after) else "before"
 
     @cached_property
+    def learned_rho(self) -> LearnedRho | None:
+        if not learns_rho(self.studies, self.settings):
+            return None
+        mean, sd = self.named_priors["rho_mean"], self.named_priors["rho_sd"]
+        assert isinstance(mean, Normal) and isinstance(sd, Normal)
+        return learn_rho(rho_reports(self.studies, self.settings), mean, sd)
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        rho = self.learned_rho.expected if self.learned_rho else self.settings.assumed_rho
+        return build_blocks(
+            self.studies, self.settings, self.readings, self.regression, self.population, self.signs, rho
+        )
+
+    @property
     def adds_trend(self) -> Flags:
         """Studies whose effect reading is θ + β."""
-        return self.of_design("pp") & (self.population.trend_pool != NO_POOL)
+        return (self.blocks.loadings[:, EFFECT, BETA] != 0) & ~self.is_ratio
 
-    @cached_property
+    @property
     def adds_imbalance(self) -> Flags:
         """Studies whose effect reading includes γ."""
-        return self.of_design("rct") & (self.population.start_pool != NO_POOL)
+        return self.blocks.loadings[:, EFFECT, GAMMA] != 0
 
-    @cached_property
+    @property
     def is_ratio(self) -> Flags:
         """Studies whose effect reading is divided by 1 + β."""
-        return self.of_design("rct") & (self.population.trend_pool != NO_POOL)
+        return self.blocks.divided[:, EFFECT]
 
-    @cached_property
+    @property
     def trend_shifts(self) -> Floats:
-        return self.settings.pp_trend_shift * self.signs * self.adds_trend
+        return self.blocks.shifts[:, BETA]
 
     @cached_property
-    def priors(self) -> dict[str, Prior]:
-        """The prior of every parameter in use, by the parameter's name."""
-        priors: dict[str, Prior] = {**self.regression.coefficients}
-        priors |= {name: spread.prior for name, spread in self.population.spreads.items()}
-        priors |= {name: pool.prior for name, pool in self.population.pools.items()}
-        priors |= dict.fromkeys(self.regression.multipliers, self.named_priors["multiplier"])
+    def locations(self) -> dict[str, Normal]:
+        """The parameters that make up b, with their priors. The pooled effect comes first."""
+        return self.regression.coefficients | self.population.pools
+
+    @cached_property
+    def shapes(self) -> dict[str, Prior]:
+        """The other parameters that the engines sample, with their priors. The spreads come first."""
+        priors: dict[str, Prior] = {name: spread.prior for name, spread in self.population.spreads.items()}
         if self.settings.robust_heterogeneity:
             priors["nu"] = self.named_priors["nu"]
         if self.settings.correlated_effects and "time_trend_sd" in priors:
             priors["effect_trend_correlation"] = self.named_priors["lkj_eta"]
-        return priors
+        return priors | dict.fromkeys(self.regression.multipliers, self.named_priors["multiplier"])
+
+    @cached_property
+    def priors(self) -> dict[str, Prior]:
+        """The prior of every parameter in use, by the parameter's name."""
+        spreads = {name: self.shapes[name] for name in self.population.spreads}
+        rho = {name: self.named_priors[name] for name in ("rho_sd", "rho_mean") if self.learned_rho}
+        return {**self.regression.coefficients, **spreads, **self.locations, **rho, **self.shapes}
 
     @property
     def priors_in_use(self) -> dict[str, Prior]:

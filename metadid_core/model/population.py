@@ -1,4 +1,4 @@
-"""What varies between studies besides the effect: trends, starting points and pre-post correlations."""
+"""The populations that a study's own values come from: their means and spreads, and who belongs to which."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,10 +7,13 @@ import numpy as np
 
 from metadid_core.model.arrays import Floats, Indices
 from metadid_core.model.borrowing import Borrowing
-from metadid_core.model.correlations import learns_rho, rho_reports
 from metadid_core.model.distributions import Cauchy, Normal, Prior, cauchy, normal
 from metadid_core.model.readings import EFFECT, START, TREND, Readings, keeps_baseline
 
+#: A study's own values: θ, β, γ and, under the bivariate likelihood, an uncontrolled study's baseline.
+VALUES = ("treatment_effect", "time_trend", "baseline_difference", "pp_baseline")
+SPREADS = tuple(f"{value}_sd" for value in VALUES)
+THETA, BETA, GAMMA, BASELINE = range(len(VALUES))
 NO_POOL = -1
 
 
@@ -23,21 +26,18 @@ class Spread:
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
-    """A population mean, with the direct readings of it and their sampling variances."""
-
-    prior: Normal
-    spread: str
-    values: Floats
-    variances: Floats
-
-
-@dataclass(frozen=True, eq=False)
 class Population:
-    spreads: dict[str, Spread]  # the effect's first
-    pools: dict[str, Pool]
-    trend_pool: Indices  # (K,): the place in `pools` of the mean of each study's β, or NO_POOL
-    start_pool: Indices  # (K,): likewise for its γ, or for its baseline under the bivariate likelihood
+    spreads: dict[str, Spread]  # those in use, in the order of SPREADS
+    pools: dict[str, Normal]  # the mean trends, imbalances and baseline, with their priors
+    pool_of: Indices  # (K, L): the place in `pools` of the mean of each study's values, or NO_POOL
+
+    @property
+    def trend_pool(self) -> Indices:
+        return self.pool_of[:, BETA]
+
+    @property
+    def start_pool(self) -> Indices:
+        return self.pool_of[:, GAMMA]
 
 
 def build_population(
@@ -51,40 +51,30 @@ def build_population(
     studies, settings = borrowing.studies, borrowing.settings
     # These only steer the samplers, so any middling correlation will do for the missing ones.
     variances = np.diagonal(readings.covariance(0.5), axis1=1, axis2=2)
-    spreads = {"treatment_effect_sd": _spread(priors["treatment_effect_sd"], variances[:, EFFECT])}
-    pools: dict[str, Pool] = {}
-    pool_of = np.full((3, len(studies)), NO_POOL)
+    spreads = {SPREADS[THETA]: _spread(priors[SPREADS[THETA]], variances[:, EFFECT])}
+    pools: dict[str, Normal] = {}
+    pool_of = np.full((len(studies), len(VALUES)), NO_POOL)
 
-    def add(stem: str, reading: int, members: Sequence[bool], split: bool, mean: Prior, sd: Prior) -> None:
+    def add(value: int, reading: int, members: Sequence[bool], split: bool, mean: Prior, sd: Prior) -> None:
         assert isinstance(mean, Normal)
-        names = np.array([f"{stem}_mean[{s.direction}]" if split else f"{stem}_mean" for s in studies])
-        read = readings.seen[:, reading] & members
-        spreads[f"{stem}_sd"] = _spread(sd, variances[read, reading])
+        stem = f"{VALUES[value]}_mean"
+        names = np.array([f"{stem}[{study.direction}]" if split else stem for study in studies])
+        spreads[SPREADS[value]] = _spread(sd, variances[readings.seen[:, reading] & members, reading])
         for name in sorted(set(names[members].tolist())):
-            own = (names == name) & members
-            pool_of[reading, own] = len(pools)
-            direct = (own & read, reading)
-            pools[name] = Pool(mean, f"{stem}_sd", readings.values[direct], variances[direct])
+            pool_of[(names == name) & members, value] = len(pools)
+            pools[name] = mean
 
-    for stem, reading, test in (
-        ("time_trend", TREND, borrowing.has_trend),
-        ("baseline_difference", START, borrowing.has_imbalance),
-    ):
+    for value, reading, test in ((BETA, TREND, borrowing.has_trend), (GAMMA, START, borrowing.has_imbalance)):
         if any(members := [test(study) for study in studies]):
-            add(stem, reading, members, by_direction, priors[f"{stem}_mean"], priors[f"{stem}_sd"])
+            add(
+                value, reading, members, by_direction, priors[f"{VALUES[value]}_mean"], priors[SPREADS[value]]
+            )
 
     if any(members := [keeps_baseline(study, settings) for study in studies]):
         center = float(np.median(readings.values[members, START]))
-        add("pp_baseline", START, members, False, normal(center, 10 * unit), cauchy(5 * unit))
+        add(BASELINE, START, members, False, normal(center, 10 * unit), cauchy(5 * unit))
 
-    if learns_rho(studies, settings):
-        z, z_variances = np.array(list(rho_reports(studies, settings))).T
-        prior = priors["rho_mean"]
-        assert isinstance(prior, Normal)
-        spreads["rho_sd"] = _spread(priors["rho_sd"], z_variances)
-        pools["rho_mean"] = Pool(prior, "rho_sd", z, z_variances)
-
-    return Population(spreads, pools, pool_of[TREND], pool_of[START])
+    return Population(spreads, pools, pool_of)
 
 
 def _spread(prior: Prior, variances: Floats) -> Spread:

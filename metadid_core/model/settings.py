@@ -131,10 +131,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
         description="Believes that post-only and uncontrolled studies may find other effects even after "
         "correction. The pooled effect is then that of controlled before-after studies.",
     )
-    robust_heterogeneity: Annotated[
-        bool,
-        Needs(lambda _, s: not s.correlated_effects, "It cannot be combined with “Link effect and trend”."),
-    ] = Field(
+    robust_heterogeneity: bool = Field(
         default=False,
         title="Allow outlying studies",
         description="Believes that a few studies may have effects far from the rest, "
@@ -142,9 +139,6 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     )
     correlated_effects: Annotated[
         bool,
-        Needs(
-            lambda _, s: not s.robust_heterogeneity, "It cannot be combined with “Allow outlying studies”."
-        ),
         Needs(_some_study(Borrowing.has_trend), "No study here has a trend."),
     ] = Field(
         default=False,

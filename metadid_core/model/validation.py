@@ -67,9 +67,3 @@ def _setting_problems(settings: Settings, ids: Sequence[str]) -> Iterator[Proble
     for name in settings.exclude:
         if name not in known:
             yield Problem(f"No study is called “{name}”.", "Correct the name.", column="exclude")
-    if settings.robust_heterogeneity and settings.correlated_effects:
-        yield Problem(
-            "Effects that allow for outlying studies cannot be correlated with trends.",
-            "Turn one of the two off.",
-            fixes=(Fix("Unlink effect and trend", (("correlated_effects", False),)),),
-        )

@@ -3,7 +3,6 @@
 import numpy as np
 
 from metadid_core.model.arrays import Floats
-from metadid_core.model.generative import sampling_covariance
 from metadid_core.model.readings import EFFECT
 from metadid_core.results.fit import Fit
 
@@ -15,5 +14,5 @@ def face_values(fit: Fit) -> tuple[Floats, Floats]:
 
 
 def reading_values(fit: Fit, reading: int) -> tuple[Floats, Floats]:
-    variances = sampling_covariance(fit.model, fit.posterior.draws)[:, reading, reading]
-    return fit.model.readings.values[:, reading], np.sqrt(variances)
+    blocks = fit.model.blocks
+    return blocks.readings[:, reading], np.sqrt(blocks.S[:, reading, reading])

@@ -9,13 +9,14 @@ import pandas as pd
 
 from metadid_core.engines import live, stan
 from metadid_core.engines.memo import memo
+from metadid_core.engines.posterior import POOLED as POOLED
 from metadid_core.engines.posterior import Posterior
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.arrays import Floats
-from metadid_core.model.estimate import Estimate, describe, estimate
+from metadid_core.model.estimate import Estimate, Marginal, describe, estimate, quantiles
 from metadid_core.model.generative import draw_study_values, thinned
 from metadid_core.model.model import Model, build_model
-from metadid_core.model.readings import EFFECT, START
+from metadid_core.model.population import THETA
 from metadid_core.model.settings import WORDING, Settings
 from metadid_core.studies.hints import hints
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design, Direction
@@ -25,7 +26,6 @@ from metadid_core.wording.departures import departures
 from metadid_core.wording.notes import notes
 from metadid_core.wording.units import Units, effect_sentence
 
-POOLED = "treatment_effect_mean"
 STUDY_VALUES = ("effect", "trend", "imbalance")
 # Studies × draws of study-level values in all, and in one pass.
 STUDY_DRAW_BUDGET, STUDY_DRAW_BLOCK = 120_000, 20_000
@@ -52,17 +52,24 @@ class Fit:
 
     def draws(self, name: str = POOLED) -> Floats:
         """Equally weighted posterior draws of a population parameter."""
+        return self.posterior.draws[self._known(name)].copy()
+
+    def marginal(self, name: str = POOLED) -> Marginal:
+        """Its posterior in the steadiest form there is, from which every summary of it is taken."""
+        return _marginal(self.model, self.posterior, self._known(name))
+
+    def _known(self, name: str) -> str:
         if name not in self.posterior.draws:
             raise KeyError(f"{name} is not in this model, which has: {', '.join(self.parameters)}")
-        return self.posterior.draws[name].copy()
+        return name
 
     def estimate(self, name: str = POOLED) -> Estimate:
-        return estimate(self.draws(name), self.settings.interval)
+        return estimate(self.marginal(name), self.settings.interval)
 
     @property
     def medians(self) -> dict[str, Floats]:
         """Every parameter's median, shaped as a single draw."""
-        return {name: np.median(values, keepdims=True) for name, values in self.posterior.draws.items()}
+        return {name: quantiles(self.marginal(name), [0.5]) for name in self.model.priors}
 
     def study_draws(self, value: str = "effect") -> Floats:
         """Each study's own effect, trend or imbalance, (K, N). Effects are turned as the pooled one is."""
@@ -70,9 +77,7 @@ class Fit:
             raise KeyError(f"{value} is not one of a study's values, which are: {', '.join(STUDY_VALUES)}")
         index = STUDY_VALUES.index(value)
         values = _study_values(self.model, self.posterior)[index]
-        if index == START:  # under the bivariate likelihood, an uncontrolled study keeps its baseline there
-            return np.where(self.model.of_design("pp")[:, None], 0.0, values)
-        return values * (self.model.signs[:, None] if index == EFFECT else 1.0)
+        return values * (self.model.signs[:, None] if index == THETA else 1.0)
 
     def study_effects(self) -> pd.DataFrame:
         """One row a study, in the table's order."""
@@ -81,8 +86,10 @@ class Fit:
         return pd.DataFrame({**names, **describe(self.study_draws(), self.settings.interval)})
 
     def parameter_summary(self) -> pd.DataFrame:
-        draws = np.array([self.posterior.draws[name] for name in self.parameters])
-        return pd.DataFrame({"parameter": self.parameters, **describe(draws, self.settings.interval)})
+        level = self.settings.interval
+        return pd.DataFrame(
+            {"parameter": name, **describe(self.marginal(name), level)} for name in self.parameters
+        )
 
     def summary(self) -> pd.DataFrame:
         """The population parameters, then each study's effect under its name."""
@@ -142,6 +149,7 @@ class Fit:
 
     def to_dict(self) -> dict[str, Any]:
         diagnostics = {k: v for k, v in asdict(self.posterior.diagnostics).items() if v not in (None, {})}
+        diagnostics["interval_error"] = self.posterior.interval_error
         return {
             "engine": self.posterior.engine,
             "scale": self.settings.scale,
@@ -197,8 +205,8 @@ def essentials(analysis: Analysis) -> Analysis:
 
 
 def _bytes_held(model: Model) -> int:
-    """Roughly what a cache entry keeps alive: the draws, and each study's row, arms and readings."""
-    return 32_000 * len(model.priors) + 4_000 * len(model.studies)
+    """Roughly what a cached model keeps alive: each study's row, arms, readings and block."""
+    return len(model.studies) * (5_000 + 100 * len(model.locations))
 
 
 @memo(64, weigh=_bytes_held, maxbytes=60_000_000)
@@ -206,10 +214,15 @@ def _model(analysis: Analysis) -> Model:
     return build_model(analysis)
 
 
-@memo(256, weigh=lambda result: _bytes_held(result[0]), maxbytes=150_000_000)
+@memo(256, weigh=lambda result: _bytes_held(result[0]) + result[1].nbytes, maxbytes=150_000_000)
 def _live(analysis: Analysis) -> tuple[Model, Posterior]:
     model = _model(analysis)
     return model, live.sample_posterior(model)
+
+
+@memo(128)
+def _marginal(model: Model, posterior: Posterior, name: str) -> Marginal:
+    return posterior.marginal(model, name)
 
 
 @memo(32, weigh=lambda values: values.nbytes)
@@ -218,4 +231,6 @@ def _study_values(model: Model, posterior: Posterior) -> Floats:
     draws = thinned(posterior.draws, max(STUDY_DRAW_BUDGET // count, 500))
     rng, size = np.random.default_rng([model.settings.seed, 2]), max(STUDY_DRAW_BLOCK // count, 1)
     blocks = ({n: x[i : i + size] for n, x in draws.items()} for i in range(0, len(draws[POOLED]), size))
-    return np.concatenate([draw_study_values(model, block, rng) for block in blocks]).T
+    return np.concatenate(
+        [draw_study_values(model, block, rng)[..., : len(STUDY_VALUES)] for block in blocks]
+    ).T

@@ -57,10 +57,10 @@ with right, st.container(key="sticky"):
     if fit:
         panels.headline(fit)
         default = baseline_fit(fit, BELIEFS)
-        curves = [Curve("Your assumptions", fit.draws())]
+        curves = [Curve("Your assumptions", fit.marginal())]
         if settings.reset(BELIEFS) != settings and default is not fit:
-            curves.append(Curve("Default assumptions", default.draws(), GREY, ghost=True))
-        window = Window.around(default.draws(), variant(default, **NAIVE).draws())
+            curves.append(Curve("Default assumptions", default.marginal(), GREY, ghost=True))
+        window = Window.around(default.marginal(), variant(default, **NAIVE).marginal())
         drawing.chart(density_chart(curves, fit.units, window), "posterior")
         notes = [f"The shaded part is the {fit.units.level_name}.", pooled_meaning(fit)]
         if len(curves) > 1:

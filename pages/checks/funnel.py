@@ -7,7 +7,7 @@ from scipy import stats
 
 from metadid_core.model.arrays import Floats
 from metadid_core.model.estimate import Estimate, tails
-from metadid_core.model.likelihood import correct
+from metadid_core.model.generative import effect_evidence
 from metadid_core.results.face_values import face_values
 from metadid_core.results.fit import POOLED, Fit
 from pages.shared.study_results import face_values_less_bias
@@ -36,7 +36,6 @@ class Funnel:
 def funnel(fit: Fit) -> Funnel:
     medians = fit.medians
     explained = fit.model.regression.mean(medians)[:, 0] - medians[POOLED]
-    # A link to the trend narrows the spread between studies, which is no part of one study's error.
-    unlinked = {name: value for name, value in medians.items() if name != "effect_trend_correlation"}
-    errors = np.sqrt(correct(fit.model, unlinked).variance[:, 0])
-    return Funnel(fit, face_values_less_bias(fit) - explained, errors)
+    # The spread of effects between studies is no part of one study's error.
+    _, (information,) = effect_evidence(fit.model, medians | {"treatment_effect_sd": np.zeros(1)})
+    return Funnel(fit, face_values_less_bias(fit) - explained, information**-0.5)

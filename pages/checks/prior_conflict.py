@@ -25,7 +25,7 @@ def prior_conflicts(fit: Fit) -> list[Conflict]:
     wide = baseline_fit(fit, ["priors"]) if fit.settings.priors.chosen() else fit
     level, found = max(fit.settings.interval, LEAST_LEVEL), []
     for name, prior in fit.model.priors.items():
-        expected, given = prior_interval(prior, name, level), estimate(wide.draws(name), level)
+        expected, given = prior_interval(prior, name, level), estimate(wide.marginal(name), level)
         # A wide prior on a spread leaves zero out of its central interval, but does not speak against it.
         allows_zero = is_spread(name) and not getattr(prior, "mean", 0) > 0
         if expected.upper < given.lower or (given.upper < expected.lower and not allows_zero):

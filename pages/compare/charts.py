@@ -74,10 +74,10 @@ def methods_chart(comparison: Comparison) -> alt.LayerChart:
 
 
 def posteriors_chart(comparison: Comparison, height: float = 260) -> alt.LayerChart:
-    units, naive = comparison.units, Curve(NAIVE_MODEL, comparison.naive.draws(), NAIVE_COLOUR)
+    units, naive = comparison.units, Curve(NAIVE_MODEL, comparison.naive.marginal(), NAIVE_COLOUR)
     title = f"{units.axis()}, with the {units.level_name} shaded"
     return density_chart(
-        [Curve(POOLED_MODEL, comparison.pooled.draws()), naive], units, title=title, height=height
+        [Curve(POOLED_MODEL, comparison.pooled.marginal()), naive], units, title=title, height=height
     )
 
 

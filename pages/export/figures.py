@@ -93,9 +93,9 @@ def _results(fit: Fit) -> Iterator[Figure]:
         "Posterior of the pooled effect",
         f"The shaded part is the central {units.level_name}.",
         lambda: density_chart(
-            [Curve("Pooled effect", fit.draws())],
+            [Curve("Pooled effect", fit.marginal())],
             units,
-            Window.around(fit.draws(), include=[0]),
+            Window.around(fit.marginal(), include=[0]),
             markers=[("Smallest that matters", boundary)] if boundary else [],
             height=200,
         ),

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from importlib.metadata import version
 
+from metadid_core.model.estimate import estimate
 from metadid_core.model.model import prior_name
 from metadid_core.model.r_package import differences
 from metadid_core.model.settings import why_inert
@@ -141,15 +142,18 @@ def _computation(fit: Fit) -> Iterator[str]:
             f"Stan's No-U-Turn sampler gave {draws:,} draws after warm-up (chains: {diagnostics.chains}; "
             f"largest R-hat {diagnostics.rhat:.3f}; divergent transitions: {diagnostics.divergences})."
         )
+        if diagnostics.refined:
+            yield "The intervals of the means come from adaptive importance sampling, which those draws confirmed."
     else:
         yield (
             f"Its live engine, an adaptive importance sampler and not MCMC, gave {draws:,} resampled draws "
             f"(Pareto k {rounded(diagnostics.pareto_k or 0, 0.1)})."
         )
-    error = fit.units.amount(float(fit.draws().std() / diagnostics.ess**0.5))
+    ends = estimate(fit.marginal(), 0.95)
+    error = fit.units.amount(fit.posterior.interval_error * (ends.upper - ends.lower))
     yield (
-        f"The pooled effect had an effective sample size of {diagnostics.ess:,.0f}, and its mean a "
-        f"Monte Carlo standard error of about {error}. We report posterior medians with central "
+        f"The pooled effect had an effective sample size of {diagnostics.ess:,.0f}, and the ends of its 95% "
+        f"interval a Monte Carlo standard error of about {error}. We report posterior medians with central "
         f"{100 * fit.units.level:g}% credible intervals."
     )
 

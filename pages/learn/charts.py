@@ -31,7 +31,7 @@ _ABOUT = tooltips(model="Model", text=f"Median ({UNITS.level_name})")
 
 
 def truth_chart(sample: BothModels, truth: float, window: Window, height: float) -> alt.LayerChart:
-    curves = [Curve(model, draws, METHOD_COLOURS[model]) for model, draws in sample.draws.items()]
+    curves = [Curve(model, effect, METHOD_COLOURS[model]) for model, effect in sample.effects.items()]
     title = f"{UNITS.axis()}, with the {UNITS.level_name} shaded"
     return density_chart(curves, UNITS, window, title=title, markers=[("Truth", truth)], height=height)
 

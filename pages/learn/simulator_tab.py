@@ -50,8 +50,8 @@ def show(lesson: Simulator) -> None:
         sample = both_models(world)
         with st.container(horizontal=True):
             parts.new_sample(lesson)
-            _repeat_button(world, run, possible=bool(sample.draws))
-            if st.button("Analyse this sample", icon=":material/arrow_forward:", disabled=not sample.draws):
+            _repeat_button(world, run, possible=bool(sample.effects))
+            if st.button("Analyse this sample", icon=":material/arrow_forward:", disabled=not sample.effects):
                 _analyse(world)
                 st.switch_page("pages/results/screen.py")
         # One slot, so that the last settings' numbers leave as soon as the repeats start.
@@ -63,7 +63,7 @@ def show(lesson: Simulator) -> None:
                 _coverage(run)
             else:
                 parts.verdicts(sample.estimates, world.effect, sample.refusals)
-                if sample.draws:
+                if sample.effects:
                     drawing.chart(truth_chart(sample, world.effect, WINDOW, HEIGHT), "truth")
 
 

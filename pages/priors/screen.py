@@ -72,13 +72,13 @@ with right, st.container(key="sticky"):
         )
         for parameter in dict.fromkeys([chosen, POOLED]):
             units, label = fit.units.for_parameter(parameter), parameter_label(parameter)
-            curves = [Curve("Posterior", fit.draws(parameter))]
+            curves = [Curve("Posterior", fit.marginal(parameter))]
             if active != "default" and default is not fit:
-                curves.append(Curve("With default priors", default.draws(parameter), GREY, ghost=True))
+                curves.append(Curve("With default priors", default.marginal(parameter), GREY, ghost=True))
             figure = density_chart(
                 curves,
                 units,
-                Window.around(default.draws(parameter), include=[0], floor=lower_bound(parameter)),
+                Window.around(default.marginal(parameter), include=[0], floor=lower_bound(parameter)),
                 title=units.axis(label) if on_effect_scale(parameter) else label,
                 prior=model.priors[parameter] if parameter == chosen else None,
                 height=260 if chosen == POOLED else 140,

@@ -6,7 +6,7 @@ import numpy as np
 
 from metadid_core.model.correlations import standardiser_rho
 from metadid_core.model.divisors import alike, baseline, standardising_sd
-from metadid_core.model.estimate import Estimate
+from metadid_core.model.estimate import Estimate, chance_below
 from metadid_core.results.fit import POOLED, Fit
 from metadid_core.wording.units import decimals, parameter_label
 
@@ -20,12 +20,13 @@ class Chance:
 
 def chance_of_benefit(fit: Fit, parameter: str = POOLED) -> Chance:
     """The chance of passing the threshold the good way. If nobody has said which that is, the likelier way."""
-    draws, threshold = fit.draws(parameter), fit.settings.threshold
+    threshold = fit.settings.threshold
     rises = fit.benefit == "higher" if fit.benefit else fit.estimate().value > 0
     sign = 1.0 if rises else -1.0
     what = "benefit" if fit.benefit else "a rise" if rises else "a fall"
     size = f" over {fit.units.exact(threshold)}" if threshold else ""
-    return Chance(f"Chance of {what}{size}", float(np.mean(sign * draws > threshold)), sign * threshold)
+    below = chance_below(fit.marginal(parameter), sign * threshold)
+    return Chance(f"Chance of {what}{size}", 1 - below if rises else below, sign * threshold)
 
 
 def trend_sentence(fit: Fit) -> str | None:

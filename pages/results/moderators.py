@@ -6,8 +6,8 @@ from itertools import combinations
 
 import numpy as np
 
-from metadid_core.model.arrays import Floats
-from metadid_core.model.estimate import Estimate, estimate
+from metadid_core.model.arrays import Draws, Floats
+from metadid_core.model.estimate import Estimate, chance_below, estimate
 from metadid_core.model.regression import Value, is_numeric, levels
 from metadid_core.results.fit import POOLED, Fit
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS
@@ -40,33 +40,48 @@ def covariates(fit: Fit) -> list[Covariate]:
     ]
 
 
-def predict(fit: Fit, at: Mapping[str, Value]) -> Floats:
-    """Draws of the mean effect at these covariate values. Any other covariate is held at its average."""
-    regression, draws = fit.model.regression, fit.posterior.draws
+def predict(fit: Fit, at: Mapping[str, Value]) -> Estimate:
+    """The mean effect at these covariate values. Any other covariate is held at its average."""
+    mixture = fit.posterior.of_sum(fit.model, _contrast(fit, at), _factor(fit, at, fit.posterior.points))
+    return estimate(mixture, fit.settings.interval)
+
+
+def predicted_draws(fit: Fit, at: Mapping[str, Value]) -> Floats:
+    draws, contrast = fit.posterior.draws, _contrast(fit, at)
+    return _factor(fit, at, draws) * np.dot(list(contrast.values()), [draws[name] for name in contrast])
+
+
+def _contrast(fit: Fit, at: Mapping[str, Value]) -> dict[str, float]:
+    regression = fit.model.regression
     averages = dict(zip(regression.coefficients, regression.design.mean(axis=0), strict=True))
-    effect = draws[POOLED].copy()
-    for name, term in regression.slopes.items():
-        effect += draws[name] * (term.at(at[term.column]) if term.column in at else averages[name])
+    return {POOLED: 1} | {
+        name: term.at(at[term.column]) if term.column in at else averages[name]
+        for name, term in regression.slopes.items()
+    }
+
+
+def _factor(fit: Fit, at: Mapping[str, Value], draws: Draws) -> Floats:
+    regression, factor = fit.model.regression, np.ones(1)
     for (name, term), share in zip(
         regression.multipliers.items(), regression.membership.mean(axis=0), strict=True
     ):
-        effect *= draws[name] ** (term.at(at[term.column]) if term.column in at else share)
-    return effect
+        factor = factor * draws[name] ** (term.at(at[term.column]) if term.column in at else share)
+    return factor
 
 
 def regression_band(fit: Fit, covariate: Covariate) -> list[tuple[float, Estimate]]:
     grid = np.linspace(min(covariate.values), max(covariate.values), 25).tolist()
-    return [(x, estimate(predict(fit, {covariate.column: x}), fit.settings.interval)) for x in grid]
+    return [(x, estimate(predicted_draws(fit, {covariate.column: x}), fit.settings.interval)) for x in grid]
 
 
 def subgroups(fit: Fit, covariate: Covariate) -> Subgroups:
     """The effect in each category, and their differences: all pairs for a few, else each against the first."""
-    draws = {name: predict(fit, {covariate.column: name}) for name in covariate.levels}
+    draws = {name: predicted_draws(fit, {covariate.column: name}) for name in covariate.levels}
     level, pairs = fit.settings.interval, list(combinations(covariate.levels, 2))
     if len(draws) > 4:
         pairs = pairs[: len(draws) - 1]
     return Subgroups(
-        {name: estimate(values, level) for name, values in draws.items()},
+        {name: predict(fit, {covariate.column: name}) for name in covariate.levels},
         {f"{b} minus {a}": estimate(draws[b] - draws[a], level) for a, b in pairs},
     )
 
@@ -75,7 +90,7 @@ def coefficient_sentences(fit: Fit) -> list[str]:
     regression, units, sentences = fit.model.regression, fit.units, []
 
     def changes(name: str) -> str:
-        falls = float(np.mean(fit.draws(name) < 0))
+        falls = chance_below(fit.marginal(name), 0)
         way = "lower" if falls > 0.5 else "higher"
         return f"{units.full(fit.estimate(name))}; the chance that it is {way} is {chance(max(falls, 1 - falls))}"
 

@@ -72,8 +72,8 @@ with left:
         real_units()
 with right:
     markers = [("Smallest that matters", benefit.boundary)] if benefit.boundary else []
-    window = Window.around(fit.draws(), include=[0])
-    curves = [Curve("Pooled effect", fit.draws())]
+    window = Window.around(fit.marginal(), include=[0])
+    curves = [Curve("Pooled effect", fit.marginal())]
     title = f"{units.axis()}, with the {units.level_name} shaded"
     drawing.chart(density_chart(curves, units, window, title=title, markers=markers, height=210), "posterior")
 

@@ -7,7 +7,6 @@ import streamlit as st
 
 from metadid_core.charts.style import POOLED_COLOUR
 from metadid_core.engines.memo import memo
-from metadid_core.model.estimate import estimate
 from metadid_core.model.regression import Value
 from metadid_core.results.fit import Fit
 from metadid_core.wording.notes import NO_NOTES
@@ -85,7 +84,7 @@ def _covariates(fit: Fit) -> None:
             predicted = moderators.predict(
                 fit, {covariate.column: _ask(covariate) for covariate in covariates}
             )
-            panels.estimate_card("Predicted effect", estimate(predicted, fit.units.level), fit.units)
+            panels.estimate_card("Predicted effect", predicted, fit.units)
     with right:
         for sentence in moderators.coefficient_sentences(fit):
             st.markdown(plain(sentence))

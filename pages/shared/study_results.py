@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 from metadid_core.model.arrays import Floats
 from metadid_core.model.estimate import Estimate, tails
-from metadid_core.model.likelihood import correct
+from metadid_core.model.generative import effect_evidence
 from metadid_core.results.face_values import face_values
 from metadid_core.results.fit import Fit
 from metadid_core.results.weights import study_weights
@@ -24,7 +24,9 @@ class StudyResult:
 
 def face_values_less_bias(fit: Fit) -> Floats:
     """The same estimates with the population's trend and imbalance taken out, but not shrunk to the mean."""
-    return fit.model.signs * correct(fit.model, fit.medians).estimate[:, 0]
+    model, medians = fit.model, fit.medians
+    (distance,), _ = effect_evidence(model, medians)
+    return model.regression.mean(medians)[:, 0] + model.signs * distance
 
 
 def normal_interval(value: float, error: float, level: float) -> Estimate:

@@ -1,46 +1,56 @@
 // Coordinates in which the posterior is close to a standard normal, so that few leapfrog steps are needed.
 
-/** A positive value, typical * Phi(u) / Phi(-u). Unlike exp(u), it makes both tails of an SD normal. */
-real positive_jacobian(real u, real typical) {
-  real tail_area = erfc(u / sqrt2());
-  jacobian += -0.5 * square(u) - 2 * log(tail_area);
-  return typical * erfc(-u / sqrt2()) / tail_area;
-}
-
-/** A population mean, z standard errors from the weighted mean of its readings and its prior. */
-real pool_mean_jacobian(real z, real tau2, data vector values, data vector variances, real prior_mean,
-                        real prior_sd) {
-  real precision = inv_square(prior_sd);
-  real total = prior_mean * precision;
-  for (i in 1 : rows(values)) {
-    real weight = inv(variances[i] + tau2);
-    precision += weight;
-    total = fma(weight, values[i], total);
+/** Positive values, typical * Phi(u) / Phi(-u). Unlike exp(u), it makes both tails of an SD normal. */
+vector positive_jacobian(vector u, data vector typical) {
+  vector[rows(u)] values;
+  for (i in 1 : rows(u)) {
+    real tail_area = erfc(u[i] / sqrt2());
+    jacobian += -0.5 * square(u[i]) - 2 * log(tail_area);
+    values[i] = typical[i] * erfc(-u[i] / sqrt2()) / tail_area;
   }
-  jacobian += -0.5 * log(precision);
-  return total / precision + z / sqrt(precision);
+  return values;
 }
 
 /**
- * Regression coefficients, z standard errors from their weighted least squares values.
+ * The locations, z standard errors from their generalised least squares values.
  *
- * @param products Column k holds the outer product of row k of x with itself
- * @param nu Empty for normal effects; with a Student-t, outliers are weighted down first
+ * @param factors Of the first columns of X; empty if there are no multipliers
+ * @param nu Empty for normal effects; with a Student-t, outlying effects are weighted down first
+ * @param known What the priors and the ratios' Jacobians add to the moments [X y]' V^-1 [X y]
  */
-vector coefficients_jacobian(vector z, data matrix x, data matrix products, vector estimates, vector weights,
-                             vector nu, data vector prior_mean, data vector prior_sd) {
+vector locations_jacobian(vector z, data matrix X, data vector y, vector factors, int effect_columns, vector root,
+                          array[] int starts, vector nu, data vector effect, data matrix known) {
   int P = rows(z);
-  vector[rows(x)] w = weights;
-  matrix[P, P] root;
-  vector[P] half_solved;
-  for (pass in 0 : 3 * rows(nu)) {
-    if (pass > 0) {
-      vector[rows(x)] residuals = estimates - x * mdivide_right_tri_low(half_solved', root)';
-      w = (nu[1] + 1) ./ (nu[1] ./ weights + square(residuals));
+  int K = size(starts) - 1;
+  matrix[rows(y), P + 1] table;
+  for (p in 1 : P) {
+    if (rows(factors) > 0 && p <= effect_columns) {
+      vector[rows(y)] column = factors .* X[ : , p];
+      table[ : , p] = whiten(root, column, starts);
+    } else {
+      table[ : , p] = whiten(root, X[ : , p], starts);
     }
-    root = cholesky_decompose(add_diag(to_matrix(products * w, P, P), inv_square(prior_sd)));
-    half_solved = mdivide_left_tri_low(root, ((w .* estimates)' * x)' + prior_mean ./ square(prior_sd));
   }
-  jacobian += -sum(log(diagonal(root)));
-  return mdivide_right_tri_low((half_solved + z)', root)';
+  table[ : , P + 1] = whiten(root, y, starts);
+  matrix[P + 1, P + 1] moments = crossprod(table) + known;
+  matrix[P, P] factor = cholesky_decompose(symmetrize_from_lower_tri(moments[ : P,  : P]));
+  vector[P] half_solved = mdivide_left_tri_low(factor, moments[ : P, P + 1]);
+
+  if (rows(nu) > 0) {
+    vector[rows(y)] whitened_effect = whiten(root, effect, starts);
+    matrix[K, P + 1] effects;  // each study's evidence on its effect, as one row with unit variance
+    for (k in 1 : K) {
+      vector[starts[k + 1] - starts[k]] own = whitened_effect[starts[k] : starts[k + 1] - 1];
+      effects[k] = own' * table[starts[k] : starts[k + 1] - 1] / norm2(own);
+    }
+    for (pass in 1 : 3) {
+      vector[K] misfit = square(effects * append_row(-mdivide_right_tri_low(half_solved', factor)', 1));
+      vector[K] lost = 1 - (nu[1] + 1) ./ (nu[1] + misfit);
+      matrix[P + 1, P + 1] discounted = moments - effects' * diag_pre_multiply(lost, effects);
+      factor = cholesky_decompose(symmetrize_from_lower_tri(discounted[ : P,  : P]));
+      half_solved = mdivide_left_tri_low(factor, discounted[ : P, P + 1]);
+    }
+  }
+  jacobian += -sum(log(diagonal(factor)));
+  return mdivide_right_tri_low((half_solved + z)', factor)';
 }

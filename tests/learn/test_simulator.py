@@ -55,9 +55,9 @@ def test_corners_give_a_result_unless_the_studies_cannot(counts, end):
         assert sample.refusals == dict.fromkeys(MODELS, "There are no studies. Add some.")
         return
     if counts["did"] or counts["did_change"]:
-        assert set(sample.draws) == set(MODELS)
+        assert set(sample.effects) == set(MODELS)
     else:
-        assert list(sample.draws) == [NAIVE_MODEL]
+        assert list(sample.effects) == [NAIVE_MODEL]
         assert "Add a controlled before-after study" in sample.refusals[POOLED_MODEL]
     truth_chart(sample, world.effect, Window(-0.5, 0.4, 32), 300).to_dict()
 

@@ -5,12 +5,13 @@ import pytest
 from scipy import integrate, linalg, stats
 
 from metadid_core import normal, set_priors
-from metadid_core.engines.sampler import Run, sample
-from metadid_core.engines.stan_data import named_draws, stan_data
+from metadid_core.engines.conditional import Conditional, LeastSquares
+from metadid_core.engines.stan.data import named_draws, stan_data
+from metadid_core.engines.stan.sampler import Run, sample
 from metadid_core.model.generative import thinned
-from metadid_core.model.likelihood import log_posterior, study_log_likelihood
-from metadid_core.model.quadrature import Ratio, expected_rho, log_sum_exp, student_mixture
-from tests.tables import live, reference
+from metadid_core.model.learned_rho import learn_rho
+from metadid_core.model.likelihood import student_mixture, study_log_likelihood
+from tests.tables import literature, live, reference
 
 
 def everything(table):
@@ -23,12 +24,22 @@ def everything(table):
     )
 
 
-def stan_draws(model):
-    output = sample(
-        stan_data(model), Run(chains=1, iter_warmup=40, iter_sampling=20, seed=1, adapt_delta=0.8)
-    )
-    draws = {name: values[0] for name, values in named_draws(model, output).items()}
-    return draws, output["log_likelihood"][0], output["log_prior"][0]
+def stan_draws(model, program, count=5):
+    """Some draws, and Stan's log density of each without the Jacobian of its coordinates."""
+    import cmdstanpy
+
+    data = stan_data(model)
+    output = sample(data, Run(chains=1, iter_warmup=30, iter_sampling=4 * count, seed=1, adapt_delta=0.8))
+    draws = {name: values[0, ::4] for name, values in named_draws(model, output).items()}
+    raw = ("spread_raw", "nu_raw", "correlation", "multipliers", "location_raw")
+    points = ({name: output[name][0, 4 * i] if name in output else [] for name in raw} for i in range(count))
+    stan = cmdstanpy.CmdStanModel(exe_file=program)
+    densities = [stan.log_prob(point, data, jacobian=False, sig_figs=14)["lp__"].item() for point in points]
+    return draws, np.array(densities)
+
+
+def log_prior(priors, draws):
+    return sum(prior.log_density(draws[name]) for name, prior in priors.items())
 
 
 @pytest.mark.parametrize("prepare", [lambda table: table, everything], ids=["plain", "everything"])
@@ -40,6 +51,7 @@ def stan_draws(model):
         {"time_trend": "fixed_zero", "baseline_imbalance": "fixed_zero", "hierarchical_rho": False},
         {"robust_heterogeneity": True, "design_effects": True, "covariates": ["dose", "setting"]},
         {"correlated_effects": True, "multiplicative_covariates": ["setting"], "pp_trend_shift": 0.05},
+        {"correlated_effects": True, "robust_heterogeneity": True, "first_release_model": True},
         {"scale": "absolute", "pp_likelihood": "bivariate", "correlated_effects": True},
         {
             "scale": "smd",
@@ -50,11 +62,13 @@ def stan_draws(model):
 )
 def test_stan_and_numpy_have_one_log_density(settings, prepare, stan):
     model = live(prepare(reference()), **settings).model
-    draws, likelihood, prior = stan_draws(model)
-    assert np.ptp(likelihood) > 1
-    # Stan leaves a ratio's negligible Student-t components linearised; NumPy integrates them all.
-    tolerance = 1e-3 if "nu" in draws else 1e-6
-    assert np.ptp(likelihood + prior - log_posterior(model, draws)) < tolerance
+    draws, by_stan = stan_draws(model, stan)
+    by_stan -= log_prior(model.shapes, draws)
+    by_study = study_log_likelihood(model, draws).sum(axis=0) + log_prior(model.locations, draws)
+    locations = np.array([draws[name] for name in model.locations])
+    assert np.ptp(by_stan) > 1
+    assert np.ptp(by_stan - by_study) < 1e-6
+    assert np.ptp(by_stan - Conditional(LeastSquares(model), draws).log_density(locations)) < 1e-6
 
 
 def from_cell_means(table, p):
@@ -92,11 +106,12 @@ def from_cell_means(table, p):
 def test_absolute_scale_equals_the_cell_means_with_the_level_integrated_out(correlated, stan):
     table = reference()
     model = live(table, scale="absolute", correlated_effects=correlated).model
-    draws, by_stan, _ = stan_draws(model)
+    draws, by_stan = stan_draws(model, stan, 8)
+    by_stan -= log_prior(model.priors, draws)
     by_scipy = np.array([from_cell_means(table, {n: x[i] for n, x in draws.items()}) for i in range(8)])
     assert np.ptp(by_scipy) > 1
-    assert np.ptp(by_scipy - by_stan[:8]) < 1e-6
-    assert np.ptp(by_scipy - study_log_likelihood(model, draws).sum(axis=0)[:8]) < 1e-6
+    assert np.ptp(by_scipy - by_stan) < 1e-6
+    assert np.ptp(by_scipy - study_log_likelihood(model, draws).sum(axis=0)) < 1e-6
 
 
 @pytest.mark.parametrize(
@@ -117,10 +132,15 @@ def test_a_ratio_matches_adaptive_integration(y, error, effect_sd, trend, trend_
 
     betas = np.linspace(max(-0.999, trend - 8 * trend_sd), trend + 8 * trend_sd, 20_001)
     exact = np.log(integrate.trapezoid(integrand(betas), betas))
-    ratio = Ratio(*np.array([y, error**2, 1 + trend, trend_sd**2, slope]).reshape(5, 1, 1))
-    assert ratio.log_density(np.array([[-0.35]]), np.array([[effect_sd**2]])).item() == pytest.approx(
-        exact, abs=0.005
-    )
+    table = literature((1, 0, 1, 0)).assign(randomised="yes")
+    cells = {"mean_post_control": 1, "mean_post_treatment": 1 + y, "n_treatment": 100}
+    table.loc[1, [*cells, "sd_post_treatment"]] = [*cells.values(), 10 * error]
+    model = live(table, match_r=True, correlated_effects=True).model
+    total_sd = np.hypot(effect_sd, slope * trend_sd)
+    draws = {"treatment_effect_mean": -0.35, "treatment_effect_sd": total_sd, "time_trend_mean": trend}
+    draws |= {"time_trend_sd": trend_sd, "effect_trend_correlation": slope * trend_sd / total_sd}
+    found = study_log_likelihood(model, {name: np.array([value]) for name, value in draws.items()})
+    assert found[1].item() == pytest.approx(exact, abs=0.005)
 
 
 @pytest.mark.parametrize("nu", [2.0, 4.0, 15.0, 80.0])
@@ -131,13 +151,23 @@ def test_the_normal_mixture_is_a_student_t(nu, residual):
         integrate.trapezoid(stats.t.pdf(thetas, nu) * stats.norm.pdf(residual, thetas, 0.7), thetas)
     )
     inflation, log_weights = student_mixture(np.array([nu]))
-    mixture = log_sum_exp(log_weights + stats.norm.logpdf(residual, 0, np.sqrt(inflation + 0.49)))
+    mixture = np.logaddexp.reduce(log_weights + stats.norm.logpdf(residual, 0, np.sqrt(inflation + 0.49)))
     assert mixture.item() == pytest.approx(exact, abs=0.005)
 
 
-def test_a_missing_correlation_is_its_expectation():
-    exact = stats.norm(0.7, 0.4).expect(np.tanh)
-    assert expected_rho(np.array([0.7]), np.array([0.4])).item() == pytest.approx(exact, abs=1e-3)
+def test_the_population_of_correlations_matches_a_plain_grid():
+    z, variances = np.array([0.3, 0.9, 0.5, 1.2]), np.array([0.01, 0.05, 0.02, 0.1])
+    mean, sd = np.meshgrid(np.linspace(-3, 4, 701), np.arange(0.0025, 3, 0.005))
+    mass = stats.norm.pdf(z, mean[..., None], np.sqrt(variances + sd[..., None] ** 2)).prod(axis=2)
+    mass *= stats.norm.pdf(mean, 0.2, 1) * stats.norm.pdf(sd, 0, 0.5)
+    new = np.mean([np.tanh(mean + sd * x) for x in stats.norm.ppf((np.arange(50) + 0.5) / 50)], axis=0)
+
+    learned = learn_rho(zip(z, variances, strict=True), normal(0.2, 1), normal(0, 0.5))
+    assert learned.expected == pytest.approx(np.average(new, weights=mass), abs=1e-3)
+    draws = learned.draws(100_000, np.random.default_rng(1))
+    for name, values in (("rho_mean", mean), ("rho_sd", sd)):
+        moments = [np.average(values**power, weights=mass) for power in (1, 2)]
+        assert [draws[name].mean(), (draws[name] ** 2).mean()] == pytest.approx(moments, rel=0.01)
 
 
 def test_thinning_keeps_parameters_together():

@@ -9,6 +9,7 @@ from scipy.stats import qmc
 from metadid_core import FitError, cauchy, gamma, lkj, lognormal, normal, set_priors
 from metadid_core.engines import live as live_engine
 from metadid_core.engines import stan as stan_engine
+from metadid_core.engines.conditional import LeastSquares
 from metadid_core.engines.coordinates import evaluate
 from metadid_core.engines.weights import effective_size, normalised, smoothed
 from tests.model.test_densities import everything
@@ -134,7 +135,7 @@ def test_conflicting_designs_against_brute_force(counts, shift):
     low, high = np.array([[-2.5, -2.5, -3, -9, -4, -3.5], [2.5, 2.5, 3, 9, 4, 3.5]])[:, :, None]
     if sum(counts) > 50:
         low[:2], high[:2], low[2], high[2] = -0.5, 1.3, -3, 0.3
-    draws, density = evaluate(fit.model, low + (high - low) * uniform)
+    draws, density = evaluate(LeastSquares(fit.model), low + (high - low) * uniform)
     weights = normalised(density)
     assert effective_size(weights) > 100
     for name in ("treatment_effect_mean", "treatment_effect_sd", "time_trend_sd"):
@@ -147,9 +148,8 @@ def test_stan_gives_no_result_from_chains_that_neglect_a_peak(stan, monkeypatch)
     monkeypatch.setattr(stan_engine, "ATTEMPTS", stan_engine.ATTEMPTS[:1])
     # A narrow prior removes the second peak, which gives chains that pass every other test.
     trapped = borrowing(table, pp_trend_shift=-0.33, priors=set_priors(time_trend_sd=normal(0, 0.015)))
-    chains = {name: trapped.draws(name).reshape(4, -1) for name in trapped.model.priors}
-    monkeypatch.setattr(stan_engine, "sample", lambda *_: {"divergent__": np.zeros(1)})
-    monkeypatch.setattr(stan_engine, "named_draws", lambda *_: chains)
+    data = stan_engine.stan_data(trapped.model)
+    monkeypatch.setattr(stan_engine, "stan_data", lambda _: data)
     with pytest.raises(FitError, match=r"\(a peak was neglected\). The studies conflict"):
         borrowing(table, pp_trend_shift=-0.33)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from metadid_core import DataError
-from metadid_core.engines.stan_data import stan_data
+from metadid_core.engines.stan.data import stan_data
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.model import build_model
 from metadid_core.model.priors import PRESETS, outcome_unit, preset_priors
@@ -109,16 +109,13 @@ def what_is_fitted(analysis):
     except DataError:
         return None
     data = stan_data(model)
-    rho = data.pop("assumed_rho")
-    if "rho_mean" not in model.priors:
-        data["covariance"] = model.readings.covariance(rho)
     return {name: np.asarray(values).tolist() for name, values in data.items()}
 
 
 def test_the_random_analyses_reach_every_setting():
     assert set(OTHER_VALUES) == set(BELIEFS) and len(FITTING) > 100
     analyses = [mended(random_analysis(seed)) for seed in FITTING]
-    for name in set(BELIEFS) - {"covariates", "multiplicative_covariates"}:
+    for name in set(BELIEFS) - {"covariates", "multiplicative_covariates", "robust_heterogeneity"}:
         assert {why_inert(name, a.studies, a.settings) is None for a in analyses} == {True, False}, name
 
 
@@ -131,8 +128,8 @@ def test_a_control_is_idle_exactly_when_it_changes_nothing(seed):
         changed = what_is_fitted(analysis.with_settings(**{name: value}))
         if not why_inert(name, analysis.studies, analysis.settings):
             assert changed != fitted, name
-        elif changed or name not in ("design_effects", "robust_heterogeneity", "correlated_effects"):
-            assert changed == fitted, name  # those three are also disabled where they would be refused
+        elif changed or name != "design_effects":
+            assert changed == fitted, name  # that one is also disabled where it would be refused
 
 
 def test_every_remedy_removes_its_problem_and_names_no_code():

@@ -144,7 +144,8 @@ def test_given_the_true_population_study_intervals_hold_the_studies_own_values(r
     truth |= {"nu": 4} if robust else {"effect_trend_correlation": 0.5}
     model = build_model(Analysis(to_dataset(as_literature(people, {"did": 400, "rct": 400, "pp": 400}))))
     draws = {name: np.full(200, float(value)) for name, value in truth.items()}
-    low, high = np.quantile(draw_study_values(model, draws, np.random.default_rng(1)), [0.05, 0.95], axis=0)
+    values = draw_study_values(model, draws, np.random.default_rng(1))[..., :3]
+    low, high = np.quantile(values, [0.05, 0.95], axis=0)
     own = (
         people.groupby("study_id", sort=False)
         .first()[["true_effect", "true_trend", "true_imbalance"]]

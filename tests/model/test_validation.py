@@ -90,7 +90,6 @@ def test_an_unusable_covariate_says_why(column, settings, cause):
         ({"exclude": ["nobody"]}, "nobody"),
         ({"exclude": 7}, "No study is called “7”"),
         ({"covariates": ["age"]}, "dose, setting"),
-        ({"robust_heterogeneity": True, "correlated_effects": True}, "cannot be correlated"),
         ({"priors": {"treatment_effect_mean": {"family": "normal", "sd": -1}}}, "treatment_effect_mean.sd"),
     ],
 )

@@ -80,9 +80,7 @@ def test_predictions_and_subgroups(center):
     table = literature((20, 0, 20, 20), covariates=x, beta_cov=[-0.05, 0.1])
     table["setting"] = np.where(table["home"], "home", "clinic")
     fit = live(table, covariates=["dose", "setting"], center_covariates=center)
-    assert np.median(moderators.predict(fit, {"dose": 2.0, "setting": "home"})) == pytest.approx(
-        -0.2, abs=0.04
-    )
+    assert moderators.predict(fit, {"dose": 2.0, "setting": "home"}).value == pytest.approx(-0.2, abs=0.04)
     groups = moderators.subgroups(fit, moderators.covariates(fit)[1])
     assert groups.effects["clinic"].value == pytest.approx(-0.25, abs=0.03)
     assert groups.differences["home minus clinic"].value == pytest.approx(

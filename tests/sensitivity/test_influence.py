@@ -71,8 +71,8 @@ def test_weights_too_uneven_to_trust_are_refused():
     frame = literature(20, 20, 20)
     frame.loc[2, "mean_post_treatment"] += 0.6
     reweighter = Reweighter.of(live(frame))
-    assert reweighter.without(2, 0.95) is None
-    assert reweighter.without(3, 0.95) is not None
+    assert reweighter.without(2) is None
+    assert reweighter.without(3) is not None
 
 
 def test_studies_that_shape_the_model_are_refitted():

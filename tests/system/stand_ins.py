@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from metadid_core.engines.sampler import SamplerError
+from metadid_core.engines.stan.sampler import SamplerError
 
 # "Compiles" a Stan file to a script, noting each time that it does. It refuses a file that says `broken`.
 MAKEFILE = """\

@@ -9,8 +9,8 @@ import numpy as np
 import psutil
 import pytest
 
-from metadid_core.engines.sampler import Run, SamplerError, sample
-from metadid_core.engines.stan_data import stan_data
+from metadid_core.engines.stan.data import stan_data
+from metadid_core.engines.stan.sampler import Run, SamplerError, sample
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.model import build_model
 from metadid_core.reading.load import load_files

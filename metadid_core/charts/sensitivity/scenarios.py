@@ -16,10 +16,10 @@ COLOURS = ("#E69F00", "#009E73", "#0B7FC2", "#CC79A7", "#D55E00", "#56B4E9", "#8
 def scenario_chart(scenarios: ScenarioFits) -> alt.LayerChart:
     """A scenario of the present settings is dashed, or it would hide their curve."""
     own = scenarios.fit
-    curves = [Curve(OWN, own.draws())]
+    curves = [Curve(OWN, own.marginal())]
     for (scenario, fit), colour in zip(scenarios.fits.items(), cycle(COLOURS)):
         if isinstance(fit, Fit):
-            curves.append(Curve(f"“{scenario.name}”", fit.draws(), colour, ghost=fit is own))
+            curves.append(Curve(f"“{scenario.name}”", fit.marginal(), colour, ghost=fit is own))
     boundary = Conclusion.of(own).boundary
     markers = [("Smallest that matters", boundary)] if boundary else []
-    return density_chart(curves, own.units, Window.around(*(c.draws for c in curves)), markers=markers)
+    return density_chart(curves, own.units, Window.around(*(c.marginal for c in curves)), markers=markers)

@@ -32,7 +32,7 @@ class Influence(Finding):
 
     @cached_property
     def full(self) -> Summary:
-        return Summary.of(self.fit.posterior.draws, self.fit.settings.interval)
+        return Summary.of(self.fit.posterior, self.fit.settings.interval)
 
     @cached_property
     def trials(self) -> list[Trial]:
@@ -72,13 +72,13 @@ class Influence(Finding):
 def leave_one_out(fit: Fit, progress: Progress | None = None) -> Influence:
     """Reweights the live fit where that can be trusted, else refits. Raises `FitError` if there is none."""
     analysis, level, live = essentials(fit.analysis), fit.settings.interval, live_fit(fit.analysis)
-    full, reweighted = Summary.of(live.posterior.draws, level), _reweighted(analysis, level)
+    full, reweighted = Summary.of(live.posterior, level), _reweighted(analysis, level)
     studies, trials = live.model.studies, []
     reweighter = Reweighter.of(live) if len(studies) > max(ALWAYS_REFIT, len(reweighted)) else None
     structural = shapes_the_model(live)
     for index in tracked(range(len(studies)), progress):
         if reweighter and index not in reweighted:
-            reweighted[index] = None if structural[index] else reweighter.without(index, level)
+            reweighted[index] = None if structural[index] else reweighter.without(index)
         changes = leaving_out(analysis, [studies[index].id])
         trials.append(
             Trial(studies[index].id, changes, reweighted.get(index) or refit(fit.analysis, changes))

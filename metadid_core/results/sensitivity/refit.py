@@ -8,12 +8,11 @@ import numpy as np
 
 from metadid_core.engines import live
 from metadid_core.engines.memo import memo
-from metadid_core.engines.posterior import FitError
+from metadid_core.engines.posterior import FitError, Posterior
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.arrays import Draws
 from metadid_core.model.estimate import Estimate, estimate
 from metadid_core.model.model import Base, build_model
-from metadid_core.results.fit import POOLED, essentials
+from metadid_core.results.fit import essentials
 from metadid_core.studies.problems import DataError
 
 T = TypeVar("T")
@@ -30,8 +29,8 @@ class Summary:
     base: Base | None = None  # what the effect is a share of; None for that of the analysis
 
     @classmethod
-    def of(cls, draws: Draws, level: float) -> "Summary":
-        return cls(estimate(draws[POOLED], level), estimate(draws[SPREAD], level))
+    def of(cls, posterior: Posterior, level: float) -> "Summary":
+        return cls(estimate(posterior.pooled.merged(), level), estimate(posterior.draws[SPREAD], level))
 
     def rebased(self, old: "Summary", new: "Summary") -> "Summary":
         """As far from `new` as this is from `old`. The spread is scaled, so that it stays positive."""
@@ -74,6 +73,6 @@ def leaving_out(analysis: Analysis, names: Sequence[str]) -> Changes:
 def _refit(analysis: Analysis, level: float) -> Result:
     try:
         model = build_model(analysis)
-        return replace(Summary.of(live.sample_posterior(model).draws, level), base=model.base)
+        return replace(Summary.of(live.sample_posterior(model), level), base=model.base)
     except (DataError, FitError) as error:
         return NotFitted.of(error)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from metadid_core.model.arrays import Draws, Flags, Floats
 from metadid_core.model.correlations import lacks_rho, learned_standardiser, pooled_rho
 from metadid_core.model.divisors import borrows_baseline, did_baselines
 from metadid_core.model.estimate import Estimate, tails
-from metadid_core.model.likelihood import log_normal, study_log_likelihood
+from metadid_core.model.likelihood import study_log_likelihood
 from metadid_core.model.model import Model
 from metadid_core.model.shared_controls import sharing
 from metadid_core.results.fit import POOLED, Fit
@@ -31,6 +32,8 @@ BLOCK = 50_000
 @dataclass(frozen=True, eq=False)
 class Reweighter:
     model: Model
+    level: float
+    full: Summary
     draws: Draws  # the distinct ones, since the live engine resamples
     repeats: Floats
     log_likelihood: Floats  # (K, N)
@@ -42,17 +45,29 @@ class Reweighter:
         size = max(BLOCK // len(fit.model.studies), 1)
         blocks = ({n: x[i : i + size] for n, x in draws.items()} for i in range(0, len(first), size))
         log_likelihood = np.hstack([study_log_likelihood(fit.model, block) for block in blocks])
-        return cls(fit.model, draws, repeats.astype(float), log_likelihood)
+        level = fit.settings.interval
+        return cls(
+            fit.model, level, Summary.of(fit.posterior, level), draws, repeats.astype(float), log_likelihood
+        )
 
-    def without(self, index: int, level: float) -> Summary | None:
+    def without(self, index: int) -> Summary | None:
         """None where the weights are too uneven to trust."""
         effect, prior = self._recentered(index), self.model.priors[POOLED]
         log_ratios = prior.log_density(effect) - prior.log_density(self.draws[POOLED])
-        ratios, pareto_k = smoothed(log_ratios - self.log_likelihood[index] - self._rho_likelihood(index))
+        ratios, pareto_k = smoothed(log_ratios - self.log_likelihood[index])
         weights = ratios * self.repeats / (ratios @ self.repeats)
         kept = effective_size(weights) / effective_size(self.repeats / self.repeats.sum())
         if pareto_k >= MAX_PARETO_K or kept < MIN_KEPT:
             return None
+        # Only the change is taken from the draws, so that their own noise cancels.
+        return self._summary(effect, weights).rebased(self._unweighted, self.full)
+
+    @cached_property
+    def _unweighted(self) -> Summary:
+        return self._summary(self.draws[POOLED], self.repeats / self.repeats.sum())
+
+    def _summary(self, effect: Floats, weights: Floats) -> Summary:
+        level = self.level
         return Summary(_weighted(effect, weights, level), _weighted(self.draws[SPREAD], weights, level))
 
     def _recentered(self, index: int) -> Floats:
@@ -63,13 +78,6 @@ class Reweighter:
             for name in regression.slopes:
                 effect = effect - self.draws[name] * row[name] / (len(self.model.studies) - 1)
         return effect
-
-    def _rho_likelihood(self, index: int) -> Floats | float:
-        report = _rho_report(self.model, self.model.studies[index])
-        if not report or "rho_mean" not in self.draws:
-            return 0.0
-        z, variance = report
-        return log_normal(z - self.draws["rho_mean"], variance + self.draws["rho_sd"] ** 2)
 
 
 def shapes_the_model(fit: Fit) -> Flags:

@@ -38,7 +38,7 @@ class ScenarioFits(Finding):
     def trials(self) -> list[Trial]:
         level = self.fit.settings.interval
         return [
-            Trial(scenario.name, {}, Summary.of(fit.posterior.draws, level) if isinstance(fit, Fit) else fit)
+            Trial(scenario.name, {}, Summary.of(fit.posterior, level) if isinstance(fit, Fit) else fit)
             for scenario, fit in self.fits.items()
         ]
 

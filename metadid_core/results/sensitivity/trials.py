@@ -55,7 +55,7 @@ class Finding(ABC):
 
 
 def own_trial(fit: Fit) -> Trial:
-    return Trial(OWN, {}, Summary.of(fit.posterior.draws, fit.settings.interval))
+    return Trial(OWN, {}, Summary.of(fit.posterior, fit.settings.interval))
 
 
 def fitted(trials: Iterable[Trial]) -> list[Trial]:

@@ -7,12 +7,10 @@ from metadid_core.engines import live
 from metadid_core.engines.memo import memo
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.arrays import Floats
 from metadid_core.model.borrowing import Borrowing
-from metadid_core.model.estimate import Estimate, estimate
+from metadid_core.model.estimate import Estimate, Marginal, estimate
 from metadid_core.model.model import build_model
 from metadid_core.model.settings import NAIVE
-from metadid_core.results.fit import POOLED
 from metadid_core.studies.problems import DataError
 from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
 from metadid_core.wording.units import Units
@@ -29,14 +27,14 @@ Estimates = Mapping[str, Estimate]
 
 @dataclass(frozen=True, eq=False)
 class BothModels:
-    """Each model has either its draws of the effect or the reason that it has none."""
+    """Each model has either its posterior of the effect or the reason that it has none."""
 
-    draws: Mapping[str, Floats]
+    effects: Mapping[str, Marginal]
     refusals: Mapping[str, str]
 
     @property
     def estimates(self) -> Estimates:
-        return {model: estimate(draws, UNITS.level) for model, draws in self.draws.items()}
+        return {model: estimate(effect, UNITS.level) for model, effect in self.effects.items()}
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,7 @@ def both_models(world: World) -> BothModels:
 
 @memo(5000)
 def estimates(world: World) -> Estimates:
-    """Keeps no draws, so that a room's repeats are computed once and crowd out nobody's fit."""
+    """Keeps no posteriors, so that a room's repeats are computed once and crowd out nobody's fit."""
     return _fit_both(world).estimates
 
 
@@ -80,15 +78,15 @@ def coverage(samples: Sequence[Estimates], truth: float) -> dict[str, Coverage]:
 
 
 def _fit_both(world: World) -> BothModels:
-    analysis, draws, refusals = literature(world), {}, {}
+    analysis, effects, refusals = literature(world), {}, {}
     for model, own in zip(MODELS, (analysis, analysis.with_settings(**NAIVE)), strict=True):
         try:
-            draws[model] = live.sample_posterior(build_model(own)).draws[POOLED]
+            effects[model] = live.sample_posterior(build_model(own)).pooled.merged()
         except DataError as error:
             refusals[model] = _why(own, error)
         except FitError:
             refusals[model] = NOT_CONVERGED
-    return BothModels(draws, refusals)
+    return BothModels(effects, refusals)
 
 
 def _why(analysis: Analysis, error: DataError) -> str:

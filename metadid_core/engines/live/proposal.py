@@ -8,7 +8,7 @@ from scipy.linalg import block_diag
 from scipy.special import chdtri, ndtri
 from scipy.stats import qmc
 
-from metadid_core.engines.modes import Density, Mode
+from metadid_core.engines.live.modes import Density, Mode
 from metadid_core.engines.weights import effective_size, normalised, relative
 from metadid_core.model.arrays import Floats
 
@@ -128,5 +128,5 @@ def patches(points: Floats, log_weights: Floats, count: int) -> list[Proposal]:
 
 @lru_cache(maxsize=64)
 def _standard(dimension: int, count: int, seed: int) -> Floats:
-    uniform = qmc.Sobol(dimension + 1, rng=seed).random(count).T + 2.0**-31
+    uniform = qmc.Sobol(dimension + 1, rng=seed).random_base2((count - 1).bit_length())[:count].T + 2.0**-31
     return ndtri(uniform[1:]) * np.sqrt(DF / chdtri(DF, uniform[0]))

@@ -1,13 +1,20 @@
 """The Stan engine: NUTS on stan/metadid.stan, judged and, if need be, run again with more care."""
 
+from dataclasses import replace
+from functools import cache, partial
+
 import numpy as np
 from arviz_stats.base import array_stats
 
 from metadid_core.engines import live
-from metadid_core.engines.posterior import Diagnostics, FitError, Posterior, with_new_study
-from metadid_core.engines.sampler import Run, SamplerError, sample
-from metadid_core.engines.stan_data import named_draws, stan_data
+from metadid_core.engines.conditional import LeastSquares
+from metadid_core.engines.marginals import conditional_normals
+from metadid_core.engines.posterior import POOLED, Diagnostics, FitError, Posterior, completed
+from metadid_core.engines.stan.balance import balancing_weights, controls
+from metadid_core.engines.stan.data import coordinates, named_draws, stan_data
+from metadid_core.engines.stan.sampler import Run, SamplerError, sample
 from metadid_core.model.arrays import Draws, Floats
+from metadid_core.model.mixture import ENDS, Mixture, interval_error
 from metadid_core.model.model import Model
 
 MAX_RHAT = 1.01
@@ -17,12 +24,16 @@ MAX_DIVERGENT_SHARE = 0.001
 MAX_PEAK_GAP = 0.15
 # The step-size target, and how many times the requested iterations are run.
 ATTEMPTS = ((0.8, 1), (0.95, 2), (0.995, 6))
+# The Monte Carlo error of those ends, likewise, beyond which the live engine is asked for steadier ones.
+MAX_INTERVAL_ERROR = 0.004
+BATCHES = 64
 
 
 def sample_posterior(model: Model) -> Posterior:
     """Raises `FitError` rather than return chains that have not converged."""
-    settings, data = model.settings, stan_data(model)
-    peaked = len(live.peaks(model)) > 1
+    settings, data, squares = model.settings, stan_data(model), LeastSquares(model)
+    second_opinion = cache(partial(_live_posterior, model))
+    peaked = len(live.peaks(squares)) > 1
     for attempt, (adapt_delta, effort) in enumerate(ATTEMPTS, start=1):
         run = Run(
             chains=settings.chains,
@@ -38,17 +49,52 @@ def sample_posterior(model: Model) -> Posterior:
         chains = named_draws(model, output)
         diagnostics = diagnose(chains, int(output["divergent__"].sum()), attempt)
         faults = _faults(diagnostics, run.chains * run.iter_sampling)
-        if peaked and _misweighs_peaks(model, chains["treatment_effect_mean"]):
+        # Chains seldom cross between separate peaks, and R-hat cannot see one that they all neglect.
+        if peaked and (other := second_opinion()) and _gap(chains, other) > MAX_PEAK_GAP:
             faults.append("a peak was neglected")
         if not faults:
-            draws = with_new_study({name: values.ravel() for name, values in chains.items()}, settings.seed)
-            return Posterior("stan", draws, diagnostics)
+            posterior = _summarised(squares, chains, coordinates(output), diagnostics)
+            if posterior.interval_error > MAX_INTERVAL_ERROR and (other := second_opinion()):
+                return _steadier(posterior, other)
+            return posterior
     advice = (
         "The studies conflict, which gives the posterior separate peaks. The live engine can weigh those."
         if peaked
         else "Try more iterations, a simpler model or narrower priors."
     )
     raise FitError(f"Stan did not converge ({', '.join(faults)}). {advice}")
+
+
+def _summarised(squares: LeastSquares, chains: Draws, raw: Floats, diagnostics: Diagnostics) -> Posterior:
+    points, basis = {name: values.ravel() for name, values in chains.items()}, controls(squares, raw)
+    means, sds = conditional_normals(squares, points, {POOLED: 1})
+    pooled = Mixture(means, sds, balancing_weights(basis))
+    influence = pooled.influence()
+    error = interval_error(
+        influence - influence @ basis @ basis.T, np.arange(len(means)) * BATCHES // len(means)
+    )
+    return Posterior("stan", completed(squares.model, points), diagnostics, points, pooled, error)
+
+
+def _steadier(own: Posterior, other: Posterior) -> Posterior:
+    """Stan's draws with the live engine's mixture, if they confirm it and it has the smaller error."""
+    confirmed = _gap(own.draws, other) <= MAX_PEAK_GAP + 3 * own.interval_error
+    if not confirmed or other.interval_error > own.interval_error:
+        return own
+    return replace(other, engine="stan", draws=own.draws, diagnostics=replace(own.diagnostics, refined=True))
+
+
+def _live_posterior(model: Model) -> Posterior | None:
+    try:
+        return live.sample_posterior(model)
+    except FitError:
+        return None
+
+
+def _gap(draws: Draws, other: Posterior) -> float:
+    """Between the ends of their pooled intervals, as a share of the width."""
+    expected = other.pooled.merged().quantiles(ENDS)
+    return float(np.abs(np.quantile(draws[POOLED], ENDS) - expected).max() / np.ptp(expected))
 
 
 def diagnose(chains: Draws, divergences: int, attempt: int) -> Diagnostics:
@@ -60,24 +106,13 @@ def diagnose(chains: Draws, divergences: int, attempt: int) -> Diagnostics:
     rhat = dict(zip(chains, np.nan_to_num(array_stats.rhat(values), nan=np.inf).tolist(), strict=True))
     ess = dict(zip(chains, np.nan_to_num(array_stats.ess(values)).tolist(), strict=True))
     return Diagnostics(
-        ess["treatment_effect_mean"],
+        ess[POOLED],
         attempt,
         chains=count,
         rhat=max(rhat.values()),
         divergences=divergences,
         rhat_by_parameter=rhat,
         ess_by_parameter=ess,
-    )
-
-
-def _misweighs_peaks(model: Model, pooled: Floats) -> bool:
-    """Chains seldom cross between separate peaks, and R-hat cannot see one that they all neglect."""
-    try:
-        expected = np.quantile(live.sample_posterior(model).draws["treatment_effect_mean"], [0.025, 0.975])
-    except FitError:
-        return False
-    return bool(
-        np.abs(np.quantile(pooled, [0.025, 0.975]) - expected).max() > MAX_PEAK_GAP * np.ptp(expected)
     )
 
 

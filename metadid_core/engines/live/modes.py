@@ -11,8 +11,8 @@ Density = Callable[[Floats], Floats]
 
 # A peak with less than e to the minus this of the highest one's mass is ignored.
 NEGLIGIBLE = 12
-_STEP = 1e-3
-_LENGTHS = np.array([4, 2, 1, 0.5, 0.2, 0.05, 0.01])
+# The finite difference, and the longest move along any coordinate.
+_STEP, _LONGEST = 3e-3, 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,30 +38,33 @@ def find_modes(density: Density, starts: Floats) -> list[Mode]:
 
 
 def _climb(density: Density, x: Floats) -> list[Mode]:
-    """Newton's method from every row of x at once, so that each step takes just two calls of the density."""
+    """Newton's method from every row of x at once, so that each step takes just one call of the density."""
     count, size = x.shape
     unit, (i, j) = np.eye(size), np.triu_indices(size, k=1)
     stencil = _STEP * np.vstack([np.zeros(size), unit, -unit, unit[i] + unit[j]])
-    covariances, heights, moving = np.tile(unit, (count, 1, 1)), np.full(count, -np.inf), np.arange(count)
+    covariances, heights = np.tile(unit, (count, 1, 1)), np.full(count, -np.inf)
+    steps, gains, moving = np.zeros_like(x), np.zeros(count), np.arange(count)
 
-    def at(points: Floats) -> Floats:
-        return np.maximum(density(points.reshape(-1, size).T), -1e100).reshape(points.shape[:2])
+    for _ in range(80):
+        trials = (x + steps)[moving, None] + stencil
+        values = np.maximum(density(trials.reshape(-1, size).T), -1e100).reshape(len(moving), -1)
+        higher = values[:, 0] > heights[moving]
+        overshot, moved, values = moving[~higher], moving[higher], values[higher]
+        steps[overshot] /= 3
+        gains[overshot] /= 3
 
-    for _ in range(50):
-        values = at(x[moving, None] + stencil)
+        x[moved], heights[moved] = trials[higher, 0], values[:, 0]
         up, down, pairs = np.split(values[:, 1:] - values[:, :1], [size, 2 * size], axis=1)
         hessians = (up + down)[:, None] * unit
         hessians[:, i, j] = hessians[:, j, i] = pairs - up[:, i] - up[:, j]
         curvatures, axes = np.linalg.eigh(-hessians / _STEP**2)
         # Taking their size makes the step go uphill even where the density is not concave.
-        covariances[moving] = axes / np.clip(np.abs(curvatures), 1e-2, 1e10)[:, None] @ axes.mT
-        steps = np.matvec(covariances[moving], (up - down) / (2 * _STEP))
-        steps /= np.maximum(1, np.abs(steps).max(axis=1, keepdims=True) / 4)
-
-        trials = x[moving, None] + np.append(_LENGTHS, 0)[:, None] * steps[:, None]
-        tried = at(trials)
-        x[moving], heights[moving] = trials[np.arange(len(moving)), tried.argmax(axis=1)], tried.max(axis=1)
-        if not len(moving := moving[heights[moving] - values[:, 0] > 0.02]):
+        covariances[moved] = axes / np.clip(np.abs(curvatures), 1e-2, 1e10)[:, None] @ axes.mT
+        gradients = (up - down) / (2 * _STEP)
+        newton = np.matvec(covariances[moved], gradients)
+        gains[moved] = np.vecdot(newton, gradients) / 2
+        steps[moved] = newton / np.maximum(1, np.abs(newton).max(axis=1, keepdims=True) / _LONGEST)
+        if not len(moving := np.flatnonzero(gains > 0.02)):
             break
     masses = heights + np.linalg.slogdet(covariances).logabsdet / 2
-    return [Mode(*parts) for parts in zip(x, covariances, masses.tolist(), strict=True)]
+    return [Mode(*parts) for parts in zip(x + steps, covariances, masses.tolist(), strict=True)]

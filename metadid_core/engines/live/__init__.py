@@ -1,0 +1,132 @@
+"""The live engine: adaptive importance sampling in NumPy, fast enough to follow a slider."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from metadid_core.engines.conditional import LeastSquares
+from metadid_core.engines.coordinates import evaluate
+from metadid_core.engines.live.modes import Mode, find_modes
+from metadid_core.engines.live.proposal import Proposal, patches
+from metadid_core.engines.marginals import conditional_normals
+from metadid_core.engines.posterior import POOLED, Diagnostics, FitError, Posterior, completed
+from metadid_core.engines.weights import MAX_PARETO_K, effective_size, smoothed
+from metadid_core.model.arrays import Draws, Flags, Floats, Indices
+from metadid_core.model.mixture import Mixture, interval_error
+from metadid_core.model.model import Model
+
+DRAWS = 4000
+MIN_ESS = 1000
+# Sampling goes on, while attempts last, until the pooled interval's ends are known to this share of its width.
+STEADY = 0.0025
+# Points from each peak's proposal at first; and in each further round, from the main one and from each patch.
+MAIN, MORE, PATCH = 1280, 2048, 256
+PATCHES, ATTEMPTS = 4, 16
+# Each run of Sobol points is cut into so many parts, whose disagreement measures the error.
+BATCHES = 8
+
+
+class _Sample:
+    """All the points drawn so far, weighted as if they came from the mixture of all the proposals."""
+
+    def __init__(self, squares: LeastSquares) -> None:
+        self._squares, model = squares, squares.model
+        self._proposals: list[tuple[Proposal, int]] = []
+        self._log_posterior = self._log_mixture = np.empty(0)
+        self._places = np.empty(0)  # how far each point is along its proposal's run, from 0 to 1
+        self._normals = np.empty((2, 0))  # of the pooled effect; NaN until they are needed
+        self.draws = {name: np.empty(0) for name in (*model.shapes, *model.locations)}
+        self.points = np.empty((len(self.draws), 0))
+
+    @property
+    def log_weights(self) -> Floats:
+        return self._log_posterior - self._log_mixture
+
+    def add(self, new: list[tuple[Proposal, int]]) -> None:
+        """Draw so many points from each of these proposals."""
+        seeds = enumerate(new, start=1000 * self._squares.model.settings.seed + len(self._proposals))
+        points = np.hstack([proposal.sample(count, seed) for seed, (proposal, count) in seeds])
+        draws, log_posterior = evaluate(self._squares, points)
+        self._proposals += new
+        earlier = np.logaddexp(self._log_mixture, _log_mixture(new, self.points))
+        self._log_mixture = np.append(earlier, _log_mixture(self._proposals, points))
+        self._log_posterior = np.append(self._log_posterior, log_posterior)
+        self._places = np.concatenate([self._places, *(np.arange(count) / count for _, count in new)])
+        self._normals = np.hstack([self._normals, np.full((2, points.shape[1]), np.nan)])
+        self.points = np.hstack([self.points, points])
+        self.draws = {name: np.append(self.draws[name], values) for name, values in draws.items()}
+
+    def pooled(self, weights: Floats, share: float) -> "_Pooled":
+        """The pooled effect's mixture over the first `share` of each run of points."""
+        chosen = (self._places < share) & (weights > 1e-4 / len(weights))
+        due = chosen & np.isnan(self._normals[0])
+        self._normals[:, due] = conditional_normals(self._squares, _select(self.draws, due), {POOLED: 1})
+        means, sds = self._normals[:, chosen]
+        mixture = Mixture(means, sds, weights[chosen] / weights[chosen].sum())
+        influence, sway = mixture.influence(), np.full(len(weights), -np.inf)
+        sway[chosen] = np.log(np.hypot(*influence))
+        batches = (self._places[chosen] * BATCHES / share).astype(np.intp)
+        return _Pooled(_select(self.draws, chosen), mixture, interval_error(influence, batches), sway)
+
+
+class _Pooled(NamedTuple):
+    points: Draws
+    mixture: Mixture
+    error: float
+    log_sway: Floats  # of every point, on the ends of the interval
+
+
+def sample_posterior(model: Model) -> Posterior:
+    """Raises `FitError` rather than return draws whose weights cannot be trusted."""
+    squares = LeastSquares(model)
+    sample = _Sample(squares)
+    main, *others = (
+        Proposal.around(mode, partial(_profile, squares), len(sample.points)) for mode in peaks(squares)
+    )
+    sample.add([(proposal, MAIN) for proposal in (main, *others)])
+    for attempt in range(1, ATTEMPTS + 1):
+        weights, pareto_k = smoothed(wanted := sample.log_weights)
+        if (ess := effective_size(weights)) >= MIN_ESS and pareto_k < MAX_PARETO_K:
+            # With many studies, a fifth of the points are as a rule enough for the mixture.
+            if attempt > 1 or (pooled := sample.pooled(weights, 0.2)).error > STEADY / 2:
+                pooled = sample.pooled(weights, 1)
+            if pooled.error <= STEADY or attempt == ATTEMPTS:
+                kept = _resample(weights, np.argsort(sample.draws[POOLED]), model.settings.seed)
+                draws = completed(model, _select(sample.draws, kept))
+                diagnostics = Diagnostics(ess, attempt, pareto_k=pareto_k)
+                return Posterior("live", draws, diagnostics, pooled.points, pooled.mixture, pooled.error)
+            wanted = pooled.log_sway  # the bulk is known, so look where the interval is decided
+        if attempt < ATTEMPTS:
+            main, found = main.refitted(sample.points, wanted), patches(sample.points, wanted, PATCHES)
+            sample.add([(main, MORE), *((patch, PATCH) for patch in found)])
+    raise FitError(
+        f"The live engine did not converge (effective sample size {ess:.0f}, Pareto k {pareto_k:.2f}). "
+        "Try Stan, a simpler model or narrower priors."
+    )
+
+
+def peaks(squares: LeastSquares) -> list[Mode]:
+    # Start with each spread in turn large, so that it explains whatever disagreement there is.
+    starts = 1.5 * np.eye(len(squares.model.shapes), len(squares.model.population.spreads))
+    return find_modes(partial(_profile, squares), starts)
+
+
+def _profile(squares: LeastSquares, points: Floats) -> Floats:
+    """The log density with the locations at their least squares values."""
+    centers = np.zeros((len(squares.model.locations), points.shape[1]))
+    return evaluate(squares, np.vstack([points, centers]))[1]
+
+
+def _select(draws: Draws, which: Flags | Indices) -> dict[str, Floats]:
+    return {name: values[which] for name, values in draws.items()}
+
+
+def _log_mixture(proposals: list[tuple[Proposal, int]], points: Floats) -> Floats:
+    return np.logaddexp.reduce([np.log(count) + p.log_density(points) for p, count in proposals])
+
+
+def _resample(weights: Floats, order: Indices, seed: int) -> Indices:
+    """Systematic resampling along `order`, which adds almost no noise to the quantity that is sorted."""
+    picks = np.searchsorted(np.cumsum(weights[order]), (np.arange(DRAWS) + 0.5) / DRAWS)
+    return np.random.default_rng(seed).permutation(order[picks])

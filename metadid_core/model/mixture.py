@@ -1,0 +1,72 @@
+"""A posterior as a mixture of normals, whose quantiles, tail areas and density need no draws."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from metadid_core.model.arrays import Floats, Indices
+
+ENDS = (0.025, 0.975)
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    means: Floats
+    sds: Floats
+    weights: Floats  # total 1
+
+    @property
+    def mean(self) -> float:
+        return float(self.weights @ self.means)
+
+    @property
+    def sd(self) -> float:
+        return float(self.weights @ ((self.means - self.mean) ** 2 + self.sds**2)) ** 0.5
+
+    def below(self, x: float) -> float:
+        return float(ndtr((x - self.means) / self.sds) @ self.weights)
+
+    def density(self, x: Floats) -> Floats:
+        z = (x[:, None] - self.means) / self.sds
+        return np.exp(-0.5 * z**2) @ (self.weights / self.sds) / np.sqrt(2 * np.pi)
+
+    def quantiles(self, probabilities: Sequence[float]) -> Floats:
+        """By Newton's method on the normal score, which is nearly straight; bisecting if a step overshoots."""
+        goal = ndtri(probabilities)
+        own = self.means + goal[:, None] * self.sds
+        low, high, x = own.min(axis=1), own.max(axis=1), own @ self.weights
+        for _ in range(200):
+            score = ndtri(ndtr((x[:, None] - self.means) / self.sds) @ self.weights)
+            low, high = np.where(score < goal, x, low), np.where(score > goal, x, high)
+            with np.errstate(all="ignore"):
+                step = x + (goal - score) * np.exp(-0.5 * score**2) / (np.sqrt(2 * np.pi) * self.density(x))
+            x = np.where((low <= step) & (step <= high), step, (low + high) / 2)
+            if np.abs(goal - score).max() < 1e-6:
+                break
+        return x
+
+    def merged(self) -> "Mixture":
+        """With normals that are nearly alike joined into one, which leaves some hundreds."""
+        rung = np.round(10 * np.log(self.sds))
+        place = np.round(4 * (self.means - self.means[self.weights.argmax()]) / np.exp(rung / 10))
+        _, cell = np.unique(rung + 1j * place, return_inverse=True)
+        shares = np.maximum(self.weights, 1e-30)
+        weights = np.bincount(cell, shares).astype(float)
+        means = np.bincount(cell, shares * self.means) / weights
+        variances = np.bincount(cell, shares * (self.sds**2 + (self.means - means[cell]) ** 2)) / weights
+        return Mixture(means, np.sqrt(variances), weights)
+
+    def influence(self) -> Floats:
+        """How far each normal moves each end of the 95% interval, (2, N), as a share of its width."""
+        merged = self.merged()
+        ends = merged.quantiles(ENDS)
+        misses = ndtr((ends[:, None] - self.means) / self.sds) - np.array(ENDS)[:, None]
+        return misses * self.weights / (merged.density(ends)[:, None] * np.ptp(ends))
+
+
+def interval_error(influence: Floats, batches: Indices) -> float:
+    """The Monte Carlo error of the less steady end, from the disagreement of independent batches of points."""
+    totals = np.array([np.bincount(batches, end) for end in influence])
+    return float(totals.std(axis=1, ddof=1).max() * np.sqrt(totals.shape[1]))
