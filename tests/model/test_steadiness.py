@@ -1,0 +1,79 @@
+"""The mixture behind the printed numbers: it is right, it holds from seed to seed, and every summary reads it."""
+
+from itertools import count
+
+import numpy as np
+import pytest
+from scipy import integrate, stats
+
+from metadid_core import read_table
+from metadid_core.charts.density import density
+from metadid_core.model.mixture import Mixture
+from metadid_core.results.fit import fit as fit_analysis
+from metadid_core.results.sensitivity.refit import refit
+from tests.results.random_fits import random_fit
+from tests.tables import borrowing, literature, live, reference
+
+
+def random_case(number):
+    """A live fit of five or more studies, under random settings."""
+    fits = (random_fit(1000 * (number + 1) + attempt) for attempt in count())
+    return refitted(next(fit for fit in fits if len(fit.model.studies) >= 5))
+
+
+def refitted(fit, **changes):
+    return fit_analysis(fit.analysis.with_settings(interval=0.95, **changes))
+
+
+def moves(one, other):
+    """Of the interval's two ends, as shares of its width."""
+    a, b = one.estimate(), other.estimate()
+    return [abs(gap) / (a.upper - a.lower) for gap in (a.lower - b.lower, a.upper - b.upper)]
+
+
+@pytest.mark.parametrize("number", range(4))
+def test_neither_the_seed_nor_the_engine_moves_the_interval(number, engine):
+    fit = random_case(number)
+    assert 0 < max(moves(fit, refitted(fit, engine=engine, seed=2))) < 0.01
+
+
+def test_an_end_on_a_faint_far_plateau_is_steady(shared):
+    table = read_table(shared / "faults" / "files" / "unsteady.csv")
+    ends = [live(table, correlated_effects=True, seed=seed).estimate().upper for seed in (1, 2)]
+    assert ends == pytest.approx([1.36, 1.36], abs=0.035)  # by brute force, on an interval 1.07 wide
+
+
+def test_a_mixture_of_normals_can_be_a_student_t():
+    precisions = stats.gamma.ppf((np.arange(20_000) + 0.5) / 20_000, 2, scale=1 / 2)
+    mixture = Mixture(np.full(20_000, 3.0), precisions**-0.5, np.full(20_000, 1 / 20_000)).merged()
+    p, exact = [0.005, 0.025, 0.5, 0.9], stats.t(4, 3)
+    assert len(mixture.weights) < 100
+    assert mixture.quantiles(p) == pytest.approx(exact.ppf(p), abs=0.005)
+    assert mixture.below(1) == pytest.approx(exact.cdf(1), abs=1e-4)
+    assert mixture.density(np.arange(6.0)) == pytest.approx(exact.pdf(np.arange(6)), abs=1e-4)
+
+
+def test_quantiles_are_found_across_a_gap():
+    mixture = Mixture(np.array([0.0, 1e6]), np.array([1e-3, 1.0]), np.array([0.6, 0.4]))
+    assert mixture.quantiles([0.3, 0.8]) == pytest.approx([0, 1e6], abs=1e-5)
+
+
+@pytest.mark.parametrize("settings", [{}, {"robust_heterogeneity": True, "correlated_effects": True}])
+def test_each_mixture_is_the_distribution_of_its_draws(settings, engine):
+    fit = borrowing(reference("outliers"), engine=engine, design_effects=True, **settings)
+    for name in (*fit.model.locations, "treatment_effect_new"):
+        below = [np.mean(fit.draws(name) < x) for x in fit.marginal(name).quantiles([0.05, 0.5, 0.95])]
+        assert below == pytest.approx([0.05, 0.5, 0.95], abs=0.045), name
+        assert below[::2] == pytest.approx([0.05, 0.95], abs=0.02), name
+
+
+def test_the_pooled_effect_has_one_value_and_one_smooth_curve():
+    fit = live(literature((3, 0, 2, 2)))
+    effect, row = fit.estimate(), fit.to_dict()["parameters"]["treatment_effect_mean"]
+    assert [row["q50"], row["lower"], row["upper"]] == pytest.approx(
+        [effect.value, effect.lower, effect.upper]
+    )
+    assert refit(fit.analysis, {}).effect == effect
+    x, y = density(fit.marginal(), -5, 5)
+    assert integrate.trapezoid(y, x) == pytest.approx(1, abs=0.01)
+    assert np.count_nonzero(np.diff(np.sign(np.diff(y)))) == 1
