@@ -14,20 +14,22 @@ from metadid_core.model.likelihood import Shape, normalise
 from metadid_core.model.mixture import Mixture
 from metadid_core.model.population import THETA
 
+#: The weights of a sum of locations. They may differ from point to point, as multipliers do.
+Contrast = Mapping[str, Floats | float]
 # Gauss-Hermite rules, each with how far it may move a normal, in SDs, and still be trusted.
 _RULES = [(hermegauss(3), 0.15), *5 * [(hermegauss(7), 0.4)]]
 
 
-def conditional_normals(squares: LeastSquares, points: Draws, contrast: Mapping[str, float]) -> Floats:
+def conditional_normals(squares: LeastSquares, points: Draws, contrast: Contrast) -> Floats:
     """The mean and SD, (2, N), of a weighted sum of locations, on the line through each point along which the
     locations follow that sum.
 
     Where every block is normal, they are the guide's own. Otherwise quadrature adapts those until they settle.
     """
     model = squares.model
-    c = np.array([contrast.get(name, 0.0) for name in model.locations])
     locations = np.array([points[name] for name in model.locations])
     count = locations.shape[1]
+    c = np.array([np.broadcast_to(contrast.get(name, 0.0), count) for name in model.locations])
     normals, scores = (
         np.empty((2, count)),
         np.array([np.zeros(count), np.ones(count)]),
@@ -38,10 +40,11 @@ def conditional_normals(squares: LeastSquares, points: Draws, contrast: Mapping[
         for part in squares.passes(len(unsettled)):
             own = unsettled[part]
             given = Conditional(squares, {name: points[name][own] for name in model.shapes})
-            half = forward(given.root, c)
-            center, error = c @ given.center, np.sqrt((half**2).sum(axis=0))
+            half = forward(given.root, c[:, own])
+            center, error = (c[:, own] * given.center).sum(axis=0), np.sqrt((half**2).sum(axis=0))
             direction = backward(given.root, half / error)
-            origin = locations[:, own] - direction * (c @ locations[:, own] - center) / error
+            drawn = (c[:, own] * locations[:, own]).sum(axis=0)
+            origin = locations[:, own] - direction * (drawn - center) / error
 
             mean, sd = scores[:, own]
             with np.errstate(all="ignore"):

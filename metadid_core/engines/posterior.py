@@ -1,12 +1,11 @@
 """The one result type of both engines."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from metadid_core.engines.conditional import LeastSquares
-from metadid_core.engines.marginals import conditional_normals, in_new_study
+from metadid_core.engines.marginals import Contrast, conditional_normals, in_new_study
 from metadid_core.model.arrays import Draws, Floats
 from metadid_core.model.estimate import Marginal
 from metadid_core.model.likelihood import Shape
@@ -55,9 +54,8 @@ class Posterior:
             return in_new_study(self.pooled, Shape(model, self.points)).merged()
         return self.of_sum(model, {name: 1}) if name in model.locations else self.draws[name]
 
-    def of_sum(self, model: Model, contrast: Mapping[str, float], factors: Floats | float = 1) -> Mixture:
-        """Of a weighted sum of locations, times a positive factor for each point."""
-        means, sds = factors * conditional_normals(LeastSquares(model), self.points, contrast)
+    def of_sum(self, model: Model, contrast: Contrast) -> Mixture:
+        means, sds = conditional_normals(LeastSquares(model), self.points, contrast)
         return Mixture(means, sds, self.pooled.weights).merged()
 
     @property

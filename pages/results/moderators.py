@@ -42,47 +42,49 @@ def covariates(fit: Fit) -> list[Covariate]:
 
 def predict(fit: Fit, at: Mapping[str, Value]) -> Estimate:
     """The mean effect at these covariate values. Any other covariate is held at its average."""
-    mixture = fit.posterior.of_sum(fit.model, _contrast(fit, at), _factor(fit, at, fit.posterior.points))
-    return estimate(mixture, fit.settings.interval)
+    return _estimate(fit, _contrast(fit, at, fit.posterior.points))
 
 
-def predicted_draws(fit: Fit, at: Mapping[str, Value]) -> Floats:
-    draws, contrast = fit.posterior.draws, _contrast(fit, at)
-    return _factor(fit, at, draws) * np.dot(list(contrast.values()), [draws[name] for name in contrast])
-
-
-def _contrast(fit: Fit, at: Mapping[str, Value]) -> dict[str, float]:
-    regression = fit.model.regression
+def _contrast(fit: Fit, at: Mapping[str, Value], draws: Draws) -> dict[str, Floats]:
+    """The weight of each coefficient in that mean effect, for each draw."""
+    regression, factor = fit.model.regression, np.ones_like(draws[POOLED])
+    for (name, term), share in zip(
+        regression.multipliers.items(), regression.membership.mean(axis=0), strict=True
+    ):
+        factor *= draws[name] ** (term.at(at[term.column]) if term.column in at else share)
     averages = dict(zip(regression.coefficients, regression.design.mean(axis=0), strict=True))
-    return {POOLED: 1} | {
-        name: term.at(at[term.column]) if term.column in at else averages[name]
+    return {POOLED: factor} | {
+        name: factor * (term.at(at[term.column]) if term.column in at else averages[name])
         for name, term in regression.slopes.items()
     }
 
 
-def _factor(fit: Fit, at: Mapping[str, Value], draws: Draws) -> Floats:
-    regression, factor = fit.model.regression, np.ones(1)
-    for (name, term), share in zip(
-        regression.multipliers.items(), regression.membership.mean(axis=0), strict=True
-    ):
-        factor = factor * draws[name] ** (term.at(at[term.column]) if term.column in at else share)
-    return factor
+def _estimate(fit: Fit, contrast: Mapping[str, Floats]) -> Estimate:
+    return estimate(fit.posterior.of_sum(fit.model, contrast), fit.settings.interval)
 
 
 def regression_band(fit: Fit, covariate: Covariate) -> list[tuple[float, Estimate]]:
-    grid = np.linspace(min(covariate.values), max(covariate.values), 25).tolist()
-    return [(x, estimate(predicted_draws(fit, {covariate.column: x}), fit.settings.interval)) for x in grid]
+    """From the draws, which are quicker, and steady enough for a line."""
+    draws, band = fit.posterior.draws, []
+    for x in np.linspace(min(covariate.values), max(covariate.values), 25).tolist():
+        terms = [
+            weight * draws[name] for name, weight in _contrast(fit, {covariate.column: x}, draws).items()
+        ]
+        band.append((x, estimate(np.sum(terms, axis=0), fit.settings.interval)))
+    return band
 
 
 def subgroups(fit: Fit, covariate: Covariate) -> Subgroups:
     """The effect in each category, and their differences: all pairs for a few, else each against the first."""
-    draws = {name: predicted_draws(fit, {covariate.column: name}) for name in covariate.levels}
-    level, pairs = fit.settings.interval, list(combinations(covariate.levels, 2))
-    if len(draws) > 4:
-        pairs = pairs[: len(draws) - 1]
+    own = {
+        level: _contrast(fit, {covariate.column: level}, fit.posterior.points) for level in covariate.levels
+    }
+    pairs = list(combinations(covariate.levels, 2))
+    if len(own) > 4:
+        pairs = pairs[: len(own) - 1]
     return Subgroups(
-        {name: predict(fit, {covariate.column: name}) for name in covariate.levels},
-        {f"{b} minus {a}": estimate(draws[b] - draws[a], level) for a, b in pairs},
+        {level: _estimate(fit, contrast) for level, contrast in own.items()},
+        {f"{b} minus {a}": _estimate(fit, {n: own[b][n] - own[a][n] for n in own[a]}) for a, b in pairs},
     )
 
 

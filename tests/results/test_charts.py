@@ -49,7 +49,7 @@ def assert_intervals(chart, estimates, factor=100):
 
 def test_the_density_chart_shades_the_interval_and_places_its_marker(fit):
     truth, pooled = fit.estimate().lower, fit.estimate()
-    curves = [Curve("x", fit.draws())]
+    curves = [Curve("x", fit.marginal())]
     drawn = Drawn(density_chart(curves, fit.units, prior=normal(), markers=[("Truth", truth)]))
     (shaded,), (curve, _) = drawn.layers("area"), drawn.layers("line")
     assert drawn.read([shaded[0], shaded[-1]], "x") == near([100 * pooled.lower, 100 * pooled.upper])

@@ -71,7 +71,7 @@ def back_pain(**settings):
 @pytest.mark.parametrize(
     ("settings", "reason"),
     [
-        ({"design_effects": True}, "−16.2% is time trend booked as treatment"),
+        ({"design_effects": True}, "−17% is time trend booked as treatment"),
         ({"design_effects": True, **NAIVE}, "all of it is what your design offsets take up"),
         ({"time_trend": "fixed_zero"}, "your assumptions allow no time trend"),
         ({"pp_trend_shift": 0.1}, "is time trend (with your extra trend)"),
