@@ -49,8 +49,8 @@ class Mixture:
 
     def merged(self) -> "Mixture":
         """With normals that are nearly alike joined into one, which leaves some hundreds."""
-        rung = np.round(10 * np.log(self.sds))
-        place = np.round(4 * (self.means - self.means[self.weights.argmax()]) / np.exp(rung / 10))
+        rung = np.round(25 * np.log(self.sds))
+        place = np.round(4 * (self.means - self.means[self.weights.argmax()]) / np.exp(rung / 25))
         _, cell = np.unique(rung + 1j * place, return_inverse=True)
         shares = np.maximum(self.weights, 1e-30)
         weights = np.bincount(cell, shares).astype(float)

@@ -47,7 +47,7 @@ def test_a_mixture_of_normals_can_be_a_student_t():
     precisions = stats.gamma.ppf((np.arange(20_000) + 0.5) / 20_000, 2, scale=1 / 2)
     mixture = Mixture(np.full(20_000, 3.0), precisions**-0.5, np.full(20_000, 1 / 20_000)).merged()
     p, exact = [0.005, 0.025, 0.5, 0.9], stats.t(4, 3)
-    assert len(mixture.weights) < 100
+    assert len(mixture.weights) < 200
     assert mixture.quantiles(p) == pytest.approx(exact.ppf(p), abs=0.005)
     assert mixture.below(1) == pytest.approx(exact.cdf(1), abs=1e-4)
     assert mixture.density(np.arange(6.0)) == pytest.approx(exact.pdf(np.arange(6)), abs=1e-4)
