@@ -1,9 +1,8 @@
-"""Every setting, declared once with its default, label, help and the data that it needs to matter."""
+"""Every setting, declared once: its default, its words, and the data that it needs to matter."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pandas.api.types import is_list_like
 from pydantic import BaseModel, Field, field_validator
@@ -16,6 +15,7 @@ from metadid_core.model.correlations import (
     learns_rho,
     needs_rho_for_sd,
 )
+from metadid_core.model.declarations import Alternatives, Belief, Methods, Needs, Options, Test
 from metadid_core.model.distributions import Real
 from metadid_core.model.field_errors import validated
 from metadid_core.model.first_release import kept_rules
@@ -25,22 +25,7 @@ from metadid_core.studies import numbers
 from metadid_core.studies.study import Direction, Scale, Study
 
 Engine = Literal["stan", "live"]
-Test = Callable[[Sequence[Study], "Settings"], bool]
-
-
-@dataclass(frozen=True)
-class Needs:
-    """A setting can affect the result only if the included studies pass `test`; else `reason` says why not."""
-
-    test: Test
-    reason: str
-
-
-@dataclass(frozen=True)
-class Options:
-    """Plain words for each value of a setting."""
-
-    labels: Mapping[str, str]
+D = TypeVar("D")
 
 
 def _some(test: Callable[[Study, "Settings"], bool]) -> Test:
@@ -70,7 +55,9 @@ def _baselines_matter(studies: Sequence[Study], settings: "Settings") -> bool:
     )
 
 
-class Settings(BaseModel, frozen=True, extra="forbid"):
+class ModelSettings(BaseModel, frozen=True):
+    """What is fitted."""
+
     scale: Annotated[
         Scale,
         Options({"relative": "% of baseline", "absolute": "Own units", "smd": "Standardised"}),
@@ -82,6 +69,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     )
     time_trend: Annotated[
         Literal["pooled", "fixed_zero"],
+        Belief("Biases", "the time trend β"),
         Options({"pooled": "Shared across designs", "fixed_zero": "None"}),
         Needs(_some_study(Borrowing.lacks_trend), "No study here has to borrow its trend."),
     ] = Field(
@@ -92,10 +80,15 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     )
     baseline_imbalance: Annotated[
         Literal["estimated", "fixed_zero"],
+        Belief("Biases", "the baseline imbalance γ"),
         Options({"estimated": "Shared across designs", "fixed_zero": "None"}),
         Needs(
             _some_study(Borrowing.lacks_imbalance),
             "There is no post-only study that is not marked as randomised.",
+        ),
+        Alternatives(
+            "baseline imbalance",
+            {"estimated": "Imbalance shared across designs", "fixed_zero": "No imbalance where unmeasured"},
         ),
     ] = Field(
         default="estimated",
@@ -105,6 +98,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     )
     pp_trend_shift: Annotated[
         Real,
+        Belief("Biases"),
         Needs(
             _some(lambda study, s: study.design == "pp" and s.time_trend == "pooled"),
             "No uncontrolled study borrows a trend.",
@@ -115,8 +109,36 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
         description="Believes that, without treatment, uncontrolled studies would end this much higher or "
         "lower than the shared trend has it. Where outcomes fall by themselves, “higher” is a smaller fall.",
     )
+    robust_heterogeneity: Annotated[
+        bool,
+        Belief("Variation", "Student-t effects with ν degrees of freedom"),
+        Methods(
+            {
+                False: "True effects were taken to follow a normal distribution across studies.",
+                True: "True effects were taken to follow a Student-t distribution across studies.",
+            }
+        ),
+        Alternatives("how effects vary", {False: "Effects vary normally", True: "Outlying studies allowed"}),
+    ] = Field(
+        default=False,
+        title="Allow outlying studies",
+        description="Believes that a few studies may have effects far from the rest, "
+        "and lets them pull less.",
+    )
+    correlated_effects: Annotated[
+        bool,
+        Belief("Variation", "the correlation r of effect θ and trend β"),
+        Needs(_some_study(Borrowing.has_trend), "No study here has a trend."),
+        Methods({True: "A study's effect was allowed to be correlated with its time trend."}),
+        Alternatives("how effects vary", {True: "Effect and trend linked"}),
+    ] = Field(
+        default=False,
+        title="Link effect and trend",
+        description="Believes that a study's effect may be correlated with its time trend.",
+    )
     design_effects: Annotated[
         bool,
+        Belief("Variation", "an offset δ for each of these designs"),
         Needs(
             _some(lambda study, _: study.design in ("rct", "pp")),
             "There is no post-only or uncontrolled study.",
@@ -125,47 +147,46 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
             _some(lambda study, _: study.design.startswith("did")),
             "There is no controlled before-after study.",
         ),
+        Methods(
+            {
+                True: "Designs could differ in effect, so the pooled one is that of "
+                "controlled before-after studies."
+            }
+        ),
+        Alternatives(
+            "whether designs differ",
+            {False: "Designs share one effect", True: "Designs may differ in effect"},
+        ),
     ] = Field(
         default=False,
         title="Designs may differ in effect",
         description="Believes that post-only and uncontrolled studies may find other effects even after "
         "correction. The pooled effect is then that of controlled before-after studies.",
     )
-    robust_heterogeneity: bool = Field(
-        default=False,
-        title="Allow outlying studies",
-        description="Believes that a few studies may have effects far from the rest, "
-        "and lets them pull less.",
-    )
-    correlated_effects: Annotated[
-        bool,
-        Needs(_some_study(Borrowing.has_trend), "No study here has a trend."),
-    ] = Field(
-        default=False,
-        title="Link effect and trend",
-        description="Believes that a study's effect may be correlated with its time trend.",
-    )
-    covariates: tuple[str, ...] = Field(
+    covariates: Annotated[tuple[str, ...], Belief("Covariates", "the slopes b")] = Field(
         default=(),
         title="Covariates that add to the effect",
         description="Believes that the effect changes in a straight line with a number, "
         "or differs between categories.",
     )
     center_covariates: Annotated[
-        bool, Needs(lambda _, s: bool(s.covariates), "No covariate adds to the effect.")
+        bool,
+        Belief("Covariates"),
+        Needs(lambda _, s: bool(s.covariates), "No covariate adds to the effect."),
     ] = Field(
         default=True,
         title="Centre the covariates",
         description="The pooled effect is that of an average study. Otherwise it is that of a study "
         "with every covariate at zero or in its first category.",
     )
-    multiplicative_covariates: tuple[str, ...] = Field(
+    multiplicative_covariates: Annotated[tuple[str, ...], Belief("Covariates", "the multipliers m")] = Field(
         default=(),
         title="Categories that multiply the effect",
         description="Believes that each category strengthens or weakens the effect of the first.",
     )
     hierarchical_rho: Annotated[
         bool,
+        Belief("Correlations", "a shared distribution for the correlation ρ"),
         Needs(_some(_misses_rho), "No study lacks a pre-post correlation."),
         Needs(_can_learn_rho, "No study reports a pre-post correlation to learn from."),
     ] = Field(
@@ -175,6 +196,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     )
     assumed_rho: Annotated[
         float,
+        Belief("Correlations"),
         Needs(_some(_misses_rho), "No study lacks a pre-post correlation."),
         Needs(assumes_rho, "Missing correlations are learned from the reported ones."),
     ] = Field(
@@ -186,12 +208,14 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     )
     pp_likelihood: Annotated[
         Literal["differenced", "bivariate"],
+        Belief("Special cases", "the differenced or the bivariate likelihood"),
         Options({"differenced": "Their change", "bivariate": "Before and after"}),
         Needs(
             _some(lambda study, _: study.design == "pp" and not study.reported),
             "No uncontrolled study gives its means.",
         ),
         Needs(_baselines_matter, "On this scale a baseline says nothing that the change does not."),
+        Methods({"bivariate": "Uncontrolled studies contributed their before and after means jointly."}),
     ] = Field(
         default="differenced",
         title="What uncontrolled studies contribute",
@@ -200,6 +224,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     )
     allow_no_did: Annotated[
         bool,
+        Belief("Special cases"),
         Needs(
             lambda studies, s: bool(Borrowing(studies, s).unidentified),
             "The studies can tell the effect from trend and imbalance.",
@@ -212,6 +237,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     )
     match_r: Annotated[
         bool,
+        Belief("Special cases"),
         Needs(
             lambda studies, s: any(undone_by_match_r(studies, s)),
             "With these studies and priors, it would change nothing.",
@@ -224,6 +250,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     )
     first_release_model: Annotated[
         bool,
+        Belief("Special cases"),
         Needs(lambda studies, s: any(kept_rules(studies, s)), "With these studies, it would change nothing."),
     ] = Field(
         default=False,
@@ -234,6 +261,25 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     priors: Priors = Field(default=Priors(), title="Priors")
     exclude: tuple[str, ...] = Field(default=(), title="Studies left out")
 
+    @field_validator("covariates", "multiplicative_covariates", "exclude", mode="before")
+    @classmethod
+    def _names(cls, value: Any) -> Any:
+        """Accept one name or any collection of them; ids from a DataFrame may be numbers."""
+        if value is None:
+            return ()
+        names = value if is_list_like(value) else [value]
+        texts = (numbers.write(name) if isinstance(name, float) else str(name).strip() for name in names)
+        return tuple(dict.fromkeys(texts))
+
+    @field_validator("priors", mode="before")
+    @classmethod
+    def _priors(cls, value: Any) -> Any:
+        return Priors() if value is None else value
+
+
+class SamplerSettings(BaseModel, frozen=True):
+    """How its posterior is drawn."""
+
     engine: Annotated[Engine, Options({"stan": "Stan", "live": "Live engine"})] = Field(
         default="stan", title="Engine"
     )
@@ -241,6 +287,10 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     chains: int = Field(default=4, ge=1, le=16, title="Stan chains")
     iter_warmup: int = Field(default=150, ge=20, le=20_000, title="Warm-up iterations per chain")
     iter_sampling: int = Field(default=450, ge=20, le=20_000, title="Draws per chain")
+
+
+class WordingSettings(BaseModel, frozen=True):
+    """How the result is told. These never change the draws."""
 
     interval: float = Field(default=0.95, gt=0, lt=1, title="Interval level")
     benefit: Annotated[
@@ -261,34 +311,29 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     outcome: str = Field(default="", title="Outcome")
     unit: str = Field(default="", title="Unit")
 
-    @field_validator("covariates", "multiplicative_covariates", "exclude", mode="before")
-    @classmethod
-    def _names(cls, value: Any) -> Any:
-        """Accept one name or any collection of them; ids from a DataFrame may be numbers."""
-        if value is None:
-            return ()
-        names = value if is_list_like(value) else [value]
-        texts = (numbers.write(name) if isinstance(name, float) else str(name).strip() for name in names)
-        return tuple(dict.fromkeys(texts))
 
-    @field_validator("priors", mode="before")
-    @classmethod
-    def _priors(cls, value: Any) -> Any:
-        return Priors() if value is None else value
+class Settings(WordingSettings, SamplerSettings, ModelSettings, frozen=True, extra="forbid"):
+    """All three, flat, as `meta_did` takes them and a file holds them."""
 
     def replace(self, /, **changes: Any) -> "Settings":
         """A validated copy; every fault is reported in one `DataError`."""
         return validated(Settings, {**dict(self), **changes})
 
-    def reset(self, names: Sequence[str]) -> "Settings":
+    def reset(self, names: Iterable[str]) -> "Settings":
         return self.model_copy(update={name: Settings.model_fields[name].default for name in names})
 
+    def of_model(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ModelSettings.model_fields}
 
+
+def declared(kind: type[D]) -> dict[str, D]:
+    """The settings whose declarations have a part of this kind, each with that part."""
+    fields = Settings.model_fields.items()
+    return {name: part for name, field in fields for part in field.metadata if isinstance(part, kind)}
+
+
+BELIEFS = declared(Belief)
 NAIVE: dict[str, Any] = {"time_trend": "fixed_zero", "baseline_imbalance": "fixed_zero"}
-SAMPLING = ("engine", "seed", "chains", "iter_warmup", "iter_sampling")
-WORDING = ("interval", "benefit", "threshold", "conclusion", "outcome", "unit")
-ASSUMPTIONS = tuple(n for n in Settings.model_fields if n not in (*SAMPLING, *WORDING, "priors", "exclude"))
-BELIEFS = tuple(name for name in ASSUMPTIONS if name != "scale")
 
 
 def label(name: str) -> str:
@@ -296,7 +341,7 @@ def label(name: str) -> str:
 
 
 def options(name: str) -> Mapping[str, str]:
-    return next((m.labels for m in Settings.model_fields[name].metadata if isinstance(m, Options)), {})
+    return declared(Options)[name].labels
 
 
 def why_inert(name: str, studies: Sequence[Study], settings: Settings) -> str | None:

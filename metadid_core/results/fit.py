@@ -17,7 +17,7 @@ from metadid_core.model.estimate import Estimate, Marginal, describe, estimate, 
 from metadid_core.model.generative import draw_study_values, thinned
 from metadid_core.model.model import Model, build_model
 from metadid_core.model.population import THETA
-from metadid_core.model.settings import WORDING, Settings
+from metadid_core.model.settings import Settings, WordingSettings
 from metadid_core.studies.hints import hints
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design, Direction
 from metadid_core.wording.assumptions import bias_sentences
@@ -201,7 +201,7 @@ def model_of(analysis: Analysis) -> Model:
 
 def essentials(analysis: Analysis) -> Analysis:
     """Without the settings that cannot change the draws, so that rewording never refits."""
-    return Analysis(analysis.data, analysis.settings.reset((*WORDING, "engine")))
+    return Analysis(analysis.data, analysis.settings.reset((*WordingSettings.model_fields, "engine")))
 
 
 def _bytes_held(model: Model) -> int:

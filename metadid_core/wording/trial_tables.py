@@ -6,7 +6,7 @@ import pandas as pd
 
 from metadid_core.model.estimate import Estimate
 from metadid_core.model.priors import Priors, prior_label
-from metadid_core.model.settings import ASSUMPTIONS, Settings, label, options
+from metadid_core.model.settings import BELIEFS, Settings, label, options
 from metadid_core.wording.claim import Claim
 from metadid_core.wording.printing import joined
 from metadid_core.wording.units import Units
@@ -34,7 +34,7 @@ def differences(scenarios: Sequence[tuple[str, Settings]]) -> pd.DataFrame:
     """A row for each of these named settings, and a column for each setting on which they disagree."""
     every = [settings for _, settings in scenarios]
     values = [{**dict(settings), **dict(settings.priors)} for settings in every]
-    names = [*ASSUMPTIONS, *Priors.model_fields, "exclude"]
+    names = ["scale", *BELIEFS, *Priors.model_fields, "exclude"]
     differing = [name for name in names if len({_comparable(row[name]) for row in values}) > 1]
     columns = {_heading(name): [_in_words(name, settings) for settings in every] for name in differing}
     return pd.DataFrame({SCENARIO: [name for name, _ in scenarios], **columns})

@@ -21,18 +21,6 @@ _MEANS: dict[Base, str] = {
     "after": "the control mean",
     "either": "baseline or control mean",
 }
-# What each setting is called in docs/model.md, for its help text.
-SETTING_SYMBOLS = {
-    "time_trend": "the time trend β",
-    "baseline_imbalance": "the baseline imbalance γ",
-    "design_effects": "an offset δ for each of these designs",
-    "robust_heterogeneity": "Student-t effects with ν degrees of freedom",
-    "correlated_effects": "the correlation r of effect θ and trend β",
-    "covariates": "the slopes b",
-    "multiplicative_covariates": "the multipliers m",
-    "hierarchical_rho": "a shared distribution for the correlation ρ",
-    "pp_likelihood": "the differenced or the bivariate likelihood",
-}
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from metadid_core.model.analysis import Analysis, Scenario
 from metadid_core.model.distributions import Real
 from metadid_core.model.presets import exchanged, preset_of
 from metadid_core.model.priors import Preset, Priors
-from metadid_core.model.settings import BELIEFS, SAMPLING, WORDING, Settings
+from metadid_core.model.settings import BELIEFS, Settings
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.study import Scale
@@ -115,8 +115,7 @@ class Work:
 
     def with_scenario(self, scenario: Scenario) -> Self:
         """Its model, under the conclusion, wording and engine that were in use."""
-        model = {name: value for name, value in scenario.settings if name not in (*WORDING, *SAMPLING)}
-        loaded = self.with_settings(**model)
+        loaded = self.with_settings(**scenario.settings.of_model())
         return replace(loaded, analysis=loaded.analysis.with_data(loaded.analysis.data))
 
     def with_data(self, data: Dataset, moved: Mapping[str, str] | None = None) -> Self:

@@ -1,6 +1,5 @@
 """Assumptions: what the model believes, beside the posterior that follows."""
 
-from collections.abc import Sequence
 from functools import partial
 
 import streamlit as st
@@ -18,15 +17,6 @@ from pages.shared.fitting import current_fit
 from pages.shared.text import plain
 from pages.shared.variants import baseline_fit, variant
 
-# Tabs keep every control beside the chart. A browser also redraws a few controls much faster than all.
-TOPICS = {
-    "Biases": ("time_trend", "baseline_imbalance", "pp_trend_shift"),
-    "Variation": ("robust_heterogeneity", "design_effects", "correlated_effects"),
-    "Covariates": ("covariates", "center_covariates", "multiplicative_covariates"),
-    "Correlations": ("hierarchical_rho", "assumed_rho"),
-    "Special cases": ("pp_likelihood", "allow_no_did", "match_r", "first_release_model"),
-}
-
 
 def shift_control() -> None:
     reach = 2 * outcome_unit(analysis.studies, settings.scale) if analysis.studies else 1
@@ -36,9 +26,9 @@ def shift_control() -> None:
         st.markdown(plain(trend))
 
 
-def show_controls(names: Sequence[str]) -> None:
+def show_controls(tab: str) -> None:
     with st.container(gap="xsmall"):
-        for name in names:
+        for name in (name for name, belief in BELIEFS.items() if belief.tab == tab):
             if name == "pp_trend_shift":
                 shift_control()
             elif name == "assumed_rho":
@@ -70,4 +60,5 @@ with right, st.container(key="sticky"):
 
 with left, st.container(key="controls", gap="xsmall"):
     controls.setting("scale")
-    panels.lazy_tabs("assumptions", {topic: partial(show_controls, names) for topic, names in TOPICS.items()})
+    # Tabs keep every control beside the chart. A browser also redraws a few controls much faster than all.
+    panels.lazy_tabs("assumptions", {each.tab: partial(show_controls, each.tab) for each in BELIEFS.values()})

@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterator
 from importlib.metadata import version
 
+from metadid_core.model.declarations import Methods
 from metadid_core.model.estimate import estimate
 from metadid_core.model.model import prior_name
 from metadid_core.model.r_package import differences
-from metadid_core.model.settings import why_inert
+from metadid_core.model.settings import declared, why_inert
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import claim
 from metadid_core.results.sensitivity.overview import Overview
@@ -96,14 +97,10 @@ def _model(fit: Fit) -> Iterator[str]:
             "fully or partly observed."
         )
     yield from fit.assumptions
-    family = "Student-t" if settings.robust_heterogeneity else "normal"
-    yield f"True effects were taken to follow a {family} distribution across studies."
-    if "effect_trend_correlation" in model.priors:
-        yield "A study's effect was allowed to be correlated with its time trend."
-    if any(name.startswith("delta") for name in model.priors):
-        yield "Designs could differ in effect, so the pooled one is that of controlled before-after studies."
-    if settings.pp_likelihood == "bivariate" and not why_inert("pp_likelihood", model.studies, settings):
-        yield "Uncontrolled studies contributed their before and after means jointly."
+    for name, said in declared(Methods).items():
+        value = getattr(settings, name)
+        if value in said.sentences and not why_inert(name, model.studies, settings):
+            yield said.sentences[value]
     if settings.covariates:
         centring = "centred" if settings.center_covariates else "not centred"
         yield f"The effect was regressed on {_all(list(settings.covariates))} ({centring})."

@@ -4,13 +4,13 @@ from importlib.metadata import version
 from typing import Any
 
 from metadid_core.model.distributions import Prior
-from metadid_core.model.settings import SAMPLING, label
+from metadid_core.model.settings import SamplerSettings, label
 from metadid_core.reading.load import to_frame
 from metadid_core.results.fit import Fit
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import STANDARD
 
-_STAN_ONLY = set(SAMPLING) - {"engine", "seed"}
+_STAN_ONLY = set(SamplerSettings.model_fields) - {"engine", "seed"}
 
 
 def script(fit: Fit) -> str:

@@ -7,10 +7,9 @@ from typing import Any
 import streamlit as st
 
 from metadid_core.model.dials import linear_steps
-from metadid_core.model.settings import Settings, label, options, why_inert
+from metadid_core.model.settings import BELIEFS, Settings, label, options, why_inert
 from metadid_core.results.fit import Fit
 from metadid_core.studies.checks import check
-from metadid_core.wording.units import SETTING_SYMBOLS
 from pages.shared import state
 from pages.shared.text import plain
 
@@ -23,8 +22,8 @@ def setting(name: str, *, explain: bool = True) -> None:
     value, arguments, note = getattr(analysis.settings, name), _arguments(name), _note(name)
     if not explain:
         arguments["help"] = note or None
-    elif name in SETTING_SYMBOLS:
-        arguments["help"] = f"In the model: {SETTING_SYMBOLS[name]}."
+    elif name in BELIEFS and BELIEFS[name].symbol:
+        arguments["help"] = f"In the model: {BELIEFS[name].symbol}."
     if isinstance(value, bool):
         st.toggle(label(name), **arguments, **_bound(name, value))
     elif isinstance(value, tuple):

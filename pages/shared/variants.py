@@ -1,6 +1,6 @@
 """The fit with some of its settings changed, to set beside it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from metadid_core.engines.posterior import FitError
@@ -20,7 +20,7 @@ def variant(fit: Fit, **changes: Any) -> Fit:
     return live_fit(fit.analysis.with_settings(**matter)) if matter else fit
 
 
-def baseline_fit(fit: Fit, names: Sequence[str]) -> Fit:
+def baseline_fit(fit: Fit, names: Iterable[str]) -> Fit:
     """The live fit with these settings at their defaults, or `fit` itself where the defaults give none."""
     try:
         return live_fit(Analysis(fit.analysis.data, fit.settings.reset(names)))

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from metadid_core.model.analysis import Analysis
+from metadid_core.model.declarations import Alternatives
 from metadid_core.model.priors import PRESETS, preset_priors
-from metadid_core.model.settings import NAIVE, why_inert
+from metadid_core.model.settings import NAIVE, Settings, declared, why_inert
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.refit import Changes, leaving_out
 from metadid_core.studies.study import DESIGN_LABELS
@@ -66,27 +67,24 @@ def _is_naive(analysis: Analysis) -> bool:
     return bool(in_play) and all(getattr(settings, name) == NAIVE[name] for name in in_play)
 
 
+def _declared() -> Iterator[Alternative]:
+    every = declared(Alternatives)
+    for name, own in every.items():
+        defaults = {
+            n: Settings.model_fields[n].default for n, other in every.items() if other.topic == own.topic
+        }
+        for value, label in own.labels.items():
+            yield Alternative(own.topic, label, defaults | {name: value})
+
+
 def _candidates(fit: Fit) -> Iterator[Alternative]:
+    """Those that the settings declare, and those that depend on the data."""
     topic = "the time trend"
     shared = "No extra trend" if fit.model.trend_shifts.any() else "Trend shared across designs"
     yield Alternative(topic, shared, {"time_trend": "pooled", "pp_trend_shift": 0})
     yield Alternative(topic, "No trend where unmeasured", {"time_trend": "fixed_zero"})
 
-    topic = "baseline imbalance"
-    yield Alternative(topic, "Imbalance shared across designs", {"baseline_imbalance": "estimated"})
-    yield Alternative(topic, "No imbalance where unmeasured", {"baseline_imbalance": "fixed_zero"})
-
-    for label, robust, linked in (
-        ("Effects vary normally", False, False),
-        ("Outlying studies allowed", True, False),
-        ("Effect and trend linked", False, True),
-    ):
-        changes = {"robust_heterogeneity": robust, "correlated_effects": linked}
-        yield Alternative("how effects vary", label, changes)
-
-    topic = "whether designs differ"
-    yield Alternative(topic, "Designs share one effect", {"design_effects": False})
-    yield Alternative(topic, "Designs may differ in effect", {"design_effects": True})
+    yield from _declared()
 
     topic = "missing correlations"
     yield Alternative(topic, "Missing correlations learned", {"hierarchical_rho": True})

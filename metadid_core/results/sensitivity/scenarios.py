@@ -7,7 +7,6 @@ import pandas as pd
 
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.analysis import Analysis, Scenario
-from metadid_core.model.settings import SAMPLING, WORDING
 from metadid_core.results.fit import Fit, live_fit
 from metadid_core.results.sensitivity.refit import NotFitted, Progress, Summary, tracked
 from metadid_core.results.sensitivity.trials import (
@@ -62,8 +61,7 @@ def keeping(scenarios: Sequence[Scenario], new: Scenario) -> tuple[Scenario, ...
 
 
 def _fitted(fit: Fit, scenario: Scenario) -> Fit | NotFitted | None:
-    kept = {name: getattr(fit.settings, name) for name in (*WORDING, *SAMPLING)}
-    analysis = Analysis(fit.analysis.data, scenario.settings.replace(**kept))
+    analysis = Analysis(fit.analysis.data, fit.settings.replace(**scenario.settings.of_model()))
     if analysis.settings.scale != fit.settings.scale:
         return NotFitted(remarks.on_another_scale(analysis.settings.scale))
     if analysis.with_data(analysis.data) != analysis:
