@@ -18,7 +18,7 @@ from pages.learn.lessons.both_models import MODELS, REPEATS, UNITS, Estimates, b
 from pages.learn.lessons.world import World, literature
 from pages.shared import drawing, panels, state
 
-WINDOW, HEIGHT = Window(-0.5, 0.4, 32), 260
+WINDOW, HEIGHT = Window(-0.5, 0.4, 32), 250
 
 
 @dataclass
