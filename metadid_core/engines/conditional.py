@@ -18,7 +18,7 @@ from metadid_core.model.readings import TREND
 
 REWEIGHTINGS = 3
 # Readings × draws in one pass: few enough to stay in the processor's cache, so memory does not grow with N.
-PASS = 60_000
+PASS = 65_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,7 @@ class Conditional:
         self._bent: dict[Batch, Precision] = {}
         for batch in squares.model.blocks.batches:
             precision = Precision(covariance(batch, shape, squares.divisors[batch.studies, None]))
-            if shape.tails or batch.divided.any():
+            if shape.tails or batch.is_ratio:
                 self._bent[batch] = precision
             else:
                 self._moments = self._moments + squares.moments(batch, shape, precision.entries)

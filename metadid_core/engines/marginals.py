@@ -56,7 +56,8 @@ def conditional_normals(squares: LeastSquares, points: Draws, contrast: Contrast
             scores[:, own] = mean, sd = mean + sd * shift, sd * stretch
             normals[:, own] = center + error * mean, error * sd
             moved[own] = np.hypot(shift, np.log(stretch))
-        unsettled = np.flatnonzero(moved > tolerance)
+        if not len(unsettled := np.flatnonzero(moved > tolerance)):
+            break
     return normals
 
 

@@ -43,6 +43,10 @@ class Batch:
     trend_X: Floats  # (k, P): each study's mean trend in terms of b
 
     @cached_property
+    def is_ratio(self) -> bool:
+        return bool(self.divided.any())
+
+    @cached_property
     def ZZ(self) -> Floats:
         """The matrix that turns the entries of G into those of Z G Zᵀ, (T·k, L²)."""
         rows, columns = self.pairs

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 
 import numpy as np
 from scipy.special import ndtr
@@ -16,7 +16,7 @@ LOG_2PI = np.log(2 * np.pi)
 # Equal steps in log λ, reaching far to the left, where outliers find their explanation.
 MIXING_STEPS = 1.1 * np.arange(-11, 3)
 # Gauss-Hermite, for a ratio's divisor
-NODES, NODE_WEIGHTS = (-(3**0.5), 0.0, 3**0.5), (1, 4, 1)
+NODES, NODE_WEIGHTS = np.reshape([[-(3**0.5), 0, 3**0.5], [1, 4, 1]], (2, 3, 1, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,9 +71,10 @@ def normalise(terms: Floats) -> Floats:
 def covariance(batch: Batch, shape: Shape, divisors: Floats) -> Floats:
     """S + Z G Zᵀ, as lower triangles, (T, k, N). A ratio's noise is scaled by its mean divisor."""
     entries = (batch.ZZ @ shape.G.reshape(batch.ZZ.shape[1], -1)).reshape(*batch.S.shape, -1)
+    if not batch.is_ratio:
+        return np.add(entries, batch.S[:, :, None], out=entries)
     for entry, sampling, i, j in zip(entries, batch.S[:, :, None], *batch.pairs, strict=True):
-        power = int(batch.divided[i]) + int(batch.divided[j])
-        entry += sampling * divisors**power if power else sampling
+        entry += sampling * divisors ** (int(batch.divided[i]) + int(batch.divided[j]))
     return entries
 
 
@@ -135,21 +136,18 @@ def ratio_terms(
     with_trend, trend_variance = batch.Z @ shape.G[:, BETA], shape.G[BETA, BETA]
     gains = precision.times(with_trend)
     w_mean, w_sd = divisors + dot(gains, residual), np.sqrt(trend_variance - dot(gains, with_trend))
-    ws = [w_mean + node * w_sd for node in NODES]
-    weights = [weight * np.abs(w) for weight, w in zip(NODE_WEIGHTS, ws, strict=True)]
-    jacobian = positive_part(w_mean, w_sd) / reduce(np.add, weights)
+    w = w_mean + NODES * w_sd
+    weights = NODE_WEIGHTS * np.abs(w)
+    jacobian = positive_part(w_mean, w_sd) / weights.sum(axis=0)
 
     terms = []
     for i in np.flatnonzero(batch.divided).tolist():
         sampling, slope = batch.S[_place(i, i), :, None], with_trend[i] / trend_variance
         taken = V[_place(i, i)] - slope * with_trend[i]  # the variance given w, in the block
-        noiseless, intercept = taken - sampling * divisors**2, residual[i] + slope * divisors
-        half_precision, rescaled = 0.5 / taken, []
-        for w in ws:
-            narrowing = taken / (noiseless + sampling * w**2)
-            gain = (intercept - slope * w) ** 2 * half_precision * (1 - narrowing)
-            rescaled.append(np.sqrt(narrowing) * np.exp(np.minimum(gain, 700)))
-        terms.append(np.log(jacobian * dot(weights, rescaled)))
+        narrowing = taken / (sampling * w**2 + (taken - sampling * divisors**2))
+        gain = (residual[i] + slope * divisors - slope * w) ** 2 * (0.5 / taken) * (1 - narrowing)
+        rescaled = np.sqrt(narrowing, out=narrowing) * np.exp(np.minimum(gain, 700, out=gain), out=gain)
+        terms.append(np.log(jacobian * np.einsum("gkn,gkn->kn", weights, rescaled)))
     return reduce(np.add, terms)
 
 
@@ -169,12 +167,12 @@ def batch_log_likelihood(batch: Batch, shape: Shape, locations: Floats) -> Float
         effect = batch.Z[:, :, THETA, None]
         added, _, extra = heavy_tails(shape, dot(effect, precision.times(effect)), dot(effect, pull))
         density += added
-        if batch.divided.any():
+        if batch.is_ratio:
             V += extra * effect[batch.pairs[0]] * effect[batch.pairs[1]]
             precision = Precision(V)
 
     # ... and for the divisor of a ratio.
-    if batch.divided.any():
+    if batch.is_ratio:
         density += ratio_terms(batch, shape, residual, V, precision, divisors)
     return density
 
@@ -188,6 +186,7 @@ def study_log_likelihood(model: Model, draws: Draws) -> Floats:
     return densities
 
 
+@cache
 def _place(i: int, j: int) -> int:
     """Of an entry of a symmetric matrix, in its lower triangle."""
     return max(i, j) * (max(i, j) + 1) // 2 + min(i, j)

@@ -8,12 +8,13 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from metadid_core.reading import files, headers, individual
 from metadid_core.reading.interview import Interview
 from metadid_core.reading.long_columns import bulk_style, read_values
-from metadid_core.reading.sheets import USE_TEMPLATE, Sheet, distinct, read_sheet, without_totals
+from metadid_core.reading.sheets import USE_TEMPLATE, Sheet, distinct, read_sheet, renamed, without_totals
 from metadid_core.reading.unclear import settle_rows
 from metadid_core.reading.unclear.headings import settle_headings
 from metadid_core.reading.unclear.rows import Rows
@@ -177,13 +178,19 @@ def _from_frame(frame: pd.DataFrame, *, people: bool) -> Dataset:
     covariates = frame.attrs.get("covariates", ())
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
-    frame = frame.set_axis(distinct([str(name).strip() for name in frame.columns]), axis=1).dropna(how="all")
-    if people or headers.is_individual(list(frame.columns)):
+    headings = distinct([str(name).strip() for name in frame.columns.tolist()])
+    if people or headers.is_individual(headings):
+        frame = frame.set_axis(headings, axis=1).dropna(how="all")
         return _with_notes(_unasked(frame, covariates, people=True), notes)
-    if len(frame) > limits.MAX_STUDIES:
+    typed = frame.to_numpy(object)
+    blank = pd.isna(typed)
+    typed = np.where(blank, "", typed)[~blank.all(axis=1)]
+    if len(typed) > limits.MAX_STUDIES:
         raise DataError([limits.TOO_MANY_STUDIES])
-    typed = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
-    cells = pd.DataFrame(list(files.as_text(typed)), columns=frame.columns, dtype="str")
+    # As one block of objects, which pandas handles several times faster than columns of its own text type.
+    cells = pd.DataFrame(
+        list(files.as_text(typed.tolist())), columns=pd.Index(headings, object), dtype=object
+    )
     cells, totals = without_totals(cells)
     data = _with_notes(_unasked(cells, covariates, people=False), (*notes, *totals))
     return replace(data, reduced=tuple(frame.attrs.get("individual", ())))
@@ -220,9 +227,7 @@ def _ask_about_more_arms(own: Sequence[str], interview: Interview) -> None:
 
 
 def _summary(found: Rows) -> Dataset:
-    cells = found.cells.set_axis(
-        distinct([found.names.get(name, name) for name in found.cells.columns]), axis=1
-    )
+    cells = renamed(found.cells, found.names)
     named = _renamed(cells, headers.summary_name)
     if not any(name in (*MEANS, "effect") for name in named.columns):
         raise DataError([_unrecognised(cells)])
@@ -295,7 +300,7 @@ def _renamed(frame: pd.DataFrame, name_for: Callable[[str], str | None]) -> pd.D
                 problems.append(Problem(cause, "Remove or rename one of them.", column=name))
     if problems:
         raise DataError(problems)
-    return frame.set_axis(distinct([names.get(str(heading), str(heading)) for heading in frame]), axis=1)
+    return renamed(frame, names)
 
 
 def _individual_frame(cells: pd.DataFrame) -> pd.DataFrame:

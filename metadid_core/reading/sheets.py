@@ -1,7 +1,7 @@
 """Find the table in a file: which sheet, which row is the header, and which rows are not data."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -226,3 +226,10 @@ def _without_footer(body: pd.DataFrame, filled: "pd.Series[int]") -> tuple[pd.Da
             Note(f"Row {number}, {quote(next(cell for cell in row if cell))}, was not read as data.")
         )
     return body.iloc[:end], tuple(notes)
+
+
+def renamed(frame: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
+    """With these headings replaced, and all of them distinct."""
+    old = frame.columns.tolist()
+    new = distinct([names.get(str(heading), str(heading)) for heading in old])
+    return frame if new == old else frame.set_axis(new, axis=1)

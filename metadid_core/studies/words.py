@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import TypeVar
 
 from metadid_core.studies.study import Design, Direction, Group, Scale, Time
@@ -10,6 +11,7 @@ from metadid_core.studies.study import Design, Direction, Group, Scale, Time
 T = TypeVar("T")
 
 
+@lru_cache(maxsize=4_000)
 def squash(text: str) -> str:
     """Letters and digits only, in lower case, so that spelling variants meet."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())

@@ -49,8 +49,9 @@ class _Sample:
         points = np.hstack([proposal.sample(count, seed) for seed, (proposal, count) in seeds])
         draws, log_posterior = evaluate(self._squares, points)
         self._proposals += new
-        earlier = np.logaddexp(self._log_mixture, _log_mixture(new, self.points))
-        self._log_mixture = np.append(earlier, _log_mixture(self._proposals, points))
+        if self.points.size:
+            self._log_mixture = np.logaddexp(self._log_mixture, _log_mixture(new, self.points))
+        self._log_mixture = np.append(self._log_mixture, _log_mixture(self._proposals, points))
         self._log_posterior = np.append(self._log_posterior, log_posterior)
         self._places = np.concatenate([self._places, *(np.arange(count) / count for _, count in new)])
         self._normals = np.hstack([self._normals, np.full((2, points.shape[1]), np.nan)])

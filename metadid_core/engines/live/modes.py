@@ -13,6 +13,8 @@ Density = Callable[[Floats], Floats]
 NEGLIGIBLE = 12
 # The finite difference, and the longest move along any coordinate.
 _STEP, _LONGEST = 3e-3, 1.5
+# A climb takes its last step unchecked once that promises less than this in log density.
+_SETTLED = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +66,7 @@ def _climb(density: Density, x: Floats) -> list[Mode]:
         newton = np.matvec(covariances[moved], gradients)
         gains[moved] = np.vecdot(newton, gradients) / 2
         steps[moved] = newton / np.maximum(1, np.abs(newton).max(axis=1, keepdims=True) / _LONGEST)
-        if not len(moving := np.flatnonzero(gains > 0.02)):
+        if not len(moving := np.flatnonzero(gains > _SETTLED)):
             break
     masses = heights + np.linalg.slogdet(covariances).logabsdet / 2
     return [Mode(*parts) for parts in zip(x + steps, covariances, masses.tolist(), strict=True)]

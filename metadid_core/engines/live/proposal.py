@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
-from scipy.linalg import block_diag
 from scipy.special import chdtri, ndtri
 from scipy.stats import qmc
 
@@ -14,7 +13,7 @@ from metadid_core.model.arrays import Floats
 
 DF = 8
 # Where a slice through the mode is measured, in Laplace SDs: finely near it, and far out.
-_SLICE = 2 * np.sinh(np.linspace(-3, 3, 61))
+_SLICE = 2 * np.sinh(np.linspace(-3, 3, 41))
 # A little density everywhere on the slice, so that a faint far plateau is visited and gets no huge weights.
 _FLOOR = 1e-3 * np.exp(-np.abs(_SLICE) / 6)
 
@@ -61,7 +60,8 @@ class Proposal:
         points = mode.center[:, None] + (directions[..., None] * _SLICE).reshape(size, -1)
         slices = density(points).reshape(2, size, -1).max(axis=0)
         bends = tuple(Bend.matching(mode.center[i] + sds[i] * _SLICE, slices[i]) for i in range(size))
-        scale = block_diag(mode.covariance / np.outer(sds, sds), np.eye(dimension - size))
+        scale = np.eye(dimension)
+        scale[:size, :size] = mode.covariance / np.outer(sds, sds)
         return cls(np.zeros(dimension), scale, bends)
 
     def sample(self, count: int, seed: int) -> Floats:

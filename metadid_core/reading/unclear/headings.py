@@ -6,7 +6,7 @@ import pandas as pd
 
 from metadid_core.reading import headers
 from metadid_core.reading.interview import Interview
-from metadid_core.reading.sheets import distinct
+from metadid_core.reading.sheets import renamed
 from metadid_core.reading.unclear.scores import SCORES
 from metadid_core.studies import numbers
 from metadid_core.studies.columns import MEASURES, as_covariate, is_covariate
@@ -21,8 +21,7 @@ def settle_headings(cells: pd.DataFrame, interview: Interview) -> pd.DataFrame:
     _one_unit(cells, interview)
     cells = _unknown_means(cells, interview)
     for clarify in (_paired, _bare_r):
-        names = clarify(cells, interview)
-        cells = cells.set_axis(distinct([names.get(name, name) for name in cells.columns]), axis=1)
+        cells = renamed(cells, clarify(cells, interview))
     return cells
 
 
@@ -68,7 +67,7 @@ def _unknown_means(cells: pd.DataFrame, interview: Interview) -> pd.DataFrame:
         said = (*(word for word in part.rest if word not in unknown), part.group, time, *part.statistics)
         return " ".join(filter(None, said)).capitalize() + " (%)" * headers.analyse(name).percent
 
-    return cells.set_axis(distinct([heading(name) if name in under else name for name in parts]), axis=1)
+    return renamed(cells, {name: heading(name) for name in under})
 
 
 def _bare(heading: str) -> str:
