@@ -188,9 +188,8 @@ def _from_frame(frame: pd.DataFrame, *, people: bool) -> Dataset:
     if len(typed) > limits.MAX_STUDIES:
         raise DataError([limits.TOO_MANY_STUDIES])
     # As one block of objects, which pandas handles several times faster than columns of its own text type.
-    cells = pd.DataFrame(
-        list(files.as_text(typed.tolist())), columns=pd.Index(headings, object), dtype=object
-    )
+    columns = pd.Index(headings, dtype=object)
+    cells = pd.DataFrame(list(files.as_text(typed.tolist())), columns=columns, dtype=object)
     cells, totals = without_totals(cells)
     data = _with_notes(_unasked(cells, covariates, people=False), (*notes, *totals))
     return replace(data, reduced=tuple(frame.attrs.get("individual", ())))
