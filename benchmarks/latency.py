@@ -111,7 +111,7 @@ def launch(browser: Browser) -> None:
 
 
 def large(browser: Browser) -> None:
-    """How long each screen takes to settle with 500 simulated studies. Includes 0.4 s of waiting to be sure."""
+    """How long each screen takes to settle with 500 simulated studies."""
     print("| Screen, 500 studies | Settles in |\n|---|--:|")
     with harness.serve() as server, tempfile.TemporaryDirectory() as folder:
         literature((200, 100, 100, 100), n=(20, 80)).to_csv(file := Path(folder) / "large.csv", index=False)

@@ -20,15 +20,10 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, Page, ViewportSize, sync_playwright
 
+from tests.browser.idle import wait_until_idle, watch
+
 VIEWPORT: ViewportSize = {"width": 1280, "height": 900}
 METADID = (sys.executable, "-m", "metadid_core")
-
-_IDLE = """() =>
-    document.querySelector(
-        '[data-testid=stApp][data-test-connection-state=CONNECTED][data-test-script-state=notRunning]'
-    ) && !document.querySelector('[data-stale=true], [data-testid=stSkeleton], [data-testid=stAppSkeleton]')
-    && !document.querySelector('.st-key-autosave-restore')
-"""
 
 
 @dataclass(frozen=True)
@@ -129,6 +124,7 @@ def chromium() -> Iterator[Browser]:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=["--disable-gpu", "--disable-quic"]
         )
+        browser.on("context", watch)
         with closing(browser):
             yield browser
 
@@ -138,14 +134,6 @@ def open_screen(page: Page, server: Server, screen: str = "") -> None:
     page.goto(f"{server.url}/{screen}")
     page.get_by_test_id("stElementContainer").first.wait_for(state="attached", timeout=60_000)
     wait_until_idle(page)
-
-
-def wait_until_idle(page: Page) -> None:
-    """Wait for the rerun that the last action started to be drawn. Too coarse for timing anything."""
-    # A widget reports a moment after the action, and one rerun may start another.
-    for pause in (300, 100):
-        page.wait_for_timeout(pause)
-        page.wait_for_function(_IDLE, timeout=60_000)
 
 
 def answer(

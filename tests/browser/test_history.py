@@ -86,7 +86,7 @@ def test_a_drag_is_one_step_and_choices_belong_to_their_scale(open_screen):
     page.mouse.down()
     for distance in (20, 40, 60):
         page.mouse.move(x - distance, y, steps=3)
-        page.wait_for_timeout(300)
+        wait_until_idle(page)
     page.mouse.up()
     expect(page.get_by_text("Your own priors.")).to_be_visible()
     own = headline(page).inner_text()

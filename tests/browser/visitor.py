@@ -80,7 +80,7 @@ def click_cell(page, row, x=NAME):
     grid.scroll_into_view_if_needed()
     box = grid.bounding_box()
     page.mouse.click(box["x"] + x, box["y"] + ROW_HEIGHT * (row + 1.5), delay=50)
-    page.wait_for_timeout(300)
+    wait_until_idle(page)
 
 
 def type_name(page, row, text):
