@@ -1,6 +1,5 @@
 """Putting a chart on screen, in the form that the browser redraws fastest."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -27,18 +26,31 @@ def spec(figure: Chart) -> Spec:
     """A chart ready for `chart`, in a form that is worth keeping when it is slow to build."""
     found = figure.to_dict(validate=False)  # the tests validate; here it would cost more than the fit
     found.pop("width", None)
-    datasets, tables = found.pop("datasets"), {}
+    datasets = found.pop("datasets")
     # Altair names a table after its contents. With steady names the browser swaps the data, and keeps the chart.
-    text = json.dumps(found)
-    for number, (name, rows) in enumerate(datasets.items()):
-        text, tables[f"table_{number}"] = text.replace(name, f"table_{number}"), _arrow(rows)
-    return json.loads(text) | {"datasets": tables, "autosize": {"type": "fit-x", "contains": "padding"}}
+    steady = {name: f"table_{number}" for number, name in enumerate(datasets)}
+    tables = {steady[name]: _table(rows) for name, rows in datasets.items()}
+    return _renamed(found, steady) | {
+        "datasets": tables,
+        "autosize": {"type": "fit-x", "contains": "padding"},
+    }
 
 
-def _arrow(rows: Sequence[Row]) -> bytes:
-    """Streamlit would pass the rows through pandas, on every run. Vega cannot read a list in an Arrow cell."""
+def _renamed(part: Any, names: Mapping[str, str]) -> Any:
+    """A part of a specification, referring to its tables by their new names."""
+    if isinstance(part, list):
+        return [_renamed(item, names) for item in part]
+    if not isinstance(part, dict):
+        return part
+    return {
+        key: value | {"name": names[value["name"]]}
+        if key == "data" and "name" in value
+        else _renamed(value, names)
+        for key, value in part.items()
+    }
+
+
+def _table(rows: Sequence[Row]) -> pa.Table:
+    """Streamlit would pass plain rows through pandas, on every run. Vega cannot read a list in a cell."""
     names = dict.fromkeys(name for row in rows for name in row)
-    table, sink = pa.table({name: [row.get(name) for row in rows] for name in names}), pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as writer:
-        writer.write_table(table)
-    return sink.getvalue().to_pybytes()
+    return pa.table({name: [row.get(name) for row in rows] for name in names})
