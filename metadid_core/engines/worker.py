@@ -2,6 +2,7 @@
 
 The child watches its standard input. That closes however the parent ends, even if it is killed,
 and the child then clears up by itself. This file is also the child's script.
+The process pools of loky and pebble do not do that: their workers, and Stan's chains, outlive a killed parent.
 """
 
 import os
@@ -128,11 +129,14 @@ def _serve(folder: Path) -> None:
     # Keep the real standard output for answers, so that a stray print cannot corrupt one.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    # On Windows, SciPy inspects standard input as it loads, and would hang while another thread reads it.
+    parent = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     requests: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_answer, args=(requests, answers), daemon=True).start()
     try:
         while True:
-            requests.put(pickle.load(sys.stdin.buffer))
+            requests.put(pickle.load(parent))
     finally:
         # The function is still running, and may start another chain or file until its folder has gone.
         for _ in range(3):

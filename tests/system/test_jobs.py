@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,24 @@ import pytest
 
 from pages.shared.jobs import Job, Limits, Runner
 from tests.system.stand_ins import chains, environment, fail_once, is_running, lines, note, until
+
+
+class WatchedRunner(Runner):
+    """Counts its looks at the queue, so that a test can wait until it has had the chance to go wrong."""
+
+    looks = 0
+
+    def _live_requests(self):
+        self.looks += 1
+        return super()._live_requests()
+
+    def let_it_look(self):
+        before = self.looks
+        until(lambda: self.looks >= before + 2)
+
+
+def at_rest():
+    return all(thread.name != "stan-jobs" for thread in threading.enumerate())
 
 
 @pytest.fixture
@@ -26,7 +45,7 @@ def start(temp):
     runners = []
 
     def start(**limits):
-        runners.append(Runner(replace(Limits(rest=0, patience=600), **limits)))
+        runners.append(WatchedRunner(replace(Limits(rest=0, patience=600), **limits)))
         return runners[-1]
 
     yield start
@@ -52,6 +71,10 @@ def test_a_job_runs_in_one_lasting_process_of_low_priority(start):
         assert session.read_text().endswith("nice 19\n")
 
 
+def test_a_job_finds_standard_input_empty_and_not_the_pipe_of_requests(start):
+    assert outcome(start(duration=60), "a", "read", os.read, 0, 1) == Job("done", b"")
+
+
 def test_identical_requests_are_computed_once_and_results_are_not_mixed_up(start, tmp_path):
     runner, log = start(), tmp_path / "log"
     requests = [(f"owner {i}", i % 3, note, log, i % 3) for i in range(30)]
@@ -66,7 +89,7 @@ def test_a_request_replaced_before_it_has_rested_never_starts(start, tmp_path):
     outcome(runner, "a", "warm", os.getpid)
     for value in range(4):
         runner.request("a", value, note, log, value)
-        time.sleep(0.1)
+        runner.let_it_look()
     outcome(runner, "a", 3, note, log, 3)
     assert lines(log) == ["3"]
 
@@ -79,7 +102,7 @@ def test_a_running_job_ends_when_its_last_owner_moves_on(start, tmp_path):
     until(lambda: lines(pids))
 
     runner.request("a", "next", os.getpid)
-    time.sleep(0.3)
+    runner.let_it_look()
     assert runner.request("b", "slow", chains, pids).state == "running"
     assert is_running(lines(pids)[0])
 
@@ -114,7 +137,7 @@ def test_a_killed_chain_fails_plainly_and_is_not_retried_at_once(start, tmp_path
     runner.request(*request)
     os.kill(int(until(lambda: lines(pids))[0]), signal.SIGKILL)
     assert outcome(runner, *request) == Job("failed", error="Stan was stopped before it finished.")
-    time.sleep(0.2)
+    until(at_rest)
     assert runner.request(*request).state == "failed"
     assert len(lines(pids)) == 1
 
@@ -149,7 +172,7 @@ def test_a_full_queue_takes_a_request_only_when_asked_again(start, tmp_path):
     runner, log = start(owners=2, rest=0.5), tmp_path / "log"
     assert {runner.request(name, name, note, log, name).state for name in "abc"} == {"waiting"}
     until(lambda: runner.finished("b"))
-    time.sleep(0.2)
+    until(at_rest)
     assert lines(log) == ["a", "b"]
     assert outcome(runner, "c", "c", note, log, "c").result == "c"
 

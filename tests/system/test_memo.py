@@ -1,22 +1,26 @@
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from metadid_core.engines.memo import memo
+from tests.system.stand_ins import until
 
 
 def test_simultaneous_identical_calls_are_computed_once():
-    calls = []
+    calls, callers = [], []
 
     @memo(4)
     def slow(x):
         calls.append(x)
-        time.sleep(0.1)
+        until(lambda: len(callers) == 10)
         return 2 * x
 
+    def call(x):
+        callers.append(x)
+        return slow(x)
+
     with ThreadPoolExecutor(10) as pool:
-        assert list(pool.map(slow, [1, 2] * 5)) == [2, 4] * 5
+        assert list(pool.map(call, [1, 2] * 5)) == [2, 4] * 5
     assert sorted(calls) == [1, 2]
 
 
