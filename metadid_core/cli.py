@@ -138,15 +138,14 @@ def _read(file: Path) -> bytes:
 
 @contextmanager
 def _setup_progress() -> Iterator[None]:
-    """While the block runs, name each step of Stan's set-up on standard error as it begins."""
+    """Say so on standard error if Stan is set up while the block runs."""
     finished = threading.Event()
 
     def report() -> None:
-        said = ""
         while not finished.wait(0.25):
-            status = toolchain.status()
-            if status.state == "installing" and status.message != said:
-                print(said := status.message, file=sys.stderr)
+            if (status := toolchain.status()).state == "installing":
+                print(status.message, file=sys.stderr)
+                return
 
     reporter = threading.Thread(target=report)
     reporter.start()

@@ -1,7 +1,7 @@
 """Getting the Stan program ready to run, once for each user and version of the program.
 
 The cache folder holds
-    cmdstan-<version>/   CmdStan and its compiler, whole only once it has `complete`, the list of its files
+    cmdstan-<version>/   CmdStan and its compiler, whole once it has `complete`, and `proven` once it has compiled
     models/<key>/        a compiled program, moved there only when finished
     scratch/             work in progress, emptied before and after each attempt
 so an attempt that is cut off leaves nothing that the next one trusts.
@@ -16,7 +16,6 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -33,6 +32,7 @@ RETRY_SECONDS = 300
 BUILDS_KEPT = 8
 
 _WINDOWS = sys.platform == "win32"
+_KILLED = 15 if _WINDOWS else -9  # the exit status of a program that psutil has killed
 _log = logging.getLogger(__name__)
 _making = threading.Lock()
 
@@ -45,7 +45,6 @@ class StanUnavailable(RuntimeError):
 class Status:
     state: Literal["ready", "installing", "unavailable"]
     message: str
-    progress: float  # from 0 to 1
 
 
 def executable() -> Path:
@@ -53,7 +52,8 @@ def executable() -> Path:
     try:
         build = _Build.wanted()
         if _WINDOWS and str(build.home.parent) not in os.environ["PATH"]:
-            os.environ["PATH"] += os.pathsep + str(build.home.parent)  # the program's DLLs are there
+            # The program's DLLs are there, and must win over others of the same name, such as Anaconda's.
+            os.environ["PATH"] = str(build.home.parent) + os.pathsep + os.environ["PATH"]
         if not build.works():
             build.check_possible()
             with _making:
@@ -69,20 +69,20 @@ def prepare_in_background() -> None:
 
 
 def status() -> Status:
-    """How far the set-up has got. Cheap to call often."""
+    """Whether Stan can be used. Cheap to call often."""
     running = _background.running or _making.locked()
     try:
         build = _Build.wanted()
         if build.ready:
-            return Status("ready", "Stan is ready.", 1.0)
+            return Status("ready", "Stan is ready.")
         build.check_possible()
     except OSError as error:
-        return Status("unavailable", str(_cannot_write(error)), 0.0)
+        return Status("unavailable", str(_cannot_write(error)))
     except StanUnavailable as error:
-        return Status("unavailable", str(error), 0.0)
+        return Status("unavailable", str(error))
     if running:
-        return build.progress()
-    return Status("unavailable", _background.failure or "Stan has not been set up yet.", 0.0)
+        return Status("installing", "Stan is being set up (a few minutes, once only).")
+    return Status("unavailable", _background.failure or "Stan has not been set up yet.")
 
 
 @cache
@@ -122,6 +122,10 @@ class _Build:
         )
 
     @property
+    def may_download(self) -> bool:
+        return not self.own_cmdstan and os.environ.get("METADID_DOWNLOAD_STAN") != "0"
+
+    @property
     def executable(self) -> Path:
         # The makefile states CmdStan's version, and the program loads libraries from CmdStan's folder.
         recipe = (self.sources, self.home, (self.home / "makefile").read_bytes())
@@ -138,7 +142,7 @@ class _Build:
     def check_possible(self) -> None:
         if self.own_cmdstan and not self.has_cmdstan:
             raise StanUnavailable("The CMDSTAN setting does not point to a CmdStan folder.")
-        if not self.has_cmdstan and os.environ.get("METADID_DOWNLOAD_STAN") == "0":
+        if not self.has_cmdstan and not self.may_download:
             raise StanUnavailable("Stan is not installed, and downloading it is turned off.")
         if not paths.suits_compiler(self.cache):
             raise StanUnavailable(
@@ -151,63 +155,47 @@ class _Build:
         with FileLock(self.cache / "lock"):
             if self.works():  # another process held the lock and did the work
                 return
-            self._discard_damage()
-            self.check_possible()
+            if self.ready:
+                self.executable.unlink()
             shutil.rmtree(self.scratch, ignore_errors=True)
             self.scratch.mkdir(exist_ok=True)
             try:
-                if not self.has_cmdstan:
-                    self._download()
-                self._compile()
+                self._install()
             finally:
                 shutil.rmtree(self.scratch, ignore_errors=True)
             builds = sorted((self.cache / "models").iterdir(), key=os.path.getmtime)
             for old in builds[:-BUILDS_KEPT]:
                 shutil.rmtree(old, ignore_errors=True)
 
-    def progress(self) -> Status:
-        """Read from the disk, since another process may be doing the work."""
+    def _install(self) -> None:
+        proven = self.prefix / "proven"
         if not self.has_cmdstan:
-            share = 0.0
-            with suppress(OSError):
-                share = (self.scratch / "downloaded").stat().st_size / 100
-            return Status("installing", "Downloading Stan (about 210 MB, once only).", 0.4 * share)
-        seconds = 0.0
-        with suppress(OSError):
-            seconds = max(time.time() - (self.scratch / "stan" / PROGRAM).stat().st_mtime, 0.0)
-        # The compiler reports nothing, so this part creeps towards the end by the clock.
-        share = 1 - math.exp(-seconds / 100)
-        return Status("installing", "Compiling the Stan model (a few minutes, once only).", 0.4 + 0.6 * share)
-
-    def _discard_damage(self) -> None:
-        """Disk cleaners take files out of cache folders one by one."""
-        if self.ready:
-            self.executable.unlink()
-        if self.has_cmdstan and not self.own_cmdstan:
-            marker = self.prefix / "complete"
-            if not all(
-                os.path.lexists(self.prefix / name) for name in marker.read_text("utf-8").splitlines()
-            ):
-                marker.unlink()
+            self._download()
+        try:
+            self._compile()
+        except StanUnavailable:
+            # A CmdStan that used to work may have lost files to a disk cleaner. Any other would only fail again.
+            if not (self.may_download and proven.exists()):
+                raise
+            self._download()
+            self._compile()
+        if self.may_download:
+            proven.touch()
 
     def _download(self) -> None:
         from metadid_core.engines import cmdstan
 
+        (self.prefix / "complete").unlink(missing_ok=True)
         shutil.rmtree(self.prefix, ignore_errors=True)
-        places = (self.prefix, self.scratch, self.scratch / "downloaded")
         try:
             with Worker(low_priority=True) as worker:
-                worker.submit(cmdstan.download, CMDSTAN_VERSION, *places).result()
+                worker.submit(cmdstan.download, CMDSTAN_VERSION, self.prefix, self.scratch).result()
         except Exception as error:
             shutil.rmtree(self.prefix, ignore_errors=True)
             raise StanUnavailable(
                 "Stan could not be downloaded. It needs an internet connection and 1.5 GB of free disk space."
             ) from error
-        listing = self.scratch / "complete"
-        listing.write_text(
-            "\n".join(str(f.relative_to(self.prefix)) for f in self.prefix.rglob("*")), "utf-8"
-        )
-        listing.replace(self.prefix / "complete")
+        (self.prefix / "complete").touch()
 
     def _compile(self) -> None:
         from metadid_core.engines import cmdstan
@@ -233,10 +221,10 @@ class _Build:
 
 def _starts(program: Path) -> bool:
     try:
-        code = subprocess.run([program, "info"], capture_output=True).returncode
+        code = subprocess.run([program, "info"], stdin=subprocess.DEVNULL, capture_output=True).returncode
     except OSError:
         return False
-    return code in (0, -9)  # cancelling a job kills its programs, which says nothing against this one
+    return code in (0, _KILLED)  # cancelling a job kills its programs, which is no fault of this one
 
 
 def _cannot_write(error: OSError) -> StanUnavailable:

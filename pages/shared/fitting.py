@@ -23,7 +23,6 @@ class _Stan:
 
     message: str = ""
     pending: bool = False
-    progress: float | None = None  # of its installation
     posterior: Posterior | None = None
 
 
@@ -67,7 +66,7 @@ def _ask_stan(analysis: Analysis) -> _Stan:
         return _Stan("Stan is turned off")
     status = toolchain.status()
     if status.state == "installing":
-        return _Stan(status.message, pending=True, progress=status.progress)
+        return _Stan(status.message, pending=True)
     if status.state == "unavailable":
         return _Stan(status.message)
     job = runner.request(state.visitor(), essentials(analysis), stan.sample_posterior, model_of(analysis))
@@ -90,7 +89,4 @@ def _engine_line(analysis: Analysis, fit: Fit | None, shown: _Stan) -> None:
         parts += [fit.study_count, f"{engine}, converged"]
     line = plain(" · ".join(part for part in (*parts, now.message.removesuffix(".")) if part))
     with st.container(key="engine_line"):
-        if now.progress is None:
-            st.caption(line)
-        else:
-            st.progress(now.progress, line)
+        st.caption(line)

@@ -15,6 +15,7 @@ MAKEFILE = """\
 %: %.stan
 \techo '$(STANCFLAGS)' >> compiled.log
 \t! grep broken $< >&2
+\ttest -e library
 \tsleep 0.3
 \tprintf '#!/bin/sh\\n' > $@
 \tchmod +x $@
@@ -27,18 +28,17 @@ def make_cmdstan(home):
     (home / "library").touch()
 
 
-def download(version, prefix, scratch, progress):
+def download(version, prefix, scratch):
     make_cmdstan(prefix / "bin" / "cmdstan")
 
 
-def download_without_network(version, prefix, scratch, progress):
+def download_without_network(version, prefix, scratch):
     make_cmdstan(prefix / "bin" / "cmdstan")
     raise ConnectionError("no route to host")
 
 
-def download_until_released(version, prefix, scratch, progress):
+def download_until_released(version, prefix, scratch):
     make_cmdstan(prefix / "bin" / "cmdstan")
-    progress.write_bytes(b"." * 50)
     until((prefix.parent / "release").exists)
 
 

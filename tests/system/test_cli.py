@@ -157,4 +157,4 @@ def test_setup_reports_progress_on_standard_error(metadid, no_stan, tmp_path, mo
     status, output, errors = metadid("setup")
     assert status == 0
     assert output.startswith("Stan is ready.")
-    assert errors.startswith("Compiling")
+    assert errors.startswith("Stan is being set up")

@@ -45,7 +45,7 @@ def test_downloads_and_compiles_once_with_optimisation(cache):
     assert executable() == executable()
     assert executable().is_relative_to(cache)
     assert [flags.split()[0] for flags in compilations(cache)] == ["--O1"]
-    assert status() == toolchain.Status("ready", "Stan is ready.", 1.0)
+    assert status() == toolchain.Status("ready", "Stan is ready.")
     assert not (cache / "scratch").exists()
 
 
@@ -87,12 +87,12 @@ def test_a_setting_that_rules_stan_out_is_named(name, value, message, tmp_path, 
     assert not list(tmp_path.iterdir())
 
 
-def test_background_set_up_shows_progress(cache, monkeypatch):
+def test_background_set_up_says_that_it_is_under_way(cache, monkeypatch):
     monkeypatch.setattr(cmdstan, "download", stand_ins.download_until_released)
     prepare_in_background()
     assert status().state == "installing"
-    assert until(lambda: status().progress) == pytest.approx(0.2)
-    assert "Downloading" in status().message
+    until(home(cache).exists)
+    assert "being set up" in status().message
     (cache / "release").touch()
     until(lambda: status().state != "installing")
     assert status().state == "ready"
@@ -119,7 +119,7 @@ def test_an_install_killed_halfway_is_mended(cache):
         "cmdstan.download = stand_ins.download_until_released; toolchain.executable()"
     )
     with subprocess.Popen([sys.executable, "-c", script], env=environment()) as installer:
-        until((cache / "scratch" / "downloaded").exists)
+        until((home(cache) / "library").exists)
         installer.kill()
     assert (home(cache) / "makefile").exists()
     assert status().state == "unavailable"
@@ -143,6 +143,16 @@ def test_a_damaged_program_or_cmdstan_is_replaced(cache):
     (home(cache) / "library").unlink()
     executable()
     assert (home(cache) / "library").exists()
+
+
+def test_a_compilation_that_keeps_failing_downloads_again_only_once(cache, source):
+    executable()
+    (source / "metadid.stan").write_text("broken")
+    toolchain._sources.cache_clear()
+    for _ in range(3):
+        with pytest.raises(StanUnavailable, match="could not be compiled"):
+            executable()
+    assert len(compilations(cache)) == 3, "the log is that of the second download"
 
 
 def test_a_failed_compilation_keeps_the_compilers_report_out_of_the_message(cache, source):
