@@ -153,7 +153,7 @@ def _answer(requests: SimpleQueue[bytes], answers: Any) -> None:
         except Exception as error:
             error.add_note(traceback.format_exc())
             answer = pickle.dumps((False, error))
-        with suppress(BrokenPipeError):
+        with suppress(OSError):  # the parent has gone
             pickle.dump(answer, answers)
             answers.flush()
 
