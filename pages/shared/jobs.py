@@ -170,7 +170,7 @@ class Runner:
     def _fail(self, key: Hashable, error: Exception) -> None:
         _log.warning("A background job failed.", exc_info=error)
         # The project's own exceptions are worded for users. Any other may hold paths or jargon.
-        ours = type(error).__module__.startswith("metadid_core.")
+        ours = type(error).__module__.startswith(("metadid_core.", "pages."))
         message = str(error) if ours else "Stan could not finish this fit."
         with self._lock:
             count = self._failures[key].count + 1 if key in self._failures else 1
