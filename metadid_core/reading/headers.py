@@ -68,6 +68,7 @@ _STATISTICS = vocabulary(
 _PHRASES = {
     r"standard deviation|std? dev(iation)?|\bs d\b": "sd",
     r"standard error|std err(or)?|\bs e( m)?\b": "se",
+    r"usual care|waiting list": "control",
     r"follow up": "post",
     r"change from baseline": "change",
     r"pre post|before after": "",

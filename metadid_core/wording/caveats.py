@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from metadid_core.model.estimate import Estimate
 from metadid_core.model.model import Model
 from metadid_core.model.regression import as_level, is_numeric, levels
+from metadid_core.studies.codes import CODES, looks_coded, stands_out
 from metadid_core.studies.lists import listed
 from metadid_core.studies.study import Study
 
@@ -12,7 +13,7 @@ FEW_STUDIES = 5
 
 
 def caveats(model: Model, effect: Estimate) -> list[str]:
-    found = [*_unmeasured(model), *_confounded(model)]
+    found = [*_unmeasured(model), *_confounded(model), *_coded_covariates(model)]
     if model.settings.scale == "relative" and not model.by_direction and effect.lower < -1:
         found.append(
             "The interval reaches past a fall of 100%, which is more than there is to lose. "
@@ -35,6 +36,16 @@ def _unmeasured(model: Model) -> Iterator[str]:
             f"No study can lend these a measured {bias}, so they tell us nothing about the effect beyond "
             f"what its prior allows: {listed(names)}."
         )
+
+
+def _coded_covariates(model: Model) -> Iterator[str]:
+    for column in dict.fromkeys(term.column for term in model.regression.slopes.values() if not term.level):
+        values = {study.id: float(study.extras[column] or 0) for study in model.studies}
+        for code in CODES.intersection(values.values()):
+            others = [value for value in values.values() if value != code]
+            if stands_out(code, min(others), max(others), (max(others) - min(others)) / 2, floor=True):
+                names = listed([name for name, value in values.items() if value == code])
+                yield f"{column} of {names}: {looks_coded(f'{code:g}')}"
 
 
 def _confounded(model: Model) -> Iterator[str]:

@@ -14,7 +14,7 @@ from pages.data.wizard.steps import Import
 from pages.shared.examples import EXAMPLES
 from tests.studies.samples import AWKWARD, asked, dataset, imported, refusal, replied, said
 from tests.studies.test_questions import contrast
-from tests.tables import literature
+from tests.tables import literature, live
 
 GROUPS = ("control", "treatment")
 SOME = np.array([1, 0, 1, 0, 0, 1, 0, 1], dtype=bool)
@@ -323,3 +323,46 @@ def test_peoples_values_on_scales_that_run_both_ways():
     assert turned[:, 0] == approx(8, abs=3.5)
     data = opened(table, {"Bogen": "outcome"}, {"Bogen": "only Pain"}).draft.data
     assert {sample.study for sample in data.samples} == set(check(data).ids) == {"S1", "S3", "S4", "S6"}
+
+
+def test_rows_that_are_marked_to_be_left_out_are_asked_about():
+    table = trials().assign(**{"Include?": np.where(SOME, "N", "Y")})
+    with pytest.raises(DataError, match="should the rows be analysed"):
+        to_dataset(table)
+    work = (
+        Import.of(table.to_csv(index=False))
+        .replying("use:Include?:N", "out")
+        .replying("use:Include?:Y", "in")
+    )
+    assert list(check(work.draft.data).ids) == list(table["study_id"][~SOME])
+
+
+def test_a_control_arm_may_be_headed_in_several_words():
+    table = trials()
+    renamed = table.rename(columns=lambda name: name.replace("_control", " usual care").replace("_", " "))
+    assert to_dataset(renamed).table == to_dataset(table).table
+
+
+def test_percent_from_baseline_is_a_percent_change():
+    table = (
+        trials().filter(regex="study|^n_|mean_pre").assign(Metric=np.where(SOME, "% from baseline", "points"))
+    )
+    for group in GROUPS:
+        table[f"mean_change_{group}"], table[f"sd_change_{group}"] = -10, 20
+    assert list(to_frame(to_dataset(table))["mean_change_control"] == "-10%") == list(SOME)
+
+
+def test_a_second_follow_up_under_another_name_gets_a_hint():
+    table = trials()
+    later = table.head(1).assign(study_id="Later", mean_post_treatment=44.4, mean_post_control=48.8)
+    found = hints(check(to_dataset(pd.concat([table, later]))).studies, "absolute")
+    assert [hint.studies for hint in found] == [("Author0 2001", "Later")]
+
+
+def test_a_code_in_a_covariate_is_named_beside_the_result():
+    def caveats(last):
+        table = trials().assign(dose=[10, 20, 30, 10, 20, 60, 80, last])
+        return " ".join(live(table, covariates="dose").caveats)
+
+    assert "dose of Author7 2008: 999 looks like a code" in caveats(999)
+    assert caveats(99) == ""

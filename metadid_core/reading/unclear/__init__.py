@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import pandas as pd
 
 from metadid_core.reading.interview import Interview
-from metadid_core.reading.unclear import directions, effects, outcomes, scores, spreads
+from metadid_core.reading.unclear import directions, effects, inclusion, outcomes, scores, spreads
 from metadid_core.reading.unclear.rows import SAMPLE, Rows
 from metadid_core.studies.columns import is_covariate
 
@@ -18,7 +18,7 @@ def settle_rows(cells: pd.DataFrame, key: Sequence[str], own: Collection[str], i
         name for name in own if not is_covariate(name) and cells[name].head(SAMPLE).nunique() <= _MOST_LABELS
     ]
     cells = cells.assign(**{name: cells[name].astype("str").fillna("") for name in labelled})
-    rows = outcomes.settle(Rows(cells), key, labelled, interview)
+    rows = outcomes.settle(inclusion.settle(Rows(cells), labelled, interview), key, labelled, interview)
     for settle in (directions.settle, effects.settle, scores.settle, spreads.settle):
         rows = settle(rows, labelled, interview)
     return rows

@@ -81,7 +81,7 @@ def rewritten(column: "pd.Series[str]", values: "pd.Series[float]") -> "pd.Serie
 
 
 def is_percent(label: str) -> bool:
-    return analyse(label).percent and not analyse(label).rest
+    return analyse(label).percent and set(analyse(label).rest) <= {"from", "vs", "to", "since"}
 
 
 def is_flag(label: str) -> bool:

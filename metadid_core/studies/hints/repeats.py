@@ -15,18 +15,20 @@ _TWICE = "If this is one trial reported twice, leave one out."
 
 def repeats(studies: Sequence[Study]) -> Iterator[Hint]:
     yield from _same_arms([study for study in studies if not study.reported])
+    yield from _same_baselines(studies)
     yield from _same_effects(studies)
     yield from totals(studies)
+    yield from totals(studies[::-1], "below")
 
 
-def totals(studies: Sequence[Study]) -> Iterator[Hint]:
+def totals(studies: Sequence[Study], where: str = "above") -> Iterator[Hint]:
     """A row that sums up all those above it, or those since the last such row."""
     parts: list[Study] = []
     start, people, lately = 0, 0.0, 0.0
     for study in studies:
         n = study.treatment.n
         if (n == people and _sums_up(study, parts)) or (n == lately and _sums_up(study, parts[start:])):
-            text = "It has as many people as the rows above it together, and their average."
+            text = f"It has as many people as the rows {where} it together, and their average."
             yield Hint((study.id,), f"{text} If it is their total, leave it out.")
             start, lately = len(parts), 0.0
         else:
@@ -68,6 +70,18 @@ def _same_arms(studies: Sequence[Study]) -> Iterator[Hint]:
             yield Hint(
                 ids, f"{text} If they are one group, give them its whole n, and it will be shared out."
             )
+
+
+def _same_baselines(studies: Sequence[Study]) -> Iterator[Hint]:
+    """One treated group, as at two follow-ups. Rows that also end alike have their own hint."""
+    alike = defaultdict(list)
+    for study in studies:
+        if (arm := study.treatment).pre.sd > 0 and _digits(arm.pre.mean) + _digits(arm.pre.sd) >= COINCIDENCE:
+            alike[arm.n, arm.pre].append(study)
+    for same in alike.values():
+        if len({repr((study.treatment.post, study.treatment.change)) for study in same}) > 1:
+            text = "The treatment arms start with the same n, mean and SD."
+            yield Hint(tuple(s.id for s in same), f"{text} If these are one trial's follow-ups, keep one.")
 
 
 def _digits(value: float) -> int:
