@@ -8,10 +8,10 @@ BIN := $(VENV)/bin
 run: $(VENV)/.installed
 	$(BIN)/metadid $(ARGS)
 
-# The tests that need no browser and no Stan, on every core. Stan is hidden, so one that reaches for it fails.
+# The quick tests that need no browser and no Stan, on every core. Stan is hidden, so one that reaches for it fails.
 quick: $(VENV)/.installed-dev
 	METADID_CACHE=$(VENV)/no-stan METADID_DOWNLOAD_STAN=0 CMDSTAN= OPENBLAS_NUM_THREADS=1 \
-	$(BIN)/pytest -n auto --dist worksteal -m "not browser and not stan" $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal -m "not browser and not stan and not slow" $(ARGS)
 
 # Every test. pytest's arguments go in ARGS, as in: make test ARGS=tests/system
 test: $(VENV)/.installed-dev

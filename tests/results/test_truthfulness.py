@@ -22,6 +22,8 @@ from pages.compare.sentences import gap_sentences
 from tests.results.random_fits import random_fit
 from tests.results.reading import numbers
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(60)
 
 

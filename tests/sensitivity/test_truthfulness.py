@@ -16,6 +16,8 @@ from metadid_core.wording.trial_tables import FAILS, HOLDS, OWN
 from tests.results.random_fits import random_fit
 from tests.results.reading import numbers
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(12)
 
 
