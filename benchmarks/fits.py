@@ -1,8 +1,9 @@
-"""Time to fit, from a table in memory to converged draws, with nothing cached.
+"""Processor time to fit, from a table in memory to the estimate, with nothing cached.
 
 python -m benchmarks.fits [live] [stan] [growth]
 """
 
+import os
 import statistics
 import sys
 import time
@@ -15,14 +16,13 @@ import numpy as np
 import pandas as pd
 
 from metadid_core import meta_did, read_table
-from metadid_core.engines import toolchain
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.validation import find_problems
 from metadid_core.reading.load import to_dataset
 from tests.tables import literature, reference
 
 METAPSY = Path(__file__).parents[2] / "shared" / "real" / "metapsy_depression_all.csv"
-REPEATS = {"live": 15, "stan": 3}
+REPEATS = {"live": 5, "stan": 1}
 OPTIONS: dict[str, dict[str, Any]] = {
     "default": {},
     "Student-t effects": {"robust_heterogeneity": True},
@@ -52,14 +52,20 @@ def cases() -> Iterator[tuple[str, pd.DataFrame, dict[str, Any]]]:
             yield f"Metapsy, {name}", table, {"exclude": exclude, **settings}
 
 
+def processor_time() -> float:
+    """With that of Stan's chains. Unlike the clock, it hardly depends on what else the machine is doing."""
+    return time.process_time() + os.times().children_user + os.times().children_system
+
+
 def timed(table: pd.DataFrame, settings: dict[str, Any], engine: str, repeats: int) -> str:
     """Each repeat has its own seed and table, so that no cache can answer."""
     seconds, sizes = [], []
     for repeat in range(repeats):
-        fresh = table.assign(repeat=repeat)
-        start = time.perf_counter()
-        fit = meta_did(fresh, engine=engine, seed=time.perf_counter_ns() % 2**30, **settings)
-        seconds.append(time.perf_counter() - start)
+        fresh = table.assign(source=f"repeat {repeat}")
+        start = processor_time()
+        fit = meta_did(fresh, engine=engine, seed=repeat, **settings)
+        fit.estimate()
+        seconds.append(processor_time() - start)
         sizes.append(fit.posterior.diagnostics.ess)
     return f"{1000 * statistics.median(seconds):,.0f} ms | {min(sizes):,.0f}"
 
@@ -79,7 +85,7 @@ def main() -> None:
     asked = sys.argv[1:] or [*REPEATS, "growth"]
     if engines := [engine for engine in REPEATS if engine in asked]:
         if "stan" in engines:
-            toolchain.executable()
+            meta_did(reference("readme_mixed"))  # which compiles, and loads the libraries
         print("| Fit | " + " | ".join(f"{engine} | Least ESS" for engine in engines) + " |")
         print("|---|" + "--:|--:|" * len(engines))
         for name, table, settings in cases():

@@ -40,7 +40,8 @@ def test_neither_the_seed_nor_the_engine_moves_the_interval(number, engine):
 def test_an_end_on_a_faint_far_plateau_is_steady(shared):
     table = read_table(shared / "faults" / "files" / "unsteady.csv")
     ends = [live(table, correlated_effects=True, seed=seed).estimate().upper for seed in (1, 2)]
-    assert ends == pytest.approx([1.36, 1.36], abs=0.035)  # by brute force, on an interval 1.07 wide
+    # Integrating each ratio on a fine grid gives 1.40, on an interval 1.1 wide.
+    assert ends == pytest.approx([1.4, 1.4], abs=0.035)
 
 
 def test_a_mixture_of_normals_can_be_a_student_t():

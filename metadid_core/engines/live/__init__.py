@@ -86,11 +86,12 @@ def sample_posterior(model: Model) -> Posterior:
         Proposal.around(mode, partial(_profile, squares), len(sample.points)) for mode in peaks(squares)
     )
     sample.add([(proposal, MAIN) for proposal in (main, *others)])
+    pooled = None
     for attempt in range(1, ATTEMPTS + 1):
         weights, pareto_k = smoothed(wanted := sample.log_weights)
         if (ess := effective_size(weights)) >= MIN_ESS and pareto_k < MAX_PARETO_K:
             # With many studies, a fifth of the points are as a rule enough for the mixture.
-            if attempt > 1 or (pooled := sample.pooled(weights, 0.2)).error > STEADY / 2:
+            if pooled or attempt > 2 or (pooled := sample.pooled(weights, 0.2)).error > STEADY / 2:
                 pooled = sample.pooled(weights, 1)
             if pooled.error <= STEADY or attempt == ATTEMPTS:
                 kept = _resample(weights, np.argsort(sample.draws[POOLED]), model.settings.seed)
@@ -99,8 +100,11 @@ def sample_posterior(model: Model) -> Posterior:
                 return Posterior("live", draws, diagnostics, pooled.points, pooled.mixture, pooled.error)
             wanted = pooled.log_sway  # the bulk is known, so look where the interval is decided
         if attempt < ATTEMPTS:
-            main, found = main.refitted(sample.points, wanted), patches(sample.points, wanted, PATCHES)
-            sample.add([(main, MORE), *((patch, PATCH) for patch in found)])
+            main = main.refitted(sample.points, wanted)
+            if attempt == 1 and MIN_ESS / 2 < ess < MIN_ESS:  # a good proposal, with too few points
+                sample.add([(main, MAIN)])
+            else:
+                sample.add([(main, MORE), *((p, PATCH) for p in patches(sample.points, wanted, PATCHES))])
     raise FitError(
         f"The live engine did not converge (effective sample size {ess:.0f}, Pareto k {pareto_k:.2f}). "
         "Try Stan, a simpler model or narrower priors."
