@@ -86,13 +86,14 @@ def sample_posterior(model: Model) -> Posterior:
         Proposal.around(mode, partial(_profile, squares), len(sample.points)) for mode in peaks(squares)
     )
     sample.add([(proposal, MAIN) for proposal in (main, *others)])
-    pooled = None
+    brief = True  # with many studies, a fifth of the points are as a rule enough for the mixture
     for attempt in range(1, ATTEMPTS + 1):
         weights, pareto_k = smoothed(wanted := sample.log_weights)
         if (ess := effective_size(weights)) >= MIN_ESS and pareto_k < MAX_PARETO_K:
-            # With many studies, a fifth of the points are as a rule enough for the mixture.
-            if pooled or attempt > 2 or (pooled := sample.pooled(weights, 0.2)).error > STEADY / 2:
-                pooled = sample.pooled(weights, 1)
+            brief = brief and attempt <= 2
+            pooled = sample.pooled(weights, 0.2 if brief else 1)
+            if brief and pooled.error > STEADY / 2:
+                pooled, brief = sample.pooled(weights, 1), False
             if pooled.error <= STEADY or attempt == ATTEMPTS:
                 kept = _resample(weights, np.argsort(sample.draws[POOLED]), model.settings.seed)
                 draws = completed(model, _select(sample.draws, kept))
