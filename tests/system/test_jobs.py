@@ -190,10 +190,10 @@ def test_closing_ends_a_running_job(start, temp, tmp_path):
 def test_nothing_outlives_the_server(ending, temp, tmp_path):
     pids = tmp_path / "pids"
     script = (
-        "import pathlib, signal, sys, time; from pages.shared.jobs import runner;"
+        "import pathlib, signal, sys, time; from pages.shared.jobs import Limits, Runner;"
         "from tests.system.stand_ins import chains;"
         "signal.signal(signal.SIGINT, signal.default_int_handler);"  # ignored, if the tests run in the background
-        "runner.request('a', 'slow', chains, pathlib.Path(sys.argv[1])); time.sleep(600)"
+        "Runner(Limits(patience=600)).request('a', 'slow', chains, pathlib.Path(sys.argv[1])); time.sleep(600)"
     )
     with subprocess.Popen([sys.executable, "-c", script, pids], env=environment(TMPDIR=str(temp))) as server:
         worker = os.getpgid(int(until(lambda: lines(pids))[0]))
