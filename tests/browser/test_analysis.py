@@ -120,11 +120,13 @@ def test_a_slider_moves_the_curve_on_axes_that_hold_still_and_outlasts_a_reload(
     expect(app.get_by_test_id("stSliderThumbValue").first).to_have_text("0%")
 
 
-def test_a_new_scale_says_what_it_reset_and_can_be_undone(app):
+def test_a_new_scale_says_what_stays_behind_and_can_be_undone(app):
     go(app, "Assumptions")
     nudge(app, "Extra trend", "ArrowRight")
     click(app, "Own units")
-    expect(app.get_by_text("in the old one's units: extra trend in uncontrolled studies.")).to_be_visible()
+    expect(
+        app.get_by_text("do not apply on this scale: extra trend in uncontrolled studies.")
+    ).to_be_visible()
     click(app, "Undo")
     expect_result(app, MIXED.with_settings(pp_trend_shift=0.01))
 

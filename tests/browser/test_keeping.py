@@ -3,7 +3,6 @@
 import json
 import operator
 import random
-from base64 import b64encode
 
 import pytest
 from playwright.sync_api import expect
@@ -148,10 +147,10 @@ def test_drafts_survive_a_reload(open_screen):
 def test_an_open_import_keeps_its_answers_through_a_reload(open_screen, tmp_path, too_large):
     page, file = open_screen("data"), tmp_path / "sheet.csv"
     header, *rows = (FAULTS / "mixed_outcomes.csv").read_text().splitlines()
-    footnotes = [
-        b64encode(random.Random(at).randbytes(90_000 * too_large)).decode() for at in range(len(rows))
-    ]
-    file.write_text("\n".join([header, *map(operator.add, rows, footnotes)]))
+    # Random letters, which cannot be compressed.
+    letters, length = list(map(chr, range(0x4E00, 0x9FA0))), 60_000 * too_large
+    footnotes = ["".join(random.Random(at).choices(letters, k=length)) for at in range(len(rows))]
+    file.write_text("\n".join([header, *map(operator.add, rows, footnotes)]), "utf-8")
     upload(page, file)
     page.get_by_test_id("stRadio").get_by_text("Walking speed").click()
     expect(page.locator(".st-key-understood")).to_contain_text("65.2")
