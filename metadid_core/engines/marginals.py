@@ -58,6 +58,8 @@ def conditional_normals(squares: LeastSquares, points: Draws, contrast: Contrast
             moved[own] = np.hypot(shift, np.log(stretch))
         if not len(unsettled := np.flatnonzero(moved > tolerance)):
             break
+    # Far from the guide there may be no normal to find. There the point's own value stands, barely smoothed.
+    normals[:, unsettled] = (c * locations).sum(axis=0)[unsettled], normals[1, unsettled] / 10
     return normals
 
 

@@ -12,7 +12,7 @@ from metadid_core.model.mixture import Mixture
 from metadid_core.results.fit import fit as fit_analysis
 from metadid_core.results.sensitivity.refit import refit
 from tests.results.random_fits import random_fit
-from tests.tables import borrowing, literature, live, reference
+from tests.tables import borrowing, fault, literature, live, reference
 
 
 def random_case(number):
@@ -78,3 +78,11 @@ def test_the_pooled_effect_has_one_value_and_one_smooth_curve():
     x, y = density(fit.marginal(), -5, 5)
     assert integrate.trapezoid(y, x) == pytest.approx(1, abs=0.01)
     assert np.count_nonzero(np.diff(np.sign(np.diff(y)))) == 1
+
+
+def test_a_posterior_far_from_its_guide_is_still_the_distribution_of_its_draws():
+    """Nothing measures this trend, which the first release let run to over 1,000%."""
+    fit = live(fault("post_only").assign(randomised="yes"), first_release_model=True, allow_no_did=True)
+    for name in fit.model.locations:
+        below = [np.mean(fit.draws(name) < x) for x in fit.marginal(name).quantiles([0.05, 0.5, 0.95])]
+        assert below == pytest.approx([0.05, 0.5, 0.95], abs=0.02), name
