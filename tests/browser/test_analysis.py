@@ -127,7 +127,7 @@ def test_a_new_scale_says_what_stays_behind_and_can_be_undone(app):
     expect(
         app.get_by_text("do not apply on this scale: extra trend in uncontrolled studies.")
     ).to_be_visible()
-    click(app, "Undo")
+    click(app, "Undo changing the scale")
     expect_result(app, MIXED.with_settings(pp_trend_shift=0.01))
 
 
