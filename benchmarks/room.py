@@ -50,7 +50,8 @@ async def change_something(visitor: Visitor, analysis: Analysis, number: int, rn
         middle = len(slider.options) // 2
         stop = rng.choice(slider.options[middle - 10 : middle + 11])
         seconds = await visitor.change(slider, string_array_value={"data": [stop]})
-        size = float(f"{float(stop.strip('%').replace('−', '-').replace(',', '')) / 100:.10g}")
+        percent = float(re.sub(r"[^\d.]", "", stop) or 0) * (-1 if re.search("−|lower", stop) else 1)
+        size = float(f"{percent / 100:.10g}")
         change = (
             {"priors": {"treatment_effect_mean": normal(0, size)}} if on_priors else {"pp_trend_shift": size}
         )
