@@ -10,4 +10,4 @@ def main() -> None:
 
 
 # A callable, unlike a script, also runs for a deep link to a server that nobody has visited yet.
-app = st.App(main, lifespan=server.lifespan)
+app = st.App(main, lifespan=server.lifespan, routes=server.ROUTES)

@@ -4,14 +4,20 @@ import gc
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from uuid import uuid4
 
 import streamlit as st
+from starlette.responses import PlainTextResponse
+from starlette.routing import Route
 
 from pages.shared.jobs import runner
 
 # A chart of nothing, which has the browser fetch its charting code while it would otherwise be idle.
 _BLANK = {"data": {"sequence": {"start": 0, "stop": 0}}, "mark": "point", "view": {"stroke": None}}
 _ready = threading.Event()
+# It differs with each start, which is how an open page learns of a restart.
+_LAUNCH = uuid4().hex
+ROUTES = [Route("/launch", lambda _: PlainTextResponse(_LAUNCH, headers={"Cache-Control": "no-store"}))]
 
 
 def run() -> None:

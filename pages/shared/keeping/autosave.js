@@ -86,12 +86,15 @@ function keep({ data, setTriggerValue }) {
   };
   // After a server restart Streamlit leaves an idle page as it is, with dead buttons. A rerun restores it.
   const watch = async () => {
-    const up = await fetch("_stcore/health").then(({ ok }) => ok, () => false);
-    page.lost ||= !up;
-    if (up && (page.lost || differs())) report();
+    const launch = await fetch("launch").then((reply) => reply.ok && reply.text(), () => false);
+    if (!launch) return;
+    page.lost ||= launch !== (page.launch ?? launch);
+    page.launch = launch;
+    if (page.lost || differs()) report();
   };
 
   update();
+  if (!page.launch) watch();
   const timer = setInterval(watch, WATCH_MS);
   const stopListening = onChange(update);
   return () => {
