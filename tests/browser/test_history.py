@@ -126,6 +126,7 @@ def test_answers_given_to_an_empty_table_stand_and_a_typed_study_stays_correctab
     click_cell(page, 0, 400)
     page.keyboard.type("31", delay=100)
     page.keyboard.press("Enter")
+    expect(page.locator(".st-key-undo")).to_contain_text("editing the control n of First")
     expect(page.locator(".st-key-arm_control_1").get_by_label("n", exact=True)).to_have_value("31")
     wait_until_idle(page)
     click_cell(page, 0, TICK)

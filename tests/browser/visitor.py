@@ -1,5 +1,8 @@
 """What a visitor does, for the tests that need own data on the way to something else."""
 
+from contextlib import suppress
+
+from playwright.sync_api import TimeoutError as TimedOut
 from playwright.sync_api import expect
 
 from tests.browser.harness import wait_until_idle
@@ -78,9 +81,16 @@ def headline(page):
 def click_cell(page, row, x=NAME):
     grid = page.get_by_test_id("stDataFrame")
     grid.scroll_into_view_if_needed()
-    box = grid.bounding_box()
-    page.mouse.click(box["x"] + x, box["y"] + ROW_HEIGHT * (row + 1.5), delay=50)
-    wait_until_idle(page)
+    selected = grid.locator(f"td[aria-selected=true][id$='-{row}']").first
+    # A click that comes on the heels of a scroll can select nothing, and a person would see that and click again.
+    for _ in range(3):
+        box = grid.bounding_box()
+        page.mouse.click(box["x"] + x, box["y"] + ROW_HEIGHT * (row + 1.5), delay=50)
+        wait_until_idle(page)
+        with suppress(TimedOut):
+            selected.wait_for(state="attached", timeout=3_000)
+            return
+    raise AssertionError(f"No cell of row {row} could be selected.")
 
 
 def type_name(page, row, text):
