@@ -87,6 +87,8 @@ def click_cell(page, row, x=NAME):
         box = grid.bounding_box()
         page.mouse.click(box["x"] + x, box["y"] + ROW_HEIGHT * (row + 1.5), delay=50)
         wait_until_idle(page)
+        if x == TICK:  # which toggles, and leaves nothing selected
+            return
         with suppress(TimedOut):
             selected.wait_for(state="attached", timeout=3_000)
             return
