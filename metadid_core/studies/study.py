@@ -1,6 +1,6 @@
 """A checked study: a partly observed 2 × 2 experiment."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -42,6 +42,7 @@ class Arm:
     post: Cell = Cell()
     change: Cell = Cell()
     rho: float = float("nan")
+    clusters: float = float("nan")
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,9 @@ class Reported:
 
 @dataclass(frozen=True)
 class Study:
-    """Either `reported` is set, or the arms hold n, mean and SD for every cell that the design observes.
+    """One row: a study, or one of its arms, measures or follow-ups. Each has its own `id`; one study's share a `name`.
 
+    Either `reported` is set, or the arms hold n, mean and SD for every cell that the design observes.
     `extras` has the table's other columns: a number where the cell is one, None where it is blank, else text.
     """
 
@@ -71,3 +73,20 @@ class Study:
     direction: Direction | None = None
     individual: bool = False
     extras: Mapping[str, float | str | None] = field(default_factory=dict)
+    part_of: str = ""  # the study's name, where it has several rows
+    arm: str = ""
+    measure: str = ""
+    follow_up: float | None = None  # weeks from baseline
+    icc: float | None = None
+    crossover: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.part_of or self.id
+
+
+def by_study(rows: Iterable[Study]) -> dict[str, list[Study]]:
+    studies: dict[str, list[Study]] = {}
+    for row in rows:
+        studies.setdefault(row.name, []).append(row)
+    return studies
