@@ -8,9 +8,12 @@ import math
 import re
 import threading
 from collections.abc import Callable
+from functools import cache
+from types import ModuleType
 from typing import Any, Literal, TypeVar
 
 from metadid_core.engines.worker import Worker
+from pages.export import typeface
 
 R = TypeVar("R")
 Format = Literal["svg", "png", "pdf"]
@@ -23,8 +26,9 @@ NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def draw(spec: dict[str, Any]) -> str:
-    """The chart as SVG, from which the other formats are made."""
-    return _converter.run(_to_svg, _printable(spec))
+    """The chart as SVG, from which the other formats are made. It carries its font."""
+    spec = {**spec, "config": spec.get("config", {}) | {"font": typeface.FONT}}
+    return typeface.with_font(_converter.run(_to_svg, _printable(spec)))
 
 
 def convert(svg: str, kind: Format, ppi: float = PPI) -> bytes:
@@ -80,19 +84,21 @@ class _Converter:
 _converter = _Converter()
 
 
-def _to_svg(spec: dict[str, Any]) -> str:
+@cache
+def _library() -> ModuleType:
     import vl_convert
 
-    return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+    vl_convert.register_font_directory(str(typeface.FOLDER))
+    return vl_convert
+
+
+def _to_svg(spec: dict[str, Any]) -> str:
+    return _library().vegalite_to_svg(spec, allowed_base_urls=[])
 
 
 def _to_png(svg: str, ppi: float) -> bytes:
-    import vl_convert
-
-    return vl_convert.svg_to_png(svg, ppi=ppi)
+    return _library().svg_to_png(svg, ppi=ppi)
 
 
 def _to_pdf(svg: str) -> bytes:
-    import vl_convert
-
-    return vl_convert.svg_to_pdf(svg)
+    return _library().svg_to_pdf(svg)

@@ -7,7 +7,7 @@ from pages.export.drawing import Format, convert, draw
 from pages.export.figures import Figure
 from pages.export.subject import Subject
 
-INK, FONT = "#1A1C20", "Arial, Helvetica, 'Liberation Sans', sans-serif"
+INK = "#1A1C20"
 
 
 def to_svg(subject: Subject, figure: Figure, *, titled: bool = True) -> str:
@@ -23,13 +23,11 @@ def print_spec(subject: Subject, figure: Figure, *, titled: bool = True) -> dict
     spec: dict[str, Any] = figure.chart().to_dict(validate=False)
     config = spec.setdefault("config", {})
     config["axis"] = config.get("axis", {}) | {"gridColor": "#E8E9EC"}
-    config |= {"font": FONT, "aria": False, "background": "white", "padding": 14}
+    config |= {"aria": False, "background": "white", "padding": 14}
     if "width" in spec:
         spec["width"] = figure.width
     if titled:
         spec, outcome = _uncut(spec), subject.fit.settings.outcome.strip()
-        # A viewer without Arial sets an SVG's labels in a wider font.
-        spec["config"]["padding"] = {"left": 44, "right": 24, "top": 14, "bottom": 14}
         spec["title"] = {
             "text": textwrap.wrap(figure.title, 70),
             "subtitle": textwrap.wrap(" · ".join(filter(None, [outcome, subtitle(subject)])), 100),

@@ -59,6 +59,7 @@ def test_no_text_of_a_long_forest_plot_is_clipped_or_overlaps(subject, forest, b
     with browser.new_context() as context:
         page = context.new_page()
         page.set_content(forest)
+        page.evaluate("document.fonts.ready.then(() => {})")
         found = page.evaluate(BOXES)
     texts, page, plot = found["texts"], found["page"], found["plot"]
     left, top, right, bottom = (
