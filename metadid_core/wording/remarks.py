@@ -3,8 +3,8 @@
 from metadid_core.model.settings import options
 from metadid_core.studies.study import Scale
 
-SLOPES_DIFFER = "Your analysis gives each slope a prior of its own. The sweep gives them all the same."
-RHO_IS_LEARNED = "Your analysis learns missing correlations from reported ones. The sweep fixes them."
+SLOPES_DIFFER = "The main analysis gives each slope a prior of its own. The sweep gives them all the same."
+RHO_IS_LEARNED = "The main analysis learns missing correlations from reported ones. The sweep fixes them."
 NAMES_GONE = "It names a study or a column that the data no longer have."
 
 

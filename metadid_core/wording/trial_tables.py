@@ -11,7 +11,7 @@ from metadid_core.wording.claim import Claim
 from metadid_core.wording.printing import joined
 from metadid_core.wording.units import Units
 
-OWN = "Your analysis"
+OWN = "Main analysis"
 HOLDS, FAILS, NOT_FITTED, NOT_COUNTED = "Holds", "Does not hold", "Cannot be fitted", "Not counted"
 ANALYSIS, LEFT_OUT, STUDIES, SCENARIO = "Analysis", "Study left out", "Studies", "Scenario"
 MOVES = ("Change in estimate", "Change in interval width", "Change in spread")

@@ -93,9 +93,9 @@ def _count(tally: Tally, one: str, many: str) -> str:
     some = f"{against:,} of {total:,} {many}" if total > 1 else every
     if tally.claim.holds:
         rest = f", but not in {some}" if against else f" and in {every}" if total else ""
-        return f"{subject} holds in your analysis{rest}."
+        return f"{subject} holds in the main analysis{rest}."
     rest = f", but does in {some}" if against else f", and fails in {every} too" if total else ""
-    return f"{subject} does not hold in your analysis{rest}."
+    return f"{subject} does not hold in the main analysis{rest}."
 
 
 def _range(tally: Tally) -> str:

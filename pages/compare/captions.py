@@ -19,8 +19,8 @@ REWEIGHTED = 0.05
 
 def pooled(fit: Fit) -> str:
     if names := corrections(fit.model):
-        return f"Your analysis. It allows for {joined(names)}."
-    return "Your analysis. It has no correction that the naive model lacks."
+        return f"The main analysis. It allows for {joined(names)}."
+    return "The main analysis. It has no correction that the naive model lacks."
 
 
 def methods(fit: Fit) -> str:

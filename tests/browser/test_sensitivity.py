@@ -39,9 +39,9 @@ def upload(page, server, file):
 
 
 def test_the_verdict_follows_the_stated_conclusion(screen):
-    expect(verdict(screen)).to_contain_text("lowers the outcome holds in your analysis and in all")
+    expect(verdict(screen)).to_contain_text("lowers the outcome holds in the main analysis and in all")
     screen.get_by_text("raises the outcome").click()
-    expect(verdict(screen)).to_contain_text("raises the outcome does not hold in your analysis")
+    expect(verdict(screen)).to_contain_text("raises the outcome does not hold in the main analysis")
     screen.get_by_role("slider").press("ArrowRight")
     expect(verdict(screen)).to_contain_text("raises the outcome by more than 1% of baseline")
 

@@ -88,7 +88,7 @@ def test_each_combination_stands_above_the_marks_of_its_choices(fit, monkeypatch
         for option in curve.combinations.get(trial, ())
     ]
     assert drawn.read(drawn.layers("rule")[-2], "y") == near(values([curve.naive.effect]))
-    assert {"Your analysis", "Naive model", "with 90% interval"} <= set(drawn.texts())
+    assert {"Main analysis", "Naive model", "with 90% interval"} <= set(drawn.texts())
 
 
 def test_a_sweep_has_a_point_at_each_value_and_marks_the_present_one(fit):

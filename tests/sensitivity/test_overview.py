@@ -45,7 +45,7 @@ def test_each_row_equals_a_direct_fit():
     frame = reference("missing_rho")
     named = {design: list(rows["study_id"]) for design, rows in frame.groupby("design")}
     expected = {
-        "Your analysis": {},
+        "Main analysis": {},
         "No trend where unmeasured": {"time_trend": "fixed_zero"},
         "No imbalance where unmeasured": {"baseline_imbalance": "fixed_zero"},
         "Outlying studies allowed": {"robust_heterogeneity": True},
@@ -92,9 +92,9 @@ def test_the_defaults_are_alternatives_to_other_settings():
 
 def test_the_verdict_names_what_the_conclusion_depends_on():
     verdict = overview(live_fit(TRAINING)).verdict
-    assert "holds in your analysis, but not in 1 of 5 alternatives. It depends on the priors." in verdict
+    assert "holds in the main analysis, but not in 1 of 5 alternatives. It depends on the priors." in verdict
     opposite = overview(live_fit(TRAINING.with_settings(conclusion="lower"))).verdict
-    assert "does not hold in your analysis, and fails in all 5 alternatives too" in opposite
+    assert "does not hold in the main analysis, and fails in all 5 alternatives too" in opposite
 
 
 def test_the_naive_model_does_not_count_under_any_name():
@@ -102,7 +102,7 @@ def test_the_naive_model_does_not_count_under_any_name():
     found = overview(live(literature(5, 0, 15, true_trend=0.4)))
     assert found.naive.effect.lower > 0
     assert "No trend where unmeasured" not in labels(found)
-    assert "holds in your analysis and in all" in found.verdict
+    assert "holds in the main analysis and in all" in found.verdict
     assert "The naive model would not support it" in found.verdict
     assert found.table().iloc[-1]["Conclusion"] == "Not counted"
 

@@ -25,7 +25,7 @@ def test_the_table_has_only_what_differs():
         Scenario("Fewer", Settings(exclude=["study_2"], design_effects=True)),
     ]
     assert fit_scenarios(live(FRAME), kept).differences().to_dict("list") == {
-        "Scenario": ["Your analysis", "Sceptic", "Fewer"],
+        "Scenario": ["Main analysis", "Sceptic", "Fewer"],
         "Designs may differ in effect": ["No", "No", "Yes"],
         "Prior: Pooled effect": ["Default", "Normal(0%, 5%)", "Default"],
         "Studies left out": ["None", "None", "study_2"],

@@ -43,7 +43,7 @@ def assert_tally(found):
     rows = read(found.fit, table)
     assert rows.pop(OWN, (estimate, holds)) == (estimate, holds)
     against = [name for name, (_, held) in rows.items() if held != holds]
-    own, _, rest = found.sentences()[0].partition(" in your analysis")
+    own, _, rest = found.sentences()[0].partition(" in the main analysis")
     assert own.endswith("holds" if holds else "does not hold")
     assert rest.startswith(", but") == bool(against)
     if len(rows) > 2:
