@@ -4,6 +4,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from metadid_core import meta_did, read_table, simulate_meta_did
 from metadid_core.model.simulate import as_literature
@@ -32,6 +33,37 @@ def literature(counts=(8, 4, 8, 8), n=(60, 200), seed=1, **truth):
     usual |= {"baseline_mean": 1, "within_sd": 0.25}
     people = simulate_meta_did(sum(counts), n, n, seed=seed, **usual | truth)
     return as_literature(people, dict(zip(DESIGNS, counts, strict=True)))
+
+
+def published(effect, survival=1.0, seed=1, each=(16, 8, 16)):
+    """So many did, rct and (smaller) pp studies. The baseline is 1, its SD 0.3 and the trend −0.1.
+
+    A study that shows no significant fall at face value is published with the chance `survival`.
+    """
+    rng, tables, tried, sd = np.random.default_rng(seed), [], 4000, 0.3
+    sizes = {"did": (15, 300), "rct": (15, 300), "pp": (8, 60)}
+    for (design, limits), count in zip(sizes.items(), each, strict=True):
+        n = np.exp(rng.uniform(*np.log(limits), tried)).round()
+        trend, table = rng.normal(-0.1, 0.03, tried), {"design": design, "rho": 0.5}
+        for group, change in (("control", trend), ("treatment", trend + rng.normal(effect, 0.03, tried))):
+            shared, table[f"n_{group}"] = rng.standard_normal(tried), n
+            for time, mean in (("pre", 1), ("post", 1 + change)):
+                table[f"mean_{time}_{group}"] = mean + sd * (shared + rng.standard_normal(tried)) / np.sqrt(
+                    2 * n
+                )
+                table[f"sd_{time}_{group}"] = sd * np.sqrt(rng.chisquare(n - 1) / (n - 1))
+        table = pd.DataFrame(table)
+        treated, control = (
+            table[f"mean_post_{g}"] - table[f"mean_pre_{g}"] for g in ("treatment", "control")
+        )
+        final = table.mean_post_treatment - table.mean_post_control
+        face = {"did": (treated - control) / 2**0.5, "rct": final / 2**0.5, "pp": treated}[design]
+        kept = (face * np.sqrt(n) / sd < -1.96) | (rng.random(tried) < survival)
+        unseen = table.filter(regex={"did": "^$", "rct": "_pre_|rho", "pp": "control"}[design]).columns
+        tables.append(
+            table[kept][:count].drop(columns=unseen).assign(randomised="" if design == "pp" else "yes")
+        )
+    return pd.concat(tables, ignore_index=True).assign(study_id=[f"Study {i + 1}" for i in range(sum(each))])
 
 
 # These tables' post-only studies share the others' imbalance, so whether they were randomised is answered.

@@ -1,9 +1,9 @@
 """What stands under the charts of the checks, on screen and in a file alike."""
 
 from metadid_core.results.fit import Fit
+from metadid_core.results.funnel import Funnel
 from metadid_core.wording.corrections import corrections
 from metadid_core.wording.printing import joined
-from pages.checks.funnel import Funnel
 
 
 def distributions(fit: Fit) -> str:
@@ -29,7 +29,7 @@ def cells(fit: Fit) -> str:
 
 def agreement(fit: Fit) -> str:
     return (
-        "How far each design's studies lie from the rest, after any corrections that your assumptions allow. "
+        "How far each design's studies lie from the rest, after any corrections that the assumptions allow. "
         f"The designs agree when every {fit.units.level_name} covers zero."
     )
 
@@ -41,7 +41,9 @@ def funnel(found: Funnel) -> str:
             model.regression.slopes or model.regression.multipliers
         )
         points = f"corrected for {joined(removed or ['chance differences between arms'])}, but not shrunk"
+    averaged = " A study's rows are averaged." * (len(found.values) < len(model.studies))
     return (
-        f"Points are the studies' effects, {points}. About {100 * found.fit.units.level:g}% should lie in "
-        "the shaded funnel, evenly on both sides."
+        f"Points are the studies' effects, {points}.{averaged} About {100 * found.fit.units.level:g}% should lie "
+        "between the dashed lines, evenly about the pooled effect. From dark to light, the shades are where a "
+        "study's p is above 0.1, 0.05 and 0.01."
     )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import altair as alt
 import numpy as np
+from scipy.special import ndtri
 
 from metadid_core.charts.style import (
     DESIGN_COLOURS,
@@ -18,14 +19,15 @@ from metadid_core.charts.style import (
     tooltips,
 )
 from metadid_core.results.fit import Fit
-from metadid_core.studies.study import DESIGN_LABELS
+from metadid_core.results.funnel import Funnel
+from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, by_study
 from metadid_core.wording.units import on_effect_scale, parameter_label
 from pages.checks.agreement import DesignCheck
-from pages.checks.funnel import Funnel
 from pages.checks.verdict import design_misses
 from pages.shared.intervals import interval_chart
 
 TRACE_POINTS = 250
+CONTOURS = (0.01, 0.05, 0.1)
 
 
 def agreement_chart(fit: Fit, checks: Sequence[DesignCheck]) -> alt.LayerChart:
@@ -38,46 +40,55 @@ def agreement_chart(fit: Fit, checks: Sequence[DesignCheck]) -> alt.LayerChart:
 
 
 def funnel_chart(funnel: Funnel) -> alt.LayerChart:
-    fit, units = funnel.fit, funnel.fit.units
+    """Over contours of significance, which tell a gap left by unpublished studies from other asymmetry."""
+    units, studies = funnel.fit.units, by_study(funnel.fit.model.studies)
+    designs = [min((row.design for row in own), key=DESIGNS.index) for own in studies.values()]
+    columns = zip(studies, designs, funnel.values.tolist(), funnel.errors.tolist(), strict=True)
     rows = [
         {
             "value": value * units.factor,
             "error": error * units.factor,
-            "name": study.id,
-            "design": DESIGN_LABELS[study.design],
+            "name": name,
+            "design": DESIGN_LABELS[design],
             "text": units.number(value, error),
         }
-        for study, value, error in zip(
-            fit.model.studies, funnel.values.tolist(), funnel.errors.tolist(), strict=True
-        )
+        for name, design, value, error in columns
     ]
     deepest = 1.08 * float(funnel.errors.max())
     band = [
         {"error": error * units.factor, **span(funnel.expected(error), units)}
         for error in np.linspace(0, deepest, 20).tolist()
     ]
-    domain = padded([*(row["value"] for row in rows), band[-1]["lower"], band[-1]["upper"]])
+    domain = padded([0, band[-1]["lower"], band[-1]["upper"], *(row["value"] for row in rows)])
     y = alt.Y(
         "error:Q",
         title=units.axis("Standard error"),
         scale=alt.Scale(domain=[deepest * units.factor, 0], nice=False),
+        axis=alt.Axis(grid=False, tickCount=6),
     )
     x = effect_axis("lower", units.axis("Corrected effect" if funnel.corrected else "Effect"), domain)
+    edge = layer(band).mark_line(color=POOLED_COLOUR, strokeDash=[4, 4], strokeWidth=1.2, orient="horizontal")
     layers = [
-        layer(band)
-        .mark_area(color=GREY, opacity=0.18, orient="horizontal")
-        .encode(x=x, x2=alt.X2("upper:Q"), y=y),
-        layer(band[:1]).mark_rule(color=POOLED_COLOUR, strokeDash=[4, 4]).encode(x=alt.X("value:Q")),
+        _contours(deepest * units.factor).encode(x=x.axis(grid=False, tickCount=7), y=y),
+        *(edge.encode(x=alt.X(f"{end}:Q"), y=y) for end in ("lower", "upper")),
+        layer(band[:1]).mark_rule(color=POOLED_COLOUR).encode(x=alt.X("value:Q")),
         layer(rows)
         .mark_point(filled=True, opacity=0.85, size=70 if len(rows) < 100 else 25)
-        .encode(
-            x=alt.X("value:Q"),
-            y=y,
-            tooltip=tooltips(name="Study", text="Effect"),
-            **by_design(s.design for s in fit.model.studies),
-        ),
+        .encode(x=alt.X("value:Q"), y=y, tooltip=tooltips(name="Study", text="Effect"), **by_design(designs)),
     ]
     return finish(layers, 340)
+
+
+def _contours(deepest: float) -> alt.Chart:
+    """Triangles about zero, each on top of the wider ones, so that the least significant part is darkest."""
+    rows = [
+        {"p": p, "error": error, "lower": ndtri(p / 2) * error, "upper": -ndtri(p / 2) * error}
+        for p in CONTOURS
+        for error in (0, deepest)
+    ]
+    shaded = layer(rows).mark_area(color=GREY, opacity=0.13, orient="horizontal", clip=True)
+    chart: alt.Chart = shaded.encode(x2=alt.X2("upper:Q"), detail=alt.Detail("p:N"))
+    return chart
 
 
 def trace_chart(fit: Fit, parameter: str) -> alt.LayerChart:

@@ -9,12 +9,13 @@ from metadid_core.charts.style import Chart
 from metadid_core.engines.posterior import FitError
 from metadid_core.results import predictive
 from metadid_core.results.fit import live_fit
+from metadid_core.results.funnel import funnel
 from metadid_core.wording.units import parameter_label
 from pages.checks import captions, convergence
 from pages.checks.agreement import design_checks
 from pages.checks.charts import agreement_chart, funnel_chart, trace_chart
-from pages.checks.funnel import funnel
-from pages.checks.verdict import predictive_verdict
+from pages.checks.small_studies import adjusted_sentence, asymmetry_sentence, egger_sentence
+from pages.checks.verdict import predictive_verdict, with_small_studies
 from pages.shared import drawing, panels
 from pages.shared.fitting import require_fit
 from pages.shared.text import plain
@@ -22,7 +23,8 @@ from pages.shared.text import plain
 fit = require_fit()
 replicated = predictive.replicated_effects(fit)
 studies, designs = predictive.study_checks(fit, replicated), design_checks(fit, replicated)
-panels.verdict(*predictive_verdict(fit, studies, designs))
+sizes = funnel(fit)
+panels.verdict(*with_small_studies(predictive_verdict(fit, studies, designs), sizes))
 panels.verdict(True, convergence.convergence_sentence(fit))
 
 
@@ -63,12 +65,13 @@ def agreement() -> None:
 
 
 def funnel_plot() -> None:
-    found = funnel(fit)
+    st.markdown(plain(f"{asymmetry_sentence(sizes)} {adjusted_sentence(sizes)}"))
+    drawing.chart(funnel_chart(sizes), "funnel")
     st.caption(
-        f"{captions.funnel(found)} An empty lower corner may mean that small studies with dull results "
-        "were not published."
+        f"{captions.funnel(sizes)} A gap in the shaded part suggests that studies without a significant result "
+        "went unpublished; a gap in the clear part has some other cause."
     )
-    drawing.chart(funnel_chart(found), "funnel")
+    st.caption(plain(egger_sentence(sizes)))
 
 
 def computation() -> None:

@@ -8,14 +8,17 @@ from scipy.stats import binom
 
 from metadid_core.model.estimate import estimate
 from metadid_core.model.settings import label, why_inert
+from metadid_core.results.classical import StudyMeans
 from metadid_core.results.fit import Fit
+from metadid_core.results.funnel import Funnel
 from metadid_core.results.predictive import StudyCheck, replicated_effects
-from metadid_core.studies.study import DESIGN_LABELS
+from metadid_core.studies.study import DESIGN_LABELS, by_study
 from metadid_core.wording.corrections import biases, has_offsets
 from metadid_core.wording.printing import brief_beside, joined
-from metadid_core.wording.units import parameter_label
+from metadid_core.wording.units import count_of, parameter_label
 from pages.checks.agreement import DesignCheck, mean_miss
 from pages.checks.prior_conflict import Conflict, prior_conflicts
+from pages.checks.small_studies import adjusted_sentence, asymmetry_sentence
 
 # Too few studies lie within their intervals when chance would leave so few less often than this.
 SURPRISING = 0.05
@@ -33,9 +36,17 @@ def predictive_verdict(
     """Whether the model passes, and why, in words. Every fault is told, since one may cause another."""
     if faults := [*_overall_faults(fit), *_design_faults(fit, designs), *_study_faults(fit, studies)]:
         return False, " ".join(faults)
-    if len(studies) == 1:
+    if len(by_study(fit.model.studies)) == 1:
         return True, "One study cannot test the model, which is fitted to that study alone."
     return True, f"The model predicts these studies well: {_count(fit, studies)}{_agreement(fit, designs)}."
+
+
+def with_small_studies(verdict: tuple[bool, str], sizes: Funnel) -> tuple[bool, str]:
+    """A model can predict the published studies well and still miss the others, so asymmetry fails it."""
+    passed, sentence = verdict
+    if sizes.asymmetry and sizes.asymmetry.found:
+        return False, f"{asymmetry_sentence(sizes)} {adjusted_sentence(sizes)} {sentence}"
+    return passed, f"{sentence} {asymmetry_sentence(sizes)}"
 
 
 def _overall_faults(fit: Fit) -> Iterator[str]:
@@ -86,8 +97,11 @@ def _design_faults(fit: Fit, designs: Sequence[DesignCheck]) -> Iterator[str]:
 
 
 def _study_faults(fit: Fit, studies: Sequence[StudyCheck]) -> Iterator[str]:
-    inside = sum(check.inside for check in studies)
-    if not inside or binom.cdf(inside, len(studies), fit.settings.interval) < SURPRISING:
+    # The rows of one study tend to miss together, so each study counts once, by its share of rows inside.
+    shares = StudyMeans([check.study for check in studies]).mean(
+        np.array([check.inside for check in studies])
+    )
+    if not shares.any() or binom.cdf(round(shares.sum()), len(shares), fit.settings.interval) < SURPRISING:
         yield f"Only {_count(fit, studies)}."
         yield from _suggestion(fit, "robust_heterogeneity")
 
@@ -100,8 +114,9 @@ def _suggestion(fit: Fit, switch: str) -> Iterator[str]:
 def _count(fit: Fit, studies: Sequence[StudyCheck]) -> str:
     inside = sum(check.inside for check in studies)
     lie = "lies within its" if inside == 1 else "lie within their"
-    count = f"{inside:,} of {len(studies):,} {'study' if len(studies) == 1 else 'studies'}"
-    return f"{count} {lie} {100 * fit.settings.interval:g}% predictive interval"
+    count = len(by_study(fit.model.studies))
+    total = count_of(count) if count == len(studies) else f"{len(studies):,} rows, from {count_of(count)},"
+    return f"{inside:,} of {total} {lie} {100 * fit.settings.interval:g}% predictive interval"
 
 
 def _agreement(fit: Fit, designs: Sequence[DesignCheck]) -> str:

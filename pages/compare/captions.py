@@ -1,7 +1,8 @@
 """What stands under the charts of the comparison, on screen and in a file alike."""
 
+from metadid_core.results.classical import ROW_CORRELATION
 from metadid_core.results.fit import Fit
-from metadid_core.studies.study import DESIGN_LABELS
+from metadid_core.studies.study import DESIGN_LABELS, by_study
 from metadid_core.wording.corrections import (
     IMBALANCE,
     NAIVE_MODEL,
@@ -15,6 +16,7 @@ from pages.compare.comparison import Comparison
 
 # A design's share of the weight is told when the two models differ on it by this much.
 REWEIGHTED = 0.05
+AVERAGED = f"A study's rows are first averaged, taking their errors to correlate by {ROW_CORRELATION}."
 
 
 def pooled(fit: Fit) -> str:
@@ -26,9 +28,10 @@ def pooled(fit: Fit) -> str:
 def methods(fit: Fit) -> str:
     regression = fit.model.regression
     ignores = ", without covariates" if regression.slopes or regression.multipliers else ""
+    several = len(by_study(fit.model.studies)) < len(fit.model.studies)
     return (
         f"Ordinary meta-analysis (REML) pools face values by inverse variance{ignores}, and its "
-        f"{fit.units.level_name} is a confidence interval."
+        f"{fit.units.level_name} is a confidence interval.{f' {AVERAGED}' * several}"
     )
 
 

@@ -1,21 +1,15 @@
-"""Ordinary random-effects meta-analysis, as the comparator that readers know."""
+"""Ordinary meta-analysis of the face values, as the comparator that readers know. A study's rows are averaged."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+from scipy.special import ndtr
 
 from metadid_core.model.arrays import Flags, Floats
 from metadid_core.model.model import Model
 from metadid_core.model.readings import EFFECT, START
-
-
-@dataclass(frozen=True, eq=False)
-class RandomEffects:
-    value: float
-    error: float
-    tau: float
-    weights: Floats  # total 1
+from metadid_core.results.classical import RandomEffects, StudyMeans, meta_regression, reml
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +22,21 @@ class BothWays:
     start: RandomEffects
 
 
+@dataclass(frozen=True)
+class Egger:
+    """The regression of face values on their standard errors. `limit` is its value at an error of zero."""
+
+    z: float
+    limit: float
+    limit_error: float
+
+    @property
+    def p(self) -> float:
+        return float(2 * ndtr(-abs(self.z)))
+
+
 def ordinary_analysis(model: Model) -> RandomEffects:
-    """Every study at face value. As is usual, a missing correlation is assumed, never learned."""
+    """Every study at face value, with a weight for each row."""
     return _pooled(model, [EFFECT], np.ones(len(model.studies), bool))
 
 
@@ -38,32 +45,28 @@ def both_ways(model: Model) -> BothWays | None:
     if not complete.any():
         return None
     ways = (_pooled(model, readings, complete) for readings in ([EFFECT], [EFFECT, START], [START]))
-    return BothWays(int(complete.sum()), *ways)
+    return BothWays(len({study.name for study in compress(model.studies, complete)}), *ways)
+
+
+def egger(model: Model) -> Egger | None:
+    """None unless there are three studies, and their errors differ."""
+    _, values, errors = _by_study(model, [EFFECT], np.ones(len(model.studies), bool))
+    if len(values) < 3 or np.ptp(errors) < 1e-3 * errors.mean():
+        return None
+    line = meta_regression(values, errors, np.column_stack([np.ones_like(errors), errors]))
+    (limit, slope), (limit_error, slope_error) = line.coefficients.tolist(), line.errors.tolist()
+    return Egger(slope / slope_error, limit, limit_error)
 
 
 def _pooled(model: Model, readings: list[int], chosen: Flags) -> RandomEffects:
-    """Of the sum of these readings."""
-    contrast = np.eye(3)[readings].sum(axis=0)
+    studies, values, errors = _by_study(model, readings, chosen)
+    pooled = reml(values, errors)
+    return replace(pooled, weights=studies.shared_out(pooled.weights))
+
+
+def _by_study(model: Model, readings: list[int], chosen: Flags) -> tuple[StudyMeans, Floats, Floats]:
+    """The sum of these readings, and its error. As is usual, a missing correlation is assumed, never learned."""
+    contrast, studies = np.eye(3)[readings].sum(axis=0), StudyMeans(list(compress(model.studies, chosen)))
+    values = model.signs * (model.readings.values @ contrast)
     variances = model.readings.covariance(model.settings.assumed_rho) @ contrast @ contrast
-    return reml((model.signs * (model.readings.values @ contrast))[chosen], np.sqrt(variances[chosen]))
-
-
-def reml(values: Floats, errors: Floats) -> RandomEffects:
-    """Inverse-variance pooling, with the between-study SD by restricted maximum likelihood."""
-
-    def deviance(tau: float) -> float:
-        weights = 1 / (errors**2 + tau**2)
-        residuals = values - np.average(values, weights=weights)
-        return float(weights @ residuals**2 - np.log(weights).sum() + np.log(weights.sum()))
-
-    tau = 0.0
-    if (span := float(np.ptp(values))) > 0:
-        # The deviance can have two dips, so a grid finds the deeper before it is refined.
-        grid = span * np.append(0, np.geomspace(1e-5, 2, 60))
-        best = int(np.argmin([deviance(candidate) for candidate in grid]))
-        bounds = (grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)])
-        tau = float(minimize_scalar(deviance, bounds=bounds, options={"xatol": 1e-8 * span}).x)
-    weights = 1 / (errors**2 + tau**2)
-    return RandomEffects(
-        float(np.average(values, weights=weights)), weights.sum() ** -0.5, tau, weights / weights.sum()
-    )
+    return studies, studies.mean(values[chosen]), studies.error(np.sqrt(variances[chosen]))

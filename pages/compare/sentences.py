@@ -78,14 +78,14 @@ def _ignored(fit: Fit) -> str:
         if getattr(fit.settings, setting) == NAIVE[setting]
         and not why_inert(setting, fit.model.studies, fit.settings)
     ]
-    return f"your assumptions allow no {' or '.join(names)} where it was not measured" if names else ""
+    return f"the assumptions allow no {' or '.join(names)} where it was not measured" if names else ""
 
 
 def _cause(fit: Fit, name: str) -> str:
     if name == OFFSETS:
-        return "what your design offsets take up"
+        return "what the design offsets take up"
     if name == TIME_TREND and fit.model.trend_shifts.any():
-        return "time trend (with your extra trend)"
+        return "time trend (with the extra trend)"
     # Without uncontrolled studies the trend only changes what a percentage is of.
     return "time trend booked as treatment" if name == TIME_TREND and fit.model.adds_trend.any() else name
 
@@ -98,7 +98,7 @@ def _size(comparison: Comparison, bias: Bias) -> str:
         + (f" where {way[:-1]} is better" if (way := mean.partition("[")[2]) else "")
         for mean in bias.means
     ]
-    shifted = ", before your extra trend" if bias.name == TIME_TREND and fit.model.trend_shifts.any() else ""
+    shifted = ", before the extra trend" if bias.name == TIME_TREND and fit.model.trend_shifts.any() else ""
     weight = float(study_weights(comparison.naive)[bias.lacking].sum())
     return (
         f"The mean {bias.name} is {joined(sizes)}{shifted}, and the studies that lack it have "
@@ -113,7 +113,7 @@ def _held_by_priors(comparison: Comparison) -> Iterator[str]:
         free = baseline_fit(comparison.naive, ["priors"]).estimate()
         if free.lower <= ordinary.value <= free.upper:
             face = comparison.units.center(ordinary)
-            yield f"Both models have your priors, which keep the naive one from the face value of {face}."
+            yield f"Both models have the chosen priors, which keep the naive one from the face value of {face}."
 
 
 def _unmeasured(comparison: Comparison) -> Iterator[str]:

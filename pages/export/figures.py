@@ -19,6 +19,7 @@ from metadid_core.charts.style import POOLED_COLOUR, Chart
 from metadid_core.engines.posterior import FitError
 from metadid_core.results import predictive
 from metadid_core.results.fit import POOLED, Fit
+from metadid_core.results.funnel import funnel
 from metadid_core.results.sensitivity.conclusion import claim
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
@@ -32,7 +33,6 @@ from metadid_core.wording.units import parameter_label
 from pages.checks import captions as check_captions
 from pages.checks.agreement import design_checks
 from pages.checks.charts import agreement_chart, funnel_chart, trace_chart
-from pages.checks.funnel import funnel
 from pages.compare import captions as compare_captions
 from pages.compare.back_transform import back_transform
 from pages.compare.charts import design_weight_chart, gap_chart, hedges_chart, methods_chart, posteriors_chart

@@ -64,6 +64,6 @@ def numbers(table: Callable[[], pd.DataFrame], name: str, title: str = "As a tab
 
 
 def _load(trial: Trial) -> None:
-    if trial.effect:
+    if trial.effect and trial.changes:
         state.change(state.work().with_settings(**trial.changes), f"loading “{trial.label}”")
     state.renew("choose")

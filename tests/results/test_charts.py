@@ -10,9 +10,9 @@ from metadid_core import normal, pp_check_cdf, pp_check_effects
 from metadid_core.charts.density import Curve, Window, density, density_chart
 from metadid_core.results import predictive
 from metadid_core.results.fit import POOLED, live_fit
+from metadid_core.results.funnel import funnel
 from pages.checks.agreement import design_checks
 from pages.checks.charts import agreement_chart, funnel_chart, trace_chart
-from pages.checks.funnel import funnel
 from pages.checks.verdict import design_misses
 from pages.compare.back_transform import back_transform
 from pages.compare.charts import design_weight_chart, gap_chart, hedges_chart, methods_chart
@@ -118,12 +118,15 @@ def test_each_bubble_lies_at_its_covariate_and_its_effect(fit):
 def test_the_funnel_has_each_study_and_narrows_to_the_spread_between_them(fit):
     found = funnel(fit)
     drawn = Drawn(funnel_chart(found))
-    (points,), (band,) = drawn.layers("symbol"), drawn.layers("area")
+    (points,), edges = drawn.layers("symbol"), drawn.layers("line")
     assert drawn.read(points, "x") == near(100 * found.values)
     assert drawn.read(points, "y") == near(100 * found.errors)
     center, tau = (100 * fit.estimate(name).value for name in (POOLED, "treatment_effect_sd"))
-    top = drawn.read([min(band, key=lambda point: point["y"])], "x", "x2").ravel()
-    assert np.sort(top) == near(center + tau * norm.ppf([0.025, 0.975]))
+    top = drawn.read([min(edge, key=lambda point: point["y"]) for edge in edges], "x")
+    assert top == near(center + tau * norm.ppf([0.025, 0.975]))
+    corners = [max(contour, key=lambda point: point["y"]) for contour in drawn.layers("area")]
+    z = drawn.read(corners, "x", "x2") / drawn.read(corners, "y")
+    assert 2 * norm.sf(abs(z)) == pytest.approx(np.array([[0.01, 0.05, 0.1]] * 2), rel=0.02)
 
 
 def test_each_designs_line_counts_its_observed_effects_within_its_band(fit):

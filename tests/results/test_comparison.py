@@ -4,12 +4,12 @@ import pytest
 from metadid_core import normal, read_table
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.settings import NAIVE
+from metadid_core.results.classical import reml
 from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.overview import naive_trial
 from metadid_core.results.weights import study_weights
 from metadid_core.wording.corrections import IMBALANCE, NAIVE_MODEL, OFFSETS, POOLED_MODEL, TIME_TREND
 from pages.compare.back_transform import back_transform
-from pages.compare.classical import reml
 from pages.compare.comparison import CHANGES, DID_ONLY, FINAL_VALUES, ORDINARY, compare
 from pages.compare.sentences import gap_sentence
 from pages.shared.examples import EXAMPLES
@@ -59,7 +59,7 @@ def test_a_gap_made_by_imbalance_is_put_down_to_it():
 
 def test_when_the_two_agree_it_says_why():
     assert "no study here has to borrow" in gap_sentence(compare(live(literature((6, 0, 0, 0)))))
-    assert "the same: your assumptions allow no time trend" in gap_sentence(
+    assert "the same: the assumptions allow no time trend" in gap_sentence(
         compare(live(literature((4, 0, 0, 3)), time_trend="fixed_zero"))
     )
 
@@ -72,9 +72,9 @@ def back_pain(**settings):
     ("settings", "reason"),
     [
         ({"design_effects": True}, "−17% is time trend booked as treatment"),
-        ({"design_effects": True, **NAIVE}, "all of it is what your design offsets take up"),
-        ({"time_trend": "fixed_zero"}, "your assumptions allow no time trend"),
-        ({"pp_trend_shift": 0.1}, "is time trend (with your extra trend)"),
+        ({"design_effects": True, **NAIVE}, "all of it is what the design offsets take up"),
+        ({"time_trend": "fixed_zero"}, "the assumptions allow no time trend"),
+        ({"pp_trend_shift": 0.1}, "is time trend (with the extra trend)"),
     ],
 )
 def test_naive_is_face_value_whatever_is_assumed_and_the_reason_is_the_real_one(settings, reason):
@@ -117,7 +117,9 @@ def test_arms_that_start_apart_explain_why_final_values_and_changes_differ():
 def test_an_agreement_that_the_priors_force_is_put_down_to_them():
     tight = {"treatment_effect_mean": normal(0, 0.015)}
     comparison = compare(live_fit(EXAMPLES["mixed"].analysis.with_settings(priors=tight)))
-    assert "your priors, which keep the naive one from the face value of −35" in gap_sentence(comparison)
+    assert "the chosen priors, which keep the naive one from the face value of −35" in gap_sentence(
+        comparison
+    )
 
 
 def test_a_bias_that_no_study_measures_is_said_to_lean_on_the_priors():

@@ -10,10 +10,10 @@ from metadid_core.model.simulate import as_individual_did
 from metadid_core.results import predictive
 from metadid_core.results.fit import POOLED, live_fit
 from metadid_core.results.fit import fit as fitted
+from metadid_core.results.funnel import funnel
 from pages.checks import captions
 from pages.checks.agreement import design_checks
 from pages.checks.convergence import engine_verdict
-from pages.checks.funnel import funnel
 from pages.checks.verdict import predictive_verdict
 from pages.shared.examples import EXAMPLES
 from tests.tables import literature, live, reference

@@ -9,11 +9,11 @@ from metadid_core.model.settings import NAIVE, label, why_inert
 from metadid_core.results import predictive
 from metadid_core.results.face_values import face_values
 from metadid_core.results.fit import live_fit
+from metadid_core.results.funnel import funnel
 from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
 from pages.checks import captions as check_captions
 from pages.checks.agreement import design_checks
 from pages.checks.charts import agreement_chart
-from pages.checks.funnel import funnel
 from pages.checks.verdict import predictive_verdict
 from pages.compare import captions as compare_captions
 from pages.compare.charts import design_weight_chart, gap_chart, methods_chart
@@ -122,7 +122,7 @@ def test_captions_name_only_what_the_model_does(seed):
     )
     assert (found.errors > 0).all()
     assert (
-        numbers(check_captions.funnel(found))
+        numbers(check_captions.funnel(found))[:1]
         == numbers(fit.units.level_name)
         == numbers(check_captions.agreement(fit))
     )

@@ -63,6 +63,7 @@ def test_each_row_equals_a_direct_fit():
         "Naive model": NAIVE,
     }
     effects = {t.label.partition(" (")[0]: t.effect for t in overview(live(frame)).trials if t.effect}
+    del effects["Adjusted for small-study effects"]  # which no setting gives
     assert list(effects) == list(expected)
     for label, settings in expected.items():
         assert_same(effects[label], live(frame, seed=2, **settings))
@@ -111,7 +112,7 @@ def test_what_cannot_be_fitted_is_reported_and_not_counted():
     found = overview(live_fit(EXAMPLES["recovery"].analysis))
     row = found.table().set_index("Analysis").loc["Without controlled before-after (3)"]
     assert row["Conclusion"].startswith("Cannot be fitted. There is no controlled before-after study")
-    assert len(found.topics) == 11
+    assert len(found.topics) == 12
     assert "all 10 alternatives" in found.verdict
     assert "A further 1 cannot be fitted" in found.verdict
 

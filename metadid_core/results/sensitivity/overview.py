@@ -7,6 +7,7 @@ import pandas as pd
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.alternatives import alternatives, turns_naive
 from metadid_core.results.sensitivity.refit import Progress, refit, tracked
+from metadid_core.results.sensitivity.small_studies import adjusted_trials
 from metadid_core.results.sensitivity.trials import (
     Finding,
     Trial,
@@ -47,7 +48,8 @@ def overview(fit: Fit, progress: Progress | None = None) -> Overview:
         option: Trial(option.label, option.changes, refit(fit.analysis, option.changes))
         for option in tracked(options, progress)
     }
-    return Overview(fit, {trial: option.topic for option, trial in trials.items()}, naive_trial(fit))
+    topics = {trial: option.topic for option, trial in trials.items()}
+    return Overview(fit, topics | adjusted_trials(fit), naive_trial(fit))
 
 
 def naive_trial(fit: Fit) -> Trial | None:

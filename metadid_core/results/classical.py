@@ -1,0 +1,80 @@
+"""Classical random-effects meta-analysis and meta-regression, which take one estimate from each study."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from metadid_core.model.arrays import Floats
+from metadid_core.studies.study import Study
+
+#: Of the errors of one study's rows: exact for equal arms that share a control, and usual across measures and times.
+ROW_CORRELATION = 0.5
+
+
+class StudyMeans:
+    """Averages the rows of each study, so that it counts once. Studies are in the order of their first rows."""
+
+    def __init__(self, rows: Sequence[Study]) -> None:
+        places: dict[str, int] = {}
+        self.owners = np.array([places.setdefault(row.name, len(places)) for row in rows])
+        self.names, self.counts = list(places), np.bincount(self.owners)
+
+    def mean(self, values: Floats) -> Floats:
+        return np.bincount(self.owners, values) / self.counts
+
+    def error(self, errors: Floats) -> Floats:
+        """The standard error of that mean."""
+        shared, own = self.mean(errors) ** 2, self.mean(errors**2) / self.counts
+        return np.sqrt(ROW_CORRELATION * shared + (1 - ROW_CORRELATION) * own)
+
+    def shared_out(self, weights: Floats) -> Floats:
+        """Each study's weight, divided among its rows."""
+        return (weights / self.counts)[self.owners]
+
+
+@dataclass(frozen=True, eq=False)
+class RandomEffects:
+    value: float
+    error: float
+    tau: float
+    weights: Floats  # total 1
+
+
+@dataclass(frozen=True, eq=False)
+class MetaRegression:
+    coefficients: Floats
+    errors: Floats
+    tau: float
+    weights: Floats  # inverse variances
+    misfit: float  # the weighted sum of squared residuals
+
+
+def reml(values: Floats, errors: Floats) -> RandomEffects:
+    """Inverse-variance pooling."""
+    found = meta_regression(values, errors, np.ones((len(values), 1)))
+    return RandomEffects(
+        found.coefficients.item(), found.errors.item(), found.tau, found.weights / found.weights.sum()
+    )
+
+
+def meta_regression(values: Floats, errors: Floats, X: Floats) -> MetaRegression:
+    """On independent columns, with the between-study SD by restricted maximum likelihood."""
+
+    def fitted(tau: float) -> tuple[float, MetaRegression]:
+        weights = 1 / (errors**2 + tau**2)
+        covariance = np.linalg.inv((X.T * weights) @ X)
+        coefficients = covariance @ (X.T @ (weights * values))
+        misfit = float(weights @ (values - X @ coefficients) ** 2)
+        deviance = misfit - np.log(weights).sum() - np.linalg.slogdet(covariance).logabsdet
+        return deviance, MetaRegression(coefficients, np.sqrt(np.diag(covariance)), tau, weights, misfit)
+
+    if not (span := float(np.ptp(values))):
+        return fitted(0.0)[1]
+    # The deviance can have two dips, so a grid finds the deeper before it is refined.
+    grid = span * np.append(0, np.geomspace(1e-5, 2, 60))
+    best = int(np.argmin([fitted(candidate)[0] for candidate in grid]))
+    bounds = (grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)])
+    found = minimize_scalar(lambda tau: fitted(tau)[0], bounds=bounds, options={"xatol": 1e-8 * span})
+    return fitted(float(found.x))[1]

@@ -1,0 +1,120 @@
+"""Each study's corrected estimate against its size, and whether the small ones found something else."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, stats
+
+from metadid_core.model.arrays import Floats
+from metadid_core.model.estimate import Estimate, tails
+from metadid_core.model.generative import effect_evidence
+from metadid_core.results.classical import StudyMeans, meta_regression
+from metadid_core.results.face_values import face_values
+from metadid_core.results.fit import POOLED, Fit
+from metadid_core.studies.study import Study
+
+FEWEST_STUDIES = 10
+#: The test is weak, so by custom it is read at this level.
+LEVEL = 0.1
+#: Within some design, the largest study must be this many times the smallest.
+LEAST_SIZE_RATIO = 2
+
+
+@dataclass(frozen=True)
+class Asymmetry:
+    """How the effect changes with `Funnel.smallness` among studies of one design."""
+
+    slope: float
+    error: float
+    df: int
+
+    @property
+    def t(self) -> float:
+        return self.slope / self.error
+
+    @property
+    def p(self) -> float:
+        return float(2 * stats.t.sf(abs(self.t), self.df))
+
+    @property
+    def found(self) -> bool:
+        return self.p < LEVEL
+
+
+@dataclass(frozen=True, eq=False)
+class Funnel:
+    """Each study less all that the model explains, so that a design or a covariate cannot pass for asymmetry."""
+
+    fit: Fit
+    studies: StudyMeans
+    values: Floats
+    errors: Floats  # with the doubt about any trend or imbalance that was borrowed
+
+    @property
+    def corrected(self) -> bool:
+        return not np.allclose(self.values, self.studies.mean(face_values(self.fit)[0]), atol=0)
+
+    @property
+    def too_few(self) -> bool:
+        return len(self.values) < FEWEST_STUDIES
+
+    def expected(self, error: float) -> Estimate:
+        """Where a study with this standard error should lie."""
+        medians, upper = self.fit.medians, tails(self.fit.settings.interval)[-1]
+        between = medians["treatment_effect_sd"] * stats.t.ppf(upper, medians.get("nu", np.inf))
+        center, reach = medians[POOLED].item(), np.hypot(error * stats.norm.ppf(upper), between).item()
+        return Estimate(center, center - reach, center + reach)
+
+    @cached_property
+    def smallness(self) -> Floats:
+        """The standard error that is usual for a study's design and numbers of people.
+
+        Its own is no measure of size: a mean or an SD that strays moves the estimate and that error together.
+        """
+        rows, (_, errors) = self.fit.model.studies, face_values(self.fit)
+        usual, per_sd = errors.copy(), np.array([_error_per_sd(row) for row in rows])
+        for kind in self._kinds:
+            if (counted := kind & np.isfinite(per_sd)).any():
+                usual[counted] = per_sd[counted] * np.median((errors / per_sd)[counted])
+        return self.studies.mean(usual)
+
+    @cached_property
+    def asymmetry(self) -> Asymmetry | None:
+        """None where the studies are too few or too alike in size to tell.
+
+        Each design has a level of its own, so an error in what it borrowed cannot pass for a slope.
+        """
+        shares = np.column_stack([self.studies.mean(kind.astype(float)) for kind in self._kinds])
+        levels, sizes = linalg.orth(shares), (self.smallness[share > 0] ** -2 for share in shares.T)
+        X = np.column_stack([self.smallness, levels])
+        varied = any(size.max() >= LEAST_SIZE_RATIO * size.min() for size in sizes)
+        if self.too_few or not varied or np.linalg.matrix_rank(X) < X.shape[1]:
+            return None
+        line, df = meta_regression(self.values, self.errors, X), len(X) - X.shape[1]
+        # Knapp and Hartung's scaling, for the doubt about the spread between studies.
+        return Asymmetry(line.coefficients[0], line.errors[0] * (line.misfit / df) ** 0.5, df)
+
+    @cached_property
+    def _kinds(self) -> list[np.ndarray]:
+        """The rows of each design, and of each direction where those have their own trends."""
+        model = self.fit.model
+        kinds = np.array(
+            [f"{row.design} {sign}" for row, sign in zip(model.studies, model.signs, strict=True)]
+        )
+        return [kinds == kind for kind in np.unique(kinds)]
+
+
+def funnel(fit: Fit) -> Funnel:
+    model, medians, studies = fit.model, fit.medians, StudyMeans(fit.model.studies)
+    (distance,), _ = effect_evidence(model, medians)
+    # The spread of effects between studies is no part of one study's error.
+    _, (information,) = effect_evidence(model, medians | {"treatment_effect_sd": np.zeros(1)})
+    values = medians[POOLED] + model.signs * distance
+    return Funnel(fit, studies, studies.mean(values), studies.error(information**-0.5))
+
+
+def _error_per_sd(row: Study) -> float:
+    """NaN for a reported effect that comes without its numbers of people."""
+    arms = (row.treatment,) if row.design == "pp" else (row.control, row.treatment)
+    return sum(1 / arm.n for arm in arms) ** 0.5

@@ -1,0 +1,34 @@
+"""The pooled effect as it would be if small studies found what very large ones do."""
+
+import numpy as np
+from scipy import stats
+
+from metadid_core.model.estimate import Estimate, tails
+from metadid_core.results.fit import Fit
+from metadid_core.results.funnel import Funnel, funnel
+from metadid_core.results.sensitivity.refit import SPREAD, Summary
+from metadid_core.results.sensitivity.trials import Trial
+from metadid_core.results.weights import study_weights
+
+TOPIC, LABEL = "small-study effects", "Adjusted for small-study effects"
+
+
+def adjusted_effect(studies: Funnel) -> Estimate | None:
+    """The fit's own estimate, less what the funnel's slope adds to it. None where there is no slope to be had.
+
+    The slope is measured within designs, so its error is all but independent of the estimate's.
+    """
+    if not (line := studies.asymmetry):
+        return None
+    fit, own = studies.fit, studies.fit.estimate()
+    smallness = study_weights(fit) @ studies.smallness[studies.studies.owners]
+    value = own.value - line.slope * smallness
+    doubt = stats.t.ppf(tails(fit.settings.interval)[-1], line.df) * line.error * smallness
+    below, above = np.hypot([own.value - own.lower, own.upper - own.value], doubt)
+    return Estimate(float(value), float(value - below), float(value + above))
+
+
+def adjusted_trials(fit: Fit) -> dict[Trial, str]:
+    """With its topic. No setting gives it, so it has no changes to load."""
+    effect = adjusted_effect(funnel(fit))
+    return {Trial(LABEL, {}, Summary(effect, fit.estimate(SPREAD))): TOPIC} if effect else {}

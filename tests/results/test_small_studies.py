@@ -1,0 +1,89 @@
+"""Small-study effects. The benchmark measures how often the test fires; these pin what it responds to."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from metadid_core import read_table
+from metadid_core.results.classical import StudyMeans
+from metadid_core.results.funnel import funnel
+from metadid_core.results.sensitivity.overview import overview
+from metadid_core.results.sensitivity.small_studies import LABEL, adjusted_effect
+from metadid_core.studies.study import Study
+from pages.checks.small_studies import adjusted_sentence, asymmetry_sentence, egger_sentence
+from pages.checks.verdict import with_small_studies
+from pages.compare.classical import egger, ordinary_analysis
+from pages.shared.study_results import normal_interval
+from tests.tables import literature, live, published
+
+PASSED = (True, "The model predicts these studies well.")
+
+
+def test_the_classical_figures_match_metafor(shared):
+    table = read_table(shared / "real" / "metapsy_depression_phq9.csv")
+    fit = live(table[table["design"] == "did"], scale="absolute")
+    pooled, test = ordinary_analysis(fit.model), egger(fit.model)
+    for value, error, expected in (
+        (pooled.value, pooled.error, (-3.125, -3.618, -2.631)),
+        (test.limit, test.limit_error, (-2.673, -3.822, -1.524)),
+    ):
+        assert tuple(vars(normal_interval(value, error, 0.95)).values()) == pytest.approx(expected, abs=0.001)
+    assert (pooled.tau, test.z, test.p) == pytest.approx((1.915, -0.854, 0.393), abs=0.001)
+    assert "z = −0.85, p = 0.393" in egger_sentence(funnel(fit))
+
+
+def test_selective_publication_fails_the_verdict_and_is_tried_among_the_alternatives():
+    fit = live(published(-0.05, survival=0))
+    studies = funnel(fit)
+    passed, sentence = with_small_studies(PASSED, studies)
+    assert not passed and sentence.startswith("The funnel is asymmetric: smaller studies give lower")
+    adjusted = adjusted_effect(studies)
+    assert fit.estimate().upper < -0.07 < adjusted.value < -0.02
+    (row,) = overview(fit).table().query("Analysis == @LABEL").to_numpy()
+    assert f"is {row[1]} of baseline (95% interval {row[2]})" in sentence
+
+
+def test_small_uncontrolled_studies_mislead_egger_but_not_the_check():
+    table = published(-0.05, each=(30, 0, 30))
+    large = table["n_treatment"].where(table["design"] == "did", 1000) > 80
+    table = table[large & ((table["design"] == "did") | (table["n_treatment"] < 25))]
+    fit = live(table, time_trend="fixed_zero")  # so that the uncontrolled studies are not even corrected
+    assert egger(fit.model).p < 0.01
+    assert with_small_studies(PASSED, funnel(fit))[0]
+
+
+def test_the_measure_of_size_ignores_what_a_study_found():
+    table = published(-0.05)
+    changed = table.copy()
+    changed.loc[0, ["mean_post_treatment", "sd_post_treatment", "mean_pre_control"]] = 0.2, 0.9, 0.7
+    before, after = (funnel(live(each, scale="smd")).smallness[:16] for each in (table, changed))
+    assert after / after.mean() == pytest.approx(before / before.mean())
+
+
+@pytest.mark.parametrize(
+    ("table", "why"),
+    [(published(-0.05, 0, each=(5, 0, 4)), "fewer than 10"), (literature(n=(90, 110)), "alike in size")],
+    ids=["few", "alike"],
+)
+def test_it_says_when_it_cannot_tell(table, why):
+    fit = live(table)
+    assert why in asymmetry_sentence(funnel(fit)) and "cannot tell" in asymmetry_sentence(funnel(fit))
+    assert not adjusted_sentence(funnel(fit)) and LABEL not in set(overview(fit).table()["Analysis"])
+
+
+def test_the_rows_of_a_study_count_once():
+    fit = live(published(-0.05, each=(18, 0, 0)))
+    rows = tuple(replace(row, part_of=f"Trial {at // 2}") for at, row in enumerate(fit.model.studies))
+    paired = replace(fit, model=replace(fit.model, studies=rows))
+    assert len(funnel(paired).values) == 9 and not funnel(paired).asymmetry
+    weights = ordinary_analysis(paired.model).weights
+    assert weights.sum() == pytest.approx(1) and weights[::2] == pytest.approx(weights[1::2])
+
+
+def test_a_mean_of_rows_has_the_error_of_correlated_estimates():
+    studies = StudyMeans(
+        [Study("a1", "did", part_of="a"), Study("b", "did"), Study("a2", "did", part_of="a")]
+    )
+    assert studies.mean(np.array([1.0, 5, 2])) == pytest.approx([1.5, 5])
+    assert studies.error(np.array([3.0, 7, 4])) == pytest.approx([(9 + 16 + 2 * 0.5 * 12) ** 0.5 / 2, 7])
