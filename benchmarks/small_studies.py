@@ -30,7 +30,7 @@ def trial(scale: str, effect: float, survival: float, seed: int) -> dict[str, fl
     own, adjusted = fit.estimate(), adjusted_effect(studies)
     misses = own.value - truth, adjusted.value - truth
     return {
-        "Check fires": studies.asymmetry.found,
+        "Check fires": studies.asymmetric,
         "Egger's test fires": egger(fit.model).p < LEVEL,
         "Adjusted is nearer": abs(misses[1]) < abs(misses[0]),
         "Main holds truth": own.lower < truth < own.upper,

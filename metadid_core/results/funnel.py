@@ -37,10 +37,6 @@ class Asymmetry:
     def p(self) -> float:
         return float(2 * stats.t.sf(abs(self.t), self.df))
 
-    @property
-    def found(self) -> bool:
-        return self.p < LEVEL
-
 
 @dataclass(frozen=True, eq=False)
 class Funnel:
@@ -58,6 +54,10 @@ class Funnel:
     @property
     def too_few(self) -> bool:
         return len(self.values) < FEWEST_STUDIES
+
+    @property
+    def asymmetric(self) -> bool:
+        return bool(self.asymmetry and self.asymmetry.p < LEVEL)
 
     def expected(self, error: float) -> Estimate:
         """Where a study with this standard error should lie."""

@@ -19,7 +19,7 @@ def asymmetry_sentence(studies: Funnel) -> str:
         )
         return f"{why}, the test for small-study effects cannot tell whether there are any."
     test = f"t = {rounded(line.t, 0.1)} on {line.df:,} degrees of freedom, {p_value(line.p)}"
-    if not line.found:
+    if not studies.asymmetric:
         return f"The funnel shows no clear asymmetry ({test}), which does not rule out unpublished studies."
     way = ways(studies.fit.mixed_directions)[int(line.slope > 0)]
     return (

@@ -44,7 +44,7 @@ def predictive_verdict(
 def with_small_studies(verdict: tuple[bool, str], sizes: Funnel) -> tuple[bool, str]:
     """A model can predict the published studies well and still miss the others, so asymmetry fails it."""
     passed, sentence = verdict
-    if sizes.asymmetry and sizes.asymmetry.found:
+    if sizes.asymmetric:
         return False, f"{asymmetry_sentence(sizes)} {adjusted_sentence(sizes)} {sentence}"
     return passed, f"{sentence} {asymmetry_sentence(sizes)}"
 

@@ -57,7 +57,7 @@ def sensitivity(fit: Fit) -> pd.DataFrame:
             "Analysis": trial.label,
             **(_numbers("Median", trial.effect, fit.units) if trial.effect else {}),
             "Unit": fit.units.name,
-            "Conclusion": NOT_COUNTED if trial is found.naive else trial.status(conclusion),
+            "Conclusion": NOT_COUNTED if trial in found.contrasts else trial.status(conclusion),
         }
         for trial in found.trials
     )

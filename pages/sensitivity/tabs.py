@@ -16,6 +16,7 @@ from metadid_core.model.regression import as_level
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
+from metadid_core.results.sensitivity.small_studies import UNCOUNTED
 from metadid_core.results.sensitivity.specifications import MOST_COMBINATIONS, specification_curve
 from metadid_core.results.sensitivity.subsets import columns, subsets
 from metadid_core.results.sensitivity.sweeps import knobs, sweep
@@ -36,6 +37,8 @@ def one_at_a_time(fit: Fit) -> None:
         findings.reasons(found.trials)
         if found.naive:
             st.caption(f"{captions.NAIVE} It is a contrast, and never counts for or against the conclusion.")
+        if found.adjusted:
+            st.caption(UNCOUNTED)
         findings.numbers(found.table, "overview")
 
 

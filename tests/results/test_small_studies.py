@@ -7,13 +7,16 @@ import pytest
 
 from metadid_core import read_table
 from metadid_core.results.classical import StudyMeans
+from metadid_core.results.fit import live_fit
 from metadid_core.results.funnel import funnel
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.small_studies import LABEL, adjusted_effect
 from metadid_core.studies.study import Study
+from metadid_core.wording.trial_tables import NOT_COUNTED
 from pages.checks.small_studies import adjusted_sentence, asymmetry_sentence, egger_sentence
 from pages.checks.verdict import with_small_studies
 from pages.compare.classical import egger, ordinary_analysis
+from pages.shared.examples import EXAMPLES
 from pages.shared.study_results import normal_interval
 from tests.tables import literature, live, published
 
@@ -42,6 +45,14 @@ def test_selective_publication_fails_the_verdict_and_is_tried_among_the_alternat
     assert fit.estimate().upper < -0.07 < adjusted.value < -0.02
     (row,) = overview(fit).table().query("Analysis == @LABEL").to_numpy()
     assert f"is {row[1]} of baseline (95% interval {row[2]})" in sentence
+    assert row[-1] != NOT_COUNTED
+
+
+def test_without_asymmetry_the_adjusted_estimate_is_shown_and_not_counted():
+    found = overview(live_fit(EXAMPLES["recovery"].analysis))
+    assert found.adjusted.effect.lower < 0 < found.adjusted.effect.upper
+    assert found.table().set_index("Analysis").loc[LABEL, "Conclusion"] == NOT_COUNTED
+    assert "small-study" not in found.verdict
 
 
 def test_small_uncontrolled_studies_mislead_egger_but_not_the_check():

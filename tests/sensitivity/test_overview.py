@@ -112,7 +112,7 @@ def test_what_cannot_be_fitted_is_reported_and_not_counted():
     found = overview(live_fit(EXAMPLES["recovery"].analysis))
     row = found.table().set_index("Analysis").loc["Without controlled before-after (3)"]
     assert row["Conclusion"].startswith("Cannot be fitted. There is no controlled before-after study")
-    assert len(found.topics) == 12
+    assert len(found.topics) == 11
     assert "all 10 alternatives" in found.verdict
     assert "A further 1 cannot be fitted" in found.verdict
 

@@ -28,23 +28,23 @@ from metadid_core.charts.style import (
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.overview import Overview
-from metadid_core.results.sensitivity.trials import Trial
+from metadid_core.results.sensitivity.trials import Trial, fitted
 from metadid_core.wording.trial_tables import FAILS
 
 ROW_HEIGHT, NAME_WIDTH = 27, 260
 
 
 def overview_chart(fit: Fit, overview: Overview) -> alt.LayerChart:
-    return trial_chart(fit, overview.trials, contrast=overview.naive)
+    return trial_chart(fit, overview.trials, contrasts=overview.contrasts)
 
 
 def trial_chart(
-    fit: Fit, trials: Sequence[Trial], *, contrast: Trial | None = None, zoom: bool = False
+    fit: Fit, trials: Sequence[Trial], *, contrasts: Sequence[Trial] = (), zoom: bool = False
 ) -> alt.LayerChart:
     """The first trial is the one that the rest are compared with. `zoom` lets zero go out of view."""
     units, conclusion = fit.units, Conclusion.of(fit)
     rows = [trial_row(fit, conclusion, trial, place) for place, trial in enumerate(trials)]
-    if contrast and contrast.effect:
+    for contrast in fitted(contrasts):
         rows[trials.index(contrast)]["status"] = CONTRAST
     domain = effect_domain(fit, rows, () if zoom else (0, conclusion.boundary))
     x = effect_axis("lower", f"{units.axis()}, with {units.level_name}", domain)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from metadid_core.results.fit import Fit
+from metadid_core.results.funnel import funnel
 from metadid_core.results.sensitivity.alternatives import alternatives, turns_naive
 from metadid_core.results.sensitivity.refit import Progress, refit, tracked
-from metadid_core.results.sensitivity.small_studies import adjusted_trials
+from metadid_core.results.sensitivity.small_studies import TOPIC, adjusted_trial
 from metadid_core.results.sensitivity.trials import (
     Finding,
     Trial,
@@ -27,11 +28,17 @@ from metadid_core.wording.trial_tables import (
 class Overview(Finding):
     topics: dict[Trial, str]  # each alternative, and what it is an alternative on
     naive: Trial | None  # a contrast, which never counts
+    adjusted: Trial | None = None  # for small-study effects; among the `topics` if the funnel is asymmetric
+
+    @property
+    def contrasts(self) -> list[Trial]:
+        """Those that are shown and not counted."""
+        return [trial for trial in (self.adjusted, self.naive) if trial and trial not in self.topics]
 
     @property
     def trials(self) -> list[Trial]:
-        """The rows of the chart and the table: the fit itself, the alternatives, then the naive model."""
-        return [own_trial(self.fit), *self.topics, *filter(None, [self.naive])]
+        """The rows of the chart and the table: the fit itself, the alternatives, then the contrasts."""
+        return [own_trial(self.fit), *self.topics, *self.contrasts]
 
     def sentences(self) -> verdicts.Sentences:
         trials, contrast = list(self.topics), filter(None, [self.naive])
@@ -39,7 +46,7 @@ class Overview(Finding):
         return verdicts.overview(tally(self.fit, trials), topics, bool(dissenters(self.fit, contrast)))
 
     def table(self) -> pd.DataFrame:
-        return trial_table(self.fit, self.trials, ANALYSIS, contrast=self.naive)
+        return trial_table(self.fit, self.trials, ANALYSIS, self.contrasts)
 
 
 def overview(fit: Fit, progress: Progress | None = None) -> Overview:
@@ -49,7 +56,10 @@ def overview(fit: Fit, progress: Progress | None = None) -> Overview:
         for option in tracked(options, progress)
     }
     topics = {trial: option.topic for option, trial in trials.items()}
-    return Overview(fit, topics | adjusted_trials(fit), naive_trial(fit))
+    studies = funnel(fit)
+    if (adjusted := adjusted_trial(studies)) and studies.asymmetric:
+        topics[adjusted] = TOPIC
+    return Overview(fit, topics, naive_trial(fit), adjusted)
 
 
 def naive_trial(fit: Fit) -> Trial | None:

@@ -4,13 +4,16 @@ import numpy as np
 from scipy import stats
 
 from metadid_core.model.estimate import Estimate, tails
-from metadid_core.results.fit import Fit
-from metadid_core.results.funnel import Funnel, funnel
+from metadid_core.results.funnel import Funnel
 from metadid_core.results.sensitivity.refit import SPREAD, Summary
 from metadid_core.results.sensitivity.trials import Trial
 from metadid_core.results.weights import study_weights
 
 TOPIC, LABEL = "small-study effects", "Adjusted for small-study effects"
+UNCOUNTED = (
+    "The adjustment for small-study effects reaches far beyond the studies' sizes, so its interval is wide. "
+    "It counts only where the funnel is asymmetric."
+)
 
 
 def adjusted_effect(studies: Funnel) -> Estimate | None:
@@ -28,7 +31,7 @@ def adjusted_effect(studies: Funnel) -> Estimate | None:
     return Estimate(float(value), float(value - below), float(value + above))
 
 
-def adjusted_trials(fit: Fit) -> dict[Trial, str]:
-    """With its topic. No setting gives it, so it has no changes to load."""
-    effect = adjusted_effect(funnel(fit))
-    return {Trial(LABEL, {}, Summary(effect, fit.estimate(SPREAD))): TOPIC} if effect else {}
+def adjusted_trial(studies: Funnel) -> Trial | None:
+    """No setting gives it, so it has no changes to load."""
+    effect = adjusted_effect(studies)
+    return Trial(LABEL, {}, Summary(effect, studies.fit.estimate(SPREAD))) if effect else None

@@ -81,14 +81,14 @@ def tally(fit: Fit, trials: Sequence[Trial]) -> Tally:
 
 
 def trial_table(
-    fit: Fit, trials: Sequence[Trial], heading: str, contrast: Trial | None = None
+    fit: Fit, trials: Sequence[Trial], heading: str, contrasts: Sequence[Trial] = ()
 ) -> pd.DataFrame:
     conclusion = Conclusion.of(fit)
 
     def row(trial: Trial) -> list[str]:
         if isinstance(result := trial.result, NotFitted):
             return unfitted_row(trial.label, result.reason)
-        status = NOT_COUNTED if trial is contrast else trial.status(conclusion)
+        status = NOT_COUNTED if trial in contrasts else trial.status(conclusion)
         return fitted_row(claim(fit), trial.label, result.effect, result.spread, status)
 
     return table(heading, map(row, trials), fit.units)
