@@ -43,7 +43,7 @@ class Fit:
 
     @property
     def units(self) -> Units:
-        return Units.of(self.settings, self.model.base)
+        return Units.of(self.settings, self.model.base, self.model.unit)
 
     @property
     def parameters(self) -> list[str]:
@@ -124,7 +124,9 @@ class Fit:
 
     @property
     def sentence(self) -> str:
-        return effect_sentence(self.estimate(), self.settings, self.mixed_directions, self.model.base)
+        return effect_sentence(
+            self.estimate(), self.settings, self.mixed_directions, self.model.base, self.model.unit
+        )
 
     @property
     def caveats(self) -> list[str]:

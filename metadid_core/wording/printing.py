@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from metadid_core.model.estimate import Estimate
-from metadid_core.wording.units import Units, decimals, rounded
+from metadid_core.wording.units import Units, rounded
 
 
 def steps_between(points: Sequence[float], units: Units, precision: float) -> list[float]:
     """The differences between the points as they are printed, so that the steps add up on the page."""
-    places = decimals(precision * units.factor)
-    printed = [round(point * units.factor, places) / units.factor for point in points]
+    printed = [units.as_printed(point, precision) for point in points]
     return [after - before for before, after in pairwise(printed)]
 
 

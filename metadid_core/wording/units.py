@@ -32,10 +32,12 @@ class Units:
     level: float = 0.95
     precision: float | None = None  # rounds every estimate alike; otherwise each follows its own interval
     base: Base = "before"
+    coarsest: float = math.inf  # no rounding is coarser, so that a wider interval does not lose a decimal
 
     @classmethod
-    def of(cls, settings: Settings, base: Base = "before") -> "Units":
-        return cls(settings.scale, settings.unit.strip(), settings.interval, base=base)
+    def of(cls, settings: Settings, base: Base = "before", sd: float = math.inf) -> "Units":
+        """`sd` is the outcome's typical SD, on the scale of the effects."""
+        return cls(settings.scale, settings.unit.strip(), settings.interval, base=base, coarsest=sd / 10)
 
     @property
     def factor(self) -> float:
@@ -72,8 +74,11 @@ class Units:
 
     def number(self, value: float, precision: float | None = None) -> str:
         """Rounded to suit `precision`, the size of differences that matter (by default, its own size)."""
-        text = rounded(value * self.factor, abs(precision or value) * self.factor)
+        text = rounded(value * self.factor, min(abs(precision or value), self.coarsest) * self.factor)
         return f"{text}%" if self.scale == "relative" else text
+
+    def as_printed(self, value: float, precision: float) -> float:
+        return round(value * self.factor, decimals(min(precision, self.coarsest) * self.factor)) / self.factor
 
     def exact(self, value: float) -> str:
         """A value that someone chose, to three figures and without trailing zeros."""
@@ -146,10 +151,10 @@ def parameter_label(parameter: str) -> str:
 
 
 def effect_sentence(
-    effect: Estimate, settings: Settings, mixed_directions: bool, base: Base = "before"
+    effect: Estimate, settings: Settings, mixed_directions: bool, base: Base = "before", sd: float = math.inf
 ) -> str:
     """As in: Treatment lowered pain by 33.0% of baseline; 95% interval 30.4% to 35.5%."""
-    units, width, falls = Units.of(settings, base), effect.upper - effect.lower, effect.value < 0
+    units, width, falls = Units.of(settings, base, sd), effect.upper - effect.lower, effect.value < 0
     up, down = ("improved", "worsened") if mixed_directions else ("raised", "lowered")
     outcome = settings.outcome.strip() or "the outcome"
     subject = f"Treatment {down if falls else up} {outcome}"

@@ -8,7 +8,7 @@ from metadid_core.model.correlations import standardiser_rho
 from metadid_core.model.divisors import alike, baseline, standardising_sd
 from metadid_core.model.estimate import Estimate, chance_below
 from metadid_core.results.fit import POOLED, Fit
-from metadid_core.wording.units import decimals, parameter_label
+from metadid_core.wording.units import parameter_label
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def trend_sentence(fit: Fit) -> str | None:
         trend = fit.estimate(name)
         shift = model.trend_shifts[model.adds_trend & (model.population.trend_pool == place)][0]
         # From the rounded trend, so that the two differ on the page by the shift.
-        shared = round(trend.value, decimals(width := trend.upper - trend.lower))
+        shared = units.as_printed(trend.value, width := trend.upper - trend.lower)
         own = f", and {units.number(shared + shift, width)} in uncontrolled studies" if shift else ""
         parts.append(f"{parameter_label(name)}: {units.amount(shared, width)}{own}.")
     return " ".join(parts) or None

@@ -71,7 +71,7 @@ def back_pain(**settings):
 @pytest.mark.parametrize(
     ("settings", "reason"),
     [
-        ({"design_effects": True}, "−17% is time trend booked as treatment"),
+        ({"design_effects": True}, "−16.3% is time trend booked as treatment"),
         ({"design_effects": True, **NAIVE}, "all of it is what the design offsets take up"),
         ({"time_trend": "fixed_zero"}, "the assumptions allow no time trend"),
         ({"pp_trend_shift": 0.1}, "is time trend (with the extra trend)"),
@@ -109,7 +109,7 @@ def test_arms_that_start_apart_explain_why_final_values_and_changes_differ():
     comparison = compare(live(table, scale="absolute", unit="points"))
     assert comparison.estimates[FINAL_VALUES].value == pytest.approx(0, abs=1e-9)
     assert comparison.estimates[CHANGES].value == pytest.approx(-5)
-    told = "final values give 0.0 and changes give −5.0, because the treated start 5.0 points higher"
+    told = "final values give 0.00 and changes give −5.00, because the treated start 5.00 points higher"
     assert told in gap_sentence(comparison)
     assert FINAL_VALUES not in compare(back_pain()).estimates
 

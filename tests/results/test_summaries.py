@@ -7,10 +7,13 @@ from metadid_core import cauchy, gamma, lkj, lognormal, normal
 from metadid_core.model.dials import dials
 from metadid_core.model.estimate import Estimate
 from metadid_core.model.settings import Settings
+from metadid_core.results.fit import live_fit
 from metadid_core.wording.units import Units, effect_sentence
 from pages.results import moderators
 from pages.results.headline import chance_of_benefit
+from pages.shared.examples import EXAMPLES
 from pages.shared.prior_range import prior_interval
+from tests.results.reading import numbers
 from tests.tables import literature, live, reference
 
 
@@ -115,3 +118,11 @@ def test_the_ends_of_every_slider_still_fit():
             for value in (dial.values[0], dial.values[-1]):
                 fit = live(table, priors={name: prior.model_copy(update={dial.field: value})}, **settings)
                 assert fit.posterior.diagnostics.ess >= 1000
+
+
+@pytest.mark.parametrize("scale", ["relative", "absolute", "smd"])
+def test_a_wider_interval_keeps_its_decimals(scale):
+    analysis = EXAMPLES["recovery"].analysis.with_scale(scale)
+    fits = [live_fit(analysis.with_settings(interval=level)) for level in (0.8, 0.9999)]
+    texts = [text for fit in fits for text in (fit.units.brief(fit.estimate()), fit.sentence.split(";")[0])]
+    assert len({number.as_tuple().exponent for text in texts for number in numbers(text)}) == 1
