@@ -145,7 +145,7 @@ def density_chart(
         layers += [
             layer(shown).mark_rule(color=INK, strokeDash=[2, 3], strokeWidth=1.5).encode(x=alt.X("x:Q")),
             layer(shown)
-            .mark_text(align="left", dx=5, baseline="top", y=0)
+            .mark_text(baseline="bottom", y=-3)  # above the plot, where no line can cross it
             .encode(x=alt.X("x:Q"), text=alt.Text("label:N")),
         ]
     return finish(layers, height)

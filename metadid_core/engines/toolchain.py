@@ -11,6 +11,7 @@ import hashlib
 import logging
 import math
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -45,6 +46,11 @@ class StanUnavailable(RuntimeError):
 class Status:
     state: Literal["ready", "installing", "unavailable"]
     message: str
+
+
+def version() -> str:
+    """Of the CmdStan in use, which may be the user's own."""
+    return str(re.findall(r"CMDSTAN_VERSION :?= *(\S+)", (_Build.wanted().home / "makefile").read_text())[0])
 
 
 def executable() -> Path:

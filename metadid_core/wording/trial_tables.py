@@ -59,5 +59,5 @@ def _in_words(name: str, settings: Settings) -> str:
         case str():
             return options(name)[value]
         case tuple():
-            return joined(value) if value else "None"
+            return joined(value, len(value)) if value else "None"
     return units.exact(value) if name == "pp_trend_shift" else f"{value:g}"

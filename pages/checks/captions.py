@@ -8,7 +8,7 @@ from metadid_core.wording.printing import joined
 
 def distributions(fit: Fit) -> str:
     return (
-        "The model makes up new studies like yours. If it is right, each point on the line of observed effects "
+        "New studies are simulated from the model. If it is right, each point on the line of observed effects "
         f"has about a {100 * fit.units.level:g}% chance, or more, of lying within the band."
     )
 

@@ -24,6 +24,10 @@ from pages.checks.small_studies import adjusted_sentence, asymmetry_sentence
 SURPRISING = 0.05
 
 
+class _Advice(str):
+    """A sentence for the analyst, which has no place in a paper."""
+
+
 def design_misses(fit: Fit, designs: Sequence[DesignCheck]) -> dict[str, str]:
     """Each design's miss in print, for the chart and the verdict alike."""
     units = fit.units.for_column(check.miss for check in designs)
@@ -31,11 +35,11 @@ def design_misses(fit: Fit, designs: Sequence[DesignCheck]) -> dict[str, str]:
 
 
 def predictive_verdict(
-    fit: Fit, studies: Sequence[StudyCheck], designs: Sequence[DesignCheck]
+    fit: Fit, studies: Sequence[StudyCheck], designs: Sequence[DesignCheck], *, advise: bool = True
 ) -> tuple[bool, str]:
     """Whether the model passes, and why, in words. Every fault is told, since one may cause another."""
     if faults := [*_overall_faults(fit), *_design_faults(fit, designs), *_study_faults(fit, studies)]:
-        return False, " ".join(faults)
+        return False, " ".join(fault for fault in faults if advise or not isinstance(fault, _Advice))
     if len(by_study(fit.model.studies)) == 1:
         return True, "One study cannot test the model, which is fitted to that study alone."
     return True, f"The model predicts these studies well: {_count(fit, studies)}{_agreement(fit, designs)}."
@@ -61,9 +65,9 @@ def _overall_faults(fit: Fit) -> Iterator[str]:
         off = f"{brief_beside(miss, 0, units)} from them ({units.name}, {units.level_name})"
         yield f"The model's predictions are off: on average the studies lie {off}."
         if fit.settings.priors.chosen() and not conflicts:
-            yield "Look again at your priors, which together may conflict with the data."
+            yield _Advice("Look again at your priors, which together may conflict with the data.")
         elif not conflicts and any(study.randomised and study.design == "did" for study in fit.model.studies):
-            yield "See whether the arms of the studies marked as randomised really started level."
+            yield _Advice("See whether the arms of the studies marked as randomised really started level.")
 
 
 def _conflict(fit: Fit, conflict: Conflict) -> str:
@@ -92,7 +96,7 @@ def _design_faults(fit: Fit, designs: Sequence[DesignCheck]) -> Iterator[str]:
         if not why_inert(setting, fit.model.studies, fit.settings)
     ]
     if beliefs:
-        yield f"Look again at what you assume about {joined(beliefs)}."
+        yield _Advice(f"Look again at what you assume about {joined(beliefs)}.")
     yield from _suggestion(fit, "design_effects")
 
 
@@ -108,7 +112,7 @@ def _study_faults(fit: Fit, studies: Sequence[StudyCheck]) -> Iterator[str]:
 
 def _suggestion(fit: Fit, switch: str) -> Iterator[str]:
     if not getattr(fit.settings, switch) and not why_inert(switch, fit.model.studies, fit.settings):
-        yield f"You could try “{label(switch)}”."
+        yield _Advice(f"You could try “{label(switch)}”.")
 
 
 def _count(fit: Fit, studies: Sequence[StudyCheck]) -> str:

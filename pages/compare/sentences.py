@@ -16,16 +16,27 @@ from metadid_core.wording.corrections import (
 )
 from metadid_core.wording.printing import joined, share, steps_between
 from metadid_core.wording.units import ways
+from pages.compare.classical import ordinary_analysis
 from pages.compare.comparison import (
     ORDINARY,
     Comparison,
 )
+from pages.shared.study_results import normal_interval
 from pages.shared.variants import baseline_fit
 
 # A gap below this share of the narrower interval is too small to explain.
 NEGLIGIBLE = 0.1
 # Two intervals differ in a way worth telling when one is this many times as wide.
 WIDER = 1.5
+
+
+def ordinary_sentence(fit: Fit) -> str:
+    found, units = ordinary_analysis(fit.model), fit.units
+    pooled = normal_interval(found.value, found.error, units.level)
+    tau = units.number(found.tau, pooled.upper - pooled.lower)
+    return (
+        f"Ordinary meta-analysis of the face values gives {units.full(pooled)}, with a τ of its own of {tau}."
+    )
 
 
 def gap_sentence(comparison: Comparison) -> str:

@@ -29,7 +29,7 @@ from metadid_core.results.sensitivity.sweeps import Knob, knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
 from metadid_core.studies.problems import DataError
 from metadid_core.wording.corrections import corrections
-from metadid_core.wording.units import parameter_label
+from metadid_core.wording.units import on_effect_scale, parameter_label
 from pages.checks import captions as check_captions
 from pages.checks.agreement import design_checks
 from pages.checks.charts import agreement_chart, funnel_chart, trace_chart
@@ -50,14 +50,14 @@ from pages.shared.intervals import interval_chart
 from pages.shared.study_results import study_results
 
 Section = Literal["results", "studies", "comparison", "sensitivity", "checks"]
-#: In the report and the ZIP, in the ZIP alone, or too slow or numerous to make unasked.
-Use = Literal["report", "archive", "request"]
+#: In the main report, in its supplement, in the ZIP alone, or too slow or numerous to make unasked.
+Use = Literal["report", "supplement", "archive", "request"]
 
 #: What a figure raises when it needs a further fit that these data cannot give.
 UNDRAWABLE = (DataError, FitError)
 FOREST_ROWS = 250  # in one file; a report's pages hold fewer
 MANY_STUDIES, MOST_INFLUENTIAL, MOST_INDIVIDUAL = 150, 20, 10
-PLOT_WIDTH, WIDE_PLOT_WIDTH = 400, 600
+NARROW_PLOT_WIDTH, PLOT_WIDTH, WIDE_PLOT_WIDTH = 260, 400, 600
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +71,7 @@ class Figure:
     chart: Callable[[], Chart]
     width: int = WIDE_PLOT_WIDTH
     use: Use = "report"
+    scaled: bool = True  # whether its axis is on the analysis's scale
 
 
 def figures(subject: Subject, forest_rows: int = FOREST_ROWS) -> list[Figure]:
@@ -99,6 +100,7 @@ def _results(fit: Fit) -> Iterator[Figure]:
             markers=[("Smallest that matters", boundary)] if boundary else [],
             height=200,
         ),
+        use="supplement",
     )
     if changes := control_changes(fit):
         yield Figure(
@@ -107,6 +109,7 @@ def _results(fit: Fit) -> Iterator[Figure]:
             "Change without treatment",
             f"Points are control arms, and the band is the mean time trend; all with {units.level_name}s.",
             partial(trend_chart, fit, changes),
+            use="supplement",
         )
 
 
@@ -162,9 +165,10 @@ def _comparison(fit: Fit) -> Iterator[Figure]:
         "methods",
         "comparison",
         "The pooled effect by each method",
-        f"{captions.NAIVE} {compare_captions.methods(fit)}",
+        f"The pooled model is the main analysis. {captions.NAIVE} {compare_captions.methods(fit)}",
         lambda: methods_chart(comparison()),
         PLOT_WIDTH,
+        "supplement",
     )
     yield Figure(
         "design-weights",
@@ -172,6 +176,8 @@ def _comparison(fit: Fit) -> Iterator[Figure]:
         "Weight of each design",
         "The share of the total weight that each method gives to each design.",
         lambda: design_weight_chart(comparison()),
+        use="archive",
+        scaled=False,
     )
     if corrections(fit.model):
         yield Figure(
@@ -193,17 +199,17 @@ def _comparison(fit: Fit) -> Iterator[Figure]:
         )
     if not any(study.reported for study in fit.model.studies):
         title, caption = "Hedges' g in real units", "The pooled g, multiplied by each plausible SD."
-        yield Figure("hedges-g", "comparison", title, caption, hedges, PLOT_WIDTH, use="archive")
+        yield Figure("hedges-g", "comparison", title, caption, hedges, PLOT_WIDTH, "archive", scaled=False)
 
 
 def _sensitivity(subject: Subject) -> Iterator[Figure]:
     fit, count = subject.fit, len(subject.fit.model.studies)
     # Each of these needs dozens of fits, which for a long table is too many to make unasked.
-    use: Use = "report" if count <= MANY_STUDIES else "request"
+    use: Use = "supplement" if count <= MANY_STUDIES else "request"
 
     def figure(key: str, title: str, caption: str, chart: Callable[[], Chart], use: Use) -> Figure:
         caption += f" The tint marks the conclusion. {claim(fit).criterion}"
-        width = PLOT_WIDTH if key in ("sensitivity", "leave-one-out") else WIDE_PLOT_WIDTH
+        width = NARROW_PLOT_WIDTH if key in ("sensitivity", "leave-one-out") else WIDE_PLOT_WIDTH
         return Figure(key, "sensitivity", title, caption, chart, width, use)
 
     def influence() -> Chart:
@@ -212,7 +218,7 @@ def _sensitivity(subject: Subject) -> Iterator[Figure]:
     def swept(knob: Knob) -> Chart:
         return sweep_chart(sweep(fit, knob))
 
-    title, caption = "The conclusion under other choices", "One choice is changed at a time."
+    title, caption = "The conclusion under other choices", "One choice is changed at a time. The spread is τ."
     yield figure("sensitivity", title, caption, lambda: overview_chart(fit, overview(fit)), "report")
     if count > 1:
         yield figure(
@@ -233,6 +239,7 @@ def _sensitivity(subject: Subject) -> Iterator[Figure]:
             "Scenarios",
             f"The pooled effect under each named set of settings, with its {fit.units.level_name} shaded.",
             lambda: scenario_chart(fit_scenarios(fit, subject.scenarios)),
+            use="supplement",
         )
     yield figure(
         "specification-curve",
@@ -247,23 +254,31 @@ def _sensitivity(subject: Subject) -> Iterator[Figure]:
 
 
 def _checks(fit: Fit) -> Iterator[Figure]:
-    caption = check_captions.distributions(fit)
-    yield Figure("predictive-check", "checks", "Predictive check", caption, partial(pp_check_cdf, fit))
+    caption, cdfs = check_captions.distributions(fit), partial(pp_check_cdf, fit)
+    yield Figure("predictive-check", "checks", "Predictive check", caption, cdfs, use="supplement")
     caption, chart = check_captions.each_study(fit), partial(pp_check_effects, fit)
     yield Figure(
         "predicted-studies", "checks", "Each study against its prediction", caption, chart, use="archive"
     )
     studies = funnel(fit)
-    yield Figure(
-        "funnel", "checks", "Funnel plot", check_captions.funnel(studies), partial(funnel_chart, studies)
-    )
+    caption = check_captions.funnel(studies)
+    use: Use = "supplement" if studies.too_few else "report"
+    yield Figure("funnel", "checks", "Funnel plot", caption, partial(funnel_chart, studies), use=use)
 
     def agreement() -> Chart:
         return agreement_chart(fit, design_checks(fit, predictive.replicated_effects(fit)))
 
     if sum(map(bool, fit.design_counts.values())) > 1:
         caption = check_captions.agreement(fit)
-        yield Figure("design-agreement", "checks", "Do the designs agree?", caption, agreement, PLOT_WIDTH)
+        yield Figure(
+            "design-agreement",
+            "checks",
+            "Agreement of the designs",
+            caption,
+            agreement,
+            PLOT_WIDTH,
+            "supplement",
+        )
     for number, name in enumerate(predictive.individual_studies(fit), 1):
         yield Figure(
             f"individual-values-{number}",
@@ -272,6 +287,7 @@ def _checks(fit: Fit) -> Iterator[Figure]:
             check_captions.cells(fit),
             partial(pp_check_cdf, fit, "individual", name),
             use="archive" if number <= MOST_INDIVIDUAL else "request",
+            scaled=False,
         )
     for number, name in enumerate(fit.model.priors if fit.posterior.engine == "stan" else (), 1):
         yield Figure(
@@ -280,5 +296,6 @@ def _checks(fit: Fit) -> Iterator[Figure]:
             f"Trace: {parameter_label(name)}",
             "Stan's chains after warm-up. Chains that have converged overlap.",
             partial(trace_chart, fit, name),
-            use="report" if name == POOLED else "archive",
+            use="supplement" if name == POOLED else "archive",
+            scaled=on_effect_scale(name),
         )

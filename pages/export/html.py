@@ -1,11 +1,13 @@
 """The report as one HTML file that loads nothing and runs nothing."""
 
 from base64 import b64encode
+from functools import partial
 from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
 
-from pages.export.report import Report
+from pages.export.document import Report, typeset
+from pages.export.typeface import FONT, font_faces
 
 _TEMPLATE = Path(__file__).with_name("report.html")
 
@@ -17,4 +19,6 @@ def to_html(report: Report) -> bytes:
     # As images, the figures cannot clash over the ids of their clipping paths.
     environment.filters["base64"] = lambda svg: b64encode(svg.encode()).decode()
     environment.filters["kind"] = lambda block: type(block).__name__
-    return environment.from_string(_TEMPLATE.read_text("utf-8")).render(report=report).encode()
+    environment.filters["typeset"] = typeset
+    render = partial(environment.from_string(_TEMPLATE.read_text("utf-8")).render, report=report, font=FONT)
+    return render(font_faces=font_faces(render(font_faces=""))).encode()

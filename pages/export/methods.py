@@ -1,41 +1,41 @@
 """The methods text: what was done to these data, and nothing that was not."""
 
+import math
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from importlib.metadata import version
 
+from metadid_core.engines import toolchain
 from metadid_core.model.declarations import Methods
 from metadid_core.model.estimate import estimate
 from metadid_core.model.model import prior_name
 from metadid_core.model.r_package import differences
 from metadid_core.model.settings import declared, why_inert
+from metadid_core.results.classical import ROW_CORRELATION
 from metadid_core.results.fit import Fit
+from metadid_core.results.funnel import LEVEL, funnel
 from metadid_core.results.sensitivity.conclusion import claim
-from metadid_core.results.sensitivity.overview import Overview
-from metadid_core.studies.study import DESIGN_LABELS
+from metadid_core.results.sensitivity.overview import overview
+from metadid_core.results.sensitivity.small_studies import TOPIC
+from metadid_core.studies.study import by_study
 from metadid_core.wording.assumptions import correlation_sentences
 from metadid_core.wording.printing import joined
 from metadid_core.wording.units import count_of, parameter_label, rounded
+from pages.checks.small_studies import egger_sentence
+from pages.export.references import Cited
 from pages.results.parameters import prior_text
 
-#: What a review must also report, and only its authors can judge.
-BLANKS = (
-    "[To be completed by the authors: how studies were found and chosen; their risk of bias; bias from "
-    "missing results; and the certainty of the evidence.]"
-)
-_ALSO_DONE = {
-    "leave-one-out": "Each study was left out in turn.",
-    "tipping-point": "The time trend of uncontrolled studies was shifted to look for a tipping point.",
-    "predictive-check": "The model was checked against studies replicated from its posterior.",
-    "methods": "For contrast, face values were also pooled by ordinary random-effects meta-analysis (REML).",
-}
 
-
-def methods(fit: Fit, overview: Overview, figures: Collection[str]) -> list[str]:
-    """Paragraphs on the data, the model, the priors, the computation and the sensitivity analysis.
-
-    `figures` are the keys of those in the report, which say what else was done.
-    """
-    return [*model_methods(fit), " ".join(_sensitivity(fit, overview, figures))]
+def methods(fit: Fit, figures: Collection[str]) -> dict[str, list[str]]:
+    """The sentences under each heading. `figures` are the keys of those in the report, which say what was done."""
+    return {
+        "Effect measure": list(_data(fit)),
+        "Model": list(_model(fit)),
+        "Priors": list(_priors(fit)),
+        "Computation": list(_computation(fit)),
+        "Other analyses": [*_classical(fit), *_sensitivity(fit, figures)],
+        "Small-study effects": list(_small_studies(fit)),
+    }
 
 
 def model_methods(fit: Fit) -> list[str]:
@@ -48,21 +48,15 @@ def _all(names: list[str]) -> str:
 
 
 def _data(fit: Fit) -> Iterator[str]:
-    settings, studies = fit.settings, fit.model.studies
-    counts = "; ".join(f"{DESIGN_LABELS[d].lower()}: {n:,}" for d, n in fit.design_counts.items() if n)
-    yield f"We analysed {fit.study_count} ({counts}) with a Bayesian hierarchical model."
-    if settings.exclude:
-        yield f"We left out {count_of(len(settings.exclude))}, named in the notes."
-    if count := sum(study.individual for study in studies):
-        yield f"For {count_of(count)}, individual data were reduced to each arm's means, SDs and correlation."
-    if count := sum(bool(study.reported) for study in studies):
-        yield f"For {count_of(count)}, the reported effect and its standard error were used."
+    studies = fit.model.studies
     yield from _scale(fit)
+    if count := len(by_study(row for row in studies if row.individual)):
+        yield f"For {count_of(count)}, individual data were reduced to each arm's means, SDs and correlation."
+    if count := len(by_study(row for row in studies if row.reported)):
+        yield f"For {count_of(count)}, the reported effect and its standard error were used."
     if fit.mixed_directions:
         yield "Outcomes ran in both directions, and effects are stated with higher as better."
     yield from correlation_sentences(fit.model)
-    if fit.notes:
-        yield "The notes list each conversion and assumption."
 
 
 def _scale(fit: Fit) -> Iterator[str]:
@@ -74,7 +68,7 @@ def _scale(fit: Fit) -> Iterator[str]:
         yield f"Effects are in {fit.units.name}, as reported."
     elif settings.scale == "smd":
         sd = "SD after treatment" if designs == {"rct"} else "baseline SD"
-        yield f"Effects are standardised by the pooled {sd}, with Hedges' small-sample correction."
+        yield f"Effects are standardised by the pooled {sd}, with a small-sample correction ({Cited.HEDGES})."
         if designs > {"rct"}:
             yield "Post-only studies were standardised by their pooled SD after treatment."
     else:
@@ -91,6 +85,7 @@ def _scale(fit: Fit) -> Iterator[str]:
 
 def _model(fit: Fit) -> Iterator[str]:
     settings, model = fit.settings, fit.model
+    yield "We pooled the studies with a Bayesian hierarchical model; this is the main analysis."
     if not model.of_design("rct").all():
         yield (
             "Each study was treated as a 2 × 2 experiment (control and treatment, before and after), "
@@ -127,7 +122,7 @@ def _priors(fit: Fit) -> Iterator[str]:
 def _computation(fit: Fit) -> Iterator[str]:
     diagnostics, draws = fit.posterior.diagnostics, len(fit.draws())
     own = differences(fit.model.studies, fit.settings)
-    source = "the R package metadid 0.1.0 (Lambert and Poore)"
+    source = f"the R package metadid 0.1.0 ({Cited.METADID})"
     yield (
         f"The model follows {source}, with these differences: {'; '.join(own)}."
         if own
@@ -136,27 +131,67 @@ def _computation(fit: Fit) -> Iterator[str]:
     yield f"It was fitted with metadid-dashboard {version('metadid-dashboard')} and random seed {fit.settings.seed}."
     if fit.posterior.engine == "stan":
         yield (
-            f"Stan's No-U-Turn sampler gave {draws:,} draws after warm-up (chains: {diagnostics.chains}; "
-            f"largest R-hat {diagnostics.rhat:.3f}; divergent transitions: {diagnostics.divergences})."
+            f"We sampled with the No-U-Turn sampler of Stan (CmdStan {toolchain.version()}; {Cited.STAN}), and "
+            f"judged convergence by R-hat ({Cited.R_HAT})."
+        )
+        yield (
+            f"It gave {draws:,} draws after warm-up (chains: {diagnostics.chains}; largest R-hat "
+            f"{diagnostics.rhat:.3f}; divergent transitions: {diagnostics.divergences})."
         )
         if diagnostics.refined:
             yield "The intervals of the means come from adaptive importance sampling, which those draws confirmed."
     else:
         yield (
-            f"Its live engine, an adaptive importance sampler and not MCMC, gave {draws:,} resampled draws "
-            f"(Pareto k {rounded(diagnostics.pareto_k or 0, 0.1)})."
+            "The posterior came from its live engine, an adaptive importance sampler and not MCMC, whose "
+            f"reliability was judged by Pareto k ({Cited.PARETO})."
         )
+        yield f"It gave {draws:,} resampled draws, with a Pareto k of {rounded(diagnostics.pareto_k or 0, 0.1)}."
     ends = estimate(fit.marginal(), 0.95)
-    error = fit.units.amount(fit.posterior.interval_error * (ends.upper - ends.lower))
+    error = replace(fit.units, coarsest=math.inf).amount(
+        fit.posterior.interval_error * (ends.upper - ends.lower)
+    )
     yield (
         f"The pooled effect had an effective sample size of {diagnostics.ess:,.0f}, and the ends of its 95% "
-        f"interval a Monte Carlo standard error of about {error}. We report posterior medians with central "
-        f"{100 * fit.units.level:g}% credible intervals."
+        f"interval a Monte Carlo standard error of about {error}."
     )
+    yield f"We report posterior medians with central {100 * fit.units.level:g}% credible intervals."
 
 
-def _sensitivity(fit: Fit, overview: Overview, figures: Collection[str]) -> Iterator[str]:
+def _classical(fit: Fit) -> Iterator[str]:
+    yield (
+        "For contrast, each study's uncorrected estimate (its face value) was pooled by ordinary random-effects "
+        f"meta-analysis, with restricted maximum likelihood (REML; {Cited.REML}) and I² ({Cited.I_SQUARED})."
+    )
+    if len(by_study(fit.model.studies)) < len(fit.model.studies):
+        yield (
+            "There, and in the funnel, a study with several comparisons counted once, by their mean, with their "
+            f"errors taken to correlate by {ROW_CORRELATION}."
+        )
+    yield "The model was checked against studies replicated from its posterior."
+
+
+def _sensitivity(fit: Fit, figures: Collection[str]) -> Iterator[str]:
     yield f"We tested the conclusion that {claim(fit)}. {claim(fit).criterion}"
-    topics = _all(list(dict.fromkeys(overview.topics.values())))
-    yield f"The live engine refitted the model with one choice changed at a time, concerning {topics}."
-    yield from (sentence for key, sentence in _ALSO_DONE.items() if key in figures)
+    topics = _all([topic for topic in dict.fromkeys(overview(fit).topics.values()) if topic != TOPIC])
+    yield f"We refitted the model by importance sampling with one choice changed at a time, concerning {topics}."
+    if "leave-one-out" in figures:
+        yield "Each study was left out in turn."
+    if "tipping-point" in figures:
+        yield "The time trend of uncontrolled studies was shifted to look for a tipping point."
+
+
+def _small_studies(fit: Fit) -> Iterator[str]:
+    sizes = funnel(fit)
+    yield f"We drew the corrected, unshrunk estimates in a contour-enhanced funnel plot ({Cited.CONTOURS})."
+    if sizes.asymmetry:
+        yield (
+            f"We tested its asymmetry, at the {LEVEL:.0%} level, by random-effects meta-regression "
+            f"({Cited.KNAPP_HARTUNG}) with an intercept for each design, so that design could not pass for size. "
+            "The predictor was the standard error typical of a study's design and sample size, which does not "
+            f"depend on its result ({Cited.SIZE}). The adjusted estimate follows that slope to a standard error "
+            f"of zero ({Cited.LIMIT})."
+        )
+        if any(math.isnan(row.treatment.n) for row in fit.model.studies):
+            yield "Where an effect was reported without its sample size, its own standard error stood in."
+    if egger_sentence(sizes):
+        yield f"We also give the classical regression test of the face values ({Cited.EGGER})."

@@ -20,32 +20,34 @@ def to_file(subject: Subject, figure: Figure, kind: Format) -> bytes:
 
 def print_spec(subject: Subject, figure: Figure, *, titled: bool = True) -> dict[str, Any]:
     """Dark on white. A figure that stands alone is `titled`, with its scale, interval level and studies."""
-    spec: dict[str, Any] = figure.chart().to_dict(validate=False)
+    spec: dict[str, Any] = _uncut(figure.chart().to_dict(validate=False))
     config = spec.setdefault("config", {})
     config["axis"] = config.get("axis", {}) | {"gridColor": "#E8E9EC"}
     config |= {"aria": False, "background": "white", "padding": 14}
     if "width" in spec:
         spec["width"] = figure.width
     if titled:
-        spec, outcome = _uncut(spec), subject.fit.settings.outcome.strip()
+        outcome = subject.fit.settings.outcome.strip()
         spec["title"] = {
             "text": textwrap.wrap(figure.title, 70),
-            "subtitle": textwrap.wrap(" · ".join(filter(None, [outcome, subtitle(subject)])), 100),
+            "subtitle": textwrap.wrap(
+                " · ".join(filter(None, [outcome, subtitle(subject, figure.scaled)])), 100
+            ),
             **{"anchor": "start", "frame": "bounds", "offset": 16, "color": INK, "fontSize": 17},
             **{"subtitleFontSize": 13, "subtitlePadding": 6, "subtitleColor": "#50545C"},
         }
     return spec
 
 
-def subtitle(subject: Subject) -> str:
+def subtitle(subject: Subject, scaled: bool = True) -> str:
     fit, units = subject.fit, subject.fit.units
     scale = f"Standardised, in {units.name}" if units.scale == "smd" else f"Scale: {units.name}"
-    parts = [scale, f"{units.level_name}s", fit.study_count]
+    parts = [scale * scaled, f"{units.level_name}s", fit.study_count]
     return " · ".join(filter(None, [*parts, "Simulated data" if subject.simulated else ""]))
 
 
 def _uncut(part: Any) -> Any:
-    """A screen or a page shortens long labels to fit. A figure by itself grows instead."""
+    """A screen shortens long labels to fit. On paper the figure grows instead."""
     if isinstance(part, list):
         return list(map(_uncut, part))
     if isinstance(part, dict):

@@ -4,29 +4,36 @@ import io
 from datetime import UTC, datetime
 
 import docx
+import numpy as np
 from docx.document import Document
 from docx.enum.text import WD_ALIGN_PARAGRAPH, WD_COLOR_INDEX
 from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
-from docx.shared import Emu, Mm, Pt, RGBColor
+from docx.shared import Mm, Pt, RGBColor
 
-from pages.export.drawing import NOT_XML, convert, size
-from pages.export.report import Paragraph, Picture, Report, ReportTable, SectionTitle
+from pages.export.document import Heading, Paragraph, Picture, Report, ReportTable, typeset
+from pages.export.drawing import convert, size
 
 MARGIN = Mm(20)
 WIDTH, PICTURE_HEIGHT = Mm(170), Mm(222)
 PICTURE_SCALE = 0.62  # points on the page for each of the figure's, which makes its type 8 pt
 PICTURE_PPI = 200  # before that reduction, so over 300 on the page
+HEADINGS = {"Title": 18, "Subtitle": 11, "Heading 1": 14, "Heading 2": 12, "Heading 3": 10}
+STYLES = {"bullet": "List Bullet", "reference": "Bibliography"}
+# In points: a character of a table, even where a wider font stands in for Arial, and a cell's margins.
+CHARACTER, CELL_MARGINS = 5.2, 12
+BOLD = 1.25  # how much wider a heading may be
 
 
 def to_word(report: Report) -> bytes:
     document = _blank(report)
-    document.add_paragraph(_text(report.title), "Title")
-    document.add_paragraph(_text(report.subtitle), "Subtitle")
+    document.add_paragraph(typeset(report.title), "Title")
+    document.add_paragraph(typeset(report.subtitle), "Subtitle")
     for block in report.blocks:
         match block:
-            case SectionTitle():
-                document.add_heading(block.text)
+            case Heading():
+                heading = document.add_heading(typeset(block.text), block.level)
+                heading.paragraph_format.page_break_before = block.new_page
             case Paragraph():
                 _paragraph(document, block)
             case Picture():
@@ -41,7 +48,7 @@ def to_word(report: Report) -> bytes:
 def _blank(report: Report) -> Document:
     document = docx.Document()
     about = document.core_properties
-    about.title, about.author, about.comments = _text(report.title)[:255], "", ""
+    about.title, about.author, about.comments = typeset(report.title)[:255], "", ""
     about.created = about.modified = datetime.now(UTC)
     page = document.sections[0]
     page.page_width, page.page_height = Mm(210), Mm(297)
@@ -50,7 +57,16 @@ def _blank(report: Report) -> Document:
     styles["Normal"].font.name = "Arial"
     styles["Normal"].font.size = Pt(10)
     styles["Normal"].paragraph_format.space_after = Pt(7)
-    styles["Title"].font.size = Pt(18)
+    for name, points in HEADINGS.items():
+        font = styles[name].font
+        font.size, font.color.rgb, font.italic = Pt(points), RGBColor(0x1A, 0x1C, 0x20), False
+        styles[name].element.rPr.rFonts.attrib.clear()  # the theme's font would win over the body's
+    reference = styles.add_style("Bibliography", styles["Normal"].type)
+    reference.base_style = styles["Normal"]
+    reference.paragraph_format.left_indent, reference.paragraph_format.first_line_indent = Mm(8), Mm(-8)
+    footer = page.footer.paragraphs[0]
+    footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
+    footer._p.append(OxmlElement("w:fldSimple", {qn("w:instr"): "PAGE"}))
     caption = styles["Caption"]
     caption.font.bold, caption.font.color.rgb = False, RGBColor(0x3C, 0x40, 0x48)
     caption.paragraph_format.space_before = Pt(8)
@@ -62,12 +78,10 @@ def _blank(report: Report) -> Document:
 
 
 def _paragraph(document: Document, block: Paragraph) -> None:
-    run = document.add_paragraph(style="List Bullet" if block.style == "bullet" else None).add_run(
-        _text(block.text)
-    )
+    run = document.add_paragraph(style=STYLES.get(block.style)).add_run(typeset(block.text))
     if block.style == "lead":
-        run.bold, run.font.size = True, Pt(13)
-    elif block.style == "warning":
+        run.bold = True
+    elif block.style == "blank":
         run.font.highlight_color = WD_COLOR_INDEX.YELLOW
 
 
@@ -83,41 +97,51 @@ def _picture(document: Document, block: Picture) -> None:
 
 def _table(document: Document, block: ReportTable) -> None:
     _caption(document, block)
-    rows = [list(block.cells.columns), *block.cells.to_numpy().tolist()]
+    rows = [list(map(typeset, row)) for row in block.rows]
     table = document.add_table(0, len(rows[0]), "Light Shading")
     table.autofit = False
     look = table._tbl.tblPr.find(qn("w:tblLook"))  # rules above and below, and no stripes
     look.set(qn("w:noHBand"), "1")
     look.set(qn("w:val"), "06A0")
-    needs = [_room(column) for column in zip(*rows, strict=True)]
-    for column, need in zip(table.columns, needs, strict=True):
-        column.width = Emu(WIDTH * need // sum(needs))
+    for column, width in zip(table.columns, _widths(rows), strict=True):
+        column.width = Pt(width)
     # Looked up once: by name, each cell would search all the styles.
     style = document.styles["Table Text"].style_id
+    numeric = block.numeric
     for at, texts in enumerate(rows):
         row = table.add_row()
         # python-docx has no property for rows that stay whole, or for a header that repeats.
         row._tr.get_or_add_trPr().extend(map(OxmlElement, ["w:cantSplit", *([] if at else ["w:tblHeader"])]))
-        for cell, text in zip(row.cells, texts, strict=True):
+        for cell, text, right in zip(row.cells, texts, numeric, strict=True):
             paragraph = cell.paragraphs[0]
             paragraph._p.style = style
-            paragraph.add_run(_text(text)).bold = not at
+            paragraph.add_run(text).bold = not at
+            if right:
+                paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT
             if at < min(len(rows) - 1, 12):
                 paragraph.paragraph_format.keep_with_next = True
+    document.add_paragraph(style="Table Text")  # or the next paragraph would touch the rule
 
 
-def _room(column: tuple[str, ...]) -> int:
-    """In characters. A heading may wrap between words, and so may a very long cell."""
-    heading, *cells = column
-    return 8 + min(max(map(len, [*heading.split(), *cells])), 28)
+def _widths(rows: list[list[str]]) -> list[float]:
+    """Each column gets room for its longest word or interval, and the rest goes to those that would wrap."""
+    columns = list(zip(*rows, strict=True))
+    words = [max(BOLD * _longest_word([heading]), _longest_word(cells)) for heading, *cells in columns]
+    least = CELL_MARGINS + CHARACTER * np.minimum(words, 20)
+    whole = CELL_MARGINS + CHARACTER * np.array(
+        [min(max(map(len, cells), default=0), 50) for _, *cells in columns]
+    )
+    wanted = np.maximum(whole - least, 0)
+    widths = least + wanted * np.clip((WIDTH.pt - least.sum()) / max(wanted.sum(), 1), 0, 1)
+    return list(widths * WIDTH.pt / widths.sum())
+
+
+def _longest_word(cells: list[str]) -> int:
+    return max((len(word) for cell in cells for word in cell.split(" ")), default=0)
 
 
 def _caption(document: Document, block: Picture | ReportTable) -> None:
     paragraph = document.add_paragraph(style="Caption")
     paragraph.add_run(f"{block.label}. ").bold = True
-    paragraph.add_run(_text(block.caption))
+    paragraph.add_run(typeset(block.caption))
     paragraph.paragraph_format.keep_with_next = isinstance(block, ReportTable)
-
-
-def _text(text: str) -> str:
-    return NOT_XML.sub(" ", text)

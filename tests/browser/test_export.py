@@ -74,7 +74,7 @@ def test_downloads_are_of_the_result_on_screen(open_screen):
     assert saved.loads(download(page, "Save the analysis")).analysis == fit.analysis
     assert "*gait*" in download(page, "SVG").decode()
     report = docx.Document(io.BytesIO(download(page, "Word report")))
-    assert fit.sentence in [paragraph.text for paragraph in report.paragraphs]
+    assert fit.sentence.split() in [paragraph.text.split() for paragraph in report.paragraphs]
     page.get_by_role("tab", name="Tables").click()
     assert repr(100 * fit.estimate().value) in download(page, "CSV").decode()
     page.get_by_role("tab", name="Python script").click()

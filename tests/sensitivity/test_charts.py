@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from metadid_core.charts import sensitivity as charts
-from metadid_core.charts.sensitivity.marks import CONTRAST, STATUS_COLOURS
+from metadid_core.charts.sensitivity.marks import STATUS_COLOURS
 from metadid_core.model.analysis import Scenario
 from metadid_core.model.settings import NAIVE, Settings
 from metadid_core.results.sensitivity import specifications
@@ -12,9 +12,11 @@ from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
+from metadid_core.results.sensitivity.small_studies import LABEL
 from metadid_core.results.sensitivity.sweeps import knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point
 from metadid_core.results.sensitivity.trials import fitted
+from metadid_core.wording.trial_tables import NOT_COUNTED
 from tests.results.reading import Drawn, ends, near, values
 from tests.sensitivity.helpers import literature
 from tests.tables import live
@@ -36,7 +38,10 @@ def assert_trials(drawn, fit, trials, axis):
     """A point at each estimate, in the colour of its verdict, and a tint from the threshold down."""
     points, conclusion = drawn.layers("symbol")[0], Conclusion.of(fit)
     assert drawn.read(points, axis) == near(values(trial.effect for trial in trials))
-    colours = [STATUS_COLOURS[CONTRAST if t.label == "Naive model" else t.status(conclusion)] for t in trials]
+    colours = [
+        STATUS_COLOURS[NOT_COUNTED if t.label in ("Naive model", LABEL) else t.status(conclusion)]
+        for t in trials
+    ]
     assert [point["fill"] for point in points] == colours
     assert drawn.read(drawn.layers("rect")[0], axis, f"{axis}2").max() == near(-10)
     return points
@@ -56,7 +61,7 @@ def test_the_overview_shows_the_tables_numbers(fit):
     drawn = Drawn(charts.overview_chart(fit, found))
     assert_rows(drawn, fit, found.trials)
     words = set(drawn.texts())
-    assert {"Effect (% of baseline), with 90% interval", "Contrast only", "Cannot be fitted"} <= words
+    assert {"Effect (% of baseline), with 90% interval", NOT_COUNTED, "Cannot be fitted"} <= words
     for _, effect, interval, *_ in found.table().itertuples(index=False):
         assert not effect or f"{effect} ({interval})" in words
 

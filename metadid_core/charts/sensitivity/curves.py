@@ -37,7 +37,7 @@ def sweep_chart(sweep: Sweep) -> alt.LayerChart:
         scale=alt.Scale(type="log" if knob.logarithmic else "linear", domain=ends, nice=False, padding=12),
         axis=alt.Axis(format=",~r", values=decades) if len(decades) > 2 else alt.Axis(tickCount=8),
     )
-    current = [] if knob.current is None else _marker(OWN, knob.current * factor, -9)
+    current = [] if knob.current is None else _marker(OWN, knob.current * factor)
     return finish([*_path(sweep.fit, rows, x), *current], HEIGHT)
 
 
@@ -61,9 +61,13 @@ def tipping_chart(tipping: Tipping) -> alt.LayerChart:
         rug.mark_rule(color=DESIGN_COLOURS["did"], strokeWidth=2, y=HEIGHT - 14, y2=HEIGHT).encode(
             x=alt.X("x:Q")
         ),
-        *_marker(OWN, start * factor, -9),
-        *([] if tipping.point is None else _marker("Tipping point", tipping.point * factor, -25, "bold")),
     ]
+    if tipping.point is None:
+        layers += _marker(OWN, start * factor)
+    else:  # the names face away from each other, however close their lines are
+        above = tipping.point > start
+        layers += _marker(OWN, start * factor, "right" if above else "left")
+        layers += _marker("Tipping point", tipping.point * factor, "left" if above else "right", "bold")
     return finish(layers, HEIGHT)
 
 
@@ -105,10 +109,15 @@ def _path(fit: Fit, rows: Sequence[Row], x: alt.X) -> list[alt.Chart]:
     ]
 
 
-def _marker(label: str, x: float, y: float, weight: Literal["normal", "bold"] = "normal") -> list[alt.Chart]:
-    """An upright line, with its name `y` pixels from the top."""
-    marker = layer([{"x": x}]).encode(x=alt.X("x:Q"))
+def _marker(
+    label: str,
+    x: float,
+    align: Literal["left", "center", "right"] = "center",
+    weight: Literal["normal", "bold"] = "normal",
+) -> list[alt.Chart]:
+    """An upright line, with its name above the plot."""
+    marker, dx = layer([{"x": x}]).encode(x=alt.X("x:Q")), {"left": 3, "center": 0, "right": -3}[align]
     return [
-        marker.mark_rule(color=INK, y=y + 8, y2=HEIGHT, strokeWidth=2 if weight == "bold" else 1),
-        marker.mark_text(text=label, y=y, fontWeight=weight),
+        marker.mark_rule(color=INK, y=0, y2=HEIGHT, strokeWidth=2 if weight == "bold" else 1),
+        marker.mark_text(text=label, y=-9, dx=dx, align=align, fontWeight=weight),
     ]

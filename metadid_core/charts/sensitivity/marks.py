@@ -20,14 +20,13 @@ from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import Conclusion, claim
 from metadid_core.results.sensitivity.refit import Summary
 from metadid_core.results.sensitivity.trials import Trial
-from metadid_core.wording.trial_tables import FAILS, HOLDS
+from metadid_core.wording.trial_tables import FAILS, HOLDS, NOT_COUNTED
 
-CONTRAST = "Contrast only"
-STATUS_COLOURS = {HOLDS: POOLED_COLOUR, FAILS: GREY, CONTRAST: NAIVE_COLOUR}
+STATUS_COLOURS = {HOLDS: POOLED_COLOUR, FAILS: GREY, NOT_COUNTED: NAIVE_COLOUR}
 STATUS_SHAPES = {
     HOLDS: "circle",
     FAILS: "M-1,-.6L-.6,-1L0,-.4L.6,-1L1,-.6L.4,0L1,.6L.6,1L0,.4L-.6,1L-1,.6L-.4,0Z",
-    CONTRAST: "diamond",
+    NOT_COUNTED: "diamond",
 }
 REGION_COLOUR = "#009E73"
 # The selection that a click makes, and the field of the rows that says which trial was chosen.

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import altair as alt
 
 from metadid_core.charts.sensitivity.marks import (
-    CONTRAST,
     PLACE,
     by_status,
     choosable,
@@ -29,9 +28,10 @@ from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.overview import Overview
 from metadid_core.results.sensitivity.trials import Trial, fitted
-from metadid_core.wording.trial_tables import FAILS
+from metadid_core.wording.trial_tables import FAILS, NOT_COUNTED
 
-ROW_HEIGHT, NAME_WIDTH = 27, 260
+ROW_HEIGHT, LINE_HEIGHT, NAME_WIDTH = 30, 14, 310
+ONE_LINE = 44  # characters
 
 
 def overview_chart(fit: Fit, overview: Overview) -> alt.LayerChart:
@@ -45,7 +45,7 @@ def trial_chart(
     units, conclusion = fit.units, Conclusion.of(fit)
     rows = [trial_row(fit, conclusion, trial, place) for place, trial in enumerate(trials)]
     for contrast in fitted(contrasts):
-        rows[trials.index(contrast)]["status"] = CONTRAST
+        rows[trials.index(contrast)]["status"] = NOT_COUNTED
     domain = effect_domain(fit, rows, () if zoom else (0, conclusion.boundary))
     x = effect_axis("lower", f"{units.axis()}, with {units.level_name}", domain)
     y = alt.Y(f"{PLACE}:O", scale=alt.Scale(domain=list(range(len(rows))), padding=0), axis=None)
@@ -80,9 +80,26 @@ def _text(rows: Sequence[Row], y: alt.Y) -> list[alt.Chart]:
     # One layer for all three columns, since each layer slows every redraw.
     beside: Row = {"x": "width", "dx": alt.ExprRef("datum.dx"), "align": "left"}
     weight = alt.ExprRef(f"datum.{PLACE} == 0 || datum.status == '{FAILS}' ? 'bold' : 'normal'")
-    names = layer(cells("label", 0)).mark_text(x=-10, align="right", limit=NAME_WIDTH, fontWeight=weight)
+    lines = [
+        cell | {"cell": line, "dy": LINE_HEIGHT * (at - (len(own) - 1) / 2)}
+        for cell in cells("label", 0)
+        for own in [_lines(cell["cell"])]
+        for at, line in enumerate(own)
+    ]
+    names = layer(lines).mark_text(
+        x=-10, dy=alt.ExprRef("datum.dy"), align="right", limit=NAME_WIDTH, fontWeight=weight
+    )
     return [
         names.encode(y=y, text=alt.Text("cell:N")),
         layer(right).mark_text(fontWeight=weight, **beside).encode(y=y, text=alt.Text("cell:N")),
         layer(headings).mark_text(y=-10, opacity=0.7, **beside).encode(text=alt.Text("cell:N")),
     ]
+
+
+def _lines(name: str) -> list[str]:
+    """A long name in two lines, broken at the space nearest to its middle."""
+    spaces = [at for at, character in enumerate(name) if character == " "]
+    if len(name) <= ONE_LINE or not spaces:
+        return [name]
+    at = min(spaces, key=lambda at: abs(at - len(name) / 2))
+    return [name[:at], name[at + 1 :]]

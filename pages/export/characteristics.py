@@ -1,0 +1,71 @@
+"""The report's tables of studies: those included, their estimates, and those left out."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+import pandas as pd
+
+from metadid_core.model.regression import as_level
+from metadid_core.results.fit import Fit
+from metadid_core.studies.checks import check
+from metadid_core.studies.study import DESIGN_LABELS, Study, by_study
+
+MOST_COLUMNS = 7  # on a page
+NO_REASON = "[Reason to be given by the authors]"
+
+
+def included(fit: Fit) -> pd.DataFrame:
+    """A line for each study. Of the table's own columns, covariates come first, then as many as there is room for."""
+    settings, studies = fit.settings, by_study(fit.analysis.studies)
+
+    def column(read: Callable[[Study], object]) -> list[str]:
+        return [_distinct(map(read, rows)) for rows in studies.values()]
+
+    columns = [
+        ("Study", list(studies)),
+        ("Design", column(_design)),
+        ("n (treated/control)", [_people(rows) for rows in studies.values()]),
+        ("Arms", column(lambda row: row.arm)),
+        ("Measures", column(lambda row: row.measure)),
+        ("Follow-up (weeks)", column(lambda row: row.follow_up)),
+    ]
+    own = dict.fromkeys(
+        [*settings.covariates, *settings.multiplicative_covariates, *fit.analysis.studies[0].extras]
+    )
+    columns += [
+        (name, [_distinct(row.extras[name] for row in rows) for rows in studies.values()]) for name in own
+    ]
+    headings, cells = zip(
+        *[(name, cells) for name, cells in columns if any(cells)][:MOST_COLUMNS], strict=True
+    )
+    return pd.DataFrame(zip(*cells, strict=True), columns=list(headings))
+
+
+def excluded(fit: Fit, reasons: Mapping[str, str]) -> pd.DataFrame:
+    """In the table's order."""
+    gone = set(fit.settings.exclude)
+    names = [name for name in check(fit.analysis.data).ids if name in gone]
+    return pd.DataFrame({"Study": names, "Reason": [reasons.get(name, NO_REASON) for name in names]})
+
+
+def _design(row: Study) -> str:
+    traits = {
+        "randomised": row.randomised and row.design != "pp",
+        "clustered": row.treatment.clusters > 0 or row.control.clusters > 0,
+        "crossover": row.crossover,
+    }
+    return ", ".join([DESIGN_LABELS[row.design], *(name for name, has in traits.items() if has)])
+
+
+def _people(rows: Sequence[Study]) -> str:
+    """An arm counts once, at its largest, however often it was measured."""
+    arms = {row.arm for row in rows}
+    treated = sum(
+        max((r.treatment.n for r in rows if r.arm == arm and r.treatment.n > 0), default=0) for arm in arms
+    )
+    control = max((row.control.n for row in rows if row.design != "pp" and row.control.n > 0), default=0)
+    return "/".join(f"{n:,.0f}" if n else "–" for n in (treated, control))
+
+
+def _distinct(values: Iterable[object]) -> str:
+    texts = (as_level(value) for value in values if isinstance(value, float | str) and value != "")
+    return "; ".join(dict.fromkeys(texts))

@@ -1,0 +1,221 @@
+"""One outcome's results: what a paper would hold in the main report, and the rest in the supplement."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import pandas as pd
+
+from metadid_core.results import predictive
+from metadid_core.results.funnel import funnel
+from metadid_core.results.sensitivity.conclusion import claim
+from metadid_core.results.sensitivity.influence import leave_one_out
+from metadid_core.results.sensitivity.overview import overview
+from metadid_core.results.sensitivity.scenarios import fit_scenarios
+from metadid_core.results.sensitivity.small_studies import UNCOUNTED
+from metadid_core.results.sensitivity.tipping import tipping_point
+from metadid_core.results.sensitivity.trials import Finding
+from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, by_study
+from metadid_core.wording.printing import joined
+from metadid_core.wording.units import chance, count_of
+from pages.checks import convergence
+from pages.checks.agreement import design_checks
+from pages.checks.small_studies import adjusted_sentence, asymmetry_sentence, egger_sentence
+from pages.checks.verdict import predictive_verdict
+from pages.compare.comparison import compare
+from pages.compare.sentences import gap_sentence, ordinary_sentence
+from pages.export import characteristics
+from pages.export.document import Block, Heading, Paragraph, Part, Picture, ReportTable
+from pages.export.figures import UNDRAWABLE, Section, figures
+from pages.export.paper import to_svg
+from pages.export.subject import Subject
+from pages.results import moderators
+from pages.results.headline import chance_of_benefit, pooled_meaning
+from pages.results.parameters import parameter_table
+from pages.shared import captions
+
+FOREST_ROWS = 38  # on one printed page
+# With more rows than these, the list of studies moves to the supplement, and then out of the report.
+MOST_IN_MAIN, MOST_LISTED = 150, 600
+
+
+class Placed(NamedTuple):
+    block: Block
+    part: Part
+
+
+class OutcomeResults:
+    """`level` is that of its headings."""
+
+    def __init__(self, subject: Subject, main: Part, supplement: Part, level: int) -> None:
+        self.subject, self.fit, self.level = subject, subject.fit, level
+        self.main, self.supplement = main, supplement
+        self.figures = [f for f in figures(subject, FOREST_ROWS) if f.use in ("report", "supplement")]
+        self.drawn: set[str] = set()
+        rows = len(self.fit.model.studies)
+        self.lists = None if rows > MOST_LISTED else supplement if rows > MOST_IN_MAIN else main
+
+    def write(self) -> None:
+        for title, section in (
+            ("Studies", self.studies),
+            ("Pooled effect", self.effect),
+            ("Comparison with other methods", self.comparison),
+            ("Sensitivity analyses", self.sensitivity),
+            ("Small-study effects and model checks", self.checks),
+        ):
+            for part in (self.main, self.supplement):
+                part.add(Heading(title, self.level))
+            section()
+            if isinstance(self.supplement.blocks[-1], Heading):
+                self.supplement.blocks.pop()
+
+    def studies(self) -> None:
+        fit, reasons = self.fit, self.subject.reasons
+        studies, rows = by_study(fit.model.studies), len(fit.model.studies)
+        table = (
+            self.lists.table("The included studies.", characteristics.included(fit)) if self.lists else None
+        )
+        designs = [
+            f"{count:,} {DESIGN_LABELS[design].lower()}"
+            for design in DESIGNS
+            if (count := len(by_study(row for row in fit.model.studies if row.design == design)))
+        ]
+        left_out = characteristics.excluded(fit, reasons)
+        part = self.main if len(left_out) <= MOST_IN_MAIN else self.supplement
+        gone = part.table("What was left out, and why.", left_out) if len(left_out) else None
+        self.main.say(
+            _citing([f"We included {count_of(len(studies))}: {joined(designs)}."], table),
+            f"They give {rows:,} comparisons, which differ in arm, measure or follow-up."
+            * (rows > len(studies)),
+            f"{gone.label} gives the reason for each of the {len(left_out):,} that we left out."
+            if gone
+            else "",
+            "The supplement's notes give each conversion, and whatever was set aside as the data were read."
+            * bool(fit.analysis.data.notes),
+            "The studies are too many to list here, and are in the exported tables and forest plots."
+            * (not self.lists),
+            self.subject.source and f"Data: {self.subject.source}",
+        )
+        if self.lists:
+            self.lists.add(table)
+        part.add(gone)
+
+    def effect(self) -> None:
+        fit, units, benefit = self.fit, self.fit.units, chance_of_benefit(self.fit)
+        forest = self.pictures("studies", self.lists) if self.lists else {}
+        others = self.pictures("results")
+        parameters = self.supplement.table("Posterior estimates and their priors.", parameter_table(fit))
+        self.main.say(
+            f"The pooled effect is {units.full(fit.estimate())}.",
+            pooled_meaning(fit),
+            f"The {benefit.label[0].lower()}{benefit.label[1:]} is {chance(benefit.probability)}.",
+            f"The SD of true effects between studies, τ, is {units.full(fit.estimate('treatment_effect_sd'))}.",
+            f"The effect predicted for a new study is {units.full(fit.estimate('treatment_effect_new'))}.",
+            f"See {_labels([*_blocks(forest), parameters])}.",
+        )
+        self.main.say(*fit.caveats)
+        self.place(forest)
+        self.main.say(*moderators.coefficient_sentences(fit))
+        self.supplement.add(parameters)
+        self.place(others)
+
+    def comparison(self) -> None:
+        try:
+            gap = f"{captions.NAIVE} {gap_sentence(compare(self.fit))}"
+        except UNDRAWABLE:
+            gap = "The naive model could not be fitted to these data."
+        pictures = self.pictures("comparison")
+        self.main.say(_citing([ordinary_sentence(self.fit), gap], *_blocks(pictures)))
+        self.place(pictures)
+
+    def sensitivity(self) -> None:
+        fit, alternatives, pictures = self.fit, overview(self.fit), self.pictures("sensitivity")
+        caption = "The pooled effect with one choice changed at a time."
+        table = self.supplement.table(caption, alternatives.table())
+        self.supplement.add(table)
+        uncounted = UNCOUNTED * (alternatives.adjusted in alternatives.contrasts)
+        self.main.say(_citing(alternatives.sentences(), pictures["sensitivity"].block, table), uncounted)
+
+        def tell(key: str, find: Callable[[], Finding]) -> None:
+            if key in pictures and isinstance(picture := pictures[key].block, Picture):
+                answer, *details = find().sentences()
+                answer = answer.replace(f"The conclusion that {claim(fit)}", "The conclusion")
+                self.main.say(_citing([answer, *details], picture))
+
+        tell("leave-one-out", partial(leave_one_out, fit))
+        tell("tipping-point", partial(tipping_point, fit))
+        if self.subject.scenarios:
+            scenarios = fit_scenarios(fit, self.subject.scenarios)
+            tell("scenarios", lambda: scenarios)
+            self.supplement.add(
+                self.supplement.table("The pooled effect in each scenario.", scenarios.table())
+            )
+            self.supplement.add(
+                *(Paragraph(line, "bullet") for line in _differences(scenarios.differences()))
+            )
+        self.place(pictures)
+
+    def checks(self) -> None:
+        fit, replicated, sizes = self.fit, predictive.replicated_effects(self.fit), funnel(self.fit)
+        studies, designs = predictive.study_checks(fit, replicated), design_checks(fit, replicated)
+        pictures = self.pictures("checks")
+        drawn = pictures["funnel"].block
+        self.main.say(
+            _citing([asymmetry_sentence(sizes), adjusted_sentence(sizes), egger_sentence(sizes)], drawn)
+        )
+        _, verdict = predictive_verdict(fit, studies, designs, advise=False)
+        self.main.say(_citing([verdict], *(block for block in _blocks(pictures) if block is not drawn)))
+        self.supplement.say(convergence.convergence_sentence(fit))
+        if fit.posterior.engine == "stan":
+            self.supplement.add(
+                self.supplement.table("Convergence of each parameter.", convergence.chain_table(fit))
+            )
+        self.place(pictures)
+
+    def pictures(self, section: Section, part: Part | None = None) -> dict[str, Placed]:
+        """By their keys, each with the part that it belongs in, unless all go to this one."""
+        found = {}
+        for figure in (figure for figure in self.figures if figure.section == section):
+            home = part or (self.main if figure.use == "report" else self.supplement)
+            try:
+                svg = to_svg(self.subject, figure, titled=False)
+            except UNDRAWABLE:
+                block: Block = Paragraph(f"{figure.title}: this needs a fit that these data cannot give.")
+            else:
+                block = home.picture(f"{figure.title}. {figure.caption}", svg)
+                self.drawn.add(figure.key)
+            found[figure.key] = Placed(block, home)
+        return found
+
+    def place(self, pictures: dict[str, Placed]) -> None:
+        for block, part in pictures.values():
+            part.add(block)
+
+
+def _blocks(pictures: dict[str, Placed]) -> list[Block]:
+    return [picture.block for picture in pictures.values()]
+
+
+def _citing(sentences: Sequence[str | None], *blocks: Block | None) -> str:
+    """The sentences, of which the first points to these tables and figures."""
+    first, *rest = filter(None, sentences)
+    if cited := _labels(blocks):
+        first = f"{first[:-2]}; {cited})." if first.endswith(").") else f"{first[:-1]} ({cited})."
+    return " ".join([first, *rest])
+
+
+def _labels(blocks: Sequence[Block | None]) -> str:
+    """As in "Figure 1 to Figure 4 and Table S1". The figures of one section are numbered in a row."""
+    drawn = [block.label for block in blocks if isinstance(block, Picture)]
+    labels = [f"{drawn[0]} to {drawn[-1]}"] if len(drawn) > 2 else drawn
+    labels += [block.label for block in blocks if isinstance(block, ReportTable)]
+    return joined(labels) if labels else ""
+
+
+def _differences(table: pd.DataFrame) -> Iterator[str]:
+    """What each scenario changes. As a table it could be too wide for the page."""
+    (_, *own), *scenarios = table.to_numpy().tolist()
+    for name, *values in scenarios:
+        cells = zip(table.columns[1:], values, own, strict=True)
+        changes = [f"{setting}: {value}" for setting, value, present in cells if value != present]
+        yield f"{name} — {'; '.join(changes) or 'the same settings'}."

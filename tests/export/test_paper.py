@@ -1,0 +1,169 @@
+"""The report as a paper: what it must say, in whose words, and where its marks and labels fall."""
+
+import html
+import io
+import re
+from dataclasses import replace
+
+import docx
+import pytest
+
+from metadid_core.results.fit import live_fit
+from metadid_core.work import saved
+from pages.export import outcome_results
+from pages.export.document import Heading, Paragraph, Picture, ReportTable
+from pages.export.figures import figures
+from pages.export.html import to_html
+from pages.export.paper import to_svg
+from pages.export.report import report
+from pages.export.subject import Subject
+from pages.export.word import to_word
+from tests.results.reading import numbers
+from tests.tables import DATA
+
+LONG_NAME = "van der Westhuizen, Papadopoulos and Fernández-Villaverde 2021 (cohort B)"
+# The labels that leave the picture, meet another label, or are crossed by a line.
+COLLISIONS = """async () => {
+    await document.fonts.ready;
+    const shown = (kind) => [...document.querySelectorAll(`${kind}:not([opacity="0"])`)];
+    const texts = shown("text").filter((text) => text.textContent.trim());
+    const page = document.querySelector("svg").getBoundingClientRect();
+    const ink = (text) => {  // without the room that a line of type leaves above and below
+        const { left, right, top, bottom } = text.getBoundingClientRect();
+        return { left: left + 1, right: right - 1, top: top + 2, bottom: bottom - 2 };
+    };
+    const meet = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+    const rules = shown(".role-mark line").map((line) => line.getBoundingClientRect());
+    const curves = shown(".mark-line.role-mark path").flatMap((path) => Array.from({ length: 200 }, (_, i) => {
+        const { x, y } = path.getPointAtLength(i / 199 * path.getTotalLength()).matrixTransform(path.getScreenCTM());
+        return { left: x, right: x, top: y, bottom: y };
+    }));
+    const boxes = texts.map(ink);
+    return texts.filter((text, at) => {
+        const box = boxes[at];
+        const out = box.left < page.left || box.right > page.right || box.top < page.top || box.bottom > page.bottom;
+        return out || [...boxes.slice(0, at), ...rules, ...curves].some((other) => meet(box, other));
+    }).map((text) => text.textContent);
+}"""
+
+
+@pytest.fixture(scope="module")
+def pain():
+    work = saved.loads((DATA / "faults" / "back_pain.json").read_bytes())
+    return Subject(live_fit(work.analysis), work)
+
+
+@pytest.fixture(scope="module")
+def paper(pain):
+    return report(pain)
+
+
+def blocks(paper, kind):
+    return [block for block in paper.blocks if isinstance(block, kind)]
+
+
+def labels(svg):
+    return [html.unescape(text) for text in re.findall(r">([^<]+)</t(?:ext|span)>", svg)]
+
+
+def titled(paper, start):
+    return next(block for block in blocks(paper, Picture | ReportTable) if block.caption.startswith(start))
+
+
+def prose(paper):
+    return " ".join(block.text for block in blocks(paper, Paragraph))
+
+
+def every_word(paper):
+    captions = [block.caption for block in blocks(paper, Picture | ReportTable)]
+    cells = [cell for table in blocks(paper, ReportTable) for row in table.rows for cell in row]
+    drawn = [label for picture in blocks(paper, Picture) for label in labels(picture.svg)]
+    return " ".join([prose(paper), *captions, *cells, *drawn])
+
+
+def test_the_main_report_has_few_figures_and_the_supplement_the_rest(paper):
+    parts = [heading.text for heading in blocks(paper, Heading) if heading.level == 1]
+    assert parts == ["Methods", "Results", "References", "Supplement"]
+    start = paper.blocks.index(Heading("Supplement", new_page=True))
+    for block in blocks(paper, Picture | ReportTable):
+        assert ("S" in block.label) == (paper.blocks.index(block) > start)
+    main = [
+        picture.caption.partition(".")[0] for picture in blocks(paper, Picture) if "S" not in picture.label
+    ]
+    assert main == ["Forest plot", "The conclusion under other choices", "Funnel plot"]
+    for kind in (Picture, ReportTable):
+        found = [block.label for block in blocks(paper, kind)]
+        assert found == sorted(set(found), key=lambda label: ("S" in label, numbers(label)))
+    assert set(re.findall(r"(?:Table|Figure) S?\d+", prose(paper))) <= {
+        block.label for block in blocks(paper, Picture | ReportTable)
+    }
+
+
+def test_the_main_result_has_one_value_throughout(pain, paper):
+    units, effect = pain.fit.units, pain.fit.estimate()
+    assert units.full(effect) in prose(paper)
+    for title in ("Forest", "The conclusion under", "The pooled effect by each", "Leaving one"):
+        assert units.brief(effect) in labels(titled(paper, title).svg)
+    for title in ("Posterior estimates", "The pooled effect with one", "The pooled effect in each"):
+        assert titled(paper, title).rows[1][1:3] == [units.center(effect), units.range(effect)]
+    tau = titled(paper, "The pooled effect with one").rows[1][3]
+    assert f"τ, is {tau} of baseline" in prose(paper)
+
+
+def test_the_words_are_the_authors(paper):
+    text = every_word(paper)
+    assert not re.findall(r"(?i)\byour?s?\b|\bdid_\w+|\b(?:rct|pp)\b|fixed_zero|\d+ more\b|Look again", text)
+    assert "Main analysis" in text
+
+
+def test_the_text_tells_what_would_overturn_the_conclusion(paper):
+    assert "without any one of “O'Brien et al. 2020”" in prose(paper)
+    assert "would be lost if the trend in uncontrolled studies" in prose(paper)
+
+
+def test_a_column_of_effects_has_one_precision(paper):
+    rows = [row for row in titled(paper, "Posterior estimates").rows if row[3] == "% of baseline"]
+    assert {number.as_tuple().exponent for row in rows for number in numbers(" ".join(row[1:3]))} == {-1}
+
+
+def test_word_numbers_its_pages_and_keeps_intervals_whole(pain, paper):
+    document = docx.Document(io.BytesIO(to_word(paper)))
+    assert document.sections[0].footer._element.xpath(".//w:fldSimple[@w:instr='PAGE']")
+    text = " ".join(document.element.xpath(".//w:t/text()"))
+    assert pain.fit.units.range(pain.fit.estimate()).replace(" ", "\N{NO-BREAK SPACE}") in text
+    assert not re.search(r"\d%? to −?\d", text)
+
+
+def test_every_citation_has_its_reference_and_the_funnel_its_correction(paper):
+    listed = [block.text for block in blocks(paper, Paragraph) if block.style == "reference"]
+    cited = set(re.findall(r"[(;] ?(\w+)(?: et al\.| & \w+)?, (\d{4}|n\.d\.)[);]", prose(paper)))
+    assert len(cited) >= 8 and listed == sorted(listed)
+    assert cited == {re.match(r"(\w+),.*?\((.*?)\)", work).groups() for work in listed}
+    assert "corrected for time trend" in titled(paper, "Funnel").caption
+
+
+def test_no_label_is_clipped_overprinted_or_struck_through(paper, browser):
+    with browser.new_context() as context:
+        page = context.new_page()
+        for picture in blocks(paper, Picture):
+            page.set_content(picture.svg)
+            assert page.evaluate(COLLISIONS) == [], picture.caption
+        page.set_viewport_size({"width": 642, "height": 900})  # A4, less its margins
+        page.emulate_media(media="print")
+        page.set_content(to_html(paper).decode())
+        assert page.evaluate("document.documentElement.scrollWidth") <= 642
+    assert LONG_NAME in " ".join(labels(titled(paper, "Leaving one").svg))
+
+
+def test_a_figure_in_other_units_does_not_name_the_scale(pain):
+    (hedges,) = (figure for figure in figures(pain) if figure.key == "hedges-g")
+    drawn = " ".join(labels(to_svg(pain, hedges)))
+    assert "(points)" in drawn and "% of baseline" not in drawn
+
+
+def test_a_very_long_table_is_not_listed_or_refitted_study_by_study(pain, monkeypatch):
+    monkeypatch.setattr(outcome_results, "MOST_LISTED", 11)
+    monkeypatch.setattr("pages.export.figures.MANY_STUDIES", 11)
+    text = every_word(report(replace(pain, context=None)))
+    assert "too many to list here" in text
+    assert "Tanaka" not in text and "left out in turn" not in text and "ipping point" not in text
