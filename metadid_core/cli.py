@@ -57,6 +57,10 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument(
         "--engine", choices=["stan", "live"], help="default: stan, or live if Stan cannot be had"
     )
+    fit.add_argument("--sheet", metavar="NAME", help="of a workbook or a zip file; default: the likeliest")
+    fit.add_argument(
+        "--encoding", metavar="NAME", help="of text in neither Unicode nor Windows-1252: cp1250, say"
+    )
     fit.add_argument("--json", action="store_true", help="print the result as JSON")
     fit.set_defaults(run=_fit)
     return parser
@@ -85,7 +89,7 @@ def _fit(options: argparse.Namespace) -> None:
     settings = _read_settings(options.settings) if options.settings else {}
     if options.engine:
         settings["engine"] = options.engine
-    analysis = requested(_read_analysis(options.files), settings)
+    analysis = requested(_read_analysis(options.files, options.sheet, options.encoding), settings)
     try:
         try:
             with _setup_progress():
@@ -102,12 +106,12 @@ def _fit(options: argparse.Namespace) -> None:
     print(text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
 
 
-def _read_analysis(files: Sequence[Path]) -> "Analysis":
+def _read_analysis(files: Sequence[Path], sheet: str | None, encoding: str | None) -> "Analysis":
     from metadid_core.model.analysis import Analysis
     from metadid_core.reading.load import load_files
 
     if not any(file.suffix.lower() == ".json" for file in files):
-        return Analysis(data=load_files(files))
+        return Analysis(data=load_files(files, sheet, encoding))
     if len(files) > 1:
         _refuse(
             "A saved analysis has its own data.", "Give it alone, or give a settings file with --settings."

@@ -19,11 +19,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from metadid_core.reading.headers import familiar
-from metadid_core.reading.survey import Survey, survey
+from metadid_core.reading.survey import Survey, survey, survey_old_excel
 from metadid_core.studies import limits, numbers
 from metadid_core.studies.problems import DataError, Problem
 
 HEAD_ROWS = 60
+SUFFIXES = ("csv", "tsv", "txt", "xlsx", "xlsm", "xls", "ods", "rm5", "dta", "sav", "zsav", "zip")
 #: What a user may name, where a file is in none of the encodings that are recognised unaided.
 ENCODINGS = {
     "utf_8": "Unicode (UTF-8)",
@@ -47,8 +48,8 @@ ENCODINGS = {
 }
 _SEPARATORS = "\t;,| "
 _UNAIDED = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_DAMAGE = (zipfile.BadZipFile, zlib.error, ParseError, EOFError, OSError, RuntimeError, KeyError, ValueError)
+ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+DAMAGE = (zipfile.BadZipFile, zlib.error, ParseError, EOFError, OSError, RuntimeError, KeyError, ValueError)
 _SAVE_AGAIN = "Save the table as CSV UTF-8 or as an Excel workbook (.xlsx), and try again."
 
 
@@ -57,14 +58,16 @@ class Grid:
     """Trimmed text cells, indexed by the row numbers that a spreadsheet would show.
 
     `lengths` has the number of fields on each line of a text file, where a stray separator shifts cells.
+    In a grid that is `headed`, the first row is known to be the header.
     """
 
     cells: pd.DataFrame
     lengths: npt.NDArray[np.int_] | None = None
+    headed: bool = False
 
 
 def is_workbook(content: bytes) -> bool:
-    return content.startswith((_ZIP, _OLD_EXCEL))
+    return content.startswith((ZIP, _OLD_EXCEL))
 
 
 def read_text(content: bytes | str, encoding: str | None = None) -> Grid:
@@ -94,13 +97,11 @@ class Workbook:
         from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
         try:
-            self._surveys = (
-                _surveyed(zipfile.ZipFile(io.BytesIO(content))) if content.startswith(_ZIP) else {}
-            )
+            self._surveys = _surveyed(content)
             self._book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         except DataError:
             raise
-        except (CalamineError, *_DAMAGE) as error:
+        except (CalamineError, *DAMAGE) as error:
             cause = "This file is damaged, protected by a password, or not a workbook."
             raise DataError([Problem(cause, _SAVE_AGAIN)]) from error
         sheets = [sheet for sheet in self._book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
@@ -113,13 +114,13 @@ class Workbook:
         if name not in self.names:
             known = ", ".join(map(numbers.quote, self.names))
             raise DataError([Problem(f"There is no sheet {numbers.quote(name)}.", f"Choose from {known}.")])
+        found = self._surveys.get(name, Survey())
         try:
             try:
                 sheet = self._book.get_sheet_by_name(name, load_merged_cells=True)
                 merges = sheet.merged_cell_ranges
             except MergedCellsNotSupported:
-                sheet, merges = self._book.get_sheet_by_name(name, load_merged_cells=False), []
-            found = self._surveys.get(name, Survey())
+                sheet, merges = self._book.get_sheet_by_name(name, load_merged_cells=False), found.merges
             height, width = sheet.total_height, sheet.total_width
             limits.require_compact(name, height, width, height * width - found.filled)
             rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
@@ -134,7 +135,11 @@ class Workbook:
         for (top, left), (bottom, _) in merges:
             for line in typed[top + 1 : bottom + 1]:
                 line[left : left + 1] = typed[top][left : left + 1]
-        return _grid(as_text(typed), ragged=False)
+        return grid_of(typed)
+
+
+def grid_of(typed: Sequence[Sequence[object]], *, headed: bool = False) -> Grid:
+    return Grid(_grid(as_text(typed), ragged=False).cells, headed=headed)
 
 
 def as_text(rows: Sequence[Sequence[object]]) -> Iterator[list[str]]:
@@ -173,6 +178,8 @@ def _decode(content: bytes, encoding: str | None) -> str:
 
 
 def _rows(text: str, separator: str) -> Iterator[list[str]]:
+    if separator == " ":  # A table that is lined up by eye mixes tabs with its spaces.
+        text = text.replace("\t", " ")
     return csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
 
 
@@ -186,8 +193,9 @@ def _separator(text: str) -> str:
         return (headings if headings > 1 else 0), steady
 
     best = max(_SEPARATORS[:-1], key=merit)
+    (headings, steady), (_, spaced) = merit(best), merit(" ")
     # Spaces also occur inside headings, so they separate only where nothing else does.
-    return best if merit(best)[0] or merit(best)[1] >= merit(" ")[1] else " "
+    return " " if spaced > (2 * steady if headings else steady) else best
 
 
 def _grid(rows: Iterable[list[str]], *, ragged: bool) -> Grid:
@@ -216,10 +224,15 @@ def _grid(rows: Iterable[list[str]], *, ragged: bool) -> Grid:
     return Grid(cells, np.array(lengths) if ragged else None)
 
 
-def _surveyed(archive: zipfile.ZipFile) -> dict[str, Survey]:
+def _surveyed(content: bytes) -> dict[str, Survey]:
     """Refuse a workbook that would fill the memory, before any of it is built."""
-    limits.require_unpacked_size(sum(entry.file_size for entry in archive.infolist()))
-    surveys, empty = survey(archive), 0
+    if content.startswith(ZIP):
+        archive = zipfile.ZipFile(io.BytesIO(content))
+        limits.require_unpacked_size(sum(entry.file_size for entry in archive.infolist()))
+        surveys = survey(archive)
+    else:
+        surveys = survey_old_excel(content)
+    empty = 0
     for name, sheet in sorted(surveys.items(), key=lambda named: named[1].empty):
         empty += sheet.empty
         limits.require_compact(name, sheet.height, sheet.width, empty)

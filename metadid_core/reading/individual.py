@@ -11,6 +11,7 @@ import pandas as pd
 from metadid_core.model.arrays import Floats
 from metadid_core.reading.interview import Interview
 from metadid_core.reading.long_columns import bulk_style, read_values
+from metadid_core.reading.unclear.absences import excused
 from metadid_core.studies import limits, numbers, tables, words
 from metadid_core.studies.codes import CODES, REMEDY, looks_coded, stands_out
 from metadid_core.studies.columns import GROUPS, INDIVIDUAL, USUAL
@@ -183,6 +184,8 @@ class _People:
         for name in columns:
             if name in texts:
                 values, unread = read_values(texts[name], style)
+                if not self.problems:
+                    unread &= ~excused(texts[name], unread, self.interview)
             else:
                 values = self.frame[name].to_numpy(dtype=float, na_value=np.nan)
                 unread = np.abs(values) > LARGEST

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from metadid_core.reading import files, headers, individual
+from metadid_core.reading.confirming import unconfirmed
 from metadid_core.reading.interview import Interview
 from metadid_core.reading.long_columns import bulk_style, read_values
 from metadid_core.reading.sheets import USE_TEMPLATE, Sheet, distinct, read_sheet, renamed, without_totals
@@ -38,14 +39,14 @@ StrPath = str | PathLike[str]
 
 
 def read_table(path: StrPath, sheet: str | None = None, encoding: str | None = None) -> pd.DataFrame:
-    """Read a summary or individual table from a CSV, TSV, xlsx, xls or ods file.
+    """Read a summary or individual table from text, a workbook, a zip, or a file of RevMan, Stata or SPSS.
 
     Headings become the standard column names and study names stay as typed. A column holds numbers where
     they can all be read; a cell that cannot is kept as text, for `meta_did` to report. `encoding` is for a
     text file in neither Unicode nor Windows-1252, such as "cp1250".
     """
     found = _open(path, sheet, encoding)
-    if headers.is_individual(list(found.cells.columns)):
+    if holds_people(found.cells):
         frame, notes = _individual_frame(found.cells), found.notes
     else:
         # What is unclear about the rows is left to `meta_did`, so that they can be filtered first.
@@ -68,16 +69,14 @@ def to_dataset(
     return _gather(partial(_from_frame, frame, people=people) for frame, people in given if frame is not None)
 
 
-def load_files(paths: Iterable[StrPath]) -> Dataset:
+def load_files(paths: Iterable[StrPath], sheet: str | None = None, encoding: str | None = None) -> Dataset:
     """The studies of all these files, each a summary or an individual table."""
-    return _gather(partial(_from_path, path) for path in paths)
+    return _gather(partial(_from_path, path, sheet, encoding) for path in paths)
 
 
 def from_sheet(sheet: Sheet) -> Dataset:
     """A sheet whose headings are understood as they stand. Any other needs the wizard."""
-    return _with_notes(
-        _unasked(sheet.cells, people=headers.is_individual(list(sheet.cells.columns))), sheet.notes
-    )
+    return _with_notes(_unasked(sheet.cells, people=holds_people(sheet.cells)), sheet.notes)
 
 
 def from_rows(rows: Rows, interview: Interview, *, people: bool) -> Dataset:
@@ -86,6 +85,14 @@ def from_rows(rows: Rows, interview: Interview, *, people: bool) -> Dataset:
         named = _renamed(rows.cells.rename(columns=rows.names), headers.individual_name)
         return individual.reduce(named, interview)
     return _summary(rows)
+
+
+def holds_people(cells: pd.DataFrame) -> bool:
+    """A cell such as "12.3 (4.5)" sums up a group, whatever its heading."""
+    values = [name for name in cells.columns if headers.individual_name(name) in ("value", "pre", "post")]
+    sample = [cell for name in values for cell in cells[name].head(files.HEAD_ROWS) if cell]
+    paired = sum(bool(numbers.split_pair(cell)) for cell in sample)
+    return headers.is_individual(list(cells.columns)) and 2 * paired <= len(sample)
 
 
 def unread_results(columns: Iterable[str]) -> list[str]:
@@ -163,11 +170,11 @@ def _open(path: StrPath, sheet: str | None = None, encoding: str | None = None) 
     except OSError as error:
         cause = f"{quote(file.name or str(file))} cannot be opened: {error.strerror}."
         raise DataError([Problem(cause, "Check the file's name and folder.")]) from error
-    return read_sheet(content, sheet, encoding)
+    return unconfirmed(read_sheet(content, sheet, encoding))
 
 
-def _from_path(path: StrPath) -> Dataset:
-    return from_sheet(_open(path))
+def _from_path(path: StrPath, sheet: str | None, encoding: str | None) -> Dataset:
+    return from_sheet(_open(path, sheet, encoding))
 
 
 def _from_frame(frame: pd.DataFrame, *, people: bool) -> Dataset:

@@ -1,21 +1,27 @@
 """Find the table in a file: which sheet, which row is the header, and which rows are not data."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from metadid_core.reading import files
+from metadid_core.reading import archives, data_files, files, unsupported
 from metadid_core.reading.files import Grid
 from metadid_core.reading.headers import analyse, familiar, is_individual, summary_name
+from metadid_core.reading.reviews import cochrane, revman
+from metadid_core.reading.reviews.review import Record, Review
+from metadid_core.reading.reviews.table import tabulate
 from metadid_core.studies import limits, numbers
 from metadid_core.studies.dataset import Note
 from metadid_core.studies.numbers import quote
 from metadid_core.studies.problems import DataError, Problem
+from metadid_core.studies.words import squash
 
 USE_TEMPLATE = "The template workbook on the dashboard's Data screen shows a layout that works."
+_PLAIN = 4  # With this many familiar headings, a table is plainly one of studies.
 _FOOTNOTE = re.compile(r"[*†‡#`]|(notes?|sources?|abbreviations?|legend|key|exported|generated)\b", re.I)
 _UNIT = re.compile(r"\W*|[(\[]\D*[)\]]|[a-zµ/]{1,7}")
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|mean|average|overall):?", re.I)
@@ -31,44 +37,150 @@ class Sheet:
     """Text cells under the user's own, distinct headings, indexed by row number.
 
     `name` is the sheet's in its workbook. `rivalled` says that it was picked from several likely ones.
+    The rows in `likely_changes` stand in the columns for changes by a guess.
     """
 
     cells: pd.DataFrame
     notes: tuple[Note, ...] = ()
     name: str | None = None
     rivalled: bool = False
+    likely_changes: tuple[int, ...] = ()
 
 
 def read_sheet(content: bytes | str, name: str | None = None, encoding: str | None = None) -> Sheet:
-    """The table in a file's bytes or in pasted text. Of a workbook's sheets, the likeliest unless named."""
+    """The table in a file's bytes or in pasted text. Of several sheets, the likeliest unless one is named."""
     limits.require_file_size(len(content))
-    if isinstance(content, str) or not files.is_workbook(content):
-        return Sheet(*_find_table(files.read_text(content, encoding)))
-    book = files.Workbook(content)
-    if name is not None:
-        return Sheet(*_find_table(book.read(name)), name)
+    if isinstance(content, str) or _is_text(content):
+        return _in_grid(files.read_text(content, encoding))
+    if revman.is_review(content):
+        return _in_review(revman.from_file(content))
+    if data_files.is_data_file(content):
+        return _in_grid(data_files.read(content, encoding))
+    if archives.is_archive(content):
+        return _in_archive(archives.tables_in(content), name, encoding)
+    return _in_workbook(files.Workbook(content), name)
 
+
+def sheet_names(content: bytes | str) -> tuple[str, ...]:
+    """A workbook's visible sheets, or the tables in a zip file; none for any other file."""
+    if isinstance(content, str) or not files.is_workbook(content):
+        return ()
+    if not archives.is_archive(content):
+        return files.Workbook(content).visible
+    members = archives.tables_in(content)
+    return () if _package(members) else tuple(_choices(members))
+
+
+def has_encoding(content: bytes | str) -> bool:
+    """Whether there is text in it that the wrong encoding would garble."""
+    if isinstance(content, str) or len(content) > limits.MAX_FILE_BYTES:
+        return False
+    try:
+        members = archives.tables_in(content) if archives.is_archive(content) else {"": content}
+    except DataError:
+        return False
+    return not _package(members) and any(_is_text(part) and not part.isascii() for part in members.values())
+
+
+def _is_text(content: bytes) -> bool:
+    return not (files.is_workbook(content) or revman.is_review(content) or data_files.is_data_file(content))
+
+
+def _in_grid(grid: Grid) -> Sheet:
+    unsupported.require_one_table(grid)
+    for at, row in enumerate(_head(grid)):
+        for program in (revman, cochrane):
+            if program.is_export(set(map(squash, row))):
+                _require_aligned(grid, grid.cells.iloc[at + 1 :], int(grid.cells.index[at]))
+                return _in_review(program.from_export(_records(grid, program.HEADINGS, at)))
+    cells, notes = _find_table(grid)
+    cells, set_aside = unsupported.with_means_only(cells)
+    return Sheet(cells, (*notes, *set_aside))
+
+
+def _in_review(review: Review) -> Sheet:
+    cells, notes, likely_changes = tabulate(review)
+    return Sheet(cells, notes, likely_changes=likely_changes)
+
+
+def _records(grid: Grid, known: Collection[str], header: int = 0) -> list[Record]:
+    """The rows of a file that a program wrote, less blank lines, remarks and repeats of the header."""
+    if len(grid.cells) > limits.MAX_SUMMARY_ROWS:
+        raise DataError([limits.too_many("rows", limits.MAX_SUMMARY_ROWS, "Export fewer comparisons.")])
+    headings, *rows = grid.cells.iloc[header:].to_numpy().tolist() or [[]]
+    keys = [squash(heading) if squash(heading) in known else heading for heading in headings]
+    return [
+        defaultdict(str, zip(keys, row, strict=True))
+        for row in rows
+        if sum(map(bool, row)) > 1 and row != headings
+    ]
+
+
+def _in_workbook(book: files.Workbook, name: str | None) -> Sheet:
+    if name is not None:
+        return replace(_in_grid(book.read(name)), name=name)
     chosen, grid, best, rivals = None, Grid(pd.DataFrame()), (-1, False), 0
     for candidate in book.visible:
         found = book.read(candidate)
         headings = max((_headings_in(row) for row in _head(found)), default=0)
-        rivals += headings >= 4
+        rivals += headings >= _PLAIN
         # Among sheets that are plainly tables of studies, the first is taken.
-        if (merit := (min(headings, 4), not found.cells.empty)) > best:
+        if (merit := (min(headings, _PLAIN), not found.cells.empty)) > best:
             chosen, grid, best = candidate, found, merit
-    cells, notes = _find_table(grid)
-    if rivals > 1:
-        notes += (
-            Note(f"The workbook has {rivals} sheets with tables; only {quote(chosen or '')} was read."),
+    return _chosen(_in_grid(grid), chosen, rivals, f"The workbook has {rivals} sheets with tables")
+
+
+def _chosen(sheet: Sheet, name: str | None, rivals: int, among: str) -> Sheet:
+    notes = (Note(f"{among}; only {quote(name or '')} was read."),) if rivals > 1 else ()
+    return replace(sheet, notes=(*sheet.notes, *notes), name=name, rivalled=rivals > 1)
+
+
+def _in_archive(members: Mapping[str, bytes], name: str | None, encoding: str | None) -> Sheet:
+    if package := _package(members):
+        rows, settings, risks = (
+            _records(files.read_text(package.get(ending, ""), encoding), cochrane.HEADINGS)
+            for ending in (cochrane.ROWS, cochrane.SETTINGS, cochrane.RISKS)
         )
-    return Sheet(cells, notes, chosen, rivals > 1)
+        return _in_review(cochrane.from_export(rows, settings, risks))
+    choices = _choices(members)
+    if name is not None and name not in choices:
+        known = ", ".join(map(quote, choices))
+        raise DataError([Problem(f"There is no table {quote(name)}.", f"Choose from {known}.")])
+    merits, problems = {}, []
+    for label in choices if name is None else [name]:
+        try:
+            sheet = read_sheet(*choices[label], encoding)
+        except DataError as error:
+            problems += [
+                replace(problem, cause=f"{quote(label)}: {problem.cause}") for problem in error.problems
+            ]
+            continue
+        merits[label] = min(_headings_in(list(sheet.cells.columns)), _PLAIN)
+        if max(merits, key=merits.__getitem__) == label:
+            chosen, best = label, sheet
+    if not merits:
+        raise DataError(problems)
+    rivals = list(merits.values()).count(_PLAIN)
+    return _chosen(best, chosen, rivals, f"The zip file has {rivals} tables")
 
 
-def sheet_names(content: bytes | str) -> tuple[str, ...]:
-    """A workbook's visible sheets; none for text."""
-    return (
-        files.Workbook(content).visible if isinstance(content, bytes) and files.is_workbook(content) else ()
-    )
+def _package(members: Mapping[str, bytes]) -> dict[str, bytes]:
+    """The files of one Cochrane data package, by the ends of their names."""
+    if sum(path.endswith(cochrane.ROWS) for path in members) != 1:
+        return {}
+    endings = (cochrane.ROWS, cochrane.SETTINGS, cochrane.RISKS)
+    return {
+        ending: content for path, content in members.items() for ending in endings if path.endswith(ending)
+    }
+
+
+def _choices(members: Mapping[str, bytes]) -> dict[str, tuple[bytes, str | None]]:
+    """Each table's file, and its sheet if that is a workbook."""
+    return {
+        f"{path}: {sheet}" if sheet else path: (content, sheet)
+        for path, content in members.items()
+        for sheet in sheet_names(content) or [None]
+    }
 
 
 def distinct(headings: Sequence[str]) -> list[str]:
@@ -85,12 +197,12 @@ def distinct(headings: Sequence[str]) -> list[str]:
 
 def _find_table(grid: Grid) -> tuple[pd.DataFrame, tuple[Note, ...]]:
     filled = (grid.cells != "").sum(axis=1)
-    grid = Grid(grid.cells[filled > 0], grid.lengths)
+    grid = replace(grid, cells=grid.cells[filled > 0])
     if grid.cells.empty:
         raise DataError([Problem("There is nothing to read: the table is empty.", USE_TEMPLATE)])
     head = _head(grid)
-    at = max(range(len(head)), key=lambda i: (_headings_in(head[i]), -i))
-    if _headings_in(head[at]) < 2:
+    at = 0 if grid.headed else max(range(len(head)), key=lambda i: (_headings_in(head[i]), -i))
+    if _headings_in(head[at]) < 2 and not grid.headed:
         at = max(range(len(head)), key=lambda i: (2 * sum(map(bool, head[i])) > len(head[i]), -i))
         if 2 * sum(map(_is_number, head[at])) > sum(map(bool, head[at])):
             cause = "There is no header: the first row holds numbers."

@@ -3,12 +3,16 @@
 A spreadsheet keeps a typed "15%" as 0.15, and only the cell's format says so.
 """
 
+import io
 import re
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 from zipfile import ZipFile
+
+from defusedxml import ElementTree
 
 _VALUED_CELL = re.compile(
     rb'<(?:\w+:)?c(?= )(?=[^<>]*? r="([A-Z]{1,3})(\d{1,7})")(?:(?=[^<>]*? s="(\d+)"))?[^<>]*(?<!/)>\s*<(?!/)'
@@ -20,12 +24,16 @@ _VALUE_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
 
 @dataclass
 class Survey:
-    """A sheet's last row and column with a value, and its percentages as blocks of rows and columns from 0."""
+    """A sheet's last row and column with a value, and its percentages as blocks of rows and columns from 0.
+
+    `merges` has the first and last cell of each merged block, in an ods file only.
+    """
 
     height: int = 0
     width: int = 0
     filled: int = 0
     percents: list[tuple[range, range]] = field(default_factory=list)
+    merges: list[tuple[tuple[int, int], tuple[int, int]]] = field(default_factory=list)
 
     @property
     def empty(self) -> int:
@@ -38,6 +46,41 @@ def survey(archive: ZipFile) -> dict[str, Survey]:
         return dict(_open_document(archive))
     styles = _percent_styles(archive)
     return {name: _excel_sheet(archive, path, styles) for name, path in _excel_paths(archive)}
+
+
+def survey_old_excel(content: bytes) -> dict[str, Survey]:
+    """Each sheet of an xls file, by name."""
+    import xlrd
+
+    surveys = {}
+    try:
+        book = xlrd.open_workbook(
+            file_contents=content,
+            formatting_info=True,
+            on_demand=True,
+            ragged_rows=True,
+            ignore_workbook_corruption=True,
+            logfile=io.StringIO(),
+        )
+        formats = {key for key, form in book.format_map.items() if _is_percent(form.format_str or "")}
+        for name in book.sheet_names():
+            found = surveys[name] = Survey()
+            for row, cells in enumerate(book.sheet_by_name(name).get_rows()):
+                for column, cell in enumerate(cells):
+                    if cell.value != "":
+                        found.height, found.width = row + 1, max(found.width, column + 1)
+                        found.filled += 1
+                        if book.xf_list[cell.xf_index].format_key in formats:
+                            found.percents.append((range(row, row + 1), range(column, column + 1)))
+            book.unload_sheet(name)
+    except (xlrd.XLRDError, xlrd.compdoc.CompDocError, struct.error, IndexError, AssertionError) as error:
+        raise ValueError("not a sound xls file") from error
+    return surveys
+
+
+def _is_percent(number_format: str) -> bool:
+    """A quoted or escaped % is only printed, and does not scale the number."""
+    return "%" in re.sub(r'"[^"]*"|[\\_].', "", number_format)
 
 
 def _excel_paths(archive: ZipFile) -> Iterator[tuple[str, str]]:
@@ -53,11 +96,10 @@ def _percent_styles(archive: ZipFile) -> set[bytes]:
     if "xl/styles.xml" not in archive.namelist():
         return set()
     styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
-    # A quoted or escaped % is only printed, and does not scale the number.
     formats = _BUILT_IN_PERCENTS | {
         form.get("numFmtId")
         for form in styles.iterfind("{*}numFmts/{*}numFmt")
-        if "%" in re.sub(r'"[^"]*"|[\\_].', "", form.get("formatCode", ""))
+        if _is_percent(form.get("formatCode", ""))
     }
     used = enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
     return {b"%d" % at for at, style in used if style.get("numFmtId") in formats}
@@ -101,8 +143,12 @@ def _open_document(archive: ZipFile) -> Iterator[tuple[str, Survey]]:
                         found.height, found.width = rows.stop, max(found.width, columns.stop)
                         found.filled += 1  # Repeats cost no room in the file, so they count as empty.
                         found.percents += [(rows, columns)] if kind == "percentage" else []
+                        if (down := int(cell.get(f"{_TABLE}number-rows-spanned", 1)) - 1) > 0:
+                            found.merges.append(
+                                ((rows.start, columns.start), (rows.start + down, columns.start))
+                            )
                 element.clear()
 
 
-def _next(previous: range, element: ElementTree.Element, what: str) -> range:
+def _next(previous: range, element: Element, what: str) -> range:
     return range(previous.stop, previous.stop + int(element.get(f"{_TABLE}number-{what}-repeated", 1)))

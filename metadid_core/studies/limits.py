@@ -4,6 +4,7 @@ from metadid_core.studies.numbers import quote
 from metadid_core.studies.problems import DataError, Problem
 
 MAX_STUDIES = 5_000
+MAX_SUMMARY_ROWS = 20 * MAX_STUDIES
 MAX_INDIVIDUAL_ROWS = 2_000_000
 MAX_FILE_BYTES = 100_000_000
 MAX_UNPACKED_BYTES = 400_000_000
@@ -29,10 +30,9 @@ def require_file_size(size: int) -> None:
 def require_unpacked_size(size: int) -> None:
     if size > MAX_UNPACKED_BYTES:
         cause = (
-            f"The workbook unpacks to {size / 1e6:,.0f} MB, "
-            f"and the limit is {MAX_UNPACKED_BYTES / 1e6:.0f} MB."
+            f"The file unpacks to {size / 1e6:,.0f} MB, and the limit is {MAX_UNPACKED_BYTES / 1e6:.0f} MB."
         )
-        raise DataError([Problem(cause, "Save the sheet that you need as CSV.")])
+        raise DataError([Problem(cause, "Save the table that you need as CSV.")])
 
 
 def require_compact(sheet: str, rows: int, columns: int, empty: int) -> None:

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from metadid_core.reading import files
 from metadid_core.studies import limits
 from metadid_core.studies.columns import USUAL
 from metadid_core.studies.dataset import Dataset, Table
@@ -13,7 +14,6 @@ from pages.shared import state
 from pages.shared.examples import EXAMPLES, Example
 from pages.shared.text import plain
 
-FILE_TYPES = ("csv", "tsv", "txt", "xlsx", "xlsm", "xls", "ods")
 _WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 
@@ -57,8 +57,9 @@ def _upload() -> None:
     if (add := changes.ask_whether_to_add("upload")) is None:
         return
     file = st.file_uploader(
-        "Your own extraction sheet will do, whatever its columns are called. So will each person's values.",
-        type=FILE_TYPES,
+        "Your own extraction sheet will do, whatever its columns are called. So will each person's values, "
+        "a Cochrane data package, or a file from RevMan, Stata or SPSS.",
+        type=files.SUFFIXES,
         max_upload_size=limits.MAX_FILE_BYTES // 1_000_000,
         key="upload",
     )

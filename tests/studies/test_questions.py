@@ -71,10 +71,15 @@ def pooled(found):
     [
         ("control_label.csv", CONTROLS, {"did": 6}, -4.99),
         ("arm_column.csv", {"Zorvatin": "treatment", "Melquine": "treatment"}, {"did": 5}, -4.69),
-        ("mixed_outcomes.csv", {"Analysis name": "only Fatigue score"}, {"rct": 4}, -5.78),
-        ("mixed_outcomes.csv", {"Analysis name": "only Walking speed"}, {"rct": 6}, 7.96),
+        ("mixed_outcomes.csv", {"outcome": "only Fatigue score"}, {"rct": 4}, -5.78),
+        ("mixed_outcomes.csv", {"outcome": "only Walking speed"}, {"rct": 6}, 7.96),
         ("reverse_flag.csv", {"FALSE": "higher", "TRUE": "lower"}, {"did": 6}, 3.28),
-        ("change_as_post.csv", {"raw": "final", ":change": "change"}, {"rct": 4, "did_change": 4}, 5.93),
+        (
+            "change_as_post.csv",
+            {"treated": "1", "raw": "final", ":change": "change"},
+            {"rct": 4, "did_change": 4},
+            5.93,
+        ),
         ("paired_metafor.csv", {"paired": "2"}, {"pp": 5}, -5.96),
         ("paired_metafor.csv", {"paired": "1"}, {"pp": 5}, 5.96),
     ],
@@ -94,7 +99,7 @@ def test_a_sheet_waits_for_its_answers_and_then_gives_the_right_studies(name, re
     [
         ("control_label.csv", "No column is recognised", "dashboard"),
         ("arm_column.csv", "No column is recognised", "dashboard"),
-        ("mixed_outcomes.csv", "Analysis name", "rows of one outcome"),
+        ("mixed_outcomes.csv", "outcome", "rows of one outcome"),
         ("reverse_flag.csv", "reverse_means_pre_post", "column called direction"),
         ("change_as_post.csv", "“type” is “change”", "mean_change_control"),
         ("paired_metafor.csv", "Which came first", "mean_pre_treatment"),
@@ -112,7 +117,7 @@ def test_with_nobody_to_ask_a_question_is_a_problem(name, cause, remedy):
 
 def test_a_table_of_several_outcomes_can_be_read_and_then_filtered():
     frame = read_table(FAULTS / "mixed_outcomes.csv")
-    assert len(check(to_dataset(frame[frame["Analysis name"] == "Fatigue score"])).studies) == 4
+    assert len(check(to_dataset(frame[frame["outcome"] == "Fatigue score"])).studies) == 4
 
 
 @pytest.mark.parametrize("heading", ["Group", "Intervention", "Medication", "Gruppe"])

@@ -130,8 +130,8 @@ def test_a_covariate_keeps_its_meaning_when_decimal_commas_become_points():
 
 
 def test_a_fault_that_no_step_could_mend_is_said_at_once():
-    (problem,) = Import.of("study_id,group,time,value\nA,control,post,1.5\nA,treatment,post,high").problems
-    assert "“high” is not a number" in problem.cause
+    (problem,) = Import.of("study_id,group,time,value\nA,control,post,1.5\nA,treatment,post,3 or 4").problems
+    assert "“3 or 4” is not a number" in problem.cause
 
 
 def test_a_row_for_each_person():

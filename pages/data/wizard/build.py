@@ -8,9 +8,9 @@ import pandas as pd
 
 from metadid_core.reading import individual
 from metadid_core.reading.doubts import settle_doubts
-from metadid_core.reading.headers import individual_name, is_individual, summary_name
+from metadid_core.reading.headers import individual_name, summary_name
 from metadid_core.reading.interview import Interview
-from metadid_core.reading.load import from_rows, unread_results
+from metadid_core.reading.load import from_rows, holds_people, unread_results
 from metadid_core.reading.sheets import Sheet
 from metadid_core.reading.unclear import settle_rows
 from metadid_core.reading.unclear.rows import Rows
@@ -22,11 +22,9 @@ from metadid_core.studies.lists import listed
 from metadid_core.studies.problems import DataError, Problem
 from pages.data.wizard import corrections, groups
 from pages.data.wizard.arms import Assembly, Line, Repeat, assemble
-from pages.data.wizard.guess import require_results
+from pages.data.wizard.guess import hides_cells, require_results
 from pages.data.wizard.plan import INDIVIDUAL, Plan, filled_down, filtered, key, spare
 from pages.data.wizard.results import Results, read_described, read_results
-
-MAX_SUMMARY_ROWS = 20 * limits.MAX_STUDIES
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,11 @@ def build(sheet: Sheet, plan: Plan, interview: Interview, *, guessed: bool) -> D
     rows = settle_rows(kept, key(plan), own, interview)
     # In a table of one row a study, a blank name is a fault and does not continue the study above.
     names = {name: sheet.cells[name] for name in (*plan.study, plan.label) if name}
-    draft = _as_typed(replace(rows, cells=rows.cells.assign(**names)), interview) if guessed else None
+    draft = (
+        _as_typed(replace(rows, cells=rows.cells.assign(**names)), interview)
+        if guessed and not hides_cells(kept, plan)
+        else None
+    )
     if draft is None:
         require_results(sheet.cells)
         if interview.unanswered:
@@ -75,7 +77,7 @@ def build(sheet: Sheet, plan: Plan, interview: Interview, *, guessed: bool) -> D
 def _as_typed(rows: Rows, interview: Interview) -> Draft | None:
     """The sheet's studies, faulty cells and all; None if its layout needs a plan."""
     try:
-        data = from_rows(rows, interview, people=is_individual(list(rows.cells.columns)))
+        data = from_rows(rows, interview, people=holds_people(rows.cells))
     except DataError as error:
         if _past_the_wizards_help(rows.cells, error):
             raise
@@ -229,9 +231,9 @@ def _people(rows: Rows, about: pd.DataFrame, plan: Plan, interview: Interview) -
 def _summaries(
     cells: pd.DataFrame, rows: Rows, about: pd.DataFrame, plan: Plan, interview: Interview
 ) -> Draft:
-    if len(cells) > MAX_SUMMARY_ROWS:
+    if len(cells) > limits.MAX_SUMMARY_ROWS:
         remedy = "If each row is one person, choose that layout."
-        raise DataError([limits.too_many("rows of summaries", MAX_SUMMARY_ROWS, remedy)])
+        raise DataError([limits.too_many("rows of summaries", limits.MAX_SUMMARY_ROWS, remedy)])
     cells = cells.copy()
     cells.update(rows.cells)
     results = read_results(cells, rows, plan, interview)

@@ -9,15 +9,17 @@ from typing import TypeVar
 import pandas as pd
 
 from metadid_core.reading import headers
-from metadid_core.reading.headers import analyse
+from metadid_core.reading.headers import Heading, analyse
 from metadid_core.reading.sheets import USE_TEMPLATE
 from metadid_core.reading.unclear.outcomes import describes_rows
 from metadid_core.reading.unclear.rows import is_flag
 from metadid_core.studies import numbers, words
+from metadid_core.studies.columns import ESTIMATES, MEANS
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.study import Group, Time
 from pages.data.wizard.groups import plain_groups
 from pages.data.wizard.plan import INDIVIDUAL, Layout, Plan, Slot, Spread, filled, filled_down, slots, spare
+from pages.data.wizard.terse import spelled_out
 
 T = TypeVar("T")
 #: What sets one arm's columns apart from the other's: a known group, or other words such as "arm1".
@@ -94,6 +96,15 @@ def unread_means(cells: pd.DataFrame, plan: Plan) -> list[str]:
     return [arm["mean"] for arm in headers.arms_among(spare(cells, plan))]
 
 
+def hides_cells(cells: pd.DataFrame, plan: Plan) -> bool:
+    """Whether, read by its headings alone, the sheet would give up the means that the plan found for its effects."""
+    named = set(map(headers.summary_name, cells.columns))
+    ends = [name for slot, name in plan.columns.items() if slot.statistic == "mean" and slot.time != "pre"]
+    given = any(cells[name].map(numbers.is_missing).mean() < 0.5 for name in ends)
+    spread = any(slot.statistic in ("sd", "se") for slot in plan.columns) or plan.spread
+    return "effect" in named and named.isdisjoint(MEANS) and given and bool(spread)
+
+
 def _arm_column(sample: pd.DataFrame, plan: Plan) -> str | None:
     """Where no column plainly gives the group: one that names a control, or that tells a study's rows apart."""
     sample = filled_down(sample, plan)
@@ -124,16 +135,40 @@ def _has_pairs(column: "pd.Series[str]") -> bool:
     return any(map(numbers.split_pair, filled(column, 200)))
 
 
+def _meanings(sample: pd.DataFrame) -> dict[str, Heading]:
+    """What each heading says. Those that are plain come first, and so have the first claim."""
+    terse = {
+        name: analyse(spelled)
+        for name in sample.columns
+        if (spelled := spelled_out(headers.without_unit(name))) and _is_numeric(sample[name])
+    }
+    # Beside mean1, n1 is of the same group, whichever that is.
+    numbered = {
+        parts.rest
+        for name, parts in terse.items()
+        if "mean" in parts.statistics and not headers.summary_name(name)
+    } - {()}
+    plain, guessed = {}, {}
+    for name in sample.columns:
+        standard, parts = headers.summary_name(name), analyse(name)
+        if parts.rest and not analyse(bare := headers.without_unit(name)).rest:
+            parts = analyse(bare)
+        if name in terse and (terse[name].rest in numbered or (parts.rest and not standard)):
+            guessed[name] = terse[name]
+        elif headers.individual_name(name) == "value" and _has_pairs(sample[name]):
+            guessed[name] = analyse("mean")
+        else:
+            plain[name] = analyse(standard) if standard else parts
+    return plain | guessed
+
+
 def _tagged(sample: pd.DataFrame) -> dict[Tag, dict[Slot, str]]:
     """The columns that name a statistic, gathered by the arm that they seem to belong to."""
     tagged: dict[Tag, dict[Slot, str]] = defaultdict(dict)
     # Where a change is given both in the outcome's units and in percent, the former is taken.
-    for name in sorted(sample.columns, key=lambda name: analyse(name).percent):
-        parts = analyse(name)
-        if parts.rest and not analyse(bare := headers.without_unit(name)).rest:
-            parts = analyse(bare)
-        if standard := headers.summary_name(name):
-            parts = analyse(standard)
+    meanings = _meanings(sample)
+    for name in sorted(meanings, key=lambda name: analyse(name).percent):
+        parts = meanings[name]
         statistics = (
             ("mean",) if _has_pairs(sample[name]) and "n" not in parts.statistics else parts.statistics
         )
@@ -271,8 +306,8 @@ def _spread(plan: Plan) -> Spread | None:
 def _is_covariate(column: "pd.Series[str]") -> bool:
     """Short, mostly filled, and not one more statistic of an arm; or else a mark on some of the rows."""
     name, cells = str(column.name), filled(column)
-    technical = name.startswith(".") or re.search(
-        r"arm\d|(?<![a-z])(ci|p|t|se|sd|id|code)(?![a-z])", name, re.I
+    technical = headers.summary_name(name) in ESTIMATES or re.search(
+        r"^\.|arm\d|(?<![a-z])(ci|p|t|se|sd|id|code)(?![a-z])", name, re.I
     )
     marks = 0 < len(cells) < 3 and (all(map(is_flag, cells)) or not _is_numeric(column))
     return (marks and 1 < column.nunique() <= len(column) / 2) or (

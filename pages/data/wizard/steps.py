@@ -7,10 +7,9 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from metadid_core.reading import files
+from metadid_core.reading.confirming import confirmed
 from metadid_core.reading.interview import Interview
-from metadid_core.reading.sheets import Sheet, read_sheet, sheet_names
-from metadid_core.reading.unclear.headings import settle_headings
+from metadid_core.reading.sheets import Sheet, has_encoding, read_sheet, sheet_names
 from metadid_core.reading.unclear.outcomes import separating
 from metadid_core.studies.checks import check
 from metadid_core.studies.lists import listed
@@ -61,7 +60,7 @@ class Import:
     @cached_property
     def sheet(self) -> Sheet:
         """The table under the headings that the replies give it."""
-        return replace(self.found, cells=settle_headings(self.found.cells, Interview(self.answers.replies)))
+        return replace(self.found, cells=confirmed(self.found, Interview(self.answers.replies)))
 
     @cached_property
     def guessed(self) -> Plan:
@@ -76,7 +75,7 @@ class Import:
         interview = Interview(self.answers.replies)
         if self.unreadable:
             return Draft(), interview, self.unreadable
-        settle_headings(self.found.cells, interview)
+        confirmed(self.found, interview)
         unchanged = replace(self.answers.plan or self.guessed, keep={}, drop=()) == self.guessed
         try:
             return build(self.sheet, self.plan, interview, guessed=unchanged), interview, ()
@@ -103,8 +102,7 @@ class Import:
     @cached_property
     def has_encoding(self) -> bool:
         """Whether the encoding could matter."""
-        content = self.content
-        return isinstance(content, bytes) and not files.is_workbook(content) and not content.isascii()
+        return has_encoding(self.content)
 
     def accented(self, most: int = 6) -> list[str]:
         """Some of the cells that a wrong encoding would garble."""

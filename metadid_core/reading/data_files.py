@@ -1,0 +1,83 @@
+"""The data files of Stata and SPSS."""
+
+import io
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from metadid_core.reading import files
+from metadid_core.reading.headers import analyse, individual_name, summary_name
+from metadid_core.studies import limits
+from metadid_core.studies.problems import DataError, Problem
+
+_STATA = re.compile(rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01")
+_SPSS = re.compile(rb"\$FL[23]")
+_EXPORT = "Save it again, or export the table as CSV."
+
+
+def is_data_file(content: bytes) -> bool:
+    return bool(_STATA.match(content) or _SPSS.match(content))
+
+
+def read(content: bytes, encoding: str | None = None) -> files.Grid:
+    """The values that the file declares as missing come out blank."""
+    import pyreadstat
+
+    program, reader = (
+        ("SPSS", pyreadstat.read_sav) if _SPSS.match(content) else ("Stata", pyreadstat.read_dta)
+    )
+    try:
+        _, about = reader(io.BytesIO(content), metadataonly=True, encoding=encoding)
+        most = _most_rows(about.number_rows, about.variable_storage_width, len(content))
+        columns, _ = reader(io.BytesIO(content), encoding=encoding, row_limit=most + 1, output_format="dict")
+    except DataError:
+        raise
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as error:
+        cause = f"This {program} file is damaged, or its text is in an unusual encoding."
+        raise DataError([Problem(cause, _EXPORT)]) from error
+    headings, cells = [], []
+    for name, values in columns.items():
+        _most_rows(len(values), about.variable_storage_width, len(content))
+        headings.append(_heading(name, about.column_names_to_labels.get(name) or ""))
+        if about.readstat_variable_types[name] == "float":  # Stata's 5.7 is 5.699999809 as a double.
+            values = np.array(values, dtype=np.float32).astype(str).astype(float).tolist()
+        cells.append(_labelled(headings[-1], list(values), about.variable_value_labels.get(name, {})))
+    return files.grid_of([headings, *zip(*cells, strict=True)], headed=True)
+
+
+def _most_rows(rows: int | None, widths: Mapping[str, int], size: int) -> int:
+    """How many rows are within the limits. A file need not declare its number, and may be compressed."""
+    # Stata's long texts have no width, and every row may point to one as long as the file.
+    width = max(sum(width or size for width in widths.values()), 1)
+    limits.require_shape(rows or 0, len(widths))
+    if (rows or 0) * width > limits.MAX_UNPACKED_BYTES:
+        cause = f"This file could unpack to more than {limits.MAX_UNPACKED_BYTES / 1e6:.0f} MB, which is the limit."
+        raise DataError([Problem(cause, "Drop its variables of long text, or export the table as CSV.")])
+    by_cells = limits.MAX_CELLS // max(len(widths), 1)
+    return min(limits.MAX_INDIVIDUAL_ROWS, by_cells, limits.MAX_UNPACKED_BYTES // width)
+
+
+def _heading(name: str, label: str) -> str:
+    """A variable's label stands in for a name such as v12, which says nothing."""
+    known = summary_name(name) or individual_name(name)
+    nameless = re.fullmatch(r"(v|var|x)\d+|[a-z]", name, re.IGNORECASE)
+    return (
+        label if label and not known and (nameless or summary_name(label) or individual_name(label)) else name
+    )
+
+
+def _labelled(heading: str, values: list[Any], labels: Mapping[Any, str]) -> list[Any]:
+    """Codes become their labels. Scores stay numbers, though their points be labelled "none" or "severe"."""
+    if not labels:
+        return values
+    role, parts = individual_name(heading), analyse(heading)
+    is_score = role in ("value", "pre", "post") or parts.statistics or (parts.time and not role)
+    present = {value for value in values if value == value and value not in (None, "")}
+    # A column headed "outcome" holds scores in a table of people, and names in a table of studies.
+    if heading.casefold() == "outcome" and len(set(labels.values())) <= len(present):
+        is_score = False
+    if is_score or not (present <= labels.keys() or role in ("study_id", "group", "time")):
+        return values
+    return [labels.get(value, value) for value in values]

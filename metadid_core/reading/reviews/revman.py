@@ -1,0 +1,176 @@
+"""RevMan 5: the review's own file, and its export of "Data and analyses"."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml import ElementTree
+
+from metadid_core.reading.reviews.review import (
+    EVENTS,
+    PROSE,
+    RATIOS,
+    Outcome,
+    Record,
+    Result,
+    Review,
+    Summary,
+    added,
+    effects_hold,
+    is_entered,
+    squashed,
+)
+from metadid_core.studies import numbers
+from metadid_core.studies.problems import DataError, Problem
+
+HEADINGS = squashed(
+    "Comparison Number, Outcome Number, Subgroup Number, Name, Data Type, Statistical Method,"
+    "Effect Measure, Analysis Model, Totals, Study Confidence Interval, Total Confidence Interval,"
+    "Test for subgroup differences, Swap event and non-event, Events 1, Mean 1, SD 1, Total 1,"
+    "Events 2, Mean 2, SD 2, Total 2, O-E, Var, Effect Estimate, SE, CI Start, CI End, Weight,"
+    "Q, P(Q), I²(Q), Tau², Z, P(Z), Qint, P(Qint), I²(Qint), df, Group Label 1, Group Label 2,"
+    "Left Graph Label, Right Graph Label, Year of study, User defined order"
+)
+_HOLDS = {"DIC": EVENTS, "IPD": RATIOS, "OTH": PROSE}
+_JUDGEMENTS = {"YES": "Low risk", "NO": "High risk", "UNKNOWN": "Unclear risk"}
+
+
+def is_review(content: bytes) -> bool:
+    return bool(re.match(rb"\W*<", content[:20])) and b"<COCHRANE_REVIEW" in content[:10_000]
+
+
+def from_file(content: bytes) -> Review:
+    try:
+        root = ElementTree.fromstring(content)
+    except (ParseError, ValueError, LookupError) as error:  # among them a declared entity
+        remedy = "Open it in RevMan and save it again, or export its data and analyses as CSV."
+        raise DataError(
+            [Problem("This RevMan file is damaged, or was altered elsewhere.", remedy)]
+        ) from error
+    studies = {study.get("ID", ""): study for study in root.iter("STUDY")}
+    names = {key: study.get("NAME", key) for key, study in studies.items()}
+    outcomes = (
+        _outcome(element, comparison, names)
+        for comparison in root.iterfind("ANALYSES_AND_DATA/COMPARISON")
+        for element in comparison
+        if element.tag.endswith("_OUTCOME")
+    )
+    years = {names[key]: study.get("YEAR", "") for key, study in studies.items()}
+    return Review(tuple(outcomes), years, _risks(root, names))
+
+
+def _outcome(element: Element, comparison: Element, names: Mapping[str, str]) -> Outcome:
+    kind, measure = element.tag.removesuffix("_OUTCOME"), element.get("EFFECT_MEASURE", "")
+    results = (
+        _result(data, names, "" if part is element else _text(part, "NAME"))
+        for part in (element, *element.iterfind(f"{kind}_SUBGROUP"))
+        for data in part.iterfind(f"{kind}_DATA")
+    )
+    return Outcome(
+        f"{comparison.get('NO', '')}.{element.get('NO', '')}",
+        _text(element, "NAME"),
+        _text(comparison, "NAME"),
+        tuple(results),
+        effects_hold(measure) if kind == "IV" else _HOLDS.get(kind[:3]),
+        measure,
+        pooled=element.get("TOTALS", "YES") == "YES",
+        groups=(_text(element, "GROUP_LABEL_1"), _text(element, "GROUP_LABEL_2")),
+        sides=(_text(element, "GRAPH_LABEL_1"), _text(element, "GRAPH_LABEL_2")),
+    )
+
+
+def _result(data: Element, names: Mapping[str, str], subgroup: str) -> Result:
+    def number(name: str) -> str:
+        value = numbers.as_decimal(data.get(name, ""))
+        return data.get(name, "") if math.isnan(value) else numbers.write_plainly(value)
+
+    treatment, control = (
+        Summary(*(number(f"{name}_{at}") for name in ("TOTAL", "MEAN", "SD"))) for at in "12"
+    )
+    study = data.get("STUDY_ID", "")
+    effect = number("ESTIMATE") or number("EFFECT_SIZE")
+    return Result(
+        names.get(study, study), subgroup, treatment, control, effect, number("SE"), _text(data, ".")
+    )
+
+
+def _risks(root: Element, names: Mapping[str, str]) -> dict[str, dict[str, str]]:
+    """A domain may be judged once for each group of outcomes."""
+    groups = {group.get("ID"): _text(group, "NAME") for group in root.iter("QUALITY_ITEM_DATA_ENTRY_GROUP")}
+    risks: dict[str, dict[str, str]] = {}
+    for item in root.iter("QUALITY_ITEM"):
+        for entry in item.iter("QUALITY_ITEM_DATA_ENTRY"):
+            domain = ", ".join(filter(None, (_text(item, "NAME"), groups.get(entry.get("GROUP_ID", "")))))
+            study = names.get(entry.get("STUDY_ID", ""), "")
+            risks.setdefault(domain, {})[study] = _JUDGEMENTS.get(entry.get("RESULT", ""), "")
+    return risks
+
+
+def _text(parent: Element, path: str) -> str:
+    element = parent.find(path)
+    return "" if element is None else " ".join("".join(element.itertext()).split())
+
+
+def is_export(headings: set[str]) -> bool:
+    marks = {"outcomenumber", "datatype", "statisticalmethod", "analysismodel"}
+    return "name" in headings and bool(marks & headings) and bool({"total1", "effectestimate"} & headings)
+
+
+def from_export(records: Sequence[Record]) -> Review:
+    """The first row under each number is the title of its comparison, outcome or subgroup."""
+    if not all(record["comparisonnumber"] and record["outcomenumber"] for record in records):
+        cause = (
+            "This RevMan export does not number its comparisons and outcomes, which tells their rows apart."
+        )
+        raise DataError([Problem(cause, "Export it again with every field ticked, or use the .rm5 file.")])
+    plots: dict[tuple[str, str], list[Record]] = {}
+    for record in records:
+        plots.setdefault((record["comparisonnumber"], record["outcomenumber"]), []).append(record)
+    titles = {first: rows[0]["name"] for (first, second), rows in plots.items() if not is_entered(second)}
+    outcomes = (
+        _exported(f"{first}.{second}", titles.get(first, ""), rows)
+        for (first, second), rows in plots.items()
+        if is_entered(second)
+    )
+    years = {record["name"]: record["yearofstudy"] for record in records if is_entered(record["yearofstudy"])}
+    return Review(tuple(outcomes), years)
+
+
+def _exported(number: str, comparison: str, rows: Sequence[Record]) -> Outcome:
+    title = {} if _is_study(rows[0]) else rows[0]
+    results = tuple(_exported_results(rows[1:] if title else rows))
+    kind, measure = title.get("datatype", "")[:3].upper(), title.get("effectmeasure", "")
+    holds = _HOLDS.get(kind)
+    if not holds and kind != "CON" and not any(result.has_means for result in results):
+        counted = any(is_entered(row["events1"]) or is_entered(row["events2"]) for row in rows)
+        holds = EVENTS if counted else effects_hold(measure)
+    return Outcome(
+        number,
+        title.get("name", ""),
+        comparison,
+        results,
+        holds,
+        measure,
+        pooled=is_entered(title.get("weight", "100")),
+        groups=(title.get("grouplabel1", ""), title.get("grouplabel2", "")),
+        sides=(title.get("leftgraphlabel", ""), title.get("rightgraphlabel", "")),
+    )
+
+
+def _exported_results(rows: Sequence[Record]) -> Iterator[Result]:
+    subgroups: dict[str, str] = {}
+    for row in rows:
+        number = row["subgroupnumber"]
+        if is_entered(number) and number not in subgroups and not _is_study(row):
+            subgroups[number] = row["name"]
+        else:
+            treatment, control = (Summary(row[f"total{at}"], row[f"mean{at}"], row[f"sd{at}"]) for at in "12")
+            subgroup = subgroups.setdefault(number, "")
+            effect, se = row["effectestimate"], row["se"]
+            yield Result(row["name"], subgroup, treatment, control, effect, se, added=added(row, HEADINGS))
+
+
+def _is_study(row: Record) -> bool:
+    """For an export whose titles have been deleted: no title has an SD."""
+    return is_entered(row["sd1"])

@@ -1,0 +1,158 @@
+"""A review as one table under the standard column names, with a column for the outcome."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from metadid_core.reading.reviews import changes
+from metadid_core.reading.reviews.review import Outcome, Result, Review, is_entered
+from metadid_core.reading.unsupported import NEEDS_MEANS
+from metadid_core.studies import numbers
+from metadid_core.studies.columns import STANDARD
+from metadid_core.studies.dataset import Note
+from metadid_core.studies.lists import listed
+from metadid_core.studies.numbers import quote
+from metadid_core.studies.problems import DataError, Problem
+
+_WEEKS = {"day": 1 / 7, "week": 1, "month": 365.25 / 84, "year": 365.25 / 7}
+_FOLLOW_UP = re.compile(rf"(?:at |after )?(\d+(?:\.\d+)?)[ -]?({'|'.join(_WEEKS)})s?'?(?: follow.?up)?", re.I)
+_SEQUENCE = re.compile("sequence generation|randomi[sz]ation process", re.I)
+_FINAL_VALUES = Note(
+    "RevMan does not record whether a mean is a final value or a change from baseline. "
+    "Means were read as final values, unless their titles or their numbers say otherwise."
+)
+
+
+def tabulate(review: Review) -> tuple[pd.DataFrame, tuple[Note, ...], tuple[int, ...]]:
+    """The cells, the notes, and the rows that are only guessed to hold changes."""
+    left_out = list(_left_out(review.outcomes))
+    usable = [outcome for outcome in review.outcomes if not outcome.holds and _entered(outcome)]
+    if not usable:
+        cause = " ".join(["This review has no outcome with means or mean differences.", *left_out])
+        raise DataError([Problem(cause, NEEDS_MEANS)])
+    records: list[dict[str, str]] = []
+    notes, guessed = list(map(Note, left_out)), []
+    for name, outcome in _named([part for whole in usable for part in _apart(whole)]).items():
+        results = _entered(outcome)
+        if blank := [result.study for result in outcome.results if not _has_numbers(result)]:
+            notes.append(Note(f"Under {quote(name)}, the review has no numbers for {listed(blank)}."))
+        verdicts = changes.verdicts(outcome, results)
+        for result, verdict, label in zip(results, verdicts, _told_apart(results), strict=True):
+            cells = _cells(result, outcome, "post" if verdict == "final" else "change")
+            records.append(
+                {"outcome": name, **label, **cells, **_about(result.study, review), **dict(result.added)}
+            )
+            guessed += [len(records)] if verdict == "likely change" else []
+        if moved := [
+            result.study for result, kind in zip(results, verdicts, strict=True) if kind == "change"
+        ]:
+            notes.append(Note(f"Under {quote(name)}, the means of {listed(moved)} are labelled as changes."))
+    if any("mean_post_control" in record for record in records):
+        notes.append(_FINAL_VALUES)
+    table = pd.DataFrame(records, index=range(1, len(records) + 1), dtype="str").fillna("")
+    order = dict.fromkeys(["study_id", "outcome", "subgroup", "arm", "follow_up", *STANDARD, *table.columns])
+    return (
+        table[[name for name in order if name in table and table[name].any()]],
+        tuple(notes),
+        tuple(guessed),
+    )
+
+
+def _left_out(outcomes: Sequence[Outcome]) -> Iterator[str]:
+    reasons: dict[str, list[str]] = {}
+    for outcome in outcomes:
+        if outcome.holds or not _entered(outcome):
+            reason = (
+                f"holding {outcome.holds}, which are not supported" if outcome.holds else "having no data"
+            )
+            reasons.setdefault(reason, []).append(f"{outcome.number} {quote(outcome.name)}")
+    for reason, names in reasons.items():
+        yield f"Left out for {reason}: {listed(names, most=40)}."
+
+
+def _has_numbers(result: Result) -> bool:
+    return result.has_means or result.has_effect
+
+
+def _entered(outcome: Outcome) -> list[Result]:
+    """A result that is listed under two subgroups counts once."""
+    once: dict[Result, Result] = {}
+    for result in filter(_has_numbers, outcome.results):
+        once.setdefault(replace(result, subgroup="", footnote="", added=()), result)
+    return list(once.values())
+
+
+def _apart(outcome: Outcome) -> list[Outcome]:
+    """Subgroups that share studies, and that the review does not pool, are mostly other times or scales."""
+    places = {(result.study, result.subgroup) for result in outcome.results}
+    if outcome.pooled or len(places) == len({study for study, _ in places}):
+        return [outcome]
+    return [
+        replace(
+            outcome,
+            name=": ".join(filter(None, (outcome.name, subgroup))),
+            results=tuple(result for result in outcome.results if result.subgroup == subgroup),
+        )
+        for subgroup in dict.fromkeys(result.subgroup for result in outcome.results if _has_numbers(result))
+    ]
+
+
+def _named(outcomes: Sequence[Outcome]) -> dict[str, Outcome]:
+    several = len({outcome.comparison for outcome in outcomes}) > 1
+    names = [f"{outcome.name} ({outcome.comparison})" if several else outcome.name for outcome in outcomes]
+    uses = Counter(name.casefold() for name in names)
+    return {
+        name if outcome.name and uses[name.casefold()] == 1 else f"{outcome.number} {name}".strip(): outcome
+        for name, outcome in zip(names, outcomes, strict=True)
+    }
+
+
+def _told_apart(results: Sequence[Result]) -> Iterator[dict[str, str]]:
+    """A study's several lines are its arms, unless their subgroups are plainly times."""
+    lines: dict[str, list[Result]] = {}
+    for result in results:
+        lines.setdefault(result.study, []).append(result)
+    for result in results:
+        own = lines[result.study]
+        subgroups = [line.subgroup for line in own]
+        weeks = list(map(_weeks, subgroups))
+        label = {"study_id": result.study, "subgroup": result.subgroup}
+        if len(own) == 1:
+            yield label
+        elif all(weeks) and len(set(weeks)) == len(own):
+            yield label | {"follow_up": _weeks(result.subgroup)}
+        elif result.subgroup and subgroups.count(result.subgroup) == 1:
+            yield label | {"arm": result.subgroup}
+        else:
+            yield label | {"arm": f"{result.subgroup or 'Arm'} {own.index(result) + 1}"}
+
+
+def _weeks(subgroup: str) -> str:
+    time = _FOLLOW_UP.fullmatch(subgroup)
+    return numbers.write(round(float(time[1]) * _WEEKS[time[2].casefold()], 1)) if time else ""
+
+
+def _cells(result: Result, outcome: Outcome, time: str) -> dict[str, str]:
+    cells: dict[str, str] = {"direction": outcome.direction or ""}
+    if result.has_effect:
+        effect = {"effect": result.effect, "effect_se": result.effect_se, "effect_scale": outcome.scale or ""}
+        return cells | effect | {"design": "rct"}
+    for group, (n, mean, sd) in {"treatment": result.treatment, "control": result.control}.items():
+        cells[f"n_{group}"] = n if is_entered(n) else ""
+        cells[f"mean_{time}_{group}"] = mean
+        cells[f"sd_{time}_{group}"] = sd if is_entered(sd) else ""
+    return cells
+
+
+def _about(study: str, review: Review) -> Mapping[str, str]:
+    judged = {domain: risks.get(study, "") for domain, risks in review.risks.items()}
+    # Only a random sequence is at low risk. Any other judgement leaves open whether there was one.
+    random = any(_SEQUENCE.search(domain) and risk.startswith("Low") for domain, risk in judged.items())
+    return {
+        "randomised": "yes" if random else "",
+        "year": review.years.get(study, ""),
+        **{f"Risk of bias: {domain}": risk for domain, risk in judged.items() if risk != "Not applicable"},
+    }

@@ -1,0 +1,105 @@
+"""Tables that no import could turn into means, named so that nobody is led through one in vain."""
+
+import re
+
+import pandas as pd
+
+from metadid_core.reading.files import HEAD_ROWS, Grid
+from metadid_core.reading.headers import analyse, is_individual, summary_name
+from metadid_core.studies import numbers
+from metadid_core.studies.dataset import Note
+from metadid_core.studies.lists import listed
+from metadid_core.studies.numbers import quote
+from metadid_core.studies.problems import DataError, Problem
+from metadid_core.studies.words import squash
+
+NEEDS_MEANS = (
+    "This analysis needs an outcome measured on a scale, with each group's size, mean and SD. "
+    "Pool event counts and ratios in RevMan, or with R's meta or metafor."
+)
+_EVENTS = re.compile(r"(non?)?(events?|ev|cases|responders|deaths)[ect]?|[abcd]i|[tc](pos|neg)")
+_RATIO = re.compile(
+    r"(log|ln|a|adj|adjusted)?(or|rr|hr|irr|rom|(odds|risk|hazard|rate|response)ratio|relativerisk|ratioofmeans)"
+    r"(95ci)?"
+)
+_DERIVED = re.compile(r"ci|low|upp|lcl|ucl|limit|weight|^p(val|$)|^se|^[yv]i$|risk|rate|ratio|[orh]r$")
+
+
+def require_one_table(grid: Grid) -> None:
+    labels = set(map(squash, grid.cells.iloc[: 10 * HEAD_ROWS, :2].to_numpy().ravel().tolist()))
+    marks = {"agreed", "consensus", "reviewer1", "studyidentification", "sponsorshipsource"}
+    if {"methods", "outcomes"} <= labels and marks & labels:
+        cause = "This is Covidence's layout of one sheet for each study, which is not supported."
+        remedy = (
+            "Export the agreed data from Covidence to RevMan or as one CSV table, and import that. "
+            "Or copy each study's results into the template workbook."
+        )
+        raise DataError([Problem(cause, remedy)])
+
+
+def with_means_only(table: pd.DataFrame) -> tuple[pd.DataFrame, tuple[Note, ...]]:
+    """Set aside the rows that give event counts or a ratio in place of means. Refuses a table of only those."""
+    if is_individual(list(table.columns)):
+        return table, ()
+    notes = []
+    for kind, is_kind in {"event counts": _counts_events, "ratios without SDs": _is_ratio}.items():
+        columns = [name for name in table.columns if is_kind(name) and _has_number(table[name]).any()]
+        if not columns:
+            continue
+        these = _any_number(table, columns) & ~_may_have_means(table)
+        where = f"{kind}, under {listed(list(map(quote, columns)))}"
+        if these.any() and not _may_have_means(table).any():
+            raise DataError([Problem(f"This table holds {where}, which are not supported.", NEEDS_MEANS)])
+        if these.any():
+            notes.append(
+                Note(f"Left out for holding {where}, which are not supported: {_names(table, these)}.")
+            )
+            table = table[~these]
+    return table, tuple(notes)
+
+
+def _counts_events(heading: str) -> bool:
+    parts = analyse(re.sub(r"\d+", " ", heading))
+    return set(parts.statistics) <= {"n"} and any(map(_EVENTS.fullmatch, parts.rest))
+
+
+def _is_ratio(heading: str) -> bool:
+    return bool(_RATIO.fullmatch(squash(heading)))
+
+
+def _has_number(column: "pd.Series[str]") -> "pd.Series[bool]":
+    return column.str.contains(r"^\W*\d")
+
+
+def _any_number(table: pd.DataFrame, columns: list[str]) -> "pd.Series[bool]":
+    return pd.DataFrame({name: _has_number(table[name]) for name in columns}, table.index).any(axis=1)
+
+
+def _may_have_means(table: pd.DataFrame) -> "pd.Series[bool]":
+    """Rows with a mean, an effect on a stated scale, or so many other decimals that means may be among them."""
+    names = set(map(summary_name, table.columns))
+    others = table[[name for name in table.columns if not (_counts_events(name) or _is_ratio(name))]]
+    means = [
+        name
+        for name in others.columns
+        if (
+            {"mean", "sd"} & set(analyse(re.sub(r"\d+i?", " ", name)).statistics)
+            and "age" not in squash(name)
+        )
+        or (summary_name(name) == "effect" and "effect_scale" in names)
+        or any(map(numbers.split_pair, others[name].head(HEAD_ROWS)))
+    ]
+    unknown = [name for name in others.columns if not _DERIVED.search(squash(name))]
+    decimals = pd.DataFrame(
+        {name: table[name].str.fullmatch(r"\W?\d*[.,]\d+") for name in unknown}, table.index
+    )
+    return _any_number(table, means) | (decimals.sum(axis=1) >= 3)
+
+
+def _names(table: pd.DataFrame, these: "pd.Series[bool]") -> str:
+    """Whole outcomes by name, or else the rows by number."""
+    for name in table.columns:
+        labels = table[name][these].unique().tolist()
+        if squash(name).startswith("outcome") and all(labels) and not table[name][~these].isin(labels).any():
+            return listed(list(map(quote, labels)), most=40)
+    return listed([f"row {row}" for row in table.index[these]])
