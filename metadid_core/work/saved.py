@@ -33,6 +33,7 @@ class _File(BaseModel, extra="forbid", allow_inf_nan=False):
     unanswered: tuple[Literal["benefit", "threshold"], ...] = ()
     other_scales: tuple[ScaleChoices, ...] = ()
     dismissed: tuple[str, ...] = ()
+    reasons: tuple[tuple[str, str], ...] = ()
     data: Dataset
 
 
@@ -52,7 +53,15 @@ def loads(content: bytes, *, data_from: bytes | None = None) -> Work:
     analysis = Analysis((_file(data_from) if data_from else file).data, file.settings)
     if file.version == 1:
         return from_version_1(analysis, file.scenarios)
-    return Work(analysis, file.scenarios, file.measure, file.unanswered, file.other_scales, file.dismissed)
+    return Work(
+        analysis,
+        file.scenarios,
+        file.measure,
+        file.unanswered,
+        file.other_scales,
+        file.dismissed,
+        file.reasons,
+    )
 
 
 def _file(content: bytes) -> _File:

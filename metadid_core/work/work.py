@@ -46,6 +46,7 @@ class Work:
     unanswered: tuple[Literal["benefit", "threshold"], ...] = ()
     other_scales: tuple[ScaleChoices, ...] = ()
     dismissed: tuple[str, ...] = ()  # hints, by their text, so that one returns if its numbers change
+    reasons: tuple[tuple[str, str], ...] = ()  # rows that were unticked, each with why
 
     @classmethod
     def answered(cls, analysis: Analysis, scenarios: tuple[Scenario, ...] = ()) -> Self:
@@ -118,10 +119,14 @@ class Work:
         loaded = self.with_settings(**scenario.settings.of_model())
         return replace(loaded, analysis=loaded.analysis.with_data(loaded.analysis.data))
 
+    def with_reason(self, names: Collection[str], reason: str) -> Self:
+        given = dict(self.reasons) | dict.fromkeys(names, reason.strip())
+        return replace(self, reasons=tuple((name, why) for name, why in given.items() if why))
+
     def with_data(self, data: Dataset, moved: Mapping[str, str] | None = None) -> Self:
         """`moved` has each remaining row's new name by its old one, if any row moved.
 
-        Ticks follow their rows, here and in the scenarios.
+        Ticks and their reasons follow their rows, here and in the scenarios.
         """
 
         def followed(settings: Settings) -> Settings:
@@ -133,7 +138,9 @@ class Work:
         if (preset := preset_of(self.settings.priors)) and analysis.unit != self.analysis.unit:
             analysis = analysis.with_preset(preset)
         scenarios = tuple(Scenario(kept.name, followed(kept.settings)) for kept in self.scenarios)
-        return replace(self, analysis=analysis, scenarios=scenarios)
+        names = {name: name for name, _ in self.reasons} if moved is None else moved
+        reasons = tuple((names[name], why) for name, why in self.reasons if name in names)
+        return replace(self, analysis=analysis, scenarios=scenarios, reasons=reasons)
 
     def with_more(self, data: Dataset, leave_out: Collection[str] = ()) -> Self:
         """With further studies, of which some may come in unticked. Raises `DataError` past the limit."""

@@ -14,7 +14,7 @@ from metadid_core.wording.units import parameter_label
 from pages.checks import captions, convergence
 from pages.checks.agreement import design_checks
 from pages.checks.charts import agreement_chart, funnel_chart, trace_chart
-from pages.checks.small_studies import adjusted_sentence, asymmetry_sentence, egger_sentence
+from pages.checks.small_studies import adjusted_sentence, egger_sentence
 from pages.checks.verdict import predictive_verdict, with_small_studies
 from pages.shared import drawing, panels
 from pages.shared.fitting import require_fit
@@ -65,7 +65,7 @@ def agreement() -> None:
 
 
 def funnel_plot() -> None:
-    st.markdown(plain(f"{asymmetry_sentence(sizes)} {adjusted_sentence(sizes)}"))
+    st.markdown(plain(adjusted_sentence(sizes)))
     drawing.chart(funnel_chart(sizes), "funnel")
     st.caption(
         f"{captions.funnel(sizes)} A gap in the shaded part suggests that studies without a significant result "

@@ -18,7 +18,7 @@ from metadid_core.wording.printing import brief_beside, joined
 from metadid_core.wording.units import count_of, parameter_label
 from pages.checks.agreement import DesignCheck, mean_miss
 from pages.checks.prior_conflict import Conflict, prior_conflicts
-from pages.checks.small_studies import adjusted_sentence, asymmetry_sentence
+from pages.checks.small_studies import asymmetry_sentence
 
 # Too few studies lie within their intervals when chance would leave so few less often than this.
 SURPRISING = 0.05
@@ -49,7 +49,7 @@ def with_small_studies(verdict: tuple[bool, str], sizes: Funnel) -> tuple[bool, 
     """A model can predict the published studies well and still miss the others, so asymmetry fails it."""
     passed, sentence = verdict
     if sizes.asymmetric:
-        return False, f"{asymmetry_sentence(sizes)} {adjusted_sentence(sizes)} {sentence}"
+        return False, f"{asymmetry_sentence(sizes)} {sentence}"
     return passed, f"{sentence} {asymmetry_sentence(sizes)}"
 
 

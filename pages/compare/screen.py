@@ -11,7 +11,7 @@ from pages.compare import captions
 from pages.compare.back_transform import back_transform
 from pages.compare.charts import design_weight_chart, gap_chart, hedges_chart, methods_chart, posteriors_chart
 from pages.compare.comparison import compare
-from pages.compare.sentences import gap_sentences
+from pages.compare.sentences import gap_sentences, ordinary_sentence
 from pages.shared import drawing, panels
 from pages.shared.captions import NAIVE
 from pages.shared.fitting import require_fit
@@ -39,6 +39,7 @@ with right:
 
 def methods() -> None:
     drawing.chart(methods_chart(comparison), "methods")
+    st.markdown(plain(ordinary_sentence(fit)))
     st.caption(f"{captions.methods(fit)} Models other than yours are fitted by the live engine.")
 
 

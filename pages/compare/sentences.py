@@ -21,6 +21,7 @@ from pages.compare.comparison import (
     ORDINARY,
     Comparison,
 )
+from pages.shared.heterogeneity import i_squared, percent
 from pages.shared.study_results import normal_interval
 from pages.shared.variants import baseline_fit
 
@@ -34,9 +35,9 @@ def ordinary_sentence(fit: Fit) -> str:
     found, units = ordinary_analysis(fit.model), fit.units
     pooled = normal_interval(found.value, found.error, units.level)
     tau = units.number(found.tau, pooled.upper - pooled.lower)
-    return (
-        f"Ordinary meta-analysis of the face values gives {units.full(pooled)}, with a τ of its own of {tau}."
-    )
+    spread = i_squared(fit.model, found.tau)
+    own = "" if spread is None else f"; its own τ is {tau} and its I² {percent(spread)}"
+    return f"Ordinary meta-analysis of the face values gives {units.full(pooled)}{own}."
 
 
 def gap_sentence(comparison: Comparison) -> str:

@@ -8,7 +8,7 @@ from metadid_core.model.analysis import Analysis
 from metadid_core.model.validation import find_problems
 from metadid_core.studies.checks import check
 from metadid_core.studies.problems import Problem
-from pages.data import grid, looks, mending, outcome, sources
+from pages.data import grid, looks, mending, outcome, reasons, sources
 from pages.data.wizard import frame, open_import
 from pages.shared import panels, second_look, state
 from pages.shared.examples import example_of
@@ -73,6 +73,7 @@ def screen(analysis: Analysis) -> None:
     else:
         mending.done()
     grid.tools()
+    reasons.show()
     remarks(analysis)
 
 

@@ -158,13 +158,18 @@ def _computation(fit: Fit) -> Iterator[str]:
 
 
 def _classical(fit: Fit) -> Iterator[str]:
+    if len(by_study(fit.model.studies)) > 1:
+        yield (
+            "I² is τ² / (τ² + v), where τ is the SD of true effects and v the typical sampling variance of a study "
+            f"({Cited.I_SQUARED})."
+        )
     yield (
         "For contrast, each study's uncorrected estimate (its face value) was pooled by ordinary random-effects "
-        f"meta-analysis, with restricted maximum likelihood (REML; {Cited.REML}) and I² ({Cited.I_SQUARED})."
+        f"meta-analysis, with restricted maximum likelihood (REML; {Cited.REML})."
     )
     if len(by_study(fit.model.studies)) < len(fit.model.studies):
         yield (
-            "There, and in the funnel, a study with several comparisons counted once, by their mean, with their "
+            "There, in I² and in the funnel, a study with several comparisons counted once, by their mean, with their "
             f"errors taken to correlate by {ROW_CORRELATION}."
         )
     yield "The model was checked against studies replicated from its posterior."

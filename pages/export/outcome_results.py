@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from metadid_core.results import predictive
+from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import funnel
 from metadid_core.results.sensitivity.conclusion import claim
 from metadid_core.results.sensitivity.influence import leave_one_out
@@ -33,6 +34,7 @@ from pages.results import moderators
 from pages.results.headline import chance_of_benefit, pooled_meaning
 from pages.results.parameters import parameter_table
 from pages.shared import captions
+from pages.shared.heterogeneity import model_i_squared, percent
 
 FOREST_ROWS = 38  # on one printed page
 # With more rows than these, the list of studies moves to the supplement, and then out of the report.
@@ -70,7 +72,7 @@ class OutcomeResults:
                 self.supplement.blocks.pop()
 
     def studies(self) -> None:
-        fit, reasons = self.fit, self.subject.reasons
+        fit, reasons = self.fit, dict(self.subject.work.reasons)
         studies, rows = by_study(fit.model.studies), len(fit.model.studies)
         table = (
             self.lists.table("The included studies.", characteristics.included(fit)) if self.lists else None
@@ -110,6 +112,7 @@ class OutcomeResults:
             pooled_meaning(fit),
             f"The {benefit.label[0].lower()}{benefit.label[1:]} is {chance(benefit.probability)}.",
             f"The SD of true effects between studies, τ, is {units.full(fit.estimate('treatment_effect_sd'))}.",
+            _i_squared_sentence(fit),
             f"The effect predicted for a new study is {units.full(fit.estimate('treatment_effect_new'))}.",
             f"See {_labels([*_blocks(forest), parameters])}.",
         )
@@ -190,6 +193,13 @@ class OutcomeResults:
     def place(self, pictures: dict[str, Placed]) -> None:
         for block, part in pictures.values():
             part.add(block)
+
+
+def _i_squared_sentence(fit: Fit) -> str:
+    if not (share := model_i_squared(fit)):
+        return ""
+    ends = f"{percent(share.lower)} to {percent(share.upper)}"
+    return f"I² is {percent(share.value)} ({fit.units.level_name} {ends})."
 
 
 def _blocks(pictures: dict[str, Placed]) -> list[Block]:

@@ -21,10 +21,6 @@ class Subject:
         return self.work.scenarios
 
     @property
-    def reasons(self) -> dict[str, str]:
-        return {}
-
-    @property
     def work(self) -> Work:
         """Naming the engine that gave these numbers, so that reopening gives them again."""
         analysis = self.fit.analysis.with_settings(engine=self.fit.posterior.engine)

@@ -81,6 +81,22 @@ def test_downloads_are_of_the_result_on_screen(open_screen):
     assert b"seed=9" in download(page, "Python script")
 
 
+def test_a_reason_for_leaving_out_is_saved(open_screen):
+    page, work = open_screen("export"), saved.loads(ODD)
+    first, second = (study.id for study in work.analysis.studies[-2:])
+    open_file(page, saved.dumps(work.with_settings(exclude=[first, second])))
+    page.get_by_test_id("stTopNavLink").filter(has_text="Data").click()
+    page.get_by_text("Reasons for leaving out").click()
+    for box, reason in ((1, "Retracted"), (0, "Wrong population")):
+        harness.wait_until_idle(page)
+        page.get_by_test_id("stExpander").get_by_role("textbox").nth(box).fill(reason)
+        page.keyboard.press("Enter")
+    expect(page.get_by_test_id("stExpander").get_by_role("textbox").last).to_have_value("Wrong population")
+    page.get_by_test_id("stTopNavLink").filter(has_text="Export").click()
+    reasons = saved.loads(download(page, "Save the analysis")).reasons
+    assert reasons == ((first, "Retracted"), (second, "Wrong population"))
+
+
 def test_a_bad_file_leaves_the_work_alone_and_a_good_one_can_be_undone(open_screen):
     page = open_screen("export")
     open_file(page, ODD)

@@ -13,12 +13,13 @@ from metadid_core.reading.load import load_files
 from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.specifications import specification_curve
 from metadid_core.work.saved import dumps, loads
+from metadid_core.work.work import Work
 from pages.shared.examples import EXAMPLES
 from pages.shared.examples.queries import example_query
 from tests.browser import harness
 from tests.browser.test_export import answered
 from tests.results.reading import numbers
-from tests.tables import DATA
+from tests.tables import DATA, live, published
 
 CENTRES = "marks => marks.map(mark => [mark.getScreenCTM().e, mark.getScreenCTM().f])"
 
@@ -69,6 +70,14 @@ def test_checks_names_the_designs_that_its_chart_puts_apart_and_a_prior_in_confl
     open_example("checks", "mixed", priors={"treatment_effect_mean": normal(0, 0.015)})
     expect(page.get_by_test_id("stAlertContentWarning")).to_contain_text("The prior conflicts with the data.")
     expect(page.get_by_text("predicts these studies well")).to_have_count(0)
+
+
+def test_checks_warns_of_a_lopsided_funnel(page, open_saved):
+    open_saved("Checks", Work.answered(live(published(-0.05, survival=0)).analysis))
+    expect(page.get_by_test_id("stAlertContentWarning")).to_contain_text("The funnel is asymmetric")
+    open_tab(page, "Funnel plot")
+    expect(marks(page, "funnel", "symbol")).to_have_count(40)
+    expect(marks(page, "funnel", "area")).to_have_count(3)
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,9 @@ import docx
 import pytest
 
 from metadid_core.results.fit import live_fit
-from metadid_core.work import saved
+from metadid_core.work import edits, saved
 from pages.export import outcome_results
+from pages.export.characteristics import NO_REASON, excluded
 from pages.export.document import Heading, Paragraph, Picture, ReportTable
 from pages.export.figures import figures
 from pages.export.html import to_html
@@ -167,3 +168,14 @@ def test_a_very_long_table_is_not_listed_or_refitted_study_by_study(pain, monkey
     text = every_word(report(replace(pain, context=None)))
     assert "too many to list here" in text
     assert "Tanaka" not in text and "left out in turn" not in text and "ipping point" not in text
+
+
+def test_every_study_left_out_is_listed_with_its_reason_which_is_saved_and_follows_its_row(pain):
+    names = [study.id for study in pain.fit.model.studies]
+    work = pain.work.with_settings(exclude=names[4:]).with_reason(names[4:11], " No *control* group ")
+    edited = edits.edit(work.analysis.data, {(4, "study_id"): "Smythe 2015"})
+    work = saved.loads(saved.dumps(work.with_data(edited.data, edited.moved(names))))
+    assert excluded(live_fit(work.analysis), dict(work.reasons)).to_numpy().tolist() == [
+        *([name, "No *control* group"] for name in ["Smythe 2015", *names[5:11]]),
+        [names[11], NO_REASON],
+    ]

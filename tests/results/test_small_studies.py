@@ -16,7 +16,9 @@ from metadid_core.wording.trial_tables import NOT_COUNTED
 from pages.checks.small_studies import adjusted_sentence, asymmetry_sentence, egger_sentence
 from pages.checks.verdict import with_small_studies
 from pages.compare.classical import egger, ordinary_analysis
+from pages.compare.sentences import ordinary_sentence
 from pages.shared.examples import EXAMPLES
+from pages.shared.heterogeneity import i_squared
 from pages.shared.study_results import normal_interval
 from tests.tables import literature, live, published
 
@@ -33,6 +35,8 @@ def test_the_classical_figures_match_metafor(shared):
     ):
         assert tuple(vars(normal_interval(value, error, 0.95)).values()) == pytest.approx(expected, abs=0.001)
     assert (pooled.tau, test.z, test.p) == pytest.approx((1.915, -0.854, 0.393), abs=0.001)
+    assert i_squared(fit.model, pooled.tau) == pytest.approx(0.870, abs=0.001)
+    assert ordinary_sentence(fit).endswith("its own τ is 1.92 and its I² 87%.")
     assert "z = −0.85, p = 0.393" in egger_sentence(funnel(fit))
 
 
@@ -44,7 +48,7 @@ def test_selective_publication_fails_the_verdict_and_is_tried_among_the_alternat
     adjusted = adjusted_effect(studies)
     assert fit.estimate().upper < -0.07 < adjusted.value < -0.02
     (row,) = overview(fit).table().query("Analysis == @LABEL").to_numpy()
-    assert f"is {row[1]} of baseline (95% interval {row[2]})" in sentence
+    assert f"is {row[1]} of baseline (95% interval {row[2]})" in adjusted_sentence(studies)
     assert row[-1] != NOT_COUNTED
 
 
