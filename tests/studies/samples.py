@@ -1,6 +1,7 @@
 """Small tables and shortcuts that the tests of this folder share."""
 
 import io
+import zipfile
 from pathlib import Path
 
 import openpyxl
@@ -78,4 +79,11 @@ def workbook(**sheets):
         for row in rows:
             sheet.append(row)
     book.save(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def zipped(members):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for path, content in members.items():
+            archive.writestr(path, content)
     return buffer.getvalue()

@@ -1,0 +1,220 @@
+"""Stata, SPSS and zip files, terse headings, and what is not supported. The studies are invented."""
+
+import io
+from collections import Counter
+
+import pandas as pd
+import pyreadstat
+import pytest
+from pytest import approx
+
+from metadid_core.cli import main
+from metadid_core.reading.load import load_files
+from metadid_core.reading.sheets import read_sheet, sheet_names
+from metadid_core.studies import limits
+from metadid_core.studies.checks import check
+from pages.data.wizard.plan import Slot
+from pages.data.wizard.steps import Answers, Import
+from tests.studies.samples import (
+    AWKWARD,
+    CLEAN,
+    FAULTS,
+    RCT,
+    asked,
+    dataset,
+    imported,
+    refusal,
+    replied,
+    said,
+    same,
+    studies,
+    workbook,
+    zipped,
+)
+from tests.studies.test_questions import opened, pooled
+
+STATA = (FAULTS / "stata.dta").read_bytes()
+PEOPLE = pd.DataFrame(
+    {
+        "study": 1.0,
+        "group": [1.0, 1, 1, 1, 2, 2, 2],
+        "pre": [7.0, 8, 10, 6, 7, 9, 5],
+        "v4": [3.0, 0, 6, 99, 7, 8, 6],
+    }
+)
+
+
+@pytest.mark.parametrize(
+    ("name", "replies", "designs", "difference"),
+    [
+        ("effect_hides_cells.csv", {}, {"pp": 5}, -6.34),
+        ("stata.dta", {}, {"rct": 5}, -5.33),
+        ("terse_headings.csv", {"sides": "mean1"}, {"rct": 5}, -4.90),
+        ("terse_headings.csv", {"sides": "mean2"}, {"rct": 5}, 4.90),
+        ("other_language.csv", {}, {"did": 5}, -4.93),
+    ],
+)
+def test_a_file_gives_its_studies(name, replies, designs, difference):
+    found = imported(replied(opened(name), replies)).studies
+    assert Counter(study.design for study in found) == designs
+    assert pooled(found) == approx(difference, abs=0.006)
+
+
+@pytest.mark.parametrize(
+    ("headings", "replies"),
+    [
+        ("n.e,mean.e,sd.e,n.c,mean.c,sd.c", {}),
+        ("nT,MpostT,SDpostT,nC,MpostC,SDpostC", {}),
+        ("Ne,Me,SDe,Nc,Mc,SDc", {}),
+        ("N_IG,MW_IG,SD_IG,N_KG,MW_KG,SD_KG", {}),
+        ("n1,mean1,sd1,n0,mean0,sd0", {"sides": "mean1"}),
+        ("n2,m2,s2,n1,m1,s1", {"treated": "2"}),
+        ("n1i,m1i,sd1i,n2i,m2i,sd2i", {"treated": "1"}),
+        ("n2i,m2i,sd2i,n1i,m1i,sd1i", {"treated": "2"}),
+    ],
+)
+def test_terse_headings_are_guessed_and_a_numbered_group_is_asked_about(headings, replies):
+    work = Import.of(f"study,{headings}\nA,41,24.7,5.7,54,30.7,6.0\nB,59,26.1,6.1,36,31.1,6.2")
+    assert asked(work) == list(replies)
+    first = imported(replied(work, replies)).studies[0]
+    assert (first.treatment.n, first.treatment.post.mean, first.treatment.post.sd) == (41, 24.7, 5.7)
+    assert (first.control.n, first.control.post.mean, first.control.post.sd) == (54, 30.7, 6.0)
+
+
+def test_terse_headings_with_times():
+    text = "study,nT,MpreT,SDpreT,MpostT,SDpostT,nC,MpreC,SDpreC,MpostC,SDpostC\nA,20,30,5,24,6,21,31,4,29,7"
+    (study,) = imported(Import.of(text)).studies
+    assert (study.design, study.treatment.pre.mean, study.control.post.sd) == ("did", 30, 7)
+
+
+def test_means_with_their_spreads_under_result_are_not_people():
+    rows = [f"A,{arm},{time}" for arm in ("Control", "Treatment") for time in ("Baseline,30", "Post,28")]
+    cells = ["12.0 (4.2)", "11.2 (4.4)", "12.3 (4.5)", "8.1 (4.0)"]
+    text = "\n".join(["study_id,Arm,Timepoint,N,Result", *map(",".join, zip(rows, cells, strict=True))])
+    (study,) = imported(replied(Import.of(text), {"spread": "sd"})).studies
+    assert (study.design, study.treatment.post.mean, study.control.pre.sd) == ("did", 8.1, 4.2)
+    plan = opened("result_column.xlsx").plan
+    assert (plan.layout, plan.columns) == ("time", {Slot("n"): "N", Slot("mean"): "Result"})
+
+
+def test_a_word_among_peoples_values_may_mean_missing():
+    work = opened("people_dropped_out.csv")
+    found = imported(replied(work, {"dropped out": "missing"})).studies
+    assert [(study.control.n, study.treatment.n) for study in found] == [(9, 10), (9, 10)]
+    assert not replied(work, {"dropped out": "other"}).ready
+    assert "Row 4 has “dropped out”" in refusal(work.content)
+
+
+def test_tabs_and_spaces_mixed(shared):
+    found = imported(Import.of((shared / "sheets" / "sleep_apnoea.txt").read_bytes())).studies
+    assert [study.design for study in found] == ["did"] * 8
+    mills = found[3].treatment
+    assert (mills.n, mills.pre.mean, mills.post.mean, mills.post.sd, mills.rho) == (17, 65, 2.56, 2.4, 0.4969)
+
+
+@pytest.mark.parametrize("compress", [False, True])
+def test_spss_labels_and_declared_missing_values(tmp_path, compress):
+    pyreadstat.write_sav(
+        PEOPLE,
+        file := tmp_path / "people.sav",
+        column_labels={"v4": "Follow-up"},
+        variable_value_labels={
+            "study": {1: "Dvořák 2020"},
+            "group": {1: "Intervention", 2: "Control"},
+            "v4": {0: "No pain", 10: "Worst pain", 99: "Lost"},
+        },
+        missing_ranges={"v4": [99]},
+        compress=compress,
+    )
+    (study,) = check(load_files([file])).studies
+    assert (study.id, study.treatment.n, study.treatment.post.mean) == ("Dvořák 2020", 3, 3)
+    assert study.control.post.mean == 7
+
+
+@pytest.mark.parametrize("version", [114, 117, 118])
+def test_stata_labels_and_single_precision(version):
+    frame = pd.read_csv(io.StringIO(f"{RCT},randomised\nA,20,10.1,2.3,21,8.7,3.125,1"))
+    frame = frame.astype(dict.fromkeys(frame.columns[1:-1], "float32"))
+    labels = {"randomised": {1: "No", 2: "Yes"}}
+    frame.to_stata(buffer := io.BytesIO(), version=version, write_index=False, value_labels=labels)
+    (study,) = studies(buffer.getvalue())
+    assert (study.control.post.mean, study.treatment.post.sd, study.randomised) == (10.1, 3.125, False)
+
+
+@pytest.mark.parametrize("content", [STATA[:900], b"$FL2" + bytes(300)], ids=["Stata", "SPSS"])
+def test_a_damaged_data_file(content):
+    assert "file is damaged" in refusal(content)
+
+
+def test_the_limits_cover_what_a_data_file_unpacks_to(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 100_000)
+    frame = pd.DataFrame({"note": ["x" * 200] * 1_000})
+    pyreadstat.write_sav(frame, file := tmp_path / "long.zsav", compress=True)
+    frame.to_stata(buffer := io.BytesIO(), version=118, convert_strl=["note"])
+    for content in (file.read_bytes(), buffer.getvalue()):
+        assert len(content) < 100_000 and "could unpack" in refusal(content)
+
+
+@pytest.mark.parametrize("name", ["clean.csv", "clean.xls", "clean.ods"])
+def test_a_table_in_a_zip_file(name):
+    members = {"README.txt": "Our data", f"__MACOSX/._{name}": b"\0\5", name: (AWKWARD / name).read_bytes()}
+    assert same(studies(zipped({"inner.zip": zipped(members), "paper.pdf": "%PDF"})), studies(CLEAN))
+
+
+def test_one_of_a_zip_files_tables_is_chosen_like_a_sheet():
+    content = zipped({"pain.csv": CLEAN, "sleep.dta": STATA})
+    assert sheet_names(content) == ("pain.csv", "sleep.dta")
+    assert "only “pain.csv” was read" in said(dataset(content))
+    assert same(imported(Import.of(content, Answers(sheet="sleep.dta"))).studies, studies(STATA))
+
+
+def test_a_zip_file_without_a_table_or_with_a_damaged_one():
+    assert "holds no table" in refusal(zipped({"word/document.xml": "<w/>"}))
+    content = zipped({"a.csv": CLEAN})
+    assert "zip file is damaged" in refusal(content[:50] + b"\xff" * 8 + content[58:])
+
+
+def test_the_limits_cover_what_a_zip_file_unpacks_to(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 2_000_000)
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 3_000_000)
+    assert "the limit is 2 MB" in refusal(zipped({"a.csv": " " * 3_000_000}))
+    inner = zipped({"a.csv": " " * 1_900_000})
+    assert "unpacks to 4 MB" in refusal(zipped({"a.zip": inner, "b.zip": inner}))
+
+
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        ((FAULTS / "event_counts.csv").read_bytes(), "event counts"),
+        ("trial,ai,n1i,ci,n2i,yi,vi\nA,4,50,9,48,-0.97,0.41", "event counts"),
+        ("Study,Group,Events,Total,Mean age\nA,Control,4,50,61.5\nA,Drug,2,51,60.2", "event counts"),
+        ("Study,Hazard ratio,Lower CI,Upper CI\nA,0.81,0.62,1.05", "ratios without SDs"),
+        ("Study,OR (95% CI),N\nA,0.81 (0.62 to 1.05),200", "ratios without SDs"),
+        ("study,logHR,SE\nA,-0.21,0.13", "ratios without SDs"),
+        ((FAULTS / "sheet_per_study.xlsx").read_bytes(), "Covidence"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
+)
+def test_what_is_not_supported_is_named(content, kind):
+    assert kind in refusal(content)
+    assert kind in Import.of(content).problems[0].cause
+
+
+def test_outcomes_of_events_are_named_while_the_others_come_in():
+    text = f"{RCT},outcome,events_control\nA,20,10.5,2,21,8.5,3,Pain,1\nA,20,,,21,,,Falls,4"
+    data = dataset(text)
+    assert [study.control.post.mean for study in check(data).studies] == [10.5]
+    assert "not supported: “Falls”" in said(data)
+
+
+def test_a_sheet_of_events_does_not_hide_a_later_one_of_means():
+    events = [["study", "events1", "n1", "events2", "n2", "design"], ["A", 4, 50, 9, 48, "rct"]]
+    content = workbook(Falls=events, Pain=[RCT.split(","), ["A", 20, 10.5, 2, 21, 8.5, 3]])
+    assert read_sheet(content).name == "Pain"
+
+
+def test_the_command_takes_a_sheet_and_an_encoding(tmp_path, capsys):
+    text = CLEAN.replace(CLEAN.splitlines()[1].split(",")[0], "Dvořák 2020")
+    (file := tmp_path / "tables.zip").write_bytes(zipped({"a.dta": STATA, "b.csv": text.encode("cp1250")}))
+    main(["fit", str(file), "--sheet", "b.csv", "--encoding", "cp1250", "--engine", "live", "--json"])
+    assert "Dvo\\u0159\\u00e1k 2020" in capsys.readouterr().out

@@ -1,0 +1,226 @@
+"""The files of RevMan 5 and Cochrane's data package. All but Fleiss's studies are invented."""
+
+import pytest
+from pytest import approx
+
+from metadid_core.reading.confirming import confirmed
+from metadid_core.reading.interview import Interview
+from metadid_core.reading.load import load_files
+from metadid_core.reading.sheets import read_sheet
+from metadid_core.studies.checks import check
+from pages.data.wizard.steps import Import
+from tests.studies.samples import FAULTS, asked, imported, refusal, replied, said, zipped
+from tests.studies.test_questions import pooled
+
+REVIEW = (FAULTS / "review.rm5").read_bytes()
+EXPORT = (
+    "Comparison Number,Outcome Number,Subgroup Number,Name,Data Type,Effect Measure,"
+    "Mean 1,SD 1,Total 1,Mean 2,SD 2,Total 2,Effect Estimate,SE,Weight\n1,0,0,Exercise versus control\n"
+)
+ROWS = (
+    "Analysis group,Analysis number,Analysis name,Subgroup,Applicability,Study,GIV Mean,GIV SE,"
+    "Experimental mean,Experimental SD,Experimental N,Control mean,Control SD,Control N,Mean,Footnotes\n"
+)
+LEVEL, SMALL, NEGATIVE = "24.1,5.5,25,29.7,6.2,36", "3.9,5.1,30,3.1,5.0,31", "-6.1,4.2,20,-0.9,4.4,22"
+
+
+def plot(name, *subgroups, number=1, measure="MD"):
+    """One outcome of an export, from (title, results) for each subgroup. Every line is a study of its own."""
+    lines = [f"1,{number},0,{name},CON,{measure},,,99,,,99,-4,,100"]
+    for at, (title, results) in enumerate(subgroups, 1):
+        lines += [f"1,{number},{at},{title},,,,,50,,,50,-4,,50"] * bool(title)
+        lines += [
+            f"1,{number},{at * bool(title)},S{at}{i},,,{cells},-4,1,9" for i, cells in enumerate(results)
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def lines(content, *columns):
+    return read_sheet(content).cells[list(columns)].to_numpy().tolist()
+
+
+@pytest.mark.parametrize(("name", "difference"), [("revman5_csv.csv", -3.75), ("revman5.rm5", -5.22)])
+def test_a_review_of_one_outcome_needs_no_answer(name, difference):
+    for result in (imported(Import.of((FAULTS / name).read_bytes())), check(load_files([FAULTS / name]))):
+        assert [study.design for study in result.studies] == ["rct"] * 5
+        assert pooled(result.studies) == approx(difference, abs=0.006)
+
+
+@pytest.mark.parametrize("name", ["Fleiss1993_CR.csv", "Fleiss1993.zip"])
+def test_fleiss_gives_its_means_and_names_its_event_counts(shared, name):
+    file = shared / "sheets" / name
+    for data in (Import.of(file.read_bytes()).draft.data, load_files([file])):
+        found = check(data).studies
+        assert [study.design for study in found] == ["rct"] * 5
+        assert (sum(s.treatment.n for s in found), sum(s.control.n for s in found)) == (106, 126)
+        assert pooled(found) == approx(-0.75, abs=0.006)
+        assert "event counts, which are not supported: 1.1 “Aspirin" in said(data)
+
+
+def test_every_comparison_and_subgroup_comes_into_one_table():
+    pain, mood = "Pain (Exercise versus usual care)", "Mood (Exercise versus usual care)"
+    assert lines(REVIEW, "outcome", "study_id", "arm", "direction", "mean_post_treatment", "effect") == [
+        [pain, "Alder 2011", "Aerobic", "lower", "24.1250", ""],
+        [pain, "Björk 2014", "", "lower", "23.5", ""],
+        [pain, "Alder 2011", "Strength", "lower", "25.3", ""],
+        [mood, "Alder 2011", "", "", "", "-0.4"],
+        [mood, "Cedar 2019", "", "", "", "0"],
+        ["Walking (VO2): Short term (Exercise versus advice)", "Cedar 2019", "", "higher", "34", ""],
+        ["Walking (VO2): Long term (Exercise versus advice)", "Cedar 2019", "", "higher", "32.6", ""],
+    ]
+    assert lines(REVIEW, "design", "effect_se", "effect_scale")[3] == ["rct", "0.2", "smd"]
+
+
+def test_whatever_is_left_out_is_named():
+    notes = said(read_sheet(REVIEW))
+    for part in (
+        "event counts, which are not supported: 1.2 “Withdrawals”",
+        "ratios, which are not supported: 1.3 “Return to work”",
+        "no data: 1.5 “Sleep”",
+        "1.6 “Costs”",
+        "no numbers for Cedar 2019",
+    ):
+        assert part in notes
+
+
+def test_risk_of_bias_comes_along_and_a_random_sequence_means_randomised():
+    sequence = "Risk of bias: Random sequence generation (selection bias)"
+    blinding = "Risk of bias: Blinding of outcome assessment, Self-reported"
+    assert lines(REVIEW, sequence, blinding, "randomised", "year")[:2] == [
+        ["Low risk", "High risk", "yes", "2011"],
+        ["High risk", "", "", "2014"],
+    ]
+
+
+def test_a_review_without_means_is_refused_with_what_it_holds():
+    message = refusal(EXPORT + "1,1,0,Deaths,DIC,RR,,,40,,,41,0.8,,100\n1,1,0,A,,,0,0,40,0,0,41,0.8,0.2,100")
+    assert "event counts" in message and "“Deaths”" in message and "mean and SD" in message
+
+
+@pytest.mark.parametrize("entity", [b'"lol"', b'SYSTEM "absent.txt"'])
+def test_an_entity_is_never_expanded(entity):
+    declared = REVIEW.replace(b"<!-- An", b"<!DOCTYPE COCHRANE_REVIEW [<!ENTITY a " + entity + b">]><!-- An")
+    assert "damaged" in refusal(declared.replace(b">Pain<", b">&a;<"))
+
+
+def test_a_review_that_is_cut_short():
+    assert "RevMan file is damaged" in refusal(REVIEW[:2_000])
+
+
+def test_an_export_with_decimal_commas_and_titles_that_look_like_totals():
+    text = EXPORT + plot("Total", ("Overall", [LEVEL]), ("Yoga", ["25.125,5.2,20,28.3,6.0,21"]))
+    found = imported(Import.of(text.replace(",", ";").replace(".", ","))).studies
+    assert [(s.id, s.extras["subgroup"], s.treatment.post.mean) for s in found] == [
+        ("S10", "Overall", 24.1),
+        ("S20", "Yoga", 25.125),
+    ]
+
+
+def test_an_export_without_its_numbers_is_not_pooled_blindly():
+    text = "\n".join(line.split(",", 3)[3] for line in (EXPORT + plot("Pain", ("", [LEVEL]))).splitlines())
+    assert "every field ticked" in refusal(text)
+
+
+def test_effects_with_standard_errors_in_an_export():
+    text = EXPORT + "".join(
+        f"1,{at},0,Effect {at},INV,{measure},,,0,,,0,1,,100\n1,{at},0,A,,,0,0,0,0,0,0,1.5,0.4,100\n"
+        for at, measure in enumerate(["Mean Difference", "Rate Ratio", "L/min", "Risk Difference", "SMD"], 1)
+    )
+    assert lines(text, "outcome", "effect_scale") == [
+        ["Effect 1", "absolute"],
+        ["Effect 3", "absolute"],
+        ["Effect 5", "smd"],
+    ]
+
+
+def test_a_study_under_several_subgroups():
+    def twice(one, other, second="22.0,5.1,24,29.0,6.0,33"):
+        return EXPORT + plot("Pain", (one, [LEVEL]), (other, [second])).replace("S20", "S10")
+
+    assert lines(twice("Low dose", "High dose"), "arm") == [["Low dose"], ["High dose"]]
+    assert lines(twice("6 weeks", "At 1 year"), "follow_up") == [["6"], ["52.2"]]
+    assert lines(twice("Adults", "At home", LEVEL), "study_id") == [["S10"]]
+
+
+def test_columns_that_were_added_to_an_export_are_kept():
+    text = ROWS.replace("\n", ",randomised,Dose\n") + "1,1,Pain,,,A,0,0," + LEVEL + ",-5.6,,yes,20"
+    (study,) = imported(Import.of(text)).studies
+    assert (study.randomised, study.extras["Dose"]) == (True, 20)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "changes", "guessed"),
+    [
+        (plot("Pain", ("", [LEVEL, LEVEL])), [], []),
+        (plot("Pain", ("Final values", [LEVEL]), ("Change from baseline", [SMALL])), ["S20"], []),
+        (plot("Pain", ("Behaviour change", [LEVEL]), ("Drugs", [LEVEL])), [], []),
+        (plot("Pain", ("", [LEVEL, NEGATIVE, LEVEL, SMALL, LEVEL])), ["S11", "S13"], [2, 4]),
+        (plot("Pain", ("", [LEVEL, SMALL]), measure="SMD"), [], []),
+        (plot("Change in pain", ("", [NEGATIVE, LEVEL])), ["S10"], []),
+        (plot("Change in distance", ("", [LEVEL])), ["S10"], [1]),
+    ],
+)
+def test_changes_are_told_from_final_values(outcome, changes, guessed):
+    sheet = read_sheet(EXPORT + outcome)
+    means = sheet.cells.reindex(columns=["study_id", "mean_change_control"], fill_value="").to_numpy()
+    assert ([study for study, mean in means if mean], list(sheet.likely_changes)) == (changes, guessed)
+
+
+@pytest.mark.parametrize(("reply", "design"), [("change", "did_change"), ("final", "rct")])
+def test_a_guessed_change_is_confirmed(reply, design):
+    work = Import.of(EXPORT + plot("Pain", ("", [LEVEL, NEGATIVE])))
+    assert asked(work) == ["changes:Pain"]
+    found = imported(replied(work, {"Pain": reply})).studies
+    assert [study.design for study in found] == ["rct", design]
+
+
+def test_with_nobody_to_ask_a_guessed_change_is_noted(tmp_path):
+    (file := tmp_path / "export.csv").write_text(EXPORT + plot("Pain", ("", [LEVEL, NEGATIVE])))
+    data = load_files([file])
+    assert [study.design for study in check(data).studies] == ["rct", "did_change"]
+    assert "S11 under “Pain” look like changes" in said(data)
+
+
+def test_many_guesses_are_one_question_unless_they_differ():
+    sheet = read_sheet(EXPORT + "".join(plot(f"O{at}", ("", [NEGATIVE]), number=at) for at in (1, 2, 3)))
+    cells = confirmed(sheet, interview := Interview({"changes": "final"}))
+    assert (list(interview.asked), cells["mean_post_control"].tolist()) == (["changes"], ["-0.9"] * 3)
+    confirmed(sheet, interview := Interview({"changes": "each"}))
+    assert len(interview.unanswered) == 3
+
+
+def test_a_package_counts_a_study_of_several_arms_once():
+    rows = ROWS + "\n".join(
+        [
+            "1,1,Pain,Low,SUBGROUP_ONLY,A,,,25,5,20,30,6,40,-5,",
+            "1,1,Pain,High,SUBGROUP_ONLY,A,,,23,5,20,30,6,40,-7,",
+            "1,1,Pain,,OVERALL_ONLY,A,,,24,5.04,40,30,6,40,-6,",
+            f"1,1,Pain,Low,SUBGROUP_AND_OVERALL,B,,,{NEGATIVE},-5.2,Change from baseline",
+            "1,2,Relapse,,SUBGROUP_AND_OVERALL,A,-0.223144,0.1,,,,,,,0.8,",
+            "1,3,Sleep,,SUBGROUP_AND_OVERALL,A,0.5,0.2,,,,,,,0.5,",
+        ]
+    )
+    package = zipped(
+        {
+            "CD1-analysis-data/CD1-data-rows.csv": rows,
+            "CD1-analysis-data/CD1-overall-estimates-and-settings.csv": "Analysis group,Analysis number,"
+            "Analysis group name,Effect measure\n1,1,Drug,Mean Difference\n1,3,Drug,Std. Mean Difference",
+            "CD1-study-data/CD1-risk-of-bias.csv": "Study,Domain (judgement): Blinding,Domain (support): Blinding"
+            "\nA,Low risk,Sealed\nB,High risk,Open",
+        }
+    )
+    columns = ("study_id", "n_treatment", "mean_change_control", "effect_scale", "Risk of bias: Blinding")
+    assert lines(package, *columns) == [
+        ["A", "40", "", "", "Low risk"],
+        ["B", "20", "-0.9", "", "High risk"],
+        ["A", "", "", "smd", "Low risk"],
+    ]
+    # The rows alone show a ratio, but not whether a difference is standardised.
+    alone = read_sheet(rows)
+    assert "effect_scale" not in alone.cells
+    assert "ratios, which are not supported: 1.2 “Relapse”" in said(alone)
+
+
+def test_a_packages_file_of_pooled_results_points_to_the_right_one():
+    text = "Analysis group,Analysis number,Analysis name,Experimental N,Mean\n1,1,Pain,106,-0.7"
+    assert "data-rows.csv" in refusal(text)
