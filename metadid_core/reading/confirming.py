@@ -15,6 +15,7 @@ from metadid_core.studies.lists import listed
 from metadid_core.studies.numbers import quote
 from metadid_core.studies.words import squash
 
+_NUMBERED = {"n": "n", "m": "mean_post", "sd": "sd_post", "s": "sd_post", "se": "se_post"}
 _KINDS = {"change": "Changes from baseline", "final": "Values after treatment"}
 
 
@@ -77,16 +78,18 @@ def _as_final(cells: pd.DataFrame, rows: Sequence[int]) -> pd.DataFrame:
 
 def _numbered_groups(cells: pd.DataFrame, interview: Interview) -> dict[str, str]:
     """By metafor's custom, m1i is the treated group's. Nothing in the file says so."""
-    numbered = {squash(name).removesuffix("i"): name for name in cells.columns if summary_name(name)}
-    if not {"m1", "m2"} <= numbered.keys():
+    numbered = {squash(name).removesuffix("i"): name for name in cells.columns}
+    if not all(key in numbered and summary_name(numbered[key]) for key in ("m1", "m2")):
         return {}
     options = {number: f"Those like {quote(numbered['m' + number])}" for number in "12"}
-    if interview.ask("treated", "Which columns hold the treated group's results?", options) != "2":
+    if not (treated := interview.ask("treated", "Which columns hold the treated group's results?", options)):
         return {}
-    interview.note(f"The columns like {numbered['m2']} were read as the treated group's.")
+    interview.note(
+        f"The columns like {numbered['m' + treated]} were read as the treated group's, after treatment."
+    )
     return {
-        numbered[prefix + number]: f"{statistic}_{group}"
-        for prefix, statistic in {"n": "n", "m": "mean_post", "sd": "sd_post"}.items()
-        for number, group in {"1": "control", "2": "treatment"}.items()
+        numbered[prefix + number]: f"{statistic}_{'treatment' if number == treated else 'control'}"
+        for prefix, statistic in _NUMBERED.items()
+        for number in "12"
         if prefix + number in numbered
     }

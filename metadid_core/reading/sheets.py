@@ -21,6 +21,7 @@ from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.words import squash
 
 USE_TEMPLATE = "The template workbook on the dashboard's Data screen shows a layout that works."
+_EMPTY = Problem("There is nothing to read: the table is empty.", USE_TEMPLATE)
 _PLAIN = 4  # With this many familiar headings, a table is plainly one of studies.
 _FOOTNOTE = re.compile(r"[*†‡#`]|(notes?|sources?|abbreviations?|legend|key|exported|generated)\b", re.I)
 _UNIT = re.compile(r"\W*|[(\[]\D*[)\]]|[a-zµ/]{1,7}")
@@ -119,19 +120,26 @@ def _records(grid: Grid, known: Collection[str], header: int = 0) -> list[Record
 def _in_workbook(book: files.Workbook, name: str | None) -> Sheet:
     if name is not None:
         return replace(_in_grid(book.read(name)), name=name)
-    chosen, grid, best, rivals = None, Grid(pd.DataFrame()), (-1, False), 0
-    for candidate in book.visible:
-        found = book.read(candidate)
-        headings = max((_headings_in(row) for row in _head(found)), default=0)
-        rivals += headings >= _PLAIN
-        # Among sheets that are plainly tables of studies, the first is taken.
-        if (merit := (min(headings, _PLAIN), not found.cells.empty)) > best:
-            chosen, grid, best = candidate, found, merit
-    return _chosen(_in_grid(grid), chosen, rivals, f"The workbook has {rivals} sheets with tables")
+    grids = {sheet: book.read(sheet) for sheet in book.visible}
+    merits = {
+        sheet: (min(max(map(_headings_in, _head(grid)), default=0), _PLAIN), not grid.cells.empty)
+        for sheet, grid in grids.items()
+    }
+    rivals = list(merits.values()).count((_PLAIN, True))
+    best, refusals = max(merits.values(), default=None), []
+    # Among sheets that are plainly tables of studies, the first that is supported is taken.
+    for sheet in (sheet for sheet in grids if merits[sheet] == best):
+        try:
+            return _chosen(
+                _in_grid(grids[sheet]), sheet, rivals, f"The workbook has {rivals} sheets with tables"
+            )
+        except unsupported.Unsupported as refusal:
+            refusals.append(refusal)
+    raise refusals[0] if refusals else DataError([_EMPTY])
 
 
-def _chosen(sheet: Sheet, name: str | None, rivals: int, among: str) -> Sheet:
-    notes = (Note(f"{among}; only {quote(name or '')} was read."),) if rivals > 1 else ()
+def _chosen(sheet: Sheet, name: str, rivals: int, among: str) -> Sheet:
+    notes = (Note(f"{among}; only {quote(name)} was read."),) if rivals > 1 else ()
     return replace(sheet, notes=(*sheet.notes, *notes), name=name, rivalled=rivals > 1)
 
 
@@ -199,7 +207,7 @@ def _find_table(grid: Grid) -> tuple[pd.DataFrame, tuple[Note, ...]]:
     filled = (grid.cells != "").sum(axis=1)
     grid = replace(grid, cells=grid.cells[filled > 0])
     if grid.cells.empty:
-        raise DataError([Problem("There is nothing to read: the table is empty.", USE_TEMPLATE)])
+        raise DataError([_EMPTY])
     head = _head(grid)
     at = 0 if grid.headed else max(range(len(head)), key=lambda i: (_headings_in(head[i]), -i))
     if _headings_in(head[at]) < 2 and not grid.headed:

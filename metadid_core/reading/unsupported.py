@@ -17,12 +17,17 @@ NEEDS_MEANS = (
     "This analysis needs an outcome measured on a scale, with each group's size, mean and SD. "
     "Pool event counts and ratios in RevMan, or with R's meta or metafor."
 )
-_EVENTS = re.compile(r"(non?)?(events?|ev|cases|responders|deaths)[ect]?|[abcd]i|[tc](pos|neg)")
+_EVENTS = re.compile(r"(non?)?(events?|ev|cases|responders|deaths)[ect]?|[abd]i|[tc](pos|neg)")
 _RATIO = re.compile(
     r"(log|ln|a|adj|adjusted)?(or|rr|hr|irr|rom|(odds|risk|hazard|rate|response)ratio|relativerisk|ratioofmeans)"
     r"(95ci)?"
 )
-_DERIVED = re.compile(r"ci|low|upp|lcl|ucl|limit|weight|^p(val|$)|^se|^[yv]i$|risk|rate|ratio|[orh]r$")
+_UNCERTAINTY = re.compile(r"^ci|ci$|95|^(low|upp)|lower|upper|^[lu]c?[lb]$|limit|^se(log|ln|te|$)|error|^vi$")
+_DERIVED = re.compile(rf"{_UNCERTAINTY.pattern}|weight|^p(val|$)|^yi$|risk|rate|ratio|[orh]r$")
+
+
+class Unsupported(DataError):
+    """The table is sound, but of a kind that cannot be analysed."""
 
 
 def require_one_table(grid: Grid) -> None:
@@ -34,7 +39,7 @@ def require_one_table(grid: Grid) -> None:
             "Export the agreed data from Covidence to RevMan or as one CSV table, and import that. "
             "Or copy each study's results into the template workbook."
         )
-        raise DataError([Problem(cause, remedy)])
+        raise Unsupported([Problem(cause, remedy)])
 
 
 def with_means_only(table: pd.DataFrame) -> tuple[pd.DataFrame, tuple[Note, ...]]:
@@ -42,20 +47,32 @@ def with_means_only(table: pd.DataFrame) -> tuple[pd.DataFrame, tuple[Note, ...]
     if is_individual(list(table.columns)):
         return table, ()
     notes = []
-    for kind, is_kind in {"event counts": _counts_events, "ratios without SDs": _is_ratio}.items():
-        columns = [name for name in table.columns if is_kind(name) and _has_number(table[name]).any()]
+    for kind, columns in {"event counts": _events(table), "ratios without SDs": _ratios(table)}.items():
         if not columns:
             continue
         these = _any_number(table, columns) & ~_may_have_means(table)
         where = f"{kind}, under {listed(list(map(quote, columns)))}"
         if these.any() and not _may_have_means(table).any():
-            raise DataError([Problem(f"This table holds {where}, which are not supported.", NEEDS_MEANS)])
+            raise Unsupported([Problem(f"This table holds {where}, which are not supported.", NEEDS_MEANS)])
         if these.any():
             notes.append(
                 Note(f"Left out for holding {where}, which are not supported: {_names(table, these)}.")
             )
             table = table[~these]
     return table, tuple(notes)
+
+
+def _events(table: pd.DataFrame) -> list[str]:
+    """Events come with a total. Without one, they may be each person's."""
+    found = [name for name in table.columns if _counts_events(name) and _has_number(table[name]).any()]
+    totalled = any("n" in analyse(re.sub(r"\d+i?", " ", name)).statistics for name in table.columns)
+    return found if totalled or len(found) > 1 else []
+
+
+def _ratios(table: pd.DataFrame) -> list[str]:
+    """A ratio comes with its uncertainty, unlike HR for heart rate."""
+    found = [name for name in table.columns if _is_ratio(name) and _has_number(table[name]).any()]
+    return found if any(map(_UNCERTAINTY.search, map(squash, table.columns))) else []
 
 
 def _counts_events(heading: str) -> bool:
@@ -84,7 +101,7 @@ def _may_have_means(table: pd.DataFrame) -> "pd.Series[bool]":
         for name in others.columns
         if (
             {"mean", "sd"} & set(analyse(re.sub(r"\d+i?", " ", name)).statistics)
-            and "age" not in squash(name)
+            and "age" not in analyse(name).rest
         )
         or (summary_name(name) == "effect" and "effect_scale" in names)
         or any(map(numbers.split_pair, others[name].head(HEAD_ROWS)))

@@ -200,6 +200,10 @@ def test_what_is_not_supported_is_named(content, kind):
     assert kind in Import.of(content).problems[0].cause
 
 
+def test_a_heart_rate_is_no_hazard_ratio():
+    assert len(read_sheet("id,group,time,HR,events\n1,control,pre,71,0\n1,control,post,68,1").cells) == 2
+
+
 def test_outcomes_of_events_are_named_while_the_others_come_in():
     text = f"{RCT},outcome,events_control\nA,20,10.5,2,21,8.5,3,Pain,1\nA,20,,,21,,,Falls,4"
     data = dataset(text)
