@@ -310,6 +310,19 @@ class WordingSettings(BaseModel, frozen=True):
     )
     outcome: str = Field(default="", title="Outcome")
     unit: str = Field(default="", title="Unit")
+    risk_of_bias: tuple[str, ...] | None = Field(
+        default=None,
+        title="Columns that judge risk of bias",
+        description="Unless chosen, they are recognised by their headings and values.",
+    )
+    low_risk: tuple[str, ...] = Field(default=(), title="Codes for low risk")
+    unclear_risk: tuple[str, ...] = Field(default=(), title="Codes for some concerns or unclear")
+    high_risk: tuple[str, ...] = Field(default=(), title="Codes for high risk")
+
+    @field_validator("risk_of_bias", "low_risk", "unclear_risk", "high_risk", mode="before")
+    @classmethod
+    def _listed(cls, value: Any) -> Any:
+        return None if value is None else ModelSettings._names(value)
 
 
 class Settings(WordingSettings, SamplerSettings, ModelSettings, frozen=True, extra="forbid"):

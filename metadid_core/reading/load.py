@@ -117,6 +117,8 @@ def to_frame(data: Dataset) -> pd.DataFrame:
     for name, column in readings.items():
         if signs_matter and name in NUMERIC and any(map(percents.marked, columns[name])):
             frame[name] = pd.Series(list(map(_keeping_percent, column, columns[name])), dtype=object)
+        elif name not in NUMERIC and "?" in columns[name] and all(map(tables.is_blank, column)):
+            continue  # with no number beside them, ? and - can be judgements of risk
         elif all(isinstance(cell, float) for cell in column):
             values = pd.Series(column, dtype=float)
             whole = name not in MEASURES and ((values % 1 == 0) & (values.abs() < 2**53)).all()

@@ -15,7 +15,7 @@ from metadid_core.charts.sensitivity import (
     tipping_chart,
     trial_chart,
 )
-from metadid_core.charts.style import POOLED_COLOUR, Chart
+from metadid_core.charts.style import Chart
 from metadid_core.engines.posterior import FitError
 from metadid_core.results import predictive
 from metadid_core.results.fit import POOLED, Fit
@@ -43,10 +43,10 @@ from pages.results.bubble import bubble_chart
 from pages.results.control_changes import control_changes
 from pages.results.forest import forest_chart, forest_domain, forest_pages
 from pages.results.headline import chance_of_benefit
+from pages.results.subgroups import Subgroups, subgroups
 from pages.results.trend import trend_chart
 from pages.shared import captions
 from pages.shared.captions import rows_caption
-from pages.shared.intervals import interval_chart
 from pages.shared.study_results import study_results
 
 Section = Literal["results", "studies", "comparison", "sensitivity", "checks"]
@@ -119,12 +119,10 @@ def _covariates(fit: Fit) -> Iterator[Figure]:
     def bubbles(covariate: moderators.Covariate) -> Chart:
         return bubble_chart(fit, covariate, study_results(fit))
 
-    def groups(covariate: moderators.Covariate) -> Chart:
-        effects = moderators.subgroups(fit, covariate).effects
-        return interval_chart(effects, units, dict.fromkeys(effects, POOLED_COLOUR))
-
-    def differences(covariate: moderators.Covariate) -> Chart:
-        return interval_chart(moderators.subgroups(fit, covariate).differences, units, quantity="Difference")
+    def groups(column: str, draw: Callable[[Subgroups], Chart]) -> Chart:
+        found = subgroups(fit, column)
+        assert found  # a covariate has at least two categories
+        return draw(found)
 
     for number, covariate in enumerate(moderators.covariates(fit), 1):
         key, title = f"covariate-{number}", f"Effect by {covariate.column}"
@@ -134,10 +132,11 @@ def _covariates(fit: Fit) -> Iterator[Figure]:
             yield Figure(key, "results", title, caption, partial(bubbles, covariate))
         else:
             caption = f"The mean effect in each category, {others}"
-            yield Figure(key, "results", title, caption, partial(groups, covariate), PLOT_WIDTH)
+            chart = partial(groups, covariate.column, Subgroups.effect_chart)
+            yield Figure(key, "results", title, caption, chart, PLOT_WIDTH, "supplement")
             title, caption = f"Differences by {covariate.column}", f"Each {others}"
-            chart = partial(differences, covariate)
-            yield Figure(f"{key}-differences", "results", title, caption, chart, PLOT_WIDTH)
+            chart = partial(groups, covariate.column, Subgroups.difference_chart)
+            yield Figure(f"{key}-differences", "results", title, caption, chart, PLOT_WIDTH, "archive")
 
 
 def _forest(fit: Fit, rows: int) -> Iterator[Figure]:

@@ -33,6 +33,7 @@ from pages.export.subject import Subject
 from pages.results import moderators
 from pages.results.headline import chance_of_benefit, pooled_meaning
 from pages.results.parameters import parameter_table
+from pages.results.subgroups import every_subgrouping
 from pages.shared import captions
 from pages.shared.heterogeneity import model_i_squared, percent
 
@@ -119,8 +120,15 @@ class OutcomeResults:
         self.main.say(*fit.caveats)
         self.place(forest)
         self.main.say(*moderators.coefficient_sentences(fit))
+        self.subgroups()
         self.supplement.add(parameters)
         self.place(others)
+
+    def subgroups(self) -> None:
+        for found in every_subgrouping(self.fit):
+            table = self.main.table(f"Subgroups by {found.column}, in {found.units.name}.", found.table())
+            self.main.say(_citing(found.sentences(), table))
+            self.main.add(table)
 
     def comparison(self) -> None:
         try:

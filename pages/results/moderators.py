@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
@@ -23,12 +22,6 @@ class Covariate:
     levels: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Subgroups:
-    effects: dict[str, Estimate]
-    differences: dict[str, Estimate]
-
-
 def covariates(fit: Fit) -> list[Covariate]:
     studies, settings = fit.model.studies, fit.settings
     numeric = [column for column in settings.covariates if is_numeric(studies, column)]
@@ -42,10 +35,11 @@ def covariates(fit: Fit) -> list[Covariate]:
 
 def predict(fit: Fit, at: Mapping[str, Value]) -> Estimate:
     """The mean effect at these covariate values. Any other covariate is held at its average."""
-    return _estimate(fit, _contrast(fit, at, fit.posterior.points))
+    weights = contrast(fit, at, fit.posterior.points)
+    return estimate(fit.posterior.of_sum(fit.model, weights), fit.settings.interval)
 
 
-def _contrast(fit: Fit, at: Mapping[str, Value], draws: Draws) -> dict[str, Floats]:
+def contrast(fit: Fit, at: Mapping[str, Value], draws: Draws) -> dict[str, Floats]:
     """The weight of each coefficient in that mean effect, for each draw."""
     regression, factor = fit.model.regression, np.ones_like(draws[POOLED])
     for (name, term), share in zip(
@@ -59,36 +53,17 @@ def _contrast(fit: Fit, at: Mapping[str, Value], draws: Draws) -> dict[str, Floa
     }
 
 
-def _estimate(fit: Fit, contrast: Mapping[str, Floats]) -> Estimate:
-    return estimate(fit.posterior.of_sum(fit.model, contrast), fit.settings.interval)
-
-
 def regression_band(fit: Fit, covariate: Covariate) -> list[tuple[float, Estimate]]:
     """From the draws, which are quicker, and steady enough for a line."""
     draws, band = fit.posterior.draws, []
     for x in np.linspace(min(covariate.values), max(covariate.values), 25).tolist():
-        terms = [
-            weight * draws[name] for name, weight in _contrast(fit, {covariate.column: x}, draws).items()
-        ]
+        terms = [weight * draws[name] for name, weight in contrast(fit, {covariate.column: x}, draws).items()]
         band.append((x, estimate(np.sum(terms, axis=0), fit.settings.interval)))
     return band
 
 
-def subgroups(fit: Fit, covariate: Covariate) -> Subgroups:
-    """The effect in each category, and their differences: all pairs for a few, else each against the first."""
-    own = {
-        level: _contrast(fit, {covariate.column: level}, fit.posterior.points) for level in covariate.levels
-    }
-    pairs = list(combinations(covariate.levels, 2))
-    if len(own) > 4:
-        pairs = pairs[: len(own) - 1]
-    return Subgroups(
-        {level: _estimate(fit, contrast) for level, contrast in own.items()},
-        {f"{b} minus {a}": _estimate(fit, {n: own[b][n] - own[a][n] for n in own[a]}) for a, b in pairs},
-    )
-
-
 def coefficient_sentences(fit: Fit) -> list[str]:
+    """Categories that add to the effect are told as subgroups."""
     regression, units, sentences = fit.model.regression, fit.units, []
 
     def changes(name: str) -> str:
@@ -105,16 +80,11 @@ def coefficient_sentences(fit: Fit) -> list[str]:
     for name, term in regression.slopes.items():
         if term.level is None:
             sentences.append(f"With each extra unit of {term.column}, the effect changes by {changes(name)}.")
-        else:
-            first = levels(fit.model.studies, term.column)[0]
-            sentences.append(
-                f"Where {term.column} is {term.level}, not {first}, the effect differs by {changes(name)}."
-            )
     for name, term in regression.multipliers.items():
         factor, plain = fit.estimate(name), units.for_parameter(name)
         first = levels(fit.model.studies, term.column)[0]
         sentences.append(
-            f"Where {term.column} is {term.level}, the effect is {plain.center(factor)} times that for {first} "
-            f"({plain.level_name} {plain.range(factor)})."
+            f"Where {term.column} is {term.level}, the effect is {plain.center(factor)} times that for the "
+            f"reference, {first} ({plain.level_name} {plain.range(factor)})."
         )
     return sentences

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import streamlit as st
 
-from metadid_core.charts.style import POOLED_COLOUR
 from metadid_core.engines.memo import memo
 from metadid_core.model.regression import Value
 from metadid_core.results.fit import Fit
@@ -16,9 +15,9 @@ from pages.results.bubble import bubble_chart
 from pages.results.control_changes import control_changes
 from pages.results.forest import forest_chart, forest_domain
 from pages.results.parameters import parameter_table
+from pages.results.subgroups import Subgroups, subgroups
 from pages.results.trend import trend_chart
 from pages.shared import controls, drawing, panels
-from pages.shared.intervals import interval_chart
 from pages.shared.study_results import study_results
 from pages.shared.text import plain
 
@@ -100,13 +99,16 @@ def _covariates(fit: Fit) -> None:
                     f"Studies without trend and imbalance, sized by weight. The band is the {fit.units.level_name} "
                     "of the mean effect, with any other covariate at its average."
                 )
-            else:
-                groups = moderators.subgroups(fit, covariate)
-                colours = dict.fromkeys(groups.effects, POOLED_COLOUR)
-                drawing.chart(interval_chart(groups.effects, fit.units, colours), f"subgroups_{i}")
-                drawing.chart(
-                    interval_chart(groups.differences, fit.units, quantity="Difference"), f"differences_{i}"
-                )
+            elif found := subgroups(fit, covariate.column):
+                _show_subgroups(found, str(i))
+
+
+def _show_subgroups(found: Subgroups, key: str) -> None:
+    st.markdown(plain(" ".join(found.difference_sentences())))
+    drawing.chart(found.effect_chart(), f"subgroups_{key}")
+    if found.differences:
+        drawing.chart(found.difference_chart(), f"differences_{key}")
+    st.markdown(plain(" ".join(found.model_sentences())))
 
 
 def _ask(covariate: moderators.Covariate) -> Value:

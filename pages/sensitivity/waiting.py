@@ -13,6 +13,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from metadid_core.results.fit import Fit, essentials
+from metadid_core.results.risk_of_bias import high_risk
 from metadid_core.results.sensitivity.refit import Progress
 from metadid_core.results.sensitivity.trials import Finding
 from pages.shared import state
@@ -34,7 +35,7 @@ def finding(
     slow: bool = False,
 ) -> F | None:
     """The result of `compute` for this fit and these `choices`, or None with a button labelled `action`."""
-    request = (essentials(fit.analysis), fit.settings.interval, choices)
+    request = (essentials(fit.analysis), fit.settings.interval, tuple(high_risk(fit.analysis)), choices)
     done: tuple[Hashable, F] | None = state.peek(f"finding:{name}")
     if done and done[0] == request:
         return replace(done[1], fit=fit)

@@ -11,6 +11,7 @@ from metadid_core.results.fit import live_fit
 from metadid_core.wording.units import Units, effect_sentence
 from pages.results import moderators
 from pages.results.headline import chance_of_benefit
+from pages.results.subgroups import subgroups
 from pages.shared.examples import EXAMPLES
 from pages.shared.prior_range import prior_interval
 from tests.results.reading import numbers
@@ -84,12 +85,10 @@ def test_predictions_and_subgroups(center):
     table["setting"] = np.where(table["home"], "home", "clinic")
     fit = live(table, covariates=["dose", "setting"], center_covariates=center)
     assert moderators.predict(fit, {"dose": 2.0, "setting": "home"}).value == pytest.approx(-0.2, abs=0.04)
-    groups = moderators.subgroups(fit, moderators.covariates(fit)[1])
-    assert groups.effects["clinic"].value == pytest.approx(-0.25, abs=0.03)
-    assert groups.differences["home minus clinic"].value == pytest.approx(
-        fit.estimate("beta_cov[setting=home]").value
-    )
-    assert moderators.coefficient_sentences(fit)[1].startswith("Where setting is home, not clinic")
+    found = subgroups(fit, "setting")
+    assert found.groups[0].effect.value == pytest.approx(-0.25, abs=0.03)
+    assert found.differences[0].effect.value == pytest.approx(fit.estimate("beta_cov[setting=home]").value)
+    assert found.difference_sentences()[0].startswith("Against the reference, clinic, the effect for home")
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,9 @@ from metadid_core.model.declarations import Alternatives
 from metadid_core.model.priors import PRESETS, preset_priors
 from metadid_core.model.settings import NAIVE, Settings, declared, why_inert
 from metadid_core.results.fit import Fit
+from metadid_core.results.risk_of_bias import high_risk
 from metadid_core.results.sensitivity.refit import Changes, leaving_out
+from metadid_core.results.sensitivity.subsets import count_among
 from metadid_core.studies.study import DESIGN_LABELS
 from metadid_core.wording.corrections import FACE_VALUE
 
@@ -101,3 +103,7 @@ def _candidates(fit: Fit) -> Iterator[Alternative]:
             names = [study.id for study in fit.model.studies if study.design == design]
             label = f"Without {DESIGN_LABELS[design].lower()} ({count:,})"
             yield Alternative("which designs are included", label, leaving_out(fit.analysis, names))
+
+    if 0 < len(names := high_risk(fit.analysis)) < len(fit.model.studies):
+        label = f"Without high-risk studies ({count_among(fit.model.studies, names)})"
+        yield Alternative("the studies at high risk of bias", label, leaving_out(fit.analysis, names))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from metadid_core.model.analysis import Analysis
 from metadid_core.model.estimate import Estimate, estimate
 from metadid_core.model.model import Base, build_model
 from metadid_core.results.fit import essentials
+from metadid_core.studies.checks import check
 from metadid_core.studies.problems import DataError
 
 T = TypeVar("T")
@@ -66,7 +68,19 @@ def tracked(steps: Sequence[T], progress: Progress | None) -> Iterator[T]:
 
 
 def leaving_out(analysis: Analysis, names: Sequence[str]) -> Changes:
-    return {"exclude": (*analysis.settings.exclude, *names)}
+    """A covariate in which the remaining studies do not differ has nothing to explain, so it goes too."""
+    exclude = (*analysis.settings.exclude, *names)
+    changes, gone = {"exclude": exclude}, set(exclude)
+
+    def differs(column: str) -> bool:
+        values = (study.extras[column] for study in check(analysis.data).studies if study.id not in gone)
+        return any(a != b for a, b in pairwise(values))
+
+    for setting in ("covariates", "multiplicative_covariates"):
+        chosen = getattr(analysis.settings, setting)
+        if (kept := tuple(filter(differs, chosen))) != chosen:
+            changes[setting] = kept
+    return changes
 
 
 @memo(4096)

@@ -1,6 +1,7 @@
 """Filter the studies by a column, such as risk of bias or year."""
 
 from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from statistics import median_high
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from metadid_core.model.regression import Value, as_level
 from metadid_core.results.fit import Fit
+from metadid_core.results.risk_of_bias import domains
 from metadid_core.results.sensitivity.refit import Progress, leaving_out, refit, tracked
 from metadid_core.results.sensitivity.trials import (
     Finding,
@@ -74,8 +76,18 @@ def columns(fit: Fit) -> dict[str, Column]:
     """Those in which the included studies differ: the table's own first."""
     studies = fit.analysis.studies
     rows = [{**study.extras, **_standard_cells(study)} for study in studies]
-    found = (Column(name, tuple(row[name] for row in rows)) for name in rows[0])
-    return {column.name: column for column in found if len(set(column.cells)) > 1}
+    cells = {name: tuple(row[name] for row in rows) for name in rows[0]}
+    for domain in domains(fit.analysis):
+        if not any(isinstance(cell, float) for cell in cells[domain.name]):
+            cells[domain.name] = tuple(cell or None for cell in domain.cells)  # here ? and - are no blanks
+    return {name: Column(name, column) for name, column in cells.items() if len(set(column)) > 1}
+
+
+def count_among(studies: Sequence[Study], ids: Collection[str]) -> str:
+    """For a label: "7", or "7, with 12 rows" where studies have several."""
+    ids = set(ids)
+    count = len({study.name for study in studies if study.id in ids})
+    return f"{count:,}" if count == len(ids) else f"{count:,}, with {len(ids):,} rows"
 
 
 def subsets(
@@ -85,7 +97,8 @@ def subsets(
     names, trials = [study.id for study in fit.model.studies], []
     for group, places in tracked(list(column.groups(cut).items()), progress):
         gone = sorted(set(range(len(names))) - set(places)) if only else places
-        label = f"{'Only' if only else 'Without'} {column.name}: {group} ({len(places):,})"
+        count = count_among(fit.model.studies, [names[place] for place in places])
+        label = f"{'Only' if only else 'Without'} {column.name}: {group} ({count})"
         changes = leaving_out(fit.analysis, [names[place] for place in gone])
         trials.append(Trial(label, changes, refit(fit.analysis, changes)))
     return Subsets(fit, trials)
@@ -98,6 +111,9 @@ def _standard_cells(study: Study) -> dict[str, Value | None]:
         "randomised": "randomised" if study.randomised else "not marked as randomised",
         "direction": study.direction and f"{study.direction} is better",
         "number of participants": float(sum(sizes)) if sizes else None,
+        "arm": study.arm or None,
+        "measure": study.measure or None,
+        "weeks of follow-up": study.follow_up,
     }
 
 

@@ -19,7 +19,7 @@ from pages.shared.examples import EXAMPLES, Example, example_of
 
 Query = Mapping[str, str]
 
-_TYPED = {"outcome", "unit"}
+_TYPED = {"outcome", "unit", "risk_of_bias", "low_risk", "unclear_risk", "high_risk"}
 _COLUMNS = ("covariates", "multiplicative_covariates")
 _FIELDS = {*Settings.model_fields, *(name for kind in LESSONS.values() for name in kind.model_fields)}
 

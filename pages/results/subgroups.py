@@ -1,0 +1,250 @@
+"""The effect in each category of a column, how they differ, and which of them borrow their correction.
+
+All come from one model, with the column as a covariate: the categories share τ, the trend and the imbalance.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from metadid_core.charts.style import POOLED_COLOUR, Chart
+from metadid_core.engines.memo import memo
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.arrays import Floats
+from metadid_core.model.estimate import Estimate, chance_below, estimate
+from metadid_core.model.model import Model
+from metadid_core.model.regression import as_level
+from metadid_core.results.fit import Fit, live_fit
+from metadid_core.results.sensitivity.subsets import columns
+from metadid_core.studies import tables
+from metadid_core.studies.checks import check
+from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Study, by_study
+from metadid_core.wording.printing import joined
+from metadid_core.wording.units import Units, chance, count_of
+from pages.results.moderators import contrast, covariates
+from pages.shared.intervals import interval_chart
+
+DESIGN = "design"
+ALL_PAIRS = 4  # more categories than this are each compared with the reference alone
+#: The places of each category's rows among the included ones. The first is the reference.
+Members = dict[str, list[int]]
+
+
+@dataclass(frozen=True)
+class Subgroup:
+    """`borrows` says what its correction takes from other studies, if anything."""
+
+    name: str
+    count: str
+    effect: Estimate
+    borrows: str
+    depends_on_others: bool  # none of its own studies measures what it borrows
+
+
+@dataclass(frozen=True)
+class Difference:
+    of: str
+    against: str
+    effect: Estimate
+    chance_lower: float
+
+    @property
+    def name(self) -> str:
+        return f"{self.of} minus {self.against}"
+
+
+@dataclass(frozen=True)
+class Subgroups:
+    column: str
+    groups: tuple[Subgroup, ...]
+    differences: tuple[Difference, ...]
+    spread: Estimate  # τ within the categories
+    units: Units
+    adjusted_for: tuple[str, ...]
+
+    def effect_chart(self) -> Chart:
+        first, *rest = self.groups
+        effects = {f"{first.name} (reference)": first.effect} | {group.name: group.effect for group in rest}
+        return interval_chart(effects, self.units, dict.fromkeys(effects, POOLED_COLOUR))
+
+    def difference_chart(self) -> Chart:
+        return interval_chart({d.name: d.effect for d in self.differences}, self.units, quantity="Difference")
+
+    def table(self) -> pd.DataFrame:
+        units, reference = self.units, self.groups[0].name
+        against = {d.of: units.brief(d.effect) for d in self.differences if d.against == reference}
+        against[reference] = "Reference"
+        headings = ["Subgroup", "Size", f"Effect ({units.level_name})", f"Difference from {reference}"]
+        rows = [
+            [
+                g.name,
+                g.count,
+                units.brief(g.effect),
+                against.get(g.name, "None assumed"),
+                g.borrows or "Nothing",
+            ]
+            for g in self.groups
+        ]
+        return pd.DataFrame(rows, columns=[*headings, "What it borrows"])
+
+    def sentences(self) -> list[str]:
+        return [self.estimates_sentence(), *self.difference_sentences(), *self.model_sentences()]
+
+    def estimates_sentence(self) -> str:
+        about = f"{self.units.name}, with {self.units.level_name}"
+        each = [f"{self.units.brief(g.effect)} for {g.name} ({g.count})" for g in self.groups]
+        return f"By {self.column}, the effect ({about}) is {joined(each, len(each))}."
+
+    def difference_sentences(self) -> list[str]:
+        """Against the reference."""
+        reference = self.groups[0].name
+        return [
+            f"Against the reference, {reference}, the effect for {d.of} differs by "
+            f"{self.units.brief(d.effect)}; the chance that it is {'lower' if d.chance_lower > 0.5 else 'higher'} is "
+            f"{chance(max(d.chance_lower, 1 - d.chance_lower))}."
+            for d in self.differences
+            if d.against == reference
+        ]
+
+    def model_sentences(self) -> list[str]:
+        held = f", with {joined(self.adjusted_for)} at the average" if self.adjusted_for else ""
+        found = [
+            f"The subgroups come from one model{held}, and share a τ of {self.units.brief(self.spread)}."
+        ]
+        found += [
+            f"In {g.name}, {g.borrows}"
+            + (", so its estimate rests on their being alike in that." if g.depends_on_others else ".")
+            for g in self.groups
+            if g.borrows
+        ]
+        return found if len(found) > 1 else [*found, "No subgroup borrows a correction."]
+
+
+def members(fit: Fit, column: str, cut: float | None = None) -> Members:
+    """Empty if the studies do not differ in such a column. Many numbers are cut in two, by default in the middle."""
+    studies = fit.model.studies
+    if column == DESIGN:
+        found = {DESIGN_LABELS[d]: np.flatnonzero(fit.model.of_design(d)).tolist() for d in DESIGNS}
+        found = {name: places for name, places in found.items() if places}
+    elif levels := _levels(fit, column):
+        found = {level: [] for level in levels}
+        for place, study in enumerate(studies):
+            found[as_level(study.extras[column])].append(place)
+    elif cells := columns(fit).get(column):
+        found = cells.groups((cut if cut in cells.cuts else cells.middle) if cells.cuts else None)
+    else:
+        return {}
+    return found if len(found) > 1 else {}
+
+
+@memo(32)
+def subgroups(fit: Fit, column: str, cut: float | None = None) -> Subgroups | None:
+    """None where there are no `members`. Raises `DataError` or `FitError` if it needs a fit that cannot be had."""
+    if not (groups := members(fit, column, cut)):
+        return None
+    source, weights = _contrasts(fit, column, groups)
+    level, names = fit.settings.interval, list(groups)
+    found = tuple(
+        _subgroup(
+            fit.model, name, places, estimate(source.posterior.of_sum(source.model, weights[name]), level)
+        )
+        for name, places in groups.items()
+    )
+    pairs = list(combinations(names, 2))
+    differences = []
+    for against, of in pairs if len(names) <= ALL_PAIRS else pairs[: len(names) - 1]:
+        gap = {name: weights[of][name] - weights[against][name] for name in weights[of]}
+        if any(weight.any() for weight in gap.values()):
+            marginal = source.posterior.of_sum(source.model, gap)
+            differences.append(Difference(of, against, estimate(marginal, level), chance_below(marginal, 0)))
+    others = tuple(covariate.column for covariate in covariates(fit) if covariate.column != column)
+    spread = source.estimate("treatment_effect_sd")
+    return Subgroups(column, found, tuple(differences), spread, column_units(fit), others)
+
+
+def every_subgrouping(fit: Fit) -> list[Subgroups]:
+    """By each covariate of categories."""
+    return [found for c in covariates(fit) if c.levels and (found := subgroups(fit, c.column))]
+
+
+def column_units(fit: Fit) -> Units:
+    """Rounding as for the pooled effect, so that a subgroup reads the same wherever it is printed."""
+    return fit.units.for_column([fit.estimate()])
+
+
+def size_of(rows: Sequence[Study]) -> str:
+    """As in "7 studies", or "7 studies, 12 rows"."""
+    studies = len(by_study(rows))
+    return count_of(studies) + (f", {len(rows):,} rows" if len(rows) > studies else "")
+
+
+def _levels(fit: Fit, column: str) -> tuple[str, ...]:
+    """Its categories, if the fit has it as a covariate of categories."""
+    return next((covariate.levels for covariate in covariates(fit) if covariate.column == column), ())
+
+
+def _contrasts(fit: Fit, column: str, groups: Members) -> tuple[Fit, dict[str, Mapping[str, Floats]]]:
+    """A fit that tells the categories apart, which is this one if it can, and each category's mean in it."""
+    points = fit.posterior.points
+    if _levels(fit, column):
+        return fit, {name: contrast(fit, {column: name}, points) for name in groups}
+    if column == DESIGN and (
+        offsets := [n for n in fit.model.regression.coefficients if n.startswith("delta_")]
+    ):
+        mean = contrast(fit, {}, points)
+        factor = next(iter(mean.values()))
+        designs = {name: fit.model.studies[places[0]].design for name, places in groups.items()}
+        return fit, {
+            name: mean | {offset: factor * (offset == f"delta_{design}") for offset in offsets}
+            for name, design in designs.items()
+        }
+    analysis, added, codes = _with_categories(fit, column, groups)
+    source = live_fit(analysis)
+    return source, {name: contrast(source, {added: codes[name]}, source.posterior.points) for name in groups}
+
+
+def _with_categories(fit: Fit, column: str, groups: Members) -> tuple[Analysis, str, dict[str, str]]:
+    """The analysis with the categories as a further covariate, that column's name, and their codes in it."""
+    data, table = fit.analysis.data, tables.by_column(fit.analysis.data.table)
+    codes = {name: f"subgroup {number:03}" for number, name in enumerate(groups)}
+    coded = {fit.model.studies[place].id: codes[name] for name, places in groups.items() for place in places}
+    added = f"{column} subgroups"
+    while added in table:
+        added += "'"
+    table[added] = [coded.get(name, "") for name in check(data).ids]
+    kept = [name for name in fit.settings.covariates if name != column]
+    analysis = Analysis(replace(data, table=tables.from_columns(table)), fit.settings)
+    return analysis.with_settings(covariates=[*kept, added]), added, codes
+
+
+def _subgroup(model: Model, name: str, places: Sequence[int], effect: Estimate) -> Subgroup:
+    rows = [model.studies[place] for place in places]
+    loans = list(_loans(model, rows))
+    return Subgroup(name, size_of(rows), effect, "; ".join(t for t, _ in loans), any(o for _, o in loans))
+
+
+def _loans(model: Model, rows: Sequence[Study]) -> Iterator[tuple[str, bool]]:
+    """Each correction that these rows borrow, in words, and whether all of it comes from other subgroups."""
+    rules = model.borrowing
+    for what, borrows, measures, guesses in (
+        ("time trend", rules.borrows_trend, rules.measures_trend, rules.guesses_trend),
+        ("baseline imbalance", rules.borrows_imbalance, rules.measures_imbalance, rules.guesses_imbalance),
+    ):
+        if borrowers := list(filter(borrows, rows)):
+            count, total = len(by_study(borrowers)), len(by_study(rows))
+            who = (
+                f"{count:,} of {total:,} studies"
+                if count < total
+                else "every study"
+                if total > 1
+                else "the study"
+            )
+            verb = "take" if 1 < count < total else "takes"
+            guessed, outside = all(map(guesses, borrowers)), not any(map(measures, rows))
+            lender = (
+                "the prior" if guessed else "other subgroups" if outside else "all studies that measure it"
+            )
+            yield f"{who} {verb} the {what} from {lender}", outside and not guessed
