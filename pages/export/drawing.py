@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any, Literal, TypeVar
 
 from metadid_core.engines.worker import Worker
-from pages.export import typeface
+from pages.shared import typeface
 
 R = TypeVar("R")
 Format = Literal["svg", "png", "pdf"]

@@ -7,7 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined
 
 from pages.export.document import Report, typeset
-from pages.export.typeface import FONT, font_faces
+from pages.shared.typeface import FONT, font_faces
 
 _TEMPLATE = Path(__file__).with_name("report.html")
 
