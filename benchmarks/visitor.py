@@ -14,6 +14,7 @@ from streamlit.proto.WidgetStates_pb2 import WidgetState
 from websockets.asyncio.client import ClientConnection
 
 from metadid_core.model.analysis import Analysis
+from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.shared.keeping.desk import Desk
 
@@ -34,7 +35,7 @@ class Visitor:
         """Open the screen, as a browser that has kept this analysis."""
         await self._rerun()
         desk = Desk.of()
-        desk.begin(Work.answered(analysis), "A visitor's review", "arriving")
+        desk.begin(Review.of(Work.answered(analysis)), "A visitor's review", "arriving")
         answer = json.dumps({"answer": {"storage": "on", "tab": {"record": desk.record}}})
         await self.change(self.find("bidi_component"), json_value=answer)
 

@@ -118,7 +118,7 @@ def _read_analysis(files: Sequence[Path], sheet: str | None, encoding: str | Non
         )
     from metadid_core.work.saved import loads
 
-    return loads(_read(files[0])).analysis
+    return loads(_read(files[0])).work.analysis
 
 
 def _read_settings(file: Path) -> dict[str, Any]:

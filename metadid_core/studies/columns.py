@@ -27,6 +27,9 @@ STANDARD = (
     "values_confirmed",
 )
 
+#: Divides a table among a review's outcomes, whose own tables then do without it.
+OUTCOME = "outcome"
+
 #: The columns of a new, empty table.
 USUAL = ("study_id", "design", *COUNTS, *(name for name in MEASURES if not name.startswith("se_")), "rho")
 

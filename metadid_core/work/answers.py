@@ -1,6 +1,6 @@
 """Writing into the table what only the user knows: how people were allocated, and which way is better."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from metadid_core.studies import numbers, tables, words
 from metadid_core.studies.checks import check
@@ -26,6 +26,41 @@ def allocations(data: Dataset) -> dict[str, bool | None]:
         for name, cell in _column(data, "randomised").items()
         if name not in uncontrolled
     }
+
+
+def stated_allocations(datasets: Iterable[Dataset]) -> dict[str, str]:
+    """A yes or a no for each study, by name, on which all the rows that say anything agree."""
+    said: dict[str, set[bool]] = {}
+    for data in datasets:
+        for study, cell in _allocation_cells(data):
+            if (answer := words.YES_NO.get(words.squash(cell))) is not None:
+                said.setdefault(study, set()).add(answer)
+    return {study: "yes" if True in given else "no" for study, given in said.items() if len(given) == 1}
+
+
+def with_allocations(data: Dataset, randomised: Mapping[str, str]) -> Dataset:
+    """With "yes" or "no" in every controlled row of these studies, by name. A cell that says so already stays."""
+    changes = {
+        (row, "randomised"): randomised[study]
+        for row, (study, cell) in enumerate(_allocation_cells(data))
+        if study in randomised and words.YES_NO.get(words.squash(cell)) != (randomised[study] == "yes")
+    }
+    if changes:
+        ids, controlled = check(data).ids, allocations(data)
+        changes = {cell: text for cell, text in changes.items() if ids[cell[0]] in controlled}
+    return edits.edit(data, changes).data if changes else data
+
+
+def study_names(data: Dataset) -> dict[str, str]:
+    """The name by which other outcomes know each row's study."""
+    return dict(zip(tables.names(data.table), (study for study, _ in _allocation_cells(data)), strict=True))
+
+
+def _allocation_cells(data: Dataset) -> list[tuple[str, str]]:
+    return [
+        (tables.canonical(record.get("study_id", "")), record.get("randomised", ""))
+        for record in tables.records(data.table)
+    ]
 
 
 def with_answers(data: Dataset, column: str, answers: Mapping[str, str]) -> Dataset:

@@ -38,7 +38,7 @@ def edit(data: Dataset, changes: Changes) -> Edited:
     names = dict(zip(records, tables.names(table), strict=True))
 
     old_names = tables.names(data.table)
-    renamed = {old_names[row]: name for row, name in names.items() if row in before}
+    moved = {old_names[row]: name for row, name in names.items() if row in before}
     retyped = {
         names[row]
         for (row, column), text in changes.items()
@@ -47,7 +47,7 @@ def edit(data: Dataset, changes: Changes) -> Edited:
         and column in NUMERIC
         and text.strip() != before[row].get(column, "")
     }
-    kept = _renamed(data, renamed)
+    kept = renamed(data, moved)
     noted = {note.study for note in kept.notes} | {sample.study for sample in kept.samples}
     notes = (Note(f"{name}: {_RETYPED}", name) for name in sorted(retyped & noted))
     # People's values that no longer give the row's numbers would misreport it.
@@ -78,13 +78,13 @@ def appended(data: Dataset, more: Dataset) -> Edited:
     if not data.table.rows:
         return Edited(more, dict(enumerate(tables.names(more.table))))
     names = tables.names(tables.join([data.table, more.table]))[len(data.table.rows) :]
-    renamed = dict(zip(tables.names(more.table), names, strict=True))
-    return Edited(combine([data, _renamed(more, renamed)]), dict(enumerate(names)))
+    moved = dict(zip(tables.names(more.table), names, strict=True))
+    return Edited(combine([data, renamed(more, moved)]), dict(enumerate(names)))
 
 
 def with_story(data: Dataset, name: str, story: Dataset, *, retyped: bool) -> Dataset:
     """With the notes and entry of a one-study dataset in place of those of this study."""
-    story = _renamed(story, dict.fromkeys(tables.names(story.table), name))
+    story = renamed(story, dict.fromkeys(tables.names(story.table), name))
     notes = [*(note for note in data.notes if note.study != name), *story.notes]
     if retyped and story.notes:
         notes.append(Note(f"{name}: {_RETYPED}", name))
@@ -92,7 +92,7 @@ def with_story(data: Dataset, name: str, story: Dataset, *, retyped: bool) -> Da
     return replace(data, notes=tuple(notes), entries=entries)
 
 
-def _renamed(data: Dataset, names: Mapping[str, str]) -> Dataset:
+def renamed(data: Dataset, names: Mapping[str, str]) -> Dataset:
     """With all that belongs to a row under its new name. What belongs to a row without one is dropped."""
     return replace(
         data,

@@ -1,8 +1,9 @@
-"""The saved file: one JSON document with the data, every setting and the scenarios.
+"""The saved file: one JSON document with each outcome's data, settings and scenarios.
 
 A change that an older file would not survive needs a new `VERSION`, a migration, and a sample in `tests/data/saved`.
 """
 
+from dataclasses import fields
 from typing import Any, Literal, NoReturn
 
 from pydantic import BaseModel, ValidationError
@@ -15,6 +16,8 @@ from metadid_core.studies.dataset import Dataset, Table
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.study import Scale
 from metadid_core.work.migration import from_version_1
+from metadid_core.work.review import MAX_OUTCOMES, TOO_MANY_OUTCOMES, Review
+from metadid_core.work.splitting import spelling
 from metadid_core.work.work import ScaleChoices, Work
 
 FORMAT, VERSION = "metadid analysis", 2
@@ -24,9 +27,7 @@ MAX_VALUES, MAX_LISTS = 6_000_000, 250_000
 _ANOTHER_COPY = "Open another copy of it, or import the table of studies again."
 
 
-class _File(BaseModel, extra="forbid", allow_inf_nan=False):
-    format: str
-    version: int
+class _Outcome(BaseModel, extra="forbid", allow_inf_nan=False):
     settings: Settings
     scenarios: tuple[Scenario, ...]
     measure: Scale | None = None
@@ -34,34 +35,54 @@ class _File(BaseModel, extra="forbid", allow_inf_nan=False):
     other_scales: tuple[ScaleChoices, ...] = ()
     dismissed: tuple[str, ...] = ()
     reasons: tuple[tuple[str, str], ...] = ()
+    origin: str = ""
     data: Dataset
 
 
-def dumps(work: Work) -> bytes:
+class _Heading(BaseModel):
+    format: str
+    version: int
+
+
+class _File(_Outcome, _Heading):
+    """The first outcome, and then any others."""
+
+    more_outcomes: tuple[_Outcome, ...] = ()
+
+    @property
+    def outcomes(self) -> tuple[_Outcome, ...]:
+        return (self, *self.more_outcomes)
+
+
+_BESIDE_THE_ANALYSIS = [part.name for part in fields(Work) if part.name != "analysis"]
+
+
+def dumps(review: Review) -> bytes:
     """Settings are written even when at their defaults, which a later release may change."""
-    parts = {name: value for name, value in vars(work).items() if name != "analysis"}
-    file = _File(format=FORMAT, version=VERSION, data=work.analysis.data, settings=work.settings, **parts)
+    first, *more = (
+        {"data": work.analysis.data, "settings": work.settings, **_parts(work)} for work in review.outcomes
+    )
+    file = _File(format=FORMAT, version=VERSION, **first, more_outcomes=tuple(_Outcome(**o) for o in more))
     return file.model_dump_json(indent=1).encode()
 
 
-def loads(content: bytes, *, data_from: bytes | None = None) -> Work:
+def loads(content: bytes, *, data_from: bytes | None = None) -> Review:
     """Raises `DataError` for a file that is damaged, of another kind, too large or from a newer release.
 
     `data_from` is a second file that holds the data, as in a browser's copy.
     """
     file = _file(content)
-    analysis = Analysis((_file(data_from) if data_from else file).data, file.settings)
+    datasets = [outcome.data for outcome in (_file(data_from) if data_from else file).outcomes]
+    if len(datasets) != len(file.outcomes):
+        _damaged("its tables do not match its outcomes")
     if file.version == 1:
-        return from_version_1(analysis, file.scenarios)
-    return Work(
-        analysis,
-        file.scenarios,
-        file.measure,
-        file.unanswered,
-        file.other_scales,
-        file.dismissed,
-        file.reasons,
-    )
+        return Review.of(from_version_1(Analysis(datasets[0], file.settings), file.scenarios))
+    pairs = zip(datasets, file.outcomes, strict=True)
+    return Review(tuple(Work(Analysis(data, own.settings), **_parts(own)) for data, own in pairs))
+
+
+def _parts(outcome: Work | _Outcome) -> dict[str, Any]:
+    return {name: getattr(outcome, name) for name in _BESIDE_THE_ANALYSIS}
 
 
 def _file(content: bytes) -> _File:
@@ -76,13 +97,22 @@ def _file(content: bytes) -> _File:
     except ValidationError as error:
         first = error.errors()[0]
         _damaged(f"{'.'.join(map(str, first['loc']))[:80]}: {first['msg'].lower()}")
-    _check_table(file.data.table)
-    names = {scenario.name for scenario in file.scenarios}
-    if len(names) < len(file.scenarios):
-        _damaged("two scenarios have the same name")
-    if len(names) > MAX_SCENARIOS:
-        raise DataError([limits.too_many("scenarios", MAX_SCENARIOS, _ANOTHER_COPY)])
+    if len(file.outcomes) > MAX_OUTCOMES:
+        raise DataError([TOO_MANY_OUTCOMES])
+    names, origins = zip(*((spelling(o.settings.outcome), o.origin) for o in file.outcomes), strict=True)
+    if min(len(set(names)), len(set(origins))) < len(names):
+        _damaged("two outcomes have the same name")
+    for outcome in file.outcomes:
+        _check_table(outcome.data.table)
+        _check_scenarios(outcome.scenarios)
     return file
+
+
+def _check_scenarios(scenarios: tuple[Scenario, ...]) -> None:
+    if len({scenario.name for scenario in scenarios}) < len(scenarios):
+        _damaged("two scenarios have the same name")
+    if len(scenarios) > MAX_SCENARIOS:
+        raise DataError([limits.too_many("scenarios", MAX_SCENARIOS, _ANOTHER_COPY)])
 
 
 def _document(content: bytes) -> dict[str, Any]:

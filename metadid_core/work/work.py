@@ -1,4 +1,4 @@
-"""All that a user has done to one review: what is saved, and what Undo takes back."""
+"""All that a user has done to one outcome."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -47,6 +47,7 @@ class Work:
     other_scales: tuple[ScaleChoices, ...] = ()
     dismissed: tuple[str, ...] = ()  # hints, by their text, so that one returns if its numbers change
     reasons: tuple[tuple[str, str], ...] = ()  # rows that were unticked, each with why
+    origin: str = ""  # the name that it came under, by which it is known whatever it is called later
 
     @classmethod
     def answered(cls, analysis: Analysis, scenarios: tuple[Scenario, ...] = ()) -> Self:

@@ -9,7 +9,7 @@ from metadid_core.studies.columns import describe
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.problems import Fix, Problem
 from metadid_core.work import edits
-from metadid_core.work.work import Work
+from metadid_core.work.review import Review
 from pages.shared import state
 from pages.shared.examples import is_own
 from pages.shared.keeping.desk import title_of
@@ -38,13 +38,12 @@ def bring_in(
     data: Dataset, action: str, *, add: bool, leave_out: Collection[str] = (), title: str = ""
 ) -> None:
     """Raises DataError if the table would grow past its limit."""
-    work = state.work()
     state.discard_drafts("add:")
     if add:
-        state.change(work.with_more(data, leave_out), action)
+        state.revise(state.review().with_more(data, leave_out), action)
     else:
         # The answers about the old outcome, above all which way is better, must not pass for the new one's.
-        begun = Work.begun(data, engine=work.settings.engine, exclude=leave_out)
+        begun = Review.begun(data, leave_out, engine=state.work().settings.engine)
         state.desk().begin(begun, title or title_of(data), action, listed=bool(data.table.rows))
 
 

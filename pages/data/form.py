@@ -31,7 +31,7 @@ class _Form:
     @property
     def prefix(self) -> str:
         """A half-typed new study waits under its own while another is corrected."""
-        return f"form:{self.start.study and state.desk().review}:{self.start.study!r}:"
+        return f"form:{state.desk().place if self.start.study else state.work().origin}:{self.start.study!r}:"
 
     def chosen(self, default: object, *name: object) -> dict[str, Any]:
         return state.drafted(f"{self.prefix}{name}", default)

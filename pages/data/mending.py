@@ -36,7 +36,10 @@ class _Listed:
 def show(problems: Sequence[Problem]) -> None:
     ids = check(state.analysis().data).ids
     open_ = _cards(problems, ids)
-    listed, table = state.peek("listed problems"), (state.desk().history.now.opening, len(ids))
+    listed, table = (
+        state.peek("listed problems"),
+        (state.desk().history.now.opening + state.desk().place, len(ids)),
+    )
     if not listed or listed.table != table:
         state.remember("listed problems", listed := _Listed(table))
     for row, card in islice(open_.items(), STUDIES_SHOWN):

@@ -39,7 +39,9 @@ def show() -> None:
 
 def questions(open_: Iterable[Question]) -> None:
     """Just these. One that has been answered stays, so that the others do not move under the hand."""
-    asked = state.recall(f"asked:{state.desk().history.now.opening}", lambda: dict.fromkeys(open_))
+    asked = state.recall(
+        f"asked:{state.desk().history.now.opening}:{state.desk().place}", lambda: dict.fromkeys(open_)
+    )
     asked |= dict.fromkeys(open_)
     for question in asked:
         {"scale": _measure, "benefit": _direction, "randomised": _allocation}[question]()
@@ -180,4 +182,4 @@ def _write(column: str, texts: dict[str, str]) -> None:
 
 
 def _draft(column: str, part: str) -> str:
-    return f"sorting:{state.desk().review}:{column}:{part}"
+    return f"sorting:{state.desk().place}:{column}:{part}"

@@ -6,6 +6,7 @@ from metadid_core.reading import files
 from metadid_core.studies import limits
 from metadid_core.studies.columns import USUAL
 from metadid_core.studies.dataset import Dataset, Table
+from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.data import changes, form
 from pages.data.template import template
@@ -89,7 +90,7 @@ def _examples() -> None:
 def _open(example: Example) -> None:
     engine = state.analysis().settings.engine
     work = Work.answered(example.analysis.with_settings(engine=engine))
-    state.desk().begin(work, example.title, "opening the example", listed=False)
+    state.desk().begin(Review.of(work), example.title, "opening the example", listed=False)
     state.discard_drafts("source")
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from metadid_core.work import saved
+from metadid_core.work.review import Review
 from pages.export.datasheets import SHEETS
 from pages.export.drawing import FORMATS, convert
 from pages.export.figures import UNDRAWABLE, figures
@@ -37,7 +38,7 @@ def _tables(subject: Subject) -> dict[str, pd.DataFrame]:
 
 def _contents(subject: Subject) -> Iterator[tuple[str, bytes]]:
     fit, written = subject.fit, report(subject)
-    yield "analysis.json", saved.dumps(subject.work)
+    yield "analysis.json", saved.dumps(Review.of(subject.work))
     yield "analysis.py", script(fit).encode()
     yield "report.html", to_html(written)
     yield "report.docx", to_word(written)

@@ -10,7 +10,7 @@ from metadid_core.model.simulate import is_simulated
 from metadid_core.results.fit import Fit
 from metadid_core.studies.problems import DataError
 from metadid_core.work import saved
-from metadid_core.work.work import Work
+from metadid_core.work.review import Review
 from pages.export import bundles
 from pages.export.datasheets import SHEETS
 from pages.export.drawing import FORMATS, PPI
@@ -52,17 +52,17 @@ def reopen(key: str) -> None:
     if not (file := state.peek(key)):
         return
     try:
-        work = saved.loads(file.getvalue())
+        review = saved.loads(file.getvalue())
     except DataError as error:
         state.remember("unopened", error)
     else:
-        state.desk().begin(work, file.name, "opening a saved analysis")
+        state.desk().begin(review, file.name, "opening a saved analysis")
     state.renew("saved_file")
 
 
-def your_work(work: Work) -> None:
+def your_work(review: Review) -> None:
     st.markdown("#### Your work")
-    download("Save the analysis", "analysis.json", partial(saved.dumps, work))
+    download("Save the analysis", "analysis.json", partial(saved.dumps, review))
     st.caption("One file with the data, settings and scenarios. It reopens to the same numbers.")
     key = state.current_key("saved_file")
     st.file_uploader("Open a saved analysis", key=key, on_change=partial(reopen, key))
@@ -153,7 +153,7 @@ if fit:
     panels.headline(fit)
 left, right = st.columns([1, 2.6], gap="large")
 with left:
-    your_work(subject.work if subject else state.work())
+    your_work(state.review().with_work(subject.work) if subject else state.review())
     computation()
 if subject:
     with right:

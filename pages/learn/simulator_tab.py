@@ -10,6 +10,7 @@ from metadid_core.charts.density import Window
 from metadid_core.model.analysis import Analysis
 from metadid_core.studies.study import DESIGNS
 from metadid_core.work.answers import taken_as_not_randomised
+from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.learn import parts
 from pages.learn.charts import coverage_chart, truth_chart
@@ -70,7 +71,7 @@ def show(lesson: Simulator) -> None:
 def _analyse(world: World) -> None:
     sample = literature(world)
     work = Work.answered(Analysis(taken_as_not_randomised(sample.data), sample.settings))
-    state.desk().begin(work, "Simulated sample", "opening the simulated sample", listed=False)
+    state.desk().begin(Review.of(work), "Simulated sample", "opening the simulated sample", listed=False)
 
 
 def _sliders(lesson: Simulator) -> None:

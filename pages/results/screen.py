@@ -27,7 +27,7 @@ def real_units() -> None:
         placeholder="Type your own",
         help=f"It starts at the studies' median {what}." if typical else None,
         **state.drafted(
-            f"baseline:{state.desk().review}:{what}",
+            f"baseline:{state.desk().place}:{what}",
             typical and float(f"{typical:.3g}"),
             gradual=True,
         ),

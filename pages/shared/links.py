@@ -6,6 +6,7 @@ from urllib.parse import urlencode, urlsplit
 import streamlit as st
 
 from metadid_core.model.analysis import Analysis
+from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.learn import progress
 from pages.shared import state
@@ -24,7 +25,9 @@ def follow() -> None:
         state.remember("damaged link", str(error))
         return
     if isinstance(found, Analysis):
-        state.desk().begin(Work.answered(found), title_of(found.data), "opening the link", listed=False)
+        state.desk().begin(
+            Review.of(Work.answered(found)), title_of(found.data), "opening the link", listed=False
+        )
     else:
         progress.open_lesson(found)
 

@@ -11,6 +11,7 @@ from uuid import uuid4
 import streamlit as st
 
 from metadid_core.model.analysis import Analysis
+from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.shared.keeping.desk import Desk
 from pages.shared.keeping.history import settings_action
@@ -55,7 +56,12 @@ def desk() -> Desk:
     return recall("desk", Desk.of)
 
 
+def review() -> Review:
+    return desk().review
+
+
 def work() -> Work:
+    """The outcome in view."""
     return desk().work
 
 
@@ -66,6 +72,11 @@ def analysis() -> Analysis:
 def change(new: Work, action: str) -> None:
     """Take a step. `action` completes "Undo …"."""
     desk().change(new, action)
+
+
+def revise(new: Review, action: str) -> None:
+    """Take a step that may reach several outcomes."""
+    desk().revise(new, action)
 
 
 def update(**settings: Any) -> None:
@@ -96,17 +107,21 @@ def bind(key: str, value: T, write: Callable[[T], None], *, gradual: bool = Fals
     One rerun can cut another short, so the browser may miss any one message and report an old value as a
     change. So every run states the value, and a value that changed elsewhere gets a new widget.
     A `gradual` widget is dragged or typed in: it takes the value as its default, which never interrupts.
+    Each outcome gets a new widget too, and a late change to another outcome's is dropped.
     """
-    known: dict[str, tuple[int, Any]] = recall("widgets", dict)
-    version, last = known.get(key, (0, value))
-    version += last != value
-    known[key] = (version, value)
+    known: dict[str, tuple[int, Any, str]] = recall("widgets", dict)
+    outcome = work().origin
+    version, *last = known.get(key, (0, value, outcome))
+    version += last != [value, outcome]
+    known[key] = (version, value, outcome)
     name = f"{key}#{version}" if version else key
 
     def changed() -> None:
+        if work().origin != outcome:
+            return
         new = st.session_state[name]
         if known[key][0] == version:
-            known[key] = (version, new)
+            known[key] = (version, new, outcome)
         elif new == value:
             return  # a widget that has been replaced, repeating what it was given
         write(new)

@@ -14,16 +14,19 @@ from metadid_core.reading.load import load_files
 from metadid_core.results.fit import live_fit
 from metadid_core.work import saved
 from metadid_core.work.answers import taken_as_not_randomised
+from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from tests.browser import harness
 
 DATA = Path(__file__).parents[1] / "data"
 FULL = (DATA / "saved" / "version-1.json").read_bytes()
 ODD = saved.dumps(
-    Work.answered(
-        Analysis(
-            taken_as_not_randomised(load_files([DATA / "awkward" / "odd_names.csv"])),
-            Settings(engine="live", outcome="*gait*"),
+    Review.of(
+        Work.answered(
+            Analysis(
+                taken_as_not_randomised(load_files([DATA / "awkward" / "odd_names.csv"])),
+                Settings(engine="live", outcome="*gait*"),
+            )
         )
     )
 )
@@ -40,7 +43,7 @@ def answered(analysis):
 
 
 def sentence(content):
-    return live_fit(saved.loads(content).analysis).sentence
+    return live_fit(saved.loads(content).work.analysis).sentence
 
 
 def expect_headline(page, text):
@@ -69,9 +72,9 @@ def test_downloads_are_of_the_result_on_screen(open_screen):
     open_file(page, ODD)
     page.get_by_label("Random seed").fill("9")
     page.get_by_label("Random seed").press("Enter")
-    fit = live_fit(saved.loads(ODD).analysis.with_settings(seed=9))
+    fit = live_fit(saved.loads(ODD).work.analysis.with_settings(seed=9))
     expect_headline(page, fit.sentence)
-    assert saved.loads(download(page, "Save the analysis")).analysis == fit.analysis
+    assert saved.loads(download(page, "Save the analysis")).work.analysis == fit.analysis
     assert "*gait*" in download(page, "SVG").decode()
     report = docx.Document(io.BytesIO(download(page, "Word report")))
     assert fit.sentence.split() in [paragraph.text.split() for paragraph in report.paragraphs]
@@ -82,9 +85,9 @@ def test_downloads_are_of_the_result_on_screen(open_screen):
 
 
 def test_a_reason_for_leaving_out_is_saved(open_screen):
-    page, work = open_screen("export"), saved.loads(ODD)
+    page, work = open_screen("export"), saved.loads(ODD).work
     first, second = (study.id for study in work.analysis.studies[-2:])
-    open_file(page, saved.dumps(work.with_settings(exclude=[first, second])))
+    open_file(page, saved.dumps(Review.of(work.with_settings(exclude=[first, second]))))
     page.get_by_test_id("stTopNavLink").filter(has_text="Data").click()
     page.get_by_text("Reasons for leaving out").click()
     for box, reason in ((1, "Retracted"), (0, "Wrong population")):
@@ -93,7 +96,7 @@ def test_a_reason_for_leaving_out_is_saved(open_screen):
         page.keyboard.press("Enter")
     expect(page.get_by_test_id("stExpander").get_by_role("textbox").last).to_have_value("Wrong population")
     page.get_by_test_id("stTopNavLink").filter(has_text="Export").click()
-    reasons = saved.loads(download(page, "Save the analysis")).reasons
+    reasons = saved.loads(download(page, "Save the analysis")).work.reasons
     assert reasons == ((first, "Retracted"), (second, "Wrong population"))
 
 

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from metadid_core.model.analysis import Analysis
 from metadid_core.reading.load import to_dataset
 from metadid_core.work import saved
+from metadid_core.work.review import Review
 from tests.browser import harness
 from tests.browser.test_analysis import click, go, nudge, open_example
 from tests.browser.test_export import answered, open_file
@@ -19,7 +20,7 @@ def show(page, live_server):
 
     def show(table, **settings):
         analysis = Analysis(to_dataset(table)).with_settings(benefit="lower", **settings)
-        open_file(page, saved.dumps(answered(analysis)))
+        open_file(page, saved.dumps(Review.of(answered(analysis))))
         go(page, "Results")
         return page.locator(".st-key-headline")
 

@@ -12,6 +12,7 @@ from metadid_core.model.settings import NAIVE, Settings
 from metadid_core.reading.load import load_files
 from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.specifications import specification_curve
+from metadid_core.work.review import Review
 from metadid_core.work.saved import dumps, loads
 from metadid_core.work.work import Work
 from pages.shared.examples import EXAMPLES
@@ -37,7 +38,7 @@ def open_example(page, live_server):
 def open_saved(page, live_server):
     def open_(screen, work):
         harness.open_screen(page, live_server, "export")
-        file = {"name": "saved.json", "mimeType": "application/json", "buffer": dumps(work)}
+        file = {"name": "saved.json", "mimeType": "application/json", "buffer": dumps(Review.of(work))}
         page.locator("input[type=file]").set_input_files(file)
         expect(page.get_by_text(live_fit(work.analysis).sentence).first).to_be_visible()
         harness.wait_until_idle(page)
@@ -103,7 +104,7 @@ def test_compare_explains_arms_that_start_apart(page, open_saved):
 
 
 def test_each_choice_is_marked_under_its_own_combination(page, open_saved):
-    work = loads((DATA / "faults" / "back_pain.json").read_bytes())
+    work = loads((DATA / "faults" / "back_pain.json").read_bytes()).work
     open_saved("Sensitivity", work)
     open_tab(page, "Combinations")
     page.get_by_role("button", name="Fit the combinations").click()

@@ -21,5 +21,5 @@ def odd():
 @pytest.fixture(scope="session")
 def full():
     """The saved file that uses every feature."""
-    work = loads((DATA / "saved" / "version-1.json").read_bytes())
+    work = loads((DATA / "saved" / "version-1.json").read_bytes()).work
     return Subject(live_fit(work.analysis), work)

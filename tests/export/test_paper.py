@@ -10,6 +10,7 @@ import pytest
 
 from metadid_core.results.fit import live_fit
 from metadid_core.work import edits, saved
+from metadid_core.work.review import Review
 from pages.export import outcome_results
 from pages.export.characteristics import NO_REASON, excluded
 from pages.export.document import Heading, Paragraph, Picture, ReportTable
@@ -50,7 +51,7 @@ COLLISIONS = """async () => {
 
 @pytest.fixture(scope="module")
 def pain():
-    work = saved.loads((DATA / "faults" / "back_pain.json").read_bytes())
+    work = saved.loads((DATA / "faults" / "back_pain.json").read_bytes()).work
     return Subject(live_fit(work.analysis), work)
 
 
@@ -174,7 +175,7 @@ def test_every_study_left_out_is_listed_with_its_reason_which_is_saved_and_follo
     names = [study.id for study in pain.fit.model.studies]
     work = pain.work.with_settings(exclude=names[4:]).with_reason(names[4:11], " No *control* group ")
     edited = edits.edit(work.analysis.data, {(4, "study_id"): "Smythe 2015"})
-    work = saved.loads(saved.dumps(work.with_data(edited.data, edited.moved(names))))
+    work = saved.loads(saved.dumps(Review.of(work.with_data(edited.data, edited.moved(names))))).work
     assert excluded(live_fit(work.analysis), dict(work.reasons)).to_numpy().tolist() == [
         *([name, "No *control* group"] for name in ["Smythe 2015", *names[5:11]]),
         [names[11], NO_REASON],

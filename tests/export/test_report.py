@@ -27,7 +27,7 @@ def files(odd):
 
 
 def test_the_zip_holds_everything(odd, files):
-    assert saved.loads(files["analysis.json"]) == odd.work
+    assert saved.loads(files["analysis.json"]).work == odd.work
     assert json.loads(files["analysis.json"])["settings"]["engine"] == "live"
     assert {"analysis.py", "tables.xlsx", "tables/draws.csv", "tables/studies.csv"} <= files.keys()
     keys = [figure.key for figure in figures(odd) if figure.use != "request"]

@@ -12,9 +12,10 @@ from metadid_core.results.fit import live_fit
 from metadid_core.studies import limits
 from metadid_core.studies.dataset import Dataset
 from metadid_core.work import saved
+from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.export.subject import Subject
-from pages.shared.keeping.packed import pack_data, pack_settings, unpack_work
+from pages.shared.keeping.packed import pack_data, pack_settings, unpack_review
 from tests.tables import DATA
 
 FOLDER = DATA / "saved"
@@ -43,7 +44,7 @@ def test_a_file_of_each_version_opens_whole(version):
             row[randomised] = row[randomised] or ("no" if row[design] in ("did", "rct") else "")
             row[direction] = "lower"
     assert contains(written, expected)
-    assert saved.loads(content).questions == []
+    assert saved.loads(content).work.questions == []
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -66,7 +67,7 @@ def as_version_1(table, **settings):
     header, *rows = csv.reader((DATA / "faults" / f"{table}.csv").read_text("utf-8").splitlines())
     document["data"]["table"], document["scenarios"] = {"columns": header, "rows": rows}, []
     document["settings"] |= settings
-    return saved.loads(json.dumps(document).encode())
+    return saved.loads(json.dumps(document).encode()).work
 
 
 @pytest.mark.parametrize(
@@ -93,7 +94,7 @@ def test_version_1_left_out_every_row_of_a_name():
 
 
 def test_a_review_with_scenarios_opens_with_its_numbers():
-    work = saved.loads((DATA / "faults" / "back_pain.json").read_bytes())
+    work = saved.loads((DATA / "faults" / "back_pain.json").read_bytes()).work
     found = live_fit(work.analysis).estimate()
     assert (found.lower, found.upper) == pytest.approx((-0.109, -0.019), abs=0.003)
     assert [scenario.name for scenario in work.scenarios] == ["Main", "Sceptic", "No high risk", "Tipped"]
@@ -112,13 +113,13 @@ def test_a_file_of_too_many_parts_is_refused_unbuilt(filler, monkeypatch):
 
 
 def test_every_setting_is_written_even_at_its_default():
-    written = json.loads(saved.dumps(Work.answered(Analysis(Dataset()))))
+    written = json.loads(saved.dumps(Review.of(Work.answered(Analysis(Dataset())))))
     assert written["settings"].keys() == Settings.model_fields.keys()
 
 
 def test_the_file_names_the_engine_that_gave_the_numbers(odd):
     shown = live_fit(odd.fit.analysis.with_settings(engine="stan", seed=7))
-    reopened = saved.loads(saved.dumps(Subject(shown).work)).analysis
+    reopened = saved.loads(saved.dumps(Review.of(Subject(shown).work))).work.analysis
     assert reopened == shown.analysis.with_settings(engine="live")
 
 
@@ -168,9 +169,9 @@ def test_a_byte_order_mark_is_harmless():
 
 
 def test_the_browsers_copy_holds_everything_and_shows_damage():
-    work = saved.loads(CONTENT)
-    data, settings = pack_data(work.analysis.data), pack_settings(work)
-    assert unpack_work(data, settings) == work
+    review = saved.loads(CONTENT)
+    data, settings = pack_data(review), pack_settings(review)
+    assert unpack_review(data, settings) == review
     for damaged in (data[:-8], data[:100] + data[104:], "", "é"):
         with pytest.raises(DataError, match="damaged"):
-            unpack_work(damaged, settings)
+            unpack_review(damaged, settings)

@@ -14,12 +14,13 @@ from metadid_core.reading.load import load_files
 from metadid_core.results.sensitivity.scenarios import keeping
 from metadid_core.studies.checks import check
 from metadid_core.work import edits
+from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.shared.examples import EXAMPLES
 from pages.shared.examples.queries import read_link
 from pages.shared.keeping import history
 from pages.shared.keeping.desk import Desk
-from pages.shared.keeping.packed import unpack_work
+from pages.shared.keeping.packed import unpack_review
 from tests.tables import DATA
 
 FILES = [load_files([DATA / "faults" / f"{name}.csv"]) for name in ("same_name", "post_only", "near_zero")]
@@ -58,8 +59,8 @@ class Browser:
             fresh.write()
         return fresh
 
-    def works(self):
-        return [unpack_work(record["data"], record["settings"]) for record in self.records.values()]
+    def reviews(self):
+        return [unpack_review(record["data"], record["settings"]) for record in self.records.values()]
 
 
 class TwoTabs(RuleBasedStateMachine):
@@ -71,15 +72,15 @@ class TwoTabs(RuleBasedStateMachine):
     def step(self, tab, act):
         """Act, check that Undo and Redo give back exactly the work before and after, and let the browser keep it."""
         desk = self.desks[tab]
-        before, steps = desk.work, len(desk.history.back)
+        before, steps = desk.review, len(desk.history.back)
         act(desk)
-        after = desk.work
+        after = desk.review
         if len(desk.history.back) > steps:
             action = desk.history.back[-1].action
             desk.undo()
-            assert (desk.work, desk.history.forward[-1].action) == (before, action)
+            assert (desk.review, desk.history.forward[-1].action) == (before, action)
             desk.redo()
-        assert desk.work == after
+        assert desk.review == after
         self.keep(desk, changed=after != before)
 
     def keep(self, desk, *, changed):
@@ -87,15 +88,22 @@ class TwoTabs(RuleBasedStateMachine):
         self.browser.receive(desk)
         if changed and desk.listed and desk.record["slot"] in self.browser.records:
             stored = self.browser.records[desk.record["slot"]]
-            assert unpack_work(stored["data"], stored["settings"]) == desk.work
+            assert unpack_review(stored["data"], stored["settings"]) == desk.review
         (known := self.known[desk is self.desks[1]]).add(desk.record["slot"])
         # Another tab's work goes only to make way for a continuation of that very work.
         assert earlier.keys() - self.browser.records.keys() <= known
 
     def change(self, tab, make):
-        before = (desk := self.desks[tab]).work
-        self.step(tab, lambda desk: desk.change(make(before), "the change"))
-        assert desk.work == before or desk.work in self.browser.works()
+        before = (desk := self.desks[tab]).review
+        self.step(tab, lambda desk: desk.change(make(before.work), "the change"))
+        assert desk.review == before or desk.review in self.browser.reviews()
+        pairs = zip(before.outcomes, desk.review.outcomes, strict=True)
+        assert {at for at, (old, new) in enumerate(pairs) if old != new} <= {before.current}
+
+    def revise(self, tab, make):
+        before = (desk := self.desks[tab]).review
+        self.step(tab, lambda desk: desk.revise(make(before), "the change"))
+        assert desk.review == before or desk.review in self.browser.reviews()
 
     @rule(
         tab=TABS,
@@ -140,16 +148,18 @@ class TwoTabs(RuleBasedStateMachine):
     @rule(tab=TABS, data=st.sampled_from(FILES), add=st.booleans())
     def import_file(self, tab, data, add):
         if add:
-            self.change(tab, lambda work: work.with_more(data))
+            self.revise(tab, lambda review: review.with_more(data))
         else:
-            self.step(tab, lambda desk: desk.begin(Work.begun(data), "A file", "the import"))
-            assert Work.begun(data) in self.browser.works()
+            self.step(tab, lambda desk: desk.begin(Review.begun(data), "A file", "the import"))
+            assert Review.begun(data) in self.browser.reviews()
 
     @rule(tab=TABS, example=st.sampled_from(["recovery", "training"]))
     def follow_link(self, tab, example):
         self.reload(tab)
         work = Work.answered(read_link({"interval": "0.9", "example": example}))
-        self.step(tab, lambda desk: desk.begin(work, EXAMPLES[example].title, "the link", listed=False))
+        self.step(
+            tab, lambda desk: desk.begin(Review.of(work), EXAMPLES[example].title, "the link", listed=False)
+        )
 
     @rule(tab=TABS)
     def reload(self, tab):
@@ -157,19 +167,19 @@ class TwoTabs(RuleBasedStateMachine):
         self.desks[tab] = new = self.browser.reloaded(old)
         assert new.record["review"] == old.record["review"]
         if old.record["slot"] in self.browser.records or not old.listed:
-            assert new.work == old.work
+            assert new.review == old.review
         self.keep(new, changed=False)
 
     @rule(tab=TABS, back=st.integers(1, 4), forward=st.integers(0, 4))
     def wander(self, tab, back, forward):
         desk, trail = self.desks[tab], []
         for _ in range(min(back, len(desk.history.back))):
-            trail.append(desk.work)
+            trail.append(desk.review)
             desk.undo()
             self.keep(desk, changed=True)
         for expected in trail[::-1][:forward]:
             desk.redo()
-            assert desk.work == expected
+            assert desk.review == expected
             self.keep(desk, changed=True)
 
     @rule(tab=TABS, place=PLACES, action=st.sampled_from(["reopen", "reopen", "rename", "delete"]))
@@ -179,7 +189,7 @@ class TwoTabs(RuleBasedStateMachine):
         record = list(records.values())[place % len(records)]
         if action == "reopen":
             self.step(tab, lambda desk: desk.reopen(record))
-            assert self.desks[tab].work == unpack_work(record["data"], record["settings"])
+            assert self.desks[tab].review == unpack_review(record["data"], record["settings"])
         elif action == "rename":
             record["title"] = "Renamed"
             self.desks[tab].renamed(record["slot"], "Renamed")
@@ -205,21 +215,21 @@ TestTwoTabs.settings = settings(
 
 def test_two_tabs_that_change_one_review_both_keep_their_version():
     browser, first = Browser(), Desk.of()
-    first.begin(Work.begun(FILES[0]), "A", "the import")
+    first.begin(Review.begun(FILES[0]), "A", "the import")
     browser.receive(first)
     second = Desk.of(first.record)
     for desk, outcome in ((second, "sleep"), (first, "pain"), (second, "mood")):
         desk.change(desk.work.with_settings(outcome=outcome), "the outcome")
         browser.receive(desk)
-    assert sorted(work.settings.outcome for work in browser.works()) == ["mood", "pain"]
+    assert sorted(review.names[0] for review in browser.reviews()) == ["mood", "pain"]
 
 
 def test_a_change_that_the_browser_missed_goes_with_the_next_review():
     browser, desk = Browser(), Desk.of()
     desk.change(desk.work.with_settings(seed=5), "the seed")
-    desk.begin(Work.begun(FILES[0]), "A", "the import")
+    desk.begin(Review.begun(FILES[0]), "A", "the import")
     browser.receive(desk)
-    assert [work.settings.seed for work in browser.works()] == [5, 1]
+    assert [review.work.settings.seed for review in browser.reviews()] == [5, 1]
 
 
 def test_steps_that_leave_the_table_alone_do_not_count_against_the_memory_limit(monkeypatch):

@@ -49,6 +49,7 @@ def keep() -> None:
         return {**record, "data": apart(record["data"])}
 
     tab = {"record": slim(desk.record), "listed": desk.listed, "drafts": state.drafts()}
+    tab["outcome"] = desk.review.current
     tab["attachment"] = apart(state.peek("attachment") or "")
     writes = [{**write, "record": slim(write["record"])} for write in desk.writes]
     with st.container(key="autosave"):
@@ -69,7 +70,7 @@ def warnings() -> None:
                 "This browser cannot keep your latest work: its storage is full or forbidden. Save the "
                 "analysis as a file, or make room by deleting one of My reviews."
             )
-            file = partial(saved.dumps, state.work())
+            file = partial(saved.dumps, state.review())
             st.download_button("Save as a file", file, "analysis.json", on_click="ignore", type="primary")
 
 
@@ -109,6 +110,7 @@ def _restore(answer: Any) -> None:
         desk = Desk.of(tab.get("record"), listed=tab.get("listed", True))
     except DataError as error:
         desk, browser.fault = Desk.of(), str(error.problems[0])
+    desk.turn_to(tab.get("outcome") or 0)
     if tab.get("unkept") and not browser.fault:
         desk.write()
     state.remember("desk", desk)

@@ -12,11 +12,13 @@ from typing import Any, TypedDict
 from uuid import uuid4
 
 from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.tables import names
+from metadid_core.studies.tables import names, typed_names
+from metadid_core.wording.units import count_of
+from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.shared.examples import DEFAULT_EXAMPLE, example_of
 from pages.shared.keeping.history import History, Moment
-from pages.shared.keeping.packed import pack_data, pack_settings, unpack_work
+from pages.shared.keeping.packed import pack_data, pack_settings, unpack_review
 
 PREFIX = "metadid:work:"
 TITLE_LENGTH = 80
@@ -46,9 +48,9 @@ class Write(TypedDict):
 class _Opening:
     """A review from the moment that this tab opened it."""
 
-    review: str
+    identity: str
     title: str
-    work: Work  # as in `record`
+    review: Review  # as in `record`
     listed: bool  # an example is not, until something is done to it
     opened_from: str = ""
     record: Record | None = None
@@ -65,15 +67,25 @@ class Desk:
         """At a browser's record, or else at the first example. Raises `DataError` for a damaged record."""
         opening = _restored(record, listed) if record else _example()
         key = uuid4().hex
-        return cls(History(Moment(key, opening.work)), {key: opening})
+        return cls(History(Moment(key, opening.review)), {key: opening})
 
     @property
     def work(self) -> Work:
-        return self.history.now.work
+        """The outcome in view."""
+        return self.review.work
 
     @property
-    def review(self) -> str:
-        return self._opening.review
+    def review(self) -> Review:
+        return self.history.now.review
+
+    @property
+    def identity(self) -> str:
+        return self._opening.identity
+
+    @property
+    def place(self) -> str:
+        """Names this outcome of this review, for the keys of what must not pass to another."""
+        return f"{self.identity}:{self.work.origin!r}"
 
     @property
     def title(self) -> str:
@@ -95,12 +107,21 @@ class Desk:
         return list(self._writes.values())
 
     def change(self, work: Work, action: str) -> None:
-        self.history.take(action, Moment(self.history.now.opening, work))
+        """Of the outcome in view."""
+        where = f" ({self.work.settings.outcome})" if self.review.several else ""
+        self.revise(self.review.with_work(work), action + where)
+
+    def revise(self, review: Review, action: str) -> None:
+        self.history.take(action, Moment(self.history.now.opening, review))
         self._keep()
 
-    def begin(self, work: Work, title: str, action: str, *, listed: bool = True) -> None:
+    def turn_to(self, place: int) -> None:
+        """Another outcome comes into view, which is no step and writes no record."""
+        self.history.now = Moment(self.history.now.opening, self.review.at(place))
+
+    def begin(self, review: Review, title: str, action: str, *, listed: bool = True) -> None:
         """Start another review. The present one stays as it is."""
-        self._open(_Opening(uuid4().hex, title[:TITLE_LENGTH], work, listed), action)
+        self._open(_Opening(uuid4().hex, title[:TITLE_LENGTH], review, listed), action)
         if listed:
             self.write()
 
@@ -136,9 +157,9 @@ class Desk:
 
     def write(self) -> None:
         key, opening = self.history.now.opening, self._opening
-        unchanged = opening.record and opening.work.analysis.data is self.work.analysis.data
+        unchanged = opening.record and opening.review.datasets == self.review.datasets
         data = opening.record["data"] if opening.record and unchanged else None
-        opening.work, opening.listed = self.work, True
+        opening.review, opening.listed = self.review, True
         opening.record = _record(key, opening, data)
         self._writes.pop(key, None)
         self._writes[key] = Write(
@@ -152,12 +173,12 @@ class Desk:
 
     def _keep(self) -> None:
         opening = self._opening
-        if self.work != opening.work or (opening.listed and not opening.record):
+        if self.review != opening.review or (opening.listed and not opening.record):
             self.write()
 
     def _open(self, opening: _Opening, action: str, key: str | None = None) -> None:
         key = key or uuid4().hex
-        self.history.take(action, Moment(key, opening.work))
+        self.history.take(action, Moment(key, opening.review))
         reachable = {step.to.opening for step in self.history.back}
         self._openings = {k: kept for k, kept in self._openings.items() if k in reachable} | {key: opening}
 
@@ -173,32 +194,33 @@ def title_of(data: Dataset) -> str:
 
 
 def _example() -> _Opening:
-    return _Opening(uuid4().hex, DEFAULT_EXAMPLE.title, Work.answered(DEFAULT_EXAMPLE.analysis), False)
+    review = Review.of(Work.answered(DEFAULT_EXAMPLE.analysis))
+    return _Opening(uuid4().hex, DEFAULT_EXAMPLE.title, review, False)
 
 
 def _restored(found: Mapping[str, Any], listed: bool) -> _Opening:
     """A record from before reviews had identities goes by its slot."""
     data, settings, slot = (str(found.get(part)) for part in ("data", "settings", "slot"))
-    work, title = unpack_work(data, settings), str(found.get("title"))[:TITLE_LENGTH]
-    opening = _Opening(str(found.get("review") or slot), title, work, listed, opened_from=slot)
+    review, title = unpack_review(data, settings), str(found.get("title"))[:TITLE_LENGTH]
+    opening = _Opening(str(found.get("review") or slot), title, review, listed, opened_from=slot)
     opening.record = _record("", opening)
     opening.record["slot"] = slot
     return opening
 
 
 def _record(key: str, opening: _Opening, packed_data: str | None = None) -> Record:
-    work = opening.work
-    rows = len(work.analysis.data.table.rows)
+    review = opening.review
+    studies = len({name for data in review.datasets for name in typed_names(data.table)})
     summary = [
-        f"{rows:,} {'study' if rows == 1 else 'studies'}",
-        work.settings.outcome.strip()[:TITLE_LENGTH],
+        count_of(studies),
+        f"{len(review.outcomes)} outcomes" if review.several else review.names[0].strip()[:TITLE_LENGTH],
     ]
     return Record(
         slot=f"{PREFIX}{key}:{next(_serial)}",
-        review=opening.review,
+        review=opening.identity,
         title=opening.title,
         summary=" · ".join(filter(None, summary)),
         time=1000 * time.time(),
-        data=packed_data or pack_data(work.analysis.data),
-        settings=pack_settings(work),
+        data=packed_data or pack_data(review),
+        settings=pack_settings(review),
     )

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from metadid_core.model.priors import prior_label
 from metadid_core.model.settings import label
+from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 
 MOST_STEPS = 500
@@ -14,7 +15,11 @@ MOST_CELLS = 2_000_000
 @dataclass(frozen=True)
 class Moment:
     opening: str  # which of the reviews that this tab has opened
-    work: Work
+    review: Review
+
+    @property
+    def work(self) -> Work:
+        return self.review.work
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ class History:
 
     def _cells(self) -> int:
         # Steps that leave the table alone share it.
-        tables = {id(table := step.to.work.analysis.data.table): table for step in self.back}
+        tables = {id(data.table): data.table for step in self.back for data in step.to.review.datasets}
         return sum(len(table.rows) * len(table.columns) for table in tables.values())
 
 

@@ -5,23 +5,30 @@ from base64 import b64decode, b64encode
 from dataclasses import replace
 
 from metadid_core.model.analysis import Analysis
+from metadid_core.model.settings import Settings
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.limits import MAX_FILE_BYTES
 from metadid_core.studies.problems import DataError, Problem
+from metadid_core.work.review import Review
 from metadid_core.work.saved import dumps, loads
 from metadid_core.work.work import Work
 
 
-def pack_data(data: Dataset) -> str:
-    return pack(dumps(Work(Analysis(data))))
+def pack_data(review: Review) -> str:
+    bare = (
+        Work(Analysis(data, Settings(outcome=str(at))), origin=str(at))
+        for at, data in enumerate(review.datasets)
+    )
+    return pack(dumps(Review(tuple(bare))))
 
 
-def pack_settings(work: Work) -> str:
+def pack_settings(review: Review) -> str:
     """All but the data."""
-    return pack(dumps(replace(work, analysis=Analysis(Dataset(), work.settings))))
+    works = (replace(work, analysis=Analysis(Dataset(), work.settings)) for work in review.outcomes)
+    return pack(dumps(Review(tuple(works))))
 
 
-def unpack_work(data: str, settings: str) -> Work:
+def unpack_review(data: str, settings: str) -> Review:
     """Raises `DataError` if either part is damaged."""
     return loads(unpack(settings), data_from=unpack(data))
 

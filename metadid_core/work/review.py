@@ -1,0 +1,163 @@
+"""A review: one or more outcomes, each with its own data and settings. It is saved, and undone, as one."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Any, Self
+
+from metadid_core.studies import limits, tables
+from metadid_core.studies.columns import OUTCOME, USUAL
+from metadid_core.studies.dataset import Dataset, Table
+from metadid_core.studies.lists import listed
+from metadid_core.studies.numbers import quote
+from metadid_core.studies.problems import DataError, Problem
+from metadid_core.work import answers
+from metadid_core.work.splitting import UNNAMED, Part, spelling, split
+from metadid_core.work.work import Work
+
+MAX_OUTCOMES = 300
+TOO_MANY_OUTCOMES = limits.too_many("outcomes", MAX_OUTCOMES, "Split the review in two.")
+
+
+@dataclass(frozen=True)
+class Review:
+    """An outcome's name is its setting `outcome`. Among several, each has one that no other has."""
+
+    outcomes: tuple[Work, ...]
+    current: int = field(default=0, compare=False)  # the one in view: looking at another changes nothing
+
+    @classmethod
+    def of(cls, work: Work) -> Self:
+        return cls((work,))
+
+    @classmethod
+    def begun(cls, data: Dataset, leave_out: Collection[str] = (), **settings: Any) -> Self:
+        """For new data, with an outcome for each that they name. Raises `DataError` past the limit."""
+        review = cls(())
+        for part in split(data):
+            review = review._with_part(part, leave_out, **settings)
+        return review.at(0)._with_known_allocations()
+
+    @property
+    def work(self) -> Work:
+        return self.outcomes[self.current]
+
+    @property
+    def several(self) -> bool:
+        return len(self.outcomes) > 1
+
+    @property
+    def names(self) -> list[str]:
+        return [work.settings.outcome for work in self.outcomes]
+
+    @property
+    def datasets(self) -> tuple[Dataset, ...]:
+        return tuple(work.analysis.data for work in self.outcomes)
+
+    def at(self, place: int) -> Self:
+        return replace(self, current=min(max(place, 0), len(self.outcomes) - 1))
+
+    def place_of(self, name: str) -> int | None:
+        """By its name, or else by the one that it came under."""
+        known = [*self.names, *(work.origin for work in self.outcomes)]
+        places = (at % len(self.outcomes) for at, own in enumerate(known) if spelling(own) == spelling(name))
+        return next(places, None) if name.strip() else None
+
+    def chosen(self, name: str | None, how: str) -> Work:
+        """The only outcome, or the one of this name. Otherwise a `DataError` lists them, and says `how` to choose."""
+        if not self.several:
+            return self.work
+        if (place := self.place_of(name or "")) is not None:
+            return self.outcomes[place]
+        names = listed(list(map(quote, self.names)), most=MAX_OUTCOMES)
+        lacking = f"No outcome is called {quote(name)}. " if name else ""
+        raise DataError([Problem(f"{lacking}There are {len(self.outcomes)} outcomes: {names}.", how)])
+
+    def with_work(self, work: Work, place: int | None = None) -> Self:
+        """In place of the outcome in view, or of the one at `place`."""
+        place = self.current if place is None else place
+        before, old, after = self.outcomes[:place], self.outcomes[place], self.outcomes[place + 1 :]
+        if self.several and work.settings.outcome != old.settings.outcome:
+            others = [other.settings.outcome for other in (*before, *after)]
+            work = work.with_settings(outcome=_free(work.settings.outcome, others))
+        return replace(self, outcomes=(*before, replace(work, origin=old.origin), *after))
+
+    def with_outcome(self, name: str) -> Self:
+        """With one more, which has an empty table and is in view."""
+        empty = Part(name.strip() or UNNAMED, Dataset(Table(USUAL)), {})
+        return self._with_part(empty, (), engine=self.work.settings.engine)
+
+    def without(self, places: Collection[int]) -> Self:
+        """The last outcome always stays."""
+        kept = tuple(work for at, work in enumerate(self.outcomes) if at not in places)
+        place = self.current - sum(at < self.current for at in places)
+        return replace(self, outcomes=kept).at(place) if kept else self
+
+    def with_more(self, data: Dataset, leave_out: Collection[str] = ()) -> Self:
+        """Rows join the outcome that they name, which may be new, or else the one in view.
+
+        Raises `DataError` past a limit.
+        """
+        review, engine, parts = self, self.work.settings.engine, split(data)
+        if parts[0].name and not (self.several or self.names[0] or self.datasets[0].table.rows):
+            return self.begun(data, leave_out, engine=engine)
+        for part in parts:
+            place = review.place_of(part.name) if part.name else self.current
+            if place is None:
+                review = review._with_part(part, leave_out, engine=engine)
+            else:
+                more = review.outcomes[place].with_more(part.data, part.among(leave_out))
+                review = review.with_work(more, place).at(place)
+        return (review if len(parts) == 1 else review.at(self.current))._with_known_allocations()
+
+    def with_allocations(self, randomised: Mapping[str, str]) -> Self:
+        """With "yes" or "no" for these studies, by name, in every outcome."""
+        return self._with_datasets(answers.with_allocations(data, randomised) for data in self.datasets)
+
+    def _with_known_allocations(self) -> Self:
+        """What one outcome says of a study holds where another is blank."""
+        if not self.several:
+            return self
+        known = answers.stated_allocations(self.datasets)
+        return self._with_datasets(answers.with_allocations(data, known) for data in self.datasets)
+
+    def _with_datasets(self, datasets: Iterable[Dataset]) -> Self:
+        pairs = zip(self.outcomes, datasets, strict=True)
+        works = (work if data is work.analysis.data else work.with_data(data) for work, data in pairs)
+        return replace(self, outcomes=tuple(works))
+
+    def _with_part(self, part: Part, leave_out: Collection[str], **settings: Any) -> Self:
+        if len(self.outcomes) >= MAX_OUTCOMES:
+            raise DataError([TOO_MANY_OUTCOMES])
+        named = [w if w.settings.outcome.strip() else w.with_settings(outcome=UNNAMED) for w in self.outcomes]
+        name = part.name and _free(part.name, [work.settings.outcome for work in named])
+        words = {"outcome": name, "unit": _unit(part.data.table)} if name else {}
+        work = Work.begun(part.data, **settings, **words, exclude=part.among(leave_out))
+        origin = name and _free(name, [work.origin for work in named])
+        return replace(self, outcomes=(*named, replace(work, origin=origin)), current=len(named))
+
+
+def as_one_table(review: Review) -> Table:
+    """Every outcome's rows, as `split` would take them."""
+    return tables.join(
+        [
+            tables.from_records(
+                [record | {OUTCOME: name} for record in tables.records(data.table)],
+                ("study_id", OUTCOME, *data.table.columns),
+            )
+            for name, data in zip(review.names, review.datasets, strict=True)
+        ]
+    )
+
+
+def _free(name: str, taken: Iterable[str]) -> str:
+    name, used = tables.canonical(name) or UNNAMED, set(map(spelling, taken))
+    tries = (f"{name} ({number})" if number > 1 else name for number in count(1))
+    return next(free for free in tries if spelling(free) not in used)
+
+
+def _unit(table: Table) -> str:
+    """The one that every row gives."""
+    columns = {name.casefold(): cells for name, cells in tables.by_column(table).items()}
+    units = set(columns.get("unit") or columns.get("units", []))
+    return units.pop() if len(units) == 1 else ""

@@ -1,0 +1,73 @@
+"""One table with a column for the outcome, as a table for each outcome."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from metadid_core.studies import numbers, tables
+from metadid_core.studies.columns import OUTCOME, USUAL
+from metadid_core.studies.dataset import Dataset, Table
+from metadid_core.work import edits
+
+UNNAMED = "Unnamed outcome"
+
+
+@dataclass(frozen=True)
+class Part:
+    """`name` is empty where the table names no outcome. `ids` has each row's name by that in the whole table."""
+
+    name: str
+    data: Dataset
+    ids: dict[str, str]
+
+    def among(self, ids: Collection[str]) -> list[str]:
+        return [own for whole, own in self.ids.items() if whole in ids]
+
+
+def spelling(name: str) -> str:
+    """Names that differ only in case or spaces are one outcome's."""
+    return "".join(tables.canonical(name).casefold().split())
+
+
+def rows_by_outcome(table: Table) -> dict[str, list[int]]:
+    """Under each outcome's first spelling. Among several outcomes, the rows that name none are one more."""
+    cells = tables.by_column(table).get(OUTCOME, ())
+    names: dict[str, str] = {}
+    rows: dict[str, list[int]] = {}
+    for row, cell in enumerate(cells):
+        if any(map(str.strip, table.rows[row])):
+            name = UNNAMED if numbers.is_missing(cell) else tables.canonical(cell)
+            rows.setdefault(names.setdefault(spelling(name), name), []).append(row)
+    if len(named := [name for name in rows if name != UNNAMED]) < 2:
+        return {name: list(range(len(cells))) for name in named}
+    # Where most of many studies have an outcome of their own, the column only describes them.
+    studies = tables.typed_names(table)
+    describes = len(named) > max(len(cells) / 2, 10) and len(set(studies)) == len(studies)
+    return {} if describes else rows
+
+
+def split(data: Dataset) -> list[Part]:
+    """At least one part. Notes, samples and entries follow their rows, and a note on no row goes to all."""
+    ids = tables.names(data.table)
+    if not (outcomes := rows_by_outcome(data.table)):
+        return [Part("", data, dict(zip(ids, ids, strict=True)))]
+    settled, parts = tables.settled(data.table), []
+    for name, rows in outcomes.items():
+        typed, plain = _rows(data.table, rows), _rows(settled, rows)
+        # "1,250" may have had its meaning from another outcome's rows.
+        table = typed if tables.settled(typed) == plain else plain
+        own = dict(zip((ids[row] for row in rows), tables.names(table), strict=True))
+        parts.append(Part(name, replace(edits.renamed(data, own), table=table), own))
+    return parts
+
+
+def _rows(table: Table, rows: Sequence[int]) -> Table:
+    """Without the column for the outcome, or the unusual ones that only other outcomes fill."""
+    columns = tables.by_column(Table(table.columns, tuple(table.rows[row] for row in rows)))
+    whole = len(rows) == len(table.rows)
+    return tables.from_columns(
+        {
+            name: cells
+            for name, cells in columns.items()
+            if name != OUTCOME and (whole or name in USUAL or any(cells))
+        }
+    )

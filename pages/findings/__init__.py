@@ -1,0 +1,1 @@
+"""Findings: every outcome of the review, one to a row."""

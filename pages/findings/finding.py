@@ -1,0 +1,94 @@
+"""What one outcome comes to. Its verdicts are the Sensitivity screen's own."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from metadid_core.engines.posterior import FitError
+from metadid_core.model.estimate import Estimate
+from metadid_core.results.fit import Fit, live_fit
+from metadid_core.results.sensitivity.conclusion import claim
+from metadid_core.results.sensitivity.overview import naive_trial, overview
+from metadid_core.results.sensitivity.refit import NotFitted, Progress
+from metadid_core.results.sensitivity.trials import dissenters, fitted
+from metadid_core.studies.problems import DataError
+from metadid_core.studies.study import by_study
+from metadid_core.wording.claim import Claim
+from metadid_core.wording.printing import joined
+from metadid_core.work.work import Question, Work
+from pages.findings.people import People, people
+
+_QUESTIONS: dict[Question, str] = {
+    "scale": "the effect measure",
+    "benefit": "which way is better",
+    "randomised": "which studies were randomised",
+}
+
+
+@dataclass(frozen=True)
+class Robustness:
+    """Of the alternatives in Sensitivity's overview that can be fitted, those in which the conclusion holds."""
+
+    holding: int
+    tried: int
+    depends_on: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class OutcomeFinding:
+    """Without a `fit`, `obstacle` says why there is no result."""
+
+    work: Work
+    fit: Fit | None = None
+    obstacle: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.work.settings.outcome.strip() or "The outcome"
+
+    @cached_property
+    def studies(self) -> int:
+        return len(by_study(self.work.analysis.studies))
+
+    @cached_property
+    def people(self) -> People:
+        return people(self.work.analysis.studies, self.work.settings)
+
+    @cached_property
+    def pooled(self) -> Estimate | None:
+        return self.fit and self.fit.estimate()
+
+    @cached_property
+    def naive(self) -> Estimate | None:
+        """The pooled estimate itself, where no study is corrected."""
+        trial = self.fit and naive_trial(self.fit)
+        return trial.effect if trial else self.pooled
+
+    @cached_property
+    def claim(self) -> Claim | None:
+        """The conclusion, and whether it holds in the user's analysis. None until the user has stated it."""
+        if not self.fit or "threshold" in self.work.unanswered:
+            return None
+        return claim(self.fit) if self.fit.settings.conclusion or self.fit.benefit else None
+
+    def robustness(self, progress: Progress | None = None) -> Robustness | None:
+        """Takes a dozen further fits."""
+        if not (self.fit and self.claim):
+            return None
+        topics = overview(self.fit, progress).topics
+        tried, against = len(fitted(topics)), dissenters(self.fit, topics)
+        holding = tried - len(against) if self.claim.holds else len(against)
+        return Robustness(holding, tried, tuple(dict.fromkeys(topics[trial] for trial in against)))
+
+
+def finding(work: Work) -> OutcomeFinding:
+    """By the live engine. Never raises, so that one outcome cannot stop the others."""
+    if not work.analysis.data.table.rows:
+        return OutcomeFinding(work, obstacle="It has no studies yet.")
+    if work.analysis.studies and (questions := work.questions):
+        return OutcomeFinding(
+            work, obstacle=f"Still to be said: {joined([_QUESTIONS[q] for q in questions])}."
+        )
+    try:
+        return OutcomeFinding(work, live_fit(work.analysis))
+    except (DataError, FitError) as error:
+        return OutcomeFinding(work, obstacle=NotFitted.of(error).reason)
