@@ -55,7 +55,7 @@ class OutcomeFinding:
 
     @cached_property
     def pooled(self) -> Estimate | None:
-        return self.fit and self.fit.estimate()
+        return self.fit.estimate() if self.fit else None
 
     @cached_property
     def naive(self) -> Estimate | None:
