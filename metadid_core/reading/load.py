@@ -215,7 +215,8 @@ def _unasked(cells: pd.DataFrame, covariates: Collection[str] = (), *, people: b
     own = [name for name in parts if parts[name] not in known]
     rows = settle_rows(cells, (), own, interview)
     if not people:
-        _ask_about_more_arms([name for name in own if name not in rows.names], interview)
+        unread = [name for name in own if name not in rows.names]
+        _ask_about_unread_arms(unread, interview, alone=named.columns.intersection(MEANS).empty)
     else:  # Several outcomes would show there as repeated values, which hides the cause.
         interview.require_replies()
     data = from_rows(rows, interview, people=people)
@@ -223,15 +224,20 @@ def _unasked(cells: pd.DataFrame, covariates: Collection[str] = (), *, people: b
     return data
 
 
-def _ask_about_more_arms(own: Sequence[str], interview: Interview) -> None:
+def _ask_about_unread_arms(own: Sequence[str], interview: Interview, *, alone: bool) -> None:
+    """They are `alone` in a table that has no other means."""
     for arm in headers.arms_among(own):
-        interview.ask(
-            f"arm:{arm['mean']}",
-            f"{listed(list(map(quote, arm.values())))} look like one more arm, which would be left out.",
-            {},
-            "Give it a row of its own, with the same control, which then counts once. "
-            f"To leave it out, delete the columns, or rename one as in {quote(as_covariate(arm['mean']))}.",
+        columns = listed(list(map(quote, arm.values())))
+        if alone:
+            text = f"{columns} look like a group's results, but do not say whether it was treated."
+            remedy = "Name them as in mean_post_treatment, or import the file in the dashboard, which asks."
+        else:
+            text = f"{columns} look like one more arm, which would be left out."
+            remedy = "Give it a row of its own, with the same control, which then counts once."
+        rename = (
+            f"To leave it out, delete the columns, or rename one as in {quote(as_covariate(arm['mean']))}."
         )
+        interview.ask(f"arm:{arm['mean']}", text, {}, f"{remedy} {rename}")
 
 
 def _summary(found: Rows) -> Dataset:

@@ -81,6 +81,10 @@ def test_terse_headings_are_guessed_and_a_numbered_group_is_asked_about(headings
     assert (first.control.n, first.control.post.mean, first.control.post.sd) == (54, 30.7, 6.0)
 
 
+def test_with_nobody_to_ask_cells_beside_an_effect_are_not_passed_over():
+    assert "do not say whether it was treated" in refusal((FAULTS / "effect_hides_cells.csv").read_bytes())
+
+
 def test_terse_headings_with_times():
     text = "study,nT,MpreT,SDpreT,MpostT,SDpostT,nC,MpreC,SDpreC,MpostC,SDpostC\nA,20,30,5,24,6,21,31,4,29,7"
     (study,) = imported(Import.of(text)).studies

@@ -222,5 +222,5 @@ def test_a_package_counts_a_study_of_several_arms_once():
 
 
 def test_a_packages_file_of_pooled_results_points_to_the_right_one():
-    text = "Analysis group,Analysis number,Analysis name,Experimental N,Mean\n1,1,Pain,106,-0.7"
+    text = "Analysis group,Analysis number,Analysis name,Overall estimates,Mean\n1,1,Pain,true,-0.7"
     assert "data-rows.csv" in refusal(text)

@@ -36,7 +36,7 @@ _HOLDS = {"dichotomous": EVENTS, "oeandvariance": RATIOS, "otherdata": PROSE}
 
 
 def is_export(headings: set[str]) -> bool:
-    return {"analysisnumber", "analysisname"} <= headings and bool({"givse", "experimentaln"} & headings)
+    return {"analysisnumber", "analysisname"} <= headings and bool({"givse", "overallestimates"} & headings)
 
 
 def from_export(

@@ -113,16 +113,15 @@ def _text(parent: Element, path: str) -> str:
 
 
 def is_export(headings: set[str]) -> bool:
-    marks = {"outcomenumber", "datatype", "statisticalmethod", "analysismodel"}
-    return "name" in headings and bool(marks & headings) and bool({"total1", "effectestimate"} & headings)
+    marks = {"comparisonnumber", "outcomenumber", "datatype", "statisticalmethod", "analysismodel"}
+    return len(marks & headings) > 1 and ("total1" in headings or {"name", "effectestimate"} <= headings)
 
 
 def from_export(records: Sequence[Record]) -> Review:
     """The first row under each number is the title of its comparison, outcome or subgroup."""
-    if not all(record["comparisonnumber"] and record["outcomenumber"] for record in records):
-        cause = (
-            "This RevMan export does not number its comparisons and outcomes, which tells their rows apart."
-        )
+    numbered = all(record["comparisonnumber"] and record["outcomenumber"] for record in records)
+    if not (numbered and any(record["name"] for record in records)):
+        cause = "This RevMan export lacks the names, or the numbers of comparisons and outcomes, of its rows."
         raise DataError([Problem(cause, "Export it again with every field ticked, or use the .rm5 file.")])
     plots: dict[tuple[str, str], list[Record]] = {}
     for record in records:
