@@ -106,7 +106,7 @@ class Units:
         return f"{self.center(estimate)} ({self.range(estimate)})"
 
     def full(self, estimate: Estimate) -> str:
-        amount = self.amount(estimate.value, estimate.upper - estimate.lower)
+        amount = self.amount(estimate.value, self.precision or estimate.upper - estimate.lower)
         return f"{amount} ({self.level_name} {self.range(estimate)})"
 
     def for_parameter(self, parameter: str) -> "Units":

@@ -24,10 +24,10 @@ def workbook(subject: Subject) -> bytes:
     return to_xlsx(_tables(subject))
 
 
-def archive(subject: Subject) -> bytes:
+def archive(subject: Subject, review: Review | None = None) -> bytes:
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as folder:
-        for name, content in _contents(subject):
+        for name, content in _contents(subject, review):
             folder.writestr(name, content)
     return file.getvalue()
 
@@ -36,8 +36,8 @@ def _tables(subject: Subject) -> dict[str, pd.DataFrame]:
     return {name: sheet.make(subject.fit) for name, sheet in SHEETS.items()}
 
 
-def _contents(subject: Subject) -> Iterator[tuple[str, bytes]]:
-    fit, written = subject.fit, report(subject)
+def _contents(subject: Subject, review: Review | None) -> Iterator[tuple[str, bytes]]:
+    fit, written = subject.fit, report(subject, review)
     yield "analysis.json", saved.dumps(Review.of(subject.work))
     yield "analysis.py", script(fit).encode()
     yield "report.html", to_html(written)

@@ -9,9 +9,11 @@ import pandas as pd
 from metadid_core.results import predictive
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import funnel
+from metadid_core.results.risk_of_bias import deciding, domains, high_risk
 from metadid_core.results.sensitivity.conclusion import claim
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
+from metadid_core.results.sensitivity.refit import SPREAD
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.small_studies import UNCOUNTED
 from metadid_core.results.sensitivity.tipping import tipping_point
@@ -30,6 +32,7 @@ from pages.export.document import Block, Heading, Paragraph, Part, Picture, Repo
 from pages.export.figures import UNDRAWABLE, Section, figures
 from pages.export.paper import to_svg
 from pages.export.subject import Subject
+from pages.findings.people import people
 from pages.results import moderators
 from pages.results.headline import chance_of_benefit, pooled_meaning
 from pages.results.parameters import parameter_table
@@ -83,13 +86,16 @@ class OutcomeResults:
             for design in DESIGNS
             if (count := len(by_study(row for row in fit.model.studies if row.design == design)))
         ]
+        counted = people(fit.analysis.studies, fit.settings)
+        size = count_of(len(studies)) + f" with {counted} participants" * bool(counted.count)
         left_out = characteristics.excluded(fit, reasons)
         part = self.main if len(left_out) <= MOST_IN_MAIN else self.supplement
         gone = part.table("What was left out, and why.", left_out) if len(left_out) else None
         self.main.say(
-            _citing([f"We included {count_of(len(studies))}: {joined(designs)}."], table),
+            _citing([f"We included {size}: {joined(designs)}."], table),
             f"They give {rows:,} comparisons, which differ in arm, measure or follow-up."
             * (rows > len(studies)),
+            _risk_sentence(fit),
             f"{gone.label} gives the reason for each of the {len(left_out):,} that we left out."
             if gone
             else "",
@@ -104,7 +110,7 @@ class OutcomeResults:
         part.add(gone)
 
     def effect(self) -> None:
-        fit, units, benefit = self.fit, self.fit.units, chance_of_benefit(self.fit)
+        fit, units, benefit = self.fit, claim(self.fit).units, chance_of_benefit(self.fit)
         forest = self.pictures("studies", self.lists) if self.lists else {}
         others = self.pictures("results")
         parameters = self.supplement.table("Posterior estimates and their priors.", parameter_table(fit))
@@ -112,7 +118,7 @@ class OutcomeResults:
             f"The pooled effect is {units.full(fit.estimate())}.",
             pooled_meaning(fit),
             f"The {benefit.label[0].lower()}{benefit.label[1:]} is {chance(benefit.probability)}.",
-            f"The SD of true effects between studies, τ, is {units.full(fit.estimate('treatment_effect_sd'))}.",
+            f"The SD of true effects between studies, τ, is {units.full(fit.estimate(SPREAD))}.",
             _i_squared_sentence(fit),
             f"The effect predicted for a new study is {units.full(fit.estimate('treatment_effect_new'))}.",
             f"See {_labels([*_blocks(forest), parameters])}.",
@@ -121,6 +127,10 @@ class OutcomeResults:
         self.place(forest)
         self.main.say(*moderators.coefficient_sentences(fit))
         self.subgroups()
+        for groups in every_subgrouping(fit):
+            table = self.main.table(f"The effect by {groups.column}, in {units.name}.", groups.table())
+            self.main.say(_citing(groups.sentences(), table))
+            self.main.add(table)
         self.supplement.add(parameters)
         self.place(others)
 
@@ -201,6 +211,15 @@ class OutcomeResults:
     def place(self, pictures: dict[str, Placed]) -> None:
         for block, part in pictures.values():
             part.add(block)
+
+
+def _risk_sentence(fit: Fit) -> str:
+    if not (judged := deciding(domains(fit.analysis))):
+        return ""
+    risky = set(high_risk(fit.analysis))
+    count = len(by_study(row for row in fit.model.studies if row.id in risky))
+    where = " in at least one domain" * (len(judged) > 1)
+    return f"We judged {count_of(count) if count else 'no study'} to be at high risk of bias{where}."
 
 
 def _i_squared_sentence(fit: Fit) -> str:

@@ -2,47 +2,57 @@
 
 from collections.abc import Iterator, Sequence
 
+from metadid_core.work.review import Review
 from pages.export.document import Block, Heading, Paragraph, Part, Report
+from pages.export.findings_table import CAPTION, findings_table
 from pages.export.methods import methods
 from pages.export.outcome_results import OutcomeResults
 from pages.export.references import references
-from pages.export.subject import Subject
+from pages.export.subject import Subject, subject_of
+from pages.findings.finding import OutcomeFinding, finding
 
 SEARCH = "[To be completed by the authors: how studies were found and chosen, and how their risk of bias was judged.]"
 
 
-def report(*subjects: Subject) -> Report:
-    """Each subject is one of the review's outcomes."""
-    several = len(subjects) > 1
-    names = [
-        subject.fit.settings.outcome.strip() or f"outcome {at}" for at, subject in enumerate(subjects, 1)
+def report(subject: Subject, review: Review | None = None) -> Report:
+    """The subject is the review's outcome in view. Any others are fitted by the live engine."""
+    review = review or Review.of(subject.work)
+    findings = [
+        OutcomeFinding(subject.work, subject.fit) if at == review.current else finding(work)
+        for at, work in enumerate(review.outcomes)
     ]
+    subjects = [subject if f.fit is subject.fit else subject_of(f.fit, f.work) for f in findings if f.fit]
+    names, several = [f.name for f in findings if f.fit], review.several
+
     results, supplement, done = Part(), Part("S"), []
-    results.add(Heading("Results"))
+    results.add(Heading("Results"), results.table(CAPTION, findings_table(findings)))
+    results.add(
+        *(Paragraph(f"[{f.name} was not analysed. {f.obstacle}]", "blank") for f in findings if not f.fit)
+    )
     supplement.add(Heading("Supplement", new_page=True))
-    for name, subject in zip(names, subjects, strict=True):
+    for name, own in zip(names, subjects, strict=True):
         if several:
             for part in (results, supplement):
                 part.add(Heading(name[0].upper() + name[1:], 2))
-        outcome = OutcomeResults(subject, results, supplement, 2 + several)
+        outcome = OutcomeResults(own, results, supplement, 2 + several)
         outcome.write()
-        if notes := subject.fit.notes:
+        if notes := own.fit.notes:
             supplement.add(Heading("Notes", 2 + several), *(Paragraph(note, "bullet") for note in notes))
-        done.append(methods(subject.fit, outcome.drawn))
+        done.append(methods(own.fit, outcome.drawn))
 
     method = list(_methods(names, done))
     cited = references(" ".join(block.text for block in method if isinstance(block, Paragraph)))
     blocks = [
-        *(Paragraph(subject.fit.sentence, "lead") for subject in subjects),
+        *(Paragraph(own.fit.sentence, "lead") for own in subjects),
         *method,
         *results.blocks,
         Heading("References"),
         *(Paragraph(work, "reference") for work in cited),
         *supplement.blocks,
     ]
-    outcome_name = "" if several else subjects[0].fit.settings.outcome.strip()
+    outcome_name = "" if several else subject.fit.settings.outcome.strip()
     title = f"Meta-analysis across study designs{f': {outcome_name}' if outcome_name else ''}"
-    simulated = any(subject.simulated for subject in subjects)
+    simulated = any(own.simulated for own in subjects)
     return Report(title, f"Methods and results{' · Simulated data' * simulated}", blocks)
 
 

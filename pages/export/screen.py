@@ -6,8 +6,6 @@ from functools import partial
 import streamlit as st
 
 from metadid_core.model.settings import label
-from metadid_core.model.simulate import is_simulated
-from metadid_core.results.fit import Fit
 from metadid_core.studies.problems import DataError
 from metadid_core.work import saved
 from metadid_core.work.review import Review
@@ -20,10 +18,9 @@ from pages.export.paper import to_file
 from pages.export.report import report
 from pages.export.script import script
 from pages.export.spreadsheets import to_csv
-from pages.export.subject import Subject
+from pages.export.subject import Subject, subject_of
 from pages.export.word import to_word
 from pages.shared import controls, drawing, panels, state
-from pages.shared.examples import example_of
 from pages.shared.fitting import current_fit
 from pages.shared.text import plain
 
@@ -40,12 +37,6 @@ def download(title: str, name: str, make: Callable[[], bytes | str], *, primary:
         icon=":material/download:",
         type="primary" if primary else "secondary",
     )
-
-
-def subject_of(fit: Fit) -> Subject:
-    if example := example_of(fit.analysis.data):
-        return Subject(fit, state.work(), f"{example.title}. {example.source}", example.simulated)
-    return Subject(fit, state.work(), simulated=any(is_simulated(s.id) for s in fit.model.studies))
 
 
 def reopen(key: str) -> None:
@@ -85,16 +76,17 @@ def computation() -> None:
 
 
 def hand_in(subject: Subject) -> None:
+    review = state.review()
     with st.container(border=True):
         st.markdown("#### Report")
         st.caption(
-            "Results, figures, the sensitivity table, diagnostics and a methods text. The ZIP adds the "
-            "figures and tables as files, the saved analysis and the script. Allow up to a minute."
+            "A paper's methods, results and references for the whole review, with a supplement. The ZIP adds the "
+            "figures and tables as files, the saved analysis and the script. Allow up to a minute an outcome."
         )
         with st.container(horizontal=True):
-            download("Word report", "report.docx", lambda: to_word(report(subject)), primary=True)
-            download("HTML report", "report.html", lambda: to_html(report(subject)))
-            download("Everything as a ZIP", "analysis.zip", partial(bundles.archive, subject))
+            download("Word report", "report.docx", lambda: to_word(report(subject, review)), primary=True)
+            download("HTML report", "report.html", lambda: to_html(report(subject, review)))
+            download("Everything as a ZIP", "analysis.zip", partial(bundles.archive, subject, review))
     tabs = {"Figures": figure_tab, "Tables": table_tab, "Python script": script_tab}
     panels.lazy_tabs("export", {title: partial(tab, subject) for title, tab in tabs.items()})
 
@@ -148,7 +140,7 @@ def script_tab(subject: Subject) -> None:
 
 
 fit = current_fit()
-subject = fit and subject_of(fit)
+subject = fit and subject_of(fit, state.work())
 if fit:
     panels.headline(fit)
 left, right = st.columns([1, 2.6], gap="large")

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, replace
 
 from metadid_core.model.analysis import Scenario
+from metadid_core.model.simulate import is_simulated
 from metadid_core.results.fit import Fit
 from metadid_core.work.work import Work
+from pages.shared.examples import example_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,3 +27,9 @@ class Subject:
         """Naming the engine that gave these numbers, so that reopening gives them again."""
         analysis = self.fit.analysis.with_settings(engine=self.fit.posterior.engine)
         return replace(self.context or Work.answered(analysis), analysis=analysis)
+
+
+def subject_of(fit: Fit, work: Work) -> Subject:
+    if example := example_of(fit.analysis.data):
+        return Subject(fit, work, f"{example.title}. {example.source}", example.simulated)
+    return Subject(fit, work, simulated=any(is_simulated(study.id) for study in fit.model.studies))

@@ -8,9 +8,10 @@ from metadid_core.wording.units import on_effect_scale, parameter_label
 
 
 def parameter_table(fit: Fit) -> pd.DataFrame:
-    rows = []
+    """Rounded as the pooled effect is, but for a covariate's slope, which can be of any size."""
+    rows, common = [], fit.units.for_column([fit.estimate()])
     for name in fit.parameters:
-        units, estimate = fit.units.for_parameter(name), fit.estimate(name)
+        units, estimate = (fit.units if "_cov[" in name else common).for_parameter(name), fit.estimate(name)
         rows.append(
             {
                 "Quantity": parameter_label(name),

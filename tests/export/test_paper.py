@@ -15,6 +15,7 @@ from pages.export import outcome_results
 from pages.export.characteristics import NO_REASON, excluded
 from pages.export.document import Heading, Paragraph, Picture, ReportTable
 from pages.export.figures import figures
+from pages.export.findings_table import CERTAINTY
 from pages.export.html import to_html
 from pages.export.paper import to_svg
 from pages.export.report import report
@@ -180,3 +181,26 @@ def test_every_study_left_out_is_listed_with_its_reason_which_is_saved_and_follo
         *([name, "No *control* group"] for name in ["Smythe 2015", *names[5:11]]),
         [names[11], NO_REASON],
     ]
+
+
+def test_one_report_covers_every_outcome(pain, monkeypatch):
+    monkeypatch.setattr("pages.export.figures.MANY_STUDIES", 11)  # for speed
+    in_points = (
+        replace(pain.work, scenarios=()).with_scale("absolute").with_settings(outcome="sleep", threshold=0)
+    )
+    review = Review((in_points, replace(pain.work, scenarios=()))).with_outcome("mood").at(1)
+    paper, sleep = report(replace(pain, context=review.work), review), live_fit(in_points.analysis)
+    table = titled(paper, "Summary of findings").cells
+    assert list(table["Outcome"]) == ["sleep (points)", "back pain (% of baseline)", "mood"]
+    assert list(table["Studies (people)"][:2]) == ["12 (1,182)"] * 2
+    assert list(table["Effect (95% interval)"][:2]) == [
+        f.units.brief(f.estimate()) for f in (sleep, pain.fit)
+    ]
+    assert list(table["Certainty"]) == [CERTAINTY, CERTAINTY, ""]
+    text = prose(paper)
+    for row in table[:2].to_dict("records"):
+        assert f"τ, is {row['τ']} " in text and f"I² is {row['I²']} " in text
+    assert text.count("Bayesian hierarchical model") == 1
+    assert "For sleep: Effects are differences in means, in points." in text
+    assert "mood was not analysed. It has no studies yet." in text
+    assert "We judged 6 studies to be at high risk of bias." in text

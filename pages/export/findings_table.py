@@ -1,0 +1,45 @@
+"""The summary of findings: a line for each outcome, with the certainty left to the authors."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from metadid_core.results.sensitivity.conclusion import claim
+from metadid_core.results.sensitivity.refit import SPREAD
+from pages.findings.finding import OutcomeFinding
+from pages.shared.heterogeneity import model_i_squared, percent
+
+CERTAINTY = "[To be rated]"
+CAPTION = (
+    "Summary of findings. τ is the SD of true effects between studies. The conclusion is the one that the "
+    "methods state, and the alternatives are those of the sensitivity analysis."
+)
+
+
+def findings_table(findings: Sequence[OutcomeFinding]) -> pd.DataFrame:
+    levels = {finding.fit.units.level_name for finding in findings if finding.fit}
+    interval = levels.pop() if len(levels) == 1 else ""
+    rows = [
+        [f"{finding.studies:,} ({finding.people})", *_results(finding, name_level=not interval)]
+        for finding in findings
+    ]
+    headings = ["Studies (people)", f"Effect ({interval or 'interval'})", "τ", "I²", "Conclusion"]
+    table = pd.DataFrame(rows, columns=headings)
+    table.insert(0, "Outcome", [f.name + (f" ({f.fit.units.name})" if f.fit else "") for f in findings])
+    return table.assign(Certainty=[CERTAINTY if finding.fit else "" for finding in findings])
+
+
+def _results(finding: OutcomeFinding, name_level: bool) -> list[str]:
+    if not (fit := finding.fit):
+        return ["–", "–", "–", "Not analysed"]
+    units, share = fit.units, model_i_squared(fit)
+    tau = claim(fit).units.center(fit.estimate(SPREAD))
+    effect = units.brief(fit.estimate()) + f", {units.level_name}" * name_level
+    return [effect, tau, percent(share.value) if share else "–", _conclusion(finding)]
+
+
+def _conclusion(finding: OutcomeFinding) -> str:
+    if not (finding.claim and (found := finding.robustness())):
+        return "None stated"
+    some = f"in {found.holding:,} of {found.tried:,} alternatives"
+    return f"Holds, and {some}" if finding.claim.holds else f"Does not hold; holds {some}"
