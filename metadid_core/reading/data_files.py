@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from metadid_core.reading import files
-from metadid_core.reading.headers import analyse, individual_name, summary_name
+from metadid_core.reading.headers import analyse, individual_name, is_individual, summary_name
 from metadid_core.studies import limits
 from metadid_core.studies.problems import DataError, Problem
 
@@ -37,13 +38,14 @@ def read(content: bytes, encoding: str | None = None) -> files.Grid:
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as error:
         cause = f"This {program} file is damaged, or its text is in an unusual encoding."
         raise DataError([Problem(cause, _EXPORT)]) from error
-    headings, cells = [], []
-    for name, values in columns.items():
+    headings = [_heading(name, about.column_names_to_labels.get(name) or "") for name in columns]
+    people, cells = is_individual(headings), []
+    for heading, (name, values) in zip(headings, columns.items(), strict=True):
         _most_rows(len(values), about.variable_storage_width, len(content))
-        headings.append(_heading(name, about.column_names_to_labels.get(name) or ""))
         if about.readstat_variable_types[name] == "float":  # Stata's 5.7 is 5.699999809 as a double.
             values = np.array(values, dtype=np.float32).astype(str).astype(float).tolist()
-        cells.append(_labelled(headings[-1], list(values), about.variable_value_labels.get(name, {})))
+        labels = {} if _holds_results(heading, people=people) else about.variable_value_labels.get(name)
+        cells.append(_labelled(heading, list(values), labels) if labels else list(values))
     return files.grid_of([headings, *zip(*cells, strict=True)], headed=True)
 
 
@@ -68,16 +70,14 @@ def _heading(name: str, label: str) -> str:
     )
 
 
-def _labelled(heading: str, values: list[Any], labels: Mapping[Any, str]) -> list[Any]:
-    """Codes become their labels. Scores stay numbers, though their points be labelled "none" or "severe"."""
-    if not labels:
-        return values
+def _holds_results(heading: str, *, people: bool) -> bool:
+    """These stay numbers, though their points be labelled "none" or "severe"."""
     role, parts = individual_name(heading), analyse(heading)
-    is_score = role in ("value", "pre", "post") or parts.statistics or (parts.time and not role)
-    present = {value for value in values if value == value and value not in (None, "")}
-    # A column headed "outcome" holds scores in a table of people, and names in a table of studies.
-    if heading.casefold() == "outcome" and len(set(labels.values())) <= len(present):
-        is_score = False
-    if is_score or not (present <= labels.keys() or role in ("study_id", "group", "time")):
-        return values
-    return [labels.get(value, value) for value in values]
+    return people and role in ("value", "pre", "post") if role else bool(parts.statistics or parts.time)
+
+
+def _labelled(heading: str, values: list[Any], labels: Mapping[Any, str]) -> list[Any]:
+    """A column with only some of its values labelled is mostly a quantity."""
+    present = set(pd.Series(values).dropna()) - {""}
+    is_code = present <= labels.keys() or individual_name(heading) in ("study_id", "group", "time")
+    return [labels.get(value, value) for value in values] if is_code else values

@@ -137,12 +137,13 @@ def test_spss_labels_and_declared_missing_values(tmp_path, compress):
 
 @pytest.mark.parametrize("version", [114, 117, 118])
 def test_stata_labels_and_single_precision(version):
-    frame = pd.read_csv(io.StringIO(f"{RCT},randomised\nA,20,10.1,2.3,21,8.7,3.125,1"))
-    frame = frame.astype(dict.fromkeys(frame.columns[1:-1], "float32"))
-    labels = {"randomised": {1: "No", 2: "Yes"}}
+    frame = pd.read_csv(io.StringIO(f"{RCT},randomised,outcome\nA,20,10.1,2.3,21,8.7,3.125,1,2"))
+    frame = frame.astype(dict.fromkeys(frame.columns[1:-2], "float32"))
+    labels = {"randomised": {1: "No", 2: "Yes"}, "outcome": {1: "Pain", 2: "Sleep"}}
     frame.to_stata(buffer := io.BytesIO(), version=version, write_index=False, value_labels=labels)
     (study,) = studies(buffer.getvalue())
     assert (study.control.post.mean, study.treatment.post.sd, study.randomised) == (10.1, 3.125, False)
+    assert read_sheet(buffer.getvalue()).cells["outcome"].tolist() == ["Sleep"]
 
 
 @pytest.mark.parametrize("content", [STATA[:900], b"$FL2" + bytes(300)], ids=["Stata", "SPSS"])

@@ -113,8 +113,10 @@ def _text(parent: Element, path: str) -> str:
 
 
 def is_export(headings: set[str]) -> bool:
-    marks = {"comparisonnumber", "outcomenumber", "datatype", "statisticalmethod", "analysismodel"}
-    return len(marks & headings) > 1 and ("total1" in headings or {"name", "effectestimate"} <= headings)
+    marks = {"comparisonnumber", "outcomenumber", "datatype", "effectmeasure", "statisticalmethod"}
+    return len(marks & headings) > 1 and (
+        "total1" in headings or {"outcomenumber", "effectestimate"} <= headings
+    )
 
 
 def from_export(records: Sequence[Record]) -> Review:
