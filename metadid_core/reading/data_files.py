@@ -1,14 +1,14 @@
 """The data files of Stata and SPSS."""
 
-import io
 import re
 from collections.abc import Mapping
+from subprocess import SubprocessError
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from metadid_core.reading import files
+from metadid_core.reading import files, readstat
 from metadid_core.reading.headers import analyse, individual_name, is_individual, summary_name
 from metadid_core.studies import limits
 from metadid_core.studies.problems import DataError, Problem
@@ -24,21 +24,15 @@ def is_data_file(content: bytes) -> bool:
 
 def read(content: bytes, encoding: str | None = None) -> files.Grid:
     """The values that the file declares as missing come out blank."""
-    import pyreadstat
-
-    program, reader = (
-        ("SPSS", pyreadstat.read_sav) if _SPSS.match(content) else ("Stata", pyreadstat.read_dta)
-    )
+    program, reader = ("SPSS", "read_sav") if _SPSS.match(content) else ("Stata", "read_dta")
     try:
-        _, about = reader(io.BytesIO(content), metadataonly=True, encoding=encoding)
+        _, about = readstat.read(reader, content, metadataonly=True, encoding=encoding)
         most = _most_rows(about.number_rows, about.variable_storage_width, len(content))
-        columns, _ = reader(io.BytesIO(content), encoding=encoding, row_limit=most + 1, output_format="dict")
-    except DataError:
-        raise
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as error:
+        columns, _ = readstat.read(reader, content, encoding=encoding, row_limit=most + 1)
+    except SubprocessError as error:
         cause = f"This {program} file is damaged, or its text is in an unusual encoding."
         raise DataError([Problem(cause, _EXPORT)]) from error
-    headings = [_heading(name, about.column_names_to_labels.get(name) or "") for name in columns]
+    headings = [_heading(name or "", about.column_names_to_labels.get(name) or "") for name in columns]
     people, cells = is_individual(headings), []
     for heading, (name, values) in zip(headings, columns.items(), strict=True):
         _most_rows(len(values), about.variable_storage_width, len(content))

@@ -49,7 +49,17 @@ ENCODINGS = {
 _SEPARATORS = "\t;,| "
 _UNAIDED = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-DAMAGE = (zipfile.BadZipFile, zlib.error, ParseError, EOFError, OSError, RuntimeError, KeyError, ValueError)
+DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    ParseError,
+    EOFError,
+    OSError,
+    RuntimeError,
+    LookupError,
+    ValueError,
+    OverflowError,
+)
 _SAVE_AGAIN = "Save the table as CSV UTF-8 or as an Excel workbook (.xlsx), and try again."
 
 

@@ -216,7 +216,7 @@ def _unasked(cells: pd.DataFrame, covariates: Collection[str] = (), *, people: b
     rows = settle_rows(cells, (), own, interview)
     if not people:
         unread = [name for name in own if name not in rows.names]
-        _ask_about_unread_arms(unread, interview, alone=named.columns.intersection(MEANS).empty)
+        _ask_about_unread_arms(unread, interview, alone=set(MEANS).isdisjoint(named.columns))
     else:  # Several outcomes would show there as repeated values, which hides the cause.
         interview.require_replies()
     data = from_rows(rows, interview, people=people)

@@ -73,7 +73,7 @@ def survey_old_excel(content: bytes) -> dict[str, Survey]:
                         if book.xf_list[cell.xf_index].format_key in formats:
                             found.percents.append((range(row, row + 1), range(column, column + 1)))
             book.unload_sheet(name)
-    except (xlrd.XLRDError, xlrd.compdoc.CompDocError, struct.error, IndexError, AssertionError) as error:
+    except (xlrd.XLRDError, xlrd.compdoc.CompDocError, struct.error, AssertionError) as error:
         raise ValueError("not a sound xls file") from error
     return surveys
 

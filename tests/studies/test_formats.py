@@ -227,3 +227,7 @@ def test_the_command_takes_a_sheet_and_an_encoding(tmp_path, capsys):
     (file := tmp_path / "tables.zip").write_bytes(zipped({"a.dta": STATA, "b.csv": text.encode("cp1250")}))
     main(["fit", str(file), "--sheet", "b.csv", "--encoding", "cp1250", "--engine", "live", "--json"])
     assert "Dvo\\u0159\\u00e1k 2020" in capsys.readouterr().out
+
+
+def test_a_file_that_crashes_its_reader_is_only_refused():
+    assert "SPSS file is damaged" in refusal((FAULTS / "damaged.sav").read_bytes())
