@@ -30,7 +30,7 @@ _NAMES_BIAS = re.compile(
 )
 # These could head anything, so they count only beside a surer sign.
 _MAY_NAME_BIAS = re.compile(r"(d|domain)\d[a-z]?|overall(judge?ment|risk)?|randomi[sz]ation|allocation")
-_OVERALL = re.compile(r".*overall.*|(rob2?|robinsi?|riskofbias|bias)(judge?ment|rating|total)?")
+_OVERALL = re.compile(r"(overall|rob2?|robinsi?|risk|of|bias|judge?ment|rating|total|covariate)+")
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from metadid_core.studies import limits
 from metadid_core.studies.dataset import Dataset, Table
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.study import Scale
+from metadid_core.work.forest import ForestChoices
 from metadid_core.work.migration import from_version_1
 from metadid_core.work.review import MAX_OUTCOMES, TOO_MANY_OUTCOMES, Review
 from metadid_core.work.splitting import spelling
@@ -36,6 +37,7 @@ class _Outcome(BaseModel, extra="forbid", allow_inf_nan=False):
     dismissed: tuple[str, ...] = ()
     reasons: tuple[tuple[str, str], ...] = ()
     origin: str = ""
+    forest: ForestChoices = ForestChoices()
     data: Dataset
 
 

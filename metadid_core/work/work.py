@@ -1,7 +1,7 @@
 """All that a user has done to one outcome."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
@@ -16,6 +16,7 @@ from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.study import Scale
 from metadid_core.work import edits
 from metadid_core.work.answers import unknown_allocation
+from metadid_core.work.forest import ForestChoices
 
 Question = Literal["scale", "benefit", "randomised"]
 
@@ -48,6 +49,7 @@ class Work:
     dismissed: tuple[str, ...] = ()  # hints, by their text, so that one returns if its numbers change
     reasons: tuple[tuple[str, str], ...] = ()  # rows that were unticked, each with why
     origin: str = ""  # the name that it came under, by which it is known whatever it is called later
+    forest: ForestChoices = field(default_factory=ForestChoices)
 
     @classmethod
     def answered(cls, analysis: Analysis, scenarios: tuple[Scenario, ...] = ()) -> Self:

@@ -41,7 +41,7 @@ from pages.export.subject import Subject
 from pages.results import moderators
 from pages.results.bubble import bubble_chart
 from pages.results.control_changes import control_changes
-from pages.results.forest import forest_chart, forest_domain, forest_pages
+from pages.results.forest.chart import forest_pages
 from pages.results.headline import chance_of_benefit
 from pages.results.subgroups import Subgroups, subgroups
 from pages.results.trend import trend_chart
@@ -79,7 +79,7 @@ def figures(subject: Subject, forest_rows: int = FOREST_ROWS) -> list[Figure]:
     return [
         *_results(fit),
         *_covariates(fit),
-        *_forest(fit, forest_rows),
+        *_forest(subject, forest_rows),
         *_comparison(fit),
         *_sensitivity(subject),
         *_checks(fit),
@@ -139,19 +139,13 @@ def _covariates(fit: Fit) -> Iterator[Figure]:
             yield Figure(f"{key}-differences", "results", title, caption, chart, PLOT_WIDTH, "archive")
 
 
-def _forest(fit: Fit, rows: int) -> Iterator[Figure]:
-    results = study_results(fit)
-    pages, domain = forest_pages(results, rows), forest_domain(fit, results)
-    caption = (
-        "Open marks are each study's estimate at face value. Filled marks are its effect as the model corrects "
-        f"it, shrunk towards the others. Lines are {fit.units.level_name}s; an arrow shows one that "
-        "runs off the axis. The 2 × 2 shows what a design observes: control above treatment, before left "
-        "of after."
-    )
+def _forest(subject: Subject, rows: int) -> Iterator[Figure]:
+    pages = forest_pages(subject.fit, subject.work.forest, rows)
     for number, page in enumerate(pages, 1):
         key, part = (f"-{number:02}", f", part {number} of {len(pages)}") if len(pages) > 1 else ("", "")
-        chart = partial(forest_chart, fit, page, domain)
-        yield Figure(f"forest{key}", "studies", f"Forest plot{part}", caption, chart, PLOT_WIDTH)
+        yield Figure(
+            f"forest{key}", "studies", f"Forest plot{part}", page.caption, page.chart, page.layout.width
+        )
 
 
 def _comparison(fit: Fit) -> Iterator[Figure]:

@@ -127,15 +127,11 @@ class OutcomeResults:
         self.place(forest)
         self.main.say(*moderators.coefficient_sentences(fit))
         self.subgroups()
-        for groups in every_subgrouping(fit):
-            table = self.main.table(f"The effect by {groups.column}, in {units.name}.", groups.table())
-            self.main.say(_citing(groups.sentences(), table))
-            self.main.add(table)
         self.supplement.add(parameters)
         self.place(others)
 
     def subgroups(self) -> None:
-        for found in every_subgrouping(self.fit):
+        for found in every_subgrouping(self.fit, self.subject.work.forest):
             table = self.main.table(f"Subgroups by {found.column}, in {found.units.name}.", found.table())
             self.main.say(_citing(found.sentences(), table))
             self.main.add(table)

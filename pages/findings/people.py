@@ -12,6 +12,8 @@ from metadid_core.studies.study import Arm, Study
 class People:
     count: int
     complete: bool  # a published estimate may come without its numbers of people
+    treated: int
+    controls: int  # those of a crossover trial are among the treated too
 
     def __str__(self) -> str:
         if not self.count:
@@ -32,10 +34,11 @@ def people(rows: Sequence[Study], settings: Settings) -> People:
     controls: dict[tuple[str, str], list[Arm]] = {}
     for arm, own in arms.items():
         controls.setdefault(control_of[arm], []).extend(row.control for row in own if row.design != "pp")
+    treated = {arm: _largest(row.treatment for row in own) for arm, own in arms.items()}
+    untreated = [_largest(group) for group in controls.values() if group]
     # In a crossover trial the treated are their own controls.
-    treated = [_largest(row.treatment for row in own) for own in arms.values() if not own[0].crossover]
-    sizes = [*treated, *(_largest(group) for group in controls.values() if group)]
-    return People(round(sum(sizes)), all(sizes))
+    sizes = [*(size for arm, size in treated.items() if not arms[arm][0].crossover), *untreated]
+    return People(round(sum(sizes)), all(sizes), round(sum(treated.values())), round(sum(untreated)))
 
 
 def _largest(arms: Iterable[Arm]) -> float:

@@ -4,6 +4,7 @@ All come from one model, with the column as a covariate: the categories share τ
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -12,6 +13,7 @@ import pandas as pd
 
 from metadid_core.charts.style import POOLED_COLOUR, Chart
 from metadid_core.engines.memo import memo
+from metadid_core.engines.posterior import FitError
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.arrays import Floats
 from metadid_core.model.estimate import Estimate, chance_below, estimate
@@ -21,14 +23,17 @@ from metadid_core.results.fit import Fit, live_fit
 from metadid_core.results.sensitivity.subsets import columns
 from metadid_core.studies import tables
 from metadid_core.studies.checks import check
+from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Study, by_study
+from metadid_core.wording.corrections import IMBALANCE, TIME_TREND
 from metadid_core.wording.printing import joined
 from metadid_core.wording.units import Units, chance, count_of
+from metadid_core.work.forest import DESIGN, ForestChoices
 from pages.results.moderators import contrast, covariates
 from pages.shared.intervals import interval_chart
 
-DESIGN = "design"
 ALL_PAIRS = 4  # more categories than this are each compared with the reference alone
+_OTHERS = "other subgroups"
 #: The places of each category's rows among the included ones. The first is the reference.
 Members = dict[str, list[int]]
 
@@ -65,9 +70,13 @@ class Subgroups:
     units: Units
     adjusted_for: tuple[str, ...]
 
+    @property
+    def from_reference(self) -> list[Difference]:
+        return [difference for difference in self.differences if difference.against == self.groups[0].name]
+
     def effect_chart(self) -> Chart:
-        first, *rest = self.groups
-        effects = {f"{first.name} (reference)": first.effect} | {group.name: group.effect for group in rest}
+        first = self.groups[0]
+        effects = {f"{g.name} ({'reference; ' * (g is first)}{g.count})": g.effect for g in self.groups}
         return interval_chart(effects, self.units, dict.fromkeys(effects, POOLED_COLOUR))
 
     def difference_chart(self) -> Chart:
@@ -75,7 +84,7 @@ class Subgroups:
 
     def table(self) -> pd.DataFrame:
         units, reference = self.units, self.groups[0].name
-        against = {d.of: units.brief(d.effect) for d in self.differences if d.against == reference}
+        against = {d.of: units.brief(d.effect) for d in self.from_reference}
         against[reference] = "Reference"
         headings = ["Subgroup", "Size", f"Effect ({units.level_name})", f"Difference from {reference}"]
         rows = [
@@ -84,47 +93,64 @@ class Subgroups:
                 g.count,
                 units.brief(g.effect),
                 against.get(g.name, "None assumed"),
-                g.borrows or "Nothing",
+                g.borrows[:1].upper() + g.borrows[1:] or "Nothing",
             ]
             for g in self.groups
         ]
         return pd.DataFrame(rows, columns=[*headings, "What it borrows"])
 
     def sentences(self) -> list[str]:
-        return [self.estimates_sentence(), *self.difference_sentences(), *self.model_sentences()]
-
-    def estimates_sentence(self) -> str:
         about = f"{self.units.name}, with {self.units.level_name}"
-        each = [f"{self.units.brief(g.effect)} for {g.name} ({g.count})" for g in self.groups]
-        return f"By {self.column}, the effect ({about}) is {joined(each, len(each))}."
+        each = [f"{self.units.brief(group.effect)} for {self.called(group.name)}" for group in self.groups]
+        estimates = f"By {self.column}, the effect is {joined(each, len(each))}, in {about}."
+        return [estimates, *self.difference_sentences(), self.model_sentence(), *self.borrowing_sentences()]
 
     def difference_sentences(self) -> list[str]:
-        """Against the reference."""
-        reference = self.groups[0].name
-        return [
-            f"Against the reference, {reference}, the effect for {d.of} differs by "
-            f"{self.units.brief(d.effect)}; the chance that it is {'lower' if d.chance_lower > 0.5 else 'higher'} is "
+        return [f"The reference is {self.called(self.groups[0].name)}."] + [
+            f"For {self.called(d.of)} the effect differs from it by {self.units.brief(d.effect)}; "
+            f"the chance that it is {'lower' if d.chance_lower > 0.5 else 'higher'} is "
             f"{chance(max(d.chance_lower, 1 - d.chance_lower))}."
-            for d in self.differences
-            if d.against == reference
+            for d in self.from_reference
         ]
 
-    def model_sentences(self) -> list[str]:
+    def model_sentence(self) -> str:
         held = f", with {joined(self.adjusted_for)} at the average" if self.adjusted_for else ""
-        found = [
-            f"The subgroups come from one model{held}, and share a τ of {self.units.brief(self.spread)}."
-        ]
-        found += [
-            f"In {g.name}, {g.borrows}"
-            + (", so its estimate rests on their being alike in that." if g.depends_on_others else ".")
-            for g in self.groups
-            if g.borrows
-        ]
-        return found if len(found) > 1 else [*found, "No subgroup borrows a correction."]
+        return f"The subgroups come from one model{held}, and share a τ of {self.units.brief(self.spread)}."
+
+    def borrowing_sentences(self) -> list[str]:
+        caution = ", so this estimate holds only if they are alike in that"
+        return [
+            f"For {self.called(group.name)}, {group.borrows}{caution * group.depends_on_others}."
+            for group in self.groups
+            if group.borrows
+        ] or ["No subgroup borrows a correction."]
+
+    def called(self, name: str) -> str:
+        """A category within a sentence."""
+        return f"the {name.lower()} design" if self.column == DESIGN else f"“{name}”"
+
+
+def category_columns(fit: Fit) -> list[str]:
+    """Those by which the included studies can be grouped, the design first."""
+    return sorted(columns(fit), key=lambda name: name != DESIGN)
+
+
+def grouping(fit: Fit, choices: ForestChoices) -> str | None:
+    """The chosen column, or the design if that column is gone or no longer varies."""
+    if choices.group_by is None:
+        return None
+    return next((name for name in (choices.group_by, DESIGN) if name in columns(fit)), None)
+
+
+def cut_in_use(fit: Fit, column: str, cut: float | None) -> float | None:
+    """Many numbers are cut in two, by default in the middle. Categories are not."""
+    if not (cells := columns(fit)[column]).cuts or _levels(fit, column):
+        return None
+    return cut if cut in cells.cuts else cells.middle
 
 
 def members(fit: Fit, column: str, cut: float | None = None) -> Members:
-    """Empty if the studies do not differ in such a column. Many numbers are cut in two, by default in the middle."""
+    """Empty if the studies do not differ in such a column."""
     studies = fit.model.studies
     if column == DESIGN:
         found = {DESIGN_LABELS[d]: np.flatnonzero(fit.model.of_design(d)).tolist() for d in DESIGNS}
@@ -134,7 +160,7 @@ def members(fit: Fit, column: str, cut: float | None = None) -> Members:
         for place, study in enumerate(studies):
             found[as_level(study.extras[column])].append(place)
     elif cells := columns(fit).get(column):
-        found = cells.groups((cut if cut in cells.cuts else cells.middle) if cells.cuts else None)
+        found = cells.groups(cut_in_use(fit, column, cut))
     else:
         return {}
     return found if len(found) > 1 else {}
@@ -165,9 +191,17 @@ def subgroups(fit: Fit, column: str, cut: float | None = None) -> Subgroups | No
     return Subgroups(column, found, tuple(differences), spread, column_units(fit), others)
 
 
-def every_subgrouping(fit: Fit) -> list[Subgroups]:
-    """By each covariate of categories."""
-    return [found for c in covariates(fit) if c.levels and (found := subgroups(fit, c.column))]
+def every_subgrouping(fit: Fit, choices: ForestChoices) -> Iterator[Subgroups]:
+    """Those of the forest plot's subtotals, and by each covariate of categories."""
+    cuts: dict[str, float | None] = {
+        covariate.column: None for covariate in covariates(fit) if covariate.levels
+    }
+    if choices.subtotals and (column := grouping(fit, choices)):
+        cuts = {column: choices.cut} | cuts
+    for column, cut in cuts.items():
+        with suppress(DataError, FitError):  # the forest plot says so
+            if found := subgroups(fit, column, cut):
+                yield found
 
 
 def column_units(fit: Fit) -> Units:
@@ -221,30 +255,27 @@ def _with_categories(fit: Fit, column: str, groups: Members) -> tuple[Analysis, 
 
 
 def _subgroup(model: Model, name: str, places: Sequence[int], effect: Estimate) -> Subgroup:
-    rows = [model.studies[place] for place in places]
-    loans = list(_loans(model, rows))
-    return Subgroup(name, size_of(rows), effect, "; ".join(t for t, _ in loans), any(o for _, o in loans))
-
-
-def _loans(model: Model, rows: Sequence[Study]) -> Iterator[tuple[str, bool]]:
-    """Each correction that these rows borrow, in words, and whether all of it comes from other subgroups."""
-    rules = model.borrowing
+    rows, rules = [model.studies[place] for place in places], model.borrowing
+    loans: dict[tuple[int, str], list[str]] = {}  # by how many studies borrow, and from whom
     for what, borrows, measures, guesses in (
-        ("time trend", rules.borrows_trend, rules.measures_trend, rules.guesses_trend),
-        ("baseline imbalance", rules.borrows_imbalance, rules.measures_imbalance, rules.guesses_imbalance),
+        (TIME_TREND, rules.borrows_trend, rules.measures_trend, rules.guesses_trend),
+        (IMBALANCE, rules.borrows_imbalance, rules.measures_imbalance, rules.guesses_imbalance),
     ):
         if borrowers := list(filter(borrows, rows)):
-            count, total = len(by_study(borrowers)), len(by_study(rows))
-            who = (
-                f"{count:,} of {total:,} studies"
-                if count < total
-                else "every study"
-                if total > 1
-                else "the study"
-            )
-            verb = "take" if 1 < count < total else "takes"
-            guessed, outside = all(map(guesses, borrowers)), not any(map(measures, rows))
-            lender = (
-                "the prior" if guessed else "other subgroups" if outside else "all studies that measure it"
-            )
-            yield f"{who} {verb} the {what} from {lender}", outside and not guessed
+            lenders = "the controlled studies" if any(map(measures, rows)) else _OTHERS
+            lenders = "the prior" if all(map(guesses, borrowers)) else lenders
+            loans.setdefault((len(by_study(borrowers)), lenders), []).append(what)
+    total = len(by_study(rows))
+    texts = (
+        f"{_who(count, total)} the {joined(taken)} from {lenders}"
+        for (count, lenders), taken in loans.items()
+    )
+    return Subgroup(
+        name, size_of(rows), effect, "; ".join(texts), any(lenders == _OTHERS for _, lenders in loans)
+    )
+
+
+def _who(count: int, total: int) -> str:
+    if count == total:
+        return "every study takes" if total > 1 else "the one study takes"
+    return f"{count:,} of {total:,} studies take{'s' * (count == 1)}"

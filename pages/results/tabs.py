@@ -1,34 +1,32 @@
 """The lower half of the Results screen. Only the open tab is computed."""
 
-import math
-from dataclasses import replace
-
 import streamlit as st
 
-from metadid_core.engines.memo import memo
+from metadid_core.engines.posterior import FitError
 from metadid_core.model.regression import Value
 from metadid_core.results.fit import Fit
+from metadid_core.results.sensitivity.refit import NotFitted
+from metadid_core.studies.problems import DataError
 from metadid_core.wording.notes import NO_NOTES
 from metadid_core.wording.units import parameter_label
 from pages.results import moderators
 from pages.results.bubble import bubble_chart
 from pages.results.control_changes import control_changes
-from pages.results.forest import forest_chart, forest_domain
+from pages.results.forest import tab as forest
 from pages.results.parameters import parameter_table
-from pages.results.subgroups import Subgroups, subgroups
+from pages.results.subgroups import Subgroups, grouping, subgroups
 from pages.results.trend import trend_chart
-from pages.shared import controls, drawing, panels
+from pages.shared import controls, drawing, panels, state
 from pages.shared.study_results import study_results
 from pages.shared.text import plain
-
-FOREST_PAGE = 60
 
 
 def show(fit: Fit) -> None:
     panels.lazy_tabs(
         "results",
         {
-            "Forest plot": lambda: _forest(fit),
+            "Forest plot": lambda: forest.show(fit),
+            "Subgroups": lambda: _subgroups(fit),
             "Time trend": lambda: _trend(fit),
             "Covariates": lambda: _covariates(fit),
             "All estimates": lambda: st.dataframe(parameter_table(fit), hide_index=True, height="content"),
@@ -37,25 +35,24 @@ def show(fit: Fit) -> None:
     )
 
 
-def _forest(fit: Fit) -> None:
-    count = math.ceil(len(fit.model.studies) / FOREST_PAGE)
-    page = st.pagination(count, key=f"forest_page:{count}") if count > 1 else 1
-    # The threshold's slider is on this screen, and does not change the plot.
-    drawing.chart(
-        _forest_page(replace(fit, analysis=fit.analysis.with_settings(threshold=0)), page), "forest"
-    )
-    st.caption(
-        "The small 2 × 2 shows what a design observes: control above treatment, before left of after. "
-        "A corrected estimate is the study's own effect without trend and imbalance, drawn towards the others "
-        "as far as its precision allows. Its weight is how far the pooled effect moves with it."
-    )
-
-
-@memo(32)
-def _forest_page(fit: Fit, page: int) -> drawing.Spec:
-    results = study_results(fit)
-    shown = results[(page - 1) * FOREST_PAGE : page * FOREST_PAGE]
-    return drawing.spec(forest_chart(fit, shown, forest_domain(fit, results)))
+def _subgroups(fit: Fit) -> None:
+    fit, choices = forest.without_threshold(fit), state.work().forest
+    left, right = panels.margin_and_body("subgroups")
+    with left:
+        forest.choose_groups(fit)
+        st.caption("The forest plot and the report use the same groups. The pooled effect does not change.")
+    with right:
+        try:
+            found = subgroups(fit, column, choices.cut) if (column := grouping(fit, choices)) else None
+        except (DataError, FitError) as error:
+            st.warning(plain(f"These subgroups cannot be fitted. {NotFitted.of(error).reason}"))
+            return
+        if found:
+            _show_subgroups(found, "chosen")
+        else:
+            st.info(
+                "Choose a column of your table, such as setting or risk of bias, to compare its categories."
+            )
 
 
 def _trend(fit: Fit) -> None:
@@ -108,7 +105,7 @@ def _show_subgroups(found: Subgroups, key: str) -> None:
     drawing.chart(found.effect_chart(), f"subgroups_{key}")
     if found.differences:
         drawing.chart(found.difference_chart(), f"differences_{key}")
-    st.markdown(plain(" ".join(found.model_sentences())))
+    st.markdown(plain(" ".join([found.model_sentence(), *found.borrowing_sentences()])))
 
 
 def _ask(covariate: moderators.Covariate) -> Value:

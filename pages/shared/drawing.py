@@ -12,28 +12,26 @@ Spec = dict[str, Any]
 
 
 def chart(figure: Chart | Spec, key: str, selection: Mapping[str, Any] | None = None) -> None:
-    """Draw at the column's width. `key` keeps the same element on screen while its data change.
+    """Draw at the column's width, or its own. `key` keeps the same element on screen while its data change.
 
     `selection` holds the arguments with which Streamlit listens for clicks.
     """
+    found = figure if isinstance(figure, dict) else spec(figure)
     with st.container(key=f"chart_{key}"):
-        st.vega_lite_chart(
-            figure if isinstance(figure, dict) else spec(figure), width="stretch", **selection or {}
-        )
+        st.vega_lite_chart(found, width="content" if "width" in found else "stretch", **selection or {})
 
 
 def spec(figure: Chart) -> Spec:
     """A chart ready for `chart`, in a form that is worth keeping when it is slow to build."""
     found = figure.to_dict(validate=False)  # the tests validate; here it would cost more than the fit
-    found.pop("width", None)
+    if "autosize" not in found:  # or it is laid out to a width of its own
+        found.pop("width", None)
+        found["autosize"] = {"type": "fit-x", "contains": "padding"}
     datasets = found.pop("datasets")
     # Altair names a table after its contents. With steady names the browser swaps the data, and keeps the chart.
     steady = {name: f"table_{number}" for number, name in enumerate(datasets)}
     tables = {steady[name]: _table(rows) for name, rows in datasets.items()}
-    return _renamed(found, steady) | {
-        "datasets": tables,
-        "autosize": {"type": "fit-x", "contains": "padding"},
-    }
+    return _renamed(found, steady) | {"datasets": tables}
 
 
 def _renamed(part: Any, names: Mapping[str, str]) -> Any:

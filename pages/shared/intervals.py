@@ -38,7 +38,7 @@ def interval_chart(
     ]
     domain = domain or padded(row[end] for row in rows for end in ("lower", "upper"))
     title = f"{units.axis(quantity)}, with {units.level_name}"
-    y = alt.Y("label:N", sort=None, axis=alt.Axis(title=None, labelLimit=300, ticks=False, domain=False))
+    y = alt.Y("label:N", sort=None, axis=alt.Axis(title=None, labelLimit=360, ticks=False, domain=False))
     marks = layer(rows).encode(
         y=y, color=alt.Color("colour:N", scale=None), tooltip=tooltips(label="Row", text=units.level_name)
     )

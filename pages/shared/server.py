@@ -4,11 +4,13 @@ import gc
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 from uuid import uuid4
 
 import streamlit as st
 from starlette.responses import PlainTextResponse
-from starlette.routing import Route
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
 
 from pages.shared.jobs import runner
 
@@ -17,7 +19,10 @@ _BLANK = {"data": {"sequence": {"start": 0, "stop": 0}}, "mark": "point", "view"
 _ready = threading.Event()
 # It differs with each start, which is how an open page learns of a restart.
 _LAUNCH = uuid4().hex
-ROUTES = [Route("/launch", lambda _: PlainTextResponse(_LAUNCH, headers={"Cache-Control": "no-store"}))]
+ROUTES = [
+    Route("/launch", lambda _: PlainTextResponse(_LAUNCH, headers={"Cache-Control": "no-store"})),
+    Mount("/fonts", StaticFiles(directory=Path(__file__).with_name("fonts"))),
+]
 
 
 def run() -> None:

@@ -8,10 +8,11 @@ from threadpoolctl import threadpool_limits
 
 from metadid_core.engines import toolchain
 from metadid_core.results.fit import live_fit
+from metadid_core.work.forest import ForestChoices
+from pages.results.forest.chart import SCREEN_ROWS, forest_pages
 from pages.shared import links, state, toolbar
 from pages.shared.examples import DEFAULT_EXAMPLE
 from pages.shared.keeping import autosave
-from pages.shared.study_results import study_results
 
 HERE = Path(__file__).parent
 SCREENS = ("data", "assumptions", "priors", "results", "compare", "sensitivity", "checks", "learn", "export")
@@ -38,7 +39,7 @@ def prepare() -> None:
 
 def fit_first_example() -> None:
     """While the first browser is still being asked for its kept work."""
-    study_results(live_fit(DEFAULT_EXAMPLE.analysis))
+    forest_pages(live_fit(DEFAULT_EXAMPLE.analysis), ForestChoices(), SCREEN_ROWS)
 
 
 def _screens() -> list[st.Page]:

@@ -34,15 +34,16 @@ def normal_interval(value: float, error: float, level: float) -> Estimate:
 
 
 def study_results(fit: Fit) -> list[StudyResult]:
-    """The rows of a forest plot: by design, and in the table's order within each."""
+    """One for each row, in the table's order."""
     level = fit.settings.interval
     corrected = np.quantile(fit.study_draws(), tails(level), axis=1).T.tolist()
-    columns = zip(fit.model.studies, *face_values(fit), corrected, study_weights(fit).tolist(), strict=True)
-    rows = [
+    columns = zip(
+        fit.analysis.studies, *face_values(fit), corrected, study_weights(fit).tolist(), strict=True
+    )
+    return [
         StudyResult(study, normal_interval(value, error, level), Estimate(*own), weight)
         for study, value, error, own, weight in columns
     ]
-    return sorted(rows, key=lambda row: DESIGNS.index(row.study.design))
 
 
 def design_totals(fit: Fit, weights: Floats) -> dict[Design, float]:

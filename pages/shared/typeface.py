@@ -7,8 +7,9 @@ import html
 import io
 import re
 import string
+import unicodedata
 from base64 import b64encode
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from fontTools.subset import Options, Subsetter
@@ -44,3 +45,43 @@ def _face(weight: str, letters: frozenset[str]) -> str:
     font.save(file)
     source = f"url(data:font/woff;base64,{b64encode(file.getvalue()).decode()})"
     return f"@font-face{{font-family:'{FAMILY}';font-weight:{weight};src:{source}}}"
+
+
+def width(text: str, size: float, *, bold: bool = False) -> float:
+    """Of one line. Kerning is left out, since it all but always narrows."""
+    known = _widths("bold" if bold else "normal")
+    letters = [ord(letter) for letter in text if not unicodedata.category(letter).startswith("M")]
+    if all(letter in known for letter in letters):
+        return size * sum(known[letter] for letter in letters)
+    # Another font stands in, perhaps for the whole line, so there must be room for a wide one.
+    return size * 1.2 * sum(known.get(letter, 1.0) for letter in letters)
+
+
+def wrapped(text: str, room: float, size: float, *, bold: bool = False) -> list[str]:
+    """Broken at spaces, or within a word that is too long for a line of its own."""
+
+    def fits(line: str) -> bool:
+        return width(line, size, bold=bold) <= room
+
+    lines: list[str] = []
+    for word in text.split():
+        if lines and fits(longer := f"{lines[-1]} {word}"):
+            lines[-1] = longer
+        elif fits(word):
+            lines.append(word)
+        else:
+            lines.append(word[0])
+            for letter in word[1:]:
+                if fits(lines[-1] + letter):
+                    lines[-1] += letter
+                else:
+                    lines.append(letter)
+    return lines
+
+
+@cache
+def _widths(weight: str) -> dict[int, float]:
+    """By code point, as shares of the type's size."""
+    with TTFont(FOLDER / _FILES[weight]) as font:
+        em = font["head"].unitsPerEm
+        return {code: font["hmtx"][glyph][0] / em for code, glyph in font.getBestCmap().items()}

@@ -190,7 +190,7 @@ def test_results_level_threshold_and_real_units(app):
     click(app, "90%")
     ninety = MIXED.with_settings(interval=0.9)
     expect_result(app, ninety)
-    expect(chart(app, "forest")).to_contain_text("Corrected (90% interval)")
+    expect(chart(app, "forest")).to_contain_text("% (90% interval)")
     nudge(app, "Smallest effect", "End")
     expect(app.get_by_test_id("stMetric").nth(1)).to_contain_text("Chance of benefit over 50%")
     expect(app.get_by_test_id("stMetricValue").nth(1)).to_have_text("under 1%")
@@ -258,3 +258,17 @@ def test_names_stay_text_on_every_screen(app):
     names = [study.id for study in Analysis(load_files([odd])).studies]
     assert set(names[:-1]) <= set(drawn)
     assert names[-1] in " ".join(drawn)
+
+
+def test_the_forest_plot_follows_its_options_and_undo(app):
+    forest = chart(app, "forest")
+    expect(forest).to_contain_text("Subtotal")
+    click(app, "Columns, order, groups, axis and risk of bias")
+    click(app, "Means and SDs")
+    expect(forest).to_contain_text("Before (SD)")
+    assert forest.evaluate("(box) => box.scrollWidth <= box.clientWidth")
+    app.get_by_role("button", name="Undo changing the forest plot").click()
+    harness.wait_until_idle(app)
+    expect(forest).not_to_contain_text("Before (SD)")
+    app.get_by_role("tab", name="Subgroups").click()
+    expect(app.get_by_text("The reference is the controlled before-after design.")).to_be_visible()

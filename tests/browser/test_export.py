@@ -116,5 +116,5 @@ def test_the_forest_plot_scrolls_in_a_narrow_window(open_screen):
     page = open_screen("results")
     page.set_viewport_size({"width": 420, "height": 900})
     forest = page.locator(".st-key-chart_forest")
-    expect(forest.get_by_text("At face value", exact=True)).to_be_attached()
+    expect(forest.get_by_text("At face value", exact=True).first).to_be_attached()
     assert forest.evaluate("(box) => box.scrollWidth >= 735 && box.clientWidth < 420")

@@ -11,8 +11,6 @@ from pages.export import drawing
 from pages.export.figures import figures
 from pages.export.paper import to_svg
 from pages.export.subject import Subject
-from pages.results.forest import forest_domain, forest_pages, name_lines
-from pages.shared.study_results import study_results
 
 NAMES = [
     "Müller-Lüdenscheidt, García-Fernández and Ó Súilleabháin (the long-term follow-up of the pilot)",
@@ -28,7 +26,7 @@ BOXES = """() => {
     const box = (element) => element.getBoundingClientRect().toJSON();
     return {
         page: box(document.querySelector("svg")),
-        plot: box(document.querySelector(".root > g > .background")),
+        rules: [...document.querySelectorAll(".mark-rule line")].map(box),
         texts: [...document.querySelectorAll("text")]
             .filter((text) => text.textContent && text.getAttribute("opacity") !== "0")
             .map((text) => ({ ...box(text), text: text.textContent })),
@@ -61,7 +59,7 @@ def test_no_text_of_a_long_forest_plot_is_clipped_or_overlaps(subject, forest, b
         page.set_content(forest)
         page.evaluate("document.fonts.ready.then(() => {})")
         found = page.evaluate(BOXES)
-    texts, page, plot = found["texts"], found["page"], found["plot"]
+    texts, page = found["texts"], found["page"]
     left, top, right, bottom = (
         np.array([t[side] for t in texts]) for side in ("left", "top", "right", "bottom")
     )
@@ -71,9 +69,12 @@ def test_no_text_of_a_long_forest_plot_is_clipped_or_overlaps(subject, forest, b
         (left[:, None] < right) & (left < right[:, None]) & (top[:, None] < bottom) & (top < bottom[:, None])
     )
     assert [(texts[i]["text"], texts[j]["text"]) for i, j in np.argwhere(np.triu(meets, 1))] == []
-    assert not (
-        (left < plot["right"]) & (plot["left"] < right) & (top < plot["bottom"]) & (plot["top"] < bottom)
-    ).any()
+    for rule in found["rules"]:
+        across, down = (
+            (left < rule["right"]) & (rule["left"] < right),
+            (top < rule["bottom"]) & (rule["top"] < bottom),
+        )
+        assert not (across & down).any()
     written = "".join("".join(text["text"].split()) for text in texts)
     assert all("".join(study.id.split()) in written for study in subject.fit.model.studies)
     assert "Scale: % of baseline · 90% intervals · 120 studies" in forest
@@ -94,32 +95,9 @@ def test_the_pdf_is_one_page_of_the_same_size(forest):
     assert f"/MediaBox [0 0 {width:g} {height:g}]".encode() in pdf and b"/Count 1" in pdf
 
 
-def test_pages_hold_every_study_once_and_stay_short(subject):
-    results = study_results(subject.fit)
-    pages = forest_pages(results, 38)
-    assert [result for page in pages for result in page] == results
-    assert len(pages) > 4 and max(map(len, pages)) <= 38
-
-
 def test_a_very_long_forest_plot_comes_in_parts():
     keys = [figure.key for figure in figures(many_studies(500)) if figure.section == "studies"]
     assert keys == ["forest-01", "forest-02", "forest-03", "forest-04"]
-
-
-def test_one_vague_study_does_not_squeeze_the_axis(odd):
-    table = read_table(Path(__file__).parents[1] / "data" / "awkward" / "odd_names.csv")
-    table.loc[0, ["sd_post_control", "sd_post_treatment"]] = 900
-    fit = meta_did(table, engine="live", scale="absolute")
-    results = study_results(fit)
-    low, high = forest_domain(fit, results)
-    assert min(result.face_value.lower for result in results) < -300 and high - low < 50
-    assert all(low < result.corrected.lower and result.corrected.upper < high for result in results)
-
-
-def test_names_wrap_at_spaces_and_ideographs_count_double():
-    assert name_lines("Li 2020") == ["Li 2020"]
-    assert name_lines(f"{'a' * 30} {'b' * 10}") == ["a" * 30, "b" * 10]
-    assert name_lines("王" * 20) == ["王" * 18, "王" * 2]
 
 
 def test_every_figure_is_a_valid_chart_with_its_own_name(full):

@@ -105,7 +105,8 @@ def test_the_main_report_has_few_figures_and_the_supplement_the_rest(paper):
 def test_the_main_result_has_one_value_throughout(pain, paper):
     units, effect = pain.fit.units, pain.fit.estimate()
     assert units.full(effect) in prose(paper)
-    for title in ("Forest", "The conclusion under", "The pooled effect by each", "Leaving one"):
+    assert units.brief(effect).replace("%", "") in labels(titled(paper, "Forest").svg)
+    for title in ("The conclusion under", "The pooled effect by each", "Leaving one"):
         assert units.brief(effect) in labels(titled(paper, title).svg)
     for title in ("Posterior estimates", "The pooled effect with one", "The pooled effect in each"):
         assert titled(paper, title).rows[1][1:3] == [units.center(effect), units.range(effect)]

@@ -10,6 +10,7 @@ from fontTools.ttLib import TTFont
 
 from metadid_core.charts.style import layer
 from pages.export import drawing
+from pages.shared.typeface import width, wrapped
 
 NAME = "Uncontrolled before-after: Nguyễn & Łukasz, Щербатов <2014>"
 
@@ -36,3 +37,16 @@ def test_a_browser_sets_a_label_as_wide_as_it_was_measured(weight, browser):
             "document.fonts.ready.then(() => document.querySelector('text').getBBox().width)"
         )
     assert width == pytest.approx(drawing.size(svg)[0], abs=3)
+
+
+@pytest.mark.parametrize("weight", ["normal", "bold"])
+def test_a_width_is_that_of_the_drawn_label(weight):
+    size = float(re.findall(r'font-size="([\d.]+)', label(weight))[0])
+    drawn = drawing.size(label(weight))[0]
+    assert drawn - 2 <= width(NAME, size, bold=weight == "bold") <= 1.03 * drawn
+
+
+def test_text_wraps_at_spaces_and_then_within_a_word():
+    assert wrapped("Li 2020", 100, 12) == ["Li 2020"]
+    assert wrapped(f"{'i' * 30} {'W' * 10}", 100, 12) == ["i" * 30, "W" * 8, "W" * 2]
+    assert wrapped("王" * 8, 100, 12) == ["王" * 6, "王" * 2]

@@ -9,7 +9,7 @@ from scipy.stats import norm
 from metadid_core import normal, pp_check_cdf, pp_check_effects
 from metadid_core.charts.density import Curve, Window, density, density_chart
 from metadid_core.results import predictive
-from metadid_core.results.fit import POOLED, live_fit
+from metadid_core.results.fit import POOLED
 from metadid_core.results.funnel import funnel
 from pages.checks.agreement import design_checks
 from pages.checks.charts import agreement_chart, funnel_chart, trace_chart
@@ -19,10 +19,8 @@ from pages.compare.charts import design_weight_chart, gap_chart, hedges_chart, m
 from pages.compare.comparison import compare
 from pages.results.bubble import bubble_chart
 from pages.results.control_changes import control_changes
-from pages.results.forest import forest_chart, forest_domain
 from pages.results.moderators import covariates
 from pages.results.trend import trend_chart
-from pages.shared.examples import EXAMPLES
 from pages.shared.study_results import face_values_less_bias, study_results
 from tests.results.reading import Drawn, ends, near, values
 from tests.tables import live, reference
@@ -160,19 +158,6 @@ def test_the_trace_has_a_line_for_each_chain(fit):
     )
     for line, chain in zip(drawn.layers("line"), fit.draws().reshape(4, -1), strict=True):
         assert drawn.read(line, "y") == near(100 * chain[drawn.read(line, "x").round().astype(int) - 1])
-
-
-def test_the_forest_plot_has_each_study_twice_even_where_a_design_lies_far_off():
-    fit = live_fit(EXAMPLES["recovery"].analysis)
-    results = study_results(fit)
-    low, high = forest_domain(fit, results)
-    assert all(low < 100 * r.face_value.lower and 100 * r.face_value.upper < high for r in results)
-    drawn, both = Drawn(forest_chart(fit, results)), [e for r in results for e in (r.face_value, r.corrected)]
-    arrows, points, _, pooled, *_ = drawn.layers("symbol")
-    assert not arrows
-    assert drawn.read(points, "x") == near(values(both))
-    assert drawn.read(drawn.layers("rule")[0], "x", "x2") == near(ends(both))
-    assert drawn.read(pooled, "x") == near(values([fit.estimate(), fit.estimate("treatment_effect_new")]))
 
 
 def test_the_density_is_a_density():

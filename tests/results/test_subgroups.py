@@ -78,7 +78,7 @@ def test_numbers_are_cut_in_two_and_blanks_are_a_category(table):
     assert [g.name for g in subgroups(fit, "year").groups] == ["below 2008", "2008 or more"]
     assert [g.count for g in subgroups(fit, "year", 2003.0).groups] == ["3 studies", "13 studies"]
     assert [g.name for g in subgroups(fit, "funder").groups] == ["firm", "state", "(blank)"]
-    assert "with year at the average" in subgroups(fit, "funder").model_sentences()[0]
+    assert "with year at the average" in subgroups(fit, "funder").model_sentence()
     assert members(fit, "no such column") == {} and subgroups(fit, "no such column") is None
 
 

@@ -88,7 +88,7 @@ def test_predictions_and_subgroups(center):
     found = subgroups(fit, "setting")
     assert found.groups[0].effect.value == pytest.approx(-0.25, abs=0.03)
     assert found.differences[0].effect.value == pytest.approx(fit.estimate("beta_cov[setting=home]").value)
-    assert found.difference_sentences()[0].startswith("Against the reference, clinic, the effect for home")
+    assert found.difference_sentences()[0] == "The reference is “clinic”."
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ import pytest
 from metadid_core import read_table
 from metadid_core.results.risk_of_bias import domains, high_risk
 from metadid_core.results.sensitivity.overview import overview
+from metadid_core.results.sensitivity.specifications import specification_curve
 from metadid_core.results.sensitivity.subsets import columns
 from tests.tables import literature, live
 
@@ -55,6 +56,7 @@ def test_an_overall_judgement_decides_and_otherwise_any_domain():
     cells = {"D1": ["high", "low", "low", "low"], "D2": ["low", "some concerns", "high", "low"]}
     assert places(judged(cells)) == [0, 2]
     assert places(judged(cells | {"Overall": ["low", "high", "high", "low"]})) == [1, 2]
+    assert places(judged(cells | {"Risk of bias: Blinding (overall survival)": ["low"] * 4})) == [0, 2]
     assert places(judged(cells, risk_of_bias="D2")) == [2]
     assert places(judged(cells, risk_of_bias=[])) == places(judged(cells, risk_of_bias=["gone"])) == []
 
@@ -80,3 +82,15 @@ def test_the_overview_tries_the_analysis_without_high_risk_studies():
     assert trial.label == "Without high-risk studies (1)"
     assert trial.effect.value == pytest.approx(rest.estimate().value)
     assert not any("high-risk" in t.label for t in overview(judged({"rob": ["high"] * 4})).topics)
+
+
+def test_a_combination_leaves_out_both_a_design_and_the_high_risk_studies():
+    fit = live(literature((3, 0, 0, 2)).assign(rob=["high", "low", "low", "low", "high"]))
+    ids, curve = [study.id for study in fit.model.studies], specification_curve(fit)
+    both = [
+        set(trial.changes["exclude"])
+        for trial, options in curve.combinations.items()
+        if {"Without high-risk studies (2)", "Without uncontrolled before-after (2)"}
+        <= {o.label for o in options}
+    ]
+    assert both and all(gone == {ids[0], *ids[3:]} for gone in both)

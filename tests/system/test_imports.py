@@ -25,7 +25,15 @@ LOGIC = [
     "pages/priors/sentences.py",
     *(
         f"pages/results/{name}.py"
-        for name in ("bubble", "control_changes", "forest", "headline", "moderators", "parameters", "trend")
+        for name in (
+            "bubble",
+            "control_changes",
+            "forest/chart",
+            "headline",
+            "parameters",
+            "subgroups",
+            "trend",
+        )
     ),
     *(f"pages/shared/{name}.py" for name in ("captions", "examples/queries", "jobs", "keeping/desk")),
     *(f"pages/shared/{name}.py" for name in ("intervals", "prior_range", "study_results", "variants")),

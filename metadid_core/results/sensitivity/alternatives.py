@@ -32,7 +32,11 @@ def alternatives(fit: Fit) -> list[Alternative]:
 
 
 def combined(options: Sequence[Alternative]) -> Changes:
-    return {name: value for option in options for name, value in option.changes.items()}
+    """Studies that any of them leaves out are left out."""
+    changes = {name: value for option in options for name, value in option.changes.items()}
+    if "exclude" in changes:
+        changes["exclude"] = tuple(dict.fromkeys(n for o in options for n in o.changes.get("exclude", ())))
+    return changes
 
 
 def all_matter(analysis: Analysis, options: Sequence[Alternative]) -> bool:

@@ -7,6 +7,7 @@ from statistics import median_high
 
 import pandas as pd
 
+from metadid_core.engines.memo import memo
 from metadid_core.model.regression import Value, as_level
 from metadid_core.results.fit import Fit
 from metadid_core.results.risk_of_bias import domains
@@ -72,6 +73,7 @@ class Subsets(Finding):
         return trial_table(self.fit, self.trials, STUDIES)
 
 
+@memo(16)
 def columns(fit: Fit) -> dict[str, Column]:
     """Those in which the included studies differ: the table's own first."""
     studies = fit.analysis.studies

@@ -1,0 +1,141 @@
+"""The forest plot's columns of text."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.estimate import Estimate
+from metadid_core.model.regression import as_level
+from metadid_core.model.settings import Settings
+from metadid_core.studies import tables
+from metadid_core.studies.checks import check
+from metadid_core.studies.columns import TIME_LABELS, TIMES
+from metadid_core.studies.study import DESIGN_LABELS, OBSERVED_CELLS, Cell, Group, Study, Time
+from metadid_core.wording.units import Units, decimals, rounded
+from metadid_core.work.forest import DESIGN, ForestChoices
+from pages.findings.people import people
+from pages.shared.study_results import StudyResult
+
+ARMS: tuple[Group, ...] = ("treatment", "control")
+
+
+@dataclass(frozen=True)
+class Total:
+    """What a subtotal or the pooled effect is of."""
+
+    results: Sequence[StudyResult]
+    effect: Estimate
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    title: tuple[str, ...]  # its lines
+    of_row: Callable[[StudyResult], str]
+    of_total: Callable[[Total], str] = lambda _: ""
+    over: str = ""  # a heading that it shares with its neighbours
+    side: Literal["before", "after"] = "before"  # of the plot
+    is_text: bool = False  # set to the left, and wrapped
+
+
+def columns(analysis: Analysis, choices: ForestChoices, units: Units) -> Iterator[Column]:
+    """Those that were chosen, but for the corrected estimate's."""
+    for name in choices.own_columns:
+        if cells := own_cells(analysis, name):
+            yield Column(("Design" if name == DESIGN else name,), partial(_cell, cells), is_text=True)
+    places = _places(analysis.studies) if "means" in choices.shown else 0
+    for arm in ARMS:
+        over = arm.capitalize()
+        if "n" in choices.shown:
+            yield Column(("n",), partial(_row_size, arm), partial(_total_size, arm, analysis.settings), over)
+        for time in TIMES if "means" in choices.shown else ():
+            title = (f"{TIME_LABELS[time].capitalize()} (SD)",)
+            yield Column(title, partial(_mean_and_sd, arm, time, places), over=over)
+    if "face_value" in choices.shown:
+        yield Column(
+            _titled("At face value", units), lambda r: estimate_text(r.face_value, units), side="after"
+        )
+
+
+def corrected_column(units: Units, *, of_rows: bool) -> Column:
+    """Totals are printed here, even where the rows' corrected estimates are not."""
+    return Column(
+        _titled("Corrected" if of_rows else "Pooled", units),
+        lambda result: estimate_text(result.corrected, units) * of_rows,
+        lambda total: estimate_text(total.effect, units),
+        side="after",
+    )
+
+
+WEIGHT = Column(
+    ("Weight",),
+    lambda result: _weight_text(result.weight),
+    lambda total: _weight_text(sum(result.weight for result in total.results)),
+    side="after",
+)
+
+
+def own_cells(analysis: Analysis, name: str) -> dict[str, str]:
+    """A column as it was typed, by the rows' ids. Empty if the table has no such column."""
+    checked = check(analysis.data)
+    if name == DESIGN:
+        return {study.id: DESIGN_LABELS[study.design] for study in checked.studies}
+    if name not in checked.extra_columns:
+        return {}
+    return dict(zip(checked.ids, tables.by_column(analysis.data.table)[name], strict=True))
+
+
+def estimate_text(estimate: Estimate, units: Units) -> str:
+    """The column's heading has the per cent sign."""
+    return units.brief(estimate).replace("%", "")
+
+
+def row_details(row: Study) -> str:
+    """What tells it from its study's other rows."""
+    weeks = "" if row.follow_up is None else f"{as_level(row.follow_up)}\N{NO-BREAK SPACE}wk"
+    return ", ".join(filter(None, [row.arm, row.measure, weeks]))
+
+
+def _titled(name: str, units: Units) -> tuple[str, str]:
+    return name, f"{'% ' * (units.scale == 'relative')}({units.level_name})"
+
+
+def _cell(cells: dict[str, str], result: StudyResult) -> str:
+    return cells[result.study.id]
+
+
+def _weight_text(weight: float) -> str:
+    return f"{rounded(100 * weight, 1)}%"
+
+
+def _row_size(arm: Group, result: StudyResult) -> str:
+    return "" if (arm, result.study.design) == ("control", "pp") else _size(getattr(result.study, arm).n)
+
+
+def _total_size(arm: Group, settings: Settings, total: Total) -> str:
+    """Blank unless every study gives its size."""
+    found = people([result.study for result in total.results], settings)
+    return _size(found.treated if arm == "treatment" else found.controls) * found.complete
+
+
+def _size(count: float) -> str:
+    return f"{count:,.0f}" if count > 0 else ""
+
+
+def _mean_and_sd(arm: Group, time: Time, places: int, result: StudyResult) -> str:
+    cell = _observed(result.study).get((arm, time))
+    return f"{cell.mean:,.{places}f} ({cell.sd:,.{places}f})".replace("-", "−") if cell else ""
+
+
+def _observed(row: Study) -> dict[tuple[Group, Time], Cell]:
+    seen = () if row.reported else OBSERVED_CELLS[row.design]
+    return {(arm, time): getattr(getattr(row, arm), time) for arm, time in seen}
+
+
+def _places(rows: Sequence[Study]) -> int:
+    """As many decimals as were typed, up to three figures of the smallest SD."""
+    given = [cell for row in rows for cell in _observed(row).values()]
+    most = decimals(min((cell.sd for cell in given), default=0) / 10)
+    values = {value for cell in given for value in (cell.mean, cell.sd)}
+    return next((n for n in range(most) if all(round(value, n) == value for value in values)), most)

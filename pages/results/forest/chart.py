@@ -1,0 +1,274 @@
+"""The forest plot as it is drawn, on screen and in every export."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from string import ascii_uppercase
+
+import altair as alt
+
+from metadid_core.charts.style import DESIGN_COLOURS, DESIGN_SHAPES, GREY, POOLED_COLOUR, glyph_path
+from metadid_core.engines.memo import memo
+from metadid_core.model.estimate import Estimate
+from metadid_core.results.fit import Fit
+from metadid_core.results.risk_of_bias import RISK_LABELS, Risk
+from metadid_core.studies.study import DESIGN_LABELS
+from metadid_core.work.forest import ForestChoices
+from pages.results.forest.canvas import Align, Canvas
+from pages.results.forest.content import forest
+from pages.results.forest.layout import (
+    BOLD,
+    GAP,
+    LEADING,
+    LIGHT,
+    MARGIN,
+    RISK_TITLE,
+    ROW,
+    SIZE,
+    Layout,
+    SetLine,
+    ticks,
+    title_lines,
+)
+from pages.shared.study_results import StudyResult
+from pages.shared.typeface import width, wrapped
+
+SCREEN_ROWS = 180  # on one page of the screen
+LONG = 25  # lines, past which the axis is repeated at the top
+FACE, CORRECTED = "At face value", "Corrected and shrunk, sized by weight"
+#: Each has a sign as well as a colour: the sign, the light, and the sign's colour.
+LIGHTS: dict[Risk, tuple[str, str, str]] = {
+    "low": ("+", "#007A59", "#FFFFFF"),
+    "unclear": ("?", "#F0E442", "#000000"),
+    "high": ("−", "#C2410C", "#FFFFFF"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Page:
+    """Every page has the headings, the axis and the key. The last has the totals and the notes."""
+
+    layout: Layout
+    lines: Sequence[SetLine]
+
+    @property
+    def caption(self) -> str:
+        forest = self.layout.forest
+        glyphs = " The 2 × 2 shows what a design observes: control above treatment, before left of after."
+        return (
+            "Open marks are each study's own estimate, at face value. Filled marks are its effect as the model "
+            "corrects it, shrunk towards the others; its weight is how far the pooled effect moves with it. "
+            f"Lines and diamonds span {forest.units.level_name}s, and an arrow shows one that runs off the axis."
+            f"{glyphs * any(line.design for line in forest.lines)}"
+        )
+
+    def chart(self) -> alt.LayerChart:
+        return _Painter(self).paint()
+
+
+@memo(16)
+def forest_pages(fit: Fit, choices: ForestChoices, rows: int) -> list[Page]:
+    """A page is about as high as so many rows."""
+    layout = Layout.of(forest(fit, choices))
+    return [Page(layout, lines) for lines in layout.pages(rows)]
+
+
+class _Painter:
+    """Works down the page: `y` is the top of what comes next."""
+
+    def __init__(self, page: Page) -> None:
+        self.lines, self.layout, self.forest = page.lines, page.layout, page.layout.forest
+        self.canvas, self.y = Canvas(SIZE), float(MARGIN)
+        self.left, self.right = self.layout.plot
+        self.ticks = ticks(*self.forest.domain, self.right - self.left)
+
+    def paint(self) -> alt.LayerChart:
+        self.headings()
+        top = self.y
+        self.y += 3
+        for line in self.lines:
+            self.line(line)
+        self.y += 3
+        for value, colour, dash in ((0, GREY, 0), (self.forest.pooled.value, POOLED_COLOUR, 3)):
+            if self.left <= (x := self.place(value)) <= self.right:
+                self.canvas.rule((x, top), (x, self.y), colour, dash=dash)
+        self.axis()
+        self.key(list(self.key_to_marks()))
+        self.key(list(self.key_to_lights()))
+        self.notes()
+        return self.canvas.chart(self.layout.width, self.y + MARGIN)
+
+    def place(self, value: float) -> float:
+        return self.tick_place(value * self.forest.units.factor)
+
+    def tick_place(self, shown: float) -> float:
+        low, high = self.forest.domain
+        return self.left + (shown - low) / (high - low) * (self.right - self.left)
+
+    def clipped(self, x: float) -> float:
+        return min(max(x, self.left), self.right)
+
+    def write(
+        self, x: float, y: float, lines: Sequence[str], align: Align = "left", *, bold: bool = False
+    ) -> None:
+        """`y` is the middle of the first."""
+        for at, text in enumerate(lines):
+            self.canvas.text(x, y + LEADING * at, text, align, bold=bold)
+
+    def headings(self) -> None:
+        layout, titles = self.layout, {column: title_lines(column) for column in self.layout.columns}
+        depth = max(len(lines) + bool(column.over) for column, lines in titles.items())
+        last = self.y + LEADING * (depth - 0.5)
+
+        def title(x: float, lines: Sequence[str], align: Align) -> None:
+            self.write(x, last - LEADING * (len(lines) - 1), lines, align, bold=True)
+
+        title(MARGIN, ["Study"], "left")
+        for column, (left, right) in layout.columns.items():
+            title(left if column.is_text else right, titles[column], "left" if column.is_text else "right")
+        for over, neighbours in groupby(layout.columns, key=lambda column: column.over):
+            spans = [layout.columns[column] for column in neighbours]
+            if over:
+                self.canvas.text((spans[0][0] + spans[-1][1]) / 2, last - LEADING, over, "center", bold=True)
+        if count := len(self.forest.risks):
+            self.canvas.text(
+                sum(layout.lights) / 2, last - LEADING * (count > 1), RISK_TITLE, "center", bold=True
+            )
+            for at in range(count if count > 1 else 0):
+                self.canvas.text(self.light_place(at), last, _letter(at), "center", bold=True)
+        self.y = last + LEADING / 2 + 5
+        self.canvas.rule((MARGIN, self.y), (layout.width - MARGIN, self.y))
+        if len(self.lines) > LONG:
+            self.tick_marks(-1)
+
+    def line(self, set_line: SetLine) -> None:
+        line, bold = set_line.line, set_line.line.kind in BOLD
+        y = self.y + set_line.space_above + ROW / 2
+        self.y += set_line.height
+        self.write(MARGIN + set_line.indent, y, set_line.label, bold=bold)
+        for column, texts in set_line.cells.items():
+            left, right = self.layout.columns[column]
+            self.write(
+                left if column.is_text else right, y, texts, "left" if column.is_text else "right", bold=bold
+            )
+        if line.design:
+            for design, fill in ((None, 0.2), (line.design, 1)):
+                self.canvas.mark(
+                    MARGIN + 8, y - 1, glyph_path(design), 200, DESIGN_COLOURS[line.design], fill
+                )
+        if line.result:
+            self.study(line.result, y)
+        elif line.estimate and line.kind == "prediction":
+            self.interval(line.estimate, y, POOLED_COLOUR, 4)
+        elif line.estimate:
+            self.diamond(line.estimate, y, POOLED_COLOUR if line.kind == "pooled" else GREY)
+
+    def study(self, result: StudyResult, y: float) -> None:
+        colour, shape = DESIGN_COLOURS[result.study.design], DESIGN_SHAPES[result.study.design]
+        area = max(100 * result.weight / self.forest.heaviest, 26)
+        for estimate, at, thickness, size, fill in (
+            (result.face_value, y - 4.5, 1, 30, 0),
+            (result.corrected, y + 3, 1.8, area, 1),
+        ):
+            self.interval(estimate, at, colour, thickness)
+            if self.left <= (x := self.place(estimate.value)) <= self.right:
+                self.canvas.mark(x, at, shape, size, colour, fill)
+        for at, risks in enumerate(self.forest.risks.values()):
+            if risk := risks[result.study.id]:
+                self.light(risk, self.light_place(at), y)
+
+    def interval(self, estimate: Estimate, y: float, colour: str, thickness: float) -> None:
+        start, end = (self.clipped(self.place(value)) for value in (estimate.lower, estimate.upper))
+        self.canvas.rule((start, y), (end, y), colour, thickness)
+        self.arrows(estimate, y, colour)
+
+    def diamond(self, estimate: Estimate, y: float, colour: str) -> None:
+        """Cut off square at the ends of the axis, so that what is seen of it is true."""
+        start, middle, end = (self.place(value) for value in (estimate.lower, estimate.value, estimate.upper))
+        if end > self.left and start < self.right:
+            xs = [self.clipped(x) for x in (start, middle, end)]
+            upper = [(x, y - 7 * min((x - start) / (middle - start), (end - x) / (end - middle))) for x in xs]
+            self.canvas.polygon([*upper, *((x, 2 * y - top) for x, top in reversed(upper))], colour)
+        self.arrows(estimate, y, colour)
+
+    def arrows(self, estimate: Estimate, y: float, colour: str) -> None:
+        if self.place(estimate.lower) < self.left:
+            self.canvas.mark(self.left - 2, y, "triangle-left", 45, colour)
+        if self.place(estimate.upper) > self.right:
+            self.canvas.mark(self.right + 2, y, "triangle-right", 45, colour)
+
+    def light_place(self, at: int) -> float:
+        return sum(self.layout.lights) / 2 + LIGHT * (at - (len(self.forest.risks) - 1) / 2)
+
+    def light(self, risk: Risk, x: float, y: float) -> None:
+        sign, colour, ink = LIGHTS[risk]
+        self.canvas.mark(x, y - 0.5, "circle", 225, colour)
+        self.canvas.text(x, y, sign, "center", bold=True, colour=ink)
+
+    def tick_marks(self, way: int) -> None:
+        """Below the line at `y`, or with −1 above it. A label that would jut out at the top is left out."""
+        for value, label in self.ticks.items():
+            x = self.tick_place(value)
+            self.canvas.rule((x, self.y), (x, self.y + 4 * way))
+            if way > 0 or min(x - self.left, self.right - x) + GAP - 4 > width(label, SIZE) / 2:
+                self.canvas.text(x, self.y + 12 * way, label, "center")
+
+    def axis(self) -> None:
+        self.canvas.rule((self.left, self.y), (self.right, self.y))
+        self.tick_marks(1)
+        self.y += 29
+        zero, (left, right), lines = self.place(0), self.forest.sides, 0
+        start = self.clipped(zero)
+        sides: list[tuple[bool, str, float, float, Align]] = [
+            (zero > self.left, f"← {left}", start - 7, start - 7 - MARGIN, "right"),
+            (zero < self.right, f"{right} →", start + 7, self.layout.width - MARGIN - start - 7, "left"),
+        ]
+        for in_view, text, x, room, align in sides:
+            if in_view:
+                self.write(x, self.y, label := wrapped(text, room, SIZE), align)
+                lines = max(lines, len(label))
+        self.y += LEADING * lines + 3
+        title = wrapped(self.forest.units.axis(), self.right - self.left + 200, SIZE, bold=True)
+        self.write((self.left + self.right) / 2, self.y, title, "center", bold=True)
+        self.y += LEADING * len(title) + 2
+
+    def key_to_marks(self) -> Iterator["_Entry"]:
+        def mark(shape: str, colour: str, fill: float) -> Callable[[float, float], None]:
+            return lambda x, y: self.canvas.mark(x, y, shape, 55, colour, fill)
+
+        yield mark("square", GREY, 0), FACE
+        yield mark("square", GREY, 1), CORRECTED
+        yield (lambda x, y: self.canvas.rule((x, y - 7), (x, y + 8), POOLED_COLOUR, dash=3)), "Pooled effect"
+        for design in self.forest.designs:
+            yield mark(DESIGN_SHAPES[design], DESIGN_COLOURS[design], 1), DESIGN_LABELS[design]
+
+    def key_to_lights(self) -> Iterator["_Entry"]:
+        for risk, label in RISK_LABELS.items() if self.forest.risks else ():
+            yield partial(self.light, risk), label.capitalize()
+
+    def key(self, entries: Sequence["_Entry"]) -> None:
+        x = float(self.layout.width)
+        for draw, label in entries:
+            if x + (room := 20 + width(label, SIZE)) > self.layout.width - MARGIN:
+                x, self.y = MARGIN, self.y + LEADING + 4
+            draw(x + 8, self.y - LEADING / 2)
+            self.canvas.text(x + 20, self.y - LEADING / 2, label)
+            x += room + GAP
+
+    def notes(self) -> None:
+        notes = self.forest.notes if self.lines[-1].line.kind == "prediction" else []
+        if len(names := self.forest.risks) > 1:
+            notes = ["; ".join(f"{_letter(at)}: {name}" for at, name in enumerate(names)) + ".", *notes]
+        self.y += 4
+        for note in notes:
+            lines = wrapped(note, self.layout.width - 2 * MARGIN, SIZE)
+            self.write(MARGIN, self.y + LEADING / 2, lines)
+            self.y += LEADING * len(lines) + 2
+
+
+_Entry = tuple[Callable[[float, float], None], str]  # how to draw it at a point, and its label
+
+
+def _letter(at: int) -> str:
+    return ascii_uppercase[at] if at < len(ascii_uppercase) else str(at + 1)

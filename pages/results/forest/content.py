@@ -1,0 +1,244 @@
+"""What the forest plot says, line by line. Nothing here knows a width."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Literal
+
+import numpy as np
+
+from metadid_core.charts.style import padded
+from metadid_core.engines.posterior import NEW_STUDY, FitError
+from metadid_core.model.estimate import Estimate
+from metadid_core.results.fit import Fit
+from metadid_core.results.risk_of_bias import Risk, domains
+from metadid_core.results.sensitivity.subsets import columns as sortable_columns
+from metadid_core.studies.problems import DataError
+from metadid_core.studies.study import Design
+from metadid_core.wording.corrections import corrections
+from metadid_core.wording.printing import joined
+from metadid_core.wording.units import Units
+from metadid_core.work.forest import DESIGN, ForestChoices
+from pages.results.forest import cells
+from pages.results.forest.cells import Column, Total
+from pages.results.headline import pooled_meaning
+from pages.results.subgroups import Subgroups, column_units, grouping, members, size_of, subgroups
+from pages.shared.heterogeneity import heterogeneity_text
+from pages.shared.study_results import StudyResult, study_results
+
+REACH = 0.75  # how far face values may stretch the axis, as a share of what most studies need
+Kind = Literal["group", "study", "row", "part", "subtotal", "difference", "pooled", "prediction"]
+_BORROWS = {
+    False: (
+        "†",
+        "Some of its studies borrow a correction that they did not measure.",
+    ),
+    True: (
+        "‡",
+        "Its correction is borrowed from other subgroups, since none of its own studies measures it.",
+    ),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """A "row" is a whole study. A "study" of several rows only names them, and each is a "part"."""
+
+    kind: Kind
+    label: str
+    cells: Mapping[Column, str] = field(default_factory=dict)
+    result: StudyResult | None = None
+    estimate: Estimate | None = None  # of a total or the prediction
+    design: Design | None = None  # of a group that is one
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    lines: list[Line]
+    columns: list[Column]
+    risks: dict[str, dict[str, Risk | None]]  # by the column's name, then the row's id
+    units: Units
+    domain: tuple[float, float]  # in the axis's units
+    pooled: Estimate
+    sides: tuple[str, str]  # what each side of zero means
+    designs: list[Design]  # for the key, unless the groups name them
+    heaviest: float
+    notes: list[str]
+
+
+def forest(fit: Fit, choices: ForestChoices) -> Forest:
+    units, results, column = column_units(fit), study_results(fit), grouping(fit, choices)
+    groups = members(fit, column, choices.cut) if column else {}
+    found, failure = None, []
+    if column and choices.subtotals:
+        try:
+            found = subgroups(fit, column, choices.cut)
+        except (DataError, FitError):
+            failure = [
+                f"There are no subtotals, since a model with {column} as a covariate cannot be fitted."
+            ]
+
+    estimates = cells.corrected_column(units, of_rows="corrected" in choices.shown)
+    chosen = [
+        column for column in cells.columns(fit.analysis, choices, units) if any(map(column.of_row, results))
+    ]
+    columns = [*chosen, estimates, *[cells.WEIGHT] * ("weight" in choices.shown)]
+    writer = _Writer(columns, estimates, units, _sorter(fit, choices))
+    lines = [] if groups else list(writer.studies(results))
+    for name, places in groups.items():
+        lines += writer.group(name, [results[place] for place in places], found, is_design=column == DESIGN)
+    new = fit.estimate(NEW_STUDY)
+    lines += [
+        writer.total(
+            "pooled", f"Pooled effect ({size_of(fit.model.studies)})", Total(results, fit.estimate())
+        ),
+        Line(
+            "prediction",
+            "Prediction for a new study",
+            {estimates: f"({units.range(new)})".replace("%", "")},
+            None,
+            new,
+        ),
+    ]
+    ids = [study.id for study in fit.model.studies]
+    judged = domains(fit.analysis) if "risk" in choices.shown else []
+    designs = [design for design, count in fit.design_counts.items() if count]
+    return Forest(
+        lines=lines,
+        columns=columns,
+        risks={
+            domain.name: dict(zip(ids, domain.risks, strict=True)) for domain in judged if any(domain.risks)
+        },
+        units=units,
+        domain=_domain(fit, choices, lines),
+        pooled=fit.estimate(),
+        sides=(choices.left_label or default_sides(fit)[0], choices.right_label or default_sides(fit)[1]),
+        designs=designs if len(designs) > 1 and column != DESIGN else [],
+        heaviest=max(result.weight for result in results),
+        notes=[*_notes(fit, found), *failure],
+    )
+
+
+def default_sides(fit: Fit) -> tuple[str, str]:
+    if not fit.benefit:
+        return "Lower with treatment", "Higher with treatment"
+    good, bad = "Favours treatment", "Favours control"
+    return (good, bad) if fit.benefit == "lower" else (bad, good)
+
+
+_Sorter = Callable[[Sequence[StudyResult]], list[list[StudyResult]]]
+
+
+@dataclass(frozen=True)
+class _Writer:
+    columns: Sequence[Column]
+    estimates: Column
+    units: Units
+    in_order: _Sorter
+
+    def group(
+        self, name: str, results: Sequence[StudyResult], found: Subgroups | None, *, is_design: bool
+    ) -> Iterator[Line]:
+        size, design = size_of([result.study for result in results]), results[0].study.design
+        yield Line("group", name if found else f"{name} ({size})", design=design if is_design else None)
+        yield from self.studies(results)
+        if not found:
+            return
+        own = next(group for group in found.groups if group.name == name)
+        mark = f" {_BORROWS[own.depends_on_others][0]}" if own.borrows else ""
+        yield self.total("subtotal", f"Subtotal ({size}){mark}", Total(results, own.effect))
+        for difference in found.from_reference:
+            if difference.of == name:
+                text = cells.estimate_text(difference.effect, self.units)
+                yield Line("difference", f"Difference from {difference.against}", {self.estimates: text})
+
+    def studies(self, results: Sequence[StudyResult]) -> Iterator[Line]:
+        for rows in self.in_order(results):
+            name = rows[0].study.name
+            if len(rows) == 1:
+                yield self._row(
+                    "row", " · ".join(filter(None, [name, cells.row_details(rows[0].study)])), rows[0]
+                )
+            else:
+                yield Line("study", name)
+                yield from (self._row("part", cells.row_details(row.study), row) for row in rows)
+
+    def total(self, kind: Kind, label: str, total: Total) -> Line:
+        return Line(
+            kind, label, {column: column.of_total(total) for column in self.columns}, None, total.effect
+        )
+
+    def _row(self, kind: Kind, label: str, result: StudyResult) -> Line:
+        return Line(kind, label, {column: column.of_row(result) for column in self.columns}, result)
+
+
+def _sorter(fit: Fit, choices: ForestChoices) -> _Sorter:
+    """A study's rows stay together. Numbers come before words, and blanks last whichever way."""
+    ids = [study.id for study in fit.model.studies]
+    column = sortable_columns(fit).get(choices.order_column) if choices.order == "column" else None
+    values = dict(zip(ids, column.cells if column else map(float, range(len(ids))), strict=True))
+
+    def key(rows: Sequence[StudyResult]) -> float | str | None:
+        match choices.order:
+            case "name":
+                return rows[0].study.name
+            case "face_value" | "corrected":
+                return fmean(getattr(row, choices.order).value for row in rows)
+            case "weight":
+                return sum(row.weight for row in rows)
+        return values[rows[0].study.id]
+
+    def rank(rows: Sequence[StudyResult]) -> tuple[bool, float, str]:
+        value = key(rows)
+        return (True, 0, value.casefold()) if isinstance(value, str) else (False, value or 0, "")
+
+    def in_order(results: Sequence[StudyResult]) -> list[list[StudyResult]]:
+        studies: dict[str, list[StudyResult]] = {}
+        for result in results:
+            studies.setdefault(result.study.name, []).append(result)
+        ranked = sorted(studies.values(), key=rank, reverse=choices.descending)
+        return sorted(ranked, key=lambda rows: key(rows) is None)
+
+    return in_order
+
+
+def _domain(fit: Fit, choices: ForestChoices, lines: Sequence[Line]) -> tuple[float, float]:
+    """Every corrected interval, and face values near enough that one vague study cannot squeeze the rest."""
+    results = [line.result for line in lines if line.result]
+    needed = [
+        *(line.estimate for line in lines if line.kind == "prediction"),
+        *(r.corrected for r in results),
+    ]
+    ends = [0.0, *(end for estimate in needed if estimate for end in (estimate.lower, estimate.upper))]
+    # A whole design can lie far off at face value, which is the very thing to show.
+    ends += np.quantile(
+        [result.face_value.value for result in results], [0.1, 0.9], method="nearest"
+    ).tolist()
+    low, high = padded(ends, REACH)
+    others = [*(result.face_value for result in results), *(line.estimate for line in lines if line.estimate)]
+    ends += [x for other in others for x in (other.lower, other.value, other.upper) if low <= x <= high]
+    low, high = padded((end * fit.units.factor for end in ends), 0.04)
+    if (axis := choices.axis) and axis.scale == fit.settings.scale:
+        own = (low if axis.low is None else axis.low, high if axis.high is None else axis.high)
+        if (high - low) / 1e6 < own[1] - own[0] < (high - low) * 1e6:
+            return own
+    return low, high
+
+
+def _notes(fit: Fit, found: Subgroups | None) -> Iterator[str]:
+    settings, corrected = fit.settings, corrections(fit.model)
+    covariates = list(dict.fromkeys((*settings.covariates, *settings.multiplicative_covariates)))
+    model = [
+        f"Bayesian random effects{' (Student-t)' * settings.robust_heterogeneity}",
+        f"corrected for {joined(corrected)} where unmeasured" if corrected else "",
+        f"adjusted for {joined(covariates, len(covariates))}" if covariates else "",
+    ]
+    yield f"Model: {', '.join(filter(None, model))}. {pooled_meaning(fit) or ''}".strip()
+    yield f"{'Residual heterogeneity' if covariates else 'Heterogeneity'}: {heterogeneity_text(fit)}."
+    if found:
+        yield (
+            f"Subtotals are by {found.column}; the reference is {found.called(found.groups[0].name)}. "
+            f"{found.model_sentence()} Unlike the rows, they are not shrunk towards the pooled effect."
+        )
+        for kind in sorted({group.depends_on_others for group in found.groups if group.borrows}):
+            yield " ".join(_BORROWS[kind])

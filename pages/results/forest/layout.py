@@ -1,0 +1,172 @@
+"""Where the forest plot's columns and lines fall, in pixels, from the real widths of their text."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from pages.results.forest.cells import Column
+from pages.results.forest.content import Forest, Line
+from pages.shared.typeface import width, wrapped
+
+SIZE, LEADING = 12, 15  # of the type, and from one line of a wrapped cell to the next
+ROW, GAP, MARGIN, INDENT = 21, 14, 4, 14
+LIGHT = 18  # a column of traffic lights
+MOST_NAME, MOST_TEXT, LEAST_LABELS = 215, 130, 200
+# The plot takes what the columns leave of a page's width, within these limits.
+PAGE, LEAST_PLOT, MOST_PLOT = 860, 240, 400
+BOLD = ("group", "subtotal", "pooled")
+RISK_TITLE = "Risk of bias"
+Span = tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class SetLine:
+    """A line with its text broken to fit."""
+
+    line: Line
+    indent: float
+    label: list[str]
+    cells: dict[Column, list[str]]
+
+    @property
+    def space_above(self) -> float:
+        return 8 * (self.line.kind in ("group", "pooled"))
+
+    @property
+    def height(self) -> float:
+        lines = max(1, len(self.label), *map(len, self.cells.values()))
+        return self.space_above + (ROW - 4 * (self.line.kind == "study")) + LEADING * (lines - 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    forest: Forest
+    names: Span
+    columns: dict[Column, Span]
+    plot: Span
+    lights: Span
+    width: int
+
+    @classmethod
+    def of(cls, forest: Forest) -> "Layout":
+        widths = _column_widths(forest)
+        names = min(
+            max(_indent(line) + width(line.label, SIZE) for line in forest.lines if _is_study(line)),
+            MOST_NAME,
+        )
+        before = [column for column in forest.columns if column.side == "before"]
+        # Other labels may run on under the columns that they leave empty, but never under the plot.
+        others = (line for line in forest.lines if line.kind in ("subtotal", "pooled"))
+        filled = max(_label_width(line) - _spare(line, before, widths) for line in others)
+        names = max(
+            names, min(filled, MOST_NAME), LEAST_LABELS - sum(widths[column] + GAP for column in before)
+        )
+        lights = max(LIGHT * len(forest.risks), width(RISK_TITLE, SIZE, bold=True)) if forest.risks else 0
+        taken = (
+            names + sum(each + GAP for each in widths.values()) + (lights and lights + GAP) + GAP + 2 * MARGIN
+        )
+        plot = min(max(PAGE - taken, LEAST_PLOT), MOST_PLOT)
+
+        edge = MARGIN + names
+
+        def take(room: float) -> Span:
+            nonlocal edge
+            edge += GAP + room
+            return edge - room, edge
+
+        spans = {column: take(widths[column]) for column in before}
+        plotted = take(plot)
+        spans |= {column: take(widths[column]) for column in forest.columns if column.side == "after"}
+        lit = take(lights) if lights else (edge, edge)
+        return cls(forest, (MARGIN, MARGIN + names), spans, plotted, lit, math.ceil(edge + MARGIN))
+
+    def set(self, line: Line) -> SetLine:
+        filled = [left for column, (left, _) in self.columns.items() if line.cells.get(column)]
+        room = min([*filled, self.plot[0]]) - GAP - MARGIN - _indent(line)
+        room = min(room, self.names[1] - MARGIN - _indent(line)) if line.result else room
+        cells = {
+            column: wrapped(text, MOST_TEXT, SIZE) if column.is_text else [text]
+            for column, text in line.cells.items()
+            if text
+        }
+        label = wrapped(line.label, room + 0.01, SIZE, bold=line.kind in BOLD)
+        return SetLine(line, _indent(line), label, cells)
+
+    def pages(self, rows: float) -> list[list[SetLine]]:
+        """Of about equal height, none much above so many rows. Each repeats the headings that it is under."""
+        lines = list(map(self.set, self.forest.lines))
+        total, most = sum(line.height for line in lines), rows * ROW
+        pages: list[list[SetLine]] = [[]]
+        done, target, headings = 0.0, total / math.ceil(total / most), dict[str, Line]()
+        for block in _blocks(lines, most / 3):
+            height, kind = sum(line.height for line in block), block[0].line.kind
+            if pages[-1] and done + height / 2 > target * len(pages):
+                under = {"group": [], "part": ["group", "study"]}.get(kind, ["group"])
+                repeated = (headings[name] for name in under if name in headings)
+                pages.append([self.set(replace(h, label=f"{h.label} (continued)")) for h in repeated])
+            pages[-1] += block
+            done += height
+            headings |= {line.line.kind: line.line for line in block}
+        return pages
+
+
+def title_lines(column: Column) -> list[str]:
+    return [part for line in column.title for part in wrapped(line, MOST_TEXT, SIZE, bold=True)]
+
+
+def ticks(low: float, high: float, room: float) -> dict[float, str]:
+    """Round values with their labels, as many as have room."""
+    power = math.floor(math.log10((high - low) / 8))
+    for step in (multiple * 10.0**power for multiple in (1, 2, 5, 10, 20, 50)):
+        places = max(-math.floor(math.log10(step) + 1e-9), 0)
+        values = (n * step for n in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1))
+        found = {value: f"{value:,.{places}f}".replace("-", "−") for value in values}
+        if room * step / (high - low) > 16 + max((width(label, SIZE) for label in found.values()), default=0):
+            break
+    return found
+
+
+def _column_widths(forest: Forest) -> dict[Column, float]:
+    widths = {}
+    for column in forest.columns:
+        texts = {(line.cells.get(column, ""), line.kind in BOLD) for line in forest.lines}
+        if column.is_text:
+            texts = {(part, bold) for text, bold in texts for part in wrapped(text, MOST_TEXT, SIZE)}
+        texts |= {(line, True) for line in title_lines(column)}
+        widths[column] = max(width(text, SIZE, bold=bold) for text, bold in texts)
+    for over, neighbours in groupby(forest.columns, key=lambda column: column.over):
+        first, *rest = neighbours
+        widths[first] = max(widths[first], width(over, SIZE, bold=True) - sum(widths[c] + GAP for c in rest))
+    return widths
+
+
+def _spare(line: Line, before: Sequence[Column], widths: dict[Column, float]) -> float:
+    """The room of the columns that the line leaves empty, up to its first cell."""
+    empty = next((at for at, column in enumerate(before) if line.cells.get(column)), len(before))
+    return sum(widths[column] + GAP for column in before[:empty])
+
+
+def _is_study(line: Line) -> bool:
+    return line.kind in ("study", "row", "part")
+
+
+def _label_width(line: Line) -> float:
+    return _indent(line) + width(line.label, SIZE, bold=line.kind in BOLD)
+
+
+def _indent(line: Line) -> float:
+    return 22 if line.design else INDENT * (line.kind in ("part", "difference"))
+
+
+def _blocks(lines: Sequence[SetLine], most: float) -> Iterator[list[SetLine]]:
+    """Lines that a page break should not part: a heading and what follows, a study's rows, and the totals."""
+    block: list[SetLine] = []
+    for line in lines:
+        if block and block[-1].line.kind not in ("group", "study"):
+            too_long = line.line.kind == "part" and sum(each.height for each in block) > most
+            if too_long or line.line.kind in ("group", "study", "row"):
+                yield block
+                block = []
+        block.append(line)
+    yield block

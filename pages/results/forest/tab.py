@@ -1,0 +1,186 @@
+"""The forest plot on the Results screen, with its options."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import streamlit as st
+
+from metadid_core.engines.memo import memo
+from metadid_core.model.regression import as_level
+from metadid_core.model.settings import label
+from metadid_core.results.fit import Fit
+from metadid_core.results.risk_of_bias import CODES, deciding, domains
+from metadid_core.results.sensitivity.subsets import columns
+from metadid_core.studies.checks import check
+from metadid_core.wording.printing import joined
+from metadid_core.work.forest import DESIGN, AxisRange, ForestChoices, Order, Shown
+from pages.results.forest.chart import SCREEN_ROWS, Page, forest_pages
+from pages.results.forest.content import default_sides
+from pages.results.subgroups import category_columns, cut_in_use, grouping
+from pages.shared import drawing, state
+from pages.shared.text import plain
+
+SHOWN: dict[Shown, str] = {
+    "n": "Participants",
+    "means": "Means and SDs",
+    "face_value": "At face value",
+    "corrected": "Corrected",
+    "weight": "Weight",
+    "risk": "Risk of bias",
+}
+ORDERS: dict[Order, str] = {
+    "table": "As in the table",
+    "name": "Name",
+    "face_value": "Effect at face value",
+    "corrected": "Corrected effect",
+    "weight": "Weight",
+    "column": "A column",
+}
+
+
+def show(fit: Fit) -> None:
+    # The threshold's slider is on this screen, and does not change the plot.
+    fit = without_threshold(fit)
+    pages = forest_pages(fit, state.work().forest, SCREEN_ROWS)
+    with (
+        expander := st.expander(
+            "Columns, order, groups, axis and risk of bias", key="forest", on_change="rerun"
+        )
+    ):
+        if expander.open:
+            _options(fit, pages[0])
+    number = st.pagination(len(pages), key=f"forest_page:{len(pages)}") if len(pages) > 1 else 1
+    drawing.chart(_spec(pages[number - 1]), "forest")
+    st.caption(pages[0].caption + " The totals are on the last page." * (len(pages) > 1))
+
+
+def without_threshold(fit: Fit) -> Fit:
+    return replace(fit, analysis=fit.analysis.with_settings(threshold=0))
+
+
+def choose_groups(fit: Fit) -> None:
+    """One choice serves the forest plot, the Subgroups tab and the report."""
+    choices, offered = state.work().forest, category_columns(fit)
+    current = grouping(fit, choices)
+    st.selectbox(
+        "Group by",
+        ["", *offered],
+        format_func=lambda name: name or "Nothing",
+        width=240,
+        **state.bind("forest:group_by", current or "", lambda new: _change(group_by=new or None, cut=None)),
+    )
+    if current and (cut := cut_in_use(fit, current, choices.cut)) is not None:
+        st.selectbox(
+            "Cut in two at", columns(fit)[current].cuts, format_func=as_level, width=140, **_bound("cut", cut)
+        )
+
+
+@memo(16)
+def _spec(page: Page) -> drawing.Spec:
+    return drawing.spec(page.chart())
+
+
+def _options(fit: Fit, page: Page) -> None:
+    choices, own = state.work().forest, [DESIGN, *check(fit.analysis.data).extra_columns]
+    with _row():
+        st.pills(
+            "Columns",
+            list(SHOWN),
+            selection_mode="multi",
+            format_func=SHOWN.__getitem__,
+            wrap=True,
+            **_bound("shown", list(choices.shown), tuple),
+        )
+        kept = [name for name in choices.own_columns if name in own]
+        st.multiselect(
+            "Your own columns", own, placeholder="None", width=320, **_bound("own_columns", kept, tuple)
+        )
+    with _row():
+        choose_groups(fit)
+        st.toggle("Subtotals", disabled=not grouping(fit, choices), **_bound("subtotals", choices.subtotals))
+        st.selectbox(
+            "Order by",
+            list(ORDERS),
+            format_func=ORDERS.__getitem__,
+            width=200,
+            **_bound("order", choices.order),
+        )
+        if choices.order == "column":
+            offered = list(columns(fit))
+            chosen = choices.order_column if choices.order_column in offered else None
+            st.selectbox(
+                "Which column", offered, width=200, **_bound("order_column", chosen, lambda name: name or "")
+            )
+        st.toggle("Descending", **_bound("descending", choices.descending))
+    _axis(fit, page)
+    _risk_of_bias(fit)
+    st.button(
+        "Back to the default plot",
+        disabled=choices == ForestChoices(),
+        on_click=lambda: _change(**vars(ForestChoices())),
+    )
+
+
+def _axis(fit: Fit, page: Page) -> None:
+    choices, scale, domain = state.work().forest, fit.settings.scale, page.layout.forest.domain
+    axis = choices.axis if choices.axis and choices.axis.scale == scale else AxisRange(scale)
+    with _row():
+        for end, title in (("low", "Axis from"), ("high", "Axis to")):
+
+            def write(new: float | None, end: str = end) -> None:
+                kept = state.work().forest.axis
+                ends: dict[str, Any] = {end: new}
+                _change(axis=replace(kept if kept and kept.scale == scale else AxisRange(scale), **ends))
+
+            bound = state.bind(f"forest:{end}", getattr(axis, end), write)
+            st.number_input(title, value=None, format="%g", placeholder="Automatic", width=150, **bound)
+        for side, default in zip(("left", "right"), default_sides(fit), strict=True):
+            bound = _bound(f"{side}_label", getattr(choices, f"{side}_label"), str.strip)
+            st.text_input(f"Label {side} of zero", placeholder=default, max_chars=80, width=220, **bound)
+    if any(end not in (None, drawn) for end, drawn in zip((axis.low, axis.high), domain, strict=True)):
+        st.error(
+            "The axis is automatic until it runs from a lower number to a higher one, on the studies' scale."
+        )
+
+
+def _risk_of_bias(fit: Fit) -> None:
+    found = domains(fit.analysis)
+    codes = {setting: getattr(fit.settings, setting) for setting in CODES.values()}
+    unread = sorted({cell for domain in found for cell in domain.unread})
+
+    def choose(setting: str, offered: list[str], chosen: list[str], width: int) -> None:
+        bound = state.bind(f"setting:{setting}", chosen, lambda new: state.update(**{setting: new}))
+        st.multiselect(label(setting), offered, placeholder="None", width=width, **bound)
+
+    with _row():
+        choose(
+            "risk_of_bias",
+            list(check(fit.analysis.data).extra_columns),
+            [domain.name for domain in found],
+            420,
+        )
+        for setting, chosen in codes.items() if unread or any(codes.values()) else ():
+            choose(setting, sorted({*unread, *chosen}), list(chosen), 230)
+    if unread:
+        st.warning(plain(f"Say what these mean, or they count as not judged: {joined(unread, 8)}."))
+    if found:
+        names = joined([domain.name for domain in deciding(found)])
+        st.caption(
+            plain(
+                f"Sensitivity tries the analysis without the studies that are at high risk in any of: {names}."
+            )
+        )
+
+
+def _row() -> Any:
+    return st.container(horizontal=True, vertical_alignment="bottom", gap="medium")
+
+
+def _bound(name: str, value: object, read: Callable[[Any], object] = lambda new: new) -> dict[str, Any]:
+    return state.bind(f"forest:{name}", value, lambda new: _change(**{name: read(new)}))
+
+
+def _change(**changes: Any) -> None:
+    work = state.work()
+    state.change(replace(work, forest=replace(work.forest, **changes)), "changing the forest plot")
