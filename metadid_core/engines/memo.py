@@ -26,6 +26,11 @@ def memo(
     return decorate
 
 
+def is_kept(function: Any, *arguments: object) -> bool:
+    """Whether this call of a `memo` would answer at once."""
+    return function.cache_key(*arguments) in function.cache
+
+
 def bounded_cache(maxsize: int, weigh: Callable[[Any], int], maxbytes: int) -> LRUCache[Any, Any]:
     """A mapping that forgets its least recently used entries to stay within both limits."""
     # Charging every entry at least an equal share bounds the count as well as the bytes.

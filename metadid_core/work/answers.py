@@ -28,6 +28,16 @@ def allocations(data: Dataset) -> dict[str, bool | None]:
     }
 
 
+def allocations_by_study(datasets: Iterable[Dataset]) -> dict[str, bool | None]:
+    """The same by the study's name. It is None unless all of a study's rows say, and agree."""
+    found: dict[str, bool | None] = {}
+    for data in datasets:
+        studies = study_names(data)
+        for row, answer in allocations(data).items():
+            found[studies[row]] = answer if found.get(studies[row], answer) == answer else None
+    return found
+
+
 def stated_allocations(datasets: Iterable[Dataset]) -> dict[str, str]:
     """A yes or a no for each study, by name, on which all the rows that say anything agree."""
     said: dict[str, set[bool]] = {}

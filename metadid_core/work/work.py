@@ -13,12 +13,13 @@ from metadid_core.model.priors import Preset, Priors
 from metadid_core.model.settings import BELIEFS, Settings
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.study import Scale
+from metadid_core.studies.study import Direction, Scale
 from metadid_core.work import edits
-from metadid_core.work.answers import unknown_allocation
+from metadid_core.work.answers import unknown_allocation, with_answers
 from metadid_core.work.forest import ForestChoices
 
 Question = Literal["scale", "benefit", "randomised"]
+Better = Literal["higher", "lower", "neither", "mixed"]
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,20 @@ class Work:
             "randomised": any(map(unknown_allocation, studies)),
         }
         return [question for question, is_open in open_.items() if is_open]
+
+    @property
+    def better(self) -> Better | None:
+        """Which way is better; None until someone says. The table's own column has the last word."""
+        if ways := self._ways():
+            return "mixed" if len(ways) > 1 else ways.pop()
+        return None if "benefit" in self.unanswered else self.settings.benefit or "neither"
+
+    def with_better(self, way: str) -> Self:
+        work = self.with_settings(benefit=None if way == "neither" else way)
+        if not self._ways():
+            return work
+        column = dict.fromkeys(check(self.analysis.data).ids, work.settings.benefit or "")
+        return work.with_data(with_answers(self.analysis.data, "direction", column))
 
     def with_settings(self, /, **changes: Any) -> Self:
         work = self.with_scale(changes.pop("scale")) if "scale" in changes else self
@@ -151,6 +166,9 @@ class Work:
         names = added.moved(check(data).ids)
         exclude = [*self.settings.exclude, *(names[name] for name in leave_out)]
         return self.with_data(added.data).with_settings(exclude=exclude)
+
+    def _ways(self) -> set[Direction]:
+        return {study.direction for study in check(self.analysis.data).studies if study.direction}
 
     def _choices(self) -> ScaleChoices:
         settings = self.settings

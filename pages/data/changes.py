@@ -45,6 +45,7 @@ def bring_in(
         # The answers about the old outcome, above all which way is better, must not pass for the new one's.
         begun = Review.begun(data, leave_out, engine=state.work().settings.engine)
         state.desk().begin(begun, title or title_of(data), action, listed=bool(data.table.rows))
+        state.remember("new outcomes", begun.several)
 
 
 def edit(changes: edits.Changes, action: str | None = None) -> None:

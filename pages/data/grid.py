@@ -43,6 +43,7 @@ class _Editor:
     names: Mapping[int, str]
     typed: dict[tuple[int, str], str] = field(default_factory=dict)
     ticks: dict[int, bool] = field(default_factory=dict)
+    place: str = field(default_factory=lambda: state.desk().place)
     key: str = field(default_factory=lambda: f"grid_{uuid4().hex}")
     lock: Lock = field(default_factory=Lock)
 
@@ -64,7 +65,7 @@ class _Editor:
             excluded = set(desk.work.settings.exclude)
             ticked = ((self.names[row], tick) for row, tick in self.ticks.items() if row in self.names)
             same_ticks = all(tick == (name not in excluded) for name, tick in ticked)
-            return self.current == desk.work.analysis.data and same_ticks
+            return self.place == desk.place and self.current == desk.work.analysis.data and same_ticks
 
 
 def show(problems: Sequence[Problem]) -> None:
@@ -159,6 +160,8 @@ def _apply(editor: _Editor) -> None:
     # The run for the next edit can start before this one has ended, and stops it at its next use of the session.
     with editor.lock:
         desk, report = state.desk(), state.peek(editor.key)["edited_rows"]
+        if editor.place != desk.place:  # another outcome has come into view
+            return
         typed, ticked = editor.news(report)
         editor.typed |= typed
         editor.ticks |= ticked

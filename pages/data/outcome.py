@@ -9,7 +9,7 @@ import streamlit as st
 from metadid_core.studies.checks import check
 from metadid_core.studies.study import Scale
 from metadid_core.work import answers
-from metadid_core.work.work import Question
+from metadid_core.work.work import Question, Work
 from pages.shared import state
 from pages.shared.text import plain
 
@@ -71,18 +71,10 @@ def _measure() -> None:
 def _direction() -> None:
     work = state.work()
     given = {study.id: study.direction for study in check(work.analysis.data).studies}
-    ways = {way for way in given.values() if way}
-    if ways:
-        answer: str | None = _BY_STUDY if len(ways) > 1 else next(iter(ways))
-    else:
-        answer = None if "benefit" in work.unanswered else work.settings.benefit or "neither"
+    answer = _BY_STUDY if work.better == "mixed" else work.better
 
     def choose(way: str) -> None:
-        now = state.work().with_settings(benefit=None if way == "neither" else way)
-        if ways:  # the table's own column has the last word
-            column = dict.fromkeys(check(now.analysis.data).ids, now.settings.benefit or "")
-            now = now.with_data(answers.with_answers(now.analysis.data, "direction", column))
-        state.change(now, "saying which way is better")
+        state.change(state.work().with_better(way), "saying which way is better")
 
     if _ask("direction", "Which way is better?", _WAYS, answer, choose):
         names = check(work.analysis.data).ids
@@ -91,13 +83,18 @@ def _direction() -> None:
 
 
 def _allocation() -> None:
-    work = state.work()
-    given = answers.allocations(work.analysis.data)
-    if not any(map(answers.allocation_matters, check(work.analysis.data).studies)):
+    allocation([state.work()])
+
+
+def allocation(works: Sequence[Work]) -> None:
+    """Asked once for each study of these outcomes. The answer holds in all the review's."""
+    datasets = [work.analysis.data for work in works]
+    if not any(answers.allocation_matters(study) for data in datasets for study in check(data).studies):
         return
+    given = answers.allocations_by_study(datasets)
     unknown = [name for name, randomised in given.items() if randomised is None]
     said = {"yes" if randomised else "no" for randomised in given.values() if randomised is not None}
-    if is_open := "randomised" in work.questions:
+    if is_open := any("randomised" in work.questions for work in works):
         answer, names = None, unknown
     else:
         answer, names = _BY_STUDY if len(said) > 1 else next(iter(said), None), list(given)
@@ -175,9 +172,11 @@ def _sorted(column: str, key: str, names: Sequence[str], picked: str, rest: str)
 
 
 def _write(column: str, texts: dict[str, str]) -> None:
-    work = state.work()
-    action = "saying which were randomised" if column == "randomised" else "saying which way is better"
-    state.change(work.with_data(answers.with_answers(work.analysis.data, column, texts)), action)
+    if column == "randomised":
+        state.revise(state.review().with_allocations(texts), "saying which were randomised")
+    else:
+        data = answers.with_answers(state.analysis().data, column, texts)
+        state.change(state.work().with_data(data), "saying which way is better")
     state.discard_drafts(_draft(column, ""))
 
 

@@ -17,7 +17,8 @@ from pages.shared.text import plain
 
 def title(analysis: Analysis, *, ready: bool) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.subheader(plain(panels.data_name(analysis)), anchor=False, width="stretch")
+        name = analysis.settings.outcome if state.review().several else panels.data_name(analysis)
+        st.subheader(plain(name), anchor=False, width="stretch")
         st.page_link(
             "pages/results/screen.py",
             label="See the result",
@@ -77,6 +78,10 @@ def screen(analysis: Analysis) -> None:
     remarks(analysis)
 
 
+if state.peek("new outcomes"):  # their questions are quickest answered together
+    state.forget("new outcomes")
+    panels.open_tab("findings", "Questions")
+    st.switch_page("pages/findings/screen.py")
 if importing := open_import.progress():
     frame.show(importing)
 else:

@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from metadid_core.engines.memo import is_kept, memo
 from metadid_core.engines.posterior import FitError
+from metadid_core.model.analysis import Analysis
 from metadid_core.model.estimate import Estimate
 from metadid_core.results.fit import Fit, live_fit
 from metadid_core.results.sensitivity.conclusion import claim
 from metadid_core.results.sensitivity.overview import naive_trial, overview
-from metadid_core.results.sensitivity.refit import NotFitted, Progress
+from metadid_core.results.sensitivity.refit import NotFitted
 from metadid_core.results.sensitivity.trials import dissenters, fitted
+from metadid_core.studies.hints import hints
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import by_study
 from metadid_core.wording.claim import Claim
@@ -70,14 +73,31 @@ class OutcomeFinding:
             return None
         return claim(self.fit) if self.fit.settings.conclusion or self.fit.benefit else None
 
-    def robustness(self, progress: Progress | None = None) -> Robustness | None:
-        """Takes a dozen further fits."""
-        if not (self.fit and self.claim):
-            return None
-        topics = overview(self.fit, progress).topics
-        tried, against = len(fitted(topics)), dissenters(self.fit, topics)
-        holding = tried - len(against) if self.claim.holds else len(against)
-        return Robustness(holding, tried, tuple(dict.fromkeys(topics[trial] for trial in against)))
+    @cached_property
+    def cautions(self) -> list[str]:
+        """Those that the Results screen shows under its headline."""
+        if not self.fit:
+            return []
+        doubts = hints(self.work.analysis.studies, self.work.settings.scale)
+        return [*self.fit.caveats, *(str(hint) for hint in doubts if str(hint) not in self.work.dismissed)]
+
+    @property
+    def robustness(self) -> Robustness | None:
+        """Takes a dozen further fits, unless it `is_tested`."""
+        return _robustness(self.work.analysis) if self.claim else None
+
+    @property
+    def is_tested(self) -> bool:
+        return not self.claim or is_kept(_robustness, self.work.analysis)
+
+
+@memo(1024)
+def _robustness(analysis: Analysis) -> Robustness:
+    fit = live_fit(analysis)
+    topics = overview(fit).topics
+    tried, against = len(fitted(topics)), dissenters(fit, topics)
+    holding = tried - len(against) if claim(fit).holds else len(against)
+    return Robustness(holding, tried, tuple(dict.fromkeys(topics[trial] for trial in against)))
 
 
 def finding(work: Work) -> OutcomeFinding:

@@ -63,11 +63,15 @@ def lazy_tabs(key: str, contents: Mapping[str, Callable[[], object]]) -> None:
     """Tabs of which only the open one is computed. The choice outlasts a visit to another screen."""
     titles, chosen = list(contents), f"open_tab:{key}"
     current = state.peek(chosen) if state.peek(chosen) in titles else titles[0]
-    tabs = st.tabs(titles, **state.bind(f"tabs:{key}", current, partial(state.remember, chosen)))
+    tabs = st.tabs(titles, **state.bind(f"tabs:{key}", current, partial(open_tab, key)))
     for tab, show in zip(tabs, contents.values(), strict=True):
         if tab.open:
             with tab:
                 show()
+
+
+def open_tab(key: str, title: str) -> None:
+    state.remember(f"open_tab:{key}", title)
 
 
 def verdict(passed: bool, sentence: str) -> None:

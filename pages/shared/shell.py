@@ -15,7 +15,18 @@ from pages.shared.examples import DEFAULT_EXAMPLE
 from pages.shared.keeping import autosave
 
 HERE = Path(__file__).parent
-SCREENS = ("data", "assumptions", "priors", "results", "compare", "sensitivity", "checks", "learn", "export")
+SCREENS = (
+    "data",
+    "findings",
+    "assumptions",
+    "priors",
+    "results",
+    "compare",
+    "sensitivity",
+    "checks",
+    "learn",
+    "export",
+)
 
 
 def run() -> None:

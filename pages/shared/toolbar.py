@@ -1,10 +1,11 @@
-"""The line above every screen: which review is open, and the way back and forward through the work."""
+"""The line above every screen: which review and outcome are open, and the way back and forward through the work."""
 
 from collections.abc import Callable, Sequence
 
 import streamlit as st
 
 from metadid_core.model.settings import label, options
+from metadid_core.work.review import Review
 from pages.shared import links, state
 from pages.shared.keeping import autosave
 from pages.shared.keeping.history import Step
@@ -14,6 +15,8 @@ from pages.shared.text import plain
 def show() -> None:
     desk = state.desk()
     with st.container(horizontal=True, vertical_alignment="center", key="toolbar"):
+        if desk.review.several:
+            _switcher(desk.review)
         _button("Undo", desk.history.back, desk.undo)
         _button("Redo", desk.history.forward, desk.redo)
         st.caption(
@@ -27,6 +30,21 @@ def show() -> None:
         autosave.warnings()
         links.show_damage()
         _left_behind()
+
+
+def _switcher(review: Review) -> None:
+    def turn(name: str) -> None:
+        if name in (names := state.review().names):
+            state.desk().turn_to(names.index(name))
+
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False, key="switcher"):
+        st.caption("Outcome", width="content")
+        st.selectbox(
+            "Outcome in view",
+            review.names,
+            label_visibility="collapsed",
+            **state.bind("outcome in view", review.names[review.current], turn),
+        )
 
 
 def _button(verb: str, steps: Sequence[Step], move: Callable[[], None]) -> None:
@@ -45,6 +63,8 @@ def _left_behind() -> None:
     """Just after a change of scale, what could not come along."""
     history, work = state.desk().history, state.work()
     if not history.back or (before := history.back[-1].to).opening != history.now.opening:
+        return
+    if before.work.origin != work.origin:
         return
     for choices in work.other_scales:
         if choices.scale == before.work.settings.scale and choices.own:

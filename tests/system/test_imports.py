@@ -20,6 +20,7 @@ LOGIC = [
     *(f"pages/data/{name}.py" for name in ("conversions", "correction", "entry", "remedies", "template")),
     *(f"pages/data/wizard/{name}.py" for name in ("steps", "understood")),
     *(f"pages/export/{name}.py" for name in ("bundles", "report", "script")),
+    *(f"pages/findings/{name}.py" for name in ("cells", "finding", "people", "table")),
     "pages/learn/charts.py",
     "pages/learn/lessons/*.py",
     "pages/priors/sentences.py",

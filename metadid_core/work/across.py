@@ -1,0 +1,91 @@
+"""What passes between a review's outcomes: settings that are copied, and rows that are pooled or parted."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from metadid_core.model.presets import exchanged, preset_of
+from metadid_core.model.settings import BELIEFS, SamplerSettings
+from metadid_core.studies import tables
+from metadid_core.work import answers, edits
+from metadid_core.work.review import Review
+from metadid_core.work.work import Work
+
+_COPIED = [
+    *(name for name in BELIEFS if name not in ("pp_trend_shift", "first_release_model")),
+    *SamplerSettings.model_fields,
+    "interval",
+]
+
+
+def with_copied_settings(review: Review, places: Collection[int], *, ticks: bool = False) -> Review:
+    """From the outcome in view. With `ticks`, a study that it leaves out is left out of those too."""
+    source = review.work
+    for place in places:
+        target = _copied(source, review.outcomes[place])
+        review = review.with_work(_leaving_out_the_same(source, target) if ticks else target, place)
+    return review
+
+
+def same_units(source: Work, target: Work) -> bool:
+    """Whether a number means the same in both. An outcome's own units are never another's."""
+    scale = source.settings.scale
+    return bool(source.measure and target.measure) and scale == target.settings.scale != "absolute"
+
+
+def _copied(source: Work, target: Work) -> Work:
+    given = source.settings
+    target = target.with_settings(**{name: getattr(given, name) for name in _COPIED})
+    # A signed number must also point the same way.
+    signed = same_units(source, target) and source.better == target.better is not None
+    priors = given.priors if signed else exchanged(given.priors, target.settings.priors)
+    analysis = target.analysis.with_settings(priors=priors).with_data(target.analysis.data)
+    target = replace(
+        target, analysis=analysis.with_preset(preset) if (preset := preset_of(given.priors)) else analysis
+    )
+    if signed or not given.pp_trend_shift:
+        target = target.with_settings(pp_trend_shift=given.pp_trend_shift)
+    if same_units(source, target) and "threshold" not in source.unanswered:
+        target = target.with_settings(threshold=given.threshold)
+    return target
+
+
+def _leaving_out_the_same(source: Work, target: Work) -> Work:
+    studies, reasons = answers.study_names(source.analysis.data), dict(source.reasons)
+    used = {study for row, study in studies.items() if row not in source.settings.exclude}
+    gone = {study: reasons.get(row, "") for row, study in studies.items() if study not in used}
+    for row, study in answers.study_names(target.analysis.data).items():
+        if study in gone and row not in target.settings.exclude:
+            target = target.with_settings(exclude=[*target.settings.exclude, row]).with_reason(
+                [row], gone[study]
+            )
+    return target
+
+
+def pooled(review: Review, places: Collection[int], name: str) -> Review:
+    """With these outcomes as the measures of one, whose effect measure is asked afresh. Raises `DataError` past the limit."""
+    first, *rest = places = sorted(places)
+    works = [review.outcomes[place] for place in places]
+    ways = {work.better for work in works}
+    # Unless they agree, each row says which way is better, and one that nobody has answered for is left to be.
+    agreed = len(ways) == 1 and not any(study.direction for work in works for study in work.analysis.studies)
+    whole, *others = (_as_measure(work, with_direction=not agreed) for work in works)
+    whole = Work.begun(
+        whole.analysis.data, exclude=whole.settings.exclude, engine=whole.settings.engine, outcome=name
+    )
+    whole = replace(whole, reasons=works[0].reasons)
+    for work in others:
+        whole = whole.with_more(work.analysis.data, work.settings.exclude)
+    if agreed and (way := ways.pop()):
+        whole = whole.with_better(way)
+    return review.at(first).without(rest).with_work(whole)
+
+
+def _as_measure(work: Work, *, with_direction: bool) -> Work:
+    data, name = work.analysis.data, work.settings.outcome
+    changes = {}
+    for row, record in enumerate(tables.records(data.table)):
+        changes[row, "measure"] = ": ".join(filter(None, (name, record.get("measure"))))
+        if with_direction and work.better in ("higher", "lower"):
+            changes[row, "direction"] = work.better
+    edited = edits.edit(data, changes)
+    return work.with_data(edited.data, edited.moved(tables.names(data.table)))

@@ -1,0 +1,71 @@
+"""A row of the findings as HTML, which style.css lays out. All text is escaped here."""
+
+from html import escape
+
+from metadid_core.model.estimate import Estimate
+from metadid_core.wording.printing import joined
+from pages.findings import table
+from pages.findings.finding import OutcomeFinding
+
+_HEADINGS = (
+    "Studies<small>people</small>",
+    "Pooled effect<small>interval</small>",
+    "Naive effect<small>interval</small>",
+    '<span class="key pooled">pooled</span> <span class="key naive">naive</span><small>benefit is tinted</small>',
+    "Conclusion<small>in your analysis</small>",
+    "Alternatives<small>as on Sensitivity</small>",
+)
+
+
+def heading() -> str:
+    return f'<div class="finding heading">{"".join(f"<div>{text}</div>" for text in _HEADINGS)}</div>'
+
+
+def row(found: OutcomeFinding, instead: str = "") -> str:
+    """`instead` stands for the alternatives, which are then not fitted."""
+    cells = [_cell(f"{found.studies:,}", str(found.people))]
+    if found.fit:
+        unit = (
+            ""
+            if found.fit.settings.scale == "absolute" and not found.fit.units.unit
+            else found.fit.units.suffix
+        )
+        pooled, naive = table.estimates(found)
+        cells += [_cell(*pooled, "pooled", unit), _cell(*naive), _intervals(found), _conclusion(found)]
+        cells.append(_cell("", instead) if instead and found.claim else _alternatives(found))
+    else:
+        cells.append(_cell("No result yet", found.obstacle, "obstacle"))
+    return f'<div class="finding">{"".join(cells)}</div>'
+
+
+def _cell(text: str, detail: str, kind: str = "", unit: str = "") -> str:
+    words = f"<span>{escape(text)}</span> {escape(unit)}"
+    return f'<div class="{kind}">{words}<small>{escape(detail)}</small></div>'
+
+
+def _conclusion(found: OutcomeFinding) -> str:
+    if not (claim := found.claim):
+        return _cell(table.UNSTATED, "state one on Sensitivity")
+    size = f" by over {claim.units.exact(abs(claim.boundary))}" if claim.boundary else ""
+    detail = f"that treatment {claim.verbs[claim.direction]} it{size}"
+    return _cell(table.verdict(found), detail, f"verdict {'holds' if claim.holds else 'fails'}")
+
+
+def _alternatives(found: OutcomeFinding) -> str:
+    topics = found.robustness.depends_on if found.robustness else ()
+    detail = f"depends on {joined(topics, most=2)}" if topics else ""
+    return _cell(table.alternatives(found.robustness), detail, "fragile" if topics else "")
+
+
+def _intervals(found: OutcomeFinding) -> str:
+    """Zero is in the middle of every row. Each has its own axis, since their units differ."""
+    effects = {kind: effect for kind, effect in (("pooled", found.pooled), ("naive", found.naive)) if effect}
+    reach = 1.08 * max(max(-effect.lower, effect.upper) for effect in effects.values())
+
+    def bar(kind: str, effect: Estimate) -> str:
+        left, middle, right = (50 + 50 * end / reach for end in (effect.lower, effect.value, effect.upper))
+        place = f"left:{left:.1f}%;width:{right - left:.1f}%"
+        return f'<i class="{kind}" style="{place}"></i><b class="{kind}" style="left:{middle:.1f}%"></b>'
+
+    better = (found.fit and found.fit.benefit) or ""
+    return f'<div class="intervals {better}" aria-hidden="true">{"".join(map(bar, effects, effects.values()))}</div>'

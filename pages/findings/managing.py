@@ -1,0 +1,128 @@
+"""Naming, adding, removing and pooling outcomes, and copying one's settings to others."""
+
+from functools import partial
+
+import streamlit as st
+
+from metadid_core.studies.problems import DataError
+from metadid_core.studies.study import by_study
+from metadid_core.wording.units import count_of
+from metadid_core.work import across
+from pages.data import looks
+from pages.shared import state
+from pages.shared.text import plain
+
+
+def outcomes() -> None:
+    left, right = st.columns([3, 2], gap="large")
+    with left, st.container(gap="xsmall"):
+        for place in range(len(state.review().outcomes)):
+            _outcome(place)
+    with right:
+        try:
+            _adding()
+            if state.review().several:
+                _pooling()
+        except DataError as error:
+            looks.refusal(error.problems)
+
+
+def copying() -> None:
+    review = state.review()
+    st.markdown(f"#### Copy the settings of “{plain(review.work.settings.outcome)}”", anchors=False)
+    others = [name for place, name in enumerate(review.names) if place != review.current]
+    places = _several("To these outcomes", "copy", others, others)
+    ticks = st.checkbox("Also leave out the studies that it leaves out", **state.drafted("copy:ticks", False))
+    copied = across.with_copied_settings(review, places, ticks=ticks)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.button(
+            "Copy the settings",
+            type="primary",
+            disabled=copied == review,
+            on_click=state.revise,
+            args=(copied, "copying the settings"),
+        )
+        if places and copied == review:
+            st.markdown(":green[:material/check:] They have all of its settings that they can take.")
+    st.markdown(
+        "- **Copied:** the assumptions, a preset of priors, the interval, the engine, and the covariates that "
+        "the other outcome has too.\n"
+        "- **Copied only between percentages, or between standardised effects:** the smallest effect that matters "
+        "and, if the same way is better, your own priors and an extra trend.\n"
+        "- **Never copied:** the effect measure, which way is better, the conclusion and the scenarios."
+    )
+
+
+def _outcome(place: int) -> None:
+    review = state.review()
+    work = review.outcomes[place]
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        for name, width in (("outcome", "stretch"), ("unit", 130)):
+            st.text_input(
+                f"{name.capitalize()} {place + 1}",
+                label_visibility="collapsed",
+                placeholder=name.capitalize(),
+                width=width,  # type: ignore[arg-type]
+                **state.bind(
+                    f"{name} of:{work.origin}",
+                    getattr(work.settings, name),
+                    partial(_word, place, name),
+                    gradual=True,
+                ),
+            )
+        st.caption(count_of(len(by_study(work.analysis.studies))), width=90)
+        st.button(
+            "Remove",
+            key=f"remove:{work.origin}",
+            type="tertiary",
+            icon=":material/delete:",
+            disabled=not review.several,
+            on_click=partial(_remove, work.origin),
+        )
+
+
+def _word(place: int, name: str, text: str) -> None:
+    review = state.review()
+    reworded = review.with_work(review.outcomes[place].with_settings(**{name: text}), place)
+    state.revise(reworded, f"naming the {name}")
+
+
+def _remove(origin: str) -> None:
+    """Not by its place, which a second click would find taken by the next outcome."""
+    review = state.review()
+    for place, work in enumerate(review.outcomes):
+        if work.origin == origin:
+            state.revise(review.without([place]), f"removing “{work.settings.outcome}”")
+
+
+def _adding() -> None:
+    with st.form("new outcome", clear_on_submit=True):
+        st.markdown("**Add an outcome**")
+        name = st.text_input("Its name", placeholder="such as sleep")
+        st.caption("It starts with an empty table. A file with a column of outcomes adds its own.")
+        if st.form_submit_button("Add it"):
+            state.revise(state.review().with_outcome(name), "adding an outcome")
+            st.switch_page("pages/data/screen.py")
+
+
+def _pooling() -> None:
+    review = state.review()
+    with st.container(border=True):
+        st.markdown("**Pool instruments of one outcome**")
+        places = _several("These measure the same thing", "pool", review.names, [])
+        name = st.text_input("What they measure", placeholder="such as depression", key="pool:name")
+        st.caption("Each row keeps its instrument as its measure, and a study that used several counts once.")
+        if st.button("Pool them", disabled=len(places) < 2):
+            pooled = across.pooled(review, places, name.strip() or review.names[places[0]])
+            state.revise(pooled, "pooling outcomes")
+            state.discard_drafts("pool")
+            st.rerun()
+
+
+def _several(label: str, key: str, names: list[str], default: list[str]) -> list[int]:
+    """The places of the chosen outcomes."""
+    key = f"{key}:{state.desk().place}"
+    if key in state.drafts():
+        state.drafts()[key] = [name for name in state.drafts()[key] if name in names]
+    chosen = st.multiselect(label, names, **state.drafted(key, default))
+    return [place for place, name in enumerate(state.review().names) if name in chosen]

@@ -1,0 +1,116 @@
+"""The opening questions of every outcome, in one table. None has an answer until the user gives one."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from metadid_core.studies.study import by_study
+from metadid_core.wording.units import count_of
+from metadid_core.work.work import Work
+from pages.data import outcome
+from pages.shared import panels, state
+from pages.shared.text import plain
+
+WIDTHS = (3, 4, 4)
+
+
+@dataclass(frozen=True)
+class _Question:
+    title: str
+    advice: str
+    options: Mapping[str, str]
+    answer: Callable[[Work], str | None]
+    answered: Callable[[Work, Any], Work]
+    action: str
+
+
+_QUESTIONS = (
+    _Question(
+        "Which effect measure?",
+        "A mean difference (MD) if every study used the same instrument and unit; a standardised one (SMD) if "
+        "they differ; a percentage only if 0 means none of it.",
+        {"absolute": "MD", "smd": "SMD", "relative": "Percentage"},
+        lambda work: work.measure and work.settings.scale,
+        Work.with_measure,
+        "choosing the effect measure",
+    ),
+    _Question(
+        "Which way is better?",
+        "The conclusion that is tested is that treatment moves the outcome this way. "
+        "If that differs between studies, say so on the Data screen.",
+        {"higher": "Higher", "lower": "Lower", "neither": "Neither"},
+        lambda work: work.better,
+        Work.with_better,
+        "saying which way is better",
+    ),
+)
+
+
+def open_tab() -> None:
+    panels.open_tab("findings", "Questions")
+
+
+def show() -> None:
+    works = state.review().outcomes
+    with st.container(key="allocation"):
+        outcome.allocation(works)
+    with st.container(key="questions", gap=None):
+        first, *columns = st.columns(WIDTHS)
+        first.markdown("**Outcome**")
+        for column, question in zip(columns, _QUESTIONS, strict=True):
+            column.markdown(f"**{question.title}**  \n:small[:gray[{question.advice}]]")
+        if len(works) > 1:
+            _all_the_rest()
+        for place, work in enumerate(works):
+            _row(place, work)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.button("See the findings", type="primary", on_click=panels.open_tab, args=("findings", "Findings"))
+        if waiting := sum(bool(work.questions) for work in works):
+            st.caption(f"{waiting} of {len(works)} still to be answered.")
+
+
+def _all_the_rest() -> None:
+    first, *columns = st.columns(WIDTHS, vertical_alignment="center")
+    first.markdown("*All that have no answer yet*")
+    for column, question in zip(columns, _QUESTIONS, strict=True):
+        rest = [place for place, work in enumerate(state.review().outcomes) if not question.answer(work)]
+        with column:
+            _choice(question, "the rest", rest, None)
+
+
+def _row(place: int, work: Work) -> None:
+    first, *columns = st.columns(WIDTHS, vertical_alignment="center")
+    about = " · ".join(filter(None, (count_of(len(by_study(work.analysis.studies))), work.settings.unit)))
+    name = work.settings.outcome.strip() or "The outcome"
+    first.markdown(f"**{plain(name)}** &nbsp; :small[:gray[{plain(about)}]]")
+    for column, question in zip(columns, _QUESTIONS, strict=True):
+        with column:
+            if (answer := question.answer(work)) == "mixed":
+                st.caption("Study by study")
+            else:
+                _choice(question, name, [place], answer)
+
+
+def _choice(question: _Question, whose: str, places: list[int], answer: str | None) -> None:
+    st.segmented_control(
+        plain(f"{question.title} For {whose}"),
+        list(question.options),
+        format_func=question.options.__getitem__,
+        label_visibility="collapsed",
+        disabled=not places,
+        **state.bind(
+            f"question:{question.title}:{whose}:{places}", answer, partial(_answer, question, places)
+        ),
+    )
+
+
+def _answer(question: _Question, places: list[int], answer: str | None) -> None:
+    if answer:  # a click on the chosen button would clear it
+        review = state.review()
+        for place in places:
+            review = review.with_work(question.answered(review.outcomes[place], answer), place)
+        whose = review.names[places[0]] if len(places) == 1 else f"{len(places)} outcomes"
+        state.revise(review, question.action + f" ({whose})" * review.several)

@@ -1,0 +1,60 @@
+"""The table of findings. Every estimate comes first, and then the alternatives fill in, outcome by outcome."""
+
+import streamlit as st
+
+from pages.export.spreadsheets import to_csv
+from pages.findings import cells, questions, table
+from pages.findings.finding import OutcomeFinding, finding
+from pages.sensitivity.waiting import STARTS_BY_ITSELF
+from pages.shared import state
+from pages.shared.text import plain
+
+
+def show() -> None:
+    review = state.review()
+    with st.container():
+        if waiting := sum(bool(work.analysis.studies and work.questions) for work in review.outcomes):
+            with st.container(horizontal=True, vertical_alignment="center"):
+                count = "One outcome has" if waiting == 1 else f"{waiting} outcomes have"
+                st.info(f"{count} no result until you have answered, since each answer can change it.")
+                st.button("Answer the questions", type="primary", on_click=questions.open_tab)
+    with st.container(key="findings", gap=None):
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False, key="finding_heading"):
+            st.markdown("**Outcome**")
+            st.html(cells.heading())
+        shown = []
+        for place, work in enumerate(review.outcomes):
+            found = finding(work)
+            with st.container(
+                horizontal=True, vertical_alignment="center", wrap=False, key=f"finding_{place}"
+            ):
+                _way_in(place, found)
+                slot = st.empty()
+            large = found.studies > STARTS_BY_ITSELF
+            slot.html(cells.row(found, "see Sensitivity" if large else "" if found.is_tested else "fitting…"))
+            shown += [] if large or found.is_tested else [(slot, found)]
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption(f"{table.MEANING} These fits use the live engine, so a last digit can differ from Stan's.")
+        st.download_button(
+            "CSV",
+            lambda: to_csv(table.in_numbers(list(map(finding, review.outcomes)))),
+            "findings.csv",
+            on_click="ignore",
+            icon=":material/download:",
+        )
+    for slot, found in shown:
+        slot.html(cells.row(found))
+
+
+def _way_in(place: int, found: OutcomeFinding) -> None:
+    with st.container(gap=None):
+        if st.button(plain(found.name), type="tertiary", key=f"open:{place}"):
+            state.desk().turn_to(place)
+            st.switch_page(f"pages/{'results' if found.work.analysis.studies else 'data'}/screen.py")
+        if count := len(found.cautions):
+            label = "1 caution" if count == 1 else f"{count} cautions"
+            st.caption(
+                f":orange[:material/warning:] {label}",
+                help="\n\n".join(map(plain, found.cautions)),
+                width="content",
+            )

@@ -1,0 +1,90 @@
+"""The findings as tables: in words for a screen or a report, and as numbers for a spreadsheet."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from metadid_core.model.estimate import Estimate
+from pages.findings.finding import OutcomeFinding, Robustness
+
+MEANING = (
+    "The conclusion holds when the whole interval of the pooled effect lies on the side of benefit, or on the "
+    "side and beyond the size stated for that outcome. The alternatives are those of its sensitivity overview, "
+    "each tried alone. The naive estimate takes every study at face value. People are counted once."
+)
+UNSTATED = "None stated"
+
+
+def verdict(found: OutcomeFinding) -> str:
+    if not found.claim:
+        return UNSTATED
+    return "Holds" if found.claim.holds else "Does not hold"
+
+
+def alternatives(robustness: Robustness | None) -> str:
+    if not (robustness and robustness.tried):
+        return "–"
+    holding, tried = robustness.holding, robustness.tried
+    share = "all" if holding == tried > 1 else f"{holding or 'none'} of"
+    return f"Holds in {share} {tried}"
+
+
+def estimates(found: OutcomeFinding) -> list[tuple[str, str]]:
+    """The pooled and the naive estimate, each with its interval, rounded alike."""
+    if not (found.fit and found.pooled):
+        return []
+    units = found.fit.units.for_column([found.pooled])
+    return [
+        (units.center(effect), units.range(effect)) if effect else ("–", "cannot be fitted")
+        for effect in (found.pooled, found.naive)
+    ]
+
+
+def in_words(findings: Sequence[OutcomeFinding]) -> pd.DataFrame:
+    def row(found: OutcomeFinding) -> list[str]:
+        if not found.fit:
+            return [
+                found.name,
+                f"{found.studies:,} ({found.people})",
+                "–",
+                "–",
+                f"No result. {found.obstacle}",
+            ]
+        tested = f"; {alternatives(found.robustness).lower()} alternatives" if found.robustness else ""
+        return [
+            f"{found.name} ({found.fit.units.name})",
+            f"{found.studies:,} ({found.people})",
+            *(f"{center} ({interval})" for center, interval in estimates(found)),
+            f"That {found.claim}: {verdict(found).lower()}{tested}" if found.claim else UNSTATED,
+        ]
+
+    headings = ["Outcome", "Studies (people)", "Pooled effect", "Naive effect", "Conclusion"]
+    return pd.DataFrame(map(row, findings), columns=headings)
+
+
+def in_numbers(findings: Sequence[OutcomeFinding]) -> pd.DataFrame:
+    """Unrounded, in the units on screen."""
+
+    def numbers(name: str, effect: Estimate | None, factor: float) -> dict[str, float | None]:
+        parts = {name: "value", f"{name}, lower": "lower", f"{name}, upper": "upper"}
+        return {title: getattr(effect, part) * factor if effect else None for title, part in parts.items()}
+
+    def row(found: OutcomeFinding) -> dict[str, object]:
+        units, tested = found.fit.units if found.fit else None, found.robustness
+        return {
+            "Outcome": found.name,
+            "Studies": found.studies,
+            "People": found.people.count if found.people.complete else str(found.people),
+            **numbers("Pooled", found.pooled, units.factor if units else 1),
+            **numbers("Naive", found.naive, units.factor if units else 1),
+            "Unit": units and units.name,
+            "Interval": units and units.level_name,
+            "Conclusion": str(found.claim or ""),
+            "In your analysis": verdict(found) if found.fit else f"No result. {found.obstacle}",
+            "Alternatives in which it holds": tested and tested.holding,
+            "Alternatives tried": tested and tested.tried,
+            "It depends on": tested and "; ".join(tested.depends_on),
+            "Cautions": " ".join(found.cautions),
+        }
+
+    return pd.DataFrame(map(row, findings))
