@@ -4,7 +4,6 @@ from typing import Any
 
 import pandas as pd
 
-from metadid_core.model.analysis import Analysis
 from metadid_core.model.distributions import Prior
 from metadid_core.model.field_errors import validated
 from metadid_core.model.priors import Priors
@@ -13,6 +12,7 @@ from metadid_core.model.settings import NAIVE
 from metadid_core.reading.load import to_dataset
 from metadid_core.results.fit import Fit, fit
 from metadid_core.studies.problems import DataError, Problem
+from metadid_core.work.choosing import chosen_outcome
 
 
 def meta_did(
@@ -20,10 +20,11 @@ def meta_did(
 ) -> Fit:
     """Pool studies of mixed designs. `settings` are the fields of `metadid_core.model.settings.Settings`.
 
+    Where the column `outcome` names several, the setting `outcome` chooses one.
     Raises `DataError` with every problem in the input, `FitError` if sampling does not converge, and
     `StanUnavailable` if Stan cannot be installed; `engine="live"` needs no Stan.
     """
-    return fit(requested(Analysis(to_dataset(summary_data, individual_data)), settings))
+    return fit(requested(*chosen_outcome(to_dataset(summary_data, individual_data), settings)))
 
 
 def meta_did_naive(

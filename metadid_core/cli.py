@@ -15,7 +15,8 @@ from metadid_core.engines import toolchain
 from metadid_core.studies.problems import DataError, Problem
 
 if TYPE_CHECKING:
-    from metadid_core.model.analysis import Analysis
+    from metadid_core.studies.dataset import Dataset
+    from metadid_core.work.review import Review
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -57,6 +58,9 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument(
         "--engine", choices=["stan", "live"], help="default: stan, or live if Stan cannot be had"
     )
+    fit.add_argument(
+        "--outcome", metavar="NAME", help="which to fit, if there are several; default: list them"
+    )
     fit.add_argument("--sheet", metavar="NAME", help="of a workbook or a zip file; default: the likeliest")
     fit.add_argument(
         "--encoding", metavar="NAME", help="of text in neither Unicode nor Windows-1252: cp1250, say"
@@ -85,11 +89,12 @@ def _fit(options: argparse.Namespace) -> None:
     from metadid_core.engines.posterior import FitError
     from metadid_core.model.request import requested
     from metadid_core.results.fit import fit
+    from metadid_core.work.choosing import chosen_outcome
 
     settings = _read_settings(options.settings) if options.settings else {}
-    if options.engine:
-        settings["engine"] = options.engine
-    analysis = requested(_read_analysis(options.files, options.sheet, options.encoding), settings)
+    settings |= {name: value for name in ("engine", "outcome") if (value := getattr(options, name))}
+    source = _read_source(options.files, options.sheet, options.encoding)
+    analysis = requested(*chosen_outcome(source, settings, "Choose one with --outcome."))
     try:
         try:
             with _setup_progress():
@@ -106,19 +111,18 @@ def _fit(options: argparse.Namespace) -> None:
     print(text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
 
 
-def _read_analysis(files: Sequence[Path], sheet: str | None, encoding: str | None) -> "Analysis":
-    from metadid_core.model.analysis import Analysis
+def _read_source(files: Sequence[Path], sheet: str | None, encoding: str | None) -> "Dataset | Review":
     from metadid_core.reading.load import load_files
 
     if not any(file.suffix.lower() == ".json" for file in files):
-        return Analysis(data=load_files(files, sheet, encoding))
+        return load_files(files, sheet, encoding)
     if len(files) > 1:
         _refuse(
             "A saved analysis has its own data.", "Give it alone, or give a settings file with --settings."
         )
     from metadid_core.work.saved import loads
 
-    return loads(_read(files[0])).work.analysis
+    return loads(_read(files[0]))
 
 
 def _read_settings(file: Path) -> dict[str, Any]:

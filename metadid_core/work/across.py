@@ -62,7 +62,10 @@ def _leaving_out_the_same(source: Work, target: Work) -> Work:
 
 
 def pooled(review: Review, places: Collection[int], name: str) -> Review:
-    """With these outcomes as the measures of one, whose effect measure is asked afresh. Raises `DataError` past the limit."""
+    """With these outcomes as the measures of one, whose effect measure is asked afresh.
+
+    Raises `DataError` past the limit.
+    """
     first, *rest = places = sorted(places)
     works = [review.outcomes[place] for place in places]
     ways = {work.better for work in works}

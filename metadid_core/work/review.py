@@ -8,9 +8,7 @@ from typing import Any, Self
 from metadid_core.studies import limits, tables
 from metadid_core.studies.columns import OUTCOME, USUAL
 from metadid_core.studies.dataset import Dataset, Table
-from metadid_core.studies.lists import listed
-from metadid_core.studies.numbers import quote
-from metadid_core.studies.problems import DataError, Problem
+from metadid_core.studies.problems import DataError
 from metadid_core.work import answers
 from metadid_core.work.splitting import UNNAMED, Part, spelling, split
 from metadid_core.work.work import Work
@@ -62,16 +60,6 @@ class Review:
         known = [*self.names, *(work.origin for work in self.outcomes)]
         places = (at % len(self.outcomes) for at, own in enumerate(known) if spelling(own) == spelling(name))
         return next(places, None) if name.strip() else None
-
-    def chosen(self, name: str | None, how: str) -> Work:
-        """The only outcome, or the one of this name. Otherwise a `DataError` lists them, and says `how` to choose."""
-        if not self.several:
-            return self.work
-        if (place := self.place_of(name or "")) is not None:
-            return self.outcomes[place]
-        names = listed(list(map(quote, self.names)), most=MAX_OUTCOMES)
-        lacking = f"No outcome is called {quote(name)}. " if name else ""
-        raise DataError([Problem(f"{lacking}There are {len(self.outcomes)} outcomes: {names}.", how)])
 
     def with_work(self, work: Work, place: int | None = None) -> Self:
         """In place of the outcome in view, or of the one at `place`."""

@@ -1,13 +1,16 @@
 """The downloads that gather others: every table as one workbook, and everything as one ZIP."""
 
 import io
+import re
 import zipfile
 from collections.abc import Iterator
 
 import pandas as pd
 
+from metadid_core.reading.load import to_frame
+from metadid_core.studies.dataset import Dataset
 from metadid_core.work import saved
-from metadid_core.work.review import Review
+from metadid_core.work.review import Review, as_one_table
 from pages.export.datasheets import SHEETS
 from pages.export.drawing import FORMATS, convert
 from pages.export.figures import UNDRAWABLE, figures
@@ -16,8 +19,9 @@ from pages.export.paper import subtitle, to_svg
 from pages.export.report import report
 from pages.export.script import script
 from pages.export.spreadsheets import to_csv, to_xlsx
-from pages.export.subject import Subject
+from pages.export.subject import Subject, findings_of, subject_of
 from pages.export.word import to_word
+from pages.findings.table import in_numbers
 
 
 def workbook(subject: Subject) -> bytes:
@@ -37,11 +41,45 @@ def _tables(subject: Subject) -> dict[str, pd.DataFrame]:
 
 
 def _contents(subject: Subject, review: Review | None) -> Iterator[tuple[str, bytes]]:
-    fit, written = subject.fit, report(subject, review)
-    yield "analysis.json", saved.dumps(Review.of(subject.work))
-    yield "analysis.py", script(fit).encode()
+    """With several outcomes, each that has a result has a folder."""
+    review = review or Review.of(subject.work)
+    findings, written = findings_of(subject, review), report(subject, review)
+    subjects = {
+        at: subject if at == review.current else subject_of(found.fit, found.work)
+        for at, found in enumerate(findings)
+        if found.fit
+    }
+    for at, own in subjects.items():
+        review = review.with_work(own.work, at)
+    yield "analysis.json", saved.dumps(review)
+    yield "analysis.py", script(*(own.fit for own in subjects.values())).encode()
     yield "report.html", to_html(written)
     yield "report.docx", to_word(written)
+    yield "findings.csv", to_csv(in_numbers(findings))
+    if review.several:
+        yield "data.csv", all_data(review)
+    for at, own in subjects.items():
+        folder = _folder(at, review) if review.several else ""
+        yield from ((folder + name, content) for name, content in _outcome_contents(own))
+
+
+def all_data(review: Review) -> bytes:
+    """One table, which is split into the same outcomes when it is imported."""
+    return to_csv(to_frame(Dataset(as_one_table(review))).assign(outcome=_outcomes(review)))
+
+
+def _outcomes(review: Review) -> list[str]:
+    """As text, though a name may look like a number."""
+    return [name for name, data in zip(review.names, review.datasets, strict=True) for _ in data.table.rows]
+
+
+def _folder(place: int, review: Review) -> str:
+    """Of characters that any system allows. The number keeps apart names that differ only in others."""
+    words = re.findall(r"[^\W_]+", review.names[place])
+    return f"{place + 1:02}-{'-'.join(words)[:40]}/"
+
+
+def _outcome_contents(subject: Subject) -> Iterator[tuple[str, bytes]]:
     tables = _tables(subject)
     yield "tables.xlsx", to_xlsx(tables)
     for name, table in tables.items():

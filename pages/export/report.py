@@ -8,8 +8,7 @@ from pages.export.findings_table import CAPTION, findings_table
 from pages.export.methods import methods
 from pages.export.outcome_results import OutcomeResults
 from pages.export.references import references
-from pages.export.subject import Subject, subject_of
-from pages.findings.finding import OutcomeFinding, finding
+from pages.export.subject import Subject, findings_of, subject_of
 
 SEARCH = "[To be completed by the authors: how studies were found and chosen, and how their risk of bias was judged.]"
 
@@ -17,10 +16,7 @@ SEARCH = "[To be completed by the authors: how studies were found and chosen, an
 def report(subject: Subject, review: Review | None = None) -> Report:
     """The subject is the review's outcome in view. Any others are fitted by the live engine."""
     review = review or Review.of(subject.work)
-    findings = [
-        OutcomeFinding(subject.work, subject.fit) if at == review.current else finding(work)
-        for at, work in enumerate(review.outcomes)
-    ]
+    findings = findings_of(subject, review)
     subjects = [subject if f.fit is subject.fit else subject_of(f.fit, f.work) for f in findings if f.fit]
     names, several = [f.name for f in findings if f.fit], review.several
 

@@ -18,7 +18,7 @@ from pages.export.paper import to_file
 from pages.export.report import report
 from pages.export.script import script
 from pages.export.spreadsheets import to_csv
-from pages.export.subject import Subject, subject_of
+from pages.export.subject import Subject, findings_of, subject_of
 from pages.export.word import to_word
 from pages.shared import controls, drawing, panels, state
 from pages.shared.fitting import current_fit
@@ -54,7 +54,10 @@ def reopen(key: str) -> None:
 def your_work(review: Review) -> None:
     st.markdown("#### Your work")
     download("Save the analysis", "analysis.json", partial(saved.dumps, review))
-    st.caption("One file with the data, settings and scenarios. It reopens to the same numbers.")
+    whose = "every outcome's" if review.several else "the"
+    st.caption(f"One file with {whose} data, settings and scenarios. It reopens to the same numbers.")
+    if review.several:
+        download("All data as CSV", "review.csv", partial(bundles.all_data, review))
     key = state.current_key("saved_file")
     st.file_uploader("Open a saved analysis", key=key, on_change=partial(reopen, key))
     if error := state.peek("unopened"):
@@ -87,6 +90,8 @@ def hand_in(subject: Subject) -> None:
             download("Word report", "report.docx", lambda: to_word(report(subject, review)), primary=True)
             download("HTML report", "report.html", lambda: to_html(report(subject, review)))
             download("Everything as a ZIP", "analysis.zip", partial(bundles.archive, subject, review))
+    if review.several:
+        st.caption(plain(f"The figures and tables below are those of “{subject.work.settings.outcome}”."))
     tabs = {"Figures": figure_tab, "Tables": table_tab, "Python script": script_tab}
     panels.lazy_tabs("export", {title: partial(tab, subject) for title, tab in tabs.items()})
 
@@ -132,7 +137,7 @@ def table_tab(subject: Subject) -> None:
 
 
 def script_tab(subject: Subject) -> None:
-    text = script(subject.fit)
+    text = script(*(found.fit for found in findings_of(subject, state.review()) if found.fit))
     download("Python script", "analysis.py", lambda: text)
     st.caption("It holds the data and every setting, and prints the report's numbers.")
     if text.count("\n") <= SCRIPT_LINES_SHOWN:

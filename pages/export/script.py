@@ -1,5 +1,6 @@
 """A Python script that repeats an analysis through the public API. The user's text appears only as `repr`."""
 
+from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any
 
@@ -13,8 +14,9 @@ from metadid_core.studies.columns import STANDARD
 _STAN_ONLY = set(SamplerSettings.model_fields) - {"engine", "seed"}
 
 
-def script(fit: Fit) -> str:
-    families = sorted({prior.family for prior in fit.settings.priors.chosen().values()})
+def script(*fits: Fit) -> str:
+    """A review's several fits are gathered in `fits`, by outcome."""
+    families = sorted({prior.family for fit in fits for prior in fit.settings.priors.chosen().values()})
     imports = sorted(["meta_did", *families, *(["set_priors"] if families else [])])
     lines = [
         f'"""Repeats an analysis made with metadid-dashboard {version("metadid-dashboard")}.',
@@ -28,19 +30,29 @@ def script(fit: Fit) -> str:
         "",
         f"from metadid_core import {', '.join(imports)}",
         "",
-        *_data(fit),
-        "",
-        "fit = meta_did(",
-        "    summary_data=studies,",
-        *(f"    {line}" for line in _settings(fit)),
-        ")",
-        "",
+        *(_several(fits) if len(fits) > 1 else _fitting(fits[0], "fit")),
         'if __name__ == "__main__":',
         '    sys.stdout.reconfigure(errors="replace")  # for names that the terminal cannot show',
-        "    print(fit)",
-        "    print(fit.summary().to_string(index=False))",
     ]
+    printing = ["    print(fit)", "    print(fit.summary().to_string(index=False))"]
+    if len(fits) > 1:
+        heading = '    print(f"\n=== {outcome} ===")'
+        printing = [
+            "    for outcome, fit in fits.items():",
+            *(f"    {line}" for line in (heading, *printing)),
+        ]
+    lines += printing
     return "\n".join(lines) + "\n"
+
+
+def _several(fits: Sequence[Fit]) -> list[str]:
+    each = (line for fit in fits for line in _fitting(fit, f"fits[{fit.settings.outcome!r}]"))
+    return ["fits = {}", "", *each]
+
+
+def _fitting(fit: Fit, variable: str) -> list[str]:
+    settings = (f"    {line}" for line in _settings(fit))
+    return [*_data(fit), "", f"{variable} = meta_did(", "    summary_data=studies,", *settings, ")", ""]
 
 
 def _data(fit: Fit) -> list[str]:

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from metadid_core.model.analysis import Scenario
 from metadid_core.model.simulate import is_simulated
 from metadid_core.results.fit import Fit
+from metadid_core.work.review import Review
 from metadid_core.work.work import Work
+from pages.findings.finding import OutcomeFinding, finding
 from pages.shared.examples import example_of
 
 
@@ -27,6 +29,14 @@ class Subject:
         """Naming the engine that gave these numbers, so that reopening gives them again."""
         analysis = self.fit.analysis.with_settings(engine=self.fit.posterior.engine)
         return replace(self.context or Work.answered(analysis), analysis=analysis)
+
+
+def findings_of(subject: Subject, review: Review) -> list[OutcomeFinding]:
+    """The subject is the review's outcome in view. Any others are fitted by the live engine."""
+    return [
+        OutcomeFinding(subject.work, subject.fit) if at == review.current else finding(work)
+        for at, work in enumerate(review.outcomes)
+    ]
 
 
 def subject_of(fit: Fit, work: Work) -> Subject:

@@ -52,9 +52,10 @@ def _conclusion(found: OutcomeFinding) -> str:
 
 
 def _alternatives(found: OutcomeFinding) -> str:
-    topics = found.robustness.depends_on if found.robustness else ()
+    tested = found.robustness()
+    topics = tested.depends_on if tested else ()
     detail = f"depends on {joined(topics, most=2)}" if topics else ""
-    return _cell(table.alternatives(found.robustness), detail, "fragile" if topics else "")
+    return _cell(table.alternatives(tested), detail, "fragile" if topics else "")
 
 
 def _intervals(found: OutcomeFinding) -> str:

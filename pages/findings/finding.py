@@ -8,10 +8,9 @@ from metadid_core.engines.posterior import FitError
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.estimate import Estimate
 from metadid_core.results.fit import Fit, live_fit
-from metadid_core.results.sensitivity.conclusion import claim
+from metadid_core.results.sensitivity.conclusion import Conclusion, claim
 from metadid_core.results.sensitivity.overview import naive_trial, overview
 from metadid_core.results.sensitivity.refit import NotFitted
-from metadid_core.results.sensitivity.trials import dissenters, fitted
 from metadid_core.studies.hints import hints
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import by_study
@@ -78,26 +77,28 @@ class OutcomeFinding:
         """Those that the Results screen shows under its headline."""
         if not self.fit:
             return []
-        doubts = hints(self.work.analysis.studies, self.work.settings.scale)
-        return [*self.fit.caveats, *(str(hint) for hint in doubts if str(hint) not in self.work.dismissed)]
+        doubts = map(str, hints(self.work.analysis.studies, self.work.settings.scale))
+        return [*self.fit.caveats, *(hint for hint in doubts if hint not in self.work.dismissed)]
 
-    @property
     def robustness(self) -> Robustness | None:
         """Takes a dozen further fits, unless it `is_tested`."""
-        return _robustness(self.work.analysis) if self.claim else None
+        if not self.claim:
+            return None
+        verdicts = _alternatives(self.work.analysis)
+        topics = dict.fromkeys(topic for topic, holds in verdicts if holds != self.claim.holds)
+        return Robustness(sum(holds for _, holds in verdicts), len(verdicts), tuple(topics))
 
     @property
     def is_tested(self) -> bool:
-        return not self.claim or is_kept(_robustness, self.work.analysis)
+        return not self.claim or is_kept(_alternatives, self.work.analysis)
 
 
-@memo(1024)
-def _robustness(analysis: Analysis) -> Robustness:
+@memo(512)
+def _alternatives(analysis: Analysis) -> list[tuple[str, bool]]:
+    """The topic of each that can be fitted, and whether the conclusion holds in it."""
     fit = live_fit(analysis)
-    topics = overview(fit).topics
-    tried, against = len(fitted(topics)), dissenters(fit, topics)
-    holding = tried - len(against) if claim(fit).holds else len(against)
-    return Robustness(holding, tried, tuple(dict.fromkeys(topics[trial] for trial in against)))
+    conclusion, topics = Conclusion.of(fit), overview(fit).topics
+    return [(topic, conclusion.holds(trial.effect)) for trial, topic in topics.items() if trial.effect]
 
 
 def finding(work: Work) -> OutcomeFinding:

@@ -92,7 +92,7 @@ def _remove(origin: str) -> None:
     review = state.review()
     for place, work in enumerate(review.outcomes):
         if work.origin == origin:
-            state.revise(review.without([place]), f"removing “{work.settings.outcome}”")
+            state.revise(review.without([place]), f"taking out the outcome “{work.settings.outcome}”")
 
 
 def _adding() -> None:

@@ -1,4 +1,4 @@
-"""The findings as tables: in words for a screen or a report, and as numbers for a spreadsheet."""
+"""The findings in words for the screen, and as numbers for a spreadsheet."""
 
 from collections.abc import Sequence
 
@@ -40,28 +40,6 @@ def estimates(found: OutcomeFinding) -> list[tuple[str, str]]:
     ]
 
 
-def in_words(findings: Sequence[OutcomeFinding]) -> pd.DataFrame:
-    def row(found: OutcomeFinding) -> list[str]:
-        if not found.fit:
-            return [
-                found.name,
-                f"{found.studies:,} ({found.people})",
-                "–",
-                "–",
-                f"No result. {found.obstacle}",
-            ]
-        tested = f"; {alternatives(found.robustness).lower()} alternatives" if found.robustness else ""
-        return [
-            f"{found.name} ({found.fit.units.name})",
-            f"{found.studies:,} ({found.people})",
-            *(f"{center} ({interval})" for center, interval in estimates(found)),
-            f"That {found.claim}: {verdict(found).lower()}{tested}" if found.claim else UNSTATED,
-        ]
-
-    headings = ["Outcome", "Studies (people)", "Pooled effect", "Naive effect", "Conclusion"]
-    return pd.DataFrame(map(row, findings), columns=headings)
-
-
 def in_numbers(findings: Sequence[OutcomeFinding]) -> pd.DataFrame:
     """Unrounded, in the units on screen."""
 
@@ -70,7 +48,7 @@ def in_numbers(findings: Sequence[OutcomeFinding]) -> pd.DataFrame:
         return {title: getattr(effect, part) * factor if effect else None for title, part in parts.items()}
 
     def row(found: OutcomeFinding) -> dict[str, object]:
-        units, tested = found.fit.units if found.fit else None, found.robustness
+        units, tested = found.fit.units if found.fit else None, found.robustness()
         return {
             "Outcome": found.name,
             "Studies": found.studies,

@@ -52,7 +52,7 @@ def show(fit: Fit) -> None:
 
 
 def _form(full: bool) -> None:
-    name = state.drafted("scenario name", "", gradual=True)
+    name = state.drafted(_name_draft(), "", gradual=True)
     st.text_input("Name the present settings", placeholder=_free_name(), max_chars=NAME_LENGTH, **name)
     with st.container():
         if (asked := state.peek("scenario asked")) == _typed_name() and asked in _names():
@@ -66,7 +66,8 @@ def _form(full: bool) -> None:
 
 def _listed() -> tuple[Scenario, ...]:
     """Those that were just removed keep their places, so that a double click cannot land on the next."""
-    steps = list(takewhile(lambda step: step.action.startswith(_REMOVING), state.desk().history.back[::-1]))
+    own = [step for step in state.desk().history.back if step.to.work.origin == state.work().origin]
+    steps = list(takewhile(lambda step: step.action.startswith(_REMOVING), own[::-1]))
     return (steps[-1].to.work if steps else state.work()).scenarios
 
 
@@ -89,8 +90,12 @@ def _names() -> set[str]:
     return {scenario.name for scenario in state.work().scenarios}
 
 
+def _name_draft() -> str:
+    return f"scenario name{state.work().origin}"
+
+
 def _typed_name() -> str:
-    return " ".join(state.drafts().get("scenario name", "").split())
+    return " ".join(state.drafts().get(_name_draft(), "").split())
 
 
 def _free_name() -> str:
@@ -104,7 +109,7 @@ def _keep(*, replacing: bool = False) -> None:
         return
     scenarios = keeping(now.scenarios, Scenario(name, now.settings))
     state.change(replace(now, scenarios=scenarios), f"keeping the scenario “{name}”")
-    state.discard_drafts("scenario name")
+    state.discard_drafts(_name_draft())
     state.forget("scenario asked")
 
 

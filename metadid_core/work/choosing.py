@@ -1,0 +1,39 @@
+"""The outcome that a program or the command line asks for."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.settings import Settings
+from metadid_core.studies.columns import OUTCOME
+from metadid_core.studies.dataset import Dataset
+from metadid_core.studies.lists import listed
+from metadid_core.studies.numbers import quote
+from metadid_core.studies.problems import DataError, Problem
+from metadid_core.work.review import MAX_OUTCOMES, Review
+
+_COVARIATES = ("covariates", "multiplicative_covariates")
+
+
+def chosen_outcome(
+    source: Dataset | Review, settings: Mapping[str, Any], how: str = 'Choose one, as in outcome="…".'
+) -> tuple[Analysis, Mapping[str, Any]]:
+    """Its analysis, and the settings still to be applied. Where there is only one, `outcome` is just its label."""
+    if isinstance(source, Dataset):
+        if _is_covariate(settings):
+            return Analysis(source), settings
+        source = Review.begun(source)
+    if not source.several:
+        return source.work.analysis, settings
+    name = str(settings.get(OUTCOME, ""))
+    if (place := source.place_of(name)) is None:
+        names = listed(list(map(quote, source.names)), most=MAX_OUTCOMES)
+        lacking = f"No outcome is called {quote(name)}. " if name else ""
+        raise DataError([Problem(f"{lacking}There are {len(source.names)} outcomes: {names}.", how)])
+    return source.outcomes[place].analysis, {key: value for key, value in settings.items() if key != OUTCOME}
+
+
+def _is_covariate(settings: Mapping[str, Any]) -> bool:
+    """Then the outcomes are pooled on purpose."""
+    named = Settings().replace(**{name: settings[name] for name in _COVARIATES if name in settings})
+    return OUTCOME in (*named.covariates, *named.multiplicative_covariates)
