@@ -36,7 +36,7 @@ def script(*fits: Fit) -> str:
     ]
     printing = ["    print(fit)", "    print(fit.summary().to_string(index=False))"]
     if len(fits) > 1:
-        heading = '    print(f"\n=== {outcome} ===")'
+        heading = '    print("===", outcome, "===")'
         printing = [
             "    for outcome, fit in fits.items():",
             *(f"    {line}" for line in (heading, *printing)),
