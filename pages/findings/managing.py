@@ -56,13 +56,13 @@ def copying() -> None:
 def _outcome(place: int) -> None:
     review = state.review()
     work = review.outcomes[place]
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-        for name, width in (("outcome", "stretch"), ("unit", 130)):
+    with st.container(horizontal=True, vertical_alignment="center"):
+        for name, width in (("outcome", 320), ("unit", 120)):
             st.text_input(
                 f"{name.capitalize()} {place + 1}",
                 label_visibility="collapsed",
                 placeholder=name.capitalize(),
-                width=width,  # type: ignore[arg-type]
+                width=width,
                 **state.bind(
                     f"{name} of:{work.origin}",
                     getattr(work.settings, name),
@@ -70,7 +70,7 @@ def _outcome(place: int) -> None:
                     gradual=True,
                 ),
             )
-        st.caption(count_of(len(by_study(work.analysis.studies))), width=90)
+        st.caption(count_of(len(by_study(work.analysis.studies))), width=80)
         st.button(
             "Remove",
             key=f"remove:{work.origin}",
