@@ -211,7 +211,7 @@ class _Painter:
         for value, label in self.ticks.items():
             x = self.tick_place(value)
             self.canvas.rule((x, self.y), (x, self.y + 4 * way))
-            if way > 0 or min(x - self.left, self.right - x) + GAP - 4 > width(label, SIZE) / 2:
+            if way > 0 or min(x - self.left, self.right - x) > width(label, SIZE) / 2:
                 self.canvas.text(x, self.y + 12 * way, label, "center")
 
     def axis(self) -> None:
