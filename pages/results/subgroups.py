@@ -20,6 +20,7 @@ from metadid_core.model.estimate import Estimate, chance_below, estimate
 from metadid_core.model.model import Model
 from metadid_core.model.regression import as_level
 from metadid_core.results.fit import Fit, live_fit
+from metadid_core.results.risk_of_bias import RISKS, domains
 from metadid_core.results.sensitivity.subsets import columns
 from metadid_core.studies import tables
 from metadid_core.studies.checks import check
@@ -163,6 +164,8 @@ def members(fit: Fit, column: str, cut: float | None = None) -> Members:
         found = cells.groups(cut_in_use(fit, column, cut))
     else:
         return {}
+    for domain in (domain for domain in domains(fit.analysis) if domain.name == column):
+        found = dict(sorted(found.items(), key=lambda group: (*RISKS, None).index(domain.risks[group[1][0]])))
     return found if len(found) > 1 else {}
 
 

@@ -95,3 +95,8 @@ def test_studies_can_be_filtered_by_a_covariate(table, setting):
     alone = live(table[table["region"] == "north"]).estimate()
     assert astuple(north.effect) == pytest.approx(astuple(alone))
     assert north.changes[setting] == ()
+
+
+def test_the_lowest_risk_of_bias_is_the_reference(table):
+    fit = live(table.assign(rob=["high", "", "some concerns", "low"] * 4))
+    assert list(members(fit, "rob")) == ["low", "some concerns", "high", "(blank)"]

@@ -86,7 +86,7 @@ def forest(fit: Fit, choices: ForestChoices) -> Forest:
     writer = _Writer(columns, estimates, units, _sorter(fit, choices))
     lines = [] if groups else list(writer.studies(results))
     for name, places in groups.items():
-        lines += writer.group(name, [results[place] for place in places], found, is_design=column == DESIGN)
+        lines += writer.group(column or "", name, [results[place] for place in places], found)
     new = fit.estimate(NEW_STUDY)
     lines += [
         writer.total(
@@ -137,10 +137,11 @@ class _Writer:
     in_order: _Sorter
 
     def group(
-        self, name: str, results: Sequence[StudyResult], found: Subgroups | None, *, is_design: bool
+        self, column: str, name: str, results: Sequence[StudyResult], found: Subgroups | None
     ) -> Iterator[Line]:
-        size, design = size_of([result.study for result in results]), results[0].study.design
-        yield Line("group", name if found else f"{name} ({size})", design=design if is_design else None)
+        size = size_of([result.study for result in results])
+        title, design = (name, results[0].study.design) if column == DESIGN else (f"{column}: {name}", None)
+        yield Line("group", title if found else f"{title} ({size})", design=design)
         yield from self.studies(results)
         if not found:
             return

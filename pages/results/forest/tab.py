@@ -158,19 +158,15 @@ def _risk_of_bias(fit: Fit) -> None:
             "risk_of_bias",
             list(check(fit.analysis.data).extra_columns),
             [domain.name for domain in found],
-            420,
+            340,
         )
         for setting, chosen in codes.items() if unread or any(codes.values()) else ():
-            choose(setting, sorted({*unread, *chosen}), list(chosen), 230)
+            choose(setting, sorted({*unread, *chosen}), list(chosen), 225)
     if unread:
         st.warning(plain(f"Say what these mean, or they count as not judged: {joined(unread, 8)}."))
     if found:
-        names = joined([domain.name for domain in deciding(found)])
-        st.caption(
-            plain(
-                f"Sensitivity tries the analysis without the studies that are at high risk in any of: {names}."
-            )
-        )
+        names = " or ".join(f"“{domain.name}”" for domain in deciding(found))
+        st.caption(plain(f"Sensitivity tries the analysis without the studies at high risk in {names}."))
 
 
 def _row() -> Any:
