@@ -56,11 +56,13 @@ class Page:
     def caption(self) -> str:
         forest = self.layout.forest
         glyphs = " The 2 × 2 shows what a design observes: control above treatment, before left of after."
+        rows = " A study's rows are named by their arm, measure and follow-up."
         return (
             "Open marks are each study's own estimate, at face value. Filled marks are its effect as the model "
             "corrects it, shrunk towards the others; its weight is how far the pooled effect moves with it. "
             f"Lines and diamonds span {forest.units.level_name}s, and an arrow shows one that runs off the axis."
             f"{glyphs * any(line.design for line in forest.lines)}"
+            f"{rows * any(line.kind == 'part' for line in forest.lines)}"
         )
 
     def chart(self) -> alt.LayerChart:
@@ -166,7 +168,7 @@ class _Painter:
 
     def study(self, result: StudyResult, y: float) -> None:
         colour, shape = DESIGN_COLOURS[result.study.design], DESIGN_SHAPES[result.study.design]
-        area = max(100 * result.weight / self.forest.heaviest, 26)
+        area = max(80 * result.weight / self.forest.heaviest, 26)
         for estimate, at, thickness, size, fill in (
             (result.face_value, y - 4.5, 1, 30, 0),
             (result.corrected, y + 3, 1.8, area, 1),

@@ -26,7 +26,7 @@ from pages.results.subgroups import Subgroups, column_units, grouping, members, 
 from pages.shared.heterogeneity import heterogeneity_text
 from pages.shared.study_results import StudyResult, study_results
 
-REACH = 0.75  # how far face values may stretch the axis, as a share of what most studies need
+REACH = 0.3  # how far face values may stretch the axis, as a share of what most studies need
 Kind = Literal["group", "study", "row", "part", "subtotal", "difference", "pooled", "prediction"]
 _BORROWS = {
     False: (
