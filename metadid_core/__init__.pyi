@@ -18,6 +18,7 @@ from .model.simulate import as_summary_did_change as as_summary_did_change
 from .model.simulate import as_summary_pp as as_summary_pp
 from .model.simulate import as_summary_rct as as_summary_rct
 from .model.simulate import simulate_meta_did as simulate_meta_did
+from .model.simulate_review import simulate_review as simulate_review
 from .reading.load import read_table as read_table
 from .results.fit import Fit as Fit
 from .studies.problems import DataError as DataError

@@ -16,10 +16,18 @@ data {
   matrix[N, P] X;  // loadings on the locations b
   matrix[N, L] Z;  // loadings on the study's own departures: its effect first, then its trend
   vector[pair_count(sizes)] S;  // each study's lower triangle, row by row
+  int<lower=0, upper=1> has_trend;
 
-  // Ratios: readings that are divided by 1 + the study's trend
+  // Several rows of a study. These labels are equal where readings come from rows with one trend, or one start.
+  array[N] int trend_of, start_of;
+  int<lower=0, upper=2> H;  // shares to estimate: the effect's, then the trend's
+  real<lower=0, upper=1> start_share;
+
+  // Ratios: readings that are divided by 1 + their trend. The studies with any come first.
+  int<lower=0, upper=K> with_ratios;
   array[N] int<lower=0, upper=1> divided;
-  matrix[K, P] trend_X;
+  matrix[N, P] divisor_X;
+  vector[N] same_trend;  // the share of the study's ratios that have this reading's trend
 
   // Multipliers scale the first columns of X, which make up the mean effect.
   int<lower=0> Q, effect_columns;
@@ -30,14 +38,16 @@ data {
   vector[J] mixing_steps;
 
   vector[P] location_prior_mean, location_prior_sd;
+  int<lower=0, upper=P> gap;  // the location, if any, whose prior SD is a multiple of the SD of effect plus trend
   array[L] int<lower=0, upper=1> spread_is_cauchy;
   vector[L] spread_location, spread_scale;
   real multiplier_meanlog, multiplier_sdlog;
-  real<lower=0> nu_shape, nu_rate, lkj_eta;
+  real<lower=0> nu_shape, nu_rate, lkj_eta, lkj_lean, share_a, share_b;
 
   // These only steer the sampler.
   vector[L] spread_typical;
-  vector[K] guide_divisors;
+  vector[2] trend_loading;
+  vector[N] guide_divisors;
   matrix[P + 1, P + 1] guide_moments;
 }
 transformed data {
@@ -45,37 +55,55 @@ transformed data {
   array[K + 1] int starts = block_starts(sizes);
   array[T, 3] int pairs = block_pairs(starts);
   array[N] int diagonals = diagonal_places(pairs, N);
-  matrix[T, L * L] ZZ = pair_products(Z, pairs);
+  int kinships = H > 0 ? 4 : 1;
+  matrix[T, kinships * L * L] ZZ = pair_products(Z, pairs, trend_of, start_of, kinships);
   vector[N] effect = Z[ : , 1];
+  vector[T] effect_pairs = effect[pairs[ : , 1]] .* effect[pairs[ : , 2]];
   vector[T] guide_S = add_sampling(zeros_vector(T), S, pairs, divided, guide_divisors);
-  int has_ratios = sum(divided) > 0;
+  int has_ratios = with_ratios > 0;
+  int N_ratio = starts[with_ratios + 1] - 1;
+  int T_ratio = pair_count(sizes[ : with_ratios]);
+  array[with_ratios + 1] int ratio_starts = starts[ : with_ratios + 1];
+  array[T_ratio, 3] int ratio_pairs = pairs[ : T_ratio];
+  matrix[N_ratio, L] ratio_Z = Z[ : N_ratio];
 }
 parameters {
   vector<multiplier=inv_sqrt(1 + K / 5.0)>[L] spread_raw;  // about its posterior SD, which shortens warm-up
   vector[robust] nu_raw;
   vector<lower=-1, upper=1>[correlated] correlation;
+  vector<lower=0, upper=1>[H] shares;
   vector<lower=0>[Q] multipliers;
   vector[P] location_raw;
 }
 transformed parameters {
   // A change of coordinates, which leaves the posterior as it is.
   vector[L] spreads = positive_jacobian(spread_raw, spread_typical);
+  if (correlated) {
+    real stretch = stretch_jacobian(spreads, correlation[1], trend_loading);
+    spreads[1 : 2] *= stretch;
+  }
   vector[robust] nu = 2 + positive_jacobian(nu_raw, rep_vector(10, robust));
   vector[P] locations;
   {
-    matrix[L, L] guide_G = between_covariance(spreads, correlation);
-    vector[T] guide_covariance = guide_S + ZZ * to_vector(guide_G);
+    matrix[L, L] guide_sources = source_loadings(spreads, correlation);
+    vector[cols(ZZ)] guide_G = between_rows(guide_sources, shares, start_share, has_trend);
+    vector[T] guide_covariance = guide_S + ZZ * guide_G;
+    matrix[P + 1, P + 1] known = guide_moments;
+    if (gap) {
+      known[gap, gap] += inv_square(location_prior_sd[gap] * change_sd(guide_sources));
+    }
     vector[T] guide_root = block_cholesky(guide_covariance, starts);
     vector[Q > 0 ? N : 0] factors = Q > 0 ? exp(membership * log(multipliers)) : zeros_vector(0);
     locations = locations_jacobian(location_raw, X, y, factors, effect_columns, guide_root, starts, nu, effect,
-                                   guide_moments);
+                                   known);
   }
 }
 model {
   // Arguments are named values, since the compiler would repeat an expression at each use.
-  matrix[L, L] G = between_covariance(spreads, correlation);
-  vector[T] between = ZZ * to_vector(G);
-  vector[K] divisors = 1 + trend_X * locations;
+  matrix[L, L] sources = source_loadings(spreads, correlation);
+  vector[cols(ZZ)] G = between_rows(sources, shares, start_share, has_trend);
+  vector[T] between = ZZ * G;
+  vector[has_ratios ? N : 0] divisors = has_ratios ? 1 + divisor_X * locations : zeros_vector(0);
   vector[T] covariance = add_sampling(between, S, pairs, divided, divisors);
   vector[N] residual = y - expected(X, locations, effect_columns, membership, multipliers);
 
@@ -86,10 +114,10 @@ model {
 
   // ... but for the heavy tails of a Student-t effect, which widen an outlier's covariance ...
   if (robust) {
-    real own_variance = G[1, 1] * (1 - dot_self(correlation));
+    real own_variance = square(sources[1, 1]) * (H > 0 ? shares[1] : 1);
     vector[K] extra = heavy_tails_lp(whitened, root, effect, own_variance, nu[1], mixing_steps, starts);
     if (has_ratios) {
-      covariance += extra[pairs[ : , 3]] .* ZZ[ : , 1];
+      covariance += extra[pairs[ : , 3]] .* effect_pairs;
       root = block_cholesky(covariance, starts);
       whitened = whiten(root, residual, starts);
     }
@@ -97,14 +125,20 @@ model {
 
   // ... and for the divisor of a ratio.
   if (has_ratios) {
-    vector[N] with_trend = Z * G[ : , 2];
-    target += ratio_terms(residual, whitened, covariance, root, with_trend, G[2, 2], divisors, S, divided, starts,
-                          diagonals);
+    vector[N_ratio] with_trend = ratio_Z * sources[ : , 2];
+    real trend_share = H > 1 ? shares[2] : 1;
+    target += ratio_terms(residual, whitened, covariance, root, with_trend, spreads[2], trend_share, same_trend,
+                          divisors, S, divided, ratio_starts, ratio_pairs, diagonals);
   }
 
-  locations ~ normal(location_prior_mean, location_prior_sd);
+  vector[P] prior_sd = location_prior_sd;
+  if (gap) {
+    prior_sd[gap] *= change_sd(sources);
+  }
+  locations ~ normal(location_prior_mean, prior_sd);
+  shares ~ beta(share_a, share_b);
   spreads ~ spread_prior(spread_is_cauchy, spread_location, spread_scale);
   multipliers ~ lognormal(multiplier_meanlog, multiplier_sdlog);
   nu ~ gamma(nu_shape, nu_rate);
-  target += (lkj_eta - 1) * sum(log1m(square(correlation)));
+  target += (lkj_eta - 1) * sum(log1m(square(correlation))) + lkj_lean * sum(log1m(correlation));
 }

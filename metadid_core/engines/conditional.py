@@ -10,15 +10,17 @@ from functools import cached_property
 import numpy as np
 
 from metadid_core.model.arrays import Draws, Floats
-from metadid_core.model.blocks import Batch
-from metadid_core.model.likelihood import Precision, Shape, batch_log_likelihood, covariance, dot, expected
+from metadid_core.model.batches import Batch
+from metadid_core.model.likelihood import MIXING_STEPS, NODES, Density, Shape
 from metadid_core.model.model import Model
-from metadid_core.model.population import BETA, THETA
+from metadid_core.model.population import BETA
 from metadid_core.model.readings import TREND
+from metadid_core.model.regression import GAP
+from metadid_core.model.triangles import dot, places
 
 REWEIGHTINGS = 3
-# Readings × draws in one pass: few enough to stay in the processor's cache, so memory does not grow with N.
-PASS = 65_000
+# Entries of V × draws in one pass: few enough to stay in the processor's cache, so memory does not grow with N.
+PASS = 120_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,16 +31,20 @@ class LeastSquares:
 
     @cached_property
     def prior(self) -> Floats:
-        """The moments of the locations' priors."""
+        """The moments of the locations' priors, but for that of the gap, which depends on the spreads."""
         mean, sd = np.array([(prior.mean, prior.sd) for prior in self.model.locations.values()]).T
         rows = np.column_stack([np.eye(len(mean)), mean]) / sd[:, None]
+        rows = rows[[name != GAP for name in self.model.locations]]
         return rows.T @ rows
 
     @cached_property
     def divisors(self) -> Floats:
-        """A first guess at each study's 1 + μβ, from the trends that were seen."""
-        blocks = self.model.blocks
-        pools, seen = blocks.means[:, BETA], blocks.seen[:, TREND]
+        """A first guess at each row's 1 + μβ, from the trends that were seen."""
+        blocks, population = self.model.blocks, self.model.population
+        pools, seen = (
+            np.equal.outer(population.trend_pool, range(len(population.pools))),
+            blocks.seen[:, TREND],
+        )
         trends = blocks.readings[seen, TREND] @ pools[seen] / np.maximum(pools[seen].sum(axis=0), 1)
         return np.maximum(1 + pools @ trends, 0.2)
 
@@ -60,46 +66,65 @@ class LeastSquares:
         return products
 
     def moments(self, batch: Batch, shape: Shape, precision: Floats) -> Floats:
-        products = self.products[batch]
         if shape.multipliers is None:
-            return _contract(products, precision)
-        count, m = len(self.model.regression.coefficients), shape.multipliers[batch.studies]
-        moments = _contract(products, precision)
-        moments[:count, :count] = _contract(products[:count, :count], precision * m**2)
-        moments[:count, count:] = _contract(products[:count, count:], precision * m)
-        moments[count:, :count] = moments[:count, count:].swapaxes(0, 1)
-        return moments
+            return _contract(self.products[batch], precision)
+        table = (
+            np.dstack([batch.X, batch.y]).transpose(2, 0, 1)[..., None].repeat(precision.shape[-1], axis=-1)
+        )
+        table[: len(self.model.regression.coefficients)] *= shape.multipliers[batch.rows]
+        pulled = np.einsum("ijkn,pjkn->pikn", precision[places(len(batch.y))], table)
+        return np.einsum("pikn,qikn->pqn", table, pulled)
+
+    @cached_property
+    def _pass_size(self) -> int:
+        tails = len(MIXING_STEPS) if "nu" in self.model.shapes else 0
+        widths = (
+            batch.S.size * (len(NODES) if batch.is_ratio else 1) + tails * len(batch.blocks)
+            for batch in self.model.blocks.batches
+        )
+        return max(PASS // (max(widths) + self.prior.size), 16)
 
     def passes(self, count: int) -> list[slice]:
         """So many draws, in parts of a good size."""
-        width = self.model.blocks.seen.sum() * (4 if "nu" in self.model.shapes else 1) + self.prior.size
-        size = max(PASS // int(width), 16)
-        return [slice(start, start + size) for start in range(0, count, size)]
+        return [slice(start, start + self._pass_size) for start in range(0, count, self._pass_size)]
 
 
 class Conditional:
     """The guide is Normal(center, (root rootᵀ)⁻¹)."""
 
     def __init__(self, squares: LeastSquares, draws: Draws) -> None:
-        self._shape = shape = Shape(squares.model, draws)
+        model, shape = squares.model, Shape(squares.model, draws)
         self._moments, self._log_determinant = squares.prior[:, :, None], np.zeros(())
-        self._bent: dict[Batch, Precision] = {}
-        for batch in squares.model.blocks.batches:
-            precision = Precision(covariance(batch, shape, squares.divisors[batch.studies, None]))
+        if GAP in model.locations:
+            gap = np.diag([name == GAP for name in (*model.locations, None)])
+            self._moments = self._moments + gap[:, :, None] / shape.gap_sd**2
+            self._log_determinant = 2 * np.log(shape.gap_sd)
+
+        self._bent: list[Density] = []
+        for batch in model.blocks.batches:
+            guide = Density(
+                batch, shape, np.where(batch.divided[:, None], squares.divisors[batch.rows], 1)[..., None]
+            )
             if shape.tails or batch.is_ratio:
-                self._bent[batch] = precision
+                self._bent.append(guide)
             else:
-                self._moments = self._moments + squares.moments(batch, shape, precision.entries)
-                self._log_determinant = self._log_determinant + precision.log_determinant.sum(axis=0)
+                self._moments = self._moments + squares.moments(batch, shape, guide.precision.entries)
+                self._log_determinant = self._log_determinant + guide.precision.log_determinant.sum(axis=0)
 
         for again in range(1 + REWEIGHTINGS if shape.tails else 1):
             moments = self._moments + squares.jacobian[:, :, None]
-            for batch, precision in self._bent.items():
-                entries = self._outliers_discounted(batch, precision) if again else precision.entries
-                moments = moments + squares.moments(batch, shape, entries)
+            for guide in self._bent:
+                entries = self._outliers_discounted(guide) if again else guide.precision.entries
+                moments = moments + squares.moments(guide.batch, shape, entries)
             root = _cholesky(moments[:, :-1])
             self.root = root[:-1]
             self.center = backward(self.root, root[-1])
+
+    def along(self, c: Floats) -> tuple[Floats, Floats, Floats]:
+        """The guide's mean and SD of the sum c · b, and the way that the locations move with one SD of it."""
+        half = forward(self.root, c)
+        sd = np.sqrt((half**2).sum(axis=0))
+        return (c * self.center).sum(axis=0), sd, backward(self.root, half / sd)
 
     def log_density(self, locations: Floats) -> Floats:
         """The likelihood and the locations' priors, up to a constant."""
@@ -107,18 +132,17 @@ class Conditional:
         density = -0.5 * (
             ((self._moments * weights).sum(axis=1) * weights).sum(axis=0) + self._log_determinant
         )
-        for batch in self._bent:
-            density += batch_log_likelihood(batch, self._shape, locations).sum(axis=0)
+        for guide in self._bent:
+            own = Density.at(guide.batch, guide.shape, locations) if guide.batch.is_ratio else guide
+            density += own.log(locations).sum(axis=0)
         return density
 
-    def _outliers_discounted(self, batch: Batch, precision: Precision) -> Floats:
+    def _outliers_discounted(self, guide: Density) -> Floats:
         """The precision's entries, with each study's effect weighted as a Student-t weights it."""
-        effect, nu = batch.Z[:, :, THETA, None], self._shape.draws["nu"]
-        pull = np.array(precision.times(effect))
-        information = dot(effect, pull)
-        score = dot(batch.y[:, :, None] - expected(batch, self._shape, self.center), pull)
-        weight = (nu + 1) / (nu + score**2 / information)
-        return precision.entries - pull[batch.pairs[0]] * pull[batch.pairs[1]] * ((1 - weight) / information)
+        pull, information, nu = guide.tails.pull, guide.tails.information, guide.shape.draws["nu"]
+        weight = (nu + 1) / (nu + dot(guide.residual(self.center), pull) ** 2 / information)
+        i, j = guide.batch.pairs
+        return guide.precision.entries - pull[i] * pull[j] * ((1 - weight) / information)
 
 
 def _contract(products: Floats, precision: Floats) -> Floats:

@@ -5,16 +5,22 @@ their own standard errors, which straightens the funnel between a mean and its s
 """
 
 import numpy as np
-from scipy.special import log_ndtr
+from scipy.special import expit, log_expit, log_ndtr
 
 from metadid_core.engines.conditional import Conditional, LeastSquares, backward
 from metadid_core.model.arrays import Floats
+from metadid_core.model.population import BETA, SHARES, SPREADS, THETA
 
 TYPICAL_NU = 10
 
 
-def evaluate(squares: LeastSquares, points: Floats) -> tuple[dict[str, Floats], Floats]:
-    """The parameters at `points` (D, N), and the log posterior density of those points."""
+def evaluate(
+    squares: LeastSquares, points: Floats, guide: Floats | None = None
+) -> tuple[dict[str, Floats], Floats]:
+    """The parameters at `points` (D, N), and the log posterior density of those points.
+
+    `guide`, (2, N), is filled with the pooled effect's least squares value and standard error.
+    """
     model = squares.model
     with np.errstate(all="ignore"):  # far-out points overflow, and rightly get no weight
         draws, density = _shapes(squares, points)
@@ -25,6 +31,8 @@ def evaluate(squares: LeastSquares, points: Floats) -> tuple[dict[str, Floats], 
             density[part] += given.log_density(locations[:, part]) - np.log(np.diagonal(given.root)).sum(
                 axis=1
             )
+            if guide is not None:
+                guide[:, part] = given.along(np.eye(len(locations), 1))[:2]
     draws |= dict(zip(model.locations, locations, strict=True))
     return draws, np.where(np.isfinite(density), density, -np.inf)
 
@@ -32,7 +40,7 @@ def evaluate(squares: LeastSquares, points: Floats) -> tuple[dict[str, Floats], 
 def _shapes(squares: LeastSquares, points: Floats) -> tuple[dict[str, Floats], Floats]:
     """Their values, and the log prior density of their coordinates."""
     model, draws, density = squares.model, {}, np.zeros(points.shape[1])
-    for (name, prior), u in zip(model.shapes.items(), points, strict=False):
+    for name, u in zip(model.shapes, points, strict=False):
         if spread := model.population.spreads.get(name):
             value, log_slope = _positive(u, spread.typical)
         elif name == "nu":
@@ -40,12 +48,26 @@ def _shapes(squares: LeastSquares, points: Floats) -> tuple[dict[str, Floats], F
             value += 2
         elif name in model.regression.multipliers:
             value, log_slope = np.exp(u), u
+        elif name in SHARES:
+            value, log_slope = expit(u), log_expit(u) + log_expit(-u)
         else:
             value = np.tanh(u)
             log_slope = np.log1p(-(value**2))
         draws[name] = value
-        density += prior.log_density(value) + log_slope
-    return draws, density
+        density += log_slope
+    if (r := draws.get("effect_trend_correlation")) is not None:
+        stretch = _stretch(draws[SPREADS[THETA]], draws[SPREADS[BETA]], r, *model.blocks.trend_loading)
+        draws |= {name: stretch * draws[name] for name in (SPREADS[THETA], SPREADS[BETA])}
+        density += 2 * np.log(stretch)
+    return draws, density + sum(prior.log_density(draws[name]) for name, prior in model.shapes.items())
+
+
+def _stretch(effect_sd: Floats, trend_sd: Floats, r: Floats, loading: float, square: float) -> Floats:
+    """Scales both spreads so that the effect readings vary alike whatever r is.
+
+    Uncontrolled studies pin that variation down, which would otherwise leave a thin, curved ridge.
+    """
+    return (1 + 2 * loading * r * effect_sd * trend_sd / (effect_sd**2 + square * trend_sd**2)) ** -0.5
 
 
 def _positive(u: Floats, typical: float) -> tuple[Floats, Floats]:

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
-from metadid_core.engines.conditional import Conditional, LeastSquares, backward, forward
-from metadid_core.model.arrays import Draws, Floats
+from metadid_core.engines.conditional import Conditional, LeastSquares
+from metadid_core.model.arrays import Draws, Floats, Indices
 from metadid_core.model.likelihood import Shape, normalise
 from metadid_core.model.mixture import Mixture
 from metadid_core.model.population import THETA
@@ -18,49 +18,80 @@ from metadid_core.model.population import THETA
 Contrast = Mapping[str, Floats | float]
 # Gauss-Hermite rules, each with how far it may move a normal, in SDs, and still be trusted.
 _RULES = [(hermegauss(3), 0.15), *5 * [(hermegauss(7), 0.4)]]
+# The points that are tried first, and the standard error, in SDs, that may come of not trying them all.
+PILOT, MAX_ERROR = 96, 0.003
 
 
-def conditional_normals(squares: LeastSquares, points: Draws, contrast: Contrast) -> Floats:
-    """The mean and SD, (2, N), of a weighted sum of locations, on the line through each point along which the
-    locations follow that sum.
+def conditional_normals(
+    squares: LeastSquares, points: Draws, contrast: Contrast, weights: Floats, guide: Floats | None = None
+) -> Floats:
+    """The mean and SD, (2, N), of a weighted sum of locations, given each point's other parameters.
 
-    Where every block is normal, they are the guide's own. Otherwise quadrature adapts those until they settle.
+    Where every block is normal, they are the `guide`'s own. Otherwise quadrature moves and stretches those.
     """
-    model = squares.model
-    locations = np.array([points[name] for name in model.locations])
-    count = locations.shape[1]
+    model, count = squares.model, len(weights)
     c = np.array([np.broadcast_to(contrast.get(name, 0.0), count) for name in model.locations])
-    normals, scores = (
-        np.empty((2, count)),
-        np.array([np.zeros(count), np.ones(count)]),
-    )  # in the guide's units
-    unsettled = np.arange(count)
+    if guide is None:
+        parts = squares.passes(count)
+        guide = np.hstack([_given(squares, points, part).along(c[:, part])[:2] for part in parts])
+    if "nu" not in model.shapes and not model.is_ratio.any():
+        return guide
+    shift, log_stretch = _corrections(squares, points, c, weights, guide[1])
+    return np.array([guide[0] + guide[1] * shift, guide[1] * np.exp(log_stretch)])
+
+
+def _corrections(squares: LeastSquares, points: Draws, c: Floats, weights: Floats, sds: Floats) -> Floats:
+    """They vary smoothly, so as a rule a regression on some of the points can tell them for the rest."""
+    x = np.array(
+        [np.log(sds), *(1 / values if name == "nu" else values for name, values in points.items())]
+    ).T
+    x = np.column_stack([np.ones(len(x)), (x - x.mean(axis=0)) / x.std(axis=0).clip(1e-300)])
+    size, shares = PILOT + 4 * x.shape[1], np.cumsum(weights) / weights.sum()
+    while size < len(x) / 2:
+        pilot = np.unique(np.searchsorted(shares, (np.arange(size) + 0.5) / size))
+        found = _quadrature(squares, points, c, pilot)
+        told = (x @ np.linalg.lstsq(x[pilot], found.T)[0]).T
+        unexplained = np.var(found - told[:, pilot], axis=1).sum()
+        if unexplained <= size * MAX_ERROR**2:
+            told[1] += unexplained / 2  # what the shifts would have added to the spread
+            return told
+        size = int(min(1.5 * unexplained / MAX_ERROR**2, len(x)))
+    return _quadrature(squares, points, c, np.arange(len(x)))
+
+
+def _given(squares: LeastSquares, points: Draws, which: slice | Indices) -> Conditional:
+    return Conditional(squares, {name: points[name][which] for name in squares.model.shapes})
+
+
+def _quadrature(squares: LeastSquares, points: Draws, c: Floats, chosen: Indices) -> Floats:
+    """The sum's mean and log SD in the guide's units, on the line through each of the chosen points."""
+    locations = np.array([points[name][chosen] for name in squares.model.locations])
+    (means, sds), drawn = np.outer([0.0, 1], np.ones(len(chosen))), np.empty(len(chosen))
+    unsettled = np.arange(len(chosen))
     for (nodes, weights), tolerance in _RULES:
-        moved = np.zeros(count)
+        moved = np.zeros(len(chosen))
         for part in squares.passes(len(unsettled)):
             own = unsettled[part]
-            given = Conditional(squares, {name: points[name][own] for name in model.shapes})
-            half = forward(given.root, c[:, own])
-            center, error = (c[:, own] * given.center).sum(axis=0), np.sqrt((half**2).sum(axis=0))
-            direction = backward(given.root, half / error)
-            drawn = (c[:, own] * locations[:, own]).sum(axis=0)
-            origin = locations[:, own] - direction * (drawn - center) / error
-
-            mean, sd = scores[:, own]
+            given, sum_of = _given(squares, points, chosen[own]), c[:, chosen[own]]
+            center, error, direction = given.along(sum_of)
+            drawn[own] = ((sum_of * locations[:, own]).sum(axis=0) - center) / error
+            origin, mean, sd = locations[:, own] - direction * drawn[own], means[own], sds[own]
             with np.errstate(all="ignore"):
                 shares = np.array([given.log_density(origin + direction * (mean + sd * x)) for x in nodes])
             shares = np.fmax(shares, -1e300) + (np.log(weights) + nodes**2 / 2)[:, None]
             normalise(shares)
             shift = nodes @ shares
             stretch = np.sqrt(np.maximum(nodes**2 @ shares - shift**2, 0.1))
-            scores[:, own] = mean, sd = mean + sd * shift, sd * stretch
-            normals[:, own] = center + error * mean, error * sd
-            moved[own] = np.hypot(shift, np.log(stretch))
+            means[own], sds[own], moved[own] = (
+                mean + sd * shift,
+                sd * stretch,
+                np.hypot(shift, np.log(stretch)),
+            )
         if not len(unsettled := np.flatnonzero(moved > tolerance)):
             break
     # Far from the guide there may be no normal to find. There the point's own value stands, barely smoothed.
-    normals[:, unsettled] = (c * locations).sum(axis=0)[unsettled], normals[1, unsettled] / 10
-    return normals
+    means[unsettled], sds[unsettled] = drawn[unsettled], sds[unsettled] / 10
+    return np.array([means, np.log(sds)])
 
 
 def in_new_study(pooled: Mixture, shape: Shape) -> Mixture:

@@ -11,6 +11,7 @@ from metadid_core.model.estimate import Marginal
 from metadid_core.model.likelihood import Shape
 from metadid_core.model.mixture import Mixture
 from metadid_core.model.model import Model
+from metadid_core.model.population import SHARES, THETA
 from metadid_core.model.settings import Engine
 
 POOLED, NEW_STUDY = "treatment_effect_mean", "treatment_effect_new"
@@ -55,7 +56,7 @@ class Posterior:
         return self.of_sum(model, {name: 1}) if name in model.locations else self.draws[name]
 
     def of_sum(self, model: Model, contrast: Contrast) -> Mixture:
-        means, sds = conditional_normals(LeastSquares(model), self.points, contrast)
+        means, sds = conditional_normals(LeastSquares(model), self.points, contrast, self.pooled.weights)
         return Mixture(means, sds, self.pooled.weights).merged()
 
     @property
@@ -70,8 +71,8 @@ def completed(model: Model, draws: Draws) -> dict[str, Floats]:
     rng, count = np.random.default_rng([model.settings.seed, 1]), len(draws[POOLED])
     noise = rng.standard_normal(count)
     if "nu" in draws:
-        r = draws.get("effect_trend_correlation", 0.0)
-        noise = r * noise + np.sqrt(1 - r**2) * rng.standard_t(draws["nu"])
+        heavy = (1 - draws.get("effect_trend_correlation", 0.0) ** 2) * draws.get(SHARES[THETA], 1.0)
+        noise = np.sqrt(1 - heavy) * noise + np.sqrt(heavy) * rng.standard_t(draws["nu"])
     every = {**draws, **(model.learned_rho.draws(count, rng) if model.learned_rho else {})}
     new = draws[POOLED] + draws["treatment_effect_sd"] * noise
     return {name: every[name] for name in model.priors} | {NEW_STUDY: new}

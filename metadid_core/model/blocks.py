@@ -1,7 +1,7 @@
 """Each study as a block, y ~ Normal(X b, S + Z G Zᵀ). Here designs and options become numbers.
 
-b holds the locations: the coefficients of the mean effect, then the pools' means. G is the covariance of a
-study's own values about their means.
+b holds the locations: the coefficients of the mean effect, the pools' means, then the slopes of the mean trend.
+G is the covariance of the rows' own values about their means.
 """
 
 from collections.abc import Sequence
@@ -11,12 +11,14 @@ from functools import cached_property
 import numpy as np
 
 from metadid_core.model.arrays import Flags, Floats, Indices
+from metadid_core.model.batches import Batch, given_idle
 from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.first_release import links_both_directions
 from metadid_core.model.population import BETA, NO_POOL, THETA, Population
 from metadid_core.model.readings import EFFECT, Readings
 from metadid_core.model.regression import Regression
 from metadid_core.model.settings import Settings
+from metadid_core.model.ties import Ties
 from metadid_core.studies.study import Design, Study
 
 _CONTROLLED = ((1, 0, 0, 0), (0, 1, 0, 0), (0, 0, 1, 0))
@@ -30,44 +32,33 @@ LOADINGS: dict[Design, tuple[tuple[int, ...], ...]] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
-    """Blocks of one shape, without their padding and with readings first, so that they are computed together."""
-
-    studies: Indices  # (k,)
-    y: Floats  # (R, k)
-    X: Floats  # (R, k, P)
-    Z: Floats  # (R, k, L)
-    S: Floats  # (T, k): the lower triangle, in the order of `pairs`
-    pairs: tuple[Indices, Indices]  # the row and column of each of those T entries
-    divided: Flags  # (R,)
-    trend_X: Floats  # (k, P): each study's mean trend in terms of b
-
-    @cached_property
-    def is_ratio(self) -> bool:
-        return bool(self.divided.any())
-
-    @cached_property
-    def ZZ(self) -> Floats:
-        """The matrix that turns the entries of G into those of Z G Zᵀ, (T·k, L²)."""
-        rows, columns = self.pairs
-        return (self.Z[rows, :, :, None] * self.Z[columns, :, None, :]).reshape(self.S.size, -1)
-
-
-@dataclass(frozen=True, eq=False)
 class Blocks:
-    """Padded to one length: a reading that is not seen is 0, has variance 1 and loads on nothing.
+    """Row by row, padded to one length: a reading that is not seen is 0, has variance 1 and loads on nothing.
 
-    A study's own values are `means` b + `shifts` + `departures` ∘ u, where u ~ Normal(0, G).
+    A row's own values are `means` b + `shifts` + `departures` ∘ u, where u ~ Normal(0, G).
     """
 
-    readings: Floats  # (K, R)
-    seen: Flags  # (K, R)
-    S: Floats  # (K, R, R)
-    loadings: Floats  # (K, R, L): of each reading on the study's own values
-    divided: Flags  # (K, R): the ratios, which are divided by 1 + β
+    taken: Readings
+    rho: float  # stands in for the missing correlations
+    ties: Ties
+    loadings: Floats  # (K, 3, L): of each reading on the row's own values
+    divided: Flags  # (K, 3): the ratios, which are divided by 1 + β
     means: Floats  # (K, L, P)
     shifts: Floats  # (K, L)
-    departures: Floats  # (K, L): 0 for a value that the study does not have
+    departures: Floats  # (K, L): 0 for a value that the row does not have
+
+    @property
+    def readings(self) -> Floats:
+        return self.taken.values
+
+    @property
+    def seen(self) -> Flags:
+        return self.taken.seen
+
+    @cached_property
+    def S(self) -> Floats:
+        """Of each row by itself, (K, 3, 3)."""
+        return self.taken.covariance(self.rho)
 
     @cached_property
     def y(self) -> Floats:
@@ -83,17 +74,42 @@ class Blocks:
 
     @cached_property
     def batches(self) -> list[Batch]:
-        alike: dict[bytes, list[int]] = {}
-        for study, shape in enumerate(np.hstack([self.seen, self.divided])):
-            alike.setdefault(shape.tobytes(), []).append(study)
-        return [self._batch(np.array(studies)) for studies in alike.values()]
+        """The rows, joined into their blocks."""
+        idle = np.abs(self.loadings).sum(axis=2) == 0
+        alike: dict[tuple[bytes, ...], list[int]] = {}
+        for block, rows in enumerate(self.ties.members):
+            shape = self.taken.distinct(rows), idle[rows], self.divided[rows]
+            alike.setdefault(tuple(flags.tobytes() for flags in shape), []).append(block)
+        return [self._batch(np.array(blocks), idle) for blocks in alike.values()]
 
-    def _batch(self, studies: Indices) -> Batch:
-        seen = np.flatnonzero(self.seen[studies[0]])[:, None]
-        rows, columns = np.nonzero(np.tri(len(seen)))
-        y, X, Z = (values[studies, seen] for values in (self.y, self.X, self.Z))
-        S, divided = self.S[studies, seen[rows], seen[columns]], self.divided[studies[0], seen[:, 0]]
-        return Batch(studies, y, X, Z, S, (rows, columns), divided, self.means[studies, BETA])
+    @cached_property
+    def trend_loading(self) -> tuple[float, float]:
+        """The mean, and the mean square, of how much of its trend an effect reading takes in."""
+        loadings = self.Z[:, EFFECT, THETA] * self.Z[:, EFFECT, BETA]
+        return float(loadings.mean()), float(np.mean(loadings**2))
+
+    def _batch(self, blocks: Indices, idle: Flags) -> Batch:
+        members = np.array([self.ties.members[block] for block in blocks])
+        kept = np.flatnonzero(self.taken.distinct(members[0].tolist()))
+        rows, reading = members[:, kept // 3], kept % 3
+        y, S = self.y[rows, reading], self.taken.joint_covariance(members, self.rho)[:, kept[:, None], kept]
+        if (unused := idle[rows[0], reading]).any() and not self.divided[members[0]].any():
+            (y, S), rows, reading = given_idle(y, S, unused), rows[:, ~unused], reading[~unused]
+
+        rows, reading = rows.T, reading[:, None]
+        divided = self.divided[rows[:, 0], reading[:, 0]]
+        return Batch(
+            blocks=blocks,
+            rows=rows,
+            y=y.T.copy(),
+            X=self.X[rows, reading],
+            Z=self.Z[rows, reading],
+            S=S[:, np.tri(len(rows), dtype=bool)].T.copy(),
+            trend=self.ties.trend[rows],
+            start=self.ties.start[rows],
+            divided=divided,
+            divisor_X=self.means[rows, BETA] * divided[:, None, None],
+        )
 
 
 def build_blocks(
@@ -102,6 +118,7 @@ def build_blocks(
     readings: Readings,
     regression: Regression,
     population: Population,
+    trend: Regression,
     signs: Floats,
     rho: float,
 ) -> Blocks:
@@ -116,10 +133,12 @@ def build_blocks(
     divided[:, EFFECT] = ratio = (designs == "rct") & has[:, BETA]
     loadings[ratio, EFFECT, BETA] = -readings.values[ratio, EFFECT]
 
-    count = len(regression.coefficients)
-    means = np.zeros((*has.shape, count + len(population.pools)))
-    means[:, THETA, :count] = signs[:, None] * regression.design
-    means[:, :, count:] = population.pool_of[:, :, None] == np.arange(len(population.pools))
+    def of(value: int, design: Floats) -> Floats:
+        """Columns that bear on this value alone, turned so that positive is the same way in both directions."""
+        return np.eye(has.shape[1])[value, :, None] * (design * (signs * has[:, value])[:, None])[:, None]
+
+    pools = population.pool_of[:, :, None] == np.arange(len(population.pools))
+    means = np.dstack([of(THETA, regression.design), pools, of(BETA, trend.design)])
 
     shifts = np.zeros(has.shape)
     shifts[:, BETA] = settings.pp_trend_shift * signs * ((designs == "pp") & has[:, BETA])
@@ -128,5 +147,4 @@ def build_blocks(
     if settings.first_release_model and links_both_directions(Borrowing(studies, settings)):
         departures[:, THETA] = signs  # which reverses the correlation where lower is better
 
-    S = readings.covariance(rho)
-    return Blocks(readings.values, readings.seen, S, loadings, divided, means, shifts, departures)
+    return Blocks(readings, rho, readings.cells.ties, loadings, divided, means, shifts, departures)

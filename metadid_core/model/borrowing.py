@@ -64,6 +64,16 @@ class Borrowing:
         return self.borrows_imbalance(study) and study.direction not in self._imbalance_lenders
 
     @cached_property
+    def borrowers(self) -> list[Study]:
+        """The studies that take a trend from others that measured one."""
+        return [s for s in self.studies if self.borrows_trend(s) and not self.guesses_trend(s)]
+
+    @cached_property
+    def follow_up_matters(self) -> bool:
+        """Whether a trend is borrowed among studies of different lengths."""
+        return bool(self.borrowers) and len({study.follow_up for study in self.studies} - {None}) > 1
+
+    @cached_property
     def informative(self) -> list[Study]:
         """The studies that say something of the effect whatever the priors."""
         return [s for s in self.studies if not self.guesses_trend(s) and not self.guesses_imbalance(s)]

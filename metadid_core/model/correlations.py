@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from metadid_core.model.arrays import Floats
-from metadid_core.studies.study import Arm, Study
+from metadid_core.studies.study import Arm, Study, by_study
 
 if TYPE_CHECKING:
     from metadid_core.model.settings import Settings
@@ -17,10 +17,11 @@ SD = TypeVar("SD", float, Floats)
 
 
 def paired_arms(study: Study) -> tuple[Arm, ...]:
-    """The arms whose before and after means both enter the likelihood."""
-    if study.reported or study.design not in ("did", "pp"):
+    """The arms whose people enter the likelihood at two times."""
+    repeated = study.crossover or (study.part_of and study.follow_up)
+    if study.reported or not (repeated or study.design in ("did", "pp")):
         return ()
-    return (study.control, study.treatment) if study.design == "did" else (study.treatment,)
+    return (study.treatment,) if study.design == "pp" else (study.control, study.treatment)
 
 
 def correlation(sd_pre: SD, sd_post: SD, sd_change: SD) -> SD:
@@ -52,8 +53,12 @@ def pooled_rho(study: Study, derive: bool, bivariate: bool) -> tuple[float, floa
 
 
 def rho_reports(studies: Sequence[Study], settings: "Settings") -> Iterator[tuple[float, float]]:
+    """One a study, since its rows are the same people."""
     derive, bivariate = not settings.match_r, settings.pp_likelihood == "bivariate"
-    return filter(None, (pooled_rho(study, derive, bivariate) for study in studies))
+    for rows in by_study(studies).values():
+        if reports := [report for row in rows if (report := pooled_rho(row, derive, bivariate))]:
+            z, variances = zip(*reports, strict=True)
+            yield fmean(z), fmean(variances)
 
 
 def learns_rho(studies: Sequence[Study], settings: "Settings") -> bool:

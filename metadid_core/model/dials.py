@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from metadid_core.model.distributions import LKJ, Cauchy, Gamma, LogNormal, Normal
+from metadid_core.model.distributions import Cauchy, Gamma, LogNormal, Normal
 from metadid_core.model.model import Model, prior_name
 from metadid_core.model.priors import UNITLESS, default_priors, is_spread
 
+_SLOPES = ("beta_cov", "trend_cov")
 _ROUND_STEPS = np.outer(10.0 ** np.arange(-15, 16), [1, 1.5, 2, 3, 5, 7]).ravel()
 
 
@@ -31,13 +32,14 @@ def dials(model: Model, name: str) -> list[Dial]:
     prior, unit = model.priors[parameter], model.unit
     if name in UNITLESS:
         unit = 0.5
-    elif name == "beta_cov":
-        unit /= model.regression.design[:, list(model.regression.coefficients).index(parameter)].std(ddof=1)
-    default = default_priors(model.settings.scale, model.unit, model.settings.match_r)[name]
+    elif name in _SLOPES:
+        regression = model.regression if name == "beta_cov" else model.trend
+        unit /= regression.design[:, list(regression.coefficients).index(parameter)].std(ddof=1)
+    default = default_priors(model.settings, model.unit)[name]
 
     def dial(field: str, label: str, values: list[float]) -> Dial:
         # The default is a stop too, except for slopes, whose default is in other units.
-        own = [getattr(default, field)] if default.family == prior.family and name != "beta_cov" else []
+        own = [getattr(default, field)] if default.family == prior.family and name not in _SLOPES else []
         shown = {f"{value:.3g}": value for value in (*values, *own, getattr(prior, field))}
         return Dial(field, label, tuple(sorted(shown.values())))
 
@@ -57,8 +59,11 @@ def dials(model: Model, name: str) -> list[Dial]:
             return [center, dial("sdlog", "Width (log scale)", log_steps(0.05, 3))]
         case Gamma():
             return [dial("shape", "Shape", log_steps(1, 20)), dial("rate", "Rate", log_steps(0.02, 2))]
-        case LKJ():
-            return [dial("eta", "Pull towards zero", log_steps(1, 50))]
+        case _:
+            return [
+                dial("eta", "Pull towards zero", log_steps(1, 50)),
+                dial("lean", "Lean towards negative", linear_steps(0, 10, 10)),
+            ]
 
 
 def log_steps(low: float, high: float) -> list[float]:

@@ -82,19 +82,41 @@ class LogNormal(Family, frozen=True):
 
 
 class LKJ(Family, frozen=True):
-    """For one correlation: flat at eta = 1, and drawn towards zero above that."""
+    """For one correlation: flat at eta = 1, and drawn towards zero above that. `lean` tilts it to the negative."""
 
     family: Literal["lkj"] = "lkj"
     eta: Positive
+    lean: Annotated[Real, Field(ge=0)] = 0
 
     def log_density(self, x: Floats) -> Floats:
-        return (self.eta - 1) * np.log1p(-(x**2))
+        return (self.eta - 1) * np.log1p(-(x**2)) + self.lean * np.log1p(-x)
 
     def describe(self, show: Callable[[float], str]) -> str:
+        if self.lean:
+            return f"Beta({show(self.eta)}, {show(self.eta + self.lean)}) stretched from −1 to 1"
         return f"LKJ({show(self.eta)})"
 
 
-Prior = Normal | Cauchy | Gamma | LogNormal | LKJ
+class Beta(Family, frozen=True):
+    family: Literal["beta"] = "beta"
+    a: Positive
+    b: Positive
+
+    def log_density(self, x: Floats) -> Floats:
+        return (self.a - 1) * np.log(x) + (self.b - 1) * np.log1p(-x)
+
+    def describe(self, show: Callable[[float], str]) -> str:
+        return f"Beta({show(self.a)}, {show(self.b)})"
+
+
+class ScaledNormal(Normal, frozen=True):
+    """Its `sd` is a multiple of the SD of θ + β, which is itself estimated."""
+
+    def describe(self, show: Callable[[float], str]) -> str:
+        return f"Normal(0, {self.sd:g} × the SD of effect plus trend)"
+
+
+Prior = Normal | Cauchy | Gamma | LogNormal | LKJ | Beta
 
 
 def normal(mean: float = 0, sd: float = 1) -> Normal:
@@ -113,5 +135,5 @@ def lognormal(meanlog: float = 0, sdlog: float = 1) -> LogNormal:
     return validated(LogNormal, {"meanlog": meanlog, "sdlog": sdlog})
 
 
-def lkj(eta: float = 2) -> LKJ:
-    return validated(LKJ, {"eta": eta})
+def lkj(eta: float = 2, lean: float = 0) -> LKJ:
+    return validated(LKJ, {"eta": eta, "lean": lean})

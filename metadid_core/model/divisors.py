@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from statistics import fmean
+from statistics import fmean, geometric_mean
+from typing import TYPE_CHECKING
 
 from metadid_core.model.correlations import standardiser_rho
-from metadid_core.model.settings import Settings
-from metadid_core.studies.study import Group, Study, Time
+from metadid_core.studies.study import Group, Study, Time, by_study
+
+if TYPE_CHECKING:
+    from metadid_core.model.settings import Settings
 
 # Baselines further apart than this come from different instruments, so their mean stands for none.
 MAX_BASELINE_SPAN = 3
@@ -31,14 +34,43 @@ def pooled_sd(study: Study, time: Time) -> float:
     )
 
 
-def standardising_sd(study: Study, missing_rho: float) -> float:
-    sd = pooled_sd(study, "post" if study.design == "rct" else "pre")
-    if math.isnan(sd):
-        rho = fmean(
-            [arm.rho for arm in (study.control, study.treatment) if abs(arm.rho) < 1] or [missing_rho]
-        )
-        return pooled_sd(study, "change") / math.sqrt(2 * (1 - rho))
-    return sd
+def standardising_time(studies: Sequence[Study], settings: "Settings") -> Time:
+    """When the SD is taken that all studies are divided by: as asked, if any study has that one."""
+    if all(study.design == "rct" for study in studies):
+        return "post"
+    return "post" if settings.standardiser == "post" and not _keeps_own_sd(settings) else "pre"
+
+
+def own_sd(study: Study, wanted: Time, missing_rho: float) -> tuple[float, Time]:
+    """The SD of the wanted time, or else the one that the study has, and which that is."""
+    for time in (wanted, "pre", "post"):
+        if (sd := pooled_sd(study, time)) > 0 and (time != "post" or time == wanted or study.design == "rct"):
+            return sd, time
+    rho = fmean([arm.rho for arm in (study.control, study.treatment) if abs(arm.rho) < 1] or [missing_rho])
+    return pooled_sd(study, "change") / math.sqrt(2 * (1 - rho)), "pre"
+
+
+def converted(studies: Sequence[Study], settings: "Settings") -> list[Study]:
+    """Those that lack the SD which all are divided by, and so convert their own."""
+    if settings.scale != "smd" or _keeps_own_sd(settings):
+        return []
+    wanted = standardising_time(studies, settings)
+    return [study for study in studies if not study.reported and own_sd(study, wanted, 0)[1] != wanted]
+
+
+def sd_ratio(studies: Sequence[Study], settings: "Settings") -> float:
+    """The SD after over the SD before: a geometric mean over the studies with both. 1 if none has, or needs it."""
+    if not converted(studies, settings):
+        return 1.0
+    each = (
+        [ratio for row in rows if (ratio := pooled_sd(row, "post") / pooled_sd(row, "pre")) > 0]
+        for rows in by_study(studies).values()
+    )
+    return geometric_mean([geometric_mean(ratios) for ratios in each if ratios] or [1])
+
+
+def _keeps_own_sd(settings: "Settings") -> bool:
+    return settings.match_r or settings.first_release_model
 
 
 def baseline_cell(study: Study) -> tuple[Group, Time]:
@@ -55,7 +87,7 @@ def baseline(study: Study) -> float:
     return float(getattr(getattr(study, group), time).mean)
 
 
-def borrows_baseline(study: Study, settings: Settings) -> bool:
+def borrows_baseline(study: Study, settings: "Settings") -> bool:
     lacks_one = settings.match_r or math.isnan(baseline(study))
     return settings.scale == "relative" and study.design == "did_change" and not study.reported and lacks_one
 
@@ -69,15 +101,20 @@ def alike(sizes: Sequence[float]) -> bool:
     return max(sizes) <= MAX_BASELINE_SPAN * min(sizes)
 
 
-def divisors(studies: Sequence[Study], settings: Settings) -> list[float]:
+def divisors(studies: Sequence[Study], settings: "Settings") -> list[float]:
     borrowed = fmean(did_baselines(studies) or [math.nan])
-    rho = standardiser_rho(studies, settings)
+    rho, ratio = standardiser_rho(studies, settings), sd_ratio(studies, settings)
+    wanted = standardising_time(studies, settings)
 
     def divisor(study: Study) -> float:
         if study.reported or settings.scale == "absolute":
             return 1.0
         if settings.scale == "smd":
-            return standardising_sd(study, rho) / hedges_factor(degrees_of_freedom(study))
+            sd, time = own_sd(
+                study, "post" if study.design == "rct" and _keeps_own_sd(settings) else wanted, rho
+            )
+            sd *= 1 if time == wanted else ratio if wanted == "post" else 1 / ratio
+            return sd / hedges_factor(degrees_of_freedom(study))
         return borrowed if borrows_baseline(study, settings) else baseline(study)
 
     return [divisor(study) for study in studies]

@@ -1,11 +1,12 @@
-"""The blocks run forwards and backwards, for single studies. Arrays are (N, K, ...)."""
+"""The blocks run forwards and backwards, for single rows. Arrays are (N, K, ...)."""
 
 import numpy as np
 
-from metadid_core.model.arrays import Draws, Floats
-from metadid_core.model.likelihood import Shape, heavy_tails, student_mixture
+from metadid_core.model.arrays import Draws, Floats, Indices
+from metadid_core.model.likelihood import Density, Shape, student_mixture
 from metadid_core.model.model import Model
-from metadid_core.model.population import BETA, SPREADS, THETA
+from metadid_core.model.population import BETA, THETA
+from metadid_core.model.triangles import Precision, places
 
 
 def thinned(draws: Draws, count: int) -> dict[str, Floats]:
@@ -16,87 +17,126 @@ def thinned(draws: Draws, count: int) -> dict[str, Floats]:
 
 
 def mean_values(model: Model, draws: Draws) -> Floats:
-    """The mean of each study's own values, (N, K, L)."""
-    means = (model.blocks.means @ np.array([draws[name] for name in model.locations])).transpose(2, 0, 1)
+    """The mean of each row's own values, (N, K, L)."""
+    means = (model.blocks.means @ _locations(model, draws)).transpose(2, 0, 1)
     means[..., THETA] *= model.regression.multiplier(draws).T
     return means + model.blocks.shifts
 
 
-def sampling_covariance(model: Model, means: Floats) -> Floats:
-    """S, with a ratio's noise scaled by its mean divisor, (N, K, R, R)."""
-    scale = np.where(model.blocks.divided, 1 + means[..., BETA, None], 1)
-    return model.blocks.S * scale[..., :, None] * scale[..., None, :]
-
-
-def marginal_covariance(model: Model, draws: Draws) -> Floats:
-    """S + Z G Zᵀ, (N, K, R, R)."""
-    Z, G = model.blocks.Z, Shape(model, draws).G.T[:, None]
-    return sampling_covariance(model, mean_values(model, draws)) + Z @ G @ Z.mT
-
-
 def effect_evidence(model: Model, draws: Draws) -> tuple[Floats, Floats]:
-    """What each study says of its effect: how far it lies from its mean, and with what precision, (N, K)."""
-    blocks = model.blocks
+    """What each row by itself says of its effect: how far it lies from its mean, and with what precision, (N, K)."""
+    blocks, means = model.blocks, mean_values(model, draws)
+    divisors = np.where(blocks.divided, 1 + means[..., BETA, None], 1)
+    V = blocks.S * divisors[..., :, None] * divisors[..., None, :]
+    V += blocks.Z @ Shape(model, draws).G.T[:, None] @ blocks.Z.mT
     effect = blocks.loadings[..., THETA]
-    pull = np.linalg.solve(marginal_covariance(model, draws), effect[None, ..., None])[..., 0]
-    residual = blocks.readings - np.matvec(blocks.loadings, mean_values(model, draws))
+    pull = np.linalg.solve(V, effect[None, ..., None])[..., 0]
     information = np.vecdot(pull, effect)
-    return np.vecdot(pull, residual) / information, information
+    return np.vecdot(pull, blocks.readings - np.matvec(blocks.loadings, means)) / information, information
 
 
 def replicate(model: Model, draws: Draws, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """New studies of the same designs, sizes and covariates: their own values, and their readings."""
-    blocks, means = model.blocks, mean_values(model, draws)
-    nu = draws["nu"][:, None] if "nu" in draws else None
-    root = _root(model, draws, 1.0 if nu is None else nu / rng.chisquare(nu, means.shape[:2]))
-    values = means + _noise(root, means.shape, rng)
+    """New studies of the same designs, sizes and covariates: their rows' own values, and their readings."""
+    blocks, block, means = model.blocks, model.ties.block, mean_values(model, draws)
+    inflation = np.ones((len(means), len(model.ties.members)))
+    if "nu" in draws:
+        inflation = draws["nu"][:, None] / rng.chisquare(draws["nu"][:, None], inflation.shape)
+    sources = _Sources(model, Shape(model, draws), inflation)
+    values = means + sources.draw(rng)
     for _ in range(20):  # a ratio exists only where its divisor is positive
         if not (impossible := blocks.divided.any(axis=1) & (values[..., BETA] <= -1)).any():
             break
-        values[impossible] = means[impossible] + _noise(root[impossible], means[impossible].shape, rng)
+        again = _totals(impossible * 1.0, block) > 0
+        values[again] = (means + sources.draw(rng))[again]
     readings, trend = np.matvec(blocks.loadings, values), values[..., BETA, None]
     readings = np.where(
         blocks.divided, (readings - blocks.loadings[..., BETA] * trend) / (1 + trend), readings
     )
-    return values, (readings + _noise(np.linalg.cholesky(blocks.S), readings.shape, rng)) * blocks.seen
+    return values, (readings + _sampling_errors(model, len(means), rng)) * blocks.seen
 
 
 def draw_study_values(model: Model, draws: Draws, rng: np.random.Generator) -> Floats:
-    """Each study's own values, given its readings and the population. What it lacks is 0.
+    """Each row's own values, given its study's readings and the population. What it lacks is 0.
 
     Simulate from the population, and correct by the regression on how far the simulated readings missed.
     """
-    blocks, means = model.blocks, mean_values(model, draws)
-    root = _root(model, draws, _draw_inflation(model, draws, rng) if "nu" in draws else 1.0)
-    sampling, spread = sampling_covariance(model, means), blocks.loadings @ root
-    simulated = means + _noise(root, means.shape, rng)
-    errors = _noise(np.linalg.cholesky(sampling), sampling.shape[:-1], rng)
-    missed = blocks.readings - np.matvec(blocks.loadings, simulated) - errors
-    pull = np.linalg.solve(sampling + spread @ spread.mT, missed[..., None])[..., 0]
-    return simulated + np.matvec(root, np.vecmat(pull, spread))
+    shape, locations, means = Shape(model, draws), _locations(model, draws), mean_values(model, draws)
+    densities = [Density.at(batch, shape, locations) for batch in model.blocks.batches]
+    inflation = np.ones((len(means), len(model.ties.members)))
+    for density in densities if shape.tails else ():
+        inflation[:, density.batch.blocks] = _draw_inflation(density, locations, rng)
+    sources = _Sources(model, shape, inflation)
+
+    simulated, pulls = sources.draw(rng), np.zeros(means.shape[1::-1] + means.shape[2:])
+    for density in densities:
+        batch, V, (i, j) = density.batch, density.V, density.batch.pairs
+        root = np.linalg.cholesky(batch.S.T[:, places(len(batch.y))])
+        errors = (root @ rng.standard_normal((*root.shape[:2], len(means)))).swapaxes(0, 1) * density.divisors
+        own = np.einsum(
+            "rkl,nrkl->rkn", batch.Z, simulated[:, batch.rows] * model.blocks.departures[batch.rows]
+        )
+        added = shape.root[THETA, THETA] ** 2 * shape.shares[THETA] * (inflation[:, batch.blocks].T - 1)
+        V = V + added * (batch.Z[i, :, THETA] * batch.Z[j, :, THETA])[..., None]
+        pull = Precision(V).times(density.residual(locations) - own - errors)
+        np.add.at(pulls, batch.rows, pull[..., None] * batch.Z[:, :, None])
+    return means + simulated + sources.covariance_times(pulls.swapaxes(0, 1))
 
 
-def _root(model: Model, draws: Draws, inflation: Floats | float) -> Floats:
-    """A square root of the covariance of each study's own values, (N, K, L, L).
-
-    θ follows β as far as they are correlated. `inflation` multiplies the variance of the rest of it.
+class _Sources:
+    """A row's departures are `Shape.root` times its sources. Each source has a part common to the study, and
+    a part common to the rows with that very value. `inflation`, (N, B), widens the first part of the effect's.
     """
-    root = np.zeros((len(draws[SPREADS[THETA]]), len(model.studies), len(SPREADS), len(SPREADS)))
-    for value, name in enumerate(SPREADS):
-        root[..., value, value] = np.reshape(draws.get(name, 0.0), (-1, 1))
-    r = np.reshape(draws.get("effect_trend_correlation", 0.0), (-1, 1))
-    root[..., THETA, BETA] = r * root[..., THETA, THETA]
-    root[..., THETA, THETA] *= np.sqrt((1 - r**2) * inflation)
-    return root * model.blocks.departures[..., None]
+
+    def __init__(self, model: Model, shape: Shape, inflation: Floats) -> None:
+        ties = model.ties
+        self._root, self._departures = shape.root.transpose(2, 0, 1), model.blocks.departures
+        self._block, self._owners = (
+            ties.block,
+            [np.arange(len(ties.block)), ties.trend, ties.start, ties.start],
+        )
+        self._own = 1 - shape.shares.T[:, None]
+        self._common = np.repeat(shape.shares.T[:, None], len(ties.block), axis=1)
+        self._common[..., THETA] *= inflation[:, ties.block]
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        common, own = rng.standard_normal((2, *self._common.shape))
+        own = np.dstack([own[:, owner, value] for value, owner in enumerate(self._owners)])
+        sources = np.sqrt(self._common) * common[:, self._block] + np.sqrt(self._own) * own
+        return sources @ self._root.mT * self._departures
+
+    def covariance_times(self, pulls: Floats) -> Floats:
+        """G, over all the rows of each study, times these."""
+        pulls = pulls @ self._root
+        own = np.dstack([_totals(pulls[..., value], owner) for value, owner in enumerate(self._owners)])
+        return (
+            (self._common * _totals(pulls, self._block) + self._own * own) @ self._root.mT * self._departures
+        )
 
 
-def _draw_inflation(model: Model, draws: Draws, rng: np.random.Generator) -> Floats:
-    """Which of the Student-t's normals each study's effect came from, as its variance."""
-    distance, information = effect_evidence(model, draws)
-    _, shares, _ = heavy_tails(Shape(model, draws), information.T, (distance * information).T)
-    chosen = (shares.cumsum(axis=0)[:-1] < rng.random(shares.shape[1:])).sum(axis=0)
-    return np.take_along_axis(student_mixture(draws["nu"])[0], chosen, 0).T
+def _draw_inflation(density: Density, locations: Floats, rng: np.random.Generator) -> Floats:
+    """Which of the Student-t's normals each study's effect came from, as its variance, (N, k)."""
+    below = density.tails.weigh(density.residual(locations))[1].cumsum(axis=0)
+    chosen = (below[:-1] < below[-1] * rng.random(below.shape[1:])).sum(axis=0)
+    return np.take_along_axis(student_mixture(density.shape.draws["nu"])[0], chosen, 0).T
 
 
-def _noise(root: Floats, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
-    return np.matvec(root, rng.standard_normal(shape))
+def _sampling_errors(model: Model, count: int, rng: np.random.Generator) -> Floats:
+    """(N, K, 3). Readings that repeat each other make a study's covariance singular, hence the eigenvalues."""
+    errors, members = np.empty((count, *model.blocks.seen.shape)), model.ties.members
+    for size in sorted(set(map(len, members))):
+        rows = np.array([own for own in members if len(own) == size])
+        variances, axes = np.linalg.eigh(model.readings.joint_covariance(rows, model.blocks.rho))
+        noise = np.sqrt(np.maximum(variances, 0)) * rng.standard_normal((count, *variances.shape))
+        errors[:, rows] = np.matvec(axes, noise).reshape(count, *rows.shape, 3)
+    return errors
+
+
+def _totals(values: Floats, labels: Indices) -> Floats:
+    """For each row, the sum over the rows with its label."""
+    totals = np.zeros_like(values)
+    np.add.at(totals.swapaxes(0, 1), labels, values.swapaxes(0, 1))
+    return totals[:, labels]
+
+
+def _locations(model: Model, draws: Draws) -> Floats:
+    return np.array([draws[name] for name in model.locations])

@@ -1,22 +1,24 @@
 """The density of each block in NumPy, by the same steps as stan/metadid.stan. Draws run along the last axis."""
 
-import math
 from dataclasses import dataclass
-from functools import cache, cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr
 
 from metadid_core.model.arrays import Draws, Floats
-from metadid_core.model.blocks import Batch
+from metadid_core.model.batches import KINSHIPS, Batch
 from metadid_core.model.model import Model
-from metadid_core.model.population import BETA, SPREADS, THETA
+from metadid_core.model.population import BETA, SHARES, SPREADS, START_SHARE, THETA
+from metadid_core.model.triangles import Precision, dot
 
 LOG_2PI = np.log(2 * np.pi)
 # Equal steps in log λ, reaching far to the left, where outliers find their explanation.
 MIXING_STEPS = 1.1 * np.arange(-11, 3)
 # Gauss-Hermite, for a ratio's divisor
 NODES, NODE_WEIGHTS = np.reshape([[-(3**0.5), 0, 3**0.5], [1, 4, 1]], (2, 3, 1, 1))
+# For each kinship, which of the two rows' sources are one and the same
+_SAME = np.array([(trend and start, trend, start, start) for trend, start in KINSHIPS])[:, None, :, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,29 +29,55 @@ class Shape:
     draws: Draws
 
     @cached_property
-    def G(self) -> Floats:
-        """The between-study covariance, (L, L, N)."""
-        G = np.zeros((len(SPREADS), len(SPREADS), len(self.draws[SPREADS[THETA]])))
+    def root(self) -> Floats:
+        """Turns independent standard sources, one for each value, into a row's departures, (L, L, N).
+
+        θ follows β as far as they are correlated, so its own source is only the rest of it.
+        """
+        root = np.zeros((len(SPREADS), len(SPREADS), len(self.draws[SPREADS[THETA]])))
         for value, name in enumerate(SPREADS):
-            G[value, value] = self.draws.get(name, 0.0) ** 2
-        if (r := self.draws.get("effect_trend_correlation")) is not None:
-            G[THETA, BETA] = G[BETA, THETA] = r * self.draws[SPREADS[THETA]] * self.draws[SPREADS[BETA]]
-        return G
+            root[value, value] = self.draws.get(name, 0.0)
+        r = self.draws.get("effect_trend_correlation", 0.0)
+        root[THETA, BETA] = r * root[THETA, THETA]
+        root[THETA, THETA] *= np.sqrt(1 - r**2)
+        return root
+
+    @cached_property
+    def shares(self) -> Floats:
+        """How much of each source's variance is common to a study's rows, (L, N)."""
+        shares = np.full(self.root.shape[1:], START_SHARE)
+        shares[THETA], shares[BETA] = (self.draws.get(name, 1.0) for name in SHARES)
+        return shares
+
+    @cached_property
+    def between_rows(self) -> Floats:
+        """G between two rows of a study, for each kinship, (4, L, L, N)."""
+        kinds = _SAME if SHARES[THETA] in self.draws else _SAME[-1:]  # single rows have only the last
+        return np.einsum("cisn,jsn->cijn", self.root * np.where(kinds, 1, self.shares), self.root)
+
+    @property
+    def G(self) -> Floats:
+        """The covariance of one row's own values, (L, L, N)."""
+        return self.between_rows[-1]
+
+    @cached_property
+    def gap_sd(self) -> Floats:
+        """Of the prior on the uncontrolled studies' extra trend: a multiple of the SD of θ + β."""
+        return self.model.settings.pp_trend_discrepancy * np.hypot(*(self.root[THETA] + self.root[BETA])[:2])
 
     @cached_property
     def multipliers(self) -> Floats | None:
-        """Of each study's mean effect, (K, N)."""
+        """Of each row's mean effect, (K, N)."""
         regression = self.model.regression
         return regression.multiplier(self.draws) if regression.multipliers else None
 
     @cached_property
     def tails(self) -> tuple[Floats, Floats] | None:
-        """A Student-t effect as a mixture of normals: what each adds to τθ², and its log share, (J, N)."""
+        """A study's Student-t effect as a mixture of normals: what each adds to τθ², and its log share, (J, N)."""
         if "nu" not in self.draws:
             return None
         inflation, log_shares = student_mixture(self.draws["nu"])
-        own_variance = self.G[THETA, THETA] * (1 - self.draws.get("effect_trend_correlation", 0.0) ** 2)
-        return own_variance * (inflation - 1), log_shares
+        return self.root[THETA, THETA] ** 2 * self.shares[THETA] * (inflation - 1), log_shares
 
 
 def student_mixture(nu: Floats) -> tuple[Floats, Floats]:
@@ -69,54 +97,46 @@ def normalise(terms: Floats) -> Floats:
 
 
 def covariance(batch: Batch, shape: Shape, divisors: Floats) -> Floats:
-    """S + Z G Zᵀ, as lower triangles, (T, k, N). A ratio's noise is scaled by its mean divisor."""
-    entries = (batch.ZZ @ shape.G.reshape(batch.ZZ.shape[1], -1)).reshape(*batch.S.shape, -1)
-    if not batch.is_ratio:
-        return np.add(entries, batch.S[:, :, None], out=entries)
-    for entry, sampling, i, j in zip(entries, batch.S[:, :, None], *batch.pairs, strict=True):
-        entry += sampling * divisors ** (int(batch.divided[i]) + int(batch.divided[j]))
+    """S + Z G Zᵀ, as lower triangles, (T, k, N). A ratio's noise is scaled by its mean divisor, (R, k, N)."""
+    ZZ, used = batch.ZZ
+    G = shape.between_rows
+    entries = (ZZ @ G.reshape(-1, G.shape[-1])[used]).reshape(*batch.S.shape, -1)
+    i, j = batch.pairs
+    entries += batch.S[:, :, None] * (divisors[i] * divisors[j] if batch.is_ratio else 1)
     return entries
 
 
-class Precision:
-    """The inverses of covariances, as lower triangles; and the covariances' log determinants."""
-
-    def __init__(self, covariances: Floats) -> None:
-        self.entries = covariances.copy()
-        self.log_determinant = _invert(self.entries, math.isqrt(2 * len(covariances)))
-
-    def times(self, vector: Floats) -> list[Floats]:
-        rows = range(len(vector))
-        return [dot([self.entries[_place(i, j)] for j in rows], vector) for i in rows]
-
-
-def dot(a: Floats | list[Floats], b: Floats | list[Floats]) -> Floats:
-    """Over the readings of each block."""
-    return reduce(np.add, map(np.multiply, a, b))
-
-
 def expected(batch: Batch, shape: Shape, locations: Floats) -> Floats:
-    """X b, with each study's mean effect scaled by its multipliers, (R, k, N)."""
+    """X b, with each row's mean effect scaled by its multipliers, (R, k, N)."""
     if shape.multipliers is None:
         return batch.X @ locations
     count = len(shape.model.regression.coefficients)
     effect = batch.X[..., :count] @ locations[:count]
-    return shape.multipliers[batch.studies] * effect + batch.X[..., count:] @ locations[count:]
+    return shape.multipliers[batch.rows] * effect + batch.X[..., count:] @ locations[count:]
 
 
-def heavy_tails(shape: Shape, information: Floats, score: Floats) -> tuple[Floats, Floats, Floats]:
-    """What a Student-t effect adds to a block's log density; the share of each of its normals, (J, k, N); and the
-    one addition to the effect's variance that gives their mean precision.
+class HeavyTails:
+    """A Student-t effect, in blocks with precision V⁻¹ whose readings load on the study's effect by u."""
 
-    `information` is uᵀV⁻¹u and `score` uᵀV⁻¹(y − X b), for the loadings u on the study's effect.
-    """
-    assert shape.tails is not None
-    additions, log_shares = (values[:, None] for values in shape.tails)
-    half_misfit = 0.5 * score**2 / information
-    narrowing = 1 / (1 + additions * information)
-    shares = log_shares + 0.5 * np.log(narrowing) - half_misfit * narrowing
-    added = half_misfit + normalise(shares)
-    return added, shares, (1 / np.einsum("jkn,jkn->kn", shares, narrowing) - 1) / information
+    def __init__(self, batch: Batch, shape: Shape, precision: Precision) -> None:
+        assert shape.tails is not None
+        additions, log_shares = (values[:, None] for values in shape.tails)
+        self.effect = batch.Z[:, :, THETA, None]
+        self.pull = precision.times(self.effect)
+        self.information = dot(self.effect, self.pull)
+        self._narrowing = 1 / (1 + additions * self.information)
+        self._heights = np.exp(log_shares) * np.sqrt(self._narrowing)
+
+    def weigh(self, residual: Floats) -> tuple[Floats, Floats]:
+        """What the tails add to each block's log density; and the unscaled share of each normal, (J, k, N)."""
+        half_misfit, widest = 0.5 * dot(self.pull, residual) ** 2 / self.information, self._narrowing[0]
+        shares = (widest - self._narrowing) * half_misfit  # measured from the widest, so none overflows
+        np.multiply(np.exp(shares, out=shares), self._heights, out=shares)
+        return half_misfit * (1 - widest) + np.log(shares.sum(axis=0)), shares
+
+    def extra_variance(self, shares: Floats) -> Floats:
+        """The one addition to the effect's variance that gives the normals' mean precision."""
+        return (shares.sum(axis=0) / np.einsum("jkn,jkn->kn", shares, self._narrowing) - 1) / self.information
 
 
 def positive_part(mean: Floats, sd: Floats) -> Floats:
@@ -127,85 +147,86 @@ def positive_part(mean: Floats, sd: Floats) -> Floats:
     return mean
 
 
-def ratio_terms(
+def normal_density(residual: Floats, precision: Precision) -> Floats:
+    return -0.5 * (
+        dot(residual, precision.times(residual)) + precision.log_determinant + len(residual) * LOG_2PI
+    )
+
+
+def ratio_density(
     batch: Batch, shape: Shape, residual: Floats, V: Floats, precision: Precision, divisors: Floats
 ) -> Floats:
-    """What the block leaves out of a ratio, given the study's readings: the Jacobian w = 1 + β, and that the
-    noise is scaled by this w and not by the mean divisor. The second is averaged over three values of w.
+    """With what the normal block leaves out of ratios: the Jacobian w = 1 + β, and that the noise is scaled by this
+    w and not by the mean divisor. Both are integrated over t, the standard score of the ratios' average trend.
     """
-    with_trend, trend_variance = batch.Z @ shape.G[:, BETA], shape.G[BETA, BETA]
-    gains = precision.times(with_trend)
-    w_mean, w_sd = divisors + dot(gains, residual), np.sqrt(trend_variance - dot(gains, with_trend))
-    w = w_mean + NODES * w_sd
-    weights = NODE_WEIGHTS * np.abs(w)
-    jacobian = positive_part(w_mean, w_sd) / weights.sum(axis=0)
+    alike = shape.shares[BETA] + (1 - shape.shares[BETA]) * batch.same_trend
+    spread = np.sqrt(shape.G[BETA, BETA] * batch.over_ratios(alike))
+    with_t, (i, j), S = batch.Z @ shape.G[:, BETA] * (alike / spread), batch.pairs, batch.S[..., None]
+    gains = precision.times(with_t)
+    t_mean, t_sd = dot(gains, residual), np.sqrt(1 - dot(gains, with_t))
+    noiseless = V - with_t[i] * with_t[j] - S * divisors[i] * divisors[j]
 
-    terms = []
-    for i in np.flatnonzero(batch.divided).tolist():
-        sampling, slope = batch.S[_place(i, i), :, None], with_trend[i] / trend_variance
-        taken = V[_place(i, i)] - slope * with_trend[i]  # the variance given w, in the block
-        narrowing = taken / (sampling * w**2 + (taken - sampling * divisors**2))
-        gain = (residual[i] + slope * divisors - slope * w) ** 2 * (0.5 / taken) * (1 - narrowing)
-        rescaled = np.sqrt(narrowing, out=narrowing) * np.exp(np.minimum(gain, 700, out=gain), out=gain)
-        terms.append(np.log(jacobian * np.einsum("gkn,gkn->kn", weights, rescaled)))
-    return reduce(np.add, terms)
-
-
-def batch_log_likelihood(batch: Batch, shape: Shape, locations: Floats) -> Floats:
-    """The log density of each study's readings, (k, N)."""
-    divisors = 1 + batch.trend_X @ locations
-    V = covariance(batch, shape, divisors)
-    residual = batch.y[:, :, None] - expected(batch, shape, locations)
-
-    # Each block is normal ...
-    precision = Precision(V)
-    pull = precision.times(residual)
-    density = -0.5 * (dot(residual, pull) + precision.log_determinant + len(residual) * LOG_2PI)
-
-    # ... but for the heavy tails of a Student-t effect, which widen an outlier's covariance ...
-    if shape.tails:
-        effect = batch.Z[:, :, THETA, None]
-        added, _, extra = heavy_tails(shape, dot(effect, precision.times(effect)), dot(effect, pull))
-        density += added
-        if batch.is_ratio:
-            V += extra * effect[batch.pairs[0]] * effect[batch.pairs[1]]
-            precision = Precision(V)
-
-    # ... and for the divisor of a ratio.
-    if batch.is_ratio:
-        density += ratio_terms(batch, shape, residual, V, precision, divisors)
-    return density
+    t = t_mean + NODES * t_sd  # (3, k, N), which the readings' arrays make room for
+    moved, divisor = spread * t, batch.over_ratios(divisors)
+    w = divisors[:, None] + moved
+    w[~batch.divided] = 1
+    given = Precision(noiseless[:, None] + S[:, None] * w[i] * w[j])
+    terms = normal_density(residual[:, None] - with_t[:, None] * t, given)
+    terms += np.log(np.abs(w.prod(axis=0))) - 0.5 * t**2 + (0.5 * NODES**2 + np.log(NODE_WEIGHTS))
+    size = (NODE_WEIGHTS * np.abs(divisor + moved)).sum(axis=0)
+    positive = positive_part(divisor + spread * t_mean, spread * t_sd) / size  # since no divisor is negative
+    return normalise(terms) + np.log(t_sd * positive)
 
 
-def study_log_likelihood(model: Model, draws: Draws) -> Floats:
-    """(K, N)."""
+@dataclass(frozen=True, eq=False)
+class Density:
+    """Of one batch, as a function of the locations. `divisors` matter only to ratios."""
+
+    batch: Batch
+    shape: Shape
+    divisors: Floats
+
+    @classmethod
+    def at(cls, batch: Batch, shape: Shape, locations: Floats) -> "Density":
+        return cls(batch, shape, 1 + batch.divisor_X @ locations)
+
+    @cached_property
+    def V(self) -> Floats:
+        return covariance(self.batch, self.shape, self.divisors)
+
+    @cached_property
+    def precision(self) -> Precision:
+        return Precision(self.V)
+
+    @cached_property
+    def tails(self) -> HeavyTails:
+        return HeavyTails(self.batch, self.shape, self.precision)
+
+    def residual(self, locations: Floats) -> Floats:
+        return self.batch.y[:, :, None] - expected(self.batch, self.shape, locations)
+
+    def log(self, locations: Floats) -> Floats:
+        """The log density of each block's readings, (k, N)."""
+        batch, V, precision, residual = self.batch, self.V, self.precision, self.residual(locations)
+
+        if not batch.is_ratio:
+            density = normal_density(residual, precision)
+            return density + self.tails.weigh(residual)[0] if self.shape.tails else density
+        if not self.shape.tails:
+            return ratio_density(batch, self.shape, residual, V, precision, self.divisors)
+
+        # With both, the ratios are those of the one normal block that an outlier has widened.
+        (added, shares), effect, (i, j) = self.tails.weigh(residual), self.tails.effect, batch.pairs
+        V = V + self.tails.extra_variance(shares) * effect[i] * effect[j]
+        wider = Precision(V)
+        ratios = ratio_density(batch, self.shape, residual, V, wider, self.divisors)
+        return normal_density(residual, precision) + added + ratios - normal_density(residual, wider)
+
+
+def block_log_likelihood(model: Model, draws: Draws) -> Floats:
+    """(B, N), for the blocks of `model.ties.members`."""
     shape, locations = Shape(model, draws), np.array([draws[name] for name in model.locations])
-    densities = np.empty((len(model.studies), locations.shape[1]))
+    densities = np.empty((len(model.ties.members), locations.shape[1]))
     for batch in model.blocks.batches:
-        densities[batch.studies] = batch_log_likelihood(batch, shape, locations)
+        densities[batch.blocks] = Density.at(batch, shape, locations).log(locations)
     return densities
-
-
-@cache
-def _place(i: int, j: int) -> int:
-    """Of an entry of a symmetric matrix, in its lower triangle."""
-    return max(i, j) * (max(i, j) + 1) // 2 + min(i, j)
-
-
-def _invert(triangle: Floats, size: int) -> Floats:
-    """Invert symmetric matrices in place by Gauss-Jordan sweeps, and return their log determinants.
-
-    LAPACK would take them one at a time, which for such small ones is many times slower.
-    """
-    log_pivots = []
-    for j in range(size):
-        pivot, others = triangle[_place(j, j)], [i for i in range(size) if i != j]
-        log_pivots.append(np.log(pivot))
-        np.divide(-1, pivot, out=pivot)
-        for i in reversed(others):
-            gain = triangle[_place(i, j)] * pivot
-            for m in others[: others.index(i) + 1]:
-                triangle[_place(i, m)] += gain * triangle[_place(m, j)]
-            np.negative(gain, out=triangle[_place(i, j)])
-    np.negative(triangle, out=triangle)
-    return reduce(np.add, log_pivots)

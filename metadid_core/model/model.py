@@ -12,13 +12,15 @@ from metadid_core.model.blocks import Blocks, build_blocks
 from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.correlations import learns_rho, rho_reports
 from metadid_core.model.distributions import Normal, Prior
+from metadid_core.model.divisors import standardising_time
+from metadid_core.model.first_release import split_shared_controls
 from metadid_core.model.learned_rho import LearnedRho, learn_rho
-from metadid_core.model.population import BETA, GAMMA, Population, build_population
-from metadid_core.model.priors import DECIDING_PRIORS, default_priors, outcome_unit
+from metadid_core.model.population import BETA, GAMMA, SHARES, THETA, Population, build_population
+from metadid_core.model.priors import DECIDING_PRIORS, SHARE_PRIOR, default_priors, outcome_unit
 from metadid_core.model.readings import EFFECT, Readings, take_readings
-from metadid_core.model.regression import Regression, build_regression
+from metadid_core.model.regression import Regression, build_regression, build_trend
 from metadid_core.model.settings import Settings
-from metadid_core.model.shared_controls import split_shared_controls
+from metadid_core.model.ties import Ties, find_ties
 from metadid_core.model.validation import find_problems
 from metadid_core.studies.checks import check
 from metadid_core.studies.problems import DataError
@@ -32,11 +34,13 @@ _PRIOR_NAMES = {"effect_multiplier": "multiplier", "effect_trend_correlation": "
 @dataclass(frozen=True, eq=False)
 class Model:
     settings: Settings
-    studies: tuple[Study, ...]
+    studies: tuple[Study, ...]  # the included rows
+    ties: Ties
     borrowing: Borrowing
     by_direction: bool  # the table mixes directions, so effects are stated with higher as better
     readings: Readings
-    regression: Regression
+    regression: Regression  # of the effect
+    trend: Regression
     population: Population
     unit: float  # the yardstick of the default priors
     named_priors: dict[str, Prior]  # defaults and the user's own, whether in use or not
@@ -52,7 +56,7 @@ class Model:
     @cached_property
     def base(self) -> Base:
         if self.settings.scale != "relative":
-            return "after" if self.of_design("rct").all() else "before"
+            return "after" if standardising_time(self.studies, self.settings) == "post" else "before"
         after = [self.borrowing.of_control_mean(s) for s in self.borrowing.informative or self.studies]
         return "after" if all(after) else "either" if any(after) else "before"
 
@@ -68,7 +72,14 @@ class Model:
     def blocks(self) -> Blocks:
         rho = self.learned_rho.expected if self.learned_rho else self.settings.assumed_rho
         return build_blocks(
-            self.studies, self.settings, self.readings, self.regression, self.population, self.signs, rho
+            self.studies,
+            self.settings,
+            self.readings,
+            self.regression,
+            self.population,
+            self.trend,
+            self.signs,
+            rho,
         )
 
     @property
@@ -93,7 +104,7 @@ class Model:
     @cached_property
     def locations(self) -> dict[str, Normal]:
         """The parameters that make up b, with their priors. The pooled effect comes first."""
-        return self.regression.coefficients | self.population.pools
+        return self.regression.coefficients | self.population.pools | self.trend.coefficients
 
     @cached_property
     def shapes(self) -> dict[str, Prior]:
@@ -103,6 +114,10 @@ class Model:
             priors["nu"] = self.named_priors["nu"]
         if self.settings.correlated_effects and "time_trend_sd" in priors:
             priors["effect_trend_correlation"] = self.named_priors["lkj_eta"]
+        if len(self.studies) > len(self.ties.members):
+            priors[SHARES[THETA]] = SHARE_PRIOR
+        if "time_trend_sd" in priors and self.ties.several(self.ties.trend):
+            priors[SHARES[BETA]] = SHARE_PRIOR
         return priors | dict.fromkeys(self.regression.multipliers, self.named_priors["multiplier"])
 
     @cached_property
@@ -130,20 +145,22 @@ def build_model(analysis: Analysis) -> Model:
     if problems := find_problems(analysis):
         raise DataError(problems)
     settings, mixed = analysis.settings, check(analysis.data).mixed_directions
-    studies = analysis.studies if settings.match_r else split_shared_controls(analysis.studies, settings)
-    unit = outcome_unit(studies, settings.scale)
-    borrowing, priors = Borrowing(studies, settings), default_priors(settings.scale, unit, settings.match_r)
+    studies = split_shared_controls(analysis.studies, settings)
+    ties, unit = find_ties(studies, settings), outcome_unit(studies, settings.scale)
+    borrowing, priors = Borrowing(studies, settings), default_priors(settings, unit)
     if settings.scale == "relative" and not borrowing.informative and not settings.first_release_model:
         priors |= DECIDING_PRIORS
     priors |= settings.priors.chosen()
-    readings = take_readings(studies, settings)
+    readings = take_readings(studies, settings, ties)
     return Model(
         settings=settings,
         studies=studies,
+        ties=ties,
         borrowing=borrowing,
         by_direction=mixed,
         readings=readings,
-        regression=build_regression(studies, settings, priors),
+        regression=build_regression(borrowing, ties, priors),
+        trend=build_trend(borrowing, ties, priors),
         population=build_population(borrowing, readings, priors, by_direction=mixed, unit=unit),
         unit=unit,
         named_priors=priors,

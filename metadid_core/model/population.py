@@ -15,6 +15,10 @@ VALUES = ("treatment_effect", "time_trend", "baseline_difference", "pp_baseline"
 SPREADS = tuple(f"{value}_sd" for value in VALUES)
 THETA, BETA, GAMMA, BASELINE = range(len(VALUES))
 NO_POOL = -1
+#: The parts of the effect's and the trend's variance that a study's rows have in common.
+SHARES = ("study_share[effect]", "study_share[trend]")
+# Few tables say anything of that part of an imbalance, so it is not estimated.
+START_SHARE = 0.5
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,14 @@
 """Which priors there are, their defaults on each scale, and the presets."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from metadid_core.model.distributions import (
     LKJ,
+    Beta,
     Cauchy,
     Gamma,
     LogNormal,
@@ -21,9 +22,14 @@ from metadid_core.model.distributions import (
 )
 from metadid_core.studies.study import Scale, Study
 
+if TYPE_CHECKING:
+    from metadid_core.model.settings import Settings
+
 SpreadPrior = Annotated[Cauchy | Normal, Field(discriminator="family")]
 # The priors that mean the same on every scale.
 UNITLESS = ("multiplier", "nu", "rho_mean", "rho_sd", "lkj_eta")
+# Until the data show otherwise, a study's rows are more alike than not, so that they cannot pass for replications.
+SHARE_PRIOR = Beta(a=3, b=1)
 # Where they alone separate the effect from its biases, wide priors would allow a fall of far over 100%.
 DECIDING_PRIORS = {"time_trend_mean": normal(0, 0.25), "baseline_difference_mean": normal(0, 0.15)}
 
@@ -44,6 +50,10 @@ class Priors(BaseModel, frozen=True, extra="forbid"):
     delta_rct: Normal | None = Field(default=None, title="Offset of post-only studies", description="δ rct")
     delta_pp: Normal | None = Field(default=None, title="Offset of uncontrolled studies", description="δ pp")
     beta_cov: Normal | None = Field(default=None, title="Covariate slope", description="b")
+    trend_cov: Normal | None = Field(default=None, title="Covariate slope of the trend", description="c")
+    follow_up_slope: Normal | None = Field(
+        default=None, title="Change for each doubling of follow-up", description="f"
+    )
     multiplier: LogNormal | None = Field(default=None, title="Effect multiplier", description="m")
     nu: Gamma | None = Field(default=None, title="Degrees of freedom of effects", description="ν")
     rho_mean: Normal | None = Field(default=None, title="Pre-post correlation (Fisher z)", description="μz")
@@ -75,8 +85,9 @@ def outcome_unit(studies: Sequence[Study], scale: Scale) -> float:
     return float(np.median(sds or [abs(r.effect) + r.effect_se for s in studies if (r := s.reported)]))
 
 
-def default_priors(scale: Scale, unit: float, match_r: bool) -> dict[str, Prior]:
-    """Every default. That of `beta_cov` is per SD of the covariate."""
+def default_priors(settings: "Settings", unit: float) -> dict[str, Prior]:
+    """Every default. Those of `beta_cov` and `trend_cov` are per SD of the covariate."""
+    scale, match_r = settings.scale, settings.match_r
     if scale == "relative":
         mean, spread, imbalance, imbalance_spread = 10.0, 5.0 if match_r else 0.25, 0.5, 0.1
     else:
@@ -92,11 +103,14 @@ def default_priors(scale: Scale, unit: float, match_r: bool) -> dict[str, Prior]
         "delta_rct": normal(0, mean),
         "delta_pp": normal(0, mean),
         "beta_cov": normal(0, mean),
+        "trend_cov": normal(0, mean),
+        "follow_up_slope": normal(0, 0.4 * unit),
         "multiplier": lognormal(0, 0.7),
         "nu": gamma(2, 0.1),
         "rho_mean": normal(0, 1),
         "rho_sd": normal(0, 0.5),
-        "lkj_eta": lkj(2),
+        # θ is the treated change less β, so they correlate negatively unless the treated change makes up for it.
+        "lkj_eta": lkj(2, lean=0 if match_r or settings.first_release_model else 3),
     }
 
 

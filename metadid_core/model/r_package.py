@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.correlations import arm_rho, learned_standardiser, paired_arms
-from metadid_core.model.shared_controls import sharing
+from metadid_core.model.ties import joined_rows
 from metadid_core.studies.study import Study
 
 if TYPE_CHECKING:
@@ -31,8 +31,18 @@ def undone_by_match_r(studies: Sequence[Study], settings: "Settings") -> Iterato
     if any(study.design == "did_change" for study in with_cells):
         own = " and use their own baseline if they give one" if settings.scale == "relative" else ""
         yield f"change-score studies also inform the time trend{own}"
-    if sharing(studies, settings):
-        yield "a shared control group is split between its rows"
+    if len(joined_rows(studies, settings)) < len(studies):
+        yield "rows of one study, or with one control group, are not taken as independent"
+    if any(
+        study.crossover or study.treatment.clusters > 0 or study.control.clusters > 0 for study in studies
+    ):
+        yield "clusters and crossovers are allowed for"
+    if settings.correlated_effects and any(map(borrowing.has_trend, studies)):
+        yield "effect and trend are correlated by default, under a prior that leans to the negative"
+    if settings.pp_trend_discrepancy and any(study.design == "pp" for study in borrowing.borrowers):
+        yield "the trend of uncontrolled studies may differ from the one that they borrow"
+    if settings.follow_up_slopes and borrowing.follow_up_matters:
+        yield "effect and trend depend on the length of follow-up"
     arms = (arm for study in studies for arm in paired_arms(study) if math.isnan(arm.rho))
     if any(not math.isnan(arm_rho(arm, derive=True)) for arm in arms):
         yield "a correlation that three SDs imply is used"

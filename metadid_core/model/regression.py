@@ -1,4 +1,4 @@
-"""The mean effect of each study: s · m · (μθ + δ + x·b)."""
+"""The mean effect of each row, s · m · (μθ + δ + x·b), and the slopes of its mean trend."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,14 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from metadid_core.model.arrays import Draws, Floats
-from metadid_core.model.distributions import Normal, Prior, normal
-from metadid_core.model.settings import Settings
+from metadid_core.model.borrowing import Borrowing
+from metadid_core.model.distributions import Normal, Prior, ScaledNormal, normal
+from metadid_core.model.settings import COLUMN_SETTINGS, Settings
+from metadid_core.model.ties import Ties
 from metadid_core.studies.columns import STANDARD
 from metadid_core.studies.problems import Fix, Problem
 from metadid_core.studies.rows import LARGEST, SMALLEST
 from metadid_core.studies.study import Study
 
 MAX_TERMS = 40
+#: How far the uncontrolled studies' mean trend lies from that of the rest.
+GAP = "pp_trend_gap"
+FOLLOW_UP_SLOPES = {"covariates": "follow_up_slope[effect]", "trend_covariates": "follow_up_slope[trend]"}
 Value = float | str
 
 
@@ -35,7 +40,7 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    coefficients: dict[str, Normal]  # name and prior of each column of `design`, the pooled effect first
+    coefficients: dict[str, Normal]  # name and prior of each column of `design`
     design: Floats  # (K, P)
     slopes: dict[str, Term]  # the coefficients that belong to covariates, with their centres
     multipliers: dict[str, Term]
@@ -66,22 +71,87 @@ def is_numeric(studies: Sequence[Study], column: str) -> bool:
     return not any(isinstance(study.extras[column], str) for study in studies)
 
 
-def build_regression(studies: Sequence[Study], settings: Settings, priors: Mapping[str, Prior]) -> Regression:
-    columns = _fixed_columns(studies, settings)
-    coefficients = {name: prior for name in columns if isinstance(prior := priors[name], Normal)}
-    slope_prior, slopes = priors["beta_cov"], {}
-    assert isinstance(slope_prior, Normal)
+def build_regression(borrowing: Borrowing, ties: Ties, priors: Mapping[str, Prior]) -> Regression:
+    """Of the effect. The pooled effect is its first coefficient."""
+    studies, settings = borrowing.studies, borrowing.settings
+    columns = {name: (x, priors[name]) for name, x in _fixed_columns(studies, settings).items()}
+    slopes = {}
     for term in _terms(studies, settings.covariates, numbers=True):
         name, x = f"beta_cov[{term}]", _column(studies, term)
-        center = float(x.mean()) if settings.center_covariates else 0.0
-        slopes[name], columns[name] = Term(term.column, term.level, center), x - center
-        # The default is per SD of the covariate, so that its units only rescale the slope.
-        coefficients[name] = settings.priors.beta_cov or normal(0, slope_prior.sd / x.std(ddof=1))
+        center = float(ties.weights @ x) if settings.center_covariates else 0.0
+        slopes[name] = Term(term.column, term.level, center)
+        columns[name] = x - center, settings.priors.beta_cov or _per_sd(priors["beta_cov"], x)
+    columns |= _follow_up_column("covariates", borrowing, ties, priors)
 
     factors = _terms(studies, settings.multiplicative_covariates, numbers=False)
-    membership = np.array([_column(studies, term) for term in factors]).reshape(len(factors), len(studies)).T
-    multipliers = {f"effect_multiplier[{term}]": term for term in factors}
-    return Regression(coefficients, np.column_stack(list(columns.values())), slopes, multipliers, membership)
+    return _regression(studies, columns, slopes, factors)
+
+
+def build_trend(borrowing: Borrowing, ties: Ties, priors: Mapping[str, Prior]) -> Regression:
+    """What moves a row's mean trend from that of its pool, which is the trend of an average study."""
+    studies, settings = borrowing.studies, borrowing.settings
+    has = np.array([borrowing.has_trend(study) for study in studies])
+    trending = [study for study in studies if borrowing.has_trend(study)]
+    columns, slopes = _follow_up_column("trend_covariates", borrowing, ties, priors), {}
+    for term in _terms(trending, settings.trend_covariates if trending else (), numbers=True):
+        name, x = f"trend_cov[{term}]", np.zeros(len(studies))
+        # Arms that share a control have one trend, whatever their own values.
+        trend, own = ties.trend[has], _column(trending, term)
+        x[has] = np.bincount(trend, own)[trend] / np.bincount(trend)[trend]
+        center = float(np.average(x, weights=ties.weights * has))
+        slopes[name] = Term(term.column, term.level, center)
+        columns[name] = (x - center) * has, settings.priors.trend_cov or _per_sd(priors["trend_cov"], own)
+
+    uncontrolled = {study.id for study in borrowing.borrowers if study.design == "pp"}
+    if uncontrolled and settings.pp_trend_discrepancy and not settings.design_effects:
+        x = np.array([float(study.id in uncontrolled) for study in studies])
+        columns[GAP] = x, ScaledNormal(sd=settings.pp_trend_discrepancy)
+    return _regression(studies, columns, slopes, [])
+
+
+def typical_follow_up(studies: Sequence[Study], ties: Ties) -> float:
+    """The geometric mean over the studies that give one, in weeks."""
+    weeks = np.array([study.follow_up for study in studies], float)
+    given = ~np.isnan(weeks)
+    return float(np.exp(np.average(np.log(weeks[given]), weights=ties.weights[given])))
+
+
+def _follow_up_column(
+    setting: str, borrowing: Borrowing, ties: Ties, priors: Mapping[str, Prior]
+) -> dict[str, tuple[Floats, Prior]]:
+    """In doublings from the typical follow-up, unless `setting` makes it an ordinary covariate."""
+    studies, settings = borrowing.studies, borrowing.settings
+    if not (settings.follow_up_slopes and borrowing.follow_up_matters) or "follow_up" in getattr(
+        settings, setting
+    ):
+        return {}
+    typical = typical_follow_up(studies, ties)
+    doublings = np.log2([(study.follow_up or typical) / typical for study in studies])
+    return {FOLLOW_UP_SLOPES[setting]: (doublings, priors["follow_up_slope"])}
+
+
+def _per_sd(prior: Prior, x: Floats) -> Normal:
+    """A default is per SD of the covariate, so that its units only rescale the slope."""
+    assert isinstance(prior, Normal)
+    return normal(0, prior.sd / x.std(ddof=1))
+
+
+def _regression(
+    studies: Sequence[Study],
+    columns: Mapping[str, tuple[Floats, Prior]],
+    slopes: dict[str, Term],
+    factors: Sequence[Term],
+) -> Regression:
+    def table(values: Sequence[Floats]) -> Floats:
+        return np.reshape(values, (len(values), len(studies))).T
+
+    return Regression(
+        coefficients={name: prior for name, (_, prior) in columns.items() if isinstance(prior, Normal)},
+        design=table([x for x, _ in columns.values()]),
+        slopes=slopes,
+        multipliers={f"effect_multiplier[{term}]": term for term in factors},
+        membership=table([_column(studies, term) for term in factors]),
+    )
 
 
 def _fixed_columns(studies: Sequence[Study], settings: Settings) -> dict[str, Floats]:
@@ -111,8 +181,11 @@ def covariate_problems(
 ) -> Iterator[Problem]:
     """Covariates that are absent, incomplete, constant, or say nothing beyond those before them."""
     accepted = list(_fixed_columns(studies, settings).values())
-    for setting in ("covariates", "multiplicative_covariates"):
-        chosen = getattr(settings, setting)
+    for setting in COLUMN_SETTINGS:
+        chosen, numbers = getattr(settings, setting), setting != "multiplicative_covariates"
+        if setting == "trend_covariates":  # another regression, of the studies that have a trend
+            studies = list(filter(Borrowing(studies, settings).has_trend, studies))
+            accepted, chosen = [np.ones(len(studies))], chosen if studies else ()
         for column in chosen:
             drop = (Fix("Drop this covariate", ((setting, tuple(c for c in chosen if c != column)),)),)
             if column not in available:
@@ -122,10 +195,10 @@ def covariate_problems(
                     absent = "A standard column cannot be a covariate."
                     remedy = "Copy it under another name."
                 yield Problem(absent, remedy, column=column, fixes=drop)
-            elif faults := list(_cell_problems(studies, column, drop, setting == "covariates")):
+            elif faults := list(_cell_problems(studies, column, drop, numbers)):
                 yield from faults
             else:
-                terms = _terms(studies, [column], numbers=setting == "covariates")
+                terms = _terms(studies, [column], numbers)
                 if cause := _redundancy(studies, terms, accepted):
                     yield Problem(cause, "Drop it, or include other studies.", column=column, fixes=drop)
                 else:

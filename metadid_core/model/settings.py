@@ -5,7 +5,7 @@ from functools import partial
 from typing import Annotated, Any, Literal, TypeVar
 
 from pandas.api.types import is_list_like
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
 from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.correlations import (
@@ -17,15 +17,22 @@ from metadid_core.model.correlations import (
 )
 from metadid_core.model.declarations import Alternatives, Belief, Methods, Needs, Options, Test
 from metadid_core.model.distributions import Real
+from metadid_core.model.divisors import pooled_sd
 from metadid_core.model.field_errors import validated
 from metadid_core.model.first_release import kept_rules
 from metadid_core.model.priors import Priors
 from metadid_core.model.r_package import undone_by_match_r
+from metadid_core.model.ties import joined_rows
 from metadid_core.studies import numbers
 from metadid_core.studies.study import Direction, Scale, Study
 
 Engine = Literal["stan", "live"]
 D = TypeVar("D")
+DISCREPANCY = 0.25
+#: The settings that name columns of the table.
+COLUMN_SETTINGS = ("covariates", "multiplicative_covariates", "trend_covariates")
+#: The defaults that `match_r` replaces.
+R_DEFAULTS = {"correlated_effects": False, "pp_trend_discrepancy": 0.0, "follow_up_slopes": False}
 
 
 def _some(test: Callable[[Study, "Settings"], bool]) -> Test:
@@ -55,6 +62,15 @@ def _baselines_matter(studies: Sequence[Study], settings: "Settings") -> bool:
     )
 
 
+def _has_several_measures(studies: Sequence[Study], settings: "Settings") -> bool:
+    return any(len({row.measure for row in rows}) > 1 for rows in joined_rows(studies, settings))
+
+
+def lacks_icc(study: Study, settings: "Settings") -> bool:
+    clustered = any(arm.clusters < arm.n for arm in (study.control, study.treatment))
+    return clustered and study.icc is None and not settings.match_r
+
+
 class ModelSettings(BaseModel, frozen=True):
     """What is fitted."""
 
@@ -65,7 +81,7 @@ class ModelSettings(BaseModel, frozen=True):
         default="relative",
         title="Scale",
         description="A percentage needs an outcome for which 0 means none of it. Own units need the same "
-        "instrument in every study. Standardised effects are in baseline SDs.",
+        "instrument in every study. Standardised effects are in SDs.",
     )
     time_trend: Annotated[
         Literal["pooled", "fixed_zero"],
@@ -109,6 +125,30 @@ class ModelSettings(BaseModel, frozen=True):
         description="Believes that, without treatment, uncontrolled studies would end this much higher or "
         "lower than the shared trend has it. Where outcomes fall by themselves, “higher” is a smaller fall.",
     )
+    pp_trend_discrepancy: Annotated[
+        float,
+        Belief("Biases", "k, the prior SD of their extra trend in SDs of θ + β"),
+        Needs(
+            lambda studies, s: any(study.design == "pp" for study in Borrowing(studies, s).borrowers),
+            "No uncontrolled study borrows a measured trend.",
+        ),
+        Needs(lambda _, s: not s.design_effects, "Uncontrolled studies already have an offset of their own."),
+        Alternatives(
+            "how far the borrowed trend is trusted",
+            {
+                0.0: "Borrowed trend fully trusted",
+                DISCREPANCY: "Borrowed trend mostly trusted",
+                1.0: "Borrowed trend little trusted",
+            },
+        ),
+    ] = Field(
+        default=DISCREPANCY,
+        ge=0,
+        le=1000,
+        title="Doubt about the borrowed trend",
+        description="Believes that uncontrolled studies as a group may drift otherwise than control arms, "
+        "either way. With none, the borrowing is fully trusted; with much, only controlled studies count.",
+    )
     robust_heterogeneity: Annotated[
         bool,
         Belief("Variation", "Student-t effects with ν degrees of freedom"),
@@ -130,11 +170,14 @@ class ModelSettings(BaseModel, frozen=True):
         Belief("Variation", "the correlation r of effect θ and trend β"),
         Needs(_some_study(Borrowing.has_trend), "No study here has a trend."),
         Methods({True: "A study's effect was allowed to be correlated with its time trend."}),
-        Alternatives("how effects vary", {True: "Effect and trend linked"}),
+        Alternatives(
+            "how effects vary", {True: "Effect and trend linked", False: "Effect and trend not linked"}
+        ),
     ] = Field(
-        default=False,
+        default=True,
         title="Link effect and trend",
-        description="Believes that a study's effect may be correlated with its time trend.",
+        description="Believes that a study's effect may be correlated with its time trend: where controls "
+        "improve most, treatment often adds least.",
     )
     design_effects: Annotated[
         bool,
@@ -184,6 +227,30 @@ class ModelSettings(BaseModel, frozen=True):
         title="Categories that multiply the effect",
         description="Believes that each category strengthens or weakens the effect of the first.",
     )
+    trend_covariates: Annotated[
+        tuple[str, ...],
+        Belief("Covariates", "the slopes c"),
+        Needs(_some_study(Borrowing.has_trend), "No study here has a trend."),
+    ] = Field(
+        default=(),
+        title="Covariates that add to the trend",
+        description="Believes that the change without treatment depends on these, so that an uncontrolled "
+        "study borrows the trend of control arms like itself.",
+    )
+    follow_up_slopes: Annotated[
+        bool,
+        Belief("Covariates", "the slopes f on log follow-up"),
+        Needs(lambda studies, s: bool(Borrowing(studies, s).borrowers), "No study borrows a measured trend."),
+        Needs(
+            lambda studies, s: Borrowing(studies, s).follow_up_matters,
+            "The table gives no follow-ups that differ.",
+        ),
+        Alternatives("the length of follow-up", {True: "Follow-up allowed for", False: "Follow-up ignored"}),
+    ] = Field(
+        default=True,
+        title="Allow for the length of follow-up",
+        description="Believes that both the trend and the effect may change with each doubling of follow-up.",
+    )
     hierarchical_rho: Annotated[
         bool,
         Belief("Correlations", "a shared distribution for the correlation ρ"),
@@ -205,6 +272,59 @@ class ModelSettings(BaseModel, frozen=True):
         lt=1,
         title="Assumed pre-post correlation",
         description="Stands in for a correlation that is neither reported nor learned.",
+    )
+    measure_correlation: Annotated[
+        float,
+        Belief("Correlations"),
+        Needs(_has_several_measures, "No study has several measures."),
+        Alternatives(
+            "the correlation between measures",
+            {value: f"Measures correlate by {value}" for value in (0.3, 0.6, 0.9)},
+        ),
+    ] = Field(
+        default=0.6,
+        ge=0,
+        le=0.99,
+        title="Correlation between measures",
+        description="Believes that a person's scores on two measures of the outcome agree this closely.",
+    )
+    assumed_icc: Annotated[
+        float,
+        Belief("Correlations"),
+        Needs(_some(lacks_icc), "No cluster trial lacks its intracluster correlation."),
+        Alternatives(
+            "the correlation within clusters",
+            {value: f"Missing intracluster correlations are {value}" for value in (0.01, 0.05, 0.2)},
+        ),
+    ] = Field(
+        default=0.05,
+        ge=0,
+        lt=1,
+        title="Assumed intracluster correlation",
+        description="Stands in where a cluster trial does not say how alike the people of one cluster are.",
+    )
+    standardiser: Annotated[
+        Literal["baseline", "post"],
+        Belief("Special cases"),
+        Options({"baseline": "SD before", "post": "SD after"}),
+        Needs(lambda _, s: s.scale == "smd", "The scale is not the standardised one."),
+        Needs(
+            lambda _, s: not (s.match_r or s.first_release_model),
+            "In this older model each design has its own standardiser.",
+        ),
+        Needs(
+            _some(lambda study, _: pooled_sd(study, "post") / pooled_sd(study, "pre") > 0),
+            "No study gives its SD both before and after.",
+        ),
+        Alternatives(
+            "the standardiser",
+            {"baseline": "Standardised by the SD before", "post": "Standardised by the SD after"},
+        ),
+    ] = Field(
+        default="baseline",
+        title="Standardise by",
+        description="Treatment cannot have changed the SD before. Cochrane reviews use the SD after. "
+        "A study without the chosen SD converts its own.",
     )
     pp_likelihood: Annotated[
         Literal["differenced", "bivariate"],
@@ -261,7 +381,7 @@ class ModelSettings(BaseModel, frozen=True):
     priors: Priors = Field(default=Priors(), title="Priors")
     exclude: tuple[str, ...] = Field(default=(), title="Studies left out")
 
-    @field_validator("covariates", "multiplicative_covariates", "exclude", mode="before")
+    @field_validator(*COLUMN_SETTINGS, "exclude", mode="before")
     @classmethod
     def _names(cls, value: Any) -> Any:
         """Accept one name or any collection of them; ids from a DataFrame may be numbers."""
@@ -270,6 +390,11 @@ class ModelSettings(BaseModel, frozen=True):
         names = value if is_list_like(value) else [value]
         texts = (numbers.write(name) if isinstance(name, float) else str(name).strip() for name in names)
         return tuple(dict.fromkeys(texts))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_in_r(cls, values: Any) -> Any:
+        return R_DEFAULTS | values if isinstance(values, dict) and values.get("match_r") else values
 
     @field_validator("priors", mode="before")
     @classmethod
@@ -330,7 +455,15 @@ class Settings(WordingSettings, SamplerSettings, ModelSettings, frozen=True, ext
 
     def replace(self, /, **changes: Any) -> "Settings":
         """A validated copy; every fault is reported in one `DataError`."""
-        return validated(Settings, {**dict(self), **changes})
+        kept = dict(self)
+        if "match_r" in changes:  # the defaults that depend on it follow it
+            kept = {name: x for name, x in kept.items() if name not in R_DEFAULTS or x != self.default(name)}
+        return validated(Settings, kept | changes)
+
+    def default(self, name: str) -> Any:
+        return (
+            R_DEFAULTS[name] if self.match_r and name in R_DEFAULTS else Settings.model_fields[name].default
+        )
 
     def reset(self, names: Iterable[str]) -> "Settings":
         return self.model_copy(update={name: Settings.model_fields[name].default for name in names})

@@ -1,8 +1,7 @@
-"""Rows that compare several treatments with one control group."""
+"""Studies that go by different names, but have one control group."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from metadid_core.studies.columns import TIMES
@@ -28,20 +27,7 @@ def sharing(studies: Sequence[Study], settings: "Settings") -> list[list[Study]]
     groups = defaultdict(list)
     for study in rows:
         groups[first_of[study.id]].append(study)
-    return [group for group in groups.values() if len(group) > 1]
-
-
-def split_shared_controls(studies: Sequence[Study], settings: "Settings") -> tuple[Study, ...]:
-    """Divide each shared control's n among its rows, so that its people count once."""
-    share = {
-        study.id: max(study.control.n / len(group), 2)
-        for group in sharing(studies, settings)
-        for study in group
-    }
-    return tuple(
-        replace(study, control=replace(study.control, n=share[study.id])) if study.id in share else study
-        for study in studies
-    )
+    return [group for group in groups.values() if len({study.name for study in group}) > 1]
 
 
 def _repeats(study: Study, fuller: Study) -> bool:

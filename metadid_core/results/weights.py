@@ -1,30 +1,35 @@
-"""How much each study counts towards the pooled effect."""
+"""How much each row counts towards the pooled effect."""
 
 import numpy as np
 
 from metadid_core.model.arrays import Floats
-from metadid_core.model.generative import marginal_covariance
+from metadid_core.model.likelihood import Density, Shape
 from metadid_core.model.population import THETA
+from metadid_core.model.regression import GAP
+from metadid_core.model.triangles import places
 from metadid_core.results.fit import Fit
 
 
 def study_weights(fit: Fit) -> Floats:
-    """How far the pooled effect moves with each study's effect, as shares that total 1.
+    """How far the pooled effect moves with each row's effect, as shares that total 1.
 
     It is the least squares problem for all the locations at once, with every other parameter at its median.
     """
     model, median = fit.model, fit.medians
-    (V,), effect = marginal_covariance(model, median), model.blocks.loadings[..., THETA]
-    if "nu" in median:  # under a Student-t an outlier has a wider spread of its own
-        distance = ((fit.study_draws() - model.regression.mean(median)) ** 2).mean(axis=1)
-        own = median["treatment_effect_sd"] ** 2 * (1 - median.get("effect_trend_correlation", 0.0) ** 2)
-        extra = own * (distance / median["treatment_effect_sd"] ** 2 - 1) / (median["nu"] + 1)
-        V = V + extra[:, None, None] * effect[:, :, None] * effect[:, None, :]
-
-    multiplier, X = model.regression.multiplier(median), model.blocks.X.copy()
-    X[..., : len(model.regression.coefficients)] *= multiplier[..., None]
-    weighted = np.linalg.solve(V, X).mT
-    information = (weighted @ X).sum(axis=0) + np.diag([prior.sd**-2 for prior in model.locations.values()])
-    pulls = np.matvec(weighted, effect * model.signs[:, None] * multiplier)
+    shape, locations = Shape(model, median), np.array([median[name] for name in model.locations])
+    multiplier = model.regression.multiplier(median)[:, 0]
+    sds = [shape.gap_sd.item() if name == GAP else prior.sd for name, prior in model.locations.items()]
+    information, pulls = np.diag(np.power(sds, -2.0)), np.zeros((len(model.studies), len(sds)))
+    for batch in model.blocks.batches:
+        density, rows = Density.at(batch, shape, locations), batch.rows.T
+        V, effect = density.V[places(len(batch.y)), :, 0].T, np.abs(batch.Z[..., THETA]).T
+        if shape.tails:  # under a Student-t an outlier has a wider spread of its own
+            extra = density.tails.extra_variance(density.tails.weigh(density.residual(locations))[1])
+            V = V + extra[..., None] * effect[:, :, None] * effect[:, None, :]
+        X = batch.X.swapaxes(0, 1).copy()
+        X[..., : len(model.regression.coefficients)] *= multiplier[rows, None]
+        weighted = np.linalg.solve(V, X)
+        information += (weighted.mT @ X).sum(axis=0)
+        np.add.at(pulls, rows, weighted * (effect * (model.signs * multiplier)[rows])[..., None])
     weights = pulls @ np.linalg.inv(information)[0]
     return weights / weights.sum()

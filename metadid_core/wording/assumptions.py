@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from metadid_core.model.correlations import lacks_rho, learned_standardiser, needs_rho_for_sd
 from metadid_core.model.model import Model
+from metadid_core.model.regression import GAP
 from metadid_core.studies.lists import listed
-from metadid_core.studies.study import Study
+from metadid_core.studies.study import Study, by_study
 from metadid_core.wording.units import Units, count_of
 
 
@@ -32,19 +33,19 @@ def control_mean_sentences(model: Model) -> Iterator[str]:
 
 
 def randomised_sentences(model: Model) -> Iterator[str]:
-    if count := sum(study.design in ("did", "rct") for study in model.studies if study.randomised):
+    if count := len(by_study(s for s in model.studies if s.randomised and s.design in ("did", "rct"))):
         yield f"The arms of the {count_of(count)} marked as randomised are taken to have started level, but for chance."
 
 
 def correlation_sentences(model: Model) -> Iterator[str]:
     settings, studies = model.settings, model.studies
-    if count := sum(lacks_rho(study, derive=not settings.match_r) for study in studies):
+    if count := len(by_study(study for study in studies if lacks_rho(study, derive=not settings.match_r))):
         learned = "rho_mean" in model.priors
         how = (
             "learned from the studies that give one" if learned else f"assumed to be {settings.assumed_rho:g}"
         )
         yield f"The pre-post correlation is missing for {count_of(count)}, and is {how}."
-    if bare := [study.id for study in studies if needs_rho_for_sd(study, settings)]:
+    if bare := list(by_study(study for study in studies if needs_rho_for_sd(study, settings))):
         rho = learned_standardiser(studies, settings)
         through = (
             f"an assumed correlation of {settings.assumed_rho:g}"
@@ -69,6 +70,13 @@ def _trend(model: Model, units: Units) -> Iterator[str]:
     guessing = list(filter(borrowing.guesses_trend, lacking))
     if len(guessing) < len(lacking):
         yield "Studies that did not measure their time trend are taken to drift like those that did."
+    if model.trend.slopes:
+        yield f"The trend is taken to depend on {listed(model.settings.trend_covariates)}."
+    if GAP in model.locations:
+        yield (
+            "The mean trend of uncontrolled studies may differ from the borrowed one, either way, typically by "
+            f"{model.settings.pp_trend_discrepancy:g} times the SD between studies of the treated groups' change."
+        )
     if guessing:
         yield (
             f"{_no_study(model, guessing)} measures the time trend, so its prior decides what the change in "

@@ -19,7 +19,7 @@ def caveats(model: Model, effect: Estimate) -> list[str]:
             "The interval reaches past a fall of 100%, which is more than there is to lose. "
             "These studies say too little, or do not suit a percentage."
         )
-    if len(model.studies) < FEW_STUDIES:
+    if len(model.ties.members) < FEW_STUDIES:
         found.append("With fewer than five studies, the prior on the spread of effects shapes the interval.")
     return found
 

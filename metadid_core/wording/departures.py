@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from metadid_core.model.distributions import Normal, Prior
 from metadid_core.model.model import Model
 from metadid_core.model.priors import PRESETS, is_spread, preset_priors, prior_label
-from metadid_core.model.settings import BELIEFS, Settings, label, options, why_inert
+from metadid_core.model.settings import BELIEFS, label, options, why_inert
 from metadid_core.studies.lists import listed
 from metadid_core.wording.units import Units
 
@@ -31,7 +31,7 @@ def prior_in_words(prior: Prior, parameter: str, units: Units) -> str:
 def _assumptions(model: Model, units: Units) -> Iterator[str]:
     settings = model.settings
     for name in BELIEFS:
-        if getattr(settings, name) != Settings.model_fields[name].default:
+        if getattr(settings, name) != settings.default(name):
             idle = _IDLE if why_inert(name, model.studies, settings) else ""
             yield f"{label(name)}: {_value(name, model, units)}{idle}"
 

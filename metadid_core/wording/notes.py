@@ -9,13 +9,14 @@ from metadid_core.model.divisors import borrows_baseline, did_baselines
 from metadid_core.model.model import Model
 from metadid_core.model.shared_controls import sharing
 from metadid_core.studies.checks import check
-from metadid_core.studies.study import Study
+from metadid_core.studies.study import Study, by_study
 from metadid_core.wording.assumptions import (
     control_mean_sentences,
     correlation_sentences,
     randomised_sentences,
 )
 from metadid_core.wording.departures import departures
+from metadid_core.wording.joining import structure_sentences
 from metadid_core.wording.units import Units
 
 NO_NOTES = "Nothing was converted or left out, and the priors and assumptions are the defaults."
@@ -36,6 +37,7 @@ def notes(analysis: Analysis, model: Model, units: Units) -> Iterator[str]:
     if not settings.match_r and (derived := list(filter(_derives_rho, model.studies))):
         yield f"The pre-post correlation is derived from the SDs before, after and of the change: {_names(derived)}."
     yield from correlation_sentences(model)
+    yield from structure_sentences(model)
     yield from _shared_controls(analysis)
     if borrowers := [study for study in model.studies if borrows_baseline(study, settings)]:
         lent = did_baselines(model.studies)
@@ -61,9 +63,11 @@ def _shared_controls(analysis: Analysis) -> Iterator[str]:
             "As in R metadid, each row counts them in full"
             if analysis.settings.match_r
             else f"Each row counts {max(n / len(group), 2):.4g} of them"
+            if analysis.settings.first_release_model
+            else "They count once, as the arms of one study"
         )
         yield f"These share one control group of {n:g}: {_names(group)}. {action}."
 
 
 def _names(studies: Iterable[Study]) -> str:
-    return "; ".join(study.id for study in studies)  # names often hold commas
+    return "; ".join(by_study(studies))  # names often hold commas

@@ -13,6 +13,8 @@ from metadid_core.studies.study import Scale
 
 _OTHER_LABELS = {
     "treatment_effect_new": "Effect in a new study",
+    "pp_trend_gap": "Trend of uncontrolled studies less that of the rest",
+    "study_share": "Share of variance common to a study's rows",
     "pp_baseline_mean": "Baseline of uncontrolled studies",
     "pp_baseline_sd": "Spread of uncontrolled baselines",
 }
@@ -139,7 +141,7 @@ def chance(probability: float) -> str:
 
 
 def on_effect_scale(parameter: str) -> bool:
-    return prior_name(parameter) not in UNITLESS
+    return prior_name(parameter) not in (*UNITLESS, "study_share")
 
 
 def parameter_label(parameter: str) -> str:

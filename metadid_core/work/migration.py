@@ -14,7 +14,11 @@ def from_version_1(analysis: Analysis, scenarios: tuple[Scenario, ...]) -> Work:
     data = answers.taken_as_not_randomised(_with_one_direction(analysis.data))
 
     def pinned(settings: Settings) -> Settings:
-        settings = settings.replace(exclude=tables.rows_called(data.table, settings.exclude))
+        settings = settings.replace(
+            exclude=tables.rows_called(data.table, settings.exclude),
+            pp_trend_discrepancy=0,
+            follow_up_slopes=False,
+        )
         return settings.replace(
             first_release_model=any(kept_rules(Analysis(data, settings).studies, settings))
         )

@@ -1,5 +1,6 @@
 """Assumptions: what the model believes, beside the posterior that follows."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import streamlit as st
@@ -17,6 +18,22 @@ from pages.shared.fitting import current_fit
 from pages.shared.text import plain
 from pages.shared.variants import baseline_fit, variant
 
+DOUBT = {
+    0: "None: full trust",
+    0.1: "Slight",
+    0.25: "Some",
+    0.5: "Fair",
+    1: "Much",
+    2: "Great",
+    100: "Controlled only",
+}
+STOPS: dict[str, tuple[Sequence[float], Callable[[float], str]]] = {
+    "pp_trend_discrepancy": (list(DOUBT), lambda k: f"{DOUBT[k]} ({k:g})" if k in DOUBT else f"{k:g}"),
+    "assumed_rho": (linear_steps(-0.5, 0.95, 29), "{:.3g}".format),
+    "measure_correlation": (linear_steps(0, 0.95, 19), "{:.3g}".format),
+    "assumed_icc": (linear_steps(0, 0.3, 30), "{:.3g}".format),
+}
+
 
 def shift_control() -> None:
     reach = 2 * outcome_unit(analysis.studies, settings.scale) if analysis.studies else 1
@@ -31,8 +48,8 @@ def show_controls(tab: str) -> None:
         for name in (name for name, belief in BELIEFS.items() if belief.tab == tab):
             if name == "pp_trend_shift":
                 shift_control()
-            elif name == "assumed_rho":
-                controls.setting_slider(name, linear_steps(-0.5, 0.95, 29), "{:.3g}".format)
+            elif name in STOPS:
+                controls.setting_slider(name, *STOPS[name])
             else:
                 controls.setting(name)
 

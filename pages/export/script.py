@@ -57,7 +57,12 @@ def _fitting(fit: Fit, variable: str) -> list[str]:
 
 def _data(fit: Fit) -> list[str]:
     data, settings = fit.analysis.data, fit.settings
-    needed = {*STANDARD, *settings.covariates, *settings.multiplicative_covariates}
+    needed = {
+        *STANDARD,
+        *settings.covariates,
+        *settings.multiplicative_covariates,
+        *settings.trend_covariates,
+    }
     frame = to_frame(data).assign(study_id=check(data).ids)
     frame = frame.loc[[any(map(str.strip, row)) for row in data.table.rows]]
     frame = frame.astype(object).where(frame.notna() & frame.ne(""), None)

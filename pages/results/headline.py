@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from metadid_core.model.correlations import standardiser_rho
-from metadid_core.model.divisors import alike, baseline, standardising_sd
+from metadid_core.model.divisors import alike, baseline, own_sd, standardising_time
 from metadid_core.model.estimate import Estimate, chance_below
+from metadid_core.model.regression import FOLLOW_UP_SLOPES, typical_follow_up
 from metadid_core.results.fit import POOLED, Fit
 from metadid_core.wording.units import parameter_label
 
@@ -51,6 +52,8 @@ def pooled_meaning(fit: Fit) -> str | None:
     if regression.slopes:
         centered = fit.settings.center_covariates
         parts.append("average covariates" if centered else "covariates at zero or in their first category")
+    if FOLLOW_UP_SLOPES["covariates"] in regression.coefficients:
+        parts.append(f"a follow-up of {typical_follow_up(fit.model.studies, fit.model.ties):.3g} weeks")
     if regression.multipliers:
         parts.append(f"the first category of {' and '.join(fit.settings.multiplicative_covariates)}")
     return f"The pooled effect is that of a study with {', and '.join(parts)}." if parts else None
@@ -61,11 +64,12 @@ def yardsticks(fit: Fit) -> list[float]:
     studies = [study for study in fit.model.studies if not study.reported]
     if fit.settings.scale == "absolute":
         return []
-    if fit.model.base != "either":  # a mean or an SD after treatment is no baseline
-        studies = [study for study in studies if (study.design == "rct") == (fit.model.base == "after")]
     if fit.settings.scale == "smd":
         rho = standardiser_rho(fit.model.studies, fit.settings)
-        return [standardising_sd(study, rho) for study in studies]
+        wanted = standardising_time(fit.model.studies, fit.settings)
+        return [sd for sd, time in (own_sd(study, wanted, rho) for study in studies) if time == wanted]
+    if fit.model.base != "either":  # a mean after treatment is no baseline
+        studies = [study for study in studies if (study.design == "rct") == (fit.model.base == "after")]
     return [value for study in studies if (value := baseline(study)) > 0]
 
 

@@ -121,7 +121,8 @@ def _why_idle(name: str) -> str | None:
 
 def _arguments(name: str) -> dict[str, Any]:
     """An idle control stays enabled while it is off its default, so that it can always be put back."""
-    at_default = getattr(state.analysis().settings, name) == Settings.model_fields[name].default
+    settings = state.analysis().settings
+    at_default = getattr(settings, name) == settings.default(name)
     return {"disabled": at_default and bool(_why_idle(name))}
 
 

@@ -42,11 +42,16 @@ array[] int diagonal_places(array[,] int pairs, int N) {
   return places;
 }
 
-/** The matrix that turns to_vector(G) into the entries of Z G Z'. */
-matrix pair_products(matrix Z, array[,] int pairs) {
-  matrix[size(pairs), cols(Z) * cols(Z)] products;
+/** The matrix that turns the entries of `between_rows` into those of Z G Z'. */
+matrix pair_products(matrix Z, array[,] int pairs, array[] int trend_of, array[] int start_of, int kinships) {
+  int width = cols(Z) * cols(Z);
+  matrix[size(pairs), kinships * width] products = rep_matrix(0, size(pairs), kinships * width);
   for (entry in 1 : size(pairs)) {
-    products[entry] = to_row_vector(Z[pairs[entry, 1]]' * Z[pairs[entry, 2]]);
+    int i = pairs[entry, 1];
+    int j = pairs[entry, 2];
+    int kinship = (trend_of[i] == trend_of[j]) + (start_of[i] == start_of[j] ? 2 : 0);
+    int before = kinships > 1 ? width * kinship : 0;
+    products[entry, before + 1 : before + width] = to_row_vector(Z[i]' * Z[j]);
   }
   return products;
 }

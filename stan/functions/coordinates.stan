@@ -11,6 +11,13 @@ vector positive_jacobian(vector u, data vector typical) {
   return values;
 }
 
+/** Scales the spreads of effect and trend, so that the effect readings vary alike whatever their correlation. */
+real stretch_jacobian(vector spreads, real r, data vector loading) {
+  real linked = 2 * loading[1] * r * spreads[1] * spreads[2] / (square(spreads[1]) + loading[2] * square(spreads[2]));
+  jacobian += -log1p(linked);
+  return inv_sqrt(1 + linked);
+}
+
 /**
  * The locations, z standard errors from their generalised least squares values.
  *
@@ -19,7 +26,7 @@ vector positive_jacobian(vector u, data vector typical) {
  * @param known What the priors and the ratios' Jacobians add to the moments [X y]' V^-1 [X y]
  */
 vector locations_jacobian(vector z, data matrix X, data vector y, vector factors, int effect_columns, vector root,
-                          array[] int starts, vector nu, data vector effect, data matrix known) {
+                          array[] int starts, vector nu, data vector effect, matrix known) {
   int P = rows(z);
   int K = size(starts) - 1;
   matrix[rows(y), P + 1] table;

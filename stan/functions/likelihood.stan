@@ -1,13 +1,41 @@
 // The steps of the density. `root` is the Cholesky factor of `covariance`, and `whitened` is root \ residual.
 
-/** G. Only the effect and the trend can be correlated. */
-matrix between_covariance(vector spreads, vector correlation) {
-  matrix[rows(spreads), rows(spreads)] G = diag_matrix(square(spreads));
+/** Turns independent standard sources into a row's departures. The effect follows the trend as far as they correlate. */
+matrix source_loadings(vector spreads, vector correlation) {
+  matrix[rows(spreads), rows(spreads)] sources = diag_matrix(spreads);
   for (r in correlation) {
-    G[1, 2] = r * spreads[1] * spreads[2];
-    G[2, 1] = G[1, 2];
+    sources[1, 1] = sqrt(1 - square(r)) * spreads[1];
+    sources[1, 2] = r * spreads[1];
   }
-  return G;
+  return sources;
+}
+
+/** The SD of effect plus trend. */
+real change_sd(matrix sources) {
+  return hypot(sources[1, 1], sources[1, 2] + sources[2, 2]);
+}
+
+/**
+ * The entries of G between two rows of a study that have in common: nothing more, their trend, their start, or
+ * both, being one row. A table of single rows has only the last.
+ */
+vector between_rows(matrix sources, vector shares, data real start_share, int has_trend) {
+  int L = rows(sources);
+  if (rows(shares) == 0) {
+    return to_vector(tcrossprod(sources));
+  }
+  matrix[L * L, 4] G;
+  for (same_start in 0 : 1) {
+    for (same_trend in 0 : 1) {
+      vector[L] alike = rep_vector(same_start ? 1 : start_share, L);
+      alike[1] = same_trend && same_start ? 1 : shares[1];
+      if (has_trend) {
+        alike[2] = same_trend || rows(shares) < 2 ? 1 : shares[2];
+      }
+      G[ : , 1 + same_trend + (same_start ? 2 : 0)] = to_vector(diag_post_multiply(sources, alike) * sources');
+    }
+  }
+  return to_vector(G);
 }
 
 /** X b, with each reading's mean effect scaled by its multipliers. */
@@ -21,13 +49,14 @@ vector expected(data matrix X, vector locations, int effect_columns, data matrix
 
 /** Z G Z' + S. A ratio's noise is scaled by its mean divisor. */
 vector add_sampling(vector between, data vector S, array[,] int pairs, array[] int divided, vector divisors) {
-  vector[rows(S)] covariance;
-  for (entry in 1 : rows(S)) {
-    int power = divided[pairs[entry, 1]] + divided[pairs[entry, 2]];
-    if (power == 0) {
-      covariance[entry] = between[entry] + S[entry];
+  vector[rows(between)] covariance;
+  for (entry in 1 : rows(between)) {
+    int i = pairs[entry, 1];
+    int j = pairs[entry, 2];
+    if (divided[i] || divided[j]) {
+      covariance[entry] = fma(S[entry], divisors[i] * divisors[j], between[entry]);
     } else {
-      covariance[entry] = fma(S[entry], pow(divisors[pairs[entry, 3]], power), between[entry]);
+      covariance[entry] = between[entry] + S[entry];
     }
   }
   return covariance;
@@ -67,40 +96,79 @@ real positive_part(real m, real s) {
 }
 
 /**
- * What the block leaves out of a ratio, given the study's readings: the Jacobian w = 1 + trend, and that the
- * noise is scaled by this w and not by the mean divisor. The second is averaged over three values of w.
+ * What the normal blocks leave out of ratios: the Jacobian w = 1 + trend, and that the noise is scaled by this w and
+ * not by the mean divisor. Both are integrated over t, the standard score of each study's ratios' average trend.
  *
- * @param with_trend Each reading's covariance with its study's trend
+ * @param with_trend Each reading's covariance with the standard score of its own row's trend
  */
-real ratio_terms(vector residual, vector whitened, vector covariance, vector root, vector with_trend,
-                 real trend_variance, vector divisors, data vector S, array[] int divided, array[] int starts,
-                 array[] int diagonals) {
+real ratio_terms(vector residual, vector whitened, vector covariance, vector root, vector with_trend, real trend_sd,
+                 real trend_share, data vector same_trend, vector divisors, data vector S, array[] int divided,
+                 array[] int starts, array[,] int pairs, array[] int diagonals) {
   array[3] real nodes = {-sqrt(3), 0, sqrt(3)};
   array[3] real node_weights = {1, 4, 1};
-  vector[rows(residual)] whitened_trend = whiten(root, with_trend, starts);
-  real total = 0;
-  int k = 0;
-  for (i in 1 : rows(residual)) {
-    k += i == starts[k + 1];
-    if (divided[i]) {
-      real w_mean = divisors[k] + block_dot(whitened_trend, whitened, starts, k);
-      real w_sd = sqrt(trend_variance - block_dot(whitened_trend, whitened_trend, starts, k));
-      real slope = with_trend[i] / trend_variance;
-      real taken = covariance[diagonals[i]] - slope * with_trend[i];  // the variance given w, in the block
-      real noiseless = taken - S[diagonals[i]] * square(divisors[k]);
-      real intercept = fma(slope, divisors[k], residual[i]);
-      real rescaled = 0;
-      real weights = 0;
-      for (g in 1 : 3) {
-        real w = fma(nodes[g], w_sd, w_mean);
-        real weight = node_weights[g] * abs(w);
-        real narrowing = taken / fma(S[diagonals[i]], square(w), noiseless);
-        real gain = 0.5 * square(intercept - slope * w) / taken * (1 - narrowing);
-        rescaled = fma(weight * sqrt(narrowing), exp(fmin(gain, 700)), rescaled);
-        weights += weight;
+  int K = size(starts) - 1;
+  int N = rows(with_trend);
+  int T = size(pairs);
+
+  vector[N] with_t;
+  vector[K] spread, divisor;
+  for (k in 1 : K) {
+    int ratios = sum(divided[starts[k] : starts[k + 1] - 1]);
+    real alike = 0;
+    divisor[k] = 0;
+    for (i in starts[k] : starts[k + 1] - 1) {
+      if (divided[i]) {
+        alike += same_trend[i] / ratios;
+        divisor[k] += divisors[i] / ratios;
       }
-      total += log(positive_part(w_mean, w_sd) * rescaled / weights);
     }
+    real narrowing = sqrt(fma(trend_share, 1 - alike, alike));
+    spread[k] = trend_sd * narrowing;
+    for (i in starts[k] : starts[k + 1] - 1) {
+      with_t[i] = with_trend[i] * fma(trend_share, 1 - same_trend[i], same_trend[i]) / narrowing;
+    }
+  }
+  vector[N] whitened_t = whiten(root, with_t, starts);
+  vector[K] t_mean, t_sd;
+  for (k in 1 : K) {
+    t_mean[k] = block_dot(whitened_t, whitened, starts, k);
+    t_sd[k] = sqrt(1 - block_dot(whitened_t, whitened_t, starts, k));
+  }
+  vector[T] noiseless;
+  for (entry in 1 : T) {
+    int i = pairs[entry, 1];
+    int j = pairs[entry, 2];
+    noiseless[entry] = covariance[entry] - with_t[i] * with_t[j] - S[entry] * divisors[i] * divisors[j];
+  }
+
+  array[K, 3] real terms;
+  vector[K] size_of_w = zeros_vector(K);
+  for (g in 1 : 3) {
+    vector[N] w, rest;
+    for (k in 1 : K) {
+      real t = fma(nodes[g], t_sd[k], t_mean[k]);
+      real moved = spread[k] * t;
+      terms[k, g] = fma(-0.5, square(t), 0.5 * square(nodes[g]) + log(node_weights[g]));
+      size_of_w[k] += node_weights[g] * abs(divisor[k] + moved);
+      for (i in starts[k] : starts[k + 1] - 1) {
+        w[i] = divided[i] ? divisors[i] + moved : 1;
+        rest[i] = residual[i] - with_t[i] * t;
+      }
+    }
+    vector[T] given = add_sampling(noiseless, S, pairs, divided, w);
+    vector[T] given_root = block_cholesky(given, starts);
+    vector[N] misfit = whiten(given_root, rest, starts);
+    for (k in 1 : K) {
+      for (i in starts[k] : starts[k + 1] - 1) {
+        terms[k, g] += fma(-0.5, square(misfit[i]), log(abs(w[i]) / given_root[diagonals[i]]));
+      }
+    }
+  }
+
+  real total = 0.5 * dot_self(whitened[ : N]) + sum(log(root[diagonals[ : N]]));  // less the normal blocks
+  for (k in 1 : K) {
+    real positive = positive_part(fma(spread[k], t_mean[k], divisor[k]), spread[k] * t_sd[k]) / size_of_w[k];
+    total += log_sum_exp(terms[k]) + log(t_sd[k] * positive);
   }
   return total;
 }

@@ -10,7 +10,7 @@ from metadid_core.engines.stan.data import named_draws, stan_data
 from metadid_core.engines.stan.sampler import Run, sample
 from metadid_core.model.generative import thinned
 from metadid_core.model.learned_rho import learn_rho
-from metadid_core.model.likelihood import student_mixture, study_log_likelihood
+from metadid_core.model.likelihood import block_log_likelihood, student_mixture
 from tests.tables import literature, live, reference
 
 
@@ -64,7 +64,7 @@ def test_stan_and_numpy_have_one_log_density(settings, prepare, stan):
     model = live(prepare(reference()), **settings).model
     draws, by_stan = stan_draws(model, stan)
     by_stan -= log_prior(model.shapes, draws)
-    by_study = study_log_likelihood(model, draws).sum(axis=0) + log_prior(model.locations, draws)
+    by_study = block_log_likelihood(model, draws).sum(axis=0) + log_prior(model.locations, draws)
     locations = np.array([draws[name] for name in model.locations])
     assert np.ptp(by_stan) > 1
     assert np.ptp(by_stan - by_study) < 1e-6
@@ -111,7 +111,7 @@ def test_absolute_scale_equals_the_cell_means_with_the_level_integrated_out(corr
     by_scipy = np.array([from_cell_means(table, {n: x[i] for n, x in draws.items()}) for i in range(8)])
     assert np.ptp(by_scipy) > 1
     assert np.ptp(by_scipy - by_stan) < 1e-6
-    assert np.ptp(by_scipy - study_log_likelihood(model, draws).sum(axis=0)) < 1e-6
+    assert np.ptp(by_scipy - block_log_likelihood(model, draws).sum(axis=0)) < 1e-6
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def test_a_ratio_matches_adaptive_integration(y, error, effect_sd, trend, trend_
     total_sd = np.hypot(effect_sd, slope * trend_sd)
     draws = {"treatment_effect_mean": -0.35, "treatment_effect_sd": total_sd, "time_trend_mean": trend}
     draws |= {"time_trend_sd": trend_sd, "effect_trend_correlation": slope * trend_sd / total_sd}
-    found = study_log_likelihood(model, {name: np.array([value]) for name, value in draws.items()})
+    found = block_log_likelihood(model, {name: np.array([value]) for name, value in draws.items()})
     assert found[1].item() == pytest.approx(exact, abs=0.005)
 
 

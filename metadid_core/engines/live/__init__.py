@@ -35,7 +35,7 @@ class _Sample:
         self._proposals: list[tuple[Proposal, int]] = []
         self._log_posterior = self._log_mixture = np.empty(0)
         self._places = np.empty(0)  # how far each point is along its proposal's run, from 0 to 1
-        self._normals = np.empty((2, 0))  # of the pooled effect; NaN until they are needed
+        self._guide = self._normals = np.empty((2, 0))  # of the pooled effect; the latter NaN until needed
         self.draws = {name: np.empty(0) for name in (*model.shapes, *model.locations)}
         self.points = np.empty((len(self.draws), 0))
 
@@ -47,7 +47,8 @@ class _Sample:
         """Draw so many points from each of these proposals."""
         seeds = enumerate(new, start=1000 * self._squares.model.settings.seed + len(self._proposals))
         points = np.hstack([proposal.sample(count, seed) for seed, (proposal, count) in seeds])
-        draws, log_posterior = evaluate(self._squares, points)
+        draws, log_posterior = evaluate(self._squares, points, guide := np.empty((2, points.shape[1])))
+        self._guide = np.hstack([self._guide, guide])
         self._proposals += new
         if self.points.size:
             self._log_mixture = np.logaddexp(self._log_mixture, _log_mixture(new, self.points))
@@ -58,16 +59,20 @@ class _Sample:
         self.points = np.hstack([self.points, points])
         self.draws = {name: np.append(self.draws[name], values) for name, values in draws.items()}
 
-    def pooled(self, weights: Floats, share: float) -> "_Pooled":
-        """The pooled effect's mixture over the first `share` of each run of points."""
-        chosen = (self._places < share) & (weights > 1e-4 / len(weights))
+    def pooled(self, weights: Floats) -> "_Pooled":
+        """The pooled effect's mixture, over the points that have any weight to speak of."""
+        chosen = weights > 1e-4 / len(weights)
         due = chosen & np.isnan(self._normals[0])
-        self._normals[:, due] = conditional_normals(self._squares, _select(self.draws, due), {POOLED: 1})
+        if due.any():
+            points, guide = _select(self.draws, due), self._guide[:, due]
+            self._normals[:, due] = conditional_normals(
+                self._squares, points, {POOLED: 1}, weights[due], guide
+            )
         means, sds = self._normals[:, chosen]
         mixture = Mixture(means, sds, weights[chosen] / weights[chosen].sum())
         influence, sway = mixture.influence(), np.full(len(weights), -np.inf)
         sway[chosen] = np.log(np.hypot(*influence))
-        batches = (self._places[chosen] * BATCHES / share).astype(np.intp)
+        batches = (self._places[chosen] * BATCHES).astype(np.intp)
         return _Pooled(_select(self.draws, chosen), mixture, interval_error(influence, batches), sway)
 
 
@@ -86,14 +91,10 @@ def sample_posterior(model: Model) -> Posterior:
         Proposal.around(mode, partial(_profile, squares), len(sample.points)) for mode in peaks(squares)
     )
     sample.add([(proposal, MAIN) for proposal in (main, *others)])
-    brief = True  # with many studies, a fifth of the points are as a rule enough for the mixture
     for attempt in range(1, ATTEMPTS + 1):
         weights, pareto_k = smoothed(wanted := sample.log_weights)
         if (ess := effective_size(weights)) >= MIN_ESS and pareto_k < MAX_PARETO_K:
-            brief = brief and attempt <= 2
-            pooled = sample.pooled(weights, 0.2 if brief else 1)
-            if brief and pooled.error > STEADY / 2:
-                pooled, brief = sample.pooled(weights, 1), False
+            pooled = sample.pooled(weights)
             if pooled.error <= STEADY or attempt == ATTEMPTS:
                 kept = _resample(weights, np.argsort(sample.draws[POOLED]), model.settings.seed)
                 draws = completed(model, _select(sample.draws, kept))
@@ -103,7 +104,7 @@ def sample_posterior(model: Model) -> Posterior:
         if attempt < ATTEMPTS:
             main = main.refitted(sample.points, wanted)
             if attempt == 1 and MIN_ESS / 2 < ess < MIN_ESS:  # a good proposal, with too few points
-                sample.add([(main, MAIN)])
+                sample.add([(main, MAIN if ess < 0.75 * MIN_ESS else 2 * PATCH)])
             else:
                 sample.add([(main, MORE), *((p, PATCH) for p in patches(sample.points, wanted, PATCHES))])
     raise FitError(

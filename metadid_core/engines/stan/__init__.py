@@ -67,8 +67,9 @@ def sample_posterior(model: Model) -> Posterior:
 
 def _summarised(squares: LeastSquares, chains: Draws, raw: Floats, diagnostics: Diagnostics) -> Posterior:
     points, basis = {name: values.ravel() for name, values in chains.items()}, controls(squares, raw)
-    means, sds = conditional_normals(squares, points, {POOLED: 1})
-    pooled = Mixture(means, sds, balancing_weights(basis))
+    weights = balancing_weights(basis)
+    means, sds = conditional_normals(squares, points, {POOLED: 1}, weights)
+    pooled = Mixture(means, sds, weights)
     influence = pooled.influence()
     error = interval_error(
         influence - influence @ basis @ basis.T, np.arange(len(means)) * BATCHES // len(means)

@@ -73,12 +73,10 @@ def _is_naive(analysis: Analysis) -> bool:
     return bool(in_play) and all(getattr(settings, name) == NAIVE[name] for name in in_play)
 
 
-def _declared() -> Iterator[Alternative]:
+def _declared(settings: Settings) -> Iterator[Alternative]:
     every = declared(Alternatives)
     for name, own in every.items():
-        defaults = {
-            n: Settings.model_fields[n].default for n, other in every.items() if other.topic == own.topic
-        }
+        defaults = {n: settings.default(n) for n, other in every.items() if other.topic == own.topic}
         for value, label in own.labels.items():
             yield Alternative(own.topic, label, defaults | {name: value})
 
@@ -90,7 +88,7 @@ def _candidates(fit: Fit) -> Iterator[Alternative]:
     yield Alternative(topic, shared, {"time_trend": "pooled", "pp_trend_shift": 0})
     yield Alternative(topic, "No trend where unmeasured", {"time_trend": "fixed_zero"})
 
-    yield from _declared()
+    yield from _declared(fit.settings)
 
     topic = "missing correlations"
     yield Alternative(topic, "Missing correlations learned", {"hierarchical_rho": True})

@@ -11,7 +11,7 @@ from metadid_core.model.arrays import Draws, Flags, Floats
 from metadid_core.model.correlations import lacks_rho, learned_standardiser, pooled_rho
 from metadid_core.model.divisors import borrows_baseline, did_baselines
 from metadid_core.model.estimate import Estimate, tails
-from metadid_core.model.likelihood import study_log_likelihood
+from metadid_core.model.likelihood import block_log_likelihood
 from metadid_core.model.model import Model
 from metadid_core.model.shared_controls import sharing
 from metadid_core.results.fit import POOLED, Fit
@@ -44,7 +44,9 @@ class Reweighter:
         draws = {name: fit.posterior.draws[name][first] for name in fit.model.priors}
         size = max(BLOCK // len(fit.model.studies), 1)
         blocks = ({n: x[i : i + size] for n, x in draws.items()} for i in range(0, len(first), size))
-        log_likelihood = np.hstack([study_log_likelihood(fit.model, block) for block in blocks])
+        log_likelihood = np.hstack([block_log_likelihood(fit.model, block) for block in blocks])[
+            fit.model.ties.block
+        ]
         level = fit.settings.interval
         return cls(
             fit.model, level, Summary.of(fit.posterior, level), draws, repeats.astype(float), log_likelihood

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.settings import Settings
+from metadid_core.model.settings import COLUMN_SETTINGS, Settings
 from metadid_core.studies.checks import check
 from pages.learn.lessons import LESSONS
 from pages.learn.lessons.lesson import Controls
@@ -20,7 +20,6 @@ from pages.shared.examples import EXAMPLES, Example, example_of
 Query = Mapping[str, str]
 
 _TYPED = {"outcome", "unit", "risk_of_bias", "low_risk", "unclear_risk", "high_risk"}
-_COLUMNS = ("covariates", "multiplicative_covariates")
 _FIELDS = {*Settings.model_fields, *(name for kind in LESSONS.values() for name in kind.model_fields)}
 
 
@@ -37,11 +36,13 @@ def example_query(analysis: Analysis) -> Query | None:
     """None for any data but an example's."""
     if not (example := example_of(analysis.data)):
         return None
-    changes = {k: v for k, v in _differences(analysis.settings, example.settings).items() if k not in _TYPED}
+    implied = example.settings.replace(match_r=analysis.settings.match_r)  # which moves other defaults
+    changes = _differences(analysis.settings, implied) | _differences(analysis.settings, example.settings)
+    changes = {name: value for name, value in changes.items() if name not in _TYPED}
     checked = check(analysis.data)
     if "exclude" in changes:
         changes["exclude"] = [row for row, name in enumerate(checked.ids, 1) if name in changes["exclude"]]
-    for name in changes.keys() & _COLUMNS:
+    for name in changes.keys() & COLUMN_SETTINGS:
         changes[name] = [column for column in changes[name] if column in checked.extra_columns]
     return _encoded(changes | {"example": example.key})
 
@@ -72,7 +73,7 @@ def _analysis(example: Example, values: dict[str, Any]) -> Analysis:
     names = dict(enumerate(checked.ids, 1))
     values["exclude"] = [names[row] for row in values.get("exclude", ())]
     analysis = example.analysis.with_settings(**values)
-    columns = {column for name in _COLUMNS for column in getattr(analysis.settings, name)}
+    columns = {column for name in COLUMN_SETTINGS for column in getattr(analysis.settings, name)}
     if values.keys() & _TYPED or not columns <= set(checked.extra_columns):
         raise ValueError("The link has words of its own.")
     return analysis

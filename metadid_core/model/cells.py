@@ -1,0 +1,125 @@
+"""The four means of each row, c0, c1, t0 and t1, and how the sampling errors of a study's means correlate."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from metadid_core.model.arrays import Flags, Floats, Indices
+from metadid_core.model.correlations import arm_rho
+from metadid_core.model.settings import Settings
+from metadid_core.model.ties import Ties
+from metadid_core.studies.study import OBSERVED_CELLS, Arm, Study
+
+C0, C1, T0, T1 = range(4)
+GROUP_OF, IS_AFTER = np.array([0, 0, 1, 1]), np.array([False, True, False, True])
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A change stands in its arm's "after". A cell that a row lacks is an exact 0."""
+
+    means: Floats  # (K, 4)
+    errors: Floats  # (K, 4)
+    rho: Floats  # (K, 4): of the cell's arm, or NaN
+    is_change: Flags  # (K, 1)
+    crossover: Flags  # (K, 1)
+    exact_baseline: Flags  # (K, 4): the cell's arm is taken as given its baseline
+    ties: Ties
+    measure_correlation: float
+
+    def covariance(self, rows: Indices, missing_rho: float) -> Floats:
+        """Of all the cells of each block's `rows`, (k, m), as (k, 4m, 4m).
+
+        Each correlation is a product of three: across times, across measures, and across groups.
+        """
+
+        def each(values: NDArray[Any]) -> NDArray[Any]:
+            return np.broadcast_to(values, self.means.shape)[rows].reshape(len(rows), -1, 1)
+
+        def products(values: Floats) -> Floats:
+            return each(values) * each(values).mT
+
+        def same(labels: Indices) -> Flags:
+            return each(labels) == each(labels).mT
+
+        rho = np.where(np.isnan(self.rho), missing_rho, self.rho)
+        baseline, later, own = self._time_loadings(rho)
+        across_times = products(baseline) + products(later) + products(own) * same(self.ties.time[:, None])
+        across_measures = np.where(same(self.ties.measure[:, None]), 1, self.measure_correlation)
+        crossing = self.crossover * np.maximum(rho, 0)
+        same_people = same(self.ties.people[:, GROUP_OF])
+        across_groups = products(np.sqrt(crossing)) + products(np.sqrt(1 - crossing)) * same_people
+        return products(self.errors) * across_times * across_measures * across_groups
+
+    def _time_loadings(self, rho: Floats) -> Floats:
+        """Each cell's error in terms of three independent ones: the baseline's, one that all follow-ups share,
+        and its own follow-up's. Any two times then correlate by ρ.
+        """
+        shared = np.maximum(rho, 0) * (1 - rho)
+        after = np.array([rho, np.sqrt(shared), np.sqrt(1 - rho**2 - shared)])
+        before = np.reshape([1, 0, 0], (3, 1, 1))
+        after = np.where(self.is_change, (after - before) / np.sqrt(2 * (1 - rho)), after)
+        loadings = np.where(IS_AFTER, after, before)
+        loadings[0] *= ~self.exact_baseline
+        return loadings
+
+
+def take_cells(studies: Sequence[Study], settings: Settings, ties: Ties, divisors: Floats) -> Cells:
+    means, errors = (
+        np.array([_cells(study, settings) for study in studies]).T.swapaxes(1, 2) / divisors[:, None]
+    )
+    rho = [[arm_rho(arm, derive=not settings.match_r) for arm in (s.control, s.treatment)] for s in studies]
+    designs = np.array([["" if study.reported else study.design] for study in studies])
+
+    exact_baseline = np.zeros(means.shape, bool)
+    if settings.match_r and settings.scale == "relative":  # R conditions on the mean that it divides by
+        errors[designs[:, 0] == "rct", C1] = 0
+        bivariate = settings.pp_likelihood == "bivariate"
+        exact_baseline = np.where(GROUP_OF, (designs == "pp") & bivariate, designs == "did")
+
+    is_change = [[s.design != "rct" if s.reported else s.design == "did_change"] for s in studies]
+    crossover = [[study.crossover and not settings.match_r] for study in studies]
+    return Cells(
+        means,
+        errors,
+        np.array(rho)[:, GROUP_OF],
+        np.array(is_change),
+        # A reported standard error already allows for the crossing.
+        np.array(crossover) & (designs != ""),
+        exact_baseline,
+        ties,
+        settings.measure_correlation,
+    )
+
+
+def design_effect(study: Study, arm: Arm, settings: Settings) -> float:
+    """By which an arm's n is divided, where its people come in clusters."""
+    if settings.match_r or not (size := arm.n / arm.clusters) > 1:
+        return 1.0
+    return 1 + (size - 1) * (settings.assumed_icc if study.icc is None else study.icc)
+
+
+def gives_trend(study: Study) -> bool:
+    return study.design.startswith("did") and study.reported is not None and study.reported.trend_se > 0
+
+
+def _cells(study: Study, settings: Settings) -> list[tuple[float, float]]:
+    """The mean and SE of each."""
+    cells = [(0.0, 0.0)] * 4
+    if reported := study.reported:
+        # Two arms that give this effect and this trend. If no trend is given, they share the error evenly.
+        even = 0.0 if study.design == "pp" else reported.effect_se / math.sqrt(2)
+        trend, trend_se = (reported.trend, reported.trend_se) if gives_trend(study) else (0.0, even)
+        control, treated = (design_effect(study, arm, settings) for arm in (study.control, study.treatment))
+        cells[C1] = (trend, trend_se * math.sqrt(control))
+        cells[T1] = (reported.effect + trend, math.sqrt((reported.effect_se**2 - trend_se**2) * treated))
+        return cells
+    for group, time in OBSERVED_CELLS[study.design]:
+        arm = getattr(study, group)
+        cell, n = getattr(arm, time), arm.n / design_effect(study, arm, settings)
+        cells[2 * (group == "treatment") + (time != "pre")] = (cell.mean, cell.sd / math.sqrt(n))
+    return cells

@@ -1,0 +1,132 @@
+"""What rows have in common: a study, a group of people, a measure, a time."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from metadid_core.model.arrays import Floats, Indices
+from metadid_core.model.shared_controls import sharing
+from metadid_core.studies.columns import GROUPS, TIMES
+from metadid_core.studies.study import Group, Study, by_study
+
+if TYPE_CHECKING:
+    from metadid_core.model.settings import Settings
+
+#: The means that a group of people gave, by measure, follow-up (None at baseline) and kind.
+_Means = dict[tuple[str, float | None, str], float]
+
+
+@dataclass(frozen=True, eq=False)
+class Ties:
+    """Labels, one a row, that are equal where rows have the thing in common."""
+
+    members: list[list[int]]  # the rows of each block: a study, or studies that share a control group
+    block: Indices
+    people: Indices  # (K, 2): the control group and the treated one
+    measure: Indices
+    time: Indices
+
+    @cached_property
+    def trend(self) -> Indices:
+        """One control group's change, on one measure by one time."""
+        return _labels(
+            zip(self.people[:, 0].tolist(), self.measure.tolist(), self.time.tolist(), strict=True)
+        )
+
+    @cached_property
+    def start(self) -> Indices:
+        """Where two groups started, on one measure."""
+        return _labels(zip(*self.people.T.tolist(), self.measure.tolist(), strict=True))
+
+    def several(self, labels: Indices) -> bool:
+        """Whether some block has more than one of these."""
+        return len(np.unique(labels)) > len(self.members)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Under which each block counts once in an average over rows."""
+        return 1 / np.bincount(self.block)[self.block] / len(self.members)
+
+
+def joined_rows(studies: Sequence[Study], settings: "Settings") -> list[list[Study]]:
+    """Each block's rows, in an order that does not depend on the table's."""
+    if settings.match_r:  # R metadid takes each row as a study
+        return [[study] for study in studies]
+    block_of = by_study(studies)
+    for first, *others in () if settings.first_release_model else sharing(studies, settings):
+        for other in others:
+            if (own := block_of[first.name]) is not (joining := block_of[other.name]):
+                own += joining
+                block_of |= dict.fromkeys((row.name for row in joining), own)
+    blocks = {id(rows): rows for rows in block_of.values()}.values()
+    return [sorted(rows, key=lambda s: (_measure(s), s.follow_up or 0, _arm(s), s.id)) for rows in blocks]
+
+
+def find_ties(studies: Sequence[Study], settings: "Settings") -> Ties:
+    place = {study.id: i for i, study in enumerate(studies)}
+    blocks, block = joined_rows(studies, settings), np.empty(len(studies), np.intp)
+    members = [[place[row.id] for row in rows] for rows in blocks]
+    people = np.arange(2 * len(studies)).reshape(-1, 2)
+    for number, (rows, own) in enumerate(zip(blocks, members, strict=True)):
+        block[own] = number
+        if len(rows) > 1:
+            people[own] = people[own].ravel()[_groups(rows)]
+    measure, time = _labels(map(_measure, studies)), _labels(study.follow_up for study in studies)
+    return Ties(members, block, people, measure, time)
+
+
+def _groups(rows: Sequence[Study]) -> list[tuple[int, int]]:
+    """For each row, the first of the block's groups that is its control, and that is its treated group.
+
+    Arms share a control unless its means differ. Two arms are one group, set against different controls,
+    if their own means are the same.
+    """
+    means: dict[tuple[str, str], dict[Group, _Means]] = defaultdict(lambda: {group: {} for group in GROUPS})
+    for row in rows:
+        for group in GROUPS:
+            means[_arm(row)][group] |= _means(row, group)
+
+    arms, controls, treated = [_arm(row) for row in rows], dict[int, _Means](), dict[int, _Means]()
+    groups: dict[tuple[str, str], tuple[int, int]] = {}
+    for arm, own in means.items():
+        first = 2 * arms.index(arm)
+        control = next((c for c, given in controls.items() if _agree(own["control"], given)), first)
+        twins = (t for t, given in treated.items() if given and given == own["treatment"])
+        twin = next((t for t in twins if (control, t) not in groups.values()), first + 1)
+        controls[control], treated[twin] = controls.get(control, {}) | own["control"], own["treatment"]
+        groups[arm] = control, twin
+    return [groups[arm] for arm in arms]
+
+
+def _means(row: Study, group: Group) -> _Means:
+    given = {time: getattr(getattr(row, group), time).mean for time in TIMES}
+    if row.reported and group == "control":
+        given["change"] = row.reported.trend
+    return {
+        (_measure(row), None if time == "pre" else row.follow_up, time): mean
+        for time, mean in given.items()
+        if not np.isnan(mean)
+    }
+
+
+def _agree(one: _Means, other: _Means) -> bool:
+    """Baselines are compared only where nothing else is, since each follow-up may give its completers'."""
+    common = one.keys() & other.keys()
+    return all(one[cell] == other[cell] for cell in [c for c in common if c[2] != "pre"] or common)
+
+
+def _arm(row: Study) -> tuple[str, str]:
+    return row.name, row.arm.casefold()
+
+
+def _measure(row: Study) -> str:
+    return row.measure.casefold()
+
+
+def _labels(things: Iterable[Hashable]) -> Indices:
+    seen: dict[Hashable, int] = {}
+    return np.array([seen.setdefault(thing, len(seen)) for thing in things])

@@ -1,0 +1,71 @@
+"""Many small symmetric matrices at once, as lower triangles, (T, ...), row by row."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from metadid_core.model.arrays import Floats, Indices
+
+# LAPACK takes one matrix at a time, which pays only above this size.
+SMALL = 24
+
+
+class Precision:
+    """The inverses of covariances, and the covariances' log determinants."""
+
+    def __init__(self, covariances: Floats) -> None:
+        size = math.isqrt(2 * len(covariances))
+        self.entries, self.log_determinant = (_swept if size <= SMALL else _factored)(covariances, size)
+
+    def times(self, vector: Floats) -> Floats:
+        return _times(self.entries, vector)
+
+
+def dot(a: Floats, b: Floats) -> Floats:
+    """Over the readings of each block."""
+    return a[0] * b[0] if len(a) == 1 else np.einsum("i...,i...->...", a, b)
+
+
+def _times(triangles: Floats, vector: Floats) -> Floats:
+    if len(vector) == 1:
+        return triangles[:1] * vector
+    return np.einsum("ij...,j...->i...", triangles[places(len(vector))], vector)
+
+
+def place(i: int, j: int) -> int:
+    """Of the entry in row i and column j ≤ i."""
+    return i * (i + 1) // 2 + j
+
+
+@cache
+def places(size: int) -> Indices:
+    """Of every entry of the square."""
+    i, j = np.indices((size, size))
+    return np.maximum(i, j) * (np.maximum(i, j) + 1) // 2 + np.minimum(i, j)
+
+
+def _swept(covariances: Floats, size: int) -> tuple[Floats, Floats]:
+    """Each step borders the inverse so far with one more row."""
+    inverse, log_determinant = np.empty_like(covariances), np.log(covariances[0])
+    np.divide(1, covariances[0], out=inverse[0])
+    for i in range(1, size):
+        first, last = place(i, 0), place(i, i)
+        gain = _times(inverse, row := covariances[first:last])
+        pivot = covariances[last] - dot(gain, row)
+        border = np.divide(gain, -pivot, out=inverse[first:last])
+        for j in range(i):
+            inverse[place(j, 0) : place(j + 1, 0)] -= border[j] * gain[: j + 1]
+        np.divide(1, pivot, out=inverse[last])
+        log_determinant += np.log(pivot)
+    return inverse, log_determinant
+
+
+def _factored(covariances: Floats, size: int) -> tuple[Floats, Floats]:
+    squares = np.moveaxis(covariances, 0, -1)[..., places(size)]
+    # One matrix that is not sound would stop them all.
+    sign, log_determinant = np.linalg.slogdet(squares)
+    sound = (sign > 0) & np.isfinite(log_determinant)
+    squares[~sound] = np.eye(size)
+    inverse = np.linalg.inv(squares)[..., np.tri(size, dtype=bool)]
+    return np.moveaxis(inverse, -1, 0), np.where(sound, log_determinant, np.nan)

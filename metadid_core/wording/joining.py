@@ -1,0 +1,77 @@
+"""How rows, clusters, crossovers, follow-ups and standardisers were allowed for, each in a sentence."""
+
+from collections.abc import Iterator
+
+from metadid_core.model.divisors import converted, sd_ratio
+from metadid_core.model.model import Model
+from metadid_core.model.regression import FOLLOW_UP_SLOPES, typical_follow_up
+from metadid_core.model.settings import lacks_icc, why_inert
+from metadid_core.studies.lists import listed
+from metadid_core.studies.study import by_study
+from metadid_core.wording.units import count_of
+
+
+def structure_sentences(model: Model) -> Iterator[str]:
+    for part in (_several_rows, _clusters, _crossovers, _follow_up, _standardiser):
+        yield from part(model)
+
+
+def _several_rows(model: Model) -> Iterator[str]:
+    settings = model.settings
+    if not (count := sum(len(rows) > 1 for rows in by_study(model.studies).values())):
+        return
+    if settings.match_r:
+        yield "As in R metadid, each row counts as a study of its own, although some are the same people."
+        return
+    yield (
+        f"In the {count_of(count)} with several rows, a shared control group or baseline counts once, "
+        "and the rows share part of their true effect and of their trend."
+    )
+    if not why_inert("measure_correlation", model.studies, settings):
+        yield f"A person's scores on two measures are taken to correlate by {settings.measure_correlation:g}."
+
+
+def _clusters(model: Model) -> Iterator[str]:
+    settings = model.settings
+    clustered = [s for s in model.studies if s.control.clusters > 0 or s.treatment.clusters > 0]
+    if not clustered or settings.match_r:
+        return
+    yield f"Group sizes are divided by the design effect of their clusters for: {listed(list(by_study(clustered)))}."
+    if lacking := by_study(study for study in clustered if lacks_icc(study, settings)):
+        yield f"The intracluster correlation is assumed to be {settings.assumed_icc:g} for: {listed(list(lacking))}."
+
+
+def _crossovers(model: Model) -> Iterator[str]:
+    crossed = by_study(study for study in model.studies if study.crossover and not study.reported)
+    if crossed and not model.settings.match_r:
+        yield (
+            "In crossover trials both arms are the same people, and correlate as a person's values before and "
+            f"after do: {listed(list(crossed))}."
+        )
+
+
+def _follow_up(model: Model) -> Iterator[str]:
+    effect, trend = (name in model.locations for name in FOLLOW_UP_SLOPES.values())
+    if not (effect or trend):
+        return
+    weeks = f"{typical_follow_up(model.studies, model.ties):.3g} weeks"
+    if effect:
+        subject = "The effect and the trend" if trend else "The effect"
+        yield f"{subject} may change with each doubling of follow-up. The pooled effect is that at {weeks}."
+    else:
+        yield "The trend may change with each doubling of follow-up."
+    if unknown := by_study(study for study in model.studies if study.follow_up is None):
+        yield f"A follow-up that is not given is taken as the typical one, {weeks}: {listed(list(unknown))}."
+
+
+def _standardiser(model: Model) -> Iterator[str]:
+    if not (lacking := by_study(converted(model.studies, model.settings))):
+        return
+    wanted, own = ("after", "before") if model.base == "after" else ("before", "after")
+    ratio = sd_ratio(model.studies, model.settings)
+    how = (
+        "is taken to be the same, since no study shows otherwise"
+        if ratio == 1
+        else f"is converted: in the studies with both, the SD after is {ratio:.2f} times that before"
+    )
+    yield f"For {count_of(len(lacking))} without an SD {wanted}, the SD {own} {how}."
