@@ -44,7 +44,7 @@ class Methods:
 
 @dataclass(frozen=True)
 class Alternatives:
-    """The values that a sensitivity analysis tries, each with the other settings of its topic at their defaults.
+    """The values that a sensitivity analysis tries.
 
     `topic` completes "The conclusion depends on …".
     """

@@ -171,7 +171,8 @@ class ModelSettings(BaseModel, frozen=True):
         Needs(_some_study(Borrowing.has_trend), "No study here has a trend."),
         Methods({True: "A study's effect was allowed to be correlated with its time trend."}),
         Alternatives(
-            "how effects vary", {True: "Effect and trend linked", False: "Effect and trend not linked"}
+            "the link between effect and trend",
+            {True: "Effect and trend linked", False: "Effect and trend not linked"},
         ),
     ] = Field(
         default=True,

@@ -12,10 +12,10 @@ LINKED, OFFSETS = "correlated with its time trend", "Designs could differ in eff
 @pytest.mark.parametrize(
     ("counts", "settings", "said"),
     [
-        ((4, 0, 2, 0), {}, {NORMAL}),
-        ((4, 0, 2, 0), {"robust_heterogeneity": True}, {STUDENT}),
+        ((4, 0, 2, 0), {"correlated_effects": False}, {NORMAL}),
+        ((4, 0, 2, 0), {"robust_heterogeneity": True}, {STUDENT, LINKED}),
         ((4, 0, 2, 0), {"correlated_effects": True, "design_effects": True}, {NORMAL, LINKED, OFFSETS}),
-        ((4, 0, 0, 0), {"design_effects": True}, {NORMAL}),
+        ((4, 0, 0, 0), {"design_effects": True}, {NORMAL, LINKED}),
     ],
 )
 def test_an_option_is_told_only_where_it_can_matter(counts, settings, said):

@@ -66,7 +66,15 @@ def test_the_methods_leave_out_what_was_not_done():
     text = methods_of(live_fit(EXAMPLES["parkinson"].analysis.with_settings(interval=0.9)))
     for phrase in ("hours a day", "live engine", "central 90%", "Pareto k"):
         assert phrase in text
-    for phrase in ("CmdStan", "Student", "correlation", "imbalance,", "regressed", "left out", "we chose"):
+    for phrase in (
+        "CmdStan",
+        "Student",
+        "pre-post correlation",
+        "imbalance,",
+        "regressed",
+        "left out",
+        "we chose",
+    ):
         assert phrase not in text
 
 

@@ -1,6 +1,7 @@
 """The likelihood, three ways: NumPy, Stan, and plain SciPy from the cell means."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import integrate, linalg, stats
 
@@ -11,6 +12,8 @@ from metadid_core.engines.stan.sampler import Run, sample
 from metadid_core.model.generative import thinned
 from metadid_core.model.learned_rho import learn_rho
 from metadid_core.model.likelihood import block_log_likelihood, student_mixture
+from metadid_core.model.population import SPREADS
+from metadid_core.model.regression import GAP
 from tests.tables import literature, live, reference
 
 
@@ -31,7 +34,7 @@ def stan_draws(model, program, count=5):
     data = stan_data(model)
     output = sample(data, Run(chains=1, iter_warmup=30, iter_sampling=4 * count, seed=1, adapt_delta=0.8))
     draws = {name: values[0, ::4] for name, values in named_draws(model, output).items()}
-    raw = ("spread_raw", "nu_raw", "correlation", "multipliers", "location_raw")
+    raw = ("spread_raw", "nu_raw", "correlation", "shares", "multipliers", "location_raw")
     points = ({name: output[name][0, 4 * i] if name in output else [] for name in raw} for i in range(count))
     stan = cmdstanpy.CmdStanModel(exe_file=program)
     densities = [stan.log_prob(point, data, jacobian=False, sig_figs=14)["lp__"].item() for point in points]
@@ -39,10 +42,26 @@ def stan_draws(model, program, count=5):
 
 
 def log_prior(priors, draws):
-    return sum(prior.log_density(draws[name]) for name, prior in priors.items())
+    total = sum(prior.log_density(draws[name]) for name, prior in priors.items() if name != GAP)
+    if GAP in priors:
+        effect, trend, r = (draws.get(name, 0) for name in (*SPREADS[:2], "effect_trend_correlation"))
+        change_sd = np.sqrt(effect**2 + trend**2 + 2 * r * effect * trend)
+        total += stats.norm.logpdf(draws[GAP], 0, priors[GAP].sd * change_sd)
+    return total
 
 
-@pytest.mark.parametrize("prepare", [lambda table: table, everything], ids=["plain", "everything"])
+def several_rows(table):
+    """Each study again on another measure, and some with another arm or a later follow-up."""
+    first = everything(table).assign(arm="a", measure="a", follow_up=8)
+    other = first.assign(mean_post_treatment=first["mean_post_treatment"] * 1.05)
+    return pd.concat(
+        [first, other.assign(measure="b"), other[::2].assign(arm="b"), other[::3].assign(follow_up=20)]
+    )
+
+
+@pytest.mark.parametrize(
+    "prepare", [lambda table: table, everything, several_rows], ids=["plain", "everything", "rows"]
+)
 @pytest.mark.parametrize(
     "settings",
     [
@@ -50,9 +69,9 @@ def log_prior(priors, draws):
         {"match_r": True, "pp_likelihood": "bivariate"},
         {"time_trend": "fixed_zero", "baseline_imbalance": "fixed_zero", "hierarchical_rho": False},
         {"robust_heterogeneity": True, "design_effects": True, "covariates": ["dose", "setting"]},
-        {"correlated_effects": True, "multiplicative_covariates": ["setting"], "pp_trend_shift": 0.05},
+        {"trend_covariates": ["dose"], "multiplicative_covariates": ["setting"], "pp_trend_shift": 0.05},
         {"correlated_effects": True, "robust_heterogeneity": True, "first_release_model": True},
-        {"scale": "absolute", "pp_likelihood": "bivariate", "correlated_effects": True},
+        {"scale": "absolute", "pp_likelihood": "bivariate", "correlated_effects": False},
         {
             "scale": "smd",
             "priors": set_priors(treatment_effect_sd=normal(0.3, 0.1), time_trend_mean=normal(-1, 1)),
@@ -105,7 +124,7 @@ def from_cell_means(table, p):
 @pytest.mark.parametrize("correlated", [False, True])
 def test_absolute_scale_equals_the_cell_means_with_the_level_integrated_out(correlated, stan):
     table = reference()
-    model = live(table, scale="absolute", correlated_effects=correlated).model
+    model = live(table, scale="absolute", correlated_effects=correlated, pp_trend_discrepancy=0).model
     draws, by_stan = stan_draws(model, stan, 8)
     by_stan -= log_prior(model.priors, draws)
     by_scipy = np.array([from_cell_means(table, {n: x[i] for n, x in draws.items()}) for i in range(8)])

@@ -14,6 +14,7 @@ from metadid_core.engines.coordinates import evaluate
 from metadid_core.engines.weights import effective_size, normalised, smoothed
 from tests.model.test_densities import everything
 from tests.tables import (
+    FULL_TRUST,
     assert_agrees,
     assert_same_posterior,
     borrowing,
@@ -130,7 +131,7 @@ def test_the_live_engine_tries_again_and_then_gives_up(monkeypatch):
 )
 def test_conflicting_designs_against_brute_force(counts, shift):
     """Either a wide spread of effects or one of trends explains the conflict, so the posterior has two peaks."""
-    fit = live(literature(counts), scale="absolute", pp_trend_shift=shift)
+    fit = live(literature(counts), scale="absolute", pp_trend_shift=shift, **FULL_TRUST)
     uniform = qmc.Sobol(6, rng=1).random(2**20).T
     low, high = np.array([[-2.5, -2.5, -3, -9, -4, -3.5], [2.5, 2.5, 3, 9, 4, 3.5]])[:, :, None]
     if sum(counts) > 50:
@@ -147,7 +148,9 @@ def test_stan_gives_no_result_from_chains_that_neglect_a_peak(stan, monkeypatch)
     table = reference("readme_mixed")
     monkeypatch.setattr(stan_engine, "ATTEMPTS", stan_engine.ATTEMPTS[:1])
     # A narrow prior removes the second peak, which gives chains that pass every other test.
-    trapped = borrowing(table, pp_trend_shift=-0.33, priors=set_priors(time_trend_sd=normal(0, 0.015)))
+    trapped = borrowing(
+        table, pp_trend_shift=-0.33, priors=set_priors(time_trend_sd=normal(0, 0.015)), **FULL_TRUST
+    )
     data = stan_engine.stan_data(trapped.model)
     monkeypatch.setattr(stan_engine, "stan_data", lambda _: data)
     with pytest.raises(FitError, match=r"\(a peak was neglected\). The studies conflict"):

@@ -5,17 +5,20 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from metadid_core import paths
 from metadid_core.engines import cmdstan, toolchain
+from metadid_core.model.population import SHARES
+from metadid_core.model.regression import GAP
 from tests.model.test_densities import everything
+from tests.model.test_rows import review
 from tests.tables import assert_agrees, borrowing, literature, live, median_and_width
 
 SOURCE = Path(__file__).with_name("oracle.stan")
 MEANS = {"time_trend_mean": 0, "baseline_difference_mean": 2, "pp_baseline_mean": 4}
 SPREADS = ["treatment_effect_sd", "time_trend_sd", "baseline_difference_sd", "pp_baseline_sd"]
-LINKED = {"correlated_effects": True}
 # The counts of did, did_change, rct and pp; whether to add directions, randomisation and missing ρ; the settings.
 CASES = {
     "did": ((10, 0, 0, 0), False, {}),
@@ -26,9 +29,15 @@ CASES = {
     "regression": ((8, 2, 4, 4), False, {"scale": "smd", "design_effects": True, "covariates": ["dose"]}),
     "multiplier": ((8, 2, 4, 4), False, {"multiplicative_covariates": ["setting"], "match_r": True}),
     "bivariate": ((6, 0, 2, 8), False, {"scale": "absolute", "pp_likelihood": "bivariate"}),
-    "robust and linked": ((8, 2, 4, 4), False, {"robust_heterogeneity": True, **LINKED}),
-    "both directions": ((12, 2, 4, 4), True, {"pp_trend_shift": 0.05, **LINKED}),
-    "first release": ((12, 2, 4, 4), True, {"first_release_model": True, **LINKED}),
+    "robust": ((8, 2, 4, 4), False, {"robust_heterogeneity": True}),
+    "not linked": ((8, 2, 4, 4), False, {"correlated_effects": False}),
+    "both directions": ((12, 2, 4, 4), True, {"pp_trend_shift": 0.05}),
+    "first release": ((12, 2, 4, 4), True, {"first_release_model": True, "pp_trend_discrepancy": 0}),
+}
+SEVERAL_ROWS = {
+    "mixed": ({"did": 6, "did_change": 2, "pp": 5}, {"trend_covariates": "age"}),
+    "post-only": ({"did": 5, "rct": 8}, {}),
+    "robust": ({"did": 6, "rct": 3, "pp": 3}, {"robust_heterogeneity": True}),
 }
 
 
@@ -53,6 +62,10 @@ def place_of_mean(model, name):
     return len(coefficients) + MEANS[name.partition("[")[0]] + name.endswith("[lower]")
 
 
+def distinct(model, rows):
+    return model.readings.distinct(rows.tolist())
+
+
 def oracle_data(fit):
     """From the studies and the settings, not from the blocks' X and Z."""
     model, settings, studies = fit.model, fit.settings, fit.model.studies
@@ -60,15 +73,42 @@ def oracle_data(fit):
     lower = np.array([study.direction == "lower" for study in studies])
     signs = np.where(lower, -1, 1)
     location, scale, unit = np.zeros(x.shape[1] + 5), np.ones(x.shape[1] + 5), np.ones(x.shape[1] + 5)
-    for name, prior in model.locations.items():
+    for name, prior in (model.regression.coefficients | model.population.pools).items():
         place = place_of_mean(model, name)
         location[place], scale[place], unit[place] = prior.mean, prior.sd, 3 * fit.draws(name).std()
+    rows = pd.DataFrame([{**vars(study), "name": study.name} for study in studies]).fillna({"follow_up": 0})
+    kept = np.flatnonzero(
+        np.vstack([distinct(model, own) for own in rows.groupby("name", sort=False).indices.values()])
+    )
+    study, slopes = (
+        rows.groupby("name", sort=False).ngroup().to_numpy(),
+        [n for n in model.trend.coefficients if n != GAP],
+    )
+
+    def first_alike(*columns):
+        return 1 + rows.reset_index().groupby(["name", *columns])["index"].transform("first").to_numpy()
+
     return {
         "K": len(studies),
+        "B": study.max() + 1,
+        "study": study + 1,
+        "same_trend": first_alike("measure", "follow_up"),
+        "same_start": first_alike("measure", "arm"),
+        "several": int(study.max() + 1 < len(studies)),
+        "N": len(kept),
+        "kept": kept + 1,
+        "starts": 1 + np.searchsorted(study[kept // 3], np.arange(study.max() + 2)),
+        "uncontrolled": (designs == "pp") * int(not settings.design_effects),
+        "discrepancy": settings.pp_trend_discrepancy,
+        "lean": model.named_priors["lkj_eta"].lean,
+        "C": len(slopes),
+        "trend_x": model.trend.design[:, : len(slopes)],
+        "trend_slope_scale": [model.priors[name].sd for name in slopes],
         "design": 1 + (designs == "rct") + 2 * (designs == "pp"),
-        "y": model.readings.values,
-        "S": model.blocks.S,
-        "seen": model.readings.seen * 1,
+        "y": model.readings.values.ravel(),
+        "S": model.readings.joint_covariance(np.arange(len(studies))[None], model.blocks.rho)[0][
+            np.ix_(kept, kept)
+        ],
         "relative": int(settings.scale == "relative"),
         "has_trend": [int(model.borrowing.has_trend(study)) for study in studies],
         "has_imbalance": [int(model.borrowing.has_imbalance(study)) for study in studies],
@@ -100,13 +140,33 @@ def test_both_engines_agree_with_the_oracle(case, oracle, tmp_path):
         table = everything(table)
         for column in table.columns.intersection(["mean_post_treatment", "mean_change_treatment"]):
             table.loc[table["direction"] == "higher", column] += 0.4
+    assert_agreement(table, settings, oracle, tmp_path)
+
+
+@pytest.mark.parametrize("case", SEVERAL_ROWS)
+def test_they_also_agree_where_studies_have_several_rows(case, oracle, tmp_path):
+    counts, settings = SEVERAL_ROWS[case]
+    table = review(counts, n=(20, 60), sigma_trend=0.1, weeks=[6, 12]).assign(randomised="no")
+    table["age"] = pd.factorize(table["study_id"])[0] % 3
+    assert_agreement(table, settings, oracle, tmp_path)
+
+
+def assert_agreement(table, settings, oracle, tmp_path):
     fit = live(table, **settings)
     model, options = fit.model, {"chains": 2, "iter_warmup": 300, "iter_sampling": 1500, "seed": 1}
     found = oracle.sample(
         oracle_data(fit), **options, inits=0.1, adapt_delta=0.9, output_dir=tmp_path, show_progress=False
     ).stan_variables()
 
-    expected = {name: found["mu"][:, place_of_mean(model, name)] for name in model.locations}
+    expected = {
+        name: found["mu"][:, place_of_mean(model, name)]
+        for name in model.locations
+        if name not in model.trend.coefficients
+    }
+    expected |= dict(
+        zip(model.trend.coefficients, found.get("trend_slope", np.empty((0, 0))).T, strict=False)
+    )
+    expected |= {GAP: found["gap"], **dict(zip(SHARES, found["share"].T, strict=True))}
     expected |= dict(zip(SPREADS, found["tau"].T, strict=True))
     expected |= {name: found["m"][:, i] for i, name in enumerate(model.regression.multipliers)}
     expected |= {"nu": found["nu"], "effect_trend_correlation": found["r"]}

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from metadid_core import DataError
@@ -28,7 +29,13 @@ OTHER_VALUES = {
     "pp_trend_shift": -0.05,
     "design_effects": True,
     "robust_heterogeneity": True,
-    "correlated_effects": True,
+    "correlated_effects": False,
+    "pp_trend_discrepancy": 1.0,
+    "trend_covariates": ("dose",),
+    "follow_up_slopes": False,
+    "measure_correlation": 0.3,
+    "assumed_icc": 0.2,
+    "standardiser": "post",
     "covariates": ("dose",),
     "center_covariates": False,
     "multiplicative_covariates": ("setting",),
@@ -66,6 +73,11 @@ def random_table(rng, scale):
         np.where(reported, scale, ""),
     )
     table["trend"], table["trend_se"] = np.where(with_trend, [[-0.1], [0.05]], np.nan)
+    table["follow_up"] = np.where(some(0.8), rng.choice([6, 12, 26], size), np.nan)
+    table["clusters_treatment"] = np.where(some(0.5) & ~reported, 6, np.nan)
+    if rng.random() < 0.25:
+        again = table[:2].assign(measure="Second")
+        table = pd.concat([table.assign(measure="First"), again], ignore_index=True)
     return table
 
 

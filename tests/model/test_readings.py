@@ -75,11 +75,15 @@ def test_where_a_correlation_comes_from(extra, settings, variance, note):
 
 def test_a_shared_control_group_counts_once():
     rows = [DID, DID | {"study_id": "B", "mean_post_treatment": 40}]
-    _, covariance, notes = first_study(rows, scale="absolute")
+    joined = live(pd.DataFrame(rows), scale="absolute")
+    assert joined.model.ties.members == [[0, 1]]
+    assert any("A; B" in note and "count once" in note for note in joined.notes)
+    as_arms = live(pd.DataFrame(rows).assign(study_id="A", arm=["a", "b"]), scale="absolute")
+    assert joined.estimate() == as_arms.estimate()
+    assert live(pd.DataFrame(rows), scale="absolute", match_r=True).model.ties.members == [[0], [1]]
+    _, covariance, notes = first_study(rows, scale="absolute", first_release_model=True)
     assert covariance[1, 1] == pytest.approx(14)
     assert any("A; B" in note and "12.5" in note for note in notes)
-    assert first_study(rows, scale="absolute", match_r=True)[1][1, 1] == pytest.approx(7)
-    assert first_study(rows, scale="absolute", exclude=["B"])[1][1, 1] == pytest.approx(7)
 
 
 def test_controls_that_match_only_in_means_and_sds_get_a_hint():
@@ -133,15 +137,15 @@ POST_ROW = {name: x for name, x in (DID | OTHER_ARM).items() if "_pre_" not in n
 
 
 @pytest.mark.parametrize(
-    ("rows", "sizes"),
+    ("rows", "groups"),
     [
-        ([DID, DID | OTHER_ARM | {"sd_change_control": 12}], [12.5, 12.5]),
-        ([DID | CHANGES, DID | OTHER_ARM], [12.5, 12.5]),
-        ([CHANGE_ROW, POST_ROW, DID | CHANGES], [25 / 3] * 3),
-        ([DID, DID | OTHER_ARM | {"sd_post_control": 14}], [25, 25]),
-        ([DID | CHANGES, CHANGE_ROW | {"mean_pre_control": 70}], [25, 25]),
+        ([DID, DID | OTHER_ARM | {"sd_change_control": 12}], 1),
+        ([DID | CHANGES, DID | OTHER_ARM], 1),
+        ([CHANGE_ROW, POST_ROW, DID | CHANGES], 1),
+        ([DID, DID | OTHER_ARM | {"sd_post_control": 14}], 2),
+        ([DID | CHANGES, CHANGE_ROW | {"mean_pre_control": 70}], 2),
     ],
 )
-def test_a_control_group_is_known_however_much_of_it_each_row_gives(rows, sizes):
+def test_a_control_group_is_known_however_much_of_it_each_row_gives(rows, groups):
     fit = live(pd.DataFrame(rows), scale="absolute")
-    assert [study.control.n for study in fit.model.studies] == pytest.approx(sizes)
+    assert len(set(fit.model.ties.people[:, 0])) == groups

@@ -141,7 +141,7 @@ def test_given_the_true_population_study_intervals_hold_the_studies_own_values(r
         **({"effect_df": 4} if robust else {"rho_effect_trend": 0.5}),
         seed=1,
     )
-    truth |= {"nu": 4} if robust else {"effect_trend_correlation": 0.5}
+    truth |= {"pp_trend_gap": 0} | ({"nu": 4} if robust else {"effect_trend_correlation": 0.5})
     model = build_model(Analysis(to_dataset(as_literature(people, {"did": 400, "rct": 400, "pp": 400}))))
     draws = {name: np.full(200, float(value)) for name, value in truth.items()}
     values = draw_study_values(model, draws, np.random.default_rng(1))[..., :3]

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from metadid_core import DataError, meta_did, read_table
-from tests.tables import DATA, assert_agrees, borrowing
+from tests.tables import DATA, FULL_TRUST, assert_agrees, borrowing
 
 CASES = json.loads((DATA / "reference" / "expected.json").read_text())
 REAL_SCALES = {
@@ -30,7 +30,7 @@ def test_reference_posterior(case, engine, request):
     folder = request.getfixturevalue("shared") if is_real else DATA
     table = read_table(folder / "reference" / case["data"])
     kind = "individual_data" if "value" in table else "summary_data"
-    fit = borrowing(**{kind: table}, engine=engine, **case["settings"])
+    fit = borrowing(**{kind: table}, engine=engine, **FULL_TRUST | case["settings"])
     assert fit.posterior.engine == engine
     for name, expected in case["parameters"].items():
         assert_agrees(name, fit.draws(name), expected["q50"], expected["width"])

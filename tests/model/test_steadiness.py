@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from metadid_core import read_table
+from metadid_core import lkj, read_table
 from metadid_core.charts.density import density
 from metadid_core.model.mixture import Mixture
 from metadid_core.results.fit import fit as fit_analysis
@@ -39,7 +39,8 @@ def test_neither_the_seed_nor_the_engine_moves_the_interval(number, engine):
 
 def test_an_end_on_a_faint_far_plateau_is_steady(shared):
     table = read_table(shared / "faults" / "files" / "unsteady.csv")
-    ends = [live(table, correlated_effects=True, seed=seed).estimate().upper for seed in (1, 2)]
+    linked = {"pp_trend_discrepancy": 0, "priors": {"lkj_eta": lkj(2)}}
+    ends = [live(table, **linked, seed=seed).estimate().upper for seed in (1, 2)]
     # Integrating each ratio on a fine grid gives 1.40, on an interval 1.1 wide.
     assert ends == pytest.approx([1.4, 1.4], abs=0.035)
 

@@ -14,7 +14,7 @@ from pages.compare.comparison import CHANGES, DID_ONLY, FINAL_VALUES, ORDINARY, 
 from pages.compare.sentences import gap_sentence
 from pages.shared.examples import EXAMPLES
 from tests.results.reading import numbers
-from tests.tables import DATA, literature, live
+from tests.tables import DATA, FULL_TRUST, literature, live
 
 BORROWED = {"baseline_imbalance": "estimated"}
 # metafor's REML mean differences and 95% intervals.
@@ -78,9 +78,13 @@ def back_pain(**settings):
     ],
 )
 def test_naive_is_face_value_whatever_is_assumed_and_the_reason_is_the_real_one(settings, reason):
-    fit = back_pain(**settings)
+    fit = back_pain(**FULL_TRUST, **settings)
     comparison = compare(fit)
-    assert comparison.estimates[NAIVE_MODEL] == back_pain(**NAIVE).estimate() == naive_trial(fit).effect
+    assert (
+        comparison.estimates[NAIVE_MODEL]
+        == back_pain(**FULL_TRUST, **NAIVE).estimate()
+        == naive_trial(fit).effect
+    )
     assert comparison.estimates[NAIVE_MODEL].value == pytest.approx(-0.23, abs=0.005)
     assert (OFFSETS in comparison.gap) == fit.settings.design_effects
     assert reason in gap_sentence(comparison)

@@ -16,7 +16,7 @@ from pages.checks.agreement import design_checks
 from pages.checks.convergence import engine_verdict
 from pages.checks.verdict import predictive_verdict
 from pages.shared.examples import EXAMPLES
-from tests.tables import literature, live, reference
+from tests.tables import FULL_TRUST, literature, live, reference
 
 
 def verdict(fit):
@@ -61,7 +61,7 @@ def test_on_each_example_with_a_trend_to_borrow_only_the_naive_model_fails(key, 
 
 
 def test_a_prior_that_holds_the_effect_back_is_named():
-    fit = example("mixed", priors={"treatment_effect_mean": normal(0, 0.015)})
+    fit = example("mixed", priors={"treatment_effect_mean": normal(0, 0.015)}, **FULL_TRUST)
     passed, sentence = verdict(fit)
     assert fit.estimate().value == pytest.approx(-0.038, abs=0.005)
     assert not passed

@@ -54,6 +54,7 @@ def test_the_json_names_only_the_parameters_in_use():
         "effect_mean",
         "effect_sd",
         "effect_new",
+        "effect_trend_correlation",
         "time_trend_mean",
         "time_trend_sd",
     }
@@ -74,7 +75,7 @@ def test_nothing_is_called_a_benefit_unasked():
     assert chance_of_benefit(live(table)).label == "Chance of a fall"
     assert chance_of_benefit(live(table, benefit="higher")).probability < 0.01
     halfway = chance_of_benefit(live(table, benefit="lower", threshold=-live(table).estimate().value))
-    assert halfway.label.startswith("Chance of benefit over 18")
+    assert halfway.label.startswith("Chance of benefit over 19")
     assert halfway.probability == pytest.approx(0.5, abs=0.01)
 
 

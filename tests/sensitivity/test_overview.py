@@ -48,8 +48,10 @@ def test_each_row_equals_a_direct_fit():
         "Main analysis": {},
         "No trend where unmeasured": {"time_trend": "fixed_zero"},
         "No imbalance where unmeasured": {"baseline_imbalance": "fixed_zero"},
+        "Borrowed trend fully trusted": {"pp_trend_discrepancy": 0},
+        "Borrowed trend little trusted": {"pp_trend_discrepancy": 1},
         "Outlying studies allowed": {"robust_heterogeneity": True},
-        "Effect and trend linked": {"correlated_effects": True},
+        "Effect and trend not linked": {"correlated_effects": False},
         "Designs may differ in effect": {"design_effects": True},
         "Missing correlations are 0.2": {"hierarchical_rho": False, "assumed_rho": 0.2},
         "Missing correlations are 0.5": {"hierarchical_rho": False},
@@ -72,7 +74,8 @@ def test_each_row_equals_a_direct_fit():
 def test_only_alternatives_that_can_matter_are_tried():
     assert labels(overview(live_fit(TRAINING)))[1:] == [
         "Outlying studies allowed",
-        "Effect and trend linked",
+        "Effect and trend not linked",
+        "Standardised by the SD after",
         "Vague priors",
         "Weakly informative priors",
         "Sceptical priors",
@@ -93,9 +96,9 @@ def test_the_defaults_are_alternatives_to_other_settings():
 
 def test_the_verdict_names_what_the_conclusion_depends_on():
     verdict = overview(live_fit(TRAINING)).verdict
-    assert "holds in the main analysis, but not in 1 of 5 alternatives. It depends on the priors." in verdict
+    assert "holds in the main analysis, but not in 1 of 6 alternatives. It depends on the priors." in verdict
     opposite = overview(live_fit(TRAINING.with_settings(conclusion="lower"))).verdict
-    assert "does not hold in the main analysis, and fails in all 5 alternatives too" in opposite
+    assert "does not hold in the main analysis, and fails in all 6 alternatives too" in opposite
 
 
 def test_the_naive_model_does_not_count_under_any_name():
@@ -112,21 +115,22 @@ def test_what_cannot_be_fitted_is_reported_and_not_counted():
     found = overview(live_fit(EXAMPLES["recovery"].analysis))
     row = found.table().set_index("Analysis").loc["Without controlled before-after (3)"]
     assert row["Conclusion"].startswith("Cannot be fitted. There is no controlled before-after study")
-    assert len(found.topics) == 11
-    assert "all 10 alternatives" in found.verdict
+    assert len(found.topics) == 13
+    assert "all 12 alternatives" in found.verdict
     assert "A further 1 cannot be fitted" in found.verdict
 
 
 def test_the_curve_crosses_the_alternatives_and_each_point_equals_a_direct_fit():
     curve = specification_curve(live_fit(TRAINING))
-    assert len(curve.ranked) == 3 * 4
+    assert len(curve.ranked) == 2 * 2 * 2 * 4
     assert not curve.sampled
     values = [trial.effect.value for trial in curve.ranked]
     assert values == sorted(values)
     for trial in curve.ranked:
         settings = {
             "robust_heterogeneity": "Outlying" in trial.label,
-            "correlated_effects": "linked" in trial.label,
+            "correlated_effects": "not linked" not in trial.label,
+            "standardiser": "post" if "SD after" in trial.label else "baseline",
         }
         for preset in ("vague", "weakly informative", "sceptical"):
             if preset in trial.label.lower():
@@ -166,7 +170,7 @@ def test_a_large_grid_is_sampled_without_repeats_or_the_naive_model(monkeypatch)
 def test_progress_counts_the_fits_and_can_cancel():
     fit, steps = live_fit(TRAINING), []
     overview(fit, lambda done, total: steps.append((done, total)))
-    assert steps == [(done, 5) for done in range(5)]
+    assert steps == [(done, 6) for done in range(6)]
     with pytest.raises(ZeroDivisionError):
         overview(fit, lambda done, _: 1 / (2 - done))
 

@@ -7,7 +7,7 @@ from metadid_core.results.sensitivity.refit import NotFitted
 from metadid_core.results.sensitivity.sweeps import knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
 from tests.sensitivity.helpers import assert_same, literature, reworded
-from tests.tables import live, reference
+from tests.tables import FULL_TRUST, live, reference
 
 SPREAD = {"treatment_effect_sd": cauchy(0.1)}
 
@@ -83,7 +83,7 @@ def test_a_tipping_point_among_fits_that_failed_is_called_rough():
     ],
 )
 def test_a_direct_fit_at_the_tipping_point_just_touches_the_threshold(settings, phrase):
-    fit = live(literature(6, 0, 14), **settings)
+    fit = live(literature(6, 0, 14), **FULL_TRUST, **settings)
     found = tipping_point(fit)
     direct = reworded(fit, pp_trend_shift=found.point, seed=2)
     assert direct.estimate().upper == pytest.approx(-fit.settings.threshold, abs=0.36 * direct.draws().std())

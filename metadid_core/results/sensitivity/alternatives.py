@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.declarations import Alternatives
 from metadid_core.model.priors import PRESETS, preset_priors
-from metadid_core.model.settings import NAIVE, Settings, declared, why_inert
+from metadid_core.model.settings import NAIVE, declared, why_inert
 from metadid_core.results.fit import Fit
 from metadid_core.results.risk_of_bias import high_risk
 from metadid_core.results.sensitivity.refit import Changes, leaving_out
@@ -73,12 +73,10 @@ def _is_naive(analysis: Analysis) -> bool:
     return bool(in_play) and all(getattr(settings, name) == NAIVE[name] for name in in_play)
 
 
-def _declared(settings: Settings) -> Iterator[Alternative]:
-    every = declared(Alternatives)
-    for name, own in every.items():
-        defaults = {n: settings.default(n) for n, other in every.items() if other.topic == own.topic}
+def _declared() -> Iterator[Alternative]:
+    for name, own in declared(Alternatives).items():
         for value, label in own.labels.items():
-            yield Alternative(own.topic, label, defaults | {name: value})
+            yield Alternative(own.topic, label, {name: value})
 
 
 def _candidates(fit: Fit) -> Iterator[Alternative]:
@@ -88,7 +86,7 @@ def _candidates(fit: Fit) -> Iterator[Alternative]:
     yield Alternative(topic, shared, {"time_trend": "pooled", "pp_trend_shift": 0})
     yield Alternative(topic, "No trend where unmeasured", {"time_trend": "fixed_zero"})
 
-    yield from _declared(fit.settings)
+    yield from _declared()
 
     topic = "missing correlations"
     yield Alternative(topic, "Missing correlations learned", {"hierarchical_rho": True})
