@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from metadid_core.studies import codes, limits, numbers, percents, tables, words
@@ -59,7 +59,7 @@ def check(data: Dataset) -> Checked:
     individual = {*(sample.study for sample in data.samples), *data.reduced}
     levels, suspects, sharing = percents.Levels.of(columns, numeric), _suspects(numeric), _sharing(numeric)
 
-    rows, studies = [], []
+    rows, studies, uses = [], [], Counter(columns.get("study_id", ()))
     for index, name in enumerate(ids):
         text = {column: cells[index] for column, cells in columns.items() if cells[index]}
         if not text:
@@ -72,7 +72,8 @@ def check(data: Dataset) -> Checked:
         if "study_id" not in text:
             row.fault("study_id", "This study has no name.", "Type one, such as its first author and year.")
         else:
-            named[tables.canonical(text["study_id"])].append(index)
+            apart = (text.get(column, "") for column in ("study_id", "arm", "measure", "follow_up"))
+            named[tables.canonical("\0".join(apart))].append(index)
         if any(directions) and numbers.is_missing(text.get("direction", "")):
             row.fault(
                 "direction",
@@ -80,7 +81,7 @@ def check(data: Dataset) -> Checked:
                 "Type higher or lower.",
             )
         if study is not None and not row.problems:
-            studies.append(study)
+            studies.append(_placed(study, text, uses[text["study_id"]] > 1))
 
     return Checked(
         studies=tuple(studies),
@@ -94,6 +95,21 @@ def check(data: Dataset) -> Checked:
         ids=ids,
         extra_columns=tuple(extras),
         mixed_directions=mixed,
+    )
+
+
+def _placed(study: Study, text: Mapping[str, str], several: bool) -> Study:
+    given = {name: value for name, value in study.extras.items() if isinstance(value, float)}
+    return replace(
+        study,
+        part_of=text["study_id"] * several,
+        arm=text.get("arm", ""),
+        measure=text.get("measure", ""),
+        follow_up=given.get("follow_up") or None,
+        icc=given.get("icc"),
+        crossover=text.get("crossover") == "yes",
+        control=replace(study.control, clusters=given.get("clusters_control", float("nan"))),
+        treatment=replace(study.treatment, clusters=given.get("clusters_treatment", float("nan"))),
     )
 
 
