@@ -120,8 +120,7 @@ def what_is_fitted(analysis):
         model = build_model(analysis)
     except DataError:
         return None
-    data = stan_data(model)
-    return {name: np.asarray(values).tolist() for name, values in data.items()}
+    return {name: [f"{x + 0.0:.10g}" for x in np.ravel(values)] for name, values in stan_data(model).items()}
 
 
 def test_the_random_analyses_reach_every_setting():
