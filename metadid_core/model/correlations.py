@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from metadid_core.model.arrays import Floats
+from metadid_core.model.ties import joined_rows
 from metadid_core.studies.study import Arm, Study, by_study
 
 if TYPE_CHECKING:
@@ -17,10 +18,11 @@ SD = TypeVar("SD", float, Floats)
 
 
 def paired_arms(study: Study) -> tuple[Arm, ...]:
-    """The arms whose people enter the likelihood at two times."""
-    repeated = study.crossover or (study.part_of and study.follow_up)
-    if study.reported or not (repeated or study.design in ("did", "pp")):
-        return ()
+    """The arms whose before and after means, or whose two periods, both enter the likelihood."""
+    return _arms(study) if not study.reported and (study.crossover or study.design in ("did", "pp")) else ()
+
+
+def _arms(study: Study) -> tuple[Arm, ...]:
     return (study.treatment,) if study.design == "pp" else (study.control, study.treatment)
 
 
@@ -41,8 +43,16 @@ def arm_rho(arm: Arm, derive: bool) -> float:
     return rho if abs(rho) < 1 - 1e-9 else math.nan  # rounding can carry an exact 1 just inside
 
 
-def lacks_rho(study: Study, derive: bool) -> bool:
-    return any(math.isnan(arm_rho(arm, derive)) for arm in paired_arms(study))
+def lacking_rho(studies: Sequence[Study], settings: "Settings") -> list[Study]:
+    """The rows that need a correlation between times which they do not give."""
+    lacking = []
+    for rows in joined_rows(studies, settings):
+        repeated = len({(row.follow_up, row.design == "rct", row.design == "did_change") for row in rows}) > 1
+        for row in rows:
+            arms = _arms(row) if repeated else paired_arms(row)
+            if any(math.isnan(arm_rho(arm, derive=not settings.match_r)) for arm in arms):
+                lacking.append(row)
+    return lacking
 
 
 def pooled_rho(study: Study, derive: bool, bivariate: bool) -> tuple[float, float] | None:
@@ -65,8 +75,8 @@ def learns_rho(studies: Sequence[Study], settings: "Settings") -> bool:
     """Whether the model has a population of correlations, from which the missing ones are taken."""
     return (
         settings.hierarchical_rho
-        and _some_lack_rho(studies, settings)
         and any(rho_reports(studies, settings))
+        and bool(lacking_rho(studies, settings))
     )
 
 
@@ -105,11 +115,7 @@ def assumes_rho(studies: Sequence[Study], settings: "Settings") -> bool:
         and learned_standardiser(studies, settings) is None
     ):
         return True
-    return _some_lack_rho(studies, settings) and not learns_rho(studies, settings)
-
-
-def _some_lack_rho(studies: Sequence[Study], settings: "Settings") -> bool:
-    return any(lacks_rho(study, derive=not settings.match_r) for study in studies)
+    return bool(lacking_rho(studies, settings)) and not learns_rho(studies, settings)
 
 
 def _fisher_z(arms: Sequence[Arm], derive: bool) -> tuple[float, float] | None:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, field_validator, model_validator
 from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.correlations import (
     assumes_rho,
-    lacks_rho,
+    lacking_rho,
     learned_standardiser,
     learns_rho,
     needs_rho_for_sd,
@@ -43,8 +43,8 @@ def _some_study(role: Callable[[Borrowing, Study], bool]) -> Test:
     return lambda studies, settings: any(map(partial(role, Borrowing(studies, settings)), studies))
 
 
-def _misses_rho(study: Study, settings: "Settings") -> bool:
-    return lacks_rho(study, derive=not settings.match_r) or needs_rho_for_sd(study, settings)
+def _misses_rho(studies: Sequence[Study], settings: "Settings") -> bool:
+    return bool(lacking_rho(studies, settings)) or any(needs_rho_for_sd(study, settings) for study in studies)
 
 
 def _can_learn_rho(studies: Sequence[Study], settings: "Settings") -> bool:
@@ -255,7 +255,7 @@ class ModelSettings(BaseModel, frozen=True):
     hierarchical_rho: Annotated[
         bool,
         Belief("Correlations", "a shared distribution for the correlation ρ"),
-        Needs(_some(_misses_rho), "No study lacks a pre-post correlation."),
+        Needs(_misses_rho, "No study lacks a pre-post correlation."),
         Needs(_can_learn_rho, "No study reports a pre-post correlation to learn from."),
     ] = Field(
         default=True,
@@ -265,7 +265,7 @@ class ModelSettings(BaseModel, frozen=True):
     assumed_rho: Annotated[
         float,
         Belief("Correlations"),
-        Needs(_some(_misses_rho), "No study lacks a pre-post correlation."),
+        Needs(_misses_rho, "No study lacks a pre-post correlation."),
         Needs(assumes_rho, "Missing correlations are learned from the reported ones."),
     ] = Field(
         default=0.5,

@@ -18,8 +18,9 @@ from metadid_core.model.generative import draw_study_values, thinned
 from metadid_core.model.model import Model, build_model
 from metadid_core.model.population import THETA
 from metadid_core.model.settings import Settings, WordingSettings
+from metadid_core.studies.checks import check
 from metadid_core.studies.hints import hints
-from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design, Direction
+from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design, Direction, by_study
 from metadid_core.wording.assumptions import bias_sentences
 from metadid_core.wording.caveats import caveats
 from metadid_core.wording.departures import departures
@@ -99,15 +100,19 @@ class Fit:
 
     @property
     def design_counts(self) -> dict[Design, int]:
-        counts = Counter(study.design for study in self.model.studies)
+        """Studies, not rows."""
+        counts = Counter(design for _, design in {(row.name, row.design) for row in self.model.studies})
         return {design: counts[design] for design in DESIGNS}
 
     @property
     def study_count(self) -> str:
-        """As in "50 studies", or "9 of 10 studies" when some are left out."""
-        used, total = len(self.model.studies), len(self.analysis.data.table.rows)
-        count = f"{used:,} of {total:,}" if self.settings.exclude else f"{used:,}"
-        return f"{count} {'study' if count == '1' else 'studies'}"
+        """As in "50 studies", "48 studies, 120 rows", or "9 of 10 studies" when some are left out."""
+        rows, every = self.model.studies, check(self.analysis.data)
+        left_out = len(every.ids) - len(every.studies) if self.settings.exclude else 0  # with their faults
+        used, total = len(by_study(rows)), len(by_study(every.studies)) + left_out
+        count = f"{used:,} of {total:,}" if used < total else f"{used:,}"
+        studies = f"{count} {'study' if count == '1' else 'studies'}"
+        return f"{studies}, {len(rows):,} rows" if len(rows) > used else studies
 
     @property
     def mixed_directions(self) -> bool:
@@ -157,6 +162,7 @@ class Fit:
             "scale": self.settings.scale,
             "interval": self.settings.interval,
             "studies": self.design_counts,
+            "rows": len(self.model.studies),
             "parameters": self.parameter_summary().set_index("parameter").to_dict("index"),
             "covariate_centers": {str(term): term.center for term in self.model.regression.slopes.values()},
             "study_effects": self.study_effects().to_dict("records"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from metadid_core.model.correlations import lacks_rho, learned_standardiser, needs_rho_for_sd
+from metadid_core.model.correlations import lacking_rho, learned_standardiser, needs_rho_for_sd
 from metadid_core.model.model import Model
 from metadid_core.model.regression import GAP
 from metadid_core.studies.lists import listed
@@ -39,7 +39,7 @@ def randomised_sentences(model: Model) -> Iterator[str]:
 
 def correlation_sentences(model: Model) -> Iterator[str]:
     settings, studies = model.settings, model.studies
-    if count := len(by_study(study for study in studies if lacks_rho(study, derive=not settings.match_r))):
+    if count := len(by_study(lacking_rho(studies, settings))):
         learned = "rho_mean" in model.priors
         how = (
             "learned from the studies that give one" if learned else f"assumed to be {settings.assumed_rho:g}"

@@ -7,7 +7,7 @@ from metadid_core.model.model import Model
 from metadid_core.model.regression import as_level, is_numeric, levels
 from metadid_core.studies.codes import CODES, looks_coded, stands_out
 from metadid_core.studies.lists import listed
-from metadid_core.studies.study import Study
+from metadid_core.studies.study import Study, by_study
 
 FEW_STUDIES = 5
 
@@ -19,7 +19,7 @@ def caveats(model: Model, effect: Estimate) -> list[str]:
             "The interval reaches past a fall of 100%, which is more than there is to lose. "
             "These studies say too little, or do not suit a percentage."
         )
-    if len(model.ties.members) < FEW_STUDIES:
+    if len(by_study(model.studies)) < FEW_STUDIES:
         found.append("With fewer than five studies, the prior on the spread of effects shapes the interval.")
     return found
 
@@ -27,7 +27,9 @@ def caveats(model: Model, effect: Estimate) -> list[str]:
 def _unmeasured(model: Model) -> Iterator[str]:
     borrowing = model.borrowing
     tests = {"time trend": borrowing.guesses_trend, "baseline imbalance": borrowing.guesses_imbalance}
-    blind = {bias: ids for bias, test in tests.items() if (ids := [s.id for s in model.studies if test(s)])}
+    blind = {
+        bias: ids for bias, test in tests.items() if (ids := list(by_study(filter(test, model.studies))))
+    }
     if not borrowing.informative:
         yield f"No study separates the effect from the {' or the '.join(blind)}, so the priors drive the answer."
         return

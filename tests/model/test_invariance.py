@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from metadid_core.wording.units import on_effect_scale
 from tests.tables import assert_agrees, assert_same_posterior, borrowing, live, median_and_width, reference
 
 
@@ -14,7 +15,11 @@ def times(table, factor):
 def test_the_outcomes_units_only_rescale(scale, factor, engine):
     original, scaled = (borrowing(times(reference(), k), scale=scale, engine=engine) for k in (1, 1000))
     for name in original.parameters:
-        assert_agrees(name, scaled.draws(name) / factor, *median_and_width(original.draws(name)))
+        assert_agrees(
+            name,
+            scaled.draws(name) / factor ** on_effect_scale(name),
+            *median_and_width(original.draws(name)),
+        )
 
 
 def test_a_covariates_units_only_rescale_its_slope():

@@ -209,7 +209,10 @@ def check_model(fit):
 
     trends = lent(model.adds_trend | model.is_ratio, population.trend_pool, TREND)
     imbalances = lent(model.adds_imbalance, population.start_pool, START)
-    guessed = (~trends).sum() + (~imbalances).sum()
+    blind = np.zeros(len(model.studies), bool)
+    blind[model.adds_trend | model.is_ratio] |= ~trends
+    blind[model.adds_imbalance] |= ~imbalances
+    guessed = blind.sum()
     claims = {
         "parallel trends": not (rct | pp).all(),
         "drift like those that did": trends.any(),
@@ -223,7 +226,7 @@ def check_model(fit):
         "Student-t": "nu" in model.priors,
         "correlated with its time trend": "effect_trend_correlation" in model.priors,
         "a controlled before-after design": any(name.startswith("delta") for name in model.priors),
-        "fewer than five": len(model.studies) < 5,
+        "fewer than five": len({study.name for study in model.studies}) < 5,
     }
     for words, true in claims.items():
         assert (words in said) == true, words
@@ -238,6 +241,6 @@ def check_model(fit):
     )
     assert "% of baseline;" not in fit.sentence or not rct.all() or settings.first_release_model
     for name in (*BELIEFS, "exclude"):
-        changed = getattr(settings, name) != Settings.model_fields[name].default
+        changed = getattr(settings, name) != settings.default(name)
         assert (f"{label(name)}: " in (fit.departures or "")) == changed, name
     assert ("Priors, " in (fit.departures or "")) == bool(settings.priors.chosen())

@@ -135,10 +135,8 @@ def test_the_order_of_the_rows_changes_nothing(scale):
     table = review()
     one, other = (live(rows, scale=scale) for rows in (table, table.sample(frac=1, random_state=1)))
     assert astuple(one.estimate()) == pytest.approx(astuple(other.estimate()), abs=1e-6)
-    weights = (
-        dict(zip((s.id for s in f.model.studies), study_weights(f), strict=True)) for f in (one, other)
-    )
-    assert next(weights) == pytest.approx(next(weights), abs=1e-3)
+    order = table.sample(frac=1, random_state=1).index
+    assert study_weights(one)[order] == pytest.approx(study_weights(other), abs=1e-6)
 
 
 def test_an_arm_split_in_two_gives_nearly_the_result_of_the_whole():
@@ -181,9 +179,8 @@ def test_slopes_on_follow_up_correct_uncontrolled_studies_that_ran_longer():
     fit = live(table, scale="absolute", pp_trend_discrepancy=0)
     assert fit.estimate().value == pytest.approx(-0.25, abs=0.03)
     assert fit.estimate("follow_up_slope[trend]").value == pytest.approx(-0.08, abs=0.015)
-    assert (
-        live(table, scale="absolute", pp_trend_discrepancy=0, follow_up_slopes=False).estimate().value < -0.3
-    )
+    ignored = live(table, scale="absolute", pp_trend_discrepancy=0, follow_up_slopes=False)
+    assert ignored.estimate().upper < -0.25 < fit.estimate().upper
     assert any("doubling of follow-up" in note for note in fit.notes)
 
 

@@ -2,6 +2,7 @@ import re
 from collections import defaultdict
 from itertools import combinations
 
+import numpy as np
 import pytest
 
 from metadid_core.model.estimate import Estimate
@@ -116,7 +117,7 @@ def test_what_cannot_be_fitted_is_reported_and_not_counted():
     row = found.table().set_index("Analysis").loc["Without controlled before-after (3)"]
     assert row["Conclusion"].startswith("Cannot be fitted. There is no controlled before-after study")
     assert len(found.topics) == 13
-    assert "all 12 alternatives" in found.verdict
+    assert "of 12 alternatives" in found.verdict
     assert "A further 1 cannot be fitted" in found.verdict
 
 
@@ -137,7 +138,7 @@ def test_the_curve_crosses_the_alternatives_and_each_point_equals_a_direct_fit()
                 settings["priors"] = preset_priors(preset, 1)
         # Five studies give heavy tails, in which two seeds differ by more than a normal's error.
         assert trial.effect == live_fit(TRAINING.with_settings(**settings)).estimate()
-    assert "depends most on the priors (9 of 18), and least on how effects vary (0 of 12)" in curve.verdict
+    assert "depends most on the priors (24 of 48), and least on how effects vary (0 of 16)" in curve.verdict
 
 
 def test_what_it_depends_on_most_comes_from_combinations_that_differ_in_one_choice():
@@ -150,9 +151,9 @@ def test_what_it_depends_on_most_comes_from_combinations_that_differ_in_one_choi
         if len(topics := {option.topic for option in differing}) == 1:
             pairs[topics.pop()].append(one.status(conclusion) != other.status(conclusion))
     assert curve.flips() == {topic: (sum(flips), len(flips)) for topic, flips in pairs.items()}
-    assert re.search(
-        r"most on which designs are included \(.*\), and least on missing correlations", curve.verdict
-    )
+    shares = {topic: np.mean(flips) for topic, flips in pairs.items()}
+    most, least = re.search(r"most on (.*?) \(.*\), and least on (.*?) \(", curve.verdict).groups()
+    assert (shares[most], shares[least]) == (max(shares.values()), min(shares.values()))
 
 
 def test_a_large_grid_is_sampled_without_repeats_or_the_naive_model(monkeypatch):

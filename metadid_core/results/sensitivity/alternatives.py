@@ -99,7 +99,7 @@ def _candidates(fit: Fit) -> Iterator[Alternative]:
         yield Alternative("the priors", f"{name.capitalize()} priors", {"priors": priors})
 
     for design, count in fit.design_counts.items():
-        if 0 < count < len(fit.model.studies):
+        if count and not fit.model.of_design(design).all():
             names = [study.id for study in fit.model.studies if study.design == design]
             label = f"Without {DESIGN_LABELS[design].lower()} ({count:,})"
             yield Alternative("which designs are included", label, leaving_out(fit.analysis, names))

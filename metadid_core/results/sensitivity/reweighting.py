@@ -8,7 +8,7 @@ import numpy as np
 
 from metadid_core.engines.weights import effective_size, smoothed
 from metadid_core.model.arrays import Draws, Flags, Floats
-from metadid_core.model.correlations import lacks_rho, learned_standardiser, pooled_rho
+from metadid_core.model.correlations import lacking_rho, learned_standardiser, pooled_rho
 from metadid_core.model.divisors import borrows_baseline, did_baselines
 from metadid_core.model.estimate import Estimate, tails
 from metadid_core.model.likelihood import block_log_likelihood
@@ -103,7 +103,7 @@ def _kinds(model: Model, study: Study) -> list[object]:
     return [
         (study.design, study.direction, bool(study.randomised), gives_trend),
         ("gives ρ", bool(_rho_report(model, study))),
-        ("lacks ρ", lacks_rho(study, derive=not model.settings.match_r)),
+        ("lacks ρ", bool(lacking_rho([study], model.settings))),
     ]
 
 
