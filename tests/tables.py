@@ -9,6 +9,8 @@ import pandas as pd
 from metadid_core import meta_did, read_table, simulate_meta_did
 from metadid_core.model.simulate import as_literature
 from metadid_core.studies.study import DESIGNS
+from metadid_core.work.answers import allocations_by_study
+from metadid_core.work.review import Review
 
 DATA = Path(__file__).parent / "data"
 
@@ -33,6 +35,23 @@ def literature(counts=(8, 4, 8, 8), n=(60, 200), seed=1, **truth):
     usual |= {"baseline_mean": 1, "within_sd": 0.25}
     people = simulate_meta_did(sum(counts), n, n, seed=seed, **usual | truth)
     return as_literature(people, dict(zip(DESIGNS, counts, strict=True)))
+
+
+def review_table(outcomes=3, counts=(4, 0, 2, 2), seed=1):
+    """The same studies under "Outcome 1" and so on. The effect shrinks from −0.2 in the first to none in the last."""
+    effects = enumerate(np.linspace(-0.2, 0, outcomes), 1)
+    tables = (
+        literature(counts, seed=seed + at, true_effect=effect).assign(outcome=f"Outcome {at}")
+        for at, effect in effects
+    )
+    return pd.concat(tables, ignore_index=True)
+
+
+def answered_review(review):
+    """Percentages, of which lower is better, from studies that were not randomised."""
+    studies = allocations_by_study(review.datasets)
+    works = review.with_allocations(dict.fromkeys(studies, "no")).outcomes
+    return Review(tuple(work.with_measure("relative").with_better("lower") for work in works))
 
 
 def published(effect, survival=1.0, seed=1, each=(16, 8, 16)):

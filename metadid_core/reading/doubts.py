@@ -97,7 +97,7 @@ def _multiply(cells: pd.DataFrame, these: "pd.Series[bool]", factor: float) -> N
 
 _ROLES: Mapping[str, Callable[[Rows, str, Interview], Rows]] = {
     "direction": directions.with_directions,
-    "outcome": outcomes.with_one_outcome,
+    "outcome": outcomes.explained,
     "unit": _with_units,
     "own units": lambda rows, *_: rows,
     "score": scores.with_scores,

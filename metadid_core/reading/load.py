@@ -18,6 +18,7 @@ from metadid_core.reading.long_columns import bulk_style, read_values
 from metadid_core.reading.sheets import USE_TEMPLATE, Sheet, distinct, read_sheet, renamed, without_totals
 from metadid_core.reading.unclear import settle_rows
 from metadid_core.reading.unclear.headings import settle_headings
+from metadid_core.reading.unclear.outcomes import plain_column
 from metadid_core.reading.unclear.rows import Rows
 from metadid_core.studies import limits, numbers, percents, tables
 from metadid_core.studies.checks import thousands
@@ -27,6 +28,7 @@ from metadid_core.studies.columns import (
     MEANS,
     MEASURES,
     NUMERIC,
+    OUTCOME,
     STANDARD,
     as_covariate,
 )
@@ -213,7 +215,9 @@ def _unasked(cells: pd.DataFrame, covariates: Collection[str] = (), *, people: b
     known = {*STANDARD, *(INDIVIDUAL if people else ()), *covariates} - {"direction"}
     # Rows need no key here: a repeated name is a problem of its own.
     own = [name for name in parts if parts[name] not in known]
-    rows = settle_rows(cells, (), own, interview)
+    outcome = None if people else plain_column(cells, (), own)
+    rows = settle_rows(cells, (), [name for name in own if name != outcome], interview)
+    rows = rows.naming(outcome, OUTCOME) if outcome else rows
     if not people:
         unread = [name for name in own if name not in rows.names]
         _ask_about_unread_arms(unread, interview, alone=set(MEANS).isdisjoint(named.columns))

@@ -83,6 +83,14 @@ def pooled(review: Review, places: Collection[int], name: str) -> Review:
     return review.at(first).without(rest).with_work(whole)
 
 
+def parted(review: Review) -> Review:
+    """With the outcome in view split by its own column of outcomes. Raises `DataError` past a limit."""
+    data, settings = review.work.analysis.data, review.work.settings
+    if review.several:
+        return review.without([review.current]).with_more(data, settings.exclude)
+    return Review.begun(data, settings.exclude, engine=settings.engine)
+
+
 def _as_measure(work: Work, *, with_direction: bool) -> Work:
     data, name = work.analysis.data, work.settings.outcome
     changes = {}

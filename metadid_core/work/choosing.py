@@ -27,7 +27,7 @@ def chosen_outcome(
         return source.work.analysis, settings
     name = str(settings.get(OUTCOME, ""))
     if (place := source.place_of(name)) is None:
-        names = listed(list(map(quote, source.names)), most=MAX_OUTCOMES)
+        names = listed([f"“{name}”" for name in source.names], most=MAX_OUTCOMES)
         lacking = f"No outcome is called {quote(name)}. " if name else ""
         raise DataError([Problem(f"{lacking}There are {len(source.names)} outcomes: {names}.", how)])
     return source.outcomes[place].analysis, {key: value for key, value in settings.items() if key != OUTCOME}

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
+from metadid_core.reading.unclear.outcomes import most_outcomes, under
 from metadid_core.studies import numbers, tables
 from metadid_core.studies.columns import OUTCOME, USUAL
 from metadid_core.studies.dataset import Dataset, Table
@@ -39,14 +40,13 @@ def rows_by_outcome(table: Table) -> dict[str, list[int]]:
             rows.setdefault(names.setdefault(spelling(name), name), []).append(row)
     if len(named := [name for name in rows if name != UNNAMED]) < 2:
         return {name: list(range(len(cells))) for name in named}
-    # Where most of many studies have an outcome of their own, the column only describes them.
     studies = tables.typed_names(table)
-    describes = len(named) > max(len(cells) / 2, 10) and len(set(studies)) == len(studies)
+    describes = len(named) > most_outcomes(len(cells)) and len(set(studies)) == len(studies)
     return {} if describes else rows
 
 
 def split(data: Dataset) -> list[Part]:
-    """At least one part. Notes, samples and entries follow their rows, and a note on no row goes to all."""
+    """At least one part. Notes, samples and entries follow their rows, and a note on the sheet goes to all."""
     ids = tables.names(data.table)
     if not (outcomes := rows_by_outcome(data.table)):
         return [Part("", data, dict(zip(ids, ids, strict=True)))]
@@ -56,7 +56,9 @@ def split(data: Dataset) -> list[Part]:
         # "1,250" may have had its meaning from another outcome's rows.
         table = typed if tables.settled(typed) == plain else plain
         own = dict(zip((ids[row] for row in rows), tables.names(table), strict=True))
-        parts.append(Part(name, replace(edits.renamed(data, own), table=table), own))
+        kept, others = edits.renamed(data, own), tuple(set(map(under, outcomes)) - {under(name)})
+        notes = tuple(note for note in kept.notes if not note.text.startswith(others))
+        parts.append(Part(name, replace(kept, table=table, notes=notes), own))
     return parts
 
 

@@ -7,9 +7,13 @@ from typing import Any
 import streamlit as st
 
 from metadid_core.studies.checks import check
+from metadid_core.studies.columns import OUTCOME
+from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import Scale
-from metadid_core.work import answers
+from metadid_core.work import across, answers
+from metadid_core.work.splitting import rows_by_outcome
 from metadid_core.work.work import Question, Work
+from pages.data import looks
 from pages.shared import state
 from pages.shared.text import plain
 
@@ -35,6 +39,24 @@ def show() -> None:
         with columns[1]:
             _direction()
             _allocation()
+
+
+def offer_to_split() -> None:
+    """For a column of outcomes that was typed or pasted into the table, or kept by an older analysis."""
+    work = state.work()
+    pooled_on_purpose = OUTCOME in (*work.settings.covariates, *work.settings.multiplicative_covariates)
+    if pooled_on_purpose or (count := len(rows_by_outcome(work.analysis.data.table))) < 2:
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.warning(f"This table names {count} outcomes, which are being pooled as one.")
+        if st.button("Analyse them apart", type="primary"):
+            try:
+                state.revise(across.parted(state.review()), "splitting the outcomes")
+            except DataError as error:
+                looks.refusal(error.problems)
+            else:
+                state.remember("new outcomes", True)
+                st.rerun()
 
 
 def questions(open_: Iterable[Question]) -> None:

@@ -63,6 +63,7 @@ def screen(analysis: Analysis) -> None:
             st.caption(plain(f"{example.description} {example.source}"))
         else:
             outcome.show()
+        outcome.offer_to_split()
     status(analysis, problems, len(questions))
     # Beside the table, not above it, so that problems can come and go without moving it under the hand.
     table, *side = st.columns([2, 1] if problems else 1)

@@ -86,7 +86,7 @@ class OutcomeResults:
             for design in DESIGNS
             if (count := len(by_study(row for row in fit.model.studies if row.design == design)))
         ]
-        counted = people(fit.analysis.studies, fit.settings)
+        counted = people(fit.analysis.studies)
         size = count_of(len(studies)) + f" with {counted} participants" * bool(counted.count)
         left_out = characteristics.excluded(fit, reasons)
         part = self.main if len(left_out) <= MOST_IN_MAIN else self.supplement

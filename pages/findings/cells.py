@@ -1,5 +1,6 @@
 """A row of the findings as HTML, which style.css lays out. All text is escaped here."""
 
+from collections.abc import Collection
 from html import escape
 
 from metadid_core.model.estimate import Estimate
@@ -7,18 +8,20 @@ from metadid_core.wording.printing import joined
 from pages.findings import table
 from pages.findings.finding import OutcomeFinding
 
-_HEADINGS = (
-    "Studies<small>people</small>",
-    "Pooled effect<small>interval</small>",
-    "Naive effect<small>interval</small>",
-    '<span class="key pooled">pooled</span> <span class="key naive">naive</span><small>benefit is tinted</small>',
-    "Conclusion<small>in your analysis</small>",
-    "Alternatives<small>as on Sensitivity</small>",
-)
 
-
-def heading() -> str:
-    return f'<div class="finding heading">{"".join(f"<div>{text}</div>" for text in _HEADINGS)}</div>'
+def heading(levels: Collection[float]) -> str:
+    """The level of the intervals is named if all the outcomes have the same."""
+    interval = f"{100 * min(levels):g}% interval" if len(levels) == 1 else "interval"
+    key = '<span class="key pooled">pooled</span> <span class="key naive">naive</span>'
+    cells = (
+        _cell("Studies", "people"),
+        _cell("Pooled effect", interval),
+        _cell("Naive effect", interval),
+        f"<div>{key}<small>benefit is tinted</small></div>",
+        _cell("Conclusion", "in the main analysis"),
+        _cell("Alternatives", "as on Sensitivity"),
+    )
+    return f'<div class="finding heading">{"".join(cells)}</div>'
 
 
 def row(found: OutcomeFinding, instead: str = "") -> str:
@@ -47,7 +50,7 @@ def _conclusion(found: OutcomeFinding) -> str:
     if not (claim := found.claim):
         return _cell(table.UNSTATED, "state one on Sensitivity")
     size = f" by over {claim.units.exact(abs(claim.boundary))}" if claim.boundary else ""
-    detail = f"that treatment {claim.verbs[claim.direction]} it{size}"
+    detail = f"“Treatment {claim.verbs[claim.direction]} it{size}”"
     return _cell(table.verdict(found), detail, f"verdict {'holds' if claim.holds else 'fails'}")
 
 

@@ -53,7 +53,7 @@ class OutcomeFinding:
 
     @cached_property
     def people(self) -> People:
-        return people(self.work.analysis.studies, self.work.settings)
+        return people(self.work.analysis.studies)
 
     @cached_property
     def pooled(self) -> Estimate | None:

@@ -1,11 +1,11 @@
 """How many people a set of rows describes, counting each once."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from metadid_core.model.settings import Settings
-from metadid_core.model.shared_controls import sharing
-from metadid_core.studies.study import Arm, Study
+from metadid_core.model.ties import find_ties
+from metadid_core.studies.study import Study
 
 
 @dataclass(frozen=True)
@@ -21,25 +21,15 @@ class People:
         return f"{self.count:,}" if self.complete else f"at least {self.count:,}"
 
 
-def people(rows: Sequence[Study], settings: Settings) -> People:
-    """An arm counts at its largest, however often it was measured, and a shared control counts once."""
-    arms: dict[tuple[str, str], list[Study]] = {}
-    for row in rows:
-        arms.setdefault((row.name, row.arm), []).append(row)
-    # Each arm has a control of its own, until it is found to share one.
-    control_of = {arm: arm for arm in arms}
-    for group in sharing(rows, settings):
-        same = {control_of[row.name, row.arm] for row in group}
-        control_of |= {arm: min(same) for arm, control in control_of.items() if control in same}
-    controls: dict[tuple[str, str], list[Arm]] = {}
-    for arm, own in arms.items():
-        controls.setdefault(control_of[arm], []).extend(row.control for row in own if row.design != "pp")
-    treated = {arm: _largest(row.treatment for row in own) for arm, own in arms.items()}
-    untreated = [_largest(group) for group in controls.values() if group]
-    # In a crossover trial the treated are their own controls.
-    sizes = [*(size for arm, size in treated.items() if not arms[arm][0].crossover), *untreated]
-    return People(round(sum(sizes)), all(sizes), round(sum(treated.values())), round(sum(untreated)))
-
-
-def _largest(arms: Iterable[Arm]) -> float:
-    return max((arm.n for arm in arms if arm.n > 0), default=0)
+def people(rows: Sequence[Study]) -> People:
+    """Each group that the model tells apart counts once, at its largest, however often it was measured."""
+    sizes: dict[int, float] = {}
+    for row, (control, treated) in zip(rows, find_ties(rows, Settings()).people.tolist(), strict=True):
+        if row.design == "pp":
+            groups = {treated: row.treatment.n}
+        elif row.crossover:  # the treated are their own controls
+            groups = {control: row.control.n}
+        else:
+            groups = {control: row.control.n, treated: row.treatment.n}
+        sizes |= {group: max(sizes.get(group, 0), n if n > 0 else 0) for group, n in groups.items()}
+    return People(round(sum(sizes.values())), all(sizes.values()))

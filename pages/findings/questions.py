@@ -70,6 +70,11 @@ def show() -> None:
         st.button("See the findings", type="primary", on_click=panels.open_tab, args=("findings", "Findings"))
         if waiting := sum(bool(work.questions) for work in works):
             st.caption(f"{waiting} of {len(works)} still to be answered.")
+        if len(works) > 1:
+            st.caption(
+                "If some of these are instruments for one outcome, pool them under Outcomes.",
+                text_alignment="right",
+            )
 
 
 def _all_the_rest() -> None:

@@ -21,7 +21,7 @@ def show() -> None:
     with st.container(key="findings", gap=None):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False, key="finding_heading"):
             st.markdown("**Outcome**")
-            st.html(cells.heading())
+            st.html(cells.heading({work.settings.interval for work in review.outcomes}))
         shown = []
         for place, work in enumerate(review.outcomes):
             found = finding(work)

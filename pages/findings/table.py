@@ -58,7 +58,7 @@ def in_numbers(findings: Sequence[OutcomeFinding]) -> pd.DataFrame:
             "Unit": units and units.name,
             "Interval": units and units.level_name,
             "Conclusion": str(found.claim or ""),
-            "In your analysis": verdict(found) if found.fit else f"No result. {found.obstacle}",
+            "In the main analysis": verdict(found) if found.fit else f"No result. {found.obstacle}",
             "Alternatives in which it holds": tested and tested.holding,
             "Alternatives tried": tested and tested.tried,
             "It depends on": tested and "; ".join(tested.depends_on),

@@ -99,7 +99,6 @@ def test_a_sheet_waits_for_its_answers_and_then_gives_the_right_studies(name, re
     [
         ("control_label.csv", "No column is recognised", "dashboard"),
         ("arm_column.csv", "No column is recognised", "dashboard"),
-        ("mixed_outcomes.csv", "outcome", "rows of one outcome"),
         ("reverse_flag.csv", "reverse_means_pre_post", "column called direction"),
         ("change_as_post.csv", "“type” is “change”", "mean_change_control"),
         ("paired_metafor.csv", "Which came first", "mean_pre_treatment"),

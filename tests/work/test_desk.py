@@ -10,10 +10,10 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from metadid_core.model.analysis import Scenario
 from metadid_core.model.priors import PRESETS
-from metadid_core.reading.load import load_files
+from metadid_core.reading.load import load_files, to_dataset
 from metadid_core.results.sensitivity.scenarios import keeping
 from metadid_core.studies.checks import check
-from metadid_core.work import edits
+from metadid_core.work import across, answers, edits
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.shared.examples import EXAMPLES
@@ -21,9 +21,10 @@ from pages.shared.examples.queries import read_link
 from pages.shared.keeping import history
 from pages.shared.keeping.desk import Desk
 from pages.shared.keeping.packed import unpack_review
-from tests.tables import DATA
+from tests.tables import DATA, review_table
 
 FILES = [load_files([DATA / "faults" / f"{name}.csv"]) for name in ("same_name", "post_only", "near_zero")]
+FILES.append(to_dataset(review_table(3, (2, 0, 1, 0))))
 TABS, PLACES = st.integers(0, 1), st.integers(0, 30)
 SETTINGS = st.sampled_from(
     [{"scale": scale} for scale in ("relative", "absolute", "smd")]
@@ -113,7 +114,8 @@ class TwoTabs(RuleBasedStateMachine):
     )
     def edit(self, tab, row, column, text):
         def make(work):
-            ids = check(work.analysis.data).ids
+            if not (ids := check(work.analysis.data).ids):
+                return work
             found = edits.edit(work.analysis.data, {(row % len(ids), column): text})
             new = work.with_data(found.data, found.moved(ids))
             ticks = [[name in w.settings.exclude for name in check(w.analysis.data).ids] for w in (work, new)]
@@ -124,7 +126,8 @@ class TwoTabs(RuleBasedStateMachine):
 
     @rule(tab=TABS, row=PLACES)
     def untick(self, tab, row):
-        ids = check(self.desks[tab].work.analysis.data).ids
+        if not (ids := check(self.desks[tab].work.analysis.data).ids):
+            return
         self.change(
             tab, lambda work: work.with_settings(exclude=[*work.settings.exclude, ids[row % len(ids)]])
         )
@@ -152,6 +155,45 @@ class TwoTabs(RuleBasedStateMachine):
         else:
             self.step(tab, lambda desk: desk.begin(Review.begun(data), "A file", "the import"))
             assert Review.begun(data) in self.browser.reviews()
+
+    @rule(tab=TABS, place=PLACES)
+    def switch_outcome(self, tab, place):
+        desk = self.desks[tab]
+        before = desk.review, list(desk.history.back), desk.writes
+        desk.turn_to(place := place % len(desk.review.outcomes))
+        assert desk.work is before[0].outcomes[place]
+        assert (desk.review, desk.history.back, desk.writes) == before
+
+    @rule(tab=TABS, name=st.sampled_from(["pain", "Pain ", "Outcome 2", ""]))
+    def add_outcome(self, tab, name):
+        self.revise(tab, lambda review: review.with_outcome(name))
+
+    @rule(tab=TABS, place=PLACES)
+    def remove_outcome(self, tab, place):
+        self.revise(tab, lambda review: review.without([place % len(review.outcomes)]))
+
+    @rule(tab=TABS, ticks=st.booleans())
+    def copy_settings(self, tab, ticks):
+        before = self.desks[tab].review
+        self.revise(tab, lambda r: across.with_copied_settings(r, range(len(r.outcomes)), ticks=ticks))
+        for old, new in zip(before.outcomes, self.desks[tab].review.outcomes, strict=True):
+            assert (new.analysis.data, new.settings.scale) == (old.analysis.data, old.settings.scale)
+            assert (new.better, new.scenarios) == (old.better, old.scenarios)
+
+    @rule(tab=TABS)
+    def pool_outcomes(self, tab):
+        def rows(review):
+            return sum(len(data.table.rows) for data in review.datasets)
+
+        if (before := self.desks[tab].review).several:
+            self.revise(tab, lambda review: across.pooled(review, [0, 1], "pain"))
+            assert rows(self.desks[tab].review) == rows(before)
+
+    @rule(tab=TABS, answer=st.sampled_from(["yes", "no"]))
+    def say_which_were_randomised(self, tab, answer):
+        studies = answers.allocations_by_study(self.desks[tab].review.datasets)
+        self.revise(tab, lambda review: review.with_allocations(dict.fromkeys(studies, answer)))
+        assert not any("randomised" in work.questions for work in self.desks[tab].review.outcomes)
 
     @rule(tab=TABS, example=st.sampled_from(["recovery", "training"]))
     def follow_link(self, tab, example):
@@ -199,6 +241,12 @@ class TwoTabs(RuleBasedStateMachine):
             self.desks[tab].deleted(record["slot"])
             self.keep(self.desks[tab], changed=False)
             assert record["slot"] not in self.browser.records
+
+    @invariant()
+    def every_outcome_can_be_told_from_the_others(self):
+        for review in (desk.review for desk in self.desks if desk.review.several):
+            assert [review.place_of(name) for name in review.names] == list(range(len(review.names)))
+            assert len({work.origin for work in review.outcomes}) == len(review.outcomes)
 
     @invariant()
     def no_review_leaves_the_list(self):

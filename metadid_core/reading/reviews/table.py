@@ -9,6 +9,7 @@ import pandas as pd
 
 from metadid_core.reading.reviews import changes
 from metadid_core.reading.reviews.review import Outcome, Result, Review, is_entered
+from metadid_core.reading.unclear.outcomes import under
 from metadid_core.reading.unsupported import NEEDS_MEANS
 from metadid_core.studies import numbers
 from metadid_core.studies.columns import STANDARD
@@ -38,7 +39,7 @@ def tabulate(review: Review) -> tuple[pd.DataFrame, tuple[Note, ...], tuple[int,
     for name, outcome in _named([part for whole in usable for part in _apart(whole)]).items():
         results = _entered(outcome)
         if blank := [result.study for result in outcome.results if not _has_numbers(result)]:
-            notes.append(Note(f"Under {quote(name)}, the review has no numbers for {listed(blank)}."))
+            notes.append(Note(f"{under(name)} the review has no numbers for {listed(blank)}."))
         verdicts = changes.verdicts(outcome, results)
         for result, verdict, label in zip(results, verdicts, _told_apart(results), strict=True):
             cells = _cells(result, outcome, "post" if verdict == "final" else "change")
@@ -49,7 +50,7 @@ def tabulate(review: Review) -> tuple[pd.DataFrame, tuple[Note, ...], tuple[int,
         if moved := [
             result.study for result, kind in zip(results, verdicts, strict=True) if kind == "change"
         ]:
-            notes.append(Note(f"Under {quote(name)}, the means of {listed(moved)} are labelled as changes."))
+            notes.append(Note(f"{under(name)} the means of {listed(moved)} are labelled as changes."))
     if any("mean_post_control" in record for record in records):
         notes.append(_FINAL_VALUES)
     table = pd.DataFrame(records, index=range(1, len(records) + 1), dtype="str").fillna("")
