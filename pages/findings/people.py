@@ -1,5 +1,6 @@
 """How many people a set of rows describes, counting each once."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -23,13 +24,13 @@ class People:
 
 def people(rows: Sequence[Study]) -> People:
     """Each group that the model tells apart counts once, at its largest, however often it was measured."""
-    sizes: dict[int, float] = {}
-    for row, (control, treated) in zip(rows, find_ties(rows, Settings()).people.tolist(), strict=True):
-        if row.design == "pp":
-            groups = {treated: row.treatment.n}
-        elif row.crossover:  # the treated are their own controls
-            groups = {control: row.control.n}
-        else:
-            groups = {control: row.control.n, treated: row.treatment.n}
-        sizes |= {group: max(sizes.get(group, 0), n if n > 0 else 0) for group, n in groups.items()}
-    return People(round(sum(sizes.values())), all(sizes.values()))
+    treated, controls = defaultdict[int, float](float), defaultdict[int, float](float)
+    crossing = set[int]()
+    for row, (control, own) in zip(rows, find_ties(rows, Settings()).people.tolist(), strict=True):
+        treated[own] = max(treated[own], row.treatment.n)  # NaN is never the larger
+        if row.design != "pp":
+            controls[control] = max(controls[control], row.control.n)
+        if row.crossover:  # the treated are their own controls
+            crossing.add(own)
+    sizes = [*(n for group, n in treated.items() if group not in crossing), *controls.values()]
+    return People(round(sum(sizes)), all(sizes), round(sum(treated.values())), round(sum(controls.values())))

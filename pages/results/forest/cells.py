@@ -8,7 +8,6 @@ from typing import Literal
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.estimate import Estimate
 from metadid_core.model.regression import as_level
-from metadid_core.model.settings import Settings
 from metadid_core.studies import tables
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import TIME_LABELS, TIMES
@@ -48,7 +47,7 @@ def columns(analysis: Analysis, choices: ForestChoices, units: Units) -> Iterato
     for arm in ARMS:
         over = arm.capitalize()
         if "n" in choices.shown:
-            yield Column(("n",), partial(_row_size, arm), partial(_total_size, arm, analysis.settings), over)
+            yield Column(("n",), partial(_row_size, arm), partial(_total_size, arm), over)
         for time in TIMES if "means" in choices.shown else ():
             title = (f"{TIME_LABELS[time].capitalize()} (SD)",)
             yield Column(title, partial(_mean_and_sd, arm, time, places), over=over)
@@ -113,9 +112,9 @@ def _row_size(arm: Group, result: StudyResult) -> str:
     return "" if (arm, result.study.design) == ("control", "pp") else _size(getattr(result.study, arm).n)
 
 
-def _total_size(arm: Group, settings: Settings, total: Total) -> str:
+def _total_size(arm: Group, total: Total) -> str:
     """Blank unless every study gives its size."""
-    found = people([result.study for result in total.results], settings)
+    found = people([result.study for result in total.results])
     return _size(found.treated if arm == "treatment" else found.controls) * found.complete
 
 
