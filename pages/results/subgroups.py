@@ -1,6 +1,6 @@
 """The effect in each category of a column, how they differ, and which of them borrow their correction.
 
-All come from one model, with the column as a covariate: the categories share τ, the trend and the imbalance.
+All come from one model, with the column as a covariate, so the categories share τ.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -70,6 +70,7 @@ class Subgroups:
     spread: Estimate  # τ within the categories
     units: Units
     adjusted_for: tuple[str, ...]
+    own_trends: bool
 
     @property
     def from_reference(self) -> list[Difference]:
@@ -116,7 +117,8 @@ class Subgroups:
 
     def model_sentence(self) -> str:
         held = f", with {joined(self.adjusted_for)} at the average" if self.adjusted_for else ""
-        return f"The subgroups come from one model{held}, and share a τ of {self.units.brief(self.spread)}."
+        trends = "Each has its own mean time trend." if self.own_trends else "They share the mean time trend."
+        return f"The subgroups come from one model{held}, with one τ of {self.units.brief(self.spread)}. {trends}"
 
     def borrowing_sentences(self) -> list[str]:
         caution = ", so this estimate holds only if they are alike in that"
@@ -176,12 +178,12 @@ def subgroups(fit: Fit, column: str, cut: float | None = None) -> Subgroups | No
         return None
     source, weights = _contrasts(fit, column, groups)
     level, names = fit.settings.interval, list(groups)
-    found = tuple(
-        _subgroup(
-            fit.model, name, places, estimate(source.posterior.of_sum(source.model, weights[name]), level)
-        )
-        for name, places in groups.items()
+    own_trends = (
+        column in fit.settings.trend_covariates
+        or source.settings.trend_covariates != fit.settings.trend_covariates
     )
+    effects = {name: estimate(source.posterior.of_sum(source.model, weights[name]), level) for name in names}
+    found = tuple(_subgroup(fit.model, name, groups[name], effects[name], own_trends) for name in names)
     pairs = list(combinations(names, 2))
     differences = []
     for against, of in pairs if len(names) <= ALL_PAIRS else pairs[: len(names) - 1]:
@@ -191,7 +193,7 @@ def subgroups(fit: Fit, column: str, cut: float | None = None) -> Subgroups | No
             differences.append(Difference(of, against, estimate(marginal, level), chance_below(marginal, 0)))
     others = tuple(covariate.column for covariate in covariates(fit) if covariate.column != column)
     spread = source.estimate("treatment_effect_sd")
-    return Subgroups(column, found, tuple(differences), spread, column_units(fit), others)
+    return Subgroups(column, found, tuple(differences), spread, column_units(fit), others, own_trends)
 
 
 def every_subgrouping(fit: Fit, choices: ForestChoices) -> Iterator[Subgroups]:
@@ -252,12 +254,17 @@ def _with_categories(fit: Fit, column: str, groups: Members) -> tuple[Analysis, 
     while added in table:
         added += "'"
     table[added] = [coded.get(name, "") for name in check(data).ids]
-    kept = [name for name in fit.settings.covariates if name != column]
+    changes = {"covariates": [*(name for name in fit.settings.covariates if name != column), added]}
+    # A subgroup's trend is evidence of its effect, so one mean trend would draw their effects together.
+    measures, trending = fit.model.borrowing.measures_trend, fit.settings.trend_covariates
+    measured = all(any(measures(fit.model.studies[place]) for place in places) for places in groups.values())
+    if measured and column not in trending:
+        changes["trend_covariates"] = [*trending, added]
     analysis = Analysis(replace(data, table=tables.from_columns(table)), fit.settings)
-    return analysis.with_settings(covariates=[*kept, added]), added, codes
+    return analysis.with_settings(**changes), added, codes
 
 
-def _subgroup(model: Model, name: str, places: Sequence[int], effect: Estimate) -> Subgroup:
+def _subgroup(model: Model, name: str, places: Sequence[int], effect: Estimate, own_trend: bool) -> Subgroup:
     rows, rules = [model.studies[place] for place in places], model.borrowing
     loans: dict[tuple[int, str], list[str]] = {}  # by how many studies borrow, and from whom
     for what, borrows, measures, guesses in (
@@ -265,7 +272,8 @@ def _subgroup(model: Model, name: str, places: Sequence[int], effect: Estimate) 
         (IMBALANCE, rules.borrows_imbalance, rules.measures_imbalance, rules.guesses_imbalance),
     ):
         if borrowers := list(filter(borrows, rows)):
-            lenders = "the controlled studies" if any(map(measures, rows)) else _OTHERS
+            lenders = "its own control arms" if own_trend and what == TIME_TREND else "all controlled studies"
+            lenders = lenders if any(map(measures, rows)) else _OTHERS
             lenders = "the prior" if all(map(guesses, borrowers)) else lenders
             loans.setdefault((len(by_study(borrowers)), lenders), []).append(what)
     total = len(by_study(rows))

@@ -264,3 +264,22 @@ def test_the_choices_are_saved_and_reach_the_report(judged):
     lines = forest(judged, choices).lines
     subtotals = [list(line.cells.values())[-2] for line in lines if line.kind == "subtotal"]
     assert [row[2].replace("%", "") for row in table.rows[1:]] == subtotals
+
+
+def test_a_studys_rows_stay_under_its_name_in_any_order(shared):
+    fit = live(read_table(shared / "real" / "metapsy_gad_rows.csv"))
+    choices = ForestChoices(order="face_value", group_by="control_type")
+    pages = forest_pages(fit, choices, 38)
+    for page in pages:
+        Plot(page).assert_clean()
+        name = None
+        for line in (each.line for each in page.lines):
+            if line.kind == "study":
+                name = line.label.removesuffix(" (continued)")
+            elif line.kind == "part":
+                row = line.result.study
+                assert row.name == name and line.label.startswith(f"{row.arm}, {row.measure}")
+    shown = [line.result.study.id for line in forest(fit, choices).lines if line.result]
+    assert sorted(shown) == sorted(study.id for study in fit.model.studies)
+    assert "Alavi, 2020 · cbt, BAI, 12\N{NO-BREAK SPACE}wk" in labels(fit)
+    assert labels(fit, ["pooled"]) == ["Pooled effect (48 studies, 120 rows)"]

@@ -54,12 +54,13 @@ def test_with_all_four_cells_subgroups_lie_close_to_those_of_metafor(depression)
     assert [group.name for group in found.groups] == list(METAFOR)
     for group in found.groups:
         _, lower, upper = expected = METAFOR[group.name]
-        assert astuple(group.effect) == pytest.approx(expected, abs=(upper - lower) / 5)
+        assert astuple(group.effect) == pytest.approx(expected, abs=(upper - lower) / 10)
     assert found.sentences()[-1] == "No subgroup borrows a correction."
 
 
 def test_a_column_gives_the_same_subgroups_whether_or_not_it_is_a_covariate(table):
-    one, other = (subgroups(live(table, covariates=chosen), "region") for chosen in ([], ["region"]))
+    stated = live(table, covariates="region", trend_covariates="region")
+    one, other = (subgroups(fit, "region") for fit in (live(table), stated))
     assert one.table().equals(other.table())
     assert one.table().iloc[0].tolist()[3] == "Reference"
 
@@ -88,7 +89,7 @@ def test_designs_that_have_offsets_differ_by_them(table):
     assert astuple(difference.effect) == pytest.approx(astuple(fit.estimate("delta_pp")))
 
 
-@pytest.mark.parametrize("setting", ["covariates", "multiplicative_covariates"])
+@pytest.mark.parametrize("setting", ["covariates", "multiplicative_covariates", "trend_covariates"])
 def test_studies_can_be_filtered_by_a_covariate(table, setting):
     fit = live(table, **{setting: ["region"]})
     north, _ = subsets(fit, columns(fit)["region"], only=True).subsets
@@ -100,3 +101,9 @@ def test_studies_can_be_filtered_by_a_covariate(table, setting):
 def test_the_lowest_risk_of_bias_is_the_reference(table):
     fit = live(table.assign(rob=["high", "", "some concerns", "low"] * 4))
     assert list(members(fit, "rob")) == ["low", "some concerns", "high", "(blank)"]
+
+
+@pytest.mark.parametrize("settings", [{}, {"match_r": True}, {"time_trend": "fixed_zero"}, {"scale": "smd"}])
+def test_subgroups_have_their_own_trends_only_if_each_measures_one(table, settings):
+    fit = live(table, **settings)
+    assert subgroups(fit, "region").own_trends and not subgroups(fit, "setting").own_trends

@@ -13,6 +13,7 @@ from metadid_core.engines.posterior import FitError, Posterior
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.estimate import Estimate, estimate
 from metadid_core.model.model import Base, build_model
+from metadid_core.model.settings import COLUMN_SETTINGS
 from metadid_core.results.fit import essentials
 from metadid_core.studies.checks import check
 from metadid_core.studies.problems import DataError
@@ -76,7 +77,7 @@ def leaving_out(analysis: Analysis, names: Sequence[str]) -> Changes:
         values = (study.extras[column] for study in check(analysis.data).studies if study.id not in gone)
         return any(a != b for a, b in pairwise(values))
 
-    for setting in ("covariates", "multiplicative_covariates"):
+    for setting in COLUMN_SETTINGS:
         chosen = getattr(analysis.settings, setting)
         if (kept := tuple(filter(differs, chosen))) != chosen:
             changes[setting] = kept

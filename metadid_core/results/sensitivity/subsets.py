@@ -115,7 +115,7 @@ def _standard_cells(study: Study) -> dict[str, Value | None]:
         "number of participants": float(sum(sizes)) if sizes else None,
         "arm": study.arm or None,
         "measure": study.measure or None,
-        "weeks of follow-up": study.follow_up,
+        "follow_up": study.follow_up,
     }
 
 
