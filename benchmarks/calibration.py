@@ -1,6 +1,6 @@
 """How often the 90% interval holds the truth, over literatures simulated person by person.
 
-python -m benchmarks.calibration [LITERATURES] [SCENARIO …]
+python -m benchmarks.calibration [stan] [LITERATURES] [SCENARIO …]
 """
 
 import sys
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metadid_core import simulate_meta_did
+from metadid_core import FitError, simulate_meta_did, simulate_review
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.estimate import tails
 from metadid_core.model.generative import draw_study_values, thinned
@@ -20,10 +20,10 @@ from metadid_core.model.settings import NAIVE
 from metadid_core.model.simulate import as_literature
 from metadid_core.model.validation import find_problems
 from metadid_core.reading.load import to_dataset
-from metadid_core.results.fit import live_fit
+from metadid_core.results.fit import fit, live_fit
+from metadid_core.studies.checks import check
 from metadid_core.studies.study import DESIGNS
 
-MODELS = {"default": {}, "naive": NAIVE, "match_r": {"match_r": True}}
 LEVEL = 0.9
 
 
@@ -40,6 +40,7 @@ class Scenario:
     truth: dict[str, Any] = field(default_factory=dict)  # further arguments of the simulator
     settings: dict[str, Any] = field(default_factory=dict)
     unreported: float = 0.0  # the share of correlations that go missing
+    review: dict[str, Any] | None = None  # arguments of `simulate_review`, which then makes the table
 
 
 NOISY = {"trend": (-0.15, 0.05), "sd": 0.5, "n": (12, 80)}
@@ -58,12 +59,27 @@ SCENARIOS = [
     Scenario("A covariate", truth={"beta_cov": {"dose": -0.1}}, settings={"covariates": ["dose"]}),
     Scenario("Absolute scale", (8, 4, 9, 9), settings={"scale": "absolute"}),
     Scenario("Standardised scale", (8, 4, 9, 9), settings={"scale": "smd"}),
+    Scenario(
+        "Several arms, measures and follow-ups",
+        (8, 2, 5, 10),
+        review={"arms": 2, "measures": 3, "follow_ups": 2},
+    ),
+    Scenario(
+        "Uncontrolled studies ran longer",
+        (12, 0, 0, 18),
+        review={"weeks": [4, 8, 16], "uncontrolled_weeks": [16, 32], "trend_per_doubling": -0.05},
+    ),
+    Scenario("Cluster trials", n=(60, 240), review={"cluster_size": 15, "icc": 0.1}),
+    Scenario("Crossover trials", review={"crossover": True}),
 ]
 
 
-def one_literature(number: int, seed: int) -> dict[str, float]:
-    scenario, rng = SCENARIOS[number], np.random.default_rng([number, seed])
-    count = sum(scenario.counts)
+def simulated(scenario: Scenario, rng: np.random.Generator) -> tuple[pd.DataFrame, pd.Series]:
+    """A table, and each of its rows' true effect."""
+    count, counts = sum(scenario.counts), dict(zip(DESIGNS, scenario.counts, strict=True))
+    if scenario.review:
+        table = simulate_review(counts, scenario.n, seed=int(rng.integers(2**31)), **scenario.review)
+        return table.drop(columns="true_effect"), table["true_effect"]
     dose = rng.normal(size=count)
     people = simulate_meta_did(
         count,
@@ -77,46 +93,67 @@ def one_literature(number: int, seed: int) -> dict[str, float]:
         seed=int(rng.integers(2**31)),
         **scenario.truth,
     )
-    table = as_literature(people, dict(zip(DESIGNS, scenario.counts, strict=True)))
+    table = as_literature(people, counts)
     table.loc[rng.random(count) < scenario.unreported, "rho"] = np.nan
+    return table, table["study_id"].map(people.groupby("study_id")["true_effect"].first())
 
+
+def one_literature(engine: str, number: int, seed: int) -> dict[str, float]:
+    scenario, rng = SCENARIOS[number], np.random.default_rng([number, seed])
+    table, own = simulated(scenario, rng)
     unit = scenario.sd if scenario.settings.get("scale") == "smd" else 1
     effect, tau = np.divide(scenario.effect, unit)
-    analysis = Analysis(to_dataset(table)).with_settings(**scenario.settings, interval=LEVEL, seed=seed)
+    analysis = Analysis(to_dataset(table)).with_settings(
+        **scenario.settings, interval=LEVEL, seed=seed, engine=engine
+    )
     # A study whose baseline is too near zero is left out, as a user would be asked to do.
     analysis = analysis.with_settings(exclude=[problem.study for problem in find_problems(analysis)])
-    fits = {name: live_fit(analysis.with_settings(**model)) for name, model in MODELS.items()}
-    estimates, default = {name: fit.estimate() for name, fit in fits.items()}, fits["default"]
+    try:
+        default = fit(analysis)
+    except FitError:
+        return {"failed": 1}
+    models = {
+        "default": default,
+        "live": live_fit(analysis),
+        "naive": live_fit(analysis.with_settings(**NAIVE)),
+    }
+    estimates = {name: model.estimate() for name, model in models.items()}
     effects = draw_study_values(default.model, thinned(default.posterior.draws, 400), rng)[..., 0]
-    own = people.groupby("study_id")["true_effect"].first()[[study.id for study in analysis.studies]] / unit
+    own = own.set_axis(check(analysis.data).ids)[[study.id for study in analysis.studies]] / unit
     return {
         **{name: e.lower <= effect <= e.upper for name, e in estimates.items()},
         "studies": own.between(*np.quantile(effects, tails(LEVEL)[1:], axis=0)).mean(),
         "tau bias": default.estimate("treatment_effect_sd").value / tau - 1,
         "bias": (estimates["default"].value - effect) / default.draws().std(),
+        "failed": 0,
     }
 
 
 def main() -> None:
-    count = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
-    print(
-        f"{count} literatures a scenario; standard error {100 * (LEVEL * (1 - LEVEL) / count) ** 0.5:.1f} points"
-    )
-    print(
-        "| Scenario | did / change / rct / pp | Default | Naive | `match_r` | Studies | Bias of τ | Bias / SD |"
-    )
-    print("|---|---|--:|--:|--:|--:|--:|--:|")
+    engine = "stan" if "stan" in sys.argv else "live"
+    count, *chosen = [int(word) for word in sys.argv[1:] if word.isdigit()] or [1000]
+    print(f"{count} literatures a scenario, on the {engine} engine")
+    print("| Scenario | did / change / rct / pp | Default | Naive | Studies | Bias of τ | Bias / SD |")
+    print("|---|---|--:|--:|--:|--:|--:|")
+    every = []
     with ProcessPoolExecutor() as pool:
-        for number in map(int, sys.argv[2:]) if sys.argv[2:] else range(len(SCENARIOS)):
-            mean = pd.DataFrame(pool.map(partial(one_literature, number), range(count), chunksize=20)).mean()
+        for number in chosen or range(len(SCENARIOS)):
+            results = pool.map(partial(one_literature, engine, number), range(count), chunksize=10)
+            every.append(pd.DataFrame(results, dtype=float))
+            mean = every[-1].mean()
             cells = [
                 SCENARIOS[number].name,
                 " / ".join(map(str, SCENARIOS[number].counts)),
-                *(f"{100 * mean[name]:.1f}" for name in (*MODELS, "studies")),
+                *(f"{100 * mean[name]:.1f}" for name in ("default", "naive", "studies")),
                 f"{mean['tau bias']:+.0%}",
                 f"{mean['bias']:+.2f}",
             ]
             print(f"| {' | '.join(cells)} |", flush=True)
+    total = pd.concat(every)
+    print(
+        f"In all: {total['default'].mean():.1%} of {len(total):,}, against {total['live'].mean():.1%} on the live "
+        f"engine; {total['failed'].sum():.0f} not fitted"
+    )
 
 
 if __name__ == "__main__":

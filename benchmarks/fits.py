@@ -27,7 +27,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "default": {},
     "Student-t effects": {"robust_heterogeneity": True},
     "design effects": {"design_effects": True},
-    "correlated effect and trend": {"correlated_effects": True},
+    "effect and trend not linked": {"correlated_effects": False},
     "two covariates": {"covariates": ["year", "country"]},
     "a multiplier": {"multiplicative_covariates": ["country"]},
     "standardised scale": {"scale": "smd"},
@@ -50,6 +50,8 @@ def cases() -> Iterator[tuple[str, pd.DataFrame, dict[str, Any]]]:
         exclude = [problem.study for problem in find_problems(Analysis(to_dataset(table)))]
         for name, settings in OPTIONS.items():
             yield f"Metapsy, {name}", table, {"exclude": exclude, **settings}
+        for name in ("metapsy_gad_rows", "metapsy_depression_rows"):
+            yield name, read_table(METAPSY.with_stem(name)), {}
 
 
 def processor_time() -> float:

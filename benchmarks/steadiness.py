@@ -49,7 +49,7 @@ def main() -> None:
     for engine, count in zip(("live", "stan"), counts, strict=True):
         for seed in range(1, 5) if count and UNSTEADY.exists() else ():
             try:
-                fit = borrowing(read_table(UNSTEADY), correlated_effects=True, engine=engine, seed=seed)
+                fit = borrowing(read_table(UNSTEADY), engine=engine, seed=seed)
                 print(f"Conflicting designs, {engine}, seed {seed}: {fit.estimate()}", flush=True)
             except FitError as error:
                 print(f"Conflicting designs, {engine}, seed {seed}: {error}", flush=True)
