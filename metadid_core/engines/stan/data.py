@@ -60,7 +60,7 @@ def stan_data(model: Model) -> dict[str, Any]:
         "mixing_steps": MIXING_STEPS,
         **_priors(model),
         "spread_typical": [spread.typical for spread in model.population.spreads.values()],
-        "trend_loading": model.blocks.trend_loading,
+        "trend_loading": list(model.blocks.trend_loading),
         "guide_divisors": np.where(divided, squares.divisors[rows], 1),
         "guide_moments": squares.prior + squares.jacobian,
     }
