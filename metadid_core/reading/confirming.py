@@ -10,6 +10,7 @@ from metadid_core.reading.headers import summary_name
 from metadid_core.reading.interview import Interview
 from metadid_core.reading.sheets import Sheet, renamed
 from metadid_core.reading.unclear.headings import settle_headings
+from metadid_core.reading.unclear.outcomes import under
 from metadid_core.studies.dataset import Note
 from metadid_core.studies.lists import listed
 from metadid_core.studies.numbers import quote
@@ -29,7 +30,7 @@ def unconfirmed(sheet: Sheet) -> Sheet:
     """For a reader who cannot be asked, with a note on each guess."""
     notes = (
         Note(
-            f"The means of {_which(sheet, outcome, rows)} look like changes from baseline, and were read so."
+            f"{under(outcome)} the means of {_studies(sheet, rows)} look like changes from baseline, and were read so."
         )
         for outcome, rows in _guessed(sheet).items()
     )
@@ -44,10 +45,13 @@ def _guessed(sheet: Sheet) -> dict[str, list[int]]:
     return rows
 
 
+def _studies(sheet: Sheet, rows: Sequence[int]) -> str:
+    return listed(sheet.cells.loc[list(rows), "study_id"].unique().tolist())
+
+
 def _which(sheet: Sheet, outcome: str, rows: Sequence[int]) -> str:
     whole = (sheet.cells["outcome"] == outcome).sum() == len(rows)
-    studies = listed(sheet.cells.loc[list(rows), "study_id"].unique().tolist())
-    return quote(outcome) if whole else f"{studies} under {quote(outcome)}"
+    return quote(outcome) if whole else f"{_studies(sheet, rows)} under {quote(outcome)}"
 
 
 def _with_changes(sheet: Sheet, interview: Interview) -> pd.DataFrame:
@@ -61,7 +65,9 @@ def _with_changes(sheet: Sheet, interview: Interview) -> pd.DataFrame:
         text = f"The means of {places[outcome]} look like changes from baseline. What are they?"
         reply = interview.ask(f"changes:{outcome}", text, _KINDS) if for_all == "each" else for_all
         if reply:
-            interview.note(f"The means of {places[outcome]} were read as {_KINDS[reply].lower()}.")
+            interview.note(
+                f"{under(outcome)} the means of {_studies(sheet, rows)} were read as {_KINDS[reply].lower()}."
+            )
         if reply == "final":
             cells = _as_final(cells, rows)
     return cells

@@ -38,13 +38,15 @@ class Sheet:
     """Text cells under the user's own, distinct headings, indexed by row number.
 
     `name` is the sheet's in its workbook. `rivalled` says that it was picked from several likely ones.
-    The rows in `likely_changes` stand in the columns for changes by a guess.
+    A `standard` table is a review's, whose every column has a known meaning. Its rows in `likely_changes`
+    stand in the columns for changes by a guess.
     """
 
     cells: pd.DataFrame
     notes: tuple[Note, ...] = ()
     name: str | None = None
     rivalled: bool = False
+    standard: bool = False
     likely_changes: tuple[int, ...] = ()
 
 
@@ -101,7 +103,7 @@ def _in_grid(grid: Grid) -> Sheet:
 
 def _in_review(review: Review) -> Sheet:
     cells, notes, likely_changes = tabulate(review)
-    return Sheet(cells, notes, likely_changes=likely_changes)
+    return Sheet(cells, notes, standard=True, likely_changes=likely_changes)
 
 
 def _records(grid: Grid, known: Collection[str], header: int = 0) -> list[Record]:

@@ -146,7 +146,7 @@ def test_drafts_survive_a_reload(open_screen):
 @pytest.mark.parametrize("too_large", [False, True])
 def test_an_open_import_keeps_its_answers_through_a_reload(open_screen, tmp_path, too_large):
     page, file = open_screen("data"), tmp_path / "sheet.csv"
-    header, *rows = (FAULTS / "mixed_outcomes.csv").read_text().splitlines()
+    header, *rows = (FAULTS / "mixed_outcomes.csv").read_text().replace("Analysis name", "Ziel").splitlines()
     # Random letters, which cannot be compressed.
     letters, length = list(map(chr, range(0x4E00, 0x9FA0))), 60_000 * too_large
     footnotes = ["".join(random.Random(at).choices(letters, k=length)) for at in range(len(rows))]

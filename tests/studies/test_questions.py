@@ -71,8 +71,6 @@ def pooled(found):
     [
         ("control_label.csv", CONTROLS, {"did": 6}, -4.99),
         ("arm_column.csv", {"Zorvatin": "treatment", "Melquine": "treatment"}, {"did": 5}, -4.69),
-        ("mixed_outcomes.csv", {"outcome": "only Fatigue score"}, {"rct": 4}, -5.78),
-        ("mixed_outcomes.csv", {"outcome": "only Walking speed"}, {"rct": 6}, 7.96),
         ("reverse_flag.csv", {"FALSE": "higher", "TRUE": "lower"}, {"did": 6}, 3.28),
         (
             "change_as_post.csv",

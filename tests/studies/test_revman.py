@@ -8,6 +8,7 @@ from metadid_core.reading.interview import Interview
 from metadid_core.reading.load import load_files
 from metadid_core.reading.sheets import read_sheet
 from metadid_core.studies.checks import check
+from metadid_core.work.splitting import split
 from pages.data.wizard.steps import Import
 from tests.studies.samples import FAULTS, asked, imported, refusal, replied, said, zipped
 from tests.studies.test_questions import pooled
@@ -69,6 +70,24 @@ def test_every_comparison_and_subgroup_comes_into_one_table():
         ["Walking (VO2): Long term (Exercise versus advice)", "Cedar 2019", "", "higher", "32.6", ""],
     ]
     assert lines(REVIEW, "design", "effect_se", "effect_scale")[3] == ["rct", "0.2", "smd"]
+
+
+def test_a_review_of_several_outcomes_is_imported_without_a_question():
+    work = Import.of(REVIEW)
+    assert work.ready
+    pain, mood, *walking = (check(part.data) for part in split(work.draft.data))
+    assert [(row.name, row.arm) for row in pain.studies if row.arm] == [
+        ("Alder 2011", "Aerobic"),
+        ("Alder 2011", "Strength"),
+    ]
+    assert [row.reported.effect for row in mood.studies] == [-0.4, 0]
+    assert [part.studies[0].treatment.n for part in walking] == [64, 60]
+
+
+def test_a_packages_outcomes_are_never_pooled():
+    parts = split(Import.of((FAULTS / "mixed_outcomes.csv").read_bytes()).draft.data)
+    differences = {part.name: pooled(check(part.data).studies) for part in parts}
+    assert differences == approx({"Fatigue score": -5.78, "Walking speed": 7.96}, abs=0.006)
 
 
 def test_whatever_is_left_out_is_named():
@@ -178,7 +197,7 @@ def test_with_nobody_to_ask_a_guessed_change_is_noted(tmp_path):
     (file := tmp_path / "export.csv").write_text(EXPORT + plot("Pain", ("", [LEVEL, NEGATIVE])))
     data = load_files([file])
     assert [study.design for study in check(data).studies] == ["rct", "did_change"]
-    assert "S11 under “Pain” look like changes" in said(data)
+    assert "Under “Pain”, the means of S11 look like changes" in said(data)
 
 
 def test_many_guesses_are_one_question_unless_they_differ():

@@ -45,6 +45,9 @@ def build(sheet: Sheet, plan: Plan, interview: Interview, *, guessed: bool) -> D
     kept = filtered(cells, plan)
     if kept.empty:
         return Draft(obstacles=(Problem("The filter leaves no rows.", "Loosen it."),))
+    if sheet.standard and guessed:
+        data = from_rows(Rows(sheet.cells.loc[kept.index]), interview, people=False)
+        return _noted(Draft(data, as_typed=True), sheet, plan, interview)
     own = [
         name
         for name in spare(cells, plan)
@@ -69,6 +72,11 @@ def build(sheet: Sheet, plan: Plan, interview: Interview, *, guessed: bool) -> D
     data = _with_change_unit(draft.data, interview)
     if not (interview.unanswered or draft.obstacles):
         data = settle_doubts(data, interview)
+    return _noted(replace(draft, data=data), sheet, plan, interview)
+
+
+def _noted(draft: Draft, sheet: Sheet, plan: Plan, interview: Interview) -> Draft:
+    data = draft.data
     notes = dict.fromkeys([*sheet.notes, *_filter_notes(plan), *interview.notes, *data.notes])
     warnings = (*(note.text for note in sheet.notes), *draft.warnings)
     return replace(draft, data=replace(data, notes=tuple(notes)), warnings=warnings)
