@@ -18,9 +18,9 @@ from metadid_core.reading.long_columns import bulk_style, read_values
 from metadid_core.reading.sheets import USE_TEMPLATE, Sheet, distinct, read_sheet, renamed, without_totals
 from metadid_core.reading.unclear import settle_rows
 from metadid_core.reading.unclear.headings import settle_headings
-from metadid_core.reading.unclear.outcomes import plain_column
+from metadid_core.reading.unclear.outcomes import one_spelling, plain_column
 from metadid_core.reading.unclear.rows import Rows
-from metadid_core.studies import limits, numbers, percents, tables
+from metadid_core.studies import limits, numbers, percents, renaming, tables
 from metadid_core.studies.checks import thousands
 from metadid_core.studies.columns import (
     ESTIMATES,
@@ -84,9 +84,24 @@ def from_sheet(sheet: Sheet) -> Dataset:
 def from_rows(rows: Rows, interview: Interview, *, people: bool) -> Dataset:
     """The studies in rows whose headings are understood as they stand."""
     if people:
-        named = _renamed(rows.cells.rename(columns=rows.names), headers.individual_name)
-        return individual.reduce(named, interview)
+        cells = rows.cells.rename(columns=rows.names)
+        if OUTCOME in rows.names.values():
+            return _reduced_by_outcome(cells, interview)
+        return individual.reduce(_renamed(cells, headers.individual_name), interview)
     return _summary(rows)
+
+
+def _reduced_by_outcome(cells: pd.DataFrame, interview: Interview) -> Dataset:
+    """A row for each study under each outcome."""
+    named, parts = _renamed(cells.drop(columns=OUTCOME), headers.individual_name), []
+    for outcome, own in named.groupby(one_spelling(cells[OUTCOME].astype("str").fillna("")), sort=False):
+        part = individual.reduce(own.reset_index(drop=True), interview)
+        records = [record | {OUTCOME: str(outcome)} for record in tables.records(part.table)]
+        parts.append(replace(part, table=tables.from_records(records, part.table.columns)))
+    names = iter(tables.names(tables.join([part.table for part in parts])))
+    return combine(
+        [renaming.renamed(part, {old: next(names) for old in tables.names(part.table)}) for part in parts]
+    )
 
 
 def holds_people(cells: pd.DataFrame) -> bool:
@@ -215,7 +230,9 @@ def _unasked(cells: pd.DataFrame, covariates: Collection[str] = (), *, people: b
     known = {*STANDARD, *(INDIVIDUAL if people else ()), *covariates} - {"direction"}
     # Rows need no key here: a repeated name is a problem of its own.
     own = [name for name in parts if parts[name] not in known]
-    outcome = None if people else plain_column(cells, (), own)
+    # Beside people's values before and after, a column "Outcome" is no value but its name.
+    labels = [name for name in parts if parts[name] == "value"] * (people and "post" in parts.values())
+    outcome = plain_column(cells, (), [*own, *labels])
     rows = settle_rows(cells, (), [name for name in own if name != outcome], interview)
     rows = rows.naming(outcome, OUTCOME) if outcome else rows
     if not people:

@@ -8,6 +8,7 @@ from metadid_core.reading.load import combine
 from metadid_core.studies import tables
 from metadid_core.studies.columns import NUMERIC
 from metadid_core.studies.dataset import Dataset, Note
+from metadid_core.studies.renaming import renamed
 
 #: New text by (row, column). A row or column that the table lacks is added; a row left blank is removed.
 Changes = Mapping[tuple[int, str], str]
@@ -90,23 +91,3 @@ def with_story(data: Dataset, name: str, story: Dataset, *, retyped: bool) -> Da
         notes.append(Note(f"{name}: {_RETYPED}", name))
     entries = (*(entry for entry in data.entries if entry.study != name), *story.entries)
     return replace(data, notes=tuple(notes), entries=entries)
-
-
-def renamed(data: Dataset, names: Mapping[str, str]) -> Dataset:
-    """With all that belongs to a row under its new name. What belongs to a row without one is dropped."""
-    return replace(
-        data,
-        samples=tuple(replace(s, study=names[s.study]) for s in data.samples if s.study in names),
-        notes=tuple(_retold(note, names) for note in data.notes if note.study is None or note.study in names),
-        entries=tuple(replace(e, study=names[e.study]) for e in data.entries if e.study in names),
-        reduced=tuple(names[name] for name in data.reduced if name in names),
-    )
-
-
-def _retold(note: Note, names: Mapping[str, str]) -> Note:
-    if note.study is None:
-        return note
-    name = names[note.study]
-    return Note(
-        name + note.text.removeprefix(note.study) if note.text.startswith(note.study) else note.text, name
-    )

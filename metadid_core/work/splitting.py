@@ -7,7 +7,7 @@ from metadid_core.reading.unclear.outcomes import most_outcomes, under
 from metadid_core.studies import numbers, tables
 from metadid_core.studies.columns import OUTCOME, USUAL
 from metadid_core.studies.dataset import Dataset, Table
-from metadid_core.work import edits
+from metadid_core.studies.renaming import renamed
 
 UNNAMED = "Unnamed outcome"
 
@@ -56,7 +56,7 @@ def split(data: Dataset) -> list[Part]:
         # "1,250" may have had its meaning from another outcome's rows.
         table = typed if tables.settled(typed) == plain else plain
         own = dict(zip((ids[row] for row in rows), tables.names(table), strict=True))
-        kept, others = edits.renamed(data, own), tuple(set(map(under, outcomes)) - {under(name)})
+        kept, others = renamed(data, own), tuple(set(map(under, outcomes)) - {under(name)})
         notes = tuple(note for note in kept.notes if not note.text.startswith(others))
         parts.append(Part(name, replace(kept, table=table, notes=notes), own))
     return parts

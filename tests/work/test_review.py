@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from metadid_core import DataError, meta_did, normal
+from metadid_core import DataError, as_individual_did, meta_did, normal, simulate_meta_did
 from metadid_core.cli import main
 from metadid_core.model.analysis import Scenario
 from metadid_core.model.presets import preset_of
@@ -160,6 +160,21 @@ def test_a_program_chooses_an_outcome_by_name():
     for settings in ({}, {"outcome": "pain"}):
         with pytest.raises(DataError, match="3 outcomes: “Outcome 1”, “Outcome 2” and “Outcome 3”"):
             meta_did(TABLE, **settings)
+
+
+@pytest.mark.parametrize("wide", [False, True])
+def test_peoples_values_are_reduced_under_each_outcome(wide):
+    own = {
+        name: as_individual_did(simulate_meta_did(3, 12, 12, seed=len(name))) for name in ("Pain", "Sleep")
+    }
+    table = pd.concat(people.assign(Outcome=name) for name, people in own.items())
+    if wide:
+        index = ["Outcome", "study_id", "design", "subject_id", "group"]
+        table = table.pivot_table("value", index, "time").reset_index()
+    review = Review.begun(to_dataset(None, table))
+    assert review.names == list(own)
+    for data, people in zip(review.datasets, own.values(), strict=True):
+        assert data.samples == to_dataset(None, people).samples
 
 
 def test_with_one_outcome_the_setting_is_a_label():

@@ -57,7 +57,7 @@ def as_outcomes(rows: Rows, name: str) -> Rows:
 def explained(rows: Rows, name: str, interview: Interview) -> Rows:
     """Until there is a reply, the column is a covariate."""
     cells = rows.cells
-    labels = _one_spelling(cells[name])
+    labels = one_spelling(cells[name])
     instruments = bool(_INSTRUMENT.search(name)) and _MEASURE not in (*rows.names.values(), *cells.columns)
     options = {
         "each": "Each is an outcome, to be analysed apart",
@@ -134,7 +134,7 @@ def most_outcomes(rows: int) -> float:
     return max(rows / 2, 10)
 
 
-def _one_spelling(column: "pd.Series[str]") -> "pd.Series[str]":
+def one_spelling(column: "pd.Series[str]") -> "pd.Series[str]":
     first: dict[str, str] = {}
     return column.map(
         {cell: first.setdefault(" ".join(cell.casefold().split()), cell) for cell in column.unique()}

@@ -1,0 +1,26 @@
+"""What belongs to a row goes by the row's name, and must follow it to a new one."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from metadid_core.studies.dataset import Dataset, Note
+
+
+def renamed(data: Dataset, names: Mapping[str, str]) -> Dataset:
+    """With all that belongs to a row under its new name. What belongs to a row without one is dropped."""
+    return replace(
+        data,
+        samples=tuple(replace(s, study=names[s.study]) for s in data.samples if s.study in names),
+        notes=tuple(_retold(note, names) for note in data.notes if note.study is None or note.study in names),
+        entries=tuple(replace(e, study=names[e.study]) for e in data.entries if e.study in names),
+        reduced=tuple(names[name] for name in data.reduced if name in names),
+    )
+
+
+def _retold(note: Note, names: Mapping[str, str]) -> Note:
+    if note.study is None:
+        return note
+    name = names[note.study]
+    return Note(
+        name + note.text.removeprefix(note.study) if note.text.startswith(note.study) else note.text, name
+    )
