@@ -63,7 +63,7 @@ def _people(rows: Sequence[Study]) -> str:
         max((r.treatment.n for r in rows if r.arm == arm and r.treatment.n > 0), default=0) for arm in arms
     )
     control = max((row.control.n for row in rows if row.design != "pp" and row.control.n > 0), default=0)
-    return "/".join(f"{n:,.0f}" if n else "–" for n in (treated, control))
+    return "/".join(f"{n:,.0f}" if n else "–" for n in (treated, control)) if treated or control else ""
 
 
 def _distinct(values: Iterable[object]) -> str:

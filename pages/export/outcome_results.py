@@ -81,18 +81,13 @@ class OutcomeResults:
         table = (
             self.lists.table("The included studies.", characteristics.included(fit)) if self.lists else None
         )
-        designs = [
-            f"{count:,} {DESIGN_LABELS[design].lower()}"
-            for design in DESIGNS
-            if (count := len(by_study(row for row in fit.model.studies if row.design == design)))
-        ]
         counted = people(fit.analysis.studies)
         size = count_of(len(studies)) + f" with {counted} participants" * bool(counted.count)
         left_out = characteristics.excluded(fit, reasons)
         part = self.main if len(left_out) <= MOST_IN_MAIN else self.supplement
         gone = part.table("What was left out, and why.", left_out) if len(left_out) else None
         self.main.say(
-            _citing([f"We included {size}: {joined(designs)}."], table),
+            _citing([f"We included {size}: {_designs(fit)}."], table),
             f"They give {rows:,} comparisons, which differ in arm, measure or follow-up."
             * (rows > len(studies)),
             _risk_sentence(fit),
@@ -207,6 +202,17 @@ class OutcomeResults:
     def place(self, pictures: dict[str, Placed]) -> None:
         for block, part in pictures.values():
             part.add(block)
+
+
+def _designs(fit: Fit) -> str:
+    counts = {
+        DESIGN_LABELS[design].lower(): count
+        for design in DESIGNS
+        if (count := len(by_study(row for row in fit.model.studies if row.design == design)))
+    }
+    if len(counts) == 1 and max(counts.values()) > 1:
+        return f"all {next(iter(counts))}"
+    return joined([f"{count:,} {design}" for design, count in counts.items()])
 
 
 def _risk_sentence(fit: Fit) -> str:
