@@ -6,9 +6,11 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, stats
 
-from metadid_core.model.arrays import Floats
+from metadid_core.model.arrays import Flags, Floats
+from metadid_core.model.cells import design_effect
 from metadid_core.model.estimate import Estimate, tails
 from metadid_core.model.generative import effect_evidence
+from metadid_core.model.settings import Settings
 from metadid_core.results.classical import StudyMeans, meta_regression
 from metadid_core.results.face_values import face_values
 from metadid_core.results.fit import POOLED, Fit
@@ -73,7 +75,7 @@ class Funnel:
         Its own is no measure of size: a mean or an SD that strays moves the estimate and that error together.
         """
         rows, (_, errors) = self.fit.model.studies, face_values(self.fit)
-        usual, per_sd = errors.copy(), np.array([_error_per_sd(row) for row in rows])
+        usual, per_sd = errors.copy(), np.array([_error_per_sd(row, self.fit.settings) for row in rows])
         for kind in self._kinds:
             if (counted := kind & np.isfinite(per_sd)).any():
                 usual[counted] = per_sd[counted] * np.median((errors / per_sd)[counted])
@@ -96,7 +98,7 @@ class Funnel:
         return Asymmetry(line.coefficients[0], line.errors[0] * (line.misfit / df) ** 0.5, df)
 
     @cached_property
-    def _kinds(self) -> list[np.ndarray]:
+    def _kinds(self) -> list[Flags]:
         """The rows of each design, and of each direction where those have their own trends."""
         model = self.fit.model
         kinds = np.array(
@@ -107,14 +109,13 @@ class Funnel:
 
 def funnel(fit: Fit) -> Funnel:
     model, medians, studies = fit.model, fit.medians, StudyMeans(fit.model.studies)
-    (distance,), _ = effect_evidence(model, medians)
-    # The spread of effects between studies is no part of one study's error.
-    _, (information,) = effect_evidence(model, medians | {"treatment_effect_sd": np.zeros(1)})
+    # The spread of effects between studies is no part of one study's estimate, or of its error.
+    (distance,), (information,) = effect_evidence(model, medians | {"treatment_effect_sd": np.zeros(1)})
     values = medians[POOLED] + model.signs * distance
     return Funnel(fit, studies, studies.mean(values), studies.error(information**-0.5))
 
 
-def _error_per_sd(row: Study) -> float:
+def _error_per_sd(row: Study, settings: Settings) -> float:
     """NaN for a reported effect that comes without its numbers of people."""
     arms = (row.treatment,) if row.design == "pp" else (row.control, row.treatment)
-    return sum(1 / arm.n for arm in arms) ** 0.5
+    return sum(design_effect(row, arm, settings) / arm.n for arm in arms) ** 0.5

@@ -50,7 +50,7 @@ def _value(name: str, model: Model, units: Units) -> str:
 def _priors(model: Model, units: Units) -> Iterator[str]:
     priors, used = model.settings.priors, model.priors_in_use
     if chosen := priors.chosen():
-        preset = next((name for name in PRESETS if preset_priors(name, model.unit) == priors), "your own")
+        preset = next((name for name in PRESETS if preset_priors(name, model.unit) == priors), "as chosen")
         each = (
             f"{prior_label(name).lower()} {prior_in_words(prior, name, units)}{'' if name in used else _IDLE}"
             for name, prior in chosen.items()

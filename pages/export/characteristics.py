@@ -8,6 +8,7 @@ from metadid_core.model.regression import as_level
 from metadid_core.results.fit import Fit
 from metadid_core.studies.checks import check
 from metadid_core.studies.study import DESIGN_LABELS, Study, by_study
+from pages.findings.people import people
 
 MOST_COLUMNS = 7  # on a page
 NO_REASON = "[Reason to be given by the authors]"
@@ -23,7 +24,7 @@ def included(fit: Fit) -> pd.DataFrame:
     columns = [
         ("Study", list(studies)),
         ("Design", column(_design)),
-        ("n (treated/control)", [_people(rows) for rows in studies.values()]),
+        ("Treated / control", [_people(rows) for rows in studies.values()]),
         ("Arms", column(lambda row: row.arm)),
         ("Measures", column(lambda row: row.measure)),
         ("Follow-up (weeks)", column(lambda row: row.follow_up)),
@@ -57,13 +58,8 @@ def _design(row: Study) -> str:
 
 
 def _people(rows: Sequence[Study]) -> str:
-    """An arm counts once, at its largest, however often it was measured."""
-    arms = {row.arm for row in rows}
-    treated = sum(
-        max((r.treatment.n for r in rows if r.arm == arm and r.treatment.n > 0), default=0) for arm in arms
-    )
-    control = max((row.control.n for row in rows if row.design != "pp" and row.control.n > 0), default=0)
-    return "/".join(f"{n:,.0f}" if n else "–" for n in (treated, control)) if treated or control else ""
+    counted = people(rows)
+    return "/".join(f"{n:,}" if n else "–" for n in (counted.treated, counted.controls)) * bool(counted.count)
 
 
 def _distinct(values: Iterable[object]) -> str:

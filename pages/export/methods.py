@@ -7,10 +7,12 @@ from importlib.metadata import version
 
 from metadid_core.engines import toolchain
 from metadid_core.model.declarations import Methods
+from metadid_core.model.divisors import converted, standardising_time
 from metadid_core.model.estimate import estimate
 from metadid_core.model.model import prior_name
 from metadid_core.model.r_package import differences
 from metadid_core.model.settings import declared, why_inert
+from metadid_core.model.shared_controls import sharing
 from metadid_core.results.classical import ROW_CORRELATION
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import LEVEL, funnel
@@ -19,6 +21,7 @@ from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.small_studies import TOPIC
 from metadid_core.studies.study import by_study
 from metadid_core.wording.assumptions import correlation_sentences
+from metadid_core.wording.joining import structure_sentences
 from metadid_core.wording.printing import joined
 from metadid_core.wording.units import count_of, parameter_label, rounded
 from pages.checks.small_studies import egger_sentence
@@ -67,9 +70,10 @@ def _scale(fit: Fit) -> Iterator[str]:
     elif not designs:
         yield f"Effects are in {fit.units.name}, as reported."
     elif settings.scale == "smd":
-        sd = "SD after treatment" if designs == {"rct"} else "baseline SD"
+        after = standardising_time(fit.model.studies, settings) == "post"
+        sd = "SD after treatment" if after else "baseline SD"
         yield f"Effects are standardised by the pooled {sd}, with a small-sample correction ({Cited.HEDGES})."
-        if designs > {"rct"}:
+        if "rct" in designs and not after and not converted(fit.model.studies, settings):
             yield "Post-only studies were standardised by their pooled SD after treatment."
     else:
         mean = "control mean" if designs == {"rct"} else "baseline mean"
@@ -92,6 +96,9 @@ def _model(fit: Fit) -> Iterator[str]:
             "fully or partly observed."
         )
     yield from fit.assumptions
+    yield from structure_sentences(model)
+    if not (settings.match_r or settings.first_release_model) and sharing(model.studies, settings):
+        yield "Studies that share a control group were analysed as arms of one study, so that it counts once."
     for name, said in declared(Methods).items():
         value = getattr(settings, name)
         if value in said.sentences and not why_inert(name, model.studies, settings):
@@ -169,7 +176,7 @@ def _classical(fit: Fit) -> Iterator[str]:
     )
     if len(by_study(fit.model.studies)) < len(fit.model.studies):
         yield (
-            "There, in I² and in the funnel, a study with several comparisons counted once, by their mean, with their "
+            "There, in I² and in the funnel, a study with several rows counted once, by their mean, with their "
             f"errors taken to correlate by {ROW_CORRELATION}."
         )
     yield "The model was checked against studies replicated from its posterior."

@@ -18,7 +18,7 @@ from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.small_studies import UNCOUNTED
 from metadid_core.results.sensitivity.tipping import tipping_point
 from metadid_core.results.sensitivity.trials import Finding
-from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, by_study
+from metadid_core.studies.study import DESIGN_LABELS, by_study
 from metadid_core.wording.printing import joined
 from metadid_core.wording.units import chance, count_of
 from pages.checks import convergence
@@ -88,7 +88,7 @@ class OutcomeResults:
         gone = part.table("What was left out, and why.", left_out) if len(left_out) else None
         self.main.say(
             _citing([f"We included {size}: {_designs(fit)}."], table),
-            f"They give {rows:,} comparisons, which differ in arm, measure or follow-up."
+            f"They give {rows:,} rows of data, one for each arm, measure and follow-up."
             * (rows > len(studies)),
             _risk_sentence(fit),
             f"{gone.label} gives the reason for each of the {len(left_out):,} that we left out."
@@ -109,6 +109,7 @@ class OutcomeResults:
         forest = self.pictures("studies", self.lists) if self.lists else {}
         others = self.pictures("results")
         parameters = self.supplement.table("Posterior estimates and their priors.", parameter_table(fit))
+        self.supplement.add(parameters)
         self.main.say(
             f"The pooled effect is {units.full(fit.estimate())}.",
             pooled_meaning(fit),
@@ -122,14 +123,15 @@ class OutcomeResults:
         self.place(forest)
         self.main.say(*moderators.coefficient_sentences(fit))
         self.subgroups()
-        self.supplement.add(parameters)
         self.place(others)
 
     def subgroups(self) -> None:
         for found in every_subgrouping(self.fit, self.subject.work.forest):
-            table = self.main.table(f"Subgroups by {found.column}, in {found.units.name}.", found.table())
+            table = self.supplement.table(
+                f"Subgroups by {found.column}, in {found.units.name}.", found.table()
+            )
             self.main.say(_citing(found.sentences(), table))
-            self.main.add(table)
+            self.supplement.add(table)
 
     def comparison(self) -> None:
         try:
@@ -205,11 +207,7 @@ class OutcomeResults:
 
 
 def _designs(fit: Fit) -> str:
-    counts = {
-        DESIGN_LABELS[design].lower(): count
-        for design in DESIGNS
-        if (count := len(by_study(row for row in fit.model.studies if row.design == design)))
-    }
+    counts = {DESIGN_LABELS[design].lower(): count for design, count in fit.design_counts.items() if count}
     if len(counts) == 1 and max(counts.values()) > 1:
         return f"all {next(iter(counts))}"
     return joined([f"{count:,} {design}" for design, count in counts.items()])

@@ -32,9 +32,10 @@ def report(subject: Subject, review: Review | None = None) -> Report:
                 part.add(Heading(name[0].upper() + name[1:], 2))
         outcome = OutcomeResults(own, results, supplement, 2 + several)
         outcome.write()
-        if notes := own.fit.notes:
-            supplement.add(Heading("Notes", 2 + several), *(Paragraph(note, "bullet") for note in notes))
         done.append(methods(own.fit, outcome.drawn))
+        said = {sentence for sentences in done[-1].values() for sentence in sentences}
+        if notes := [Paragraph(note, "bullet") for note in own.fit.notes if note not in said]:
+            supplement.add(Heading("Notes", 2 + several), *notes)
 
     method = list(_methods(names, done))
     cited = references(" ".join(block.text for block in method if isinstance(block, Paragraph)))

@@ -13,6 +13,7 @@ from docx.shared import Mm, Pt, RGBColor
 
 from pages.export.document import Heading, Paragraph, Picture, Report, ReportTable, typeset
 from pages.export.drawing import convert, size
+from pages.shared import typeface
 
 MARGIN = Mm(20)
 WIDTH, PICTURE_HEIGHT = Mm(170), Mm(222)
@@ -20,9 +21,8 @@ PICTURE_SCALE = 0.62  # points on the page for each of the figure's, which makes
 PICTURE_PPI = 200  # before that reduction, so over 300 on the page
 HEADINGS = {"Title": 18, "Subtitle": 11, "Heading 1": 14, "Heading 2": 12, "Heading 3": 10}
 STYLES = {"bullet": "List Bullet", "reference": "Bibliography"}
-# In points: a character of a table, even where a wider font stands in for Arial, and a cell's margins.
-CHARACTER, CELL_MARGINS = 5.2, 12
-BOLD = 1.25  # how much wider a heading may be
+TABLE_POINTS, CELL_MARGINS = 8, 13
+STAND_IN = 1.22  # how much wider the font may be that stands in for Arial
 
 
 def to_word(report: Report) -> bytes:
@@ -71,7 +71,7 @@ def _blank(report: Report) -> Document:
     caption.font.bold, caption.font.color.rgb = False, RGBColor(0x3C, 0x40, 0x48)
     caption.paragraph_format.space_before = Pt(8)
     cell = styles.add_style("Table Text", styles["Normal"].type)
-    cell.base_style, cell.font.size = styles["Normal"], Pt(8)
+    cell.base_style, cell.font.size = styles["Normal"], Pt(TABLE_POINTS)
     cell.paragraph_format.space_before = cell.paragraph_format.space_after = Pt(1)
     cell.paragraph_format.line_spacing = 1
     return document
@@ -124,20 +124,20 @@ def _table(document: Document, block: ReportTable) -> None:
 
 
 def _widths(rows: list[list[str]]) -> list[float]:
-    """Each column gets room for its longest word or interval, and the rest goes to those that would wrap."""
-    columns = list(zip(*rows, strict=True))
-    words = [max(BOLD * _longest_word([heading]), _longest_word(cells)) for heading, *cells in columns]
-    least = CELL_MARGINS + CHARACTER * np.minimum(words, 20)
-    whole = CELL_MARGINS + CHARACTER * np.array(
-        [min(max(map(len, cells), default=0), 50) for _, *cells in columns]
-    )
-    wanted = np.maximum(whole - least, 0)
-    widths = least + wanted * np.clip((WIDTH.pt - least.sum()) / max(wanted.sum(), 1), 0, 1)
+    """Each column gets room for its longest word or interval, and the rest goes to those whose cells would wrap."""
+    least, usual = [], []
+    for heading, *cells in zip(*rows, strict=True):
+        words = [_room(word, bold=True) for word in heading.split(" ")]
+        words += [_room(word) for word in {word for cell in cells for word in cell.split(" ")}]
+        least.append(min(max(words), WIDTH.pt / 4))
+        usual.append(np.quantile([_room(cell) for cell in cells], 0.9, method="nearest"))
+    wanted = np.maximum(np.subtract(usual, least), 0)
+    widths = least + wanted * np.clip((WIDTH.pt - sum(least)) / max(wanted.sum(), 1), 0, 1)
     return list(widths * WIDTH.pt / widths.sum())
 
 
-def _longest_word(cells: list[str]) -> int:
-    return max((len(word) for cell in cells for word in cell.split(" ")), default=0)
+def _room(text: str, *, bold: bool = False) -> float:
+    return CELL_MARGINS + STAND_IN * typeface.width(text, TABLE_POINTS, bold=bold)
 
 
 def _caption(document: Document, block: Picture | ReportTable) -> None:

@@ -23,7 +23,7 @@ def test_every_kind_of_departure_is_named_beside_the_result_and_in_the_notes():
     fit = example("mixed", priors=priors, robust_heterogeneity=True, assumed_rho=0.2, exclude=["study_3"])
     assert fit.departures == (
         "Changed from the defaults. Allow outlying studies: Yes. Assumed pre-post correlation: 0.2 (no effect "
-        "here). Priors, your own: pooled effect Normal(0%, 1.5%); correlation of effect and trend LKJ(3). "
+        "here). Priors, as chosen: pooled effect Normal(0%, 1.5%); correlation of effect and trend LKJ(3). "
         "Studies left out: study_3."
     )
     assert fit.departures in fit.notes and fit.departures in str(fit)

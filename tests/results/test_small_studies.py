@@ -1,7 +1,5 @@
 """Small-study effects. The benchmark measures how often the test fires; these pin what it responds to."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -88,9 +86,8 @@ def test_it_says_when_it_cannot_tell(table, why):
 
 
 def test_the_rows_of_a_study_count_once():
-    fit = live(published(-0.05, each=(18, 0, 0)))
-    rows = tuple(replace(row, part_of=f"Trial {at // 2}") for at, row in enumerate(fit.model.studies))
-    paired = replace(fit, model=replace(fit.model, studies=rows))
+    table = published(-0.05, each=(18, 0, 0))
+    paired = live(table.assign(study_id=[f"Trial {at // 2}" for at in range(18)], arm=["a", "b"] * 9))
     assert len(funnel(paired).values) == 9 and not funnel(paired).asymmetry
     weights = ordinary_analysis(paired.model).weights
     assert weights.sum() == pytest.approx(1) and weights[::2] == pytest.approx(weights[1::2])
