@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from metadid_core.model.distributions import ScaledNormal
 from metadid_core.model.estimate import Estimate, estimate
 from metadid_core.model.priors import is_spread
 from metadid_core.results.fit import Fit
@@ -25,6 +26,8 @@ def prior_conflicts(fit: Fit) -> list[Conflict]:
     wide = baseline_fit(fit, ["priors"]) if fit.settings.priors.chosen() else fit
     level, found = max(fit.settings.interval, LEAST_LEVEL), []
     for name, prior in fit.model.priors.items():
+        if isinstance(prior, ScaledNormal):  # its width is not in the parameter's units
+            continue
         expected, given = prior_interval(prior, name, level), estimate(wide.marginal(name), level)
         # A wide prior on a spread leaves zero out of its central interval, but does not speak against it.
         allows_zero = is_spread(name) and not getattr(prior, "mean", 0) > 0

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import stats
 
-from metadid_core.model.distributions import LKJ, Cauchy, Gamma, LogNormal, Normal, Prior
+from metadid_core.model.distributions import LKJ, Beta, Cauchy, Gamma, LogNormal, Normal, Prior
 from metadid_core.model.estimate import Estimate, tails
 from metadid_core.model.model import prior_name
 from metadid_core.model.priors import is_spread
@@ -31,4 +31,6 @@ def prior_interval(prior: Prior, parameter: str, level: float) -> Estimate:
             points = stats.gamma.isf((1 - p) * above_two, prior.shape, scale=1 / prior.rate)
         case LKJ():
             points = 2 * stats.beta.ppf(p, prior.eta, prior.eta) - 1
+        case Beta():
+            points = stats.beta.ppf(p, prior.a, prior.b)
     return Estimate(*points.tolist())

@@ -3,7 +3,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from metadid_core import cauchy, meta_did, normal, pp_check_cdf, pp_check_effects, simulate_meta_did
+from metadid_core import (
+    cauchy,
+    meta_did,
+    normal,
+    pp_check_cdf,
+    pp_check_effects,
+    read_table,
+    simulate_meta_did,
+)
 from metadid_core.model.priors import preset_priors
 from metadid_core.model.settings import NAIVE
 from metadid_core.model.simulate import as_individual_did
@@ -145,3 +153,8 @@ def test_the_public_charts():
     assert names == {study.id for study in fit.model.studies}
     with pytest.raises(ValueError, match="none"):
         pp_check_cdf(live(reference()), type="individual")
+
+
+def test_the_verdict_tells_rows_from_studies(shared):
+    _, sentence = verdict(live(read_table(shared / "real" / "metapsy_gad_rows.csv")))
+    assert "of 120 rows, from 48 studies, lie within" in sentence
