@@ -23,6 +23,22 @@ def sd_from_interval(lower: float, upper: float, n: float, level: float = 0.95) 
     return sd_from_se((upper - lower) / (2 * float(stdtrit(n - 1, (1 + level) / 2))), n)
 
 
+def sd_from_t(mean: float, t: float, n: float) -> float:
+    """From the paired t of one group's mean change. Papers print either sign. Raises ValueError, saying why."""
+    if mean == 0 or t == 0:
+        raise ValueError("A test of no change at all says nothing about the SD.")
+    return sd_from_se(abs(mean / t), n)
+
+
+def sd_from_p(mean: float, p: float, n: float) -> float:
+    """From the exact two-sided p of that t, never a bound such as "<0.05". Raises ValueError, saying why."""
+    from scipy.special import stdtrit
+
+    if not 0 < p < 1:
+        raise ValueError("Only an exact p, above 0 and below 1, gives an SD.")
+    return sd_from_t(mean, float(stdtrit(n - 1, p / 2)), n)
+
+
 def change_sd(sd_pre: float, sd_post: float, rho: float) -> float:
     return math.sqrt((sd_pre - sd_post) ** 2 + 2 * (1 - rho) * sd_pre * sd_post)
 

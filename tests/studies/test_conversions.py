@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from pytest import approx
+from scipy import stats
 
 from metadid_core.model.correlations import correlation
 from metadid_core.studies.checks import check
@@ -135,3 +136,17 @@ def test_the_form_reports_every_fault():
         "treatment arm 1, after",
         "treatment arm 2, after",
     ]
+
+
+def test_a_paired_test_gives_back_the_sd_of_the_changes():
+    changes = np.array([-4.0, 1.5, -2.5, -7.0, 0.5, -3.0, -5.5, -1.0])
+    test, sd = stats.ttest_1samp(changes, 0), changes.std(ddof=1)
+    for t in (test.statistic, -test.statistic):
+        assert conversions.sd_from_t(changes.mean(), t, 8) == approx(sd)
+    assert conversions.sd_from_p(changes.mean(), test.pvalue, 8) == approx(sd)
+
+
+@pytest.mark.parametrize(("mean", "p"), [(2, 0), (2, 1), (2, 1.2), (2, -0.1), (0, 0.4)])
+def test_a_p_that_fixes_no_sd_is_refused(mean, p):
+    with pytest.raises(ValueError, match="SD"):
+        conversions.sd_from_p(mean, p, 20)
