@@ -10,8 +10,9 @@ from metadid_core.engines.posterior import FitError
 from metadid_core.results import predictive
 from metadid_core.results.fit import live_fit
 from metadid_core.results.funnel import funnel
+from metadid_core.results.hidden_controls import hidden_controls
 from metadid_core.wording.units import parameter_label
-from pages.checks import captions, convergence
+from pages.checks import borrowing, captions, convergence
 from pages.checks.agreement import design_checks
 from pages.checks.charts import agreement_chart, funnel_chart, trace_chart
 from pages.checks.small_studies import adjusted_sentence, egger_sentence
@@ -64,6 +65,20 @@ def agreement() -> None:
     drawing.chart(agreement_chart(fit, designs), "designs")
 
 
+def hiding_controls() -> None:
+    try:
+        hidden = hidden_controls(fit)
+    except FitError:
+        st.info("This needs the live engine, which does not converge here. Try a simpler model.")
+        return
+    if not hidden:
+        st.info(borrowing.TOO_FEW)
+        return
+    panels.verdict(*borrowing.borrowing_verdict(fit, hidden))
+    drawing.chart(borrowing.borrowing_chart(fit, hidden), "borrowing")
+    st.caption(borrowing.borrowing_caption(fit))
+
+
 def funnel_plot() -> None:
     st.markdown(plain(adjusted_sentence(sizes)))
     drawing.chart(funnel_chart(sizes), "funnel")
@@ -103,6 +118,7 @@ panels.lazy_tabs(
         "Each study": each_study,
         "Individual values": individuals,
         "Do the designs agree?": agreement,
+        borrowing.TITLE: hiding_controls,
         "Funnel plot": funnel_plot,
         "Computation": computation,
     },

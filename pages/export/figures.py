@@ -20,6 +20,7 @@ from metadid_core.engines.posterior import FitError
 from metadid_core.results import predictive
 from metadid_core.results.fit import POOLED, Fit
 from metadid_core.results.funnel import funnel
+from metadid_core.results.hidden_controls import hidden_controls, hideable
 from metadid_core.results.sensitivity.conclusion import claim
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
@@ -28,8 +29,10 @@ from metadid_core.results.sensitivity.specifications import specification_curve
 from metadid_core.results.sensitivity.sweeps import Knob, knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
 from metadid_core.studies.problems import DataError
+from metadid_core.studies.study import by_study
 from metadid_core.wording.corrections import corrections
 from metadid_core.wording.units import on_effect_scale, parameter_label
+from pages.checks import borrowing
 from pages.checks import captions as check_captions
 from pages.checks.agreement import design_checks
 from pages.checks.charts import agreement_chart, funnel_chart, trace_chart
@@ -196,7 +199,7 @@ def _comparison(fit: Fit) -> Iterator[Figure]:
 
 
 def _sensitivity(subject: Subject) -> Iterator[Figure]:
-    fit, count = subject.fit, len(subject.fit.model.studies)
+    fit, count = subject.fit, len(by_study(subject.fit.model.studies))
     # Each of these needs dozens of fits, which for a long table is too many to make unasked.
     use: Use = "supplement" if count <= MANY_STUDIES else "request"
 
@@ -271,6 +274,15 @@ def _checks(fit: Fit) -> Iterator[Figure]:
             agreement,
             PLOT_WIDTH,
             "supplement",
+        )
+    if hideable(fit.model):
+        yield Figure(
+            "borrowing",
+            "checks",
+            borrowing.TITLE,
+            borrowing.borrowing_caption(fit),
+            lambda: borrowing.borrowing_chart(fit, hidden_controls(fit)),
+            use="supplement",
         )
     for number, name in enumerate(predictive.individual_studies(fit), 1):
         yield Figure(

@@ -21,6 +21,7 @@ from metadid_core.results.sensitivity.specifications import MOST_COMBINATIONS, s
 from metadid_core.results.sensitivity.subsets import columns, subsets
 from metadid_core.results.sensitivity.sweeps import knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
+from metadid_core.studies.study import by_study
 from pages.sensitivity import findings, waiting
 from pages.shared import captions, drawing
 from pages.shared.captions import rows_caption
@@ -56,7 +57,7 @@ def crossed(fit: Fit) -> None:
 
 
 def each_study(fit: Fit) -> None:
-    if len(fit.model.studies) == 1:
+    if len(by_study(fit.model.studies)) == 1:
         st.info("There is only one study, so none can be left out.")
         return
     st.caption(rows_caption(fit, STUDIES_SHOWN))

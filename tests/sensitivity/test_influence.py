@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from metadid_core import normal, read_table, set_priors
+from metadid_core import normal, read_table, set_priors, simulate_review
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.reweighting import Reweighter, shapes_the_model
 from metadid_core.results.sensitivity.subsets import Column, columns, subsets
@@ -13,8 +13,7 @@ from tests.tables import live, reference
 
 def assert_like_refits(frame, trials, **settings):
     for trial in trials:
-        left_out = [*settings.get("exclude", ()), trial.label]
-        direct = live(frame, **settings | {"exclude": left_out})
+        direct = live(frame[frame["study_id"] != trial.label], **settings)
         assert_same(trial.effect, direct)
         assert_same(trial.result.spread, direct, "treatment_effect_sd")
 
@@ -48,6 +47,31 @@ def test_it_does_so_with_other_options_and_missing_correlations(settings):
     assert_like_refits(frame, found.trials[:12:2], **settings)
 
 
+def long_review(**settings):
+    """Steep slopes, so that moving the typical follow-up moves both means by many times their error."""
+    rows = {"arms": 2, "measures": 2, "weeks": (4, 8, 16, 32), "sigma_effect": 0.03, "sigma_trend": 0.02}
+    slopes = {"effect_per_doubling": -0.1, "trend_per_doubling": 0.08}
+    return simulate_review({"did": 26, "pp": 14}, (150, 300), **rows | slopes | settings, seed=2)
+
+
+@pytest.mark.parametrize("priors", [None, set_priors(time_trend_mean=normal(-0.15, 0.002))])
+def test_a_study_goes_with_all_its_rows_and_the_typical_follow_up_moves(priors):
+    frame = long_review()
+    found = leave_one_out(live(frame, priors=priors))
+    assert sorted(trial.label for trial in found.trials) == sorted(set(frame["study_id"]))
+    assert found.rows(1)[0].label == "All 40 studies"
+    assert priors or found.refitted < 20
+    assert all(len(t.changes["exclude"]) == (frame["study_id"] == t.label).sum() for t in found.trials)
+    assert_like_refits(frame, found.trials[:12:2], priors=priors)
+
+
+def test_the_only_study_of_another_length_or_with_several_rows_is_refitted():
+    frame = simulate_review({"did": 30, "pp": 8}, seed=1)
+    frame.loc[3, "follow_up"] = 52
+    frame.loc[6, ["study_id", "arm"]] = frame.loc[5, "study_id"], "Arm 2"
+    assert np.flatnonzero(shapes_the_model(live(frame))).tolist() == [3, 5]
+
+
 def test_on_a_large_real_table(shared):
     frame = read_table(shared / "real" / "metapsy_depression_phq9.csv")
     found = leave_one_out(live(frame, scale="absolute"))
@@ -71,8 +95,8 @@ def test_weights_too_uneven_to_trust_are_refused():
     frame = literature(20, 20, 20)
     frame.loc[2, "mean_post_treatment"] += 0.6
     reweighter = Reweighter.of(live(frame))
-    assert reweighter.without(2) is None
-    assert reweighter.without(3) is not None
+    assert reweighter.without(frame.loc[2, "study_id"]) is None
+    assert reweighter.without(frame.loc[3, "study_id"]) is not None
 
 
 def test_studies_that_shape_the_model_are_refitted():
@@ -105,9 +129,9 @@ def test_cancelled_work_resumes_where_it_stopped(monkeypatch):
     monkeypatch.setattr(Reweighter, "without", lambda *args: reweighted.append(args[1]) or without(*args))
     with pytest.raises(ZeroDivisionError):
         leave_one_out(fit, lambda done, _: 1 / (10 - done))
-    assert reweighted == list(range(10))
+    assert reweighted == [study.id for study in fit.model.studies[:10]]
     assert len(leave_one_out(fit).trials) == 40
-    assert reweighted == list(range(40))
+    assert reweighted == [study.id for study in fit.model.studies]
 
 
 @pytest.mark.parametrize("only", [False, True])

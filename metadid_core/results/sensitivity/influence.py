@@ -1,4 +1,4 @@
-"""Leave one out: what each study does to the estimate, its interval and the spread between studies."""
+"""Leave one out: what each study, with all its rows, does to the estimate, its interval and the spread."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,6 +17,7 @@ from metadid_core.results.sensitivity.trials import (
     tally,
     trial_table,
 )
+from metadid_core.studies.study import by_study
 from metadid_core.wording import verdicts
 from metadid_core.wording.trial_tables import LEFT_OUT, MOVES
 
@@ -73,22 +74,19 @@ def leave_one_out(fit: Fit, progress: Progress | None = None) -> Influence:
     """Reweights the live fit where that can be trusted, else refits. Raises `FitError` if there is none."""
     analysis, level, live = essentials(fit.analysis), fit.settings.interval, live_fit(fit.analysis)
     full, reweighted = Summary.of(live.posterior, level), _reweighted(analysis, level)
-    studies, trials = live.model.studies, []
+    studies, trials = by_study(live.model.studies), []
     reweighter = Reweighter.of(live) if len(studies) > max(ALWAYS_REFIT, len(reweighted)) else None
-    structural = shapes_the_model(live)
-    for index in tracked(range(len(studies)), progress):
-        if reweighter and index not in reweighted:
-            reweighted[index] = None if structural[index] else reweighter.without(index)
-        changes = leaving_out(analysis, [studies[index].id])
-        trials.append(
-            Trial(studies[index].id, changes, reweighted.get(index) or refit(fit.analysis, changes))
-        )
+    for name, structural in tracked(list(zip(studies, shapes_the_model(live), strict=True)), progress):
+        if reweighter and name not in reweighted:
+            reweighted[name] = None if structural else reweighter.without(name)
+        changes = leaving_out(analysis, [row.id for row in studies[name]])
+        trials.append(Trial(name, changes, reweighted.get(name) or refit(fit.analysis, changes)))
     trials.sort(key=lambda t: -abs(t.effect.value - full.effect.value) if t.effect else -float("inf"))
     return Influence(fit, full, trials, len(studies) - sum(map(bool, reweighted.values())))
 
 
 @memo(16)
-def _reweighted(analysis: Analysis, level: float) -> dict[int, Summary | None]:
+def _reweighted(analysis: Analysis, level: float) -> dict[str, Summary | None]:
     """Filled study by study, so that interrupted work resumes. None marks a study to refit."""
     return {}
 

@@ -1,32 +1,37 @@
 """The posterior without one study, from the full fit's draws: weight each by 1 / that study's likelihood."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import orth
 
 from metadid_core.engines.weights import effective_size, smoothed
 from metadid_core.model.arrays import Draws, Flags, Floats
 from metadid_core.model.correlations import lacking_rho, learned_standardiser, pooled_rho
-from metadid_core.model.divisors import borrows_baseline, did_baselines
+from metadid_core.model.divisors import borrows_baseline, converted, did_baselines, sd_ratio
 from metadid_core.model.estimate import Estimate, tails
 from metadid_core.model.likelihood import block_log_likelihood
 from metadid_core.model.model import Model
+from metadid_core.model.population import BETA
+from metadid_core.model.readings import TREND
+from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Regression
 from metadid_core.model.shared_controls import sharing
 from metadid_core.results.fit import POOLED, Fit
 from metadid_core.results.sensitivity.refit import SPREAD, Summary
-from metadid_core.studies.study import Study
+from metadid_core.studies.study import Study, by_study
 
 # Stricter than the engine's limit, since the interval's ends need weights of finite variance; and the least
 # share of the full fit's effective draws that must remain.
 MAX_PARETO_K, MIN_KEPT = 0.5, 0.6
-# A study is too big a part of its kind, or of the regression, to be taken out by weights alone.
+# A study is too big a part of its kind, or of a regression, to be taken out by weights alone.
 FEW_ALIKE, MAX_LEVERAGE = 5, 0.25
-# The most that it may move the baseline which other studies borrow, as a share of that baseline.
+# The most that it may move a divisor which other studies borrow, as a share of that divisor.
 MAX_LENT_CHANGE = 0.002
-# Studies × draws in one pass.
-BLOCK = 50_000
+# Rows × draws in one pass.
+PASS = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,33 +41,31 @@ class Reweighter:
     full: Summary
     draws: Draws  # the distinct ones, since the live engine resamples
     repeats: Floats
-    log_likelihood: Floats  # (K, N)
+    log_likelihood: Floats  # (B, N)
 
     @classmethod
     def of(cls, fit: Fit) -> "Reweighter":
         _, first, repeats = np.unique(fit.draws(), return_index=True, return_counts=True)
-        draws = {name: fit.posterior.draws[name][first] for name in fit.model.priors}
-        size = max(BLOCK // len(fit.model.studies), 1)
-        blocks = ({n: x[i : i + size] for n, x in draws.items()} for i in range(0, len(first), size))
-        log_likelihood = np.hstack([block_log_likelihood(fit.model, block) for block in blocks])[
-            fit.model.ties.block
-        ]
-        level = fit.settings.interval
-        return cls(
-            fit.model, level, Summary.of(fit.posterior, level), draws, repeats.astype(float), log_likelihood
-        )
+        draws, level = {n: fit.posterior.draws[n][first] for n in fit.model.priors}, fit.settings.interval
+        full = Summary.of(fit.posterior, level)
+        return cls(fit.model, level, full, draws, repeats.astype(float), log_likelihoods(fit.model, draws))
 
-    def without(self, index: int) -> Summary | None:
-        """None where the weights are too uneven to trust."""
-        effect, prior = self._recentered(index), self.model.priors[POOLED]
-        log_ratios = prior.log_density(effect) - prior.log_density(self.draws[POOLED])
-        ratios, pareto_k = smoothed(log_ratios - self.log_likelihood[index])
+    def without(self, name: str) -> Summary | None:
+        """For a study that is a block by itself. None where the weights are too uneven to trust."""
+        block = next(
+            b for row, b in zip(self.model.studies, self.model.ties.block, strict=True) if row.name == name
+        )
+        moved, log_ratios = self._recentered(block), -self.log_likelihood[block]
+        for mean, values in moved.items():
+            prior = self.model.locations[mean]
+            log_ratios = log_ratios + prior.log_density(values) - prior.log_density(self.draws[mean])
+        ratios, pareto_k = smoothed(log_ratios)
         weights = ratios * self.repeats / (ratios @ self.repeats)
         kept = effective_size(weights) / effective_size(self.repeats / self.repeats.sum())
         if pareto_k >= MAX_PARETO_K or kept < MIN_KEPT:
             return None
         # Only the change is taken from the draws, so that their own noise cancels.
-        return self._summary(effect, weights).rebased(self._unweighted, self.full)
+        return self._summary(moved[POOLED], weights).rebased(self._unweighted, self.full)
 
     @cached_property
     def _unweighted(self) -> Summary:
@@ -72,53 +75,93 @@ class Reweighter:
         level = self.level
         return Summary(_weighted(effect, weights, level), _weighted(self.draws[SPREAD], weights, level))
 
-    def _recentered(self, index: int) -> Floats:
-        """The pooled effect at the average covariates of the studies that remain."""
-        regression, effect = self.model.regression, self.draws[POOLED]
-        if self.model.settings.center_covariates:
-            row = dict(zip(regression.coefficients, regression.design[index], strict=True))
-            for name in regression.slopes:
-                effect = effect - self.draws[name] * row[name] / (len(self.model.studies) - 1)
-        return effect
+    def _recentered(self, block: int) -> Draws:
+        """The pooled effect and the mean trends, at the average covariates and follow-up of the other studies."""
+        model = self.model
+        others, pool_of = model.ties.weights * (model.ties.block != block), model.population.trend_pool
+
+        def move(regression: Regression, centered: bool, weights: Floats) -> Floats:
+            names = {*FOLLOW_UP_SLOPES.values(), *(regression.slopes if centered else ())}
+            centers = zip(regression.coefficients, weights @ regression.design / weights.sum(), strict=True)
+            return np.sum([self.draws[name] * center for name, center in centers if name in names], axis=0)
+
+        moved = {
+            POOLED: self.draws[POOLED] + move(model.regression, model.settings.center_covariates, others)
+        }
+        for place, name in enumerate(model.population.pools):
+            if (members := pool_of == place).any():
+                sign = model.signs[members][0]
+                moved[name] = self.draws[name] + sign * move(model.trend, True, others * (pool_of >= 0))
+        return moved
 
 
-def shapes_the_model(fit: Fit) -> Flags:
-    """The studies without which the others' readings, or the set of parameters, would change."""
-    model, studies = fit.model, fit.analysis.studies
-    kinds = [_kinds(model, study) for study in studies]
-    counts = Counter(kind for own in kinds for kind in own)
-    shared = {study.id for group in sharing(studies, model.settings) for study in group}
-    rare = [min(counts[kind] for kind in own) < FEW_ALIKE for own in kinds]
-    basis, _ = np.linalg.qr(np.hstack([model.regression.design, model.regression.membership]))
-    leverage = (basis**2).sum(axis=1)
-    shares = [study.id in shared for study in studies]
-    return np.asarray(
-        (leverage > MAX_LEVERAGE) | rare | shares | _moves_lent_baseline(model) | _lends_standardiser(model)
+def log_likelihoods(model: Model, draws: Draws) -> Floats:
+    """Of each block, (B, N), in passes that bound the memory."""
+    size = max(PASS // len(model.studies), 1)
+    starts = range(0, len(draws[POOLED]), size)
+    return np.hstack(
+        [block_log_likelihood(model, {n: x[i : i + size] for n, x in draws.items()}) for i in starts]
     )
 
 
-def _kinds(model: Model, study: Study) -> list[object]:
+def leverages(model: Model, design: Floats) -> Floats:
+    """Of each block in a regression on the rows in which each block counts once: 1 if only it sets some slope."""
+    sizes = np.abs(design).max(axis=0, initial=0)
+    basis = orth(design[:, sizes > 0] / sizes[sizes > 0] * np.sqrt(model.ties.weights)[:, None], rcond=1e-9)
+    return np.array([np.linalg.norm(basis[rows], 2) ** 2 if basis.size else 0 for rows in model.ties.members])
+
+
+def measured_trend_design(model: Model) -> Floats:
+    """How each trend that was measured depends on the locations, (K, P); 0 for the other rows."""
+    return model.blocks.means[:, BETA] * model.readings.seen[:, TREND, None]
+
+
+def shapes_the_model(fit: Fit) -> Flags:
+    """For each study: whether the others' readings, or the set of parameters, would change without it."""
+    model, studies = fit.model, by_study(fit.model.studies)
+    kinds = [_kinds(model, rows) for rows in studies.values()]
+    counts = Counter(kind for own in kinds for kind in own)
+    leverage = leverages(model, np.hstack([model.regression.design, model.regression.membership]))
+    if model.trend.coefficients.keys() - {GAP}:
+        leverage = np.maximum(leverage, leverages(model, measured_trend_design(model)))
+    named = {row.name for group in sharing(fit.analysis.studies, model.settings) for row in group}
+    named |= {model.studies[i].name for i in np.flatnonzero(leverage[model.ties.block] > MAX_LEVERAGE)}
+    if model.settings.match_r:  # each row is then a block
+        named |= {name for name, rows in studies.items() if len(rows) > 1}
+    if learned_standardiser(model.studies, model.settings) is not None:
+        named |= {row.name for row in model.studies if _rho_report(model, row)}
+    rare = [min(counts[kind] for kind in own) < FEW_ALIKE for own in kinds]
+    return np.asarray((_lent_changes(model) > MAX_LENT_CHANGE) | rare | [name in named for name in studies])
+
+
+def _kinds(model: Model, rows: Sequence[Study]) -> set[object]:
     """The groups of which the last member takes a parameter, or a pool's only reading, with it."""
-    gives_trend = study.reported and study.reported.trend_se > 0
-    return [
-        (study.design, study.direction, bool(study.randomised), gives_trend),
-        ("gives ρ", bool(_rho_report(model, study))),
-        ("lacks ρ", bool(lacking_rho([study], model.settings))),
-    ]
+    kinds: set[object] = {"several rows"} if len(rows) > 1 else set()
+    for row in rows:
+        kinds |= {
+            (row.design, row.direction, bool(row.randomised), row.reported and row.reported.trend_se > 0),
+            ("gives ρ", bool(_rho_report(model, row))),
+            ("lacks ρ", bool(lacking_rho([row], model.settings))),
+        }
+    return kinds
 
 
-def _moves_lent_baseline(model: Model) -> Flags:
-    if not any(borrows_baseline(study, model.settings) for study in model.studies):
-        return np.zeros(len(model.studies), bool)
-    lent = did_baselines(model.studies)
-    mean = float(np.mean(lent))
-    own = np.array([(did_baselines([study]) or [mean])[0] for study in model.studies])
-    return np.asarray(np.abs(own / mean - 1) > MAX_LENT_CHANGE * (len(lent) - 1))
-
-
-def _lends_standardiser(model: Model) -> Flags:
-    learned = learned_standardiser(model.studies, model.settings) is not None
-    return np.array([learned and bool(_rho_report(model, study)) for study in model.studies])
+def _lent_changes(model: Model) -> Floats:
+    """By what share each study's absence moves the baseline, or the ratio of SDs, that others borrow."""
+    rows, settings = model.studies, model.settings
+    studies = list(by_study(rows).values())
+    if any(borrows_baseline(row, settings) for row in rows):
+        lent = did_baselines(rows)
+        owns = [np.divide(did_baselines(own), np.mean(lent)) - 1 for own in studies]
+        return np.array([abs(own.sum()) / max(len(lent) - len(own), 1) for own in owns])
+    if converting := converted(rows, settings):
+        ratios = np.log([sd_ratio([*own, converting[0]], settings) for own in studies])
+        lends = ratios != 0
+        changes = np.abs(ratios - np.log(sd_ratio(rows, settings)) * (lends.sum() > 1)) / max(
+            lends.sum() - 1, 1
+        )
+        return np.asarray(lends * changes * len(converting) / len(rows))
+    return np.zeros(len(studies))
 
 
 def _rho_report(model: Model, study: Study) -> tuple[float, float] | None:
