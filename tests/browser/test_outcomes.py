@@ -1,0 +1,38 @@
+"""A review of several outcomes, from its questions to its findings."""
+
+from playwright.sync_api import expect
+
+from metadid_core.reading.load import to_dataset
+from metadid_core.work import saved
+from metadid_core.work.review import Review
+from tests.browser.harness import wait_until_idle
+from tests.browser.visitor import choose, headline, name_in, press, reload, type_name, visit
+from tests.tables import review_table
+
+
+def test_outcomes_are_answered_together_and_each_keeps_to_itself(open_screen, tmp_path):
+    (file := tmp_path / "review.json").write_bytes(saved.dumps(Review.begun(to_dataset(review_table()))))
+    page = open_screen("export")
+    page.locator("input[type=file]").set_input_files(file)
+    expect(page.get_by_role("combobox", name="Outcome in view")).to_be_visible()
+    visit(page, "Findings")
+    press(page, "Answer the questions")
+    # The first row answers for all, and the fourth is the third outcome's.
+    for answer, row in (("None", 0), ("Higher", 3), ("Lower", 0), ("Percentage", 0)):
+        page.get_by_role("radio", name=answer, exact=True).nth(row).click()
+        wait_until_idle(page)
+    press(page, "See the findings")
+    rows = page.locator(".finding:not(.heading)")
+    expect(rows).to_contain_text(["Holds in all", "lowers it", "raises it"], timeout=30_000)
+
+    press(page, "Outcome 2")
+    reload(page)
+    expect(headline(page)).to_contain_text("Outcome 2")
+    visit(page, "Data")
+    type_name(page, 0, "Renamed")
+    choose(page, "Outcome in view", "Outcome 1")
+    expect(name_in(page, 0)).to_have_text("study_1")
+    expect(page.get_by_label("What is the outcome?")).to_have_value("Outcome 1")
+    press(page, "Undo editing")
+    expect(page.get_by_label("What is the outcome?")).to_have_value("Outcome 2")
+    expect(name_in(page, 0)).to_have_text("study_1")
