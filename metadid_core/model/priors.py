@@ -110,7 +110,7 @@ def default_priors(settings: "Settings", unit: float) -> dict[str, Prior]:
         "rho_mean": normal(0, 1),
         "rho_sd": normal(0, 0.5),
         # θ is the treated change less β, so they correlate negatively unless the treated change makes up for it.
-        "lkj_eta": lkj(2, lean=0 if match_r or settings.first_release_model else 3),
+        "lkj_eta": lkj(2, lean=0 if match_r or settings.first_release_model else 2),
     }
 
 

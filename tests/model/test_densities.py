@@ -32,7 +32,7 @@ def stan_draws(model, program, count=5):
     import cmdstanpy
 
     data = stan_data(model)
-    output = sample(data, Run(chains=1, iter_warmup=30, iter_sampling=4 * count, seed=1, adapt_delta=0.8))
+    output = sample(data, Run(chains=1, iter_warmup=50, iter_sampling=4 * count, seed=1, adapt_delta=0.8))
     draws = {name: values[0, ::4] for name, values in named_draws(model, output).items()}
     raw = ("spread_raw", "nu_raw", "correlation", "shares", "multipliers", "location_raw")
     points = ({name: output[name][0, 4 * i] if name in output else [] for name in raw} for i in range(count))
