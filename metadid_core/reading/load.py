@@ -53,7 +53,8 @@ def read_table(path: StrPath, sheet: str | None = None, encoding: str | None = N
     else:
         # What is unclear about the rows is left to `meta_did`, so that they can be filtered first.
         interview = Interview()
-        data = _with_notes(_summary(Rows(settle_headings(found.cells, interview))), found.notes)
+        data = _summary(Rows(settle_headings(found.cells, interview)))
+        data = _with_notes(data, (*found.notes, *interview.notes))
         interview.require_replies()
         columns = tables.by_column(data.table)
         frame, notes = to_frame(data), (*data.notes, *thousands(columns, tables.read_numbers(columns)))
@@ -242,7 +243,7 @@ def _unasked(cells: pd.DataFrame, covariates: Collection[str] = (), *, people: b
         interview.require_replies()
     data = from_rows(rows, interview, people=people)
     interview.require_replies()
-    return data
+    return _with_notes(data, interview.notes)
 
 
 def _ask_about_unread_arms(own: Sequence[str], interview: Interview, *, alone: bool) -> None:
