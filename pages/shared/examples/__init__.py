@@ -74,6 +74,17 @@ _ALL = (
         False,
         Settings(scale="absolute", benefit="lower", outcome="off-time", unit="hours a day"),
     ),
+    Example(
+        "anxiety",
+        "Psychotherapy for generalised anxiety (Metapsy)",
+        "Forty-eight trials in 120 rows, since many have several arms or instruments. "
+        "A control group that several rows share counts once.",
+        "Contains data from Metapsy's database of psychotherapy for generalised anxiety disorder "
+        "(doi:10.5281/zenodo.10185216), under the Open Data Commons Attribution License 1.0. It keeps one "
+        "control group a trial, and the complete rows. Not checked against the primary papers.",
+        False,
+        Settings(benefit="lower", outcome="anxiety"),
+    ),
 )
 EXAMPLES = {example.key: example for example in _ALL}
 DEFAULT_EXAMPLE = EXAMPLES["mixed"]
