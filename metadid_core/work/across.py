@@ -72,12 +72,13 @@ def pooled(review: Review, places: Collection[int], name: str) -> Review:
     # Unless they agree, each row says which way is better, and one that nobody has answered for is left to be.
     agreed = len(ways) == 1 and not any(study.direction for work in works for study in work.analysis.studies)
     whole, *others = (_as_measure(work, with_direction=not agreed) for work in works)
-    whole = Work.begun(
-        whole.analysis.data, exclude=whole.settings.exclude, engine=whole.settings.engine, outcome=name
-    )
-    whole = replace(whole, reasons=works[0].reasons)
+    settings = {"exclude": whole.settings.exclude, "engine": whole.settings.engine, "outcome": name}
+    whole = replace(Work.begun(whole.analysis.data, **settings), reasons=whole.reasons)
     for work in others:
-        whole = whole.with_more(work.analysis.data, work.settings.exclude)
+        left_out, known = work.settings.exclude, len(whole.settings.exclude)
+        whole = whole.with_more(work.analysis.data, left_out)
+        for old, new in zip(left_out, whole.settings.exclude[known:], strict=True):
+            whole = whole.with_reason([new], dict(work.reasons).get(old, ""))
     if agreed and (way := ways.pop()):
         whole = whole.with_better(way)
     return review.at(first).without(rest).with_work(whole)

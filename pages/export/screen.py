@@ -155,3 +155,5 @@ with left:
 if subject:
     with right:
         hand_in(subject)
+elif state.review().several:
+    right.info("For the review's report and ZIP, choose an outcome that has a result, at the top.")

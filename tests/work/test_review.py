@@ -125,6 +125,14 @@ def test_pooled_instruments_keep_their_directions_and_ask_for_the_effect_measure
     assert column(review, "direction")[0] == ["higher"] * 8 + ["lower"] * 8
 
 
+def test_a_row_that_was_left_out_stays_so_when_pooled_and_keeps_its_reason():
+    name = TABLE.study_id[0]
+    second = REVIEW.outcomes[1].with_settings(exclude=name).with_reason([name], "Unblinded")
+    work = across.pooled(REVIEW.with_work(second, 1), [0, 1], "Mood").work
+    row = tables.names(work.analysis.data.table)[8]
+    assert (work.settings.exclude, work.reasons) == ((row,), ((row, "Unblinded"),))
+
+
 def test_a_column_of_outcomes_that_was_typed_into_the_table_can_split_it():
     typed = REVIEW.work.with_data(dataset(("A", "Pain", "1"), ("B", "Sleep", "2"))).with_settings(exclude="B")
     review = across.parted(REVIEW.with_work(typed))
