@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import pandas as pd
 
+from metadid_core.reading import units
 from metadid_core.reading.interview import Interview
 from metadid_core.reading.unclear import directions, effects, outcomes, scores, spreads
-from metadid_core.reading.unclear.rows import Rows, rewritten, shown
-from metadid_core.studies import numbers, percents, tables, words
+from metadid_core.reading.unclear.rows import Rows
+from metadid_core.studies import tables
 from metadid_core.studies.checks import check
-from metadid_core.studies.columns import ESTIMATES, MEASURES, as_covariate
+from metadid_core.studies.columns import OUTCOME, as_covariate
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.hints.repeats import totals
 from metadid_core.studies.hints.splits import Split, splits
@@ -25,7 +26,7 @@ def settle_doubts(data: Dataset, interview: Interview) -> Dataset:
             interview.note(f"The row {quote(name)} is a total, and was not read as a study.")
             cells = _cells(data)
             data = _with_rows(data, Rows(cells[[other != name for other in check(data).ids]]))
-    seen = set[str]()
+    seen = {OUTCOME, units.settled_column(data)}
     while not interview.unanswered:
         split = next((split for split in splits(check(data).studies) if split.column not in seen), None)
         if split is None:
@@ -61,38 +62,8 @@ def _explained(data: Dataset, split: Split, interview: Interview) -> Dataset:
 
 
 def _with_units(rows: Rows, name: str, interview: Interview) -> Rows:
-    cells = rows.cells.copy()
-    labels = list(cells[name].unique())
-    reply = interview.ask(
-        f"unit:{name}",
-        "Which unit should the results be in?",
-        {f"as {label}": f"That of {shown(label)}" for label in labels}
-        | {"own": "Each its own: the effect will be standardised, or a percentage"},
-    )
-    if reply is None or reply == "own":
-        return rows  # The column keeps its name, so that a mean difference still gets its hint.
-    unit = reply.removeprefix("as ")
-    for label in (label for label in labels if label != unit):
-        text = f"By what number are values in {shown(label)} multiplied to give {shown(unit)}?"
-        if factor := interview.ask_factor(f"factor:{name}:{unit}:{label}", text):
-            interview.note(f"Where {name} is {shown(label)}, the results were multiplied by {factor:g}.")
-            _multiply(cells, cells[name] == label, factor)
-    return replace(rows, cells=cells).naming(name, as_covariate(name))
-
-
-def _multiply(cells: pd.DataFrame, these: "pd.Series[bool]", factor: float) -> None:
-    """Whatever is in the outcome's units. The rest is free of them."""
-    blank = pd.Series("", index=cells.index)
-    scales = cells.get("effect_scale", blank).map(words.squash).map(words.SCALE_WORDS.get)
-    shares = cells.get("change_unit", blank).map(words.squash).map(percents.UNIT_WORDS.get)
-    for column in cells.columns.intersection([*MEASURES, *ESTIMATES]):
-        free = scales != "absolute" if column in ESTIMATES else blank != ""
-        if column in percents.CHANGES:
-            free = shares.isin(["percent", "fraction"]) | (cells[column].map(percents.marked) & shares.isna())
-        times = factor ** (2 if column == "effect_variance" else 1)
-        cells[column] = rewritten(
-            cells[column], times * cells[column].map(numbers.as_decimal).where(these & ~free)
-        )
+    """A column that still differs keeps its name, so that a mean difference gets its hint."""
+    return replace(rows, cells=units.in_one_unit(rows.cells, name, interview))
 
 
 _ROLES: Mapping[str, Callable[[Rows, str, Interview], Rows]] = {

@@ -4,8 +4,10 @@ import math
 
 from pytest import approx
 
+from metadid_core.studies.checks import check
+from metadid_core.work.splitting import split
 from pages.data.wizard.steps import Import
-from tests.studies.samples import asked, checked, imported, refusal, replied, said
+from tests.studies.samples import RCT, asked, checked, imported, refusal, replied, said
 
 EITHER = "Study,Control n,Control mean,Control dispersion,Treatment n,Treatment mean,Treatment dispersion"
 
@@ -44,3 +46,47 @@ def test_a_flag_tells_the_second_number_of_a_cell():
     sheet = "Study,Control n,Control mean,Treatment n,Treatment mean,Kind\n"
     sheet += "A,16,10 (2),25,8 (3),SD\nB,7,10 (1),7,8 (2),SEM\n"
     assert sds(imported(Import.of(sheet))) == approx([2, 3, math.sqrt(7), 2 * math.sqrt(7)])
+
+
+def outcomes(work):
+    assert work.ready, (asked(work), work.draft.obstacles)
+    return {part.name: check(part.data) for part in split(work.draft.data)}
+
+
+def test_units_are_asked_about_only_where_an_outcome_has_several():
+    rows = [
+        "A,9,10,2,9,8,3,Weight,kg",
+        "B,9,20,4,9,16,6,Weight,lb",
+        "C,9,5,1,9,4,1,Insulin,µU/mL",
+        "D,9,6,1,9,4,1,Insulin,uU/ml",
+    ]
+    work = Import.of("\n".join([f"{RCT},outcome,unit", *rows])).replying("outcome:outcome", "each")
+    assert asked(work) == ["unit:Weight:unit"]
+    assert sds(outcomes(replied(work, {"unit": "own"}))["Weight"]) == [2, 3, 4, 6]
+    work = replied(work, {"unit": "as kg"})
+    assert not any(replied(work, {"lb": factor}).ready for factor in ("", "0", "-2", "half"))
+    weight, insulin = outcomes(replied(work, {"lb": "0.4536"})).values()
+    assert sds(weight) == approx([2, 3, 1.8144, 2.7216])
+    assert "the results of B were multiplied by 0.4536, from “lb” to “kg”" in said(weight)
+    assert (sds(insulin), "multiplied" in said(insulin)) == ([1, 1, 1, 1], False)
+
+
+def test_the_triglycerides_of_a_real_review_agree_with_a_calculation_by_hand(shared):
+    work = Import.of((shared / "sheets" / "nmn.csv").read_bytes()).keeping(0, "outcome", ["TG"])
+    work = replied(replied(work, {":unit": "as mg/dL"}), {"mmol/L": "88.57"})
+    found = {study.id: study for study in imported(work).studies}
+    by_hand = {  # The treated arm's mean and SD before and after, then the control's after.
+        "Yoshino_2021": [130, 75.717, 117, 54.083, 120, 72.746],  # SEM × √13, and × √12
+        "Huang_2022": [177.1, 41.2, 165.4, 42.2, 183.1, 46.1],
+        "Katayoshi_2023": [102, 66, 85, 30, 90, 52],
+        "Morifuji_2024": [120.455, 46.056, 116.912, 46.942, 116.912, 56.685],  # × 88.57
+        "Dollerup_2018": [132.855, 79.219, 115.141, 39.610, 141.712, 79.219],  # SEM × √20 × 88.57
+        "Conze_2019": [117.798, 57.571, 122.227, 61.113, 138.169, 84.142],
+        "Remie_2020": [math.nan, math.nan, 144.369, 121.351, 139.055, 111.770],  # SEM × √13 × 88.57
+    }
+    assert found.keys() == by_hand.keys()
+    for name, study in found.items():
+        cells = (study.treatment.pre, study.treatment.post, study.control.post)
+        assert [x for cell in cells for x in (cell.mean, cell.sd)] == approx(
+            by_hand[name], abs=1e-3, nan_ok=True
+        )

@@ -20,7 +20,7 @@ from metadid_core.studies.columns import MEANS, STANDARD
 from metadid_core.studies.dataset import Dataset, Note
 from metadid_core.studies.lists import listed
 from metadid_core.studies.problems import DataError, Problem
-from pages.data.wizard import corrections, groups
+from pages.data.wizard import converting, corrections, groups
 from pages.data.wizard.arms import Assembly, Line, Repeat, assemble
 from pages.data.wizard.guess import hides_cells, require_results
 from pages.data.wizard.plan import INDIVIDUAL, Plan, filled_down, filtered, key, spare
@@ -71,7 +71,7 @@ def build(sheet: Sheet, plan: Plan, interview: Interview, *, guessed: bool) -> D
             return Draft(obstacles=error.problems)
     data = _with_change_unit(draft.data, interview)
     if not (interview.unanswered or draft.obstacles):
-        data = settle_doubts(data, interview)
+        data = settle_doubts(converting.with_units(data, interview), interview)
     return _noted(replace(draft, data=data), sheet, plan, interview)
 
 

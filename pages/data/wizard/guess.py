@@ -15,6 +15,7 @@ from metadid_core.reading.unclear.outcomes import describes_rows
 from metadid_core.reading.unclear.rows import is_flag
 from metadid_core.studies import numbers, words
 from metadid_core.studies.columns import ESTIMATES, MEANS
+from metadid_core.studies.hints.splits import UNITS
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.study import Group, Time
 from pages.data.wizard.groups import plain_groups
@@ -310,6 +311,8 @@ def _is_covariate(column: "pd.Series[str]") -> bool:
         r"^\.|arm\d|(?<![a-z])(ci|p|t|se|sd|id|code)(?![a-z])", name, re.I
     )
     marks = 0 < len(cells) < 3 and (all(map(is_flag, cells)) or not _is_numeric(column))
+    if UNITS.fullmatch(name):  # however seldom it is filled, the rows may have to be converted by it
+        return True
     return (marks and 1 < column.nunique() <= len(column) / 2) or (
         not technical
         and len(cells) > 1
