@@ -23,6 +23,7 @@ from metadid_core.results.predictive import (
     CdfCheck,
     StudyCheck,
     cell_cdfs,
+    counted,
     effect_cdfs,
     individual_studies,
     replicated_effects,
@@ -58,7 +59,7 @@ def effect_cdf_charts(fit: Fit) -> list[alt.LayerChart]:
     units, axis = fit.units, fit.units.axis("Effect at face value")
     return [
         _cdf_chart(
-            check, DESIGN_LABELS[d], axis, "studies", units.factor, DESIGN_COLOURS[d], units.level_name
+            check, DESIGN_LABELS[d], axis, counted(fit), units.factor, DESIGN_COLOURS[d], units.level_name
         )
         for d, check in effect_cdfs(fit, replicated_effects(fit)).items()
     ]
@@ -126,7 +127,8 @@ def study_check_chart(fit: Fit, checks: Sequence[StudyCheck]) -> alt.LayerChart:
     outside = [row for row, check in zip(rows, checks, strict=True) if not check.inside]
     x = alt.X(
         "x:Q",
-        title=f"Studies by design, with {units.level_name}s of prediction; a ring marks one outside",
+        title=f"{counted(fit).capitalize()} by design, with {units.level_name}s of prediction; "
+        "a ring marks one outside",
         scale=alt.Scale(domain=[-1, len(rows)], nice=False),
         axis=alt.Axis(labels=False, ticks=False, grid=False),
     )

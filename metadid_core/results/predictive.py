@@ -18,7 +18,7 @@ from metadid_core.model.model import Model
 from metadid_core.model.readings import EFFECT
 from metadid_core.results.face_values import face_values
 from metadid_core.results.fit import STUDY_VALUES, Fit
-from metadid_core.studies.study import DESIGNS, Design, Group, Study, Time
+from metadid_core.studies.study import DESIGNS, Design, Group, Study, Time, by_study
 
 # Studies × replicates at most, within these bounds on the replicates.
 BUDGET, REPLICATES = 200_000, (200, 4000)
@@ -46,8 +46,13 @@ class StudyCheck:
         return self.predicted.lower <= self.observed <= self.predicted.upper
 
 
+def counted(fit: Fit) -> str:
+    """What there is one of in a chart of the table's rows."""
+    return "studies" if len(by_study(fit.model.studies)) == len(fit.model.studies) else "rows"
+
+
 def replicated_effects(fit: Fit) -> Floats:
-    """Face-value effects of new studies like each real one, (N, K)."""
+    """Face-value effects of new studies like each real one, (N, K). A study's rows vary together."""
     return _replicated(fit.model, fit.posterior)
 
 

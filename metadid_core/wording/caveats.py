@@ -4,16 +4,19 @@ from collections.abc import Iterator, Sequence
 
 from metadid_core.model.estimate import Estimate
 from metadid_core.model.model import Model
+from metadid_core.model.reach import trend_columns
 from metadid_core.model.regression import as_level, is_numeric, levels
 from metadid_core.studies.codes import CODES, looks_coded, stands_out
 from metadid_core.studies.lists import listed
 from metadid_core.studies.study import Study, by_study
+from metadid_core.wording.reach import beyond_sentence
 
 FEW_STUDIES = 5
 
 
 def caveats(model: Model, effect: Estimate) -> list[str]:
     found = [*_unmeasured(model), *_confounded(model), *_coded_covariates(model)]
+    found += filter(None, (beyond_sentence(model, column) for column in trend_columns(model)))
     if model.settings.scale == "relative" and not model.by_direction and effect.lower < -1:
         found.append(
             "The interval reaches past a fall of 100%, which is more than there is to lose. "

@@ -13,6 +13,9 @@ UNMEASURED = (
     "No study measures a trend for uncontrolled ones to differ from. Sweep the trend's prior instead."
 )
 ABSORBED = "Their design has an offset of its own, which absorbs any shift."
+DOUBTED = (
+    "A shift is what you expect beforehand. Doubt about the borrowed trend lets the data take some back."
+)
 OUTWEIGHED = "Shifted far, they disagree so much with the other studies that they lose their pull."
 
 
@@ -26,12 +29,12 @@ def no_point(claim: Claim, shifts: Sequence[float]) -> str:
     return f"The conclusion that {claim} {stays} it, from {low} to {high} {claim.units.suffix}."
 
 
-def at_point(claim: Claim, shift: float) -> str:
+def at_point(claim: Claim, shift: float, sloped: bool) -> str:
     changes = "would be lost" if claim.holds else "does not hold, but would"
     size = f"{claim.units.amount(abs(shift))} {ways(claim.mixed_directions)[shift >= 0]}"
     return (
         f"The conclusion that {claim} {changes} if the trend in uncontrolled studies were {size} "
-        "than in controlled ones."
+        f"than in controlled ones{' like them' * sloped}."
     )
 
 
@@ -44,11 +47,12 @@ def rough(claim: Claim, low: float, high: float) -> str:
     return f"That is rough, since the live engine does not converge between shifts of {span}."
 
 
-def against_seen(claim: Claim, shift: float, seen: Floats) -> str:
-    if len(seen) < 2:
+def against_seen(claim: Claim, shift: float, seen: Floats, studies: int) -> str:
+    if studies < 2:
         return "Too few studies measure a trend to say how unusual that would be."
     count, most = int((abs(seen) >= abs(shift)).sum()), float(abs(seen).max())
     farthest = apart_from(most, abs(shift), claim.units, most)
-    arms = f"{f'{count:,}' if count else 'None'} of the {len(seen):,} control arms"
+    which = "control arms" if studies == len(seen) else f"control changes, from {studies:,} studies,"
+    arms = f"{f'{count:,}' if count else 'None'} of the {len(seen):,} {which}"
     strays = "stray" if count > 1 else "strays"
     return f"{arms} {strays} that far from the mean trend, either way; the farthest is {farthest} away."

@@ -11,24 +11,15 @@ from metadid_core.model.dials import linear_steps
 from metadid_core.model.priors import outcome_unit
 from metadid_core.model.settings import BELIEFS, NAIVE
 from metadid_core.studies.checks import check
+from metadid_core.wording.doubt import DOUBTS, doubt_label
 from metadid_core.wording.units import Units
-from pages.results.headline import pooled_meaning, trend_sentence
+from pages.results.headline import pooled_meaning, trend_sentence, trust_sentence
 from pages.shared import controls, drawing, panels, state
 from pages.shared.fitting import current_fit
 from pages.shared.text import plain
 from pages.shared.variants import baseline_fit, variant
 
-DOUBT = {
-    0: "None: full trust",
-    0.1: "Slight",
-    0.25: "Some",
-    0.5: "Fair",
-    1: "Much",
-    2: "Great",
-    100: "Controlled only",
-}
 STOPS: dict[str, tuple[Sequence[float], Callable[[float], str]]] = {
-    "pp_trend_discrepancy": (list(DOUBT), lambda k: f"{DOUBT[k]} ({k:g})" if k in DOUBT else f"{k:g}"),
     "assumed_rho": (linear_steps(-0.5, 0.95, 29), "{:.3g}".format),
     "measure_correlation": (linear_steps(0, 0.95, 19), "{:.3g}".format),
     "assumed_icc": (linear_steps(0, 0.3, 30), "{:.3g}".format),
@@ -43,11 +34,19 @@ def shift_control() -> None:
         st.markdown(plain(trend))
 
 
+def doubt_control() -> None:
+    controls.setting_slider("pp_trend_discrepancy", list(DOUBTS), doubt_label)
+    if fit and (trust := trust_sentence(fit)):
+        st.markdown(plain(trust))
+
+
 def show_controls(tab: str) -> None:
     with st.container(gap="xsmall"):
         for name in (name for name, belief in BELIEFS.items() if belief.tab == tab):
             if name == "pp_trend_shift":
                 shift_control()
+            elif name == "pp_trend_discrepancy":
+                doubt_control()
             elif name in STOPS:
                 controls.setting_slider(name, *STOPS[name])
             else:

@@ -41,5 +41,5 @@ def design_checks(fit: Fit, replicated: Floats) -> list[DesignCheck]:
 def mean_miss(fit: Fit, replicated: Floats, chosen: Flags) -> Floats:
     """How far these studies lie from each replicate, on average. Long tails do not upset quartiles as weights."""
     own = replicated[:, chosen]
-    weights = np.ptp(np.quantile(own, [0.25, 0.75], axis=0), axis=0) ** -2.0
+    weights = fit.model.ties.weights[chosen] * np.ptp(np.quantile(own, [0.25, 0.75], axis=0), axis=0) ** -2.0
     return np.asarray(np.average(face_values(fit)[0][chosen] - own, axis=1, weights=weights))

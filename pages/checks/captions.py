@@ -2,6 +2,7 @@
 
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import Funnel
+from metadid_core.results.predictive import counted
 from metadid_core.wording.corrections import corrections
 from metadid_core.wording.printing import joined
 
@@ -14,8 +15,9 @@ def distributions(fit: Fit) -> str:
 
 
 def each_study(fit: Fit) -> str:
+    one = "study" if counted(fit) == "studies" else "row"
     return (
-        f"Each bar is the {fit.units.level_name} in which the model expects such a study. If it is right, "
+        f"Each bar is the {fit.units.level_name} in which the model expects such a {one}. If it is right, "
         f"about {100 * (1 - fit.units.level):g}% or fewer lie outside."
     )
 

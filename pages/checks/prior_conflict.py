@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from metadid_core.model.distributions import ScaledNormal
 from metadid_core.model.estimate import Estimate, estimate
+from metadid_core.model.model import prior_name
 from metadid_core.model.priors import is_spread
 from metadid_core.results.fit import Fit
 from pages.shared.prior_range import prior_interval
@@ -26,6 +27,10 @@ def prior_conflicts(fit: Fit) -> list[Conflict]:
     wide = baseline_fit(fit, ["priors"]) if fit.settings.priors.chosen() else fit
     level, found = max(fit.settings.interval, LEAST_LEVEL), []
     for name, prior in fit.model.priors.items():
+        if (
+            prior_name(name) not in fit.model.priors_in_use
+        ):  # it is fixed, and the designs' agreement tests the gap
+            continue
         if isinstance(prior, ScaledNormal):  # its width is not in the parameter's units
             continue
         expected, given = prior_interval(prior, name, level), estimate(wide.marginal(name), level)

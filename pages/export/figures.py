@@ -17,6 +17,7 @@ from metadid_core.charts.sensitivity import (
 )
 from metadid_core.charts.style import Chart
 from metadid_core.engines.posterior import FitError
+from metadid_core.model.reach import trend_columns
 from metadid_core.results import predictive
 from metadid_core.results.fit import POOLED, Fit
 from metadid_core.results.funnel import funnel
@@ -47,7 +48,7 @@ from pages.results.control_changes import control_changes
 from pages.results.forest.chart import forest_pages
 from pages.results.headline import chance_of_benefit
 from pages.results.subgroups import Subgroups, subgroups
-from pages.results.trend import trend_chart
+from pages.results.trend import trend_caption, trend_chart
 from pages.shared import captions
 from pages.shared.captions import rows_caption
 from pages.shared.study_results import study_results
@@ -106,14 +107,15 @@ def _results(fit: Fit) -> Iterator[Figure]:
         use="supplement",
     )
     if changes := control_changes(fit):
-        yield Figure(
-            "time-trend",
-            "results",
-            "Change without treatment",
-            f"Points are control arms, and the band is the mean time trend; all with {units.level_name}s.",
-            partial(trend_chart, fit, changes),
-            use="supplement",
-        )
+        for number, column in enumerate(trend_columns(fit.model) or [None], 1):
+            yield Figure(
+                "time-trend" if number == 1 else f"time-trend-{number}",
+                "results",
+                "Change without treatment",
+                trend_caption(fit, changes, column),
+                partial(trend_chart, fit, changes, column),
+                use="supplement",
+            )
 
 
 def _covariates(fit: Fit) -> Iterator[Figure]:
@@ -131,7 +133,8 @@ def _covariates(fit: Fit) -> Iterator[Figure]:
         key, title = f"covariate-{number}", f"Effect by {covariate.column}"
         others = f"with {units.level_name}, and any other covariate at its average."
         if covariate.values:
-            caption = f"Studies are sized by weight. The line is the mean effect, {others}"
+            caption = f"{predictive.counted(fit).capitalize()} are sized by weight. "
+            caption += f"The line is the mean effect, {others}"
             yield Figure(key, "results", title, caption, partial(bubbles, covariate))
         else:
             caption = f"The mean effect in each category, {others}"

@@ -80,10 +80,11 @@ def _sliders(lesson: Simulator) -> None:
         st.markdown("#### The truth")
         for name in ("effect", "trend", "imbalance", "heterogeneity"):
             parts.slider(lesson, name)
-        st.caption("All as a share of baseline. The naive model takes every study at face value.")
+        parts.slider(lesson, "longer")
+        st.caption("Percentages are of baseline. The naive model takes every study at face value.")
     with studies:
         st.markdown("#### The studies")
-        for name in (*DESIGNS, "size"):
+        for name in (*DESIGNS, "size", "measures"):
             parts.slider(lesson, name)
 
 

@@ -13,7 +13,7 @@ from metadid_core.model.validation import find_problems
 from metadid_core.results.fit import POOLED, model_of
 from metadid_core.wording.units import on_effect_scale, parameter_label
 from pages.priors import sliders
-from pages.priors.sentences import prior_sentence
+from pages.priors.sentences import fixed_priors_sentence, prior_sentence
 from pages.results.parameters import prior_text
 from pages.shared import drawing, panels, state
 from pages.shared.fitting import current_fit
@@ -60,6 +60,8 @@ with left:
         disabled=active == "default",
         on_click=partial(choose, "default"),
     )
+    if fixed := fixed_priors_sentence(model):
+        st.caption(plain(fixed))
 
 with right, st.container(key="sticky"):
     if fit:

@@ -1,10 +1,20 @@
 """What a prior believes, in words."""
 
 from metadid_core.model.distributions import Prior
-from metadid_core.model.model import prior_name
-from metadid_core.model.priors import UNITLESS
+from metadid_core.model.model import Model, prior_name
+from metadid_core.model.population import SHARES, THETA
+from metadid_core.model.priors import SHARE_PRIOR, UNITLESS
+from metadid_core.model.regression import GAP
+from metadid_core.model.settings import label
 from metadid_core.wording.units import Units
 from pages.shared.prior_range import prior_interval
+
+
+def fixed_priors_sentence(model: Model) -> str:
+    """The priors in use that this screen cannot change."""
+    shares = f"How much a study's rows have in common has a fixed prior, {SHARE_PRIOR}."
+    gap = f"The further drift of uncontrolled studies has its prior on Assumptions: “{label('pp_trend_discrepancy')}”."
+    return " ".join([shares] * (SHARES[THETA] in model.priors) + [gap] * (GAP in model.priors))
 
 
 def prior_sentence(prior: Prior, parameter: str, units: Units) -> str:

@@ -12,6 +12,13 @@ from metadid_core.wording.units import Units
 from pages.shared import controls, state
 
 FAMILIES = {"cauchy": "Half-Cauchy (long tail)", "normal": "Half-normal"}
+_PER_UNIT = "Per unit of the covariate. Once you move it, one prior serves every slope."
+NOTES = {
+    "beta_cov": _PER_UNIT,
+    "trend_cov": _PER_UNIT,
+    "follow_up_slope": "One prior serves the slope of the effect and that of the trend.",
+    "lkj_eta": "Where controls improve most, treatment often adds least, so the default leans to the negative.",
+}
 
 
 def edit(model: Model, name: str) -> None:
@@ -32,8 +39,8 @@ def edit(model: Model, name: str) -> None:
             key=f"prior:{name}:{dial.field}",
             write=partial(_turn, name, prior, dial.field),
         )
-    if name == "beta_cov":
-        st.caption("Per unit of the covariate. Once you move it, one prior serves every slope.")
+    if name in NOTES:
+        st.caption(NOTES[name])
 
 
 def _turn(name: str, shown: Prior, field: str, value: float) -> None:

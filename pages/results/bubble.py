@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import altair as alt
 
-from metadid_core.charts.style import POOLED_COLOUR, by_design, finish, layer, span, tooltips
+from metadid_core.charts.style import POOLED_COLOUR, Row, by_design, finish, layer, span, tooltips
 from metadid_core.results.fit import Fit
 from metadid_core.studies.study import DESIGN_LABELS
+from metadid_core.wording.reach import WEEKS
 from pages.results.moderators import Covariate, regression_band
 from pages.shared.study_results import StudyResult, face_values_less_bias
 
@@ -30,7 +31,8 @@ def bubble_chart(fit: Fit, covariate: Covariate, results: Sequence[StudyResult])
     ]
     band = layer([{"x": x, **span(effect, units)} for x, effect in regression_band(fit, covariate)])
     axis = alt.Axis(format="~g", title=covariate.column)  # no thousands separator in a year
-    x = alt.X("x:Q", scale=alt.Scale(zero=False, nice=False, padding=20), axis=axis)
+    spacing: Row = {"type": "log", "base": 2} if covariate.column == WEEKS else {"zero": False}
+    x = alt.X("x:Q", scale=alt.Scale(nice=False, padding=20, **spacing), axis=axis)
     y = alt.Y("lower:Q", title=units.axis(), scale=alt.Scale(zero=False))
     layers = [
         band.mark_area(color=POOLED_COLOUR, opacity=0.2).encode(x=x, y=y, y2=alt.Y2("upper:Q")),

@@ -7,8 +7,13 @@ import numpy as np
 from metadid_core.model.correlations import standardiser_rho
 from metadid_core.model.divisors import alike, baseline, own_sd, standardising_time
 from metadid_core.model.estimate import Estimate, chance_below
-from metadid_core.model.regression import FOLLOW_UP_SLOPES, typical_follow_up
+from metadid_core.model.generative import mean_values
+from metadid_core.model.population import BETA
+from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, typical_follow_up
+from metadid_core.model.settings import why_inert
 from metadid_core.results.fit import POOLED, Fit
+from metadid_core.results.weights import study_weights
+from metadid_core.wording.printing import joined, share
 from metadid_core.wording.units import parameter_label
 
 
@@ -31,17 +36,38 @@ def chance_of_benefit(fit: Fit, parameter: str = POOLED) -> Chance:
 
 
 def trend_sentence(fit: Fit) -> str | None:
-    """The trend that uncontrolled studies take, beside the shared one that a shift is added to."""
+    """The mean trend that uncontrolled studies take, beside the shared one, and what parts the two."""
     model, units, parts = fit.model, fit.units, []
+    taken, slopes = mean_values(model, fit.medians)[0, :, BETA], model.trend.coefficients
+    causes = {
+        "their follow-up": FOLLOW_UP_SLOPES["trend_covariates"] in slopes,
+        "their covariates": model.trend.slopes,
+        "the extra trend": slopes and model.trend_shifts.any(),
+        "their own results": GAP in slopes,
+    }
+    given = f", given {joined([cause for cause, acts in causes.items() if acts], most=4)}" if slopes else ""
     for place in np.unique(model.population.trend_pool[model.adds_trend]):
-        name = list(model.population.pools)[place]
+        name, rows = (
+            list(model.population.pools)[place],
+            model.adds_trend & (model.population.trend_pool == place),
+        )
         trend = fit.estimate(name)
-        shift = model.trend_shifts[model.adds_trend & (model.population.trend_pool == place)][0]
-        # From the rounded trend, so that the two differ on the page by the shift.
+        apart = float(np.average(taken[rows], weights=model.ties.weights[rows])) - trend.value
+        # From the rounded trend, so that the two differ on the page by a shift that acts alone.
         shared = units.as_printed(trend.value, width := trend.upper - trend.lower)
-        own = f", and {units.number(shared + shift, width)} in uncontrolled studies" if shift else ""
-        parts.append(f"{parameter_label(name)}: {units.amount(shared, width)}{own}.")
+        own = units.number(shared + apart, width)
+        differs = f", and {own} in uncontrolled studies{given}" * (own != units.number(shared, width))
+        parts.append(f"{parameter_label(name)}: {units.amount(shared, width)}{differs}.")
     return " ".join(parts) or None
+
+
+def trust_sentence(fit: Fit) -> str | None:
+    """What the doubt about the borrowed trend comes to."""
+    if why_inert("pp_trend_discrepancy", fit.model.studies, fit.settings):
+        return None
+    weight, count = study_weights(fit)[fit.model.of_design("pp")].sum(), fit.design_counts["pp"]
+    which = "uncontrolled study has" if count == 1 else f"{count:,} uncontrolled studies have"
+    return f"The {which} {share(max(float(weight), 0))} of the weight."
 
 
 def pooled_meaning(fit: Fit) -> str | None:

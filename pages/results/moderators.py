@@ -7,15 +7,18 @@ import numpy as np
 
 from metadid_core.model.arrays import Draws, Floats
 from metadid_core.model.estimate import Estimate, chance_below, estimate
-from metadid_core.model.regression import Value, is_numeric, levels
+from metadid_core.model.regression import FOLLOW_UP_SLOPES, Value, is_numeric, levels, typical_follow_up
 from metadid_core.results.fit import POOLED, Fit
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS
+from metadid_core.wording.reach import WEEKS
 from metadid_core.wording.units import chance
+
+_PER_DOUBLING = FOLLOW_UP_SLOPES["covariates"]
 
 
 @dataclass(frozen=True)
 class Covariate:
-    """A number with each study's value, or else categories."""
+    """A number with each row's value, or else categories."""
 
     column: str
     values: tuple[float, ...] = ()
@@ -25,29 +28,38 @@ class Covariate:
 def covariates(fit: Fit) -> list[Covariate]:
     studies, settings = fit.model.studies, fit.settings
     numeric = [column for column in settings.covariates if is_numeric(studies, column)]
-    return [
+    chosen = [
         Covariate(column, values=tuple(float(study.extras[column] or 0) for study in studies))
         if column in numeric
         else Covariate(column, levels=tuple(levels(studies, column)))
         for column in dict.fromkeys((*settings.covariates, *settings.multiplicative_covariates))
     ]
+    if _PER_DOUBLING not in fit.model.regression.coefficients:
+        return chosen
+    typical = typical_follow_up(studies, fit.model.ties)
+    return [*chosen, Covariate(WEEKS, values=tuple(study.follow_up or typical for study in studies))]
 
 
 def predict(fit: Fit, at: Mapping[str, Value]) -> Estimate:
-    """The mean effect at these covariate values. Any other covariate is held at its average."""
+    """The mean effect at these covariate values. Any other covariate is held at its average over studies."""
     weights = contrast(fit, at, fit.posterior.points)
     return estimate(fit.posterior.of_sum(fit.model, weights), fit.settings.interval)
 
 
 def contrast(fit: Fit, at: Mapping[str, Value], draws: Draws) -> dict[str, Floats]:
     """The weight of each coefficient in that mean effect, for each draw."""
-    regression, factor = fit.model.regression, np.ones_like(draws[POOLED])
+    regression, ties, factor = fit.model.regression, fit.model.ties, np.ones_like(draws[POOLED])
     for (name, term), share in zip(
-        regression.multipliers.items(), regression.membership.mean(axis=0), strict=True
+        regression.multipliers.items(), ties.weights @ regression.membership, strict=True
     ):
         factor *= draws[name] ** (term.at(at[term.column]) if term.column in at else share)
-    averages = dict(zip(regression.coefficients, regression.design.mean(axis=0), strict=True))
-    return {POOLED: factor} | {
+    averages = dict(zip(regression.coefficients, ties.weights @ regression.design, strict=True))
+    weights = {POOLED: factor}
+    if WEEKS in at and _PER_DOUBLING in averages:
+        weights[_PER_DOUBLING] = factor * np.log2(
+            float(at[WEEKS]) / typical_follow_up(fit.model.studies, ties)
+        )
+    return weights | {
         name: factor * (term.at(at[term.column]) if term.column in at else averages[name])
         for name, term in regression.slopes.items()
     }
@@ -56,7 +68,8 @@ def contrast(fit: Fit, at: Mapping[str, Value], draws: Draws) -> dict[str, Float
 def regression_band(fit: Fit, covariate: Covariate) -> list[tuple[float, Estimate]]:
     """From the draws, which are quicker, and steady enough for a line."""
     draws, band = fit.posterior.draws, []
-    for x in np.linspace(min(covariate.values), max(covariate.values), 25).tolist():
+    spaced = np.geomspace if covariate.column == WEEKS else np.linspace
+    for x in spaced(min(covariate.values), max(covariate.values), 25).tolist():
         terms = [weight * draws[name] for name, weight in contrast(fit, {covariate.column: x}, draws).items()]
         band.append((x, estimate(np.sum(terms, axis=0), fit.settings.interval)))
     return band
@@ -80,6 +93,8 @@ def coefficient_sentences(fit: Fit) -> list[str]:
     for name, term in regression.slopes.items():
         if term.level is None:
             sentences.append(f"With each extra unit of {term.column}, the effect changes by {changes(name)}.")
+    if _PER_DOUBLING in regression.coefficients:
+        sentences.append(f"With each doubling of follow-up, the effect changes by {changes(_PER_DOUBLING)}.")
     for name, term in regression.multipliers.items():
         factor, plain = fit.estimate(name), units.for_parameter(name)
         first = levels(fit.model.studies, term.column)[0]

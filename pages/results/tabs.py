@@ -3,19 +3,21 @@
 import streamlit as st
 
 from metadid_core.engines.posterior import FitError
+from metadid_core.model.reach import FOLLOW_UP, trend_columns
 from metadid_core.model.regression import Value
 from metadid_core.results.fit import Fit
+from metadid_core.results.predictive import counted
 from metadid_core.results.sensitivity.refit import NotFitted
 from metadid_core.studies.problems import DataError
 from metadid_core.wording.notes import NO_NOTES
-from metadid_core.wording.units import parameter_label
+from metadid_core.wording.reach import WEEKS, column_title
 from pages.results import moderators
 from pages.results.bubble import bubble_chart
-from pages.results.control_changes import control_changes
+from pages.results.control_changes import control_changes, trend_sentences
 from pages.results.forest import tab as forest
 from pages.results.parameters import parameter_table
 from pages.results.subgroups import Subgroups, grouping, subgroups
-from pages.results.trend import trend_chart
+from pages.results.trend import trend_caption, trend_chart
 from pages.shared import controls, drawing, panels, state
 from pages.shared.study_results import study_results
 from pages.shared.text import plain
@@ -59,14 +61,18 @@ def _trend(fit: Fit) -> None:
     if not (changes := control_changes(fit)):
         st.info("No included study measures change in a control arm. A controlled before-after study would.")
         return
-    for name in fit.parameters:
-        if name.startswith("time_trend_mean"):
-            st.markdown(f"**{plain(parameter_label(name))}:** {plain(fit.units.full(fit.estimate(name)))}")
-    drawing.chart(trend_chart(fit, changes), "trend")
-    st.caption(
-        f"Each point is a control arm's change without treatment, and the band is the mean trend; "
-        f"all with {fit.units.level_name}s."
-    )
+    left, right = panels.margin_and_body("trend")
+    with left:
+        controls.setting("trend_covariates", explain=not fit.settings.trend_covariates)
+        if FOLLOW_UP in (columns := trend_columns(fit.model)):
+            controls.setting("follow_up_slopes", explain=False)
+        column = next(iter(columns), None)
+        if len(columns) > 1:
+            column = st.selectbox("Plot against", columns, format_func=column_title)
+    with right:
+        st.markdown("  \n".join(f"**{plain(name)}:** {plain(size)}" for name, size in trend_sentences(fit)))
+        drawing.chart(trend_chart(fit, changes, column), "trend")
+        st.caption(plain(trend_caption(fit, changes, column)))
 
 
 def _covariates(fit: Fit) -> None:
@@ -93,8 +99,8 @@ def _covariates(fit: Fit) -> None:
             if covariate.values:
                 drawing.chart(bubble_chart(fit, covariate, study_results(fit)), f"bubble_{i}")
                 st.caption(
-                    f"Studies without trend and imbalance, sized by weight. The band is the {fit.units.level_name} "
-                    "of the mean effect, with any other covariate at its average."
+                    f"{counted(fit).capitalize()} without trend and imbalance, sized by weight. The band "
+                    f"is the {fit.units.level_name} of the mean effect, with any other covariate at its average."
                 )
             elif found := subgroups(fit, covariate.column):
                 _show_subgroups(found, str(i))
@@ -115,7 +121,10 @@ def _ask(covariate: moderators.Covariate) -> Value:
     middle = sorted(covariate.values)[len(covariate.values) // 2]
     low, high = min(covariate.values), max(covariate.values)
     step = float(f"{(high - low) / 20:.1g}")
-    value = st.number_input(title, value=middle, step=step, format="%g", key=key, persist_state="session")
+    least = min(low, 0.1) if covariate.column == WEEKS else None  # it has a logarithm
+    value = st.number_input(
+        title, least, value=middle, step=step, format="%g", key=key, persist_state="session"
+    )
     if not low <= value <= high:
         st.caption(f"No study is outside {low:g} to {high:g}, so this is an extrapolation.")
     return value

@@ -3,15 +3,155 @@
 from collections.abc import Sequence
 
 import altair as alt
+import numpy as np
 
-from metadid_core.charts.style import GREY, POOLED_COLOUR, by_design, finish, layer, span, tooltips
+from metadid_core.charts.style import (
+    DESIGN_COLOURS,
+    DESIGN_SHAPES,
+    GREY,
+    NAIVE_COLOUR,
+    POOLED_COLOUR,
+    Row,
+    by_design,
+    finish,
+    layer,
+    span,
+    tooltips,
+)
+from metadid_core.model.generative import mean_values
+from metadid_core.model.population import BETA
+from metadid_core.model.reach import FOLLOW_UP, beyond, column_values, is_category
+from metadid_core.model.regression import Value, as_level
 from metadid_core.results.fit import Fit
 from metadid_core.studies.study import DESIGN_LABELS
-from metadid_core.wording.units import parameter_label
-from pages.results.control_changes import ControlChange
+from metadid_core.wording.reach import column_title
+from metadid_core.wording.units import count_of, parameter_label
+from pages.results.control_changes import ControlChange, trend_at
+
+CONTROL, WITHIN, BEYOND = "Control arm", "Uncontrolled study", "Uncontrolled, beyond any control arm"
+_KINDS = {
+    CONTROL: (DESIGN_COLOURS["did"], "circle"),
+    WITHIN: (DESIGN_COLOURS["pp"], DESIGN_SHAPES["pp"]),
+    BEYOND: (NAIVE_COLOUR, "cross"),
+}
+# Intervals for more control arms than this would hide the line.
+MOST_INTERVALS = 40
 
 
-def trend_chart(fit: Fit, changes: Sequence[ControlChange]) -> alt.LayerChart:
+def trend_caption(fit: Fit, changes: Sequence[ControlChange], column: str | None) -> str:
+    level, studies = fit.units.level_name, len({change.study.name for change in changes})
+    point = "a control arm's change without treatment"
+    if studies < len(changes):
+        point = f"a control arm's change on one measure and follow-up ({len(changes):,}, from {count_of(studies)})"
+    if column is None:
+        return f"Each point is {point}, and the band is the mean trend; all with {level}s."
+    values = column_values(fit.model, column)
+    undrawn = sum(values[change.row] is None for change in changes)
+    return (
+        f"Each circle is {point}, larger where it is more precise. The line is the mean trend, with its {level}."
+        + " Uncontrolled studies stand at the trend that the model gives them."
+        * bool(fit.model.adds_trend.any())
+        + f" Left out for want of a follow-up: {undrawn:,}." * bool(undrawn)
+    )
+
+
+def trend_chart(fit: Fit, changes: Sequence[ControlChange], column: str | None = None) -> alt.LayerChart:
+    """Against one of `trend_columns`, or else in order of size."""
+    return _ranked(fit, changes) if column is None else _against(fit, changes, column)
+
+
+def _against(fit: Fit, changes: Sequence[ControlChange], column: str) -> alt.LayerChart:
+    model, units, values = fit.model, fit.units, column_values(fit.model, column)
+    category, pools = is_category(model, column), list(model.population.pools)
+
+    def place(row: int) -> Row:
+        value = values[row]
+        # The golden ratio spreads a category's points evenly, and the same way every time.
+        aside = {"aside": row * 0.618 % 1} if category else {}
+        return {"x": as_level(value) if category else value, "name": model.studies[row].id, **aside}
+
+    drawn = [change for change in changes if values[change.row] is not None]
+    widths = np.array([change.change.upper - change.change.lower for change in drawn])
+    sizes = (
+        np.clip(np.median(widths) / widths, 0.5, 2) ** 2 * (70 if len(drawn) < 150 else 30) if drawn else []
+    )
+    arms = [
+        place(change.row) | span(change.change, units) | {"kind": CONTROL, "size": float(size)}
+        for change, size in zip(drawn, sizes, strict=True)
+    ]
+    borrowed, outside = mean_values(model, fit.medians)[0, :, BETA].tolist(), beyond(model, column)
+    borrowers = [
+        place(i)
+        | {"kind": BEYOND if outside[i] else WITHIN, "size": 110.0}
+        | {"value": borrowed[i] * units.factor, "text": f"{units.number(borrowed[i])}, borrowed"}
+        for i in np.flatnonzero(model.adds_trend).tolist()
+        if values[i] is not None
+    ]
+
+    def stops(pool: str) -> Sequence[Value]:
+        members = np.flatnonzero(model.population.trend_pool == pools.index(pool))
+        own = [value for i in members if (value := values[i]) is not None]
+        if category or not own:
+            return sorted(set(map(as_level, own)))
+        spaced = np.geomspace if column == FOLLOW_UP else np.linspace
+        return list(spaced(min(map(float, own)), max(map(float, own)), 25).tolist())
+
+    band = layer(
+        [
+            {"x": x, "name": parameter_label(pool), **span(trend_at(fit, pool, column, x), units)}
+            for pool in dict.fromkeys(change.pool for change in changes)
+            for x in stops(pool)
+        ]
+    )
+    y, middle = alt.Y("lower:Q", title=units.axis("Change")), alt.Y("value:Q")
+    about = tooltips(name="Name", text=f"Change ({units.level_name})")
+    at: Row = {"x": _axis(column, category)}
+    if category:
+        line = band.mark_tick(color=POOLED_COLOUR, thickness=2.5, opacity=1, width={"band": 1}).encode(
+            y=middle, **at
+        )
+        area = band.mark_bar(color=POOLED_COLOUR, opacity=0.2).encode(
+            y=y, y2=alt.Y2("upper:Q"), tooltip=about, **at
+        )
+        at["xOffset"] = alt.XOffset("aside:Q", scale=alt.Scale(domain=[-0.1, 1.1]))
+    else:
+        band = band.encode(detail=alt.Detail("name:N"), **at)
+        line = band.mark_line(color=POOLED_COLOUR, strokeWidth=2.5).encode(y=middle)
+        area = band.mark_area(color=POOLED_COLOUR, opacity=0.2).encode(y=y, y2=alt.Y2("upper:Q"))
+
+    kinds = [kind for kind in _KINDS if any(row["kind"] == kind for row in (*arms, *borrowers))]
+    colours, shapes = (alt.Scale(domain=kinds, range=[_KINDS[kind][i] for kind in kinds]) for i in (0, 1))
+    bars = (
+        layer(arms).mark_rule(color=_KINDS[CONTROL][0], opacity=0.35).encode(y=y, y2=alt.Y2("upper:Q"), **at)
+    )
+    points = layer(arms + borrowers).mark_point(filled=True, opacity=0.7)
+    layers = [
+        layer([{"value": 0}]).mark_rule(color=GREY).encode(y=middle),
+        area,
+        line,
+        *[bars] * (0 < len(arms) <= MOST_INTERVALS),
+        points.encode(
+            y=middle,
+            size=alt.Size("size:Q", scale=None),
+            color=alt.Color("kind:N", scale=colours, title=None),
+            shape=alt.Shape("kind:N", scale=shapes, title=None),
+            tooltip=about,
+            **at,
+        ),
+    ]
+    return finish(layers, 340)
+
+
+def _axis(column: str, category: bool) -> alt.X:
+    if category:
+        return alt.X("x:N", axis=alt.Axis(title=column, labelAngle=0), scale=alt.Scale(paddingInner=0.25))
+    axis = alt.Axis(format="~g", title=column_title(column))  # no thousands separator in a year
+    if column == FOLLOW_UP:
+        return alt.X("x:Q", scale=alt.Scale(type="log", base=2, nice=False, padding=20), axis=axis)
+    return alt.X("x:Q", scale=alt.Scale(zero=False, nice=False, padding=20), axis=axis)
+
+
+def _ranked(fit: Fit, changes: Sequence[ControlChange]) -> alt.LayerChart:
     """One stretch of studies for each mean trend, with that trend's interval as a band behind it."""
     units, ordered = fit.units, sorted(changes, key=lambda change: change.pool)
     rows = [

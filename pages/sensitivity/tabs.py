@@ -47,7 +47,7 @@ def crossed(fit: Fit) -> None:
     st.caption(
         "The overview's alternatives, crossed with each other: a specification curve. Each column is one "
         f"combination, and the marks under it show what it changes. Of more than {MOST_COMBINATIONS}, that "
-        "many are drawn at random."
+        "many are drawn at random, in runs that change one choice at a time."
     )
     job = partial(specification_curve, fit)
     if found := waiting.finding("curve", fit, job, "Fit the combinations", slow=True):

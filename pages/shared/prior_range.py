@@ -30,7 +30,7 @@ def prior_interval(prior: Prior, parameter: str, level: float) -> Estimate:
             above_two = stats.gamma.sf(2, prior.shape, scale=1 / prior.rate)
             points = stats.gamma.isf((1 - p) * above_two, prior.shape, scale=1 / prior.rate)
         case LKJ():
-            points = 2 * stats.beta.ppf(p, prior.eta, prior.eta) - 1
+            points = 2 * stats.beta.ppf(p, prior.eta, prior.eta + prior.lean) - 1
         case Beta():
             points = stats.beta.ppf(p, prior.a, prior.b)
     return Estimate(*points.tolist())

@@ -65,3 +65,21 @@ def test_the_truth_shifts_the_means_and_the_size_scales_their_errors():
     errors = [one["mean_pre_control"] - BASELINE for one in (small, large)]
     assert np.allclose(errors[0], 2 * errors[1], atol=0.02)
     assert np.allclose(treated["mean_post_treatment"] - small["mean_post_treatment"], 10, atol=0.02)
+
+
+def test_further_measures_add_correlated_rows_and_leave_the_first_as_it_was():
+    world = replace(WORLD, did=2000, size=40)
+    one, three = table(world), table(replace(world, measures=3))
+    assert three["study_id"][::3].tolist() == three["study_id"][2::3].tolist() == one["study_id"].tolist()
+    means = three["mean_post_treatment"].to_numpy(float).reshape(-1, 3)
+    assert means[:, 0].tolist() == one["mean_post_treatment"].astype(float).tolist()
+    assert np.corrcoef(means.T)[np.triu_indices(3, 1)] == pytest.approx(0.6, abs=0.04)
+    assert means.std(axis=0) == pytest.approx(means[:, 0].std(), rel=0.05)
+
+
+def test_uncontrolled_studies_that_run_longer_drift_further():
+    frame = table(replace(WORLD, did=500, pp=500, size=200, longer=4, heterogeneity=0))
+    weeks = np.log2(frame["follow_up"].astype(float)).groupby(frame["design"]).mean()
+    change = frame["mean_post_treatment"].astype(float) - frame["mean_pre_treatment"].astype(float)
+    assert weeks["pp"] - weeks["did"] == pytest.approx(2, abs=0.1)
+    assert change.groupby(frame["design"]).mean().tolist() == pytest.approx([-10, 0], abs=0.5)

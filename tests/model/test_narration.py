@@ -37,7 +37,7 @@ def test_the_notes_name_every_study_that_is_left_out():
 
 
 def test_a_shift_says_which_way_beside_the_trend_itself():
-    fit = example("recovery", pp_trend_shift=0.1)
+    fit = example("recovery", pp_trend_shift=0.1, pp_trend_discrepancy=0)
     assert any("uncontrolled studies: 10% of baseline higher." in note for note in fit.notes)
     trend = -100 * fit.estimate("time_trend_mean").value
     assert (

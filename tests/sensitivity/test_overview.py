@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from metadid_core import simulate_review
 from metadid_core.model.estimate import Estimate
 from metadid_core.model.priors import preset_priors
 from metadid_core.model.settings import NAIVE
@@ -13,6 +14,7 @@ from metadid_core.results.sensitivity import specifications
 from metadid_core.results.sensitivity.conclusion import Conclusion, claim
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.specifications import specification_curve
+from metadid_core.results.sensitivity.trials import own_trial
 from metadid_core.work.saved import loads
 from pages.shared.examples import EXAMPLES
 from tests.results.reading import numbers
@@ -182,3 +184,15 @@ def test_an_interval_that_barely_clears_the_threshold_is_printed_as_clearing_it(
     _, _, interval, _, status = overview(reworded(fit, threshold=threshold)).table().iloc[0]
     assert status == "Holds"
     assert numbers(interval)[1] < -100 * threshold
+
+
+def test_a_sample_of_a_large_grid_has_pairs_for_every_topic(monkeypatch):
+    frame = simulate_review({"did": 5, "rct": 3, "pp": 5}, measures=2, weeks=(6, 12), cluster_size=5, seed=1)
+    fit = live(frame.drop(columns=["icc", "randomised"]), baseline_imbalance="estimated")
+    # Which combinations are drawn does not depend on their fits.
+    monkeypatch.setattr(specifications, "refit", lambda *_: own_trial(fit).result)
+    curve = specifications.specification_curve(fit)
+    assert curve.sampled and len(set(curve.combinations.values())) == specifications.MOST_COMBINATIONS
+    pairs = {topic: count for topic, (_, count) in curve.flips().items()}
+    assert len(pairs) == len({option.topic for option in curve.options}) >= 10
+    assert min(pairs.values()) >= 10

@@ -2,7 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from metadid_core import cauchy, normal, set_priors
+from metadid_core import cauchy, normal, set_priors, simulate_review
+from metadid_core.charts.sensitivity import sweep_chart
+from metadid_core.model.settings import label
 from metadid_core.results.sensitivity.refit import NotFitted
 from metadid_core.results.sensitivity.sweeps import knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
@@ -133,3 +135,16 @@ def test_where_no_shift_can_be_fitted_none_is_said_to_be_harmless():
     found = tipping_point(live(literature(4, 0, 2)))
     failed = {replace(trial, result=NotFitted("")): shift for trial, shift in found.others.items()}
     assert "holds, but no shift can be fitted" in replace(found, others=failed).verdict
+
+
+@pytest.mark.parametrize("name", ["pp_trend_discrepancy", "measure_correlation", "assumed_icc"])
+def test_each_assumption_is_swept_only_where_it_matters_and_widens_the_interval(name):
+    frame = simulate_review({"did": 5, "pp": 8}, measures=3, cluster_size=10, sigma_effect=0.02, seed=1)
+    fit = live(frame.drop(columns="icc"))
+    assert label(name) not in knobs(live(literature(6, 0, 0)))
+    found = sweep(fit, knobs(fit)[label(name)])
+    first, last = found.trials[0].effect, found.trials[-1].effect
+    assert last == live(frame.drop(columns="icc"), **{name: max(found.knob.stops)}).estimate()
+    assert last.upper - last.lower > first.upper - first.lower
+    assert fit.estimate() in [trial.effect for trial in found.trials]
+    sweep_chart(found).to_dict()

@@ -37,6 +37,9 @@ def sweep_chart(sweep: Sweep) -> alt.LayerChart:
         scale=alt.Scale(type="log" if knob.logarithmic else "linear", domain=ends, nice=False, padding=12),
         axis=alt.Axis(format=",~r", values=decades) if len(decades) > 2 else alt.Axis(tickCount=8),
     )
+    if knob.ticks:
+        scale = alt.Scale(type="symlog", constant=knob.ticks[1], domain=ends, nice=False, padding=12)
+        x = alt.X("x:Q", title=knob.label, scale=scale, axis=alt.Axis(format="~r", values=sorted(knob.ticks)))
     current = [] if knob.current is None else _marker(OWN, knob.current * factor)
     return finish([*_path(sweep.fit, rows, x), *current], HEIGHT)
 

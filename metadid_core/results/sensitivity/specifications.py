@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, product
-from math import comb
+from itertools import islice
+from math import comb, prod
 
 import numpy as np
 import pandas as pd
@@ -36,6 +36,8 @@ from metadid_core.wording.trial_tables import (
 
 MOST_COMBINATIONS = 240
 Combination = tuple[Alternative, ...]
+#: Which of each topic's choices is taken; 0 is the analysis's own.
+Places = tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,11 +89,39 @@ def specification_curve(fit: Fit, progress: Progress | None = None) -> Specifica
 
 
 def _combinations(fit: Fit, options: Sequence[Alternative]) -> Iterator[Combination]:
-    """At most one alternative from each topic, in random order, without repeats or the naive model."""
-    topics: dict[str, list[Alternative | None]] = defaultdict(lambda: [None])
+    """At most one alternative from each topic, each combination once, without the naive model.
+
+    They come in walks, which start at random and change each topic in turn. So however early the list is cut,
+    every topic has pairs that differ in it alone, which independent draws from a large grid would not give.
+    """
+    by_topic: dict[str, list[Alternative | None]] = defaultdict(lambda: [None])
     for option in options:
-        topics[option.topic].append(option)
-    grid = [tuple(filter(None, choices)) for choices in product(*topics.values())][1:]
-    for index in np.random.default_rng(fit.settings.seed).permutation(len(grid)):
-        if all_matter(fit.analysis, grid[index]) and not turns_naive(fit.analysis, combined(grid[index])):
-            yield grid[index]
+        by_topic[option.topic].append(option)
+    topics, rng = list(by_topic.values()), np.random.default_rng(fit.settings.seed)
+    sizes = [len(choices) for choices in topics]
+    tried = {(0,) * len(topics)}
+
+    def chosen(places: Places) -> Combination:
+        return tuple(filter(None, (choices[i] for choices, i in zip(topics, places, strict=True))))
+
+    def is_new(places: Places) -> bool:
+        if places in tried:
+            return False
+        tried.add(places)
+        own = chosen(places)
+        return all_matter(fit.analysis, own) and not turns_naive(fit.analysis, combined(own))
+
+    def steps(topic: int, bases: Sequence[Places]) -> Iterator[Places]:
+        for base in reversed(bases):  # where the topic is idle in the last, an earlier one will do
+            for place in rng.permutation(sizes[topic]).tolist():
+                yield (*base[:topic], place, *base[topic + 1 :])
+
+    walked: list[Places] = []
+    for start in rng.permutation(prod(sizes)):
+        if is_new(places := tuple(map(int, np.unravel_index(start, sizes)))):
+            walked.append(places)
+            yield chosen(places)
+            for topic in rng.permutation(len(topics)).tolist():
+                if step := next(filter(is_new, steps(topic, walked)), None):
+                    walked.append(step)
+                    yield chosen(step)

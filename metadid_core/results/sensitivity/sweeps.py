@@ -1,4 +1,4 @@
-"""One number of a prior, or the assumed correlation, run through its range."""
+"""One number of a prior, or of an assumption, run through its range."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,10 +21,16 @@ from metadid_core.results.sensitivity.trials import (
     trial_table,
 )
 from metadid_core.wording import remarks, verdicts
+from metadid_core.wording.doubt import DOUBTS
 from metadid_core.wording.units import Units, on_effect_scale
 
 STOPS = 20
 _PLAIN = Units("absolute")
+_ASSUMPTIONS: dict[str, tuple[Sequence[float], tuple[float, ...]]] = {
+    "pp_trend_discrepancy": ([*DOUBTS, 0.05, 0.15, 0.35, 0.7, 1.5, 3, 5, 10, 30], (*DOUBTS, 10)),
+    "measure_correlation": (linear_steps(0, 0.95, 19), ()),
+    "assumed_icc": ([*linear_steps(0, 0.1, 10), 0.125, 0.15, 0.2, 0.25, 0.3], ()),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +42,8 @@ class Knob:
     current: float | None  # None where the analysis does not use it
     units: Units = _PLAIN
     axis: str = ""  # the unit, where it has one
-    note: str = ""  # why `current` is None
+    note: str = ""  # such as why `current` is None
+    ticks: tuple[float, ...] = ()  # for stops that start at zero and then grow by factors
 
     @property
     def logarithmic(self) -> bool:
@@ -71,7 +78,7 @@ class Sweep(Finding):
 def knobs(fit: Fit) -> dict[str, Knob]:
     """Everything that can be swept for these data, by its label."""
     found = [knob for name in fit.model.priors_in_use for knob in _prior_knobs(fit, name)]
-    return {knob.label: knob for knob in (*found, *_correlation_knobs(fit))}
+    return {knob.label: knob for knob in (*found, *_correlation_knobs(fit), *_assumption_knobs(fit))}
 
 
 def sweep(fit: Fit, knob: Knob, progress: Progress | None = None) -> Sweep:
@@ -112,6 +119,20 @@ def _correlation_knobs(fit: Fit) -> list[Knob]:
     if assumed:
         return [Knob(label("assumed_rho"), stops, None, note=remarks.RHO_IS_LEARNED)]
     return [Knob(label("assumed_rho"), stops, fit.settings.assumed_rho)]
+
+
+def _assumption_knobs(fit: Fit) -> list[Knob]:
+    return [
+        Knob(
+            label(name),
+            {value: {name: value} for value in sorted({*values, getattr(fit.settings, name)})},
+            getattr(fit.settings, name),
+            note=remarks.DOUBT_RANGE if ticks else "",
+            ticks=ticks,
+        )
+        for name, (values, ticks) in _ASSUMPTIONS.items()
+        if not why_inert(name, fit.model.studies, fit.settings)
+    ]
 
 
 def _thinned(values: Sequence[float], current: float) -> list[float]:

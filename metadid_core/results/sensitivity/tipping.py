@@ -7,7 +7,11 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from metadid_core.model.arrays import Floats
+from metadid_core.model.generative import mean_values
+from metadid_core.model.population import BETA
+from metadid_core.model.reach import control_rows
 from metadid_core.model.readings import EFFECT, TREND
+from metadid_core.model.regression import GAP
 from metadid_core.model.settings import why_inert
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import Conclusion, claim
@@ -40,11 +44,10 @@ class Tipping(Finding):
 
     @cached_property
     def seen(self) -> Floats:
-        """How far each control arm's change lies from the mean trend."""
-        model, measured = self.fit.model, self.fit.model.readings.seen[:, TREND]
-        means = np.array([self.fit.estimate(name).value for name in model.population.pools])
-        departures = model.readings.values[:, TREND] - means[model.population.trend_pool]
-        return np.asarray((model.signs * departures)[measured])
+        """How far each control arm's change lies from the mean trend of studies like it."""
+        model = self.fit.model
+        departures = model.readings.values[:, TREND] - mean_values(model, self.fit.medians)[0, :, BETA]
+        return np.asarray((model.signs * departures)[control_rows(model)])
 
     @property
     def holds(self) -> bool:
@@ -65,14 +68,19 @@ class Tipping(Finding):
         untested = words.untested([trial.label for trial in self.others if not trial.effect])
         if len(shifts) == 1:
             return words.no_shift(claimed), untested
+        model = self.fit.model
+        doubted = words.DOUBTED * (GAP in model.locations)
         if self.point is None:
             why = words.ABSORBED if self.fit.settings.design_effects else words.OUTWEIGHED * self._fades()
-            return words.no_point(claimed, shifts), claimed.span(self._estimates()), why, untested
+            return words.no_point(claimed, shifts), claimed.span(self._estimates()), why or doubted, untested
         gap = self._gap_around(self.point)
         return (
-            words.at_point(claimed, self.point),
+            words.at_point(claimed, self.point, bool(model.trend.coefficients.keys() - {GAP})),
+            doubted,
             words.rough(claimed, *gap) if gap else "",
-            words.against_seen(claimed, self.point, self.seen),
+            words.against_seen(
+                claimed, self.point, self.seen, len(set(model.ties.block[control_rows(model)]))
+            ),
         )
 
     def _estimates(self) -> list[float]:

@@ -31,6 +31,16 @@ class Simulator(Controls, frozen=True):
     did_change: Count = Field(0, title=DESIGN_LABELS["did_change"])
     rct: Count = Field(6, title=DESIGN_LABELS["rct"])
     pp: Count = Field(12, title=DESIGN_LABELS["pp"])
+    longer: Annotated[float, Stops((1, 1.5, 2, 3, 4), "× as long")] = Field(
+        1,
+        title="Uncontrolled studies run",
+        description="Above 1, studies differ in length and say so, and each doubling adds half as much trend again.",
+    )
+    measures: Annotated[int, Stops((1, 2, 3))] = Field(
+        1,
+        title="Measures in each study",
+        description="Further instruments add rows but no people, so they narrow the interval only a little.",
+    )
     sample: SampleNumber = 1
 
     @property
@@ -45,5 +55,7 @@ class Simulator(Controls, frozen=True):
             did_change=self.did_change,
             rct=self.rct,
             pp=self.pp,
+            longer=self.longer,
+            measures=self.measures,
             seed=self.sample,
         )

@@ -5,21 +5,26 @@ distribution. A study then uses the same random numbers whatever its size, the t
 studies, so a slider moves the picture and does not shuffle it.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammaincinv, ndtri
+from scipy.special import gammaincinv, ndtr, ndtri
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.arrays import Floats
 from metadid_core.model.simulate import SIMULATED_STUDY
 from metadid_core.studies import tables
-from metadid_core.studies.columns import GROUPS, USUAL
+from metadid_core.studies.columns import GROUPS, STANDARD
 from metadid_core.studies.dataset import Dataset, Note
 from metadid_core.studies.study import DESIGNS, OBSERVED_CELLS, Design, Time
 
 BASELINE, SD = 100.0, 25.0
 TREND_SPREAD, IMBALANCE_SPREAD = 0.02, 0.01
+# The typical follow-up of a controlled study, and the share of its trend that each doubling of that adds.
+WEEKS, PER_DOUBLING = 8, 0.5
+# Between a study's measures, in their errors and in their true values alike.
+MEASURE_CORRELATION = 0.6
 
 
 @dataclass(frozen=True)
@@ -36,15 +41,19 @@ class World:
     did_change: int = 0
     rct: int = 0
     pp: int = 0
+    longer: float = 1  # how many times as long uncontrolled studies run; at 1, all studies are of one length
+    measures: int = 1
     seed: int = 1
 
 
 def literature(world: World) -> Analysis:
     """One sample of studies, under the default settings."""
-    records = [record for design in DESIGNS for record in _studies(world, design)]
-    for number, record in enumerate(records, 1):
-        record["study_id"] = f"{SIMULATED_STUDY} {number}"
-    filled = [name for name in USUAL if any(name in record for record in records)]
+    records = [
+        {"study_id": f"{SIMULATED_STUDY} {number}"} | row
+        for number, rows in enumerate((rows for design in DESIGNS for rows in _studies(world, design)), 1)
+        for row in rows
+    ]
+    filled = [name for name in STANDARD if any(name in record for record in records)]
     truth = Note(
         f"The studies named “{SIMULATED_STUDY}” have a true effect of {world.effect:.0%} of baseline, "
         f"a time trend of {world.trend:.0%} and a baseline imbalance of {world.imbalance:.0%}."
@@ -52,19 +61,36 @@ def literature(world: World) -> Analysis:
     return Analysis(Dataset(tables.from_records(records, filled), notes=(truth,)))
 
 
-def _studies(world: World, design: Design) -> list[dict[str, str]]:
-    count = getattr(world, design)
-    # A row a study, so that a further study leaves the earlier ones as they were.
-    luck = np.random.default_rng([world.seed, DESIGNS.index(design)]).random((count, 13)).T
+def _studies(world: World, design: Design) -> Iterator[tuple[dict[str, str], ...]]:
+    """The rows of each study, one a measure."""
+
+    def stream(*keys: int) -> Floats:
+        # A row a study, so that a further study leaves the earlier ones as they were.
+        rng = np.random.default_rng([world.seed, DESIGNS.index(design), *keys])
+        return rng.random((getattr(world, design), 13)).T
+
+    first, alike = stream(), MEASURE_CORRELATION
+    doublings = np.zeros(first.shape[1])
+    if world.longer != 1:  # controlled studies must then differ in length, or nothing could be learned of it
+        doublings = 2 * stream(1)[0] - 1 + np.log2(world.longer) * (design == "pp")
+    common = alike * ndtri(first) + np.sqrt(alike * (1 - alike)) * ndtri(stream(2))
+    others = [ndtr(common + np.sqrt(1 - alike) * ndtri(stream(3, m))) for m in range(1, world.measures)]
+    measures = [_rows(world, design, luck, doublings, m) for m, luck in enumerate([first, *others], 1)]
+    return zip(*measures, strict=True)
+
+
+def _rows(
+    world: World, design: Design, luck: Floats, doublings: Floats, measure: int
+) -> list[dict[str, str]]:
     effect = world.effect + world.heterogeneity * ndtri(luck[0])
-    trend = world.trend + TREND_SPREAD * ndtri(luck[1])
+    trend = world.trend * (1 + PER_DOUBLING * doublings) + TREND_SPREAD * ndtri(luck[1])
     imbalance = world.imbalance + IMBALANCE_SPREAD * ndtri(luck[2]) if design != "pp" else 0.0
     arms = {
         "control": _arm(world, 1.0, trend, luck[3:8]),
         "treatment": _arm(world, 1 + imbalance, trend + effect, luck[8:]),
     }
 
-    columns = {}
+    columns = {"follow_up": WEEKS * 2**doublings} if world.longer != 1 else {}
     for group, time in OBSERVED_CELLS[design]:
         columns[f"mean_{time}_{group}"], columns[f"sd_{time}_{group}"] = arms[group][time]
     measured = [group for group in GROUPS if group in dict(OBSERVED_CELLS[design])]
@@ -73,7 +99,10 @@ def _studies(world: World, design: Design) -> list[dict[str, str]]:
     if design in ("did", "pp"):  # the third SD gives the before-after correlation
         columns |= {f"sd_change_{group}": arms[group]["change"][1] for group in measured}
     common = {"design": design} | {f"n_{group}": str(world.size) for group in measured}
-    return [common | {name: f"{values[i]:.2f}" for name, values in columns.items()} for i in range(count)]
+    common |= {"measure": f"Measure {measure}"} if world.measures > 1 else {}
+    return [
+        common | {name: f"{values[i]:.2f}" for name, values in columns.items()} for i in range(len(effect))
+    ]
 
 
 def _arm(

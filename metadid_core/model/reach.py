@@ -1,0 +1,50 @@
+"""What the control arms have seen, and the uncontrolled studies that lie beyond it."""
+
+import numpy as np
+
+from metadid_core.model.arrays import Flags, Indices
+from metadid_core.model.model import Model
+from metadid_core.model.readings import TREND
+from metadid_core.model.regression import Value, as_level
+
+FOLLOW_UP = "follow_up"
+
+
+def control_rows(model: Model) -> Indices:
+    """One row for each change that a control group was seen to make, however many arms share it."""
+    measured = np.flatnonzero(model.readings.seen[:, TREND])
+    return np.sort(measured[np.unique(model.ties.trend[measured], return_index=True)[1]])
+
+
+def trend_columns(model: Model) -> list[str]:
+    """The trend's covariates; then follow-up, if that differs, whether or not the model allows for it."""
+    weeks = {row.follow_up for row in model.studies if model.borrowing.has_trend(row)} - {None}
+    return list(
+        dict.fromkeys([term.column for term in model.trend.slopes.values()] + [FOLLOW_UP] * (len(weeks) > 1))
+    )
+
+
+def column_values(model: Model, column: str) -> list[Value | None]:
+    return [row.follow_up if column == FOLLOW_UP else row.extras[column] for row in model.studies]
+
+
+def is_category(model: Model, column: str) -> bool:
+    return any(term.column == column and term.level for term in model.trend.slopes.values())
+
+
+def beyond(model: Model, column: str) -> Flags:
+    """Uncontrolled rows outside the range, or the categories, of the control arms that lend them their trend."""
+    values, pool = column_values(model, column), model.population.trend_pool
+    given, outside = np.array([value is not None for value in values]), np.zeros(len(values), bool)
+    for place in np.unique(pool[model.adds_trend]):
+        own = given & (pool == place)
+        seen = [values[i] for i in np.flatnonzero(own & model.readings.seen[:, TREND])]
+        if not seen:
+            continue
+        rows = np.flatnonzero(own & model.adds_trend)
+        if is_category(model, column):
+            outside[rows] = ~np.isin([as_level(values[i]) for i in rows], list(map(as_level, seen)))
+        else:
+            x, known = np.array([values[i] for i in rows], float), np.array(seen, float)
+            outside[rows] = (x < known.min()) | (x > known.max())
+    return outside
