@@ -6,7 +6,17 @@ import altair as alt
 import numpy as np
 from scipy.stats import binom
 
-from metadid_core.charts.style import GREY, NAIVE_COLOUR, POOLED_COLOUR, finish, layer, padded, span, tooltips
+from metadid_core.charts.style import (
+    GREY,
+    NAIVE_COLOUR,
+    POOLED_COLOUR,
+    effect_axis,
+    finish,
+    layer,
+    padded,
+    span,
+    tooltips,
+)
 from metadid_core.model.readings import TREND
 from metadid_core.results.fit import Fit
 from metadid_core.results.hidden_controls import FEWEST_CONTROLLED, Hidden
@@ -94,11 +104,7 @@ def borrowing_chart(fit: Fit, hidden: Sequence[Hidden]) -> alt.LayerChart:
 
     rows = faces + corrected
     across = padded(row.found * units.factor for row in hidden)
-    x = alt.X(
-        "found:Q",
-        title=units.axis("What the study found with its control"),
-        scale=alt.Scale(domain=list(across), nice=False, zero=False),
-    )
+    x = effect_axis("found", units.axis("What the study found with its control"), across)
     y = alt.Y(
         "value:Q",
         title=units.axis("Estimate without it"),
