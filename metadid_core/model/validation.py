@@ -7,9 +7,11 @@ from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.regression import covariate_problems
 from metadid_core.model.scales import scale_problems
 from metadid_core.model.settings import NAIVE, Settings, label
+from metadid_core.model.ties import joined_rows
+from metadid_core.studies import limits
 from metadid_core.studies.checks import check
 from metadid_core.studies.problems import Fix, Problem
-from metadid_core.studies.study import Direction
+from metadid_core.studies.study import Direction, Study, by_study
 
 
 def find_problems(analysis: Analysis) -> list[Problem]:
@@ -20,6 +22,7 @@ def find_problems(analysis: Analysis) -> list[Problem]:
         return problems or [Problem("No study is included.", "Add a study, or include one that is left out.")]
 
     problems += scale_problems(studies, settings)
+    problems += _oversized(studies, settings)
     if settings.design_effects and not any(study.design.startswith("did") for study in studies):
         problems.append(
             Problem(
@@ -60,6 +63,13 @@ def _not_identified(borrowing: Borrowing, direction: Direction | None, mixed: bo
             Fix(label("allow_no_did"), (("allow_no_did", True),)),
         ),
     )
+
+
+def _oversized(studies: Sequence[Study], settings: Settings) -> Iterator[Problem]:
+    """Studies that a control group joins. One that is too large by itself is a problem of the table's."""
+    for rows in joined_rows(studies, settings) if len(studies) > limits.MAX_STUDY_ROWS else ():
+        if max(map(len, by_study(rows).values())) <= limits.MAX_STUDY_ROWS < len(rows):
+            yield limits.too_many_joined(rows[0].name, "rows in this study and those that share its control")
 
 
 def _setting_problems(settings: Settings, ids: Sequence[str]) -> Iterator[Problem]:

@@ -2,12 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
 from metadid_core.studies import codes, limits, numbers, percents, tables, words
 from metadid_core.studies.columns import NUMERIC, STANDARD
 from metadid_core.studies.dataset import Dataset, Note
+from metadid_core.studies.labels import Label
 from metadid_core.studies.numbers import Ambiguous, Reading
 from metadid_core.studies.problems import Problem
 from metadid_core.studies.rows import Row
@@ -20,7 +21,7 @@ class Checked:
 
     studies: tuple[Study, ...] = ()
     faults: tuple[Problem, ...] = ()
-    namesakes: tuple[tuple[int, ...], ...] = ()  # sets of rows that were typed with one name
+    namesakes: tuple[tuple[int, ...], ...] = ()  # sets of rows with one name, arm, measure and follow-up
     notes: tuple[Note, ...] = ()
     ids: tuple[str, ...] = ()
     extra_columns: tuple[str, ...] = ()
@@ -34,11 +35,20 @@ class Checked:
         """Those of the rows in use. A repeated name is one only while more than one of its rows is."""
         left_out = set(left_out)
         found = [fault for fault in self.faults if fault.study not in left_out]
-        remedy = "Give each its own name if they are different studies, or delete the repeat."
+        remedy = (
+            "If they are one study's, say how they differ in a column arm, measure or follow_up. "
+            "Otherwise give each its own name, or delete the repeat."
+        )
         for rows in self.namesakes:
             if len(used := [row for row in rows if self.ids[row] not in left_out]) > 1:
-                cause = f"{len(used)} rows have this name."
+                cause = f"{len(used)} rows have this name, and nothing tells them apart."
                 found += (Problem(cause, remedy, self.ids[row], "study_id", row) for row in used)
+        sizes = Counter(study.name for study in self.studies if study.id not in left_out)
+        found += (
+            limits.too_many_joined(name, "rows in this study")
+            for name, size in sizes.items()
+            if size > limits.MAX_STUDY_ROWS
+        )
         return tuple(sorted(found, key=lambda problem: problem.row or 0))
 
 
@@ -46,7 +56,7 @@ class Checked:
 def check(data: Dataset) -> Checked:
     """Never raises: whatever is wrong comes back in `problems`."""
     columns = tables.by_column(data.table)
-    ids = tables.names(data.table)
+    places, ids = tables.places(data.table), tables.names(data.table)
     if len(ids) > limits.MAX_STUDIES:
         return Checked(faults=(limits.TOO_MANY_STUDIES,), ids=ids)
 
@@ -55,25 +65,25 @@ def check(data: Dataset) -> Checked:
     numeric = {name: column for name, column in readings.items() if name in NUMERIC}
     directions = {words.DIRECTION_WORDS.get(words.squash(cell)) for cell in set(columns.get("direction", ()))}
     mixed = {"higher", "lower"} <= directions
-    named: dict[str, list[int]] = defaultdict(list)
+    named: dict[tuple[str, Label], list[int]] = defaultdict(list)
     individual = {*(sample.study for sample in data.samples), *data.reduced}
-    levels, suspects, sharing = percents.Levels.of(columns, numeric), _suspects(numeric), _sharing(numeric)
+    levels, suspects = percents.Levels.of(columns, numeric), _suspects(numeric)
+    sharing = _sharing(numeric, places)
 
-    rows, studies, uses = [], [], Counter(columns.get("study_id", ()))
-    for index, name in enumerate(ids):
+    rows, studies = [], []
+    for index, place in enumerate(places):
         text = {column: cells[index] for column, cells in columns.items() if cells[index]}
         if not text:
             continue
         given = {
             c: numeric[c][index] for c in text if c in numeric and not tables.is_blank(numeric[c][index])
         }
-        rows.append(row := Row(index, name, text, given, levels, suspects[index], sharing.get(index, 1)))
-        study = row.study({c: values[index] for c, values in extras.items()}, individual=name in individual)
+        rows.append(row := Row(index, place, text, given, levels, suspects[index], sharing.get(index, 1)))
+        study = row.study({c: values[index] for c, values in extras.items()}, individual=row.id in individual)
         if "study_id" not in text:
             row.fault("study_id", "This study has no name.", "Type one, such as its first author and year.")
         else:
-            apart = (text.get(column, "") for column in ("study_id", "arm", "measure", "follow_up"))
-            named[tables.canonical("\0".join(apart))].append(index)
+            named[tables.canonical(text["study_id"]), place.label].append(index)
         if any(directions) and numbers.is_missing(text.get("direction", "")):
             row.fault(
                 "direction",
@@ -81,7 +91,7 @@ def check(data: Dataset) -> Checked:
                 "Type higher or lower.",
             )
         if study is not None and not row.problems:
-            studies.append(_placed(study, text, uses[text["study_id"]] > 1))
+            studies.append(study)
 
     return Checked(
         studies=tuple(studies),
@@ -95,21 +105,6 @@ def check(data: Dataset) -> Checked:
         ids=ids,
         extra_columns=tuple(extras),
         mixed_directions=mixed,
-    )
-
-
-def _placed(study: Study, text: Mapping[str, str], several: bool) -> Study:
-    given = {name: value for name, value in study.extras.items() if isinstance(value, float)}
-    return replace(
-        study,
-        part_of=text["study_id"] * several,
-        arm=text.get("arm", ""),
-        measure=text.get("measure", ""),
-        follow_up=given.get("follow_up") or None,
-        icc=given.get("icc"),
-        crossover=text.get("crossover") == "yes",
-        control=replace(study.control, clusters=given.get("clusters_control", float("nan"))),
-        treatment=replace(study.treatment, clusters=given.get("clusters_treatment", float("nan"))),
     )
 
 
@@ -143,12 +138,16 @@ def _suspects(numeric: Mapping[str, Sequence[Reading]]) -> dict[int, set[str]]:
     return found
 
 
-def _sharing(numeric: Mapping[str, Sequence[Reading]]) -> dict[int, int]:
-    """For each row, how many have the same change in a control arm of the same size."""
+def _sharing(numeric: Mapping[str, Sequence[Reading]], places: Sequence[tables.Place]) -> dict[int, int]:
+    """For each row, how many studies have the same change in a control arm of the same size."""
+    if "mean_change_control" not in numeric:
+        return {}
     names = ("n_control", "mean_change_control", "sd_change_control", "se_change_control")
     controls = list(map(repr, zip(*(numeric[name] for name in names if name in numeric), strict=True)))
-    uses = Counter(controls)
-    return {row: uses[control] for row, control in enumerate(controls)}
+    users = defaultdict(set)
+    for control, place in zip(controls, places, strict=True):
+        users[control].add(place.part_of or place.id)
+    return {row: len(users[control]) for row, control in enumerate(controls)}
 
 
 def _extra(cells: Sequence[str], readings: Sequence[Reading]) -> list[float | str | None]:

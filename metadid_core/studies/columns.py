@@ -15,7 +15,8 @@ MEASURES = tuple(
 MEANS = tuple(name for name in MEASURES if name.startswith("mean_"))
 CORRELATIONS = ("rho", "rho_control", "rho_treatment")
 ESTIMATES = ("effect", "effect_se", "effect_variance", "trend", "trend_se")
-NUMERIC = (*COUNTS, *MEASURES, *CORRELATIONS, *ESTIMATES)
+CLUSTERING = ("clusters_control", "clusters_treatment", "icc")
+NUMERIC = (*COUNTS, *MEASURES, *CORRELATIONS, *ESTIMATES, *CLUSTERING)
 STANDARD = (
     "study_id",
     "design",
@@ -23,9 +24,13 @@ STANDARD = (
     "effect_scale",
     "change_unit",
     "randomised",
+    "crossover",
     "direction",
     "values_confirmed",
 )
+
+#: These tell the rows of one study apart. Unlike the standard columns, they can also be covariates.
+ROW_LABELS = ("arm", "measure", "follow_up")
 
 #: Divides a table among a review's outcomes, whose own tables then do without it.
 OUTCOME = "outcome"
@@ -70,6 +75,9 @@ _DESCRIPTIONS = {
     "rho": "before-after correlation",
     "rho_control": "control correlation",
     "rho_treatment": "treatment correlation",
+    "clusters_control": "control clusters",
+    "clusters_treatment": "treatment clusters",
+    "icc": "ICC",
     "effect_se": "SE of the effect",
     "effect_variance": "variance of the effect",
     "effect_scale": "scale of the effect",

@@ -1,9 +1,12 @@
 """How much input is taken. Past these, the refusal comes before the work."""
 
+from dataclasses import replace
+
 from metadid_core.studies.numbers import quote
 from metadid_core.studies.problems import DataError, Problem
 
 MAX_STUDIES = 5_000
+MAX_STUDY_ROWS = 150  # they are fitted jointly, at a cost that grows with the cube of their number
 MAX_SUMMARY_ROWS = 20 * MAX_STUDIES
 MAX_INDIVIDUAL_ROWS = 2_000_000
 MAX_FILE_BYTES = 100_000_000
@@ -19,6 +22,11 @@ def too_many(what: str, limit: int, remedy: str) -> Problem:
 
 TOO_MANY_STUDIES = too_many("studies", MAX_STUDIES, "Keep the rows of one outcome, or split the table.")
 TOO_MANY_ROWS = too_many("rows", MAX_INDIVIDUAL_ROWS, "Summarise the largest studies as means and SDs.")
+
+
+def too_many_joined(study: str, what: str) -> Problem:
+    problem = too_many(what, MAX_STUDY_ROWS, "Leave out the measures or follow-ups that matter least.")
+    return replace(problem, study=study)
 
 
 def require_file_size(size: int) -> None:

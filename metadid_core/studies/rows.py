@@ -5,12 +5,22 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from metadid_core.studies import codes, numbers, percents, words
-from metadid_core.studies.columns import CORRELATIONS, COUNTS, ESTIMATES, GROUPS, MEASURES, TIMES, required
+from metadid_core.studies import codes, labels, numbers, percents, words
+from metadid_core.studies.columns import (
+    CLUSTERING,
+    CORRELATIONS,
+    COUNTS,
+    ESTIMATES,
+    GROUPS,
+    MEASURES,
+    TIMES,
+    required,
+)
 from metadid_core.studies.dataset import Note
 from metadid_core.studies.numbers import Reading, quote
 from metadid_core.studies.problems import Problem
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Arm, Cell, Design, Group, Reported, Study
+from metadid_core.studies.tables import Place
 
 T = TypeVar("T")
 
@@ -21,6 +31,7 @@ _REQUIRED = {design: frozenset(required(design)) for design in DESIGNS}
 _CELLS = {
     group: [[f"{stat}_{time}_{group}" for stat in ("mean", "sd")] for time in TIMES] for group in GROUPS
 }
+_CLUSTERS = tuple(f"clusters_{group}" for group in GROUPS)
 _SD_FOR = {name: "sd" + name[2:] for name in MEASURES if name.startswith("se_")}
 _POSITIVE = frozenset({*_SD_FOR, *_SD_FOR.values(), "effect_se", "effect_variance", "trend_se"})
 
@@ -35,11 +46,11 @@ def possible_designs(given: set[str]) -> list[Design]:
 class Row:
     """`readings` has the numeric cells that are not blank; `text` has every cell.
 
-    The rest of the table gives its `levels`, which columns look like `codes`, and the rows `sharing` its control.
+    The rest of the table gives its `levels`, which columns look like `codes`, and the studies `sharing` its control.
     """
 
     index: int
-    id: str
+    place: Place
     text: Mapping[str, str]
     readings: Mapping[str, Reading]
     levels: percents.Levels
@@ -49,6 +60,10 @@ class Row:
     notes: list[Note] = field(default_factory=list)
     inferred: bool = False
     from_se: bool = False
+
+    @property
+    def id(self) -> str:
+        return self.place.id
 
     def fault(self, column: str | None, cause: str, remedy: str) -> None:
         self.problems.append(Problem(cause, remedy, self.id, column, self.index))
@@ -68,6 +83,7 @@ class Row:
         """The study, or None with the reasons in `problems`."""
         stated = self.word("design", words.DESIGN_WORDS, "did, did_change, rct or pp, or leave it blank")
         randomised = self.word("randomised", words.YES_NO, "yes or no")
+        crossover = bool(self.word("crossover", words.CROSSOVER_WORDS, "yes or no"))
         direction = self.word("direction", words.DIRECTION_WORDS, "higher or lower, whichever is better")
         unit = self.word("change_unit", percents.UNIT_WORDS, "percent, fraction or outcome")
         if self.word("values_confirmed", words.YES_NO, "yes or no"):
@@ -76,8 +92,9 @@ class Row:
             # In the other designs a change serves only for the correlation, and a wild one is set aside.
             self.codes = set(self.codes).difference(percents.CHANGES)
         values = self._values((*COUNTS, *MEASURES, *CORRELATIONS))
-        given = set(self.readings) | set(values)
+        given = {*self.readings, *values}.difference(CLUSTERING)
         possible = possible_designs(given)
+        values |= self._clustering(values)
 
         reported = None
         if not given.isdisjoint(ESTIMATES[:3]) and (stated not in possible if stated else not possible):
@@ -90,10 +107,59 @@ class Row:
                 self.fault(*fault)
             if not self.problems:
                 reported = self._relative_changes(design, unit, values)
+        follow_up = self._follow_up()
+        if crossover and design == "pp":
+            cause = "A crossover trial has a control period, and this row has none."
+            self.fault("crossover", cause, "Type the control period's results, or clear this cell.")
         if self.problems or design is None:
             return None
         control, treatment = (self._arm(group, values) for group in GROUPS)
-        return Study(self.id, design, control, treatment, reported, randomised, direction, individual, extras)
+        return Study(
+            self.id,
+            design,
+            control,
+            treatment,
+            reported,
+            randomised=True if crossover and randomised is None else randomised,
+            direction=direction,
+            individual=individual,
+            extras=extras,
+            part_of=self.place.part_of,
+            arm=self.place.label.arm,
+            measure=self.place.label.measure,
+            follow_up=follow_up,
+            icc=values.get("icc"),
+            crossover=crossover,
+        )
+
+    def _follow_up(self) -> float | None:
+        if not self.place.label.follow_up:
+            return None
+        weeks = labels.weeks(text := self.text["follow_up"])
+        remedy = "Type the weeks from baseline, such as 12, or a time with its unit, such as 6 months."
+        if weeks is None:
+            self.fault("follow_up", f"{quote(text)} is not a length of time.", remedy)
+        elif weeks <= 0:
+            self.fault(
+                "follow_up", f"A follow-up comes after the baseline, and {quote(text)} does not.", remedy
+            )
+        elif fault := out_of_range("follow_up", weeks):
+            self.fault("follow_up", *fault)
+        return weeks
+
+    def _clustering(self, sizes: Mapping[str, float]) -> dict[str, float]:
+        values = self._values(CLUSTERING)
+        for group in GROUPS if values else ():
+            clusters, n = values.get(f"clusters_{group}", NAN), sizes.get(f"n_{group}", NAN)
+            if clusters > n:
+                cause = f"{n:g} people cannot make up {clusters:g} clusters."
+                self.fault(
+                    f"clusters_{group}", cause, "Type the number of clusters here, and of people as n."
+                )
+        if "icc" in values and self.readings.keys().isdisjoint(_CLUSTERS):
+            cause = "An ICC has no effect without the number of clusters."
+            self.fault("icc", cause, "Type clusters_control and clusters_treatment, or clear the ICC.")
+        return values
 
     def _values(self, columns: tuple[str, ...]) -> dict[str, float]:
         """The sound numbers among these columns, with SEs turned into SDs."""
@@ -220,7 +286,7 @@ class Row:
         pre, post, change = (Cell(values.get(mean, NAN), values.get(sd, NAN)) for mean, sd in _CELLS[group])
         n = values.get(f"n_{group}", NAN)
         rho = NAN if math.isnan(n) else values.get(f"rho_{group}", values.get("rho", NAN))
-        return Arm(n, pre, post, change, rho)
+        return Arm(n, pre, post, change, rho, values.get(f"clusters_{group}", NAN))
 
 
 def out_of_range(column: str, value: float) -> tuple[str, str] | None:
@@ -229,6 +295,13 @@ def out_of_range(column: str, value: float) -> tuple[str, str] | None:
         return f"{value:g} is too extreme to compute with.", "Check it, or use other units."
     if column in COUNTS and value < 2:
         return f"A group needs at least 2 people, not {value:g}.", "Type the number of people analysed."
+    if column in _CLUSTERS and (value < 1 or value % 1):
+        return (
+            f"A number of clusters is a whole number from 1 up, not {value:g}.",
+            "Type how many clusters the group has, or leave it blank if people were allocated singly.",
+        )
+    if column == "icc" and not 0 <= value < 1:
+        return f"An ICC is at least 0 and below 1, and {value:g} is not.", "Correct it, or leave it blank."
     if column in _POSITIVE and value <= 0:
         return f"This must be above zero, not {value:g}.", "Check it against the paper."
     if column in CORRELATIONS and not -1 < value < 1:

@@ -2,11 +2,15 @@
 
 import math
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 from metadid_core.studies import numbers
-from metadid_core.studies.columns import COUNTS, NUMERIC, STANDARD
+from metadid_core.studies.columns import COUNTS, NUMERIC, ROW_LABELS, STANDARD
 from metadid_core.studies.dataset import Table
+from metadid_core.studies.labels import Label, differences, labels_of, weeks
 from metadid_core.studies.numbers import Reading, Style
 
 
@@ -32,27 +36,59 @@ def records(table: Table) -> list[dict[str, str]]:
     return [dict(zip(table.columns, row, strict=False)) for row in table.rows]
 
 
+def column(table: Table, name: str) -> list[str]:
+    """Its cells, which are blank if the table lacks it."""
+    at = {heading.strip(): at for at, heading in enumerate(table.columns)}.get(name)
+    return [row[at].strip() if at is not None and at < len(row) else "" for row in table.rows]
+
+
 def typed_names(table: Table) -> list[str]:
-    return [record.get("study_id", "").strip() for record in records(table)]
+    return column(table, "study_id")
 
 
-def names(table: Table) -> tuple[str, ...]:
-    """A name for each row that no other has. One without a name, or with an earlier row's, adds its number."""
-    found: dict[str, str] = {}
-    for row, typed in enumerate(typed_names(table), 1):
-        name = typed or f"Row {row}"
+class Place(NamedTuple):
+    """Where a row belongs. `part_of` is its study's name, if that has rows that their labels tell apart."""
+
+    id: str
+    part_of: str
+    label: Label
+
+
+@lru_cache(maxsize=16)
+def places(table: Table) -> tuple[Place, ...]:
+    """An id is the study's name with whatever tells the row from its others. Failing that, it has the row's number."""
+    typed, labels = typed_names(table), labels_of(*(column(table, name) for name in ROW_LABELS))
+    studies = defaultdict(list)
+    for row, name in enumerate(typed):
+        studies[canonical(name)].append(row)
+    parts = {
+        row: (f"{study} ({difference})", study)
+        for study, rows in studies.items()
+        if study and len(rows) > 1
+        for row, difference in zip(rows, differences([labels[row] for row in rows]), strict=True)
+        if difference
+    }
+    found: dict[str, Place] = {}
+    for row, label in enumerate(labels):
+        name, study = parts.get(row) or (typed[row] or f"Row {row + 1}", "")
         while canonical(name) in found:
-            name += f" (row {row})"
-        found[canonical(name)] = name
+            name += f" (row {row + 1})"
+        found[canonical(name)] = Place(name, study, label)
     return tuple(found.values())
 
 
+def names(table: Table) -> tuple[str, ...]:
+    """A name for each row that no other has, such as "Hoyer 2009 (PSWQ, 15 weeks)"."""
+    return tuple(place.id for place in places(table))
+
+
 def rows_called(table: Table, typed: Iterable[str]) -> list[str]:
-    """The rows that these names mean to someone who reads the table, where several may share one."""
-    typed = list(typed)
-    wanted = set(typed)
-    pairs = zip(names(table), typed_names(table), strict=True)
-    return list(dict.fromkeys([*typed, *(name for name, text in pairs if text in wanted)]))
+    """The rows that these names mean, where a study's means all of its own. An unknown name is kept."""
+    meant = defaultdict(list)
+    for name, study in zip(names(table), typed_names(table), strict=True):
+        for called in {name, canonical(study)}:
+            meant[canonical(called)].append(name)
+    return list(dict.fromkeys(row for name in typed for row in meant.get(canonical(name), [name])))
 
 
 def canonical(name: str) -> str:
@@ -69,7 +105,9 @@ def read_numbers(columns: Mapping[str, Sequence[str]]) -> dict[str, list[Reading
     }
     # A column of the user's own may hold lists such as "1,2", so it has no say in how the others are read.
     for name, cells in columns.items():
-        if name not in STANDARD:
+        if name == "follow_up":
+            readings[name] = list(map(weeks, cells))
+        elif name not in STANDARD:
             readings[name] = numbers.read_column(cells, style + Style.of(cells))
     return readings
 
@@ -89,7 +127,7 @@ def settled(table: Table) -> Table:
     """The table with its numbers written so that rows in another style can join it and change no value."""
     columns = by_column(table)
     for name, readings in read_numbers(columns).items():
-        if name in NUMERIC or None not in readings:
+        if name in NUMERIC or not (None in readings or name in ROW_LABELS):
             columns[name] = [
                 numbers.write_plainly(reading) + "%" * cell.endswith("%")
                 if isinstance(reading, float) and {".", ","} & set(cell)

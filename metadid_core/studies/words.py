@@ -75,3 +75,6 @@ YES_NO: dict[str, bool] = vocabulary(
         "not randomized, observational",
     }
 )
+CROSSOVER_WORDS: dict[str, bool] = {
+    word: yes for word, yes in YES_NO.items() if not re.search("random|rct|observ", word)
+} | vocabulary({True: "crossover", False: "parallel, parallel group, parallel groups"})

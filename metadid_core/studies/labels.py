@@ -1,0 +1,76 @@
+"""What tells the rows of one study apart: the arm, the measure and the follow-up."""
+
+import math
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from metadid_core.studies import numbers
+from metadid_core.studies.words import vocabulary
+
+#: The unit of time that each word means.
+TIME_UNITS: dict[str, str] = vocabulary(
+    {
+        "hours": "h, hr, hrs, hour, hours",
+        "days": "d, day, days",
+        "weeks": "w, wk, wks, week, weeks",
+        "months": "m, mo, mos, mth, mths, month, months",
+        "years": "y, yr, yrs, year, years",
+    }
+)
+# So that 3 months are 13 weeks, and 12 months a year.
+_WEEKS = {"hours": 1 / 168, "days": 1 / 7, "weeks": 1, "months": 52 / 12, "years": 52}
+_DURATION = re.compile(r"(?P<count>[-−]?[\d.,]+)[ -]?(?P<unit>[a-z]+)\.?")
+_OCCASION = re.compile(r"(?P<unit>[a-z]{2,}) ?(?P<count>[\d.,]+)")
+
+
+class Label(NamedTuple):
+    """As the reader sees it. Each part is blank where the row does not give it."""
+
+    arm: str = ""
+    measure: str = ""
+    follow_up: str = ""
+
+
+_UNSTATED = Label("arm not stated", "measure not stated", "follow-up not stated")
+
+
+@lru_cache(maxsize=4_000)
+def weeks(cell: str) -> float | None:
+    """Of "12", "6 months" or "Week 8". NaN for a blank, and None for what is no length of time."""
+    text = " ".join(cell[:100].casefold().split())
+    if not (found := _DURATION.fullmatch(text) or _OCCASION.fullmatch(text)):
+        return None if numbers.parse(cell) is None or "%" in cell else numbers.as_decimal(cell)
+    if found["unit"] not in TIME_UNITS or numbers.parse(found["count"]) is None:
+        return None
+    return round(numbers.as_decimal(found["count"]) * _WEEKS[TIME_UNITS[found["unit"]]], 6)
+
+
+def labels_of(arms: Sequence[str], measures: Sequence[str], follow_ups: Sequence[str]) -> list[Label]:
+    """Each row's, from those three columns."""
+    times = {cell: _time(cell) for cell in set(follow_ups)}
+    return list(map(Label, _one_spelling(arms), _one_spelling(measures), map(times.__getitem__, follow_ups)))
+
+
+def differences(labels: Sequence[Label]) -> list[str]:
+    """For each of one study's rows, the parts in which those rows differ, as in "CBT, 12 weeks"."""
+    varying = [at for at, part in enumerate(zip(*labels, strict=True)) if len(set(part)) > 1]
+    return [", ".join(label[at] or _UNSTATED[at] for at in varying) for label in labels]
+
+
+def _one_spelling(cells: Sequence[str]) -> list[str]:
+    """Case and spaces tell nothing apart. The spelling that stands does not depend on the order of the rows."""
+    chosen: dict[str, str] = {}
+    spellings = {
+        cell: chosen.setdefault("".join(cell.casefold().split()), " ".join(cell.split()))
+        for cell in sorted(set(cells))
+        if cell.casefold() == "none" or not numbers.is_missing(cell)
+    }
+    return [spellings.get(cell, "") for cell in cells]
+
+
+def _time(cell: str) -> str:
+    if (length := weeks(cell)) is None:
+        return cell
+    return "" if math.isnan(length) else f"{length:.4g} week{'s' * (length != 1)}"
