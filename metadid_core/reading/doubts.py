@@ -11,7 +11,7 @@ from metadid_core.reading.unclear import directions, effects, outcomes, scores, 
 from metadid_core.reading.unclear.rows import Rows
 from metadid_core.studies import tables
 from metadid_core.studies.checks import check
-from metadid_core.studies.columns import OUTCOME, as_covariate
+from metadid_core.studies.columns import OUTCOME, ROW_LABELS, as_covariate
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.hints.repeats import totals
 from metadid_core.studies.hints.splits import Split, splits
@@ -26,7 +26,7 @@ def settle_doubts(data: Dataset, interview: Interview) -> Dataset:
             interview.note(f"The row {quote(name)} is a total, and was not read as a study.")
             cells = _cells(data)
             data = _with_rows(data, Rows(cells[[other != name for other in check(data).ids]]))
-    seen = {OUTCOME, units.settled_column(data)}
+    seen = {OUTCOME, *ROW_LABELS, units.settled_column(data)}
     while not interview.unanswered:
         split = next((split for split in splits(check(data).studies) if split.column not in seen), None)
         if split is None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from metadid_core.studies.columns import STANDARD, is_covariate
+from metadid_core.studies.labels import TIME_UNITS
 from metadid_core.studies.study import Group, Time
 from metadid_core.studies.words import GROUP_WORDS, TIME_WORDS, squash, vocabulary
 
@@ -27,6 +28,8 @@ _SUMMARY = vocabulary(
         "trend": "trend",
         "trend_se": "trend_se, se trend",
         "randomised": "randomised, randomized, is randomised, is randomized",
+        "crossover": "crossover, is crossover, crossover trial, crossover design",
+        "icc": "icc, intracluster correlation, intracluster correlation coefficient",
         "change_unit": "change_unit",
         "values_confirmed": "values_confirmed",
         "direction": "direction, which way is better, direction of benefit",
@@ -56,6 +59,14 @@ _INDIVIDUAL = vocabulary(
         "values_confirmed": "values_confirmed",
     }
 )
+_LABELS = vocabulary(
+    {
+        "arm": "arm, arm name, arm label, study arm, trial arm, treatment arm, intervention arm",
+        "measure": "measure, instrument, instrument name, measurement instrument, questionnaire",
+    }
+)
+_FOLLOW_UP = frozenset({"followup", "fu"})
+_OF_TIME = frozenset({"time", "length", "duration", "period", "of", "in", "to"})
 _STATISTICS = vocabulary(
     {
         "n": "n, ni, size, total, number, participants, patients, subjects, sample",
@@ -135,6 +146,20 @@ def individual_name(heading: str) -> str | None:
     return _INDIVIDUAL.get(squash(heading)) or _INDIVIDUAL.get(squash(without_unit(heading)))
 
 
+def label_name(heading: str) -> str | None:
+    """Which of the columns that tell a study's rows apart this one is, if any."""
+    rest = [word for word in _words(heading) if word not in TIME_UNITS and word not in _OF_TIME]
+    return "follow_up" if "".join(rest) in _FOLLOW_UP else _LABELS.get(squash(heading))
+
+
+def time_unit(heading: str) -> str | None:
+    return next((TIME_UNITS[word] for word in _words(heading) if word in TIME_UNITS), None)
+
+
+def _words(heading: str) -> list[str]:
+    return re.findall(r"[^\W_]+|%", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading[:200]).casefold())
+
+
 def is_individual(headings: Sequence[str]) -> bool:
     """Whether a table holds people's own values rather than summaries of them."""
     if any(re.match("(mean|sd|se|n)_|effect$", summary_name(heading) or "") for heading in headings):
@@ -178,6 +203,8 @@ def _summary_name(heading: str) -> str | None:
     if known := _SUMMARY.get(squash(heading)):
         return known
     parts = analyse(heading)
+    if parts.rest == ("clusters",) and parts.group and parts.statistics in ((), ("n",)):
+        return f"clusters_{parts.group}"
     if parts.rest or parts.group is None or len(parts.statistics) != 1:
         return None
     (statistic,) = parts.statistics

@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from metadid_core.model.arrays import Floats
+from metadid_core.model.arrays import Flags, Floats
 from metadid_core.reading.interview import Interview
 from metadid_core.reading.long_columns import bulk_style, read_values
 from metadid_core.reading.unclear.absences import excused
 from metadid_core.studies import limits, numbers, tables, words
 from metadid_core.studies.codes import CODES, REMEDY, looks_coded, stands_out
-from metadid_core.studies.columns import GROUPS, INDIVIDUAL, USUAL
+from metadid_core.studies.columns import GROUPS, INDIVIDUAL, ROW_LABELS, USUAL, as_covariate
 from metadid_core.studies.dataset import Dataset, Note, Sample
+from metadid_core.studies.labels import one_label
 from metadid_core.studies.numbers import Style, quote, write_plainly
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.rows import LARGEST
@@ -96,6 +97,7 @@ class _People:
         )
         group = self._codes("group", _GROUP_CODES, "control or treatment")
         arm = 2 * self.study + group
+        self.row_labels = self._row_labels(group == GROUPS.index("treatment"))
         values, arm = self._pair_wide(arm) if self.wide else self._pair_long(arm)
         order = np.argsort(arm, kind="stable")
         self._values = values[order]
@@ -108,9 +110,9 @@ class _People:
 
     def study_level(self) -> list[dict[str, str]]:
         """Each study's design and covariates. A column that varies within a study is about people."""
-        described: list[dict[str, str]] = [{} for _ in self.names]
+        described: list[dict[str, str]] = [dict(labels) for labels in self.row_labels]
         for column in self.frame.columns:
-            if column in INDIVIDUAL and column != "design":
+            if column in (*INDIVIDUAL, *ROW_LABELS) and column != "design":
                 continue
             if self.frame[column].nunique() > 20 * len(self.names):  # Plainly so, and slow to spell out.
                 self.personal.append(column)
@@ -135,6 +137,28 @@ class _People:
             for study, code in zip(studies, found, strict=True):
                 described[study][column] = labels[code]
         return described
+
+    def _row_labels(self, treated: Flags) -> list[dict[str, str]]:
+        """Each study's one arm, measure and follow-up. Several would be pooled here as if they were one."""
+        found: list[dict[str, str]] = [{} for _ in self.names]
+        for column in (name for name in ROW_LABELS if name in self.frame):
+            codes, cells = self._labels(column)
+            labels = one_label(column, cells)
+            # Controls have no arm of their own, and a baseline may be put at week 0.
+            given = np.array([label not in ("", "0 weeks") for label in labels])[codes]
+            given &= treated | (column != "arm")
+            pairs = pd.DataFrame({"study": self.study, "code": codes})[given].drop_duplicates()
+            for study, own in pairs.groupby("study")["code"].agg(list).items():
+                at, count = cast(int, study), len({labels[code] for code in own})
+                found[at][column] = cells[own[0]]
+                if count > 1:
+                    cause = f"This study has {count:,} of these, and people's values are read for only one."
+                    remedy = (
+                        "Keep one, or give each a row of means and SDs in a summary table. "
+                        f"If it only describes the people, rename the column {quote(as_covariate(column))}."
+                    )
+                    self.problems.append(Problem(cause, remedy, self.names[at], column))
+        return found
 
     def _require_columns(self) -> None:
         needed = ["study_id", "group", *(["post"] if self.wide else ["time", "value"])]

@@ -88,20 +88,28 @@ def from_rows(rows: Rows, interview: Interview, *, people: bool) -> Dataset:
         cells = rows.cells.rename(columns=rows.names)
         if OUTCOME in rows.names.values():
             return _reduced_by_outcome(cells, interview)
-        return individual.reduce(_renamed(cells, headers.individual_name), interview)
+        return individual.reduce(_named_people(cells), interview)
     return _summary(rows)
 
 
 def _reduced_by_outcome(cells: pd.DataFrame, interview: Interview) -> Dataset:
     """A row for each study under each outcome."""
-    named, parts = _renamed(cells.drop(columns=OUTCOME), headers.individual_name), []
+    named, parts = _named_people(cells.drop(columns=OUTCOME)), []
     for outcome, own in named.groupby(one_spelling(cells[OUTCOME].astype("str").fillna("")), sort=False):
         part = individual.reduce(own.reset_index(drop=True), interview)
         records = [record | {OUTCOME: str(outcome)} for record in tables.records(part.table)]
         parts.append(replace(part, table=tables.from_records(records, part.table.columns)))
-    names = iter(tables.names(tables.join([part.table for part in parts])))
-    return combine(
-        [renaming.renamed(part, {old: next(names) for old in tables.names(part.table)}) for part in parts]
+    return combine(parts)
+
+
+def _named_people(cells: pd.DataFrame) -> pd.DataFrame:
+    """Beside times and values, a column "Follow-up" holds no values after treatment."""
+    long = {"time", "value"} <= set(map(headers.individual_name, map(str, cells.columns)))
+    return _renamed(
+        cells,
+        lambda name: (
+            None if long and headers.label_name(name) == "follow_up" else headers.individual_name(name)
+        ),
     )
 
 
@@ -158,11 +166,14 @@ def _keeping_percent(reading: numbers.Reading, cell: str) -> float | str:
 
 
 def combine(parts: Sequence[Dataset]) -> Dataset:
-    """The studies of several datasets. A name in two of them is then reported as any repeat is."""
+    """The studies of several datasets. Rows with one name are then one study's, and what is theirs follows them."""
     if sum(len(part.table.rows) for part in parts) > limits.MAX_STUDIES:
         raise DataError([limits.TOO_MANY_STUDIES])
+    table = tables.join([part.table for part in parts])
+    names = iter(tables.names(table))
+    parts = [renaming.renamed(part, {old: next(names) for old in tables.names(part.table)}) for part in parts]
     return Dataset(
-        tables.join([part.table for part in parts]),
+        table,
         tuple(sample for part in parts for sample in part.samples),
         tuple(dict.fromkeys(note for part in parts for note in part.notes)),
         tuple(entry for part in parts for entry in part.entries),
@@ -226,7 +237,7 @@ def _unasked(cells: pd.DataFrame, covariates: Collection[str] = (), *, people: b
     """With nobody to ask, every question is a problem."""
     interview = Interview()
     cells = cells if people else settle_headings(cells, interview)
-    named = _renamed(cells, headers.individual_name if people else headers.summary_name)
+    named = _named_people(cells) if people else _renamed(cells, headers.summary_name)
     parts = dict(zip(cells.columns, named.columns, strict=True))
     known = {*STANDARD, *(INDIVIDUAL if people else ()), *covariates} - {"direction"}
     # Rows need no key here: a repeated name is a problem of its own.

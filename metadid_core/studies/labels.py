@@ -47,10 +47,12 @@ def weeks(cell: str) -> float | None:
     return round(numbers.as_decimal(found["count"]) * _WEEKS[TIME_UNITS[found["unit"]]], 6)
 
 
-def labels_of(arms: Sequence[str], measures: Sequence[str], follow_ups: Sequence[str]) -> list[Label]:
-    """Each row's, from those three columns."""
-    times = {cell: _time(cell) for cell in set(follow_ups)}
-    return list(map(Label, _one_spelling(arms), _one_spelling(measures), map(times.__getitem__, follow_ups)))
+def one_label(column: str, cells: Sequence[str]) -> list[str]:
+    """The cells of one of those three columns, alike wherever they mean the same."""
+    if column != "follow_up":
+        return _one_spelling(cells)
+    times = {cell: _time(cell) for cell in set(cells)}
+    return [times[cell] for cell in cells]
 
 
 def differences(labels: Sequence[Label]) -> list[str]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from metadid_core.studies import numbers
 from metadid_core.studies.columns import COUNTS, NUMERIC, ROW_LABELS, STANDARD
 from metadid_core.studies.dataset import Table
-from metadid_core.studies.labels import Label, differences, labels_of, weeks
+from metadid_core.studies.labels import Label, differences, one_label, weeks
 from metadid_core.studies.numbers import Reading, Style
 
 
@@ -57,7 +57,8 @@ class Place(NamedTuple):
 @lru_cache(maxsize=16)
 def places(table: Table) -> tuple[Place, ...]:
     """An id is the study's name with whatever tells the row from its others. Failing that, it has the row's number."""
-    typed, labels = typed_names(table), labels_of(*(column(table, name) for name in ROW_LABELS))
+    typed = typed_names(table)
+    labels = list(map(Label, *(one_label(name, column(table, name)) for name in ROW_LABELS)))
     studies = defaultdict(list)
     for row, name in enumerate(typed):
         studies[canonical(name)].append(row)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from metadid_core.reading.headers import summary_name
+from metadid_core.reading.headers import label_name, summary_name, time_unit
 from metadid_core.reading.load import combine
 from metadid_core.studies import tables
 from metadid_core.studies.columns import NUMERIC
@@ -70,7 +70,9 @@ def deletion(data: Dataset, rows: Iterable[int]) -> Changes:
 
 def with_column(data: Dataset, name: str) -> Dataset:
     """Add an empty column, unless it is there. An everyday name for a standard column makes that one."""
-    name = summary_name(name.strip()) or name.strip()
+    name = name.strip()
+    label = label_name(name) if time_unit(name) in (None, "weeks") else None
+    name = summary_name(name) or label or name
     return replace(data, table=tables.from_records(tables.records(data.table), (*data.table.columns, name)))
 
 
@@ -78,9 +80,8 @@ def appended(data: Dataset, more: Dataset) -> Edited:
     """With further studies at the end. `names` has those of the new rows. Raises DataError past the limit."""
     if not data.table.rows:
         return Edited(more, dict(enumerate(tables.names(more.table))))
-    names = tables.names(tables.join([data.table, more.table]))[len(data.table.rows) :]
-    moved = dict(zip(tables.names(more.table), names, strict=True))
-    return Edited(combine([data, renamed(more, moved)]), dict(enumerate(names)))
+    whole = combine([data, more])
+    return Edited(whole, dict(enumerate(tables.names(whole.table)[len(data.table.rows) :])))
 
 
 def with_story(data: Dataset, name: str, story: Dataset, *, retyped: bool) -> Dataset:

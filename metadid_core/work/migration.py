@@ -1,9 +1,13 @@
 """What an older saved file meant, said in today's terms."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from metadid_core.model.analysis import Analysis, Scenario
 from metadid_core.model.first_release import kept_rules
-from metadid_core.model.settings import Settings
+from metadid_core.model.settings import COLUMN_SETTINGS, Settings
 from metadid_core.studies import tables, words
+from metadid_core.studies.columns import CLUSTERING, ROW_LABELS, as_covariate
 from metadid_core.studies.dataset import Dataset
 from metadid_core.work import answers
 from metadid_core.work.work import Work
@@ -11,13 +15,16 @@ from metadid_core.work.work import Work
 
 def from_version_1(analysis: Analysis, scenarios: tuple[Scenario, ...]) -> Work:
     """It read blanks as answers, so those answers are written in. Its settings all count as chosen."""
-    data = answers.taken_as_not_randomised(_with_one_direction(analysis.data))
+    names = _own_names(analysis.data.table.columns)
+    table = replace(analysis.data.table, columns=tuple(names.values()))
+    data = answers.taken_as_not_randomised(_with_one_direction(replace(analysis.data, table=table)))
 
     def pinned(settings: Settings) -> Settings:
         settings = settings.replace(
             exclude=tables.rows_called(data.table, settings.exclude),
             pp_trend_discrepancy=0,
             follow_up_slopes=False,
+            **{own: [names.get(name, name) for name in getattr(settings, own)] for own in COLUMN_SETTINGS},
         )
         return settings.replace(
             first_release_model=any(kept_rules(Analysis(data, settings).studies, settings))
@@ -27,6 +34,17 @@ def from_version_1(analysis: Analysis, scenarios: tuple[Scenario, ...]) -> Work:
         Analysis(data, pinned(analysis.settings)),
         tuple(Scenario(scenario.name, pinned(scenario.settings)) for scenario in scenarios),
     )
+
+
+def _own_names(columns: Sequence[str]) -> dict[str, str]:
+    """Each column's name today. Those that have since been given a part in the model had none."""
+    names: dict[str, str] = {}
+    for column in columns:
+        name = column
+        while name.strip() in (*ROW_LABELS, *CLUSTERING, "crossover") or (name != column and name in columns):
+            name = as_covariate(name.strip())
+        names[column] = name
+    return names
 
 
 def _with_one_direction(data: Dataset) -> Dataset:

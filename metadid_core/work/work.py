@@ -164,8 +164,10 @@ class Work:
         """With further studies, of which some may come in unticked. Raises `DataError` past the limit."""
         added = edits.appended(self.analysis.data, data)
         names = added.moved(check(data).ids)
-        exclude = [*self.settings.exclude, *(names[name] for name in leave_out)]
-        return self.with_data(added.data).with_settings(exclude=exclude)
+        # A study's first row has another name once it has a second.
+        moved = dict(zip(check(self.analysis.data).ids, check(added.data).ids, strict=False))
+        work = self.with_data(added.data, moved)
+        return work.with_settings(exclude=[*work.settings.exclude, *(names[name] for name in leave_out)])
 
     def _ways(self) -> set[Direction]:
         return {study.direction for study in check(self.analysis.data).studies if study.direction}

@@ -14,12 +14,14 @@ from metadid_core.reading.unsupported import NEEDS_MEANS
 from metadid_core.studies import numbers
 from metadid_core.studies.columns import STANDARD
 from metadid_core.studies.dataset import Note
+from metadid_core.studies.labels import weeks
 from metadid_core.studies.lists import listed
 from metadid_core.studies.numbers import quote
 from metadid_core.studies.problems import DataError, Problem
 
-_WEEKS = {"day": 1 / 7, "week": 1, "month": 365.25 / 84, "year": 365.25 / 7}
-_FOLLOW_UP = re.compile(rf"(?:at |after )?(\d+(?:\.\d+)?)[ -]?({'|'.join(_WEEKS)})s?'?(?: follow.?up)?", re.I)
+_FOLLOW_UP = re.compile(
+    r"(?:at |after )?(\d+(?:\.\d+)?[ -]?(?:day|week|month|year))s?'?(?: follow.?up)?", re.I
+)
 _SEQUENCE = re.compile("sequence generation|randomi[sz]ation process", re.I)
 _FINAL_VALUES = Note(
     "RevMan does not record whether a mean is a final value or a change from baseline. "
@@ -133,7 +135,7 @@ def _told_apart(results: Sequence[Result]) -> Iterator[dict[str, str]]:
 
 def _weeks(subgroup: str) -> str:
     time = _FOLLOW_UP.fullmatch(subgroup)
-    return numbers.write(round(float(time[1]) * _WEEKS[time[2].casefold()], 1)) if time else ""
+    return numbers.write(round(weeks(time[1]) or 0, 1)) if time else ""
 
 
 def _cells(result: Result, outcome: Outcome, time: str) -> dict[str, str]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import pandas as pd
 
 from metadid_core.reading.interview import Interview
-from metadid_core.reading.unclear import directions, effects, inclusion, outcomes, scores, spreads
+from metadid_core.reading.unclear import directions, effects, inclusion, labels, outcomes, scores, spreads
 from metadid_core.reading.unclear.rows import SAMPLE, Rows
 from metadid_core.studies.columns import is_covariate
 
@@ -18,7 +18,15 @@ def settle_rows(cells: pd.DataFrame, key: Sequence[str], own: Collection[str], i
         name for name in own if not is_covariate(name) and cells[name].head(SAMPLE).nunique() <= _MOST_LABELS
     ]
     cells = cells.assign(**{name: cells[name].astype("str").fillna("") for name in labelled})
-    rows = outcomes.settle(inclusion.settle(Rows(cells), labelled, interview), key, labelled, interview)
+    told = labels.found(cells, list(own))
+    # Instruments may yet be of several outcomes, if another column says so.
+    key = [*key, *(heading for name, heading in told.items() if key and name != "measure")]
+    others = [
+        name
+        for name in labelled
+        if name not in told.values() and ("measure" not in told or outcomes.describes_rows(name))
+    ]
+    rows = outcomes.settle(inclusion.settle(Rows(cells), labelled, interview), key, others, interview)
     for settle in (directions.settle, effects.settle, scores.settle, spreads.settle):
         rows = settle(rows, labelled, interview)
-    return rows
+    return labels.settle(rows, told, interview)

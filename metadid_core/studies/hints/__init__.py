@@ -1,5 +1,6 @@
 """A second pair of eyes: things that are possible but often mistakes. None of them blocks a fit."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from metadid_core.studies.hints import peers, repeats, splits, within
@@ -30,11 +31,17 @@ def hints(studies: Sequence[Study], scale: Scale) -> tuple[Hint, ...]:
     # An effect that stands out says only that something is amiss, so it is left for last.
     outlying = [*peers.outlying_effects(studies), *peers.outlying_errors(studies)]
     explained = {name for hint in found for name in hint.studies}
-    return (
-        *repeats.repeats(studies),
-        *found,
-        *(hint for hint in outlying if hint.studies[0] not in explained),
-    )
+    unexplained = (hint for hint in outlying if hint.studies[0] not in explained)
+    return _once_a_study([*repeats.repeats(studies), *found, *unexplained], studies)
+
+
+def _once_a_study(found: Sequence[Hint], studies: Sequence[Study]) -> tuple[Hint, ...]:
+    """What holds for several of a study's rows, such as a tiny arm, is said once."""
+    names = {study.id: study.name for study in studies}
+    rows: dict[tuple[frozenset[str], str], dict[str, None]] = defaultdict(dict)
+    for hint in found:
+        rows[frozenset(names[row] for row in hint.studies), hint.text] |= dict.fromkeys(hint.studies)
+    return tuple(Hint(tuple(ids), text) for (_, text), ids in rows.items())
 
 
 def _without(studies: Sequence[Study], found: Sequence[Hint]) -> list[Study]:

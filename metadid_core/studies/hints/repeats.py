@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from metadid_core.studies.columns import GROUPS
 from metadid_core.studies.hints.hint import Hint, arm_of, cells_of
-from metadid_core.studies.study import Cell, Group, Study
+from metadid_core.studies.study import Cell, Group, Study, by_study
 
 # Two trials often agree in so few digits as those of “−0.9 (2.8)”.
 COINCIDENCE = 4
@@ -37,6 +37,8 @@ def totals(studies: Sequence[Study], where: str = "above") -> Iterator[Hint]:
 
 
 def _sums_up(study: Study, parts: Sequence[Study]) -> bool:
+    if len(by_study(parts)) < len(parts):  # one study's rows count the same people again
+        return False
     for group, time, cell in cells_of(study):
         arms = [arm for part in parts if not math.isnan((arm := arm_of(part, group)).n)]
         means = [mean for arm in arms if not math.isnan(mean := getattr(arm, time).mean)]
@@ -58,10 +60,13 @@ def _same_arms(studies: Sequence[Study]) -> Iterator[Hint]:
         if len(twins) > 1:
             shared[tuple(twins)] += ((group, cell) for cell in cells)
     sizes = {study.id: study.control.n for study in studies}
+    names = {study.id: study.name for study in studies}
     for ids, same in shared.items():
         groups = {group for group, _ in same}
         if len(same) == 1 and sum(_digits(cell.mean) + _digits(cell.sd) for _, cell in same) <= COINCIDENCE:
             continue
+        if groups == {"treatment"} and len({names[name] for name in ids}) == 1:
+            continue  # one arm, set against several controls
         if "treatment" in groups:
             what = "Both arms have" if len(groups) == 2 else "The treatment arms have"
             yield Hint(ids, f"{what} the same means and SDs. {_TWICE}")
@@ -79,9 +84,11 @@ def _same_baselines(studies: Sequence[Study]) -> Iterator[Hint]:
         if (arm := study.treatment).pre.sd > 0 and _digits(arm.pre.mean) + _digits(arm.pre.sd) >= COINCIDENCE:
             alike[arm.n, arm.pre].append(study)
     for same in alike.values():
-        if len({repr((study.treatment.post, study.treatment.change)) for study in same}) > 1:
+        ends = {repr((study.treatment.post, study.treatment.change)) for study in same}
+        if len(ends) > 1 and len(by_study(same)) > 1:
             text = "The treatment arms start with the same n, mean and SD."
-            yield Hint(tuple(s.id for s in same), f"{text} If these are one trial's follow-ups, keep one.")
+            remedy = "If these are one trial's follow-ups, give them one name and each its follow-up."
+            yield Hint(tuple(s.id for s in same), f"{text} {remedy}")
 
 
 def _digits(value: float) -> int:
@@ -92,7 +99,10 @@ def _same_effects(studies: Sequence[Study]) -> Iterator[Hint]:
     alike = defaultdict(list)
     for study in studies:
         if study.reported:
-            alike[study.reported.effect, study.reported.effect_se].append(study.id)
-    for ids in alike.values():
-        if len(ids) > 1:
-            yield Hint(tuple(ids), f"The effects and their standard errors are the same. {_TWICE}")
+            alike[study.reported.effect, study.reported.effect_se].append(study)
+    for same in alike.values():
+        if len(by_study(same)) > 1:
+            yield Hint(
+                tuple(study.id for study in same),
+                f"The effects and their standard errors are the same. {_TWICE}",
+            )

@@ -7,7 +7,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean, median, variance
 
 from metadid_core.studies.columns import is_covariate
@@ -39,7 +39,7 @@ class Split:
 def splits(studies: Sequence[Study]) -> Iterator[Split]:
     for column in studies[0].extras if studies else ():
         if groups := _groups(studies, column):
-            tests = (_same_papers, _opposite, _other_sizes, _named_units)
+            tests = _TESTS.get(column, (_same_papers, _opposite, _other_sizes, _named_units))
             if split := next(filter(None, (test(column, groups) for test in tests)), None):
                 yield split
 
@@ -96,7 +96,7 @@ def _clearly_positive(found: Sequence[tuple[float, float]]) -> bool:
 
 def _same_papers(column: str, groups: Groups) -> Split | None:
     """As where "Abara 2005" is one outcome, and "Abara 2005 (2)" another."""
-    papers = {label: {_paper(study) for study in of} for label, of in groups.items()}
+    papers = {label: {_paper(study) for study in of if not study.part_of} for label, of in groups.items()}
     uses = Counter(paper for of in papers.values() for paper in of)
     shared = sum(count > 1 for count in uses.values())
     if not _few(groups) or shared < 2 or 2 * shared <= len(uses):
@@ -138,6 +138,11 @@ def _error(study: Study) -> float:
     return study.reported.effect_se if study.reported else math.nan
 
 
+def _other_instruments(column: str, groups: Groups) -> Split | None:
+    split = _other_sizes(column, groups)
+    return split and replace(split, of_units=True)
+
+
 def _gap(groups: Groups, size: Callable[[Study], float], factor: float) -> tuple[list[str], float] | None:
     """The labels whose studies all lie well above all the rest, and by what factor."""
     sizes = {label: known for label, of in groups.items() if (known := [x for x in map(size, of) if x > 0])}
@@ -166,3 +171,11 @@ def _split(column: str, groups: Groups, labels: Sequence[str], what: str, *, of_
     where = " or ".join(quote(label) if label else "blank" for label in labels)
     names = tuple(study.id for label in labels for study in groups[label])
     return Split(column, names, f"Where {quote(column)} is {where}, {what}.", of_units)
+
+
+#: Arms and follow-ups are meant to differ. Measures may too, but not in direction.
+_TESTS: Mapping[str, Sequence[Callable[[str, Groups], Split | None]]] = {
+    "arm": (),
+    "follow_up": (),
+    "measure": (_opposite, _other_instruments),
+}
