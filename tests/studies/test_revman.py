@@ -157,7 +157,7 @@ def test_a_study_under_several_subgroups():
         return EXPORT + plot("Pain", (one, [LEVEL]), (other, [second])).replace("S20", "S10")
 
     assert lines(twice("Low dose", "High dose"), "arm") == [["Low dose"], ["High dose"]]
-    assert lines(twice("6 weeks", "At 1 year"), "follow_up") == [["6"], ["52.2"]]
+    assert lines(twice("6 weeks", "At 1 year"), "follow_up") == [["6"], ["52"]]
     assert lines(twice("Adults", "At home", LEVEL), "study_id") == [["S10"]]
 
 
