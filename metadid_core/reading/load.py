@@ -16,7 +16,7 @@ from metadid_core.reading.confirming import unconfirmed
 from metadid_core.reading.interview import Interview
 from metadid_core.reading.long_columns import bulk_style, read_values
 from metadid_core.reading.sheets import USE_TEMPLATE, Sheet, distinct, read_sheet, renamed, without_totals
-from metadid_core.reading.unclear import settle_rows
+from metadid_core.reading.unclear import labels, settle_rows
 from metadid_core.reading.unclear.headings import settle_headings
 from metadid_core.reading.unclear.outcomes import one_spelling, plain_column
 from metadid_core.reading.unclear.rows import Rows
@@ -89,7 +89,7 @@ def from_rows(rows: Rows, interview: Interview, *, people: bool) -> Dataset:
         if OUTCOME in rows.names.values():
             return _reduced_by_outcome(cells, interview)
         return individual.reduce(_named_people(cells), interview)
-    return _summary(rows)
+    return _summary(labels.settle(rows, labels.found(rows.cells, list(rows.cells.columns)), interview))
 
 
 def _reduced_by_outcome(cells: pd.DataFrame, interview: Interview) -> Dataset:

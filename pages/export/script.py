@@ -8,8 +8,8 @@ from metadid_core.model.distributions import Prior
 from metadid_core.model.settings import SamplerSettings, label
 from metadid_core.reading.load import to_frame
 from metadid_core.results.fit import Fit
-from metadid_core.studies.checks import check
-from metadid_core.studies.columns import STANDARD
+from metadid_core.studies import tables
+from metadid_core.studies.columns import ROW_LABELS, STANDARD
 
 _STAN_ONLY = set(SamplerSettings.model_fields) - {"engine", "seed"}
 
@@ -59,11 +59,15 @@ def _data(fit: Fit) -> list[str]:
     data, settings = fit.analysis.data, fit.settings
     needed = {
         *STANDARD,
+        *ROW_LABELS,
         *settings.covariates,
         *settings.multiplicative_covariates,
         *settings.trend_covariates,
     }
-    frame = to_frame(data).assign(study_id=check(data).ids)
+    # Labels stay as typed, so that the rows keep the ids by which some are left out.
+    labels = {name: tables.column(data.table, name) for name in ROW_LABELS}
+    studies = [place.part_of or place.id for place in tables.places(data.table)]
+    frame = to_frame(data).assign(study_id=studies, **labels)
     frame = frame.loc[[any(map(str.strip, row)) for row in data.table.rows]]
     frame = frame.astype(object).where(frame.notna() & frame.ne(""), None)
     names = [name for name in frame.columns if name in needed and frame[name].notna().any()]

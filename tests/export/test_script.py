@@ -77,3 +77,10 @@ def test_stans_draws_are_repeated(stan):
     assert_repeats(
         meta_did(read_table(DATA / "reference" / "four_designs.csv"), seed=5, baseline_imbalance="estimated")
     )
+
+
+def test_a_studys_rows_stay_together_and_keep_their_ids(shared):
+    rows = read_table(shared / "real" / "metapsy_gad_rows.csv").head(20)
+    fit = meta_did(rows, scale="smd", engine="live", exclude=["Andersson, 2012 (dyn, PSWQ)"])
+    assert len(fit.model.studies) == 19
+    assert_repeats(fit)

@@ -229,11 +229,11 @@ def test_arms_marked_as_changes_or_percent_changes():
     [
         ("therapy", "behaviour change", "exercise"),
         ("risk of bias", "high", "low"),
-        ("instrument", "BDI", "HAMD", "BDI", "BDI"),
+        ("instrument (covariate)", "BDI", "HAMD", "BDI", "BDI"),
         ("outcome_type", "self-report", "rated", "rated", "rated"),
         ("percent women", "45%", "60%"),
         ("blinded", "yes", "no"),
-        ("follow-up (weeks)", "12", "99"),
+        ("duration (weeks)", "12", "99"),
         ("benefit type", "housing", "income"),
         ("r (covariate)", "0.3", "0.4"),
         ("Outcome (covariate)", "Pain", "Sleep"),
