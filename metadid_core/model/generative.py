@@ -3,7 +3,7 @@
 import numpy as np
 
 from metadid_core.model.arrays import Draws, Floats, Indices
-from metadid_core.model.likelihood import Density, Shape, student_mixture
+from metadid_core.model.likelihood import Density, Ratios, Shape, student_mixture
 from metadid_core.model.model import Model
 from metadid_core.model.population import BETA, THETA
 from metadid_core.model.triangles import Precision, places
@@ -77,7 +77,14 @@ def draw_study_values(model: Model, draws: Draws, rng: np.random.Generator) -> F
         )
         added = shape.root[THETA, THETA] ** 2 * shape.shares[THETA] * (inflation[:, batch.blocks].T - 1)
         V = V + added * (batch.Z[i, :, THETA] * batch.Z[j, :, THETA])[..., None]
-        pull = Precision(V).times(density.residual(locations) - own - errors)
+        precision, residual = Precision(V), density.residual(locations)
+        pull = precision.times(residual - own - errors)
+        if batch.is_ratio:  # every value moves with the ratios' trend, which the normal block puts too low
+            ratios = Ratios(density, residual, V, precision)
+            pull -= ratios.tilt * ratios.gains
+            np.add.at(
+                pulls[..., BETA], batch.rows[batch.divided], ratios.tilt / ratios.spread / batch.divided.sum()
+            )
         np.add.at(pulls, batch.rows, pull[..., None] * batch.Z[:, :, None])
     return means + simulated + sources.covariance_times(pulls.swapaxes(0, 1))
 

@@ -153,29 +153,38 @@ def normal_density(residual: Floats, precision: Precision) -> Floats:
     )
 
 
-def ratio_density(
-    batch: Batch, shape: Shape, residual: Floats, V: Floats, precision: Precision, divisors: Floats
-) -> Floats:
-    """With what the normal block leaves out of ratios: the Jacobian w = 1 + β, and that the noise is scaled by this
-    w and not by the mean divisor. Both are integrated over t, the standard score of the ratios' average trend.
+class Ratios:
+    """A block with what the normal one leaves out of ratios: the Jacobian w = 1 + β, and that the noise is scaled by
+    this w and not by the mean divisor. Both are integrated over t, the standard score of the ratios' average trend.
     """
-    alike = shape.shares[BETA] + (1 - shape.shares[BETA]) * batch.same_trend
-    spread = np.sqrt(shape.G[BETA, BETA] * batch.over_ratios(alike))
-    with_t, (i, j), S = batch.Z @ shape.G[:, BETA] * (alike / spread), batch.pairs, batch.S[..., None]
-    gains = precision.times(with_t)
-    t_mean, t_sd = dot(gains, residual), np.sqrt(1 - dot(gains, with_t))
-    noiseless = V - with_t[i] * with_t[j] - S * divisors[i] * divisors[j]
 
-    t = t_mean + NODES * t_sd  # (3, k, N), which the readings' arrays make room for
-    moved, divisor = spread * t, batch.over_ratios(divisors)
-    w = divisors[:, None] + moved
-    w[~batch.divided] = 1
-    given = Precision(noiseless[:, None] + S[:, None] * w[i] * w[j])
-    terms = normal_density(residual[:, None] - with_t[:, None] * t, given)
-    terms += np.log(np.abs(w.prod(axis=0))) - 0.5 * t**2 + (0.5 * NODES**2 + np.log(NODE_WEIGHTS))
-    size = (NODE_WEIGHTS * np.abs(divisor + moved)).sum(axis=0)
-    positive = positive_part(divisor + spread * t_mean, spread * t_sd) / size  # since no divisor is negative
-    return normalise(terms) + np.log(t_sd * positive)
+    def __init__(self, block: "Density", residual: Floats, V: Floats, precision: Precision) -> None:
+        batch, shape, divisors = block.batch, block.shape, block.divisors
+        alike = shape.shares[BETA] + (1 - shape.shares[BETA]) * batch.same_trend
+        self.spread = spread = np.sqrt(shape.G[BETA, BETA] * batch.over_ratios(alike))
+        with_t, (i, j), S = batch.Z @ shape.G[:, BETA] * (alike / spread), batch.pairs, batch.S[..., None]
+        self.gains = precision.times(with_t)
+        t_mean, t_sd = dot(self.gains, residual), np.sqrt(1 - dot(self.gains, with_t))
+        noiseless = V - with_t[i] * with_t[j] - S * divisors[i] * divisors[j]
+
+        t = t_mean + NODES * t_sd  # (3, k, N), which the readings' arrays make room for
+        moved, divisor = spread * t, batch.over_ratios(divisors)
+        w = divisors[:, None] + moved
+        w[~batch.divided] = 1
+        given = Precision(noiseless[:, None] + S[:, None] * w[i] * w[j])
+        terms = normal_density(residual[:, None] - with_t[:, None] * t, given)
+        terms += np.log(np.abs(w.prod(axis=0))) - 0.5 * t**2 + (0.5 * NODES**2 + np.log(NODE_WEIGHTS))
+        size = (NODE_WEIGHTS * np.abs(divisor + moved)).sum(axis=0)
+        positive = (
+            positive_part(divisor + spread * t_mean, spread * t_sd) / size
+        )  # since no divisor is negative
+        self.log_density = normalise(terms) + np.log(t_sd * positive)
+        self._shares, self._t_sd = terms, t_sd
+
+    @property
+    def tilt(self) -> Floats:
+        """How far they move the mean of t from the normal block's, over its variance."""
+        return (NODES * self._shares).sum(axis=0) / self._t_sd
 
 
 @dataclass(frozen=True, eq=False)
@@ -213,13 +222,13 @@ class Density:
             density = normal_density(residual, precision)
             return density + self.tails.weigh(residual)[0] if self.shape.tails else density
         if not self.shape.tails:
-            return ratio_density(batch, self.shape, residual, V, precision, self.divisors)
+            return Ratios(self, residual, V, precision).log_density
 
         # With both, the ratios are those of the one normal block that an outlier has widened.
         (added, shares), effect, (i, j) = self.tails.weigh(residual), self.tails.effect, batch.pairs
         V = V + self.tails.extra_variance(shares) * effect[i] * effect[j]
         wider = Precision(V)
-        ratios = ratio_density(batch, self.shape, residual, V, wider, self.divisors)
+        ratios = Ratios(self, residual, V, wider).log_density
         return normal_density(residual, precision) + added + ratios - normal_density(residual, wider)
 
 

@@ -154,7 +154,7 @@ def test_stan_gives_no_result_from_chains_that_neglect_a_peak(stan, monkeypatch)
     data = stan_engine.stan_data(trapped.model)
     monkeypatch.setattr(stan_engine, "stan_data", lambda _: data)
     with pytest.raises(FitError, match=r"\(a peak was neglected\). The studies conflict"):
-        borrowing(table, pp_trend_shift=-0.33)
+        borrowing(table, pp_trend_shift=-0.33, **FULL_TRUST)
 
 
 def test_smoothed_weights_point_the_right_way():
