@@ -9,6 +9,7 @@ import numpy as np
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.arrays import Flags, Floats
 from metadid_core.model.blocks import Blocks, build_blocks
+from metadid_core.model.borrowed_sds import with_scaled_sds
 from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.correlations import learns_rho, rho_reports
 from metadid_core.model.distributions import Normal, Prior
@@ -145,7 +146,8 @@ def build_model(analysis: Analysis) -> Model:
     if problems := find_problems(analysis):
         raise DataError(problems)
     settings, mixed = analysis.settings, check(analysis.data).mixed_directions
-    studies = split_shared_controls(analysis.studies, settings)
+    scaled = tuple(with_scaled_sds(study, settings.borrowed_sd_factor) for study in analysis.studies)
+    studies = split_shared_controls(scaled, settings)
     ties, unit = find_ties(studies, settings), outcome_unit(studies, settings.scale)
     borrowing, priors = Borrowing(studies, settings), default_priors(settings, unit)
     if settings.scale == "relative" and not borrowing.informative and not settings.first_release_model:

@@ -304,6 +304,21 @@ class ModelSettings(BaseModel, frozen=True):
         title="Assumed intracluster correlation",
         description="Stands in where a cluster trial does not say how alike the people of one cluster are.",
     )
+    borrowed_sd_factor: Annotated[
+        float,
+        Belief("Special cases"),
+        Needs(_some(lambda study, _: bool(study.borrowed)), "No study has a borrowed SD."),
+        Alternatives(
+            "the borrowed SDs",
+            {0.5: "Borrowed SDs halved", 1.0: "Borrowed SDs as they are", 2.0: "Borrowed SDs doubled"},
+        ),
+    ] = Field(
+        default=1.0,
+        ge=0.1,
+        le=10,
+        title="Multiply borrowed SDs by",
+        description="Believes that the SDs which studies did not report are this many times those of the others.",
+    )
     standardiser: Annotated[
         Literal["baseline", "post"],
         Belief("Special cases"),

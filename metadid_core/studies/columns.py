@@ -13,6 +13,9 @@ MEASURES = tuple(
     f"{stat}_{time}_{group}" for group in GROUPS for time in TIMES for stat in ("mean", "sd", "se")
 )
 MEANS = tuple(name for name in MEASURES if name.startswith("mean_"))
+SDS = tuple(name for name in MEASURES if name.startswith("sd_"))
+#: Lists those of a row's SDs that were borrowed from other studies.
+BORROWED = "sd_borrowed"
 CORRELATIONS = ("rho", "rho_control", "rho_treatment")
 ESTIMATES = ("effect", "effect_se", "effect_variance", "trend", "trend_se")
 CLUSTERING = ("clusters_control", "clusters_treatment", "icc")
@@ -27,6 +30,7 @@ STANDARD = (
     "crossover",
     "direction",
     "values_confirmed",
+    BORROWED,
 )
 
 #: These tell the rows of one study apart. Unlike the standard columns, they can also be covariates.
@@ -83,6 +87,7 @@ _DESCRIPTIONS = {
     "effect_scale": "scale of the effect",
     "change_unit": "change unit",
     "values_confirmed": "values confirmed",
+    BORROWED: "borrowed SDs",
     "trend": "control arm's change",
     "trend_se": "SE of the control arm's change",
 }

@@ -7,16 +7,20 @@ from typing import TypeVar
 
 from metadid_core.studies import codes, labels, numbers, percents, words
 from metadid_core.studies.columns import (
+    BORROWED,
     CLUSTERING,
     CORRELATIONS,
     COUNTS,
     ESTIMATES,
     GROUPS,
     MEASURES,
+    SDS,
     TIMES,
+    describe,
     required,
 )
 from metadid_core.studies.dataset import Note
+from metadid_core.studies.lists import listed
 from metadid_core.studies.numbers import Reading, quote
 from metadid_core.studies.problems import Problem
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Arm, Cell, Design, Group, Reported, Study
@@ -107,7 +111,7 @@ class Row:
                 self.fault(*fault)
             if not self.problems:
                 reported = self._relative_changes(design, unit, values)
-        follow_up = self._follow_up()
+        follow_up, borrowed = self._follow_up(), self._borrowed(values)
         if crossover and design == "pp":
             cause = "A crossover trial has a control period, and this row has none."
             self.fault("crossover", cause, "Type the control period's results, or clear this cell.")
@@ -130,7 +134,20 @@ class Row:
             follow_up=follow_up,
             icc=values.get("icc"),
             crossover=crossover,
+            borrowed=borrowed,
         )
+
+    def _borrowed(self, values: Mapping[str, float]) -> tuple[str, ...]:
+        text = self.text.get(BORROWED, "")
+        named = [] if numbers.is_missing(text) else text.split()
+        if not set(named) <= set(SDS):
+            remedy = "List the columns, as in sd_post_control sd_post_treatment, or leave it blank."
+            self.fault(BORROWED, f"{quote(text)} does not name columns of SDs.", remedy)
+        borrowed = tuple(name for name in SDS if name in named and name in values)
+        if borrowed:
+            which = listed([f"{describe(name)} ({values[name]:.4g})" for name in borrowed])
+            self.note(f"its {which} {'were' if borrowed[1:] else 'was'} borrowed from similar studies.")
+        return borrowed
 
     def _follow_up(self) -> float | None:
         if not self.place.label.follow_up:

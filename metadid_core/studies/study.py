@@ -79,6 +79,7 @@ class Study:
     follow_up: float | None = None  # weeks from baseline
     icc: float | None = None
     crossover: bool = False
+    borrowed: tuple[str, ...] = ()  # the columns whose SDs are those of other studies
 
     @property
     def name(self) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from metadid_core.reading.headers import label_name, summary_name, time_unit
 from metadid_core.reading.load import combine
 from metadid_core.studies import tables
-from metadid_core.studies.columns import NUMERIC
+from metadid_core.studies.columns import BORROWED, NUMERIC
 from metadid_core.studies.dataset import Dataset, Note
 from metadid_core.studies.renaming import renamed
 
@@ -33,7 +33,13 @@ def edit(data: Dataset, changes: Changes) -> Edited:
     before = dict(enumerate(tables.records(data.table)))
     records = {row: dict(record) for row, record in before.items()}
     for (row, column), text in changes.items():
-        records.setdefault(row, {})[column] = text.strip()
+        record = records.setdefault(row, {})
+        # An SD that is typed over is no longer a borrowed one.
+        if column in (marks := record.get(BORROWED, "").split()) and text.strip() != record.get(column):
+            record[BORROWED] = changes.get(
+                (row, BORROWED), " ".join(mark for mark in marks if mark != column)
+            )
+        record[column] = text.strip()
     records = {row: records[row] for row in sorted(records) if any(records[row].values())}
     table = tables.from_records(list(records.values()), data.table.columns)
     names = dict(zip(records, tables.names(table), strict=True))

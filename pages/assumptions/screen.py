@@ -22,6 +22,7 @@ from pages.shared.variants import baseline_fit, variant
 STOPS: dict[str, tuple[Sequence[float], Callable[[float], str]]] = {
     "assumed_rho": (linear_steps(-0.5, 0.95, 29), "{:.3g}".format),
     "measure_correlation": (linear_steps(0, 0.95, 19), "{:.3g}".format),
+    "borrowed_sd_factor": (linear_steps(0.5, 2, 15), "× {:.3g}".format),
     "assumed_icc": (linear_steps(0, 0.3, 30), "{:.3g}".format),
 }
 

@@ -110,7 +110,7 @@ def _problem(problem: Problem, key: str, *, settled: bool) -> None:
         if settled:
             st.markdown(":green[:material/check: Settled]")
             return
-        for at, remedy in enumerate(remedies(data, problem)):
+        for at, remedy in enumerate(remedies(data, problem, state.analysis().settings.exclude)):
             edit = partial(changes.edit, remedy.changes, f"“{remedy.label}”")
             st.button(plain(remedy.label), key=f"remedy:{key}:{at}", on_click=edit)
         for at, fix in enumerate(problem.fixes):

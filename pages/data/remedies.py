@@ -1,17 +1,19 @@
 """The changes to a table that would mend a problem, for a screen to offer as one click each."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from metadid_core.reading.sheets import distinct
 from metadid_core.studies import codes, numbers, percents, tables, words
 from metadid_core.studies.checks import check
-from metadid_core.studies.columns import ESTIMATES, NUMERIC, required
+from metadid_core.studies.columns import ESTIMATES, NUMERIC, SDS, required
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.numbers import Ambiguous
 from metadid_core.studies.problems import Problem
 from metadid_core.studies.rows import possible_designs
 from metadid_core.studies.study import DESIGN_LABELS
 from metadid_core.work.edits import Changes, deletion
+from metadid_core.work.lending import borrowed_sds
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ def cell_of(data: Dataset, problem: Problem) -> str:
     return "" if problem.row is None else _record(data, problem.row).get(problem.column or "", "")
 
 
-def remedies(data: Dataset, problem: Problem) -> list[Remedy]:
+def remedies(data: Dataset, problem: Problem, left_out: Collection[str] = ()) -> list[Remedy]:
     if problem.row is None or problem.column is None:
         return []
     row, column, text = problem.row, problem.column, cell_of(data, problem)
@@ -67,10 +69,20 @@ def remedies(data: Dataset, problem: Problem) -> list[Remedy]:
         ]
     if column in ESTIMATES and "%" in problem.remedy and percents.mark(text) != text:
         return [Remedy("These are percentages", _with_percent_signs(data, alike))]
-    return _for_number(data, row, column, text)
+    return [*_borrowing(data, row, column, left_out), *_for_number(data, row, column, text)]
 
 
 _SCALES = {"smd": "Standardised", "absolute": "Outcome's units", "relative": "Fraction of baseline"}
+
+
+def _borrowing(data: Dataset, row: int, column: str, left_out: Collection[str]) -> list[Remedy]:
+    every = borrowed_sds(data, set(left_out) - {check(data).ids[row]}) if column in SDS else {}
+    if (row, column) not in every:
+        return []
+    own = {place: text for place, text in every.items() if place[0] == row}
+    count = len({other for other, _ in every})
+    more = [Remedy(f"Borrow in all {count} such rows", every)] if count > 1 else []
+    return [Remedy("Borrow from similar studies", own), *more]
 
 
 def _for_number(data: Dataset, row: int, column: str, text: str) -> list[Remedy]:

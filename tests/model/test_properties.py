@@ -45,6 +45,7 @@ OTHER_VALUES = {
     "pp_likelihood": "bivariate",
     "allow_no_did": True,
     "match_r": True,
+    "borrowed_sd_factor": 2.0,
 }
 
 
@@ -75,6 +76,7 @@ def random_table(rng, scale):
     table["trend"], table["trend_se"] = np.where(with_trend, [[-0.1], [0.05]], np.nan)
     table["follow_up"] = np.where(some(0.8), rng.choice([6, 12, 26], size), np.nan)
     table["clusters_treatment"] = np.where(some(0.5) & ~reported, 6, np.nan)
+    table["sd_borrowed"] = np.where((table["dose"] < 0.1) & table["design"].eq("rct"), "sd_post_control", "")
     if rng.random() < 0.25:
         again = table[:2].assign(measure="Second")
         table = pd.concat([table.assign(measure="First"), again], ignore_index=True)

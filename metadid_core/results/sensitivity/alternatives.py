@@ -104,6 +104,10 @@ def _candidates(fit: Fit) -> Iterator[Alternative]:
             label = f"Without {DESIGN_LABELS[design].lower()} ({count:,})"
             yield Alternative("which designs are included", label, leaving_out(fit.analysis, names))
 
+    if 0 < len(names := [study.id for study in fit.model.studies if study.borrowed]) < len(fit.model.studies):
+        label = f"Without borrowed SDs ({count_among(fit.model.studies, names)})"
+        yield Alternative("the borrowed SDs", label, leaving_out(fit.analysis, names))
+
     if 0 < len(names := high_risk(fit.analysis)) < len(fit.model.studies):
         label = f"Without high-risk studies ({count_among(fit.model.studies, names)})"
         yield Alternative("the studies at high risk of bias", label, leaving_out(fit.analysis, names))

@@ -1,0 +1,77 @@
+"""A missing SD is borrowed only on request, and is then marked, noted and varied. The studies are invented."""
+
+import math
+
+from pytest import approx
+
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.model import build_model
+from metadid_core.results.fit import live_fit
+from metadid_core.results.sensitivity.alternatives import alternatives
+from metadid_core.results.sensitivity.refit import refit
+from metadid_core.studies.checks import check
+from metadid_core.work.edits import edit
+from metadid_core.work.lending import borrowed_sds
+from pages.data.remedies import remedies
+from tests.studies.samples import RCT, checked, dataset, places, said
+
+TABLE = f"""{RCT},measure,unit,randomised
+A,11,10,2,11,8,2,BDI,points,yes
+B,21,11,4,31,8,3,BDI,points,yes
+C,21,50,20,21,40,20,HDRS,points,yes
+D,21,100,30,21,80,30,BDI,mm,yes
+E,20,10,,20,7,NR,BDI,points,yes
+F,20,10,,20,7,,PHQ,points,yes
+"""
+POOLED = math.sqrt((10 * 4 + 10 * 4 + 20 * 16 + 30 * 9) / 70)
+
+
+def borrowing():
+    data = dataset(TABLE)
+    problem = next(problem for problem in check(data).problems if problem.study == "E")
+    (remedy,) = remedies(data, problem)
+    return edit(data, remedy.changes).data
+
+
+def test_the_sd_is_pooled_from_studies_of_the_same_measure_and_unit():
+    result = check(borrowing())
+    study = result.studies[-1]
+    assert [study.control.post.sd, study.treatment.post.sd] == approx([POOLED] * 2, rel=1e-5)
+    assert study.borrowed == ("sd_post_control", "sd_post_treatment")
+    assert "E: its control after SD (3.094) and treatment after SD (3.094) were borrowed" in said(result)
+    assert {study for study, _ in places(result)} == {"F"}
+
+
+def test_a_study_that_is_left_out_lends_nothing():
+    assert borrowed_sds(dataset(TABLE), ["B"])[4, "sd_post_control"] == "2"
+
+
+def test_a_change_borrows_only_from_changes_in_its_own_units():
+    changes = RCT.replace("post", "change")
+    table = f"{changes}\nA,11,-1,2,11,-3,2\nB,20,-1,,20,-2,5\nC,20,-10%,,20,-20%,\n"
+    assert borrowed_sds(dataset(table)) == {
+        (1, "sd_change_control"): "2",
+        (1, "sd_borrowed"): "sd_change_control",
+    }
+    mixed = f"{RCT},mean_change_control,mean_change_treatment\nA,11,10,2,11,8,2,,\nB,20,,,20,,,-1,-2\n"
+    assert not borrowed_sds(dataset(mixed))
+
+
+def test_an_sd_that_is_typed_over_is_no_longer_borrowed():
+    data = edit(borrowing(), {(4, "sd_post_control"): "2.5"}).data
+    assert check(data).studies[-1].borrowed == ("sd_post_treatment",)
+
+
+def test_a_mark_that_names_no_sd_is_a_problem():
+    assert places(checked(f"{RCT},sd_borrowed\nA,11,10,2,11,8,2,yes")) == [("A", "sd_borrowed")]
+
+
+def test_sensitivity_leaves_the_rows_out_and_varies_their_sds():
+    analysis = Analysis(borrowing()).with_settings(scale="smd", exclude=["F"])
+    options = {o.label: o.changes for o in alternatives(live_fit(analysis)) if o.topic == "the borrowed SDs"}
+    assert options.keys() == {"Borrowed SDs halved", "Borrowed SDs doubled", "Without borrowed SDs (1)"}
+    assert options["Without borrowed SDs (1)"] == {"exclude": ("F", "E")}
+    doubled = build_model(analysis.with_settings(**options["Borrowed SDs doubled"])).studies
+    assert [study.control.post.sd for study in doubled] == approx([2, 4, 20, 30, 2 * POOLED], rel=1e-5)
+    halved, doubled = (refit(analysis, options[f"Borrowed SDs {way}"]) for way in ("halved", "doubled"))
+    assert halved.effect.value < doubled.effect.value < 0
