@@ -7,6 +7,7 @@ import pandas as pd
 from metadid_core.model.regression import as_level
 from metadid_core.results.fit import Fit
 from metadid_core.studies.checks import check
+from metadid_core.studies.columns import STANDARD
 from metadid_core.studies.study import DESIGN_LABELS, Study, by_study
 from pages.findings.people import people
 
@@ -23,8 +24,8 @@ def included(fit: Fit) -> pd.DataFrame:
 
     columns = [
         ("Study", list(studies)),
-        ("Design", column(_design)),
-        ("Treated / control", [_people(rows) for rows in studies.values()]),
+        ("Design", [] if _common_design(fit) else column(_design)),
+        ("Treated\N{NO-BREAK SPACE}/ control", [_people(rows) for rows in studies.values()]),
         ("Arms", column(lambda row: row.arm)),
         ("Measures", column(lambda row: row.measure)),
         ("Follow-up (weeks)", column(lambda row: row.follow_up)),
@@ -33,7 +34,9 @@ def included(fit: Fit) -> pd.DataFrame:
         [*settings.covariates, *settings.multiplicative_covariates, *fit.analysis.studies[0].extras]
     )
     columns += [
-        (name, [_distinct(row.extras[name] for row in rows) for rows in studies.values()]) for name in own
+        (name, [_distinct(row.extras[name] for row in rows) for rows in studies.values()])
+        for name in own
+        if name not in STANDARD
     ]
     headings, cells = zip(
         *[(name, cells) for name, cells in columns if any(cells)][:MOST_COLUMNS], strict=True
@@ -41,11 +44,22 @@ def included(fit: Fit) -> pd.DataFrame:
     return pd.DataFrame(zip(*cells, strict=True), columns=list(headings))
 
 
+def included_caption(fit: Fit) -> str:
+    design = _common_design(fit)
+    return "The included studies." + f" Design: {design.lower()}." * bool(design)
+
+
 def excluded(fit: Fit, reasons: Mapping[str, str]) -> pd.DataFrame:
     """In the table's order."""
     gone = set(fit.settings.exclude)
     names = [name for name in check(fit.analysis.data).ids if name in gone]
     return pd.DataFrame({"Study": names, "Reason": [reasons.get(name, NO_REASON) for name in names]})
+
+
+def _common_design(fit: Fit) -> str:
+    """Empty unless all have one, which then needs no column."""
+    designs = set(map(_design, fit.model.studies))
+    return designs.pop() if len(designs) == 1 else ""
 
 
 def _design(row: Study) -> str:

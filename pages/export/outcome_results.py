@@ -18,6 +18,7 @@ from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.small_studies import UNCOUNTED
 from metadid_core.results.sensitivity.tipping import tipping_point
 from metadid_core.results.sensitivity.trials import Finding
+from metadid_core.studies.hints import hints
 from metadid_core.studies.study import DESIGN_LABELS, by_study
 from metadid_core.wording.printing import joined
 from metadid_core.wording.units import chance, count_of
@@ -40,7 +41,7 @@ from pages.results.subgroups import every_subgrouping
 from pages.shared import captions
 from pages.shared.heterogeneity import model_i_squared, percent
 
-FOREST_ROWS = 38  # on one printed page
+FOREST_ROWS = 50  # on one printed page
 # With more rows than these, the list of studies moves to the supplement, and then out of the report.
 MOST_IN_MAIN, MOST_LISTED = 150, 600
 
@@ -78,9 +79,8 @@ class OutcomeResults:
     def studies(self) -> None:
         fit, reasons = self.fit, dict(self.subject.work.reasons)
         studies, rows = by_study(fit.model.studies), len(fit.model.studies)
-        table = (
-            self.lists.table("The included studies.", characteristics.included(fit)) if self.lists else None
-        )
+        caption = characteristics.included_caption(fit)
+        table = self.lists.table(caption, characteristics.included(fit)) if self.lists else None
         counted = people(fit.analysis.studies)
         size = count_of(len(studies)) + f" with {counted} participants" * bool(counted.count)
         left_out = characteristics.excluded(fit, reasons)
@@ -103,6 +103,11 @@ class OutcomeResults:
         if self.lists:
             self.lists.add(table)
         part.add(gone)
+        dismissed = set(self.subject.work.dismissed)
+        doubts = (
+            hint for hint in hints(fit.analysis.studies, fit.settings.scale) if str(hint) not in dismissed
+        )
+        self.supplement.add(*(Paragraph(f"[For the authors to check. {hint}]", "blank") for hint in doubts))
 
     def effect(self) -> None:
         fit, units, benefit = self.fit, claim(self.fit).units, chance_of_benefit(self.fit)

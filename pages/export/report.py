@@ -33,7 +33,7 @@ def report(subject: Subject, review: Review | None = None) -> Report:
         outcome = OutcomeResults(own, results, supplement, 2 + several)
         outcome.write()
         done.append(methods(own.fit, outcome.drawn))
-        said = {sentence for sentences in done[-1].values() for sentence in sentences}
+        said = {sentence for sentences in done[-1].values() for sentence in sentences} | {*own.fit.doubts}
         if notes := [Paragraph(note, "bullet") for note in own.fit.notes if note not in said]:
             supplement.add(Heading("Notes", 2 + several), *notes)
 

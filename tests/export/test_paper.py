@@ -8,6 +8,7 @@ from dataclasses import replace
 import docx
 import pytest
 
+from metadid_core import read_table
 from metadid_core.results.fit import live_fit
 from metadid_core.work import edits, saved
 from metadid_core.work.review import Review
@@ -22,7 +23,7 @@ from pages.export.report import report
 from pages.export.subject import Subject
 from pages.export.word import to_word
 from tests.results.reading import numbers
-from tests.tables import DATA
+from tests.tables import DATA, live
 
 LONG_NAME = "van der Westhuizen, Papadopoulos and Fernández-Villaverde 2021 (cohort B)"
 # The labels that leave the picture, meet another label, or are crossed by a line.
@@ -157,6 +158,19 @@ def test_no_label_is_clipped_overprinted_or_struck_through(paper, browser):
         page.set_content(to_html(paper).decode())
         assert page.evaluate("document.documentElement.scrollWidth") <= 642
     assert LONG_NAME in " ".join(labels(titled(paper, "Leaving one").svg))
+
+
+def test_a_review_of_120_rows_is_told_by_study_and_drawn_cleanly(shared, browser, monkeypatch):
+    monkeypatch.setattr("pages.export.figures.MANY_STUDIES", 11)  # for speed
+    paper = report(Subject(live(read_table(shared / "real" / "metapsy_gad_rows.csv"))))
+    assert "We included 48 studies with 3,753 participants" in prose(paper)
+    assert titled(paper, "The included studies").cells.shape == (48, 6)
+    assert "on 46 degrees of freedom" in prose(paper)
+    with browser.new_context() as context:
+        page = context.new_page()
+        for picture in blocks(paper, Picture):
+            page.set_content(picture.svg)
+            assert page.evaluate(COLLISIONS) == [], picture.caption
 
 
 def test_a_figure_in_other_units_does_not_name_the_scale(pain):
