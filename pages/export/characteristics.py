@@ -7,7 +7,6 @@ import pandas as pd
 from metadid_core.model.regression import as_level
 from metadid_core.results.fit import Fit
 from metadid_core.studies.checks import check
-from metadid_core.studies.columns import STANDARD
 from metadid_core.studies.study import DESIGN_LABELS, Study, by_study
 from pages.findings.people import people
 
@@ -36,7 +35,7 @@ def included(fit: Fit) -> pd.DataFrame:
     columns += [
         (name, [_distinct(row.extras[name] for row in rows) for rows in studies.values()])
         for name in own
-        if name not in STANDARD
+        if name not in ("arm", "measure", "follow_up")
     ]
     headings, cells = zip(
         *[(name, cells) for name, cells in columns if any(cells)][:MOST_COLUMNS], strict=True

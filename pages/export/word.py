@@ -131,7 +131,10 @@ def _widths(rows: list[list[str]]) -> list[float]:
         words = [_room(word, bold=True) for word in heading.split(" ")]
         words += [_room(word) for word in {word for cell in cells for word in cell.split(" ")}]
         least.append(min(max(words), WIDTH.pt / 4))
-        usual.append(np.quantile([_room(cell) for cell in cells], 0.9, method="nearest"))
+        rooms = [_room(cell) for cell in cells]
+        usual.append(
+            max(np.quantile(rooms, 0.9, method="nearest"), max(rooms) / 4)
+        )  # a rare long cell may wrap
     wanted = np.maximum(np.subtract(usual, least), 0)
     widths = least + wanted * np.clip((WIDTH.pt - sum(least)) / max(wanted.sum(), 1), 0, 1)
     return list(widths * WIDTH.pt / widths.sum())
