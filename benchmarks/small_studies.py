@@ -41,7 +41,7 @@ def trial(scale: str, effect: float, survival: float, seed: int) -> dict[str, fl
 
 
 def main() -> None:
-    count = int(sys.argv[1]) if len(sys.argv) > 1 else 300
+    count = int(sys.argv[1]) if len(sys.argv) > 1 else 400
     for row, (scale, effect, survival) in enumerate(SCENARIOS):
         means = pd.DataFrame(trial(scale, effect, survival, seed) for seed in range(count)).mean()
         if not row:
