@@ -169,6 +169,8 @@ def combine(parts: Sequence[Dataset]) -> Dataset:
     """The studies of several datasets. Rows with one name are then one study's, and what is theirs follows them."""
     if sum(len(part.table.rows) for part in parts) > limits.MAX_STUDIES:
         raise DataError([limits.TOO_MANY_STUDIES])
+    if len(parts) == 1:
+        return replace(parts[0], notes=tuple(dict.fromkeys(parts[0].notes)))
     table = tables.join([part.table for part in parts])
     names = iter(tables.names(table))
     parts = [renaming.renamed(part, {old: next(names) for old in tables.names(part.table)}) for part in parts]

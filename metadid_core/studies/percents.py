@@ -113,7 +113,7 @@ def as_reported(values: Mapping[str, float], unit: Unit, sharing: int) -> Report
 
 def level_faults(text: Mapping[str, str]) -> Iterator[Fault]:
     """A value before or after may be in % only if the outcome is."""
-    if not (signed := [name for name in LEVELS if marked(text.get(name, ""))]):
+    if not (signed := [name for name in LEVELS if name in text and marked(text[name])]):
         return
     plain = [
         n

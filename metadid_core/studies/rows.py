@@ -165,8 +165,9 @@ class Row:
         return weeks
 
     def _clustering(self, sizes: Mapping[str, float]) -> dict[str, float]:
-        values = self._values(CLUSTERING)
-        for group in GROUPS if values else ():
+        if not (values := self._values(CLUSTERING)):
+            return values
+        for group in GROUPS:
             clusters, n = values.get(f"clusters_{group}", NAN), sizes.get(f"n_{group}", NAN)
             if clusters > n:
                 cause = f"{n:g} people cannot make up {clusters:g} clusters."

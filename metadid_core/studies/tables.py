@@ -92,6 +92,7 @@ def rows_called(table: Table, typed: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(row for name in typed for row in meant.get(canonical(name), [name])))
 
 
+@lru_cache(maxsize=20_000)
 def canonical(name: str) -> str:
     """Names that look the same are the same."""
     return " ".join(unicodedata.normalize("NFC", name).split())

@@ -140,7 +140,5 @@ def _doubts(data: Dataset, mark: str) -> dict[tuple[int, str], Ambiguous]:
 
 def _numbered(data: Dataset) -> Changes:
     names = tables.typed_names(data.table)
-    pairs = zip(names, distinct([tables.canonical(name) for name in names]), strict=True)
-    return {
-        (row, "study_id"): new for row, (old, new) in enumerate(pairs) if old and tables.canonical(old) != new
-    }
+    numbered = distinct([tables.canonical(name) for name in names])
+    return {(row, "study_id"): numbered[row] for _, *repeats in check(data).namesakes for row in repeats}

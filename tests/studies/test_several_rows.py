@@ -18,6 +18,7 @@ from metadid_core.studies.problems import DataError
 from metadid_core.work import edits, saved
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
+from pages.data.remedies import remedies
 from pages.data.wizard.steps import Import
 from tests.studies.samples import RCT, asked, checked, dataset, imported, places, said, studies
 
@@ -78,6 +79,12 @@ def test_ticks_and_notes_follow_a_row_whose_study_gains_or_loses_another():
     edited = edits.edit(data, edits.deletion(data, [2]))
     work = work.with_data(edited.data, edited.moved(check(data).ids))
     assert (work.settings.exclude, edited.data.notes) == (("A",), (Note("A: checked.", "A"),))
+
+
+def test_numbering_the_repeats_breaks_up_no_other_study():
+    data = dataset(table(LABELS, *OTHERS, OTHERS[2]))
+    numbering = remedies(data, check(data).problems[0])[0]
+    assert numbering.changes == {(3, "study_id"): "Wells (2)"}
 
 
 def test_case_spaces_and_units_tell_no_rows_apart():
