@@ -14,7 +14,7 @@ UNMEASURED = (
 )
 ABSORBED = "Their design has an offset of its own, which absorbs any shift."
 DOUBTED = (
-    "A shift is what you expect beforehand. Doubt about the borrowed trend lets the data take some back."
+    "A shift is what is expected beforehand. Doubt about the borrowed trend lets the data take some back."
 )
 OUTWEIGHED = "Shifted far, they disagree so much with the other studies that they lose their pull."
 
