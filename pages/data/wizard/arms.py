@@ -1,7 +1,7 @@
-"""One study's rows become its two arms: repeats are chosen among, and different arms are merged."""
+"""A comparison's lines become a row of the table. Several control groups are merged into one."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from metadid_core.studies import numbers, percents
@@ -10,125 +10,60 @@ from metadid_core.studies.rows import out_of_range
 from metadid_core.studies.study import Arm, Cell, Group, Time
 from pages.data import conversions
 from pages.data.entry import arm_record, merged_text
-from pages.data.wizard.plan import Plan, Slot
+from pages.data.wizard.pairing import Comparison, Line
+from pages.data.wizard.plan import TIMELESS, Plan, Slot
 from pages.data.wizard.results import Percentage
 
 #: An arm's numbers by statistic and time; text where a cell is not a number.
 Values = dict[tuple[str, Time | None], float | str]
 
 
-@dataclass(frozen=True)
-class Line:
-    """A row of the sheet, with what the plan says it is about."""
-
-    row: int
-    arm: str
-    group: Group | None
-    time: Time | None
-    values: Mapping[Slot, float | str]
-    is_change: bool = False  # what stands as "after" is a change
-    is_fall: bool = False  # a positive change is a fall
-
-    def value_of(self, slot: Slot) -> float | str:
-        value = self.values[slot]
-        turned = self.is_fall and slot.statistic == "mean" and self.time_of(slot) == "change"
-        return type(value)(-value) if turned and isinstance(value, float) else value
-
-    def time_of(self, slot: Slot) -> Time | None:
-        time = None if slot.statistic == "rho" else slot.time or self.time
-        return "change" if time == "post" and self.is_change else time
-
-
-@dataclass(frozen=True)
-class Repeat:
-    """Rows about the same people. Merging them would count those people twice, so one is used.
-
-    Choosing one of `rows` takes back any earlier choice `among` these.
-    """
-
-    study: str
-    arm: str
-    rows: tuple[int, ...]
-    used: int
-    among: tuple[int, ...]
-
-
 @dataclass
 class Assembly:
-    """A study's cells in the table, the sheet's rows that they came from, and what was done on the way.
+    """A row of the table, the sheet's lines that it came from, and what was done on the way.
 
     `hidden` are the sheet's cells that the table does not show, since they are merged or converted.
     """
 
     name: str
+    lines: Sequence[Line]
     record: dict[str, str] = field(default_factory=dict)
-    rows: list[int] = field(default_factory=list)
-    repeats: list[Repeat] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     hidden: list[tuple[int, Slot]] = field(default_factory=list)
-    has_arms: bool = False
+
+    @property
+    def rows(self) -> list[int]:
+        return [line.row for line in self.lines]
 
 
-def assemble(name: str, lines: Sequence[Line], plan: Plan) -> Assembly:
+def assemble(name: str, comparison: Comparison, plan: Plan) -> Assembly:
+    lines, weeks = comparison.lines, numbers.write_plainly(comparison.weeks) if comparison.weeks else ""
     study = Assembly(
-        name, has_arms=len({(line.group, line.arm) for line in lines}) > len({line.group for line in lines})
+        name,
+        lines,
+        {"study_id": name, "arm": comparison.arm, "measure": comparison.measure, "follow_up": weeks},
     )
-    lines = _one_row_each(study, lines if plan.merge else _one_arm_each(study, lines, plan), plan)
-    study.rows = [line.row for line in lines]
+    if len({(line.arm, line.group, line.time, *line.values.items()) for line in lines}) < len(lines):
+        study.notes.append("a row that the sheet repeats was counted once.")
     if plan.layout == "effect":
-        study.record = {slot.statistic: _text(value) for slot, value in lines[0].values.items()}
+        study.record |= {slot.statistic: _text(value) for slot, value in lines[0].values.items()}
         return study
     for group in GROUPS:
-        arms: dict[str, Values] = {}
+        arms: dict[object, Values] = {}
         for line in lines:
             for slot in line.values:
                 if (slot.group or line.group) == group:
-                    arms.setdefault(line.arm, {})[slot.statistic, line.time_of(slot)] = line.value_of(slot)
+                    values = arms.setdefault(line.row if slot.group else line.arm, {})
+                    values[slot.statistic, line.time_of(slot)] = line.value_of(slot)
         found = list(arms.values())
-        # A comparison's rows repeat the arm that they share.
+        # Beside each of its controls, the treated arm is given again.
         if plan.layout == "comparison":
             found = [values for at, values in enumerate(found) if values not in found[:at]]
         if found:
-            study.record |= _merged(study, group, found, plan)
+            study.record |= _merged(study, group, found)
             study.hidden += _hidden(lines, group, plan, merged=len(found) > 1)
     return study
-
-
-def _one_arm_each(study: Assembly, lines: Sequence[Line], plan: Plan) -> list[Line]:
-    """An arm is chosen whole, so that its values before and after stay together."""
-    kept = []
-    for group in dict.fromkeys(line.group for line in lines):
-        rivals = [line for line in lines if line.group == group]
-        used = next((line for line in rivals if line.row in plan.chosen), rivals[0])
-        firsts: dict[str, int] = {}
-        for line in rivals:
-            firsts.setdefault(line.arm, line.row)
-        if len(firsts) > 1:
-            among = tuple(line.row for line in rivals)
-            study.repeats.append(
-                Repeat(study.name, "which arm", tuple(firsts.values()), firsts[used.arm], among)
-            )
-            study.notes.append(f"of its {len(firsts)} arms, only {numbers.quote(used.arm)} was used.")
-        kept += [line for line in rivals if line.arm == used.arm]
-    return kept
-
-
-def _one_row_each(study: Assembly, lines: Sequence[Line], plan: Plan) -> list[Line]:
-    alike: dict[tuple[str, Group | None, Time | None], list[Line]] = {}
-    for line in lines:
-        alike.setdefault((line.arm, line.group, line.time), []).append(line)
-    kept = []
-    for (arm, group, time), rivals in alike.items():
-        used = next((line for line in rivals if line.row in plan.chosen), rivals[0])
-        kept.append(used)
-        if len(rivals) > 1:
-            about = ", ".join(dict.fromkeys(part for part in (arm or group, time) if part))
-            rows = tuple(line.row for line in rivals)
-            study.repeats.append(Repeat(study.name, about, rows, used.row, rows))
-            of = f" for {about}" if about else ""
-            study.notes.append(f"of the sheet's {len(rivals)} rows{of}, only row {used.row} was used.")
-    return kept
 
 
 def _hidden(lines: Sequence[Line], group: Group, plan: Plan, *, merged: bool) -> Iterator[tuple[int, Slot]]:
@@ -141,7 +76,7 @@ def _hidden(lines: Sequence[Line], group: Group, plan: Plan, *, merged: bool) ->
             if (
                 (slot.group or line.group) != group
                 or (slot, line.time) not in given
-                or slot.statistic == "rho"
+                or slot.statistic in TIMELESS
             ):
                 continue
             has = {other.statistic for other in line.values if other[1:] == slot[1:]}
@@ -158,7 +93,7 @@ def _hidden(lines: Sequence[Line], group: Group, plan: Plan, *, merged: bool) ->
                 yield line.row, slot
 
 
-def _merged(study: Assembly, group: Group, found: list[Values], plan: Plan) -> dict[str, str]:
+def _merged(study: Assembly, group: Group, found: list[Values]) -> dict[str, str]:
     arms, faults = [], dict[str, str]()
     for values in found:
         arm, unusable = _arm(study, group, values)
@@ -170,18 +105,21 @@ def _merged(study: Assembly, group: Group, found: list[Values], plan: Plan) -> d
             study.warnings.append(
                 f"two merged {group} arms have the same baseline, so they may be the same people."
             )
-        elif group == "control" and plan.layout == "comparison":
-            study.warnings.append(
-                "its rows have different controls, which were merged. Check that they are different people."
-            )
         study.notes.append(merged_text(group, arms))
     record = arm_record(group, conversions.merge_arms(arms))
+    record[f"clusters_{group}"] = _clusters(found)
     for values in found:
         for (statistic, time), value in values.items():
             column = f"{'sd' if statistic == 'se' else statistic}_{time}_{group}"
             if isinstance(value, Percentage) and column in record:
                 record[column] = percents.mark(record[column])
     return record | faults
+
+
+def _clusters(found: list[Values]) -> str:
+    counts = [values.get(("clusters", None), "") for values in found]
+    unusable = (count for count in counts if isinstance(count, str))
+    return next(unusable, None) or ("" if "" in counts else _text(sum(map(float, counts))))
 
 
 def _arm(study: Assembly, group: Group, values: Values) -> tuple[Arm, dict[str, str]]:

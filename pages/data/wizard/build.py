@@ -3,40 +3,57 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import pandas as pd
 
-from metadid_core.reading import individual
 from metadid_core.reading.doubts import settle_doubts
 from metadid_core.reading.headers import individual_name, summary_name
 from metadid_core.reading.interview import Interview
 from metadid_core.reading.load import from_rows, holds_people, unread_results
 from metadid_core.reading.sheets import Sheet
 from metadid_core.reading.unclear import settle_rows
+from metadid_core.reading.unclear.outcomes import one_spelling
 from metadid_core.reading.unclear.rows import Rows
 from metadid_core.studies import limits, numbers, percents, tables
-from metadid_core.studies.checks import check
-from metadid_core.studies.columns import MEANS, STANDARD
+from metadid_core.studies.checks import Checked, check
+from metadid_core.studies.columns import ESTIMATES, MEANS, OUTCOME
 from metadid_core.studies.dataset import Dataset, Note
 from metadid_core.studies.lists import listed
 from metadid_core.studies.problems import DataError, Problem
-from pages.data.wizard import converting, corrections, groups
-from pages.data.wizard.arms import Assembly, Line, Repeat, assemble
+from metadid_core.studies.study import DESIGNS, Study
+from metadid_core.work.splitting import Part, split
+from pages.data.wizard import converting, corrections, groups, summaries
 from pages.data.wizard.guess import hides_cells, require_results
 from pages.data.wizard.plan import INDIVIDUAL, Plan, filled_down, filtered, key, spare
-from pages.data.wizard.results import Results, read_described, read_results
+from pages.data.wizard.results import read_described, read_results
+
+_CHOSEN = ("direction", "randomised", "icc", "crossover")
 
 
 @dataclass(frozen=True)
 class Draft:
-    """What a plan gives. It is `as_typed` if the sheet needed none, having one row a study under known headings."""
+    """What a plan gives. It is `as_typed` if the sheet needed none, being a table under known headings."""
 
     data: Dataset = field(default_factory=Dataset)
     obstacles: tuple[Problem, ...] = ()
     warnings: tuple[str, ...] = ()
-    repeats: tuple[Repeat, ...] = ()
-    with_arms: tuple[str, ...] = ()
     as_typed: bool = False
+
+    @cached_property
+    def parts(self) -> list[tuple[Part, Checked]]:
+        """Each outcome is checked apart, as it will be analysed."""
+        return [(part, check(part.data)) for part in split(self.data)]
+
+    @property
+    def studies(self) -> list[Study]:
+        return [study for _, checked in self.parts for study in checked.studies]
+
+    @property
+    def faulty(self) -> list[str]:
+        """The rows with problems, by their names in the whole table."""
+        found = [(part, {problem.study for problem in checked.problems}) for part, checked in self.parts]
+        return [name for part, studies in found for name, own in part.ids.items() if own in studies]
 
 
 def build(sheet: Sheet, plan: Plan, interview: Interview, *, guessed: bool) -> Draft:
@@ -53,11 +70,11 @@ def build(sheet: Sheet, plan: Plan, interview: Interview, *, guessed: bool) -> D
         for name in spare(cells, plan)
         if name != plan.arm and summary_name(name) in (None, "direction", "design")
     ]
-    rows = settle_rows(kept, key(plan), own, interview)
+    rows = settle_rows(kept, key(plan), own, interview, outcome=plan.outcome)
     # In a table of one row a study, a blank name is a fault and does not continue the study above.
     names = {name: sheet.cells[name] for name in (*plan.study, plan.label) if name}
     draft = (
-        _as_typed(replace(rows, cells=rows.cells.assign(**names)), interview)
+        _as_typed(replace(rows, cells=rows.cells.assign(**names)), plan, interview)
         if guessed and not hides_cells(kept, plan)
         else None
     )
@@ -82,7 +99,7 @@ def _noted(draft: Draft, sheet: Sheet, plan: Plan, interview: Interview) -> Draf
     return replace(draft, data=replace(data, notes=tuple(notes)), warnings=warnings)
 
 
-def _as_typed(rows: Rows, interview: Interview) -> Draft | None:
+def _as_typed(rows: Rows, plan: Plan, interview: Interview) -> Draft | None:
     """The sheet's studies, faulty cells and all; None if its layout needs a plan."""
     try:
         data = from_rows(rows, interview, people=holds_people(rows.cells))
@@ -90,24 +107,30 @@ def _as_typed(rows: Rows, interview: Interview) -> Draft | None:
         if _past_the_wizards_help(rows.cells, error):
             raise
         return None
-    checked, columns = check(data), tables.by_column(data.table)
-    repeats = sum(len(rows) - 1 for rows in checked.namesakes)
+    draft, columns, count = Draft(data, as_typed=True), tables.by_column(data.table), len(data.table.rows)
+    repeats = sum(len(rows) - 1 for _, checked in draft.parts for rows in checked.namesakes)
     # Under our own headings, what is wrong is in the cells, and those are mended on the Data screen.
     ours = "effect" in columns or all(summary_name(name) in (name, None) for name in rows.cells.columns)
-    repeated = 4 * repeats >= len(checked.ids) and not (ours and repeats == 1)
+    apart = [*key(plan), *(name for name in rows.names if name in rows.cells)]
+    explained = bool(repeats and apart) and rows.cells.duplicated(apart).sum() < repeats
+    repeated = explained or (4 * repeats >= count and not (ours and repeats == 1))
     paired = sum(bool(numbers.split_pair(cell)) for name in MEANS for cell in columns.get(name, ()))
-    if repeated or 2 * paired > len(checked.ids):
+    if repeated or 2 * paired > count:
         return None
-    faulty = {problem.study for problem in checked.faults if problem.column != "change_unit"}
-    sound = 2 * len(faulty) <= len(checked.ids) and not unread_results(columns)
-    return Draft(data, as_typed=True) if ours or sound else None
+    faulty = sum(
+        len({problem.study for problem in checked.faults if problem.column != "change_unit"})
+        for _, checked in draft.parts
+    )
+    sound = 2 * faulty <= count and not unread_results(columns)
+    return draft if ours or sound else None
 
 
 def _by_plan(cells: pd.DataFrame, rows: Rows, plan: Plan, interview: Interview) -> Draft:
     if obstacles := _obstacles(plan):
         return Draft(obstacles=obstacles)
     kept = rows.cells
-    timed = kept[kept[plan.time].isin(list(plan.times))] if plan.time else kept
+    times = groups.times_of_rows(kept[plan.time], plan, interview) if plan.time else None
+    timed = kept if times is None else kept[times != ""]
     about = pd.DataFrame({"study_id": _names(timed, plan)})
     if plan.layout not in ("comparison", "effect"):
         about["group"] = groups.of_rows(timed, about["study_id"], plan, interview)
@@ -116,8 +139,8 @@ def _by_plan(cells: pd.DataFrame, rows: Rows, plan: Plan, interview: Interview) 
             return Draft()
         if not (about["group"] == "treatment").any():
             return Draft(obstacles=(Problem("No rows are marked as treated.", "Say which arms are."),))
-    if plan.time:
-        about["time"] = timed[plan.time].map(dict(plan.times))
+    if times is not None:
+        about["time"] = times
     rows = replace(rows, cells=kept.loc[about.index])
     if plan.layout in INDIVIDUAL:
         draft = _people(rows, about, plan, interview)
@@ -218,22 +241,34 @@ def _described(rows: Rows, plan: Plan) -> dict[str, str]:
         *(("design", "effect_scale") if plan.layout == "effect" else ()),
     )
     standard = {role: name for name in rows.cells.columns if (role := summary_name(name) or "") in roles}
+    # In a table of our own, some rows may give an effect where others give means.
+    if plan.layout == "comparison" and "study_id" in rows.cells:
+        standard |= {name: name for name in (*ESTIMATES, "effect_scale") if name in rows.cells}
+        if "design" in rows.cells and rows.cells["design"].isin([*DESIGNS, ""]).all():
+            standard["design"] = "design"
     standard |= {role: name for name, role in rows.names.items() if role == "direction"}
-    standard |= {role: name for role in ("direction", "randomised") if (name := getattr(plan, role))}
+    standard |= {role: name for role in _CHOSEN if (name := getattr(plan, role))}
     # A column called "design" may well mean parallel or cross-over, so it must not pass for ours.
     own = {
         rows.names.get(name) or (f"{name} (sheet)" if name_for(name) else name): name
         for name in plan.extras
-        if name not in standard.values()
+        if name not in (*standard.values(), *key(plan)) and rows.names.get(name) not in (OUTCOME, "measure")
     }
     return standard | own
 
 
 def _people(rows: Rows, about: pd.DataFrame, plan: Plan, interview: Interview) -> Draft:
     parts = {slot.statistic: name for slot, name in plan.columns.items()} | _described(rows, plan)
-    return Draft(
-        individual.reduce(about.assign(**{part: rows.cells[name] for part, name in parts.items()}), interview)
-    )
+    parts |= {part: name for name, part in rows.names.items() if part == OUTCOME}
+    cells = about.assign(**{part: rows.cells[name] for part, name in parts.items()})
+    names = {OUTCOME: OUTCOME} if OUTCOME in parts else {}
+    return Draft(from_rows(Rows(cells, names=names), interview, people=True))
+
+
+def _labels(rows: Rows, columns: Sequence[str]) -> "pd.Series[str]":
+    cells = rows.cells[list(columns)].to_numpy().tolist()
+    labels = [", ".join(cell for cell in row if not numbers.is_missing(cell)) for row in cells]
+    return one_spelling(pd.Series(labels, index=rows.cells.index, dtype="str"))
 
 
 def _summaries(
@@ -247,21 +282,16 @@ def _summaries(
     results = read_results(cells, rows, plan, interview)
     if interview.unanswered:
         return Draft()
-    studies = _assembled(rows, about, results, plan)
+    pooled = [name for name in rows.names if interview.replies.get(f"outcome:{name}") == "all"]
+    measures = [*filter(None, [plan.measure]), *pooled]
+    outcomes = [name for name, part in rows.names.items() if part == OUTCOME]
+    about = about.assign(outcome=_labels(rows, outcomes), measure=_labels(rows, measures))
+    studies = summaries.assembled(rows, about, results, plan, interview)
     if (mended := corrections.corrected(cells, studies, results.rows, plan, interview)) is not cells:
         results = read_results(mended, rows, plan, interview)
-        studies = _assembled(rows, about, results, plan)
-    repeats = tuple(repeat for study in studies for repeat in study.repeats)
-    if repeats and plan.merge and not plan.chosen and "all" not in interview.replies.values():
-        names = listed(list(dict.fromkeys(repeat.study for repeat in repeats)))
-        interview.ask(
-            "repeats",
-            f"In {names}, several rows seem to be of one arm. "
-            "If they are different arms, change how the sheet is read.",
-            {"first": "They are of one arm: use the first row"},
-        )
-    faulty = [] if interview.unanswered else corrections.still_faulty(studies, results.rows)
-
+        studies = summaries.assembled(rows, about, results, plan, interview)
+    if interview.unanswered:
+        return Draft()
     own = tables.from_columns(
         {
             role: read_described(rows.cells[name].to_list(), results.style, interview)
@@ -269,60 +299,15 @@ def _summaries(
         }
     )
     described = dict(zip(about.index, tables.records(own), strict=False))
-    records = [{"study_id": s.name, **s.record, **_about(s, described)} for s in studies]
+    records = [summaries.described(study, described) | study.record for study in studies]
+    warnings = [f"{study.name}: {warning}" for study in studies for warning in study.warnings]
+    if unused := sorted(set(about.index).difference(*(study.rows for study in studies))):
+        which = listed(list(map(str, unused)))
+        warnings.append(f"These rows have no treated arm to be compared with, and were left out: {which}.")
+        interview.note(warnings[-1])
+    faulty = dict.fromkeys(corrections.still_faulty(studies, results.rows))
     return Draft(
-        _with_designs(records, studies),
+        summaries.dataset(records, studies),
         tuple(Problem(cause, "Type the cell again.") for cause in faulty),
-        warnings=tuple(f"{s.name}: {warning}" for s in studies for warning in dict.fromkeys(s.warnings)),
-        repeats=repeats,
-        with_arms=tuple(s.name for s in studies if s.has_arms),
+        tuple(dict.fromkeys(warnings)),
     )
-
-
-def _assembled(rows: Rows, about: pd.DataFrame, results: Results, plan: Plan) -> list[Assembly]:
-    arms = rows.cells[plan.arm].to_list() if plan.arm else [""] * len(about)
-    lines: dict[str, list[Line]] = {}
-    for row, arm, said in zip(about.index, arms, about.to_dict("records"), strict=True):
-        line = Line(
-            row,
-            arm,
-            said.get("group"),
-            said.get("time"),
-            results.rows[row],
-            row in rows.changes,
-            row in rows.falls,
-        )
-        lines.setdefault(said["study_id"], []).append(line)
-    return [assemble(name, found, plan) for name, found in lines.items()]
-
-
-def _about(study: Assembly, about: dict[int, dict[str, str]]) -> dict[str, str]:
-    """The study-level cells. Where a study's rows disagree, all that they say is kept."""
-    said: dict[str, dict[str, None]] = {}
-    for row in study.rows:
-        for name, cell in about.get(row, {}).items():
-            said.setdefault(name, {}).update(
-                {} if numbers.is_missing(cell) and cell.casefold() != "none" else {cell: None}
-            )
-    return {name: " / ".join(cells) for name, cells in said.items()}
-
-
-def _with_designs(records: list[dict[str, str]], studies: Sequence[Assembly]) -> Dataset:
-    """The table, with each sound row's inferred design written into it."""
-    first = [
-        "study_id",
-        "design",
-        *(name for name in STANDARD if any(record.get(name) for record in records)),
-    ]
-    found = check(Dataset(tables.from_records(records, first)))
-    designs = {study.id: study.design for study in found.studies}
-    records = [
-        {**record, "design": designs.get(record["study_id"], record.get("design", ""))} for record in records
-    ]
-    notes = [
-        Note(f"{s.name}: {text}", s.name) for s in studies for text in dict.fromkeys(s.notes + s.warnings)
-    ]
-    # A note on one row is made afresh whenever the table is checked, and must not be said twice.
-    table = tables.from_records(records, first)
-    afresh = check(Dataset(table)).notes
-    return Dataset(table, notes=(*notes, *(note for note in found.notes if note not in afresh)))

@@ -9,7 +9,7 @@ from metadid_core.studies import codes, numbers
 from metadid_core.studies.numbers import quote
 from metadid_core.studies.rows import out_of_range
 from pages.data.wizard.arms import Assembly
-from pages.data.wizard.plan import Plan, Slot
+from pages.data.wizard.plan import TIMELESS, Plan, Slot
 
 Values = Mapping[int, Mapping[Slot, float | str]]
 
@@ -66,5 +66,7 @@ def _numbers(study: Assembly, values: Values) -> dict[tuple[int, Slot], tuple[co
         (row, slot): (kind, value)
         for row in study.rows
         for slot, value in values[row].items()
-        if isinstance(value, float) and slot.statistic != "rho" and (kind := codes.kind_of(_like(slot)))
+        if isinstance(value, float)
+        and slot.statistic not in TIMELESS
+        and (kind := codes.kind_of(_like(slot)))
     }

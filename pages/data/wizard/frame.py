@@ -6,13 +6,12 @@ import pandas as pd
 import streamlit as st
 
 from metadid_core.studies import tables
-from metadid_core.studies.checks import check
 from metadid_core.studies.problems import DataError
 from pages.data import changes, looks
 from pages.data.wizard import open_import, questions
 from pages.data.wizard.open_import import Progress
 from pages.data.wizard.steps import STEPS, Import, Step
-from pages.data.wizard.understood import examples, sentence
+from pages.data.wizard.understood import examples, sentence, tally
 from pages.shared import state
 from pages.shared.text import plain
 
@@ -22,7 +21,6 @@ _ASK: dict[Step, Callable[[Import], None]] = {
     "Layout": questions.layout,
     "Filter": questions.rows,
     "Columns": questions.columns,
-    "Repeats": questions.repeats,
 }
 
 
@@ -125,7 +123,7 @@ def _understood(work: Import) -> None:
             f":material/help: **Answer {'the question' if count == 1 else f'the {count:,} open questions'} to go on.**"
         )
     elif work.ready:
-        shown = examples(check(work.draft.data).studies)
+        shown = examples(work.draft.studies)
         st.markdown(
             "**Is this what your sheet says?**" if shown else "**No study is complete as it was read.**"
         )
@@ -135,7 +133,7 @@ def _understood(work: Import) -> None:
 
 def _import(work: Import, progress: Progress) -> None:
     data = work.draft.data
-    faulty = [problem.study for problem in check(data).problems if problem.study and not work.draft.as_typed]
+    faulty = [] if work.draft.as_typed else work.draft.faulty
     try:
         changes.bring_in(
             data,
@@ -157,15 +155,14 @@ def _preview(work: Import, step: Step | None) -> None:
     if step not in ("Sheet", "Filter"):
         for obstacle in work.draft.obstacles[:10]:
             st.warning(plain(str(obstacle)), icon=":material/help:")
-    if step in ("Columns", "Repeats") and work.interview.unanswered:
+    if step == "Columns" and work.interview.unanswered:
         st.info("The studies will show once the questions under Review are answered.", icon=":material/help:")
     if step in ("Sheet", "Layout", "Filter") or not work.ready:
         st.markdown(f"**The sheet:** {len(work.rows):,} of {len(work.sheet.cells):,} rows")
         _table(work.rows.head(PREVIEW_ROWS), {name: name for name in work.rows.columns})
         return
-    checked = check(work.draft.data)
-    st.markdown(f"**Complete studies:** {len(checked.studies):,} of {len(checked.ids):,}")
-    looks.design_counts(checked.studies)
+    st.markdown(tally(work.draft))
+    looks.design_counts(work.draft.studies)
     cells = pd.DataFrame(tables.for_display(work.draft.data.table)).head(PREVIEW_ROWS)
     cells.index += 1
     _table(cells, {name: looks.heading(name) for name in cells.columns})

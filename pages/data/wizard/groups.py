@@ -1,4 +1,4 @@
-"""Which rows or columns are treated, and which are the control. Only a plain label is taken on trust."""
+"""Which rows or columns are treated or the control, and before or after. Only a plain label is taken on trust."""
 
 import re
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ from metadid_core.studies.study import Group
 from pages.data.wizard.plan import Plan, swapped
 
 _ROLES = {"treatment": "Treated", "control": "Control", "neither": "Leave it out"}
+_TIMES = {"pre": "Before treatment", "post": "After", "change": "It is a change", "neither": "Leave it out"}
 
 
 def plain_groups(labels: Sequence[str]) -> dict[str, Group]:
@@ -51,7 +52,7 @@ def of_rows(
     ].drop_duplicates()
     uncontrolled = arms[~arms["study"].isin(arms["study"][arms["group"] == "control"])]
     for study, labels in uncontrolled.groupby("study", sort=False)["arm"]:
-        if len(labels) > 1:
+        if len(labels := labels.sort_values()) > 1:
             reply = interview.ask(
                 f"control:{study}",
                 f"{study} has {len(labels)} arms, and none is marked as the control. Which is?",
@@ -63,6 +64,16 @@ def of_rows(
                     (studies == study) & (rows[column] == reply.removeprefix("arm ")), "control"
                 )
     return groups
+
+
+def times_of_rows(labels: "pd.Series[str]", plan: Plan, interview: Interview) -> "pd.Series[str]":
+    """Each row's time; blank for a row that is left out, or whose label is still to be explained."""
+    times: dict[str, str | None] = dict(plan.times)
+    for label in labels.unique() if plan.layout == "time" else ():
+        if label not in times:
+            which = f"is {quote(label)}" if label else f"are the rows with no {quote(str(plan.time))}"
+            times[label] = interview.ask(f"time:{plan.time}:{label}", f"When {which}?", _TIMES)
+    return labels.map(times).fillna("").replace("neither", "")
 
 
 def with_sides(plan: Plan, interview: Interview) -> Plan:

@@ -18,6 +18,7 @@ from metadid_core.studies.columns import ESTIMATES, MEANS
 from metadid_core.studies.hints.splits import UNITS
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.study import Group, Time
+from pages.data.wizard import follow_up
 from pages.data.wizard.groups import plain_groups
 from pages.data.wizard.plan import INDIVIDUAL, Layout, Plan, Slot, Spread, filled, filled_down, slots, spare
 from pages.data.wizard.terse import spelled_out
@@ -55,7 +56,7 @@ def guess(cells: pd.DataFrame, layout: Layout | None = None) -> Plan:
     directions = [name for name in sample.columns if headers.summary_name(name) == "direction"]
     plan = replace(
         plan,
-        arm=None if layout in (*INDIVIDUAL, "effect") else next(iter(arms), plan.group),
+        arm=None if layout in INDIVIDUAL else next(iter(arms), plan.group),
         direction=next(
             (name for name in directions if _share(sample[name], words.DIRECTION_WORDS) > 0.8), None
         ),
@@ -65,12 +66,38 @@ def guess(cells: pd.DataFrame, layout: Layout | None = None) -> Plan:
         spread=_spread(plan),
         sides_known=layout != "comparison" or ("control", ()) in _arm_tags(tagged).values(),
     )
+    plan = _with_row_columns(plan, sample)
     extras = [name for name in spare(cells, plan) if name != plan.arm and _is_covariate(sample[name])]
     if layout == "effect":
         extras += (
             name for name in sample.columns if headers.summary_name(name) in ("design", "effect_scale")
         )
     return replace(plan, extras=tuple(dict.fromkeys(extras)))
+
+
+def _with_row_columns(plan: Plan, sample: pd.DataFrame) -> Plan:
+    """Follow-up, clusters and crossover. Only among our own headings is `measure` sure to be no outcome."""
+    if plan.layout in INDIVIDUAL:
+        return plan
+    left = {name: filled(sample[name], 50) for name in spare(sample, plan)}
+    clusters = {
+        Slot("clusters", None, parts.group): name
+        for name in left
+        if set((parts := analyse(name)).rest) - {"no"} in ({"clusters"}, {"cluster"})
+        and (parts.statistics == ("n",) or "clusters" in parts.rest)
+        and "size" not in name.casefold()
+    }
+    crossovers = (
+        n for n in _matching(sample, "(is)?crossover(trial)?") if all(map(is_flag, left.get(n, "?")))
+    )
+    return replace(
+        plan,
+        measure="measure" if {"study_id", "measure"} <= set(sample.columns) else None,
+        follow_up=follow_up.column_among(left),
+        columns={**plan.columns, **{slot: clusters[slot] for slot in slots(plan.layout) if slot in clusters}},
+        icc=next(iter(_matching(sample, "icc|intra(class|cluster)correlation(coefficient)?")), None),
+        crossover=next(crossovers, None),
+    )
 
 
 def with_group(plan: Plan, cells: pd.DataFrame, column: str | None) -> Plan:
@@ -82,13 +109,17 @@ def with_group(plan: Plan, cells: pd.DataFrame, column: str | None) -> Plan:
 
 
 def with_time(plan: Plan, cells: pd.DataFrame, column: str | None) -> Plan:
-    """Take the times from this column. Of several follow-ups, the first is proposed."""
+    """Take the times from this column. The labels that are not plain are left to be asked about."""
     values = filled(cells[column]) if column else []
-    first: dict[Time, str] = {"pre": "0", "post": "1"} if sorted(values) == ["0", "1"] else {}
+    times: dict[str, Time] = {"0": "pre", "1": "post"} if sorted(values) == ["0", "1"] else {}
     for value in values:
         if time := words.TIME_WORDS.get(words.squash(value)) or analyse(value).time:
-            first.setdefault(time, value)
-    times = {v: time for v in values for time, word in first.items() if words.squash(v) == words.squash(word)}
+            times[value] = time
+        elif (weeks := follow_up.stated(value)) is not None:
+            times[value] = "post" if weeks else "pre"
+    if plan.layout in INDIVIDUAL:  # a person has one value after, so the first follow-up is proposed
+        first = {time: value for value, time in reversed(times.items())}
+        times = {v: time for v, time in times.items() if words.squash(v) == words.squash(first[time])}
     return replace(plan, time=column, times=times)
 
 

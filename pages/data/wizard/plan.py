@@ -26,6 +26,7 @@ LAYOUTS: dict[Layout, tuple[str, str]] = {
 }
 INDIVIDUAL: tuple[Layout, ...] = ("person", "observation")
 STATISTICS = ("n", "mean", "sd", "se")
+TIMELESS = ("rho", "clusters")
 
 
 class Slot(NamedTuple):
@@ -55,7 +56,11 @@ class Plan:
     #: Map: the columns that identify a study, and one to name it by if they are only codes.
     study: tuple[str, ...] = ()
     label: str | None = None
+    #: Each value of `outcome` is analysed apart. The next three tell a study's rows apart within one outcome.
+    outcome: str | None = None
     arm: str | None = None
+    measure: str | None = None
+    follow_up: str | None = None
     group: str | None = None
     groups: Mapping[str, Group] = field(default_factory=dict)
     time: str | None = None
@@ -64,12 +69,11 @@ class Plan:
     sides_known: bool = True  # False while it is a guess which of two sets of columns is the treated one
     direction: str | None = None
     randomised: str | None = None
+    icc: str | None = None
+    crossover: str | None = None
     extras: tuple[str, ...] = ()
     #: What the second number in "12.3 (4.5)" is, where the headings say.
     spread: Spread | None = None
-    #: Repeats: whether a study's arms merge, and the rows preferred where one arm has several.
-    merge: bool = True
-    chosen: frozenset[int] = frozenset()
 
 
 def slots(layout: Layout) -> tuple[Slot, ...]:
@@ -83,7 +87,7 @@ def slots(layout: Layout) -> tuple[Slot, ...]:
     groups = GROUPS if layout == "comparison" else (None,)
     times = (None,) if layout == "time" else TIMES
     cells = [Slot(statistic, time, group) for group in groups for time in times for statistic in STATISTICS]
-    return (*cells, *(Slot("rho", None, group) for group in groups))
+    return (*cells, *(Slot(statistic, None, group) for statistic in TIMELESS for group in groups))
 
 
 def swapped(plan: Plan) -> Plan:
@@ -94,13 +98,20 @@ def swapped(plan: Plan) -> Plan:
 
 def key(plan: Plan) -> list[str]:
     """The columns that should tell a sheet's rows of summaries apart."""
-    names = () if plan.layout in INDIVIDUAL else (*plan.study, plan.arm, plan.group, plan.time)
+    names = (
+        () if plan.layout in INDIVIDUAL else (*plan.study, plan.arm, plan.group, plan.time, *_labels(plan))
+    )
     return list(dict.fromkeys(name for name in names if name))
+
+
+def _labels(plan: Plan) -> tuple[str | None, ...]:
+    return plan.outcome, plan.measure, plan.follow_up
 
 
 def spare(cells: pd.DataFrame, plan: Plan) -> list[str]:
     """The columns that the plan has no other use for."""
     used = {*plan.study, plan.label, plan.group, plan.time, plan.direction, plan.randomised}
+    used |= {*_labels(plan), plan.icc, plan.crossover}
     return [name for name in cells.columns if name not in used and name not in plan.columns.values()]
 
 
@@ -118,7 +129,8 @@ def filled_down(cells: pd.DataFrame, plan: Plan) -> pd.DataFrame:
     for name in filter(None, (plan.group, plan.arm) if plan.layout == "time" else ()):
         cells[name] = _continued(cells, name, within)
     # As with merged cells, a label does not run on past a change in one to its left.
-    for name in filter(describes_rows, spare(cells, plan)):
+    labels = {*_labels(plan), *filter(describes_rows, spare(cells, plan))}
+    for name in filter(labels.__contains__, cells.columns):
         cells[name] = _continued(cells, name, within)
         within.append(name)
     return cells

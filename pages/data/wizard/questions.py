@@ -8,7 +8,6 @@ import streamlit as st
 
 from metadid_core.reading import files
 from metadid_core.reading.interview import Question
-from metadid_core.studies.checks import check
 from metadid_core.studies.columns import TIME_LABELS, TIMES
 from metadid_core.studies.hints import hints
 from metadid_core.studies.study import Group
@@ -33,7 +32,6 @@ from pages.shared.text import plain
 
 T = TypeVar("T")
 
-REPEATS_SHOWN = 60
 OPEN_SHOWN = 30
 _PARTS = {
     "n": "n",
@@ -127,7 +125,7 @@ def layout(work: Import) -> None:
 
 
 def rows(work: Import) -> None:
-    st.markdown("An analysis is of **one outcome**. If the sheet has several, choose which rows to keep.")
+    st.markdown("**Every row is kept,** unless you choose some here.")
     kept, drop = list(work.plan.keep.items()), work.plan.drop
     for at, (column, values) in enumerate(kept):
         _keep_rule(work, at, column, values)
@@ -170,7 +168,7 @@ def columns(work: Import) -> None:
     st.markdown(
         f"These were guessed, taking a row to be **{LAYOUTS[plan.layout][0].lower()}**. Please check them."
     )
-    study, label, arm = st.columns(3)
+    study, label, outcome = st.columns(3)
     study.multiselect(
         "Study",
         work.sheet.cells.columns,
@@ -180,9 +178,10 @@ def columns(work: Import) -> None:
     )
     with label:
         _column(work, "Study's name, if that is only a code", _answer("label", plan.label))
-    if plan.layout not in (*INDIVIDUAL, "effect"):
-        with arm:
-            _column(work, "Arm, where a study has several", _answer("arm", plan.arm))
+    with outcome:
+        _column(work, "Outcome: each is analysed apart", _role(work, "outcome"))
+    if plan.layout not in INDIVIDUAL:
+        _rows_of_a_study(work)
     if plan.layout not in ("comparison", "effect"):
         _meanings(work, "group", plan.group, plan.groups, {"treatment": "treatment", "control": "control"})
     if plan.layout in ("time", "observation"):
@@ -196,9 +195,37 @@ def columns(work: Import) -> None:
     if plan.layout in ("comparison", "arm"):
         _cells(work)
     else:
-        for box, slot in zip(st.columns(len(slots(plan.layout))), slots(plan.layout), strict=True):
+        parts = [slot for slot in slots(plan.layout) if slot.statistic != "clusters"]
+        for box, slot in zip(st.columns(len(parts)), parts, strict=True):
             with box:
                 _column(work, _PARTS.get(slot.statistic, "Correlation"), _slot(plan, slot))
+    if plan.layout not in (*INDIVIDUAL, "effect"):
+        _trial_kinds(work)
+
+
+def _rows_of_a_study(work: Import) -> None:
+    arm, measure, follow_up = st.columns(3)
+    with arm:
+        _column(work, "Arm, where a study has several", _answer("arm", work.plan.arm))
+    with measure:
+        _column(work, "Instrument: all are pooled as one outcome", _role(work, "measure"))
+    with follow_up:
+        _column(work, "Follow-up: time since baseline", _answer("follow_up", work.plan.follow_up))
+
+
+def _trial_kinds(work: Import) -> None:
+    plan = work.plan
+    bindings = {
+        f"{slot.group or ''} clusters".strip().capitalize(): _slot(plan, slot)
+        for slot in reversed(slots(plan.layout))
+        if slot.statistic == "clusters"
+    }
+    bindings["Intracluster correlation (ICC)"] = _answer("icc", plan.icc)
+    bindings["Crossover (yes or no)"] = _answer("crossover", plan.crossover)
+    with st.expander("Cluster and crossover trials", expanded=bool(plan.icc or plan.crossover)):
+        for box, (label, binding) in zip(st.columns(len(bindings)), bindings.items(), strict=True):
+            with box:
+                _column(work, label, binding)
 
 
 def _meanings(
@@ -267,50 +294,17 @@ def _cells(work: Import) -> None:
             )
 
 
-def repeats(work: Import) -> None:
-    draft = work.draft
-    if not draft.with_arms and not draft.repeats:
-        st.markdown("Each study has one result for each arm, so there is nothing to choose.")
-    if draft.with_arms:
-        st.radio(
-            f"Several arms in one study ({len(draft.with_arms):,} of them)",
-            (True, False),
-            format_func=lambda merge: "Merge the arms" if merge else "Keep one arm of each study",
-            captions=(
-                "For different people. A control group that they share counts once.",
-                "If they may be the same people.",
-            ),
-            horizontal=True,
-            **_answer("merge", work.plan.merge),
-        )
-        st.caption(plain("; ".join(draft.with_arms[:30])))
-    if draft.repeats:
-        st.markdown(
-            "**The same arm has several rows,** perhaps for other times or tests. Merging them would count "
-            "its people twice, so one row is used: the first, unless you choose another or filter."
-        )
-        with st.container(height=300 if len(draft.repeats) > 3 else "content", border=False):
-            for at, repeat in enumerate(draft.repeats[:REPEATS_SHOWN]):
-                described = work.describe(repeat)
-                st.selectbox(
-                    plain(", ".join(filter(None, (repeat.study, repeat.arm)))),
-                    repeat.rows,
-                    format_func=described.__getitem__,
-                    **_bound(
-                        f"repeat:{at}", repeat.used, lambda now, row, repeat=repeat: now.choosing(repeat, row)
-                    ),
-                )
-        if len(draft.repeats) > REPEATS_SHOWN:
-            st.caption(f"{len(draft.repeats) - REPEATS_SHOWN:,} more use their first row.")
-
-
 def review(work: Import) -> None:
-    checked = check(work.draft.data)
-    if checked.problems:
+    problems, doubts = list[str](), work.warnings()
+    for part, checked in work.draft.parts:
+        under = f"{part.name} · " if len(work.draft.parts) > 1 else ""
+        problems += (under + line for line in looks.by_study(checked.problems))
+        doubts += (f"{under}{hint}" for hint in hints(checked.studies, "absolute"))
+    if problems:
         how = "after the import" if work.draft.as_typed else "in the table. They come in unticked"
         st.markdown(f":material/block: **Some studies have problems,** for you to mend {how}.")
-        looks.bullets(looks.by_study(checked.problems))
-    if doubts := [*work.warnings(), *map(str, hints(checked.studies, "absolute"))]:
+        looks.bullets(problems)
+    if doubts:
         st.markdown(":material/lightbulb: **Worth a second look**")
         looks.bullets(doubts)
     if not work.draft.as_typed:
@@ -345,6 +339,10 @@ def _bound(name: str, value: T, change: Callable[..., Import], *, gradual: bool 
 
 def _answer(name: str, value: object, convert: Callable[[Any], object] = lambda new: new) -> dict[str, Any]:
     return _bound(name, value, lambda now, new: now.answered(**{name: convert(new)}))
+
+
+def _role(work: Import, role: str) -> dict[str, Any]:
+    return _bound(role, work.column_for(role), lambda now, new: now.with_column_for(role, new))
 
 
 def _slot(plan: Plan, slot: Slot) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from metadid_core.reading.interview import Interview
 from metadid_core.reading.unclear.rows import Rows
 from metadid_core.studies import numbers, percents
 from metadid_core.studies.numbers import Ambiguous, Reading, Style
-from pages.data.wizard.plan import Plan, Slot
+from pages.data.wizard.plan import TIMELESS, Plan, Slot
 
 
 class Percentage(float):
@@ -34,7 +34,7 @@ def read_results(sheet: pd.DataFrame, rows: Rows, plan: Plan, interview: Intervi
     spread = _spread(sheet.loc[rows.cells.index.difference(list(rows.spreads))], plan, interview)
     for slot, name in plan.columns.items():
         for row, cell, time in zip(sheet.index, sheet[name].to_list(), times, strict=True):
-            if slot.statistic not in ("n", "rho") and (analyse(name).percent or analyse(time).percent):
+            if slot.statistic not in ("n", *TIMELESS) and (analyse(name).percent or analyse(time).percent):
                 cell = percents.mark(cell)
             said = rows.spreads.get(row)
             if (second := said or spread) and slot.statistic == "mean" and (pair := numbers.split_pair(cell)):

@@ -11,18 +11,18 @@ from metadid_core.reading.confirming import confirmed
 from metadid_core.reading.interview import Interview
 from metadid_core.reading.sheets import Sheet, has_encoding, read_sheet, sheet_names
 from metadid_core.reading.unclear.outcomes import separating
-from metadid_core.studies.checks import check
+from metadid_core.studies.columns import OUTCOME
 from metadid_core.studies.lists import listed
 from metadid_core.studies.numbers import quote
 from metadid_core.studies.problems import DataError, Problem
-from pages.data.wizard.arms import Repeat
 from pages.data.wizard.build import Draft, build
 from pages.data.wizard.groups import with_sides
 from pages.data.wizard.guess import guess, unread_means
 from pages.data.wizard.plan import Layout, Plan, filled_down, filtered, key, spare
 
-Step = Literal["Sheet", "Layout", "Filter", "Columns", "Repeats", "Review"]
-STEPS: tuple[Step, ...] = ("Sheet", "Layout", "Filter", "Columns", "Repeats", "Review")
+Step = Literal["Sheet", "Layout", "Filter", "Columns", "Review"]
+STEPS: tuple[Step, ...] = ("Sheet", "Layout", "Filter", "Columns", "Review")
+_REPLIES = {"outcome": "each", "measure": "all"}
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,11 @@ class Import:
 
     @cached_property
     def guessed(self) -> Plan:
-        return Plan() if self.unreadable else guess(self.sheet.cells)
+        return Plan() if self.unreadable else self._guess()
+
+    def _guess(self, layout: Layout | None = None) -> Plan:
+        plan = guess(self.sheet.cells, layout)
+        return replace(plan, outcome=OUTCOME) if self.sheet.standard and OUTCOME in self.sheet.cells else plan
 
     @cached_property
     def plan(self) -> Plan:
@@ -123,6 +127,20 @@ class Import:
     def answered(self, **answers: Any) -> "Import":
         return self.planned(replace(self.plan, **answers))
 
+    def column_for(self, role: str) -> str | None:
+        """That of the "outcome" or the "measure", whether it was chosen or given in reply to a question."""
+        replied = (
+            name
+            for name in spare(self.sheet.cells, self.plan)
+            if self.answers.replies.get(f"outcome:{name}") == _REPLIES[role]
+        )
+        return getattr(self.plan, role) or next(replied, None)
+
+    def with_column_for(self, role: str, column: str | None) -> "Import":
+        """A column names outcomes or measures, and never both."""
+        others = {other: None for other in _REPLIES if getattr(self.plan, other) == column}
+        return self.replying(f"outcome:{self.column_for(role)}", None).answered(**others | {role: column})
+
     def keeping(self, at: int, column: str | None, values: Sequence[str]) -> "Import":
         """With this rule in place of the one numbered `at`. Without a column, that rule is removed."""
         rules = list(self.plan.keep.items())
@@ -136,8 +154,7 @@ class Import:
 
     def laid_out(self, layout: Layout) -> "Import":
         """The columns are guessed afresh for another layout; the filter stays."""
-        plan = guess(self.sheet.cells, layout)
-        return self.planned(replace(plan, keep=self.plan.keep, drop=self.plan.drop))
+        return self.planned(replace(self._guess(layout), keep=self.plan.keep, drop=self.plan.drop))
 
     @cached_property
     def rows(self) -> pd.DataFrame:
@@ -157,45 +174,15 @@ class Import:
         draft = self.draft
         if len(self.sheets) > 1 or self.problems:
             yield "Sheet"
-        if not (check(draft.data).studies or self.interview.unanswered):
+        if not (draft.studies or self.interview.unanswered):
             yield "Layout"
-        if self.outcomes or draft.repeats:
+        if self.outcomes:
             yield "Filter"
         yield "Columns"
-        if draft.repeats or draft.with_arms:
-            yield "Repeats"
         yield "Review"
 
     def warnings(self) -> list[str]:
-        draft, found = self.draft, list(self.draft.warnings)
-        if self.plan.merge and draft.with_arms:
-            found.append(
-                f"Arms of one group were merged in {listed(draft.with_arms)}. The step Repeats can keep one."
-            )
+        found = list(self.draft.warnings)
         if self.plan.layout == "comparison" and (unread := unread_means(self.sheet.cells, self.plan)):
             found.append(f"More results stand under {listed(list(map(quote, unread)))}, and are not read.")
-        if draft.repeats:
-            studies = listed(list(dict.fromkeys(repeat.study for repeat in draft.repeats)))
-            found.append(f"Only some of the rows are used in {studies}. The step Repeats chooses which.")
         return found
-
-    def describe(self, repeat: Repeat) -> dict[int, str]:
-        """Each of the rival rows by the cells in which they differ, words before numbers."""
-        rows = self.filled.loc[list(repeat.rows)]
-        mapped = set(self.plan.columns.values())
-        differing = [
-            name for name in rows.columns if rows[name].nunique() > 1 and rows[name].str.len().max() < 100
-        ]
-        differing.sort(key=lambda name: (name in mapped, not rows[name].str.contains("[A-Za-z]").all()))
-        return {
-            row: " · ".join(
-                [
-                    f"Row {row}",
-                    *(f"{name}: {cell[:40]}" for name, cell in zip(differing[:3], cells, strict=True)),
-                ]
-            )
-            for row, cells in zip(repeat.rows, rows[differing[:3]].to_numpy().tolist(), strict=True)
-        }
-
-    def choosing(self, repeat: Repeat, row: int) -> "Import":
-        return self.answered(chosen=self.plan.chosen.difference(repeat.among) | {row})

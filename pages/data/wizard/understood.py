@@ -2,7 +2,22 @@
 
 from collections.abc import Sequence
 
-from metadid_core.studies.study import Arm, Design, Reported, Study
+from metadid_core.studies import tables
+from metadid_core.studies.study import Arm, Design, Reported, Study, by_study
+from pages.data.wizard.build import Draft
+
+
+def tally(draft: Draft) -> str:
+    """How much of the table is complete."""
+    sound, table = draft.studies, draft.data.table
+    names, outcomes = set(tables.typed_names(table)), len(draft.parts)
+    if len(names) == len(table.rows):
+        said = f"**Complete studies:** {len(sound):,} of {len(table.rows):,}"
+    else:
+        count = len(by_study(sound))
+        studies = "1 study" if count == 1 else f"{count:,} studies"
+        said = f"**Complete rows:** {len(sound):,} of {len(table.rows):,}, from {studies}"
+    return said + (f", in {outcomes:,} outcomes" if outcomes > 1 else "")
 
 
 def examples(studies: Sequence[Study]) -> list[Study]:
