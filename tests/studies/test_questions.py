@@ -132,9 +132,9 @@ def test_plain_labels_need_no_question():
     assert sentence(study) == "A: treated 31 → 24, control 30 → 29"
 
 
-def test_several_arms_without_a_control_are_not_merged_unasked():
+def test_several_arms_without_a_control_are_asked_about():
     work = Import.of(ARMS.format("Group", "Treatment 1", "Treatment 2"))
-    assert imported(replied(work, {"control:A": "none"})).studies[0].treatment.n == 42
+    assert [row.treatment.n for row in imported(replied(work, {"control:A": "none"})).studies] == [20, 22]
     assert imported(replied(work, {"control:A": "arm Treatment 1"})).studies[0].control.n == 20
 
 
@@ -151,7 +151,9 @@ def test_columns_of_arms_that_are_not_plain():
 
 def test_rows_that_nothing_tells_apart_are_not_dropped_unasked():
     work = Import.of("Study,N,Baseline mean,Baseline SD,Post mean,Post SD\nA,20,30,5,29,5\nA,20,30,5,24,5")
-    assert imported(replied(work, {"repeats": "first"})).studies[0].treatment.post.mean == 29
+    for part in ("arm", "measure"):
+        rows = imported(replied(work, {"twins:A": part})).studies
+        assert [(getattr(row, part)[-1], row.treatment.post.mean) for row in rows] == [("1", 29), ("2", 24)]
 
 
 def test_a_label_that_only_might_mean_a_change_is_judged_by_the_numbers():
@@ -175,9 +177,9 @@ def test_merged_cells_keep_their_outcome():
     work = opened("merged_cells.xlsx")
     assert len(work.answered(keep={"Outcome": ("Pain",)}).rows) == 16
     result = imported(replied(work, PAIN))
-    assert [study.design for study in result.studies] == ["did", "did", "did", "pp"]
+    assert [study.design for study in result.studies] == ["did", "did", "did", "did", "pp"]
     result = imported(replied(opened("merged_cells_two_outcomes.xlsx"), PAIN))
-    assert result.ids == ("Adams 2015", "Baker 2018", "Diaz 2021")
+    assert {study.name for study in result.studies} == {"Adams 2015", "Baker 2018", "Diaz 2021"}
 
 
 def test_an_outcome_written_once_for_its_rows_is_filled_down():
@@ -276,17 +278,10 @@ def test_headings_in_different_units():
     assert (asked(Import.of(text)), "different units" in refusal(text)) == (["units"], True)
 
 
-def test_a_bad_cell_in_one_of_two_arms_is_mended_in_that_arm():
-    work = replied(opened("three_arms_one_bad_cell.xlsx"), PAIN)
-    arm = imported(replied(work, {"Mean (SD)": "9.0 (3.5)"})).studies[1].treatment
-    assert (arm.n, arm.post.mean, arm.post.sd) == approx((44, 9.545, 3.237), abs=5e-4)
-
-
-def test_one_arm_is_kept_whole():
-    work = replied(opened("merged_cells.xlsx"), PAIN).answered(merge=False)
-    (repeat,) = work.draft.repeats
-    kept = [imported(work.choosing(repeat, row)).studies[1].treatment for row in repeat.rows]
-    assert [(arm.n, arm.pre.mean, arm.post.mean) for arm in kept] == [(20, 14, 9), (24, 13, 10)]
+def test_a_bad_cell_in_one_of_two_arms_spoils_only_that_arm():
+    result = imported(replied(opened("three_arms_one_bad_cell.xlsx"), PAIN))
+    assert [row.arm for row in result.studies if row.name == "Baker 2018"] == ["Pilates"]
+    assert {problem.row for problem in result.problems} == {1}
 
 
 def test_one_study_of_each_kind_is_said_back():
@@ -297,12 +292,12 @@ def test_one_study_of_each_kind_is_said_back():
 
 
 def test_the_answers_and_the_file_give_the_import_again():
-    arms = replied(opened("three_arms_one_bad_cell.xlsx"), PAIN | {"Mean (SD)": "9.0 (3.5)"})
-    arms = arms.answered(merge=False, keep={"Outcome": ("Pain",)}, drop=(("Study", "Chen"),))
+    arms = replied(opened("three_arms_one_bad_cell.xlsx"), PAIN)
+    arms = arms.answered(keep={"Outcome": ("Pain",)}, drop=(("Study", "Chen"),))
     rows = [line.split(",") for line in CLEAN.splitlines()]
     adapter = TypeAdapter(Answers)
     for work in (
-        arms.choosing(arms.draft.repeats[0], arms.draft.repeats[0].rows[1]),
+        arms,
         Import.of(workbook(Pain=rows, Sleep=rows[:3]), Answers(sheet="Sleep")),
         Import.of(CLEAN.replace("S01", "Dvořák").encode("cp1250"), Answers(encoding="cp1250")),
     ):

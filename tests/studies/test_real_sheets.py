@@ -10,7 +10,9 @@ from metadid_core.model.correlations import correlation
 from metadid_core.reading.load import load_files
 from metadid_core.studies.checks import check
 from metadid_core.studies.hints import hints
+from metadid_core.studies.study import by_study
 from metadid_core.work import edits
+from pages.data.conversions import merge_arms
 from pages.data.wizard.steps import Import
 from tests.studies.samples import asked, replied
 
@@ -21,15 +23,20 @@ def sheet(shared):
 
 
 def tally(work):
-    """The studies by name, their designs, and the people treated and not."""
+    """Each study's first row by name, their designs, and the people treated and not."""
     assert (work.ready, work.draft.as_typed) == (True, False), asked(work)
-    studies = check(work.draft.data).studies
-    people = sum(study.treatment.n for study in studies), np.nansum([study.control.n for study in studies])
-    return {study.id: study for study in studies}, Counter(study.design for study in studies), people
+    studies = {name: rows[0] for name, rows in by_study(work.draft.studies).items()}
+    treated = sum(row.treatment.n for row in work.draft.studies)
+    people = treated, np.nansum([study.control.n for study in studies.values()])
+    return studies, Counter(study.design for study in studies.values()), people
 
 
 def summary(arm):
     return approx([arm.n, arm.pre.mean, arm.pre.sd, arm.post.mean, arm.post.sd], abs=5e-4)
+
+
+def pooled(work, name):
+    return merge_arms([row.treatment for row in by_study(work.draft.studies)[name]])
 
 
 def derived(arm):
@@ -48,15 +55,15 @@ def test_metapsy(sheet):
     work = sheet("metapsy_gad.csv", keep={"instrument": ("PSWQ",)})
     work = replied(work, {"sides": "mean_change_arm1"})
     studies, designs, people = tally(work)
-    assert (work.outcomes[0], len(work.rows), len(work.draft.with_arms)) == ("instrument", 39, 8)
+    assert (work.outcomes[0], len(work.rows), len(work.draft.studies)) == ("instrument", 39, 38)
     assert (designs, people, left_out(work)) == ({"did": 30}, (1322, 951), {"Paxling, 2011"})
-    assert summary(studies["Hoyer, 2009"].treatment) == [57, 59.007, 9.525, 49.035, 11.149]
+    assert summary(pooled(work, "Hoyer, 2009")) == [57, 59.007, 9.525, 49.035, 11.149]
     assert studies["Hoyer, 2009"].control.n == 29
     assert ("Lorian, 2012", "Titov, 2009") in hinted(studies)
 
     row = check(work.draft.data).ids.index("Paxling, 2011")
     mended = edits.edit(work.draft.data, {(row, "n_treatment"): "44", (row, "n_control"): "45"}).data
-    assert Counter(study.design for study in check(mended).studies) == {"did": 31}
+    assert Counter(study.design for study in check(mended).studies) == {"did": 39}
 
 
 def test_trowman(sheet):
@@ -81,9 +88,9 @@ def test_older_adults(sheet):
     ]
     work = replied(work, dict.fromkeys(asked(work), "none"))
     studies, designs, people = tally(work)
-    assert (len(work.rows), len(work.draft.with_arms)) == (29, 5)
+    assert (len(work.rows), len(work.draft.studies)) == (29, 22)
     assert (designs, people) == ({"did": 6, "did_change": 1, "pp": 6}, (486, 104))
-    assert summary(studies["Filho, et al. 2022"].treatment) == [76, 8.162, 1.597, 6.548, 1.229]
+    assert summary(pooled(work, "Filho, et al. 2022")) == [76, 8.162, 1.597, 6.548, 1.229]
     assert [warning[:5] for warning in work.warnings() if "correlation is text" in warning] == ["Filho"]
     assert studies["Johnen, et al. 2018"].treatment.rho == approx(0.851, abs=5e-4)
     walker = studies["Walker, et al. 2017"]
@@ -96,23 +103,45 @@ def test_older_adults(sheet):
 
 
 def test_selftalk(sheet):
-    merged = sheet("selftalk.csv", drop=(("note_1", "Pre column"), ("experiment_code", "12")))
-    merged = replied(merged, {"outcome": "all", "Increase": "higher", "Decrease": "lower", ":": "neither"})
-    work = merged.answered(merge=False)
-    studies, designs, people = tally(work)
-    assert (designs, people) == ({"did": 20, "rct": 10, "pp": 6}, (4100, 3992))
-    assert left_out(work) == {"Hatzigeorgiadis et al., 2018"}
+    work = sheet("selftalk.csv", drop=(("note_1", "Pre column"), ("experiment_code", "12")))
+    work = replied(work, {"outcome": "all", "Increase": "higher", "Decrease": "lower", ":": "neither"})
+    assert {key.split(":")[0] for key in asked(work)} == {"twins"}
+    work = replied(work, dict.fromkeys(asked(work), "measure"))
+    studies, designs, _ = tally(work)
+    assert (designs, len(work.draft.data.table.rows)) == ({"did": 20, "rct": 10, "pp": 6}, len(work.rows))
     assert Counter(study.design for study in studies.values() if study.direction == "higher") == {
         "did": 14,
         "rct": 3,
         "pp": 4,
     }
-    assert ("Marshall et al., 2016",) in hinted(studies)
 
-    assert tally(merged)[1] == designs
-    assert {"Chang", "Hong"} <= {
-        warning.split()[0] for warning in merged.warnings() if "same baseline" in warning
+
+def described(work):
+    return {
+        (part.name, row.name, row.arm, row.measure, row.follow_up): repr((row.treatment, row.control))
+        for part, checked in work.draft.parts
+        for row in checked.studies
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "replies", "rows"),
+    [
+        # One arm stands on two rows, beside two controls.
+        ("metapsy_gad.csv", {"outcome:instrument": "all", "sides": "mean_change_arm1"}, 125),
+        # The other 23 rows are controls.
+        ("older_adults.xlsx", {"outcome:outcome": "each"}, 88),
+    ],
+)
+def test_a_whole_sheet_keeps_its_rows_in_any_order(shared, name, replies, rows):
+    content = (shared / "sheets" / name).read_bytes()
+    turned = Import.of(content).filled.iloc[::-1].to_csv(index=False, sep=";")
+    works = [replied(Import.of(each), replies) for each in (content, turned)]
+    works = [replied(work, {key: "none" for key in asked(work) if "control" in key}) for work in works]
+    works = [replied(work, dict.fromkeys(asked(work), "covariate")) for work in works]
+    assert [len(work.draft.data.table.rows) for work in works] == [rows, rows]
+    assert described(works[0]) == described(works[1]) != {}
+    assert not any("left out" in warning for warning in works[0].warnings())
 
 
 def test_neurofeedback(sheet):
@@ -131,10 +160,9 @@ def test_neurofeedback(sheet):
 
 def test_tidy_published_tables_raise_no_question_and_no_problem(shared):
     for file in (shared / "real").glob("*.csv"):
-        if not file.stem.endswith("_rows"):
-            work = Import.of(file.read_bytes())
-            assert (work.ready, work.draft.data) == (True, load_files([file])), file.name
-            assert not check(work.draft.data).problems, file.name
+        work = Import.of(file.read_bytes())
+        assert (work.ready, work.draft.data) == (True, load_files([file])), file.name
+        assert not check(work.draft.data).problems, file.name
 
 
 @pytest.mark.parametrize(

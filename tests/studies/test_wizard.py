@@ -8,7 +8,7 @@ from pytest import approx
 from metadid_core.studies.checks import check
 from pages.data.wizard.plan import LAYOUTS, swapped
 from pages.data.wizard.steps import Answers, Import
-from tests.studies.samples import AWKWARD, CLEAN, asked, imported, quick, replied, said, same, workbook
+from tests.studies.samples import AWKWARD, CLEAN, asked, imported, quick, replied, same, workbook
 
 COMPARISONS = """\
 Study,Arm,Outcome,n_a,pre_m_a,pre_sd_a,post_m_a,post_sd_a,n_b,pre_m_b,pre_sd_b,post_m_b,post_sd_b
@@ -24,7 +24,6 @@ A\t2019\tYoga\t25\t12.3 (2)\t9.1 ± 1.5
 TIMES = """Study,Group,Time,N,Mean,SE
 A,Intervention,Baseline,36,10,1
 A,Intervention,Follow-up,25,7,1
-A,Intervention,1 year,20,8,1
 A,Control,Baseline,16,10.5,1
 A,Control,Follow-up,16,10,1
 """
@@ -48,35 +47,29 @@ def test_a_table_in_our_layout_needs_no_wizard_even_with_faults(file):
     assert (work.ready, work.draft.as_typed) == (True, True)
 
 
-def test_different_arms_merge_and_their_shared_control_counts_once():
+def test_each_arm_is_a_row_beside_the_control_that_they_share():
     work = comparisons()
     assert (asked(work), work.outcomes) == (["outcome:Outcome"], ["Outcome"])
     pain = work.answered(keep={"Outcome": ("pain",)})
-    assert list(pain.steps()) == ["Filter", "Columns", "Repeats", "Review"]
-    study = imported(pain).studies[0]
-    assert (study.treatment.n, study.control.n, study.treatment.post.sd) == approx((100, 30, 6.084099))
-    assert ["merged in A" in warning for warning in pain.warnings()] == [True]
-
-
-def test_the_same_arm_twice_is_chosen_among_and_never_merged():
-    work = replied(comparisons(), {"Outcome": "all"}).answered(merge=False)
-    arms, repeat = work.draft.repeats
-    assert (arms.rows, repeat.rows, imported(work).studies[0].treatment.post.mean) == ((2, 3), (2, 4), 26.5)
-    assert "Outcome: sleep" in work.describe(repeat)[4]
-    chosen = imported(work.choosing(repeat, 4))
-    assert (chosen.studies[0].treatment.n, chosen.studies[0].treatment.post.mean) == (50, 8)
-    assert "only row 4 was used" in said(chosen)
+    assert list(pain.steps()) == ["Filter", "Columns", "Review"]
+    assert [
+        (row.name, row.arm, row.treatment.post.mean, row.control.n) for row in imported(pain).studies
+    ] == [
+        ("A", "low dose", 26.5, 30),
+        ("A", "high dose", 32.9, 30),
+        ("B", "drug", 30, 22),
+    ]
 
 
 def test_the_arms_can_be_swapped():
     work = replied(Import.of(COMPARISONS), {"Outcome": "only pain"})
     assert asked(work) == ["sides"]
-    assert imported(work.replying("sides", "post_m_a")).studies[1].treatment.n == 20
+    assert imported(work.replying("sides", "post_m_a")).studies[2].treatment.n == 20
     other = work.replying("sides", "post_m_b")
-    assert imported(other).studies[1].treatment.n == 22
-    assert imported(other.answered(merge=False)).studies[1].treatment.n == 22
+    assert imported(other).studies[2].treatment.n == 22
+    assert imported(other.answered(extras=())).studies[2].treatment.n == 22
     assert (
-        imported(other.answered(columns=swapped(other.plan).columns, sides_known=True)).studies[1].treatment.n
+        imported(other.answered(columns=swapped(other.plan).columns, sides_known=True)).studies[2].treatment.n
         == 20
     )
 
@@ -109,19 +102,17 @@ def test_each_se_goes_with_its_own_n_and_the_study_with_the_final_n():
     work = Import.of(TIMES)
     arm = imported(work).studies[0].treatment
     assert (work.plan.layout, arm.n, arm.pre.sd, arm.post.sd, arm.post.mean) == ("time", 25, 6, 5, 7)
-    assert "1 of 5 rows" in work.warnings()[0]
-    assert (
-        imported(work.answered(times={"Baseline": "pre", "1 year": "post"})).studies[0].treatment.post.mean
-        == 8
-    )
 
 
 @pytest.mark.parametrize("cell", ["see figure", "-4.5", "999", ""])
-def test_a_bad_cell_is_mended_before_its_arm_is_merged(cell):
-    work = replied(comparisons(COMPARISONS.replace("4.5", cell)), {"Outcome": "only pain"})
+def test_a_bad_cell_is_mended_before_two_controls_are_merged(cell):
+    heading = COMPARISONS.splitlines()[0]
+    rows = [f"A,drug,pain,30,41,5,39,6,50,40,5,26.5,{cell}", "A,drug,pain,30,41,5,39,6,50,42,5,32.9,5.8"]
+    work = comparisons("\n".join([heading, *rows]))
     (key,) = asked(work)
-    assert (key, work.replying(key, "about 4").ready) == ("cell:2:post_sd_a", False)
-    assert imported(work.replying(key, "4.5")).studies[0].treatment.post.sd == approx(6.084099)
+    assert (key, work.replying(key, "about 4").ready) == ("cell:2:post_sd_b", False)
+    (study,) = imported(work.replying(key, "4.5")).studies
+    assert (study.treatment.n, study.control.n, study.control.post.sd) == approx((30, 100, 6.084099))
 
 
 def test_a_covariate_keeps_its_meaning_when_decimal_commas_become_points():
@@ -155,7 +146,7 @@ def test_reported_effects_among_several_outcomes():
 
 def test_our_own_layout_goes_through_the_wizard_unchanged():
     work = Import.of(CLEAN)
-    for built, read in zip(imported(work.answered(merge=False)).studies, imported(work).studies, strict=True):
+    for built, read in zip(imported(work.answered(spread="sd")).studies, imported(work).studies, strict=True):
         assert same(
             (built.design, built.treatment.post, built.control.change, built.extras["dose"]),
             (read.design, read.treatment.post, read.control.change, read.extras["dose"]),

@@ -89,7 +89,7 @@ def _with_weeks(line: Line, interview: Interview) -> Line:
 
 def _told_apart(study: str, lines: Sequence[Line], timed: bool, interview: Interview) -> Sequence[Line]:
     """Lines that differ only in their numbers are numbered, as arms or as measures, in the sheet's order."""
-    places, twins = {}, list[int]()
+    places, twins = dict[int, int](), list[int]()
     for alike in _by(lines, lambda line: (line.arm, line.group, line.time, timed and line.weeks)):
         kinds = _by(alike, _own_numbers)
         places |= {line.row: place for place, kind in enumerate(kinds, 1) for line in kind}

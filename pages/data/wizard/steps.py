@@ -68,7 +68,10 @@ class Import:
 
     def _guess(self, layout: Layout | None = None) -> Plan:
         plan = guess(self.sheet.cells, layout)
-        return replace(plan, outcome=OUTCOME) if self.sheet.standard and OUTCOME in self.sheet.cells else plan
+        if not self.sheet.standard:
+            return plan
+        plan = replace(plan, outcome=OUTCOME if OUTCOME in self.sheet.cells else None)
+        return replace(plan, extras=tuple(name for name in spare(self.sheet.cells, plan) if name != plan.arm))
 
     @cached_property
     def plan(self) -> Plan:

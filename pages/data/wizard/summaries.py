@@ -84,7 +84,7 @@ def dataset(records: Sequence[Mapping[str, str]], studies: Sequence[Assembly]) -
     """The table, with each sound row's inferred design written into it."""
     first = [name for name in _FIRST if name == "design" or any(record.get(name) for record in records)]
     table = tables.from_records(records, first)
-    ids, designs, inferred = tables.names(table), {}, list[Note]()
+    ids, designs, inferred = tables.names(table), dict[str, str](), list[Note]()
     for part in split(Dataset(table)):
         found, whole = check(part.data), {own: name for name, own in part.ids.items()}
         designs |= {whole[study.id]: study.design for study in found.studies}
