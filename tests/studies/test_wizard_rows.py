@@ -62,7 +62,7 @@ def test_a_control_with_no_treated_arm_is_named():
 
 def test_follow_ups_share_their_baseline():
     work = Import.of(TIMES.format("8 weeks", "1 year"))
-    assert ends(work) == [(8, 7, 10), (52.18, 6, 9)]
+    assert ends(work) == [(8, 7, 10), (52, 6, 9)]
     assert {(row.treatment.pre.mean, row.control.pre.mean) for row in imported(work).studies} == {(10, 11)}
 
 
@@ -80,10 +80,15 @@ def test_two_wordings_of_after_are_both_read():
 
 @pytest.mark.parametrize(
     ("heading", "replies", "weeks"),
-    [("Follow-up (weeks)", {}, 3), ("Months", {}, 13.04), ("Follow-up", {"Follow-up": "months"}, 13.04)],
+    [("Follow-up (weeks)", {}, 3), ("Months", {}, 13), ("Follow-up", {"Follow-up": "months"}, 13)],
 )
 def test_the_unit_of_follow_up_is_asked_unless_it_is_stated(heading, replies, weeks):
     assert ends(replied(Import.of(WEEKS.format(heading)), replies))[0] == (approx(weeks), 7, 10)
+
+
+def test_the_unit_of_follow_up_is_asked_in_a_table_that_needs_no_plan():
+    work = replied(Import.of(WEEKS.format("Follow-up").replace("A,6", "B,6")), {"Follow-up": "months"})
+    assert (work.draft.as_typed, ends(work)) == (True, [(13, 7, 10), (26, 6, 9)])
 
 
 def test_clusters_and_crossover_are_mapped():

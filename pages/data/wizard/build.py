@@ -23,7 +23,7 @@ from metadid_core.studies.lists import listed
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.study import DESIGNS, Study
 from metadid_core.work.splitting import Part, split
-from pages.data.wizard import converting, corrections, groups, summaries
+from pages.data.wizard import converting, corrections, follow_up, groups, summaries
 from pages.data.wizard.guess import hides_cells, require_results
 from pages.data.wizard.plan import INDIVIDUAL, Plan, filled_down, filtered, key, spare
 from pages.data.wizard.results import read_described, read_results
@@ -101,8 +101,13 @@ def _noted(draft: Draft, sheet: Sheet, plan: Plan, interview: Interview) -> Draf
 
 def _as_typed(rows: Rows, plan: Plan, interview: Interview) -> Draft | None:
     """The sheet's studies, faulty cells and all; None if its layout needs a plan."""
+    named = follow_up.named(rows, plan.follow_up, interview)
     try:
-        data = from_rows(rows, interview, people=holds_people(rows.cells))
+        data = from_rows(
+            named.naming(plan.measure, "measure") if plan.measure else named,
+            interview,
+            people=holds_people(rows.cells),
+        )
     except DataError as error:
         if _past_the_wizards_help(rows.cells, error):
             raise
@@ -282,7 +287,11 @@ def _summaries(
     results = read_results(cells, rows, plan, interview)
     if interview.unanswered:
         return Draft()
-    pooled = [name for name in rows.names if interview.replies.get(f"outcome:{name}") == "all"]
+    pooled = [
+        name
+        for name, part in rows.names.items()
+        if part == "measure" or interview.replies.get(f"outcome:{name}") == "all"
+    ]
     measures = [*filter(None, [plan.measure]), *pooled]
     outcomes = [name for name, part in rows.names.items() if part == OUTCOME]
     about = about.assign(outcome=_labels(rows, outcomes), measure=_labels(rows, measures))

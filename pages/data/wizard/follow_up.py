@@ -1,51 +1,57 @@
 """How long after baseline a row was measured, in weeks."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
+from metadid_core.reading.headers import label_name, time_unit
 from metadid_core.reading.interview import Interview
-from metadid_core.studies import numbers, words
+from metadid_core.reading.unclear.rows import Rows
+from metadid_core.studies import labels, numbers, words
 from metadid_core.studies.numbers import quote
 
-_WEEKS_IN = {"days": 1 / 7, "weeks": 1.0, "months": 365.25 / 12 / 7, "years": 365.25 / 7}
-_UNITS = {
-    "days": "days?|d",
-    "weeks": "weeks?|wks?|w",
-    "months": "months?|mths?|mos?",
-    "years": "years?|yrs?|y",
-}
+_UNITS = {unit: unit.title() for unit in ("days", "weeks", "months", "years")}
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
-_SPELLED = "(in)?(days|weeks?|wks?|months?|years)"
-_HEADING = re.compile(f"(followup|fu|time(point)?)(time|length|duration)?({_SPELLED})?|weeks?|months?")
+_HEADING = re.compile("time(point)?((in)?(days|weeks?|wks?|months?|years))?|weeks?|months?")
 
 
-def column_among(cells: dict[str, list[str]]) -> str | None:
-    """The one that plainly gives the follow-up, of these headings with their distinct cells."""
+def column_among(cells: Mapping[str, Sequence[str]], *, repeats: bool) -> str | None:
+    """The one that plainly gives the follow-up, of these headings with their distinct cells.
+
+    A mere "Weeks" is taken for it only where a study's name `repeats`.
+    """
     timed = [
         name
-        for name, labels in cells.items()
-        if _HEADING.fullmatch(words.squash(name)) and any(_length(label) for label in labels)
+        for name, given in cells.items()
+        if (label_name(name) == "follow_up" or (repeats and _HEADING.fullmatch(words.squash(name))))
+        and any(_NUMBER.fullmatch(label) or stated(label) for label in given)
     ]
-    return max(timed, key=lambda name: bool(_unit(name)), default=None)
+    return max(timed, key=lambda name: (label_name(name) is not None, bool(time_unit(name))), default=None)
 
 
 def stated(label: str) -> float | None:
-    """The weeks in a label that has its own unit, such as "3 months"."""
-    length, unit = _length(label), _unit(label)
-    return None if length is None or unit is None else round(length * _WEEKS_IN[unit], 2)
+    """The weeks in a label that has its own unit, such as "3 months" or "Follow-up (week 8)"."""
+    lengths, unit = _NUMBER.findall(label), time_unit(_NUMBER.sub(" ", label))
+    return labels.weeks(f"{lengths[0]} {unit}") if unit and len(lengths) == 1 else None
 
 
-def in_weeks(labels: Iterable[str], column: str, interview: Interview) -> dict[str, float]:
+def in_weeks(given: Iterable[str], column: str, interview: Interview) -> dict[str, float]:
     """Those of a column's labels that give a length of time. Bare numbers take the heading's unit, or the user's."""
     found = {}
-    for label in labels:
-        weeks = stated(label)
-        if weeks is None and _NUMBER.fullmatch(label):
-            unit = _unit(column) or _asked_unit(column, interview)
-            weeks = stated(f"{label} {unit}") if unit else None
-        if weeks:
+    for label in given:
+        unit = _unit(column, interview) if _NUMBER.fullmatch(label) else ""
+        if weeks := stated(f"{label} {unit}"):
             found[label] = weeks
     return found
+
+
+def named(rows: Rows, column: str | None, interview: Interview) -> Rows:
+    """For a table that is taken as it stands: with this column as its follow-up, in weeks."""
+    if column is None or "follow_up" in (*rows.cells.columns, *rows.names.values()):
+        return rows
+    weeks = in_weeks(rows.cells[column].unique(), column, interview)
+    cells = rows.cells[column].replace({label: numbers.write_plainly(weeks[label]) for label in weeks})
+    return replace(rows, cells=rows.cells.assign(**{column: cells})).naming(column, "follow_up")
 
 
 def asked(label: str, interview: Interview) -> float | None:
@@ -53,19 +59,7 @@ def asked(label: str, interview: Interview) -> float | None:
     return interview.ask_factor(f"weeks:{label}", f"How many weeks after baseline is {when}?")
 
 
-def _asked_unit(column: str, interview: Interview) -> str | None:
-    if column == "follow_up":
-        return "weeks"
-    options = {unit: unit.title() for unit in _WEEKS_IN}
-    return interview.ask(f"time unit:{column}", f"What do the numbers under {quote(column)} count?", options)
-
-
-def _length(label: str) -> float | None:
-    found = _NUMBER.findall(label)
-    return numbers.as_decimal(found[0]) if len(found) == 1 else None
-
-
-def _unit(text: str) -> str | None:
-    parts = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
-    units = [unit for unit, pattern in _UNITS.items() if any(re.fullmatch(pattern, part) for part in parts)]
-    return units[0] if len(units) == 1 else None
+def _unit(column: str, interview: Interview) -> str:
+    unit = "weeks" if column == "follow_up" else time_unit(column)
+    question = f"What do the numbers under {quote(column)} count?"
+    return unit or interview.ask(f"time unit:{column}", question, _UNITS) or ""

@@ -52,7 +52,11 @@ def guess(cells: pd.DataFrame, layout: Layout | None = None) -> Plan:
         plan = with_group(
             plan, cells, _column_of(sample, words.GROUP_WORDS, "group") or _arm_column(sample, plan)
         )
-    arms = [name for name in _matching(sample, _ARM) if name != plan.group]
+    headed = (
+        *_matching(sample, _ARM),
+        *(name for name in sample.columns if headers.label_name(name) == "arm"),
+    )
+    arms = [name for name in headed if name != plan.group]
     directions = [name for name in sample.columns if headers.summary_name(name) == "direction"]
     plan = replace(
         plan,
@@ -76,7 +80,7 @@ def guess(cells: pd.DataFrame, layout: Layout | None = None) -> Plan:
 
 
 def _with_row_columns(plan: Plan, sample: pd.DataFrame) -> Plan:
-    """Follow-up, clusters and crossover. Only among our own headings is `measure` sure to be no outcome."""
+    """Follow-up, clusters and crossover. Only among our own headings is a measure sure to be no outcome."""
     if plan.layout in INDIVIDUAL:
         return plan
     left = {name: filled(sample[name], 50) for name in spare(sample, plan)}
@@ -87,16 +91,16 @@ def _with_row_columns(plan: Plan, sample: pd.DataFrame) -> Plan:
         and (parts.statistics == ("n",) or "clusters" in parts.rest)
         and "size" not in name.casefold()
     }
-    crossovers = (
-        n for n in _matching(sample, "(is)?crossover(trial)?") if all(map(is_flag, left.get(n, "?")))
-    )
+    named = {headers.summary_name(name): name for name in left}
+    measures = (name for name in left if headers.label_name(name) == "measure")
+    repeats = bool(plan.study) and bool(filled_down(sample, plan).duplicated(list(plan.study)).any())
     return replace(
         plan,
-        measure="measure" if {"study_id", "measure"} <= set(sample.columns) else None,
-        follow_up=follow_up.column_among(left),
+        measure=next(measures, None) if "study_id" in sample.columns else None,
+        follow_up=follow_up.column_among(left, repeats=repeats),
         columns={**plan.columns, **{slot: clusters[slot] for slot in slots(plan.layout) if slot in clusters}},
-        icc=next(iter(_matching(sample, "icc|intra(class|cluster)correlation(coefficient)?")), None),
-        crossover=next(crossovers, None),
+        icc=named.get("icc"),
+        crossover=named.get("crossover"),
     )
 
 
