@@ -21,6 +21,7 @@ from metadid_core.work.work import Work
 from pages.data.remedies import remedies
 from pages.data.wizard.steps import Import
 from tests.studies.samples import RCT, asked, checked, dataset, imported, places, said, studies
+from tests.tables import literature, live
 
 DID = (
     "n_control,mean_pre_control,sd_pre_control,mean_post_control,sd_post_control,"
@@ -240,3 +241,8 @@ def test_peoples_values_keep_their_one_arm_and_follow_up():
 def test_peoples_values_are_not_pooled_across_several(column):
     with pytest.raises(DataError, match=f"A, {column}: This study has 2 of these"):
         people(**{column: lambda person, *_: 4 + person % 2})
+
+
+def test_an_instrument_that_tells_no_rows_apart_stays_a_column_of_the_users_own():
+    table = literature((6, 0, 0, 0)).assign(instrument=["BDI", "PHQ-9"] * 3)
+    assert "beta_cov[instrument=PHQ-9]" in live(table, covariates="instrument").parameters

@@ -14,11 +14,13 @@ from metadid_core.studies.labels import weeks
 
 def found(cells: pd.DataFrame, own: Sequence[str]) -> dict[str, str]:
     """The heading of each, by its standard name. A column that has that very name keeps it."""
+    studies = [name for name in cells.columns if headers.summary_name(name) == "study_id"]
+    repeated = bool(studies) and bool(cells.duplicated(studies).any())
     headings: dict[str, str] = {}
     for heading in own:
         name = headers.label_name(heading)
-        if name == "follow_up" and heading != name and _only_describes(cells, heading):
-            continue
+        if heading != name and not repeated and not (name == "follow_up" and _gives_times(cells[heading])):
+            continue  # with no rows to tell apart, it only describes the studies
         if name and (heading == name or name not in cells.columns):
             headings.setdefault(name, heading)
     return headings
@@ -48,9 +50,6 @@ def _with_unit(rows: Rows, heading: str, interview: Interview) -> Rows:
     return replace(rows, cells=rows.cells.assign(**{heading: column}))
 
 
-def _only_describes(cells: pd.DataFrame, heading: str) -> bool:
-    """Words such as "short" or "yes", in a table that has no rows for them to tell apart."""
-    given = [cell for cell in cells[heading].dropna().astype("str").unique() if not numbers.is_missing(cell)]
-    studies = [name for name in cells.columns if headers.summary_name(name) == "study_id"]
-    repeated = bool(studies) and cells.duplicated(studies).any()
-    return bool(given) and not repeated and all(weeks(cell) is None for cell in given)
+def _gives_times(column: pd.Series) -> bool:
+    """Rather than words such as "short" or "yes"."""
+    return any(weeks(cell) is not None for cell in column.dropna().astype("str").unique())
