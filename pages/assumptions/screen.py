@@ -9,7 +9,7 @@ from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.charts.style import GREY
 from metadid_core.model.dials import linear_steps
 from metadid_core.model.priors import outcome_unit
-from metadid_core.model.settings import BELIEFS, NAIVE
+from metadid_core.model.settings import BELIEFS, NAIVE, why_inert
 from metadid_core.studies.checks import check
 from metadid_core.wording.doubt import DOUBTS, doubt_label
 from metadid_core.wording.units import Units
@@ -19,6 +19,8 @@ from pages.shared.fitting import current_fit
 from pages.shared.text import plain
 from pages.shared.variants import baseline_fit, variant
 
+# What concerns the trend stands together, from the widest question down.
+ORDER = dict.fromkeys(["time_trend", "pp_trend_discrepancy", "pp_trend_shift", *BELIEFS])
 STOPS: dict[str, tuple[Sequence[float], Callable[[float], str]]] = {
     "assumed_rho": (linear_steps(-0.5, 0.95, 29), "{:.3g}".format),
     "measure_correlation": (linear_steps(0, 0.95, 19), "{:.3g}".format),
@@ -33,17 +35,26 @@ def shift_control() -> None:
     controls.setting_slider("pp_trend_shift", linear_steps(-reach, reach, 100), show)
     if fit and (trend := trend_sentence(fit)):
         st.markdown(plain(trend))
+        st.space("xxsmall")
 
 
 def doubt_control() -> None:
-    controls.setting_slider("pp_trend_discrepancy", list(DOUBTS), doubt_label)
-    if fit and (trust := trust_sentence(fit)):
-        st.markdown(plain(trust))
+    name = "pp_trend_discrepancy"
+    with st.container(border=True, gap="xsmall"):
+        controls.setting_slider(name, list(DOUBTS), doubt_label, explain=False)
+        if reason := why_inert(name, analysis.studies, settings):
+            st.caption(f"No effect here. {reason}")
+        else:
+            with st.container(horizontal=True, horizontal_alignment="distribute"):
+                for end in (min(DOUBTS), max(DOUBTS)):
+                    st.caption(DOUBTS[end], width="content")
+            if fit:
+                st.markdown(plain(trust_sentence(fit)))
 
 
 def show_controls(tab: str) -> None:
     with st.container(gap="xsmall"):
-        for name in (name for name, belief in BELIEFS.items() if belief.tab == tab):
+        for name in (name for name in ORDER if BELIEFS[name].tab == tab):
             if name == "pp_trend_shift":
                 shift_control()
             elif name == "pp_trend_discrepancy":

@@ -57,7 +57,8 @@ def borrowing_verdict(fit: Fit, hidden: Sequence[Hidden]) -> tuple[bool, str]:
         f"{answer}." if covers else f"{answer}, {'and' if harms else 'but'} its intervals are too narrow.",
         f"With its control arm hidden, a study's corrected estimate misses what it really found by "
         f"{units.amount(corrected, size)} on average, and its face value by {units.number(face, size)}.",
-        f"Face values come out {units.number(abs(lean), size)} {ways(fit.mixed_directions)[lean > 0]} on balance.",
+        f"Face values come out {units.number(abs(lean), size)} {ways(fit.mixed_directions)[lean > 0]} on balance, "
+        "which pooling does not average away.",
         _held(fit, hidden),
         "So few studies are a weak test." * (count < FEW),
         _untested(fit, hidden),

@@ -130,7 +130,7 @@ def _covariates(fit: Fit) -> Iterator[Figure]:
         return draw(found)
 
     for number, covariate in enumerate(moderators.covariates(fit), 1):
-        key, title = f"covariate-{number}", f"Effect by {covariate.column}"
+        key, title = f"covariate-{number}", covariate.heading
         others = f"with {units.level_name}, and any other covariate at its average."
         if covariate.values:
             caption = f"{predictive.counted(fit).capitalize()} are sized by weight. "

@@ -10,7 +10,6 @@ from metadid_core.model.estimate import Estimate, chance_below
 from metadid_core.model.generative import mean_values
 from metadid_core.model.population import BETA
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, typical_follow_up
-from metadid_core.model.settings import why_inert
 from metadid_core.results.fit import POOLED, Fit
 from metadid_core.results.weights import study_weights
 from metadid_core.wording.printing import joined, share
@@ -61,10 +60,8 @@ def trend_sentence(fit: Fit) -> str | None:
     return " ".join(parts) or None
 
 
-def trust_sentence(fit: Fit) -> str | None:
+def trust_sentence(fit: Fit) -> str:
     """What the doubt about the borrowed trend comes to."""
-    if why_inert("pp_trend_discrepancy", fit.model.studies, fit.settings):
-        return None
     weight, count = study_weights(fit)[fit.model.of_design("pp")].sum(), fit.design_counts["pp"]
     which = "uncontrolled study has" if count == 1 else f"{count:,} uncontrolled studies have"
     return f"The {which} {share(max(float(weight), 0))} of the weight."

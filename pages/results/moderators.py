@@ -24,6 +24,10 @@ class Covariate:
     values: tuple[float, ...] = ()
     levels: tuple[str, ...] = ()
 
+    @property
+    def heading(self) -> str:
+        return f"Effect by {'follow-up' if self.column == WEEKS else self.column}"
+
 
 def covariates(fit: Fit) -> list[Covariate]:
     studies, settings = fit.model.studies, fit.settings

@@ -95,7 +95,7 @@ def _covariates(fit: Fit) -> None:
                 "Choose a column of your table, such as dose or setting, to see whether it explains why effects differ."
             )
         for i, covariate in enumerate(covariates):
-            st.markdown(f"#### Effect by {plain(covariate.column)}")
+            st.markdown(f"#### {plain(covariate.heading)}")
             if covariate.values:
                 drawing.chart(bubble_chart(fit, covariate, study_results(fit)), f"bubble_{i}")
                 st.caption(

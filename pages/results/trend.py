@@ -21,7 +21,7 @@ from metadid_core.charts.style import (
 from metadid_core.model.generative import mean_values
 from metadid_core.model.population import BETA
 from metadid_core.model.reach import FOLLOW_UP, beyond, column_values, is_category
-from metadid_core.model.regression import Value, as_level
+from metadid_core.model.regression import as_level, levels
 from metadid_core.results.fit import Fit
 from metadid_core.studies.study import DESIGN_LABELS
 from metadid_core.wording.reach import column_title
@@ -36,6 +36,7 @@ _KINDS = {
 }
 # Intervals for more control arms than this would hide the line.
 MOST_INTERVALS = 40
+HEIGHT = 340
 
 
 def trend_caption(fit: Fit, changes: Sequence[ControlChange], column: str | None) -> str:
@@ -61,94 +62,105 @@ def trend_chart(fit: Fit, changes: Sequence[ControlChange], column: str | None =
 
 
 def _against(fit: Fit, changes: Sequence[ControlChange], column: str) -> alt.LayerChart:
-    model, units, values = fit.model, fit.units, column_values(fit.model, column)
-    category, pools = is_category(model, column), list(model.population.pools)
-
-    def place(row: int) -> Row:
-        value = values[row]
-        # The golden ratio spreads a category's points evenly, and the same way every time.
-        aside = {"aside": row * 0.618 % 1} if category else {}
-        return {"x": as_level(value) if category else value, "name": model.studies[row].id, **aside}
-
-    drawn = [change for change in changes if values[change.row] is not None]
-    widths = np.array([change.change.upper - change.change.lower for change in drawn])
-    sizes = (
-        np.clip(np.median(widths) / widths, 0.5, 2) ** 2 * (70 if len(drawn) < 150 else 30) if drawn else []
+    names, (arms, borrowers) = _categories(fit, column), _points(fit, changes, column)
+    pools = dict.fromkeys(change.pool for change in changes)
+    x, y, middle = _axis(column, names), alt.Y("lower:Q", title=fit.units.axis("Change")), alt.Y("value:Q")
+    band = layer([row for pool in pools for row in _band(fit, pool, column)]).encode(
+        x=x, detail=alt.Detail("part:N")
     )
-    arms = [
-        place(change.row) | span(change.change, units) | {"kind": CONTROL, "size": float(size)}
-        for change, size in zip(drawn, sizes, strict=True)
+    kinds = [kind for kind in _KINDS if any(row["kind"] == kind for row in (*arms, *borrowers))]
+    colours, shapes = (alt.Scale(domain=kinds, range=[_KINDS[kind][i] for kind in kinds]) for i in (0, 1))
+    layers = [
+        layer([{"value": 0}]).mark_rule(color=GREY).encode(y=middle),
+        band.mark_area(color=POOLED_COLOUR, opacity=0.2).encode(y=y, y2=alt.Y2("upper:Q")),
+        band.mark_line(color=POOLED_COLOUR, strokeWidth=2.5).encode(y=middle),
+        layer(arms + borrowers)
+        .mark_point(filled=True, opacity=0.7)
+        .encode(
+            x=x,
+            y=middle,
+            size=alt.Size("size:Q", scale=None),
+            color=alt.Color("kind:N", scale=colours, title=None),
+            shape=alt.Shape("kind:N", scale=shapes, title=None),
+            tooltip=tooltips(name="Name", text=f"Change ({fit.units.level_name})"),
+        ),
     ]
+    if 0 < len(arms) <= MOST_INTERVALS:
+        bars = layer(arms).mark_rule(color=_KINDS[CONTROL][0], opacity=0.35)
+        layers.insert(1, bars.encode(x=x, y=y, y2=alt.Y2("upper:Q")))
+    if names:
+        labels = layer([{"x": place, "name": name} for place, name in enumerate(names)])
+        layers.append(
+            labels.mark_text(y=HEIGHT + 14, limit=600 / len(names)).encode(x=x, text=alt.Text("name:N"))
+        )
+    return finish(layers, HEIGHT)
+
+
+def _categories(fit: Fit, column: str) -> list[str]:
+    """They stand at 0, 1, 2, …. A number has none."""
+    trending = list(filter(fit.model.borrowing.has_trend, fit.model.studies))
+    return levels(trending, column) if is_category(fit.model, column) else []
+
+
+def _points(fit: Fit, changes: Sequence[ControlChange], column: str) -> tuple[list[Row], list[Row]]:
+    """The control arms, and the uncontrolled rows at the trend that they take."""
+    model, units, values, names = (
+        fit.model,
+        fit.units,
+        column_values(fit.model, column),
+        _categories(fit, column),
+    )
+
+    def point(row: int, kind: str, size: float) -> Row:
+        # The golden ratio spreads a category's points evenly, and the same way every time.
+        x = names.index(as_level(values[row])) + 0.6 * (row * 0.618 % 1 - 0.5) if names else values[row]
+        return {"x": x, "name": model.studies[row].id, "kind": kind, "size": float(size)}
+
+    widths = np.array([change.change.upper - change.change.lower for change in changes])
+    sizes = np.clip(np.median(widths) / widths, 0.6, 2) ** 2 * (70 if len(changes) < 150 else 30)
     borrowed, outside = mean_values(model, fit.medians)[0, :, BETA].tolist(), beyond(model, column)
-    borrowers = [
-        place(i)
-        | {"kind": BEYOND if outside[i] else WITHIN, "size": 110.0}
+    return [
+        point(change.row, CONTROL, size) | span(change.change, units)
+        for change, size in zip(changes, sizes, strict=True)
+        if values[change.row] is not None
+    ], [
+        point(i, BEYOND if outside[i] else WITHIN, 110)
         | {"value": borrowed[i] * units.factor, "text": f"{units.number(borrowed[i])}, borrowed"}
         for i in np.flatnonzero(model.adds_trend).tolist()
         if values[i] is not None
     ]
 
-    def stops(pool: str) -> Sequence[Value]:
-        members = np.flatnonzero(model.population.trend_pool == pools.index(pool))
-        own = [value for i in members if (value := values[i]) is not None]
-        if category or not own:
-            return sorted(set(map(as_level, own)))
-        spaced = np.geomspace if column == FOLLOW_UP else np.linspace
-        return list(spaced(min(map(float, own)), max(map(float, own)), 25).tolist())
 
-    band = layer(
-        [
-            {"x": x, "name": parameter_label(pool), **span(trend_at(fit, pool, column, x), units)}
-            for pool in dict.fromkeys(change.pool for change in changes)
-            for x in stops(pool)
+def _band(fit: Fit, pool: str, column: str) -> list[Row]:
+    """One mean trend, across the values of the rows that take it."""
+    population, values = fit.model.population, column_values(fit.model, column)
+    members = np.flatnonzero(population.trend_pool == list(population.pools).index(pool))
+    if not (own := [value for i in members if (value := values[i]) is not None]):
+        return []
+    if names := _categories(fit, column):
+        return [
+            {
+                "x": names.index(name) + side,
+                "part": f"{pool} {name}",
+                **span(trend_at(fit, pool, column, name), fit.units),
+            }
+            for name in dict.fromkeys(map(as_level, own))
+            for side in (-0.4, 0.4)
         ]
-    )
-    y, middle = alt.Y("lower:Q", title=units.axis("Change")), alt.Y("value:Q")
-    about = tooltips(name="Name", text=f"Change ({units.level_name})")
-    at: Row = {"x": _axis(column, category)}
-    if category:
-        line = band.mark_tick(color=POOLED_COLOUR, thickness=2.5, opacity=1, width={"band": 1}).encode(
-            y=middle, **at
-        )
-        area = band.mark_bar(color=POOLED_COLOUR, opacity=0.2).encode(
-            y=y, y2=alt.Y2("upper:Q"), tooltip=about, **at
-        )
-        at["xOffset"] = alt.XOffset("aside:Q", scale=alt.Scale(domain=[-0.1, 1.1]))
-    else:
-        band = band.encode(detail=alt.Detail("name:N"), **at)
-        line = band.mark_line(color=POOLED_COLOUR, strokeWidth=2.5).encode(y=middle)
-        area = band.mark_area(color=POOLED_COLOUR, opacity=0.2).encode(y=y, y2=alt.Y2("upper:Q"))
-
-    kinds = [kind for kind in _KINDS if any(row["kind"] == kind for row in (*arms, *borrowers))]
-    colours, shapes = (alt.Scale(domain=kinds, range=[_KINDS[kind][i] for kind in kinds]) for i in (0, 1))
-    bars = (
-        layer(arms).mark_rule(color=_KINDS[CONTROL][0], opacity=0.35).encode(y=y, y2=alt.Y2("upper:Q"), **at)
-    )
-    points = layer(arms + borrowers).mark_point(filled=True, opacity=0.7)
-    layers = [
-        layer([{"value": 0}]).mark_rule(color=GREY).encode(y=middle),
-        area,
-        line,
-        *[bars] * (0 < len(arms) <= MOST_INTERVALS),
-        points.encode(
-            y=middle,
-            size=alt.Size("size:Q", scale=None),
-            color=alt.Color("kind:N", scale=colours, title=None),
-            shape=alt.Shape("kind:N", scale=shapes, title=None),
-            tooltip=about,
-            **at,
-        ),
+    spaced = np.geomspace if column == FOLLOW_UP else np.linspace
+    return [
+        {"x": x, "part": pool, **span(trend_at(fit, pool, column, x), fit.units)}
+        for x in spaced(min(map(float, own)), max(map(float, own)), 25).tolist()
     ]
-    return finish(layers, 340)
 
 
-def _axis(column: str, category: bool) -> alt.X:
-    if category:
-        return alt.X("x:N", axis=alt.Axis(title=column, labelAngle=0), scale=alt.Scale(paddingInner=0.25))
+def _axis(column: str, categories: Sequence[str]) -> alt.X:
+    if categories:
+        axis = alt.Axis(title=column, labels=False, ticks=False, grid=False, titlePadding=32)
+        return alt.X("x:Q", scale=alt.Scale(domain=[-0.5, len(categories) - 0.5], nice=False), axis=axis)
+    spacing: Row = {"type": "log", "base": 2} if column == FOLLOW_UP else {"zero": False}
     axis = alt.Axis(format="~g", title=column_title(column))  # no thousands separator in a year
-    if column == FOLLOW_UP:
-        return alt.X("x:Q", scale=alt.Scale(type="log", base=2, nice=False, padding=20), axis=axis)
-    return alt.X("x:Q", scale=alt.Scale(zero=False, nice=False, padding=20), axis=axis)
+    return alt.X("x:Q", scale=alt.Scale(nice=False, padding=20, **spacing), axis=axis)
 
 
 def _ranked(fit: Fit, changes: Sequence[ControlChange]) -> alt.LayerChart:

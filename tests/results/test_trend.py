@@ -82,8 +82,10 @@ def test_the_trend_of_uncontrolled_studies_is_told_with_their_follow_up(table):
 
 def test_doubt_takes_the_weight_from_uncontrolled_studies(table):
     trusted, doubted = (trust_sentence(live(table, pp_trend_discrepancy=k)) for k in (0, 100))
-    assert trusted.startswith("The 10 uncontrolled studies have ") and trusted != doubted
-    assert trust_sentence(live(table, time_trend="fixed_zero")) is None
+    assert int(trusted.removeprefix("The 10 uncontrolled studies have ").split("%")[0]) > 5
+    assert doubted in [
+        f"The 10 uncontrolled studies have {none} of the weight." for none in ("0%", "under 1%")
+    ]
 
 
 def test_the_tipping_point_is_set_against_what_follow_up_leaves_unexplained(table):

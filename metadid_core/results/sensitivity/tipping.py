@@ -76,11 +76,11 @@ class Tipping(Finding):
         gap = self._gap_around(self.point)
         return (
             words.at_point(claimed, self.point, bool(model.trend.coefficients.keys() - {GAP})),
-            doubted,
             words.rough(claimed, *gap) if gap else "",
             words.against_seen(
                 claimed, self.point, self.seen, len(set(model.ties.block[control_rows(model)]))
             ),
+            doubted,
         )
 
     def _estimates(self) -> list[float]:
