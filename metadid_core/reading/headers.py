@@ -88,7 +88,9 @@ _PHRASES = {
 # In "Mean pre-treatment" the last word is part of the time, but in "mean_pre_treatment" it is the group.
 _WHEN = re.compile(r"(?<![\w-])(pre|post)-(?:treatment|intervention)(?![\w-])", re.IGNORECASE)
 _FILLERS = frozenset({"of", "the", "in", "at", "for", "group", "arm", "score", "scores", "value"})
-_PERCENT = re.compile(r"%|(?<![a-z])(per ?cent(age)?|pct|perc|relative)(?![a-z])", re.IGNORECASE)
+_PERCENT = re.compile(
+    r"%(?![ _]*(?:ci|confidence))|(?<![a-z])(per ?cent(age)?|pct|perc|relative)(?![a-z])", re.IGNORECASE
+)
 #: Words for a change that do not say whether a positive number is a rise.
 FALL = re.compile(r"reduc|decreas|improv|declin|(?<![a-z])(loss|lost|fall|drop)(?![a-z])", re.IGNORECASE)
 # Brackets that make a result a fall or a median hold no mere unit.

@@ -2,11 +2,13 @@
 
 import math
 
+import pytest
+from pydantic import TypeAdapter
 from pytest import approx
 
 from metadid_core.studies.checks import check
 from metadid_core.work.splitting import split
-from pages.data.wizard.steps import Import
+from pages.data.wizard.steps import Answers, Import
 from tests.studies.samples import RCT, asked, checked, imported, refusal, replied, said
 
 EITHER = "Study,Control n,Control mean,Control dispersion,Treatment n,Treatment mean,Treatment dispersion"
@@ -90,3 +92,63 @@ def test_the_triglycerides_of_a_real_review_agree_with_a_calculation_by_hand(sha
         assert [x for cell in cells for x in (cell.mean, cell.sd)] == approx(
             by_hand[name], abs=1e-3, nan_ok=True
         )
+
+
+ARMS = "Study,Group,N,{}\nA,Treatment,16,{}\nA,Control,16,{}\n"
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ("Mean,95% CI lower,95% CI upper", "8,7,9", "-1,-3,1"),
+        ("Mean,95% CI", "8,7 to 9", '-1,"(−3, 1)"'),
+        ("Mean (95% CI)", "8 (7-9)", "-1 [-3; 1]"),
+        ("Mean,SD,Lower 95% CI,Upper 95% CI", "8,,7,9", "-1,3.75332,-9,7"),
+    ],
+)
+def test_an_interval_gives_the_sd_by_students_t(parts):
+    result = imported(Import.of(ARMS.format(*parts)))
+    assert sds(result) == approx([2 * 4 / 2.13145, 4 / 2.13145], rel=1e-5)  # t with 15 degrees of freedom
+    assert [result.studies[0].treatment.post.mean, result.studies[0].control.post.mean] == [8, -1]
+    assert "A: an SD was derived from the 95% confidence interval 7 to 9" in said(result)
+
+
+def test_limits_of_no_stated_level_are_asked_about():
+    sheet = RCT.replace("sd_post_control", "ll_post_control,ul_post_control") + "\nA,16,10,9,11,16,8,3\n"
+    work = replied(Import.of(sheet), {"limits": "90"})
+    assert sds(imported(work)) == approx([4 / 1.75305, 3], rel=1e-5)
+    answers = TypeAdapter(Answers)
+    saved = answers.dump_json(work.planned(work.plan).answers)
+    assert Import.of(sheet, answers.validate_json(saved)).draft.data == work.draft.data
+
+
+def test_an_interval_that_is_not_the_means_own_gives_no_sd():
+    work = Import.of(ARMS.format("Mean,95% CI", "8,-3 to -1", "10,9 to 11"))
+    assert not imported(work).studies
+    assert "The mean is not midway between -3 and -1." in " ".join(work.warnings())
+
+
+@pytest.mark.parametrize(
+    ("parts", "kind"),
+    [
+        (("Mean change,t", "-4,2.13145", "2,-2.94671"), "t"),
+        (("Mean change,p value", "-4,0.05", "2,p = .01"), "p"),
+        (("Baseline mean,Post mean,p", "30,26,0.05", "30,32,0.01"), "p"),
+    ],
+)
+def test_the_paired_test_of_a_change_gives_its_sd(parts, kind):
+    work = Import.of(ARMS.format(*parts))
+    assert not imported(replied(work, {f"test:{kind}": "no"})).studies
+    result = imported(replied(work, {f"test:{kind}": "paired"}))
+    treated, control = result.studies[0].treatment.change, result.studies[0].control.change
+    assert [treated.mean, treated.sd, control.mean, control.sd] == approx(
+        [-4, 16 / 2.13145, 2, 8 / 2.94671], rel=1e-5
+    )
+    assert f"derived from its paired t test, with a {kind} of" in said(result)
+
+
+@pytest.mark.parametrize("p", ["<0.05", "< .001", "NS", "0.000"])
+def test_a_bound_on_p_gives_no_sd(p):
+    work = replied(Import.of(ARMS.format("Mean change,p", f"-4,{p}", "2,0.2")), {"test:p": "paired"})
+    assert not imported(work).studies
+    assert "exact p" in " ".join(work.warnings())

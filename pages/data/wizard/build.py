@@ -23,10 +23,10 @@ from metadid_core.studies.lists import listed
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.study import DESIGNS, Study
 from metadid_core.work.splitting import Part, split
-from pages.data.wizard import converting, corrections, follow_up, groups, summaries
+from pages.data.wizard import converting, corrections, follow_up, groups, stand_ins, summaries
 from pages.data.wizard.guess import hides_cells, require_results
 from pages.data.wizard.plan import INDIVIDUAL, Plan, filled_down, filtered, key, spare
-from pages.data.wizard.results import read_described, read_results
+from pages.data.wizard.results import read_described
 
 _CHOSEN = ("direction", "randomised", "icc", "crossover")
 
@@ -75,7 +75,7 @@ def build(sheet: Sheet, plan: Plan, interview: Interview, *, guessed: bool) -> D
     names = {name: sheet.cells[name] for name in (*plan.study, plan.label) if name}
     draft = (
         _as_typed(replace(rows, cells=rows.cells.assign(**names)), plan, interview)
-        if guessed and not hides_cells(kept, plan)
+        if guessed and not (plan.stand_ins or hides_cells(kept, plan))
         else None
     )
     if draft is None:
@@ -284,7 +284,7 @@ def _summaries(
         raise DataError([limits.too_many("rows of summaries", limits.MAX_SUMMARY_ROWS, remedy)])
     cells = cells.copy()
     cells.update(rows.cells)
-    results = read_results(cells, rows, plan, interview)
+    results = stand_ins.read_with_sds(cells, rows, plan, interview)
     if interview.unanswered:
         return Draft()
     pooled = [
@@ -297,10 +297,13 @@ def _summaries(
     about = about.assign(outcome=_labels(rows, outcomes), measure=_labels(rows, measures))
     studies = summaries.assembled(rows, about, results, plan, interview)
     if (mended := corrections.corrected(cells, studies, results.rows, plan, interview)) is not cells:
-        results = read_results(mended, rows, plan, interview)
+        results = stand_ins.read_with_sds(mended, rows, plan, interview)
         studies = summaries.assembled(rows, about, results, plan, interview)
     if interview.unanswered:
         return Draft()
+    for study in studies:
+        study.notes += (text for row in study.rows for text in results.notes.get(row, ()))
+        study.warnings += (text for row in study.rows for text in results.warnings.get(row, ()))
     own = tables.from_columns(
         {
             role: read_described(rows.cells[name].to_list(), results.style, interview)

@@ -18,7 +18,7 @@ from metadid_core.studies.columns import ESTIMATES, MEANS
 from metadid_core.studies.hints.splits import UNITS
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.study import Group, Time
-from pages.data.wizard import follow_up
+from pages.data.wizard import follow_up, stand_ins
 from pages.data.wizard.groups import plain_groups
 from pages.data.wizard.plan import INDIVIDUAL, Layout, Plan, Slot, Spread, filled, filled_down, slots, spare
 from pages.data.wizard.terse import spelled_out
@@ -71,6 +71,7 @@ def guess(cells: pd.DataFrame, layout: Layout | None = None) -> Plan:
         sides_known=layout != "comparison" or ("control", ()) in _arm_tags(tagged).values(),
     )
     plan = _with_row_columns(plan, sample)
+    plan = replace(plan, stand_ins=stand_ins.guessed(plan, sample))
     extras = [name for name in spare(cells, plan) if name != plan.arm and _is_covariate(sample[name])]
     if layout == "effect":
         extras += (
@@ -162,9 +163,11 @@ def _arm_column(sample: pd.DataFrame, plan: Plan) -> str | None:
 
 def _is_numeric(column: "pd.Series[str]") -> bool:
     cells = filled(column, 200)
-    return 2 * sum(numbers.parse(cell) is not None or bool(numbers.split_pair(cell)) for cell in cells) > len(
-        cells
+    readable = (
+        numbers.parse(cell) is not None or numbers.split_pair(cell) or stand_ins.limits_in(cell)
+        for cell in cells
     )
+    return 2 * sum(map(bool, readable)) > len(cells)
 
 
 def _has_pairs(column: "pd.Series[str]") -> bool:

@@ -15,6 +15,7 @@ from metadid_core.studies.study import Group, Time
 
 Layout = Literal["comparison", "arm", "time", "effect", "person", "observation"]
 Spread = Literal["sd", "se"]
+Standing = Literal["lower", "upper", "both", "t", "p"]
 
 LAYOUTS: dict[Layout, tuple[str, str]] = {
     "comparison": ("A comparison", "The treatment and control results are side by side."),
@@ -35,6 +36,14 @@ class Slot(NamedTuple):
     statistic: str
     time: Time | None = None
     group: Group | None = None
+
+
+class StandIn(NamedTuple):
+    """A column from which the SD is derived where the column `mean` has none beside it."""
+
+    mean: str
+    kind: Standing
+    column: str
 
 
 # A key in JSON can only be text, so there the columns are a list of pairs.
@@ -66,6 +75,7 @@ class Plan:
     time: str | None = None
     times: Mapping[str, Time] = field(default_factory=dict)
     columns: Columns = field(default_factory=dict)
+    stand_ins: tuple[StandIn, ...] = ()
     sides_known: bool = True  # False while it is a guess which of two sets of columns is the treated one
     direction: str | None = None
     randomised: str | None = None
@@ -112,6 +122,7 @@ def spare(cells: pd.DataFrame, plan: Plan) -> list[str]:
     """The columns that the plan has no other use for."""
     used = {*plan.study, plan.label, plan.group, plan.time, plan.direction, plan.randomised}
     used |= {*_labels(plan), plan.icc, plan.crossover}
+    used |= {part.column for part in plan.stand_ins}
     return [name for name in cells.columns if name not in used and name not in plan.columns.values()]
 
 

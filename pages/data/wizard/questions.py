@@ -12,7 +12,7 @@ from metadid_core.studies.columns import TIME_LABELS, TIMES
 from metadid_core.studies.hints import hints
 from metadid_core.studies.study import Group
 from pages.data import looks
-from pages.data.wizard import guess
+from pages.data.wizard import guess, stand_ins
 from pages.data.wizard.open_import import current, keep
 from pages.data.wizard.plan import (
     INDIVIDUAL,
@@ -20,6 +20,7 @@ from pages.data.wizard.plan import (
     STATISTICS,
     Plan,
     Slot,
+    Standing,
     filled,
     slots,
     spare,
@@ -200,6 +201,7 @@ def columns(work: Import) -> None:
             with box:
                 _column(work, _PARTS.get(slot.statistic, "Correlation"), _slot(plan, slot))
     if plan.layout not in (*INDIVIDUAL, "effect"):
+        _stand_ins(work)
         _trial_kinds(work)
 
 
@@ -226,6 +228,24 @@ def _trial_kinds(work: Import) -> None:
         for box, (label, binding) in zip(st.columns(len(bindings)), bindings.items(), strict=True):
             with box:
                 _column(work, label, binding)
+
+
+def _stand_ins(work: Import) -> None:
+    plan = work.plan
+    with st.expander("Confidence intervals, t or p in place of an SD", expanded=bool(plan.stand_ins)):
+        st.caption("Used only where a row has no SD or SE. A t or p must be that of one group's own change.")
+        for mean, slot in stand_ins.means(plan).items():
+            title, *boxes = st.columns(1 + len(stand_ins.LABELS), vertical_alignment="bottom")
+            title.markdown(f":small[**{plain(mean)}**]")
+            for box, (kind, label) in zip(boxes, stand_ins.LABELS.items(), strict=True):
+
+                def write(now: Import, new: str | None, mean: str = mean, kind: Standing = kind) -> Import:
+                    return now.planned(stand_ins.with_column(now.plan, mean, kind, new))
+
+                if kind not in ("t", "p") or stand_ins.tested(plan, slot):
+                    column = next((part.column for part in plan.stand_ins if part[:2] == (mean, kind)), None)
+                    with box:
+                        _column(work, label, _bound(f"{kind}:{mean}", column, write))
 
 
 def _meanings(

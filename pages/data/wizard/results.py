@@ -24,6 +24,8 @@ class Results:
 
     rows: dict[int, dict[Slot, float | str]] = field(default_factory=dict)
     style: Style = field(default_factory=Style)
+    notes: dict[int, list[str]] = field(default_factory=dict)
+    warnings: dict[int, list[str]] = field(default_factory=dict)
 
 
 def read_results(sheet: pd.DataFrame, rows: Rows, plan: Plan, interview: Interview) -> Results:
