@@ -59,8 +59,8 @@ def test_units_are_asked_about_only_where_an_outcome_has_several():
     rows = [
         "A,9,10,2,9,8,3,Weight,kg",
         "B,9,20,4,9,16,6,Weight,lb",
-        "C,9,5,1,9,4,1,Insulin,µU/mL",
-        "D,9,6,1,9,4,1,Insulin,uU/ml",
+        "A,9,5,1,9,4,1,Insulin,µU/mL",
+        "B,9,6,1,9,4,1,Insulin,uU/ml",
     ]
     work = Import.of("\n".join([f"{RCT},outcome,unit", *rows])).replying("outcome:outcome", "each")
     assert asked(work) == ["unit:Weight:unit"]

@@ -17,7 +17,7 @@ from metadid_core.reading.unclear.outcomes import one_spelling
 from metadid_core.reading.unclear.rows import Rows
 from metadid_core.studies import limits, numbers, percents, tables
 from metadid_core.studies.checks import Checked, check
-from metadid_core.studies.columns import ESTIMATES, MEANS, OUTCOME
+from metadid_core.studies.columns import BORROWED, ESTIMATES, MEANS, OUTCOME
 from metadid_core.studies.dataset import Dataset, Note
 from metadid_core.studies.lists import listed
 from metadid_core.studies.problems import DataError, Problem
@@ -93,7 +93,7 @@ def build(sheet: Sheet, plan: Plan, interview: Interview, *, guessed: bool) -> D
 
 
 def _noted(draft: Draft, sheet: Sheet, plan: Plan, interview: Interview) -> Draft:
-    data = draft.data
+    data = converting.with_borrowed(draft.data, interview)
     notes = dict.fromkeys([*sheet.notes, *_filter_notes(plan), *interview.notes, *data.notes])
     warnings = (*(note.text for note in sheet.notes), *draft.warnings)
     return replace(draft, data=replace(data, notes=tuple(notes)), warnings=warnings)
@@ -243,6 +243,7 @@ def _described(rows: Rows, plan: Plan) -> dict[str, str]:
     roles = (
         "change_unit",
         "values_confirmed",
+        BORROWED,
         *(("design", "effect_scale") if plan.layout == "effect" else ()),
     )
     standard = {role: name for name in rows.cells.columns if (role := summary_name(name) or "") in roles}

@@ -8,7 +8,12 @@ from metadid_core.reading import units
 from metadid_core.reading.interview import Interview
 from metadid_core.studies import tables
 from metadid_core.studies.dataset import Dataset
-from metadid_core.work.splitting import rows_by_outcome
+from metadid_core.work import edits
+from metadid_core.work.lending import borrowed_sds
+from metadid_core.work.splitting import rows_by_outcome, split
+
+#: The key of the reply that asks for missing SDs to be borrowed.
+BORROW = "borrow"
 
 
 def with_units(data: Dataset, interview: Interview) -> Dataset:
@@ -24,3 +29,19 @@ def with_units(data: Dataset, interview: Interview) -> Dataset:
     return replace(
         data, table=tables.from_columns({name: converted[name].to_list() for name in converted.columns})
     )
+
+
+def borrowable(data: Dataset) -> edits.Changes:
+    """The SDs that each outcome's studies can lend one another, by row of the whole table."""
+    rows = {name: row for row, name in enumerate(tables.names(data.table))}
+    changes = {}
+    for part in split(data):
+        whole = list(part.ids)
+        changes |= {(rows[whole[row]], name): sd for (row, name), sd in borrowed_sds(part.data).items()}
+    return changes
+
+
+def with_borrowed(data: Dataset, interview: Interview) -> Dataset:
+    if not (interview.replies.get(BORROW) and (changes := borrowable(data))):
+        return data
+    return replace(data, table=edits.edit(data, changes).data.table)

@@ -12,7 +12,7 @@ from metadid_core.studies.columns import TIME_LABELS, TIMES
 from metadid_core.studies.hints import hints
 from metadid_core.studies.study import Group
 from pages.data import looks
-from pages.data.wizard import guess, stand_ins
+from pages.data.wizard import converting, guess, stand_ins
 from pages.data.wizard.open_import import current, keep
 from pages.data.wizard.plan import (
     INDIVIDUAL,
@@ -324,6 +324,7 @@ def review(work: Import) -> None:
         how = "after the import" if work.draft.as_typed else "in the table. They come in unticked"
         st.markdown(f":material/block: **Some studies have problems,** for you to mend {how}.")
         looks.bullets(problems)
+    _borrowing(work)
     if doubts:
         st.markdown(":material/lightbulb: **Worth a second look**")
         looks.bullets(doubts)
@@ -332,6 +333,17 @@ def review(work: Import) -> None:
     if notes := work.draft.data.notes:
         with st.expander(f"What was done ({len(notes):,})"):
             looks.bullets([note.text for note in notes])
+
+
+def _borrowing(work: Import) -> None:
+    asked = bool(work.answers.replies.get(converting.BORROW))
+    if asked or converting.borrowable(work.draft.data):
+        st.checkbox(
+            "Borrow the missing SDs from similar studies",
+            help="Each is the pooled SD of the studies with the same outcome, measure and unit. "
+            "Sensitivity then leaves these rows out, and varies their SDs.",
+            **_bound("borrow", asked, lambda now, new: now.replying(converting.BORROW, "yes" * new)),
+        )
 
 
 def _other_columns(work: Import) -> None:
