@@ -75,7 +75,7 @@ def test_units_are_asked_about_only_where_an_outcome_has_several():
 
 def test_the_triglycerides_of_a_real_review_agree_with_a_calculation_by_hand(shared):
     work = Import.of((shared / "sheets" / "nmn.csv").read_bytes()).keeping(0, "outcome", ["TG"])
-    work = replied(replied(work, {":unit": "as mg/dL"}), {"mmol/L": "88.57"})
+    work = replied(replied(work, {":unit": "as mg/dL", "Crossover RCT": "yes"}), {"mmol/L": "88.57"})
     found = {study.id: study for study in imported(work).studies}
     by_hand = {  # The treated arm's mean and SD before and after, then the control's after.
         "Yoshino_2021": [130, 75.717, 117, 54.083, 120, 72.746],  # SEM × √13, and × √12
@@ -86,6 +86,7 @@ def test_the_triglycerides_of_a_real_review_agree_with_a_calculation_by_hand(sha
         "Conze_2019": [117.798, 57.571, 122.227, 61.113, 138.169, 84.142],
         "Remie_2020": [math.nan, math.nan, 144.369, 121.351, 139.055, 111.770],  # SEM × √13 × 88.57
     }
+    assert [name for name, study in found.items() if study.crossover] == ["Remie_2020"]
     assert found.keys() == by_hand.keys()
     for name, study in found.items():
         cells = (study.treatment.pre, study.treatment.post, study.control.post)

@@ -88,7 +88,8 @@ def build(sheet: Sheet, plan: Plan, interview: Interview, *, guessed: bool) -> D
             return Draft(obstacles=error.problems)
     data = _with_change_unit(draft.data, interview)
     if not (interview.unanswered or draft.obstacles):
-        data = settle_doubts(converting.with_units(data, interview), interview)
+        data = converting.with_units(converting.with_crossovers(data, interview), interview)
+        data = settle_doubts(data, interview)
     return _noted(replace(draft, data=data), sheet, plan, interview)
 
 

@@ -1,12 +1,13 @@
 """Conversions of the table that a sheet gives, made within each of its outcomes."""
 
+import re
 from dataclasses import replace
 
 import pandas as pd
 
 from metadid_core.reading import units
 from metadid_core.reading.interview import Interview
-from metadid_core.studies import tables
+from metadid_core.studies import numbers, tables
 from metadid_core.studies.dataset import Dataset
 from metadid_core.work import edits
 from metadid_core.work.lending import borrowed_sds
@@ -14,6 +15,28 @@ from metadid_core.work.splitting import rows_by_outcome, split
 
 #: The key of the reply that asks for missing SDs to be borrowed.
 BORROW = "borrow"
+_DESIGN = re.compile(r"design|(study|trial).?type", re.IGNORECASE)
+_CROSSOVER = re.compile(r"cross.?over", re.IGNORECASE)
+
+
+def with_crossovers(data: Dataset, interview: Interview) -> Dataset:
+    """A sheet's own word for a design may call a trial a crossover, although only its first period is given."""
+    columns = tables.by_column(data.table)
+    marks = columns.get("crossover", [""] * len(data.table.rows))
+    changes = {}
+    for name in filter(_DESIGN.search, columns):
+        for row, label in enumerate(columns[name]):
+            if marks[row] or not _CROSSOVER.search(label):
+                continue
+            changes[row, "crossover"] = (
+                interview.ask(
+                    f"crossover:{label}",
+                    f"In the trials marked {numbers.quote(label)}, are the treated and the controls the same people?",
+                    {"yes": "Yes: each person had both", "no": "No: only the first period is given"},
+                )
+                or ""
+            )
+    return replace(data, table=edits.edit(data, changes).data.table) if changes else data
 
 
 def with_units(data: Dataset, interview: Interview) -> Dataset:
