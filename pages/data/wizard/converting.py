@@ -57,7 +57,7 @@ def with_units(data: Dataset, interview: Interview) -> Dataset:
 def borrowable(data: Dataset) -> edits.Changes:
     """The SDs that each outcome's studies can lend one another, by row of the whole table."""
     rows = {name: row for row, name in enumerate(tables.names(data.table))}
-    changes = {}
+    changes: dict[tuple[int, str], str] = {}
     for part in split(data):
         whole = list(part.ids)
         changes |= {(rows[whole[row]], name): sd for (row, name), sd in borrowed_sds(part.data).items()}

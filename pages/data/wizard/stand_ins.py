@@ -14,6 +14,7 @@ from metadid_core.reading.unclear.rows import Rows
 from metadid_core.studies import numbers, percents
 from metadid_core.studies.columns import is_covariate
 from metadid_core.studies.numbers import Style, quote
+from metadid_core.studies.study import Time
 from pages.data import conversions
 from pages.data.wizard.plan import Plan, Slot, StandIn, Standing, spare
 from pages.data.wizard.results import Percentage, Results, read_results
@@ -109,7 +110,7 @@ class _Mean:
         return math.nan if isinstance(value := self.values.get(slot, ""), str) else value
 
     def size(self) -> float:
-        times = (self.slot.time, "post", "change", "pre")
+        times: tuple[Time | None, ...] = (self.slot.time, "post", "change", "pre")
         sizes = (self.number(Slot("n", time, self.slot.group)) for time in times)
         if not (size := next((size for size in sizes if size >= 2), None)):
             raise ValueError("The row gives no n of 2 or more.")
