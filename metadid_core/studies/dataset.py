@@ -6,7 +6,7 @@ from typing import Literal
 from metadid_core.studies.study import Design, Group, Time
 
 #: How a paper reports the middle and spread of a group's values.
-Given = Literal["sd", "se", "ci", "quartiles", "range", "five"]
+Given = Literal["sd", "se", "ci", "quartiles", "range", "five", "t", "p"]
 
 
 @dataclass(frozen=True)
@@ -54,13 +54,23 @@ class TypedArm:
 
 @dataclass(frozen=True)
 class Entry:
-    """A study as it was typed into the form, before any conversion. `level` is its confidence intervals'."""
+    """A row as it was typed into the form, before any conversion. `level` is its confidence intervals'.
+
+    In a dataset, `study` is the row's id. The fields from `arm` on are the table's cells of those names.
+    """
 
     study: str
     design: Design
     arms: tuple[TypedArm, ...]
     level: float = 0.95
     randomised: bool | None = None
+    arm: str = ""
+    measure: str = ""
+    follow_up: str = ""
+    clusters_control: str = ""
+    clusters_treatment: str = ""
+    icc: str = ""
+    crossover: bool = False
 
 
 @dataclass(frozen=True)

@@ -50,9 +50,12 @@ def bring_in(
 
 def edit(changes: edits.Changes, action: str | None = None) -> None:
     data = state.analysis().data
-    edited = edits.edit(data, changes)
-    action = action or edit_action(changes, dict(enumerate(check(data).ids)))
-    state.change(state.work().with_data(edited.data, edited.moved(check(data).ids)), action)
+    take(edits.edit(data, changes), action or edit_action(changes, dict(enumerate(check(data).ids))))
+
+
+def take(edited: edits.Edited, action: str) -> None:
+    work = state.work()
+    state.change(work.with_data(edited.data, edited.moved(check(work.analysis.data).ids)), action)
 
 
 def edit_action(changes: edits.Changes, names: Mapping[int, str]) -> str:

@@ -1,19 +1,21 @@
 """Correcting a typed study in the form, without losing what was edited in the table meanwhile."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from metadid_core.studies import numbers, tables, words
-from metadid_core.studies.columns import NUMERIC
+from metadid_core.studies.columns import CLUSTERING, NUMERIC
 from metadid_core.studies.dataset import Dataset, Entry, TypedArm, TypedCell
 from metadid_core.studies.study import Group
 from metadid_core.work import edits
-from pages.data.entry import convert
+from pages.data.entry import DETAILS, convert
 
 
 def up_to_date(data: Dataset, entry: Entry) -> Entry:
     """The entry with the table's edits in those of its fields that are simply cells of the table."""
-    edited = _edited(data, entry)
+    edited, record = _edited(data, entry), row_called(data, entry.study)
 
     def cell(old: TypedCell, group: Group) -> TypedCell:
         new = [edited.get(column, old.values[at]) for at, column in enumerate(_cell_columns(old, group))]
@@ -24,15 +26,26 @@ def up_to_date(data: Dataset, entry: Entry) -> Entry:
         return TypedArm(old.group, n, tuple(cell(each, old.group) for each in old.cells), rho)
 
     return replace(
-        entry,
+        with_details(entry, record),
         arms=tuple(arm(old) if old in _single_arms(entry) else old for old in entry.arms),
-        randomised=words.YES_NO.get(words.squash(_record(data, entry.study).get("randomised", ""))),
+    )
+
+
+def with_details(entry: Entry, record: Mapping[str, str]) -> Entry:
+    """With all that this row of the table says besides its design and results."""
+    details: dict[str, Any] = {name: record.get(name, "") for name in DETAILS}
+    return replace(
+        entry,
+        study=record.get("study_id", ""),
+        randomised=words.YES_NO.get(words.squash(record.get("randomised", ""))),
+        crossover=words.CROSSOVER_WORDS.get(words.squash(record.get("crossover", "")), False),
+        **details,
     )
 
 
 def edits_beyond(data: Dataset, entry: Entry) -> dict[str, str]:
     """The table's edits that the form has no field for, such as an SD where an SE was typed."""
-    shown = set()
+    shown = set(CLUSTERING)
     for arm in _single_arms(entry):
         shown |= {f"n_{arm.group}", f"rho_{arm.group}"}
         shown |= {column for cell in arm.cells for column in _cell_columns(cell, arm.group)}
@@ -48,17 +61,14 @@ def corrected(data: Dataset, old: Entry, new: Entry) -> edits.Edited:
     joined = tables.join([data.table, story.table])
     settled = replace(data, table=tables.from_records(tables.records(joined)[:-1], data.table.columns))
     changes = dict.fromkeys(before, "") | after
-    if new.study == old.study:
-        del changes["study_id"]
     edited = edits.edit(settled, {(row, c): text for c, text in changes.items() if c not in kept})
     return replace(edited, data=edits.with_story(edited.data, edited.names[row], story, retyped=bool(kept)))
 
 
 def _cell_columns(cell: TypedCell, group: Group) -> list[str]:
     """The columns that take the cell's first values unconverted."""
-    return [
-        f"{part}_{cell.time}_{group}" for part in {"sd": ("mean", "sd"), "se": ("mean",)}.get(cell.given, ())
-    ]
+    parts = {"sd": ("mean", "sd"), "se": ("mean",)}.get(cell.given, ())
+    return [f"{part}_{cell.time}_{group}" for part in parts]
 
 
 def _single_arms(entry: Entry) -> list[TypedArm]:
@@ -68,7 +78,7 @@ def _single_arms(entry: Entry) -> list[TypedArm]:
 
 def _edited(data: Dataset, entry: Entry) -> dict[str, str]:
     """The numbers that differ from what the entry gives, as the table now has them."""
-    (typed,), now = tables.records(convert(entry).table), _record(data, entry.study)
+    (typed,), now = tables.records(convert(entry).table), row_called(data, entry.study)
     return {
         column: now.get(column, "")
         for column in NUMERIC
@@ -76,5 +86,5 @@ def _edited(data: Dataset, entry: Entry) -> dict[str, str]:
     }
 
 
-def _record(data: Dataset, study: str) -> dict[str, str]:
-    return tables.records(data.table)[tables.names(data.table).index(study)]
+def row_called(data: Dataset, name: str) -> dict[str, str]:
+    return tables.records(data.table)[tables.names(data.table).index(name)]

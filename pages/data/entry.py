@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from metadid_core.studies import numbers, percents, tables
-from metadid_core.studies.columns import TIME_LABELS
+from metadid_core.studies.checks import check
+from metadid_core.studies.columns import CLUSTERING, ROW_LABELS, TIME_LABELS, describe
 from metadid_core.studies.dataset import Dataset, Entry, Given, Note, TypedArm, TypedCell
 from metadid_core.studies.numbers import Style
 from metadid_core.studies.problems import DataError, Problem
@@ -21,6 +22,8 @@ GIVEN_LABELS: dict[Given, str] = {
     "quartiles": "Median and quartiles",
     "range": "Median and range",
     "five": "Median, quartiles and range",
+    "t": "Mean and its paired t",
+    "p": "Mean and its exact p",
 }
 FIELDS: dict[Given, tuple[str, ...]] = {
     "sd": ("Mean", "SD"),
@@ -29,7 +32,12 @@ FIELDS: dict[Given, tuple[str, ...]] = {
     "quartiles": ("Median", "Q1", "Q3"),
     "range": ("Median", "Min", "Max"),
     "five": ("Median", "Q1", "Q3", "Min", "Max"),
+    "t": ("Mean", "t"),
+    "p": ("Mean", "p"),
 }
+#: The fields of an entry that are cells of the table.
+DETAILS = (*ROW_LABELS, *CLUSTERING)
+_TESTS = {"t": conversions.sd_from_t, "p": conversions.sd_from_p}
 _IN_ORDER = ("Min", "Q1", "Lower", "Mean", "Median", "Upper", "Q3", "Max")
 
 
@@ -43,17 +51,26 @@ def times_of(design: Design) -> tuple[Time, ...]:
     return ("pre", *times) if design == "did_change" else times
 
 
+def givens_of(time: Time) -> list[Given]:
+    """Only a change is tested against zero."""
+    return [given for given in GIVEN_LABELS if time == "change" or given not in _TESTS]
+
+
 def convert(entry: Entry) -> Dataset:
     """A dataset of this one study. Raises DataError with everything that is wrong in the entry."""
     reader = _Reader(entry, Style.of(_texts(entry)))
     if not entry.study:
         reader.fault("name", "The study has no name.", "Type one, such as its first author and year.")
     arms = {group: list(reader.arms(group)) for group in groups_of(entry.design)}
+    clustering = {
+        name: reader.number(getattr(entry, name), describe(name), needed=False) for name in CLUSTERING
+    }
     if reader.problems:
         raise DataError(reader.problems)
 
     record = {
         "study_id": entry.study,
+        **{name: getattr(entry, name).strip() for name in ROW_LABELS},
         "design": entry.design,
         "randomised": {True: "yes", False: "no", None: ""}[entry.randomised],
     }
@@ -61,7 +78,12 @@ def convert(entry: Entry) -> Dataset:
         record |= arm_record(group, conversions.merge_arms(parts))
         if len(parts) > 1:
             reader.note(merged_text(group, parts))
-    return Dataset(tables.from_records([record]), notes=tuple(reader.notes), entries=(entry,))
+    record |= {name: numbers.write_plainly(value) for name, value in clustering.items()}
+    record["crossover"] = "yes" * entry.crossover
+    data = Dataset(tables.from_records([record]), notes=tuple(reader.notes), entries=(entry,))
+    if faults := [fault for fault in check(data).faults if fault.column in DETAILS]:
+        raise DataError([Problem(f.cause, f.remedy, column=describe(f.column or "")) for f in faults])
+    return data
 
 
 def arm_record(group: Group, arm: Arm) -> dict[str, str]:
@@ -79,9 +101,14 @@ def merged_text(group: Group, arms: list[Arm]) -> str:
 
 
 def _texts(entry: Entry) -> Iterator[str]:
+    yield entry.icc
     for arm in entry.arms:
         yield arm.rho
         yield from (value for cell in arm.cells for value in cell.values)
+
+
+def _is_number(text: str) -> bool:
+    return numbers.parse(text) is not None and not numbers.is_missing(text)
 
 
 @dataclass
@@ -105,12 +132,12 @@ class _Reader:
             yield self._arm(arm, f"{group} arm {number}" if len(typed) > 1 else group)
 
     def _arm(self, arm: TypedArm, place: str) -> Arm:
-        n = self._number(arm.n, f"{place}, n", like=f"n_{arm.group}")
+        n = self.number(arm.n, f"{place}, n", like=f"n_{arm.group}")
         cells = {cell.time: self._cell(cell, n, f"{place}, {TIME_LABELS[cell.time]}") for cell in arm.cells}
-        rho = self._number(arm.rho, f"{place}, correlation", like="rho", needed=False)
+        rho = self.number(arm.rho, f"{place}, correlation", like="rho", needed=False)
         return Arm(n, cells.get("pre", Cell()), cells.get("post", Cell()), cells.get("change", Cell()), rho)
 
-    def _number(self, text: str, place: str, *, like: str = "", needed: bool = True) -> float:
+    def number(self, text: str, place: str, *, like: str = "", needed: bool = True) -> float:
         """NaN, with the problem noted, unless the text is a sound value for a column `like` this one."""
         if percents.marked(text.strip()):
             remedy = (
@@ -131,8 +158,12 @@ class _Reader:
 
     def _cell(self, cell: TypedCell, n: float, place: str) -> Cell:
         optional = self.entry.design == "did_change" and cell.time == "pre"
+        if cell.given == "p" and (p := cell.values[1].strip()) and not _is_number(p):
+            remedy = "Type the p itself, such as 0.013. A bound, or “ns”, fits SDs of very different sizes."
+            self.fault(f"{place}, p", f"{numbers.quote(p)} is not an exact p.", remedy)
+            return Cell()
         values = {
-            name: self._number(
+            name: self.number(
                 text,
                 f"{place}, {name}",
                 like="effect_se" if name in ("SD", "SE") else "",
@@ -159,7 +190,11 @@ class _Reader:
             )
             self.fault(place, cause, "Ask the authors for the values.")
             return Cell()
-        result, method = self._converted(cell.given, values, n)
+        try:
+            result, method = self._converted(cell.given, values, n)
+        except ValueError as error:
+            self.fault(place, str(error), "Check it against the paper, or ask the authors for the SD.")
+            return Cell()
         typed = ", ".join(
             f"{name.lower() if name.istitle() else name} {value:.10g}" for name, value in values.items()
         )
@@ -171,6 +206,10 @@ class _Reader:
     def _converted(self, given: Given, values: dict[str, float], n: float) -> tuple[Cell, str]:
         if given == "se":
             return Cell(values["Mean"], conversions.sd_from_se(values["SE"], n)), "as SE × √n."
+        if given in _TESTS:
+            test = "paired t" if given == "t" else "exact two-sided p of the paired t"
+            sd = _TESTS[given](values["Mean"], values[given], n)
+            return Cell(values["Mean"], sd), f"from the {test} of the group's own change."
         if given == "ci":
             mean, lower, upper = values.values()
             method = f"from the {100 * self.entry.level:g}% confidence interval and Student's t."

@@ -1,17 +1,20 @@
 """A form shaped like a design's 2 × 2, for typing one study from its paper."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import streamlit as st
 
-from metadid_core.studies import tables
-from metadid_core.studies.columns import TIME_LABELS, describe
-from metadid_core.studies.dataset import Entry, Given, TypedArm, TypedCell
-from metadid_core.studies.problems import DataError, Problem
+from metadid_core.studies.checks import check
+from metadid_core.studies.columns import CLUSTERING, TIME_LABELS, describe
+from metadid_core.studies.dataset import Dataset, Entry, Given, TypedArm, TypedCell
+from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import DESIGNS, Design, Group, Time
 from pages.data import changes, correction, looks
-from pages.data.entry import FIELDS, GIVEN_LABELS, convert, groups_of, times_of
+from pages.data.entry import FIELDS, GIVEN_LABELS, convert, givens_of, groups_of, times_of
+from pages.data.further import KIND_LABELS, Further, require_new
 from pages.shared import state
 from pages.shared.text import plain
 
@@ -20,18 +23,26 @@ LEVELS = (0.9, 0.95, 0.99)
 # Pixels for each box of a cell, by their number. They wrap in a narrow window.
 _WIDTHS = {2: 160, 3: 108, 5: 62}
 _BLANK = Entry("", "did", ())
+_PURPOSE = "form purpose:"
+# Each one's name, an example, and its help.
+_LABELS = {
+    "arm": ("Arm", "such as High dose", "Which treatment this is, if the study has several."),
+    "measure": ("Measure", "such as PHQ-9", "Which instrument this is, if several measure the outcome."),
+    "follow_up": ("Follow-up", "such as 12 weeks", "Weeks from baseline, or a time such as 6 months."),
+}
 
 
 @dataclass(frozen=True)
 class _Form:
-    """`start` fills the fields: a blank entry, or one typed earlier that is being corrected."""
+    """`start` fills the fields: a blank entry, or one made from the row that the form is `about`."""
 
     start: Entry = _BLANK
+    about: object = ""
 
-    @property
+    @cached_property
     def prefix(self) -> str:
         """A half-typed new study waits under its own while another is corrected."""
-        return f"form:{state.desk().place if self.start.study else state.work().origin}:{self.start.study!r}:"
+        return f"form:{state.desk().place if self.about else state.work().origin}:{self.about!r}:"
 
     def chosen(self, default: object, *name: object) -> dict[str, Any]:
         return state.drafted(f"{self.prefix}{name}", default)
@@ -46,9 +57,11 @@ class _Form:
 
 def show() -> None:
     data = state.analysis().data
-    entries = {entry.study: entry for entry in data.entries}
-    earlier = entries.get(state.drafts().get("correcting", ""))
-    form = _Form(correction.up_to_date(data, earlier) if earlier else _BLANK)
+    earlier, further = _purpose(data)
+    if earlier:
+        form = _Form(correction.up_to_date(data, earlier), earlier.study)
+    else:
+        form = _Form(further.start(), (further.source.id, further.kind)) if further else _Form()
     start = form.start
     design = st.segmented_control(
         "What did the study measure?",
@@ -59,10 +72,15 @@ def show() -> None:
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input(
-            "Study name", placeholder="First author and year", width=320, **form.typed(start.study, "name")
+            "Study name",
+            placeholder="First author and year",
+            width=260,
+            disabled=bool(further),
+            **form.typed(start.study, "name"),
         )
-        randomised = None if design == "pp" else _randomised(form)
-        _earlier(list(entries), start.study or None)
+        labels = _labels(form, further)
+        source_label = _source_label(form, further) if further and further.unlabelled else ""
+    allocation = _allocation(form, design)
     givens = _headings(form, design)
     arms = [arm for group in groups_of(design) for arm in _group(form, group, givens)]
     level = start.level
@@ -71,22 +89,110 @@ def show() -> None:
         level = st.radio(
             "Confidence level", LEVELS, format_func=shown, horizontal=True, **form.chosen(level, "level")
         )
+    if givens.get("change") in ("t", "p"):
+        st.caption("The test of each group's own change, two-sided. Not the one that compares the groups.")
     if earlier and (beyond := correction.edits_beyond(data, earlier)):
         listed = "; ".join(f"{describe(column)} {text or 'blank'}" for column, text in beyond.items())
         st.caption(
             plain(f"Since edited in the table: {listed}. That stays, unless your correction changes it.")
         )
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        pressed = st.button("Save the correction" if earlier else "Add this study", type="primary")
-        add = bool(earlier or changes.ask_whether_to_add("form", usually=True))
+        what = KIND_LABELS[further.kind] if further else "study"
+        pressed = st.button("Save the correction" if earlier else f"Add this {what}", type="primary")
+        add = bool(earlier or further or changes.ask_whether_to_add("form", usually=True))
     # The second half of a double click finds the form empty.
-    if pressed and (earlier or any(key.startswith(form.prefix) for key in state.drafts())):
+    if pressed and (form.about or any(key.startswith(form.prefix) for key in state.drafts())):
+        entry = Entry(name.strip(), design, tuple(arms), level, **labels, **allocation)
+        # Taken now, since a later use of the session would let another click stop this run with the form full.
+        drafts = state.drafts()
         try:
-            _save(form, Entry(name.strip(), design, tuple(arms), level, randomised), earlier, add=add)
+            if earlier:
+                require_new(data, entry, but=earlier.study)
+                changes.take(correction.corrected(data, earlier, entry), f"correcting {entry.study}")
+            elif further:
+                changes.take(further.added(entry, source_label), f"adding to {entry.study}")
+            else:
+                require_new(data if add else Dataset(), entry)
+                changes.bring_in(convert(entry), f"adding {entry.study}", add=add)
         except DataError as error:
             looks.refusal(error.problems)
         else:
-            st.rerun()
+            _finish(form, entry.study, drafts)
+
+
+def _purpose(data: Dataset) -> tuple[Entry | None, Further | None]:
+    """The entry to correct, or the row to add to. With neither, the study is a new one."""
+    entries = {entry.study: entry for entry in data.entries}
+    rows = {row.id: row for row in check(data).studies if not row.reported}
+    purposes = {"new": "A new study"}
+    purposes |= {kind: f"Another {word}" for kind, word in KIND_LABELS.items() if rows}
+    purposes |= {"correction": "A correction"} if entries else {}
+    if len(purposes) == 1:
+        return None, None
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        purpose = _choice(st.segmented_control, "What are you typing?", purposes, "new", required=True)
+        if purpose == "new":
+            return None, None
+        names = list(entries if purpose == "correction" else rows)
+        # The study that was typed last is the likeliest.
+        label = "Study to correct" if purpose == "correction" else "Study to add to"
+        name = _choice(st.selectbox, label, dict(zip(names, names, strict=True)), names[-1], width=340)
+    if purpose == "correction":
+        return entries[name], None
+    return None, Further(data, rows[name], purpose)
+
+
+def _choice(
+    widget: Callable[..., Any], label: str, options: dict[str, str], default: str, **more: Any
+) -> Any:
+    """A draft that falls back on its default when the table no longer offers it."""
+    key = f"{_PURPOSE}{label}"
+    value = drafted if (drafted := state.drafts().get(key)) in options else default
+    binding = state.bind(key, value, partial(state.drafts().__setitem__, key))
+    return widget(label, list(options), format_func=options.__getitem__, **binding, **more)
+
+
+def _labels(form: _Form, further: Further | None) -> dict[str, Any]:
+    return {
+        kind: st.text_input(
+            label,
+            placeholder=example if further and further.kind == kind else "optional",
+            help=help_,
+            width=170,
+            **form.typed(getattr(form.start, kind), kind),
+        )
+        for kind, (label, example, help_) in _LABELS.items()
+    }
+
+
+def _source_label(form: _Form, further: Further) -> str:
+    label = f"The {KIND_LABELS[further.kind]} already in the table"
+    return st.text_input(label, placeholder="needed too", width=240, **form.typed("", "source")) or ""
+
+
+def _allocation(form: _Form, design: Design) -> dict[str, Any]:
+    start, given = form.start, dict[str, Any]()
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        if design != "pp":
+            given["randomised"] = _randomised(form)
+            given["crossover"] = st.checkbox(
+                "Crossover",
+                help="The same people had both the treatment and the control.",
+                **form.chosen(start.crossover, "crossover"),
+            )
+        if st.checkbox(
+            "In clusters",
+            help="Whole schools, clinics or the like were allocated. Type n as the number of people.",
+            **form.chosen(any(getattr(start, name) for name in CLUSTERING), "clustered"),
+        ):
+            for name in (*(f"clusters_{group}" for group in groups_of(design)), "icc"):
+                given[name] = st.text_input(
+                    looks.heading(name),
+                    placeholder="if reported" if name == "icc" else None,
+                    width=150,
+                    **form.typed(getattr(start, name), name),
+                )
+    return given
 
 
 def _randomised(form: _Form) -> bool | None:
@@ -97,19 +203,6 @@ def _randomised(form: _Form) -> bool | None:
     )
 
 
-def _earlier(names: list[str], chosen: str | None) -> None:
-    if names:
-        st.space("stretch")
-        st.selectbox(
-            "Correct a study typed earlier",
-            names,
-            index=None,
-            placeholder="None: this is a new study",
-            width=280,
-            **state.bind("correcting", chosen, lambda name: state.drafts().update(correcting=name)),
-        )
-
-
 def _row(times: int) -> list[Any]:
     """Columns for the group's name, its n, each time, and the correlation."""
     return list(st.columns([2.2, 1.3, *[9 / times] * times, 1.7], vertical_alignment="bottom"))
@@ -117,13 +210,13 @@ def _row(times: int) -> list[Any]:
 
 def _headings(form: _Form, design: Design) -> dict[Time, Given]:
     earlier = {cell.time: cell.given for arm in form.start.arms for cell in arm.cells}
-    times, choices = times_of(design), list(GIVEN_LABELS)
+    times = times_of(design)
     givens = {}
     for column, time in zip(_row(len(times))[2:-1], times, strict=True):
         optional = design == "did_change" and time == "pre"
         givens[time] = column.selectbox(
             f"{TIME_LABELS[time].title()}{' (optional)' if optional else ''}, reported as",
-            choices,
+            givens_of(time),
             format_func=GIVEN_LABELS.__getitem__,
             help="A percentage needs at least the control group's mean before." if optional else None,
             **form.chosen(earlier.get(time, "sd"), "given", time),
@@ -146,9 +239,7 @@ def _group(form: _Form, group: Group, givens: dict[Time, Given]) -> list[TypedAr
                 st.button(
                     ":material/add:" if at == 0 else ":material/close:",
                     key=f"{counter}:{at}",
-                    help=f"Add another {group} arm, to be merged with this one"
-                    if at == 0
-                    else "Remove this arm",
+                    help=f"Merge another {group} arm with this one" if at == 0 else "Remove this arm",
                     disabled=at == 0 and count >= MOST_ARMS,
                     on_click=state.drafts().__setitem__,
                     args=(counter, count + 1 if at == 0 else count - 1),
@@ -185,17 +276,8 @@ def _arm(form: _Form, start: TypedArm, at: int, givens: dict[Time, Given], colum
     return TypedArm(start.group, n, tuple(cells), rho)
 
 
-def _save(form: _Form, entry: Entry, earlier: Entry | None, *, add: bool) -> None:
-    study, work, drafts = convert(entry), state.work(), state.drafts()
-    names = tables.names(work.analysis.data.table)
-    if add and entry.study in names and not (earlier and earlier.study == entry.study):
-        raise DataError([Problem("The table already has a study of this name.", "Give this one another.")])
-    if earlier:
-        edited = correction.corrected(work.analysis.data, earlier, entry)
-        state.change(work.with_data(edited.data, edited.moved(names)), f"correcting {entry.study}")
-    else:
-        changes.bring_in(study, f"adding {entry.study}", add=add)
-    # Without the session, whose use would let another click stop this run with the form still full.
-    for key in [key for key in drafts if key.startswith((form.prefix, "correcting"))]:
+def _finish(form: _Form, name: str, drafts: dict[str, Any]) -> None:
+    for key in [key for key in drafts if key.startswith((form.prefix, _PURPOSE))]:
         del drafts[key]
-    st.toast(f"{plain(entry.study)} is in the table.", icon=":material/check:")
+    st.toast(f"{plain(name)} is in the table.", icon=":material/check:")
+    st.rerun()

@@ -150,3 +150,48 @@ def test_a_paired_test_gives_back_the_sd_of_the_changes():
 def test_a_p_that_fixes_no_sd_is_refused(mean, p):
     with pytest.raises(ValueError, match="SD"):
         conversions.sd_from_p(mean, p, 20)
+
+
+def change_entry(given, *values, **details):
+    cells = (TypedCell("pre", "sd", ("40", "")), TypedCell("change", given, values))
+    arms = tuple(TypedArm(group, "25", cells) for group in ("control", "treatment"))
+    return Entry("A", "did_change", arms, **details)
+
+
+@pytest.mark.parametrize(
+    ("given", "value", "noted"),
+    [("t", "2,063899", "t 2.063899"), ("t", "−2.063899", "paired t"), ("p", ".05", "exact two-sided p")],
+)
+def test_the_form_takes_the_test_of_a_change(given, value, noted):
+    data = convert(change_entry(given, "-4", value))
+    # With 24 degrees of freedom, p = 0.05 at t = 2.063899, and 4 / 2.063899 × √25 = 9.690397.
+    change = check(data).studies[0].treatment.change
+    assert (change.mean, change.sd) == approx((-4, 9.690397))
+    assert noted in said(data) and "SD 9.69" in said(data)
+
+
+@pytest.mark.parametrize("p", ["<0.05", "< .001", "≤0.01", ">0.05", "ns", "n.s.", "0.000", "1"])
+def test_the_form_refuses_a_p_that_is_not_exact(p):
+    with pytest.raises(DataError, match="exact p"):
+        convert(change_entry("p", "-4", p))
+
+
+def test_the_form_takes_labels_clusters_and_a_crossover():
+    clusters = {"clusters_control": "5", "clusters_treatment": "6", "icc": "0,025"}
+    labels = {"arm": "Yoga", "measure": "BAI", "follow_up": "6 months"}
+    (row,) = check(convert(change_entry("sd", "-4", "9", crossover=True, **labels, **clusters))).studies
+    assert (row.arm, row.measure, row.follow_up, row.crossover) == ("Yoga", "BAI", 26, True)
+    assert (row.control.clusters, row.treatment.clusters, row.icc) == (5, 6, 0.025)
+
+
+@pytest.mark.parametrize(
+    ("details", "cause"),
+    [
+        ({"clusters_control": "30"}, "25 people cannot"),
+        ({"clusters_control": "5", "icc": "1.5"}, "below 1"),
+        ({"follow_up": "later"}, "length of time"),
+    ],
+)
+def test_the_form_refuses_impossible_details(details, cause):
+    with pytest.raises(DataError, match=cause):
+        convert(change_entry("sd", "-4", "9", **details))
