@@ -84,6 +84,12 @@ def leave_out(studies: Iterable[str]) -> None:
     state.change(work.with_settings(exclude=[*work.settings.exclude, *names]), action)
 
 
+def include(name: str) -> None:
+    work = state.work()
+    others = [other for other in work.settings.exclude if other != name]
+    state.change(work.with_settings(exclude=others), f"including {name}")
+
+
 def include_all() -> None:
     state.change(state.work().with_settings(exclude=()), "ticking all")
 

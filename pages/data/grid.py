@@ -7,6 +7,8 @@ Edits are gathered by their place in the editor, and applied to the table as it 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -15,19 +17,21 @@ from uuid import uuid4
 import pandas as pd
 import streamlit as st
 
-from metadid_core.studies import tables
 from metadid_core.studies.checks import check
-from metadid_core.studies.columns import NUMERIC, STANDARD
+from metadid_core.studies.columns import NUMERIC, ROW_LABELS, STANDARD
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.problems import Problem
 from metadid_core.work import edits
 from pages.data import changes
-from pages.data.looks import GLYPH_HELP, alarm, glyph, heading
+from pages.data.layout import Layout
+from pages.data.looks import GLYPH_HELP, alarm, glyph, heading, shown_cells
 from pages.shared import state
 from pages.shared.keeping.desk import Desk
 
 SPARE_ROWS = 200
 HEIGHT = 460
+_KNOWN = (*ROW_LABELS, *STANDARD)
+_WIDTHS = {"study_id": 160, "design": 180}
 _SCRIPT = Path(__file__).with_suffix(".js").read_text("utf-8")
 
 
@@ -35,7 +39,7 @@ _SCRIPT = Path(__file__).with_suffix(".js").read_text("utf-8")
 class _Editor:
     """`opened` is the table before any edit, `current` after all of them.
 
-    `names` has the study now on each of the editor's rows.
+    Rows are numbered as in `opened`, whatever their place on the screen. `names` has each one's id now.
     """
 
     opened: Dataset
@@ -47,14 +51,20 @@ class _Editor:
     key: str = field(default_factory=lambda: f"grid_{uuid4().hex}")
     lock: Lock = field(default_factory=Lock)
 
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.of(self.opened.table, SPARE_ROWS)
+
     @property
     def full(self) -> bool:
         return len(self.opened.table.rows) + SPARE_ROWS - 1 in self.names
 
     def news(self, report: Mapping[int, Mapping[str, Any]]) -> tuple[edits.Changes, dict[int, bool]]:
         """The cells and ticks that are new in the editor's report, which has every edit since it opened."""
-        cells = {(int(row), at): value for row, values in report.items() for at, value in values.items()}
-        columns = self.opened.table.columns
+        rows, columns = self.layout.rows, self.layout.columns
+        cells = {
+            (rows[int(row)], at): value for row, values in report.items() for at, value in values.items()
+        }
         typed = {(row, columns[int(at)]): value or "" for (row, at), value in cells.items() if at != "use"}
         ticks = {row: bool(value) for (row, at), value in cells.items() if at == "use"}
         return dict(typed.items() - self.typed.items()), dict(ticks.items() - self.ticks.items())
@@ -81,7 +91,6 @@ def show(problems: Sequence[Problem]) -> None:
     if editor is None or editor.full or not editor.shows(state.desk()):
         editor = _Editor(analysis.data, analysis.data, dict(enumerate(check(analysis.data).ids)))
         state.remember("editor", editor)
-    columns = editor.opened.table.columns
     with st.container(key="grid_script"):
         st.components.v2.component("grid", js=_SCRIPT)(key="grid-script")
     st.container(key="grid").data_editor(
@@ -93,14 +102,14 @@ def show(problems: Sequence[Problem]) -> None:
         hide_index=True,
         placeholder="",
         disabled=("glyph",),
-        column_config=_configuration(columns),
-        alt="The studies, one to a row",
+        column_config=_configuration(editor.layout.columns),
+        alt="The studies, with a row for each arm, measure and follow-up",
     )
 
 
 def tools() -> None:
     analysis = state.analysis()
-    absent = [name for name in STANDARD if name not in analysis.data.table.columns]
+    absent = [name for name in _KNOWN if name not in analysis.data.table.columns]
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption("Type or paste straight into the table. New studies go in the blank rows at its end.")
         if count := len(analysis.settings.exclude):
@@ -122,18 +131,26 @@ def tools() -> None:
 
 def _frame(editor: _Editor, problems: Sequence[Problem]) -> pd.DataFrame:
     data, excluded = editor.opened, set(state.analysis().settings.exclude)
-    glyphs = {study.id: glyph(study.design) for study in check(editor.current).studies}
+    names = [editor.names.get(row) for row in editor.layout.rows]
+    sound = {study.id: study for study in check(editor.current).studies}
+    glyphs = {
+        study.id: glyph(study.design, further=above is not None and above.name == study.name)
+        for above, study in pairwise([None, *(sound.get(name or "") for name in names)])
+        if study
+    }
     glyphs |= {problem.study: alarm() for problem in problems if problem.study}
-    cells = {name: [*column, *[""] * SPARE_ROWS] for name, column in tables.for_display(data.table).items()}
+    cells = {name: [*column, *[""] * SPARE_ROWS] for name, column in shown_cells(data.table).items()}
     for (row, column), text in editor.typed.items():
         cells[column][row] = text
-    names = [editor.names.get(row) for row in range(len(data.table.rows) + SPARE_ROWS)]
     return pd.DataFrame(
         {
             "use": pd.array([name not in excluded if name else None for name in names], dtype="boolean"),
             "glyph": [glyphs.get(name or "", "") for name in names],
             # The user's headings are only ever labels, since some would mean something to the editor.
-            **{str(at): column for at, column in enumerate(cells.values())},
+            **{
+                str(at): [cells[name][row] for row in editor.layout.rows]
+                for at, name in enumerate(editor.layout.columns)
+            },
         }
     )
 
@@ -141,15 +158,15 @@ def _frame(editor: _Editor, problems: Sequence[Problem]) -> pd.DataFrame:
 def _configuration(columns: Sequence[str]) -> dict[Any, Any]:
     kinds = st.column_config
     fixed = {
-        "use": kinds.CheckboxColumn("Use", width=62, pinned=True, help="Untick to leave a study out."),
+        "use": kinds.CheckboxColumn("Use", width=62, pinned=True, help="Untick to leave a row out."),
         "glyph": kinds.ImageColumn("2×2", width=48, pinned=True, help=GLYPH_HELP),
     }
     return fixed | {
         str(at): kinds.TextColumn(
             heading(name),
-            width=160 if name == "study_id" else max(96, 36 + 7 * len(heading(name)[:30])),
-            pinned=name == "study_id",
-            help=f"`{name}` in a file" if name in STANDARD else None,
+            width=_WIDTHS.get(name, max(96, 36 + 7 * len(heading(name)[:30]))),
+            pinned=name in ("study_id", *ROW_LABELS),
+            help=f"`{name}` in a file" if name in _KNOWN else None,
             alignment="right" if name in NUMERIC else None,
         )
         for at, name in enumerate(columns)

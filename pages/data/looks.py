@@ -8,21 +8,28 @@ from functools import cache
 import streamlit as st
 
 from metadid_core.charts.style import DESIGN_COLOURS, GREY, glyph_path
-from metadid_core.studies.columns import STANDARD, describe
+from metadid_core.studies import tables, words
+from metadid_core.studies.columns import ROW_LABELS, STANDARD, describe
+from metadid_core.studies.dataset import Table
 from metadid_core.studies.problems import Problem
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design, Study
 from pages.shared.text import plain
 
-GLYPH_HELP = "What the study measured: control above treatment, before left of after. A bar is a change."
+GLYPH_HELP = (
+    "What the study measured: control above treatment, before left of after. A bar is a change. "
+    "An indented one is a further row of the study above."
+)
 _LINES_SHOWN = 30
-_SHORT = {"study_id": "Study", "rho": "Correlation"}
+_SHORT = {"study_id": "Study", "rho": "Correlation", "follow_up": "Follow-up"}
 
 
 @cache
-def glyph(design: Design) -> str:
-    """The design's 2 × 2."""
+def glyph(design: Design, *, further: bool = False) -> str:
+    """The design's 2 × 2. That of a study's `further` rows hangs from its first."""
     unobserved = f'<path d="{glyph_path(None)}" fill="{GREY}" opacity="0.25"/>'
-    return _image(f'{unobserved}<path d="{glyph_path(design)}" fill="{DESIGN_COLOURS[design]}"/>')
+    shapes = f'{unobserved}<path d="{glyph_path(design)}" fill="{DESIGN_COLOURS[design]}"/>'
+    elbow = f'<path d="M-1.1,-1.3V0H-.4" fill="none" stroke="{GREY}" stroke-width=".16"/>'
+    return _image(f'{elbow}<g transform="translate(.55) scale(.65)">{shapes}</g>' if further else shapes)
 
 
 @cache
@@ -44,16 +51,32 @@ def design_label(design: Design) -> str:
 
 
 def design_counts(studies: Iterable[Study]) -> None:
-    """Doubles as the key to the glyphs and to the codes in the design column."""
-    counts = Counter(study.design for study in studies)
-    parts = (f"{design_label(design)} ({design}): {counts[design]:,}" for design in DESIGNS if counts[design])
+    """Doubles as the key to the glyphs. A study counts once for each design that its rows have."""
+    counts = Counter(design for _, design in {(study.name, study.design) for study in studies})
+    parts = (f"{design_label(design)}: {counts[design]:,}" for design in DESIGNS if counts[design])
     st.caption(" &emsp; ".join(parts))
 
 
 def heading(column: str) -> str:
     """A standard column's name as the table shows it. The user's own columns keep theirs."""
-    words = _SHORT.get(column, describe(column))
-    return words[0].upper() + words[1:] if column in STANDARD else column
+    text = _SHORT.get(column, describe(column))
+    return text[0].upper() + text[1:] if column in (*STANDARD, *ROW_LABELS) else column
+
+
+def shown_cells(table: Table) -> dict[str, list[str]]:
+    """The columns as they are shown, with each design in words that read back as it."""
+    columns = tables.for_display(table)
+    for row, cell in enumerate(columns.get("design", ())):
+        if design := words.DESIGN_WORDS.get(words.squash(cell)):
+            columns["design"][row] = DESIGN_LABELS[design]
+    return columns
+
+
+def in_use(table: Table, used: Sequence[Study]) -> str:
+    """Markdown that counts studies, and rows too where a study has several."""
+    studies, rows = len({place.part_of or place.id for place in tables.places(table)}), len(table.rows)
+    text = f"**{len({study.name for study in used}):,} of {studies:,} studies** in use"
+    return f"{text}, with {len(used):,} of {rows:,} rows" if rows > studies else text
 
 
 def by_study(problems: Iterable[Problem]) -> list[str]:

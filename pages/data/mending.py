@@ -10,6 +10,7 @@ from itertools import islice
 
 import streamlit as st
 
+from metadid_core.model.analysis import Analysis
 from metadid_core.studies.checks import check
 from metadid_core.studies.problems import Problem
 from pages.data import changes, grid
@@ -31,20 +32,37 @@ class _Listed:
 
     table: tuple[str, int]
     cards: dict[int | None, _Card] = field(default_factory=dict)
+    mending: set[int] = field(default_factory=set)  # the rows that were faulty while unticked
 
 
-def show(problems: Sequence[Problem]) -> None:
-    ids = check(state.analysis().data).ids
-    open_ = _cards(problems, ids)
-    listed, table = (
-        state.peek("listed problems"),
-        (state.desk().history.now.opening + state.desk().place, len(ids)),
-    )
-    if not listed or listed.table != table:
-        state.remember("listed problems", listed := _Listed(table))
+def of_the_unticked(analysis: Analysis) -> list[Problem]:
+    """What is wrong with the rows left out, which an import unticks unasked. Giving a reason puts one to rest."""
+    checked, explained = check(analysis.data), dict(state.work().reasons)
+    unticked = set(analysis.settings.exclude).difference(explained)
+    problems = checked.problems_without(set(checked.ids) - unticked)
+    return [problem for problem in problems if problem.study in unticked]
+
+
+def awaits_a_tick() -> bool:
+    """Whether a listed row has been mended, and is still left out."""
+    work = state.work()
+    checked, rows = check(work.analysis.data), _listed().mending
+    mended = {checked.ids[row] for row in rows} & {study.id for study in checked.studies}
+    return bool(mended.intersection(work.settings.exclude).difference(dict(work.reasons)))
+
+
+def show(problems: Sequence[Problem], unticked: Sequence[Problem]) -> None:
+    ids, listed = check(state.analysis().data).ids, _listed()
+    open_ = _cards([*problems, *unticked], ids)
+    listed.mending |= {p.row for p in unticked if p.row is not None and p.column != "study_id"}
     for row, card in islice(open_.items(), STUDIES_SHOWN):
         listed.cards.setdefault(row, {}).update(islice(card.items(), CELLS_SHOWN))
     with st.container(height=grid.HEIGHT, border=False, key="problems"):
+        if count := len({problem.study for problem in unticked}):
+            st.caption(
+                f"{'1 unticked row has' if count == 1 else f'{count:,} unticked rows have'} problems. "
+                "Mend them here, or give a reason for leaving out below the table."
+            )
         for row, shown in listed.cards.items():
             with st.container(border=True, gap="xsmall"):
                 _study(None if row is None else ids[row], shown, open_.get(row, {}))
@@ -56,6 +74,14 @@ def show(problems: Sequence[Problem]) -> None:
 
 def done() -> None:
     state.forget("listed problems")
+
+
+def _listed() -> _Listed:
+    table = (state.desk().history.now.opening + state.desk().place, len(state.analysis().data.table.rows))
+    listed: _Listed | None = state.peek("listed problems")
+    if not listed or listed.table != table:
+        state.remember("listed problems", listed := _Listed(table))
+    return listed
 
 
 def _cards(problems: Sequence[Problem], ids: Sequence[str]) -> dict[int | None, _Card]:
@@ -71,7 +97,9 @@ def _study(name: str | None, shown: _Card, open_: _Card) -> None:
     left_out = name in state.analysis().settings.exclude
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"**{plain(name or 'The table as a whole')}**", width="stretch")
-        if name:
+        if name and left_out and not open_:
+            st.button("Use it", key=f"use:{name}", type="primary", on_click=changes.include, args=(name,))
+        elif name:
             st.button(
                 "Left out" if left_out else "Leave out",
                 key=f"leave:{name}",

@@ -58,7 +58,7 @@ def remedies(data: Dataset, problem: Problem, left_out: Collection[str] = ()) ->
         ways = ("higher", "lower")
         single = [Remedy(f"{way.title()} is better", {(row, column): way}) for way in ways]
         return single + [remedy for way in ways if len((remedy := fill(way.title(), way)).changes) > 1]
-    if column in ("randomised", "values_confirmed"):
+    if column in ("randomised", "crossover", "values_confirmed"):
         return [fill("Yes", "yes"), fill("No", "no")]
     if column not in NUMERIC:
         return []

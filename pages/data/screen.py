@@ -32,8 +32,8 @@ def status(analysis: Analysis, problems: Sequence[Problem], questions: int) -> N
         if problems:
             count = "1 problem" if len(problems) == 1 else f"{len(problems):,} problems"
             st.markdown(f":red[:material/error: **No result yet: {count}**]")
-        elif rows := len(analysis.data.table.rows):
-            st.markdown(f"**{len(analysis.studies):,} of {rows:,} studies** in use")
+        elif analysis.data.table.rows:
+            st.markdown(looks.in_use(analysis.data.table, analysis.studies))
             if questions:
                 count = "1 question" if questions == 1 else f"{questions} questions"
                 st.markdown(f":orange[:material/help: **No result yet: {count} above**]")
@@ -66,12 +66,14 @@ def screen(analysis: Analysis) -> None:
         outcome.offer_to_split()
     status(analysis, problems, len(questions))
     # Beside the table, not above it, so that problems can come and go without moving it under the hand.
-    table, *side = st.columns([2, 1] if problems else 1)
+    unticked = mending.of_the_unticked(analysis)
+    to_mend = bool(problems or unticked or mending.awaits_a_tick())
+    table, *side = st.columns([2, 1] if to_mend else 1)
     with table:
-        grid.show(problems)
-    if problems:
+        grid.show([*problems, *unticked])
+    if to_mend:
         with side[0]:
-            mending.show(problems)
+            mending.show(problems, unticked)
     else:
         mending.done()
     grid.tools()

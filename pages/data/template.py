@@ -2,10 +2,10 @@
 
 import io
 
-from metadid_core.studies.columns import USUAL, required
+from metadid_core.studies.columns import CLUSTERING, ROW_LABELS, USUAL, required
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design
 
-_COLUMNS = (*USUAL, "randomised")
+_COLUMNS = (*USUAL[:2], *ROW_LABELS, *USUAL[2:], "randomised", *CLUSTERING, "crossover")
 _ROWS_TO_FILL = 500
 # In the order of `required`: the sizes, then a mean and an SD for each observed cell.
 _EXAMPLES: dict[Design, tuple[float, ...]] = {
@@ -17,10 +17,15 @@ _EXAMPLES: dict[Design, tuple[float, ...]] = {
 _GUIDE = (
     (
         "The sheet",
-        "One row for each study, and one outcome. Replace the four rows, whose numbers are made up.",
+        "A row for each study, or each of its arms, measures and follow-ups. Replace the four made-up rows.",
     ),
     ("Grey cells", "The row's design does not need them."),
-    ("study_id", "A name that no other row has, such as the first author and year."),
+    ("study_id", "Such as the first author and year. All the rows of one study have the same."),
+    (
+        "arm, measure",
+        "Which treatment and which instrument, if the study has several. Repeat a shared control.",
+    ),
+    ("follow_up", "Weeks from baseline. Leave it blank if not reported."),
     *((f"design: {design}", label) for design, label in DESIGN_LABELS.items()),
     ("design left blank", "The fullest design that the filled cells allow."),
     ("n_control, n_treatment", "The number of people analysed in each group."),
@@ -28,6 +33,11 @@ _GUIDE = (
     ("Standard errors", "Add a column such as se_post_control, and leave that SD blank."),
     ("rho", "The correlation between a person's values before and after. Leave it blank if not reported."),
     ("randomised", "yes, if people were allocated to the groups at random."),
+    (
+        "clusters_…, icc",
+        "If whole schools or clinics were allocated: how many, and the intraclass correlation.",
+    ),
+    ("crossover", "yes, if the same people had both the treatment and the control."),
     ("Your own columns", "Add any, such as dose or risk of bias. They can serve as covariates or filters."),
 )
 
@@ -63,7 +73,7 @@ def template() -> bytes:
 
         guide = book.add_worksheet("How to fill it in")
         guide.set_column(0, 0, 24, bold)
-        guide.set_column(1, 1, 100)
+        guide.set_column(1, 1, 110)
         for row, line in enumerate(_GUIDE):
             guide.write_row(row, 0, line)
     return buffer.getvalue()

@@ -192,11 +192,48 @@ def test_the_form_converts_and_keeps_the_entry(data):
     data.get_by_text("Conversions and other notes").click()
     expect(data.get_by_text("reported as mean 8.5, SE 2, became mean 8.5 and SD 10")).to_be_visible()
 
-    choose(data, "Correct a study typed earlier", "Typed 2020")
+    press(data, "A correction")
     expect(before.get_by_label("Mean")).to_have_value("12,5")
     fill(after, "SE", "3")
     press(data, "Save the correction")
     expect(data.get_by_text("became mean 8.5 and SD 15")).to_be_attached()
+
+
+def test_another_arm_joins_its_study_in_the_grid(data):
+    bring(data, AWKWARD / "clean.csv")
+    press(data, "Type a study")
+    press(data, "Another arm")
+    choose(data, "Study to add to", "S01")
+    expect(data.locator(".st-key-cell_control_1_pre").get_by_label("Mean")).not_to_have_value("")
+    fill(data, "Arm", "Yoga")
+    fill(data, "The arm already in the table", "CBT")
+    fill(data.locator(".st-key-arm_treatment_1"), "n", "30")
+    for time, mean in (("pre", "45"), ("post", "30")):
+        fill(cell := data.locator(f".st-key-cell_treatment_1_{time}"), "Mean", mean)
+        fill(cell, "SD", "10")
+    press(data, "Add this arm")
+    expect(status(data)).to_contain_text("10 of 10 studies in use, with 11 of 11 rows")
+    press(data, "Type a study")
+    # The new row is the table's last, and the grid's second.
+    expect(data.get_by_test_id("glide-cell-3-1")).to_have_text("Yoga")
+    click_cell(data, 1, TICK)
+    data.get_by_text("Reasons for leaving out").click()
+    expect(data.get_by_label("S01 (Yoga)")).to_be_visible()
+
+
+def test_pasted_rows_that_arrive_unticked_have_their_problems_listed(data):
+    press(data, "Paste")
+    rows = ["Study,Control n,Control mean,Control SD,Treatment n,Treatment mean,Treatment SD"]
+    rows += ["A,20,9,2,21,7,2", "B,30,8,3,31,7,3", "C,22,9,,23,6,2", "D,24,9,-2,25,8,2", "E,1,9,2,27,7,2"]
+    data.get_by_role("textbox").first.fill("\n".join(rows).replace(",", "\t"))
+    press(data, "Read these cells")
+    confirm(data)
+    expect(status(data)).to_contain_text("2 of 5 studies")
+    for words in ("3 unticked rows have problems", "This is missing", "above zero", "at least 2 people"):
+        expect(data.locator(".st-key-problems")).to_contain_text(words)
+    fill(data, "Control after SD of C", "2.5")
+    press(data, "Use it")
+    expect(status(data)).to_contain_text("3 of 5 studies")
 
 
 def test_pasted_pairs_are_split_once_the_user_says_what_they_are(data):
@@ -255,7 +292,7 @@ def test_a_workbook_of_arms_through_the_wizard(data, shared):
     for study in ("Balachandran", "Buskard"):
         reply(data, study, "all were treated")
     confirm(data)
-    for count in ("13 of 13 studies", "(did_change): 1"):
+    for count in ("13 of 13 studies", "Change scores: 1"):
         expect(status(data)).to_contain_text(count)
 
 

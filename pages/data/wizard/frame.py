@@ -5,7 +5,6 @@ from collections.abc import Callable
 import pandas as pd
 import streamlit as st
 
-from metadid_core.studies import tables
 from metadid_core.studies.problems import DataError
 from pages.data import changes, looks
 from pages.data.wizard import open_import, questions
@@ -163,7 +162,7 @@ def _preview(work: Import, step: Step | None) -> None:
         return
     st.markdown(tally(work.draft))
     looks.design_counts(work.draft.studies)
-    cells = pd.DataFrame(tables.for_display(work.draft.data.table)).head(PREVIEW_ROWS)
+    cells = pd.DataFrame(looks.shown_cells(work.draft.data.table)).head(PREVIEW_ROWS)
     cells.index += 1
     _table(cells, {name: looks.heading(name) for name in cells.columns})
 

@@ -1,0 +1,28 @@
+"""The order in which the grid shows a table, whose own order is the user's and stays."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Self
+
+from metadid_core.studies import tables
+from metadid_core.studies.columns import ROW_LABELS
+from metadid_core.studies.dataset import Table
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A study's rows follow its first, and what tells them apart follows its name."""
+
+    rows: tuple[int, ...]
+    columns: tuple[str, ...]
+
+    @classmethod
+    def of(cls, table: Table, spare: int) -> Self:
+        """With `spare` blank rows at the end."""
+        studies = defaultdict(list)
+        for row, place in enumerate(tables.places(table)):
+            studies[place.part_of or place.id].append(row)
+        filled = (row for rows in studies.values() for row in rows)
+        first = [name for name in ("study_id", *ROW_LABELS) if name in table.columns]
+        columns = tuple(dict.fromkeys([*first, *table.columns]))
+        return cls((*filled, *range(len(table.rows), len(table.rows) + spare)), columns)
