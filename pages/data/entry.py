@@ -78,6 +78,8 @@ def convert(entry: Entry) -> Dataset:
         record |= arm_record(group, conversions.merge_arms(parts))
         if len(parts) > 1:
             reader.note(merged_text(group, parts))
+        else:
+            record |= _typed_means(entry, group, parts[0])
     record |= {name: numbers.write_plainly(value) for name, value in clustering.items()}
     record["crossover"] = "yes" * entry.crossover
     data = Dataset(tables.from_records([record]), notes=tuple(reader.notes), entries=(entry,))
@@ -93,6 +95,16 @@ def arm_record(group: Group, arm: Arm) -> dict[str, str]:
         values |= {f"mean_{time}_{group}": cell.mean, f"sd_{time}_{group}": cell.sd}
     values[f"rho_{group}"] = arm.rho
     return {name: numbers.write_plainly(float(f"{value:.12g}")) for name, value in values.items()}
+
+
+def _typed_means(entry: Entry, group: Group, arm: Arm) -> dict[str, str]:
+    """Unrounded, since rows are known to share a control by its equal means."""
+    cells = (cell for typed in entry.arms if typed.group == group for cell in typed.cells)
+    return {
+        f"mean_{cell.time}_{group}": numbers.write_plainly(getattr(arm, cell.time).mean)
+        for cell in cells
+        if "Mean" in FIELDS[cell.given]
+    }
 
 
 def merged_text(group: Group, arms: list[Arm]) -> str:

@@ -53,7 +53,7 @@ class Further:
             cause = f"Each {word} of a study must be told from its others."
             raise DataError([Problem(cause, f"Say which {word} this is, and which is in the table.")])
         story, records = convert(entry), tables.records(data.table)
-        labels = {
+        labels: edits.Changes = {
             (row, self.kind): source_label
             for row, record in enumerate(records)
             if self.unlabelled

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from metadid_core.model.settings import Settings
+from metadid_core.model.ties import find_ties
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Entry, TypedArm, TypedCell
 from metadid_core.studies.problems import DataError
@@ -55,6 +57,12 @@ def test_another_arm_shares_the_control_as_it_was_since_edited():
     data = edits.edit(convert(FIRST), {(0, "sd_post_control"): "7"}).data
     first, second = check(with_yoga(data).data).studies
     assert same(first.control, second.control) and second.control.post.sd == 7
+
+
+def test_the_model_ties_a_control_whose_means_have_many_figures():
+    data = edits.edit(replace(convert(FIRST), entries=()), {(0, "mean_post_control"): repr(145 / 3)}).data
+    controls, treated = find_ties(check(with_yoga(data).data).studies, Settings()).people.T
+    assert (len(set(controls)), len(set(treated))) == (1, 2)
 
 
 def test_another_follow_up_keeps_the_baseline_sd_whatever_its_n():
