@@ -1,10 +1,12 @@
 """Another arm, measure or follow-up of a study in the table, begun with what the two rows share."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 from metadid_core.studies import numbers, tables
+from metadid_core.studies.columns import BORROWED
 from metadid_core.studies.dataset import Dataset, Entry, TypedArm, TypedCell
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.study import Group, Study
@@ -60,12 +62,23 @@ class Further:
             and tables.canonical(record.get("study_id", "")) == name
             and numbers.is_missing(record.get(self.kind, ""))
         }
-        if self.kind != "measure" and self.source.direction:
-            story = edits.edit(story, {(0, "direction"): self.source.direction}).data
+        if self.kind != "measure":
+            story = self._with_marks(story)
         labelled = edits.edit(data, labels).data
         require_new(labelled, entry)
         grown = edits.appended(labelled, story).data
         return edits.Edited(grown, dict(enumerate(tables.names(grown.table))))
+
+    def _with_marks(self, story: Dataset) -> Dataset:
+        """The same measure runs the same way, and a borrowed SD stays one when it is copied."""
+        (new,), old = tables.records(story.table), correction.row_called(self.data, self.source.id)
+        copied = (
+            column
+            for column in self.source.borrowed
+            if math.isclose(numbers.as_decimal(new.get(column, "")), numbers.as_decimal(old.get(column, "")))
+        )
+        marks = {(0, "direction"): self.source.direction or "", (0, BORROWED): " ".join(copied)}
+        return edits.edit(story, marks).data
 
     def _as_typed(self) -> Entry | None:
         """In the paper's own terms, in which it will report the other arm too."""

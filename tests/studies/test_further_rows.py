@@ -65,6 +65,11 @@ def test_the_model_ties_a_control_whose_means_have_many_figures():
     assert (len(set(controls)), len(set(treated))) == (1, 2)
 
 
+def test_a_borrowed_sd_stays_marked_where_it_is_copied():
+    data = edits.edit(convert(FIRST), {(0, "sd_borrowed"): "sd_post_control sd_pre_treatment"}).data
+    assert check(with_yoga(data).data).studies[1].borrowed == ("sd_post_control",)
+
+
 def test_another_follow_up_keeps_the_baseline_sd_whatever_its_n():
     adding = further(edits.edit(convert(FIRST), {(0, "direction"): "lower"}).data, "follow_up")
     start = adding.start()
