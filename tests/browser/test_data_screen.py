@@ -217,7 +217,7 @@ def test_another_arm_joins_its_study_in_the_grid(data):
     expect(data.get_by_test_id("glide-cell-3-1")).to_have_text("Yoga")
     click_cell(data, 1, TICK)
     data.get_by_text("Reasons for leaving out").click()
-    expect(data.get_by_label("S01 (Yoga)")).to_be_visible()
+    expect(data.get_by_text("S01 (Yoga)", exact=True)).to_be_visible()
 
 
 def test_pasted_rows_that_arrive_unticked_have_their_problems_listed(data):
