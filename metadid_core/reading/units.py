@@ -13,6 +13,7 @@ from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.hints.splits import UNITS
 from metadid_core.studies.lists import listed
 from metadid_core.studies.numbers import quote
+from metadid_core.studies.study import Study
 
 _OWN = {"own": "Each its own: the effect will be standardised, or a percentage"}
 
@@ -27,6 +28,16 @@ def spelling(unit: str) -> str:
     """Alike for "µU/mL" and "uU / ml"; empty where no unit is given."""
     plain = "".join(unit.casefold().split()).replace("μ", "u")
     return "" if numbers.is_missing(unit) else plain.removesuffix("s") or plain
+
+
+def among(studies: Sequence[Study]) -> list[str]:
+    """The different units that these rows give."""
+    found: dict[str, str] = {}
+    for study in studies:
+        for name, cell in study.extras.items():
+            if isinstance(cell, str) and UNITS.fullmatch(name) and spelling(cell):
+                found.setdefault(spelling(cell), cell)
+    return list(found.values())
 
 
 def settled_column(data: Dataset) -> str | None:

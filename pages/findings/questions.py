@@ -7,6 +7,8 @@ from typing import Any
 
 import streamlit as st
 
+from metadid_core.reading import units
+from metadid_core.studies.lists import listed
 from metadid_core.studies.study import by_study
 from metadid_core.wording.units import count_of
 from metadid_core.work.work import Work
@@ -15,6 +17,7 @@ from pages.shared import panels, state
 from pages.shared.text import plain
 
 WIDTHS = (3, 4, 4)
+_REST = "the rest"
 
 
 @dataclass(frozen=True)
@@ -83,12 +86,14 @@ def _all_the_rest() -> None:
     for column, question in zip(columns, _QUESTIONS, strict=True):
         rest = [place for place, work in enumerate(state.review().outcomes) if not question.answer(work)]
         with column:
-            _choice(question, "the rest", rest, None)
+            _choice(question, _REST, rest, None)
 
 
 def _row(place: int, work: Work) -> None:
     first, *columns = st.columns(WIDTHS, vertical_alignment="center")
-    about = " · ".join(filter(None, (count_of(len(by_study(work.analysis.studies))), work.settings.unit)))
+    given = units.among(work.analysis.studies)
+    unit = f"units differ: {listed(given, 3)}" if len(given) > 1 else work.settings.unit
+    about = " · ".join(filter(None, (count_of(len(by_study(work.analysis.studies))), unit)))
     name = work.settings.outcome.strip() or "The outcome"
     first.markdown(f"**{plain(name)}** &nbsp; :small[:gray[{plain(about)}]]")
     for column, question in zip(columns, _QUESTIONS, strict=True):
@@ -107,14 +112,20 @@ def _choice(question: _Question, whose: str, places: list[int], answer: str | No
         label_visibility="collapsed",
         disabled=not places,
         **state.bind(
-            f"question:{question.title}:{whose}:{places}", answer, partial(_answer, question, places)
+            f"question:{question.title}:{whose}:{places}",
+            answer,
+            partial(_answer, question, places, in_bulk=whose == _REST),
         ),
     )
 
 
-def _answer(question: _Question, places: list[int], answer: str | None) -> None:
-    if answer:  # a click on the chosen button would clear it
-        review = state.review()
+def _answer(question: _Question, places: list[int], answer: str | None, *, in_bulk: bool) -> None:
+    review = state.review()
+    if answer == "absolute" and in_bulk:  # A mean difference of unlike units must be chosen on its own row.
+        places = [place for place in places if len(units.among(review.outcomes[place].analysis.studies)) < 2]
+        if not places:
+            st.toast("The rest differ in unit, so they need another measure.")
+    if answer and places:  # a click on the chosen button would clear it
         for place in places:
             review = review.with_work(question.answered(review.outcomes[place], answer), place)
         whose = review.names[places[0]] if len(places) == 1 else f"{len(places)} outcomes"
