@@ -1,0 +1,46 @@
+"""A real review's sheet goes from upload to the findings of all its outcomes in one import."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.browser.harness import open_screen, wait_until_idle
+from tests.browser.visitor import press, upload
+
+LEFT = ("FBG", "HbA1c", "fasting_insulin", "HDL", "TC", "LDL", "NAD+")
+
+
+def reply(page, question, answer):
+    page.get_by_test_id("stRadio").filter(has_text=question).get_by_text(answer).last.click()
+    wait_until_idle(page)
+
+
+def test_a_sheet_with_sems_other_units_and_a_crossover_trial(page, live_server, shared):
+    open_screen(page, live_server, "data")
+    upload(page, shared / "sheets" / "nmn.csv")
+    page.locator(".st-key-import_questions").get_by_role("combobox").fill("Each is")
+    page.get_by_role("option", name="Each is an outcome").click()
+    reply(page, "Crossover RCT", "each person had both")
+    for outcome in LEFT:
+        reply(page, f"“{outcome}”", "Each its own")
+    reply(page, "“TG”", "mg/dL")
+    page.get_by_test_id("stTextInput").filter(has_text="“TG” in “mmol/L”").get_by_role("textbox").fill(
+        "88.57"
+    )
+    page.keyboard.press("Enter")
+    wait_until_idle(page)
+    page.get_by_role("button", name="Import", exact=True).click()
+    wait_until_idle(page)
+    # A mean difference for all passes over the outcomes that were left in their own units.
+    for answer in ("All", "Lower", "MD"):
+        page.get_by_role("radio", name=answer, exact=True).first.click()
+        wait_until_idle(page)
+    expect(page.get_by_text(f"{len(LEFT)} of 21 still to be answered")).to_be_visible()
+    page.get_by_role("radio", name="SMD", exact=True).first.click()
+    wait_until_idle(page)
+    press(page, "See the findings")
+    rows = page.locator(".finding:not(.heading)")
+    expect(rows).to_have_count(21, timeout=60_000)
+    # The 13 people of the crossover trial count once.
+    expect(rows.nth(4)).to_have_text(re.compile(r"^7\s*299\s*−1\d\.\d mg/dL"), use_inner_text=True)
+    expect(rows.filter(has_text="baseline SDs")).to_have_count(len(LEFT))
