@@ -73,7 +73,7 @@ def _same_arms(studies: Sequence[Study]) -> Iterator[Hint]:
         elif len({sizes[name] for name in ids}) > 1:
             text = "The control arms have the same means and SDs but not the same n."
             yield Hint(
-                ids, f"{text} If they are one group, give them its whole n, and it will be shared out."
+                ids, f"{text} If they are one group, give them its whole n, and it will count once."
             )
 
 
