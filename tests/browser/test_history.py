@@ -120,10 +120,11 @@ def test_answers_given_to_an_empty_table_stand_and_a_typed_study_stays_correctab
 
     visit(page, "Data")
     press(page, "Type a study")
-    choose(page, "Correct a study typed earlier", "First")
+    press(page, "A correction")
+    choose(page, "Study to correct", "First")
     fill(page, "Study name", "Second")
     wait_until_idle(page)
-    click_cell(page, 0, 400)
+    click_cell(page, 0, 490)
     page.keyboard.type("31", delay=100)
     page.keyboard.press("Enter")
     expect(page.locator(".st-key-undo")).to_contain_text("editing the control n of First")
