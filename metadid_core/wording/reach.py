@@ -34,5 +34,5 @@ def beyond_sentence(model: Model, column: str) -> str:
     what = f"follow-up ({span} weeks)" if column == FOLLOW_UP else f"{column} ({span})"
     slopes = {term.column for term in model.trend.slopes.values()}
     sloped = column in slopes or FOLLOW_UP_SLOPES["trend_covariates"] in model.trend.coefficients
-    how = "is extrapolated" if sloped else "may be another than the borrowed one"
+    how = "is extrapolated" if sloped else "may differ from the borrowed one"
     return f"{subject} {'lies' if count == 1 else 'lie'} beyond the control arms in {what}, so {their} trend {how}."

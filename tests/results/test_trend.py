@@ -52,7 +52,7 @@ def test_studies_that_ran_longer_than_any_control_are_marked_and_told(table):
         f"{table['study_id'][long].nunique()} uncontrolled studies lie beyond the control arms in follow-up"
     )
     assert fit.caveats == [f"{start} (3 to 12 weeks), so their trend is extrapolated."]
-    assert "may be another than the borrowed one" in live(table, follow_up_slopes=False).caveats[0]
+    assert "may differ from the borrowed one" in live(table, follow_up_slopes=False).caveats[0]
     assert live(table[~long]).caveats == live(table, time_trend="fixed_zero").caveats == []
 
 
