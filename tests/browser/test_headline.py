@@ -55,7 +55,7 @@ def test_departures_follow_the_headline_to_every_screen(page, live_server):
     open_example(page, "recovery")
     go(page, "Assumptions")
     nudge(page, "Extra trend", "ArrowRight", 2)
-    expect(page.get_by_text("Time trend: −")).to_contain_text("% in uncontrolled studies.")
+    expect(page.get_by_text("Time trend: −")).to_contain_text("% in uncontrolled studies, given")
     go(page, "Priors")
     click(page, "Sceptical")
     for screen in ("Assumptions", "Priors", "Export", "Results"):
