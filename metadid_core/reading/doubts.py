@@ -1,6 +1,6 @@
 """What only the numbers make doubtful. An import asks about it; with nobody to ask, it stays a hint."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 import pandas as pd
@@ -16,6 +16,7 @@ from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.hints.repeats import totals
 from metadid_core.studies.hints.splits import Split, splits
 from metadid_core.studies.numbers import quote
+from metadid_core.studies.study import Study
 
 
 def settle_doubts(data: Dataset, interview: Interview) -> Dataset:
@@ -28,12 +29,22 @@ def settle_doubts(data: Dataset, interview: Interview) -> Dataset:
             data = _with_rows(data, Rows(cells[[other != name for other in check(data).ids]]))
     seen = {OUTCOME, *ROW_LABELS, units.settled_column(data)}
     while not interview.unanswered:
-        split = next((split for split in splits(check(data).studies) if split.column not in seen), None)
+        split = next((split for split in _within_outcomes(data) if split.column not in seen), None)
         if split is None:
             break
         seen.add(split.column)
         data = _explained(data, split, interview)
     return data
+
+
+def _within_outcomes(data: Dataset) -> Iterator[Split]:
+    """Outcomes are meant to differ, and so are the columns that go with them."""
+    parts: dict[object, list[Study]] = {}
+    for study in check(data).studies:
+        parts.setdefault(study.extras.get(OUTCOME), []).append(study)
+    several = len(parts) <= outcomes.most_outcomes(len(data.table.rows))
+    for studies in parts.values() if several else [check(data).studies]:
+        yield from splits(studies)
 
 
 def _explained(data: Dataset, split: Split, interview: Interview) -> Dataset:

@@ -10,6 +10,7 @@ from metadid_core.studies.columns import OUTCOME, USUAL
 from metadid_core.studies.dataset import Dataset, Table
 from metadid_core.studies.problems import DataError
 from metadid_core.work import answers
+from metadid_core.work.source import Source
 from metadid_core.work.splitting import UNNAMED, Part, spelling, split
 from metadid_core.work.work import Work
 
@@ -23,6 +24,7 @@ class Review:
 
     outcomes: tuple[Work, ...]
     current: int = field(default=0, compare=False)  # the one in view: looking at another changes nothing
+    source: Source | None = None
 
     @classmethod
     def of(cls, work: Work) -> Self:
@@ -33,8 +35,8 @@ class Review:
         """For new data, with an outcome for each that they name. Raises `DataError` past the limit."""
         review = cls(())
         for part in split(data):
-            review = review._with_part(part, leave_out, **settings)
-        return review.at(0)._with_known_allocations()
+            review = review.with_part(part, leave_out, **settings)
+        return review.at(0).with_known_allocations()
 
     @property
     def work(self) -> Work:
@@ -73,7 +75,7 @@ class Review:
     def with_outcome(self, name: str) -> Self:
         """With one more, which has an empty table and is in view."""
         empty = Part(name.strip() or UNNAMED, Dataset(Table(USUAL)), {})
-        return self._with_part(empty, (), engine=self.work.settings.engine)
+        return self.with_part(empty, (), engine=self.work.settings.engine)
 
     def without(self, places: Collection[int]) -> Self:
         """The last outcome always stays."""
@@ -92,17 +94,17 @@ class Review:
         for part in parts:
             place = review.place_of(part.name) if part.name else self.current
             if place is None:
-                review = review._with_part(part, leave_out, engine=engine)
+                review = review.with_part(part, leave_out, engine=engine)
             else:
                 more = review.outcomes[place].with_more(part.data, part.among(leave_out))
                 review = review.with_work(more, place).at(place)
-        return (review if len(parts) == 1 else review.at(self.current))._with_known_allocations()
+        return (review if len(parts) == 1 else review.at(self.current)).with_known_allocations()
 
     def with_allocations(self, randomised: Mapping[str, str]) -> Self:
         """With "yes" or "no" for these studies, by name, in every outcome."""
         return self._with_datasets(answers.with_allocations(data, randomised) for data in self.datasets)
 
-    def _with_known_allocations(self) -> Self:
+    def with_known_allocations(self) -> Self:
         """What one outcome says of a study holds where another is blank."""
         if not self.several:
             return self
@@ -114,7 +116,7 @@ class Review:
         works = (work if data is work.analysis.data else work.with_data(data) for work, data in pairs)
         return replace(self, outcomes=tuple(works))
 
-    def _with_part(self, part: Part, leave_out: Collection[str], **settings: Any) -> Self:
+    def with_part(self, part: Part, leave_out: Collection[str], **settings: Any) -> Self:
         if len(self.outcomes) >= MAX_OUTCOMES:
             raise DataError([TOO_MANY_OUTCOMES])
         named = [w if w.settings.outcome.strip() else w.with_settings(outcome=UNNAMED) for w in self.outcomes]

@@ -18,6 +18,7 @@ from metadid_core.studies.study import Scale
 from metadid_core.work.forest import ForestChoices
 from metadid_core.work.migration import from_version_1
 from metadid_core.work.review import MAX_OUTCOMES, TOO_MANY_OUTCOMES, Review
+from metadid_core.work.source import Source
 from metadid_core.work.splitting import spelling
 from metadid_core.work.work import ScaleChoices, Work
 
@@ -50,6 +51,7 @@ class _File(_Outcome, _Heading):
     """The first outcome, and then any others."""
 
     more_outcomes: tuple[_Outcome, ...] = ()
+    source: Source | None = None
 
     @property
     def outcomes(self) -> tuple[_Outcome, ...]:
@@ -64,7 +66,8 @@ def dumps(review: Review) -> bytes:
     first, *more = (
         {"data": work.analysis.data, "settings": work.settings, **_parts(work)} for work in review.outcomes
     )
-    file = _File(format=FORMAT, version=VERSION, **first, more_outcomes=tuple(_Outcome(**o) for o in more))
+    others = tuple(_Outcome(**outcome) for outcome in more)
+    file = _File(format=FORMAT, version=VERSION, **first, more_outcomes=others, source=review.source)
     return file.model_dump_json(indent=1).encode()
 
 
@@ -74,13 +77,15 @@ def loads(content: bytes, *, data_from: bytes | None = None) -> Review:
     `data_from` is a second file that holds the data, as in a browser's copy.
     """
     file = _file(content)
-    datasets = [outcome.data for outcome in (_file(data_from) if data_from else file).outcomes]
+    holder = _file(data_from) if data_from else file
+    datasets = [outcome.data for outcome in holder.outcomes]
     if len(datasets) != len(file.outcomes):
         _damaged("its tables do not match its outcomes")
     if file.version == 1:
         return Review.of(from_version_1(Analysis(datasets[0], file.settings), file.scenarios))
     pairs = zip(datasets, file.outcomes, strict=True)
-    return Review(tuple(Work(Analysis(data, own.settings), **_parts(own)) for data, own in pairs))
+    works = tuple(Work(Analysis(data, own.settings), **_parts(own)) for data, own in pairs)
+    return Review(works, source=holder.source)
 
 
 def _parts(outcome: Work | _Outcome) -> dict[str, Any]:
@@ -107,6 +112,8 @@ def _file(content: bytes) -> _File:
     for outcome in file.outcomes:
         _check_table(outcome.data.table)
         _check_scenarios(outcome.scenarios)
+    for imported in file.source.outcomes if file.source else ():
+        _check_table(imported.data.table)
     return file
 
 

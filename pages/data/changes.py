@@ -9,7 +9,9 @@ from metadid_core.studies.columns import describe
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.problems import Fix, Problem
 from metadid_core.work import edits
+from metadid_core.work.reimport import remembering
 from metadid_core.work.review import Review
+from metadid_core.work.source import Source
 from pages.shared import state
 from pages.shared.examples import is_own
 from pages.shared.keeping.desk import title_of
@@ -35,17 +37,28 @@ def ask_whether_to_add(key: str, usually: bool | None = None) -> bool | None:
 
 
 def bring_in(
-    data: Dataset, action: str, *, add: bool, leave_out: Collection[str] = (), title: str = ""
+    data: Dataset,
+    action: str,
+    *,
+    add: bool,
+    leave_out: Collection[str] = (),
+    title: str = "",
+    source: Source | None = None,
 ) -> None:
     """Raises DataError if the table would grow past its limit."""
     state.discard_drafts("add:")
     if add:
-        state.revise(state.review().with_more(data, leave_out), action)
+        review = state.review().with_more(data, leave_out)
     else:
         # The answers about the old outcome, above all which way is better, must not pass for the new one's.
-        begun = Review.begun(data, leave_out, engine=state.work().settings.engine)
-        state.desk().begin(begun, title or title_of(data), action, listed=bool(data.table.rows))
-        state.remember("new outcomes", begun.several)
+        review = Review.begun(data, leave_out, engine=state.work().settings.engine)
+    if source:
+        review = remembering(review, source, data, leave_out)
+    if add:
+        state.revise(review, action)
+    else:
+        state.desk().begin(review, title or title_of(data), action, listed=bool(data.table.rows))
+        state.remember("new outcomes", review.several)
 
 
 def edit(changes: edits.Changes, action: str | None = None) -> None:

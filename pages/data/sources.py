@@ -10,7 +10,7 @@ from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.data import changes, form
 from pages.data.template import template
-from pages.data.wizard import frame
+from pages.data.wizard import frame, open_import
 from pages.shared import state
 from pages.shared.examples import EXAMPLES, Example
 from pages.shared.text import plain
@@ -35,6 +35,14 @@ def show() -> None:
         )
         st.button("Empty table", icon=":material/table:", type="tertiary", on_click=_empty)
         template_button()
+        if state.review().source:
+            st.button(
+                "Reopen import",
+                icon=":material/replay:",
+                type="tertiary",
+                help="Change how the file was read, or give a corrected one. Your edits are kept.",
+                on_click=open_import.reopen,
+            )
     with st.container():
         if chosen:
             with st.container(border=True):

@@ -260,6 +260,27 @@ def test_arms_are_asked_about_and_each_is_kept(data):
     expect(status(data)).to_contain_text("4 of ")
 
 
+def test_a_corrected_file_is_read_with_the_same_answers_and_keeps_the_edits(data, tmp_path):
+    sheet = "Study,Group,N,Mean,SD\nA,Yoga,20,7,2\nA,Control,21,10,3\nB,Yoga,30,6,2\nB,Control,31,9,3\n"
+    (file := tmp_path / "sheet.csv").write_text(sheet)
+    upload(data, file)
+    reply(data, "Yoga", "Treated")
+    confirm(data)
+    type_name(data, 0, "Adams")
+    expect(name_in(data, 0)).to_have_text("Adams")
+    wait_until_idle(data)
+    data.reload()
+    wait_until_idle(data)
+    press(data, "Reopen import")
+    data.get_by_text("Use a corrected file").click()
+    file.write_text(sheet.replace("20,7", "20,8") + "C,Yoga,10,5,2\nC,Control,11,9,3")
+    data.locator("input[type=file]").set_input_files(file)
+    expect(understood(data)).to_contain_text("treated ended at 8")
+    confirm(data)
+    expect(status(data)).to_contain_text("3 of 3")
+    expect(name_in(data, 0)).to_have_text("Adams")
+
+
 def test_a_clean_file_is_said_back_in_the_encoding_that_the_user_names(data, tmp_path):
     text = (AWKWARD / "clean.csv").read_text().replace("S01", "Dvořák")
     (file := tmp_path / "czech.csv").write_bytes(text.encode("cp1250"))

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from metadid_core import meta_did
 from metadid_core.model.correlations import correlation
-from metadid_core.reading.load import load_files
+from metadid_core.reading.load import load_files, to_frame
 from metadid_core.studies.checks import check
 from metadid_core.studies.hints import hints
 from metadid_core.studies.study import by_study
@@ -138,7 +139,6 @@ def test_a_whole_sheet_keeps_its_rows_in_any_order(shared, name, replies, rows):
     turned = Import.of(content).filled.iloc[::-1].to_csv(index=False, sep=";")
     works = [replied(Import.of(each), replies) for each in (content, turned)]
     works = [replied(work, {key: "none" for key in asked(work) if "control" in key}) for work in works]
-    works = [replied(work, dict.fromkeys(asked(work), "covariate")) for work in works]
     assert [len(work.draft.data.table.rows) for work in works] == [rows, rows]
     assert described(works[0]) == described(works[1]) != {}
     assert not any("left out" in warning for warning in works[0].warnings())
@@ -156,6 +156,13 @@ def test_neurofeedback(sheet):
     assert "no heading" in work.warnings()[0]
     assert "Christiansen 2014" in studies
     assert studies["Strelh 2017"].treatment.n == 73
+
+
+def test_sleep_apnoea(sheet):
+    work = sheet("sleep_apnoea.txt")
+    assert tally(work)[1] == {"did": 8}
+    fit = meta_did(to_frame(work.draft.data).assign(randomised="yes"), scale="absolute")
+    assert fit.summary().set_index("parameter").loc["treatment_effect_mean", "mean"] == approx(-43, abs=2)
 
 
 def test_tidy_published_tables_raise_no_question_and_no_problem(shared):

@@ -110,7 +110,7 @@ def test_a_bad_cell_is_mended_before_two_controls_are_merged(cell):
     rows = [f"A,drug,pain,30,41,5,39,6,50,40,5,26.5,{cell}", "A,drug,pain,30,41,5,39,6,50,42,5,32.9,5.8"]
     work = comparisons("\n".join([heading, *rows]))
     (key,) = asked(work)
-    assert (key, work.replying(key, "about 4").ready) == ("cell:2:post_sd_b", False)
+    assert (key, work.replying(key, "about 4").ready) == ("cell:A:2:post_sd_b", False)
     (study,) = imported(work.replying(key, "4.5")).studies
     assert (study.treatment.n, study.control.n, study.control.post.sd) == approx((30, 100, 6.084099))
 

@@ -55,6 +55,11 @@ class Draft:
         found = [(part, {problem.study for problem in checked.problems}) for part, checked in self.parts]
         return [name for part, studies in found for name, own in part.ids.items() if own in studies]
 
+    @property
+    def unticked(self) -> list[str]:
+        """In a table of our own, problems are there to be mended."""
+        return [] if self.as_typed else self.faulty
+
 
 def build(sheet: Sheet, plan: Plan, interview: Interview, *, guessed: bool) -> Draft:
     """A plan that is only `guessed` gives way to known headings. Raises DataError if no plan could help."""

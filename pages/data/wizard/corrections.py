@@ -35,7 +35,7 @@ def corrected(
             else:
                 continue
             text = f"{study.name}, row {row}, {quote(column)}: {cause} Type the cell as it should be, or NR."
-            if reply := interview.ask(f"cell:{row}:{column}", text, {}):
+            if reply := interview.ask(f"cell:{study.name}:{row}:{column}", text, {}):
                 typed[row, column] = reply.strip()
     if typed:
         cells = cells.copy()

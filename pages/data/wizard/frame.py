@@ -7,7 +7,7 @@ import streamlit as st
 
 from metadid_core.studies.problems import DataError
 from pages.data import changes, looks
-from pages.data.wizard import open_import, questions
+from pages.data.wizard import again, open_import, questions
 from pages.data.wizard.open_import import Progress
 from pages.data.wizard.steps import STEPS, Import, Step
 from pages.data.wizard.understood import examples, sentence, tally
@@ -39,8 +39,13 @@ def show(progress: Progress) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(f"Importing {plain(progress.name)}", anchor=False, width="stretch")
         st.button("Cancel", on_click=open_import.close, type="tertiary", icon=":material/close:")
-    if not open_import.has_file():
-        _ask_again(progress)
+    has_file = open_import.has_file()
+    with st.container():
+        if open_import.is_again(progress):
+            again.offer_another_file(progress, needed=not has_file)
+        elif not has_file:
+            _ask_again(progress)
+    if not has_file:
         return
     work = open_import.current()
     with st.container():
@@ -104,11 +109,14 @@ def _confirmation(work: Import, progress: Progress) -> None:
         questions.unsettled(work)
     with st.container(key="understood", gap="xsmall"):
         _understood(work)
+    with st.container():
+        if work.ready and open_import.is_again(progress):
+            again.consequences(work, progress)
     with st.container(horizontal=True):
         pressed = st.button("Import", type="primary", disabled=not work.ready)
         if progress.step is None and not work.problems:
             st.button("Change how it is read", on_click=open_import.go, args=(next(work.steps()),))
-    if progress.add and state.analysis().data.table.rows:
+    if progress.add and not open_import.is_again(progress) and state.analysis().data.table.rows:
         st.caption(plain(f"The studies will be added to “{state.desk().title}”."))
     if pressed:
         _import(work, progress)
@@ -131,16 +139,18 @@ def _understood(work: Import) -> None:
 
 
 def _import(work: Import, progress: Progress) -> None:
-    data = work.draft.data
-    faulty = [] if work.draft.as_typed else work.draft.faulty
     try:
-        changes.bring_in(
-            data,
-            "the import",
-            add=progress.add,
-            leave_out=faulty,
-            title="" if progress.pasted else progress.name,
-        )
+        if open_import.is_again(progress):
+            state.revise(again.result(work, progress).review, "importing again")
+        else:
+            changes.bring_in(
+                work.draft.data,
+                "the import",
+                add=progress.add,
+                leave_out=work.draft.unticked,
+                title="" if progress.pasted else progress.name,
+                source=open_import.as_source(progress),
+            )
     except DataError as error:
         looks.refusal(error.problems)
         return

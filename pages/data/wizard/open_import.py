@@ -1,11 +1,14 @@
 """The import that is open. Its answers are a draft, and its file goes with them unless it is too large."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from hashlib import sha256
 
 from pydantic import TypeAdapter, ValidationError
 
 from metadid_core.studies.problems import DataError
+from metadid_core.work.source import Source
+from pages.data.wizard.plan import INDIVIDUAL
 from pages.data.wizard.steps import Answers, Import, Step
 from pages.shared import state
 from pages.shared.keeping.packed import pack, unpack
@@ -16,7 +19,7 @@ MOST_KEPT, MOST_TRIED = 1_000_000, 10_000_000
 
 @dataclass(frozen=True)
 class Progress:
-    """There is no `step` until the user opens the steps."""
+    """There is no `step` until the user opens the steps. An import run again is `of` a review."""
 
     name: str
     add: bool
@@ -24,17 +27,50 @@ class Progress:
     pasted: bool
     answers: Answers
     step: Step | None = None
+    of: str = ""
 
 
-_JSON = TypeAdapter(Progress)
+_JSON, _ANSWERS = TypeAdapter(Progress), TypeAdapter(Answers)
 
 
-def begin(work: Import, name: str, *, add: bool) -> None:
+def begin(work: Import, name: str, *, add: bool, of: str = "") -> None:
     content = work.content.encode() if isinstance(work.content, str) else work.content
     packed = pack(content) if len(content) <= MOST_TRIED else ""
     state.remember("attachment", packed if len(packed) <= MOST_KEPT else "")
     state.remember("import", work)
-    _note(Progress(name, add, sha256(content).hexdigest(), isinstance(work.content, str), work.answers))
+    _note(
+        Progress(name, add, sha256(content).hexdigest(), isinstance(work.content, str), work.answers, of=of)
+    )
+
+
+def reopen() -> None:
+    """The review's last import, with its file if that was kept."""
+    if not (source := state.review().source):
+        return
+    close()
+    answers = Answers()
+    with suppress(ValidationError):  # a release with other questions saved them
+        answers = _ANSWERS.validate_json(source.answers)
+    identity = state.desk().identity
+    try:
+        content = unpack(source.file)
+        work = Import.corrected(content.decode(errors="replace") if source.pasted else content, answers)
+    except DataError:
+        _note(Progress(source.name, True, "", source.pasted, answers, of=identity))
+    else:
+        begin(work, source.name, add=True, of=identity)
+
+
+def is_again(so_far: Progress) -> bool:
+    return so_far.of == state.desk().identity and state.review().source is not None
+
+
+def as_source(so_far: Progress) -> Source:
+    """People's own values are never saved with a review."""
+    work = current()
+    private = work.plan.layout in INDIVIDUAL or work.draft.data.samples
+    file = "" if private else state.peek("attachment") or ""
+    return Source(so_far.name, file, so_far.pasted, _ANSWERS.dump_json(work.answers).decode())
 
 
 def progress() -> Progress | None:

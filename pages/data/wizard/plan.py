@@ -120,10 +120,19 @@ def _labels(plan: Plan) -> tuple[str | None, ...]:
 
 def spare(cells: pd.DataFrame, plan: Plan) -> list[str]:
     """The columns that the plan has no other use for."""
-    used = {*plan.study, plan.label, plan.group, plan.time, plan.direction, plan.randomised}
-    used |= {*_labels(plan), plan.icc, plan.crossover}
-    used |= {part.column for part in plan.stand_ins}
-    return [name for name in cells.columns if name not in used and name not in plan.columns.values()]
+    used = _used(plan)
+    return [name for name in cells.columns if name not in used]
+
+
+def named_columns(plan: Plan) -> set[str]:
+    """Those that a sheet must have for the plan to be carried out."""
+    return {*_used(plan), *filter(None, [plan.arm]), *plan.extras, *plan.keep, *dict(plan.drop)}
+
+
+def _used(plan: Plan) -> set[str]:
+    roles = (plan.label, plan.group, plan.time, plan.direction, plan.randomised, plan.icc, plan.crossover)
+    stand_ins = (part.column for part in plan.stand_ins)
+    return {*plan.study, *plan.columns.values(), *stand_ins, *filter(None, (*roles, *_labels(plan)))}
 
 
 def filled_down(cells: pd.DataFrame, plan: Plan) -> pd.DataFrame:

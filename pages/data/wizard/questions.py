@@ -141,6 +141,7 @@ def rows(work: Import) -> None:
 
 def _keep_rule(work: Import, at: int, column: str | None, values: Sequence[str]) -> None:
     counts = tally(work.filled[column]) if column else {}
+    counts |= {value: 0 for value in values if value not in counts}  # as in a corrected file
     left, right = st.columns([1, 2])
     with left:
         binding = _bound(f"keep:{at}", column, lambda now, new: now.keeping(at, new, ()))
@@ -173,6 +174,7 @@ def columns(work: Import) -> None:
     study.multiselect(
         "Study",
         work.sheet.cells.columns,
+        format_func=work.first_values.__getitem__,
         help="Choose several, such as author and year, if one is not enough.",
         select_all=False,
         **_answer("study", list(plan.study), tuple),
@@ -267,7 +269,7 @@ def _meanings(
             others = {value: other for value, other in meanings.items() if other != meaning}
             return now.answered(**{f"{role}s": others | dict.fromkeys(chosen, meaning)})
 
-        chosen = [value for value in meanings if meanings[value] == meaning]
+        chosen = [value for value in values if meanings.get(value) == meaning]
         box.multiselect(
             f"Values that mean {label}",
             values,
@@ -361,7 +363,15 @@ def _other_columns(work: Import) -> None:
 
 
 def _column(work: Import, label: str, binding: Mapping[str, Any], **options: Any) -> None:
-    st.selectbox(label, work.sheet.cells.columns, index=None, placeholder="None", **options, **binding)
+    st.selectbox(
+        label,
+        work.sheet.cells.columns,
+        index=None,
+        format_func=work.first_values.__getitem__,
+        placeholder="None",
+        **options,
+        **binding,
+    )
 
 
 def _bound(name: str, value: T, change: Callable[..., Import], *, gradual: bool = False) -> dict[str, Any]:

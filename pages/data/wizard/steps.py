@@ -18,7 +18,7 @@ from metadid_core.studies.problems import DataError, Problem
 from pages.data.wizard.build import Draft, build
 from pages.data.wizard.groups import with_sides
 from pages.data.wizard.guess import guess, unread_means
-from pages.data.wizard.plan import Layout, Plan, filled_down, filtered, key, spare
+from pages.data.wizard.plan import Layout, Plan, filled, filled_down, filtered, key, named_columns, spare
 
 Step = Literal["Sheet", "Layout", "Filter", "Columns", "Review"]
 STEPS: tuple[Step, ...] = ("Sheet", "Layout", "Filter", "Columns", "Review")
@@ -56,6 +56,16 @@ class Import:
             return cls(content, answers, sheets, read_sheet(content, answers.sheet, answers.encoding))
         except DataError as error:
             return cls(content, answers, sheets, Sheet(pd.DataFrame(), name=answers.sheet), error.problems)
+
+    @classmethod
+    def corrected(cls, content: bytes | str, answers: Answers) -> "Import":
+        """Another version of a file, with those of the answers that it can bear."""
+        work = cls.of(content, answers)
+        if answers.sheet and answers.sheet not in work.sheets:
+            work = cls.of(content, replace(answers, sheet=None))
+        if answers.plan and not named_columns(answers.plan) <= set(work.sheet.cells.columns):
+            return replace(work, answers=replace(work.answers, plan=None))
+        return work
 
     @cached_property
     def sheet(self) -> Sheet:
@@ -110,6 +120,13 @@ class Import:
     def has_encoding(self) -> bool:
         """Whether the encoding could matter."""
         return has_encoding(self.content)
+
+    @cached_property
+    def first_values(self) -> dict[str, str]:
+        """Each column's heading with how its cells begin, by which to know it in any language."""
+        head = self.sheet.cells.head(200)
+        values = {name: " | ".join(cell[:20] for cell in filled(head[name])[:3]) for name in head.columns}
+        return {name: f"{name} · {cells or 'empty'}" for name, cells in values.items()}
 
     def accented(self, most: int = 6) -> list[str]:
         """Some of the cells that a wrong encoding would garble."""

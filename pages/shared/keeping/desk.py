@@ -157,7 +157,9 @@ class Desk:
 
     def write(self) -> None:
         key, opening = self.history.now.opening, self._opening
-        unchanged = opening.record and opening.review.datasets == self.review.datasets
+        unchanged = (
+            opening.review.datasets == self.review.datasets and opening.review.source == self.review.source
+        )
         data = opening.record["data"] if opening.record and unchanged else None
         opening.review, opening.listed = self.review, True
         opening.record = _record(key, opening, data)
