@@ -72,9 +72,7 @@ def _same_arms(studies: Sequence[Study]) -> Iterator[Hint]:
             yield Hint(ids, f"{what} the same means and SDs. {_TWICE}")
         elif len({sizes[name] for name in ids}) > 1:
             text = "The control arms have the same means and SDs but not the same n."
-            yield Hint(
-                ids, f"{text} If they are one group, give them its whole n, and it will count once."
-            )
+            yield Hint(ids, f"{text} If they are one group, give them its whole n, and it will count once.")
 
 
 def _same_baselines(studies: Sequence[Study]) -> Iterator[Hint]:

@@ -93,8 +93,10 @@ def _with_row_columns(plan: Plan, sample: pd.DataFrame) -> Plan:
         and "size" not in name.casefold()
     }
     named = {headers.summary_name(name): name for name in left}
-    measures = (name for name in left if headers.label_name(name) == "measure")
     repeats = bool(plan.study) and bool(filled_down(sample, plan).duplicated(list(plan.study)).any())
+    measures = (
+        name for name in left if name == "measure" or (repeats and headers.label_name(name) == "measure")
+    )
     return replace(
         plan,
         measure=next(measures, None) if "study_id" in sample.columns else None,
