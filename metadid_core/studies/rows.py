@@ -245,20 +245,22 @@ class Row:
         label = DESIGN_LABELS[design].lower()
         given = given | {_SD_FOR[name] for name in given & _SD_FOR.keys()}
         if design not in possible:
-            other = f", make it a {possible[0]} study" if possible else ""
+            other = f", make its design “{DESIGN_LABELS[possible[0]]}”" if possible else ""
             for column in required(design):
                 if column not in given:
-                    cause = f"This is missing, and the {label} design ({design}) needs it."
+                    cause = f"This is missing, and the {label} design needs it."
                     self.fault(column, cause, f"Type the value{other}, or leave the study out.")
         elif design != "did" and possible[0] == "did":
-            self.note(f"marked {design}, so read as {label}, although it has all four cells of a did study.")
+            self.note(f"read as {label}, as it is marked, although it gives both groups before and after.")
         elif self.inferred and design in ("rct", "pp"):
             unused = {
                 name for name in given - _REQUIRED[design] if name.startswith(("mean_pre", "mean_post"))
             }
             if unused:
-                lacking = ", ".join(name for name in required("did") if name not in given)
-                self.note(f"read as {label}, since a did study would also need {lacking}.")
+                lacking = ", ".join(describe(name) for name in required("did") if name not in given)
+                self.note(
+                    f"read as {label}, since a controlled before-after study would also need: {lacking}."
+                )
 
     def _reported(self, design: Design | None) -> Reported | None:
         values = self._values(ESTIMATES)
@@ -289,7 +291,7 @@ class Row:
     def _check_trend(self, design: Design | None, values: Mapping[str, float]) -> None:
         given = {"trend", "trend_se"} & self.readings.keys()
         if given and design in ("rct", "pp"):
-            cause = f"A {design} study does not observe the control arm's change."
+            cause = f"The {DESIGN_LABELS[design].lower()} design does not observe the control arm's change."
             self.fault(min(given), cause, "Clear trend and trend_se, or correct the design.")
         elif len(given) == 1:
             (absent,) = {"trend", "trend_se"} - given

@@ -34,7 +34,7 @@ class Units:
     level: float = 0.95
     precision: float | None = None  # rounds every estimate alike; otherwise each follows its own interval
     base: Base = "before"
-    coarsest: float = math.inf  # no rounding is coarser, so that a wider interval does not lose a decimal
+    coarsest: float = math.inf  # so that a somewhat wider interval does not lose a decimal
 
     @classmethod
     def of(cls, settings: Settings, base: Base = "before", sd: float = math.inf) -> "Units":
@@ -76,11 +76,15 @@ class Units:
 
     def number(self, value: float, precision: float | None = None) -> str:
         """Rounded to suit `precision`, the size of differences that matter (by default, its own size)."""
-        text = rounded(value * self.factor, min(abs(precision or value), self.coarsest) * self.factor)
+        text = rounded(value * self.factor, self._rounding(abs(precision or value)))
         return f"{text}%" if self.scale == "relative" else text
 
     def as_printed(self, value: float, precision: float) -> float:
-        return round(value * self.factor, decimals(min(precision, self.coarsest) * self.factor)) / self.factor
+        return round(value * self.factor, decimals(self._rounding(precision))) / self.factor
+
+    def _rounding(self, precision: float) -> float:
+        """A wider interval keeps its decimal only as long as that would hold from seed to seed."""
+        return max(min(precision, self.coarsest), precision / 3) * self.factor
 
     def exact(self, value: float) -> str:
         """A value that someone chose, to three figures and without trailing zeros."""

@@ -283,7 +283,7 @@ def _checks(fit: Fit) -> Iterator[Figure]:
             "borrowing",
             "checks",
             borrowing.TITLE,
-            borrowing.borrowing_caption(fit),
+            f"{borrowing.borrowing_caption(fit)} {borrowing.borrowing_verdict(fit, hidden_controls(fit))[1]}",
             lambda: borrowing.borrowing_chart(fit, hidden_controls(fit)),
             use="supplement",
         )

@@ -42,11 +42,11 @@ def test_cells_that_the_design_does_not_need_are_kept():
 def test_a_design_inferred_past_a_gap_says_what_is_lacking():
     result = checked(CLEAN.replace("S03,did", "S03,").replace("16.208", ""))
     assert result.studies[2].design == "pp"
-    assert "would also need sd_post_control" in said(result)
+    assert "would also need: control after SD" in said(result)
 
 
 def test_a_trial_marked_rct_that_has_baselines_is_pointed_out():
-    assert "S03: marked rct" in said(checked(CLEAN.replace("S03,did", "S03,RCT")))
+    assert "S03: read as post-only, as it is marked" in said(checked(CLEAN.replace("S03,did", "S03,RCT")))
 
 
 def test_an_unreadable_cell_is_a_problem_and_does_not_change_the_design():
