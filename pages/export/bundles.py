@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
@@ -51,7 +52,8 @@ def _contents(subject: Subject, review: Review | None) -> Iterator[tuple[str, by
     }
     for at, own in subjects.items():
         review = review.with_work(own.work, at)
-    yield "analysis.json", saved.dumps(review)
+    # A bundle is for others, and the imported file may hold more than was analysed.
+    yield "analysis.json", saved.dumps(replace(review, source=None))
     yield "analysis.py", script(*(own.fit for own in subjects.values())).encode()
     yield "report.html", to_html(written)
     yield "report.docx", to_word(written)
