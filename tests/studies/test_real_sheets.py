@@ -8,11 +8,12 @@ from pytest import approx
 
 from metadid_core import meta_did
 from metadid_core.model.correlations import correlation
-from metadid_core.reading.load import load_files, to_frame
+from metadid_core.reading.load import load_files, to_dataset, to_frame
 from metadid_core.studies.checks import check
 from metadid_core.studies.hints import hints
 from metadid_core.studies.study import by_study
 from metadid_core.work import edits
+from metadid_core.work.splitting import split
 from pages.data.conversions import merge_arms
 from pages.data.wizard.steps import Import
 from tests.studies.samples import asked, replied
@@ -142,6 +143,7 @@ def test_a_whole_sheet_keeps_its_rows_in_any_order(shared, name, replies, rows):
     assert [len(work.draft.data.table.rows) for work in works] == [rows, rows]
     assert described(works[0]) == described(works[1]) != {}
     assert not any("left out" in warning for warning in works[0].warnings())
+    assert len(split(to_dataset(to_frame(works[0].draft.data)))) == len(works[0].draft.parts)
 
 
 def test_neurofeedback(sheet):

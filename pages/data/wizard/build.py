@@ -13,11 +13,11 @@ from metadid_core.reading.interview import Interview
 from metadid_core.reading.load import from_rows, holds_people, unread_results
 from metadid_core.reading.sheets import Sheet
 from metadid_core.reading.unclear import settle_rows
-from metadid_core.reading.unclear.outcomes import one_spelling
+from metadid_core.reading.unclear.outcomes import one_spelling, plain_column
 from metadid_core.reading.unclear.rows import Rows
 from metadid_core.studies import limits, numbers, percents, tables
 from metadid_core.studies.checks import Checked, check
-from metadid_core.studies.columns import BORROWED, ESTIMATES, MEANS, OUTCOME
+from metadid_core.studies.columns import BORROWED, ESTIMATES, MEANS, OUTCOME, as_covariate
 from metadid_core.studies.dataset import Dataset, Note
 from metadid_core.studies.lists import listed
 from metadid_core.studies.problems import DataError, Problem
@@ -262,11 +262,17 @@ def _described(rows: Rows, plan: Plan) -> dict[str, str]:
     standard |= {role: name for role in _CHOSEN if (name := getattr(plan, role))}
     # A column called "design" may well mean parallel or cross-over, so it must not pass for ours.
     own = {
-        rows.names.get(name) or (f"{name} (sheet)" if name_for(name) else name): name
+        rows.names.get(name) or (f"{name} (sheet)" if name_for(name) else _own_name(rows, name)): name
         for name in plan.extras
         if name not in (*standard.values(), *key(plan)) and rows.names.get(name) not in (OUTCOME, "measure")
     }
     return standard | own
+
+
+def _own_name(rows: Rows, name: str) -> str:
+    """A column such as "Outcome domain" must not split the table when that is exported and read again."""
+    splits = rows.cells[name].nunique() > 1 and plain_column(rows.cells, (), [name])
+    return as_covariate(name) if splits else name
 
 
 def _people(rows: Rows, about: pd.DataFrame, plan: Plan, interview: Interview) -> Draft:
