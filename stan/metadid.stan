@@ -27,6 +27,7 @@ data {
   int<lower=0, upper=K> with_ratios;
   array[N] int<lower=0, upper=1> divided;
   matrix[N, P] divisor_X;
+  vector[N] divisor_signs;  // how a ratio's divisor moves with the study's trend; 0 for other readings
   vector[N] same_trend;  // the share of the study's ratios that have this reading's trend
 
   // Multipliers scale the first columns of X, which make up the mean effect.
@@ -128,7 +129,7 @@ model {
     vector[N_ratio] with_trend = ratio_Z * sources[ : , 2];
     real trend_share = H > 1 ? shares[2] : 1;
     target += ratio_terms(residual, whitened, covariance, root, with_trend, spreads[2], trend_share, same_trend,
-                          divisors, S, divided, ratio_starts, ratio_pairs, diagonals);
+                          divisors, divisor_signs, S, divided, ratio_starts, ratio_pairs, diagonals);
   }
 
   vector[P] prior_sd = location_prior_sd;

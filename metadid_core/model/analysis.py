@@ -45,6 +45,13 @@ class Analysis:
         return tuple(study for study in check(self.data).studies if study.id not in excluded)
 
     @property
+    def left_out(self) -> list[str]:
+        """A study by its name where all its rows are left out, and otherwise those rows."""
+        used = {study.name for study in self.studies}
+        whole = {study.id: study.name for study in check(self.data).studies if study.name not in used}
+        return list(dict.fromkeys(whole.get(name, name) for name in self.settings.exclude))
+
+    @property
     def unit(self) -> float:
         """The yardstick of the presets."""
         return outcome_unit(self.studies, self.settings.scale) if self.studies else 1.0

@@ -24,6 +24,7 @@ class Batch:
     trend: Indices  # (R, k): equal where readings come from rows with one trend
     start: Indices  # (R, k): likewise, with one start
     divided: Flags  # (R,)
+    divisor_signs: Floats  # (R, k): how a ratio's divisor moves with the study's trend; 0 for other readings
     divisor_X: Floats  # (R, k, P): a ratio's mean divisor is 1 + this · b
 
     @cached_property

@@ -108,6 +108,7 @@ class Blocks:
             trend=self.ties.trend[rows],
             start=self.ties.start[rows],
             divided=divided,
+            divisor_signs=self.departures[rows, BETA] * divided[:, None],
             divisor_X=self.means[rows, BETA] * divided[:, None, None],
         )
 
@@ -143,8 +144,8 @@ def build_blocks(
     shifts = np.zeros(has.shape)
     shifts[:, BETA] = settings.pp_trend_shift * signs * ((designs == "pp") & has[:, BETA])
 
-    departures = has.astype(float)
+    departures = has * readings.cells.ties.turned[:, None]
     if settings.first_release_model and links_both_directions(Borrowing(studies, settings)):
-        departures[:, THETA] = signs  # which reverses the correlation where lower is better
+        departures[:, THETA] *= signs  # which reverses the correlation where lower is better
 
     return Blocks(readings, rho, readings.cells.ties, loadings, divided, means, shifts, departures)

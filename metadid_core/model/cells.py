@@ -53,7 +53,9 @@ class Cells:
         crossing = self.crossover * np.maximum(rho, 0)
         same_people = same(self.ties.people[:, GROUP_OF])
         across_groups = products(np.sqrt(crossing)) + products(np.sqrt(1 - crossing)) * same_people
-        return products(self.errors) * across_times * across_measures * across_groups
+        return (
+            products(self.errors * self.ties.turned[:, None]) * across_times * across_measures * across_groups
+        )
 
     def _time_loadings(self, rho: Floats) -> Floats:
         """Each cell's error in terms of three independent ones: the baseline's, one that all follow-ups share,
@@ -82,14 +84,13 @@ def take_cells(studies: Sequence[Study], settings: Settings, ties: Ties, divisor
         exact_baseline = np.where(GROUP_OF, (designs == "pp") & bivariate, designs == "did")
 
     is_change = [[s.design != "rct" if s.reported else s.design == "did_change"] for s in studies]
-    crossover = [[study.crossover and not settings.match_r] for study in studies]
+    crossover = [[study.crosses_arms and not settings.match_r] for study in studies]
     return Cells(
         means,
         errors,
         np.array(rho)[:, GROUP_OF],
         np.array(is_change),
-        # A reported standard error already allows for the crossing.
-        np.array(crossover) & (designs != ""),
+        np.array(crossover),
         exact_baseline,
         ties,
         settings.measure_correlation,

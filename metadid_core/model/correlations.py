@@ -19,7 +19,9 @@ SD = TypeVar("SD", float, Floats)
 
 def paired_arms(study: Study) -> tuple[Arm, ...]:
     """The arms whose before and after means, or whose two periods, both enter the likelihood."""
-    return _arms(study) if not study.reported and (study.crossover or study.design in ("did", "pp")) else ()
+    return (
+        _arms(study) if study.crosses_arms or (study.design in ("did", "pp") and not study.reported) else ()
+    )
 
 
 def _arms(study: Study) -> tuple[Arm, ...]:

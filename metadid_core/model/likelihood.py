@@ -169,8 +169,7 @@ class Ratios:
 
         t = t_mean + NODES * t_sd  # (3, k, N), which the readings' arrays make room for
         moved, divisor = spread * t, batch.over_ratios(divisors)
-        w = divisors[:, None] + moved
-        w[~batch.divided] = 1
+        w = divisors[:, None] + batch.divisor_signs[:, None, :, None] * moved
         given = Precision(noiseless[:, None] + S[:, None] * w[i] * w[j])
         terms = normal_density(residual[:, None] - with_t[:, None] * t, given)
         terms += np.log(np.abs(w.prod(axis=0))) - 0.5 * t**2 + (0.5 * NODES**2 + np.log(NODE_WEIGHTS))

@@ -11,13 +11,13 @@ import numpy as np
 from metadid_core.model.arrays import Floats, Indices
 from metadid_core.model.shared_controls import sharing
 from metadid_core.studies.columns import GROUPS, TIMES
-from metadid_core.studies.study import Group, Study, by_study
+from metadid_core.studies.study import Cell, Group, Study, by_study
 
 if TYPE_CHECKING:
     from metadid_core.model.settings import Settings
 
-#: The means that a group of people gave, by measure, follow-up (None at baseline) and kind.
-_Means = dict[tuple[str, float | None, str], float]
+#: What a group of people gave, by measure, follow-up (None at baseline) and kind: a mean and its SD, or their number.
+_Means = dict[tuple[str, float | None, str], Cell]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,7 @@ class Ties:
     people: Indices  # (K, 2): the control group and the treated one
     measure: Indices
     time: Indices
+    turned: Floats  # −1 for a row whose scale runs the other way from the rest of its block's
 
     @cached_property
     def trend(self) -> Indices:
@@ -71,19 +72,24 @@ def find_ties(studies: Sequence[Study], settings: "Settings") -> Ties:
     blocks, block = joined_rows(studies, settings), np.empty(len(studies), np.intp)
     members = [[place[row.id] for row in rows] for rows in blocks]
     people = np.arange(2 * len(studies)).reshape(-1, 2)
+    turned = np.ones(len(studies))
     for number, (rows, own) in enumerate(zip(blocks, members, strict=True)):
         block[own] = number
         if len(rows) > 1:
             people[own] = people[own].ravel()[_groups(rows)]
+            leading = min(
+                rows, key=lambda row: row.design != "rct"
+            )  # so that its ratios, if any, keep their sign
+            turned[own] = [1 if row.direction == leading.direction else -1 for row in rows]
     measure, time = _labels(map(_measure, studies)), _labels(study.follow_up for study in studies)
-    return Ties(members, block, people, measure, time)
+    return Ties(members, block, people, measure, time, turned)
 
 
 def _groups(rows: Sequence[Study]) -> list[tuple[int, int]]:
     """For each row, the first of the block's groups that is its control, and that is its treated group.
 
-    Arms share a control unless its means differ. Two arms are one group, set against different controls,
-    if their own means are the same.
+    Arms share a control unless its numbers differ. Two arms are one group, set against different controls,
+    if their own numbers are the same.
     """
     means: dict[tuple[str, str], dict[Group, _Means]] = defaultdict(lambda: {group: {} for group in GROUPS})
     for row in rows:
@@ -95,7 +101,7 @@ def _groups(rows: Sequence[Study]) -> list[tuple[int, int]]:
     for arm, own in means.items():
         first = 2 * arms.index(arm)
         control = next((c for c, given in controls.items() if _agree(own["control"], given)), first)
-        twins = (t for t, given in treated.items() if given and given == own["treatment"])
+        twins = (t for t, given in treated.items() if _has_means(given) and given == own["treatment"])
         twin = next((t for t in twins if (control, t) not in groups.values()), first + 1)
         controls[control], treated[twin] = controls.get(control, {}) | own["control"], own["treatment"]
         groups[arm] = control, twin
@@ -103,20 +109,27 @@ def _groups(rows: Sequence[Study]) -> list[tuple[int, int]]:
 
 
 def _means(row: Study, group: Group) -> _Means:
-    given = {time: getattr(getattr(row, group), time).mean for time in TIMES}
+    arm = getattr(row, group)
+    given: dict[str, Cell] = {"n": Cell(arm.n, 0), **{time: getattr(arm, time) for time in TIMES}}
     if row.reported and group == "control":
-        given["change"] = row.reported.trend
+        given["change"] = Cell(row.reported.trend, 0)
     return {
-        (_measure(row), None if time == "pre" else row.follow_up, time): mean
-        for time, mean in given.items()
-        if not np.isnan(mean)
+        (_measure(row), None if kind == "pre" else row.follow_up, kind): cell
+        for kind, cell in given.items()
+        if not np.isnan(cell.mean + cell.sd)
     }
 
 
+def _has_means(given: _Means) -> bool:
+    return any(kind != "n" for _, _, kind in given)
+
+
 def _agree(one: _Means, other: _Means) -> bool:
-    """Baselines are compared only where nothing else is, since each follow-up may give its completers'."""
-    common = one.keys() & other.keys()
-    return all(one[cell] == other[cell] for cell in [c for c in common if c[2] != "pre"] or common)
+    """By the best evidence that both give. Each follow-up may give its completers' baseline, and an n may be split."""
+    for kinds in (("post", "change"), ("pre",), ("n",)):
+        if common := [cell for cell in one.keys() & other.keys() if cell[2] in kinds]:
+            return all(one[cell] == other[cell] for cell in common)
+    return True
 
 
 def _arm(row: Study) -> tuple[str, str]:

@@ -9,6 +9,7 @@ from metadid_core.model.arrays import Floats, Indices
 
 # LAPACK takes one matrix at a time, which pays only above this size.
 SMALL = 24
+MAX_INFLATION = 1e8
 
 
 class Precision:
@@ -67,5 +68,9 @@ def _factored(covariances: Floats, size: int) -> tuple[Floats, Floats]:
     sign, log_determinant = np.linalg.slogdet(squares)
     sound = (sign > 0) & np.isfinite(log_determinant)
     squares[~sound] = np.eye(size)
-    inverse = np.linalg.inv(squares)[..., np.tri(size, dtype=bool)]
-    return np.moveaxis(inverse, -1, 0), np.where(sound, log_determinant, np.nan)
+    inverse = np.linalg.inv(squares)
+    # At absurd spreads rounding swamps the inverse, and could pass for a perfect fit.
+    inflation = np.diagonal(inverse, axis1=-2, axis2=-1) * np.diagonal(squares, axis1=-2, axis2=-1)
+    sound &= ((inflation > 0) & (inflation < MAX_INFLATION)).all(axis=-1)
+    triangles = np.moveaxis(inverse[..., np.tri(size, dtype=bool)], -1, 0)
+    return triangles, np.where(sound, log_determinant, np.nan)

@@ -144,7 +144,7 @@ class Fit:
 
     @property
     def departures(self) -> str | None:
-        return departures(self.model, self.units)
+        return departures(self.model, self.units, self.analysis.left_out)
 
     @property
     def assumptions(self) -> list[str]:

@@ -22,7 +22,7 @@ def study_weights(fit: Fit) -> Floats:
     information, pulls = np.diag(np.power(sds, -2.0)), np.zeros((len(model.studies), len(sds)))
     for batch in model.blocks.batches:
         density, rows = Density.at(batch, shape, locations), batch.rows.T
-        V, effect = density.V[places(len(batch.y)), :, 0].T, np.abs(batch.Z[..., THETA]).T
+        V, effect = density.V[places(len(batch.y)), :, 0].T, batch.Z[..., THETA].T
         if shape.tails:  # under a Student-t an outlier has a wider spread of its own
             extra = density.tails.extra_variance(density.tails.weigh(density.residual(locations))[1])
             V = V + extra[..., None] * effect[:, :, None] * effect[:, None, :]
@@ -30,6 +30,6 @@ def study_weights(fit: Fit) -> Floats:
         X[..., : len(model.regression.coefficients)] *= multiplier[rows, None]
         weighted = np.linalg.solve(V, X)
         information += (weighted.mT @ X).sum(axis=0)
-        np.add.at(pulls, rows, weighted * (effect * (model.signs * multiplier)[rows])[..., None])
+        np.add.at(pulls, rows, weighted * (np.abs(effect) * (model.signs * multiplier)[rows])[..., None])
     weights = pulls @ np.linalg.inv(information)[0]
     return weights / weights.sum()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from metadid_core.studies import codes, limits, numbers, percents, tables, words
+from metadid_core.studies.clustering import with_study_design
 from metadid_core.studies.columns import NUMERIC, STANDARD
 from metadid_core.studies.dataset import Dataset, Note
 from metadid_core.studies.labels import Label
@@ -94,7 +95,7 @@ def check(data: Dataset) -> Checked:
             studies.append(study)
 
     return Checked(
-        studies=tuple(studies),
+        studies=with_study_design(studies),
         faults=tuple(problem for row in rows for problem in row.problems),
         namesakes=tuple(tuple(rows) for rows in named.values() if len(rows) > 1),
         notes=(

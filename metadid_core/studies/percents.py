@@ -108,7 +108,7 @@ def as_reported(values: Mapping[str, float], unit: Unit, sharing: int) -> Report
     errors = [
         values[f"sd_change_{group}"] / whole / math.sqrt(n) for group, n in zip(GROUPS, sizes, strict=True)
     ]
-    return Reported(treated - control, math.hypot(*errors), "relative", control, errors[0])
+    return Reported(treated - control, math.hypot(*errors), "relative", control, errors[0], from_arms=True)
 
 
 def level_faults(text: Mapping[str, str]) -> Iterator[Fault]:

@@ -169,7 +169,13 @@ class Row:
             return values
         for group in GROUPS:
             clusters, n = values.get(f"clusters_{group}", NAN), sizes.get(f"n_{group}", NAN)
-            if clusters > n:
+            if clusters > 0 and f"n_{group}" not in self.readings:
+                self.fault(
+                    f"n_{group}",
+                    "Clusters cannot be allowed for without the number of people.",
+                    "Type it, or clear the clusters if the SE already allows for them.",
+                )
+            elif clusters > n:
                 cause = f"{n:g} people cannot make up {clusters:g} clusters."
                 self.fault(
                     f"clusters_{group}", cause, "Type the number of clusters here, and of people as n."

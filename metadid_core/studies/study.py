@@ -54,6 +54,7 @@ class Reported:
     scale: Scale
     trend: float = float("nan")
     trend_se: float = float("nan")
+    from_arms: bool = False  # worked out here, from two arms' percent changes
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,11 @@ class Study:
     @property
     def name(self) -> str:
         return self.part_of or self.id
+
+    @property
+    def crosses_arms(self) -> bool:
+        """Whether the crossing has yet to be allowed for. A published standard error already does."""
+        return self.crossover and (self.reported is None or self.reported.from_arms)
 
 
 def by_study(rows: Iterable[Study]) -> dict[str, list[Study]]:

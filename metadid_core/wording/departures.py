@@ -1,6 +1,6 @@
 """Every way in which an analysis departs from the defaults, read from the declarations of the settings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from metadid_core.model.distributions import Normal, Prior
 from metadid_core.model.model import Model
@@ -12,11 +12,11 @@ from metadid_core.wording.units import Units
 _IDLE = " (no effect here)"
 
 
-def departures(model: Model, units: Units, most_names: int = 6) -> str | None:
+def departures(model: Model, units: Units, left_out: Sequence[str], most_names: int = 6) -> str | None:
     """The scale is not among them, since every result names it."""
     parts = [*_assumptions(model, units), *_priors(model, units)]
-    if excluded := model.settings.exclude:
-        parts.append(f"{label('exclude')}: {listed(excluded, most_names)}")
+    if model.settings.exclude:
+        parts.append(f"{label('exclude')}: {listed(left_out, most_names)}")
     return f"Changed from the defaults. {'. '.join(parts)}." if parts else None
 
 

@@ -42,7 +42,7 @@ def _clusters(model: Model) -> Iterator[str]:
 
 
 def _crossovers(model: Model) -> Iterator[str]:
-    crossed = by_study(study for study in model.studies if study.crossover and not study.reported)
+    crossed = by_study(study for study in model.studies if study.crosses_arms)
     if crossed and not model.settings.match_r:
         yield (
             "In crossover trials both arms are the same people, and correlate as a person's values before and "

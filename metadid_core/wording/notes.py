@@ -24,7 +24,7 @@ NO_NOTES = "Nothing was converted or left out, and the priors and assumptions ar
 
 def notes(analysis: Analysis, model: Model, units: Units) -> Iterator[str]:
     settings, left_out = model.settings, set(model.settings.exclude)
-    if changed := departures(model, units, most_names=len(left_out)):
+    if changed := departures(model, units, analysis.left_out, most_names=len(left_out)):
         yield changed
     yield from (note.text for note in check(analysis.data).notes if note.study not in left_out)
     if model.by_direction:

@@ -102,8 +102,8 @@ real positive_part(real m, real s) {
  * @param with_trend Each reading's covariance with the standard score of its own row's trend
  */
 real ratio_terms(vector residual, vector whitened, vector covariance, vector root, vector with_trend, real trend_sd,
-                 real trend_share, data vector same_trend, vector divisors, data vector S, array[] int divided,
-                 array[] int starts, array[,] int pairs, array[] int diagonals) {
+                 real trend_share, data vector same_trend, vector divisors, data vector divisor_signs, data vector S,
+                 array[] int divided, array[] int starts, array[,] int pairs, array[] int diagonals) {
   array[3] real nodes = {-sqrt(3), 0, sqrt(3)};
   array[3] real node_weights = {1, 4, 1};
   int K = size(starts) - 1;
@@ -151,7 +151,7 @@ real ratio_terms(vector residual, vector whitened, vector covariance, vector roo
       terms[k, g] = fma(-0.5, square(t), 0.5 * square(nodes[g]) + log(node_weights[g]));
       size_of_w[k] += node_weights[g] * abs(divisor[k] + moved);
       for (i in starts[k] : starts[k + 1] - 1) {
-        w[i] = divided[i] ? divisors[i] + moved : 1;
+        w[i] = fma(divisor_signs[i], moved, divisors[i]);
         rest[i] = residual[i] - with_t[i] * t;
       }
     }

@@ -55,7 +55,12 @@ def several_rows(table):
     first = everything(table).assign(arm="a", measure="a", follow_up=8)
     other = first.assign(mean_post_treatment=first["mean_post_treatment"] * 1.05)
     return pd.concat(
-        [first, other.assign(measure="b"), other[::2].assign(arm="b"), other[::3].assign(follow_up=20)]
+        [
+            first,
+            other.assign(measure="b", direction="lower"),
+            other[::2].assign(arm="b"),
+            other[::3].assign(follow_up=20),
+        ]
     )
 
 

@@ -8,13 +8,13 @@ import pytest
 from scipy import stats
 
 from benchmarks.real_trials import hiding
-from metadid_core import DataError, read_table, simulate_review
+from metadid_core import DataError, normal, read_table, simulate_review
 from metadid_core.model.generative import draw_study_values, replicate
 from metadid_core.model.likelihood import block_log_likelihood
 from metadid_core.model.readings import EFFECT
 from metadid_core.results.face_values import face_values
 from metadid_core.results.weights import study_weights
-from tests.model.test_readings import DID
+from tests.model.test_readings import CHANGE_ROW, DID
 from tests.tables import borrowing, literature, live
 
 MIXED = {"did": 6, "did_change": 2, "rct": 3, "pp": 5}
@@ -231,3 +231,53 @@ def test_hiding_the_controls_of_long_trials_hardly_moves_the_estimate(shared):
     table = read_table(shared / "real" / "metapsy_depression_rows.csv")
     hidden = live(hiding(table, table["follow_up"] > 10))
     assert hidden.estimate().value == pytest.approx(live(table).estimate().value, abs=0.02)
+
+
+@pytest.mark.parametrize("scale", ["absolute", "smd"])
+def test_mirroring_one_measure_of_each_study_changes_nothing_of_what_they_share(scale):
+    table = review({"did": 8, "rct": 4}, true_trend=0).assign(direction="higher")
+    mirrored, second = table.copy(), table["measure"] == "Measure 2"
+    mirrored.loc[second, table.filter(like="mean_").columns] *= -1
+    mirrored.loc[second, "direction"] = "lower"
+    no_mean_trend = {"time_trend_mean": normal(0, 1e-6)}  # since each direction has its own
+    one, other = (live(rows, scale=scale, priors=no_mean_trend).estimate() for rows in (table, mirrored))
+    assert astuple(other) == pytest.approx(astuple(one), abs=0.01 * (one.upper - one.lower))
+
+
+@pytest.mark.parametrize(
+    "design", [{"clusters_control": 5, "clusters_treatment": 10, "icc": 0.1}, {"crossover": "yes"}], ids=str
+)
+def test_clusters_and_crossing_typed_on_one_row_hold_for_the_study(design):
+    first, second = (POST_ONLY | {"measure": measure} for measure in "ab")
+    found = effect_covariance([first | design, second])
+    assert found == pytest.approx(effect_covariance([first | design, second | design]))
+    assert found[1, 1] != pytest.approx(10)
+
+
+def test_crossing_counts_for_percent_changes_but_not_for_a_published_error():
+    changes = {
+        "study_id": "A",
+        "crossover": "yes",
+        "n_control": 25,
+        "n_treatment": 25,
+        "change_unit": "percent",
+    }
+    changes |= {"mean_change_control": -5, "mean_change_treatment": -20}
+    changes |= {"sd_change_control": 10, "sd_change_treatment": 10}
+    assert face_values(live(pd.DataFrame([changes])))[1] == pytest.approx([0.02])
+    published = {
+        "study_id": "A",
+        "design": "rct",
+        "effect": -0.1,
+        "effect_se": 0.05,
+        "effect_scale": "relative",
+    }
+    assert face_values(live(pd.DataFrame([published | {"crossover": "yes"}])))[1] == pytest.approx([0.05])
+    with pytest.raises(DataError, match="without the number of people"):
+        live(pd.DataFrame([published | {"clusters_control": 4, "clusters_treatment": 4}]))
+
+
+@pytest.mark.parametrize(("n", "groups"), [(25, 1), (80, 2)])
+def test_controls_with_no_cell_in_common_are_told_apart_by_their_size(n, groups):
+    rows = [DID | {"arm": "a"}, CHANGE_ROW | {"study_id": "A", "arm": "b", "n_control": n}]
+    assert len(set(live(pd.DataFrame(rows), scale="absolute").model.ties.people[:, 0])) == groups

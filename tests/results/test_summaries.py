@@ -123,6 +123,10 @@ def test_the_ends_of_every_slider_still_fit():
 @pytest.mark.parametrize("scale", ["relative", "absolute", "smd"])
 def test_a_wider_interval_keeps_its_decimals(scale):
     analysis = EXAMPLES["recovery"].analysis.with_scale(scale)
-    fits = [live_fit(analysis.with_settings(interval=level)) for level in (0.8, 0.9999)]
+    fits = [live_fit(analysis.with_settings(interval=level)) for level in (0.8, 0.99)]
     texts = [text for fit in fits for text in (fit.units.brief(fit.estimate()), fit.sentence.split(";")[0])]
     assert len({number.as_tuple().exponent for text in texts for number in numbers(text)}) == 1
+
+
+def test_a_very_wide_interval_prints_no_digit_that_the_seed_would_move():
+    assert Units("relative", coarsest=0.025).brief(Estimate(0.617, 0.298, 1.392)) == "62% (30% to 139%)"

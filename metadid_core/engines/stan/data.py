@@ -46,6 +46,7 @@ def stan_data(model: Model) -> dict[str, Any]:
         "start_share": START_SHARE,
         "divided": divided.astype(int),
         "divisor_X": in_turn(batch.divisor_X for batch in batches),
+        "divisor_signs": in_turn(batch.divisor_signs for batch in batches),
         "with_ratios": sum(len(batch.blocks) for batch in batches if batch.is_ratio),
         "same_trend": in_turn(
             batch.same_trend[..., 0] if batch.is_ratio else 0 * batch.y for batch in batches
