@@ -3,7 +3,7 @@
 A change that an older file would not survive needs a new `VERSION`, a migration, and a sample in `tests/data/saved`.
 """
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, Literal, NoReturn
 
 from pydantic import BaseModel, ValidationError
@@ -61,13 +61,17 @@ class _File(_Outcome, _Heading):
 _BESIDE_THE_ANALYSIS = [part.name for part in fields(Work) if part.name != "analysis"]
 
 
-def dumps(review: Review) -> bytes:
-    """Settings are written even when at their defaults, which a later release may change."""
+def dumps(review: Review, *, with_imported_file: bool = False) -> bytes:
+    """Settings are written even when at their defaults, which a later release may change.
+
+    A saved review gets passed on, and the file that it was imported from may hold more than was analysed.
+    """
+    source = review.source if with_imported_file or not review.source else replace(review.source, file="")
     first, *more = (
         {"data": work.analysis.data, "settings": work.settings, **_parts(work)} for work in review.outcomes
     )
     others = tuple(_Outcome(**outcome) for outcome in more)
-    file = _File(format=FORMAT, version=VERSION, **first, more_outcomes=others, source=review.source)
+    file = _File(format=FORMAT, version=VERSION, **first, more_outcomes=others, source=source)
     return file.model_dump_json(indent=1).encode()
 
 

@@ -52,7 +52,7 @@ def _contents(subject: Subject, review: Review | None) -> Iterator[tuple[str, by
     }
     for at, own in subjects.items():
         review = review.with_work(own.work, at)
-    # A bundle is for others, and the imported file may hold more than was analysed.
+    # A bundle is for others, who have no import to reopen.
     yield "analysis.json", saved.dumps(replace(review, source=None))
     yield "analysis.py", script(*(own.fit for own in subjects.values())).encode()
     yield "report.html", to_html(written)

@@ -19,7 +19,7 @@ def pack_data(review: Review) -> str:
         Work(Analysis(data, Settings(outcome=str(at))), origin=str(at))
         for at, data in enumerate(review.datasets)
     )
-    return pack(dumps(Review(tuple(bare), source=review.source)))
+    return pack(dumps(Review(tuple(bare), source=review.source), with_imported_file=True))
 
 
 def pack_settings(review: Review) -> str:
