@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from metadid_core import normal, read_table
+from metadid_core import lkj, normal, read_table
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.settings import NAIVE
 from metadid_core.results.classical import reml
@@ -113,7 +113,7 @@ def test_arms_that_start_apart_explain_why_final_values_and_changes_differ():
     comparison = compare(live(table, scale="absolute", unit="points"))
     assert comparison.estimates[FINAL_VALUES].value == pytest.approx(0, abs=1e-9)
     assert comparison.estimates[CHANGES].value == pytest.approx(-5)
-    told = "final values give 0.00 and changes give −5.00, because the treated start 5.00 points higher"
+    told = "final values give 0.0 and changes give −5.0, because the treated start 5.0 points higher"
     assert told in gap_sentence(comparison)
     assert FINAL_VALUES not in compare(back_pain()).estimates
 
@@ -134,9 +134,10 @@ def test_a_bias_that_no_study_measures_is_said_to_lean_on_the_priors():
 @pytest.mark.parametrize("scale", ["absolute", "relative"])
 def test_a_weight_is_how_far_the_pooled_effect_moves_with_the_study(scale):
     table = literature((12, 4, 10, 10), sigma_effect=0.06, sigma_imbalance=0.03)
-    # Weights are defined with the spreads held still.
+    # Weights are defined with the spreads and their correlation held still.
     spreads = {"treatment_effect_sd": 0.06, "time_trend_sd": 0.03, "baseline_difference_sd": 0.03}
-    settings = {"scale": scale, "priors": {name: normal(sd, 1e-4) for name, sd in spreads.items()}}
+    priors = {name: normal(sd, 1e-4) for name, sd in spreads.items()} | {"lkj_eta": lkj(1e4, lean=1e4)}
+    settings = {"scale": scale, "priors": priors}
     weights = study_weights(live(table, **settings))
     assert weights.sum() == pytest.approx(1)
     for design in ("did", "rct", "pp"):

@@ -118,7 +118,7 @@ def test_with_mixed_directions_a_positive_shift_explains_away_an_improvement():
 def test_it_says_when_no_shift_would_do_it():
     found = tipping_point(live(literature(8, 0, 6), design_effects=True))
     assert found.point is None
-    assert "no shift undoes it, from −100.0% to 100.0% of baseline" in found.verdict
+    assert "no shift undoes it, from −100% to 100% of baseline" in found.verdict
     assert "No included study is uncontrolled" in why_no_tipping(live(literature(4, 2, 0)))
     assert "no trend to shift" in why_no_tipping(live(literature(4, 0, 2), time_trend="fixed_zero"))
     assert "No study measures a trend" in why_no_tipping(live(literature(0, 0, 4), allow_no_did=True))

@@ -163,7 +163,7 @@ def test_neurofeedback(sheet):
 def test_sleep_apnoea(sheet):
     work = sheet("sleep_apnoea.txt")
     assert tally(work)[1] == {"did": 8}
-    fit = meta_did(to_frame(work.draft.data).assign(randomised="yes"), scale="absolute")
+    fit = meta_did(to_frame(work.draft.data).assign(randomised="yes"), scale="absolute", engine="live")
     assert fit.summary().set_index("parameter").loc["treatment_effect_mean", "mean"] == approx(-43, abs=2)
 
 

@@ -111,8 +111,8 @@ def test_another_answer_brings_other_outcomes_without_the_settings_of_the_first(
 
 
 def test_the_import_is_saved_with_the_review():
-    review = begun()
-    assert review.source.file and saved.loads(saved.dumps(review)).source == replace(review.source, file="")
+    review = replace(begun(), source=replace(begun().source, file="with other sheets"))
+    assert saved.loads(saved.dumps(review)).source == replace(review.source, file="")
     assert unpack_review(pack_data(review), pack_settings(review)).source == review.source
 
 
