@@ -34,11 +34,19 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         options.run(options)
     except DataError as error:
-        _stop(BAD_INPUT, error)
+        _stop(BAD_INPUT, f"{error}{_where_settings_go(error)}")
     except toolchain.StanUnavailable as error:
         _stop(FAILED, error)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
+
+
+def _where_settings_go(error: DataError) -> str:
+    """A closing line, if any remedy is a setting."""
+    if not (fix := next((fix for problem in error.problems for fix in problem.fixes), None)):
+        return ""
+    form = json.dumps(dict(fix.settings), ensure_ascii=False)
+    return f"\nSettings go in a JSON file, given as --settings S.json, in this form: {form}"
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -145,6 +145,15 @@ def test_bad_data_are_refused_before_stan_is_looked_for(metadid, no_stan, tmp_pa
     assert "D2" in errors
 
 
+def test_a_remedy_that_is_a_setting_says_where_it_goes(metadid, no_stan, tmp_path):
+    heading = "study_id,n_treatment,mean_post_treatment,sd_post_treatment,n_control,mean_post_control,sd_post_control"
+    table = write(tmp_path / "t.csv", f"{heading},randomised\nA,20,1,2,20,0,2,yes\nB,30,2,2,30,0,2,yes\n")
+    status, _, errors = metadid("fit", table, "--engine", "live")
+    words, form = errors.splitlines()[-1].split(": ", 1)
+    assert (status, errors.count("--settings"), "--settings" in words) == (2, 1, True)
+    assert metadid("fit", table, "--engine", "live", "--settings", write(tmp_path / "s.json", form))[0] == 0
+
+
 def test_text_survives_a_terminal_without_unicode(tmp_path):
     settings = write(tmp_path / "s.json", '{"outcome": "血圧", "engine": "live"}')
     command = [sys.executable, "-m", "metadid_core", "fit", TABLE, "--settings", settings]
