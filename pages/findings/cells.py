@@ -10,7 +10,7 @@ from pages.findings.finding import OutcomeFinding
 
 
 def heading(levels: Collection[float]) -> str:
-    """The level of the intervals is named if all the outcomes have the same."""
+    """The level of the intervals is named if all the outcomes have the same, and otherwise in each row."""
     interval = f"{100 * min(levels):g}% interval" if len(levels) == 1 else "interval"
     key = '<span class="key pooled">pooled</span> <span class="key naive">naive</span>'
     cells = (
@@ -24,7 +24,7 @@ def heading(levels: Collection[float]) -> str:
     return f'<div class="finding heading">{"".join(cells)}</div>'
 
 
-def row(found: OutcomeFinding, instead: str = "") -> str:
+def row(found: OutcomeFinding, instead: str = "", *, name_level: bool = False) -> str:
     """`instead` stands for the alternatives, which are then not fitted."""
     cells = [_cell(f"{found.studies:,}", str(found.people))]
     if found.fit:
@@ -34,6 +34,8 @@ def row(found: OutcomeFinding, instead: str = "") -> str:
             else found.fit.units.suffix
         )
         pooled, naive = table.estimates(found)
+        if name_level:
+            pooled = pooled[0], f"{pooled[1]} ({found.fit.units.level_name})"
         cells += [_cell(*pooled, "pooled", unit), _cell(*naive), _intervals(found), _conclusion(found)]
         cells.append(_cell("", instead) if instead and found.claim else _alternatives(found))
     else:

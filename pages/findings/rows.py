@@ -1,5 +1,7 @@
 """The table of findings. Every estimate comes first, and then the alternatives fill in, outcome by outcome."""
 
+from functools import partial
+
 import streamlit as st
 
 from pages.export.spreadsheets import to_csv
@@ -12,6 +14,8 @@ from pages.shared.text import plain
 
 def show() -> None:
     review = state.review()
+    levels = {work.settings.interval for work in review.outcomes}
+    row = partial(cells.row, name_level=len(levels) > 1)
     with st.container():
         if waiting := sum(bool(work.analysis.studies and work.questions) for work in review.outcomes):
             with st.container(horizontal=True, vertical_alignment="center"):
@@ -21,7 +25,7 @@ def show() -> None:
     with st.container(key="findings", gap=None):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False, key="finding_heading"):
             st.markdown("**Outcome**")
-            st.html(cells.heading({work.settings.interval for work in review.outcomes}))
+            st.html(cells.heading(levels))
         shown = []
         for place, work in enumerate(review.outcomes):
             found = finding(work)
@@ -31,7 +35,7 @@ def show() -> None:
                 _way_in(place, found)
                 slot = st.empty()
             large = found.studies > STARTS_BY_ITSELF
-            slot.html(cells.row(found, "see Sensitivity" if large else "" if found.is_tested else "fitting…"))
+            slot.html(row(found, "see Sensitivity" if large else "" if found.is_tested else "fitting…"))
             shown += [] if large or found.is_tested else [(slot, found)]
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(f"{table.MEANING} These fits use the live engine, so a last digit can differ from Stan's.")
@@ -43,7 +47,7 @@ def show() -> None:
             icon=":material/download:",
         )
     for slot, found in shown:
-        slot.html(cells.row(found))
+        slot.html(row(found))
 
 
 def _way_in(place: int, found: OutcomeFinding) -> None:

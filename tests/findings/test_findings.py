@@ -18,6 +18,7 @@ from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.export import bundles
 from pages.export.document import Report
+from pages.export.findings_table import findings_table
 from pages.export.subject import Subject
 from pages.findings import cells
 from pages.findings.finding import finding
@@ -52,6 +53,15 @@ def test_an_outcome_without_a_result_or_a_conclusion_says_why():
     assert "No result" in cells.row(finding(faulty))
     unstated = finding(REVIEW.work.with_better("neither"))
     assert (bool(unstated.pooled), unstated.claim, unstated.robustness()) == (True, None, None)
+
+
+def test_each_row_names_its_level_where_levels_differ():
+    found = [finding(REVIEW.work.with_settings(interval=level)) for level in (0.8, 0.95)]
+    effects = findings_table(found)["Effect (interval)"]
+    for each, effect, level in zip(found, effects, ("80% ", "95% "), strict=True):
+        assert f"({level}" in cells.row(each, "later", name_level=True)
+        assert f", {level}" in effect
+        assert f"({level}" not in cells.row(each, "later")
 
 
 def test_a_unit_stays_text():
