@@ -9,7 +9,7 @@ from metadid_core.reading.unclear.outcomes import under
 from metadid_core.reading.unclear.rows import rewritten, shown
 from metadid_core.studies import numbers, percents, tables, words
 from metadid_core.studies.columns import ESTIMATES, MEASURES, describe
-from metadid_core.studies.dataset import Dataset
+from metadid_core.studies.dataset import Dataset, Table
 from metadid_core.studies.hints.splits import UNITS
 from metadid_core.studies.lists import listed
 from metadid_core.studies.numbers import quote
@@ -38,6 +38,17 @@ def among(studies: Sequence[Study]) -> list[str]:
             if isinstance(cell, str) and UNITS.fullmatch(name) and spelling(cell):
                 found.setdefault(spelling(cell), cell)
     return list(found.values())
+
+
+def by_row(table: Table) -> Sequence[str]:
+    columns = tables.by_column(table)
+    return columns[name] if (name := column_of(columns)) else [""] * len(table.rows)
+
+
+def shared(table: Table) -> str:
+    """The unit that every row gives, if there is one."""
+    cells = by_row(table)
+    return cells[0] if len(set(map(spelling, cells))) == 1 and spelling(cells[0]) else ""
 
 
 def settled_column(data: Dataset) -> str | None:

@@ -12,7 +12,7 @@ Record = Mapping[str, str]
 def matched(old: Sequence[Record], new: Sequence[Record]) -> dict[int, int]:
     """The new row by the old. A row is known by its name and labels, or after a renaming by its means."""
     pairs: dict[int, int] = {}
-    for key in (lambda record: (_labels(record), means(record)), _labels, means):
+    for key in (lambda record: (labels(record), means(record)), labels, means):
         taken = set(pairs.values())
         before = _by(key, old, (row for row in range(len(old)) if row not in pairs))
         after = _by(key, new, (row for row in range(len(new)) if row not in taken))
@@ -42,7 +42,7 @@ def _study(record: Record) -> str:
     return canonical(record.get("study_id", ""))
 
 
-def _labels(record: Record) -> tuple[str, ...]:
+def labels(record: Record) -> tuple[str, ...]:
     return tuple(canonical(record.get(name, "")) for name in ("study_id", "arm", "measure", "follow_up"))
 
 

@@ -1,23 +1,28 @@
 """An import run again. What the user has done since the last one is carried over wherever it still applies."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from metadid_core.reading import units
 from metadid_core.reading.load import combine
 from metadid_core.reading.unclear.rows import shown
 from metadid_core.studies import tables
 from metadid_core.studies.checks import check
-from metadid_core.studies.columns import NUMERIC, describe
+from metadid_core.studies.columns import ESTIMATES, MEASURES, NUMERIC, describe
 from metadid_core.studies.dataset import Dataset, Table
 from metadid_core.studies.lists import listed
-from metadid_core.studies.numbers import quote
+from metadid_core.studies.numbers import as_decimal, quote
 from metadid_core.studies.renaming import renamed
 from metadid_core.work import edits
 from metadid_core.work.matching import Record, matched, means
-from metadid_core.work.review import Review
+from metadid_core.work.rescaling import in_new_unit
+from metadid_core.work.review import Review, told
 from metadid_core.work.source import Imported, Source
 from metadid_core.work.splitting import UNNAMED, Part, spelling, split
 from metadid_core.work.work import Work
+
+_IN_UNITS = (*MEASURES, *ESTIMATES)
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,7 @@ def reimported(review: Review, source: Source, data: Dataset, leave_out: Collect
             lost.append(f"The outcome {quote(name)} is no longer in the import, and its settings go with it.")
     for at, part in enumerate(parts):
         if at not in successors.values():
-            named = replace(part, name=part.name or UNNAMED)
+            named = replace(part, name=part.name or told(part.data.table).get("outcome", UNNAMED))
             review = review.with_part(named, leave_out, engine=review.work.settings.engine)
             outcomes.append(_imported(part, review.work, leave_out))
     review = review.at(in_view).without(emptied).with_known_allocations()
@@ -75,7 +80,7 @@ def _imported(part: Part, work: Work, leave_out: Collection[str]) -> Imported:
 
 
 def _successors(earlier: Sequence[Imported], parts: Sequence[Part]) -> dict[int, int]:
-    """The part that continues each outcome: that of its name, or else one with the same numbers.
+    """The part that continues each outcome: that of its name, or else one with the same numbers in any unit.
 
     Settings must not pass to another outcome, above all which way is better.
     """
@@ -86,10 +91,26 @@ def _successors(earlier: Sequence[Imported], parts: Sequence[Part]) -> dict[int,
         if at not in found and left:
             own = _all_means(base.data)
             shared = {other: len(own & theirs) for other, theirs in left.items()}
+            if not any(shared.values()):
+                shared = {other: _rescaled(base.data, parts[other].data) for other in left}
             if shared[best := max(shared, key=shared.__getitem__)]:
                 found[at] = best
                 del left[best]
     return found
+
+
+def _rescaled(old: Dataset, new: Dataset) -> int:
+    """How many rows are in another unit, with their results all multiplied by one factor."""
+    was, now = _records(old), _records(new)
+    pairs, count = matched(was, now), 0
+    for row in _converted(old.table, new.table, pairs):
+        cells = (
+            (as_decimal(was[row].get(name, "")), as_decimal(now[pairs[row]].get(name, "")))
+            for name in _IN_UNITS
+        )
+        factors = [after / before for before, after in cells if abs(before * after) > 0]
+        count += len(factors) > 1 and math.isclose(min(factors), max(factors), rel_tol=0.01)
+    return count
 
 
 def _all_means(data: Dataset) -> set[tuple[str, ...]]:
@@ -106,11 +127,12 @@ def _merged(work: Work, base: Imported, new: Dataset, leave_out: Collection[str]
     was, edited, now = map(_records, (base.data, mine, new))
     to_mine, to_new, names = matched(was, edited), matched(was, now), tables.names(mine.table)
     added = sorted(set(range(len(edited))) - set(to_mine.values()))
+    converted = _converted(base.data.table, new.table, to_new)
     changes = dict(edits.deletion(new, (to_new[row] for row in to_new if row not in to_mine)))
     lost, rows = list[tuple[str, str]](), {}
     for row, own in to_mine.items():
         if row in to_new:
-            kept, dropped = _cells(was[row], edited[own], now[to_new[row]])
+            kept, dropped = _cells(was[row], edited[own], now[to_new[row]], converted=row in converted)
             changes |= {(to_new[row], column): cell for column, cell in kept.items()}
             lost += ((names[own], sentence) for sentence in dropped)
             rows[own] = to_new[row]
@@ -131,7 +153,7 @@ def _merged(work: Work, base: Imported, new: Dataset, leave_out: Collection[str]
     moved = {names[own]: result.names[row] for own, row in rows.items() if row in result.names}
 
     # What was typed into the form, or came from elsewhere, goes on with the rows whose numbers are still the user's.
-    overruled = dict(lost)
+    overruled = {*dict(lost), *(names[to_mine[row]] for row in converted if row in to_mine)}
     intact = {old: name for old, name in moved.items() if old not in overruled}
     stories = renamed(_beyond(mine, base.data, {names[own] for own in added}), intact)
     data = replace(combine([result.data, stories]), table=result.data.table)
@@ -142,7 +164,32 @@ def _merged(work: Work, base: Imported, new: Dataset, leave_out: Collection[str]
         {moved[name] for name in base.left_out if name in moved},
         [arriving[name] for name in leave_out if name in arriving],
     )
-    return work, [f"{name}: {sentence}" for name, sentence in lost]
+    sentences = [f"{name}: {sentence}" for name, sentence in lost]
+    before, unit = units.shared(base.data.table), units.shared(new.table)
+    if not converted:
+        return work.with_settings(unit=unit) if work.settings.unit == before else work, sentences
+    work, unset = in_new_unit(work, unit)
+    typed = [moved[names[own]] for at, own in enumerate(added) if at not in both and names[own] in moved]
+    work, unticked = _set_aside(work, typed, before or "another unit")
+    return work, [*sentences, *unticked, *unset]
+
+
+def _converted(was: Table, now: Table, pairs: Mapping[int, int]) -> set[int]:
+    """The earlier rows that are now in another unit."""
+    old, new = ([*map(units.spelling, units.by_row(table))] for table in (was, now))
+    return {row for row, to in pairs.items() if old[row] and new[to] and old[row] != new[to]}
+
+
+def _set_aside(work: Work, added: Sequence[str], unit: str) -> tuple[Work, list[str]]:
+    """The import converts only its own rows, so the others must not be pooled with them."""
+    ticked = [name for name in added if name not in work.settings.exclude]
+    unexplained = [name for name in added if name not in dict(work.reasons)]
+    why = f"added while the outcome was in {unit}"
+    work = work.with_settings(exclude=[*work.settings.exclude, *ticked])
+    return work.with_reason(unexplained, f"It was {why}"), [
+        f"{name}: this row was {why}, so it is unticked. Check its numbers before you tick it."
+        for name in ticked
+    ]
 
 
 def _ticked(work: Work, were_faulty: set[str], are_faulty: Sequence[str]) -> Work:
@@ -158,7 +205,9 @@ def _edits(was: Record, edited: Record) -> dict[str, str]:
     return {column: cell for column, cell in cells.items() if cell != was.get(column, "")}
 
 
-def _cells(was: Record, edited: Record, now: Record) -> tuple[Mapping[str, str], list[str]]:
+def _cells(
+    was: Record, edited: Record, now: Record, *, converted: bool
+) -> tuple[Mapping[str, str], list[str]]:
     """The edits to one row that still apply, and why the others do not. The newer word is the import's."""
     numbers = [column for column in NUMERIC if was.get(column)]
     # After a swap of the groups, or in other units, a typed number would not mean what it did.
@@ -171,12 +220,13 @@ def _cells(was: Record, edited: Record, now: Record) -> tuple[Mapping[str, str],
             lost.append(
                 f"its {describe(column)} is now {shown(theirs)}, where you had made it {shown(cell)}."
             )
-        elif column in NUMERIC and not alike:
+        elif (column in NUMERIC and not alike) or (converted and column in _IN_UNITS):
             stale.append(describe(column))
         else:
             kept[column] = cell
     if stale:
-        lost.append(f"most of its numbers have changed, so what you typed as {listed(stale)} is not kept.")
+        changed = "its unit has" if converted else "most of its numbers have"
+        lost.append(f"{changed} changed, so what you typed as {listed(stale)} is not kept.")
     return kept, lost
 
 

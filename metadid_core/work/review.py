@@ -3,13 +3,15 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-from metadid_core.studies import limits, tables
+from metadid_core.reading import units
+from metadid_core.studies import limits, numbers, tables
 from metadid_core.studies.columns import OUTCOME, USUAL
 from metadid_core.studies.dataset import Dataset, Table
 from metadid_core.studies.problems import DataError
 from metadid_core.work import answers
+from metadid_core.work.matching import labels
 from metadid_core.work.source import Source
 from metadid_core.work.splitting import UNNAMED, Part, spelling, split
 from metadid_core.work.work import Work
@@ -97,8 +99,23 @@ class Review:
                 review = review.with_part(part, leave_out, engine=engine)
             else:
                 more = review.outcomes[place].with_more(part.data, part.among(leave_out))
+                if not review.datasets[place].table.rows:
+                    words = told(part.data.table).items()
+                    more = more.with_settings(
+                        **{k: word for k, word in words if not getattr(more.settings, k)}
+                    )
                 review = review.with_work(more, place).at(place)
         return (review if len(parts) == 1 else review.at(self.current)).with_known_allocations()
+
+    def overlap(self, data: Dataset) -> Literal["rows", "studies"] | None:
+        """What the outcome in view already has of these data, unless they say where they belong."""
+        own = self.work.analysis.data
+        if split(data)[0].name:
+            return None
+        if set(map(labels, tables.records(own.table))) & set(map(labels, tables.records(data.table))):
+            return "rows"
+        mine, theirs = (set(answers.study_names(each).values()) for each in (own, data))
+        return "studies" if mine & theirs else None
 
     def with_allocations(self, randomised: Mapping[str, str]) -> Self:
         """With "yes" or "no" for these studies, by name, in every outcome."""
@@ -121,8 +138,8 @@ class Review:
             raise DataError([TOO_MANY_OUTCOMES])
         named = [w if w.settings.outcome.strip() else w.with_settings(outcome=UNNAMED) for w in self.outcomes]
         name = part.name and _free(part.name, [work.settings.outcome for work in named])
-        words = {"outcome": name, "unit": _unit(part.data.table)} if name else {}
-        work = Work.begun(part.data, **settings, **words, exclude=part.among(leave_out))
+        words = told(part.data.table) | ({"outcome": name} if name else {})
+        work = Work.begun(part.data, **settings | words, exclude=part.among(leave_out))
         origin = name and _free(name, [work.origin for work in named])
         return replace(self, outcomes=(*named, replace(work, origin=origin)), current=len(named))
 
@@ -146,8 +163,9 @@ def _free(name: str, taken: Iterable[str]) -> str:
     return next(free for free in tries if spelling(free) not in used)
 
 
-def _unit(table: Table) -> str:
-    """The one that every row gives."""
+def told(table: Table) -> dict[str, str]:
+    """The outcome's name and its unit, where every row gives the same."""
     columns = {name.casefold(): cells for name, cells in tables.by_column(table).items()}
-    units = set(columns.get("unit") or columns.get("units", []))
-    return units.pop() if len(units) == 1 else ""
+    names = {spelling(cell): cell for cell in columns.get(OUTCOME, ()) if not numbers.is_missing(cell)}
+    words = {"outcome": names.popitem()[1] if len(names) == 1 else "", "unit": units.shared(table)}
+    return {setting: word for setting, word in words.items() if word}

@@ -44,11 +44,13 @@ def bring_in(
     leave_out: Collection[str] = (),
     title: str = "",
     source: Source | None = None,
+    outcome: str = "",
 ) -> None:
-    """Raises DataError if the table would grow past its limit."""
+    """Added rows go to a new `outcome` if one is named. Raises DataError if the table would grow past its limit."""
     state.discard_drafts("add:")
     if add:
-        review = state.review().with_more(data, leave_out)
+        review = state.review().with_outcome(outcome) if outcome else state.review()
+        review = review.with_more(data, leave_out)
     else:
         # The answers about the old outcome, above all which way is better, must not pass for the new one's.
         review = Review.begun(data, leave_out, engine=state.work().settings.engine)

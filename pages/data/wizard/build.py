@@ -91,11 +91,24 @@ def build(sheet: Sheet, plan: Plan, interview: Interview, *, guessed: bool) -> D
             draft = _by_plan(cells, rows, groups.with_sides(plan, interview), interview)
         except DataError as error:
             return Draft(obstacles=error.problems)
-    data = _with_change_unit(draft.data, interview)
+    data = _with_change_unit(_with_only_outcome(draft.data, kept), interview)
     if not (interview.unanswered or draft.obstacles):
         data = converting.with_units(converting.with_crossovers(data, interview), interview)
         data = settle_doubts(data, interview)
     return _noted(replace(draft, data=data), sheet, plan, interview)
+
+
+def _with_only_outcome(data: Dataset, cells: pd.DataFrame) -> Dataset:
+    """A column with one value tells no rows apart, but it may be all that names the outcome."""
+    columns, name = tables.by_column(data.table), plain_column(cells, (), list(cells.columns))
+    if not name or OUTCOME in map(str.casefold, columns) or name in columns:
+        return data
+    labels = [
+        label for label in one_spelling(cells[name].fillna("")).unique() if not numbers.is_missing(label)
+    ]
+    if len(labels) != 1 or not data.table.rows:
+        return data
+    return replace(data, table=tables.from_columns({**columns, "Outcome": labels * len(data.table.rows)}))
 
 
 def _noted(draft: Draft, sheet: Sheet, plan: Plan, interview: Interview) -> Draft:

@@ -1,6 +1,7 @@
 """The import wizard's frame: what was understood, the steps that can change it, and the live preview."""
 
 from collections.abc import Callable
+from pathlib import PurePath
 
 import pandas as pd
 import streamlit as st
@@ -112,6 +113,7 @@ def _confirmation(work: Import, progress: Progress) -> None:
     with st.container():
         if work.ready and open_import.is_again(progress):
             again.consequences(work, progress)
+        outcome = _own_outcome(work, progress)
     with st.container(horizontal=True):
         pressed = st.button("Import", type="primary", disabled=not work.ready)
         if progress.step is None and not work.problems:
@@ -119,9 +121,27 @@ def _confirmation(work: Import, progress: Progress) -> None:
     if progress.add and not open_import.is_again(progress) and state.analysis().data.table.rows:
         st.caption(plain(f"The studies will be added to “{state.desk().title}”."))
     if pressed:
-        _import(work, progress)
+        _import(work, progress, outcome)
     if work.ready:
         questions.review(work)
+
+
+def _own_outcome(work: Import, progress: Progress) -> str:
+    """The name of the new outcome, if rows of studies that are already there are to make one."""
+    adding = work.ready and progress.add and not open_import.is_again(progress)
+    if not (adding and (overlap := state.review().overlap(work.draft.data))):
+        return ""
+    name = work.sheet.name if len(work.sheets) > 1 else None
+    name = name or ("New outcome" if progress.pasted else PurePath(progress.name).stem)
+    apart = st.radio(
+        "Some of these studies are already in the table. What are these rows?",
+        (True, False),
+        format_func=lambda own: (
+            f"An outcome of their own, “{plain(name)}”" if own else "More rows of this outcome"
+        ),
+        **state.drafted(f"import:apart:{overlap}", overlap == "rows"),
+    )
+    return name if apart else ""
 
 
 def _understood(work: Import) -> None:
@@ -138,7 +158,7 @@ def _understood(work: Import) -> None:
             st.markdown(f"![]({looks.glyph(study.design)}) &nbsp;{plain(sentence(study))}")
 
 
-def _import(work: Import, progress: Progress) -> None:
+def _import(work: Import, progress: Progress, outcome: str) -> None:
     try:
         if open_import.is_again(progress):
             state.revise(again.result(work, progress).review, "importing again")
@@ -150,6 +170,7 @@ def _import(work: Import, progress: Progress) -> None:
                 leave_out=work.draft.unticked,
                 title="" if progress.pasted else progress.name,
                 source=open_import.as_source(progress),
+                outcome=outcome,
             )
     except DataError as error:
         looks.refusal(error.problems)
