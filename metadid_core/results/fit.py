@@ -1,7 +1,8 @@
 """An analysis with its posterior: what `meta_did` returns and every screen reads."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ from metadid_core.wording.assumptions import bias_sentences
 from metadid_core.wording.caveats import caveats
 from metadid_core.wording.departures import departures
 from metadid_core.wording.notes import notes
-from metadid_core.wording.units import Units, effect_sentence
+from metadid_core.wording.units import Tested, Units, effect_sentence
 
 STUDY_VALUES = ("effect", "trend", "imbalance")
 # Studies × draws of study-level values in all, and in one pass.
@@ -42,9 +43,10 @@ class Fit:
     def settings(self) -> Settings:
         return self.analysis.settings
 
-    @property
+    @cached_property
     def units(self) -> Units:
-        return Units.of(self.settings, self.model.base, self.model.unit)
+        units = Units.of(self.settings, self.model.base, self.model.unit)
+        return replace(units, tested=Tested(self.estimate(), self.boundary))
 
     @property
     def parameters(self) -> list[str]:
@@ -128,9 +130,26 @@ class Fit:
         )
 
     @property
+    def claimed_direction(self) -> Direction:
+        """The way that the conclusion says treatment acts."""
+        return (
+            self.settings.conclusion or self.benefit or ("higher" if self.estimate().value > 0 else "lower")
+        )
+
+    @property
+    def boundary(self) -> float:
+        """The threshold's place on the effect's axis."""
+        return self.settings.threshold * (1 if self.claimed_direction == "higher" else -1)
+
+    @property
     def sentence(self) -> str:
         return effect_sentence(
-            self.estimate(), self.settings, self.mixed_directions, self.model.base, self.model.unit
+            self.estimate(),
+            self.settings,
+            self.mixed_directions,
+            self.model.base,
+            self.model.unit,
+            self.boundary,
         )
 
     @property

@@ -33,8 +33,8 @@ def control_mean_sentences(model: Model) -> Iterator[str]:
 
 
 def randomised_sentences(model: Model) -> Iterator[str]:
-    if count := len(by_study(s for s in model.studies if s.randomised and s.design in ("did", "rct"))):
-        yield f"The arms of the {count_of(count)} marked as randomised are taken to have started level, but for chance."
+    if any(study.randomised and study.design in ("did", "rct") for study in model.studies):
+        yield "The arms of studies marked as randomised are taken to have started level, but for chance."
 
 
 def correlation_sentences(model: Model) -> Iterator[str]:

@@ -13,19 +13,10 @@ def steps_between(points: Sequence[float], units: Units, precision: float) -> li
     return [after - before for before, after in pairwise(printed)]
 
 
-def apart_from(value: float, boundary: float, units: Units, precision: float) -> str:
-    """The value, with further digits if it would otherwise seem to lie on the boundary."""
-    while value != boundary and units.number(value, precision) == units.number(boundary, precision):
-        precision /= 10
-    return units.number(value, precision)
-
-
 def range_beside(estimate: Estimate, boundary: float, units: Units) -> str:
     """As `Units.range`, but so that it can be seen whether the interval clears the boundary."""
     precision = units.precision or estimate.upper - estimate.lower
-    return " to ".join(
-        apart_from(end, boundary, units, precision) for end in (estimate.lower, estimate.upper)
-    )
+    return " to ".join(units.apart_from(end, boundary, precision) for end in (estimate.lower, estimate.upper))
 
 
 def brief_beside(estimate: Estimate, boundary: float, units: Units) -> str:

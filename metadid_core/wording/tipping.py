@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from metadid_core.model.arrays import Floats
 from metadid_core.wording.claim import Claim
-from metadid_core.wording.printing import apart_from, joined
+from metadid_core.wording.printing import joined
 from metadid_core.wording.units import ways
 
 NO_UNCONTROLLED = "No included study is uncontrolled, so no shift in their trend can change the conclusion."
@@ -13,9 +13,7 @@ UNMEASURED = (
     "No study measures a trend for uncontrolled ones to differ from. Sweep the trend's prior instead."
 )
 ABSORBED = "Their design has an offset of its own, which absorbs any shift."
-DOUBTED = (
-    "A shift is what is expected beforehand. Doubt about the borrowed trend lets the data take some back."
-)
+DOUBTED = "Each shift is the centre of a prior on that difference, so the fitted difference can be smaller."
 OUTWEIGHED = "Shifted far, they disagree so much with the other studies that they lose their pull."
 
 
@@ -51,7 +49,7 @@ def against_seen(claim: Claim, shift: float, seen: Floats, studies: int) -> str:
     if studies < 2:
         return "Too few studies measure a trend to say how unusual that would be."
     count, most = int((abs(seen) >= abs(shift)).sum()), float(abs(seen).max())
-    farthest = apart_from(most, abs(shift), claim.units, most)
+    farthest = claim.units.apart_from(most, abs(shift), most)
     which = "control arms" if studies == len(seen) else f"control changes, from {studies:,} studies,"
     arms = f"{f'{count:,}' if count else 'None'} of the {len(seen):,} {which}"
     strays = "stray" if count > 1 else "strays"

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from statistics import median_low
+from typing import NamedTuple
 
 from metadid_core.model.estimate import Estimate
 from metadid_core.model.model import Base, prior_name
@@ -25,6 +26,13 @@ _MEANS: dict[Base, str] = {
 }
 
 
+class Tested(NamedTuple):
+    """The pooled effect, and what its interval must clear for the conclusion to hold."""
+
+    effect: Estimate
+    boundary: float
+
+
 @dataclass(frozen=True)
 class Units:
     """How effects on one scale are shown. Charts multiply by `factor` and put `name` on the axis."""
@@ -35,6 +43,7 @@ class Units:
     precision: float | None = None  # rounds every estimate alike; otherwise each follows its own interval
     base: Base = "before"
     coarsest: float = math.inf  # so that a somewhat wider interval does not lose a decimal
+    tested: Tested | None = None  # wherever it is printed, it can be seen which side its limits fall
 
     @classmethod
     def of(cls, settings: Settings, base: Base = "before", sd: float = math.inf) -> "Units":
@@ -79,6 +88,12 @@ class Units:
         text = rounded(value * self.factor, self._rounding(abs(precision or value)))
         return f"{text}%" if self.scale == "relative" else text
 
+    def apart_from(self, value: float, boundary: float, precision: float) -> str:
+        """The value, with further digits if it would otherwise seem to lie on the boundary."""
+        while value != boundary and self.number(value, precision) == self.number(boundary, precision):
+            precision /= 10
+        return self.number(value, precision)
+
     def as_printed(self, value: float, precision: float) -> float:
         return round(value * self.factor, decimals(self._rounding(precision))) / self.factor
 
@@ -105,7 +120,10 @@ class Units:
 
     def range(self, estimate: Estimate) -> str:
         width = self.precision or estimate.upper - estimate.lower
-        return f"{self.number(estimate.lower, width)} to {self.number(estimate.upper, width)}"
+        ends = (estimate.lower, estimate.upper)
+        if self.tested and estimate == self.tested.effect:
+            return " to ".join(self.apart_from(end, self.tested.boundary, width) for end in ends)
+        return " to ".join(self.number(end, width) for end in ends)
 
     def brief(self, estimate: Estimate) -> str:
         """For a column whose heading states the level: "−33.0% (−35.5% to −30.4%)"."""
@@ -157,23 +175,28 @@ def parameter_label(parameter: str) -> str:
 
 
 def effect_sentence(
-    effect: Estimate, settings: Settings, mixed_directions: bool, base: Base = "before", sd: float = math.inf
+    effect: Estimate,
+    settings: Settings,
+    mixed_directions: bool,
+    base: Base = "before",
+    sd: float = math.inf,
+    boundary: float = 0.0,
 ) -> str:
     """As in: Treatment lowered pain by 33.0% of baseline; 95% interval 30.4% to 35.5%."""
     units, width, falls = Units.of(settings, base, sd), effect.upper - effect.lower, effect.value < 0
     up, down = ("improved", "worsened") if mixed_directions else ("raised", "lowered")
     outcome = settings.outcome.strip() or "the outcome"
     subject = f"Treatment {down if falls else up} {outcome}"
-    low, high = sorted((abs(effect.lower), abs(effect.upper)))
+    lower, upper = (
+        units.apart_from(end, boundary, width).removeprefix("−") for end in (effect.lower, effect.upper)
+    )
     if effect.lower < 0 < effect.upper:
         less, more = ways(mixed_directions)
-        span = f"{units.number(-effect.lower, width)} {less} to {units.number(effect.upper, width)} {more}"
+        span = f"{lower} {less} to {upper} {more}"
         if units.number(abs(effect.value), width) == units.number(0, width):
-            span = (
-                f"{units.amount(-effect.lower, width)} {less} to {units.number(effect.upper, width)} {more}"
-            )
+            span = f"{lower} {units.suffix} {less} to {upper} {more}"
             return f"Treatment made no clear difference to {outcome}; {units.level_name} {span}."
         span += ", so it may do nothing"
     else:
-        span = f"{units.number(low, width)} to {units.number(high, width)}"
+        span = f"{upper} to {lower}" if effect.lower < 0 else f"{lower} to {upper}"
     return f"{subject} by {units.amount(abs(effect.value), width)}; {units.level_name} {span}."

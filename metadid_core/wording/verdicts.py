@@ -49,10 +49,10 @@ def combinations(tally: Tally, sampled: bool, flips: Mapping[str, tuple[int, int
 
 
 def influence(tally: Tally) -> Sentences:
-    which = "" if len(tally.dissenters) == 1 else "any one of "
+    when = "without" if len(tally.dissenters) == 1 else "on leaving out any of these studies:"
     return (
         _count(tally, "analysis that leaves out a study", "analyses that leave out one study"),
-        f"That changes without {which}{_decisive(tally)}." if tally.dissenters else "",
+        f"That changes {when} {_decisive(tally)}." if tally.dissenters else "",
         _strongest(tally) if tally.estimates else "",
         *_exceptions(tally),
     )

@@ -32,7 +32,8 @@ def cells(fit: Fit) -> str:
 def agreement(fit: Fit) -> str:
     return (
         "How far each design's studies lie from the rest, after any corrections that the assumptions allow. "
-        f"The designs agree when every {fit.units.level_name} covers zero."
+        f"A design lies apart when its {fit.units.level_name} excludes zero. This is not a comparison of one "
+        "subtotal with another."
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from metadid_core.results.funnel import FEWEST_STUDIES, Funnel
 from metadid_core.results.sensitivity.conclusion import claim
 from metadid_core.results.sensitivity.small_studies import adjusted_effect
-from metadid_core.wording.units import rounded, ways
+from metadid_core.wording.units import rounded
 from pages.compare.classical import egger
 from pages.shared.study_results import normal_interval
 
@@ -21,9 +21,9 @@ def asymmetry_sentence(studies: Funnel) -> str:
     test = f"t = {rounded(line.t, 0.1)} on {line.df:,} degrees of freedom, {p_value(line.p)}"
     if not studies.asymmetric:
         return f"The funnel shows no clear asymmetry ({test}), which does not rule out unpublished studies."
-    way = ways(studies.fit.mixed_directions)[int(line.slope > 0)]
+    size = "larger" if line.slope * studies.fit.estimate().value > 0 else "smaller"
     return (
-        f"The funnel is asymmetric: smaller studies give {way} estimates than larger ones of the same design "
+        f"The funnel is asymmetric: small studies show {size} effects than large ones of the same design "
         f"({test}). Selective publication is one possible cause."
     )
 

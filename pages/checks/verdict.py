@@ -131,4 +131,4 @@ def _agreement(fit: Fit, designs: Sequence[DesignCheck]) -> str:
     free += [f"unmeasured {bias.name}" for bias in biases(fit.model) if not bias.measured]
     if free:
         return f". No design lies apart, but the {joined(free)} could hide a difference"
-    return ", and the designs agree"
+    return ", and no design lies clearly apart from all the others taken together"

@@ -27,7 +27,7 @@ from pages.compare.classical import BothWays, both_ways, ordinary_analysis
 from pages.shared.study_results import design_totals, normal_interval
 from pages.shared.variants import variant
 
-ORDINARY, DID_ONLY = "Ordinary meta-analysis (REML)", "Controlled before-after studies only"
+ORDINARY, DID_ONLY = "Ordinary meta-analysis (REML)", "Controlled studies of change only"
 FINAL_VALUES, CHANGES = "With baselines: final values (REML)", "With baselines: changes (REML)"
 
 

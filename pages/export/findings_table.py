@@ -42,4 +42,4 @@ def _conclusion(finding: OutcomeFinding) -> str:
     if not (finding.claim and (found := finding.robustness())):
         return "None stated"
     some = f"in {found.holding:,} of {found.tried:,} alternatives"
-    return f"Holds, and {some}" if finding.claim.holds else f"Does not hold; holds {some}"
+    return f"{'Holds' if finding.claim.holds else 'Does not hold'} in the main analysis; holds {some}"

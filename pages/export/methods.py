@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 from metadid_core.engines import toolchain
 from metadid_core.model.declarations import Methods
-from metadid_core.model.divisors import converted, standardising_time
+from metadid_core.model.divisors import borrows_baseline, converted, standardising_time
 from metadid_core.model.estimate import estimate
 from metadid_core.model.model import prior_name
 from metadid_core.model.r_package import differences
@@ -77,7 +77,13 @@ def _scale(fit: Fit) -> Iterator[str]:
             yield "Post-only studies were standardised by their pooled SD after treatment."
     else:
         mean = "control mean" if designs == {"rct"} else "baseline mean"
-        yield f"Each study's effect was divided by its {mean}."
+        borrowers = by_study(row for row in fit.model.studies if borrows_baseline(row, settings))
+        yield f"Each study's effect was divided by {'a' if borrowers else 'its'} {mean}."
+        if borrowers:
+            yield (
+                f"For {count_of(len(borrowers))} of change scores, that was borrowed: the mean control baseline "
+                "of the controlled before-after studies."
+            )
         if designs > {"rct"}:
             yield "For post-only studies, that was the control mean after treatment."
         if settings.match_r or designs == {"did_change"}:
@@ -194,7 +200,8 @@ def _sensitivity(fit: Fit, figures: Collection[str]) -> Iterator[str]:
 
 def _small_studies(fit: Fit) -> Iterator[str]:
     sizes = funnel(fit)
-    yield f"We drew the corrected, unshrunk estimates in a contour-enhanced funnel plot ({Cited.CONTOURS})."
+    points = "corrected, unshrunk estimates" if sizes.corrected else "estimates at face value"
+    yield f"We drew the {points} in a contour-enhanced funnel plot ({Cited.CONTOURS})."
     if sizes.asymmetry:
         yield (
             f"We tested its asymmetry, at the {LEVEL:.0%} level, by random-effects meta-regression "

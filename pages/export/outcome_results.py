@@ -18,6 +18,7 @@ from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.small_studies import UNCOUNTED
 from metadid_core.results.sensitivity.tipping import tipping_point
 from metadid_core.results.sensitivity.trials import Finding
+from metadid_core.studies.checks import check
 from metadid_core.studies.hints import hints
 from metadid_core.studies.study import DESIGN_LABELS, by_study
 from metadid_core.wording.printing import joined
@@ -91,9 +92,7 @@ class OutcomeResults:
             f"They give {rows:,} rows of data, one for each arm, measure and follow-up."
             * (rows > len(studies)),
             _risk_sentence(fit),
-            f"{gone.label} gives the reason for each of the {len(left_out):,} that we left out."
-            if gone
-            else "",
+            f"We left out {_left_out(fit)} ({gone.label})." if gone else "",
             "The supplement's notes give each conversion, and whatever was set aside as the data were read."
             * bool(fit.analysis.data.notes),
             "The studies are too many to list here, and are in the exported tables and forest plots."
@@ -152,6 +151,7 @@ class OutcomeResults:
         caption = "The pooled effect with one choice changed at a time."
         table = self.supplement.table(caption, alternatives.table())
         self.supplement.add(table)
+        self.supplement.say(*alternatives.definitions())
         uncounted = UNCOUNTED * (alternatives.adjusted in alternatives.contrasts)
         self.main.say(_citing(alternatives.sentences(), pictures["sensitivity"].block, table), uncounted)
 
@@ -201,7 +201,9 @@ class OutcomeResults:
             except UNDRAWABLE:
                 block: Block = Paragraph(f"{figure.title}: this needs a fit that these data cannot give.")
             else:
-                block = home.picture(f"{figure.title}. {figure.caption}", svg)
+                block = home.picture(
+                    f"{figure.title}{'.' * (not figure.title.endswith('?'))} {figure.caption}", svg
+                )
                 self.drawn.add(figure.key)
             found[figure.key] = Placed(block, home)
         return found
@@ -216,6 +218,16 @@ def _designs(fit: Fit) -> str:
     if len(counts) == 1 and max(counts.values()) > 1:
         return f"all {next(iter(counts))}"
     return joined([f"{count:,} {design}" for design, count in counts.items()])
+
+
+def _left_out(fit: Fit) -> str:
+    """Whole studies, and then the rows of studies that are still in."""
+    used = by_study(fit.model.studies)
+    parts = {row.id for row in check(fit.analysis.data).studies if row.name in used}
+    rows = sum(name in parts for name in fit.analysis.left_out)
+    whole = len(fit.analysis.left_out) - rows
+    some = "1 row of an included study" if rows == 1 else f"{rows:,} rows of included studies"
+    return joined([count_of(whole)] * bool(whole) + [some] * bool(rows))
 
 
 def _risk_sentence(fit: Fit) -> str:

@@ -16,6 +16,7 @@ from metadid_core.engines.memo import memo
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.arrays import Floats
+from metadid_core.model.divisors import borrows_baseline
 from metadid_core.model.estimate import Estimate, chance_below, estimate
 from metadid_core.model.model import Model
 from metadid_core.model.regression import as_level
@@ -71,6 +72,7 @@ class Subgroups:
     units: Units
     adjusted_for: tuple[str, ...]
     own_trends: bool
+    has_trend: bool  # a review of post-only studies has none
 
     @property
     def from_reference(self) -> list[Difference]:
@@ -118,7 +120,8 @@ class Subgroups:
     def model_sentence(self) -> str:
         held = f", with {joined(self.adjusted_for)} at the average" if self.adjusted_for else ""
         trends = "Each has its own mean time trend." if self.own_trends else "They share the mean time trend."
-        return f"The subgroups come from one model{held}, with one τ of {self.units.brief(self.spread)}. {trends}"
+        shared = f"The subgroups come from one model{held}, with one τ of {self.units.brief(self.spread)}."
+        return f"{shared} {trends}" if self.has_trend else shared
 
     def borrowing_sentences(self) -> list[str]:
         caution = ", so this estimate holds only if they are alike in that"
@@ -193,7 +196,10 @@ def subgroups(fit: Fit, column: str, cut: float | None = None) -> Subgroups | No
             differences.append(Difference(of, against, estimate(marginal, level), chance_below(marginal, 0)))
     others = tuple(covariate.column for covariate in covariates(fit) if covariate.column != column)
     spread = source.estimate("treatment_effect_sd")
-    return Subgroups(column, found, tuple(differences), spread, column_units(fit), others, own_trends)
+    has_trend = any(map(fit.model.borrowing.has_trend, fit.model.studies))
+    return Subgroups(
+        column, found, tuple(differences), spread, column_units(fit), others, own_trends, has_trend
+    )
 
 
 def every_subgrouping(fit: Fit, choices: ForestChoices) -> Iterator[Subgroups]:
@@ -276,6 +282,8 @@ def _subgroup(model: Model, name: str, places: Sequence[int], effect: Estimate, 
             lenders = lenders if any(map(measures, rows)) else _OTHERS
             lenders = "the prior" if all(map(guesses, borrowers)) else lenders
             loans.setdefault((len(by_study(borrowers)), lenders), []).append(what)
+    if borrowers := [row for row in rows if borrows_baseline(row, model.settings)]:
+        loans[len(by_study(borrowers)), "the controlled before-after studies"] = ["baseline mean"]
     total = len(by_study(rows))
     texts = (
         f"{_who(count, total)} the {joined(taken)} from {lenders}"

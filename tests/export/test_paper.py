@@ -122,7 +122,7 @@ def test_the_words_are_the_authors(paper):
 
 
 def test_the_text_tells_what_would_overturn_the_conclusion(paper):
-    assert "without any one of “O'Brien et al. 2020”" in prose(paper)
+    assert "on leaving out any of these studies: “O'Brien et al. 2020”" in prose(paper)
     assert "would be lost if the trend in uncontrolled studies" in prose(paper)
 
 

@@ -63,7 +63,7 @@ def test_on_each_example_with_a_trend_to_borrow_only_the_naive_model_fails(key, 
         request.getfixturevalue("stan")
     analysis = EXAMPLES[key].analysis.with_settings(engine=engine)
     passed, sentence = verdict(fitted(analysis))
-    assert passed and sentence.endswith("the designs agree.")
+    assert passed and sentence.endswith("apart from all the others taken together.")
     passed, sentence = verdict(fitted(analysis.with_settings(**NAIVE)))
     assert not passed and "uncontrolled before-after studies lie −" in sentence.lower()
 

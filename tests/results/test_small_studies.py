@@ -42,7 +42,7 @@ def test_selective_publication_fails_the_verdict_and_is_tried_among_the_alternat
     fit = live(published(-0.05, survival=0))
     studies = funnel(fit)
     passed, sentence = with_small_studies(PASSED, studies)
-    assert not passed and sentence.startswith("The funnel is asymmetric: smaller studies give lower")
+    assert not passed and sentence.startswith("The funnel is asymmetric: small studies show larger effects")
     adjusted = adjusted_effect(studies)
     assert fit.estimate().upper < -0.07 < adjusted.value < -0.02
     (row,) = overview(fit).table().query("Analysis == @LABEL").to_numpy()

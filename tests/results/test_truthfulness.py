@@ -45,7 +45,7 @@ def test_the_predictive_verdict_is_that_of_the_charts(seed):
     drawn = rows(agreement_chart(fit, designs), "label", "text") if designs else []
     apart = {name: text for name, text in drawn if not numbers(text)[1] <= 0 <= numbers(text)[2]}
     assert ("The designs disagree" in sentence) == bool(apart)
-    assert not (apart and (passed or "designs agree" in sentence))
+    assert not (apart and (passed or "no design lies clearly apart" in sentence))
     named = [name for name, text in drawn if f"{name} studies lie {text}".lower() in sentence.lower()]
     assert named == (list(apart)[-1:] if len(drawn) == 2 else list(apart))
 

@@ -100,7 +100,7 @@ def test_the_combinations(seed, monkeypatch):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_leaving_one_out(seed):
     found = leave_one_out(fit := random_fit(seed))
-    assert_names(found.verdict, "That changes without", assert_tally(found))
+    assert_names(found.verdict, "That changes (?:without|on leaving out)", assert_tally(found))
     rows, (own, _) = read(fit, found.table()), own_row(fit)
     if told := re.search(r"“([^”]*)” has the most influence: without it (.*?)\.(?: |$)", found.verdict):
         assert numbers(told[2]) == [own, rows[told[1]][0]]

@@ -18,8 +18,7 @@ class Conclusion:
 
     @classmethod
     def of(cls, fit: Fit) -> "Conclusion":
-        direction = fit.settings.conclusion or fit.benefit
-        return cls(direction or ("higher" if fit.estimate().value > 0 else "lower"), fit.settings.threshold)
+        return cls(fit.claimed_direction, fit.settings.threshold)
 
     @property
     def sign(self) -> float:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from metadid_core.model.model import prior_name
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import funnel
 from metadid_core.results.sensitivity.alternatives import alternatives, turns_naive
@@ -19,6 +20,7 @@ from metadid_core.results.sensitivity.trials import (
 )
 from metadid_core.wording import verdicts
 from metadid_core.wording.corrections import FACE_VALUE, NAIVE_MODEL, corrections
+from metadid_core.wording.definitions import definition
 from metadid_core.wording.trial_tables import (
     ANALYSIS,
 )
@@ -44,6 +46,11 @@ class Overview(Finding):
         trials, contrast = list(self.topics), filter(None, [self.naive])
         topics = list(dict.fromkeys(self.topics[trial] for trial in dissenters(self.fit, trials)))
         return verdicts.overview(tally(self.fit, trials), topics, bool(dissenters(self.fit, contrast)))
+
+    def definitions(self) -> list[str]:
+        """What those alternatives are whose labels do not say."""
+        used = set(map(prior_name, self.fit.model.priors))
+        return [definition(trial.label, trial.changes, self.fit.units, used) for trial in self.topics]
 
     def table(self) -> pd.DataFrame:
         return trial_table(self.fit, self.trials, ANALYSIS, self.contrasts)

@@ -1,0 +1,27 @@
+"""What an alternative of the sensitivity analysis stands for, in numbers."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from metadid_core.model.priors import prior_label
+from metadid_core.wording.departures import prior_in_words
+from metadid_core.wording.units import Units
+
+
+def definition(label: str, changes: Mapping[str, Any], units: Units, used: Collection[str]) -> str:
+    """Empty where the label says it all. `used` names the priors that the model has."""
+    if "priors" in changes:
+        each = [
+            f"{prior_label(name).lower()}, {prior_in_words(prior, name, units)}"
+            for name, prior in changes["priors"].chosen().items()
+            if name in used
+        ]
+        return f"“{label}” ({units.name}): {'; '.join(each)}." if each else ""
+    if (doubt := changes.get("pp_trend_discrepancy")) is None:
+        return ""
+    if not doubt:
+        return f"“{label}”: uncontrolled studies have the same mean trend as control arms."
+    return (
+        f"“{label}”: the mean trend of uncontrolled studies may differ from that of control arms, with a prior "
+        f"SD of {doubt:g} times the SD between studies of the treated groups' change."
+    )

@@ -1,0 +1,47 @@
+"""The report's sentences are true of the data at hand, and agree with each other."""
+
+from dataclasses import replace
+
+from metadid_core.model.estimate import Estimate
+from metadid_core.model.settings import Settings
+from metadid_core.results.funnel import funnel
+from metadid_core.results.sensitivity.overview import overview
+from metadid_core.wording import units as words
+from pages.export.methods import methods, model_methods
+from pages.export.outcome_results import _left_out
+from pages.results.subgroups import subgroups
+from tests.tables import literature, live
+
+
+def test_a_limit_at_the_threshold_has_one_value():
+    effect, settings = Estimate(2.9, -0.001, 5.9), Settings(scale="absolute")
+    units = replace(words.Units.of(settings), tested=words.Tested(effect, 0))
+    assert units.brief(effect) == "2.9 (−0.001 to 5.9)"
+    assert "0.001 lower to 5.9 higher" in words.effect_sentence(effect, settings, False)
+    fit = live(literature((4, 0, 0, 0)))
+    near = live(literature((4, 0, 0, 0)), threshold=abs(fit.estimate().upper) + 1e-5)
+    assert near.units.range(near.estimate()) != fit.units.range(fit.estimate())
+    assert overview(near).table().iloc[0, 2] == near.units.range(near.estimate())
+
+
+def test_post_only_studies_have_no_trend_to_share_and_nothing_corrected():
+    table = literature((0, 0, 6, 0)).assign(randomised="yes", setting=["home", "clinic"] * 3)
+    fit = live(table, scale="absolute")
+    assert "trend" not in subgroups(fit, "setting").model_sentence()
+    assert not funnel(fit).corrected and "at face value" in methods(fit, ())["Small-study effects"][0]
+    assert "The arms of studies marked as randomised" in " ".join(fit.assumptions)
+    assert "time trend" not in " ".join(overview(fit).definitions())
+
+
+def test_a_borrowed_baseline_is_told_and_the_alternatives_are_defined():
+    fit = live(literature((4, 2, 0, 2)))
+    assert "For 2 studies of change scores, that was borrowed" in model_methods(fit)[0]
+    assert "the baseline mean from" in subgroups(fit, "design").groups[1].borrows
+    text = " ".join(overview(fit).definitions())
+    assert "“Sceptical priors” (% of baseline): " in text and "little trusted”: the mean trend" in text
+
+
+def test_what_is_left_out_is_counted_in_studies_and_rows():
+    table = literature((7, 0, 0, 0)).assign(study_id=list("aabbcde"), follow_up=[4, 8, 4, 8, 4, 4, 4])
+    ids = [row.id for row in live(table).model.studies]
+    assert _left_out(live(table, exclude=ids[:3])) == "1 study and 1 row of an included study"
