@@ -161,6 +161,12 @@ def test_a_study_under_several_subgroups():
     assert lines(twice("Adults", "At home", LEVEL), "study_id") == [["S10"]]
 
 
+def test_every_study_in_a_subgroup_that_is_a_time_has_that_follow_up():
+    text = EXPORT + plot("Pain", ("3 months", [LEVEL, SMALL]), ("12 months", [SMALL, LEVEL]))
+    found = lines(text.replace("S20", "S10"), "study_id", "follow_up")
+    assert found == [["S10", "13"], ["S11", "13"], ["S10", "52"], ["S21", "52"]]
+
+
 def test_columns_that_were_added_to_an_export_are_kept():
     text = ROWS.replace("\n", ",randomised,Dose\n") + "1,1,Pain,,,A,0,0," + LEVEL + ",-5.6,,yes,20"
     (study,) = imported(Import.of(text)).studies

@@ -114,7 +114,7 @@ def _named(outcomes: Sequence[Outcome]) -> dict[str, Outcome]:
 
 
 def _told_apart(results: Sequence[Result]) -> Iterator[dict[str, str]]:
-    """A study's several lines are its arms, unless their subgroups are plainly times."""
+    """A subgroup that is plainly a time is a follow-up. Lines that this does not tell apart are a study's arms."""
     lines: dict[str, list[Result]] = {}
     for result in results:
         lines.setdefault(result.study, []).append(result)
@@ -122,11 +122,9 @@ def _told_apart(results: Sequence[Result]) -> Iterator[dict[str, str]]:
         own = lines[result.study]
         subgroups = [line.subgroup for line in own]
         weeks = list(map(_weeks, subgroups))
-        label = {"study_id": result.study, "subgroup": result.subgroup}
-        if len(own) == 1:
+        label = {"study_id": result.study, "subgroup": result.subgroup, "follow_up": _weeks(result.subgroup)}
+        if len(own) == 1 or (all(weeks) and len(set(weeks)) == len(own)):
             yield label
-        elif all(weeks) and len(set(weeks)) == len(own):
-            yield label | {"follow_up": _weeks(result.subgroup)}
         elif result.subgroup and subgroups.count(result.subgroup) == 1:
             yield label | {"arm": result.subgroup}
         else:
@@ -135,7 +133,8 @@ def _told_apart(results: Sequence[Result]) -> Iterator[dict[str, str]]:
 
 def _weeks(subgroup: str) -> str:
     time = _FOLLOW_UP.fullmatch(subgroup)
-    return numbers.write(round(weeks(time[1]) or 0, 1)) if time else ""
+    length = time and weeks(time[1])
+    return numbers.write(round(length, 1)) if length else ""
 
 
 def _cells(result: Result, outcome: Outcome, time: str) -> dict[str, str]:
