@@ -153,3 +153,15 @@ def test_a_bound_on_p_gives_no_sd(p):
     work = replied(Import.of(ARMS.format("Mean change,p", f"-4,{p}", "2,0.2")), {"test:p": "paired"})
     assert not imported(work).studies
     assert "exact p" in " ".join(work.warnings())
+
+
+@pytest.mark.parametrize("heading", ["SD or SEM", "SD/SE", "SD/SEM", "Error", "sd"])
+def test_a_column_of_the_words_is_the_flag_whatever_its_heading(heading):
+    rows = [
+        "A,Control,16,10,2,SD",
+        "A,Treatment,25,8,3,SD",
+        "B,Control,16,9,0.5,SEM",
+        "B,Treatment,25,7,0.8,SEM",
+    ]
+    sheet = "\n".join([f"Study,Group,n,Mean,Spread,{heading}", *rows])
+    assert sds(imported(Import.of(sheet))) == approx([2, 3, 2, 4])

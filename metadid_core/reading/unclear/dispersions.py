@@ -6,7 +6,6 @@ import pandas as pd
 
 from metadid_core.reading.headers import Heading, analyse, without_unit
 from metadid_core.reading.interview import Interview
-from metadid_core.reading.sheets import renamed
 from metadid_core.reading.unclear.rows import LEAVE_OUT, SAMPLE, shown
 from metadid_core.reading.unclear.spreads import SPREADS, named, plainly
 from metadid_core.studies import numbers
@@ -21,31 +20,37 @@ _REMEDY = "Put SDs and standard errors in columns of their own, such as sd_post_
 
 def settle(cells: pd.DataFrame, interview: Interview) -> pd.DataFrame:
     """Each such column becomes two, of SDs and of standard errors."""
-    if not (either := _beside_means(cells)):
+    if not any(map(_EITHER.search, cells.columns)):
         return cells
-    flags = [name for name in cells.columns if name not in either and _is_flag(cells[name])]
+    # A column of the words themselves is a flag, whatever its heading.
+    flags = [name for name in cells.columns if _is_flag(cells[name])]
+    if not (either := _beside_means([name for name in cells.columns if name not in flags])):
+        return cells
+    flag_of = {
+        name: next((flag for flag in flags if _covers(analyse(flag), analyse(name))), None) for name in either
+    }
     kinds: dict[str | None, pd.Series[str]] = {}
     parted, out = {}, pd.Series(False, index=cells.index)
     for name in cells.columns:
         if name not in either:
-            parted[name] = cells[name]
+            parted[as_covariate(name) if name in flag_of.values() else name] = cells[name]
             continue
-        flag = next((flag for flag in flags if _covers(analyse(flag), analyse(name))), None)
+        flag = flag_of[name]
         if flag not in kinds:
             given = ~cells[list(either)].map(numbers.is_missing).all(axis=1)
             kinds[flag] = _by_row(cells[flag], given, interview) if flag else _for_all(cells[name], interview)
         out |= kinds[flag] == "out"
         for kind in SPREADS:
             parted[either[name].format(kind)] = cells[name].where(kinds[flag] == kind, "")
-    return renamed(pd.DataFrame(parted)[~out], {flag: as_covariate(flag) for flag in kinds if flag})
+    return pd.DataFrame(parted)[~out]
 
 
-def _beside_means(cells: pd.DataFrame) -> dict[str, str]:
+def _beside_means(names: list[str]) -> dict[str, str]:
     """Each such heading, with a blank in it for the statistic."""
-    headings = {analyse(without_unit(name)) for name in cells.columns}
+    headings = {analyse(without_unit(name)) for name in names}
     patterns = {
         name: _EITHER.sub("{0}", name.replace("{", "{{").replace("}", "}}"), count=1)
-        for name in cells.columns
+        for name in names
         if _EITHER.search(name) and not is_covariate(name)
     }
     return {
