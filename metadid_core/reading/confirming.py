@@ -6,24 +6,23 @@ from dataclasses import replace
 
 import pandas as pd
 
-from metadid_core.reading.headers import summary_name
 from metadid_core.reading.interview import Interview
 from metadid_core.reading.sheets import Sheet, renamed
+from metadid_core.reading.unclear import numbered
 from metadid_core.reading.unclear.headings import settle_headings
 from metadid_core.reading.unclear.outcomes import under
 from metadid_core.studies.dataset import Note
 from metadid_core.studies.lists import listed
 from metadid_core.studies.numbers import quote
-from metadid_core.studies.words import squash
 
-_NUMBERED = {"n": "n", "m": "mean_post", "sd": "sd_post", "s": "sd_post", "se": "se_post"}
 _KINDS = {"change": "Changes from baseline", "final": "Values after treatment"}
 
 
 def confirmed(sheet: Sheet, interview: Interview) -> pd.DataFrame:
     """The sheet's cells, under the headings and in the columns that the replies give them."""
     cells = settle_headings(_with_changes(sheet, interview), interview)
-    return cells if "paired" in interview.asked else renamed(cells, _numbered_groups(cells, interview))
+    asked = interview.asked.keys() & {"paired", "numbered"}
+    return cells if asked else renamed(cells, numbered.by_custom(cells, interview))
 
 
 def unconfirmed(sheet: Sheet) -> Sheet:
@@ -80,22 +79,3 @@ def _as_final(cells: pd.DataFrame, rows: Sequence[int]) -> pd.DataFrame:
         cells[final] = cells[name].where(these, cells.get(final, ""))
         cells[name] = cells[name].mask(these, "")
     return cells.loc[:, (cells != "").any()]
-
-
-def _numbered_groups(cells: pd.DataFrame, interview: Interview) -> dict[str, str]:
-    """By metafor's custom, m1i is the treated group's. Nothing in the file says so."""
-    numbered = {squash(name).removesuffix("i"): name for name in cells.columns}
-    if not all(key in numbered and summary_name(numbered[key]) for key in ("m1", "m2")):
-        return {}
-    options = {number: f"Those like {quote(numbered['m' + number])}" for number in "12"}
-    if not (treated := interview.ask("treated", "Which columns hold the treated group's results?", options)):
-        return {}
-    interview.note(
-        f"The columns like {numbered['m' + treated]} were read as the treated group's, after treatment."
-    )
-    return {
-        numbered[prefix + number]: f"{statistic}_{'treatment' if number == treated else 'control'}"
-        for prefix, statistic in _NUMBERED.items()
-        for number in "12"
-        if prefix + number in numbered
-    }

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from metadid_core.reading import files, readstat
-from metadid_core.reading.headers import analyse, individual_name, is_individual, summary_name
+from metadid_core.reading.headers import analyse, individual_name, is_individual, numbered, summary_name
 from metadid_core.studies import limits
 from metadid_core.studies.problems import DataError, Problem
 
@@ -56,12 +56,14 @@ def _most_rows(rows: int | None, widths: Mapping[str, int], size: int) -> int:
 
 
 def _heading(name: str, label: str) -> str:
-    """A variable's label stands in for a name such as v12, which says nothing."""
-    known = summary_name(name) or individual_name(name)
+    """A variable's label stands in for a name such as v12, which says nothing, or sd1, which names no group."""
+    if (number := numbered(name)) and not summary_name(label) and (parts := analyse(label)).group:
+        said = (parts.group, parts.time, *(parts.statistics or number[:1]))
+        return " ".join(filter(None, said)).capitalize() + " (%)" * parts.percent
+    known = not number and (summary_name(name) or individual_name(name))
     nameless = re.fullmatch(r"(v|var|x)\d+|[a-z]", name, re.IGNORECASE)
-    return (
-        label if label and not known and (nameless or summary_name(label) or individual_name(label)) else name
-    )
+    understood = summary_name(label) or (not number and individual_name(label))
+    return label if label and not known and (nameless or understood) else name
 
 
 def _holds_results(heading: str, *, people: bool) -> bool:

@@ -65,6 +65,7 @@ _LABELS = vocabulary(
         "measure": "measure, instrument, instrument name, measurement instrument, questionnaire",
     }
 )
+_NUMBERED = re.compile(r"(n|m|mean|sd?|se)([012])i?")
 _FOLLOW_UP = frozenset({"followup", "fu"})
 _OF_TIME = frozenset({"time", "length", "duration", "period", "of", "in", "to"})
 _STATISTICS = vocabulary(
@@ -144,6 +145,12 @@ def summary_name(heading: str) -> str | None:
     return _summary_name(heading) or _summary_name(without_unit(heading))
 
 
+def numbered(heading: str) -> tuple[str, str] | None:
+    """The statistic and the number of a heading such as sd1, which does not say whose it is."""
+    found = _NUMBERED.fullmatch(squash(without_unit(heading)))
+    return found and (_STATISTICS.get(found[1], "sd"), found[2])
+
+
 def individual_name(heading: str) -> str | None:
     return _INDIVIDUAL.get(squash(heading)) or _INDIVIDUAL.get(squash(without_unit(heading)))
 
@@ -185,6 +192,8 @@ def arms_among(headings: Iterable[str]) -> list[dict[str, str]]:
 
 def rank(heading: str, name: str) -> int:
     """Lower for the heading with the better claim to a standard name."""
+    if numbered(heading):
+        return len(_SUMMARY) + 2
     if analyse(heading).percent:
         return len(_SUMMARY) + 1
     if squash(heading) == squash(name):

@@ -231,3 +231,47 @@ def test_the_command_takes_a_sheet_and_an_encoding(tmp_path, capsys):
 
 def test_a_file_that_crashes_its_reader_is_only_refused():
     assert "SPSS file is damaged" in refusal((FAULTS / "damaged.sav").read_bytes())
+
+
+def arms(study):
+    return [(arm.n, arm.post.mean, arm.post.sd) for arm in (study.control, study.treatment)]
+
+
+CONTROL_FIRST = [(20, 4.1, 1.2), (21, 5.2, 1.3)]
+
+
+@pytest.mark.parametrize(
+    ("write", "mean", "labels"),
+    [
+        (pyreadstat.write_dta, "mean", ["N {}", "{} mean", "{} SD"]),
+        (pyreadstat.write_sav, "m", ["Number analysed, {}", "Mean pain, {}", "{}"]),
+    ],
+)
+def test_labels_say_whose_the_numbered_variables_are(tmp_path, write, mean, labels):
+    names = [f"{statistic}{number}" for number in "12" for statistic in ("n", mean, "sd")]
+    frame = pd.DataFrame([["A", *CONTROL_FIRST[0], *CONTROL_FIRST[1]]], columns=["study", *names])
+    labels = [label.format(group) for group in ("control", "treatment") for label in labels]
+    write(frame, file := tmp_path / "trials", column_labels=["Study", *labels])
+    for result in (imported(Import.of(file.read_bytes())), check(load_files([file]))):
+        assert arms(result.studies[0]) == CONTROL_FIRST
+
+
+@pytest.mark.parametrize(
+    ("headings", "reply"),
+    [
+        ("n1,Control mean,sd1,n2,Treatment mean,sd2", "control"),
+        ("n0,Control mean,sd0,n1,Treatment mean,sd1", "treatment"),
+        ("Control n,m1i,sd1i,Treatment n,m2i,sd2i", "control"),
+        ("Control n,Control mean,Control SD,n2,mean2,sd2", "treatment"),
+    ],
+)
+def test_numbered_headings_beside_named_ones_are_never_assumed(headings, reply):
+    text = f"study,{headings}\nA,20,4.1,1.2,21,5.2,1.3"
+    assert "others only number it" in refusal(text)
+    assert arms(imported(replied(Import.of(text), {"numbered": reply})).studies[0]) == CONTROL_FIRST
+
+
+def test_a_named_heading_has_the_better_claim_than_a_numbered_one():
+    named = "Control n,Control mean,Control SD,Treatment n,Treatment mean,Treatment SD"
+    text = f"study,n1,n2,{named}\nA,20,21,20,4.1,1.2,21,5.2,1.3"
+    assert arms(studies(text)[0]) == arms(imported(Import.of(text)).studies[0]) == CONTROL_FIRST

@@ -7,7 +7,7 @@ import pandas as pd
 from metadid_core.reading import headers
 from metadid_core.reading.interview import Interview
 from metadid_core.reading.sheets import renamed
-from metadid_core.reading.unclear import dispersions
+from metadid_core.reading.unclear import dispersions, numbered
 from metadid_core.reading.unclear.scores import SCORES
 from metadid_core.studies import numbers
 from metadid_core.studies.columns import MEASURES, as_covariate, is_covariate
@@ -21,7 +21,7 @@ _SINCE = re.compile(r"(from|since|vs\.?)[ _]baseline", re.IGNORECASE)
 def settle_headings(cells: pd.DataFrame, interview: Interview) -> pd.DataFrame:
     _one_unit(cells, interview)
     cells = _unknown_means(dispersions.settle(cells, interview), interview)
-    for clarify in (_paired, _bare_r):
+    for clarify in (_paired, numbered.beside_named, _bare_r):
         cells = renamed(cells, clarify(cells, interview))
     return cells
 

@@ -198,6 +198,8 @@ def _meanings(sample: pd.DataFrame) -> dict[str, Heading]:
             guessed[name] = terse[name]
         elif headers.individual_name(name) == "value" and _has_pairs(sample[name]):
             guessed[name] = analyse("mean")
+        elif standard and headers.numbered(name):
+            guessed[name] = analyse(standard)
         else:
             plain[name] = analyse(standard) if standard else parts
     return plain | guessed
