@@ -46,6 +46,18 @@ def possible_designs(given: set[str]) -> list[Design]:
     return [design for design in DESIGNS if _REQUIRED[design] <= given]
 
 
+def inferred_design(given: set[str]) -> Design:
+    """The design that these filled columns are meant for. A gap never costs a row its control or its baselines."""
+    designs = list(DESIGNS)
+    if any(f"mean_{time}_control" in given for time in TIMES):
+        designs.remove("pp")
+    if all(name in given for name in _REQUIRED["did"] if name.startswith("mean_")):
+        designs.remove("rct")
+    # Failing any, the design that the row comes nearest to names the cells to ask for.
+    nearest = min(designs, key=lambda d: len(_REQUIRED[d] - given) - len(_REQUIRED[d] & given))
+    return next((design for design in possible_designs(given) if design in designs), nearest)
+
+
 @dataclass
 class Row:
     """`readings` has the numeric cells that are not blank; `text` has every cell.
@@ -104,7 +116,7 @@ class Row:
         if not given.isdisjoint(ESTIMATES[:3]) and (stated not in possible if stated else not possible):
             design, reported = stated, self._reported(stated)
         else:
-            design = stated or self._infer(possible, given)
+            design = stated or self._infer(given)
             if design is not None:
                 self._require_cells(design, given, possible)
             for fault in percents.level_faults(self.text):
@@ -235,17 +247,14 @@ class Row:
             values.pop(name, None)
         return reported
 
-    def _infer(self, possible: list[Design], given: set[str]) -> Design | None:
+    def _infer(self, given: set[str]) -> Design | None:
         if self.problems and self.problems[0].column == "design":
             return None
         if not given:
             self.fault(None, "This row has no results.", "Type its numbers, or leave the study out.")
             return None
         self.inferred = True
-        if not possible:
-            # The design that the row comes nearest to names the cells to ask for.
-            return min(DESIGNS, key=lambda d: len(_REQUIRED[d] - given) - len(_REQUIRED[d] & given))
-        return possible[0]
+        return inferred_design(given)
 
     def _require_cells(self, design: Design, given: set[str], possible: list[Design]) -> None:
         label = DESIGN_LABELS[design].lower()
@@ -258,7 +267,7 @@ class Row:
                     self.fault(column, cause, f"Type the value{other}, or leave the study out.")
         elif design != "did" and possible[0] == "did":
             self.note(f"read as {label}, as it is marked, although it gives both groups before and after.")
-        elif self.inferred and design in ("rct", "pp"):
+        elif self.inferred and design == "rct":
             unused = {
                 name for name in given - _REQUIRED[design] if name.startswith(("mean_pre", "mean_post"))
             }

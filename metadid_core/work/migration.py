@@ -6,10 +6,11 @@ from dataclasses import replace
 from metadid_core.model.analysis import Analysis, Scenario
 from metadid_core.model.first_release import kept_rules
 from metadid_core.model.settings import COLUMN_SETTINGS, Settings
-from metadid_core.studies import tables, words
+from metadid_core.studies import numbers, tables, words
 from metadid_core.studies.columns import CLUSTERING, ROW_LABELS, as_covariate
 from metadid_core.studies.dataset import Dataset
-from metadid_core.work import answers
+from metadid_core.studies.rows import inferred_design, possible_designs
+from metadid_core.work import answers, edits
 from metadid_core.work.work import Work
 
 
@@ -17,7 +18,8 @@ def from_version_1(analysis: Analysis, scenarios: tuple[Scenario, ...]) -> Work:
     """It read blanks as answers, so those answers are written in. Its settings all count as chosen."""
     names = _own_names(analysis.data.table.columns)
     table = replace(analysis.data.table, columns=tuple(names.values()))
-    data = answers.taken_as_not_randomised(_with_one_direction(replace(analysis.data, table=table)))
+    data = _with_designs(replace(analysis.data, table=table))
+    data = answers.taken_as_not_randomised(_with_one_direction(data))
 
     def pinned(settings: Settings) -> Settings:
         settings = settings.replace(
@@ -45,6 +47,17 @@ def _own_names(columns: Sequence[str]) -> dict[str, str]:
             name = as_covariate(name.strip())
         names[column] = name
     return names
+
+
+def _with_designs(data: Dataset) -> Dataset:
+    """A row without a design had the fullest that its cells allowed, whatever that left unused."""
+    changes: dict[tuple[int, str], str] = {}
+    for row, record in enumerate(tables.records(data.table)):
+        given = {name for name, cell in record.items() if not numbers.is_missing(cell)}
+        possible = possible_designs(given)
+        if "design" not in given and possible and possible[0] != inferred_design(given):
+            changes[row, "design"] = possible[0]
+    return edits.edit(data, changes).data if changes else data
 
 
 def _with_one_direction(data: Dataset) -> Dataset:

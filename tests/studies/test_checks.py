@@ -4,13 +4,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.settings import Settings
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import STANDARD
 from metadid_core.studies.dataset import Dataset, Table
 from metadid_core.studies.hints import hints
 from metadid_core.studies.study import Reported
+from metadid_core.work.edits import edit
+from metadid_core.work.lending import borrowed_sds
+from metadid_core.work.migration import from_version_1
 from pages.data.remedies import remedies
-from tests.studies.samples import AWKWARD, CLEAN, RCT, checked, places, quick, said, same, studies
+from tests.studies.samples import AWKWARD, CLEAN, RCT, checked, dataset, places, quick, said, same, studies
 
 EFFECTS = "study_id,design,effect,effect_se,effect_scale,trend,trend_se\n"
 PP = "study_id,n_treatment,mean_pre_treatment,sd_pre_treatment,mean_post_treatment,sd_post_treatment"
@@ -39,10 +44,33 @@ def test_cells_that_the_design_does_not_need_are_kept():
     assert (study.design, study.treatment.n, study.treatment.change.sd) == ("pp", 20.5, 1.5)
 
 
+def with_gap(*columns):
+    data = dataset(CLEAN)
+    return edit(data, {(2, name): "" for name in ("design", *columns)}).data
+
+
+@pytest.mark.parametrize("column", ["sd_post_control", "sd_pre_control", "sd_pre_treatment"])
+def test_a_blank_sd_is_a_problem_that_borrowing_mends_and_does_not_change_the_design(column):
+    data = with_gap(column)
+    assert places(check(data)) == [("S03", column)]
+    assert check(edit(data, borrowed_sds(data)).data).studies[2].design == "did"
+
+
+@pytest.mark.parametrize("column", ["n_control", "mean_post_control"])
+def test_no_gap_costs_a_row_its_control_group(column):
+    assert places(check(with_gap(column))) == [("S03", column)]
+
+
+@pytest.mark.parametrize(("column", "design"), [("sd_post_control", "pp"), ("sd_pre_control", "rct")])
+def test_version_1_keeps_the_design_that_it_inferred_past_a_gap(column, design):
+    work = from_version_1(Analysis(with_gap(column), Settings()), ())
+    assert work.analysis.studies[2].design == design
+
+
 def test_a_design_inferred_past_a_gap_says_what_is_lacking():
-    result = checked(CLEAN.replace("S03,did", "S03,").replace("16.208", ""))
-    assert result.studies[2].design == "pp"
-    assert "would also need: control after SD" in said(result)
+    result = check(with_gap("mean_pre_control"))
+    assert result.studies[2].design == "rct"
+    assert "would also need: control before." in said(result)
 
 
 def test_a_trial_marked_rct_that_has_baselines_is_pointed_out():
