@@ -50,14 +50,14 @@ class Posterior:
     def marginal(self, model: Model, name: str) -> Marginal:
         """A mixture for a location and for the effect in a new study; draws for the rest."""
         if name == POOLED:
-            return self.pooled.merged()
+            return self.pooled.merged
         if name == NEW_STUDY:
-            return in_new_study(self.pooled, Shape(model, self.points)).merged()
+            return in_new_study(self.pooled, Shape(model, self.points)).merged
         return self.of_sum(model, {name: 1}) if name in model.locations else self.draws[name]
 
     def of_sum(self, model: Model, contrast: Contrast) -> Mixture:
         means, sds = conditional_normals(LeastSquares(model), self.points, contrast, self.pooled.weights)
-        return Mixture(means, sds, self.pooled.weights).merged()
+        return Mixture(means, sds, self.pooled.weights).merged
 
     @property
     def nbytes(self) -> int:

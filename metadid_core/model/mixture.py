@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -47,6 +48,7 @@ class Mixture:
                 break
         return x
 
+    @cached_property
     def merged(self) -> "Mixture":
         """With normals that are nearly alike joined into one, which leaves some hundreds."""
         rung = np.round(25 * np.log(self.sds))
@@ -60,7 +62,7 @@ class Mixture:
 
     def influence(self) -> Floats:
         """How far each normal moves each end of the 95% interval, (2, N), as a share of its width."""
-        merged = self.merged()
+        merged = self.merged
         ends = merged.quantiles(ENDS)
         misses = ndtr((ends[:, None] - self.means) / self.sds) - np.array(ENDS)[:, None]
         return misses * self.weights / (merged.density(ends)[:, None] * np.ptp(ends))

@@ -53,8 +53,7 @@ def build_population(
     unit: float,
 ) -> Population:
     studies, settings = borrowing.studies, borrowing.settings
-    # These only steer the samplers, so any middling correlation will do for the missing ones.
-    variances = np.diagonal(readings.covariance(0.5), axis1=1, axis2=2)
+    variances = readings.rough_variances  # which only steer the samplers
     spreads = {SPREADS[THETA]: _spread(priors[SPREADS[THETA]], variances[:, EFFECT])}
     pools: dict[str, Normal] = {}
     pool_of = np.full((len(studies), len(VALUES)), NO_POOL)

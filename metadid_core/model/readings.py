@@ -42,6 +42,12 @@ class Readings:
         """Each row's own sampling covariance, (K, 3, 3), if every missing correlation is `rho`."""
         return self.joint_covariance(np.arange(len(self.values))[:, None], rho)
 
+    @property
+    def rough_variances(self) -> Floats:
+        """(K, 3), as if every pre-post correlation were a half."""
+        terms = self.slopes * self.cells.errors[:, None]
+        return (terms**2).sum(axis=2) + np.vecdot(terms[..., ::2], terms[..., 1::2])
+
     def joint_covariance(self, rows: Indices, rho: float) -> Floats:
         """That of all the readings of each block's `rows`, (k, m), as (k, 3m, 3m)."""
         (k, m), slopes = rows.shape, self.slopes[rows]

@@ -14,6 +14,11 @@ if TYPE_CHECKING:
 def sharing(studies: Sequence[Study], settings: "Settings") -> list[list[Study]]:
     """Sets of studies with one control arm, of which some may give more than others."""
     rows = [study for study in studies if study.design != "pp" and not study.reported]
+    cells = [
+        (s.control.n, cell.mean) for s in rows for cell in (s.control.post, s.control.change) if cell.sd > 0
+    ]
+    if len(set(cells)) == len(cells):  # as is usual, and quick to see
+        return []
     repeats = _equals if settings.first_release_model else _repeats
     first_of: dict[str, str] = {}
     giving: dict[tuple[float, Cell], list[Study]] = defaultdict(list)

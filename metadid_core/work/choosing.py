@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.settings import Settings
+from metadid_core.model.settings import COLUMN_SETTINGS, Settings
 from metadid_core.studies.columns import OUTCOME
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.lists import listed
@@ -12,15 +12,13 @@ from metadid_core.studies.numbers import quote
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.work.review import MAX_OUTCOMES, Review
 
-_COVARIATES = ("covariates", "multiplicative_covariates")
-
 
 def chosen_outcome(
     source: Dataset | Review, settings: Mapping[str, Any], how: str = 'Choose one, as in outcome="…".'
 ) -> tuple[Analysis, Mapping[str, Any]]:
     """Its analysis, and the settings still to be applied. Where there is only one, `outcome` is just its label."""
     if isinstance(source, Dataset):
-        if _is_covariate(settings):
+        if OUTCOME not in source.table.columns or _is_covariate(settings):
             return Analysis(source), settings
         source = Review.begun(source)
     if not source.several:
@@ -35,5 +33,5 @@ def chosen_outcome(
 
 def _is_covariate(settings: Mapping[str, Any]) -> bool:
     """Then the outcomes are pooled on purpose."""
-    named = Settings().replace(**{name: settings[name] for name in _COVARIATES if name in settings})
-    return OUTCOME in (*named.covariates, *named.multiplicative_covariates)
+    named = Settings().replace(**{name: settings[name] for name in COLUMN_SETTINGS if name in settings})
+    return any(OUTCOME in getattr(named, name) for name in COLUMN_SETTINGS)

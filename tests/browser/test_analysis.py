@@ -66,7 +66,7 @@ def chart(page, key):
 
 def test_a_deep_link_to_a_cold_server_has_the_menu_and_a_result(page, server_without_stan):
     harness.open_screen(page, server_without_stan, "priors")
-    expect(page.get_by_test_id("stTopNavLink")).to_have_count(9)
+    expect(page.get_by_test_id("stTopNavLink")).to_have_count(10)
     expect_result(page, MIXED)
     expect(page.locator(".st-key-engine_line")).to_contain_text(
         "Live engine, converged · Stan is not installed"
@@ -108,7 +108,7 @@ def test_a_slider_moves_the_curve_on_axes_that_hold_still_and_outlasts_a_reload(
     app.reload()
     expect_result(app, shifted)
     go(app, "Assumptions")
-    expect(app.get_by_test_id("stSliderThumbValue").first).to_have_text("3% higher")
+    expect(app.get_by_test_id("stSliderThumbValue").last).to_have_text("3% higher")
     click(app, "Variation")
     click(app, "Allow outlying studies")
     expect(

@@ -47,7 +47,7 @@ def test_an_end_on_a_faint_far_plateau_is_steady(shared):
 
 def test_a_mixture_of_normals_can_be_a_student_t():
     precisions = stats.gamma.ppf((np.arange(20_000) + 0.5) / 20_000, 2, scale=1 / 2)
-    mixture = Mixture(np.full(20_000, 3.0), precisions**-0.5, np.full(20_000, 1 / 20_000)).merged()
+    mixture = Mixture(np.full(20_000, 3.0), precisions**-0.5, np.full(20_000, 1 / 20_000)).merged
     p, exact = [0.005, 0.025, 0.5, 0.9], stats.t(4, 3)
     assert len(mixture.weights) < 200
     assert mixture.quantiles(p) == pytest.approx(exact.ppf(p), abs=0.005)

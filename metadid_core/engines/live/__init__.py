@@ -11,7 +11,7 @@ from metadid_core.engines.live.modes import Mode, find_modes
 from metadid_core.engines.live.proposal import Proposal, patches
 from metadid_core.engines.marginals import conditional_normals
 from metadid_core.engines.posterior import POOLED, Diagnostics, FitError, Posterior, completed
-from metadid_core.engines.weights import MAX_PARETO_K, effective_size, smoothed
+from metadid_core.engines.weights import MAX_PARETO_K, effective_size, normalised, smoothed
 from metadid_core.model.arrays import Draws, Flags, Floats, Indices
 from metadid_core.model.mixture import Mixture, interval_error
 from metadid_core.model.model import Model
@@ -92,7 +92,9 @@ def sample_posterior(model: Model) -> Posterior:
     )
     sample.add([(proposal, MAIN) for proposal in (main, *others)])
     for attempt in range(1, ATTEMPTS + 1):
-        weights, pareto_k = smoothed(wanted := sample.log_weights)
+        weights, pareto_k = normalised(wanted := sample.log_weights), np.inf
+        if attempt > 1 or effective_size(weights) >= MIN_ESS:  # else there is no point in smoothing yet
+            weights, pareto_k = smoothed(wanted)
         if (ess := effective_size(weights)) >= MIN_ESS and pareto_k < MAX_PARETO_K:
             pooled = sample.pooled(weights)
             if pooled.error <= STEADY or attempt == ATTEMPTS:

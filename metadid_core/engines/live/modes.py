@@ -14,7 +14,7 @@ NEGLIGIBLE = 12
 # The finite difference, and the longest move along any coordinate.
 _STEP, _LONGEST = 3e-3, 1.5
 # A climb takes its last step unchecked once that promises less than this in log density.
-_SETTLED = 0.15
+_SETTLED = 0.25
 
 
 @dataclass(frozen=True, eq=False)

@@ -94,7 +94,7 @@ def _live_posterior(model: Model) -> Posterior | None:
 
 def _gap(draws: Draws, other: Posterior) -> float:
     """Between the ends of their pooled intervals, as a share of the width."""
-    expected = other.pooled.merged().quantiles(ENDS)
+    expected = other.pooled.merged.quantiles(ENDS)
     return float(np.abs(np.quantile(draws[POOLED], ENDS) - expected).max() / np.ptp(expected))
 
 

@@ -33,7 +33,7 @@ class Summary:
 
     @classmethod
     def of(cls, posterior: Posterior, level: float) -> "Summary":
-        return cls(estimate(posterior.pooled.merged(), level), estimate(posterior.draws[SPREAD], level))
+        return cls(estimate(posterior.pooled.merged, level), estimate(posterior.draws[SPREAD], level))
 
     def rebased(self, old: "Summary", new: "Summary") -> "Summary":
         """As far from `new` as this is from `old`. The spread is scaled, so that it stays positive."""

@@ -81,7 +81,7 @@ def _fit_both(world: World) -> BothModels:
     analysis, effects, refusals = literature(world), {}, {}
     for model, own in zip(MODELS, (analysis, analysis.with_settings(**NAIVE)), strict=True):
         try:
-            effects[model] = live.sample_posterior(build_model(own)).pooled.merged()
+            effects[model] = live.sample_posterior(build_model(own)).pooled.merged
         except DataError as error:
             refusals[model] = _why(own, error)
         except FitError:
