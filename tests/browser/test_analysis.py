@@ -205,7 +205,12 @@ def test_covariates_in_words_and_charts(app):
     go(app, "Results")
     click(app, "Covariates")
     for column in ("dose", "setting"):
-        app.get_by_role("combobox", name="Covariates that add to the effect").click()
+        box = app.get_by_role("combobox", name="Covariates that add to the effect")
+        box.evaluate(
+            "box => box.scrollIntoView({block: 'center'})"
+        )  # since a later scroll would close its list
+        harness.wait_until_idle(app)
+        box.click()
         app.get_by_role("option", name=column).click()
         app.keyboard.press("Escape")
         harness.wait_until_idle(app)
