@@ -79,14 +79,17 @@ def keeps_baseline(study: Study, settings: Settings) -> bool:
     return bivariate and study.design == "pp" and not study.reported
 
 
-def take_readings(studies: Sequence[Study], settings: Settings, ties: Ties) -> Readings:
+def take_readings(
+    studies: Sequence[Study], settings: Settings, ties: Ties, *, alone: bool = False
+) -> Readings:
+    """A row that stands `alone` takes its divisor's error at its own reading, as textbooks do."""
     divisor = np.array(divisors(studies, settings))
     cells = take_cells(studies, settings, ties, divisor)
     contrasts = np.array([_contrasts(study, settings) for study in studies], dtype=float)
     values = np.matvec(contrasts, cells.means)
 
     # The divisor is an estimate too; the delta method carries its error.
-    typical = _typical_readings(studies, values, cells.errors)
+    typical = values if alone else _typical_readings(studies, values, cells.errors)
     slopes, sd_errors = contrasts, np.zeros_like(values)
     if settings.scale == "relative" and not settings.match_r:
         picks = np.array([[_DIVISOR_CELL.get(s.design) == cell for cell in range(4)] for s in studies])

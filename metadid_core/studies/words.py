@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import TypeVar
 
@@ -15,6 +16,14 @@ T = TypeVar("T")
 def squash(text: str) -> str:
     """Letters and digits only, in lower case, so that spelling variants meet."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
+
+
+def one_spelling(cells: Sequence[T]) -> tuple[T | str, ...]:
+    """Words that differ only by case or spaces take their commonest spelling, or the first of equals."""
+    counts = Counter(cell for cell in cells if isinstance(cell, str))
+    keys = {word: "".join(word.casefold().split()) for word in counts}
+    usual = {keys[word]: word for word, _ in reversed(counts.most_common())}
+    return tuple(usual[keys[cell]] if isinstance(cell, str) else cell for cell in cells)
 
 
 def vocabulary(meanings: Mapping[T, str]) -> dict[str, T]:

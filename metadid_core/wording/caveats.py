@@ -9,13 +9,14 @@ from metadid_core.model.regression import as_level, is_numeric, levels
 from metadid_core.studies.codes import CODES, looks_coded, stands_out
 from metadid_core.studies.lists import listed
 from metadid_core.studies.study import Study, by_study
+from metadid_core.studies.words import one_spelling
 from metadid_core.wording.reach import beyond_sentence
 
 FEW_STUDIES = 5
 
 
 def caveats(model: Model, effect: Estimate) -> list[str]:
-    found = [*_unmeasured(model), *_confounded(model), *_coded_covariates(model)]
+    found = [*_unmeasured(model), *_confounded(model), *_coded_covariates(model), *_spellings(model)]
     found += filter(None, (beyond_sentence(model, column) for column in trend_columns(model)))
     if model.settings.scale == "relative" and not model.by_direction and effect.lower < -1:
         found.append(
@@ -51,6 +52,16 @@ def _coded_covariates(model: Model) -> Iterator[str]:
             if stands_out(code, min(others), max(others), (max(others) - min(others)) / 2, floor=True):
                 names = listed([name for name, value in values.items() if value == code])
                 yield f"{column} of {names}: {looks_coded(f'{code:g}')}"
+
+
+def _spellings(model: Model) -> Iterator[str]:
+    settings = model.settings
+    named = {*settings.covariates, *settings.multiplicative_covariates, *settings.trend_covariates}
+    for column in filter(named.__contains__, model.studies[0].extras):
+        cells = [study.extras[column] for study in model.studies]
+        for typed, usual in dict(zip(cells, one_spelling(cells), strict=True)).items():
+            if typed != usual:
+                yield f"In {column}, “{typed}” and “{usual}” are two categories until you spell them alike."
 
 
 def _confounded(model: Model) -> Iterator[str]:

@@ -6,16 +6,17 @@ import pandas as pd
 
 from metadid_core.model.regression import as_level
 from metadid_core.results.fit import Fit
+from metadid_core.results.risk_of_bias import deciding, domains
 from metadid_core.studies.checks import check
 from metadid_core.studies.study import DESIGN_LABELS, Study, by_study
+from pages.export.document import NO_REASON
 from pages.findings.people import people
 
 MOST_COLUMNS = 7  # on a page
-NO_REASON = "[Reason to be given by the authors]"
 
 
 def included(fit: Fit) -> pd.DataFrame:
-    """A line for each study. Of the table's own columns, covariates come first, then as many as there is room for."""
+    """A line for each study. The overall risk of bias always has a column, and covariates come next."""
     settings, studies = fit.settings, by_study(fit.analysis.studies)
 
     def column(read: Callable[[Study], object]) -> list[str]:
@@ -29,23 +30,30 @@ def included(fit: Fit) -> pd.DataFrame:
         ("Measures", column(lambda row: row.measure)),
         ("Follow-up (weeks)", column(lambda row: row.follow_up)),
     ]
+    judged = deciding(domains(fit.analysis))
+    overall = {domain.name: domain.cells for domain in judged if len(judged) == 1}
     own = dict.fromkeys(
         [*settings.covariates, *settings.multiplicative_covariates, *fit.analysis.studies[0].extras]
     )
     columns += [
         (name, [_distinct(row.extras[name] for row in rows) for rows in studies.values()])
         for name in own
-        if name not in ("arm", "measure", "follow_up")
+        if name not in ("arm", "measure", "follow_up", *overall)
     ]
-    headings, cells = zip(
-        *[(name, cells) for name, cells in columns if any(cells)][:MOST_COLUMNS], strict=True
-    )
-    return pd.DataFrame(zip(*cells, strict=True), columns=list(headings))
+    columns = [(name, cells) for name, cells in columns if any(cells)][: MOST_COLUMNS - len(overall)]
+    for name, cells in overall.items():
+        typed = dict(zip((row.id for row in fit.analysis.studies), cells, strict=True))
+        columns.append((name, [_distinct(typed[row.id] for row in rows) for rows in studies.values()]))
+    headings, texts = zip(*columns, strict=True)
+    return pd.DataFrame(zip(*texts, strict=True), columns=list(headings))
 
 
 def included_caption(fit: Fit) -> str:
     design = _common_design(fit)
-    return "The included studies." + f" Design: {design.lower()}." * bool(design)
+    caption = "The included studies." + f" Design: {design.lower()}." * bool(design)
+    if names := " or ".join(f"“{domain.name}”" for domain in deciding(domains(fit.analysis))):
+        caption += f" A study counts as at high risk of bias if it was so judged in {names}."
+    return caption
 
 
 def excluded(fit: Fit, reasons: Mapping[str, str]) -> pd.DataFrame:

@@ -14,6 +14,9 @@ from pages.export.drawing import NOT_XML
 _BINDING = re.compile(
     r"(?<=[\d%]) to (?=−?\d)|(?<=\b[ptz]) [=<] (?=−?\d)|(?:(?<=Table)|(?<=Figure)) (?=S?\d)"
 )
+CERTAINTY, NO_REASON = "[To be rated]", "[Reason to be given by the authors]"
+#: The cells that are for the authors to fill in.
+BLANK_CELLS = (CERTAINTY, NO_REASON)
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ class Picture:
     label: str
     caption: str
     svg: str
+    landscape: bool = False
 
 
 Block = Heading | Paragraph | ReportTable | Picture
@@ -80,8 +84,8 @@ class Part:
     def table(self, caption: str, cells: pd.DataFrame) -> ReportTable:
         return ReportTable(f"Table {self.prefix}{next(self._tables)}", caption, cells)
 
-    def picture(self, caption: str, svg: str) -> Picture:
-        return Picture(f"Figure {self.prefix}{next(self._figures)}", caption, svg)
+    def picture(self, caption: str, svg: str, *, landscape: bool = False) -> Picture:
+        return Picture(f"Figure {self.prefix}{next(self._figures)}", caption, svg, landscape)
 
     def add(self, *blocks: Block | None) -> None:
         self.blocks += filter(None, blocks)

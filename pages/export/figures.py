@@ -59,7 +59,8 @@ Use = Literal["report", "supplement", "archive", "request"]
 
 #: What a figure raises when it needs a further fit that these data cannot give.
 UNDRAWABLE = (DataError, FitError)
-FOREST_ROWS = 250  # in one file; a report's pages hold fewer
+FOREST_ROWS = 250  # in one file
+UPRIGHT_ROWS, LANDSCAPE_ROWS = 36, 21  # on a printed page, at 7 pt
 MANY_STUDIES, MOST_INFLUENTIAL, MOST_INDIVIDUAL = 150, 20, 10
 NARROW_PLOT_WIDTH, PLOT_WIDTH, WIDE_PLOT_WIDTH = 260, 400, 600
 
@@ -76,14 +77,15 @@ class Figure:
     width: int = WIDE_PLOT_WIDTH
     use: Use = "report"
     scaled: bool = True  # whether its axis is on the analysis's scale
+    landscape: bool = False  # whether a report turns its page
 
 
-def figures(subject: Subject, forest_rows: int = FOREST_ROWS) -> list[Figure]:
+def figures(subject: Subject, *, printed: bool = False) -> list[Figure]:
     fit = subject.fit
     return [
         *_results(fit),
         *_covariates(fit),
-        *_forest(subject, forest_rows),
+        *_forest(subject, printed),
         *_comparison(fit),
         *_sensitivity(subject),
         *_checks(fit),
@@ -145,12 +147,20 @@ def _covariates(fit: Fit) -> Iterator[Figure]:
             yield Figure(f"{key}-differences", "results", title, caption, chart, PLOT_WIDTH, "archive")
 
 
-def _forest(subject: Subject, rows: int) -> Iterator[Figure]:
-    pages = forest_pages(subject.fit, subject.work.forest, rows)
+def _forest(subject: Subject, printed: bool) -> Iterator[Figure]:
+    paged = partial(forest_pages, subject.fit, subject.work.forest)
+    wide = paged(FOREST_ROWS)[0].layout.wide
+    pages = paged((LANDSCAPE_ROWS if wide else UPRIGHT_ROWS) if printed else FOREST_ROWS)
     for number, page in enumerate(pages, 1):
         key, part = (f"-{number:02}", f", part {number} of {len(pages)}") if len(pages) > 1 else ("", "")
         yield Figure(
-            f"forest{key}", "studies", f"Forest plot{part}", page.caption, page.chart, page.layout.width
+            f"forest{key}",
+            "studies",
+            f"Forest plot{part}",
+            page.caption,
+            page.chart,
+            page.layout.width,
+            landscape=wide,
         )
 
 

@@ -6,10 +6,10 @@ import pandas as pd
 
 from metadid_core.results.sensitivity.conclusion import claim
 from metadid_core.results.sensitivity.refit import SPREAD
+from pages.export.document import CERTAINTY
 from pages.findings.finding import OutcomeFinding
 from pages.shared.heterogeneity import model_i_squared, percent
 
-CERTAINTY = "[To be rated]"
 CAPTION = (
     "Summary of findings. τ is the SD of true effects between studies. The conclusion is the one that the "
     "methods state, and the alternatives are those of the sensitivity analysis."

@@ -42,7 +42,6 @@ from pages.results.subgroups import every_subgrouping
 from pages.shared import captions
 from pages.shared.heterogeneity import model_i_squared, percent
 
-FOREST_ROWS = 50  # on one printed page
 # With more rows than these, the list of studies moves to the supplement, and then out of the report.
 MOST_IN_MAIN, MOST_LISTED = 150, 600
 
@@ -58,7 +57,7 @@ class OutcomeResults:
     def __init__(self, subject: Subject, main: Part, supplement: Part, level: int) -> None:
         self.subject, self.fit, self.level = subject, subject.fit, level
         self.main, self.supplement = main, supplement
-        self.figures = [f for f in figures(subject, FOREST_ROWS) if f.use in ("report", "supplement")]
+        self.figures = [f for f in figures(subject, printed=True) if f.use in ("report", "supplement")]
         self.drawn: set[str] = set()
         rows = len(self.fit.model.studies)
         self.lists = None if rows > MOST_LISTED else supplement if rows > MOST_IN_MAIN else main
@@ -202,7 +201,9 @@ class OutcomeResults:
                 block: Block = Paragraph(f"{figure.title}: this needs a fit that these data cannot give.")
             else:
                 block = home.picture(
-                    f"{figure.title}{'.' * (not figure.title.endswith('?'))} {figure.caption}", svg
+                    f"{figure.title}{'.' * (not figure.title.endswith('?'))} {figure.caption}",
+                    svg,
+                    landscape=figure.landscape,
                 )
                 self.drawn.add(figure.key)
             found[figure.key] = Placed(block, home)

@@ -6,17 +6,20 @@ from datetime import UTC, datetime
 import docx
 import numpy as np
 from docx.document import Document
+from docx.enum.section import WD_ORIENT
 from docx.enum.text import WD_ALIGN_PARAGRAPH, WD_COLOR_INDEX
 from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
+from docx.section import Section
 from docx.shared import Mm, Pt, RGBColor
 
-from pages.export.document import Heading, Paragraph, Picture, Report, ReportTable, typeset
+from pages.export.document import BLANK_CELLS, Heading, Paragraph, Picture, Report, ReportTable, typeset
 from pages.export.drawing import convert, size
 from pages.shared import typeface
 
 MARGIN = Mm(20)
 WIDTH, PICTURE_HEIGHT = Mm(170), Mm(222)
+LANDSCAPE_MARGIN, LANDSCAPE_WIDTH, LANDSCAPE_HEIGHT = Mm(12), Mm(273), Mm(160)
 PICTURE_SCALE = 0.62  # points on the page for each of the figure's, which makes its type 8 pt
 PICTURE_PPI = 200  # before that reduction, so over 300 on the page
 HEADINGS = {"Title": 18, "Subtitle": 11, "Heading 1": 14, "Heading 2": 12, "Heading 3": 10}
@@ -29,7 +32,12 @@ def to_word(report: Report) -> bytes:
     document = _blank(report)
     document.add_paragraph(typeset(report.title), "Title")
     document.add_paragraph(typeset(report.subtitle), "Subtitle")
+    turned = False
     for block in report.blocks:
+        landscape = isinstance(block, Picture) and block.landscape
+        if landscape != turned:
+            _set_page(document.add_section(), landscape=landscape)
+            turned = landscape
         match block:
             case Heading():
                 heading = document.add_heading(typeset(block.text), block.level)
@@ -51,9 +59,7 @@ def _blank(report: Report) -> Document:
     about.title, about.author, about.comments = typeset(report.title)[:255], "", ""
     about.created = about.modified = datetime.now(UTC)
     page = document.sections[0]
-    page.page_width, page.page_height = Mm(210), Mm(297)
-    page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = MARGIN
-    page.footer_distance = Mm(9)
+    _set_page(page, landscape=False)
     styles = document.styles
     styles["Normal"].font.name = "Arial"
     styles["Normal"].font.size = Pt(10)
@@ -78,6 +84,14 @@ def _blank(report: Report) -> Document:
     return document
 
 
+def _set_page(page: Section, *, landscape: bool) -> None:
+    page.orientation = WD_ORIENT.LANDSCAPE if landscape else WD_ORIENT.PORTRAIT
+    page.page_width, page.page_height = sorted([Mm(210), Mm(297)], reverse=landscape)
+    margin = LANDSCAPE_MARGIN if landscape else MARGIN
+    page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = margin
+    page.footer_distance = Mm(5 if landscape else 9)
+
+
 def _paragraph(document: Document, block: Paragraph) -> None:
     run = document.add_paragraph(style=STYLES.get(block.style)).add_run(typeset(block.text))
     if block.style == "lead":
@@ -88,7 +102,8 @@ def _paragraph(document: Document, block: Paragraph) -> None:
 
 def _picture(document: Document, block: Picture) -> None:
     width, height = size(block.svg)
-    scale = min(PICTURE_SCALE, WIDTH.pt / width, PICTURE_HEIGHT.pt / height)
+    across, down = (LANDSCAPE_WIDTH, LANDSCAPE_HEIGHT) if block.landscape else (WIDTH, PICTURE_HEIGHT)
+    scale = min(PICTURE_SCALE, across.pt / width, down.pt / height)
     paragraph = document.add_paragraph()
     paragraph.alignment, paragraph.paragraph_format.keep_with_next = WD_ALIGN_PARAGRAPH.CENTER, True
     paragraph.paragraph_format.space_before, paragraph.paragraph_format.space_after = Pt(10), Pt(0)
@@ -116,7 +131,10 @@ def _table(document: Document, block: ReportTable) -> None:
         for cell, text, right in zip(row.cells, texts, numeric, strict=True):
             paragraph = cell.paragraphs[0]
             paragraph._p.style = style
-            paragraph.add_run(text).bold = not at
+            run = paragraph.add_run(text)
+            run.bold = not at
+            if text in BLANK_CELLS:
+                run.font.highlight_color = WD_COLOR_INDEX.YELLOW
             if right:
                 paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT
             if at < min(len(rows) - 1, 12):

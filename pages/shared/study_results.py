@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from metadid_core.model.arrays import Floats
 from metadid_core.model.estimate import Estimate, tails
 from metadid_core.model.generative import effect_evidence
-from metadid_core.results.face_values import face_values
+from metadid_core.results.face_values import own_estimates
 from metadid_core.results.fit import Fit
 from metadid_core.results.weights import study_weights
 from metadid_core.studies.study import DESIGNS, Design, Study
@@ -38,7 +38,7 @@ def study_results(fit: Fit) -> list[StudyResult]:
     level = fit.settings.interval
     corrected = np.quantile(fit.study_draws(), tails(level), axis=1).T.tolist()
     columns = zip(
-        fit.analysis.studies, *face_values(fit), corrected, study_weights(fit).tolist(), strict=True
+        fit.analysis.studies, *own_estimates(fit), corrected, study_weights(fit).tolist(), strict=True
     )
     return [
         StudyResult(study, normal_interval(value, error, level), Estimate(*own), weight)

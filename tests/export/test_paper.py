@@ -13,10 +13,9 @@ from metadid_core.results.fit import live_fit
 from metadid_core.work import edits, saved
 from metadid_core.work.review import Review
 from pages.export import outcome_results
-from pages.export.characteristics import NO_REASON, excluded
-from pages.export.document import Heading, Paragraph, Picture, ReportTable
+from pages.export.characteristics import excluded
+from pages.export.document import CERTAINTY, NO_REASON, Heading, Paragraph, Picture, ReportTable
 from pages.export.figures import figures
-from pages.export.findings_table import CERTAINTY
 from pages.export.html import to_html
 from pages.export.paper import to_svg
 from pages.export.report import report

@@ -177,8 +177,7 @@ class _Painter:
             if self.left <= (x := self.place(estimate.value)) <= self.right:
                 self.canvas.mark(x, at, shape, size, colour, fill)
         for at, risks in enumerate(self.forest.risks.values()):
-            if risk := risks[result.study.id]:
-                self.light(risk, self.light_place(at), y)
+            self.light(risks[result.study.id], self.light_place(at), y)
 
     def interval(self, estimate: Estimate, y: float, colour: str, thickness: float) -> None:
         start, end = (self.clipped(self.place(value)) for value in (estimate.lower, estimate.upper))
@@ -203,7 +202,10 @@ class _Painter:
     def light_place(self, at: int) -> float:
         return sum(self.layout.lights) / 2 + LIGHT * (at - (len(self.forest.risks) - 1) / 2)
 
-    def light(self, risk: Risk, x: float, y: float) -> None:
+    def light(self, risk: Risk | None, x: float, y: float) -> None:
+        if not risk:
+            self.canvas.mark(x, y - 0.5, "circle", 150, GREY, 0)
+            return
         sign, colour, ink = LIGHTS[risk]
         self.canvas.mark(x, y - 0.5, "circle", 225, colour)
         self.canvas.text(x, y, sign, "center", bold=True, colour=ink)
@@ -248,6 +250,8 @@ class _Painter:
     def key_to_lights(self) -> Iterator["_Entry"]:
         for risk, label in RISK_LABELS.items() if self.forest.risks else ():
             yield partial(self.light, risk), label.capitalize()
+        if any(None in risks.values() for risks in self.forest.risks.values()):
+            yield partial(self.light, None), "Not judged"
 
     def key(self, entries: Sequence["_Entry"]) -> None:
         x = float(self.layout.width)

@@ -13,8 +13,8 @@ SIZE, LEADING = 12, 15  # of the type, and from one line of a wrapped cell to th
 ROW, GAP, MARGIN, INDENT = 21, 14, 4, 14
 LIGHT = 18  # a column of traffic lights
 MOST_NAME, MOST_TEXT, LEAST_LABELS = 215, 130, 200
-# The plot takes what the columns leave of a page's width, within these limits.
-PAGE, LEAST_PLOT, MOST_PLOT = 860, 240, 400
+# The plot takes what the columns leave of a page's width, within these limits. That width prints at 7 pt.
+PAGE, LEAST_PLOT, MOST_PLOT = 796, 240, 400
 BOLD = ("group", "subtotal", "pooled")
 RISK_TITLE = "Risk of bias"
 Span = tuple[float, float]
@@ -80,6 +80,11 @@ class Layout:
         spans |= {column: take(widths[column]) for column in forest.columns if column.side == "after"}
         lit = take(lights) if lights else (edge, edge)
         return cls(forest, (MARGIN, MARGIN + names), spans, plotted, lit, math.ceil(edge + MARGIN))
+
+    @property
+    def wide(self) -> bool:
+        """Too wide to be read on an upright page."""
+        return self.width > PAGE + 1
 
     def set(self, line: Line) -> SetLine:
         filled = [left for column, (left, _) in self.columns.items() if line.cells.get(column)]
