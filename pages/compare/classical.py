@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from metadid_core.model.arrays import Flags, Floats
 from metadid_core.model.model import Model
-from metadid_core.model.readings import EFFECT, START
+from metadid_core.model.readings import EFFECT, START, Readings, take_readings
 from metadid_core.results.classical import RandomEffects, StudyMeans, meta_regression, reml
 
 
@@ -50,7 +50,7 @@ def both_ways(model: Model) -> BothWays | None:
 
 def egger(model: Model) -> Egger | None:
     """None unless there are three studies, and their errors differ."""
-    _, values, errors = _by_study(model, [EFFECT], np.ones(len(model.studies), bool))
+    _, values, errors = _by_study(model, model.readings, [EFFECT], np.ones(len(model.studies), bool))
     if len(values) < 3 or np.ptp(errors) < 1e-3 * errors.mean():
         return None
     line = meta_regression(values, errors, np.column_stack([np.ones_like(errors), errors]))
@@ -59,14 +59,17 @@ def egger(model: Model) -> Egger | None:
 
 
 def _pooled(model: Model, readings: list[int], chosen: Flags) -> RandomEffects:
-    studies, values, errors = _by_study(model, readings, chosen)
+    own = take_readings(model.studies, model.settings, model.ties, alone=True)
+    studies, values, errors = _by_study(model, own, readings, chosen)
     pooled = reml(values, errors)
     return replace(pooled, weights=studies.shared_out(pooled.weights))
 
 
-def _by_study(model: Model, readings: list[int], chosen: Flags) -> tuple[StudyMeans, Floats, Floats]:
+def _by_study(
+    model: Model, taken: Readings, readings: list[int], chosen: Flags
+) -> tuple[StudyMeans, Floats, Floats]:
     """The sum of these readings, and its error. As is usual, a missing correlation is assumed, never learned."""
     contrast, studies = np.eye(3)[readings].sum(axis=0), StudyMeans(list(compress(model.studies, chosen)))
-    values = model.signs * (model.readings.values @ contrast)
-    variances = model.readings.covariance(model.settings.assumed_rho) @ contrast @ contrast
+    values = model.signs * (taken.values @ contrast)
+    variances = taken.covariance(model.settings.assumed_rho) @ contrast @ contrast
     return studies, studies.mean(values[chosen]), studies.error(np.sqrt(variances[chosen]))

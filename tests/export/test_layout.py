@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from metadid_core.results.sensitivity.subsets import columns
+from pages.compare.classical import ordinary_analysis
 from pages.export.characteristics import included, included_caption
 from pages.export.document import CERTAINTY, Paragraph, Picture, Report, ReportTable
 from pages.export.html import to_html
@@ -38,6 +39,15 @@ def test_a_study_prints_its_usual_interval():
     ratio = study_results(live(TRIALS, scale="relative"))[1].face_value
     error = (5.6**2 / 40 + (30.3 / 24.1) ** 2 * 5.8**2 / 41) ** 0.5 / 24.1
     assert ratio.upper - ratio.value == pytest.approx(1.96 * error, rel=0.001)
+
+
+def test_classical_pooling_weights_by_the_usual_variance():
+    fit = live(TRIALS, scale="smd")
+    pooled = ordinary_analysis(fit.model)
+    weights = [
+        1 / (1 / 40 + 1 / 41 + r.face_value.value**2 / 162 + pooled.tau**2) for r in study_results(fit)
+    ]
+    assert pooled.weights == pytest.approx([weight / sum(weights) for weight in weights], rel=0.002)
 
 
 def test_spellings_are_one_group_and_a_covariate_names_them():
