@@ -117,7 +117,7 @@ def test_a_slider_moves_the_curve_on_axes_that_hold_still_and_outlasts_a_reload(
     click(app, "Back to the default assumptions")
     expect_result(app, MIXED)
     click(app, "Biases")
-    expect(app.get_by_test_id("stSliderThumbValue").first).to_have_text("0%")
+    expect(app.get_by_test_id("stSliderThumbValue").last).to_have_text("0%")
 
 
 def test_a_new_scale_says_what_stays_behind_and_can_be_undone(app):
