@@ -1,5 +1,7 @@
 """What the numbers cannot tell is asked, and a doubt stays beside the result until it is settled."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -46,7 +48,7 @@ def test_a_column_that_splits_the_studies_is_asked_about(data, tmp_path):
     table.to_csv(file := tmp_path / "weights.csv", index=False)
     upload(data, file)
     pick(data, "The unit")
-    pick(data, "That of “kg”")
+    data.get_by_text(re.compile(r"^kg \(\d+ of")).click()
     factor = data.get_by_label("By what number")
     factor.fill("0.4")
     factor.press("Enter")

@@ -10,13 +10,14 @@ from metadid_core.model.analysis import Analysis
 from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.estimate import Estimate, Marginal, estimate
 from metadid_core.model.model import build_model
-from metadid_core.model.settings import NAIVE
+from metadid_core.model.priors import outcome_unit
+from metadid_core.model.settings import NAIVE, Settings
 from metadid_core.studies.problems import DataError
 from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
 from metadid_core.wording.units import Units
 from pages.learn.lessons.world import World, literature
 
-UNITS = Units("relative")
+UNITS = Units.of(Settings(), sd=outcome_unit((), "relative"))  # as the other screens round
 MODELS = (POOLED_MODEL, NAIVE_MODEL)
 REPEATS = 100
 NOT_CONVERGED = "The fit did not converge on this sample. Draw a new one."
