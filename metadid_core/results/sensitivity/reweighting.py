@@ -25,7 +25,7 @@ from metadid_core.studies.study import Study, by_study
 
 # Stricter than the engine's limit, since the interval's ends need weights of finite variance; and the least
 # share of the full fit's effective draws that must remain.
-MAX_PARETO_K, MIN_KEPT = 0.5, 0.75
+MAX_PARETO_K, MIN_KEPT = 0.5, 0.7
 # A study is too big a part of its kind, or of a regression, to be taken out by weights alone.
 FEW_ALIKE, MAX_LEVERAGE = 5, 0.25
 # The most that it may move a divisor which other studies borrow, as a share of that divisor.
