@@ -54,7 +54,7 @@ def _corrections(squares: LeastSquares, points: Draws, c: Floats, weights: Float
         unexplained = np.var(found - told[:, pilot], axis=1).sum()
         if unexplained <= size * MAX_ERROR**2:
             told[1] += unexplained / 2  # what the shifts would have added to the spread
-            return told
+            return told.clip(-3, 3)  # since a far-out point is an extrapolation
         size = int(min(1.5 * unexplained / MAX_ERROR**2, len(x)))
     return _quadrature(squares, points, c, np.arange(len(x)))
 
