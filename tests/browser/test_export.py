@@ -7,6 +7,7 @@ from pathlib import Path
 import docx
 import pytest
 from playwright.sync_api import expect
+from threadpoolctl import threadpool_limits
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.settings import Settings
@@ -72,7 +73,8 @@ def test_downloads_are_of_the_result_on_screen(open_screen):
     open_file(page, ODD)
     page.get_by_label("Random seed").fill("9")
     page.get_by_label("Random seed").press("Enter")
-    fit = live_fit(saved.loads(ODD).work.analysis.with_settings(seed=9))
+    with threadpool_limits(1):  # as the server computes, since more threads sum in another order
+        fit = live_fit(saved.loads(ODD).work.analysis.with_settings(seed=9))
     expect_headline(page, fit.sentence)
     assert saved.loads(download(page, "Save the analysis")).work.analysis == fit.analysis
     assert "*gait*" in download(page, "SVG").decode()
