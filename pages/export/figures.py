@@ -1,4 +1,4 @@
-"""Every figure of an analysis, with a title and a caption. Nothing is computed until it is drawn."""
+"""Every figure of an analysis, with a title and a caption. A chart is not computed until it is drawn."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from metadid_core.model.reach import trend_columns
 from metadid_core.results import predictive
 from metadid_core.results.fit import POOLED, Fit
 from metadid_core.results.funnel import funnel
-from metadid_core.results.hidden_controls import hidden_controls, hideable
+from metadid_core.results.hidden_controls import hidden_controls
 from metadid_core.results.sensitivity.conclusion import claim
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
@@ -262,6 +262,17 @@ def _sensitivity(subject: Subject) -> Iterator[Figure]:
         yield figure(f"sweep-{number}", f"Sweep: {knob.label}", caption, partial(swept, knob), "request")
 
 
+def _borrowing(fit: Fit) -> Iterator[Figure]:
+    try:
+        hidden = hidden_controls(fit)  # now, for the caption gives the verdict
+    except UNDRAWABLE:
+        return
+    if hidden:
+        caption = f"{borrowing.borrowing_caption(fit)} {borrowing.borrowing_verdict(fit, hidden)[1]}"
+        chart = partial(borrowing.borrowing_chart, fit, hidden)
+        yield Figure("borrowing", "checks", borrowing.TITLE, caption, chart, use="supplement")
+
+
 def _checks(fit: Fit) -> Iterator[Figure]:
     caption, cdfs = check_captions.distributions(fit), partial(pp_check_cdf, fit)
     yield Figure("predictive-check", "checks", "Predictive check", caption, cdfs, use="supplement")
@@ -288,15 +299,7 @@ def _checks(fit: Fit) -> Iterator[Figure]:
             PLOT_WIDTH,
             "supplement",
         )
-    if hideable(fit.model):
-        yield Figure(
-            "borrowing",
-            "checks",
-            borrowing.TITLE,
-            f"{borrowing.borrowing_caption(fit)} {borrowing.borrowing_verdict(fit, hidden_controls(fit))[1]}",
-            lambda: borrowing.borrowing_chart(fit, hidden_controls(fit)),
-            use="supplement",
-        )
+    yield from _borrowing(fit)
     for number, name in enumerate(predictive.individual_studies(fit), 1):
         yield Figure(
             f"individual-values-{number}",

@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from metadid_core import meta_did, read_table
+from metadid_core.engines.posterior import FitError
 from pages.export import drawing
 from pages.export.figures import figures
 from pages.export.paper import to_svg
@@ -116,3 +117,13 @@ def test_a_converter_that_was_killed_is_replaced(forest):
     drawing.convert(forest, "pdf")
     drawing._converter._worker.close()
     assert drawing.convert(forest, "pdf").startswith(b"%PDF")
+
+
+def test_a_borrowing_check_that_cannot_be_fitted_costs_only_its_own_figure(monkeypatch):
+    def fails(fit):
+        raise FitError("The live engine did not converge.")
+
+    subject = many_studies(24)
+    keys = {figure.key for figure in figures(subject)}
+    monkeypatch.setattr("pages.export.figures.hidden_controls", fails)
+    assert keys - {figure.key for figure in figures(subject)} == {"borrowing"}
