@@ -1,4 +1,4 @@
-"""From releasing a slider to the redrawn chart in Chromium, and from launch to the first result.
+"""From a click on a slider to the redrawn chart in Chromium, and from launch to the first result.
 
 python -m benchmarks.latency [sliders] [launch] [large]
 """
@@ -14,7 +14,7 @@ from playwright.sync_api import Browser, Page
 from metadid_core.engines import toolchain
 from pages.shared.shell import SCREENS
 from tests.browser import harness
-from tests.browser.visitor import bring
+from tests.browser.visitor import bring, point_on
 from tests.tables import literature
 
 MOVES = 7
@@ -34,17 +34,17 @@ SLIDERS = [
         )
     ),
     ("Learn", [], "True effect", (0.2, 0.8)),
-    ("Learn", ["2 · Time trend"], "Hours between", (0.05, 0.95)),
+    ("Learn", ["2 · Time trend"], "Hours between the two measurements", (0.05, 0.95)),
     ("Learn", ["3 · Weights and units"], "Before-after correlation", (0.05, 0.95)),
     ("Learn", ["4 · The rescue"], "Controlled before-after studies", (0.95, 0.05)),
 ]
 
-# Resolves at the first painted frame, after the release, in which the screen's first chart has other marks.
+# Resolves at the first painted frame, after the click, in which the screen's first chart has other marks.
 _WATCH = """() => {
     const marks = () => [...document.querySelector('[class*=st-key-chart_]')?.querySelectorAll('svg .role-mark') ?? []]
         .map(group => group.innerHTML).join('');
     const before = marks();
-    window.redrawn = new Promise(resolve => addEventListener('pointerup', ({timeStamp}) => {
+    window.redrawn = new Promise(resolve => addEventListener('pointerdown', ({timeStamp}) => {
         const look = () => {
             const now = marks();
             if (now && now !== before) setTimeout(() => resolve(performance.now() - timeStamp));
@@ -56,17 +56,10 @@ _WATCH = """() => {
 }"""
 
 
-def drag(page: Page, label: str, share: float) -> float:
-    slider = page.get_by_test_id("stSlider").filter(has_text=label).first
-    slider.scroll_into_view_if_needed()
-    track, thumb = slider.bounding_box(), slider.get_by_test_id("stSliderThumbValue").bounding_box()
-    assert track and thumb
-    y = thumb["y"] + thumb["height"] + 6
-    page.mouse.move(thumb["x"] + thumb["width"] / 2, y)
-    page.mouse.down()
-    page.mouse.move(track["x"] + share * track["width"], y, steps=3)
+def move_to(page: Page, label: str, share: float) -> float:
+    place = point_on(page, label, share)
     page.evaluate(_WATCH)
-    page.mouse.up()
+    page.mouse.click(*place)
     return float(page.evaluate("window.redrawn"))
 
 
@@ -83,7 +76,7 @@ def sliders(browser: Browser) -> None:
                     harness.wait_until_idle(page)
                 page.wait_for_timeout(3000)
                 for move in range(MOVES):
-                    times.append(drag(page, label, start + (end - start) * move / (MOVES - 1)))
+                    times.append(move_to(page, label, start + (end - start) * move / (MOVES - 1)))
                     harness.wait_until_idle(page)
                     page.wait_for_timeout(500)
                 where = ": ".join([screen, *clicks[:1]])

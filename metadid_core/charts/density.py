@@ -20,7 +20,7 @@ from metadid_core.charts.style import (
     tooltips,
 )
 from metadid_core.model.arrays import Floats
-from metadid_core.model.distributions import Prior
+from metadid_core.model.distributions import LKJ, Gamma, LogNormal, Normal, Prior
 from metadid_core.model.estimate import Marginal, estimate, quantiles
 from metadid_core.model.mixture import Mixture
 from metadid_core.wording.units import Units
@@ -46,13 +46,14 @@ class Window:
     low: float
     high: float
     top: float
+    floor: float = -math.inf  # the least value that the parameter can take
 
     @classmethod
     def around(cls, *anchors: Marginal, include: Sequence[float] = (), floor: float = -math.inf) -> "Window":
         """Room for these posteriors. Pass some that the sliders do not change, and the axes stay put."""
         low, high = padded([*(end for anchor in anchors for end in _bulk(anchor)), *include], 0.2)
         low = max(low, floor)
-        return cls(low, high, 1.25 * max(density(anchor, low, high)[1].max() for anchor in anchors))
+        return cls(low, high, 1.25 * max(density(anchor, low, high)[1].max() for anchor in anchors), floor)
 
     def stretched(self, curves: Sequence[Curve]) -> "Window":
         """Grown in coarse steps, and only when a curve would otherwise leave it."""
@@ -60,12 +61,11 @@ class Window:
             (self.high - self.low) / 2,
             [end for curve in curves for end in _bulk(curve.marginal, 0.025)],
         )
-        low = self.low - step * _doubling((self.low - min(ends)) / step)
+        low = max(self.low - step * _doubling((self.low - min(ends)) / step), self.floor)
         high = self.high + step * _doubling((max(ends) - self.high) / step)
         peak = max(density(curve.marginal, low, high)[1].max() for curve in curves)
-        return Window(
-            low, high, self.top * max(_doubling(peak / self.top), 0.25 if peak < self.top / 5 else 1)
-        )
+        top = self.top * max(_doubling(peak / self.top), 0.25 if peak < self.top / 5 else 1)
+        return Window(low, high, top, self.floor)
 
 
 def density(marginal: Marginal, low: float, high: float) -> tuple[Floats, Floats]:
@@ -139,6 +139,8 @@ def density_chart(
         .encode(strokeDash=alt.StrokeDash("ghost:N", scale=dashes, legend=None), **encoding),
         *no_effect_line(domain),
     ]
+    if prior:
+        layers += _way_to(prior, units, window)
     if shown := [
         {"label": name, "x": x * units.factor} for name, x in markers if window.low <= x <= window.high
     ]:
@@ -164,16 +166,50 @@ def _curve_rows(curve: Curve, units: Units, window: Window) -> list[Row]:
 
 
 def _prior_rows(prior: Prior, units: Units, window: Window) -> list[Row]:
-    x = np.linspace(window.low, window.high, 2 * POINTS)
+    """Its peak has a fixed height, whether or not it is in view. A narrow prior gets points of its own."""
+    peak = _peak(prior, window)
+    near = peak + (window.high - window.low) * np.outer([-1, 1], np.geomspace(1e-4, 0.03, 15)).ravel()
+    x = np.union1d(np.linspace(window.low, window.high, POINTS), [peak, *near])
     with np.errstate(all="ignore"):
         log_density = prior.log_density(x)
-    x, log_density = x[np.isfinite(log_density)], log_density[np.isfinite(log_density)]
-    heights = 0.6 * np.exp(log_density - log_density.max())
+    possible = np.isfinite(log_density) & (x >= window.floor)
+    shown = possible & (window.low <= x) & (x <= window.high)
+    x, heights = x[shown], 0.6 * np.exp(log_density[shown] - log_density[possible].max())
     common = {"label": PRIOR_LABEL, "text": "", "ghost": True, "inside": False}
     return [
         {"x": at, "y": y, **common}
         for at, y in zip((x * units.factor).tolist(), heights.tolist(), strict=True)
     ]
+
+
+def _peak(prior: Prior, window: Window) -> float:
+    match prior:
+        case Normal():
+            peak = prior.mean
+        case LogNormal():
+            peak = math.exp(min(prior.meanlog - prior.sdlog**2, 700))
+        case Gamma():
+            peak = (prior.shape - 1) / prior.rate
+        case LKJ() if prior.lean:
+            peak = -prior.lean / max(2 * prior.eta - 2 + prior.lean, prior.lean)
+        case _:
+            peak = 0.0
+    return max(peak, window.floor)
+
+
+def _way_to(prior: Prior, units: Units, window: Window) -> list[alt.Chart]:
+    """Says where a prior peaks, if that is out of view. The layer is always there, so that only its rows change."""
+    peak = _peak(prior, window)
+    left, words = peak < window.low, f"The prior peaks at {units.exact(peak)}"
+    row = {
+        "x": (window.low if left else window.high) * units.factor,
+        "text": f"← {words}" if left else f"{words} →" * (peak > window.high),
+        "side": "left" if left else "right",
+    }
+    text = layer([row]).mark_text(
+        align=alt.ExprRef("datum.side"), baseline="bottom", y=-3, color=PRIOR_COLOUR
+    )
+    return [text.encode(x=alt.X("x:Q"), text=alt.Text("text:N"))]
 
 
 def _bulk(marginal: Marginal, tail: float = 0.01) -> list[float]:

@@ -1,6 +1,8 @@
 """The numbers of a prior that can be changed, and the values that it makes sense to try for them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +11,9 @@ from metadid_core.model.model import Model, prior_name
 from metadid_core.model.priors import UNITLESS, default_priors, is_spread
 
 _SLOPES = ("beta_cov", "trend_cov")
-_ROUND_STEPS = np.outer(10.0 ** np.arange(-15, 16), [1, 1.5, 2, 3, 5, 7]).ravel()
+# The steps from one power of ten to the next: few for a sweep, and many for a hand.
+_ROUND = [1, 1.5, 2, 3, 5, 7]
+_FINE = [*np.arange(10, 20) / 10, *np.arange(10, 25) / 5, *np.arange(10, 20) / 2]
 
 
 @dataclass(frozen=True)
@@ -26,8 +30,9 @@ def parameters_of(model: Model, name: str) -> list[str]:
     return [parameter for parameter in model.priors if prior_name(parameter) == name]
 
 
-def dials(model: Model, name: str) -> list[Dial]:
+def dials(model: Model, name: str, *, fine: bool = False) -> list[Dial]:
     """The numbers that can be changed in the prior of this name. Widths are log-spaced."""
+    spaced, count = partial(log_steps, steps=_FINE if fine else _ROUND), 200 if fine else 40
     parameter = parameters_of(model, name)[0]
     prior, unit = model.priors[parameter], model.unit
     if name in UNITLESS:
@@ -43,32 +48,33 @@ def dials(model: Model, name: str) -> list[Dial]:
         shown = {f"{value:.3g}": value for value in (*values, *own, getattr(prior, field))}
         return Dial(field, label, tuple(sorted(shown.values())))
 
-    widths = log_steps(unit / 100, 100 * unit)
+    widths = spaced(unit / 100, 100 * unit)
     match prior:
         case Normal() if is_spread(name):
             return [dial("sd", "Width", widths)]
         case Normal():
             return [
-                dial("mean", "Centre", linear_steps(-4 * unit, 4 * unit)),
+                dial("mean", "Centre", linear_steps(-4 * unit, 4 * unit, count)),
                 dial("sd", "Width (SD)", widths),
             ]
         case Cauchy():
             return [dial("scale", "Width", widths)]
         case LogNormal():
-            center = dial("meanlog", "Centre (log scale)", linear_steps(-2, 2))
-            return [center, dial("sdlog", "Width (log scale)", log_steps(0.05, 3))]
+            center = dial("meanlog", "Centre (log scale)", linear_steps(-2, 2, count))
+            return [center, dial("sdlog", "Width (log scale)", spaced(0.05, 3))]
         case Gamma():
-            return [dial("shape", "Shape", log_steps(1, 20)), dial("rate", "Rate", log_steps(0.02, 2))]
+            return [dial("shape", "Shape", spaced(1, 20)), dial("rate", "Rate", spaced(0.02, 2))]
         case _:
             return [
-                dial("eta", "Pull towards zero", log_steps(1, 50)),
-                dial("lean", "Lean towards negative", linear_steps(0, 10, 10)),
+                dial("eta", "Pull towards zero", spaced(1, 50)),
+                dial("lean", "Lean towards negative", linear_steps(0, 10, count // 4)),
             ]
 
 
-def log_steps(low: float, high: float) -> list[float]:
+def log_steps(low: float, high: float, steps: Sequence[float] = _ROUND) -> list[float]:
     """Round numbers from `low` to `high`, about evenly spaced in their logarithm."""
-    return [float(f"{step:.3g}") for step in _ROUND_STEPS if 0.999 * low <= step <= 1.001 * high]
+    every = np.outer(10.0 ** np.arange(-15, 16), steps).ravel()
+    return [float(f"{step:.3g}") for step in every[(0.999 * low <= every) & (every <= 1.001 * high)]]
 
 
 def linear_steps(low: float, high: float, count: int = 40) -> list[float]:

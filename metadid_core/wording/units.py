@@ -102,8 +102,9 @@ class Units:
         return max(min(precision, self.coarsest), precision / 3) * self.factor
 
     def exact(self, value: float) -> str:
-        """A value that someone chose, to three figures and without trailing zeros."""
-        text = f"{float(f'{value * self.factor:.3g}'):,.12g}".replace("-", "−")
+        """A value that someone chose, without trailing zeros: as typed, or to three figures if it runs on."""
+        typed = f"{value * self.factor:.12g}" == f"{value * self.factor:.6g}"
+        text = f"{float(f'{value * self.factor:.{6 if typed else 3}g}'):,.12g}".replace("-", "−")
         return f"{text}%" if self.scale == "relative" else text
 
     def amount(self, value: float, precision: float | None = None) -> str:

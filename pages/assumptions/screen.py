@@ -1,55 +1,55 @@
 """Assumptions: what the model believes, beside the posterior that follows."""
 
-from collections.abc import Callable, Sequence
 from functools import partial
 
 import streamlit as st
 
-from metadid_core.charts.density import Curve, Window, density_chart
-from metadid_core.charts.style import GREY
 from metadid_core.model.dials import linear_steps
 from metadid_core.model.priors import outcome_unit
-from metadid_core.model.settings import BELIEFS, NAIVE, why_inert
+from metadid_core.model.settings import BELIEFS, why_inert
 from metadid_core.studies.checks import check
 from metadid_core.wording.doubt import DOUBTS, doubt_label
 from metadid_core.wording.units import Units
-from pages.results.headline import pooled_meaning, trend_sentence, trust_sentence
+from pages.assumptions.picture import picture
 from pages.shared import controls, drawing, panels, state
 from pages.shared.fitting import current_fit
-from pages.shared.text import plain
-from pages.shared.variants import baseline_fit, variant
+from pages.shared.slider.picture import Scene
+from pages.shared.slider.track import Track
 
 # What concerns the trend stands together, from the widest question down.
 ORDER = dict.fromkeys(["time_trend", "pp_trend_discrepancy", "pp_trend_shift", *BELIEFS])
-STOPS: dict[str, tuple[Sequence[float], Callable[[float], str]]] = {
-    "assumed_rho": (linear_steps(-0.5, 0.95, 29), "{:.3g}".format),
-    "measure_correlation": (linear_steps(0, 0.95, 19), "{:.3g}".format),
-    "borrowed_sd_factor": (linear_steps(0.5, 2, 15), "× {:.3g}".format),
-    "assumed_icc": (linear_steps(0, 0.3, 30), "{:.3g}".format),
+TRACKS = {
+    "assumed_rho": Track(linear_steps(-0.5, 0.95, 29), "{:g}".format),
+    "measure_correlation": Track(linear_steps(0, 0.95, 19), "{:g}".format),
+    "borrowed_sd_factor": Track(linear_steps(0.5, 2, 15), "× {:g}".format),
+    "assumed_icc": Track(linear_steps(0, 0.3, 30), "{:g}".format),
 }
 
 
 def shift_control() -> None:
     reach = 2 * outcome_unit(analysis.studies, settings.scale) if analysis.studies else 1
-    show = partial(Units.of(settings).shift, mixed_directions=check(analysis.data).mixed_directions)
-    controls.setting_slider("pp_trend_shift", linear_steps(-reach, reach, 100), show)
-    if fit and (trend := trend_sentence(fit)):
-        st.markdown(plain(trend))
+    units = Units.of(settings)
+    show = partial(units.shift, mixed_directions=check(analysis.data).mixed_directions)
+    controls.setting_slider(
+        "pp_trend_shift", Track(linear_steps(-reach, reach, 100), show, units.factor), scene
+    )
+    if scene:
+        panels.words(scene.picture, "trend")
         st.space("xxsmall")
 
 
 def doubt_control() -> None:
     name = "pp_trend_discrepancy"
     with st.container(border=True, gap="xsmall"):
-        controls.setting_slider(name, list(DOUBTS), doubt_label, explain=False)
+        controls.setting_slider(name, Track(list(DOUBTS), doubt_label), scene, explain=False)
         if reason := why_inert(name, analysis.studies, settings):
             st.caption(f"No effect here. {reason}")
         else:
             with st.container(horizontal=True, horizontal_alignment="distribute"):
                 for end in (min(DOUBTS), max(DOUBTS)):
                     st.caption(DOUBTS[end], width="content")
-            if fit:
-                st.markdown(plain(trust_sentence(fit)))
+            if scene:
+                panels.words(scene.picture, "trust")
 
 
 def show_controls(tab: str) -> None:
@@ -59,31 +59,24 @@ def show_controls(tab: str) -> None:
                 shift_control()
             elif name == "pp_trend_discrepancy":
                 doubt_control()
-            elif name in STOPS:
-                controls.setting_slider(name, *STOPS[name])
+            elif name in TRACKS:
+                controls.setting_slider(name, TRACKS[name], scene)
             else:
                 controls.setting(name)
 
 
 fit = current_fit()
+scene = Scene(fit, picture) if fit else None
 analysis = state.analysis()
 settings = analysis.settings
 left, right = st.columns([2, 3], gap="large")
 
 # The chart goes first, so that it is drawn while the controls are still arriving.
 with right, st.container(key="sticky"):
-    if fit:
-        panels.headline(fit)
-        default = baseline_fit(fit, BELIEFS)
-        curves = [Curve("Your assumptions", fit.marginal())]
-        if settings.reset(BELIEFS) != settings and default is not fit:
-            curves.append(Curve("Default assumptions", default.marginal(), GREY, ghost=True))
-        window = Window.around(default.marginal(), variant(default, **NAIVE).marginal())
-        drawing.chart(density_chart(curves, fit.units, window), "posterior")
-        notes = [f"The shaded part is the {fit.units.level_name}.", pooled_meaning(fit)]
-        if len(curves) > 1:
-            notes.append(f"The default assumptions give {default.units.full(default.estimate())}.")
-        st.caption(plain(" ".join(filter(None, notes))))
+    if scene:
+        panels.headline(scene.fit)
+        drawing.moving_chart(scene.picture.charts["posterior"], "posterior")
+        panels.words(scene.picture, "notes", st.caption)
     controls.back_to_defaults()
 
 with left, st.container(key="controls", gap="xsmall"):

@@ -9,16 +9,17 @@ from pages.learn import progress
 from pages.learn.lessons import Hormone, Rescue, Simulator, Weights
 from pages.learn.lessons.both_models import MODELS, UNITS, Estimates, holds
 from pages.learn.lessons.lesson import Controls
-from pages.shared import controls, panels
+from pages.shared import panels
+from pages.shared.slider import widget
+from pages.shared.slider.track import Track
 
 
 def slider(lesson: Controls, name: str) -> None:
     kind = type(lesson)
     field, stops = kind.model_fields[name], kind.stops()[name]
-    controls.slider(
+    widget.slider(
         str(field.title),
-        stops.values,
-        stops.show,
+        Track(stops.values, stops.show, closed=True),
         value=getattr(lesson, name),
         key=f"learn:{kind.__name__}:{name}",
         write=lambda value: progress.change(kind, **{name: value}),

@@ -4,22 +4,19 @@ from functools import partial
 
 import streamlit as st
 
-from metadid_core.charts.density import Curve, Window, density_chart
-from metadid_core.charts.style import GREY
 from metadid_core.model.dials import parameters_of
 from metadid_core.model.presets import preset_of, with_units
 from metadid_core.model.priors import PRESETS, Preset, prior_label
 from metadid_core.model.validation import find_problems
-from metadid_core.results.fit import POOLED, model_of
-from metadid_core.wording.units import on_effect_scale, parameter_label
+from metadid_core.results.fit import model_of
+from metadid_core.wording.units import parameter_label
 from pages.priors import sliders
-from pages.priors.sentences import fixed_priors_sentence, prior_sentence
-from pages.results.parameters import prior_text
+from pages.priors.picture import picture
+from pages.priors.sentences import fixed_priors_sentence
 from pages.shared import drawing, panels, state
 from pages.shared.fitting import current_fit
-from pages.shared.prior_range import lower_bound
+from pages.shared.slider.picture import Scene
 from pages.shared.text import plain
-from pages.shared.variants import baseline_fit
 
 
 def choose(preset: Preset | None) -> None:
@@ -52,8 +49,7 @@ with left:
         key="prior",
         persist_state="session",
     )
-    with st.container(border=True):
-        sliders.edit(model, name)
+    box = st.container(border=True)
     st.button(
         "Reset all priors",
         icon=":material/restart_alt:",
@@ -63,33 +59,20 @@ with left:
     if fixed := fixed_priors_sentence(model):
         st.caption(plain(fixed))
 
+scene = None
 with right, st.container(key="sticky"):
     if fit:
         panels.headline(fit)
-        default, parameters = baseline_fit(fit, ["priors"]), parameters_of(model, name)
+        parameters = parameters_of(model, name)
         chosen = (
             st.selectbox("Show", parameters, format_func=parameter_label)
             if len(parameters) > 1
             else parameters[0]
         )
-        for parameter in dict.fromkeys([chosen, POOLED]):
-            units, label = fit.units.for_parameter(parameter), parameter_label(parameter)
-            curves = [Curve("Posterior", fit.marginal(parameter))]
-            if active != "default" and default is not fit:
-                curves.append(Curve("With default priors", default.marginal(parameter), GREY, ghost=True))
-            figure = density_chart(
-                curves,
-                units,
-                Window.around(default.marginal(parameter), include=[0], floor=lower_bound(parameter)),
-                title=units.axis(label) if on_effect_scale(parameter) else label,
-                prior=model.priors[parameter] if parameter == chosen else None,
-                height=260 if chosen == POOLED else 140,
-            )
-            drawing.chart(figure, "posterior" if parameter == POOLED else "parameter")
-            if parameter == chosen:
-                st.markdown(
-                    plain(
-                        f"The prior is {prior_text(fit, chosen)}. "
-                        f"{prior_sentence(model.priors[chosen], chosen, fit.units)}"
-                    )
-                )
+        scene = Scene(fit, partial(picture, chosen))
+        for place, (key, chart) in enumerate(scene.picture.charts.items()):
+            drawing.moving_chart(chart, key)
+            if not place:
+                panels.words(scene.picture, "belief")
+with box:
+    sliders.edit(model, name, scene)

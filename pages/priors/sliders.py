@@ -6,10 +6,15 @@ import streamlit as st
 
 from metadid_core.model.dials import dials, parameters_of
 from metadid_core.model.distributions import Cauchy, Normal, Prior, cauchy, normal
+from metadid_core.model.field_errors import validated
 from metadid_core.model.model import Model
 from metadid_core.model.priors import Priors, is_spread, prior_label
 from metadid_core.wording.units import Units
-from pages.shared import controls, state
+from pages.shared import state
+from pages.shared.slider.frames import Frame
+from pages.shared.slider.picture import Scene
+from pages.shared.slider.track import Track
+from pages.shared.slider.widget import slider
 
 FAMILIES = {"cauchy": "Half-Cauchy (long tail)", "normal": "Half-normal"}
 _PER_UNIT = "Per unit of the covariate. Once you move it, one prior serves every slope."
@@ -21,7 +26,7 @@ NOTES = {
 }
 
 
-def edit(model: Model, name: str) -> None:
+def edit(model: Model, name: str, scene: Scene | None) -> None:
     parameter = parameters_of(model, name)[0]
     prior, units = model.priors[parameter], Units.of(model.settings).for_parameter(parameter)
     st.markdown(f"**{prior_label(name)}**", help=f"In the model: {Priors.model_fields[name].description}")
@@ -30,14 +35,14 @@ def edit(model: Model, name: str) -> None:
         families: dict[str, Prior] = {"cauchy": cauchy(width), "normal": normal(0, width)}
         bound = state.bind(f"family:{name}", prior.family, lambda family: _set(name, families[family]))
         st.radio("Family", list(FAMILIES), format_func=FAMILIES.__getitem__, horizontal=True, **bound)
-    for dial in dials(model, name):
-        controls.slider(
+    for dial in dials(model, name, fine=True):
+        slider(
             dial.label,
-            dial.values,
-            units.exact,
+            Track(dial.values, units.exact, units.factor),
             value=getattr(prior, dial.field),
             key=f"prior:{name}:{dial.field}",
             write=partial(_turn, name, prior, dial.field),
+            frame_at=partial(_frame, scene, name, prior, dial.field) if scene else None,
         )
     if name in NOTES:
         st.caption(NOTES[name])
@@ -46,7 +51,13 @@ def edit(model: Model, name: str) -> None:
 def _turn(name: str, shown: Prior, field: str, value: float) -> None:
     # Another of its sliders may have moved since this one was drawn.
     prior = state.analysis().settings.priors.chosen().get(name, shown)
-    _set(name, (prior if prior.family == shown.family else shown).model_copy(update={field: value}))
+    _set(
+        name, validated(type(shown), dict(prior if prior.family == shown.family else shown) | {field: value})
+    )
+
+
+def _frame(scene: Scene, name: str, shown: Prior, field: str, value: float) -> Frame:
+    return scene.frame({"priors": scene.fit.settings.priors.chosen() | {name: dict(shown) | {field: value}}})
 
 
 def _set(name: str, prior: Prior) -> None:

@@ -7,7 +7,7 @@ import streamlit as st
 
 from metadid_core.charts.sensitivity.marks import CHOICE, PLACE
 from metadid_core.charts.style import Chart
-from metadid_core.results.sensitivity.refit import NotFitted
+from metadid_core.results.sensitivity.refit import Changes, NotFitted
 from metadid_core.results.sensitivity.trials import Finding, Trial
 from pages.shared import drawing, state
 from pages.shared.text import plain
@@ -63,7 +63,11 @@ def numbers(table: Callable[[], pd.DataFrame], name: str, title: str = "As a tab
             st.dataframe(frame, hide_index=True, column_config=formats)
 
 
+def load(changes: Changes, name: str) -> None:
+    state.change(state.work().with_settings(**changes), f"loading {name}")
+
+
 def _load(trial: Trial) -> None:
     if trial.effect and trial.changes:
-        state.change(state.work().with_settings(**trial.changes), f"loading “{trial.label}”")
+        load(trial.changes, f"“{trial.label}”")
     state.renew("choose")

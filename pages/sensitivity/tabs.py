@@ -23,7 +23,7 @@ from metadid_core.results.sensitivity.sweeps import knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
 from metadid_core.studies.study import by_study
 from pages.sensitivity import findings, waiting
-from pages.shared import captions, drawing
+from pages.shared import captions
 from pages.shared.captions import rows_caption
 from pages.shared.text import plain
 
@@ -112,7 +112,7 @@ def swept(fit: Fit) -> None:
         "sweep", fit, partial(sweep, fit, choices[name]), "Run the sweep", choices=name
     ):
         findings.verdict(found)
-        drawing.chart(sweep_chart(found), "sweep")
+        findings.choosable_chart(sweep_chart(found), found.trials, "sweep")
         if found.knob.note:
             st.caption(found.knob.note)
         findings.reasons(found.trials)
@@ -129,5 +129,11 @@ def tipping(fit: Fit) -> None:
     )
     if found := waiting.finding("tipping", fit, partial(tipping_point, fit), "Look for the tipping point"):
         findings.verdict(found)
-        drawing.chart(tipping_chart(found), "tipping")
+        findings.choosable_chart(tipping_chart(found), list(found.shifts), "tipping")
+        if found.point is not None:
+            shift = fit.units.as_printed(found.point, abs(found.point))
+            st.button(
+                f"Load the tipping point, {fit.units.shift(shift, fit.mixed_directions)}",
+                on_click=partial(findings.load, {"pp_trend_shift": shift}, "the tipping point"),
+            )
         st.caption(captions.TICKS)

@@ -1,7 +1,6 @@
 """Widgets for settings, made from their declarations."""
 
 import math
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import streamlit as st
@@ -11,6 +10,9 @@ from metadid_core.model.settings import BELIEFS, Settings, label, options, why_i
 from metadid_core.results.fit import Fit
 from metadid_core.studies.checks import check
 from pages.shared import state
+from pages.shared.slider.picture import Scene
+from pages.shared.slider.track import Track
+from pages.shared.slider.widget import slider
 from pages.shared.text import plain
 
 LEVELS = (0.8, 0.9, 0.95, 0.99)
@@ -19,7 +21,7 @@ LEVELS = (0.8, 0.9, 0.95, 0.99)
 def setting(name: str, *, explain: bool = True) -> None:
     """The control for a switch, a choice or a list of columns, with what it believes or why it is idle."""
     analysis = state.analysis()
-    value, arguments, note = getattr(analysis.settings, name), _arguments(name), _note(name)
+    value, arguments, note = getattr(analysis.settings, name), _arguments(name), plain(_note(name))
     if not explain:
         arguments["help"] = note or None
     elif name in BELIEFS and BELIEFS[name].symbol:
@@ -45,39 +47,19 @@ def setting(name: str, *, explain: bool = True) -> None:
         st.caption(note)
 
 
-def setting_slider(
-    name: str, values: Sequence[float], show: Callable[[float], str], *, explain: bool = True
-) -> None:
-    value = getattr(state.analysis().settings, name)
+def setting_slider(name: str, track: Track, scene: Scene | None = None, *, explain: bool = True) -> None:
     slider(
         label(name),
-        values,
-        show,
+        track,
         **_arguments(name),
         help=None if explain else _note(name),
-        value=value,
+        value=getattr(state.analysis().settings, name),
         key=f"setting:{name}",
         write=lambda new: state.update(**{name: new}),
+        frame_at=(lambda new: scene.frame({name: new})) if scene else None,
     )
     if explain:
-        st.caption(_note(name))
-
-
-def slider(
-    title: str,
-    values: Sequence[float],
-    show: Callable[[float], str],
-    *,
-    value: float,
-    key: str,
-    write: Callable[[float], None],
-    **arguments: Any,
-) -> None:
-    """A slider over `values`. A current value that is not among them, say from a saved file, is added."""
-    stops = sorted({show(stop): stop for stop in (*values, value)}.values())
-    st.select_slider(
-        title, stops, format_func=show, **arguments, **state.bind(key, value, write, gradual=True)
-    )
+        st.caption(plain(_note(name)))
 
 
 def back_to_defaults() -> None:
@@ -107,7 +89,8 @@ def threshold(fit: Fit) -> None:
     effect = fit.estimate()
     # A power of two, so that the stops stay the same when Stan's draws replace the live ones.
     reach = 2.0 ** math.ceil(math.log2(1.1 * max(abs(effect.lower), abs(effect.upper))))
-    setting_slider("threshold", linear_steps(0, reach), fit.units.exact, explain=False)
+    track = Track(linear_steps(0, reach), fit.units.exact, fit.units.factor)
+    setting_slider("threshold", track, explain=False)
 
 
 def _bound(name: str, value: object) -> dict[str, Any]:
@@ -128,4 +111,4 @@ def _arguments(name: str) -> dict[str, Any]:
 
 def _note(name: str) -> str:
     reason = _why_idle(name)
-    return plain(f"No effect here. {reason}" if reason else Settings.model_fields[name].description or "")
+    return f"No effect here. {reason}" if reason else Settings.model_fields[name].description or ""

@@ -14,6 +14,7 @@ from metadid_core.studies.checks import check
 from metadid_core.wording.units import Units
 from pages.shared import second_look, state
 from pages.shared.examples import example_of
+from pages.shared.slider.picture import Picture
 from pages.shared.text import plain
 
 
@@ -35,6 +36,14 @@ def headline(fit: Fit) -> None:
         for caveat in fit.caveats:
             st.warning(plain(caveat), icon=":material/warning:")
         second_look.show(fit.analysis)
+
+
+def words(picture: Picture, key: str, write: Callable[[str], object] = st.markdown) -> None:
+    """Paragraphs that follow a slider."""
+    if texts := picture.paragraphs[key]:
+        with st.container(key=key):
+            for text in texts:
+                write(plain(text))
 
 
 def margin_and_body(key: str) -> Sequence[DeltaGenerator]:

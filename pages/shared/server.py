@@ -13,6 +13,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from pages.shared.jobs import runner
+from pages.shared.slider import frames
 
 # A chart of nothing, which has the browser fetch its charting code while it would otherwise be idle.
 _BLANK = {"data": {"sequence": {"start": 0, "stop": 0}}, "mark": "point", "view": {"stroke": None}}
@@ -22,6 +23,7 @@ _LAUNCH = uuid4().hex
 ROUTES = [
     Route("/launch", lambda _: PlainTextResponse(_LAUNCH, headers={"Cache-Control": "no-store"})),
     Mount("/fonts", StaticFiles(directory=Path(__file__).with_name("fonts"))),
+    frames.ROUTE,
 ]
 
 

@@ -13,6 +13,7 @@ from pages.results.forest.chart import SCREEN_ROWS, forest_pages
 from pages.shared import links, state, toolbar
 from pages.shared.examples import DEFAULT_EXAMPLE
 from pages.shared.keeping import autosave
+from pages.shared.slider.widget import drawn
 
 HERE = Path(__file__).parent
 SCREENS = (
@@ -33,6 +34,7 @@ def run() -> None:
     st.set_page_config("metadid", HERE / "logo.svg", layout="wide")
     st.logo(HERE / "logo.svg")
     st.html(HERE / "style.css")
+    st.html(HERE / "slider" / "slider.css")
     toolchain.prepare_in_background()
     screen = st.navigation(state.recall("screens", _screens), position="top")
     if autosave.restored():
@@ -40,6 +42,7 @@ def run() -> None:
         autosave.keep()
         toolbar.show()
         screen.run()
+        drawn()
 
 
 def prepare() -> None:

@@ -106,7 +106,7 @@ def bind(key: str, value: T, write: Callable[[T], None], *, gradual: bool = Fals
 
     One rerun can cut another short, so the browser may miss any one message and report an old value as a
     change. So every run states the value, and a value that changed elsewhere gets a new widget.
-    A `gradual` widget is dragged or typed in: it takes the value as its default, which never interrupts.
+    A `gradual` widget is typed in: it takes the value as its default, which never interrupts.
     Each outcome gets a new widget too, and a late change to another outcome's is dropped.
     """
     known: dict[str, tuple[int, Any, str]] = recall("widgets", dict)

@@ -108,7 +108,7 @@ def test_a_slider_moves_the_curve_on_axes_that_hold_still_and_outlasts_a_reload(
     app.reload()
     expect_result(app, shifted)
     go(app, "Assumptions")
-    expect(app.get_by_test_id("stSliderThumbValue").last).to_have_text("3% higher")
+    expect(app.get_by_role("textbox", name="Extra trend")).to_have_value("3% higher")
     click(app, "Variation")
     click(app, "Allow outlying studies")
     expect(
@@ -117,7 +117,7 @@ def test_a_slider_moves_the_curve_on_axes_that_hold_still_and_outlasts_a_reload(
     click(app, "Back to the default assumptions")
     expect_result(app, MIXED)
     click(app, "Biases")
-    expect(app.get_by_test_id("stSliderThumbValue").last).to_have_text("0%")
+    expect(app.get_by_role("textbox", name="Extra trend")).to_have_value("0%")
 
 
 def test_a_new_scale_says_what_stays_behind_and_can_be_undone(app):
@@ -175,13 +175,13 @@ def test_priors_by_preset_family_and_slider(app):
     expect_result(app, MIXED)
 
     nudge(app, "Width (SD)", "Home")
-    narrow = {"treatment_effect_mean": normal(0, 0.003)}
+    narrow = {"treatment_effect_mean": normal(0, 0.0026)}
     expect_result(app, MIXED.with_settings(priors=narrow))
     click(app, "Spread of effects")
     nudge(app, "Width", "ArrowLeft")
-    expect_result(app, MIXED.with_settings(priors=narrow | {"treatment_effect_sd": cauchy(0.2)}))
+    expect_result(app, MIXED.with_settings(priors=narrow | {"treatment_effect_sd": cauchy(0.24)}))
     click(app, "Half-normal")
-    expect(app.get_by_text("The prior is half-Normal(0%, 20%).")).to_be_visible()
+    expect(app.get_by_text("The prior is half-Normal(0%, 24%).")).to_be_visible()
     expect(chart(app, "parameter")).to_contain_text("Prior (height rescaled)")
 
 
@@ -276,4 +276,7 @@ def test_the_forest_plot_follows_its_options_and_undo(app):
     harness.wait_until_idle(app)
     expect(forest).not_to_contain_text("Before (SD)")
     app.get_by_role("tab", name="Subgroups").click()
-    expect(app.get_by_text("The reference is the controlled before-after design.")).to_be_visible()
+    note = app.get_by_role("paragraph").filter(
+        has_text="The reference is the controlled before-after design."
+    )
+    expect(note).to_be_visible()

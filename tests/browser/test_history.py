@@ -13,6 +13,7 @@ from tests.browser.visitor import (
     headline,
     name_in,
     pick,
+    point_on,
     press,
     status,
     type_name,
@@ -80,9 +81,8 @@ def test_a_drag_is_one_step_and_choices_belong_to_their_scale(open_screen):
     visit(page, "Priors")
     expect(page.get_by_text("Expects little or no effect")).to_be_visible()
 
-    (thumb := page.get_by_test_id("stSliderThumbValue").first.locator("..")).scroll_into_view_if_needed()
-    knob = thumb.bounding_box()
-    page.mouse.move(x := knob["x"] + knob["width"] / 2, y := knob["y"] + knob["height"] / 2)
+    x, y = point_on(page, "Centre", 0.5)
+    page.mouse.move(x, y)
     page.mouse.down()
     for distance in (20, 40, 60):
         page.mouse.move(x - distance, y, steps=3)

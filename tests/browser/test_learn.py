@@ -24,7 +24,7 @@ def click(page, name):
 
 
 def press(page, slider, key):
-    page.get_by_role("group", name=slider, exact=True).get_by_role("slider").press(key)
+    page.get_by_role("slider", name=slider, exact=True).press(key)
     harness.wait_until_idle(page)
 
 
@@ -50,7 +50,7 @@ def test_a_lesson_fits_a_projector(page, visit, lesson):
     page.set_viewport_size({"width": 1280, "height": 720})
     visit(f"learn?lesson={lesson}")
     expect(page.locator(".vega-embed .role-mark path").first).to_be_attached()
-    for part in page.locator(".vega-embed, [data-testid=stSlider], [data-testid=stButton]").all():
+    for part in page.locator(".vega-embed, .slider, [data-testid=stButton]").all():
         expect(part).to_be_in_viewport(ratio=0.99)
 
 

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser import harness
-from tests.browser.visitor import bring
+from tests.browser.visitor import bring, fill, visit
 from tests.sensitivity.helpers import literature
 
 
@@ -92,6 +92,25 @@ def test_a_bolder_conclusion_has_a_tipping_point(screen):
     expect(verdict(screen)).to_contain_text(
         re.compile(r"by more than 25% of baseline would be lost if .* 1\d")
     )
+
+
+def test_the_tipping_point_and_a_point_of_a_sweep_can_be_loaded(screen):
+    open_tab(screen, "Tipping point")
+    fill(screen, "Type a value for Smallest effect that matters", "25")
+    button = screen.get_by_role("button", name=re.compile("^Load the tipping point"))
+    shift = button.inner_text().split(", ")[1]
+    expect(verdict(screen)).to_contain_text(shift.replace("%", "% of baseline"))
+    button.click()
+    harness.wait_until_idle(screen)
+    visit(screen, "Assumptions")
+    expect(screen.get_by_role("textbox", name="Extra trend")).to_have_value(shift)
+
+    visit(screen, "Sensitivity")
+    open_tab(screen, "Sweeps")
+    screen.locator(".st-key-chart_sweep .mark-symbol.role-mark").last.locator("path").first.click()
+    expect(screen.get_by_role("button", name="Undo loading")).to_contain_text("0.3%")
+    visit(screen, "Priors")
+    expect(screen.get_by_role("textbox", name="Width (SD)")).to_have_value("0.3%")
 
 
 def test_a_scenario_keeps_its_name_as_typed_and_its_settings(screen):

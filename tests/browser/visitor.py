@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.browser.harness import wait_until_idle
 
-ROW_HEIGHT = 35
+ROW_HEIGHT, THUMB = 35, 16
 # Where the tick and the name are, from the grid's left edge.
 TICK, NAME = 31, 180
 
@@ -37,6 +37,14 @@ def choose(page, label, option):
     page.get_by_role("option", name=option).first.click()
     page.mouse.click(10, 300)  # A list of several choices stays open until then.
     wait_until_idle(page)
+
+
+def point_on(page, slider, share):
+    """Where on the screen a slider's thumb is, when it is this far along."""
+    track = page.get_by_role("slider", name=slider, exact=True)
+    track.scroll_into_view_if_needed()
+    box = track.bounding_box()
+    return box["x"] + THUMB / 2 + share * (box["width"] - THUMB), box["y"] + box["height"] / 2
 
 
 def visit(page, screen):

@@ -24,6 +24,8 @@ LOGIC = [
     "pages/learn/charts.py",
     "pages/learn/lessons/*.py",
     "pages/priors/sentences.py",
+    "pages/*/picture.py",
+    *(f"pages/shared/slider/{name}.py" for name in ("frames", "picture", "track")),
     *(
         f"pages/results/{name}.py"
         for name in (

@@ -8,12 +8,13 @@ import numpy as np
 
 from metadid_core.charts.sensitivity.marks import (
     by_status,
+    choosable,
     conclusion_region,
     effect_domain,
     trial_row,
     trial_tooltips,
 )
-from metadid_core.charts.style import DESIGN_COLOURS, INK, POOLED_COLOUR, Row, finish, layer, padded
+from metadid_core.charts.style import DESIGN_COLOURS, GREY, INK, POOLED_COLOUR, Row, finish, layer, padded
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.sweeps import Sweep
@@ -47,7 +48,9 @@ def sweep_chart(sweep: Sweep) -> alt.LayerChart:
 def tipping_chart(tipping: Tipping) -> alt.LayerChart:
     fit, factor, start = tipping.fit, tipping.fit.units.factor, tipping.fit.settings.pp_trend_shift
     reach = _reach(tipping)
-    near = {trial: shift for trial, shift in tipping.shifts.items() if abs(shift - start) <= 1.001 * reach}
+    near = [
+        row for row in _rows(fit, tipping.shifts, factor) if abs(row["x"] / factor - start) <= 1.001 * reach
+    ]
     low, high = padded([(start - reach) * factor, (start + reach) * factor], 0.02)
     turned = "; above zero is better" if fit.mixed_directions else ""
     x = alt.X(
@@ -60,7 +63,7 @@ def tipping_chart(tipping: Tipping) -> alt.LayerChart:
     seen = np.sort(tipping.seen * factor)[:: len(tipping.seen) // 300 + 1].tolist()
     rug = layer([{"x": value} for value in seen if low <= value <= high])
     layers = [
-        *_path(fit, _rows(fit, near, factor), x),
+        *_path(fit, near, x),
         rug.mark_rule(color=DESIGN_COLOURS["did"], strokeWidth=2, y=HEIGHT - 14, y2=HEIGHT).encode(
             x=alt.X("x:Q")
         ),
@@ -106,8 +109,11 @@ def _path(fit: Fit, rows: Sequence[Row], x: alt.X) -> list[alt.Chart]:
         *conclusion_region(fit, domain, "y"),
         path.mark_area(color=POOLED_COLOUR, opacity=0.25, clip=True).encode(y=y, y2=alt.Y2("upper:Q")),
         path.mark_line(color=POOLED_COLOUR).encode(y=alt.Y("value:Q")),
-        path.mark_point(filled=True, opacity=1, size=70).encode(
-            y=alt.Y("value:Q"), tooltip=trial_tooltips(fit, "Value"), **by_status(legend=True)
+        path.mark_point(filled=True, opacity=1, size=70).encode(y=alt.Y("value:Q"), **by_status(legend=True)),
+        choosable(
+            path.mark_point(filled=True, color=GREY, size=500, cursor="pointer").encode(
+                y=alt.Y("value:Q"), tooltip=trial_tooltips(fit, "Value")
+            )
         ),
     ]
 

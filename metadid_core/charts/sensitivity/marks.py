@@ -86,7 +86,7 @@ def conclusion_region(fit: Fit, domain: tuple[float, float], axis: Literal["x", 
 
 
 def choosable(targets: alt.Chart) -> alt.Chart:
-    """Make invisible rectangles light up under the pointer, and report a click as the selection `CHOICE`."""
+    """Make invisible marks light up under the pointer, and report a click as the selection `CHOICE`."""
     lit = alt.selection_point("lit", fields=[PLACE], on="pointerover", clear="pointerout")
     choice = alt.selection_point(CHOICE, fields=[PLACE], toggle=False)
     opacity = alt.OpacityValue(0, condition={"param": lit.name, "value": 0.15, "empty": False})

@@ -6,15 +6,18 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from metadid_core.model.field_errors import validated
+
 SampleNumber = Annotated[int, Field(ge=1, le=10**6)]
 
 
 @dataclass(frozen=True)
 class Stops:
-    """The values that a slider offers, and what is written after each."""
+    """The values that a slider offers, and what is written after each. Others may lie between, unless `only`."""
 
     values: Sequence[float]
     suffix: str = ""
+    only: bool = False
 
     def show(self, value: float) -> str:
         return f"{value:g}{self.suffix}".replace("-", "−")
@@ -30,9 +33,11 @@ class Controls(BaseModel, frozen=True, extra="forbid"):
     @model_validator(mode="after")
     def _on_the_sliders(self) -> Self:
         for name, stops in self.stops().items():
-            if getattr(self, name) not in stops.values:
-                raise ValueError(f"{name} is not a value of its slider")
+            if not min(stops.values) <= getattr(self, name) <= max(stops.values):
+                raise ValueError(f"{name} is beyond its slider")
+            if stops.only and getattr(self, name) not in stops.values:
+                raise ValueError(f"Type one of {', '.join(map(stops.show, stops.values))}")
         return self
 
     def replace(self, **changes: object) -> Self:
-        return self.model_validate(dict(self) | changes)
+        return validated(type(self), dict(self) | changes)

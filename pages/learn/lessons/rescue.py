@@ -16,7 +16,7 @@ WEAK = World(effect=-0.10, trend=-0.15, imbalance=-0.08, rct=10, pp=20)
 
 
 class Rescue(Controls, frozen=True):
-    did: Annotated[int, Stops(COUNTS)] = Field(0, title="Controlled before-after studies")
+    did: Annotated[int, Stops(COUNTS, only=True)] = Field(0, title="Controlled before-after studies")
     sample: SampleNumber = 2  # the first is unlucky: its last interval only just holds the truth
 
     @property

@@ -11,17 +11,21 @@ from pages.learn.lessons.world import World
 Count = Annotated[int, Stops(range(21))]
 
 
+def _percents(low: int, high: int) -> Stops:
+    return Stops([float(value) for value in range(low, high + 1)], "%")
+
+
 class Simulator(Controls, frozen=True):
-    effect: Annotated[int, Stops(range(-30, 31), "%")] = Field(
+    effect: Annotated[float, _percents(-30, 30)] = Field(
         -15, title="True effect", description="What treatment does, on average, as a share of baseline (μθ)."
     )
-    trend: Annotated[int, Stops(range(-20, 21), "%")] = Field(
+    trend: Annotated[float, _percents(-20, 20)] = Field(
         -10, title="Time trend", description="How the outcome drifts without treatment (μβ)."
     )
-    imbalance: Annotated[int, Stops(range(-20, 21), "%")] = Field(
+    imbalance: Annotated[float, _percents(-20, 20)] = Field(
         0, title="Baseline imbalance", description="How far above the controls the treated start (μγ)."
     )
-    heterogeneity: Annotated[int, Stops(range(21), "%")] = Field(
+    heterogeneity: Annotated[float, _percents(0, 20)] = Field(
         5, title="Spread of effects", description="Heterogeneity: the SD of the studies' true effects (τθ)."
     )
     size: Annotated[int, Stops((5, 10, 15, 20, 30, 40, 60, 80, 100, 150, 200))] = Field(

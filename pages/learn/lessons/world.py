@@ -55,8 +55,8 @@ def literature(world: World) -> Analysis:
     ]
     filled = [name for name in STANDARD if any(name in record for record in records)]
     truth = Note(
-        f"The studies named “{SIMULATED_STUDY}” have a true effect of {world.effect:.0%} of baseline, "
-        f"a time trend of {world.trend:.0%} and a baseline imbalance of {world.imbalance:.0%}."
+        f"The studies named “{SIMULATED_STUDY}” have a true effect of {100 * world.effect:g}% of baseline, "
+        f"a time trend of {100 * world.trend:g}% and a baseline imbalance of {100 * world.imbalance:g}%."
     )
     return Analysis(Dataset(tables.from_records(records, filled), notes=(truth,)))
 

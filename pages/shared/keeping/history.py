@@ -1,5 +1,7 @@
 """The one history. A step holds all the work before it, so Undo and Redo need know nothing about the change."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from metadid_core.model.priors import prior_label
@@ -26,6 +28,7 @@ class Moment:
 class Step:
     action: str  # completes "Undo …" and "Redo …"
     to: Moment
+    gesture: int | None = None
 
 
 @dataclass
@@ -33,11 +36,23 @@ class History:
     now: Moment
     back: list[Step] = field(default_factory=list)
     forward: list[Step] = field(default_factory=list)
+    _gesture: int | None = None
+
+    @contextmanager
+    def as_one_step(self, gesture: int) -> Iterator[None]:
+        """A change made in here takes the place of the last, if that was of the same drag."""
+        self._gesture = gesture
+        try:
+            yield
+        finally:
+            self._gesture = None
 
     def take(self, action: str, moment: Moment) -> None:
+        if moment != self.now and self._gesture and self.back and self.back[-1].gesture == self._gesture:
+            self.now = self.back.pop().to
         if moment == self.now:
             return
-        self.back.append(Step(action, self.now))
+        self.back.append(Step(action, self.now, self._gesture))
         self.now, self.forward = moment, []
         while len(self.back) > MOST_STEPS or (len(self.back) > 1 and self._cells() > MOST_CELLS):
             del self.back[0]

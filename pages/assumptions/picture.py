@@ -1,0 +1,28 @@
+"""What follows an assumption: the posterior beside the default one, and the sentences that rest on it."""
+
+from metadid_core.charts.density import Curve, Window, density_chart
+from metadid_core.charts.style import GREY
+from metadid_core.model.settings import BELIEFS, NAIVE, why_inert
+from metadid_core.results.fit import Fit
+from pages.results.headline import pooled_meaning, trend_sentence, trust_sentence
+from pages.shared.slider.picture import Picture, headline
+from pages.shared.specs import spec
+from pages.shared.variants import baseline_fit, variant
+
+
+def picture(fit: Fit) -> Picture:
+    default = baseline_fit(fit, BELIEFS)
+    curves = [Curve("Your assumptions", fit.marginal())]
+    notes = [f"The shaded part is the {fit.units.level_name}.", pooled_meaning(fit)]
+    if fit.settings.reset(BELIEFS) != fit.settings and default is not fit:
+        curves.append(Curve("Default assumptions", default.marginal(), GREY, ghost=True))
+        notes.append(f"The default assumptions give {default.units.full(default.estimate())}.")
+    window = Window.around(default.marginal(), variant(default, **NAIVE).marginal())
+    borrows = not why_inert("pp_trend_discrepancy", fit.model.studies, fit.settings)
+    paragraphs = {
+        "headline": headline(fit),
+        "notes": [" ".join(filter(None, notes))],
+        "trend": list(filter(None, [trend_sentence(fit)])),
+        "trust": [trust_sentence(fit)] if borrows else [],
+    }
+    return Picture(paragraphs, {"posterior": spec(density_chart(curves, fit.units, window))})

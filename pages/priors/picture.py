@@ -1,0 +1,38 @@
+"""What follows a prior: its parameter's posterior, and the pooled effect's, beside those of the default priors."""
+
+import altair as alt
+
+from metadid_core.charts.density import Curve, Window, density_chart
+from metadid_core.charts.style import GREY
+from metadid_core.results.fit import POOLED, Fit
+from metadid_core.wording.units import on_effect_scale, parameter_label
+from pages.priors.sentences import prior_sentence
+from pages.results.parameters import prior_text
+from pages.shared.prior_range import lower_bound
+from pages.shared.slider.picture import Picture, headline
+from pages.shared.specs import spec
+from pages.shared.variants import baseline_fit
+
+
+def picture(chosen: str, fit: Fit) -> Picture:
+    """`chosen` is the parameter whose prior is being changed, and is drawn."""
+    default = baseline_fit(fit, ["priors"])
+    belief = f"The prior is {prior_text(fit, chosen)}. {prior_sentence(fit.model.priors[chosen], chosen, fit.units)}"
+    keys = {chosen: "parameter", POOLED: "posterior"}
+    charts = {key: spec(_chart(fit, default, parameter, chosen)) for parameter, key in keys.items()}
+    return Picture({"headline": headline(fit), "belief": [belief]}, charts)
+
+
+def _chart(fit: Fit, default: Fit, parameter: str, chosen: str) -> alt.LayerChart:
+    units, label = fit.units.for_parameter(parameter), parameter_label(parameter)
+    curves = [Curve("Posterior", fit.marginal(parameter))]
+    if fit.model.priors != default.model.priors:
+        curves.append(Curve("With default priors", default.marginal(parameter), GREY, ghost=True))
+    return density_chart(
+        curves,
+        units,
+        Window.around(default.marginal(parameter), include=[0], floor=lower_bound(parameter)),
+        title=units.axis(label) if on_effect_scale(parameter) else label,
+        prior=fit.model.priors[parameter] if parameter == chosen else None,
+        height=260 if chosen == POOLED else 140,
+    )

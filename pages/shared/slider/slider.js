@@ -1,0 +1,160 @@
+// The browser's half of widget.py.
+
+const MARKUP = `
+  <div>
+    <label></label>
+    <button type="button" aria-expanded="false">?</button>
+    <input type="text" autocomplete="off" spellcheck="false" enterkeyhint="done" maxlength="60">
+  </div>
+  <input type="range" min="0" step="1">
+  <p class="help" hidden></p>
+  <p class="refusal" role="alert"></p>`;
+
+let moves = 0; // on any slider
+let held = null; // the slider that was dragged last
+
+// The page belongs to Streamlit, so a frame's words go into copies, which hide their originals until the next run.
+const COPY = "slider-frame";
+const dropCopies = () => document.querySelectorAll(`.${COPY}`).forEach((copy) => copy.remove());
+
+const fetched = (address) => fetch(address).then((reply) => reply.json()).catch(() => null);
+
+function paint({ paragraphs, tables }) {
+  dropCopies();
+  for (const [key, texts] of Object.entries(paragraphs)) {
+    const original = document.querySelector(`.st-key-${key}`);
+    if (!original) continue;
+    const copy = original.cloneNode(true);
+    copy.classList.add(COPY);
+    const places = copy.querySelectorAll("h3, p");
+    texts.forEach((text, place) => (places[place].textContent = text));
+    original.after(copy);
+  }
+  for (const [key, detail] of Object.entries(tables)) dispatchEvent(new CustomEvent(`frame_${key}`, { detail }));
+}
+
+addEventListener("metadid:drawn", ({ detail: heard }) => {
+  if (held && heard < held.sent.number) return;
+  dropCopies();
+  held?.resume();
+});
+
+class Slider {
+  gesture = null; // from the first move of a drag, or of a held key, until its release
+  sent = { number: 0 };
+  shown = null; // the position that the screen shows
+  busy = false; // or awaiting a "frame" or a "run"
+
+  constructor(parent) {
+    this.root = Object.assign(document.createElement("div"), { className: "slider", innerHTML: MARKUP });
+    parent.append(this.root);
+    [this.label, this.ask, this.box, this.range, this.help, this.refusal] =
+      this.root.querySelectorAll("label, button, input, p");
+    const { range, box } = this;
+
+    range.oninput = () => this.move();
+    range.onkeydown = () => (this.keyDown = true);
+    range.onchange = () => this.keyDown || this.release(); // each repeat of a held key is a change
+    range.onkeyup = range.onblur = range.onpointerup = range.ontouchend = () => this.release();
+
+    box.onfocus = () => box.select();
+    box.oninput = () => (this.typing = true);
+    box.onblur = () => this.enter();
+    box.onkeydown = ({ key }) => {
+      if (key === "Enter") this.enter();
+      if (key === "Escape") this.cancel();
+    };
+    this.ask.onclick = () => (this.ask.ariaExpanded = !(this.help.hidden = !this.help.hidden));
+  }
+
+  update({ data, setStateValue }) {
+    if (data.owner !== this.data?.owner) Object.assign(this, { gesture: null, typing: false, sent: { number: 0 } });
+    Object.assign(this, { data, setStateValue });
+    moves = Math.max(moves, data.heard);
+    this.label.textContent = this.range.ariaLabel = data.title;
+    this.box.ariaLabel = `Type a value for ${data.title}`;
+    this.ask.ariaLabel = `About ${data.title}`;
+    this.help.textContent = this.ask.title = data.help ?? "";
+    this.ask.hidden = !data.help;
+    this.range.disabled = this.box.disabled = data.disabled;
+    // The hand is ahead of the server until its last move has been heard.
+    if (this.gesture || data.heard < this.sent.number) return;
+    this.offered = data;
+    this.range.max = data.stops.length - 1;
+    this.range.value = data.at;
+    this.show(data.heard === this.sent.number ? data.refusal : null);
+  }
+
+  show(refusal) {
+    const { range, box } = this;
+    const { texts } = this.offered;
+    range.ariaValueText = texts[range.value];
+    range.style.setProperty("--share", range.value / range.max);
+    box.style.setProperty("--letters", Math.max(...texts.map((text) => text.length)));
+    this.refusal.textContent = refusal ? `${refusal} It is still ${range.ariaValueText}.` : "";
+    if (this.typing) return;
+    box.value = range.ariaValueText;
+    if (document.activeElement === box) box.select();
+  }
+
+  get value() {
+    return this.offered.stops[this.range.value];
+  }
+
+  move() {
+    this.show();
+    if (!this.gesture) Object.assign((held = this), { gesture: ++moves, shown: null, busy: false });
+    this.follow();
+  }
+
+  async follow() {
+    const { gesture, value } = this;
+    if (!gesture || this.busy || value === this.shown) return;
+    this.busy = "frame";
+    const frame = this.data.frames && (await fetched(`${this.data.frames}/${value}`));
+    if (gesture !== this.gesture) return;
+    if (!frame) {
+      this.busy = "run";
+      return this.send({ value: this.value, gesture });
+    }
+    Object.assign(this, { shown: value, busy: false });
+    this.follow(); // first, so that the server works while the browser draws
+    paint(frame);
+  }
+
+  // A run has been drawn, whether this drag asked for it or not.
+  resume() {
+    this.shown = this.sent.gesture === this.gesture ? this.sent.value : null;
+    if (this.busy === "run") this.busy = false;
+    this.follow();
+  }
+
+  release() {
+    if (this.gesture) this.send({ value: this.value, gesture: this.gesture });
+    [this.gesture, this.keyDown] = [null, false];
+  }
+
+  enter() {
+    const text = this.box.value.trim();
+    if (!this.typing || !text) return this.cancel();
+    this.typing = false;
+    this.send({ text, gesture: ++moves });
+  }
+
+  cancel() {
+    if (!this.typing) return;
+    this.typing = false;
+    this.show();
+  }
+
+  send(move) {
+    this.sent = { ...move, number: ++moves, owner: this.data.owner };
+    this.setStateValue("move", this.sent);
+  }
+}
+
+// Streamlit runs this again whenever the data change.
+export default (component) => {
+  const parent = component.parentElement;
+  (parent.slider ??= new Slider(parent)).update(component);
+};

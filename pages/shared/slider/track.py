@@ -1,0 +1,69 @@
+"""The values that a slider offers, and those that can be typed beside it."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from metadid_core.studies.numbers import Ambiguous, parse
+
+_WORDS = re.compile(r"(?<![\d.,])[^\W\d]+|(?<=\d)(?![eE][-+]?\d)[^\W\d]+|[%×]")
+# A typed value may lie so many times beyond the slider's end. Any further is a slip of the finger.
+FARTHEST = 1000
+
+
+class Mistyped(ValueError):
+    """Its message says what to type instead."""
+
+
+@dataclass(frozen=True)
+class Track:
+    """A value is typed as it is shown, which is `factor` times what is kept. `closed` allows none past the ends."""
+
+    stops: Sequence[float]
+    show: Callable[[float], str]
+    factor: float = 1
+    closed: bool = False
+
+    def through(self, value: float) -> dict[float, str]:
+        """The stops and their texts, with this value among them."""
+        stops = {self.show(stop): stop for stop in (*self.stops, value)}
+        return {stop: text for text, stop in sorted(stops.items(), key=lambda item: item[1])}
+
+    def read(self, text: str) -> float:
+        """The value that this text means. Raises `Mistyped`."""
+        text = text.strip().casefold()
+        named = {self.show(stop).casefold(): stop for stop in self.stops}
+        if text in named:
+            return named[text]
+        number = self._number(_WORDS.sub("", text).strip(" ()"))
+        # Words must be those shown with the value, and may give its sign, as in "5% lower".
+        for value in (number, -abs(number)):
+            if set(_WORDS.findall(text)) <= set(_WORDS.findall(self.show(value).casefold())):
+                return self._allowed(value)
+        raise self._not_a_number()
+
+    def _number(self, text: str) -> float:
+        number = parse(text)
+        if isinstance(number, Ambiguous):
+            if number.mark == ",":
+                either, other = number.as_decimal, number.as_thousands
+                raise Mistyped(f"Is that {either:g} or {other:g}? Type it without the comma.")
+            number = number.as_decimal
+        if number is None or not math.isfinite(number):
+            raise self._not_a_number()
+        return float(f"{number / self.factor:.12g}") + 0.0
+
+    def _allowed(self, value: float) -> float:
+        low, high = min(self.stops), max(self.stops)
+        whole = all(isinstance(stop, int) for stop in self.stops)
+        if self.closed and not (low <= value <= high and (value.is_integer() or not whole)):
+            kind = "whole number" if whole else "number"
+            raise Mistyped(f"Type a {kind} from {self.show(low)} to {self.show(high)}.")
+        if abs(value) > FARTHEST * max(-low, high):
+            raise Mistyped(f"That is far beyond the slider, which ends at {self.show(high)}.")
+        return int(value) if whole and value.is_integer() else value
+
+    def _not_a_number(self) -> Mistyped:
+        example = self.stops[2 * len(self.stops) // 3] * self.factor
+        return Mistyped(f"Type a number, such as {example:g}.")

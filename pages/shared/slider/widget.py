@@ -1,0 +1,92 @@
+"""The slider on the page. Streamlit's own says nothing until it is released.
+
+During a drag the browser fetches a frame for each position, where the screen offers them. Otherwise it sends the
+position as a change, and those of one drag make one step of the history. Either way it asks for the next position
+only when the last has been drawn, so a slow fit skips positions and never falls behind.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import streamlit as st
+
+from metadid_core.studies.problems import DataError
+from pages.shared import state
+from pages.shared.slider.frames import Frame, Source
+from pages.shared.slider.track import Mistyped, Track
+
+
+def slider(
+    title: str,
+    track: Track,
+    *,
+    value: float,
+    key: str,
+    write: Callable[[float], None],
+    frame_at: Callable[[float], Frame] | None = None,
+    help: str | None = None,
+    disabled: bool = False,
+) -> None:
+    """`write` may refuse a typed value with a `DataError`. `title` and `help` are plain text."""
+    name = f"slider:{key}"
+
+    def moved() -> None:
+        move = getattr(state.peek(name), "move", None)
+        if not move or move["owner"] != _owner() or move["number"] <= _heard():
+            return
+        state.remember("slider move", move)
+        try:
+            with state.desk().history.as_one_step(move["gesture"]):
+                write(track.read(move["text"]) if "text" in move else move["value"])
+        except Mistyped as error:
+            move["refusal"] = str(error)
+        except DataError as error:
+            move["refusal"] = error.problems[0].cause.replace("Input should", "It must")
+
+    stops, last = track.through(value), state.peek("slider move") or {}
+    data = {
+        "title": title,
+        "help": help,
+        "disabled": disabled,
+        "stops": list(stops),
+        "texts": list(stops.values()),
+        "at": list(stops).index(value),
+        "owner": _owner(),
+        "heard": _heard(),
+        "refusal": last.get("refusal"),
+    }
+    if frame_at:
+        state.recall("frames offered", dict[str, object])[key] = frame_at
+        data["frames"] = state.recall("frames", Source).address(key)
+    _component("slider")(key=name, data=data, on_move_change=moved)
+
+
+def drawn() -> None:
+    """Tell the browser that the whole screen has been sent, so that a drag can go on."""
+    state.recall("frames", Source).sliders = state.peek("frames offered") or {}
+    state.forget("frames offered")
+    with st.container(key="drawn"):
+        _component("drawn")(key="screen drawn", data={"heard": _heard(), "run": uuid4().hex})
+
+
+def _owner() -> str:
+    """A move that was meant for another outcome, review or session must not land on this one."""
+    return f"{state.visitor()}:{state.desk().place}"
+
+
+def _heard() -> int:
+    """The number of this visitor's last move, on any slider."""
+    return int((state.peek("slider move") or {}).get("number", 0))
+
+
+def _component(name: str) -> Any:
+    # Each Streamlit runtime has its own register of components, so this cannot be done on import.
+    return st.components.v2.component(name, js=_source(f"{name}.js"), isolate_styles=False)
+
+
+@cache
+def _source(name: str) -> str:
+    return Path(__file__).with_name(name).read_text("utf-8")

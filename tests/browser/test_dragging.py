@@ -1,0 +1,161 @@
+"""Sliders under a mouse, a keyboard and a finger, and with typed values."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from metadid_core import normal
+from metadid_core.results.fit import POOLED, live_fit
+from pages.learn.lessons import Simulator
+from pages.learn.lessons.both_models import MODELS, UNITS, both_models
+from pages.shared.examples import DEFAULT_EXAMPLE
+from tests.browser import harness
+from tests.browser.visitor import fill, headline, pick, point_on, press, reload
+
+EXAMPLE = DEFAULT_EXAMPLE.analysis
+SHIFT = "Extra trend in uncontrolled studies"
+SCEPTICAL = EXAMPLE.with_preset("sceptical")
+
+
+def centred(centre):
+    return SCEPTICAL.with_settings(priors=SCEPTICAL.settings.priors.chosen() | {POOLED: normal(centre, 0.05)})
+
+
+def expect_headline(page, analysis):
+    expect(headline(page)).to_have_text(live_fit(analysis).sentence)
+
+
+def curve(page):
+    return page.locator(".st-key-chart_posterior .mark-line.role-mark path").first
+
+
+def box(page, slider):
+    return page.get_by_role("textbox", name=f"Type a value for {slider}", exact=True)
+
+
+def hold(page, slider, share):
+    page.mouse.move(*point_on(page, slider, share))
+    page.mouse.down()
+
+
+def release(page):
+    page.mouse.up()
+    harness.wait_until_idle(page)
+
+
+@pytest.fixture
+def priors(page, live_server):
+    harness.open_screen(page, live_server, "priors")
+    pick(page, "Sceptical")
+    return page
+
+
+def test_the_curve_and_its_words_follow_a_prior_and_are_those_of_the_release(priors):
+    shapes = {0: curve(priors).get_attribute("d")}
+    hold(priors, "Centre", 0.5)
+    for centre in (-0.2, 0.1, -0.1):
+        priors.mouse.move(*point_on(priors, "Centre", (1 + centre) / 2), steps=4)
+        expect_headline(priors, centred(centre))
+        expect(priors.locator(".st-key-belief:visible")).to_contain_text(
+            f"Normal({centre:.0%}".replace("-", "−")
+        )
+        for shape in shapes.values():
+            expect(curve(priors)).not_to_have_attribute("d", shape)
+        shapes[centre] = curve(priors).get_attribute("d")
+    release(priors)
+    expect(priors.locator(".slider-frame")).to_have_count(0)
+    expect_headline(priors, centred(-0.1))
+    expect(curve(priors)).to_have_attribute("d", shapes[-0.1])
+
+    press(priors, "Undo changing the prior")
+    expect_headline(priors, SCEPTICAL)
+    expect(box(priors, "Centre")).to_have_value("0%")
+    expect(curve(priors)).to_have_attribute("d", shapes[0])
+
+
+def test_a_release_where_the_drag_began_puts_the_curve_back(priors):
+    shape = curve(priors).get_attribute("d")
+    hold(priors, "Centre", 0.45)
+    expect(curve(priors)).not_to_have_attribute("d", shape)
+    priors.route("**/frames/**", lambda route: None)  # so that the last frame is of another value
+    priors.mouse.move(*point_on(priors, "Centre", 0.5))
+    release(priors)
+    expect(curve(priors)).to_have_attribute("d", shape)
+    expect_headline(priors, SCEPTICAL)
+    expect(priors.get_by_role("button", name="Undo choosing the sceptical priors")).to_be_visible()
+
+
+def test_an_assumption_is_followed_and_one_drag_is_one_step(page, live_server):
+    harness.open_screen(page, live_server, "assumptions")
+    hold(page, SHIFT, 0.5)
+    for shift in (0.05, -0.4, 0.1):
+        page.mouse.move(*point_on(page, SHIFT, 0.5 + shift), steps=4)
+        expect_headline(page, EXAMPLE.with_settings(pp_trend_shift=shift))
+    release(page)
+    press(page, "Undo changing")
+    expect_headline(page, EXAMPLE)
+    expect(page.get_by_role("button", name="Undo", exact=False).first).to_be_disabled()
+
+
+def test_the_simulator_is_followed_and_takes_a_typed_value(page, live_server):
+    def expect_estimate(effect):
+        estimate = both_models(Simulator(effect=effect).world).estimates[MODELS[0]]
+        expect(page.get_by_test_id("stMetricValue").first).to_have_text(UNITS.center(estimate))
+
+    harness.open_screen(page, live_server, "learn")
+    hold(page, "True effect", 0.25)
+    for effect in (0, 12):
+        page.mouse.move(*point_on(page, "True effect", (effect + 30) / 60), steps=4)
+        expect_estimate(effect)
+    release(page)
+    fill(page, "Type a value for True effect", "-7,5")
+    expect_estimate(-7.5)
+    fill(page, "Type a value for People in each arm", "12.5")
+    expect(page.get_by_text("Type a whole number from 5 to 200. It is still 40.")).to_be_visible()
+
+
+def test_a_typed_value_between_the_stops_is_kept_and_keys_move_on_from_it(page, live_server):
+    harness.open_screen(page, live_server, "assumptions")
+    box(page, SHIFT).fill("0.75% lower")
+    box(page, SHIFT).press("Enter")
+    harness.wait_until_idle(page)
+    reload(page)
+    expect(box(page, SHIFT)).to_have_value("0.75% lower")
+    expect_headline(page, EXAMPLE.with_settings(pp_trend_shift=-0.0075))
+
+    page.get_by_role("slider", name=SHIFT).focus()
+    for _ in range(4):  # one key, held down
+        page.keyboard.down("ArrowLeft")
+    expect_headline(page, EXAMPLE.with_settings(pp_trend_shift=-0.04))
+    page.keyboard.up("ArrowLeft")
+    harness.wait_until_idle(page)
+    press(page, "Undo changing")
+    expect(box(page, SHIFT)).to_have_value("0.75% lower")
+
+
+def test_an_impossible_value_is_refused_and_changes_nothing(priors):
+    fill(priors, "Type a value for Width (SD)", "-3")
+    expect(priors.get_by_text("It must be greater than 0. It is still 5%.")).to_be_visible()
+    expect(box(priors, "Width (SD)")).to_have_value("5%")
+    expect_headline(priors, SCEPTICAL)
+
+
+def test_a_finger_drags_a_slider(browser, live_server):
+    with browser.new_context(viewport={"width": 390, "height": 844}, has_touch=True, is_mobile=True) as phone:
+        harness.open_screen(page := phone.new_page(), live_server, "assumptions")
+        (x, y), screen = point_on(page, SHIFT, 0.5), phone.new_cdp_session(page)
+
+        def touch(kind, *points):
+            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
+        touch("touchStart", {"x": x, "y": y})
+        for distance in range(10, 80, 10):
+            touch("touchMove", {"x": x + distance, "y": y})
+        expect(box(page, SHIFT)).to_have_value(re.compile(r"2\d% higher"))
+        moved = EXAMPLE.with_settings(pp_trend_shift=int(box(page, SHIFT).input_value()[:2]) / 100)
+        expect_headline(page, moved)
+        touch("touchEnd")
+        harness.wait_until_idle(page)
+        reload(page)
+        expect_headline(page, moved)

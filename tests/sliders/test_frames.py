@@ -1,0 +1,59 @@
+"""What the browser is given during a drag."""
+
+from functools import partial
+
+import pytest
+
+from metadid_core import normal
+from metadid_core.results.fit import POOLED, live_fit
+from metadid_core.work.review import Review
+from metadid_core.work.work import Work
+from pages.assumptions.picture import picture as assumptions
+from pages.priors.picture import picture as priors
+from pages.shared.examples import DEFAULT_EXAMPLE
+from pages.shared.keeping.history import History, Moment
+from pages.shared.slider.picture import Scene
+
+EXAMPLE = DEFAULT_EXAMPLE.analysis
+
+
+def prior(mean, sd):
+    return {"priors": {POOLED: normal(mean, sd)}}
+
+
+@pytest.mark.parametrize(
+    ("picture", "start", "end"),
+    [
+        (partial(priors, POOLED), prior(0, 0.5), prior(0, 0.02)),
+        (assumptions, {"pp_trend_shift": 0.01}, {"pp_trend_shift": 0.05}),
+    ],
+)
+def test_a_frame_is_what_a_release_there_would_show(picture, start, end):
+    scene, released = (
+        Scene(live_fit(EXAMPLE.with_settings(**start)), picture),
+        live_fit(EXAMPLE.with_settings(**end)),
+    )
+    frame = scene.frame(end)
+    assert frame["paragraphs"]["headline"][0] == released.sentence != scene.fit.sentence
+    assert frame["tables"]["posterior"] == picture(released).charts["posterior"]["datasets"]
+
+
+def test_there_is_no_frame_for_other_axes_another_legend_or_a_bad_value():
+    at_default = Scene(live_fit(EXAMPLE), partial(priors, POOLED))
+    moved = Scene(live_fit(EXAMPLE.with_settings(**prior(0, 1))), partial(priors, POOLED))
+    assert at_default.frame(prior(0, 1)) is None
+    assert moved.frame(prior(0.9, 0.01)) is None
+    assert moved.frame({"pp_trend_shift": float("nan")}) is None
+
+
+def test_a_drag_is_one_step_and_none_if_it_ends_where_it_began():
+    def moment(shift):
+        return Moment("", Review.of(Work.answered(EXAMPLE.with_settings(pp_trend_shift=shift))))
+
+    history = History(moment(0))
+    for gesture, shifts in enumerate([(0.1, 0.2, 0.3, 0.3), (0.4, 0.3), (0.5, 0.3, 0.6)], 1):
+        for shift in shifts:
+            with history.as_one_step(gesture):
+                history.take("dragging", moment(shift))
+    assert [step.to for step in history.back] == [moment(0), moment(0.3)]
+    assert history.now == moment(0.6)
