@@ -1,8 +1,9 @@
-"""A room of thirty on one server, on loopback: each changes a setting about every ten seconds.
+"""A room of thirty on one server, on loopback: each drags a slider about every ten seconds.
 
-python -m benchmarks.room [SECONDS]
+python -m benchmarks.room [SECONDS] [busy]
 
 Everyone has their own seed and outcome name, so no fit is shared and a mixed-up result would show.
+With `busy`, one more person asks for a specification curve, a report and a large upload, again and again.
 """
 
 import asyncio
@@ -10,73 +11,80 @@ import random
 import re
 import sys
 import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import psutil
 from websockets.asyncio.client import connect
 
+from benchmarks.heavy_user import keep_busy
 from benchmarks.visitor import Visitor
 from metadid_core import normal
 from metadid_core.engines import toolchain
 from metadid_core.model.analysis import Analysis
-from metadid_core.results.fit import live_fit
+from metadid_core.results.fit import POOLED, live_fit
+from pages.learn.lessons import Simulator
+from pages.learn.lessons.both_models import MODELS, UNITS, both_models
 from pages.shared.examples import DEFAULT_EXAMPLE
 from tests.browser import harness
 
-USERS, PAUSE = 30, 10
-SWITCHES = ("robust_heterogeneity", "design_effects", "correlated_effects")
+USERS, PAUSE, DRAG = 30, 10, 1.5  # the last two in seconds
+CONFIRMED = "· double\\-checked"  # as Markdown has it
+# The screen, the slider, and the values between which a hand moves it.
+HABITS = [
+    ("assumptions", "setting:pp_trend_shift", (-0.2, 0.2)),
+    ("priors", f"prior:{POOLED}:sd", (0.02, 2)),
+    ("learn", "learn:Simulator:effect", (-30, 30)),
+]
 
 
 @dataclass(frozen=True)
 class Update:
+    """What a visitor saw after a release, and just before it."""
+
+    at: float
     seconds: float
-    analysis: Analysis  # what this visitor asked for
-    headline: str  # and what came back
-    by_stan: bool
+    redraws: int
+    right: Callable[[], bool]  # asked afterwards, since it takes a fit
 
 
-async def change_something(visitor: Visitor, analysis: Analysis, number: int, rng: random.Random) -> Update:
-    """A third move a slider on Assumptions, a third one on Priors, and a third flip a model option."""
-    if number % 3 == 2:
-        name = SWITCHES[number // 3 % len(SWITCHES)]
-        value = not getattr(analysis.settings, name)
-        seconds = await visitor.change(visitor.find("checkbox", f"setting:{name}"), bool_value=value)
-        analysis = analysis.with_settings(**{name: value})
-    else:
-        on_priors = number % 3 == 1
-        slider = visitor.find("slider", "treatment_effect_mean:sd" if on_priors else "setting:pp_trend_shift")
-        middle = len(slider.options) // 2
-        stop = rng.choice(slider.options[middle - 10 : middle + 11])
-        seconds = await visitor.change(slider, string_array_value={"data": [stop]})
-        percent = float(re.sub(r"[^\d.]", "", stop) or 0) * (-1 if re.search("−|lower", stop) else 1)
-        size = float(f"{percent / 100:.10g}")
-        change = (
-            {"priors": {"treatment_effect_mean": normal(0, size)}} if on_priors else {"pp_trend_shift": size}
-        )
-        analysis = analysis.with_settings(**change)
-    by_stan = any(kind == "markdown" and "Stan\\, converged" in text.body for kind, text in visitor.elements)
-    headline = next(e.body for kind, e in visitor.elements if kind == "heading").replace("\\", "")
-    return Update(seconds, analysis, headline, by_stan)
+def is_right(screen: str, start: Analysis, value: float, shown: str, by_stan: bool) -> bool:
+    if screen == "learn":
+        sample = both_models(Simulator(effect=value, sample=start.settings.seed).world)
+        return shown == UNITS.center(sample.estimates[MODELS[0]])
+    change = {"priors": {POOLED: normal(0, value)}} if screen == "priors" else {"pp_trend_shift": value}
+    fit = live_fit(start.with_settings(**change))
+    if not by_stan:
+        return shown == fit.sentence
+    found = re.search(rf"lowered {fit.settings.outcome} by ([\d.]+)%", shown)
+    return bool(found and abs(float(found[1]) / 100 + fit.estimate().value) < 0.3 * fit.draws().std())
 
 
 async def attend(server: harness.Server, number: int, until: float) -> tuple[list[Update], list[str]]:
-    rng, updates = random.Random(number), []
+    rng, updates, (screen, key, (low, high)) = random.Random(number), [], HABITS[number % len(HABITS)]
     analysis = DEFAULT_EXAMPLE.analysis.with_settings(seed=100 + number, outcome=f"outcome {number}")
     await asyncio.sleep(rng.uniform(0, PAUSE))
     async with connect(
         f"ws://{server.address}:{server.port}/_stcore/stream", max_size=None, proxy=None
     ) as socket:
-        visitor = Visitor(socket, "priors" if number % 3 == 1 else "assumptions")
+        visitor = Visitor(socket, server.url, screen)
         tasks = [asyncio.create_task(visitor.listen()), asyncio.create_task(visitor.poll())]
-        await visitor.arrive(analysis)
-        if number % 3 == 2:
-            await visitor.change(visitor.find("tab_container", "tabs:assumptions"), string_value="Variation")
+        await visitor.arrive(analysis, {"lesson:simulator": {"sample": analysis.settings.seed}})
+        stops = [stop for stop in visitor.slider(key)["stops"] if low <= stop <= high]
         while time.monotonic() + 1.3 * PAUSE < until:
-            await asyncio.sleep(PAUSE * rng.uniform(0.7, 1.3))
-            updates.append(await change_something(visitor, analysis, number, rng))
-            analysis = updates[-1].analysis
+            await asyncio.sleep(PAUSE * rng.uniform(0.7, 1.3) - DRAG)
+            first, last = rng.sample(range(len(stops)), 2)
+            path = stops[first : last + 1] or stops[last : first + 1][::-1]
+            drag = await visitor.drag(key, path, DRAG)
+            by_stan = any(kind == "markdown" and CONFIRMED in text.body for kind, text in visitor.elements)
+            shown = visitor.find("metric" if screen == "learn" else "heading").body.replace("\\", "")
+            seen = [(path[-1], shown, by_stan), *((value, text, False) for value, text in drag.frames[-1:])]
+            right = partial(lambda seen: all(is_right(screen, analysis, *each) for each in seen), seen)
+            updates.append(Update(time.monotonic(), drag.seconds, drag.redraws, right))
         for task in tasks:
             task.cancel()
     return updates, visitor.errors
@@ -92,28 +100,38 @@ async def watch_memory(server: harness.Server, until: float) -> list[float]:
     return samples
 
 
-def is_right(update: Update) -> bool:
-    fit = live_fit(update.analysis)
-    if not update.by_stan:
-        return update.headline == fit.sentence
-    shown = re.search(rf"lowered {fit.settings.outcome} by ([\d.]+)%", update.headline)
-    return bool(shown and abs(float(shown[1]) / 100 + fit.estimate().value) < 0.3 * fit.draws().std())
+def timing(updates: list[Update]) -> str:
+    median, p95, slowest = np.quantile([update.seconds for update in updates], [0.5, 0.95, 1])
+    return f"median {median:.2f} s, 95% within {p95:.2f} s, slowest {slowest:.2f} s, of {len(updates)}"
 
 
 async def main() -> None:
-    duration = min(int(sys.argv[1]), 1800) if sys.argv[1:] else 180
+    duration = min(next((int(word) for word in sys.argv[1:] if word.isdigit()), 180), 1800)
     toolchain.executable()
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * USERS))
     with harness.serve() as server:
         until = time.monotonic() + duration + PAUSE
         memory = asyncio.create_task(watch_memory(server, until))
-        attended = await asyncio.gather(*(attend(server, number, until) for number in range(USERS)))
+        busy = (
+            asyncio.to_thread(keep_busy, server, until - 2 * PAUSE)
+            if "busy" in sys.argv
+            else asyncio.sleep(0, [])
+        )
+        spells, *attended = await asyncio.gather(
+            busy, *(attend(server, number, until) for number in range(USERS))
+        )
         megabytes, tracebacks = await memory, server.log().count("Traceback")
     updates = [update for own, _ in attended for update in own]
-    median, p95, slowest = np.quantile([update.seconds for update in updates], [0.5, 0.95, 1])
-    print(f"{len(updates)} updates by {USERS} users in {duration} s")
     print(f"errors: {tracebacks + sum(len(errors) for _, errors in attended)}")
-    print(f"wrong or mixed-up results: {sum(not is_right(update) for update in updates)}")
-    print(f"update time: median {median:.2f} s, 95% within {p95:.2f} s, slowest {slowest:.2f} s")
+    print(f"wrong or mixed-up results: {sum(not update.right() for update in updates)}")
+    print(
+        f"redraws a second in a drag: median {np.median([update.redraws for update in updates]) / DRAG:.1f}"
+    )
+    print(f"from the release to the whole screen: {timing(updates)}")
+    for job in dict.fromkeys(name for name, _, _ in spells):
+        own = [(start, end) for name, start, end in spells if name == job]
+        during = [update for update in updates if any(start < update.at < end for start, end in own)]
+        print(f"during {job}, of {np.mean(np.diff(own)):.0f} s: {timing(during)}")
     sixths = ", ".join(f"{np.median(part):.0f}" for part in np.array_split(megabytes, 6))
     print(f"memory: peak {max(megabytes):.0f} MB; by sixths of the run {sixths} MB")
 

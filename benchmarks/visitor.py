@@ -6,7 +6,10 @@ Thirty Chromiums would need more processor than the server that they are meant t
 import asyncio
 import json
 import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
+from urllib.request import ProxyHandler, build_opener
 
 from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
@@ -18,12 +21,20 @@ from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.shared.keeping.desk import Desk
 
-PATIENCE = 60
+PATIENCE, FRAME = 60, 1 / 60  # seconds
+
+
+@dataclass
+class Drag:
+    seconds: float = 0  # from the release until the whole screen had arrived
+    redraws: int = 0  # before the release
+    frames: list[tuple[float, str]] = field(default_factory=list)  # each fetched one's value and headline
 
 
 class Visitor:
-    def __init__(self, socket: ClientConnection, screen: str) -> None:
-        self._socket, self._screen, self._page = socket, screen, ""
+    def __init__(self, socket: ClientConnection, url: str, screen: str) -> None:
+        self._socket, self._url, self._screen, self._page = socket, url, screen, ""
+        self._moves, self._web = 0, build_opener(ProxyHandler({}))
         self._states: dict[str, WidgetState] = {}
         self._finished = asyncio.Event()
         self._poll: tuple[str, float] | None = None
@@ -31,23 +42,65 @@ class Visitor:
         self.elements: list[tuple[str, Any]] = []  # of the latest finished run, with their kinds
         self.errors: list[str] = []
 
-    async def arrive(self, analysis: Analysis) -> None:
+    async def arrive(self, analysis: Analysis, drafts: dict[str, Any]) -> None:
         """Open the screen, as a browser that has kept this analysis."""
         await self._rerun()
         desk = Desk.of()
         desk.begin(Review.of(Work.answered(analysis)), "A visitor's review", "arriving")
-        answer = json.dumps({"answer": {"storage": "on", "tab": {"record": desk.record}}})
-        await self.change(self.find("bidi_component"), json_value=answer)
+        answer = json.dumps({"answer": {"storage": "on", "tab": {"record": desk.record, "drafts": drafts}}})
+        asking = self.find("bidi_component").id
+        self._states[asking] = WidgetState(id=asking, json_value=answer)
+        await self._rerun()
 
     def find(self, kind: str, key: str = "") -> Any:
         return next(e for found, e in self.elements if found == kind and getattr(e, "id", "").endswith(key))
 
-    async def change(self, widget: Any, **value: Any) -> float:
-        """Set a widget, and return the seconds until the whole screen has arrived."""
-        self._states[widget.id] = WidgetState(id=widget.id, **value)
+    def slider(self, key: str) -> dict[str, Any]:
+        return dict(json.loads(self.find("bidi_component", f"slider:{key}").json))
+
+    async def drag(self, key: str, path: Sequence[float], seconds: float) -> Drag:
+        """Move steadily along these stops and let go, as slider.js would report it."""
+        drag, gesture = Drag(), self._moves + 1
+        hand = asyncio.create_task(self._follow(key, path, seconds, gesture, drag))
+        await asyncio.sleep(seconds)
+        hand.cancel()
         start = time.perf_counter()
-        await self._rerun()
-        return time.perf_counter() - start
+        await self._move(key, path[-1], gesture)
+        drag.seconds = time.perf_counter() - start
+        return drag
+
+    async def _follow(
+        self, key: str, path: Sequence[float], seconds: float, gesture: int, drag: Drag
+    ) -> None:
+        start, shown = time.perf_counter(), None
+        while True:
+            value = path[min(int(len(path) * (time.perf_counter() - start) / seconds), len(path) - 1)]
+            if value == shown:
+                await asyncio.sleep(FRAME)
+                continue
+            address = self.slider(key).get("frames")
+            if frame := address and await asyncio.to_thread(self._fetch, f"{address}/{value}"):
+                drag.frames.append((value, frame["paragraphs"]["headline"][0]))
+            else:
+                await self._move(key, value, gesture)
+            shown, drag.redraws = value, drag.redraws + 1
+
+    def _fetch(self, address: str) -> Any:
+        with self._web.open(f"{self._url}/{address}", timeout=PATIENCE) as reply:
+            return json.load(reply)
+
+    async def _move(self, key: str, value: float, gesture: int) -> None:
+        """It cuts short any run that is under way, and returns when its own has been drawn."""
+        self._moves += 1
+        move = {"value": value, "gesture": gesture, "number": self._moves, "owner": self.slider(key)["owner"]}
+        widget = self.find("bidi_component", f"slider:{key}")
+        self._states[widget.id] = WidgetState(id=widget.id, json_value=json.dumps({"move": move}))
+        self._busy = True
+        await self._send()
+        async with asyncio.timeout(PATIENCE):
+            while self.slider(key)["heard"] < self._moves:
+                self._finished.clear()
+                await self._finished.wait()
 
     async def listen(self) -> None:
         arriving: list[tuple[str, Any]] = []
@@ -81,8 +134,6 @@ class Visitor:
 
     async def _rerun(self) -> None:
         async with asyncio.timeout(PATIENCE):
-            while self._busy:  # a run that Stan's result started must not be taken for the answer
-                await asyncio.sleep(0.005)
             self._finished.clear()
             self._busy = True
             await self._send()
