@@ -12,7 +12,8 @@ from pages.shared.heterogeneity import model_i_squared, percent
 
 CAPTION = (
     "Summary of findings. τ is the SD of true effects between studies. The conclusion is the one that the "
-    "methods state, and the alternatives are those of the sensitivity analysis."
+    "methods state, and the alternatives are those of the sensitivity analysis. Where none was stated beforehand, "
+    "the text tests the one that the result suggests."
 )
 
 
@@ -40,6 +41,6 @@ def _results(finding: OutcomeFinding, name_level: bool) -> list[str]:
 
 def _conclusion(finding: OutcomeFinding) -> str:
     if not (finding.claim and (found := finding.robustness())):
-        return "None stated"
+        return "None stated beforehand"
     some = f"in {found.holding:,} of {found.tried:,} alternatives"
     return f"{'Holds' if finding.claim.holds else 'Does not hold'} in the main analysis; holds {some}"
