@@ -42,8 +42,7 @@ def _within_outcomes(data: Dataset) -> Iterator[Split]:
     parts: dict[object, list[Study]] = {}
     for study in check(data).studies:
         parts.setdefault(study.extras.get(OUTCOME), []).append(study)
-    several = len(parts) <= outcomes.most_outcomes(len(data.table.rows))
-    for studies in parts.values() if several else [check(data).studies]:
+    for studies in parts.values():
         yield from splits(studies)
 
 

@@ -246,7 +246,7 @@ def _unasked(cells: pd.DataFrame, covariates: Collection[str] = (), *, people: b
     own = [name for name in parts if parts[name] not in known]
     # Beside people's values before and after, a column "Outcome" is no value but its name.
     labels = [name for name in parts if parts[name] == "value"] * (people and "post" in parts.values())
-    outcome = plain_column(cells, (), [*own, *labels])
+    outcome = plain_column(cells, [*own, *labels])
     rows = settle_rows(cells, (), [name for name in own if name != outcome], interview)
     rows = rows.naming(outcome, OUTCOME) if outcome else rows
     if not people:

@@ -10,7 +10,7 @@ from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.lists import listed
 from metadid_core.studies.numbers import quote
 from metadid_core.studies.problems import DataError, Problem
-from metadid_core.work.review import MAX_OUTCOMES, Review
+from metadid_core.work.review import MAX_OUTCOMES, TO_POOL, Review
 
 
 def chosen_outcome(
@@ -20,7 +20,7 @@ def chosen_outcome(
     if isinstance(source, Dataset):
         if OUTCOME not in source.table.columns or _is_covariate(settings):
             return Analysis(source), settings
-        source = Review.begun(source)
+        source, how = Review.begun(source), f"{how} {TO_POOL}"
     if not source.several:
         return source.work.analysis, settings
     name = str(settings.get(OUTCOME, ""))

@@ -17,7 +17,8 @@ from metadid_core.work.splitting import UNNAMED, Part, spelling, split
 from metadid_core.work.work import Work
 
 MAX_OUTCOMES = 300
-TOO_MANY_OUTCOMES = limits.too_many("outcomes", MAX_OUTCOMES, "Split the review in two.")
+TO_POOL = "If they all measure one thing, rename their column “measure”."
+TOO_MANY_OUTCOMES = limits.too_many("outcomes", MAX_OUTCOMES, f"Split the review in two. {TO_POOL}")
 
 
 @dataclass(frozen=True)

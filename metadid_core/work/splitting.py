@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from metadid_core.reading.unclear.outcomes import most_outcomes, under
+from metadid_core.reading.unclear.outcomes import under
 from metadid_core.studies import numbers, tables
 from metadid_core.studies.columns import OUTCOME, USUAL
 from metadid_core.studies.dataset import Dataset, Table
@@ -40,9 +40,7 @@ def rows_by_outcome(table: Table) -> dict[str, list[int]]:
             rows.setdefault(names.setdefault(spelling(name), name), []).append(row)
     if len(named := [name for name in rows if name != UNNAMED]) < 2:
         return {name: list(range(len(cells))) for name in named}
-    studies = tables.typed_names(table)
-    describes = len(named) > most_outcomes(len(cells)) and len(set(studies)) == len(studies)
-    return {} if describes else rows
+    return rows
 
 
 def split(data: Dataset) -> list[Part]:

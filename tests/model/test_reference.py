@@ -24,11 +24,16 @@ REAL_SCALES = {
 }
 
 
+def as_one_outcome(file):
+    """The self-talk review pools its tasks, which its table calls outcomes."""
+    return read_table(file).rename(columns={"outcome": "measure"})
+
+
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
 def test_reference_posterior(case, engine, request):
     is_real = case["data"].startswith("../real")
     folder = request.getfixturevalue("shared") if is_real else DATA
-    table = read_table(folder / "reference" / case["data"])
+    table = as_one_outcome(folder / "reference" / case["data"])
     kind = "individual_data" if "value" in table else "summary_data"
     fit = borrowing(**{kind: table}, engine=engine, **FULL_TRUST | case["settings"])
     assert fit.posterior.engine == engine
@@ -38,7 +43,7 @@ def test_reference_posterior(case, engine, request):
 
 @pytest.mark.parametrize(("name", "scale"), REAL_SCALES.items())
 def test_engines_agree_on_a_published_table(name, scale, shared, stan):
-    table, exclude = read_table(shared / "real" / f"{name}.csv"), []
+    table, exclude = as_one_outcome(shared / "real" / f"{name}.csv"), []
     try:
         meta_did(table, scale=scale, engine="live")
     except DataError as error:

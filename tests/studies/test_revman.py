@@ -47,6 +47,14 @@ def test_a_review_of_one_outcome_needs_no_answer(name, difference):
         assert pooled(result.studies) == approx(difference, abs=0.006)
 
 
+def test_analyses_of_one_study_each_are_outcomes_however_many_they_are(tmp_path):
+    rows = (f"1,{n},Test {n},,,S{n},,,{20 + n},5,30,20,5,30,{n},\n" for n in range(1, 13))
+    (file := tmp_path / "data-rows.csv").write_text(ROWS + "".join(rows))
+    for data in (Import.of(file.read_bytes()).draft.data, load_files([file])):
+        found = {part.name: pooled(check(part.data).studies) for part in split(data)}
+        assert found == approx({f"Test {n}": n for n in range(1, 13)})
+
+
 @pytest.mark.parametrize("name", ["Fleiss1993_CR.csv", "Fleiss1993.zip"])
 def test_fleiss_gives_its_means_and_names_its_event_counts(shared, name):
     file = shared / "sheets" / name

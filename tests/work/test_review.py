@@ -1,5 +1,6 @@
 """A review of several outcomes: how a table is split, and what passes between the parts."""
 
+import io
 import json
 from dataclasses import replace
 
@@ -17,6 +18,8 @@ from metadid_core.studies.dataset import Dataset, Entry, Note, Sample, Table
 from metadid_core.work import across, saved
 from metadid_core.work.review import Review
 from metadid_core.work.splitting import UNNAMED
+from pages.data.wizard.steps import Import
+from tests.studies.samples import RCT, asked, replied
 from tests.tables import answered_review, live, review_table
 
 TABLE = review_table()
@@ -68,9 +71,37 @@ def test_a_number_keeps_the_meaning_that_another_outcomes_rows_gave_it():
     assert tables.read_numbers(tables.by_column(steps))["effect"] == [1.25]
 
 
-def test_a_column_in_which_each_study_has_its_own_outcome_only_describes_them():
-    review = Review.begun(dataset(*((f"S{n}", f"Test {n}", "9") for n in range(12))))
-    assert (review.names, len(column(review, "outcome")[0])) == ([""], 12)
+def with_an_outcome_each(heading):
+    """Twelve post-only trials whose mean differences are 1 to 12, all with one standard error."""
+    rows = (f"S{n},50,{20 + n},2,50,{20 + 2 * n},2,Test {n}" for n in range(1, 13))
+    return "\n".join([f"{RCT},{heading}", *rows])
+
+
+def differences(review):
+    return [
+        [study.treatment.post.mean - study.control.post.mean for study in work.analysis.studies]
+        for work in review.outcomes
+    ]
+
+
+@pytest.mark.parametrize("heading", ["outcome", "Outcome", "Endpoint", "Outcome measure"])
+def test_an_import_asks_even_where_each_study_has_its_own_outcome(heading):
+    work = Import.of(with_an_outcome_each(heading).encode())
+    assert asked(work) == [f"outcome:{heading}"]
+    apart, pooled = (Review.begun(replied(work, {heading: reply}).draft.data) for reply in ("each", "all"))
+    assert apart.names == [f"Test {n}" for n in range(1, 13)]
+    assert differences(apart) == [[n] for n in range(1, 13)]
+    assert differences(pooled) == [list(range(1, 13))]
+
+
+@pytest.mark.parametrize("heading", ["outcome", "Outcome", "Endpoint"])
+def test_a_program_pools_an_outcome_for_each_study_only_when_told_to(heading):
+    table = pd.read_csv(io.StringIO(with_an_outcome_each(heading))).assign(randomised="yes")
+    with pytest.raises(DataError, match=r"(?s)There are 12 outcomes.*rename their column “measure”"):
+        live(table, scale="absolute")
+    assert live(table, scale="absolute", outcome="Test 9").estimate().value == pytest.approx(9, abs=0.1)
+    pooled = live(table.rename(columns={heading: "measure"}), scale="absolute")
+    assert pooled.estimate().value == pytest.approx(6.5, abs=0.1)
 
 
 def test_further_rows_join_their_outcome_though_it_was_renamed():

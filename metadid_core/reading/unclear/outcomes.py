@@ -23,10 +23,10 @@ _TELLS_APART = re.compile(
 )
 
 
-def plain_column(cells: pd.DataFrame, key: Sequence[str], own: Sequence[str]) -> str | None:
+def plain_column(cells: pd.DataFrame, own: Sequence[str]) -> str | None:
     """The one that names the outcome beyond doubt, and so needs no question."""
     headed = (name for name in own if _OUTCOME.fullmatch(words.squash(name)))
-    return next((name for name in headed if _names_few(cells[name]) or separating(cells, key, [name])), None)
+    return next((name for name in headed if _count(cells[name])), None)
 
 
 def settle(rows: Rows, key: Sequence[str], own: Sequence[str], interview: Interview) -> Rows:
@@ -95,8 +95,10 @@ def describes_rows(heading: str) -> bool:
 
 def separating(cells: pd.DataFrame, key: Sequence[str], own: Collection[str]) -> list[str]:
     """Columns that tell apart rows with one key, as outcomes, raters or follow-ups do. The likeliest is first."""
+    if not (key and own):
+        return []
     sample = cells.head(SAMPLE)
-    repeats = int(sample.duplicated(list(key)).sum()) if key else 0
+    repeats = int(sample.duplicated(list(key)).sum())
     merits = {}
     for name in own if repeats else ():
         explained = repeats - int(sample.duplicated([*key, name]).sum())
@@ -116,22 +118,13 @@ def _is_label(column: "pd.Series[str]") -> bool:
 
 def _may_name_outcomes(column: "pd.Series[str]") -> bool:
     headed = bool(_OUTCOME_OR_INSTRUMENT.fullmatch(words.squash(str(column.name))))
-    return headed and _count(column) > 1 and _names_few(column)
-
-
-def _names_few(column: "pd.Series[str]") -> bool:
-    return 0 < _count(column) <= most_outcomes(len(column))
+    return headed and _count(column) > 1
 
 
 def _count(column: "pd.Series[str]") -> int:
     return len(
         {words.squash(cell) for cell in column.dropna().astype(str).unique() if not numbers.is_missing(cell)}
     )
-
-
-def most_outcomes(rows: int) -> float:
-    """Where most of many studies have an outcome of their own, the review is plainly of them all."""
-    return max(rows / 2, 10)
 
 
 def one_spelling(column: "pd.Series[str]") -> "pd.Series[str]":

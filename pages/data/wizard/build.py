@@ -100,7 +100,7 @@ def build(sheet: Sheet, plan: Plan, interview: Interview, *, guessed: bool) -> D
 
 def _with_only_outcome(data: Dataset, cells: pd.DataFrame) -> Dataset:
     """A column with one value tells no rows apart, but it may be all that names the outcome."""
-    columns, name = tables.by_column(data.table), plain_column(cells, (), list(cells.columns))
+    columns, name = tables.by_column(data.table), plain_column(cells, list(cells.columns))
     if not name or OUTCOME in map(str.casefold, columns) or name in columns:
         return data
     labels = [
@@ -284,7 +284,7 @@ def _described(rows: Rows, plan: Plan) -> dict[str, str]:
 
 def _own_name(rows: Rows, name: str) -> str:
     """A column such as "Outcome domain" must not split the table when that is exported and read again."""
-    splits = rows.cells[name].nunique() > 1 and plain_column(rows.cells, (), [name])
+    splits = rows.cells[name].nunique() > 1 and plain_column(rows.cells, [name])
     return as_covariate(name) if splits else name
 
 
