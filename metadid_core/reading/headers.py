@@ -155,6 +155,7 @@ def individual_name(heading: str) -> str | None:
     return _INDIVIDUAL.get(squash(heading)) or _INDIVIDUAL.get(squash(without_unit(heading)))
 
 
+@lru_cache(maxsize=4_000)
 def label_name(heading: str) -> str | None:
     """Which of the columns that tell a study's rows apart this one is, if any."""
     rest = [word for word in _words(heading) if word not in TIME_UNITS and word not in _OF_TIME]

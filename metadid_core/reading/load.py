@@ -15,7 +15,15 @@ from metadid_core.reading import files, headers, individual
 from metadid_core.reading.confirming import unconfirmed
 from metadid_core.reading.interview import Interview
 from metadid_core.reading.long_columns import bulk_style, read_values
-from metadid_core.reading.sheets import USE_TEMPLATE, Sheet, distinct, read_sheet, renamed, without_totals
+from metadid_core.reading.sheets import (
+    USE_TEMPLATE,
+    Sheet,
+    distinct,
+    is_total,
+    read_sheet,
+    renamed,
+    without_totals,
+)
 from metadid_core.reading.unclear import labels, settle_rows
 from metadid_core.reading.unclear.headings import settle_headings
 from metadid_core.reading.unclear.outcomes import one_spelling, plain_column
@@ -38,6 +46,8 @@ from metadid_core.studies.numbers import Ambiguous, Style, quote
 from metadid_core.studies.problems import DataError, Problem
 
 StrPath = str | PathLike[str]
+# The headings that raise no question, and those of which a table needs one.
+_PLAIN, _RESULTS = frozenset(STANDARD) - {"direction"}, frozenset({*MEANS, "effect"})
 
 
 def read_table(path: StrPath, sheet: str | None = None, encoding: str | None = None) -> pd.DataFrame:
@@ -227,12 +237,28 @@ def _from_frame(frame: pd.DataFrame, *, people: bool) -> Dataset:
     typed = np.where(blank, "", typed)[~blank.all(axis=1)]
     if len(typed) > limits.MAX_STUDIES:
         raise DataError([limits.TOO_MANY_STUDIES])
-    # As one block of objects, which pandas handles several times faster than columns of its own text type.
-    columns = pd.Index(headings, dtype=object)
-    cells = pd.DataFrame(list(files.as_text(typed.tolist())), columns=columns, dtype=object)
-    cells, totals = without_totals(cells)
-    data = _with_notes(_unasked(cells, covariates, people=False), (*notes, *totals))
-    return replace(data, reduced=tuple(frame.attrs.get("individual", ())))
+    text = list(files.as_text(typed.tolist()))
+    if _is_plain(headings, text):
+        data = Dataset(Table(tuple(headings), _filled(text)))
+    else:
+        # As one block of objects, which pandas handles several times faster than columns of its own text type.
+        cells = pd.DataFrame(text, columns=pd.Index(headings, dtype=object), dtype=object)
+        cells, totals = without_totals(cells)
+        data = _with_notes(_unasked(cells, covariates, people=False), totals)
+    return replace(data, notes=(*notes, *data.notes), reduced=tuple(frame.attrs.get("individual", ())))
+
+
+def _is_plain(headings: list[str], rows: Sequence[Sequence[str]]) -> bool:
+    """Whether it is one of our own tables already, with nothing to rename, set aside or ask about."""
+    if not _PLAIN.issuperset(headings) or "study_id" not in headings or _RESULTS.isdisjoint(headings):
+        return False
+    names = headings.index("study_id")
+    return not any(is_total(row[names]) for row in rows)
+
+
+def _filled(rows: Iterable[Sequence[str]]) -> tuple[tuple[str, ...], ...]:
+    """Those that are not blank, with no spaces around their cells."""
+    return tuple(filter(any, (tuple(map(str.strip, row)) for row in rows)))
 
 
 def _unasked(cells: pd.DataFrame, covariates: Collection[str] = (), *, people: bool) -> Dataset:
@@ -278,7 +304,7 @@ def _ask_about_unread_arms(own: Sequence[str], interview: Interview, *, alone: b
 def _summary(found: Rows) -> Dataset:
     cells = renamed(found.cells, found.names)
     named = _renamed(cells, headers.summary_name)
-    if not any(name in (*MEANS, "effect") for name in named.columns):
+    if _RESULTS.isdisjoint(named.columns):
         raise DataError([_unrecognised(cells)])
     if len(named) > limits.MAX_STUDIES:
         raise DataError([limits.TOO_MANY_STUDIES])
@@ -292,7 +318,7 @@ def _summary(found: Rows) -> Dataset:
     ]
     signed = [name for name in (*MEASURES, *ESTIMATES) if name in parts and parts[name].percent]
     named = found.placed(named.assign(**{name: named[name].map(percents.mark) for name in signed}))
-    rows = [row for row in ([cell.strip() for cell in row] for row in named.to_numpy().tolist()) if any(row)]
+    rows = _filled(named.to_numpy().tolist())
     columns, notes = list(named.columns), []
     if timeless:
         notes.append(
@@ -311,9 +337,10 @@ def _summary(found: Rows) -> Dataset:
         notes.append(Note(f"The column {columns[0]} was taken to name the studies."))
         columns[0] = "study_id"
     if "study_id" not in columns:
-        columns, rows = ["study_id", *columns], [[f"Study {at}", *row] for at, row in enumerate(rows, 1)]
+        columns = ["study_id", *columns]
+        rows = tuple((f"Study {at}", *row) for at, row in enumerate(rows, 1))
         notes.append(Note("No column names the studies, so they were numbered in the table's order."))
-    return Dataset(Table(tuple(columns), tuple(map(tuple, rows))), notes=tuple(notes))
+    return Dataset(Table(tuple(columns), rows), notes=tuple(notes))
 
 
 def _are_names(cells: Sequence[str]) -> bool:

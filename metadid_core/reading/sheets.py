@@ -248,13 +248,18 @@ def _find_table(grid: Grid) -> tuple[pd.DataFrame, tuple[Note, ...]]:
     return table, (*notes, *totals)
 
 
+def is_total(name: str) -> bool:
+    """Whether a row is named as a sum of studies."""
+    return bool(_POOLED.fullmatch(name.strip()))
+
+
 def without_totals(table: pd.DataFrame) -> tuple[pd.DataFrame, tuple[Note, ...]]:
-    """Set aside the rows that are named as a sum of studies, wherever they stand."""
+    """Set such rows aside, wherever they stand."""
     column = next((name for name in table.columns if summary_name(name) == "study_id"), None)
     if column is None or is_individual(list(table.columns)):
         return table, ()
     names = table[column].unique().tolist()
-    pooled = [name for name in names if _POOLED.fullmatch(name.strip())]
+    pooled = [name for name in names if is_total(name)]
     if not 0 < len(pooled) < len(names):
         return table, ()
     notes = (Note(f"{quote(name)} sums up other rows, and was not read as a study.") for name in pooled)

@@ -6,7 +6,6 @@ as the rest of its table is written, and where the table does not say, it is put
 
 import math
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -23,10 +22,13 @@ _SIGNS = str.maketrans(
     | {"’": "'", "·": ".", "．": ".", "，": ",", "٫": ".", "＋": "+"}
 )
 _NUMBER = re.compile(r"'?([+-]?) ?([\d.,][\d.,' ]*?)([eE][+-]?\d{1,3})? ?%?")
+# As most cells are: digits, and any number of decimals but three, which might be thousands.
+_PLAIN = re.compile(r"-?[0-9]{1,30}(?:\.(?:[0-9]{1,2}|[0-9]{4,30}))?")
 _TWO_WAYS = re.compile(r"(?!0)\d{1,3}[.,]\d{3}")
 _GROUPED = re.compile(r"(?!0)(?:\d{1,3}([.,' ])\d{3}(?:\1\d{3})*|\d{1,2}(?:,\d\d)+,\d{3})")
 _PAIR = re.compile(r"(.+?)\s*(?:[(\[]\s*±?\s*([^()\[\]]+?)\s*[)\]]|(?:±|\+\s*/?\s*[-−–])\s*(.+))")
 _LONG_TAIL = re.compile(r"-?[0-9]{1,5}\.[0-9]{7,30}")
+_FILLER = re.compile(r"[\s./#]")
 _LONGEST = 400
 
 
@@ -49,7 +51,7 @@ Reading = float | Ambiguous | None
 
 def is_missing(text: str) -> bool:
     """Whether the cell is blank, or says that nothing was reported."""
-    return re.sub(r"[\s./#]", "", text.translate(_SIGNS)).casefold() in MISSING
+    return not text or _FILLER.sub("", text.translate(_SIGNS)).casefold() in MISSING
 
 
 def parse(text: str) -> Reading:
@@ -110,9 +112,9 @@ class Style:
     @classmethod
     def of(cls, cells: Iterable[str]) -> "Style":
         scans = [_scan(cell) for cell in cells if cell]
-        marks = Counter(mark for _, mark in scans)
+        marks = [mark for _, mark in scans]
         hundreds = any(isinstance(value, float) and abs(value) >= 100 for value, _ in scans)
-        return cls(marks["."], marks[","], hundreds)
+        return cls(marks.count("."), marks.count(","), hundreds)
 
     def __add__(self, other: "Style") -> "Style":
         return Style(self.points + other.points, self.commas + other.commas, self.hundreds or other.hundreds)
@@ -188,6 +190,8 @@ def _scan(text: str) -> tuple[Reading, str]:
 
 @lru_cache(maxsize=20_000)
 def _scan_short(text: str) -> tuple[Reading, str]:
+    if _PLAIN.fullmatch(text):
+        return float(text), "." if "." in text else ""
     match = _NUMBER.fullmatch(text.translate(_SIGNS).strip())
     if match is None or not any(map(str.isdecimal, match[2])):
         return (math.nan if is_missing(text) else None), ""

@@ -35,6 +35,8 @@ _REQUIRED = {design: frozenset(required(design)) for design in DESIGNS}
 _CELLS = {
     group: [[f"{stat}_{time}_{group}" for stat in ("mean", "sd")] for time in TIMES] for group in GROUPS
 }
+_RESULTS = (*COUNTS, *MEASURES, *CORRELATIONS)
+_NO_CELL = Cell(NAN, NAN)
 _CLUSTERS = tuple(f"clusters_{group}" for group in GROUPS)
 _SD_FOR = {name: "sd" + name[2:] for name in MEASURES if name.startswith("se_")}
 _POSITIVE = frozenset({*_SD_FOR, *_SD_FOR.values(), "effect_se", "effect_variance", "trend_se"})
@@ -42,8 +44,13 @@ _POSITIVE = frozenset({*_SD_FOR, *_SD_FOR.values(), "effect_se", "effect_varianc
 
 def possible_designs(given: set[str]) -> list[Design]:
     """The designs that these filled columns allow, fullest first."""
-    given = given | {_SD_FOR[name] for name in given & _SD_FOR.keys()}
+    given = _with_sds(given)
     return [design for design in DESIGNS if _REQUIRED[design] <= given]
+
+
+def _with_sds(given: set[str]) -> set[str]:
+    """An SE stands in for its SD."""
+    return given if given.isdisjoint(_SD_FOR) else given | {_SD_FOR[name] for name in given & _SD_FOR.keys()}
 
 
 def inferred_design(given: set[str]) -> Design:
@@ -104,10 +111,13 @@ class Row:
         unit = self.word("change_unit", percents.UNIT_WORDS, "percent, fraction or outcome")
         if self.word("values_confirmed", words.YES_NO, "yes or no"):
             self.codes = ()
-        elif (stated or next(iter(possible_designs(set(self.readings))), "did_change")) != "did_change":
+        elif (
+            self.codes
+            and (stated or next(iter(possible_designs(set(self.readings))), "did_change")) != "did_change"
+        ):
             # In the other designs a change serves only for the correlation, and a wild one is set aside.
             self.codes = set(self.codes).difference(percents.CHANGES)
-        values = self._values((*COUNTS, *MEASURES, *CORRELATIONS))
+        values = self._values(_RESULTS)
         given = {*self.readings, *values}.difference(CLUSTERING)
         possible = possible_designs(given)
         values |= self._clustering(values)
@@ -119,7 +129,7 @@ class Row:
             design = stated or self._infer(given)
             if design is not None:
                 self._require_cells(design, given, possible)
-            for fault in percents.level_faults(self.text):
+            for fault in percents.level_faults(self.text) if self.levels.in_percent else ():
                 self.fault(*fault)
             if not self.problems:
                 reported = self._relative_changes(design, unit, values)
@@ -151,7 +161,9 @@ class Row:
 
     def _borrowed(self, values: Mapping[str, float]) -> tuple[str, ...]:
         text = self.text.get(BORROWED, "")
-        named = [] if numbers.is_missing(text) else text.split()
+        if numbers.is_missing(text):
+            return ()
+        named = text.split()
         if not set(named) <= set(SDS):
             remedy = "List the columns, as in sd_post_control sd_post_treatment, or leave it blank."
             self.fault(BORROWED, f"{quote(text)} does not name columns of SDs.", remedy)
@@ -177,8 +189,8 @@ class Row:
         return weeks
 
     def _clustering(self, sizes: Mapping[str, float]) -> dict[str, float]:
-        if not (values := self._values(CLUSTERING)):
-            return values
+        if self.readings.keys().isdisjoint(CLUSTERING) or not (values := self._values(CLUSTERING)):
+            return {}
         for group in GROUPS:
             clusters, n = values.get(f"clusters_{group}", NAN), sizes.get(f"n_{group}", NAN)
             if clusters > 0 and f"n_{group}" not in self.readings:
@@ -224,8 +236,9 @@ class Row:
         self, design: Design | None, stated: percents.Unit | None, values: dict[str, float]
     ) -> Reported | None:
         """Changes that are not in the outcome's units are taken out of `values`, and may give the effect."""
-        unit = stated or percents.change_unit(self.text, values, self.levels)
-        if unit == "outcome" or values.keys().isdisjoint(percents.CHANGES):
+        if values.keys().isdisjoint(percents.CHANGES):
+            return None
+        if (unit := stated or percents.change_unit(self.text, values, self.levels)) == "outcome":
             return None
         reported = None
         if design != "did_change":
@@ -258,7 +271,7 @@ class Row:
 
     def _require_cells(self, design: Design, given: set[str], possible: list[Design]) -> None:
         label = DESIGN_LABELS[design].lower()
-        given = given | {_SD_FOR[name] for name in given & _SD_FOR.keys()}
+        given = _with_sds(given)
         if design not in possible:
             other = f", make its design “{DESIGN_LABELS[possible[0]]}”" if possible else ""
             for column in required(design):
@@ -318,7 +331,10 @@ class Row:
             self.fault("trend_se", cause, "Check both SEs, or clear trend and trend_se.")
 
     def _arm(self, group: Group, values: Mapping[str, float]) -> Arm:
-        pre, post, change = (Cell(values.get(mean, NAN), values.get(sd, NAN)) for mean, sd in _CELLS[group])
+        pre, post, change = [
+            Cell(values.get(mean, NAN), values.get(sd, NAN)) if mean in values or sd in values else _NO_CELL
+            for mean, sd in _CELLS[group]
+        ]
         n = values.get(f"n_{group}", NAN)
         rho = NAN if math.isnan(n) else values.get(f"rho_{group}", values.get("rho", NAN))
         return Arm(n, pre, post, change, rho, values.get(f"clusters_{group}", NAN))

@@ -11,6 +11,7 @@ from scipy.optimize import minimize_scalar
 
 from metadid_core.reading.load import load_files, read_table, to_dataset, to_frame
 from metadid_core.studies.checks import check
+from metadid_core.studies.columns import STANDARD
 from metadid_core.studies.problems import DataError
 from pages.data.conversions import change_sd
 from pages.data.wizard.steps import Answers, Import
@@ -304,3 +305,16 @@ def test_the_answers_and_the_file_give_the_import_again():
         again = Import.of(work.content, adapter.validate_json(adapter.dump_json(work.answers)))
         assert (again.answers, again.draft, again.ready) == (work.answers, work.draft, True)
     assert again.accented() == ["“Dvořák”"]
+
+
+@pytest.mark.parametrize("heading", [name for name in STANDARD if name not in RCT.split(",")])
+@pytest.mark.parametrize("last", ["S2", "Total"])
+def test_a_frame_under_our_own_headings_is_read_as_it_is_beside_another_column(heading, last):
+    frame = pd.DataFrame(
+        [[name, 20, 10.5, 2, 21, 8.125, 3] for name in (" S0", "S1 ", last)], columns=RCT.split(",")
+    )
+    frame[heading] = ["higher", "lower", "higher"] if heading == "direction" else [0.5, None, "1,5"]
+    own, wider = to_dataset(frame), to_dataset(frame.assign(source="a paper"))
+    assert own.table.rows == tuple(row[:-1] for row in wider.table.rows)
+    assert (own.table.columns, own.notes) == (wider.table.columns[:-1], wider.notes)
+    assert [row[0] for row in own.table.rows] == ["S0", "S1", "S2"][: 3 if last == "S2" else 2]

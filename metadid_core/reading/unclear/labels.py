@@ -14,16 +14,21 @@ from metadid_core.studies.labels import weeks
 
 def found(cells: pd.DataFrame, own: Sequence[str]) -> dict[str, str]:
     """The heading of each, by its standard name. A column that has that very name keeps it."""
-    studies = [name for name in cells.columns if headers.summary_name(name) == "study_id"]
-    repeated = bool(studies) and bool(cells.duplicated(studies).any())
     headings: dict[str, str] = {}
     for heading in own:
         name = headers.label_name(heading)
-        if heading != name and not repeated and not (name == "follow_up" and _gives_times(cells[heading])):
-            continue  # with no rows to tell apart, it only describes the studies
-        if name and (heading == name or name not in cells.columns):
+        if not name or (heading != name and name in cells.columns):
+            continue
+        # With no rows to tell apart, it only describes the studies.
+        if heading == name or (name == "follow_up" and _gives_times(cells[heading])) or _repeats(cells):
             headings.setdefault(name, heading)
     return headings
+
+
+def _repeats(cells: pd.DataFrame) -> bool:
+    """Whether some study has several rows."""
+    studies = [name for name in cells.columns if headers.summary_name(name) == "study_id"]
+    return bool(studies) and bool(cells.duplicated(studies).any())
 
 
 def settle(rows: Rows, headings: Mapping[str, str], interview: Interview) -> Rows:
