@@ -76,10 +76,11 @@ class Blocks:
     def batches(self) -> list[Batch]:
         """The rows, joined into their blocks."""
         idle = np.abs(self.loadings).sum(axis=2) == 0
+        kinds = [flags.tobytes() for flags in np.hstack([self.seen, idle, self.divided])]
         alike: dict[tuple[bytes, ...], list[int]] = {}
         for block, rows in enumerate(self.ties.members):
-            shape = self.taken.distinct(rows), idle[rows], self.divided[rows]
-            alike.setdefault(tuple(flags.tobytes() for flags in shape), []).append(block)
+            repeats = self.taken.distinct(rows).tobytes() if len(rows) > 1 else b""
+            alike.setdefault((repeats, *(kinds[row] for row in rows)), []).append(block)
         return [self._batch(np.array(blocks), idle) for blocks in alike.values()]
 
     @cached_property
@@ -92,7 +93,8 @@ class Blocks:
         members = np.array([self.ties.members[block] for block in blocks])
         kept = np.flatnonzero(self.taken.distinct(members[0].tolist()))
         rows, reading = members[:, kept // 3], kept % 3
-        y, S = self.y[rows, reading], self.taken.joint_covariance(members, self.rho)[:, kept[:, None], kept]
+        S = self.S[members[:, 0]] if members.shape[1] == 1 else self.taken.joint_covariance(members, self.rho)
+        y, S = self.y[rows, reading], S[:, kept[:, None], kept]
         if (unused := idle[rows[0], reading]).any() and not self.divided[members[0]].any():
             (y, S), rows, reading = given_idle(y, S, unused), rows[:, ~unused], reading[~unused]
 

@@ -38,13 +38,16 @@ class Cells:
         """
 
         def each(values: NDArray[Any]) -> NDArray[Any]:
-            return np.broadcast_to(values, self.means.shape)[rows].reshape(len(rows), -1, 1)
+            """From a value for each cell, or one for all four of a row, to (k, 4m, 1)."""
+            return values[rows].repeat(4 // values.shape[1], axis=-1).reshape(len(rows), -1, 1)
 
         def products(values: Floats) -> Floats:
-            return each(values) * each(values).mT
+            column = each(values)
+            return column * column.mT
 
         def same(labels: Indices) -> Flags:
-            return each(labels) == each(labels).mT
+            column = each(labels)
+            return column == column.mT
 
         rho = np.where(np.isnan(self.rho), missing_rho, self.rho)
         baseline, later, own = self._time_loadings(rho)

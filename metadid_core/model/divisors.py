@@ -88,8 +88,8 @@ def baseline(study: Study) -> float:
 
 
 def borrows_baseline(study: Study, settings: "Settings") -> bool:
-    lacks_one = settings.match_r or math.isnan(baseline(study))
-    return settings.scale == "relative" and study.design == "did_change" and not study.reported and lacks_one
+    needs_one = study.design == "did_change" and settings.scale == "relative" and not study.reported
+    return needs_one and (settings.match_r or math.isnan(baseline(study)))
 
 
 def did_baselines(studies: Sequence[Study]) -> list[float]:

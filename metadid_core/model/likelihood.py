@@ -1,7 +1,7 @@
 """The density of each block in NumPy, by the same steps as stan/metadid.stan. Draws run along the last axis."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy.special import ndtr
@@ -10,13 +10,14 @@ from metadid_core.model.arrays import Draws, Floats
 from metadid_core.model.batches import KINSHIPS, Batch
 from metadid_core.model.model import Model
 from metadid_core.model.population import BETA, SHARES, SPREADS, START_SHARE, THETA
-from metadid_core.model.triangles import Precision, dot
+from metadid_core.model.triangles import Precision, dot, outer
 
 LOG_2PI = np.log(2 * np.pi)
 # Equal steps in log λ, reaching far to the left, where outliers find their explanation.
 MIXING_STEPS = 1.1 * np.arange(-11, 3)
 # Gauss-Hermite, for a ratio's divisor
-NODES, NODE_WEIGHTS = np.reshape([[-(3**0.5), 0, 3**0.5], [1, 4, 1]], (2, 3, 1, 1))
+NODES, NODE_WEIGHTS = np.reshape([[-(3**0.5), 0, 3**0.5], [1 / 6, 4 / 6, 1 / 6]], (2, 3, 1, 1))
+_NODE_FACTORS = NODE_WEIGHTS * np.exp(0.5 * NODES**2)  # for an integrand that brings its own normal density
 # For each kinship, which of the two rows' sources are one and the same
 _SAME = np.array([(trend and start, trend, start, start) for trend, start in KINSHIPS])[:, None, :, None]
 
@@ -52,8 +53,9 @@ class Shape:
     @cached_property
     def between_rows(self) -> Floats:
         """G between two rows of a study, for each kinship, (4, L, L, N)."""
-        kinds = _SAME if SHARES[THETA] in self.draws else _SAME[-1:]  # single rows have only the last
-        return np.einsum("cisn,jsn->cijn", self.root * np.where(kinds, 1, self.shares), self.root)
+        single = SHARES[THETA] not in self.draws  # such rows have only the last
+        common = self.root[None] if single else self.root * np.where(_SAME, 1, self.shares)
+        return np.einsum("cisn,jsn->cijn", common, self.root)
 
     @property
     def G(self) -> Floats:
@@ -101,8 +103,7 @@ def covariance(batch: Batch, shape: Shape, divisors: Floats) -> Floats:
     ZZ, used = batch.ZZ
     G = shape.between_rows
     entries = (ZZ @ G.reshape(-1, G.shape[-1])[used]).reshape(*batch.S.shape, -1)
-    i, j = batch.pairs
-    entries += batch.S[:, :, None] * (divisors[i] * divisors[j] if batch.is_ratio else 1)
+    entries += batch.S[:, :, None] * (outer(divisors) if batch.is_ratio else 1)
     return entries
 
 
@@ -139,18 +140,22 @@ class HeavyTails:
         return (shares.sum(axis=0) / np.einsum("jkn,jkn->kn", shares, self._narrowing) - 1) / self.information
 
 
-def positive_part(mean: Floats, sd: Floats) -> Floats:
-    """E[max(w, 0)] for a normal w."""
+def positive_share(mean: Floats, sd: Floats) -> Floats:
+    """E[max(w, 0)] for a normal w, over the nodes' own sum for E|w|. Far above zero the two are equal."""
+    share = np.ones_like(mean)
     if (near := mean <= 6 * sd).any():
-        mean, z = mean.copy(), mean[near] / sd[near]
-        mean[near] = sd[near] * (z * ndtr(z) + np.exp(-0.5 * (z**2 + LOG_2PI)))
-    return mean
+        z = mean[near] / sd[near]
+        by_nodes = (NODE_WEIGHTS[:, 0] * np.abs(z + NODES[:, 0])).sum(axis=0)
+        share[near] = (z * ndtr(z) + np.exp(-0.5 * (z**2 + LOG_2PI))) / by_nodes
+    return share
+
+
+def deviance(residual: Floats, precision: Precision) -> Floats:
+    return dot(residual, precision.times(residual)) + precision.log_determinant
 
 
 def normal_density(residual: Floats, precision: Precision) -> Floats:
-    return -0.5 * (
-        dot(residual, precision.times(residual)) + precision.log_determinant + len(residual) * LOG_2PI
-    )
+    return -0.5 * (deviance(residual, precision) + len(residual) * LOG_2PI)
 
 
 class Ratios:
@@ -162,28 +167,26 @@ class Ratios:
         batch, shape, divisors = block.batch, block.shape, block.divisors
         alike = shape.shares[BETA] + (1 - shape.shares[BETA]) * batch.same_trend
         self.spread = spread = np.sqrt(shape.G[BETA, BETA] * batch.over_ratios(alike))
-        with_t, (i, j), S = batch.Z @ shape.G[:, BETA] * (alike / spread), batch.pairs, batch.S[..., None]
+        with_t, S = batch.Z @ shape.G[:, BETA] * (alike / spread), batch.S[..., None]
         self.gains = precision.times(with_t)
         t_mean, t_sd = dot(self.gains, residual), np.sqrt(1 - dot(self.gains, with_t))
-        noiseless = V - with_t[i] * with_t[j] - S * divisors[i] * divisors[j]
+        noiseless = V - outer(with_t) - S * outer(divisors)
 
         t = t_mean + NODES * t_sd  # (3, k, N), which the readings' arrays make room for
-        moved, divisor = spread * t, batch.over_ratios(divisors)
-        w = divisors[:, None] + batch.divisor_signs[:, None, :, None] * moved
-        given = Precision(noiseless[:, None] + S[:, None] * w[i] * w[j])
-        terms = normal_density(residual[:, None] - with_t[:, None] * t, given)
-        terms += np.log(np.abs(w.prod(axis=0))) - 0.5 * t**2 + (0.5 * NODES**2 + np.log(NODE_WEIGHTS))
-        size = (NODE_WEIGHTS * np.abs(divisor + moved)).sum(axis=0)
-        positive = (
-            positive_part(divisor + spread * t_mean, spread * t_sd) / size
-        )  # since no divisor is negative
-        self.log_density = normalise(terms) + np.log(t_sd * positive)
-        self._shares, self._t_sd = terms, t_sd
+        w = divisors[:, None] + (batch.divisor_signs[..., None] * spread)[:, None] * t
+        given = Precision(noiseless[:, None] + S[:, None] * outer(w))
+        misfit = deviance(residual[:, None] - with_t[:, None] * t, given) + t**2
+        least = misfit.min(axis=0)
+        masses = np.exp(-0.5 * (misfit - least)) * np.abs(reduce(np.multiply, w)) * _NODE_FACTORS
+        # No divisor is negative, though a node's may be.
+        positive = positive_share(batch.over_ratios(divisors) + spread * t_mean, spread * t_sd)
+        self.log_density = np.log(masses.sum(axis=0) * t_sd * positive) - 0.5 * (least + len(w) * LOG_2PI)
+        self._masses, self._t_sd = masses, t_sd
 
     @property
     def tilt(self) -> Floats:
         """How far they move the mean of t from the normal block's, over its variance."""
-        return (NODES * self._shares).sum(axis=0) / self._t_sd
+        return (NODES * self._masses).sum(axis=0) / self._masses.sum(axis=0) / self._t_sd
 
 
 @dataclass(frozen=True, eq=False)
@@ -224,8 +227,8 @@ class Density:
             return Ratios(self, residual, V, precision).log_density
 
         # With both, the ratios are those of the one normal block that an outlier has widened.
-        (added, shares), effect, (i, j) = self.tails.weigh(residual), self.tails.effect, batch.pairs
-        V = V + self.tails.extra_variance(shares) * effect[i] * effect[j]
+        added, shares = self.tails.weigh(residual)
+        V = V + self.tails.extra_variance(shares) * outer(self.tails.effect)
         wider = Precision(V)
         ratios = Ratios(self, residual, V, wider).log_density
         return normal_density(residual, precision) + added + ratios - normal_density(residual, wider)

@@ -53,7 +53,7 @@ class Mixture:
         """With normals that are nearly alike joined into one, which leaves some hundreds."""
         rung = np.round(25 * np.log(self.sds))
         place = np.round(4 * (self.means - self.means[self.weights.argmax()]) / np.exp(rung / 25))
-        _, cell = np.unique(rung + 1j * place, return_inverse=True)
+        _, cell = np.unique(place * (np.ptp(rung) + 1) + rung, return_inverse=True)
         shares = np.maximum(self.weights, 1e-30)
         weights = np.bincount(cell, shares).astype(float)
         means = np.bincount(cell, shares * self.means) / weights

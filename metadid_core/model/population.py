@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 
@@ -84,4 +85,4 @@ def _spread(prior: Prior, variances: Floats) -> Spread:
     assert isinstance(prior, Cauchy | Normal)
     width = prior.scale if isinstance(prior, Cauchy) else prior.sd + max(prior.mean, 0)
     # One study says nothing about a spread, so then only the prior sets its size.
-    return Spread(prior, min(width, float(np.median(variances)) ** 0.5) if len(variances) > 1 else width)
+    return Spread(prior, min(width, median(variances.tolist()) ** 0.5) if len(variances) > 1 else width)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from statistics import median
 
 import numpy as np
 
@@ -51,4 +52,4 @@ def _clear_imbalance(studies: Sequence[Study]) -> bool:
     errors = np.sqrt([1 / s.treatment.n + 1 / s.control.n for s in studies])
     # Each study has one voice, so that a huge one, or one with a typo, does not speak for many.
     voices = np.clip(gaps / errors, -2 * CLEAR, 2 * CLEAR)
-    return bool(abs(voices.sum()) > CLEAR * len(studies) ** 0.5 and abs(np.median(gaps)) > NEGLIGIBLE)
+    return bool(abs(voices.sum()) > CLEAR * len(studies) ** 0.5 and abs(median(gaps.tolist())) > NEGLIGIBLE)

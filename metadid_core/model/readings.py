@@ -17,7 +17,7 @@ from metadid_core.model.cells import C0, C1, GROUP_OF, IS_AFTER, T0, Cells, give
 from metadid_core.model.divisors import degrees_of_freedom, divisors
 from metadid_core.model.settings import Settings
 from metadid_core.model.ties import Ties
-from metadid_core.studies.study import Design, Study
+from metadid_core.studies.study import Design, Direction, Study
 
 EFFECT, TREND, START = range(3)
 
@@ -115,12 +115,13 @@ def _contrasts(study: Study, settings: Settings) -> tuple[tuple[int, ...], ...]:
 def _typical_readings(studies: Sequence[Study], values: Floats, errors: Floats) -> Floats:
     """The mean reading of each study's design and direction. Its own would tie its weight to its error."""
     mixed = {"higher", "lower"} <= {study.direction for study in studies}  # else a blank is like the rest
-    kinds = np.array(["" if s.reported else f"{s.design} {s.direction if mixed else ''}" for s in studies])
-    weights = 1 / (errors**2).sum(axis=1)
-    typical = np.zeros_like(values)
-    for kind in set(kinds) - {""}:
-        alike = kinds == kind
-        typical[alike] = np.average(values[alike], axis=0, weights=weights[alike])
+    kinds: dict[tuple[Design, Direction | None], list[int]] = {}
+    for row, study in enumerate(studies):
+        if not study.reported:
+            kinds.setdefault((study.design, study.direction if mixed else None), []).append(row)
+    weights, typical = 1 / (errors**2).sum(axis=1), np.zeros_like(values)
+    for alike in map(np.array, kinds.values()):
+        typical[alike] = weights[alike] @ values[alike] / weights[alike].sum()
     return typical
 
 

@@ -41,8 +41,9 @@ def _suits(studies: Sequence[Study], settings: Settings) -> bool:
 
 
 def _faults(studies: Sequence[Study], settings: Settings) -> Iterator[Fault]:
+    borrowers = {study.id for study in studies if borrows_baseline(study, settings)}
     # A baseline that is refused itself must not put the blame on the studies that would borrow it.
-    lenders = did_baselines(_with_sound_baseline(studies))
+    lenders = did_baselines(_with_sound_baseline(studies)) if borrowers else []
     no_loan = _why_no_loan(lenders)
     for study in studies:
         if study.reported:
@@ -51,7 +52,7 @@ def _faults(studies: Sequence[Study], settings: Settings) -> Iterator[Fault]:
                     f"The effect is given in {SCALES[scale]}, but the analysis uses {SCALES[settings.scale]}."
                 )
                 yield study.id, "effect_scale", cause, "give the study's means and SDs"
-        elif not borrows_baseline(study, settings):
+        elif study.id not in borrowers:
             if settings.scale == "relative" and (fault := _baseline_fault(study)):
                 yield fault
         elif math.isnan(baseline(study)) and no_loan:

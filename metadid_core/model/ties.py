@@ -64,17 +64,22 @@ def joined_rows(studies: Sequence[Study], settings: "Settings") -> list[list[Stu
                 own += joining
                 block_of |= dict.fromkeys((row.name for row in joining), own)
     blocks = {id(rows): rows for rows in block_of.values()}.values()
-    return [sorted(rows, key=lambda s: (_measure(s), s.follow_up or 0, _arm(s), s.id)) for rows in blocks]
+    return [sorted(rows, key=_place) if len(rows) > 1 else rows for rows in blocks]
+
+
+def _place(row: Study) -> tuple[str, float, tuple[str, str], str]:
+    return _measure(row), row.follow_up or 0, _arm(row), row.id
 
 
 def find_ties(studies: Sequence[Study], settings: "Settings") -> Ties:
     place = {study.id: i for i, study in enumerate(studies)}
-    blocks, block = joined_rows(studies, settings), np.empty(len(studies), np.intp)
+    blocks = joined_rows(studies, settings)
     members = [[place[row.id] for row in rows] for rows in blocks]
+    numbers = {row.id: number for number, rows in enumerate(blocks) for row in rows}
+    block = np.array([numbers[study.id] for study in studies], np.intp)
     people = np.arange(2 * len(studies)).reshape(-1, 2)
     turned = np.ones(len(studies))
-    for number, (rows, own) in enumerate(zip(blocks, members, strict=True)):
-        block[own] = number
+    for rows, own in zip(blocks, members, strict=True):
         if len(rows) > 1:
             people[own] = people[own].ravel()[_groups(rows)]
             # A post-only row leads, so that the study's ratios keep their sign.

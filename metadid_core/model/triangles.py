@@ -28,6 +28,13 @@ def dot(a: Floats, b: Floats) -> Floats:
     return a[0] * b[0] if len(a) == 1 else np.einsum("i...,i...->...", a, b)
 
 
+def outer(vector: Floats) -> Floats:
+    """The triangle of its products with itself."""
+    if len(vector) == 1:
+        return vector**2
+    return np.concatenate([entry * vector[: i + 1] for i, entry in enumerate(vector)])
+
+
 def _times(triangles: Floats, vector: Floats) -> Floats:
     if len(vector) == 1:
         return triangles[:1] * vector
@@ -54,10 +61,10 @@ def _swept(covariances: Floats, size: int) -> tuple[Floats, Floats]:
         first, last = place(i, 0), place(i, i)
         gain = _times(inverse, row := covariances[first:last])
         pivot = covariances[last] - dot(gain, row)
-        border = np.divide(gain, -pivot, out=inverse[first:last])
+        corner = np.divide(1, pivot, out=inverse[last])
+        border = np.multiply(gain, -corner, out=inverse[first:last])
         for j in range(i):
             inverse[place(j, 0) : place(j + 1, 0)] -= border[j] * gain[: j + 1]
-        np.divide(1, pivot, out=inverse[last])
         log_determinant += np.log(pivot)
     return inverse, log_determinant
 
