@@ -5,9 +5,9 @@ their own standard errors, which straightens the funnel between a mean and its s
 """
 
 import numpy as np
-from scipy.special import expit, log_expit, log_ndtr
+from scipy.special import expit, log_expit, ndtr
 
-from metadid_core.engines.conditional import Conditional, LeastSquares, backward
+from metadid_core.engines.conditional import Conditional, LeastSquares
 from metadid_core.model.arrays import Floats
 from metadid_core.model.population import BETA, SHARES, SPREADS, THETA
 
@@ -27,14 +27,24 @@ def evaluate(
         locations = points[len(draws) :].copy()
         for part in squares.passes(points.shape[1]):
             given = Conditional(squares, {name: values[part] for name, values in draws.items()})
-            locations[:, part] = given.center + backward(given.root, locations[:, part])
-            density[part] += given.log_density(locations[:, part]) - np.log(np.diagonal(given.root)).sum(
-                axis=1
-            )
+            locations[:, part] = given.locations(locations[:, part])
+            density[part] += given.log_density(locations[:, part]) + given.log_volume
             if guide is not None:
-                guide[:, part] = given.along(np.eye(len(locations), 1))[:2]
+                guide[:, part] = given.of_sum(np.eye(len(locations), 1))
     draws |= dict(zip(model.locations, locations, strict=True))
     return draws, np.where(np.isfinite(density), density, -np.inf)
+
+
+def rough_density(squares: LeastSquares, points: Floats) -> Floats:
+    """Of the shapes' coordinates alone. It takes ratios to be normal, so it tells where to look but gives no weight."""
+    if "nu" in squares.model.shapes:  # The guide knows too little of ν, so take the density at its centre.
+        centers = np.zeros((len(squares.model.locations), points.shape[1]))
+        return evaluate(squares, np.vstack([points, centers]))[1]
+    with np.errstate(all="ignore"):
+        draws, density = _shapes(squares, points)
+        for part in squares.passes(points.shape[1]):
+            density[part] += Conditional(squares, {name: x[part] for name, x in draws.items()}).log_evidence()
+    return np.where(np.isfinite(density), density, -np.inf)
 
 
 def _shapes(squares: LeastSquares, points: Floats) -> tuple[dict[str, Floats], Floats]:
@@ -72,5 +82,5 @@ def _stretch(effect_sd: Floats, trend_sd: Floats, r: Floats, loading: float, squ
 
 def _positive(u: Floats, typical: float) -> tuple[Floats, Floats]:
     """x = typical · Φ(u)/Φ(−u), and log dx/du. Unlike a logarithm, it makes both tails of an SD normal."""
-    upper = log_ndtr(-u)
-    return typical * np.exp(log_ndtr(u) - upper), -0.5 * u**2 - 2 * upper
+    upper = ndtr(-u)
+    return typical * ndtr(u) / upper, -0.5 * u**2 - 2 * np.log(upper)

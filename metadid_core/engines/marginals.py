@@ -19,7 +19,7 @@ Contrast = Mapping[str, Floats | float]
 # Gauss-Hermite rules, each with how far it may move a normal, in SDs, and still be trusted.
 _RULES = [(hermegauss(3), 0.15), *5 * [(hermegauss(7), 0.4)]]
 # The points that are tried first, and the standard error, in SDs, that may come of not trying them all.
-PILOT, MAX_ERROR = 96, 0.003
+PILOT, MAX_ERROR = 32, 0.003
 
 
 def conditional_normals(
@@ -33,7 +33,7 @@ def conditional_normals(
     c = np.array([np.broadcast_to(contrast.get(name, 0.0), count) for name in model.locations])
     if guide is None:
         parts = squares.passes(count)
-        guide = np.hstack([_given(squares, points, part).along(c[:, part])[:2] for part in parts])
+        guide = np.hstack([_given(squares, points, part).of_sum(c[:, part]) for part in parts])
     if "nu" not in model.shapes and not model.is_ratio.any():
         return guide
     shift, log_stretch = _corrections(squares, points, c, weights, guide[1])
@@ -42,16 +42,15 @@ def conditional_normals(
 
 def _corrections(squares: LeastSquares, points: Draws, c: Floats, weights: Floats, sds: Floats) -> Floats:
     """They vary smoothly, so as a rule a regression on some of the points can tell them for the rest."""
-    x = np.array(
-        [np.log(sds), *(1 / values if name == "nu" else values for name, values in points.items())]
-    ).T
-    x = np.column_stack([np.ones(len(x)), (x - x.mean(axis=0)) / x.std(axis=0).clip(1e-300)])
+    x = np.array([np.log(sds), *(1 / values if name == "nu" else values for name, values in points.items())])
+    x -= x.mean(axis=1, keepdims=True)
+    x = np.vstack([np.ones(len(sds)), x / np.sqrt(np.vecdot(x, x) / len(sds)).clip(1e-300)[:, None]]).T
     size, shares = PILOT + 4 * x.shape[1], np.cumsum(weights) / weights.sum()
     while size < len(x) / 2:
         pilot = np.unique(np.searchsorted(shares, (np.arange(size) + 0.5) / size))
         found = _quadrature(squares, points, c, pilot)
         told = (x @ np.linalg.lstsq(x[pilot], found.T)[0]).T
-        unexplained = np.var(found - told[:, pilot], axis=1).sum()
+        unexplained = ((found - told[:, pilot]) ** 2).sum() / max(len(pilot) - x.shape[1], 1)
         if unexplained <= size * MAX_ERROR**2:
             told[1] += unexplained / 2  # what the shifts would have added to the spread
             return told.clip(-3, 3)  # since a far-out point is an extrapolation
@@ -73,7 +72,8 @@ def _quadrature(squares: LeastSquares, points: Draws, c: Floats, chosen: Indices
         for part in squares.passes(len(unsettled)):
             own = unsettled[part]
             given, sum_of = _given(squares, points, chosen[own]), c[:, chosen[own]]
-            center, error, direction = given.along(sum_of)
+            center, error = given.of_sum(sum_of)
+            direction = given.covariance_with(sum_of) / error
             drawn[own] = ((sum_of * locations[:, own]).sum(axis=0) - center) / error
             origin, mean, sd = locations[:, own] - direction * drawn[own], means[own], sds[own]
             with np.errstate(all="ignore"):

@@ -1,6 +1,8 @@
 """The one result type of both engines."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from metadid_core.model.population import SHARES, THETA
 from metadid_core.model.settings import Engine
 
 POOLED, NEW_STUDY = "treatment_effect_mean", "treatment_effect_new"
+DRAWS = 4000
 
 
 class FitError(RuntimeError):
@@ -61,9 +64,35 @@ class Posterior:
 
     @property
     def nbytes(self) -> int:
-        return (
-            sum(x.nbytes for x in (*self.draws.values(), *self.points.values())) + 3 * self.pooled.sds.nbytes
-        )
+        """With the draws, which may be yet to come."""
+        count = len(self.pooled.weights)
+        return 8 * (len(self.draws) * max(count, DRAWS) + (len(self.points) + 3) * count)
+
+
+@dataclass(frozen=True, eq=False)
+class Resampled(Mapping[str, Floats]):
+    """Equally weighted draws from weighted points, made when first read, since the pooled effect needs none."""
+
+    model: Model
+    points: Draws
+    weights: Floats
+
+    @cached_property
+    def _draws(self) -> Draws:
+        """Systematic resampling in the order of the pooled effect, which adds almost no noise to it."""
+        order = np.argsort(self.points[POOLED])
+        picks = np.searchsorted(np.cumsum(self.weights[order]), (np.arange(DRAWS) + 0.5) / DRAWS)
+        kept = np.random.default_rng(self.model.settings.seed).permutation(order[picks])
+        return completed(self.model, {name: values[kept] for name, values in self.points.items()})
+
+    def __getitem__(self, name: str) -> Floats:
+        return self._draws[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([*self.model.priors, NEW_STUDY])
+
+    def __len__(self) -> int:
+        return len(self.model.priors) + 1
 
 
 def completed(model: Model, draws: Draws) -> dict[str, Floats]:

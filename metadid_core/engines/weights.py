@@ -1,7 +1,7 @@
 """Importance weights."""
 
 import numpy as np
-from arviz_stats.base import array_stats
+from scipy.special import boxcox
 
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.arrays import Floats
@@ -27,16 +27,31 @@ def effective_size(weights: Floats) -> float:
 
 
 def smoothed(log_weights: Floats) -> tuple[Floats, float]:
-    """Pareto-smoothed weights that sum to 1, and the shape k of their tail."""
-    raw = normalised(log_weights)
-    if np.ptp(raw) < 1e-15:
-        return raw, 0.0
-    try:
-        with np.errstate(all="ignore"):
-            # psislw expects log-likelihoods, and so negates its input.
-            result, k = array_stats.psislw(-np.log(np.maximum(raw, 1e-300)))
-    except ValueError:  # the tail has too few distinct values to fit
-        return raw, np.inf
-    if np.isnan(k) or np.isnan(result).any():  # nearly all weights are zero, which leaves no tail
-        return raw, np.inf
-    return normalised(np.where(raw > 0, result, -np.inf)), float(k)
+    """Pareto-smoothed weights that sum to 1, and the shape k of their tail, after Vehtari and others (2024)."""
+    weights = normalised(log_weights)
+    if np.ptp(weights) < 1e-15:
+        return weights, 0.0
+    size = int(min(len(weights) / 5, 3 * len(weights) ** 0.5))
+    heaviest = np.argsort(weights)[-size - 1 :]
+    cutoff, tail = weights[heaviest[0]], heaviest[1:]
+    with np.errstate(all="ignore"):
+        k, scale = _pareto_fit(weights[tail] - cutoff) if size >= 5 else (np.nan, np.nan)
+        if not (np.isfinite(k) and scale > 0):  # the tail has too few distinct values to fit
+            return weights, np.inf
+        quantiles = cutoff + scale * boxcox(size / (size - 0.5 - np.arange(size)), k)
+    weights[tail] = np.where(weights[tail] > 0, np.minimum(quantiles, weights.max()), 0)
+    return weights / weights.sum(), k
+
+
+def _pareto_fit(excesses: Floats) -> tuple[float, float]:
+    """The shape and scale of a generalised Pareto distribution, from ascending values, by Zhang and Stephens (2009)."""
+    n, count = len(excesses), 30 + int(len(excesses) ** 0.5)
+    quartile = excesses[int(n / 4 + 0.5) - 1]
+    rates = 1 / excesses[-1] + (1 - np.sqrt(count / (np.arange(count) + 0.5))) / (3 * quartile)
+    shapes = np.log1p(-rates[:, None] * excesses).mean(axis=1)
+    log_likelihoods = n * (np.log(-rates / shapes) - shapes - 1)
+    likelihoods = np.exp(log_likelihoods - log_likelihoods.max())
+    rate = rates @ likelihoods / likelihoods.sum()
+    shape = np.log1p(-rate * excesses).mean()
+    # A prior worth ten values draws the shape towards a half.
+    return float((n * shape + 5) / (n + 10)), float(-shape / rate)

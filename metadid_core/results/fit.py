@@ -62,7 +62,7 @@ class Fit:
         return _marginal(self.model, self.posterior, self._known(name))
 
     def _known(self, name: str) -> str:
-        if name not in self.posterior.draws:
+        if name not in self.parameters:
             raise KeyError(f"{name} is not in this model, which has: {', '.join(self.parameters)}")
         return name
 

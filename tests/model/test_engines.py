@@ -10,7 +10,7 @@ from metadid_core import FitError, cauchy, gamma, lkj, lognormal, normal, set_pr
 from metadid_core.engines import live as live_engine
 from metadid_core.engines import stan as stan_engine
 from metadid_core.engines.conditional import LeastSquares
-from metadid_core.engines.coordinates import evaluate
+from metadid_core.engines.coordinates import evaluate, rough_density
 from metadid_core.engines.weights import effective_size, normalised, smoothed
 from tests.model.test_densities import everything
 from tests.tables import (
@@ -115,7 +115,7 @@ def test_stan_gives_no_result_from_chains_that_stay_too_short(stan):
 
 def test_the_live_engine_tries_again_and_then_gives_up(monkeypatch):
     model = live(reference()).model
-    monkeypatch.setattr(live_engine, "MAIN", 512)
+    monkeypatch.setattr(live_engine, "FIRST", 256)
     retried = live_engine.sample_posterior(model)
     assert retried.diagnostics.attempts > 1
     assert_agrees(
@@ -155,6 +155,15 @@ def test_stan_gives_no_result_from_chains_that_neglect_a_peak(stan, monkeypatch)
     monkeypatch.setattr(stan_engine, "stan_data", lambda _: data)
     with pytest.raises(FitError, match=r"\(a peak was neglected\). The studies conflict"):
         borrowing(table, pp_trend_shift=-0.33, **FULL_TRUST)
+
+
+@pytest.mark.parametrize(("scale", "error"), [("absolute", 1e-6), ("relative", 0.1)])
+def test_the_rough_density_is_exact_but_for_ratios(scale, error):
+    squares = LeastSquares(live(reference("readme_mixed"), scale=scale).model)
+    (peak,) = live_engine.peaks(squares)
+    shapes = np.random.default_rng(1).multivariate_normal(peak.center, peak.covariance, 50).T
+    _, exact = evaluate(squares, np.vstack([shapes, np.zeros((len(squares.model.locations), 50))]))
+    assert np.std(exact - rough_density(squares, shapes)) < error * np.std(exact)
 
 
 def test_smoothed_weights_point_the_right_way():

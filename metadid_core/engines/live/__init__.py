@@ -1,28 +1,32 @@
 """The live engine: adaptive importance sampling in NumPy, fast enough to follow a slider."""
 
-from functools import partial
+import math
+from collections.abc import Iterable, Mapping
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from metadid_core.engines.conditional import LeastSquares
-from metadid_core.engines.coordinates import evaluate
+from metadid_core.engines.coordinates import evaluate, rough_density
 from metadid_core.engines.live.modes import Mode, find_modes
-from metadid_core.engines.live.proposal import Proposal, patches
+from metadid_core.engines.live.proposal import Proposal, Scored, Warp, patches
 from metadid_core.engines.marginals import conditional_normals
-from metadid_core.engines.posterior import POOLED, Diagnostics, FitError, Posterior, completed
+from metadid_core.engines.posterior import POOLED, Diagnostics, FitError, Posterior, Resampled
 from metadid_core.engines.weights import MAX_PARETO_K, effective_size, normalised, smoothed
-from metadid_core.model.arrays import Draws, Flags, Floats, Indices
+from metadid_core.model.arrays import Draws, Flags, Floats
 from metadid_core.model.mixture import Mixture, interval_error
 from metadid_core.model.model import Model
 
-DRAWS = 4000
 MIN_ESS = 1000
 # Sampling goes on, while attempts last, until the pooled interval's ends are known to this share of its width.
 STEADY = 0.0025
-# Points from each peak's proposal at first; and in each further round, from the main one and from each patch.
-MAIN, MORE, PATCH = 1280, 2048, 256
-PATCHES, ATTEMPTS = 4, 16
+# Points from each peak's proposal at first; and in a round of search, from the main one and from each patch.
+FIRST, MORE, PATCH = 512, 2048, 256
+# A proposal is good if this share of its points are effective. Refitted, it then only has to make up the shortfall,
+# with so many points for each that is lacking, in whole lots, which keep Sobol points balanced.
+GOOD, TOP_UP, LOT = 0.2, 1.3, 128
+PATCHES, ATTEMPTS = 4, 17
 # Each run of Sobol points is cut into so many parts, whose disagreement measures the error.
 BATCHES = 8
 
@@ -38,6 +42,7 @@ class _Sample:
         self._guide = self._normals = np.empty((2, 0))  # of the pooled effect; the latter NaN until needed
         self.draws = {name: np.empty(0) for name in (*model.shapes, *model.locations)}
         self.points = np.empty((len(self.draws), 0))
+        self.scored: dict[Warp, Scored] = {}  # the points, under each warp in use
 
     @property
     def log_weights(self) -> Floats:
@@ -46,18 +51,30 @@ class _Sample:
     def add(self, new: list[tuple[Proposal, int]]) -> None:
         """Draw so many points from each of these proposals."""
         seeds = enumerate(new, start=1000 * self._squares.model.settings.seed + len(self._proposals))
-        points = np.hstack([proposal.sample(count, seed) for seed, (proposal, count) in seeds])
+        runs = [(proposal.warp, proposal.sample(count, seed)) for seed, (proposal, count) in seeds]
+        points = np.hstack([run.points for _, run in runs])
         draws, log_posterior = evaluate(self._squares, points, guide := np.empty((2, points.shape[1])))
         self._guide = np.hstack([self._guide, guide])
         self._proposals += new
-        if self.points.size:
-            self._log_mixture = np.logaddexp(self._log_mixture, _log_mixture(new, self.points))
-        self._log_mixture = np.append(self._log_mixture, _log_mixture(self._proposals, points))
+        self._mix(new, runs)
         self._log_posterior = np.append(self._log_posterior, log_posterior)
         self._places = np.concatenate([self._places, *(np.arange(count) / count for _, count in new)])
         self._normals = np.hstack([self._normals, np.full((2, points.shape[1]), np.nan)])
         self.points = np.hstack([self.points, points])
         self.draws = {name: np.append(self.draws[name], values) for name, values in draws.items()}
+
+    def _mix(self, new: list[tuple[Proposal, int]], runs: list[tuple[Warp, Scored]]) -> None:
+        """Add the new proposals' density at the old points, and find every proposal's at the new ones."""
+        warps = {proposal.warp for proposal, _ in self._proposals}
+        old = {warp: self.scored.get(warp) or warp.scoring(self.points) for warp in warps}
+        added = {
+            warp: _joined(run if own == warp else warp.scoring(run.points) for own, run in runs)
+            for warp in warps
+        }
+        if self.points.size:
+            self._log_mixture = np.logaddexp(self._log_mixture, _log_mixture(new, old))
+        self._log_mixture = np.append(self._log_mixture, _log_mixture(self._proposals, added))
+        self.scored = {warp: _joined([old[warp], added[warp]]) for warp in warps}
 
     def pooled(self, weights: Floats) -> "_Pooled":
         """The pooled effect's mixture, over the points that have any weight to speak of."""
@@ -87,10 +104,9 @@ def sample_posterior(model: Model) -> Posterior:
     """Raises `FitError` rather than return draws whose weights cannot be trusted."""
     squares = LeastSquares(model)
     sample = _Sample(squares)
-    main, *others = (
-        Proposal.around(mode, partial(_profile, squares), len(sample.points)) for mode in peaks(squares)
-    )
-    sample.add([(proposal, MAIN) for proposal in (main, *others)])
+    density = partial(rough_density, squares)
+    main, *others = (Proposal.around(mode, density, len(sample.points)) for mode in peaks(squares))
+    sample.add([(proposal, FIRST) for proposal in (main, *others)])
     for attempt in range(1, ATTEMPTS + 1):
         weights, pareto_k = normalised(wanted := sample.log_weights), np.inf
         if attempt > 1 or effective_size(weights) >= MIN_ESS:  # else there is no point in smoothing yet
@@ -98,15 +114,14 @@ def sample_posterior(model: Model) -> Posterior:
         if (ess := effective_size(weights)) >= MIN_ESS and pareto_k < MAX_PARETO_K:
             pooled = sample.pooled(weights)
             if pooled.error <= STEADY or attempt == ATTEMPTS:
-                kept = _resample(weights, np.argsort(sample.draws[POOLED]), model.settings.seed)
-                draws = completed(model, _select(sample.draws, kept))
+                draws = Resampled(model, pooled.points, pooled.mixture.weights)
                 diagnostics = Diagnostics(ess, attempt, pareto_k=pareto_k)
                 return Posterior("live", draws, diagnostics, pooled.points, pooled.mixture, pooled.error)
             wanted = pooled.log_sway  # the bulk is known, so look where the interval is decided
         if attempt < ATTEMPTS:
-            main = main.refitted(sample.points, wanted)
-            if attempt == 1 and MIN_ESS / 2 < ess < MIN_ESS:  # a good proposal, with too few points
-                sample.add([(main, MAIN if ess < 0.75 * MIN_ESS else 2 * PATCH)])
+            main = main.refitted(sample.scored[main.warp].scores, wanted)
+            if attempt <= 2 and GOOD * len(weights) < ess < MIN_ESS:
+                sample.add([(main, LOT * math.ceil(TOP_UP * (MIN_ESS - ess) / LOT))])
             else:
                 sample.add([(main, MORE), *((p, PATCH) for p in patches(sample.points, wanted, PATCHES))])
     raise FitError(
@@ -117,25 +132,17 @@ def sample_posterior(model: Model) -> Posterior:
 
 def peaks(squares: LeastSquares) -> list[Mode]:
     # Start with each spread in turn large, so that it explains whatever disagreement there is.
-    starts = 1.5 * np.eye(len(squares.model.shapes), len(squares.model.population.spreads))
-    return find_modes(partial(_profile, squares), starts)
+    starts = 1.2 * np.eye(len(squares.model.shapes), len(squares.model.population.spreads))
+    return find_modes(partial(rough_density, squares), starts)
 
 
-def _profile(squares: LeastSquares, points: Floats) -> Floats:
-    """The log density with the locations at their least squares values."""
-    centers = np.zeros((len(squares.model.locations), points.shape[1]))
-    return evaluate(squares, np.vstack([points, centers]))[1]
-
-
-def _select(draws: Draws, which: Flags | Indices) -> dict[str, Floats]:
+def _select(draws: Draws, which: Flags) -> dict[str, Floats]:
     return {name: values[which] for name, values in draws.items()}
 
 
-def _log_mixture(proposals: list[tuple[Proposal, int]], points: Floats) -> Floats:
-    return np.logaddexp.reduce([np.log(count) + p.log_density(points) for p, count in proposals])
+def _joined(parts: Iterable[Scored]) -> Scored:
+    return Scored(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
 
 
-def _resample(weights: Floats, order: Indices, seed: int) -> Indices:
-    """Systematic resampling along `order`, which adds almost no noise to the quantity that is sorted."""
-    picks = np.searchsorted(np.cumsum(weights[order]), (np.arange(DRAWS) + 0.5) / DRAWS)
-    return np.random.default_rng(seed).permutation(order[picks])
+def _log_mixture(proposals: list[tuple[Proposal, int]], scored: Mapping[Warp, Scored]) -> Floats:
+    return reduce(np.logaddexp, (np.log(count) + p.log_density(scored[p.warp]) for p, count in proposals))

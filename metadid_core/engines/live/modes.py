@@ -12,7 +12,7 @@ Density = Callable[[Floats], Floats]
 # A peak with less than e to the minus this of the highest one's mass is ignored.
 NEGLIGIBLE = 12
 # The finite difference, and the longest move along any coordinate.
-_STEP, _LONGEST = 3e-3, 1.5
+_STEP, _LONGEST = 3e-3, 0.8
 # A climb takes its last step unchecked once that promises less than this in log density.
 _SETTLED = 0.25
 
@@ -56,7 +56,8 @@ def _climb(density: Density, x: Floats) -> list[Mode]:
         gains[overshot] /= 3
 
         x[moved], heights[moved] = trials[higher, 0], values[:, 0]
-        up, down, pairs = np.split(values[:, 1:] - values[:, :1], [size, 2 * size], axis=1)
+        rises = values[:, 1:] - values[:, :1]
+        up, down, pairs = rises[:, :size], rises[:, size : 2 * size], rises[:, 2 * size :]
         hessians = (up + down)[:, None] * unit
         hessians[:, i, j] = hessians[:, j, i] = pairs - up[:, i] - up[:, j]
         curvatures, axes = np.linalg.eigh(-hessians / _STEP**2)
@@ -66,6 +67,10 @@ def _climb(density: Density, x: Floats) -> list[Mode]:
         newton = np.matvec(covariances[moved], gradients)
         gains[moved] = np.vecdot(newton, gradients) / 2
         steps[moved] = newton / np.maximum(1, np.abs(newton).max(axis=1, keepdims=True) / _LONGEST)
+        # One that is about to join the highest, which has arrived, would only find that peak again.
+        if gains[best := heights.argmax()] <= _SETTLED:
+            gaps = x + steps - (x + steps)[best]
+            gains[np.vecdot(gaps, np.linalg.solve(covariances[best], gaps.T).T) < 1] = 0
         if not len(moving := np.flatnonzero(gains > _SETTLED)):
             break
     masses = heights + np.linalg.slogdet(covariances).logabsdet / 2

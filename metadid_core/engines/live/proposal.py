@@ -1,7 +1,8 @@
 """Where the live engine looks for the posterior: Student-t distributions, bent along each axis to its shape."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri, ndtri
@@ -10,6 +11,7 @@ from scipy.stats import qmc
 from metadid_core.engines.live.modes import Density, Mode
 from metadid_core.engines.weights import effective_size, normalised, relative
 from metadid_core.model.arrays import Floats
+from metadid_core.model.triangles import dot
 
 DF = 8
 # Where a slice through the mode is measured, in Laplace SDs: finely near it, and far out.
@@ -37,19 +39,51 @@ class Bend:
         return cls(scores[inner], grid[1:-1][inner])
 
     def __call__(self, score: Floats) -> tuple[Floats, Floats]:
-        """The coordinate, and the map's slope there."""
+        """The coordinate, and the log of the map's slope there."""
         piece = np.searchsorted(self.scores[1:-1], score)
-        slope = (np.diff(self.values) / np.diff(self.scores))[piece]
-        return self.values[piece] + slope * (score - self.scores[piece]), slope
+        slope = self._slopes[piece]
+        return self.values[piece] + slope * (score - self.scores[piece]), np.log(slope)
+
+    @cached_property
+    def _slopes(self) -> Floats:
+        return np.diff(self.values) / np.diff(self.scores)
+
+
+class Scored(NamedTuple):
+    points: Floats  # (D, N)
+    scores: Floats  # (D, N)
+    log_slope: Floats  # (N,): of the map from the scores to the points
+
+
+@dataclass(frozen=True)
+class Warp:
+    """From scores to points. The leading coordinates are bent, and the rest are their own scores."""
+
+    bends: tuple[Bend, ...] = ()
+
+    def at(self, scores: Floats) -> Scored:
+        points, log_slope = scores.copy(), np.zeros(scores.shape[1])
+        for i, bend in enumerate(self.bends):
+            points[i], own = bend(scores[i])
+            log_slope += own
+        return Scored(points, scores, log_slope)
+
+    def scoring(self, points: Floats) -> Scored:
+        back = self._inverse.at(points)
+        return Scored(points, back.points, -back.log_slope)
+
+    @cached_property
+    def _inverse(self) -> "Warp":
+        return Warp(tuple(Bend(bend.values, bend.scores) for bend in self.bends))
 
 
 @dataclass(frozen=True, eq=False)
 class Proposal:
-    """A Student-t over scores, which `bends` turn into the leading coordinates. The rest are their own scores."""
+    """A Student-t over scores, which `warp` turns into points."""
 
     center: Floats
     scale: Floats
-    bends: tuple[Bend, ...] = ()
+    warp: Warp = Warp()
 
     @classmethod
     def around(cls, mode: Mode, density: Density, dimension: int) -> "Proposal":
@@ -62,32 +96,31 @@ class Proposal:
         bends = tuple(Bend.matching(mode.center[i] + sds[i] * _SLICE, slices[i]) for i in range(size))
         scale = np.eye(dimension)
         scale[:size, :size] = mode.covariance / np.outer(sds, sds)
-        return cls(np.zeros(dimension), scale, bends)
+        return cls(np.zeros(dimension), scale, Warp(bends))
 
-    def sample(self, count: int, seed: int) -> Floats:
-        """(D, N). Sobol points, which repeat from fit to fit, so a slider moves the result without jitter."""
-        points = self.center[:, None] + np.linalg.cholesky(self.scale) @ _standard(
-            len(self.center), count, seed
-        )
-        for i, bend in enumerate(self.bends):
-            points[i], _ = bend(points[i])
-        return points
+    def sample(self, count: int, seed: int) -> Scored:
+        """Sobol points, which repeat from fit to fit, so a slider moves the result without jitter."""
+        return self.warp.at(self.center[:, None] + self._root @ _standard(len(self.center), count, seed))
 
-    def log_density(self, points: Floats) -> Floats:
+    def log_density(self, scored: Scored) -> Floats:
         """Up to a constant that all proposals of one dimension share."""
-        scores, log_slope = self._scores(points)
-        root = np.linalg.cholesky(self.scale)
-        distances = ((np.linalg.inv(root) @ (scores - self.center[:, None])) ** 2).sum(axis=0)
-        return np.asarray(
-            log_slope - np.log(np.diag(root)).sum() - (DF + len(root)) / 2 * np.log1p(distances / DF)
-        )
+        standard = self._whitening @ (scored.scores - self.center[:, None])
+        fall = (DF + len(standard)) / 2 * np.log1p(dot(standard, standard) / DF)
+        return np.asarray(np.log(self._whitening.diagonal()).sum() - fall - scored.log_slope)
 
-    def refitted(self, points: Floats, log_weights: Floats) -> "Proposal":
-        """With the weighted points' mean and covariance, as far as their effective number can be trusted."""
+    @cached_property
+    def _root(self) -> Floats:
+        return np.linalg.cholesky(self.scale)
+
+    @cached_property
+    def _whitening(self) -> Floats:
+        return np.linalg.inv(self._root)
+
+    def refitted(self, scores: Floats, log_weights: Floats) -> "Proposal":
+        """With the weighted scores' mean and covariance, as far as their effective number can be trusted."""
         for power in 0.5 ** np.arange(20):  # flatten the weights until no few points could collapse the fit
             if (size := effective_size(weights := normalised(power * log_weights))) > 20:
                 break
-        scores, _ = self._scores(points)
         center = scores @ weights
         deviations, trust = scores - center[:, None], size / (size + len(center) ** 2 / 2)
         return replace(
@@ -95,13 +128,6 @@ class Proposal:
             center=center,
             scale=trust * (deviations * weights) @ deviations.T + (1 - trust) * self.scale,
         )
-
-    def _scores(self, points: Floats) -> tuple[Floats, Floats]:
-        scores, log_slope = points.copy(), np.zeros(points.shape[1])
-        for i, bend in enumerate(self.bends):
-            scores[i], slope = Bend(bend.values, bend.scores)(points[i])
-            log_slope += np.log(slope)
-        return scores, log_slope
 
 
 def patches(points: Floats, log_weights: Floats, count: int) -> list[Proposal]:
@@ -114,7 +140,7 @@ def patches(points: Floats, log_weights: Floats, count: int) -> list[Proposal]:
     whitened = np.linalg.solve(
         np.linalg.cholesky(np.cov(points, aweights=normalised(log_weights / 4))), points
     )
-    found, neighbours = [], 20 * len(points)
+    found, neighbours = [], min(20 * len(points), len(weights) - 1)
     for _ in range(count):
         heaviest = weights.argmax()
         near = np.argpartition(((whitened - whitened[:, [heaviest]]) ** 2).sum(axis=0), neighbours)[
