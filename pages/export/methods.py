@@ -41,11 +41,6 @@ def methods(fit: Fit, figures: Collection[str]) -> dict[str, list[str]]:
     }
 
 
-def model_methods(fit: Fit) -> list[str]:
-    """The paragraphs that need no further fits."""
-    return [" ".join(part(fit)) for part in (_data, _model, _priors, _computation)]
-
-
 def _all(names: list[str]) -> str:
     return joined(names, most=len(names))
 

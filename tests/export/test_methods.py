@@ -2,7 +2,7 @@
 
 import pytest
 
-from pages.export.methods import model_methods
+from tests.export.paragraphs import model_methods
 from tests.tables import literature, live, published
 
 NORMAL, STUDENT = "follow a normal distribution", "follow a Student-t distribution"

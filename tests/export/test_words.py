@@ -7,9 +7,10 @@ from metadid_core.model.settings import Settings
 from metadid_core.results.funnel import funnel
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.wording import units as words
-from pages.export.methods import methods, model_methods
+from pages.export.methods import methods
 from pages.export.outcome_results import _left_out
 from pages.results.subgroups import subgroups
+from tests.export.paragraphs import model_methods
 from tests.tables import literature, live
 
 

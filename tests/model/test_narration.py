@@ -7,9 +7,9 @@ from metadid_core import lkj, normal
 from metadid_core.model.priors import preset_priors
 from metadid_core.model.settings import why_inert
 from metadid_core.results.fit import live_fit
-from pages.export.methods import model_methods
 from pages.results.headline import trend_sentence, typical_yardstick
 from pages.shared.examples import EXAMPLES
+from tests.export.paragraphs import model_methods
 from tests.tables import fault, literature, live, reference
 
 

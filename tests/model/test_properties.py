@@ -18,8 +18,8 @@ from metadid_core.model.settings import BELIEFS, Settings, label, why_inert
 from metadid_core.model.validation import find_problems
 from metadid_core.reading.load import to_dataset
 from metadid_core.results.fit import live_fit
-from pages.export.methods import model_methods
 from pages.results.headline import chance_of_benefit, pooled_meaning
+from tests.export.paragraphs import model_methods
 from tests.tables import literature
 
 SEEDS = range(120)

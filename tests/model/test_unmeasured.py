@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from metadid_core.model.priors import PRESETS, preset_priors
-from pages.export.methods import model_methods
+from tests.export.paragraphs import model_methods
 from tests.tables import assert_same_posterior, borrowing, fault, literature, live
 
 REPORTED = {"study_id": "R", "design": "did", "effect": -0.15, "effect_se": 0.2, "effect_scale": "relative"}
