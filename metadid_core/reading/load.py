@@ -26,9 +26,9 @@ from metadid_core.reading.sheets import (
 )
 from metadid_core.reading.unclear import labels, settle_rows
 from metadid_core.reading.unclear.headings import settle_headings
-from metadid_core.reading.unclear.outcomes import one_spelling, plain_column
+from metadid_core.reading.unclear.outcomes import plain_column
 from metadid_core.reading.unclear.rows import Rows
-from metadid_core.studies import limits, numbers, percents, renaming, tables
+from metadid_core.studies import limits, numbers, percents, renaming, tables, words
 from metadid_core.studies.checks import thousands
 from metadid_core.studies.columns import (
     ESTIMATES,
@@ -105,7 +105,8 @@ def from_rows(rows: Rows, interview: Interview, *, people: bool) -> Dataset:
 def _reduced_by_outcome(cells: pd.DataFrame, interview: Interview) -> Dataset:
     """A row for each study under each outcome."""
     named, parts = _named_people(cells.drop(columns=OUTCOME)), []
-    for outcome, own in named.groupby(one_spelling(cells[OUTCOME].astype("str").fillna("")), sort=False):
+    outcomes = cells[OUTCOME].astype("str").fillna("")
+    for outcome, own in named.groupby(outcomes.map(words.one_spelling(outcomes.unique())), sort=False):
         part = individual.reduce(own.reset_index(drop=True), interview)
         records = [record | {OUTCOME: str(outcome)} for record in tables.records(part.table)]
         parts.append(replace(part, table=tables.from_records(records, part.table.columns)))

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from metadid_core.studies import numbers
-from metadid_core.studies.words import vocabulary
+from metadid_core.studies.words import one_spelling, vocabulary
 
 #: The unit of time that each word means.
 TIME_UNITS: dict[str, str] = vocabulary(
@@ -49,27 +49,18 @@ def weeks(cell: str) -> float | None:
 
 def one_label(column: str, cells: Sequence[str]) -> list[str]:
     """The cells of one of those three columns, alike wherever they mean the same."""
-    if column != "follow_up":
-        return _one_spelling(cells)
-    times = {cell: _time(cell) for cell in set(cells)}
-    return [times[cell] for cell in cells]
+    if column == "follow_up":
+        labels = {cell: _time(cell) for cell in set(cells)}
+    else:  # Sorted, so that the spelling that stands does not depend on the order of the rows.
+        given = (cell for cell in set(cells) if cell.casefold() == "none" or not numbers.is_missing(cell))
+        labels = {cell: " ".join(word.split()) for cell, word in one_spelling(sorted(given)).items()}
+    return [labels.get(cell, "") for cell in cells]
 
 
 def differences(labels: Sequence[Label]) -> list[str]:
     """For each of one study's rows, the parts in which those rows differ, as in "CBT, 12 weeks"."""
     varying = [at for at, part in enumerate(zip(*labels, strict=True)) if len(set(part)) > 1]
     return [", ".join(label[at] or _UNSTATED[at] for at in varying) for label in labels]
-
-
-def _one_spelling(cells: Sequence[str]) -> list[str]:
-    """Case and spaces tell nothing apart. The spelling that stands does not depend on the order of the rows."""
-    chosen: dict[str, str] = {}
-    spellings = {
-        cell: chosen.setdefault("".join(cell.casefold().split()), " ".join(cell.split()))
-        for cell in sorted(set(cells))
-        if cell.casefold() == "none" or not numbers.is_missing(cell)
-    }
-    return [spellings.get(cell, "") for cell in cells]
 
 
 def _time(cell: str) -> str:

@@ -36,6 +36,11 @@ def records(table: Table) -> list[dict[str, str]]:
     return [dict(zip(table.columns, row, strict=False)) for row in table.rows]
 
 
+def labels_of(record: Mapping[str, str]) -> tuple[str, ...]:
+    """Its study's name, and what tells it from that study's other rows."""
+    return tuple(canonical(record.get(name, "")) for name in ("study_id", *ROW_LABELS))
+
+
 def column(table: Table, name: str) -> list[str]:
     """Its cells, which are blank if the table lacks it."""
     at = {heading.strip(): at for at, heading in enumerate(table.columns)}.get(name)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import TypeVar
 
@@ -18,12 +18,17 @@ def squash(text: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
-def one_spelling(cells: Sequence[T]) -> tuple[T | str, ...]:
-    """Words that differ only by case or spaces take their commonest spelling, or the first of equals."""
+def one_spelling(words: Iterable[str]) -> dict[str, str]:
+    """For each word, the first of those that differ from it only by case or spaces."""
+    first: dict[str, str] = {}
+    return {word: first.setdefault("".join(word.casefold().split()), word) for word in words}
+
+
+def as_usually_spelt(cells: Sequence[T]) -> tuple[T | str, ...]:
+    """Each word in its commonest spelling."""
     counts = Counter(cell for cell in cells if isinstance(cell, str))
-    keys = {word: "".join(word.casefold().split()) for word in counts}
-    usual = {keys[word]: word for word, _ in reversed(counts.most_common())}
-    return tuple(usual[keys[cell]] if isinstance(cell, str) else cell for cell in cells)
+    usual = one_spelling(word for word, _ in counts.most_common())
+    return tuple(usual[cell] if isinstance(cell, str) else cell for cell in cells)
 
 
 def vocabulary(meanings: Mapping[T, str]) -> dict[str, T]:

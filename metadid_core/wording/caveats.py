@@ -9,7 +9,7 @@ from metadid_core.model.regression import as_level, is_numeric, levels
 from metadid_core.studies.codes import CODES, looks_coded, stands_out
 from metadid_core.studies.lists import listed
 from metadid_core.studies.study import Study, by_study
-from metadid_core.studies.words import one_spelling
+from metadid_core.studies.words import as_usually_spelt
 from metadid_core.wording.reach import beyond_sentence
 
 FEW_STUDIES = 5
@@ -59,7 +59,7 @@ def _spellings(model: Model) -> Iterator[str]:
     named = {*settings.covariates, *settings.multiplicative_covariates, *settings.trend_covariates}
     for column in filter(named.__contains__, model.studies[0].extras):
         cells = [study.extras[column] for study in model.studies]
-        for typed, usual in dict(zip(cells, one_spelling(cells), strict=True)).items():
+        for typed, usual in dict(zip(cells, as_usually_spelt(cells), strict=True)).items():
             if typed != usual:
                 yield f"In {column}, “{typed}” and “{usual}” are two categories until you spell them alike."
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 
 from metadid_core.studies.columns import MEANS
-from metadid_core.studies.tables import canonical
+from metadid_core.studies.tables import canonical, labels_of
 
 Record = Mapping[str, str]
 
@@ -12,7 +12,7 @@ Record = Mapping[str, str]
 def matched(old: Sequence[Record], new: Sequence[Record]) -> dict[int, int]:
     """The new row by the old. A row is known by its name and labels, or after a renaming by its means."""
     pairs: dict[int, int] = {}
-    for key in (lambda record: (labels(record), means(record)), labels, means):
+    for key in (lambda record: (labels_of(record), means(record)), labels_of, means):
         taken = set(pairs.values())
         before = _by(key, old, (row for row in range(len(old)) if row not in pairs))
         after = _by(key, new, (row for row in range(len(new)) if row not in taken))
@@ -40,10 +40,6 @@ def means(record: Record) -> tuple[str, ...]:
 
 def _study(record: Record) -> str:
     return canonical(record.get("study_id", ""))
-
-
-def labels(record: Record) -> tuple[str, ...]:
-    return tuple(canonical(record.get(name, "")) for name in ("study_id", "arm", "measure", "follow_up"))
 
 
 def _by(

@@ -11,7 +11,6 @@ from metadid_core.studies.columns import OUTCOME, USUAL
 from metadid_core.studies.dataset import Dataset, Table
 from metadid_core.studies.problems import DataError
 from metadid_core.work import answers
-from metadid_core.work.matching import labels
 from metadid_core.work.source import Source
 from metadid_core.work.splitting import UNNAMED, Part, spelling, split
 from metadid_core.work.work import Work
@@ -113,7 +112,8 @@ class Review:
         own = self.work.analysis.data
         if split(data)[0].name:
             return None
-        if set(map(labels, tables.records(own.table))) & set(map(labels, tables.records(data.table))):
+        old, new = (set(map(tables.labels_of, tables.records(each.table))) for each in (own, data))
+        if old & new:
             return "rows"
         mine, theirs = (set(answers.study_names(each).values()) for each in (own, data))
         return "studies" if mine & theirs else None

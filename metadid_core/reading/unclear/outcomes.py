@@ -57,7 +57,7 @@ def as_outcomes(rows: Rows, name: str) -> Rows:
 def explained(rows: Rows, name: str, interview: Interview) -> Rows:
     """Until there is a reply, the column is a covariate."""
     cells = rows.cells
-    labels = one_spelling(cells[name])
+    labels = cells[name].map(words.one_spelling(cells[name].unique()))
     instruments = bool(_INSTRUMENT.search(name)) and _MEASURE not in (*rows.names.values(), *cells.columns)
     options = {
         "each": "Each is an outcome, to be analysed apart",
@@ -124,11 +124,4 @@ def _may_name_outcomes(column: "pd.Series[str]") -> bool:
 def _count(column: "pd.Series[str]") -> int:
     return len(
         {words.squash(cell) for cell in column.dropna().astype(str).unique() if not numbers.is_missing(cell)}
-    )
-
-
-def one_spelling(column: "pd.Series[str]") -> "pd.Series[str]":
-    first: dict[str, str] = {}
-    return column.map(
-        {cell: first.setdefault(" ".join(cell.casefold().split()), cell) for cell in column.unique()}
     )

@@ -20,7 +20,7 @@ from metadid_core.results.sensitivity.trials import (
     trial_table,
 )
 from metadid_core.studies.study import DESIGN_LABELS, Study
-from metadid_core.studies.words import one_spelling
+from metadid_core.studies.words import as_usually_spelt
 from metadid_core.wording import verdicts
 from metadid_core.wording.trial_tables import STUDIES
 
@@ -83,7 +83,7 @@ def columns(fit: Fit) -> dict[str, Column]:
     for domain in domains(fit.analysis):
         if not any(isinstance(cell, float) for cell in cells[domain.name]):
             cells[domain.name] = tuple(cell or None for cell in domain.cells)  # here ? and - are no blanks
-    cells = {name: one_spelling(column) for name, column in cells.items()}
+    cells = {name: as_usually_spelt(column) for name, column in cells.items()}
     return {name: Column(name, column) for name, column in cells.items() if len(set(column)) > 1}
 
 

@@ -13,7 +13,7 @@ from metadid_core.reading.interview import Interview
 from metadid_core.reading.load import from_rows, holds_people, unread_results
 from metadid_core.reading.sheets import Sheet
 from metadid_core.reading.unclear import settle_rows
-from metadid_core.reading.unclear.outcomes import one_spelling, plain_column
+from metadid_core.reading.unclear.outcomes import plain_column
 from metadid_core.reading.unclear.rows import Rows
 from metadid_core.studies import limits, numbers, percents, tables
 from metadid_core.studies.checks import Checked, check
@@ -22,6 +22,7 @@ from metadid_core.studies.dataset import Dataset, Note
 from metadid_core.studies.lists import listed
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.study import DESIGNS, Study
+from metadid_core.studies.words import one_spelling
 from metadid_core.work.splitting import Part, split
 from pages.data.wizard import converting, corrections, follow_up, groups, stand_ins, summaries
 from pages.data.wizard.guess import hides_cells, require_results
@@ -103,9 +104,8 @@ def _with_only_outcome(data: Dataset, cells: pd.DataFrame) -> Dataset:
     columns, name = tables.by_column(data.table), plain_column(cells, list(cells.columns))
     if not name or OUTCOME in map(str.casefold, columns) or name in columns:
         return data
-    labels = [
-        label for label in one_spelling(cells[name].fillna("")).unique() if not numbers.is_missing(label)
-    ]
+    spellings = one_spelling(cells[name].fillna("").unique())
+    labels = [label for label in set(spellings.values()) if not numbers.is_missing(label)]
     if len(labels) != 1 or not data.table.rows:
         return data
     return replace(data, table=tables.from_columns({**columns, "Outcome": labels * len(data.table.rows)}))
@@ -299,7 +299,7 @@ def _people(rows: Rows, about: pd.DataFrame, plan: Plan, interview: Interview) -
 def _labels(rows: Rows, columns: Sequence[str]) -> "pd.Series[str]":
     cells = rows.cells[list(columns)].to_numpy().tolist()
     labels = [", ".join(cell for cell in row if not numbers.is_missing(cell)) for row in cells]
-    return one_spelling(pd.Series(labels, index=rows.cells.index, dtype="str"))
+    return pd.Series(list(map(one_spelling(labels).get, labels)), index=rows.cells.index, dtype="str")
 
 
 def _summaries(
