@@ -19,9 +19,9 @@ from metadid_core.charts.style import (
 )
 from metadid_core.model.readings import TREND
 from metadid_core.results.fit import Fit
-from metadid_core.results.hidden_controls import FEWEST_CONTROLLED, Hidden
 from metadid_core.studies.study import by_study
 from metadid_core.wording.units import count_of, ways
+from pages.checks.hidden_controls import FEWEST_CONTROLLED, Hidden
 from pages.checks.verdict import SURPRISING
 
 TITLE = "Does borrowing work here?"

@@ -10,11 +10,11 @@ from metadid_core.engines.posterior import FitError
 from metadid_core.results import predictive
 from metadid_core.results.fit import live_fit
 from metadid_core.results.funnel import funnel
-from metadid_core.results.hidden_controls import hidden_controls
 from metadid_core.wording.units import parameter_label
 from pages.checks import borrowing, captions, convergence
 from pages.checks.agreement import design_checks
 from pages.checks.charts import agreement_chart, funnel_chart, trace_chart
+from pages.checks.hidden_controls import hidden_controls
 from pages.checks.small_studies import adjusted_sentence, egger_sentence
 from pages.checks.verdict import predictive_verdict, with_small_studies
 from pages.shared import drawing, panels

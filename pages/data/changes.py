@@ -9,9 +9,9 @@ from metadid_core.studies.columns import describe
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.problems import Fix, Problem
 from metadid_core.work import edits
-from metadid_core.work.reimport import remembering
 from metadid_core.work.review import Review
 from metadid_core.work.source import Source
+from pages.data.wizard.reimport import remembering
 from pages.shared import state
 from pages.shared.examples import is_own
 from pages.shared.keeping.desk import title_of

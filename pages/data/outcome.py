@@ -10,10 +10,11 @@ from metadid_core.studies.checks import check
 from metadid_core.studies.columns import OUTCOME
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import Scale
-from metadid_core.work import across, answers
+from metadid_core.work import answers
 from metadid_core.work.splitting import rows_by_outcome
 from metadid_core.work.work import Question, Work
 from pages.data import looks
+from pages.findings import across
 from pages.shared import state
 from pages.shared.text import plain
 

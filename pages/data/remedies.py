@@ -13,7 +13,7 @@ from metadid_core.studies.problems import Problem
 from metadid_core.studies.rows import possible_designs
 from metadid_core.studies.study import DESIGN_LABELS
 from metadid_core.work.edits import Changes, deletion
-from metadid_core.work.lending import borrowed_sds
+from pages.data.lending import borrowed_sds
 
 
 @dataclass(frozen=True)

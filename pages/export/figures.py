@@ -21,7 +21,6 @@ from metadid_core.model.reach import trend_columns
 from metadid_core.results import predictive
 from metadid_core.results.fit import POOLED, Fit
 from metadid_core.results.funnel import funnel
-from metadid_core.results.hidden_controls import hidden_controls
 from metadid_core.results.sensitivity.conclusion import claim
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
@@ -37,6 +36,7 @@ from pages.checks import borrowing
 from pages.checks import captions as check_captions
 from pages.checks.agreement import design_checks
 from pages.checks.charts import agreement_chart, funnel_chart, trace_chart
+from pages.checks.hidden_controls import hidden_controls
 from pages.compare import captions as compare_captions
 from pages.compare.back_transform import back_transform
 from pages.compare.charts import design_weight_chart, gap_chart, hedges_chart, methods_chart, posteriors_chart

@@ -5,8 +5,8 @@ from benchmarks.real_trials import hiding
 from metadid_core import read_table, simulate_review
 from metadid_core.model.readings import TREND
 from metadid_core.model.regression import typical_follow_up
-from metadid_core.results.hidden_controls import hidden_controls
 from pages.checks.borrowing import borrowing_chart, borrowing_verdict
+from pages.checks.hidden_controls import hidden_controls
 from tests.tables import live
 
 

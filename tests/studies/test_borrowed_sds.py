@@ -11,7 +11,7 @@ from metadid_core.results.sensitivity.alternatives import alternatives
 from metadid_core.results.sensitivity.refit import refit
 from metadid_core.studies.checks import check
 from metadid_core.work.edits import edit
-from metadid_core.work.lending import borrowed_sds
+from pages.data.lending import borrowed_sds
 from pages.data.remedies import remedies
 from pages.data.wizard.converting import BORROW
 from pages.data.wizard.steps import Import

@@ -12,8 +12,8 @@ from metadid_core.studies.dataset import Dataset, Table
 from metadid_core.studies.hints import hints
 from metadid_core.studies.study import Reported
 from metadid_core.work.edits import edit
-from metadid_core.work.lending import borrowed_sds
 from metadid_core.work.migration import from_version_1
+from pages.data.lending import borrowed_sds
 from pages.data.remedies import remedies
 from tests.studies.samples import AWKWARD, CLEAN, RCT, checked, dataset, places, quick, said, same, studies
 

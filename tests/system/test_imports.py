@@ -17,10 +17,13 @@ ORDER = [
 LOGIC = [
     "pages/checks/[!s]*.py",
     *(f"pages/compare/{name}.py" for name in ("back_transform", "c*", "sentences")),
-    *(f"pages/data/{name}.py" for name in ("conversions", "correction", "entry", "remedies", "template")),
-    *(f"pages/data/wizard/{name}.py" for name in ("steps", "understood")),
+    *(
+        f"pages/data/{name}.py"
+        for name in ("conversions", "correction", "entry", "lending", "remedies", "template")
+    ),
+    *(f"pages/data/wizard/{name}.py" for name in ("reimport", "steps", "understood")),
     *(f"pages/export/{name}.py" for name in ("bundles", "report", "script")),
-    *(f"pages/findings/{name}.py" for name in ("cells", "finding", "people", "table")),
+    *(f"pages/findings/{name}.py" for name in ("across", "cells", "finding", "people", "table")),
     "pages/learn/charts.py",
     "pages/learn/lessons/*.py",
     "pages/priors/sentences.py",

@@ -13,9 +13,10 @@ from metadid_core.model.priors import PRESETS
 from metadid_core.reading.load import load_files, to_dataset
 from metadid_core.results.sensitivity.scenarios import keeping
 from metadid_core.studies.checks import check
-from metadid_core.work import across, answers, edits
+from metadid_core.work import answers, edits
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
+from pages.findings import across
 from pages.shared.examples import EXAMPLES
 from pages.shared.examples.queries import read_link
 from pages.shared.keeping import history

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from metadid_core.studies import tables
 from metadid_core.work import edits, saved
-from metadid_core.work.reimport import reimported, remembering
 from metadid_core.work.review import Review
 from metadid_core.work.source import Source
+from pages.data.wizard.reimport import reimported, remembering
 from pages.data.wizard.steps import Import
 from pages.shared.keeping.packed import pack_data, pack_settings, unpack_review
 from tests.studies.samples import replied

@@ -15,10 +15,11 @@ from metadid_core.reading.load import to_dataset
 from metadid_core.reading.unclear.outcomes import under
 from metadid_core.studies import tables
 from metadid_core.studies.dataset import Dataset, Entry, Note, Sample, Table
-from metadid_core.work import across, saved
+from metadid_core.work import saved
 from metadid_core.work.review import Review
 from metadid_core.work.splitting import UNNAMED
 from pages.data.wizard.steps import Import
+from pages.findings import across
 from tests.studies.samples import RCT, asked, replied
 from tests.tables import answered_review, live, review_table
 

@@ -5,10 +5,10 @@ import streamlit as st
 from metadid_core.reading import files
 from metadid_core.studies import limits
 from metadid_core.studies.problems import DataError
-from metadid_core.work.reimport import Reimported, reimported
 from pages.data import looks
 from pages.data.wizard import open_import
 from pages.data.wizard.open_import import Progress
+from pages.data.wizard.reimport import Reimported, reimported
 from pages.data.wizard.steps import Import
 from pages.shared import state
 

@@ -7,7 +7,6 @@ from functools import cached_property
 
 import pandas as pd
 
-from metadid_core.reading.doubts import settle_doubts
 from metadid_core.reading.headers import individual_name, summary_name
 from metadid_core.reading.interview import Interview
 from metadid_core.reading.load import from_rows, holds_people, unread_results
@@ -25,6 +24,7 @@ from metadid_core.studies.study import DESIGNS, Study
 from metadid_core.studies.words import one_spelling
 from metadid_core.work.splitting import Part, split
 from pages.data.wizard import converting, corrections, follow_up, groups, stand_ins, summaries
+from pages.data.wizard.doubts import settle_doubts
 from pages.data.wizard.guess import hides_cells, require_results
 from pages.data.wizard.plan import INDIVIDUAL, Plan, filled_down, filtered, key, spare
 from pages.data.wizard.results import read_described

@@ -10,8 +10,8 @@ from metadid_core.reading.interview import Interview
 from metadid_core.studies import numbers, tables
 from metadid_core.studies.dataset import Dataset
 from metadid_core.work import edits
-from metadid_core.work.lending import borrowed_sds
 from metadid_core.work.splitting import rows_by_outcome, split
+from pages.data.lending import borrowed_sds
 
 #: The key of the reply that asks for missing SDs to be borrowed.
 BORROW = "borrow"

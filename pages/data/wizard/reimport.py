@@ -15,12 +15,12 @@ from metadid_core.studies.lists import listed
 from metadid_core.studies.numbers import as_decimal, quote
 from metadid_core.studies.renaming import renamed
 from metadid_core.work import edits
-from metadid_core.work.matching import Record, matched, means
-from metadid_core.work.rescaling import in_new_unit
 from metadid_core.work.review import Review, told
 from metadid_core.work.source import Imported, Source
 from metadid_core.work.splitting import UNNAMED, Part, spelling, split
 from metadid_core.work.work import Work
+from pages.data.wizard.matching import Record, matched, means
+from pages.data.wizard.rescaling import in_new_unit
 
 _IN_UNITS = (*MEASURES, *ESTIMATES)
 
