@@ -143,6 +143,7 @@ def test_the_curve_crosses_the_alternatives_and_each_point_equals_a_direct_fit()
     assert "depends most on the priors (24 of 48), and least on how effects vary (0 of 16)" in curve.verdict
 
 
+@pytest.mark.slow
 def test_what_it_depends_on_most_comes_from_combinations_that_differ_in_one_choice():
     fit = live_fit(loads((DATA / "faults" / "back_pain.json").read_bytes()).work.analysis)
     fit = live_fit(fit.analysis.with_settings(risk_of_bias=[]))
