@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import orth
 
-from metadid_core.engines.weights import effective_size, smoothed
+from metadid_core.engines.weights import smoothed
 from metadid_core.model.arrays import Draws, Flags, Floats
 from metadid_core.model.correlations import lacking_rho, learned_standardiser, pooled_rho
 from metadid_core.model.divisors import borrows_baseline, converted, did_baselines, sd_ratio
@@ -61,7 +61,8 @@ class Reweighter:
             log_ratios = log_ratios + prior.log_density(values) - prior.log_density(self.draws[mean])
         ratios, pareto_k = smoothed(log_ratios)
         weights = ratios * self.repeats / (ratios @ self.repeats)
-        kept = effective_size(weights) / effective_size(self.repeats / self.repeats.sum())
+        # Kish's share of all the draws. Over the distinct ones it would turn on where the seed put its repeats.
+        kept = (ratios @ self.repeats) ** 2 / (ratios**2 @ self.repeats) / self.repeats.sum()
         if pareto_k >= MAX_PARETO_K or kept < MIN_KEPT:
             return None
         # Only the change is taken from the draws, so that their own noise cancels.
