@@ -49,13 +49,14 @@ def rough_density(squares: LeastSquares, points: Floats) -> Floats:
 
 def _shapes(squares: LeastSquares, points: Floats) -> tuple[dict[str, Floats], Floats]:
     """Their values, and the log prior density of their coordinates."""
-    model, draws, density = squares.model, {}, np.zeros(points.shape[1])
-    for name, u in zip(model.shapes, points, strict=False):
-        if spread := model.population.spreads.get(name):
-            value, log_slope = _positive(u, spread.typical)
-        elif name == "nu":
-            value, log_slope = _positive(u, TYPICAL_NU)
-            value += 2
+    model, spreads = squares.model, squares.model.population.spreads
+    values, log_slopes = _positive(points[: len(spreads)])
+    draws = {name: spread.typical * x for (name, spread), x in zip(spreads.items(), values, strict=True)}
+    density = log_slopes.sum(axis=0)
+    for name, u in zip(list(model.shapes)[len(spreads) :], points[len(spreads) :], strict=False):
+        if name == "nu":
+            value, log_slope = _positive(u)
+            value = 2 + TYPICAL_NU * value
         elif name in model.regression.multipliers:
             value, log_slope = np.exp(u), u
         elif name in SHARES:
@@ -80,7 +81,7 @@ def _stretch(effect_sd: Floats, trend_sd: Floats, r: Floats, loading: float, squ
     return (1 + 2 * loading * r * effect_sd * trend_sd / (effect_sd**2 + square * trend_sd**2)) ** -0.5
 
 
-def _positive(u: Floats, typical: float) -> tuple[Floats, Floats]:
-    """x = typical · Φ(u)/Φ(−u), and log dx/du. Unlike a logarithm, it makes both tails of an SD normal."""
+def _positive(u: Floats) -> tuple[Floats, Floats]:
+    """x = Φ(u)/Φ(−u), and log dx/du. Unlike a logarithm, it makes both tails of an SD normal."""
     upper = ndtr(-u)
-    return typical * ndtr(u) / upper, -0.5 * u**2 - 2 * np.log(upper)
+    return ndtr(u) / upper, -0.5 * u**2 - 2 * np.log(upper)

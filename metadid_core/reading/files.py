@@ -154,7 +154,7 @@ def grid_of(typed: Sequence[Sequence[object]], *, headed: bool = False) -> Grid:
 
 def as_text(rows: Sequence[Sequence[object]]) -> Iterator[list[str]]:
     """Typed cells as text. A cell that was a number can be read back in one way only."""
-    texts = {cell for row in rows for cell in row if isinstance(cell, str)}
+    texts = {cell for row in rows for cell in row if isinstance(cell, str) and not cell[:1].isalpha()}
     floats = (cell for row in rows for cell in row if isinstance(cell, float) and not cell.is_integer())
     # The padding of 1.125 to 1.1250 is ugly, and needless where the table plainly uses points.
     plain = not numbers.Style.of(texts).commas and any(

@@ -67,7 +67,12 @@ class Fit:
         return name
 
     def estimate(self, name: str = POOLED) -> Estimate:
-        return estimate(self.marginal(name), self.settings.interval)
+        return self._effect if name == POOLED else estimate(self.marginal(name), self.settings.interval)
+
+    @cached_property
+    def _effect(self) -> Estimate:
+        """Which most sentences need more than once."""
+        return estimate(self.marginal(), self.settings.interval)
 
     @property
     def medians(self) -> dict[str, Floats]:

@@ -11,7 +11,7 @@ from metadid_core.studies import numbers
 from metadid_core.studies.columns import COUNTS, NUMERIC, ROW_LABELS, STANDARD
 from metadid_core.studies.dataset import Table
 from metadid_core.studies.labels import Label, differences, one_label, weeks
-from metadid_core.studies.numbers import Reading, Style
+from metadid_core.studies.numbers import Ambiguous, Reading, Style
 
 
 def by_column(table: Table) -> dict[str, list[str]]:
@@ -106,16 +106,17 @@ def canonical(name: str) -> str:
 def read_numbers(columns: Mapping[str, Sequence[str]]) -> dict[str, list[Reading]]:
     """The readings of the standard numeric columns and of the user's own columns."""
     numeric = {name: cells for name, cells in columns.items() if name in NUMERIC}
-    style = numbers.style_of(numeric, COUNTS)
-    readings = {
-        name: numbers.read_column(cells, style, count=name in COUNTS) for name, cells in numeric.items()
+    own = {name: cells for name, cells in columns.items() if name not in STANDARD}
+    readings: dict[str, list[Reading]] = {
+        name: list(map(weeks if name == "follow_up" else numbers.parse, cells))
+        for name, cells in (numeric | own).items()
     }
-    # A column of the user's own may hold lists such as "1,2", so it has no say in how the others are read.
-    for name, cells in columns.items():
-        if name == "follow_up":
-            readings[name] = list(map(weeks, cells))
-        elif name not in STANDARD:
-            readings[name] = numbers.read_column(cells, style + Style.of(cells))
+    if unclear := [name for name, column in readings.items() if Ambiguous in map(type, column)]:
+        style = numbers.style_of(numeric, COUNTS)
+        for name in unclear:
+            # A column of the user's own may hold lists such as "1,2", so it has no say in how others are read.
+            its = style + Style.of(own[name]) if name in own else style
+            readings[name] = numbers.read_column(columns[name], its, count=name in COUNTS)
     return readings
 
 

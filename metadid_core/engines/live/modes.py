@@ -23,9 +23,10 @@ class Mode:
     covariance: Floats  # the inverse curvature
     log_mass: float
 
-    def holds(self, other: "Mode") -> bool:
-        gap = other.center - self.center
-        return bool(gap @ np.linalg.solve(self.covariance, gap) < 4)
+    def distances(self, points: Floats) -> Floats:
+        """Of each row from the centre, in SDs."""
+        gaps = points - self.center
+        return np.asarray(np.vecdot(gaps, np.linalg.solve(self.covariance, gaps.T).T) ** 0.5)
 
 
 def find_modes(density: Density, starts: Floats) -> list[Mode]:
@@ -33,7 +34,8 @@ def find_modes(density: Density, starts: Floats) -> list[Mode]:
     found: list[Mode] = []
     for mode in sorted(_climb(density, starts.T.copy()), key=lambda mode: -mode.log_mass):
         if not found or (
-            mode.log_mass > found[0].log_mass - NEGLIGIBLE and not any(m.holds(mode) for m in found)
+            mode.log_mass > found[0].log_mass - NEGLIGIBLE
+            and not any(m.distances(mode.center) < 2 for m in found)
         ):
             found.append(mode)
     return found
@@ -67,10 +69,11 @@ def _climb(density: Density, x: Floats) -> list[Mode]:
         newton = np.matvec(covariances[moved], gradients)
         gains[moved] = np.vecdot(newton, gradients) / 2
         steps[moved] = newton / np.maximum(1, np.abs(newton).max(axis=1, keepdims=True) / _LONGEST)
-        # One that is about to join the highest, which has arrived, would only find that peak again.
         if gains[best := heights.argmax()] <= _SETTLED:
-            gaps = x + steps - (x + steps)[best]
-            gains[np.vecdot(gaps, np.linalg.solve(covariances[best], gaps.T).T) < 1] = 0
+            # Any other that is about to reach that peak would only find it again.
+            peak = Mode(x[best] + steps[best], covariances[best], 0)
+            joined = (peak.distances(x + steps) < 1) & (np.arange(count) != best)
+            gains[joined], heights[joined] = 0, -np.inf
         if not len(moving := np.flatnonzero(gains > _SETTLED)):
             break
     masses = heights + np.linalg.slogdet(covariances).logabsdet / 2
