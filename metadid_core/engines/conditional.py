@@ -21,7 +21,7 @@ from metadid_core.model.triangles import dot, outer, places
 
 REWEIGHTINGS = 3
 # Entries of V × draws in one pass: few enough to stay in the processor's cache, so memory does not grow with N.
-PASS = 60_000
+PASS = 80_000
 
 
 @dataclass(frozen=True, eq=False)
