@@ -62,12 +62,17 @@ class Fit:
         return _marginal(self.model, self.posterior, self._known(name))
 
     def _known(self, name: str) -> str:
-        if name not in self.posterior.draws:
+        if name not in self.parameters:
             raise KeyError(f"{name} is not in this model, which has: {', '.join(self.parameters)}")
         return name
 
     def estimate(self, name: str = POOLED) -> Estimate:
-        return estimate(self.marginal(name), self.settings.interval)
+        return self._effect if name == POOLED else estimate(self.marginal(name), self.settings.interval)
+
+    @cached_property
+    def _effect(self) -> Estimate:
+        """Which most sentences need more than once."""
+        return estimate(self.marginal(), self.settings.interval)
 
     @property
     def medians(self) -> dict[str, Floats]:
