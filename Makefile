@@ -13,9 +13,9 @@ quick: $(VENV)/.installed-dev
 	METADID_CACHE=$(VENV)/no-stan METADID_DOWNLOAD_STAN=0 CMDSTAN= OPENBLAS_NUM_THREADS=1 \
 	$(BIN)/pytest -n auto --dist worksteal -m "not browser and not stan and not slow" $(ARGS)
 
-# Every test. pytest's arguments go in ARGS, as in: make test ARGS=tests/system
+# Every test but those under Wine, which .ci/windows runs. pytest's arguments go in ARGS, as in: make test ARGS=tests/system
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -m "not wine" $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -22,3 +22,5 @@ from .model.simulate_review import simulate_review as simulate_review
 from .reading.load import read_table as read_table
 from .results.fit import Fit as Fit
 from .studies.problems import DataError as DataError
+
+__version__: str

@@ -1,6 +1,7 @@
 """The `metadid` command. Each command imports what it needs, so that starting any of them is quick."""
 
 import argparse
+import io
 import json
 import os
 import sys
@@ -26,6 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # The matrices are small, so more threads only compete with other users' fits and with Stan's chains.
     for library in ("OPENBLAS", "OMP", "MKL"):
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+    _prepare_output()
 
     if not arguments or (arguments[0].startswith("--") and arguments[0] != "--help"):
         _open_dashboard(arguments)
@@ -39,6 +41,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _stop(FAILED, error)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
+
+
+def _prepare_output() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Windows would write a file or a pipe in a code page that has no minus sign and no Greek.
+            unicode = sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING")
+            stream.reconfigure(encoding="utf-8" if unicode else None, errors="replace")
 
 
 def _where_settings_go(error: DataError) -> str:
@@ -115,8 +125,8 @@ def _fit(options: argparse.Namespace) -> None:
     except FitError as error:
         _stop(FAILED, error)
     text = json.dumps(result.to_dict(), indent=2, allow_nan=False) if options.json else str(result)
-    # A study's name may have letters that the terminal's encoding lacks.
-    print(text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
+    # A letter that the encoding lacks becomes a question mark, which must not happen to a sign.
+    print(text if "−".encode(sys.stdout.encoding, "ignore") else text.replace("−", "-"))
 
 
 def _read_source(files: Sequence[Path], sheet: str | None, encoding: str | None) -> "Dataset | Review":

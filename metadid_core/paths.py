@@ -26,6 +26,8 @@ def cache() -> Path:
 
 def suits_compiler(folder: Path) -> bool:
     """Whether make and the C++ compiler can work there: a space or a shell character breaks them."""
+    if sys.platform == "win32" and not str(folder).isascii():  # cmd and make disagree on the encoding
+        return False
     return not any(character in " \t'\"`$%#&;()*?[]<>|=," for character in str(folder))
 
 

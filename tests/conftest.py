@@ -11,6 +11,10 @@ from tests.browser import harness
 give_up = pytest.fail if os.environ.get("CI") else pytest.skip
 
 
+def pytest_addoption(parser):
+    parser.addoption("--wine", metavar="FOLDER", help="the Windows that .ci/windows has prepared")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Mark each test with what it needs, for `-m` to select by."""

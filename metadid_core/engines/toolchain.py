@@ -50,16 +50,16 @@ class Status:
 
 def version() -> str:
     """Of the CmdStan in use, which may be the user's own."""
-    return str(re.findall(r"CMDSTAN_VERSION :?= *(\S+)", (_Build.wanted().home / "makefile").read_text())[0])
+    makefile = (_Build.wanted().home / "makefile").read_text("utf-8")
+    return str(re.findall(r"CMDSTAN_VERSION :?= *(\S+)", makefile)[0])
 
 
 def executable() -> Path:
     """The compiled Stan program. The first call downloads CmdStan and compiles, which takes minutes."""
     try:
         build = _Build.wanted()
-        if _WINDOWS and str(build.home.parent) not in os.environ["PATH"]:
-            # The program's DLLs are there, and must win over others of the same name, such as Anaconda's.
-            os.environ["PATH"] = str(build.home.parent) + os.pathsep + os.environ["PATH"]
+        if _WINDOWS:
+            _offer_libraries(build.home)
         if not build.works():
             build.check_possible()
             with _making:
@@ -152,7 +152,7 @@ class _Build:
             raise StanUnavailable("Stan is not installed, and downloading it is turned off.")
         if not paths.suits_compiler(self.cache):
             raise StanUnavailable(
-                "Stan cannot be compiled in a folder whose path has spaces or punctuation. "
+                "Stan cannot be compiled in a folder whose path has spaces, punctuation or, on Windows, accents. "
                 "Set METADID_CACHE to a folder with a plain name."
             )
 
@@ -215,14 +215,32 @@ class _Build:
             with Worker(low_priority=False) as worker:
                 worker.submit(cmdstan.compile_program, folder / PROGRAM, compiled, self.home).result()
         except Exception as error:
-            raise StanUnavailable(
-                "The Stan model could not be compiled, which takes about 4 GB of memory. "
-                "The command `metadid setup` shows the compiler's report."
-            ) from error
+            raise StanUnavailable(_why_not_compiled()) from error
         if not _starts(compiled):
             raise StanUnavailable("The Stan model was compiled, but this computer will not run it.")
         self.executable.parent.mkdir(parents=True, exist_ok=True)
         compiled.replace(self.executable)
+
+
+def _offer_libraries(home: Path) -> None:
+    """Put the program's DLLs first on PATH, ahead of others of the same name, such as Anaconda's."""
+    ours = [str(home / "stan/lib/stan_math/lib/tbb"), str(home.parent)]  # a CmdStan's own, and conda-forge's
+    others = [folder for folder in os.environ["PATH"].split(os.pathsep) if folder not in ours]
+    os.environ["PATH"] = os.pathsep.join(ours + others)
+    # Otherwise cmdstanpy, finding no tbb.dll, looks for a CmdStan that it installed itself, and fails.
+    os.environ["STAN_TBB"] = ours[0]
+
+
+def _why_not_compiled() -> str:
+    if sys.platform == "darwin" and subprocess.run(["xcode-select", "-p"], capture_output=True).returncode:
+        return (
+            "The Stan model could not be compiled, because Apple's Command Line Tools are missing. "
+            "To get them, open Terminal and enter `xcode-select --install`."
+        )
+    return (
+        "The Stan model could not be compiled, which takes about 4 GB of memory. "
+        "The command `metadid setup` shows the compiler's report."
+    )
 
 
 def _starts(program: Path) -> bool:

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -27,8 +28,12 @@ R = TypeVar("R")
 
 if sys.platform == "win32":
     _LOW_PRIORITY = psutil.BELOW_NORMAL_PRIORITY_CLASS
+    _OWN_GROUP = subprocess.CREATE_NEW_PROCESS_GROUP  # so that Ctrl+C leaves it time to clear up
+    # A virtual environment's python.exe only starts the real one as its child. Go round it, as multiprocessing does.
+    _PYTHON, _VENV = vars(sys)["_base_executable"], {"__PYVENV_LAUNCHER__": sys.executable}
 else:
-    _LOW_PRIORITY = 19
+    _LOW_PRIORITY, _OWN_GROUP = 19, 0
+    _PYTHON, _VENV = sys.executable, dict[str, str]()
 
 
 class WorkerLost(RuntimeError):
@@ -41,11 +46,12 @@ class Worker:
     def __init__(self, *, low_priority: bool) -> None:
         self._folder = tempfile.mkdtemp(prefix="metadid-")
         self._process = subprocess.Popen(
-            [sys.executable, "-P", __file__, self._folder],
+            [_PYTHON, "-P", __file__, self._folder],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"TMPDIR": self._folder, "PYTHONPATH": os.pathsep.join(sys.path)},
+            env=os.environ | _VENV | {"TMPDIR": self._folder, "PYTHONPATH": os.pathsep.join(sys.path)},
             start_new_session=True,
+            creationflags=_OWN_GROUP,
         )
         if low_priority:
             psutil.Process(self._process.pid).nice(_LOW_PRIORITY)
@@ -61,6 +67,8 @@ class Worker:
 
     @property
     def alive(self) -> bool:
+        if sys.platform == "win32":
+            return self._process.poll() is None
         # Not `poll`, which would free the process's number for reuse before `close` has signalled it.
         try:
             return psutil.Process(self._process.pid).status() != psutil.STATUS_ZOMBIE
@@ -113,6 +121,8 @@ def _kill_descendants(pid: int) -> None:
         for child in psutil.Process(pid).children(recursive=True):
             with suppress(psutil.Error):
                 child.kill()
+                if sys.platform == "win32":
+                    child.wait(5)  # until it has gone, its files cannot be removed
 
 
 def _kill_tree(pid: int) -> None:
@@ -126,6 +136,10 @@ def _kill_tree(pid: int) -> None:
 
 def _serve(folder: Path) -> None:
     """The child's side: answer requests until the parent goes."""
+    if sys.platform == "win32":
+        from metadid_core.engines.windows import end_children_with_this_process
+
+        end_children_with_this_process()
     # Keep the real standard output for answers, so that a stray print cannot corrupt one.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
@@ -139,9 +153,13 @@ def _serve(folder: Path) -> None:
             requests.put(pickle.load(parent))
     finally:
         # The function is still running, and may start another chain or file until its folder has gone.
-        for _ in range(3):
+        # Windows also keeps a file until the function has noticed the end of its chain, and closed it.
+        for _ in range(200):
             _kill_descendants(os.getpid())
             shutil.rmtree(folder, ignore_errors=True)
+            if not folder.exists():
+                break
+            time.sleep(0.05)
         _kill_tree(os.getpid())
 
 

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from importlib.metadata import version
 
+from metadid_core import __version__
 from metadid_core.engines import toolchain
 from metadid_core.model.declarations import Methods
 from metadid_core.model.divisors import borrows_baseline, converted, standardising_time
@@ -136,7 +136,7 @@ def _computation(fit: Fit) -> Iterator[str]:
         if own
         else f"The model is that of {source}."
     )
-    yield f"It was fitted with metadid-dashboard {version('metadid-dashboard')} and random seed {fit.settings.seed}."
+    yield f"It was fitted with metadid-dashboard {__version__} and random seed {fit.settings.seed}."
     if fit.posterior.engine == "stan":
         yield (
             f"We sampled with the No-U-Turn sampler of Stan (CmdStan {toolchain.version()}; {Cited.STAN}), and "

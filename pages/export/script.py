@@ -1,9 +1,9 @@
 """A Python script that repeats an analysis through the public API. The user's text appears only as `repr`."""
 
 from collections.abc import Sequence
-from importlib.metadata import version
 from typing import Any
 
+from metadid_core import __version__
 from metadid_core.model.distributions import Prior
 from metadid_core.model.settings import SamplerSettings, label
 from metadid_core.reading.load import to_frame
@@ -19,7 +19,7 @@ def script(*fits: Fit) -> str:
     families = sorted({prior.family for fit in fits for prior in fit.settings.priors.chosen().values()})
     imports = sorted(["meta_did", *families, *(["set_priors"] if families else [])])
     lines = [
-        f'"""Repeats an analysis made with metadid-dashboard {version("metadid-dashboard")}.',
+        f'"""Repeats an analysis made with metadid-dashboard {__version__}.',
         "",
         "With that release installed, run: python analysis.py",
         '"""',

@@ -18,8 +18,8 @@ from pages.shared.slider import frames
 # A chart of nothing, which has the browser fetch its charting code while it would otherwise be idle.
 _BLANK = {"data": {"sequence": {"start": 0, "stop": 0}}, "mark": "point", "view": {"stroke": None}}
 _ready = threading.Event()
-# It differs with each start, which is how an open page learns of a restart.
-_LAUNCH = uuid4().hex
+# An open page learns of a restart from a change in it, and the launcher knows the dashboard by its first word.
+_LAUNCH = f"metadid {uuid4().hex}"
 ROUTES = [
     Route("/launch", lambda _: PlainTextResponse(_LAUNCH, headers={"Cache-Control": "no-store"})),
     Mount("/fonts", StaticFiles(directory=Path(__file__).with_name("fonts"))),

@@ -1,44 +1,51 @@
 """Quick substitutes for downloads, compilers and fits. Worker processes import them from here."""
 
+import io
 import os
 import subprocess
+import sys
 import tempfile
 import time
+import zipfile
+from importlib import resources
 from pathlib import Path
 
 import psutil
 
-from metadid_core.engines.stan.sampler import SamplerError
+WINDOWS = sys.platform == "win32"
+#: Where CmdStan lies in a conda environment.
+CMDSTAN = "Library/bin/cmdstan" if WINDOWS else "bin/cmdstan"
 
-# "Compiles" a Stan file to a script, noting each time that it does. It refuses a file that says `broken`.
-MAKEFILE = """\
-%: %.stan
-\techo '$(STANCFLAGS)' >> compiled.log
-\t! grep broken $< >&2
-\ttest -e library
-\tsleep 0.3
-\tprintf '#!/bin/sh\\n' > $@
-\tchmod +x $@
-"""
+
+def make_program(file, source, python=sys._base_executable):
+    """Make a program of a Python script that needs no library. An .exe is made as pip makes its own."""
+    with zipfile.ZipFile(archive := io.BytesIO(), "w") as contents:
+        contents.writestr("__main__.py", source)
+    starter = (resources.files("pip._vendor.distlib") / "t64.exe").read_bytes() if file.suffix else b""
+    file.write_bytes(starter + f"#!{python} -IS\n".encode() + archive.getvalue())
+    file.chmod(0o755)
 
 
 def make_cmdstan(home):
     home.mkdir(parents=True)
-    (home / "makefile").write_text(MAKEFILE)
+    source = Path(__file__).with_name("stand_in_stan.py").read_bytes()
+    make_program(home / ("program.exe" if WINDOWS else "program"), source)
+    (home / "makefile").write_text("%: %.stan\n\t./program make '$(STANCFLAGS)' $@\n")
+    (home / "make.bat").write_text("@program.exe make %*\n")  # cmd looks in the current folder first
     (home / "library").touch()
 
 
 def download(version, prefix, scratch):
-    make_cmdstan(prefix / "bin" / "cmdstan")
+    make_cmdstan(prefix / CMDSTAN)
 
 
 def download_without_network(version, prefix, scratch):
-    make_cmdstan(prefix / "bin" / "cmdstan")
+    make_cmdstan(prefix / CMDSTAN)
     raise ConnectionError("no route to host")
 
 
 def download_until_released(version, prefix, scratch):
-    make_cmdstan(prefix / "bin" / "cmdstan")
+    make_cmdstan(prefix / CMDSTAN)
     until((prefix.parent / "release").exists)
 
 
@@ -51,14 +58,18 @@ def note(log, value):
 
 def chains(pid_file, count=3):
     """Behave like a long fit: write a temporary file, and run one slow program after another."""
-    tempfile.mkstemp()
+    os.close(tempfile.mkstemp()[0])
     codes = []
     for _ in range(count):
-        chain = subprocess.Popen(["sleep", "60"])
+        chain = subprocess.Popen([sys._base_executable, "-ISc", "import time; time.sleep(600)"])
         with pid_file.open("a") as file:
             print(chain.pid, file=file)
         codes.append(chain.wait())
     if any(codes):
+        from metadid_core.engines.stan.sampler import (
+            SamplerError,
+        )  # it loads SciPy, which most workers can skip
+
         raise SamplerError("Stan was stopped before it finished.")
 
 

@@ -157,7 +157,19 @@ def test_a_remedy_that_is_a_setting_says_where_it_goes(metadid, no_stan, tmp_pat
 def test_text_survives_a_terminal_without_unicode(tmp_path):
     settings = write(tmp_path / "s.json", '{"outcome": "血圧", "engine": "live"}')
     command = [sys.executable, "-m", "metadid_core", "fit", TABLE, "--settings", settings]
-    assert b"8 studies" in subprocess.check_output(command, env=environment(PYTHONIOENCODING="ascii"))
+    output = subprocess.check_output(command, env=environment(PYTHONIOENCODING="ascii"))
+    assert b"8 studies" in output
+    assert b"Pooled effect: -" in output
+
+
+def test_redirected_output_keeps_its_signs_and_letters(tmp_path):
+    settings = write(tmp_path / "s.json", '{"outcome": "血圧", "engine": "live"}')
+    command = [sys.executable, "-m", "metadid_core", "fit", TABLE, "--settings", settings]
+    assert "Pooled effect: −" in subprocess.check_output(command, env=environment(), encoding="utf-8")
+    refusal = subprocess.run(
+        [*command[:4], "血圧.csv"], env=environment(), capture_output=True, encoding="utf-8"
+    )
+    assert "血圧.csv" in refusal.stderr
 
 
 def test_setup_reports_progress_on_standard_error(metadid, no_stan, tmp_path, monkeypatch):

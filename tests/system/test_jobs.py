@@ -8,10 +8,11 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import psutil
 import pytest
 
 from pages.shared.jobs import Job, Limits, Runner
-from tests.system.stand_ins import chains, environment, fail_once, is_running, lines, note, until
+from tests.system.stand_ins import WINDOWS, chains, environment, fail_once, is_running, lines, note, until
 
 
 class WatchedRunner(Runner):
@@ -66,13 +67,18 @@ def test_a_job_runs_in_one_lasting_process_of_low_priority(start):
     pid = outcome(runner, "a", "pid", os.getpid).result
     assert pid != os.getpid()
     assert runner.finished("pid") == pid == outcome(runner, "a", "again", os.getpid).result
-    assert os.getpriority(os.PRIO_PROCESS, pid) == 19
+    assert psutil.Process(pid).nice() == (psutil.BELOW_NORMAL_PRIORITY_CLASS if WINDOWS else 19)
     if (session := Path(f"/proc/{pid}/autogroup")).exists():
         assert session.read_text().endswith("nice 19\n")
 
 
 def test_a_job_finds_standard_input_empty_and_not_the_pipe_of_requests(start):
     assert outcome(start(duration=60), "a", "read", os.read, 0, 1) == Job("done", b"")
+
+
+def test_a_job_has_the_servers_environment_and_can_load_scipy(start):
+    request = ("a", "scipy", eval, "__import__('scipy.linalg') and __import__('sys').prefix", {})
+    assert outcome(start(), *request) == Job("done", sys.prefix)
 
 
 def test_identical_requests_are_computed_once_and_results_are_not_mixed_up(start, tmp_path):
@@ -135,7 +141,7 @@ def test_a_killed_chain_fails_plainly_and_is_not_retried_at_once(start, tmp_path
     runner, pids = start(retry=600), tmp_path / "pids"
     request = ("a", "slow", chains, pids, 1)
     runner.request(*request)
-    os.kill(int(until(lambda: lines(pids))[0]), signal.SIGKILL)
+    psutil.Process(int(until(lambda: lines(pids))[0])).kill()
     assert outcome(runner, *request) == Job("failed", error="Stan was stopped before it finished.")
     until(at_rest)
     assert runner.request(*request).state == "failed"
@@ -153,7 +159,7 @@ def test_a_killed_worker_takes_its_chains_along_and_is_replaced(start, tmp_path)
     worker = outcome(runner, "a", "pid", os.getpid).result
     runner.request("a", "slow", chains, pids)
     until(lambda: lines(pids))
-    os.kill(worker, signal.SIGKILL)
+    psutil.Process(worker).kill()
     assert outcome(runner, "a", "slow", chains, pids).state == "failed"
     until(lambda: not any(map(is_running, lines(pids))), seconds=30)
     assert outcome(runner, "a", "next", abs, -1).result == 1
@@ -186,7 +192,8 @@ def test_closing_ends_a_running_job(start, temp, tmp_path):
     until(lambda: not any(map(is_running, lines(pids))), seconds=30)
 
 
-@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+# On Windows, SIGTERM is the kill that cannot be caught, and the only signal that one process can be sent.
+@pytest.mark.parametrize("ending", [signal.SIGTERM] + ([] if WINDOWS else [signal.SIGKILL, signal.SIGINT]))
 def test_nothing_outlives_the_server(ending, temp, tmp_path):
     pids = tmp_path / "pids"
     script = (
@@ -196,7 +203,7 @@ def test_nothing_outlives_the_server(ending, temp, tmp_path):
         "Runner(Limits(patience=600)).request('a', 'slow', chains, pathlib.Path(sys.argv[1])); time.sleep(600)"
     )
     with subprocess.Popen([sys.executable, "-c", script, pids], env=environment(TMPDIR=str(temp))) as server:
-        worker = os.getpgid(int(until(lambda: lines(pids))[0]))
+        worker = psutil.Process(int(until(lambda: lines(pids))[0])).ppid()
         assert list(temp.iterdir())
         server.send_signal(ending)
     until(lambda: not any(map(is_running, [worker, *lines(pids)])), seconds=30)

@@ -6,13 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import platformdirs
 import pytest
 
 from metadid_core import paths
 from metadid_core.engines import cmdstan, toolchain
 from metadid_core.engines.toolchain import StanUnavailable, executable, prepare_in_background, status
 from tests.system import stand_ins
-from tests.system.stand_ins import environment, lines, until
+from tests.system.stand_ins import WINDOWS, environment, lines, until
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +35,7 @@ def source(tmp_path, monkeypatch):
 
 
 def home(cache):
-    return cache / f"cmdstan-{toolchain.CMDSTAN_VERSION}" / "bin" / "cmdstan"
+    return cache / f"cmdstan-{toolchain.CMDSTAN_VERSION}" / stand_ins.CMDSTAN
 
 
 def compilations(cache):
@@ -177,13 +178,37 @@ def test_a_full_or_read_only_cache_is_reported_and_mended(code, monkeypatch):
     assert executable() == program, "a finished build needs no writing"
 
 
-def test_a_home_folder_with_a_space_gets_a_private_cache_elsewhere(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("user", "moved"), [("first last", True), ("Zoë", WINDOWS), ("zoe", False)])
+def test_a_home_folder_that_the_compiler_cannot_use_gets_a_private_cache_elsewhere(
+    user, moved, tmp_path, monkeypatch
+):
     monkeypatch.delenv("METADID_CACHE")
-    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
-    monkeypatch.setenv("HOME", str(tmp_path / "first last"))
+    monkeypatch.setattr(platformdirs, "user_cache_path", lambda *_, **__: tmp_path / user / "cache")
     monkeypatch.setenv("PROGRAMDATA", str(tmp_path))
-    assert paths.cache().parent == tmp_path
-    assert paths.cache().stat().st_mode & 0o777 == 0o700
+    assert paths.cache().parent == (tmp_path if moved else tmp_path / user)
+    if moved and not WINDOWS:
+        assert paths.cache().stat().st_mode & 0o777 == 0o700
+        monkeypatch.setattr(os, "getuid", lambda: 12345)
+        assert "cannot be used" in status().message
 
-    monkeypatch.setattr(os, "getuid", lambda: 12345)
-    assert "cannot be used" in status().message
+
+@pytest.mark.parametrize(("code", "blamed"), [(2, "Command Line Tools"), (0, "memory")])
+def test_a_mac_is_told_if_it_lacks_apples_tools(code, blamed, monkeypatch):
+    with monkeypatch.context() as mac:
+        mac.setattr(sys, "platform", "darwin")
+        mac.setattr(subprocess, "run", lambda command, **_: subprocess.CompletedProcess(command, code))
+        assert blamed in toolchain._why_not_compiled()
+
+
+@pytest.mark.skipif(not WINDOWS, reason="only Windows finds libraries on PATH")
+def test_stans_libraries_come_before_anacondas_and_cmdstanpy_accepts_the_program(cache, monkeypatch):
+    import cmdstanpy
+
+    libraries = str(home(cache).parent)
+    monkeypatch.setenv("PATH", os.pathsep.join(["C:\\anaconda", os.environ["PATH"], libraries]))
+    monkeypatch.delenv("STAN_TBB", raising=False)
+    assert executable() == executable()
+    folders = os.environ["PATH"].split(os.pathsep)
+    assert folders.count(libraries) == 1
+    assert folders.index(libraries) < folders.index("C:\\anaconda")
+    assert cmdstanpy.CmdStanModel(exe_file=executable()).name == "metadid"
