@@ -9,13 +9,14 @@ from metadid_core.model.analysis import Analysis
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.learn import progress
-from pages.shared import state
-from pages.shared.examples.queries import DamagedLink, Query, example_query, is_link, read_link
+from pages.shared import panels, state
+from pages.shared.examples.queries import TAB, DamagedLink, Query, example_query, is_link, read_link
 from pages.shared.keeping.desk import title_of
 
 
-def follow() -> None:
+def follow(screen: str) -> None:
     """Open the address's link, once. An example opens as a review of its own."""
+    state.remember("screen", screen)
     if not is_link(query := st.query_params.to_dict()):
         return
     st.query_params.clear()  # or a reload would open it again
@@ -24,6 +25,7 @@ def follow() -> None:
     except DamagedLink as error:
         state.remember("damaged link", str(error))
         return
+    panels.open_tab(screen, query.get(TAB, ""))
     if isinstance(found, Analysis):
         state.desk().begin(
             Review.of(Work.answered(found)), title_of(found.data), "opening the link", listed=False
@@ -41,7 +43,8 @@ def show_damage() -> None:
 
 
 def share_analysis() -> None:
-    share(example_query(state.analysis()), "this screen with this example and these settings")
+    query = example_query(state.analysis(), panels.chosen_tab(state.peek("screen")))
+    share(query, "this screen and tab, with this example and these settings")
 
 
 def share(query: Query | None, opens: str) -> None:

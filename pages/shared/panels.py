@@ -1,5 +1,6 @@
 """Pieces of layout that several screens use."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
@@ -59,19 +60,28 @@ def estimate_card(title: str, estimate: Estimate, units: Units, explanation: str
     card(title, units.center(estimate), f"{units.level_name} {units.range(estimate)}", explanation)
 
 
-def lazy_tabs(key: str, contents: Mapping[str, Callable[[], object]]) -> None:
+def lazy_tabs(screen: str, contents: Mapping[str, Callable[[], object]]) -> None:
     """Tabs of which only the open one is computed. The choice outlasts a visit to another screen."""
-    titles, chosen = list(contents), f"open_tab:{key}"
-    current = state.peek(chosen) if state.peek(chosen) in titles else titles[0]
-    tabs = st.tabs(titles, **state.bind(f"tabs:{key}", current, partial(open_tab, key)))
+    titles = list(contents)
+    current = next((title for title in titles if _in_a_link(title) == chosen_tab(screen)), titles[0])
+    tabs = st.tabs(titles, **state.bind(f"tabs:{screen}", current, partial(open_tab, screen)))
     for tab, show in zip(tabs, contents.values(), strict=True):
         if tab.open:
             with tab:
                 show()
 
 
-def open_tab(key: str, title: str) -> None:
-    state.remember(f"open_tab:{key}", title)
+def open_tab(screen: str, title: str) -> None:
+    state.remember(f"open_tab:{screen}", _in_a_link(title))
+
+
+def chosen_tab(screen: str) -> str:
+    """As a link names it. Empty until one is chosen."""
+    return state.peek(f"open_tab:{screen}") or ""
+
+
+def _in_a_link(title: str) -> str:
+    return "-".join(re.findall(r"\w+", title.lower()))
 
 
 def verdict(passed: bool, sentence: str) -> None:

@@ -36,7 +36,7 @@ def run() -> None:
     toolchain.prepare_in_background()
     screen = st.navigation(state.recall("screens", _screens), position="top")
     if autosave.restored():
-        links.follow()
+        links.follow(screen.title.lower())
         autosave.keep()
         toolbar.show()
         screen.run()

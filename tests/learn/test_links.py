@@ -59,7 +59,7 @@ def test_an_edited_example_is_the_users_own():
 
 
 def test_a_link_cut_anywhere_after_its_first_name_is_damaged():
-    link = urlencode(example_query(CHANGED))
+    link = urlencode(example_query(CHANGED, "notes"))
     for end in range(link.index("="), len(link)):
         query = dict(parse_qsl(link[:end], keep_blank_values=True))
         assert is_link(query)
@@ -77,13 +77,13 @@ def test_a_link_cut_anywhere_after_its_first_name_is_damaged():
         "lesson=simulator&did=100000",
         "lesson=simulator&sample=0",
         "lesson=trend&example=mixed",
-        "example=mixed&WORDS=1",
+        "example=mixed&intervl=WORDS",
         "example=mixed&outcome=WORDS",
         "example=mixed&covariates=WORDS",
         "example=mixed&exclude=[0]",
         "example=mixed&exclude=3",
         "example=mixed&priors={",
-        "example=mixed&self=1",
+        "example=mixed&hours=1",
         "example=mixed&priors=" + "[" * 5000,
     ],
     ids=lambda link: link[:40],
@@ -94,8 +94,15 @@ def test_a_damaged_link_is_refused_without_quoting_it(link):
     assert "WORDS" not in str(refusal.value)
 
 
-def test_other_peoples_parameters_are_no_link():
-    assert not is_link({"utm_source": "mail"})
+@pytest.mark.parametrize(
+    "name",
+    ["utm_source", "fbclid", "gclid", "msclkid", "mc_eid", "_hsenc", "ref", "si", "id", "source", "self"],
+)
+def test_other_peoples_parameters_are_no_link_and_damage_none(name):
+    added = {name: "IwAR-0{x"}
+    assert not is_link(added)
+    assert opened(example_query(CHANGED, "notes") | added) == CHANGED
+    assert opened(added | lesson_query(Weights(rho=0.85))) == Weights(rho=0.85)
 
 
 @given(

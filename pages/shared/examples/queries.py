@@ -1,11 +1,12 @@
 """The query part of a link to a lesson, or to an example with its settings.
 
 A link names what is bundled and carries no one's words: no data, study name, outcome or unit. What it opens
-comes last, so that a link that was cut short is noticed.
+comes last, so that a link that was cut short is noticed. Whatever others add to it, to count its readers, is ignored.
 """
 
 import json
 from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import Any
 
 from pydantic import BaseModel
@@ -19,8 +20,11 @@ from pages.shared.examples import EXAMPLES, Example, example_of
 
 Query = Mapping[str, str]
 
+TAB = "tab"
+
 _TYPED = {"outcome", "unit", "risk_of_bias", "low_risk", "unclear_risk", "high_risk"}
 _FIELDS = {*Settings.model_fields, *(name for kind in LESSONS.values() for name in kind.model_fields)}
+_NAMES = {"lesson", "example", TAB, *_FIELDS}
 
 
 class DamagedLink(ValueError):
@@ -32,7 +36,7 @@ def lesson_query(controls: Controls) -> Query:
     return _encoded(_differences(controls, type(controls)()) | {"lesson": name})
 
 
-def example_query(analysis: Analysis) -> Query | None:
+def example_query(analysis: Analysis, tab: str = "") -> Query | None:
     """None for any data but an example's."""
     if not (example := example_of(analysis.data)):
         return None
@@ -44,17 +48,17 @@ def example_query(analysis: Analysis) -> Query | None:
         changes["exclude"] = [row for row, name in enumerate(checked.ids, 1) if name in changes["exclude"]]
     for name in changes.keys() & COLUMN_SETTINGS:
         changes[name] = [column for column in changes[name] if column in checked.extra_columns]
-    return _encoded(changes | {"example": example.key})
+    return _encoded(({TAB: tab} if tab else {}) | changes | {"example": example.key})
 
 
 def is_link(query: Query) -> bool:
     """Whether any of it is meant for the dashboard, and not, say, for a mail program's statistics."""
-    return not query.keys().isdisjoint({"lesson", "example", *_FIELDS})
+    return not query.keys().isdisjoint(_NAMES)
 
 
 def read_link(query: Query) -> Controls | Analysis:
     """Raises `DamagedLink`."""
-    rest = dict(query)
+    rest = {name: text for name, text in query.items() if name != TAB and _is_ours(name)}
     kind = "lesson" if "lesson" in rest else "example"
     name = rest.pop(kind, None)
     if name is None:
@@ -66,6 +70,11 @@ def read_link(query: Query) -> Controls | Analysis:
         return LESSONS[name].model_validate(values) if kind == "lesson" else _analysis(EXAMPLES[name], values)
     except (ValueError, TypeError, KeyError, RecursionError) as error:
         raise DamagedLink("One of its settings is unknown or out of range.") from error
+
+
+def _is_ours(name: str) -> bool:
+    """A misspelt setting counts, since passing over it would show another result than was meant."""
+    return bool(get_close_matches(name, _NAMES, 1, cutoff=0.85))
 
 
 def _analysis(example: Example, values: dict[str, Any]) -> Analysis:
