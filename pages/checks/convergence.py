@@ -9,7 +9,8 @@ from metadid_core.engines import live, stan
 from metadid_core.engines.weights import MAX_PARETO_K
 from metadid_core.model.estimate import estimate
 from metadid_core.results.fit import POOLED, Fit
-from metadid_core.wording.units import parameter_label, rounded
+from metadid_core.wording.categories import quantity_label
+from metadid_core.wording.units import rounded
 
 # Monte Carlo error alone rarely moves a median, or the two ends of the 90% interval, by these shares of its width.
 AGREEMENT = (0.08, 0.2, 0.2)
@@ -38,7 +39,7 @@ def chain_table(fit: Fit) -> pd.DataFrame:
     found = fit.posterior.diagnostics
     return pd.DataFrame(
         {
-            "Quantity": parameter_label(name),
+            "Quantity": quantity_label(fit.model, name),
             "R-hat": f"{rhat:.3f}",
             "Effective sample size": f"{found.ess_by_parameter[name]:,.0f}",
         }
@@ -52,7 +53,7 @@ def engine_table(stan_fit: Fit, live_fit: Fit) -> pd.DataFrame:
         units = stan_fit.units.for_parameter(name)
         both = {"Stan": stan_fit.estimate(name), "Live engine": live_fit.estimate(name)}
         cells = {f"{engine} ({units.level_name})": units.brief(value) for engine, value in both.items()}
-        rows.append({"Quantity": parameter_label(name), **cells})
+        rows.append({"Quantity": quantity_label(stan_fit.model, name), **cells})
     return pd.DataFrame(rows)
 
 

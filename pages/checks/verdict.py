@@ -13,9 +13,10 @@ from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import Funnel
 from metadid_core.results.predictive import StudyCheck, replicated_effects
 from metadid_core.studies.study import DESIGN_LABELS, by_study
+from metadid_core.wording.categories import quantity_label
 from metadid_core.wording.corrections import biases, has_offsets
 from metadid_core.wording.printing import brief_beside, joined
-from metadid_core.wording.units import count_of, parameter_label
+from metadid_core.wording.units import count_of
 from pages.checks.agreement import DesignCheck, mean_miss
 from pages.checks.prior_conflict import Conflict, prior_conflicts
 from pages.checks.small_studies import asymmetry_sentence
@@ -73,7 +74,7 @@ def _overall_faults(fit: Fit) -> Iterator[str]:
 def _conflict(fit: Fit, conflict: Conflict) -> str:
     units = replace(fit.units.for_parameter(conflict.parameter), level=conflict.level)
     return (
-        f"For “{parameter_label(conflict.parameter)}” the prior expects {units.range(conflict.prior)}, "
+        f"For “{quantity_label(fit.model, conflict.parameter)}” the prior expects {units.range(conflict.prior)}, "
         f"but the studies give {units.range(conflict.studies)} ({units.level_name}s)."
     )
 

@@ -21,9 +21,10 @@ from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.small_studies import TOPIC
 from metadid_core.studies.study import by_study
 from metadid_core.wording.assumptions import correlation_sentences
+from metadid_core.wording.categories import quantity_label
 from metadid_core.wording.joining import structure_sentences
 from metadid_core.wording.printing import joined
-from metadid_core.wording.units import count_of, parameter_label, rounded
+from metadid_core.wording.units import count_of, rounded
 from pages.checks.small_studies import egger_sentence
 from pages.export.references import Cited
 from pages.results.parameters import prior_text
@@ -122,7 +123,7 @@ def _priors(fit: Fit) -> Iterator[str]:
     chosen = fit.settings.priors.chosen()
 
     def described(name: str) -> str:
-        label = parameter_label(name)
+        label = quantity_label(fit.model, name)
         return f"{label[0].lower()}{label[1:]}, {prior_text(fit, name)}"
 
     for origin, own in (("The priors that we chose were", True), ("The default priors were", False)):

@@ -8,10 +8,11 @@ import numpy as np
 from metadid_core.model.estimate import Estimate, estimate
 from metadid_core.model.reach import FOLLOW_UP, control_rows, is_category
 from metadid_core.model.readings import TREND
-from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Value, levels, typical_follow_up
+from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Value, typical_follow_up
 from metadid_core.results.face_values import reading_values
 from metadid_core.results.fit import Fit
 from metadid_core.studies.study import Study
+from metadid_core.wording.categories import reference
 from metadid_core.wording.units import parameter_label, ways
 from pages.shared.study_results import normal_interval
 
@@ -69,7 +70,7 @@ def trend_sentences(fit: Fit) -> Iterator[tuple[str, str]]:
         yield "With each doubling of follow-up", size(_PER_DOUBLING) + turned
     for name, term in model.trend.slopes.items():
         if is_category(model, term.column):
-            first = levels(list(filter(model.borrowing.has_trend, model.studies)), term.column)[0]
+            first = reference(model, term.column, of_trend=True)
             yield f"Where {term.column} is {term.level}, against {first}", size(name) + turned
         else:
             yield f"With each extra unit of {term.column}", size(name) + turned

@@ -1,5 +1,6 @@
 """The questions that a reader asks of the pooled effect."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +10,10 @@ from metadid_core.model.divisors import alike, baseline, own_sd, standardising_t
 from metadid_core.model.estimate import Estimate, chance_below
 from metadid_core.model.generative import mean_values
 from metadid_core.model.population import BETA
-from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, typical_follow_up
+from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Term, typical_follow_up
 from metadid_core.results.fit import POOLED, Fit
 from metadid_core.results.weights import study_weights
+from metadid_core.wording.categories import reference
 from metadid_core.wording.printing import joined, share
 from metadid_core.wording.units import parameter_label
 
@@ -72,13 +74,18 @@ def pooled_meaning(fit: Fit) -> str | None:
     regression, parts = fit.model.regression, []
     if any(name.startswith("delta") for name in regression.coefficients):
         parts.append("a controlled before-after design")
+
+    def at_reference(terms: Iterable[Term]) -> str:
+        values = {t.column: "0" if t.level is None else f"“{reference(fit.model, t.column)}”" for t in terms}
+        return " and ".join(f"{column} at {value}" for column, value in values.items())
+
     if regression.slopes:
         centered = fit.settings.center_covariates
-        parts.append("average covariates" if centered else "covariates at zero or in their first category")
+        parts.append("average covariates" if centered else at_reference(regression.slopes.values()))
     if FOLLOW_UP_SLOPES["covariates"] in regression.coefficients:
         parts.append(f"a follow-up of {typical_follow_up(fit.model.studies, fit.model.ties):.3g} weeks")
     if regression.multipliers:
-        parts.append(f"the first category of {' and '.join(fit.settings.multiplicative_covariates)}")
+        parts.append(at_reference(regression.multipliers.values()))
     return f"The pooled effect is that of a study with {', and '.join(parts)}." if parts else None
 
 

@@ -10,6 +10,7 @@ from metadid_core.model.estimate import Estimate, chance_below, estimate
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, Value, is_numeric, levels, typical_follow_up
 from metadid_core.results.fit import POOLED, Fit
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS
+from metadid_core.wording.categories import reference
 from metadid_core.wording.reach import WEEKS
 from metadid_core.wording.units import chance
 
@@ -101,7 +102,7 @@ def coefficient_sentences(fit: Fit) -> list[str]:
         sentences.append(f"With each doubling of follow-up, the effect changes by {changes(_PER_DOUBLING)}.")
     for name, term in regression.multipliers.items():
         factor, plain = fit.estimate(name), units.for_parameter(name)
-        first = levels(fit.model.studies, term.column)[0]
+        first = reference(fit.model, term.column)
         sentences.append(
             f"Where {term.column} is {term.level}, the effect is {plain.center(factor)} times that for the "
             f"reference, {first} ({plain.level_name} {plain.range(factor)})."

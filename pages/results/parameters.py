@@ -3,8 +3,9 @@
 import pandas as pd
 
 from metadid_core.results.fit import Fit
+from metadid_core.wording.categories import quantity_label
 from metadid_core.wording.departures import prior_in_words
-from metadid_core.wording.units import on_effect_scale, parameter_label
+from metadid_core.wording.units import on_effect_scale
 
 
 def parameter_table(fit: Fit) -> pd.DataFrame:
@@ -14,7 +15,7 @@ def parameter_table(fit: Fit) -> pd.DataFrame:
         units, estimate = (fit.units if "_cov[" in name else common).for_parameter(name), fit.estimate(name)
         rows.append(
             {
-                "Quantity": parameter_label(name),
+                "Quantity": quantity_label(fit.model, name),
                 "Median": units.center(estimate),
                 units.level_name: units.range(estimate),
                 "Unit": units.name if on_effect_scale(name) else "",
