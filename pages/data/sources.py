@@ -15,15 +15,16 @@ from pages.shared import state
 from pages.shared.examples import EXAMPLES, Example
 from pages.shared.text import plain
 
+UPLOAD, CHOOSE_EXAMPLE = ":material/upload_file: Upload a file", ":material/library_books: Examples"
 _WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 
 def show() -> None:
     panels = {
-        ":material/upload_file: Upload a file": _upload,
+        UPLOAD: _upload,
         ":material/content_paste: Paste": _paste,
         ":material/edit_note: Type a study": form.show,
-        ":material/library_books: Examples": _examples,
+        CHOOSE_EXAMPLE: _examples,
     }
     with st.container(horizontal=True, vertical_alignment="center"):
         chosen = st.segmented_control(
@@ -47,6 +48,12 @@ def show() -> None:
         if chosen:
             with st.container(border=True):
                 panels[chosen]()
+
+
+def go_to(way: str) -> None:
+    """From another screen, with this way in open."""
+    state.drafts()["source"] = way
+    st.switch_page("pages/data/screen.py")
 
 
 def template_button() -> None:
@@ -89,10 +96,12 @@ def _paste() -> None:
 
 def _examples() -> None:
     for example in EXAMPLES.values():
-        button, words = st.columns([1, 11], vertical_alignment="center")
-        button.button("Open", key=f"example:{example.key}", on_click=_open, args=(example,))
+        row = st.container(horizontal=True, vertical_alignment="center", wrap=False)
+        row.button("Open", key=f"example:{example.key}", on_click=_open, args=(example,))
         kind = ":gray-badge[Simulated]" if example.simulated else ":gray-badge[Published]"
-        words.markdown(f"**{plain(example.title)}** {kind}  \n:small[{plain(example.description)}]")
+        row.markdown(
+            f"**{plain(example.title)}** {kind}  \n:small[{plain(example.description)}]", width="stretch"
+        )
 
 
 def _open(example: Example) -> None:

@@ -4,7 +4,7 @@ import streamlit as st
 
 from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.wording.units import Units, chance
-from pages.results import tabs
+from pages.results import tabs, welcome
 from pages.results.headline import (
     chance_of_benefit,
     in_real_units,
@@ -38,6 +38,8 @@ def real_units() -> None:
         st.markdown(plain(Units("absolute", units.unit, units.level).full(in_real_units(effect, yardstick))))
 
 
+with st.container():
+    welcome.show()
 fit = require_fit()
 units, effect, benefit = fit.units, fit.estimate(), chance_of_benefit(fit)
 panels.headline(fit)

@@ -1,0 +1,38 @@
+"""What a newcomer reads first: what this is, and three ways on."""
+
+from functools import partial
+
+import streamlit as st
+
+from pages.data import sources
+from pages.learn import progress
+from pages.learn.lessons import Cells
+from pages.shared import state
+from pages.shared.examples import DEFAULT_EXAMPLE
+
+_CLOSED = "welcome closed"
+
+
+def show() -> None:
+    """Only above the first example, and only for a visitor who came without work of their own."""
+    # Asked once, or the first move of a control would pull the page from under the hand.
+    newcomer = state.recall("newcomer", lambda: not state.desk().listed)
+    if not newcomer or state.drafts().get(_CLOSED) or state.analysis().data != DEFAULT_EXAMPLE.analysis.data:
+        return
+    with st.container(key="welcome", gap="xsmall"):
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            st.header("Welcome to metadid", anchor=False, width="stretch")
+            close = partial(state.drafts().__setitem__, _CLOSED, True)
+            st.button("Close", icon=":material/close:", type="tertiary", on_click=close)
+        st.markdown(
+            "Pool studies of different designs into one effect, without mistaking a time trend or an uneven "
+            "start for treatment.  \nBelow is a simulated example: change anything, and the result follows."
+        )
+        with st.container(horizontal=True, gap="xsmall", key="ways_on"):
+            if st.button("Use my own studies", icon=":material/upload_file:", type="primary"):
+                sources.go_to(sources.UPLOAD)
+            if st.button("Open an example", icon=":material/library_books:"):
+                sources.go_to(sources.CHOOSE_EXAMPLE)
+            if st.button("Take the lessons", icon=":material/school:"):
+                progress.choose(Cells)
+                st.switch_page("pages/learn/screen.py")
