@@ -19,6 +19,7 @@ from metadid_core.wording.departures import departures
 from metadid_core.wording.joining import structure_sentences
 from metadid_core.wording.units import Units
 
+UNRELIABLE = "No reliable result could be computed."
 NO_NOTES = "Nothing was converted or left out, and the priors and assumptions are the defaults."
 
 
@@ -46,7 +47,12 @@ def notes(analysis: Analysis, model: Model, units: Units) -> Iterator[str]:
             f"{sum(lent) / len(lent):.4g}, for: {_names(borrowers)}."
         )
     if settings.covariates and settings.center_covariates:
-        centers = "; ".join(f"{term} at {term.center:.4g}" for term in model.regression.slopes.values())
+        centers = "; ".join(
+            f"{term.column} at {term.center:.4g}"
+            if term.level is None
+            else f"{term.column} {term.center:.0%} “{term.level}”"
+            for term in model.regression.slopes.values()
+        )
         yield f"The pooled effect is that of a study with average covariates: {centers}."
 
 

@@ -37,12 +37,12 @@ def at_point(claim: Claim, shift: float, sloped: bool) -> str:
 
 
 def untested(shifts: Sequence[str]) -> str:
-    return f"The live engine did not converge at a shift of {joined(shifts)}." if shifts else ""
+    return f"No reliable result could be computed at a shift of {joined(shifts)}." if shifts else ""
 
 
 def rough(claim: Claim, low: float, high: float) -> str:
     span = f"{claim.units.number(low)} and {claim.units.number(high)}"
-    return f"That is rough, since the live engine does not converge between shifts of {span}."
+    return f"That is rough, since no reliable result could be computed between shifts of {span}."
 
 
 def against_seen(claim: Claim, shift: float, seen: Floats, studies: int) -> str:

@@ -17,11 +17,23 @@ from pages.checks.agreement import design_checks
 from pages.checks.charts import agreement_chart, funnel_chart, trace_chart
 from pages.checks.small_studies import adjusted_sentence, egger_sentence
 from pages.checks.verdict import predictive_verdict, with_small_studies
-from pages.shared import drawing, panels
-from pages.shared.fitting import require_fit
+from pages.shared import controls, drawing, panels, state
+from pages.shared.fitting import current_fit
 from pages.shared.text import plain
 
-fit = require_fit()
+
+def choose_engine() -> None:
+    controls.setting("engine", explain=False)
+    st.caption(
+        "With Stan chosen, the live engine answers until Stan has finished. A saved file names whichever did. "
+        "Findings, Sensitivity and the other models of Compare always use the live engine, so a last digit can differ."
+    )
+
+
+found = current_fit(technical=True)
+if not found and state.analysis().settings.engine == "live":  # Stan may manage what it cannot
+    choose_engine()
+fit = found or st.stop()
 replicated = predictive.replicated_effects(fit)
 studies, designs = predictive.study_checks(fit, replicated), design_checks(fit, replicated)
 sizes = funnel(fit)
@@ -90,6 +102,7 @@ def funnel_plot() -> None:
 
 
 def computation() -> None:
+    choose_engine()
     if fit.posterior.engine != "stan":
         st.info(
             "R-hat, traces and the comparison of the two engines appear here once Stan has sampled these settings."

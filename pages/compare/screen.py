@@ -20,8 +20,8 @@ from pages.shared.text import plain
 fit = require_fit()
 try:
     comparison = compare(fit)
-except FitError as error:
-    st.error(plain(f"The naive model could not be fitted. {error}"))
+except FitError:
+    st.error("The naive model could not be fitted. Try a simpler model or narrower priors.")
     st.stop()
 
 units, (answer, *reasons) = comparison.units, gap_sentences(comparison)
@@ -40,7 +40,7 @@ with right:
 def methods() -> None:
     drawing.chart(methods_chart(comparison), "methods")
     st.markdown(plain(ordinary_sentence(fit)))
-    st.caption(f"{captions.methods(fit)} Models other than yours are fitted by the live engine.")
+    st.caption(captions.methods(fit))
 
 
 def gap() -> None:

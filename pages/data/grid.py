@@ -166,7 +166,6 @@ def _configuration(columns: Sequence[str]) -> dict[Any, Any]:
             heading(name),
             width=_WIDTHS.get(name, max(96, 36 + 7 * len(heading(name)[:30]))),
             pinned=name in ("study_id", *ROW_LABELS),
-            help=f"`{name}` in a file" if name in _KNOWN else None,
             alignment="right" if name in NUMERIC else None,
         )
         for at, name in enumerate(columns)

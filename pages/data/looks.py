@@ -3,6 +3,7 @@
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cache
 
 import streamlit as st
@@ -54,7 +55,7 @@ def design_counts(studies: Iterable[Study]) -> None:
     """Doubles as the key to the glyphs. A study counts once for each design that its rows have."""
     counts = Counter(design for _, design in {(study.name, study.design) for study in studies})
     parts = (f"{design_label(design)}: {counts[design]:,}" for design in DESIGNS if counts[design])
-    st.caption(" &emsp; ".join(parts))
+    st.caption("&emsp; ".join(part.replace(" ", "&nbsp;") for part in parts))
 
 
 def heading(column: str) -> str:
@@ -92,8 +93,13 @@ def by_study(problems: Iterable[Problem]) -> list[str]:
     ]
 
 
+def in_words(problem: Problem) -> str:
+    """Markdown for a problem, with its column as the table heads it."""
+    return plain(str(replace(problem, column=problem.column and heading(problem.column))))
+
+
 def refusal(problems: Sequence[Problem]) -> None:
-    lines = [plain(str(problem)) for problem in problems[:_LINES_SHOWN]]
+    lines = [in_words(problem) for problem in problems[:_LINES_SHOWN]]
     st.error("\n\n".join(lines), icon=":material/error:")
 
 

@@ -1,14 +1,13 @@
 """What a screen shows in place of a result."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 import streamlit as st
 
 from metadid_core.studies.problems import Problem
 from pages.data import changes, outcome
-from pages.data.looks import heading
+from pages.data.looks import in_words
 from pages.shared import state
 from pages.shared.text import plain
 
@@ -27,7 +26,7 @@ def no_result(problems: Sequence[Problem]) -> None:
     with st.container(border=True):
         st.markdown(f"**There is no result until {count} mended.**")
         for problem in problems[:PROBLEMS_SHOWN]:
-            st.markdown(f":material/error: {plain(_for_screen(problem))}")
+            st.markdown(f":material/error: {in_words(problem)}")
         if len(problems) > PROBLEMS_SHOWN:
             st.caption(f"And {len(problems) - PROBLEMS_SHOWN:,} more, listed on the Data screen.")
         with st.container(horizontal=True, vertical_alignment="center"):
@@ -39,7 +38,3 @@ def no_result(problems: Sequence[Problem]) -> None:
                     f"Leave out {these}", key="fix:exclude", on_click=partial(changes.leave_out, faulty)
                 )
             st.page_link("pages/data/screen.py", label="Open the table", icon=":material/table:")
-
-
-def _for_screen(problem: Problem) -> str:
-    return str(replace(problem, column=problem.column and heading(problem.column)))

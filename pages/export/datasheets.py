@@ -11,8 +11,9 @@ from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.studies.study import DESIGN_LABELS
+from metadid_core.wording.categories import quantity_label
 from metadid_core.wording.trial_tables import NOT_COUNTED
-from metadid_core.wording.units import Units, on_effect_scale, parameter_label
+from metadid_core.wording.units import Units, on_effect_scale
 from pages.results.parameters import prior_text
 from pages.shared.study_results import study_results
 
@@ -26,7 +27,7 @@ class Datasheet:
 def estimates(fit: Fit) -> pd.DataFrame:
     return pd.DataFrame(
         {
-            "Quantity": parameter_label(name),
+            "Quantity": quantity_label(fit.model, name),
             "Parameter": name,
             **_numbers("Median", fit.estimate(name), fit.units.for_parameter(name)),
             "Unit": fit.units.name if on_effect_scale(name) else "",
@@ -89,7 +90,9 @@ SHEETS = {
     "Estimates": Datasheet("The pooled effect and every other parameter, with its prior.", estimates),
     "Studies": Datasheet("Each study at face value and corrected, with its weight.", studies),
     "Sensitivity": Datasheet("The pooled effect under each alternative.", sensitivity),
-    "Draws": Datasheet("Equally weighted posterior draws. A percentage is a fraction here.", draws),
+    "Posterior": Datasheet(
+        "Equally likely values from the posterior. A percentage is a fraction here.", draws
+    ),
     "Data": Datasheet("The table of studies, with any that are left out.", data),
     "Notes": Datasheet("The result in words, and each conversion, assumption and exclusion.", notes),
 }

@@ -20,7 +20,7 @@ from pages.export.script import script
 from pages.export.spreadsheets import to_csv
 from pages.export.subject import Subject, findings_of, subject_of
 from pages.export.word import to_word
-from pages.shared import controls, drawing, panels, state
+from pages.shared import drawing, panels, state
 from pages.shared.fitting import current_fit
 from pages.shared.text import plain
 
@@ -66,16 +66,12 @@ def your_work(review: Review) -> None:
     st.caption("It opens as a review of its own. **My reviews**, above, has all that this browser keeps.")
 
 
-def computation() -> None:
-    st.markdown("#### Computation")
-    controls.setting("engine", explain=False)
+def random_seed() -> None:
     seed = state.bind(
         "seed", state.analysis().settings.seed, lambda new: state.update(seed=new), gradual=True
     )
     st.number_input(label("seed"), 0, 2**31 - 1, **seed)
-    st.caption(
-        "With Stan chosen, the live engine answers until Stan has finished. A saved file names whichever did."
-    )
+    st.caption("The same seed gives the same numbers. Another may change a last digit.")
 
 
 def hand_in(subject: Subject) -> None:
@@ -151,7 +147,7 @@ if fit:
 left, right = st.columns([1, 2.6], gap="large")
 with left:
     your_work(state.review().with_work(subject.work) if subject else state.review())
-    computation()
+    random_seed()
 if subject:
     with right:
         hand_in(subject)

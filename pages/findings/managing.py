@@ -45,7 +45,7 @@ def copying() -> None:
         if places and copied == review:
             st.markdown(":green[:material/check:] They have all of its settings that they can take.")
     st.markdown(
-        "- **Copied:** the assumptions, a preset of priors, the interval, the engine, and the covariates that "
+        "- **Copied:** the assumptions, a preset of priors, the interval, how it is computed, and the covariates that "
         "the other outcome has too.\n"
         "- **Copied only between percentages, or between standardised effects:** the smallest effect that matters "
         "and, if the same way is better, your own priors and an extra trend.\n"

@@ -32,7 +32,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
         **state.bind("learn:lesson", title, lambda chosen: progress.choose(KINDS[chosen])),
     )
     st.caption(
-        "Made-up data" if isinstance(lesson, Cells) else "Simulated data · Live engine",
+        "Made-up data" if isinstance(lesson, Cells) else "Simulated data",
         text_alignment="right",
     )
     links.share(lesson_query(lesson), "what you see here, with the same controls and the same sample")

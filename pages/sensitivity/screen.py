@@ -43,8 +43,8 @@ with st.container(border=True):
         else:
             st.caption(
                 plain(
-                    f"{claim(fit).criterion} Charts tint that side green. Sensitivity fits use the live engine, "
-                    "so a last digit can differ from Stan's."
+                    f"{claim(fit).criterion} Charts tint that side green. "
+                    "A last digit can differ from that on Results."
                 )
             )
 

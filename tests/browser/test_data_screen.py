@@ -92,7 +92,7 @@ def test_quick_edits_all_survive_and_outlast_another_screen(data):
     expect(status(data)).to_contain_text("10 of 11 studies")
     visit(data, "Results")
     answer(data)
-    expect(data.locator(".st-key-engine_line")).to_contain_text("10 of 11 studies")
+    expect(data.locator(".st-key-fit_line")).to_contain_text("10 of 11 studies")
     visit(data, "Data")
     for row, name in {0: "first", 1: "second", 2: "third", 3: "fourth", 10: "after a gap"}.items():
         expect(name_in(data, row)).to_have_text(name)
@@ -102,7 +102,7 @@ def test_quick_edits_all_survive_and_outlast_another_screen(data):
 def test_an_edit_outlasts_leaving_the_screen_at_once(data):
     type_name(data, 2, "in a hurry")
     data.get_by_role("link", name="Results", exact=True).click()
-    expect(data.locator(".st-key-engine_line")).to_contain_text("Your data")
+    expect(data.locator(".st-key-fit_line")).to_contain_text("Your data")
     wait_until_idle(data)
     visit(data, "Data")
     expect(name_in(data, 2)).to_have_text("in a hurry")

@@ -224,7 +224,7 @@ def test_the_conclusion_under_test_stays_as_it_was_stated(open_screen):
     open_tab(page, "Leave one out")
     choose(page, "Load settings", "Without O'Brien")
     verdict = page.get_by_role("heading", level=4)
-    expect(page.locator(".st-key-engine_line")).to_contain_text("2 of 3 studies")
+    expect(page.locator(".st-key-fit_line")).to_contain_text("2 of 3 studies")
     expect(verdict).to_contain_text("lowers the outcome by more than")
 
     visit(page, "Assumptions")

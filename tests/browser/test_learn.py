@@ -100,7 +100,7 @@ def test_a_link_gives_another_visitor_the_same_sample(browser, visit):
 
 def test_a_link_opens_an_example_once(visit, live_server):
     page = visit("results?interval=0.8&example=recovery")
-    expect(page.locator(".st-key-engine_line")).to_contain_text("Back pain")
+    expect(page.locator(".st-key-fit_line")).to_contain_text("Back pain")
     expect(page.get_by_text("80% interval").first).to_be_visible()
     assert "example" not in page.url
     page.get_by_text("99%", exact=True).click()
@@ -115,7 +115,7 @@ def test_a_link_opens_an_example_once(visit, live_server):
 def test_own_data_survive_links_and_never_enter_one(visit):
     bring_own_data(visit)
     page = visit("compare?outcome=**bold**&example=mixed")
-    line = page.locator(".st-key-engine_line")
+    line = page.locator(".st-key-fit_line")
     expect(page.get_by_text("This link is damaged")).to_be_visible()
     expect(line).to_contain_text("Your data")
     expect(page.get_by_role("button", name="Share").first).to_be_disabled()
@@ -132,7 +132,7 @@ def test_the_sample_enters_the_dashboard_as_simulated_and_can_be_undone(visit):
     page = visit("learn")
     pooled = cards(page)[0]
     click(page, "Analyse this sample")
-    line = page.locator(".st-key-engine_line")
+    line = page.locator(".st-key-fit_line")
     expect(line).to_contain_text("Simulated sample · 24 studies")
     assert cards(page)[0] == pooled
     click(page, "Undo")

@@ -86,6 +86,7 @@ def _steps(work: Import, progress: Progress, step: Step) -> None:
             STEPS,
             format_func=lambda step: f"{STEPS.index(step) + 1}\\. {step}",
             required=True,
+            wrap=True,
             disabled=bool(work.problems),
             label_visibility="collapsed",
             **state.bind("wizard step", step, open_import.go),
@@ -184,7 +185,7 @@ def _import(work: Import, progress: Progress, outcome: str) -> None:
 def _preview(work: Import, step: Step | None) -> None:
     if step not in ("Sheet", "Filter"):
         for obstacle in work.draft.obstacles[:10]:
-            st.warning(plain(str(obstacle)), icon=":material/help:")
+            st.warning(looks.in_words(obstacle), icon=":material/help:")
     if step == "Columns" and work.interview.unanswered:
         st.info("The studies will show once the questions under Review are answered.", icon=":material/help:")
     if step in ("Sheet", "Layout", "Filter") or not work.ready:

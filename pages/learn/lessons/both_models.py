@@ -20,7 +20,7 @@ from pages.learn.lessons.world import World, literature
 UNITS = Units.of(Settings(), sd=outcome_unit((), "relative"))  # as the other screens round
 MODELS = (POOLED_MODEL, NAIVE_MODEL)
 REPEATS = 100
-NOT_CONVERGED = "The fit did not converge on this sample. Draw a new one."
+NOT_CONVERGED = "No reliable result could be computed from this sample. Draw a new one."
 
 #: One sample's estimate under each model that gives one.
 Estimates = Mapping[str, Estimate]
