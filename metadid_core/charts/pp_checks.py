@@ -127,8 +127,10 @@ def study_check_chart(fit: Fit, checks: Sequence[StudyCheck]) -> alt.LayerChart:
     outside = [row for row, check in zip(rows, checks, strict=True) if not check.inside]
     x = alt.X(
         "x:Q",
-        title=f"{counted(fit).capitalize()} by design, with {units.level_name}s of prediction; "
-        "a ring marks one outside",
+        title=[
+            f"{counted(fit).capitalize()} by design, with {units.level_name}s of prediction;",
+            "a ring marks one outside",
+        ],
         scale=alt.Scale(domain=[-1, len(rows)], nice=False),
         axis=alt.Axis(labels=False, ticks=False, grid=False),
     )

@@ -34,6 +34,8 @@ DESIGN_SHAPES: dict[Design, str] = {
 FONT_SIZE = 13
 # Pixels to the right of a plot at which its numbers start, and the room that each character needs.
 TEXT_GAP, CHARACTER = 14, 6.8
+# Vega's test for a window as narrow as a phone's. A file is drawn without a window, so it fails there.
+PHONE = "windowSize()[0] <= 640"
 
 
 class _Layer(alt.Chart):
@@ -54,12 +56,43 @@ def layer(rows: Sequence[Row]) -> alt.Chart:
     return _Layer({"values": list(rows)})
 
 
-def finish(layers: Iterable[alt.Chart | alt.LayerChart], height: float | alt.Step) -> alt.LayerChart:
-    """The layers as one chart, with type that can be read from the back of a room."""
+def on_phone(narrow: float | str, wide: float | str) -> alt.ExprRef:
+    """A property that the browser chooses, since only it knows the width."""
+    return alt.ExprRef(f"{PHONE} ? {narrow!r} : {wide!r}")
+
+
+def row_places(count: int) -> alt.Y:
+    """By the field `place`. Rows that went by their names would move whenever a name changed."""
+    return alt.Y("place:O", scale=alt.Scale(domain=list(range(count))), axis=None)
+
+
+def row_names(rows: Sequence[Row], y: alt.Y) -> alt.Chart:
+    """Each row's `label` at its left, or on a phone above it."""
+    place: Row = {"x": on_phone(0, -10), "dy": on_phone(-15, 0), "align": on_phone("left", "right")}
+    names: alt.Chart = layer(rows).mark_text(limit=355, **place).encode(y=y, text=alt.Text("label:N"))
+    return names
+
+
+def finish(
+    layers: Iterable[alt.Chart | alt.LayerChart], height: float | alt.Step, *, rows: bool = False
+) -> alt.LayerChart:
+    """The layers as one chart, with type that can be read from the back of a room.
+
+    On a phone the axis title can be wider than the plot, so it runs on under the labels at the left,
+    or under the numbers at the right of a chart of `rows`.
+    """
     text = {"labelFontSize": FONT_SIZE, "titleFontSize": FONT_SIZE + 1, "titleFontWeight": "normal"}
     config = {
         "axis": {**text, "titleLimit": 0, "labelFlush": False},
-        "legend": {**text, "orient": "top", "labelLimit": 0, "columnPadding": 16, "symbolOpacity": 1},
+        "axisX": {"titleAnchor": on_phone("start" if rows else "end", "middle")},
+        "legend": {
+            **text,
+            "orient": "top",
+            "labelLimit": 0,
+            "columns": on_phone(1, 0),
+            "columnPadding": 16,
+            "symbolOpacity": 1,
+        },
         "text": {"fontSize": FONT_SIZE, "color": INK},
         "view": {"stroke": None},
     }
@@ -68,7 +101,8 @@ def finish(layers: Iterable[alt.Chart | alt.LayerChart], height: float | alt.Ste
 
 def effect_axis(field: str, title: str, domain: tuple[float, float]) -> alt.X:
     scale = alt.Scale(domain=list(domain), nice=False, zero=False)
-    return alt.X(field=field, type="quantitative", title=title, scale=scale, axis=alt.Axis(tickCount=7))
+    axis = alt.Axis(tickCount=on_phone(4, 7))
+    return alt.X(field=field, type="quantitative", title=title, scale=scale, axis=axis)
 
 
 def by_design(designs: Iterable[Design], legend: bool = True) -> dict[str, Any]:

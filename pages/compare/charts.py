@@ -15,7 +15,10 @@ from metadid_core.charts.style import (
     effect_axis,
     finish,
     layer,
+    on_phone,
     padded,
+    row_names,
+    row_places,
     tooltips,
 )
 from metadid_core.studies.study import DESIGN_LABELS, Design
@@ -88,26 +91,29 @@ def design_weight_chart(comparison: Comparison) -> alt.LayerChart:
 def share_chart(shares: Mapping[str, Mapping[Design, float]]) -> alt.LayerChart:
     """A bar for each method, divided between the designs."""
     rows: list[Row] = []
-    for method, weights in shares.items():
+    for place, (method, weights) in enumerate(shares.items()):
         start = 0.0
         for design, weight in weights.items():
             end = start + 100 * max(weight, 0)
             text = share(weight)
-            place = {"start": start, "middle": (start + end) / 2, "end": end}
-            rows.append({"method": method, "design": DESIGN_LABELS[design], "text": text, **place})
+            bar = {"place": place, "start": start, "middle": (start + end) / 2, "end": end}
+            rows.append({"method": method, "design": DESIGN_LABELS[design], "text": text, **bar})
             start = end
-    y = alt.Y("method:N", scale=alt.Scale(domain=list(shares)), axis=_ROW_AXIS)
+    y = row_places(len(shares))
     x = effect_axis("start", "Share of the weight (%)", (0, max(row["end"] for row in rows)))
     colour = by_design(design for weights in shares.values() for design in weights)["color"]
     about = tooltips(method="Method", design="Design", text="Weight")
     wide = [row for row in rows if row["end"] - row["start"] > 5]
     layers = [
-        layer(rows).mark_bar(height=24).encode(x=x, x2=alt.X2("end:Q"), y=y, color=colour, tooltip=about),
+        layer(rows)
+        .mark_bar(height=on_phone(16, 24))
+        .encode(x=x, x2=alt.X2("end:Q"), y=y, color=colour, tooltip=about),
         layer(wide)
         .mark_text(color="black", fontWeight="bold")
         .encode(x=alt.X("middle:Q"), y=y, text=alt.Text("text:N")),
+        row_names([{"place": place, "label": method} for place, method in enumerate(shares)], y),
     ]
-    return finish(layers, alt.Step(34))
+    return finish(layers, alt.Step(38))
 
 
 def hedges_chart(

@@ -130,7 +130,9 @@ def _purpose(data: Dataset) -> tuple[Entry | None, Further | None]:
     if len(purposes) == 1:
         return None, None
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        purpose = _choice(st.segmented_control, "What are you typing?", purposes, "new", required=True)
+        purpose = _choice(
+            st.segmented_control, "What are you typing?", purposes, "new", required=True, wrap=True
+        )
         if purpose == "new":
             return None, None
         names = list(entries if purpose == "correction" else rows)
@@ -258,6 +260,9 @@ def _arm(form: _Form, start: TypedArm, at: int, givens: dict[Time, Given], colum
     }
     cells = []
     for column, (time, given) in zip(columns[1:-1], givens.items(), strict=True):
+        column.container(key=f"phone_only_{start.group}_{at}_{time}").markdown(
+            f":small[**{TIME_LABELS[time].capitalize()}**]"
+        )
         boxes = column.container(key=f"cell_{start.group}_{at + 1}_{time}", horizontal=True, gap="xsmall")
         values = (
             boxes.text_input(

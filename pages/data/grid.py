@@ -26,6 +26,7 @@ from pages.data import changes
 from pages.data.layout import Layout
 from pages.data.looks import GLYPH_HELP, alarm, glyph, heading, shown_cells
 from pages.shared import state
+from pages.shared.keeping import autosave
 from pages.shared.keeping.desk import Desk
 
 SPARE_ROWS = 200
@@ -161,11 +162,14 @@ def _configuration(columns: Sequence[str]) -> dict[Any, Any]:
         "use": kinds.CheckboxColumn("Use", width=62, pinned=True, help="Untick to leave a row out."),
         "glyph": kinds.ImageColumn("2×2", width=48, pinned=True, help=GLYPH_HELP),
     }
+    # What is pinned on a phone must leave room for the numbers.
+    phone = autosave.on_a_phone()
+    pinned, widths = ("study_id", *ROW_LABELS * (not phone)), _WIDTHS | ({"study_id": 100} if phone else {})
     return fixed | {
         str(at): kinds.TextColumn(
             heading(name),
-            width=_WIDTHS.get(name, max(96, 36 + 7 * len(heading(name)[:30]))),
-            pinned=name in ("study_id", *ROW_LABELS),
+            width=widths.get(name, max(96, 36 + 7 * len(heading(name)[:30]))),
+            pinned=name in pinned,
             alignment="right" if name in NUMERIC else None,
         )
         for at, name in enumerate(columns)

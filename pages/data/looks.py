@@ -54,8 +54,9 @@ def design_label(design: Design) -> str:
 def design_counts(studies: Iterable[Study]) -> None:
     """Doubles as the key to the glyphs. A study counts once for each design that its rows have."""
     counts = Counter(design for _, design in {(study.name, study.design) for study in studies})
-    parts = (f"{design_label(design)}: {counts[design]:,}" for design in DESIGNS if counts[design])
-    st.caption("&emsp; ".join(part.replace(" ", "&nbsp;") for part in parts))
+    with st.container(horizontal=True, key="design_counts"):
+        for design in filter(counts.get, DESIGNS):
+            st.caption(f"{design_label(design)}: {counts[design]:,}", width="content")
 
 
 def heading(column: str) -> str:

@@ -9,7 +9,7 @@ from metadid_core.model.settings import label
 from metadid_core.studies.problems import DataError
 from metadid_core.work import saved
 from metadid_core.work.review import Review
-from pages.export import bundles
+from pages.export import bundles, preview
 from pages.export.datasheets import SHEETS
 from pages.export.drawing import FORMATS, PPI
 from pages.export.figures import UNDRAWABLE, figures
@@ -127,9 +127,7 @@ def table_tab(subject: Subject) -> None:
         download("CSV", f"{name.lower()}.csv", partial(to_csv, table))
         download("All tables as xlsx", "tables.xlsx", partial(bundles.workbook, subject))
     st.caption(SHEETS[name].description)
-    st.dataframe(
-        table.astype({column: str for column in table if table[column].dtype == object}), hide_index=True
-    )
+    preview.show(name, table, subject.fit)
 
 
 def script_tab(subject: Subject) -> None:

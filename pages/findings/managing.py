@@ -56,7 +56,7 @@ def copying() -> None:
 def _outcome(place: int) -> None:
     review = state.review()
     work = review.outcomes[place]
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center", key=f"naming_{place}"):
         for name, width in (("outcome", 320), ("unit", 120)):
             st.text_input(
                 f"{name.capitalize()} {place + 1}",

@@ -18,7 +18,7 @@ QUANTITIES = (EFFECT, TREND, IMBALANCE)
 
 def show(lesson: Cells) -> None:
     st.subheader("Every design is a 2 × 2 with some cells hidden", anchor=False)
-    left, right = st.columns([2, 3], gap="large")
+    left, right = parts.halves()
     with left:
         st.markdown(
             f"In this made-up study, treatment adds **{TRUTH[EFFECT]}** (the effect), everyone drifts up by "

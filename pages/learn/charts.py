@@ -12,6 +12,7 @@ from metadid_core.charts.style import (
     Row,
     finish,
     layer,
+    on_phone,
     span,
     tooltips,
 )
@@ -130,7 +131,7 @@ def answers_chart(back: BackTransformation, truth: float) -> alt.LayerChart:
     chart = hedges_chart(back, Units("absolute", "points"), "points", (0, 2 * truth))
     line = layer([{"value": truth, "text": "Truth"}]).encode(x=alt.X("value:Q"))
     return chart.add_layers(
-        line.mark_rule(**_TRUTH_RULE), line.mark_text(y=-8).encode(text=alt.Text("text:N"))
+        line.mark_rule(**_TRUTH_RULE), line.mark_text(y=on_phone(-14, -8)).encode(text=alt.Text("text:N"))
     )
 
 

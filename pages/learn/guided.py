@@ -17,7 +17,7 @@ from pages.shared import drawing
 
 def trend(lesson: Hormone) -> None:
     _heading("A time trend passes for treatment", lesson)
-    left, right = st.columns([2, 3], gap="large")
+    left, right = parts.halves()
     with left:
         st.markdown(
             "Does losing a contest lower a hormone? In this simulation it **does nothing**: the level falls "
@@ -38,7 +38,7 @@ def trend(lesson: Hormone) -> None:
 
 def weights(lesson: Weights) -> None:
     _heading("Precision favours the weaker designs, and one g gives several answers", lesson)
-    left, right = st.columns([2, 3], gap="large")
+    left, right = parts.halves()
     with left:
         st.markdown(
             f"In this simulation, {EACH} studies of each design have arms of one size and a true effect of "
@@ -62,7 +62,7 @@ def weights(lesson: Weights) -> None:
 
 def rescue(lesson: Rescue) -> None:
     _heading("A few controlled before-after studies rescue the rest", lesson)
-    left, right = st.columns([2, 3], gap="large")
+    left, right = parts.halves()
     with left:
         st.markdown(
             f"In this simulation, {WEAK.pp} uncontrolled and {WEAK.rct} post-only studies have a true "
@@ -75,11 +75,11 @@ def rescue(lesson: Rescue) -> None:
             "The first few take the bias out of the pooled model, and its interval is narrower than theirs "
             "alone, because the weaker studies now count too. The naive model stays confident and wrong."
         )
-        st.caption("A line that reaches the edge of the chart goes on beyond it.")
     with right:
         sample = both_models(lesson.world)
         parts.verdicts(sample.estimates, WEAK.effect, sample.refusals)
         drawing.chart(rescue_chart(growth(lesson.sample), lesson.did, WEAK.effect), "rescue")
+        st.caption("A line that reaches the edge of the chart goes on beyond it.")
 
 
 def _heading(claim: str, lesson: Hormone | Weights | Rescue) -> None:

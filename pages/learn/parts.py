@@ -1,15 +1,21 @@
 """Pieces of layout that the simulator and the lessons share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from pages.learn import progress
 from pages.learn.lessons import Hormone, Rescue, Simulator, Weights
 from pages.learn.lessons.both_models import MODELS, UNITS, Estimates, holds
 from pages.learn.lessons.lesson import Controls
 from pages.shared import controls, panels
+
+
+def halves(left: int = 2, right: int = 3) -> Sequence[DeltaGenerator]:
+    """The controls and their result. In a narrow window, style.css puts the chart straight after the controls."""
+    return st.container(key="lesson").columns([left, right], gap="large")
 
 
 def slider(lesson: Controls, name: str) -> None:
@@ -35,13 +41,13 @@ def new_sample(lesson: Simulator | Hormone | Weights | Rescue) -> None:
 
 
 def notice(text: str) -> None:
-    with st.container(border=True):
+    with st.container(border=True, key="notice"):
         st.markdown(f":primary[**:material/visibility: Notice:**] {text}")
 
 
 def verdicts(estimates: Estimates, truth: float, refusals: Mapping[str, str]) -> None:
     """A card for each model: its estimate and whether that holds the truth, or why it has none."""
-    for model, column in zip(MODELS, st.columns(len(MODELS)), strict=True):
+    for model, column in zip(MODELS, st.container(key="verdicts").columns(len(MODELS)), strict=True):
         with column:
             if model in estimates:
                 verdict = "holds" if holds(estimates[model], truth) else "misses"

@@ -36,5 +36,4 @@ with st.container(horizontal=True, vertical_alignment="center"):
         text_alignment="right",
     )
     links.share(lesson_query(lesson), "what you see here, with the same controls and the same sample")
-with st.container(key="learn"):
-    show(lesson)
+show(lesson)

@@ -44,12 +44,12 @@ def show(lesson: Simulator) -> None:
         state.forget("repeats")
     run: _Run | None = state.peek("repeats")
 
-    left, right = st.columns([4, 5], gap="large")
+    left, right = parts.halves(4, 5)
     with left:
         _sliders(lesson)
     with right:
         sample = both_models(world)
-        with st.container(horizontal=True):
+        with st.container(horizontal=True, key="sampling"):
             parts.new_sample(lesson)
             _repeat_button(world, run, possible=bool(sample.effects))
             if st.button("Analyse this sample", icon=":material/arrow_forward:", disabled=not sample.effects):
@@ -75,7 +75,7 @@ def _analyse(world: World) -> None:
 
 
 def _sliders(lesson: Simulator) -> None:
-    truth, studies = st.columns(2, gap="medium")
+    truth, studies = st.container(key="world").columns(2, gap="medium")
     with truth:
         st.markdown("#### The truth")
         for name in ("effect", "trend", "imbalance", "heterogeneity"):

@@ -38,7 +38,7 @@ def real_units() -> None:
         st.markdown(plain(Units("absolute", units.unit, units.level).full(in_real_units(effect, yardstick))))
 
 
-with st.container():
+with st.container(key="greeting"):  # always there, so that closing it rebuilds nothing below
     welcome.show()
 fit = require_fit()
 units, effect, benefit = fit.units, fit.estimate(), chance_of_benefit(fit)

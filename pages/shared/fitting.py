@@ -101,10 +101,10 @@ def _ask_stan(analysis: Analysis) -> _Stan:
 def _fit_line(analysis: Analysis, fit: Fit | None, shown: _Stan, technical: bool) -> None:
     if shown.may_change and _ask_stan(analysis) != shown:
         st.rerun()
-    parts, explanation = [panels.data_name(analysis), fit and fit.study_count], None
+    parts, explanation = [panels.data_name(analysis), fit.study_count if fit else ""], None
     if technical:
-        engine = fit and ("Stan" if fit.posterior.engine == "stan" else "Live engine")
-        parts += [engine and f"{engine}, converged", shown.message.removesuffix(".")]
+        engine = "Stan" if shown.stage == "done" else "Live engine"
+        parts += [f"{engine}, converged" if fit else "", shown.message.removesuffix(".")]
     elif fit and shown.stage in _IN_PLAIN_WORDS:
         parts.append(_IN_PLAIN_WORDS[shown.stage])
         explanation = _SECOND_METHOD

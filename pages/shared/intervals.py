@@ -12,6 +12,8 @@ from metadid_core.charts.style import (
     layer,
     no_effect_line,
     padded,
+    row_names,
+    row_places,
     span,
     tooltips,
 )
@@ -32,13 +34,13 @@ def interval_chart(
     """Rows without a colour are grey. The numbers, or else `texts`, stand at the right."""
     units = units if units.precision else units.for_column(estimates.values())
     rows: list[Row] = [
-        {"label": label, "colour": (colours or {}).get(label, GREY), **span(estimate, units)}
+        {"place": place, "label": label, "colour": (colours or {}).get(label, GREY), **span(estimate, units)}
         | ({"text": texts[label]} if texts else {})
-        for label, estimate in estimates.items()
+        for place, (label, estimate) in enumerate(estimates.items())
     ]
     domain = domain or padded(row[end] for row in rows for end in ("lower", "upper"))
     title = f"{units.axis(quantity)}, with {units.level_name}"
-    y = alt.Y("label:N", sort=None, axis=alt.Axis(title=None, labelLimit=360, ticks=False, domain=False))
+    y = row_places(len(rows))
     marks = layer(rows).encode(
         y=y, color=alt.Color("colour:N", scale=None), tooltip=tooltips(label="Row", text=units.level_name)
     )
@@ -47,5 +49,6 @@ def interval_chart(
         marks.mark_point(filled=True, size=110, opacity=1).encode(x=alt.X("value:Q")),
         layer(rows).mark_text(align="left", x="width", dx=12).encode(y=y, text=alt.Text("text:N")),
         *no_effect_line(domain),
+        row_names(rows, y),
     ]
-    return finish(layers, alt.Step(ROW_HEIGHT))
+    return finish(layers, alt.Step(ROW_HEIGHT), rows=True)

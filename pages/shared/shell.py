@@ -50,7 +50,7 @@ def prepare() -> None:
 
 def fit_first_example() -> None:
     """While the first browser is still being asked for its kept work."""
-    forest_pages(live_fit(DEFAULT_EXAMPLE.analysis), ForestChoices(), SCREEN_ROWS)
+    forest_pages(live_fit(DEFAULT_EXAMPLE.analysis), ForestChoices(), SCREEN_ROWS, False)
 
 
 def _screens() -> list[st.Page]:

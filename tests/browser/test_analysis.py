@@ -68,20 +68,22 @@ def test_a_deep_link_to_a_cold_server_has_the_menu_and_a_result(page, server_wit
     harness.open_screen(page, server_without_stan, "priors")
     expect(page.get_by_test_id("stTopNavLink")).to_have_count(10)
     expect_result(page, MIXED)
+    go(page, "Checks")
     expect(page.locator(".st-key-fit_line")).to_contain_text("Live engine, converged · Stan is not installed")
 
 
 def test_stan_takes_over_and_hands_back_when_a_control_moves(stan, open_screen):
     page = open_screen("assumptions")
     line = page.locator(".st-key-fit_line")
-    expect(line).to_contain_text("Stan, converged", timeout=90_000)
+    expect(line).to_contain_text("· double-checked", timeout=90_000)
     expect(page.get_by_role("heading", level=3)).to_have_text(fit(MIXED).sentence)
     click(page, "Variation")
     page.get_by_text("Designs may differ in effect").click()
-    expect(line).to_contain_text("Live engine, converged · Stan is sampling")
+    expect(line).to_contain_text("double-checking")
     go(page, "Checks")
     click(page, "Computation")
     expect(page.get_by_text("The two engines agree")).to_be_visible(timeout=90_000)
+    expect(line).to_contain_text("Stan, converged")
     expect(chart(page, "trace").locator(".mark-line.role-mark")).to_have_count(4)
 
 

@@ -137,3 +137,34 @@ def test_the_sample_enters_the_dashboard_as_simulated_and_can_be_undone(visit):
     assert cards(page)[0] == pooled
     click(page, "Undo")
     expect(line).to_contain_text("Your data")
+
+
+@pytest.mark.parametrize("screen", ["assumptions", "results", "compare", "sensitivity", "checks", "export"])
+def test_a_shared_link_opens_its_tab_whatever_is_added_to_it(visit, browser, screen):
+    page = visit(screen)
+    page.get_by_role("tab").nth(1).click()
+    harness.wait_until_idle(page)
+    title = page.get_by_role("tab").nth(1).inner_text()
+    with browser.new_context() as context:
+        other = context.new_page()
+        other.goto(f"{shared_link(page)}&utm_source=mail&fbclid=IwAR-0")
+        expect(other.get_by_role("tab", selected=True)).to_have_text(title)
+
+
+def test_rows_keep_their_order_under_the_slider(visit):
+    page = visit("learn?lesson=weights")
+    names = page.locator(".st-key-chart_answers text").filter(has_text=re.compile("g ×|Pooled directly"))
+
+    def from_the_top():
+        placed = names.evaluate_all(
+            "(all) => all.map((name) => [name.getBoundingClientRect().y, name.textContent])"
+        )
+        return [text.partition(" (")[0] for _, text in sorted(placed)]
+
+    expect(names).to_have_count(6)
+    order, change = from_the_top(), names.filter(has_text="SD of the change")
+    before = change.text_content()
+    press(page, "Before-after correlation", "End")
+    expect(change).not_to_have_text(before)
+    expect(names).to_have_count(6)
+    assert from_the_top() == order

@@ -21,6 +21,7 @@ from pages.export.paper import to_svg
 from pages.export.report import report
 from pages.export.subject import Subject
 from pages.export.word import to_word
+from tests.jargon import CODE_NAMES, ENGINE_TALK
 from tests.results.reading import numbers
 from tests.tables import DATA, live
 
@@ -223,3 +224,13 @@ def test_one_report_covers_every_outcome(pain, monkeypatch):
     assert "For sleep: Effects are differences in means, in points." in text
     assert "mood was not analysed. It has no studies yet." in text
     assert "We judged 6 studies to be at high risk of bias." in text
+
+
+def test_it_has_no_code_names_and_no_engine_talk_among_the_results(paper):
+    def words(page):
+        return html.unescape(re.sub(r"<style.*?</style>|<[^>]*>", "\n", page, flags=re.DOTALL))
+
+    page = to_html(paper).decode()
+    assert not CODE_NAMES.findall(words(page))
+    (results,) = re.findall(r">Results</h\d>(.*?)>References</h\d>", page, flags=re.DOTALL)
+    assert not ENGINE_TALK.findall(words(results))

@@ -16,6 +16,7 @@ from metadid_core.charts.sensitivity.marks import (
 from metadid_core.charts.style import (
     CHARACTER,
     GREY,
+    PHONE,
     POOLED_COLOUR,
     TEXT_GAP,
     Row,
@@ -23,14 +24,15 @@ from metadid_core.charts.style import (
     finish,
     layer,
     no_effect_line,
+    on_phone,
 )
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.overview import Overview
 from metadid_core.results.sensitivity.trials import Trial, fitted
-from metadid_core.wording.trial_tables import FAILS, NOT_COUNTED
+from metadid_core.wording.trial_tables import FAILS, HOLDS, NOT_COUNTED
 
-ROW_HEIGHT, LINE_HEIGHT, NAME_WIDTH = 30, 14, 310
+ROW_HEIGHT, LINE_HEIGHT, NAME_WIDTH = 34, 14, 310
 ONE_LINE = 44  # characters
 
 
@@ -63,11 +65,14 @@ def trial_chart(
             layer(rows).mark_rect(color=GREY, cursor="pointer").encode(y=y, tooltip=trial_tooltips(fit))
         ),
     ]
-    return finish(layers, ROW_HEIGHT * len(rows))
+    return finish(layers, ROW_HEIGHT * len(rows), rows=True)
 
 
 def _text(rows: Sequence[Row], y: alt.Y) -> list[alt.Chart]:
-    """Names at the left; numbers and verdicts at the right. The first row and any loss stand out."""
+    """Names at the left; numbers and verdicts at the right. The first row and any loss stand out.
+
+    A phone has room for the effect alone at the right, so the name stands above its row, with any other verdict.
+    """
 
     def cells(field: str, dx: float) -> list[Row]:
         return [{PLACE: row[PLACE], "cell": row[field], "dx": dx, "status": row["status"]} for row in rows]
@@ -81,19 +86,36 @@ def _text(rows: Sequence[Row], y: alt.Y) -> list[alt.Chart]:
     beside: Row = {"x": "width", "dx": alt.ExprRef("datum.dx"), "align": "left"}
     weight = alt.ExprRef(f"datum.{PLACE} == 0 || datum.status == '{FAILS}' ? 'bold' : 'normal'")
     lines = [
-        cell | {"cell": line, "dy": LINE_HEIGHT * (at - (len(own) - 1) / 2)}
+        cell
+        | {"cell": line, "dy": LINE_HEIGHT * (at - (len(own) - 1) / 2), "whole": "" if at else _whole(cell)}
         for cell in cells("label", 0)
         for own in [_lines(cell["cell"])]
         for at, line in enumerate(own)
     ]
     names = layer(lines).mark_text(
-        x=-10, dy=alt.ExprRef("datum.dy"), align="right", limit=NAME_WIDTH, fontWeight=weight
+        text=alt.ExprRef(f"{PHONE} ? datum.whole : datum.cell"),
+        x=on_phone(0, -10),
+        dy=alt.ExprRef(f"{PHONE} ? -{LINE_HEIGHT} : datum.dy"),
+        align=on_phone("left", "right"),
+        limit=on_phone(355, NAME_WIDTH),
+        fontWeight=weight,
     )
+    has_room = f"!({PHONE}) || datum.dx == {TEXT_GAP}"
     return [
-        names.encode(y=y, text=alt.Text("cell:N")),
-        layer(right).mark_text(fontWeight=weight, **beside).encode(y=y, text=alt.Text("cell:N")),
-        layer(headings).mark_text(y=-10, opacity=0.7, **beside).encode(text=alt.Text("cell:N")),
+        names.encode(y=y),
+        layer(right)
+        .transform_filter(has_room)
+        .mark_text(fontWeight=weight, **beside)
+        .encode(y=y, text=alt.Text("cell:N")),
+        layer(headings)
+        .transform_filter(has_room)
+        .mark_text(y=-10, opacity=0.7, **beside)
+        .encode(text=alt.Text("cell:N")),
     ]
+
+
+def _whole(name: Row) -> str:
+    return str(name["cell"] if name["status"] == HOLDS else f"{name['cell']}: {name['status'].lower()}")
 
 
 def _lines(name: str) -> list[str]:

@@ -283,21 +283,23 @@ def _cells(work: Import) -> None:
     """A line for each cell of the 2 × 2, and a box on it for each statistic."""
     plan, widths = work.plan, [1.1, 1.4, 1.4, 1.4, 1.4]
     groups: Sequence[Group | None] = ("treatment", "control") if plan.layout == "comparison" else (None,)
-    with st.container(gap="xsmall"):
-        for box, statistic in zip(st.columns(widths)[1:], STATISTICS, strict=True):
+    with st.container(gap="xsmall", key="cell_columns"):
+        # The headings stand in for the boxes' own labels, except on a phone, where the boxes are stacked.
+        for box, statistic in zip(
+            st.container(key="wide_only_statistics").columns(widths)[1:], STATISTICS, strict=True
+        ):
             box.markdown(f":small[{_PARTS[statistic]}]")
         for group in groups:
             for time in TIMES:
                 title, *boxes = st.columns(widths, vertical_alignment="center")
                 line = f"{group or ''} {TIME_LABELS[time]}".strip().capitalize()
-                title.markdown(f":small[**{line}**]")
+                title.container(key=f"wide_only_{group}_{time}").markdown(f":small[**{line}**]")
                 for box, statistic in zip(boxes, STATISTICS, strict=True):
                     with box:
                         _column(
                             work,
                             f"{line}: {_PARTS[statistic]}",
                             _slot(plan, Slot(statistic, time, group)),
-                            label_visibility="collapsed",
                         )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         for group in groups:

@@ -70,9 +70,9 @@ class Page:
 
 
 @memo(16)
-def forest_pages(fit: Fit, choices: ForestChoices, rows: int) -> list[Page]:
+def forest_pages(fit: Fit, choices: ForestChoices, rows: int, phone: bool = False) -> list[Page]:
     """A page is about as high as so many rows."""
-    layout = Layout.of(forest(fit, choices))
+    layout = (Layout.for_phone if phone else Layout.of)(forest(fit, choices))
     return [Page(layout, lines) for lines in layout.pages(rows)]
 
 

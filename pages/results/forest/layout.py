@@ -15,6 +15,7 @@ LIGHT = 18  # a column of traffic lights
 MOST_NAME, MOST_TEXT, LEAST_LABELS = 215, 130, 200
 # The plot takes what the columns leave of a page's width, within these limits. That width prints at 7 pt.
 PAGE, LEAST_PLOT, MOST_PLOT = 796, 240, 400
+PHONE_NAMES, PHONE_PLOT = 100, 130
 BOLD = ("group", "subtotal", "pooled")
 RISK_TITLE = "Risk of bias"
 Span = tuple[float, float]
@@ -80,6 +81,18 @@ class Layout:
         spans |= {column: take(widths[column]) for column in forest.columns if column.side == "after"}
         lit = take(lights) if lights else (edge, edge)
         return cls(forest, (MARGIN, MARGIN + names), spans, plotted, lit, math.ceil(edge + MARGIN))
+
+    @classmethod
+    def for_phone(cls, forest: Forest) -> "Layout":
+        """The names, the plot, and the one column that has the estimates of the totals."""
+        (estimates,) = forest.lines[-1].cells
+        lines = [replace(line, cells={estimates: line.cells.get(estimates, "")}) for line in forest.lines]
+        forest = replace(forest, lines=lines, columns=[estimates], risks={})
+        names = MARGIN + PHONE_NAMES
+        plot = names + GAP, names + GAP + PHONE_PLOT
+        edge = plot[1] + GAP + _column_widths(forest)[estimates]
+        columns: dict[Column, Span] = {estimates: (plot[1] + GAP, edge)}
+        return cls(forest, (MARGIN, names), columns, plot, (edge, edge), math.ceil(edge + MARGIN))
 
     @property
     def wide(self) -> bool:

@@ -19,6 +19,7 @@ from pages.results.forest.chart import SCREEN_ROWS, Page, forest_pages
 from pages.results.forest.content import default_sides
 from pages.results.subgroups import category_columns, cut_in_use, grouping
 from pages.shared import drawing, state
+from pages.shared.keeping import autosave
 from pages.shared.text import plain
 
 SHOWN: dict[Shown, str] = {
@@ -42,7 +43,10 @@ ORDERS: dict[Order, str] = {
 def show(fit: Fit) -> None:
     # The threshold's slider is on this screen, and does not change the plot.
     fit = without_threshold(fit)
-    pages = forest_pages(fit, state.work().forest, SCREEN_ROWS)
+    choices = state.work().forest
+    # Columns that the user chose are shown on a phone too, where they scroll.
+    phone = autosave.on_a_phone() and choices.shown == ForestChoices().shown and not choices.own_columns
+    pages = forest_pages(fit, choices, SCREEN_ROWS, phone)
     with (
         expander := st.expander(
             "Columns, order, groups, axis and risk of bias", key="forest", on_change="rerun"
@@ -51,8 +55,12 @@ def show(fit: Fit) -> None:
         if expander.open:
             _options(fit, pages[0])
     number = st.pagination(len(pages), key=f"forest_page:{len(pages)}") if len(pages) > 1 else 1
-    drawing.chart(_spec(pages[number - 1]), "forest")
-    st.caption(pages[0].caption + " The totals are on the last page." * (len(pages) > 1))
+    drawing.chart(_spec(pages[number - 1]), "phone_forest" if phone else "forest")
+    st.caption(
+        pages[0].caption
+        + " The totals are on the last page." * (len(pages) > 1)
+        + " A wider window, or a download, has the other columns." * phone
+    )
 
 
 def without_threshold(fit: Fit) -> Fit:

@@ -26,7 +26,7 @@ function restore({ setStateValue }) {
     // Storage is forbidden.
   }
   // Not a trigger: Streamlit drops those when the page changes, as it does after a deep link.
-  const answer = () => setStateValue("answer", found);
+  const answer = () => setStateValue("answer", { ...found, phone: innerWidth <= 640 });
   answer();
   const timer = setInterval(answer, ASK_AGAIN_MS); // the connection may drop on the way
   return () => clearInterval(timer);

@@ -23,6 +23,7 @@ Storage = Literal["on", "off", "full"]
 @dataclass
 class _Browser:
     storage: Storage
+    phone: bool  # its window was as narrow as one when the page loaded
     fault: str = ""  # why a copy could not be opened
     heard: int = 0  # its messages, so that it can tell when one has arrived
 
@@ -78,6 +79,10 @@ def is_off() -> bool:
     return bool(state.peek("browser").storage == "off")
 
 
+def on_a_phone() -> bool:
+    return bool(state.peek("browser").phone)
+
+
 def reviews() -> None:
     """The list is drawn by the browser, which alone knows what other tabs have kept."""
     _mount("list", _act, open=state.desk().record["slot"], longest=TITLE_LENGTH)
@@ -105,7 +110,7 @@ def _mount(task: str, answered: Callable[[Any], None] = lambda _: None, **data: 
 def _restore(answer: Any) -> None:
     if state.peek("browser"):
         return
-    browser, tab = _Browser(answer["storage"]), answer["tab"]
+    browser, tab = _Browser(answer["storage"], bool(answer.get("phone"))), answer["tab"]
     try:
         desk = Desk.of(tab.get("record"), listed=tab.get("listed", True))
     except DataError as error:

@@ -1,0 +1,19 @@
+"""A datasheet as the screen shows it. The file keeps the names by which a program reads it back."""
+
+import pandas as pd
+import streamlit as st
+
+from metadid_core.results.fit import Fit
+from metadid_core.wording.categories import quantity_label
+from pages.data import looks
+
+
+def show(name: str, table: pd.DataFrame, fit: Fit) -> None:
+    if name == "Data":
+        table = pd.DataFrame(looks.shown_cells(fit.analysis.data.table))
+        headings = {column: looks.heading(column) for column in table.columns}
+    elif name == "Posterior":
+        headings = {column: quantity_label(fit.model, column) for column in table.columns}
+    else:
+        table, headings = table.drop(columns="Parameter", errors="ignore"), {}
+    st.dataframe(table, hide_index=True, column_config=headings)

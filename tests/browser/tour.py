@@ -1,0 +1,117 @@
+"""A walk through everything that the dashboard shows. Each leg stops at every view, and yields its name."""
+
+from playwright.sync_api import expect
+
+from metadid_core.reading.load import to_dataset
+from metadid_core.work import saved
+from metadid_core.work.review import Review
+from pages.shared.shell import SCREENS
+from tests.browser.harness import open_screen, wait_until_idle
+from tests.browser.visitor import bring, press, upload
+from tests.tables import DATA, review_table
+
+# An example with every design, and the options that add controls, priors and charts.
+RICH = 'covariates=["dose","setting"]&design_effects=true&robust_heterogeneity=true&interval=0.9&example=covariates'
+
+
+def choose(page, option):
+    option.click()
+    page.mouse.move(0, 0)  # or a tooltip may open
+    wait_until_idle(page)
+
+
+def radio(page, name):
+    return page.get_by_role("radio", name=name)
+
+
+def tabs(page):
+    if not (titles := page.get_by_role("tab").all_inner_texts()):
+        yield "the screen"
+    for title in titles:
+        choose(page, page.get_by_role("tab", name=title, exact=True))
+        yield title
+
+
+def screen(name):
+    def leg(page, server):
+        open_screen(page, server, f"{name}?{RICH}")
+        yield from tabs(page)
+
+    return leg
+
+
+def tables(page, server):
+    open_screen(page, server, f"export?tab=tables&{RICH}")
+    for name in ("Studies", "Posterior", "Data", "Notes"):
+        page.get_by_role("combobox", name="Table", exact=True).fill(name)
+        choose(page, page.get_by_role("option", name=name))
+        yield name
+
+
+def first_visit(page, server):
+    open_screen(page, server)
+    yield "welcome"
+    for name in ("My reviews", "Share"):
+        choose(page, page.get_by_role("button", name=name))
+        expect(page.get_by_test_id("stPopoverBody")).to_be_visible()
+        yield name
+        page.keyboard.press("Escape")
+        expect(page.get_by_test_id("stPopoverBody")).to_have_count(0)
+    choose(page, page.get_by_text("Columns, order, groups"))
+    yield "the forest plot's options"
+    choose(page, page.get_by_text("Means and SDs"))
+    yield "a forest plot with more columns"
+
+
+def lessons(page, server):
+    open_screen(page, server, "learn")
+    for name in ("Simulator", "1 ·", "2 ·", "3 ·", "4 ·"):
+        if not radio(page, name).is_checked():
+            choose(page, radio(page, name))
+        yield name
+
+
+def ways_in(page, server):
+    open_screen(page, server, "data")
+    for name in ("Upload a file", "Paste", "Examples", "Type a study"):
+        choose(page, radio(page, name))
+        yield name
+    choose(page, radio(page, "Change scores"))
+    yield "change scores"
+
+
+def own_data(page, server):
+    open_screen(page, server, "data")
+    upload(page, DATA / "faults" / "terse_headings.csv")
+    yield "the import's questions"
+    press(page, "Change how it is read")
+    for step in ("Sheet", "Layout", "Filter", "Columns"):
+        if not radio(page, step).is_checked():
+            choose(page, radio(page, step))
+        yield step
+    press(page, "Cancel")
+    bring(page, DATA / "awkward" / "three_problems.csv")
+    yield "questions and problems"
+    open_screen(page, server)
+    yield "no result"
+
+
+def several_outcomes(page, server):
+    open_screen(page, server, "export")
+    file = saved.dumps(Review.begun(to_dataset(review_table())))
+    page.locator("input[type=file]").set_input_files(
+        {"name": "review.json", "mimeType": "application/json", "buffer": file}
+    )
+    expect(page.get_by_role("combobox", name="Outcome in view")).to_be_visible()
+    wait_until_idle(page)
+    open_screen(page, server, "findings")
+    yield "unanswered"
+    press(page, "Answer the questions")
+    for answer in ("None", "Lower", "Percentage"):
+        choose(page, page.get_by_role("radio", name=answer, exact=True).first)
+    yield from tabs(page)
+
+
+LEGS = {leg.__name__: leg for leg in (first_visit, lessons, ways_in, own_data, several_outcomes, tables)} | {
+    name: screen(name) for name in SCREENS if name not in ("learn", "findings")
+}

@@ -1,0 +1,25 @@
+"""Wherever a category's coefficient is told, so is the category that it is measured against."""
+
+import pytest
+
+from pages.export.datasheets import estimates
+from pages.export.methods import model_methods
+from pages.results.headline import pooled_meaning
+from pages.results.parameters import parameter_table
+from tests.tables import literature, live
+
+TABLE = literature((8, 0, 0, 0)).assign(setting=["home", "clinic"] * 4, dose=range(8))
+
+
+@pytest.mark.parametrize("setting", ["covariates", "multiplicative_covariates", "trend_covariates"])
+def test_tables_and_methods_name_the_reference(setting):
+    fit = live(TABLE, **{setting: ["setting"]})
+    for texts in (parameter_table(fit)["Quantity"], estimates(fit)["Quantity"], model_methods(fit)):
+        assert "setting is home, against clinic" in " ".join(texts)
+
+
+def test_a_pooled_effect_at_the_reference_names_it():
+    uncentred = live(TABLE, covariates=["dose", "setting"], center_covariates=False)
+    assert pooled_meaning(uncentred).endswith("with dose at 0 and setting at “clinic”.")
+    multiplied = live(TABLE, multiplicative_covariates=["setting"])
+    assert pooled_meaning(multiplied).endswith("with setting at “clinic”.")
