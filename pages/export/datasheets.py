@@ -74,7 +74,15 @@ def data(fit: Fit) -> pd.DataFrame:
 
 
 def notes(fit: Fit) -> pd.DataFrame:
-    return pd.DataFrame({"Note": repr(fit).splitlines()})
+    counts = ", ".join(f"{n} {DESIGN_LABELS[design].lower()}" for design, n in fit.design_counts.items() if n)
+    lines = [
+        f"{fit.study_count}: {counts}",
+        fit.sentence,
+        f"Effect in a new study: {fit.units.full(fit.estimate('treatment_effect_new'))}",
+        *(f"Caution: {caution}" for caution in (*fit.doubts, *fit.caveats)),
+        *(note for note in (*fit.notes, *fit.assumptions) if note not in (*fit.doubts, *fit.caveats)),
+    ]
+    return pd.DataFrame({"Note": list(dict.fromkeys(lines))})
 
 
 def _numbers(name: str, estimate: Estimate, units: Units) -> dict[str, float]:

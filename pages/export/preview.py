@@ -16,4 +16,5 @@ def show(name: str, table: pd.DataFrame, fit: Fit) -> None:
         headings = {column: quantity_label(fit.model, column) for column in table.columns}
     else:
         table, headings = table.drop(columns="Parameter", errors="ignore"), {}
-    st.dataframe(table, hide_index=True, column_config=headings)
+    # Under a new key the columns are measured afresh.
+    st.container(key=f"preview_{name}").dataframe(table, hide_index=True, column_config=headings)

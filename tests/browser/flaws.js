@@ -3,6 +3,7 @@
   const SLACK = 4; // the box of a word is a little larger than its ink
   const main = document.querySelector("[data-testid=stMain]");
   const root = document.querySelector("[data-testid=stPopoverBody]") ?? main;
+  main.scrollTop = 0; // the toolbar stays in view, over whatever passes under it
   const flaws = main.scrollWidth > main.clientWidth ? ["the page scrolls sideways"] : [];
   const shown = (element) => element.checkVisibility({ opacityProperty: true, visibilityProperty: true });
 

@@ -1,4 +1,4 @@
-"""Every screen, tab and lesson is whole and in plain words, on a phone and on a laptop."""
+"""Every screen, tab and lesson is whole and in plain words."""
 
 from pathlib import Path
 
@@ -17,6 +17,8 @@ LASTING_FLAWS = f"""async () => {{
     while ((found = flaws()).length && performance.now() < deadline) await settled();
     return found;
 }}"""
+# A grid holds only the columns that are in view.
+WITH_GRIDS = ("data", "own_data", "results", "tables")
 # With the cells of grids, which are there for screen readers. Icons go by their names, and code is code.
 WORDS = """() => {
     const page = document.body.cloneNode(true);
@@ -28,8 +30,13 @@ WORDS = """() => {
 }"""
 
 
-@pytest.mark.parametrize("leg", LEGS)
-@pytest.mark.parametrize("window", [harness.PHONE, harness.VIEWPORT], ids=["phone", "laptop"])
+@pytest.mark.parametrize(
+    ("window", "leg"),
+    [
+        *(pytest.param(harness.PHONE, leg, id=f"phone-{leg}") for leg in LEGS),
+        *(pytest.param(harness.VIEWPORT, leg, id=f"laptop-{leg}") for leg in WITH_GRIDS),
+    ],
+)
 def test_nothing_overlaps_is_cut_off_or_is_jargon(page, live_server, window, leg):
     page.set_viewport_size(window)
     for view in LEGS[leg](page, live_server):

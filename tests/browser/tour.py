@@ -7,14 +7,14 @@ from metadid_core.work import saved
 from metadid_core.work.review import Review
 from pages.shared.shell import SCREENS
 from tests.browser.harness import open_screen, wait_until_idle
-from tests.browser.visitor import bring, press, upload
+from tests.browser.visitor import bring, choose, press, upload
 from tests.tables import DATA, review_table
 
 # An example with every design, and the options that add controls, priors and charts.
 RICH = 'covariates=["dose","setting"]&design_effects=true&robust_heterogeneity=true&interval=0.9&example=covariates'
 
 
-def choose(page, option):
+def tap(page, option):
     option.click()
     page.mouse.move(0, 0)  # or a tooltip may open
     wait_until_idle(page)
@@ -28,7 +28,7 @@ def tabs(page):
     if not (titles := page.get_by_role("tab").all_inner_texts()):
         yield "the screen"
     for title in titles:
-        choose(page, page.get_by_role("tab", name=title, exact=True))
+        tap(page, page.get_by_role("tab", name=title, exact=True))
         yield title
 
 
@@ -43,8 +43,7 @@ def screen(name):
 def tables(page, server):
     open_screen(page, server, f"export?tab=tables&{RICH}")
     for name in ("Studies", "Posterior", "Data", "Notes"):
-        page.get_by_role("combobox", name="Table", exact=True).fill(name)
-        choose(page, page.get_by_role("option", name=name))
+        choose(page, "Table", name)
         yield name
 
 
@@ -52,14 +51,14 @@ def first_visit(page, server):
     open_screen(page, server)
     yield "welcome"
     for name in ("My reviews", "Share"):
-        choose(page, page.get_by_role("button", name=name))
+        tap(page, page.get_by_role("button", name=name))
         expect(page.get_by_test_id("stPopoverBody")).to_be_visible()
         yield name
         page.keyboard.press("Escape")
         expect(page.get_by_test_id("stPopoverBody")).to_have_count(0)
-    choose(page, page.get_by_text("Columns, order, groups"))
+    tap(page, page.get_by_text("Columns, order, groups"))
     yield "the forest plot's options"
-    choose(page, page.get_by_text("Means and SDs"))
+    tap(page, page.get_by_text("Means and SDs"))
     yield "a forest plot with more columns"
 
 
@@ -67,16 +66,16 @@ def lessons(page, server):
     open_screen(page, server, "learn")
     for name in ("Simulator", "1 ·", "2 ·", "3 ·", "4 ·"):
         if not radio(page, name).is_checked():
-            choose(page, radio(page, name))
+            tap(page, radio(page, name))
         yield name
 
 
 def ways_in(page, server):
     open_screen(page, server, "data")
     for name in ("Upload a file", "Paste", "Examples", "Type a study"):
-        choose(page, radio(page, name))
+        tap(page, radio(page, name))
         yield name
-    choose(page, radio(page, "Change scores"))
+    tap(page, radio(page, "Change scores"))
     yield "change scores"
 
 
@@ -87,7 +86,7 @@ def own_data(page, server):
     press(page, "Change how it is read")
     for step in ("Sheet", "Layout", "Filter", "Columns"):
         if not radio(page, step).is_checked():
-            choose(page, radio(page, step))
+            tap(page, radio(page, step))
         yield step
     press(page, "Cancel")
     bring(page, DATA / "awkward" / "three_problems.csv")
@@ -108,7 +107,7 @@ def several_outcomes(page, server):
     yield "unanswered"
     press(page, "Answer the questions")
     for answer in ("None", "Lower", "Percentage"):
-        choose(page, page.get_by_role("radio", name=answer, exact=True).first)
+        tap(page, page.get_by_role("radio", name=answer, exact=True).first)
     yield from tabs(page)
 
 
