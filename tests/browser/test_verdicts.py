@@ -63,7 +63,7 @@ def marks(page, chart, kind):
 def test_checks_names_the_designs_that_its_chart_puts_apart_and_a_prior_in_conflict(page, open_example):
     open_example("checks", "covariates", **NAIVE)
     open_tab(page, "Do the designs agree?")
-    printed = marks(page, "designs", "text").all_text_contents()
+    printed = marks(page, "designs", "text").filter(has_text="%").all_text_contents()
     apart = [text for text in printed if numbers(text)[1] * numbers(text)[2] > 0]
     assert (len(apart), len(printed)) == (2, 4)
     for text in ("The designs disagree.", *apart):
