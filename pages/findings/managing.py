@@ -45,7 +45,7 @@ def copying() -> None:
         if places and copied == review:
             st.markdown(":green[:material/check:] They have all of its settings that they can take.")
     st.markdown(
-        "- **Copied:** the assumptions, a preset of priors, the interval, the engine, and the covariates that "
+        "- **Copied:** the assumptions, a preset of priors, the interval, how it is computed, and the covariates that "
         "the other outcome has too.\n"
         "- **Copied only between percentages, or between standardised effects:** the smallest effect that matters "
         "and, if the same way is better, your own priors and an extra trend.\n"
@@ -56,7 +56,7 @@ def copying() -> None:
 def _outcome(place: int) -> None:
     review = state.review()
     work = review.outcomes[place]
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center", key=f"naming_{place}"):
         for name, width in (("outcome", 320), ("unit", 120)):
             st.text_input(
                 f"{name.capitalize()} {place + 1}",

@@ -38,7 +38,7 @@ def run() -> None:
     toolchain.prepare_in_background()
     screen = st.navigation(state.recall("screens", _screens), position="top")
     if autosave.restored():
-        links.follow()
+        links.follow(screen.title.lower())
         autosave.keep()
         toolbar.show()
         screen.run()
@@ -53,7 +53,7 @@ def prepare() -> None:
 
 def fit_first_example() -> None:
     """While the first browser is still being asked for its kept work."""
-    forest_pages(live_fit(DEFAULT_EXAMPLE.analysis), ForestChoices(), SCREEN_ROWS)
+    forest_pages(live_fit(DEFAULT_EXAMPLE.analysis), ForestChoices(), SCREEN_ROWS, False)
 
 
 def _screens() -> list[st.Page]:

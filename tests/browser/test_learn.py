@@ -100,7 +100,7 @@ def test_a_link_gives_another_visitor_the_same_sample(browser, visit):
 
 def test_a_link_opens_an_example_once(visit, live_server):
     page = visit("results?interval=0.8&example=recovery")
-    expect(page.locator(".st-key-engine_line")).to_contain_text("Back pain")
+    expect(page.locator(".st-key-fit_line")).to_contain_text("Back pain")
     expect(page.get_by_text("80% interval").first).to_be_visible()
     assert "example" not in page.url
     page.get_by_text("99%", exact=True).click()
@@ -115,7 +115,7 @@ def test_a_link_opens_an_example_once(visit, live_server):
 def test_own_data_survive_links_and_never_enter_one(visit):
     bring_own_data(visit)
     page = visit("compare?outcome=**bold**&example=mixed")
-    line = page.locator(".st-key-engine_line")
+    line = page.locator(".st-key-fit_line")
     expect(page.get_by_text("This link is damaged")).to_be_visible()
     expect(line).to_contain_text("Your data")
     expect(page.get_by_role("button", name="Share").first).to_be_disabled()
@@ -132,8 +132,39 @@ def test_the_sample_enters_the_dashboard_as_simulated_and_can_be_undone(visit):
     page = visit("learn")
     pooled = cards(page)[0]
     click(page, "Analyse this sample")
-    line = page.locator(".st-key-engine_line")
+    line = page.locator(".st-key-fit_line")
     expect(line).to_contain_text("Simulated sample · 24 studies")
     assert cards(page)[0] == pooled
     click(page, "Undo")
     expect(line).to_contain_text("Your data")
+
+
+@pytest.mark.parametrize("screen", ["assumptions", "results", "compare", "sensitivity", "checks", "export"])
+def test_a_shared_link_opens_its_tab_whatever_is_added_to_it(visit, browser, screen):
+    page = visit(screen)
+    page.get_by_role("tab").nth(1).click()
+    harness.wait_until_idle(page)
+    title = page.get_by_role("tab").nth(1).inner_text()
+    with browser.new_context() as context:
+        other = context.new_page()
+        other.goto(f"{shared_link(page)}&utm_source=mail&fbclid=IwAR-0")
+        expect(other.get_by_role("tab", selected=True)).to_have_text(title)
+
+
+def test_rows_keep_their_order_under_the_slider(visit):
+    page = visit("learn?lesson=weights")
+    names = page.locator(".st-key-chart_answers text").filter(has_text=re.compile("g ×|Pooled directly"))
+
+    def from_the_top():
+        placed = names.evaluate_all(
+            "(all) => all.map((name) => [name.getBoundingClientRect().y, name.textContent])"
+        )
+        return [text.partition(" (")[0] for _, text in sorted(placed)]
+
+    expect(names).to_have_count(6)
+    order, change = from_the_top(), names.filter(has_text="SD of the change")
+    before = change.text_content()
+    press(page, "Before-after correlation", "End")
+    expect(change).not_to_have_text(before)
+    expect(names).to_have_count(6)
+    assert from_the_top() == order
