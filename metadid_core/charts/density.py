@@ -16,6 +16,7 @@ from metadid_core.charts.style import (
     finish,
     layer,
     no_effect_line,
+    on_phone,
     padded,
     tooltips,
 )
@@ -111,13 +112,8 @@ def density_chart(
         rows += _prior_rows(prior, units, window)
         styles[PRIOR_LABEL] = (PRIOR_COLOUR, True)
 
-    legend = (
-        alt.Legend(
-            title=None, symbolType="stroke", symbolStrokeWidth=3, symbolSize=300, symbolOpacity=1, columns=3
-        )
-        if len(styles) > 1
-        else None
-    )
+    strokes: Row = {"symbolType": "stroke", "symbolStrokeWidth": 3, "symbolSize": 300, "symbolOpacity": 1}
+    legend = alt.Legend(title=None, columns=on_phone(1, 3), **strokes) if len(styles) > 1 else None
     colours = alt.Scale(domain=list(styles), range=[colour for colour, _ in styles.values()])
     dashes = alt.Scale(domain=[False, True], range=[[1, 0], [6, 4]])
     encoding: Row = {

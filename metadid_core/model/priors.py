@@ -47,8 +47,12 @@ class Priors(BaseModel, frozen=True, extra="forbid"):
     baseline_difference_sd: SpreadPrior | None = Field(
         default=None, title="Spread of imbalances", description="τγ"
     )
-    delta_rct: Normal | None = Field(default=None, title="Offset of post-only studies", description="δ rct")
-    delta_pp: Normal | None = Field(default=None, title="Offset of uncontrolled studies", description="δ pp")
+    delta_rct: Normal | None = Field(
+        default=None, title="Offset of post-only studies", description="δ post-only"
+    )
+    delta_pp: Normal | None = Field(
+        default=None, title="Offset of uncontrolled studies", description="δ uncontrolled"
+    )
     beta_cov: Normal | None = Field(default=None, title="Covariate slope", description="b")
     trend_cov: Normal | None = Field(default=None, title="Covariate slope of the trend", description="c")
     follow_up_slope: Normal | None = Field(

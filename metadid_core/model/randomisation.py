@@ -29,9 +29,9 @@ def randomisation_question(studies: Sequence[Study], settings: Settings) -> Prob
     if not (doubtful := [study for study in unmarked if study.direction not in level]):
         return None
     if any(map(borrowing.guesses_imbalance, doubtful)):
-        stake = "If not, they count for nothing, since no did study measures an imbalance to correct them by"
+        stake = "If not, they count for nothing, since no study measures an imbalance to correct them by"
     else:
-        stake = "If not, they are charged with the clear baseline imbalance of the did studies"
+        stake = "If not, they are charged with the clear baseline imbalance of the controlled before-after studies"
     borrow: dict[str, object] = {"baseline_imbalance": "estimated"}
     if borrowing.unidentified:
         borrow["allow_no_did"] = True

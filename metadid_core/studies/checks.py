@@ -37,7 +37,7 @@ class Checked:
         left_out = set(left_out)
         found = [fault for fault in self.faults if fault.study not in left_out]
         remedy = (
-            "If they are one study's, say how they differ in a column arm, measure or follow_up. "
+            "If they are one study's, say how they differ in a column arm, measure or follow-up. "
             "Otherwise give each its own name, or delete the repeat."
         )
         for rows in self.namesakes:

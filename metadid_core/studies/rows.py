@@ -35,6 +35,7 @@ _REQUIRED = {design: frozenset(required(design)) for design in DESIGNS}
 _CELLS = {
     group: [[f"{stat}_{time}_{group}" for stat in ("mean", "sd")] for time in TIMES] for group in GROUPS
 }
+_DESIGNS = "controlled before-after, change scores, post-only or uncontrolled before-after"
 _RESULTS = (*COUNTS, *MEASURES, *CORRELATIONS)
 _NO_CELL = Cell(NAN, NAN)
 _CLUSTERS = tuple(f"clusters_{group}" for group in GROUPS)
@@ -104,7 +105,7 @@ class Row:
 
     def study(self, extras: Mapping[str, float | str | None], *, individual: bool) -> Study | None:
         """The study, or None with the reasons in `problems`."""
-        stated = self.word("design", words.DESIGN_WORDS, "did, did_change, rct or pp, or leave it blank")
+        stated = self.word("design", words.DESIGN_WORDS, f"{_DESIGNS}, or leave it blank")
         randomised = self.word("randomised", words.YES_NO, "yes or no")
         crossover = bool(self.word("crossover", words.CROSSOVER_WORDS, "yes or no"))
         direction = self.word("direction", words.DIRECTION_WORDS, "higher or lower, whichever is better")
@@ -206,7 +207,7 @@ class Row:
                 )
         if "icc" in values and self.readings.keys().isdisjoint(_CLUSTERS):
             cause = "An ICC has no effect without the number of clusters."
-            self.fault("icc", cause, "Type clusters_control and clusters_treatment, or clear the ICC.")
+            self.fault("icc", cause, "Type each arm's number of clusters, or clear the ICC.")
         return values
 
     def _values(self, columns: tuple[str, ...]) -> dict[str, float]:
@@ -304,7 +305,7 @@ class Row:
             values.setdefault("effect_se", math.sqrt(values["effect_variance"]))
         needed = "A study given by its reported effect needs this."
         if design is None and "design" not in faulty:
-            self.fault("design", needed, "Type did, did_change, rct or pp.")
+            self.fault("design", needed, f"Type {_DESIGNS}.")
         if scale is None and "effect_scale" not in faulty:
             self.fault("effect_scale", needed, "Type relative, absolute or smd.")
         for column in ("effect", "effect_se"):
@@ -320,7 +321,7 @@ class Row:
         given = {"trend", "trend_se"} & self.readings.keys()
         if given and design in ("rct", "pp"):
             cause = f"The {DESIGN_LABELS[design].lower()} design does not observe the control arm's change."
-            self.fault(min(given), cause, "Clear trend and trend_se, or correct the design.")
+            self.fault(min(given), cause, "Clear that change and its SE, or correct the design.")
         elif len(given) == 1:
             (absent,) = {"trend", "trend_se"} - given
             self.fault(absent, "A trend and its SE go together.", "Type both, or clear both.")
@@ -328,7 +329,7 @@ class Row:
             cause = (
                 "The control arm's change is part of the effect, so its SE must be the smaller of the two."
             )
-            self.fault("trend_se", cause, "Check both SEs, or clear trend and trend_se.")
+            self.fault("trend_se", cause, "Check both SEs, or clear that change and its SE.")
 
     def _arm(self, group: Group, values: Mapping[str, float]) -> Arm:
         pre, post, change = [

@@ -69,7 +69,7 @@ fit = current_fit()
 scene = Scene(fit, picture) if fit else None
 analysis = state.analysis()
 settings = analysis.settings
-left, right = st.columns([2, 3], gap="large")
+left, right = st.container(key="dialled").columns([2, 3], gap="large")
 
 # The chart goes first, so that it is drawn while the controls are still arriving.
 with right, st.container(key="sticky"):

@@ -22,6 +22,7 @@ from pages.shared.study_results import study_results
 class Datasheet:
     description: str
     make: Callable[[Fit], pd.DataFrame]
+    title: str = ""  # on the screen, where the name in the files would be jargon
 
 
 def estimates(fit: Fit) -> pd.DataFrame:
@@ -98,8 +99,8 @@ SHEETS = {
     "Estimates": Datasheet("The pooled effect and every other parameter, with its prior.", estimates),
     "Studies": Datasheet("Each study at face value and corrected, with its weight.", studies),
     "Sensitivity": Datasheet("The pooled effect under each alternative.", sensitivity),
-    "Posterior": Datasheet(
-        "Equally likely values from the posterior. A percentage is a fraction here.", draws
+    "Draws": Datasheet(
+        "Equally likely values from the posterior. A percentage is a fraction here.", draws, "Posterior"
     ),
     "Data": Datasheet("The table of studies, with any that are left out.", data),
     "Notes": Datasheet("The result in words, and each conversion, assumption and exclusion.", notes),

@@ -12,7 +12,7 @@ def show(name: str, table: pd.DataFrame, fit: Fit) -> None:
     if name == "Data":
         table = pd.DataFrame(looks.shown_cells(fit.analysis.data.table))
         headings = {column: looks.heading(column) for column in table.columns}
-    elif name == "Posterior":
+    elif name == "Draws":
         headings = {column: quantity_label(fit.model, column) for column in table.columns}
     else:
         table, headings = table.drop(columns="Parameter", errors="ignore"), {}

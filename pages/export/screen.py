@@ -120,7 +120,13 @@ def figure_tab(subject: Subject) -> None:
 
 def table_tab(subject: Subject) -> None:
     row = st.container(horizontal=True, vertical_alignment="bottom")
-    name = row.selectbox("Table", SHEETS, key="table", persist_state="session")
+    name = row.selectbox(
+        "Table",
+        SHEETS,
+        format_func=lambda name: SHEETS[name].title or name,
+        key="table",
+        persist_state="session",
+    )
     with st.spinner("Fitting the models for this table"):
         table = SHEETS[name].make(subject.fit)
     with row:

@@ -5,7 +5,8 @@ import altair as alt
 from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.charts.style import GREY
 from metadid_core.results.fit import POOLED, Fit
-from metadid_core.wording.units import on_effect_scale, parameter_label
+from metadid_core.wording.categories import quantity_label
+from metadid_core.wording.units import on_effect_scale
 from pages.priors.sentences import prior_sentence
 from pages.results.parameters import prior_text
 from pages.shared.prior_range import lower_bound
@@ -24,7 +25,7 @@ def picture(chosen: str, fit: Fit) -> Picture:
 
 
 def _chart(fit: Fit, default: Fit, parameter: str, chosen: str) -> alt.LayerChart:
-    units, label = fit.units.for_parameter(parameter), parameter_label(parameter)
+    units, label = fit.units.for_parameter(parameter), quantity_label(fit.model, parameter)
     curves = [Curve("Posterior", fit.marginal(parameter))]
     if fit.model.priors != default.model.priors:
         curves.append(Curve("With default priors", default.marginal(parameter), GREY, ghost=True))

@@ -9,7 +9,7 @@ from metadid_core.model.presets import preset_of, with_units
 from metadid_core.model.priors import PRESETS, Preset, prior_label
 from metadid_core.model.validation import find_problems
 from metadid_core.results.fit import model_of
-from metadid_core.wording.units import parameter_label
+from metadid_core.wording.categories import quantity_label
 from pages.priors import sliders
 from pages.priors.picture import picture
 from pages.priors.sentences import fixed_priors_sentence
@@ -29,7 +29,7 @@ if not fit and (state.work().questions or find_problems(analysis)):
     st.stop()
 model = model_of(analysis)  # after a fit that failed, the priors can still be changed
 
-left, right = st.columns([2, 3], gap="large")
+left, right = st.container(key="dialled").columns([2, 3], gap="large")
 with left:
     priors = analysis.settings.priors
     active = preset_of(priors) if with_units(priors) == priors.chosen() else None
@@ -42,13 +42,8 @@ with left:
         **state.bind("preset", active, choose),
     )
     st.caption(PRESETS[active] if active else "Your own priors.")
-    name = st.radio(
-        "Prior to change",
-        list(model.priors_in_use),
-        format_func=prior_label,
-        key="prior",
-        persist_state="session",
-    )
+    names = {prior_label(name): name for name in model.priors_in_use}
+    name = names[st.radio("Prior to change", list(names), **panels.as_tabs("priors", list(names)))]
     box = st.container(border=True)
     st.button(
         "Reset all priors",
@@ -65,7 +60,7 @@ with right, st.container(key="sticky"):
         panels.headline(fit)
         parameters = parameters_of(model, name)
         chosen = (
-            st.selectbox("Show", parameters, format_func=parameter_label)
+            st.selectbox("Show", parameters, format_func=partial(quantity_label, model))
             if len(parameters) > 1
             else parameters[0]
         )

@@ -64,7 +64,7 @@ def each_study(fit: Fit) -> None:
     try:
         found = waiting.finding("influence", fit, partial(leave_one_out, fit), "Leave out each study in turn")
     except FitError:
-        st.info("This needs the live engine, which does not converge here. Try a simpler model.")
+        st.info("No reliable result could be computed. Try a simpler model.")
         return
     if found:
         findings.verdict(found)

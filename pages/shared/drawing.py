@@ -7,7 +7,7 @@ from uuid import uuid4
 import pyarrow as pa
 import streamlit as st
 
-from metadid_core.charts.style import Chart, Row
+from metadid_core.charts.style import Chart, Row, on_phone
 from pages.shared.specs import Spec, spec
 
 
@@ -27,7 +27,9 @@ def moving_chart(found: Spec, key: str) -> None:
     # Streamlit skips a table that it has drawn before, not knowing that a frame has since taken its place.
     stamp = {"run": uuid4().hex}
     tables = {name: _table(rows).replace_schema_metadata(stamp) for name, rows in found["datasets"].items()}
-    _draw(found | {"params": [listener]}, key, tables, {})
+    # On a phone it shares the screen with its slider.
+    height = {"name": "height", **on_phone(130, found["height"]).to_dict()}
+    _draw(found | {"params": [listener, height]}, key, tables, {})
 
 
 def _draw(found: Spec, key: str, tables: Mapping[str, pa.Table], selection: Mapping[str, Any]) -> None:

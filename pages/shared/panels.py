@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -72,12 +73,17 @@ def estimate_card(title: str, estimate: Estimate, units: Units, explanation: str
 def lazy_tabs(screen: str, contents: Mapping[str, Callable[[], object]]) -> None:
     """Tabs of which only the open one is computed. The choice outlasts a visit to another screen."""
     titles = list(contents)
-    current = next((title for title in titles if _in_a_link(title) == chosen_tab(screen)), titles[0])
-    tabs = st.tabs(titles, **state.bind(f"tabs:{screen}", current, partial(open_tab, screen)))
+    tabs = st.tabs(titles, **as_tabs(screen, titles))
     for tab, show in zip(tabs, contents.values(), strict=True):
         if tab.open:
             with tab:
                 show()
+
+
+def as_tabs(screen: str, titles: Sequence[str]) -> dict[str, Any]:
+    """Arguments for the widget that chooses a screen's view, which a shared link then names."""
+    current = next((title for title in titles if _in_a_link(title) == chosen_tab(screen)), titles[0])
+    return state.bind(f"tabs:{screen}", current, partial(open_tab, screen))
 
 
 def open_tab(screen: str, title: str) -> None:

@@ -15,6 +15,7 @@ from tests.browser.visitor import (
     pick,
     point_on,
     press,
+    reload,
     status,
     type_name,
     visit,
@@ -164,12 +165,18 @@ def test_every_key_arrives_when_a_row_is_typed_without_a_pause_on_a_slow_compute
     page = open_screen("data")
     press(page, "Empty table")
     click_cell(page, 0)
-    page.context.new_cdp_session(page).send("Emulation.setCPUThrottlingRate", {"rate": 4})
+    (computer := page.context.new_cdp_session(page)).send("Emulation.setCPUThrottlingRate", {"rate": 4})
     texts = ["Lee 2014", "did", "25", "50", "19", "3.5"]
     for text in texts:
         page.keyboard.type(text, delay=60)
         page.keyboard.press("Tab")
-    for column, text in enumerate(texts, 2):
+    # The grid lists only the cells in view, and the last keys scroll it. So they are read from a fresh page.
+    expect(page.get_by_role("button", name="Undo editing the control before SD of Lee 2014")).to_be_visible()
+    wait_until_idle(page)
+    computer.send("Emulation.setCPUThrottlingRate", {"rate": 1})
+    page.set_viewport_size({"width": 1600, "height": 1600})
+    reload(page)
+    for column, text in enumerate([texts[0], "Controlled before-after", *texts[2:]], 2):
         expect(page.get_by_test_id(f"glide-cell-{column}-0")).to_have_text(text)
 
 

@@ -29,7 +29,7 @@ def files(odd):
 def test_the_zip_holds_everything(odd, files):
     assert saved.loads(files["analysis.json"]).work == odd.work
     assert json.loads(files["analysis.json"])["settings"]["engine"] == "live"
-    assert {"analysis.py", "tables.xlsx", "tables/posterior.csv", "tables/studies.csv"} <= files.keys()
+    assert {"analysis.py", "tables.xlsx", "tables/draws.csv", "tables/studies.csv"} <= files.keys()
     keys = [figure.key for figure in figures(odd) if figure.use != "request"]
     assert {"forest", "posterior", "sensitivity", "leave-one-out", "funnel", "covariate-1"} <= set(keys)
     for key in keys:

@@ -43,8 +43,8 @@ def test_the_workbook_holds_the_fit_and_no_formula(odd):
     assert {cell.data_type for sheet in book for row in sheet for cell in row} <= {"s", "n"}
     for name in ("Studies", "Data"):
         assert {cell.value for cell in book[name]["A"][1:]} == {study.id for study in fit.model.studies}
-    sheets = pd.read_excel(io.BytesIO(content), ["Estimates", "Sensitivity", "Posterior"], engine="openpyxl")
+    sheets = pd.read_excel(io.BytesIO(content), ["Estimates", "Sensitivity", "Draws"], engine="openpyxl")
     for name in ("Estimates", "Sensitivity"):
         first = sheets[name].loc[0, ["Median", "95% interval, lower", "95% interval, upper"]]
         assert list(first) == pytest.approx(list(vars(fit.estimate()).values()))
-    assert sheets["Posterior"]["treatment_effect_mean"].to_numpy() == pytest.approx(fit.draws())
+    assert sheets["Draws"]["treatment_effect_mean"].to_numpy() == pytest.approx(fit.draws())

@@ -49,7 +49,7 @@ class NotFitted:
     @classmethod
     def of(cls, error: DataError | FitError) -> "NotFitted":
         if isinstance(error, FitError):
-            return cls("The live engine did not converge.")
+            return cls("No reliable result could be computed.")
         first = error.problems[0]
         return cls(f"{first.study}: {first.cause}" if first.study else first.cause)
 
