@@ -26,7 +26,8 @@ from metadid_core.model.estimate import Marginal, estimate, quantiles
 from metadid_core.model.mixture import Mixture
 from metadid_core.wording.units import Units
 
-POINTS = 120
+# Few, and joined smoothly, since a browser's time to redraw grows with their number.
+POINTS = 48
 PRIOR_LABEL, PRIOR_COLOUR = "Prior (height rescaled)", "#2AA9B8"
 
 
@@ -129,9 +130,11 @@ def density_chart(
         "tooltip": tooltips(label="Curve", text=f"Median ({units.level_name})"),
     }
     layers = [
-        layer([row for row in rows if row["inside"]]).mark_area(opacity=0.25, clip=True).encode(**encoding),
+        layer([row for row in rows if row["inside"]])
+        .mark_area(opacity=0.25, clip=True, interpolate="monotone")
+        .encode(**encoding),
         layer(rows)
-        .mark_line(strokeWidth=2.5, clip=True)
+        .mark_line(strokeWidth=2.5, clip=True, interpolate="monotone")
         .encode(strokeDash=alt.StrokeDash("ghost:N", scale=dashes, legend=None), **encoding),
         *no_effect_line(domain),
     ]
@@ -164,7 +167,7 @@ def _curve_rows(curve: Curve, units: Units, window: Window) -> list[Row]:
 def _prior_rows(prior: Prior, units: Units, window: Window) -> list[Row]:
     """Its peak has a fixed height, whether or not it is in view. A narrow prior gets points of its own."""
     peak = _peak(prior, window)
-    near = peak + (window.high - window.low) * np.outer([-1, 1], np.geomspace(1e-4, 0.03, 15)).ravel()
+    near = peak + (window.high - window.low) * np.outer([-1, 1], np.geomspace(2e-4, 0.04, 9)).ravel()
     x = np.union1d(np.linspace(window.low, window.high, POINTS), [peak, *near])
     with np.errstate(all="ignore"):
         log_density = prior.log_density(x)

@@ -6,7 +6,6 @@ from metadid_core.model.settings import BELIEFS, NAIVE, why_inert
 from metadid_core.results.fit import Fit
 from pages.results.headline import pooled_meaning, trend_sentence, trust_sentence
 from pages.shared.slider.picture import Picture, headline
-from pages.shared.specs import spec
 from pages.shared.variants import baseline_fit, variant
 
 
@@ -25,4 +24,4 @@ def picture(fit: Fit) -> Picture:
         "trend": list(filter(None, [trend_sentence(fit)])),
         "trust": [trust_sentence(fit)] if borrows else [],
     }
-    return Picture(paragraphs, {"posterior": spec(density_chart(curves, fit.units, window))})
+    return Picture(paragraphs, {"posterior": density_chart(curves, fit.units, window)})

@@ -75,7 +75,7 @@ left, right = st.container(key="dialled").columns([2, 3], gap="large")
 with right, st.container(key="sticky"):
     if scene:
         panels.headline(scene.fit)
-        drawing.moving_chart(scene.picture.charts["posterior"], "posterior")
+        drawing.moving_chart(scene.picture, "posterior", phone_height=130)
         panels.words(scene.picture, "notes", st.caption)
     controls.back_to_defaults()
 

@@ -100,7 +100,7 @@ def share_chart(shares: Mapping[str, Mapping[Design, float]]) -> alt.LayerChart:
             rows.append({"method": method, "design": DESIGN_LABELS[design], "text": text, **bar})
             start = end
     y = row_places(len(shares))
-    x = effect_axis("start", "Share of the weight (%)", (0, max(row["end"] for row in rows)))
+    x = effect_axis("start", "Share of the weight (%)", (0, round(max(row["end"] for row in rows), 6)))
     colour = by_design(design for weights in shares.values() for design in weights)["color"]
     about = tooltips(method="Method", design="Design", text="Weight")
     wide = [row for row in rows if row["end"] - row["start"] > 5]

@@ -2,21 +2,19 @@
 
 import streamlit as st
 
-from metadid_core.charts.density import Window
-from metadid_core.engines.posterior import FitError
-from pages.compare.charts import share_chart
 from pages.learn import parts
-from pages.learn.charts import answers_chart, hormone_chart, rescue_chart, truth_chart
 from pages.learn.lessons import Hormone, Rescue, Weights
-from pages.learn.lessons.both_models import NOT_CONVERGED, UNITS, both_models
+from pages.learn.lessons.both_models import NOT_CONVERGED, UNITS
 from pages.learn.lessons.hormone import BOTH_SIDES, FALL_AN_HOUR, LOSERS_ONLY
-from pages.learn.lessons.rescue import WEAK, growth
-from pages.learn.lessons.weighting import EACH, TRUE_POINTS, weigh
+from pages.learn.lessons.rescue import WEAK
+from pages.learn.lessons.weighting import EACH, TRUE_POINTS
+from pages.learn.picture import picture
 from pages.shared import drawing
 
 
 def trend(lesson: Hormone) -> None:
     _heading("A time trend passes for treatment", lesson)
+    shown = picture(lesson)
     left, right = parts.halves()
     with left:
         st.markdown(
@@ -24,20 +22,20 @@ def trend(lesson: Hormone) -> None:
             f"by {FALL_AN_HOUR:.0%} an hour, in winners and losers alike. {LOSERS_ONLY} studies measure only "
             f"the losers, before and after. {BOTH_SIDES} also measure the winners, as controls."
         )
-        parts.slider(lesson, "hours")
-        drawing.chart(hormone_chart(lesson.hours), "hormone")
+        parts.slider(lesson, "hours", shown)
+        drawing.moving_chart(shown, "hormone")
         parts.notice(
             "The longer the wait, the more the naive model blames on defeat. The pooled model learns the "
             "fall from the winners, takes it out of every study, and stays put."
         )
     with right:
-        sample = both_models(lesson.world)
-        parts.verdicts(sample.estimates, lesson.world.effect, sample.refusals)
-        drawing.chart(truth_chart(sample, lesson.world.effect, Window(-0.3, 0.15, 34), 240), "truth")
+        parts.verdicts(shown)
+        drawing.moving_chart(shown, "truth")
 
 
 def weights(lesson: Weights) -> None:
     _heading("Precision favours the weaker designs, and one g gives several answers", lesson)
+    shown = picture(lesson)
     left, right = parts.halves()
     with left:
         st.markdown(
@@ -45,23 +43,21 @@ def weights(lesson: Weights) -> None:
             f"**{TRUE_POINTS:g} points**. Ordinary meta-analysis weights them by inverse variance, and pools "
             "them as Hedges' g, in SDs. To get points back, you must pick an SD."
         )
-        parts.slider(lesson, "rho")
+        parts.slider(lesson, "rho", shown)
         parts.notice(
             "An uncontrolled study gets about twice the weight of a controlled one, which subtracts "
             "two noisy changes. And near a correlation of 0.9, one g gives answers more than twofold apart."
         )
     with right:
-        try:
-            weighing = weigh(lesson.world)
-        except FitError:
+        if not shown.charts:
             st.info(NOT_CONVERGED)
-            return
-        drawing.chart(share_chart(weighing.shares), "shares")
-        drawing.chart(answers_chart(weighing.back, TRUE_POINTS), "answers")
+        for key in shown.charts:
+            drawing.moving_chart(shown, key)
 
 
 def rescue(lesson: Rescue) -> None:
     _heading("A few controlled before-after studies rescue the rest", lesson)
+    shown = picture(lesson)
     left, right = parts.halves()
     with left:
         st.markdown(
@@ -70,15 +66,14 @@ def rescue(lesson: Rescue) -> None:
             f"imbalance of {UNITS.exact(WEAK.imbalance)} make it look far larger. Add studies that measure "
             "all four cells."
         )
-        parts.slider(lesson, "did")
+        parts.slider(lesson, "did", shown)
         parts.notice(
             "The first few take the bias out of the pooled model, and its interval is narrower than theirs "
             "alone, because the weaker studies now count too. The naive model stays confident and wrong."
         )
     with right:
-        sample = both_models(lesson.world)
-        parts.verdicts(sample.estimates, WEAK.effect, sample.refusals)
-        drawing.chart(rescue_chart(growth(lesson.sample), lesson.did, WEAK.effect), "rescue")
+        parts.verdicts(shown)
+        drawing.moving_chart(shown, "rescue")
         st.caption("A line that reaches the edge of the chart goes on beyond it.")
 
 

@@ -1,17 +1,18 @@
 """Pieces of layout that the simulator and the lessons share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from metadid_core.studies.problems import DataError
 from pages.learn import progress
-from pages.learn.lessons import Hormone, Rescue, Simulator, Weights
-from pages.learn.lessons.both_models import MODELS, UNITS, Estimates, holds
-from pages.learn.lessons.lesson import Controls
+from pages.learn.picture import VERDICTS, Pictured, picture
 from pages.shared import panels
 from pages.shared.slider import widget
+from pages.shared.slider.frames import Frame
+from pages.shared.slider.picture import Picture
 from pages.shared.slider.track import Track
 
 
@@ -20,7 +21,7 @@ def halves(left: int = 2, right: int = 3) -> Sequence[DeltaGenerator]:
     return st.container(key="lesson").columns([left, right], gap="large")
 
 
-def slider(lesson: Controls, name: str) -> None:
+def slider(lesson: Pictured, name: str, shown: Picture | None) -> None:
     kind = type(lesson)
     field, stops = kind.model_fields[name], kind.stops()[name]
     widget.slider(
@@ -29,11 +30,19 @@ def slider(lesson: Controls, name: str) -> None:
         value=getattr(lesson, name),
         key=f"learn:{kind.__name__}:{name}",
         write=lambda value: progress.change(kind, **{name: value}),
+        frame_at=partial(_frame, shown, lesson, name) if shown else None,
         help=field.description,
     )
 
 
-def new_sample(lesson: Simulator | Hormone | Weights | Rescue) -> None:
+def _frame(shown: Picture, lesson: Pictured, name: str, value: float) -> Frame:
+    try:
+        return picture(lesson.replace(**{name: value})).frame_over(shown)
+    except DataError:
+        return None
+
+
+def new_sample(lesson: Pictured) -> None:
     st.button(
         "New sample",
         icon=":material/casino:",
@@ -46,13 +55,12 @@ def notice(text: str) -> None:
         st.markdown(f":primary[**:material/visibility: Notice:**] {text}")
 
 
-def verdicts(estimates: Estimates, truth: float, refusals: Mapping[str, str]) -> None:
+def verdicts(shown: Picture) -> None:
     """A card for each model: its estimate and whether that holds the truth, or why it has none."""
-    for model, column in zip(MODELS, st.container(key="verdicts").columns(len(MODELS)), strict=True):
-        with column:
-            if model in estimates:
-                verdict = "holds" if holds(estimates[model], truth) else "misses"
-                panels.estimate_card(f"{model}: {verdict} the truth", estimates[model], UNITS)
-            else:
-                with st.container(border=True, height="stretch"):
-                    st.markdown(f"**{model}: no answer.** {refusals[model]}")
+    for key, column in zip(VERDICTS, st.container(key="verdicts").columns(len(VERDICTS)), strict=True):
+        words, *numbers = shown.paragraphs[key]
+        if numbers:
+            with column.container(key=key):
+                panels.card(words, *numbers)
+        else:
+            column.container(key=key, border=True, height="stretch").markdown(words)

@@ -6,20 +6,19 @@ from functools import partial
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from metadid_core.charts.density import Window
 from metadid_core.model.analysis import Analysis
 from metadid_core.studies.study import DESIGNS
 from metadid_core.work.answers import taken_as_not_randomised
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.learn import parts
-from pages.learn.charts import coverage_chart, truth_chart
+from pages.learn.charts import coverage_chart
 from pages.learn.lessons import Simulator
-from pages.learn.lessons.both_models import MODELS, REPEATS, UNITS, Estimates, both_models, coverage, repeats
+from pages.learn.lessons.both_models import MODELS, REPEATS, UNITS, Estimates, coverage, repeats
 from pages.learn.lessons.world import World, literature
+from pages.learn.picture import HEIGHT, picture
 from pages.shared import drawing, panels, state
-
-WINDOW, HEIGHT = Window(-0.5, 0.4, 32), 250
+from pages.shared.slider.picture import Picture
 
 
 @dataclass
@@ -44,15 +43,15 @@ def show(lesson: Simulator) -> None:
         state.forget("repeats")
     run: _Run | None = state.peek("repeats")
 
+    shown = picture(lesson)
     left, right = parts.halves(4, 5)
     with left:
-        _sliders(lesson)
+        _sliders(lesson, None if run else shown)
     with right:
-        sample = both_models(world)
         with st.container(horizontal=True, key="sampling"):
             parts.new_sample(lesson)
-            _repeat_button(world, run, possible=bool(sample.effects))
-            if st.button("Analyse this sample", icon=":material/arrow_forward:", disabled=not sample.effects):
+            _repeat_button(world, run, possible=bool(shown.charts))
+            if st.button("Analyse this sample", icon=":material/arrow_forward:", disabled=not shown.charts):
                 _analyse(world)
                 st.switch_page("pages/results/screen.py")
         # One slot, so that the last settings' numbers leave as soon as the repeats start.
@@ -63,9 +62,9 @@ def show(lesson: Simulator) -> None:
             if run and run.samples:
                 _coverage(run)
             else:
-                parts.verdicts(sample.estimates, world.effect, sample.refusals)
-                if sample.effects:
-                    drawing.chart(truth_chart(sample, world.effect, WINDOW, HEIGHT), "truth")
+                parts.verdicts(shown)
+                for key in shown.charts:
+                    drawing.moving_chart(shown, key)
 
 
 def _analyse(world: World) -> None:
@@ -74,18 +73,18 @@ def _analyse(world: World) -> None:
     state.desk().begin(Review.of(work), "Simulated sample", "opening the simulated sample", listed=False)
 
 
-def _sliders(lesson: Simulator) -> None:
+def _sliders(lesson: Simulator, shown: Picture | None) -> None:
     truth, studies = st.container(key="world").columns(2, gap="medium")
     with truth:
         st.markdown("#### The truth")
         for name in ("effect", "trend", "imbalance", "heterogeneity"):
-            parts.slider(lesson, name)
-        parts.slider(lesson, "longer")
+            parts.slider(lesson, name, shown)
+        parts.slider(lesson, "longer", shown)
         st.caption("Percentages are of baseline. The naive model takes every study at face value.")
     with studies:
         st.markdown("#### The studies")
         for name in (*DESIGNS, "size", "measures"):
-            parts.slider(lesson, name)
+            parts.slider(lesson, name, shown)
 
 
 def _repeat_button(world: World, run: _Run | None, *, possible: bool) -> None:

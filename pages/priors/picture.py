@@ -11,7 +11,6 @@ from pages.priors.sentences import prior_sentence
 from pages.results.parameters import prior_text
 from pages.shared.prior_range import lower_bound
 from pages.shared.slider.picture import Picture, headline
-from pages.shared.specs import spec
 from pages.shared.variants import baseline_fit
 
 
@@ -20,7 +19,7 @@ def picture(chosen: str, fit: Fit) -> Picture:
     default = baseline_fit(fit, ["priors"])
     belief = f"The prior is {prior_text(fit, chosen)}. {prior_sentence(fit.model.priors[chosen], chosen, fit.units)}"
     keys = {chosen: "parameter", POOLED: "posterior"}
-    charts = {key: spec(_chart(fit, default, parameter, chosen)) for parameter, key in keys.items()}
+    charts = {key: _chart(fit, default, parameter, chosen) for parameter, key in keys.items()}
     return Picture({"headline": headline(fit), "belief": [belief]}, charts)
 
 

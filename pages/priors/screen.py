@@ -65,8 +65,8 @@ with right, st.container(key="sticky"):
             else parameters[0]
         )
         scene = Scene(fit, partial(picture, chosen))
-        for place, (key, chart) in enumerate(scene.picture.charts.items()):
-            drawing.moving_chart(chart, key)
+        for place, key in enumerate(scene.picture.charts):
+            drawing.moving_chart(scene.picture, key, phone_height=130)
             if not place:
                 panels.words(scene.picture, "belief")
 with box:

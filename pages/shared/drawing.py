@@ -1,14 +1,16 @@
-"""Putting a chart on screen."""
+"""Putting a chart on screen, in the form that the browser redraws fastest."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 from uuid import uuid4
 
 import pyarrow as pa
 import streamlit as st
 
 from metadid_core.charts.style import Chart, Row, on_phone
-from pages.shared.specs import Spec, spec
+from pages.shared.slider.picture import Picture
+
+Spec = dict[str, Any]
 
 
 def chart(figure: Chart | Spec, key: str, selection: Mapping[str, Any] | None = None) -> None:
@@ -17,25 +19,48 @@ def chart(figure: Chart | Spec, key: str, selection: Mapping[str, Any] | None = 
     `selection` holds the arguments with which Streamlit listens for clicks.
     """
     found = figure if isinstance(figure, dict) else spec(figure)
-    _draw(found, key, {name: _table(rows) for name, rows in found["datasets"].items()}, selection or {})
+    with st.container(key=f"chart_{key}"):
+        st.vega_lite_chart(found, width="content" if "width" in found else "stretch", **selection or {})
 
 
-def moving_chart(found: Spec, key: str) -> None:
+def moving_chart(picture: Picture, key: str, *, phone_height: float | None = None) -> None:
     """A chart whose rows slider.js replaces during a drag."""
-    update = " + ".join(f"setdata('{name}', event.detail.{name})" for name in found["datasets"])
-    listener = {"name": "frame", "on": [{"events": f"window:frame_{key}", "update": update}]}
+    figure, tables = picture.outline(key), picture.tables(key)
+    update = " + ".join(f"setdata('{name}', event.detail.{name})" for name in tables)
+    signals: list[Row] = [{"name": "frame", "on": [{"events": f"window:frame_{key}", "update": update}]}]
+    if phone_height:
+        signals.append({"name": "height", **on_phone(phone_height, figure.height).to_dict()})
     # Streamlit skips a table that it has drawn before, not knowing that a frame has since taken its place.
     stamp = {"run": uuid4().hex}
-    tables = {name: _table(rows).replace_schema_metadata(stamp) for name, rows in found["datasets"].items()}
-    # On a phone it shares the screen with its slider.
-    height = {"name": "height", **on_phone(130, found["height"]).to_dict()}
-    _draw(found | {"params": [listener, height]}, key, tables, {})
+    datasets = {name: _table(rows).replace_schema_metadata(stamp) for name, rows in tables.items()}
+    chart(spec(figure) | {"params": signals, "datasets": datasets}, key)
 
 
-def _draw(found: Spec, key: str, tables: Mapping[str, pa.Table], selection: Mapping[str, Any]) -> None:
-    width: Literal["content", "stretch"] = "content" if "width" in found else "stretch"
-    with st.container(key=f"chart_{key}"):
-        st.vega_lite_chart(found | {"datasets": tables}, width=width, **selection)
+def spec(figure: Chart) -> Spec:
+    """A chart ready for `chart`, in a form that is worth keeping when it is slow to build."""
+    found = figure.to_dict(validate=False)  # the tests validate; here it would cost more than the fit
+    if "autosize" not in found:  # or it is laid out to a width of its own
+        found.pop("width", None)
+        found["autosize"] = {"type": "fit-x", "contains": "padding"}
+    datasets = found.pop("datasets", {})
+    # Altair names a table after its contents. With steady names the browser swaps the data, and keeps the chart.
+    steady = {name: f"table_{number}" for number, name in enumerate(datasets)}
+    tables = {steady[name]: _table(rows) for name, rows in datasets.items()}
+    return _renamed(found, steady) | {"datasets": tables}
+
+
+def _renamed(part: Any, names: Mapping[str, str]) -> Any:
+    """A part of a specification, referring to its tables by their new names."""
+    if isinstance(part, list):
+        return [_renamed(item, names) for item in part]
+    if not isinstance(part, dict):
+        return part
+    return {
+        key: value | {"name": names.get(value["name"], value["name"])}
+        if key == "data" and "name" in value
+        else _renamed(value, names)
+        for key, value in part.items()
+    }
 
 
 def _table(rows: Sequence[Row]) -> pa.Table:

@@ -1,9 +1,11 @@
 """The server's start and end. It imports little, so that a browser can load the page while the rest is imported."""
 
 import gc
+import socket
+import sys
 import threading
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -12,6 +14,7 @@ from starlette.responses import PlainTextResponse
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from pages.shared import turns
 from pages.shared.jobs import runner
 from pages.shared.slider import frames
 
@@ -37,14 +40,26 @@ def run() -> None:
         notice.empty()
     from pages.shared import shell
 
-    shell.run()
+    with turns.first():
+        shell.run()
 
 
 @asynccontextmanager
 async def lifespan(_: object) -> AsyncIterator[None]:
+    send_at_once()
+    # Each message that is sent must win the interpreter back from every fit, by default after 5 ms.
+    sys.setswitchinterval(0.001)
     threading.Thread(target=_load, name="load", daemon=True).start()
     yield
     runner.close()
+
+
+def send_at_once() -> None:
+    """Streamlit's socket holds a reply's end back for 40 ms (Nagle's algorithm), and no option reaches it."""
+    for found in gc.get_objects():
+        if type(found) is socket.socket and found.family in (socket.AF_INET, socket.AF_INET6):
+            with suppress(OSError):
+                found.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 
 def _load() -> None:

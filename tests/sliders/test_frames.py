@@ -35,7 +35,7 @@ def test_a_frame_is_what_a_release_there_would_show(picture, start, end):
     )
     frame = scene.frame(end)
     assert frame["paragraphs"]["headline"][0] == released.sentence != scene.fit.sentence
-    assert frame["tables"]["posterior"] == picture(released).charts["posterior"]["datasets"]
+    assert frame["tables"]["posterior"] == picture(released).tables("posterior")
 
 
 def test_there_is_no_frame_for_other_axes_another_legend_or_a_bad_value():

@@ -20,7 +20,6 @@ from pages.results.forest.content import default_sides
 from pages.results.subgroups import category_columns, cut_in_use, grouping
 from pages.shared import drawing, state
 from pages.shared.keeping import autosave
-from pages.shared.specs import Spec, spec
 from pages.shared.text import plain
 
 SHOWN: dict[Shown, str] = {
@@ -86,8 +85,8 @@ def choose_groups(fit: Fit) -> None:
 
 
 @memo(16)
-def _spec(page: Page) -> Spec:
-    return spec(page.chart())
+def _spec(page: Page) -> drawing.Spec:
+    return drawing.spec(page.chart())
 
 
 def _options(fit: Fit, page: Page) -> None:

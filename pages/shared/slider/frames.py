@@ -14,10 +14,12 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from pages.shared import turns
+
 #: None where the screen must be laid out afresh.
 Frame = dict[str, Any] | None
 
-# However many are dragging, those who have let go keep a good share of the processor.
+# More would only slow each other. With one, a slow model would hold up everyone's drag.
 _at_a_time = threading.Semaphore(2)
 
 
@@ -45,6 +47,7 @@ def _answer(request: Request) -> Response:
     except (KeyError, ValueError):
         return Response(status_code=404)
     with _at_a_time:
+        turns.give_way()
         return JSONResponse(frame_at(value), headers={"Cache-Control": "no-store"})
 
 

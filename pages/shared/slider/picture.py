@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import altair as alt
+
+from metadid_core.charts.style import Row
 from metadid_core.engines.posterior import FitError
 from metadid_core.results.fit import Fit, live_fit
 from metadid_core.studies.problems import DataError
 from pages.shared.slider.frames import Frame
-from pages.shared.specs import Spec
 
 
 @dataclass(frozen=True)
@@ -17,13 +19,35 @@ class Picture:
     """Each part goes by the key of its container on the page."""
 
     paragraphs: Mapping[str, Sequence[str]]
-    charts: Mapping[str, Spec]
+    charts: Mapping[str, alt.LayerChart]
 
-    @property
-    def layout(self) -> object:
-        """All that a frame cannot change."""
+    def tables(self, key: str) -> dict[str, list[Row]]:
+        """The rows of each layer of a chart."""
+        chart = self.charts[key]
+        own = (chart.data if layer.data is alt.Undefined else layer.data for layer in chart.layer)
+        return {f"table_{place}": data["values"] for place, data in enumerate(own)}
+
+    def outline(self, key: str) -> alt.LayerChart:
+        """The chart without its rows, for which it has the names of their tables."""
+        chart = self.charts[key].copy(deep=False)
+        layers = [layer.copy(deep=False) for layer in chart.layer]
+        for layer, name in zip(layers, self.tables(key), strict=True):
+            layer.data = {"name": name}
+        chart.layer, chart.data = layers, alt.Undefined
+        return chart
+
+    def frame_over(self, shown: "Picture") -> Frame:
+        """None if more than the words and the rows differ from what is shown, as when an axis has grown."""
+        if self._layout != shown._layout:
+            return None
+        return {"paragraphs": self.paragraphs, "tables": {key: self.tables(key) for key in self.charts}}
+
+    @cached_property
+    def _layout(self) -> object:
         counts = {key: len(texts) for key, texts in self.paragraphs.items()}
-        return counts, {key: spec | {"datasets": None} for key, spec in self.charts.items()}
+        return counts, {
+            key: [(layer.mark, layer.encoding) for layer in chart.layer] for key, chart in self.charts.items()
+        }
 
 
 @dataclass(frozen=True)
@@ -43,10 +67,7 @@ class Scene:
             moved = self.picture_of(live_fit(self.fit.analysis.with_settings(**changes)))
         except (DataError, FitError):
             return None
-        if moved.layout != self.picture.layout:
-            return None
-        tables = {key: spec["datasets"] for key, spec in moved.charts.items()}
-        return {"paragraphs": moved.paragraphs, "tables": tables}
+        return moved.frame_over(self.picture)
 
 
 def headline(fit: Fit) -> list[str]:

@@ -1,0 +1,54 @@
+"""What follows a lesson's sliders."""
+
+from metadid_core.charts.density import Window
+from metadid_core.engines.posterior import FitError
+from pages.compare.charts import share_chart
+from pages.learn.charts import answers_chart, hormone_chart, rescue_chart, truth_chart
+from pages.learn.lessons import Hormone, Rescue, Simulator, Weights
+from pages.learn.lessons.both_models import MODELS, UNITS, both_models, holds
+from pages.learn.lessons.rescue import growth
+from pages.learn.lessons.weighting import TRUE_POINTS, weigh
+from pages.learn.lessons.world import World
+from pages.shared.slider.picture import Picture
+
+Pictured = Simulator | Hormone | Weights | Rescue
+VERDICTS = [f"verdict_{place}" for place in range(len(MODELS))]
+HEIGHT = 250
+
+
+def picture(lesson: Pictured) -> Picture:
+    """It has no charts where nothing could be fitted."""
+    world = lesson.world
+    if isinstance(lesson, Weights):
+        try:
+            weighing = weigh(world)
+        except FitError:
+            return Picture({}, {})
+        answers = answers_chart(weighing.back, TRUE_POINTS)
+        return Picture({}, {"shares": share_chart(weighing.shares), "answers": answers})
+    sample = both_models(world)
+    match lesson:
+        case Rescue():
+            charts = {"rescue": rescue_chart(growth(lesson.sample), lesson.did, world.effect)}
+        case Hormone():
+            truth = truth_chart(sample, world.effect, Window(-0.3, 0.15, 34), HEIGHT - 10)
+            charts = {"hormone": hormone_chart(lesson.hours), "truth": truth}
+        case Simulator() if sample.effects:
+            charts = {"truth": truth_chart(sample, world.effect, Window(-0.5, 0.4, 32), HEIGHT)}
+        case _:
+            charts = {}
+    return Picture(dict(zip(VERDICTS, _verdicts(world), strict=True)), charts)
+
+
+def _verdicts(world: World) -> list[list[str]]:
+    """For each model, a card's title, value and detail, or else why it has no answer."""
+    sample = both_models(world)
+    cards = {
+        model: [
+            f"{model}: {'holds' if holds(effect, world.effect) else 'misses'} the truth",
+            UNITS.center(effect),
+            f"{UNITS.level_name} {UNITS.range(effect)}",
+        ]
+        for model, effect in sample.estimates.items()
+    }
+    return [cards.get(model) or [f"{model}: no answer. {sample.refusals[model]}"] for model in MODELS]
