@@ -28,19 +28,23 @@ SLIDERS = [
     ("Learn", ["3 · Weights and units"], "Before-after correlation", (0.0, 1.0)),
 ]
 
-# Counts the frames in which a chart has other marks than in the last, and those with another headline.
+# Counts the frames in which a chart has other marks than in the last, and those with other words for the result.
 _COUNT = """() => {
-    const parts = ['[class*=st-key-chart_] svg .role-mark', '.st-key-headline h3, [data-testid=stMetric]'];
-    const look = () => parts.map(part => [...document.querySelectorAll(part)].map(e => e.innerHTML).join(''));
+    const all = (selector) => [...document.querySelectorAll(selector)];
+    const look = () => [
+        all('.role-mark > *').map(mark => mark.getAttribute('d') + mark.getAttribute('transform')).join(''),
+        all('.st-key-headline h3, [data-testid=stMetricValue]').map(words => words.textContent).join(''),
+    ];
     const counts = window.counts = [0, 0];
-    let before = look();
+    let before = look(), due = false;
     const frame = () => {
         const now = look();
         now.forEach((text, part) => counts[part] += Boolean(text) && text !== before[part]);
-        before = now.map((text, part) => text || before[part]);
-        if (window.counts === counts) requestAnimationFrame(frame);
+        [before, due] = [now.map((text, part) => text || before[part]), false];
     };
-    frame();
+    const watcher = new MutationObserver(() => due ||= requestAnimationFrame(frame));
+    const changes = {subtree: true, childList: true, attributes: true};
+    for (const chart of all('[class*=st-key-chart_]')) watcher.observe(chart, changes);
 }"""
 
 

@@ -9,13 +9,13 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from metadid_core.charts.style import (
+    GREY,
     INK,
     POOLED_COLOUR,
     Row,
     effect_axis,
     finish,
     layer,
-    no_effect_line,
     on_phone,
     padded,
     tooltips,
@@ -106,7 +106,6 @@ def density_chart(
 ) -> alt.LayerChart:
     """`markers` are labelled vertical lines, such as a threshold or a known truth."""
     window = (window or Window.around(*(curve.marginal for curve in curves))).stretched(curves)
-    domain = (window.low * units.factor, window.high * units.factor)
     rows = [row for curve in curves for row in _curve_rows(curve, units, window)]
     styles = {curve.label: (curve.colour, curve.ghost) for curve in curves}
     if prior:
@@ -118,7 +117,7 @@ def density_chart(
     colours = alt.Scale(domain=list(styles), range=[colour for colour, _ in styles.values()])
     dashes = alt.Scale(domain=[False, True], range=[[1, 0], [6, 4]])
     encoding: Row = {
-        "x": effect_axis("x", title or units.axis(), domain),
+        "x": effect_axis("x", title or units.axis(), None),
         "y": alt.Y(
             "y:Q",
             title="Posterior density",
@@ -136,7 +135,7 @@ def density_chart(
         layer(rows)
         .mark_line(strokeWidth=2.5, clip=True, interpolate="monotone")
         .encode(strokeDash=alt.StrokeDash("ghost:N", scale=dashes, legend=None), **encoding),
-        *no_effect_line(domain),
+        _ends_and_zero(window, units),
     ]
     if prior:
         layers += _way_to(prior, units, window)
@@ -150,6 +149,15 @@ def density_chart(
             .encode(x=alt.X("x:Q"), text=alt.Text("label:N")),
         ]
     return finish(layers, height)
+
+
+def _ends_and_zero(window: Window, units: Units) -> alt.Chart:
+    """Unseen rules at the ends set the axis, so that it too can change with the rows alone."""
+    places = [(window.low, 0), (window.high, 0), *[(0.0, 1)] * (window.low <= 0 <= window.high)]
+    rules: alt.Chart = layer([{"x": x * units.factor, "seen": seen} for x, seen in places]).mark_rule(
+        color=GREY
+    )
+    return rules.encode(x=alt.X("x:Q"), opacity=alt.Opacity("seen:Q", scale=None))
 
 
 def _curve_rows(curve: Curve, units: Units, window: Window) -> list[Row]:

@@ -99,8 +99,9 @@ def finish(
     return alt.LayerChart(layer=list(layers), height=height, width=640, config=config)
 
 
-def effect_axis(field: str, title: str, domain: tuple[float, float]) -> alt.X:
-    scale = alt.Scale(domain=list(domain), nice=False, zero=False)
+def effect_axis(field: str, title: str, domain: tuple[float, float] | None) -> alt.X:
+    """With no domain, it spans the rows exactly."""
+    scale = alt.Scale(domain=list(domain) if domain else alt.Undefined, nice=False, zero=False)
     axis = alt.Axis(tickCount=on_phone(4, 7))
     return alt.X(field=field, type="quantitative", title=title, scale=scale, axis=axis)
 

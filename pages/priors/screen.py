@@ -8,10 +8,11 @@ from metadid_core.model.dials import parameters_of
 from metadid_core.model.presets import preset_of, with_units
 from metadid_core.model.priors import PRESETS, Preset, prior_label
 from metadid_core.model.validation import find_problems
-from metadid_core.results.fit import model_of
+from metadid_core.results.fit import POOLED, live_fit, model_of
 from metadid_core.wording.categories import quantity_label
 from pages.priors import sliders
 from pages.priors.picture import picture
+from pages.priors.reweighting import Reweighting
 from pages.priors.sentences import fixed_priors_sentence
 from pages.shared import drawing, panels, state
 from pages.shared.fitting import current_fit
@@ -64,7 +65,7 @@ with right, st.container(key="sticky"):
             if len(parameters) > 1
             else parameters[0]
         )
-        scene = Scene(fit, partial(picture, chosen))
+        scene = Scene(fit, partial(picture, chosen), Reweighting(fit) if chosen == POOLED else live_fit)
         for place, key in enumerate(scene.picture.charts):
             drawing.moving_chart(scene.picture, key, phone_height=130)
             if not place:

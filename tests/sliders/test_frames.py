@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import pytest
 
 from metadid_core import normal
@@ -10,6 +11,7 @@ from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.assumptions.picture import picture as assumptions
 from pages.priors.picture import picture as priors
+from pages.priors.reweighting import Reweighting
 from pages.shared.examples import DEFAULT_EXAMPLE
 from pages.shared.keeping.history import History, Moment
 from pages.shared.slider.picture import Scene
@@ -38,12 +40,31 @@ def test_a_frame_is_what_a_release_there_would_show(picture, start, end):
     assert frame["tables"]["posterior"] == picture(released).tables("posterior")
 
 
-def test_there_is_no_frame_for_other_axes_another_legend_or_a_bad_value():
+def test_there_is_no_frame_for_another_legend_or_a_bad_value():
     at_default = Scene(live_fit(EXAMPLE), partial(priors, POOLED))
     moved = Scene(live_fit(EXAMPLE.with_settings(**prior(0, 1))), partial(priors, POOLED))
     assert at_default.frame(prior(0, 1)) is None
-    assert moved.frame(prior(0.9, 0.01)) is None
+    assert moved.frame(prior(0.9, 0.01)), "an axis can grow"
     assert moved.frame({"pp_trend_shift": float("nan")}) is None
+
+
+@pytest.mark.parametrize("options", [{}, {"robust_heterogeneity": True}])
+@pytest.mark.parametrize(
+    "path",
+    [
+        [prior(0, sd) for sd in np.geomspace(5, 0.03, 16)],
+        [prior(0, sd) for sd in np.geomspace(0.003, 0.008, 8)],
+        [prior(centre, 0.05) for centre in np.linspace(-0.6, 0.1, 16)],
+    ],
+)
+def test_a_reweighted_prior_gives_nearly_what_a_fit_does_and_saves_most_fits(path, options):
+    first, *others = (EXAMPLE.with_settings(**step, **options) for step in path)
+    quickly, fitted = Reweighting(live_fit(first)), 0
+    for analysis in others:
+        fit, exact = quickly(analysis), live_fit(analysis).estimate()
+        fitted += fit is quickly.last_fitted
+        assert vars(fit.estimate()) == pytest.approx(vars(exact), abs=0.02 * (exact.upper - exact.lower))
+    assert fitted < len(others) / 2
 
 
 def test_a_drag_is_one_step_and_none_if_it_ends_where_it_began():

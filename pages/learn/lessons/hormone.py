@@ -12,7 +12,7 @@ from pages.learn.lessons.world import World
 
 FALL_AN_HOUR = 0.04
 BOTH_SIDES, LOSERS_ONLY = 6, 14
-HOURS = [half / 2 for half in range(13)]
+HOURS = [tenths / 10 for tenths in range(61)]
 
 
 class Hormone(Controls, frozen=True):

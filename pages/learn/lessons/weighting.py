@@ -22,7 +22,7 @@ TRUE_POINTS = EFFECT * BASELINE
 
 
 class Weights(Controls, frozen=True):
-    rho: Annotated[float, Stops([step / 20 for step in range(19)])] = Field(
+    rho: Annotated[float, Stops([step / 100 for step in range(91)])] = Field(
         0.3,
         title="Before-after correlation",
         description="How well a person's first value predicts their second (ρ).",

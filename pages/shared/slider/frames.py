@@ -21,6 +21,8 @@ Frame = dict[str, Any] | None
 
 # More would only slow each other. With one, a slow model would hold up everyone's drag.
 _at_a_time = threading.Semaphore(2)
+# Naming an encoding keeps the server from compressing, which would take longer than the sending.
+_HEADERS = {"Cache-Control": "no-store", "Content-Encoding": "identity"}
 
 
 @dataclass(eq=False)
@@ -48,7 +50,7 @@ def _answer(request: Request) -> Response:
         return Response(status_code=404)
     with _at_a_time:
         turns.give_way()
-        return JSONResponse(frame_at(value), headers={"Cache-Control": "no-store"})
+        return JSONResponse(frame_at(value), headers=_HEADERS)
 
 
 ROUTE = Route("/frames/{token}/{slider}/{value}", _answer)

@@ -9,6 +9,7 @@ import altair as alt
 
 from metadid_core.charts.style import Row
 from metadid_core.engines.posterior import FitError
+from metadid_core.model.analysis import Analysis
 from metadid_core.results.fit import Fit, live_fit
 from metadid_core.studies.problems import DataError
 from pages.shared.slider.frames import Frame
@@ -24,7 +25,7 @@ class Picture:
     def tables(self, key: str) -> dict[str, list[Row]]:
         """The rows of each layer of a chart."""
         chart = self.charts[key]
-        own = (chart.data if layer.data is alt.Undefined else layer.data for layer in chart.layer)
+        own: list[Any] = [chart.data if layer.data is alt.Undefined else layer.data for layer in chart.layer]
         return {f"table_{place}": data["values"] for place, data in enumerate(own)}
 
     def outline(self, key: str) -> alt.LayerChart:
@@ -45,9 +46,8 @@ class Picture:
     @cached_property
     def _layout(self) -> object:
         counts = {key: len(texts) for key, texts in self.paragraphs.items()}
-        return counts, {
-            key: [(layer.mark, layer.encoding) for layer in chart.layer] for key, chart in self.charts.items()
-        }
+        marks = [(layer.mark, layer.encoding) for chart in self.charts.values() for layer in chart.layer]
+        return counts, list(self.charts), marks
 
 
 @dataclass(frozen=True)
@@ -56,15 +56,15 @@ class Scene:
 
     fit: Fit
     picture_of: Callable[[Fit], Picture]
+    fit_of: Callable[[Analysis], Fit] = live_fit
 
     @cached_property
     def picture(self) -> Picture:
         return self.picture_of(self.fit)
 
     def frame(self, changes: Mapping[str, Any]) -> Frame:
-        """From the very fit that a release at these settings would show."""
         try:
-            moved = self.picture_of(live_fit(self.fit.analysis.with_settings(**changes)))
+            moved = self.picture_of(self.fit_of(self.fit.analysis.with_settings(**changes)))
         except (DataError, FitError):
             return None
         return moved.frame_over(self.picture)

@@ -19,16 +19,20 @@ const dropCopies = () => document.querySelectorAll(`.${COPY}`).forEach((copy) =>
 
 const fetched = (address) => fetch(address).then((reply) => reply.json()).catch(() => null);
 
+function copyOf(key) {
+  const [original, made] = document.getElementsByClassName(`st-key-${key}`);
+  if (made || !original) return made;
+  const copy = original.cloneNode(true);
+  copy.classList.add(COPY);
+  original.after(copy);
+  return copy;
+}
+
 function paint({ paragraphs, tables }) {
-  dropCopies();
   for (const [key, texts] of Object.entries(paragraphs)) {
-    const original = document.querySelector(`.st-key-${key}`);
-    if (!original) continue;
-    const copy = original.cloneNode(true);
-    copy.classList.add(COPY);
-    const places = copy.querySelectorAll("h3, p");
-    texts.forEach((text, place) => (places[place].textContent = text));
-    original.after(copy);
+    copyOf(key)?.querySelectorAll("h3, p").forEach((place, at) => {
+      if (at < texts.length && place.textContent !== texts[at]) place.textContent = texts[at];
+    });
   }
   for (const [key, detail] of Object.entries(tables)) dispatchEvent(new CustomEvent(`frame_${key}`, { detail }));
 }
@@ -80,6 +84,7 @@ class Slider {
     // The hand is ahead of the server until its last move has been heard.
     if (this.gesture || data.heard < this.sent.number) return;
     this.offered = data;
+    this.box.style.setProperty("--letters", Math.max(...data.texts.map((text) => text.length)));
     this.range.max = data.stops.length - 1;
     this.range.value = data.at;
     this.show(data.heard === this.sent.number ? data.refusal : null);
@@ -87,10 +92,8 @@ class Slider {
 
   show(refusal) {
     const { range, box } = this;
-    const { texts } = this.offered;
-    range.ariaValueText = texts[range.value];
+    range.ariaValueText = this.offered.texts[range.value];
     range.style.setProperty("--share", range.value / range.max);
-    box.style.setProperty("--letters", Math.max(...texts.map((text) => text.length)));
     this.refusal.textContent = refusal ? `${refusal} It is still ${range.ariaValueText}.` : "";
     if (this.typing) return;
     box.value = range.ariaValueText;

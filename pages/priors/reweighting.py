@@ -1,0 +1,47 @@
+"""Another prior on the pooled effect only reweights its curve, which is far quicker than a fit."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from metadid_core.engines.weights import normalised
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.distributions import Normal
+from metadid_core.model.mixture import Mixture
+from metadid_core.results.fit import POOLED, Fit, live_fit, model_of
+
+# A fit knows little of what it found improbable. So this share of its information must remain,
+# and its normals may move by only so many SDs.
+MIN_KEPT, MAX_MOVE = 0.8, 1.0
+
+
+@dataclass
+class Reweighting:
+    """Fits for a drag of that prior. Only their pooled effect may be read."""
+
+    last_fitted: Fit
+
+    def __call__(self, analysis: Analysis) -> Fit:
+        known, model = self.last_fitted, model_of(analysis)
+        old, new = known.model.locations[POOLED], model.locations[POOLED]
+        if pooled := reweighted(known.posterior.pooled.merged, old, new):
+            return Fit(analysis, model, replace(known.posterior, pooled=pooled))
+        self.last_fitted = fit = live_fit(analysis)
+        return fit
+
+
+def reweighted(curve: Mixture, old: Normal, new: Normal) -> Mixture | None:
+    """Each normal times the new prior over the old is another normal. None if that leads too far."""
+    own = curve.sds**-2
+    precision = own + new.sd**-2 - old.sd**-2
+    if (precision < own / 2).any():
+        return None
+    # About each normal's own mean, where the ratio of the priors has this log and this slope.
+    height = new.log_density(curve.means) - old.log_density(curve.means)
+    slope = (new.mean - curve.means) / new.sd**2 - (old.mean - curve.means) / old.sd**2
+    moves = slope / precision
+    weights = normalised(np.log(curve.weights) + height + (slope * moves - np.log(precision / own)) / 2)
+    kept = 1 / (weights**2 / curve.weights).sum()
+    if kept < MIN_KEPT or weights @ np.abs(moves / curve.sds) > MAX_MOVE:
+        return None
+    return Mixture(curve.means + moves, precision**-0.5, weights)
