@@ -91,7 +91,8 @@ def _smoothed_histogram(draws: Floats, low: float, high: float) -> tuple[Floats,
     counts, edges = np.histogram(draws, POINTS, (start, end))
     width = edges[1] - edges[0]
     heights = gaussian_filter1d(counts / (len(draws) * width), max(bandwidth / width, 0.5))
-    return np.linspace(start, end, POINTS), heights
+    x = np.linspace(start, end, POINTS)
+    return x, np.interp(x, edges[:-1] + width / 2, heights)
 
 
 def density_chart(
