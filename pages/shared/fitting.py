@@ -18,7 +18,7 @@ from pages.shared.text import plain
 
 Stage = Literal["absent", "installing", "sampling", "failed", "done"]
 
-POLL_SECONDS = 1.0
+POLLS_A_SECOND, SHORTEST_PAUSE, LONGEST_PAUSE = 4, 1.0, 8.0  # by a whole room; in seconds
 _IN_PLAIN_WORDS: dict[Stage, str] = {
     "sampling": "double-checking",
     "failed": "not double-checked",
@@ -64,7 +64,9 @@ def current_fit(*, technical: bool = False) -> Fit | None:
         fit = Fit(analysis, model, progress.posterior) if progress.posterior else live_fit(analysis)
     except FitError as error:
         failure = str(error)
-    fit_line = st.fragment(_fit_line, run_every=POLL_SECONDS if progress.may_change else None)
+    # The more are waiting, the longer each must wait anyway, and the more their asking would cost.
+    pause = min(max(runner.waiting / POLLS_A_SECOND, SHORTEST_PAUSE), LONGEST_PAUSE)
+    fit_line = st.fragment(_fit_line, run_every=pause if progress.may_change else None)
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         fit_line(analysis, fit, progress, technical)
         links.share_analysis()

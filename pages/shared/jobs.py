@@ -100,6 +100,11 @@ class Runner:
                 self._thread.start()
             return Job("running" if self._running and self._running.key == key else "waiting")
 
+    @property
+    def waiting(self) -> int:
+        """How many are asking for a job."""
+        return len(self._requests)
+
     def finished(self, key: Hashable) -> Any | None:
         """The result for `key` if there is one already. Asks for no work."""
         with self._lock:

@@ -70,6 +70,7 @@ def _load() -> None:
         shell.prepare()
     finally:
         gc.freeze()  # modules are never garbage, and searching them would hold up every user now and then
+        gc.set_threshold(20_000)  # a single chart makes more objects than the usual 700
         gc.enable()
         _ready.set()
     shell.fit_first_example()

@@ -29,12 +29,12 @@ function copyOf(key) {
 }
 
 function paint({ paragraphs, tables }) {
+  for (const [key, detail] of Object.entries(tables)) dispatchEvent(new CustomEvent(`frame_${key}`, { detail }));
   for (const [key, texts] of Object.entries(paragraphs)) {
     copyOf(key)?.querySelectorAll("h3, p").forEach((place, at) => {
       if (at < texts.length && place.textContent !== texts[at]) place.textContent = texts[at];
     });
   }
-  for (const [key, detail] of Object.entries(tables)) dispatchEvent(new CustomEvent(`frame_${key}`, { detail }));
 }
 
 addEventListener("metadid:drawn", ({ detail: heard }) => {
