@@ -34,6 +34,7 @@ from tests.browser import harness
 
 USERS, PAUSE, DRAG = 30, 10, 1.5  # the last two in seconds
 CONFIRMED = "· double\\-checked"  # as Markdown has it
+BY_STAN, REWEIGHTED = 0.3, 0.1  # how far these may be from a direct live fit, in posterior SDs
 # The screen, the slider, and the values between which a hand moves it.
 HABITS = [
     ("assumptions", "setting:pp_trend_shift", (-0.2, 0.2)),
@@ -52,16 +53,17 @@ class Update:
     right: Callable[[], bool]  # asked afterwards, since it takes a fit
 
 
-def is_right(screen: str, start: Analysis, value: float, shown: str, by_stan: bool) -> bool:
+def is_right(screen: str, start: Analysis, value: float, shown: str, within: float) -> bool:
+    """`within` is in posterior SDs. At zero, the sentence must be that of a direct fit, to the letter."""
     if screen == "learn":
         sample = both_models(Simulator(effect=value, sample=start.settings.seed).world)
         return shown == UNITS.center(sample.estimates[MODELS[0]])
     change = {"priors": {POOLED: normal(0, value)}} if screen == "priors" else {"pp_trend_shift": value}
     fit = live_fit(start.with_settings(**change))
-    if not by_stan:
+    if not within:
         return shown == fit.sentence
     found = re.search(rf"lowered {fit.settings.outcome} by ([\d.]+)%", shown)
-    return bool(found and abs(float(found[1]) / 100 + fit.estimate().value) < 0.3 * fit.draws().std())
+    return bool(found and abs(float(found[1]) / 100 + fit.estimate().value) < within * fit.draws().std())
 
 
 async def attend(server: harness.Server, number: int, until: float) -> tuple[list[Update], list[str]]:
@@ -82,7 +84,8 @@ async def attend(server: harness.Server, number: int, until: float) -> tuple[lis
             drag = await visitor.drag(key, path, DRAG)
             by_stan = any(kind == "markdown" and CONFIRMED in text.body for kind, text in visitor.elements)
             shown = visitor.find("metric" if screen == "learn" else "heading").body.replace("\\", "")
-            seen = [(path[-1], shown, by_stan), *((value, text, False) for value, text in drag.frames[-1:])]
+            seen = [(path[-1], shown, BY_STAN * by_stan)]
+            seen += [(value, text, REWEIGHTED * (screen == "priors")) for value, text in drag.frames[-1:]]
             right = partial(lambda seen: all(is_right(screen, analysis, *each) for each in seen), seen)
             updates.append(Update(time.monotonic(), drag.seconds, drag.redraws, right))
         for task in tasks:

@@ -4,15 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from metadid_core.engines import live
 from metadid_core.engines.weights import normalised
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.distributions import Normal
 from metadid_core.model.mixture import Mixture
-from metadid_core.results.fit import POOLED, Fit, live_fit, model_of
+from metadid_core.results.fit import POOLED, Fit, model_of
 
 # A fit knows little of what it found improbable. So this share of its information must remain,
 # and its normals may move by only so many SDs.
 MIN_KEPT, MAX_MOVE = 0.8, 1.0
+# Of the interval's width. Where prior and data conflict, a steady last digit would take three times as long.
+PASSING_ERROR = 0.007
 
 
 @dataclass
@@ -26,7 +29,7 @@ class Reweighting:
         old, new = known.model.locations[POOLED], model.locations[POOLED]
         if pooled := reweighted(known.posterior.pooled.merged, old, new):
             return Fit(analysis, model, replace(known.posterior, pooled=pooled))
-        self.last_fitted = fit = live_fit(analysis)
+        self.last_fitted = fit = Fit(analysis, model, live.sample_posterior(model, PASSING_ERROR))
         return fit
 
 

@@ -100,7 +100,7 @@ class _Pooled(NamedTuple):
     log_sway: Floats  # of every point, on the ends of the interval
 
 
-def sample_posterior(model: Model) -> Posterior:
+def sample_posterior(model: Model, steady: float = STEADY) -> Posterior:
     """Raises `FitError` rather than return draws whose weights cannot be trusted."""
     squares = LeastSquares(model)
     sample = _Sample(squares)
@@ -113,7 +113,7 @@ def sample_posterior(model: Model) -> Posterior:
             weights, pareto_k = smoothed(wanted)
         if (ess := effective_size(weights)) >= MIN_ESS and pareto_k < MAX_PARETO_K:
             pooled = sample.pooled(weights)
-            if pooled.error <= STEADY or attempt == ATTEMPTS:
+            if pooled.error <= steady or attempt == ATTEMPTS:
                 draws = Resampled(model, pooled.points, pooled.mixture.weights)
                 diagnostics = Diagnostics(ess, attempt, pareto_k=pareto_k)
                 return Posterior("live", draws, diagnostics, pooled.points, pooled.mixture, pooled.error)

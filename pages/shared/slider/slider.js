@@ -10,6 +10,8 @@ const MARKUP = `
   <p class="help" hidden></p>
   <p class="refusal" role="alert"></p>`;
 
+const PASSING_MS = 150;
+
 let moves = 0; // on any slider
 let held = null; // the slider that was dragged last
 
@@ -110,12 +112,18 @@ class Slider {
     this.follow();
   }
 
-  async follow() {
+  async follow(missed = false) {
     const { gesture, value } = this;
     if (!gesture || this.busy || value === this.shown) return;
     this.busy = "frame";
     const frame = this.data.frames && (await fetched(`${this.data.frames}/${value}`));
+    // The default has a layout of its own, and merely passing it is not worth two runs.
+    const passing = !frame && !missed && this.shown !== null && (await this.movesOn(value));
     if (gesture !== this.gesture) return;
+    if (passing) {
+      this.busy = false;
+      return this.follow(true);
+    }
     if (!frame) {
       this.busy = "run";
       return this.send({ value: this.value, gesture });
@@ -123,6 +131,16 @@ class Slider {
     Object.assign(this, { shown: value, busy: false });
     this.follow(); // first, so that the server works while the browser draws
     paint(frame);
+  }
+
+  async movesOn(value) {
+    if (value === this.value) {
+      await new Promise((done) => {
+        this.range.addEventListener("input", done, { once: true });
+        setTimeout(done, PASSING_MS);
+      });
+    }
+    return value !== this.value;
   }
 
   // A run has been drawn, whether this drag asked for it or not.
