@@ -18,6 +18,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from metadid_core import turns
 from metadid_core.reading.headers import familiar
 from metadid_core.reading.survey import Survey, survey, survey_old_excel
 from metadid_core.studies import limits, numbers
@@ -190,7 +191,9 @@ def _decode(content: bytes, encoding: str | None) -> str:
 def _rows(text: str, separator: str) -> Iterator[list[str]]:
     if separator == " ":  # A table that is lined up by eye mixes tabs with its spaces.
         text = text.replace("\t", " ")
-    return csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    # A StringIO would hold four bytes for each letter.
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
 def _separator(text: str) -> str:
@@ -215,6 +218,7 @@ def _grid(rows: Iterable[list[str]], *, ragged: bool) -> Grid:
     lengths: list[int] = []
     width = 0
     while block := list(itertools.islice(lines, 20_000)):
+        turns.share()
         lengths += map(len, block)
         width = max(width, *map(len, block))
         limits.require_shape(len(lengths) - HEAD_ROWS, width)

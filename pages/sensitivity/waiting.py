@@ -16,7 +16,7 @@ from metadid_core.results.fit import Fit, essentials
 from metadid_core.results.risk_of_bias import high_risk
 from metadid_core.results.sensitivity.refit import Progress
 from metadid_core.results.sensitivity.trials import Finding
-from pages.shared import state, turns
+from pages.shared import state
 
 F = TypeVar("F", bound=Finding)
 # With more studies than this, nothing starts until it is asked for.
@@ -68,7 +68,6 @@ class _Meter:
     def __call__(self, done: int, total: int) -> None:
         if (now := time.monotonic()) < self.due:
             return
-        turns.give_way()
         self.due, progress = now + TICK, (done / total, f"Fitting {done + 1:,} of {total:,}")
         if self.bar:
             self.bar.progress(*progress)

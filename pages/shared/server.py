@@ -14,7 +14,7 @@ from starlette.responses import PlainTextResponse
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from pages.shared import turns
+from metadid_core import turns
 from pages.shared.jobs import runner
 from pages.shared.slider import frames
 

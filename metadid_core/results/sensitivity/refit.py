@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from metadid_core import turns
 from metadid_core.engines import live
 from metadid_core.engines.memo import memo
 from metadid_core.engines.posterior import FitError, Posterior
@@ -58,6 +59,7 @@ Result = Summary | NotFitted
 
 
 def refit(analysis: Analysis, changes: Changes) -> Result:
+    turns.share()
     return _refit(essentials(analysis.with_settings(**changes)), analysis.settings.interval)
 
 

@@ -14,7 +14,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from pages.shared import turns
+from metadid_core import turns
 
 #: None where the screen must be laid out afresh.
 Frame = dict[str, Any] | None
