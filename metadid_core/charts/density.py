@@ -70,14 +70,19 @@ class Window:
         return Window(low, high, top, self.floor)
 
 
-def density(marginal: Marginal, low: float, high: float) -> tuple[Floats, Floats]:
-    """Points along the curve, between `low` and `high`."""
+def density(
+    marginal: Marginal, low: float, high: float, through: Sequence[float] = ()
+) -> tuple[Floats, Floats]:
+    """Points along the curve, between `low` and `high`, with those of `through` among them."""
     if not isinstance(marginal, Mixture):
-        return _smoothed_histogram(marginal, low, high)
+        even, heights = _smoothed_histogram(marginal, low, high)
+        x = np.union1d(even, np.clip(through, even[0], even[-1]))
+        return x, np.interp(x, even, heights)
     # Half the points go to the middle, where heavy tails would otherwise leave too few.
     first, left, right, last = np.clip(marginal.quantiles([0.0005, 0.05, 0.95, 0.9995]), low, high)
     outer = np.linspace(first, last, POINTS // 2)
     x = np.union1d(outer[(outer < left) | (outer > right)], np.linspace(left, right, POINTS // 2))
+    x = np.union1d(x, np.clip(through, first, last))
     return x, marginal.density(x)
 
 
@@ -162,13 +167,12 @@ def _ends_and_zero(window: Window, units: Units) -> alt.Chart:
 
 
 def _curve_rows(curve: Curve, units: Units, window: Window) -> list[Row]:
-    x, y = density(curve.marginal, window.low, window.high)
     summary = estimate(curve.marginal, units.level)
     # The interval's ends are added as points, so that the shading stops exactly there.
-    points = np.union1d(x, np.clip([summary.lower, summary.upper], x[0], x[-1]))
+    points, y = density(curve.marginal, window.low, window.high, [summary.lower, summary.upper])
     inside = (summary.lower <= points) & (points <= summary.upper) & (not curve.ghost)
     common = {"label": curve.label, "text": units.brief(summary), "ghost": curve.ghost}
-    heights = np.interp(points, x, y) / window.top
+    heights = y / window.top
     columns = zip((points * units.factor).tolist(), heights.tolist(), inside.tolist(), strict=True)
     return [{"x": at, "y": height, "inside": shaded, **common} for at, height, shaded in columns]
 

@@ -130,9 +130,9 @@ def hormone_chart(hours: float) -> alt.LayerChart:
 def answers_chart(back: BackTransformation, truth: float) -> alt.LayerChart:
     chart = hedges_chart(back, Units("absolute", "points"), "points", (0, 2 * truth))
     line = layer([{"value": truth, "text": "Truth"}]).encode(x=alt.X("value:Q"))
-    return chart.add_layers(
-        line.mark_rule(**_TRUTH_RULE), line.mark_text(y=on_phone(-14, -8)).encode(text=alt.Text("text:N"))
-    )
+    label = line.mark_text(y=on_phone(-14, -8)).encode(text=alt.Text("text:N"))
+    chart.layer[-1:-1] = [line.mark_rule(**_TRUTH_RULE), label]  # beneath the rows' names
+    return chart
 
 
 def rescue_chart(growth: Mapping[int, Estimates], upto: int, truth: float) -> alt.LayerChart:

@@ -26,7 +26,7 @@ def slider(lesson: Pictured, name: str, shown: Picture | None) -> None:
     field, stops = kind.model_fields[name], kind.stops()[name]
     widget.slider(
         str(field.title),
-        Track(stops.values, stops.show, closed=True),
+        Track(stops.values, stops.show, closed=True, only=stops.only),
         value=getattr(lesson, name),
         key=f"learn:{kind.__name__}:{name}",
         write=lambda value: progress.change(kind, **{name: value}),

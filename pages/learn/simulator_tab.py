@@ -64,7 +64,7 @@ def show(lesson: Simulator) -> None:
             else:
                 parts.verdicts(shown)
                 for key in shown.charts:
-                    drawing.moving_chart(shown, key)
+                    drawing.moving_chart(shown, key, phone_height=110)
 
 
 def _analyse(world: World) -> None:

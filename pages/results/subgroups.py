@@ -20,7 +20,7 @@ from metadid_core.model.divisors import borrows_baseline
 from metadid_core.model.estimate import Estimate, chance_below, estimate
 from metadid_core.model.model import Model
 from metadid_core.model.regression import as_level
-from metadid_core.results.fit import Fit, live_fit
+from metadid_core.results.fit import POOLED, Fit, live_fit
 from metadid_core.results.risk_of_bias import RISKS, domains
 from metadid_core.results.sensitivity.subsets import columns
 from metadid_core.studies import tables
@@ -73,6 +73,7 @@ class Subgroups:
     adjusted_for: tuple[str, ...]
     own_trends: bool
     has_trend: bool  # a review of post-only studies has none
+    own_prior: bool  # on the pooled effect
 
     @property
     def from_reference(self) -> list[Difference]:
@@ -121,7 +122,8 @@ class Subgroups:
         held = f", with {joined(self.adjusted_for)} at the average" if self.adjusted_for else ""
         trends = "Each has its own mean time trend." if self.own_trends else "They share the mean time trend."
         shared = f"The subgroups come from one model{held}, with one τ of {self.units.brief(self.spread)}."
-        return f"{shared} {trends}" if self.has_trend else shared
+        prior = "The chosen prior holds their average, which can push one of them away from its own studies."
+        return " ".join([shared, *[trends] * self.has_trend, *[prior] * self.own_prior])
 
     def borrowing_sentences(self) -> list[str]:
         caution = ", so this estimate holds only if they are alike in that"
@@ -197,8 +199,9 @@ def subgroups(fit: Fit, column: str, cut: float | None = None) -> Subgroups | No
     others = tuple(covariate.column for covariate in covariates(fit) if covariate.column != column)
     spread = source.estimate("treatment_effect_sd")
     has_trend = any(map(fit.model.borrowing.has_trend, fit.model.studies))
+    own_prior = POOLED in fit.settings.priors.chosen()
     return Subgroups(
-        column, found, tuple(differences), spread, column_units(fit), others, own_trends, has_trend
+        column, found, tuple(differences), spread, column_units(fit), others, own_trends, has_trend, own_prior
     )
 
 

@@ -21,14 +21,14 @@ def verdict(finding: Finding) -> None:
     st.markdown(plain(" ".join(details)))
 
 
-def choosable_chart(figure: Chart, trials: Sequence[Trial], name: str) -> None:
+def choosable_chart(figure: Chart, trials: Sequence[Trial], name: str, whose: str = "") -> None:
     """A chart of these trials on which a click loads one, and a list that does so by keyboard."""
     # A new key after each load, or the old selection would still stand.
     key = f"{state.current_key('choose')}:{name}"
 
     def clicked() -> None:
         for point in state.peek(key).selection[CHOICE]:
-            _load(trials[point[PLACE]])
+            _load(trials[point[PLACE]], whose)
 
     drawing.chart(figure, name, {"key": key, "on_select": clicked, "selection_mode": CHOICE})
     st.selectbox(
@@ -40,7 +40,7 @@ def choosable_chart(figure: Chart, trials: Sequence[Trial], name: str) -> None:
         label_visibility="collapsed",
         width=440,
         key=f"{key}:list",
-        on_change=lambda: _load(trials[state.peek(f"{key}:list")]),
+        on_change=lambda: _load(trials[state.peek(f"{key}:list")], whose),
     )
 
 
@@ -67,7 +67,7 @@ def load(changes: Changes, name: str) -> None:
     state.change(state.work().with_settings(**changes), f"loading {name}")
 
 
-def _load(trial: Trial) -> None:
+def _load(trial: Trial, whose: str) -> None:
     if trial.effect and trial.changes:
-        load(trial.changes, f"“{trial.label}”")
+        load(trial.changes, f"{whose}“{trial.label}”")
     state.renew("choose")

@@ -112,7 +112,7 @@ def swept(fit: Fit) -> None:
         "sweep", fit, partial(sweep, fit, choices[name]), "Run the sweep", choices=name
     ):
         findings.verdict(found)
-        findings.choosable_chart(sweep_chart(found), found.trials, "sweep")
+        findings.choosable_chart(sweep_chart(found), found.trials, "sweep", "the sweep’s ")
         if found.knob.note:
             st.caption(found.knob.note)
         findings.reasons(found.trials)
@@ -129,11 +129,10 @@ def tipping(fit: Fit) -> None:
     )
     if found := waiting.finding("tipping", fit, partial(tipping_point, fit), "Look for the tipping point"):
         findings.verdict(found)
-        findings.choosable_chart(tipping_chart(found), list(found.shifts), "tipping")
-        if found.point is not None:
-            shift = fit.units.as_printed(found.point, abs(found.point))
+        findings.choosable_chart(tipping_chart(found), list(found.shifts), "tipping", "the extra trend ")
+        if (shift := found.first_past()) is not None:
             st.button(
-                f"Load the tipping point, {fit.units.shift(shift, fit.mixed_directions)}",
-                on_click=partial(findings.load, {"pp_trend_shift": shift}, "the tipping point"),
+                f"Load a value just past it: {fit.units.shift(shift, fit.mixed_directions)}",
+                on_click=partial(findings.load, {"pp_trend_shift": shift}, "a value past the tipping point"),
             )
         st.caption(captions.TICKS)

@@ -56,22 +56,27 @@ def test_the_curve_and_its_words_follow_a_prior_and_are_those_of_the_release(pri
     hold(priors, "Centre", 0.5)
     for centre in (-0.2, 0.1, -0.1):
         priors.mouse.move(*point_on(priors, "Centre", (1 + centre) / 2), steps=4)
-        expect_headline(priors, centred(centre))
         expect(priors.locator(".st-key-belief:visible")).to_contain_text(
             f"Normal({centre:.0%}".replace("-", "−")
         )
+        # Reweighted, so to 2% of the interval's width, and rounded.
+        exact = live_fit(centred(centre)).estimate()
+        shown = float(re.search(r"by ([\d.]+)%", headline(priors).inner_text())[1]) / 100
+        assert shown == pytest.approx(-exact.value, abs=0.02 * (exact.upper - exact.lower) + 0.0005)
         for shape in shapes.values():
             expect(curve(priors)).not_to_have_attribute("d", shape)
         shapes[centre] = curve(priors).get_attribute("d")
     release(priors)
     expect(priors.locator(".slider-frame")).to_have_count(0)
     expect_headline(priors, centred(-0.1))
-    expect(curve(priors)).to_have_attribute("d", shapes[-0.1])
+    released = curve(priors).get_attribute("d")
 
     press(priors, "Undo changing the prior")
     expect_headline(priors, SCEPTICAL)
     expect(box(priors, "Centre")).to_have_value("0%")
     expect(curve(priors)).to_have_attribute("d", shapes[0])
+    fill(priors, "Type a value for Centre", "-10")
+    expect(curve(priors)).to_have_attribute("d", released)
 
 
 def test_a_release_where_the_drag_began_puts_the_curve_back(priors):
@@ -101,7 +106,7 @@ def test_an_assumption_is_followed_and_one_drag_is_one_step(page, live_server):
 def test_the_simulator_is_followed_and_takes_a_typed_value(page, live_server):
     def expect_estimate(effect):
         estimate = both_models(Simulator(effect=effect).world).estimates[MODELS[0]]
-        expect(page.get_by_test_id("stMetricValue").first).to_have_text(UNITS.center(estimate))
+        expect(page.locator("[data-testid=stMetricValue]:visible").first).to_have_text(UNITS.center(estimate))
 
     harness.open_screen(page, live_server, "learn")
     hold(page, "True effect", 0.25)
@@ -141,21 +146,47 @@ def test_an_impossible_value_is_refused_and_changes_nothing(priors):
     expect_headline(priors, SCEPTICAL)
 
 
-def test_a_finger_drags_a_slider(browser, live_server):
-    with browser.new_context(viewport={"width": 390, "height": 844}, has_touch=True, is_mobile=True) as phone:
-        harness.open_screen(page := phone.new_page(), live_server, "assumptions")
-        (x, y), screen = point_on(page, SHIFT, 0.5), phone.new_cdp_session(page)
+@pytest.fixture
+def phone(browser, live_server):
+    with browser.new_context(viewport=harness.PHONE, has_touch=True, is_mobile=True) as context:
+        harness.open_screen(page := context.new_page(), live_server, "assumptions")
+        screen = context.new_cdp_session(page)
 
         def touch(kind, *points):
-            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+            touches = [{"x": x, "y": y} for x, y in points]
+            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": touches})
 
-        touch("touchStart", {"x": x, "y": y})
-        for distance in range(10, 80, 10):
-            touch("touchMove", {"x": x + distance, "y": y})
-        expect(box(page, SHIFT)).to_have_value(re.compile(r"2\d% higher"))
-        moved = EXAMPLE.with_settings(pp_trend_shift=int(box(page, SHIFT).input_value()[:2]) / 100)
-        expect_headline(page, moved)
-        touch("touchEnd")
-        harness.wait_until_idle(page)
-        reload(page)
-        expect_headline(page, moved)
+        yield page, touch
+
+
+def test_a_finger_drags_a_slider(phone):
+    page, touch = phone
+    x, y = point_on(page, SHIFT, 0.5)
+    touch("touchStart", (x, y))
+    for distance in range(10, 80, 10):
+        touch("touchMove", (x + distance, y))
+    expect(box(page, SHIFT)).to_have_value(re.compile(r"2\d% higher"))
+    moved = EXAMPLE.with_settings(pp_trend_shift=int(box(page, SHIFT).input_value()[:2]) / 100)
+    expect_headline(page, moved)
+    touch("touchEnd")
+    harness.wait_until_idle(page)
+    reload(page)
+    expect_headline(page, moved)
+
+
+def test_a_swipe_that_starts_on_a_slider_only_scrolls_and_a_tap_moves_it(phone):
+    page, touch = phone
+    x, y = point_on(page, SHIFT, 0.7)
+    before = box(page, SHIFT).input_value()
+    touch("touchStart", (x, y))
+    for distance in range(10, 110, 10):
+        touch("touchMove", (x + distance / 10, y + distance))
+    touch("touchEnd")
+    harness.wait_until_idle(page)
+    assert page.get_by_role("slider", name=SHIFT).bounding_box()["y"] > y + 20
+    expect(box(page, SHIFT)).to_have_value(before)
+    expect(page.get_by_role("button", name="Undo", exact=False).first).to_be_disabled()
+
+    page.touchscreen.tap(*point_on(page, SHIFT, 0.7))
+    expect(box(page, SHIFT)).to_have_value(re.compile(r"[12]\d% higher"))
+    expect_headline(page, EXAMPLE.with_settings(pp_trend_shift=int(box(page, SHIFT).input_value()[:2]) / 100))

@@ -20,7 +20,6 @@ def phone(page, live_server):
 @pytest.mark.parametrize(
     ("lesson", "slider", "chart"),
     [
-        ("simulator", "Uncontrolled studies run", "truth"),
         ("trend", "Hours between", "truth"),
         ("weights", "Before-after correlation", "shares"),
         ("rescue", "Controlled before-after studies", "rescue"),
@@ -31,6 +30,13 @@ def test_a_lessons_chart_follows_its_slider(phone, lesson, slider, chart):
     drawn = page.locator(f".st-key-chart_{chart} svg.marks")
     expect(drawn).to_be_visible()
     assert 0 < drawn.bounding_box()["y"] - page.get_by_role("slider", name=slider).bounding_box()["y"] < 160
+
+
+@pytest.mark.parametrize("slider", ["True effect", "People in each arm"])
+def test_the_simulators_chart_stays_in_view(phone, slider):
+    page = phone("learn?lesson=simulator")
+    page.get_by_role("slider", name=slider).scroll_into_view_if_needed()
+    expect(page.locator(".st-key-chart_truth svg.marks")).to_be_in_viewport(ratio=0.99)
 
 
 def test_the_form_says_which_mean_is_before(phone):

@@ -3,7 +3,7 @@ from dataclasses import astuple
 import numpy as np
 import pytest
 
-from metadid_core import read_table
+from metadid_core import normal, read_table
 from metadid_core.results.face_values import face_values
 from metadid_core.results.sensitivity.subsets import columns, subsets
 from pages.results.subgroups import members, subgroups
@@ -107,3 +107,9 @@ def test_the_lowest_risk_of_bias_is_the_reference(table):
 def test_subgroups_have_their_own_trends_only_if_each_measures_one(table, settings):
     fit = live(table, **settings)
     assert subgroups(fit, "region").own_trends and not subgroups(fit, "setting").own_trends
+
+
+def test_a_chosen_prior_on_the_average_is_mentioned(table):
+    assert "chosen prior" not in subgroups(live(table), "region").model_sentence()
+    narrow = live(table, priors={"treatment_effect_mean": normal(0, 0.04)})
+    assert "The chosen prior holds their average" in subgroups(narrow, "region").model_sentence()

@@ -64,6 +64,14 @@ def test_a_planted_trend_difference_is_undone_by_the_matching_shift():
     assert -0.15 < tipping_point(fit).point < 0
 
 
+@pytest.mark.parametrize("threshold", [0.12, 0.15])
+def test_the_value_past_the_tipping_point_is_near_it_and_gives_the_other_verdict(threshold):
+    found = tipping_point(live(literature(6, 0, 14), threshold=threshold))
+    shift = found.first_past()
+    assert shift == pytest.approx(found.point, rel=0.15)
+    assert (reworded(found.fit, pp_trend_shift=shift).estimate().upper < -threshold) != found.holds
+
+
 def test_a_tipping_point_among_fits_that_failed_is_called_rough():
     found = tipping_point(live(literature(6, 0, 14), threshold=0.15))
     nearest = min(found.others, key=lambda trial: abs(found.others[trial] - found.point))

@@ -72,3 +72,9 @@ def test_a_typed_value_becomes_a_stop_with_all_its_digits():
     stops = PRIOR.through(0.12345)
     assert list(stops.values())[112:115] == ["12%", "12.345%", "13%"]
     assert len(PRIOR.through(0.12)) == len(PRIOR.stops)
+
+
+@pytest.mark.parametrize("text", ["3", "2.5", "13"])
+def test_a_slider_that_has_only_its_stops_names_them(text):
+    with pytest.raises(Mistyped, match=r"Type one of 0, 2, 4\."):
+        Track([0, 2, 4], "{:g}".format, closed=True, only=True).read(text)

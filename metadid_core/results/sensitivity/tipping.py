@@ -15,7 +15,7 @@ from metadid_core.model.regression import GAP
 from metadid_core.model.settings import why_inert
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import Conclusion, claim
-from metadid_core.results.sensitivity.refit import Progress, refit, tracked
+from metadid_core.results.sensitivity.refit import Progress, Summary, refit, tracked
 from metadid_core.results.sensitivity.trials import Finding, Trial, fitted, own_trial
 from metadid_core.wording import tipping as words
 from metadid_core.wording.verdicts import Sentences
@@ -27,6 +27,8 @@ _STEPS = np.sinh(np.linspace(0, 4, 17)[1:]) / np.sinh(4)
 REACH = 4
 # Their pull has faded where the farthest shifts move the estimate by under this share of the most that any does.
 FADED = 0.5
+# The point is interpolated, so a fit may have to go these shares of the way further.
+_FURTHER = (0.02, 0.05, 0.1, 0.2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,18 @@ class Tipping(Finding):
         margins = [conclusion.margin(trial.effect) for trial in self.shifts if trial.effect]
         margin = PchipInterpolator(list(self.shifts.values()), margins)
         return min(margin.roots(extrapolate=False).tolist(), key=lambda root: abs(root - start), default=None)
+
+    def first_past(self) -> float | None:
+        """A round shift just beyond the point, at which a fit does give the other verdict."""
+        if self.point is None:
+            return None
+        conclusion, way = Conclusion.of(self.fit), self.point - self.fit.settings.pp_trend_shift
+        for further in _FURTHER:
+            shift = self.fit.units.as_printed(self.point + further * way, abs(way))
+            found = refit(self.fit.analysis, {"pp_trend_shift": shift})
+            if isinstance(found, Summary) and conclusion.holds(found.effect) != self.holds:
+                return shift
+        return None
 
     def sentences(self) -> Sentences:
         claimed, shifts = claim(self.fit), list(self.shifts.values())

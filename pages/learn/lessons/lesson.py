@@ -36,7 +36,7 @@ class Controls(BaseModel, frozen=True, extra="forbid"):
             if not min(stops.values) <= getattr(self, name) <= max(stops.values):
                 raise ValueError(f"{name} is beyond its slider")
             if stops.only and getattr(self, name) not in stops.values:
-                raise ValueError(f"Type one of {', '.join(map(stops.show, stops.values))}")
+                raise ValueError(f"{name} is not one of its slider's stops")
         return self
 
     def replace(self, **changes: object) -> Self:

@@ -11,6 +11,7 @@ const MARKUP = `
   <p class="refusal" role="alert"></p>`;
 
 const PASSING_MS = 150;
+const SIDEWAYS_PX = 16; // more than a finger drifts before a browser starts to scroll
 
 let moves = 0; // on any slider
 let held = null; // the slider that was dragged last
@@ -49,6 +50,7 @@ class Slider {
   gesture = null; // from the first move of a drag, or of a held key, until its release
   sent = { number: 0 };
   shown = null; // the position that the screen shows
+  touched = null; // where a finger came down, until it proves to be a tap or a drag
   busy = false; // or awaiting a "frame" or a "run"
 
   constructor(parent) {
@@ -58,10 +60,17 @@ class Slider {
       this.root.querySelectorAll("label, button, input, p");
     const { range, box } = this;
 
-    range.oninput = () => this.move();
-    range.onkeydown = () => (this.keyDown = true);
+    range.oninput = () => (this.touched ? this.show() : this.move());
+    // A browser moves the thumb to a finger at once, before it knows whether that finger is scrolling the page.
+    range.onpointerdown = ({ pointerType, clientX }) => {
+      this.touched = pointerType === "mouse" ? null : { at: range.value, x: clientX };
+    };
+    range.onpointermove = ({ clientX }) => Math.abs(clientX - this.touched?.x) > SIDEWAYS_PX && this.grip();
+    range.onpointercancel = () => this.scroll();
+    range.onpointerup = () => (this.grip(), this.release());
+    range.onkeydown = () => ([this.keyDown, this.touched] = [true, null]);
     range.onchange = () => this.keyDown || this.release(); // each repeat of a held key is a change
-    range.onkeyup = range.onblur = range.onpointerup = range.ontouchend = () => this.release();
+    range.onkeyup = range.onblur = range.ontouchend = () => this.release();
 
     box.onfocus = () => box.select();
     box.oninput = () => (this.typing = true);
@@ -104,6 +113,18 @@ class Slider {
 
   get value() {
     return this.offered.stops[this.range.value];
+  }
+
+  grip() {
+    const { touched } = this;
+    this.touched = null;
+    if (touched && touched.at !== this.range.value) this.move();
+  }
+
+  scroll() {
+    if (!this.touched) return;
+    this.range.value = this.touched.at;
+    this.show();
   }
 
   move() {

@@ -18,12 +18,16 @@ class Mistyped(ValueError):
 
 @dataclass(frozen=True)
 class Track:
-    """A value is typed as it is shown, which is `factor` times what is kept. `closed` allows none past the ends."""
+    """A value is typed as it is shown, which is `factor` times what is kept.
+
+    `closed` allows none past the ends, and `only` none between the stops either.
+    """
 
     stops: Sequence[float]
     show: Callable[[float], str]
     factor: float = 1
     closed: bool = False
+    only: bool = False
 
     def through(self, value: float) -> dict[float, str]:
         """The stops and their texts, with this value among them."""
@@ -57,6 +61,8 @@ class Track:
     def _allowed(self, value: float) -> float:
         low, high = min(self.stops), max(self.stops)
         whole = all(isinstance(stop, int) for stop in self.stops)
+        if self.only and value not in self.stops:
+            raise Mistyped(f"Type one of {', '.join(map(self.show, self.stops))}.")
         if self.closed and not (low <= value <= high and (value.is_integer() or not whole)):
             kind = "whole number" if whole else "number"
             raise Mistyped(f"Type a {kind} from {self.show(low)} to {self.show(high)}.")
