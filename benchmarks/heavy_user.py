@@ -56,4 +56,5 @@ def _upload(page: Page, file: Path) -> None:
     if not page.locator("input[type=file]").count():
         press(page, "Upload a file")
     page.locator("input[type=file]").set_input_files(file)
-    page.get_by_role("button", name="Import", exact=True).wait_for()
+    (confirm := page.get_by_role("button", name="Import", exact=True)).click()
+    confirm.wait_for(state="detached")
