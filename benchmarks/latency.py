@@ -24,7 +24,7 @@ SLIDERS = [
     ("Priors", [], "Width (SD)", (0.2, 0.7)),
     ("Results", [], "Smallest effect that matters", (0.1, 0.7)),
     *(
-        ("Sensitivity", clicks, "Smallest effect that matters", (0.61, 0.73))
+        ("Sensitivity", clicks, "Smallest effect that matters", (0.58, 0.76))
         for clicks in (
             ["Overview"],
             ["Combinations", "Fit the combinations"],

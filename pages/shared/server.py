@@ -10,14 +10,18 @@ from pathlib import Path
 from uuid import uuid4
 
 import streamlit as st
+from cachetools import TTLCache, cached
 from starlette.responses import PlainTextResponse
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
+from streamlit import runtime
+from streamlit.runtime.media_file_manager import MediaFileManager
 
 from metadid_core import turns
 from pages.shared.jobs import runner
 from pages.shared.slider import frames
 
+DOWNLOAD_SECONDS = 30  # for which a file that was made on a click is kept, at least
 # A chart of nothing, which has the browser fetch its charting code while it would otherwise be idle.
 _BLANK = {"data": {"sequence": {"start": 0, "stop": 0}}, "mark": "point", "view": {"stroke": None}}
 _ready = threading.Event()
@@ -47,6 +51,7 @@ def run() -> None:
 @asynccontextmanager
 async def lifespan(_: object) -> AsyncIterator[None]:
     send_at_once()
+    spare_downloads(runtime.get_instance().media_file_mgr)
     # Each message that is sent must win the interpreter back from every fit, by default after 5 ms.
     sys.setswitchinterval(0.001)
     threading.Thread(target=_load, name="load", daemon=True).start()
@@ -60,6 +65,12 @@ def send_at_once() -> None:
         if type(found) is socket.socket and found.family in (socket.AF_INET, socket.AF_INET6):
             with suppress(OSError):
                 found.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+
+def spare_downloads(files: MediaFileManager) -> None:
+    """Streamlit deletes a download after any visitors' next two runs, which in a room can be before it is fetched."""
+    seldom = cached(TTLCache(1, DOWNLOAD_SECONDS), lock=threading.Lock())
+    vars(files)["remove_orphaned_files"] = seldom(files.remove_orphaned_files)
 
 
 def _load() -> None:

@@ -18,6 +18,7 @@ from metadid_core.work.answers import taken_as_not_randomised
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from tests.browser import harness
+from tests.browser.visitor import visit
 
 DATA = Path(__file__).parents[1] / "data"
 FULL = (DATA / "saved" / "version-1.json").read_bytes()
@@ -120,3 +121,12 @@ def test_the_forest_plot_scrolls_in_a_narrow_window(open_screen):
     forest = page.locator(".st-key-chart_forest")
     expect(forest.get_by_text("At face value", exact=True).first).to_be_attached()
     assert forest.evaluate("(box) => box.scrollWidth >= 735 && box.clientWidth < 420")
+
+
+def test_a_download_outlasts_other_runs(page, live_server):
+    harness.open_screen(page, live_server, "export")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save the analysis").click()
+    for screen in ("Priors", "Assumptions", "Priors"):
+        visit(page, screen)
+    assert page.request.get(download.value.url).body() == download.value.path().read_bytes()
