@@ -17,14 +17,14 @@ from tests.browser import harness
 from tests.browser.visitor import bring, point_on
 from tests.tables import literature
 
-MOVES = 7
+MOVES = (0, 4, 1, 5, 2, 6, 3)  # back and forth, since a click on the thumb itself moves nothing
 # The screen, what to click first, the slider, and how far along it the moves start and end.
 SLIDERS = [
     ("Assumptions", [], "Extra trend in uncontrolled studies", (0.35, 0.65)),
     ("Priors", [], "Width (SD)", (0.2, 0.7)),
     ("Results", [], "Smallest effect that matters", (0.1, 0.7)),
     *(
-        ("Sensitivity", clicks, "Smallest effect that matters", (0.58, 0.76))
+        ("Sensitivity", clicks, "Smallest effect that matters", (0.58, 0.73))
         for clicks in (
             ["Overview"],
             ["Combinations", "Fit the combinations"],
@@ -75,8 +75,8 @@ def sliders(browser: Browser) -> None:
                     page.get_by_text(text, exact=True).first.click()
                     harness.wait_until_idle(page)
                 page.wait_for_timeout(3000)
-                for move in range(MOVES):
-                    times.append(move_to(page, label, start + (end - start) * move / (MOVES - 1)))
+                for move in MOVES:
+                    times.append(move_to(page, label, start + (end - start) * move / max(MOVES)))
                     harness.wait_until_idle(page)
                     page.wait_for_timeout(500)
                 where = ": ".join([screen, *clicks[:1]])

@@ -253,6 +253,7 @@ def test_pages_hold_every_study_once_under_the_same_headings():
     assert ["Heterogeneity" in drawn.svg for drawn in (first, last)] == [False, True]
 
 
+@pytest.mark.slow
 def test_the_choices_are_saved_and_reach_the_report(judged):
     choices = ForestChoices(
         EVERYTHING, ("year",), "weight", group_by="Overall", axis=AxisRange("relative", high=5)

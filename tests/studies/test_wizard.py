@@ -175,6 +175,7 @@ def test_another_sheet_can_be_chosen_when_the_first_is_hopeless():
     st.integers(0, 20),
     st.text(",\t\n-0e9.( a", max_size=4),
 )
+@pytest.mark.slow
 def test_any_sheet_in_any_layout_gives_studies_or_obstacles(sheet, layout, at, cut, text):
     work = Import.of(sheet[:at] + text + sheet[at + cut :])
     work = work if work.problems else work.laid_out(layout).answered(spread="se")
