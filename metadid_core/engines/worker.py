@@ -55,7 +55,8 @@ class Worker:
         )
         if low_priority:
             psutil.Process(self._process.pid).nice(_LOW_PRIORITY)
-            # Linux shares the processor out by session first, so priority alone would not yield to a browser.
+        if low_priority and sys.platform == "linux":
+            # It shares the processor out by session first, so priority alone would not yield to a browser.
             with suppress(OSError):
                 Path(f"/proc/{self._process.pid}/autogroup").write_text(str(_LOW_PRIORITY))
 

@@ -68,7 +68,7 @@ def test_a_job_runs_in_one_lasting_process_of_low_priority(start):
     assert pid != os.getpid()
     assert runner.finished("pid") == pid == outcome(runner, "a", "again", os.getpid).result
     assert psutil.Process(pid).nice() == (psutil.BELOW_NORMAL_PRIORITY_CLASS if WINDOWS else 19)
-    if (session := Path(f"/proc/{pid}/autogroup")).exists():
+    if not WINDOWS and (session := Path(f"/proc/{pid}/autogroup")).exists():
         assert session.read_text().endswith("nice 19\n")
 
 
