@@ -5,10 +5,9 @@ from metadid_core.engines.posterior import FitError
 from pages.compare.charts import share_chart
 from pages.learn.charts import answers_chart, hormone_chart, rescue_chart, truth_chart
 from pages.learn.lessons import Hormone, Rescue, Simulator, Weights
-from pages.learn.lessons.both_models import MODELS, UNITS, both_models, holds
+from pages.learn.lessons.both_models import MODELS, UNITS, BothModels, both_models, holds
 from pages.learn.lessons.rescue import growth
 from pages.learn.lessons.weighting import TRUE_POINTS, weigh
-from pages.learn.lessons.world import World
 from pages.shared.slider.picture import Picture
 
 Pictured = Simulator | Hormone | Weights | Rescue
@@ -37,15 +36,14 @@ def picture(lesson: Pictured) -> Picture:
             charts = {"truth": truth_chart(sample, world.effect, Window(-0.5, 0.4, 32), HEIGHT)}
         case _:
             charts = {}
-    return Picture(dict(zip(VERDICTS, _verdicts(world), strict=True)), charts)
+    return Picture(dict(zip(VERDICTS, _verdicts(sample, world.effect), strict=True)), charts)
 
 
-def _verdicts(world: World) -> list[list[str]]:
+def _verdicts(sample: BothModels, truth: float) -> list[list[str]]:
     """For each model, a card's title, value and detail, or else why it has no answer."""
-    sample = both_models(world)
     cards = {
         model: [
-            f"{model}: {'holds' if holds(effect, world.effect) else 'misses'} the truth",
+            f"{model}: {'holds' if holds(effect, truth) else 'misses'} the truth",
             UNITS.center(effect),
             f"{UNITS.level_name} {UNITS.range(effect)}",
         ]

@@ -77,9 +77,8 @@ def _sliders(lesson: Simulator, shown: Picture | None) -> None:
     truth, studies = st.container(key="world").columns(2, gap="medium")
     with truth:
         st.markdown("#### The truth")
-        for name in ("effect", "trend", "imbalance", "heterogeneity"):
+        for name in ("effect", "trend", "imbalance", "heterogeneity", "longer"):
             parts.slider(lesson, name, shown)
-        parts.slider(lesson, "longer", shown)
         st.caption("Percentages are of baseline. The naive model takes every study at face value.")
     with studies:
         st.markdown("#### The studies")

@@ -22,6 +22,7 @@ from metadid_core.results.sensitivity.subsets import columns, subsets
 from metadid_core.results.sensitivity.sweeps import knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
 from metadid_core.studies.study import by_study
+from metadid_core.wording.notes import UNRELIABLE
 from pages.sensitivity import findings, waiting
 from pages.shared import captions
 from pages.shared.captions import rows_caption
@@ -64,7 +65,7 @@ def each_study(fit: Fit) -> None:
     try:
         found = waiting.finding("influence", fit, partial(leave_one_out, fit), "Leave out each study in turn")
     except FitError:
-        st.info("No reliable result could be computed. Try a simpler model.")
+        st.info(f"{UNRELIABLE} Try a simpler model.")
         return
     if found:
         findings.verdict(found)

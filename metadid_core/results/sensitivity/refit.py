@@ -18,6 +18,7 @@ from metadid_core.model.settings import COLUMN_SETTINGS
 from metadid_core.results.fit import essentials
 from metadid_core.studies.checks import check
 from metadid_core.studies.problems import DataError
+from metadid_core.wording.notes import UNRELIABLE
 
 T = TypeVar("T")
 Changes = Mapping[str, Any]
@@ -50,7 +51,7 @@ class NotFitted:
     @classmethod
     def of(cls, error: DataError | FitError) -> "NotFitted":
         if isinstance(error, FitError):
-            return cls("No reliable result could be computed.")
+            return cls(UNRELIABLE)
         first = error.problems[0]
         return cls(f"{first.study}: {first.cause}" if first.study else first.cause)
 

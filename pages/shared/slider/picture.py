@@ -38,7 +38,7 @@ class Picture:
         return chart
 
     def frame_over(self, shown: "Picture") -> Frame:
-        """None if more than the words and the rows differ from what is shown, as when an axis has grown."""
+        """None if more than the words and the rows differ from what is shown, as when the legend gains an entry."""
         if self._layout != shown._layout:
             return None
         return {"paragraphs": self.paragraphs, "tables": {key: self.tables(key) for key in self.charts}}
