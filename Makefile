@@ -1,25 +1,35 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# These draw whole reports, start processes or try many tables. `make quick LENGTHY=` includes them.
-LENGTHY ?= export/test_report export/test_paper export/test_figures system/test_cli system/test_jobs \
-	system/test_supervision system/test_toolchain studies/test_disguises studies/test_real_sheets
+# Several test processes share the cores, so each keeps its linear algebra to one thread.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest
 
-.PHONY: run quick test lint
+# Tests are chosen by the markers that pyproject.toml describes.
+QUICK := not (browser or stan or slow)
+EVERYDAY := ($(QUICK)) or essential or journey
+# In `make test test-all`, the second target leaves out what the first has run.
+ALL := not wine $(if $(filter test,$(MAKECMDGOALS)),and not ($(EVERYDAY)))
+
+.PHONY: run quick test test-all lint
 
 # Open the dashboard. Streamlit's flags go in ARGS, as in: make run ARGS="--server.port 8600"
 run: $(VENV)/.installed
 	$(BIN)/metadid $(ARGS)
 
-# The quick tests that need no browser and no Stan, on every core. Stan is hidden, so one that reaches for it fails.
+# The tests that need no browser and no Stan. Stan is hidden, so a test that tries to use it fails.
 quick: $(VENV)/.installed-dev
-	METADID_CACHE=$(VENV)/no-stan METADID_DOWNLOAD_STAN=0 CMDSTAN= OPENBLAS_NUM_THREADS=1 \
-	$(BIN)/pytest -n auto --dist worksteal -m "not browser and not stan and not slow" \
-	$(LENGTHY:%=--ignore=tests/%.py) $(ARGS)
+	METADID_CACHE=$(VENV)/no-stan METADID_DOWNLOAD_STAN=0 CMDSTAN= \
+	$(PYTEST) -n auto --dist worksteal -m "$(QUICK)" $(ARGS)
 
-# Every test but those under Wine, which .ci/windows runs. pytest's arguments go in ARGS, as in: make test ARGS=tests/system
+# The tests to run before each commit. pytest's arguments go in ARGS, as in: make test ARGS=tests/system
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -m "not wine" $(ARGS)
+	$(PYTEST) -n auto --dist worksteal -m "$(EVERYDAY)" $(ARGS)
+
+# Every test but those under Wine, which .ci/windows runs. The browser tests run one at a time, because some
+# wait for the dashboard's background fits, which have the lowest priority and stall while every core is busy.
+test-all: $(VENV)/.installed-dev
+	$(PYTEST) -n auto --dist worksteal -m "$(ALL) and not browser" $(ARGS)
+	$(PYTEST) -m "$(ALL) and browser" $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -220,6 +220,7 @@ def test_covariates_in_words_and_charts(app):
     expect(chart(app, "differences_1")).to_contain_text("home minus clinic")
 
 
+@pytest.mark.journey
 def test_compare_and_checks_expose_the_naive_model(app):
     recovery = open_example(app, "recovery")
     go(app, "Compare")

@@ -69,6 +69,7 @@ def download(page, title):
     return started.value.path().read_bytes()
 
 
+@pytest.mark.journey
 def test_downloads_are_of_the_result_on_screen(open_screen):
     page = open_screen("export")
     open_file(page, ODD)

@@ -47,6 +47,7 @@ def set_seed(page, seed):
     harness.wait_until_idle(page)
 
 
+@pytest.mark.journey
 def test_a_reload_and_a_new_tab_lose_nothing_and_never_show_the_example(open_screen, server):
     page = open_screen("export")
     assert page.evaluate(KEPT) == []

@@ -127,6 +127,7 @@ def test_own_data_survive_links_and_never_enter_one(visit):
     expect(line).to_contain_text("Your data")
 
 
+@pytest.mark.journey
 def test_the_sample_enters_the_dashboard_as_simulated_and_can_be_undone(visit):
     bring_own_data(visit)
     page = visit("learn")

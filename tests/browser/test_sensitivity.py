@@ -46,6 +46,7 @@ def test_the_verdict_follows_the_stated_conclusion(screen):
     expect(verdict(screen)).to_contain_text("raises the outcome by more than 1% of baseline")
 
 
+@pytest.mark.journey
 def test_a_click_on_a_row_loads_it_and_can_be_undone_and_repeated(screen):
     for _ in range(2):
         click_row(screen, "Without post-only (17)")

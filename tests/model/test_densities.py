@@ -84,6 +84,7 @@ def several_rows(table):
     ],
     ids=lambda settings: "-".join(settings) or "default",
 )
+@pytest.mark.essential
 def test_stan_and_numpy_have_one_log_density(settings, prepare, stan):
     model = live(prepare(reference()), **settings).model
     draws, by_stan = stan_draws(model, stan)
@@ -127,6 +128,7 @@ def from_cell_means(table, p):
 
 
 @pytest.mark.parametrize("correlated", [False, True])
+@pytest.mark.essential
 def test_absolute_scale_equals_the_cell_means_with_the_level_integrated_out(correlated, stan):
     table = reference()
     model = live(table, scale="absolute", correlated_effects=correlated, pp_trend_discrepancy=0).model

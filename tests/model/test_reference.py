@@ -8,6 +8,7 @@ from metadid_core import DataError, meta_did, read_table
 from tests.tables import DATA, FULL_TRUST, assert_agrees, borrowing
 
 CASES = json.loads((DATA / "reference" / "expected.json").read_text())
+ESSENTIAL = ("readme_mixed", "real_trowman2007_calcium")  # one posterior from R, and one published table
 REAL_SCALES = {
     "hiit_vo2max_change_only": "absolute",
     "metapsy_depression_all": "relative",
@@ -29,7 +30,13 @@ def as_one_outcome(file):
     return read_table(file).rename(columns={"outcome": "measure"})
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def marked(case):
+    return pytest.param(
+        case, id=case["name"], marks=[pytest.mark.essential] if case["name"] in ESSENTIAL else []
+    )
+
+
+@pytest.mark.parametrize("case", [marked(case) for case in CASES])
 def test_reference_posterior(case, engine, request):
     is_real = case["data"].startswith("../real")
     folder = request.getfixturevalue("shared") if is_real else DATA
