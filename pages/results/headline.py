@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from metadid_core.model.correlations import standardiser_rho
-from metadid_core.model.divisors import alike, baseline, own_sd, standardising_time
 from metadid_core.model.estimate import Estimate, chance_below
 from metadid_core.model.generative import mean_values
 from metadid_core.model.population import BETA
@@ -87,26 +85,6 @@ def pooled_meaning(fit: Fit) -> str | None:
     if regression.multipliers:
         parts.append(at_reference(regression.multipliers.values()))
     return f"The pooled effect is that of a study with {', and '.join(parts)}." if parts else None
-
-
-def yardsticks(fit: Fit) -> list[float]:
-    """Each study's value of what the effect is a multiple of, where it measured one."""
-    studies = [study for study in fit.model.studies if not study.reported]
-    if fit.settings.scale == "absolute":
-        return []
-    if fit.settings.scale == "smd":
-        rho = standardiser_rho(fit.model.studies, fit.settings)
-        wanted = standardising_time(fit.model.studies, fit.settings)
-        return [sd for sd, time in (own_sd(study, wanted, rho) for study in studies) if time == wanted]
-    if fit.model.base != "either":  # a mean after treatment is no baseline
-        studies = [study for study in studies if (study.design == "rct") == (fit.model.base == "after")]
-    return [value for study in studies if (value := baseline(study)) > 0]
-
-
-def typical_yardstick(fit: Fit) -> float | None:
-    """The median, which turns the effect into real units. Unlike instruments have no such thing."""
-    values = yardsticks(fit)
-    return float(np.median(values)) if values and alike(values) else None
 
 
 def in_real_units(effect: Estimate, yardstick: float) -> Estimate:

@@ -3,22 +3,21 @@
 import streamlit as st
 
 from metadid_core.charts.density import Curve, Window, density_chart
+from metadid_core.model.conversion import typical_yardstick, yardsticks
 from metadid_core.wording.units import Units, chance
 from pages.results import tabs, welcome
 from pages.results.headline import (
     chance_of_benefit,
     in_real_units,
     pooled_meaning,
-    typical_yardstick,
-    yardsticks,
 )
 from pages.shared import controls, drawing, panels, state
 from pages.shared.fitting import require_fit
 from pages.shared.text import plain
 
 
-def real_units() -> None:
-    typical, known, what = typical_yardstick(fit), yardsticks(fit), units.yardstick.removeprefix("the ")
+def real_units(known: list[float]) -> None:
+    typical, what = typical_yardstick(fit.model.studies, fit.settings), units.yardstick.removeprefix("the ")
     yardstick = st.number_input(
         f"In real units, at {'an' if what == 'SD' else 'a'} {what} of",
         min_value=0.0,
@@ -27,7 +26,7 @@ def real_units() -> None:
         placeholder="Type your own",
         help=f"It starts at the studies' median {what}." if typical else None,
         **state.drafted(
-            f"baseline:{state.desk().place}:{what}",
+            f"baseline:{state.desk().place}:{what}:{units.unit}",
             typical and float(f"{typical:.3g}"),
             gradual=True,
         ),
@@ -70,8 +69,8 @@ left, right = panels.margin_and_body("posterior")
 with left:
     controls.interval_level()
     controls.threshold(fit)
-    if yardsticks(fit):
-        real_units()
+    if known := yardsticks(fit.model.studies, fit.settings):
+        real_units(known)
 with right:
     markers = [("Smallest that matters", benefit.boundary)] if benefit.boundary else []
     window = Window.around(fit.marginal(), include=[0])

@@ -4,13 +4,18 @@ import numpy as np
 import pytest
 
 from metadid_core import lkj, normal
+from metadid_core.model.conversion import typical_yardstick
 from metadid_core.model.priors import preset_priors
 from metadid_core.model.settings import why_inert
 from metadid_core.results.fit import live_fit
-from pages.results.headline import trend_sentence, typical_yardstick
+from pages.results.headline import trend_sentence
 from pages.shared.examples import EXAMPLES
 from tests.export.paragraphs import model_methods
 from tests.tables import fault, literature, live, reference
+
+
+def yardstick(fit):
+    return typical_yardstick(fit.model.studies, fit.settings)
 
 
 def example(key, **settings):
@@ -64,14 +69,14 @@ def test_a_number_that_parts_the_designs_is_named_too():
 
 def test_real_units_start_from_a_true_baseline():
     fit = live(fault("mostly_post_only"))
-    assert typical_yardstick(fit) == pytest.approx(60, abs=0.2)
-    assert fit.estimate().value * typical_yardstick(fit) == pytest.approx(-6.2, abs=0.1)
-    assert typical_yardstick(live(fault("post_only").assign(randomised="yes"))) == 46
+    assert yardstick(fit) == pytest.approx(60, abs=0.2)
+    assert fit.estimate().value * yardstick(fit) == pytest.approx(-6.2, abs=0.1)
+    assert yardstick(live(fault("post_only").assign(randomised="yes"))) == 46
 
 
 @pytest.mark.parametrize("scale", ["relative", "smd"])
 def test_unlike_instruments_have_no_typical_baseline(scale):
-    assert typical_yardstick(example("training", scale=scale)) is None
+    assert yardstick(example("training", scale=scale)) is None
 
 
 def test_the_methods_say_how_the_model_differs_from_the_r_package():
