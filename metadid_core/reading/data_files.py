@@ -37,7 +37,8 @@ def read(content: bytes, encoding: str | None = None) -> files.Grid:
     for heading, (name, values) in zip(headings, columns.items(), strict=True):
         _most_rows(len(values), about.variable_storage_width, len(content))
         if about.readstat_variable_types[name] == "float":  # Stata's 5.7 is 5.699999809 as a double.
-            values = np.array(values, dtype=np.float32).astype(str).astype(float).tolist()
+            # A date is stored as a float too, and has already been read as a date.
+            values = [float(str(np.float32(cell))) if isinstance(cell, float) else cell for cell in values]
         labels = {} if _holds_results(heading, people=people) else about.variable_value_labels.get(name)
         cells.append(_labelled(heading, list(values), labels) if labels else list(values))
     return files.grid_of([headings, *zip(*cells, strict=True)], headed=True)

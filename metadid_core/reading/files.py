@@ -138,8 +138,11 @@ class Workbook:
         except CalamineError as error:
             raise DataError([Problem(f"The sheet {numbers.quote(name)} is damaged.", _SAVE_AGAIN)]) from error
         typed = [[cell.value if isinstance(cell, CellError) else cell for cell in row] for row in rows]
-        for block in found.percents:
-            for row, column in itertools.product(block[0], block[1]):
+        for down, across in found.percents:
+            # A formula that was saved without its result has a format, but may lie beyond the last value.
+            for row, column in itertools.product(down, across):
+                if row >= len(typed) or column >= len(typed[row]):
+                    continue
                 if isinstance(share := typed[row][column], int | float):
                     typed[row][column] = numbers.write_plainly(float(f"{100 * share:.14g}")) + "%"
         # A cell merged downwards speaks for each of its rows. One merged sideways is a title or a heading.
@@ -233,9 +236,16 @@ def _grid(rows: Iterable[list[str]], *, ragged: bool) -> Grid:
     if not width:
         return Grid(pd.DataFrame())
     cells = pd.concat(blocks, ignore_index=True).astype("str").fillna("")
-    cells = pd.DataFrame({column: cells[column].str.strip() for column in cells})
+    cells = pd.DataFrame({column: _as_typed(cells[column]) for column in cells})
     cells.index += 1
     return Grid(cells, np.array(lengths) if ragged else None)
+
+
+def _as_typed(cells: "pd.Series[str]") -> "pd.Series[str]":
+    """Without outer spaces, or the apostrophe that an exported CSV puts before what looks like a formula."""
+    if cells.str.startswith("'").any():
+        cells = cells.str.replace(r"^'('*\s*[-+=@])", r"\1", regex=True)
+    return cells.str.strip()
 
 
 def _surveyed(content: bytes) -> dict[str, Survey]:

@@ -9,7 +9,8 @@ import pandas as pd
 import xlsxwriter  # type: ignore[import-untyped]
 
 # What a spreadsheet would evaluate on opening a CSV file. A signed number is only a number.
-_FORMULA = re.compile(r"\s*(?:[=@]|[-+](?![\d.,]+(?:[eE][-+]?\d+)?\Z))")
+# Reading takes one apostrophe off such a cell again, so a cell that already has one needs another.
+_FORMULA = re.compile(r"'+\s*[-+=@]|\s*(?:[=@]|[-+](?![\d.,]+(?:[eE][-+]?\d+)?\Z))")
 
 
 def to_csv(table: pd.DataFrame) -> bytes:

@@ -5,8 +5,13 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from pages.export.bundles import workbook
+from metadid_core import meta_did, read_table
+from metadid_core.results.risk_of_bias import domains
+from metadid_core.work.review import Review
+from metadid_core.work.work import Work
+from pages.export.bundles import all_data, workbook
 from pages.export.spreadsheets import to_csv, to_xlsx
+from tests.tables import DATA
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "-"]
 HARMLESS = [
@@ -48,3 +53,15 @@ def test_the_workbook_holds_the_fit_and_no_formula(odd):
         first = sheets[name].loc[0, ["Median", "95% interval, lower", "95% interval, upper"]]
         assert list(first) == pytest.approx(list(vars(fit.estimate()).values()))
     assert sheets["Draws"]["treatment_effect_mean"].to_numpy() == pytest.approx(fit.draws())
+
+
+def test_an_exported_csv_is_read_back_as_it_was_written(tmp_path):
+    table = read_table(DATA / "awkward" / "clean.csv")
+    table["study_id"] = ["=A", "+B", "-C", "@D", "'=E", "''-F", "'t Hart", *table["study_id"][7:]]
+    table["Risk of bias"], table["=dose"] = ["+", "-"] * 5, 1
+    before = meta_did(table, engine="live")
+    (tmp_path / "data.csv").write_bytes(all_data(Review.of(Work.answered(before.analysis))))
+    after = meta_did(read_table(tmp_path / "data.csv"), engine="live")
+    assert [study.id for study in after.model.studies] == list(table["study_id"])
+    assert after.model.studies[0].extras["=dose"] == 1
+    assert [domain.risks for domain in domains(after.analysis)] == [("low", "high") * 5]
