@@ -14,7 +14,7 @@ from metadid_core.reading.long_columns import bulk_style, read_values
 from metadid_core.reading.unclear.absences import excused
 from metadid_core.studies import limits, numbers, tables, words
 from metadid_core.studies.codes import CODES, REMEDY, looks_coded, stands_out
-from metadid_core.studies.columns import GROUPS, INDIVIDUAL, ROW_LABELS, USUAL, as_covariate
+from metadid_core.studies.columns import GROUPS, INDIVIDUAL, ROW_LABELS, STANDARD, USUAL, as_covariate
 from metadid_core.studies.dataset import Dataset, Note, Sample
 from metadid_core.studies.labels import one_label
 from metadid_core.studies.numbers import Style, quote, write_plainly
@@ -53,7 +53,9 @@ def reduce(frame: pd.DataFrame, interview: Interview) -> Dataset:
         }
         fullest = next((design for design, cells in OBSERVED_CELLS.items() if seen >= set(cells)), None)
         design = words.DESIGN_WORDS.get(words.squash(stated)) or fullest or "did"
-        record = {"study_id": name, "design": stated, **described[code]}
+        # Whatever describes a study of one person describes that person.
+        shared = described[code] if sum(map(len, arms.values())) > 1 else {}
+        record = {"study_id": name, "design": stated, **shared}
         cells = OBSERVED_CELLS["did" if design == "did_change" else design]
         incomplete = 0
         for group in dict.fromkeys(group for group, _ in cells):
@@ -72,9 +74,8 @@ def reduce(frame: pd.DataFrame, interview: Interview) -> Dataset:
         records.append(record)
     if people.personal:
         listed = ", ".join(people.personal)
-        notes.append(
-            Note(f"Columns that vary within a study cannot be covariates, and were set aside: {listed}.")
-        )
+        reason = "Columns that are not the same for everyone in a study describe people, and were set aside"
+        notes.append(Note(f"{reason}: {listed}. To keep one, fill it in for everyone."))
     first = [name for name in USUAL if any(name in record for record in records)]
     return Dataset(tables.from_records(records, first), tuple(samples), tuple(notes))
 
@@ -109,7 +110,11 @@ class _People:
         return self._values[self._starts[at] : self._starts[at + 1]]
 
     def study_level(self) -> list[dict[str, str]]:
-        """Each study's design and covariates. A column that varies within a study is about people."""
+        """Each study's design and covariates. Any other column is about people, and must not be kept.
+
+        A column is a covariate if everyone in each study has the same value. A value that is typed once
+        for a study cannot be told from a remark on one person, so only a standard column may be partly blank.
+        """
         described: list[dict[str, str]] = [dict(labels) for labels in self.row_labels]
         for column in self.frame.columns:
             if column in (*INDIVIDUAL, *ROW_LABELS) and column != "design":
@@ -125,13 +130,14 @@ class _People:
             given = np.array([not numbers.is_missing(label) or label == "none" for label in labels])[codes]
             studies, found = np.divmod(pd.unique(self.study[given] * len(labels) + codes[given]), len(labels))
             varies = np.bincount(studies, minlength=len(self.names)) > 1
+            partly_blank = np.isin(studies, self.study[~given]).any()
             if column in ("design", "randomised", "direction"):
                 cause = "This differs between the rows of one study."
                 self.problems += [
                     Problem(cause, "Give the study one value.", self.names[at], column)
                     for at in np.flatnonzero(varies)
                 ]
-            elif varies.any():
+            elif varies.any() or (partly_blank and column not in STANDARD):
                 self.personal.append(column)
                 continue
             for study, code in zip(studies, found, strict=True):

@@ -67,7 +67,7 @@ def check(data: Dataset) -> Checked:
     directions = {words.DIRECTION_WORDS.get(words.squash(cell)) for cell in set(columns.get("direction", ()))}
     mixed = {"higher", "lower"} <= directions
     named: dict[tuple[str, Label], list[int]] = defaultdict(list)
-    individual = {*(sample.study for sample in data.samples), *data.reduced}
+    individual = set(data.reduced)
     levels, suspects = percents.Levels.of(columns, numeric), _suspects(numeric)
     sharing = _sharing(numeric, places)
 

@@ -1,7 +1,9 @@
 """The user's data as an immutable value: what the grid shows and the saved file keeps."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from metadid_core.studies.study import Design, Group, Time
 
@@ -78,7 +80,12 @@ class Dataset:
     """One row a study, under the standard column names. Individual data are already reduced to such rows."""
 
     table: Table = Table()
-    samples: tuple[Sample, ...] = ()
+    # These are participants' own scores, so no file is ever written with them. Older files hold them.
+    samples: Annotated[tuple[Sample, ...], Field(exclude=True)] = ()
     notes: tuple[Note, ...] = ()
     entries: tuple[Entry, ...] = ()
-    reduced: tuple[str, ...] = ()  # individual-level studies that arrived as rows, as from an exported script
+    reduced: tuple[str, ...] = ()  # the rows that summarise individual-level data, with or without samples
+
+    def __post_init__(self) -> None:
+        reduced = dict.fromkeys([*self.reduced, *(sample.study for sample in self.samples)])
+        object.__setattr__(self, "reduced", tuple(reduced))

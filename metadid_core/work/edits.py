@@ -55,7 +55,7 @@ def edit(data: Dataset, changes: Changes) -> Edited:
         and text.strip() != before[row].get(column, "")
     }
     kept = renamed(data, moved)
-    noted = {note.study for note in kept.notes} | {sample.study for sample in kept.samples}
+    noted = {note.study for note in kept.notes} | set(kept.reduced)
     notes = (Note(f"{name}: {_RETYPED}", name) for name in sorted(retyped & noted))
     # People's values that no longer give the row's numbers would misreport it.
     return Edited(

@@ -62,7 +62,10 @@ def each_study() -> None:
 
 def individuals() -> None:
     if not (names := predictive.individual_studies(fit)):
-        st.info("This needs data with a row for each person. You can upload them on the Data screen.")
+        st.info(
+            "This needs data with a row for each person, which you can upload on the Data screen. "
+            "People's own values are never saved, so a review that you reopen needs its file again."
+        )
         return
     name = st.selectbox("Study", names, width=400)
     st.caption(captions.cells(fit))

@@ -61,7 +61,7 @@ Use = Literal["report", "supplement", "archive", "request"]
 UNDRAWABLE = (DataError, FitError)
 FOREST_ROWS = 250  # in one file
 UPRIGHT_ROWS, LANDSCAPE_ROWS = 36, 21  # on a printed page, at 7 pt
-MANY_STUDIES, MOST_INFLUENTIAL, MOST_INDIVIDUAL = 150, 20, 10
+MANY_STUDIES, MOST_INFLUENTIAL = 150, 20
 NARROW_PLOT_WIDTH, PLOT_WIDTH, WIDE_PLOT_WIDTH = 260, 400, 600
 
 
@@ -300,16 +300,6 @@ def _checks(fit: Fit) -> Iterator[Figure]:
             "supplement",
         )
     yield from _borrowing(fit)
-    for number, name in enumerate(predictive.individual_studies(fit), 1):
-        yield Figure(
-            f"individual-values-{number}",
-            "checks",
-            f"Individual values: {name}",
-            check_captions.cells(fit),
-            partial(pp_check_cdf, fit, "individual", name),
-            use="archive" if number <= MOST_INDIVIDUAL else "request",
-            scaled=False,
-        )
     for number, name in enumerate(fit.model.priors if fit.posterior.engine == "stan" else (), 1):
         yield Figure(
             f"trace-{number}",

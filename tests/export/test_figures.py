@@ -105,12 +105,10 @@ def test_every_figure_is_a_valid_chart_with_its_own_name(full):
     offered = figures(full)
     assert len({figure.key for figure in offered}) == len(offered)
     for figure in offered:
-        if figure.key in ("forest", "scenarios", "individual-values-1", "covariate-2-differences"):
+        if figure.key in ("forest", "scenarios", "covariate-2-differences"):
             figure.chart().to_dict(validate=True)
             assert figure.title.split()[0] in to_svg(full, figure)
-    assert {"scenarios", "individual-values-1", "covariate-2-differences"} <= {
-        figure.key for figure in offered
-    }
+    assert {"scenarios", "covariate-2-differences"} <= {figure.key for figure in offered}
 
 
 def test_a_converter_that_was_killed_is_replaced(forest):

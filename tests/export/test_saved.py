@@ -37,6 +37,12 @@ def test_a_file_of_each_version_opens_whole(version):
     content = (FOLDER / f"version-{version}.json").read_bytes()
     written = json.loads(saved.dumps(saved.loads(content)))
     expected = json.loads(content) | {"version": saved.VERSION}
+    # People's own values are read, but never written again.
+    samples = expected["data"].pop("samples")
+    assert [list(s.quantiles) for s in saved.loads(content).datasets[0].samples] == [
+        sample["quantiles"] for sample in samples
+    ]
+    expected["data"]["reduced"] += dict.fromkeys(sample["study"] for sample in samples)
     if version == 1:  # its blanks were answers, which are now written out
         table = expected["data"]["table"]
         design, randomised, direction = map(table["columns"].index, ("design", "randomised", "direction"))
@@ -169,7 +175,7 @@ def test_a_byte_order_mark_is_harmless():
 
 
 def test_the_browsers_copy_holds_everything_and_shows_damage():
-    review = saved.loads(CONTENT)
+    review = saved.loads(saved.dumps(saved.loads(CONTENT)))  # without people's own values
     data, settings = pack_data(review), pack_settings(review)
     assert unpack_review(data, settings) == review
     for damaged in (data[:-8], data[:100] + data[104:], "", "é"):

@@ -23,7 +23,8 @@ def excused(column: "pd.Series[str]", unread: Flags, interview: Interview) -> Fl
             "Blank these cells if the values are missing, or type each number alone.",
         )
         if reply == "missing":
-            interview.note(f"{quote(word)} was read as a missing value.")
+            # Notes reach the report, and the words may be a remark about one participant.
+            interview.note("Words in place of a person's value were read as a missing value.")
         if reply != "other":
             missing.append(word)
     return unread & column.isin(missing).to_numpy()

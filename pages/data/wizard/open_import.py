@@ -35,7 +35,7 @@ _JSON, _ANSWERS = TypeAdapter(Progress), TypeAdapter(Answers)
 
 def begin(work: Import, name: str, *, add: bool, of: str = "") -> None:
     content = work.content.encode() if isinstance(work.content, str) else work.content
-    packed = pack(content) if len(content) <= MOST_TRIED else ""
+    packed = pack(content) if len(content) <= MOST_TRIED and not _is_private(work) else ""
     state.remember("attachment", packed if len(packed) <= MOST_KEPT else "")
     state.remember("import", work)
     _note(
@@ -68,9 +68,15 @@ def is_again(so_far: Progress) -> bool:
 def as_source(so_far: Progress) -> Source:
     """People's own values are never saved with a review."""
     work = current()
-    private = work.plan.layout in INDIVIDUAL or work.draft.data.samples
-    file = "" if private else state.peek("attachment") or ""
-    return Source(so_far.name, file, so_far.pasted, _ANSWERS.dump_json(work.answers).decode())
+    file, answers = state.peek("attachment") or "", work.answers
+    if _is_private(work):  # the key of a question about a cell has its text, which may be a remark
+        replies = {key: reply for key, reply in answers.replies.items() if "word:" not in key}
+        file, answers = "", replace(answers, replies=replies)
+    return Source(so_far.name, file, so_far.pasted, _ANSWERS.dump_json(answers).decode())
+
+
+def _is_private(work: Import) -> bool:
+    return work.plan.layout in INDIVIDUAL or bool(work.draft.data.samples)
 
 
 def progress() -> Progress | None:
