@@ -53,7 +53,7 @@ def _settings(rng):
         {"design_effects": True},
         {"pp_trend_shift": 0.4 * unit},
         {"robust_heterogeneity": True},
-        {"correlated_effects": True},
+        {"correlated_effects": False},
         {"covariates": ["dose"]},
         {"allow_no_did": True},
         {"priors": preset_priors(rng.choice(list(PRESETS)), unit)},

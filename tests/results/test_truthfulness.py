@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+from metadid_core import normal
 from metadid_core.model.settings import NAIVE, label, why_inert
 from metadid_core.results import predictive
 from metadid_core.results.face_values import face_values
@@ -19,12 +20,23 @@ from pages.compare import captions as compare_captions
 from pages.compare.charts import design_weight_chart, gap_chart, methods_chart
 from pages.compare.comparison import CHANGES, FINAL_VALUES, compare
 from pages.compare.sentences import gap_sentences
-from tests.results.random_fits import random_fit
+from tests.results.every_seed import for_every_fit
 from tests.results.reading import numbers
+from tests.tables import literature, live
 
 pytestmark = pytest.mark.slow
 
 SEEDS = range(60)
+
+
+def spread_held_too_small():
+    """Random tables seldom leave so many studies outside their predictive intervals."""
+    return live(literature((12, 0, 0, 0), sigma_effect=0.2), priors={"treatment_effect_sd": normal(0, 0.002)})
+
+
+def biases_that_cancel():
+    """In random tables, the time trend and the baseline imbalance seldom cancel."""
+    return live(literature((8, 0, 8, 8), true_imbalance=0.135))
 
 
 def rows(chart, *fields):
@@ -35,9 +47,8 @@ def rows(chart, *fields):
     )
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_the_predictive_verdict_is_that_of_the_charts(seed):
-    fit = random_fit(seed)
+@for_every_fit(SEEDS, spread_held_too_small)
+def test_the_predictive_verdict_is_that_of_the_charts(fit, find):
     replicated = predictive.replicated_effects(fit)
     studies, designs = predictive.study_checks(fit, replicated), design_checks(fit, replicated)
     passed, sentence = predictive_verdict(fit, studies, designs)
@@ -45,31 +56,32 @@ def test_the_predictive_verdict_is_that_of_the_charts(seed):
     drawn = rows(agreement_chart(fit, designs), "label", "text") if designs else []
     apart = {name: text for name, text in drawn if not numbers(text)[1] <= 0 <= numbers(text)[2]}
     assert ("The designs disagree" in sentence) == bool(apart)
-    assert not (apart and (passed or "no design lies clearly apart" in sentence))
+    if find("no design lies clearly apart", sentence) or passed:
+        assert not apart
     named = [name for name, text in drawn if f"{name} studies lie {text}".lower() in sentence.lower()]
     assert named == (list(apart)[-1:] if len(drawn) == 2 else list(apart))
 
-    if count := re.search(r"\d+ of \d+ stud", sentence):
+    if count := find(r"\d+ of \d+ stud", sentence):
         inside = sum(c.predicted.lower <= c.observed <= c.predicted.upper for c in studies)
         assert numbers(count[0]) == [inside, len(studies)]
-    if "predicts these studies well" in sentence:
+    if find("predicts these studies well", sentence):
         assert inside >= len(studies) / 2
         for check in predictive.effect_cdfs(fit, replicated).values():
             assert np.mean((check.band[1] <= check.observed) & (check.observed <= check.band[2])) > 0.5
-    for prior, given in re.findall(r"the prior expects (.*?), but the studies give (.*?) \(", sentence):
-        assert max(numbers(prior)) <= min(numbers(given)) or max(numbers(given)) <= min(numbers(prior))
-    if off := re.search(r"on average the studies lie (.*?) from", sentence):
+    if conflict := find(r"the prior expects (.*?), but the studies give (.*?) \(", sentence):
+        for prior, given in conflict.re.findall(sentence):
+            assert max(numbers(prior)) <= min(numbers(given)) or max(numbers(given)) <= min(numbers(prior))
+    if off := find(r"on average the studies lie (.*?) from", sentence):
         assert numbers(off[1])[1] * numbers(off[1])[2] > 0
     for switch in ("design_effects", "robust_heterogeneity"):
-        if label(switch) in sentence:
+        if find(re.escape(label(switch)), sentence):
             assert not getattr(fit.settings, switch) and not why_inert(
                 switch, fit.model.studies, fit.settings
             )
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_the_gap_is_told_as_it_is_printed(seed):
-    fit = random_fit(seed)
+@for_every_fit(SEEDS, biases_that_cancel)
+def test_the_gap_is_told_as_it_is_printed(fit, find):
     comparison = compare(fit)
     answer, *reasons = gap_sentences(comparison)
     printed = {name: numbers(text) for name, text in rows(methods_chart(comparison), "label", "text")}
@@ -78,17 +90,17 @@ def test_the_gap_is_told_as_it_is_printed(seed):
 
     plain = live_fit(fit.analysis.with_settings(**NAIVE, design_effects=False, pp_trend_shift=0))
     assert comparison.naive.estimate() == plain.estimate()
-    if "are the same" in answer:
+    if find("are the same", answer):
         assert pooled == naive and not comparison.gap
     else:
         bars = [
             numbers(text)[0] for name, text in rows(gap_chart(comparison), "label", "text") if "+" in name
         ]
         assert sum(bars) == total
-        if "moves the estimate by" in answer:
+        if find("moves the estimate by", answer):
             assert numbers(answer) == ([total, *bars] if len(bars) > 1 else [total])
             assert abs(total) > narrower / 12
-        elif "by luck" in answer:
+        elif find("by luck", answer):
             assert numbers(answer) == bars and min(bars) < 0 < max(bars)
             assert abs(total) < narrower / 8
         else:
@@ -96,18 +108,15 @@ def test_the_gap_is_told_as_it_is_printed(seed):
             assert max(map(abs, [total, *bars])) < narrower / 4
 
     for reason in reasons:
-        if told := re.search(
-            r"final values give (\S+) and changes give (\S+), (largely )?because(.*)", reason
-        ):
+        if told := find(r"final values give (\S+) and changes give (\S+), (largely )?because(.*)", reason):
             final, changes, start = (numbers(told[group])[0] for group in (1, 2, 4))
             assert [final, changes] == [printed[FINAL_VALUES][0], printed[CHANGES][0]]
             assert (final > changes) == bool(re.search("higher|better", told[4]))
             assert (abs(final - changes) == start) != bool(told[3])
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_captions_name_only_what_the_model_does(seed):
-    fit = random_fit(seed)
+@for_every_fit(SEEDS)
+def test_captions_name_only_what_the_model_does(fit, find):
     comparison, found = compare(fit), funnel(fit)
     borrows = {
         "time trend": (fit.model.adds_trend | fit.model.is_ratio).any(),
@@ -131,8 +140,8 @@ def test_captions_name_only_what_the_model_does(seed):
         (method, design): text
         for method, design, text in rows(design_weight_chart(comparison), "method", "design", "text")
     }
-    if told := re.match(
-        r"(.*) studies have (\S+) of the weight in the naive model and (\S+)",
+    if told := find(
+        r"^(.*) studies have (\S+) of the weight in the naive model and (\S+)",
         compare_captions.weights(comparison),
     ):
         assert (told[2], told[3]) == (shares[NAIVE_MODEL, told[1]], shares[POOLED_MODEL, told[1]])

@@ -1,6 +1,7 @@
 """Over random tables and settings, each sensitivity verdict is true of the table that is printed beside it."""
 
 import re
+from unittest.mock import patch
 
 import pytest
 
@@ -13,6 +14,7 @@ from metadid_core.results.sensitivity.sweeps import knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
 from metadid_core.results.sensitivity.trials import own_trial, trial_table
 from metadid_core.wording.trial_tables import FAILS, HOLDS, OWN
+from tests.results.every_seed import for_every
 from tests.results.random_fits import random_fit
 from tests.results.reading import numbers
 
@@ -37,7 +39,7 @@ def own_row(fit):
     return read(fit, trial_table(fit, [own_trial(fit)], ""))[OWN]
 
 
-def assert_tally(found):
+def assert_tally(found, find):
     """Returns the names of the rows that disagree with the analysis."""
     table, verdict, (estimate, holds) = found.table(), found.verdict, own_row(found.fit)
     rows = read(found.fit, table)
@@ -49,7 +51,7 @@ def assert_tally(found):
     if len(rows) > 2:
         assert numbers(rest) == ([len(against), len(rows)] if against else [len(rows)])
 
-    if span := re.search(r"The estimate (?:runs from|stays at) (.*?)\.(?: |$)", verdict):
+    if span := find(r"The estimate (?:runs from|stays at) (.*?)\.(?: |$)", verdict):
         estimates = [estimate, *(value for value, _ in rows.values())]
         if not isinstance(getattr(getattr(found, "knob", None), "current", 0.0), float):
             del estimates[0]  # a sweep that does not pass through the analysis
@@ -65,10 +67,10 @@ def assert_names(verdict, opening, against):
     assert named == against[: len(named)] and len(named) >= min(len(against), 4)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_the_overview(seed):
+@for_every(SEEDS)
+def test_the_overview(seed, find):
     found = overview(fit := random_fit(seed))
-    against = assert_tally(found)
+    against = assert_tally(found, find)
     depends = "".join(re.findall(r"It depends on (.*?)\.", found.verdict))
     assert {topic for topic in found.topics.values() if topic in depends} == {
         topic for trial, topic in found.topics.items() if trial.label in against
@@ -81,11 +83,11 @@ def test_the_overview(seed):
         )
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_the_combinations(seed, monkeypatch):
-    monkeypatch.setattr(specifications, "MOST_COMBINATIONS", 24)
+@for_every(SEEDS)
+@patch.object(specifications, "MOST_COMBINATIONS", 24)
+def test_the_combinations(seed, find):
     found = specifications.specification_curve(random_fit(seed))
-    against, flips = assert_tally(found), found.flips()
+    against, flips = assert_tally(found, find), found.flips()
     shares = {topic: flipped / pairs for topic, (flipped, pairs) in flips.items()}
     assert ("depends most" in found.verdict) == any(shares.values())
     assert against or not any(shares.values())
@@ -97,12 +99,13 @@ def test_the_combinations(seed, monkeypatch):
             assert told not in least or shares[topic] == min(shares.values())
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_leaving_one_out(seed):
+@for_every(SEEDS)
+def test_leaving_one_out(seed, find):
     found = leave_one_out(fit := random_fit(seed))
-    assert_names(found.verdict, "That changes (?:without|on leaving out)", assert_tally(found))
+    against = assert_tally(found, re.search)  # this verdict need not give the range of the estimates
+    assert_names(found.verdict, "That changes (?:without|on leaving out)", against)
     rows, (own, _) = read(fit, found.table()), own_row(fit)
-    if told := re.search(r"“([^”]*)” has the most influence: without it (.*?)\.(?: |$)", found.verdict):
+    if told := find(r"“([^”]*)” has the most influence: without it (.*?)\.(?: |$)", found.verdict):
         assert numbers(told[2]) == [own, rows[told[1]][0]]
         changes = found.table().set_index("Study left out")["Change in estimate"].abs()
         assert changes[told[1]] == changes.max()
@@ -110,22 +113,22 @@ def test_leaving_one_out(seed):
         assert {value for value, _ in rows.values()} == {own}
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_the_filters(seed):
+@for_every(SEEDS)
+def test_the_filters(seed, find):
     fit = random_fit(seed)
     for place, column in enumerate(columns(fit).values()):
         found = subsets(fit, column, column.middle if column.cuts else None, only=(seed + place) % 2)
-        assert_names(found.verdict, "That changes in", assert_tally(found))
+        assert_names(found.verdict, "That changes in", assert_tally(found, find))
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_a_sweep(seed):
+@for_every(SEEDS)
+def test_a_sweep(seed, find):
     fit = random_fit(seed)
     offered = list(knobs(fit).values())
     found = sweep(fit, offered[seed % len(offered)])
-    against, rows = assert_tally(found), read(fit, found.table())
+    against, rows = assert_tally(found, find), read(fit, found.table())
     holding = {numbers(name)[0] for name, (_, held) in rows.items() if held}
-    told = re.search(r"It holds (.*?)\.(?: |$)", found.verdict)
+    told = find(r"It holds (.*?)\.(?: |$)", found.verdict)
     assert bool(told) == bool(against and holding)
     if told:
         stretches = [numbers(stretch) for stretch in re.split(", | and ", told[1])]
@@ -133,8 +136,8 @@ def test_a_sweep(seed):
         assert {x for x in tried if any(ends[0] <= x <= ends[-1] for ends in stretches)} == holding
 
 
-@pytest.mark.parametrize("seed", range(3 * len(SEEDS)))
-def test_the_tipping_point(seed):
+@for_every(range(3 * len(SEEDS)))
+def test_the_tipping_point(seed, find):
     fit = random_fit(seed)
     if why_no_tipping(fit):
         ways = [{s.direction for s in fit.model.studies if s.design.startswith(d)} for d in ("pp", "did")]
@@ -154,6 +157,6 @@ def test_the_tipping_point(seed):
         size, way = re.search(r"uncontrolled studies were (.*) (\w+) than", found.verdict).groups()
         signed = float(numbers(size)[0]) * (1 if way in ("higher", "better") else -1)
         assert signed == pytest.approx(found.point * fit.units.factor, rel=0.05)
-        if seen := re.search(r"(\w+) of the \d+ control arms.*the farthest is (\S+) away", found.verdict):
+        if seen := find(r"(\w+) of the \d+ control arms.*the farthest is (\S+) away", found.verdict):
             farthest = numbers(seen[2])[0]
             assert farthest <= numbers(size)[0] if seen[1] == "None" else farthest >= numbers(size)[0]
