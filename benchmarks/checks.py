@@ -31,7 +31,7 @@ def fails(fit: Fit, **settings: Any) -> bool:
     fit = live_fit(fit.analysis.with_settings(**settings))
     replicated = predictive.replicated_effects(fit)
     checks = predictive.study_checks(fit, replicated), design_checks(fit, replicated)
-    return not predictive_verdict(fit, *checks)[0]
+    return predictive_verdict(fit, *checks)[0] is False
 
 
 def main() -> None:

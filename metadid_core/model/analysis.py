@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from metadid_core.model.presets import exchanged, preset_of
+from metadid_core.model.presets import exchanged
 from metadid_core.model.priors import Preset, outcome_unit, preset_priors
 from metadid_core.model.settings import COLUMN_SETTINGS, Settings
 from metadid_core.studies.checks import check
@@ -18,13 +18,6 @@ class Analysis:
 
     def with_settings(self, /, **changes: Any) -> "Analysis":
         return Analysis(self.data, self.settings.replace(**changes))
-
-    def with_scale(self, scale: str) -> "Analysis":
-        """On another scale, without the priors, shift and threshold that were in the units of this one."""
-        if scale == self.settings.scale:
-            return self
-        preset = preset_of(self.settings.priors) or "default"
-        return self.with_settings(scale=scale, pp_trend_shift=0, threshold=0).with_preset(preset)
 
     def with_preset(self, preset: Preset) -> "Analysis":
         return self.with_settings(priors=exchanged(self.settings.priors, preset_priors(preset, self.unit)))

@@ -5,8 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from metadid_core.model.analysis import Analysis
+from metadid_core.model.conversion import on_scale
 from metadid_core.model.randomisation import randomisation_question
 from metadid_core.model.validation import find_problems, row_problems
+from metadid_core.studies.lists import listed
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.tables import rows_called
 
@@ -33,9 +35,20 @@ def _configured(analysis: Analysis, settings: Mapping[str, Any]) -> Analysis:
         typed = analysis.with_settings(exclude=settings["exclude"]).settings.exclude
         analysis = analysis.with_settings(exclude=rows_called(analysis.data.table, typed))
     try:
+        if settings.get("scale", analysis.settings.scale) != analysis.settings.scale:
+            analysis = _rescaled(analysis, settings)
         return analysis.with_settings(**{**settings, "exclude": analysis.settings.exclude})
     except DataError as error:
         raise DataError([*row_problems(analysis), *error.problems]) from None
+
+
+def _rescaled(analysis: Analysis, settings: Mapping[str, Any]) -> Analysis:
+    """A saved analysis has values in the units of its own scale, unless the caller gives new ones."""
+    moved, stated = on_scale(analysis, settings["scale"])
+    if lost := sorted({each.setting for each in stated if each.converted is None} - settings.keys()):
+        cause = f"These studies give no way to convert the saved {listed(lost)} to another scale."
+        raise DataError([Problem(cause, "Give new values together with the scale.")])
+    return moved
 
 
 def _with_code(problems: Sequence[Problem]) -> list[Problem]:

@@ -18,7 +18,7 @@ class StudyMeans:
 
     def __init__(self, rows: Sequence[Study]) -> None:
         places: dict[str, int] = {}
-        self.owners = np.array([places.setdefault(row.name, len(places)) for row in rows])
+        self.owners = np.array([places.setdefault(row.name, len(places)) for row in rows], int)
         self.names, self.counts = list(places), np.bincount(self.owners)
 
     def mean(self, values: Floats) -> Floats:

@@ -159,7 +159,7 @@ class Fit:
 
     @property
     def caveats(self) -> list[str]:
-        return caveats(self.model, self.estimate())
+        return caveats(self.model, self.estimate(), self.estimate("treatment_effect_new"))
 
     @property
     def doubts(self) -> list[str]:

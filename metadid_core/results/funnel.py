@@ -61,6 +61,12 @@ class Funnel:
     def asymmetric(self) -> bool:
         return bool(self.asymmetry and self.asymmetry.p < LEVEL)
 
+    @property
+    def favours_conclusion(self) -> bool:
+        """Whether small studies clearly lie further than large ones in the direction of the conclusion."""
+        rises = self.fit.claimed_direction == "higher"
+        return bool(self.asymmetry and self.asymmetric and (self.asymmetry.slope > 0) == rises)
+
     def expected(self, error: float) -> Estimate:
         """Where a study with this standard error should lie."""
         medians, upper = self.fit.medians, tails(self.fit.settings.interval)[-1]

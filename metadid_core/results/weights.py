@@ -9,6 +9,9 @@ from metadid_core.model.regression import GAP
 from metadid_core.model.triangles import places
 from metadid_core.results.fit import Fit
 
+# A change in a design's share of the weight is worth telling from this size.
+REWEIGHTED = 0.05
+
 
 def study_weights(fit: Fit) -> Floats:
     """How far the pooled effect moves with each row's effect, as shares that total 1.

@@ -15,12 +15,17 @@ from metadid_core.wording.reach import beyond_sentence
 FEW_STUDIES = 5
 
 
-def caveats(model: Model, effect: Estimate) -> list[str]:
+def caveats(model: Model, effect: Estimate, new_study: Estimate) -> list[str]:
     found = [*_unmeasured(model), *_confounded(model), *_coded_covariates(model), *_spellings(model)]
     found += filter(None, (beyond_sentence(model, column) for column in trend_columns(model)))
-    if model.settings.scale == "relative" and not model.by_direction and effect.lower < -1:
+    if (
+        model.settings.scale == "relative"
+        and not model.by_direction
+        and min(effect.lower, new_study.lower) < -1
+    ):
+        which = "The interval" if effect.lower < -1 else "The prediction interval for a new study"
         found.append(
-            "The interval reaches past a fall of 100%, which is more than there is to lose. "
+            f"{which} reaches past a fall of 100%, which is more than there is to lose. "
             "These studies say too little, or do not suit a percentage."
         )
     if len(by_study(model.studies)) < FEW_STUDIES:

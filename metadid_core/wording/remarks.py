@@ -1,7 +1,8 @@
-"""Why a sweep does not pass through the user's analysis, and why a scenario is not drawn."""
+"""Why a sweep does not pass through the user's analysis, and how a scenario was treated."""
 
-from metadid_core.model.settings import options
-from metadid_core.studies.study import Scale
+from collections.abc import Sequence
+
+from metadid_core.wording.printing import joined
 
 SLOPES_DIFFER = "The main analysis gives each slope a prior of its own. The sweep gives them all the same."
 RHO_IS_LEARNED = "The main analysis learns missing correlations from reported ones. The sweep fixes them."
@@ -9,5 +10,8 @@ DOUBT_RANGE = "At 0 the borrowed trend is fully trusted. At the right, only the 
 NAMES_GONE = "It names a study or a column that the data no longer have."
 
 
-def on_another_scale(scale: Scale) -> str:
-    return f"It is on another scale ({options('scale')[scale]})."
+def on_present_scale(scenarios: Sequence[str]) -> str:
+    if not scenarios:
+        return ""
+    names, were = joined([f"“{name}”" for name in scenarios]), "were" if len(scenarios) > 1 else "was"
+    return f"{names} {were} kept on another scale, and {were} converted to this one for the comparison."

@@ -8,6 +8,7 @@ from metadid_core.model.estimate import Estimate
 from metadid_core.model.priors import Priors, prior_label
 from metadid_core.model.settings import BELIEFS, Settings, label, options
 from metadid_core.wording.claim import Claim
+from metadid_core.wording.departures import prior_in_words
 from metadid_core.wording.printing import joined
 from metadid_core.wording.units import Units
 
@@ -52,7 +53,7 @@ def _in_words(name: str, settings: Settings) -> str:
     units = Units.of(settings)
     if name in Priors.model_fields:
         prior = settings.priors.chosen().get(name)
-        return prior.describe(units.for_parameter(name).exact) if prior else "Default"
+        return prior_in_words(prior, name, units) if prior else "Default"
     match value := getattr(settings, name):
         case bool():
             return "Yes" if value else "No"

@@ -1,15 +1,22 @@
 """What an older saved file meant, said in today's terms."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from pydantic import Field
 
 from metadid_core.model.analysis import Analysis, Scenario
+from metadid_core.model.conversion import Stated, as_stated, with_converted
+from metadid_core.model.distributions import Real
 from metadid_core.model.first_release import kept_rules
-from metadid_core.model.settings import COLUMN_SETTINGS, Settings
+from metadid_core.model.priors import Priors
+from metadid_core.model.settings import COLUMN_SETTINGS, Settings, options
 from metadid_core.studies import numbers, tables, words
 from metadid_core.studies.columns import CLUSTERING, ROW_LABELS, as_covariate
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.rows import inferred_design, possible_designs
+from metadid_core.studies.study import Scale
 from metadid_core.work import answers, edits
 from metadid_core.work.work import Work
 
@@ -35,6 +42,41 @@ def from_version_1(analysis: Analysis, scenarios: tuple[Scenario, ...]) -> Work:
     return Work.answered(
         Analysis(data, pinned(analysis.settings)),
         tuple(Scenario(scenario.name, pinned(scenario.settings)) for scenario in scenarios),
+    )
+
+
+@dataclass(frozen=True)
+class ScaleChoices:
+    """What version 2 kept for a scale that was not in use."""
+
+    scale: Scale
+    priors: Priors
+    pp_trend_shift: Real
+    threshold: Annotated[Real, Field(ge=0)] | None
+
+
+def with_other_scales(work: Work, others: Sequence[ScaleChoices]) -> Work:
+    """Values that were left on another scale become a scenario. A threshold that was still awaited is converted."""
+    scenarios = {scenario.name: scenario for scenario in work.scenarios}
+    for left in others:
+        settings = work.settings.replace(**vars(left) | {"threshold": left.threshold or 0})
+        if any(each.name != "threshold" for each in as_stated(settings)):
+            name = f"As set on “{options('scale')[left.scale]}”"
+            scenarios.setdefault(name, Scenario(name, settings))
+    awaited = [name for name in map(str, work.unanswered) if name == "threshold"]
+    sizes = [
+        Stated(name, x.threshold, x.scale, work.settings.unit)
+        for name in awaited
+        for x in others
+        if x.threshold
+    ]
+    stated = tuple(size.converted_for(work.analysis) for size in sizes[-1:])
+    return replace(
+        work,
+        analysis=with_converted(work.analysis, stated),
+        scenarios=tuple(scenarios.values()),
+        unanswered=tuple(name for name in work.unanswered if name == "benefit"),
+        stated=work.stated + stated,
     )
 
 

@@ -6,21 +6,22 @@ A change that an older file would not survive needs a new `VERSION`, a migration
 from dataclasses import fields, replace
 from typing import Any, Literal, NoReturn
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json
 
 from metadid_core.model.analysis import Analysis, Scenario
+from metadid_core.model.conversion import Stated
 from metadid_core.model.settings import Settings
 from metadid_core.studies import limits
 from metadid_core.studies.dataset import Dataset, Table
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.study import Scale
 from metadid_core.work.forest import ForestChoices
-from metadid_core.work.migration import from_version_1
+from metadid_core.work.migration import ScaleChoices, from_version_1, with_other_scales
 from metadid_core.work.review import MAX_OUTCOMES, TOO_MANY_OUTCOMES, Review
 from metadid_core.work.source import Source
 from metadid_core.work.splitting import spelling
-from metadid_core.work.work import ScaleChoices, Work
+from metadid_core.work.work import Work
 
 FORMAT, VERSION = "metadid analysis", 2
 MAX_SCENARIOS = 1_000
@@ -34,7 +35,8 @@ class _Outcome(BaseModel, extra="forbid", allow_inf_nan=False):
     scenarios: tuple[Scenario, ...]
     measure: Scale | None = None
     unanswered: tuple[Literal["benefit", "threshold"], ...] = ()
-    other_scales: tuple[ScaleChoices, ...] = ()
+    stated: tuple[Stated, ...] = ()
+    other_scales: tuple[ScaleChoices, ...] = Field(default=(), exclude=True)  # only in version 2
     dismissed: tuple[str, ...] = ()
     reasons: tuple[tuple[str, str], ...] = ()
     origin: str = ""
@@ -88,7 +90,10 @@ def loads(content: bytes, *, data_from: bytes | None = None) -> Review:
     if file.version == 1:
         return Review.of(from_version_1(Analysis(datasets[0], file.settings), file.scenarios))
     pairs = zip(datasets, file.outcomes, strict=True)
-    works = tuple(Work(Analysis(data, own.settings), **_parts(own)) for data, own in pairs)
+    works = tuple(
+        with_other_scales(Work(Analysis(data, own.settings), **_parts(own)), own.other_scales)
+        for data, own in pairs
+    )
     return Review(works, source=holder.source)
 
 

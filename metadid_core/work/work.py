@@ -2,14 +2,12 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal, Self
-
-from pydantic import Field
+from typing import Any, Literal, Self
 
 from metadid_core.model.analysis import Analysis, Scenario
-from metadid_core.model.distributions import Real
-from metadid_core.model.presets import exchanged, preset_of
-from metadid_core.model.priors import Preset, Priors
+from metadid_core.model.conversion import Stated, as_stated, on_scale, with_converted, without_amounts
+from metadid_core.model.presets import preset_of
+from metadid_core.model.priors import Preset
 from metadid_core.model.settings import BELIEFS, Settings
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset
@@ -18,24 +16,8 @@ from metadid_core.work import edits
 from metadid_core.work.answers import unknown_allocation, with_answers
 from metadid_core.work.forest import ForestChoices
 
-Question = Literal["scale", "benefit", "randomised"]
+Question = Literal["scale", "benefit", "randomised", "units"]
 Better = Literal["higher", "lower", "neither", "mixed"]
-
-
-@dataclass(frozen=True)
-class ScaleChoices:
-    """What was set in the units of one scale. A threshold of None has yet to be stated in them."""
-
-    scale: Scale
-    priors: Priors
-    pp_trend_shift: Real
-    threshold: Annotated[Real, Field(ge=0)] | None
-
-    @property
-    def own(self) -> list[str]:
-        """The settings that no other scale can take over."""
-        stated = {"priors": not preset_of(self.priors), "pp_trend_shift": self.pp_trend_shift}
-        return [name for name, value in (stated | {"threshold": self.threshold}).items() if value]
 
 
 @dataclass(frozen=True)
@@ -45,8 +27,8 @@ class Work:
     # The effect measure that was chosen for these data. The analysis may be trying another.
     measure: Scale | None = None
     # Settings whose present value is nobody's answer.
-    unanswered: tuple[Literal["benefit", "threshold"], ...] = ()
-    other_scales: tuple[ScaleChoices, ...] = ()
+    unanswered: tuple[Literal["benefit"], ...] = ()
+    stated: tuple[Stated, ...] = ()  # what was set on other scales; see `conversions`
     dismissed: tuple[str, ...] = ()  # hints, by their text, so that one returns if its numbers change
     reasons: tuple[tuple[str, str], ...] = ()  # rows that were unticked, each with why
     origin: str = ""  # the name that it came under, by which it is known whatever it is called later
@@ -74,8 +56,14 @@ class Work:
             "scale": not self.measure,
             "benefit": "benefit" in self.unanswered and not any(study.direction for study in studies),
             "randomised": any(map(unknown_allocation, studies)),
+            "units": any(each.converted is None for each in self.conversions),
         }
         return [question for question, is_open in open_.items() if is_open]
+
+    @property
+    def conversions(self) -> list[Stated]:
+        """The values that were set on another scale, and have not been changed since."""
+        return [each for each in as_stated(self.settings, self.stated) if each in self.stated]
 
     @property
     def better(self) -> Better | None:
@@ -94,34 +82,37 @@ class Work:
     def with_settings(self, /, **changes: Any) -> Self:
         work = self.with_scale(changes.pop("scale")) if "scale" in changes else self
         unanswered = tuple(name for name in work.unanswered if name not in changes)
-        return replace(work, analysis=work.analysis.with_settings(**changes), unanswered=unanswered)
+        stated = tuple(each for each in work.stated if each.converted or each.setting not in changes)
+        return replace(
+            work, analysis=work.analysis.with_settings(**changes), unanswered=unanswered, stated=stated
+        )
 
     def with_measure(self, scale: Scale) -> Self:
         return replace(self.with_scale(scale), measure=scale)
 
     def with_scale(self, scale: Scale) -> Self:
-        """Choices stay with their scale, and are there again on return. A preset comes along."""
+        """Whatever has units is converted. If the studies do not allow that, it becomes a question."""
+        work = replace(self, measure=self.measure or scale)
         if scale == self.settings.scale:
-            return replace(self, measure=self.measure or scale)
-        left, moved = self._choices(), self.analysis.with_scale(scale)
-        found = next(
-            (choices for choices in self.other_scales if choices.scale == scale),
-            ScaleChoices(scale, Priors(), 0, 0),
+            return work
+        analysis, stated = on_scale(self.analysis, scale, self.stated)
+        return replace(work, analysis=analysis, stated=stated)
+
+    def in_new_unit(self, unit: str) -> Self:
+        """For data that are already in `unit`. What was set in the old one becomes a question."""
+        if self.settings.scale != "absolute":  # a percentage or a number of SDs is still right
+            kept = (each for each in self.conversions if each.scale != "absolute" or each.converted is None)
+            stated = tuple(replace(each, scale=None) if each.scale == "absolute" else each for each in kept)
+            return replace(self, stated=stated).with_settings(unit=unit)
+        analysis = without_amounts(self.analysis).with_settings(unit=unit)
+        stated = tuple(
+            replace(each, scale=None if each.scale == "absolute" else each.scale).converted_for(analysis)
+            for each in as_stated(self.settings, self.stated)
         )
-        if preset := preset_of(found.priors):
-            moved = moved.with_preset(preset_of(left.priors) or preset)
-        else:
-            moved = moved.with_settings(priors=exchanged(left.priors, found.priors))
-        # A conclusion that has a size must not lose it on the way, so the size is asked for in the new units.
-        threshold = found.threshold or (0 if left.threshold == 0 else None)
-        unanswered = tuple(name for name in self.unanswered if name != "threshold")
-        return replace(
-            self,
-            analysis=moved.with_settings(pp_trend_shift=found.pp_trend_shift, threshold=threshold or 0),
-            measure=self.measure or scale,
-            unanswered=(*unanswered, "threshold") if threshold is None else unanswered,
-            other_scales=(*(choices for choices in self.other_scales if choices.scale != scale), left),
-        )
+        return replace(self, analysis=with_converted(analysis, stated), stated=stated)
+
+    def without_unconverted(self) -> Self:
+        return replace(self, stated=tuple(each for each in self.stated if each.converted is not None))
 
     def with_preset(self, preset: Preset) -> Self:
         return replace(self, analysis=self.analysis.with_settings(priors=None).with_preset(preset))
@@ -171,8 +162,3 @@ class Work:
 
     def _ways(self) -> set[Direction]:
         return {study.direction for study in check(self.analysis.data).studies if study.direction}
-
-    def _choices(self) -> ScaleChoices:
-        settings = self.settings
-        threshold = None if "threshold" in self.unanswered else settings.threshold
-        return ScaleChoices(settings.scale, settings.priors, settings.pp_trend_shift, threshold)

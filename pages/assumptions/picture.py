@@ -4,7 +4,7 @@ from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.charts.style import GREY
 from metadid_core.model.settings import BELIEFS, NAIVE, why_inert
 from metadid_core.results.fit import Fit
-from pages.results.headline import pooled_meaning, trend_sentence, trust_sentence
+from pages.results.headline import extra_trend_sentence, pooled_meaning, trend_sentence, trust_sentence
 from pages.shared.slider.picture import Picture, headline
 from pages.shared.variants import baseline_fit, variant
 
@@ -21,7 +21,7 @@ def picture(fit: Fit) -> Picture:
     paragraphs = {
         "headline": headline(fit),
         "notes": [" ".join(filter(None, notes))],
-        "trend": list(filter(None, [trend_sentence(fit)])),
+        "trend": [f"{trend} {extra_trend_sentence(fit)}".strip()] if (trend := trend_sentence(fit)) else [],
         "trust": [trust_sentence(fit)] if borrows else [],
     }
     return Picture(paragraphs, {"posterior": density_chart(curves, fit.units, window)})

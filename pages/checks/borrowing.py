@@ -39,7 +39,7 @@ FEW = 10
 MOST_INTERVALS = 60
 
 
-def borrowing_verdict(fit: Fit, hidden: Sequence[Hidden]) -> tuple[bool, str]:
+def borrowing_verdict(fit: Fit, hidden: Sequence[Hidden]) -> tuple[bool | None, str]:
     """Whether borrowing passes, and why. Each study counts once, however many rows it has."""
     weights, found = np.array([(row.weight, row.found) for row in hidden]).T
     errors = np.array([(row.corrected.value, row.face_value) for row in hidden]).T - found
@@ -63,7 +63,8 @@ def borrowing_verdict(fit: Fit, hidden: Sequence[Hidden]) -> tuple[bool, str]:
         "So few studies are a weak test." * (count < FEW),
         _untested(fit, hidden),
     ]
-    return bool(covers and not harms), " ".join(filter(None, sentences))
+    passed = False if harms or not covers else None if count < FEW else True
+    return passed, " ".join(filter(None, sentences))
 
 
 def _held(fit: Fit, hidden: Sequence[Hidden]) -> str:

@@ -26,7 +26,7 @@ def choose_engine() -> None:
     controls.setting("engine", explain=False)
     st.caption(
         "With Stan chosen, the live engine answers until Stan has finished. A saved file names whichever did. "
-        "Findings, Sensitivity and the other models of Compare always use the live engine, so a last digit can differ."
+        "The alternatives of Sensitivity and Compare always use the live engine, so a last digit can differ."
     )
 
 

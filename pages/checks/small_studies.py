@@ -21,10 +21,16 @@ def asymmetry_sentence(studies: Funnel) -> str:
     test = f"t = {rounded(line.t, 0.1)} on {line.df:,} degrees of freedom, {p_value(line.p)}"
     if not studies.asymmetric:
         return f"The funnel shows no clear asymmetry ({test}), which does not rule out unpublished studies."
-    size = "larger" if line.slope * studies.fit.estimate().value > 0 else "smaller"
+    larger = line.slope * studies.fit.estimate().value > 0
+    size = "larger" if larger else "smaller"
+    cause = (
+        "Selective publication is one possible cause."
+        if larger or studies.favours_conclusion
+        else "Selective publication usually does the opposite, so the small studies may differ in some other way."
+    )
     return (
         f"The funnel is asymmetric: small studies show {size} effects than large ones of the same design "
-        f"({test}). Selective publication is one possible cause."
+        f"({test}). {cause}"
     )
 
 
@@ -46,7 +52,8 @@ def egger_sentence(studies: Funnel) -> str:
     units = replace(fit.units, precision=claim(fit).units.precision)
     mixed = sum(map(bool, fit.design_counts.values())) > 1
     return (
-        f"Egger's classical test of the face values{', which can mistake design for size,' * mixed} gives "
+        f"On the face values, the mixed-effects version of Egger's test"
+        f"{', which can mistake design for size,' * mixed} gives "
         f"z = {rounded(test.z, 0.1)}, {p_value(test.p)}, and a limit estimate of {units.brief(limit)}."
     )
 

@@ -14,15 +14,19 @@ from metadid_core.results.funnel import Funnel
 from metadid_core.results.predictive import StudyCheck, replicated_effects
 from metadid_core.studies.study import DESIGN_LABELS, by_study
 from metadid_core.wording.categories import quantity_label
-from metadid_core.wording.corrections import biases, has_offsets
+from metadid_core.wording.caveats import FEW_STUDIES
+from metadid_core.wording.corrections import TIME_TREND, biases, has_offsets
 from metadid_core.wording.printing import brief_beside, joined
 from metadid_core.wording.units import count_of
 from pages.checks.agreement import DesignCheck, mean_miss
+from pages.checks.measured_biases import measured_biases
 from pages.checks.prior_conflict import Conflict, prior_conflicts
 from pages.checks.small_studies import asymmetry_sentence
 
 # Too few studies lie within their intervals when chance would leave so few less often than this.
 SURPRISING = 0.05
+# Fewer studies than this cannot show how much a trend or an imbalance varies, so any other study would fit.
+FEWEST_MEASURING = 3
 
 
 class _Advice(str):
@@ -37,21 +41,59 @@ def design_misses(fit: Fit, designs: Sequence[DesignCheck]) -> dict[str, str]:
 
 def predictive_verdict(
     fit: Fit, studies: Sequence[StudyCheck], designs: Sequence[DesignCheck], *, advise: bool = True
-) -> tuple[bool, str]:
-    """Whether the model passes, and why, in words. Every fault is told, since one may cause another."""
-    if faults := [*_overall_faults(fit), *_design_faults(fit, designs), *_study_faults(fit, studies)]:
+) -> tuple[bool | None, str]:
+    """Whether the model passes, and why. It is None if there are too few studies to tell."""
+    faults = [
+        *_bias_faults(fit),
+        *_overall_faults(fit),
+        *_design_faults(fit, designs),
+        *_study_faults(fit, studies),
+    ]
+    if faults:
         return False, " ".join(fault for fault in faults if advise or not isinstance(fault, _Advice))
     if len(by_study(fit.model.studies)) == 1:
-        return True, "One study cannot test the model, which is fitted to that study alone."
-    return True, f"The model predicts these studies well: {_count(fit, studies)}{_agreement(fit, designs)}."
+        return None, "One study cannot test the model, which is fitted to that study alone."
+    found = f"{_count(fit, studies)}{_agreement(fit, designs)}."
+    if reasons := list(_too_few(fit)):
+        return None, f"These studies cannot show whether the model fits, because {joined(reasons)}. {found}"
+    return True, f"The model predicts these studies well: {found}"
 
 
-def with_small_studies(verdict: tuple[bool, str], sizes: Funnel) -> tuple[bool, str]:
+def with_small_studies(verdict: tuple[bool | None, str], sizes: Funnel) -> tuple[bool | None, str]:
     """A model can predict the published studies well and still miss the others, so asymmetry fails it."""
     passed, sentence = verdict
     if sizes.asymmetric:
         return False, f"{asymmetry_sentence(sizes)} {sentence}"
     return passed, f"{sentence} {asymmetry_sentence(sizes)}"
+
+
+def _too_few(fit: Fit) -> Iterator[str]:
+    if (count := len(by_study(fit.model.studies))) < FEW_STUDIES:
+        yield f"there are only {count}"
+        return
+    for bias in measured_biases(fit):
+        if (count := len(bias.values)) < FEWEST_MEASURING:
+            which = {0: "no study measures", 1: "only one study measures"}.get(
+                count, f"only {count} studies measure"
+            )
+            yield f"{which} the {bias.name}{bias.where}"
+
+
+def _bias_faults(fit: Fit) -> Iterator[str]:
+    """A bias that is wrongly left out widens the spread of effects until every study fits, so it is tested directly."""
+    for bias in measured_biases(fit):
+        if bias.contradicts_zero(fit.settings.interval):
+            ends = (bias.values.min(), bias.values.max())
+            span = " to ".join(dict.fromkeys(fit.units.number(end, 4 * bias.errors.min()) for end in ends))
+            found = (
+                "the control groups changed" if bias.name == TIME_TREND else "the groups differed at baseline"
+            )
+            yield (
+                f"The studies contradict the assumption of no {bias.name}{bias.where}. In the "
+                f"{count_of(len(bias.values))} that measured it, {found} by {span} {fit.units.suffix}, "
+                "which is more than chance explains."
+            )
+            yield _Advice(f"On the Assumptions screen, let the {bias.name} be shared across designs.")
 
 
 def _overall_faults(fit: Fit) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from metadid_core.results.classical import ROW_CORRELATION
 from metadid_core.results.fit import Fit
+from metadid_core.results.weights import REWEIGHTED
 from metadid_core.studies.study import DESIGN_LABELS, by_study
 from metadid_core.wording.corrections import (
     IMBALANCE,
@@ -14,8 +15,6 @@ from metadid_core.wording.corrections import (
 from metadid_core.wording.printing import joined, share
 from pages.compare.comparison import Comparison
 
-# A design's share of the weight is told when the two models differ on it by this much.
-REWEIGHTED = 0.05
 AVERAGED = f"A study's rows are first averaged, taking their errors to correlate by {ROW_CORRELATION}."
 
 

@@ -24,8 +24,6 @@ from metadid_core.charts.style import (
 from metadid_core.studies.study import DESIGN_LABELS, Design
 from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
 from metadid_core.wording.printing import share
-from metadid_core.wording.units import Units
-from pages.compare.back_transform import BackTransformation
 from pages.compare.comparison import Comparison
 from pages.shared.intervals import interval_chart
 
@@ -114,11 +112,3 @@ def share_chart(shares: Mapping[str, Mapping[Design, float]]) -> alt.LayerChart:
         row_names([{"place": place, "label": method} for place, method in enumerate(shares)], y),
     ]
     return finish(layers, alt.Step(38))
-
-
-def hedges_chart(
-    back: BackTransformation, units: Units, name: str = "own units", domain: tuple[float, float] | None = None
-) -> alt.LayerChart:
-    """What one g means under each SD, above the estimate that never left the outcome's units."""
-    direct, own = f"Pooled directly in {name}", Units("absolute", units.unit, units.level)
-    return interval_chart({**back.by_sd, direct: back.direct}, own, {direct: POOLED_COLOUR}, domain=domain)

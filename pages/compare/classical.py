@@ -24,7 +24,7 @@ class BothWays:
 
 @dataclass(frozen=True)
 class Egger:
-    """The regression of face values on their standard errors. `limit` is its value at an error of zero."""
+    """The mixed-effects regression of face values on their errors. `limit` is its value at an error of zero."""
 
     z: float
     limit: float

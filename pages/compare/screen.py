@@ -3,13 +3,9 @@
 import streamlit as st
 
 from metadid_core.engines.posterior import FitError
-from metadid_core.results.sensitivity.refit import NotFitted
-from metadid_core.studies.problems import DataError
 from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
-from metadid_core.wording.units import Units
 from pages.compare import captions
-from pages.compare.back_transform import back_transform
-from pages.compare.charts import design_weight_chart, gap_chart, hedges_chart, methods_chart, posteriors_chart
+from pages.compare.charts import design_weight_chart, gap_chart, methods_chart, posteriors_chart
 from pages.compare.comparison import compare
 from pages.compare.sentences import gap_sentences, ordinary_sentence
 from pages.shared import drawing, panels
@@ -56,30 +52,11 @@ def weights() -> None:
     st.caption(captions.weights(comparison))
 
 
-def hedges() -> None:
-    try:
-        back = back_transform(fit)
-    except (DataError, FitError) as error:
-        reason = NotFitted.of(error).reason
-        st.info(
-            plain(f"This needs a fit both in SDs and in the outcome's own units, and one fails. {reason}")
-        )
-        return
-    standard = Units("smd", level=units.level)
-    st.markdown(
-        f"An ordinary meta-analysis gives Hedges' g = **{standard.center(back.g)}** ({units.level_name} "
-        f"{standard.range(back.g)}). What that is in real units depends on the SD that you multiply it by."
-    )
-    drawing.chart(hedges_chart(back, units), "hedges")
-    st.caption("Real units mean something only if every study used the same instrument.")
-
-
 panels.lazy_tabs(
     "compare",
     {
         "Other methods": methods,
         "Where the gap comes from": gap,
         "Weight of each design": weights,
-        "Hedges' g in real units": hedges,
     },
 )

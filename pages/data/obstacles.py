@@ -5,7 +5,10 @@ from functools import partial
 
 import streamlit as st
 
+from metadid_core.model.settings import options
 from metadid_core.studies.problems import Problem
+from metadid_core.wording.conversions import unconverted_sentence
+from metadid_core.work.work import Work
 from pages.data import changes, outcome
 from pages.data.looks import in_words
 from pages.shared import state
@@ -17,7 +20,21 @@ PROBLEMS_SHOWN = 8
 def unanswered() -> None:
     with st.container(border=True):
         st.markdown("**There is no result until you have answered,** since each answer can change it.")
-        outcome.questions(state.work().questions)
+        questions = state.work().questions
+        outcome.questions([question for question in questions if question != "units"])
+        if "units" in questions:
+            _unconverted(state.work())
+
+
+def _unconverted(work: Work) -> None:
+    st.markdown(plain(unconverted_sentence(work.conversions)))
+    choices = {"Continue without these settings": work.without_unconverted()}
+    if scale := next((each.scale for each in work.conversions if each.converted is None), None):
+        choices[f"Go back to “{options('scale')[scale]}”"] = work.with_scale(scale)
+    with st.container(horizontal=True):
+        for title, answered in choices.items():
+            st.button(title, on_click=partial(state.change, answered, "the answer about units"))
+    st.caption("If you continue, you can set them again in the new units.")
 
 
 def no_result(problems: Sequence[Problem]) -> None:

@@ -38,8 +38,7 @@ from pages.checks.agreement import design_checks
 from pages.checks.charts import agreement_chart, funnel_chart, trace_chart
 from pages.checks.hidden_controls import hidden_controls
 from pages.compare import captions as compare_captions
-from pages.compare.back_transform import back_transform
-from pages.compare.charts import design_weight_chart, gap_chart, hedges_chart, methods_chart, posteriors_chart
+from pages.compare.charts import design_weight_chart, gap_chart, methods_chart, posteriors_chart
 from pages.compare.comparison import compare
 from pages.export.subject import Subject
 from pages.results import moderators
@@ -165,10 +164,7 @@ def _forest(subject: Subject, printed: bool) -> Iterator[Figure]:
 
 
 def _comparison(fit: Fit) -> Iterator[Figure]:
-    units, comparison = fit.units, cache(partial(compare, fit))
-
-    def hedges() -> Chart:
-        return hedges_chart(back_transform(fit), units)
+    comparison = cache(partial(compare, fit))
 
     yield Figure(
         "methods",
@@ -206,9 +202,6 @@ def _comparison(fit: Fit) -> Iterator[Figure]:
             lambda: gap_chart(comparison()),
             use="archive",
         )
-    if not any(study.reported for study in fit.model.studies):
-        title, caption = "Hedges' g in real units", "The pooled g, multiplied by each plausible SD."
-        yield Figure("hedges-g", "comparison", title, caption, hedges, PLOT_WIDTH, "archive", scaled=False)
 
 
 def _sensitivity(subject: Subject) -> Iterator[Figure]:

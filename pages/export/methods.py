@@ -209,4 +209,4 @@ def _small_studies(fit: Fit) -> Iterator[str]:
         if any(math.isnan(row.treatment.n) for row in fit.model.studies):
             yield "Where an effect was reported without its sample size, its own standard error stood in."
     if egger_sentence(sizes):
-        yield f"We also give the classical regression test of the face values ({Cited.EGGER})."
+        yield f"We also applied the mixed-effects version of Egger's test to the face values ({Cited.EGGER})."

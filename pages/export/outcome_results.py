@@ -21,6 +21,7 @@ from metadid_core.results.sensitivity.trials import Finding
 from metadid_core.studies.checks import check
 from metadid_core.studies.hints import hints
 from metadid_core.studies.study import DESIGN_LABELS, by_study
+from metadid_core.wording.conversions import converted_sentence
 from metadid_core.wording.printing import joined
 from metadid_core.wording.units import chance, count_of
 from pages.checks import convergence
@@ -36,7 +37,7 @@ from pages.export.paper import to_svg
 from pages.export.subject import Subject
 from pages.findings.people import people
 from pages.results import moderators
-from pages.results.headline import chance_of_benefit, pooled_meaning
+from pages.results.headline import chance_of_benefit, extra_trend_sentence, pooled_meaning
 from pages.results.parameters import parameter_table
 from pages.results.subgroups import every_subgrouping
 from pages.shared import captions
@@ -122,7 +123,8 @@ class OutcomeResults:
             f"The effect predicted for a new study is {units.full(fit.estimate('treatment_effect_new'))}.",
             f"See {_labels([*_blocks(forest), parameters])}.",
         )
-        self.main.say(*fit.caveats)
+        self.main.say(*fit.caveats, extra_trend_sentence(fit))
+        self.main.say(converted_sentence(self.subject.work.conversions, fit.settings))
         self.place(forest)
         self.main.say(*moderators.coefficient_sentences(fit))
         self.subgroups()

@@ -5,7 +5,6 @@ from enum import StrEnum
 
 class Cited(StrEnum):
     STAN = "Carpenter et al., 2017"
-    EGGER = "Egger et al., 1997"
     HEDGES = "Hedges, 1981"
     I_SQUARED = "Higgins & Thompson, 2002"
     KNAPP_HARTUNG = "Knapp & Hartung, 2003"
@@ -13,6 +12,7 @@ class Cited(StrEnum):
     CONTOURS = "Peters et al., 2008"
     SIZE = "Pustejovsky & Rodgers, 2019"
     LIMIT = "Stanley & Doucouliagos, 2014"
+    EGGER = "Sterne & Egger, 2005"
     R_HAT = "Vehtari et al., 2021"
     PARETO = "Vehtari et al., 2024"
     REML = "Viechtbauer, 2005"
@@ -21,9 +21,6 @@ class Cited(StrEnum):
 _IN_FULL = {
     Cited.STAN: "Carpenter, B., Gelman, A., Hoffman, M., et al. (2017). Stan: A probabilistic programming "
     "language. Journal of Statistical Software. https://doi.org/10.18637/jss.v076.i01",
-    Cited.EGGER: "Egger, M., Davey Smith, G., Schneider, M., & Minder, C. (1997). Bias in meta-analysis detected "
-    "by a simple, graphical test. British Medical Journal, 315(7109), 629–634. "
-    "https://doi.org/10.1136/bmj.315.7109.629",
     Cited.HEDGES: "Hedges, L. V. (1981). Distribution theory for Glass's estimator of effect size and related "
     "estimators. Journal of Educational Statistics, 6(2), 107–128. https://doi.org/10.3102/10769986006002107",
     Cited.I_SQUARED: "Higgins, J. P. T., & Thompson, S. G. (2002). Quantifying heterogeneity in a meta-analysis. "
@@ -38,6 +35,9 @@ _IN_FULL = {
     "mean differences. Research Synthesis Methods, 10(1), 57–71. https://doi.org/10.1002/jrsm.1332",
     Cited.LIMIT: "Stanley, T. D., & Doucouliagos, H. (2014). Meta-regression approximations to reduce publication "
     "selection bias. Research Synthesis Methods, 5(1), 60–78. https://doi.org/10.1002/jrsm.1095",
+    Cited.EGGER: "Sterne, J. A. C., & Egger, M. (2005). Regression methods to detect publication and other bias in "
+    "meta-analysis. In H. R. Rothstein, A. J. Sutton, & M. Borenstein (Eds.), Publication bias in meta-analysis: "
+    "Prevention, assessment and adjustments (pages 99–110). Wiley.",
     Cited.R_HAT: "Vehtari, A., et al. (2021). Rank-normalization, folding, and localization: An improved R-hat for "
     "assessing convergence of MCMC. Bayesian Analysis, 16(2). https://doi.org/10.1214/20-BA1221",
     Cited.PARETO: "Vehtari, A., et al. (2024). Pareto smoothed importance sampling. Journal of Machine Learning "

@@ -14,7 +14,7 @@ SEARCH = "[To be completed by the authors: how studies were found and chosen, an
 
 
 def report(subject: Subject, review: Review | None = None) -> Report:
-    """The subject is the review's outcome in view. Any others are fitted by the live engine."""
+    """The subject is the review's outcome in view."""
     review = review or Review.of(subject.work)
     findings = findings_of(subject, review)
     subjects = [subject if f.fit is subject.fit else subject_of(f.fit, f.work) for f in findings if f.fit]

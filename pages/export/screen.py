@@ -18,7 +18,7 @@ from pages.export.paper import to_file
 from pages.export.report import report
 from pages.export.script import script
 from pages.export.spreadsheets import to_csv
-from pages.export.subject import Subject, findings_of, subject_of
+from pages.export.subject import Subject, findings_of, settled, subject_of
 from pages.export.word import to_word
 from pages.shared import drawing, panels, state
 from pages.shared.fitting import current_fit
@@ -76,6 +76,7 @@ def random_seed() -> None:
 
 def hand_in(subject: Subject) -> None:
     review = state.review()
+    final = partial(settled, review, state.visitor())
     with st.container(border=True):
         st.markdown("#### Report")
         st.caption(
@@ -83,9 +84,9 @@ def hand_in(subject: Subject) -> None:
             "figures and tables as files, the saved analysis and the script. Allow up to a minute an outcome."
         )
         with st.container(horizontal=True):
-            download("Word report", "report.docx", lambda: to_word(report(subject, review)), primary=True)
-            download("HTML report", "report.html", lambda: to_html(report(subject, review)))
-            download("Everything as a ZIP", "analysis.zip", partial(bundles.archive, subject, review))
+            download("Word report", "report.docx", lambda: to_word(report(final(), review)), primary=True)
+            download("HTML report", "report.html", lambda: to_html(report(final(), review)))
+            download("Everything as a ZIP", "analysis.zip", lambda: bundles.archive(final(), review))
     if review.several:
         st.caption(plain(f"The figures and tables below are those of “{subject.work.settings.outcome}”."))
     tabs = {"Figures": figure_tab, "Tables": table_tab, "Python script": script_tab}
@@ -137,8 +138,13 @@ def table_tab(subject: Subject) -> None:
 
 
 def script_tab(subject: Subject) -> None:
-    text = script(*(found.fit for found in findings_of(subject, state.review()) if found.fit))
-    download("Python script", "analysis.py", lambda: text)
+    review, visitor = state.review(), state.visitor()
+
+    def written(subject: Subject) -> str:
+        return script(*(found.fit for found in findings_of(subject, review) if found.fit))
+
+    text = written(subject)
+    download("Python script", "analysis.py", lambda: written(settled(review, visitor)))
     st.caption("It holds the data and every setting, and prints the report's numbers.")
     if text.count("\n") <= SCRIPT_LINES_SHOWN:
         st.code(text, height=420)

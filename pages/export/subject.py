@@ -9,6 +9,7 @@ from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.findings.finding import OutcomeFinding, finding
 from pages.shared.examples import example_of
+from pages.shared.shown import shown_fit, wait_for_stan
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,7 @@ class Subject:
 
 
 def findings_of(subject: Subject, review: Review) -> list[OutcomeFinding]:
-    """The subject is the review's outcome in view. Any others are fitted by the live engine."""
+    """The subject is the review's outcome in view. Any others have the fits that their screens show."""
     return [
         OutcomeFinding(subject.work, subject.fit) if at == review.current else finding(work)
         for at, work in enumerate(review.outcomes)
@@ -43,3 +44,9 @@ def subject_of(fit: Fit, work: Work) -> Subject:
     if example := example_of(fit.analysis.data):
         return Subject(fit, work, f"{example.title}. {example.source}", example.simulated)
     return Subject(fit, work, simulated=any(is_simulated(study.id) for study in fit.model.studies))
+
+
+def settled(review: Review, visitor: str) -> Subject:
+    """The outcome in view, once Stan has had the chance to finish every outcome."""
+    wait_for_stan(visitor, (found.fit.analysis for found in map(finding, review.outcomes) if found.fit))
+    return subject_of(shown_fit(review.work.analysis), review.work)

@@ -29,7 +29,8 @@ def with_copied_settings(review: Review, places: Collection[int], *, ticks: bool
 def same_units(source: Work, target: Work) -> bool:
     """Whether a number means the same in both. An outcome's own units are never another's."""
     scale = source.settings.scale
-    return bool(source.measure and target.measure) and scale == target.settings.scale != "absolute"
+    answered = source.measure and target.measure and "units" not in source.questions
+    return bool(answered) and scale == target.settings.scale != "absolute"
 
 
 def _copied(source: Work, target: Work) -> Work:
@@ -44,7 +45,7 @@ def _copied(source: Work, target: Work) -> Work:
     )
     if signed or not given.pp_trend_shift:
         target = target.with_settings(pp_trend_shift=given.pp_trend_shift)
-    if same_units(source, target) and "threshold" not in source.unanswered:
+    if same_units(source, target):
         target = target.with_settings(threshold=given.threshold)
     return target
 

@@ -7,7 +7,7 @@ from metadid_core.engines.memo import is_kept, memo
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.estimate import Estimate
-from metadid_core.results.fit import Fit, live_fit
+from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import Conclusion, claim
 from metadid_core.results.sensitivity.overview import naive_trial, overview
 from metadid_core.results.sensitivity.refit import NotFitted
@@ -18,11 +18,13 @@ from metadid_core.wording.claim import Claim
 from metadid_core.wording.printing import joined
 from metadid_core.work.work import Question, Work
 from pages.findings.people import People, people
+from pages.shared.shown import shown_fit
 
 _QUESTIONS: dict[Question, str] = {
     "scale": "the effect measure",
     "benefit": "which way is better",
     "randomised": "which studies were randomised",
+    "units": "what to do with settings that were made in other units",
 }
 
 
@@ -68,7 +70,7 @@ class OutcomeFinding:
     @cached_property
     def claim(self) -> Claim | None:
         """The conclusion, and whether it holds in the user's analysis. None until the user has stated it."""
-        if not self.fit or "threshold" in self.work.unanswered:
+        if not self.fit:
             return None
         return claim(self.fit) if self.fit.settings.conclusion or self.fit.benefit else None
 
@@ -84,25 +86,29 @@ class OutcomeFinding:
         """Takes a dozen further fits, unless it `is_tested`."""
         if not self.claim:
             return None
-        verdicts = _alternatives(self.work.analysis)
+        verdicts = _alternatives(self._as_fitted)
         topics = dict.fromkeys(topic for topic, holds in verdicts if holds != self.claim.holds)
         return Robustness(sum(holds for _, holds in verdicts), len(verdicts), tuple(topics))
 
     @property
     def is_tested(self) -> bool:
-        return not self.claim or is_kept(_alternatives, self.work.analysis)
+        return not self.claim or is_kept(_alternatives, self._as_fitted)
+
+    @property
+    def _as_fitted(self) -> Analysis:
+        return self.work.analysis.with_settings(engine=self.fit.posterior.engine if self.fit else "live")
 
 
 @memo(512)
 def _alternatives(analysis: Analysis) -> list[tuple[str, bool]]:
     """The topic of each that can be fitted, and whether the conclusion holds in it."""
-    fit = live_fit(analysis)
+    fit = shown_fit(analysis)
     conclusion, topics = Conclusion.of(fit), overview(fit).topics
     return [(topic, conclusion.holds(trial.effect)) for trial, topic in topics.items() if trial.effect]
 
 
 def finding(work: Work) -> OutcomeFinding:
-    """By the live engine. Never raises, so that one outcome cannot stop the others."""
+    """With the fit that its screens show. Never raises, so that one outcome cannot stop the others."""
     if not work.analysis.data.table.rows:
         return OutcomeFinding(work, obstacle="It has no studies yet.")
     if work.analysis.studies and (questions := work.questions):
@@ -110,6 +116,6 @@ def finding(work: Work) -> OutcomeFinding:
             work, obstacle=f"Still to be said: {joined([_QUESTIONS[q] for q in questions])}."
         )
     try:
-        return OutcomeFinding(work, live_fit(work.analysis))
+        return OutcomeFinding(work, shown_fit(work.analysis))
     except (DataError, FitError) as error:
         return OutcomeFinding(work, obstacle=NotFitted.of(error).reason)

@@ -38,7 +38,7 @@ def show() -> None:
             slot.html(row(found, "see Sensitivity" if large else "" if found.is_tested else "fitting…"))
             shown += [] if large or found.is_tested else [(slot, found)]
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption(f"{table.MEANING} A last digit can differ from that on Results.")
+        st.caption(table.MEANING)
         st.download_button(
             "CSV",
             lambda: to_csv(table.in_numbers(list(map(finding, review.outcomes)))),

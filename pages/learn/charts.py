@@ -9,6 +9,7 @@ from metadid_core.charts.style import (
     DESIGN_COLOURS,
     GREY,
     INK,
+    POOLED_COLOUR,
     Row,
     finish,
     layer,
@@ -18,11 +19,12 @@ from metadid_core.charts.style import (
 )
 from metadid_core.studies.columns import GROUPS, TIME_LABELS
 from metadid_core.wording.units import Units
-from pages.compare.back_transform import BackTransformation
-from pages.compare.charts import METHOD_COLOURS, hedges_chart
+from pages.compare.charts import METHOD_COLOURS
 from pages.learn.lessons import cells, hormone
 from pages.learn.lessons.both_models import MODELS, REPEATS, UNITS, BothModels, Estimates, holds
 from pages.learn.lessons.rescue import COUNTS, DID_ALONE
+from pages.learn.lessons.weighting import BackTransformation
+from pages.shared.intervals import interval_chart
 
 RESCUE_COLOURS = METHOD_COLOURS | {DID_ALONE: DESIGN_COLOURS["did"]}
 ARM_COLOURS = {"control": "#009E73", "treatment": DESIGN_COLOURS["did"]}
@@ -128,7 +130,10 @@ def hormone_chart(hours: float) -> alt.LayerChart:
 
 
 def answers_chart(back: BackTransformation, truth: float) -> alt.LayerChart:
-    chart = hedges_chart(back, Units("absolute", "points"), "points", (0, 2 * truth))
+    direct, units = "Pooled directly in points", Units("absolute", "points")
+    chart = interval_chart(
+        {**back.by_sd, direct: back.direct}, units, {direct: POOLED_COLOUR}, domain=(0, 2 * truth)
+    )
     line = layer([{"value": truth, "text": "Truth"}]).encode(x=alt.X("value:Q"))
     label = line.mark_text(y=on_phone(-14, -8)).encode(text=alt.Text("text:N"))
     chart.layer[-1:-1] = [line.mark_rule(**_TRUTH_RULE), label]  # beneath the rows' names

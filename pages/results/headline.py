@@ -10,10 +10,11 @@ from metadid_core.model.generative import mean_values
 from metadid_core.model.population import BETA
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Term, typical_follow_up
 from metadid_core.results.fit import POOLED, Fit
-from metadid_core.results.weights import study_weights
+from metadid_core.results.weights import REWEIGHTED, study_weights
 from metadid_core.wording.categories import reference
 from metadid_core.wording.printing import joined, share
 from metadid_core.wording.units import parameter_label
+from pages.shared.variants import baseline_fit
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,26 @@ def trend_sentence(fit: Fit) -> str | None:
 
 def trust_sentence(fit: Fit) -> str:
     """What the doubt about the borrowed trend comes to."""
-    weight, count = study_weights(fit)[fit.model.of_design("pp")].sum(), fit.design_counts["pp"]
+    count = fit.design_counts["pp"]
     which = "uncontrolled study has" if count == 1 else f"{count:,} uncontrolled studies have"
-    return f"The {which} {share(max(float(weight), 0))} of the weight."
+    return f"The {which} {share(_uncontrolled_weight(fit))} of the weight."
+
+
+def extra_trend_sentence(fit: Fit) -> str:
+    """Why the estimate stops following the extra trend. Empty unless uncontrolled studies have lost weight by it."""
+    if not (fit.model.trend_shifts.any() and fit.model.borrowing.borrowers):
+        return ""
+    now, without = _uncontrolled_weight(fit), _uncontrolled_weight(baseline_fit(fit, ["pp_trend_shift"]))
+    if without - now < REWEIGHTED:
+        return ""
+    return (
+        "With this extra trend the uncontrolled studies disagree with the controlled ones, so their share of the "
+        f"weight falls from {share(without)} to {share(now)}. That limits how far the extra trend moves the estimate."
+    )
+
+
+def _uncontrolled_weight(fit: Fit) -> float:
+    return max(float(study_weights(fit)[fit.model.of_design("pp")].sum()), 0)
 
 
 def pooled_meaning(fit: Fit) -> str | None:

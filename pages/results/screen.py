@@ -8,6 +8,7 @@ from metadid_core.wording.units import Units, chance
 from pages.results import tabs, welcome
 from pages.results.headline import (
     chance_of_benefit,
+    extra_trend_sentence,
     in_real_units,
     pooled_meaning,
 )
@@ -42,7 +43,7 @@ with st.container(key="greeting"):  # always there, so that closing it rebuilds 
 fit = require_fit()
 units, effect, benefit = fit.units, fit.estimate(), chance_of_benefit(fit)
 panels.headline(fit)
-st.caption(plain(" ".join(filter(None, [pooled_meaning(fit), *fit.assumptions]))))
+st.caption(plain(" ".join(filter(None, [pooled_meaning(fit), *fit.assumptions, extra_trend_sentence(fit)]))))
 
 new, spread = fit.estimate("treatment_effect_new"), fit.estimate("treatment_effect_sd")
 with st.container(horizontal=True, key="cards"):

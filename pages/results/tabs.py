@@ -9,6 +9,7 @@ from metadid_core.results.fit import Fit
 from metadid_core.results.predictive import counted
 from metadid_core.results.sensitivity.refit import NotFitted
 from metadid_core.studies.problems import DataError
+from metadid_core.wording.conversions import converted_sentence
 from metadid_core.wording.notes import NO_NOTES
 from metadid_core.wording.reach import WEEKS, column_title
 from pages.results import moderators
@@ -131,5 +132,6 @@ def _ask(covariate: moderators.Covariate) -> Value:
 
 
 def _notes(fit: Fit) -> None:
-    notes = [f"- {plain(note)}" for note in fit.notes]
+    converted = converted_sentence(state.work().conversions, fit.settings)
+    notes = [f"- {plain(note)}" for note in (converted, *fit.notes) if note]
     st.markdown("\n".join(notes) or NO_NOTES)

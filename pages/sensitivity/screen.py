@@ -15,7 +15,6 @@ words, outcome = claim(fit).verbs, fit.settings.outcome.strip() or "the outcome"
 
 # Taken from the estimate, it would turn round with the very alternatives that are meant to test it.
 stated = Conclusion.of(fit).direction if fit.settings.conclusion or fit.benefit else None
-unsized = "threshold" in state.work().unanswered
 
 with st.container(border=True):
     direction, size, meaning = st.columns([4, 3, 5], gap="medium")
@@ -32,14 +31,6 @@ with st.container(border=True):
     with meaning:
         if not stated:
             st.info("Which conclusion should be put to the test?")
-        elif unsized:
-            st.info(
-                plain(
-                    "You stated the smallest effect that matters on another scale. "
-                    f"How large is it in {fit.units.name}? Set the slider."
-                )
-            )
-            st.button("Any effect matters", on_click=partial(state.update, threshold=0))
         else:
             st.caption(
                 plain(
@@ -48,7 +39,7 @@ with st.container(border=True):
                 )
             )
 
-if not stated or unsized:
+if not stated:
     st.caption("The alternatives, and your scenarios, will show once you have answered.")
     st.stop()
 panels.lazy_tabs(

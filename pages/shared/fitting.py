@@ -1,22 +1,17 @@
 """The fit that a screen shows: the live engine's at once, and Stan's when it arrives."""
 
-from dataclasses import dataclass, field
-from typing import Literal
-
 import streamlit as st
 
-from metadid_core.engines import stan, toolchain
-from metadid_core.engines.posterior import FitError, Posterior
+from metadid_core.engines.posterior import FitError
 from metadid_core.model.analysis import Analysis
-from metadid_core.results.fit import Fit, essentials, live_fit, model_of
+from metadid_core.results.fit import Fit, model_of
 from metadid_core.studies.problems import DataError
 from metadid_core.wording.notes import UNRELIABLE
 from pages.data import obstacles
 from pages.shared import links, panels, state
 from pages.shared.jobs import runner
+from pages.shared.shown import Stage, StanProgress, ask_stan, shown_fit
 from pages.shared.text import plain
-
-Stage = Literal["absent", "installing", "sampling", "failed", "done"]
 
 POLLS_A_SECOND, SHORTEST_PAUSE, LONGEST_PAUSE = 4, 1.0, 8.0  # by a whole room; in seconds
 _IN_PLAIN_WORDS: dict[Stage, str] = {
@@ -30,20 +25,6 @@ _SECOND_METHOD = (
 )
 
 
-@dataclass(frozen=True)
-class _Stan:
-    """How Stan stands with the current analysis."""
-
-    stage: Stage
-    message: str = ""
-    posterior: Posterior | None = field(default=None, compare=False)
-
-    @property
-    def may_change(self) -> bool:
-        """A failed fit is tried again only if it is asked for again."""
-        return self.stage not in ("absent", "done")
-
-
 def current_fit(*, technical: bool = False) -> Fit | None:
     """Writes the line that says what is fitted. Without a result, says what to do instead and returns None.
 
@@ -54,14 +35,14 @@ def current_fit(*, technical: bool = False) -> Fit | None:
         obstacles.unanswered()
         return None
     try:
-        model = model_of(analysis)
+        model_of(analysis)
     except DataError as error:
         obstacles.no_result(error.problems)
         return None
-    progress = _ask_stan(analysis)
+    progress = ask_stan(state.visitor(), analysis)
     fit, failure = None, ""
     try:
-        fit = Fit(analysis, model, progress.posterior) if progress.posterior else live_fit(analysis)
+        fit = shown_fit(analysis)
     except FitError as error:
         failure = str(error)
     # The more are waiting, the longer each must wait anyway, and the more their asking would cost.
@@ -84,24 +65,8 @@ def require_fit() -> Fit:
     return current_fit() or st.stop()
 
 
-def _ask_stan(analysis: Analysis) -> _Stan:
-    if analysis.settings.engine == "live":
-        return _Stan("absent", "Stan is turned off")
-    status = toolchain.status()
-    if status.state == "installing":
-        return _Stan("installing", status.message)
-    if status.state == "unavailable":
-        return _Stan("absent", status.message)
-    job = runner.request(state.visitor(), essentials(analysis), stan.sample_posterior, model_of(analysis))
-    if job.state == "done":
-        return _Stan("done", posterior=job.result)
-    if job.state == "failed":
-        return _Stan("failed", job.error)
-    return _Stan("sampling", "Stan is sampling, and will take over")
-
-
-def _fit_line(analysis: Analysis, fit: Fit | None, shown: _Stan, technical: bool) -> None:
-    if shown.may_change and _ask_stan(analysis) != shown:
+def _fit_line(analysis: Analysis, fit: Fit | None, shown: StanProgress, technical: bool) -> None:
+    if shown.may_change and ask_stan(state.visitor(), analysis) != shown:
         st.rerun()
     parts, explanation = [panels.data_name(analysis), fit.study_count if fit else ""], None
     if technical:

@@ -99,8 +99,10 @@ def _in_a_link(title: str) -> str:
     return "-".join(re.findall(r"\w+", title.lower()))
 
 
-def verdict(passed: bool, sentence: str) -> None:
-    if passed:
+def verdict(passed: bool | None, sentence: str) -> None:
+    if passed is None:
+        st.info(plain(sentence), icon=":material/help:")
+    elif passed:
         st.success(plain(sentence), icon=":material/check_circle:")
     else:
         st.warning(plain(sentence), icon=":material/warning:")

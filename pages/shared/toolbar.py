@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import streamlit as st
 
-from metadid_core.model.settings import label, options
+from metadid_core.wording.conversions import converted_sentence
 from metadid_core.work.review import Review
 from pages.shared import links, state
 from pages.shared.keeping import autosave
@@ -29,7 +29,8 @@ def show() -> None:
     with st.container(key="notices"):  # always there, so that a notice does not rebuild the screen below it
         autosave.warnings()
         links.show_damage()
-        _left_behind()
+        if converted := converted_sentence(desk.work.conversions, desk.work.settings):
+            st.info(plain(converted), icon=":material/swap_horiz:")
 
 
 def _switcher(review: Review) -> None:
@@ -57,19 +58,3 @@ def _button(verb: str, steps: Sequence[Step], move: Callable[[], None]) -> None:
         key=verb.lower(),
         wrap=False,
     )
-
-
-def _left_behind() -> None:
-    """Just after a change of scale, what could not come along."""
-    history, work = state.desk().history, state.work()
-    if not history.back or (before := history.back[-1].to).opening != history.now.opening:
-        return
-    if before.work.origin != work.origin:
-        return
-    for choices in work.other_scales:
-        if choices.scale == before.work.settings.scale and choices.own:
-            st.info(
-                f"Your own settings in the units of “{options('scale')[choices.scale]}” do not apply on this "
-                f"scale: {', '.join(label(name).lower() for name in choices.own)}. They return when you go back.",
-                icon=":material/swap_horiz:",
-            )

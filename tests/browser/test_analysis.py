@@ -120,13 +120,11 @@ def test_a_slider_moves_the_curve_on_axes_that_hold_still_and_outlasts_a_reload(
     expect(app.get_by_role("textbox", name="Extra trend")).to_have_value("0%")
 
 
-def test_a_new_scale_says_what_stays_behind_and_can_be_undone(app):
+def test_a_new_scale_says_what_was_converted_and_can_be_undone(app):
     go(app, "Assumptions")
     nudge(app, "Extra trend", "ArrowRight")
     click(app, "Own units")
-    expect(
-        app.get_by_text("do not apply on this scale: extra trend in uncontrolled studies.")
-    ).to_be_visible()
+    expect(app.get_by_text("the extra trend in uncontrolled studies, from 1% to")).to_be_visible()
     click(app, "Undo changing the scale")
     expect_result(app, MIXED.with_settings(pp_trend_shift=0.01))
 
@@ -229,7 +227,6 @@ def test_compare_and_checks_expose_the_naive_model(app):
         ("Other methods", "methods", "Ordinary meta-analysis"),
         ("Where the gap comes from", "gap", "+ time trend"),
         ("Weight of each design", "weights", "100%"),
-        ("Hedges' g in real units", "hedges", "Effect (points)"),
     ):
         click(app, tab)
         expect(chart(app, key)).to_contain_text(text)

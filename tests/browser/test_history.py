@@ -98,7 +98,7 @@ def test_a_drag_is_one_step_and_choices_belong_to_their_scale(open_screen):
     visit(page, "Assumptions")
     press(page, "Back to the default assumptions")
     expect(headline(page)).to_contain_text("% of baseline")
-    expect(page.get_by_text("They return when you go back")).to_be_visible()
+    expect(page.get_by_text("was converted using the studies' median baseline")).to_be_visible()
     pick(page, "Own units")
     expect(headline(page)).to_have_text(own)
 
@@ -237,5 +237,4 @@ def test_the_conclusion_under_test_stays_as_it_was_stated(open_screen):
     visit(page, "Assumptions")
     pick(page, "Own units")
     visit(page, "Sensitivity")
-    expect(page.get_by_text("You stated the smallest effect that matters on another scale")).to_be_visible()
-    expect(verdict).to_have_count(0)
+    expect(page.get_by_text("the smallest effect that matters, ")).to_be_visible()

@@ -15,9 +15,7 @@ from metadid_core.work.review import Review
 from pages.export import outcome_results
 from pages.export.characteristics import excluded
 from pages.export.document import CERTAINTY, NO_REASON, Heading, Paragraph, Picture, ReportTable
-from pages.export.figures import figures
 from pages.export.html import to_html
-from pages.export.paper import to_svg
 from pages.export.report import report
 from pages.export.subject import Subject
 from pages.export.word import to_word
@@ -176,12 +174,6 @@ def test_a_review_of_120_rows_is_told_by_study_and_drawn_cleanly(shared, browser
         for picture in blocks(paper, Picture):
             page.set_content(picture.svg)
             assert page.evaluate(COLLISIONS) == [], picture.caption
-
-
-def test_a_figure_in_other_units_does_not_name_the_scale(pain):
-    (hedges,) = (figure for figure in figures(pain) if figure.key == "hedges-g")
-    drawn = " ".join(labels(to_svg(pain, hedges)))
-    assert "(points)" in drawn and "% of baseline" not in drawn
 
 
 def test_a_very_long_table_is_not_listed_or_refitted_study_by_study(pain, monkeypatch):

@@ -49,6 +49,7 @@ def test_a_file_of_each_version_opens_whole(version):
         for row in table["rows"]:
             row[randomised] = row[randomised] or ("no" if row[design] in ("did", "rct") else "")
             row[direction] = "lower"
+    expected.pop("other_scales", None)  # now converted or kept as scenarios; see tests/work/test_scales.py
     assert contains(written, expected)
     assert saved.loads(content).work.questions == []
 

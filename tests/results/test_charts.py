@@ -14,8 +14,7 @@ from metadid_core.results.funnel import funnel
 from pages.checks.agreement import design_checks
 from pages.checks.charts import agreement_chart, funnel_chart, trace_chart
 from pages.checks.verdict import design_misses
-from pages.compare.back_transform import back_transform
-from pages.compare.charts import design_weight_chart, gap_chart, hedges_chart, methods_chart
+from pages.compare.charts import design_weight_chart, gap_chart, methods_chart
 from pages.compare.comparison import compare
 from pages.results.bubble import bubble_chart
 from pages.results.control_changes import control_changes
@@ -61,12 +60,6 @@ def test_each_method_has_its_interval(fit):
     comparison = compare(fit)
     drawn = assert_intervals(methods_chart(comparison), comparison.estimates)
     assert set(map(comparison.units.brief, comparison.estimates.values())) <= set(drawn.texts())
-
-
-def test_each_sd_has_its_interval_in_real_units(fit):
-    back = back_transform(fit)
-    rows = {**back.by_sd, "Pooled directly in own units": back.direct}
-    assert_intervals(hedges_chart(back, fit.units), rows, factor=1)
 
 
 def test_each_design_has_its_miss_beside_a_line_at_zero(fit):

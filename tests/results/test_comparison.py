@@ -9,9 +9,9 @@ from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.overview import naive_trial
 from metadid_core.results.weights import study_weights
 from metadid_core.wording.corrections import IMBALANCE, NAIVE_MODEL, OFFSETS, POOLED_MODEL, TIME_TREND
-from pages.compare.back_transform import back_transform
 from pages.compare.comparison import CHANGES, DID_ONLY, FINAL_VALUES, ORDINARY, compare
 from pages.compare.sentences import gap_sentence
+from pages.learn.lessons.weighting import back_transform
 from pages.shared.examples import EXAMPLES
 from tests.results.reading import numbers
 from tests.tables import DATA, FULL_TRUST, literature, live
@@ -152,7 +152,7 @@ def test_a_weight_is_how_far_the_pooled_effect_moves_with_the_study(scale):
 
 
 def test_g_times_the_true_sd_is_the_direct_estimate_when_there_is_no_bias():
-    back = back_transform(live(literature((20, 0, 0, 0), rho=0.8)))
+    back = back_transform(live(literature((20, 0, 0, 0), rho=0.8), scale="absolute"))
     assert back.g.value == pytest.approx(-0.8, abs=0.1)
     median = next(value for name, value in back.by_sd.items() if "median baseline" in name)
     assert median.value == pytest.approx(back.direct.value, abs=0.01)

@@ -24,7 +24,7 @@ from pages.checks.agreement import design_checks
 from pages.checks.convergence import engine_verdict
 from pages.checks.verdict import predictive_verdict
 from pages.shared.examples import EXAMPLES
-from tests.tables import FULL_TRUST, literature, live, reference
+from tests.tables import FULL_TRUST, fault, literature, live, reference
 
 
 def verdict(fit):
@@ -158,3 +158,23 @@ def test_the_public_charts():
 def test_the_verdict_tells_rows_from_studies(shared):
     _, sentence = verdict(live(read_table(shared / "real" / "metapsy_gad_rows.csv")))
     assert "of 120 rows, from 48 studies, lie within" in sentence
+
+
+@pytest.mark.parametrize("name", ["huge_trend_2_3", "small_trend"])
+def test_control_groups_that_changed_contradict_no_trend_and_two_are_too_few_to_pass(name):
+    passed, sentence = verdict(live(fault(name), scale="absolute", time_trend="fixed_zero"))
+    assert passed is False and sentence.startswith("The studies contradict the assumption of no time trend.")
+    passed, sentence = verdict(live(fault(name), scale="absolute"))
+    assert passed is None and "because only 2 studies measure the time trend" in sentence
+
+
+def test_groups_that_started_apart_contradict_no_imbalance():
+    table = literature((3, 0, 3, 0))
+    table[["mean_pre_treatment", "mean_post_treatment"]] += 0.3
+    passed, sentence = verdict(live(table, baseline_imbalance="fixed_zero"))
+    assert passed is False and "contradict the assumption of no baseline imbalance" in sentence
+
+
+@pytest.mark.parametrize("counts", [(1, 0, 0, 0), (4, 0, 0, 0), (0, 0, 0, 8)])
+def test_too_few_studies_neither_pass_nor_fail(counts):
+    assert verdict(live(literature(counts), **NAIVE))[0] is None

@@ -7,18 +7,22 @@ from metadid_core import read_table
 from metadid_core.results.classical import StudyMeans
 from metadid_core.results.fit import live_fit
 from metadid_core.results.funnel import funnel
+from metadid_core.results.sensitivity.conclusion import claim
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.small_studies import LABEL, adjusted_effect
 from metadid_core.studies.study import Study
 from metadid_core.wording.trial_tables import NOT_COUNTED
+from metadid_core.work import saved
 from pages.checks.small_studies import adjusted_sentence, asymmetry_sentence, egger_sentence
 from pages.checks.verdict import with_small_studies
 from pages.compare.classical import egger, ordinary_analysis
 from pages.compare.sentences import ordinary_sentence
+from pages.export.methods import methods
+from pages.export.references import references
 from pages.shared.examples import EXAMPLES
 from pages.shared.heterogeneity import i_squared
 from pages.shared.study_results import normal_interval
-from tests.tables import literature, live, published
+from tests.tables import DATA, literature, live, published
 
 PASSED = (True, "The model predicts these studies well.")
 
@@ -99,3 +103,20 @@ def test_a_mean_of_rows_has_the_error_of_correlated_estimates():
     )
     assert studies.mean(np.array([1.0, 5, 2])) == pytest.approx([1.5, 5])
     assert studies.error(np.array([3.0, 7, 4])) == pytest.approx([(9 + 16 + 2 * 0.5 * 12) ** 0.5 / 2, 7])
+
+
+def test_an_adjustment_that_enlarges_the_benefit_is_shown_and_not_counted():
+    walking = saved.loads((DATA / "faults" / "knee_analysis.json").read_bytes()).outcomes[1]
+    fit = live_fit(walking.analysis)
+    found, sentence = overview(fit), asymmetry_sentence(funnel(fit))
+    assert "show smaller effects" in sentence and "one possible cause" not in sentence
+    assert found.adjusted.effect.value > 2 * fit.estimate().value
+    assert found.table().set_index("Analysis").loc[LABEL, "Conclusion"] == NOT_COUNTED
+    assert claim(fit).number(found.adjusted.effect.value) not in found.verdict
+
+
+def test_the_test_that_is_computed_is_the_one_that_is_named_and_cited():
+    fit = live(published(-0.05))
+    assert "the mixed-effects version of Egger's test" in egger_sentence(funnel(fit))
+    cited = references(" ".join(methods(fit, ())["Small-study effects"]))
+    assert [work[:36] for work in cited if "Egger" in work] == ["Sterne, J. A. C., & Egger, M. (2005)"]

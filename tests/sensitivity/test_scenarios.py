@@ -34,19 +34,22 @@ def test_the_table_has_only_what_differs():
 
 def test_a_scenario_that_no_longer_applies_says_why():
     kept = [
-        Scenario("Other scale", Settings(scale="smd")),
         Scenario("Gone study", Settings(exclude=["nobody"])),
         Scenario("Gone column", Settings(covariates=["dose"])),
         Scenario("Unidentified", Settings(exclude=list(FRAME["study_id"][:5]))),
     ]
     results = list(fit_scenarios(live(FRAME), kept).fits.values())
     assert all(isinstance(result, NotFitted) for result in results)
-    for result, words in zip(
-        results, ["another scale", "no longer", "no longer", "no controlled"], strict=True
-    ):
+    for result, words in zip(results, ["no longer", "no longer", "no controlled"], strict=True):
         assert words in result.reason
 
 
 def test_keeping_under_a_name_in_use_takes_that_place():
     kept = keeping([Scenario("a", Settings()), Scenario("c", Settings())], Scenario("a", Settings(seed=5)))
     assert [(scenario.name, scenario.settings.seed) for scenario in kept] == [("a", 5), ("c", 1)]
+
+
+def test_a_normal_prior_on_a_spread_is_printed_as_half_normal():
+    kept = [Scenario("Narrow", Settings(priors=set_priors(treatment_effect_sd=normal(0, 0.1))))]
+    table = fit_scenarios(live(FRAME), kept).differences()
+    assert list(table["Prior: Spread of effects"]) == ["Default", "half-Normal(0%, 10%)"]

@@ -16,7 +16,7 @@ ORDER = [
 # A screen's own logic, which can be read and tested without Streamlit.
 LOGIC = [
     "pages/checks/[!s]*.py",
-    *(f"pages/compare/{name}.py" for name in ("back_transform", "c*", "sentences")),
+    *(f"pages/compare/{name}.py" for name in ("c*", "sentences")),
     *(
         f"pages/data/{name}.py"
         for name in ("conversions", "correction", "entry", "lending", "remedies", "template")
@@ -42,7 +42,10 @@ LOGIC = [
         )
     ),
     *(f"pages/shared/{name}.py" for name in ("captions", "examples/queries", "jobs", "keeping/desk")),
-    *(f"pages/shared/{name}.py" for name in ("intervals", "prior_range", "study_results", "variants")),
+    *(
+        f"pages/shared/{name}.py"
+        for name in ("intervals", "prior_range", "shown", "study_results", "variants")
+    ),
 ]
 MODULES = sorted(file.relative_to(ROOT) for file in (ROOT / "metadid_core").rglob("*.py"))
 

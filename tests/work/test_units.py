@@ -5,6 +5,7 @@ import pytest
 from metadid_core.model.analysis import Analysis, Scenario
 from metadid_core.model.presets import preset_of
 from metadid_core.studies.dataset import Dataset
+from metadid_core.wording.conversions import unconverted_sentence
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.data.wizard.steps import Import
@@ -44,7 +45,7 @@ def test_the_name_of_the_unit_follows_the_numbers():
 
 
 @pytest.mark.parametrize("scale", ["absolute", "smd"])
-def test_what_was_set_in_the_old_unit_is_given_up_and_listed(scale):
+def test_what_was_set_in_the_old_unit_never_passes_for_the_new(scale):
     review = in_kg(
         threshold=2,
         pp_trend_shift=1,
@@ -52,13 +53,18 @@ def test_what_was_set_in_the_old_unit_is_given_up_and_listed(scale):
     )
     work = Work.answered(review.work.analysis, (Scenario("Mine", review.work.settings),))
     result = again(review.with_work(work.with_scale(scale)), LB)
-    work = result.review.work.with_scale("absolute")
-    for settings in (work.settings, work.scenarios[0].settings):
-        assert (settings.threshold, settings.pp_trend_shift, settings.unit) == (0, 0, "lb")
-        assert preset_of(settings.priors)
-    assert "threshold" in work.unanswered
-    assert len(result.lost) == 2
-    assert all(word in line for line in result.lost for word in ("threshold", "extra trend", "priors"))
+    work = result.review.work
+    if scale == "absolute":
+        assert "units" in work.questions and "that matters, 2 kg" in unconverted_sentence(work.conversions)
+        work = work.without_unconverted()
+    else:  # in SDs they are still right, and so come to twice as many of the new unit
+        work = work.with_scale("absolute")
+    assert "units" not in work.questions
+    assert work.settings.threshold == (0 if scale == "absolute" else pytest.approx(4))
+    kept = work.scenarios[0].settings
+    assert (kept.threshold, kept.pp_trend_shift, kept.unit, preset_of(kept.priors)) == (0, 0, "lb", "default")
+    (line,) = result.lost
+    assert all(word in line for word in ("smallest effect", "extra trend", "priors"))
 
 
 def test_rows_and_cells_typed_in_the_old_unit_are_not_pooled():

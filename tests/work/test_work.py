@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pytest
 
-from metadid_core import normal, set_priors
 from metadid_core.model.analysis import Scenario
 from metadid_core.model.presets import preset_of
 from metadid_core.model.priors import PRESETS, preset_priors
@@ -18,7 +17,6 @@ from pages.shared.examples import EXAMPLES
 from tests.tables import DATA
 
 PAIN = Work.answered(EXAMPLES["recovery"].analysis)
-OWN = set_priors(treatment_effect_mean=normal(0, 0.015))
 
 
 def begun(name):
@@ -88,27 +86,6 @@ def test_a_preset_follows_the_units_of_the_data():
     work = edited(work, edits.deletion(work.analysis.data, range(1, 9)))
     assert work.analysis.unit != PAIN.with_scale("absolute").analysis.unit
     assert work.settings.priors == preset_priors("sceptical", model_of(work.analysis).unit)
-
-
-def test_each_scale_brings_back_its_own_priors_shift_and_threshold():
-    first = PAIN.with_settings(priors=OWN, threshold=0.05, pp_trend_shift=-0.02)
-    away = first.with_settings(scale="absolute")
-    assert (away.settings.priors.chosen(), away.settings.pp_trend_shift) == ({}, 0)
-    second = away.with_settings(priors=set_priors(time_trend_mean=normal(-10, 3)), threshold=4)
-    assert (back := second.with_scale("smd").with_scale("relative")).analysis == first.analysis
-    assert back.with_scale("absolute").analysis == second.analysis
-
-
-def test_a_conclusion_does_not_lose_its_size_to_a_scenario_on_another_scale():
-    stated = PAIN.with_settings(threshold=0.05, conclusion="lower", outcome="ache")
-    loaded = stated.with_scenario(Scenario("SMD", PAIN.settings.replace(scale="smd", design_effects=True)))
-    assert (loaded.settings.design_effects, loaded.settings.conclusion, loaded.settings.outcome) == (
-        True,
-        "lower",
-        "ache",
-    )
-    assert loaded.unanswered == loaded.with_scale("absolute").unanswered == ("threshold",)
-    assert loaded.with_settings(threshold=0).unanswered == loaded.with_scale("relative").unanswered == ()
 
 
 def test_the_default_assumptions_are_on_the_scale_that_was_chosen_for_the_data():

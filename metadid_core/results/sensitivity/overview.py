@@ -30,7 +30,7 @@ from metadid_core.wording.trial_tables import (
 class Overview(Finding):
     topics: dict[Trial, str]  # each alternative, and what it is an alternative on
     naive: Trial | None  # a contrast, which never counts
-    adjusted: Trial | None = None  # for small-study effects; among the `topics` if the funnel is asymmetric
+    adjusted: Trial | None = None  # for small-study effects; among the `topics` if it counts
 
     @property
     def contrasts(self) -> list[Trial]:
@@ -64,7 +64,7 @@ def overview(fit: Fit, progress: Progress | None = None) -> Overview:
     }
     topics = {trial: option.topic for option, trial in trials.items()}
     studies = funnel(fit)
-    if (adjusted := adjusted_trial(studies)) and studies.asymmetric:
+    if (adjusted := adjusted_trial(studies)) and studies.favours_conclusion:
         topics[adjusted] = TOPIC
     return Overview(fit, topics, naive_trial(fit), adjusted)
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.analysis import Analysis, Scenario
+from metadid_core.model.conversion import Stated, on_scale
 from metadid_core.results.fit import Fit, live_fit
 from metadid_core.results.sensitivity.refit import NotFitted, Progress, Summary, tracked
 from metadid_core.results.sensitivity.trials import (
@@ -18,6 +19,7 @@ from metadid_core.results.sensitivity.trials import (
 )
 from metadid_core.studies.problems import DataError
 from metadid_core.wording import remarks, verdicts
+from metadid_core.wording.conversions import unconverted_sentence
 from metadid_core.wording.trial_tables import (
     OWN,
     SCENARIO,
@@ -42,13 +44,21 @@ class ScenarioFits(Finding):
         ]
 
     def sentences(self) -> verdicts.Sentences:
-        return verdicts.scenarios(tally(self.fit, self.trials))
+        moved = [
+            scenario.name
+            for scenario, fit in self.fits.items()
+            if isinstance(fit, Fit) and scenario.settings.scale != self.fit.settings.scale
+        ]
+        return *verdicts.scenarios(tally(self.fit, self.trials)), remarks.on_present_scale(moved)
 
     def table(self) -> pd.DataFrame:
         return trial_table(self.fit, [own_trial(self.fit), *self.trials], SCENARIO)
 
     def differences(self) -> pd.DataFrame:
-        return differences([(OWN, self.fit.settings), *((each.name, each.settings) for each in self.others)])
+        rows = [(OWN, self.fit.settings)]
+        for scenario, fit in self.fits.items():
+            rows.append((scenario.name, fit.settings if isinstance(fit, Fit) else scenario.settings))
+        return differences(rows)
 
 
 def fit_scenarios(fit: Fit, scenarios: Sequence[Scenario], progress: Progress | None = None) -> ScenarioFits:
@@ -60,10 +70,19 @@ def keeping(scenarios: Sequence[Scenario], new: Scenario) -> tuple[Scenario, ...
     return tuple(({scenario.name: scenario for scenario in scenarios} | {new.name: new}).values())
 
 
-def _fitted(fit: Fit, scenario: Scenario) -> Fit | NotFitted | None:
+def _on_present_scale(fit: Fit, scenario: Scenario) -> tuple[Analysis, tuple[Stated, ...]]:
+    """Only on one scale can effects be compared. The conclusion is the present one, so it needs no converting."""
     analysis = Analysis(fit.analysis.data, fit.settings.replace(**scenario.settings.of_model()))
-    if analysis.settings.scale != fit.settings.scale:
-        return NotFitted(remarks.on_another_scale(analysis.settings.scale))
+    if analysis.settings.scale == fit.settings.scale:
+        return analysis, ()
+    moved, stated = on_scale(analysis.with_settings(threshold=0), fit.settings.scale)
+    return moved.with_settings(threshold=fit.settings.threshold), stated
+
+
+def _fitted(fit: Fit, scenario: Scenario) -> Fit | NotFitted | None:
+    analysis, stated = _on_present_scale(fit, scenario)
+    if any(each.converted is None for each in stated):
+        return NotFitted(unconverted_sentence(stated))
     if analysis.with_data(analysis.data) != analysis:
         return NotFitted(remarks.NAMES_GONE)
     try:

@@ -1,24 +1,29 @@
 """Lesson 3: inverse-variance weights and standardised effects, for studies that differ only in design."""
 
 from dataclasses import dataclass
+from statistics import median
 from typing import Annotated
 
 from pydantic import Field
 
 from metadid_core.engines.memo import memo
+from metadid_core.model.divisors import pooled_sd
+from metadid_core.model.estimate import Estimate
 from metadid_core.results.face_values import face_values
-from metadid_core.results.fit import live_fit
+from metadid_core.results.fit import Fit, live_fit, model_of
 from metadid_core.results.weights import study_weights
-from metadid_core.studies.study import Design
+from metadid_core.studies.study import Design, Time
 from metadid_core.wording.corrections import POOLED_MODEL
-from pages.compare.back_transform import BackTransformation, back_transform
+from pages.compare.classical import ordinary_analysis
 from pages.learn.lessons.lesson import Controls, SampleNumber, Stops
 from pages.learn.lessons.world import BASELINE, World, literature
-from pages.shared.study_results import design_totals
+from pages.results.headline import in_real_units
+from pages.shared.study_results import design_totals, normal_interval
 
 INVERSE_VARIANCE = "Inverse variance"
 EACH, EFFECT = 8, 0.15
 TRUE_POINTS = EFFECT * BASELINE
+_TIMES: dict[Time, str] = {"pre": "baseline SD", "post": "SD after treatment", "change": "SD of the change"}
 
 
 class Weights(Controls, frozen=True):
@@ -34,6 +39,13 @@ class Weights(Controls, frozen=True):
         return World(effect=EFFECT, rho=self.rho, did=EACH, rct=EACH, pp=EACH, seed=self.sample)
 
 
+@dataclass(frozen=True)
+class BackTransformation:
+    g: Estimate  # from ordinary meta-analysis; this lesson's studies have no bias to correct
+    by_sd: dict[str, Estimate]  # g times each SD that a reviewer might pick
+    direct: Estimate  # the pooled model in points
+
+
 @dataclass(frozen=True, eq=False)
 class Weighing:
     shares: dict[str, dict[Design, float]]  # by method
@@ -42,10 +54,22 @@ class Weighing:
 
 @memo(256)
 def weigh(world: World) -> Weighing:
-    fit = live_fit(literature(world).with_scale("absolute"))
+    fit = live_fit(literature(world).with_settings(scale="absolute"))
     precision = face_values(fit)[1] ** -2
     shares = {
         INVERSE_VARIANCE: design_totals(fit, precision / precision.sum()),
         POOLED_MODEL: design_totals(fit, study_weights(fit)),
     }
     return Weighing(shares, back_transform(fit))
+
+
+def back_transform(fit: Fit) -> BackTransformation:
+    pooled = ordinary_analysis(model_of(fit.analysis.with_settings(scale="smd")))
+    g = normal_interval(pooled.value, pooled.error, fit.settings.interval)
+    found = {
+        time: [sd for study in fit.model.studies if (sd := pooled_sd(study, time)) > 0] for time in _TIMES
+    }
+    sds = {f"median {_TIMES[time]}": median(values) for time, values in found.items() if values}
+    sds |= {"smallest baseline SD": min(found["pre"]), "largest baseline SD": max(found["pre"])}
+    by_sd = {f"g × {name} ({sd:.3g})": in_real_units(g, sd) for name, sd in sds.items()}
+    return BackTransformation(g, by_sd, fit.estimate())

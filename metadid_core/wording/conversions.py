@@ -1,0 +1,52 @@
+"""What became of the values that were set on another scale."""
+
+from collections.abc import Sequence
+
+from metadid_core.model.conversion import Amount, Stated
+from metadid_core.model.priors import prior_label
+from metadid_core.model.settings import Settings, label
+from metadid_core.studies.study import Scale
+from metadid_core.wording.departures import prior_in_words
+from metadid_core.wording.printing import joined
+from metadid_core.wording.units import Units
+
+_MEDIANS: dict[Scale, str] = {"relative": "median baseline", "smd": "median SD"}
+
+
+def converted_sentence(conversions: Sequence[Stated], settings: Settings) -> str:
+    """Empty if nothing was converted."""
+    changes = [
+        f"{_subject(each)}, from {_original(each)} to {_amount(each.name, each.converted, Units.of(settings))}"
+        for each in conversions
+        if each.converted is not None
+    ]
+    if not changes:
+        return ""
+    scales = {settings.scale, *(each.scale for each in conversions)}
+    medians = joined([words for scale, words in _MEDIANS.items() if scale in scales])
+    return f"What was set on another scale was converted using the studies' {medians}: {'; '.join(changes)}."
+
+
+def unconverted_sentence(conversions: Sequence[Stated]) -> str:
+    lost = [each for each in conversions if each.converted is None]
+    reason = (
+        "The studies have no common baseline or SD by which to convert what you set on another scale"
+        if all(each.scale for each in lost)
+        else "The outcome's unit has changed, so what you set in the old unit no longer applies"
+    )
+    return f"{reason}: {'; '.join(f'{_subject(each)}, {_original(each)}' for each in lost)}."
+
+
+def _subject(stated: Stated) -> str:
+    if stated.setting == "priors":
+        return f"the prior for the {prior_label(stated.name).lower()}"
+    return f"the {label(stated.name).lower()}"
+
+
+def _original(stated: Stated) -> str:
+    return _amount(stated.name, stated.value, Units(stated.scale or "absolute", stated.unit.strip()))
+
+
+def _amount(name: str, amount: Amount, units: Units) -> str:
+    number = units.exact(amount) if isinstance(amount, float) else prior_in_words(amount, name, units)
+    return number + {"relative": "", "absolute": f" {units.name}", "smd": " SDs"}[units.scale]

@@ -1,0 +1,56 @@
+"""What the studies that measure a time trend or a baseline imbalance say of it, for those that do not."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+
+from metadid_core.model.arrays import Floats
+from metadid_core.model.readings import START, TREND
+from metadid_core.results.classical import StudyMeans
+from metadid_core.results.face_values import reading_values
+from metadid_core.results.fit import Fit
+from metadid_core.wording.corrections import IMBALANCE, TIME_TREND
+from pages.shared.study_results import normal_interval
+
+
+@dataclass(frozen=True, eq=False)
+class MeasuredBias:
+    """Each measuring study's value of a bias that other studies lack, with its standard error."""
+
+    name: str
+    where: str  # names the direction, in a table that has both
+    assumed_zero: bool
+    values: Floats
+    errors: Floats
+
+    def contradicts_zero(self, level: float) -> bool:
+        """If there is no bias, the values differ by sampling error alone, so no spread is allowed for."""
+        if not (self.assumed_zero and len(self.values)):
+            return False
+        weights = self.errors**-2
+        mean = normal_interval(np.average(self.values, weights=weights), weights.sum() ** -0.5, level)
+        return not mean.lower <= 0 <= mean.upper
+
+
+def measured_biases(fit: Fit) -> Iterator[MeasuredBias]:
+    studies, borrowing, settings = fit.model.studies, fit.model.borrowing, fit.settings
+    for name, assumption, reading, lacks, measures in (
+        (TIME_TREND, settings.time_trend, TREND, borrowing.lacks_trend, borrowing.measures_trend),
+        (
+            IMBALANCE,
+            settings.baseline_imbalance,
+            START,
+            borrowing.lacks_imbalance,
+            borrowing.measures_imbalance,
+        ),
+    ):
+        values, errors = reading_values(fit, reading)
+        for direction in dict.fromkeys(study.direction for study in studies if lacks(study)):
+            rows = np.array([measures(study) and study.direction == direction for study in studies])
+            means = StudyMeans(list(compress(studies, rows)))
+            where = f" where {direction} is better" * fit.mixed_directions
+            yield MeasuredBias(
+                name, where, assumption == "fixed_zero", means.mean(values[rows]), means.error(errors[rows])
+            )
