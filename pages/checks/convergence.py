@@ -7,7 +7,7 @@ import pandas as pd
 
 from metadid_core.engines import live, stan
 from metadid_core.engines.weights import MAX_PARETO_K
-from metadid_core.model.estimate import estimate
+from metadid_core.model.estimate import Estimate, estimate
 from metadid_core.results.fit import POOLED, Fit
 from metadid_core.wording.categories import quantity_label
 from metadid_core.wording.units import rounded
@@ -47,11 +47,18 @@ def chain_table(fit: Fit) -> pd.DataFrame:
     )
 
 
+def _own_estimate(fit: Fit, name: str = POOLED) -> Estimate:
+    """A refined Stan fit reports the live engine's intervals, so Stan's own must be taken from its draws."""
+    if fit.posterior.diagnostics.refined:
+        return estimate(fit.draws(name), fit.settings.interval)
+    return fit.estimate(name)
+
+
 def engine_table(stan_fit: Fit, live_fit: Fit) -> pd.DataFrame:
     rows = []
     for name in stan_fit.parameters:
         units = stan_fit.units.for_parameter(name)
-        both = {"Stan": stan_fit.estimate(name), "Live engine": live_fit.estimate(name)}
+        both = {"Stan": _own_estimate(stan_fit, name), "Live engine": live_fit.estimate(name)}
         cells = {f"{engine} ({units.level_name})": units.brief(value) for engine, value in both.items()}
         rows.append({"Quantity": quantity_label(stan_fit.model, name), **cells})
     return pd.DataFrame(rows)
@@ -60,11 +67,14 @@ def engine_table(stan_fit: Fit, live_fit: Fit) -> pd.DataFrame:
 def engine_verdict(stan_fit: Fit, live_fit: Fit) -> tuple[bool, str]:
     reference, other = estimate(stan_fit.draws(POOLED), 0.9), estimate(live_fit.draws(POOLED), 0.9)
     gaps = np.abs(np.subtract(astuple(reference), astuple(other))) / (reference.upper - reference.lower)
-    stan_gives, live_gives = (fit.units.brief(fit.estimate()) for fit in (stan_fit, live_fit))
+    stan_gives, live_gives = (fit.units.brief(_own_estimate(fit)) for fit in (stan_fit, live_fit))
     both = f"Stan gives {stan_gives} and the live engine {live_gives}"
+    shown = "The results use Stan's intervals."
+    if stan_fit.posterior.diagnostics.refined:
+        shown = "The results use the live engine's intervals, because their Monte Carlo error is smaller."
     if (gaps <= AGREEMENT).all():
-        return True, f"The two engines agree on the pooled effect: {both}."
+        return True, f"The two engines agree on the pooled effect: {both}. {shown}"
     return False, (
-        f"The two engines differ on the pooled effect by more than chance explains: {both}. "
-        "Report Stan's, and read the sensitivity analyses, which use the live engine, with care."
+        f"The two engines differ on the pooled effect by more than chance explains: {both}. {shown} "
+        "Read the sensitivity analyses, which use the live engine, with care."
     )
