@@ -95,18 +95,16 @@ def _open_dashboard(flags: Sequence[str]) -> None:
 
 
 def _setup(_: argparse.Namespace) -> None:
-    try:
-        with _setup_progress():
-            program = toolchain.executable()
-    except toolchain.StanUnavailable as error:
-        _stop(FAILED, f"{error.__cause__ or ''}\n{error}".strip())
+    with _setup_progress():
+        program = toolchain.executable()
     print(f"Stan is ready. The compiled model is {program}")
 
 
 def _fit(options: argparse.Namespace) -> None:
+    from metadid_core.engines import stan
     from metadid_core.engines.posterior import FitError
     from metadid_core.model.request import requested
-    from metadid_core.results.fit import fit
+    from metadid_core.results.fit import Fit, live_fit, model_of
     from metadid_core.work.choosing import chosen_outcome
 
     settings = _read_settings(options.settings) if options.settings else {}
@@ -115,13 +113,16 @@ def _fit(options: argparse.Namespace) -> None:
     analysis = requested(*chosen_outcome(source, settings, "Choose one with --outcome."))
     try:
         try:
-            with _setup_progress():
-                result = fit(analysis)
+            if analysis.settings.engine == "live":
+                result = live_fit(analysis)
+            else:
+                with _setup_progress():
+                    result = Fit(analysis, model := model_of(analysis), stan.sample_in_worker(model))
         except toolchain.StanUnavailable as error:
             if "engine" in settings:
                 raise
             print(f"{error} Using the live engine instead.", file=sys.stderr)
-            result = fit(analysis.with_settings(engine="live"))
+            result = live_fit(analysis.with_settings(engine="live"))
     except FitError as error:
         _stop(FAILED, error)
     text = json.dumps(result.to_dict(), indent=2, allow_nan=False) if options.json else str(result)

@@ -16,7 +16,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
@@ -81,6 +81,13 @@ class Worker:
         outcome: Future[R] = Future()
         threading.Thread(target=self._exchange, args=(outcome, function, args), daemon=True).start()
         return outcome
+
+    def run(self, function: Callable[..., R], *args: object) -> R:
+        """Call `function(*args)` in the worker and wait for its result."""
+        outcome = self.submit(function, *args)
+        while not outcome.done():
+            wait([outcome], timeout=0.2)  # on Windows, Ctrl+C cannot interrupt a wait without a timeout
+        return outcome.result()
 
     def end_programs(self) -> None:
         """End the programs that the function has started, such as Stan's chains, but keep the worker."""

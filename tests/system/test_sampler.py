@@ -11,6 +11,7 @@ import pytest
 
 from metadid_core.engines.stan.data import stan_data
 from metadid_core.engines.stan.sampler import Run, SamplerError, sample
+from metadid_core.engines.worker import Worker
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.model import build_model
 from metadid_core.reading.load import load_files
@@ -53,3 +54,14 @@ def test_a_killed_chain_is_an_error_and_the_next_run_works(data):
         with pytest.raises(SamplerError, match="stopped before it finished"):
             running.result()
     assert np.isfinite(sample(data, RUN)["lp__"]).all()
+
+
+def test_a_disk_that_takes_no_more_is_named(data):
+    resource = pytest.importorskip("resource")
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with Worker(low_priority=False) as worker:
+        # There is room for the data, but not for all the draws.
+        worker.run(resource.setrlimit, resource.RLIMIT_FSIZE, (100_000, usual[1]))
+        assert np.isfinite(worker.run(sample, data, RUN)["lp__"]).all()
+        with pytest.raises(SamplerError, match="Make room on the disk"):
+            worker.run(sample, data, replace(RUN, iter_sampling=5000))

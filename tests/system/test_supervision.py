@@ -1,7 +1,9 @@
 """Stan's chains, from the job runner through the worker and cmdstanpy to a stand-in program, on every system."""
 
+import json
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -76,5 +78,22 @@ def test_chains_die_with_a_killed_server(running, tmp_path):
         family = [child.pid for child in server.children(recursive=True)]
         assert list(temp.iterdir())
         server.kill()
+    until(lambda: not any(map(is_running, [*family, *running()])))
+    assert not list(temp.iterdir())
+
+
+@pytest.mark.parametrize("stop", ["terminate", "kill"])
+def test_a_stopped_command_leaves_no_chains_and_no_files(stop, running, tmp_path):
+    (temp := tmp_path / "temp").mkdir()
+    (settings := tmp_path / "settings.json").write_text(json.dumps({"seed": ENDLESS}))
+    script = "import os; print(os.getpid(), flush=True); from metadid_core.cli import main; main()"
+    table = Path(__file__).with_name("studies.csv")
+    command = [sys.executable, "-c", script, "fit", table, "--settings", settings]
+    with subprocess.Popen(command, env=environment(TMPDIR=str(temp)), stdout=subprocess.PIPE) as starter:
+        process = psutil.Process(int(starter.stdout.readline()))
+        until(running)
+        family = [child.pid for child in process.children(recursive=True)]
+        assert list(temp.rglob("*.json")), "the data are on the disk during the fit"
+        getattr(process, stop)()
     until(lambda: not any(map(is_running, [*family, *running()])))
     assert not list(temp.iterdir())

@@ -6,13 +6,14 @@ from functools import cache, partial
 import numpy as np
 from arviz_stats.base import array_stats
 
-from metadid_core.engines import live
+from metadid_core.engines import live, toolchain
 from metadid_core.engines.conditional import LeastSquares
 from metadid_core.engines.marginals import conditional_normals
 from metadid_core.engines.posterior import POOLED, Diagnostics, FitError, Posterior, completed
 from metadid_core.engines.stan.balance import balancing_weights, controls
 from metadid_core.engines.stan.data import coordinates, named_draws, stan_data
-from metadid_core.engines.stan.sampler import Run, SamplerError, sample
+from metadid_core.engines.stan.sampler import Run, SamplerError, explain, sample
+from metadid_core.engines.worker import Worker, WorkerLost
 from metadid_core.model.arrays import Draws, Floats
 from metadid_core.model.mixture import ENDS, Mixture, interval_error
 from metadid_core.model.model import Model
@@ -63,6 +64,16 @@ def sample_posterior(model: Model) -> Posterior:
         else "Try more iterations, a simpler model or narrower priors."
     )
     raise FitError(f"Stan did not converge ({', '.join(faults)}). {advice}")
+
+
+def sample_in_worker(model: Model) -> Posterior:
+    """The same, in a process that ends the chains and removes their files even if this one is killed."""
+    toolchain.executable()  # here, so that `toolchain.status` can report a first installation
+    try:
+        with Worker(low_priority=False) as worker:
+            return worker.run(sample_posterior, model)
+    except (WorkerLost, OSError) as error:
+        raise FitError(explain(error)) from error
 
 
 def _summarised(squares: LeastSquares, chains: Draws, raw: Floats, diagnostics: Diagnostics) -> Posterior:

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -44,19 +45,25 @@ def sample(data: Mapping[str, Any], run: Run) -> dict[str, NDArray[np.float64]]:
     cmdstanpy.disable_logging()
     try:
         with tempfile.TemporaryDirectory(prefix="metadid-") as folder:
-            fit = cmdstanpy.CmdStanModel(exe_file=program).sample(
-                data, **asdict(run), output_dir=folder, sig_figs=12, show_progress=False
-            )
-            table = fit.draws().swapaxes(0, 1)  # (chain, draw, column)
+            try:
+                fit = cmdstanpy.CmdStanModel(exe_file=program).sample(
+                    data, **asdict(run), output_dir=folder, sig_figs=12, show_progress=False
+                )
+                table = fit.draws().swapaxes(0, 1)  # (chain, draw, column)
+            except (RuntimeError, ValueError):
+                # Stan does not report a failed write, so see whether the disk takes more while its files are there.
+                Path(folder, "probe").write_bytes(bytes(2**20))
+                raise
     except (RuntimeError, ValueError, OSError) as error:
-        raise SamplerError(_explain(error)) from error
+        raise SamplerError(explain(error)) from error
     variables = fit.metadata.method_vars | fit.metadata.stan_vars
     return {name: np.array(variable.extract_reshape(table)) for name, variable in variables.items()}
 
 
-def _explain(error: Exception) -> str:
+def explain(error: Exception) -> str:
+    """Why a run failed, as a sentence for the user."""
     if isinstance(error, OSError):
-        return "Stan could not write its draws. The disk may be full."
+        return "Stan could not write its draws. Make room on the disk that holds the temporary folder."
     if "Initialization" in str(error):
         return "Stan found no starting point at which these data are possible under the priors."
     return "Stan was stopped before it finished."
