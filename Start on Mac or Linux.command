@@ -27,6 +27,10 @@ case $(uname -sm) in
   "Linux x86_64") build=uv-x86_64-unknown-linux-gnu ;;
   *) stop "metadid does not run on this kind of computer ($(uname -sm))." ;;
 esac
+# One of the libraries, pyarrow, has no build for an older macOS.
+if [ "$(uname -s)" = Darwin ] && macos=$(sw_vers -productVersion) && [ "${macos%%.*}" -lt 12 ]; then
+  stop "metadid needs macOS 12 (Monterey) or later, and this Mac has macOS $macos."
+fi
 case $(uname -s) in
   Darwin) usual="$HOME/Library/Application Support/metadid" ;;
   *) usual=${XDG_DATA_HOME:-$HOME/.local/share}/metadid ;;

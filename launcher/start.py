@@ -52,11 +52,7 @@ def launch(environment: Path, host: str, port: int, flags: Sequence[str]) -> Non
             say(f"metadid is already running, at {url}")
             webbrowser.open(url)
             return
-        if is_busy(host, port):
-            raise Stop(
-                f"metadid cannot start, because another program is using its address (port {port}).\n"
-                "Close that program, or restart the computer, then try again."
-            )
+        require_port(host, port)
         python = installed(environment)
         say("Starting metadid...")
         address = [f"--server.address={host}", f"--server.port={port}"]
@@ -116,13 +112,25 @@ def is_dashboard(host: str, port: int) -> bool:
     return False
 
 
-def is_busy(host: str, port: int) -> bool:
+def require_port(host: str, port: int) -> None:
+    busy = Stop(
+        f"metadid cannot start, because another program is using its address (port {port}).\n"
+        "Close that program, or restart the computer, then try again."
+    )
     # Windows and macOS would let the dashboard take the port from a program that listens on every address.
     with suppress(OSError), socket.create_connection((host, port), timeout=10):
-        return True
-    with suppress(OSError), socket.create_server((host, port)):
-        return False
-    return True
+        raise busy
+    try:
+        socket.create_server((host, port)).close()
+    except PermissionError as error:
+        # Windows reserves blocks of a hundred ports for Hyper-V, WSL and Docker, and may move them at a restart.
+        raise Stop(
+            f"metadid cannot start, because the system has reserved its address (port {port}).\n"
+            "Restarting the computer may free it. Otherwise, drag the Start file into a terminal window,\n"
+            "add a space and another port, such as --server.port 18501, and press Enter."
+        ) from error
+    except OSError as error:
+        raise busy from error
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import rattler
-from rattler.shell import ActivationVariables, Shell, activate
+from rattler.shell import ActivationVariables, PathModificationBehavior, Shell, activate
 
 WINDOWS = sys.platform == "win32"
 
@@ -44,7 +44,9 @@ def compile_program(source: Path, target: Path, home: Path) -> None:
 
 def _activation(home: Path) -> str:
     """Shell lines that select the compiler of the conda environment holding this CmdStan, if it is in one."""
+    # By default the script would hold PATH twice, and cmd refuses a line of more than 8,191 characters.
+    variables = ActivationVariables(path_modification_behavior=PathModificationBehavior.Replace)
     for folder in home.parents:
         if (folder / "conda-meta").is_dir():
-            return activate(folder, ActivationVariables(), Shell.cmd_exe if WINDOWS else Shell.bash).script
+            return activate(folder, variables, Shell.cmd_exe if WINDOWS else Shell.bash).script
     return ""

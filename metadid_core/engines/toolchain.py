@@ -62,6 +62,7 @@ def executable() -> Path:
             _offer_libraries(build.home)
         if not build.works():
             build.check_possible()
+            _require_apples_tools()
             with _making:
                 build.make()
     except OSError as error:
@@ -195,8 +196,9 @@ class _Build:
         shutil.rmtree(self.prefix, ignore_errors=True)
         try:
             with Worker(low_priority=True) as worker:
-                worker.submit(cmdstan.download, CMDSTAN_VERSION, self.prefix, self.scratch).result()
+                worker.run(cmdstan.download, CMDSTAN_VERSION, self.prefix, self.scratch)
         except Exception as error:
+            _log.warning("The download's report:\n%s", error)
             shutil.rmtree(self.prefix, ignore_errors=True)
             raise StanUnavailable(
                 "Stan could not be downloaded. It needs an internet connection and 1.5 GB of free disk space."
@@ -213,9 +215,13 @@ class _Build:
         compiled = folder / self.executable.name
         try:
             with Worker(low_priority=False) as worker:
-                worker.submit(cmdstan.compile_program, folder / PROGRAM, compiled, self.home).result()
+                worker.run(cmdstan.compile_program, folder / PROGRAM, compiled, self.home)
         except Exception as error:
-            raise StanUnavailable(_why_not_compiled()) from error
+            _log.warning("The compiler's report:\n%s", error)
+            raise StanUnavailable(
+                "The Stan model could not be compiled. The compiler's report is printed in the window where "
+                "metadid was started."
+            ) from error
         if not _starts(compiled):
             raise StanUnavailable("The Stan model was compiled, but this computer will not run it.")
         self.executable.parent.mkdir(parents=True, exist_ok=True)
@@ -231,16 +237,13 @@ def _offer_libraries(home: Path) -> None:
     os.environ["STAN_TBB"] = ours[0]
 
 
-def _why_not_compiled() -> str:
+def _require_apples_tools() -> None:
+    """Without them, downloading and compiling fail, and each attempt opens Apple's dialog to install them."""
     if sys.platform == "darwin" and subprocess.run(["xcode-select", "-p"], capture_output=True).returncode:
-        return (
-            "The Stan model could not be compiled, because Apple's Command Line Tools are missing. "
+        raise StanUnavailable(
+            "Stan cannot be set up, because Apple's Command Line Tools are missing. "
             "To get them, open Terminal and enter `xcode-select --install`."
         )
-    return (
-        "The Stan model could not be compiled, which takes about 4 GB of memory. "
-        "The command `metadid setup` shows the compiler's report."
-    )
 
 
 def _starts(program: Path) -> bool:
@@ -281,7 +284,7 @@ class _Background:
         except StanUnavailable as error:
             self.failure = str(error)
             self._retry_at = time.monotonic() + RETRY_SECONDS
-            _log.warning("%s\n%s", error, error.__cause__ or "")
+            _log.warning("%s", error)
         finally:
             self.running = False
 

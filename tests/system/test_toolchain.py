@@ -156,12 +156,13 @@ def test_a_compilation_that_keeps_failing_downloads_again_only_once(cache, sourc
     assert len(compilations(cache)) == 3, "the log is that of the second download"
 
 
-def test_a_failed_compilation_keeps_the_compilers_report_out_of_the_message(cache, source):
+def test_a_failed_compilation_prints_the_compilers_report_and_guesses_no_cause(cache, source, caplog):
     (source / "metadid.stan").write_text("broken")
     with pytest.raises(StanUnavailable, match="could not be compiled") as caught:
         executable()
     assert str(cache) not in str(caught.value)
-    assert "broken" in str(caught.value.__cause__)
+    assert "memory" not in str(caught.value) and "metadid setup" not in str(caught.value)
+    assert "The source is broken." in caplog.text
 
 
 @pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS])
@@ -192,12 +193,33 @@ def test_a_home_folder_that_the_compiler_cannot_use_gets_a_private_cache_elsewhe
         assert "cannot be used" in status().message
 
 
-@pytest.mark.parametrize(("code", "blamed"), [(2, "Command Line Tools"), (0, "memory")])
-def test_a_mac_is_told_if_it_lacks_apples_tools(code, blamed, monkeypatch):
+def test_a_mac_without_apples_tools_is_told_before_anything_is_downloaded(cache, monkeypatch):
+    commands = []
+
+    def fail(command, **_):
+        commands.append(command)
+        return subprocess.CompletedProcess(command, 2)
+
     with monkeypatch.context() as mac:
         mac.setattr(sys, "platform", "darwin")
-        mac.setattr(subprocess, "run", lambda command, **_: subprocess.CompletedProcess(command, code))
-        assert blamed in toolchain._why_not_compiled()
+        mac.setattr(subprocess, "run", fail)
+        with pytest.raises(StanUnavailable, match="xcode-select --install"):
+            executable()
+        assert commands == [["xcode-select", "-p"]]
+        assert not cache.exists()
+
+        mac.setattr(subprocess, "run", lambda command, **_: subprocess.CompletedProcess(command, 0))
+        toolchain._require_apples_tools()  # which no longer raises, once they are installed
+
+
+@pytest.mark.parametrize("windows", sorted({WINDOWS, True}))
+def test_the_compilers_script_holds_the_users_path_once(windows, tmp_path, monkeypatch):
+    (tmp_path / "conda-meta").mkdir()
+    monkeypatch.setattr(cmdstan, "WINDOWS", windows)
+    monkeypatch.setenv("PATH", os.pathsep.join([str(tmp_path / "users-own"), os.environ["PATH"]]))
+    script = cmdstan._activation(tmp_path / "bin" / "cmdstan")
+    assert script.count("users-own") == 1
+    assert "%PATH%" not in script.upper() and "${PATH}" not in script
 
 
 @pytest.mark.skipif(not WINDOWS, reason="only Windows finds libraries on PATH")
