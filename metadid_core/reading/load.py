@@ -37,6 +37,7 @@ from metadid_core.studies.columns import (
     MEASURES,
     NUMERIC,
     OUTCOME,
+    ROW_LABELS,
     STANDARD,
     as_covariate,
 )
@@ -151,12 +152,18 @@ def to_frame(data: Dataset) -> pd.DataFrame:
     if any(isinstance(cell, Ambiguous) for name in NUMERIC for cell in readings.get(name, ())):
         return frame
     signs_matter = percents.matter(columns)
+    several = [bool(place.part_of) for place in tables.places(data.table)]
     for name, column in readings.items():
+        # Among a study's several rows, a blank takes the value of the others, and "NA" does not.
+        says_na = name not in (*NUMERIC, *ROW_LABELS) and any(
+            part and cell and tables.is_blank(reading)
+            for part, cell, reading in zip(several, columns[name], column, strict=True)
+        )
         if signs_matter and name in NUMERIC and any(map(percents.marked, columns[name])):
             frame[name] = pd.Series(list(map(_keeping_percent, column, columns[name])), dtype=object)
         elif name not in NUMERIC and "?" in columns[name] and all(map(tables.is_blank, column)):
             continue  # with no number beside them, ? and - can be judgements of risk
-        elif all(isinstance(cell, float) for cell in column):
+        elif all(isinstance(cell, float) for cell in column) and not says_na:
             values = pd.Series(column, dtype=float)
             whole = name not in MEASURES and ((values % 1 == 0) & (values.abs() < 2**53)).all()
             frame[name] = values.astype(int) if whole else values

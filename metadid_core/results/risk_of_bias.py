@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from metadid_core.model.analysis import Analysis
-from metadid_core.studies import tables
 from metadid_core.studies.checks import check
 from metadid_core.studies.words import squash
 
@@ -48,8 +47,8 @@ class Domain:
 
 def domains(analysis: Analysis) -> list[Domain]:
     """The columns that the user chose, or else those that are recognised. Numbers are read only by their codes."""
-    checked, settings, table = check(analysis.data), analysis.settings, tables.by_column(analysis.data.table)
-    own = {name: table[name] for name in checked.extra_columns}
+    checked, settings = check(analysis.data), analysis.settings
+    own = {name: checked.cells[name] for name in checked.extra_columns}
     names = _recognised(own) if settings.risk_of_bias is None else settings.risk_of_bias
     codes = {code: risk for risk, setting in CODES.items() for code in getattr(settings, setting)}
     rows = {name: row for row, name in enumerate(checked.ids)}

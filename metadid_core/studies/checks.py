@@ -1,19 +1,21 @@
 """Check a whole table: the studies that are sound, and every problem with the rest."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from metadid_core.studies import codes, limits, numbers, percents, tables, words
-from metadid_core.studies.clustering import with_study_design
 from metadid_core.studies.columns import NUMERIC, STANDARD
 from metadid_core.studies.dataset import Dataset, Note
 from metadid_core.studies.labels import Label
-from metadid_core.studies.numbers import Ambiguous, Reading
+from metadid_core.studies.lists import listed
+from metadid_core.studies.numbers import Ambiguous, Reading, quote
 from metadid_core.studies.problems import Problem
 from metadid_core.studies.rows import Row
 from metadid_core.studies.study import Study
+from metadid_core.studies.study_wide import with_blanks_filled, with_study_design
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,9 @@ class Checked:
     ids: tuple[str, ...] = ()
     extra_columns: tuple[str, ...] = ()
     mixed_directions: bool = False
+    # The text of each column, with a study's blanks filled from its other rows.
+    cells: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False, compare=False)
+    spellings: tuple[tuple[int, ...], ...] = ()  # sets of rows whose study's name is written in several ways
 
     @property
     def problems(self) -> tuple[Problem, ...]:
@@ -44,6 +49,8 @@ class Checked:
             if len(used := [row for row in rows if self.ids[row] not in left_out]) > 1:
                 cause = f"{len(used)} rows have this name, and nothing tells them apart."
                 found += (Problem(cause, remedy, self.ids[row], "study_id", row) for row in used)
+        for rows in self.spellings:
+            found += self._misspelt([row for row in rows if self.ids[row] not in left_out])
         sizes = Counter(study.name for study in self.studies if study.id not in left_out)
         found += (
             limits.too_many_joined(name, "rows in this study")
@@ -52,15 +59,25 @@ class Checked:
         )
         return tuple(sorted(found, key=lambda problem: problem.row or 0))
 
+    def _misspelt(self, rows: Sequence[int]) -> list[Problem]:
+        """Taken for two studies, one study's rows would count its people twice."""
+        names = [tables.canonical(self.cells["study_id"][row]) for row in rows]
+        remedy = "If so, write the name in the same way. If not, give it a name that differs more."
+        return [
+            Problem(f"Is this the same study as {quote(names[0])}?", remedy, self.ids[row], "study_id", row)
+            for row, name in zip(rows, names, strict=True)
+            if name != names[0]
+        ]
+
 
 @lru_cache(maxsize=16)
 def check(data: Dataset) -> Checked:
     """Never raises: whatever is wrong comes back in `problems`."""
-    columns = tables.by_column(data.table)
-    places, ids = tables.places(data.table), tables.names(data.table)
+    typed, places, ids = tables.by_column(data.table), tables.places(data.table), tables.names(data.table)
     if len(ids) > limits.MAX_STUDIES:
-        return Checked(faults=(limits.TOO_MANY_STUDIES,), ids=ids)
+        return Checked(faults=(limits.TOO_MANY_STUDIES,), ids=ids, cells=typed)
 
+    columns = with_blanks_filled(typed, places)
     readings = tables.read_numbers(columns)
     extras = {name: _extra(columns[name], readings[name]) for name in columns if name not in STANDARD}
     numeric = {name: column for name, column in readings.items() if name in NUMERIC}
@@ -102,10 +119,32 @@ def check(data: Dataset) -> Checked:
             *data.notes,
             *_notes([row for row in rows if not row.problems], studies),
             *thousands(columns, readings),
+            *_filled_in([name for name in columns if columns[name] != typed[name]]),
         ),
         ids=ids,
         extra_columns=tuple(extras),
         mixed_directions=mixed,
+        cells=columns,
+        spellings=_spellings(columns.get("study_id", ())),
+    )
+
+
+def _filled_in(columns: Sequence[str]) -> list[Note]:
+    if not columns:
+        return []
+    text = (
+        f"Blank cells under {listed(list(map(quote, columns)))} took the value on another row of their study."
+    )
+    return [Note(f"{text} A cell that says NA is left as it is.")]
+
+
+def _spellings(names: Sequence[str]) -> tuple[tuple[int, ...], ...]:
+    """Names are alike if only capitals, spaces, commas, full stops or brackets tell them apart."""
+    alike = defaultdict(list)
+    for row, name in enumerate(names):
+        alike[tuple(re.findall(r"\d+|[^\s.,()]", tables.canonical(name).casefold()))].append(row)
+    return tuple(
+        tuple(rows) for parts, rows in alike.items() if parts and len({names[row] for row in rows}) > 1
     )
 
 
@@ -143,7 +182,7 @@ def _sharing(numeric: Mapping[str, Sequence[Reading]], places: Sequence[tables.P
     """For each row, how many studies have the same change in a control arm of the same size."""
     if "mean_change_control" not in numeric:
         return {}
-    names = ("n_control", "mean_change_control", "sd_change_control", "se_change_control")
+    names = ("n_control", "n_post_control", "mean_change_control", "sd_change_control", "se_change_control")
     controls = list(map(repr, zip(*(numeric[name] for name in names if name in numeric), strict=True)))
     users = defaultdict(set)
     for control, place in zip(controls, places, strict=True):

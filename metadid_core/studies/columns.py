@@ -9,6 +9,9 @@ TIMES: tuple[Time, ...] = ("pre", "post", "change")
 TIME_LABELS: dict[Time, str] = {"pre": "before", "post": "after", "change": "change"}
 
 COUNTS = ("n_control", "n_treatment")
+#: For groups whose size differs between the two times. Where one is blank, the group's count stands in.
+CELL_COUNTS = ("n_pre_control", "n_post_control", "n_pre_treatment", "n_post_treatment")
+ALL_COUNTS = (*COUNTS, *CELL_COUNTS)
 MEASURES = tuple(
     f"{stat}_{time}_{group}" for group in GROUPS for time in TIMES for stat in ("mean", "sd", "se")
 )
@@ -19,7 +22,7 @@ BORROWED = "sd_borrowed"
 CORRELATIONS = ("rho", "rho_control", "rho_treatment")
 ESTIMATES = ("effect", "effect_se", "effect_variance", "trend", "trend_se")
 CLUSTERING = ("clusters_control", "clusters_treatment", "icc")
-NUMERIC = (*COUNTS, *MEASURES, *CORRELATIONS, *ESTIMATES, *CLUSTERING)
+NUMERIC = (*ALL_COUNTS, *MEASURES, *CORRELATIONS, *ESTIMATES, *CLUSTERING)
 STANDARD = (
     "study_id",
     "design",
@@ -28,6 +31,7 @@ STANDARD = (
     "change_unit",
     "randomised",
     "crossover",
+    "same_people",
     "direction",
     "values_confirmed",
     BORROWED,
@@ -66,9 +70,12 @@ def is_covariate(heading: str) -> bool:
 
 def describe(column: str) -> str:
     """A standard column in everyday words, such as "control after SD"; any other name as it is."""
-    if column in MEASURES:
+    if column in (*MEASURES, *CELL_COUNTS):
         stat, time, group = column.split("_")
-        return f"{group} {TIME_LABELS[cast(Time, time)]}" + ("" if stat == "mean" else f" {stat.upper()}")
+        return (
+            f"{group} {TIME_LABELS[cast(Time, time)]}"
+            + {"mean": "", "sd": " SD", "se": " SE", "n": " n"}[stat]
+        )
     return _DESCRIPTIONS.get(column, column)
 
 
@@ -82,6 +89,7 @@ _DESCRIPTIONS = {
     "clusters_control": "control clusters",
     "clusters_treatment": "treatment clusters",
     "icc": "ICC",
+    "same_people": "same people",
     "effect_se": "SE of the effect",
     "effect_variance": "variance of the effect",
     "effect_scale": "scale of the effect",

@@ -52,6 +52,7 @@ class TypedArm:
     n: str
     cells: tuple[TypedCell, ...]
     rho: str = ""
+    n_pre: str = ""  # where it differs from `n`, which is then the number after treatment
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ class Entry:
     clusters_treatment: str = ""
     icc: str = ""
     crossover: bool = False
+    same_people: bool | None = None
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from typing import TypeVar
 
 from metadid_core.studies import codes, labels, numbers, percents, words
 from metadid_core.studies.columns import (
+    ALL_COUNTS,
     BORROWED,
     CLUSTERING,
     CORRELATIONS,
-    COUNTS,
     ESTIMATES,
     GROUPS,
     MEASURES,
@@ -36,22 +36,25 @@ _CELLS = {
     group: [[f"{stat}_{time}_{group}" for stat in ("mean", "sd")] for time in TIMES] for group in GROUPS
 }
 _DESIGNS = "controlled before-after, change scores, post-only or uncontrolled before-after"
-_RESULTS = (*COUNTS, *MEASURES, *CORRELATIONS)
+_RESULTS = (*ALL_COUNTS, *MEASURES, *CORRELATIONS)
 _NO_CELL = Cell(NAN, NAN)
 _CLUSTERS = tuple(f"clusters_{group}" for group in GROUPS)
 _SD_FOR = {name: "sd" + name[2:] for name in MEASURES if name.startswith("se_")}
+_STANDS_IN_FOR = _SD_FOR | {f"n_post_{group}": f"n_{group}" for group in GROUPS}
+# A few people can miss the baseline and come later. Many more than that suggest a fresh sample.
+_MOST_GROWTH = 1.2
 _POSITIVE = frozenset({*_SD_FOR, *_SD_FOR.values(), "effect_se", "effect_variance", "trend_se"})
 
 
 def possible_designs(given: set[str]) -> list[Design]:
     """The designs that these filled columns allow, fullest first."""
-    given = _with_sds(given)
+    given = _with_stand_ins(given)
     return [design for design in DESIGNS if _REQUIRED[design] <= given]
 
 
-def _with_sds(given: set[str]) -> set[str]:
-    """An SE stands in for its SD."""
-    return given if given.isdisjoint(_SD_FOR) else given | {_SD_FOR[name] for name in given & _SD_FOR.keys()}
+def _with_stand_ins(given: set[str]) -> set[str]:
+    """An SE stands in for its SD, and the n after treatment for its group's n."""
+    return given | {_STANDS_IN_FOR[name] for name in given & _STANDS_IN_FOR.keys()}
 
 
 def inferred_design(given: set[str]) -> Design:
@@ -138,9 +141,10 @@ class Row:
         if crossover and design == "pp":
             cause = "A crossover trial has a control period, and this row has none."
             self.fault("crossover", cause, "Type the control period's results, or clear this cell.")
+        same_people = self._same_people(design, values)
         if self.problems or design is None:
             return None
-        control, treatment = (self._arm(group, values) for group in GROUPS)
+        control, treatment = (self._arm(group, values, same_people=same_people) for group in GROUPS)
         return Study(
             self.id,
             design,
@@ -157,8 +161,27 @@ class Row:
             follow_up=follow_up,
             icc=values.get("icc"),
             crossover=crossover,
+            same_people=same_people,
             borrowed=borrowed,
         )
+
+    def _same_people(self, design: Design | None, values: Mapping[str, float]) -> bool:
+        """Whether the people after treatment are those before it. A blank means yes, unless the sizes deny it."""
+        stated = self.word("same_people", words.YES_NO, "yes or no")
+        if stated is False and any(values.get(name) for name in CORRELATIONS):
+            self.note("its correlation was not used, since different people were measured at each time.")
+        if design in ("did", "pp") and numbers.is_missing(self.text.get("same_people", "")):
+            for group in GROUPS:
+                before, after = values.get(f"n_pre_{group}", NAN), values.get(f"n_{group}", NAN)
+                if after > _MOST_GROWTH * before:
+                    self.fault(
+                        "same_people",
+                        f"The {group} group has {before:g} people before and {after:g} after. "
+                        "Were the same people measured at both times?",
+                        "Type yes, or no if each time was a fresh sample.",
+                    )
+                    break
+        return stated is not False
 
     def _borrowed(self, values: Mapping[str, float]) -> tuple[str, ...]:
         text = self.text.get(BORROWED, "")
@@ -194,7 +217,7 @@ class Row:
             return {}
         for group in GROUPS:
             clusters, n = values.get(f"clusters_{group}", NAN), sizes.get(f"n_{group}", NAN)
-            if clusters > 0 and f"n_{group}" not in self.readings:
+            if clusters > 0 and f"n_{group}" not in _with_stand_ins(set(self.readings)):
                 self.fault(
                     f"n_{group}",
                     "Clusters cannot be allowed for without the number of people.",
@@ -211,7 +234,7 @@ class Row:
         return values
 
     def _values(self, columns: tuple[str, ...]) -> dict[str, float]:
-        """The sound numbers among these columns, with SEs turned into SDs."""
+        """The sound numbers among these columns, with SEs turned into SDs, and each group's n as that after."""
         values = {}
         for column in columns:
             if column not in self.readings:
@@ -226,8 +249,13 @@ class Row:
                 self.fault(column, codes.looks_coded(quote(self.text[column])), remedy)
             else:
                 values[column] = reading
+        for group in GROUPS:
+            if after := values.get(f"n_post_{group}"):
+                values.setdefault(f"n_pre_{group}", values.get(f"n_{group}", after))
+                values[f"n_{group}"] = after
         for se in values.keys() & _SD_FOR.keys():
-            n = values.get("n_" + se.rpartition("_")[2])
+            _, time, whose = se.split("_")
+            n = values.get(f"n_{time}_{whose}", values.get(f"n_{whose}"))
             if _SD_FOR[se] not in values and n is not None:
                 values[_SD_FOR[se]] = values[se] * math.sqrt(n)
                 self.from_se = True
@@ -272,7 +300,7 @@ class Row:
 
     def _require_cells(self, design: Design, given: set[str], possible: list[Design]) -> None:
         label = DESIGN_LABELS[design].lower()
-        given = _with_sds(given)
+        given = _with_stand_ins(given)
         if design not in possible:
             other = f", make its design “{DESIGN_LABELS[possible[0]]}”" if possible else ""
             for column in required(design):
@@ -331,21 +359,24 @@ class Row:
             )
             self.fault("trend_se", cause, "Check both SEs, or clear that change and its SE.")
 
-    def _arm(self, group: Group, values: Mapping[str, float]) -> Arm:
+    def _arm(self, group: Group, values: Mapping[str, float], *, same_people: bool) -> Arm:
         pre, post, change = [
             Cell(values.get(mean, NAN), values.get(sd, NAN)) if mean in values or sd in values else _NO_CELL
             for mean, sd in _CELLS[group]
         ]
         n = values.get(f"n_{group}", NAN)
-        rho = NAN if math.isnan(n) else values.get(f"rho_{group}", values.get("rho", NAN))
-        return Arm(n, pre, post, change, rho, values.get(f"clusters_{group}", NAN))
+        rho = values.get(f"rho_{group}", values.get("rho", NAN)) if same_people else 0.0
+        clusters, n_pre = values.get(f"clusters_{group}", NAN), values.get(f"n_pre_{group}", NAN)
+        return Arm(
+            n, pre, post, change, NAN if math.isnan(n) else rho, clusters, n_pre if n_pre != n else NAN
+        )
 
 
 def out_of_range(column: str, value: float) -> tuple[str, str] | None:
     """The cause and the remedy, where a value cannot be right for its column."""
     if abs(value) > LARGEST or 0 < abs(value) < SMALLEST:
         return f"{value:g} is too extreme to compute with.", "Check it, or use other units."
-    if column in COUNTS and value < 2:
+    if column in ALL_COUNTS and value < 2:
         return f"A group needs at least 2 people, not {value:g}.", "Type the number of people analysed."
     if column in _CLUSTERS and (value < 1 or value % 1):
         return (

@@ -35,7 +35,10 @@ class Cell:
 
 @dataclass(frozen=True)
 class Arm:
-    """One group. `rho` is the pre-post correlation as reported; NaN stands for anything missing."""
+    """One group. `rho` is the pre-post correlation as reported; NaN stands for anything missing.
+
+    `n` is the number of people after treatment, and before it too unless `n_pre` says otherwise.
+    """
 
     n: float = float("nan")
     pre: Cell = Cell()
@@ -43,6 +46,11 @@ class Arm:
     change: Cell = Cell()
     rho: float = float("nan")
     clusters: float = float("nan")
+    n_pre: float = float("nan")
+
+    def size(self, time: Time) -> float:
+        """The number of people behind the mean at this time. A change is of those who were there at the end."""
+        return self.n_pre if time == "pre" and self.n_pre > 0 else self.n
 
 
 @dataclass(frozen=True)
@@ -80,6 +88,7 @@ class Study:
     follow_up: float | None = None  # weeks from baseline
     icc: float | None = None
     crossover: bool = False
+    same_people: bool = True  # False for a fresh sample at each time, whose arms have a correlation of 0
     borrowed: tuple[str, ...] = ()  # the columns whose SDs are those of other studies
 
     @property
@@ -97,3 +106,12 @@ def by_study(rows: Iterable[Study]) -> dict[str, list[Study]]:
     for row in rows:
         studies.setdefault(row.name, []).append(row)
     return studies
+
+
+def by_measure(rows: Iterable[Study]) -> dict[str, list[Study]]:
+    """The rows that name their instrument."""
+    measures: dict[str, list[Study]] = {}
+    for row in rows:
+        if row.measure:
+            measures.setdefault(row.measure, []).append(row)
+    return measures

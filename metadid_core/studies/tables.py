@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from metadid_core.studies import numbers
-from metadid_core.studies.columns import COUNTS, NUMERIC, ROW_LABELS, STANDARD
+from metadid_core.studies.columns import ALL_COUNTS, NUMERIC, ROW_LABELS, STANDARD
 from metadid_core.studies.dataset import Table
 from metadid_core.studies.labels import Label, differences, one_label, weeks
 from metadid_core.studies.numbers import Ambiguous, Reading, Style
@@ -112,11 +112,11 @@ def read_numbers(columns: Mapping[str, Sequence[str]]) -> dict[str, list[Reading
         for name, cells in (numeric | own).items()
     }
     if unclear := [name for name, column in readings.items() if Ambiguous in map(type, column)]:
-        style = numbers.style_of(numeric, COUNTS)
+        style = numbers.style_of(numeric, ALL_COUNTS)
         for name in unclear:
             # A column of the user's own may hold lists such as "1,2", so it has no say in how others are read.
             its = style + Style.of(own[name]) if name in own else style
-            readings[name] = numbers.read_column(columns[name], its, count=name in COUNTS)
+            readings[name] = numbers.read_column(columns[name], its, count=name in ALL_COUNTS)
     return readings
 
 

@@ -91,5 +91,6 @@ def taken_as_not_randomised(data: Dataset) -> Dataset:
 
 
 def _column(data: Dataset, column: str) -> dict[str, str]:
-    records = zip(check(data).ids, tables.records(data.table), strict=True)
-    return {name: record.get(column, "") for name, record in records if any(map(str.strip, record.values()))}
+    checked = check(data)
+    rows = zip(checked.ids, checked.cells.get(column, [""] * len(checked.ids)), data.table.rows, strict=True)
+    return {name: cell for name, cell, row in rows if any(map(str.strip, row))}

@@ -1,12 +1,16 @@
 """Changes to a dataset, which keep each study's notes, samples and original entry with it."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
 
+from metadid_core.model.settings import Settings
+from metadid_core.model.ties import find_ties
 from metadid_core.reading.headers import label_name, summary_name, time_unit
 from metadid_core.reading.load import combine
-from metadid_core.studies import tables
-from metadid_core.studies.columns import BORROWED, NUMERIC
+from metadid_core.studies import numbers, tables
+from metadid_core.studies.checks import check
+from metadid_core.studies.columns import BORROWED, GROUPS, NUMERIC, ROW_LABELS
 from metadid_core.studies.dataset import Dataset, Note
 from metadid_core.studies.renaming import renamed
 
@@ -22,6 +26,7 @@ class Edited:
 
     data: Dataset
     names: Mapping[int, str]
+    followed: Changes = field(default_factory=dict)  # further cells that changed with those that were edited
 
     def moved(self, before: Sequence[str] | Mapping[int, str]) -> dict[str, str]:
         """Each remaining row's new name by its old one, given the old ones by row."""
@@ -68,6 +73,43 @@ def edit(data: Dataset, changes: Changes) -> Edited:
         ),
         names,
     )
+
+
+def edit_with_copies(data: Dataset, changes: Changes) -> Edited:
+    """A user's edit. A number that several rows share, such as a control group's mean, changes in them all.
+
+    Otherwise the rows would no longer be known to share it, and the same people would count twice.
+    """
+    followed = {cell: text for cell, text in _copies(data, changes) if cell not in changes}
+    return replace(edit(data, {**changes, **followed}), followed=followed)
+
+
+def _copies(data: Dataset, changes: Changes) -> Iterator[tuple[tuple[int, str], str]]:
+    checked, records = check(data), tables.records(data.table)
+    numbered = {name: row for row, name in enumerate(checked.ids)}
+    studies = {numbered[study.id]: at for at, study in enumerate(checked.studies)}
+
+    def cell(row: int, column: str) -> str:
+        return records[row].get(column, "").strip()
+
+    changed = {
+        (r, c): text for (r, c), text in changes.items() if r in studies and text.strip() != cell(r, c)
+    }
+    # A row that gets another name, arm, measure or follow-up is being replaced, not corrected.
+    replaced = {row for row, column in changed if column in ("study_id", *ROW_LABELS)}
+    ties = cache(lambda: find_ties(checked.studies, Settings()))
+    for (row, column), text in changed.items():
+        group = column.rpartition("_")[2]
+        if row in replaced or column not in NUMERIC or group not in GROUPS or not text.strip():
+            continue
+        at, people = studies[row], ties().people[:, GROUPS.index(group)]
+        same = (people == people[at]) & (ties().measure == ties().measure[at])
+        same &= (ties().time == ties().time[at]) | ("_pre_" in column)
+        for other in (checked.studies[place] for place in same.nonzero()[0]):
+            copy = numbered[other.id]
+            equal = repr(numbers.parse(cell(copy, column))) == repr(numbers.parse(cell(row, column)))
+            if equal and copy not in replaced and getattr(other, group).n > 0:
+                yield (copy, column), text
 
 
 def deletion(data: Dataset, rows: Iterable[int]) -> Changes:

@@ -7,6 +7,7 @@ import streamlit as st
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import describe
 from metadid_core.studies.dataset import Dataset
+from metadid_core.studies.lists import listed
 from metadid_core.studies.problems import Fix, Problem
 from metadid_core.work import edits
 from metadid_core.work.review import Review
@@ -15,6 +16,7 @@ from pages.data.wizard.reimport import remembering
 from pages.shared import state
 from pages.shared.examples import is_own
 from pages.shared.keeping.desk import title_of
+from pages.shared.text import plain
 
 
 def ask_whether_to_add(key: str, usually: bool | None = None) -> bool | None:
@@ -65,12 +67,22 @@ def bring_in(
 
 def edit(changes: edits.Changes, action: str | None = None) -> None:
     data = state.analysis().data
-    take(edits.edit(data, changes), action or edit_action(changes, dict(enumerate(check(data).ids))))
+    take(
+        edits.edit_with_copies(data, changes),
+        action or edit_action(changes, dict(enumerate(check(data).ids))),
+    )
 
 
 def take(edited: edits.Edited, action: str) -> None:
     work = state.work()
     state.change(work.with_data(edited.data, edited.moved(check(work.analysis.data).ids)), action)
+    say_what_followed(edited, edited.followed)
+
+
+def say_what_followed(edited: edits.Edited, cells: Iterable[tuple[int, str]]) -> None:
+    if names := list(dict.fromkeys(edited.names[row] for row, _ in cells)):
+        text = f"The same group of people is in {listed(names)}, so the number was changed there too."
+        st.toast(plain(text), icon=":material/link:", duration="long")
 
 
 def edit_action(changes: edits.Changes, names: Mapping[int, str]) -> str:
@@ -118,6 +130,9 @@ def delete_left_out() -> None:
 
 def add_column(name: str | None) -> None:
     if name and name.strip():
+        # The table may have the column already, but empty and so not on the screen.
+        state.remember("added columns", {*(state.peek("added columns") or ()), name})
+        state.forget("editor")
         state.change(
             state.work().with_data(edits.with_column(state.analysis().data, name)), "adding a column"
         )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 from metadid_core.model.correlations import correlation
@@ -65,7 +65,10 @@ def merge_arms(arms: Sequence[Arm]) -> Arm:
         Cell(arm.post.mean - arm.pre.mean, change_sd(arm.pre.sd, arm.post.sd, arm.rho)) for arm in arms
     ]
     rho = correlation(pre.sd, post.sd, merge_cells(sizes, implied).sd)
-    return Arm(sum(sizes), pre, post, merge_cells(sizes, [arm.change for arm in arms]), rho)
+    merged = Arm(sum(sizes), pre, post, merge_cells(sizes, [arm.change for arm in arms]), rho)
+    if (before := [arm.size("pre") for arm in arms]) == sizes:
+        return merged
+    return replace(merged, pre=merge_cells(before, [arm.pre for arm in arms]), n_pre=sum(before))
 
 
 @dataclass(frozen=True)

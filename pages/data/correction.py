@@ -23,7 +23,8 @@ def up_to_date(data: Dataset, entry: Entry) -> Entry:
 
     def arm(old: TypedArm) -> TypedArm:
         n, rho = edited.get(f"n_{old.group}", old.n), edited.get(f"rho_{old.group}", old.rho)
-        return TypedArm(old.group, n, tuple(cell(each, old.group) for each in old.cells), rho)
+        n_pre = edited.get(f"n_pre_{old.group}", old.n_pre)
+        return TypedArm(old.group, n, tuple(cell(each, old.group) for each in old.cells), rho, n_pre)
 
     return replace(
         with_details(entry, record),
@@ -38,6 +39,7 @@ def with_details(entry: Entry, record: Mapping[str, str]) -> Entry:
         entry,
         study=record.get("study_id", ""),
         randomised=words.YES_NO.get(words.squash(record.get("randomised", ""))),
+        same_people=words.YES_NO.get(words.squash(record.get("same_people", ""))),
         crossover=words.CROSSOVER_WORDS.get(words.squash(record.get("crossover", "")), False),
         **details,
     )
@@ -47,7 +49,7 @@ def edits_beyond(data: Dataset, entry: Entry) -> dict[str, str]:
     """The table's edits that the form has no field for, such as an SD where an SE was typed."""
     shown = set(CLUSTERING)
     for arm in _single_arms(entry):
-        shown |= {f"n_{arm.group}", f"rho_{arm.group}"}
+        shown |= {f"n_{arm.group}", f"n_pre_{arm.group}", f"rho_{arm.group}"}
         shown |= {column for cell in arm.cells for column in _cell_columns(cell, arm.group)}
     return {column: text for column, text in _edited(data, entry).items() if column not in shown}
 
@@ -61,7 +63,7 @@ def corrected(data: Dataset, old: Entry, new: Entry) -> edits.Edited:
     joined = tables.join([data.table, story.table])
     settled = replace(data, table=tables.from_records(tables.records(joined)[:-1], data.table.columns))
     changes = dict.fromkeys(before, "") | after
-    edited = edits.edit(settled, {(row, c): text for c, text in changes.items() if c not in kept})
+    edited = edits.edit_with_copies(settled, {(row, c): text for c, text in changes.items() if c not in kept})
     return replace(edited, data=edits.with_story(edited.data, edited.names[row], story, retyped=bool(kept)))
 
 

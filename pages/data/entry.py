@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from metadid_core.studies import numbers, percents, tables
 from metadid_core.studies.checks import check
-from metadid_core.studies.columns import CLUSTERING, ROW_LABELS, TIME_LABELS, describe
+from metadid_core.studies.columns import CLUSTERING, ROW_LABELS, TIME_LABELS, TIMES, describe
 from metadid_core.studies.dataset import Dataset, Entry, Given, Note, TypedArm, TypedCell
 from metadid_core.studies.numbers import Style
 from metadid_core.studies.problems import DataError, Problem
@@ -38,6 +38,7 @@ FIELDS: dict[Given, tuple[str, ...]] = {
 #: The fields of an entry that are cells of the table.
 DETAILS = (*ROW_LABELS, *CLUSTERING)
 _TESTS = {"t": conversions.sd_from_t, "p": conversions.sd_from_p}
+_ANSWERS = {True: "yes", False: "no", None: ""}
 _IN_ORDER = ("Min", "Q1", "Lower", "Mean", "Median", "Upper", "Q3", "Max")
 
 
@@ -72,7 +73,8 @@ def convert(entry: Entry) -> Dataset:
         "study_id": entry.study,
         **{name: getattr(entry, name).strip() for name in ROW_LABELS},
         "design": entry.design,
-        "randomised": {True: "yes", False: "no", None: ""}[entry.randomised],
+        "randomised": _ANSWERS[entry.randomised],
+        "same_people": _ANSWERS[entry.same_people],
     }
     for group, parts in arms.items():
         record |= arm_record(group, conversions.merge_arms(parts))
@@ -83,14 +85,14 @@ def convert(entry: Entry) -> Dataset:
     record |= {name: numbers.write_plainly(value) for name, value in clustering.items()}
     record["crossover"] = "yes" * entry.crossover
     data = Dataset(tables.from_records([record]), notes=tuple(reader.notes), entries=(entry,))
-    if faults := [fault for fault in check(data).faults if fault.column in DETAILS]:
+    if faults := [fault for fault in check(data).faults if fault.column in (*DETAILS, "same_people")]:
         raise DataError([Problem(f.cause, f.remedy, column=describe(f.column or "")) for f in faults])
     return data
 
 
 def arm_record(group: Group, arm: Arm) -> dict[str, str]:
     """An arm's cells in the table. Twelve figures hide the noise of the arithmetic and nothing else."""
-    values = {f"n_{group}": arm.n}
+    values = {f"n_{group}": arm.n, f"n_pre_{group}": arm.n_pre}
     for time, cell in (("pre", arm.pre), ("post", arm.post), ("change", arm.change)):
         values |= {f"mean_{time}_{group}": cell.mean, f"sd_{time}_{group}": cell.sd}
     values[f"rho_{group}"] = arm.rho
@@ -145,9 +147,15 @@ class _Reader:
 
     def _arm(self, arm: TypedArm, place: str) -> Arm:
         n = self.number(arm.n, f"{place}, n", like=f"n_{arm.group}")
-        cells = {cell.time: self._cell(cell, n, f"{place}, {TIME_LABELS[cell.time]}") for cell in arm.cells}
+        n_pre = self.number(arm.n_pre, f"{place}, n before", like=f"n_pre_{arm.group}", needed=False)
+        sizes = Arm(n, n_pre=n_pre)
+        cells = {
+            cell.time: self._cell(cell, sizes.size(cell.time), f"{place}, {TIME_LABELS[cell.time]}")
+            for cell in arm.cells
+        }
         rho = self.number(arm.rho, f"{place}, correlation", like="rho", needed=False)
-        return Arm(n, cells.get("pre", Cell()), cells.get("post", Cell()), cells.get("change", Cell()), rho)
+        pre, post, change = (cells.get(time, Cell()) for time in TIMES)
+        return Arm(n, pre, post, change, rho, n_pre=n_pre)
 
     def number(self, text: str, place: str, *, like: str = "", needed: bool = True) -> float:
         """NaN, with the problem noted, unless the text is a sound value for a column `like` this one."""

@@ -82,7 +82,8 @@ def show() -> None:
         source_label = _source_label(form, further) if further and further.unlabelled else ""
     allocation = _allocation(form, design)
     givens = _headings(form, design)
-    arms = [arm for group in groups_of(design) for arm in _group(form, group, givens)]
+    two_sizes = "same_people" in allocation
+    arms = [arm for group in groups_of(design) for arm in _group(form, group, givens, two_sizes=two_sizes)]
     level = start.level
     if "ci" in givens.values():
         shown = "{:.0%}".format
@@ -176,7 +177,7 @@ def _allocation(form: _Form, design: Design) -> dict[str, Any]:
     start, given = form.start, dict[str, Any]()
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         if design != "pp":
-            given["randomised"] = _randomised(form)
+            given["randomised"] = _yes_or_no(form, "randomised", "Randomised?")
             given["crossover"] = st.checkbox(
                 "Crossover",
                 help="The same people had both the treatment and the control.",
@@ -194,15 +195,19 @@ def _allocation(form: _Form, design: Design) -> dict[str, Any]:
                     width=150,
                     **form.typed(getattr(start, name), name),
                 )
+        if design in ("did", "pp") and st.checkbox(
+            "Dropouts or fresh samples",
+            help="A group's n differs before and after, or other people were measured each time, as in a survey.",
+            **form.chosen(start.same_people is not None or any(arm.n_pre for arm in start.arms), "two sizes"),
+        ):
+            given["same_people"] = _yes_or_no(form, "same_people", "Same people both times?")
     return given
 
 
-def _randomised(form: _Form) -> bool | None:
+def _yes_or_no(form: _Form, name: str, question: str) -> bool | None:
     answers = {"Yes": True, "No": False}
-    start = next((word for word, answer in answers.items() if answer is form.start.randomised), None)
-    return answers.get(
-        st.segmented_control("Randomised?", list(answers), **form.chosen(start, "randomised")) or ""
-    )
+    start = next((word for word, answer in answers.items() if answer is getattr(form.start, name)), None)
+    return answers.get(st.segmented_control(question, list(answers), **form.chosen(start, name)) or "")
 
 
 def _row(times: int) -> list[Any]:
@@ -226,7 +231,7 @@ def _headings(form: _Form, design: Design) -> dict[Time, Given]:
     return givens
 
 
-def _group(form: _Form, group: Group, givens: dict[Time, Given]) -> list[TypedArm]:
+def _group(form: _Form, group: Group, givens: dict[Time, Given], *, two_sizes: bool) -> list[TypedArm]:
     earlier, counter = form.arms(group), f"{form.prefix}arms:{group}"
     count = state.drafts().get(counter, max(len(earlier), 1))
     arms = []
@@ -234,7 +239,7 @@ def _group(form: _Form, group: Group, givens: dict[Time, Given]) -> list[TypedAr
         start = earlier[at] if at < len(earlier) else TypedArm(group, "", ())
         with st.container(key=f"arm_{group}_{at + 1}"):
             title, *columns = _row(len(givens))
-            arms.append(_arm(form, start, at, givens, columns))
+            arms.append(_arm(form, start, at, givens, columns, two_sizes=two_sizes))
         with title.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
             st.markdown(f"**{group.title()}**" if at == 0 else f"and arm {at + 1}", width="stretch")
             if at == 0 or at == count - 1:
@@ -250,9 +255,12 @@ def _group(form: _Form, group: Group, givens: dict[Time, Given]) -> list[TypedAr
     return arms
 
 
-def _arm(form: _Form, start: TypedArm, at: int, givens: dict[Time, Given], columns: list[Any]) -> TypedArm:
+def _arm(
+    form: _Form, start: TypedArm, at: int, givens: dict[Time, Given], columns: list[Any], *, two_sizes: bool
+) -> TypedArm:
     place = (start.group, at)
-    n = columns[0].text_input("n", **form.typed(start.n, *place, "n"))
+    n_pre = columns[0].text_input("n before", **form.typed(start.n_pre, *place, "n_pre")) if two_sizes else ""
+    n = columns[0].text_input("n after" if two_sizes else "n", **form.typed(start.n, *place, "n"))
     earlier = {
         (c.time, name): text
         for c in start.cells
@@ -278,7 +286,7 @@ def _arm(form: _Form, start: TypedArm, at: int, givens: dict[Time, Given], colum
         rho = columns[-1].text_input(
             "Correlation", placeholder="optional", **form.typed(start.rho, *place, "rho")
         )
-    return TypedArm(start.group, n, tuple(cells), rho)
+    return TypedArm(start.group, n, tuple(cells), rho, n_pre)
 
 
 def _finish(form: _Form, name: str, drafts: dict[str, Any]) -> None:

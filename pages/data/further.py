@@ -39,11 +39,11 @@ class Further:
             controls = tuple(arm for arm in row.arms if arm.group == "control")
             return replace(row, arm="", arms=controls, clusters_treatment="")
         if self.kind == "measure":
-            sizes = tuple(TypedArm(arm.group, arm.n, ()) for arm in row.arms)
+            sizes = tuple(TypedArm(arm.group, arm.n, (), n_pre=arm.n_pre) for arm in row.arms)
             return replace(row, measure="", arms=sizes, icc="")
-        # Not the sizes, since people drop out.
+        # Not the sizes after treatment, since people drop out.
         baselines = (
-            TypedArm(arm.group, "", tuple(cell for cell in arm.cells if cell.time == "pre"))
+            TypedArm(arm.group, "", tuple(cell for cell in arm.cells if cell.time == "pre"), n_pre=arm.n_pre)
             for arm in row.arms
         )
         return replace(row, follow_up="", arms=tuple(baselines))
@@ -98,7 +98,7 @@ class Further:
             TypedCell(time, "sd", (write(getattr(arm, time).mean), write(getattr(arm, time).sd)))
             for time in times_of(self.source.design)
         )
-        return TypedArm(group, write(arm.n), tuple(cells), write(arm.rho))
+        return TypedArm(group, write(arm.n), tuple(cells), write(arm.rho), write(arm.n_pre))
 
 
 def require_new(data: Dataset, entry: Entry, but: str | None = None) -> None:

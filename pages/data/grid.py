@@ -47,6 +47,7 @@ class _Editor:
     current: Dataset
     names: Mapping[int, str]
     typed: dict[tuple[int, str], str] = field(default_factory=dict)
+    followed: edits.Changes = field(default_factory=dict)  # copies of typed cells in other rows
     ticks: dict[int, bool] = field(default_factory=dict)
     place: str = field(default_factory=lambda: state.desk().place)
     key: str = field(default_factory=lambda: f"grid_{uuid4().hex}")
@@ -54,7 +55,7 @@ class _Editor:
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout.of(self.opened.table, SPARE_ROWS)
+        return Layout.of(self.opened.table, SPARE_ROWS, state.peek("added columns") or ())
 
     @property
     def full(self) -> bool:
@@ -110,7 +111,8 @@ def show(problems: Sequence[Problem]) -> None:
 
 def tools() -> None:
     analysis = state.analysis()
-    absent = [name for name in _KNOWN if name not in analysis.data.table.columns]
+    shown = state.peek("editor").layout.columns
+    absent = [name for name in _KNOWN if name not in shown]
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption("Type or paste straight into the table. New studies go in the blank rows at its end.")
         if count := len(analysis.settings.exclude):
@@ -141,7 +143,7 @@ def _frame(editor: _Editor, problems: Sequence[Problem]) -> pd.DataFrame:
     }
     glyphs |= {problem.study: alarm() for problem in problems if problem.study}
     cells = {name: [*column, *[""] * SPARE_ROWS] for name, column in shown_cells(data.table).items()}
-    for (row, column), text in editor.typed.items():
+    for (row, column), text in {**editor.followed, **editor.typed}.items():
         cells[column][row] = text
     return pd.DataFrame(
         {
@@ -185,15 +187,17 @@ def _apply(editor: _Editor) -> None:
         typed, ticked = editor.news(report)
         editor.typed |= typed
         editor.ticks |= ticked
-        work, before = desk.work, editor.names
+        work, before, followed = desk.work, editor.names, editor.followed
         if typed:
-            edited = edits.edit(editor.opened, editor.typed)
-            editor.current, editor.names = edited.data, edited.names
+            edited = edits.edit_with_copies(editor.opened, editor.typed)
+            editor.current, editor.names, editor.followed = edited.data, edited.names, edited.followed
             work = work.with_data(edited.data, edited.moved(before))
         ticks = {editor.names[row]: tick for row, tick in ticked.items() if row in editor.names}
         exclude = [name for name in (*work.settings.exclude, *ticks) if not ticks.get(name)]
         action = changes.edit_action(typed, before) if typed else _tick_action(ticks)
         desk.change(work.with_settings(exclude=exclude), action)
+        if typed:
+            changes.say_what_followed(edited, dict(edited.followed.items() - followed.items()))
 
 
 def _tick_action(ticks: Mapping[str, bool]) -> str:

@@ -41,6 +41,8 @@ def remedies(data: Dataset, problem: Problem, left_out: Collection[str] = ()) ->
             {(r, column): value for r in rows},
         )
 
+    if column == "study_id" and (usual := _other_spelling(data, row)):
+        return [Remedy(f"Yes, call it {usual}", {(row, column): usual})]
     if column == "study_id" and text:
         return [
             Remedy("Number the repeats", _numbered(data)),
@@ -58,7 +60,7 @@ def remedies(data: Dataset, problem: Problem, left_out: Collection[str] = ()) ->
         ways = ("higher", "lower")
         single = [Remedy(f"{way.title()} is better", {(row, column): way}) for way in ways]
         return single + [remedy for way in ways if len((remedy := fill(way.title(), way)).changes) > 1]
-    if column in ("randomised", "crossover", "values_confirmed"):
+    if column in ("randomised", "crossover", "same_people", "values_confirmed"):
         return [fill("Yes", "yes"), fill("No", "no")]
     if column not in NUMERIC:
         return []
@@ -136,6 +138,13 @@ def _doubts(data: Dataset, mark: str) -> dict[tuple[int, str], Ambiguous]:
         for row, reading in enumerate(readings.get(column, ()))
         if isinstance(reading, Ambiguous) and reading.mark == mark
     }
+
+
+def _other_spelling(data: Dataset, row: int) -> str:
+    """The first row's way of writing this row's name, if that differs."""
+    names = [tables.canonical(name) for name in tables.typed_names(data.table)]
+    first = next((names[rows[0]] for rows in check(data).spellings if row in rows), "")
+    return "" if first == names[row] else first
 
 
 def _numbered(data: Dataset) -> Changes:

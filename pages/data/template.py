@@ -2,10 +2,19 @@
 
 import io
 
-from metadid_core.studies.columns import CLUSTERING, ROW_LABELS, USUAL, required
+from metadid_core.studies.columns import CELL_COUNTS, CLUSTERING, ROW_LABELS, USUAL, required
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design
 
-_COLUMNS = (*USUAL[:2], *ROW_LABELS, *USUAL[2:], "randomised", *CLUSTERING, "crossover")
+_COLUMNS = (
+    *USUAL[:2],
+    *ROW_LABELS,
+    *USUAL[2:],
+    "randomised",
+    *CLUSTERING,
+    "crossover",
+    *CELL_COUNTS,
+    "same_people",
+)
 _ROWS_TO_FILL = 500
 # In the order of `required`: the sizes, then a mean and an SD for each observed cell.
 _EXAMPLES: dict[Design, tuple[float, ...]] = {
@@ -38,6 +47,8 @@ _GUIDE = (
         "If whole schools or clinics were allocated: how many, and the intraclass correlation.",
     ),
     ("crossover", "yes, if the same people had both the treatment and the control."),
+    ("n_pre_…, n_post_…", "A group's size before and after, if these differ. Otherwise leave them blank."),
+    ("same_people", "no, if each time was a fresh sample, as in a repeated survey. A blank means yes."),
     ("Your own columns", "Add any, such as dose or risk of bias. They can serve as covariates or filters."),
 )
 

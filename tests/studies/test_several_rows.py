@@ -201,7 +201,8 @@ def test_version_1_keeps_columns_of_these_names_out_of_the_model():
 
 
 def test_one_studys_rows_are_no_repeats_and_share_a_hint():
-    text = table(LABELS, *HOYER)
+    # The two arms share their control exactly, and no row is nearly a copy of another.
+    text = table(LABELS, *HOYER).replace("19.01", "19.0").replace("15.01", "16.3").replace("19.02", "18.1")
     assert hints(studies(text), "absolute") == ()
     (hint,) = hints(studies(text.replace(",30,20.7", ",3,20.7")), "absolute")
     assert len(hint.studies) == 3

@@ -40,3 +40,8 @@ def spread(study: Study) -> float:
 def apart(one: float, other: float, factor: float) -> bool:
     """False where either is unknown."""
     return one > factor * other or other > factor * one
+
+
+def rounding(value: float) -> float:
+    """How far the value may lie from the one that was rounded to it."""
+    return 0.5 / 10.0 ** len(f"{value:.6f}".rstrip("0").partition(".")[2])

@@ -116,5 +116,5 @@ def face_value(study: Study, scale: Scale) -> tuple[float, float] | None:
     effect = sum(
         cell.mean * (1 if (group == "treatment") == (time != "pre") else -1) for group, time, cell in cells
     )
-    error = math.hypot(*(cell.sd / math.sqrt(arm_of(study, group).n) for group, _, cell in cells))
+    error = math.hypot(*(cell.sd / math.sqrt(arm_of(study, group).size(time)) for group, time, cell in cells))
     return effect / divisor, error / divisor

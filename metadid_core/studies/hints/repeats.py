@@ -3,9 +3,10 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import combinations, pairwise
 
-from metadid_core.studies.columns import GROUPS
-from metadid_core.studies.hints.hint import Hint, arm_of, cells_of
+from metadid_core.studies.columns import GROUPS, describe
+from metadid_core.studies.hints.hint import Hint, arm_of, cells_of, rounding
 from metadid_core.studies.study import Cell, Group, Study, by_study
 
 # Two trials often agree in so few digits as those of “−0.9 (2.8)”.
@@ -14,7 +15,10 @@ _TWICE = "If this is one trial reported twice, leave one out."
 
 
 def repeats(studies: Sequence[Study]) -> Iterator[Hint]:
-    yield from _same_arms([study for study in studies if not study.reported])
+    with_cells = [study for study in studies if not study.reported]
+    yield from _same_arms(with_cells)
+    yield from _rescaled(with_cells)
+    yield from _nearly_shared_controls(with_cells)
     yield from _same_baselines(studies)
     yield from _same_effects(studies)
     yield from totals(studies)
@@ -75,12 +79,70 @@ def _same_arms(studies: Sequence[Study]) -> Iterator[Hint]:
             yield Hint(ids, f"{text} If they are one group, give them its whole n, and it will count once.")
 
 
+def _rescaled(studies: Sequence[Study]) -> Iterator[Hint]:
+    """The same scores on another scale, such as a total and its conversion to 0–100."""
+    alike = defaultdict(list)
+    for study in studies:
+        sizes = (study.design, repr(study.control.n), study.treatment.n)
+        alike[study.name, sizes].append(study)
+        if study.design == "did":  # between studies, two cells would too often fit by chance
+            alike[None, sizes].append(study)
+    for rows in alike.values():
+        for one, other in pairwise(sorted(rows, key=_gap_in_sds)):
+            if _is_rescaled(one, other):
+                text = "The means and SDs of one are those of the other on another scale."
+                yield Hint((one.id, other.id), f"{text} If these are the same scores, leave one out.")
+
+
+def _gap_in_sds(study: Study) -> float:
+    """Rescaling leaves it as it is, so copies lie next to each other in this order."""
+    cells = [cell for _, _, cell in cells_of(study)]
+    return abs(cells[-1].mean - cells[0].mean) / sum(cell.sd for cell in cells)
+
+
+def _is_rescaled(one: Study, other: Study) -> bool:
+    """Whether other = a + b × one, as far as their digits tell. Equal rows have their own hint."""
+    old, new = ([cell for _, _, cell in cells_of(row)] for row in (one, other))
+    pairs = list(zip(old, new, strict=True))
+    factor = sum(cell.sd for cell in new) / sum(cell.sd for cell in old)
+    shifts = ([y.mean - sign * factor * x.mean for x, y in pairs] for sign in (1, -1))
+    misfit = max(min(max(a) - min(a) for a in shifts), *(abs(y.sd - factor * x.sd) for x, y in pairs))
+    # Coarse numbers would agree by chance, so a fiftieth of an SD is the most that rounding may explain.
+    if old == new or misfit > new[0].sd / 50:
+        return False
+    last_digits = [min(rounding(x) for cell in cells for x in (cell.mean, cell.sd)) for cells in (old, new)]
+    return misfit <= 2 * (factor * last_digits[0] + last_digits[1])
+
+
+def _nearly_shared_controls(studies: Sequence[Study]) -> Iterator[Hint]:
+    """Two arms whose controls differ in a single number, which may be a slip and not a second group."""
+    alike: dict[object, dict[frozenset[tuple[str, float]], str]] = defaultdict(dict)
+    for study in studies:
+        if study.part_of and study.design != "pp" and not study.borrowed:
+            control = frozenset(
+                (f"{statistic}_{time}_{group}", value)
+                for group, time, cell in cells_of(study)
+                for statistic, value in vars(cell).items()
+                if group == "control"
+            )
+            kind = (study.name, study.measure, study.follow_up, study.design, study.control.n)
+            alike[kind].setdefault(control, study.id)
+    for controls in alike.values():
+        for one, other in combinations(controls, 2):
+            differing = [column for column, _ in one - other]
+            if len(differing) == 1:
+                text = f"The control arms differ only in “{describe(differing[0])}”, so they count as two groups."
+                yield Hint(
+                    (controls[one], controls[other]), f"{text} If they are one, make the numbers equal."
+                )
+
+
 def _same_baselines(studies: Sequence[Study]) -> Iterator[Hint]:
     """One treated group, as at two follow-ups. Rows that also end alike have their own hint."""
     alike = defaultdict(list)
     for study in studies:
         if (arm := study.treatment).pre.sd > 0 and _digits(arm.pre.mean) + _digits(arm.pre.sd) >= COINCIDENCE:
-            alike[arm.n, arm.pre].append(study)
+            alike[arm.size("pre"), arm.pre].append(study)
     for same in alike.values():
         ends = {repr((study.treatment.post, study.treatment.change)) for study in same}
         if len(ends) > 1 and len(by_study(same)) > 1:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 
 from metadid_core.studies.columns import GROUPS, TIME_LABELS
-from metadid_core.studies.hints.hint import Hint, apart, arm_of, cells_of, spread
+from metadid_core.studies.hints.hint import Hint, apart, arm_of, cells_of, rounding, spread
 from metadid_core.studies.lists import listed
 from metadid_core.studies.study import Cell, Study
 
@@ -65,7 +65,7 @@ def _far_baselines(study: Study) -> Iterator[Hint]:
     control, treatment = study.control, study.treatment
     gap = abs(treatment.pre.mean - control.pre.mean)
     sd = math.hypot(control.pre.sd, treatment.pre.sd) / math.sqrt(2)
-    se = math.sqrt(control.pre.sd**2 / control.n + treatment.pre.sd**2 / treatment.n)
+    se = math.sqrt(control.pre.sd**2 / control.size("pre") + treatment.pre.sd**2 / treatment.size("pre"))
     if gap > 1.5 * sd and gap > 4 * se:
         text = (
             f"The arms start {gap / sd:.1f} SDs apart: {control.pre.mean:.4g} and {treatment.pre.mean:.4g}."
@@ -77,7 +77,7 @@ def _wrong_changes(study: Study) -> Iterator[Hint]:
     for group in GROUPS:
         arm = arm_of(study, group)
         stated, actual = arm.change.mean, arm.post.mean - arm.pre.mean
-        slack = max(sum(map(_rounding, (stated, arm.pre.mean, arm.post.mean))), 0.1 * spread(study))
+        slack = max(sum(map(rounding, (stated, arm.pre.mean, arm.post.mean))), 0.1 * spread(study))
         if abs(stated - actual) > slack:
             text = f"The {group} change is {stated:.4g}, but after minus before is {actual:.4g}."
             cause = "The sign looks reversed." if abs(stated + actual) <= slack else "Check all three."
@@ -118,8 +118,3 @@ def _odd_sizes(study: Study) -> Iterator[Hint]:
             (study.id,),
             f"The control arm has {control:g} people and the treatment arm {treatment:g}. Check both.",
         )
-
-
-def _rounding(value: float) -> float:
-    """How far the value may lie from the one that was rounded to it."""
-    return 0.5 / 10.0 ** len(f"{value:.6f}".rstrip("0").partition(".")[2])

@@ -8,7 +8,6 @@ from typing import Literal
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.estimate import Estimate
 from metadid_core.model.regression import as_level
-from metadid_core.studies import tables
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import TIME_LABELS, TIMES
 from metadid_core.studies.study import DESIGN_LABELS, OBSERVED_CELLS, Cell, Group, Study, Time
@@ -82,7 +81,7 @@ def own_cells(analysis: Analysis, name: str) -> dict[str, str]:
         return {study.id: DESIGN_LABELS[study.design] for study in checked.studies}
     if name not in checked.extra_columns:
         return {}
-    return dict(zip(checked.ids, tables.by_column(analysis.data.table)[name], strict=True))
+    return dict(zip(checked.ids, checked.cells[name], strict=True))
 
 
 def estimate_text(estimate: Estimate, units: Units) -> str:
