@@ -24,6 +24,16 @@ def cache() -> Path:
     return usual if suits_compiler(usual) else _outside_home(usual)
 
 
+def reviews() -> Path:
+    """The user's folder for a saved file of each review. It may not exist yet."""
+    chosen = os.environ.get("METADID_REVIEWS")
+    return (
+        Path(chosen).expanduser().resolve()
+        if chosen
+        else platformdirs.user_documents_path() / "metadid reviews"
+    )
+
+
 def suits_compiler(folder: Path) -> bool:
     """Whether make and the C++ compiler can work there: a space or a shell character breaks them."""
     if sys.platform == "win32" and not str(folder).isascii():  # cmd and make disagree on the encoding

@@ -26,6 +26,11 @@ def pytest_collection_modifyitems(items):
             item.add_marker(need)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_reviews_in_the_users_folder(tmp_path_factory):
+    os.environ["METADID_REVIEWS"] = str(tmp_path_factory.mktemp("reviews"))
+
+
 @pytest.fixture(scope="session")
 def browser():
     if not shutil.which("chromium"):

@@ -33,6 +33,7 @@ class Server:
     port: int
     process: subprocess.Popen[bytes]
     log_file: Path
+    reviews: Path  # the folder in which it saves reviews, in place of the user's own
 
     @property
     def url(self) -> str:
@@ -84,15 +85,16 @@ def serve(
     """Run `metadid` from an empty folder until the block ends. `address` is where it should answer."""
     port = port or free_port()
     with tempfile.TemporaryDirectory() as folder, (Path(folder) / "log").open("wb") as log:
+        env = {**os.environ, "METADID_REVIEWS": str(Path(folder) / "reviews"), **(env or {})}
         process = subprocess.Popen(
             [*command, f"--server.port={port}", "--server.headless=true", *flags],
             cwd=folder,
-            env={**os.environ, **(env or {})},
+            env=env,
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
         )
-        server = Server(address, port, process, Path(log.name))
+        server = Server(address, port, process, Path(log.name), Path(env["METADID_REVIEWS"]))
         _read_up_to[server] = 0
         try:
             _wait_until_up(server)

@@ -3,6 +3,7 @@
 import json
 import operator
 import random
+import sys
 
 import pytest
 from playwright.sync_api import expect
@@ -60,7 +61,7 @@ def test_a_reload_and_a_new_tab_lose_nothing_and_never_show_the_example(open_scr
     expect_headline(page, sentence(FULL))
     assert page.evaluate("window.flashed") is False
     tab = new_tab(page, server)
-    assert saved.loads(download(tab, "Save the analysis")) == saved.loads(FULL)
+    assert download(tab, "Save the analysis") == saved.dumps(saved.loads(FULL))
 
 
 def test_opening_one_review_never_writes_over_another(open_screen):
@@ -175,7 +176,7 @@ def test_work_that_the_first_release_left_is_found(open_screen):
     page.evaluate("(r) => localStorage[r.slot] = sessionStorage['metadid:tab'] = JSON.stringify(r)", record)
     page.goto("about:blank")
     open_screen("export")
-    assert saved.loads(download(page, "Save the analysis")) == saved.loads(FULL)
+    assert download(page, "Save the analysis") == saved.dumps(saved.loads(FULL))
     set_seed(page, "3")
     expect(reviews(page).locator("strong")).to_have_text(["18 studies (S01, …)"])
 
@@ -236,3 +237,76 @@ def test_keeping_stays_off_in_every_tab_until_it_is_turned_on(open_screen, serve
     reviews(tab)
     pick(tab, "Keep my work in this browser")
     expect(reviews(tab)).to_have_count(1)
+
+
+def rename(page, title, new):
+    act(page, title, "Rename")
+    page.get_by_label("Name of the review").fill(new)
+    page.keyboard.press("Enter")
+    harness.wait_until_idle(page)
+
+
+def test_a_name_given_in_another_tab_stays(open_screen, server):
+    first = open_screen("export")
+    open_file(first, FULL)
+    second = new_tab(first, server)
+    rename(second, "analysis", "Stride")
+    expect(first.locator(".st-key-toolbar")).to_contain_text("Stride")
+    set_seed(first, "3")
+    expect(reviews(second).locator("strong")).to_have_text(["Stride"])
+
+    # Likewise for a review that the first tab has left, and returns to by Undo.
+    open_file(first, ODD)
+    rename(second, "Stride", "Balance")
+    press(first, "Undo")
+    set_seed(first, "4")
+    expect(first.locator(".st-key-toolbar")).to_contain_text("Balance")
+    expect(reviews(second).locator("strong").first).to_have_text("Balance")
+
+
+def test_a_review_outlasts_the_browsers_storage_as_a_file(page, server_without_stan):
+    server = server_without_stan
+    harness.open_screen(page, server, "export")
+    assert not server.reviews.exists()
+    open_file(page, FULL)
+    set_seed(page, "3")
+    (file,) = server.reviews.iterdir()
+    content = file.read_bytes()
+    assert content == download(page, "Save the analysis")
+    reviews(page)
+    expect(page.locator(".reviews")).to_contain_text(f"saved as a file in {server.reviews}")
+
+    page.get_by_text("Keep my work in this browser").click()
+    press(page, "Erase and stop keeping")
+    page.keyboard.press("Escape")
+    set_seed(page, "4")
+    assert [file.read_bytes() for file in server.reviews.iterdir()] == [content]
+    reload(page)
+    expect(reviews(page)).to_have_count(0)
+    page.keyboard.press("Escape")
+    open_file(page, content)
+    expect(page.get_by_label("Random seed").first).to_have_value("3")
+
+
+def test_a_folder_that_cannot_be_written_is_reported(page, server_without_stan):
+    server_without_stan.reviews.write_text("A file is in the folder's place.")
+    harness.open_screen(page, server_without_stan, "export")
+    open_file(page, FULL)
+    expect(page.get_by_text("could not be saved in the folder")).to_be_visible()
+    server_without_stan.reviews.unlink()
+    set_seed(page, "3")
+    expect(page.get_by_text("could not be saved in the folder")).to_have_count(0)
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS has only one loopback address")
+@pytest.mark.parametrize(
+    ("address", "name"), [("127.0.0.2", "127.0.0.2"), ("127.0.0.1", "proxy.example")], ids=["room", "proxy"]
+)
+def test_a_hosted_server_writes_nothing_and_says_so(address, name, page, start_server, tmp_path):
+    flags = ["--server.address", address, "--server.allowedHosts", address, "--server.allowedHosts", name]
+    server = start_server(harness.without_stan(tmp_path), flags, address=address)
+    harness.open_screen(page, server, "export")
+    open_file(page, FULL)
+    expect(reviews(page)).to_have_count(1)
+    expect(page.get_by_text("This browser holds the only copy")).to_be_visible()
+    assert not server.reviews.exists()

@@ -116,6 +116,7 @@ class Computer:
             **os.environ,
             **system.environment,
             "METADID_HOME": system.path(self.home),
+            "METADID_REVIEWS": system.path(folder / "Zoë 李 & Jo" / "reviews"),
             "METADID_DOWNLOADS": web.url,
             "UV_PYTHON_DOWNLOADS_JSON_URL": system.path(folder / "pythons.json"),
         }

@@ -34,13 +34,24 @@ function restore({ setStateValue }) {
 
 const whole = (record) => ({ ...record, data: page.parts[record.data] });
 
+// Any tab can rename a review, so a record takes its title from the one that it replaces.
 function write({ record, replaces, series }) {
   if (page.written.has(record.slot)) return;
-  localStorage.setItem(record.slot, JSON.stringify(whole(record)));
+  const replaced = slots().filter((slot) => slot === replaces || slot.startsWith(series));
+  const title = storedTitle(replaced[0]) ?? record.title;
+  localStorage.setItem(record.slot, JSON.stringify({ ...whole(record), title }));
   page.written.add(record.slot);
-  slots()
-    .filter((slot) => slot !== record.slot && (slot === replaces || slot.startsWith(series)))
-    .forEach((slot) => localStorage.removeItem(slot));
+  replaced.filter((slot) => slot !== record.slot).forEach((slot) => localStorage.removeItem(slot));
+}
+
+const storedTitle = (slot) => parsed(localStorage.getItem(slot)).title;
+
+// The open review's new title, if another tab has renamed it. Each is reported once.
+function newTitle({ slot, title: known }) {
+  const title = page.storage === "on" && storedTitle(slot);
+  if (!title || title === known || page.reported === slot + title) return undefined;
+  page.reported = slot + title;
+  return { slot, title };
 }
 
 function writeTab(tab) {
@@ -78,11 +89,12 @@ function keep({ data, setTriggerValue }) {
   if (data.heard !== page.heard) page.lost = false;
   page.heard = data.heard;
 
-  const report = () => setTriggerValue("answer", { storage: page.storage ?? data.storage });
+  const report = (renamed) => setTriggerValue("answer", { storage: page.storage ?? data.storage, renamed });
   const differs = () => page.storage && page.storage !== data.storage;
   const update = () => {
     save();
-    if (differs()) report();
+    const renamed = newTitle(data.tab.record);
+    if (renamed || differs()) report(renamed);
   };
   // After a server restart Streamlit leaves an idle page as it is, with dead buttons. A rerun restores it.
   const watch = async () => {

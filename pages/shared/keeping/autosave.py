@@ -1,6 +1,7 @@
 """The browser keeps the reviews and this tab's drafts, so that a reload or a server restart loses nothing.
 
 A new session asks for its copy once. After that the traffic is one way, and causes no rerun.
+A server that answers only this computer also writes each review to a folder.
 """
 
 from collections.abc import Callable
@@ -8,9 +9,11 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
 import streamlit as st
 
+from metadid_core import paths
 from metadid_core.studies.problems import DataError
 from metadid_core.work import saved
 from pages.shared import state
@@ -18,6 +21,7 @@ from pages.shared.keeping.desk import TITLE_LENGTH, Desk, Record
 from pages.shared.text import plain
 
 Storage = Literal["on", "off", "full"]
+THIS_COMPUTER = {"127.0.0.1", "::1", "localhost"}
 
 
 @dataclass
@@ -25,6 +29,7 @@ class _Browser:
     storage: Storage
     phone: bool  # its window was as narrow as one when the page loaded
     fault: str = ""  # why a copy could not be opened
+    folder_fault: str = ""  # why the folder of reviews could not be written
     heard: int = 0  # its messages, so that it can tell when one has arrived
 
 
@@ -57,6 +62,14 @@ def keep() -> None:
         _mount("keep", _report, tab=tab, writes=writes, storage=browser.storage, heard=browser.heard)
         # Streamlit does not send a large element again while it stays the same.
         _mount("hold", parts=dict(sorted(parts.items())))
+    browser.folder_fault = ""
+    if browser.storage != "off" and (folder := _folder()):
+        try:
+            desk.write_files(folder)
+        except OSError as error:
+            browser.folder_fault = (
+                f"Your reviews could not be saved in the folder {folder} ({error.strerror})."
+            )
 
 
 def warnings() -> None:
@@ -65,6 +78,8 @@ def warnings() -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.warning(plain(f"A review kept in this browser could not be opened. {browser.fault}"))
             st.button("Dismiss", key="fault:dismiss", on_click=partial(setattr, browser, "fault", ""))
+    if browser.folder_fault:
+        st.warning(plain(f"{browser.folder_fault} Save the analysis as a file on the Export screen."))
     if browser.storage == "full":
         with st.container(horizontal=True, vertical_alignment="center"):
             st.warning(
@@ -85,7 +100,14 @@ def on_a_phone() -> bool:
 
 def reviews() -> None:
     """The list is drawn by the browser, which alone knows what other tabs have kept."""
-    _mount("list", _act, open=state.desk().record["slot"], longest=TITLE_LENGTH)
+    _mount("list", _act, open=state.desk().record["slot"], longest=TITLE_LENGTH, folder=str(_folder() or ""))
+
+
+def _folder() -> Path | None:
+    """None on a hosted server. Behind a proxy it too listens on this computer, so the page's address counts."""
+    page = urlsplit(st.context.url or "").hostname
+    hosts = {page, st.get_option("server.address"), *st.get_option("server.allowedHosts")}
+    return paths.reviews() if hosts <= THIS_COMPUTER else None
 
 
 @cache
@@ -126,6 +148,8 @@ def _restore(answer: Any) -> None:
 
 def _report(answer: Any) -> None:
     browser: _Browser = state.peek("browser")
+    if renamed := answer.get("renamed"):
+        state.desk().renamed(renamed["slot"], renamed["title"])
     if browser.storage == "off" != answer["storage"] and state.desk().listed:
         state.desk().write()
     browser.storage, browser.heard = answer["storage"], browser.heard + 1

@@ -8,6 +8,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import count
+from pathlib import Path
 from typing import Any, TypedDict
 from uuid import uuid4
 
@@ -17,6 +18,7 @@ from metadid_core.wording.units import count_of
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.shared.examples import DEFAULT_EXAMPLE, example_of
+from pages.shared.keeping.folder import ReviewFile, write_file
 from pages.shared.keeping.history import History, Moment
 from pages.shared.keeping.packed import pack_data, pack_settings, unpack_review
 
@@ -54,6 +56,7 @@ class _Opening:
     listed: bool  # an example is not, until something is done to it
     opened_from: str = ""
     record: Record | None = None
+    file: ReviewFile | None = None
 
 
 @dataclass
@@ -168,6 +171,14 @@ class Desk:
             record=opening.record, replaces=opening.opened_from, series=f"{PREFIX}{key}:"
         )
         self._writes = dict(list(self._writes.items())[-REVIEWS_SENT:])
+
+    def write_files(self, folder: Path) -> None:
+        """Bring the file of each review that this tab has opened up to date. Raises `OSError`."""
+        for opening in self._openings.values():
+            if opening.listed and opening.record:
+                opening.file = write_file(
+                    folder, opening.identity, opening.title, opening.review, opening.file
+                )
 
     @property
     def _opening(self) -> _Opening:

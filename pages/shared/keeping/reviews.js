@@ -16,6 +16,7 @@ function confirmation(question, action, act, cancel) {
 
 export default ({ data, parentElement, setTriggerValue }) => {
   const panel = parentElement.querySelector(".reviews") ?? parentElement.appendChild(make("div", { className: "reviews" }));
+  const filesStay = data.folder ? " Saved files stay in the folder." : "";
   const tell = (answer) => {
     setTriggerValue("answer", answer);
     announce();
@@ -39,7 +40,7 @@ export default ({ data, parentElement, setTriggerValue }) => {
       localStorage.removeItem(slot);
       tell({ action: "delete", slot });
     };
-    item.replaceChildren(...confirmation(`Delete “${title}” from this browser?`, "Delete it", act, draw));
+    item.replaceChildren(...confirmation(`Delete “${title}” from this browser?${filesStay}`, "Delete it", act, draw));
   }
 
   function entry(record, at, all) {
@@ -74,15 +75,18 @@ export default ({ data, parentElement, setTriggerValue }) => {
         localStorage.removeItem(OFF);
         announce();
       } else if (count) {
-        const question = `This erases ${count === 1 ? "the review" : `all ${count} reviews`} above.`;
+        const question = `This erases ${count === 1 ? "the review" : `all ${count} reviews`} above.${filesStay}`;
         footer.replaceChildren(...confirmation(question, "Erase and stop keeping", turnOff, draw));
       } else turnOff();
     };
+    const copies = data.folder
+      ? `Each review is also saved as a file in ${data.folder}. If it goes missing from this list, open its file on the Export screen.`
+      : "This browser holds the only copy, and may erase it after a week without a visit. Save your analysis as a file on the Export screen.";
     const advice = isOff()
-      ? "Nothing is kept in this browser, so a reload loses whatever is not in a file."
-      : "It stays on this computer. On a shared one, turn this off to erase it.";
+      ? ["Nothing is kept, so a reload loses whatever you have not saved as a file."]
+      : [copies, "On a shared computer, turn this off to erase the list and stop keeping your work."];
     const box = make("input", { type: "checkbox", checked: !isOff(), onchange });
-    footer.append(make("label", {}, box, "Keep my work in this browser"), make("small", { textContent: advice }));
+    footer.append(make("label", {}, box, "Keep my work in this browser"), ...advice.map((textContent) => make("small", { textContent })));
     return footer;
   }
 
