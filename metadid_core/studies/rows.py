@@ -144,7 +144,7 @@ class Row:
         same_people = self._same_people(design, values)
         if self.problems or design is None:
             return None
-        control, treatment = (self._arm(group, values, same_people=same_people) for group in GROUPS)
+        control, treatment = (self._arm(group, design, values, same_people=same_people) for group in GROUPS)
         return Study(
             self.id,
             design,
@@ -172,8 +172,9 @@ class Row:
             self.note("its correlation was not used, since different people were measured at each time.")
         if design in ("did", "pp") and numbers.is_missing(self.text.get("same_people", "")):
             for group in GROUPS:
-                before, after = values.get(f"n_pre_{group}", NAN), values.get(f"n_{group}", NAN)
-                if after > _MOST_GROWTH * before:
+                before, after = _size(values, "pre", group), _size(values, "post", group)
+                uncorrelated = values.get(f"rho_{group}", values.get("rho")) == 0  # which is an answer too
+                if after > _MOST_GROWTH * before and not uncorrelated:
                     self.fault(
                         "same_people",
                         f"The {group} group has {before:g} people before and {after:g} after. "
@@ -234,7 +235,7 @@ class Row:
         return values
 
     def _values(self, columns: tuple[str, ...]) -> dict[str, float]:
-        """The sound numbers among these columns, with SEs turned into SDs, and each group's n as that after."""
+        """The sound numbers among these columns, with SEs turned into SDs."""
         values = {}
         for column in columns:
             if column not in self.readings:
@@ -251,12 +252,9 @@ class Row:
                 values[column] = reading
         for group in GROUPS:
             if after := values.get(f"n_post_{group}"):
-                values.setdefault(f"n_pre_{group}", values.get(f"n_{group}", after))
-                values[f"n_{group}"] = after
+                values.setdefault(f"n_{group}", after)
         for se in values.keys() & _SD_FOR.keys():
-            _, time, whose = se.split("_")
-            n = values.get(f"n_{time}_{whose}", values.get(f"n_{whose}"))
-            if _SD_FOR[se] not in values and n is not None:
+            if _SD_FOR[se] not in values and (n := _size(values, *se.split("_")[1:])) > 0:
                 values[_SD_FOR[se]] = values[se] * math.sqrt(n)
                 self.from_se = True
         return values
@@ -359,17 +357,22 @@ class Row:
             )
             self.fault("trend_se", cause, "Check both SEs, or clear that change and its SE.")
 
-    def _arm(self, group: Group, values: Mapping[str, float], *, same_people: bool) -> Arm:
+    def _arm(self, group: Group, design: Design, values: Mapping[str, float], *, same_people: bool) -> Arm:
         pre, post, change = [
             Cell(values.get(mean, NAN), values.get(sd, NAN)) if mean in values or sd in values else _NO_CELL
             for mean, sd in _CELLS[group]
         ]
-        n = values.get(f"n_{group}", NAN)
+        n = _size(values, "change" if design == "did_change" else "post", group)
         rho = values.get(f"rho_{group}", values.get("rho", NAN)) if same_people else 0.0
-        clusters, n_pre = values.get(f"clusters_{group}", NAN), values.get(f"n_pre_{group}", NAN)
+        clusters, n_pre = values.get(f"clusters_{group}", NAN), _size(values, "pre", group)
         return Arm(
-            n, pre, post, change, NAN if math.isnan(n) else rho, clusters, n_pre if n_pre != n else NAN
+            n, pre, post, change, NAN if math.isnan(n) else rho, clusters, NAN if n_pre == n else n_pre
         )
+
+
+def _size(values: Mapping[str, float], time: str, group: str) -> float:
+    """The cell's own n, or else its group's."""
+    return values.get(f"n_{time}_{group}", values.get(f"n_{group}", NAN))
 
 
 def out_of_range(column: str, value: float) -> tuple[str, str] | None:

@@ -37,7 +37,7 @@ class Cell:
 class Arm:
     """One group. `rho` is the pre-post correlation as reported; NaN stands for anything missing.
 
-    `n` is the number of people after treatment, and before it too unless `n_pre` says otherwise.
+    `n` is the number of people after treatment, or with a change score, and before unless `n_pre` is given.
     """
 
     n: float = float("nan")
@@ -49,7 +49,7 @@ class Arm:
     n_pre: float = float("nan")
 
     def size(self, time: Time) -> float:
-        """The number of people behind the mean at this time. A change is of those who were there at the end."""
+        """The number of people behind the mean at this time."""
         return self.n_pre if time == "pre" and self.n_pre > 0 else self.n
 
 
@@ -108,10 +108,6 @@ def by_study(rows: Iterable[Study]) -> dict[str, list[Study]]:
     return studies
 
 
-def by_measure(rows: Iterable[Study]) -> dict[str, list[Study]]:
-    """The rows that name their instrument."""
-    measures: dict[str, list[Study]] = {}
-    for row in rows:
-        if row.measure:
-            measures.setdefault(row.measure, []).append(row)
-    return measures
+def named_measures(rows: Iterable[Study]) -> list[str]:
+    """The instruments that these rows name, in order."""
+    return list(dict.fromkeys(row.measure for row in rows if row.measure))

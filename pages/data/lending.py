@@ -9,11 +9,11 @@ from metadid_core.studies import numbers, percents, tables, words
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import BORROWED, GROUPS, SDS
 from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.study import Study
+from metadid_core.studies.study import Study, Time
 from metadid_core.work.edits import Changes
 
 # The SD of a change is no guide to that of the values, but the values before and after vary much alike.
-_LIKE = {"pre": ("pre", "post"), "post": ("post", "pre"), "change": ("change",)}
+_LIKE: dict[str, tuple[Time, ...]] = {"pre": ("pre", "post"), "post": ("post", "pre"), "change": ("change",)}
 
 
 def borrowed_sds(data: Dataset, left_out: Collection[str] = ()) -> Changes:
@@ -51,10 +51,10 @@ def borrowed_sds(data: Dataset, left_out: Collection[str] = ()) -> Changes:
     return changes
 
 
-def _pooled(studies: Iterable[Study], time: str) -> float | None:
+def _pooled(studies: Iterable[Study], time: Time) -> float | None:
     """An arm that several rows share counts once, and an SD that was itself borrowed is not lent on."""
     arms = {
-        (study.name, group, arm.n, sd)
+        (study.name, group, arm.size(time), sd)
         for study in studies
         for group, arm in zip(GROUPS, (study.control, study.treatment), strict=True)
         if (sd := getattr(arm, time).sd) > 0 and arm.n > 1 and f"sd_{time}_{group}" not in study.borrowed

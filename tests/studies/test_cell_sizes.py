@@ -55,6 +55,18 @@ def test_the_short_form_stands_in_for_a_blank(cells, sizes):
     assert (arm.size("pre"), arm.size("post")) == sizes
 
 
+def test_a_change_takes_the_n_of_its_group_or_else_the_n_after():
+    changes = {"design": "did_change", "mean_change_control": -1, "se_change_control": 2}
+    changes |= {
+        "mean_change_treatment": -5,
+        "sd_change_treatment": 9,
+        "n_pre_control": 50,
+        "n_post_control": 36,
+    }
+    arms = control(**changes, n_control=25), control(**changes)
+    assert [(arm.size("change"), arm.change.sd) for arm in arms] == [(25, 10), (36, 12)]
+
+
 def test_equal_sizes_are_the_short_form():
     assert same(control(n_pre_control=40, n_post_control=40), control(n_control=40))
 
