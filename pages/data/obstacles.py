@@ -30,7 +30,8 @@ def _unconverted(work: Work) -> None:
     st.markdown(plain(unconverted_sentence(work.conversions)))
     choices = {"Continue without these settings": work.without_unconverted()}
     if scale := next((each.scale for each in work.conversions if each.converted is None), None):
-        choices[f"Go back to “{options('scale')[scale]}”"] = work.with_scale(scale)
+        back = work.with_measure if work.measure == work.settings.scale else work.with_scale
+        choices[f"Go back to “{options('scale')[scale]}”"] = back(scale)
     with st.container(horizontal=True):
         for title, answered in choices.items():
             st.button(title, on_click=partial(state.change, answered, "the answer about units"))

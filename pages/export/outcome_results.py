@@ -109,7 +109,7 @@ class OutcomeResults:
         self.supplement.add(*(Paragraph(f"[For the authors to check. {hint}]", "blank") for hint in doubts))
 
     def effect(self) -> None:
-        fit, units, benefit = self.fit, claim(self.fit).units, chance_of_benefit(self.fit)
+        fit, units, benefit = self.fit, self.fit.units, chance_of_benefit(self.fit)
         forest = self.pictures("studies", self.lists) if self.lists else {}
         others = self.pictures("results")
         parameters = self.supplement.table("Posterior estimates and their priors.", parameter_table(fit))

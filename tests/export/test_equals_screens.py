@@ -80,7 +80,8 @@ def unescaped(markdown):
 
 
 def numbers(text):
-    return re.findall(r"−?\d[\d.,]*\d|−?\d", re.sub(r"\d+% interval", "", text))
+    found = re.findall(r"−?\d[\d.,]*\d|−?\d", re.sub(r"\d+% interval", "", text))
+    return f" {' '.join(found)} "
 
 
 def forest_only(subject, figure, titled):
@@ -114,6 +115,6 @@ def test_the_report_equals_the_screens_whichever_outcome_is_in_view(seed, stan, 
         headline, (pooled, benefit, new, spread), drawn = on_results(view, monkeypatch)
         assert (lead, forest) == (headline, drawn)
         for card in (pooled, new, spread):
-            assert " ".join(numbers(card)) in " ".join(numbers(paragraph))
+            assert numbers(card) in numbers(paragraph)
         assert f"is {benefit.split('%')[0]}%." in paragraph
     assert len(paragraphs) == len(forests) == len(views)
