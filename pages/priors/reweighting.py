@@ -20,14 +20,14 @@ PASSING_ERROR = 0.007
 
 @dataclass
 class Reweighting:
-    """Fits for a drag of that prior. Only their pooled effect may be read."""
+    """Fits for a drag of that prior. Only their pooled effect and the effect in a new study may be read."""
 
     last_fitted: Fit
 
     def __call__(self, analysis: Analysis) -> Fit:
         known, model = self.last_fitted, model_of(analysis)
         old, new = known.model.locations[POOLED], model.locations[POOLED]
-        if pooled := reweighted(known.posterior.pooled.merged, old, new):
+        if pooled := reweighted(known.posterior.pooled, old, new):
             return Fit(analysis, model, replace(known.posterior, pooled=pooled))
         self.last_fitted = fit = Fit(analysis, model, live.sample_posterior(model, PASSING_ERROR))
         return fit
@@ -35,7 +35,7 @@ class Reweighting:
 
 def reweighted(curve: Mixture, old: Normal, new: Normal) -> Mixture | None:
     """Each normal times the new prior over the old is another normal. None if that leads too far."""
-    own = curve.sds**-2
+    own, before = curve.sds**-2, curve.weights.clip(1e-30)
     precision = own + new.sd**-2 - old.sd**-2
     if (precision < own / 2).any():
         return None
@@ -43,8 +43,8 @@ def reweighted(curve: Mixture, old: Normal, new: Normal) -> Mixture | None:
     height = new.log_density(curve.means) - old.log_density(curve.means)
     slope = (new.mean - curve.means) / new.sd**2 - (old.mean - curve.means) / old.sd**2
     moves = slope / precision
-    weights = normalised(np.log(curve.weights) + height + (slope * moves - np.log(precision / own)) / 2)
-    kept = 1 / (weights**2 / curve.weights).sum()
+    weights = normalised(np.log(before) + height + (slope * moves - np.log(precision / own)) / 2)
+    kept = 1 / (weights**2 / before).sum()
     if kept < MIN_KEPT or weights @ np.abs(moves / curve.sds) > MAX_MOVE:
         return None
     return Mixture(curve.means + moves, precision**-0.5, weights)

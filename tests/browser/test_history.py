@@ -74,7 +74,7 @@ def test_undo_and_redo_name_one_step_each_and_keep_their_place(open_screen):
     expect(page.get_by_label("What is the outcome?")).to_have_value("pain")
 
 
-def test_a_drag_is_one_step_and_choices_belong_to_their_scale(open_screen):
+def test_a_drag_is_one_step_and_choices_are_converted_with_the_scale(open_screen):
     page = open_screen("priors?example=recovery")
     pick(page, "Sceptical")
     visit(page, "Assumptions")

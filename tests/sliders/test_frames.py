@@ -64,6 +64,8 @@ def test_a_reweighted_prior_gives_nearly_what_a_fit_does_and_saves_most_fits(pat
         fit, exact = quickly(analysis), live_fit(analysis).estimate()
         fitted += fit is quickly.last_fitted
         assert vars(fit.estimate()) == pytest.approx(vars(exact), abs=0.02 * (exact.upper - exact.lower))
+        new, exact = (each.estimate("treatment_effect_new") for each in (fit, live_fit(analysis)))
+        assert vars(new) == pytest.approx(vars(exact), abs=0.03 * (exact.upper - exact.lower))
     assert fitted < len(others) / 2
 
 
