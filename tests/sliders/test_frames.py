@@ -44,7 +44,8 @@ def test_there_is_no_frame_for_another_legend_or_a_bad_value():
     at_default = Scene(live_fit(EXAMPLE), partial(priors, POOLED))
     moved = Scene(live_fit(EXAMPLE.with_settings(**prior(0, 1))), partial(priors, POOLED))
     assert at_default.frame(prior(0, 1)) is None
-    assert moved.frame(prior(0.9, 0.01)), "an axis can grow"
+    assert moved.frame(prior(0.1, 0.002)), "an axis can grow"
+    assert moved.frame(prior(0.9, 0.01)) is None, "a caution about a new study appears"
     assert moved.frame({"pp_trend_shift": float("nan")}) is None
 
 
