@@ -139,9 +139,13 @@ def _read_source(files: Sequence[Path], sheet: str | None, encoding: str | None)
         _refuse(
             "A saved analysis has its own data.", "Give it alone, or give a settings file with --settings."
         )
+    from metadid_core.work.review import CORRECTED
     from metadid_core.work.saved import loads
 
-    return loads(_read(files[0]))
+    review = loads(_read(files[0]))
+    if review.corrections:
+        print(CORRECTED, *review.corrections, sep="\n- ", file=sys.stderr)
+    return review
 
 
 def _read_settings(file: Path) -> dict[str, Any]:

@@ -39,6 +39,7 @@ data {
   vector[J] mixing_steps;
 
   vector[P] location_prior_mean, location_prior_sd;
+  matrix[P, P] prior_whitening;  // makes the standardised locations independent
   int<lower=0, upper=P> gap;  // the location, if any, whose prior SD is a multiple of the SD of effect plus trend
   array[L] int<lower=0, upper=1> spread_is_cauchy;
   vector[L] spread_location, spread_scale;
@@ -136,7 +137,8 @@ model {
   if (gap) {
     prior_sd[gap] *= change_sd(sources);
   }
-  locations ~ normal(location_prior_mean, prior_sd);
+  vector[P] scores = prior_whitening * ((locations - location_prior_mean) ./ prior_sd);
+  target += std_normal_lupdf(scores) - sum(log(prior_sd));
   shares ~ beta(share_a, share_b);
   spreads ~ spread_prior(spread_is_cauchy, spread_location, spread_scale);
   multipliers ~ lognormal(multiplier_meanlog, multiplier_sdlog);

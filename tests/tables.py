@@ -89,7 +89,7 @@ def published(effect, survival=1.0, seed=1, each=(16, 8, 16)):
 borrowing = partial(meta_did, baseline_imbalance="estimated")
 live = partial(borrowing, engine="live")
 # The defaults of release 0.1, under which the reference results and some right answers were worked out
-FULL_TRUST = {"correlated_effects": False, "pp_trend_discrepancy": 0}
+FULL_TRUST = {"correlated_effects": False, "pp_trend_discrepancy": 0, "trend_covariates": []}
 
 
 def median_and_width(draws):

@@ -34,7 +34,7 @@ class LeastSquares:
     def prior(self) -> Floats:
         """The moments of the locations' priors, but for that of the gap, which depends on the spreads."""
         mean, sd = np.array([(prior.mean, prior.sd) for prior in self.model.locations.values()]).T
-        rows = np.column_stack([np.eye(len(mean)), mean]) / sd[:, None]
+        rows = self.model.prior_whitening @ (np.column_stack([np.eye(len(mean)), mean]) / sd[:, None])
         rows = rows[[name != GAP for name in self.model.locations]]
         return rows.T @ rows
 

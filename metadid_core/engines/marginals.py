@@ -95,9 +95,9 @@ def _quadrature(squares: LeastSquares, points: Draws, c: Floats, chosen: Indices
 
 
 def in_new_study(pooled: Mixture, shape: Shape) -> Mixture:
-    """The effect in a new study like those that the pooled effect describes."""
+    """The effect in a new study like those that the pooled effect describes, of any of their lengths."""
     extra, log_shares = shape.tails or np.zeros((2, 1, 1))
-    sds = np.sqrt(pooled.sds**2 + shape.G[THETA, THETA] + extra)
+    sds = np.sqrt(pooled.sds**2 + shape.G[THETA, THETA] + shape.model.follow_up_variance(shape.draws) + extra)
     return Mixture(
         np.tile(pooled.means, len(sds)), sds.ravel(), (pooled.weights * np.exp(log_shares)).ravel()
     )

@@ -13,10 +13,13 @@ from metadid_core.model.estimate import Marginal
 from metadid_core.model.likelihood import Shape
 from metadid_core.model.mixture import Mixture
 from metadid_core.model.model import Model
-from metadid_core.model.population import SHARES, THETA
+from metadid_core.model.population import SHARES, SPREADS, THETA
+from metadid_core.model.regression import FOLLOW_UP_SLOPES
 from metadid_core.model.settings import Engine
 
 POOLED, NEW_STUDY = "treatment_effect_mean", "treatment_effect_new"
+#: The SD of true effects with the variation over follow-up, in a model that has a slope on follow-up.
+TOTAL_SD = "treatment_effect_total_sd"
 DRAWS = 4000
 
 
@@ -63,6 +66,11 @@ class Posterior:
         return Mixture(means, sds, self.pooled.weights).merged
 
     @property
+    def heterogeneity(self) -> Floats:
+        """Draws of the SD of true effects across the studies, which is the τ that results report."""
+        return self.draws[TOTAL_SD if TOTAL_SD in self.draws else SPREADS[THETA]]
+
+    @property
     def nbytes(self) -> int:
         """With the draws, which may be yet to come."""
         count = len(self.pooled.weights)
@@ -89,10 +97,14 @@ class Resampled(Mapping[str, Floats]):
         return self._draws[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter([*self.model.priors, NEW_STUDY])
+        return iter([*self.model.priors, *_derived(self.model)])
 
     def __len__(self) -> int:
-        return len(self.model.priors) + 1
+        return len(self.model.priors) + len(_derived(self.model))
+
+
+def _derived(model: Model) -> list[str]:
+    return [TOTAL_SD, NEW_STUDY] if FOLLOW_UP_SLOPES["covariates"] in model.locations else [NEW_STUDY]
 
 
 def completed(model: Model, draws: Draws) -> dict[str, Floats]:
@@ -104,4 +116,6 @@ def completed(model: Model, draws: Draws) -> dict[str, Floats]:
         noise = np.sqrt(1 - heavy) * noise + np.sqrt(heavy) * rng.standard_t(draws["nu"])
     every = {**draws, **(model.learned_rho.draws(count, rng) if model.learned_rho else {})}
     new = draws[POOLED] + draws["treatment_effect_sd"] * noise
-    return {name: every[name] for name in model.priors} | {NEW_STUDY: new}
+    new += np.sqrt(model.follow_up_variance(draws)) * rng.standard_normal(count)
+    every |= {TOTAL_SD: model.heterogeneity(draws), NEW_STUDY: new}
+    return {name: every[name] for name in (*model.priors, *_derived(model))}

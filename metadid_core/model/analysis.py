@@ -5,7 +5,7 @@ from typing import Any
 
 from metadid_core.model.presets import exchanged
 from metadid_core.model.priors import Preset, outcome_unit, preset_priors
-from metadid_core.model.settings import COLUMN_SETTINGS, Settings
+from metadid_core.model.settings import Settings
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.study import Study
@@ -28,7 +28,10 @@ class Analysis:
         ids, columns = set(checked.ids), checked.extra_columns
         return Analysis(data, settings).with_settings(
             exclude=[name for name in settings.exclude if name in ids],
-            **{own: [name for name in getattr(settings, own) if name in columns] for own in COLUMN_SETTINGS},
+            **{
+                own: [name for name in names if name in columns]
+                for own, names in settings.chosen_columns.items()
+            },
         )
 
     @property

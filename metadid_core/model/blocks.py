@@ -12,8 +12,6 @@ import numpy as np
 
 from metadid_core.model.arrays import Flags, Floats, Indices
 from metadid_core.model.batches import Batch, given_idle
-from metadid_core.model.borrowing import Borrowing
-from metadid_core.model.first_release import links_both_directions
 from metadid_core.model.population import BETA, NO_POOL, THETA, Population
 from metadid_core.model.readings import EFFECT, Readings
 from metadid_core.model.regression import Regression
@@ -147,7 +145,4 @@ def build_blocks(
     shifts[:, BETA] = settings.pp_trend_shift * signs * ((designs == "pp") & has[:, BETA])
 
     departures = has * readings.cells.ties.turned[:, None]
-    if settings.first_release_model and links_both_directions(Borrowing(studies, settings)):
-        departures[:, THETA] *= signs  # which reverses the correlation where lower is better
-
     return Blocks(readings, rho, readings.cells.ties, loadings, divided, means, shifts, departures)

@@ -31,8 +31,7 @@ class Borrowing:
     def of_control_mean(self, study: Study) -> bool:
         """A post-only percentage becomes one of baseline only through a measured trend. A guess could be any."""
         is_percentage = study.design == "rct" and self.settings.scale == "relative"
-        unmeasured = study.direction not in self._trend_lenders
-        return is_percentage and unmeasured and not self.settings.first_release_model
+        return is_percentage and study.direction not in self._trend_lenders
 
     def lacks_trend(self, study: Study) -> bool:
         """Whether its effect depends on a trend that it did not measure."""

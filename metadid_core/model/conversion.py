@@ -7,12 +7,12 @@ from typing import Self
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.borrowing import Borrowing
-from metadid_core.model.correlations import standardiser_rho
 from metadid_core.model.distributions import Real
-from metadid_core.model.divisors import alike, baseline, own_sd, standardising_time
+from metadid_core.model.divisors import alike, baseline
 from metadid_core.model.presets import preset_of, with_units
 from metadid_core.model.priors import SpreadPrior
 from metadid_core.model.settings import Settings
+from metadid_core.model.standardiser import Standardiser
 from metadid_core.studies.study import Scale, Study
 
 Amount = Real | SpreadPrior
@@ -96,9 +96,8 @@ def yardsticks(studies: Sequence[Study], settings: Settings) -> list[float]:
     if settings.scale == "absolute":
         return []
     if settings.scale == "smd":
-        rho, wanted = standardiser_rho(studies, settings), standardising_time(studies, settings)
-        own = (own_sd(study, wanted, rho) for study in studies if not study.reported)
-        return [sd for sd, time in own if time == wanted]
+        standardiser = Standardiser(studies, settings)
+        return [standardiser.sd(study) for study in studies if not study.reported]
     borrowing = Borrowing(studies, settings)
     # A control mean after treatment counts only where the effect is a percentage of it.
     measured = (

@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING, TypeVar
 
-import numpy as np
-
 from metadid_core.model.arrays import Floats
 from metadid_core.model.ties import joined_rows
 from metadid_core.studies.study import Arm, Study, by_study
@@ -61,7 +59,7 @@ def pooled_rho(study: Study, derive: bool, bivariate: bool) -> tuple[float, floa
     """What the study tells the correlation hierarchy: Fisher's z and its sampling variance."""
     if study.individual and study.design == "pp" and not bivariate:
         return None  # differencing keeps only each person's change
-    return _fisher_z(paired_arms(study), derive)
+    return fisher_z(paired_arms(study), derive)
 
 
 def rho_reports(studies: Sequence[Study], settings: "Settings") -> Iterator[tuple[float, float]]:
@@ -82,45 +80,8 @@ def learns_rho(studies: Sequence[Study], settings: "Settings") -> bool:
     )
 
 
-def needs_rho_for_sd(study: Study, settings: "Settings") -> bool:
-    """Whether a change-score study can be standardised only through a correlation that it does not give."""
-    if settings.scale != "smd" or study.design != "did_change" or study.reported:
-        return False
-    return not any(arm.pre.sd > 0 or abs(arm.rho) < 1 for arm in (study.control, study.treatment))
-
-
-def learned_standardiser(studies: Sequence[Study], settings: "Settings") -> float | None:
-    """The correlation for such studies, if it is learned: a random-effects mean of those that are known."""
-    wanted = settings.hierarchical_rho and not (settings.match_r or settings.first_release_model)
-    if not wanted or not any(needs_rho_for_sd(study, settings) for study in studies):
-        return None
-    arms = (
-        (study.control, study.treatment) if study.design == "did_change" else paired_arms(study)
-        for study in studies
-    )
-    if not (reports := [report for own in arms if (report := _fisher_z(own, derive=True))]):
-        return None
-    z, variances = np.array(reports).T
-    between = max(z.var(ddof=1) - variances.mean(), 0) if len(z) > 1 else 0
-    return math.tanh(np.average(z, weights=1 / (variances + between)))
-
-
-def standardiser_rho(studies: Sequence[Study], settings: "Settings") -> float:
-    learned = learned_standardiser(studies, settings)
-    return settings.assumed_rho if learned is None else learned
-
-
-def assumes_rho(studies: Sequence[Study], settings: "Settings") -> bool:
-    """Whether the assumed correlation stands in anywhere."""
-    if (
-        any(needs_rho_for_sd(s, settings) for s in studies)
-        and learned_standardiser(studies, settings) is None
-    ):
-        return True
-    return bool(lacking_rho(studies, settings)) and not learns_rho(studies, settings)
-
-
-def _fisher_z(arms: Sequence[Arm], derive: bool) -> tuple[float, float] | None:
+def fisher_z(arms: Sequence[Arm], derive: bool) -> tuple[float, float] | None:
+    """The mean correlation of these arms as Fisher's z, and its sampling variance. None if they give none."""
     known = [rho for arm in arms if not math.isnan(rho := arm_rho(arm, derive))]
     if not known:
         return None

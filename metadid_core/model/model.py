@@ -7,20 +7,19 @@ from typing import Literal
 import numpy as np
 
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.arrays import Flags, Floats
+from metadid_core.model.arrays import Draws, Flags, Floats
 from metadid_core.model.blocks import Blocks, build_blocks
 from metadid_core.model.borrowed_sds import with_scaled_sds
 from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.correlations import learns_rho, rho_reports
 from metadid_core.model.distributions import Normal, Prior
-from metadid_core.model.divisors import standardising_time
-from metadid_core.model.first_release import split_shared_controls
 from metadid_core.model.learned_rho import LearnedRho, learn_rho
-from metadid_core.model.population import BETA, GAMMA, SHARES, THETA, Population, build_population
+from metadid_core.model.population import BETA, GAMMA, SHARES, SPREADS, THETA, Population, build_population
 from metadid_core.model.priors import DECIDING_PRIORS, SHARE_PRIOR, default_priors, outcome_unit
 from metadid_core.model.readings import EFFECT, Readings, take_readings
-from metadid_core.model.regression import Regression, build_regression, build_trend
+from metadid_core.model.regression import FOLLOW_UP_SLOPES, Regression, build_regression, build_trend
 from metadid_core.model.settings import Settings
+from metadid_core.model.standardiser import Standardiser
 from metadid_core.model.ties import Ties, find_ties
 from metadid_core.model.validation import find_problems
 from metadid_core.studies.checks import check
@@ -55,9 +54,13 @@ class Model:
         return np.array([-1.0 if self.by_direction and s.direction == "lower" else 1.0 for s in self.studies])
 
     @cached_property
+    def standardiser(self) -> Standardiser:
+        return Standardiser(self.studies, self.settings)
+
+    @cached_property
     def base(self) -> Base:
         if self.settings.scale != "relative":
-            return "after" if standardising_time(self.studies, self.settings) == "post" else "before"
+            return "after" if self.standardiser.time == "post" else "before"
         after = [self.borrowing.of_control_mean(s) for s in self.borrowing.informative or self.studies]
         return "after" if all(after) else "either" if any(after) else "before"
 
@@ -71,7 +74,7 @@ class Model:
 
     @cached_property
     def blocks(self) -> Blocks:
-        rho = self.learned_rho.expected if self.learned_rho else self.settings.assumed_rho
+        rho = self.learned_rho.expected if self.learned_rho else self.settings.rho_in_use
         return build_blocks(
             self.studies,
             self.settings,
@@ -106,6 +109,34 @@ class Model:
     def locations(self) -> dict[str, Normal]:
         """The parameters that make up b, with their priors. The pooled effect comes first."""
         return self.regression.coefficients | self.population.pools | self.trend.coefficients
+
+    @cached_property
+    def prior_whitening(self) -> Floats:
+        """The matrix that turns the locations' standardised values into independent standard normals, (P, P).
+
+        By default the effect's slopes have Zellner's g-prior, whose precision is proportional to the covariance
+        of the covariates. The subgroups' effects are then independent, whichever is the reference.
+        """
+        whitening, regression = np.eye(len(self.locations)), self.regression
+        slopes = np.flatnonzero([name in regression.slopes for name in regression.coefficients])
+        if len(slopes) > 1 and self.has_g_prior:
+            covariance = np.cov(regression.design[:, slopes].T, aweights=self.ties.weights)
+            sds = np.sqrt(covariance.diagonal())
+            whitening[np.ix_(slopes, slopes)] = np.linalg.cholesky(covariance / np.outer(sds, sds)).T
+        return whitening
+
+    @property
+    def has_g_prior(self) -> bool:
+        return bool(self.regression.slopes) and not (self.settings.priors.beta_cov or self.settings.match_r)
+
+    def heterogeneity(self, draws: Draws, weights: Floats | None = None) -> Floats:
+        """The SD of true effects across the studies. It includes what the automatic slope on follow-up explains."""
+        return np.sqrt(draws[SPREADS[THETA]] ** 2 + self.follow_up_variance(draws, weights))
+
+    def follow_up_variance(self, draws: Draws, weights: Floats | None = None) -> Floats | float:
+        """The variance of the mean effect over the rows' lengths of follow-up. By default each study counts once."""
+        weights = self.ties.weights if weights is None else weights
+        return self.regression.explained_variance([FOLLOW_UP_SLOPES["covariates"]], draws, weights)
 
     @cached_property
     def shapes(self) -> dict[str, Prior]:
@@ -146,11 +177,10 @@ def build_model(analysis: Analysis) -> Model:
     if problems := find_problems(analysis):
         raise DataError(problems)
     settings, mixed = analysis.settings, check(analysis.data).mixed_directions
-    scaled = tuple(with_scaled_sds(study, settings.borrowed_sd_factor) for study in analysis.studies)
-    studies = split_shared_controls(scaled, settings)
+    studies = tuple(with_scaled_sds(study, settings.borrowed_sd_factor) for study in analysis.studies)
     ties, unit = find_ties(studies, settings), outcome_unit(studies, settings.scale)
     borrowing, priors = Borrowing(studies, settings), default_priors(settings, unit)
-    if settings.scale == "relative" and not borrowing.informative and not settings.first_release_model:
+    if settings.scale == "relative" and not borrowing.informative:
         priors |= DECIDING_PRIORS
     priors |= settings.priors.chosen()
     readings = take_readings(studies, settings, ties)
@@ -162,7 +192,7 @@ def build_model(analysis: Analysis) -> Model:
         by_direction=mixed,
         readings=readings,
         regression=build_regression(borrowing, ties, priors),
-        trend=build_trend(borrowing, ties, priors),
+        trend=build_trend(borrowing, ties, priors, unit),
         population=build_population(borrowing, readings, priors, by_direction=mixed, unit=unit),
         unit=unit,
         named_priors=priors,

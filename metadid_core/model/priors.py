@@ -90,13 +90,18 @@ def outcome_unit(studies: Sequence[Study], scale: Scale) -> float:
 
 
 def default_priors(settings: "Settings", unit: float) -> dict[str, Prior]:
-    """Every default. Those of `beta_cov` and `trend_cov` are per SD of the covariate."""
+    """Every default. Those of `beta_cov` and `trend_cov` are per SD of the covariate.
+
+    Slopes take the width of the pooled effect's prior. That prior then applies to every subgroup, whereas
+    with wide slopes it would hold only their average, and could push one of them past zero.
+    """
     scale, match_r = settings.scale, settings.match_r
     if scale == "relative":
         mean, spread, imbalance, imbalance_spread = 10.0, 5.0 if match_r else 0.25, 0.5, 0.1
     else:
         mean, spread = 10 * unit, (5 if match_r else 0.5) * unit
         imbalance, imbalance_spread = 2 * unit, 0.4 * unit
+    pooled = settings.priors.treatment_effect_mean
     return {
         "treatment_effect_mean": normal(0, mean),
         "treatment_effect_sd": cauchy(spread),
@@ -106,7 +111,7 @@ def default_priors(settings: "Settings", unit: float) -> dict[str, Prior]:
         "baseline_difference_sd": cauchy(imbalance_spread),
         "delta_rct": normal(0, mean),
         "delta_pp": normal(0, mean),
-        "beta_cov": normal(0, mean),
+        "beta_cov": normal(0, pooled.sd if pooled and not match_r else mean),
         "trend_cov": normal(0, mean),
         "follow_up_slope": normal(0, 0.4 * unit),
         "multiplier": lognormal(0, 0.7),
@@ -114,7 +119,7 @@ def default_priors(settings: "Settings", unit: float) -> dict[str, Prior]:
         "rho_mean": normal(0, 1),
         "rho_sd": normal(0, 0.5),
         # θ is the treated change less β, so they correlate negatively unless the treated change makes up for it.
-        "lkj_eta": lkj(2, lean=0 if match_r or settings.first_release_model else 2),
+        "lkj_eta": lkj(2, lean=0 if match_r else 2),
     }
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from metadid_core.model.borrowing import Borrowing
-from metadid_core.model.correlations import arm_rho, learned_standardiser, paired_arms
+from metadid_core.model.correlations import arm_rho, paired_arms
+from metadid_core.model.standardiser import Standardiser
 from metadid_core.model.ties import joined_rows
 from metadid_core.studies.study import Study
 
@@ -19,7 +20,7 @@ def differences(studies: Sequence[Study], settings: "Settings") -> list[str]:
 
 
 def undone_by_match_r(studies: Sequence[Study], settings: "Settings") -> Iterator[str]:
-    settings = settings.model_copy(update={"match_r": False})
+    settings = settings.replace(match_r=False)
     borrowing, priors = Borrowing(studies, settings), settings.priors
     with_cells = [study for study in studies if not study.reported]
     if settings.scale == "relative" and any(study.design != "did_change" for study in with_cells):
@@ -46,8 +47,13 @@ def undone_by_match_r(studies: Sequence[Study], settings: "Settings") -> Iterato
     arms = (arm for study in studies for arm in paired_arms(study) if math.isnan(arm.rho))
     if any(not math.isnan(arm_rho(arm, derive=True)) for arm in arms):
         yield "a correlation that three SDs imply is used"
-    if learned_standardiser(studies, settings) is not None:
-        yield "change scores are standardised through a learned correlation"
+    standardiser = Standardiser(studies, settings)
+    if standardiser.rho_lenders or standardiser.measure_lenders:
+        yield "change scores are standardised with what other studies report"
+    if standardiser.with_both and (standardiser.ratio_lenders or standardiser.time == "post"):
+        yield "all designs are standardised by the SD of one time"
+    if settings.effect_columns and settings.trend_columns and any(map(borrowing.has_trend, studies)):
+        yield "covariates also act on the time trend"
 
 
 def _lasting(studies: Sequence[Study], settings: "Settings") -> Iterator[str]:
@@ -58,5 +64,5 @@ def _lasting(studies: Sequence[Study], settings: "Settings") -> Iterator[str]:
         return
     if any(map(borrowing.of_control_mean, studies)):
         yield "post-only effects stay percentages of the control mean where no study measures a trend"
-    if not borrowing.informative and not settings.first_release_model:
+    if not borrowing.informative:
         yield "the default priors on biases that no study measures are narrower"

@@ -7,8 +7,8 @@ from statistics import median
 import numpy as np
 
 from metadid_core.model.borrowing import Borrowing
-from metadid_core.model.divisors import pooled_sd
 from metadid_core.model.settings import Settings
+from metadid_core.model.standardiser import pooled_sd
 from metadid_core.studies.lists import listed
 from metadid_core.studies.problems import Fix, Problem
 from metadid_core.studies.study import Study

@@ -14,8 +14,9 @@ import numpy as np
 
 from metadid_core.model.arrays import Flags, Floats, Indices
 from metadid_core.model.cells import C0, C1, GROUP_OF, IS_AFTER, T0, Cells, gives_trend, take_cells
-from metadid_core.model.divisors import degrees_of_freedom, divisors
+from metadid_core.model.divisors import divisors
 from metadid_core.model.settings import Settings
+from metadid_core.model.standardiser import degrees_of_freedom
 from metadid_core.model.ties import Ties
 from metadid_core.studies.study import Design, Direction, Study
 

@@ -1,14 +1,14 @@
 """The mean effect of each row, s · m · (μθ + δ + x·b), and the slopes of its mean trend."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from metadid_core.model.arrays import Draws, Floats
+from metadid_core.model.arrays import Draws, Flags, Floats
 from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.distributions import Normal, Prior, ScaledNormal, normal
-from metadid_core.model.settings import COLUMN_SETTINGS, Settings
+from metadid_core.model.settings import Settings
 from metadid_core.model.ties import Ties
 from metadid_core.studies.columns import STANDARD
 from metadid_core.studies.problems import Fix, Problem
@@ -16,9 +16,12 @@ from metadid_core.studies.rows import LARGEST, SMALLEST
 from metadid_core.studies.study import Study
 
 MAX_TERMS = 40
+#: The prior SD of a difference in trend that no control arm measures, in units of the outcome's typical SD.
+MODEST = 0.25
 #: How far the uncontrolled studies' mean trend lies from that of the rest.
 GAP = "pp_trend_gap"
 FOLLOW_UP_SLOPES = {"covariates": "follow_up_slope[effect]", "trend_covariates": "follow_up_slope[trend]"}
+AVERAGE = "the average of the control arms"
 Value = float | str
 
 
@@ -28,14 +31,17 @@ class Term:
 
     column: str
     level: str | None = None
+    against: str = ""  # what the category is compared with
     center: float = 0.0
+    at_center: frozenset[str] = frozenset()  # categories that take the average of the others
 
     def __str__(self) -> str:
         return self.column if self.level is None else f"{self.column}={self.level}"
 
     def at(self, value: Value | None) -> float:
-        raw = float(value or 0) if self.level is None else float(as_level(value) == self.level)
-        return raw - self.center
+        if self.level is None:
+            return float(value or 0) - self.center
+        return 0.0 if as_level(value) in self.at_center else (as_level(value) == self.level) - self.center
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +61,14 @@ class Regression:
     def mean(self, draws: Draws) -> Floats:
         """Each study's expected effect before its sign, (K, N)."""
         return self.multiplier(draws) * (self.design @ np.array([draws[name] for name in self.coefficients]))
+
+    def explained_variance(self, names: Collection[str], draws: Draws, weights: Floats) -> Floats | float:
+        """For each draw, the weighted variance over the rows of the terms that have these names."""
+        if not (used := [name for name in self.coefficients if name in names]):
+            return 0.0
+        x = self.design[:, [name in names for name in self.coefficients]]
+        b = np.array([draws[name] for name in used])
+        return (b * (np.atleast_2d(np.cov(x.T, aweights=weights, ddof=0)) @ b)).sum(axis=0)
 
 
 def as_level(value: Value | None) -> str:
@@ -79,34 +93,69 @@ def build_regression(borrowing: Borrowing, ties: Ties, priors: Mapping[str, Prio
     for term in _terms(studies, settings.covariates, numbers=True):
         name, x = f"beta_cov[{term}]", _column(studies, term)
         center = float(ties.weights @ x) if settings.center_covariates else 0.0
-        slopes[name] = Term(term.column, term.level, center)
-        columns[name] = x - center, settings.priors.beta_cov or _per_sd(priors["beta_cov"], x)
+        slopes[name] = replace(term, center=center)
+        columns[name] = x - center, settings.priors.beta_cov or _per_sd(priors["beta_cov"], x, ties.weights)
     columns |= _follow_up_column("covariates", borrowing, ties, priors)
 
     factors = _terms(studies, settings.multiplicative_covariates, numbers=False)
     return _regression(studies, columns, slopes, factors)
 
 
-def build_trend(borrowing: Borrowing, ties: Ties, priors: Mapping[str, Prior]) -> Regression:
-    """What moves a row's mean trend from that of its pool, which is the trend of an average study."""
+def build_trend(borrowing: Borrowing, ties: Ties, priors: Mapping[str, Prior], unit: float) -> Regression:
+    """What moves a row's mean trend from that of its pool, which is the trend of an average study.
+
+    A slope that the control arms cannot estimate has a modest prior, because with a wide one
+    the studies that borrow their trend would say nothing.
+    """
     studies, settings = borrowing.studies, borrowing.settings
     has = np.array([borrowing.has_trend(study) for study in studies])
+    measured = np.array([borrowing.measures_trend(study) for study in studies])
+    trend, weights = ties.trend[has], ties.weights[has]
     trending = [study for study in studies if borrowing.has_trend(study)]
     columns, slopes = _follow_up_column("trend_covariates", borrowing, ties, priors), {}
-    for term in _terms(trending, settings.trend_covariates if trending else (), numbers=True):
-        name, x = f"trend_cov[{term}]", np.zeros(len(studies))
+    # Each direction of benefit has its own mean trend, which the control arms must estimate first.
+    estimable = [
+        np.array([row.direction == way for row in studies], float) for way in ("higher", "lower", None)
+    ]
+    for term in _trend_terms(trending, borrowing) if trending else ():
+        name, own = f"trend_cov[{term}]", _column(trending, term)
+        if not np.ptp(own):
+            continue
+        if term.against != AVERAGE:
+            counted = [as_level(row.extras[term.column]) not in term.at_center for row in trending]
+            term = replace(term, center=float(np.average(own, weights=weights * counted)))
         # Arms that share a control have one trend, whatever their own values.
-        trend, own = ties.trend[has], _column(trending, term)
-        x[has] = np.bincount(trend, own)[trend] / np.bincount(trend)[trend]
-        center = float(np.average(x, weights=ties.weights * has))
-        slopes[name] = Term(term.column, term.level, center)
-        columns[name] = (x - center) * has, settings.priors.trend_cov or _per_sd(priors["trend_cov"], own)
+        x = np.zeros(len(studies))
+        x[has] = np.bincount(trend, _column(trending, term))[trend] / np.bincount(trend)[trend]
+        if _rank([*estimable, x / np.ptp(own)], measured) > _rank(estimable, measured):
+            estimable.append(x / np.ptp(own))
+            default = _per_sd(priors["trend_cov"], own, weights)
+        else:
+            default = normal(0, MODEST * unit / float(np.ptp(own)))
+        slopes[name], columns[name] = term, (x, settings.priors.trend_cov or default)
 
     uncontrolled = {study.id for study in borrowing.borrowers if study.design == "pp"}
     if uncontrolled and settings.pp_trend_discrepancy and not settings.design_effects:
         x = np.array([float(study.id in uncontrolled) for study in studies])
         columns[GAP] = x, ScaledNormal(sd=settings.pp_trend_discrepancy)
     return _regression(studies, columns, slopes, [])
+
+
+def _trend_terms(trending: Sequence[Study], borrowing: Borrowing) -> Iterator[Term]:
+    """Categories with a control arm are compared with the first of them, and the others with their average."""
+    settings, measuring = borrowing.settings, list(filter(borrowing.measures_trend, trending))
+    for column in settings.trend_columns:
+        if is_numeric(trending, column) and column not in settings.multiplicative_covariates:
+            yield Term(column)
+            continue
+        seen = levels(measuring, column)
+        unseen = [level for level in levels(trending, column) if level not in seen]
+        yield from (Term(column, level, seen[0], at_center=frozenset(unseen)) for level in seen[1:])
+        yield from (Term(column, level, AVERAGE) for level in unseen)
+
+
+def _rank(columns: Sequence[Floats], rows: Flags) -> int:
+    return int(np.linalg.matrix_rank(np.column_stack(columns)[rows], tol=1e-6)) if rows.any() else 0
 
 
 def typical_follow_up(studies: Sequence[Study], ties: Ties) -> float:
@@ -121,8 +170,8 @@ def _follow_up_column(
 ) -> dict[str, tuple[Floats, Prior]]:
     """In doublings from the typical follow-up, unless `setting` makes it an ordinary covariate."""
     studies, settings = borrowing.studies, borrowing.settings
-    if not (settings.follow_up_slopes and borrowing.follow_up_matters) or "follow_up" in getattr(
-        settings, setting
+    if not (settings.follow_up_slopes and borrowing.follow_up_matters) or "follow_up" in settings.in_use(
+        setting
     ):
         return {}
     typical = typical_follow_up(studies, ties)
@@ -130,10 +179,10 @@ def _follow_up_column(
     return {FOLLOW_UP_SLOPES[setting]: (doublings, priors["follow_up_slope"])}
 
 
-def _per_sd(prior: Prior, x: Floats) -> Normal:
+def _per_sd(prior: Prior, x: Floats, weights: Floats) -> Normal:
     """A default is per SD of the covariate, so that its units only rescale the slope."""
     assert isinstance(prior, Normal)
-    return normal(0, prior.sd / x.std(ddof=1))
+    return normal(0, prior.sd / float(np.sqrt(np.cov(x, aweights=weights, ddof=0))))
 
 
 def _regression(
@@ -168,7 +217,8 @@ def _terms(studies: Sequence[Study], columns: Sequence[str], numbers: bool) -> l
         if numbers and is_numeric(studies, column):
             terms.append(Term(column))
         else:
-            terms += [Term(column, level) for level in levels(studies, column)[1:]]
+            first, *others = levels(studies, column)
+            terms += [Term(column, level, first) for level in others]
     return terms
 
 
@@ -180,12 +230,12 @@ def covariate_problems(
     studies: Sequence[Study], settings: Settings, available: Sequence[str]
 ) -> Iterator[Problem]:
     """Covariates that are absent, incomplete, constant, or say nothing beyond those before them."""
-    accepted = list(_fixed_columns(studies, settings).values())
-    for setting in COLUMN_SETTINGS:
-        chosen, numbers = getattr(settings, setting), setting != "multiplicative_covariates"
+    accepted, trend_terms = list(_fixed_columns(studies, settings).values()), 0
+    for setting, chosen in settings.chosen_columns.items():
+        numbers = setting != "multiplicative_covariates"
         if setting == "trend_covariates":  # another regression, of the studies that have a trend
             studies = list(filter(Borrowing(studies, settings).has_trend, studies))
-            accepted, chosen = [np.ones(len(studies))], chosen if studies else ()
+            chosen = chosen if studies else ()
         for column in chosen:
             drop = (Fix("Drop this covariate", ((setting, tuple(c for c in chosen if c != column)),)),)
             if column not in available:
@@ -197,6 +247,9 @@ def covariate_problems(
                 yield Problem(absent, remedy, column=column, fixes=drop)
             elif faults := list(_cell_problems(studies, column, drop, numbers)):
                 yield from faults
+            elif setting == "trend_covariates":  # what the control arms cannot estimate has a modest prior
+                if (trend_terms := trend_terms + len(_terms(studies, [column], numbers))) > MAX_TERMS:
+                    yield Problem(_too_many(trend_terms), "Drop it.", column=column, fixes=drop)
             else:
                 terms = _terms(studies, [column], numbers)
                 if cause := _redundancy(studies, terms, accepted):
@@ -224,12 +277,16 @@ def _cell_problems(
         yield Problem(cause, remedy, study.id, column, fixes=drop)
 
 
+def _too_many(count: int) -> str:
+    return f"With this covariate the model would have {count} coefficients; the limit is {MAX_TERMS}."
+
+
 def _redundancy(studies: Sequence[Study], terms: Sequence[Term], accepted: Sequence[Floats]) -> str | None:
     if not terms or np.ptp(_column(studies, terms[0])) == 0:
         return "The covariate is constant: every included study has the same value."
     count = len(accepted) + len(terms)
     if count > MAX_TERMS:
-        return f"With this covariate the model would have {count} coefficients; the limit is {MAX_TERMS}."
+        return _too_many(count)
     if count > len(studies):
         return f"With this covariate the model would have {count} coefficients for {len(studies)} studies."
     x = np.column_stack([*accepted[1:], *(_column(studies, term) for term in terms)])

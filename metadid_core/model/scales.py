@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from metadid_core.model.divisors import alike, baseline, baseline_cell, borrows_baseline, did_baselines
+from metadid_core.model.divisors import alike, baseline, baseline_cell, baseline_loans, borrows_baseline
 from metadid_core.model.settings import Settings
 from metadid_core.studies.problems import Fix, Problem
 from metadid_core.studies.study import Scale, Study
@@ -41,10 +41,6 @@ def _suits(studies: Sequence[Study], settings: Settings) -> bool:
 
 
 def _faults(studies: Sequence[Study], settings: Settings) -> Iterator[Fault]:
-    borrowers = {study.id for study in studies if borrows_baseline(study, settings)}
-    # A baseline that is refused itself must not put the blame on the studies that would borrow it.
-    lenders = did_baselines(_with_sound_baseline(studies)) if borrowers else []
-    no_loan = _why_no_loan(lenders)
     for study in studies:
         if study.reported:
             if (scale := study.reported.scale) != settings.scale:
@@ -52,23 +48,34 @@ def _faults(studies: Sequence[Study], settings: Settings) -> Iterator[Fault]:
                     f"The effect is given in {SCALES[scale]}, but the analysis uses {SCALES[settings.scale]}."
                 )
                 yield study.id, "effect_scale", cause, "give the study's means and SDs"
-        elif study.id not in borrowers:
-            if settings.scale == "relative" and (fault := _baseline_fault(study)):
-                yield fault
-        elif math.isnan(baseline(study)) and no_loan:
-            cause = f"A percentage needs a baseline. This study gives none, and {no_loan}."
-            yield study.id, "mean_pre_control", cause, "type its baseline"
-        elif not lenders:
-            cause = "R metadid takes its baseline from controlled before-after studies, and there are none."
-            yield study.id, "mean_pre_control", cause, "add such a study"
+        elif settings.scale == "relative" and not borrows_baseline(study, settings):
+            yield from filter(None, [_baseline_fault(study)])
+    for loan in baseline_loans(studies, settings):
+        # A baseline that is refused itself must not put the blame on the studies that would borrow it.
+        levels = [baseline(row) for row in _with_sound_baseline(loan.lenders)]
+        measure = "" if settings.match_r else loan.borrowers[0].measure
+        no_loan = _why_no_loan(levels, measure, named=any(study.measure for study in studies))
+        for study in loan.borrowers:
+            if math.isnan(baseline(study)) and no_loan:
+                cause = f"A percentage needs a baseline. This study gives none, and {no_loan}."
+                yield study.id, "mean_pre_control", cause, f"type its {measure} baseline".replace("  ", " ")
+            elif not levels:
+                cause = (
+                    "R metadid takes its baseline from controlled before-after studies, and there are none."
+                )
+                yield study.id, "mean_pre_control", cause, "add such a study"
 
 
-def _why_no_loan(lenders: Sequence[float]) -> str | None:
-    if not lenders:
-        return "there is no controlled before-after study to lend one"
-    span = f"{min(lenders):g} to {max(lenders):g}"
+def _why_no_loan(levels: Sequence[float], measure: str, named: bool) -> str | None:
+    """`named` says whether any row of the table names its measure."""
+    which = f" of {measure}" if measure else " without a named measure" * named
+    if not levels:
+        return f"there is no controlled study{which} to lend one"
+    span = f"{min(levels):g} to {max(levels):g}"
     return (
-        None if alike(lenders) else f"those of the other studies run from {span}, too far apart to lend one"
+        None
+        if alike(levels)
+        else f"those of the other studies{which} run from {span}, too far apart to lend one"
     )
 
 

@@ -8,31 +8,29 @@ from pandas.api.types import is_list_like
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 from metadid_core.model.borrowing import Borrowing
-from metadid_core.model.correlations import (
-    assumes_rho,
-    lacking_rho,
-    learned_standardiser,
-    learns_rho,
-    needs_rho_for_sd,
-)
+from metadid_core.model.correlations import lacking_rho, learns_rho
 from metadid_core.model.declarations import Alternatives, Belief, Methods, Needs, Options, Test
 from metadid_core.model.distributions import Real
-from metadid_core.model.divisors import pooled_sd
 from metadid_core.model.field_errors import validated
-from metadid_core.model.first_release import kept_rules
 from metadid_core.model.priors import Priors
 from metadid_core.model.r_package import undone_by_match_r
+from metadid_core.model.standardiser import Standardiser
 from metadid_core.model.ties import joined_rows
 from metadid_core.studies import numbers
 from metadid_core.studies.study import Direction, Scale, Study
 
 Engine = Literal["stan", "live"]
 D = TypeVar("D")
-DISCREPANCY = 0.25
+DISCREPANCY, USUAL_RHO = 0.25, 0.5
 #: The settings that name columns of the table.
 COLUMN_SETTINGS = ("covariates", "multiplicative_covariates", "trend_covariates")
 #: The defaults that `match_r` replaces.
-R_DEFAULTS = {"correlated_effects": False, "pp_trend_discrepancy": 0.0, "follow_up_slopes": False}
+R_DEFAULTS = {
+    "correlated_effects": False,
+    "pp_trend_discrepancy": 0.0,
+    "follow_up_slopes": False,
+    "trend_covariates": (),
+}
 
 
 def _some(test: Callable[[Study, "Settings"], bool]) -> Test:
@@ -44,12 +42,17 @@ def _some_study(role: Callable[[Borrowing, Study], bool]) -> Test:
 
 
 def _misses_rho(studies: Sequence[Study], settings: "Settings") -> bool:
-    return bool(lacking_rho(studies, settings)) or any(needs_rho_for_sd(study, settings) for study in studies)
+    return bool(lacking_rho(studies, settings) or Standardiser(studies, settings).through_rho)
 
 
 def _can_learn_rho(studies: Sequence[Study], settings: "Settings") -> bool:
     learning = settings.model_copy(update={"hierarchical_rho": True})
-    return learns_rho(studies, learning) or learned_standardiser(studies, learning) is not None
+    return learns_rho(studies, learning) or bool(Standardiser(studies, learning).rho_lenders)
+
+
+def _assumes_rho(studies: Sequence[Study], settings: "Settings") -> bool:
+    in_variances = bool(lacking_rho(studies, settings)) and not learns_rho(studies, settings)
+    return in_variances or Standardiser(studies, settings).assumes_rho
 
 
 def _baselines_matter(studies: Sequence[Study], settings: "Settings") -> bool:
@@ -60,6 +63,11 @@ def _baselines_matter(studies: Sequence[Study], settings: "Settings") -> bool:
     return any(study.design == "pp" and study.individual for study in studies) and learns_rho(
         studies, bivariate
     )
+
+
+def _trends_can_differ(studies: Sequence[Study], settings: "Settings") -> bool:
+    trending = list(filter(Borrowing(studies, settings).has_trend, studies))
+    return any(study.extras != trending[0].extras for study in trending)
 
 
 def _has_several_measures(studies: Sequence[Study], settings: "Settings") -> bool:
@@ -229,14 +237,15 @@ class ModelSettings(BaseModel, frozen=True):
         description="Believes that each category strengthens or weakens the effect of the first.",
     )
     trend_covariates: Annotated[
-        tuple[str, ...],
+        tuple[str, ...] | None,
         Belief("Covariates", "the slopes c"),
         Needs(_some_study(Borrowing.has_trend), "No study here has a trend."),
+        Needs(_trends_can_differ, "No further column differs between the studies that have a trend."),
     ] = Field(
-        default=(),
+        default=None,  # the covariates of the effect
         title="Covariates that add to the trend",
         description="Believes that the change without treatment depends on these, so that an uncontrolled "
-        "study borrows the trend of control arms like itself.",
+        "study borrows the trend of control arms like itself. Unless you change them, they are those of the effect.",
     )
     follow_up_slopes: Annotated[
         bool,
@@ -263,12 +272,12 @@ class ModelSettings(BaseModel, frozen=True):
         description="Believes that unreported pre-post correlations resemble the reported ones.",
     )
     assumed_rho: Annotated[
-        float,
+        float | None,
         Belief("Correlations"),
         Needs(_misses_rho, "No study lacks a pre-post correlation."),
-        Needs(assumes_rho, "Missing correlations are learned from the reported ones."),
+        Needs(_assumes_rho, "Missing correlations are learned from the reported ones."),
     ] = Field(
-        default=0.5,
+        default=None,  # nobody has chosen one, so the usual one serves unless the result would hang on it
         gt=-1,
         lt=1,
         title="Assumed pre-post correlation",
@@ -320,27 +329,20 @@ class ModelSettings(BaseModel, frozen=True):
         description="Believes that the SDs which studies did not report are this many times those of the others.",
     )
     standardiser: Annotated[
-        Literal["baseline", "post"],
+        Literal["majority", "baseline", "post"],
         Belief("Special cases"),
-        Options({"baseline": "SD before", "post": "SD after"}),
+        Options({"majority": "What most studies report", "baseline": "SD before", "post": "SD after"}),
         Needs(lambda _, s: s.scale == "smd", "The scale is not the standardised one."),
+        Needs(lambda _, s: not s.match_r, "When R metadid is reproduced, each design uses its own SD."),
         Needs(
-            lambda _, s: not (s.match_r or s.first_release_model),
-            "In this older model each design has its own standardiser.",
-        ),
-        Needs(
-            _some(lambda study, _: pooled_sd(study, "post") / pooled_sd(study, "pre") > 0),
+            lambda studies, s: bool(Standardiser(studies, s).with_both),
             "No study gives its SD both before and after.",
         ),
-        Alternatives(
-            "the standardiser",
-            {"baseline": "Standardised by the SD before", "post": "Standardised by the SD after"},
-        ),
     ] = Field(
-        default="baseline",
+        default="majority",
         title="Standardise by",
-        description="Treatment cannot have changed the SD before. Cochrane reviews use the SD after. "
-        "A study without the chosen SD converts its own.",
+        description="Treatment cannot have changed the SD before, so that is used if more than half of the studies "
+        "report it. Otherwise the SD after is used, as in Cochrane reviews.",
     )
     pp_likelihood: Annotated[
         Literal["differenced", "bivariate"],
@@ -384,20 +386,42 @@ class ModelSettings(BaseModel, frozen=True):
         description="Believes that baselines are measured without error, and uses R's wider priors. "
         "For repeating results made with the R package.",
     )
-    first_release_model: Annotated[
-        bool,
-        Belief("Special cases"),
-        Needs(lambda studies, s: any(kept_rules(studies, s)), "With these studies, it would change nothing."),
-    ] = Field(
-        default=False,
-        title="Keep the model of release 0.1",
-        description="An analysis that was saved by that release opens with this on, if today's model would "
-        "give it other numbers. Turn it off for today's, which is the better one.",
-    )
     priors: Priors = Field(default=Priors(), title="Priors")
     exclude: tuple[str, ...] = Field(default=(), title="Studies left out")
 
-    @field_validator(*COLUMN_SETTINGS, "exclude", mode="before")
+    @property
+    def rho_in_use(self) -> float:
+        """The correlation that stands in for one that is neither reported nor learned."""
+        return USUAL_RHO if self.assumed_rho is None else self.assumed_rho
+
+    @property
+    def effect_columns(self) -> tuple[str, ...]:
+        """The covariates that add to the effect or multiply it."""
+        return tuple(dict.fromkeys((*self.covariates, *self.multiplicative_covariates)))
+
+    @property
+    def trend_columns(self) -> tuple[str, ...]:
+        """The covariates of the trend. Control groups' changes are evidence of the effect, so a column that
+        acted on the effect alone would draw its categories together wherever their trends differ.
+        """
+        return self.effect_columns if self.trend_covariates is None else self.trend_covariates
+
+    @property
+    def chosen_columns(self) -> dict[str, tuple[str, ...]]:
+        """Each setting that names columns itself, with those names."""
+        return {name: columns for name in COLUMN_SETTINGS if (columns := getattr(self, name)) is not None}
+
+    def in_use(self, name: str) -> Any:
+        """The value of a setting, or the value that stands in while it is unset."""
+        stand_ins = {"assumed_rho": self.rho_in_use, "trend_covariates": self.trend_columns}
+        return stand_ins.get(name, getattr(self, name))
+
+    @field_validator("trend_covariates", mode="before")
+    @classmethod
+    def _names_if_set(cls, value: Any) -> Any:
+        return None if value is None else cls._names(value)
+
+    @field_validator("covariates", "multiplicative_covariates", "exclude", mode="before")
     @classmethod
     def _names(cls, value: Any) -> Any:
         """Accept one name or any collection of them; ids from a DataFrame may be numbers."""

@@ -2,16 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from metadid_core.studies.columns import TIMES
 from metadid_core.studies.study import OBSERVED_CELLS, Cell, Study, Time
 
-if TYPE_CHECKING:
-    from metadid_core.model.settings import Settings
 
-
-def sharing(studies: Sequence[Study], settings: "Settings") -> list[list[Study]]:
+def sharing(studies: Sequence[Study]) -> list[list[Study]]:
     """Sets of studies with one control arm, of which some may give more than others."""
     rows = [study for study in studies if study.design != "pp" and not study.reported]
     cells = [
@@ -19,12 +15,11 @@ def sharing(studies: Sequence[Study], settings: "Settings") -> list[list[Study]]
     ]
     if len(set(cells)) == len(cells):  # as is usual, and quick to see
         return []
-    repeats = _equals if settings.first_release_model else _repeats
     first_of: dict[str, str] = {}
     giving: dict[tuple[float, Cell], list[Study]] = defaultdict(list)
     for study in sorted(rows, key=lambda study: -len(_given(study))):
         fuller = giving[study.control.n, _used(study).popitem()[1]]
-        first = next((other for other in fuller if repeats(study, other)), study)
+        first = next((other for other in fuller if _repeats(study, other)), study)
         first_of[study.id] = first.id
         if first is study:
             for cell in _given(study).values():
@@ -39,10 +34,6 @@ def _repeats(study: Study, fuller: Study) -> bool:
     """Whether the fuller row has each control cell that this one uses, and no mean that contradicts it."""
     gaps = (getattr(study.control, time).mean - getattr(fuller.control, time).mean for time in TIMES)
     return _used(study).items() <= _given(fuller).items() and not any(abs(gap) > 0 for gap in gaps)
-
-
-def _equals(study: Study, other: Study) -> bool:
-    return all(repr(getattr(study.control, time)) == repr(getattr(other.control, time)) for time in TIMES)
 
 
 def _given(study: Study) -> dict[Time, Cell]:

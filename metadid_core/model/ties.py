@@ -58,7 +58,7 @@ def joined_rows(studies: Sequence[Study], settings: "Settings") -> list[list[Stu
     if settings.match_r:  # R metadid takes each row as a study
         return [[study] for study in studies]
     block_of = by_study(studies)
-    for first, *others in () if settings.first_release_model else sharing(studies, settings):
+    for first, *others in sharing(studies):
         for other in others:
             if (own := block_of[first.name]) is not (joining := block_of[other.name]):
                 own += joining

@@ -7,9 +7,11 @@ from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.regression import covariate_problems
 from metadid_core.model.scales import scale_problems
 from metadid_core.model.settings import NAIVE, Settings, label
+from metadid_core.model.standardiser import Standardiser
 from metadid_core.model.ties import joined_rows
 from metadid_core.studies import limits
 from metadid_core.studies.checks import check
+from metadid_core.studies.lists import listed
 from metadid_core.studies.problems import Fix, Problem
 from metadid_core.studies.study import Direction, Study, by_study
 
@@ -23,6 +25,8 @@ def find_problems(analysis: Analysis) -> list[Problem]:
 
     problems += scale_problems(studies, settings)
     problems += _oversized(studies, settings)
+    if (standardiser := Standardiser(studies, settings)).must_ask_for_rho:
+        problems.append(_correlation_question(standardiser))
     if settings.design_effects and not any(study.design.startswith("did") for study in studies):
         problems.append(
             Problem(
@@ -62,6 +66,17 @@ def _not_identified(borrowing: Borrowing, direction: Direction | None, mixed: bo
             Fix(f"Assume that {belief}", tuple((name, NAIVE[name]) for name in biases)),
             Fix(label("allow_no_did"), (("allow_no_did", True),)),
         ),
+    )
+
+
+def _correlation_question(standardiser: Standardiser) -> Problem:
+    return Problem(
+        "How closely does a person's score after treatment follow their score before? These studies give only "
+        f"change scores: {listed(list(by_study(standardiser.through_rho)))}. Their standardised effects depend on "
+        "that pre-post correlation: at 0.5 they are about 60% larger than at 0.8.",
+        "Type their SDs before treatment or their correlation in the table, or assume a correlation. "
+        "The test-retest reliability of the instrument over a similar time is a good guide.",
+        fixes=tuple(Fix(f"Assume {rho}", (("assumed_rho", rho),)) for rho in (0.3, 0.5, 0.6, 0.7, 0.8, 0.9)),
     )
 
 

@@ -75,6 +75,11 @@ class Fit:
         return estimate(self.marginal(), self.settings.interval)
 
     @property
+    def heterogeneity(self) -> Estimate:
+        """The SD of true effects across the studies, including any variation with the length of follow-up."""
+        return estimate(self.posterior.heterogeneity, self.settings.interval)
+
+    @property
     def medians(self) -> dict[str, Floats]:
         """Every parameter's median, shaped as a single draw."""
         return {name: quantiles(self.marginal(name), [0.5]) for name in self.model.priors}

@@ -22,7 +22,8 @@ def study_weights(fit: Fit) -> Floats:
     shape, locations = Shape(model, median), np.array([median[name] for name in model.locations])
     multiplier = model.regression.multiplier(median)[:, 0]
     sds = [shape.gap_sd.item() if name == GAP else prior.sd for name, prior in model.locations.items()]
-    information, pulls = np.diag(np.power(sds, -2.0)), np.zeros((len(model.studies), len(sds)))
+    prior_root = model.prior_whitening / sds
+    information, pulls = prior_root.T @ prior_root, np.zeros((len(model.studies), len(sds)))
     for batch in model.blocks.batches:
         density, rows = Density.at(batch, shape, locations), batch.rows.T
         V, effect = density.V[places(len(batch.y)), :, 0].T, batch.Z[..., THETA].T

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from metadid_core.model.correlations import lacking_rho, learned_standardiser, needs_rho_for_sd
+from metadid_core.model.correlations import lacking_rho
 from metadid_core.model.model import Model
 from metadid_core.model.regression import GAP
 from metadid_core.studies.lists import listed
@@ -42,17 +42,23 @@ def correlation_sentences(model: Model) -> Iterator[str]:
     if count := len(by_study(lacking_rho(studies, settings))):
         learned = "rho_mean" in model.priors
         how = (
-            "learned from the studies that give one" if learned else f"assumed to be {settings.assumed_rho:g}"
+            "learned from the studies that give one" if learned else f"assumed to be {settings.rho_in_use:g}"
         )
         yield f"The pre-post correlation is missing for {count_of(count)}, and is {how}."
-    if bare := list(by_study(study for study in studies if needs_rho_for_sd(study, settings))):
-        rho = learned_standardiser(studies, settings)
-        through = (
-            f"an assumed correlation of {settings.assumed_rho:g}"
-            if rho is None
-            else f"a correlation of {rho:.2f}, learned from the studies that give one"
+    standardiser = model.standardiser
+    for measure, lenders in standardiser.measure_lenders.items():
+        borrowers = list(by_study(row for row in standardiser.lacking if row.measure.casefold() == measure))
+        yield (
+            f"Change scores of {lenders[0].measure} are standardised by its SD in {listed(list(by_study(lenders)))}, "
+            f"{standardiser.measure_sds[measure]:.3g}, for: {listed(borrowers)}."
         )
-        yield f"For {listed(bare)}, the baseline SD is worked out from the SD of the change and {through}."
+    if bare := list(by_study(standardiser.through_rho)):
+        through = (
+            f"an assumed correlation of {standardiser.rho:g}"
+            if standardiser.assumes_rho
+            else f"a correlation of {standardiser.rho:.2f}, learned from the studies that give one"
+        )
+        yield f"For {listed(bare)}, the SD of the scores is worked out from the SD of the change and {through}."
 
 
 def _parallel_trends(model: Model) -> Iterator[str]:
@@ -70,8 +76,8 @@ def _trend(model: Model, units: Units) -> Iterator[str]:
     guessing = list(filter(borrowing.guesses_trend, lacking))
     if len(guessing) < len(lacking):
         yield "Studies that did not measure their time trend are taken to drift like those that did."
-    if model.trend.slopes:
-        yield f"The trend is taken to depend on {listed(model.settings.trend_covariates)}."
+    if columns := list(dict.fromkeys(term.column for term in model.trend.slopes.values())):
+        yield f"The trend is taken to depend on {listed(columns)}."
     if GAP in model.locations:
         yield (
             "The mean trend of uncontrolled studies may differ from the borrowed one, either way, typically by "

@@ -11,13 +11,18 @@ from metadid_core.studies.lists import listed
 from metadid_core.studies.study import Study, by_study
 from metadid_core.studies.words import as_usually_spelt
 from metadid_core.wording.reach import beyond_sentence
+from metadid_core.wording.units import count_of
 
 FEW_STUDIES = 5
 
 
 def caveats(model: Model, effect: Estimate, new_study: Estimate) -> list[str]:
-    found = [*_unmeasured(model), *_confounded(model), *_coded_covariates(model), *_spellings(model)]
-    found += filter(None, (beyond_sentence(model, column) for column in trend_columns(model)))
+    confounded = dict(_confounded(model))
+    found = [*_unmeasured(model), *confounded.values(), *_coded_covariates(model), *_spellings(model)]
+    found += _borrowed_ratio(model)
+    found += filter(
+        None, (beyond_sentence(model, column) for column in trend_columns(model) if column not in confounded)
+    )
     if (
         model.settings.scale == "relative"
         and not model.by_direction
@@ -49,6 +54,19 @@ def _unmeasured(model: Model) -> Iterator[str]:
         )
 
 
+def _borrowed_ratio(model: Model) -> Iterator[str]:
+    """Only a standardiser that the user chose can rest on so little."""
+    standardiser = model.standardiser
+    lenders, borrowers = by_study(standardiser.ratio_lenders), by_study(standardiser.converted)
+    few = len(lenders) < len(borrowers) or not standardiser.enough_for_ratio
+    if lenders and few and model.settings.standardiser != "majority":
+        yield (
+            f"The SD that you chose to standardise by is missing from {count_of(len(borrowers))}. It is worked out "
+            f"from the ratio of the SD after to the SD before, {standardiser.ratio:.2f}, which rests only on: "
+            f"{listed(list(lenders))}."
+        )
+
+
 def _coded_covariates(model: Model) -> Iterator[str]:
     for column in dict.fromkeys(term.column for term in model.regression.slopes.values() if not term.level):
         values = {study.id: float(study.extras[column] or 0) for study in model.studies}
@@ -61,7 +79,7 @@ def _coded_covariates(model: Model) -> Iterator[str]:
 
 def _spellings(model: Model) -> Iterator[str]:
     settings = model.settings
-    named = {*settings.covariates, *settings.multiplicative_covariates, *settings.trend_covariates}
+    named = {*settings.effect_columns, *settings.trend_columns}
     for column in filter(named.__contains__, model.studies[0].extras):
         cells = [study.extras[column] for study in model.studies]
         for typed, usual in dict(zip(cells, as_usually_spelt(cells), strict=True)).items():
@@ -69,7 +87,7 @@ def _spellings(model: Model) -> Iterator[str]:
                 yield f"In {column}, “{typed}” and “{usual}” are two categories until you spell them alike."
 
 
-def _confounded(model: Model) -> Iterator[str]:
+def _confounded(model: Model) -> Iterator[tuple[str, str]]:
     """A covariate that parts the weaker designs from the rest cannot be told from a difference in their bias."""
     settings, borrowing = model.settings, model.borrowing
     weak = [study for study in model.studies if study.design == "pp" or borrowing.borrows_imbalance(study)]
@@ -77,7 +95,7 @@ def _confounded(model: Model) -> Iterator[str]:
     strong = [study for study in model.studies if study.id not in names]
     if not weak or not strong:
         return
-    for column in dict.fromkeys((*settings.covariates, *settings.multiplicative_covariates)):
+    for column in settings.effect_columns:
         if column in settings.covariates and is_numeric(model.studies, column):
             parted = _beyond_the_range(weak, strong, column)
         else:
@@ -88,8 +106,11 @@ def _confounded(model: Model) -> Iterator[str]:
             kind = "controlled study" if uncontrolled else "randomised or controlled before-after study"
             bias = "time trend" if uncontrolled else "baseline imbalance or time trend"
             yield (
-                f"Where {column} is {values}, there is no {kind}. What looks like another effect there "
-                f"could be another {bias}."
+                column,
+                (
+                    f"Where {column} is {values}, there is no {kind}. What looks like another effect there "
+                    f"could be another {bias}."
+                ),
             )
 
 

@@ -43,7 +43,7 @@ def _value(name: str, model: Model, units: Units) -> str:
         case str():
             return options(name)[value]
         case tuple():
-            return listed(value, len(value))
+            return listed(value, len(value)) if value else "None"
     return units.shift(value, model.by_direction, named=True) if name == "pp_trend_shift" else f"{value:g}"
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from metadid_core.model.divisors import converted, sd_ratio
 from metadid_core.model.model import Model
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, typical_follow_up
 from metadid_core.model.settings import lacks_icc, why_inert
@@ -58,6 +57,7 @@ def _follow_up(model: Model) -> Iterator[str]:
     if effect:
         subject = "The effect and the trend" if trend else "The effect"
         yield f"{subject} may change with each doubling of follow-up. The pooled effect is that at {weeks}."
+        yield "Heterogeneity and the prediction for a new study include that variation with follow-up."
     else:
         yield "The trend may change with each doubling of follow-up."
     if unknown := by_study(study for study in model.studies if study.follow_up is None):
@@ -65,13 +65,14 @@ def _follow_up(model: Model) -> Iterator[str]:
 
 
 def _standardiser(model: Model) -> Iterator[str]:
-    if not (lacking := by_study(converted(model.studies, model.settings))):
+    standardiser = model.standardiser
+    wanted, own = ("after", "before") if standardiser.time == "post" else ("before", "after")
+    if standardiser.with_both and standardiser.time == "post" and model.settings.standardiser == "majority":
+        yield "Effects are standardised by the SD after, since at most half of the studies give one before."
+    if not (lacking := by_study(standardiser.converted)):
         return
-    wanted, own = ("after", "before") if model.base == "after" else ("before", "after")
-    ratio = sd_ratio(model.studies, model.settings)
-    how = (
-        "is taken to be the same, since no study shows otherwise"
-        if ratio == 1
-        else f"is converted: in the studies with both, the SD after is {ratio:.2f} times that before"
-    )
+    if standardiser.ratio_lenders:
+        how = f"is converted: in the studies with both, the SD after is {standardiser.ratio:.2f} times that before"
+    else:
+        how = "is taken to be the same, since too few participants are in studies that report both"
     yield f"For {count_of(len(lacking))} without an SD {wanted}, the SD {own} {how}."

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.correlations import arm_rho, paired_arms
-from metadid_core.model.divisors import borrows_baseline, did_baselines
+from metadid_core.model.divisors import baseline_loans
 from metadid_core.model.model import Model
 from metadid_core.model.shared_controls import sharing
 from metadid_core.studies.checks import check
@@ -40,11 +40,12 @@ def notes(analysis: Analysis, model: Model, units: Units) -> Iterator[str]:
     yield from correlation_sentences(model)
     yield from structure_sentences(model)
     yield from _shared_controls(analysis)
-    if borrowers := [study for study in model.studies if borrows_baseline(study, settings)]:
-        lent = did_baselines(model.studies)
+    for loan in baseline_loans(model.studies, settings):
+        measure = loan.borrowers[0].measure
+        which = f" of {measure}" if measure and not settings.match_r else ""
         yield (
-            "Changes are divided by the mean control baseline of the controlled before-after studies, "
-            f"{sum(lent) / len(lent):.4g}, for: {_names(borrowers)}."
+            f"Changes are divided by the mean baseline of the other controlled studies{which}, "
+            f"{loan.value:.4g}, for: {_names(loan.borrowers)}."
         )
     if settings.covariates and settings.center_covariates:
         centers = "; ".join(
@@ -63,13 +64,11 @@ def _derives_rho(study: Study) -> bool:
 
 
 def _shared_controls(analysis: Analysis) -> Iterator[str]:
-    for group in sharing(analysis.studies, analysis.settings):
+    for group in sharing(analysis.studies):
         n = group[0].control.n
         action = (
             "As in R metadid, each row counts them in full"
             if analysis.settings.match_r
-            else f"Each row counts {max(n / len(group), 2):.4g} of them"
-            if analysis.settings.first_release_model
             else "They count once, as the arms of one study"
         )
         yield f"These share one control group of {n:g}: {_names(group)}. {action}."

@@ -14,6 +14,7 @@ from metadid_core.studies.study import Scale
 
 _OTHER_LABELS = {
     "treatment_effect_new": "Effect in a new study",
+    "treatment_effect_total_sd": "Spread of effects, including that due to follow-up",
     "pp_trend_gap": "Trend of uncontrolled studies less that of the rest",
     "study_share": "Share of variance common to a study's rows",
     "pp_baseline_mean": "Baseline of uncontrolled studies",

@@ -34,4 +34,4 @@ def chosen_outcome(
 def _is_covariate(settings: Mapping[str, Any]) -> bool:
     """Then the outcomes are pooled on purpose."""
     named = Settings().replace(**{name: settings[name] for name in COLUMN_SETTINGS if name in settings})
-    return any(OUTCOME in getattr(named, name) for name in COLUMN_SETTINGS)
+    return any(OUTCOME in columns for columns in named.chosen_columns.values())

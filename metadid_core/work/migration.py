@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from metadid_core.model.analysis import Analysis, Scenario
 from metadid_core.model.conversion import Stated, as_stated, with_converted
 from metadid_core.model.distributions import Real
-from metadid_core.model.first_release import kept_rules
 from metadid_core.model.priors import Priors
-from metadid_core.model.settings import COLUMN_SETTINGS, Settings, options
+from metadid_core.model.settings import USUAL_RHO, Settings, options
+from metadid_core.model.standardiser import Standardiser
 from metadid_core.studies import numbers, tables, words
 from metadid_core.studies.columns import CLUSTERING, ROW_LABELS, as_covariate
 from metadid_core.studies.dataset import Dataset
@@ -20,28 +20,62 @@ from metadid_core.studies.study import Scale
 from metadid_core.work import answers, edits
 from metadid_core.work.work import Work
 
+#: What formats 1 and 2 wrote for settings that nobody had chosen, and whose defaults have since been corrected.
+_OLD_DEFAULTS = {"standardiser": "baseline", "trend_covariates": [], "assumed_rho": USUAL_RHO}
+
+
+def drop_old_defaults(document: dict[str, Any]) -> list[bool]:
+    """Remove the old defaults from a document of format 1 or 2, in place, so that today's apply.
+
+    Returns, for each outcome, whether it or one of its scenarios used the model of the first release.
+    """
+    first_model = []
+    for outcome in [document, *_objects(document.get("more_outcomes"))]:
+        holders = [outcome, *_objects(outcome.get("scenarios"))]
+        used = document["version"] == 1
+        for settings in _objects([holder.get("settings") for holder in holders]):
+            used |= settings.pop("first_release_model", False) is True
+            for name, old in _OLD_DEFAULTS.items():
+                if settings.get(name) == old:
+                    del settings[name]
+        first_model.append(used)
+    return first_model
+
+
+def _objects(values: object) -> list[dict[str, Any]]:
+    """The JSON objects in a list. Anything else is left for validation to refuse."""
+    return [value for value in values if isinstance(value, dict)] if isinstance(values, list) else []
+
+
+def with_fittable_scenarios(work: Work) -> Work:
+    """A scenario cannot be asked for a correlation, so it keeps the one that it was saved with."""
+
+    def fittable(scenario: Scenario) -> Scenario:
+        studies = Analysis(work.analysis.data, scenario.settings).studies
+        if not Standardiser(studies, scenario.settings).must_ask_for_rho:
+            return scenario
+        return Scenario(scenario.name, scenario.settings.replace(assumed_rho=USUAL_RHO))
+
+    return replace(work, scenarios=tuple(map(fittable, work.scenarios)))
+
 
 def from_version_1(analysis: Analysis, scenarios: tuple[Scenario, ...]) -> Work:
-    """It read blanks as answers, so those answers are written in. Its settings all count as chosen."""
+    """Version 1 read blanks as answers, so those answers are written in."""
     names = _own_names(analysis.data.table.columns)
     table = replace(analysis.data.table, columns=tuple(names.values()))
     data = _with_designs(replace(analysis.data, table=table))
     data = answers.taken_as_not_randomised(_with_one_direction(data))
 
-    def pinned(settings: Settings) -> Settings:
-        settings = settings.replace(
-            exclude=tables.rows_called(data.table, settings.exclude),
-            pp_trend_discrepancy=0,
-            follow_up_slopes=False,
-            **{own: [names.get(name, name) for name in getattr(settings, own)] for own in COLUMN_SETTINGS},
-        )
+    def renamed(settings: Settings) -> Settings:
+        columns = settings.chosen_columns.items()
         return settings.replace(
-            first_release_model=any(kept_rules(Analysis(data, settings).studies, settings))
+            exclude=tables.rows_called(data.table, settings.exclude),
+            **{setting: [names.get(name, name) for name in chosen] for setting, chosen in columns},
         )
 
     return Work.answered(
-        Analysis(data, pinned(analysis.settings)),
-        tuple(Scenario(scenario.name, pinned(scenario.settings)) for scenario in scenarios),
+        Analysis(data, renamed(analysis.settings)),
+        tuple(Scenario(scenario.name, renamed(scenario.settings)) for scenario in scenarios),
     )
 
 

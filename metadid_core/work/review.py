@@ -16,6 +16,9 @@ from metadid_core.work.splitting import UNNAMED, Part, spelling, split
 from metadid_core.work.work import Work
 
 MAX_OUTCOMES = 300
+CORRECTED = (
+    "An earlier version saved this analysis. These corrected defaults change its results or its scenarios:"
+)
 TO_POOL = "If they all measure one thing, rename their column “measure”."
 TOO_MANY_OUTCOMES = limits.too_many("outcomes", MAX_OUTCOMES, f"Split the review in two. {TO_POOL}")
 
@@ -27,6 +30,8 @@ class Review:
     outcomes: tuple[Work, ...]
     current: int = field(default=0, compare=False)  # the one in view: looking at another changes nothing
     source: Source | None = None
+    # The corrected defaults that change its results, if it was just opened from an older file. They are not saved.
+    corrections: tuple[str, ...] = field(default=(), compare=False)
 
     @classmethod
     def of(cls, work: Work) -> Self:

@@ -14,16 +14,18 @@ from metadid_core.model.conversion import Stated
 from metadid_core.model.settings import Settings
 from metadid_core.studies import limits
 from metadid_core.studies.dataset import Dataset, Table
+from metadid_core.studies.lists import listed
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.study import Scale
+from metadid_core.work import migration
+from metadid_core.work.corrected_defaults import corrected_defaults
 from metadid_core.work.forest import ForestChoices
-from metadid_core.work.migration import ScaleChoices, from_version_1, with_other_scales
 from metadid_core.work.review import MAX_OUTCOMES, TOO_MANY_OUTCOMES, Review
 from metadid_core.work.source import Source
 from metadid_core.work.splitting import spelling
 from metadid_core.work.work import Work
 
-FORMAT, VERSION = "metadid analysis", 2
+FORMAT, VERSION = "metadid analysis", 3
 MAX_SCENARIOS = 1_000
 # More than the largest table needs. Their marks are counted first, which builds nothing.
 MAX_VALUES, MAX_LISTS = 6_000_000, 250_000
@@ -36,7 +38,7 @@ class _Outcome(BaseModel, extra="forbid", allow_inf_nan=False):
     measure: Scale | None = None
     unanswered: tuple[Literal["benefit", "threshold"], ...] = ()
     stated: tuple[Stated, ...] = ()
-    other_scales: tuple[ScaleChoices, ...] = Field(default=(), exclude=True)  # only in version 2
+    other_scales: tuple[migration.ScaleChoices, ...] = Field(default=(), exclude=True)  # only in version 2
     dismissed: tuple[str, ...] = ()
     reasons: tuple[tuple[str, str], ...] = ()
     origin: str = ""
@@ -82,32 +84,42 @@ def loads(content: bytes, *, data_from: bytes | None = None) -> Review:
 
     `data_from` is a second file that holds the data, as in a browser's copy.
     """
-    file = _file(content)
-    holder = _file(data_from) if data_from else file
+    file, first_model = _file(content)
+    holder = _file(data_from)[0] if data_from else file
     datasets = [outcome.data for outcome in holder.outcomes]
     if len(datasets) != len(file.outcomes):
         _damaged("its tables do not match its outcomes")
+    pairs = list(zip(datasets, file.outcomes, strict=True))
+    works = [Work(Analysis(data, own.settings), **_parts(own)) for data, own in pairs]
+    if file.version == VERSION:
+        return Review(tuple(works), source=holder.source)
     if file.version == 1:
-        return Review.of(from_version_1(Analysis(datasets[0], file.settings), file.scenarios))
-    pairs = zip(datasets, file.outcomes, strict=True)
-    works = tuple(
-        with_other_scales(Work(Analysis(data, own.settings), **_parts(own)), own.other_scales)
-        for data, own in pairs
-    )
-    return Review(works, source=holder.source)
+        works = [migration.from_version_1(works[0].analysis, file.scenarios)]
+    works = [
+        migration.with_fittable_scenarios(migration.with_other_scales(work, own.other_scales))
+        for work, own in zip(works, file.outcomes, strict=False)
+    ]
+    changed: dict[str, list[str]] = {}
+    for work, first in zip(works, first_model, strict=False):
+        for sentence in corrected_defaults(work, file.version, first):
+            changed.setdefault(sentence, []).append(work.settings.outcome)
+    notices = (f"{text} ({listed(names)})" if len(works) > 1 else text for text, names in changed.items())
+    return Review(tuple(works), source=holder.source, corrections=tuple(notices))
 
 
 def _parts(outcome: Work | _Outcome) -> dict[str, Any]:
     return {name: getattr(outcome, name) for name in _BESIDE_THE_ANALYSIS}
 
 
-def _file(content: bytes) -> _File:
+def _file(content: bytes) -> tuple[_File, list[bool]]:
+    """The validated file and, for an older one, whether each outcome used the first release's model."""
     limits.require_file_size(len(content))
     if content.count(b",") > MAX_VALUES:
         raise DataError([limits.too_many("values", MAX_VALUES, _ANOTHER_COPY)])
     if content.count(b"[") + content.count(b"{") > MAX_LISTS:
         raise DataError([limits.too_many("rows, notes and other parts", MAX_LISTS, _ANOTHER_COPY)])
     document = _document(content.removeprefix(b"\xef\xbb\xbf"))  # Notepad may add a byte-order mark
+    first_model = migration.drop_old_defaults(document) if document["version"] < 3 else []
     try:
         file = _File.model_validate(document)
     except ValidationError as error:
@@ -123,7 +135,7 @@ def _file(content: bytes) -> _File:
         _check_scenarios(outcome.scenarios)
     for imported in file.source.outcomes if file.source else ():
         _check_table(imported.data.table)
-    return file
+    return file, first_model
 
 
 def _check_scenarios(scenarios: tuple[Scenario, ...]) -> None:

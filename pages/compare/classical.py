@@ -71,5 +71,5 @@ def _by_study(
     """The sum of these readings, and its error. As is usual, a missing correlation is assumed, never learned."""
     contrast, studies = np.eye(3)[readings].sum(axis=0), StudyMeans(list(compress(model.studies, chosen)))
     values = model.signs * (taken.values @ contrast)
-    variances = taken.covariance(model.settings.assumed_rho) @ contrast @ contrast
+    variances = taken.covariance(model.settings.rho_in_use) @ contrast @ contrast
     return studies, studies.mean(values[chosen]), studies.error(np.sqrt(variances[chosen]))

@@ -46,7 +46,7 @@ from pages.results.bubble import bubble_chart
 from pages.results.control_changes import control_changes
 from pages.results.forest.chart import forest_pages
 from pages.results.headline import chance_of_benefit
-from pages.results.subgroups import Subgroups, subgroups
+from pages.results.subgroups import subgroups
 from pages.results.trend import trend_caption, trend_chart
 from pages.shared import captions
 from pages.shared.captions import rows_caption
@@ -125,11 +125,6 @@ def _covariates(fit: Fit) -> Iterator[Figure]:
     def bubbles(covariate: moderators.Covariate) -> Chart:
         return bubble_chart(fit, covariate, study_results(fit))
 
-    def groups(column: str, draw: Callable[[Subgroups], Chart]) -> Chart:
-        found = subgroups(fit, column)
-        assert found  # a covariate has at least two categories
-        return draw(found)
-
     for number, covariate in enumerate(moderators.covariates(fit), 1):
         key, title = f"covariate-{number}", covariate.heading
         others = f"with {units.level_name}, and any other covariate at its average."
@@ -137,13 +132,20 @@ def _covariates(fit: Fit) -> Iterator[Figure]:
             caption = f"{predictive.counted(fit).capitalize()} are sized by weight. "
             caption += f"The line is the mean effect, {others}"
             yield Figure(key, "results", title, caption, partial(bubbles, covariate))
-        else:
-            caption = f"The mean effect in each category, {others}"
-            chart = partial(groups, covariate.column, Subgroups.effect_chart)
-            yield Figure(key, "results", title, caption, chart, PLOT_WIDTH, "supplement")
-            title, caption = f"Differences by {covariate.column}", f"Each {others}"
-            chart = partial(groups, covariate.column, Subgroups.difference_chart)
-            yield Figure(f"{key}-differences", "results", title, caption, chart, PLOT_WIDTH, "archive")
+        elif found := subgroups(fit, covariate.column):
+            caption = f"The mean effect of the studies in each category, with {units.level_name}."
+            yield Figure(key, "results", title, caption, found.effect_chart, PLOT_WIDTH, "supplement")
+            if found.differences:
+                title, caption = f"Differences by {covariate.column}", f"Each with {units.level_name}."
+                yield Figure(
+                    f"{key}-differences",
+                    "results",
+                    title,
+                    caption,
+                    found.difference_chart,
+                    PLOT_WIDTH,
+                    "archive",
+                )
 
 
 def _forest(subject: Subject, printed: bool) -> Iterator[Figure]:

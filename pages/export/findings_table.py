@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from metadid_core.results.sensitivity.refit import SPREAD
 from pages.export.document import CERTAINTY
 from pages.findings.finding import OutcomeFinding
 from pages.shared.heterogeneity import model_i_squared, percent
@@ -33,7 +32,7 @@ def _results(finding: OutcomeFinding, name_level: bool) -> list[str]:
     if not (fit := finding.fit):
         return ["–", "–", "–", "Not analysed"]
     units, share = fit.units, model_i_squared(fit)
-    tau = units.center(fit.estimate(SPREAD))
+    tau = units.center(fit.heterogeneity)
     effect = units.brief(fit.estimate()) + f", {units.level_name}" * name_level
     return [effect, tau, percent(share.value) if share else "–", _conclusion(finding)]
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from metadid_core import __version__
 from metadid_core.engines import toolchain
 from metadid_core.model.declarations import Methods
-from metadid_core.model.divisors import borrows_baseline, converted, standardising_time
+from metadid_core.model.divisors import borrows_baseline
 from metadid_core.model.estimate import estimate
 from metadid_core.model.model import prior_name
 from metadid_core.model.r_package import differences
@@ -66,10 +66,10 @@ def _scale(fit: Fit) -> Iterator[str]:
     elif not designs:
         yield f"Effects are in {fit.units.name}, as reported."
     elif settings.scale == "smd":
-        after = standardising_time(fit.model.studies, settings) == "post"
+        after = fit.model.standardiser.time == "post"
         sd = "SD after treatment" if after else "baseline SD"
         yield f"Effects are standardised by the pooled {sd}, with a small-sample correction ({Cited.HEDGES})."
-        if "rct" in designs and not after and not converted(fit.model.studies, settings):
+        if "rct" in designs and not after and not fit.model.standardiser.converted:
             yield "Post-only studies were standardised by their pooled SD after treatment."
     else:
         mean = "control mean" if designs == {"rct"} else "baseline mean"
@@ -77,8 +77,8 @@ def _scale(fit: Fit) -> Iterator[str]:
         yield f"Each study's effect was divided by {'a' if borrowers else 'its'} {mean}."
         if borrowers:
             yield (
-                f"For {count_of(len(borrowers))} of change scores, that was borrowed: the mean control baseline "
-                "of the controlled before-after studies."
+                f"For {count_of(len(borrowers))} of change scores, that was borrowed: the mean baseline "
+                "of the controlled studies that used the same measure and reported one."
             )
         if designs > {"rct"}:
             yield "For post-only studies, that was the control mean after treatment."
@@ -99,7 +99,7 @@ def _model(fit: Fit) -> Iterator[str]:
         )
     yield from fit.assumptions
     yield from structure_sentences(model)
-    if not (settings.match_r or settings.first_release_model) and sharing(model.studies, settings):
+    if not settings.match_r and sharing(model.studies):
         yield "Studies that share a control group were analysed as arms of one study, so that it counts once."
     for name, said in declared(Methods).items():
         value = getattr(settings, name)

@@ -13,7 +13,6 @@ from metadid_core.results.risk_of_bias import deciding, domains, high_risk
 from metadid_core.results.sensitivity.conclusion import claim
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
-from metadid_core.results.sensitivity.refit import SPREAD
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.small_studies import UNCOUNTED
 from metadid_core.results.sensitivity.tipping import tipping_point
@@ -118,7 +117,7 @@ class OutcomeResults:
             f"The pooled effect is {units.full(fit.estimate())}.",
             pooled_meaning(fit),
             f"The {benefit.label[0].lower()}{benefit.label[1:]} is {chance(benefit.probability)}.",
-            f"The SD of true effects between studies, τ, is {units.full(fit.estimate(SPREAD))}.",
+            f"The SD of true effects between studies, τ, is {units.full(fit.heterogeneity)}.",
             _i_squared_sentence(fit),
             f"The effect predicted for a new study is {units.full(fit.estimate('treatment_effect_new'))}.",
             f"See {_labels([*_blocks(forest), parameters])}.",

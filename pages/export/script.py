@@ -60,9 +60,8 @@ def _data(fit: Fit) -> list[str]:
     needed = {
         *STANDARD,
         *ROW_LABELS,
-        *settings.covariates,
-        *settings.multiplicative_covariates,
-        *settings.trend_covariates,
+        *settings.effect_columns,
+        *settings.trend_columns,
     }
     # Labels stay as typed, so that the rows keep the ids by which some are left out.
     labels = {name: tables.column(data.table, name) for name in ROW_LABELS}

@@ -11,7 +11,7 @@ from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 
 _COPIED = [
-    *(name for name in BELIEFS if name not in ("pp_trend_shift", "first_release_model")),
+    *(name for name in BELIEFS if name != "pp_trend_shift"),
     *SamplerSettings.model_fields,
     "interval",
 ]

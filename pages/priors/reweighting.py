@@ -27,7 +27,9 @@ class Reweighting:
     def __call__(self, analysis: Analysis) -> Fit:
         known, model = self.last_fitted, model_of(analysis)
         old, new = known.model.locations[POOLED], model.locations[POOLED]
-        if pooled := reweighted(known.posterior.pooled, old, new):
+        # The default prior of a covariate's slope follows this one's width, and only a fit can allow for that.
+        alone = known.model.locations | {POOLED: new} == model.locations
+        if alone and (pooled := reweighted(known.posterior.pooled, old, new)):
             return Fit(analysis, model, replace(known.posterior, pooled=pooled))
         self.last_fitted = fit = Fit(analysis, model, live.sample_posterior(model, PASSING_ERROR))
         return fit

@@ -12,7 +12,6 @@ from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Value, typical_
 from metadid_core.results.face_values import reading_values
 from metadid_core.results.fit import Fit
 from metadid_core.studies.study import Study
-from metadid_core.wording.categories import reference
 from metadid_core.wording.units import parameter_label, ways
 from pages.shared.study_results import normal_interval
 
@@ -70,8 +69,7 @@ def trend_sentences(fit: Fit) -> Iterator[tuple[str, str]]:
         yield "With each doubling of follow-up", size(_PER_DOUBLING) + turned
     for name, term in model.trend.slopes.items():
         if is_category(model, term.column):
-            first = reference(model, term.column, of_trend=True)
-            yield f"Where {term.column} is {term.level}, against {first}", size(name) + turned
+            yield f"Where {term.column} is {term.level}, against {term.against}", size(name) + turned
         else:
             yield f"With each extra unit of {term.column}", size(name) + turned
     if GAP in model.locations:

@@ -11,7 +11,6 @@ from metadid_core.model.population import BETA
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Term, typical_follow_up
 from metadid_core.results.fit import POOLED, Fit
 from metadid_core.results.weights import REWEIGHTED, study_weights
-from metadid_core.wording.categories import reference
 from metadid_core.wording.printing import joined, share
 from metadid_core.wording.units import parameter_label
 from pages.shared.variants import baseline_fit
@@ -92,7 +91,7 @@ def pooled_meaning(fit: Fit) -> str | None:
         parts.append("a controlled before-after design")
 
     def at_reference(terms: Iterable[Term]) -> str:
-        values = {t.column: "0" if t.level is None else f"“{reference(fit.model, t.column)}”" for t in terms}
+        values = {t.column: "0" if t.level is None else f"“{t.against}”" for t in terms}
         return " and ".join(f"{column} at {value}" for column, value in values.items())
 
     if regression.slopes:

@@ -10,7 +10,6 @@ from metadid_core.model.estimate import Estimate, chance_below, estimate
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, Value, is_numeric, levels, typical_follow_up
 from metadid_core.results.fit import POOLED, Fit
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS
-from metadid_core.wording.categories import reference
 from metadid_core.wording.reach import WEEKS
 from metadid_core.wording.units import chance
 
@@ -37,7 +36,7 @@ def covariates(fit: Fit) -> list[Covariate]:
         Covariate(column, values=tuple(float(study.extras[column] or 0) for study in studies))
         if column in numeric
         else Covariate(column, levels=tuple(levels(studies, column)))
-        for column in dict.fromkeys((*settings.covariates, *settings.multiplicative_covariates))
+        for column in settings.effect_columns
     ]
     if _PER_DOUBLING not in fit.model.regression.coefficients:
         return chosen
@@ -81,7 +80,7 @@ def regression_band(fit: Fit, covariate: Covariate) -> list[tuple[float, Estimat
 
 
 def coefficient_sentences(fit: Fit) -> list[str]:
-    """Categories that add to the effect are told as subgroups."""
+    """A category's coefficient is the difference between its subgroups, unless it is adjusted for something."""
     regression, units, sentences = fit.model.regression, fit.units, []
 
     def changes(name: str) -> str:
@@ -95,16 +94,21 @@ def coefficient_sentences(fit: Fit) -> list[str]:
             sentences.append(
                 f"{label} studies differ in effect from controlled before-after ones by {changes(name)}."
             )
+    adjusted = len(covariates(fit)) > 1
     for name, term in regression.slopes.items():
         if term.level is None:
             sentences.append(f"With each extra unit of {term.column}, the effect changes by {changes(name)}.")
+        elif adjusted:
+            sentences.append(
+                f"Between studies that are otherwise alike, the effect where {term.column} is {term.level} "
+                f"differs from that for {term.against} by {changes(name)}."
+            )
     if _PER_DOUBLING in regression.coefficients:
         sentences.append(f"With each doubling of follow-up, the effect changes by {changes(_PER_DOUBLING)}.")
     for name, term in regression.multipliers.items():
         factor, plain = fit.estimate(name), units.for_parameter(name)
-        first = reference(fit.model, term.column)
         sentences.append(
             f"Where {term.column} is {term.level}, the effect is {plain.center(factor)} times that for the "
-            f"reference, {first} ({plain.level_name} {plain.range(factor)})."
+            f"reference, {term.against} ({plain.level_name} {plain.range(factor)})."
         )
     return sentences

@@ -45,7 +45,7 @@ units, effect, benefit = fit.units, fit.estimate(), chance_of_benefit(fit)
 panels.headline(fit)
 st.caption(plain(" ".join(filter(None, [pooled_meaning(fit), *fit.assumptions, extra_trend_sentence(fit)]))))
 
-new, spread = fit.estimate("treatment_effect_new"), fit.estimate("treatment_effect_sd")
+new, spread = fit.estimate("treatment_effect_new"), fit.heterogeneity
 with st.container(horizontal=True, key="cards"):
     panels.estimate_card(
         "Pooled effect", effect, units, "The mean effect across studies, μθ: its posterior median."
@@ -62,9 +62,7 @@ with st.container(horizontal=True, key="cards"):
         f"{units.level_name}, a prediction",
         "Where the true effect of one more such study would lie, given how much effects differ.",
     )
-    panels.estimate_card(
-        "Spread between studies", spread, units, "Heterogeneity: the SD of true effects, τθ."
-    )
+    panels.estimate_card("Spread between studies", spread, units, "Heterogeneity: the SD of true effects, τ.")
 
 left, right = panels.margin_and_body("posterior")
 with left:

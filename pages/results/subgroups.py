@@ -1,9 +1,9 @@
-"""The effect in each category of a column, how they differ, and which of them borrow their correction.
+"""The mean effect of the studies in each category of a column, how they differ, and which borrow their correction.
 
-All come from one model, with the column as a covariate, so the categories share τ.
+All come from one model, with the column as a covariate of the effect and the trend, so the categories share τ.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -19,7 +19,7 @@ from metadid_core.model.arrays import Floats
 from metadid_core.model.divisors import borrows_baseline
 from metadid_core.model.estimate import Estimate, chance_below, estimate
 from metadid_core.model.model import Model
-from metadid_core.model.regression import as_level
+from metadid_core.model.regression import AVERAGE, as_level
 from metadid_core.results.fit import POOLED, Fit, live_fit
 from metadid_core.results.risk_of_bias import RISKS, domains
 from metadid_core.results.sensitivity.subsets import columns
@@ -31,7 +31,7 @@ from metadid_core.wording.corrections import IMBALANCE, TIME_TREND
 from metadid_core.wording.printing import joined
 from metadid_core.wording.units import Units, chance, count_of
 from metadid_core.work.forest import DESIGN, ForestChoices
-from pages.results.moderators import contrast, covariates
+from pages.results.moderators import covariates
 from pages.shared.intervals import interval_chart
 
 ALL_PAIRS = 4  # more categories than this are each compared with the reference alone
@@ -70,7 +70,8 @@ class Subgroups:
     differences: tuple[Difference, ...]
     spread: Estimate  # τ within the categories
     units: Units
-    adjusted_for: tuple[str, ...]
+    singles: tuple[str, ...]  # the categories with only one study, which get no estimate
+    fit: Fit  # the model in which the categories differ
     own_trends: bool
     has_trend: bool  # a review of post-only studies has none
     own_prior: bool  # on the pooled effect
@@ -111,7 +112,7 @@ class Subgroups:
         return [estimates, *self.difference_sentences(), self.model_sentence(), *self.borrowing_sentences()]
 
     def difference_sentences(self) -> list[str]:
-        return [f"The reference is {self.called(self.groups[0].name)}."] + [
+        return [f"The reference is {self.called(self.groups[0].name)}."] * (len(self.groups) > 1) + [
             f"For {self.called(d.of)} the effect differs from it by {self.units.brief(d.effect)}; "
             f"the chance that it is {'lower' if d.chance_lower > 0.5 else 'higher'} is "
             f"{chance(max(d.chance_lower, 1 - d.chance_lower))}."
@@ -119,11 +120,20 @@ class Subgroups:
         ]
 
     def model_sentence(self) -> str:
-        held = f", with {joined(self.adjusted_for)} at the average" if self.adjusted_for else ""
-        trends = "Each has its own mean time trend." if self.own_trends else "They share the mean time trend."
-        shared = f"The subgroups come from one model{held}, with one τ of {self.units.brief(self.spread)}."
-        prior = "The chosen prior holds their average, which can push one of them away from its own studies."
-        return " ".join([shared, *[trends] * self.has_trend, *[prior] * self.own_prior])
+        sentences = [
+            "Each subgroup's effect is the mean for its own studies. The subgroups come from one model, "
+            f"which leaves an unexplained SD between studies of {self.units.brief(self.spread)}."
+        ]
+        if self.own_trends:
+            sentences.append("Each subgroup with control arms has its own mean time trend.")
+        elif self.has_trend:
+            sentences.append("They share the mean time trend.")
+        if self.own_prior:
+            sentences.append("Your prior on the pooled effect applies to each subgroup.")
+        if self.singles:
+            names = joined([self.called(name) for name in self.singles])
+            sentences.append(f"No effect is given where there is only one study: {names}.")
+        return " ".join(sentences)
 
     def borrowing_sentences(self) -> list[str]:
         caution = ", so this estimate holds only if they are alike in that"
@@ -178,30 +188,36 @@ def members(fit: Fit, column: str, cut: float | None = None) -> Members:
 
 @memo(32)
 def subgroups(fit: Fit, column: str, cut: float | None = None) -> Subgroups | None:
-    """None where there are no `members`. Raises `DataError` or `FitError` if it needs a fit that cannot be had."""
-    if not (groups := members(fit, column, cut)):
+    """None unless some category has two studies. Raises `DataError` or `FitError` if its model cannot be fitted."""
+    every, rows = members(fit, column, cut), fit.model.studies
+    groups = {name: places for name, places in every.items() if len({rows[i].name for i in places}) > 1}
+    if not groups:
         return None
-    source, weights = _contrasts(fit, column, groups)
+    source, trend_column = _separating(fit, column, every)
     level, names = fit.settings.interval, list(groups)
-    own_trends = (
-        column in fit.settings.trend_covariates
-        or source.settings.trend_covariates != fit.settings.trend_covariates
+    own_trends = any(
+        t.column == trend_column and t.against != AVERAGE for t in source.model.trend.slopes.values()
     )
+    weights = {name: _mean_effect(source, places) for name, places in groups.items()}
     effects = {name: estimate(source.posterior.of_sum(source.model, weights[name]), level) for name in names}
-    found = tuple(_subgroup(fit.model, name, groups[name], effects[name], own_trends) for name in names)
     pairs = list(combinations(names, 2))
     differences = []
     for against, of in pairs if len(names) <= ALL_PAIRS else pairs[: len(names) - 1]:
         gap = {name: weights[of][name] - weights[against][name] for name in weights[of]}
-        if any(weight.any() for weight in gap.values()):
+        if not np.allclose(list(gap.values()), 0):
             marginal = source.posterior.of_sum(source.model, gap)
             differences.append(Difference(of, against, estimate(marginal, level), chance_below(marginal, 0)))
-    others = tuple(covariate.column for covariate in covariates(fit) if covariate.column != column)
-    spread = source.estimate("treatment_effect_sd")
-    has_trend = any(map(fit.model.borrowing.has_trend, fit.model.studies))
-    own_prior = POOLED in fit.settings.priors.chosen()
     return Subgroups(
-        column, found, tuple(differences), spread, column_units(fit), others, own_trends, has_trend, own_prior
+        column=column,
+        groups=tuple(_subgroup(fit.model, name, groups[name], effects[name], own_trends) for name in names),
+        differences=tuple(differences),
+        spread=source.estimate("treatment_effect_sd"),
+        units=column_units(fit),
+        singles=tuple(name for name in every if name not in groups),
+        fit=source,
+        own_trends=own_trends,
+        has_trend=any(map(fit.model.borrowing.has_trend, rows)),
+        own_prior=POOLED in fit.settings.priors.chosen(),
     )
 
 
@@ -234,43 +250,62 @@ def _levels(fit: Fit, column: str) -> tuple[str, ...]:
     return next((covariate.levels for covariate in covariates(fit) if covariate.column == column), ())
 
 
-def _contrasts(fit: Fit, column: str, groups: Members) -> tuple[Fit, dict[str, Mapping[str, Floats]]]:
-    """A fit that tells the categories apart, which is this one if it can, and each category's mean in it."""
-    points = fit.posterior.points
-    if _levels(fit, column):
-        return fit, {name: contrast(fit, {column: name}, points) for name in groups}
-    if column == DESIGN and (
-        offsets := [n for n in fit.model.regression.coefficients if n.startswith("delta_")]
-    ):
-        mean = contrast(fit, {}, points)
-        factor = next(iter(mean.values()))
-        designs = {name: fit.model.studies[places[0]].design for name, places in groups.items()}
-        return fit, {
-            name: mean | {offset: factor * (offset == f"delta_{design}") for offset in offsets}
-            for name, design in designs.items()
-        }
-    analysis, added, codes = _with_categories(fit, column, groups)
-    source = live_fit(analysis)
-    return source, {name: contrast(source, {added: codes[name]}, source.posterior.points) for name in groups}
+def _mean_effect(fit: Fit, places: Sequence[int]) -> dict[str, Floats]:
+    """The weight of each coefficient, at each sampled point, in the mean effect of these rows.
+
+    Each study counts once, at its own covariates and follow-up.
+    """
+    regression, points = fit.model.regression, fit.posterior.points
+    blocks = fit.model.ties.block[places]
+    shares = 1 / np.bincount(blocks)[blocks] / len(np.unique(blocks))
+    weights = (regression.design[places].T * shares) @ np.broadcast_to(
+        regression.multiplier(points)[places], (len(places), len(points[POOLED]))
+    )
+    return dict(zip(regression.coefficients, weights, strict=True))
 
 
-def _with_categories(fit: Fit, column: str, groups: Members) -> tuple[Analysis, str, dict[str, str]]:
-    """The analysis with the categories as a further covariate, that column's name, and their codes in it."""
-    data, table = fit.analysis.data, tables.by_column(fit.analysis.data.table)
-    codes = {name: f"subgroup {number:03}" for number, name in enumerate(groups)}
-    coded = {fit.model.studies[place].id: codes[name] for name, places in groups.items() for place in places}
-    added = f"{column} subgroups"
-    while added in table:
-        added += "'"
-    table[added] = [coded.get(name, "") for name in check(data).ids]
-    changes = {"covariates": [*(name for name in fit.settings.covariates if name != column), added]}
-    # A subgroup's trend is evidence of its effect, so one mean trend would draw their effects together.
-    measures, trending = fit.model.borrowing.measures_trend, fit.settings.trend_covariates
-    measured = all(any(measures(fit.model.studies[place]) for place in places) for places in groups.values())
-    if measured and column not in trending:
-        changes["trend_covariates"] = [*trending, added]
-    analysis = Analysis(replace(data, table=tables.from_columns(table)), fit.settings)
-    return analysis.with_settings(**changes), added, codes
+def _separating(fit: Fit, column: str, groups: Members) -> tuple[Fit, str]:
+    """A fit in which the categories differ, and the name under which they may act on its trend.
+
+    It is the main fit if that has the column as a covariate, and otherwise one with the categories added.
+    """
+    settings, data = fit.settings, fit.analysis.data
+    if _levels(fit, column) or (column == DESIGN and settings.design_effects):
+        return fit, column
+    table, ids = tables.by_column(data.table), check(data).ids
+
+    def added(values: Sequence[str]) -> str:
+        """Add a column with one value for each category, and return its name."""
+        rows = zip(groups.values(), values, strict=True)
+        cells = {fit.model.studies[place].id: value for places, value in rows for place in places}
+        name = f"{column} subgroups"
+        while name in table:
+            name += "'"
+        table[name] = [cells.get(row, "") for row in ids]
+        return name
+
+    of_effect = of_trend = added([f"subgroup {number:03}" for number in range(len(groups))])
+    if column == DESIGN:
+        of_trend = added(_design_trends(fit, groups))
+    acts_on_trend = settings.trend_covariates != () and column not in (settings.trend_covariates or ())
+    trends = [name for name in settings.trend_columns if name != column or not acts_on_trend]
+    changes = {
+        "covariates": [*(name for name in settings.covariates if name != column), of_effect],
+        "trend_covariates": [*trends, *[of_trend] * acts_on_trend],
+    }
+    analysis = Analysis(replace(data, table=tables.from_columns(table)), settings)
+    return live_fit(analysis.with_settings(**changes)), of_trend if acts_on_trend else column
+
+
+def _design_trends(fit: Fit, groups: Members) -> list[str]:
+    """A numeric covariate that gives the two designs with control arms their own trends.
+
+    The other designs lie at the average, since the model's doubt about what they borrow already covers them.
+    """
+    designs = [fit.model.studies[places[0]].design for places in groups.values()]
+    before_after, change = fit.design_counts["did"], fit.design_counts["did_change"]
+    average = change / max(before_after + change, 1)
+    return [str({"did": 0, "did_change": 1}.get(design, average)) for design in designs]
 
 
 def _subgroup(model: Model, name: str, places: Sequence[int], effect: Estimate, own_trend: bool) -> Subgroup:

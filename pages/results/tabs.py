@@ -52,6 +52,8 @@ def _subgroups(fit: Fit) -> None:
             return
         if found:
             _show_subgroups(found, "chosen")
+        elif column:
+            st.info("Each of these categories has only one study, which is too few for a subgroup's effect.")
         else:
             st.info(
                 "Choose a column of your table, such as setting or risk of bias, to compare its categories."
@@ -64,7 +66,7 @@ def _trend(fit: Fit) -> None:
         return
     left, right = panels.margin_and_body("trend")
     with left:
-        controls.setting("trend_covariates", explain=not fit.settings.trend_covariates)
+        controls.setting("trend_covariates", explain=not fit.settings.trend_columns)
         if FOLLOW_UP in (columns := trend_columns(fit.model)):
             controls.setting("follow_up_slopes", explain=False)
         column = next(iter(columns), None)

@@ -21,7 +21,7 @@ LEVELS = (0.8, 0.9, 0.95, 0.99)
 def setting(name: str, *, explain: bool = True) -> None:
     """The control for a switch, a choice or a list of columns, with what it believes or why it is idle."""
     analysis = state.analysis()
-    value, arguments, note = getattr(analysis.settings, name), _arguments(name), plain(_note(name))
+    value, arguments, note = analysis.settings.in_use(name), _arguments(name), plain(_note(name))
     if not explain:
         arguments["help"] = note or None
     elif name in BELIEFS and BELIEFS[name].symbol:
@@ -53,7 +53,7 @@ def setting_slider(name: str, track: Track, scene: Scene | None = None, *, expla
         track,
         **_arguments(name),
         help=None if explain else _note(name),
-        value=getattr(state.analysis().settings, name),
+        value=state.analysis().settings.in_use(name),
         key=f"setting:{name}",
         write=lambda new: state.update(**{name: new}),
         frame_at=(lambda new: scene.frame({name: new})) if scene else None,

@@ -18,7 +18,7 @@ I_SQUARED = (
 
 def i_squared(model: Model, tau: float) -> float | None:
     """Higgins and Thompson's, for any τ: the model's, or that of ordinary meta-analysis. One study has none."""
-    variances = model.readings.covariance(model.settings.assumed_rho)[:, EFFECT, EFFECT]
+    variances = model.readings.covariance(model.settings.rho_in_use)[:, EFFECT, EFFECT]
     weights = StudyMeans(model.studies).error(np.sqrt(variances)) ** -2
     if len(weights) < 2:
         return None
@@ -28,7 +28,7 @@ def i_squared(model: Model, tau: float) -> float | None:
 
 def model_i_squared(fit: Fit) -> Estimate | None:
     """It rises with τ, so τ's median and interval give its own."""
-    shares = [i_squared(fit.model, tau) for tau in astuple(fit.estimate("treatment_effect_sd"))]
+    shares = [i_squared(fit.model, tau) for tau in astuple(fit.heterogeneity)]
     return None if None in shares else Estimate(*(share or 0.0 for share in shares))
 
 
@@ -38,7 +38,7 @@ def percent(share: float) -> str:
 
 def heterogeneity_text(fit: Fit) -> str:
     """As in "τ = 1.9 (1.5 to 2.4); I² = 87% (81% to 91%)". With covariates, it is what they leave."""
-    text = f"τ = {fit.units.brief(fit.estimate('treatment_effect_sd'))}"
+    text = f"τ = {fit.units.brief(fit.heterogeneity)}"
     if share := model_i_squared(fit):
         text += f"; I² = {percent(share.value)} ({percent(share.lower)} to {percent(share.upper)})"
     return text

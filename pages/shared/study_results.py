@@ -33,15 +33,26 @@ def normal_interval(value: float, error: float, level: float) -> Estimate:
     return Estimate(*(value + error * ndtri(tails(level))).tolist())
 
 
+def corrected_effects(fit: Fit) -> list[Estimate]:
+    """Each row's own effect, free of trend and imbalance, and shrunk towards the studies like it."""
+    return [
+        Estimate(*row)
+        for row in np.quantile(fit.study_draws(), tails(fit.settings.interval), axis=1).T.tolist()
+    ]
+
+
 def study_results(fit: Fit) -> list[StudyResult]:
     """One for each row, in the table's order."""
     level = fit.settings.interval
-    corrected = np.quantile(fit.study_draws(), tails(level), axis=1).T.tolist()
     columns = zip(
-        fit.analysis.studies, *own_estimates(fit), corrected, study_weights(fit).tolist(), strict=True
+        fit.analysis.studies,
+        *own_estimates(fit),
+        corrected_effects(fit),
+        study_weights(fit).tolist(),
+        strict=True,
     )
     return [
-        StudyResult(study, normal_interval(value, error, level), Estimate(*own), weight)
+        StudyResult(study, normal_interval(value, error, level), own, weight)
         for study, value, error, own, weight in columns
     ]
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import streamlit as st
 
 from metadid_core.wording.conversions import converted_sentence
-from metadid_core.work.review import Review
+from metadid_core.work.review import CORRECTED, Review
 from pages.shared import links, state
 from pages.shared.keeping import autosave
 from pages.shared.keeping.history import Step
@@ -29,8 +29,16 @@ def show() -> None:
     with st.container(key="notices"):  # always there, so that a notice does not rebuild the screen below it
         autosave.warnings()
         links.show_damage()
+        _corrections(desk.review, f"corrections read:{desk.identity}")
         if converted := converted_sentence(desk.work.conversions, desk.work.settings):
             st.info(plain(converted), icon=":material/swap_horiz:")
+
+
+def _corrections(review: Review, key: str) -> None:
+    """Shown from the moment that an older analysis is opened until the user has read it."""
+    if review.corrections and not state.peek(key):
+        st.info("\n- ".join([CORRECTED, *map(plain, review.corrections)]), icon=":material/update:")
+        st.button("I have read this", on_click=state.remember, args=(key, True))
 
 
 def _switcher(review: Review) -> None:

@@ -38,7 +38,7 @@ def test_a_file_of_each_version_opens_whole(version):
     written = json.loads(saved.dumps(saved.loads(content)))
     expected = json.loads(content) | {"version": saved.VERSION}
     # People's own values are read, but never written again.
-    samples = expected["data"].pop("samples")
+    samples = expected["data"].pop("samples", [])
     assert [list(s.quantiles) for s in saved.loads(content).datasets[0].samples] == [
         sample["quantiles"] for sample in samples
     ]
@@ -50,14 +50,21 @@ def test_a_file_of_each_version_opens_whole(version):
             row[randomised] = row[randomised] or ("no" if row[design] in ("did", "rct") else "")
             row[direction] = "lower"
     expected.pop("other_scales", None)  # now converted or kept as scenarios; see tests/work/test_scales.py
+    for holder in (expected, *expected["scenarios"]) if version < 3 else ():
+        holder["settings"].pop("first_release_model", None)
+        if holder["settings"]["assumed_rho"] == 0.5:  # the old default, which nobody chose
+            holder["settings"]["assumed_rho"] = None
     assert contains(written, expected)
     assert saved.loads(content).work.questions == []
 
 
 @pytest.mark.parametrize("version", VERSIONS)
-def test_a_file_of_each_version_gives_the_numbers_that_it_gave(version):
+def test_a_file_of_each_version_gives_the_numbers_that_it_gave_but_for_what_it_says(version, tmp_path):
+    (undone := tmp_path / "settings.json").write_text('{"trend_covariates": []}' if version < 3 else "{}")
     command = [sys.executable, "-m", "metadid_core", "fit", FOLDER / f"version-{version}.json", "--json"]
-    now = json.loads(subprocess.check_output(command))
+    done = subprocess.run([*command, "--settings", undone], capture_output=True, check=True, text=True)
+    assert done.stderr.count("Covariates of the effect now also act on the time trend.") == (version < 3)
+    now = json.loads(done.stdout)
     then = json.loads((FOLDER / f"version-{version}-result.json").read_text("utf-8"))
     assert (now["engine"], now["studies"]) == (then["engine"], then["studies"])
     assert now["parameters"].keys() == then["parameters"].keys()
@@ -68,13 +75,22 @@ def test_a_file_of_each_version_gives_the_numbers_that_it_gave(version):
         )
 
 
-def as_version_1(table, **settings):
-    """The sample's document, about another table."""
-    document = json.loads((DATA / "faults" / "back_pain.json").read_bytes())
+def opened(version, table, **settings):
+    """A sample document of that version, about another table."""
+    sample = {1: "back_pain.json", 2: "knee_analysis.json"}[version]
+    document = json.loads((DATA / "faults" / sample).read_bytes())
     header, *rows = csv.reader((DATA / "faults" / f"{table}.csv").read_text("utf-8").splitlines())
     document["data"]["table"], document["scenarios"] = {"columns": header, "rows": rows}, []
+    if version == 2:
+        document |= {"more_outcomes": [], "source": None, "other_scales": [], "forest": {"group_by": None}}
+        defaults = {"standardiser": "baseline", "trend_covariates": [], "assumed_rho": 0.5}
+        document["settings"] = defaults | {"first_release_model": False}
     document["settings"] |= settings
-    return saved.loads(json.dumps(document).encode()).work
+    return saved.loads(json.dumps(document).encode())
+
+
+def as_version_1(table, **settings):
+    return opened(1, table, **settings).work
 
 
 @pytest.mark.parametrize(
@@ -82,15 +98,49 @@ def as_version_1(table, **settings):
     [
         ("change_and_final", "absolute", -7.8, 0.1),
         ("rct_blank_randomised", "relative", -0.19, 0.01),
-        ("smd_change_rho", "smd", -0.58, 0.01),
         ("dir_half_blank", "relative", 0.02, 0.01),
-        ("post_only", "relative", -2.4, 0.2),
     ],
 )
-def test_version_1_keeps_its_model_where_the_defaults_have_changed(table, scale, then, digit):
+def test_version_1_keeps_the_answers_that_its_blanks_stood_for(table, scale, then, digit):
     work = as_version_1(table, scale=scale, allow_no_did=True)
     assert work.questions == []
     assert live_fit(work.analysis).estimate().value == pytest.approx(then, abs=digit)
+
+
+@pytest.mark.parametrize(
+    ("version", "table", "settings", "now", "words"),
+    [
+        (1, "smd_change_rho", {"scale": "smd"}, -0.38, "through the correlation that other studies report"),
+        (1, "post_only", {"allow_no_did": True}, -0.16, "a percentage of the control mean"),
+        (2, "smd_change_rho", {"scale": "smd", "first_release_model": True}, -0.39, "other studies report"),
+        (2, "smd_15_trials_plus_pilot", {"scale": "smd"}, -0.49, "standardised by the SD after treatment"),
+        (2, "baseline_lent_though_same_measure_has_one", {}, -0.2, "of the same measure"),
+        (2, "short_long", {"scale": "smd"}, -0.52, "the variation with length of follow-up"),
+        (2, "subgroup_trends", {"covariates": ["control_type"]}, -0.09, "also act on the time trend"),
+    ],
+)
+def test_an_older_file_is_fitted_by_todays_model_and_says_which_default_changed(
+    version, table, settings, now, words
+):
+    review = opened(version, table, **settings)
+    assert live_fit(review.work.analysis).estimate().value == pytest.approx(now, abs=0.015)
+    assert sum(words in sentence for sentence in review.corrections) == 1
+    again = saved.loads(saved.dumps(review))
+    assert (again, again.corrections) == (review, ())
+
+
+def test_an_older_file_whose_result_stands_says_nothing():
+    assert opened(2, "smd_15_trials", scale="smd").corrections == ()
+    chosen = opened(2, "smd_change_scores", scale="smd", assumed_rho=0.8, standardiser="post")
+    assert chosen.corrections == ()
+    assert (chosen.work.settings.assumed_rho, chosen.work.settings.standardiser) == (0.8, "post")
+
+
+def test_an_older_file_is_asked_for_the_correlation_that_it_assumed():
+    review = opened(2, "smd_change_scores", scale="smd")
+    assert ["you are asked" in sentence for sentence in review.corrections] == [True]
+    with pytest.raises(DataError, match="pre-post correlation"):
+        live_fit(review.work.analysis)
 
 
 def test_version_1_left_out_every_row_of_a_name():

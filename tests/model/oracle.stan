@@ -11,7 +11,7 @@ data {
   matrix[N, N] S;
   int relative;
   vector[K] has_trend, has_imbalance, has_baseline, uncontrolled;
-  vector[K] signs, link_signs, trend_shift;
+  vector[K] signs, trend_shift;
   array[K] int direction;
 
   int P, Q, C;
@@ -51,7 +51,7 @@ transformed parameters {
       drift = sqrt(share[2]) * drift + sqrt(1 - share[2]) * own_raw[same_trend[k], 2];
       apart = sqrt(0.5) * (apart + own_raw[same_start[k], 3]);
     }
-    real link = correlated * link_signs[k] * r;
+    real link = correlated * r;
     real mean_effect = signs[k] * (x[k] * mu[1 : P]) * (Q > 0 ? exp(membership[k] * log(m)) : 1);
     real mean_trend = mu[P + direction[k]] + trend_shift[k]
                       + signs[k] * (uncontrolled[k] * gap + (C > 0 ? trend_x[k] * trend_slope : 0));

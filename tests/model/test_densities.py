@@ -50,6 +50,20 @@ def log_prior(priors, draws):
     return total
 
 
+def log_location_prior(model, draws):
+    """The slopes' default is a multivariate normal, whose precision is proportional to the covariates' covariance."""
+    slopes = list(model.regression.slopes) if model.has_g_prior else []
+    total = log_prior({name: prior for name, prior in model.locations.items() if name not in slopes}, draws)
+    if slopes:
+        x = model.regression.design[:, [name in slopes for name in model.regression.coefficients]]
+        precision = np.atleast_2d(np.cov(x.T, aweights=model.ties.weights, ddof=0))
+        covariance = np.linalg.inv(precision) * model.locations["treatment_effect_mean"].sd ** 2
+        total += stats.multivariate_normal(cov=covariance).logpdf(
+            np.transpose([draws[name] for name in slopes])
+        )
+    return total
+
+
 def several_rows(table):
     """Each study again on another measure, and some with another arm or a later follow-up."""
     first = everything(table).assign(arm="a", measure="a", follow_up=8)
@@ -75,7 +89,8 @@ def several_rows(table):
         {"time_trend": "fixed_zero", "baseline_imbalance": "fixed_zero", "hierarchical_rho": False},
         {"robust_heterogeneity": True, "design_effects": True, "covariates": ["dose", "setting"]},
         {"trend_covariates": ["dose"], "multiplicative_covariates": ["setting"], "pp_trend_shift": 0.05},
-        {"correlated_effects": True, "robust_heterogeneity": True, "first_release_model": True},
+        {"correlated_effects": True, "robust_heterogeneity": True},
+        {"covariates": ["dose", "setting"], "priors": set_priors(treatment_effect_mean=normal(0, 0.1))},
         {"scale": "absolute", "pp_likelihood": "bivariate", "correlated_effects": False},
         {
             "scale": "smd",
@@ -89,7 +104,7 @@ def test_stan_and_numpy_have_one_log_density(settings, prepare, stan):
     model = live(prepare(reference()), **settings).model
     draws, by_stan = stan_draws(model, stan)
     by_stan -= log_prior(model.shapes, draws)
-    by_study = block_log_likelihood(model, draws).sum(axis=0) + log_prior(model.locations, draws)
+    by_study = block_log_likelihood(model, draws).sum(axis=0) + log_location_prior(model, draws)
     locations = np.array([draws[name] for name in model.locations])
     assert np.ptp(by_stan) > 1
     assert np.ptp(by_stan - by_study) < 1e-6

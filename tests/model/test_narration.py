@@ -64,7 +64,10 @@ def test_a_category_without_a_controlled_study_is_named(setting):
 def test_a_number_that_parts_the_designs_is_named_too():
     table = fault("borrowing_subgroup")
     assert "“1”" in live(table.assign(home=np.arange(7) // 4), covariates="home").caveats[0]
-    assert not live(table.assign(dose=[1, 2, 3, 4, 3, 5, 6]), covariates="dose").caveats
+    overlapping = table.assign(dose=[1, 2, 3, 4, 3, 5, 6])
+    assert not live(overlapping, covariates="dose", trend_covariates=[]).caveats
+    (caveat,) = live(overlapping, covariates="dose").caveats
+    assert caveat.endswith("so their trend is extrapolated.")
 
 
 def test_real_units_start_from_a_true_baseline():

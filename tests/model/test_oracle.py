@@ -32,7 +32,7 @@ CASES = {
     "robust": ((8, 2, 4, 4), False, {"robust_heterogeneity": True}),
     "not linked": ((8, 2, 4, 4), False, {"correlated_effects": False}),
     "both directions": ((12, 2, 4, 4), True, {"pp_trend_shift": 0.05}),
-    "first release": ((12, 2, 4, 4), True, {"first_release_model": True, "pp_trend_discrepancy": 0}),
+    "full trust": ((12, 2, 4, 4), True, {"pp_trend_discrepancy": 0}),
 }
 SEVERAL_ROWS = {
     "mixed": ({"did": 6, "did_change": 2, "pp": 5}, {"trend_covariates": "age"}),
@@ -114,7 +114,6 @@ def oracle_data(fit):
         "has_imbalance": [int(model.borrowing.has_imbalance(study)) for study in studies],
         "has_baseline": (designs == "pp") * int(settings.pp_likelihood == "bivariate"),
         "signs": signs,
-        "link_signs": signs if settings.first_release_model else np.ones(len(studies)),
         "trend_shift": settings.pp_trend_shift * signs * (designs == "pp"),
         "direction": 1 + lower,
         "P": x.shape[1],

@@ -40,7 +40,6 @@ OTHER_VALUES = {
     "center_covariates": False,
     "multiplicative_covariates": ("setting",),
     "hierarchical_rho": False,
-    "first_release_model": True,
     "assumed_rho": 0.2,
     "pp_likelihood": "bivariate",
     "allow_no_did": True,
@@ -76,7 +75,9 @@ def random_table(rng, scale):
     table["trend"], table["trend_se"] = np.where(with_trend, [[-0.1], [0.05]], np.nan)
     table["follow_up"] = np.where(some(0.8), rng.choice([6, 12, 26], size), np.nan)
     table["clusters_treatment"] = np.where(some(0.5) & ~reported, 6, np.nan)
-    table["sd_borrowed"] = np.where((table["dose"] < 0.1) & table["design"].eq("rct"), "sd_post_control", "")
+    table["sd_borrowed"] = np.where(
+        (table["dose"] < 0.1) & table["design"].eq("rct"), "sd_post_treatment", ""
+    )
     if rng.random() < 0.25:
         again = table[:2].assign(measure="Second")
         table = pd.concat([table.assign(measure="First"), again], ignore_index=True)
@@ -138,6 +139,12 @@ def test_a_control_is_idle_exactly_when_it_changes_nothing(seed):
     fitted = what_is_fitted(analysis)
     for name, other in OTHER_VALUES.items():
         value = Settings.model_fields[name].default if getattr(analysis.settings, name) == other else other
+        if name == "trend_covariates":  # these two have defaults that depend on the rest
+            trending = list(filter(build_model(analysis).borrowing.has_trend, analysis.studies))
+            varying = [c for c in ("dose", "measure") if len({row.extras.get(c) for row in trending}) > 1][:1]
+            value = () if set(varying) <= set(analysis.settings.trend_columns) else varying
+        elif name == "standardiser":
+            value = "baseline" if build_model(analysis).base == "after" else other
         changed = what_is_fitted(analysis.with_settings(**{name: value}))
         if not why_inert(name, analysis.studies, analysis.settings):
             assert changed != fitted, name
@@ -241,7 +248,7 @@ def check_model(fit):
     assert "of the control mean;" not in fit.sentence or (
         rct.any() and not model.is_ratio[~model.adds_imbalance].any()
     )
-    assert "% of baseline;" not in fit.sentence or not rct.all() or settings.first_release_model
+    assert "% of baseline;" not in fit.sentence or not rct.all()
     for name in (*BELIEFS, "exclude"):
         changed = getattr(settings, name) != settings.default(name)
         assert (f"{label(name)}: " in (fit.departures or "")) == changed, name

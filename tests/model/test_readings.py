@@ -26,7 +26,7 @@ DID = {
 def first_study(rows, **settings):
     fit = live(pd.DataFrame(rows), **settings)
     readings = fit.model.readings
-    return readings.values[0], readings.covariance(fit.settings.assumed_rho)[0], fit.notes
+    return readings.values[0], readings.covariance(fit.settings.rho_in_use)[0], fit.notes
 
 
 def test_hedges_g_of_morris_2008():
@@ -81,9 +81,6 @@ def test_a_shared_control_group_counts_once():
     as_arms = live(pd.DataFrame(rows).assign(study_id="A", arm=["a", "b"]), scale="absolute")
     assert joined.estimate() == as_arms.estimate()
     assert live(pd.DataFrame(rows), scale="absolute", match_r=True).model.ties.members == [[0], [1]]
-    _, covariance, notes = first_study(rows, scale="absolute", first_release_model=True)
-    assert covariance[1, 1] == pytest.approx(14)
-    assert any("A; B" in note and "12.5" in note for note in notes)
 
 
 def test_controls_that_match_only_in_means_and_sds_get_a_hint():
@@ -97,7 +94,7 @@ def test_a_change_score_study_uses_its_own_baseline_or_borrows_one():
     table = literature((3, 2, 0, 0))
     table.loc[3, "mean_pre_control"] = 2.0
     lent = table["mean_pre_control"][:3].mean()
-    assert live(table).model.readings.divisors[3:] == pytest.approx([2, lent])
+    assert live(table).model.readings.divisors[3:] == pytest.approx([2, (3 * lent + 2) / 4])
     assert live(table, match_r=True).model.readings.divisors[3:] == pytest.approx([lent, lent])
 
 
@@ -112,12 +109,9 @@ def test_a_change_sd_is_turned_into_a_baseline_sd():
 def test_changes_are_standardised_by_the_correlation_that_other_studies_give():
     table = fault("smd_change_rho")
     assert live(table, scale="smd").estimate().value == pytest.approx(-0.39, abs=0.015)
-    for released in ({"first_release_model": True}, {"hierarchical_rho": False}, {"match_r": True}):
+    for released in ({"hierarchical_rho": False, "assumed_rho": 0.5}, {"match_r": True}):
         fit = live(table, scale="smd", **released)
         assert fit.model.readings.divisors[11] == pytest.approx(5.6, abs=0.01)  # the SD of its change
-    assert live(table, scale="smd", first_release_model=True).estimate().value == pytest.approx(
-        -0.58, abs=0.01
-    )
 
 
 @pytest.mark.parametrize(

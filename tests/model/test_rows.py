@@ -87,9 +87,10 @@ def test_one_standardiser_serves_every_design():
     def divisors(**settings):
         return live(pd.DataFrame([both, after]), scale="smd", **settings).model.readings.divisors
 
-    assert divisors() == pytest.approx([10, 4], rel=1e-4)
+    assert divisors(standardiser="baseline") == pytest.approx([10, 4], rel=1e-4)
+    assert divisors() == pytest.approx([20, 8], rel=1e-4)
     assert divisors(standardiser="post") == pytest.approx([20, 8], rel=1e-4)
-    assert divisors(first_release_model=True) == pytest.approx([10, 8], rel=1e-4)
+    assert divisors(match_r=True) == pytest.approx([10, 8], rel=1e-4)
 
 
 def from_cells(rows, p):

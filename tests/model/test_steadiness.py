@@ -3,6 +3,7 @@
 from itertools import count
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import integrate, stats
 
@@ -82,8 +83,10 @@ def test_the_pooled_effect_has_one_value_and_one_smooth_curve():
 
 
 def test_a_posterior_far_from_its_guide_is_still_the_distribution_of_its_draws():
-    """Nothing measures this trend, which the first release let run to over 1,000%."""
-    fit = live(fault("post_only").assign(randomised="yes"), first_release_model=True, allow_no_did=True)
+    """One tiny study measures the trend that all the post-only percentages are divided by."""
+    tiny = literature((1, 0, 0, 0), n=4, within_sd=0.4, seed=1)
+    fit = live(pd.concat([fault("post_only"), tiny]).assign(randomised="yes"))
+    assert fit.draws("time_trend_mean").std() > 0.2
     for name in fit.model.locations:
         below = [np.mean(fit.draws(name) < x) for x in fit.marginal(name).quantiles([0.05, 0.5, 0.95])]
         assert below == pytest.approx([0.05, 0.5, 0.95], abs=0.02), name

@@ -128,7 +128,7 @@ def judged():
 
 
 def test_each_study_is_drawn_and_printed_twice_even_where_a_design_lies_far_off(recovery):
-    drawn = plot(recovery)
+    drawn = plot(recovery, subtotals=False)
     drawn.assert_clean()
     for result in study_results(recovery):
         y, both = drawn.y(f"{result.study.id}$"), (result.face_value, result.corrected)
@@ -148,7 +148,7 @@ def test_the_totals_are_those_of_the_fit_and_its_subgroups(recovery):
     for y, effect in zip([*subtotals, drawn.y(r"Pooled effect \(12 studies")], effects, strict=True):
         assert drawn.diamond(y) == percent(effect)
         assert drawn.printed(y)[-2] == recovery.units.for_column(effects[-1:]).brief(effect).replace("%", "")
-    assert [drawn.printed(y)[0][-1] for y in subtotals] == [")", "‡", "‡"]
+    assert [drawn.printed(y)[0][-1] for y in subtotals] == [")", "‡"]  # the one post-only study has none
     new = recovery.estimate("treatment_effect_new")
     assert [100 * new.value, *drawn.intervals(drawn.y("Prediction"))[0]] == percent(new)
     assert f"Heterogeneity: {heterogeneity_text(recovery)}." in drawn.svg
@@ -156,7 +156,7 @@ def test_the_totals_are_those_of_the_fit_and_its_subgroups(recovery):
 
 
 def test_a_chosen_axis_clips_with_arrows_and_holds_on_its_own_scale_only(recovery):
-    drawn = plot(recovery, axis=AxisRange("relative", -10, 5))
+    drawn = plot(recovery, subtotals=False, axis=AxisRange("relative", -10, 5))
     drawn.assert_clean()
     y = drawn.y("Study E")
     assert np.array(drawn.intervals(y))[:, 0] == pytest.approx([-10, -10], abs=0.05)

@@ -79,7 +79,6 @@ def test_numbers_are_cut_in_two_and_blanks_are_a_category(table):
     assert [g.name for g in subgroups(fit, "year").groups] == ["below 2008", "2008 or more"]
     assert [g.count for g in subgroups(fit, "year", 2003.0).groups] == ["3 studies", "13 studies"]
     assert [g.name for g in subgroups(fit, "funder").groups] == ["firm", "state", "(blank)"]
-    assert "with year at the average" in subgroups(fit, "funder").model_sentence()
     assert members(fit, "no such column") == {} and subgroups(fit, "no such column") is None
 
 
@@ -103,13 +102,21 @@ def test_the_lowest_risk_of_bias_is_the_reference(table):
     assert list(members(fit, "rob")) == ["low", "some concerns", "high", "(blank)"]
 
 
-@pytest.mark.parametrize("settings", [{}, {"match_r": True}, {"time_trend": "fixed_zero"}, {"scale": "smd"}])
-def test_subgroups_have_their_own_trends_only_if_each_measures_one(table, settings):
+@pytest.mark.parametrize("settings", [{}, {"time_trend": "fixed_zero"}, {"scale": "smd"}])
+def test_subgroups_with_control_arms_have_their_own_trends(table, settings):
     fit = live(table, **settings)
     assert subgroups(fit, "region").own_trends and not subgroups(fit, "setting").own_trends
 
 
-def test_a_chosen_prior_on_the_average_is_mentioned(table):
-    assert "chosen prior" not in subgroups(live(table), "region").model_sentence()
+@pytest.mark.parametrize("settings", [{"match_r": True}, {"trend_covariates": []}])
+def test_they_share_one_trend_if_it_has_no_covariates_by_choice(table, settings):
+    assert not subgroups(live(table, **settings), "region").own_trends
+
+
+def test_a_chosen_prior_is_mentioned(table):
+    assert "Your prior" not in subgroups(live(table), "region").model_sentence()
     narrow = live(table, priors={"treatment_effect_mean": normal(0, 0.04)})
-    assert "The chosen prior holds their average" in subgroups(narrow, "region").model_sentence()
+    assert (
+        "Your prior on the pooled effect applies to each subgroup"
+        in subgroups(narrow, "region").model_sentence()
+    )

@@ -88,7 +88,11 @@ def test_predictions_and_subgroups(center):
     assert moderators.predict(fit, {"dose": 2.0, "setting": "home"}).value == pytest.approx(-0.2, abs=0.04)
     found = subgroups(fit, "setting")
     assert found.groups[0].effect.value == pytest.approx(-0.25, abs=0.03)
-    assert found.differences[0].effect.value == pytest.approx(fit.estimate("beta_cov[setting=home]").value)
+    doses = table.groupby("setting")["dose"].mean()
+    adjusted, slope = (fit.estimate(f"beta_cov[{name}]").value for name in ("setting=home", "dose"))
+    own = adjusted + slope * (doses["home"] - doses["clinic"])
+    assert found.differences[0].effect.value == pytest.approx(own, rel=1e-5)
+    assert "otherwise alike, the effect where setting is home" in moderators.coefficient_sentences(fit)[1]
     assert found.difference_sentences()[0] == "The reference is “clinic”."
 
 
@@ -122,7 +126,7 @@ def test_the_ends_of_every_slider_still_fit():
 
 @pytest.mark.parametrize("scale", ["relative", "absolute", "smd"])
 def test_a_wider_interval_keeps_its_decimals(scale):
-    analysis = EXAMPLES["recovery"].analysis.with_scale(scale)
+    analysis = EXAMPLES["recovery"].analysis.with_settings(scale=scale)
     fits = [live_fit(analysis.with_settings(interval=level)) for level in (0.8, 0.99)]
     texts = [text for fit in fits for text in (fit.units.brief(fit.estimate()), fit.sentence.split(";")[0])]
     assert len({number.as_tuple().exponent for text in texts for number in numbers(text)}) == 1

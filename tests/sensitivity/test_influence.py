@@ -15,7 +15,10 @@ def assert_like_refits(frame, trials, **settings):
     for trial in trials:
         direct = live(frame[frame["study_id"] != trial.label], **settings)
         assert_same(trial.effect, direct)
-        assert_same(trial.result.spread, direct, "treatment_effect_sd")
+        total = "treatment_effect_total_sd"
+        assert_same(
+            trial.result.spread, direct, total if total in direct.parameters else "treatment_effect_sd"
+        )
 
 
 def test_reweighting_equals_a_direct_fit_for_every_study():
@@ -30,7 +33,12 @@ def test_reweighting_equals_a_direct_fit_for_every_study():
     "settings",
     [
         {"covariates": ["dose"]},
-        {"covariates": ["dose"], "priors": set_priors(treatment_effect_mean=normal(0, 0.01))},
+        {
+            "covariates": ["dose"],
+            "trend_covariates": [],
+            "priors": set_priors(treatment_effect_mean=normal(0, 0.01), beta_cov=normal(0, 17)),
+        },
+        {"covariates": ["dose"], "priors": set_priors(treatment_effect_mean=normal(0, 0.05))},
         {"covariates": ["dose"], "center_covariates": False},
         {"design_effects": True, "scale": "absolute"},
         {"robust_heterogeneity": True},

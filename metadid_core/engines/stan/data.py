@@ -76,6 +76,7 @@ def _priors(model: Model) -> dict[str, Any]:
     return {
         "location_prior_mean": [prior.mean for prior in model.locations.values()],
         "location_prior_sd": [prior.sd for prior in model.locations.values()],
+        "prior_whitening": model.prior_whitening,
         "spread_is_cauchy": [int(isinstance(prior, Cauchy)) for prior in spreads],
         "spread_location": [0 if isinstance(prior, Cauchy) else prior.mean for prior in spreads],
         "spread_scale": [prior.scale if isinstance(prior, Cauchy) else prior.sd for prior in spreads],

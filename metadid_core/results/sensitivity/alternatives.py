@@ -7,6 +7,7 @@ from metadid_core.model.analysis import Analysis
 from metadid_core.model.declarations import Alternatives
 from metadid_core.model.priors import PRESETS, preset_priors
 from metadid_core.model.settings import NAIVE, declared, why_inert
+from metadid_core.model.standardiser import Standardiser
 from metadid_core.results.fit import Fit
 from metadid_core.results.risk_of_bias import high_risk
 from metadid_core.results.sensitivity.refit import Changes, leaving_out
@@ -45,7 +46,7 @@ def all_matter(analysis: Analysis, options: Sequence[Alternative]) -> bool:
     studies = changed.studies
     return all(
         any(
-            getattr(analysis.settings, name) != value and not why_inert(name, studies, changed.settings)
+            analysis.settings.in_use(name) != value and not why_inert(name, studies, changed.settings)
             for name, value in option.changes.items()
         )
         for option in options
@@ -87,6 +88,11 @@ def _candidates(fit: Fit) -> Iterator[Alternative]:
     yield Alternative(topic, "No trend where unmeasured", {"time_trend": "fixed_zero"})
 
     yield from _declared()
+
+    name, time = ("baseline", "before") if fit.model.standardiser.time == "post" else ("post", "after")
+    other = Standardiser(fit.model.studies, fit.settings.replace(standardiser=name))
+    if other.enough_for_ratio:
+        yield Alternative("the standardiser", f"Standardised by the SD {time}", {"standardiser": name})
 
     topic = "missing correlations"
     yield Alternative(topic, "Missing correlations learned", {"hierarchical_rho": True})

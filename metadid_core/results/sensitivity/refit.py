@@ -14,7 +14,6 @@ from metadid_core.engines.posterior import FitError, Posterior
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.estimate import Estimate, estimate
 from metadid_core.model.model import Base, build_model
-from metadid_core.model.settings import COLUMN_SETTINGS
 from metadid_core.results.fit import essentials
 from metadid_core.studies.checks import check
 from metadid_core.studies.problems import DataError
@@ -24,7 +23,6 @@ T = TypeVar("T")
 Changes = Mapping[str, Any]
 #: Told the steps done and their total. It may raise to cancel the work.
 Progress = Callable[[int, int], object]
-SPREAD = "treatment_effect_sd"
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,7 @@ class Summary:
 
     @classmethod
     def of(cls, posterior: Posterior, level: float) -> "Summary":
-        return cls(estimate(posterior.pooled.merged, level), estimate(posterior.draws[SPREAD], level))
+        return cls(estimate(posterior.pooled.merged, level), estimate(posterior.heterogeneity, level))
 
     def rebased(self, old: "Summary", new: "Summary") -> "Summary":
         """As far from `new` as this is from `old`. The spread is scaled, so that it stays positive."""
@@ -80,8 +78,7 @@ def leaving_out(analysis: Analysis, names: Sequence[str]) -> Changes:
         values = (study.extras[column] for study in check(analysis.data).studies if study.id not in gone)
         return any(a != b for a, b in pairwise(values))
 
-    for setting in COLUMN_SETTINGS:
-        chosen = getattr(analysis.settings, setting)
+    for setting, chosen in analysis.settings.chosen_columns.items():
         if (kept := tuple(filter(differs, chosen))) != chosen:
             changes[setting] = kept
     return changes

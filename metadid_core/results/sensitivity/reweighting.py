@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.linalg import orth
 
 from metadid_core.engines.weights import smoothed
 from metadid_core.model.arrays import Draws, Flags, Floats
-from metadid_core.model.correlations import lacking_rho, learned_standardiser, pooled_rho
-from metadid_core.model.divisors import borrows_baseline, converted, did_baselines, sd_ratio
+from metadid_core.model.correlations import lacking_rho, pooled_rho
+from metadid_core.model.divisors import baseline, baseline_loans
 from metadid_core.model.estimate import Estimate, tails
 from metadid_core.model.likelihood import block_log_likelihood
 from metadid_core.model.model import Model
@@ -19,8 +19,9 @@ from metadid_core.model.population import BETA
 from metadid_core.model.readings import TREND
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Regression
 from metadid_core.model.shared_controls import sharing
+from metadid_core.model.standardiser import row_weights, sd_ratio
 from metadid_core.results.fit import POOLED, Fit
-from metadid_core.results.sensitivity.refit import SPREAD, Summary
+from metadid_core.results.sensitivity.refit import Summary
 from metadid_core.studies.study import Study, by_study
 
 # Stricter than the engine's limit, since the interval's ends need weights of finite variance; and the least
@@ -55,7 +56,12 @@ class Reweighter:
         block = next(
             b for row, b in zip(self.model.studies, self.model.ties.block, strict=True) if row.name == name
         )
-        moved, log_ratios = self._recentered(block), -self.log_likelihood[block]
+        model, others = self.model, self.model.ties.weights * (self.model.ties.block != block)
+        moved, log_ratios = self._recentered(others), -self.log_likelihood[block]
+        if model.has_g_prior:  # which depends on the spread of the covariates among the studies
+            explained = partial(model.regression.explained_variance, model.regression.slopes, self.draws)
+            width = model.locations[POOLED].sd
+            log_ratios = log_ratios + (explained(model.ties.weights) - explained(others)) / (2 * width**2)
         for mean, values in moved.items():
             prior = self.model.locations[mean]
             log_ratios = log_ratios + prior.log_density(values) - prior.log_density(self.draws[mean])
@@ -66,20 +72,19 @@ class Reweighter:
         if pareto_k >= MAX_PARETO_K or kept < MIN_KEPT:
             return None
         # Only the change is taken from the draws, so that their own noise cancels.
-        return self._summary(moved[POOLED], weights).rebased(self._unweighted, self.full)
+        return self._summary(moved[POOLED], weights, others).rebased(self._unweighted, self.full)
 
     @cached_property
     def _unweighted(self) -> Summary:
-        return self._summary(self.draws[POOLED], self.repeats / self.repeats.sum())
+        return self._summary(self.draws[POOLED], self.repeats / self.repeats.sum(), self.model.ties.weights)
 
-    def _summary(self, effect: Floats, weights: Floats) -> Summary:
-        level = self.level
-        return Summary(_weighted(effect, weights, level), _weighted(self.draws[SPREAD], weights, level))
+    def _summary(self, effect: Floats, weights: Floats, rows: Floats) -> Summary:
+        level, spread = self.level, self.model.heterogeneity(self.draws, rows)
+        return Summary(_weighted(effect, weights, level), _weighted(spread, weights, level))
 
-    def _recentered(self, block: int) -> Draws:
+    def _recentered(self, others: Floats) -> Draws:
         """The pooled effect and the mean trends, at the average covariates and follow-up of the other studies."""
-        model = self.model
-        others, pool_of = model.ties.weights * (model.ties.block != block), model.population.trend_pool
+        model, pool_of = self.model, self.model.population.trend_pool
 
         def move(regression: Regression, centered: bool, weights: Floats) -> Floats:
             names = {*FOLLOW_UP_SLOPES.values(), *(regression.slopes if centered else ())}
@@ -125,12 +130,11 @@ def shapes_the_model(fit: Fit) -> Flags:
     leverage = leverages(model, np.hstack([model.regression.design, model.regression.membership]))
     if model.trend.coefficients.keys() - {GAP}:
         leverage = np.maximum(leverage, leverages(model, measured_trend_design(model)))
-    named = {row.name for group in sharing(fit.analysis.studies, model.settings) for row in group}
+    named = {row.name for group in sharing(fit.analysis.studies) for row in group}
     named |= {model.studies[i].name for i in np.flatnonzero(leverage[model.ties.block] > MAX_LEVERAGE)}
     if model.settings.match_r:  # each row is then a block
         named |= {name for name, rows in studies.items() if len(rows) > 1}
-    if learned_standardiser(model.studies, model.settings) is not None:
-        named |= {row.name for row in model.studies if _rho_report(model, row)}
+    named |= {row.name for row in model.standardiser.rho_lenders}
     rare = [min(counts[kind] for kind in own) < FEW_ALIKE for own in kinds]
     return np.asarray((_lent_changes(model) > MAX_LENT_CHANGE) | rare | [name in named for name in studies])
 
@@ -148,21 +152,32 @@ def _kinds(model: Model, rows: Sequence[Study]) -> set[object]:
 
 
 def _lent_changes(model: Model) -> Floats:
-    """By what share each study's absence moves the baseline, or the ratio of SDs, that others borrow."""
-    rows, settings = model.studies, model.settings
-    studies = list(by_study(rows).values())
-    if any(borrows_baseline(row, settings) for row in rows):
-        lent = did_baselines(rows)
-        owns = [np.divide(did_baselines(own), np.mean(lent)) - 1 for own in studies]
-        return np.array([abs(own.sum()) / max(len(lent) - len(own), 1) for own in owns])
-    if converting := converted(rows, settings):
-        ratios = np.log([sd_ratio([*own, converting[0]], settings) for own in studies])
-        lends = ratios != 0
-        changes = np.abs(ratios - np.log(sd_ratio(rows, settings)) * (lends.sum() > 1)) / max(
-            lends.sum() - 1, 1
+    """By about what share each study's absence moves the divisors that the other studies borrow."""
+    standardiser, changes = model.standardiser, dict.fromkeys(by_study(model.studies), 0.0)
+
+    def add(
+        lenders: Sequence[Study], values: Sequence[float], weights: Sequence[float], reach: float
+    ) -> None:
+        departures = (np.divide(values, np.average(values, weights=weights)) - 1) * weights
+        names = np.array([row.name for row in lenders])
+        for name in by_study(lenders):
+            own = names == name
+            rest = np.sum(weights, where=~own)
+            changes[name] += reach * abs(departures[own].sum()) / rest if rest else np.inf
+
+    for loan in baseline_loans(model.studies, model.settings):
+        add(loan.lenders, [baseline(row) for row in loan.lenders], [1.0] * len(loan.lenders), 1)
+    for rows in standardiser.measure_lenders.values():
+        add(rows, [standardiser.own_sd(row) for row in rows], row_weights(rows), 1)
+    if rows := standardiser.ratio_lenders:
+        add(
+            rows,
+            [sd_ratio(row) for row in rows],
+            row_weights(rows),
+            len(standardiser.converted) / len(model.studies),
         )
-        return np.asarray(lends * changes * len(converting) / len(rows))
-    return np.zeros(len(studies))
+    # Where the studies are evenly divided, the absence of one can decide which SD most of them report.
+    return np.array(list(changes.values())) + standardiser.is_close_decision
 
 
 def _rho_report(model: Model, study: Study) -> tuple[float, float] | None:

@@ -5,7 +5,7 @@ from scipy import stats
 
 from metadid_core.model.estimate import Estimate, tails
 from metadid_core.results.funnel import Funnel
-from metadid_core.results.sensitivity.refit import SPREAD, Summary
+from metadid_core.results.sensitivity.refit import Summary
 from metadid_core.results.sensitivity.trials import Trial
 from metadid_core.results.weights import study_weights
 
@@ -34,4 +34,4 @@ def adjusted_effect(studies: Funnel) -> Estimate | None:
 def adjusted_trial(studies: Funnel) -> Trial | None:
     """No setting gives it, so it has no changes to load."""
     effect = adjusted_effect(studies)
-    return Trial(LABEL, {}, Summary(effect, studies.fit.estimate(SPREAD))) if effect else None
+    return Trial(LABEL, {}, Summary(effect, studies.fit.heterogeneity)) if effect else None

@@ -114,11 +114,11 @@ def _correlation_knobs(fit: Fit) -> list[Knob]:
     assumed = without_learning(fit)
     if why_inert("assumed_rho", fit.model.studies, fit.settings.replace(**assumed)):
         return []
-    values = sorted({*linear_steps(0, 0.95, 19), fit.settings.assumed_rho})
+    values = sorted({*linear_steps(0, 0.95, 19), fit.settings.rho_in_use})
     stops: dict[float, Changes] = {value: {"assumed_rho": value, **assumed} for value in values}
     if assumed:
         return [Knob(label("assumed_rho"), stops, None, note=remarks.RHO_IS_LEARNED)]
-    return [Knob(label("assumed_rho"), stops, fit.settings.assumed_rho)]
+    return [Knob(label("assumed_rho"), stops, fit.settings.rho_in_use)]
 
 
 def _assumption_knobs(fit: Fit) -> list[Knob]:

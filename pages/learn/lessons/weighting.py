@@ -7,8 +7,8 @@ from typing import Annotated
 from pydantic import Field
 
 from metadid_core.engines.memo import memo
-from metadid_core.model.divisors import pooled_sd
 from metadid_core.model.estimate import Estimate
+from metadid_core.model.standardiser import pooled_sd
 from metadid_core.results.face_values import face_values
 from metadid_core.results.fit import Fit, live_fit, model_of
 from metadid_core.results.weights import study_weights

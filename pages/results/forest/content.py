@@ -1,7 +1,7 @@
 """What the forest plot says, line by line. Nothing here knows a width."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Literal
 
@@ -24,7 +24,7 @@ from pages.results.forest.cells import Column, Total
 from pages.results.headline import pooled_meaning
 from pages.results.subgroups import Subgroups, column_units, grouping, members, size_of, subgroups
 from pages.shared.heterogeneity import heterogeneity_text
-from pages.shared.study_results import StudyResult, study_results
+from pages.shared.study_results import StudyResult, corrected_effects, study_results
 
 REACH = 0.3  # how far face values may stretch the axis, as a share of what most studies need
 Kind = Literal["group", "study", "row", "part", "subtotal", "difference", "pooled", "prediction"]
@@ -77,6 +77,10 @@ def forest(fit: Fit, choices: ForestChoices) -> Forest:
             failure = [
                 f"There are no subtotals, since a model with {column} as a covariate cannot be fitted."
             ]
+
+    if found and found.fit is not fit:  # a subtotal summarises the rows above it, so both come from one model
+        within = zip(results, corrected_effects(found.fit), strict=True)
+        results = [replace(result, corrected=effect) for result, effect in within]
 
     estimates = cells.corrected_column(units, of_rows="corrected" in choices.shown)
     chosen = [
@@ -141,11 +145,11 @@ class _Writer:
     ) -> Iterator[Line]:
         size = size_of([result.study for result in results])
         title, design = (name, results[0].study.design) if column == DESIGN else (f"{column}: {name}", None)
-        yield Line("group", title if found else f"{title} ({size})", design=design)
+        own = next((group for group in found.groups if group.name == name), None) if found else None
+        yield Line("group", title if own else f"{title} ({size})", design=design)
         yield from self.studies(results)
-        if not found:
+        if not (found and own):
             return
-        own = next(group for group in found.groups if group.name == name)
         mark = f" {_BORROWS[own.depends_on_others][0]}" if own.borrows else ""
         yield self.total("subtotal", f"Subtotal ({size}){mark}", Total(results, own.effect))
         for difference in found.from_reference:
@@ -228,7 +232,7 @@ def _domain(fit: Fit, choices: ForestChoices, lines: Sequence[Line]) -> tuple[fl
 
 def _notes(fit: Fit, found: Subgroups | None) -> Iterator[str]:
     settings, corrected = fit.settings, corrections(fit.model)
-    covariates = list(dict.fromkeys((*settings.covariates, *settings.multiplicative_covariates)))
+    covariates = list(settings.effect_columns)
     model = [
         f"Bayesian random effects{' (Student-t)' * settings.robust_heterogeneity}",
         f"corrected for {joined(corrected)} where unmeasured" if corrected else "",
@@ -238,8 +242,8 @@ def _notes(fit: Fit, found: Subgroups | None) -> Iterator[str]:
     yield f"{'Residual heterogeneity' if covariates else 'Heterogeneity'}: {heterogeneity_text(fit)}."
     if found:
         yield (
-            f"Subtotals are by {found.column}; the reference is {found.called(found.groups[0].name)}. "
-            f"{found.model_sentence()} Unlike the rows, they are not shrunk towards the pooled effect."
+            f"Subtotals are by {found.column}. {found.model_sentence()} "
+            "A row's corrected effect is shrunk towards its own subgroup."
         )
         for kind in sorted({group.depends_on_others for group in found.groups if group.borrows}):
             yield " ".join(_BORROWS[kind])

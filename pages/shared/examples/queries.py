@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.settings import COLUMN_SETTINGS, Settings
+from metadid_core.model.settings import Settings
 from metadid_core.studies.checks import check
 from pages.learn.lessons import LESSONS
 from pages.learn.lessons.lesson import Controls
@@ -46,7 +46,7 @@ def example_query(analysis: Analysis, tab: str = "") -> Query | None:
     checked = check(analysis.data)
     if "exclude" in changes:
         changes["exclude"] = [row for row, name in enumerate(checked.ids, 1) if name in changes["exclude"]]
-    for name in changes.keys() & COLUMN_SETTINGS:
+    for name in changes.keys() & analysis.settings.chosen_columns:
         changes[name] = [column for column in changes[name] if column in checked.extra_columns]
     return _encoded(({TAB: tab} if tab else {}) | changes | {"example": example.key})
 
@@ -82,7 +82,7 @@ def _analysis(example: Example, values: dict[str, Any]) -> Analysis:
     names = dict(enumerate(checked.ids, 1))
     values["exclude"] = [names[row] for row in values.get("exclude", ())]
     analysis = example.analysis.with_settings(**values)
-    columns = {column for name in COLUMN_SETTINGS for column in getattr(analysis.settings, name)}
+    columns = {*analysis.settings.effect_columns, *analysis.settings.trend_columns}
     if values.keys() & _TYPED or not columns <= set(checked.extra_columns):
         raise ValueError("The link has words of its own.")
     return analysis

@@ -1,0 +1,229 @@
+"""The SD that each study is divided by on the standardised scale, and where a missing one comes from."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from metadid_core.model.correlations import fisher_z, paired_arms
+from metadid_core.studies.study import Study, Time, by_study
+
+if TYPE_CHECKING:
+    from metadid_core.model.settings import Settings
+
+#: A number is borrowed only from studies that have at least this share of the participants whom it would rescale.
+#: A guessed correlation may likewise rescale only this share of the studies.
+FIFTH = 0.2
+
+
+def hedges_factor(df: float) -> float:
+    """The small-sample factor J that makes a standardised difference unbiased."""
+    return math.exp(math.lgamma(df / 2) - math.lgamma((df - 1) / 2)) / math.sqrt(df / 2)
+
+
+def degrees_of_freedom(study: Study) -> float:
+    df = study.treatment.n - 1 if study.design == "pp" else study.control.n + study.treatment.n - 2
+    return max(df, 2)
+
+
+def pooled_sd(study: Study, time: Time) -> float:
+    """The SD pooled over the arms that report one at this time, or NaN if none does."""
+    arms = (study.treatment,) if study.design == "pp" else (study.control, study.treatment)
+    known = [(arm.n - 1, sd) for arm in arms if (sd := getattr(arm, time).sd) > 0]
+    return (
+        math.sqrt(sum(df * sd * sd for df, sd in known) / sum(df for df, _ in known)) if known else math.nan
+    )
+
+
+def row_weights(rows: Sequence[Study]) -> list[float]:
+    """Each row's degrees of freedom, shared among the rows of its study because they are the same people."""
+    studies = by_study(rows)
+    return [degrees_of_freedom(row) / len(studies[row.name]) for row in rows]
+
+
+def large_enough(lenders: Sequence[Study], borrowers: Sequence[Study]) -> bool:
+    """Whether a number estimated from `lenders` rests on enough participants to rescale `borrowers`."""
+    return bool(lenders) and sum(row_weights(lenders)) >= FIFTH * sum(row_weights(borrowers))
+
+
+@dataclass(frozen=True, eq=False)
+class Standardiser:
+    """Chooses one SD for all designs, that before or that after treatment, and finds it for every row.
+
+    A row uses the first of these that is available:
+
+    1. its own SD at that time;
+    2. its own SD at the other time, converted by `ratio`;
+    3. its SD of the change and its own pre-post correlation;
+    4. the SD of its named measure in other studies;
+    5. its SD of the change and the correlation learned from other studies, or else the assumed one.
+
+    On the other scales it has no rows, so that every list is empty.
+    """
+
+    studies: Sequence[Study]
+    settings: "Settings"
+
+    @cached_property
+    def time(self) -> Time:
+        """When the SD is taken. By default that is before treatment if most studies report it, and otherwise after."""
+        if all(study.design == "rct" for study in self.studies):
+            return "post"
+        if self.settings.match_r or self.settings.standardiser == "baseline" or not self._reporting:
+            return "pre"
+        return "pre" if self._baseline_lead > 0 and self.settings.standardiser == "majority" else "post"
+
+    @property
+    def is_close_decision(self) -> bool:
+        """Whether leaving out one study could change `time`."""
+        by_majority = self.settings.standardiser == "majority" and not self.settings.match_r
+        return by_majority and bool(self.with_both) and self._baseline_lead in (0, 1)
+
+    @cached_property
+    def converted(self) -> list[Study]:
+        """The rows that report an SD only at the other time. Under `match_r` each design keeps its own SD."""
+        if self.settings.match_r:
+            return []
+        return [row for row in self._reporting if math.isnan(pooled_sd(row, self.time))]
+
+    @cached_property
+    def with_both(self) -> list[Study]:
+        """The rows that report an SD both before and after."""
+        return [row for row in self._reporting if sd_ratio(row) > 0]
+
+    @cached_property
+    def ratio_lenders(self) -> list[Study]:
+        """The rows that `ratio` is learned from. Too few are used only if the user chose the standardiser."""
+        chosen = self.settings.standardiser != "majority"
+        return self.with_both if self.converted and (chosen or self.enough_for_ratio) else []
+
+    @property
+    def enough_for_ratio(self) -> bool:
+        return large_enough(self.with_both, self.converted)
+
+    @cached_property
+    def ratio(self) -> float:
+        """The SD after over the SD before, as a geometric mean weighted by degrees of freedom."""
+        if not (rows := self.ratio_lenders):
+            return 1.0
+        return math.exp(fmean([math.log(sd_ratio(row)) for row in rows], row_weights(rows)))
+
+    @cached_property
+    def lacking(self) -> list[Study]:
+        """The change-score rows that give neither an SD before or after, nor a correlation."""
+        return [row for row in self._rows if math.isnan(self.own_sd(row))]
+
+    @cached_property
+    def measure_lenders(self) -> dict[str, list[Study]]:
+        """For each named measure that some row lacks an SD of, the rows that lend one."""
+        if self.settings.match_r:
+            return {}
+        lenders = by_measure(self._reporting)
+        return {
+            measure: lenders[measure]
+            for measure, borrowers in by_measure(self.lacking).items()
+            if measure and large_enough(lenders[measure], borrowers)
+        }
+
+    @cached_property
+    def through_rho(self) -> list[Study]:
+        """The rows whose SD depends on a correlation that they do not give."""
+        return [row for row in self.lacking if row.measure.casefold() not in self.measure_lenders]
+
+    @cached_property
+    def rho_lenders(self) -> list[Study]:
+        """The rows that this correlation is learned from. There are none if it is assumed."""
+        if not self.through_rho or not self.settings.hierarchical_rho or self.settings.match_r:
+            return []
+        return self.rho_reporters if large_enough(self.rho_reporters, self.through_rho) else []
+
+    @cached_property
+    def rho_reporters(self) -> list[Study]:
+        """The rows that report a pre-post correlation, or three SDs that imply one."""
+        return [row for row in self._rows if _reported_z(row)]
+
+    @cached_property
+    def rho(self) -> float:
+        """The random-effects mean of the lenders' correlations on Fisher's z scale, or else the assumed one."""
+        if not self.rho_lenders:
+            return self.settings.rho_in_use
+        z, variances = np.array([_reported_z(row) for row in self.rho_lenders]).T
+        between = max(z.var(ddof=1) - variances.mean(), 0) if len(z) > 1 else 0
+        return math.tanh(np.average(z, weights=1 / (variances + between)))
+
+    @property
+    def assumes_rho(self) -> bool:
+        return bool(self.through_rho) and not self.rho_lenders
+
+    @property
+    def must_ask_for_rho(self) -> bool:
+        """Whether the pooled effect would be largely proportional to a correlation that nobody has given."""
+        unanswered = self.settings.assumed_rho is None and not self.settings.match_r
+        many = len(by_study(self.through_rho)) > FIFTH * len(by_study(self.studies))
+        return unanswered and many and self.assumes_rho
+
+    def own_sd(self, row: Study) -> float:
+        """The SD from the row's own numbers (steps 1 to 3), or NaN if they do not give one."""
+        time = "post" if self.settings.match_r and row.design == "rct" else self.time
+        if (sd := pooled_sd(row, time)) > 0:
+            return sd
+        if (other := pooled_sd(row, "pre" if time == "post" else "post")) > 0:
+            return other * self.ratio if time == "post" else other / self.ratio
+        own = [arm.rho for arm in (row.control, row.treatment) if abs(arm.rho) < 1]
+        return _from_change(row, fmean(own)) if own else math.nan
+
+    def sd(self, row: Study) -> float:
+        """The SD that the row is divided by, before Hedges' correction."""
+        if (own := self.own_sd(row)) > 0:
+            return own
+        return self.measure_sds.get(row.measure.casefold()) or _from_change(row, self.rho)
+
+    @cached_property
+    def measure_sds(self) -> dict[str, float]:
+        return {
+            measure: math.sqrt(fmean([self.own_sd(row) ** 2 for row in rows], row_weights(rows)))
+            for measure, rows in self.measure_lenders.items()
+        }
+
+    @cached_property
+    def _baseline_lead(self) -> int:
+        """The number of studies that report an SD before treatment, less the number that report one only after."""
+        with_baseline = by_study(row for row in self._reporting if pooled_sd(row, "pre") > 0)
+        return 2 * len(with_baseline) - len(by_study(self._reporting))
+
+    @cached_property
+    def _rows(self) -> list[Study]:
+        return [row for row in self.studies if not row.reported and self.settings.scale == "smd"]
+
+    @cached_property
+    def _reporting(self) -> list[Study]:
+        """The rows that report an SD before or after treatment."""
+        return [row for row in self._rows if pooled_sd(row, "pre") > 0 or pooled_sd(row, "post") > 0]
+
+
+def sd_ratio(row: Study) -> float:
+    """The row's SD after over its SD before, or NaN if it lacks one of them."""
+    return pooled_sd(row, "post") / pooled_sd(row, "pre")
+
+
+def by_measure(rows: Iterable[Study]) -> dict[str, list[Study]]:
+    """The rows grouped by the name of their measure, whatever its case. Rows that name none form a group too."""
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row.measure.casefold()].append(row)
+    return groups
+
+
+def _from_change(row: Study, rho: float) -> float:
+    """This formula takes the SDs before and after to be equal, so its result serves for either time."""
+    return pooled_sd(row, "change") / math.sqrt(2 * (1 - rho))
+
+
+def _reported_z(row: Study) -> tuple[float, float] | None:
+    arms = (row.control, row.treatment) if row.design == "did_change" else paired_arms(row)
+    return fisher_z(arms, derive=True)

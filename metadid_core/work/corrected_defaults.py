@@ -1,0 +1,117 @@
+"""Which corrected defaults change the result of an analysis that an earlier release saved."""
+
+import math
+from collections.abc import Iterator
+from statistics import fmean
+
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.borrowing import Borrowing
+from metadid_core.model.divisors import baseline, baseline_loans
+from metadid_core.model.shared_controls import sharing
+from metadid_core.model.standardiser import Standardiser, pooled_sd
+from metadid_core.work.forest import DESIGN
+from metadid_core.work.work import Work
+
+
+def corrected_defaults(work: Work, version: int, first_release_model: bool) -> list[str]:
+    """One sentence for each default that changes the outcome's result, or that of one of its scenarios."""
+    found: list[str] = []
+    for settings in (work.settings, *(scenario.settings for scenario in work.scenarios)):
+        analysis = Analysis(work.analysis.data, settings)
+        if analysis.studies:
+            found += _since_version_1(analysis) if version == 1 else ()
+            found += _since_first_model(analysis) if first_release_model else ()
+            found += _since_version_2(analysis)
+    designs, forest = {study.design for study in work.analysis.studies}, work.forest
+    if (
+        version > 1
+        and forest.subtotals
+        and forest.group_by
+        and (forest.group_by != DESIGN or len(designs) > 1)
+    ):
+        found.append(
+            "In the forest plot, a subtotal is now the mean effect of its own studies, and the rows above it come "
+            "from the same model. This does not change the pooled effect."
+        )
+    return list(dict.fromkeys(found))
+
+
+def _since_version_2(analysis: Analysis) -> Iterator[str]:
+    studies, settings = analysis.studies, analysis.settings
+    borrowing, standardiser = Borrowing(studies, settings), Standardiser(studies, settings)
+    if borrowing.follow_up_matters and settings.follow_up_slopes and "follow_up" not in settings.covariates:
+        yield "Heterogeneity and the prediction for a new study now include the variation with length of follow-up."
+    if settings.match_r:
+        return
+    now_after = standardiser.time == "post" and settings.standardiser == "majority"
+    if now_after and standardiser.with_both and any(study.design != "rct" for study in studies):
+        yield "Effects are now standardised by the SD after treatment, unless most studies report the SD before."
+    elif standardiser.with_both and (
+        standardiser.converted or (standardiser.lacking and standardiser.time == "post")
+    ):
+        yield "When an SD is converted between before and after, small studies now count for less in the conversion."
+    if standardiser.must_ask_for_rho:
+        yield "Standardised change scores no longer assume a pre-post correlation of 0.5, so you are asked for one."
+    elif _standardises_changes_anew(standardiser):
+        yield (
+            "A change score is now standardised by an SD of the same study or measure if there is one, "
+            "and never through a correlation from a few participants."
+        )
+    earlier = fmean([baseline(s) for s in studies if s.design == "did" and not s.reported] or [math.nan])
+    if any(
+        not (loan.lenders and math.isclose(loan.value, earlier)) for loan in baseline_loans(studies, settings)
+    ):
+        yield "A missing baseline is now borrowed from the controlled studies of the same measure, and only from them."
+    if (
+        settings.trend_covariates is None
+        and settings.effect_columns
+        and any(map(borrowing.has_trend, studies))
+    ):
+        yield "Covariates of the effect now also act on the time trend."
+    elif settings.trend_covariates and not all(
+        map(borrowing.measures_trend, filter(borrowing.has_trend, studies))
+    ):
+        yield "A category of the trend's covariates that has no control arm now borrows the average trend."
+    if settings.covariates and settings.priors.treatment_effect_mean and not settings.priors.beta_cov:
+        yield "Your prior on the pooled effect now applies to each subgroup, and not only to their average."
+
+
+def _standardises_changes_anew(standardiser: Standardiser) -> bool:
+    any_lender = standardiser.rho_reporters and standardiser.settings.hierarchical_rho
+    only_after = any(
+        row.design == "did_change" and math.isnan(pooled_sd(row, "pre")) for row in standardiser.converted
+    )
+    return bool(standardiser.measure_lenders or only_after or (standardiser.assumes_rho and any_lender))
+
+
+def _since_version_1(analysis: Analysis) -> Iterator[str]:
+    settings = analysis.settings
+    borrowers = Borrowing(analysis.studies, settings).borrowers
+    if (
+        settings.pp_trend_discrepancy
+        and not settings.design_effects
+        and any(s.design == "pp" for s in borrowers)
+    ):
+        yield "The time trend of uncontrolled studies may now differ a little from the one that they borrow."
+
+
+def _since_first_model(analysis: Analysis) -> Iterator[str]:
+    studies, settings = analysis.studies, analysis.settings
+    borrowing, standardiser = Borrowing(studies, settings), Standardiser(studies, settings)
+    trending = list(filter(borrowing.has_trend, studies))
+    if standardiser.rho_lenders:
+        yield "Change scores are now standardised through the correlation that other studies report."
+    if settings.time_trend == "pooled" and any(map(borrowing.of_control_mean, studies)):
+        yield "Where no study measures a time trend, a post-only effect is now a percentage of the control mean."
+    elif settings.scale == "relative" and not borrowing.informative:
+        yield "The default priors on biases that no study measures are now narrower."
+    if settings.correlated_effects and {"higher", "lower"} <= {study.direction for study in trending}:
+        yield "The correlation of effect and trend now has the same sign whichever way is better."
+    if settings.match_r:
+        return
+    if sharing(studies):
+        yield "Studies that share a control group are now analysed together, instead of splitting its participants."
+    if standardiser.ratio_lenders:
+        yield "All designs are now standardised by the SD of the same time, before or after treatment."
+    if settings.correlated_effects and trending and not settings.priors.lkj_eta:
+        yield "The default prior on the correlation of effect and trend now favours negative values."
