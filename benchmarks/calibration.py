@@ -1,6 +1,7 @@
 """How often the 90% interval holds the truth, over literatures simulated person by person.
 
 python -m benchmarks.calibration [stan] [LITERATURES] [SCENARIO …]
+python -m benchmarks.calibration borrowing [LITERATURES]
 """
 
 import sys
@@ -12,7 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metadid_core import FitError, simulate_meta_did, simulate_review
+from benchmarks import borrowing_scenarios
+from metadid_core import DataError, FitError, simulate_meta_did, simulate_review
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.estimate import tails
 from metadid_core.model.generative import draw_study_values, thinned
@@ -129,9 +131,26 @@ def one_literature(engine: str, number: int, seed: int) -> dict[str, float]:
     }
 
 
-def main() -> None:
-    engine = "stan" if "stan" in sys.argv else "live"
-    count, *chosen = [int(word) for word in sys.argv[1:] if word.isdigit()] or [1000]
+def one_borrowing_literature(number: int, seed: int) -> dict[str, float]:
+    scenario = list(borrowing_scenarios.SCENARIOS.values())[number]
+    try:
+        found, truth = scenario(np.random.default_rng([number, seed, 1]))
+    except DataError:
+        return {"asks": 1, "holds": np.nan}
+    return {"asks": 0, "holds": found.lower <= truth <= found.upper}
+
+
+def borrowing(count: int) -> None:
+    print("| Scenario | Holds the truth | Asks instead |\n|---|--:|--:|")
+    with ProcessPoolExecutor() as pool:
+        for number, name in enumerate(borrowing_scenarios.SCENARIOS):
+            results = pool.map(partial(one_borrowing_literature, number), range(count), chunksize=10)
+            mean = 100 * pd.DataFrame(results, dtype=float).mean()
+            holds = "" if mean.isna()["holds"] else f"{mean['holds']:.1f}"
+            print(f"| {name} | {holds} | {mean['asks']:.0f} |", flush=True)
+
+
+def pooled_effects(engine: str, count: int, chosen: list[int]) -> None:
     print(f"{count} literatures a scenario, on the {engine} engine")
     print("| Scenario | did / change / rct / pp | Default | Naive | Studies | Bias of τ | Bias / SD |")
     print("|---|---|--:|--:|--:|--:|--:|")
@@ -154,6 +173,14 @@ def main() -> None:
         f"In all: {total['default'].mean():.1%} of {len(total):,}, against {total['live'].mean():.1%} on the live "
         f"engine; {total['failed'].sum():.0f} not fitted"
     )
+
+
+def main() -> None:
+    count, *chosen = [int(word) for word in sys.argv[1:] if word.isdigit()] or [1000]
+    if "borrowing" not in sys.argv:
+        pooled_effects("stan" if "stan" in sys.argv else "live", count, chosen)
+    if not chosen and "stan" not in sys.argv:
+        borrowing(count)
 
 
 if __name__ == "__main__":
