@@ -69,9 +69,9 @@ def engine_verdict(stan_fit: Fit, live_fit: Fit) -> tuple[bool, str]:
     gaps = np.abs(np.subtract(astuple(reference), astuple(other))) / (reference.upper - reference.lower)
     stan_gives, live_gives = (fit.units.brief(_own_estimate(fit)) for fit in (stan_fit, live_fit))
     both = f"Stan gives {stan_gives} and the live engine {live_gives}"
-    shown = "The results use Stan's intervals."
+    shown = "The results show Stan's interval."
     if stan_fit.posterior.diagnostics.refined:
-        shown = "The results use the live engine's intervals, because their Monte Carlo error is smaller."
+        shown = "The results show the live engine's interval, because its Monte Carlo error is smaller."
     if (gaps <= AGREEMENT).all():
         return True, f"The two engines agree on the pooled effect: {both}. {shown}"
     return False, (

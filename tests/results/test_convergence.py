@@ -27,4 +27,4 @@ def test_a_refined_fit_shows_each_engines_own_interval():
     assert live_cell == by_live.units.brief(by_live.estimate()) != stan_cell
     _, sentence = engine_verdict(by_stan, by_live)
     assert f"Stan gives {stan_cell} and the live engine {live_cell}" in sentence
-    assert "The results use the live engine's intervals" in sentence
+    assert "The results show the live engine's interval" in sentence
