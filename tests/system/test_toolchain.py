@@ -102,7 +102,9 @@ def test_background_set_up_says_that_it_is_under_way(cache, monkeypatch):
 def test_no_network_is_reported_and_tried_again_later(cache, monkeypatch):
     monkeypatch.setattr(cmdstan, "download", stand_ins.download_without_network)
     prepare_in_background()
-    until(lambda: status().state == "unavailable")
+    # Asking for the status opens CmdStan's files, and under Wine that can keep their folder from being removed.
+    until(lambda: not toolchain._background.running)
+    assert status().state == "unavailable"
     assert "internet connection" in status().message
     assert not home(cache).exists()
 
