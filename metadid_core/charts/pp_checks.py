@@ -34,11 +34,15 @@ from metadid_core.studies.study import DESIGN_LABELS
 OBSERVED = "Observed"
 
 
-def pp_check_cdf(fit: Fit, type: str = "summary", study_id: str | None = None) -> alt.ConcatChart:
+def pp_check_cdf(
+    fit: Fit, type: str = "summary", study_id: str | None = None, prob: float | None = None
+) -> alt.ConcatChart:
     """Observed against replicated distributions: of each design's effects, or of each cell's individual values.
 
-    `type="individual"` shows the study `study_id`, or else every study with individual data.
+    `type="individual"` shows the study `study_id`, or else every study with individual data. `prob` overrides
+    the fit's `interval`.
     """
+    fit = fit.at_level(prob)
     if type == "summary":
         return _panels(effect_cdf_charts(fit))
     known = individual_studies(fit)
@@ -50,8 +54,9 @@ def pp_check_cdf(fit: Fit, type: str = "summary", study_id: str | None = None) -
     return _panels([chart for name in names for chart in cell_cdf_charts(fit, name)])
 
 
-def pp_check_effects(fit: Fit) -> alt.LayerChart:
+def pp_check_effects(fit: Fit, *, prob: float | None = None) -> alt.LayerChart:
     """Each study's observed effect against the interval in which the model would expect it."""
+    fit = fit.at_level(prob)
     return study_check_chart(fit, study_checks(fit, replicated_effects(fit)))
 
 

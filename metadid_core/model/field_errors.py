@@ -13,6 +13,16 @@ M = TypeVar("M", bound=BaseModel)
 P = ParamSpec("P")
 R = TypeVar("R")
 
+#: What to write here for each argument of R metadid that is spelt differently or does not exist.
+R_ARGUMENTS = {
+    "normalise_by_baseline": 'Write scale="relative" for TRUE, or scale="absolute" for FALSE.',
+    "multiplicative_covariate": "Write multiplicative_covariates.",
+    "prob": "Write interval.",
+    "method": 'Write engine="stan", or engine="live" for a quick result.',
+    "adapt_delta": "Remove it. Stan takes smaller steps by itself when it needs to.",
+    "sigma": "Remove it. The SDs within studies are taken as reported.",
+}
+
 
 def validated(kind: type[M], values: Mapping[str, Any]) -> M:
     try:
@@ -43,7 +53,9 @@ def _data_error(error: ValidationError) -> DataError:
             "There is no such setting."
             if e["type"] == "extra_forbidden"
             else f"{e['msg'].removeprefix('Value error, ')}.",
-            "Correct it, or remove it to use the default.",
+            R_ARGUMENTS.get(
+                str(e["loc"][-1]) if e["loc"] else "", "Correct it, or remove it to use the default."
+            ),
             column=".".join(map(str, e["loc"])),
         )
         for e in error.errors()

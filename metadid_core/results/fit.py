@@ -104,8 +104,18 @@ class Fit:
             {"parameter": name, **describe(self.marginal(name), level)} for name in self.parameters
         )
 
-    def summary(self) -> pd.DataFrame:
-        """The population parameters, then each study's effect under its name."""
+    def at_level(self, interval: float | None) -> "Fit":
+        """The same posterior, summarised by intervals of this level. None keeps the present level."""
+        return (
+            self
+            if interval is None
+            else replace(self, analysis=self.analysis.with_settings(interval=interval))
+        )
+
+    def summary(self, prob: float | None = None) -> pd.DataFrame:
+        """The population parameters, then each study's effect under its name. `prob` overrides `interval`."""
+        if prob is not None:
+            return self.at_level(prob).summary()
         studies = self.study_effects()
         studies.insert(0, "parameter", [f"treatment_effect[{name}]" for name in studies["study_id"]])
         return pd.concat([self.parameter_summary(), studies], ignore_index=True)[list(studies.columns)]

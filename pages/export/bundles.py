@@ -38,7 +38,7 @@ def archive(subject: Subject, review: Review | None = None) -> bytes:
 
 
 def _tables(subject: Subject) -> dict[str, pd.DataFrame]:
-    return {name: sheet.make(subject.fit) for name, sheet in SHEETS.items()}
+    return {name: sheet.make(subject) for name, sheet in SHEETS.items()}
 
 
 def _contents(subject: Subject, review: Review | None) -> Iterator[tuple[str, bytes]]:

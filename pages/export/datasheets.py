@@ -7,25 +7,27 @@ import pandas as pd
 
 from metadid_core.model.estimate import Estimate
 from metadid_core.reading.load import to_frame
-from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.studies.study import DESIGN_LABELS
 from metadid_core.wording.categories import quantity_label
 from metadid_core.wording.trial_tables import NOT_COUNTED
 from metadid_core.wording.units import Units, on_effect_scale
+from pages.export.subject import Subject
 from pages.results.parameters import prior_text
-from pages.shared.study_results import study_results
+from pages.results.subgroups import every_subgrouping
+from pages.shared.study_results import corrected_effects, study_results
 
 
 @dataclass(frozen=True)
 class Datasheet:
     description: str
-    make: Callable[[Fit], pd.DataFrame]
+    make: Callable[[Subject], pd.DataFrame]
     title: str = ""  # on the screen, where the name in the files would be jargon
 
 
-def estimates(fit: Fit) -> pd.DataFrame:
+def estimates(subject: Subject) -> pd.DataFrame:
+    fit = subject.fit
     return pd.DataFrame(
         {
             "Quantity": quantity_label(fit.model, name),
@@ -38,8 +40,10 @@ def estimates(fit: Fit) -> pd.DataFrame:
     )
 
 
-def studies(fit: Fit) -> pd.DataFrame:
-    return pd.DataFrame(
+def studies(subject: Subject) -> pd.DataFrame:
+    """Where the forest plot shrinks its rows towards their subgroups, the last columns have those rows."""
+    fit, choices = subject.fit, subject.work.forest
+    table = pd.DataFrame(
         {
             "Study": result.study.id,
             "Design": DESIGN_LABELS[result.study.design],
@@ -50,9 +54,17 @@ def studies(fit: Fit) -> pd.DataFrame:
         }
         for result in study_results(fit)
     )
+    found = next(every_subgrouping(fit, choices), None) if choices.subtotals else None
+    if not found or found.fit is fit:
+        return table
+    within = (
+        _numbers("Corrected within its subgroup", row, fit.units) for row in corrected_effects(found.fit)
+    )
+    return table.join(pd.DataFrame(within))
 
 
-def sensitivity(fit: Fit) -> pd.DataFrame:
+def sensitivity(subject: Subject) -> pd.DataFrame:
+    fit = subject.fit
     found, conclusion = overview(fit), Conclusion.of(fit)
     return pd.DataFrame(
         {
@@ -65,16 +77,19 @@ def sensitivity(fit: Fit) -> pd.DataFrame:
     )
 
 
-def draws(fit: Fit) -> pd.DataFrame:
+def draws(subject: Subject) -> pd.DataFrame:
     """As `Fit.draws` gives them, so a percentage is a fraction here."""
+    fit = subject.fit
     return pd.DataFrame({name: fit.draws(name) for name in fit.parameters})
 
 
-def data(fit: Fit) -> pd.DataFrame:
+def data(subject: Subject) -> pd.DataFrame:
+    fit = subject.fit
     return to_frame(fit.analysis.data)
 
 
-def notes(fit: Fit) -> pd.DataFrame:
+def notes(subject: Subject) -> pd.DataFrame:
+    fit = subject.fit
     counts = ", ".join(f"{n} {DESIGN_LABELS[design].lower()}" for design, n in fit.design_counts.items() if n)
     lines = [
         f"{fit.study_count}: {counts}",

@@ -129,7 +129,7 @@ def table_tab(subject: Subject) -> None:
         persist_state="session",
     )
     with st.spinner("Fitting the models for this table"):
-        table = SHEETS[name].make(subject.fit)
+        table = SHEETS[name].make(subject)
     with row:
         download("CSV", f"{name.lower()}.csv", partial(to_csv, table))
         download("All tables as xlsx", "tables.xlsx", partial(bundles.workbook, subject))

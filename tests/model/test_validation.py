@@ -123,3 +123,25 @@ def test_only_scales_that_suit_the_whole_table_are_offered():
     assert offered(unlike) == ["smd"]
     effects = {"study_id": ["A", "B"], "design": "did", "effect": 0.5, "effect_se": 0.1}
     assert offered(pd.DataFrame(effects | {"effect_scale": ["smd", "relative"]})) == []
+
+
+@pytest.mark.parametrize(
+    ("spelt", "ours"),
+    [
+        ({"normalise_by_baseline": False}, 'scale="absolute"'),
+        ({"multiplicative_covariate": "setting"}, "Write multiplicative_covariates"),
+        ({"prob": 0.9}, "Write interval"),
+        ({"method": "optimize"}, 'engine="live"'),
+        ({"adapt_delta": 0.99}, "smaller steps"),
+        ({"priors": {"sigma": {"family": "cauchy", "scale": 5}}}, "taken as reported"),
+    ],
+)
+def test_an_r_spelling_gets_an_error_that_names_ours(spelt, ours):
+    with pytest.raises(DataError, match=ours):
+        live(reference(), **spelt)
+
+
+def test_so_does_an_r_function_and_prob_sets_a_summarys_level():
+    with pytest.raises(ImportError, match=r"use fit\.summary"):
+        from metadid_core import tidy  # noqa: F401
+    assert live(reference()).summary(prob=0.9).equals(live(reference(), interval=0.9).summary())
