@@ -15,7 +15,11 @@ TABLE = literature((8, 0, 0, 0)).assign(setting=["home", "clinic"] * 4, dose=ran
 @pytest.mark.parametrize("setting", ["covariates", "multiplicative_covariates", "trend_covariates"])
 def test_tables_and_methods_name_the_reference(setting):
     fit = live(TABLE, **{setting: ["setting"]})
-    for texts in (parameter_table(fit)["Quantity"], estimates(Subject(fit))["Quantity"], methods(fit, [])["Priors"]):
+    for texts in (
+        parameter_table(fit)["Quantity"],
+        estimates(Subject(fit))["Quantity"],
+        methods(fit, [])["Priors"],
+    ):
         assert "setting is home, against clinic" in " ".join(texts)
 
 
