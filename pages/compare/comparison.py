@@ -27,7 +27,7 @@ from pages.compare.classical import BothWays, both_ways, ordinary_analysis
 from pages.shared.study_results import design_totals, normal_interval
 from pages.shared.variants import variant
 
-ORDINARY, DID_ONLY = "Ordinary meta-analysis (REML)", "Controlled studies of change only"
+ORDINARY = "Ordinary meta-analysis (REML)"
 FINAL_VALUES, CHANGES = "With baselines: final values (REML)", "With baselines: changes (REML)"
 
 
@@ -75,23 +75,10 @@ def compare(fit: Fit) -> Comparison:
         NAIVE_MODEL: design_totals(naive, study_weights(naive)),
         ORDINARY: design_totals(fit, ordinary.weights),
     }
-    if strong := _did_only(fit):
-        estimates[DID_ONLY] = strong.estimate()
-        weights[DID_ONLY] = design_totals(strong, study_weights(strong))
     if uneven := _uneven_start(fit):
         for label, found in ((CHANGES, uneven.changes), (FINAL_VALUES, uneven.final_values)):
             estimates[label] = normal_interval(found.value, found.error, fit.settings.interval)
     return Comparison(fit, naive, estimates, weights, _split_gap(fit, naive), uneven)
-
-
-def _did_only(fit: Fit) -> Fit | None:
-    weaker = [study.id for study in fit.model.studies if study.design in ("rct", "pp")]
-    if not weaker:
-        return fit
-    try:
-        return live_fit(fit.analysis.with_settings(exclude=[*fit.settings.exclude, *weaker]))
-    except (DataError, FitError):  # none is left, or too few for the covariates
-        return None
 
 
 def _uneven_start(fit: Fit) -> BothWays | None:

@@ -100,6 +100,11 @@ def filtered(fit: Fit) -> None:
         findings.verdict(found)
         findings.choosable_chart(trial_chart(fit, found.trials), found.trials, "subsets")
         findings.reasons(found.trials)
+        if only:
+            st.caption(
+                "A group that is fitted alone must estimate its own heterogeneity, trend and imbalance. The forest "
+                "plot's subtotals draw on all the studies for these, so their intervals are usually narrower."
+            )
         st.caption("To filter by several columns, load one subset and then choose the next column.")
         findings.numbers(found.table, "subsets")
 

@@ -9,7 +9,7 @@ from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.overview import naive_trial
 from metadid_core.results.weights import study_weights
 from metadid_core.wording.corrections import IMBALANCE, NAIVE_MODEL, OFFSETS, POOLED_MODEL, TIME_TREND
-from pages.compare.comparison import CHANGES, DID_ONLY, FINAL_VALUES, ORDINARY, compare
+from pages.compare.comparison import CHANGES, FINAL_VALUES, ORDINARY, compare
 from pages.compare.sentences import gap_sentence
 from pages.learn.lessons.weighting import back_transform
 from pages.shared.examples import EXAMPLES
@@ -48,7 +48,8 @@ def test_the_trend_misleads_the_naive_model_in_the_small_example():
     assert naive.upper < pooled.lower < -0.05 < pooled.upper
     assert sum(comparison.gap.values()) == pytest.approx(naive.value - pooled.value)
     assert comparison.gap[TIME_TREND] / sum(comparison.gap.values()) > 0.9
-    assert comparison.design_weights[DID_ONLY] == {"did": pytest.approx(1)}
+    # The controlled studies have one figure, which is their subtotal in the forest plot.
+    assert list(comparison.estimates) == [POOLED_MODEL, NAIVE_MODEL, ORDINARY]
 
 
 def test_a_gap_made_by_imbalance_is_put_down_to_it():
