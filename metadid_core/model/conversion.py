@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
-from typing import Self
+from typing import Any, Self
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.borrowing import Borrowing
@@ -58,7 +58,9 @@ def on_scale(
 def as_stated(settings: Settings, earlier: Iterable[Stated] = ()) -> list[Stated]:
     """Every value with units that the user has set. A preset is not among them, since it suits any scale."""
     priors = {} if preset_of(settings.priors) else with_units(settings.priors)
-    amounts = {name: value for name in _NUMBERS if (value := getattr(settings, name))} | priors
+    amounts: dict[str, Any] = {
+        name: value for name in _NUMBERS if (value := getattr(settings, name))
+    } | priors
     stated = {
         name: Stated(name, value, settings.scale, settings.unit, value) for name, value in amounts.items()
     }

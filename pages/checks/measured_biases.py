@@ -30,7 +30,7 @@ class MeasuredBias:
         if not (self.assumed_zero and len(self.values)):
             return False
         weights = self.errors**-2
-        mean = normal_interval(np.average(self.values, weights=weights), weights.sum() ** -0.5, level)
+        mean = normal_interval(float(np.average(self.values, weights=weights)), weights.sum() ** -0.5, level)
         return not mean.lower <= 0 <= mean.upper
 
 

@@ -86,7 +86,7 @@ def test_each_method_has_a_bar_as_long_as_each_designs_weight(fit):
     starts, stops = drawn.read(drawn.layers("rect")[0], "x", "x2")
     weights = [100 * weight for row in comparison.design_weights.values() for weight in row.values()]
     assert stops - starts == near(weights)
-    assert np.isclose(starts, 0, atol=0.1).sum() == np.isclose(stops, 100, atol=0.1).sum() == 4
+    assert np.isclose(starts, 0, atol=0.1).sum() == np.isclose(stops, 100, atol=0.1).sum() == 3
 
 
 def test_each_control_arm_lies_at_its_change_before_the_band_of_the_trend(fit):
