@@ -93,22 +93,37 @@ def _factor(analysis: Analysis, scale: Scale) -> float | None:
     return old / new if old and new else None
 
 
-def yardsticks(studies: Sequence[Study], settings: Settings) -> list[float]:
-    """Each study's baseline or SD, whichever the effect is a multiple of, where the study measured it."""
+def yardsticks(studies: Sequence[Study], settings: Settings) -> dict[str, list[float]]:
+    """Each study's baseline or SD, whichever the effect is a multiple of, by the instrument that measured it.
+
+    The instrument's name is blank where the rows give none.
+    """
+    found: dict[str, list[float]] = {}
+    for study, value in _measured(studies, settings):
+        found.setdefault(study.measure, []).append(value)
+    return found
+
+
+def _measured(studies: Sequence[Study], settings: Settings) -> list[tuple[Study, float]]:
     if settings.scale == "absolute":
         return []
     if settings.scale == "smd":
         standardiser = Standardiser(studies, settings)
-        return [standardiser.sd(study) for study in studies if not study.reported]
+        return [(study, standardiser.sd(study)) for study in studies if not study.reported]
     borrowing = Borrowing(studies, settings)
     # A control mean after treatment counts only where the effect is a percentage of it.
     measured = (
         s for s in borrowing.informative or studies if s.design != "rct" or borrowing.of_control_mean(s)
     )
-    return [value for study in measured if not study.reported and (value := baseline(study)) > 0]
+    return [(study, value) for study in measured if not study.reported and (value := baseline(study)) > 0]
 
 
-def typical_yardstick(studies: Sequence[Study], settings: Settings) -> float | None:
-    """The median, which turns an effect into the outcome's own units. Unlike instruments have none."""
-    values = yardsticks(studies, settings)
+def typical_yardstick(
+    studies: Sequence[Study], settings: Settings, measure: str | None = None
+) -> float | None:
+    """The median, which turns an effect into one instrument's units. Of several, `measure` must say which."""
+    found = yardsticks(studies, settings)
+    if measure is None and len(found) == 1:
+        (measure,) = found
+    values = None if measure is None else found[measure]
     return median(values) if values and alike(values) else None

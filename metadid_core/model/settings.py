@@ -17,7 +17,7 @@ from metadid_core.model.r_package import undone_by_match_r
 from metadid_core.model.standardiser import Standardiser
 from metadid_core.model.ties import joined_rows
 from metadid_core.studies import numbers
-from metadid_core.studies.study import Direction, Scale, Study
+from metadid_core.studies.study import Direction, Scale, Study, by_measure
 
 Engine = Literal["stan", "live"]
 D = TypeVar("D")
@@ -91,6 +91,14 @@ class ModelSettings(BaseModel, frozen=True):
         description="A percentage needs an outcome for which 0 means none of it. Own units need the same "
         "instrument in every study. Standardised effects are in SDs.",
     )
+    measures_share_unit: Annotated[
+        bool,
+        Needs(
+            lambda studies, s: s.scale == "absolute" and len(by_measure(studies)) > 1,
+            "No mean difference is pooled across measures.",
+        ),
+        Methods({True: "The different measures were taken to have the same unit and range."}),
+    ] = Field(default=False, title="The measures have the same unit")
     time_trend: Annotated[
         Literal["pooled", "fixed_zero"],
         Belief("Biases", "the time trend β"),

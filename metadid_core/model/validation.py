@@ -13,7 +13,7 @@ from metadid_core.studies import limits
 from metadid_core.studies.checks import check
 from metadid_core.studies.lists import listed
 from metadid_core.studies.problems import Fix, Problem
-from metadid_core.studies.study import Direction, Study, by_study
+from metadid_core.studies.study import Direction, Study, by_measure, by_study
 
 
 def find_problems(analysis: Analysis) -> list[Problem]:
@@ -24,6 +24,7 @@ def find_problems(analysis: Analysis) -> list[Problem]:
         return problems or [Problem("No study is included.", "Add a study, or include one that is left out.")]
 
     problems += scale_problems(studies, settings)
+    problems += _unlike_measures(studies, settings)
     problems += _oversized(studies, settings)
     if (standardiser := Standardiser(studies, settings)).must_ask_for_rho:
         problems.append(_correlation_question(standardiser))
@@ -78,6 +79,21 @@ def _correlation_question(standardiser: Standardiser) -> Problem:
         "The test-retest reliability of the instrument over a similar time is a good guide.",
         fixes=tuple(Fix(f"Assume {rho}", (("assumed_rho", rho),)) for rho in (0.3, 0.5, 0.6, 0.7, 0.8, 0.9)),
     )
+
+
+def _unlike_measures(studies: Sequence[Study], settings: Settings) -> Iterator[Problem]:
+    """A point on one instrument is seldom a point on another."""
+    confirmed = settings.measures_share_unit or settings.match_r
+    if settings.scale == "absolute" and not confirmed and len(measures := list(by_measure(studies))) > 1:
+        yield Problem(
+            f"Do {listed(measures)} have the same unit and range? A mean difference pools them as if they did.",
+            "If they do not, standardise the effects, or keep the rows of one measure.",
+            column="measure",
+            fixes=(
+                Fix("No, use the standardised scale", (("scale", "smd"),)),
+                Fix("Yes, they have the same unit", (("measures_share_unit", True),)),
+            ),
+        )
 
 
 def _oversized(studies: Sequence[Study], settings: Settings) -> Iterator[Problem]:

@@ -17,8 +17,18 @@ from pages.shared.fitting import require_fit
 from pages.shared.text import plain
 
 
-def real_units(known: list[float]) -> None:
-    typical, what = typical_yardstick(fit.model.studies, fit.settings), units.yardstick.removeprefix("the ")
+def real_units(by_measure: dict[str, list[float]]) -> None:
+    """Those of one instrument, at first the one that most rows use."""
+    measure, *others = measures = sorted(by_measure, key=lambda name: -len(by_measure[name]))
+    if others:
+        measure = st.selectbox(
+            "Instrument for real units",
+            measures,
+            format_func=lambda name: name or "Not named",
+            **state.drafted(f"instrument:{state.desk().place}:{sorted(measures)}", measure),
+        )
+    known, what = by_measure[measure], units.yardstick.removeprefix("the ")
+    typical = typical_yardstick(fit.model.studies, fit.settings, measure)
     yardstick = st.number_input(
         f"In real units, at {'an' if what == 'SD' else 'a'} {what} of",
         min_value=0.0,
@@ -27,7 +37,7 @@ def real_units(known: list[float]) -> None:
         placeholder="Type your own",
         help=f"It starts at the studies' median {what}." if typical else None,
         **state.drafted(
-            f"baseline:{state.desk().place}:{what}:{units.unit}",
+            f"baseline:{state.desk().place}:{what}:{units.unit}:{measure}",
             typical and float(f"{typical:.3g}"),
             gradual=True,
         ),
@@ -35,7 +45,8 @@ def real_units(known: list[float]) -> None:
     if yardstick is None:
         st.caption(f"The studies' values run from {min(known):.3g} to {max(known):.3g}, so none is typical.")
     else:
-        st.markdown(plain(Units("absolute", units.unit, units.level).full(in_real_units(effect, yardstick))))
+        text = Units("absolute", units.unit, units.level).full(in_real_units(effect, yardstick))
+        st.markdown(plain(f"{measure}: {text}" if others and measure else text))
 
 
 with st.container(key="greeting"):  # always there, so that closing it rebuilds nothing below
