@@ -12,10 +12,11 @@ from metadid_core.model.arrays import Flags, Floats, Indices
 from metadid_core.model.correlations import arm_rho
 from metadid_core.model.settings import Settings
 from metadid_core.model.ties import Ties
-from metadid_core.studies.study import OBSERVED_CELLS, Arm, Study
+from metadid_core.studies.study import OBSERVED_CELLS, Arm, Study, Time
 
 C0, C1, T0, T1 = range(4)
 GROUP_OF, IS_AFTER = np.array([0, 0, 1, 1]), np.array([False, True, False, True])
+_TIMES: tuple[Time, ...] = ("pre", "post")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,7 @@ class Cells:
 
     means: Floats  # (K, 4)
     errors: Floats  # (K, 4)
+    sizes: Floats  # (K, 4): the number of people over the design effect, or NaN
     rho: Floats  # (K, 4): of the cell's arm, or NaN
     is_change: Flags  # (K, 1)
     crossover: Flags  # (K, 1)
@@ -34,7 +36,8 @@ class Cells:
     def covariance(self, rows: Indices, missing_rho: float) -> Floats:
         """Of all the cells of each block's `rows`, (k, m), as (k, 4m, 4m).
 
-        Each correlation is a product of three: across times, across measures, and across groups.
+        Each correlation is a product of three: across times, across measures, and across groups. It is
+        smaller still where one of the two cells has only some of the other's people.
         """
 
         def each(values: NDArray[Any]) -> NDArray[Any]:
@@ -56,9 +59,23 @@ class Cells:
         crossing = self.crossover * np.maximum(rho, 0)
         same_people = same(self.ties.people[:, GROUP_OF])
         across_groups = products(np.sqrt(crossing)) + products(np.sqrt(1 - crossing)) * same_people
-        return (
-            products(self.errors * self.ties.turned[:, None]) * across_times * across_measures * across_groups
-        )
+        correlations = across_times * across_measures * across_groups * self._overlap(rows)
+        return products(self.errors * self.ties.turned[:, None]) * correlations
+
+    def _overlap(self, rows: Indices) -> Floats | float:
+        """√(smaller n / larger n) for each pair of cells, so that two means covary by ρ·SD₀·SD₁ / max(n₀, n₁).
+
+        A block whose rows each give one n a group says nothing of who left, so its cells have the same people.
+        """
+        sizes = self.sizes[rows]
+        uneven = (abs(sizes[..., ::2] - sizes[..., 1::2]) > 0).any(axis=(1, 2))
+        if not uneven.any():
+            return 1.0
+        sizes = sizes.reshape(len(rows), -1, 1)
+        # A reported effect may give no n, and is then taken to be of everyone.
+        sizes = np.where(np.isnan(sizes), np.fmax.reduce(sizes, axis=1, keepdims=True), sizes)
+        shares = np.minimum(sizes, sizes.mT) / np.maximum(sizes, sizes.mT)
+        return np.where(uneven[:, None, None], np.sqrt(shares), 1)
 
     def _time_loadings(self, rho: Floats) -> Floats:
         """Each cell's error in terms of three independent ones: the baseline's, one that all follow-ups share,
@@ -78,6 +95,10 @@ def take_cells(studies: Sequence[Study], settings: Settings, ties: Ties, divisor
         np.array([_cells(study, settings) for study in studies]).T.swapaxes(1, 2) / divisors[:, None]
     )
     rho = [[arm_rho(arm, derive=not settings.match_r) for arm in (s.control, s.treatment)] for s in studies]
+    sizes = [
+        [_effective_size(s, arm, settings, time) for arm in (s.control, s.treatment) for time in _TIMES]
+        for s in studies
+    ]
     designs = np.array([["" if study.reported else study.design] for study in studies])
 
     exact_baseline = np.zeros(means.shape, bool)
@@ -91,6 +112,7 @@ def take_cells(studies: Sequence[Study], settings: Settings, ties: Ties, divisor
     return Cells(
         means,
         errors,
+        np.array(sizes),
         np.array(rho)[:, GROUP_OF],
         np.array(is_change),
         np.array(crossover),
@@ -100,11 +122,15 @@ def take_cells(studies: Sequence[Study], settings: Settings, ties: Ties, divisor
     )
 
 
-def design_effect(study: Study, arm: Arm, settings: Settings) -> float:
-    """By which an arm's n is divided, where its people come in clusters."""
-    if settings.match_r or not (size := arm.n / arm.clusters) > 1:
+def design_effect(study: Study, arm: Arm, settings: Settings, time: Time = "post") -> float:
+    """By which an arm's n at this time is divided, where its people come in clusters."""
+    if settings.match_r or not (size := arm.size(time) / arm.clusters) > 1:
         return 1.0
     return 1 + (size - 1) * (settings.assumed_icc if study.icc is None else study.icc)
+
+
+def _effective_size(study: Study, arm: Arm, settings: Settings, time: Time) -> float:
+    return arm.size(time) / design_effect(study, arm, settings, time)
 
 
 def gives_trend(study: Study) -> bool:
@@ -124,6 +150,6 @@ def _cells(study: Study, settings: Settings) -> list[tuple[float, float]]:
         return cells
     for group, time in OBSERVED_CELLS[study.design]:
         arm = getattr(study, group)
-        cell, n = getattr(arm, time), arm.n / design_effect(study, arm, settings)
+        cell, n = getattr(arm, time), _effective_size(study, arm, settings, time)
         cells[2 * (group == "treatment") + (time != "pre")] = (cell.mean, cell.sd / math.sqrt(n))
     return cells

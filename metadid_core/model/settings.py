@@ -17,7 +17,7 @@ from metadid_core.model.r_package import undone_by_match_r
 from metadid_core.model.standardiser import Standardiser
 from metadid_core.model.ties import joined_rows
 from metadid_core.studies import numbers
-from metadid_core.studies.study import Direction, Scale, Study, by_measure
+from metadid_core.studies.study import Direction, Scale, Study, named_measures
 
 Engine = Literal["stan", "live"]
 D = TypeVar("D")
@@ -94,7 +94,7 @@ class ModelSettings(BaseModel, frozen=True):
     measures_share_unit: Annotated[
         bool,
         Needs(
-            lambda studies, s: s.scale == "absolute" and len(by_measure(studies)) > 1,
+            lambda studies, s: s.scale == "absolute" and len(named_measures(studies)) > 1,
             "No mean difference is pooled across measures.",
         ),
         Methods({True: "The different measures were taken to have the same unit and range."}),

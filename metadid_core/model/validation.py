@@ -13,7 +13,7 @@ from metadid_core.studies import limits
 from metadid_core.studies.checks import check
 from metadid_core.studies.lists import listed
 from metadid_core.studies.problems import Fix, Problem
-from metadid_core.studies.study import Direction, Study, by_measure, by_study
+from metadid_core.studies.study import Direction, Study, by_study, named_measures
 
 
 def find_problems(analysis: Analysis) -> list[Problem]:
@@ -84,7 +84,7 @@ def _correlation_question(standardiser: Standardiser) -> Problem:
 def _unlike_measures(studies: Sequence[Study], settings: Settings) -> Iterator[Problem]:
     """A point on one instrument is seldom a point on another."""
     confirmed = settings.measures_share_unit or settings.match_r
-    if settings.scale == "absolute" and not confirmed and len(measures := list(by_measure(studies))) > 1:
+    if settings.scale == "absolute" and not confirmed and len(measures := named_measures(studies)) > 1:
         yield Problem(
             f"Do {listed(measures)} have the same unit and range? A mean difference pools them as if they did.",
             "If they do not, standardise the effects, or keep the rows of one measure.",

@@ -1,6 +1,7 @@
 """Several rows of one study, clusters, crossovers, follow-up and the standardiser."""
 
 from dataclasses import astuple
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,11 @@ from metadid_core.model.readings import EFFECT
 from metadid_core.results.face_values import face_values
 from metadid_core.results.weights import study_weights
 from tests.model.test_readings import CHANGE_ROW, DID
-from tests.tables import borrowing, literature, live
+from tests import tables
+from tests.tables import borrowing, literature
+
+# The simulated measures are all in one unit.
+live = partial(tables.live, measures_share_unit=True)
 
 MIXED = {"did": 6, "did_change": 2, "rct": 3, "pp": 5}
 POST_ONLY = {name: x for name, x in DID.items() if "_pre_" not in name} | {
