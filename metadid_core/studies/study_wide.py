@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from metadid_core.studies import words
 from metadid_core.studies.columns import OUTCOME, ROW_LABELS, STANDARD
 from metadid_core.studies.study import Arm, Study, by_study
 from metadid_core.studies.tables import Place
@@ -14,9 +13,10 @@ _OF_ONE_ROW = frozenset({*STANDARD, *ROW_LABELS, OUTCOME}) - {"randomised", "dir
 
 
 def with_blanks_filled(columns: Mapping[str, list[str]], places: Sequence[Place]) -> dict[str, list[str]]:
-    """An empty cell takes the one value of its arm's rows, or else of its measure's, or else of its study's.
+    """An empty cell takes the value that is typed once for its study, its arm or its measure, unless these differ.
 
-    A cell that says "NA" or "not reported" is not empty. Which way is better belongs to a measure.
+    A value that is typed on several rows shows that the others were left blank on purpose, as does "NA".
+    Which way is better belongs to a measure alone.
     """
     arms, measures, studies = (defaultdict[object, list[int]](list) for _ in range(3))
     for row, place in enumerate(places):
@@ -26,14 +26,16 @@ def with_blanks_filled(columns: Mapping[str, list[str]], places: Sequence[Place]
             studies[study].append(row)
     filled = dict(columns)
     for name in columns.keys() - _OF_ONE_ROW:
-        typed, filled[name] = columns[name], list(columns[name])
+        typed, offered = columns[name], defaultdict(set)
         for groups in (measures,) if name == "direction" else (arms, measures, studies):
             for rows in groups.values():
-                given = (typed[row] for row in rows if typed[row])
-                if len(values := set(words.one_spelling(given).values())) == 1:
-                    (value,) = values
+                if len(given := [typed[row] for row in rows if typed[row]]) == 1:
                     for row in rows:
-                        filled[name][row] = filled[name][row] or value
+                        offered[row].update(given)
+        filled[name] = [
+            offered[row].pop() if not cell and len(offered[row]) == 1 else cell
+            for row, cell in enumerate(typed)
+        ]
     return filled
 
 

@@ -57,11 +57,11 @@ def test_subgroups_are_right_when_their_column_is_typed_on_each_first_row():
     [
         (["", "a", "", "", ""], ["a", "a", "a", "a", ""]),
         (["10", "20", "", "", ""], ["10", "20", "10", "20", ""]),
-        (["points", "", "", "score", ""], ["points", "score", "points", "score", ""]),
+        (["points", "", "", "score", ""], ["points", "", "points", "score", ""]),
         (["a", "NA", "", "", "b"], ["a", "NA", "a", "NA", "b"]),
     ],
 )
-def test_a_blank_takes_the_value_of_its_arm_or_else_of_its_study(cells, expected):
+def test_a_blank_takes_the_value_typed_once_for_its_study_arm_or_measure(cells, expected):
     assert check(typed(own=cells)).cells["own"] == expected
 
 
@@ -76,9 +76,10 @@ def test_a_cell_that_says_na_stays_so_in_an_exported_table():
     ]
 
 
-def test_a_blank_stays_where_the_other_rows_disagree():
+@pytest.mark.parametrize("cells", [["a", "b", ""], ["a", "a", ""]])
+def test_a_blank_stays_in_a_column_that_is_typed_row_by_row(cells):
     rows = [ROWS[0].replace(",8,", f",{weeks},") for weeks in (4, 8, 12)]
-    assert check(typed(rows, own=["a", "b", ""])).cells["own"] == ["a", "b", ""]
+    assert check(typed(rows, own=cells)).cells["own"] == cells
 
 
 def test_allocation_and_risk_of_bias_hold_for_a_study_and_direction_for_a_measure():
