@@ -105,7 +105,9 @@ def test_a_post_only_study_with_another_name_shares_the_control_after():
 
 
 def test_fresh_samples_say_nothing_about_the_correlation():
-    table = pd.DataFrame([ROW | {"rho": 0.8}, ROW | {"study_id": "B", "same_people": "no", "mean_post_control": 44}])
+    table = pd.DataFrame(
+        [ROW | {"rho": 0.8}, ROW | {"study_id": "B", "same_people": "no", "mean_post_control": 44}]
+    )
     fit = live(table, scale="absolute")
     assert list(rho_reports(fit.model.studies, fit.settings)) == [approx((np.arctanh(0.8), 1 / 72))]
     assert any("Different people were measured before and after in: B" in line for line in fit.assumptions)
