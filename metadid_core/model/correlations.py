@@ -18,11 +18,11 @@ SD = TypeVar("SD", float, Floats)
 def paired_arms(study: Study) -> tuple[Arm, ...]:
     """The arms whose before and after means, or whose two periods, both enter the likelihood."""
     return (
-        _arms(study) if study.crosses_arms or (study.design in ("did", "pp") and not study.reported) else ()
+        arms_of(study) if study.crosses_arms or (study.design in ("did", "pp") and not study.reported) else ()
     )
 
 
-def _arms(study: Study) -> tuple[Arm, ...]:
+def arms_of(study: Study) -> tuple[Arm, ...]:
     return (study.treatment,) if study.design == "pp" else (study.control, study.treatment)
 
 
@@ -49,7 +49,7 @@ def lacking_rho(studies: Sequence[Study], settings: "Settings") -> list[Study]:
     for rows in joined_rows(studies, settings):
         repeated = len({(row.follow_up, row.design == "rct", row.design == "did_change") for row in rows}) > 1
         for row in rows:
-            arms = _arms(row) if repeated else paired_arms(row)
+            arms = arms_of(row) if repeated else paired_arms(row)
             if any(math.isnan(arm_rho(arm, derive=not settings.match_r)) for arm in arms):
                 lacking.append(row)
     return lacking
@@ -57,6 +57,8 @@ def lacking_rho(studies: Sequence[Study], settings: "Settings") -> list[Study]:
 
 def pooled_rho(study: Study, derive: bool, bivariate: bool) -> tuple[float, float] | None:
     """What the study tells the correlation hierarchy: Fisher's z and its sampling variance."""
+    if not study.same_people:
+        return None  # its correlation of 0 follows from the design, and says nothing about the outcome
     if study.individual and study.design == "pp" and not bivariate:
         return None  # differencing keeps only each person's change
     return fisher_z(paired_arms(study), derive)
@@ -85,4 +87,5 @@ def fisher_z(arms: Sequence[Arm], derive: bool) -> tuple[float, float] | None:
     known = [rho for arm in arms if not math.isnan(rho := arm_rho(arm, derive))]
     if not known:
         return None
-    return math.atanh(fmean(known)), 1 / max(sum(arm.n for arm in arms if arm.n > 0) - 3, 1)
+    pairs = sum(min(arm.n, arm.size("pre")) for arm in arms if arm.n > 0)
+    return math.atanh(fmean(known)), 1 / max(pairs - 3, 1)

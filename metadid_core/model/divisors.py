@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
 
-from metadid_core.model.standardiser import Standardiser, by_measure, degrees_of_freedom, hedges_factor
+from metadid_core.model.standardiser import Standardiser, by_measure, hedges_factor
 from metadid_core.studies.study import Group, Study, Time
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ def divisors(studies: Sequence[Study], settings: "Settings") -> list[float]:
         if study.reported or settings.scale == "absolute":
             return 1.0
         if settings.scale == "smd":
-            return standardiser.sd(study) / hedges_factor(degrees_of_freedom(study))
+            return standardiser.sd(study) / hedges_factor(standardiser.df(study))
         return lent.get(study.id, baseline(study))
 
     return [divisor(study) for study in studies]

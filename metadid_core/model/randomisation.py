@@ -49,7 +49,7 @@ def randomisation_question(studies: Sequence[Study], settings: Settings) -> Prob
 def _clear_imbalance(studies: Sequence[Study]) -> bool:
     """In baseline SDs, so that the answer is the same on every scale and with any mix of instruments."""
     gaps = np.array([(s.treatment.pre.mean - s.control.pre.mean) / pooled_sd(s, "pre") for s in studies])
-    errors = np.sqrt([1 / s.treatment.n + 1 / s.control.n for s in studies])
+    errors = np.sqrt([1 / s.treatment.size("pre") + 1 / s.control.size("pre") for s in studies])
     # Each study has one voice, so that a huge one, or one with a typo, does not speak for many.
     voices = np.clip(gaps / errors, -2 * CLEAR, 2 * CLEAR)
     return bool(abs(voices.sum()) > CLEAR * len(studies) ** 0.5 and abs(median(gaps.tolist())) > NEGLIGIBLE)

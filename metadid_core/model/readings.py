@@ -16,7 +16,7 @@ from metadid_core.model.arrays import Flags, Floats, Indices
 from metadid_core.model.cells import C0, C1, GROUP_OF, IS_AFTER, T0, Cells, gives_trend, take_cells
 from metadid_core.model.divisors import divisors
 from metadid_core.model.settings import Settings
-from metadid_core.model.standardiser import degrees_of_freedom
+from metadid_core.model.standardiser import Standardiser
 from metadid_core.model.ties import Ties
 from metadid_core.studies.study import Design, Direction, Study
 
@@ -96,7 +96,8 @@ def take_readings(
         picks = np.array([[_DIVISOR_CELL.get(s.design) == cell for cell in range(4)] for s in studies])
         slopes = contrasts - typical[:, :, None] * picks[:, None, :]
     elif settings.scale == "smd":
-        df = np.array([np.inf if study.reported else degrees_of_freedom(study) for study in studies])
+        standardiser = Standardiser(studies, settings)
+        df = np.array([np.inf if study.reported else standardiser.df(study) for study in studies])
         sd_errors = typical / np.sqrt(2 * df[:, None])
     return Readings(values, np.asarray(contrasts.any(axis=2)), divisor, cells, contrasts, slopes, sd_errors)
 

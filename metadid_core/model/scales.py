@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from metadid_core.model.divisors import alike, baseline, baseline_cell, baseline_loans, borrows_baseline
 from metadid_core.model.settings import Settings
 from metadid_core.studies.problems import Fix, Problem
-from metadid_core.studies.study import Scale, Study
+from metadid_core.studies.study import Scale, Study, named_measures
 
 SCALES: dict[Scale, str] = {
     "relative": "% of baseline",
@@ -35,6 +35,8 @@ def scale_problems(studies: Sequence[Study], settings: Settings) -> Iterator[Pro
 
 def _suits(studies: Sequence[Study], settings: Settings) -> bool:
     """Whether every study can be put on this scale, and, in own units, they seem to share their units."""
+    if settings.scale == "absolute" and len(named_measures(studies)) > 1 and not settings.measures_share_unit:
+        return False
     if settings.scale == "absolute" and (levels := [baseline(s) for s in _with_sound_baseline(studies)]):
         return alike(levels) and not any(_faults(studies, settings))
     return not any(_faults(studies, settings))
@@ -87,7 +89,7 @@ def _baseline_fault(study: Study) -> Fault | None:
     group, time = baseline_cell(study)
     arm = getattr(study, group)
     cell = getattr(arm, time)
-    if not (cell.mean <= 0 or cell.mean <= 2 * cell.sd / math.sqrt(arm.n)):
+    if not (cell.mean <= 0 or cell.mean <= 2 * cell.sd / math.sqrt(arm.size(time))):
         return None
     what = "baseline" if time == "pre" else "control mean"
     fault = "is not positive" if cell.mean <= 0 else "is within two standard errors of zero"

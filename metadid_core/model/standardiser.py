@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from metadid_core.model.correlations import fisher_z, paired_arms
+from metadid_core.model.correlations import arms_of, fisher_z, paired_arms
 from metadid_core.studies.study import Study, Time, by_study
 
 if TYPE_CHECKING:
@@ -26,15 +26,13 @@ def hedges_factor(df: float) -> float:
     return math.exp(math.lgamma(df / 2) - math.lgamma((df - 1) / 2)) / math.sqrt(df / 2)
 
 
-def degrees_of_freedom(study: Study) -> float:
-    df = study.treatment.n - 1 if study.design == "pp" else study.control.n + study.treatment.n - 2
-    return max(df, 2)
+def degrees_of_freedom(study: Study, time: Time = "post") -> float:
+    return max(sum(arm.size(time) - 1 for arm in arms_of(study)), 2)
 
 
 def pooled_sd(study: Study, time: Time) -> float:
     """The SD pooled over the arms that report one at this time, or NaN if none does."""
-    arms = (study.treatment,) if study.design == "pp" else (study.control, study.treatment)
-    known = [(arm.n - 1, sd) for arm in arms if (sd := getattr(arm, time).sd) > 0]
+    known = [(arm.size(time) - 1, sd) for arm in arms_of(study) if (sd := getattr(arm, time).sd) > 0]
     return (
         math.sqrt(sum(df * sd * sd for df, sd in known) / sum(df for df, _ in known)) if known else math.nan
     )
@@ -169,13 +167,21 @@ class Standardiser:
 
     def own_sd(self, row: Study) -> float:
         """The SD from the row's own numbers (steps 1 to 3), or NaN if they do not give one."""
-        time = "post" if self.settings.match_r and row.design == "rct" else self.time
+        time = self._time_for(row)
         if (sd := pooled_sd(row, time)) > 0:
             return sd
         if (other := pooled_sd(row, "pre" if time == "post" else "post")) > 0:
             return other * self.ratio if time == "post" else other / self.ratio
         own = [arm.rho for arm in (row.control, row.treatment) if abs(arm.rho) < 1]
         return _from_change(row, fmean(own)) if own else math.nan
+
+    def df(self, row: Study) -> float:
+        """The degrees of freedom at the time of the SD that the row uses."""
+        wanted = self._time_for(row) == "pre" or math.isnan(pooled_sd(row, "post"))
+        return degrees_of_freedom(row, "pre" if wanted and pooled_sd(row, "pre") > 0 else "post")
+
+    def _time_for(self, row: Study) -> Time:
+        return "post" if self.settings.match_r and row.design == "rct" else self.time
 
     def sd(self, row: Study) -> float:
         """The SD that the row is divided by, before Hedges' correction."""
@@ -226,4 +232,4 @@ def _from_change(row: Study, rho: float) -> float:
 
 def _reported_z(row: Study) -> tuple[float, float] | None:
     arms = (row.control, row.treatment) if row.design == "did_change" else paired_arms(row)
-    return fisher_z(arms, derive=True)
+    return fisher_z(arms, derive=True) if row.same_people else None

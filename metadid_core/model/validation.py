@@ -86,7 +86,7 @@ def _unlike_measures(studies: Sequence[Study], settings: Settings) -> Iterator[P
     confirmed = settings.measures_share_unit or settings.match_r
     if settings.scale == "absolute" and not confirmed and len(measures := named_measures(studies)) > 1:
         yield Problem(
-            f"Do {listed(measures)} have the same unit and range? A mean difference pools them as if they did.",
+            f"Do {listed(measures)} have the same unit and range? A mean difference assumes that they do.",
             "If they do not, standardise the effects, or keep the rows of one measure.",
             column="measure",
             fixes=(

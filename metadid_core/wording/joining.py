@@ -11,7 +11,7 @@ from metadid_core.wording.units import count_of
 
 
 def structure_sentences(model: Model) -> Iterator[str]:
-    for part in (_several_rows, _clusters, _crossovers, _follow_up, _standardiser):
+    for part in (_several_rows, _sizes, _clusters, _crossovers, _follow_up, _standardiser):
         yield from part(model)
 
 
@@ -28,6 +28,14 @@ def _several_rows(model: Model) -> Iterator[str]:
     )
     if not why_inert("measure_correlation", model.studies, settings):
         yield f"A person's scores on two measures are taken to correlate by {settings.measure_correlation:g}."
+
+
+def _sizes(model: Model) -> Iterator[str]:
+    paired = [study for study in model.studies if study.design in ("did", "pp") and not study.reported]
+    if uneven := by_study(study for study in paired if study.control.n_pre > 0 or study.treatment.n_pre > 0):
+        yield f"The means before and after each have their own sample size in: {listed(list(uneven))}."
+    if fresh := by_study(study for study in paired if not study.same_people):
+        yield f"Different people were measured before and after in: {listed(list(fresh))}. Their correlation is 0."
 
 
 def _clusters(model: Model) -> Iterator[str]:

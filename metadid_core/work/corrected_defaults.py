@@ -9,6 +9,10 @@ from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.divisors import baseline, baseline_loans
 from metadid_core.model.shared_controls import sharing
 from metadid_core.model.standardiser import Standardiser, pooled_sd
+from metadid_core.studies import tables
+from metadid_core.studies.checks import check
+from metadid_core.studies.dataset import Dataset
+from metadid_core.studies.lists import listed
 from metadid_core.work.forest import DESIGN
 from metadid_core.work.work import Work
 
@@ -33,7 +37,27 @@ def corrected_defaults(work: Work, version: int, first_release_model: bool) -> l
             "In the forest plot, a subtotal is now the mean effect of its own studies, and the rows above it come "
             "from the same model. This does not change the pooled effect."
         )
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys([*found, *_in_the_table(work.analysis.data)]))
+
+
+def _in_the_table(data: Dataset) -> Iterator[str]:
+    checked = check(data)
+    if checked.cells != tables.by_column(data.table):
+        yield "A value that is typed on one row of a study now holds for its blank rows, as in a subgroup analysis."
+    if checked.spellings:
+        yield "Names that differ only in capitals or punctuation may be one study, so you are now asked about them."
+    if any(
+        row.control.n_pre > 0 or row.treatment.n_pre > 0 or not row.same_people for row in checked.studies
+    ):
+        yield "The sample sizes before and after treatment, and the column same_people, now enter the model."
+    personal = [row for row in checked.studies if row.individual]
+    if kept := [
+        name for name in checked.extra_columns if any(row.extras[name] is not None for row in personal)
+    ]:
+        yield (
+            "A column of a file of participants is now kept only if everyone in each study shares its value. "
+            f"Before you share this analysis, check that these hold nothing about one person: {listed(kept)}."
+        )
 
 
 def _since_version_2(analysis: Analysis) -> Iterator[str]:

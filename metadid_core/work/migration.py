@@ -1,6 +1,6 @@
 """What an older saved file meant, said in today's terms."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
@@ -13,10 +13,11 @@ from metadid_core.model.priors import Priors
 from metadid_core.model.settings import USUAL_RHO, Settings, options
 from metadid_core.model.standardiser import Standardiser
 from metadid_core.studies import numbers, tables, words
-from metadid_core.studies.columns import CLUSTERING, ROW_LABELS, as_covariate
+from metadid_core.studies.checks import check
+from metadid_core.studies.columns import CELL_COUNTS, CLUSTERING, ROW_LABELS, as_covariate
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.rows import inferred_design, possible_designs
-from metadid_core.studies.study import Scale
+from metadid_core.studies.study import Scale, named_measures
 from metadid_core.work import answers, edits
 from metadid_core.work.work import Work
 
@@ -61,22 +62,28 @@ def with_fittable_scenarios(work: Work) -> Work:
 
 def from_version_1(analysis: Analysis, scenarios: tuple[Scenario, ...]) -> Work:
     """Version 1 read blanks as answers, so those answers are written in."""
-    names = _own_names(analysis.data.table.columns)
-    table = replace(analysis.data.table, columns=tuple(names.values()))
-    data = _with_designs(replace(analysis.data, table=table))
-    data = answers.taken_as_not_randomised(_with_one_direction(data))
+    work = _with_own_columns(Work.answered(analysis, scenarios), (*ROW_LABELS, *CLUSTERING, "crossover"))
+    data = answers.taken_as_not_randomised(_with_one_direction(_with_designs(work.analysis.data)))
+    return _revised(work, data, lambda own: own.replace(exclude=tables.rows_called(data.table, own.exclude)))
 
-    def renamed(settings: Settings) -> Settings:
-        columns = settings.chosen_columns.items()
-        return settings.replace(
-            exclude=tables.rows_called(data.table, settings.exclude),
-            **{setting: [names.get(name, name) for name in chosen] for setting, chosen in columns},
-        )
 
-    return Work.answered(
-        Analysis(data, renamed(analysis.settings)),
-        tuple(Scenario(scenario.name, renamed(scenario.settings)) for scenario in scenarios),
+def from_version_2(work: Work) -> Work:
+    """A mean difference across measures counts as confirmed, and a covariate stays one whatever it is called."""
+    every = (work.settings, *(scenario.settings for scenario in work.scenarios))
+    covariates = {name for settings in every for names in settings.chosen_columns.values() for name in names}
+    work = _with_own_columns(work, covariates & {*CELL_COUNTS, "same_people"})
+    several = len(named_measures(check(work.analysis.data).studies)) > 1
+    return _revised(
+        work,
+        work.analysis.data,
+        lambda own: own.replace(measures_share_unit=several and own.scale == "absolute"),
     )
+
+
+def _revised(work: Work, data: Dataset, revise: Callable[[Settings], Settings]) -> Work:
+    """With these data, and with the same change in its settings and in those of every scenario."""
+    scenarios = tuple(Scenario(scenario.name, revise(scenario.settings)) for scenario in work.scenarios)
+    return replace(work, analysis=Analysis(data, revise(work.settings)), scenarios=scenarios)
 
 
 @dataclass(frozen=True)
@@ -114,15 +121,22 @@ def with_other_scales(work: Work, others: Sequence[ScaleChoices]) -> Work:
     )
 
 
-def _own_names(columns: Sequence[str]) -> dict[str, str]:
-    """Each column's name today. Those that have since been given a part in the model had none."""
-    names: dict[str, str] = {}
-    for column in columns:
+def _with_own_columns(work: Work, taken: Collection[str]) -> Work:
+    """The user's own columns are renamed where their names have since been `taken` for a part in the model."""
+    data, names = work.analysis.data, dict[str, str]()
+    for column in data.table.columns:
         name = column
-        while name.strip() in (*ROW_LABELS, *CLUSTERING, "crossover") or (name != column and name in columns):
+        while name.strip() in taken or (name != column and name in data.table.columns):
             name = as_covariate(name.strip())
         names[column] = name
-    return names
+
+    def renamed(settings: Settings) -> Settings:
+        columns = settings.chosen_columns.items()
+        return settings.replace(
+            **{key: [names.get(name, name) for name in chosen] for key, chosen in columns}
+        )
+
+    return _revised(work, replace(data, table=replace(data.table, columns=tuple(names.values()))), renamed)
 
 
 def _with_designs(data: Dataset) -> Dataset:

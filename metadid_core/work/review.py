@@ -16,9 +16,7 @@ from metadid_core.work.splitting import UNNAMED, Part, spelling, split
 from metadid_core.work.work import Work
 
 MAX_OUTCOMES = 300
-CORRECTED = (
-    "An earlier version saved this analysis. These corrected defaults change its results or its scenarios:"
-)
+CORRECTED = "An earlier version saved this analysis. These corrections affect it or one of its scenarios:"
 TO_POOL = "If they all measure one thing, rename their column “measure”."
 TOO_MANY_OUTCOMES = limits.too_many("outcomes", MAX_OUTCOMES, f"Split the review in two. {TO_POOL}")
 

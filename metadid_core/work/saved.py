@@ -96,7 +96,9 @@ def loads(content: bytes, *, data_from: bytes | None = None) -> Review:
     if file.version == 1:
         works = [migration.from_version_1(works[0].analysis, file.scenarios)]
     works = [
-        migration.with_fittable_scenarios(migration.with_other_scales(work, own.other_scales))
+        migration.with_fittable_scenarios(
+            migration.from_version_2(migration.with_other_scales(work, own.other_scales))
+        )
         for work, own in zip(works, file.outcomes, strict=False)
     ]
     changed: dict[str, list[str]] = {}

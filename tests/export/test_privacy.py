@@ -80,6 +80,7 @@ def test_saving_an_older_file_again_removes_the_scores_that_it_held(version):
     scores = [score for sample in json.loads(content)["data"]["samples"] for score in sample["quantiles"]]
     again = saved.dumps(saved.loads(content))
     assert scores
+    assert "nothing about one person: dose and setting" in " ".join(saved.loads(content).corrections)
     assert [score for score in scores if str(score).encode() in again] == []
     studies = saved.loads(again).work.analysis.studies
     assert "study_1" in [study.id for study in studies if study.individual]

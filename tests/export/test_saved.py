@@ -8,6 +8,7 @@ import pytest
 from metadid_core import DataError
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.settings import Settings
+from metadid_core.model.validation import find_problems
 from metadid_core.results.fit import live_fit
 from metadid_core.studies import limits
 from metadid_core.studies.dataset import Dataset
@@ -232,3 +233,22 @@ def test_the_browsers_copy_holds_everything_and_shows_damage():
     for damaged in (data[:-8], data[:100] + data[104:], "", "é"):
         with pytest.raises(DataError, match="damaged"):
             unpack_review(damaged, settings)
+
+
+def test_an_older_mean_difference_across_measures_opens_as_confirmed():
+    work = opened(2, "multi", scale="absolute").work
+    assert (find_problems(work.analysis), work.settings.measures_share_unit) == ([], True)
+    assert not opened(2, "multi", scale="smd").work.settings.measures_share_unit
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [("multi_first_row_only", "holds for its blank rows"), ("n_before", "sample sizes before")],
+)
+def test_opening_says_where_the_table_is_now_read_otherwise(table, words):
+    assert sum(words in sentence for sentence in opened(2, table, scale="smd").corrections) == 1
+
+
+def test_an_older_covariate_stays_one_though_its_name_is_now_a_standard_column():
+    work = opened(2, "n_before", scale="absolute", covariates=["n_pre_control"]).work
+    assert (find_problems(work.analysis), work.settings.covariates) == ([], ("n_pre_control (covariate)",))

@@ -1,14 +1,10 @@
 """A mean difference, and real units, belong to one instrument."""
 
-import json
-
 import pytest
 
 from metadid_core import DataError
 from metadid_core.model.conversion import typical_yardstick, yardsticks
-from metadid_core.model.validation import find_problems
-from metadid_core.work import saved
-from tests.tables import DATA, fault, live
+from tests.tables import fault, live
 
 
 def test_a_mean_difference_across_instruments_needs_confirming():
@@ -32,14 +28,9 @@ def test_real_units_are_those_of_one_instrument():
     assert typical_yardstick(studies, settings) is None
 
 
-def test_a_mean_difference_that_version_2_saved_opens_as_confirmed():
-    document = json.loads((DATA / "saved" / "version-2.json").read_bytes())
-    table = document["data"]["table"]
-    table["columns"].append("measure")
-    for at, row in enumerate(table["rows"]):
-        row.append("AB"[at % 2])
-    for own in (document, *document["scenarios"]):
-        own["settings"]["scale"] = "absolute"
-    work = saved.loads(json.dumps(document).encode()).work
-    assert find_problems(work.analysis) == []
-    assert {scenario.settings.measures_share_unit for scenario in work.scenarios} == {True}
+def test_own_units_are_not_offered_as_a_remedy_across_instruments():
+    with pytest.raises(DataError) as error:
+        live(fault("baseline_lent_across_measures"))
+    assert {fix.label for problem in error.value.problems for fix in problem.fixes} == {
+        "Use the standardised scale"
+    }

@@ -15,8 +15,8 @@ from metadid_core.model.likelihood import block_log_likelihood
 from metadid_core.model.readings import EFFECT
 from metadid_core.results.face_values import face_values
 from metadid_core.results.weights import study_weights
-from tests.model.test_readings import CHANGE_ROW, DID
 from tests import tables
+from tests.model.test_readings import CHANGE_ROW, DID
 from tests.tables import borrowing, literature
 
 # The simulated measures are all in one unit.

@@ -110,7 +110,7 @@ def test_fresh_samples_say_nothing_about_the_correlation():
     )
     fit = live(table, scale="absolute")
     assert list(rho_reports(fit.model.studies, fit.settings)) == [approx((np.arctanh(0.8), 1 / 72))]
-    assert any("Different people were measured before and after in: B" in line for line in fit.assumptions)
+    assert any("Different people were measured before and after in: B" in line for line in fit.notes)
 
 
 def test_nor_about_the_one_that_standardises_a_change():
@@ -150,7 +150,7 @@ def test_a_study_with_dropouts_leaves_the_short_form_of_the_others_as_it_is():
         return [first, first | {"follow_up": 24, "n_control": 10, "mean_post_control": ord(name) / 2}]
 
     def covariance(*studies):
-        taken = live(pd.DataFrame(sum(studies, [])), scale="absolute").model.readings
+        taken = live(pd.DataFrame([row for rows in studies for row in rows]), scale="absolute").model.readings
         return taken.joint_covariance(np.arange(2 * len(studies)).reshape(-1, 2), 0.5)[0]
 
     assert (covariance(rows("A"), rows("B", n_pre_control=40)) == covariance(rows("A"))).all()

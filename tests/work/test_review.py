@@ -101,7 +101,7 @@ def test_a_program_pools_an_outcome_for_each_study_only_when_told_to(heading):
     with pytest.raises(DataError, match=r"(?s)There are 12 outcomes.*rename their column “measure”"):
         live(table, scale="absolute")
     assert live(table, scale="absolute", outcome="Test 9").estimate().value == pytest.approx(9, abs=0.1)
-    pooled = live(table.rename(columns={heading: "measure"}), scale="absolute")
+    pooled = live(table.rename(columns={heading: "measure"}), scale="absolute", measures_share_unit=True)
     assert pooled.estimate().value == pytest.approx(6.5, abs=0.1)
 
 
