@@ -59,8 +59,8 @@ class Cells:
         crossing = self.crossover * np.maximum(rho, 0)
         same_people = same(self.ties.people[:, GROUP_OF])
         across_groups = products(np.sqrt(crossing)) + products(np.sqrt(1 - crossing)) * same_people
-        correlations = across_times * across_measures * across_groups * self._overlap(rows)
-        return products(self.errors * self.ties.turned[:, None]) * correlations
+        errors = products(self.errors * self.ties.turned[:, None])
+        return errors * across_times * across_measures * across_groups * self._overlap(rows)
 
     def _overlap(self, rows: Indices) -> Floats | float:
         """√(smaller n / larger n) for each pair of cells, so that two means covary by ρ·SD₀·SD₁ / max(n₀, n₁).
@@ -68,14 +68,14 @@ class Cells:
         A block whose rows each give one n a group says nothing of who left, so its cells have the same people.
         """
         sizes = self.sizes[rows]
-        uneven = (abs(sizes[..., ::2] - sizes[..., 1::2]) > 0).any(axis=(1, 2))
+        uneven = (abs(sizes[..., ::2] - sizes[..., 1::2]) > 0).any(axis=(1, 2), keepdims=True)
         if not uneven.any():
             return 1.0
         sizes = sizes.reshape(len(rows), -1, 1)
         # A reported effect may give no n, and is then taken to be of everyone.
         sizes = np.where(np.isnan(sizes), np.fmax.reduce(sizes, axis=1, keepdims=True), sizes)
         shares = np.minimum(sizes, sizes.mT) / np.maximum(sizes, sizes.mT)
-        return np.where(uneven[:, None, None], np.sqrt(shares), 1)
+        return np.where(uneven, np.sqrt(shares), 1)
 
     def _time_loadings(self, rho: Floats) -> Floats:
         """Each cell's error in terms of three independent ones: the baseline's, one that all follow-ups share,

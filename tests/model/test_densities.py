@@ -101,7 +101,7 @@ def several_rows(table):
 )
 @pytest.mark.essential
 def test_stan_and_numpy_have_one_log_density(settings, prepare, stan):
-    model = live(prepare(reference()), **settings).model
+    model = live(prepare(reference()), measures_share_unit=True, **settings).model
     draws, by_stan = stan_draws(model, stan)
     by_stan -= log_prior(model.shapes, draws)
     by_study = block_log_likelihood(model, draws).sum(axis=0) + log_location_prior(model, draws)

@@ -81,7 +81,7 @@ def _same_arms(studies: Sequence[Study]) -> Iterator[Hint]:
 
 def _rescaled(studies: Sequence[Study]) -> Iterator[Hint]:
     """The same scores on another scale, such as a total and its conversion to 0–100."""
-    alike = defaultdict(list)
+    alike: dict[object, list[Study]] = defaultdict(list)
     for study in studies:
         sizes = (study.design, repr(study.control.n), study.treatment.n)
         alike[study.name, sizes].append(study)
