@@ -43,7 +43,7 @@ def test_instruments_are_not_pooled_unasked_and_real_units_are_of_one(data):
     expect(data.get_by_text("Do PHQ-9, BDI-II and HAM-D have the same unit")).to_be_visible()
     press(data, "No, use the standardised scale")
     choose(data, "Instrument for real units", "BDI-II")
-    expect(data.get_by_label("In real units, at a baseline SD of")).to_have_value("9")
+    expect(data.get_by_role("spinbutton", name="In real units")).to_have_value("9")
 
 
 def test_the_form_takes_an_n_for_each_time_and_asks_about_a_group_that_grew(data):
