@@ -25,10 +25,11 @@ from benchmarks.heavy_user import keep_busy
 from benchmarks.visitor import Visitor
 from metadid_core import normal
 from metadid_core.engines import toolchain
+from metadid_core.engines.posterior import POOLED
 from metadid_core.model.analysis import Analysis
-from metadid_core.results.fit import POOLED, live_fit
-from pages.learn.lessons import Simulator
+from metadid_core.results.fit import live_fit
 from pages.learn.lessons.both_models import MODELS, UNITS, both_models
+from pages.learn.lessons.simulator import Simulator
 from pages.shared.examples import DEFAULT_EXAMPLE
 from tests.browser import harness
 

@@ -23,7 +23,7 @@ def evaluate(
     """
     model = squares.model
     with np.errstate(all="ignore"):  # far-out points overflow, and rightly get no weight
-        draws, density = _shapes(squares, points)
+        draws, density = _shape_parameters(squares, points)
         locations = points[len(draws) :].copy()
         for part in squares.passes(points.shape[1]):
             given = Conditional(squares, {name: values[part] for name, values in draws.items()})
@@ -41,13 +41,13 @@ def rough_density(squares: LeastSquares, points: Floats) -> Floats:
         centers = np.zeros((len(squares.model.locations), points.shape[1]))
         return evaluate(squares, np.vstack([points, centers]))[1]
     with np.errstate(all="ignore"):
-        draws, density = _shapes(squares, points)
+        draws, density = _shape_parameters(squares, points)
         for part in squares.passes(points.shape[1]):
             density[part] += Conditional(squares, {name: x[part] for name, x in draws.items()}).log_evidence()
     return np.where(np.isfinite(density), density, -np.inf)
 
 
-def _shapes(squares: LeastSquares, points: Floats) -> tuple[dict[str, Floats], Floats]:
+def _shape_parameters(squares: LeastSquares, points: Floats) -> tuple[dict[str, Floats], Floats]:
     """Their values, and the log prior density of their coordinates."""
     model, spreads = squares.model, squares.model.population.spreads
     values, log_slopes = _positive(points[: len(spreads)])

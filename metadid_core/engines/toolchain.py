@@ -7,6 +7,7 @@ The cache folder holds
 so an attempt that is cut off leaves nothing that the next one trusts.
 """
 
+import asyncio
 import hashlib
 import logging
 import math
@@ -32,10 +33,10 @@ PROGRAM = "metadid.stan"
 RETRY_SECONDS = 300
 BUILDS_KEPT = 8
 
-_WINDOWS = sys.platform == "win32"
-_KILLED = 15 if _WINDOWS else -9  # the exit status of a program that psutil has killed
+WINDOWS = sys.platform == "win32"
+_KILLED = 15 if WINDOWS else -9  # the exit status of a program that psutil has killed
 _log = logging.getLogger(__name__)
-_making = threading.Lock()
+_installing = threading.Lock()
 
 
 class StanUnavailable(RuntimeError):
@@ -58,12 +59,12 @@ def executable() -> Path:
     """The compiled Stan program. The first call downloads CmdStan and compiles, which takes minutes."""
     try:
         build = _Build.wanted()
-        if _WINDOWS:
-            _offer_libraries(build.home)
+        if WINDOWS:
+            _put_libraries_on_path(build.home)
         if not build.works():
             build.check_possible()
             _require_apples_tools()
-            with _making:
+            with _installing:
                 build.make()
     except OSError as error:
         raise _cannot_write(error) from error
@@ -77,7 +78,7 @@ def prepare_in_background() -> None:
 
 def status() -> Status:
     """Whether Stan can be used. Cheap to call often."""
-    running = _background.running or _making.locked()
+    running = _background.running or _installing.locked()
     try:
         build = _Build.wanted()
         if build.ready:
@@ -116,7 +117,7 @@ class _Build:
 
     @property
     def home(self) -> Path:
-        return self.own_cmdstan or self.prefix / ("Library/bin/cmdstan" if _WINDOWS else "bin/cmdstan")
+        return self.own_cmdstan or self.prefix / ("Library/bin/cmdstan" if WINDOWS else "bin/cmdstan")
 
     @property
     def scratch(self) -> Path:
@@ -137,7 +138,7 @@ class _Build:
         # The makefile states CmdStan's version, and the program loads libraries from CmdStan's folder.
         recipe = (self.sources, self.home, (self.home / "makefile").read_bytes())
         key = hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
-        return self.cache / "models" / key / Path(PROGRAM).with_suffix(".exe" if _WINDOWS else "")
+        return self.cache / "models" / key / Path(PROGRAM).with_suffix(".exe" if WINDOWS else "")
 
     @property
     def ready(self) -> bool:
@@ -190,13 +191,11 @@ class _Build:
             proven.touch()
 
     def _download(self) -> None:
-        from metadid_core.engines import cmdstan
-
         (self.prefix / "complete").unlink(missing_ok=True)
         shutil.rmtree(self.prefix, ignore_errors=True)
         try:
             with Worker(low_priority=True) as worker:
-                worker.run(cmdstan.download, CMDSTAN_VERSION, self.prefix, self.scratch)
+                worker.run(download, CMDSTAN_VERSION, self.prefix, self.scratch)
         except Exception as error:
             _log.warning("The download's report:\n%s", error)
             shutil.rmtree(self.prefix, ignore_errors=True)
@@ -206,8 +205,6 @@ class _Build:
         (self.prefix / "complete").touch()
 
     def _compile(self) -> None:
-        from metadid_core.engines import cmdstan
-
         folder = self.scratch / "stan"
         for name, content in self.sources.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -215,7 +212,7 @@ class _Build:
         compiled = folder / self.executable.name
         try:
             with Worker(low_priority=False) as worker:
-                worker.run(cmdstan.compile_program, folder / PROGRAM, compiled, self.home)
+                worker.run(compile_program, folder / PROGRAM, compiled, self.home)
         except Exception as error:
             _log.warning("The compiler's report:\n%s", error)
             raise StanUnavailable(
@@ -228,7 +225,48 @@ class _Build:
         compiled.replace(self.executable)
 
 
-def _offer_libraries(home: Path) -> None:
+def download(version: str, prefix: Path, scratch: Path) -> None:
+    """Install CmdStan and its C++ compiler in `prefix`."""
+    import rattler  # slow to import, and only the worker that installs Stan needs it
+
+    async def install() -> None:
+        packages = await rattler.solve(
+            ["conda-forge"],
+            [f"cmdstan =={version}"],
+            gateway=rattler.Gateway(cache_dir=scratch / "index"),
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        await rattler.install(packages, prefix, cache_dir=scratch / "packages", show_progress=False)
+
+    asyncio.run(install())
+
+
+def compile_program(source: Path, target: Path, home: Path) -> None:
+    """Compile the Stan file `source` to `target`, beside it, with the CmdStan in `home`."""
+    flags = f"--O1 --include-paths={source.parent.as_posix()}"
+    script = source.with_name("compile.bat" if WINDOWS else "compile.sh")
+    script.write_text(f'{_activation(home)}\nmake "STANCFLAGS={flags}" {target.as_posix()}\n', "utf-8")
+    command = ["cmd", "/c", str(script)] if WINDOWS else ["bash", str(script)]
+    made = subprocess.run(
+        command, cwd=home, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+    )
+    if made.returncode:
+        raise RuntimeError(made.stderr)
+
+
+def _activation(home: Path) -> str:
+    """Shell lines that select the compiler of the conda environment holding this CmdStan, if it is in one."""
+    from rattler.shell import ActivationVariables, PathModificationBehavior, Shell, activate
+
+    # By default the script would hold PATH twice, and cmd refuses a line of more than 8,191 characters.
+    variables = ActivationVariables(path_modification_behavior=PathModificationBehavior.Replace)
+    for folder in home.parents:
+        if (folder / "conda-meta").is_dir():
+            return activate(folder, variables, Shell.cmd_exe if WINDOWS else Shell.bash).script
+    return ""
+
+
+def _put_libraries_on_path(home: Path) -> None:
     """Put the program's DLLs first on PATH, ahead of others of the same name, such as Anaconda's."""
     ours = [str(home / "stan/lib/stan_math/lib/tbb"), str(home.parent)]  # a CmdStan's own, and conda-forge's
     others = [folder for folder in os.environ["PATH"].split(os.pathsep) if folder not in ours]
@@ -261,7 +299,7 @@ def _cannot_write(error: OSError) -> StanUnavailable:
     )
 
 
-class _Background:
+class _BackgroundSetup:
     """This process's one attempt at a time, and the reason why the last one failed."""
 
     def __init__(self) -> None:
@@ -289,4 +327,4 @@ class _Background:
             self.running = False
 
 
-_background = _Background()
+_background = _BackgroundSetup()

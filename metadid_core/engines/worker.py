@@ -5,6 +5,7 @@ and the child then clears up by itself. This file is also the child's script.
 The process pools of loky and pebble do not do that: their workers, and Stan's chains, outlive a killed parent.
 """
 
+import ctypes
 import os
 import pickle
 import shutil
@@ -27,10 +28,28 @@ import psutil
 R = TypeVar("R")
 
 if sys.platform == "win32":
+    from ctypes import wintypes
+
     _LOW_PRIORITY = psutil.BELOW_NORMAL_PRIORITY_CLASS
     _OWN_GROUP = subprocess.CREATE_NEW_PROCESS_GROUP  # so that Ctrl+C leaves it time to clear up
     # A virtual environment's python.exe only starts the real one as its child. Go round it, as multiprocessing does.
     _PYTHON, _VENV = vars(sys)["_base_executable"], {"__PYVENV_LAUNCHER__": sys.executable}
+    _EXTENDED_LIMITS, _KILL_ON_CLOSE = 9, 0x2000
+
+    class _JobLimits(ctypes.Structure):
+        """JOBOBJECT_EXTENDED_LIMIT_INFORMATION of 64-bit Windows, of which only the flags are needed."""
+
+        _fields_ = (("times", ctypes.c_int64 * 2), ("flags", wintypes.DWORD), ("others", ctypes.c_int64 * 15))
+
+    def _end_children_with_this_process() -> None:
+        """Only this process holds the job, which therefore closes however it ends."""
+        kernel = ctypes.WinDLL("kernel32")
+        kernel.CreateJobObjectW.restype = kernel.GetCurrentProcess.restype = wintypes.HANDLE
+        job, limits = wintypes.HANDLE(kernel.CreateJobObjectW(None, None)), _JobLimits(flags=_KILL_ON_CLOSE)
+        # A refusal is no reason not to work: the programs are still ended unless the worker itself is killed.
+        if kernel.SetInformationJobObject(job, _EXTENDED_LIMITS, ctypes.byref(limits), ctypes.sizeof(limits)):
+            kernel.AssignProcessToJobObject(job, wintypes.HANDLE(kernel.GetCurrentProcess()))
+
 else:
     _LOW_PRIORITY, _OWN_GROUP = 19, 0
     _PYTHON, _VENV = sys.executable, dict[str, str]()
@@ -145,9 +164,7 @@ def _kill_tree(pid: int) -> None:
 def _serve(folder: Path) -> None:
     """The child's side: answer requests until the parent goes."""
     if sys.platform == "win32":
-        from metadid_core.engines.windows import end_children_with_this_process
-
-        end_children_with_this_process()
+        _end_children_with_this_process()
     # Keep the real standard output for answers, so that a stray print cannot corrupt one.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)

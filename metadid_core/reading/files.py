@@ -18,7 +18,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from metadid_core import turns
+from metadid_core import hooks
 from metadid_core.reading.headers import familiar
 from metadid_core.reading.survey import Survey, survey, survey_old_excel
 from metadid_core.studies import limits, numbers
@@ -221,7 +221,7 @@ def _grid(rows: Iterable[list[str]], *, ragged: bool) -> Grid:
     lengths: list[int] = []
     width = 0
     while block := list(itertools.islice(lines, 20_000)):
-        turns.share()
+        hooks.between_steps()
         lengths += map(len, block)
         width = max(width, *map(len, block))
         limits.require_shape(len(lengths) - HEAD_ROWS, width)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, stats
 
+from metadid_core.engines.posterior import POOLED
 from metadid_core.model.arrays import Flags, Floats
 from metadid_core.model.cells import design_effect
 from metadid_core.model.estimate import Estimate, tails
@@ -13,7 +14,7 @@ from metadid_core.model.generative import effect_evidence
 from metadid_core.model.settings import Settings
 from metadid_core.results.classical import StudyMeans, meta_regression
 from metadid_core.results.face_values import face_values
-from metadid_core.results.fit import POOLED, Fit
+from metadid_core.results.fit import Fit
 from metadid_core.studies.study import Study
 
 FEWEST_STUDIES = 10

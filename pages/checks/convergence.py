@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from metadid_core.engines import live, stan
-from metadid_core.engines.weights import MAX_PARETO_K
+from metadid_core.engines.posterior import POOLED
+from metadid_core.engines.psis import MAX_PARETO_K
 from metadid_core.model.estimate import Estimate, estimate
-from metadid_core.results.fit import POOLED, Fit
+from metadid_core.results.fit import Fit
 from metadid_core.wording.categories import quantity_label
 from metadid_core.wording.units import rounded
 

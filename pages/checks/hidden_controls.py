@@ -8,7 +8,7 @@ import numpy as np
 from metadid_core.engines import live
 from metadid_core.engines.memo import memo
 from metadid_core.engines.posterior import Posterior
-from metadid_core.engines.weights import MAX_PARETO_K, effective_size, smoothed
+from metadid_core.engines.psis import MAX_PARETO_K, effective_size, pareto_smoothed
 from metadid_core.model.arrays import Draws, Floats, Indices
 from metadid_core.model.blocks import Blocks
 from metadid_core.model.estimate import Estimate, estimate
@@ -73,7 +73,7 @@ def _hidden_controls(model: Model, posterior: Posterior, level: float) -> list[H
     log_likelihood, hidden = log_likelihoods(model, draws), []
     for rows in blocks:
         block, others = model.ties.block[rows[0]], draws
-        weights, pareto_k = smoothed(-log_likelihood[block])
+        weights, pareto_k = pareto_smoothed(-log_likelihood[block])
         if leverage[block] > MAX_LEVERAGE or pareto_k >= MAX_PARETO_K or effective_size(weights) < MIN_ESS:
             others = _refitted(model, block)
             weights = np.full(len(others[SPREADS[BETA]]), 1 / len(others[SPREADS[BETA]]))

@@ -7,19 +7,15 @@ from typing import Literal
 
 from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.charts.pp_checks import pp_check_cdf, pp_check_effects
-from metadid_core.charts.sensitivity import (
-    overview_chart,
-    scenario_chart,
-    specification_chart,
-    sweep_chart,
-    tipping_chart,
-    trial_chart,
-)
+from metadid_core.charts.sensitivity.curves import sweep_chart, tipping_chart
+from metadid_core.charts.sensitivity.scenarios import scenario_chart
+from metadid_core.charts.sensitivity.specifications import specification_chart
+from metadid_core.charts.sensitivity.trial_rows import overview_chart, trial_chart
 from metadid_core.charts.style import Chart
-from metadid_core.engines.posterior import FitError
+from metadid_core.engines.posterior import POOLED, FitError
 from metadid_core.model.reach import trend_columns
 from metadid_core.results import predictive
-from metadid_core.results.fit import POOLED, Fit
+from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import funnel
 from metadid_core.results.sensitivity.conclusion import claim
 from metadid_core.results.sensitivity.influence import leave_one_out

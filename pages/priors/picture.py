@@ -4,7 +4,8 @@ import altair as alt
 
 from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.charts.style import GREY
-from metadid_core.results.fit import POOLED, Fit
+from metadid_core.engines.posterior import POOLED
+from metadid_core.results.fit import Fit
 from metadid_core.wording.categories import quantity_label
 from metadid_core.wording.units import on_effect_scale
 from pages.priors.sentences import prior_sentence

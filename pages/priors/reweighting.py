@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from metadid_core.engines import live
-from metadid_core.engines.weights import normalised
+from metadid_core.engines.posterior import POOLED
+from metadid_core.engines.psis import normalised
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.distributions import Normal
 from metadid_core.model.mixture import Mixture
-from metadid_core.results.fit import POOLED, Fit, model_of
+from metadid_core.results.fit import Fit, model_of
 
 # A fit knows little of what it found improbable. So this share of its information must remain,
 # and its normals may move by only so many SDs.

@@ -4,11 +4,12 @@ from functools import partial
 
 import streamlit as st
 
+from metadid_core.engines.posterior import POOLED
 from metadid_core.model.dials import parameters_of
 from metadid_core.model.presets import preset_of, with_units
 from metadid_core.model.priors import PRESETS, Preset, prior_label
 from metadid_core.model.validation import find_problems
-from metadid_core.results.fit import POOLED, live_fit, model_of
+from metadid_core.results.fit import live_fit, model_of
 from metadid_core.wording.categories import quantity_label
 from pages.priors import sliders
 from pages.priors.picture import picture

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from metadid_core.engines.posterior import POOLED
 from metadid_core.model.estimate import Estimate, chance_below
 from metadid_core.model.generative import mean_values
 from metadid_core.model.population import BETA
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Term, typical_follow_up
-from metadid_core.results.fit import POOLED, Fit
+from metadid_core.results.fit import Fit
 from metadid_core.results.weights import REWEIGHTED, study_weights
 from metadid_core.wording.printing import joined, share
 from metadid_core.wording.units import parameter_label

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from metadid_core.engines.posterior import POOLED
 from metadid_core.model.arrays import Draws, Floats
 from metadid_core.model.estimate import Estimate, chance_below, estimate
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, Value, is_numeric, levels, typical_follow_up
-from metadid_core.results.fit import POOLED, Fit
+from metadid_core.results.fit import Fit
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS
 from metadid_core.wording.reach import WEEKS
 from metadid_core.wording.units import chance

@@ -13,14 +13,14 @@ import pandas as pd
 
 from metadid_core.charts.style import POOLED_COLOUR, Chart
 from metadid_core.engines.memo import memo
-from metadid_core.engines.posterior import FitError
+from metadid_core.engines.posterior import POOLED, FitError
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.arrays import Floats
 from metadid_core.model.divisors import borrows_baseline
 from metadid_core.model.estimate import Estimate, chance_below, estimate
 from metadid_core.model.model import Model
 from metadid_core.model.regression import AVERAGE, as_level
-from metadid_core.results.fit import POOLED, Fit, live_fit
+from metadid_core.results.fit import Fit, live_fit
 from metadid_core.results.risk_of_bias import RISKS, domains
 from metadid_core.results.sensitivity.subsets import columns
 from metadid_core.studies import tables

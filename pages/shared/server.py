@@ -17,7 +17,8 @@ from starlette.staticfiles import StaticFiles
 from streamlit import runtime
 from streamlit.runtime.media_file_manager import MediaFileManager
 
-from metadid_core import turns
+from metadid_core import hooks
+from pages.shared import scheduling
 from pages.shared.jobs import runner
 from pages.shared.slider import frames
 
@@ -44,22 +45,23 @@ def run() -> None:
         notice.empty()
     from pages.shared import shell
 
-    with turns.first():
+    with scheduling.interactive():
         shell.run()
 
 
 @asynccontextmanager
 async def lifespan(_: object) -> AsyncIterator[None]:
-    send_at_once()
-    spare_downloads(runtime.get_instance().media_file_mgr)
+    hooks.between_steps = scheduling.pause_if_due
+    disable_nagle()
+    delay_download_cleanup(runtime.get_instance().media_file_mgr)
     # Each message that is sent must win the interpreter back from every fit, by default after 5 ms.
     sys.setswitchinterval(0.001)
-    threading.Thread(target=_load, name="load", daemon=True).start()
+    threading.Thread(target=_import_screens, name="load", daemon=True).start()
     yield
     runner.close()
 
 
-def send_at_once() -> None:
+def disable_nagle() -> None:
     """Streamlit's socket holds a reply's end back for 40 ms (Nagle's algorithm), and no option reaches it."""
     for found in gc.get_objects():
         if type(found) is socket.socket and found.family in (socket.AF_INET, socket.AF_INET6):
@@ -67,13 +69,13 @@ def send_at_once() -> None:
                 found.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 
-def spare_downloads(files: MediaFileManager) -> None:
+def delay_download_cleanup(files: MediaFileManager) -> None:
     """Streamlit deletes a download after any visitors' next two runs, which in a room can be before it is fetched."""
     seldom = cached(TTLCache(1, DOWNLOAD_SECONDS), lock=threading.Lock())
     vars(files)["remove_orphaned_files"] = seldom(files.remove_orphaned_files)
 
 
-def _load() -> None:
+def _import_screens() -> None:
     gc.disable()
     try:
         from pages.shared import shell

@@ -6,9 +6,10 @@ import pytest
 from playwright.sync_api import expect
 
 from metadid_core import normal
-from metadid_core.results.fit import POOLED, live_fit
-from pages.learn.lessons import Simulator
+from metadid_core.engines.posterior import POOLED
+from metadid_core.results.fit import live_fit
 from pages.learn.lessons.both_models import MODELS, UNITS, both_models
+from pages.learn.lessons.simulator import Simulator
 from pages.shared.examples import DEFAULT_EXAMPLE
 from tests.browser import harness
 from tests.browser.visitor import fill, headline, pick, point_on, press, reload

@@ -7,8 +7,7 @@ from scipy import integrate, linalg, stats
 
 from metadid_core import normal, set_priors
 from metadid_core.engines.conditional import Conditional, LeastSquares
-from metadid_core.engines.stan.data import named_draws, stan_data
-from metadid_core.engines.stan.sampler import Run, sample
+from metadid_core.engines.stan import NutsSettings, named_draws, sample, stan_data
 from metadid_core.model.generative import thinned
 from metadid_core.model.learned_rho import learn_rho
 from metadid_core.model.likelihood import block_log_likelihood, student_mixture
@@ -32,7 +31,9 @@ def stan_draws(model, program, count=5):
     import cmdstanpy
 
     data = stan_data(model)
-    output = sample(data, Run(chains=1, iter_warmup=50, iter_sampling=4 * count, seed=1, adapt_delta=0.8))
+    output = sample(
+        data, NutsSettings(chains=1, iter_warmup=50, iter_sampling=4 * count, seed=1, adapt_delta=0.8)
+    )
     draws = {name: values[0, ::4] for name, values in named_draws(model, output).items()}
     raw = ("spread_raw", "nu_raw", "correlation", "shares", "multipliers", "location_raw")
     points = ({name: output[name][0, 4 * i] if name in output else [] for name in raw} for i in range(count))

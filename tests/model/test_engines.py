@@ -11,7 +11,7 @@ from metadid_core.engines import live as live_engine
 from metadid_core.engines import stan as stan_engine
 from metadid_core.engines.conditional import LeastSquares
 from metadid_core.engines.coordinates import evaluate, rough_density
-from metadid_core.engines.weights import effective_size, normalised, smoothed
+from metadid_core.engines.psis import effective_size, normalised, pareto_smoothed
 from tests.model.test_densities import everything
 from tests.tables import (
     FULL_TRUST,
@@ -115,7 +115,7 @@ def test_stan_gives_no_result_from_chains_that_stay_too_short(stan):
 
 def test_the_live_engine_tries_again_and_then_gives_up(monkeypatch):
     model = live(reference()).model
-    monkeypatch.setattr(live_engine, "FIRST", 256)
+    monkeypatch.setattr(live_engine, "FIRST_POINTS", 256)
     retried = live_engine.sample_posterior(model)
     assert retried.diagnostics.attempts > 1
     assert_agrees(
@@ -160,7 +160,7 @@ def test_stan_gives_no_result_from_chains_that_neglect_a_peak(stan, monkeypatch)
 @pytest.mark.parametrize(("scale", "error"), [("absolute", 1e-6), ("relative", 0.1)])
 def test_the_rough_density_is_exact_but_for_ratios(scale, error):
     squares = LeastSquares(live(reference("readme_mixed"), scale=scale).model)
-    (peak,) = live_engine.peaks(squares)
+    (peak,) = live_engine.posterior_modes(squares)
     shapes = np.random.default_rng(1).multivariate_normal(peak.center, peak.covariance, 50).T
     _, exact = evaluate(squares, np.vstack([shapes, np.zeros((len(squares.model.locations), 50))]))
     assert np.std(exact - rough_density(squares, shapes)) < error * np.std(exact)
@@ -168,7 +168,7 @@ def test_the_rough_density_is_exact_but_for_ratios(scale, error):
 
 def test_smoothed_weights_point_the_right_way():
     x = np.random.default_rng(1).standard_normal(4000)
-    weights, k = smoothed(0.5 * x)  # the log ratio of Normal(0.5, 1) to Normal(0, 1)
+    weights, k = pareto_smoothed(0.5 * x)  # the log ratio of Normal(0.5, 1) to Normal(0, 1)
     assert weights @ x == pytest.approx(0.5, abs=0.06)
     assert k < 0.5
-    assert smoothed(3 * x**2)[1] > 0.7
+    assert pareto_smoothed(3 * x**2)[1] > 0.7

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from metadid_core import paths
-from metadid_core.engines import cmdstan, toolchain
+from metadid_core.engines import toolchain
 from metadid_core.model.population import SHARES
 from metadid_core.model.regression import GAP
 from tests.model.test_densities import everything
@@ -51,7 +51,7 @@ def oracle(stan):
     if not program.exists():
         program.parent.mkdir(parents=True, exist_ok=True)
         source = Path(shutil.copy(SOURCE, program.parent))
-        cmdstan.compile_program(source, program, toolchain._Build.wanted().home)
+        toolchain.compile_program(source, program, toolchain._Build.wanted().home)
     return cmdstanpy.CmdStanModel(exe_file=program)
 
 

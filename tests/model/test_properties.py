@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from metadid_core import DataError
-from metadid_core.engines.stan.data import stan_data
+from metadid_core.engines.stan import stan_data
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.model import build_model
 from metadid_core.model.priors import PRESETS, outcome_unit, preset_priors

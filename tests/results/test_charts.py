@@ -8,8 +8,8 @@ from scipy.stats import norm
 
 from metadid_core import normal, pp_check_cdf, pp_check_effects
 from metadid_core.charts.density import Curve, Window, density, density_chart
+from metadid_core.engines.posterior import POOLED
 from metadid_core.results import predictive
-from metadid_core.results.fit import POOLED
 from metadid_core.results.funnel import funnel
 from pages.checks.agreement import design_checks
 from pages.checks.charts import agreement_chart, funnel_chart, trace_chart

@@ -17,7 +17,7 @@ def test_a_refined_fit_shows_each_engines_own_interval():
     # These stand in for Stan's draws. They are close enough to confirm the live engine's, but less steady.
     draws = {**by_live.posterior.draws, POOLED: 1.2 * by_live.draws() - 0.2 * by_live.estimate().value}
     own = replace(by_live.posterior, engine="stan", draws=draws, interval_error=1.0)
-    by_stan = replace(by_live, posterior=stan._steadier(own, by_live.posterior))
+    by_stan = replace(by_live, posterior=stan._more_precise(own, by_live.posterior))
     assert by_stan.posterior.diagnostics.refined
     assert by_stan.estimate() == by_live.estimate()
 

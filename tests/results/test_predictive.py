@@ -12,12 +12,13 @@ from metadid_core import (
     read_table,
     simulate_meta_did,
 )
+from metadid_core.engines.posterior import POOLED
 from metadid_core.model.priors import preset_priors
 from metadid_core.model.settings import NAIVE
 from metadid_core.model.simulate import as_individual_did
 from metadid_core.results import predictive
-from metadid_core.results.fit import POOLED, live_fit
 from metadid_core.results.fit import fit as fitted
+from metadid_core.results.fit import live_fit
 from metadid_core.results.funnel import funnel
 from pages.checks import captions
 from pages.checks.agreement import design_checks

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from metadid_core import normal
-from metadid_core.results.fit import POOLED, live_fit
+from metadid_core.engines.posterior import POOLED
+from metadid_core.results.fit import live_fit
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.assumptions.picture import picture as assumptions

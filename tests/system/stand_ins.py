@@ -66,11 +66,10 @@ def chains(pid_file, count=3):
             print(chain.pid, file=file)
         codes.append(chain.wait())
     if any(codes):
-        from metadid_core.engines.stan.sampler import (
-            SamplerError,
-        )  # it loads SciPy, which most workers can skip
+        # This import loads SciPy, which most workers can skip.
+        from metadid_core.engines.posterior import FitError
 
-        raise SamplerError("Stan was stopped before it finished.")
+        raise FitError("Stan was stopped before it finished.")
 
 
 def fail_once(flag):

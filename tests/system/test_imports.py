@@ -10,7 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 ORDER = [
-    *("paths", "turns", "studies", "model", "reading", "work", "engines", "wording", "results", "charts"),
+    *("paths", "hooks", "studies", "model", "reading", "work", "engines", "wording", "results", "charts"),
     *("api", "cli", "__main__"),
 ]
 # A screen's own logic, which can be read and tested without Streamlit.

@@ -9,15 +9,15 @@ import numpy as np
 import psutil
 import pytest
 
-from metadid_core.engines.stan.data import stan_data
-from metadid_core.engines.stan.sampler import Run, SamplerError, sample
+from metadid_core.engines.posterior import FitError
+from metadid_core.engines.stan import NutsSettings, sample, stan_data
 from metadid_core.engines.worker import Worker
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.model import build_model
 from metadid_core.reading.load import load_files
 from tests.system.stand_ins import until
 
-RUN = Run(chains=2, iter_warmup=150, iter_sampling=40, seed=1, adapt_delta=0.8)
+RUN = NutsSettings(chains=2, iter_warmup=150, iter_sampling=40, seed=1, adapt_delta=0.8)
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def test_draws_come_by_chain_then_draw_and_repeat_with_the_seed(data, capfd):
 
 
 def test_an_error_has_no_path_in_it(data):
-    with pytest.raises(SamplerError) as caught:
+    with pytest.raises(FitError) as caught:
         sample({}, RUN)
     assert "/" not in str(caught.value)
 
@@ -51,7 +51,7 @@ def test_a_killed_chain_is_an_error_and_the_next_run_works(data):
     with ThreadPoolExecutor() as pool:
         running = pool.submit(sample, data, replace(RUN, chains=1, iter_warmup=1_000_000))
         psutil.Process(until(chain)).kill()
-        with pytest.raises(SamplerError, match="stopped before it finished"):
+        with pytest.raises(FitError, match="stopped before it finished"):
             running.result()
     assert np.isfinite(sample(data, RUN)["lp__"]).all()
 
@@ -63,5 +63,5 @@ def test_a_disk_that_takes_no_more_is_named(data):
         # There is room for the data, but not for all the draws.
         worker.run(resource.setrlimit, resource.RLIMIT_FSIZE, (100_000, usual[1]))
         assert np.isfinite(worker.run(sample, data, RUN)["lp__"]).all()
-        with pytest.raises(SamplerError, match="Make room on the disk"):
+        with pytest.raises(FitError, match="Make room on the disk"):
             worker.run(sample, data, replace(RUN, iter_sampling=5000))

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from metadid_core.engines import toolchain
-from metadid_core.engines.stan.sampler import Run, sample
+from metadid_core.engines.stan import NutsSettings, sample
 from metadid_core.engines.worker import Worker
 from pages.shared.jobs import Limits, Runner
 from tests.system.stand_in_stan import ENDLESS
@@ -17,7 +17,7 @@ from tests.system.stand_ins import environment, is_running, lines, make_cmdstan,
 
 
 def run(seed):
-    return Run(chains=2, iter_warmup=10, iter_sampling=5, seed=seed, adapt_delta=0.8)
+    return NutsSettings(chains=2, iter_warmup=10, iter_sampling=5, seed=seed, adapt_delta=0.8)
 
 
 @pytest.fixture(autouse=True)

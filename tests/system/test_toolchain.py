@@ -10,7 +10,7 @@ import platformdirs
 import pytest
 
 from metadid_core import paths
-from metadid_core.engines import cmdstan, toolchain
+from metadid_core.engines import toolchain
 from metadid_core.engines.toolchain import StanUnavailable, executable, prepare_in_background, status
 from tests.system import stand_ins
 from tests.system.stand_ins import WINDOWS, environment, lines, until
@@ -21,8 +21,8 @@ def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("METADID_CACHE", str(tmp_path / "cache"))
     monkeypatch.delenv("CMDSTAN", raising=False)
     monkeypatch.delenv("METADID_DOWNLOAD_STAN", raising=False)
-    monkeypatch.setattr(cmdstan, "download", stand_ins.download)
-    monkeypatch.setattr(toolchain, "_background", toolchain._Background())
+    monkeypatch.setattr(toolchain, "download", stand_ins.download)
+    monkeypatch.setattr(toolchain, "_background", toolchain._BackgroundSetup())
     return tmp_path / "cache"
 
 
@@ -89,7 +89,7 @@ def test_a_setting_that_rules_stan_out_is_named(name, value, message, tmp_path, 
 
 
 def test_background_set_up_says_that_it_is_under_way(cache, monkeypatch):
-    monkeypatch.setattr(cmdstan, "download", stand_ins.download_until_released)
+    monkeypatch.setattr(toolchain, "download", stand_ins.download_until_released)
     prepare_in_background()
     assert status().state == "installing"
     until(home(cache).exists)
@@ -100,7 +100,7 @@ def test_background_set_up_says_that_it_is_under_way(cache, monkeypatch):
 
 
 def test_no_network_is_reported_and_tried_again_later(cache, monkeypatch):
-    monkeypatch.setattr(cmdstan, "download", stand_ins.download_without_network)
+    monkeypatch.setattr(toolchain, "download", stand_ins.download_without_network)
     prepare_in_background()
     # Asking for the status opens CmdStan's files, and under Wine that can keep their folder from being removed.
     until(lambda: not toolchain._background.running)
@@ -108,7 +108,7 @@ def test_no_network_is_reported_and_tried_again_later(cache, monkeypatch):
     assert "internet connection" in status().message
     assert not home(cache).exists()
 
-    monkeypatch.setattr(cmdstan, "download", stand_ins.download)
+    monkeypatch.setattr(toolchain, "download", stand_ins.download)
     prepare_in_background()
     assert status().state == "unavailable", "tried again at once"
     monkeypatch.setattr(toolchain._background, "_retry_at", 0)
@@ -118,8 +118,8 @@ def test_no_network_is_reported_and_tried_again_later(cache, monkeypatch):
 
 def test_an_install_killed_halfway_is_mended(cache):
     script = (
-        "from metadid_core.engines import cmdstan, toolchain; from tests.system import stand_ins;"
-        "cmdstan.download = stand_ins.download_until_released; toolchain.executable()"
+        "from metadid_core.engines import toolchain; from tests.system import stand_ins;"
+        "toolchain.download = stand_ins.download_until_released; toolchain.executable()"
     )
     with subprocess.Popen([sys.executable, "-c", script], env=environment()) as installer:
         until((home(cache) / "library").exists)
@@ -217,9 +217,9 @@ def test_a_mac_without_apples_tools_is_told_before_anything_is_downloaded(cache,
 @pytest.mark.parametrize("windows", sorted({WINDOWS, True}))
 def test_the_compilers_script_holds_the_users_path_once(windows, tmp_path, monkeypatch):
     (tmp_path / "conda-meta").mkdir()
-    monkeypatch.setattr(cmdstan, "WINDOWS", windows)
+    monkeypatch.setattr(toolchain, "WINDOWS", windows)
     monkeypatch.setenv("PATH", os.pathsep.join([str(tmp_path / "users-own"), os.environ["PATH"]]))
-    script = cmdstan._activation(tmp_path / "bin" / "cmdstan")
+    script = toolchain._activation(tmp_path / "bin" / "cmdstan")
     assert script.count("users-own") == 1
     assert "%PATH%" not in script.upper() and "${PATH}" not in script
 

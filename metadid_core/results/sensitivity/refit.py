@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from metadid_core import turns
+from metadid_core import hooks
 from metadid_core.engines import live
 from metadid_core.engines.memo import memo
 from metadid_core.engines.posterior import FitError, Posterior
@@ -58,7 +58,7 @@ Result = Summary | NotFitted
 
 
 def refit(analysis: Analysis, changes: Changes) -> Result:
-    turns.share()
+    hooks.between_steps()
     return _refit(essentials(analysis.with_settings(**changes)), analysis.settings.interval)
 
 

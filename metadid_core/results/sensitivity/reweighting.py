@@ -8,7 +8,8 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.linalg import orth
 
-from metadid_core.engines.weights import smoothed
+from metadid_core.engines.posterior import POOLED
+from metadid_core.engines.psis import pareto_smoothed
 from metadid_core.model.arrays import Draws, Flags, Floats
 from metadid_core.model.correlations import lacking_rho, pooled_rho
 from metadid_core.model.divisors import baseline, baseline_loans
@@ -20,7 +21,7 @@ from metadid_core.model.readings import TREND
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Regression
 from metadid_core.model.shared_controls import sharing
 from metadid_core.model.standardiser import row_weights, sd_ratio
-from metadid_core.results.fit import POOLED, Fit
+from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.refit import Summary
 from metadid_core.studies.study import Study, by_study
 
@@ -65,7 +66,7 @@ class Reweighter:
         for mean, values in moved.items():
             prior = self.model.locations[mean]
             log_ratios = log_ratios + prior.log_density(values) - prior.log_density(self.draws[mean])
-        ratios, pareto_k = smoothed(log_ratios)
+        ratios, pareto_k = pareto_smoothed(log_ratios)
         weights = ratios * self.repeats / (ratios @ self.repeats)
         # Kish's share of all the draws. Over the distinct ones it would turn on where the seed put its repeats.
         kept = (ratios @ self.repeats) ** 2 / (ratios**2 @ self.repeats) / self.repeats.sum()

@@ -14,7 +14,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from metadid_core import turns
+from pages.shared import scheduling
 
 #: None where the screen must be laid out afresh.
 Frame = dict[str, Any] | None
@@ -26,7 +26,7 @@ _HEADERS = {"Cache-Control": "no-store", "Content-Encoding": "identity"}
 
 
 @dataclass(eq=False)
-class Source:
+class FrameSource:
     """The sliders on one visitor's screen. Only their page knows the token, which ends with their session."""
 
     sliders: dict[str, Callable[[float], Frame]] = field(default_factory=dict)
@@ -39,18 +39,18 @@ class Source:
         return f"frames/{self.token}/{slider}"
 
 
-_sources: WeakValueDictionary[str, Source] = WeakValueDictionary()
+_sources: WeakValueDictionary[str, FrameSource] = WeakValueDictionary()
 
 
-def _answer(request: Request) -> Response:
+def _serve_frame(request: Request) -> Response:
     path = request.path_params
     try:
         frame_at, value = _sources[path["token"]].sliders[path["slider"]], float(path["value"])
     except (KeyError, ValueError):
         return Response(status_code=404)
     with _at_a_time:
-        turns.give_way()
+        scheduling.wait_for_interactive()
         return JSONResponse(frame_at(value), headers=_HEADERS)
 
 
-ROUTE = Route("/frames/{token}/{slider}/{value}", _answer)
+ROUTE = Route("/frames/{token}/{slider}/{value}", _serve_frame)

@@ -15,7 +15,7 @@ import streamlit as st
 
 from metadid_core.studies.problems import DataError
 from pages.shared import state
-from pages.shared.slider.frames import Frame, Source
+from pages.shared.slider.frames import Frame, FrameSource
 from pages.shared.slider.track import Mistyped, Track
 
 
@@ -60,13 +60,13 @@ def slider(
     }
     if frame_at:
         state.recall("frames offered", dict[str, object])[key] = frame_at
-        data["frames"] = state.recall("frames", Source).address(key)
+        data["frames"] = state.recall("frames", FrameSource).address(key)
     _component("slider")(key=name, data=data, on_move_change=moved)
 
 
 def drawn() -> None:
     """Tell the browser that the whole screen has been sent, so that a drag can go on."""
-    state.recall("frames", Source).sliders = state.peek("frames offered") or {}
+    state.recall("frames", FrameSource).sliders = state.peek("frames offered") or {}
     state.forget("frames offered")
     with st.container(key="drawn"):
         _component("drawn")(key="screen drawn", data={"heard": _heard(), "run": uuid4().hex})

@@ -17,7 +17,7 @@ DEGREE, MAX_SHAPES = 3, 5
 _STEP = 1e-5
 
 
-def controls(squares: LeastSquares, points: Floats) -> Floats:
+def control_variate_basis(squares: LeastSquares, points: Floats) -> Floats:
     """An orthonormal basis, (N, C), of those quantities with mean zero, at `points` (D, N)."""
     count = min(len(squares.model.shapes), MAX_SHAPES)
     moves = _STEP * np.eye(len(points))[:count, :, None]
@@ -40,6 +40,6 @@ def controls(squares: LeastSquares, points: Floats) -> Floats:
     return np.linalg.qr(np.nan_to_num(np.column_stack(columns), posinf=0, neginf=0)).Q
 
 
-def balancing_weights(basis: Floats) -> Floats:
+def control_variate_weights(basis: Floats) -> Floats:
     weights = np.maximum(1 - basis @ basis.sum(axis=0), 0)
     return weights / weights.sum()

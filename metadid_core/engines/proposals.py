@@ -1,5 +1,6 @@
 """Where the live engine looks for the posterior: Student-t distributions, bent along each axis to its shape."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -8,11 +9,17 @@ import numpy as np
 from scipy.special import chdtri, ndtri
 from scipy.stats import qmc
 
-from metadid_core.engines.live.modes import Density, Mode
-from metadid_core.engines.weights import effective_size, normalised, relative
+from metadid_core.engines.psis import effective_size, normalised, relative_weights
 from metadid_core.model.arrays import Floats
 from metadid_core.model.triangles import dot
 
+LogDensity = Callable[[Floats], Floats]
+# A peak with less than e to the minus this of the highest one's mass is ignored.
+MAX_LOG_MASS_GAP = 12
+# The finite difference, and the longest move along any coordinate.
+_STEP, _MAX_MOVE = 3e-3, 0.8
+# A climb takes its last step unchecked once that promises less than this in log density.
+_MIN_GAIN = 0.25
 DF = 8
 # Where a slice through the mode is measured, in Laplace SDs: finely near it, and far out.
 _SLICE = 2 * np.sinh(np.linspace(-3, 3, 41))
@@ -21,16 +28,79 @@ _FLOOR = 1e-3 * np.exp(-np.abs(_SLICE) / 6)
 
 
 @dataclass(frozen=True, eq=False)
-class Bend:
+class Mode:
+    center: Floats
+    covariance: Floats  # the inverse curvature
+    log_mass: float
+
+    def distances(self, points: Floats) -> Floats:
+        """Of each row from the centre, in SDs."""
+        gaps = points - self.center
+        return np.asarray(np.vecdot(gaps, np.linalg.solve(self.covariance, gaps.T).T) ** 0.5)
+
+
+def find_modes(density: LogDensity, starts: Floats) -> list[Mode]:
+    """The distinct peaks reached from `starts` (D, S), the heaviest first."""
+    found: list[Mode] = []
+    for mode in sorted(_newton_ascent(density, starts.T.copy()), key=lambda mode: -mode.log_mass):
+        if not found or (
+            mode.log_mass > found[0].log_mass - MAX_LOG_MASS_GAP
+            and not any(m.distances(mode.center) < 2 for m in found)
+        ):
+            found.append(mode)
+    return found
+
+
+def _newton_ascent(density: LogDensity, x: Floats) -> list[Mode]:
+    """Newton's method from every row of x at once, so that each step takes just one call of the density."""
+    count, size = x.shape
+    unit, (i, j) = np.eye(size), np.triu_indices(size, k=1)
+    stencil = _STEP * np.vstack([np.zeros(size), unit, -unit, unit[i] + unit[j]])
+    covariances, heights = np.tile(unit, (count, 1, 1)), np.full(count, -np.inf)
+    steps, gains, moving = np.zeros_like(x), np.zeros(count), np.arange(count)
+
+    for _ in range(80):
+        trials = (x + steps)[moving, None] + stencil
+        values = np.maximum(density(trials.reshape(-1, size).T), -1e100).reshape(len(moving), -1)
+        higher = values[:, 0] > heights[moving]
+        overshot, moved, values = moving[~higher], moving[higher], values[higher]
+        steps[overshot] /= 3
+        gains[overshot] /= 3
+
+        x[moved], heights[moved] = trials[higher, 0], values[:, 0]
+        rises = values[:, 1:] - values[:, :1]
+        up, down, pairs = rises[:, :size], rises[:, size : 2 * size], rises[:, 2 * size :]
+        hessians = (up + down)[:, None] * unit
+        hessians[:, i, j] = hessians[:, j, i] = pairs - up[:, i] - up[:, j]
+        curvatures, axes = np.linalg.eigh(-hessians / _STEP**2)
+        # Taking their size makes the step go uphill even where the density is not concave.
+        covariances[moved] = axes / np.clip(np.abs(curvatures), 1e-2, 1e10)[:, None] @ axes.mT
+        gradients = (up - down) / (2 * _STEP)
+        newton = np.matvec(covariances[moved], gradients)
+        gains[moved] = np.vecdot(newton, gradients) / 2
+        steps[moved] = newton / np.maximum(1, np.abs(newton).max(axis=1, keepdims=True) / _MAX_MOVE)
+        if gains[best := heights.argmax()] <= _MIN_GAIN:
+            # Any other that is about to reach that peak would only find it again.
+            peak = Mode(x[best] + steps[best], covariances[best], 0)
+            joined = (peak.distances(x + steps) < 1) & (np.arange(count) != best)
+            gains[joined], heights[joined] = 0, -np.inf
+        if not len(moving := np.flatnonzero(gains > _MIN_GAIN)):
+            break
+    masses = heights + np.linalg.slogdet(covariances).logabsdet / 2
+    return [Mode(*parts) for parts in zip(x + steps, covariances, masses.tolist(), strict=True)]
+
+
+@dataclass(frozen=True, eq=False)
+class QuantileMap:
     """A piecewise linear map from a normal score to one coordinate, which runs straight on past its ends."""
 
     scores: Floats
     values: Floats
 
     @classmethod
-    def matching(cls, grid: Floats, log_density: Floats) -> "Bend":
+    def matching(cls, grid: Floats, log_density: Floats) -> "QuantileMap":
         """The map that gives a standard normal this density."""
-        density = relative(log_density) + _FLOOR
+        density = relative_weights(log_density) + _FLOOR
         mass = np.cumsum(np.sqrt(density[1:] * density[:-1]) * np.diff(grid))
         scores = ndtri(mass[:-1] / mass[-1])
         # Farther out the grid's own end would show.
@@ -49,32 +119,32 @@ class Bend:
         return np.diff(self.values) / np.diff(self.scores)
 
 
-class Scored(NamedTuple):
+class ScoredPoints(NamedTuple):
     points: Floats  # (D, N)
     scores: Floats  # (D, N)
     log_slope: Floats  # (N,): of the map from the scores to the points
 
 
 @dataclass(frozen=True)
-class Warp:
+class ScoreTransform:
     """From scores to points. The leading coordinates are bent, and the rest are their own scores."""
 
-    bends: tuple[Bend, ...] = ()
+    bends: tuple[QuantileMap, ...] = ()
 
-    def at(self, scores: Floats) -> Scored:
+    def at(self, scores: Floats) -> ScoredPoints:
         points, log_slope = scores.copy(), np.zeros(scores.shape[1])
         for i, bend in enumerate(self.bends):
             points[i], own = bend(scores[i])
             log_slope += own
-        return Scored(points, scores, log_slope)
+        return ScoredPoints(points, scores, log_slope)
 
-    def scoring(self, points: Floats) -> Scored:
+    def scoring(self, points: Floats) -> ScoredPoints:
         back = self._inverse.at(points)
-        return Scored(points, back.points, -back.log_slope)
+        return ScoredPoints(points, back.points, -back.log_slope)
 
     @cached_property
-    def _inverse(self) -> "Warp":
-        return Warp(tuple(Bend(bend.values, bend.scores) for bend in self.bends))
+    def _inverse(self) -> "ScoreTransform":
+        return ScoreTransform(tuple(QuantileMap(bend.values, bend.scores) for bend in self.bends))
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,26 +153,28 @@ class Proposal:
 
     center: Floats
     scale: Floats
-    warp: Warp = Warp()
+    warp: ScoreTransform = ScoreTransform()
 
     @classmethod
-    def around(cls, mode: Mode, density: Density, dimension: int) -> "Proposal":
+    def around(cls, mode: Mode, density: LogDensity, dimension: int) -> "Proposal":
         """Shaped like this peak of the leading coordinates. The rest are standard normal by design."""
         size, sds = len(mode.center), np.sqrt(np.diag(mode.covariance))
         # Slice along each axis, and along the ridge that the other coordinates follow as it moves.
         directions = np.stack([np.diag(sds), mode.covariance / sds], axis=1)
         points = mode.center[:, None] + (directions[..., None] * _SLICE).reshape(size, -1)
         slices = density(points).reshape(2, size, -1).max(axis=0)
-        bends = tuple(Bend.matching(mode.center[i] + sds[i] * _SLICE, slices[i]) for i in range(size))
+        bends = tuple(QuantileMap.matching(mode.center[i] + sds[i] * _SLICE, slices[i]) for i in range(size))
         scale = np.eye(dimension)
         scale[:size, :size] = mode.covariance / np.outer(sds, sds)
-        return cls(np.zeros(dimension), scale, Warp(bends))
+        return cls(np.zeros(dimension), scale, ScoreTransform(bends))
 
-    def sample(self, count: int, seed: int) -> Scored:
+    def sample(self, count: int, seed: int) -> ScoredPoints:
         """Sobol points, which repeat from fit to fit, so a slider moves the result without jitter."""
-        return self.warp.at(self.center[:, None] + self._root @ _standard(len(self.center), count, seed))
+        return self.warp.at(
+            self.center[:, None] + self._root @ _standard_t_points(len(self.center), count, seed)
+        )
 
-    def log_density(self, scored: Scored) -> Floats:
+    def log_density(self, scored: ScoredPoints) -> Floats:
         """Up to a constant that all proposals of one dimension share."""
         standard = self._whitening @ (scored.scores - self.center[:, None])
         fall = (DF + len(standard)) / 2 * np.log1p(dot(standard, standard) / DF)
@@ -130,7 +202,7 @@ class Proposal:
         )
 
 
-def patches(points: Floats, log_weights: Floats, count: int) -> list[Proposal]:
+def local_proposals(points: Floats, log_weights: Floats, count: int) -> list[Proposal]:
     """Proposals at the heaviest points, which mark where the posterior has been looked at too little.
 
     Each takes its shape from its neighbours. This is Raftery and Bao's incremental mixture importance sampling.
@@ -153,6 +225,6 @@ def patches(points: Floats, log_weights: Floats, count: int) -> list[Proposal]:
 
 
 @lru_cache(maxsize=64)
-def _standard(dimension: int, count: int, seed: int) -> Floats:
+def _standard_t_points(dimension: int, count: int, seed: int) -> Floats:
     uniform = qmc.Sobol(dimension + 1, rng=seed).random_base2((count - 1).bit_length())[:count].T + 2.0**-31
     return ndtri(uniform[1:]) * np.sqrt(DF / chdtri(DF, uniform[0]))

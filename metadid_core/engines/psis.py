@@ -9,7 +9,7 @@ from metadid_core.model.arrays import Floats
 MAX_PARETO_K = 0.7
 
 
-def relative(log_weights: Floats) -> Floats:
+def relative_weights(log_weights: Floats) -> Floats:
     """The weights as fractions of the largest."""
     if not np.isfinite(top := log_weights.max()):
         raise FitError("The model gives these data no probability. Check their units and the priors.")
@@ -17,7 +17,7 @@ def relative(log_weights: Floats) -> Floats:
 
 
 def normalised(log_weights: Floats) -> Floats:
-    weights = relative(log_weights)
+    weights = relative_weights(log_weights)
     return weights / weights.sum()
 
 
@@ -26,7 +26,7 @@ def effective_size(weights: Floats) -> float:
     return float(1 / (weights @ weights))
 
 
-def smoothed(log_weights: Floats) -> tuple[Floats, float]:
+def pareto_smoothed(log_weights: Floats) -> tuple[Floats, float]:
     """Pareto-smoothed weights that sum to 1, and the shape k of their tail, after Vehtari and others (2024)."""
     weights = normalised(log_weights)
     if np.ptp(weights) < 1e-15:

@@ -1,0 +1,308 @@
+"""The Stan engine: NUTS on stan/metadid.stan, judged and, if need be, run again with more care."""
+
+import tempfile
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from arviz_stats.base import array_stats
+from numpy.typing import NDArray
+from scipy.special import logit
+
+from metadid_core.engines import live, toolchain
+from metadid_core.engines.conditional import LeastSquares
+from metadid_core.engines.control_variates import control_variate_basis, control_variate_weights
+from metadid_core.engines.marginals import conditional_normals
+from metadid_core.engines.posterior import POOLED, Diagnostics, FitError, Posterior, completed
+from metadid_core.engines.worker import Worker, WorkerLost
+from metadid_core.model.arrays import Draws, Floats
+from metadid_core.model.distributions import LKJ, Cauchy, Gamma, LogNormal
+from metadid_core.model.likelihood import MIXING_STEPS
+from metadid_core.model.mixture import ENDS, Mixture, interval_error
+from metadid_core.model.model import Model
+from metadid_core.model.population import BETA, SHARES, SPREADS, START_SHARE
+from metadid_core.model.priors import SHARE_PRIOR
+from metadid_core.model.regression import GAP
+
+MAX_RHAT = 1.01
+MIN_ESS = 400
+MAX_DIVERGENT_SHARE = 0.001
+# How far an end of the pooled interval may lie from the live engine's, as a share of its width.
+MAX_INTERVAL_GAP = 0.15
+# The step-size target, and how many times the requested iterations are run.
+ATTEMPTS = ((0.8, 1), (0.95, 2), (0.995, 6))
+# The Monte Carlo error of those ends, likewise, beyond which the live engine is asked for steadier ones.
+MAX_INTERVAL_ERROR = 0.004
+BATCHES = 64
+
+
+def stan_data(model: Model) -> dict[str, Any]:
+    regression, batches = model.regression, sorted(model.blocks.batches, key=lambda batch: not batch.is_ratio)
+    values = [SPREADS.index(name) for name in model.population.spreads]
+
+    def in_turn(arrays: Iterable[NDArray[Any]]) -> NDArray[Any]:
+        """Block after block, from each batch's readings by blocks."""
+        return np.concatenate(
+            [x.swapaxes(0, 1).reshape(x.shape[0] * x.shape[1], *x.shape[2:]) for x in arrays]
+        )
+
+    rows, squares = in_turn(batch.rows for batch in batches), LeastSquares(model)
+    divided = np.concatenate([np.tile(batch.divided, len(batch.blocks)) for batch in batches])
+    return {
+        "K": len(model.ties.members),
+        "N": len(rows),
+        "P": len(model.locations),
+        "L": len(values),
+        "sizes": [len(batch.y) for batch in batches for _ in batch.blocks],
+        "y": in_turn(batch.y for batch in batches),
+        "X": in_turn(batch.X for batch in batches),
+        "Z": in_turn(batch.Z for batch in batches)[:, values],
+        "S": in_turn(batch.S for batch in batches),
+        "trend_of": model.ties.trend[rows],
+        "start_of": model.ties.start[rows],
+        "H": sum(name in model.shapes for name in SHARES),
+        "has_trend": int(BETA in values),
+        "start_share": START_SHARE,
+        "divided": divided.astype(int),
+        "divisor_X": in_turn(batch.divisor_X for batch in batches),
+        "divisor_signs": in_turn(batch.divisor_signs for batch in batches),
+        "with_ratios": sum(len(batch.blocks) for batch in batches if batch.is_ratio),
+        "same_trend": in_turn(
+            batch.same_trend[..., 0] if batch.is_ratio else 0 * batch.y for batch in batches
+        ),
+        "Q": len(regression.multipliers),
+        "effect_columns": len(regression.coefficients),
+        "membership": regression.membership[rows],
+        "gap": [*model.locations].index(GAP) + 1 if GAP in model.locations else 0,
+        "robust": int("nu" in model.shapes),
+        "correlated": int("effect_trend_correlation" in model.shapes),
+        "J": len(MIXING_STEPS),
+        "mixing_steps": MIXING_STEPS,
+        **_prior_data(model),
+        "spread_typical": [spread.typical for spread in model.population.spreads.values()],
+        "trend_loading": list(model.blocks.trend_loading),
+        "guide_divisors": np.where(divided, squares.divisors[rows], 1),
+        "guide_moments": squares.prior + squares.jacobian,
+    }
+
+
+def _prior_data(model: Model) -> dict[str, Any]:
+    spreads = [spread.prior for spread in model.population.spreads.values()]
+    multiplier, nu, lkj = (model.named_priors[name] for name in ("multiplier", "nu", "lkj_eta"))
+    if "effect_trend_correlation" not in model.shapes:
+        lkj = LKJ(eta=1)
+    assert isinstance(multiplier, LogNormal) and isinstance(nu, Gamma) and isinstance(lkj, LKJ)
+    return {
+        "location_prior_mean": [prior.mean for prior in model.locations.values()],
+        "location_prior_sd": [prior.sd for prior in model.locations.values()],
+        "prior_whitening": model.prior_whitening,
+        "spread_is_cauchy": [int(isinstance(prior, Cauchy)) for prior in spreads],
+        "spread_location": [0 if isinstance(prior, Cauchy) else prior.mean for prior in spreads],
+        "spread_scale": [prior.scale if isinstance(prior, Cauchy) else prior.sd for prior in spreads],
+        "multiplier_meanlog": multiplier.meanlog,
+        "multiplier_sdlog": multiplier.sdlog,
+        "nu_shape": nu.shape,
+        "nu_rate": nu.rate,
+        "lkj_eta": lkj.eta,
+        "lkj_lean": lkj.lean,
+        "share_a": SHARE_PRIOR.a,
+        "share_b": SHARE_PRIOR.b,
+    }
+
+
+def named_draws(model: Model, output: Mapping[str, Floats]) -> dict[str, Floats]:
+    """Each parameter that Stan samples, as (chain, draw)."""
+    vectors = {
+        "locations": list(model.locations),
+        "spreads": list(model.population.spreads),
+        "multipliers": list(model.regression.multipliers),
+        "nu": ["nu"],
+        "correlation": ["effect_trend_correlation"],
+        "shares": list(SHARES),
+    }
+    places = {name: (vector, i) for vector, names in vectors.items() for i, name in enumerate(names)}
+    sampled = (name for name in model.priors if name in places)
+    return {name: output[places[name][0]][:, :, places[name][1]] for name in sampled}
+
+
+def _unconstrained_points(output: Mapping[str, Floats]) -> Floats:
+    """The draws as points, (D, N), in the coordinates that Stan shares with engines/coordinates.py."""
+    none = np.empty((*output["spread_raw"].shape[:2], 0))
+    correlation, multipliers = (
+        np.arctanh(output.get("correlation", none)),
+        np.log(output.get("multipliers", none)),
+    )
+    parts = [
+        output["spread_raw"],
+        output.get("nu_raw", none),
+        correlation,
+        logit(output.get("shares", none)),
+        multipliers,
+        output["location_raw"],
+    ]
+    return np.concatenate(np.dstack(parts)).T
+
+
+@dataclass(frozen=True)
+class NutsSettings:
+    """NUTS's settings, under cmdstanpy's names."""
+
+    chains: int
+    iter_warmup: int
+    iter_sampling: int
+    seed: int
+    adapt_delta: float
+    max_treedepth: int = 10
+    metric: str = "dense_e"
+    # The program's coordinates are nearly standard normal, so a long wait for the first metric is wasted.
+    adapt_init_phase: int = 15
+    adapt_metric_window: int = 20
+    inits: float = 2.0  # chains start within this distance of zero, on the unconstrained scale
+
+
+def sample(data: Mapping[str, Any], run: NutsSettings) -> dict[str, NDArray[np.float64]]:
+    """Every Stan variable and sampler column (`lp__`, `divergent__`, ...), with shape (chain, draw, ...).
+
+    Stan writes nothing for a variable of length zero, so it is left out.
+    """
+    import cmdstanpy  # slow to import, and a server that only queues fits never needs it
+
+    program = toolchain.executable()
+    # Divergences and the like are judged from the draws, so cmdstanpy's warnings would only be noise.
+    cmdstanpy.disable_logging()
+    try:
+        with tempfile.TemporaryDirectory(prefix="metadid-") as folder:
+            try:
+                fit = cmdstanpy.CmdStanModel(exe_file=program).sample(
+                    data, **asdict(run), output_dir=folder, sig_figs=12, show_progress=False
+                )
+                table = fit.draws().swapaxes(0, 1)  # (chain, draw, column)
+            except (RuntimeError, ValueError):
+                # Stan does not report a failed write, so see whether the disk takes more while its files are there.
+                Path(folder, "probe").write_bytes(bytes(2**20))
+                raise
+    except (RuntimeError, ValueError, OSError) as error:
+        raise FitError(_failure_message(error)) from error
+    variables = fit.metadata.method_vars | fit.metadata.stan_vars
+    return {name: np.array(variable.extract_reshape(table)) for name, variable in variables.items()}
+
+
+def _failure_message(error: Exception) -> str:
+    """Why a run failed, as a sentence for the user."""
+    if isinstance(error, OSError):
+        return "Stan could not write its draws. Make room on the disk that holds the temporary folder."
+    if "Initialization" in str(error):
+        return "Stan found no starting point at which these data are possible under the priors."
+    return "Stan was stopped before it finished."
+
+
+def sample_posterior(model: Model) -> Posterior:
+    """Raises `FitError` rather than return chains that have not converged."""
+    settings, data, squares = model.settings, stan_data(model), LeastSquares(model)
+    second_opinion = cache(partial(_live_posterior, model))
+    peaked = len(live.posterior_modes(squares)) > 1
+    for attempt, (adapt_delta, effort) in enumerate(ATTEMPTS, start=1):
+        run = NutsSettings(
+            chains=settings.chains,
+            iter_warmup=effort * settings.iter_warmup,
+            iter_sampling=effort * settings.iter_sampling,
+            seed=settings.seed,
+            adapt_delta=adapt_delta,
+        )
+        output = sample(data, run)
+        chains = named_draws(model, output)
+        diagnostics = diagnose(chains, int(output["divergent__"].sum()), attempt)
+        faults = _failed_checks(diagnostics, run.chains * run.iter_sampling)
+        # Chains seldom cross between separate peaks, and R-hat cannot see one that they all neglect.
+        if peaked and (other := second_opinion()) and _interval_gap(chains, other) > MAX_INTERVAL_GAP:
+            faults.append("a peak was neglected")
+        if not faults:
+            posterior = _summarised(squares, chains, _unconstrained_points(output), diagnostics)
+            if posterior.interval_error > MAX_INTERVAL_ERROR and (other := second_opinion()):
+                return _more_precise(posterior, other)
+            return posterior
+    advice = (
+        "The studies conflict, which gives the posterior separate peaks. The live engine can weigh those."
+        if peaked
+        else "Try more iterations, a simpler model or narrower priors."
+    )
+    raise FitError(f"Stan did not converge ({', '.join(faults)}). {advice}")
+
+
+def sample_in_worker(model: Model) -> Posterior:
+    """The same, in a process that ends the chains and removes their files even if this one is killed."""
+    toolchain.executable()  # here, so that `toolchain.status` can report a first installation
+    try:
+        with Worker(low_priority=False) as worker:
+            return worker.run(sample_posterior, model)
+    except (WorkerLost, OSError) as error:
+        raise FitError(_failure_message(error)) from error
+
+
+def _summarised(squares: LeastSquares, chains: Draws, raw: Floats, diagnostics: Diagnostics) -> Posterior:
+    points, basis = (
+        {name: values.ravel() for name, values in chains.items()},
+        control_variate_basis(squares, raw),
+    )
+    weights = control_variate_weights(basis)
+    means, sds = conditional_normals(squares, points, {POOLED: 1}, weights)
+    pooled = Mixture(means, sds, weights)
+    influence = pooled.influence()
+    error = interval_error(
+        influence - influence @ basis @ basis.T, np.arange(len(means)) * BATCHES // len(means)
+    )
+    return Posterior("stan", completed(squares.model, points), diagnostics, points, pooled, error)
+
+
+def _more_precise(own: Posterior, other: Posterior) -> Posterior:
+    """Stan's draws with the live engine's mixture, if they confirm it and it has the smaller error."""
+    confirmed = _interval_gap(own.draws, other) <= MAX_INTERVAL_GAP + 3 * own.interval_error
+    if not confirmed or other.interval_error > own.interval_error:
+        return own
+    return replace(other, engine="stan", draws=own.draws, diagnostics=replace(own.diagnostics, refined=True))
+
+
+def _live_posterior(model: Model) -> Posterior | None:
+    try:
+        return live.sample_posterior(model)
+    except FitError:
+        return None
+
+
+def _interval_gap(draws: Draws, other: Posterior) -> float:
+    """Between the ends of their pooled intervals, as a share of the width."""
+    expected = other.pooled.merged.quantiles(ENDS)
+    return float(np.abs(np.quantile(draws[POOLED], ENDS) - expected).max() / np.ptp(expected))
+
+
+def diagnose(chains: Draws, divergences: int, attempt: int) -> Diagnostics:
+    """Rank-normalised split R-hat and bulk effective size of parameters given as (chain, draw)."""
+    values = np.array(list(chains.values()))
+    count = values.shape[1]
+    if count == 1:  # R-hat needs two chains, so compare halves
+        values = values[:, 0, : values.shape[2] // 2 * 2].reshape(len(values), 2, -1)
+    rhat = dict(zip(chains, np.nan_to_num(array_stats.rhat(values), nan=np.inf).tolist(), strict=True))
+    ess = dict(zip(chains, np.nan_to_num(array_stats.ess(values)).tolist(), strict=True))
+    return Diagnostics(
+        ess[POOLED],
+        attempt,
+        chains=count,
+        rhat=max(rhat.values()),
+        divergences=divergences,
+        rhat_by_parameter=rhat,
+        ess_by_parameter=ess,
+    )
+
+
+def _failed_checks(diagnostics: Diagnostics, draws: int) -> list[str]:
+    rhat, ess = max(diagnostics.rhat_by_parameter.values()), min(diagnostics.ess_by_parameter.values())
+    divergences = diagnostics.divergences or 0
+    checks = {
+        f"R-hat {rhat:.3f}": rhat <= MAX_RHAT,
+        f"effective sample size {ess:.0f}": ess >= MIN_ESS,
+        f"{divergences} divergences": divergences <= MAX_DIVERGENT_SHARE * draws,
+    }
+    return [fault for fault, passed in checks.items() if not passed]
