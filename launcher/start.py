@@ -25,13 +25,15 @@ REQUIREMENTS = PROJECT / "launcher" / "requirements.txt"
 
 
 class Stop(Exception):
-    """The message says, in plain words, what went wrong and what to do."""
+    """The launch cannot continue. The message tells the user what went wrong and what to do."""
 
 
 def main() -> None:
+    """Parse the command line and launch the dashboard, reporting any failure without a traceback."""
     parser = argparse.ArgumentParser(allow_abbrev=False)
     parser.add_argument("environment", type=Path)
-    # Never another port unasked: the browser keeps My reviews under the address, and they would seem lost.
+    # Never pick another port automatically: the browser stores My reviews by address, so they would seem
+    # lost.
     parser.add_argument("--server.port", dest="port", type=int, default=8501)
     parser.add_argument("--server.address", dest="host", default="127.0.0.1")
     options, flags = parser.parse_known_args()
@@ -46,8 +48,11 @@ def main() -> None:
 
 
 def launch(environment: Path, host: str, port: int, flags: Sequence[str]) -> None:
+    """Open the dashboard in the browser. Unless it is already running, install and start it, and wait until it
+    ends.
+    """
     url = f"http://{host}:{port}"
-    with turn(environment.parent):
+    with launch_lock(environment.parent):
         if is_dashboard(host, port):
             say(f"metadid is already running, at {url}")
             webbrowser.open(url)
@@ -73,7 +78,7 @@ def launch(environment: Path, host: str, port: int, flags: Sequence[str]) -> Non
 
 
 def installed(environment: Path) -> Path:
-    """The environment's Python, with exactly the libraries that this copy of the project was tested with."""
+    """Create or update the virtual environment to match requirements.txt exactly, and return its Python."""
     python = environment / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
     # Written last, so that an interrupted installation is done again.
     record, wanted = environment / REQUIREMENTS.name, REQUIREMENTS.read_bytes()
@@ -91,6 +96,7 @@ def installed(environment: Path) -> Path:
 
 
 def uv(*arguments: str | Path) -> None:
+    """Run the installer uv with these arguments. Raises `Stop` if it fails."""
     if subprocess.run([os.environ["UV"], *arguments], cwd=REQUIREMENTS.parent).returncode:
         raise Stop(
             "The libraries could not be installed.\n"
@@ -99,6 +105,7 @@ def uv(*arguments: str | Path) -> None:
 
 
 def succeeds(*command: str | Path) -> bool:
+    """Whether the command runs and exits with status 0."""
     try:
         return subprocess.run(command, capture_output=True).returncode == 0
     except OSError:
@@ -106,6 +113,7 @@ def succeeds(*command: str | Path) -> bool:
 
 
 def is_dashboard(host: str, port: int) -> bool:
+    """Whether a metadid dashboard is answering at this address."""
     with suppress(OSError, HTTPException), closing(HTTPConnection(host, port, timeout=10)) as connection:
         connection.request("GET", "/launch")
         return connection.getresponse().read(100).startswith(b"metadid ")
@@ -113,6 +121,7 @@ def is_dashboard(host: str, port: int) -> bool:
 
 
 def require_port(host: str, port: int) -> None:
+    """Raise `Stop` if another program is using the port, or the system has reserved it."""
     busy = Stop(
         f"metadid cannot start, because another program is using its address (port {port}).\n"
         "Close that program, or restart the computer, then try again."
@@ -134,18 +143,21 @@ def require_port(host: str, port: int) -> None:
 
 
 @contextmanager
-def turn(home: Path) -> Iterator[None]:
-    """One launch at a time. The system frees the lock if its holder's window is closed."""
+def launch_lock(home: Path) -> Iterator[None]:
+    """Hold a file lock, so that one launch runs at a time. The system frees it if the holder's window is
+    closed.
+    """
     home.mkdir(parents=True, exist_ok=True)
     with (home / "lock").open("ab") as file:
-        if not lock(file):
+        if not try_lock(file):
             say("metadid is being started in another window. Waiting for that...")
-            while not lock(file):
+            while not try_lock(file):
                 time.sleep(0.2)
         yield
 
 
-def lock(file: IO[bytes]) -> bool:
+def try_lock(file: IO[bytes]) -> bool:
+    """Try to lock the file without waiting, and return whether that succeeded."""
     with suppress(BlockingIOError, PermissionError):
         if sys.platform == "win32":
             import msvcrt

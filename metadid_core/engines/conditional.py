@@ -1,7 +1,8 @@
-"""The posterior of the locations b, given all the other parameters. Draws run along the last axis.
+"""The posterior of the P locations b, given all the other parameters. The N draws run along the last axis.
 
-Normal blocks make it normal, by generalised least squares. Ratios and Student-t effects bend it a little, so
-that this normal is then a guide, and `log_density` has the last word.
+If every block is normal, this posterior is normal, by generalised least squares. Ratios and Student-t effects
+make it slightly non-normal. The normal approximation, called the *guide*, then only places points, and
+`log_density` gives the exact density. See "Steady digits" in docs/model.md.
 """
 
 import math
@@ -26,13 +27,16 @@ PASS = 80_000
 
 @dataclass(frozen=True, eq=False)
 class LeastSquares:
-    """What the regression needs of the data. Moments are [X y]ᵀ V⁻¹ [X y], so (P + 1) square."""
+    """The parts of the generalised least squares regression that depend only on the data and priors.
+
+    *Moments* are the (P + 1, P + 1) matrix [X y]ᵀ V⁻¹ [X y].
+    """
 
     model: Model
 
     @cached_property
     def prior(self) -> Floats:
-        """The moments of the locations' priors, but for that of the gap, which depends on the spreads."""
+        """The moments of the locations' priors, except the gap's prior, which depends on the between-study SDs."""
         mean, sd = np.array([(prior.mean, prior.sd) for prior in self.model.locations.values()]).T
         rows = self.model.prior_whitening @ (np.column_stack([np.eye(len(mean)), mean]) / sd[:, None])
         rows = rows[[name != GAP for name in self.model.locations]]
@@ -40,7 +44,7 @@ class LeastSquares:
 
     @cached_property
     def divisors(self) -> Floats:
-        """A first guess at each row's 1 + μβ, from the trends that were seen."""
+        """A rough estimate of each row's divisor 1 + μβ, from the mean of the observed trends."""
         blocks, population = self.model.blocks, self.model.population
         pools, seen = (
             np.equal.outer(population.trend_pool, range(len(population.pools))),
@@ -51,7 +55,7 @@ class LeastSquares:
 
     @cached_property
     def guide_divisors(self) -> dict[Batch, Floats]:
-        """That guess for each batch's ratios, and 1 for its other readings, (R, k, 1)."""
+        """For each batch, the estimated divisors of its ratios, and 1 for its other readings, (R, k, 1)."""
         return {
             batch: np.where(batch.divided[:, None], self.divisors[batch.rows], 1)[..., None]
             for batch in self.model.blocks.batches
@@ -59,7 +63,10 @@ class LeastSquares:
 
     @cached_property
     def jacobian(self) -> Floats:
-        """Near that guess w, a ratio's Jacobian acts as a reading 2w − 1 of μβ, with standard error w."""
+        """The moments that approximate the ratios' Jacobian.
+
+        Near the estimated divisor w, each Jacobian acts as an observation 2w − 1 of μβ, with standard error w.
+        """
         blocks, w = self.model.blocks, self.divisors
         rows = np.column_stack([blocks.means[:, BETA], 2 * w - 1]) / w[:, None]
         return rows.T * blocks.divided.sum(axis=1) @ rows
@@ -71,8 +78,10 @@ class LeastSquares:
 
     @cached_property
     def _products(self) -> dict[Batch, Floats]:
-        """What each entry of a batch's V⁻¹ adds to each of those, (3, M, T, k): in all, and from either side of
-        V's diagonal.
+        """For each batch, the coefficients of the T entries of V⁻¹ in the M entries of the moments, (3, M, T,
+        k).
+
+        The first axis holds the total, the part from below the diagonal of V, and the part from above it.
         """
         products, (p, q) = {}, np.array(self._pairs)[..., None]
         for batch in self.model.blocks.batches:
@@ -82,9 +91,10 @@ class LeastSquares:
         return products
 
     def moments(self, batch: Batch, shape: Shape, precision: Floats) -> Floats:
+        """Return one batch's moments, (P + 1, P + 1, N), given the entries of its precision matrices V⁻¹."""
         products, below, above = self._products[batch]
         moments = _contract(products, precision)
-        if shape.multipliers is not None:  # They scale the effect's columns of X, which come first.
+        if shape.multipliers is not None:  # Multipliers scale the effect's columns of X, which come first.
             both, some = np.array(self._pairs) < len(self.model.regression.coefficients)
             first, second = (shape.multipliers[batch.rows[readings]] for readings in batch.pairs)
             one, by_second = some & ~both, precision * second
@@ -102,13 +112,16 @@ class LeastSquares:
         return max(PASS // width, min(2 * PASS // width, 64), 16)  # since NumPy is slow along short rows
 
     def passes(self, count: int) -> list[slice]:
-        """So many draws, in equal parts of about a good size."""
+        """Divide `count` draws into nearly equal slices, each small enough for the processor's cache."""
         size = math.ceil(count / max(round(count / self._pass_size), 1))
         return [slice(start, start + size) for start in range(0, count, size)]
 
 
 class Conditional:
-    """The guide is normal, with precision root rootᵀ."""
+    """The locations' conditional posterior for each of N draws of the other parameters.
+
+    `root`, (P, P, N), is the lower Cholesky factor of the precision of its normal approximation.
+    """
 
     def __init__(self, squares: LeastSquares, draws: Draws) -> None:
         model, shape = squares.model, Shape(squares.model, draws)
@@ -119,18 +132,18 @@ class Conditional:
             self._moments[gap, gap] += 1 / shape.gap_sd**2
             self._log_determinant = 2 * np.log(shape.gap_sd)
 
-        self._bent: list[Density] = []
+        self._non_normal: list[Density] = []
         for batch in model.blocks.batches:
             guide = Density(batch, shape, squares.guide_divisors[batch])
             if shape.tails or batch.is_ratio:
-                self._bent.append(guide)
+                self._non_normal.append(guide)
             else:
                 self._moments += squares.moments(batch, shape, guide.precision.entries)
                 self._log_determinant = self._log_determinant + guide.precision.log_determinant.sum(axis=0)
 
         for again in range(1 + REWEIGHTINGS if shape.tails else 1):
             moments = self._moments + squares.jacobian[:, :, None]
-            for guide in self._bent:
+            for guide in self._non_normal:
                 entries = self._outliers_discounted(guide) if again else guide.precision.entries
                 moments += squares.moments(guide.batch, shape, entries)
             root = _cholesky(moments[:, :-1])
@@ -138,55 +151,59 @@ class Conditional:
         self._squared = moments[-1, -1]
 
     def of_sum(self, c: Floats) -> tuple[Floats, Floats]:
-        """The guide's mean and SD of the sum c · b."""
+        """Return the approximate mean and SD, each (N,), of the linear combination c · b of the locations."""
         half = forward(self.root, c)
         return dot(half, self._whitened), np.sqrt(dot(half, half))
 
     def covariance_with(self, c: Floats) -> Floats:
-        """Of each location with the sum c · b."""
+        """Return the approximate covariance, (P, N), of each location with the linear combination c · b."""
         return backward(self.root, forward(self.root, c))
 
     def locations(self, scores: Floats | float) -> Floats:
-        """Those at these standard scores of the guide. At 0 they are its centre."""
+        """Return the locations, (P, N), at these standard scores of the normal approximation. Zero gives its
+        mean.
+        """
         return backward(self.root, self._whitened + scores)
 
     def log_evidence(self) -> Floats:
-        """The log likelihood with the locations integrated out, up to a constant, as the guide has it."""
+        """Approximate the log likelihood with the locations integrated out, (N,), up to a constant."""
         misfit = self._squared - dot(self._whitened, self._whitened)
-        bent = sum(guide.precision.log_determinant.sum(axis=0) for guide in self._bent)
-        return self.log_volume - 0.5 * (misfit + self._log_determinant + bent)
+        non_normal = sum(guide.precision.log_determinant.sum(axis=0) for guide in self._non_normal)
+        return self.log_volume - 0.5 * (misfit + self._log_determinant + non_normal)
 
     @property
     def log_volume(self) -> Floats:
-        """Of the locations that a unit cube of scores covers."""
+        """The log Jacobian determinant, (N,), of the map from standard scores to locations."""
         return -np.log(np.diagonal(self.root).T).sum(axis=0)
 
     def log_density(self, locations: Floats) -> Floats:
-        """The likelihood and the locations' priors, up to a constant."""
+        """Return the exact log likelihood plus the locations' log prior, (N,), up to a constant."""
         weights = np.vstack([-locations, np.ones(locations.shape[1])])
         density = -0.5 * (np.einsum("pqn,pn,qn->n", self._moments, weights, weights) + self._log_determinant)
-        for guide in self._bent:
+        for guide in self._non_normal:
             own = Density.at(guide.batch, guide.shape, locations) if guide.batch.is_ratio else guide
             density += own.log(locations).sum(axis=0)
         return density
 
     def _outliers_discounted(self, guide: Density) -> Floats:
-        """The precision's entries, with each study's effect weighted as a Student-t weights it."""
+        """Return the entries of V⁻¹ after down-weighting outlying effects, as one step of Student-t regression."""
         pull, information, nu = guide.tails.pull, guide.tails.information, guide.shape.draws["nu"]
         weight = (nu + 1) / (nu + dot(guide.residual(self.locations(0)), pull) ** 2 / information)
         return guide.precision.entries - outer(pull) * ((1 - weight) / information)
 
 
 def _contract(products: Floats, precision: Floats) -> Floats:
+    """Sum `products` times `precision` over entries and blocks, giving (M, N)."""
     flat = precision.reshape(-1, precision.shape[-1])
     return products.reshape(-1, len(flat)) @ flat
 
 
-# LAPACK takes one matrix at a time and stops at the first bad one. These take all N, (P, P, N), at once.
+# LAPACK takes one matrix at a time and stops at the first bad one. These functions take all N, (P, P, N), at
+# once.
 
 
 def _cholesky(matrix: Floats) -> Floats:
-    """Rows below the square come out solved against the root."""
+    """Return the lower Cholesky factor of each matrix. Any rows below the square are solved against the factor."""
     root = np.zeros_like(matrix)
     for j in range(matrix.shape[1]):
         column = matrix[j:, j] - np.einsum("ikn,kn->in", root[j:, :j], root[j, :j])

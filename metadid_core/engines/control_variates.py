@@ -1,7 +1,7 @@
-"""Weights for Stan's draws that cancel most of their chance imbalance: zero-variance control variates.
+"""Zero-variance control variates: weights for Stan's draws that remove most of their Monte Carlo error.
 
 For any polynomial ψ of the coordinates, Δψ + ∇ψ · ∇log p has posterior mean zero. The weights are those nearest
-to equal under which the draws agree with that.
+to equal under which the weighted draws also give it mean zero.
 """
 
 from itertools import product
@@ -12,13 +12,14 @@ from metadid_core.engines.conditional import LeastSquares
 from metadid_core.engines.coordinates import evaluate
 from metadid_core.model.arrays import Floats, Indices
 
-# The polynomials are in the first few shapes, on which the locations' standard errors mostly depend.
+# The polynomials use only the first few shape parameters, on which the locations' standard errors mostly
+# depend.
 DEGREE, MAX_SHAPES = 3, 5
 _STEP = 1e-5
 
 
 def control_variate_basis(squares: LeastSquares, points: Floats) -> Floats:
-    """An orthonormal basis, (N, C), of those quantities with mean zero, at `points` (D, N)."""
+    """Return an orthonormal basis, (N, C), of C control variates evaluated at `points`, (D, N)."""
     count = min(len(squares.model.shapes), MAX_SHAPES)
     moves = _STEP * np.eye(len(points))[:count, :, None]
     density = evaluate(squares, points)[1]
@@ -30,10 +31,10 @@ def control_variate_basis(squares: LeastSquares, points: Floats) -> Floats:
         return powers[np.maximum(exponents, 0), np.arange(count)].prod(axis=0)
 
     def control(p: Indices) -> Floats:
-        """For ψ the monomial with exponents p."""
+        """Return Δψ + ∇ψ · ∇log p at each point, where ψ is the monomial with exponents `p`."""
         slopes = np.array([monomial(p - step) for step in unit])
-        bends = np.array([monomial(p - 2 * step) for step in unit])
-        return p @ (slopes * gradient) + (p * (p - 1)) @ bends
+        curvatures = np.array([monomial(p - 2 * step) for step in unit])
+        return p @ (slopes * gradient) + (p * (p - 1)) @ curvatures
 
     exponents = np.array(list(product(range(DEGREE + 1), repeat=count)))
     columns = [control(p) for p in exponents if 0 < p.sum() <= DEGREE]
@@ -41,5 +42,6 @@ def control_variate_basis(squares: LeastSquares, points: Floats) -> Floats:
 
 
 def control_variate_weights(basis: Floats) -> Floats:
+    """Return weights, (N,), under which the columns of `basis` have mean zero, with negative weights set to 0."""
     weights = np.maximum(1 - basis @ basis.sum(axis=0), 0)
     return weights / weights.sum()

@@ -1,7 +1,8 @@
-"""Coordinates in which the posterior is close to a standard normal, whatever the data's units.
+"""Unconstrained coordinates in which the posterior is close to a standard normal, whatever the data's units.
 
-The spreads and other shapes come first. The locations are then measured from their least squares values in
-their own standard errors, which straightens the funnel between a mean and its spread.
+The *shapes* (between-study SDs, ν, correlation, variance shares and multipliers) come first. The *locations*
+(means and regression coefficients) follow, measured from their least squares estimates in standard errors. That
+removes the funnel between a mean and its SD.
 """
 
 import numpy as np
@@ -17,9 +18,10 @@ TYPICAL_NU = 10
 def evaluate(
     squares: LeastSquares, points: Floats, guide: Floats | None = None
 ) -> tuple[dict[str, Floats], Floats]:
-    """The parameters at `points` (D, N), and the log posterior density of those points.
+    """Return the named parameters at `points`, (D, N), and the log posterior density of the points, (N,).
 
-    `guide`, (2, N), is filled with the pooled effect's least squares value and standard error.
+    If `guide`, (2, N), is given, it is filled with the pooled effect's least squares estimate and standard
+    error.
     """
     model = squares.model
     with np.errstate(all="ignore"):  # far-out points overflow, and rightly get no weight
@@ -36,8 +38,12 @@ def evaluate(
 
 
 def rough_density(squares: LeastSquares, points: Floats) -> Floats:
-    """Of the shapes' coordinates alone. It takes ratios to be normal, so it tells where to look but gives no weight."""
-    if "nu" in squares.model.shapes:  # The guide knows too little of ν, so take the density at its centre.
+    """Approximate the marginal log posterior density, (N,), of the shapes' coordinates.
+
+    It treats ratios as normal, so it is used to place proposals and never to weight points.
+    """
+    # The normal approximation says little about ν, so use the exact density at the locations' estimates.
+    if "nu" in squares.model.shapes:
         centers = np.zeros((len(squares.model.locations), points.shape[1]))
         return evaluate(squares, np.vstack([points, centers]))[1]
     with np.errstate(all="ignore"):
@@ -48,7 +54,7 @@ def rough_density(squares: LeastSquares, points: Floats) -> Floats:
 
 
 def _shape_parameters(squares: LeastSquares, points: Floats) -> tuple[dict[str, Floats], Floats]:
-    """Their values, and the log prior density of their coordinates."""
+    """Return the shape parameters at `points`, and the log prior density of their coordinates, (N,)."""
     model, spreads = squares.model, squares.model.population.spreads
     values, log_slopes = _positive(points[: len(spreads)])
     draws = {name: spread.typical * x for (name, spread), x in zip(spreads.items(), values, strict=True)}
@@ -74,14 +80,15 @@ def _shape_parameters(squares: LeastSquares, points: Floats) -> tuple[dict[str, 
 
 
 def _stretch(effect_sd: Floats, trend_sd: Floats, r: Floats, loading: float, square: float) -> Floats:
-    """Scales both spreads so that the effect readings vary alike whatever r is.
+    """Return the factor on both SDs that keeps the variance of observed effects constant as the correlation
+    varies.
 
-    Uncontrolled studies pin that variation down, which would otherwise leave a thin, curved ridge.
+    Uncontrolled studies determine that variance closely, which would otherwise leave a thin, curved ridge.
     """
     return (1 + 2 * loading * r * effect_sd * trend_sd / (effect_sd**2 + square * trend_sd**2)) ** -0.5
 
 
 def _positive(u: Floats) -> tuple[Floats, Floats]:
-    """x = Φ(u)/Φ(−u), and log dx/du. Unlike a logarithm, it makes both tails of an SD normal."""
+    """Return x = Φ(u)/Φ(−u), and log dx/du. Unlike exp(u), this map gives an SD normal tails on both sides."""
     upper = ndtr(-u)
     return ndtr(u) / upper, -0.5 * u**2 - 2 * np.log(upper)

@@ -1,4 +1,7 @@
-"""The live engine: adaptive importance sampling in NumPy, fast enough to follow a slider."""
+"""The live engine: adaptive importance sampling in NumPy, fast enough to follow a slider.
+
+See "Computation" in docs/model.md. Points are (D, N): N points in the D coordinates of `coordinates.py`.
+"""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -25,15 +28,16 @@ from metadid_core.model.mixture import Mixture, interval_error
 from metadid_core.model.model import Model
 
 MIN_ESS = 1000
-# Sampling goes on, while attempts last, until the pooled interval's ends are known to this share of its width.
+# The target Monte Carlo error of the pooled interval's ends, as a share of its width.
 TARGET_INTERVAL_ERROR = 0.0025
-# Points from each peak's proposal at first; and in a round of search, from the main one and from each patch.
+# The number of points drawn at each mode at first, and in each later round from the main proposal and from
+# each local proposal.
 FIRST_POINTS, ROUND_POINTS, LOCAL_POINTS = 512, 2048, 256
-# A proposal is good if this share of its points are effective. Refitted, it then only has to make up the shortfall,
-# with so many points for each that is lacking, in whole lots, which keep Sobol points balanced.
+# If this share of the points is effective, a small top-up suffices: TOP_UP points for each effective point
+# that is lacking, rounded up to whole blocks, which keep Sobol points balanced.
 GOOD_EFFICIENCY, TOP_UP, SOBOL_BLOCK = 0.2, 1.3, 128
 LOCAL_PROPOSALS, ATTEMPTS = 4, 17
-# Each run of Sobol points is cut into so many parts, whose disagreement measures the error.
+# Each Sobol sequence is cut into this many batches, whose disagreement estimates the Monte Carlo error.
 BATCHES = 8
 
 
@@ -44,46 +48,59 @@ class _Sample:
         self._squares, model = squares, squares.model
         self._proposals: list[tuple[Proposal, int]] = []
         self._log_posterior = self._log_mixture = np.empty(0)
-        self._places = np.empty(0)  # how far each point is along its proposal's run, from 0 to 1
-        self._guide = self._normals = np.empty((2, 0))  # of the pooled effect; the latter NaN until needed
+        self._positions = np.empty(0)  # each point's position in its Sobol sequence, from 0 to 1
+        # The pooled effect's mean and SD at each point: by least squares, and corrected (NaN until needed).
+        self._guide = self._normals = np.empty((2, 0))
         self.draws = {name: np.empty(0) for name in (*model.shapes, *model.locations)}
         self.points = np.empty((len(self.draws), 0))
-        self.scored: dict[ScoreTransform, ScoredPoints] = {}  # the points, under each warp in use
+        self.scored: dict[ScoreTransform, ScoredPoints] = {}  # the points, under each transform in use
 
     @property
     def log_weights(self) -> Floats:
+        """The log importance weight of each point, (N,), up to a constant."""
         return self._log_posterior - self._log_mixture
 
     def add(self, new: list[tuple[Proposal, int]]) -> None:
-        """Draw so many points from each of these proposals."""
+        """Draw the given number of points from each proposal, and evaluate the posterior at them."""
         seeds = enumerate(new, start=1000 * self._squares.model.settings.seed + len(self._proposals))
-        runs = [(proposal.warp, proposal.sample(count, seed)) for seed, (proposal, count) in seeds]
+        runs = [(proposal.transform, proposal.sample(count, seed)) for seed, (proposal, count) in seeds]
         points = np.hstack([run.points for _, run in runs])
         draws, log_posterior = evaluate(self._squares, points, guide := np.empty((2, points.shape[1])))
         self._guide = np.hstack([self._guide, guide])
         self._proposals += new
-        self._mix(new, runs)
+        self._update_mixture_density(new, runs)
         self._log_posterior = np.append(self._log_posterior, log_posterior)
-        self._places = np.concatenate([self._places, *(np.arange(count) / count for _, count in new)])
+        self._positions = np.concatenate([self._positions, *(np.arange(count) / count for _, count in new)])
         self._normals = np.hstack([self._normals, np.full((2, points.shape[1]), np.nan)])
         self.points = np.hstack([self.points, points])
         self.draws = {name: np.append(self.draws[name], values) for name, values in draws.items()}
 
-    def _mix(self, new: list[tuple[Proposal, int]], runs: list[tuple[ScoreTransform, ScoredPoints]]) -> None:
-        """Add the new proposals' density at the old points, and find every proposal's at the new ones."""
-        warps = {proposal.warp for proposal, _ in self._proposals}
-        old = {warp: self.scored.get(warp) or warp.scoring(self.points) for warp in warps}
+    def _update_mixture_density(
+        self, new: list[tuple[Proposal, int]], runs: list[tuple[ScoreTransform, ScoredPoints]]
+    ) -> None:
+        """Add the new proposals' density at the old points, and compute all proposals' density at the new
+        points.
+        """
+        transforms = {proposal.transform for proposal, _ in self._proposals}
+        old = {
+            transform: self.scored.get(transform) or transform.from_points(self.points)
+            for transform in transforms
+        }
         added = {
-            warp: _concatenated(run if own == warp else warp.scoring(run.points) for own, run in runs)
-            for warp in warps
+            transform: _concatenated(
+                run if own == transform else transform.from_points(run.points) for own, run in runs
+            )
+            for transform in transforms
         }
         if self.points.size:
             self._log_mixture = np.logaddexp(self._log_mixture, _log_mixture(new, old))
         self._log_mixture = np.append(self._log_mixture, _log_mixture(self._proposals, added))
-        self.scored = {warp: _concatenated([old[warp], added[warp]]) for warp in warps}
+        self.scored = {
+            transform: _concatenated([old[transform], added[transform]]) for transform in transforms
+        }
 
     def pooled(self, weights: Floats) -> "_Pooled":
-        """The pooled effect's mixture, over the points that have any weight to speak of."""
+        """Return the pooled effect's posterior as a normal mixture, leaving out points of negligible weight."""
         chosen = weights > 1e-4 / len(weights)
         due = chosen & np.isnan(self._normals[0])
         if due.any():
@@ -93,21 +110,29 @@ class _Sample:
             )
         means, sds = self._normals[:, chosen]
         mixture = Mixture(means, sds, weights[chosen] / weights[chosen].sum())
-        influence, sway = mixture.influence(), np.full(len(weights), -np.inf)
-        sway[chosen] = np.log(np.hypot(*influence))
-        batches = (self._places[chosen] * BATCHES).astype(np.intp)
-        return _Pooled(_select(self.draws, chosen), mixture, interval_error(influence, batches), sway)
+        influence, log_influence = mixture.influence(), np.full(len(weights), -np.inf)
+        log_influence[chosen] = np.log(np.hypot(*influence))
+        batches = (self._positions[chosen] * BATCHES).astype(np.intp)
+        return _Pooled(
+            _select(self.draws, chosen), mixture, interval_error(influence, batches), log_influence
+        )
 
 
 class _Pooled(NamedTuple):
+    """The pooled effect's mixture, the points behind it, and the Monte Carlo error of its 95% interval."""
+
     points: Draws
     mixture: Mixture
     error: float
-    log_sway: Floats  # of every point, on the ends of the interval
+    log_influence: Floats  # (N,): each point's influence on the ends of the interval
 
 
-def sample_posterior(model: Model, steady: float = TARGET_INTERVAL_ERROR) -> Posterior:
-    """Raises `FitError` rather than return draws whose weights cannot be trusted."""
+def sample_posterior(model: Model, target_error: float = TARGET_INTERVAL_ERROR) -> Posterior:
+    """Fit the model by importance sampling, adding points until the weights are reliable.
+
+    Sampling continues, while attempts remain, until the Monte Carlo error of the pooled interval's ends is at
+    most `target_error` of its width. Raises `FitError` if the effective sample size or Pareto k never passes.
+    """
     squares = LeastSquares(model)
     sample = _Sample(squares)
     density = partial(rough_density, squares)
@@ -119,13 +144,14 @@ def sample_posterior(model: Model, steady: float = TARGET_INTERVAL_ERROR) -> Pos
             weights, pareto_k = pareto_smoothed(wanted)
         if (ess := effective_size(weights)) >= MIN_ESS and pareto_k < MAX_PARETO_K:
             pooled = sample.pooled(weights)
-            if pooled.error <= steady or attempt == ATTEMPTS:
+            if pooled.error <= target_error or attempt == ATTEMPTS:
                 draws = Resampled(model, pooled.points, pooled.mixture.weights)
                 diagnostics = Diagnostics(ess, attempt, pareto_k=pareto_k)
                 return Posterior("live", draws, diagnostics, pooled.points, pooled.mixture, pooled.error)
-            wanted = pooled.log_sway  # the bulk is known, so look where the interval is decided
+            # The bulk has converged, so aim the next points at the ends of the interval.
+            wanted = pooled.log_influence
         if attempt < ATTEMPTS:
-            main = main.refitted(sample.scored[main.warp].scores, wanted)
+            main = main.refitted(sample.scored[main.transform].scores, wanted)
             if attempt <= 2 and GOOD_EFFICIENCY * len(weights) < ess < MIN_ESS:
                 sample.add([(main, SOBOL_BLOCK * math.ceil(TOP_UP * (MIN_ESS - ess) / SOBOL_BLOCK))])
             else:
@@ -142,7 +168,8 @@ def sample_posterior(model: Model, steady: float = TARGET_INTERVAL_ERROR) -> Pos
 
 
 def posterior_modes(squares: LeastSquares) -> list[Mode]:
-    # Start with each spread in turn large, so that it explains whatever disagreement there is.
+    """Find the modes of the approximate posterior of the shape parameters, the one with most mass first."""
+    # Start from each between-study SD in turn being large, so that it explains any disagreement in the data.
     starts = 1.2 * np.eye(len(squares.model.shapes), len(squares.model.population.spreads))
     return find_modes(partial(rough_density, squares), starts)
 
@@ -152,10 +179,14 @@ def _select(draws: Draws, which: Flags) -> dict[str, Floats]:
 
 
 def _concatenated(parts: Iterable[ScoredPoints]) -> ScoredPoints:
+    """Join several sets of scored points into one."""
     return ScoredPoints(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
 
 
 def _log_mixture(
     proposals: list[tuple[Proposal, int]], scored: Mapping[ScoreTransform, ScoredPoints]
 ) -> Floats:
-    return reduce(np.logaddexp, (np.log(count) + p.log_density(scored[p.warp]) for p, count in proposals))
+    """Return the log density, (N,), of the mixture of proposals, each weighted by its number of points."""
+    return reduce(
+        np.logaddexp, (np.log(count) + p.log_density(scored[p.transform]) for p, count in proposals)
+    )

@@ -1,6 +1,7 @@
-"""A location's posterior as one normal for each sampled point, given that point's other parameters.
+"""A location's marginal posterior as a mixture, with one conditional normal for each sampled point.
 
-Their mixture varies far less from seed to seed than the draws themselves.
+This is Rao-Blackwellisation: the mixture varies far less from seed to seed than the draws do. See "Steady
+digits" in docs/model.md.
 """
 
 from collections.abc import Mapping
@@ -14,26 +15,31 @@ from metadid_core.model.likelihood import Shape, normalise
 from metadid_core.model.mixture import Mixture
 from metadid_core.model.population import THETA
 
-#: The weights of a sum of locations. They may differ from point to point, as multipliers do.
+#: The coefficients of a linear combination of locations. They may differ from point to point, as multipliers
+#: do.
 Contrast = Mapping[str, Floats | float]
-# Gauss-Hermite rules, each with how far it may move a normal, in SDs, and still be trusted.
+# The Gauss-Hermite rules to apply in turn, each with the largest correction, in SDs, that counts as
+# converged.
 _RULES = [(hermegauss(3), 0.15), *5 * [(hermegauss(7), 0.4)]]
-# The points that are tried first, and the standard error, in SDs, that may come of not trying them all.
+# The base size of the pilot sample, and the standard error, in SDs, that predicting the other points may
+# add.
 PILOT, MAX_ERROR = 32, 0.003
 
 
 def conditional_normals(
     squares: LeastSquares, points: Draws, contrast: Contrast, weights: Floats, guide: Floats | None = None
 ) -> Floats:
-    """The mean and SD, (2, N), of a weighted sum of locations, given each point's other parameters.
+    """Return the mean and SD, (2, N), of a linear combination of locations, given each point's other
+    parameters.
 
-    Where every block is normal, they are the `guide`'s own. Otherwise quadrature moves and stretches those.
+    If every block is normal, they are the least squares values, which the caller may supply as `guide`.
+    Otherwise quadrature corrects those values.
     """
     model, count = squares.model, len(weights)
     c = np.array([np.broadcast_to(contrast.get(name, 0.0), count) for name in model.locations])
     if guide is None:
         parts = squares.passes(count)
-        guide = np.hstack([_given(squares, points, part).of_sum(c[:, part]) for part in parts])
+        guide = np.hstack([_conditional_at(squares, points, part).of_sum(c[:, part]) for part in parts])
     if "nu" not in model.shapes and not model.is_ratio.any():
         return guide
     shift, log_stretch = _corrections(squares, points, c, weights, guide[1])
@@ -41,7 +47,11 @@ def conditional_normals(
 
 
 def _corrections(squares: LeastSquares, points: Draws, c: Floats, weights: Floats, sds: Floats) -> Floats:
-    """They vary smoothly, so as a rule a regression on some of the points can tell them for the rest."""
+    """Return the corrections to each least squares mean (in SDs) and log SD, (2, N).
+
+    They vary smoothly, so they are computed for a pilot sample and predicted for the other points by
+    regression, unless the regression is too inaccurate.
+    """
     x = np.array([np.log(sds), *(1 / values if name == "nu" else values for name, values in points.items())])
     x -= x.mean(axis=1, keepdims=True)
     x = np.vstack([np.ones(len(sds)), x / np.sqrt(np.vecdot(x, x) / len(sds)).clip(1e-300)[:, None]]).T
@@ -49,21 +59,24 @@ def _corrections(squares: LeastSquares, points: Draws, c: Floats, weights: Float
     while size < len(x) / 2:
         pilot = np.unique(np.searchsorted(shares, (np.arange(size) + 0.5) / size))
         found = _quadrature(squares, points, c, pilot)
-        told = (x @ np.linalg.lstsq(x[pilot], found.T)[0]).T
-        unexplained = ((found - told[:, pilot]) ** 2).sum() / max(len(pilot) - x.shape[1], 1)
+        predicted = (x @ np.linalg.lstsq(x[pilot], found.T)[0]).T
+        unexplained = ((found - predicted[:, pilot]) ** 2).sum() / max(len(pilot) - x.shape[1], 1)
         if unexplained <= size * MAX_ERROR**2:
-            told[1] += unexplained / 2  # what the shifts would have added to the spread
-            return told.clip(-3, 3)  # since a far-out point is an extrapolation
+            predicted[1] += unexplained / 2  # what the shifts would have added to the spread
+            return predicted.clip(-3, 3)  # since a far-out point is an extrapolation
         size = int(min(1.5 * unexplained / MAX_ERROR**2, len(x)))
     return _quadrature(squares, points, c, np.arange(len(x)))
 
 
-def _given(squares: LeastSquares, points: Draws, which: slice | Indices) -> Conditional:
+def _conditional_at(squares: LeastSquares, points: Draws, which: slice | Indices) -> Conditional:
+    """Return the locations' conditional posterior at the chosen points."""
     return Conditional(squares, {name: points[name][which] for name in squares.model.shapes})
 
 
 def _quadrature(squares: LeastSquares, points: Draws, c: Floats, chosen: Indices) -> Floats:
-    """The sum's mean and log SD in the guide's units, on the line through each of the chosen points."""
+    """Compute the corrections, (2, chosen), by adaptive Gauss-Hermite quadrature along a line through each
+    point.
+    """
     locations = np.array([points[name][chosen] for name in squares.model.locations])
     (means, sds), drawn = np.outer([0.0, 1], np.ones(len(chosen))), np.empty(len(chosen))
     unsettled = np.arange(len(chosen))
@@ -71,7 +84,7 @@ def _quadrature(squares: LeastSquares, points: Draws, c: Floats, chosen: Indices
         moved = np.zeros(len(chosen))
         for part in squares.passes(len(unsettled)):
             own = unsettled[part]
-            given, sum_of = _given(squares, points, chosen[own]), c[:, chosen[own]]
+            given, sum_of = _conditional_at(squares, points, chosen[own]), c[:, chosen[own]]
             center, error = given.of_sum(sum_of)
             direction = given.covariance_with(sum_of) / error
             drawn[own] = ((sum_of * locations[:, own]).sum(axis=0) - center) / error
@@ -89,13 +102,13 @@ def _quadrature(squares: LeastSquares, points: Draws, c: Floats, chosen: Indices
             )
         if not len(unsettled := np.flatnonzero(moved > tolerance)):
             break
-    # Far from the guide there may be no normal to find. There the point's own value stands, barely smoothed.
+    # Where quadrature did not converge, use a narrow normal at the point's own sampled value.
     means[unsettled], sds[unsettled] = drawn[unsettled], sds[unsettled] / 10
     return np.array([means, np.log(sds)])
 
 
 def in_new_study(pooled: Mixture, shape: Shape) -> Mixture:
-    """The effect in a new study like those that the pooled effect describes, of any of their lengths."""
+    """Return the predictive distribution of the true effect in a new study, over the studies' follow-up times."""
     extra, log_shares = shape.tails or np.zeros((2, 1, 1))
     sds = np.sqrt(pooled.sds**2 + shape.G[THETA, THETA] + shape.model.follow_up_variance(shape.draws) + extra)
     return Mixture(

@@ -27,11 +27,11 @@ def memo(
 
 
 def is_kept(function: Any, *arguments: object) -> bool:
-    """Whether this call of a `memo` would answer at once."""
+    """Whether a function decorated with `memo` has a cached result for these arguments."""
     return function.cache_key(*arguments) in function.cache
 
 
 def bounded_cache(maxsize: int, weigh: Callable[[Any], int], maxbytes: int) -> LRUCache[Any, Any]:
-    """A mapping that forgets its least recently used entries to stay within both limits."""
+    """Return an LRU cache of at most `maxsize` entries and `maxbytes` bytes, as measured by `weigh`."""
     # Charging every entry at least an equal share bounds the count as well as the bytes.
     return LRUCache(maxbytes, getsizeof=lambda value: max(weigh(value), maxbytes // maxsize))

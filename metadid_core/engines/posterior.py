@@ -37,7 +37,8 @@ class Diagnostics:
     chains: int | None = None
     rhat: float | None = None  # the worst of any parameter
     divergences: int | None = None
-    refined: bool | None = None  # Stan's draws confirmed the live engine's mixture, which is the steadier
+    # Whether the live engine's more precise mixture is reported, after Stan's draws confirmed it.
+    refined: bool | None = None
     rhat_by_parameter: dict[str, float] = field(default_factory=dict)
     ess_by_parameter: dict[str, float] = field(default_factory=dict)
 
@@ -49,12 +50,14 @@ class Posterior:
     engine: Engine
     draws: Draws  # equally weighted; Stan's come chain after chain
     diagnostics: Diagnostics
-    points: Draws  # the sampled values that stand behind `pooled`
+    points: Draws  # the sampled parameters on which the normals of `pooled` are conditional
     pooled: Mixture  # with one normal, and one weight, for each point
     interval_error: float  # the Monte Carlo error of the ends of its 95% interval, as a share of the width
 
     def marginal(self, model: Model, name: str) -> Marginal:
-        """A mixture for a location and for the effect in a new study; draws for the rest."""
+        """Return a parameter's posterior: a mixture for a location or the effect in a new study, and otherwise
+        draws.
+        """
         if name == POOLED:
             return self.pooled.merged
         if name == NEW_STUDY:
@@ -62,6 +65,7 @@ class Posterior:
         return self.of_sum(model, {name: 1}) if name in model.locations else self.draws[name]
 
     def of_sum(self, model: Model, contrast: Contrast) -> Mixture:
+        """Return the posterior of a linear combination of locations, as a normal mixture."""
         means, sds = conditional_normals(LeastSquares(model), self.points, contrast, self.pooled.weights)
         return Mixture(means, sds, self.pooled.weights).merged
 
@@ -72,14 +76,14 @@ class Posterior:
 
     @property
     def nbytes(self) -> int:
-        """With the draws, which may be yet to come."""
+        """The approximate size in memory, including draws that have not yet been resampled."""
         count = len(self.pooled.weights)
         return 8 * (len(self.draws) * max(count, DRAWS) + (len(self.points) + 3) * count)
 
 
 @dataclass(frozen=True, eq=False)
 class Resampled(Mapping[str, Floats]):
-    """Equally weighted draws from weighted points, made when first read, since the pooled effect needs none."""
+    """Equally weighted draws from weighted points. They are made on first use, since many screens need none."""
 
     model: Model
     points: Draws
@@ -87,7 +91,7 @@ class Resampled(Mapping[str, Floats]):
 
     @cached_property
     def _draws(self) -> Draws:
-        """Systematic resampling in the order of the pooled effect, which adds almost no noise to it."""
+        """Resample systematically in order of the pooled effect, which adds almost no noise to that effect."""
         order = np.argsort(self.points[POOLED])
         picks = np.searchsorted(np.cumsum(self.weights[order]), (np.arange(DRAWS) + 0.5) / DRAWS)
         kept = np.random.default_rng(self.model.settings.seed).permutation(order[picks])
@@ -104,11 +108,12 @@ class Resampled(Mapping[str, Floats]):
 
 
 def _derived(model: Model) -> list[str]:
+    """Return the names of the quantities that are computed from the model's parameters."""
     return [TOTAL_SD, NEW_STUDY] if FOLLOW_UP_SLOPES["covariates"] in model.locations else [NEW_STUDY]
 
 
 def completed(model: Model, draws: Draws) -> dict[str, Floats]:
-    """With what needs no engine: the population of correlations, and the effect in a new study."""
+    """Add to an engine's draws the correlations' population, the total SD and the effect in a new study."""
     rng, count = np.random.default_rng([model.settings.seed, 1]), len(draws[POOLED])
     noise = rng.standard_normal(count)
     if "nu" in draws:

@@ -1,4 +1,9 @@
-"""Where the live engine looks for the posterior: Student-t distributions, bent along each axis to its shape."""
+"""The live engine's proposal distributions, and the search for the posterior's modes on which they are centred.
+
+A proposal is a multivariate Student-t over *scores*. A transform maps the scores to *points*, so that each axis
+takes the shape of the posterior. When studies conflict, there can be a mode for each between-study SD that
+could explain the conflict.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,33 +19,36 @@ from metadid_core.model.arrays import Floats
 from metadid_core.model.triangles import dot
 
 LogDensity = Callable[[Floats], Floats]
-# A peak with less than e to the minus this of the highest one's mass is ignored.
+# A mode is ignored if its log mass is this far below the largest.
 MAX_LOG_MASS_GAP = 12
-# The finite difference, and the longest move along any coordinate.
+# The finite-difference step, and the longest Newton move along any coordinate.
 _STEP, _MAX_MOVE = 3e-3, 0.8
-# A climb takes its last step unchecked once that promises less than this in log density.
+# The ascent stops, after one unchecked step, once the predicted gain in log density is less than this.
 _MIN_GAIN = 0.25
 DF = 8
-# Where a slice through the mode is measured, in Laplace SDs: finely near it, and far out.
+# The distances from the mode, in Laplace SDs, at which the density is measured. They are densest near the
+# mode.
 _SLICE = 2 * np.sinh(np.linspace(-3, 3, 41))
-# A little density everywhere on the slice, so that a faint far plateau is visited and gets no huge weights.
+# A floor under the measured density, so that a faint, distant plateau is sampled and gets no huge weights.
 _FLOOR = 1e-3 * np.exp(-np.abs(_SLICE) / 6)
 
 
 @dataclass(frozen=True, eq=False)
 class Mode:
+    """A local maximum of the posterior, with its Laplace approximation."""
+
     center: Floats
     covariance: Floats  # the inverse curvature
     log_mass: float
 
     def distances(self, points: Floats) -> Floats:
-        """Of each row from the centre, in SDs."""
+        """Return the Mahalanobis distance of each row of `points`, (N, D), from the mode."""
         gaps = points - self.center
         return np.asarray(np.vecdot(gaps, np.linalg.solve(self.covariance, gaps.T).T) ** 0.5)
 
 
 def find_modes(density: LogDensity, starts: Floats) -> list[Mode]:
-    """The distinct peaks reached from `starts` (D, S), the heaviest first."""
+    """Return the distinct modes reached from the S starting points, (D, S), the one with most mass first."""
     found: list[Mode] = []
     for mode in sorted(_newton_ascent(density, starts.T.copy()), key=lambda mode: -mode.log_mass):
         if not found or (
@@ -52,7 +60,10 @@ def find_modes(density: LogDensity, starts: Floats) -> list[Mode]:
 
 
 def _newton_ascent(density: LogDensity, x: Floats) -> list[Mode]:
-    """Newton's method from every row of x at once, so that each step takes just one call of the density."""
+    """Maximise the density by Newton's method from each row of `x`, (S, D), and return a mode for each.
+
+    Derivatives are finite differences. All starts advance together, so each step calls the density once.
+    """
     count, size = x.shape
     unit, (i, j) = np.eye(size), np.triu_indices(size, k=1)
     stencil = _STEP * np.vstack([np.zeros(size), unit, -unit, unit[i] + unit[j]])
@@ -73,14 +84,14 @@ def _newton_ascent(density: LogDensity, x: Floats) -> list[Mode]:
         hessians = (up + down)[:, None] * unit
         hessians[:, i, j] = hessians[:, j, i] = pairs - up[:, i] - up[:, j]
         curvatures, axes = np.linalg.eigh(-hessians / _STEP**2)
-        # Taking their size makes the step go uphill even where the density is not concave.
+        # Absolute curvatures make the step go uphill even where the density is not concave.
         covariances[moved] = axes / np.clip(np.abs(curvatures), 1e-2, 1e10)[:, None] @ axes.mT
         gradients = (up - down) / (2 * _STEP)
         newton = np.matvec(covariances[moved], gradients)
         gains[moved] = np.vecdot(newton, gradients) / 2
         steps[moved] = newton / np.maximum(1, np.abs(newton).max(axis=1, keepdims=True) / _MAX_MOVE)
         if gains[best := heights.argmax()] <= _MIN_GAIN:
-            # Any other that is about to reach that peak would only find it again.
+            # Stop any other start that is about to reach the same mode.
             peak = Mode(x[best] + steps[best], covariances[best], 0)
             joined = (peak.distances(x + steps) < 1) & (np.arange(count) != best)
             gains[joined], heights[joined] = 0, -np.inf
@@ -92,24 +103,24 @@ def _newton_ascent(density: LogDensity, x: Floats) -> list[Mode]:
 
 @dataclass(frozen=True, eq=False)
 class QuantileMap:
-    """A piecewise linear map from a normal score to one coordinate, which runs straight on past its ends."""
+    """A piecewise linear map from a normal score to one coordinate, extrapolated linearly beyond its ends."""
 
     scores: Floats
     values: Floats
 
     @classmethod
     def matching(cls, grid: Floats, log_density: Floats) -> "QuantileMap":
-        """The map that gives a standard normal this density."""
+        """Return the map that turns a standard normal variable into one with `log_density` on `grid`."""
         density = relative_weights(log_density) + _FLOOR
         mass = np.cumsum(np.sqrt(density[1:] * density[:-1]) * np.diff(grid))
         scores = ndtri(mass[:-1] / mass[-1])
-        # Farther out the grid's own end would show.
+        # Beyond these scores, the truncation of the grid would distort the map.
         first, last = np.searchsorted(scores, [-3.3, 3.3])
         inner = slice(max(first - 1, 0), last + 1)
         return cls(scores[inner], grid[1:-1][inner])
 
     def __call__(self, score: Floats) -> tuple[Floats, Floats]:
-        """The coordinate, and the log of the map's slope there."""
+        """Return the coordinate at each score, and the log of the map's slope there."""
         piece = np.searchsorted(self.scores[1:-1], score)
         slope = self._slopes[piece]
         return self.values[piece] + slope * (score - self.scores[piece]), np.log(slope)
@@ -120,6 +131,8 @@ class QuantileMap:
 
 
 class ScoredPoints(NamedTuple):
+    """Points, with the scores that a transform maps to them."""
+
     points: Floats  # (D, N)
     scores: Floats  # (D, N)
     log_slope: Floats  # (N,): of the map from the scores to the points
@@ -127,55 +140,64 @@ class ScoredPoints(NamedTuple):
 
 @dataclass(frozen=True)
 class ScoreTransform:
-    """From scores to points. The leading coordinates are bent, and the rest are their own scores."""
+    """Maps scores to points. The leading coordinates each have a quantile map, and the rest are unchanged."""
 
-    bends: tuple[QuantileMap, ...] = ()
+    maps: tuple[QuantileMap, ...] = ()
 
-    def at(self, scores: Floats) -> ScoredPoints:
+    def from_scores(self, scores: Floats) -> ScoredPoints:
+        """Map scores, (D, N), to points."""
         points, log_slope = scores.copy(), np.zeros(scores.shape[1])
-        for i, bend in enumerate(self.bends):
-            points[i], own = bend(scores[i])
+        for i, quantile_map in enumerate(self.maps):
+            points[i], own = quantile_map(scores[i])
             log_slope += own
         return ScoredPoints(points, scores, log_slope)
 
-    def scoring(self, points: Floats) -> ScoredPoints:
-        back = self._inverse.at(points)
+    def from_points(self, points: Floats) -> ScoredPoints:
+        """Find the scores that map to these points, (D, N)."""
+        back = self._inverse.from_scores(points)
         return ScoredPoints(points, back.points, -back.log_slope)
 
     @cached_property
     def _inverse(self) -> "ScoreTransform":
-        return ScoreTransform(tuple(QuantileMap(bend.values, bend.scores) for bend in self.bends))
+        return ScoreTransform(
+            tuple(QuantileMap(quantile_map.values, quantile_map.scores) for quantile_map in self.maps)
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Proposal:
-    """A Student-t over scores, which `warp` turns into points."""
+    """A multivariate Student-t distribution of scores, which `transform` turns into points."""
 
     center: Floats
     scale: Floats
-    warp: ScoreTransform = ScoreTransform()
+    transform: ScoreTransform = ScoreTransform()
 
     @classmethod
     def around(cls, mode: Mode, density: LogDensity, dimension: int) -> "Proposal":
-        """Shaped like this peak of the leading coordinates. The rest are standard normal by design."""
+        """Return a proposal that matches the density around `mode` in the leading coordinates.
+
+        The remaining coordinates, up to `dimension`, are the locations, which are already standardised.
+        """
         size, sds = len(mode.center), np.sqrt(np.diag(mode.covariance))
         # Slice along each axis, and along the ridge that the other coordinates follow as it moves.
         directions = np.stack([np.diag(sds), mode.covariance / sds], axis=1)
         points = mode.center[:, None] + (directions[..., None] * _SLICE).reshape(size, -1)
         slices = density(points).reshape(2, size, -1).max(axis=0)
-        bends = tuple(QuantileMap.matching(mode.center[i] + sds[i] * _SLICE, slices[i]) for i in range(size))
+        maps = tuple(QuantileMap.matching(mode.center[i] + sds[i] * _SLICE, slices[i]) for i in range(size))
         scale = np.eye(dimension)
         scale[:size, :size] = mode.covariance / np.outer(sds, sds)
-        return cls(np.zeros(dimension), scale, ScoreTransform(bends))
+        return cls(np.zeros(dimension), scale, ScoreTransform(maps))
 
     def sample(self, count: int, seed: int) -> ScoredPoints:
-        """Sobol points, which repeat from fit to fit, so a slider moves the result without jitter."""
-        return self.warp.at(
+        """Draw points from a seeded Sobol sequence, so that a slider moves the result without random jitter."""
+        return self.transform.from_scores(
             self.center[:, None] + self._root @ _standard_t_points(len(self.center), count, seed)
         )
 
     def log_density(self, scored: ScoredPoints) -> Floats:
-        """Up to a constant that all proposals of one dimension share."""
+        """Return the log density at the points, (N,), up to a constant shared by all proposals of this
+        dimension.
+        """
         standard = self._whitening @ (scored.scores - self.center[:, None])
         fall = (DF + len(standard)) / 2 * np.log1p(dot(standard, standard) / DF)
         return np.asarray(np.log(self._whitening.diagonal()).sum() - fall - scored.log_slope)
@@ -189,8 +211,11 @@ class Proposal:
         return np.linalg.inv(self._root)
 
     def refitted(self, scores: Floats, log_weights: Floats) -> "Proposal":
-        """With the weighted scores' mean and covariance, as far as their effective number can be trusted."""
-        for power in 0.5 ** np.arange(20):  # flatten the weights until no few points could collapse the fit
+        """Return a proposal with the weighted mean and covariance of `scores`, (D, N).
+
+        The covariance is shrunk towards the present one when the effective sample size is small.
+        """
+        for power in 0.5 ** np.arange(20):  # Temper the weights until a few points cannot dominate the fit.
             if (size := effective_size(weights := normalised(power * log_weights))) > 20:
                 break
         center = scores @ weights
@@ -203,9 +228,10 @@ class Proposal:
 
 
 def local_proposals(points: Floats, log_weights: Floats, count: int) -> list[Proposal]:
-    """Proposals at the heaviest points, which mark where the posterior has been looked at too little.
+    """Return `count` proposals centred on the points of highest weight, where sampling has been too sparse.
 
-    Each takes its shape from its neighbours. This is Raftery and Bao's incremental mixture importance sampling.
+    Each takes its covariance from its neighbours. This is Raftery and Bao's incremental mixture importance
+    sampling.
     """
     weights = normalised(log_weights)
     shares = (weights + 1 / len(weights)) / 2
@@ -226,5 +252,6 @@ def local_proposals(points: Floats, log_weights: Floats, count: int) -> list[Pro
 
 @lru_cache(maxsize=64)
 def _standard_t_points(dimension: int, count: int, seed: int) -> Floats:
+    """Return Sobol points from the standard multivariate Student-t distribution, (dimension, count)."""
     uniform = qmc.Sobol(dimension + 1, rng=seed).random_base2((count - 1).bit_length())[:count].T + 2.0**-31
     return ndtri(uniform[1:]) * np.sqrt(DF / chdtri(DF, uniform[0]))

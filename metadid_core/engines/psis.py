@@ -1,4 +1,4 @@
-"""Importance weights."""
+"""Importance weights, and Pareto-smoothed importance sampling (PSIS)."""
 
 import numpy as np
 from scipy.special import boxcox
@@ -10,24 +10,25 @@ MAX_PARETO_K = 0.7
 
 
 def relative_weights(log_weights: Floats) -> Floats:
-    """The weights as fractions of the largest."""
+    """Convert log weights to fractions of the largest weight. Raises `FitError` if the largest is not finite."""
     if not np.isfinite(top := log_weights.max()):
         raise FitError("The model gives these data no probability. Check their units and the priors.")
     return np.exp(log_weights - top)
 
 
 def normalised(log_weights: Floats) -> Floats:
+    """Convert log weights to weights that sum to 1."""
     weights = relative_weights(log_weights)
     return weights / weights.sum()
 
 
 def effective_size(weights: Floats) -> float:
-    """Kish's effective sample size of weights that sum to 1."""
+    """Return Kish's effective sample size of weights that sum to 1."""
     return float(1 / (weights @ weights))
 
 
 def pareto_smoothed(log_weights: Floats) -> tuple[Floats, float]:
-    """Pareto-smoothed weights that sum to 1, and the shape k of their tail, after Vehtari and others (2024)."""
+    """Return Pareto-smoothed weights that sum to 1, and the shape k of their tail (Vehtari and others, 2024)."""
     weights = normalised(log_weights)
     if np.ptp(weights) < 1e-15:
         return weights, 0.0
@@ -44,7 +45,9 @@ def pareto_smoothed(log_weights: Floats) -> tuple[Floats, float]:
 
 
 def _pareto_fit(excesses: Floats) -> tuple[float, float]:
-    """The shape and scale of a generalised Pareto distribution, from ascending values, by Zhang and Stephens (2009)."""
+    """Estimate a generalised Pareto distribution's shape and scale from ascending values (Zhang and Stephens,
+    2009).
+    """
     n, count = len(excesses), 30 + int(len(excesses) ** 0.5)
     quartile = excesses[int(n / 4 + 0.5) - 1]
     rates = 1 / excesses[-1] + (1 - np.sqrt(count / (np.arange(count) + 0.5))) / (3 * quartile)

@@ -1,4 +1,4 @@
-"""The Stan engine: NUTS on stan/metadid.stan, judged and, if need be, run again with more care."""
+"""The Stan engine: runs NUTS on stan/metadid.stan, checks convergence, and retries with smaller steps."""
 
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -32,123 +32,133 @@ MIN_ESS = 400
 MAX_DIVERGENT_SHARE = 0.001
 # How far an end of the pooled interval may lie from the live engine's, as a share of its width.
 MAX_INTERVAL_GAP = 0.15
-# The step-size target, and how many times the requested iterations are run.
+# For each attempt, adapt_delta and the multiple of the requested iterations that is run.
 ATTEMPTS = ((0.8, 1), (0.95, 2), (0.995, 6))
-# The Monte Carlo error of those ends, likewise, beyond which the live engine is asked for steadier ones.
+# If the Monte Carlo error of the interval's ends exceeds this share of its width, the live engine is tried
+# too.
 MAX_INTERVAL_ERROR = 0.004
 BATCHES = 64
 
 
-def stan_data(model: Model) -> dict[str, Any]:
-    regression, batches = model.regression, sorted(model.blocks.batches, key=lambda batch: not batch.is_ratio)
-    values = [SPREADS.index(name) for name in model.population.spreads]
-
-    def in_turn(arrays: Iterable[NDArray[Any]]) -> NDArray[Any]:
-        """Block after block, from each batch's readings by blocks."""
-        return np.concatenate(
-            [x.swapaxes(0, 1).reshape(x.shape[0] * x.shape[1], *x.shape[2:]) for x in arrays]
+def sample_posterior(model: Model) -> Posterior:
+    """Fit the model with Stan, retrying with smaller steps and longer chains. Raises `FitError` if none
+    converges.
+    """
+    settings, data, squares = model.settings, stan_data(model), LeastSquares(model)
+    live_posterior = cache(partial(_live_posterior, model))
+    multimodal = len(live.posterior_modes(squares)) > 1
+    for attempt, (adapt_delta, multiple) in enumerate(ATTEMPTS, start=1):
+        run = NutsSettings(
+            chains=settings.chains,
+            iter_warmup=multiple * settings.iter_warmup,
+            iter_sampling=multiple * settings.iter_sampling,
+            seed=settings.seed,
+            adapt_delta=adapt_delta,
         )
-
-    rows, squares = in_turn(batch.rows for batch in batches), LeastSquares(model)
-    divided = np.concatenate([np.tile(batch.divided, len(batch.blocks)) for batch in batches])
-    return {
-        "K": len(model.ties.members),
-        "N": len(rows),
-        "P": len(model.locations),
-        "L": len(values),
-        "sizes": [len(batch.y) for batch in batches for _ in batch.blocks],
-        "y": in_turn(batch.y for batch in batches),
-        "X": in_turn(batch.X for batch in batches),
-        "Z": in_turn(batch.Z for batch in batches)[:, values],
-        "S": in_turn(batch.S for batch in batches),
-        "trend_of": model.ties.trend[rows],
-        "start_of": model.ties.start[rows],
-        "H": sum(name in model.shapes for name in SHARES),
-        "has_trend": int(BETA in values),
-        "start_share": START_SHARE,
-        "divided": divided.astype(int),
-        "divisor_X": in_turn(batch.divisor_X for batch in batches),
-        "divisor_signs": in_turn(batch.divisor_signs for batch in batches),
-        "with_ratios": sum(len(batch.blocks) for batch in batches if batch.is_ratio),
-        "same_trend": in_turn(
-            batch.same_trend[..., 0] if batch.is_ratio else 0 * batch.y for batch in batches
-        ),
-        "Q": len(regression.multipliers),
-        "effect_columns": len(regression.coefficients),
-        "membership": regression.membership[rows],
-        "gap": [*model.locations].index(GAP) + 1 if GAP in model.locations else 0,
-        "robust": int("nu" in model.shapes),
-        "correlated": int("effect_trend_correlation" in model.shapes),
-        "J": len(MIXING_STEPS),
-        "mixing_steps": MIXING_STEPS,
-        **_prior_data(model),
-        "spread_typical": [spread.typical for spread in model.population.spreads.values()],
-        "trend_loading": list(model.blocks.trend_loading),
-        "guide_divisors": np.where(divided, squares.divisors[rows], 1),
-        "guide_moments": squares.prior + squares.jacobian,
-    }
-
-
-def _prior_data(model: Model) -> dict[str, Any]:
-    spreads = [spread.prior for spread in model.population.spreads.values()]
-    multiplier, nu, lkj = (model.named_priors[name] for name in ("multiplier", "nu", "lkj_eta"))
-    if "effect_trend_correlation" not in model.shapes:
-        lkj = LKJ(eta=1)
-    assert isinstance(multiplier, LogNormal) and isinstance(nu, Gamma) and isinstance(lkj, LKJ)
-    return {
-        "location_prior_mean": [prior.mean for prior in model.locations.values()],
-        "location_prior_sd": [prior.sd for prior in model.locations.values()],
-        "prior_whitening": model.prior_whitening,
-        "spread_is_cauchy": [int(isinstance(prior, Cauchy)) for prior in spreads],
-        "spread_location": [0 if isinstance(prior, Cauchy) else prior.mean for prior in spreads],
-        "spread_scale": [prior.scale if isinstance(prior, Cauchy) else prior.sd for prior in spreads],
-        "multiplier_meanlog": multiplier.meanlog,
-        "multiplier_sdlog": multiplier.sdlog,
-        "nu_shape": nu.shape,
-        "nu_rate": nu.rate,
-        "lkj_eta": lkj.eta,
-        "lkj_lean": lkj.lean,
-        "share_a": SHARE_PRIOR.a,
-        "share_b": SHARE_PRIOR.b,
-    }
-
-
-def named_draws(model: Model, output: Mapping[str, Floats]) -> dict[str, Floats]:
-    """Each parameter that Stan samples, as (chain, draw)."""
-    vectors = {
-        "locations": list(model.locations),
-        "spreads": list(model.population.spreads),
-        "multipliers": list(model.regression.multipliers),
-        "nu": ["nu"],
-        "correlation": ["effect_trend_correlation"],
-        "shares": list(SHARES),
-    }
-    places = {name: (vector, i) for vector, names in vectors.items() for i, name in enumerate(names)}
-    sampled = (name for name in model.priors if name in places)
-    return {name: output[places[name][0]][:, :, places[name][1]] for name in sampled}
-
-
-def _unconstrained_points(output: Mapping[str, Floats]) -> Floats:
-    """The draws as points, (D, N), in the coordinates that Stan shares with engines/coordinates.py."""
-    none = np.empty((*output["spread_raw"].shape[:2], 0))
-    correlation, multipliers = (
-        np.arctanh(output.get("correlation", none)),
-        np.log(output.get("multipliers", none)),
+        output = sample(data, run)
+        chains = named_draws(model, output)
+        diagnostics = diagnose(chains, int(output["divergent__"].sum()), attempt)
+        faults = _failed_checks(diagnostics, run.chains * run.iter_sampling)
+        # Chains seldom cross between separate peaks, and R-hat cannot see one that they all neglect.
+        if multimodal and (other := live_posterior()) and _interval_gap(chains, other) > MAX_INTERVAL_GAP:
+            faults.append("a peak was neglected")
+        if not faults:
+            posterior = _summarised(squares, chains, _unconstrained_points(output), diagnostics)
+            if posterior.interval_error > MAX_INTERVAL_ERROR and (other := live_posterior()):
+                return _more_precise(posterior, other)
+            return posterior
+    advice = (
+        "The studies conflict, which gives the posterior separate peaks. The live engine can weigh those."
+        if multimodal
+        else "Try more iterations, a simpler model or narrower priors."
     )
-    parts = [
-        output["spread_raw"],
-        output.get("nu_raw", none),
-        correlation,
-        logit(output.get("shares", none)),
-        multipliers,
-        output["location_raw"],
-    ]
-    return np.concatenate(np.dstack(parts)).T
+    raise FitError(f"Stan did not converge ({', '.join(faults)}). {advice}")
+
+
+def sample_in_worker(model: Model) -> Posterior:
+    """Run `sample_posterior` in a child process, which ends the chains and removes their files if we are
+    killed.
+    """
+    toolchain.executable()  # here, so that `toolchain.status` can report a first installation
+    try:
+        with Worker(low_priority=False) as worker:
+            return worker.run(sample_posterior, model)
+    except (WorkerLost, OSError) as error:
+        raise FitError(_failure_message(error)) from error
+
+
+def _summarised(squares: LeastSquares, chains: Draws, raw: Floats, diagnostics: Diagnostics) -> Posterior:
+    """Build the posterior from converged chains, weighting the draws by control variates."""
+    points, basis = (
+        {name: values.ravel() for name, values in chains.items()},
+        control_variate_basis(squares, raw),
+    )
+    weights = control_variate_weights(basis)
+    means, sds = conditional_normals(squares, points, {POOLED: 1}, weights)
+    pooled = Mixture(means, sds, weights)
+    influence = pooled.influence()
+    error = interval_error(
+        influence - influence @ basis @ basis.T, np.arange(len(means)) * BATCHES // len(means)
+    )
+    return Posterior("stan", completed(squares.model, points), diagnostics, points, pooled, error)
+
+
+def _more_precise(own: Posterior, other: Posterior) -> Posterior:
+    """Return Stan's posterior `own`, with the live engine's mixture if that agrees and has the smaller error."""
+    confirmed = _interval_gap(own.draws, other) <= MAX_INTERVAL_GAP + 3 * own.interval_error
+    if not confirmed or other.interval_error > own.interval_error:
+        return own
+    return replace(other, engine="stan", draws=own.draws, diagnostics=replace(own.diagnostics, refined=True))
+
+
+def _live_posterior(model: Model) -> Posterior | None:
+    """Return the live engine's posterior, or None if it does not converge."""
+    try:
+        return live.sample_posterior(model)
+    except FitError:
+        return None
+
+
+def _interval_gap(draws: Draws, other: Posterior) -> float:
+    """Return the larger distance between the ends of two pooled 95% intervals, as a share of `other`'s width."""
+    expected = other.pooled.merged.quantiles(ENDS)
+    return float(np.abs(np.quantile(draws[POOLED], ENDS) - expected).max() / np.ptp(expected))
+
+
+def diagnose(chains: Draws, divergences: int, attempt: int) -> Diagnostics:
+    """Compute the rank-normalised split R-hat and bulk effective size of parameters given as (chain, draw)."""
+    values = np.array(list(chains.values()))
+    count = values.shape[1]
+    if count == 1:  # R-hat needs two chains, so compare halves
+        values = values[:, 0, : values.shape[2] // 2 * 2].reshape(len(values), 2, -1)
+    rhat = dict(zip(chains, np.nan_to_num(array_stats.rhat(values), nan=np.inf).tolist(), strict=True))
+    ess = dict(zip(chains, np.nan_to_num(array_stats.ess(values)).tolist(), strict=True))
+    return Diagnostics(
+        ess[POOLED],
+        attempt,
+        chains=count,
+        rhat=max(rhat.values()),
+        divergences=divergences,
+        rhat_by_parameter=rhat,
+        ess_by_parameter=ess,
+    )
+
+
+def _failed_checks(diagnostics: Diagnostics, draws: int) -> list[str]:
+    """Describe each convergence check that failed. An empty list means that the chains converged."""
+    rhat, ess = max(diagnostics.rhat_by_parameter.values()), min(diagnostics.ess_by_parameter.values())
+    divergences = diagnostics.divergences or 0
+    checks = {
+        f"R-hat {rhat:.3f}": rhat <= MAX_RHAT,
+        f"effective sample size {ess:.0f}": ess >= MIN_ESS,
+        f"{divergences} divergences": divergences <= MAX_DIVERGENT_SHARE * draws,
+    }
+    return [fault for fault, passed in checks.items() if not passed]
 
 
 @dataclass(frozen=True)
 class NutsSettings:
-    """NUTS's settings, under cmdstanpy's names."""
+    """The settings of one run of NUTS, under cmdstanpy's names."""
 
     chains: int
     iter_warmup: int
@@ -164,9 +174,10 @@ class NutsSettings:
 
 
 def sample(data: Mapping[str, Any], run: NutsSettings) -> dict[str, NDArray[np.float64]]:
-    """Every Stan variable and sampler column (`lp__`, `divergent__`, ...), with shape (chain, draw, ...).
+    """Run the Stan program once, and return every variable and sampler column as (chain, draw, ...).
 
-    Stan writes nothing for a variable of length zero, so it is left out.
+    Variables of length zero are left out. Raises `FitError` if Stan does not finish, with Stan's report as the
+    cause.
     """
     import cmdstanpy  # slow to import, and a server that only queues fits never needs it
 
@@ -191,7 +202,7 @@ def sample(data: Mapping[str, Any], run: NutsSettings) -> dict[str, NDArray[np.f
 
 
 def _failure_message(error: Exception) -> str:
-    """Why a run failed, as a sentence for the user."""
+    """Explain to the user, in one sentence, why a run of Stan failed."""
     if isinstance(error, OSError):
         return "Stan could not write its draws. Make room on the disk that holds the temporary folder."
     if "Initialization" in str(error):
@@ -199,110 +210,110 @@ def _failure_message(error: Exception) -> str:
     return "Stan was stopped before it finished."
 
 
-def sample_posterior(model: Model) -> Posterior:
-    """Raises `FitError` rather than return chains that have not converged."""
-    settings, data, squares = model.settings, stan_data(model), LeastSquares(model)
-    second_opinion = cache(partial(_live_posterior, model))
-    peaked = len(live.posterior_modes(squares)) > 1
-    for attempt, (adapt_delta, effort) in enumerate(ATTEMPTS, start=1):
-        run = NutsSettings(
-            chains=settings.chains,
-            iter_warmup=effort * settings.iter_warmup,
-            iter_sampling=effort * settings.iter_sampling,
-            seed=settings.seed,
-            adapt_delta=adapt_delta,
+def stan_data(model: Model) -> dict[str, Any]:
+    """Return the data block of stan/metadid.stan for this model."""
+    regression, batches = model.regression, sorted(model.blocks.batches, key=lambda batch: not batch.is_ratio)
+    values = [SPREADS.index(name) for name in model.population.spreads]
+
+    def flattened(arrays: Iterable[NDArray[Any]]) -> NDArray[Any]:
+        """Concatenate the batches' (readings, blocks, ...) arrays, so that each block's readings are adjacent."""
+        return np.concatenate(
+            [x.swapaxes(0, 1).reshape(x.shape[0] * x.shape[1], *x.shape[2:]) for x in arrays]
         )
-        output = sample(data, run)
-        chains = named_draws(model, output)
-        diagnostics = diagnose(chains, int(output["divergent__"].sum()), attempt)
-        faults = _failed_checks(diagnostics, run.chains * run.iter_sampling)
-        # Chains seldom cross between separate peaks, and R-hat cannot see one that they all neglect.
-        if peaked and (other := second_opinion()) and _interval_gap(chains, other) > MAX_INTERVAL_GAP:
-            faults.append("a peak was neglected")
-        if not faults:
-            posterior = _summarised(squares, chains, _unconstrained_points(output), diagnostics)
-            if posterior.interval_error > MAX_INTERVAL_ERROR and (other := second_opinion()):
-                return _more_precise(posterior, other)
-            return posterior
-    advice = (
-        "The studies conflict, which gives the posterior separate peaks. The live engine can weigh those."
-        if peaked
-        else "Try more iterations, a simpler model or narrower priors."
-    )
-    raise FitError(f"Stan did not converge ({', '.join(faults)}). {advice}")
 
-
-def sample_in_worker(model: Model) -> Posterior:
-    """The same, in a process that ends the chains and removes their files even if this one is killed."""
-    toolchain.executable()  # here, so that `toolchain.status` can report a first installation
-    try:
-        with Worker(low_priority=False) as worker:
-            return worker.run(sample_posterior, model)
-    except (WorkerLost, OSError) as error:
-        raise FitError(_failure_message(error)) from error
-
-
-def _summarised(squares: LeastSquares, chains: Draws, raw: Floats, diagnostics: Diagnostics) -> Posterior:
-    points, basis = (
-        {name: values.ravel() for name, values in chains.items()},
-        control_variate_basis(squares, raw),
-    )
-    weights = control_variate_weights(basis)
-    means, sds = conditional_normals(squares, points, {POOLED: 1}, weights)
-    pooled = Mixture(means, sds, weights)
-    influence = pooled.influence()
-    error = interval_error(
-        influence - influence @ basis @ basis.T, np.arange(len(means)) * BATCHES // len(means)
-    )
-    return Posterior("stan", completed(squares.model, points), diagnostics, points, pooled, error)
-
-
-def _more_precise(own: Posterior, other: Posterior) -> Posterior:
-    """Stan's draws with the live engine's mixture, if they confirm it and it has the smaller error."""
-    confirmed = _interval_gap(own.draws, other) <= MAX_INTERVAL_GAP + 3 * own.interval_error
-    if not confirmed or other.interval_error > own.interval_error:
-        return own
-    return replace(other, engine="stan", draws=own.draws, diagnostics=replace(own.diagnostics, refined=True))
-
-
-def _live_posterior(model: Model) -> Posterior | None:
-    try:
-        return live.sample_posterior(model)
-    except FitError:
-        return None
-
-
-def _interval_gap(draws: Draws, other: Posterior) -> float:
-    """Between the ends of their pooled intervals, as a share of the width."""
-    expected = other.pooled.merged.quantiles(ENDS)
-    return float(np.abs(np.quantile(draws[POOLED], ENDS) - expected).max() / np.ptp(expected))
-
-
-def diagnose(chains: Draws, divergences: int, attempt: int) -> Diagnostics:
-    """Rank-normalised split R-hat and bulk effective size of parameters given as (chain, draw)."""
-    values = np.array(list(chains.values()))
-    count = values.shape[1]
-    if count == 1:  # R-hat needs two chains, so compare halves
-        values = values[:, 0, : values.shape[2] // 2 * 2].reshape(len(values), 2, -1)
-    rhat = dict(zip(chains, np.nan_to_num(array_stats.rhat(values), nan=np.inf).tolist(), strict=True))
-    ess = dict(zip(chains, np.nan_to_num(array_stats.ess(values)).tolist(), strict=True))
-    return Diagnostics(
-        ess[POOLED],
-        attempt,
-        chains=count,
-        rhat=max(rhat.values()),
-        divergences=divergences,
-        rhat_by_parameter=rhat,
-        ess_by_parameter=ess,
-    )
-
-
-def _failed_checks(diagnostics: Diagnostics, draws: int) -> list[str]:
-    rhat, ess = max(diagnostics.rhat_by_parameter.values()), min(diagnostics.ess_by_parameter.values())
-    divergences = diagnostics.divergences or 0
-    checks = {
-        f"R-hat {rhat:.3f}": rhat <= MAX_RHAT,
-        f"effective sample size {ess:.0f}": ess >= MIN_ESS,
-        f"{divergences} divergences": divergences <= MAX_DIVERGENT_SHARE * draws,
+    rows, squares = flattened(batch.rows for batch in batches), LeastSquares(model)
+    divided = np.concatenate([np.tile(batch.divided, len(batch.blocks)) for batch in batches])
+    return {
+        "K": len(model.ties.members),
+        "N": len(rows),
+        "P": len(model.locations),
+        "L": len(values),
+        "sizes": [len(batch.y) for batch in batches for _ in batch.blocks],
+        "y": flattened(batch.y for batch in batches),
+        "X": flattened(batch.X for batch in batches),
+        "Z": flattened(batch.Z for batch in batches)[:, values],
+        "S": flattened(batch.S for batch in batches),
+        "trend_of": model.ties.trend[rows],
+        "start_of": model.ties.start[rows],
+        "H": sum(name in model.shapes for name in SHARES),
+        "has_trend": int(BETA in values),
+        "start_share": START_SHARE,
+        "divided": divided.astype(int),
+        "divisor_X": flattened(batch.divisor_X for batch in batches),
+        "divisor_signs": flattened(batch.divisor_signs for batch in batches),
+        "with_ratios": sum(len(batch.blocks) for batch in batches if batch.is_ratio),
+        "same_trend": flattened(
+            batch.same_trend[..., 0] if batch.is_ratio else 0 * batch.y for batch in batches
+        ),
+        "Q": len(regression.multipliers),
+        "effect_columns": len(regression.coefficients),
+        "membership": regression.membership[rows],
+        "gap": [*model.locations].index(GAP) + 1 if GAP in model.locations else 0,
+        "robust": int("nu" in model.shapes),
+        "correlated": int("effect_trend_correlation" in model.shapes),
+        "J": len(MIXING_STEPS),
+        "mixing_steps": MIXING_STEPS,
+        **_prior_data(model),
+        "spread_typical": [spread.typical for spread in model.population.spreads.values()],
+        "trend_loading": list(model.blocks.trend_loading),
+        "guide_divisors": np.where(divided, squares.divisors[rows], 1),
+        "guide_moments": squares.prior + squares.jacobian,
     }
-    return [fault for fault, passed in checks.items() if not passed]
+
+
+def _prior_data(model: Model) -> dict[str, Any]:
+    """Return the entries of Stan's data block that describe the priors."""
+    spreads = [spread.prior for spread in model.population.spreads.values()]
+    multiplier, nu, lkj = (model.named_priors[name] for name in ("multiplier", "nu", "lkj_eta"))
+    if "effect_trend_correlation" not in model.shapes:
+        lkj = LKJ(eta=1)
+    assert isinstance(multiplier, LogNormal) and isinstance(nu, Gamma) and isinstance(lkj, LKJ)
+    return {
+        "location_prior_mean": [prior.mean for prior in model.locations.values()],
+        "location_prior_sd": [prior.sd for prior in model.locations.values()],
+        "prior_whitening": model.prior_whitening,
+        "spread_is_cauchy": [int(isinstance(prior, Cauchy)) for prior in spreads],
+        "spread_location": [0 if isinstance(prior, Cauchy) else prior.mean for prior in spreads],
+        "spread_scale": [prior.scale if isinstance(prior, Cauchy) else prior.sd for prior in spreads],
+        "multiplier_meanlog": multiplier.meanlog,
+        "multiplier_sdlog": multiplier.sdlog,
+        "nu_shape": nu.shape,
+        "nu_rate": nu.rate,
+        "lkj_eta": lkj.eta,
+        "lkj_lean": lkj.lean,
+        "share_a": SHARE_PRIOR.a,
+        "share_b": SHARE_PRIOR.b,
+    }
+
+
+def named_draws(model: Model, output: Mapping[str, Floats]) -> dict[str, Floats]:
+    """Return the draws, (chain, draw), of each parameter that Stan samples, under its public name."""
+    vectors = {
+        "locations": list(model.locations),
+        "spreads": list(model.population.spreads),
+        "multipliers": list(model.regression.multipliers),
+        "nu": ["nu"],
+        "correlation": ["effect_trend_correlation"],
+        "shares": list(SHARES),
+    }
+    places = {name: (vector, i) for vector, names in vectors.items() for i, name in enumerate(names)}
+    sampled = (name for name in model.priors if name in places)
+    return {name: output[places[name][0]][:, :, places[name][1]] for name in sampled}
+
+
+def _unconstrained_points(output: Mapping[str, Floats]) -> Floats:
+    """Return Stan's draws as points, (D, N), in the coordinates of `coordinates.py`."""
+    none = np.empty((*output["spread_raw"].shape[:2], 0))
+    correlation, multipliers = (
+        np.arctanh(output.get("correlation", none)),
+        np.log(output.get("multipliers", none)),
+    )
+    parts = [
+        output["spread_raw"],
+        output.get("nu_raw", none),
+        correlation,
+        logit(output.get("shares", none)),
+        multipliers,
+        output["location_raw"],
+    ]
+    return np.concatenate(np.dstack(parts)).T

@@ -1,7 +1,8 @@
 """Getting the Stan program ready to run, once for each user and version of the program.
 
 The cache folder holds
-    cmdstan-<version>/   CmdStan and its compiler, whole once it has `complete`, and `proven` once it has compiled
+    cmdstan-<version>/   CmdStan and its compiler; the file `complete` marks a finished download, and
+                         the file `proven` a successful compilation
     models/<key>/        a compiled program, moved there only when finished
     scratch/             work in progress, emptied before and after each attempt
 so an attempt that is cut off leaves nothing that the next one trusts.
@@ -45,18 +46,20 @@ class StanUnavailable(RuntimeError):
 
 @dataclass(frozen=True)
 class Status:
+    """Whether Stan can be used, with a sentence for the user."""
+
     state: Literal["ready", "installing", "unavailable"]
     message: str
 
 
 def version() -> str:
-    """Of the CmdStan in use, which may be the user's own."""
+    """Return the version of the CmdStan in use, which may be the user's own installation."""
     makefile = (_Build.wanted().home / "makefile").read_text("utf-8")
     return str(re.findall(r"CMDSTAN_VERSION :?= *(\S+)", makefile)[0])
 
 
 def executable() -> Path:
-    """The compiled Stan program. The first call downloads CmdStan and compiles, which takes minutes."""
+    """Return the path of the compiled Stan program. The first call downloads CmdStan and compiles, for minutes."""
     try:
         build = _Build.wanted()
         if WINDOWS:
@@ -77,7 +80,7 @@ def prepare_in_background() -> None:
 
 
 def status() -> Status:
-    """Whether Stan can be used. Cheap to call often."""
+    """Report whether Stan is ready, being installed or unavailable. Cheap to call often."""
     running = _background.running or _installing.locked()
     try:
         build = _Build.wanted()
@@ -95,6 +98,7 @@ def status() -> Status:
 
 @cache
 def _sources(folder: Path) -> dict[Path, bytes]:
+    """Read every Stan file in the folder, keyed by its relative path."""
     return {file.relative_to(folder): file.read_bytes() for file in sorted(folder.rglob("*.stan"))}
 
 
@@ -108,15 +112,18 @@ class _Build:
 
     @classmethod
     def wanted(cls) -> "_Build":
+        """Return the build that the current Stan files and environment variables call for."""
         sources, own = _sources(paths.bundle() / "stan"), os.environ.get("CMDSTAN")
         return cls(sources, paths.cache(), Path(own).expanduser().resolve() if own else None)
 
     @property
     def prefix(self) -> Path:
+        """The conda environment into which CmdStan is downloaded."""
         return self.cache / f"cmdstan-{CMDSTAN_VERSION}"
 
     @property
     def home(self) -> Path:
+        """The folder with CmdStan's makefile."""
         return self.own_cmdstan or self.prefix / ("Library/bin/cmdstan" if WINDOWS else "bin/cmdstan")
 
     @property
@@ -135,6 +142,7 @@ class _Build:
 
     @property
     def executable(self) -> Path:
+        """The path of the compiled program, in a folder named by a hash of everything that it depends on."""
         # The makefile states CmdStan's version, and the program loads libraries from CmdStan's folder.
         recipe = (self.sources, self.home, (self.home / "makefile").read_bytes())
         key = hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
@@ -145,9 +153,11 @@ class _Build:
         return self.has_cmdstan and self.executable.is_file()
 
     def works(self) -> bool:
+        """Whether the compiled program exists and starts."""
         return self.ready and _starts(self.executable)
 
     def check_possible(self) -> None:
+        """Raise `StanUnavailable` if a setting or the cache's path rules out building the program."""
         if self.own_cmdstan and not self.has_cmdstan:
             raise StanUnavailable("The CMDSTAN setting does not point to a CmdStan folder.")
         if not self.has_cmdstan and not self.may_download:
@@ -159,6 +169,7 @@ class _Build:
             )
 
     def make(self) -> None:
+        """Build the program under a lock shared between processes, and delete the oldest builds."""
         self.cache.mkdir(parents=True, exist_ok=True)
         with FileLock(self.cache / "lock"):
             if self.works():  # another process held the lock and did the work
@@ -176,6 +187,7 @@ class _Build:
                 shutil.rmtree(old, ignore_errors=True)
 
     def _install(self) -> None:
+        """Download CmdStan if it is missing, and compile. If a proven CmdStan fails, download it once more."""
         proven = self.prefix / "proven"
         if not self.has_cmdstan:
             self._download()
@@ -255,7 +267,7 @@ def compile_program(source: Path, target: Path, home: Path) -> None:
 
 
 def _activation(home: Path) -> str:
-    """Shell lines that select the compiler of the conda environment holding this CmdStan, if it is in one."""
+    """Return the shell lines that activate the conda environment holding this CmdStan, if there is one."""
     from rattler.shell import ActivationVariables, PathModificationBehavior, Shell, activate
 
     # By default the script would hold PATH twice, and cmd refuses a line of more than 8,191 characters.
@@ -276,7 +288,10 @@ def _put_libraries_on_path(home: Path) -> None:
 
 
 def _require_apples_tools() -> None:
-    """Without them, downloading and compiling fail, and each attempt opens Apple's dialog to install them."""
+    """Raise `StanUnavailable` on a Mac that lacks the Command Line Tools.
+
+    Without them, downloading and compiling fail, and each attempt opens Apple's installation dialog.
+    """
     if sys.platform == "darwin" and subprocess.run(["xcode-select", "-p"], capture_output=True).returncode:
         raise StanUnavailable(
             "Stan cannot be set up, because Apple's Command Line Tools are missing. "
@@ -285,6 +300,7 @@ def _require_apples_tools() -> None:
 
 
 def _starts(program: Path) -> bool:
+    """Whether this computer can run the compiled program."""
     try:
         code = subprocess.run([program, "info"], stdin=subprocess.DEVNULL, capture_output=True).returncode
     except OSError:
@@ -300,7 +316,7 @@ def _cannot_write(error: OSError) -> StanUnavailable:
 
 
 class _BackgroundSetup:
-    """This process's one attempt at a time, and the reason why the last one failed."""
+    """Sets Stan up in a thread, one attempt at a time, and remembers why the last attempt failed."""
 
     def __init__(self) -> None:
         self.running = False

@@ -34,6 +34,7 @@ if sys.platform == "win32":
     _OWN_GROUP = subprocess.CREATE_NEW_PROCESS_GROUP  # so that Ctrl+C leaves it time to clear up
     # A virtual environment's python.exe only starts the real one as its child. Go round it, as multiprocessing does.
     _PYTHON, _VENV = vars(sys)["_base_executable"], {"__PYVENV_LAUNCHER__": sys.executable}
+    # Windows has no process group to kill, so a job object ties a worker's programs to the worker.
     _EXTENDED_LIMITS, _KILL_ON_CLOSE = 9, 0x2000
 
     class _JobLimits(ctypes.Structure):
@@ -42,7 +43,7 @@ if sys.platform == "win32":
         _fields_ = (("times", ctypes.c_int64 * 2), ("flags", wintypes.DWORD), ("others", ctypes.c_int64 * 15))
 
     def _end_children_with_this_process() -> None:
-        """Only this process holds the job, which therefore closes however it ends."""
+        """Put this process in a Windows job object, which kills its children however the process ends."""
         kernel = ctypes.WinDLL("kernel32")
         kernel.CreateJobObjectW.restype = kernel.GetCurrentProcess.restype = wintypes.HANDLE
         job, limits = wintypes.HANDLE(kernel.CreateJobObjectW(None, None)), _JobLimits(flags=_KILL_ON_CLOSE)
@@ -60,7 +61,9 @@ class WorkerLost(RuntimeError):
 
 
 class Worker:
-    """Runs one importable function at a time. Arguments, results and exceptions travel as pickles."""
+    """A child process that runs one importable function at a time. Arguments, results and exceptions are
+    pickled.
+    """
 
     def __init__(self, *, low_priority: bool) -> None:
         self._folder = tempfile.mkdtemp(prefix="metadid-")
@@ -75,7 +78,8 @@ class Worker:
         if low_priority:
             psutil.Process(self._process.pid).nice(_LOW_PRIORITY)
         if low_priority and sys.platform == "linux":
-            # It shares the processor out by session first, so priority alone would not yield to a browser.
+            # Linux shares the processor between sessions first, so priority alone would not yield to a
+            # browser.
             with suppress(OSError):
                 Path(f"/proc/{self._process.pid}/autogroup").write_text(str(_LOW_PRIORITY))
 
@@ -87,6 +91,7 @@ class Worker:
 
     @property
     def alive(self) -> bool:
+        """Whether the child process is still running."""
         if sys.platform == "win32":
             return self._process.poll() is None
         # Not `poll`, which would free the process's number for reuse before `close` has signalled it.
@@ -124,6 +129,7 @@ class Worker:
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def _exchange(self, outcome: Future[R], function: Callable[..., R], args: tuple[object, ...]) -> None:
+        """Send one call to the child, and put its result or exception in `outcome`."""
         try:
             returned, value = pickle.loads(self._send(pickle.dumps((function, args))))
         except Exception as error:
@@ -153,6 +159,7 @@ def _kill_descendants(pid: int) -> None:
 
 
 def _kill_tree(pid: int) -> None:
+    """Kill a worker process and every program that it started."""
     with suppress(OSError):
         if sys.platform == "win32":
             _kill_descendants(pid)
@@ -162,7 +169,7 @@ def _kill_tree(pid: int) -> None:
 
 
 def _serve(folder: Path) -> None:
-    """The child's side: answer requests until the parent goes."""
+    """Run in the child: queue the parent's requests until its pipe closes, then clean up and exit."""
     if sys.platform == "win32":
         _end_children_with_this_process()
     # Keep the real standard output for answers, so that a stray print cannot corrupt one.
@@ -189,6 +196,7 @@ def _serve(folder: Path) -> None:
 
 
 def _answer(requests: SimpleQueue[bytes], answers: Any) -> None:
+    """Run in the child: call each requested function, and send its result or exception to the parent."""
     while True:
         try:
             function, args = pickle.loads(requests.get())

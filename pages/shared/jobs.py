@@ -28,7 +28,7 @@ class TookTooLong(RuntimeError):
 
 @dataclass(frozen=True)
 class Job:
-    """How a request stands just now."""
+    """The current state of a requested job, with its result or its error message."""
 
     state: Literal["waiting", "running", "done", "failed"]
     result: Any = None
@@ -37,11 +37,11 @@ class Job:
 
 @dataclass(frozen=True)
 class Limits:
-    """Times are in seconds."""
+    """The runner's timeouts, in seconds, and the sizes of its queue and cache."""
 
-    rest: float = 0.7  # before starting, so that a slider on its way somewhere starts nothing
+    rest: float = 0.7  # before starting, so that a slider in mid-drag starts no job
     patience: float = 20  # without a poll, after which the owner is taken to have left
-    duration: float = 600  # of one job, so that it cannot hold up the room for ever
+    duration: float = 600  # of one job, so that it cannot block other visitors for ever
     grace: float = 3  # for a dropped job to give up by itself, which saves starting a new worker
     retry: float = 5  # after a first failure, doubling with each further one
     owners: int = 100
@@ -66,12 +66,14 @@ class _Failure:
 
 
 class Runner:
+    """A queue of jobs that run one at a time in a worker process, with a cache of their results."""
+
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._lock = threading.Lock()
         self._requests: dict[str, _Request] = {}  # by owner, oldest first
         self._running: _Request | None = None
-        self._results = bounded_cache(limits.results, self._weigh, limits.result_bytes)
+        self._results = bounded_cache(limits.results, self._size_in_bytes, limits.result_bytes)
         self._failures: LRUCache[Hashable, _Failure] = LRUCache(limits.results)
         self._thread: threading.Thread | None = None
         self._worker: Worker | None = None
@@ -102,11 +104,11 @@ class Runner:
 
     @property
     def waiting(self) -> int:
-        """How many are asking for a job."""
+        """The number of owners who are waiting for a job."""
         return len(self._requests)
 
     def finished(self, key: Hashable) -> Any | None:
-        """The result for `key` if there is one already. Asks for no work."""
+        """Return the cached result for `key`, or None, without requesting any work."""
         with self._lock:
             return self._results.get(key)
 
@@ -121,16 +123,16 @@ class Runner:
         self._end_worker()
 
     def _serve(self) -> None:
-        """Run the oldest rested request, again and again, until there are none."""
+        """Run the requests, oldest first, once each has waited for `Limits.rest`, until none remain."""
         while True:
             with self._lock:
                 now = time.monotonic()
-                requests = self._live_requests()
+                requests = self._active_requests()
                 if not requests:
                     self._thread = None
                     return
-                rested = (request for request in requests if now - request.made >= self._limits.rest)
-                self._running = request = next(rested, None)
+                due = (request for request in requests if now - request.made >= self._limits.rest)
+                self._running = request = next(due, None)
             if request is None:
                 time.sleep(_TICK)
                 continue
@@ -142,6 +144,7 @@ class Runner:
             self._running = None
 
     def _run(self, request: _Request) -> None:
+        """Run one job and cache its result, unless it times out or nobody wants it any longer."""
         if self._worker is None or not self._worker.alive:
             self._end_worker()
             self._worker = Worker(low_priority=True)
@@ -161,9 +164,12 @@ class Runner:
         with self._lock:
             self._results[request.key] = result
             self._failures.pop(request.key, None)
-            self._forget(request.key)
+            self._drop_requests(request.key)
 
     def _abandon(self, worker: Worker, outcome: Future[Any]) -> None:
+        """Stop the running job by killing its programs, and end the worker too if the job does not return in
+        time.
+        """
         self._running = None
         deadline = time.monotonic() + self._limits.grace
         while not outcome.done() and time.monotonic() < deadline:
@@ -173,6 +179,7 @@ class Runner:
             self._end_worker()
 
     def _fail(self, key: Hashable, error: Exception) -> None:
+        """Record a job's failure, with a message for users and a delay before it may be tried again."""
         _log.warning("A background job failed.", exc_info=error)
         # The project's own exceptions are worded for users. Any other may hold paths or jargon.
         ours = type(error).__module__.startswith(("metadid_core.", "pages."))
@@ -181,18 +188,19 @@ class Runner:
             count = self._failures[key].count + 1 if key in self._failures else 1
             delay = self._limits.retry * 2 ** min(count - 1, 6)
             self._failures[key] = _Failure(message, count, time.monotonic() + delay)
-            self._forget(key)
+            self._drop_requests(key)
 
     def _is_wanted(self, key: Hashable) -> bool:
         with self._lock:
-            return any(request.key == key for request in self._live_requests())
+            return any(request.key == key for request in self._active_requests())
 
-    def _live_requests(self) -> list[_Request]:
+    def _active_requests(self) -> list[_Request]:
+        """Drop the requests of owners who have stopped polling, and return the rest, oldest first."""
         since = time.monotonic() - self._limits.patience
         self._requests = {owner: asked for owner, asked in self._requests.items() if asked.polled >= since}
         return list(self._requests.values())
 
-    def _forget(self, key: Hashable) -> None:
+    def _drop_requests(self, key: Hashable) -> None:
         self._requests = {owner: asked for owner, asked in self._requests.items() if asked.key != key}
 
     def _end_worker(self) -> None:
@@ -201,7 +209,7 @@ class Runner:
         if worker:
             worker.close()
 
-    def _weigh(self, result: object) -> int:
+    def _size_in_bytes(self, result: object) -> int:
         # A result above the limit displaces all the others; refusing it would mean computing it for ever.
         return min(len(pickle.dumps(result)), self._limits.result_bytes)
 

@@ -1,20 +1,24 @@
-"""A server's visitors share one interpreter, so whatever can wait gives way to those who are waiting for a screen."""
+"""Gives interactive work priority. All visitors share one interpreter, so long work pauses while a screen is
+built.
+"""
 
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# Seconds for which a run has the right of way, which is also the longest wait; and of long work between waits.
+# How long interactive work has priority, which is also the longest wait; and how long other work runs
+# between waits.
 PRIORITY_SECONDS, SECONDS_BETWEEN_PAUSES = 1.0, 0.1
 
 _run_ended = threading.Condition()
-_priority_ends: dict[int, float] = {}  # when each thread's precedence ends
+_priority_ends: dict[int, float] = {}  # by thread, on the monotonic clock
 _this_thread = threading.local()
 
 
 @contextmanager
 def interactive() -> Iterator[None]:
+    """Mark the enclosed work as interactive, so that other work waits for it for up to `PRIORITY_SECONDS`."""
     with _run_ended:
         _priority_ends[threading.get_ident()] = _this_thread.until = time.monotonic() + PRIORITY_SECONDS
     try:
@@ -26,7 +30,7 @@ def interactive() -> Iterator[None]:
 
 
 def wait_for_interactive() -> None:
-    """Wait for the runs that are under way."""
+    """Block until no interactive work has priority, but for at most `PRIORITY_SECONDS`."""
     with _run_ended:
         _run_ended.wait_for(
             lambda: max(_priority_ends.values(), default=0) < time.monotonic(), PRIORITY_SECONDS
@@ -34,7 +38,9 @@ def wait_for_interactive() -> None:
 
 
 def pause_if_due() -> None:
-    """For long work to call at each step. It gives way now and then, once any precedence of its own is over."""
+    """Wait for interactive work, unless this thread has priority or has just waited. Long work calls it each
+    step.
+    """
     if time.monotonic() > getattr(_this_thread, "until", 0):
         wait_for_interactive()
         _this_thread.until = time.monotonic() + SECONDS_BETWEEN_PAUSES

@@ -23,10 +23,11 @@ from pages.shared.jobs import runner
 from pages.shared.slider import frames
 
 DOWNLOAD_SECONDS = 30  # for which a file that was made on a click is kept, at least
-# A chart of nothing, which has the browser fetch its charting code while it would otherwise be idle.
+# An empty chart makes the browser fetch its charting code while it would otherwise be idle.
 _BLANK = {"data": {"sequence": {"start": 0, "stop": 0}}, "mark": "point", "view": {"stroke": None}}
 _ready = threading.Event()
-# An open page learns of a restart from a change in it, and the launcher knows the dashboard by its first word.
+# An open page detects a restart when this text changes. The launcher recognises the dashboard by its first
+# word.
 _LAUNCH = f"metadid {uuid4().hex}"
 ROUTES = [
     Route("/launch", lambda _: PlainTextResponse(_LAUNCH, headers={"Cache-Control": "no-store"})),
@@ -36,7 +37,7 @@ ROUTES = [
 
 
 def run() -> None:
-    """One run of the script, for one visitor."""
+    """Run the dashboard's script once for one visitor, first waiting for the server to finish its imports."""
     if not _ready.is_set():
         with (notice := st.empty()).container():
             st.caption("Starting…")
@@ -51,10 +52,11 @@ def run() -> None:
 
 @asynccontextmanager
 async def lifespan(_: object) -> AsyncIterator[None]:
+    """Tune the server and start importing the screens at start-up, and stop Stan's jobs at shutdown."""
     hooks.between_steps = scheduling.pause_if_due
     disable_nagle()
     delay_download_cleanup(runtime.get_instance().media_file_mgr)
-    # Each message that is sent must win the interpreter back from every fit, by default after 5 ms.
+    # Sending a message must wait for any running fit to release the interpreter, by default for 5 ms.
     sys.setswitchinterval(0.001)
     threading.Thread(target=_import_screens, name="load", daemon=True).start()
     yield
@@ -62,7 +64,11 @@ async def lifespan(_: object) -> AsyncIterator[None]:
 
 
 def disable_nagle() -> None:
-    """Streamlit's socket holds a reply's end back for 40 ms (Nagle's algorithm), and no option reaches it."""
+    """Set TCP_NODELAY on the server's socket, which otherwise delays the end of each reply by 40 ms.
+
+    Streamlit has no option for this and does not expose the socket, so it is found through the garbage
+    collector.
+    """
     for found in gc.get_objects():
         if type(found) is socket.socket and found.family in (socket.AF_INET, socket.AF_INET6):
             with suppress(OSError):
@@ -70,12 +76,17 @@ def disable_nagle() -> None:
 
 
 def delay_download_cleanup(files: MediaFileManager) -> None:
-    """Streamlit deletes a download after any visitors' next two runs, which in a room can be before it is fetched."""
+    """Let Streamlit delete unused downloads at most once in `DOWNLOAD_SECONDS`.
+
+    By default a download is deleted after the next two runs of any visitor, which on a busy server can be
+    before the browser fetches it. Streamlit has no option for this, so its method is wrapped.
+    """
     seldom = cached(TTLCache(1, DOWNLOAD_SECONDS), lock=threading.Lock())
     vars(files)["remove_orphaned_files"] = seldom(files.remove_orphaned_files)
 
 
 def _import_screens() -> None:
+    """Import the screens with garbage collection paused, and then fit the first example in advance."""
     gc.disable()
     try:
         from pages.shared import shell

@@ -1,4 +1,4 @@
-"""Which engine's result an analysis has just now. Every screen and every download takes its fit from here."""
+"""Chooses between Stan's result and the live engine's. Every screen and download takes its fit from here."""
 
 import time
 from collections.abc import Iterable
@@ -18,24 +18,28 @@ LONGEST_WAIT = 60
 
 @dataclass(frozen=True)
 class StanProgress:
+    """The stage of Stan's background fit of an analysis, with a message for the user."""
+
     stage: Stage
     message: str = ""
 
     @property
     def may_change(self) -> bool:
-        """A failed fit is tried again only if it is asked for again."""
+        """Whether the screen should keep polling. It does so after a failure, since only a request retries a
+        fit.
+        """
         return self.stage not in ("absent", "done")
 
 
 def shown_fit(analysis: Analysis) -> Fit:
-    """Stan's if it has finished, and otherwise the live engine's. Raises `DataError` or `FitError`."""
+    """Return Stan's fit if it has finished, and otherwise the live engine's. Raises `DataError` or `FitError`."""
     if analysis.settings.engine == "stan" and (posterior := runner.finished(essentials(analysis))):
         return Fit(analysis, model_of(analysis), posterior)
     return live_fit(analysis)
 
 
 def ask_stan(visitor: str, analysis: Analysis) -> StanProgress:
-    """In place of whatever this visitor asked for before. Never blocks."""
+    """Request Stan's fit in place of this visitor's previous request, and return its progress without blocking."""
     if analysis.settings.engine == "live":
         return StanProgress("absent", "Stan is turned off")
     status = toolchain.status()
@@ -52,7 +56,9 @@ def ask_stan(visitor: str, analysis: Analysis) -> StanProgress:
 
 
 def wait_for_stan(visitor: str, analyses: Iterable[Analysis]) -> None:
-    """So that a download has the numbers which the screens will settle on, even for an outcome not yet viewed."""
+    """Wait up to `LONGEST_WAIT` for Stan to fit the analyses, so that a download has the screens' final
+    numbers.
+    """
     deadline = time.monotonic() + LONGEST_WAIT
     for analysis in analyses:
         while time.monotonic() < deadline and ask_stan(f"{visitor}:download", analysis).stage == "sampling":

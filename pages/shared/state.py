@@ -1,6 +1,6 @@
-"""One visitor's work. This is the only module that touches Streamlit's session state.
+"""One visitor's session. This is the only module that touches Streamlit's session state.
 
-The analysis is the truth: widgets write to it, and every screen reads it, never a widget.
+The analysis is the single source of truth: widgets write to it, and every screen reads it, never a widget.
 """
 
 from collections.abc import Callable
@@ -20,89 +20,98 @@ T = TypeVar("T")
 
 
 def recall(name: str, make: Callable[[], T]) -> T:
-    """A value that this visitor keeps across screens, made on first use."""
+    """Return the session's value of this name, first storing `make()` if there is none."""
     if name not in st.session_state:
         st.session_state[name] = make()
     return cast(T, st.session_state[name])
 
 
 def remember(name: str, value: object) -> None:
+    """Store a value in the session, where it lasts across screens."""
     st.session_state[name] = value
 
 
 def forget(name: str) -> None:
+    """Remove a value from the session, if it is there."""
     st.session_state.pop(name, None)
 
 
 def peek(name: str) -> Any:
-    """A kept value or a widget's current one; None if there is none."""
+    """Return a stored value or a widget's current value, or None if there is none."""
     return st.session_state.get(name)
 
 
 def visitor() -> str:
+    """Return the random identifier of this session."""
     return recall("visitor", lambda: uuid4().hex)
 
 
 def current_key(name: str) -> str:
-    """The key of a widget that `renew` puts back as it first was, such as an uploader."""
+    """Return the key for a widget that `renew` can reset, such as an uploader."""
     return f"{name}:{recall(f'renewals:{name}', int)}"
 
 
 def renew(name: str) -> None:
+    """Reset the widget that uses `current_key(name)`, by giving it a new key."""
     remember(f"renewals:{name}", recall(f"renewals:{name}", int) + 1)
 
 
 def desk() -> Desk:
+    """Return this tab's open reviews and undo history."""
     return recall("desk", Desk.of)
 
 
 def review() -> Review:
+    """Return the open review, with all its outcomes."""
     return desk().review
 
 
 def work() -> Work:
-    """The outcome in view."""
+    """Return the data, settings, scenarios and answers of the outcome in view."""
     return desk().work
 
 
 def analysis() -> Analysis:
+    """Return the data and settings of the outcome in view."""
     return work().analysis
 
 
 def change(new: Work, action: str) -> None:
-    """Take a step. `action` completes "Undo …"."""
+    """Replace the work of the outcome in view, as one undoable step. `action` completes "Undo …"."""
     desk().change(new, action)
 
 
 def revise(new: Review, action: str) -> None:
-    """Take a step that may reach several outcomes."""
+    """Replace the whole review, as one undoable step. `action` completes "Undo …"."""
     desk().revise(new, action)
 
 
 def update(**settings: Any) -> None:
+    """Change these settings of the outcome in view, as one undoable step."""
     new = work().with_settings(**settings)
     change(new, settings_action(work(), new))
 
 
 def drafts() -> dict[str, Any]:
-    """What is typed or chosen but is not yet work. The browser keeps it for a reload, so it must be JSON."""
+    """Return the input that has not yet been applied. The browser keeps it for a reload, so it must be JSON."""
     return recall("drafts", dict)
 
 
 def drafted(key: str, default: Any, *, gradual: bool = False) -> dict[str, Any]:
-    """Arguments for a widget whose value is a draft."""
+    """Return the arguments that bind a widget to the draft called `key`, as `bind` does."""
     value = drafts().get(key, default)
     value = float(value) if type(value) is int else value  # JavaScript drops a float's ".0"
     return bind(key, value, partial(drafts().__setitem__, key), gradual=gradual)
 
 
 def discard_drafts(prefix: str) -> None:
+    """Delete every draft whose key starts with `prefix`."""
     for key in [key for key in drafts() if key.startswith(prefix)]:
         del drafts()[key]
 
 
 def bind(key: str, value: T, write: Callable[[T], None], *, gradual: bool = False) -> dict[str, Any]:
-    """Arguments that make a widget show `value` and hand any change to `write`.
+    """Return the arguments that make a widget show `value` and hand any change to `write`.
 
     One rerun can cut another short, so the browser may miss any one message and report an old value as a
     change. So every run states the value, and a value that changed elsewhere gets a new widget.

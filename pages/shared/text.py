@@ -8,6 +8,6 @@ _STILL_ACTIVE = re.compile(r"(?<=www)(?=\.)|(?<=:)(?=\S)|(?=@)|(?<=[-<>~=])(?=[-
 
 
 def plain(text: str) -> str:
-    """Markdown that shows exactly this text, on one line."""
+    """Escape text so that Markdown shows it literally, on one line."""
     broken = _STILL_ACTIVE.sub("\u2060", " ".join(text.split()))
     return _PUNCTUATION.sub(r"\\\g<0>", broken)

@@ -1,6 +1,7 @@
-"""The one font in which figures are measured and drawn. An SVG carries the letters of it that it uses.
+"""Measuring, wrapping and embedding text in the one font that figures use.
 
-Liberation Sans has Arial's widths, so an editor that ignores the embedded letters still sets them in place.
+Liberation Sans has Arial's widths, so an editor that ignores the embedded font still lays a figure out
+correctly.
 """
 
 import html
@@ -24,19 +25,20 @@ _USUAL = frozenset(string.printable + "−×·²τρ–—‘’“”…")
 
 
 def with_font(svg: str) -> str:
-    """The same picture on a computer that lacks the font."""
+    """Embed the glyphs that an SVG uses in it, so that it looks the same on a computer without the font."""
     written = html.unescape("".join(re.findall(r">([^<]+)<", svg)))
     opening, _, rest = svg.partition(">")
     return f"{opening}><style>{font_faces(written)}</style>{rest}"
 
 
 def font_faces(text: str) -> str:
-    """The CSS that supplies the font for this text."""
+    """Return CSS @font-face rules that embed the regular and bold glyphs needed for this text."""
     return "".join(_face(weight, _USUAL | set(text)) for weight in _FILES)
 
 
 @lru_cache(maxsize=32)
 def _face(weight: str, letters: frozenset[str]) -> str:
+    """Return the @font-face rule for one weight of the font, subset to these letters."""
     font, file = TTFont(FOLDER / _FILES[weight], recalcTimestamp=False), io.BytesIO()
     subsetter = Subsetter(Options(hinting=False, drop_tables=[*Options().drop_tables, "FFTM"]))
     subsetter.populate(text="".join(letters))
@@ -48,17 +50,19 @@ def _face(weight: str, letters: frozenset[str]) -> str:
 
 
 def width(text: str, size: float, *, bold: bool = False) -> float:
-    """Of one line. Kerning is left out, since it all but always narrows."""
+    """Return the width of one line of text, in the units of `size`. Kerning, which nearly always narrows, is
+    ignored.
+    """
     known = _widths("bold" if bold else "normal")
     letters = [ord(letter) for letter in text if not unicodedata.category(letter).startswith("M")]
     if all(letter in known for letter in letters):
         return size * sum(known[letter] for letter in letters)
-    # Another font stands in, perhaps for the whole line, so there must be room for a wide one.
+    # The browser will substitute another font, perhaps for the whole line, so allow for a wide one.
     return size * 1.2 * sum(known.get(letter, 1.0) for letter in letters)
 
 
 def wrapped(text: str, room: float, size: float, *, bold: bool = False) -> list[str]:
-    """Broken at spaces, or within a word that is too long for a line of its own."""
+    """Break text into lines no wider than `room`: at spaces, or within a word that is too long for one line."""
 
     def fits(line: str) -> bool:
         return width(line, size, bold=bold) <= room
@@ -81,7 +85,7 @@ def wrapped(text: str, room: float, size: float, *, bold: bool = False) -> list[
 
 @cache
 def _widths(weight: str) -> dict[int, float]:
-    """By code point, as shares of the type's size."""
+    """Return the width of each glyph, by code point, as a fraction of the font size."""
     with TTFont(FOLDER / _FILES[weight]) as font:
         em = font["head"].unitsPerEm
         return {code: font["hmtx"][glyph][0] / em for code, glyph in font.getBestCmap().items()}

@@ -14,7 +14,7 @@ from pages.assumptions.picture import picture as assumptions
 from pages.priors.picture import picture as priors
 from pages.priors.reweighting import Reweighting
 from pages.shared.examples import DEFAULT_EXAMPLE
-from pages.shared.keeping.history import History, Moment
+from pages.shared.keeping.history import History, Snapshot
 from pages.shared.slider.picture import Scene
 
 EXAMPLE = DEFAULT_EXAMPLE.analysis
@@ -73,7 +73,7 @@ def test_a_reweighted_prior_gives_nearly_what_a_fit_does_and_saves_most_fits(pat
 
 def test_a_drag_is_one_step_and_none_if_it_ends_where_it_began():
     def moment(shift):
-        return Moment("", Review.of(Work.answered(EXAMPLE.with_settings(pp_trend_shift=shift))))
+        return Snapshot("", Review.of(Work.answered(EXAMPLE.with_settings(pp_trend_shift=shift))))
 
     history = History(moment(0))
     for gesture, shifts in enumerate([(0.1, 0.2, 0.3, 0.3), (0.4, 0.3), (0.5, 0.3, 0.6)], 1):

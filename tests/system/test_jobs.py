@@ -20,9 +20,9 @@ class WatchedRunner(Runner):
 
     looks = 0
 
-    def _live_requests(self):
+    def _active_requests(self):
         self.looks += 1
-        return super()._live_requests()
+        return super()._active_requests()
 
     def let_it_look(self):
         before = self.looks

@@ -1,1 +1,3 @@
-"""Keeping a visitor's work: the history, the reviews, and the browser's copy. Only `autosave` knows Streamlit."""
+"""Persistence of a visitor's work: undo history, browser storage and saved files. Only `autosave` uses
+Streamlit.
+"""

@@ -1,4 +1,4 @@
-// The browser's half of autosave.py. It follows storage.js.
+// The browser's half of autosave.py. It is appended to storage.js, whose functions it uses.
 
 const ASK_AGAIN_MS = 20000; // sooner would interrupt a slow first run, and blank its widgets
 const WATCH_MS = 1000;
@@ -6,8 +6,8 @@ const WATCH_MS = 1000;
 // Shared by the component's instances.
 const page = (window.metadidAutosave ??= { parts: {}, written: new Set(), lost: false });
 
-// This tab's work, unless another tab has since carried it on. A new tab gets the work that changed last.
-function ownWork() {
+// Returns this tab's stored work, or a later version from another tab. A new tab gets the most recent review.
+function workForThisTab() {
   const kept = parsed(sessionStorage.getItem(TAB));
   const tab = kept.slot ? { record: kept } : kept; // the first release kept a bare record
   const all = records();
@@ -18,35 +18,37 @@ function ownWork() {
   return { ...tab, unkept: tab.listed };
 }
 
+// Sends the stored work to a new session.
 function restore({ setStateValue }) {
   let found = { storage: "full", tab: {} };
   try {
-    found = isOff() ? { storage: "off", tab: {} } : { storage: "on", tab: ownWork() };
+    found = isOff() ? { storage: "off", tab: {} } : { storage: "on", tab: workForThisTab() };
   } catch {
     // Storage is forbidden.
   }
-  // Not a trigger: Streamlit drops those when the page changes, as it does after a deep link.
+  // This is a state value, because Streamlit drops trigger values when the page changes, as it does after a
+  // deep link.
   const answer = () => setStateValue("answer", { ...found, phone: innerWidth <= 640 });
   answer();
   const timer = setInterval(answer, ASK_AGAIN_MS); // the connection may drop on the way
   return () => clearInterval(timer);
 }
 
-const whole = (record) => ({ ...record, data: page.parts[record.data] });
+const withData = (record) => ({ ...record, data: page.parts[record.data] });
 
 // Any tab can rename a review, so a record takes its title from the one that it replaces.
 function write({ record, replaces, series }) {
   if (page.written.has(record.slot)) return;
   const replaced = slots().filter((slot) => slot === replaces || slot.startsWith(series));
   const title = storedTitle(replaced[0]) ?? record.title;
-  localStorage.setItem(record.slot, JSON.stringify({ ...whole(record), title }));
+  localStorage.setItem(record.slot, JSON.stringify({ ...withData(record), title }));
   page.written.add(record.slot);
   replaced.filter((slot) => slot !== record.slot).forEach((slot) => localStorage.removeItem(slot));
 }
 
 const storedTitle = (slot) => parsed(localStorage.getItem(slot)).title;
 
-// The open review's new title, if another tab has renamed it. Each is reported once.
+// Returns the open review's new title, once, if another tab has renamed it.
 function newTitle({ slot, title: known }) {
   const title = page.storage === "on" && storedTitle(slot);
   if (!title || title === known || page.reported === slot + title) return undefined;
@@ -54,9 +56,10 @@ function newTitle({ slot, title: known }) {
   return { slot, title };
 }
 
+// Stores this tab's record and drafts for a reload, leaving out the imported file if it does not fit.
 function writeTab(tab) {
   const keep = (attachment) =>
-    sessionStorage.setItem(TAB, JSON.stringify({ ...tab, record: whole(tab.record), attachment }));
+    sessionStorage.setItem(TAB, JSON.stringify({ ...tab, record: withData(tab.record), attachment }));
   try {
     keep(page.parts[tab.attachment]);
   } catch {
@@ -79,11 +82,13 @@ function save() {
   }
 }
 
+// Receives the large texts, which Streamlit sends again only when they change.
 function hold({ data }) {
   page.parts = data.parts;
   save();
 }
 
+// Stores each run's work, and tells the server of a renamed review, a change in storage or a restart.
 function keep({ data, setTriggerValue }) {
   page.work = data;
   if (data.heard !== page.heard) page.lost = false;

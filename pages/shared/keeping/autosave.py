@@ -25,45 +25,52 @@ THIS_COMPUTER = {"127.0.0.1", "::1", "localhost"}
 
 
 @dataclass
-class _Browser:
+class _BrowserState:
+    """What this session knows about its browser, and any failure to open or save a review."""
+
     storage: Storage
-    phone: bool  # its window was as narrow as one when the page loaded
+    phone: bool
     fault: str = ""  # why a copy could not be opened
     folder_fault: str = ""  # why the folder of reviews could not be written
-    heard: int = 0  # its messages, so that it can tell when one has arrived
+    heard: int = 0  # the count of the browser's reports, which tells it that one has arrived
 
 
 def restored() -> bool:
-    """Whether the browser's copy, if it has one, is in place. Until then, nothing may be shown or changed."""
+    """Ask the browser for its stored work, and return whether it has answered. Until then, show and change
+    nothing.
+    """
     if state.peek("browser"):
         return True
     with st.container(key="autosave"):
-        _mount("restore", _restore, visitor=state.visitor())
+        _mount("restore", _on_restore, visitor=state.visitor())
     st.skeleton(height=320)
     return False
 
 
 def keep() -> None:
-    """Hand the work and the drafts to the browser."""
+    """Send the work and drafts to the browser's storage, and on a local server save the reviews as files too."""
     desk, browser, parts = state.desk(), state.peek("browser"), dict[str, str]()
 
-    def apart(text: str) -> str:
+    def stored_separately(text: str) -> str:
+        """Put a large text in `parts`, and return the key that refers to it."""
         parts[name := str(hash(text))] = text
         return name
 
-    def slim(record: Record) -> dict[str, Any]:
-        return {**record, "data": apart(record["data"])}
+    def without_data(record: Record) -> dict[str, Any]:
+        return {**record, "data": stored_separately(record["data"])}
 
-    tab = {"record": slim(desk.record), "listed": desk.listed, "drafts": state.drafts()}
+    tab = {"record": without_data(desk.record), "listed": desk.listed, "drafts": state.drafts()}
     tab["outcome"] = desk.review.current
-    tab["attachment"] = apart(state.peek("attachment") or "")
-    writes = [{**write, "record": slim(write["record"])} for write in desk.writes]
+    tab["attachment"] = stored_separately(state.peek("attachment") or "")
+    writes = [{**write, "record": without_data(write["record"])} for write in desk.writes]
     with st.container(key="autosave"):
-        _mount("keep", _report, tab=tab, writes=writes, storage=browser.storage, heard=browser.heard)
+        _mount(
+            "keep", _on_storage_report, tab=tab, writes=writes, storage=browser.storage, heard=browser.heard
+        )
         # Streamlit does not send a large element again while it stays the same.
         _mount("hold", parts=dict(sorted(parts.items())))
     browser.folder_fault = ""
-    if browser.storage != "off" and (folder := _folder()):
+    if browser.storage != "off" and (folder := _reviews_folder()):
         try:
             desk.write_files(folder)
         except OSError as error:
@@ -73,7 +80,8 @@ def keep() -> None:
 
 
 def warnings() -> None:
-    browser: _Browser = state.peek("browser")
+    """Show a warning for each failure to open, store or save a review."""
+    browser: _BrowserState = state.peek("browser")
     if browser.fault:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.warning(plain(f"A review kept in this browser could not be opened. {browser.fault}"))
@@ -91,20 +99,33 @@ def warnings() -> None:
 
 
 def is_off() -> bool:
+    """Whether the visitor has turned off keeping work in this browser."""
     return bool(state.peek("browser").storage == "off")
 
 
 def on_a_phone() -> bool:
+    """Whether the browser's window was as narrow as a phone's when the page loaded."""
     return bool(state.peek("browser").phone)
 
 
 def reviews() -> None:
-    """The list is drawn by the browser, which alone knows what other tabs have kept."""
-    _mount("list", _act, open=state.desk().record["slot"], longest=TITLE_LENGTH, folder=str(_folder() or ""))
+    """Show the list "My reviews". The browser draws it, since only the browser knows what other tabs have
+    stored.
+    """
+    _mount(
+        "list",
+        _on_list_action,
+        open=state.desk().record["slot"],
+        longest=TITLE_LENGTH,
+        folder=str(_reviews_folder() or ""),
+    )
 
 
-def _folder() -> Path | None:
-    """None on a hosted server. Behind a proxy it too listens on this computer, so the page's address counts."""
+def _reviews_folder() -> Path | None:
+    """Return the folder in which to save reviews, or None on a hosted server.
+
+    A hosted server behind a proxy also listens on localhost, so the page's address is checked too.
+    """
     page = urlsplit(st.context.url or "").hostname
     hosts = {page, st.get_option("server.address"), *st.get_option("server.allowedHosts")}
     return paths.reviews() if hosts <= THIS_COMPUTER else None
@@ -115,24 +136,28 @@ def _source(name: str) -> str:
     return Path(__file__).with_name(name).read_text("utf-8")
 
 
-def _mount(task: str, answered: Callable[[Any], None] = lambda _: None, **data: object) -> None:
+def _mount(task: str, on_answer: Callable[[Any], None] = lambda _: None, **data: object) -> None:
+    """Add the JavaScript component for `task` to the page, passing it `data` and calling `on_answer` with its
+    replies.
+    """
     key, name = f"autosave-{task}", "reviews" if task == "list" else "autosave"
     # Each Streamlit runtime has its own register of components, so this cannot be done on import.
     script = _source("storage.js") + _source(f"{name}.js")
     component = st.components.v2.component(name, js=script, isolate_styles=False)
 
     def changed() -> None:
-        # It is gone if a change of screen overtook it.
+        # The answer is missing if the visitor changed screen before it arrived.
         if answer := getattr(state.peek(key), "answer", None):
-            answered(answer)
+            on_answer(answer)
 
     component(key=key, data={"task": task, **data}, on_answer_change=changed)
 
 
-def _restore(answer: Any) -> None:
+def _on_restore(answer: Any) -> None:
+    """Start the session from the work that the browser has stored, or from the example if that is damaged."""
     if state.peek("browser"):
         return
-    browser, tab = _Browser(answer["storage"], bool(answer.get("phone"))), answer["tab"]
+    browser, tab = _BrowserState(answer["storage"], bool(answer.get("phone"))), answer["tab"]
     try:
         desk = Desk.of(tab.get("record"), listed=tab.get("listed", True))
     except DataError as error:
@@ -146,8 +171,9 @@ def _restore(answer: Any) -> None:
     state.remember("browser", browser)
 
 
-def _report(answer: Any) -> None:
-    browser: _Browser = state.peek("browser")
+def _on_storage_report(answer: Any) -> None:
+    """Handle the browser's report that its storage state changed, or that another tab renamed the review."""
+    browser: _BrowserState = state.peek("browser")
     if renamed := answer.get("renamed"):
         state.desk().renamed(renamed["slot"], renamed["title"])
     if browser.storage == "off" != answer["storage"] and state.desk().listed:
@@ -155,7 +181,8 @@ def _report(answer: Any) -> None:
     browser.storage, browser.heard = answer["storage"], browser.heard + 1
 
 
-def _act(answer: Any) -> None:
+def _on_list_action(answer: Any) -> None:
+    """Rename, delete or reopen a review, as chosen in "My reviews"."""
     desk = state.desk()
     if answer["action"] == "rename":
         desk.renamed(answer["slot"], answer["title"])

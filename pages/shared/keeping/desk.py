@@ -19,7 +19,7 @@ from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.shared.examples import DEFAULT_EXAMPLE, example_of
 from pages.shared.keeping.folder import ReviewFile, write_file
-from pages.shared.keeping.history import History, Moment
+from pages.shared.keeping.history import History, Snapshot
 from pages.shared.keeping.packed import pack_data, pack_settings, unpack_review
 
 PREFIX = "metadid:work:"
@@ -31,7 +31,9 @@ _serial = count()
 
 
 class Record(TypedDict):
-    slot: str  # its place in the browser's storage
+    """One version of a review as the browser stores it, with its data and settings compressed."""
+
+    slot: str  # its key in the browser's storage
     review: str
     title: str
     summary: str
@@ -41,19 +43,21 @@ class Record(TypedDict):
 
 
 class Write(TypedDict):
+    """An instruction to the browser to store a record and delete the records that it supersedes."""
+
     record: Record
     replaces: str  # the slot of the record that was opened
-    series: str  # how the slots that were written since begin
+    series: str  # the prefix of the slots that this tab has written since
 
 
 @dataclass
-class _Opening:
-    """A review from the moment that this tab opened it."""
+class _OpenReview:
+    """A review that this tab has opened, with its latest record and saved file."""
 
     identity: str
     title: str
     review: Review  # as in `record`
-    listed: bool  # an example is not, until something is done to it
+    listed: bool  # in "My reviews"; an example is not listed until it is changed
     opened_from: str = ""
     record: Record | None = None
     file: ReviewFile | None = None
@@ -61,20 +65,26 @@ class _Opening:
 
 @dataclass
 class Desk:
+    """The reviews that one tab has opened, and their shared undo history. Every change to the work goes through
+    it.
+    """
+
     history: History
-    _openings: dict[str, _Opening]
+    _openings: dict[str, _OpenReview]
     _writes: dict[str, Write] = field(default_factory=dict)
 
     @classmethod
     def of(cls, record: Mapping[str, Any] | None = None, *, listed: bool = True) -> "Desk":
-        """At a browser's record, or else at the first example. Raises `DataError` for a damaged record."""
-        opening = _restored(record, listed) if record else _example()
+        """Start from a browser's record, or else from the default example. Raises `DataError` for a damaged
+        record.
+        """
+        opening = _open_record(record, listed) if record else _open_example()
         key = uuid4().hex
-        return cls(History(Moment(key, opening.review)), {key: opening})
+        return cls(History(Snapshot(key, opening.review)), {key: opening})
 
     @property
     def work(self) -> Work:
-        """The outcome in view."""
+        """The work of the outcome in view."""
         return self.review.work
 
     @property
@@ -83,11 +93,12 @@ class Desk:
 
     @property
     def identity(self) -> str:
+        """The open review's identifier, which stays the same through edits and reloads."""
         return self._opening.identity
 
     @property
     def place(self) -> str:
-        """Names this outcome of this review, for the keys of what must not pass to another."""
+        """An identifier of this outcome of this review, for keying state that must not pass to another outcome."""
         return f"{self.identity}:{self.work.origin!r}"
 
     @property
@@ -96,76 +107,81 @@ class Desk:
 
     @property
     def listed(self) -> bool:
+        """Whether the review appears in "My reviews". An unchanged example does not."""
         return self._opening.listed
 
     @property
     def record(self) -> Record:
-        """Of the work as it is now."""
-        self._opening.record = self._opening.record or _record(self.history.now.opening, self._opening)
+        """The browser record of the current work."""
+        self._opening.record = self._opening.record or _make_record(self.history.now.opening, self._opening)
         return self._opening.record
 
     @property
     def writes(self) -> list[Write]:
-        """The latest records of the reviews that changed last. The browser carries out each once."""
+        """The latest write of each recently changed review. The browser carries out each write once."""
         return list(self._writes.values())
 
     def change(self, work: Work, action: str) -> None:
-        """Of the outcome in view."""
+        """Replace the work of the outcome in view, as one undoable step. `action` completes "Undo …"."""
         where = f" ({self.work.settings.outcome})" if self.review.several else ""
         self.revise(self.review.with_work(work), action + where)
 
     def revise(self, review: Review, action: str) -> None:
-        self.history.take(action, Moment(self.history.now.opening, review))
-        self._keep()
+        """Replace the whole review, as one undoable step. `action` completes "Undo …"."""
+        self.history.take(action, Snapshot(self.history.now.opening, review))
+        self._write_if_changed()
 
     def turn_to(self, place: int) -> None:
-        """Another outcome comes into view, which is no step and writes no record."""
-        self.history.now = Moment(self.history.now.opening, self.review.at(place))
+        """Bring the outcome at this index into view, without adding an undo step or writing a record."""
+        self.history.now = Snapshot(self.history.now.opening, self.review.at(place))
 
     def begin(self, review: Review, title: str, action: str, *, listed: bool = True) -> None:
-        """Start another review. The present one stays as it is."""
-        self._open(_Opening(uuid4().hex, title[:TITLE_LENGTH], review, listed), action)
+        """Open `review` as a new review, leaving the present one stored as it is."""
+        self._open(_OpenReview(uuid4().hex, title[:TITLE_LENGTH], review, listed), action)
         if listed:
             self.write()
 
     def reopen(self, record: Mapping[str, Any]) -> None:
-        """Raises `DataError` for a damaged record."""
-        key = self._holder(record.get("slot"))
-        opening = self._openings[key] if key else _restored(record, True)
+        """Open the review in a browser's record, as one undoable step. Raises `DataError` for a damaged record."""
+        key = self._key_of_slot(record.get("slot"))
+        opening = self._openings[key] if key else _open_record(record, True)
         self._open(opening, f"reopening “{opening.title}”", key)
 
     def undo(self) -> None:
         self.history.undo()
-        self._keep()
+        self._write_if_changed()
 
     def redo(self) -> None:
         self.history.redo()
-        self._keep()
+        self._write_if_changed()
 
     def renamed(self, slot: str, title: str) -> None:
-        """The browser has given this record another title."""
-        if key := self._holder(slot):
+        """Update the title of the review in this storage slot, after the browser has renamed it."""
+        if key := self._key_of_slot(slot):
             opening = self._openings[key]
             assert opening.record
             opening.title = opening.record["title"] = title[:TITLE_LENGTH]
 
     def deleted(self, slot: str) -> None:
-        """The browser has deleted this record. Undo can still reach the work, and then keeps it again."""
-        if key := self._holder(slot):
+        """Forget the record in this slot, after the browser has deleted it. Undo restores the review and its
+        record.
+        """
+        if key := self._key_of_slot(slot):
             opening = self._openings[key]
             opening.record = None
             self._writes.pop(key, None)
             if opening is self._opening:
-                self._open(_example(), f"deleting “{opening.title}”")
+                self._open(_open_example(), f"deleting “{opening.title}”")
 
     def write(self) -> None:
+        """Make a new record of the current review, and queue it for the browser to store."""
         key, opening = self.history.now.opening, self._opening
         unchanged = (
             opening.review.datasets == self.review.datasets and opening.review.source == self.review.source
         )
         data = opening.record["data"] if opening.record and unchanged else None
         opening.review, opening.listed = self.review, True
-        opening.record = _record(key, opening, data)
+        opening.record = _make_record(key, opening, data)
         self._writes.pop(key, None)
         self._writes[key] = Write(
             record=opening.record, replaces=opening.opened_from, series=f"{PREFIX}{key}:"
@@ -181,47 +197,50 @@ class Desk:
                 )
 
     @property
-    def _opening(self) -> _Opening:
+    def _opening(self) -> _OpenReview:
         return self._openings[self.history.now.opening]
 
-    def _keep(self) -> None:
+    def _write_if_changed(self) -> None:
         opening = self._opening
         if self.review != opening.review or (opening.listed and not opening.record):
             self.write()
 
-    def _open(self, opening: _Opening, action: str, key: str | None = None) -> None:
+    def _open(self, opening: _OpenReview, action: str, key: str | None = None) -> None:
+        """Switch to this review as one undoable step, and forget the reviews that Undo can no longer reach."""
         key = key or uuid4().hex
-        self.history.take(action, Moment(key, opening.review))
+        self.history.take(action, Snapshot(key, opening.review))
         reachable = {step.to.opening for step in self.history.back}
         self._openings = {k: kept for k, kept in self._openings.items() if k in reachable} | {key: opening}
 
-    def _holder(self, slot: object) -> str | None:
+    def _key_of_slot(self, slot: object) -> str | None:
+        """Return the key of the open review whose record is in this storage slot, if there is one."""
         return next((k for k, o in self._openings.items() if o.record and o.record["slot"] == slot), None)
 
 
 def title_of(data: Dataset) -> str:
-    """For a review that has no file to be named after."""
+    """Suggest a title for a review that has no file to be named after."""
     if example := example_of(data):
         return example.title
     return f"{first[0]} and others" if len(first := names(data.table)) > 1 else "New review"
 
 
-def _example() -> _Opening:
+def _open_example() -> _OpenReview:
     review = Review.of(Work.answered(DEFAULT_EXAMPLE.analysis))
-    return _Opening(uuid4().hex, DEFAULT_EXAMPLE.title, review, False)
+    return _OpenReview(uuid4().hex, DEFAULT_EXAMPLE.title, review, False)
 
 
-def _restored(found: Mapping[str, Any], listed: bool) -> _Opening:
-    """A record from before reviews had identities goes by its slot."""
+def _open_record(found: Mapping[str, Any], listed: bool) -> _OpenReview:
+    """Unpack a browser's record. An old record that has no identifier is identified by its slot."""
     data, settings, slot = (str(found.get(part)) for part in ("data", "settings", "slot"))
     review, title = unpack_review(data, settings), str(found.get("title"))[:TITLE_LENGTH]
-    opening = _Opening(str(found.get("review") or slot), title, review, listed, opened_from=slot)
-    opening.record = _record("", opening)
+    opening = _OpenReview(str(found.get("review") or slot), title, review, listed, opened_from=slot)
+    opening.record = _make_record("", opening)
     opening.record["slot"] = slot
     return opening
 
 
-def _record(key: str, opening: _Opening, packed_data: str | None = None) -> Record:
+def _make_record(key: str, opening: _OpenReview, packed_data: str | None = None) -> Record:
+    """Make a record of the review in a new slot. Pass `packed_data` to avoid compressing unchanged data again."""
     review = opening.review
     studies = len({name for data in review.datasets for name in typed_names(data.table)})
     summary = [

@@ -59,10 +59,11 @@ def write_file(
 
 
 def _file_name(identity: str, title: str) -> str:
-    """The title's words, and a code that tells apart reviews with the same title."""
+    """Return a safe file name: the title's words, and a code that tells apart reviews with the same title."""
     words = " ".join(re.findall(r"\w+", title))[:NAME_LENGTH].strip() or "Review"
     return f"{words} {hashlib.sha256(identity.encode()).hexdigest()[:6]}"
 
 
 def _digest(path: Path) -> bytes | None:
+    """Return the SHA-256 digest of the file, or None if it does not exist."""
     return hashlib.sha256(path.read_bytes()).digest() if path.exists() else None

@@ -1,4 +1,4 @@
-"""The one history. A step holds all the work before it, so Undo and Redo need know nothing about the change."""
+"""The undo history. Each step holds a whole snapshot, so Undo and Redo need know nothing about the change."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,8 +15,10 @@ MOST_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
-class Moment:
-    opening: str  # which of the reviews that this tab has opened
+class Snapshot:
+    """The state of one review at one point in the history."""
+
+    opening: str  # the key of the review among those that this tab has opened
     review: Review
 
     @property
@@ -26,34 +28,39 @@ class Moment:
 
 @dataclass(frozen=True)
 class Step:
+    """An entry in the undo or redo stack: its label, the state that it restores, and the drag that made it."""
+
     action: str  # completes "Undo …" and "Redo …"
-    to: Moment
+    to: Snapshot
     gesture: int | None = None
 
 
 @dataclass
 class History:
-    now: Moment
+    """The current state, with the undo stack `back` and the redo stack `forward`."""
+
+    now: Snapshot
     back: list[Step] = field(default_factory=list)
     forward: list[Step] = field(default_factory=list)
     _gesture: int | None = None
 
     @contextmanager
     def as_one_step(self, gesture: int) -> Iterator[None]:
-        """A change made in here takes the place of the last, if that was of the same drag."""
+        """Merge any change made in this context with the previous step, if both belong to the same drag."""
         self._gesture = gesture
         try:
             yield
         finally:
             self._gesture = None
 
-    def take(self, action: str, moment: Moment) -> None:
-        if moment != self.now and self._gesture and self.back and self.back[-1].gesture == self._gesture:
+    def take(self, action: str, snapshot: Snapshot) -> None:
+        """Make `snapshot` the current state as a new step, and drop the oldest steps if the history is too large."""
+        if snapshot != self.now and self._gesture and self.back and self.back[-1].gesture == self._gesture:
             self.now = self.back.pop().to
-        if moment == self.now:
+        if snapshot == self.now:
             return
         self.back.append(Step(action, self.now, self._gesture))
-        self.now, self.forward = moment, []
+        self.now, self.forward = snapshot, []
         while len(self.back) > MOST_STEPS or (len(self.back) > 1 and self._cells() > MOST_CELLS):
             del self.back[0]
 
@@ -70,13 +77,14 @@ class History:
             self.now = step.to
 
     def _cells(self) -> int:
+        """Count the table cells that the undo stack holds."""
         # Steps that leave the table alone share it.
         tables = {id(data.table): data.table for step in self.back for data in step.to.review.datasets}
         return sum(len(table.rows) * len(table.columns) for table in tables.values())
 
 
 def settings_action(before: Work, after: Work) -> str:
-    """The name of a step that changes settings."""
+    """Describe a change of settings, in words that complete "Undo …"."""
     changed = [name for name, value in after.settings if value != getattr(before.settings, name)]
     priors = [name for name, prior in after.settings.priors if prior != getattr(before.settings.priors, name)]
     if "scale" in changed:

@@ -15,6 +15,7 @@ from metadid_core.work.work import Work
 
 
 def pack_data(review: Review) -> str:
+    """Compress the review's tables and imported file, without its settings, to text."""
     bare = (
         Work(Analysis(data, Settings(outcome=str(at))), origin=str(at))
         for at, data in enumerate(review.datasets)
@@ -23,21 +24,27 @@ def pack_data(review: Review) -> str:
 
 
 def pack_settings(review: Review) -> str:
-    """All but the data."""
+    """Compress everything in the review except its tables and imported file to text."""
     works = (replace(work, analysis=Analysis(Dataset(), work.settings)) for work in review.outcomes)
     return pack(dumps(Review(tuple(works))))
 
 
 def unpack_review(data: str, settings: str) -> Review:
-    """Raises `DataError` if either part is damaged."""
+    """Rebuild a review from the results of `pack_data` and `pack_settings`. Raises `DataError` if one is
+    damaged.
+    """
     return loads(unpack(settings), data_from=unpack(data))
 
 
 def pack(content: bytes) -> str:
+    """Compress bytes to base64 text."""
     return b64encode(zlib.compress(content)).decode()
 
 
 def unpack(text: str) -> bytes:
+    """Decompress the result of `pack`. Raises `DataError` if the text is damaged or expands beyond the file
+    limit.
+    """
     stream = zlib.decompressobj()
     try:
         content = stream.decompress(b64decode(text), MAX_FILE_BYTES)

@@ -1,4 +1,5 @@
-// "My reviews": the list of what this browser keeps. It follows storage.js. Titles are only ever text.
+// "My reviews": the list of what this browser keeps. It is appended to storage.js.
+// Titles are always inserted as text, never as HTML.
 
 function make(tag, properties, ...children) {
   const element = Object.assign(document.createElement(tag), properties);

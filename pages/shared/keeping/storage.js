@@ -19,7 +19,7 @@ function slots() {
   return Object.keys(localStorage).filter((key) => key.startsWith(PREFIX));
 }
 
-// The latest first.
+// Returns every stored record, the latest first.
 function records() {
   return slots()
     .map((slot) => ({ time: 0, title: "A damaged copy", ...parsed(localStorage.getItem(slot)), slot }))
@@ -34,7 +34,7 @@ function announce() {
   dispatchEvent(new Event(CHANGED));
 }
 
-// Returns the function that stops listening.
+// Calls the listener when any tab changes the storage, and returns a function that stops listening.
 function onChange(listener) {
   for (const kind of ["storage", CHANGED]) addEventListener(kind, listener);
   return () => ["storage", CHANGED].forEach((kind) => removeEventListener(kind, listener));

@@ -1,1 +1,1 @@
-"""The one slider, which is followed while it is dragged and can also be typed in."""
+"""A slider that updates the screen while it is dragged, with a box for typing a value."""

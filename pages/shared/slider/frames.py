@@ -1,6 +1,6 @@
-"""What a screen would show at another position of a slider, fetched by the browser with no run of the script.
+"""Serves *frames*: the text and chart data that a screen would show at another position of a slider.
 
-A run costs the server and the browser several times as much as the fit itself.
+The browser fetches them without a run of the Streamlit script, which costs several times as much as the fit.
 """
 
 import threading
@@ -16,10 +16,10 @@ from starlette.routing import Route
 
 from pages.shared import scheduling
 
-#: None where the screen must be laid out afresh.
+#: A frame is None if the layout changes, so that the script must run.
 Frame = dict[str, Any] | None
 
-# More would only slow each other. With one, a slow model would hold up everyone's drag.
+# More frames at once would only slow each other. With just one, a slow model would hold up everyone's drag.
 _at_a_time = threading.Semaphore(2)
 # Naming an encoding keeps the server from compressing, which would take longer than the sending.
 _HEADERS = {"Cache-Control": "no-store", "Content-Encoding": "identity"}
@@ -27,7 +27,10 @@ _HEADERS = {"Cache-Control": "no-store", "Content-Encoding": "identity"}
 
 @dataclass(eq=False)
 class FrameSource:
-    """The sliders on one visitor's screen. Only their page knows the token, which ends with their session."""
+    """The frame function of each slider on one visitor's screen.
+
+    Only that visitor's page knows the token, which expires with the session.
+    """
 
     sliders: dict[str, Callable[[float], Frame]] = field(default_factory=dict)
     token: str = field(default_factory=token_urlsafe)
@@ -36,6 +39,7 @@ class FrameSource:
         _sources[self.token] = self
 
     def address(self, slider: str) -> str:
+        """Return the relative URL under which this slider's frames are served."""
         return f"frames/{self.token}/{slider}"
 
 
@@ -43,6 +47,7 @@ _sources: WeakValueDictionary[str, FrameSource] = WeakValueDictionary()
 
 
 def _serve_frame(request: Request) -> Response:
+    """Answer a request for the frame at one value of one slider, as JSON."""
     path = request.path_params
     try:
         frame_at, value = _sources[path["token"]].sliders[path["slider"]], float(path["value"])

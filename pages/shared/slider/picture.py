@@ -1,4 +1,6 @@
-"""The words and charts that follow a slider, as a value that the script can lay out or the browser can fetch."""
+"""The text and charts that update during a drag, as a value that the script can lay out or the browser can
+fetch.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,19 +19,19 @@ from pages.shared.slider.frames import Frame
 
 @dataclass(frozen=True)
 class Picture:
-    """Each part goes by the key of its container on the page."""
+    """The paragraphs and charts that update during a drag, each under the key of its container on the page."""
 
     paragraphs: Mapping[str, Sequence[str]]
     charts: Mapping[str, alt.LayerChart]
 
     def tables(self, key: str) -> dict[str, list[Row]]:
-        """The rows of each layer of a chart."""
+        """Return the data rows of each layer of a chart, by table name."""
         chart = self.charts[key]
         own: list[Any] = [chart.data if layer.data is alt.Undefined else layer.data for layer in chart.layer]
         return {f"table_{place}": data["values"] for place, data in enumerate(own)}
 
     def outline(self, key: str) -> alt.LayerChart:
-        """The chart without its rows, for which it has the names of their tables."""
+        """Return a chart with each layer's rows replaced by the name of its table."""
         chart = self.charts[key].copy(deep=False)
         layers = [layer.copy(deep=False) for layer in chart.layer]
         for layer, name in zip(layers, self.tables(key), strict=True):
@@ -38,7 +40,10 @@ class Picture:
         return chart
 
     def frame_over(self, shown: "Picture") -> Frame:
-        """None if more than the words and the rows differ from what is shown, as when the legend gains an entry."""
+        """Return the frame that turns the `shown` view into this one, or None if their layouts differ.
+
+        The layout differs when, for example, a legend gains an entry.
+        """
         if self._layout != shown._layout:
             return None
         return {"paragraphs": self.paragraphs, "tables": {key: self.tables(key) for key in self.charts}}
@@ -52,7 +57,7 @@ class Picture:
 
 @dataclass(frozen=True)
 class Scene:
-    """A fit, and how a screen pictures one."""
+    """A fit, with the functions that refit it and build a screen's text and charts from a fit."""
 
     fit: Fit
     picture_of: Callable[[Fit], Picture]
@@ -63,6 +68,9 @@ class Scene:
         return self.picture_of(self.fit)
 
     def frame(self, changes: Mapping[str, Any]) -> Frame:
+        """Refit with these changed settings and return the frame, or None if the fit fails or the layout
+        changes.
+        """
         try:
             moved = self.picture_of(self.fit_of(self.fit.analysis.with_settings(**changes)))
         except (DataError, FitError):
@@ -71,5 +79,5 @@ class Scene:
 
 
 def headline(fit: Fit) -> list[str]:
-    """The paragraphs of `panels.headline`."""
+    """Return the paragraphs that `panels.headline` shows for this fit."""
     return [fit.sentence, *filter(None, [fit.departures]), *fit.caveats]

@@ -13,8 +13,8 @@ const MARKUP = `
 const PASSING_MS = 150;
 const SIDEWAYS_PX = 16; // more than a finger drifts before a browser starts to scroll
 
-let moves = 0; // on any slider
-let held = null; // the slider that was dragged last
+let moves = 0; // the sequence number of the last move, on any slider
+let lastDragged = null;
 
 // The page belongs to Streamlit, so a frame's words go into copies, which hide their originals until the next run.
 const COPY = "slider-frame";
@@ -31,6 +31,7 @@ function copyOf(key) {
   return copy;
 }
 
+// Shows a frame's chart rows and paragraphs.
 function paint({ paragraphs, tables }) {
   for (const [key, detail] of Object.entries(tables)) dispatchEvent(new CustomEvent(`frame_${key}`, { detail }));
   for (const [key, texts] of Object.entries(paragraphs)) {
@@ -41,9 +42,9 @@ function paint({ paragraphs, tables }) {
 }
 
 addEventListener("metadid:drawn", ({ detail: heard }) => {
-  if (held && heard < held.sent.number) return;
+  if (lastDragged && heard < lastDragged.sent.number) return;
   dropCopies();
-  held?.resume();
+  lastDragged?.resume();
 });
 
 class Slider {
@@ -51,7 +52,7 @@ class Slider {
   sent = { number: 0 };
   shown = null; // the position that the screen shows
   touched = null; // where a finger came down, until it proves to be a tap or a drag
-  busy = false; // or awaiting a "frame" or a "run"
+  busy = false; // false, or what is being awaited: a "frame" or a "run"
 
   constructor(parent) {
     this.root = Object.assign(document.createElement("div"), { className: "slider", innerHTML: MARKUP });
@@ -65,9 +66,9 @@ class Slider {
     range.onpointerdown = ({ pointerType, clientX }) => {
       this.touched = pointerType === "mouse" ? null : { at: range.value, x: clientX };
     };
-    range.onpointermove = ({ clientX }) => Math.abs(clientX - this.touched?.x) > SIDEWAYS_PX && this.grip();
-    range.onpointercancel = () => this.scroll();
-    range.onpointerup = () => (this.grip(), this.release());
+    range.onpointermove = ({ clientX }) => Math.abs(clientX - this.touched?.x) > SIDEWAYS_PX && this.confirmTouch();
+    range.onpointercancel = () => this.cancelTouch();
+    range.onpointerup = () => (this.confirmTouch(), this.release());
     range.onkeydown = () => ([this.keyDown, this.touched] = [true, null]);
     range.onchange = () => this.keyDown || this.release(); // each repeat of a held key is a change
     range.onkeyup = range.onblur = range.ontouchend = () => this.release();
@@ -92,7 +93,7 @@ class Slider {
     this.help.textContent = this.ask.title = data.help ?? "";
     this.ask.hidden = !data.help;
     this.range.disabled = this.box.disabled = data.disabled;
-    // The hand is ahead of the server until its last move has been heard.
+    // Until the server has received the last move, its value is out of date and must not move the thumb.
     if (this.gesture || data.heard < this.sent.number) return;
     this.offered = data;
     this.box.style.setProperty("--letters", Math.max(...data.texts.map((text) => text.length)));
@@ -115,13 +116,15 @@ class Slider {
     return this.offered.stops[this.range.value];
   }
 
-  grip() {
+  // The touch was a tap or a sideways drag, so its move counts.
+  confirmTouch() {
     const { touched } = this;
     this.touched = null;
     if (touched && touched.at !== this.range.value) this.move();
   }
 
-  scroll() {
+  // The touch was scrolling the page, so the thumb goes back.
+  cancelTouch() {
     if (!this.touched) return;
     this.range.value = this.touched.at;
     this.show();
@@ -129,17 +132,19 @@ class Slider {
 
   move() {
     this.show();
-    if (!this.gesture) Object.assign((held = this), { gesture: ++moves, shown: null, busy: false });
+    if (!this.gesture) Object.assign((lastDragged = this), { gesture: ++moves, shown: null, busy: false });
     this.follow();
   }
 
+  // Brings the screen up to the thumb's position: by a frame if there is one, and otherwise by a run of the script.
   async follow(missed = false) {
     const { gesture, value } = this;
     if (!gesture || this.busy || value === this.shown) return;
     this.busy = "frame";
     const frame = this.data.frames && (await fetched(`${this.data.frames}/${value}`));
-    // The default has a layout of its own, and merely passing it is not worth two runs.
-    const passing = !frame && !missed && this.shown !== null && (await this.movesOn(value));
+    // The default value has a different layout. Dragging straight past it is not worth two runs of the
+    // script.
+    const passing = !frame && !missed && this.shown !== null && (await this.movesAwaySoon(value));
     if (gesture !== this.gesture) return;
     if (passing) {
       this.busy = false;
@@ -154,7 +159,7 @@ class Slider {
     paint(frame);
   }
 
-  async movesOn(value) {
+  async movesAwaySoon(value) {
     if (value === this.value) {
       await new Promise((done) => {
         this.range.addEventListener("input", done, { once: true });
@@ -164,7 +169,7 @@ class Slider {
     return value !== this.value;
   }
 
-  // A run has been drawn, whether this drag asked for it or not.
+  // Continues the drag after a run of the script has been drawn, whether or not this drag caused the run.
   resume() {
     this.shown = this.sent.gesture === this.gesture ? this.sent.value : null;
     if (this.busy === "run") this.busy = false;

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from metadid_core.studies.numbers import Ambiguous, parse
 
 _WORDS = re.compile(r"(?<![\d.,])[^\W\d]+|(?<=\d)(?![eE][-+]?\d)[^\W\d]+|[%×]")
-# A typed value may lie so many times beyond the slider's end. Any further is a slip of the finger.
+# A typed value more than this multiple of the slider's end is taken to be a typing mistake.
 FARTHEST = 1000
 
 
 class Mistyped(ValueError):
-    """Its message says what to type instead."""
+    """A typed value cannot be used. The message says what to type instead."""
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,12 @@ class Track:
     only: bool = False
 
     def through(self, value: float) -> dict[float, str]:
-        """The stops and their texts, with this value among them."""
+        """Return the label of each stop in ascending order, with `value` added as a stop."""
         stops = {self.show(stop): stop for stop in (*self.stops, value)}
         return {stop: text for text, stop in sorted(stops.items(), key=lambda item: item[1])}
 
     def read(self, text: str) -> float:
-        """The value that this text means. Raises `Mistyped`."""
+        """Parse typed text as a stored value. Raises `Mistyped` if it is not a number or is not allowed."""
         text = text.strip().casefold()
         named = {self.show(stop).casefold(): stop for stop in self.stops}
         if text in named:
@@ -59,6 +59,7 @@ class Track:
         return float(f"{number / self.factor:.12g}") + 0.0
 
     def _allowed(self, value: float) -> float:
+        """Return the value, as an int on a slider of whole numbers. Raises `Mistyped` if it is out of range."""
         low, high = min(self.stops), max(self.stops)
         whole = all(isinstance(stop, int) for stop in self.stops)
         if self.only and value not in self.stops:

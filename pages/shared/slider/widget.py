@@ -1,4 +1,4 @@
-"""The slider on the page. Streamlit's own says nothing until it is released.
+"""The slider on the page. Streamlit's own slider reports no value until it is released.
 
 During a drag the browser fetches a frame for each position, where the screen offers them. Otherwise it sends the
 position as a change, and those of one drag make one step of the history. Either way it asks for the next position
@@ -30,12 +30,16 @@ def slider(
     help: str | None = None,
     disabled: bool = False,
 ) -> None:
-    """`write` may refuse a typed value with a `DataError`. `title` and `help` are plain text."""
+    """Show a slider at `value`, which calls `write` with each new value.
+
+    `write` may refuse a typed value with a `DataError`. `frame_at` gives the frame to show at a value during a
+    drag. `title` and `help` are plain text.
+    """
     name = f"slider:{key}"
 
     def moved() -> None:
         move = getattr(state.peek(name), "move", None)
-        if not move or move["owner"] != _owner() or move["number"] <= _heard():
+        if not move or move["owner"] != _owner() or move["number"] <= _last_move_number():
             return
         state.remember("slider move", move)
         try:
@@ -55,7 +59,7 @@ def slider(
         "texts": list(stops.values()),
         "at": list(stops).index(value),
         "owner": _owner(),
-        "heard": _heard(),
+        "heard": _last_move_number(),
         "refusal": last.get("refusal"),
     }
     if frame_at:
@@ -69,16 +73,16 @@ def drawn() -> None:
     state.recall("frames", FrameSource).sliders = state.peek("frames offered") or {}
     state.forget("frames offered")
     with st.container(key="drawn"):
-        _component("drawn")(key="screen drawn", data={"heard": _heard(), "run": uuid4().hex})
+        _component("drawn")(key="screen drawn", data={"heard": _last_move_number(), "run": uuid4().hex})
 
 
 def _owner() -> str:
-    """A move that was meant for another outcome, review or session must not land on this one."""
+    """Identify the session, review and outcome, so that a late move meant for another one is ignored."""
     return f"{state.visitor()}:{state.desk().place}"
 
 
-def _heard() -> int:
-    """The number of this visitor's last move, on any slider."""
+def _last_move_number() -> int:
+    """Return the sequence number of the last move received from this visitor, on any slider."""
     return int((state.peek("slider move") or {}).get("number", 0))
 
 
