@@ -123,7 +123,7 @@ def density_chart(
     colours = alt.Scale(domain=list(styles), range=[colour for colour, _ in styles.values()])
     dashes = alt.Scale(domain=[False, True], range=[[1, 0], [6, 4]])
     encoding: Row = {
-        "x": effect_axis("x", title or units.axis(), None),
+        "x": effect_axis("x", title or units.axis(), None, units),
         "y": alt.Y(
             "y:Q",
             title="Posterior density",
@@ -146,7 +146,9 @@ def density_chart(
     if prior:
         layers += _way_to(prior, units, window)
     if shown := [
-        {"label": name, "x": x * units.factor} for name, x in markers if window.low <= x <= window.high
+        {"label": name, "x": units.display.position(x)}
+        for name, x in markers
+        if window.low <= x <= window.high
     ]:
         layers += [
             layer(shown).mark_rule(color=INK, strokeDash=[2, 3], strokeWidth=1.5).encode(x=alt.X("x:Q")),
@@ -160,9 +162,9 @@ def density_chart(
 def _ends_and_zero(window: Window, units: Units) -> alt.Chart:
     """Unseen rules at the ends set the axis, so that it too can change with the rows alone."""
     places = [(window.low, 0), (window.high, 0), *[(0.0, 1)] * (window.low <= 0 <= window.high)]
-    rules: alt.Chart = layer([{"x": x * units.factor, "seen": seen} for x, seen in places]).mark_rule(
-        color=GREY
-    )
+    rules: alt.Chart = layer(
+        [{"x": units.display.position(x), "seen": seen} for x, seen in places]
+    ).mark_rule(color=GREY)
     return rules.encode(x=alt.X("x:Q"), opacity=alt.Opacity("seen:Q", scale=None))
 
 
@@ -173,7 +175,7 @@ def _curve_rows(curve: Curve, units: Units, window: Window) -> list[Row]:
     inside = (summary.lower <= points) & (points <= summary.upper) & (not curve.ghost)
     common = {"label": curve.label, "text": units.brief(summary), "ghost": curve.ghost}
     heights = y / window.top
-    columns = zip((points * units.factor).tolist(), heights.tolist(), inside.tolist(), strict=True)
+    columns = zip(units.display.position(points).tolist(), heights.tolist(), inside.tolist(), strict=True)
     return [{"x": at, "y": height, "inside": shaded, **common} for at, height, shaded in columns]
 
 
@@ -190,7 +192,7 @@ def _prior_rows(prior: Prior, units: Units, window: Window) -> list[Row]:
     common = {"label": PRIOR_LABEL, "text": "", "ghost": True, "inside": False}
     return [
         {"x": at, "y": y, **common}
-        for at, y in zip((x * units.factor).tolist(), heights.tolist(), strict=True)
+        for at, y in zip(units.display.position(x).tolist(), heights.tolist(), strict=True)
     ]
 
 
@@ -214,7 +216,7 @@ def _way_to(prior: Prior, units: Units, window: Window) -> list[alt.Chart]:
     peak = _peak(prior, window)
     left, words = peak < window.low, f"The prior peaks at {units.exact(peak)}"
     row = {
-        "x": (window.low if left else window.high) * units.factor,
+        "x": units.display.position(window.low if left else window.high),
         "text": f"← {words}" if left else f"{words} →" * (peak > window.high),
         "side": "left" if left else "right",
     }

@@ -13,6 +13,7 @@ from metadid_core.charts.style import (
     Row,
     by_design,
     effect_axis,
+    effect_ticks,
     finish,
     layer,
     span,
@@ -30,6 +31,7 @@ from metadid_core.results.predictive import (
     study_checks,
 )
 from metadid_core.studies.study import DESIGN_LABELS
+from metadid_core.wording.units import Units
 
 OBSERVED = "Observed"
 
@@ -63,9 +65,7 @@ def pp_check_effects(fit: Fit, *, prob: float | None = None) -> alt.LayerChart:
 def effect_cdf_charts(fit: Fit) -> list[alt.LayerChart]:
     units, axis = fit.units, fit.units.axis("Effect at face value")
     return [
-        _cdf_chart(
-            check, DESIGN_LABELS[d], axis, counted(fit), units.factor, DESIGN_COLOURS[d], units.level_name
-        )
+        _cdf_chart(check, DESIGN_LABELS[d], axis, counted(fit), units, DESIGN_COLOURS[d], units.level_name)
         for d, check in effect_cdfs(fit, replicated_effects(fit)).items()
     ]
 
@@ -74,14 +74,15 @@ def cell_cdf_charts(fit: Fit, study_id: str) -> list[alt.LayerChart]:
     axis, charts = f"Value ({fit.units.unit or 'outcome units'})", []
     for (group, time), check in cell_cdfs(fit, study_id).items():
         title = f"{study_id}: {group.capitalize()}, {'before' if time == 'pre' else 'after'}"
-        charts.append(_cdf_chart(check, title, axis, "people", 1, POOLED_COLOUR, fit.units.level_name))
+        charts.append(_cdf_chart(check, title, axis, "people", None, POOLED_COLOUR, fit.units.level_name))
     return charts
 
 
 def _cdf_chart(
-    check: CdfCheck, title: str, x_title: str, counted: str, factor: float, colour: str, level: str
+    check: CdfCheck, title: str, x_title: str, counted: str, units: Units | None, colour: str, level: str
 ) -> alt.LayerChart:
-    columns = np.vstack([check.grid * factor, check.observed, check.band[1:]]).T.tolist()
+    grid = units.display.position(check.grid) if units else check.grid
+    columns = np.vstack([grid, check.observed, check.band[1:]]).T.tolist()
     rows = [
         {
             "x": x,
@@ -96,7 +97,7 @@ def _cdf_chart(
     predicted = f"Predicted ({level})"
     key = alt.Color("kind:N", title=None, scale=alt.Scale(domain=[OBSERVED, predicted], range=[INK, colour]))
     common: Row = {
-        "x": effect_axis("x", x_title, (rows[0]["x"], rows[-1]["x"])),
+        "x": effect_axis("x", x_title, (rows[0]["x"], rows[-1]["x"]), units),
         "color": key,
         "tooltip": tooltips(seen=OBSERVED, band=predicted),
     }
@@ -123,8 +124,8 @@ def study_check_chart(fit: Fit, checks: Sequence[StudyCheck]) -> alt.LayerChart:
             **span(check.predicted, units),
             "x": x,
             "name": check.study.id,
-            "design": DESIGN_LABELS[check.study.design],
-            "observed": check.observed * units.factor,
+            "design": check.study.traits.label,
+            "observed": units.display.position(check.observed),
             "seen": units.number(check.observed, check.predicted.upper - check.predicted.lower),
         }
         for x, check in enumerate(checks)
@@ -139,7 +140,12 @@ def study_check_chart(fit: Fit, checks: Sequence[StudyCheck]) -> alt.LayerChart:
         scale=alt.Scale(domain=[-1, len(rows)], nice=False),
         axis=alt.Axis(labels=False, ticks=False, grid=False),
     )
-    y = alt.Y("lower:Q", title=units.axis("Effect at face value"), scale=alt.Scale(zero=False))
+    y = alt.Y(
+        "lower:Q",
+        title=units.axis("Effect at face value"),
+        scale=alt.Scale(zero=False),
+        axis=effect_ticks(units),
+    )
     style, few = by_design(check.study.design for check in checks), len(rows) < 100
     marks = layer(rows).encode(x=x, tooltip=tooltips(name="Study", seen=OBSERVED, text="Predicted"))
     layers = [

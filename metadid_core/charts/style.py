@@ -3,12 +3,14 @@
 Charts write `x=alt.X("value:Q")` rather than `x="value:Q"`, which costs Altair milliseconds each time.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import altair as alt
 
 from metadid_core.model.estimate import Estimate
+from metadid_core.studies.display import RATIO_TICKS
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, OBSERVED_CELLS, Design
 from metadid_core.wording.units import Units
 
@@ -99,10 +101,23 @@ def finish(
     return alt.LayerChart(layer=list(layers), height=height, width=640, config=config)
 
 
-def effect_axis(field: str, title: str, domain: tuple[float, float] | None) -> alt.X:
-    """With no domain, it spans the rows exactly."""
+def effect_ticks(units: Units | None, channel: str = "y", **options: Any) -> alt.Axis:
+    """The axis for values that stand at their display's `position`. A log axis is labelled with round ratios."""
+    if units and units.display.log_axis:
+        # The browser chooses the ticks, because a slider changes a chart's rows and nothing else.
+        choices = (
+            f"span(domain('{channel}')) >= {width} ? {[math.log(tick) for tick in ticks]} : "
+            for width, ticks in RATIO_TICKS.items()
+        )
+        options["values"] = alt.ExprRef("".join(choices) + "[0]")
+        options["labelExpr"] = "format(exp(datum.value), ',.3~r')"
+    return alt.Axis(**options)
+
+
+def effect_axis(field: str, title: str, domain: tuple[float, float] | None, units: Units | None) -> alt.X:
+    """With no domain, it spans the rows exactly. `units` are None for values that are not effects."""
     scale = alt.Scale(domain=list(domain) if domain else alt.Undefined, nice=False, zero=False)
-    axis = alt.Axis(tickCount=on_phone(4, 7))
+    axis = effect_ticks(units, "x", tickCount=on_phone(4, 7))
     return alt.X(field=field, type="quantitative", title=title, scale=scale, axis=axis)
 
 
@@ -126,8 +141,8 @@ def tooltips(**titles: str) -> list[alt.Tooltip]:
 
 
 def span(estimate: Estimate, units: Units) -> Row:
-    """An estimate as the fields `value`, `lower` and `upper` in display units, and `text`."""
-    numbers = {name: value * units.factor for name, value in vars(estimate).items()}
+    """An estimate as the positions `value`, `lower` and `upper`, and `text`."""
+    numbers = {name: units.display.position(value) for name, value in vars(estimate).items()}
     return {**numbers, "text": units.brief(estimate)}
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from metadid_core.model.presets import exchanged
-from metadid_core.model.priors import Preset, outcome_unit, preset_priors
+from metadid_core.model.priors import Preset, preset_priors
 from metadid_core.model.settings import Settings
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset
@@ -50,7 +50,7 @@ class Analysis:
     @property
     def unit(self) -> float:
         """The yardstick of the presets."""
-        return outcome_unit(self.studies, self.settings.scale) if self.studies else 1.0
+        return self.settings.analysis_scale.prior_unit(self.studies) if self.studies else 1.0
 
 
 @dataclass(frozen=True)

@@ -17,16 +17,7 @@ from metadid_core.model.readings import EFFECT, Readings
 from metadid_core.model.regression import Regression
 from metadid_core.model.settings import Settings
 from metadid_core.model.ties import Ties
-from metadid_core.studies.study import Design, Study
-
-_CONTROLLED = ((1, 0, 0, 0), (0, 1, 0, 0), (0, 0, 1, 0))
-#: What the effect, trend and start readings estimate, in terms of θ, β, γ and the baseline.
-LOADINGS: dict[Design, tuple[tuple[int, ...], ...]] = {
-    "did": _CONTROLLED,
-    "did_change": _CONTROLLED,
-    "rct": ((1, 0, 1, 0), (0, 0, 0, 0), (0, 0, 0, 0)),
-    "pp": ((1, 1, 0, 0), (0, 0, 0, 0), (0, 0, 0, 1)),
-}
+from metadid_core.studies.study import Study
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,15 +114,15 @@ def build_blocks(
     signs: Floats,
     rho: float,
 ) -> Blocks:
-    designs = np.array([study.design for study in studies])
+    post_only, controlled = np.array([(s.traits.is_post_only, s.traits.has_control) for s in studies]).T
     has = population.pool_of != NO_POOL
     has[:, THETA] = True
-    loadings = np.array([LOADINGS[study.design] for study in studies], float)
+    loadings = np.array([study.traits.loadings for study in studies], float)
     loadings *= readings.seen[:, :, None] & has[:, None]
 
     # y = (θ + γ)/(1 + β) + e is y = θ + γ − yβ + e·(1 + β).
     divided = np.zeros_like(readings.seen)
-    divided[:, EFFECT] = ratio = (designs == "rct") & has[:, BETA]
+    divided[:, EFFECT] = ratio = post_only & has[:, BETA]
     loadings[ratio, EFFECT, BETA] = -readings.values[ratio, EFFECT]
 
     def of(value: int, design: Floats) -> Floats:
@@ -142,7 +133,7 @@ def build_blocks(
     means = np.dstack([of(THETA, regression.design), pools, of(BETA, trend.design)])
 
     shifts = np.zeros(has.shape)
-    shifts[:, BETA] = settings.pp_trend_shift * signs * ((designs == "pp") & has[:, BETA])
+    shifts[:, BETA] = settings.pp_trend_shift * signs * (~controlled & has[:, BETA])
 
     departures = has * readings.cells.ties.turned[:, None]
     return Blocks(readings, rho, readings.cells.ties, loadings, divided, means, shifts, departures)

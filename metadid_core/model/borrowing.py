@@ -19,28 +19,28 @@ class Borrowing:
     settings: "Settings"
 
     def measures_trend(self, study: Study) -> bool:
-        if study.design in ("rct", "pp"):
+        if not study.traits.has_control_change:
             return False
         if study.reported:
             return study.reported.trend_se > 0
-        return study.design == "did" or not self.settings.match_r
+        return study.traits.has_all_cells or not self.settings.match_r
 
     def measures_imbalance(self, study: Study) -> bool:
-        return study.design == "did" and not study.randomised and not study.reported
+        return study.traits.has_all_cells and not study.randomised and not study.reported
 
     def of_control_mean(self, study: Study) -> bool:
         """A post-only percentage becomes one of baseline only through a measured trend. A guess could be any."""
-        is_percentage = study.design == "rct" and self.settings.scale == "relative"
+        is_percentage = study.traits.is_post_only and self.settings.analysis_scale.divides_by_baseline
         return is_percentage and study.direction not in self._trend_lenders
 
     def lacks_trend(self, study: Study) -> bool:
         """Whether its effect depends on a trend that it did not measure."""
-        if study.design == "rct":
-            return self.settings.scale == "relative" and not self.of_control_mean(study)
-        return study.design == "pp"
+        if study.traits.is_post_only:
+            return self.settings.analysis_scale.divides_by_baseline and not self.of_control_mean(study)
+        return not study.traits.has_control
 
     def lacks_imbalance(self, study: Study) -> bool:
-        return study.design == "rct" and not study.randomised
+        return study.traits.is_post_only and not study.randomised
 
     def borrows_trend(self, study: Study) -> bool:
         return self.settings.time_trend == "pooled" and self.lacks_trend(study)

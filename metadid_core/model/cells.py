@@ -12,7 +12,7 @@ from metadid_core.model.arrays import Flags, Floats, Indices
 from metadid_core.model.correlations import arm_rho
 from metadid_core.model.settings import Settings
 from metadid_core.model.ties import Ties
-from metadid_core.studies.study import OBSERVED_CELLS, Arm, Study, Time
+from metadid_core.studies.study import Arm, Study, Time
 
 C0, C1, T0, T1 = range(4)
 GROUP_OF, IS_AFTER = np.array([0, 0, 1, 1]), np.array([False, True, False, True])
@@ -99,15 +99,16 @@ def take_cells(studies: Sequence[Study], settings: Settings, ties: Ties, divisor
         [_effective_size(s, arm, settings, time) for arm in (s.control, s.treatment) for time in _TIMES]
         for s in studies
     ]
-    designs = np.array([["" if study.reported else study.design] for study in studies])
 
     exact_baseline = np.zeros(means.shape, bool)
-    if settings.match_r and settings.scale == "relative":  # R conditions on the mean that it divides by
-        errors[designs[:, 0] == "rct", C1] = 0
+    if settings.match_r and settings.analysis_scale.divides_by_baseline:
+        # R conditions on the mean that it divides by.
+        errors[[s.traits.is_post_only and not s.reported for s in studies], C1] = 0
         bivariate = settings.pp_likelihood == "bivariate"
-        exact_baseline = np.where(GROUP_OF, (designs == "pp") & bivariate, designs == "did")
+        exact = np.array([(s.traits.has_all_cells, bivariate and not s.traits.has_control) for s in studies])
+        exact_baseline = exact[:, GROUP_OF] & [[not s.reported] for s in studies]
 
-    is_change = [[s.design != "rct" if s.reported else s.design == "did_change"] for s in studies]
+    is_change = [[not s.traits.is_post_only if s.reported else s.traits.has_change_scores] for s in studies]
     crossover = [[study.crosses_arms and not settings.match_r] for study in studies]
     return Cells(
         means,
@@ -134,7 +135,7 @@ def _effective_size(study: Study, arm: Arm, settings: Settings, time: Time) -> f
 
 
 def gives_trend(study: Study) -> bool:
-    return study.design.startswith("did") and study.reported is not None and study.reported.trend_se > 0
+    return study.traits.has_control_change and study.reported is not None and study.reported.trend_se > 0
 
 
 def _cells(study: Study, settings: Settings) -> list[tuple[float, float]]:
@@ -142,14 +143,14 @@ def _cells(study: Study, settings: Settings) -> list[tuple[float, float]]:
     cells = [(0.0, 0.0)] * 4
     if reported := study.reported:
         # Two arms that give this effect and this trend. If no trend is given, they share the error evenly.
-        even = 0.0 if study.design == "pp" else reported.effect_se / math.sqrt(2)
+        even = reported.effect_se / math.sqrt(2) if study.traits.has_control else 0.0
         trend, trend_se = (reported.trend, reported.trend_se) if gives_trend(study) else (0.0, even)
         control, treated = (design_effect(study, arm, settings) for arm in (study.control, study.treatment))
         cells[C1] = (trend, trend_se * math.sqrt(control))
         cells[T1] = (reported.effect + trend, math.sqrt((reported.effect_se**2 - trend_se**2) * treated))
         return cells
-    for group, time in OBSERVED_CELLS[study.design]:
+    for group, time in study.traits.cells:
         arm = getattr(study, group)
         cell, n = getattr(arm, time), _effective_size(study, arm, settings, time)
-        cells[2 * (group == "treatment") + (time != "pre")] = (cell.mean, cell.sd / math.sqrt(n))
+        cells[2 * (group == "treatment") + (time != "pre")] = settings.analysis_scale.cell_estimate(cell, n)
     return cells

@@ -6,13 +6,12 @@ from statistics import median
 from typing import Any, Self
 
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.distributions import Real
-from metadid_core.model.divisors import alike, baseline
+from metadid_core.model.divisors import alike
 from metadid_core.model.presets import preset_of, with_units
 from metadid_core.model.priors import SpreadPrior
+from metadid_core.model.scales import SCALES
 from metadid_core.model.settings import Settings
-from metadid_core.model.standardiser import Standardiser
 from metadid_core.studies.study import Scale, Study
 
 Amount = Real | SpreadPrior
@@ -32,6 +31,10 @@ class Stated:
     @property
     def setting(self) -> str:
         return self.name if self.name in _NUMBERS else "priors"
+
+    @property
+    def has_unit(self) -> bool:
+        return self.scale is not None and SCALES[self.scale].has_unit
 
     def converted_for(self, analysis: Analysis) -> Self:
         if not (factor := self.scale and _factor(analysis, self.scale)):
@@ -87,7 +90,7 @@ def _factor(analysis: Analysis, scale: Scale) -> float | None:
     if len({study.measure.casefold() for study in analysis.studies}) != 1:
         return None
     old, new = (
-        1.0 if settings.scale == "absolute" else typical_yardstick(analysis.studies, settings)
+        1.0 if settings.analysis_scale.has_unit else typical_yardstick(analysis.studies, settings)
         for settings in (analysis.settings.replace(scale=scale), analysis.settings)
     )
     return old / new if old and new else None
@@ -99,23 +102,9 @@ def yardsticks(studies: Sequence[Study], settings: Settings) -> dict[str, list[f
     The instrument's name is blank where the rows give none.
     """
     found: dict[str, list[float]] = {}
-    for study, value in _measured(studies, settings):
+    for study, value in settings.analysis_scale.yardsticks(studies, settings):
         found.setdefault(study.measure, []).append(value)
     return found
-
-
-def _measured(studies: Sequence[Study], settings: Settings) -> list[tuple[Study, float]]:
-    if settings.scale == "absolute":
-        return []
-    if settings.scale == "smd":
-        standardiser = Standardiser(studies, settings)
-        return [(study, standardiser.sd(study)) for study in studies if not study.reported]
-    borrowing = Borrowing(studies, settings)
-    # A control mean after treatment counts only where the effect is a percentage of it.
-    measured = (
-        s for s in borrowing.informative or studies if s.design != "rct" or borrowing.of_control_mean(s)
-    )
-    return [(study, value) for study in measured if not study.reported and (value := baseline(study)) > 0]
 
 
 def typical_yardstick(

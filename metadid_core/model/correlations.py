@@ -17,13 +17,11 @@ SD = TypeVar("SD", float, Floats)
 
 def paired_arms(study: Study) -> tuple[Arm, ...]:
     """The arms whose before and after means, or whose two periods, both enter the likelihood."""
-    return (
-        arms_of(study) if study.crosses_arms or (study.design in ("did", "pp") and not study.reported) else ()
-    )
+    return arms_of(study) if study.crosses_arms or (study.traits.has_baseline and not study.reported) else ()
 
 
 def arms_of(study: Study) -> tuple[Arm, ...]:
-    return (study.treatment,) if study.design == "pp" else (study.control, study.treatment)
+    return (study.control, study.treatment) if study.traits.has_control else (study.treatment,)
 
 
 def correlation(sd_pre: SD, sd_post: SD, sd_change: SD) -> SD:
@@ -47,9 +45,9 @@ def lacking_rho(studies: Sequence[Study], settings: "Settings") -> list[Study]:
     """The rows that need a correlation between times which they do not give."""
     lacking = []
     for rows in joined_rows(studies, settings):
-        repeated = len({(row.follow_up, row.design == "rct", row.design == "did_change") for row in rows}) > 1
+        times = {(row.follow_up, row.traits.is_post_only, row.traits.has_change_scores) for row in rows}
         for row in rows:
-            arms = arms_of(row) if repeated else paired_arms(row)
+            arms = arms_of(row) if len(times) > 1 else paired_arms(row)
             if any(math.isnan(arm_rho(arm, derive=not settings.match_r)) for arm in arms):
                 lacking.append(row)
     return lacking
@@ -59,7 +57,7 @@ def pooled_rho(study: Study, derive: bool, bivariate: bool) -> tuple[float, floa
     """What the study tells the correlation hierarchy: Fisher's z and its sampling variance."""
     if not study.same_people:
         return None  # its correlation of 0 follows from the design, and says nothing about the outcome
-    if study.individual and study.design == "pp" and not bivariate:
+    if study.individual and not study.traits.has_control and not bivariate:
         return None  # differencing keeps only each person's change
     return fisher_z(paired_arms(study), derive)
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from metadid_core.model.correlations import learns_rho, rho_reports
 from metadid_core.model.distributions import Normal, Prior
 from metadid_core.model.learned_rho import LearnedRho, learn_rho
 from metadid_core.model.population import BETA, GAMMA, SHARES, SPREADS, THETA, Population, build_population
-from metadid_core.model.priors import DECIDING_PRIORS, SHARE_PRIOR, default_priors, outcome_unit
+from metadid_core.model.priors import DECIDING_PRIORS, SHARE_PRIOR, default_priors
 from metadid_core.model.readings import EFFECT, Readings, take_readings
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, Regression, build_regression, build_trend
 from metadid_core.model.settings import Settings
@@ -23,11 +22,10 @@ from metadid_core.model.standardiser import Standardiser
 from metadid_core.model.ties import Ties, find_ties
 from metadid_core.model.validation import find_problems
 from metadid_core.studies.checks import check
+from metadid_core.studies.display import Base
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import Design, Study
 
-#: When the mean or SD was taken that the pooled effect is a share of.
-Base = Literal["before", "after", "either"]
 _PRIOR_NAMES = {"effect_multiplier": "multiplier", "effect_trend_correlation": "lkj_eta"}
 
 
@@ -59,7 +57,7 @@ class Model:
 
     @cached_property
     def base(self) -> Base:
-        if self.settings.scale != "relative":
+        if not self.settings.analysis_scale.divides_by_baseline:
             return "after" if self.standardiser.time == "post" else "before"
         after = [self.borrowing.of_control_mean(s) for s in self.borrowing.informative or self.studies]
         return "after" if all(after) else "either" if any(after) else "before"
@@ -178,9 +176,9 @@ def build_model(analysis: Analysis) -> Model:
         raise DataError(problems)
     settings, mixed = analysis.settings, check(analysis.data).mixed_directions
     studies = tuple(with_scaled_sds(study, settings.borrowed_sd_factor) for study in analysis.studies)
-    ties, unit = find_ties(studies, settings), outcome_unit(studies, settings.scale)
+    ties, unit = find_ties(studies, settings), settings.analysis_scale.prior_unit(studies)
     borrowing, priors = Borrowing(studies, settings), default_priors(settings, unit)
-    if settings.scale == "relative" and not borrowing.informative:
+    if settings.analysis_scale.divides_by_baseline and not borrowing.informative:
         priors |= DECIDING_PRIORS
     priors |= settings.priors.chosen()
     readings = take_readings(studies, settings, ties)

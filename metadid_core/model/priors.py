@@ -1,9 +1,7 @@
 """Which priors there are, their defaults on each scale, and the presets."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import numpy as np
 from pydantic import BaseModel, Field
 
 from metadid_core.model.distributions import (
@@ -20,7 +18,6 @@ from metadid_core.model.distributions import (
     lognormal,
     normal,
 )
-from metadid_core.studies.study import Scale, Study
 
 if TYPE_CHECKING:
     from metadid_core.model.settings import Settings
@@ -78,29 +75,14 @@ def is_spread(parameter: str) -> bool:
     return parameter.endswith("_sd")
 
 
-def outcome_unit(studies: Sequence[Study], scale: Scale) -> float:
-    """The yardstick u of the default priors, so that a change of units only rescales the answer."""
-    if scale == "relative":
-        return 0.25  # an SD of a quarter of the baseline, which is typical
-    if scale == "smd":
-        return 1.0
-    arms = [arm for study in studies for arm in (study.control, study.treatment)]
-    sds = [cell.sd for arm in arms for cell in (arm.pre, arm.post, arm.change) if cell.sd > 0]
-    return float(np.median(sds or [abs(r.effect) + r.effect_se for s in studies if (r := s.reported)]))
-
-
 def default_priors(settings: "Settings", unit: float) -> dict[str, Prior]:
     """Every default. Those of `beta_cov` and `trend_cov` are per SD of the covariate.
 
     Slopes take the width of the pooled effect's prior. That prior then applies to every subgroup, whereas
     with wide slopes it would hold only their average, and could push one of them past zero.
     """
-    scale, match_r = settings.scale, settings.match_r
-    if scale == "relative":
-        mean, spread, imbalance, imbalance_spread = 10.0, 5.0 if match_r else 0.25, 0.5, 0.1
-    else:
-        mean, spread = 10 * unit, (5 if match_r else 0.5) * unit
-        imbalance, imbalance_spread = 2 * unit, 0.4 * unit
+    match_r = settings.match_r
+    mean, spread, imbalance, imbalance_spread = settings.analysis_scale.prior_widths(unit, match_r)
     pooled = settings.priors.treatment_effect_mean
     return {
         "treatment_effect_mean": normal(0, mean),
@@ -133,7 +115,7 @@ PRESETS: dict[Preset, str] = {
 
 
 def preset_priors(preset: Preset, unit: float) -> Priors:
-    """A ready-made set of priors, in terms of the yardstick of `outcome_unit`."""
+    """A ready-made set of priors, in terms of the scale's `prior_unit`."""
     if preset == "default":
         return Priors()
     spread: Cauchy | Normal

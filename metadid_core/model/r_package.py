@@ -23,14 +23,20 @@ def undone_by_match_r(studies: Sequence[Study], settings: "Settings") -> Iterato
     settings = settings.replace(match_r=False)
     borrowing, priors = Borrowing(studies, settings), settings.priors
     with_cells = [study for study in studies if not study.reported]
-    if settings.scale == "relative" and any(study.design != "did_change" for study in with_cells):
+    if settings.analysis_scale.divides_by_baseline and any(
+        not study.traits.has_change_scores for study in with_cells
+    ):
         yield "the mean that a percentage is taken of counts as an estimate, not as exact"
     if not priors.treatment_effect_sd or (
         not priors.time_trend_sd and any(map(borrowing.has_trend, studies))
     ):
         yield "the default priors on the spread between studies are narrower"
-    if any(study.design == "did_change" for study in with_cells):
-        own = " and use their own baseline if they give one" if settings.scale == "relative" else ""
+    if any(study.traits.has_change_scores for study in with_cells):
+        own = (
+            " and use their own baseline if they give one"
+            if settings.analysis_scale.divides_by_baseline
+            else ""
+        )
         yield f"change-score studies also inform the time trend{own}"
     if len(joined_rows(studies, settings)) < len(studies):
         yield "rows of one study, or with one control group, are not taken as independent"
@@ -40,7 +46,7 @@ def undone_by_match_r(studies: Sequence[Study], settings: "Settings") -> Iterato
         yield "clusters and crossovers are allowed for"
     if settings.correlated_effects and any(map(borrowing.has_trend, studies)):
         yield "effect and trend are correlated by default, under a prior that leans to the negative"
-    if settings.pp_trend_discrepancy and any(study.design == "pp" for study in borrowing.borrowers):
+    if settings.pp_trend_discrepancy and any(not study.traits.has_control for study in borrowing.borrowers):
         yield "the trend of uncontrolled studies may differ from the one that they borrow"
     if settings.follow_up_slopes and borrowing.follow_up_matters:
         yield "effect and trend depend on the length of follow-up"
@@ -58,7 +64,7 @@ def undone_by_match_r(studies: Sequence[Study], settings: "Settings") -> Iterato
 
 def _lasting(studies: Sequence[Study], settings: "Settings") -> Iterator[str]:
     borrowing = Borrowing(studies, settings)
-    if settings.scale != "relative":
+    if not settings.analysis_scale.divides_by_baseline:
         yield "default prior widths follow the outcome's SD"
         yield "each study's level is differenced out, not pooled"
         return

@@ -14,17 +14,12 @@ import numpy as np
 
 from metadid_core.model.arrays import Flags, Floats, Indices
 from metadid_core.model.cells import C0, C1, GROUP_OF, IS_AFTER, T0, Cells, gives_trend, take_cells
-from metadid_core.model.divisors import divisors
 from metadid_core.model.settings import Settings
 from metadid_core.model.standardiser import Standardiser
 from metadid_core.model.ties import Ties
-from metadid_core.studies.study import Design, Direction, Study
+from metadid_core.studies.study import NO_WEIGHTS, Design, Direction, Study, Weights
 
 EFFECT, TREND, START = range(3)
-
-_NONE = (0, 0, 0, 0)
-_DID = ((1, -1, -1, 1), (-1, 1, 0, 0), (-1, 0, 1, 0))
-_DIVISOR_CELL: dict[Design, int] = {"did": C0, "rct": C1, "pp": T0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,15 +71,15 @@ class Readings:
 
 def keeps_baseline(study: Study, settings: Settings) -> bool:
     """Whether an uncontrolled study's baseline is a reading of its own."""
-    bivariate = settings.pp_likelihood == "bivariate" and settings.scale == "absolute"
-    return bivariate and study.design == "pp" and not study.reported
+    bivariate = settings.pp_likelihood == "bivariate" and settings.analysis_scale.has_unit
+    return bivariate and not study.traits.has_control and not study.reported
 
 
 def take_readings(
     studies: Sequence[Study], settings: Settings, ties: Ties, *, alone: bool = False
 ) -> Readings:
     """A row that stands `alone` takes its divisor's error at its own reading, as textbooks do."""
-    divisor = np.array(divisors(studies, settings))
+    divisor = np.array(settings.analysis_scale.divisors(studies, settings))
     cells = take_cells(studies, settings, ties, divisor)
     contrasts = np.array([_contrasts(study, settings) for study in studies], dtype=float)
     values = np.matvec(contrasts, cells.means)
@@ -92,26 +87,30 @@ def take_readings(
     # The divisor is an estimate too; the delta method carries its error.
     typical = values if alone else _typical_readings(studies, values, cells.errors)
     slopes, sd_errors = contrasts, np.zeros_like(values)
-    if settings.scale == "relative" and not settings.match_r:
-        picks = np.array([[_DIVISOR_CELL.get(s.design) == cell for cell in range(4)] for s in studies])
+    if settings.analysis_scale.divides_by_baseline and not settings.match_r:
+        picks = np.array([[_divisor_cell(s) == cell for cell in range(4)] for s in studies])
         slopes = contrasts - typical[:, :, None] * picks[:, None, :]
-    elif settings.scale == "smd":
+    elif settings.analysis_scale.standardises:
         standardiser = Standardiser(studies, settings)
         df = np.array([np.inf if study.reported else standardiser.df(study) for study in studies])
         sd_errors = typical / np.sqrt(2 * df[:, None])
     return Readings(values, np.asarray(contrasts.any(axis=2)), divisor, cells, contrasts, slopes, sd_errors)
 
 
-def _contrasts(study: Study, settings: Settings) -> tuple[tuple[int, ...], ...]:
-    if study.design == "rct":
-        return (0, -1, 0, 1), _NONE, _NONE
-    if study.design == "pp":
-        return (0, 0, -1, 1), _NONE, (0, 0, 1, 0) if keeps_baseline(study, settings) else _NONE
-    if study.reported:
-        return _DID[EFFECT], _DID[TREND] if gives_trend(study) else _NONE, _NONE
-    if study.design == "did_change":
-        return _DID[EFFECT], _NONE if settings.match_r else _DID[TREND], _NONE
-    return _DID
+def _contrasts(study: Study, settings: Settings) -> list[Weights]:
+    """Those of the study's design, with no weights where the row or the settings leave one out."""
+    traits = study.traits
+    uses_trend = gives_trend(study) if study.reported else traits.has_all_cells or not settings.match_r
+    uses_start = not study.reported if traits.has_control else keeps_baseline(study, settings)
+    used = zip(traits.contrasts, (True, uses_trend, uses_start), strict=True)
+    return [weights if is_used else NO_WEIGHTS for weights, is_used in used]
+
+
+def _divisor_cell(study: Study) -> int | None:
+    """The cell whose mean divides the others on the relative scale. A change-score study's counts as exact."""
+    if study.traits.has_change_scores:
+        return None
+    return C1 if study.traits.is_post_only else C0 if study.traits.has_control else T0
 
 
 def _typical_readings(studies: Sequence[Study], values: Floats, errors: Floats) -> Floats:

@@ -134,7 +134,7 @@ def build_trend(borrowing: Borrowing, ties: Ties, priors: Mapping[str, Prior], u
             default = normal(0, MODEST * unit / float(np.ptp(own)))
         slopes[name], columns[name] = term, (x, settings.priors.trend_cov or default)
 
-    uncontrolled = {study.id for study in borrowing.borrowers if study.design == "pp"}
+    uncontrolled = {study.id for study in borrowing.borrowers if not study.traits.has_control}
     if uncontrolled and settings.pp_trend_discrepancy and not settings.design_effects:
         x = np.array([float(study.id in uncontrolled) for study in studies])
         columns[GAP] = x, ScaledNormal(sd=settings.pp_trend_discrepancy)

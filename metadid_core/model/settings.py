@@ -14,10 +14,12 @@ from metadid_core.model.distributions import Real
 from metadid_core.model.field_errors import validated
 from metadid_core.model.priors import Priors
 from metadid_core.model.r_package import undone_by_match_r
+from metadid_core.model.scales import SCALES, Scale
 from metadid_core.model.standardiser import Standardiser
 from metadid_core.model.ties import joined_rows
 from metadid_core.studies import numbers
-from metadid_core.studies.study import Direction, Scale, Study, named_measures
+from metadid_core.studies.study import Direction, Study, named_measures
+from metadid_core.studies.study import Scale as ScaleName
 
 Engine = Literal["stan", "live"]
 D = TypeVar("D")
@@ -57,10 +59,10 @@ def _assumes_rho(studies: Sequence[Study], settings: "Settings") -> bool:
 
 def _baselines_matter(studies: Sequence[Study], settings: "Settings") -> bool:
     """Those of uncontrolled studies: as readings, as exact divisors, or for the correlation that they show."""
-    if settings.scale == "absolute" or (settings.match_r and settings.scale == "relative"):
+    if settings.analysis_scale.has_unit or (settings.match_r and settings.analysis_scale.divides_by_baseline):
         return True
     bivariate = settings.model_copy(update={"pp_likelihood": "bivariate"})
-    return any(study.design == "pp" and study.individual for study in studies) and learns_rho(
+    return any(not study.traits.has_control and study.individual for study in studies) and learns_rho(
         studies, bivariate
     )
 
@@ -83,8 +85,8 @@ class ModelSettings(BaseModel, frozen=True):
     """What is fitted."""
 
     scale: Annotated[
-        Scale,
-        Options({"relative": "% of baseline", "absolute": "Own units", "smd": "Standardised"}),
+        ScaleName,
+        Options({name: scale.label for name, scale in SCALES.items()}),
     ] = Field(
         default="relative",
         title="Scale",
@@ -94,7 +96,7 @@ class ModelSettings(BaseModel, frozen=True):
     measures_share_unit: Annotated[
         bool,
         Needs(
-            lambda studies, s: s.scale == "absolute" and len(named_measures(studies)) > 1,
+            lambda studies, s: s.analysis_scale.has_unit and len(named_measures(studies)) > 1,
             "No mean difference is pooled across measures.",
         ),
         Methods({True: "The different measures were taken to have the same unit and range."}),
@@ -132,7 +134,7 @@ class ModelSettings(BaseModel, frozen=True):
         Real,
         Belief("Biases"),
         Needs(
-            _some(lambda study, s: study.design == "pp" and s.time_trend == "pooled"),
+            _some(lambda study, s: not study.traits.has_control and s.time_trend == "pooled"),
             "No uncontrolled study borrows a trend.",
         ),
     ] = Field(
@@ -145,7 +147,7 @@ class ModelSettings(BaseModel, frozen=True):
         float,
         Belief("Biases", "k, the prior SD of their extra trend in SDs of θ + β"),
         Needs(
-            lambda studies, s: any(study.design == "pp" for study in Borrowing(studies, s).borrowers),
+            lambda studies, s: any(not study.traits.has_control for study in Borrowing(studies, s).borrowers),
             "No uncontrolled study borrows a measured trend.",
         ),
         Needs(lambda _, s: not s.design_effects, "Uncontrolled studies already have an offset of their own."),
@@ -200,11 +202,11 @@ class ModelSettings(BaseModel, frozen=True):
         bool,
         Belief("Variation", "an offset δ for each of these designs"),
         Needs(
-            _some(lambda study, _: study.design in ("rct", "pp")),
+            _some(lambda study, _: not study.traits.has_control_change),
             "There is no post-only or uncontrolled study.",
         ),
         Needs(
-            _some(lambda study, _: study.design.startswith("did")),
+            _some(lambda study, _: study.traits.has_control_change),
             "There is no controlled before-after study.",
         ),
         Methods(
@@ -340,7 +342,7 @@ class ModelSettings(BaseModel, frozen=True):
         Literal["majority", "baseline", "post"],
         Belief("Special cases"),
         Options({"majority": "What most studies report", "baseline": "SD before", "post": "SD after"}),
-        Needs(lambda _, s: s.scale == "smd", "The scale is not the standardised one."),
+        Needs(lambda _, s: s.analysis_scale.standardises, "The scale is not the standardised one."),
         Needs(lambda _, s: not s.match_r, "When R metadid is reproduced, each design uses its own SD."),
         Needs(
             lambda studies, s: bool(Standardiser(studies, s).with_both),
@@ -357,7 +359,7 @@ class ModelSettings(BaseModel, frozen=True):
         Belief("Special cases", "the differenced or the bivariate likelihood"),
         Options({"differenced": "Their change", "bivariate": "Before and after"}),
         Needs(
-            _some(lambda study, _: study.design == "pp" and not study.reported),
+            _some(lambda study, _: not study.traits.has_control and not study.reported),
             "No uncontrolled study gives its means.",
         ),
         Needs(_baselines_matter, "On this scale a baseline says nothing that the change does not."),
@@ -396,6 +398,11 @@ class ModelSettings(BaseModel, frozen=True):
     )
     priors: Priors = Field(default=Priors(), title="Priors")
     exclude: tuple[str, ...] = Field(default=(), title="Studies left out")
+
+    @property
+    def analysis_scale(self) -> Scale:
+        """The scale that `scale` names."""
+        return SCALES[self.scale]
 
     @property
     def rho_in_use(self) -> float:

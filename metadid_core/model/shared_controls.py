@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from metadid_core.studies.columns import TIMES
-from metadid_core.studies.study import OBSERVED_CELLS, Cell, Study, Time
+from metadid_core.studies.study import Cell, Study, Time
 
 
 def sharing(studies: Sequence[Study]) -> list[list[Study]]:
     """Sets of studies with one control arm, of which some may give more than others."""
-    rows = [study for study in studies if study.design != "pp" and not study.reported]
+    rows = [study for study in studies if study.traits.has_control and not study.reported]
     cells = [
         (s.control.n, cell.mean) for s in rows for cell in (s.control.post, s.control.change) if cell.sd > 0
     ]
@@ -41,5 +41,5 @@ def _given(study: Study) -> dict[Time, Cell]:
 
 
 def _used(study: Study) -> dict[Time, Cell]:
-    observed = OBSERVED_CELLS[study.design]
+    observed = study.traits.cells
     return {time: cell for time, cell in _given(study).items() if ("control", time) in observed}

@@ -11,7 +11,7 @@ from metadid_core.model.correlations import correlation
 from metadid_core.model.field_errors import validated_call
 from metadid_core.model.simulate_checks import Correlation, Seed, Size
 from metadid_core.studies.problems import DataError, Problem
-from metadid_core.studies.study import OBSERVED_CELLS, Design
+from metadid_core.studies.study import DESIGNS, OBSERVED_CELLS, Design
 
 Covariates = pd.DataFrame | Mapping[str, Sequence[float]]
 Slopes = Mapping[str, float] | Sequence[float] | float
@@ -172,7 +172,7 @@ def as_summary(simulated: pd.DataFrame, design: Design) -> pd.DataFrame:
             if (group, time) in OBSERVED_CELLS[design]:
                 table |= {f"mean_{time}_{group}": mean, f"sd_{time}_{group}": sds[time]}
         correlations.append(correlation(*sds.values()))
-    if design in ("did", "pp"):
+    if DESIGNS[design].has_baseline:
         table["rho"] = np.mean(correlations, axis=0)
     firsts = np.unique(pd.factorize(data["study_id"])[0], return_index=True)[1]
     return pd.DataFrame(table).join(data.drop(columns=_OBSERVATION).iloc[firsts].reset_index(drop=True))
@@ -189,6 +189,6 @@ def _observed(simulated: pd.DataFrame, design: Design) -> pd.DataFrame:
 def _without_truth(simulated: pd.DataFrame, design: Design) -> pd.DataFrame:
     checks.require_none(checks.view_problems(simulated, [*_OBSERVATION, *_TRUTH]))
     data = simulated.drop(columns=_TRUTH)
-    if design == "pp":  # with no second arm, a study's own baseline is its level and it has no imbalance
+    if not DESIGNS[design].has_control:  # its own baseline is then its level, and it has no imbalance
         data["value"] -= simulated["true_imbalance"]
     return data

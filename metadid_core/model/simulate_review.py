@@ -12,7 +12,7 @@ from metadid_core.model.arrays import Floats
 from metadid_core.model.field_errors import validated_call
 from metadid_core.model.simulate import SIMULATED_STUDY
 from metadid_core.model.simulate_checks import Correlation, Seed, Size
-from metadid_core.studies.study import OBSERVED_CELLS, Design
+from metadid_core.studies.study import DESIGNS, OBSERVED_CELLS, Design
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Weeks = Annotated[Sequence[PositiveFloat], Field(min_length=1)]
@@ -68,7 +68,9 @@ def simulate_review(
 
     def rows(name: str, design: Design) -> Iterator[dict[str, object]]:
         A, M, T = (int(rng.integers(1, count + 1)) for count in (arms, measures, follow_ups))
-        lengths = rng.choice(uncontrolled_weeks if design == "pp" and uncontrolled_weeks else weeks)
+        lengths = rng.choice(
+            uncontrolled_weeks if not DESIGNS[design].has_control and uncontrolled_weeks else weeks
+        )
         lengths = lengths * 2.0 ** np.arange(T)
         doublings = np.log2(lengths / REFERENCE_WEEKS)
         drift = alike((M * T,), 0, study_share).reshape(M, T)
@@ -78,7 +80,7 @@ def simulate_review(
         effect = effect + sigma_effect * (rho_effect_trend * drift + np.sqrt(1 - rho_effect_trend**2) * rest)
 
         clusters = max(int(rng.integers(fewest, most + 1)) // cluster_size, 2)
-        size, crossed = clusters * cluster_size, crossover and design != "pp"
+        size, crossed = clusters * cluster_size, crossover and DESIGNS[design].has_control
         values = np.sqrt(icc) * errors((A + 1, clusters, M, T + 1), crossed).repeat(cluster_size, axis=1)
         values = baseline_mean + within_sd * (values + np.sqrt(1 - icc) * errors(values.shape, crossed))
         values[..., 1:] += trend

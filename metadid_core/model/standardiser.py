@@ -70,7 +70,7 @@ class Standardiser:
     @cached_property
     def time(self) -> Time:
         """When the SD is taken. By default that is before treatment if most studies report it, and otherwise after."""
-        if all(study.design == "rct" for study in self.studies):
+        if all(study.traits.is_post_only for study in self.studies):
             return "post"
         if self.settings.match_r or self.settings.standardiser == "baseline" or not self._reporting:
             return "pre"
@@ -181,7 +181,7 @@ class Standardiser:
         return degrees_of_freedom(row, "pre" if wanted and pooled_sd(row, "pre") > 0 else "post")
 
     def _time_for(self, row: Study) -> Time:
-        return "post" if self.settings.match_r and row.design == "rct" else self.time
+        return "post" if self.settings.match_r and row.traits.is_post_only else self.time
 
     def sd(self, row: Study) -> float:
         """The SD that the row is divided by, before Hedges' correction."""
@@ -204,7 +204,7 @@ class Standardiser:
 
     @cached_property
     def _rows(self) -> list[Study]:
-        return [row for row in self.studies if not row.reported and self.settings.scale == "smd"]
+        return [row for row in self.studies if not row.reported and self.settings.analysis_scale.standardises]
 
     @cached_property
     def _reporting(self) -> list[Study]:
@@ -231,5 +231,5 @@ def _from_change(row: Study, rho: float) -> float:
 
 
 def _reported_z(row: Study) -> tuple[float, float] | None:
-    arms = (row.control, row.treatment) if row.design == "did_change" else paired_arms(row)
+    arms = (row.control, row.treatment) if row.traits.has_change_scores else paired_arms(row)
     return fisher_z(arms, derive=True) if row.same_people else None

@@ -83,7 +83,7 @@ def find_ties(studies: Sequence[Study], settings: "Settings") -> Ties:
         if len(rows) > 1:
             people[own] = people[own].ravel()[_groups(rows)]
             # A post-only row leads, so that the study's ratios keep their sign.
-            leading = min(rows, key=lambda row: row.design != "rct")
+            leading = min(rows, key=lambda row: not row.traits.is_post_only)
             turned[own] = [1 if row.direction == leading.direction else -1 for row in rows]
     measure, time = _labels(map(_measure, studies)), _labels(study.follow_up for study in studies)
     return Ties(members, block, people, measure, time, turned)

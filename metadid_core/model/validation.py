@@ -28,7 +28,7 @@ def find_problems(analysis: Analysis) -> list[Problem]:
     problems += _oversized(studies, settings)
     if (standardiser := Standardiser(studies, settings)).must_ask_for_rho:
         problems.append(_correlation_question(standardiser))
-    if settings.design_effects and not any(study.design.startswith("did") for study in studies):
+    if settings.design_effects and not any(study.traits.has_control_change for study in studies):
         problems.append(
             Problem(
                 "Design offsets are measured from the controlled before-after studies; there are none.",
@@ -84,7 +84,7 @@ def _correlation_question(standardiser: Standardiser) -> Problem:
 def _unlike_measures(studies: Sequence[Study], settings: Settings) -> Iterator[Problem]:
     """A point on one instrument is seldom a point on another."""
     confirmed = settings.measures_share_unit or settings.match_r
-    if settings.scale == "absolute" and not confirmed and len(measures := named_measures(studies)) > 1:
+    if settings.analysis_scale.has_unit and not confirmed and len(measures := named_measures(studies)) > 1:
         yield Problem(
             f"Do {listed(measures)} have the same unit and range? A mean difference assumes that they do.",
             "If they do not, standardise the effects, or keep the rows of one measure.",

@@ -9,6 +9,7 @@ from scipy import linalg, stats
 from metadid_core.engines.posterior import POOLED
 from metadid_core.model.arrays import Flags, Floats
 from metadid_core.model.cells import design_effect
+from metadid_core.model.correlations import arms_of
 from metadid_core.model.estimate import Estimate, tails
 from metadid_core.model.generative import effect_evidence
 from metadid_core.model.settings import Settings
@@ -124,5 +125,4 @@ def funnel(fit: Fit) -> Funnel:
 
 def _error_per_sd(row: Study, settings: Settings) -> float:
     """NaN for a reported effect that comes without its numbers of people."""
-    arms = (row.treatment,) if row.design == "pp" else (row.control, row.treatment)
-    return sum(design_effect(row, arm, settings) / arm.n for arm in arms) ** 0.5
+    return sum(design_effect(row, arm, settings) / arm.n for arm in arms_of(row)) ** 0.5

@@ -79,7 +79,7 @@ def study_checks(fit: Fit, replicated: Floats) -> list[StudyCheck]:
     predicted = np.quantile(replicated, tails(fit.settings.interval), axis=0).T.tolist()
     columns = zip(fit.model.studies, face_values(fit)[0].tolist(), predicted, strict=True)
     checks = [StudyCheck(study, observed, Estimate(*interval)) for study, observed, interval in columns]
-    return sorted(checks, key=lambda check: DESIGNS.index(check.study.design))
+    return sorted(checks, key=lambda check: list(DESIGNS).index(check.study.design))
 
 
 def individual_studies(fit: Fit) -> list[str]:
@@ -113,9 +113,9 @@ def _cell_means(fit: Fit, index: int) -> dict[tuple[Group, Time], Floats]:
     effect, trend, imbalance = (fit.study_draws(value)[index] for value in STUDY_VALUES)
     effect, unit = effect * model.signs[index], model.readings.divisors[index]
     level = np.full_like(effect, baseline(study))
-    if study.design == "pp":
+    if not study.traits.has_control:
         return {("treatment", "pre"): level, ("treatment", "post"): level + unit * (effect + trend)}
-    if study.design == "rct":
+    if study.traits.is_post_only:
         difference = (effect + imbalance) / (1 + trend if model.is_ratio[index] else 1)
         return {("control", "post"): level, ("treatment", "post"): level + unit * difference}
     return {

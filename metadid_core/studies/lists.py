@@ -8,3 +8,7 @@ def listed(names: Sequence[str], most: int = 6) -> str:
     separator = "; " if any("," in name for name in names) else ", "
     *first, last = [*names[: most - 1], f"{len(names) - most + 1:,} more"] if len(names) > most else names
     return f"{separator.join(first)} and {last}" if first else last
+
+
+def count_of(studies: int) -> str:
+    return "1 study" if studies == 1 else f"{studies:,} studies"

@@ -11,8 +11,9 @@ from typing import Literal
 
 from metadid_core.studies import numbers
 from metadid_core.studies.columns import ESTIMATES, GROUPS, MEASURES
+from metadid_core.studies.display import DISPLAYS
 from metadid_core.studies.numbers import Reading, quote
-from metadid_core.studies.study import Reported
+from metadid_core.studies.study import Reported, Scale
 from metadid_core.studies.words import vocabulary
 
 Unit = Literal["percent", "fraction", "outcome"]
@@ -135,20 +136,25 @@ def level_faults(text: Mapping[str, str]) -> Iterator[Fault]:
         )
 
 
-def effect_faults(text: Mapping[str, str], values: Mapping[str, float], scale: str | None) -> Iterator[Fault]:
+def effect_faults(
+    text: Mapping[str, str], values: Mapping[str, float], scale: Scale | None
+) -> Iterator[Fault]:
     """An effect and what goes with it are all in %, or none is."""
     signed = [name for name in values if marked(text[name])]
-    if signed and scale == "smd":
+    if scale is None:
+        return
+    display = DISPLAYS[scale]
+    if signed and display.is_standardised:
         cause = f"{quote(text[signed[0]])} is a percentage, which a standardised effect is not."
         yield "effect_scale", cause, "Type relative for a percentage of the baseline, or remove the % signs."
-    elif scale == "relative" and signed:
+    elif display.is_percent and signed:
         for name in values:
             if name == "effect_variance" and "effect_se" not in values:
                 yield "effect_se", "A variance in % has no one meaning.", "Type the SE, such as 3%."
             elif name not in (*signed, "effect_variance"):
                 cause = f"{quote(text[name])} has no % sign, but {quote(text[signed[0]])} has."
                 yield name, cause, "Type it as a percentage, with the sign."
-    elif scale == "relative" and abs(effect := values.get("effect", 0)) > 2:
+    elif display.is_percent and abs(effect := values.get("effect", 0)) > 2:
         cause = f"A relative effect is a fraction, so {quote(text['effect'])} means {effect:,.0%}."
         yield (
             "effect",

@@ -20,6 +20,7 @@ from metadid_core.studies.columns import (
     required,
 )
 from metadid_core.studies.dataset import Note
+from metadid_core.studies.display import DISPLAYS
 from metadid_core.studies.lists import listed
 from metadid_core.studies.numbers import Reading, quote
 from metadid_core.studies.problems import Problem
@@ -117,7 +118,8 @@ class Row:
             self.codes = ()
         elif (
             self.codes
-            and (stated or next(iter(possible_designs(set(self.readings))), "did_change")) != "did_change"
+            and (likely := stated or next(iter(possible_designs(set(self.readings))), None))
+            and not DESIGNS[likely].has_change_scores
         ):
             # In the other designs a change serves only for the correlation, and a wild one is set aside.
             self.codes = set(self.codes).difference(percents.CHANGES)
@@ -138,7 +140,7 @@ class Row:
             if not self.problems:
                 reported = self._relative_changes(design, unit, values)
         follow_up, borrowed = self._follow_up(), self._borrowed(values)
-        if crossover and design == "pp":
+        if crossover and design and not DESIGNS[design].has_control:
             cause = "A crossover trial has a control period, and this row has none."
             self.fault("crossover", cause, "Type the control period's results, or clear this cell.")
         same_people = self._same_people(design, values)
@@ -170,7 +172,7 @@ class Row:
         stated = self.word("same_people", words.YES_NO, "yes or no")
         if stated is False and any(values.get(name) for name in CORRELATIONS):
             self.note("its correlation was not used, since different people were measured at each time.")
-        if design in ("did", "pp") and numbers.is_missing(self.text.get("same_people", "")):
+        if design and DESIGNS[design].has_baseline and numbers.is_missing(self.text.get("same_people", "")):
             for group in GROUPS:
                 before, after = _size(values, "pre", group), _size(values, "post", group)
                 uncorrelated = values.get(f"rho_{group}", values.get("rho")) == 0  # which is an answer too
@@ -268,7 +270,7 @@ class Row:
         if (unit := stated or percents.change_unit(self.text, values, self.levels)) == "outcome":
             return None
         reported = None
-        if design != "did_change":
+        if not (design and DESIGNS[design].has_change_scores):
             self.note("its percent changes were not used, since it gives the values themselves.")
         elif unit is None:
             example = next(
@@ -305,9 +307,9 @@ class Row:
                 if column not in given:
                     cause = f"This is missing, and the {label} design needs it."
                     self.fault(column, cause, f"Type the value{other}, or leave the study out.")
-        elif design != "did" and possible[0] == "did":
+        elif not DESIGNS[design].has_all_cells and DESIGNS[possible[0]].has_all_cells:
             self.note(f"read as {label}, as it is marked, although it gives both groups before and after.")
-        elif self.inferred and design == "rct":
+        elif self.inferred and DESIGNS[design].is_post_only:
             unused = {
                 name for name in given - _REQUIRED[design] if name.startswith(("mean_pre", "mean_post"))
             }
@@ -322,7 +324,7 @@ class Row:
         scale = self.word("effect_scale", words.SCALE_WORDS, "relative, absolute or smd")
         for fault in percents.effect_faults(self.text, values, scale):
             self.fault(*fault)
-        if scale == "relative":
+        if scale and DISPLAYS[scale].is_percent:
             values |= {
                 name: value / 100 for name, value in values.items() if percents.marked(self.text[name])
             }
@@ -345,7 +347,7 @@ class Row:
 
     def _check_trend(self, design: Design | None, values: Mapping[str, float]) -> None:
         given = {"trend", "trend_se"} & self.readings.keys()
-        if given and design in ("rct", "pp"):
+        if given and design and not DESIGNS[design].has_control_change:
             cause = f"The {DESIGN_LABELS[design].lower()} design does not observe the control arm's change."
             self.fault(min(given), cause, "Clear that change and its SE, or correct the design.")
         elif len(given) == 1:
@@ -362,7 +364,7 @@ class Row:
             Cell(values.get(mean, NAN), values.get(sd, NAN)) if mean in values or sd in values else _NO_CELL
             for mean, sd in _CELLS[group]
         ]
-        n = _size(values, "change" if design == "did_change" else "post", group)
+        n = _size(values, "change" if DESIGNS[design].has_change_scores else "post", group)
         rho = values.get(f"rho_{group}", values.get("rho", NAN)) if same_people else 0.0
         clusters, n_pre = values.get(f"clusters_{group}", NAN), _size(values, "pre", group)
         return Arm(

@@ -9,20 +9,67 @@ Scale = Literal["relative", "absolute", "smd"]
 Direction = Literal["higher", "lower"]
 Group = Literal["control", "treatment"]
 Time = Literal["pre", "post", "change"]
+Weights = tuple[int, int, int, int]
 
-DESIGNS: tuple[Design, ...] = ("did", "did_change", "rct", "pp")
-DESIGN_LABELS: dict[Design, str] = {
-    "did": "Controlled before-after",
-    "did_change": "Change scores",
-    "rct": "Post-only",
-    "pp": "Uncontrolled before-after",
+
+@dataclass(frozen=True)
+class DesignTraits:
+    """What a design observes, and what can be estimated from that.
+
+    `contrasts` weigh the cells (control before, control after, treated before, treated after) to give the
+    effect, the trend and the start. `loadings` say what each of those three estimates, in terms of θ, β, γ and
+    the baseline. A change score stands in its arm's cell for after.
+    """
+
+    label: str
+    cells: tuple[tuple[Group, Time], ...]
+    contrasts: tuple[Weights, Weights, Weights]
+    loadings: tuple[Weights, Weights, Weights]
+    has_control: bool = True
+    has_baseline: bool = False  # it gives the means before treatment
+    has_change_scores: bool = False
+    has_control_change: bool = False  # it shows how the control arm changed, and so measures the trend
+    has_all_cells: bool = False
+    is_post_only: bool = False
+
+
+NO_WEIGHTS = (0, 0, 0, 0)
+DESIGNS: dict[Design, DesignTraits] = {
+    "did": DesignTraits(
+        "Controlled before-after",
+        cells=(("control", "pre"), ("control", "post"), ("treatment", "pre"), ("treatment", "post")),
+        contrasts=((1, -1, -1, 1), (-1, 1, 0, 0), (-1, 0, 1, 0)),
+        loadings=((1, 0, 0, 0), (0, 1, 0, 0), (0, 0, 1, 0)),
+        has_baseline=True,
+        has_control_change=True,
+        has_all_cells=True,
+    ),
+    "did_change": DesignTraits(
+        "Change scores",
+        cells=(("control", "change"), ("treatment", "change")),
+        contrasts=((1, -1, -1, 1), (-1, 1, 0, 0), NO_WEIGHTS),
+        loadings=((1, 0, 0, 0), (0, 1, 0, 0), NO_WEIGHTS),
+        has_change_scores=True,
+        has_control_change=True,
+    ),
+    "rct": DesignTraits(
+        "Post-only",
+        cells=(("control", "post"), ("treatment", "post")),
+        contrasts=((0, -1, 0, 1), NO_WEIGHTS, NO_WEIGHTS),
+        loadings=((1, 0, 1, 0), NO_WEIGHTS, NO_WEIGHTS),
+        is_post_only=True,
+    ),
+    "pp": DesignTraits(
+        "Uncontrolled before-after",
+        cells=(("treatment", "pre"), ("treatment", "post")),
+        contrasts=((0, 0, -1, 1), NO_WEIGHTS, (0, 0, 1, 0)),
+        loadings=((1, 1, 0, 0), NO_WEIGHTS, (0, 0, 0, 1)),
+        has_control=False,
+        has_baseline=True,
+    ),
 }
-OBSERVED_CELLS: dict[Design, tuple[tuple[Group, Time], ...]] = {
-    "did": (("control", "pre"), ("control", "post"), ("treatment", "pre"), ("treatment", "post")),
-    "did_change": (("control", "change"), ("treatment", "change")),
-    "rct": (("control", "post"), ("treatment", "post")),
-    "pp": (("treatment", "pre"), ("treatment", "post")),
-}
+DESIGN_LABELS = {design: traits.label for design, traits in DESIGNS.items()}
+OBSERVED_CELLS = {design: traits.cells for design, traits in DESIGNS.items()}
 
 
 @dataclass(frozen=True)
@@ -94,6 +141,10 @@ class Study:
     @property
     def name(self) -> str:
         return self.part_of or self.id
+
+    @property
+    def traits(self) -> DesignTraits:
+        return DESIGNS[self.design]
 
     @property
     def crosses_arms(self) -> bool:

@@ -48,7 +48,7 @@ def with_study_design(rows: Sequence[Study]) -> tuple[Study, ...]:
 def _filled(row: Study, others: Sequence[Study]) -> Study:
     same_arm = [other for other in others if other.arm.casefold() == row.arm.casefold()]
     icc = max((other.icc for other in others if other.icc is not None), default=None)
-    crossover = row.crossover or (row.design != "pp" and any(other.crossover for other in same_arm))
+    crossover = row.crossover or (row.traits.has_control and any(other.crossover for other in same_arm))
     return replace(
         row,
         control=_clustered(row.control, (other.control for other in others)),

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from metadid_core.model.correlations import lacking_rho
 from metadid_core.model.model import Model
 from metadid_core.model.regression import GAP
-from metadid_core.studies.lists import listed
+from metadid_core.studies.lists import count_of, listed
 from metadid_core.studies.study import Study, by_study
-from metadid_core.wording.units import Units, count_of
+from metadid_core.wording.units import Units
 
 
 def bias_sentences(model: Model, units: Units) -> list[str]:
@@ -23,7 +23,7 @@ def bias_sentences(model: Model, units: Units) -> list[str]:
 def control_mean_sentences(model: Model) -> Iterator[str]:
     if not (studies := list(filter(model.borrowing.of_control_mean, model.studies))):
         return
-    if model.of_design("rct").all():
+    if all(study.traits.is_post_only for study in model.studies):
         yield "Every study is post-only, so each effect is a percentage of the control mean after treatment."
     else:
         yield (
@@ -33,7 +33,10 @@ def control_mean_sentences(model: Model) -> Iterator[str]:
 
 
 def randomised_sentences(model: Model) -> Iterator[str]:
-    if any(study.randomised and study.design in ("did", "rct") for study in model.studies):
+    if any(
+        study.randomised and (study.traits.has_all_cells or study.traits.is_post_only)
+        for study in model.studies
+    ):
         yield "The arms of studies marked as randomised are taken to have started level, but for chance."
 
 
@@ -62,7 +65,7 @@ def correlation_sentences(model: Model) -> Iterator[str]:
 
 
 def _parallel_trends(model: Model) -> Iterator[str]:
-    if any(study.design.startswith("did") for study in model.studies):
+    if any(study.traits.has_control_change for study in model.studies):
         yield "This rests on parallel trends: without treatment, treated and control groups would have changed alike."
 
 

@@ -7,11 +7,10 @@ from metadid_core.model.model import Model
 from metadid_core.model.reach import trend_columns
 from metadid_core.model.regression import as_level, is_numeric, levels
 from metadid_core.studies.codes import CODES, looks_coded, stands_out
-from metadid_core.studies.lists import listed
+from metadid_core.studies.lists import count_of, listed
 from metadid_core.studies.study import Study, by_study
 from metadid_core.studies.words import as_usually_spelt
 from metadid_core.wording.reach import beyond_sentence
-from metadid_core.wording.units import count_of
 
 FEW_STUDIES = 5
 
@@ -24,7 +23,7 @@ def caveats(model: Model, effect: Estimate, new_study: Estimate) -> list[str]:
         None, (beyond_sentence(model, column) for column in trend_columns(model) if column not in confounded)
     )
     if (
-        model.settings.scale == "relative"
+        model.settings.analysis_scale.divides_by_baseline
         and not model.by_direction
         and min(effect.lower, new_study.lower) < -1
     ):
@@ -90,7 +89,9 @@ def _spellings(model: Model) -> Iterator[str]:
 def _confounded(model: Model) -> Iterator[tuple[str, str]]:
     """A covariate that parts the weaker designs from the rest cannot be told from a difference in their bias."""
     settings, borrowing = model.settings, model.borrowing
-    weak = [study for study in model.studies if study.design == "pp" or borrowing.borrows_imbalance(study)]
+    weak = [
+        study for study in model.studies if not study.traits.has_control or borrowing.borrows_imbalance(study)
+    ]
     names = {study.id for study in weak}
     strong = [study for study in model.studies if study.id not in names]
     if not weak or not strong:
@@ -102,7 +103,7 @@ def _confounded(model: Model) -> Iterator[tuple[str, str]]:
             parted = _in_own_categories(weak, strong, column)
         if parted:
             values = listed([f"“{level}”" for level in levels(parted, column)])
-            uncontrolled = all(study.design == "pp" for study in parted)
+            uncontrolled = all(not study.traits.has_control for study in parted)
             kind = "controlled study" if uncontrolled else "randomised or controlled before-after study"
             bias = "time trend" if uncontrolled else "baseline imbalance or time trend"
             yield (

@@ -19,7 +19,7 @@ class Claim:
 
     def __str__(self) -> str:
         """As in: treatment lowers pain by more than 5% of baseline."""
-        size = f" by more than {self.units.exact(abs(self.boundary))} {self.units.suffix}"
+        size = f" by more than {self.units.size(self.units.exact(abs(self.boundary)))}"
         outcome = self.outcome.strip() or "the outcome"
         return f"treatment {self.verbs[self.direction]} {outcome}{size if self.boundary else ''}"
 
@@ -32,11 +32,14 @@ class Claim:
     @property
     def criterion(self) -> str:
         side = "above" if self.direction == "higher" else "below"
-        boundary = self.units.exact(self.boundary) if self.boundary else "zero"
+        boundary = self.units.exact(self.boundary) if self.boundary else self.units.null_name
         return f"It holds when the whole {self.units.level_name} of the pooled effect lies {side} {boundary}."
 
     def number(self, value: float) -> str:
         return self.units.number(value, self.units.precision)
+
+    def spread(self, value: float) -> str:
+        return self.units.for_spread().number(value, self.units.precision)
 
     def interval(self, effect: Estimate) -> str:
         return range_beside(effect, self.boundary, self.units)

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 
 from metadid_core.model.conversion import Amount, Stated
 from metadid_core.model.priors import prior_label
+from metadid_core.model.scales import SCALES
 from metadid_core.model.settings import Settings, label
-from metadid_core.studies.study import Scale
 from metadid_core.wording.departures import prior_in_words
 from metadid_core.wording.printing import joined
 from metadid_core.wording.units import Units
-
-_MEDIANS: dict[Scale, str] = {"relative": "median baseline", "smd": "median SD"}
 
 
 def converted_sentence(conversions: Sequence[Stated], settings: Settings) -> str:
@@ -23,7 +21,9 @@ def converted_sentence(conversions: Sequence[Stated], settings: Settings) -> str
     if not changes:
         return ""
     scales = {settings.scale, *(each.scale for each in conversions)}
-    medians = joined([words for scale, words in _MEDIANS.items() if scale in scales])
+    medians = joined(
+        [f"median {s.yardstick}" for name, s in SCALES.items() if name in scales and s.yardstick]
+    )
     return f"What was set on another scale was converted using the studies' {medians}: {'; '.join(changes)}."
 
 
@@ -49,4 +49,4 @@ def _original(stated: Stated) -> str:
 
 def _amount(name: str, amount: Amount, units: Units) -> str:
     number = units.exact(amount) if isinstance(amount, float) else prior_in_words(amount, name, units)
-    return number + {"relative": "", "absolute": f" {units.name}", "smd": " SDs"}[units.scale]
+    return number + f" {units.name}" * units.display.has_unit + " SDs" * units.display.is_standardised

@@ -22,7 +22,8 @@ def departures(model: Model, units: Units, left_out: Sequence[str], most_names: 
 
 def prior_in_words(prior: Prior, parameter: str, units: Units) -> str:
     """In the units on screen, so in percentages on the relative scale."""
-    text = prior.describe(units.for_parameter(parameter).exact)
+    own = units.for_parameter(parameter)
+    text = prior.describe(own.for_spread().exact) + " on the log scale" * own.display.log_axis
     if is_spread(parameter) and isinstance(prior, Normal):
         return f"{text}, above zero" if prior.mean else f"half-{text}"
     return text

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from metadid_core.model.model import Model
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, typical_follow_up
 from metadid_core.model.settings import lacks_icc, why_inert
-from metadid_core.studies.lists import listed
+from metadid_core.studies.lists import count_of, listed
 from metadid_core.studies.study import by_study
-from metadid_core.wording.units import count_of
 
 
 def structure_sentences(model: Model) -> Iterator[str]:
@@ -31,7 +30,7 @@ def _several_rows(model: Model) -> Iterator[str]:
 
 
 def _sizes(model: Model) -> Iterator[str]:
-    paired = [study for study in model.studies if study.design in ("did", "pp") and not study.reported]
+    paired = [study for study in model.studies if study.traits.has_baseline and not study.reported]
     if uneven := by_study(study for study in paired if study.control.n_pre > 0 or study.treatment.n_pre > 0):
         yield f"The means before and after each have their own sample size in: {listed(list(uneven))}."
     if fresh := by_study(study for study in paired if not study.same_people):

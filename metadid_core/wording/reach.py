@@ -6,8 +6,7 @@ from metadid_core.model.model import Model
 from metadid_core.model.reach import FOLLOW_UP, beyond, column_values, is_category
 from metadid_core.model.readings import TREND
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, as_level
-from metadid_core.studies.lists import listed
-from metadid_core.wording.units import count_of
+from metadid_core.studies.lists import count_of, listed
 
 WEEKS = "Follow-up (weeks)"
 

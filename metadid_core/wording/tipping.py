@@ -29,7 +29,7 @@ def no_point(claim: Claim, shifts: Sequence[float]) -> str:
 
 def at_point(claim: Claim, shift: float, sloped: bool) -> str:
     changes = "would be lost" if claim.holds else "does not hold, but would"
-    size = f"{claim.units.amount(abs(shift))} {ways(claim.mixed_directions)[shift >= 0]}"
+    size = f"{claim.units.size(claim.units.number(abs(shift)))} {ways(claim.mixed_directions)[shift >= 0]}"
     return (
         f"The conclusion that {claim} {changes} if the trend in uncontrolled studies were {size} "
         f"than in controlled ones{' like them' * sloped}."
@@ -49,7 +49,7 @@ def against_seen(claim: Claim, shift: float, seen: Floats, studies: int) -> str:
     if studies < 2:
         return "Too few studies measure a trend to say how unusual that would be."
     count, most = int((abs(seen) >= abs(shift)).sum()), float(abs(seen).max())
-    farthest = claim.units.apart_from(most, abs(shift), most)
+    farthest = claim.units.size(claim.units.apart_from(most, abs(shift), most), named=False)
     which = "control arms" if studies == len(seen) else f"control changes, from {studies:,} studies,"
     arms = f"{f'{count:,}' if count else 'None'} of the {len(seen):,} {which}"
     strays = "stray" if count > 1 else "strays"

@@ -19,7 +19,7 @@ MOVES = ("Change in estimate", "Change in interval width", "Change in spread")
 
 
 def fitted_row(claim: Claim, name: str, effect: Estimate, spread: Estimate, status: str) -> list[str]:
-    return [name, claim.number(effect.value), claim.interval(effect), claim.number(spread.value), status]
+    return [name, claim.number(effect.value), claim.interval(effect), claim.spread(spread.value), status]
 
 
 def unfitted_row(name: str, reason: str) -> list[str]:

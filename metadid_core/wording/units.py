@@ -3,13 +3,15 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import median_low
 from typing import NamedTuple
 
 from metadid_core.model.estimate import Estimate
-from metadid_core.model.model import Base, prior_name
-from metadid_core.model.priors import UNITLESS, Priors, prior_label
+from metadid_core.model.model import prior_name
+from metadid_core.model.priors import UNITLESS, Priors, is_spread, prior_label
 from metadid_core.model.settings import Settings
+from metadid_core.studies.display import DISPLAYS, Base, Display
 from metadid_core.studies.study import Scale
 
 _OTHER_LABELS = {
@@ -19,11 +21,6 @@ _OTHER_LABELS = {
     "study_share": "Share of variance common to a study's rows",
     "pp_baseline_mean": "Baseline of uncontrolled studies",
     "pp_baseline_sd": "Spread of uncontrolled baselines",
-}
-_MEANS: dict[Base, str] = {
-    "before": "baseline",
-    "after": "the control mean",
-    "either": "baseline or control mean",
 }
 
 
@@ -36,7 +33,7 @@ class Tested(NamedTuple):
 
 @dataclass(frozen=True)
 class Units:
-    """How effects on one scale are shown. Charts multiply by `factor` and put `name` on the axis."""
+    """How effects on one scale are shown. The `display` turns the numbers, and `name` goes on the axis."""
 
     scale: Scale
     unit: str = ""
@@ -45,33 +42,35 @@ class Units:
     base: Base = "before"
     coarsest: float = math.inf  # so that a somewhat wider interval does not lose a decimal
     tested: Tested | None = None  # wherever it is printed, it can be seen which side its limits fall
+    of_spread: bool = False  # the numbers are SDs or widths, which are never shown as ratios
 
     @classmethod
     def of(cls, settings: Settings, base: Base = "before", sd: float = math.inf) -> "Units":
         """`sd` is the outcome's typical SD, on the scale of the effects."""
         return cls(settings.scale, settings.unit.strip(), settings.interval, base=base, coarsest=sd / 10)
 
-    @property
-    def factor(self) -> float:
-        return 100.0 if self.scale == "relative" else 1.0
+    @cached_property
+    def display(self) -> Display:
+        return DISPLAYS[self.scale].for_spread() if self.of_spread else DISPLAYS[self.scale]
 
     @property
     def name(self) -> str:
-        if self.scale == "absolute":
-            return self.unit or "outcome units"
-        return f"% of {self.yardstick}" if self.scale == "relative" else f"{self.yardstick}s"
+        return self.unit if self.unit and self.display.has_unit else self.display.name.format(self.yardstick)
 
     @property
     def suffix(self) -> str:
         """The name as it follows a number, which has its own per cent sign."""
-        return self.name.removeprefix("% ")
+        return f"on the {self.name} scale" if DISPLAYS[self.scale].log_axis else self.name.removeprefix("% ")
 
     @property
     def yardstick(self) -> str:
         """What a relative or a standardised effect is a multiple of."""
-        if self.scale == "relative":
-            return _MEANS[self.base]
-        return "baseline SD" if self.base == "before" else "SD"
+        return self.display.yardsticks.get(self.base, "")
+
+    @property
+    def null_name(self) -> str:
+        """The value that means no effect, as a word."""
+        return "one" if self.display.null else "zero"
 
     @property
     def level_name(self) -> str:
@@ -86,8 +85,8 @@ class Units:
 
     def number(self, value: float, precision: float | None = None) -> str:
         """Rounded to suit `precision`, the size of differences that matter (by default, its own size)."""
-        text = rounded(value * self.factor, self._rounding(abs(precision or value)))
-        return f"{text}%" if self.scale == "relative" else text
+        text = rounded(self.display.effect(value), self._rounding(value, abs(precision or value)))
+        return text + "%" * self.display.is_percent
 
     def apart_from(self, value: float, boundary: float, precision: float) -> str:
         """The value, with further digits if it would otherwise seem to lie on the boundary."""
@@ -96,25 +95,34 @@ class Units:
         return self.number(value, precision)
 
     def as_printed(self, value: float, precision: float) -> float:
-        return round(value * self.factor, decimals(self._rounding(precision))) / self.factor
+        places = decimals(self._rounding(value, precision))
+        return self.display.inverse(round(self.display.effect(value), places))
 
-    def _rounding(self, precision: float) -> float:
+    def _rounding(self, value: float, precision: float) -> float:
         """A wider interval keeps its decimal only as long as that would hold from seed to seed."""
-        return max(min(precision, self.coarsest), precision / 3) * self.factor
+        rounding = self.display.spread(max(min(precision, self.coarsest), precision / 3))
+        # A small ratio keeps two significant figures, so that it is never printed as 0.
+        return min(rounding, self.display.effect(value)) if self.display.log_axis else rounding
 
     def exact(self, value: float) -> str:
         """A value that someone chose, without trailing zeros: as typed, or to three figures if it runs on."""
-        typed = f"{value * self.factor:.12g}" == f"{value * self.factor:.6g}"
-        text = f"{float(f'{value * self.factor:.{6 if typed else 3}g}'):,.12g}".replace("-", "−")
-        return f"{text}%" if self.scale == "relative" else text
+        shown = self.display.effect(value)
+        figures = 6 if f"{shown:.12g}" == f"{shown:.6g}" else 3
+        return f"{float(f'{shown:.{figures}g}'):,.12g}".replace("-", "−") + "%" * self.display.is_percent
 
     def amount(self, value: float, precision: float | None = None) -> str:
         """With its unit: "33% of baseline", "1.2 hours"."""
         return f"{self.number(value, precision)} {self.suffix}"
 
+    def size(self, number: str, *, named: bool = True) -> str:
+        """A printed number as the size of a change, either way: "33% of baseline", "a factor of 1.5"."""
+        if self.display.log_axis:
+            return f"a factor of {number}"
+        return f"{number} {self.suffix}" if named else number
+
     def shift(self, value: float, mixed_directions: bool, *, named: bool = False) -> str:
         """A chosen amount and its way: "10% higher" or, if `named`, "10% of baseline higher"."""
-        size = f"{self.exact(abs(value))} {self.suffix}" if named else self.exact(abs(value))
+        size = self.size(self.exact(abs(value)), named=named)
         return f"{size} {ways(mixed_directions)[value > 0]}" if value else size
 
     def center(self, estimate: Estimate) -> str:
@@ -137,15 +145,21 @@ class Units:
 
     def for_parameter(self, parameter: str) -> "Units":
         """Plain numbers for a parameter that is not on the effect's scale."""
-        return self if on_effect_scale(parameter) else Units("absolute", "no unit", self.level)
+        if not on_effect_scale(parameter):
+            return Units("absolute", "no unit", self.level)
+        return self.for_spread() if is_spread(parameter) else self
+
+    def for_prior(self, parameter: str, field: str) -> "Units":
+        """For one number of the parameter's prior. Only a centre is shown as an effect."""
+        units = self.for_parameter(parameter)
+        return units if field == "mean" else units.for_spread()
+
+    def for_spread(self) -> "Units":
+        return replace(self, of_spread=True)
 
 
 def ways(mixed_directions: bool) -> tuple[str, str]:
     return ("worse", "better") if mixed_directions else ("lower", "higher")
-
-
-def count_of(studies: int) -> str:
-    return "1 study" if studies == 1 else f"{studies:,} studies"
 
 
 def decimals(precision: float) -> int:
@@ -192,6 +206,10 @@ def effect_sentence(
     lower, upper = (
         units.apart_from(end, boundary, width).removeprefix("−") for end in (effect.lower, effect.upper)
     )
+    if units.display.log_axis:
+        doubt = ", so it may do nothing" * (effect.lower < 0 < effect.upper)
+        ratio = f"the {units.name} is {units.center(effect)}"
+        return f"{subject}: {ratio}; {units.level_name} {lower} to {upper}{doubt}."
     if effect.lower < 0 < effect.upper:
         less, more = ways(mixed_directions)
         span = f"{lower} {less} to {upper} {more}"

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from metadid_core.model.model import Base
+from metadid_core.studies.display import Base
 from metadid_core.wording.claim import Claim
 from metadid_core.wording.printing import joined
 from metadid_core.wording.trial_tables import HOLDS

@@ -11,7 +11,7 @@ from metadid_core.work import edits
 
 def allocation_matters(study: Study) -> bool:
     """Whether the study can show baseline imbalance, or be biased by it."""
-    return study.design == "rct" or (study.design == "did" and not study.reported)
+    return study.traits.is_post_only or (study.traits.has_all_cells and not study.reported)
 
 
 def unknown_allocation(study: Study) -> bool:
@@ -20,7 +20,7 @@ def unknown_allocation(study: Study) -> bool:
 
 def allocations(data: Dataset) -> dict[str, bool | None]:
     """Whether each study that may have a control group was randomised; None where the table does not say."""
-    uncontrolled = {study.id for study in check(data).studies if study.design == "pp"}
+    uncontrolled = {study.id for study in check(data).studies if not study.traits.has_control}
     return {
         name: words.YES_NO.get(words.squash(cell))
         for name, cell in _column(data, "randomised").items()

@@ -68,7 +68,7 @@ def _since_version_2(analysis: Analysis) -> Iterator[str]:
     if settings.match_r:
         return
     now_after = standardiser.time == "post" and settings.standardiser == "majority"
-    if now_after and standardiser.with_both and any(study.design != "rct" for study in studies):
+    if now_after and standardiser.with_both and any(not study.traits.is_post_only for study in studies):
         yield "Effects are now standardised by the SD after treatment, unless most studies report the SD before."
     elif standardiser.with_both and (
         standardiser.converted or (standardiser.lacking and standardiser.time == "post")
@@ -81,7 +81,7 @@ def _since_version_2(analysis: Analysis) -> Iterator[str]:
             "A change score is now standardised by an SD of the same study or measure if there is one, "
             "and never through a correlation from a few participants."
         )
-    earlier = fmean([baseline(s) for s in studies if s.design == "did" and not s.reported] or [math.nan])
+    earlier = fmean([baseline(s) for s in studies if s.traits.has_all_cells and not s.reported] or [math.nan])
     if any(
         not (loan.lenders and math.isclose(loan.value, earlier)) for loan in baseline_loans(studies, settings)
     ):
@@ -103,7 +103,7 @@ def _since_version_2(analysis: Analysis) -> Iterator[str]:
 def _standardises_changes_anew(standardiser: Standardiser) -> bool:
     any_lender = standardiser.rho_reporters and standardiser.settings.hierarchical_rho
     only_after = any(
-        row.design == "did_change" and math.isnan(pooled_sd(row, "pre")) for row in standardiser.converted
+        row.traits.has_change_scores and math.isnan(pooled_sd(row, "pre")) for row in standardiser.converted
     )
     return bool(standardiser.measure_lenders or only_after or (standardiser.assumes_rho and any_lender))
 
@@ -114,7 +114,7 @@ def _since_version_1(analysis: Analysis) -> Iterator[str]:
     if (
         settings.pp_trend_discrepancy
         and not settings.design_effects
-        and any(s.design == "pp" for s in borrowers)
+        and any(not s.traits.has_control for s in borrowers)
     ):
         yield "The time trend of uncontrolled studies may now differ a little from the one that they borrow."
 
@@ -127,7 +127,7 @@ def _since_first_model(analysis: Analysis) -> Iterator[str]:
         yield "Change scores are now standardised through the correlation that other studies report."
     if settings.time_trend == "pooled" and any(map(borrowing.of_control_mean, studies)):
         yield "Where no study measures a time trend, a post-only effect is now a percentage of the control mean."
-    elif settings.scale == "relative" and not borrowing.informative:
+    elif settings.analysis_scale.divides_by_baseline and not borrowing.informative:
         yield "The default priors on biases that no study measures are now narrower."
     if settings.correlated_effects and {"higher", "lower"} <= {study.direction for study in trending}:
         yield "The correlation of effect and trend now has the same sign whichever way is better."

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from metadid_core.model.distributions import Real
+from metadid_core.studies.display import DISPLAYS
 from metadid_core.studies.study import Scale
 
 Shown = Literal["n", "means", "face_value", "corrected", "weight", "risk"]
@@ -18,6 +19,15 @@ class AxisRange:
     scale: Scale
     low: Real | None = None
     high: Real | None = None
+
+    @property
+    def positions(self) -> list[float | None]:
+        """Where a chart places the two ends. On a log axis, an end that is not positive has NaN."""
+        display = DISPLAYS[self.scale]
+        return [
+            display.inverse(end) if display.log_axis and end is not None else end
+            for end in (self.low, self.high)
+        ]
 
 
 @dataclass(frozen=True)

@@ -100,13 +100,13 @@ class Work:
 
     def in_new_unit(self, unit: str) -> Self:
         """For data that are already in `unit`. What was set in the old one becomes a question."""
-        if self.settings.scale != "absolute":  # a percentage or a number of SDs is still right
-            kept = (each for each in self.conversions if each.scale != "absolute" or each.converted is None)
-            stated = tuple(replace(each, scale=None) if each.scale == "absolute" else each for each in kept)
+        if not self.settings.analysis_scale.has_unit:  # a percentage or a number of SDs is still right
+            kept = (each for each in self.conversions if not each.has_unit or each.converted is None)
+            stated = tuple(replace(each, scale=None) if each.has_unit else each for each in kept)
             return replace(self, stated=stated).with_settings(unit=unit)
         analysis = without_amounts(self.analysis).with_settings(unit=unit)
         stated = tuple(
-            replace(each, scale=None if each.scale == "absolute" else each.scale).converted_for(analysis)
+            replace(each, scale=None if each.has_unit else each.scale).converted_for(analysis)
             for each in as_stated(self.settings, self.stated)
         )
         return replace(self, analysis=with_converted(analysis, stated), stated=stated)

@@ -5,7 +5,6 @@ from functools import partial
 import streamlit as st
 
 from metadid_core.model.dials import linear_steps
-from metadid_core.model.priors import outcome_unit
 from metadid_core.model.settings import BELIEFS, why_inert
 from metadid_core.studies.checks import check
 from metadid_core.wording.doubt import DOUBTS, doubt_label
@@ -27,11 +26,11 @@ TRACKS = {
 
 
 def shift_control() -> None:
-    reach = 2 * outcome_unit(analysis.studies, settings.scale) if analysis.studies else 1
+    reach = 2 * settings.analysis_scale.prior_unit(analysis.studies) if analysis.studies else 1
     units = Units.of(settings)
     show = partial(units.shift, mixed_directions=check(analysis.data).mixed_directions)
     controls.setting_slider(
-        "pp_trend_shift", Track(linear_steps(-reach, reach, 100), show, units.factor), scene
+        "pp_trend_shift", Track(linear_steps(-reach, reach, 100), show, units.display), scene
     )
     if scene:
         panels.words(scene.picture, "trend")

@@ -11,6 +11,7 @@ from metadid_core.charts.style import (
     NAIVE_COLOUR,
     POOLED_COLOUR,
     effect_axis,
+    effect_ticks,
     finish,
     layer,
     padded,
@@ -19,8 +20,9 @@ from metadid_core.charts.style import (
 )
 from metadid_core.model.readings import TREND
 from metadid_core.results.fit import Fit
+from metadid_core.studies.lists import count_of
 from metadid_core.studies.study import by_study
-from metadid_core.wording.units import count_of, ways
+from metadid_core.wording.units import ways
 from pages.checks.hidden_controls import FEWEST_CONTROLLED, Hidden
 from pages.checks.verdict import SURPRISING
 
@@ -95,22 +97,24 @@ def borrowing_chart(fit: Fit, hidden: Sequence[Hidden]) -> alt.LayerChart:
     for row in hidden:
         own = {
             "name": row.study.id,
-            "found": row.found * units.factor,
+            "found": units.display.position(row.found),
             "truth": units.number(row.found, units.precision),
         }
         text = units.number(row.face_value, units.precision)
         faces.append(
-            own | {"way": FACE_VALUE, "value": row.face_value * units.factor, "text": text, "fill": 0.6}
+            own
+            | {"way": FACE_VALUE, "value": units.display.position(row.face_value), "text": text, "fill": 0.6}
         )
         corrected.append(own | {"way": CORRECTED, **span(row.corrected, units), "fill": 0.9 * row.held})
 
     rows = faces + corrected
-    across = padded(row.found * units.factor for row in hidden)
-    x = effect_axis("found", units.axis("What the study found with its control"), across)
+    across = padded(units.display.position(row.found) for row in hidden)
+    x = effect_axis("found", units.axis("What the study found with its control"), across, units)
     y = alt.Y(
         "value:Q",
         title=units.axis("Estimate without it"),
         scale=alt.Scale(zero=False, nice=False, padding=10),
+        axis=effect_ticks(units),
     )
     ways_shown, legend = [CORRECTED, FACE_VALUE], alt.Legend(title=None)
     colours = alt.Scale(domain=ways_shown, range=[POOLED_COLOUR, NAIVE_COLOUR])

@@ -32,8 +32,8 @@ def cells(fit: Fit) -> str:
 def agreement(fit: Fit) -> str:
     return (
         "How far each design's studies lie from the rest, after any corrections that the assumptions allow. "
-        f"A design lies apart when its {fit.units.level_name} excludes zero. This is not a comparison of one "
-        "subtotal with another."
+        f"A design lies apart when its {fit.units.level_name} excludes {fit.units.null_name}. "
+        "This is not a comparison of one subtotal with another."
     )
 
 

@@ -12,6 +12,7 @@ from metadid_core.charts.style import (
     POOLED_COLOUR,
     by_design,
     effect_axis,
+    effect_ticks,
     finish,
     layer,
     padded,
@@ -34,7 +35,9 @@ def agreement_chart(fit: Fit, checks: Sequence[DesignCheck]) -> alt.LayerChart:
     """How far each design's studies lie from the rest."""
     misses = {DESIGN_LABELS[check.design]: check.miss for check in checks}
     colours = {DESIGN_LABELS[design]: colour for design, colour in DESIGN_COLOURS.items()}
-    ends = [end * fit.units.factor for miss in misses.values() for end in (0, miss.lower, miss.upper)]
+    ends = [
+        fit.units.display.position(end) for miss in misses.values() for end in (0, miss.lower, miss.upper)
+    ]
     texts = design_misses(fit, checks)
     return interval_chart(misses, fit.units, colours, "Unexplained difference", padded(ends), texts)
 
@@ -42,12 +45,12 @@ def agreement_chart(fit: Fit, checks: Sequence[DesignCheck]) -> alt.LayerChart:
 def funnel_chart(funnel: Funnel) -> alt.LayerChart:
     """Over contours of significance, which tell a gap left by unpublished studies from other asymmetry."""
     units, studies = funnel.fit.units, by_study(funnel.fit.model.studies)
-    designs = [min((row.design for row in own), key=DESIGNS.index) for own in studies.values()]
+    designs = [min((row.design for row in own), key=list(DESIGNS).index) for own in studies.values()]
     columns = zip(studies, designs, funnel.values.tolist(), funnel.errors.tolist(), strict=True)
     rows = [
         {
-            "value": value * units.factor,
-            "error": error * units.factor,
+            "value": units.display.position(value),
+            "error": units.display.spread(error),
             "name": name,
             "design": DESIGN_LABELS[design],
             "text": units.number(value, error),
@@ -56,20 +59,22 @@ def funnel_chart(funnel: Funnel) -> alt.LayerChart:
     ]
     deepest = 1.08 * float(funnel.errors.max())
     band = [
-        {"error": error * units.factor, **span(funnel.expected(error), units)}
+        {"error": units.display.spread(error), **span(funnel.expected(error), units)}
         for error in np.linspace(0, deepest, 20).tolist()
     ]
     domain = padded([0, band[-1]["lower"], band[-1]["upper"], *(row["value"] for row in rows)])
     y = alt.Y(
         "error:Q",
-        title=units.axis("Standard error"),
-        scale=alt.Scale(domain=[deepest * units.factor, 0], nice=False),
+        title=units.for_spread().axis("Standard error"),
+        scale=alt.Scale(domain=[units.display.spread(deepest), 0], nice=False),
         axis=alt.Axis(grid=False, tickCount=6),
     )
-    x = effect_axis("lower", units.axis("Corrected effect" if funnel.corrected else "Effect"), domain)
+    x = effect_axis("lower", units.axis("Corrected effect" if funnel.corrected else "Effect"), domain, units)
     edge = layer(band).mark_line(color=POOLED_COLOUR, strokeDash=[4, 4], strokeWidth=1.2, orient="horizontal")
     layers = [
-        _contours(deepest * units.factor).encode(x=x.axis(grid=False, tickCount=7), y=y),
+        _contours(units.display.spread(deepest)).encode(
+            x=x.axis(effect_ticks(units, "x", grid=False, tickCount=7)), y=y
+        ),
         *(edge.encode(x=alt.X(f"{end}:Q"), y=y) for end in ("lower", "upper")),
         layer(band[:1]).mark_rule(color=POOLED_COLOUR).encode(x=alt.X("value:Q")),
         layer(rows)
@@ -94,7 +99,7 @@ def _contours(deepest: float) -> alt.Chart:
 def trace_chart(fit: Fit, parameter: str) -> alt.LayerChart:
     """The chains of a Stan fit, thinned for drawing."""
     units, label = fit.units.for_parameter(parameter), parameter_label(parameter)
-    chains = fit.draws(parameter).reshape(fit.posterior.diagnostics.chains or 1, -1) * units.factor
+    chains = units.display.position(fit.draws(parameter)).reshape(fit.posterior.diagnostics.chains or 1, -1)
     step = max(chains.shape[1] // TRACE_POINTS, 1)
     rows = [
         {"chain": f"Chain {number}", "draw": step * i + 1, "value": value}
@@ -110,6 +115,7 @@ def trace_chart(fit: Fit, parameter: str) -> alt.LayerChart:
                 "value:Q",
                 title=units.axis(label) if on_effect_scale(parameter) else label,
                 scale=alt.Scale(zero=False),
+                axis=effect_ticks(units),
             ),
             color=alt.Color("chain:N", title=None, scale=alt.Scale(scheme="viridis")),
             tooltip=["chain:N", "draw:Q", alt.Tooltip("value:Q", format=".3g")],

@@ -12,12 +12,12 @@ from metadid_core.results.classical import StudyMeans
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import Funnel
 from metadid_core.results.predictive import StudyCheck, replicated_effects
+from metadid_core.studies.lists import count_of
 from metadid_core.studies.study import DESIGN_LABELS, by_study
 from metadid_core.wording.categories import quantity_label
 from metadid_core.wording.caveats import FEW_STUDIES
 from metadid_core.wording.corrections import TIME_TREND, biases, has_offsets
 from metadid_core.wording.printing import brief_beside, joined
-from metadid_core.wording.units import count_of
 from pages.checks.agreement import DesignCheck, mean_miss
 from pages.checks.measured_biases import measured_biases
 from pages.checks.prior_conflict import Conflict, prior_conflicts
@@ -109,7 +109,9 @@ def _overall_faults(fit: Fit) -> Iterator[str]:
         yield f"The model's predictions are off: on average the studies lie {off}."
         if fit.settings.priors.chosen() and not conflicts:
             yield _Advice("Look again at your priors, which together may conflict with the data.")
-        elif not conflicts and any(study.randomised and study.design == "did" for study in fit.model.studies):
+        elif not conflicts and any(
+            study.randomised and study.traits.has_all_cells for study in fit.model.studies
+        ):
             yield _Advice("See whether the arms of the studies marked as randomised really started level.")
 
 

@@ -43,15 +43,15 @@ def gap_chart(comparison: Comparison) -> alt.LayerChart:
     rows: list[Row] = [
         {
             "label": label,
-            "start": first * units.factor,
-            "end": last * units.factor,
+            "start": units.display.position(first),
+            "end": units.display.position(last),
             "text": units.number(amount, comparison.precision),
             "colour": METHOD_COLOURS.get(label, GREY),
         }
         for label, first, last, amount in steps
     ]
     # The interval sets the least range, so that a trivial gap looks trivial.
-    domain = padded(x * units.factor for x in (*points, pooled.lower, pooled.upper))
+    domain = padded(units.display.position(x) for x in (*points, pooled.lower, pooled.upper))
     y = alt.Y("label:N", scale=alt.Scale(domain=[row["label"] for row in rows]), axis=_ROW_AXIS)
     common = {
         "y": y,
@@ -61,7 +61,7 @@ def gap_chart(comparison: Comparison) -> alt.LayerChart:
     layers = [
         layer(rows[1:-1])
         .mark_bar(height=16)
-        .encode(x=effect_axis("start", units.axis(), domain), x2=alt.X2("end:Q"), **common),
+        .encode(x=effect_axis("start", units.axis(), domain, units), x2=alt.X2("end:Q"), **common),
         layer([rows[0], rows[-1]])
         .mark_point(filled=True, opacity=1, size=160)
         .encode(x=alt.X("end:Q"), **common),
@@ -98,7 +98,7 @@ def share_chart(shares: Mapping[str, Mapping[Design, float]]) -> alt.LayerChart:
             rows.append({"method": method, "design": DESIGN_LABELS[design], "text": text, **bar})
             start = end
     y = row_places(len(shares))
-    x = effect_axis("start", "Share of the weight (%)", (0, round(max(row["end"] for row in rows), 6)))
+    x = effect_axis("start", "Share of the weight (%)", (0, round(max(row["end"] for row in rows), 6)), None)
     colour = by_design(design for weights in shares.values() for design in weights)["color"]
     about = tooltips(method="Method", design="Design", text="Weight")
     wide = [row for row in rows if row["end"] - row["start"] > 5]

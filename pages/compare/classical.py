@@ -41,7 +41,7 @@ def ordinary_analysis(model: Model) -> RandomEffects:
 
 
 def both_ways(model: Model) -> BothWays | None:
-    complete = model.of_design("did") & model.readings.seen[:, START]
+    complete = model.readings.seen[:, START] & [study.traits.has_control for study in model.studies]
     if not complete.any():
         return None
     ways = (_pooled(model, readings, complete) for readings in ([EFFECT], [EFFECT, START], [START]))

@@ -34,7 +34,7 @@ WIDER = 1.5
 def ordinary_sentence(fit: Fit) -> str:
     found, units = ordinary_analysis(fit.model), fit.units
     pooled = normal_interval(found.value, found.error, units.level)
-    tau = units.number(found.tau, pooled.upper - pooled.lower)
+    tau = units.for_spread().number(found.tau, pooled.upper - pooled.lower)
     spread = i_squared(fit.model, found.tau)
     own = "" if spread is None else f"; its own τ is {tau} and its I² {percent(spread)}"
     return f"Ordinary meta-analysis of the face values gives {units.full(pooled)}{own}."
@@ -65,12 +65,14 @@ def _gap(comparison: Comparison) -> Iterator[str]:
     numbers = {name: units.number(part, precision) for name, part in gap.items()}
     if abs(total) >= NEGLIGIBLE * precision:
         parts = [f"{numbers[name] if len(gap) > 1 else 'all of it'} is {_cause(fit, name)}" for name in gap]
-        yield f"The naive model moves the estimate by {units.amount(total, precision)}: {joined(parts)}."
+        yield f"The naive model moves the estimate by {units.size(units.number(total, precision))}: {joined(parts)}."
     elif min(gap.values()) <= -NEGLIGIBLE * precision and max(gap.values()) >= NEGLIGIBLE * precision:
         parts = [f"{name} ({number})" for name, number in numbers.items()]
         yield f"The naive and pooled estimates agree by luck: {joined(parts)} all but cancel."
     else:
-        moved = f"moves it by only {units.amount(total, precision)}" if total else "does not move it"
+        moved = (
+            f"moves it by only {units.size(units.number(total, precision))}" if total else "does not move it"
+        )
         small = f"dropping the {joined(corrections(fit.model))} {moved}"
         yield f"The naive estimate agrees with the pooled one: {f'{ignored}, and ' if ignored else ''}{small}."
         yield from (_size(comparison, bias) for bias in biases(fit.model) if bias.measured)
@@ -151,7 +153,7 @@ def _final_values(comparison: Comparison) -> Iterator[str]:
         yield (
             f"In {studies} with both arms' baselines, final values give {units.number(final, precision)} and "
             f"changes give {units.number(changes, precision)}, {because} the treated start "
-            f"{units.amount(abs(start), precision)} {down if start < 0 else up} than the controls."
+            f"{units.size(units.number(abs(start), precision))} {down if start < 0 else up} than the controls."
         )
-        if any(study.randomised and study.design == "did" for study in comparison.pooled.model.studies):
+        if any(study.randomised and study.traits.has_all_cells for study in comparison.pooled.model.studies):
             yield "Where a study is marked as randomised, the models put such a start down to chance."

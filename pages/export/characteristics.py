@@ -8,7 +8,7 @@ from metadid_core.model.regression import as_level
 from metadid_core.results.fit import Fit
 from metadid_core.results.risk_of_bias import deciding, domains
 from metadid_core.studies.checks import check
-from metadid_core.studies.study import DESIGN_LABELS, Study, by_study
+from metadid_core.studies.study import Study, by_study
 from pages.export.document import NO_REASON
 from pages.findings.people import people
 
@@ -71,11 +71,11 @@ def _common_design(fit: Fit) -> str:
 
 def _design(row: Study) -> str:
     traits = {
-        "randomised": row.randomised and row.design != "pp",
+        "randomised": row.randomised and row.traits.has_control,
         "clustered": row.treatment.clusters > 0 or row.control.clusters > 0,
         "crossover": row.crossover,
     }
-    return ", ".join([DESIGN_LABELS[row.design], *(name for name, has in traits.items() if has)])
+    return ", ".join([row.traits.label, *(name for name, has in traits.items() if has)])
 
 
 def _people(rows: Sequence[Study]) -> str:

@@ -33,7 +33,7 @@ def estimates(subject: Subject) -> pd.DataFrame:
             "Quantity": quantity_label(fit.model, name),
             "Parameter": name,
             **_numbers("Median", fit.estimate(name), fit.units.for_parameter(name)),
-            "Unit": fit.units.name if on_effect_scale(name) else "",
+            "Unit": fit.units.for_parameter(name).name if on_effect_scale(name) else "",
             "Prior": prior_text(fit, name) if name in fit.model.priors else "",
         }
         for name in fit.parameters
@@ -46,7 +46,7 @@ def studies(subject: Subject) -> pd.DataFrame:
     table = pd.DataFrame(
         {
             "Study": result.study.id,
-            "Design": DESIGN_LABELS[result.study.design],
+            "Design": result.study.traits.label,
             **_numbers("Face value", result.face_value, fit.units),
             **_numbers("Corrected", result.corrected, fit.units),
             "Unit": fit.units.name,
@@ -104,9 +104,9 @@ def notes(subject: Subject) -> pd.DataFrame:
 def _numbers(name: str, estimate: Estimate, units: Units) -> dict[str, float]:
     prefix = "" if name == "Median" else f"{name}: "
     return {
-        name: estimate.value * units.factor,
-        f"{prefix}{units.level_name}, lower": estimate.lower * units.factor,
-        f"{prefix}{units.level_name}, upper": estimate.upper * units.factor,
+        name: units.display.effect(estimate.value),
+        f"{prefix}{units.level_name}, lower": units.display.effect(estimate.lower),
+        f"{prefix}{units.level_name}, upper": units.display.effect(estimate.upper),
     }
 
 

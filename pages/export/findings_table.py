@@ -32,7 +32,7 @@ def _results(finding: OutcomeFinding, name_level: bool) -> list[str]:
     if not (fit := finding.fit):
         return ["–", "–", "–", "Not analysed"]
     units, share = fit.units, model_i_squared(fit)
-    tau = units.center(fit.heterogeneity)
+    tau = units.for_spread().center(fit.heterogeneity)
     effect = units.brief(fit.estimate()) + f", {units.level_name}" * name_level
     return [effect, tau, percent(share.value) if share else "–", _conclusion(finding)]
 

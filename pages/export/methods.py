@@ -7,7 +7,6 @@ from dataclasses import replace
 from metadid_core import __version__
 from metadid_core.engines import toolchain
 from metadid_core.model.declarations import Methods
-from metadid_core.model.divisors import borrows_baseline
 from metadid_core.model.estimate import estimate
 from metadid_core.model.model import prior_name
 from metadid_core.model.r_package import differences
@@ -19,12 +18,13 @@ from metadid_core.results.funnel import LEVEL, funnel
 from metadid_core.results.sensitivity.conclusion import claim
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.small_studies import TOPIC
+from metadid_core.studies.lists import count_of
 from metadid_core.studies.study import by_study
 from metadid_core.wording.assumptions import correlation_sentences
 from metadid_core.wording.categories import quantity_label
 from metadid_core.wording.joining import structure_sentences
 from metadid_core.wording.printing import joined
-from metadid_core.wording.units import count_of, rounded
+from metadid_core.wording.units import rounded
 from pages.checks.small_studies import egger_sentence
 from pages.export.references import Cited
 from pages.results.parameters import prior_text
@@ -59,40 +59,17 @@ def _data(fit: Fit) -> Iterator[str]:
 
 
 def _scale(fit: Fit) -> Iterator[str]:
-    settings = fit.settings
-    designs = {study.design for study in fit.model.studies if not study.reported}
-    if settings.scale == "absolute":
-        yield f"Effects are differences in means, in {settings.unit.strip() or 'the units of the outcome'}."
-    elif not designs:
-        yield f"Effects are in {fit.units.name}, as reported."
-    elif settings.scale == "smd":
-        after = fit.model.standardiser.time == "post"
-        sd = "SD after treatment" if after else "baseline SD"
-        yield f"Effects are standardised by the pooled {sd}, with a small-sample correction ({Cited.HEDGES})."
-        if "rct" in designs and not after and not fit.model.standardiser.converted:
-            yield "Post-only studies were standardised by their pooled SD after treatment."
+    scale = fit.settings.analysis_scale
+    if scale.has_unit or not all(study.reported for study in fit.model.studies):
+        yield from scale.methods(fit.model.studies, fit.settings)
     else:
-        mean = "control mean" if designs == {"rct"} else "baseline mean"
-        borrowers = by_study(row for row in fit.model.studies if borrows_baseline(row, settings))
-        yield f"Each study's effect was divided by {'a' if borrowers else 'its'} {mean}."
-        if borrowers:
-            yield (
-                f"For {count_of(len(borrowers))} of change scores, that was borrowed: the mean baseline "
-                "of the controlled studies that used the same measure and reported one."
-            )
-        if designs > {"rct"}:
-            yield "For post-only studies, that was the control mean after treatment."
-        if settings.match_r or designs == {"did_change"}:
-            yield "The divisor was taken as exact."
-        else:
-            but = ", except in change-score studies" if "did_change" in designs else ""
-            yield f"The divisor's sampling error was carried by the delta method{but}."
+        yield f"Effects are in {fit.units.name}, as reported."
 
 
 def _model(fit: Fit) -> Iterator[str]:
     settings, model = fit.settings, fit.model
     yield "We pooled the studies with a Bayesian hierarchical model; this is the main analysis."
-    if not model.of_design("rct").all():
+    if not all(study.traits.is_post_only for study in model.studies):
         yield (
             "Each study was treated as a 2 × 2 experiment (control and treatment, before and after), "
             "fully or partly observed."
@@ -124,8 +101,8 @@ def _priors(fit: Fit) -> Iterator[str]:
     for origin, own in (("The priors that we chose were", True), ("The default priors were", False)):
         if these := [described(name) for name in names if (prior_name(name) in chosen) == own]:
             yield f"{origin}: {'; '.join(these)}."
-    if fit.settings.scale != "relative":
-        yield f"Priors on effects, trends and imbalances are in {fit.units.name}."
+    if not fit.settings.analysis_scale.divides_by_baseline:
+        yield f"Priors on effects, trends and imbalances are in {fit.units.for_spread().name}."
 
 
 def _computation(fit: Fit) -> Iterator[str]:

@@ -19,10 +19,11 @@ from metadid_core.results.sensitivity.tipping import tipping_point
 from metadid_core.results.sensitivity.trials import Finding
 from metadid_core.studies.checks import check
 from metadid_core.studies.hints import hints
+from metadid_core.studies.lists import count_of
 from metadid_core.studies.study import DESIGN_LABELS, by_study
 from metadid_core.wording.conversions import converted_sentence
 from metadid_core.wording.printing import joined
-from metadid_core.wording.units import chance, count_of
+from metadid_core.wording.units import chance
 from pages.checks import convergence
 from pages.checks.agreement import design_checks
 from pages.checks.small_studies import adjusted_sentence, asymmetry_sentence, egger_sentence
@@ -117,7 +118,7 @@ class OutcomeResults:
             f"The pooled effect is {units.full(fit.estimate())}.",
             pooled_meaning(fit),
             f"The {benefit.label[0].lower()}{benefit.label[1:]} is {chance(benefit.probability)}.",
-            f"The SD of true effects between studies, τ, is {units.full(fit.heterogeneity)}.",
+            f"The SD of true effects between studies, τ, is {units.for_spread().full(fit.heterogeneity)}.",
             _i_squared_sentence(fit),
             f"The effect predicted for a new study is {units.full(fit.estimate('treatment_effect_new'))}.",
             f"See {_labels([*_blocks(forest), parameters])}.",

@@ -41,7 +41,7 @@ def print_spec(subject: Subject, figure: Figure, *, titled: bool = True) -> dict
 
 def subtitle(subject: Subject, scaled: bool = True) -> str:
     fit, units = subject.fit, subject.fit.units
-    scale = f"Standardised, in {units.name}" if units.scale == "smd" else f"Scale: {units.name}"
+    scale = f"Standardised, in {units.name}" if units.display.is_standardised else f"Scale: {units.name}"
     parts = [scale * scaled, f"{units.level_name}s", fit.study_count]
     return " · ".join(filter(None, [*parts, "Simulated data" if subject.simulated else ""]))
 

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from metadid_core.model.presets import exchanged, preset_of
+from metadid_core.model.scales import SCALES
 from metadid_core.model.settings import BELIEFS, SamplerSettings
 from metadid_core.studies import tables
 from metadid_core.work import answers, edits
@@ -30,7 +31,7 @@ def same_units(source: Work, target: Work) -> bool:
     """Whether a number means the same in both. An outcome's own units are never another's."""
     scale = source.settings.scale
     answered = source.measure and target.measure and "units" not in source.questions
-    return bool(answered) and scale == target.settings.scale != "absolute"
+    return bool(answered) and scale == target.settings.scale and not SCALES[scale].has_unit
 
 
 def _copied(source: Work, target: Work) -> Work:

@@ -30,7 +30,7 @@ def row(found: OutcomeFinding, instead: str = "", *, name_level: bool = False) -
     if found.fit:
         unit = (
             ""
-            if found.fit.settings.scale == "absolute" and not found.fit.units.unit
+            if found.fit.settings.analysis_scale.has_unit and not found.fit.units.unit
             else found.fit.units.suffix
         )
         pooled, naive = table.estimates(found)
@@ -51,7 +51,11 @@ def _cell(text: str, detail: str, kind: str = "", unit: str = "") -> str:
 def _conclusion(found: OutcomeFinding) -> str:
     if not (claim := found.claim):
         return _cell(table.UNSTATED, "state one on Sensitivity")
-    size = f" by over {claim.units.exact(abs(claim.boundary))}" if claim.boundary else ""
+    size = (
+        f" by over {claim.units.size(claim.units.exact(abs(claim.boundary)), named=False)}"
+        if claim.boundary
+        else ""
+    )
     detail = f"“Treatment {claim.verbs[claim.direction]} it{size}”"
     return _cell(table.verdict(found), detail, f"verdict {'holds' if claim.holds else 'fails'}")
 

@@ -4,9 +4,9 @@ from functools import partial
 
 import streamlit as st
 
+from metadid_core.studies.lists import count_of
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import by_study
-from metadid_core.wording.units import count_of
 from pages.data import looks
 from pages.findings import across
 from pages.shared import state

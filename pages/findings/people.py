@@ -28,7 +28,7 @@ def people(rows: Sequence[Study]) -> People:
     crossing = set[int]()
     for row, (control, own) in zip(rows, find_ties(rows, Settings()).people.tolist(), strict=True):
         treated[own] = max(treated[own], row.treatment.n)  # NaN is never the larger
-        if row.design != "pp":
+        if row.traits.has_control:
             controls[control] = max(controls[control], row.control.n)
         if row.crossover:  # the treated are their own controls
             crossing.add(own)

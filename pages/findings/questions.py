@@ -7,10 +7,10 @@ from typing import Any
 
 import streamlit as st
 
+from metadid_core.model.scales import SCALES
 from metadid_core.reading import units
-from metadid_core.studies.lists import listed
+from metadid_core.studies.lists import count_of, listed
 from metadid_core.studies.study import by_study
-from metadid_core.wording.units import count_of
 from metadid_core.work.work import Work
 from pages.data import outcome
 from pages.shared import panels, state
@@ -121,7 +121,8 @@ def _choice(question: _Question, whose: str, places: list[int], answer: str | No
 
 def _answer(question: _Question, places: list[int], answer: str | None, *, in_bulk: bool) -> None:
     review = state.review()
-    if answer == "absolute" and in_bulk:  # A mean difference of unlike units must be chosen on its own row.
+    # A mean difference of unlike units must be chosen on its own row.
+    if in_bulk and any(name == answer and scale.has_unit for name, scale in SCALES.items()):
         places = [place for place in places if len(units.among(review.outcomes[place].analysis.studies)) < 2]
         if not places:
             st.toast("The rest differ in unit, so they need another measure.")

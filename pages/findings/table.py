@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from metadid_core.model.estimate import Estimate
+from metadid_core.wording.units import Units
 from pages.findings.finding import OutcomeFinding, Robustness
 
 MEANING = (
@@ -43,9 +44,12 @@ def estimates(found: OutcomeFinding) -> list[tuple[str, str]]:
 def in_numbers(findings: Sequence[OutcomeFinding]) -> pd.DataFrame:
     """Unrounded, in the units on screen."""
 
-    def numbers(name: str, effect: Estimate | None, factor: float) -> dict[str, float | None]:
+    def numbers(name: str, effect: Estimate | None, units: Units | None) -> dict[str, float | None]:
         parts = {name: "value", f"{name}, lower": "lower", f"{name}, upper": "upper"}
-        return {title: getattr(effect, part) * factor if effect else None for title, part in parts.items()}
+        return {
+            title: units.display.effect(getattr(effect, part)) if units and effect else None
+            for title, part in parts.items()
+        }
 
     def row(found: OutcomeFinding) -> dict[str, object]:
         units, tested = found.fit.units if found.fit else None, found.robustness()
@@ -53,8 +57,8 @@ def in_numbers(findings: Sequence[OutcomeFinding]) -> pd.DataFrame:
             "Outcome": found.name,
             "Studies": found.studies,
             "People": found.people.count if found.people.complete else str(found.people),
-            **numbers("Pooled", found.pooled, units.factor if units else 1),
-            **numbers("Naive", found.naive, units.factor if units else 1),
+            **numbers("Pooled", found.pooled, units),
+            **numbers("Naive", found.naive, units),
             "Unit": units and units.name,
             "Interval": units and units.level_name,
             "Conclusion": str(found.claim or ""),

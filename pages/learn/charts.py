@@ -174,7 +174,7 @@ def _colour(colours: Mapping[str, str]) -> alt.Color:
 
 
 def _truth_line(truth: float) -> list[alt.Chart]:
-    line = layer([{"value": truth * UNITS.factor, "text": "Truth"}]).encode(y=alt.Y("value:Q"))
+    line = layer([{"value": UNITS.display.position(truth), "text": "Truth"}]).encode(y=alt.Y("value:Q"))
     return [
         line.mark_rule(**_TRUTH_RULE),
         line.mark_text(align="left", x="width", dx=6).encode(text=alt.Text("text:N")),

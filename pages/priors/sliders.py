@@ -28,7 +28,7 @@ NOTES = {
 
 def edit(model: Model, name: str, scene: Scene | None) -> None:
     parameter = parameters_of(model, name)[0]
-    prior, units = model.priors[parameter], Units.of(model.settings).for_parameter(parameter)
+    prior = model.priors[parameter]
     st.markdown(f"**{prior_label(name)}**", help=f"In the model: {Priors.model_fields[name].description}")
     if is_spread(name) and name != "rho_sd" and isinstance(prior, Cauchy | Normal):
         width = prior.scale if isinstance(prior, Cauchy) else prior.sd
@@ -36,9 +36,10 @@ def edit(model: Model, name: str, scene: Scene | None) -> None:
         bound = state.bind(f"family:{name}", prior.family, lambda family: _set(name, families[family]))
         st.radio("Family", list(FAMILIES), format_func=FAMILIES.__getitem__, horizontal=True, **bound)
     for dial in dials(model, name, fine=True):
+        units = Units.of(model.settings).for_prior(parameter, dial.field)
         slider(
             dial.label,
-            Track(dial.values, units.exact, units.factor),
+            Track(dial.values, units.exact, units.display),
             value=getattr(prior, dial.field),
             key=f"prior:{name}:{dial.field}",
             write=partial(_turn, name, prior, dial.field),

@@ -4,9 +4,17 @@ from collections.abc import Sequence
 
 import altair as alt
 
-from metadid_core.charts.style import POOLED_COLOUR, Row, by_design, finish, layer, span, tooltips
+from metadid_core.charts.style import (
+    POOLED_COLOUR,
+    Row,
+    by_design,
+    effect_ticks,
+    finish,
+    layer,
+    span,
+    tooltips,
+)
 from metadid_core.results.fit import Fit
-from metadid_core.studies.study import DESIGN_LABELS
 from metadid_core.wording.reach import WEEKS
 from pages.results.moderators import Covariate, regression_band
 from pages.shared.study_results import StudyResult, face_values_less_bias
@@ -18,12 +26,12 @@ def bubble_chart(fit: Fit, covariate: Covariate, results: Sequence[StudyResult])
     rows = [
         {
             "x": x,
-            "value": value * units.factor,
+            "value": units.display.position(value),
             "size": max(weights[study.id], 0),
             "name": study.id,
             "at": f"{x:g}",
             "text": units.number(value),
-            "design": DESIGN_LABELS[study.design],
+            "design": study.traits.label,
         }
         for study, x, value in zip(
             fit.model.studies, covariate.values, face_values_less_bias(fit).tolist(), strict=True
@@ -33,7 +41,7 @@ def bubble_chart(fit: Fit, covariate: Covariate, results: Sequence[StudyResult])
     axis = alt.Axis(format="~g", title=covariate.column)  # no thousands separator in a year
     spacing: Row = {"type": "log", "base": 2} if covariate.column == WEEKS else {"zero": False}
     x = alt.X("x:Q", scale=alt.Scale(nice=False, padding=20, **spacing), axis=axis)
-    y = alt.Y("lower:Q", title=units.axis(), scale=alt.Scale(zero=False))
+    y = alt.Y("lower:Q", title=units.axis(), scale=alt.Scale(zero=False), axis=effect_ticks(units))
     layers = [
         band.mark_area(color=POOLED_COLOUR, opacity=0.2).encode(x=x, y=y, y2=alt.Y2("upper:Q")),
         band.mark_line(color=POOLED_COLOUR, strokeWidth=2.5).encode(x=x, y=alt.Y("value:Q")),

@@ -56,7 +56,7 @@ def trend_at(fit: Fit, pool: str, column: str, value: Value) -> Estimate:
 def trend_sentences(fit: Fit) -> Iterator[tuple[str, str]]:
     """Each part of the mean trend: its name, and its size."""
     model = fit.model
-    turned = f"; above zero is {ways(True)[1]}" if fit.mixed_directions else ""
+    turned = f"; above {fit.units.null_name} is {ways(True)[1]}" if fit.mixed_directions else ""
 
     def size(name: str) -> str:
         return fit.units.full(fit.estimate(name))

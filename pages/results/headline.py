@@ -30,7 +30,7 @@ def chance_of_benefit(fit: Fit, parameter: str = POOLED) -> Chance:
     rises = fit.benefit == "higher" if fit.benefit else fit.estimate().value > 0
     sign = 1.0 if rises else -1.0
     what = "benefit" if fit.benefit else "a rise" if rises else "a fall"
-    size = f" over {fit.units.exact(threshold)}" if threshold else ""
+    size = f" over {fit.units.size(fit.units.exact(threshold), named=False)}" if threshold else ""
     below = chance_below(fit.marginal(parameter), sign * threshold)
     return Chance(f"Chance of {what}{size}", 1 - below if rises else below, sign * threshold)
 
@@ -82,7 +82,7 @@ def extra_trend_sentence(fit: Fit) -> str:
 
 
 def _uncontrolled_weight(fit: Fit) -> float:
-    return max(float(study_weights(fit)[fit.model.of_design("pp")].sum()), 0)
+    return max(float(study_weights(fit)[[not s.traits.has_control for s in fit.model.studies]].sum()), 0)
 
 
 def pooled_meaning(fit: Fit) -> str | None:

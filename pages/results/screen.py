@@ -73,7 +73,9 @@ with st.container(horizontal=True, key="cards"):
         f"{units.level_name}, a prediction",
         "Where the true effect of one more such study would lie, given how much effects differ.",
     )
-    panels.estimate_card("Spread between studies", spread, units, "Heterogeneity: the SD of true effects, τ.")
+    panels.estimate_card(
+        "Spread between studies", spread, units.for_spread(), "Heterogeneity: the SD of true effects, τ."
+    )
 
 left, right = panels.margin_and_body("posterior")
 with left:

@@ -25,11 +25,12 @@ from metadid_core.results.risk_of_bias import RISKS, domains
 from metadid_core.results.sensitivity.subsets import columns
 from metadid_core.studies import tables
 from metadid_core.studies.checks import check
+from metadid_core.studies.lists import count_of
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Study, by_study
 from metadid_core.wording.corrections import IMBALANCE, TIME_TREND
 from metadid_core.wording.printing import joined
-from metadid_core.wording.units import Units, chance, count_of
+from metadid_core.wording.units import Units, chance
 from metadid_core.work.forest import DESIGN, ForestChoices
 from pages.results.moderators import covariates
 from pages.shared.intervals import interval_chart
@@ -122,7 +123,7 @@ class Subgroups:
     def model_sentence(self) -> str:
         sentences = [
             "Each subgroup's effect is the mean for its own studies. The subgroups come from one model, "
-            f"which leaves an unexplained SD between studies of {self.units.brief(self.spread)}."
+            f"which leaves an unexplained SD between studies of {self.units.for_spread().brief(self.spread)}."
         ]
         if self.own_trends:
             sentences.append("Each subgroup with control arms has its own mean time trend.")

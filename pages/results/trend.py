@@ -13,6 +13,7 @@ from metadid_core.charts.style import (
     POOLED_COLOUR,
     Row,
     by_design,
+    effect_ticks,
     finish,
     layer,
     span,
@@ -23,9 +24,9 @@ from metadid_core.model.population import BETA
 from metadid_core.model.reach import FOLLOW_UP, beyond, column_values, is_category
 from metadid_core.model.regression import as_level, levels
 from metadid_core.results.fit import Fit
-from metadid_core.studies.study import DESIGN_LABELS
+from metadid_core.studies.lists import count_of
 from metadid_core.wording.reach import column_title
-from metadid_core.wording.units import count_of, parameter_label
+from metadid_core.wording.units import parameter_label
 from pages.results.control_changes import ControlChange, trend_at
 
 CONTROL, WITHIN, BEYOND = "Control arm", "Uncontrolled study", "Uncontrolled, beyond any control arm"
@@ -64,7 +65,8 @@ def trend_chart(fit: Fit, changes: Sequence[ControlChange], column: str | None =
 def _against(fit: Fit, changes: Sequence[ControlChange], column: str) -> alt.LayerChart:
     names, (arms, borrowers) = _categories(fit, column), _points(fit, changes, column)
     pools = dict.fromkeys(change.pool for change in changes)
-    x, y, middle = _axis(column, names), alt.Y("lower:Q", title=fit.units.axis("Change")), alt.Y("value:Q")
+    x, middle = _axis(column, names), alt.Y("value:Q")
+    y = alt.Y("lower:Q", title=fit.units.axis("Change"), axis=effect_ticks(fit.units))
     band = layer([row for pool in pools for row in _band(fit, pool, column)]).encode(
         x=x, detail=alt.Detail("part:N")
     )
@@ -125,7 +127,7 @@ def _points(fit: Fit, changes: Sequence[ControlChange], column: str) -> tuple[li
         if values[change.row] is not None
     ], [
         point(i, BEYOND if outside[i] else WITHIN, 110)
-        | {"value": borrowed[i] * units.factor, "text": f"{units.number(borrowed[i])}, borrowed"}
+        | {"value": units.display.position(borrowed[i]), "text": f"{units.number(borrowed[i])}, borrowed"}
         for i in np.flatnonzero(model.adds_trend).tolist()
         if values[i] is not None
     ]
@@ -167,7 +169,7 @@ def _ranked(fit: Fit, changes: Sequence[ControlChange]) -> alt.LayerChart:
     """One stretch of studies for each mean trend, with that trend's interval as a band behind it."""
     units, ordered = fit.units, sorted(changes, key=lambda change: change.pool)
     rows = [
-        {"x": x, "name": row.study.id, "design": DESIGN_LABELS[row.study.design], **span(row.change, units)}
+        {"x": x, "name": row.study.id, "design": row.study.traits.label, **span(row.change, units)}
         for x, row in enumerate(ordered)
     ]
     pools = [change.pool for change in ordered]
@@ -186,7 +188,7 @@ def _ranked(fit: Fit, changes: Sequence[ControlChange]) -> alt.LayerChart:
         scale=alt.Scale(domain=[-0.5, len(rows) - 0.5], nice=False),
         axis=alt.Axis(labels=False, ticks=False, grid=False),
     )
-    y = alt.Y("lower:Q", title=units.axis("Change"))
+    y = alt.Y("lower:Q", title=units.axis("Change"), axis=effect_ticks(units))
     about = tooltips(name="Name", text=f"Change ({units.level_name})")
     style = by_design(change.study.design for change in changes)
     band, arms = (

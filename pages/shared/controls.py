@@ -89,7 +89,7 @@ def threshold(fit: Fit) -> None:
     effect = fit.estimate()
     # A power of two, so that the stops stay the same when Stan's draws replace the live ones.
     reach = 2.0 ** math.ceil(math.log2(1.1 * max(abs(effect.lower), abs(effect.upper))))
-    track = Track(linear_steps(0, reach), fit.units.exact, fit.units.factor)
+    track = Track(linear_steps(0, reach), fit.units.exact, fit.units.display)
     setting_slider("threshold", track, explain=False)
 
 

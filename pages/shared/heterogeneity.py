@@ -38,7 +38,7 @@ def percent(share: float) -> str:
 
 def heterogeneity_text(fit: Fit) -> str:
     """As in "τ = 1.9 (1.5 to 2.4); I² = 87% (81% to 91%)". With covariates, it is what they leave."""
-    text = f"τ = {fit.units.brief(fit.heterogeneity)}"
+    text = f"τ = {fit.units.for_spread().brief(fit.heterogeneity)}"
     if share := model_i_squared(fit):
         text += f"; I² = {percent(share.value)} ({percent(share.lower)} to {percent(share.upper)})"
     return text

@@ -45,7 +45,9 @@ def interval_chart(
         y=y, color=alt.Color("colour:N", scale=None), tooltip=tooltips(label="Row", text=units.level_name)
     )
     layers = [
-        marks.mark_rule(strokeWidth=3).encode(x=effect_axis("lower", title, domain), x2=alt.X2("upper:Q")),
+        marks.mark_rule(strokeWidth=3).encode(
+            x=effect_axis("lower", title, domain, units), x2=alt.X2("upper:Q")
+        ),
         marks.mark_point(filled=True, size=110, opacity=1).encode(x=alt.X("value:Q")),
         layer(rows).mark_text(align="left", x="width", dx=12).encode(y=y, text=alt.Text("text:N")),
         *no_effect_line(domain),

@@ -100,7 +100,7 @@ def test_the_zip_holds_the_whole_review(tmp_path, monkeypatch):
     table = pd.read_csv(tmp_path / "findings.csv")
     assert list(table["Outcome"]) == review.names
     assert list(table["Pooled"][:2]) == pytest.approx(
-        [f.estimate().value * f.units.factor for f in fits.values()]
+        [f.units.display.effect(f.estimate().value) for f in fits.values()]
     )
     again = Review.begun(load_files([tmp_path / "data.csv"]))
     assert again.names == list(fits)

@@ -12,8 +12,9 @@ from metadid_core import DataError
 from metadid_core.engines.stan import stan_data
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.model import build_model
-from metadid_core.model.priors import PRESETS, outcome_unit, preset_priors
+from metadid_core.model.priors import PRESETS, preset_priors
 from metadid_core.model.readings import START, TREND
+from metadid_core.model.scales import SCALES
 from metadid_core.model.settings import BELIEFS, Settings, label, why_inert
 from metadid_core.model.validation import find_problems
 from metadid_core.reading.load import to_dataset
@@ -97,7 +98,7 @@ def random_analysis(seed):
     return analysis.with_settings(
         **{name: value for name, value in OTHER_VALUES.items() if rng.random() < 0.15},
         scale=scale,
-        priors=preset_priors(preset, outcome_unit(analysis.studies, scale)),
+        priors=preset_priors(preset, SCALES[scale].prior_unit(analysis.studies)),
         benefit=rng.choice([None, "higher", "lower"]),
         threshold=rng.choice([0, 0.05]),
         interval=rng.choice([0.8, 0.95]),
@@ -189,7 +190,7 @@ def check_headline(fit):
     truth = np.abs([effect.lower, effect.upper])
     expected = [abs(effect.value), *(truth if crosses else sorted(truth))]
     rounding = 0.05 * (effect.upper - effect.lower)
-    assert np.array([size, *ends]) / fit.units.factor == pytest.approx(expected, abs=rounding)
+    assert fit.units.display.inverse(np.array([size, *ends])) == pytest.approx(expected, abs=rounding)
     assert level == 100 * fit.settings.interval
     if fit.settings.scale == "relative":
         assert effect.value > -1

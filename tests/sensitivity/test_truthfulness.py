@@ -156,7 +156,7 @@ def test_the_tipping_point(seed, find):
         assert min(beyond, key=lambda shift: abs(shift - start)) in flipped
         size, way = re.search(r"uncontrolled studies were (.*) (\w+) than", found.verdict).groups()
         signed = float(numbers(size)[0]) * (1 if way in ("higher", "better") else -1)
-        assert signed == pytest.approx(found.point * fit.units.factor, rel=0.05)
+        assert signed == pytest.approx(fit.units.display.effect(found.point), rel=0.05)
         if seen := find(r"(\w+) of the \d+ control arms.*the farthest is (\S+) away", found.verdict):
             farthest = numbers(seen[2])[0]
             assert farthest <= numbers(size)[0] if seen[1] == "None" else farthest >= numbers(size)[0]

@@ -10,8 +10,8 @@ from metadid_core.wording.units import Units
 from pages.shared.slider.track import Mistyped, Track
 
 PERCENT = Units("relative")
-PRIOR = Track(linear_steps(-1, 1, 200), PERCENT.exact, 100)
-SHIFT = Track(linear_steps(-0.5, 0.5, 100), partial(PERCENT.shift, mixed_directions=False), 100)
+PRIOR = Track(linear_steps(-1, 1, 200), PERCENT.exact, PERCENT.display)
+SHIFT = Track(linear_steps(-0.5, 0.5, 100), partial(PERCENT.shift, mixed_directions=False), PERCENT.display)
 RHO = Track(linear_steps(0, 0.95, 19), "{:g}".format)
 FACTOR = Track(linear_steps(0.5, 2, 15), "× {:g}".format)
 DOUBT = Track(list(DOUBTS), doubt_label)

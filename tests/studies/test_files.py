@@ -175,7 +175,7 @@ def test_a_workbooks_numbers_are_never_in_doubt_and_its_dates_and_errors_are_nam
 
 
 def test_the_template_has_a_sound_row_for_each_design():
-    assert tuple(study.design for study in studies(template())) == DESIGNS
+    assert [study.design for study in studies(template())] == list(DESIGNS)
     assert not read_sheet(template()).rivalled
 
 

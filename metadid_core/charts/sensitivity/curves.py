@@ -14,21 +14,32 @@ from metadid_core.charts.sensitivity.marks import (
     trial_row,
     trial_tooltips,
 )
-from metadid_core.charts.style import DESIGN_COLOURS, GREY, INK, POOLED_COLOUR, Row, finish, layer, padded
+from metadid_core.charts.style import (
+    DESIGN_COLOURS,
+    GREY,
+    INK,
+    POOLED_COLOUR,
+    Row,
+    effect_ticks,
+    finish,
+    layer,
+    padded,
+)
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.sweeps import Sweep
 from metadid_core.results.sensitivity.tipping import Tipping
 from metadid_core.results.sensitivity.trials import Trial
 from metadid_core.wording.trial_tables import OWN
+from metadid_core.wording.units import Units
 
 HEIGHT = 320
 
 
 def sweep_chart(sweep: Sweep) -> alt.LayerChart:
-    knob, factor = sweep.knob, sweep.knob.units.factor
-    rows = _rows(sweep.fit, sweep.values, factor)
-    ends = [min(knob.stops) * factor, max(knob.stops) * factor]
+    knob, position = sweep.knob, sweep.knob.units.display.position
+    rows = _rows(sweep.fit, sweep.values, knob.units)
+    ends = [position(min(knob.stops)), position(max(knob.stops))]
     decades = [
         10.0**power for power in range(-12, 13) if knob.logarithmic and ends[0] <= 10.0**power <= ends[1]
     ]
@@ -36,31 +47,31 @@ def sweep_chart(sweep: Sweep) -> alt.LayerChart:
         "x:Q",
         title=f"{knob.label}, in {knob.axis}" if knob.axis else knob.label,
         scale=alt.Scale(type="log" if knob.logarithmic else "linear", domain=ends, nice=False, padding=12),
-        axis=alt.Axis(format=",~r", values=decades) if len(decades) > 2 else alt.Axis(tickCount=8),
+        axis=alt.Axis(format=",~r", values=decades)
+        if len(decades) > 2
+        else effect_ticks(knob.units, "x", tickCount=8),
     )
     if knob.ticks:
         scale = alt.Scale(type="symlog", constant=knob.ticks[1], domain=ends, nice=False, padding=12)
         x = alt.X("x:Q", title=knob.label, scale=scale, axis=alt.Axis(format="~r", values=sorted(knob.ticks)))
-    current = [] if knob.current is None else _marker(OWN, knob.current * factor)
+    current = [] if knob.current is None else _marker(OWN, position(knob.current))
     return finish([*_path(sweep.fit, rows, x), *current], HEIGHT)
 
 
 def tipping_chart(tipping: Tipping) -> alt.LayerChart:
-    fit, factor, start = tipping.fit, tipping.fit.units.factor, tipping.fit.settings.pp_trend_shift
-    reach = _reach(tipping)
-    near = [
-        row for row in _rows(fit, tipping.shifts, factor) if abs(row["x"] / factor - start) <= 1.001 * reach
-    ]
-    low, high = padded([(start - reach) * factor, (start + reach) * factor], 0.02)
-    turned = "; above zero is better" if fit.mixed_directions else ""
+    fit, position = tipping.fit, tipping.fit.units.display.position
+    start, reach = position(fit.settings.pp_trend_shift), position(_reach(tipping))
+    near = [row for row in _rows(fit, tipping.shifts, fit.units) if abs(row["x"] - start) <= 1.001 * reach]
+    low, high = padded([start - reach, start + reach], 0.02)
+    turned = f"; above {fit.units.null_name} is better" if fit.mixed_directions else ""
     x = alt.X(
         "x:Q",
         title=f"Extra trend in uncontrolled studies ({fit.units.name}{turned})",
         scale=alt.Scale(domain=[low, high], nice=False),
-        axis=alt.Axis(tickCount=8),
+        axis=effect_ticks(fit.units, "x", tickCount=8),
     )
     # Enough quantiles of a long list look the same as all of it.
-    seen = np.sort(tipping.seen * factor)[:: len(tipping.seen) // 300 + 1].tolist()
+    seen = np.sort(position(tipping.seen))[:: len(tipping.seen) // 300 + 1].tolist()
     rug = layer([{"x": value} for value in seen if low <= value <= high])
     layers = [
         *_path(fit, near, x),
@@ -69,11 +80,11 @@ def tipping_chart(tipping: Tipping) -> alt.LayerChart:
         ),
     ]
     if tipping.point is None:
-        layers += _marker(OWN, start * factor)
+        layers += _marker(OWN, start)
     else:  # the names face away from each other, however close their lines are
-        above = tipping.point > start
-        layers += _marker(OWN, start * factor, "right" if above else "left")
-        layers += _marker("Tipping point", tipping.point * factor, "left" if above else "right", "bold")
+        above = position(tipping.point) > start
+        layers += _marker(OWN, start, "right" if above else "left")
+        layers += _marker("Tipping point", position(tipping.point), "left" if above else "right", "bold")
     return finish(layers, HEIGHT)
 
 
@@ -87,10 +98,10 @@ def _reach(tipping: Tipping) -> float:
     return min((distance for distance in distances[::3] if distance >= needed), default=distances[0])
 
 
-def _rows(fit: Fit, values: dict[Trial, float], factor: float) -> list[Row]:
+def _rows(fit: Fit, values: dict[Trial, float], units: Units) -> list[Row]:
     conclusion = Conclusion.of(fit)
     return [
-        {**trial_row(fit, conclusion, trial, place), "x": value * factor}
+        {**trial_row(fit, conclusion, trial, place), "x": units.display.position(value)}
         for place, (trial, value) in enumerate(values.items())
         if trial.effect
     ]
@@ -102,7 +113,7 @@ def _path(fit: Fit, rows: Sequence[Row], x: alt.X) -> list[alt.Chart]:
         "lower:Q",
         title=[fit.units.axis(), f"with {fit.units.level_name}"],
         scale=alt.Scale(domain=list(domain), nice=False, zero=False),
-        axis=alt.Axis(tickCount=6),
+        axis=effect_ticks(fit.units, tickCount=6),
     )
     path = layer(rows).encode(x=x)
     return [

@@ -40,7 +40,7 @@ def trial_row(fit: Fit, conclusion: Conclusion, trial: Trial, place: int) -> Row
     if isinstance(result := trial.result, Summary):
         row |= span(result.effect, fit.units)
         row["text"] = f"{claim(fit).number(result.effect.value)} ({claim(fit).interval(result.effect)})"
-        row["spread"] = claim(fit).number(result.spread.value)
+        row["spread"] = claim(fit).spread(result.spread.value)
     return row
 
 
@@ -50,9 +50,9 @@ def trial_tooltips(fit: Fit, title: str = "Analysis") -> list[alt.Tooltip]:
 
 
 def effect_domain(fit: Fit, rows: Iterable[Row], include: Iterable[float] = ()) -> tuple[float, float]:
-    """In display units: every estimate, `include`, and as much of the intervals as is worth the room."""
+    """As positions: every estimate, `include`, and as much of the intervals as is worth the room."""
     own, rows = span(fit.estimate(), fit.units), [row for row in rows if "value" in row]
-    needed = [own["lower"], own["upper"], *(x * fit.units.factor for x in include)]
+    needed = [own["lower"], own["upper"], *(fit.units.display.position(x) for x in include)]
     needed += [row["value"] for row in rows]
     reach = REACH * (own["upper"] - own["lower"])
     low, high = min(needed) - reach, max(needed) + reach
@@ -75,7 +75,7 @@ def by_status(legend: bool = False) -> dict[str, Any]:
 def conclusion_region(fit: Fit, domain: tuple[float, float], axis: Literal["x", "y"]) -> list[alt.Chart]:
     """A tint over the effects that the conclusion claims, and a rule at their edge if it is in view."""
     conclusion, (low, high) = Conclusion.of(fit), domain
-    boundary = conclusion.boundary * fit.units.factor
+    boundary = fit.units.display.position(conclusion.boundary)
     region = layer([{"value": min(max(boundary, low), high), "end": high if conclusion.sign > 0 else low}])
     edge: Row = {"x": alt.X("value:Q")} if axis == "x" else {"y": alt.Y("value:Q")}
     area: Row = edge | ({"x2": alt.X2("end:Q")} if axis == "x" else {"y2": alt.Y2("end:Q")})

@@ -11,7 +11,7 @@ from metadid_core.charts.sensitivity.marks import (
     trial_row,
     trial_tooltips,
 )
-from metadid_core.charts.style import GREY, INK, NAIVE_COLOUR, finish, layer
+from metadid_core.charts.style import GREY, INK, NAIVE_COLOUR, effect_ticks, finish, layer
 from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.specifications import SpecificationCurve
 from metadid_core.wording.trial_tables import OWN
@@ -48,7 +48,7 @@ def specification_chart(curve: SpecificationCurve) -> alt.LayerChart:
         "lower:Q",
         title=[fit.units.axis(), f"with {fit.units.level_name}"],
         scale=alt.Scale(domain=list(domain), range=[CURVE_HEIGHT, 0], nice=False, zero=False, clamp=True),
-        axis=alt.Axis(tickCount=6, titleY=CURVE_HEIGHT / 2, titleX=-75),
+        axis=effect_ticks(fit.units, tickCount=6, titleY=CURVE_HEIGHT / 2, titleX=-75),
     )
     at, style = alt.Y("at:Q", scale=None), by_status(legend=True)
     drawn = (PLACE, "status", "value", "lower", "upper")
@@ -57,7 +57,9 @@ def specification_chart(curve: SpecificationCurve) -> alt.LayerChart:
     )
     own = layer([row for row in rows if row["label"] == OWN]).encode(x=x)
     names = layer([{"at": height, "label": option.label} for option, height in heights.items()]).encode(y=at)
-    contrast = layer([{"value": value * fit.units.factor} for value in naive]).encode(y=alt.Y("value:Q"))
+    contrast = layer([{"value": fit.units.display.position(value)} for value in naive]).encode(
+        y=alt.Y("value:Q")
+    )
     size = 20 if len(rows) > 80 else 70
     layers = [
         *conclusion_region(fit, domain, "y"),

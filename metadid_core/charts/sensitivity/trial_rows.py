@@ -49,7 +49,7 @@ def trial_chart(
     for contrast in fitted(contrasts):
         rows[trials.index(contrast)]["status"] = NOT_COUNTED
     domain = effect_domain(fit, rows, () if zoom else (0, conclusion.boundary))
-    x = effect_axis("lower", f"{units.axis()}, with {units.level_name}", domain)
+    x = effect_axis("lower", f"{units.axis()}, with {units.level_name}", domain, units)
     y = alt.Y(f"{PLACE}:O", scale=alt.Scale(domain=list(range(len(rows))), padding=0), axis=None)
     marks = layer([row for row in rows if "value" in row]).encode(y=y, color=by_status()["color"])
     layers = [

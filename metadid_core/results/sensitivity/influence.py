@@ -60,14 +60,13 @@ class Influence(Finding):
 
     def table(self) -> pd.DataFrame:
         """With the changes as numbers, so that they can be sorted."""
-        table, factor = trial_table(self.fit, self.trials, LEFT_OUT), self.fit.units.factor
-        full = _measures(self.full)
+        table, full = trial_table(self.fit, self.trials, LEFT_OUT), _measures(self.full)
         changes = pd.DataFrame(
             [_measures(trial.result) if isinstance(trial.result, Summary) else {} for trial in self.trials],
             columns=list(full),
             dtype=float,
         )
-        return table.join(factor * (changes - pd.Series(full)))
+        return table.join((changes - pd.Series(full)).map(self.fit.units.display.spread))
 
 
 def leave_one_out(fit: Fit, progress: Progress | None = None) -> Influence:

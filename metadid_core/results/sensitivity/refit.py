@@ -13,9 +13,10 @@ from metadid_core.engines.memo import memo
 from metadid_core.engines.posterior import FitError, Posterior
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.estimate import Estimate, estimate
-from metadid_core.model.model import Base, build_model
+from metadid_core.model.model import build_model
 from metadid_core.results.fit import essentials
 from metadid_core.studies.checks import check
+from metadid_core.studies.display import Base
 from metadid_core.studies.problems import DataError
 from metadid_core.wording.notes import UNRELIABLE
 

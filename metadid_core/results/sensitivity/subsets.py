@@ -19,7 +19,7 @@ from metadid_core.results.sensitivity.trials import (
     tally,
     trial_table,
 )
-from metadid_core.studies.study import DESIGN_LABELS, Study
+from metadid_core.studies.study import Study
 from metadid_core.studies.words import as_usually_spelt
 from metadid_core.wording import verdicts
 from metadid_core.wording.trial_tables import STUDIES
@@ -111,7 +111,7 @@ def subsets(
 def _standard_cells(study: Study) -> dict[str, Value | None]:
     sizes = [arm.n for arm in (study.control, study.treatment) if arm.n > 0]
     return {
-        "design": DESIGN_LABELS[study.design].lower(),
+        "design": study.traits.label.lower(),
         "randomised": "randomised" if study.randomised else "not marked as randomised",
         "direction": study.direction and f"{study.direction} is better",
         "number of participants": float(sum(sizes)) if sizes else None,

@@ -101,8 +101,8 @@ def _prior_knobs(fit: Fit, name: str) -> list[Knob]:
                 for value in _thinned(dial.values, getattr(prior, dial.field))
             },
             getattr(prior, dial.field) if alike else None,
-            fit.units.for_parameter(parameter),
-            fit.units.name if on_effect_scale(parameter) else "",
+            units := fit.units.for_prior(parameter, dial.field),
+            units.name if on_effect_scale(parameter) else "",
             "" if alike else remarks.SLOPES_DIFFER,
         )
         for dial in dials(fit.model, name)

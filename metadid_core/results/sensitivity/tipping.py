@@ -116,7 +116,11 @@ def why_no_tipping(fit: Fit) -> str | None:
         return words.NO_UNCONTROLLED
     if why_inert("pp_trend_shift", fit.model.studies, fit.settings):
         return words.NO_TREND
-    if all(fit.model.borrowing.guesses_trend(study) for study in fit.model.studies if study.design == "pp"):
+    if all(
+        fit.model.borrowing.guesses_trend(study)
+        for study in fit.model.studies
+        if not study.traits.has_control
+    ):
         return words.UNMEASURED
     return None
 

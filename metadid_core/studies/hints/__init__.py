@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from metadid_core.studies.display import DISPLAYS
 from metadid_core.studies.hints import peers, repeats, splits, within
 from metadid_core.studies.hints.hint import Hint
 from metadid_core.studies.study import Scale, Study
@@ -26,7 +27,7 @@ def hints(studies: Sequence[Study], scale: Scale) -> tuple[Hint, ...]:
         *small_sds,
         *(hint for study in _without(sound, small_sds) for hint in within.stray_sds(study)),
         *(hint for study in sound for hint in within.disagreements(study)),
-        *(peers.mixed_units(sound) if scale == "absolute" and not kinds else ()),
+        *(peers.mixed_units(sound) if DISPLAYS[scale].has_unit and not kinds else ()),
     ]
     # An effect that stands out says only that something is amiss, so it is left for last.
     outlying = [*peers.outlying_effects(studies), *peers.outlying_errors(studies)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from metadid_core.studies.lists import listed
-from metadid_core.studies.study import OBSERVED_CELLS, Arm, Cell, Group, Study, Time
+from metadid_core.studies.study import Arm, Cell, Group, Study, Time
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,7 @@ def arm_of(study: Study, group: Group) -> Arm:
 
 
 def cells_of(study: Study) -> list[tuple[Group, Time, Cell]]:
-    return [
-        (group, time, getattr(arm_of(study, group), time)) for group, time in OBSERVED_CELLS[study.design]
-    ]
+    return [(group, time, getattr(arm_of(study, group), time)) for group, time in study.traits.cells]
 
 
 def level(study: Study) -> float:

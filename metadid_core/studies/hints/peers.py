@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 
 from metadid_core.studies.columns import TIME_LABELS
+from metadid_core.studies.display import DISPLAYS
 from metadid_core.studies.hints.hint import Hint, apart, arm_of, cells_of, level, spread
 from metadid_core.studies.lists import listed
 from metadid_core.studies.study import Scale, Study
@@ -23,11 +24,11 @@ def sds_like_ses(studies: Sequence[Study]) -> Iterator[Hint]:
     peers = [study for study in studies if not apart(level(study), usual, 2)]
     typical = {}
     for change in (False, True):
-        sds = [spread(study) for study in peers if (study.design == "did_change") == change]
+        sds = [spread(study) for study in peers if (study.traits.has_change_scores) == change]
         typical[change] = median(sds) if len(sds) >= 4 else math.nan
     for study in studies:
         cells = cells_of(study)
-        others = math.nan if apart(level(study), usual, 2) else typical[study.design == "did_change"]
+        others = math.nan if apart(level(study), usual, 2) else typical[study.traits.has_change_scores]
         # One low SD among four is common enough, so the yardstick is not the very largest.
         own = sorted(cell.sd for _, _, cell in cells)[len(cells) // 2]
         small = [
@@ -61,7 +62,9 @@ def mixed_units(studies: Sequence[Study]) -> Iterator[Hint]:
 
 def ratios(studies: Sequence[Study]) -> Iterator[Hint]:
     """Relative effects that gather round 1, as ratios do, would all be doublings."""
-    effects = {s.id: s.reported.effect for s in studies if s.reported and s.reported.scale == "relative"}
+    effects = {
+        s.id: s.reported.effect for s in studies if s.reported and DISPLAYS[s.reported.scale].is_percent
+    }
     if len(effects) >= FEWEST_PEERS and min(effects.values()) > 0.4 and 0.6 < median(effects.values()) < 1.5:
         text = "The relative effects all lie near 1, which is read as a rise of 100%."
         yield Hint(tuple(effects), f"{text} If they are ratios, subtract 1 from each.")
@@ -70,6 +73,7 @@ def ratios(studies: Sequence[Study]) -> Iterator[Hint]:
 def outlying_effects(studies: Sequence[Study]) -> Iterator[Hint]:
     """A study with cells is judged in SDs, which suit any instrument; a reported effect on its own scale."""
     for scale in dict.fromkeys(map(own_scale, studies)):
+        display = DISPLAYS[scale]
         known = [(study, found) for study in studies if (found := face_value(study, scale))]
         turned = [-effect if study.direction == "lower" else effect for study, (effect, _) in known]
         # A handful of studies has no middle, so only an effect that is absurd by itself stands out.
@@ -77,11 +81,12 @@ def outlying_effects(studies: Sequence[Study]) -> Iterator[Hint]:
             middle = median(turned)
             usual = max(1.48 * median(abs(effect - middle) for effect in turned), abs(middle) / 3)
         else:
-            middle, usual = 0, {"smd": 1.5, "relative": 0.5, "absolute": math.inf}[scale]
+            middle, usual = 0, math.inf if display.has_unit else 1.5 if display.is_standardised else 0.5
         for (study, (effect, error)), own in zip(known, turned, strict=True):
             least = max(OUTLYING * math.hypot(usual, error), 0 if study.reported else LARGE_EFFECT)
             if own_scale(study) == scale and abs(own - middle) > least:
-                size = f"{effect:.0%}" if scale == "relative" else f"{effect:.3g}{' SDs' * (scale == 'smd')}"
+                size = f"{effect:.0%}" if display.is_percent else f"{display.effect(effect):.3g}"
+                size += " SDs" * display.is_standardised
                 yield Hint(
                     (study.id,),
                     f"Its effect, {size}, is far from what is usual. Check for a slipped decimal point, a "
@@ -110,7 +115,9 @@ def face_value(study: Study, scale: Scale) -> tuple[float, float] | None:
     """Roughly, the effect and its standard error; None where the study cannot be put on this scale."""
     if study.reported:
         return (study.reported.effect, study.reported.effect_se) if study.reported.scale == scale else None
-    if not (divisor := {"absolute": 1.0, "relative": level(study), "smd": spread(study)}[scale]) > 0:
+    display = DISPLAYS[scale]
+    divisor = 1.0 if display.has_unit else spread(study) if display.is_standardised else level(study)
+    if not divisor > 0:
         return None
     cells = cells_of(study)
     effect = sum(

@@ -85,7 +85,7 @@ def _rescaled(studies: Sequence[Study]) -> Iterator[Hint]:
     for study in studies:
         sizes = (study.design, repr(study.control.n), study.treatment.n)
         alike[study.name, sizes].append(study)
-        if study.design == "did":  # between studies, two cells would too often fit by chance
+        if study.traits.has_all_cells:  # between studies, two cells would too often fit by chance
             alike[None, sizes].append(study)
     for rows in alike.values():
         for one, other in pairwise(sorted(rows, key=_gap_in_sds)):
@@ -118,7 +118,7 @@ def _nearly_shared_controls(studies: Sequence[Study]) -> Iterator[Hint]:
     """Two arms whose controls differ in a single number, which may be a slip and not a second group."""
     alike: dict[object, dict[frozenset[tuple[str, float]], str]] = defaultdict(dict)
     for study in studies:
-        if study.part_of and study.design != "pp" and not study.borrowed:
+        if study.part_of and study.traits.has_control and not study.borrowed:
             control = frozenset(
                 (f"{statistic}_{time}_{group}", value)
                 for group, time, cell in cells_of(study)

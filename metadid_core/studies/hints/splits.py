@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean, median, variance
 
 from metadid_core.studies.columns import is_covariate
+from metadid_core.studies.display import DISPLAYS
 from metadid_core.studies.hints.hint import Hint, apart, level, spread
 from metadid_core.studies.hints.peers import face_value, own_scale
 from metadid_core.studies.numbers import quote, write
@@ -51,7 +52,7 @@ def unlike_kinds(studies: Sequence[Study], scale: Scale) -> Iterator[Hint]:
             yield Hint(
                 split.studies, f"{split.finding} If that column gives {doubt}, this pools unlike things."
             )
-        elif scale == "absolute":
+        elif DISPLAYS[scale].has_unit:
             yield Hint(
                 split.studies, f"{split.finding} If their units differ, convert them or choose another scale."
             )

@@ -14,7 +14,7 @@ SLIP = 5
 
 def zero_means(study: Study) -> Iterator[Hint]:
     """Several means of exactly 0, where the study has no other or its others are far from it."""
-    means = {name: cell.mean for name, cell in _named(study).items() if study.design != "did_change"}
+    means = {name: cell.mean for name, cell in _named(study).items() if not study.traits.has_change_scores}
     zeros = [name for name, mean in means.items() if mean == 0]
     if len(zeros) > 1 and all(abs(mean) > 1.5 * spread(study) for mean in means.values() if mean):
         text = f"The means for {listed(zeros)} are exactly 0."
@@ -23,7 +23,7 @@ def zero_means(study: Study) -> Iterator[Hint]:
 
 def stray_means(study: Study) -> Iterator[Hint]:
     """A mean of quite another size or sign than the study's others, and more SDs away than chance allows."""
-    means = {name: cell.mean for name, cell in _named(study).items() if study.design != "did_change"}
+    means = {name: cell.mean for name, cell in _named(study).items() if not study.traits.has_change_scores}
     sd = spread(study)
 
     def far(mean: float, other: float) -> bool:

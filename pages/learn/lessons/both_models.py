@@ -10,14 +10,14 @@ from metadid_core.model.analysis import Analysis
 from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.estimate import Estimate, Marginal, estimate
 from metadid_core.model.model import build_model
-from metadid_core.model.priors import outcome_unit
+from metadid_core.model.scales import SCALES
 from metadid_core.model.settings import NAIVE, Settings
 from metadid_core.studies.problems import DataError
 from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
 from metadid_core.wording.units import Units
 from pages.learn.lessons.world import World, literature
 
-UNITS = Units.of(Settings(), sd=outcome_unit((), "relative"))  # as the other screens round
+UNITS = Units.of(Settings(), sd=SCALES["relative"].prior_unit(()))  # as the other screens round
 MODELS = (POOLED_MODEL, NAIVE_MODEL)
 REPEATS = 100
 NOT_CONVERGED = "No reliable result could be computed from this sample. Draw a new one."

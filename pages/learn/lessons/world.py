@@ -66,13 +66,13 @@ def _studies(world: World, design: Design) -> Iterator[tuple[dict[str, str], ...
 
     def stream(*keys: int) -> Floats:
         # A row a study, so that a further study leaves the earlier ones as they were.
-        rng = np.random.default_rng([world.seed, DESIGNS.index(design), *keys])
+        rng = np.random.default_rng([world.seed, list(DESIGNS).index(design), *keys])
         return rng.random((getattr(world, design), 13)).T
 
     first, alike = stream(), MEASURE_CORRELATION
     doublings = np.zeros(first.shape[1])
     if world.longer != 1:  # controlled studies must then differ in length, or nothing could be learned of it
-        doublings = 2 * stream(1)[0] - 1 + np.log2(world.longer) * (design == "pp")
+        doublings = 2 * stream(1)[0] - 1 + np.log2(world.longer) * (not DESIGNS[design].has_control)
     common = alike * ndtri(first) + np.sqrt(alike * (1 - alike)) * ndtri(stream(2))
     others = [ndtr(common + np.sqrt(1 - alike) * ndtri(stream(3, m))) for m in range(1, world.measures)]
     measures = [_rows(world, design, luck, doublings, m) for m, luck in enumerate([first, *others], 1)]
@@ -84,7 +84,7 @@ def _rows(
 ) -> list[dict[str, str]]:
     effect = world.effect + world.heterogeneity * ndtri(luck[0])
     trend = world.trend * (1 + PER_DOUBLING * doublings) + TREND_SPREAD * ndtri(luck[1])
-    imbalance = world.imbalance + IMBALANCE_SPREAD * ndtri(luck[2]) if design != "pp" else 0.0
+    imbalance = world.imbalance + IMBALANCE_SPREAD * ndtri(luck[2]) if DESIGNS[design].has_control else 0.0
     arms = {
         "control": _arm(world, 1.0, trend, luck[3:8]),
         "treatment": _arm(world, 1 + imbalance, trend + effect, luck[8:]),
@@ -94,9 +94,9 @@ def _rows(
     for group, time in OBSERVED_CELLS[design]:
         columns[f"mean_{time}_{group}"], columns[f"sd_{time}_{group}"] = arms[group][time]
     measured = [group for group in GROUPS if group in dict(OBSERVED_CELLS[design])]
-    if design == "did_change":  # a percentage needs something to be a percentage of
+    if DESIGNS[design].has_change_scores:  # a percentage needs something to be a percentage of
         columns["mean_pre_control"] = arms["control"]["pre"][0]
-    if design in ("did", "pp"):  # the third SD gives the before-after correlation
+    if DESIGNS[design].has_baseline:  # the third SD gives the before-after correlation
         columns |= {f"sd_change_{group}": arms[group]["change"][1] for group in measured}
     common = {"design": design} | {f"n_{group}": str(world.size) for group in measured}
     common |= {"measure": f"Measure {measure}"} if world.measures > 1 else {}

@@ -10,7 +10,7 @@ from metadid_core.model.estimate import Estimate
 from metadid_core.model.regression import as_level
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import TIME_LABELS, TIMES
-from metadid_core.studies.study import DESIGN_LABELS, OBSERVED_CELLS, Cell, Group, Study, Time
+from metadid_core.studies.study import Cell, Group, Study, Time
 from metadid_core.wording.units import Units, decimals, rounded
 from metadid_core.work.forest import DESIGN, ForestChoices
 from pages.findings.people import people
@@ -78,7 +78,7 @@ def own_cells(analysis: Analysis, name: str) -> dict[str, str]:
     """A column as it was typed, by the rows' ids. Empty if the table has no such column."""
     checked = check(analysis.data)
     if name == DESIGN:
-        return {study.id: DESIGN_LABELS[study.design] for study in checked.studies}
+        return {study.id: study.traits.label for study in checked.studies}
     if name not in checked.extra_columns:
         return {}
     return dict(zip(checked.ids, checked.cells[name], strict=True))
@@ -96,7 +96,7 @@ def row_details(row: Study) -> str:
 
 
 def _titled(name: str, units: Units) -> tuple[str, str]:
-    return name, f"{'% ' * (units.scale == 'relative')}({units.level_name})"
+    return name, f"{'% ' * units.display.is_percent}({units.level_name})"
 
 
 def _cell(cells: dict[str, str], result: StudyResult) -> str:
@@ -108,7 +108,7 @@ def _weight_text(weight: float) -> str:
 
 
 def _row_size(arm: Group, result: StudyResult) -> str:
-    return "" if (arm, result.study.design) == ("control", "pp") else _size(getattr(result.study, arm).n)
+    return _size(getattr(result.study, arm).n) if arm in dict(result.study.traits.cells) else ""
 
 
 def _total_size(arm: Group, total: Total) -> str:
@@ -127,7 +127,7 @@ def _mean_and_sd(arm: Group, time: Time, places: int, result: StudyResult) -> st
 
 
 def _observed(row: Study) -> dict[tuple[Group, Time], Cell]:
-    seen = () if row.reported else OBSERVED_CELLS[row.design]
+    seen = () if row.reported else row.traits.cells
     return {(arm, time): getattr(getattr(row, arm), time) for arm, time in seen}
 
 

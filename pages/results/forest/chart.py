@@ -28,6 +28,7 @@ from pages.results.forest.layout import (
     SIZE,
     Layout,
     SetLine,
+    ratio_ticks,
     ticks,
     title_lines,
 )
@@ -83,7 +84,8 @@ class _Painter:
         self.lines, self.layout, self.forest = page.lines, page.layout, page.layout.forest
         self.canvas, self.y = Canvas(SIZE), float(MARGIN)
         self.left, self.right = self.layout.plot
-        self.ticks = ticks(*self.forest.domain, self.right - self.left)
+        log_axis, domain = self.forest.units.display.log_axis, self.forest.domain
+        self.ticks = ratio_ticks(*domain) if log_axis else ticks(*domain, self.right - self.left)
 
     def paint(self) -> alt.LayerChart:
         self.headings()
@@ -102,7 +104,7 @@ class _Painter:
         return self.canvas.chart(self.layout.width, self.y + MARGIN)
 
     def place(self, value: float) -> float:
-        return self.tick_place(value * self.forest.units.factor)
+        return self.tick_place(self.forest.units.display.position(value))
 
     def tick_place(self, shown: float) -> float:
         low, high = self.forest.domain

@@ -222,9 +222,10 @@ def _domain(fit: Fit, choices: ForestChoices, lines: Sequence[Line]) -> tuple[fl
     low, high = padded(ends, REACH)
     others = [*(result.face_value for result in results), *(line.estimate for line in lines if line.estimate)]
     ends += [x for other in others for x in (other.lower, other.value, other.upper) if low <= x <= high]
-    low, high = padded((end * fit.units.factor for end in ends), 0.04)
+    low, high = padded((fit.units.display.position(end) for end in ends), 0.04)
     if (axis := choices.axis) and axis.scale == fit.settings.scale:
-        own = (low if axis.low is None else axis.low, high if axis.high is None else axis.high)
+        start, end = axis.positions
+        own = (low if start is None else start, high if end is None else end)
         if (high - low) / 1e6 < own[1] - own[0] < (high - low) * 1e6:
             return own
     return low, high

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+from metadid_core.studies.display import RATIO_TICKS
 from pages.results.forest.cells import Column
 from pages.results.forest.content import Forest, Line
 from pages.shared.typeface import width, wrapped
@@ -131,6 +132,12 @@ class Layout:
 
 def title_lines(column: Column) -> list[str]:
     return [part for line in column.title for part in wrapped(line, MOST_TEXT, SIZE, bold=True)]
+
+
+def ratio_ticks(low: float, high: float) -> dict[float, str]:
+    """The positions and labels of round ratios between these two logarithms."""
+    ratios = next(ratios for least, ratios in RATIO_TICKS.items() if high - low >= least)
+    return {math.log(ratio): f"{ratio:g}" for ratio in ratios if low <= math.log(ratio) <= high}
 
 
 def ticks(low: float, high: float, room: float) -> dict[float, str]:

@@ -145,8 +145,14 @@ def _axis(fit: Fit, page: Page) -> None:
             st.number_input(title, value=None, format="%g", placeholder="Automatic", width=150, **bound)
         for side, default in zip(("left", "right"), default_sides(fit), strict=True):
             bound = _bound(f"{side}_label", getattr(choices, f"{side}_label"), str.strip)
-            st.text_input(f"Label {side} of zero", placeholder=default, max_chars=80, width=220, **bound)
-    if any(end not in (None, drawn) for end, drawn in zip((axis.low, axis.high), domain, strict=True)):
+            st.text_input(
+                f"Label {side} of {fit.units.null_name}",
+                placeholder=default,
+                max_chars=80,
+                width=220,
+                **bound,
+            )
+    if any(end not in (None, drawn) for end, drawn in zip(axis.positions, domain, strict=True)):
         st.error(
             "The axis is automatic until it runs from a lower number to a higher one, on the studies' scale."
         )

@@ -13,8 +13,8 @@ from typing import Any, TypedDict
 from uuid import uuid4
 
 from metadid_core.studies.dataset import Dataset
+from metadid_core.studies.lists import count_of
 from metadid_core.studies.tables import names, typed_names
-from metadid_core.wording.units import count_of
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.shared.examples import DEFAULT_EXAMPLE, example_of

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from metadid_core.studies.display import DISPLAYS, Display
 from metadid_core.studies.numbers import Ambiguous, parse
 
 _WORDS = re.compile(r"(?<![\d.,])[^\W\d]+|(?<=\d)(?![eE][-+]?\d)[^\W\d]+|[%×]")
@@ -18,14 +19,14 @@ class Mistyped(ValueError):
 
 @dataclass(frozen=True)
 class Track:
-    """A value is typed as it is shown, which is `factor` times what is kept.
+    """A value is typed as it is shown, and `display` turns it into what is kept.
 
     `closed` allows none past the ends, and `only` none between the stops either.
     """
 
     stops: Sequence[float]
     show: Callable[[float], str]
-    factor: float = 1
+    display: Display = DISPLAYS["absolute"]
     closed: bool = False
     only: bool = False
 
@@ -54,9 +55,9 @@ class Track:
                 either, other = number.as_decimal, number.as_thousands
                 raise Mistyped(f"Is that {either:g} or {other:g}? Type it without the comma.")
             number = number.as_decimal
-        if number is None or not math.isfinite(number):
+        if number is None or not math.isfinite(value := self.display.inverse(number)):
             raise self._not_a_number()
-        return float(f"{number / self.factor:.12g}") + 0.0
+        return float(f"{value:.12g}") + 0.0
 
     def _allowed(self, value: float) -> float:
         """Return the value, as an int on a slider of whole numbers. Raises `Mistyped` if it is out of range."""
@@ -72,5 +73,5 @@ class Track:
         return int(value) if whole and value.is_integer() else value
 
     def _not_a_number(self) -> Mistyped:
-        example = self.stops[2 * len(self.stops) // 3] * self.factor
+        example = self.display.effect(self.stops[2 * len(self.stops) // 3])
         return Mistyped(f"Type a number, such as {example:g}.")

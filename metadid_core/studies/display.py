@@ -1,0 +1,76 @@
+"""How the numbers of each scale are shown: as they are, as percentages, or as ratios."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeVar
+
+from numpy.typing import NDArray
+
+from metadid_core.studies.study import Scale
+
+#: When the mean or SD that divides the effects was measured.
+Base = Literal["before", "after", "either"]
+Number = TypeVar("Number", float, NDArray[Any])
+
+#: The ticks of a log axis, under the least width of axis (in natural logarithms) for which they are used.
+RATIO_TICKS = {
+    6.0: [10.0**power for power in range(-9, 10)],
+    2.0: [step * 10.0**power for power in range(-4, 5) for step in (1, 2, 5)],
+    0.7: [step * 10.0**power for power in range(-3, 3) for step in (1, 1.5, 2, 3, 5, 7)],
+    0.2: [
+        step * 10.0**power for power in range(-2, 2) for step in (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 9)
+    ],
+    0.0: [step / 50 for step in range(1, 101)],
+}
+
+
+@dataclass(frozen=True)
+class Display:
+    """Turns a parameter into the number that a reader sees, and back.
+
+    A chart places every value at `position`, which is linear in the parameter. On a log axis only the ticks
+    differ, so zero is always the place of no effect, and densities and margins need no special care.
+    """
+
+    name: str  # of the unit; "{}" stands for the yardstick
+    yardsticks: Mapping[Base, str] = field(default_factory=dict)  # what an effect is a multiple of
+    has_unit: bool = False  # effects are in the outcome's own unit, so all studies must share it
+    is_percent: bool = False
+    is_standardised: bool = False
+    log_axis: bool = False  # parameters are logarithms, and are shown as ratios
+
+    @property
+    def null(self) -> float:
+        """The shown value that means no effect."""
+        return self.effect(0.0)
+
+    def effect(self, value: float) -> float:
+        """x, 100x or exp(x)."""
+        return math.exp(min(value, 700)) if self.log_axis else self.spread(value)
+
+    def inverse(self, shown: float) -> float:
+        """The parameter for a shown effect. NaN for a ratio that is not positive."""
+        if self.log_axis:
+            return math.log(shown) if shown > 0 else math.nan
+        return shown / self.spread(1.0)
+
+    def spread(self, value: Number) -> Number:
+        """An SD, a standard error or an interval's width, which is never exponentiated."""
+        return value * (100.0 if self.is_percent else 1.0)
+
+    position = spread
+
+    def for_spread(self) -> "Display":
+        return replace(self, name=f"log {self.name}", log_axis=False) if self.log_axis else self
+
+
+DISPLAYS: dict[Scale, Display] = {
+    "relative": Display(
+        "% of {}",
+        {"before": "baseline", "after": "the control mean", "either": "baseline or control mean"},
+        is_percent=True,
+    ),
+    "absolute": Display("outcome units", has_unit=True),
+    "smd": Display("{}s", {"before": "baseline SD", "after": "SD"}, is_standardised=True),
+}
