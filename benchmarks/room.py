@@ -30,7 +30,7 @@ from metadid_core.model.analysis import Analysis
 from metadid_core.results.fit import live_fit
 from pages.learn.lessons.both_models import MODELS, UNITS, both_models
 from pages.learn.lessons.simulator import Simulator
-from pages.shared.examples import DEFAULT_EXAMPLE
+from pages.shared.examples import EXAMPLES
 from tests.browser import harness
 
 USERS, PAUSE, DRAG = 30, 10, 1.5  # the last two in seconds
@@ -69,7 +69,7 @@ def is_right(screen: str, start: Analysis, value: float, shown: str, within: flo
 
 async def attend(server: harness.Server, number: int, until: float) -> tuple[list[Update], list[str]]:
     rng, updates, (screen, key, (low, high)) = random.Random(number), [], HABITS[number % len(HABITS)]
-    analysis = DEFAULT_EXAMPLE.analysis.with_settings(seed=100 + number, outcome=f"outcome {number}")
+    analysis = EXAMPLES["mixed"].analysis.with_settings(seed=100 + number, outcome=f"outcome {number}")
     await asyncio.sleep(rng.uniform(0, PAUSE))
     async with connect(
         f"ws://{server.address}:{server.port}/_stcore/stream", max_size=None, proxy=None

@@ -27,6 +27,7 @@ SCREENS = (
     "checks",
     "learn",
     "export",
+    "glossary",
 )
 
 

@@ -13,11 +13,11 @@ from metadid_core.work.work import Work
 from pages.assumptions.picture import picture as assumptions
 from pages.priors.picture import picture as priors
 from pages.priors.reweighting import Reweighting
-from pages.shared.examples import DEFAULT_EXAMPLE
+from pages.shared.examples import EXAMPLES
 from pages.shared.keeping.history import History, Snapshot
 from pages.shared.slider.picture import Scene
 
-EXAMPLE = DEFAULT_EXAMPLE.analysis
+EXAMPLE = EXAMPLES["mixed"].analysis
 
 
 def prior(mean, sd):

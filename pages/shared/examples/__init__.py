@@ -31,6 +31,15 @@ class Example:
 
 _ALL = (
     Example(
+        "recovery",
+        "Back pain that gets better by itself",
+        "Pain falls by a quarter without treatment, and the treatment takes off only 5% more. Most of the "
+        "twelve studies are uncontrolled, so ordinary pooling mistakes natural recovery for an effect of treatment.",
+        "Simulated.",
+        True,
+        Settings(benefit="lower", outcome="pain", unit="points"),
+    ),
+    Example(
         "mixed",
         "A literature of three designs",
         "A third are controlled before-after studies, a third post-only and a third uncontrolled. "
@@ -40,21 +49,23 @@ _ALL = (
         Settings(benefit="lower"),
     ),
     Example(
-        "recovery",
-        "Back pain that gets better by itself",
-        "Pain falls by a quarter without treatment, and the treatment takes off only 5% more. Most of the "
-        "twelve studies are uncontrolled, so the naive model credits the treatment with the recovery.",
-        "Simulated.",
-        True,
-        Settings(benefit="lower", outcome="pain", unit="points"),
-    ),
-    Example(
         "covariates",
         "Four designs, with dose and setting",
         "Every design, a time trend, baseline imbalance and two covariates to try.",
         "Simulated.",
         True,
         Settings(benefit="lower"),
+    ),
+    Example(
+        "ptsd",
+        "Digital treatments for post-traumatic stress in young people (Schulte 2024)",
+        "A real review with mixed designs: three controlled studies and two without control data. It is small, "
+        "and its time trend rests mostly on one trial. One study that counts as uncontrolled is a trial whose "
+        "control group is not in the table. Use it to learn the method, not to choose a treatment.",
+        "Results of five studies, as tabulated by Schulte et al. (2024), doi:10.1038/s41746-024-01042-7. "
+        "Not checked against the primary papers.",
+        False,
+        Settings(benefit="lower", outcome="post-traumatic stress"),
     ),
     Example(
         "training",
@@ -87,7 +98,7 @@ _ALL = (
     ),
 )
 EXAMPLES = {example.key: example for example in _ALL}
-DEFAULT_EXAMPLE = EXAMPLES["mixed"]
+DEFAULT_EXAMPLE = EXAMPLES["recovery"]
 
 
 def example_of(data: Dataset) -> Example | None:
