@@ -31,7 +31,7 @@ TERMS = {
     "such as weight, and does not suit most questionnaire scores.",
     "pooled effect": "The average effect of treatment across the studies, after correcting those that did not "
     "measure the time trend or the baseline imbalance. The pooled model is the calculation that gives it.",
-    "post-only study": "A study that compares a treatment group with a control group after treatment, with no baseline.",
+    "post-only study": "A study that compares treatment and control groups after treatment, with no baseline.",
     "posterior": "How probable each possible value is, once the studies have been combined with the prior.",
     "prediction interval": "The range in which the true effect of one new, similar study would probably lie. It is "
     "wider than the pooled effect's interval, because it includes heterogeneity.",
@@ -48,7 +48,7 @@ TERMS = {
     "time trend": "The change that would have happened without treatment, such as natural recovery. "
     "Control groups measure it.",
     "uncontrolled study": "A study that measures one group before and after treatment, with no control group.",
-    "weight": "How much a study counts towards the pooled effect. Larger studies and stronger designs usually count more.",
+    "weight": "How much a study counts towards the pooled effect. Larger studies usually count more.",
 }
 
 

@@ -82,10 +82,14 @@ def serve(
     command: Sequence[str] = METADID,
     address: str = "127.0.0.1",
 ) -> Iterator[Server]:
-    """Run `metadid` from an empty folder until the block ends. `address` is where it should answer."""
+    """Run `metadid` from an empty folder until the block ends. `address` is where it should answer.
+
+    It opens on the example of 50 studies, for which the speed targets are set, unless `env` names another.
+    """
     port = port or free_port()
     with tempfile.TemporaryDirectory() as folder, (Path(folder) / "log").open("wb") as log:
-        env = {**os.environ, "METADID_REVIEWS": str(Path(folder) / "reviews"), **(env or {})}
+        own = {"METADID_REVIEWS": str(Path(folder) / "reviews"), "METADID_EXAMPLE": "mixed"}
+        env = {**os.environ, **own, **(env or {})}
         process = subprocess.Popen(
             [*command, f"--server.port={port}", "--server.headless=true", *flags],
             cwd=folder,

@@ -1,5 +1,6 @@
 """The bundled study tables, each with its source and the answers that a user would give about it."""
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -98,7 +99,8 @@ _ALL = (
     ),
 )
 EXAMPLES = {example.key: example for example in _ALL}
-DEFAULT_EXAMPLE = EXAMPLES["recovery"]
+#: What a new visitor sees. A workshop or a benchmark can name another example's key in the environment.
+DEFAULT_EXAMPLE = EXAMPLES[os.environ.get("METADID_EXAMPLE") or "recovery"]
 
 
 def example_of(data: Dataset) -> Example | None:
