@@ -179,7 +179,7 @@ class Fit:
     @property
     def doubts(self) -> list[str]:
         """The hints about the data."""
-        return [f"Worth a second look. {hint}" for hint in hints(self.analysis.studies, self.settings.scale)]
+        return [f"Check your data. {hint}" for hint in hints(self.analysis.studies, self.settings.scale)]
 
     @property
     def departures(self) -> str | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from metadid_core.studies import codes, limits, numbers, percents, tables, words
-from metadid_core.studies.columns import NUMERIC, STANDARD
+from metadid_core.studies.columns import NUMERIC, STANDARD, describe
 from metadid_core.studies.dataset import Dataset, Note
 from metadid_core.studies.labels import Label
 from metadid_core.studies.lists import listed
@@ -42,13 +42,16 @@ class Checked:
         left_out = set(left_out)
         found = [fault for fault in self.faults if fault.study not in left_out]
         remedy = (
-            "If they are one study's, say how they differ in a column arm, measure or follow-up. "
-            "Otherwise give each its own name, or delete the repeat."
+            "If they belong to one study, add a column called Arm, Measure or Follow-up to show how they differ. "
+            "Otherwise give each row its own name, or delete the repeated row."
         )
         for rows in self.namesakes:
             if len(used := [row for row in rows if self.ids[row] not in left_out]) > 1:
                 cause = f"{len(used)} rows have this name, and nothing tells them apart."
-                found += (Problem(cause, remedy, self.ids[row], "study_id", row) for row in used)
+                found += (
+                    Problem(cause, remedy, self.ids[row], "study_id", row, code="repeated_name")
+                    for row in used
+                )
         for rows in self.spellings:
             found += self._misspelt([row for row in rows if self.ids[row] not in left_out])
         sizes = Counter(study.name for study in self.studies if study.id not in left_out)
@@ -62,9 +65,16 @@ class Checked:
     def _misspelt(self, rows: Sequence[int]) -> list[Problem]:
         """Taken for two studies, one study's rows would count its people twice."""
         names = [tables.canonical(self.cells["study_id"][row]) for row in rows]
-        remedy = "If so, write the name in the same way. If not, give it a name that differs more."
+        remedy = "If so, spell both names the same way. If not, give it a clearly different name."
         return [
-            Problem(f"Is this the same study as {quote(names[0])}?", remedy, self.ids[row], "study_id", row)
+            Problem(
+                f"Is this the same study as {quote(names[0])}?",
+                remedy,
+                self.ids[row],
+                "study_id",
+                row,
+                code="similar_name",
+            )
             for row, name in zip(rows, names, strict=True)
             if name != names[0]
         ]
@@ -99,13 +109,19 @@ def check(data: Dataset) -> Checked:
         rows.append(row := Row(index, place, text, given, levels, suspects[index], sharing.get(index, 1)))
         study = row.study({c: values[index] for c, values in extras.items()}, individual=row.id in individual)
         if "study_id" not in text:
-            row.fault("study_id", "This study has no name.", "Type one, such as its first author and year.")
+            row.fault(
+                "missing_name",
+                "study_id",
+                "This study has no name.",
+                "Type one, such as its first author and year.",
+            )
         else:
             named[tables.canonical(text["study_id"]), place.label].append(index)
         if any(directions) and numbers.is_missing(text.get("direction", "")):
             row.fault(
+                "missing_direction",
                 "direction",
-                "Other studies say which way is better, and this one does not.",
+                "Other studies say whether higher or lower values are better, but this one does not.",
                 "Type higher or lower.",
             )
         if study is not None and not row.problems:
@@ -132,9 +148,8 @@ def check(data: Dataset) -> Checked:
 def _filled_in(columns: Sequence[str]) -> list[Note]:
     if not columns:
         return []
-    text = (
-        f"Blank cells under {listed(list(map(quote, columns)))} took the value on another row of their study."
-    )
+    labels = listed([quote(describe(column)) for column in columns])
+    text = f"Blank cells under {labels} were filled in from another row of the same study."
     return [Note(f"{text} A cell that says NA is left as it is.")]
 
 
@@ -154,8 +169,11 @@ def thousands(columns: Mapping[str, Sequence[str]], readings: Mapping[str, Seque
         for cell, reading in zip(columns[name], column, strict=True):
             large = isinstance(reading, float) and abs(reading) >= 1000
             if large and isinstance(alone := numbers.parse(cell), Ambiguous):
-                text = f"Numbers such as {cell} in {name} were read as {numbers.write(alone.as_thousands)}"
-                return [Note(f"{text}, since the rest of the table uses the other decimal mark.")]
+                text = (
+                    f"Numbers such as {cell} under {quote(describe(name))} were read as "
+                    f"{numbers.write(alone.as_thousands)}"
+                )
+                return [Note(f"{text}, because the rest of the table writes decimals with a different mark.")]
     return []
 
 
@@ -213,10 +231,13 @@ def _notes(rows: Sequence[Row], studies: Sequence[Study]) -> list[Note]:
             if r.from_se
         )
     if len(rows) > 1 and all(row.inferred for row in rows):
-        notes.append(Note("Each study's design was taken to be the fullest that its filled cells allow."))
+        notes.append(Note("Each study's design was worked out from the results that it gives."))
     else:
         notes += (
-            Note(f"{study.id}: the design, {study.design}, was inferred from its filled cells.", study.id)
+            Note(
+                f"{study.id}: the design, {study.traits.label.lower()}, was worked out from the results that it gives.",
+                study.id,
+            )
             for row, study in zip(rows, studies, strict=True)
             if row.inferred
         )

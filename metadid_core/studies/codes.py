@@ -13,7 +13,10 @@ Kind = Literal["level", "change", "effect", "sd", "se", "n"]
 _REPEATED = [float(digit * length) for digit in "789" for length in range(2, 8)]
 _NINES = [99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99, 997.0, 998.0, 9997.0, 9998.0]
 CODES = frozenset({-9.0, *(sign * code for code in (*_REPEATED, *_NINES) for sign in (1, -1))})
-REMEDY = "Leave it blank if nothing was reported. If it is real, put yes in a column “Values confirmed”."
+REMEDY = (
+    "Leave it blank if nothing was reported. If it is a real value, type yes in a column "
+    "called “Values confirmed”."
+)
 
 
 def kind_of(column: str) -> Kind | None:
@@ -76,4 +79,4 @@ def _spread(kind: Kind, ranges: Mapping[Kind, tuple[float, float]], own: Mapping
 
 
 def looks_coded(text: str) -> str:
-    return f"{text} looks like a code for a missing value: it is far from the numbers around it."
+    return f"{text} looks like a code for a missing value: it is very different from the numbers around it."

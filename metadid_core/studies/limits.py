@@ -17,7 +17,7 @@ MAX_EMPTY_CELLS = 2_000_000
 
 
 def too_many(what: str, limit: int, remedy: str) -> Problem:
-    return Problem(f"There are more than {limit:,} {what}, which is the limit.", remedy)
+    return Problem(f"There are more than {limit:,} {what}, which is the limit.", remedy, code="over_limit")
 
 
 TOO_MANY_STUDIES = too_many("studies", MAX_STUDIES, "Keep the rows of one outcome, or split the table.")
@@ -32,7 +32,13 @@ def too_many_joined(study: str, what: str) -> Problem:
 def require_file_size(size: int) -> None:
     if size > MAX_FILE_BYTES:
         cause = f"The file is {size / 1e6:,.0f} MB, and the limit is {MAX_FILE_BYTES / 1e6:.0f} MB."
-        raise DataError([Problem(cause, "Remove the columns and sheets that the analysis does not need.")])
+        raise DataError(
+            [
+                Problem(
+                    cause, "Remove the columns and sheets that the analysis does not need.", code="over_limit"
+                )
+            ]
+        )
 
 
 def require_unpacked_size(size: int) -> None:
@@ -40,18 +46,18 @@ def require_unpacked_size(size: int) -> None:
         cause = (
             f"The file unpacks to {size / 1e6:,.0f} MB, and the limit is {MAX_UNPACKED_BYTES / 1e6:.0f} MB."
         )
-        raise DataError([Problem(cause, "Save the table that you need as CSV.")])
+        raise DataError([Problem(cause, "Save the table that you need as CSV.", code="over_limit")])
 
 
 def require_compact(sheet: str, rows: int, columns: int, empty: int) -> None:
     """A sheet is built as a rectangle, so one stray cell can cost as much as millions of full ones."""
     if empty > MAX_EMPTY_CELLS:
         cause = (
-            f"The sheet {quote(sheet)} reaches to row {rows:,} and column {columns:,}, "
-            f"which takes in more than {MAX_EMPTY_CELLS:,} empty cells."
+            f"The sheet {quote(sheet)} extends to row {rows:,} and column {columns:,}, "
+            f"so it has more than {MAX_EMPTY_CELLS:,} empty cells."
         )
         remedy = "Delete stray cells far below or beside the table, or copy the table to a new workbook."
-        raise DataError([Problem(cause, remedy)])
+        raise DataError([Problem(cause, remedy, code="over_limit")])
 
 
 def require_shape(rows: int, columns: int) -> None:

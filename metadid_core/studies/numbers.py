@@ -161,7 +161,8 @@ def explain(text: str, reading: Ambiguous | None) -> tuple[str, str]:
     if reading is not None:
         small, large = write_plainly(reading.as_decimal), write(reading.as_thousands)
         cause = (
-            f"{shown} could mean {write(reading.as_decimal)} or {large}, and the table does not settle it."
+            f"{shown} could mean {write(reading.as_decimal)} or {large}, and the rest of the table does "
+            "not show which."
         )
         return cause, f"Type {small} or {large}."
     if split_pair(text):

@@ -127,7 +127,11 @@ def level_faults(text: Mapping[str, str]) -> Iterator[Fault]:
         "If the outcome is measured in %, remove the row's % signs."
     )
     if negative:
-        yield negative[0], f"{quote(text[negative[0]])} is a negative percentage, like a change.", remedy
+        yield (
+            negative[0],
+            f"{quote(text[negative[0]])} is a negative percentage, so it may be a change.",
+            remedy,
+        )
     elif plain:
         yield (
             signed[0],
@@ -145,12 +149,16 @@ def effect_faults(
         return
     display = DISPLAYS[scale]
     if signed and display.is_standardised:
-        cause = f"{quote(text[signed[0]])} is a percentage, which a standardised effect is not."
+        cause = f"{quote(text[signed[0]])} is a percentage, but a standardised effect cannot be one."
         yield "effect_scale", cause, "Type relative for a percentage of the baseline, or remove the % signs."
     elif display.is_percent and signed:
         for name in values:
             if name == "effect_variance" and "effect_se" not in values:
-                yield "effect_se", "A variance in % has no one meaning.", "Type the SE, such as 3%."
+                yield (
+                    "effect_se",
+                    "A variance cannot be used when the effect is in %.",
+                    "Type the standard error, such as 3%.",
+                )
             elif name not in (*signed, "effect_variance"):
                 cause = f"{quote(text[name])} has no % sign, but {quote(text[signed[0]])} has."
                 yield name, cause, "Type it as a percentage, with the sign."

@@ -22,6 +22,7 @@ class Problem:
     column: str | None = None
     row: int | None = None
     fixes: tuple[Fix, ...] = ()
+    code: str = ""  # a stable name for the kind of problem, which outlasts changes of wording
 
     def __str__(self) -> str:
         place = ", ".join(part for part in (self.study, self.column) if part)

@@ -37,6 +37,7 @@ _CELLS = {
     group: [[f"{stat}_{time}_{group}" for stat in ("mean", "sd")] for time in TIMES] for group in GROUPS
 }
 _DESIGNS = "controlled before-after, change scores, post-only or uncontrolled before-after"
+_SCALES = "relative (a fraction of the baseline), absolute (a mean difference) or smd (a standardised mean difference)"
 _RESULTS = (*ALL_COUNTS, *MEASURES, *CORRELATIONS)
 _NO_CELL = Cell(NAN, NAN)
 _CLUSTERS = tuple(f"clusters_{group}" for group in GROUPS)
@@ -93,8 +94,8 @@ class Row:
     def id(self) -> str:
         return self.place.id
 
-    def fault(self, column: str | None, cause: str, remedy: str) -> None:
-        self.problems.append(Problem(cause, remedy, self.id, column, self.index))
+    def fault(self, code: str, column: str | None, cause: str, remedy: str) -> None:
+        self.problems.append(Problem(cause, remedy, self.id, column, self.index, code=code))
 
     def note(self, text: str) -> None:
         self.notes.append(Note(f"{self.id}: {text}", self.id))
@@ -104,7 +105,12 @@ class Row:
         if not text or numbers.is_missing(text):
             return None
         if (meaning := meanings.get(words.squash(text))) is None:
-            self.fault(column, f"{quote(text)} is not understood here.", f"Use {choices}.")
+            self.fault(
+                "unknown_word",
+                column,
+                f"{quote(text)} is not one of the choices for this column.",
+                f"Use {choices}.",
+            )
         return meaning
 
     def study(self, extras: Mapping[str, float | str | None], *, individual: bool) -> Study | None:
@@ -113,7 +119,9 @@ class Row:
         randomised = self.word("randomised", words.YES_NO, "yes or no")
         crossover = bool(self.word("crossover", words.CROSSOVER_WORDS, "yes or no"))
         direction = self.word("direction", words.DIRECTION_WORDS, "higher or lower, whichever is better")
-        unit = self.word("change_unit", percents.UNIT_WORDS, "percent, fraction or outcome")
+        unit = self.word(
+            "change_unit", percents.UNIT_WORDS, "percent, fraction or outcome (for the outcome's own units)"
+        )
         if self.word("values_confirmed", words.YES_NO, "yes or no"):
             self.codes = ()
         elif (
@@ -136,13 +144,18 @@ class Row:
             if design is not None:
                 self._require_cells(design, given, possible)
             for fault in percents.level_faults(self.text) if self.levels.in_percent else ():
-                self.fault(*fault)
+                self.fault("percent_level", *fault)
             if not self.problems:
                 reported = self._relative_changes(design, unit, values)
         follow_up, borrowed = self._follow_up(), self._borrowed(values)
         if crossover and design and not DESIGNS[design].has_control:
             cause = "A crossover trial has a control period, and this row has none."
-            self.fault("crossover", cause, "Type the control period's results, or clear this cell.")
+            self.fault(
+                "crossover_without_control",
+                "crossover",
+                cause,
+                "Type the control period's results, or clear this cell.",
+            )
         same_people = self._same_people(design, values)
         if self.problems or design is None:
             return None
@@ -178,10 +191,11 @@ class Row:
                 uncorrelated = values.get(f"rho_{group}", values.get("rho")) == 0  # which is an answer too
                 if after > _MOST_GROWTH * before and not uncorrelated:
                     self.fault(
+                        "same_people_unclear",
                         "same_people",
                         f"The {group} group has {before:g} people before and {after:g} after. "
                         "Were the same people measured at both times?",
-                        "Type yes, or no if each time was a fresh sample.",
+                        "Type yes, or no if different people were measured each time.",
                     )
                     break
         return stated is not False
@@ -193,7 +207,9 @@ class Row:
         named = text.split()
         if not set(named) <= set(SDS):
             remedy = "List the columns, as in sd_post_control sd_post_treatment, or leave it blank."
-            self.fault(BORROWED, f"{quote(text)} does not name columns of SDs.", remedy)
+            self.fault(
+                "unknown_borrowed_sd", BORROWED, f"{quote(text)} does not name columns of SDs.", remedy
+            )
         borrowed = tuple(name for name in SDS if name in named and name in values)
         if borrowed:
             which = listed([f"{describe(name)} ({values[name]:.4g})" for name in borrowed])
@@ -206,13 +222,16 @@ class Row:
         weeks = labels.weeks(text := self.text["follow_up"])
         remedy = "Type the weeks from baseline, such as 12, or a time with its unit, such as 6 months."
         if weeks is None:
-            self.fault("follow_up", f"{quote(text)} is not a length of time.", remedy)
+            self.fault("not_a_time", "follow_up", f"{quote(text)} is not a length of time.", remedy)
         elif weeks <= 0:
             self.fault(
-                "follow_up", f"A follow-up comes after the baseline, and {quote(text)} does not.", remedy
+                "out_of_range",
+                "follow_up",
+                f"The follow-up time must be more than zero, but it is {quote(text)}.",
+                remedy,
             )
         elif fault := out_of_range("follow_up", weeks):
-            self.fault("follow_up", *fault)
+            self.fault("out_of_range", "follow_up", *fault)
         return weeks
 
     def _clustering(self, sizes: Mapping[str, float]) -> dict[str, float]:
@@ -222,18 +241,27 @@ class Row:
             clusters, n = values.get(f"clusters_{group}", NAN), sizes.get(f"n_{group}", NAN)
             if clusters > 0 and f"n_{group}" not in _with_stand_ins(set(self.readings)):
                 self.fault(
+                    "missing_value",
                     f"n_{group}",
-                    "Clusters cannot be allowed for without the number of people.",
-                    "Type it, or clear the clusters if the SE already allows for them.",
+                    "The number of people is needed to adjust for clusters.",
+                    "Type it, or clear the number of clusters if the standard error is already adjusted for them.",
                 )
             elif clusters > n:
-                cause = f"{n:g} people cannot make up {clusters:g} clusters."
+                cause = f"There are more clusters ({clusters:g}) than people ({n:g})."
                 self.fault(
-                    f"clusters_{group}", cause, "Type the number of clusters here, and of people as n."
+                    "too_many_clusters",
+                    f"clusters_{group}",
+                    cause,
+                    "Type the number of clusters here, and the number of people under n.",
                 )
         if "icc" in values and self.readings.keys().isdisjoint(_CLUSTERS):
-            cause = "An ICC has no effect without the number of clusters."
-            self.fault("icc", cause, "Type each arm's number of clusters, or clear the ICC.")
+            cause = "The intracluster correlation (ICC) cannot be used without the number of clusters."
+            self.fault(
+                "icc_without_clusters",
+                "icc",
+                cause,
+                "Type each group's number of clusters, or clear the ICC.",
+            )
         return values
 
     def _values(self, columns: tuple[str, ...]) -> dict[str, float]:
@@ -244,12 +272,13 @@ class Row:
                 continue
             reading = self.readings[column]
             if not isinstance(reading, float):
-                self.fault(column, *numbers.explain(self.text[column], reading))
+                self.fault("not_a_number", column, *numbers.explain(self.text[column], reading))
             elif fault := out_of_range(column, reading):
-                self.fault(column, *fault)
+                self.fault("out_of_range", column, *fault)
             elif column in self.codes:
-                remedy = codes.REMEDY
-                self.fault(column, codes.looks_coded(quote(self.text[column])), remedy)
+                self.fault(
+                    "missing_value_code", column, codes.looks_coded(quote(self.text[column])), codes.REMEDY
+                )
             else:
                 values[column] = reading
         for group in GROUPS:
@@ -271,12 +300,13 @@ class Row:
             return None
         reported = None
         if not (design and DESIGNS[design].has_change_scores):
-            self.note("its percent changes were not used, since it gives the values themselves.")
+            self.note("its percent changes were not used, because it also gives the group means.")
         elif unit is None:
             example = next(
                 cell for name in percents.CHANGES if percents.marked(cell := self.text.get(name, ""))
             )
             self.fault(
+                "change_unit_unclear",
                 "change_unit",
                 f"A change of {quote(example)} could be a percentage of the baseline, "
                 "or points of an outcome that is measured in %.",
@@ -293,7 +323,9 @@ class Row:
         if self.problems and self.problems[0].column == "design":
             return None
         if not given:
-            self.fault(None, "This row has no results.", "Type its numbers, or leave the study out.")
+            self.fault(
+                "no_results", None, "This row has no results.", "Type its numbers, or leave the study out."
+            )
             return None
         self.inferred = True
         return inferred_design(given)
@@ -306,9 +338,13 @@ class Row:
             for column in required(design):
                 if column not in given:
                     cause = f"This is missing, and the {label} design needs it."
-                    self.fault(column, cause, f"Type the value{other}, or leave the study out.")
+                    self.fault(
+                        "missing_value", column, cause, f"Type the value{other}, or leave the study out."
+                    )
         elif not DESIGNS[design].has_all_cells and DESIGNS[possible[0]].has_all_cells:
-            self.note(f"read as {label}, as it is marked, although it gives both groups before and after.")
+            self.note(
+                f"analysed as {label}, as its design says, although it has results for both groups before and after."
+            )
         elif self.inferred and DESIGNS[design].is_post_only:
             unused = {
                 name for name in given - _REQUIRED[design] if name.startswith(("mean_pre", "mean_post"))
@@ -316,14 +352,14 @@ class Row:
             if unused:
                 lacking = ", ".join(describe(name) for name in required("did") if name not in given)
                 self.note(
-                    f"read as {label}, since a controlled before-after study would also need: {lacking}."
+                    f"analysed as {label}, because a controlled before-after study would also need: {lacking}."
                 )
 
     def _reported(self, design: Design | None) -> Reported | None:
         values = self._values(ESTIMATES)
-        scale = self.word("effect_scale", words.SCALE_WORDS, "relative, absolute or smd")
+        scale = self.word("effect_scale", words.SCALE_WORDS, _SCALES)
         for fault in percents.effect_faults(self.text, values, scale):
-            self.fault(*fault)
+            self.fault("percent_effect", *fault)
         if scale and DISPLAYS[scale].is_percent:
             values |= {
                 name: value / 100 for name, value in values.items() if percents.marked(self.text[name])
@@ -331,14 +367,14 @@ class Row:
         faulty = {problem.column for problem in self.problems}
         if "effect_variance" in values:
             values.setdefault("effect_se", math.sqrt(values["effect_variance"]))
-        needed = "A study given by its reported effect needs this."
+        needed = "This is missing. It is needed when a study gives only its effect."
         if design is None and "design" not in faulty:
-            self.fault("design", needed, f"Type {_DESIGNS}.")
+            self.fault("missing_value", "design", needed, f"Type {_DESIGNS}.")
         if scale is None and "effect_scale" not in faulty:
-            self.fault("effect_scale", needed, "Type relative, absolute or smd.")
+            self.fault("missing_value", "effect_scale", needed, f"Type {_SCALES}.")
         for column in ("effect", "effect_se"):
             if column not in values and not faulty & {column, "effect_variance"}:
-                self.fault(column, needed, "Type the value, or leave the study out.")
+                self.fault("missing_value", column, needed, "Type the value, or leave the study out.")
         self._check_trend(design, values)
         if self.problems or scale is None:
             return None
@@ -348,16 +384,28 @@ class Row:
     def _check_trend(self, design: Design | None, values: Mapping[str, float]) -> None:
         given = {"trend", "trend_se"} & self.readings.keys()
         if given and design and not DESIGNS[design].has_control_change:
-            cause = f"The {DESIGN_LABELS[design].lower()} design does not observe the control arm's change."
-            self.fault(min(given), cause, "Clear that change and its SE, or correct the design.")
+            cause = f"The {DESIGN_LABELS[design].lower()} design does not measure the control group's change."
+            self.fault(
+                "trend_not_observed",
+                min(given),
+                cause,
+                "Clear that change and its SE, or correct the design.",
+            )
         elif len(given) == 1:
             (absent,) = {"trend", "trend_se"} - given
-            self.fault(absent, "A trend and its SE go together.", "Type both, or clear both.")
+            self.fault(
+                "missing_value",
+                absent,
+                "The control group's change and its standard error are needed together.",
+                "Type both, or clear both.",
+            )
         elif values.get("trend_se", NAN) >= values.get("effect_se", NAN):
             cause = (
-                "The control arm's change is part of the effect, so its SE must be the smaller of the two."
+                "The standard error of the control group's change must be smaller than that of the effect."
             )
-            self.fault("trend_se", cause, "Check both SEs, or clear that change and its SE.")
+            self.fault(
+                "trend_se_too_large", "trend_se", cause, "Check both SEs, or clear that change and its SE."
+            )
 
     def _arm(self, group: Group, design: Design, values: Mapping[str, float], *, same_people: bool) -> Arm:
         pre, post, change = [
@@ -380,21 +428,21 @@ def _size(values: Mapping[str, float], time: str, group: str) -> float:
 def out_of_range(column: str, value: float) -> tuple[str, str] | None:
     """The cause and the remedy, where a value cannot be right for its column."""
     if abs(value) > LARGEST or 0 < abs(value) < SMALLEST:
-        return f"{value:g} is too extreme to compute with.", "Check it, or use other units."
+        return f"{value:g} is too large or too small to calculate with.", "Check it, or use other units."
     if column in ALL_COUNTS and value < 2:
         return f"A group needs at least 2 people, not {value:g}.", "Type the number of people analysed."
     if column in _CLUSTERS and (value < 1 or value % 1):
         return (
-            f"A number of clusters is a whole number from 1 up, not {value:g}.",
-            "Type how many clusters the group has, or leave it blank if people were allocated singly.",
+            f"The number of clusters must be a whole number of at least 1, not {value:g}.",
+            "Type how many clusters the group has, or leave it blank if people were allocated individually.",
         )
     if column == "icc" and not 0 <= value < 1:
-        return f"An ICC is at least 0 and below 1, and {value:g} is not.", "Correct it, or leave it blank."
+        return f"An ICC must be at least 0 and below 1, not {value:g}.", "Correct it, or leave it blank."
     if column in _POSITIVE and value <= 0:
         return f"This must be above zero, not {value:g}.", "Check it against the paper."
     if column in CORRELATIONS and not -1 < value < 1:
         return (
-            f"A correlation lies strictly between −1 and 1, and {value:g} does not.",
+            f"A correlation must be above −1 and below 1, not {value:g}.",
             "Correct it, or leave it blank.",
         )
     return None

@@ -43,13 +43,19 @@ def corrected_defaults(work: Work, version: int, first_release_model: bool) -> l
 def _in_the_table(data: Dataset) -> Iterator[str]:
     checked = check(data)
     if checked.cells != tables.by_column(data.table):
-        yield "A value that is typed on one row of a study now holds for its blank rows, as in a subgroup analysis."
+        yield (
+            "A value that is typed on one row of a study now also fills that study's blank rows. This "
+            "can change its subgroup."
+        )
     if checked.spellings:
         yield "Names that differ only in capitals or punctuation may be one study, so you are now asked about them."
     if any(
         row.control.n_pre > 0 or row.treatment.n_pre > 0 or not row.same_people for row in checked.studies
     ):
-        yield "The sample sizes before and after treatment, and the column same_people, now enter the model."
+        yield (
+            "The sample sizes before and after treatment, and whether the same people were measured "
+            "both times, are now used in the analysis."
+        )
     personal = [row for row in checked.studies if row.individual]
     if kept := [
         name for name in checked.extra_columns if any(row.extras[name] is not None for row in personal)
@@ -91,11 +97,11 @@ def _since_version_2(analysis: Analysis) -> Iterator[str]:
         and settings.effect_columns
         and any(map(borrowing.has_trend, studies))
     ):
-        yield "Covariates of the effect now also act on the time trend."
+        yield "Covariates of the effect are now also allowed to affect the time trend."
     elif settings.trend_covariates and not all(
         map(borrowing.measures_trend, filter(borrowing.has_trend, studies))
     ):
-        yield "A category of the trend's covariates that has no control arm now borrows the average trend."
+        yield "A subgroup in which no study has a control group now uses the average time trend."
     if settings.covariates and settings.priors.treatment_effect_mean and not settings.priors.beta_cov:
         yield "Your prior on the pooled effect now applies to each subgroup, and not only to their average."
 
@@ -116,7 +122,7 @@ def _since_version_1(analysis: Analysis) -> Iterator[str]:
         and not settings.design_effects
         and any(not s.traits.has_control for s in borrowers)
     ):
-        yield "The time trend of uncontrolled studies may now differ a little from the one that they borrow."
+        yield "The time trend of uncontrolled studies may now differ a little from that of the control groups."
 
 
 def _since_first_model(analysis: Analysis) -> Iterator[str]:
@@ -130,7 +136,7 @@ def _since_first_model(analysis: Analysis) -> Iterator[str]:
     elif settings.analysis_scale.divides_by_baseline and not borrowing.informative:
         yield "The default priors on biases that no study measures are now narrower."
     if settings.correlated_effects and {"higher", "lower"} <= {study.direction for study in trending}:
-        yield "The correlation of effect and trend now has the same sign whichever way is better."
+        yield "The correlation of effect and trend now has the same sign whether higher or lower values are better."
     if settings.match_r:
         return
     if sharing(studies):

@@ -1,5 +1,6 @@
 """What an older saved file meant, said in today's terms."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
@@ -16,6 +17,7 @@ from metadid_core.studies import numbers, tables, words
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import CELL_COUNTS, CLUSTERING, ROW_LABELS, as_covariate
 from metadid_core.studies.dataset import Dataset
+from metadid_core.studies.hints.hint import dismissal_key
 from metadid_core.studies.rows import inferred_design, possible_designs
 from metadid_core.studies.study import Scale, named_measures
 from metadid_core.work import answers, edits
@@ -23,6 +25,28 @@ from metadid_core.work.work import Work
 
 #: What formats 1 and 2 wrote for settings that nobody had chosen, and whose defaults have since been corrected.
 _OLD_DEFAULTS = {"standardiser": "baseline", "trend_covariates": [], "assumed_rho": USUAL_RHO}
+#: Format 2 saved a dismissed warning as "studies: text". These patterns match the start of each text.
+_OLD_WARNINGS = {
+    "sd_like_se": "An SD is as small",
+    "mixed_units": "The values are of",
+    "ratios": "The relative effects all",
+    "outlying_effect": "Its effect,",
+    "outlying_se": "Its standard error,",
+    "zero_means": "The means for",
+    "outlying_mean": "The mean for",
+    "outlying_sd": "The SD for",
+    "baseline_gap": "The arms start",
+    "change_mismatch": "The (control|treatment) change is",
+    "impossible_sds": "The (control|treatment) arm's SDs",
+    "tiny_group": "An arm has only",
+    "unequal_groups": "The control arm has",
+    "total_row": "It has as many",
+    "repeated_results": "(Both arms|The treatment arms) have",
+    "control_sizes_differ": "The control arms have",
+    "same_baseline": "The treatment arms start",
+    "repeated_effect": "The effects and their",
+    "two_kinds": "Where “",
+}
 
 
 def drop_old_defaults(document: dict[str, Any]) -> list[bool]:
@@ -72,12 +96,21 @@ def from_version_2(work: Work) -> Work:
     every = (work.settings, *(scenario.settings for scenario in work.scenarios))
     covariates = {name for settings in every for names in settings.chosen_columns.values() for name in names}
     work = _with_own_columns(work, covariates & {*CELL_COUNTS, "same_people"})
+    work = replace(work, dismissed=tuple(map(_as_dismissal_key, work.dismissed)))
     several = len(named_measures(check(work.analysis.data).studies)) > 1
     return _revised(
         work,
         work.analysis.data,
         lambda own: own.replace(measures_share_unit=several and own.scale == "absolute"),
     )
+
+
+def _as_dismissal_key(sentence: str) -> str:
+    """Convert a dismissed warning from the sentence that format 2 saved to its `key`."""
+    for code, opening in _OLD_WARNINGS.items():
+        if match := re.search(f": (?={opening})", sentence):
+            return dismissal_key(code, sentence[: match.start()], sentence[match.end() :])
+    return sentence
 
 
 def _revised(work: Work, data: Dataset, revise: Callable[[Settings], Settings]) -> Work:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from metadid_core.reading.sheets import distinct
-from metadid_core.studies import codes, numbers, percents, tables, words
+from metadid_core.studies import numbers, percents, tables, words
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import ESTIMATES, NUMERIC, SDS, required
 from metadid_core.studies.dataset import Dataset
@@ -64,7 +64,7 @@ def remedies(data: Dataset, problem: Problem, left_out: Collection[str] = ()) ->
         return [fill("Yes", "yes"), fill("No", "no")]
     if column not in NUMERIC:
         return []
-    if problem.cause == codes.looks_coded(numbers.quote(text)):
+    if problem.code == "missing_value_code":
         return [
             Remedy("It means missing", {(row, column): ""}),
             Remedy("It is a real value", {(row, "values_confirmed"): "yes"}),

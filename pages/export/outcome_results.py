@@ -104,7 +104,7 @@ class OutcomeResults:
         part.add(gone)
         dismissed = set(self.subject.work.dismissed)
         doubts = (
-            hint for hint in hints(fit.analysis.studies, fit.settings.scale) if str(hint) not in dismissed
+            hint for hint in hints(fit.analysis.studies, fit.settings.scale) if hint.key not in dismissed
         )
         self.supplement.add(*(Paragraph(f"[For the authors to check. {hint}]", "blank") for hint in doubts))
 

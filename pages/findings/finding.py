@@ -79,8 +79,8 @@ class OutcomeFinding:
         """Those that the Results screen shows under its headline."""
         if not self.fit:
             return []
-        doubts = map(str, hints(self.work.analysis.studies, self.work.settings.scale))
-        return [*self.fit.caveats, *(hint for hint in doubts if hint not in self.work.dismissed)]
+        doubts = hints(self.work.analysis.studies, self.work.settings.scale)
+        return [*self.fit.caveats, *(str(hint) for hint in doubts if hint.key not in self.work.dismissed)]
 
     def robustness(self) -> Robustness | None:
         """Takes a dozen further fits, unless it `is_tested`."""

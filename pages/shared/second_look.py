@@ -8,7 +8,7 @@ import streamlit as st
 from metadid_core.engines.memo import memo
 from metadid_core.model.analysis import Analysis
 from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.hints import hints
+from metadid_core.studies.hints import Hint, hints
 from metadid_core.studies.study import Scale
 from pages.shared import state
 from pages.shared.text import plain
@@ -19,17 +19,17 @@ BESIDE_A_RESULT, ON_THE_DATA_SCREEN = 2, 20
 def show(analysis: Analysis, most: int = BESIDE_A_RESULT) -> None:
     dismissed = state.work().dismissed
     found = [
-        text
-        for text in _hints(analysis.data, analysis.settings.exclude, analysis.settings.scale)
-        if text not in dismissed
+        hint
+        for hint in _hints(analysis.data, analysis.settings.exclude, analysis.settings.scale)
+        if hint.key not in dismissed
     ]
     if not found:
         return
     with st.container(key="second_look", gap="xsmall"):
-        for text in found[:most]:
+        for hint in found[:most]:
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-                st.markdown(f":material/lightbulb: **Worth a second look.** {plain(text)}", width="stretch")
-                st.button("Dismiss", key=f"dismiss:{hash(text)}", on_click=_dismiss, args=([text],))
+                st.markdown(f":material/lightbulb: **Check your data.** {plain(str(hint))}", width="stretch")
+                st.button("Dismiss", key=f"dismiss:{hash(hint)}", on_click=_dismiss, args=([hint],))
         if len(found) > most:
             with st.container(horizontal=True, vertical_alignment="center"):
                 more = f"And {len(found) - most:,} more"
@@ -43,13 +43,14 @@ def show(analysis: Analysis, most: int = BESIDE_A_RESULT) -> None:
 
 
 @memo(32)
-def _hints(data: Dataset, exclude: tuple[str, ...], scale: Scale) -> list[str]:
-    return list(map(str, hints(Analysis(data).with_settings(exclude=exclude).studies, scale)))
+def _hints(data: Dataset, exclude: tuple[str, ...], scale: Scale) -> tuple[Hint, ...]:
+    return hints(Analysis(data).with_settings(exclude=exclude).studies, scale)
 
 
-def _dismiss(texts: Sequence[str]) -> None:
+def _dismiss(found: Sequence[Hint]) -> None:
     work = state.work()
-    dismissed = tuple(dict.fromkeys([*work.dismissed, *texts]))
+    dismissed = tuple(dict.fromkeys([*work.dismissed, *(hint.key for hint in found)]))
     state.change(
-        replace(work, dismissed=dismissed), "dismissing a hint" if len(texts) == 1 else "dismissing hints"
+        replace(work, dismissed=dismissed),
+        "dismissing a warning" if len(found) == 1 else "dismissing warnings",
     )

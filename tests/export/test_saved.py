@@ -51,6 +51,8 @@ def test_a_file_of_each_version_opens_whole(version):
             row[randomised] = row[randomised] or ("no" if row[design] in ("did", "rct") else "")
             row[direction] = "lower"
     expected.pop("other_scales", None)  # now converted or kept as scenarios; see tests/work/test_scales.py
+    if version == 2:  # a dismissed warning was saved as its sentence
+        expected["dismissed"] = ["tiny_group | S02 | 3"]
     for holder in (expected, *expected["scenarios"]) if version < 3 else ():
         holder["settings"].pop("first_release_model", None)
         if holder["settings"]["assumed_rho"] == 0.5:  # the old default, which nobody chose
@@ -64,7 +66,9 @@ def test_a_file_of_each_version_gives_the_numbers_that_it_gave_but_for_what_it_s
     (undone := tmp_path / "settings.json").write_text('{"trend_covariates": []}' if version < 3 else "{}")
     command = [sys.executable, "-m", "metadid_core", "fit", FOLDER / f"version-{version}.json", "--json"]
     done = subprocess.run([*command, "--settings", undone], capture_output=True, check=True, text=True)
-    assert done.stderr.count("Covariates of the effect now also act on the time trend.") == (version < 3)
+    assert done.stderr.count("Covariates of the effect are now also allowed to affect the time trend.") == (
+        version < 3
+    )
     now = json.loads(done.stdout)
     then = json.loads((FOLDER / f"version-{version}-result.json").read_text("utf-8"))
     assert (now["engine"], now["studies"]) == (then["engine"], then["studies"])
@@ -117,7 +121,7 @@ def test_version_1_keeps_the_answers_that_its_blanks_stood_for(table, scale, the
         (2, "smd_15_trials_plus_pilot", {"scale": "smd"}, -0.49, "standardised by the SD after treatment"),
         (2, "baseline_lent_though_same_measure_has_one", {}, -0.2, "of the same measure"),
         (2, "short_long", {"scale": "smd"}, -0.52, "the variation with length of follow-up"),
-        (2, "subgroup_trends", {"covariates": ["control_type"]}, -0.09, "also act on the time trend"),
+        (2, "subgroup_trends", {"covariates": ["control_type"]}, -0.09, "affect the time trend"),
     ],
 )
 def test_an_older_file_is_fitted_by_todays_model_and_says_which_default_changed(
@@ -243,7 +247,7 @@ def test_an_older_mean_difference_across_measures_opens_as_confirmed():
 
 @pytest.mark.parametrize(
     ("table", "words"),
-    [("multi_first_row_only", "holds for its blank rows"), ("n_before", "sample sizes before")],
+    [("multi_first_row_only", "fills that study's blank rows"), ("n_before", "sample sizes before")],
 )
 def test_opening_says_where_the_table_is_now_read_otherwise(table, words):
     assert sum(words in sentence for sentence in opened(2, table, scale="smd").corrections) == 1

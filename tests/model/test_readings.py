@@ -64,7 +64,7 @@ def test_match_r_takes_the_baseline_as_exact():
         ({"rho": 0.1, "rho_control": 0.75}, {}, 4, None),
         ({"sd_change_control": 10}, {}, 4, "derived"),
         ({"sd_change_control": 10}, {"match_r": True}, 7, "assumed to be 0.5"),
-        ({"sd_change_control": 99}, {}, 7, "cannot all hold"),
+        ({"sd_change_control": 99}, {}, 7, "cannot all be right"),
     ],
 )
 def test_where_a_correlation_comes_from(extra, settings, variance, note):

@@ -279,7 +279,7 @@ def test_crossing_counts_for_percent_changes_but_not_for_a_published_error():
         "effect_scale": "relative",
     }
     assert face_values(live(pd.DataFrame([published | {"crossover": "yes"}])))[1] == pytest.approx([0.05])
-    with pytest.raises(DataError, match="without the number of people"):
+    with pytest.raises(DataError, match="number of people is needed"):
         live(pd.DataFrame([published | {"clusters_control": 4, "clusters_treatment": 4}]))
 
 

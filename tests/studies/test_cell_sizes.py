@@ -95,7 +95,7 @@ def test_many_more_people_after_than_before_raise_a_question():
     assert not check(data(n_pre_control=40, n_post_control=44)).problems
     grown = data(n_pre_control=40, n_post_control=80)
     (problem,) = check(grown).problems
-    assert "Were the same people measured at both times?" in problem.cause
+    assert problem.code == "same_people_unclear"
     answered = [check(edits.edit(grown, remedy.changes).data) for remedy in remedies(grown, problem)]
     assert [each.studies[0].same_people for each in answered] == [True, False]
 

@@ -74,7 +74,9 @@ def test_a_design_inferred_past_a_gap_says_what_is_lacking():
 
 
 def test_a_trial_marked_rct_that_has_baselines_is_pointed_out():
-    assert "S03: read as post-only, as it is marked" in said(checked(CLEAN.replace("S03,did", "S03,RCT")))
+    assert "S03: analysed as post-only, as its design says" in said(
+        checked(CLEAN.replace("S03,did", "S03,RCT"))
+    )
 
 
 def test_an_unreadable_cell_is_a_problem_and_does_not_change_the_design():

@@ -26,7 +26,7 @@ def test_a_code_is_a_problem_that_can_be_blanked_or_kept():
     (problem,) = check(data).problems
     assert (problem.study, problem.column, "-99.0" in problem.cause) == ("S0", "mean_post_treatment", True)
     blanked, kept = (edits.edit(data, remedy.changes).data for remedy in remedies(data, problem))
-    assert "missing" in check(blanked).problems[0].cause
+    assert (problem.code, check(blanked).problems[0].code) == ("missing_value_code", "missing_value")
     assert check(to_dataset(to_frame(kept))).studies[0].treatment.post.mean == -99
 
 

@@ -187,7 +187,7 @@ def test_the_form_takes_labels_clusters_and_a_crossover():
 @pytest.mark.parametrize(
     ("details", "cause"),
     [
-        ({"clusters_control": "30"}, "25 people cannot"),
+        ({"clusters_control": "30"}, "more clusters"),
         ({"clusters_control": "5", "icc": "1.5"}, "below 1"),
         ({"follow_up": "later"}, "length of time"),
     ],

@@ -24,21 +24,27 @@ S03 = "88,47,44.809,15.239,40.881,16.208,,,47.237,13.012,33.257,13.526,,,"
 
 
 @pytest.mark.parametrize(
-    ("numbers", "words"),
+    ("numbers", "code"),
     [
-        ("88,47,44.809,1.62,40.881,1.73,,,47.237,1.9,33.257,1.97,,,", "standard error"),
-        (S03.replace("13.526", "1.97"), "standard error would be: treatment after"),
-        (S03.replace("47.237", "74.237"), "SDs apart"),
-        (S03.replace("13.526,,", "13.526,-9.5,"), "after minus before is -13.98"),
-        (S03.replace("13.526,,", "13.526,13.98,"), "sign looks reversed"),
-        (S03.replace("88,47", "88,3"), "only 3 people"),
-        ("88,47,4480.9,1523.9,4088.1,1620.8,,,4723.7,1301.2,3325.7,1352.6,,,", "units"),
+        ("88,47,44.809,1.62,40.881,1.73,,,47.237,1.9,33.257,1.97,,,", "sd_like_se"),
+        (S03.replace("13.526", "1.97"), "sd_like_se"),
+        (S03.replace("47.237", "74.237"), "baseline_gap"),
+        (S03.replace("13.526,,", "13.526,-9.5,"), "change_mismatch"),
+        (S03.replace("13.526,,", "13.526,13.98,"), "change_mismatch"),
+        (S03.replace("88,47", "88,3"), "tiny_group"),
+        ("88,47,4480.9,1523.9,4088.1,1620.8,,,4723.7,1301.2,3325.7,1352.6,,,", "mixed_units"),
     ],
 )
-def test_a_planted_mistake_gets_one_hint(numbers, words):
+def test_a_planted_mistake_gets_one_hint(numbers, code):
     (hint,) = hints(studies(CLEAN.replace(S03, numbers)), "absolute")
     assert hint.studies == ("S03",)
-    assert words in hint.text
+    assert hint.code == code
+
+
+@pytest.mark.parametrize(("change", "reversed_sign"), [(-9.5, False), (13.98, True)])
+def test_a_wrong_change_is_shown_with_the_right_one(change, reversed_sign):
+    (hint,) = hints(studies(CLEAN.replace("13.526,,", f"13.526,{change},")), "absolute")
+    assert ("-13.98" in hint.text, "reversed" in hint.text) == (True, reversed_sign)
 
 
 def test_a_change_that_differs_only_by_rounding_gets_none():
@@ -51,18 +57,17 @@ def test_units_matter_only_on_the_absolute_scale():
 
 
 @pytest.mark.parametrize(
-    ("numbers", "words"),
+    ("numbers", "codes"),
     [
-        (S03, ["reported twice"]),
-        (S03.replace("88,47", "80,47").replace("47.237", "46"), ["not the same n"]),
+        (S03, ["repeated_results"]),
+        (S03.replace("88,47", "80,47").replace("47.237", "46"), ["control_sizes_differ"]),
         (S03.replace("47.237", "46"), []),
     ],
     ids=["one trial twice", "perhaps one control", "a shared control, which the model splits"],
 )
-def test_rows_with_the_same_numbers(numbers, words):
+def test_rows_with_the_same_numbers(numbers, codes):
     found = hints(studies(f"{CLEAN}S11,did,{numbers}0.5,1\n"), "relative")
-    assert [hint.studies for hint in found] == [("S03", "S11")] * len(words)
-    assert all(word in hint.text for hint, word in zip(found, words, strict=True))
+    assert [(hint.code, hint.studies) for hint in found] == [(code, ("S03", "S11")) for code in codes]
 
 
 def hinted(table):
@@ -99,21 +104,21 @@ def test_repeated_effects_get_a_hint():
 
 @pytest.mark.parametrize("scale", ["relative", "absolute", "smd"])
 @pytest.mark.parametrize(
-    ("column", "value", "words"), [("effect", 0.9, "Its effect"), ("effect_se", 0.0025, "a variance")]
+    ("column", "value", "code"), [("effect", 0.9, "outlying_effect"), ("effect_se", 0.0025, "outlying_se")]
 )
-def test_an_effect_only_row_that_stands_out_gets_a_hint(scale, column, value, words):
+def test_an_effect_only_row_that_stands_out_gets_a_hint(scale, column, value, code):
     effects = {"effect": [-0.1, -0.15, -0.05, 0.02, -0.2], "effect_se": [0.05, 0.04, 0.06, 0.1, 0.07]}
     table = pd.DataFrame({"study_id": list("ABCDE"), "design": "did", "effect_scale": scale, **effects})
     assert not hinted(table)
     table.loc[0, column] = value
     (hint,) = hinted(table)
-    assert hint.studies == ("A",) and words in hint.text
+    assert (hint.studies, hint.code) == (("A",), code)
 
 
 @pytest.mark.parametrize(
     ("change_sd", "likely"),
     [
-        (11, "If those two are standard errors, the SDs are 23 and 28.7"),
+        (11, "If the first two are standard errors, the SDs are 23 and 28.7"),
         (0.8, "standard error, the SD is 4.6"),
     ],
 )
@@ -122,8 +127,8 @@ def test_sds_that_cannot_all_hold_name_the_arm_the_range_and_the_likely_cause(ch
     table.loc[1, "sd_change_treatment"] = change_sd
     (hint,) = hinted(table)
     assert (
-        str(hint).startswith("Birch: The treatment arm's")
-        and "only 1 to 9" in hint.text
+        str(hint).startswith("Birch: The treatment group's")
+        and "between 1 and 9" in hint.text
         and likely in hint.text
     )
 

@@ -42,7 +42,7 @@ def control_groups(data):
 
 
 def hinted(data):
-    return " ".join(map(str, hints(check(data).studies, "smd")))
+    return [hint.code for hint in hints(check(data).studies, "smd")]
 
 
 def test_subgroups_are_right_when_their_column_is_typed_on_each_first_row():
@@ -109,8 +109,8 @@ def test_names_that_really_differ_are_not(names):
 
 def test_scores_that_are_rescaled_as_a_second_measure_are_pointed_out():
     fit = meta_did(fault("four_trials_rescaled"), scale="smd", engine="live")
-    assert sum("on another scale" in doubt for doubt in fit.doubts) == 4
-    assert "another scale" not in hinted(to_dataset(fault("multi")))
+    assert sum("another scale" in doubt for doubt in fit.doubts) == 4
+    assert "rescaled_copy" not in hinted(to_dataset(fault("multi")))
 
 
 @pytest.mark.parametrize(("start", "factor"), [(0, 3.7), (100, -1), (-20, 0.9)])
@@ -120,7 +120,7 @@ def test_a_rescaled_copy_may_be_shifted_reversed_rounded_or_renamed(start, facto
     copy = table.head(1).assign(measure="other", **({"study_id": "Again"} if renamed else {}))
     means, sds = (table.columns.intersection(names) for names in (MEANS, SDS))
     copy[means], copy[sds] = (start + factor * copy[means]).round(1), (abs(factor) * copy[sds]).round(1)
-    assert hinted(to_dataset(pd.concat([table, copy]))).count("on another scale") == 1
+    assert hinted(to_dataset(pd.concat([table, copy]))).count("rescaled_copy") == 1
 
 
 @pytest.mark.parametrize(
@@ -170,6 +170,7 @@ def test_a_correction_in_the_form_is_followed():
 
 
 def test_controls_that_differ_in_one_number_are_pointed_out():
-    assert "count as two groups" not in hinted(typed())
+    assert "nearly_same_control" not in hinted(typed())
     slipped = edits.edit(typed(), {(0, "mean_post_control"): "13.7"}).data
-    assert "differ only in “control after”, so they count as two groups" in hinted(slipped)
+    (hint,) = (hint for hint in hints(check(slipped).studies, "smd") if hint.code == "nearly_same_control")
+    assert "“control after”" in hint.text

@@ -134,25 +134,25 @@ def test_clusters_and_crossovers_under_everyday_headings():
 
 
 @pytest.mark.parametrize(
-    ("headings", "cells", "words"),
+    ("headings", "cells", "code"),
     [
-        ("clusters_control", "0", "whole number"),
-        ("clusters_control", "2.5", "whole number"),
-        ("clusters_treatment", "31", "30 people"),
-        ("icc,clusters_control", "1,5", "below 1"),
-        ("icc,clusters_control", "-0.1,5", "at least 0"),
-        ("icc", "0.05", "without the number of clusters"),
-        ("crossover,design", "yes,pp", "control period"),
-        ("crossover", "perhaps", "yes or no"),
-        ("follow_up", "0", "after the baseline"),
-        ("follow_up", "-2 weeks", "after the baseline"),
-        ("follow_up", "long-term", "Type the weeks"),
+        ("clusters_control", "0", "out_of_range"),
+        ("clusters_control", "2.5", "out_of_range"),
+        ("clusters_treatment", "31", "too_many_clusters"),
+        ("icc,clusters_control", "1,5", "out_of_range"),
+        ("icc,clusters_control", "-0.1,5", "out_of_range"),
+        ("icc", "0.05", "icc_without_clusters"),
+        ("crossover,design", "yes,pp", "crossover_without_control"),
+        ("crossover", "perhaps", "unknown_word"),
+        ("follow_up", "0", "out_of_range"),
+        ("follow_up", "-2 weeks", "out_of_range"),
+        ("follow_up", "long-term", "not_a_time"),
     ],
 )
-def test_an_impossible_value_is_a_named_problem(headings, cells, words):
+def test_an_impossible_value_is_a_named_problem(headings, cells, code):
     result = checked(table(headings, f"A,{cells}"))
     assert places(result) == [("A", headings.split(",")[0])]
-    assert words in str(result.problems[0])
+    assert result.problems[0].code == code
 
 
 def test_the_limit_on_rows_that_are_fitted_jointly():
@@ -205,7 +205,7 @@ def test_one_studys_rows_are_no_repeats_and_share_a_hint():
     text = table(LABELS, *HOYER).replace("19.01", "19.0").replace("15.01", "16.3").replace("19.02", "18.1")
     assert hints(studies(text), "absolute") == ()
     (hint,) = hints(studies(text.replace(",30,20.7", ",3,20.7")), "absolute")
-    assert len(hint.studies) == 3
+    assert (hint.code, len(hint.studies)) == ("tiny_group", 3)
 
 
 @pytest.mark.parametrize("headings", [LABELS, "Arm,Instrument,Follow-up (weeks)"])

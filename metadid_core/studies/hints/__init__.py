@@ -39,10 +39,12 @@ def hints(studies: Sequence[Study], scale: Scale) -> tuple[Hint, ...]:
 def _once_a_study(found: Sequence[Hint], studies: Sequence[Study]) -> tuple[Hint, ...]:
     """What holds for several of a study's rows, such as a tiny arm, is said once."""
     names = {study.id: study.name for study in studies}
-    rows: dict[tuple[frozenset[str], str], dict[str, None]] = defaultdict(dict)
+    rows: dict[tuple[frozenset[str], str, str], dict[str, None]] = defaultdict(dict)
     for hint in found:
-        rows[frozenset(names[row] for row in hint.studies), hint.text] |= dict.fromkeys(hint.studies)
-    return tuple(Hint(tuple(ids), text) for (_, text), ids in rows.items())
+        rows[frozenset(names[row] for row in hint.studies), hint.code, hint.text] |= dict.fromkeys(
+            hint.studies
+        )
+    return tuple(Hint(code, tuple(ids), text) for (_, code, text), ids in rows.items())
 
 
 def _without(studies: Sequence[Study], found: Sequence[Hint]) -> list[Study]:

@@ -1,20 +1,40 @@
 """What a hint is, and the rough sizes that hints compare."""
 
 import math
+import re
 from dataclasses import dataclass
 from statistics import median
 
 from metadid_core.studies.lists import listed
 from metadid_core.studies.study import Arm, Cell, Group, Study, Time
 
+CONVERT_UNITS = (
+    "If the studies use different units, convert them to one unit or choose another effect measure."
+)
+
 
 @dataclass(frozen=True)
 class Hint:
+    code: str
     studies: tuple[str, ...]
     text: str
 
     def __str__(self) -> str:
         return f"{listed(self.studies)}: {self.text}"
+
+    @property
+    def key(self) -> str:
+        """The identifier under which the warning is saved when the user dismisses it."""
+        return dismissal_key(self.code, listed(self.studies), self.text)
+
+
+def dismissal_key(code: str, studies: str, text: str) -> str:
+    """Identify a warning by its code, its studies, and the numbers and quoted labels in its text.
+
+    A dismissed warning therefore returns when its numbers change, but not when it is reworded.
+    """
+    quoted = sorted(set(re.findall(r"“.*?”|-?\d+(?:[.,]\d+)*", text)))
+    return " | ".join([code, studies, *quoted])
 
 
 def arm_of(study: Study, group: Group) -> Arm:

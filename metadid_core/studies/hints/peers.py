@@ -6,7 +6,7 @@ from statistics import median
 
 from metadid_core.studies.columns import TIME_LABELS
 from metadid_core.studies.display import DISPLAYS
-from metadid_core.studies.hints.hint import Hint, apart, arm_of, cells_of, level, spread
+from metadid_core.studies.hints.hint import CONVERT_UNITS, Hint, apart, arm_of, cells_of, level, spread
 from metadid_core.studies.lists import listed
 from metadid_core.studies.study import Scale, Study
 
@@ -40,8 +40,8 @@ def sds_like_ses(studies: Sequence[Study]) -> Iterator[Hint]:
             )
         ]
         if small:
-            text = f"An SD is as small as a standard error would be: {listed(small)}."
-            yield Hint((study.id,), f"{text} Check which the paper reports.")
+            text = f"The SD for {listed(small)} is so small that it may be a standard error."
+            yield Hint("sd_like_se", (study.id,), f"{text} Check which of the two the paper reports.")
 
 
 def mixed_units(studies: Sequence[Study]) -> Iterator[Hint]:
@@ -56,8 +56,8 @@ def mixed_units(studies: Sequence[Study]) -> Iterator[Hint]:
         or (apart(level(study), usual_level, 3) and apart(spread(study), usual_spread, 3))
     ]
     if odd:
-        text = "The values are of a very different size from the other studies'."
-        yield Hint(tuple(odd), f"{text} If their units differ, convert them or choose another scale.")
+        text = "The results are much larger or smaller than those of the other studies."
+        yield Hint("mixed_units", tuple(odd), f"{text} {CONVERT_UNITS}")
 
 
 def ratios(studies: Sequence[Study]) -> Iterator[Hint]:
@@ -66,8 +66,10 @@ def ratios(studies: Sequence[Study]) -> Iterator[Hint]:
         s.id: s.reported.effect for s in studies if s.reported and DISPLAYS[s.reported.scale].is_percent
     }
     if len(effects) >= FEWEST_PEERS and min(effects.values()) > 0.4 and 0.6 < median(effects.values()) < 1.5:
-        text = "The relative effects all lie near 1, which is read as a rise of 100%."
-        yield Hint(tuple(effects), f"{text} If they are ratios, subtract 1 from each.")
+        text = (
+            "The relative effects are all close to 1, and a relative effect of 1 means an increase of 100%."
+        )
+        yield Hint("ratios", tuple(effects), f"{text} If they are ratios, subtract 1 from each.")
 
 
 def outlying_effects(studies: Sequence[Study]) -> Iterator[Hint]:
@@ -88,9 +90,10 @@ def outlying_effects(studies: Sequence[Study]) -> Iterator[Hint]:
                 size = f"{effect:.0%}" if display.is_percent else f"{display.effect(effect):.3g}"
                 size += " SDs" * display.is_standardised
                 yield Hint(
+                    "outlying_effect",
                     (study.id,),
-                    f"Its effect, {size}, is far from what is usual. Check for a slipped decimal point, a "
-                    "wrong sign or unit, or standard errors given as SDs.",
+                    f"Its effect, {size}, is unusual. Check for a misplaced decimal point, a "
+                    "wrong sign or unit, or standard errors entered as SDs.",
                 )
 
 
@@ -101,9 +104,14 @@ def outlying_errors(studies: Sequence[Study]) -> Iterator[Hint]:
         usual = median(errors) if len(errors) > FEWEST_PEERS else math.nan
         for study in studies:
             if (own := study.reported) and own.scale == scale and apart(own.effect_se, usual, 7):
-                text = f"Its standard error, {own.effect_se:.3g}, is far from the usual {usual:.2g}."
+                text = (
+                    f"Its standard error, {own.effect_se:.3g}, is very different from the typical one in this "
+                    f"table, {usual:.2g}."
+                )
                 yield Hint(
-                    (study.id,), f"{text} Check that it is not a variance or an SD, or in other units."
+                    "outlying_se",
+                    (study.id,),
+                    f"{text} Check its units, and that it is not a variance or an SD.",
                 )
 
 

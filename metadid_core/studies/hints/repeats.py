@@ -11,7 +11,7 @@ from metadid_core.studies.study import Cell, Group, Study, by_study
 
 # Two trials often agree in so few digits as those of “−0.9 (2.8)”.
 COINCIDENCE = 4
-_TWICE = "If this is one trial reported twice, leave one out."
+_TWICE = "If this is one trial reported twice, leave out one of the rows."
 
 
 def repeats(studies: Sequence[Study]) -> Iterator[Hint]:
@@ -32,8 +32,8 @@ def totals(studies: Sequence[Study], where: str = "above") -> Iterator[Hint]:
     for study in studies:
         n = study.treatment.n
         if (n == people and _sums_up(study, parts)) or (n == lately and _sums_up(study, parts[start:])):
-            text = f"It has as many people as the rows {where} it together, and their average."
-            yield Hint((study.id,), f"{text} If it is their total, leave it out.")
+            text = f"This row has as many people as the rows {where} it put together, and similar means."
+            yield Hint("total_row", (study.id,), f"{text} If it is their total, leave it out.")
             start, lately = len(parts), 0.0
         else:
             parts.append(study)
@@ -72,11 +72,15 @@ def _same_arms(studies: Sequence[Study]) -> Iterator[Hint]:
         if groups == {"treatment"} and len({names[name] for name in ids}) == 1:
             continue  # one arm, set against several controls
         if "treatment" in groups:
-            what = "Both arms have" if len(groups) == 2 else "The treatment arms have"
-            yield Hint(ids, f"{what} the same means and SDs. {_TWICE}")
+            what = "Both groups have" if len(groups) == 2 else "The treatment groups have"
+            yield Hint("repeated_results", ids, f"{what} the same means and SDs in these rows. {_TWICE}")
         elif len({sizes[name] for name in ids}) > 1:
-            text = "The control arms have the same means and SDs but not the same n."
-            yield Hint(ids, f"{text} If they are one group, give them its whole n, and it will count once.")
+            text = "The control groups have the same means and SDs but different numbers of people."
+            yield Hint(
+                "control_sizes_differ",
+                ids,
+                f"{text} If they are one group, type its full size in each row. It will be counted once.",
+            )
 
 
 def _rescaled(studies: Sequence[Study]) -> Iterator[Hint]:
@@ -90,8 +94,12 @@ def _rescaled(studies: Sequence[Study]) -> Iterator[Hint]:
     for rows in alike.values():
         for one, other in pairwise(sorted(rows, key=_gap_in_sds)):
             if _is_rescaled(one, other):
-                text = "The means and SDs of one are those of the other on another scale."
-                yield Hint((one.id, other.id), f"{text} If these are the same scores, leave one out.")
+                text = "One row looks like the other row converted to another scale."
+                yield Hint(
+                    "rescaled_copy",
+                    (one.id, other.id),
+                    f"{text} If these are the same scores, leave one out.",
+                )
 
 
 def _gap_in_sds(study: Study) -> float:
@@ -131,9 +139,11 @@ def _nearly_shared_controls(studies: Sequence[Study]) -> Iterator[Hint]:
         for one, other in combinations(controls, 2):
             differing = [column for column, _ in one - other]
             if len(differing) == 1:
-                text = f"The control arms differ only in “{describe(differing[0])}”, so they count as two groups."
+                text = f"The control groups differ only in “{describe(differing[0])}”, so they count as two groups."
                 yield Hint(
-                    (controls[one], controls[other]), f"{text} If they are one, make the numbers equal."
+                    "nearly_same_control",
+                    (controls[one], controls[other]),
+                    f"{text} If they are the same group, make the numbers equal.",
                 )
 
 
@@ -146,9 +156,12 @@ def _same_baselines(studies: Sequence[Study]) -> Iterator[Hint]:
     for same in alike.values():
         ends = {repr((study.treatment.post, study.treatment.change)) for study in same}
         if len(ends) > 1 and len(by_study(same)) > 1:
-            text = "The treatment arms start with the same n, mean and SD."
-            remedy = "If these are one trial's follow-ups, give them one name and each its follow-up."
-            yield Hint(tuple(s.id for s in same), f"{text} {remedy}")
+            text = "The treatment groups have the same size, mean and SD before treatment."
+            remedy = (
+                "If these are follow-ups of one trial, give the rows the same study name and fill in each "
+                "follow-up time."
+            )
+            yield Hint("same_baseline", tuple(s.id for s in same), f"{text} {remedy}")
 
 
 def _digits(value: float) -> int:
@@ -163,6 +176,7 @@ def _same_effects(studies: Sequence[Study]) -> Iterator[Hint]:
     for same in alike.values():
         if len(by_study(same)) > 1:
             yield Hint(
+                "repeated_effect",
                 tuple(study.id for study in same),
-                f"The effects and their standard errors are the same. {_TWICE}",
+                f"These rows have the same effect and standard error. {_TWICE}",
             )

@@ -12,7 +12,7 @@ from statistics import fmean, median, variance
 
 from metadid_core.studies.columns import is_covariate
 from metadid_core.studies.display import DISPLAYS
-from metadid_core.studies.hints.hint import Hint, apart, level, spread
+from metadid_core.studies.hints.hint import CONVERT_UNITS, Hint, apart, level, spread
 from metadid_core.studies.hints.peers import face_value, own_scale
 from metadid_core.studies.numbers import quote, write
 from metadid_core.studies.study import Scale, Study
@@ -48,14 +48,13 @@ def splits(studies: Sequence[Study]) -> Iterator[Split]:
 def unlike_kinds(studies: Sequence[Study], scale: Scale) -> Iterator[Hint]:
     for split in splits(studies):
         if not split.of_units:
-            doubt = "which way is better, the outcome, or the kind of number"
-            yield Hint(
-                split.studies, f"{split.finding} If that column gives {doubt}, this pools unlike things."
+            advice = (
+                "If that column marks a different outcome, type of statistic or direction of benefit, "
+                "these studies should not be pooled as they are."
             )
+            yield Hint("two_kinds", split.studies, f"{split.finding} {advice}")
         elif DISPLAYS[scale].has_unit:
-            yield Hint(
-                split.studies, f"{split.finding} If their units differ, convert them or choose another scale."
-            )
+            yield Hint("two_kinds", split.studies, f"{split.finding} {CONVERT_UNITS}")
 
 
 def _groups(studies: Sequence[Study], column: str) -> Groups:
@@ -79,7 +78,9 @@ def _opposite(column: str, groups: Groups) -> Split | None:
         return None
     if apart(fmean(effect for effect, _ in ups), fmean(effect for effect, _ in downs), 3):
         return None
-    return _split(column, groups, rising, "the effects go the opposite way to the other studies'")
+    return _split(
+        column, groups, rising, "the effects are in the opposite direction to those of the other studies"
+    )
 
 
 def _benefit(study: Study) -> tuple[float, float] | None:
@@ -102,7 +103,9 @@ def _same_papers(column: str, groups: Groups) -> Split | None:
     shared = sum(count > 1 for count in uses.values())
     if not _few(groups) or shared < 2 or 2 * shared <= len(uses):
         return None
-    return _split(column, groups, list(groups)[1:], "the rows seem to be of the same papers as the others")
+    return _split(
+        column, groups, list(groups)[1:], "the rows seem to come from the same papers as the other rows"
+    )
 
 
 def _paper(study: Study) -> str:
@@ -115,14 +118,14 @@ def _other_sizes(column: str, groups: Groups) -> Split | None:
         return None
     means, sds = (_gap(groups, size, 1.9) for size in (_level, _spread))
     if means and sds and means[0] == sds[0] and not apart(means[1], sds[1], 1.5):
-        what = f"the means and SDs are about {means[1]:.2g} times the other studies'"
+        what = f"the means and SDs are about {means[1]:.2g} times those of the other studies"
         return _split(column, groups, means[0], what, of_units=True)
     errors = _gap(groups, _error, 4)
     # The SD of a change may well be half that of the values, and less of one outcome goes with a lower SD.
     for what, gap, least in (("means", means, 2), ("SDs", sds, 3), ("standard errors", errors, 4)):
         if gap and gap[1] >= least:
             return _split(
-                column, groups, gap[0], f"the {what} are about {gap[1]:,.0f} times the other studies'"
+                column, groups, gap[0], f"the {what} are about {gap[1]:,.0f} times those of the other studies"
             )
     return None
 
@@ -160,7 +163,9 @@ def _named_units(column: str, groups: Groups) -> Split | None:
     named = {label: of for label, of in groups.items() if label}
     if not UNITS.fullmatch(column) or len({squash(label).removesuffix("s") for label in named}) < 2:
         return None
-    return _split(column, named, list(named)[1:], "the unit is not that of the other studies", of_units=True)
+    return _split(
+        column, named, list(named)[1:], "the unit differs from that of the other studies", of_units=True
+    )
 
 
 def _few(groups: Groups) -> bool:

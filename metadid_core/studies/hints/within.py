@@ -18,7 +18,7 @@ def zero_means(study: Study) -> Iterator[Hint]:
     zeros = [name for name, mean in means.items() if mean == 0]
     if len(zeros) > 1 and all(abs(mean) > 1.5 * spread(study) for mean in means.values() if mean):
         text = f"The means for {listed(zeros)} are exactly 0."
-        yield Hint((study.id,), f"{text} If they were not reported, leave them blank.")
+        yield Hint("zero_means", (study.id,), f"{text} If they were not reported, leave them blank.")
 
 
 def stray_means(study: Study) -> Iterator[Hint]:
@@ -56,8 +56,12 @@ def _stray(
         others = {other: x for other, x in values.items() if other != name}
         if others and all(far(value, x) for x in others.values()):
             beside = listed([f"{x:.4g} for {other}" for other, x in others.items()])
-            text = f"The {what} for {name} is {value:.4g}, beside {beside}."
-            yield Hint((study.id,), f"{text} Check for a slipped decimal point or a typo.")
+            text = f"The {what} for {name} is {value:.4g}, compared with {beside}."
+            yield Hint(
+                f"outlying_{what.lower()}",
+                (study.id,),
+                f"{text} Check for a misplaced decimal point or a typing error.",
+            )
             return
 
 
@@ -68,9 +72,14 @@ def _far_baselines(study: Study) -> Iterator[Hint]:
     se = math.sqrt(control.pre.sd**2 / control.size("pre") + treatment.pre.sd**2 / treatment.size("pre"))
     if gap > 1.5 * sd and gap > 4 * se:
         text = (
-            f"The arms start {gap / sd:.1f} SDs apart: {control.pre.mean:.4g} and {treatment.pre.mean:.4g}."
+            f"The groups' means before treatment, {control.pre.mean:.4g} and {treatment.pre.mean:.4g}, "
+            f"are {gap / sd:.1f} SDs apart."
         )
-        yield Hint((study.id,), f"{text} Check for a typo, or for values in the wrong columns.")
+        yield Hint(
+            "baseline_gap",
+            (study.id,),
+            f"{text} Check for a typing error, or for values in the wrong columns.",
+        )
 
 
 def _wrong_changes(study: Study) -> Iterator[Hint]:
@@ -79,9 +88,14 @@ def _wrong_changes(study: Study) -> Iterator[Hint]:
         stated, actual = arm.change.mean, arm.post.mean - arm.pre.mean
         slack = max(sum(map(rounding, (stated, arm.pre.mean, arm.post.mean))), 0.1 * spread(study))
         if abs(stated - actual) > slack:
-            text = f"The {group} change is {stated:.4g}, but after minus before is {actual:.4g}."
-            cause = "The sign looks reversed." if abs(stated + actual) <= slack else "Check all three."
-            yield Hint((study.id,), f"{text} {cause}")
+            text = (
+                f"The {group} group's change is {stated:.4g}, but its mean after minus its mean before is "
+                f"{actual:.4g}."
+            )
+            cause = (
+                "The sign may be reversed." if abs(stated + actual) <= slack else "Check all three numbers."
+            )
+            yield Hint("change_mismatch", (study.id,), f"{text} {cause}")
 
 
 def _impossible_sds(study: Study) -> Iterator[Hint]:
@@ -95,15 +109,15 @@ def _impossible_sds(study: Study) -> Iterator[Hint]:
         if low < change * root_n < high:
             likely = f"If {change:.3g} is a standard error, the SD is {change * root_n:.3g}."
         elif low * root_n < change < high * root_n:
-            likely = (
-                f"If those two are standard errors, the SDs are {pre * root_n:.3g} and {post * root_n:.3g}."
-            )
+            likely = f"If the first two are standard errors, the SDs are {pre * root_n:.3g} and {post * root_n:.3g}."
         else:
-            likely = "Check whether one is a standard error, or a typo."
+            likely = "Check whether one of them is a standard error or a typing error."
         yield Hint(
+            "impossible_sds",
             (study.id,),
-            f"The {group} arm's SDs cannot all hold, so no correlation is derived from them. That of the change "
-            f"is {change:.3g}, but {pre:.3g} before and {post:.3g} after allow only {low:.3g} to {high:.3g}. {likely}",
+            f"The {group} group's SDs cannot all be right. With SDs of {pre:.3g} before and {post:.3g} after, "
+            f"the SD of the change must be between {low:.3g} and {high:.3g}, but it is {change:.3g}. {likely} "
+            "These SDs are not used to work out the before-after correlation.",
         )
 
 
@@ -111,10 +125,13 @@ def _odd_sizes(study: Study) -> Iterator[Hint]:
     control, treatment = study.control.n, study.treatment.n
     if sizes := [n for n in (control, treatment) if n < 4]:
         yield Hint(
-            (study.id,), f"An arm has only {min(sizes):g} people, so its SD says very little. Check the n."
+            "tiny_group",
+            (study.id,),
+            f"One group has only {min(sizes):g} people, so its SD is unreliable. Check the group's size.",
         )
     elif apart(control, treatment, 8):
         yield Hint(
+            "unequal_groups",
             (study.id,),
-            f"The control arm has {control:g} people and the treatment arm {treatment:g}. Check both.",
+            f"The control group has {control:g} people and the treatment group has {treatment:g}. Check both numbers.",
         )
