@@ -1,1 +1,1 @@
-"""From a file or a grid to checked studies."""
+"""The table of studies: its columns, how its text is parsed, and the checks that turn rows into comparisons."""

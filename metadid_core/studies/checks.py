@@ -1,4 +1,4 @@
-"""Check a whole table: the studies that are sound, and every problem with the rest."""
+"""Validate a whole table, giving its valid comparisons and every problem with the other rows."""
 
 import re
 from collections import Counter, defaultdict
@@ -20,7 +20,10 @@ from metadid_core.studies.study_wide import with_blanks_filled, with_study_desig
 
 @dataclass(frozen=True)
 class Checked:
-    """`studies` are the rows without faults, in table order. `ids` has one name a row, faulty rows too."""
+    """The result of validating a table.
+
+    `studies` has the rows without problems, in table order. `ids` names every row, valid or not.
+    """
 
     studies: tuple[Study, ...] = ()
     faults: tuple[Problem, ...] = ()
@@ -35,10 +38,14 @@ class Checked:
 
     @property
     def problems(self) -> tuple[Problem, ...]:
+        """Every problem in the table, in row order."""
         return self.problems_without(())
 
     def problems_without(self, left_out: Iterable[str]) -> tuple[Problem, ...]:
-        """Those of the rows in use. A repeated name is one only while more than one of its rows is."""
+        """Return the problems that remain when the rows with these ids are left out.
+
+        A repeated name is a problem only while more than one of its rows is included.
+        """
         left_out = set(left_out)
         found = [fault for fault in self.faults if fault.study not in left_out]
         remedy = (
@@ -63,7 +70,10 @@ class Checked:
         return tuple(sorted(found, key=lambda problem: problem.row or 0))
 
     def _misspelt(self, rows: Sequence[int]) -> list[Problem]:
-        """Taken for two studies, one study's rows would count its people twice."""
+        """Report the rows that spell a study's name differently from the first of `rows`.
+
+        If they were treated as separate studies, the same participants would be counted twice.
+        """
         names = [tables.canonical(self.cells["study_id"][row]) for row in rows]
         remedy = "If so, spell both names the same way. If not, give it a clearly different name."
         return [
@@ -82,7 +92,7 @@ class Checked:
 
 @lru_cache(maxsize=16)
 def check(data: Dataset) -> Checked:
-    """Never raises: whatever is wrong comes back in `problems`."""
+    """Validate every row of a dataset. Bad input is reported in the result's `problems` and never raised."""
     typed, places, ids = tables.by_column(data.table), tables.places(data.table), tables.names(data.table)
     if len(ids) > limits.MAX_STUDIES:
         return Checked(faults=(limits.TOO_MANY_STUDIES,), ids=ids, cells=typed)
@@ -146,6 +156,7 @@ def check(data: Dataset) -> Checked:
 
 
 def _filled_in(columns: Sequence[str]) -> list[Note]:
+    """Return a note that names the columns whose blanks were filled from other rows of the same study."""
     if not columns:
         return []
     labels = listed([quote(describe(column)) for column in columns])
@@ -154,7 +165,7 @@ def _filled_in(columns: Sequence[str]) -> list[Note]:
 
 
 def _spellings(names: Sequence[str]) -> tuple[tuple[int, ...], ...]:
-    """Names are alike if only capitals, spaces, commas, full stops or brackets tell them apart."""
+    """Group the rows whose study names differ only in capitals, spaces, commas, full stops or brackets."""
     alike = defaultdict(list)
     for row, name in enumerate(names):
         alike[tuple(re.findall(r"\d+|[^\s.,()]", tables.canonical(name).casefold()))].append(row)
@@ -164,7 +175,7 @@ def _spellings(names: Sequence[str]) -> tuple[tuple[int, ...], ...]:
 
 
 def thousands(columns: Mapping[str, Sequence[str]], readings: Mapping[str, Sequence[Reading]]) -> list[Note]:
-    """Say so where a mark that could be a decimal one was taken to separate thousands."""
+    """Return a note if an ambiguous number such as 1,250 was read with a thousands separator."""
     for name, column in readings.items():
         for cell, reading in zip(columns[name], column, strict=True):
             large = isinstance(reading, float) and abs(reading) >= 1000
@@ -178,7 +189,7 @@ def thousands(columns: Mapping[str, Sequence[str]], readings: Mapping[str, Seque
 
 
 def _suspects(numeric: Mapping[str, Sequence[Reading]]) -> dict[int, set[str]]:
-    """For each row, the columns that seem to hold a code for a missing value."""
+    """Return, by row number, the columns that seem to hold a missing-value code such as 999."""
     found: dict[int, set[str]] = defaultdict(set)
     if all(map(codes.CODES.isdisjoint, numeric.values())):
         return found
@@ -197,7 +208,7 @@ def _suspects(numeric: Mapping[str, Sequence[Reading]]) -> dict[int, set[str]]:
 
 
 def _sharing(numeric: Mapping[str, Sequence[Reading]], places: Sequence[tables.Place]) -> dict[int, int]:
-    """For each row, how many studies have the same change in a control arm of the same size."""
+    """Count, for each row, the studies whose control group has the same size and change score."""
     if "mean_change_control" not in numeric:
         return {}
     names = ("n_control", "n_post_control", "mean_change_control", "sd_change_control", "se_change_control")
@@ -209,7 +220,8 @@ def _sharing(numeric: Mapping[str, Sequence[Reading]], places: Sequence[tables.P
 
 
 def _extra(cells: Sequence[str], readings: Sequence[Reading]) -> list[float | str | None]:
-    # Among words, "none" or "unclear" is a category; among numbers it is a gap.
+    """Parse a user-defined column into numbers, text, and None for missing values."""
+    # In a text column, "none" or "unclear" is a category. In a numeric column it is a missing value.
     worded = None in readings
     return [
         (cell if worded and cell.casefold() in ("none", "unclear", "unknown") else None)
@@ -220,7 +232,7 @@ def _extra(cells: Sequence[str], readings: Sequence[Reading]) -> list[float | st
 
 
 def _notes(rows: Sequence[Row], studies: Sequence[Study]) -> list[Note]:
-    """A conversion that every row shares is said once."""
+    """Collect the rows' notes. A conversion that applies to every row gets a single note."""
     notes = [note for row in rows for note in row.notes]
     if len(rows) > 1 and all(row.from_se for row in rows):
         notes.append(Note("Standard errors were turned into SDs, as SE × √n."))

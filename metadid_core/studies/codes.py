@@ -1,4 +1,4 @@
-"""Codes for a missing value, such as −99 or 999. One is suspected only where it is unlike the numbers around it."""
+"""Detect missing-value codes such as −99 or 999, which are suspected only when unlike the numbers near them."""
 
 import math
 from collections import defaultdict
@@ -20,7 +20,7 @@ REMEDY = (
 
 
 def kind_of(column: str) -> Kind | None:
-    """For a standard column, or for its statistic and time alone."""
+    """Return the kind of statistic in a standard column, or None if the column is not checked for codes."""
     parts = column.split("_")
     if parts[0] == "mean":
         return "change" if "change" in parts else "level"
@@ -36,13 +36,19 @@ def kind_of(column: str) -> Kind | None:
 
 
 def stands_out(value: float, low: float, high: float, spread: float, *, floor: bool) -> bool:
-    """Whether it lies far outside the others' range. With `floor`, a lone negative need not lie so far."""
+    """Return whether `value` lies far outside the range from `low` to `high`, in units of `spread`.
+
+    With `floor`, a smaller distance is enough for a negative value among non-negative ones.
+    """
     gap = max(low - value, value - high)
     return gap > 0.4 * abs(value) and gap > spread * (1 if floor and value < 0 <= low else 4)
 
 
 def suspects(studies: Sequence[Mapping[K, tuple[Kind, float]]]) -> Iterator[tuple[int, K]]:
-    """Each likely code's study and key. It is judged by its own study's numbers, or failing those, by all."""
+    """Yield the row number and key of each value that is probably a missing-value code.
+
+    A value is compared with the others of its kind in its own row or, if there are none, in the whole table.
+    """
 
     def others(
         among: Sequence[Mapping[K, tuple[Kind, float]]], code: float
@@ -69,7 +75,7 @@ def suspects(studies: Sequence[Mapping[K, tuple[Kind, float]]]) -> Iterator[tupl
 
 
 def _spread(kind: Kind, ranges: Mapping[Kind, tuple[float, float]], own: Mapping[Kind, object]) -> float:
-    """How far apart such numbers may well lie: an SD for means, and for the rest most of their own size."""
+    """Estimate how much values of this kind vary: an SD for means, and otherwise 75% of the largest value."""
     if kind in ("level", "change"):
         if "sd" in own or ("sd" in ranges and "se" not in own):
             return ranges["sd"][1]
@@ -79,4 +85,5 @@ def _spread(kind: Kind, ranges: Mapping[Kind, tuple[float, float]], own: Mapping
 
 
 def looks_coded(text: str) -> str:
+    """Return the sentence which tells the user that `text` may be a missing-value code."""
     return f"{text} looks like a code for a missing value: it is very different from the numbers around it."

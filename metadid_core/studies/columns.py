@@ -53,23 +53,24 @@ _COVARIATE = " (covariate)"
 
 
 def required(design: Design) -> tuple[str, ...]:
-    """The columns that a study of this design must fill. An SE may stand in for an SD."""
+    """Return the columns that a row of this design must fill. An SE is accepted in place of an SD."""
     cells = OBSERVED_CELLS[design]
     counts = dict.fromkeys(f"n_{group}" for group, _ in cells)
     return (*counts, *(f"{stat}_{time}_{group}" for group, time in cells for stat in ("mean", "sd")))
 
 
 def as_covariate(heading: str) -> str:
-    """A heading that plays no part of its own, whatever it looks like."""
+    """Mark a heading as a covariate, so that it is never read as a standard column."""
     return heading + _COVARIATE
 
 
 def is_covariate(heading: str) -> bool:
+    """Return whether a heading has the mark that `as_covariate` adds."""
     return heading.casefold().endswith(_COVARIATE)
 
 
 def describe(column: str) -> str:
-    """A standard column in everyday words, such as "control after SD"; any other name as it is."""
+    """Return the label of a standard column, such as "control after SD". Other names are returned unchanged."""
     if column in (*MEASURES, *CELL_COUNTS):
         stat, time, group = column.split("_")
         return (

@@ -13,7 +13,7 @@ Given = Literal["sd", "se", "ci", "quartiles", "range", "five", "t", "p"]
 
 @dataclass(frozen=True)
 class Table:
-    """Text as it was typed, so that nothing is lost before it is checked."""
+    """A table of text exactly as it was typed, so that nothing is lost before validation."""
 
     columns: tuple[str, ...] = ()
     rows: tuple[tuple[str, ...], ...] = ()
@@ -21,7 +21,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Sample:
-    """One cell of an individual-level study, thinned to evenly spaced quantiles for the predictive checks."""
+    """Evenly spaced quantiles of one group's individual scores at one time, for the predictive checks."""
 
     study: str
     group: Group
@@ -31,7 +31,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class Note:
-    """An assumption, conversion or exclusion in a sentence. It is dropped when its `study` is left out."""
+    """A sentence that records an assumption, conversion or exclusion. It is hidden if its `study` is left out."""
 
     text: str
     study: str | None = None
@@ -39,7 +39,7 @@ class Note:
 
 @dataclass(frozen=True)
 class TypedCell:
-    """One cell of the 2 × 2 as a paper prints it. `values` follow `entry.FIELDS[given]`."""
+    """One group's statistics at one time, as typed into the form. `values` follow `entry.FIELDS[given]`."""
 
     time: Time
     given: Given
@@ -48,6 +48,8 @@ class TypedCell:
 
 @dataclass(frozen=True)
 class TypedArm:
+    """One group's sample size, statistics and correlation, as typed into the form."""
+
     group: Group
     n: str
     cells: tuple[TypedCell, ...]
@@ -57,9 +59,10 @@ class TypedArm:
 
 @dataclass(frozen=True)
 class Entry:
-    """A row as it was typed into the form, before any conversion. `level` is its confidence intervals'.
+    """A row as it was typed into the form, before any conversion.
 
-    In a dataset, `study` is the row's id. The fields from `arm` on are the table's cells of those names.
+    `level` is the level of its confidence intervals. In a dataset, `study` is the row's id. The fields from
+    `arm` onwards are copied to the table's columns of the same names.
     """
 
     study: str
@@ -79,7 +82,10 @@ class Entry:
 
 @dataclass(frozen=True)
 class Dataset:
-    """One row a study, under the standard column names. Individual data are already reduced to such rows."""
+    """A table with one row for each comparison, and the notes, form entries and samples of its rows.
+
+    The table uses the standard column names. Individual-level data have already been summarised.
+    """
 
     table: Table = Table()
     # These are participants' own scores, so no file is ever written with them. Older files hold them.

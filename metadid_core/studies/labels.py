@@ -26,7 +26,7 @@ _OCCASION = re.compile(r"(?P<unit>[a-z]{2,}) ?(?P<count>[\d.,]+)")
 
 
 class Label(NamedTuple):
-    """As the reader sees it. Each part is blank where the row does not give it."""
+    """A row's arm, measure and follow-up as they are displayed. A part that is not given is blank."""
 
     arm: str = ""
     measure: str = ""
@@ -38,7 +38,10 @@ _UNSTATED = Label("arm not stated", "measure not stated", "follow-up not stated"
 
 @lru_cache(maxsize=4_000)
 def weeks(cell: str) -> float | None:
-    """Of "12", "6 months" or "Week 8". NaN for a blank, and None for what is no length of time."""
+    """Parse a follow-up time such as "12", "6 months" or "Week 8" into weeks.
+
+    Returns NaN for a blank cell, and None for text that is not a length of time.
+    """
     text = " ".join(cell[:100].casefold().split())
     if not (found := _DURATION.fullmatch(text) or _OCCASION.fullmatch(text)):
         return None if numbers.parse(cell) is None or "%" in cell else numbers.as_decimal(cell)
@@ -48,7 +51,7 @@ def weeks(cell: str) -> float | None:
 
 
 def one_label(column: str, cells: Sequence[str]) -> list[str]:
-    """The cells of one of those three columns, alike wherever they mean the same."""
+    """Normalise an arm, measure or follow-up column, so that cells with one meaning have the same text."""
     if column == "follow_up":
         labels = {cell: _time(cell) for cell in set(cells)}
     else:  # Sorted, so that the spelling that stands does not depend on the order of the rows.
@@ -58,12 +61,13 @@ def one_label(column: str, cells: Sequence[str]) -> list[str]:
 
 
 def differences(labels: Sequence[Label]) -> list[str]:
-    """For each of one study's rows, the parts in which those rows differ, as in "CBT, 12 weeks"."""
+    """Describe each row of one study by the label parts that vary between its rows, as in "CBT, 12 weeks"."""
     varying = [at for at, part in enumerate(zip(*labels, strict=True)) if len(set(part)) > 1]
     return [", ".join(label[at] or _UNSTATED[at] for at in varying) for label in labels]
 
 
 def _time(cell: str) -> str:
+    """Format a follow-up time in weeks. Text that is not a length of time is returned unchanged."""
     if (length := weeks(cell)) is None:
         return cell
     return "" if math.isnan(length) else f"{length:.4g} week{'s' * (length != 1)}"

@@ -1,4 +1,4 @@
-"""How much input is taken. Past these, the refusal comes before the work."""
+"""Limits on the size of input, which are checked before any expensive work starts."""
 
 from dataclasses import replace
 
@@ -17,6 +17,7 @@ MAX_EMPTY_CELLS = 2_000_000
 
 
 def too_many(what: str, limit: int, remedy: str) -> Problem:
+    """Return the problem for input that has more than `limit` of `what`."""
     return Problem(f"There are more than {limit:,} {what}, which is the limit.", remedy, code="over_limit")
 
 
@@ -25,11 +26,13 @@ TOO_MANY_ROWS = too_many("rows", MAX_INDIVIDUAL_ROWS, "Summarise the largest stu
 
 
 def too_many_joined(study: str, what: str) -> Problem:
+    """Return the problem for a study that has too many rows to be fitted jointly."""
     problem = too_many(what, MAX_STUDY_ROWS, "Leave out the measures or follow-ups that matter least.")
     return replace(problem, study=study)
 
 
 def require_file_size(size: int) -> None:
+    """Raise `DataError` if a file of `size` bytes is over the limit."""
     if size > MAX_FILE_BYTES:
         cause = f"The file is {size / 1e6:,.0f} MB, and the limit is {MAX_FILE_BYTES / 1e6:.0f} MB."
         raise DataError(
@@ -42,6 +45,7 @@ def require_file_size(size: int) -> None:
 
 
 def require_unpacked_size(size: int) -> None:
+    """Raise `DataError` if an archive that unpacks to `size` bytes is over the limit."""
     if size > MAX_UNPACKED_BYTES:
         cause = (
             f"The file unpacks to {size / 1e6:,.0f} MB, and the limit is {MAX_UNPACKED_BYTES / 1e6:.0f} MB."
@@ -50,7 +54,10 @@ def require_unpacked_size(size: int) -> None:
 
 
 def require_compact(sheet: str, rows: int, columns: int, empty: int) -> None:
-    """A sheet is built as a rectangle, so one stray cell can cost as much as millions of full ones."""
+    """Raise `DataError` if a sheet's used range has too many empty cells.
+
+    A sheet is loaded as a full rectangle, so one distant cell can use as much memory as millions of values.
+    """
     if empty > MAX_EMPTY_CELLS:
         cause = (
             f"The sheet {quote(sheet)} extends to row {rows:,} and column {columns:,}, "
@@ -61,6 +68,7 @@ def require_compact(sheet: str, rows: int, columns: int, empty: int) -> None:
 
 
 def require_shape(rows: int, columns: int) -> None:
+    """Raise `DataError` if a table has too many rows, columns or cells."""
     if rows > MAX_INDIVIDUAL_ROWS:
         raise DataError([TOO_MANY_ROWS])
     if columns > MAX_COLUMNS:

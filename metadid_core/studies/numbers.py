@@ -41,7 +41,7 @@ class Ambiguous:
     as_thousands: float
 
     def given(self, decimal: str) -> float:
-        """The value where this is the decimal mark."""
+        """Return the cell's value if `decimal` is the decimal mark."""
         return self.as_decimal if decimal == self.mark else self.as_thousands
 
 
@@ -50,17 +50,21 @@ Reading = float | Ambiguous | None
 
 
 def is_missing(text: str) -> bool:
-    """Whether the cell is blank, or says that nothing was reported."""
+    """Return whether a cell is blank or says that nothing was reported, as "NA" does."""
     return not text or _FILLER.sub("", text.translate(_SIGNS)).casefold() in MISSING
 
 
 def parse(text: str) -> Reading:
-    """What the cell says when taken alone."""
+    """Parse one cell, without using the rest of its table.
+
+    Returns a float (NaN if the value is missing), `Ambiguous` for text such as "1,250", or None for text that
+    is not a number.
+    """
     return _scan(text)[0]
 
 
 def as_decimal(text: str) -> float:
-    """The number, with a mark that is in doubt taken as the decimal one; NaN if there is none."""
+    """Parse a cell, reading an ambiguous mark as the decimal mark. Returns NaN if there is no number."""
     reading = parse(text)
     return reading.as_decimal if isinstance(reading, Ambiguous) else math.nan if reading is None else reading
 
@@ -74,7 +78,7 @@ def negated(text: str) -> str:
 
 
 def split_pair(text: str) -> tuple[str, str] | None:
-    """The two numbers of a cell such as `12.3 (4.5)` or `12.3 ± 4.5`, still as text."""
+    """Split a cell such as `12.3 (4.5)` or `12.3 ± 4.5` into the text of its two numbers, or return None."""
     match = _PAIR.fullmatch(text) if len(text) <= _LONGEST else None
     if match is None:
         return None
@@ -83,26 +87,26 @@ def split_pair(text: str) -> tuple[str, str] | None:
 
 
 def write(value: float) -> str:
-    """The shortest text that gives the value back; blank for NaN."""
+    """Format a number as the shortest text that parses back to it. NaN becomes a blank."""
     return "" if math.isnan(value) else repr(float(value) + 0.0).removesuffix(".0")
 
 
 def write_plainly(value: float) -> str:
-    """As `write`, but readable in one way only, whatever table it lands in: 1.125 becomes 1.1250."""
+    """Format a number so that its decimal point cannot be read as a thousands mark: 1.125 becomes 1.1250."""
     text = write(value)
     return text + "0" if isinstance(parse(text), Ambiguous) else text
 
 
 def shortened(text: str) -> str:
-    """A cell for display, with a computer's long tail of decimals cut to six figures."""
+    """Round a cell that has seven or more decimals to six significant figures, for display."""
     return write_plainly(float(f"{float(text):.6g}")) if _LONG_TAIL.fullmatch(text) else text
 
 
 @dataclass(frozen=True)
 class Style:
-    """How many of a table's cells show each decimal mark.
+    """The evidence for a table's decimal mark: how many cells clearly use a point, and how many a comma.
 
-    `hundreds` is whether it measures in whole hundreds, beside which `1.250` could well be 1250.
+    `hundreds` is whether the table has values of 100 or more, among which `1.250` could well mean 1250.
     """
 
     points: int = 0
@@ -111,6 +115,7 @@ class Style:
 
     @classmethod
     def of(cls, cells: Iterable[str]) -> "Style":
+        """Count the decimal marks in these cells."""
         scans = [_scan(cell) for cell in cells if cell]
         marks = [mark for _, mark in scans]
         hundreds = any(isinstance(value, float) and abs(value) >= 100 for value, _ in scans)
@@ -120,12 +125,15 @@ class Style:
         return Style(self.points + other.points, self.commas + other.commas, self.hundreds or other.hundreds)
 
     def settle(self, cell: Ambiguous, *, count: bool = False, largest: float = math.inf) -> float | Ambiguous:
-        """The cell's value, if the table tells it. `largest` is the largest certain value in its column."""
+        """Return an ambiguous cell's value if this style determines it, and otherwise the cell unchanged.
+
+        `count` says that the cell is a sample size. `largest` is the largest unambiguous value in its column.
+        """
         same, other = (self.points, self.commas) if cell.mark == "." else (self.commas, self.points)
         if same > other and not (count and other):
             return cell.as_decimal
         if other and not same:
-            # 44,809 pasted among values near 45 is more likely a foreign decimal than a giant.
+            # 44,809 pasted among values near 45 is more likely to have a decimal comma than to be 44809.
             return cell.as_thousands if count or abs(cell.as_thousands) <= 100 * largest else cell
         if cell.mark == "." and not (other or count or self.hundreds):
             return cell.as_decimal
@@ -133,7 +141,7 @@ class Style:
 
 
 def read_column(cells: Sequence[str], style: Style, *, count: bool = False) -> list[Reading]:
-    """Read a column of a table written in this style. `count` says that it holds numbers of people."""
+    """Parse a column, using `style` to resolve ambiguous cells. `count` says that it holds sample sizes."""
     readings = [_scan(cell)[0] for cell in cells]
     if not any(isinstance(reading, Ambiguous) for reading in readings):
         return readings
@@ -146,7 +154,7 @@ def read_column(cells: Sequence[str], style: Style, *, count: bool = False) -> l
 
 
 def style_of(columns: Mapping[str, Sequence[str]], counts: Iterable[str] = ()) -> Style:
-    """The style of these columns together, of which `counts` hold numbers of people."""
+    """Return the combined `Style` of these columns. `counts` names those that hold sample sizes."""
     counts = set(counts)
     total = Style()
     for name, cells in columns.items():
@@ -156,7 +164,7 @@ def style_of(columns: Mapping[str, Sequence[str]], counts: Iterable[str] = ()) -
 
 
 def explain(text: str, reading: Ambiguous | None) -> tuple[str, str]:
-    """The cause and the remedy for a cell that could not be read."""
+    """Return the cause and the remedy to show for a cell that could not be parsed."""
     shown = quote(text)
     if reading is not None:
         small, large = write_plainly(reading.as_decimal), write(reading.as_thousands)
@@ -179,13 +187,13 @@ def explain(text: str, reading: Ambiguous | None) -> tuple[str, str]:
 
 
 def quote(text: str) -> str:
-    """A cell as a message shows it: on one line, and not too long."""
+    """Put a cell's text in quotation marks for a message, on one line and cut to 60 characters."""
     line = " ".join(text[:200].split())
     return f"“{line}”" if len(line) <= 60 else f"“{line[:57]}…”"
 
 
 def _scan(text: str) -> tuple[Reading, str]:
-    """The reading, and the decimal mark that the cell proves, if any."""
+    """Return a cell's parsed value, and its decimal mark if the cell shows that unambiguously."""
     return _scan_short(text) if len(text) <= _LONGEST else (None, "")
 
 

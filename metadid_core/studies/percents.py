@@ -37,18 +37,19 @@ LEVELS = tuple(name for name in MEASURES if name not in CHANGES)
 
 
 def marked(cell: str) -> bool:
+    """Return whether a cell ends with a % sign."""
     return cell.endswith("%")
 
 
 def mark(cell: str) -> str:
-    """The cell with the % sign that its heading gave it."""
+    """Add a % sign to each number in a cell that lacks one."""
     if pair := numbers.split_pair(cell):
         return "{} ({})".format(*map(mark, pair))
     return cell if marked(cell) or numbers.is_missing(cell) or numbers.parse(cell) is None else cell + "%"
 
 
 def matter(columns: Mapping[str, Sequence[str]]) -> bool:
-    """Whether the table would be read otherwise without its % signs."""
+    """Return whether removing the % signs would change how these columns are interpreted."""
     if any(marked(cell) for name in (*CHANGES, *ESTIMATES) for cell in columns.get(name, ())):
         return True
     levels = {name: columns[name] for name in LEVELS if name in columns}
@@ -58,7 +59,7 @@ def matter(columns: Mapping[str, Sequence[str]]) -> bool:
 
 @dataclass(frozen=True)
 class Levels:
-    """What values before and after say of the outcome: its lowest mean, its widest SD, and if it is in %."""
+    """A summary of the values before and after treatment: the lowest mean, the largest SD, and if any is in %."""
 
     mean: float
     sd: float
@@ -66,6 +67,8 @@ class Levels:
 
     @classmethod
     def of(cls, text: Mapping[str, Sequence[str]], readings: Mapping[str, Sequence[Reading]]) -> "Levels":
+        """Summarise a table, given the text and the parsed values of its columns."""
+
         def given(statistic: str) -> list[float]:
             columns = (readings.get(name, ()) for name in LEVELS if name.startswith(statistic))
             return [cell for column in columns for cell in column if isinstance(cell, float) and cell > 0]
@@ -75,7 +78,7 @@ class Levels:
 
 
 def change_unit(text: Mapping[str, str], values: Mapping[str, float], table: Levels) -> Unit | None:
-    """The unit of a row's changes, or None where it cannot be told."""
+    """Infer the unit of a row's change scores. Returns None if the user must be asked."""
     signs = {name: marked(text[name]) for name in CHANGES if name in text and name in values}
     if not any(signs.values()) or _adds_up(values):
         return "outcome"
@@ -91,7 +94,7 @@ def change_unit(text: Mapping[str, str], values: Mapping[str, float], table: Lev
 
 
 def _adds_up(values: Mapping[str, float]) -> bool:
-    """Whether a change is its arm's after minus before, and no percentage of the baseline."""
+    """Return whether a group's change clearly equals after minus before, rather than a percent change."""
     for group in GROUPS:
         pre, post, change = (
             values.get(f"mean_{time}_{group}", math.nan) for time in ("pre", "post", "change")
@@ -102,7 +105,10 @@ def _adds_up(values: Mapping[str, float]) -> bool:
 
 
 def as_reported(values: Mapping[str, float], unit: Unit, sharing: int) -> Reported:
-    """Two arms' relative changes are the effect and the trend. `sharing` rows have this same control."""
+    """Convert two groups' relative changes into a relative effect and time trend, with standard errors.
+
+    The control group's sample size is divided among the `sharing` studies that use it.
+    """
     whole = 100 if unit == "percent" else 1
     control, treated = (values[f"mean_change_{group}"] / whole for group in GROUPS)
     sizes = max(values["n_control"] / sharing, 2), values["n_treatment"]
@@ -113,7 +119,7 @@ def as_reported(values: Mapping[str, float], unit: Unit, sharing: int) -> Report
 
 
 def level_faults(text: Mapping[str, str]) -> Iterator[Fault]:
-    """A value before or after may be in % only if the outcome is."""
+    """Yield an error if a value before or after treatment is in % but the outcome does not seem to be."""
     if not (signed := [name for name in LEVELS if name in text and marked(text[name])]):
         return
     plain = [
@@ -143,7 +149,7 @@ def level_faults(text: Mapping[str, str]) -> Iterator[Fault]:
 def effect_faults(
     text: Mapping[str, str], values: Mapping[str, float], scale: Scale | None
 ) -> Iterator[Fault]:
-    """An effect and what goes with it are all in %, or none is."""
+    """Yield errors where the % signs of a reported effect disagree with its scale or with each other."""
     signed = [name for name in values if marked(text[name])]
     if scale is None:
         return

@@ -7,7 +7,10 @@ from metadid_core.studies.dataset import Dataset, Note
 
 
 def renamed(data: Dataset, names: Mapping[str, str]) -> Dataset:
-    """With all that belongs to a row under its new name. What belongs to a row without one is dropped."""
+    """Rename the rows that a dataset's notes, samples and entries refer to.
+
+    `names` maps old row ids to new ones. Items whose row is not in `names` are dropped.
+    """
     return replace(
         data,
         samples=tuple(replace(s, study=names[s.study]) for s in data.samples if s.study in names),
@@ -18,6 +21,7 @@ def renamed(data: Dataset, names: Mapping[str, str]) -> Dataset:
 
 
 def _retold(note: Note, names: Mapping[str, str]) -> Note:
+    """Return a note with its row's new id, both in `study` and at the start of its text."""
     if note.study is None:
         return note
     name = names[note.study]

@@ -1,4 +1,4 @@
-"""One row of the table becomes a study, or the problems that stop it."""
+"""Parse and validate one row of the table."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -49,33 +49,39 @@ _POSITIVE = frozenset({*_SD_FOR, *_SD_FOR.values(), "effect_se", "effect_varianc
 
 
 def possible_designs(given: set[str]) -> list[Design]:
-    """The designs that these filled columns allow, fullest first."""
+    """Return the designs whose required columns are all in `given`, the most complete design first."""
     given = _with_stand_ins(given)
     return [design for design in DESIGNS if _REQUIRED[design] <= given]
 
 
 def _with_stand_ins(given: set[str]) -> set[str]:
-    """An SE stands in for its SD, and the n after treatment for its group's n."""
+    """Add the columns that can be derived from `given`: an SD from its SE, and n from n after treatment."""
     return given | {_STANDS_IN_FOR[name] for name in given & _STANDS_IN_FOR.keys()}
 
 
 def inferred_design(given: set[str]) -> Design:
-    """The design that these filled columns are meant for. A gap never costs a row its control or its baselines."""
+    """Infer a row's design from the names of its filled columns.
+
+    A missing SD or n never causes a control group or baselines to be ignored. The fuller design is returned,
+    so that the missing value is reported as a problem.
+    """
     designs = list(DESIGNS)
     if any(f"mean_{time}_control" in given for time in TIMES):
         designs.remove("pp")
     if all(name in given for name in _REQUIRED["did"] if name.startswith("mean_")):
         designs.remove("rct")
-    # Failing any, the design that the row comes nearest to names the cells to ask for.
+    # If no design is complete, use the nearest, so that its missing cells are reported.
     nearest = min(designs, key=lambda d: len(_REQUIRED[d] - given) - len(_REQUIRED[d] & given))
     return next((design for design in possible_designs(given) if design in designs), nearest)
 
 
 @dataclass
 class Row:
-    """`readings` has the numeric cells that are not blank; `text` has every cell.
+    """Parses one row of the table, and collects its problems and notes.
 
-    The rest of the table gives its `levels`, which columns look like `codes`, and the studies `sharing` its control.
+    `text` has every filled cell, and `readings` the parsed numeric ones. Three fields come from the whole
+    table: `levels`, the columns suspected of missing-value `codes`, and the number of studies `sharing` this
+    row's control group.
     """
 
     index: int
@@ -95,12 +101,15 @@ class Row:
         return self.place.id
 
     def fault(self, code: str, column: str | None, cause: str, remedy: str) -> None:
+        """Record a problem with one of this row's cells, or with the whole row if `column` is None."""
         self.problems.append(Problem(cause, remedy, self.id, column, self.index, code=code))
 
     def note(self, text: str) -> None:
+        """Record a note about how this row was interpreted."""
         self.notes.append(Note(f"{self.id}: {text}", self.id))
 
     def word(self, column: str, meanings: Mapping[str, T], choices: str) -> T | None:
+        """Look up a cell's word in `meanings`. Returns None for a blank, and records a problem if it is unknown."""
         text = self.text.get(column, "")
         if not text or numbers.is_missing(text):
             return None
@@ -114,7 +123,7 @@ class Row:
         return meaning
 
     def study(self, extras: Mapping[str, float | str | None], *, individual: bool) -> Study | None:
-        """The study, or None with the reasons in `problems`."""
+        """Return the row as a validated comparison, or None after recording the reasons in `problems`."""
         stated = self.word("design", words.DESIGN_WORDS, f"{_DESIGNS}, or leave it blank")
         randomised = self.word("randomised", words.YES_NO, "yes or no")
         crossover = bool(self.word("crossover", words.CROSSOVER_WORDS, "yes or no"))
@@ -129,7 +138,7 @@ class Row:
             and (likely := stated or next(iter(possible_designs(set(self.readings))), None))
             and not DESIGNS[likely].has_change_scores
         ):
-            # In the other designs a change serves only for the correlation, and a wild one is set aside.
+            # In the other designs a change serves only for the correlation, and an impossible one is ignored.
             self.codes = set(self.codes).difference(percents.CHANGES)
         values = self._values(_RESULTS)
         given = {*self.readings, *values}.difference(CLUSTERING)
@@ -181,14 +190,19 @@ class Row:
         )
 
     def _same_people(self, design: Design | None, values: Mapping[str, float]) -> bool:
-        """Whether the people after treatment are those before it. A blank means yes, unless the sizes deny it."""
+        """Return whether the same people were measured before and after treatment.
+
+        A blank means yes, but is a problem if a group is much larger after treatment than before.
+        """
         stated = self.word("same_people", words.YES_NO, "yes or no")
         if stated is False and any(values.get(name) for name in CORRELATIONS):
             self.note("its correlation was not used, since different people were measured at each time.")
         if design and DESIGNS[design].has_baseline and numbers.is_missing(self.text.get("same_people", "")):
             for group in GROUPS:
                 before, after = _size(values, "pre", group), _size(values, "post", group)
-                uncorrelated = values.get(f"rho_{group}", values.get("rho")) == 0  # which is an answer too
+                uncorrelated = (
+                    values.get(f"rho_{group}", values.get("rho")) == 0
+                )  # a correlation of 0 means no
                 if after > _MOST_GROWTH * before and not uncorrelated:
                     self.fault(
                         "same_people_unclear",
@@ -201,6 +215,7 @@ class Row:
         return stated is not False
 
     def _borrowed(self, values: Mapping[str, float]) -> tuple[str, ...]:
+        """Return the SD columns that the row marks as imputed from other studies, and record a note about them."""
         text = self.text.get(BORROWED, "")
         if numbers.is_missing(text):
             return ()
@@ -217,6 +232,7 @@ class Row:
         return borrowed
 
     def _follow_up(self) -> float | None:
+        """Return the follow-up time in weeks, or None if the row gives none."""
         if not self.place.label.follow_up:
             return None
         weeks = labels.weeks(text := self.text["follow_up"])
@@ -235,6 +251,7 @@ class Row:
         return weeks
 
     def _clustering(self, sizes: Mapping[str, float]) -> dict[str, float]:
+        """Return the row's numbers of clusters and its ICC, checked against the sample `sizes`."""
         if self.readings.keys().isdisjoint(CLUSTERING) or not (values := self._values(CLUSTERING)):
             return {}
         for group in GROUPS:
@@ -265,7 +282,7 @@ class Row:
         return values
 
     def _values(self, columns: tuple[str, ...]) -> dict[str, float]:
-        """The sound numbers among these columns, with SEs turned into SDs."""
+        """Return the valid numbers in these columns, with SDs derived from SEs, and record problems for the rest."""
         values = {}
         for column in columns:
             if column not in self.readings:
@@ -293,7 +310,10 @@ class Row:
     def _relative_changes(
         self, design: Design | None, stated: percents.Unit | None, values: dict[str, float]
     ) -> Reported | None:
-        """Changes that are not in the outcome's units are taken out of `values`, and may give the effect."""
+        """Convert percent changes into a reported effect, if the design uses change scores.
+
+        Changes that are not in the outcome's units are removed from `values`.
+        """
         if values.keys().isdisjoint(percents.CHANGES):
             return None
         if (unit := stated or percents.change_unit(self.text, values, self.levels)) == "outcome":
@@ -320,6 +340,7 @@ class Row:
         return reported
 
     def _infer(self, given: set[str]) -> Design | None:
+        """Infer the design of a row that states none. Returns None if that is impossible."""
         if self.problems and self.problems[0].column == "design":
             return None
         if not given:
@@ -331,6 +352,7 @@ class Row:
         return inferred_design(given)
 
     def _require_cells(self, design: Design, given: set[str], possible: list[Design]) -> None:
+        """Record a problem for each cell that the design lacks, or a note if it leaves given results unused."""
         label = DESIGN_LABELS[design].lower()
         given = _with_stand_ins(given)
         if design not in possible:
@@ -356,6 +378,7 @@ class Row:
                 )
 
     def _reported(self, design: Design | None) -> Reported | None:
+        """Parse a row that gives an effect and its standard error instead of group means."""
         values = self._values(ESTIMATES)
         scale = self.word("effect_scale", words.SCALE_WORDS, _SCALES)
         for fault in percents.effect_faults(self.text, values, scale):
@@ -382,6 +405,7 @@ class Row:
         return Reported(values["effect"], values["effect_se"], scale, trend, trend_se)
 
     def _check_trend(self, design: Design | None, values: Mapping[str, float]) -> None:
+        """Check that a reported control group's change suits the design and has a valid standard error."""
         given = {"trend", "trend_se"} & self.readings.keys()
         if given and design and not DESIGNS[design].has_control_change:
             cause = f"The {DESIGN_LABELS[design].lower()} design does not measure the control group's change."
@@ -408,6 +432,7 @@ class Row:
             )
 
     def _arm(self, group: Group, design: Design, values: Mapping[str, float], *, same_people: bool) -> Arm:
+        """Build one group's `Arm` from the row's validated numbers."""
         pre, post, change = [
             Cell(values.get(mean, NAN), values.get(sd, NAN)) if mean in values or sd in values else _NO_CELL
             for mean, sd in _CELLS[group]
@@ -421,12 +446,12 @@ class Row:
 
 
 def _size(values: Mapping[str, float], time: str, group: str) -> float:
-    """The cell's own n, or else its group's."""
+    """Return a group's sample size at one time, or its overall n if that is not given."""
     return values.get(f"n_{time}_{group}", values.get(f"n_{group}", NAN))
 
 
 def out_of_range(column: str, value: float) -> tuple[str, str] | None:
-    """The cause and the remedy, where a value cannot be right for its column."""
+    """Return the cause and the remedy if a value is impossible for its column, and otherwise None."""
     if abs(value) > LARGEST or 0 < abs(value) < SMALLEST:
         return f"{value:g} is too large or too small to calculate with.", "Check it, or use other units."
     if column in ALL_COUNTS and value < 2:

@@ -82,9 +82,10 @@ class Cell:
 
 @dataclass(frozen=True)
 class Arm:
-    """One group. `rho` is the pre-post correlation as reported; NaN stands for anything missing.
+    """One group's sample size and summary statistics. Missing values are NaN.
 
-    `n` is the number of people after treatment, or with a change score, and before unless `n_pre` is given.
+    `n` is the number of people after treatment, or with a change score. It is also the number before
+    treatment unless `n_pre` is given. `rho` is the reported pre-post correlation.
     """
 
     n: float = float("nan")
@@ -96,13 +97,13 @@ class Arm:
     n_pre: float = float("nan")
 
     def size(self, time: Time) -> float:
-        """The number of people behind the mean at this time."""
+        """Return the group's sample size at this time."""
         return self.n_pre if time == "pre" and self.n_pre > 0 else self.n
 
 
 @dataclass(frozen=True)
 class Reported:
-    """A study known only by its published estimate and, perhaps, its control arm's change."""
+    """A published effect estimate and, optionally, the control group's change, with their standard errors."""
 
     effect: float
     effect_se: float
@@ -114,10 +115,11 @@ class Reported:
 
 @dataclass(frozen=True)
 class Study:
-    """One row: a study, or one of its arms, measures or follow-ups. Each has its own `id`; one study's share a `name`.
+    """One validated row of the table: a study, or one of its arms, measures or follow-ups.
 
-    Either `reported` is set, or the arms hold n, mean and SD for every cell that the design observes.
-    `extras` has the table's other columns: a number where the cell is one, None where it is blank, else text.
+    Each row has its own `id`, and the rows of one study share a `name`. Either `reported` is set, or the arms
+    hold n, mean and SD for every cell that the design observes. `extras` has the user's own columns, as
+    numbers, text, or None for a blank.
     """
 
     id: str
@@ -140,6 +142,7 @@ class Study:
 
     @property
     def name(self) -> str:
+        """The name of the study that this row belongs to."""
         return self.part_of or self.id
 
     @property
@@ -148,11 +151,12 @@ class Study:
 
     @property
     def crosses_arms(self) -> bool:
-        """Whether the crossing has yet to be allowed for. A published standard error already does."""
+        """Whether the variance needs a crossover adjustment. A published standard error already includes one."""
         return self.crossover and (self.reported is None or self.reported.from_arms)
 
 
 def by_study(rows: Iterable[Study]) -> dict[str, list[Study]]:
+    """Group rows by the name of their study, in table order."""
     studies: dict[str, list[Study]] = {}
     for row in rows:
         studies.setdefault(row.name, []).append(row)
@@ -160,5 +164,5 @@ def by_study(rows: Iterable[Study]) -> dict[str, list[Study]]:
 
 
 def named_measures(rows: Iterable[Study]) -> list[str]:
-    """The instruments that these rows name, in order."""
+    """Return the distinct measurement instruments that these rows name, in table order."""
     return list(dict.fromkeys(row.measure for row in rows if row.measure))

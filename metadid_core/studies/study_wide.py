@@ -13,10 +13,10 @@ _OF_ONE_ROW = frozenset({*STANDARD, *ROW_LABELS, OUTCOME}) - {"randomised", "dir
 
 
 def with_blanks_filled(columns: Mapping[str, list[str]], places: Sequence[Place]) -> dict[str, list[str]]:
-    """An empty cell takes the value that is typed once for its study, its arm or its measure, unless these differ.
+    """Fill each blank study-level cell from the one value that is typed for its study, arm or measure.
 
-    A value that is typed on several rows shows that the others were left blank on purpose, as does "NA".
-    Which way is better belongs to a measure alone.
+    A cell stays blank if those values disagree, or if a value is typed on several rows, which suggests that
+    the blank is deliberate. "NA" is never replaced. The direction of benefit is shared only within a measure.
     """
     arms, measures, studies = (defaultdict[object, list[int]](list) for _ in range(3))
     for row, place in enumerate(places):
@@ -40,12 +40,16 @@ def with_blanks_filled(columns: Mapping[str, list[str]], places: Sequence[Place]
 
 
 def with_study_design(rows: Sequence[Study]) -> tuple[Study, ...]:
-    """With clusters and crossing from the study's other rows. Where those differ, the most cautious is taken."""
+    """Copy cluster and crossover details to the rows of a study that lack them.
+
+    If the study's rows disagree, the fewest clusters and the largest ICC are used, which is conservative.
+    """
     studies = by_study(rows)
     return tuple(_filled(row, studies[row.name]) if row.part_of else row for row in rows)
 
 
 def _filled(row: Study, others: Sequence[Study]) -> Study:
+    """Return `row` with its missing cluster and crossover details taken from `others`, the rows of its study."""
     same_arm = [other for other in others if other.arm.casefold() == row.arm.casefold()]
     icc = max((other.icc for other in others if other.icc is not None), default=None)
     crossover = row.crossover or (row.traits.has_control and any(other.crossover for other in same_arm))
@@ -60,5 +64,6 @@ def _filled(row: Study, others: Sequence[Study]) -> Study:
 
 
 def _clustered(arm: Arm, others: Iterable[Arm]) -> Arm:
+    """Give an arm that has no number of clusters the smallest number among `others`."""
     given = [other.clusters for other in others if other.clusters > 0]
     return replace(arm, clusters=min(given)) if given and arm.n > 0 and not arm.clusters > 0 else arm

@@ -15,6 +15,7 @@ from metadid_core.studies.numbers import Ambiguous, Reading, Style
 
 
 def by_column(table: Table) -> dict[str, list[str]]:
+    """Return a table's cells by column name, without surrounding spaces."""
     return {
         name.strip(): [row[at].strip() if at < len(row) else "" for row in table.rows]
         for at, name in enumerate(table.columns)
@@ -22,37 +23,40 @@ def by_column(table: Table) -> dict[str, list[str]]:
 
 
 def from_columns(columns: Mapping[str, Sequence[str]]) -> Table:
+    """Build a table from columns of equal length."""
     return Table(tuple(columns), tuple(zip(*columns.values(), strict=True)))
 
 
 def from_records(records: Sequence[Mapping[str, str]], first: Iterable[str] = ()) -> Table:
-    """The columns are `first`, then any other that a record fills."""
+    """Build a table from one mapping per row. Its columns are `first`, then any other that a row fills."""
     others = (name for record in records for name, cell in record.items() if cell)
     columns = tuple(dict.fromkeys([*first, *others]))
     return Table(columns, tuple(tuple(record.get(name, "") for name in columns) for record in records))
 
 
 def records(table: Table) -> list[dict[str, str]]:
+    """Return a table's rows, each as a mapping from column name to text."""
     return [dict(zip(table.columns, row, strict=False)) for row in table.rows]
 
 
 def labels_of(record: Mapping[str, str]) -> tuple[str, ...]:
-    """Its study's name, and what tells it from that study's other rows."""
+    """Return a row's study name, arm, measure and follow-up, normalised for comparison."""
     return tuple(canonical(record.get(name, "")) for name in ("study_id", *ROW_LABELS))
 
 
 def column(table: Table, name: str) -> list[str]:
-    """Its cells, which are blank if the table lacks it."""
+    """Return the cells of one column, or blanks if the table has no such column."""
     at = {heading.strip(): at for at, heading in enumerate(table.columns)}.get(name)
     return [row[at].strip() if at is not None and at < len(row) else "" for row in table.rows]
 
 
 def typed_names(table: Table) -> list[str]:
+    """Return each row's study name as it was typed."""
     return column(table, "study_id")
 
 
 class Place(NamedTuple):
-    """Where a row belongs. `part_of` is its study's name, if that has rows that their labels tell apart."""
+    """A row's unique id and its label. `part_of` is the study's name if the study has several labelled rows."""
 
     id: str
     part_of: str
@@ -61,7 +65,10 @@ class Place(NamedTuple):
 
 @lru_cache(maxsize=16)
 def places(table: Table) -> tuple[Place, ...]:
-    """An id is the study's name with whatever tells the row from its others. Failing that, it has the row's number."""
+    """Give each row a unique id: its study's name, plus the labels that distinguish it from the study's others.
+
+    The row number is added if the id would still be a duplicate.
+    """
     typed = typed_names(table)
     labels = list(map(Label, *(one_label(name, column(table, name)) for name in ROW_LABELS)))
     studies = defaultdict(list)
@@ -84,12 +91,12 @@ def places(table: Table) -> tuple[Place, ...]:
 
 
 def names(table: Table) -> tuple[str, ...]:
-    """A name for each row that no other has, such as "Hoyer 2009 (PSWQ, 15 weeks)"."""
+    """Return each row's unique id, such as "Hoyer 2009 (PSWQ, 15 weeks)"."""
     return tuple(place.id for place in places(table))
 
 
 def rows_called(table: Table, typed: Iterable[str]) -> list[str]:
-    """The rows that these names mean, where a study's means all of its own. An unknown name is kept."""
+    """Expand row ids and study names into row ids. An unknown name is returned unchanged."""
     meant = defaultdict(list)
     for name, study in zip(names(table), typed_names(table), strict=True):
         for called in {name, canonical(study)}:
@@ -99,12 +106,12 @@ def rows_called(table: Table, typed: Iterable[str]) -> list[str]:
 
 @lru_cache(maxsize=20_000)
 def canonical(name: str) -> str:
-    """Names that look the same are the same."""
+    """Normalise the Unicode form and the spaces of a name, so that names which look alike are equal."""
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def read_numbers(columns: Mapping[str, Sequence[str]]) -> dict[str, list[Reading]]:
-    """The readings of the standard numeric columns and of the user's own columns."""
+    """Parse the standard numeric columns and the user's own columns, resolving ambiguous decimal marks."""
     numeric = {name: cells for name, cells in columns.items() if name in NUMERIC}
     own = {name: cells for name, cells in columns.items() if name not in STANDARD}
     readings: dict[str, list[Reading]] = {
@@ -121,10 +128,12 @@ def read_numbers(columns: Mapping[str, Sequence[str]]) -> dict[str, list[Reading
 
 
 def is_blank(reading: Reading) -> bool:
+    """Return whether a parsed cell is a missing value."""
     return isinstance(reading, float) and math.isnan(reading)
 
 
 def for_display(table: Table) -> dict[str, list[str]]:
+    """Return a table's cells by column, with very long decimals rounded for display."""
     columns = by_column(table)
     return columns | {
         name: list(map(numbers.shortened, columns[name])) for name in NUMERIC if name in columns
@@ -132,7 +141,7 @@ def for_display(table: Table) -> dict[str, list[str]]:
 
 
 def settled(table: Table) -> Table:
-    """The table with its numbers written so that rows in another style can join it and change no value."""
+    """Rewrite a table's numbers unambiguously, so that adding rows with another decimal mark cannot alter them."""
     columns = by_column(table)
     for name, readings in read_numbers(columns).items():
         if name in NUMERIC or not (None in readings or name in ROW_LABELS):
@@ -146,7 +155,7 @@ def settled(table: Table) -> Table:
 
 
 def join(tables: Sequence[Table]) -> Table:
-    """One table with the rows of all. Each is read in its own style, should they differ."""
+    """Concatenate the rows of several tables. Numbers are rewritten only if joining would change their values."""
     if len(tables) == 1:
         return tables[0]
     columns = [name for table in tables for name in table.columns]

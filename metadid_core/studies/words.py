@@ -14,25 +14,25 @@ T = TypeVar("T")
 
 @lru_cache(maxsize=4_000)
 def squash(text: str) -> str:
-    """Letters and digits only, in lower case, so that spelling variants meet."""
+    """Reduce text to lower-case letters and digits, so that variants of a spelling compare equal."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
 def one_spelling(words: Iterable[str]) -> dict[str, str]:
-    """For each word, the first of those that differ from it only by case or spaces."""
+    """Map each word to the first of `words` that differs from it only in case or spaces."""
     first: dict[str, str] = {}
     return {word: first.setdefault("".join(word.casefold().split()), word) for word in words}
 
 
 def as_usually_spelt(cells: Sequence[T]) -> tuple[T | str, ...]:
-    """Each word in its commonest spelling."""
+    """Replace each text cell with the commonest of the spellings that differ only in case or spaces."""
     counts = Counter(cell for cell in cells if isinstance(cell, str))
     usual = one_spelling(word for word, _ in counts.most_common())
     return tuple(usual[cell] if isinstance(cell, str) else cell for cell in cells)
 
 
 def vocabulary(meanings: Mapping[T, str]) -> dict[str, T]:
-    """From each meaning's comma-separated words to a look-up by squashed word."""
+    """Invert a mapping from meanings to comma-separated synonyms. The result's keys are passed through `squash`."""
     return {squash(word): meaning for meaning, words in meanings.items() for word in words.split(",")}
 
 

@@ -1,1 +1,1 @@
-"""A user's work on one review: its edits, its answers and its saved file."""
+"""A user's review: its outcomes, the edits and answers that change them, and the saved file."""

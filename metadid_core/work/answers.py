@@ -1,4 +1,4 @@
-"""Writing into the table what only the user knows: how people were allocated, and which way is better."""
+"""Read and write the table's answers about randomisation and the direction of benefit."""
 
 from collections.abc import Collection, Iterable, Mapping
 
@@ -10,16 +10,17 @@ from metadid_core.work import edits
 
 
 def allocation_matters(study: Study) -> bool:
-    """Whether the study can show baseline imbalance, or be biased by it."""
+    """Return whether randomisation affects how a row is modelled, through baseline imbalance."""
     return study.traits.is_post_only or (study.traits.has_all_cells and not study.reported)
 
 
 def unknown_allocation(study: Study) -> bool:
+    """Return whether the user must still say if this row's study was randomised."""
     return study.randomised is None and allocation_matters(study)
 
 
 def allocations(data: Dataset) -> dict[str, bool | None]:
-    """Whether each study that may have a control group was randomised; None where the table does not say."""
+    """Return, by row id, whether each row that may have a control group was randomised (None if unstated)."""
     uncontrolled = {study.id for study in check(data).studies if not study.traits.has_control}
     return {
         name: words.YES_NO.get(words.squash(cell))
@@ -29,7 +30,7 @@ def allocations(data: Dataset) -> dict[str, bool | None]:
 
 
 def allocations_by_study(datasets: Iterable[Dataset]) -> dict[str, bool | None]:
-    """The same by the study's name. It is None unless all of a study's rows say, and agree."""
+    """Return, by study name, whether each study was randomised (None unless all its rows agree)."""
     found: dict[str, bool | None] = {}
     for data in datasets:
         studies = study_names(data)
@@ -39,7 +40,7 @@ def allocations_by_study(datasets: Iterable[Dataset]) -> dict[str, bool | None]:
 
 
 def stated_allocations(datasets: Iterable[Dataset]) -> dict[str, str]:
-    """A yes or a no for each study, by name, on which all the rows that say anything agree."""
+    """Return "yes" or "no" for randomised, by study name, where the rows that state it agree."""
     said: dict[str, set[bool]] = {}
     for data in datasets:
         for study, cell in _allocation_cells(data):
@@ -49,7 +50,10 @@ def stated_allocations(datasets: Iterable[Dataset]) -> dict[str, str]:
 
 
 def with_allocations(data: Dataset, randomised: Mapping[str, str]) -> Dataset:
-    """With "yes" or "no" in every controlled row of these studies, by name. A cell that says so already stays."""
+    """Write "yes" or "no" under randomised in every controlled row of the named studies.
+
+    A cell that already has that meaning keeps its text.
+    """
     changes = {
         (row, "randomised"): randomised[study]
         for row, (study, cell) in enumerate(_allocation_cells(data))
@@ -62,11 +66,12 @@ def with_allocations(data: Dataset, randomised: Mapping[str, str]) -> Dataset:
 
 
 def study_names(data: Dataset) -> dict[str, str]:
-    """The name by which other outcomes know each row's study."""
+    """Map each row id to its study's name, which identifies the study across outcomes."""
     return dict(zip(tables.names(data.table), (study for study, _ in _allocation_cells(data)), strict=True))
 
 
 def _allocation_cells(data: Dataset) -> list[tuple[str, str]]:
+    """Return each row's study name and the text of its cell under randomised."""
     return [
         (tables.canonical(record.get("study_id", "")), record.get("randomised", ""))
         for record in tables.records(data.table)
@@ -74,23 +79,25 @@ def _allocation_cells(data: Dataset) -> list[tuple[str, str]]:
 
 
 def with_answers(data: Dataset, column: str, answers: Mapping[str, str]) -> Dataset:
-    """With this text in the column for each of these studies."""
+    """Write `answers`, which maps row ids to text, into one column."""
     changes = {(row, column): answers[name] for row, name in enumerate(check(data).ids) if name in answers}
     return edits.edit(data, changes).data if changes else data
 
 
 def with_blanks_as(data: Dataset, column: str, answer: str, but: Collection[str] = ()) -> Dataset:
+    """Write `answer` into a column's blank cells, except in the rows whose ids are in `but`."""
     blank = [name for name, cell in _column(data, column).items() if numbers.is_missing(cell)]
     return with_answers(data, column, {name: answer for name in blank if name not in but})
 
 
 def taken_as_not_randomised(data: Dataset) -> Dataset:
-    """With "no" wherever a blank would be asked about."""
+    """Write "no" under randomised wherever a blank would make the dashboard ask."""
     irrelevant = {study.id for study in check(data).studies if not allocation_matters(study)}
     return with_blanks_as(data, "randomised", "no", but=irrelevant)
 
 
 def _column(data: Dataset, column: str) -> dict[str, str]:
+    """Return a column's text by row id, for the rows that are not empty."""
     checked = check(data)
     rows = zip(checked.ids, checked.cells.get(column, [""] * len(checked.ids)), data.table.rows, strict=True)
     return {name: cell for name, cell, row in rows if any(map(str.strip, row))}

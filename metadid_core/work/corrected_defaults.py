@@ -1,4 +1,4 @@
-"""Which corrected defaults change the result of an analysis that an earlier release saved."""
+"""Tell the user which corrected defaults affect an analysis that an earlier release saved."""
 
 import math
 from collections.abc import Iterator
@@ -18,7 +18,10 @@ from metadid_core.work.work import Work
 
 
 def corrected_defaults(work: Work, version: int, first_release_model: bool) -> list[str]:
-    """One sentence for each default that changes the outcome's result, or that of one of its scenarios."""
+    """Return a sentence for each corrected default that affects an outcome or one of its scenarios.
+
+    `version` is the saved file's format. `first_release_model` says that it used the first release's model.
+    """
     found: list[str] = []
     for settings in (work.settings, *(scenario.settings for scenario in work.scenarios)):
         analysis = Analysis(work.analysis.data, settings)
@@ -41,6 +44,7 @@ def corrected_defaults(work: Work, version: int, first_release_model: bool) -> l
 
 
 def _in_the_table(data: Dataset) -> Iterator[str]:
+    """Yield a sentence for each change in how tables are read that affects this dataset."""
     checked = check(data)
     if checked.cells != tables.by_column(data.table):
         yield (
@@ -67,6 +71,7 @@ def _in_the_table(data: Dataset) -> Iterator[str]:
 
 
 def _since_version_2(analysis: Analysis) -> Iterator[str]:
+    """Yield a sentence for each change to the model since format 2 that affects this analysis."""
     studies, settings = analysis.studies, analysis.settings
     borrowing, standardiser = Borrowing(studies, settings), Standardiser(studies, settings)
     if borrowing.follow_up_matters and settings.follow_up_slopes and "follow_up" not in settings.covariates:
@@ -107,6 +112,7 @@ def _since_version_2(analysis: Analysis) -> Iterator[str]:
 
 
 def _standardises_changes_anew(standardiser: Standardiser) -> bool:
+    """Return whether any change score is standardised differently than under format 2."""
     any_lender = standardiser.rho_reporters and standardiser.settings.hierarchical_rho
     only_after = any(
         row.traits.has_change_scores and math.isnan(pooled_sd(row, "pre")) for row in standardiser.converted
@@ -115,6 +121,7 @@ def _standardises_changes_anew(standardiser: Standardiser) -> bool:
 
 
 def _since_version_1(analysis: Analysis) -> Iterator[str]:
+    """Yield a sentence for each change between formats 1 and 2 that affects this analysis."""
     settings = analysis.settings
     borrowers = Borrowing(analysis.studies, settings).borrowers
     if (
@@ -126,6 +133,7 @@ def _since_version_1(analysis: Analysis) -> Iterator[str]:
 
 
 def _since_first_model(analysis: Analysis) -> Iterator[str]:
+    """Yield a sentence for each difference from the first release's model that affects this analysis."""
     studies, settings = analysis.studies, analysis.settings
     borrowing, standardiser = Borrowing(studies, settings), Standardiser(studies, settings)
     trending = list(filter(borrowing.has_trend, studies))

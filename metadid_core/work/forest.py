@@ -1,4 +1,4 @@
-"""How the user wants the forest plot. None of it bears on the fit."""
+"""The user's display options for the forest plot, none of which affects the fit."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -14,7 +14,7 @@ DESIGN = "design"
 
 @dataclass(frozen=True)
 class AxisRange:
-    """In the units that the axis shows, so it holds on one scale only. An end of None follows the studies."""
+    """The limits of the effect axis, in the displayed units of `scale`. A limit of None is automatic."""
 
     scale: Scale
     low: Real | None = None
@@ -32,7 +32,7 @@ class AxisRange:
 
 @dataclass(frozen=True)
 class ForestChoices:
-    """A column that the table lacks is passed over, and counts again if it returns."""
+    """The forest plot's columns, order, grouping and axis. A column that the table lacks is ignored."""
 
     shown: tuple[Shown, ...] = ("n", "face_value", "corrected", "weight", "risk")
     own_columns: tuple[str, ...] = ()

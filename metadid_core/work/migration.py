@@ -1,4 +1,4 @@
-"""What an older saved file meant, said in today's terms."""
+"""Convert analyses saved in formats 1 and 2, so that they keep their meaning."""
 
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -68,12 +68,12 @@ def drop_old_defaults(document: dict[str, Any]) -> list[bool]:
 
 
 def _objects(values: object) -> list[dict[str, Any]]:
-    """The JSON objects in a list. Anything else is left for validation to refuse."""
+    """Return the JSON objects in a list. Anything else is left for validation to refuse."""
     return [value for value in values if isinstance(value, dict)] if isinstance(values, list) else []
 
 
 def with_fittable_scenarios(work: Work) -> Work:
-    """A scenario cannot be asked for a correlation, so it keeps the one that it was saved with."""
+    """Give the old default correlation to scenarios that would otherwise have to ask for one."""
 
     def fittable(scenario: Scenario) -> Scenario:
         studies = Analysis(work.analysis.data, scenario.settings).studies
@@ -85,14 +85,18 @@ def with_fittable_scenarios(work: Work) -> Work:
 
 
 def from_version_1(analysis: Analysis, scenarios: tuple[Scenario, ...]) -> Work:
-    """Version 1 read blanks as answers, so those answers are written in."""
+    """Convert an analysis from format 1 to format 2, writing in the answers that blank cells implied."""
     work = _with_own_columns(Work.answered(analysis, scenarios), (*ROW_LABELS, *CLUSTERING, "crossover"))
     data = answers.taken_as_not_randomised(_with_one_direction(_with_designs(work.analysis.data)))
     return _revised(work, data, lambda own: own.replace(exclude=tables.rows_called(data.table, own.exclude)))
 
 
 def from_version_2(work: Work) -> Work:
-    """A mean difference across measures counts as confirmed, and a covariate stays one whatever it is called."""
+    """Convert an outcome from format 2 to format 3.
+
+    A mean difference across measures counts as confirmed. A covariate is renamed if its name is now that of a
+    standard column. Dismissed warnings are converted from sentences to keys.
+    """
     every = (work.settings, *(scenario.settings for scenario in work.scenarios))
     covariates = {name for settings in every for names in settings.chosen_columns.values() for name in names}
     work = _with_own_columns(work, covariates & {*CELL_COUNTS, "same_people"})
@@ -114,14 +118,14 @@ def _as_dismissal_key(sentence: str) -> str:
 
 
 def _revised(work: Work, data: Dataset, revise: Callable[[Settings], Settings]) -> Work:
-    """With these data, and with the same change in its settings and in those of every scenario."""
+    """Replace an outcome's data, and apply `revise` to its settings and to those of every scenario."""
     scenarios = tuple(Scenario(scenario.name, revise(scenario.settings)) for scenario in work.scenarios)
     return replace(work, analysis=Analysis(data, revise(work.settings)), scenarios=scenarios)
 
 
 @dataclass(frozen=True)
 class ScaleChoices:
-    """What version 2 kept for a scale that was not in use."""
+    """The settings that format 2 stored for a scale that was not in use."""
 
     scale: Scale
     priors: Priors
@@ -130,7 +134,7 @@ class ScaleChoices:
 
 
 def with_other_scales(work: Work, others: Sequence[ScaleChoices]) -> Work:
-    """Values that were left on another scale become a scenario. A threshold that was still awaited is converted."""
+    """Turn format 2's settings for unused scales into scenarios, and convert an unanswered threshold."""
     scenarios = {scenario.name: scenario for scenario in work.scenarios}
     for left in others:
         settings = work.settings.replace(**vars(left) | {"threshold": left.threshold or 0})
@@ -155,7 +159,7 @@ def with_other_scales(work: Work, others: Sequence[ScaleChoices]) -> Work:
 
 
 def _with_own_columns(work: Work, taken: Collection[str]) -> Work:
-    """The user's own columns are renamed where their names have since been `taken` for a part in the model."""
+    """Mark the user's columns as covariates if their names are among the reserved names in `taken`."""
     data, names = work.analysis.data, dict[str, str]()
     for column in data.table.columns:
         name = column
@@ -173,7 +177,7 @@ def _with_own_columns(work: Work, taken: Collection[str]) -> Work:
 
 
 def _with_designs(data: Dataset) -> Dataset:
-    """A row without a design had the fullest that its cells allowed, whatever that left unused."""
+    """Write in the design that format 1 inferred, wherever today's inference would differ."""
     changes: dict[tuple[int, str], str] = {}
     for row, record in enumerate(tables.records(data.table)):
         given = {name for name, cell in record.items() if not numbers.is_missing(cell)}
@@ -184,7 +188,7 @@ def _with_designs(data: Dataset) -> Dataset:
 
 
 def _with_one_direction(data: Dataset) -> Dataset:
-    """Where the rows that gave a direction agreed, the others counted with them."""
+    """Fill blank directions of benefit if all the stated ones agree, as format 1 assumed."""
     cells = tables.by_column(data.table).get("direction", ())
     given = {way for cell in cells if (way := words.DIRECTION_WORDS.get(words.squash(cell)))}
     return answers.with_blanks_as(data, "direction", *given) if len(given) == 1 else data

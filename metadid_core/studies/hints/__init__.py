@@ -1,4 +1,4 @@
-"""A second pair of eyes: things that are possible but often mistakes. None of them blocks a fit."""
+"""Warnings about data that are possible but are often mistakes. A warning never blocks a fit."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,8 +12,9 @@ __all__ = ["Hint", "hints"]
 
 
 def hints(studies: Sequence[Study], scale: Scale) -> tuple[Hint, ...]:
+    """Return every warning about these comparisons when they are analysed on `scale`."""
     with_cells = [study for study in studies if study.reported is None]
-    # A stray number upsets every other comparison, so its study gets that hint alone.
+    # An outlying mean would trigger the other checks too, so its row gets only that warning.
     strays = [
         hint for study in with_cells for hint in [*within.zero_means(study)] or within.stray_means(study)
     ]
@@ -29,7 +30,7 @@ def hints(studies: Sequence[Study], scale: Scale) -> tuple[Hint, ...]:
         *(hint for study in sound for hint in within.disagreements(study)),
         *(peers.mixed_units(sound) if DISPLAYS[scale].has_unit and not kinds else ()),
     ]
-    # An effect that stands out says only that something is amiss, so it is left for last.
+    # An outlying effect does not point to a cause, so it is reported only for rows with no other warning.
     outlying = [*peers.outlying_effects(studies), *peers.outlying_errors(studies)]
     explained = {name for hint in found for name in hint.studies}
     unexplained = (hint for hint in outlying if hint.studies[0] not in explained)
@@ -37,7 +38,7 @@ def hints(studies: Sequence[Study], scale: Scale) -> tuple[Hint, ...]:
 
 
 def _once_a_study(found: Sequence[Hint], studies: Sequence[Study]) -> tuple[Hint, ...]:
-    """What holds for several of a study's rows, such as a tiny arm, is said once."""
+    """Merge identical warnings about several rows of one study into a single warning."""
     names = {study.id: study.name for study in studies}
     rows: dict[tuple[frozenset[str], str, str], dict[str, None]] = defaultdict(dict)
     for hint in found:
@@ -48,5 +49,6 @@ def _once_a_study(found: Sequence[Hint], studies: Sequence[Study]) -> tuple[Hint
 
 
 def _without(studies: Sequence[Study], found: Sequence[Hint]) -> list[Study]:
+    """Return the comparisons that none of the warnings in `found` mentions."""
     hinted = {name for hint in found for name in hint.studies}
     return [study for study in studies if study.id not in hinted]

@@ -15,6 +15,8 @@ CONVERT_UNITS = (
 
 @dataclass(frozen=True)
 class Hint:
+    """A possible mistake in the data. `code` is a stable name for its kind, and `studies` has the rows' ids."""
+
     code: str
     studies: tuple[str, ...]
     text: str
@@ -38,28 +40,31 @@ def dismissal_key(code: str, studies: str, text: str) -> str:
 
 
 def arm_of(study: Study, group: Group) -> Arm:
+    """Return a comparison's control arm or treatment arm."""
     return study.control if group == "control" else study.treatment
 
 
 def cells_of(study: Study) -> list[tuple[Group, Time, Cell]]:
+    """Return the group, the time, and the mean and SD of each cell that a comparison's design observes."""
     return [(group, time, getattr(arm_of(study, group), time)) for group, time in study.traits.cells]
 
 
 def level(study: Study) -> float:
-    """The size of the untreated outcome; NaN where the study gives only changes."""
+    """Return the absolute value of a comparison's untreated mean, or NaN if it gives only change scores."""
     means = (study.control.pre.mean, study.treatment.pre.mean, study.control.post.mean)
     return next((abs(mean) for mean in means if not math.isnan(mean)), math.nan)
 
 
 def spread(study: Study) -> float:
+    """Return the median of a comparison's SDs."""
     return median(cell.sd for _, _, cell in cells_of(study))
 
 
 def apart(one: float, other: float, factor: float) -> bool:
-    """False where either is unknown."""
+    """Return whether either value is more than `factor` times the other. False if either is NaN."""
     return one > factor * other or other > factor * one
 
 
 def rounding(value: float) -> float:
-    """How far the value may lie from the one that was rounded to it."""
+    """Return the largest possible rounding error of a value, judged from its number of decimals."""
     return 0.5 / 10.0 ** len(f"{value:.6f}".rstrip("0").partition(".")[2])

@@ -11,14 +11,17 @@ from metadid_core.studies.lists import listed
 from metadid_core.studies.study import Scale, Study
 
 FEWEST_PEERS = 3
-# In spreads of the others' effects: far beyond what even a heavy tail of true effects gives.
+# In robust SDs of the effects. Even heavy-tailed true effects rarely lie this far out.
 OUTLYING = 5
 # In SDs. Real effects smaller than this are too common to doubt, however alike the others are.
 LARGE_EFFECT = 3
 
 
 def sds_like_ses(studies: Sequence[Study]) -> Iterator[Hint]:
-    """An SD far below its peers, which √n brings back among them. Peers measure on a similar level."""
+    """Warn about SDs that may be standard errors: far smaller than comparable SDs, but similar once × √n.
+
+    An SD is compared with the row's other SDs, and with those of studies that have a similar mean.
+    """
     levels = [size for study in studies if (size := level(study)) > 0]
     usual = median(levels) if levels else math.nan
     peers = [study for study in studies if not apart(level(study), usual, 2)]
@@ -29,7 +32,7 @@ def sds_like_ses(studies: Sequence[Study]) -> Iterator[Hint]:
     for study in studies:
         cells = cells_of(study)
         others = math.nan if apart(level(study), usual, 2) else typical[study.traits.has_change_scores]
-        # One low SD among four is common enough, so the yardstick is not the very largest.
+        # One low SD among four is common enough, so the row's median SD is used rather than its largest.
         own = sorted(cell.sd for _, _, cell in cells)[len(cells) // 2]
         small = [
             f"{group} {TIME_LABELS[time]} ({cell.sd:.3g})"
@@ -45,6 +48,7 @@ def sds_like_ses(studies: Sequence[Study]) -> Iterator[Hint]:
 
 
 def mixed_units(studies: Sequence[Study]) -> Iterator[Hint]:
+    """Warn about rows whose means and SDs are so unlike the table's medians that their unit may differ."""
     if len(studies) < 2:
         return
     levels = [size for study in studies if (size := level(study)) > 0]
@@ -61,7 +65,7 @@ def mixed_units(studies: Sequence[Study]) -> Iterator[Hint]:
 
 
 def ratios(studies: Sequence[Study]) -> Iterator[Hint]:
-    """Relative effects that gather round 1, as ratios do, would all be doublings."""
+    """Warn if the reported relative effects cluster around 1, which suggests that they are ratios."""
     effects = {
         s.id: s.reported.effect for s in studies if s.reported and DISPLAYS[s.reported.scale].is_percent
     }
@@ -73,12 +77,15 @@ def ratios(studies: Sequence[Study]) -> Iterator[Hint]:
 
 
 def outlying_effects(studies: Sequence[Study]) -> Iterator[Hint]:
-    """A study with cells is judged in SDs, which suit any instrument; a reported effect on its own scale."""
+    """Warn about effects that are far from the table's median.
+
+    Effects computed from group means are compared in SDs, and reported effects on their own scale.
+    """
     for scale in dict.fromkeys(map(own_scale, studies)):
         display = DISPLAYS[scale]
         known = [(study, found) for study in studies if (found := face_value(study, scale))]
         turned = [-effect if study.direction == "lower" else effect for study, (effect, _) in known]
-        # A handful of studies has no middle, so only an effect that is absurd by itself stands out.
+        # With few studies the median is unreliable, so only implausibly large effects are reported.
         if len(known) > FEWEST_PEERS:
             middle = median(turned)
             usual = max(1.48 * median(abs(effect - middle) for effect in turned), abs(middle) / 3)
@@ -98,7 +105,7 @@ def outlying_effects(studies: Sequence[Study]) -> Iterator[Hint]:
 
 
 def outlying_errors(studies: Sequence[Study]) -> Iterator[Hint]:
-    """A reported standard error sets its study's weight, and nothing else in the row can vouch for it."""
+    """Warn about reported standard errors that differ from the table's median by a factor of over 7."""
     for scale in dict.fromkeys(study.reported.scale for study in studies if study.reported):
         errors = [found[1] for study in studies if (found := face_value(study, scale))]
         usual = median(errors) if len(errors) > FEWEST_PEERS else math.nan
@@ -116,11 +123,12 @@ def outlying_errors(studies: Sequence[Study]) -> Iterator[Hint]:
 
 
 def own_scale(study: Study) -> Scale:
+    """Return the scale on which a row is screened: that of its reported effect, or else the standardised one."""
     return study.reported.scale if study.reported else "smd"
 
 
 def face_value(study: Study, scale: Scale) -> tuple[float, float] | None:
-    """Roughly, the effect and its standard error; None where the study cannot be put on this scale."""
+    """Return a rough unadjusted effect and standard error on `scale`, or None if they cannot be computed."""
     if study.reported:
         return (study.reported.effect, study.reported.effect_se) if study.reported.scale == scale else None
     display = DISPLAYS[scale]

@@ -1,4 +1,4 @@
-"""Rows that may be one trial, or one control group, counted twice."""
+"""Warnings about rows that may count one trial, or one control group, twice."""
 
 import math
 from collections import defaultdict
@@ -15,6 +15,7 @@ _TWICE = "If this is one trial reported twice, leave out one of the rows."
 
 
 def repeats(studies: Sequence[Study]) -> Iterator[Hint]:
+    """Yield every warning about rows that may duplicate other rows."""
     with_cells = [study for study in studies if not study.reported]
     yield from _same_arms(with_cells)
     yield from _rescaled(with_cells)
@@ -26,7 +27,10 @@ def repeats(studies: Sequence[Study]) -> Iterator[Hint]:
 
 
 def totals(studies: Sequence[Study], where: str = "above") -> Iterator[Hint]:
-    """A row that sums up all those above it, or those since the last such row."""
+    """Warn about a row that seems to be the total of all earlier rows, or of those since the previous total.
+
+    `where` says in the warning where those rows are, so that the table can also be searched in reverse.
+    """
     parts: list[Study] = []
     start, people, lately = 0, 0.0, 0.0
     for study in studies:
@@ -41,6 +45,7 @@ def totals(studies: Sequence[Study], where: str = "above") -> Iterator[Hint]:
 
 
 def _sums_up(study: Study, parts: Sequence[Study]) -> bool:
+    """Return whether a row's sample sizes are the sums of those of `parts`, and its means lie among theirs."""
     if len(by_study(parts)) < len(parts):  # one study's rows count the same people again
         return False
     for group, time, cell in cells_of(study):
@@ -54,6 +59,7 @@ def _sums_up(study: Study, parts: Sequence[Study]) -> bool:
 
 
 def _same_arms(studies: Sequence[Study]) -> Iterator[Hint]:
+    """Warn about rows with identical treatment groups, or with control groups that differ only in size."""
     alike: dict[tuple[Group, tuple[Cell, ...]], list[str]] = defaultdict(list)
     for study in studies:
         for group in GROUPS:
@@ -84,7 +90,7 @@ def _same_arms(studies: Sequence[Study]) -> Iterator[Hint]:
 
 
 def _rescaled(studies: Sequence[Study]) -> Iterator[Hint]:
-    """The same scores on another scale, such as a total and its conversion to 0–100."""
+    """Warn about rows that hold the same scores on two scales, such as a total and its conversion to 0–100."""
     alike: dict[object, list[Study]] = defaultdict(list)
     for study in studies:
         sizes = (study.design, repr(study.control.n), study.treatment.n)
@@ -103,13 +109,13 @@ def _rescaled(studies: Sequence[Study]) -> Iterator[Hint]:
 
 
 def _gap_in_sds(study: Study) -> float:
-    """Rescaling leaves it as it is, so copies lie next to each other in this order."""
+    """Return a sort key that rescaling does not change, so that rescaled copies become neighbours."""
     cells = [cell for _, _, cell in cells_of(study)]
     return abs(cells[-1].mean - cells[0].mean) / sum(cell.sd for cell in cells)
 
 
 def _is_rescaled(one: Study, other: Study) -> bool:
-    """Whether other = a + b × one, as far as their digits tell. Equal rows have their own hint."""
+    """Return whether `other` is a linear transformation of `one`, up to rounding. False for equal rows."""
     old, new = ([cell for _, _, cell in cells_of(row)] for row in (one, other))
     pairs = list(zip(old, new, strict=True))
     factor = sum(cell.sd for cell in new) / sum(cell.sd for cell in old)
@@ -123,7 +129,7 @@ def _is_rescaled(one: Study, other: Study) -> bool:
 
 
 def _nearly_shared_controls(studies: Sequence[Study]) -> Iterator[Hint]:
-    """Two arms whose controls differ in a single number, which may be a slip and not a second group."""
+    """Warn if two of a study's control groups differ in one number, which may be a typing error."""
     alike: dict[object, dict[frozenset[tuple[str, float]], str]] = defaultdict(dict)
     for study in studies:
         if study.part_of and study.traits.has_control and not study.borrowed:
@@ -148,7 +154,7 @@ def _nearly_shared_controls(studies: Sequence[Study]) -> Iterator[Hint]:
 
 
 def _same_baselines(studies: Sequence[Study]) -> Iterator[Hint]:
-    """One treated group, as at two follow-ups. Rows that also end alike have their own hint."""
+    """Warn about studies whose treatment groups have the same baseline but different results."""
     alike = defaultdict(list)
     for study in studies:
         if (arm := study.treatment).pre.sd > 0 and _digits(arm.pre.mean) + _digits(arm.pre.sd) >= COINCIDENCE:
@@ -165,10 +171,12 @@ def _same_baselines(studies: Sequence[Study]) -> Iterator[Hint]:
 
 
 def _digits(value: float) -> int:
+    """Count a value's significant digits."""
     return len(f"{abs(value):f}".replace(".", "").strip("0"))
 
 
 def _same_effects(studies: Sequence[Study]) -> Iterator[Hint]:
+    """Warn about different studies that report the same effect and standard error."""
     alike = defaultdict(list)
     for study in studies:
         if study.reported:

@@ -1,6 +1,6 @@
-"""A column of the user's own that parts the studies into two kinds, whatever it is called.
+"""Warnings about a user-defined column that divides the studies into kinds which should not be pooled.
 
-A moderator makes an effect larger or smaller. It seldom mirrors it, or multiplies the outcome itself.
+A true moderator makes an effect larger or smaller. It seldom reverses the effect or multiplies the outcome.
 """
 
 import math
@@ -29,7 +29,10 @@ Groups = Mapping[str, Sequence[Study]]
 
 @dataclass(frozen=True)
 class Split:
-    """`finding` is a sentence. One that is only `of_units` does no harm to an effect that has none."""
+    """A column that divides the studies into two kinds, with a sentence (`finding`) that says how they differ.
+
+    `of_units` means that only the unit differs, which is harmless on a scale without units.
+    """
 
     column: str
     studies: tuple[str, ...]
@@ -38,6 +41,7 @@ class Split:
 
 
 def splits(studies: Sequence[Study]) -> Iterator[Split]:
+    """Yield at most one `Split` for each user-defined column."""
     for column in studies[0].extras if studies else ():
         if groups := _groups(studies, column):
             tests = _TESTS.get(column, (_same_papers, _opposite, _other_sizes, _named_units))
@@ -46,6 +50,7 @@ def splits(studies: Sequence[Study]) -> Iterator[Split]:
 
 
 def unlike_kinds(studies: Sequence[Study], scale: Scale) -> Iterator[Hint]:
+    """Warn about each column that divides the studies in a way that matters on `scale`."""
     for split in splits(studies):
         if not split.of_units:
             advice = (
@@ -58,7 +63,7 @@ def unlike_kinds(studies: Sequence[Study], scale: Scale) -> Iterator[Hint]:
 
 
 def _groups(studies: Sequence[Study], column: str) -> Groups:
-    """The studies by label; none unless the column has a few words, or a flag's two numbers."""
+    """Group the rows by their value in a column. Empty unless the column is categorical with few levels."""
     groups = defaultdict(list)
     for study in () if is_covariate(column) else studies:
         groups[study.extras.get(column)].append(study)
@@ -70,6 +75,7 @@ def _groups(studies: Sequence[Study], column: str) -> Groups:
 
 
 def _opposite(column: str, groups: Groups) -> Split | None:
+    """Find categories whose effects are clearly opposite in sign to the others, and similar in size."""
     effects = {label: list(filter(None, map(_benefit, of))) for label, of in groups.items()}
     rising = [label for label, of in effects.items() if sum(effect for effect, _ in of) > 0]
     ups = [found for label in rising for found in effects[label]]
@@ -84,11 +90,13 @@ def _opposite(column: str, groups: Groups) -> Split | None:
 
 
 def _benefit(study: Study) -> tuple[float, float] | None:
+    """Return a row's rough effect and standard error, with the sign reversed if lower values are better."""
     found = face_value(study, own_scale(study))
     return (-found[0], found[1]) if found and study.direction == "lower" else found
 
 
 def _clearly_positive(found: Sequence[tuple[float, float]]) -> bool:
+    """Return whether these (effect, standard error) pairs are mostly positive, with a mean well above 0."""
     effects = [effect for effect, _ in found]
     if len(effects) < 2 or sum(effect < 0 for effect in effects) > len(effects) / 5:
         return False
@@ -97,7 +105,7 @@ def _clearly_positive(found: Sequence[tuple[float, float]]) -> bool:
 
 
 def _same_papers(column: str, groups: Groups) -> Split | None:
-    """As where "Abara 2005" is one outcome, and "Abara 2005 (2)" another."""
+    """Find categories that repeat the same papers, as with "Abara 2005" and "Abara 2005 (2)"."""
     papers = {label: {_paper(study) for study in of if not study.part_of} for label, of in groups.items()}
     uses = Counter(paper for of in papers.values() for paper in of)
     shared = sum(count > 1 for count in uses.values())
@@ -109,11 +117,15 @@ def _same_papers(column: str, groups: Groups) -> Split | None:
 
 
 def _paper(study: Study) -> str:
+    """Return a row's id without whatever follows the year, or without a final part in brackets."""
     return next(_PAPER.finditer(study.id))[0]
 
 
 def _other_sizes(column: str, groups: Groups) -> Split | None:
-    """Another unit multiplies the means and the SDs alike. Another outcome or kind of number does not."""
+    """Find categories whose means, SDs or standard errors are several times those of the others.
+
+    If the means and the SDs differ by the same factor, the difference is attributed to units.
+    """
     if not _few(groups):
         return None
     means, sds = (_gap(groups, size, 1.9) for size in (_level, _spread))
@@ -143,12 +155,13 @@ def _error(study: Study) -> float:
 
 
 def _other_instruments(column: str, groups: Groups) -> Split | None:
+    """Apply `_other_sizes` to the measure column, where any difference in size is one of units."""
     split = _other_sizes(column, groups)
     return split and replace(split, of_units=True)
 
 
 def _gap(groups: Groups, size: Callable[[Study], float], factor: float) -> tuple[list[str], float] | None:
-    """The labels whose studies all lie well above all the rest, and by what factor."""
+    """Return the categories whose `size` is well above that of all other rows, and the ratio, or else None."""
     sizes = {label: known for label, of in groups.items() if (known := [x for x in map(size, of) if x > 0])}
     labels = sorted(sizes, key=lambda label: median(sizes[label]))
     for cut in range(1, len(labels)):
@@ -160,6 +173,7 @@ def _gap(groups: Groups, size: Callable[[Study], float], factor: float) -> tuple
 
 
 def _named_units(column: str, groups: Groups) -> Split | None:
+    """Find a column that is headed as the outcome's unit and names more than one unit."""
     named = {label: of for label, of in groups.items() if label}
     if not UNITS.fullmatch(column) or len({squash(label).removesuffix("s") for label in named}) < 2:
         return None
@@ -169,11 +183,12 @@ def _named_units(column: str, groups: Groups) -> Split | None:
 
 
 def _few(groups: Groups) -> bool:
-    """With a label for nearly every study, a column would part them in any way at all."""
+    """Return whether the categories average at least two rows. Smaller ones would differ by chance."""
     return 2 * len(groups) <= sum(map(len, groups.values()))
 
 
 def _split(column: str, groups: Groups, labels: Sequence[str], what: str, *, of_units: bool = False) -> Split:
+    """Build the `Split` for the rows in these categories. `what` says how they differ from the rest."""
     where = " or ".join(quote(label) if label else "blank" for label in labels)
     names = tuple(study.id for label in labels for study in groups[label])
     return Split(column, names, f"Where {quote(column)} is {where}, {what}.", of_units)

@@ -8,12 +8,12 @@ from metadid_core.studies.hints.hint import Hint, apart, arm_of, cells_of, round
 from metadid_core.studies.lists import listed
 from metadid_core.studies.study import Cell, Study
 
-# A slipped decimal point is a factor of ten, less what the true values differ by.
+# A misplaced decimal point gives a factor of ten. Half of that allows for real differences between values.
 SLIP = 5
 
 
 def zero_means(study: Study) -> Iterator[Hint]:
-    """Several means of exactly 0, where the study has no other or its others are far from it."""
+    """Warn about several means of exactly 0 in one row, unless its other means are also near 0."""
     means = {name: cell.mean for name, cell in _named(study).items() if not study.traits.has_change_scores}
     zeros = [name for name, mean in means.items() if mean == 0]
     if len(zeros) > 1 and all(abs(mean) > 1.5 * spread(study) for mean in means.values() if mean):
@@ -22,12 +22,12 @@ def zero_means(study: Study) -> Iterator[Hint]:
 
 
 def stray_means(study: Study) -> Iterator[Hint]:
-    """A mean of quite another size or sign than the study's others, and more SDs away than chance allows."""
+    """Warn about a mean that differs from the row's other means in size or sign, and by several SDs."""
     means = {name: cell.mean for name, cell in _named(study).items() if not study.traits.has_change_scores}
     sd = spread(study)
 
     def far(mean: float, other: float) -> bool:
-        # Means near zero can be any multiple of each other. A slip towards zero has less room than one away.
+        # Means near zero can be any multiple of each other. An error towards zero leaves a smaller gap.
         gap = abs(mean - other) > (1.5 if 0 < mean < other else 2.5) * sd
         return gap and (mean * other < 0 or apart(abs(mean), abs(other), SLIP))
 
@@ -35,23 +35,26 @@ def stray_means(study: Study) -> Iterator[Hint]:
 
 
 def stray_sds(study: Study) -> Iterator[Hint]:
+    """Warn about an SD that is many times larger or smaller than all of the row's other SDs."""
     sds = {name: cell.sd for name, cell in _named(study).items()}
     yield from _stray(study, "SD", sds, lambda a, b: apart(a, b, SLIP))
 
 
 def disagreements(study: Study) -> Iterator[Hint]:
+    """Warn about a row's unequal baselines, inconsistent changes or SDs, and unusual group sizes."""
     for check in (_far_baselines, _wrong_changes, _impossible_sds, _odd_sizes):
         yield from check(study)
 
 
 def _named(study: Study) -> dict[str, Cell]:
+    """Return a row's observed cells by label, such as "control before"."""
     return {f"{group} {TIME_LABELS[time]}": cell for group, time, cell in cells_of(study)}
 
 
 def _stray(
     study: Study, what: str, values: Mapping[str, float], far: Callable[[float, float], bool]
 ) -> Iterator[Hint]:
-    """The value that is far from all the others. Of two, either could be the wrong one."""
+    """Warn about the first of `values` that is `far` from all the others. `what` is "mean" or "SD"."""
     for name, value in values.items():
         others = {other: x for other, x in values.items() if other != name}
         if others and all(far(value, x) for x in others.values()):
@@ -66,6 +69,7 @@ def _stray(
 
 
 def _far_baselines(study: Study) -> Iterator[Hint]:
+    """Warn if the groups' baseline means differ by over 1.5 SDs and over 4 standard errors."""
     control, treatment = study.control, study.treatment
     gap = abs(treatment.pre.mean - control.pre.mean)
     sd = math.hypot(control.pre.sd, treatment.pre.sd) / math.sqrt(2)
@@ -83,6 +87,7 @@ def _far_baselines(study: Study) -> Iterator[Hint]:
 
 
 def _wrong_changes(study: Study) -> Iterator[Hint]:
+    """Warn if a group's stated change is not its mean after minus its mean before."""
     for group in GROUPS:
         arm = arm_of(study, group)
         stated, actual = arm.change.mean, arm.post.mean - arm.pre.mean
@@ -99,7 +104,7 @@ def _wrong_changes(study: Study) -> Iterator[Hint]:
 
 
 def _impossible_sds(study: Study) -> Iterator[Hint]:
-    """The SD of a change lies between the difference and the sum of the SDs before and after."""
+    """Warn if the SD of a change is not between the difference and the sum of the SDs before and after."""
     for group in GROUPS:
         arm = arm_of(study, group)
         pre, post, change, root_n = arm.pre.sd, arm.post.sd, arm.change.sd, math.sqrt(arm.n)
@@ -122,6 +127,7 @@ def _impossible_sds(study: Study) -> Iterator[Hint]:
 
 
 def _odd_sizes(study: Study) -> Iterator[Hint]:
+    """Warn if a group has fewer than 4 people, or over 8 times as many as the other group."""
     control, treatment = study.control.n, study.treatment.n
     if sizes := [n for n in (control, treatment) if n < 4]:
         yield Hint(
