@@ -24,7 +24,7 @@ from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tippi
 from metadid_core.studies.study import by_study
 from metadid_core.wording.notes import UNRELIABLE
 from pages.sensitivity import findings, waiting
-from pages.shared import captions
+from pages.shared import captions, view_choices
 from pages.shared.captions import rows_caption
 from pages.shared.text import plain
 
@@ -80,20 +80,18 @@ def filtered(fit: Fit) -> None:
         st.info("The studies differ in no column. Add one, such as risk of bias, on the Data screen.")
         return
     with st.container(horizontal=True, gap="large"):
-        name = st.selectbox("Column", list(found_columns), key="filter", persist_state="session", width=260)
+        names = list(found_columns)
+        name = st.selectbox("Column", names, width=260, **view_choices.bind("column", names, names[0]))
         column, cut = found_columns[name], None
         if column.cuts:
-            key = f"cut:{hash(column)}"
-            cut = st.select_slider(
-                "Cut in two at", column.cuts, column.middle, as_level, key, persist_state="session", width=320
-            )
+            bound = view_choices.bind("cut", column.cuts, column.middle)
+            cut = st.select_slider("Cut in two at", column.cuts, format_func=as_level, width=320, **bound)
         only = st.radio(
             "Fit",
             [False, True],
             format_func=lambda only: "Each group alone" if only else "Without each group",
             horizontal=True,
-            key="only",
-            persist_state="session",
+            **view_choices.bind("alone", [False, True], False),
         )
     job = partial(subsets, fit, column, cut, only)
     if found := waiting.finding("subsets", fit, job, "Fit the subsets", choices=(name, cut, only)):
@@ -113,7 +111,7 @@ def swept(fit: Fit) -> None:
     choices = knobs(fit)
     labels = list(choices)
     # The width of the effect's prior is the first thing that a sceptic asks about.
-    name = st.selectbox("Sweep", labels, index=1, key="sweep", persist_state="session", width=440)
+    name = st.selectbox("Sweep", labels, width=440, **view_choices.bind("sweep", labels, labels[1]))
     if found := waiting.finding(
         "sweep", fit, partial(sweep, fit, choices[name]), "Run the sweep", choices=name
     ):

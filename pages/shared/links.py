@@ -9,7 +9,7 @@ from metadid_core.model.analysis import Analysis
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.learn import progress
-from pages.shared import panels, state
+from pages.shared import panels, state, view_choices
 from pages.shared.examples.queries import TAB, DamagedLink, Query, example_query, is_link, read_link
 from pages.shared.keeping.desk import title_of
 
@@ -26,6 +26,7 @@ def follow(screen: str) -> None:
         state.remember("damaged link", str(error))
         return
     panels.open_tab(screen, query.get(TAB, ""))
+    view_choices.restore(query)
     if isinstance(found, Analysis):
         state.desk().begin(
             Review.of(Work.answered(found)), title_of(found.data), "opening the link", listed=False
@@ -59,6 +60,7 @@ def share(query: Query | None, opens: str) -> None:
     ):
         if query is not None:
             address = urlsplit(st.context.url or "")
+            query = {**view_choices.as_query(), **query}
             st.markdown(f"This link opens {opens}.")
             st.code(address._replace(query=urlencode(query)).geturl(), language=None, wrap_lines=True)
             if address.hostname in ("localhost", "127.0.0.1"):
