@@ -169,7 +169,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     robust_heterogeneity: Annotated[
         bool,
-        Belief("Variation", "Student-t effects with ν degrees of freedom"),
+        Belief("Heterogeneity", "Student-t effects with ν degrees of freedom"),
         Methods(
             {
                 False: "True effects were taken to follow a normal distribution across studies.",
@@ -185,7 +185,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     correlated_effects: Annotated[
         bool,
-        Belief("Variation", "the correlation r of effect θ and trend β"),
+        Belief("Advanced", "the correlation r of effect θ and trend β"),
         Needs(_some_study(Borrowing.has_trend), "No study here has a trend."),
         Methods({True: "A study's effect was allowed to be correlated with its time trend."}),
         Alternatives(
@@ -200,7 +200,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     design_effects: Annotated[
         bool,
-        Belief("Variation", "an offset δ for each of these designs"),
+        Belief("Heterogeneity", "an offset δ for each of these designs"),
         Needs(
             _some(lambda study, _: not study.traits.has_control_change),
             "There is no post-only or uncontrolled study.",
@@ -233,7 +233,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     center_covariates: Annotated[
         bool,
-        Belief("Covariates"),
+        Belief("Advanced"),
         Needs(lambda _, s: bool(s.covariates), "No covariate adds to the effect."),
     ] = Field(
         default=True,
@@ -241,7 +241,7 @@ class ModelSettings(BaseModel, frozen=True):
         description="The pooled effect is that of an average study. Otherwise it is that of a study "
         "with every covariate at zero or in its first category.",
     )
-    multiplicative_covariates: Annotated[tuple[str, ...], Belief("Covariates", "the multipliers m")] = Field(
+    multiplicative_covariates: Annotated[tuple[str, ...], Belief("Advanced", "the multipliers m")] = Field(
         default=(),
         title="Categories that multiply the effect",
         description="Believes that each category strengthens or weakens the effect of the first.",
@@ -273,7 +273,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     hierarchical_rho: Annotated[
         bool,
-        Belief("Correlations", "a shared distribution for the correlation ρ"),
+        Belief("Advanced", "a shared distribution for the correlation ρ"),
         Needs(_misses_rho, "No study lacks a pre-post correlation."),
         Needs(_can_learn_rho, "No study reports a pre-post correlation to learn from."),
     ] = Field(
@@ -283,7 +283,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     assumed_rho: Annotated[
         float | None,
-        Belief("Correlations"),
+        Belief("Advanced"),
         Needs(_misses_rho, "No study lacks a pre-post correlation."),
         Needs(_assumes_rho, "Missing correlations are learned from the reported ones."),
     ] = Field(
@@ -295,7 +295,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     measure_correlation: Annotated[
         float,
-        Belief("Correlations"),
+        Belief("Advanced"),
         Needs(_has_several_measures, "No study has several measures."),
         Alternatives(
             "the correlation between measures",
@@ -310,7 +310,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     assumed_icc: Annotated[
         float,
-        Belief("Correlations"),
+        Belief("Advanced"),
         Needs(_some(lacks_icc), "No cluster trial lacks its intracluster correlation."),
         Alternatives(
             "the correlation within clusters",
@@ -325,7 +325,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     borrowed_sd_factor: Annotated[
         float,
-        Belief("Special cases"),
+        Belief("Advanced"),
         Needs(_some(lambda study, _: bool(study.borrowed)), "No study has a borrowed SD."),
         Alternatives(
             "the borrowed SDs",
@@ -340,7 +340,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     standardiser: Annotated[
         Literal["majority", "baseline", "post"],
-        Belief("Special cases"),
+        Belief("Advanced"),
         Options({"majority": "What most studies report", "baseline": "SD before", "post": "SD after"}),
         Needs(lambda _, s: s.analysis_scale.standardises, "The scale is not the standardised one."),
         Needs(lambda _, s: not s.match_r, "When R metadid is reproduced, each design uses its own SD."),
@@ -356,7 +356,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     pp_likelihood: Annotated[
         Literal["differenced", "bivariate"],
-        Belief("Special cases", "the differenced or the bivariate likelihood"),
+        Belief("Advanced", "the differenced or the bivariate likelihood"),
         Options({"differenced": "Their change", "bivariate": "Before and after"}),
         Needs(
             _some(lambda study, _: not study.traits.has_control and not study.reported),
@@ -372,7 +372,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     allow_no_did: Annotated[
         bool,
-        Belief("Special cases"),
+        Belief("Advanced"),
         Needs(
             lambda studies, s: bool(Borrowing(studies, s).unidentified),
             "The studies can tell the effect from trend and imbalance.",
@@ -385,7 +385,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     match_r: Annotated[
         bool,
-        Belief("Special cases"),
+        Belief("Advanced"),
         Needs(
             lambda studies, s: any(undone_by_match_r(studies, s)),
             "With these studies and priors, it would change nothing.",

@@ -20,10 +20,11 @@ from metadid_core.model.model import Model, build_model
 from metadid_core.model.population import THETA
 from metadid_core.model.settings import Settings, WordingSettings
 from metadid_core.studies.checks import check
-from metadid_core.studies.hints import hints
+from metadid_core.studies.hints import Hint, hints
+from metadid_core.studies.lists import listed
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design, Direction, by_study
 from metadid_core.wording.assumptions import bias_sentences
-from metadid_core.wording.caveats import caveats
+from metadid_core.wording.caveats import caveats, data_heading
 from metadid_core.wording.departures import departures
 from metadid_core.wording.notes import notes
 from metadid_core.wording.units import Tested, Units, effect_sentence
@@ -174,12 +175,25 @@ class Fit:
 
     @property
     def caveats(self) -> list[str]:
+        """The sentences that limit how far the result can be trusted."""
+        return [text for texts in self._caveats.values() for text in texts]
+
+    @cached_property
+    def _caveats(self) -> dict[str, list[str]]:
         return caveats(self.model, self.estimate(), self.estimate("treatment_effect_new"))
 
     @property
     def doubts(self) -> list[str]:
-        """The hints about the data."""
-        return [f"Check your data. {hint}" for hint in hints(self.analysis.studies, self.settings.scale)]
+        """The warnings about numbers in the table that may be mistakes."""
+        return [f"Check your data. {each}" for each in _data_warnings(self.analysis)]
+
+    @property
+    def warnings(self) -> dict[str, list[str | Hint]]:
+        """Every warning, under a heading for its kind: first the caveats, then the warnings about the data."""
+        groups: dict[str, list[str | Hint]] = {heading: [*texts] for heading, texts in self._caveats.items()}
+        for warning in _data_warnings(self.analysis):
+            groups.setdefault(data_heading(warning.code), []).append(warning)
+        return groups
 
     @property
     def departures(self) -> str | None:
@@ -209,24 +223,45 @@ class Fit:
             "notes": self.notes,
         }
 
-    def __repr__(self) -> str:
-        counts = ", ".join(
-            f"{n} {DESIGN_LABELS[d].lower()} ({d})" for d, n in self.design_counts.items() if n
-        )
+    @property
+    def details(self) -> str:
+        """What `print(fit)` leaves out, one item to a line: each warning, note and assumption, and the sampler."""
         engine = "Stan" if self.posterior.engine == "stan" else "The live engine"
-        cautions = [*self.doubts, *self.caveats]
-        remarks = dict.fromkeys([*notes(self.analysis, self.model, self.units), *self.assumptions])
-        return "\n".join(
-            [
-                f"{self.study_count}: {counts}",
-                self.sentence,
-                *(f"Caution: {caution}" for caution in cautions),
-                f"Pooled effect: {self.units.full(self.estimate())}",
-                f"Effect in a new study: {self.units.full(self.estimate('treatment_effect_new'))}",
-                f"{engine} converged; effective sample size {self.posterior.diagnostics.ess:,.0f}.",
-                *(f"Note: {note}" for note in remarks),
-            ]
+        sampler = f"{engine} converged; effective sample size {self.posterior.diagnostics.ess:,.0f}."
+        return "\n".join(f"- {text}" for text in dict.fromkeys([*self.notes, *self.assumptions, sampler]))
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{n} {DESIGN_LABELS[d].lower()}" for d, n in self.design_counts.items() if n)
+        lines = [
+            self.sentence,
+            f"This is based on {self.study_count} ({counts}).",
+            f"The predicted effect in a new study is {self.units.full(self.estimate('treatment_effect_new'))}.",
+            *filter(None, [self.departures]),
+        ]
+        if groups := self.warnings:
+            lines += ["", f"Warnings ({sum(map(len, groups.values()))}):"]
+            lines += [f"- {heading} ({len(group)}): {_in_brief(group)}" for heading, group in groups.items()]
+        return "\n".join([*lines, "", "For every assumption, note and warning, see fit.details."])
+
+
+def _in_brief(warnings: list[str | Hint]) -> str:
+    """Return the text of one kind's warnings, or only the rows concerned if there are several data warnings."""
+    rows = dict.fromkeys(row for each in warnings if isinstance(each, Hint) for row in each.studies)
+    return f"{listed(list(rows), 3)}." if rows and len(warnings) > 1 else " ".join(map(str, warnings))
+
+
+def _data_warnings(analysis: Analysis) -> tuple[Hint, ...]:
+    return _warnings_for(
+        Analysis(analysis.data).with_settings(
+            exclude=analysis.settings.exclude, scale=analysis.settings.scale
         )
+    )
+
+
+@memo(32)
+def _warnings_for(analysis: Analysis) -> tuple[Hint, ...]:
+    """Cached on the data, exclusions and scale alone, so that moving a slider does not check the data again."""
+    return hints(analysis.studies, analysis.settings.scale)
 
 
 def fit(analysis: Analysis) -> Fit:

@@ -13,28 +13,52 @@ from metadid_core.studies.words import as_usually_spelt
 from metadid_core.wording.reach import beyond_sentence
 
 FEW_STUDIES = 5
+#: The heading of each kind of data warning, and the codes of the warnings that it covers.
+_DATA_HEADINGS = {
+    "Results that may be counted twice": "total_row repeated_results repeated_effect rescaled_copy same_baseline",
+    "Control groups that may be shared": "control_sizes_differ nearly_same_control",
+    "Studies that may use different units": "mixed_units two_kinds ratios",
+    "Unusual means": "zero_means outlying_mean baseline_gap change_mismatch",
+    "Unusual SDs or standard errors": "sd_like_se outlying_sd outlying_se impossible_sds",
+    "Unusual effects": "outlying_effect",
+    "Very small groups": "tiny_group",
+    "Very unequal groups": "unequal_groups",
+}
 
 
-def caveats(model: Model, effect: Estimate, new_study: Estimate) -> list[str]:
-    confounded = dict(_confounded(model))
-    found = [*_unmeasured(model), *confounded.values(), *_coded_covariates(model), *_spellings(model)]
-    found += _borrowed_ratio(model)
-    found += filter(
-        None, (beyond_sentence(model, column) for column in trend_columns(model) if column not in confounded)
+def data_heading(code: str) -> str:
+    """Return the heading under which data warnings with this code are grouped."""
+    return next(
+        (title for title, codes in _DATA_HEADINGS.items() if code in codes.split()), "Check your data"
     )
-    if (
-        model.settings.analysis_scale.divides_by_baseline
-        and not model.by_direction
-        and min(effect.lower, new_study.lower) < -1
-    ):
+
+
+def caveats(model: Model, effect: Estimate, new_study: Estimate) -> dict[str, list[str]]:
+    """Return the sentences that limit how far the result can be trusted, under a heading for each kind."""
+    confounded = dict(_confounded(model))
+    outside = (beyond_sentence(model, column) for column in trend_columns(model) if column not in confounded)
+    few = "With fewer than five studies, the width of the interval depends on the prior for heterogeneity."
+    groups = {
+        "A bias that no study measured": _unmeasured(model),
+        "A covariate that is confounded with design": confounded.values(),
+        "Covariates that may be mistyped": [*_coded_covariates(model), *_spellings(model)],
+        "SDs estimated from few studies": _borrowed_ratio(model),
+        "Uncontrolled studies unlike any control group": filter(None, outside),
+        "An impossible fall": _impossible_fall(model, effect, new_study),
+        "Few studies": [few] * (len(by_study(model.studies)) < FEW_STUDIES),
+    }
+    return {heading: texts for heading, group in groups.items() if (texts := list(group))}
+
+
+def _impossible_fall(model: Model, effect: Estimate, new_study: Estimate) -> Iterator[str]:
+    """Warn if an interval on the percentage scale includes a fall of more than 100%."""
+    is_percentage = model.settings.analysis_scale.divides_by_baseline and not model.by_direction
+    if is_percentage and min(effect.lower, new_study.lower) < -1:
         which = "The interval" if effect.lower < -1 else "The prediction interval for a new study"
-        found.append(
+        yield (
             f"{which} reaches past a fall of 100%, which is more than there is to lose. "
-            "These studies say too little, or do not suit a percentage."
+            "These studies give too little information, or the outcome is not suited to percentages."
         )
-    if len(by_study(model.studies)) < FEW_STUDIES:
-        found.append("With fewer than five studies, the prior on the spread of effects shapes the interval.")
-    return found
 
 
 def _unmeasured(model: Model) -> Iterator[str]:

@@ -32,7 +32,11 @@ class Claim:
     @property
     def criterion(self) -> str:
         side = "above" if self.direction == "higher" else "below"
-        boundary = self.units.exact(self.boundary) if self.boundary else self.units.null_name
+        boundary = (
+            f"{self.units.exact(self.boundary)} {self.units.suffix}"
+            if self.boundary
+            else self.units.null_name
+        )
         return f"It holds when the whole {self.units.level_name} of the pooled effect lies {side} {boundary}."
 
     def number(self, value: float) -> str:

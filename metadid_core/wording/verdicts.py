@@ -67,16 +67,17 @@ def subsets(tally: Tally) -> Sentences:
     )
 
 
-def sweep(tally: Tally, statuses: Sequence[tuple[str, str]]) -> Sentences:
+def sweep(tally: Tally, statuses: Sequence[tuple[str, str]], setting: str, unit: str) -> Sentences:
     """`statuses` has each stop's label and status, in order."""
     stretches = []
     for status, run in groupby(statuses, key=lambda stop: stop[1]):
         first, *rest = (label for label, _ in run)
         if status == HOLDS:
             stretches.append(f"from {first} to {rest[-1]}" if rest else f"at {first}")
+    where = f"{joined(stretches, most=len(stretches))} {unit.removeprefix('% ')}".strip() if stretches else ""
     return (
         _count(tally, "value tried", "values tried"),
-        f"It holds {joined(stretches, most=len(stretches))}." if stretches and tally.dissenters else "",
+        f"It holds with “{setting}” {where}." if stretches and tally.dissenters else "",
         tally.claim.span(tally.values),
         _unfitted(tally),
     )

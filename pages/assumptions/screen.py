@@ -15,7 +15,8 @@ from pages.shared.fitting import current_fit
 from pages.shared.slider.picture import Scene
 from pages.shared.slider.track import Track
 
-# What concerns the trend stands together, from the widest question down.
+TABS = ("Biases", "Heterogeneity", "Covariates", "Advanced")
+# The controls for the time trend come first, from the most general to the most specific.
 ORDER = dict.fromkeys(["time_trend", "pp_trend_discrepancy", "pp_trend_shift", *BELIEFS])
 TRACKS = {
     "assumed_rho": Track(linear_steps(-0.5, 0.95, 29), "{:g}".format),
@@ -81,4 +82,4 @@ with right, st.container(key="sticky"):
 with left, st.container(key="controls", gap="xsmall"):
     controls.setting("scale")
     # Tabs keep every control beside the chart. A browser also redraws a few controls much faster than all.
-    panels.lazy_tabs("assumptions", {each.tab: partial(show_controls, each.tab) for each in BELIEFS.values()})
+    panels.lazy_tabs("assumptions", {tab: partial(show_controls, tab) for tab in TABS})

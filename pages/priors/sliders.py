@@ -30,11 +30,6 @@ def edit(model: Model, name: str, scene: Scene | None) -> None:
     parameter = parameters_of(model, name)[0]
     prior = model.priors[parameter]
     st.markdown(f"**{prior_label(name)}**", help=f"In the model: {Priors.model_fields[name].description}")
-    if is_spread(name) and name != "rho_sd" and isinstance(prior, Cauchy | Normal):
-        width = prior.scale if isinstance(prior, Cauchy) else prior.sd
-        families: dict[str, Prior] = {"cauchy": cauchy(width), "normal": normal(0, width)}
-        bound = state.bind(f"family:{name}", prior.family, lambda family: _set(name, families[family]))
-        st.radio("Family", list(FAMILIES), format_func=FAMILIES.__getitem__, horizontal=True, **bound)
     for dial in dials(model, name, fine=True):
         units = Units.of(model.settings).for_prior(parameter, dial.field)
         slider(
@@ -47,6 +42,13 @@ def edit(model: Model, name: str, scene: Scene | None) -> None:
         )
     if name in NOTES:
         st.caption(NOTES[name])
+    if is_spread(name) and name != "rho_sd" and isinstance(prior, Cauchy | Normal):
+        width = prior.scale if isinstance(prior, Cauchy) else prior.sd
+        families: dict[str, Prior] = {"cauchy": cauchy(width), "normal": normal(0, width)}
+        bound = state.bind(f"family:{name}", prior.family, lambda family: _set(name, families[family]))
+        st.expander("Advanced").radio(
+            "Shape of the prior", list(FAMILIES), format_func=FAMILIES.__getitem__, **bound
+        )
 
 
 def _turn(name: str, shown: Prior, field: str, value: float) -> None:

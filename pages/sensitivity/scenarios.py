@@ -59,9 +59,12 @@ def _form(full: bool) -> None:
             st.warning(plain(f"There is already a scenario “{asked}”. Type another name, or replace it."))
             st.button("Replace it", on_click=partial(_keep, replacing=True))
         else:
-            st.button("Keep as a scenario", type="primary", disabled=full, on_click=_keep)
+            no_room = full and _typed_name() not in _names()
+            st.button("Keep as a scenario", type="primary", disabled=no_room, on_click=_keep)
         if full:
-            st.caption(f"{MOST_SCENARIOS} can be kept. Remove one to make room.")
+            st.caption(
+                f"You can keep {MOST_SCENARIOS} scenarios. Remove one, or type its name and press Enter to replace it."
+            )
 
 
 def _listed() -> tuple[Scenario, ...]:
@@ -107,6 +110,8 @@ def _keep(*, replacing: bool = False) -> None:
     if name in _names() and not replacing:
         state.remember("scenario asked", name)
         return
+    if name not in _names() and len(now.scenarios) >= MOST_SCENARIOS:
+        return  # the name was changed just before the click
     scenarios = keeping(now.scenarios, Scenario(name, now.settings))
     state.change(replace(now, scenarios=scenarios), f"keeping the scenario “{name}”")
     state.discard_drafts(_name_draft())

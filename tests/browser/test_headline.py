@@ -74,6 +74,6 @@ def test_unlike_instruments_get_no_baseline_and_no_idle_control(page, live_serve
     expect(page.get_by_label("In real units")).to_have_value("")
     expect(page.get_by_text("so none is typical")).to_be_visible()
     go(page, "Assumptions")
-    click(page, "Special cases")
+    click(page, "Advanced")
     expect(page.get_by_label("Let the priors decide")).to_be_disabled()
     expect(page.get_by_text("The studies can tell the effect from trend and imbalance.")).to_be_visible()

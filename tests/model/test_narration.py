@@ -91,9 +91,22 @@ def test_the_methods_say_how_the_model_differs_from_the_r_package():
     assert "The model is that of the R package" in matched
 
 
-def test_a_printed_fit_has_its_cautions_under_the_result():
-    _, sentence, caution, *_ = str(live(fault("decimal_slip"))).splitlines()
-    assert sentence.startswith("Treatment") and caution.startswith("Caution") and "188.3" in caution
+def test_a_printed_fit_has_its_warnings_under_the_result():
+    fit = live(fault("decimal_slip"))
+    answer, warnings, _ = str(fit).split("\n\n")
+    assert answer.splitlines()[0] == fit.sentence and len(answer.splitlines()) == 3
+    assert list(fit.warnings)[-1] == "Unusual means" and "188.3" in warnings
+
+
+def test_a_printed_fit_counts_the_warnings_of_one_kind_in_one_line():
+    fit = live(
+        literature((0, 0, 12, 0)).assign(n_control=2, n_treatment=2),
+        scale="absolute",
+        baseline_imbalance="fixed_zero",
+    )
+    assert [warning.code for warning in fit.warnings["Very small groups"]] == ["tiny_group"] * 12
+    assert str(fit).count("Very small groups (12)") == 1 and "only 2 people" not in str(fit)
+    assert fit.details.count("only 2 people") == 12
 
 
 def test_controls_that_change_nothing_say_why():

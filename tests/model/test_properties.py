@@ -211,7 +211,7 @@ def check_chance(fit):
 def check_model(fit):
     """Each claim against the arrays that the engines are given."""
     model, settings, population = fit.model, fit.settings, fit.model.population
-    said = " ".join([str(fit), pooled_meaning(fit) or "", *model_methods(fit)])
+    said = " ".join([str(fit), fit.details, pooled_meaning(fit) or "", *model_methods(fit)])
     rct, pp = model.of_design("rct"), model.of_design("pp")
 
     def lent(borrowers, pool_of, reading):

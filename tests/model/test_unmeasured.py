@@ -44,7 +44,7 @@ def test_randomised_post_only_trials_are_percentages_of_the_control_mean():
     assert "by 16.2% of the control mean" in fit.sentence
     assert fit.units.axis() == "Effect (% of the control mean)"
     assert not fit.caveats
-    for text in (str(fit), " ".join(model_methods(fit))):
+    for text in (fit.details, " ".join(model_methods(fit))):
         assert "percentage of the control mean" in text
         assert "parallel" not in text and "of baseline" not in text and "drift" not in text
 

@@ -197,3 +197,9 @@ def test_a_sample_of_a_large_grid_has_pairs_for_every_topic(monkeypatch):
     pairs = {topic: count for topic, (_, count) in curve.flips().items()}
     assert len(pairs) == len({option.topic for option in curve.options}) >= 10
     assert min(pairs.values()) >= 10
+
+
+@pytest.mark.parametrize("key", EXAMPLES)
+def test_every_alternative_of_a_bundled_example_can_be_fitted(key):
+    found = overview(live_fit(EXAMPLES[key].analysis))
+    assert found.topics and all(row.effect for row in found.trials)

@@ -36,7 +36,7 @@ def test_a_sweep_says_where_the_conclusion_holds():
     found = sweep(fit, knobs(fit)["Pooled effect: prior width (SD)"])
     first = next(trial.label for trial in found.trials if trial.effect.upper < 0)
     assert first != found.trials[0].label
-    assert f"It holds from {first} to {found.trials[-1].label}." in found.verdict
+    assert f"from {first} to {found.trials[-1].label} of baseline." in found.verdict
 
 
 def test_the_correlation_is_swept_only_where_some_are_missing():

@@ -16,6 +16,7 @@ from metadid_core.studies.study import DESIGN_LABELS
 from metadid_core.wording.corrections import FACE_VALUE
 
 CORRELATIONS = (0.2, 0.5, 0.8)
+DESIGNS_INCLUDED = "which designs are included"
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +109,7 @@ def _candidates(fit: Fit) -> Iterator[Alternative]:
         if count and not fit.model.of_design(design).all():
             names = [study.id for study in fit.model.studies if study.design == design]
             label = f"Without {DESIGN_LABELS[design].lower()} ({count:,})"
-            yield Alternative("which designs are included", label, leaving_out(fit.analysis, names))
+            yield Alternative(DESIGNS_INCLUDED, label, leaving_out(fit.analysis, names))
 
     if 0 < len(names := [study.id for study in fit.model.studies if study.borrowed]) < len(fit.model.studies):
         label = f"Without borrowed SDs ({count_among(fit.model.studies, names)})"

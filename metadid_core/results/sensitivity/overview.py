@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from metadid_core.model.model import prior_name
+from metadid_core.model.validation import find_problems
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import funnel
-from metadid_core.results.sensitivity.alternatives import alternatives, turns_naive
+from metadid_core.results.sensitivity.alternatives import DESIGNS_INCLUDED, alternatives, turns_naive
 from metadid_core.results.sensitivity.refit import Progress, refit, tracked
 from metadid_core.results.sensitivity.small_studies import TOPIC, adjusted_trial
 from metadid_core.results.sensitivity.trials import (
@@ -57,7 +58,15 @@ class Overview(Finding):
 
 
 def overview(fit: Fit, progress: Progress | None = None) -> Overview:
-    options = [option for option in alternatives(fit) if not turns_naive(fit.analysis, option.changes)]
+    options = [
+        option
+        for option in alternatives(fit)
+        if not turns_naive(fit.analysis, option.changes)
+        # A design on which the others depend, for their time trend or baseline, cannot be left out.
+        and not (
+            option.topic == DESIGNS_INCLUDED and find_problems(fit.analysis.with_settings(**option.changes))
+        )
+    ]
     trials = {
         option: Trial(option.label, option.changes, refit(fit.analysis, option.changes))
         for option in tracked(options, progress)

@@ -27,6 +27,7 @@ from metadid_core.wording.trial_tables import STUDIES
 # A column of numbers with more values than this is cut in two; of a column of words, the rarest are merged.
 MOST_GROUPS, MOST_NUMBERS = 12, 6
 BLANK, OTHERS = "(blank)", "(rarer values)"
+_RANDOMISED = {True: "randomised", False: "not randomised", None: "not stated"}
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ def _standard_cells(study: Study) -> dict[str, Value | None]:
     sizes = [arm.n for arm in (study.control, study.treatment) if arm.n > 0]
     return {
         "design": study.traits.label.lower(),
-        "randomised": "randomised" if study.randomised else "not marked as randomised",
+        "randomised": _RANDOMISED[study.randomised],
         "direction": study.direction and f"{study.direction} is better",
         "number of participants": float(sum(sizes)) if sizes else None,
         "arm": study.arm or None,

@@ -68,7 +68,10 @@ class Sweep(Finding):
     def sentences(self) -> verdicts.Sentences:
         conclusion = Conclusion.of(self.fit)
         return verdicts.sweep(
-            tally(self.fit, self.trials), [(t.label, t.status(conclusion)) for t in self.trials]
+            tally(self.fit, self.trials),
+            [(t.label, t.status(conclusion)) for t in self.trials],
+            self.knob.label,
+            self.knob.axis,
         )
 
     def table(self) -> pd.DataFrame:
