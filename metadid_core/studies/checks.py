@@ -15,7 +15,7 @@ from metadid_core.studies.numbers import Ambiguous, Reading, quote
 from metadid_core.studies.problems import Problem
 from metadid_core.studies.rows import Row
 from metadid_core.studies.study import Study
-from metadid_core.studies.study_wide import with_blanks_filled, with_study_design
+from metadid_core.studies.study_wide import with_blanks_filled, with_labels_filled, with_study_design
 
 
 @dataclass(frozen=True)
@@ -93,11 +93,12 @@ class Checked:
 @lru_cache(maxsize=16)
 def check(data: Dataset) -> Checked:
     """Validate every row of a dataset. Bad input is reported in the result's `problems` and never raised."""
-    typed, places, ids = tables.by_column(data.table), tables.places(data.table), tables.names(data.table)
+    typed, ids = tables.by_column(data.table), tables.names(data.table)
     if len(ids) > limits.MAX_STUDIES:
         return Checked(faults=(limits.TOO_MANY_STUDIES,), ids=ids, cells=typed)
 
-    columns = with_blanks_filled(typed, places)
+    labelled, places = with_labels_filled(typed, tables.places(data.table))
+    columns = with_blanks_filled(labelled, places)
     readings = tables.read_numbers(columns)
     extras = {name: _extra(columns[name], readings[name]) for name in columns if name not in STANDARD}
     numeric = {name: column for name, column in readings.items() if name in NUMERIC}

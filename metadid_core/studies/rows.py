@@ -333,7 +333,8 @@ class Row:
                 "Say which in a column “Change unit”: percent, fraction (if 0.15 means 15%) or outcome.",
             )
         else:
-            reported = percents.as_reported(values, unit, self.sharing)
+            sizes = {f"n_{group}": _size(values, "change", group) for group in GROUPS}
+            reported = percents.as_reported(values | sizes, unit, self.sharing)
             self.note("its changes were read as percentages of the baseline.")
         for name in percents.CHANGES:
             values.pop(name, None)
@@ -446,7 +447,12 @@ class Row:
 
 
 def _size(values: Mapping[str, float], time: str, group: str) -> float:
-    """Return a group's sample size at one time, or its overall n if that is not given."""
+    """Return a group's sample size at one time, or its overall n if that is not given.
+
+    A change score needs a measurement after treatment, so its sample size is at most the n after.
+    """
+    if time == "change":
+        return min(values.get(f"n_{group}", NAN), _size(values, "post", group))
     return values.get(f"n_{time}_{group}", values.get(f"n_{group}", NAN))
 
 

@@ -55,7 +55,7 @@ def test_the_short_form_stands_in_for_a_blank(cells, sizes):
     assert (arm.size("pre"), arm.size("post")) == sizes
 
 
-def test_a_change_takes_the_n_of_its_group_or_else_the_n_after():
+def test_a_change_takes_the_smaller_of_its_groups_n_and_the_n_after():
     changes = {"design": "did_change", "mean_change_control": -1, "se_change_control": 2}
     changes |= {
         "mean_change_treatment": -5,

@@ -174,3 +174,57 @@ def test_controls_that_differ_in_one_number_are_pointed_out():
     slipped = edits.edit(typed(), {(0, "mean_post_control"): "13.7"}).data
     (hint,) = (hint for hint in hints(check(slipped).studies, "smd") if hint.code == "nearly_same_control")
     assert "“control after”" in hint.text
+
+
+@pytest.mark.parametrize(
+    ("name", "scale", "columns"),
+    [
+        ("rho_once", "smd", ["rho"]),
+        ("npre_once", "absolute", ["n_pre_control", "n_pre_treatment"]),
+        ("fu_once", "absolute", ["follow_up"]),
+    ],
+)
+def test_a_value_typed_once_gives_the_result_of_typing_it_on_every_row(name, scale, columns):
+    once, everywhere = fault(name), fault(name)
+    everywhere[columns] = once[columns].ffill()
+    short, full = (meta_did(table, scale=scale, engine="live").estimate() for table in (once, everywhere))
+    assert short == full
+
+
+def test_a_measure_typed_on_one_arm_holds_for_the_other():
+    data = typed(ROWS[:2], measure=["PHQ", ""])
+    assert ([row.measure for row in check(data).studies], control_groups(data)) == (["PHQ", "PHQ"], 1)
+
+
+@pytest.mark.parametrize(
+    "labels", [{"follow_up": ["8", ""]}, {"follow_up": ["8", ""], "measure": ["PHQ", ""]}]
+)
+def test_a_label_is_not_copied_if_two_rows_would_become_the_same(labels):
+    result = check(typed((ROWS[0], ROWS[2]), **labels))
+    assert ({name: result.cells[name] for name in labels}, result.problems) == (labels, ())
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "rows"),
+    [
+        ("rho", "0.6", [0, 1, 2]),
+        ("rho_treatment", "0.6", [0, 2]),
+        ("n_pre_control", "45", [0, 1, 2]),
+        ("n_pre_treatment", "45", [0, 2]),
+    ],
+)
+def test_a_correlation_or_baseline_size_stays_with_its_measure_and_group(column, value, rows):
+    cells = check(typed(**{column: [value, "", "", "", ""]})).cells[column]
+    assert cells == [value if row in rows else "" for row in range(5)]
+
+
+def test_a_row_whose_sds_imply_a_correlation_is_not_given_another():
+    data = typed(ROWS[:3], rho=["0.6", "", ""], sd_change_treatment=["", "", "4"])
+    assert check(data).cells["rho"] == ["0.6", "0.6", ""]
+
+
+def test_a_change_score_has_no_more_people_than_were_measured_after():
+    table = fault("ch_npost")
+    plain = table.drop(columns=["n_post_control", "n_post_treatment"]).assign(n_control=25, n_treatment=25)
+    found, expected = (meta_did(each, scale="absolute", engine="live").estimate() for each in (table, plain))
+    assert found == expected
