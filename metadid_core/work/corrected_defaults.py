@@ -1,12 +1,13 @@
 """Tell the user which corrected defaults affect an analysis that an earlier release saved."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.divisors import baseline, baseline_loans
+from metadid_core.model.settings import options
 from metadid_core.model.shared_controls import sharing
 from metadid_core.model.standardiser import Standardiser, pooled_sd
 from metadid_core.studies import tables
@@ -14,6 +15,7 @@ from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.lists import listed
 from metadid_core.work.forest import DESIGN
+from metadid_core.work.migration import ScaleChoices
 from metadid_core.work.work import Work
 
 
@@ -68,6 +70,17 @@ def _in_the_table(data: Dataset) -> Iterator[str]:
             "A column of a file of participants is now kept only if everyone in each study shares its value. "
             f"Before you share this analysis, check that these hold nothing about one person: {listed(kept)}."
         )
+
+
+def second_thresholds(others: Sequence[ScaleChoices]) -> list[str]:
+    """Version 2 kept a threshold for each scale. Name those that the one in use replaces, so none is lost unseen."""
+    return [
+        "The smallest effect that matters is now converted when the scale changes. That replaces the value of "
+        f"{left.threshold:{'.1%' if left.scale == 'relative' else 'g'}} which you had set on "
+        f"“{options('scale')[left.scale]}”."
+        for left in others
+        if left.threshold
+    ]
 
 
 def _since_version_2(analysis: Analysis) -> Iterator[str]:

@@ -18,7 +18,7 @@ from metadid_core.studies.lists import listed
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.study import Scale
 from metadid_core.work import migration
-from metadid_core.work.corrected_defaults import corrected_defaults
+from metadid_core.work.corrected_defaults import corrected_defaults, second_thresholds
 from metadid_core.work.forest import ForestChoices
 from metadid_core.work.review import MAX_OUTCOMES, TOO_MANY_OUTCOMES, Review
 from metadid_core.work.source import Source
@@ -102,8 +102,9 @@ def loads(content: bytes, *, data_from: bytes | None = None) -> Review:
         for work, own in zip(works, file.outcomes, strict=False)
     ]
     changed: dict[str, list[str]] = {}
-    for work, first in zip(works, first_model, strict=False):
-        for sentence in corrected_defaults(work, file.version, first):
+    for work, first, own in zip(works, first_model, file.outcomes, strict=False):
+        replaced = second_thresholds(own.other_scales) if own.settings.threshold else []
+        for sentence in corrected_defaults(work, file.version, first) + replaced:
             changed.setdefault(sentence, []).append(work.settings.outcome)
     notices = (f"{text} ({listed(names)})" if len(works) > 1 else text for text, names in changed.items())
     return Review(tuple(works), source=holder.source, corrections=tuple(notices))

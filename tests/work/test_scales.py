@@ -127,3 +127,11 @@ def test_what_version_2_left_on_another_scale_is_still_there():
         "relative",
         0.1,
     )
+
+
+def test_opening_version_2_names_a_second_threshold_that_is_no_longer_kept():
+    review = saved.loads((DATA / "saved" / "version-2.json").read_bytes())
+    assert (
+        sum("the value of 0.2 which you had set on “Standardised”" in text for text in review.corrections)
+        == 1
+    )
