@@ -1,8 +1,9 @@
-"""The one value that says everything about an analysis: the cache key, the saved file and the app's state."""
+"""An analysis: a table of studies with its settings. It is immutable, so it can be cached, saved and undone."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
+from metadid_core.model.divisors import with_study_baselines
 from metadid_core.model.presets import exchanged
 from metadid_core.model.priors import Preset, preset_priors
 from metadid_core.model.settings import Settings
@@ -13,17 +14,23 @@ from metadid_core.studies.study import Study
 
 @dataclass(frozen=True)
 class Analysis:
+    """A table of studies, as it was typed, and the settings with which to fit it."""
+
     data: Dataset
     settings: Settings = field(default_factory=Settings)
 
     def with_settings(self, /, **changes: Any) -> "Analysis":
+        """Return a copy with these settings changed. Raises `DataError` if one is not valid."""
         return Analysis(self.data, self.settings.replace(**changes))
 
     def with_preset(self, preset: Preset) -> "Analysis":
+        """Return a copy whose priors with units are those of this preset."""
         return self.with_settings(priors=exchanged(self.settings.priors, preset_priors(preset, self.unit)))
 
     def with_data(self, data: Dataset) -> "Analysis":
-        """The same settings for edited data, less any mention of studies and columns that are gone."""
+        """Return a copy for an edited table, without the exclusions and covariates that name rows or columns that
+        are gone.
+        """
         checked, settings = check(data), self.settings
         ids, columns = set(checked.ids), checked.extra_columns
         return Analysis(data, settings).with_settings(
@@ -36,20 +43,22 @@ class Analysis:
 
     @property
     def studies(self) -> tuple[Study, ...]:
-        """The included studies whose rows have no problem."""
+        """The included rows that have no problem, each with any baseline that its study gives on another row."""
         excluded = set(self.settings.exclude)
-        return tuple(study for study in check(self.data).studies if study.id not in excluded)
+        rows = check(self.data).studies
+        rows = rows if self.settings.match_r else with_study_baselines(rows)
+        return tuple(row for row in rows if row.id not in excluded)
 
     @property
     def left_out(self) -> list[str]:
-        """A study by its name where all its rows are left out, and otherwise those rows."""
+        """The names of what is excluded: a study's name if all of its rows are, and otherwise each row's name."""
         used = {study.name for study in self.studies}
         whole = {study.id: study.name for study in check(self.data).studies if study.name not in used}
         return list(dict.fromkeys(whole.get(name, name) for name in self.settings.exclude))
 
     @property
     def unit(self) -> float:
-        """The yardstick of the presets."""
+        """The outcome's typical SD on the analysis's scale, of which the presets' widths are multiples."""
         return self.settings.analysis_scale.prior_unit(self.studies) if self.studies else 1.0
 
 

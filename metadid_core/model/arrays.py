@@ -1,4 +1,9 @@
-"""Array types. Throughout the model, K counts studies and N posterior draws."""
+"""Array types and the letters for their shapes.
+
+K counts the rows of the table, B the blocks (studies), P the coefficients, L the random effects of a row, and N
+the posterior draws. Within a batch, k counts its blocks, R each block's contrasts, and T the entries of a lower
+triangle.
+"""
 
 from collections.abc import Mapping
 from typing import Any

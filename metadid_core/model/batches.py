@@ -7,13 +7,15 @@ import numpy as np
 
 from metadid_core.model.arrays import Flags, Floats, Indices
 
-#: What two rows of a study can have in common: nothing more, their trend, their start, or both, being one row.
+#: What two rows of a study can have in common: only the study, the trend, the baseline imbalance, or both of these.
 KINSHIPS = ((False, False), (True, False), (False, True), (True, True))
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """k blocks of R readings. Symmetric matrices are lower triangles of T entries, row by row."""
+    """k blocks that each have R contrasts. A symmetric matrix is stored as its lower triangle of T entries, row by
+    row.
+    """
 
     blocks: Indices  # (k,)
     rows: Indices  # (R, k): the row that each reading comes from
@@ -29,25 +31,28 @@ class Batch:
 
     @cached_property
     def pairs(self) -> tuple[Indices, ...]:
-        """The row and the column of each entry."""
+        """The row index and the column index of each entry of the lower triangle."""
         return np.nonzero(np.tri(len(self.y)))
 
     @cached_property
     def is_ratio(self) -> bool:
+        """Whether any contrast is a post-only percentage, and so is divided by 1 + β."""
         return bool(self.divided.any())
 
     @cached_property
     def same_trend(self) -> Floats:
-        """For each reading, the share of its block's ratios that have its trend, (R, k, 1)."""
+        """For each contrast, the share of its block's ratios that have the same time trend, (R, k, 1)."""
         return np.mean(self.trend[:, None] == self.trend[self.divided], axis=1)[..., None]
 
     def over_ratios(self, values: Floats) -> Floats:
-        """The mean over each block's ratios."""
+        """Average `values`, (R, ...), over the contrasts of each block that are ratios."""
         return values[0] if len(values) == 1 else values[self.divided].mean(axis=0)
 
     @cached_property
     def ZZ(self) -> tuple[Floats, Indices]:
-        """The matrix, (T·k, C), that turns C of the entries of G into those of Z G Zᵀ; and which those are."""
+        """The matrix, (T·k, C), that turns C entries of G into the entries of Z G Zᵀ, and the indices of those C
+        entries.
+        """
         (i, j), size = self.pairs, self.Z.shape[-1] ** 2
         products = (self.Z[i, :, :, None] * self.Z[j, :, None, :]).reshape(-1, size)
         kinship = ((self.trend[i] == self.trend[j]) + 2 * (self.start[i] == self.start[j])).ravel()
@@ -57,9 +62,10 @@ class Batch:
 
 
 def given_idle(y: Floats, S: Floats, idle: Flags) -> tuple[Floats, Floats]:
-    """The other readings, (k, R), and their covariance, given those that estimate nothing.
+    """Condition the contrasts `y`, (k, R), and their covariance `S` on the contrasts that estimate no parameter.
 
-    A randomised trial's start is pure error, so all that it does is correct the readings that share that error.
+    A randomised trial's baseline difference is pure sampling error, so it only corrects the contrasts that share
+    that error.
     """
     others = S[:, ~idle]
     gain = np.linalg.solve(S[:, idle][:, :, idle], others[:, :, idle].mT).mT

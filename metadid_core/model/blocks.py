@@ -1,7 +1,7 @@
-"""Each study as a block, y ~ Normal(X b, S + Z G Zᵀ). Here designs and options become numbers.
+"""Each study as a block, y ~ Normal(X b, S + Z G Zᵀ), as in "One likelihood" in docs/model.md.
 
-b holds the locations: the coefficients of the mean effect, the pools' means, then the slopes of the mean trend.
-G is the covariance of the rows' own values about their means.
+This is where designs and options become numbers. b holds the coefficients: those of the mean effect, the mean
+trends and imbalances, and the slopes of the mean trend. G is the covariance of the rows' random effects.
 """
 
 from collections.abc import Sequence
@@ -22,9 +22,10 @@ from metadid_core.studies.study import Study
 
 @dataclass(frozen=True, eq=False)
 class Blocks:
-    """Row by row, padded to one length: a reading that is not seen is 0, has variance 1 and loads on nothing.
+    """The arrays of the likelihood for every row. A contrast that a row lacks is 0, has variance 1 and loads on
+    nothing.
 
-    A row's own values are `means` b + `shifts` + `departures` ∘ u, where u ~ Normal(0, G).
+    A row's true θ, β and γ are `means` b + `shifts` + `departures` ∘ u, where u ~ Normal(0, G).
     """
 
     taken: Readings
@@ -38,32 +39,39 @@ class Blocks:
 
     @property
     def readings(self) -> Floats:
+        """The observed contrasts, (K, 3)."""
         return self.taken.values
 
     @property
     def seen(self) -> Flags:
+        """Which contrasts each row has, (K, 3)."""
         return self.taken.seen
 
     @cached_property
     def S(self) -> Floats:
-        """Of each row by itself, (K, 3, 3)."""
+        """The sampling covariance of each row's own contrasts, (K, 3, 3)."""
         return self.taken.covariance(self.rho)
 
     @cached_property
     def y(self) -> Floats:
+        """The observed contrasts less any fixed shifts, (K, 3)."""
         return self.readings - np.matvec(self.loadings, self.shifts)
 
     @cached_property
     def X(self) -> Floats:
+        """The loadings of the contrasts on the coefficients, (K, 3, P)."""
         return self.loadings @ self.means
 
     @cached_property
     def Z(self) -> Floats:
+        """The loadings of the contrasts on the row's random effects, (K, 3, L)."""
         return self.loadings * self.departures[:, None]
 
     @cached_property
     def batches(self) -> list[Batch]:
-        """The rows, joined into their blocks."""
+        """The rows joined into blocks, and the blocks grouped by shape so that NumPy can compute each group at
+        once.
+        """
         idle = np.abs(self.loadings).sum(axis=2) == 0
         kinds = [flags.tobytes() for flags in np.hstack([self.seen, idle, self.divided])]
         alike: dict[tuple[bytes, ...], list[int]] = {}
@@ -74,11 +82,14 @@ class Blocks:
 
     @cached_property
     def trend_loading(self) -> tuple[float, float]:
-        """The mean, and the mean square, of how much of its trend an effect reading takes in."""
+        """The mean and the mean square, over rows, of the loading of the effect contrast on the time trend."""
         loadings = self.Z[:, EFFECT, THETA] * self.Z[:, EFFECT, BETA]
         return float(loadings.mean()), float(np.mean(loadings**2))
 
     def _batch(self, blocks: Indices, idle: Flags) -> Batch:
+        """Assemble the arrays of these blocks, which have one shape, without their repeated or uninformative
+        contrasts.
+        """
         members = np.array([self.ties.members[block] for block in blocks])
         kept = np.flatnonzero(self.taken.distinct(members[0].tolist()))
         rows, reading = members[:, kept // 3], kept % 3
@@ -114,6 +125,11 @@ def build_blocks(
     signs: Floats,
     rho: float,
 ) -> Blocks:
+    """Build the loadings of every row's contrasts from its design and the settings.
+
+    `signs` is −1 for rows whose effect is reversed so that higher is better. `rho` stands in for missing
+    correlations.
+    """
     post_only, controlled = np.array([(s.traits.is_post_only, s.traits.has_control) for s in studies]).T
     has = population.pool_of != NO_POOL
     has[:, THETA] = True
@@ -126,7 +142,7 @@ def build_blocks(
     loadings[ratio, EFFECT, BETA] = -readings.values[ratio, EFFECT]
 
     def of(value: int, design: Floats) -> Floats:
-        """Columns that bear on this value alone, turned so that positive is the same way in both directions."""
+        """Place a regression's columns on one of θ, β and γ, reversing the rows where lower is better."""
         return np.eye(has.shape[1])[value, :, None] * (design * (signs * has[:, value])[:, None])[:, None]
 
     pools = population.pool_of[:, :, None] == np.arange(len(population.pools))

@@ -6,6 +6,7 @@ from metadid_core.studies.study import Study
 
 
 def with_scaled_sds(study: Study, factor: float) -> Study:
+    """Return the row with each of its borrowed SDs multiplied by `factor`."""
     for column in study.borrowed:
         _, time, group = column.split("_")
         arm = getattr(study, group)

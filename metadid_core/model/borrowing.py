@@ -13,12 +13,17 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Borrowing:
-    """Studies lend only to those of their own direction. With no lender, a bias is guessed from its prior."""
+    """Classifies each row by whether it measures, borrows or lacks a time trend and a baseline imbalance.
+
+    A study borrows only from studies with the same direction of benefit. If there is none, the prior alone
+    supplies the bias.
+    """
 
     studies: Sequence[Study]
     settings: "Settings"
 
     def measures_trend(self, study: Study) -> bool:
+        """Whether the row reports its control group's change in a form that the model uses."""
         if not study.traits.has_control_change:
             return False
         if study.reported:
@@ -26,26 +31,34 @@ class Borrowing:
         return study.traits.has_all_cells or not self.settings.match_r
 
     def measures_imbalance(self, study: Study) -> bool:
+        """Whether the row reports both groups' baselines and was not randomised."""
         return study.traits.has_all_cells and not study.randomised and not study.reported
 
     def of_control_mean(self, study: Study) -> bool:
-        """A post-only percentage becomes one of baseline only through a measured trend. A guess could be any."""
+        """Whether a post-only row's effect stays a percentage of the control mean, because no study measures a
+        trend.
+        """
         is_percentage = study.traits.is_post_only and self.settings.analysis_scale.divides_by_baseline
         return is_percentage and study.direction not in self._trend_lenders
 
     def lacks_trend(self, study: Study) -> bool:
-        """Whether its effect depends on a trend that it did not measure."""
+        """Whether the row's effect depends on a time trend that it did not measure."""
         if study.traits.is_post_only:
             return self.settings.analysis_scale.divides_by_baseline and not self.of_control_mean(study)
         return not study.traits.has_control
 
     def lacks_imbalance(self, study: Study) -> bool:
+        """Whether the row is post-only and not known to be randomised, so that its groups may have differed at
+        baseline.
+        """
         return study.traits.is_post_only and not study.randomised
 
     def borrows_trend(self, study: Study) -> bool:
+        """Whether the row lacks a time trend and the settings give it the shared one."""
         return self.settings.time_trend == "pooled" and self.lacks_trend(study)
 
     def borrows_imbalance(self, study: Study) -> bool:
+        """Whether the row lacks a baseline imbalance and the settings give it the shared one."""
         return self.settings.baseline_imbalance == "estimated" and self.lacks_imbalance(study)
 
     def has_trend(self, study: Study) -> bool:
@@ -57,14 +70,16 @@ class Borrowing:
         return self.measures_imbalance(study) or self.borrows_imbalance(study)
 
     def guesses_trend(self, study: Study) -> bool:
+        """Whether the row borrows a time trend that no study of its direction measured."""
         return self.borrows_trend(study) and study.direction not in self._trend_lenders
 
     def guesses_imbalance(self, study: Study) -> bool:
+        """Whether the row borrows a baseline imbalance that no study of its direction measured."""
         return self.borrows_imbalance(study) and study.direction not in self._imbalance_lenders
 
     @cached_property
     def borrowers(self) -> list[Study]:
-        """The studies that take a trend from others that measured one."""
+        """The rows that borrow a time trend from studies that measured one."""
         return [s for s in self.studies if self.borrows_trend(s) and not self.guesses_trend(s)]
 
     @cached_property
@@ -74,12 +89,12 @@ class Borrowing:
 
     @cached_property
     def informative(self) -> list[Study]:
-        """The studies that say something of the effect whatever the priors."""
+        """The rows that give evidence about the effect whatever the priors on the biases are."""
         return [s for s in self.studies if not self.guesses_trend(s) and not self.guesses_imbalance(s)]
 
     @cached_property
     def unidentified(self) -> list[Direction | None]:
-        """The directions (None in a table without any) that have no such study."""
+        """The directions of benefit that have no informative row. None stands for a table without directions."""
         identified = {study.direction for study in self.informative}
         return list(dict.fromkeys(s.direction for s in self.studies if s.direction not in identified))
 

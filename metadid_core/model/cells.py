@@ -21,7 +21,10 @@ _TIMES: tuple[Time, ...] = ("pre", "post")
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """A change stands in its arm's "after". A cell that a row lacks is an exact 0."""
+    """The estimate and standard error of every row's four cells, with what is needed to correlate their errors.
+
+    Change scores are stored in the post-treatment slot. A cell that a row lacks is an exact 0.
+    """
 
     means: Floats  # (K, 4)
     errors: Floats  # (K, 4)
@@ -34,14 +37,14 @@ class Cells:
     measure_correlation: float
 
     def covariance(self, rows: Indices, missing_rho: float) -> Floats:
-        """Of all the cells of each block's `rows`, (k, m), as (k, 4m, 4m).
+        """The sampling covariance, (k, 4m, 4m), of all the cells of each block's `rows`, (k, m).
 
-        Each correlation is a product of three: across times, across measures, and across groups. It is
-        smaller still where one of the two cells has only some of the other's people.
+        Each correlation is the product of those across times, measures and groups, as in "Several rows of one
+        study" in docs/model.md. It is smaller where one cell has only some of the other's participants.
         """
 
         def each(values: NDArray[Any]) -> NDArray[Any]:
-            """From a value for each cell, or one for all four of a row, to (k, 4m, 1)."""
+            """Expand a value for each cell, or one for all four cells of a row, to (k, 4m, 1)."""
             return values[rows].repeat(4 // values.shape[1], axis=-1).reshape(len(rows), -1, 1)
 
         def products(values: Floats) -> Floats:
@@ -65,7 +68,7 @@ class Cells:
     def _overlap(self, rows: Indices) -> Floats | float:
         """√(smaller n / larger n) for each pair of cells, so that two means covary by ρ·SD₀·SD₁ / max(n₀, n₁).
 
-        A block whose rows each give one n a group says nothing of who left, so its cells have the same people.
+        Where every row of a block gives one n for each group, its cells are taken to have the same participants.
         """
         sizes = self.sizes[rows]
         uneven = (abs(sizes[..., ::2] - sizes[..., 1::2]) > 0).any(axis=(1, 2), keepdims=True)
@@ -78,8 +81,9 @@ class Cells:
         return np.where(uneven, np.sqrt(shares), 1)
 
     def _time_loadings(self, rho: Floats) -> Floats:
-        """Each cell's error in terms of three independent ones: the baseline's, one that all follow-ups share,
-        and its own follow-up's. Any two times then correlate by ρ.
+        """Write each cell's error in terms of three independent errors, so that any two times correlate by ρ.
+
+        The three are the baseline's error, one that all follow-ups share, and that of the cell's own follow-up.
         """
         shared = np.maximum(rho, 0) * (1 - rho)
         after = np.array([rho, np.sqrt(shared), np.sqrt(1 - rho**2 - shared)])
@@ -91,6 +95,7 @@ class Cells:
 
 
 def take_cells(studies: Sequence[Study], settings: Settings, ties: Ties, divisors: Floats) -> Cells:
+    """Compute every row's cell estimates and standard errors on the analysis's scale, after dividing by `divisors`."""
     means, errors = (
         np.array([_cells(study, settings) for study in studies]).T.swapaxes(1, 2) / divisors[:, None]
     )
@@ -124,22 +129,24 @@ def take_cells(studies: Sequence[Study], settings: Settings, ties: Ties, divisor
 
 
 def design_effect(study: Study, arm: Arm, settings: Settings, time: Time = "post") -> float:
-    """By which an arm's n at this time is divided, where its people come in clusters."""
+    """The design effect 1 + (m − 1)·ICC, by which a clustered group's n at this time is divided."""
     if settings.match_r or not (size := arm.size(time) / arm.clusters) > 1:
         return 1.0
     return 1 + (size - 1) * (settings.assumed_icc if study.icc is None else study.icc)
 
 
 def _effective_size(study: Study, arm: Arm, settings: Settings, time: Time) -> float:
+    """A group's n at this time, divided by its design effect."""
     return arm.size(time) / design_effect(study, arm, settings, time)
 
 
 def gives_trend(study: Study) -> bool:
+    """Whether a row that reports an effect also reports its control group's change."""
     return study.traits.has_control_change and study.reported is not None and study.reported.trend_se > 0
 
 
 def _cells(study: Study, settings: Settings) -> list[tuple[float, float]]:
-    """The mean and SE of each."""
+    """The estimate and standard error of each of the row's four cells."""
     cells = [(0.0, 0.0)] * 4
     if reported := study.reported:
         # Two arms that give this effect and this trend. If no trend is given, they share the error evenly.

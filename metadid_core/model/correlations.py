@@ -16,7 +16,9 @@ SD = TypeVar("SD", float, Floats)
 
 
 def paired_arms(study: Study) -> tuple[Arm, ...]:
-    """The arms whose before and after means, or whose two periods, both enter the likelihood."""
+    """The row's groups whose two correlated means both enter the likelihood: before and after, or two crossover
+    periods.
+    """
     return arms_of(study) if study.crosses_arms or (study.traits.has_baseline and not study.reported) else ()
 
 
@@ -25,12 +27,15 @@ def arms_of(study: Study) -> tuple[Arm, ...]:
 
 
 def correlation(sd_pre: SD, sd_post: SD, sd_change: SD) -> SD:
-    """From var(change) = var(pre) + var(post) − 2ρ·sd(pre)·sd(post). Outside (−1, 1) where they cannot all hold."""
+    """The correlation implied by var(change) = var(pre) + var(post) − 2ρ·sd(pre)·sd(post).
+
+    It lies outside (−1, 1) if the three SDs are inconsistent.
+    """
     return (sd_pre * sd_pre + sd_post * sd_post - sd_change * sd_change) / (2 * sd_pre * sd_post)
 
 
 def arm_rho(arm: Arm, derive: bool) -> float:
-    """The arm's correlation, or NaN if it is unknown."""
+    """The group's pre-post correlation: as reported or, if `derive`, as its three SDs imply. NaN if it is unknown."""
     if not derive or not math.isnan(arm.rho):
         return arm.rho
     rho = (
@@ -54,7 +59,7 @@ def lacking_rho(studies: Sequence[Study], settings: "Settings") -> list[Study]:
 
 
 def pooled_rho(study: Study, derive: bool, bivariate: bool) -> tuple[float, float] | None:
-    """What the study tells the correlation hierarchy: Fisher's z and its sampling variance."""
+    """The row's evidence about the population of correlations: Fisher's z and its variance, or None."""
     if not study.same_people:
         return None  # its correlation of 0 follows from the design, and says nothing about the outcome
     if study.individual and not study.traits.has_control and not bivariate:
@@ -63,7 +68,7 @@ def pooled_rho(study: Study, derive: bool, bivariate: bool) -> tuple[float, floa
 
 
 def rho_reports(studies: Sequence[Study], settings: "Settings") -> Iterator[tuple[float, float]]:
-    """One a study, since its rows are the same people."""
+    """Yield Fisher's z and its variance once for each study that gives a correlation."""
     derive, bivariate = not settings.match_r, settings.pp_likelihood == "bivariate"
     for rows in by_study(studies).values():
         if reports := [report for row in rows if (report := pooled_rho(row, derive, bivariate))]:
@@ -72,7 +77,7 @@ def rho_reports(studies: Sequence[Study], settings: "Settings") -> Iterator[tupl
 
 
 def learns_rho(studies: Sequence[Study], settings: "Settings") -> bool:
-    """Whether the model has a population of correlations, from which the missing ones are taken."""
+    """Whether missing correlations are taken from a population that is learned from the reported ones."""
     return (
         settings.hierarchical_rho
         and any(rho_reports(studies, settings))

@@ -1,4 +1,4 @@
-"""The numbers of a prior that can be changed, and the values that it makes sense to try for them."""
+"""The numbers of each prior that a user can change, and the values that sliders and sweeps offer for them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from metadid_core.model.model import Model, prior_name
 from metadid_core.model.priors import UNITLESS, default_priors, is_spread
 
 _SLOPES = ("beta_cov", "trend_cov")
-# The steps from one power of ten to the next: few for a sweep, and many for a hand.
+# The steps from one power of ten to the next: few for a sweep, and many for a slider.
 _ROUND = [1, 1.5, 2, 3, 5, 7]
 _FINE = [*np.arange(10, 20) / 10, *np.arange(10, 25) / 5, *np.arange(10, 20) / 2]
 
@@ -31,7 +31,9 @@ def parameters_of(model: Model, name: str) -> list[str]:
 
 
 def dials(model: Model, name: str, *, fine: bool = False) -> list[Dial]:
-    """The numbers that can be changed in the prior of this name. Widths are log-spaced."""
+    """The adjustable numbers of the prior with this name. Widths are log-spaced, and `fine` gives a slider more
+    steps.
+    """
     spaced, count = partial(log_steps, steps=_FINE if fine else _ROUND), 200 if fine else 40
     parameter = parameters_of(model, name)[0]
     prior, unit = model.priors[parameter], model.unit
@@ -78,7 +80,7 @@ def log_steps(low: float, high: float, steps: Sequence[float] = _ROUND) -> list[
 
 
 def linear_steps(low: float, high: float, count: int = 40) -> list[float]:
-    """At least about `count` multiples of a round step, covering `low` to `high`."""
+    """About `count` or more multiples of a round step, covering `low` to `high`."""
     size = (high - low) / count
     step = max(s for s in 10.0 ** np.floor(np.log10(size)) * np.array([1, 2, 5]) if s <= 1.001 * size)
     return [

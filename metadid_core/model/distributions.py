@@ -11,7 +11,7 @@ from metadid_core.model.field_errors import validated
 
 
 def _squarable(value: float) -> float:
-    """Widths become variances and precisions, which must not overflow."""
+    """Refuse a width whose square or inverse square would overflow."""
     if not 1e-150 <= value <= 1e150:
         raise ValueError("Input should lie between 1e-150 and 1e150")
     return value
@@ -22,6 +22,8 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), AfterValidator(_sq
 
 
 class Family(BaseModel, frozen=True, extra="forbid"):
+    """The base of the prior distributions."""
+
     def describe(self, show: Callable[[float], str]) -> str:
         """The usual notation, with each number as `show` writes it."""
         raise NotImplementedError
@@ -38,6 +40,7 @@ class Normal(Family, frozen=True):
     sd: Positive
 
     def log_density(self, x: Floats) -> Floats:
+        """The log density at `x`, up to a constant."""
         return -0.5 * ((x - self.mean) / self.sd) ** 2
 
     def describe(self, show: Callable[[float], str]) -> str:
@@ -51,6 +54,7 @@ class Cauchy(Family, frozen=True):
     scale: Positive
 
     def log_density(self, x: Floats) -> Floats:
+        """The log density at `x`, up to a constant."""
         return -np.log1p((x / self.scale) ** 2)
 
     def describe(self, show: Callable[[float], str]) -> str:
@@ -63,6 +67,7 @@ class Gamma(Family, frozen=True):
     rate: Positive
 
     def log_density(self, x: Floats) -> Floats:
+        """The log density at `x`, up to a constant."""
         return (self.shape - 1) * np.log(x) - self.rate * x
 
     def describe(self, show: Callable[[float], str]) -> str:
@@ -75,6 +80,7 @@ class LogNormal(Family, frozen=True):
     sdlog: Positive
 
     def log_density(self, x: Floats) -> Floats:
+        """The log density at `x`, up to a constant."""
         return -0.5 * ((np.log(x) - self.meanlog) / self.sdlog) ** 2 - np.log(x)
 
     def describe(self, show: Callable[[float], str]) -> str:
@@ -89,6 +95,7 @@ class LKJ(Family, frozen=True):
     lean: Annotated[Real, Field(ge=0)] = 0
 
     def log_density(self, x: Floats) -> Floats:
+        """The log density at `x`, up to a constant."""
         return (self.eta - 1) * np.log1p(-(x**2)) + self.lean * np.log1p(-x)
 
     def describe(self, show: Callable[[float], str]) -> str:
@@ -103,6 +110,7 @@ class Beta(Family, frozen=True):
     b: Positive
 
     def log_density(self, x: Floats) -> Floats:
+        """The log density at `x`, up to a constant."""
         return (self.a - 1) * np.log(x) + (self.b - 1) * np.log1p(-x)
 
     def describe(self, show: Callable[[float], str]) -> str:
@@ -110,7 +118,7 @@ class Beta(Family, frozen=True):
 
 
 class ScaledNormal(Normal, frozen=True):
-    """Its `sd` is a multiple of the SD of θ + β, which is itself estimated."""
+    """A normal prior whose `sd` is a multiple of the SD of θ + β, which is itself estimated."""
 
     def describe(self, show: Callable[[float], str]) -> str:
         return f"Normal(0, {self.sd:g} × the SD of effect plus trend)"
@@ -120,20 +128,82 @@ Prior = Normal | Cauchy | Gamma | LogNormal | LKJ | Beta
 
 
 def normal(mean: float = 0, sd: float = 1) -> Normal:
+    """A normal prior. For a between-study SD it is truncated at zero.
+
+    Parameters
+    ----------
+    mean, sd : float
+        Its centre and standard deviation, in the units of the analysis's scale.
+
+    Returns
+    -------
+    Prior
+        A prior for `set_priors`.
+    """
     return validated(Normal, {"mean": mean, "sd": sd})
 
 
 def cauchy(scale: float = 1) -> Cauchy:
+    """A half-Cauchy prior, for a between-study SD.
+
+    Parameters
+    ----------
+    scale : float
+        Its median.
+
+    Returns
+    -------
+    Prior
+        A prior for `set_priors`.
+    """
     return validated(Cauchy, {"scale": scale})
 
 
 def gamma(shape: float = 2, rate: float = 0.1) -> Gamma:
+    """A gamma prior, for the Student-t's degrees of freedom.
+
+    Parameters
+    ----------
+    shape, rate : float
+        Its mean is shape / rate.
+
+    Returns
+    -------
+    Prior
+        A prior for `set_priors`.
+    """
     return validated(Gamma, {"shape": shape, "rate": rate})
 
 
 def lognormal(meanlog: float = 0, sdlog: float = 1) -> LogNormal:
+    """A lognormal prior, for a multiplier of the effect.
+
+    Parameters
+    ----------
+    meanlog, sdlog : float
+        The mean and SD of its logarithm.
+
+    Returns
+    -------
+    Prior
+        A prior for `set_priors`.
+    """
     return validated(LogNormal, {"meanlog": meanlog, "sdlog": sdlog})
 
 
 def lkj(eta: float = 2, lean: float = 0) -> LKJ:
+    """An LKJ prior, for the correlation r of effect and trend.
+
+    Parameters
+    ----------
+    eta : float
+        1 is flat, and larger values favour correlations near zero.
+    lean : float
+        The density is multiplied by (1 − r) to this power, which favours negative correlations.
+
+    Returns
+    -------
+    Prior
+        A prior for `set_priors`.
+    """
     return validated(LKJ, {"eta": eta, "lean": lean})

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,7 +17,7 @@ MAX_BASELINE_SPAN = 3
 
 
 def baseline_cell(study: Study) -> tuple[Group, Time]:
-    """The cell that a percentage is taken of."""
+    """The group and time of the mean that a percentage is taken of."""
     if study.traits.is_post_only:
         return "control", "post"
     no_control = not study.traits.has_control or math.isnan(study.control.pre.mean)
@@ -24,12 +25,38 @@ def baseline_cell(study: Study) -> tuple[Group, Time]:
 
 
 def baseline(study: Study) -> float:
-    """The mean of that cell; NaN where the study gives none."""
+    """The mean that the row's percentage is taken of, or NaN if the row does not give it."""
     group, time = baseline_cell(study)
     return float(getattr(getattr(study, group), time).mean)
 
 
+def with_study_baselines(rows: Sequence[Study]) -> Sequence[Study]:
+    """Give each change-score row that has no baseline the one that its study reports for the same measure.
+
+    The baseline must be of the same arm, because another arm may have had another control group.
+    """
+    several = [row for row in rows if row.part_of and row.traits.has_control_change and not row.reported]
+    sources = {_arm_and_measure(row): row for row in several if not math.isnan(baseline(row))}
+
+    def filled(row: Study) -> Study:
+        source = sources.get(_arm_and_measure(row))
+        if not (source and row.traits.has_change_scores and math.isnan(baseline(row))) or row.reported:
+            return row
+        control, treated = (
+            replace(row.control, pre=source.control.pre),
+            replace(row.treatment, pre=source.treatment.pre),
+        )
+        return replace(row, control=control, treatment=treated)
+
+    return [filled(row) for row in rows] if sources else rows
+
+
+def _arm_and_measure(row: Study) -> tuple[str, str, str]:
+    return row.name, row.arm.casefold(), row.measure.casefold()
+
+
 def borrows_baseline(study: Study, settings: "Settings") -> bool:
+    """Whether a change-score row is divided by other studies' baseline on the percentage scale."""
     needs_one = (
         study.traits.has_change_scores and settings.analysis_scale.divides_by_baseline and not study.reported
     )
@@ -44,13 +71,14 @@ class BaselineLoan(NamedTuple):
 
     @property
     def value(self) -> float:
+        """The mean of the lenders' baselines."""
         return fmean(map(baseline, self.lenders))
 
 
 def baseline_loans(studies: Sequence[Study], settings: "Settings") -> list[BaselineLoan]:
-    """One loan for each measure, from the controlled studies of that measure that give a baseline.
+    """For each measure, pair the rows that lack a baseline with the controlled studies that give one.
 
-    R metadid knows no measures, and borrows from all the controlled before-after studies.
+    R metadid has no measures, and borrows from all the controlled before-after studies.
     """
     if not (borrowers := [row for row in studies if borrows_baseline(row, settings)]):
         return []
@@ -62,5 +90,5 @@ def baseline_loans(studies: Sequence[Study], settings: "Settings") -> list[Basel
 
 
 def alike(sizes: Sequence[float]) -> bool:
-    """Whether these baselines, or baseline SDs, could come from one instrument."""
+    """Whether these baselines, or baseline SDs, are close enough to come from one instrument."""
     return max(sizes) <= MAX_BASELINE_SPAN * min(sizes)

@@ -14,17 +14,20 @@ Marginal = Mixture | Floats
 
 @dataclass(frozen=True)
 class Estimate:
+    """A point estimate and the ends of its interval."""
+
     value: float
     lower: float
     upper: float
 
 
 def tails(level: float) -> list[float]:
-    """The probabilities of the median and of the ends of the central interval."""
+    """The probabilities of the median and of the two ends of the central interval at this level."""
     return [0.5, (1 - level) / 2, (1 + level) / 2]
 
 
 def quantiles(marginal: Marginal, probabilities: Sequence[float]) -> Floats:
+    """The posterior's quantiles at these probabilities."""
     if isinstance(marginal, Mixture):
         return marginal.quantiles(probabilities)
     return np.quantile(marginal, probabilities, axis=-1)
@@ -36,11 +39,12 @@ def estimate(marginal: Marginal, level: float) -> Estimate:
 
 
 def chance_below(marginal: Marginal, x: float) -> float:
+    """The posterior probability of a value below `x`."""
     return marginal.below(x) if isinstance(marginal, Mixture) else float(np.mean(marginal < x))
 
 
 def describe(marginal: Marginal, level: float) -> dict[str, Floats | float]:
-    """The standard summary; of each row, if draws come in rows."""
+    """The mean, SD, interval, and 5%, 50% and 95% quantiles. Draws that come in rows are summarised row by row."""
     q50, lower, upper, q05, q95 = quantiles(marginal, [*tails(level), 0.05, 0.95])
     if isinstance(marginal, Mixture):
         mean, sd = marginal.mean, marginal.sd

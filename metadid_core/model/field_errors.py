@@ -1,4 +1,4 @@
-"""Pydantic's checks, reported as the one error that bad input raises."""
+"""Checks arguments with pydantic, and reports every fault in one `DataError`."""
 
 from collections.abc import Callable, Mapping
 from functools import wraps
@@ -25,6 +25,7 @@ R_ARGUMENTS = {
 
 
 def validated(kind: type[M], values: Mapping[str, Any]) -> M:
+    """Build a pydantic model from these values, or raise a `DataError` that lists their faults."""
     try:
         return kind.model_validate(values)
     except ValidationError as error:
@@ -48,6 +49,7 @@ def validated_call(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def _data_error(error: ValidationError) -> DataError:
+    """Turn pydantic's errors into problems, naming our spelling for an argument of R metadid."""
     return DataError(
         Problem(
             "There is no such setting."

@@ -1,4 +1,4 @@
-"""The blocks run forwards and backwards, for single rows. Arrays are (N, K, ...)."""
+"""Simulation from the fitted model: replicated studies, and each row's true values. Arrays are (N, K, ...)."""
 
 import numpy as np
 
@@ -10,21 +10,23 @@ from metadid_core.model.triangles import Precision, places
 
 
 def thinned(draws: Draws, count: int) -> dict[str, Floats]:
-    """At most `count` evenly spaced draws."""
+    """Keep at most `count` evenly spaced draws."""
     total = len(draws["treatment_effect_mean"])
     kept = np.linspace(0, total - 1, min(count, total)).astype(int)
     return {name: values[kept] for name, values in draws.items()}
 
 
 def mean_values(model: Model, draws: Draws) -> Floats:
-    """The mean of each row's own values, (N, K, L)."""
+    """The expected θ, β, γ and baseline of each row, (N, K, L)."""
     means = (model.blocks.means @ _locations(model, draws)).transpose(2, 0, 1)
     means[..., THETA] *= model.regression.multiplier(draws).T
     return means + model.blocks.shifts
 
 
 def effect_evidence(model: Model, draws: Draws) -> tuple[Floats, Floats]:
-    """What each row by itself says of its effect: how far it lies from its mean, and with what precision, (N, K)."""
+    """Estimate from each row alone how far its effect lies from its mean. Returns that and its precision, each (N,
+    K).
+    """
     blocks, means = model.blocks, mean_values(model, draws)
     divisors = np.where(blocks.divided, 1 + means[..., BETA, None], 1)
     V = blocks.S * divisors[..., :, None] * divisors[..., None, :]
@@ -36,7 +38,9 @@ def effect_evidence(model: Model, draws: Draws) -> tuple[Floats, Floats]:
 
 
 def replicate(model: Model, draws: Draws, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """New studies of the same designs, sizes and covariates: their rows' own values, and their readings."""
+    """Simulate new studies with the same designs, sizes and covariates. Returns their true values and their
+    contrasts.
+    """
     blocks, block, means = model.blocks, model.ties.block, mean_values(model, draws)
     inflation = np.ones((len(means), len(model.ties.members)))
     if "nu" in draws:
@@ -56,9 +60,10 @@ def replicate(model: Model, draws: Draws, rng: np.random.Generator) -> tuple[Flo
 
 
 def draw_study_values(model: Model, draws: Draws, rng: np.random.Generator) -> Floats:
-    """Each row's own values, given its study's readings and the population. What it lacks is 0.
+    """Draw each row's true θ, β and γ from their posterior, (N, K, L). A value that the row lacks is 0.
 
-    Simulate from the population, and correct by the regression on how far the simulated readings missed.
+    Values are simulated from the population, then corrected by regression on the gap between the simulated and
+    the observed contrasts.
     """
     shape, locations, means = Shape(model, draws), _locations(model, draws), mean_values(model, draws)
     densities = [Density.at(batch, shape, locations) for batch in model.blocks.batches]
@@ -90,8 +95,10 @@ def draw_study_values(model: Model, draws: Draws, rng: np.random.Generator) -> F
 
 
 class _Sources:
-    """A row's departures are `Shape.root` times its sources. Each source has a part common to the study, and
-    a part common to the rows with that very value. `inflation`, (N, B), widens the first part of the effect's.
+    """The independent normal variables behind the rows' random effects, which are `Shape.root` times these.
+
+    Each has a part common to the study and a part common to the rows that share that value. `inflation`, (N, B),
+    widens the study's part of the effect under a Student-t.
     """
 
     def __init__(self, model: Model, shape: Shape, inflation: Floats) -> None:
@@ -106,13 +113,14 @@ class _Sources:
         self._common[..., THETA] *= inflation[:, ties.block]
 
     def draw(self, rng: np.random.Generator) -> Floats:
+        """Simulate every row's random effects, (N, K, L)."""
         common, own = rng.standard_normal((2, *self._common.shape))
         own = np.dstack([own[:, owner, value] for value, owner in enumerate(self._owners)])
         sources = np.sqrt(self._common) * common[:, self._block] + np.sqrt(self._own) * own
         return sources @ self._root.mT * self._departures
 
     def covariance_times(self, pulls: Floats) -> Floats:
-        """G, over all the rows of each study, times these."""
+        """Multiply `pulls` by the covariance G of all the rows of each study."""
         pulls = pulls @ self._root
         own = np.dstack([_totals(pulls[..., value], owner) for value, owner in enumerate(self._owners)])
         return (
@@ -121,14 +129,18 @@ class _Sources:
 
 
 def _draw_inflation(density: Density, locations: Floats, rng: np.random.Generator) -> Floats:
-    """Which of the Student-t's normals each study's effect came from, as its variance, (N, k)."""
+    """Draw which normal of the Student-t mixture each study's effect came from, and return its variance factor, (N,
+    k).
+    """
     below = density.tails.weigh(density.residual(locations))[1].cumsum(axis=0)
     chosen = (below[:-1] < below[-1] * rng.random(below.shape[1:])).sum(axis=0)
     return np.take_along_axis(student_mixture(density.shape.draws["nu"])[0], chosen, 0).T
 
 
 def _sampling_errors(model: Model, count: int, rng: np.random.Generator) -> Floats:
-    """(N, K, 3). Readings that repeat each other make a study's covariance singular, hence the eigenvalues."""
+    """Simulate the contrasts' sampling errors, (N, K, 3). Eigenvalues are used because repeated contrasts make S
+    singular.
+    """
     errors, members = np.empty((count, *model.blocks.seen.shape)), model.ties.members
     for size in sorted(set(map(len, members))):
         rows = np.array([own for own in members if len(own) == size])
@@ -139,11 +151,12 @@ def _sampling_errors(model: Model, count: int, rng: np.random.Generator) -> Floa
 
 
 def _totals(values: Floats, labels: Indices) -> Floats:
-    """For each row, the sum over the rows with its label."""
+    """For each row, the sum of `values` over the rows with the same label."""
     totals = np.zeros_like(values)
     np.add.at(totals.swapaxes(0, 1), labels, values.swapaxes(0, 1))
     return totals[:, labels]
 
 
 def _locations(model: Model, draws: Draws) -> Floats:
+    """The draws of the coefficients as one array, (P, N)."""
     return np.array([draws[name] for name in model.locations])

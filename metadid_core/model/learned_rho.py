@@ -16,7 +16,9 @@ _NODES, _WEIGHTS = hermegauss(15)
 
 @dataclass(frozen=True, eq=False)
 class LearnedRho:
-    """Its posterior: a grid of SDs with their probabilities, and the normal posterior of the mean at each."""
+    """The posterior of the population of correlations: a grid of its SD, and the normal posterior of its mean at
+    each.
+    """
 
     sds: Floats
     probabilities: Floats
@@ -30,6 +32,7 @@ class LearnedRho:
         return float(_WEIGHTS @ np.tanh(z) @ self.probabilities / _WEIGHTS.sum())
 
     def draws(self, count: int, rng: np.random.Generator) -> dict[str, Floats]:
+        """Draw `count` values of the population's mean and SD, on Fisher's z scale."""
         below = self.probabilities.cumsum() - self.probabilities / 2
         sds = np.interp((rng.permutation(count) + 0.5) / count, below, self.sds)
         centers, errors = (np.interp(sds, self.sds, values) for values in (self.centers, self.errors))
@@ -37,7 +40,7 @@ class LearnedRho:
 
 
 def learn_rho(reports: Iterable[tuple[float, float]], mean_prior: Normal, sd_prior: Normal) -> LearnedRho:
-    """From each study's Fisher z and its sampling variance."""
+    """Fit the population of correlations to each study's Fisher z and sampling variance, by integration on a grid."""
     z, variances = np.array(list(reports)).T
 
     def on_grid(edges: Floats) -> LearnedRho:

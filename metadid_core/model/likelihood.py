@@ -1,4 +1,7 @@
-"""The density of each block in NumPy, by the same steps as stan/metadid.stan. Draws run along the last axis."""
+"""The log density of each block in NumPy, by the same steps as stan/metadid.stan.
+
+It follows "One likelihood" in docs/model.md. Draws run along the last axis.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -13,7 +16,7 @@ from metadid_core.model.population import BETA, SHARES, SPREADS, START_SHARE, TH
 from metadid_core.model.triangles import Precision, dot, outer
 
 LOG_2PI = np.log(2 * np.pi)
-# Equal steps in log λ, reaching far to the left, where outliers find their explanation.
+# Equal steps in log λ, reaching far to the left, where the variances are large enough to explain outliers.
 MIXING_STEPS = 1.1 * np.arange(-11, 3)
 # Gauss-Hermite, for a ratio's divisor
 NODES, NODE_WEIGHTS = np.reshape([[-(3**0.5), 0, 3**0.5], [1 / 6, 4 / 6, 1 / 6]], (2, 3, 1, 1))
@@ -24,16 +27,16 @@ _SAME = np.array([(trend and start, trend, start, start) for trend, start in KIN
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """Every parameter but the locations. Given these, the model is linear and normal, or nearly so."""
+    """Draws of every parameter but the coefficients. Given these, the model is linear and normal, or nearly so."""
 
     model: Model
     draws: Draws
 
     @cached_property
     def root(self) -> Floats:
-        """Turns independent standard sources, one for each value, into a row's departures, (L, L, N).
+        """A square root of G, (L, L, N), which turns independent standard normals into a row's random effects.
 
-        θ follows β as far as they are correlated, so its own source is only the rest of it.
+        θ takes the part of its variance that is correlated with β from β's normal, and the rest from its own.
         """
         root = np.zeros((len(SPREADS), len(SPREADS), len(self.draws[SPREADS[THETA]])))
         for value, name in enumerate(SPREADS):
@@ -45,37 +48,37 @@ class Shape:
 
     @cached_property
     def shares(self) -> Floats:
-        """How much of each source's variance is common to a study's rows, (L, N)."""
+        """The share of each random effect's variance that is common to a study's rows, (L, N)."""
         shares = np.full(self.root.shape[1:], START_SHARE)
         shares[THETA], shares[BETA] = (self.draws.get(name, 1.0) for name in SHARES)
         return shares
 
     @cached_property
     def between_rows(self) -> Floats:
-        """G between two rows of a study, for each kinship, (4, L, L, N)."""
+        """The covariance G between two rows of a study, for each way in which they can be related, (4, L, L, N)."""
         single = SHARES[THETA] not in self.draws  # such rows have only the last
         common = self.root[None] if single else self.root * np.where(_SAME, 1, self.shares)
         return np.einsum("cisn,jsn->cijn", common, self.root)
 
     @property
     def G(self) -> Floats:
-        """The covariance of one row's own values, (L, L, N)."""
+        """The covariance of one row's random effects, (L, L, N)."""
         return self.between_rows[-1]
 
     @cached_property
     def gap_sd(self) -> Floats:
-        """Of the prior on the uncontrolled studies' extra trend: a multiple of the SD of θ + β."""
+        """The prior SD of the uncontrolled studies' extra trend: `pp_trend_discrepancy` times the SD of θ + β."""
         return self.model.settings.pp_trend_discrepancy * np.hypot(*(self.root[THETA] + self.root[BETA])[:2])
 
     @cached_property
     def multipliers(self) -> Floats | None:
-        """Of each row's mean effect, (K, N)."""
+        """The multiplier of each row's mean effect, (K, N), or None if there are none."""
         regression = self.model.regression
         return regression.multiplier(self.draws) if regression.multipliers else None
 
     @cached_property
     def tails(self) -> tuple[Floats, Floats] | None:
-        """A study's Student-t effect as a mixture of normals: what each adds to τθ², and its log share, (J, N)."""
+        """The Student-t effect as a mixture of normals: what each adds to τθ², and its log weight, (J, N)."""
         if "nu" not in self.draws:
             return None
         inflation, log_shares = student_mixture(self.draws["nu"])
@@ -83,7 +86,9 @@ class Shape:
 
 
 def student_mixture(nu: Floats) -> tuple[Floats, Floats]:
-    """A Student-t as normals with variance 1/λ, λ ~ Gamma(ν/2, ν/2): nodes of 1/λ and their log shares."""
+    """Approximate a Student-t by normals with variance 1/λ, λ ~ Gamma(ν/2, ν/2). Returns each 1/λ and its log
+    weight.
+    """
     log_lambda = MIXING_STEPS[:, None] * np.sqrt(2 / nu)
     log_shares = nu / 2 * (log_lambda - np.exp(log_lambda))
     return np.exp(-log_lambda), log_shares - normalise(log_shares.copy())
@@ -99,7 +104,10 @@ def normalise(terms: Floats) -> Floats:
 
 
 def covariance(batch: Batch, shape: Shape, divisors: Floats) -> Floats:
-    """S + Z G Zᵀ, as lower triangles, (T, k, N). A ratio's noise is scaled by its mean divisor, (R, k, N)."""
+    """The marginal covariance S + Z G Zᵀ of each block, as lower triangles, (T, k, N).
+
+    A ratio's sampling error is scaled by its mean divisor in `divisors`, (R, k, N).
+    """
     ZZ, used = batch.ZZ
     G = shape.between_rows
     entries = (ZZ @ G.reshape(-1, G.shape[-1])[used]).reshape(*batch.S.shape, -1)
@@ -108,7 +116,7 @@ def covariance(batch: Batch, shape: Shape, divisors: Floats) -> Floats:
 
 
 def expected(batch: Batch, shape: Shape, locations: Floats) -> Floats:
-    """X b, with each row's mean effect scaled by its multipliers, (R, k, N)."""
+    """The mean X b of each contrast, with each row's mean effect scaled by its multipliers, (R, k, N)."""
     if shape.multipliers is None:
         return batch.X @ locations
     count = len(shape.model.regression.coefficients)
@@ -117,7 +125,7 @@ def expected(batch: Batch, shape: Shape, locations: Floats) -> Floats:
 
 
 class HeavyTails:
-    """A Student-t effect, in blocks with precision V⁻¹ whose readings load on the study's effect by u."""
+    """The correction to a batch's normal density when study effects follow a Student-t distribution."""
 
     def __init__(self, batch: Batch, shape: Shape, precision: Precision) -> None:
         assert shape.tails is not None
@@ -129,19 +137,23 @@ class HeavyTails:
         self._heights = np.exp(log_shares) * np.sqrt(self._narrowing)
 
     def weigh(self, residual: Floats) -> tuple[Floats, Floats]:
-        """What the tails add to each block's log density; and the unscaled share of each normal, (J, k, N)."""
+        """Return what the tails add to each block's log density, and each normal's unscaled posterior weight, (J,
+        k, N).
+        """
         half_misfit, widest = 0.5 * dot(self.pull, residual) ** 2 / self.information, self._narrowing[0]
         shares = (widest - self._narrowing) * half_misfit  # measured from the widest, so none overflows
         np.multiply(np.exp(shares, out=shares), self._heights, out=shares)
         return half_misfit * (1 - widest) + np.log(shares.sum(axis=0)), shares
 
     def extra_variance(self, shares: Floats) -> Floats:
-        """The one addition to the effect's variance that gives the normals' mean precision."""
+        """The single addition to the effect's variance that gives the same precision as the weighted mixture."""
         return (shares.sum(axis=0) / np.einsum("jkn,jkn->kn", shares, self._narrowing) - 1) / self.information
 
 
 def positive_share(mean: Floats, sd: Floats) -> Floats:
-    """E[max(w, 0)] for a normal w, over the nodes' own sum for E|w|. Far above zero the two are equal."""
+    """The factor that confines quadrature over a normal divisor w to w > 0: E[max(w, 0)] over the nodes' sum for
+    E|w|.
+    """
     share = np.ones_like(mean)
     if (near := mean <= 6 * sd).any():
         z = mean[near] / sd[near]
@@ -151,16 +163,20 @@ def positive_share(mean: Floats, sd: Floats) -> Floats:
 
 
 def deviance(residual: Floats, precision: Precision) -> Floats:
+    """rᵀV⁻¹r + log det V for each block's residual r."""
     return dot(residual, precision.times(residual)) + precision.log_determinant
 
 
 def normal_density(residual: Floats, precision: Precision) -> Floats:
+    """The multivariate normal log density of each block's residual."""
     return -0.5 * (deviance(residual, precision) + len(residual) * LOG_2PI)
 
 
 class Ratios:
-    """A block with what the normal one leaves out of ratios: the Jacobian w = 1 + β, and that the noise is scaled by
-    this w and not by the mean divisor. Both are integrated over t, the standard score of the ratios' average trend.
+    """The log density of blocks that contain post-only percentages, which are divided by w = 1 + β.
+
+    The normal block omits the Jacobian w, and scales the sampling error by the mean of w. Both are restored by
+    quadrature over t, the standard score of the ratios' average trend.
     """
 
     def __init__(self, block: "Density", residual: Floats, V: Floats, precision: Precision) -> None:
@@ -185,13 +201,13 @@ class Ratios:
 
     @property
     def tilt(self) -> Floats:
-        """How far they move the mean of t from the normal block's, over its variance."""
+        """How far the ratios move the mean of t from its mean in the normal block, divided by its variance."""
         return (NODES * self._masses).sum(axis=0) / self._masses.sum(axis=0) / self._t_sd
 
 
 @dataclass(frozen=True, eq=False)
 class Density:
-    """Of one batch, as a function of the locations. `divisors` matter only to ratios."""
+    """The density of one batch as a function of the coefficients. `divisors` matter only to ratios."""
 
     batch: Batch
     shape: Shape
@@ -199,25 +215,30 @@ class Density:
 
     @classmethod
     def at(cls, batch: Batch, shape: Shape, locations: Floats) -> "Density":
+        """The batch's density, with the ratios' mean divisors evaluated at these coefficients."""
         return cls(batch, shape, 1 + batch.divisor_X @ locations)
 
     @cached_property
     def V(self) -> Floats:
+        """The marginal covariance of each block, as lower triangles."""
         return covariance(self.batch, self.shape, self.divisors)
 
     @cached_property
     def precision(self) -> Precision:
+        """The inverse and log determinant of each block's covariance."""
         return Precision(self.V)
 
     @cached_property
     def tails(self) -> HeavyTails:
+        """The correction for Student-t effects."""
         return HeavyTails(self.batch, self.shape, self.precision)
 
     def residual(self, locations: Floats) -> Floats:
+        """The observed contrasts less their means, (R, k, N)."""
         return self.batch.y[:, :, None] - expected(self.batch, self.shape, locations)
 
     def log(self, locations: Floats) -> Floats:
-        """The log density of each block's readings, (k, N)."""
+        """The log density of each block's contrasts, (k, N)."""
         batch, V, precision, residual = self.batch, self.V, self.precision, self.residual(locations)
 
         if not batch.is_ratio:
@@ -235,7 +256,7 @@ class Density:
 
 
 def block_log_likelihood(model: Model, draws: Draws) -> Floats:
-    """(B, N), for the blocks of `model.ties.members`."""
+    """The log likelihood of each block under each draw, (B, N)."""
     shape, locations = Shape(model, draws), np.array([draws[name] for name in model.locations])
     densities = np.empty((len(model.ties.members), locations.shape[1]))
     for batch in model.blocks.batches:

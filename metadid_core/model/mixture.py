@@ -14,27 +14,35 @@ ENDS = (0.025, 0.975)
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
+    """A weighted mixture of normal distributions."""
+
     means: Floats
     sds: Floats
     weights: Floats  # total 1
 
     @property
     def mean(self) -> float:
+        """The mixture's mean."""
         return float(self.weights @ self.means)
 
     @property
     def sd(self) -> float:
+        """The mixture's standard deviation."""
         return float(self.weights @ ((self.means - self.mean) ** 2 + self.sds**2)) ** 0.5
 
     def below(self, x: float) -> float:
+        """The probability of a value below `x`."""
         return float(ndtr((x - self.means) / self.sds) @ self.weights)
 
     def density(self, x: Floats) -> Floats:
+        """The probability density at each `x`."""
         z = (x[:, None] - self.means) / self.sds
         return np.exp(-0.5 * z**2) @ (self.weights / self.sds) / np.sqrt(2 * np.pi)
 
     def quantiles(self, probabilities: Sequence[float]) -> Floats:
-        """By Newton's method on the normal score, which is nearly straight; bisecting if a step overshoots."""
+        """Find quantiles by Newton's method on the normal score, which is nearly linear, bisecting if a step
+        overshoots.
+        """
         goal = ndtri(probabilities)
         own = self.means + goal[:, None] * self.sds
         low, high, x = own.min(axis=1), own.max(axis=1), own @ self.weights
@@ -50,7 +58,7 @@ class Mixture:
 
     @cached_property
     def merged(self) -> "Mixture":
-        """With normals that are nearly alike joined into one, which leaves some hundreds."""
+        """An equivalent mixture of some hundreds of components, made by joining those that are nearly alike."""
         rung = np.round(25 * np.log(self.sds))
         place = np.round(4 * (self.means - self.means[self.weights.argmax()]) / np.exp(rung / 25))
         _, cell = np.unique(place * (np.ptp(rung) + 1) + rung, return_inverse=True)
@@ -61,7 +69,7 @@ class Mixture:
         return Mixture(means, np.sqrt(variances), weights)
 
     def influence(self) -> Floats:
-        """How far each normal moves each end of the 95% interval, (2, N), as a share of its width."""
+        """Each component's influence on each end of the 95% interval, (2, N), as a share of the interval's width."""
         merged = self.merged
         ends = merged.quantiles(ENDS)
         misses = ndtr((ends[:, None] - self.means) / self.sds) - np.array(ENDS)[:, None]
@@ -69,6 +77,6 @@ class Mixture:
 
 
 def interval_error(influence: Floats, batches: Indices) -> float:
-    """The Monte Carlo error of the less steady end, from the disagreement of independent batches of points."""
+    """The Monte Carlo error of the 95% interval's less precise end, from the spread between independent batches."""
     totals = np.array([np.bincount(batches, end) for end in influence])
     return float(totals.std(axis=1, ddof=1).max() * np.sqrt(totals.shape[1]))

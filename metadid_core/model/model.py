@@ -31,6 +31,8 @@ _PRIOR_NAMES = {"effect_multiplier": "multiplier", "effect_trend_correlation": "
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """The contrasts, design matrices and priors of an analysis."""
+
     settings: Settings
     studies: tuple[Study, ...]  # the included rows
     ties: Ties
@@ -44,19 +46,22 @@ class Model:
     named_priors: dict[str, Prior]  # defaults and the user's own, whether in use or not
 
     def of_design(self, design: Design) -> Flags:
+        """Mark the rows that have this design."""
         return np.array([study.design == design for study in self.studies])
 
     @cached_property
     def signs(self) -> Floats:
-        """−1 where lower is better in a table that mixes directions."""
+        """−1 for rows where lower is better in a table that has both directions, and otherwise 1."""
         return np.array([-1.0 if self.by_direction and s.direction == "lower" else 1.0 for s in self.studies])
 
     @cached_property
     def standardiser(self) -> Standardiser:
+        """The SDs that divide the rows on the standardised scale."""
         return Standardiser(self.studies, self.settings)
 
     @cached_property
     def base(self) -> Base:
+        """Whether the mean or SD that the pooled effect is a multiple of was measured before or after treatment."""
         if not self.settings.analysis_scale.divides_by_baseline:
             return "after" if self.standardiser.time == "post" else "before"
         after = [self.borrowing.of_control_mean(s) for s in self.borrowing.informative or self.studies]
@@ -64,6 +69,7 @@ class Model:
 
     @cached_property
     def learned_rho(self) -> LearnedRho | None:
+        """The population of pre-post correlations, if missing ones are learned."""
         if not learns_rho(self.studies, self.settings):
             return None
         mean, sd = self.named_priors["rho_mean"], self.named_priors["rho_sd"]
@@ -72,6 +78,7 @@ class Model:
 
     @cached_property
     def blocks(self) -> Blocks:
+        """The arrays of the likelihood."""
         rho = self.learned_rho.expected if self.learned_rho else self.settings.rho_in_use
         return build_blocks(
             self.studies,
@@ -86,26 +93,27 @@ class Model:
 
     @property
     def adds_trend(self) -> Flags:
-        """Studies whose effect reading is θ + β."""
+        """Mark the rows whose effect contrast estimates θ + β."""
         return (self.blocks.loadings[:, EFFECT, BETA] != 0) & ~self.is_ratio
 
     @property
     def adds_imbalance(self) -> Flags:
-        """Studies whose effect reading includes γ."""
+        """Mark the rows whose effect contrast includes the baseline imbalance γ."""
         return self.blocks.loadings[:, EFFECT, GAMMA] != 0
 
     @property
     def is_ratio(self) -> Flags:
-        """Studies whose effect reading is divided by 1 + β."""
+        """Mark the post-only rows whose percentage is divided by 1 + β."""
         return self.blocks.divided[:, EFFECT]
 
     @property
     def trend_shifts(self) -> Floats:
+        """The fixed amount that is added to each row's time trend."""
         return self.blocks.shifts[:, BETA]
 
     @cached_property
     def locations(self) -> dict[str, Normal]:
-        """The parameters that make up b, with their priors. The pooled effect comes first."""
+        """The coefficients b by name, with their priors. The pooled effect comes first."""
         return self.regression.coefficients | self.population.pools | self.trend.coefficients
 
     @cached_property
@@ -125,6 +133,7 @@ class Model:
 
     @property
     def has_g_prior(self) -> bool:
+        """Whether the effect's slopes have their default prior, which depends on the covariates' covariance."""
         return bool(self.regression.slopes) and not (self.settings.priors.beta_cov or self.settings.match_r)
 
     def heterogeneity(self, draws: Draws, weights: Floats | None = None) -> Floats:
@@ -138,7 +147,7 @@ class Model:
 
     @cached_property
     def shapes(self) -> dict[str, Prior]:
-        """The other parameters that the engines sample, with their priors. The spreads come first."""
+        """The sampled parameters other than the coefficients, with their priors. The between-study SDs come first."""
         priors: dict[str, Prior] = {name: spread.prior for name, spread in self.population.spreads.items()}
         if self.settings.robust_heterogeneity:
             priors["nu"] = self.named_priors["nu"]
@@ -171,7 +180,7 @@ def prior_name(parameter: str) -> str:
 
 
 def build_model(analysis: Analysis) -> Model:
-    """Raises a `DataError` with every problem of the included studies and the settings."""
+    """Turn an analysis into a model. Raises a `DataError` with every problem of the included rows and the settings."""
     if problems := find_problems(analysis):
         raise DataError(problems)
     settings, mixed = analysis.settings, check(analysis.data).mixed_directions

@@ -1,4 +1,4 @@
-"""The populations that a study's own values come from: their means and spreads, and who belongs to which."""
+"""The random effects: each row's true effect, trend and imbalance vary about a mean, with a between-study SD."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.distributions import Cauchy, Normal, Prior, cauchy, normal
 from metadid_core.model.readings import EFFECT, START, TREND, Readings, keeps_baseline
 
-#: A study's own values: θ, β, γ and, under the bivariate likelihood, an uncontrolled study's baseline.
+#: A row's random effects: θ, β, γ and, under the bivariate likelihood, an uncontrolled study's baseline.
 VALUES = ("treatment_effect", "time_trend", "baseline_difference", "pp_baseline")
 SPREADS = tuple(f"{value}_sd" for value in VALUES)
 THETA, BETA, GAMMA, BASELINE = range(len(VALUES))
@@ -24,7 +24,9 @@ START_SHARE = 0.5
 
 @dataclass(frozen=True)
 class Spread:
-    """A between-study SD. `typical` is the size at which the data or the prior start to bear on it."""
+    """A between-study SD's prior, and the size at which the data or the prior begin to inform it, which scales the
+    samplers.
+    """
 
     prior: Cauchy | Normal
     typical: float
@@ -32,16 +34,20 @@ class Spread:
 
 @dataclass(frozen=True, eq=False)
 class Population:
+    """The means and between-study SDs of the random effects in use, and which mean applies to each row."""
+
     spreads: dict[str, Spread]  # those in use, in the order of SPREADS
     pools: dict[str, Normal]  # the mean trends, imbalances and baseline, with their priors
     pool_of: Indices  # (K, L): the place in `pools` of the mean of each study's values, or NO_POOL
 
     @property
     def trend_pool(self) -> Indices:
+        """For each row, the index in `pools` of its mean time trend, or NO_POOL."""
         return self.pool_of[:, BETA]
 
     @property
     def start_pool(self) -> Indices:
+        """For each row, the index in `pools` of its mean baseline imbalance, or NO_POOL."""
         return self.pool_of[:, GAMMA]
 
 
@@ -53,8 +59,12 @@ def build_population(
     by_direction: bool,
     unit: float,
 ) -> Population:
+    """Decide which random effects the studies need, and give each its mean and between-study SD.
+
+    With `by_direction`, each direction of benefit has its own mean trend and imbalance.
+    """
     studies, settings = borrowing.studies, borrowing.settings
-    variances = readings.rough_variances  # which only steer the samplers
+    variances = readings.rough_variances  # these only scale the samplers' coordinates
     spreads = {SPREADS[THETA]: _spread(priors[SPREADS[THETA]], variances[:, EFFECT])}
     pools: dict[str, Normal] = {}
     pool_of = np.full((len(studies), len(VALUES)), NO_POOL)
@@ -82,6 +92,7 @@ def build_population(
 
 
 def _spread(prior: Prior, variances: Floats) -> Spread:
+    """A between-study SD with this prior, for contrasts with these sampling variances."""
     assert isinstance(prior, Cauchy | Normal)
     width = prior.scale if isinstance(prior, Cauchy) else prior.sd + max(prior.mean, 0)
     # One study says nothing about a spread, so then only the prior sets its size.

@@ -7,7 +7,7 @@ from metadid_core.model.priors import PRESETS, UNITLESS, Preset, Priors, preset_
 
 
 def preset_of(priors: Priors) -> Preset | None:
-    """The preset that gave the priors with units, whatever its yardstick was; None for the user's own."""
+    """The preset that these priors came from, in whatever units, or None if they are the user's own."""
     own = with_units(priors)
     return next((preset for preset in PRESETS if _alike(own, preset_priors(preset, 1).chosen())), None)
 

@@ -15,11 +15,13 @@ if TYPE_CHECKING:
 
 
 def differences(studies: Sequence[Study], settings: "Settings") -> list[str]:
+    """List, as clauses, the ways in which the model of these studies differs from R metadid's."""
     undone = [] if settings.match_r else undone_by_match_r(studies, settings)
     return [*undone, *_lasting(studies, settings)]
 
 
 def undone_by_match_r(studies: Sequence[Study], settings: "Settings") -> Iterator[str]:
+    """Yield the differences from R metadid that `match_r` would remove for these studies."""
     settings = settings.replace(match_r=False)
     borrowing, priors = Borrowing(studies, settings), settings.priors
     with_cells = [study for study in studies if not study.reported]
@@ -63,6 +65,7 @@ def undone_by_match_r(studies: Sequence[Study], settings: "Settings") -> Iterato
 
 
 def _lasting(studies: Sequence[Study], settings: "Settings") -> Iterator[str]:
+    """Yield the differences from R metadid that remain under `match_r`."""
     borrowing = Borrowing(studies, settings)
     if not settings.analysis_scale.divides_by_baseline:
         yield "default prior widths follow the outcome's SD"

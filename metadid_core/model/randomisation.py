@@ -20,7 +20,10 @@ NEGLIGIBLE = 0.1
 
 
 def randomisation_question(studies: Sequence[Study], settings: Settings) -> Problem | None:
-    """Borrowing would leave unmarked post-only studies with no weight, or charge them with others' imbalance."""
+    """Ask whether the unmarked post-only studies were randomised, if the answer could change the result.
+
+    It could if no study measures baseline imbalance, or if those that do show a clear one.
+    """
     borrowing, lenders = Borrowing(studies, settings), defaultdict(list)
     for study in filter(borrowing.measures_imbalance, studies):
         lenders[study.direction].append(study)
@@ -47,9 +50,13 @@ def randomisation_question(studies: Sequence[Study], settings: Settings) -> Prob
 
 
 def _clear_imbalance(studies: Sequence[Study]) -> bool:
-    """In baseline SDs, so that the answer is the same on every scale and with any mix of instruments."""
+    """Whether the studies' groups differ at baseline in one direction, by more than chance and by more than a
+    trivial amount.
+
+    Differences are in baseline SDs, so that the answer is the same on every scale.
+    """
     gaps = np.array([(s.treatment.pre.mean - s.control.pre.mean) / pooled_sd(s, "pre") for s in studies])
     errors = np.sqrt([1 / s.treatment.size("pre") + 1 / s.control.size("pre") for s in studies])
-    # Each study has one voice, so that a huge one, or one with a typo, does not speak for many.
-    voices = np.clip(gaps / errors, -2 * CLEAR, 2 * CLEAR)
-    return bool(abs(voices.sum()) > CLEAR * len(studies) ** 0.5 and abs(median(gaps.tolist())) > NEGLIGIBLE)
+    # The z-scores are capped, so that one huge study, or one typing error, cannot decide the answer.
+    z_scores = np.clip(gaps / errors, -2 * CLEAR, 2 * CLEAR)
+    return bool(abs(z_scores.sum()) > CLEAR * len(studies) ** 0.5 and abs(median(gaps.tolist())) > NEGLIGIBLE)

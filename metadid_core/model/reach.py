@@ -1,4 +1,4 @@
-"""What the control arms have seen, and the uncontrolled studies that lie beyond it."""
+"""Finds the uncontrolled studies whose trend is extrapolated beyond the control groups' covariates."""
 
 import numpy as np
 
@@ -11,13 +11,13 @@ FOLLOW_UP = "follow_up"
 
 
 def control_rows(model: Model) -> Indices:
-    """One row for each change that a control group was seen to make, however many arms share it."""
+    """The index of one row for each observed change in a control group, however many arms share that group."""
     measured = np.flatnonzero(model.readings.seen[:, TREND])
     return np.sort(measured[np.unique(model.ties.trend[measured], return_index=True)[1]])
 
 
 def trend_columns(model: Model) -> list[str]:
-    """The trend's covariates; then follow-up, if that differs, whether or not the model allows for it."""
+    """The covariates of the trend, followed by follow-up if its length differs between studies."""
     weeks = {row.follow_up for row in model.studies if model.borrowing.has_trend(row)} - {None}
     return list(
         dict.fromkeys([term.column for term in model.trend.slopes.values()] + [FOLLOW_UP] * (len(weeks) > 1))
@@ -25,15 +25,19 @@ def trend_columns(model: Model) -> list[str]:
 
 
 def column_values(model: Model, column: str) -> list[Value | None]:
+    """Each row's value in this column."""
     return [row.follow_up if column == FOLLOW_UP else row.extras[column] for row in model.studies]
 
 
 def is_category(model: Model, column: str) -> bool:
+    """Whether the trend treats this column as categories."""
     return any(term.column == column and term.level for term in model.trend.slopes.values())
 
 
 def beyond(model: Model, column: str) -> Flags:
-    """Uncontrolled rows outside the range, or the categories, of the control arms that lend them their trend."""
+    """Mark the uncontrolled rows whose value in this column is outside the range or categories of the control
+    groups.
+    """
     values, pool = column_values(model, column), model.population.trend_pool
     given, outside = np.array([value is not None for value in values]), np.zeros(len(values), bool)
     for place in np.unique(pool[model.adds_trend]):

@@ -1,6 +1,6 @@
-"""Each row as up to three readings: contrasts of its cell means from which its own level cancels.
+"""Each row as up to three contrasts of its cell means, from which the study's own level cancels.
 
-reading   did                did_change              rct       pp
+contrast  did                did_change              rct       pp
 EFFECT    (t1−t0)−(c1−c0)    difference of changes   t1−c1     t1−t0
 TREND     c1−c0              control change
 START     t0−c0                                                t0, under the bivariate likelihood
@@ -24,7 +24,10 @@ EFFECT, TREND, START = range(3)
 
 @dataclass(frozen=True, eq=False)
 class Readings:
-    """A reading that a row lacks is 0, with variance 1 and no covariance, so all rows have one shape."""
+    """Every row's contrasts and their sampling errors.
+
+    A contrast that a row lacks is 0, with variance 1 and no covariance, so that all rows have one shape.
+    """
 
     values: Floats  # (K, 3)
     seen: Flags  # (K, 3)
@@ -40,12 +43,12 @@ class Readings:
 
     @property
     def rough_variances(self) -> Floats:
-        """(K, 3), as if every pre-post correlation were a half."""
+        """The contrasts' approximate variances, (K, 3), taking every pre-post correlation to be 0.5."""
         terms = self.slopes * self.cells.errors[:, None]
         return (terms**2).sum(axis=2) + np.vecdot(terms[..., ::2], terms[..., 1::2])
 
     def joint_covariance(self, rows: Indices, rho: float) -> Floats:
-        """That of all the readings of each block's `rows`, (k, m), as (k, 3m, 3m)."""
+        """The sampling covariance, (k, 3m, 3m), of all the contrasts of each block's `rows`, (k, m)."""
         (k, m), slopes = rows.shape, self.slopes[rows]
         cells = self.cells.covariance(rows, rho).reshape(k, m, 4, m, 4).swapaxes(2, 3)
         pairs = slopes[:, :, None] @ cells @ slopes[:, None].mT
@@ -58,7 +61,10 @@ class Readings:
         return pairs.swapaxes(2, 3).reshape(k, 3 * m, 3 * m) + unseen
 
     def distinct(self, rows: Sequence[int]) -> Flags:
-        """Which readings of one block's rows, (m, 3), do not follow from its others, as a shared control's do."""
+        """Mark the contrasts of one block's rows, (m, 3), that are not linear combinations of its other contrasts.
+
+        Two arms that share a control group, for example, repeat that group's change.
+        """
         if len(rows) == 1:
             return self.seen[rows]
         ties = self.cells.ties
@@ -70,7 +76,7 @@ class Readings:
 
 
 def keeps_baseline(study: Study, settings: Settings) -> bool:
-    """Whether an uncontrolled study's baseline is a reading of its own."""
+    """Whether an uncontrolled study's baseline enters the likelihood, as it does under the bivariate option."""
     bivariate = settings.pp_likelihood == "bivariate" and settings.analysis_scale.has_unit
     return bivariate and not study.traits.has_control and not study.reported
 
@@ -78,7 +84,10 @@ def keeps_baseline(study: Study, settings: Settings) -> bool:
 def take_readings(
     studies: Sequence[Study], settings: Settings, ties: Ties, *, alone: bool = False
 ) -> Readings:
-    """A row that stands `alone` takes its divisor's error at its own reading, as textbooks do."""
+    """Compute every row's contrasts, and carry the error of its divisor by the delta method.
+
+    With `alone`, the derivative is taken at the row's own estimate, as it is when a study is reported by itself.
+    """
     divisor = np.array(settings.analysis_scale.divisors(studies, settings))
     cells = take_cells(studies, settings, ties, divisor)
     contrasts = np.array([_contrasts(study, settings) for study in studies], dtype=float)
@@ -98,7 +107,7 @@ def take_readings(
 
 
 def _contrasts(study: Study, settings: Settings) -> list[Weights]:
-    """Those of the study's design, with no weights where the row or the settings leave one out."""
+    """The weights of the cells in the row's three contrasts. They are zero for a contrast that is not used."""
     traits = study.traits
     uses_trend = gives_trend(study) if study.reported else traits.has_all_cells or not settings.match_r
     uses_start = not study.reported if traits.has_control else keeps_baseline(study, settings)
@@ -114,7 +123,11 @@ def _divisor_cell(study: Study) -> int | None:
 
 
 def _typical_readings(studies: Sequence[Study], values: Floats, errors: Floats) -> Floats:
-    """The mean reading of each study's design and direction. Its own would tie its weight to its error."""
+    """The weighted mean contrasts of the studies of each row's design and direction.
+
+    The delta method uses these. A study's own estimate would correlate weights with errors and bias the pooled
+    effect.
+    """
     mixed = {"higher", "lower"} <= {study.direction for study in studies}  # else a blank is like the rest
     kinds: dict[tuple[Design, Direction | None], list[int]] = {}
     for row, study in enumerate(studies):
@@ -128,7 +141,10 @@ def _typical_readings(studies: Sequence[Study], values: Floats, errors: Floats) 
 
 @lru_cache(maxsize=256)
 def _independent(cells: tuple[int, ...], contrasts: bytes) -> Flags:
-    """By Gram-Schmidt, taking the effects first. Most studies have one of a few patterns, hence the cache."""
+    """Mark a linearly independent set of contrasts, by Gram-Schmidt with the effects first.
+
+    The result is cached because most studies have one of a few patterns.
+    """
     own = np.frombuffer(contrasts).reshape(-1, 3, 4)
     rest = (own @ np.eye(max(cells) + 1)[np.reshape(cells, (-1, 4))]).swapaxes(0, 1).reshape(3 * len(own), -1)
     kept = np.zeros(len(rest), bool)

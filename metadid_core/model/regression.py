@@ -39,6 +39,7 @@ class Term:
         return self.column if self.level is None else f"{self.column}={self.level}"
 
     def at(self, value: Value | None) -> float:
+        """The term's centred value for a row that has this value in the column."""
         if self.level is None:
             return float(value or 0) - self.center
         return 0.0 if as_level(value) in self.at_center else (as_level(value) == self.level) - self.center
@@ -46,6 +47,8 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class Regression:
+    """The design matrix, priors and multipliers of the mean effect or of the mean time trend."""
+
     coefficients: dict[str, Normal]  # name and prior of each column of `design`
     design: Floats  # (K, P)
     slopes: dict[str, Term]  # the coefficients that belong to covariates, with their centres
@@ -53,13 +56,13 @@ class Regression:
     membership: Floats  # (K, Q): which multipliers each study takes
 
     def multiplier(self, draws: Draws) -> Floats:
-        """Each study's m: (K, N), or (K, 1) when there are none."""
+        """Each row's multiplier of the mean effect: (K, N), or ones of shape (K, 1) if there are none."""
         if not self.multipliers:
             return np.ones((len(self.design), 1))
         return np.exp(self.membership @ np.log([draws[name] for name in self.multipliers]))
 
     def mean(self, draws: Draws) -> Floats:
-        """Each study's expected effect before its sign, (K, N)."""
+        """Each row's expected effect, with higher as better in a table of both directions, (K, N)."""
         return self.multiplier(draws) * (self.design @ np.array([draws[name] for name in self.coefficients]))
 
     def explained_variance(self, names: Collection[str], draws: Draws, weights: Floats) -> Floats | float:
@@ -72,6 +75,7 @@ class Regression:
 
 
 def as_level(value: Value | None) -> str:
+    """A cell's value as the name of a category."""
     return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
@@ -82,11 +86,12 @@ def levels(studies: Sequence[Study], column: str) -> list[str]:
 
 
 def is_numeric(studies: Sequence[Study], column: str) -> bool:
+    """Whether no included row has text in this column."""
     return not any(isinstance(study.extras[column], str) for study in studies)
 
 
 def build_regression(borrowing: Borrowing, ties: Ties, priors: Mapping[str, Prior]) -> Regression:
-    """Of the effect. The pooled effect is its first coefficient."""
+    """Build the regression of the mean effect. Its first coefficient is the pooled effect."""
     studies, settings = borrowing.studies, borrowing.settings
     columns = {name: (x, priors[name]) for name, x in _fixed_columns(studies, settings).items()}
     slopes = {}
@@ -102,10 +107,10 @@ def build_regression(borrowing: Borrowing, ties: Ties, priors: Mapping[str, Prio
 
 
 def build_trend(borrowing: Borrowing, ties: Ties, priors: Mapping[str, Prior], unit: float) -> Regression:
-    """What moves a row's mean trend from that of its pool, which is the trend of an average study.
+    """Build the regression of the mean time trend about that of an average study.
 
-    A slope that the control arms cannot estimate has a modest prior, because with a wide one
-    the studies that borrow their trend would say nothing.
+    A slope that the control groups cannot estimate has a modest prior, because with a wide one the studies that
+    borrow their trend would carry no information.
     """
     studies, settings = borrowing.studies, borrowing.settings
     has = np.array([borrowing.has_trend(study) for study in studies])
@@ -155,11 +160,12 @@ def _trend_terms(trending: Sequence[Study], borrowing: Borrowing) -> Iterator[Te
 
 
 def _rank(columns: Sequence[Floats], rows: Flags) -> int:
+    """The rank of these columns over the chosen rows."""
     return int(np.linalg.matrix_rank(np.column_stack(columns)[rows], tol=1e-6)) if rows.any() else 0
 
 
 def typical_follow_up(studies: Sequence[Study], ties: Ties) -> float:
-    """The geometric mean over the studies that give one, in weeks."""
+    """The geometric mean follow-up, in weeks, of the studies that give one."""
     weeks = np.array([study.follow_up for study in studies], float)
     given = ~np.isnan(weeks)
     return float(np.exp(np.average(np.log(weeks[given]), weights=ties.weights[given])))
@@ -168,7 +174,9 @@ def typical_follow_up(studies: Sequence[Study], ties: Ties) -> float:
 def _follow_up_column(
     setting: str, borrowing: Borrowing, ties: Ties, priors: Mapping[str, Prior]
 ) -> dict[str, tuple[Floats, Prior]]:
-    """In doublings from the typical follow-up, unless `setting` makes it an ordinary covariate."""
+    """The automatic column of log₂ follow-up with its prior, unless `setting` already names follow-up as a
+    covariate.
+    """
     studies, settings = borrowing.studies, borrowing.settings
     if not (settings.follow_up_slopes and borrowing.follow_up_matters) or "follow_up" in settings.in_use(
         setting
@@ -180,7 +188,7 @@ def _follow_up_column(
 
 
 def _per_sd(prior: Prior, x: Floats, weights: Floats) -> Normal:
-    """A default is per SD of the covariate, so that its units only rescale the slope."""
+    """Convert a prior per SD of the covariate `x` to one per unit, so that its units only rescale the slope."""
     assert isinstance(prior, Normal)
     return normal(0, prior.sd / float(np.sqrt(np.cov(x, aweights=weights, ddof=0))))
 
@@ -191,6 +199,8 @@ def _regression(
     slopes: dict[str, Term],
     factors: Sequence[Term],
 ) -> Regression:
+    """Assemble a `Regression` from named columns, their priors and the multiplicative terms."""
+
     def table(values: Sequence[Floats]) -> Floats:
         return np.reshape(values, (len(values), len(studies))).T
 
@@ -204,6 +214,7 @@ def _regression(
 
 
 def _fixed_columns(studies: Sequence[Study], settings: Settings) -> dict[str, Floats]:
+    """The intercept, and the designs' offsets if they are in use."""
     columns: dict[str, Floats] = {"treatment_effect_mean": np.ones(len(studies))}
     if settings.design_effects:
         offsets = {f"delta_{d}": np.array([float(s.design == d) for s in studies]) for d in ("rct", "pp")}
@@ -212,6 +223,7 @@ def _fixed_columns(studies: Sequence[Study], settings: Settings) -> dict[str, Fl
 
 
 def _terms(studies: Sequence[Study], columns: Sequence[str], numbers: bool) -> list[Term]:
+    """One term for each numeric column if `numbers` is true, and otherwise one for each category after the first."""
     terms = []
     for column in columns:
         if numbers and is_numeric(studies, column):
@@ -223,13 +235,14 @@ def _terms(studies: Sequence[Study], columns: Sequence[str], numbers: bool) -> l
 
 
 def _column(studies: Sequence[Study], term: Term) -> Floats:
+    """The term's value for each row."""
     return np.array([term.at(study.extras[term.column]) for study in studies])
 
 
 def covariate_problems(
     studies: Sequence[Study], settings: Settings, available: Sequence[str]
 ) -> Iterator[Problem]:
-    """Covariates that are absent, incomplete, constant, or say nothing beyond those before them."""
+    """Yield a problem for each covariate that is absent, incomplete, constant or collinear with those before it."""
     accepted, trend_terms = list(_fixed_columns(studies, settings).values()), 0
     for setting, chosen in settings.chosen_columns.items():
         numbers = setting != "multiplicative_covariates"
@@ -261,6 +274,7 @@ def covariate_problems(
 def _cell_problems(
     studies: Sequence[Study], column: str, drop: tuple[Fix, ...], numbers: bool
 ) -> Iterator[Problem]:
+    """Yield a problem for each row whose value of the covariate is missing or unusable."""
     # One stray word must not turn a column of doses into dozens of categories.
     mostly_numbers = numbers and 2 * sum(isinstance(s.extras[column], float) for s in studies) > len(studies)
     for study in studies:
@@ -278,10 +292,12 @@ def _cell_problems(
 
 
 def _too_many(count: int) -> str:
+    """The sentence that refuses a model with too many coefficients."""
     return f"With this covariate the model would have {count} coefficients; the limit is {MAX_TERMS}."
 
 
 def _redundancy(studies: Sequence[Study], terms: Sequence[Term], accepted: Sequence[Floats]) -> str | None:
+    """Say why these terms cannot be added to the accepted columns, or return None if they can."""
     if not terms or np.ptp(_column(studies, terms[0])) == 0:
         return "The covariate is constant: every included study has the same value."
     count = len(accepted) + len(terms)

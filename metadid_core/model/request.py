@@ -1,4 +1,4 @@
-"""An analysis as a program or the command line asks for it. Only here is a default told from an answer."""
+"""Applies a caller's settings, and distinguishes a setting that was passed from one left at its default."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -14,7 +14,7 @@ from metadid_core.studies.tables import rows_called
 
 
 def requested(analysis: Analysis, settings: Mapping[str, Any]) -> Analysis:
-    """With the caller's settings. Raises a `DataError` with every problem, and any question left open."""
+    """Apply the caller's settings. Raises a `DataError` with every problem and every question that is still open."""
     analysis = _configured(analysis, settings)
     answered = "baseline_imbalance" in settings or analysis.settings.match_r
     # A faulty row may be the very study that measures the imbalance.
@@ -30,7 +30,7 @@ def requested(analysis: Analysis, settings: Mapping[str, Any]) -> Analysis:
 
 
 def _configured(analysis: Analysis, settings: Mapping[str, Any]) -> Analysis:
-    """Where the settings are faulty, the error also lists what is wrong with the rows."""
+    """Apply the settings. If one is not valid, the error also lists the problems of the rows."""
     if "exclude" in settings:
         typed = analysis.with_settings(exclude=settings["exclude"]).settings.exclude
         analysis = analysis.with_settings(exclude=rows_called(analysis.data.table, typed))
@@ -43,7 +43,7 @@ def _configured(analysis: Analysis, settings: Mapping[str, Any]) -> Analysis:
 
 
 def _rescaled(analysis: Analysis, settings: Mapping[str, Any]) -> Analysis:
-    """A saved analysis has values in the units of its own scale, unless the caller gives new ones."""
+    """Convert a saved analysis's priors, threshold and extra trend to the scale that the caller asks for."""
     moved, stated = on_scale(analysis, settings["scale"])
     if lost := sorted({each.setting for each in stated if each.converted is None} - settings.keys()):
         cause = f"These studies give no way to convert the saved {listed(lost)} to another scale."
@@ -52,7 +52,7 @@ def _rescaled(analysis: Analysis, settings: Mapping[str, Any]) -> Analysis:
 
 
 def _with_code(problems: Sequence[Problem]) -> list[Problem]:
-    """What a screen offers as buttons, a caller needs as settings."""
+    """Add to each remedy the settings that apply it, since a caller has no buttons to click."""
 
     def spelled(problem: Problem) -> Problem:
         ways = (

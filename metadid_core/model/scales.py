@@ -106,7 +106,7 @@ class Relative(Scale):
 
     def table_faults(self, studies: Sequence[Study], settings: "Settings") -> Iterator[Fault]:
         for loan in baseline_loans(studies, settings):
-            # A baseline that is refused itself must not put the blame on the studies that would borrow it.
+            # A baseline that is refused itself must not cause a second problem in the studies that would borrow it.
             levels = [baseline(row) for row in _with_sound_baseline(loan.lenders)]
             measure = "" if settings.match_r else loan.borrowers[0].measure
             no_loan = _why_no_loan(levels, measure, named=any(study.measure for study in studies))

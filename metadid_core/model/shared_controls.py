@@ -8,7 +8,7 @@ from metadid_core.studies.study import Cell, Study, Time
 
 
 def sharing(studies: Sequence[Study]) -> list[list[Study]]:
-    """Sets of studies with one control arm, of which some may give more than others."""
+    """Find sets of differently named studies that report the same control group, even if some report more of it."""
     rows = [study for study in studies if study.traits.has_control and not study.reported]
     cells = [
         (s.control.n, cell.mean) for s in rows for cell in (s.control.post, s.control.change) if cell.sd > 0
@@ -31,15 +31,17 @@ def sharing(studies: Sequence[Study]) -> list[list[Study]]:
 
 
 def _repeats(study: Study, fuller: Study) -> bool:
-    """Whether the fuller row has each control cell that this one uses, and no mean that contradicts it."""
+    """Whether `fuller` has every control cell that `study` uses, and no control mean that contradicts it."""
     gaps = (getattr(study.control, time).mean - getattr(fuller.control, time).mean for time in TIMES)
     return _used(study).items() <= _given(fuller).items() and not any(abs(gap) > 0 for gap in gaps)
 
 
 def _given(study: Study) -> dict[Time, Cell]:
+    """The control cells for which the row gives an SD."""
     return {time: cell for time in TIMES if (cell := getattr(study.control, time)).sd > 0}
 
 
 def _used(study: Study) -> dict[Time, Cell]:
+    """The control cells that the row's design uses."""
     observed = study.traits.cells
     return {time: cell for time, cell in _given(study).items() if ("control", time) in observed}

@@ -44,11 +44,41 @@ def simulate_meta_did(
     sigma_imbalance: NonNegativeFloat = 0.0,
     effect_df: PositiveFloat | None = None,
 ) -> pd.DataFrame:
-    """Everyone's two values in `n_studies` complete 2 × 2 experiments, all in raw units.
+    """Simulate every participant's values before and after in complete 2 × 2 experiments, in raw units.
 
-    A size given as (smallest, largest) varies between studies; equal ranges give equal arms. `covariates` has a
-    row for each study, and `beta_cov` the slopes, by name or in column order. `effect_df` makes effects Student-t.
-    Each row carries its study's `true_effect`, `true_trend`, `true_imbalance` and `true_baseline`.
+    Parameters
+    ----------
+    n_studies : int
+        The number of studies.
+    n_control, n_treatment : int or (int, int)
+        Each group's size, or its smallest and largest. Equal ranges give equal groups.
+    true_effect, sigma_effect : float
+        The mean and between-study SD of the treatment effect.
+    true_trend, sigma_trend : float
+        The mean and between-study SD of the change without treatment.
+    baseline_mean, baseline_sd : float
+        The mean and between-study SD of the control group's baseline.
+    within_sd : float
+        The SD between participants.
+    rho : float
+        The correlation of a participant's two values.
+    rho_effect_trend : float
+        The correlation of a study's effect and trend.
+    covariates : DataFrame or mapping, optional
+        One row for each study.
+    beta_cov : mapping or sequence, optional
+        The covariates' slopes, by name or in column order.
+    seed : int, optional
+        The random seed.
+    true_imbalance, sigma_imbalance : float
+        The mean and between-study SD of the treated group's lead at baseline.
+    effect_df : float, optional
+        If given, effects follow a Student-t with these degrees of freedom.
+
+    Returns
+    -------
+    DataFrame
+        One row for each observation, with its study's true effect, trend, imbalance and baseline.
     """
     x, slopes = _covariates(covariates, beta_cov)
     checks.require_none(checks.covariate_problems(x, slopes, n_studies, [*_OBSERVATION, *_TRUTH, "design"]))
@@ -109,39 +139,124 @@ def _covariates(
 
 
 def is_simulated(study: str) -> bool:
+    """Whether a study's name marks it as simulated."""
     return study.startswith(SIMULATED_STUDY)
 
 
 def as_individual_did(simulated: pd.DataFrame) -> pd.DataFrame:
+    """Keep the observations that controlled before-after studies would have made.
+
+    Parameters
+    ----------
+    simulated : DataFrame
+        The result of `simulate_meta_did`, or some of its studies or participants.
+
+    Returns
+    -------
+    DataFrame
+        One row for each observation, for the `individual_data` of `meta_did`.
+    """
     return _observed(simulated, "did")
 
 
 def as_individual_rct(simulated: pd.DataFrame) -> pd.DataFrame:
+    """Keep the observations that post-only studies would have made.
+
+    Parameters
+    ----------
+    simulated : DataFrame
+        The result of `simulate_meta_did`, or some of its studies or participants.
+
+    Returns
+    -------
+    DataFrame
+        One row for each observation, for the `individual_data` of `meta_did`.
+    """
     return _observed(simulated, "rct")
 
 
 def as_individual_pp(simulated: pd.DataFrame) -> pd.DataFrame:
+    """Keep the observations that uncontrolled before-after studies would have made.
+
+    Parameters
+    ----------
+    simulated : DataFrame
+        The result of `simulate_meta_did`, or some of its studies or participants.
+
+    Returns
+    -------
+    DataFrame
+        One row for each observation, for the `individual_data` of `meta_did`.
+    """
     return _observed(simulated, "pp")
 
 
 def as_summary_did(simulated: pd.DataFrame) -> pd.DataFrame:
+    """Summarise simulated studies as controlled before-after studies would report them.
+
+    Parameters
+    ----------
+    simulated : DataFrame
+        The result of `simulate_meta_did`, or some of its studies or participants.
+
+    Returns
+    -------
+    DataFrame
+        One row for each study, for the `summary_data` of `meta_did`.
+    """
     return as_summary(simulated, "did")
 
 
 def as_summary_did_change(simulated: pd.DataFrame) -> pd.DataFrame:
+    """Summarise simulated studies as change-score studies would report them.
+
+    Parameters
+    ----------
+    simulated : DataFrame
+        The result of `simulate_meta_did`, or some of its studies or participants.
+
+    Returns
+    -------
+    DataFrame
+        One row for each study, for the `summary_data` of `meta_did`.
+    """
     return as_summary(simulated, "did_change")
 
 
 def as_summary_rct(simulated: pd.DataFrame) -> pd.DataFrame:
+    """Summarise simulated studies as post-only studies would report them.
+
+    Parameters
+    ----------
+    simulated : DataFrame
+        The result of `simulate_meta_did`, or some of its studies or participants.
+
+    Returns
+    -------
+    DataFrame
+        One row for each study, for the `summary_data` of `meta_did`.
+    """
     return as_summary(simulated, "rct")
 
 
 def as_summary_pp(simulated: pd.DataFrame) -> pd.DataFrame:
+    """Summarise simulated studies as uncontrolled before-after studies would report them.
+
+    Parameters
+    ----------
+    simulated : DataFrame
+        The result of `simulate_meta_did`, or some of its studies or participants.
+
+    Returns
+    -------
+    DataFrame
+        One row for each study, for the `summary_data` of `meta_did`.
+    """
     return as_summary(simulated, "pp")
 
 
 def as_literature(simulated: pd.DataFrame, counts: Mapping[Design, int]) -> pd.DataFrame:
-    """One summary table, in which the studies take the designs in turn: so many of this, then so many of that."""
+    """Summarise simulated studies in one table, giving each design in turn the number of studies in `counts`."""
     designs = np.repeat(list(counts), list(counts.values()))[pd.factorize(simulated["study_id"])[0]]
     parts = [as_summary(simulated[designs == design], design) for design, count in counts.items() if count]
     return pd.concat(parts, ignore_index=True)
@@ -179,6 +294,7 @@ def as_summary(simulated: pd.DataFrame, design: Design) -> pd.DataFrame:
 
 
 def _observed(simulated: pd.DataFrame, design: Design) -> pd.DataFrame:
+    """Keep the observations that this design makes."""
     data = _without_truth(simulated, design)
     groups, times = zip(*OBSERVED_CELLS[design], strict=True)
     data = data[data["group"].isin(groups) & data["time"].isin(times)].reset_index(drop=True)
@@ -187,6 +303,7 @@ def _observed(simulated: pd.DataFrame, design: Design) -> pd.DataFrame:
 
 
 def _without_truth(simulated: pd.DataFrame, design: Design) -> pd.DataFrame:
+    """Drop the columns of true values, and remove the imbalance from a study without a control group."""
     checks.require_none(checks.view_problems(simulated, [*_OBSERVATION, *_TRUTH]))
     data = simulated.drop(columns=_TRUTH)
     if not DESIGNS[design].has_control:  # its own baseline is then its level, and it has no imbalance

@@ -17,6 +17,7 @@ _ENDS = TypeAdapter(Annotated[list[Annotated[int, Field(ge=2)]], Field(min_lengt
 
 
 def _size_range(size: ArrayLike) -> tuple[int, int]:
+    """Read a sample size, or a pair of them, as the smallest and the largest."""
     with suppress(ValueError):
         ends = _ENDS.validate_python(np.ravel(size).tolist())
         if ends[0] <= ends[-1]:
@@ -31,6 +32,7 @@ Correlation = Annotated[float, Field(ge=-1, le=1)]
 
 
 def require_none(problems: Iterable[Problem]) -> None:
+    """Raise a `DataError` if there are any problems."""
     if found := list(problems):
         raise DataError(found)
 
@@ -38,6 +40,7 @@ def require_none(problems: Iterable[Problem]) -> None:
 def covariate_problems(
     x: pd.DataFrame, slopes: Mapping[str, float], n_studies: int, taken: Collection[str]
 ) -> Iterator[Problem]:
+    """Yield the problems of a simulation's covariates and their slopes."""
     if len(x.columns) and len(x) != n_studies:
         cause = f"There are {len(x)} rows for {n_studies} studies."
         yield Problem(cause, "Give one row a study.", column="covariates")
@@ -54,6 +57,7 @@ def covariate_problems(
 
 
 def view_problems(simulated: pd.DataFrame, columns: Collection[str]) -> Iterator[Problem]:
+    """Yield a problem if this is not a simulated table, or if two simulated studies have one name."""
     if not isinstance(simulated, pd.DataFrame) or simulated.empty or not set(columns) <= set(simulated):
         yield Problem("This is not a table from simulate_meta_did.", "Give its result, or some of its rows.")
         return
@@ -64,7 +68,7 @@ def view_problems(simulated: pd.DataFrame, columns: Collection[str]) -> Iterator
 
 
 def summary_problems(people: pd.DataFrame, groups: Collection[str]) -> Iterator[Problem]:
-    """Studies that were cut down so far that an arm's SDs or correlation cannot be worked out."""
+    """Yield a problem for each study with too few complete participants to give SDs and a correlation."""
     paired = people.duplicated(["study_id", "subject_id", "group"], keep=False)
     arms = paired.groupby([people["study_id"], people["group"]], observed=True).agg(["all", "size"])
     sound = set(arms.index[arms["all"] & (arms["size"] >= 4)])

@@ -47,10 +47,43 @@ def simulate_review(
     crossover: bool = False,
     seed: Seed | None = None,
 ) -> pd.DataFrame:
-    """The summary table of randomised studies of these designs, simulated person by person, in raw units.
+    """Simulate the summary table of a review of randomised studies, participant by participant, in raw units.
 
-    Each study has up to so many `arms`, `measures` and `follow_ups`. Its first follow-up is one of `weeks`, and each
-    further one is twice the last. The column `true_effect` has each row's own.
+    Parameters
+    ----------
+    counts : mapping
+        The number of studies of each design, as in ``{"did": 8, "pp": 12}``.
+    n : int or (int, int)
+        Each group's size, or its smallest and largest.
+    arms, measures, follow_ups : int
+        The most of each that a study has.
+    weeks, uncontrolled_weeks : sequence of float
+        A study's first follow-up is drawn from these, and each further one is twice the last.
+    true_effect, sigma_effect, true_trend, sigma_trend : float
+        The mean and between-study SD of the effect and of the time trend, at 12 weeks.
+    rho_effect_trend : float
+        The correlation of a study's effect and trend.
+    effect_per_doubling, trend_per_doubling : float
+        The change in each mean with every doubling of follow-up.
+    study_share : float
+        The share of their variance that is common to a study's rows.
+    baseline_mean, within_sd : float
+        The participants' mean and SD at baseline.
+    rho, measure_correlation : float
+        The correlation of a participant's values at two times, and on two measures.
+    cluster_size : int
+        The number of participants in each cluster.
+    icc : float
+        The intracluster correlation.
+    crossover : bool
+        Whether both groups of a controlled study are the same participants.
+    seed : int, optional
+        The random seed.
+
+    Returns
+    -------
+    DataFrame
+        One row for each arm, measure and follow-up, with that row's `true_effect`.
     """
     rng, (fewest, most) = np.random.default_rng(seed), np.broadcast_to(n, 2)
 

@@ -27,6 +27,7 @@ def hedges_factor(df: float) -> float:
 
 
 def degrees_of_freedom(study: Study, time: Time = "post") -> float:
+    """The degrees of freedom of the row's pooled SD at this time, and at least 2."""
     return max(sum(arm.size(time) - 1 for arm in arms_of(study)), 2)
 
 
@@ -102,6 +103,7 @@ class Standardiser:
 
     @property
     def enough_for_ratio(self) -> bool:
+        """Whether the studies with both SDs have enough participants to convert the SDs of the others."""
         return large_enough(self.with_both, self.converted)
 
     @cached_property
@@ -156,6 +158,7 @@ class Standardiser:
 
     @property
     def assumes_rho(self) -> bool:
+        """Whether some row is standardised through the assumed correlation."""
         return bool(self.through_rho) and not self.rho_lenders
 
     @property
@@ -181,6 +184,7 @@ class Standardiser:
         return degrees_of_freedom(row, "pre" if wanted and pooled_sd(row, "pre") > 0 else "post")
 
     def _time_for(self, row: Study) -> Time:
+        """The time of the SD that this row should use. In R metadid a post-only study keeps its SD after."""
         return "post" if self.settings.match_r and row.traits.is_post_only else self.time
 
     def sd(self, row: Study) -> float:
@@ -191,6 +195,7 @@ class Standardiser:
 
     @cached_property
     def measure_sds(self) -> dict[str, float]:
+        """For each measure in `measure_lenders`, the lenders' pooled SD."""
         return {
             measure: math.sqrt(fmean([self.own_sd(row) ** 2 for row in rows], row_weights(rows)))
             for measure, rows in self.measure_lenders.items()
@@ -226,10 +231,14 @@ def by_measure(rows: Iterable[Study]) -> dict[str, list[Study]]:
 
 
 def _from_change(row: Study, rho: float) -> float:
-    """This formula takes the SDs before and after to be equal, so its result serves for either time."""
+    """The SD of the scores implied by the SD of their change: SD(change) / √(2(1 − ρ)).
+
+    The formula takes the SDs before and after to be equal, so its result serves for either time.
+    """
     return pooled_sd(row, "change") / math.sqrt(2 * (1 - rho))
 
 
 def _reported_z(row: Study) -> tuple[float, float] | None:
+    """The row's pre-post correlation as Fisher's z with its variance, or None if it gives none."""
     arms = (row.control, row.treatment) if row.traits.has_change_scores else paired_arms(row)
     return fisher_z(arms, derive=True) if row.same_people else None

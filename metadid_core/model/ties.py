@@ -1,4 +1,4 @@
-"""What rows have in common: a study, a group of people, a measure, a time."""
+"""Which rows belong together: those of one study, one group of participants, one measure or one time."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -22,7 +22,7 @@ _Means = dict[tuple[str, float | None, str], Cell]
 
 @dataclass(frozen=True, eq=False)
 class Ties:
-    """Labels, one a row, that are equal where rows have the thing in common."""
+    """Integer labels, one for each row, that are equal where rows share a block, a group, a measure or a time."""
 
     members: list[list[int]]  # the rows of each block: a study, or studies that share a control group
     block: Indices
@@ -33,28 +33,31 @@ class Ties:
 
     @cached_property
     def trend(self) -> Indices:
-        """One control group's change, on one measure by one time."""
+        """Labels that are equal where rows share a time trend: the same control group, measure and follow-up."""
         return _labels(
             zip(self.people[:, 0].tolist(), self.measure.tolist(), self.time.tolist(), strict=True)
         )
 
     @cached_property
     def start(self) -> Indices:
-        """Where two groups started, on one measure."""
+        """Labels that are equal where rows share a baseline imbalance: the same two groups and the same measure."""
         return _labels(zip(*self.people.T.tolist(), self.measure.tolist(), strict=True))
 
     def several(self, labels: Indices) -> bool:
-        """Whether some block has more than one of these."""
+        """Whether some block has rows with different `labels`."""
         return len(np.unique(labels)) > len(self.members)
 
     @cached_property
     def weights(self) -> Floats:
-        """Under which each block counts once in an average over rows."""
+        """Row weights that total 1 and make each block count once in an average."""
         return 1 / np.bincount(self.block)[self.block] / len(self.members)
 
 
 def joined_rows(studies: Sequence[Study], settings: "Settings") -> list[list[Study]]:
-    """Each block's rows, in an order that does not depend on the table's."""
+    """Group the rows into blocks: one for each study, or for studies that share a control group.
+
+    Rows are sorted within a block, so that the result does not depend on the table's order.
+    """
     if settings.match_r:  # R metadid takes each row as a study
         return [[study] for study in studies]
     block_of = by_study(studies)
@@ -68,10 +71,12 @@ def joined_rows(studies: Sequence[Study], settings: "Settings") -> list[list[Stu
 
 
 def _place(row: Study) -> tuple[str, float, tuple[str, str], str]:
+    """The key by which the rows of a block are sorted."""
     return _measure(row), row.follow_up or 0, _arm(row), row.id
 
 
 def find_ties(studies: Sequence[Study], settings: "Settings") -> Ties:
+    """Label every row with its block, its control and treated groups, its measure and its follow-up."""
     place = {study.id: i for i, study in enumerate(studies)}
     blocks = joined_rows(studies, settings)
     members = [[place[row.id] for row in rows] for rows in blocks]
@@ -82,7 +87,7 @@ def find_ties(studies: Sequence[Study], settings: "Settings") -> Ties:
     for rows, own in zip(blocks, members, strict=True):
         if len(rows) > 1:
             people[own] = people[own].ravel()[_groups(rows)]
-            # A post-only row leads, so that the study's ratios keep their sign.
+            # Directions are relative to a post-only row, if there is one, so that the study's ratios keep their sign.
             leading = min(rows, key=lambda row: not row.traits.is_post_only)
             turned[own] = [1 if row.direction == leading.direction else -1 for row in rows]
     measure, time = _labels(map(_measure, studies)), _labels(study.follow_up for study in studies)
@@ -90,10 +95,10 @@ def find_ties(studies: Sequence[Study], settings: "Settings") -> Ties:
 
 
 def _groups(rows: Sequence[Study]) -> list[tuple[int, int]]:
-    """For each row, the first of the block's groups that is its control, and that is its treated group.
+    """Number the distinct groups of participants in a block, and return each row's control and treated group.
 
-    Arms share a control unless its numbers differ. Two arms are one group, set against different controls,
-    if their own numbers are the same.
+    Arms share a control group unless its numbers differ. Two arms with identical numbers but different controls
+    are one treated group.
     """
     means: dict[tuple[str, str], dict[Group, _Means]] = defaultdict(lambda: {group: {} for group in GROUPS})
     for row in rows:
@@ -113,6 +118,7 @@ def _groups(rows: Sequence[Study]) -> list[tuple[int, int]]:
 
 
 def _means(row: Study, group: Group) -> _Means:
+    """What the row reports of one group, keyed by measure, follow-up and kind of value."""
     arm = getattr(row, group)
     given: dict[str, Cell] = {"n": Cell(arm.n, 0), **{time: getattr(arm, time) for time in TIMES}}
     if row.reported and group == "control":
@@ -129,7 +135,11 @@ def _has_means(given: _Means) -> bool:
 
 
 def _agree(one: _Means, other: _Means) -> bool:
-    """By the best evidence that both give. Each follow-up may give its completers' baseline, and an n may be split."""
+    """Whether two reports can be of the same group, judged by the most telling values that both give.
+
+    Final values come first, because each follow-up may give its completers' baseline, and a shared n may have
+    been split.
+    """
     for kinds in (("post", "change"), ("pre",), ("n",)):
         if common := [cell for cell in one.keys() & other.keys() if cell[2] in kinds]:
             return all(one[cell] == other[cell] for cell in common)
@@ -145,5 +155,6 @@ def _measure(row: Study) -> str:
 
 
 def _labels(things: Iterable[Hashable]) -> Indices:
+    """Number the distinct values in order of first appearance."""
     seen: dict[Hashable, int] = {}
     return np.array([seen.setdefault(thing, len(seen)) for thing in things])

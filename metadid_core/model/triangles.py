@@ -1,4 +1,4 @@
-"""Many small symmetric matrices at once, as lower triangles, (T, ...), row by row."""
+"""Algebra on many small symmetric matrices at once. Each is packed as its lower triangle, (T, ...), row by row."""
 
 import math
 from functools import cache
@@ -20,41 +20,43 @@ class Precision:
         self.entries, self.log_determinant = (_swept if size <= SMALL else _factored)(covariances, size)
 
     def times(self, vector: Floats) -> Floats:
+        """Multiply each inverse by the matching vector."""
         return _times(self.entries, vector)
 
 
 def dot(a: Floats, b: Floats) -> Floats:
-    """Over the readings of each block."""
+    """The dot product along the first axis, which runs over a block's contrasts."""
     return a[0] * b[0] if len(a) == 1 else np.einsum("i...,i...->...", a, b)
 
 
 def outer(vector: Floats) -> Floats:
-    """The triangle of its products with itself."""
+    """The outer product of each vector with itself, as a packed triangle."""
     if len(vector) == 1:
         return vector**2
     return np.concatenate([entry * vector[: i + 1] for i, entry in enumerate(vector)])
 
 
 def _times(triangles: Floats, vector: Floats) -> Floats:
+    """Multiply each packed symmetric matrix by the matching vector."""
     if len(vector) == 1:
         return triangles[:1] * vector
     return np.einsum("ij...,j...->i...", triangles[places(len(vector))], vector)
 
 
 def place(i: int, j: int) -> int:
-    """Of the entry in row i and column j ≤ i."""
+    """The index in a packed triangle of the entry in row i and column j ≤ i."""
     return i * (i + 1) // 2 + j
 
 
 @cache
 def places(size: int) -> Indices:
-    """Of every entry of the square."""
+    """The index in a packed triangle of every entry of the square matrix, (size, size)."""
     i, j = np.indices((size, size))
     return np.maximum(i, j) * (np.maximum(i, j) + 1) // 2 + np.minimum(i, j)
 
 
 def _swept(covariances: Floats, size: int) -> tuple[Floats, Floats]:
-    """Each step borders the inverse so far with one more row."""
+    """Invert small matrices together by the bordering method. Returns the inverses and the log determinants."""
     inverse, log_determinant = np.empty_like(covariances), np.log(covariances[0])
     np.divide(1, covariances[0], out=inverse[0])
     for i in range(1, size):
@@ -70,8 +72,9 @@ def _swept(covariances: Floats, size: int) -> tuple[Floats, Floats]:
 
 
 def _factored(covariances: Floats, size: int) -> tuple[Floats, Floats]:
+    """Invert larger matrices with LAPACK. The log determinant is NaN where a matrix is numerically singular."""
     squares = np.moveaxis(covariances, 0, -1)[..., places(size)]
-    # One matrix that is not sound would stop them all.
+    # LAPACK would raise for the whole array if one matrix were singular.
     sign, log_determinant = np.linalg.slogdet(squares)
     sound = (sign > 0) & np.isfinite(log_determinant)
     squares[~sound] = np.eye(size)

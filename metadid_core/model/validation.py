@@ -1,4 +1,4 @@
-"""Everything that stands between an analysis and a fit, gathered so that it can be reported at once."""
+"""Collects every problem that prevents a fit, so that they can be reported together."""
 
 from collections.abc import Iterator, Sequence
 
@@ -17,6 +17,9 @@ from metadid_core.studies.study import Direction, Study, by_study, named_measure
 
 
 def find_problems(analysis: Analysis) -> list[Problem]:
+    """List every problem of the included rows and of the settings. An empty list means that the analysis can be
+    fitted.
+    """
     checked, settings, studies = check(analysis.data), analysis.settings, analysis.studies
     faulty_rows = row_problems(analysis)
     problems = [*faulty_rows, *_setting_problems(settings, checked.ids)]
@@ -46,11 +49,14 @@ def find_problems(analysis: Analysis) -> list[Problem]:
 
 
 def row_problems(analysis: Analysis) -> tuple[Problem, ...]:
+    """The problems of the included rows themselves, whatever the settings are."""
     return check(analysis.data).problems_without(analysis.settings.exclude)
 
 
 def _not_identified(borrowing: Borrowing, direction: Direction | None, mixed: bool) -> Problem:
-    """Offers to assume away only the biases that these studies have."""
+    """The problem that no study separates the effect from a bias, with remedies for the biases that these studies
+    have.
+    """
     studies = [study for study in borrowing.studies if study.direction == direction]
     biases = {}
     if any(map(borrowing.guesses_trend, studies)):
@@ -71,6 +77,7 @@ def _not_identified(borrowing: Borrowing, direction: Direction | None, mixed: bo
 
 
 def _correlation_question(standardiser: Standardiser) -> Problem:
+    """Ask for the pre-post correlation that standardised change scores depend on."""
     return Problem(
         "How closely does a person's score after treatment follow their score before? These studies give only "
         f"change scores: {listed(list(by_study(standardiser.through_rho)))}. Their standardised effects depend on "
@@ -97,13 +104,14 @@ def _unlike_measures(studies: Sequence[Study], settings: Settings) -> Iterator[P
 
 
 def _oversized(studies: Sequence[Study], settings: Settings) -> Iterator[Problem]:
-    """Studies that a control group joins. One that is too large by itself is a problem of the table's."""
+    """Yield a problem where studies that share a control group together have too many rows."""
     for rows in joined_rows(studies, settings) if len(studies) > limits.MAX_STUDY_ROWS else ():
         if max(map(len, by_study(rows).values())) <= limits.MAX_STUDY_ROWS < len(rows):
             yield limits.too_many_joined(rows[0].name, "rows in this study and those that share its control")
 
 
 def _setting_problems(settings: Settings, ids: Sequence[str]) -> Iterator[Problem]:
+    """Yield a problem for each excluded name that is not in the table."""
     known = set(ids)
     for name in settings.exclude:
         if name not in known:

@@ -91,6 +91,9 @@ def _since_version_2(analysis: Analysis) -> Iterator[str]:
         yield "Heterogeneity and the prediction for a new study now include the variation with length of follow-up."
     if settings.match_r:
         return
+    typed = {row.id: row for row in check(analysis.data).studies}
+    if any(row is not typed[row.id] for row in studies):
+        yield "A change score now uses the baseline that its study gives for the same measure on another row."
     now_after = standardiser.time == "post" and settings.standardiser == "majority"
     if now_after and standardiser.with_both and any(not study.traits.is_post_only for study in studies):
         yield "Effects are now standardised by the SD after treatment, unless most studies report the SD before."

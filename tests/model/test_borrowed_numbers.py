@@ -134,3 +134,14 @@ def test_one_small_study_barely_moves_fifteen_randomised_trials(seed, scale):
     settings = {"scale": scale, "assumed_rho": 0.5, "allow_no_did": True}
     alone, joined = (fitted(table, **settings).estimate() for table in (trials, pd.concat([trials, pilot])))
     assert joined.value == pytest.approx(alone.value, abs=0.15 * (alone.upper - alone.lower))
+
+
+@pytest.mark.parametrize(("scale", "own"), [("smd", [5, 20]), ("relative", [30, 70])])
+@pytest.mark.parametrize("measure", ["", "BDI"])
+def test_a_change_score_takes_the_baseline_that_its_study_gives_on_another_row(scale, own, measure):
+    rows = []
+    for name, sd, mean in (("a", 5, 30), ("bb", 20, 70)):
+        first = trial(name, 10**5, sd, sd, follow_up=12, mean_pre_control=mean, mean_pre_treatment=mean)
+        rows += [first, trial(name, 10**5, follow_up=24)]
+    model = fitted(pd.DataFrame(rows).assign(measure=measure), scale=scale).model
+    assert model.readings.divisors == pytest.approx(np.repeat(own, 2), rel=1e-4)
