@@ -16,7 +16,11 @@ from metadid_core.work.review import MAX_OUTCOMES, TO_POOL, Review
 def chosen_outcome(
     source: Dataset | Review, settings: Mapping[str, Any], how: str = 'Choose one, as in outcome="…".'
 ) -> tuple[Analysis, Mapping[str, Any]]:
-    """Its analysis, and the settings still to be applied. Where there is only one, `outcome` is just its label."""
+    """Return the analysis of the outcome that `settings` names, and the settings still to be applied.
+
+    If there is only one outcome, the setting `outcome` is just its label. If there are several and none
+    matches, raises `DataError` with `how` as the remedy.
+    """
     if isinstance(source, Dataset):
         if OUTCOME not in source.table.columns or _is_covariate(settings):
             return Analysis(source), settings
@@ -32,6 +36,6 @@ def chosen_outcome(
 
 
 def _is_covariate(settings: Mapping[str, Any]) -> bool:
-    """Then the outcomes are pooled on purpose."""
+    """Return whether the outcome column is used as a covariate, which means that outcomes are pooled."""
     named = Settings().replace(**{name: settings[name] for name in COLUMN_SETTINGS if name in settings})
     return any(OUTCOME in columns for columns in named.chosen_columns.values())

@@ -1,4 +1,4 @@
-"""Changes to a dataset, which keep each study's notes, samples and original entry with it."""
+"""Edit a dataset, keeping each row's notes, samples and form entry attached to it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -22,19 +22,20 @@ _RETYPED = "its numbers were then edited in the table."
 
 @dataclass(frozen=True)
 class Edited:
-    """`names` has the new name of each row that remains, by its number before the blank rows were removed."""
+    """An edited dataset. `names` maps each remaining row's number before the edit to its new id."""
 
     data: Dataset
     names: Mapping[int, str]
     followed: Changes = field(default_factory=dict)  # further cells that changed with those that were edited
 
     def moved(self, before: Sequence[str] | Mapping[int, str]) -> dict[str, str]:
-        """Each remaining row's new name by its old one, given the old ones by row."""
+        """Map old row ids to new ones, given the old ids by row number. Deleted rows are omitted."""
         rows = before.items() if isinstance(before, Mapping) else enumerate(before)
         return {name: self.names[row] for row, name in rows if row in self.names}
 
 
 def edit(data: Dataset, changes: Changes) -> Edited:
+    """Apply cell changes to a dataset. A row whose numbers change loses its individual-level samples."""
     before = dict(enumerate(tables.records(data.table)))
     records = {row: dict(record) for row, record in before.items()}
     for (row, column), text in changes.items():
@@ -76,15 +77,16 @@ def edit(data: Dataset, changes: Changes) -> Edited:
 
 
 def edit_with_copies(data: Dataset, changes: Changes) -> Edited:
-    """A user's edit. A number that several rows share, such as a control group's mean, changes in them all.
+    """Apply a user's edit, and repeat it in the other rows that share the edited group.
 
-    Otherwise the rows would no longer be known to share it, and the same people would count twice.
+    Otherwise a shared control group would no longer be recognised, and its people would be counted twice.
     """
     followed = {cell: text for cell, text in _copies(data, changes) if cell not in changes}
     return replace(edit(data, {**changes, **followed}), followed=followed)
 
 
 def _copies(data: Dataset, changes: Changes) -> Iterator[tuple[tuple[int, str], str]]:
+    """Yield the same change for each cell in another row that holds the same statistic of the same people."""
     checked, records = check(data), tables.records(data.table)
     numbered = {name: row for row, name in enumerate(checked.ids)}
     studies = {numbered[study.id]: at for at, study in enumerate(checked.studies)}
@@ -113,11 +115,12 @@ def _copies(data: Dataset, changes: Changes) -> Iterator[tuple[tuple[int, str], 
 
 
 def deletion(data: Dataset, rows: Iterable[int]) -> Changes:
+    """Return the changes that delete these rows, by blanking all their cells."""
     return {(row, column): "" for row in rows for column in data.table.columns}
 
 
 def with_column(data: Dataset, name: str) -> Dataset:
-    """Add an empty column, unless it is there. An everyday name for a standard column makes that one."""
+    """Add an empty column if it is absent. A synonym of a standard column adds the standard column."""
     name = name.strip()
     label = label_name(name) if time_unit(name) in (None, "weeks") else None
     name = summary_name(name) or label or name
@@ -125,7 +128,7 @@ def with_column(data: Dataset, name: str) -> Dataset:
 
 
 def appended(data: Dataset, more: Dataset) -> Edited:
-    """With further studies at the end. `names` has those of the new rows. Raises DataError past the limit."""
+    """Append the rows of `more`. The result's `names` covers only those. Raises `DataError` past the limit."""
     if not data.table.rows:
         return Edited(more, dict(enumerate(tables.names(more.table))))
     whole = combine([data, more])
@@ -133,7 +136,10 @@ def appended(data: Dataset, more: Dataset) -> Edited:
 
 
 def with_story(data: Dataset, name: str, story: Dataset, *, retyped: bool) -> Dataset:
-    """With the notes and entry of a one-study dataset in place of those of this study."""
+    """Replace the notes and form entry of the row `name` with those of the one-row dataset `story`.
+
+    `retyped` adds a note that the row's numbers were edited afterwards.
+    """
     story = renamed(story, dict.fromkeys(tables.names(story.table), name))
     notes = [*(note for note in data.notes if note.study != name), *story.notes]
     if retyped and story.notes:

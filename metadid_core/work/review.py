@@ -23,7 +23,7 @@ TOO_MANY_OUTCOMES = limits.too_many("outcomes", MAX_OUTCOMES, f"Split the review
 
 @dataclass(frozen=True)
 class Review:
-    """An outcome's name is its setting `outcome`. Among several, each has one that no other has."""
+    """One or more outcomes, which are saved and undone together. Each has a unique name, its setting `outcome`."""
 
     outcomes: tuple[Work, ...]
     current: int = field(default=0, compare=False)  # the one in view: looking at another changes nothing
@@ -33,11 +33,12 @@ class Review:
 
     @classmethod
     def of(cls, work: Work) -> Self:
+        """Return a review that has only this outcome."""
         return cls((work,))
 
     @classmethod
     def begun(cls, data: Dataset, leave_out: Collection[str] = (), **settings: Any) -> Self:
-        """For new data, with an outcome for each that they name. Raises `DataError` past the limit."""
+        """Start a review of new data, with an outcome for each one they name. Raises `DataError` past the limit."""
         review = cls(())
         for part in split(data):
             review = review.with_part(part, leave_out, **settings)
@@ -45,31 +46,36 @@ class Review:
 
     @property
     def work(self) -> Work:
+        """The outcome that is currently shown."""
         return self.outcomes[self.current]
 
     @property
     def several(self) -> bool:
+        """Whether the review has more than one outcome."""
         return len(self.outcomes) > 1
 
     @property
     def names(self) -> list[str]:
+        """The outcomes' names, in order."""
         return [work.settings.outcome for work in self.outcomes]
 
     @property
     def datasets(self) -> tuple[Dataset, ...]:
+        """The outcomes' datasets, in order."""
         return tuple(work.analysis.data for work in self.outcomes)
 
     def at(self, place: int) -> Self:
+        """Return the review with the outcome at index `place` shown. The index is clamped to the valid range."""
         return replace(self, current=min(max(place, 0), len(self.outcomes) - 1))
 
     def place_of(self, name: str) -> int | None:
-        """By its name, or else by the one that it came under."""
+        """Return the index of the outcome with this current or original name, or None."""
         known = [*self.names, *(work.origin for work in self.outcomes)]
         places = (at % len(self.outcomes) for at, own in enumerate(known) if spelling(own) == spelling(name))
         return next(places, None) if name.strip() else None
 
     def with_work(self, work: Work, place: int | None = None) -> Self:
-        """In place of the outcome in view, or of the one at `place`."""
+        """Replace the outcome at index `place`, or by default the one shown, keeping the names unique."""
         place = self.current if place is None else place
         before, old, after = self.outcomes[:place], self.outcomes[place], self.outcomes[place + 1 :]
         if self.several and work.settings.outcome != old.settings.outcome:
@@ -78,18 +84,18 @@ class Review:
         return replace(self, outcomes=(*before, replace(work, origin=old.origin), *after))
 
     def with_outcome(self, name: str) -> Self:
-        """With one more, which has an empty table and is in view."""
+        """Add an outcome with an empty table, and show it."""
         empty = Part(name.strip() or UNNAMED, Dataset(Table(USUAL)), {})
         return self.with_part(empty, (), engine=self.work.settings.engine)
 
     def without(self, places: Collection[int]) -> Self:
-        """The last outcome always stays."""
+        """Remove the outcomes at these indices, unless that would leave none."""
         kept = tuple(work for at, work in enumerate(self.outcomes) if at not in places)
         place = self.current - sum(at < self.current for at in places)
         return replace(self, outcomes=kept).at(place) if kept else self
 
     def with_more(self, data: Dataset, leave_out: Collection[str] = ()) -> Self:
-        """Rows join the outcome that they name, which may be new, or else the one in view.
+        """Append rows to the outcomes that they name, which may be new, or else to the outcome shown.
 
         Raises `DataError` past a limit.
         """
@@ -111,7 +117,10 @@ class Review:
         return (review if len(parts) == 1 else review.at(self.current)).with_known_allocations()
 
     def overlap(self, data: Dataset) -> Literal["rows", "studies"] | None:
-        """What the outcome in view already has of these data, unless they say where they belong."""
+        """Return whether the outcome shown already has some of these "rows" or "studies".
+
+        Returns None if it has neither, or if the data name their own outcome.
+        """
         own = self.work.analysis.data
         if split(data)[0].name:
             return None
@@ -122,22 +131,24 @@ class Review:
         return "studies" if mine & theirs else None
 
     def with_allocations(self, randomised: Mapping[str, str]) -> Self:
-        """With "yes" or "no" for these studies, by name, in every outcome."""
+        """Record "yes" or "no" under randomised for the named studies, in every outcome."""
         return self._with_datasets(answers.with_allocations(data, randomised) for data in self.datasets)
 
     def with_known_allocations(self) -> Self:
-        """What one outcome says of a study holds where another is blank."""
+        """Fill blanks under randomised from what the other outcomes say about the same study."""
         if not self.several:
             return self
         known = answers.stated_allocations(self.datasets)
         return self._with_datasets(answers.with_allocations(data, known) for data in self.datasets)
 
     def _with_datasets(self, datasets: Iterable[Dataset]) -> Self:
+        """Replace every outcome's dataset, in order."""
         pairs = zip(self.outcomes, datasets, strict=True)
         works = (work if data is work.analysis.data else work.with_data(data) for work, data in pairs)
         return replace(self, outcomes=tuple(works))
 
     def with_part(self, part: Part, leave_out: Collection[str], **settings: Any) -> Self:
+        """Add one part of a split table as a new outcome, and show it. Raises `DataError` past the limit."""
         if len(self.outcomes) >= MAX_OUTCOMES:
             raise DataError([TOO_MANY_OUTCOMES])
         named = [w if w.settings.outcome.strip() else w.with_settings(outcome=UNNAMED) for w in self.outcomes]
@@ -149,7 +160,7 @@ class Review:
 
 
 def as_one_table(review: Review) -> Table:
-    """Every outcome's rows, as `split` would take them."""
+    """Combine all outcomes into one table with an outcome column. This is the inverse of `split`."""
     return tables.join(
         [
             tables.from_records(
@@ -162,13 +173,14 @@ def as_one_table(review: Review) -> Table:
 
 
 def _free(name: str, taken: Iterable[str]) -> str:
+    """Return `name`, with a number added if it is already taken."""
     name, used = tables.canonical(name) or UNNAMED, set(map(spelling, taken))
     tries = (f"{name} ({number})" if number > 1 else name for number in count(1))
     return next(free for free in tries if spelling(free) not in used)
 
 
 def told(table: Table) -> dict[str, str]:
-    """The outcome's name and its unit, where every row gives the same."""
+    """Return the settings `outcome` and `unit`, for those on which all of a table's rows agree."""
     columns = {name.casefold(): cells for name, cells in tables.by_column(table).items()}
     names = {spelling(cell): cell for cell in columns.get(OUTCOME, ()) if not numbers.is_missing(cell)}
     words = {"outcome": names.popitem()[1] if len(names) == 1 else "", "unit": units.shared(table)}

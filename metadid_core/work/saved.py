@@ -66,9 +66,10 @@ _BESIDE_THE_ANALYSIS = [part.name for part in fields(Work) if part.name != "anal
 
 
 def dumps(review: Review, *, with_imported_file: bool = False) -> bytes:
-    """Settings are written even when at their defaults, which a later release may change.
+    """Serialise a review as JSON.
 
-    A saved review gets passed on, and the file that it was imported from may hold more than was analysed.
+    Default settings are written too, because a later release may change them. The imported file is included
+    only on request, because it may hold more than the user means to share.
     """
     source = review.source if with_imported_file or not review.source else replace(review.source, file="")
     first, *more = (
@@ -80,9 +81,10 @@ def dumps(review: Review, *, with_imported_file: bool = False) -> bytes:
 
 
 def loads(content: bytes, *, data_from: bytes | None = None) -> Review:
-    """Raises `DataError` for a file that is damaged, of another kind, too large or from a newer release.
+    """Read a saved review, migrating older formats.
 
-    `data_from` is a second file that holds the data, as in a browser's copy.
+    `data_from` is a second file that holds the data, as in a browser's copy. Raises `DataError` for a file
+    that is damaged, of another kind, too large or from a newer release.
     """
     file, first_model = _file(content)
     holder = _file(data_from)[0] if data_from else file
@@ -111,6 +113,7 @@ def loads(content: bytes, *, data_from: bytes | None = None) -> Review:
 
 
 def _parts(outcome: Work | _Outcome) -> dict[str, Any]:
+    """Return an outcome's saved fields other than its data and settings."""
     return {name: getattr(outcome, name) for name in _BESIDE_THE_ANALYSIS}
 
 
@@ -149,6 +152,7 @@ def _check_scenarios(scenarios: tuple[Scenario, ...]) -> None:
 
 
 def _document(content: bytes) -> dict[str, Any]:
+    """Parse JSON, and check that it is a saved analysis in a version that this release can read."""
     try:
         document = from_json(content)
     except ValueError:

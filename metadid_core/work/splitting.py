@@ -14,23 +14,30 @@ UNNAMED = "Unnamed outcome"
 
 @dataclass(frozen=True)
 class Part:
-    """`name` is empty where the table names no outcome. `ids` has each row's name by that in the whole table."""
+    """One outcome's rows from a larger table.
+
+    `name` is empty if the table names no outcome. `ids` maps row ids in the whole table to those in `data`.
+    """
 
     name: str
     data: Dataset
     ids: dict[str, str]
 
     def among(self, ids: Collection[str]) -> list[str]:
+        """Translate row ids of the whole table into this part's ids, omitting the rows of other outcomes."""
         return [own for whole, own in self.ids.items() if whole in ids]
 
 
 def spelling(name: str) -> str:
-    """Names that differ only in case or spaces are one outcome's."""
+    """Normalise an outcome's name, so that names which differ only in case or spaces are equal."""
     return "".join(tables.canonical(name).casefold().split())
 
 
 def rows_by_outcome(table: Table) -> dict[str, list[int]]:
-    """Under each outcome's first spelling. Among several outcomes, the rows that name none are one more."""
+    """Return the row numbers of each outcome, under the first spelling of its name.
+
+    Rows without an outcome join the only named outcome. If several are named, those rows form another.
+    """
     cells = tables.by_column(table).get(OUTCOME, ())
     names: dict[str, str] = {}
     rows: dict[str, list[int]] = {}
@@ -44,7 +51,10 @@ def rows_by_outcome(table: Table) -> dict[str, list[int]]:
 
 
 def split(data: Dataset) -> list[Part]:
-    """At least one part. Notes, samples and entries follow their rows, and a note on the sheet goes to all."""
+    """Split a dataset by its outcome column into one or more parts.
+
+    Notes, samples and entries go with their rows. A note about the whole sheet goes to every part.
+    """
     ids = tables.names(data.table)
     if not (outcomes := rows_by_outcome(data.table)):
         return [Part("", data, dict(zip(ids, ids, strict=True)))]
@@ -61,7 +71,7 @@ def split(data: Dataset) -> list[Part]:
 
 
 def _rows(table: Table, rows: Sequence[int]) -> Table:
-    """Without the column for the outcome, or the unusual ones that only other outcomes fill."""
+    """Select rows, dropping the outcome column and the optional columns that only other rows fill."""
     columns = tables.by_column(Table(table.columns, tuple(table.rows[row] for row in rows)))
     whole = len(rows) == len(table.rows)
     return tables.from_columns(
