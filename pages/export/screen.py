@@ -22,6 +22,7 @@ from pages.export.subject import Subject, findings_of, settled, subject_of
 from pages.export.word import to_word
 from pages.shared import drawing, panels, state
 from pages.shared.fitting import current_fit
+from pages.shared.keeping.desk import title_of
 from pages.shared.text import plain
 
 SCRIPT_LINES_SHOWN = 200
@@ -47,7 +48,7 @@ def reopen(key: str) -> None:
     except DataError as error:
         state.remember("unopened", error)
     else:
-        state.desk().begin(review, file.name, "opening a saved analysis")
+        state.desk().begin(review, title_of(review.work.analysis.data), "opening a saved analysis")
     state.renew("saved_file")
 
 

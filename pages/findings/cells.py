@@ -7,6 +7,7 @@ from metadid_core.model.estimate import Estimate
 from metadid_core.wording.printing import joined
 from pages.findings import table
 from pages.findings.finding import OutcomeFinding
+from pages.results.headline import threshold_text
 
 
 def heading(levels: Collection[float]) -> str:
@@ -17,7 +18,7 @@ def heading(levels: Collection[float]) -> str:
         _cell("Studies", "people"),
         _cell("Pooled effect", interval),
         _cell("Naive effect", interval),
-        f"<div>{key}<small>benefit is tinted</small></div>",
+        f"<div>{key}<small>green side is benefit</small></div>",
         _cell("Conclusion", "in the main analysis"),
         _cell("Alternatives", "as on Sensitivity"),
     )
@@ -51,11 +52,7 @@ def _cell(text: str, detail: str, kind: str = "", unit: str = "") -> str:
 def _conclusion(found: OutcomeFinding) -> str:
     if not (claim := found.claim):
         return _cell(table.UNSTATED, "state one on Sensitivity")
-    size = (
-        f" by over {claim.units.size(claim.units.exact(abs(claim.boundary)), named=False)}"
-        if claim.boundary
-        else ""
-    )
+    size = f" by over {threshold_text(claim.units, abs(claim.boundary))}" if claim.boundary else ""
     detail = f"“Treatment {claim.verbs[claim.direction]} it{size}”"
     return _cell(table.verdict(found), detail, f"verdict {'holds' if claim.holds else 'fails'}")
 

@@ -21,7 +21,7 @@ from pages.findings.people import People, people
 from pages.shared.shown import shown_fit
 
 _QUESTIONS: dict[Question, str] = {
-    "scale": "the effect measure",
+    "scale": "which effect measure to use",
     "benefit": "which way is better",
     "randomised": "which studies were randomised",
     "units": "what to do with settings that were made in other units",
@@ -112,9 +112,7 @@ def finding(work: Work) -> OutcomeFinding:
     if not work.analysis.data.table.rows:
         return OutcomeFinding(work, obstacle="It has no studies yet.")
     if work.analysis.studies and (questions := work.questions):
-        return OutcomeFinding(
-            work, obstacle=f"Still to be said: {joined([_QUESTIONS[q] for q in questions])}."
-        )
+        return OutcomeFinding(work, obstacle=f"Please say: {joined([_QUESTIONS[q] for q in questions])}.")
     try:
         return OutcomeFinding(work, shown_fit(work.analysis))
     except (DataError, FitError) as error:

@@ -31,8 +31,8 @@ def copying() -> None:
     review = state.review()
     st.markdown(f"#### Copy the settings of “{plain(review.work.settings.outcome)}”", anchors=False)
     others = [name for place, name in enumerate(review.names) if place != review.current]
-    places = _several("To these outcomes", "copy", others, others)
-    ticks = st.checkbox("Also leave out the studies that it leaves out", **state.drafted("copy:ticks", False))
+    places = _choose_outcomes("To these outcomes", "copy", others, others)
+    ticks = st.checkbox("Also leave out the same studies", **state.drafted("copy:ticks", False))
     copied = across.with_copied_settings(review, places, ticks=ticks)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button(
@@ -43,7 +43,9 @@ def copying() -> None:
             args=(copied, "copying the settings"),
         )
         if places and copied == review:
-            st.markdown(":green[:material/check:] They have all of its settings that they can take.")
+            st.markdown(
+                ":green[:material/check:] These outcomes already have every setting that can be copied."
+            )
     st.markdown(
         "- **Copied:** the assumptions, a preset of priors, the interval, how it is computed, and the covariates that "
         "the other outcome has too.\n"
@@ -66,7 +68,7 @@ def _outcome(place: int) -> None:
                 **state.bind(
                     f"{name} of:{work.origin}",
                     getattr(work.settings, name),
-                    partial(_word, place, name),
+                    partial(_rename, place, name),
                     gradual=True,
                 ),
             )
@@ -81,7 +83,7 @@ def _outcome(place: int) -> None:
         )
 
 
-def _word(place: int, name: str, text: str) -> None:
+def _rename(place: int, name: str, text: str) -> None:
     review = state.review()
     reworded = review.with_work(review.outcomes[place].with_settings(**{name: text}), place)
     state.revise(reworded, f"naming the {name}")
@@ -98,7 +100,7 @@ def _remove(origin: str) -> None:
 def _adding() -> None:
     with st.form("new outcome", clear_on_submit=True):
         st.markdown("**Add an outcome**")
-        name = st.text_input("Its name", placeholder="such as sleep")
+        name = st.text_input("Name of the new outcome", placeholder="such as sleep")
         st.caption("It starts with an empty table. A file with a column of outcomes adds its own.")
         if st.form_submit_button("Add it"):
             state.revise(state.review().with_outcome(name), "adding an outcome")
@@ -109,9 +111,11 @@ def _pooling() -> None:
     review = state.review()
     with st.container(border=True):
         st.markdown("**Pool instruments of one outcome**")
-        places = _several("These measure the same thing", "pool", review.names, [])
+        places = _choose_outcomes("These measure the same thing", "pool", review.names, [])
         name = st.text_input("What they measure", placeholder="such as depression", key="pool:name")
-        st.caption("Each row keeps its instrument as its measure, and a study that used several counts once.")
+        st.caption(
+            "Each row keeps the name of its instrument. A study that used several instruments counts once."
+        )
         if st.button("Pool them", disabled=len(places) < 2):
             pooled = across.pooled(review, places, name.strip() or review.names[places[0]])
             state.revise(pooled, "pooling outcomes")
@@ -119,7 +123,7 @@ def _pooling() -> None:
             st.rerun()
 
 
-def _several(label: str, key: str, names: list[str], default: list[str]) -> list[int]:
+def _choose_outcomes(label: str, key: str, names: list[str], default: list[str]) -> list[int]:
     """The places of the chosen outcomes."""
     key = f"{key}:{state.desk().place}"
     if key in state.drafts():

@@ -33,8 +33,8 @@ class _Question:
 _QUESTIONS = (
     _Question(
         "Which effect measure?",
-        "A mean difference (MD) if every study used the same instrument and unit; a standardised one (SMD) if "
-        "they differ; a percentage only if 0 means none of it.",
+        "Use a mean difference (MD) if every study used the same instrument and unit, and a standardised mean "
+        "difference (SMD) if not. Use a percentage only for outcomes with a true zero, such as weight.",
         {"absolute": "MD", "smd": "SMD", "relative": "Percentage"},
         lambda work: work.measure and work.settings.scale,
         Work.with_measure,
@@ -42,7 +42,7 @@ _QUESTIONS = (
     ),
     _Question(
         "Which way is better?",
-        "The conclusion that is tested is that treatment moves the outcome this way. "
+        "Say whether a higher or a lower score is good for the patient. "
         "If that differs between studies, say so on the Data screen.",
         {"higher": "Higher", "lower": "Lower", "neither": "Neither"},
         lambda work: work.better,
@@ -70,12 +70,16 @@ def show() -> None:
         for place, work in enumerate(works):
             _row(place, work)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.button("See the findings", type="primary", on_click=panels.open_tab, args=("findings", "Findings"))
+        clicked = st.button(
+            "See the results", type="primary", on_click=panels.open_tab, args=("findings", "Summary")
+        )
+        if clicked and len(works) == 1:
+            st.switch_page("pages/results/screen.py")
         if waiting := sum(bool(work.questions) for work in works):
             st.caption(f"{waiting} of {len(works)} still to be answered.")
         if len(works) > 1:
             st.caption(
-                "If some of these are instruments for one outcome, pool them under Outcomes.",
+                "If some of these are instruments for one outcome, pool them under Edit outcomes.",
                 text_alignment="right",
             )
 

@@ -20,7 +20,7 @@ def show() -> None:
         if waiting := sum(bool(work.analysis.studies and work.questions) for work in review.outcomes):
             with st.container(horizontal=True, vertical_alignment="center"):
                 count = "One outcome has" if waiting == 1 else f"{waiting} outcomes have"
-                st.info(f"{count} no result until you have answered, since each answer can change it.")
+                st.info(f"{count} no result yet, because some questions that affect it are unanswered.")
                 st.button("Answer the questions", type="primary", on_click=questions.open_tab)
     with st.container(key="findings", gap=None):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False, key="finding_heading"):
@@ -32,7 +32,7 @@ def show() -> None:
             with st.container(
                 horizontal=True, vertical_alignment="center", wrap=False, key=f"finding_{place}"
             ):
-                _way_in(place, found)
+                _link_to_outcome(place, found)
                 slot = st.empty()
             large = found.studies > STARTS_BY_ITSELF
             slot.html(row(found, "see Sensitivity" if large else "" if found.is_tested else "fitting…"))
@@ -50,13 +50,13 @@ def show() -> None:
         slot.html(row(found))
 
 
-def _way_in(place: int, found: OutcomeFinding) -> None:
+def _link_to_outcome(place: int, found: OutcomeFinding) -> None:
     with st.container(gap=None):
         if st.button(plain(found.name), type="tertiary", key=f"open:{place}"):
             state.desk().turn_to(place)
             st.switch_page(f"pages/{'results' if found.work.analysis.studies else 'data'}/screen.py")
         if count := len(found.cautions):
-            label = "1 caution" if count == 1 else f"{count} cautions"
+            label = "1 warning" if count == 1 else f"{count} warnings"
             st.caption(
                 f":orange[:material/warning:] {label}",
                 help="\n\n".join(map(plain, found.cautions)),

@@ -1,9 +1,10 @@
-"""Findings: every outcome of the review in one table, and what is done to them together."""
+"""The "All outcomes" view of Results, with the tabs that set up and edit a review's outcomes."""
 
 from pages.findings import managing, questions, rows
-from pages.shared import panels, state
+from pages.shared import panels, state, toolbar
 
-tabs = {"Findings": rows.show, "Questions": questions.show, "Outcomes": managing.outcomes}
+toolbar.results_views()
+tabs = {"Questions": questions.show, "Edit outcomes": managing.outcomes}
 if state.review().several:
-    tabs["Copy settings"] = managing.copying
+    tabs = {"Summary": rows.show, **tabs, "Copy settings": managing.copying}
 panels.lazy_tabs("findings", tabs)

@@ -9,9 +9,10 @@ from metadid_core.wording.units import Units
 from pages.findings.finding import OutcomeFinding, Robustness
 
 MEANING = (
-    "The conclusion holds when the whole interval of the pooled effect lies on the side of benefit, or on the "
-    "side and beyond the size stated for that outcome. The alternatives are those of its sensitivity overview, "
-    "each tried alone. The naive estimate takes every study at face value. People are counted once."
+    "A conclusion holds when the whole interval of the pooled effect is on the side of benefit (or the side that "
+    "you chose), and beyond any smallest effect that matters. Alternatives are the other assumptions that the "
+    "Sensitivity screen tries, one at a time. The naive effect takes every study at face value. "
+    "Each person is counted once."
 )
 UNSTATED = "None stated"
 

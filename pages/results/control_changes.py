@@ -73,4 +73,4 @@ def trend_sentences(fit: Fit) -> Iterator[tuple[str, str]]:
         else:
             yield f"With each extra unit of {term.column}", size(name) + turned
     if GAP in model.locations:
-        yield "Further drift that uncontrolled studies seem to have", size(GAP) + turned
+        yield "Extra time trend estimated for uncontrolled studies", size(GAP) + turned

@@ -12,8 +12,11 @@ from metadid_core.model.population import BETA
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Term, typical_follow_up
 from metadid_core.results.fit import Fit
 from metadid_core.results.weights import REWEIGHTED, study_weights
+from metadid_core.studies.lists import count_of
+from metadid_core.studies.study import by_study
+from metadid_core.wording.corrections import has_offsets
 from metadid_core.wording.printing import joined, share
-from metadid_core.wording.units import parameter_label
+from metadid_core.wording.units import Units, parameter_label
 from pages.shared.variants import baseline_fit
 
 
@@ -30,9 +33,33 @@ def chance_of_benefit(fit: Fit, parameter: str = POOLED) -> Chance:
     rises = fit.benefit == "higher" if fit.benefit else fit.estimate().value > 0
     sign = 1.0 if rises else -1.0
     what = "benefit" if fit.benefit else "a rise" if rises else "a fall"
-    size = f" over {fit.units.size(fit.units.exact(threshold), named=False)}" if threshold else ""
+    size = f" over {threshold_text(fit.units, threshold)}" if threshold else ""
     below = chance_below(fit.marginal(parameter), sign * threshold)
-    return Chance(f"Chance of {what}{size}", 1 - below if rises else below, sign * threshold)
+    return Chance(f"Probability of {what}{size}", 1 - below if rises else below, sign * threshold)
+
+
+def threshold_text(units: Units, threshold: float) -> str:
+    """Return the smallest effect that matters with its unit, such as "3 points" or "10%"."""
+    return units.size(units.exact(threshold), named=not units.display.is_percent)
+
+
+def why_naive_differs(fit: Fit, naive: Estimate) -> str:
+    """Return one sentence on why the naive effect differs from the pooled one, or that it does not."""
+    units = fit.units.for_column([fit.estimate()])
+    if units.center(naive) == units.center(fit.estimate()):
+        return "Here the correction leaves the estimate almost unchanged."
+    rows, rules, mistaken = fit.model.studies, fit.model.borrowing, []
+    if count := len(
+        by_study([row for row in rows if rules.borrows_trend(row) and not row.traits.has_control])
+    ):
+        mistaken.append(f"change that would have happened anyway ({count_of(count)} without a control group)")
+    if count := len(
+        by_study([row for row in rows if rules.borrows_imbalance(row) and row.traits.is_post_only])
+    ):
+        mistaken.append(f"any difference the groups started with ({count_of(count)} without a baseline)")
+    reasons = [f"credits the treatment with {' and '.join(mistaken)}"] * bool(mistaken)
+    reasons += ["assumes that the effect is the same in every design"] * has_offsets(fit.model)
+    return f"They differ because the naive effect {', and '.join(reasons) or 'leaves out this correction'}."
 
 
 def trend_sentence(fit: Fit) -> str | None:

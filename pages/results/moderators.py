@@ -86,8 +86,11 @@ def coefficient_sentences(fit: Fit) -> list[str]:
 
     def changes(name: str) -> str:
         falls = chance_below(fit.marginal(name), 0)
-        way = "lower" if falls > 0.5 else "higher"
-        return f"{units.full(fit.estimate(name))}; the chance that it is {way} is {chance(max(falls, 1 - falls))}"
+        way = "downward" if falls > 0.5 else "upward"
+        probability = chance(max(falls, 1 - falls))
+        return (
+            f"{units.full(fit.estimate(name))}. The probability that the difference is {way} is {probability}"
+        )
 
     for design in DESIGNS:
         if (name := f"delta_{design}") in regression.coefficients:

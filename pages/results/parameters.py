@@ -16,7 +16,7 @@ def parameter_table(fit: Fit) -> pd.DataFrame:
         rows.append(
             {
                 "Quantity": quantity_label(fit.model, name),
-                "Median": units.center(estimate),
+                "Estimate": units.center(estimate),
                 units.level_name: units.range(estimate),
                 "Unit": units.name if on_effect_scale(name) else "",
                 "Prior": prior_text(fit, name) if name in fit.model.priors else "",

@@ -113,22 +113,24 @@ class Subgroups:
         return [estimates, *self.difference_sentences(), self.model_sentence(), *self.borrowing_sentences()]
 
     def difference_sentences(self) -> list[str]:
-        return [f"The reference is {self.called(self.groups[0].name)}."] * (len(self.groups) > 1) + [
-            f"For {self.called(d.of)} the effect differs from it by {self.units.brief(d.effect)}; "
-            f"the chance that it is {'lower' if d.chance_lower > 0.5 else 'higher'} is "
-            f"{chance(max(d.chance_lower, 1 - d.chance_lower))}."
+        return [f"Subgroups are compared with {self.called(self.groups[0].name)}, the reference."] * (
+            len(self.groups) > 1
+        ) + [
+            f"For {self.called(d.of)}, the effect differs from the reference by {self.units.full(d.effect)}. "
+            f"The probability that it is {'lower' if d.chance_lower > 0.5 else 'higher'} than the reference "
+            f"is {chance(max(d.chance_lower, 1 - d.chance_lower))}."
             for d in self.from_reference
         ]
 
     def model_sentence(self) -> str:
         sentences = [
-            "Each subgroup's effect is the mean for its own studies. The subgroups come from one model, "
-            f"which leaves an unexplained SD between studies of {self.units.for_spread().brief(self.spread)}."
+            "Each subgroup's effect is the mean for its own studies. The heterogeneity that remains within "
+            f"subgroups is an SD of {self.units.for_spread().full(self.spread)}."
         ]
         if self.own_trends:
-            sentences.append("Each subgroup with control arms has its own mean time trend.")
+            sentences.append("Each subgroup with control groups has its own mean time trend.")
         elif self.has_trend:
-            sentences.append("They share the mean time trend.")
+            sentences.append("All subgroups share one mean time trend.")
         if self.own_prior:
             sentences.append("Your prior on the pooled effect applies to each subgroup.")
         if self.singles:
@@ -137,12 +139,12 @@ class Subgroups:
         return " ".join(sentences)
 
     def borrowing_sentences(self) -> list[str]:
-        caution = ", so this estimate holds only if they are alike in that"
+        caution = ", so this estimate holds only if the subgroups are alike in that respect"
         return [
             f"For {self.called(group.name)}, {group.borrows}{caution * group.depends_on_others}."
             for group in self.groups
             if group.borrows
-        ] or ["No subgroup borrows a correction."]
+        ] or ["No subgroup needs a correction from other studies."]
 
     def called(self, name: str) -> str:
         """A category within a sentence."""
@@ -299,7 +301,7 @@ def _separating(fit: Fit, column: str, groups: Members) -> tuple[Fit, str]:
 
 
 def _design_trends(fit: Fit, groups: Members) -> list[str]:
-    """A numeric covariate that gives the two designs with control arms their own trends.
+    """A numeric covariate that gives the two designs with control groups their own trends.
 
     The other designs lie at the average, since the model's doubt about what they borrow already covers them.
     """
@@ -311,25 +313,27 @@ def _design_trends(fit: Fit, groups: Members) -> list[str]:
 
 def _subgroup(model: Model, name: str, places: Sequence[int], effect: Estimate, own_trend: bool) -> Subgroup:
     rows, rules = [model.studies[place] for place in places], model.borrowing
-    loans: dict[tuple[int, str], list[str]] = {}  # by how many studies borrow, and from whom
+    borrowed: dict[tuple[int, str], list[str]] = {}  # by how many studies borrow, and from whom
     for what, borrows, measures, guesses in (
         (TIME_TREND, rules.borrows_trend, rules.measures_trend, rules.guesses_trend),
         (IMBALANCE, rules.borrows_imbalance, rules.measures_imbalance, rules.guesses_imbalance),
     ):
         if borrowers := list(filter(borrows, rows)):
-            lenders = "its own control arms" if own_trend and what == TIME_TREND else "all controlled studies"
-            lenders = lenders if any(map(measures, rows)) else _OTHERS
-            lenders = "the prior" if all(map(guesses, borrowers)) else lenders
-            loans.setdefault((len(by_study(borrowers)), lenders), []).append(what)
+            source = (
+                "its own control groups" if own_trend and what == TIME_TREND else "all controlled studies"
+            )
+            source = source if any(map(measures, rows)) else _OTHERS
+            source = "the prior" if all(map(guesses, borrowers)) else source
+            borrowed.setdefault((len(by_study(borrowers)), source), []).append(what)
     if borrowers := [row for row in rows if borrows_baseline(row, model.settings)]:
-        loans[len(by_study(borrowers)), "the controlled before-after studies"] = ["baseline mean"]
+        borrowed[len(by_study(borrowers)), "the controlled before-after studies"] = ["baseline mean"]
     total = len(by_study(rows))
     texts = (
-        f"{_who(count, total)} the {joined(taken)} from {lenders}"
-        for (count, lenders), taken in loans.items()
+        f"{_who(count, total)} the {joined(taken)} from {source}"
+        for (count, source), taken in borrowed.items()
     )
     return Subgroup(
-        name, size_of(rows), effect, "; ".join(texts), any(lenders == _OTHERS for _, lenders in loans)
+        name, size_of(rows), effect, "; ".join(texts), any(source == _OTHERS for _, source in borrowed)
     )
 
 

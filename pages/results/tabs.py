@@ -9,8 +9,6 @@ from metadid_core.results.fit import Fit
 from metadid_core.results.predictive import counted
 from metadid_core.results.sensitivity.refit import NotFitted
 from metadid_core.studies.problems import DataError
-from metadid_core.wording.conversions import converted_sentence
-from metadid_core.wording.notes import NO_NOTES
 from metadid_core.wording.reach import WEEKS, column_title
 from pages.results import moderators
 from pages.results.bubble import bubble_chart
@@ -33,7 +31,6 @@ def show(fit: Fit) -> None:
             "Time trend": lambda: _trend(fit),
             "Covariates": lambda: _covariates(fit),
             "All estimates": lambda: st.dataframe(parameter_table(fit), hide_index=True, height="content"),
-            "Notes": lambda: _notes(fit),
         },
     )
 
@@ -62,7 +59,9 @@ def _subgroups(fit: Fit) -> None:
 
 def _trend(fit: Fit) -> None:
     if not (changes := control_changes(fit)):
-        st.info("No included study measures change in a control arm. A controlled before-after study would.")
+        st.info(
+            "The time trend is the change without treatment. No study here measures it in a control group."
+        )
         return
     left, right = panels.margin_and_body("trend")
     with left:
@@ -102,8 +101,9 @@ def _covariates(fit: Fit) -> None:
             if covariate.values:
                 drawing.chart(bubble_chart(fit, covariate, study_results(fit)), f"bubble_{i}")
                 st.caption(
-                    f"{counted(fit).capitalize()} without trend and imbalance, sized by weight. The band "
-                    f"is the {fit.units.level_name} of the mean effect, with any other covariate at its average."
+                    f"{counted(fit).capitalize()} corrected for time trend and baseline imbalance, "
+                    f"and sized by weight. The band is the {fit.units.level_name} of the mean effect, "
+                    "with any other covariate at its average."
                 )
             elif found := subgroups(fit, covariate.column):
                 _show_subgroups(found, str(i))
@@ -131,9 +131,3 @@ def _ask(covariate: moderators.Covariate) -> Value:
     if not low <= value <= high:
         st.caption(f"No study is outside {low:g} to {high:g}, so this is an extrapolation.")
     return value
-
-
-def _notes(fit: Fit) -> None:
-    converted = converted_sentence(state.work().conversions, fit.settings)
-    notes = [f"- {plain(note)}" for note in (converted, *fit.notes) if note]
-    st.markdown("\n".join(notes) or NO_NOTES)

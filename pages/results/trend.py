@@ -1,4 +1,4 @@
-"""The control arms' changes, and the time trend that they imply."""
+"""The control groups' changes, and the time trend that they imply."""
 
 from collections.abc import Sequence
 
@@ -29,31 +29,35 @@ from metadid_core.wording.reach import column_title
 from metadid_core.wording.units import parameter_label
 from pages.results.control_changes import ControlChange, trend_at
 
-CONTROL, WITHIN, BEYOND = "Control arm", "Uncontrolled study", "Uncontrolled, beyond any control arm"
+CONTROL, WITHIN, BEYOND = (
+    "Control group",
+    "Uncontrolled study",
+    "Uncontrolled, outside the control groups' range",
+)
 _KINDS = {
     CONTROL: (DESIGN_COLOURS["did"], "circle"),
     WITHIN: (DESIGN_COLOURS["pp"], DESIGN_SHAPES["pp"]),
     BEYOND: (NAIVE_COLOUR, "cross"),
 }
-# Intervals for more control arms than this would hide the line.
+# Intervals for more control groups than this would hide the line.
 MOST_INTERVALS = 40
 HEIGHT = 340
 
 
 def trend_caption(fit: Fit, changes: Sequence[ControlChange], column: str | None) -> str:
     level, studies = fit.units.level_name, len({change.study.name for change in changes})
-    point = "a control arm's change without treatment"
+    point = "a control group's change without treatment"
     if studies < len(changes):
-        point = f"a control arm's change on one measure and follow-up ({len(changes):,}, from {count_of(studies)})"
+        point = f"a control group's change on one measure and follow-up ({len(changes):,}, from {count_of(studies)})"
     if column is None:
         return f"Each point is {point}, and the band is the mean trend; all with {level}s."
     values = column_values(fit.model, column)
     undrawn = sum(values[change.row] is None for change in changes)
     return (
         f"Each circle is {point}, larger where it is more precise. The line is the mean trend, with its {level}."
-        + " Uncontrolled studies stand at the trend that the model gives them."
+        + " Uncontrolled studies are drawn at the time trend that is assumed for them."
         * bool(fit.model.adds_trend.any())
-        + f" Left out for want of a follow-up: {undrawn:,}." * bool(undrawn)
+        + f" Not drawn, because their follow-up is missing: {undrawn:,}." * bool(undrawn)
     )
 
 
@@ -105,7 +109,7 @@ def _categories(fit: Fit, column: str) -> list[str]:
 
 
 def _points(fit: Fit, changes: Sequence[ControlChange], column: str) -> tuple[list[Row], list[Row]]:
-    """The control arms, and the uncontrolled rows at the trend that they take."""
+    """The control groups, and the uncontrolled rows at the trend that they take."""
     model, units, values, names = (
         fit.model,
         fit.units,
@@ -184,7 +188,7 @@ def _ranked(fit: Fit, changes: Sequence[ControlChange]) -> alt.LayerChart:
     ]
     x = alt.X(
         "x:Q",
-        title="Control arms, from the lowest change to the highest",
+        title="Control groups, from the lowest change to the highest",
         scale=alt.Scale(domain=[-0.5, len(rows) - 0.5], nice=False),
         axis=alt.Axis(labels=False, ticks=False, grid=False),
     )

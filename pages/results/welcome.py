@@ -25,8 +25,8 @@ def show() -> None:
             close = partial(state.drafts().__setitem__, _CLOSED, True)
             st.button("Close", icon=":material/close:", type="tertiary", on_click=close)
         st.markdown(
-            "Pool studies of different designs into one effect, without mistaking a time trend or an uneven "
-            "start for treatment.  \nBelow is a simulated example: change anything, and the result follows."
+            "Combine studies with and without control groups, without mistaking natural change for an effect of "
+            f"treatment. Below is {'a simulated' if DEFAULT_EXAMPLE.simulated else 'an'} example to try."
         )
         with st.container(horizontal=True, gap="xsmall", key="ways_on"):
             if st.button("Use my own studies", icon=":material/upload_file:", type="primary"):

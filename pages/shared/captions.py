@@ -3,8 +3,11 @@
 from metadid_core.results.fit import Fit
 from metadid_core.studies.study import by_study
 
-NAIVE = "The naive model takes every study at face value: no time trend, imbalance or design offsets."
-TICKS = "The blue ticks show how far each control arm's change lies from its expected trend, sampling error included."
+NAIVE = (
+    "The naive model takes every study at face value, with no correction for time trend, baseline imbalance "
+    "or design."
+)
+TICKS = "Each blue tick shows how far one control group's change was from the change expected for it."
 
 
 def rows_caption(fit: Fit, count: int) -> str:
@@ -14,4 +17,4 @@ def rows_caption(fit: Fit, count: int) -> str:
     caption = f"Each row is the pooled effect without that study{whole}, from the most influential down."
     if studies <= count:
         return caption
-    return f"{caption} Only {count} are drawn, and those that change the verdict are chosen first."
+    return f"{caption} Only {count} are drawn, and those that change the conclusion are chosen first."

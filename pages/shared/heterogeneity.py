@@ -11,8 +11,8 @@ from metadid_core.results.classical import StudyMeans
 from metadid_core.results.fit import Fit
 
 I_SQUARED = (
-    "I² is the share of the variation between studies' estimates that is not sampling error: τ² / (τ² + v), "
-    "where v is the typical sampling variance of a study, with its rows averaged."
+    "I² is the percentage of the variation between the studies' results that is due to real differences "
+    "(heterogeneity) rather than to sampling error."
 )
 
 
@@ -38,7 +38,7 @@ def percent(share: float) -> str:
 
 def heterogeneity_text(fit: Fit) -> str:
     """As in "τ = 1.9 (1.5 to 2.4); I² = 87% (81% to 91%)". With covariates, it is what they leave."""
-    text = f"τ = {fit.units.for_spread().brief(fit.heterogeneity)}"
+    text = f"SD between studies (tau) = {fit.units.for_spread().brief(fit.heterogeneity)}"
     if share := model_i_squared(fit):
         text += f"; I² = {percent(share.value)} ({percent(share.lower)} to {percent(share.upper)})"
     return text

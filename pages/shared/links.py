@@ -1,11 +1,18 @@
 """Links in and out: opening the one in the address bar, and offering one to share."""
 
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from urllib.parse import urlencode, urlsplit
 
 import streamlit as st
 
+from metadid_core.engines.posterior import FitError
 from metadid_core.model.analysis import Analysis
+from metadid_core.results.fit import live_fit
+from metadid_core.results.sensitivity.subsets import columns
+from metadid_core.studies.problems import DataError
+from metadid_core.work.forest import DESIGN, ForestChoices
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.learn import progress
@@ -28,11 +35,26 @@ def follow(screen: str) -> None:
     panels.open_tab(screen, query.get(TAB, ""))
     view_choices.restore(query)
     if isinstance(found, Analysis):
+        work = replace(Work.answered(found), forest=_read_grouping(query, found))
         state.desk().begin(
-            Review.of(Work.answered(found)), title_of(found.data), "opening the link", listed=False
+            Review.of(work),
+            title_of(found.data),
+            "opening the link",
+            listed=False,
         )
     else:
         progress.open_lesson(found)
+
+
+def _read_grouping(query: Query, analysis: Analysis) -> ForestChoices:
+    """Return the subgroups that a link asks for. A column or a cut point that the example lacks is ignored."""
+    if (name := query.get("group_by", DESIGN)) == "":
+        return ForestChoices(group_by=None)
+    with suppress(DataError, FitError):
+        if name != DESIGN and (column := columns(live_fit(analysis)).get(name)):
+            cuts = {str(cut): cut for cut in column.cuts}
+            return ForestChoices(group_by=name, cut=cuts.get(query.get("cut", "")))
+    return ForestChoices()
 
 
 def show_damage() -> None:
@@ -45,6 +67,13 @@ def show_damage() -> None:
 
 def share_analysis() -> None:
     query = example_query(state.analysis(), panels.chosen_tab(state.peek("screen")))
+    forest = state.work().forest
+    if query is not None and (forest.group_by, forest.cut) != (DESIGN, None):
+        query = {
+            "group_by": forest.group_by or "",
+            "cut": "" if forest.cut is None else str(forest.cut),
+            **query,
+        }
     share(query, "this screen and tab, with this example and these settings")
 
 

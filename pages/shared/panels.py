@@ -35,9 +35,7 @@ def headline(fit: Fit) -> None:
         st.subheader(plain(fit.sentence), anchor=False)
         if fit.departures:
             st.info(plain(fit.departures), icon=":material/tune:")
-        for caveat in fit.caveats:
-            st.warning(plain(caveat), icon=":material/warning:")
-        second_look.show(fit.analysis)
+        second_look.show_grouped(fit)
 
 
 def words(picture: Picture, key: str, write: Callable[[str], object] = st.markdown) -> None:

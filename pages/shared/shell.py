@@ -18,7 +18,6 @@ from pages.shared.slider.widget import drawn
 HERE = Path(__file__).parent
 SCREENS = (
     "data",
-    "findings",
     "assumptions",
     "priors",
     "results",
@@ -39,7 +38,7 @@ def run() -> None:
     toolchain.prepare_in_background()
     screen = st.navigation(state.recall("screens", _screens), position="top")
     if autosave.restored():
-        links.follow(screen.title.lower())
+        links.follow(screen.url_path or "results")
         autosave.keep()
         toolbar.show()
         screen.run()
@@ -71,4 +70,7 @@ def _screens() -> list[st.Page]:
         url_path="results",
         visibility="hidden",
     )
-    return [*screens.values(), alias]
+    all_outcomes = st.Page(
+        "pages/findings/screen.py", title="All outcomes", url_path="findings", visibility="hidden"
+    )
+    return [*screens.values(), alias, all_outcomes]

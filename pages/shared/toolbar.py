@@ -6,7 +6,7 @@ import streamlit as st
 
 from metadid_core.wording.conversions import converted_sentence
 from metadid_core.work.review import CORRECTED, Review
-from pages.shared import links, state
+from pages.shared import links, panels, state
 from pages.shared.keeping import autosave
 from pages.shared.keeping.history import Step
 from pages.shared.text import plain
@@ -22,6 +22,9 @@ def show() -> None:
         st.caption(
             plain(f"{desk.title} (not kept)" if autosave.is_off() else desk.title), text_alignment="right"
         )
+        if st.button("Outcomes", icon=":material/edit:", type="tertiary", key="edit_outcomes"):
+            panels.open_tab("findings", "Edit outcomes")
+            st.switch_page("pages/findings/screen.py")
         with st.popover(
             "My reviews", icon=":material/folder_open:", type="tertiary", key=state.current_key("reviews")
         ):
@@ -32,6 +35,14 @@ def show() -> None:
         _corrections(desk.review, f"corrections read:{desk.identity}")
         if converted := converted_sentence(desk.work.conversions, desk.work.settings):
             st.info(plain(converted), icon=":material/swap_horiz:")
+
+
+def results_views() -> None:
+    """Show links between the results of one outcome and the table of all, if the review has several."""
+    if state.review().several:
+        with st.container(horizontal=True, gap="xsmall", key="results_views"):
+            st.page_link("pages/results/screen.py", label="This outcome", icon=":material/target:")
+            st.page_link("pages/findings/screen.py", label="All outcomes", icon=":material/table_rows:")
 
 
 def _corrections(review: Review, key: str) -> None:
@@ -58,7 +69,10 @@ def _switcher(review: Review) -> None:
 
 def _button(verb: str, steps: Sequence[Step], move: Callable[[], None]) -> None:
     st.button(
-        plain(f"{verb} {steps[-1].action}") if steps else verb,
+        f"{verb} *{plain(steps[-1].action)}*"
+        if steps
+        else verb,  # style.css leaves the action to screen readers
+        help=plain(f"{verb} {steps[-1].action}") if steps else f"Nothing to {verb.lower()}",
         icon=f":material/{verb.lower()}:",
         type="tertiary",
         disabled=not steps,

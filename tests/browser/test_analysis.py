@@ -191,7 +191,7 @@ def test_results_level_threshold_and_real_units(app):
     expect_result(app, ninety)
     expect(chart(app, "forest")).to_contain_text("% (90% interval)")
     nudge(app, "Smallest effect", "End")
-    expect(app.get_by_test_id("stMetric").nth(1)).to_contain_text("Chance of benefit over 50%")
+    expect(app.get_by_test_id("stMetric").nth(1)).to_contain_text("Probability of benefit over 50%")
     expect(app.get_by_test_id("stMetricValue").nth(1)).to_have_text("under 1%")
     baseline = app.get_by_label("In real units, at a baseline of", exact=True)
     baseline.fill("100")

@@ -17,7 +17,7 @@ def test_longer_uncontrolled_studies_are_marked_and_the_borrowing_is_checked(pag
         "4 uncontrolled studies lie beyond the control arms"
     )
     page.get_by_role("tab", name="Time trend").click()
-    expect(page.locator(".st-key-chart_trend")).to_contain_text("beyond any control arm")
+    expect(page.locator(".st-key-chart_trend")).to_contain_text("outside the control groups' range")
 
     visit(page, "Checks")
     page.get_by_role("tab", name="Does borrowing work here?").click()

@@ -63,7 +63,7 @@ def test_departures_follow_the_headline_to_every_screen(page, live_server):
         expect(page.locator(".st-key-headline")).to_contain_text(
             "2% of baseline higher. Priors, sceptical: pooled effect Normal(0%, 5%)"
         )
-    click(page, "Notes")
+    page.get_by_text("Assumptions and notes").click()
     expect(page.get_by_role("listitem").filter(has_text="Priors, sceptical")).to_be_visible()
 
 

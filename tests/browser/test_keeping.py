@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from metadid_core.work import saved
+from pages.shared.keeping.desk import title_of
 from pages.shared.keeping.packed import pack
 from tests.browser import harness
 from tests.browser.test_export import EXAMPLE, FULL, ODD, download, expect_headline, open_file, sentence
@@ -69,15 +70,16 @@ def test_opening_one_review_never_writes_over_another(open_screen):
     bring(page, FAULTS / "post_only.csv")
     press(page, "Examples")
     page.get_by_role("button", name="Open", exact=True).first.click()
-    expect(status(page)).to_contain_text("50 of 50")
+    expect(status(page)).to_contain_text("12 of 12")
     visit(page, "Export")
     open_file(page, ODD)
     act(page, "post_only.csv", "Reopen")
     reload(page)
     expect(page.locator(".st-key-toolbar")).to_contain_text("post_only.csv")
-    expect(reviews(page).locator("strong")).to_have_text(["analysis.json", "post_only.csv"])
+    title = title_of(saved.loads(ODD).work.analysis.data)
+    expect(reviews(page).locator("strong")).to_have_text([title, "post_only.csv"])
 
-    act(page, "analysis.json", "Rename")
+    act(page, title, "Rename")
     page.get_by_label("Name of the review").fill("<b>Gait</b> *1*")
     page.keyboard.press("Enter")
     act(page, "<b>Gait</b>", "Reopen")

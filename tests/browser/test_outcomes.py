@@ -17,13 +17,14 @@ def test_outcomes_are_answered_together_and_each_keeps_to_itself(open_screen, tm
     page = open_screen("export")
     page.locator("input[type=file]").set_input_files(file)
     expect(page.get_by_role("combobox", name="Outcome in view")).to_be_visible()
-    visit(page, "Findings")
+    visit(page, "Results")
+    page.get_by_role("link", name="All outcomes").click()
     press(page, "Answer the questions")
     # The first row answers for all, and the fourth is the third outcome's.
     for answer, row in (("None", 0), ("Higher", 3), ("Lower", 0), ("Percentage", 0)):
         page.get_by_role("radio", name=answer, exact=True).nth(row).click()
         wait_until_idle(page)
-    press(page, "See the findings")
+    press(page, "See the results")
     rows = page.locator(".finding:not(.heading)")
     expect(rows).to_contain_text(["Holds in all", "lowers it", "raises it"], timeout=30_000)
 

@@ -38,7 +38,7 @@ def test_a_sheet_with_sems_other_units_and_a_crossover_trial(page, live_server, 
     expect(page.get_by_text(f"{len(LEFT)} of 21 still to be answered")).to_be_visible()
     page.get_by_role("radio", name="SMD", exact=True).first.click()
     wait_until_idle(page)
-    press(page, "See the findings")
+    press(page, "See the results")
     rows = page.locator(".finding:not(.heading)")
     expect(rows).to_have_count(21, timeout=60_000)
     # The 13 people of the crossover trial count once.

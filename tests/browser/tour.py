@@ -112,5 +112,5 @@ def several_outcomes(page, server):
 
 
 LEGS = {leg.__name__: leg for leg in (first_visit, lessons, ways_in, own_data, several_outcomes, tables)} | {
-    name: screen(name) for name in SCREENS if name not in ("learn", "findings")
+    name: screen(name) for name in SCREENS if name != "learn"
 }

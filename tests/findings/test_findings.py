@@ -47,7 +47,7 @@ def test_each_row_agrees_with_the_fit_and_with_the_sensitivity_overview():
 
 
 def test_an_outcome_without_a_result_or_a_conclusion_says_why():
-    assert "the effect measure, which way is better and which studies" in finding(BEGUN.work).obstacle
+    assert "measure to use, which way is better and which studies" in finding(BEGUN.work).obstacle
     assert finding(REVIEW.with_outcome("Sleep").work).obstacle == "It has no studies yet."
     faulty = Work.answered(Analysis(to_dataset(TABLE[:8].assign(sd_post_treatment=-1))))
     assert "No result" in cells.row(finding(faulty))

@@ -284,3 +284,13 @@ def test_a_studys_rows_stay_under_its_name_in_any_order(shared):
     assert sorted(shown) == sorted(study.id for study in fit.model.studies)
     assert "Alavi, 2020 · cbt, BAI, 12\N{NO-BREAK SPACE}wk" in labels(fit)
     assert labels(fit, ["pooled"]) == ["Pooled effect (48 studies, 120 rows)"]
+
+
+def test_a_plot_that_fits_on_a_landscape_page_is_one_figure():
+    assert len(forest_pages(live_fit(EXAMPLES["recovery"].analysis), ForestChoices(), 21)) == 1
+
+
+def test_a_subgroup_that_fits_on_a_page_is_not_split():
+    pages = forest_pages(live(literature((10, 0, 15, 12))), ForestChoices(), 21)
+    designs = [{line.line.result.study.design for line in page.lines if line.line.result} for page in pages]
+    assert list(map(len, designs)) == [1, 1, 1]

@@ -55,7 +55,7 @@ def test_with_all_four_cells_subgroups_lie_close_to_those_of_metafor(depression)
     for group in found.groups:
         _, lower, upper = expected = METAFOR[group.name]
         assert astuple(group.effect) == pytest.approx(expected, abs=(upper - lower) / 10)
-    assert found.sentences()[-1] == "No subgroup borrows a correction."
+    assert found.sentences()[-1] == "No subgroup needs a correction from other studies."
 
 
 def test_a_column_gives_the_same_subgroups_whether_or_not_it_is_a_covariate(table):

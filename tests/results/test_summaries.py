@@ -72,10 +72,10 @@ def test_a_new_study_varies_by_the_heterogeneity_too():
 
 def test_nothing_is_called_a_benefit_unasked():
     table = reference()
-    assert chance_of_benefit(live(table)).label == "Chance of a fall"
+    assert chance_of_benefit(live(table)).label == "Probability of a fall"
     assert chance_of_benefit(live(table, benefit="higher")).probability < 0.01
     halfway = chance_of_benefit(live(table, benefit="lower", threshold=-live(table).estimate().value))
-    assert halfway.label.startswith("Chance of benefit over 19")
+    assert halfway.label.startswith("Probability of benefit over 19")
     assert halfway.probability == pytest.approx(0.5, abs=0.01)
 
 
@@ -93,7 +93,7 @@ def test_predictions_and_subgroups(center):
     own = adjusted + slope * (doses["home"] - doses["clinic"])
     assert found.differences[0].effect.value == pytest.approx(own, rel=1e-5)
     assert "otherwise alike, the effect where setting is home" in moderators.coefficient_sentences(fit)[1]
-    assert found.difference_sentences()[0] == "The reference is “clinic”."
+    assert found.difference_sentences()[0] == "Subgroups are compared with “clinic”, the reference."
 
 
 @pytest.mark.parametrize(

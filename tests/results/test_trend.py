@@ -65,7 +65,7 @@ def test_so_are_those_of_a_category_or_a_size_that_no_control_has():
     assert "“camp”" in fit.caveats[0] and "1 uncontrolled study lies beyond" in fit.caveats[1]
     for column in ("place", "age"):
         assert (
-            "Uncontrolled, beyond any control arm"
+            "Uncontrolled, outside the control groups' range"
             in Drawn(trend_chart(fit, control_changes(fit), column)).texts()
         )
 

@@ -47,12 +47,13 @@ class Column:
 
     def groups(self, cut: float | None = None) -> dict[str, list[int]]:
         """The places of each group's studies, under the group's name."""
-        members = defaultdict(list)
+        members, unit = defaultdict(list), " weeks" * (self.name == "follow_up")
         for place, cell in enumerate(self.cells):
             if cut is not None and isinstance(cell, float):
-                members[f"below {as_level(cut)}" if cell < cut else f"{as_level(cut)} or more"].append(place)
+                limit = as_level(cut) + unit
+                members[f"below {limit}" if cell < cut else f"{limit} or more"].append(place)
             else:
-                members[BLANK if cell is None else as_level(cell)].append(place)
+                members[BLANK if cell is None else as_level(cell) + unit].append(place)
         if len(members) > MOST_GROUPS:
             rare = sorted(members, key=lambda name: -len(members[name]))[MOST_GROUPS - 1 :]
             members[OTHERS] = [place for name in rare for place in members.pop(name)]

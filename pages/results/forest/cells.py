@@ -92,7 +92,9 @@ def estimate_text(estimate: Estimate, units: Units) -> str:
 def row_details(row: Study) -> str:
     """What tells it from its study's other rows."""
     weeks = "" if row.follow_up is None else f"{as_level(row.follow_up)}\N{NO-BREAK SPACE}wk"
-    return ", ".join(filter(None, [row.arm, row.measure, weeks]))
+    # An import can leave the study's name in the arm's, or the other way round.
+    parts = (part.removeprefix(f"{row.name} ").lstrip("-–:, ") for part in (row.arm, row.measure, weeks))
+    return ", ".join(part for part in parts if part and part != row.name and f"({part})" not in row.name)
 
 
 def _titled(name: str, units: Units) -> tuple[str, str]:

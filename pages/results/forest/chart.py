@@ -36,8 +36,9 @@ from pages.shared.study_results import StudyResult
 from pages.shared.typeface import width, wrapped
 
 SCREEN_ROWS = 180  # on one page of the screen
+FRAME = 295  # pixels that a page allows for the headings, axis, key and notes
 LONG = 25  # lines, past which the axis is repeated at the top
-FACE, CORRECTED = "At face value", "Corrected and shrunk, sized by weight"
+FACE, CORRECTED = "At face value", "Corrected, sized by weight"
 #: Each has a sign as well as a colour: the sign, the light, and the sign's colour.
 LIGHTS: dict[Risk, tuple[str, str, str]] = {
     "low": ("+", "#007A59", "#FFFFFF"),
@@ -56,11 +57,14 @@ class Page:
     @property
     def caption(self) -> str:
         forest = self.layout.forest
-        glyphs = " The 2 × 2 shows what a design observes: control above treatment, before left of after."
+        glyphs = (
+            " The small grid shows what each design measures: the top row is the control group, the bottom row "
+            "the treatment group, and the columns are before and after."
+        )
         rows = " A study's rows are named by their arm, measure and follow-up."
         return (
-            "Open marks are each study's own estimate, at face value. Filled marks are its effect as the model "
-            "corrects it, shrunk towards the others; its weight is how far the pooled effect moves with it. "
+            "Open marks show each study's result at face value. Filled marks show its effect after any correction, "
+            "pulled towards the other studies. Weight is how much the study counts towards the pooled effect. "
             f"Lines and diamonds span {forest.units.level_name}s, and an arrow shows one that runs off the axis."
             f"{glyphs * any(line.design for line in forest.lines)}"
             f"{rows * any(line.kind == 'part' for line in forest.lines)}"
@@ -74,7 +78,12 @@ class Page:
 def forest_pages(fit: Fit, choices: ForestChoices, rows: int, phone: bool = False) -> list[Page]:
     """A page is about as high as so many rows."""
     layout = (Layout.for_phone if phone else Layout.of)(forest(fit, choices))
-    return [Page(layout, lines) for lines in layout.pages(rows)]
+    pages = layout.pages(rows)
+    if len(pages) == 2:  # with few notes, the whole plot may fit after all
+        whole = Page(layout, list(map(layout.set, layout.forest.lines)))
+        if whole.chart().height <= rows * ROW + FRAME:
+            return [whole]
+    return [Page(layout, lines) for lines in pages]
 
 
 class _Painter:

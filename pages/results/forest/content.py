@@ -31,11 +31,11 @@ Kind = Literal["group", "study", "row", "part", "subtotal", "difference", "poole
 _BORROWS = {
     False: (
         "†",
-        "Some of its studies borrow a correction that they did not measure.",
+        "Some studies in this subgroup are corrected with what other studies measured.",
     ),
     True: (
         "‡",
-        "Its correction is borrowed from other subgroups, since none of its own studies measures it.",
+        "This subgroup is corrected with what other subgroups measured, since none of its own studies measured it.",
     ),
 }
 
@@ -161,12 +161,11 @@ class _Writer:
         for rows in self.in_order(results):
             name = rows[0].study.name
             if len(rows) == 1:
-                yield self._row(
-                    "row", " · ".join(filter(None, [name, cells.row_details(rows[0].study)])), rows[0]
-                )
+                details = cells.row_details(rows[0].study)
+                yield self._row("row", f"{name} · {details}" if details else name, rows[0])
             else:
                 yield Line("study", name)
-                yield from (self._row("part", cells.row_details(row.study), row) for row in rows)
+                yield from (self._row("part", cells.row_details(row.study) or name, row) for row in rows)
 
     def total(self, kind: Kind, label: str, total: Total) -> Line:
         return Line(
@@ -244,7 +243,7 @@ def _notes(fit: Fit, found: Subgroups | None) -> Iterator[str]:
     if found:
         yield (
             f"Subtotals are by {found.column}. {found.model_sentence()} "
-            "A row's corrected effect is shrunk towards its own subgroup."
+            "A row's corrected effect is pulled towards its own subgroup."
         )
         for kind in sorted({group.depends_on_others for group in found.groups if group.borrows}):
             yield " ".join(_BORROWS[kind])

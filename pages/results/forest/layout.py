@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from metadid_core.studies.display import RATIO_TICKS
 from pages.results.forest.cells import Column
@@ -113,19 +113,18 @@ class Layout:
         return SetLine(line, _indent(line), label, cells)
 
     def pages(self, rows: float) -> list[list[SetLine]]:
-        """Of about equal height, none much above so many rows. Each repeats the headings that it is under."""
-        lines = list(map(self.set, self.forest.lines))
-        total, most = sum(line.height for line in lines), rows * ROW
+        """Split the lines into pages of about `rows` rows. A subgroup that fits on a page is never split.
+
+        A page that starts inside a subgroup or a study repeats its heading.
+        """
         pages: list[list[SetLine]] = [[]]
-        done, target, headings = 0.0, total / math.ceil(total / most), dict[str, Line]()
-        for block in _blocks(lines, most / 3):
-            height, kind = sum(line.height for line in block), block[0].line.kind
-            if pages[-1] and done + height / 2 > target * len(pages):
-                under = {"group": [], "part": ["group", "study"]}.get(kind, ["group"])
-                repeated = (headings[name] for name in under if name in headings)
+        headings: dict[str, Line] = {}
+        for block in _blocks(list(map(self.set, self.forest.lines)), rows * ROW):
+            if pages[-1] and _height(pages[-1] + block) > rows * ROW:
+                under = {"row": ["group"], "study": ["group"], "part": ["group", "study"]}
+                repeated = (headings[kind] for kind in under.get(block[0].line.kind, []) if kind in headings)
                 pages.append([self.set(replace(h, label=f"{h.label} (continued)")) for h in repeated])
             pages[-1] += block
-            done += height
             headings |= {line.line.kind: line.line for line in block}
         return pages
 
@@ -184,12 +183,33 @@ def _indent(line: Line) -> float:
     return 22 if line.design else INDENT * (line.kind in ("part", "difference"))
 
 
-def _blocks(lines: Sequence[SetLine], most: float) -> Iterator[list[SetLine]]:
+def _height(lines: Sequence[SetLine]) -> float:
+    return sum(line.height for line in lines)
+
+
+def _blocks(lines: Sequence[SetLine], page_height: float) -> Iterator[list[SetLine]]:
+    """Yield the runs of lines that must stay on one page: whole subgroups where they fit, and otherwise studies.
+
+    The pooled effect and the prediction stay with the last run.
+    """
+    starts = [at for at, line in enumerate(lines) if at == 0 or line.line.kind == "group"]
+    for start, end in pairwise([*starts, len(lines)]):
+        subgroup = list(lines[start:end])
+        if (
+            _height([line for line in subgroup if line.line.kind not in ("pooled", "prediction")])
+            <= page_height
+        ):
+            yield subgroup
+        else:
+            yield from _study_blocks(subgroup, page_height / 3)
+
+
+def _study_blocks(lines: Sequence[SetLine], most: float) -> Iterator[list[SetLine]]:
     """Lines that a page break should not part: a heading and what follows, a study's rows, and the totals."""
     block: list[SetLine] = []
     for line in lines:
         if block and block[-1].line.kind not in ("group", "study"):
-            too_long = line.line.kind == "part" and sum(each.height for each in block) > most
+            too_long = line.line.kind == "part" and _height(block) > most
             if too_long or line.line.kind in ("group", "study", "row"):
                 yield block
                 block = []

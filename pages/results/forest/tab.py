@@ -80,7 +80,11 @@ def choose_groups(fit: Fit) -> None:
     )
     if current and (cut := cut_in_use(fit, current, choices.cut)) is not None:
         st.selectbox(
-            "Cut in two at", columns(fit)[current].cuts, format_func=as_level, width=140, **_bound("cut", cut)
+            "Split in two at",
+            columns(fit)[current].cuts,
+            format_func=as_level,
+            width=140,
+            **_bound("cut", cut),
         )
 
 
@@ -154,7 +158,7 @@ def _axis(fit: Fit, page: Page) -> None:
             )
     if any(end not in (None, drawn) for end, drawn in zip(axis.positions, domain, strict=True)):
         st.error(
-            "The axis is automatic until it runs from a lower number to a higher one, on the studies' scale."
+            "These limits cannot be used. “Axis from” must be below “Axis to”, and both of a plausible size."
         )
 
 
@@ -177,7 +181,11 @@ def _risk_of_bias(fit: Fit) -> None:
         for setting, chosen in codes.items() if unread or any(codes.values()) else ():
             choose(setting, sorted({*unread, *chosen}), list(chosen), 225)
     if unread:
-        st.warning(plain(f"Say what these mean, or they count as not judged: {joined(unread, 8)}."))
+        st.warning(
+            plain(
+                f"Say which risk of bias these values mean. Until then they count as not judged: {joined(unread, 8)}."
+            )
+        )
     if found:
         names = " or ".join(f"“{domain.name}”" for domain in deciding(found))
         st.caption(plain(f"Sensitivity tries the analysis without the studies at high risk in {names}."))
