@@ -1,5 +1,6 @@
 """An analysis: a table of studies with its settings. It is immutable, so it can be cached, saved and undone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,7 +46,7 @@ class Analysis:
     def studies(self) -> tuple[Study, ...]:
         """The included rows that have no problem, each with any baseline that its study gives on another row."""
         excluded = set(self.settings.exclude)
-        rows = check(self.data).studies
+        rows: Sequence[Study] = check(self.data).studies
         rows = rows if self.settings.match_r else with_study_baselines(rows)
         return tuple(row for row in rows if row.id not in excluded)
 
