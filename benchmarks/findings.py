@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 from threadpoolctl import threadpool_limits
 
-from metadid_core.reading.load import to_dataset
+from metadid_core.importing.load import to_dataset
 from metadid_core.work import saved
 from metadid_core.work.review import Review
 from pages.findings import cells

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import xlsxwriter
 
-from metadid_core.reading.load import load_files, to_dataset
+from metadid_core.importing.load import load_files, to_dataset
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import required
 from metadid_core.studies.hints import hints
@@ -59,10 +59,10 @@ def report(name: str, work: Callable[[], object], repeats: int = 3) -> float:
 
 _READ_ALONE = """
 import sys, time
-from pages.data.wizard.steps import Import
+from pages.data.importer.draft import Draft
 start = time.perf_counter()
-work = Import.of(open(sys.argv[1], "rb").read())
-print(time.perf_counter() - start, "refused" if work.problems else "read")
+work = Draft.of(open(sys.argv[1], "rb").read())
+print(time.perf_counter() - start, "refused" if work.result.problems else "read")
 """
 
 

@@ -5,6 +5,8 @@ from .charts.pp_checks import pp_check_cdf as pp_check_cdf
 from .charts.pp_checks import pp_check_effects as pp_check_effects
 from .engines.posterior import FitError as FitError
 from .engines.toolchain import StanUnavailable as StanUnavailable
+from .importing.load import read_table as read_table
+from .importing.mapping import ImportMapping as ImportMapping
 from .model.distributions import cauchy as cauchy
 from .model.distributions import gamma as gamma
 from .model.distributions import lkj as lkj
@@ -19,7 +21,6 @@ from .model.simulate import as_summary_pp as as_summary_pp
 from .model.simulate import as_summary_rct as as_summary_rct
 from .model.simulate import simulate_meta_did as simulate_meta_did
 from .model.simulate_review import simulate_review as simulate_review
-from .reading.load import read_table as read_table
 from .results.fit import Fit as Fit
 from .studies.problems import DataError as DataError
 

@@ -4,27 +4,33 @@ from typing import Any
 
 import pandas as pd
 
+from metadid_core.importing.load import to_dataset
 from metadid_core.model.distributions import Prior
 from metadid_core.model.field_errors import validated
 from metadid_core.model.priors import Priors
 from metadid_core.model.request import requested
 from metadid_core.model.settings import NAIVE
-from metadid_core.reading.load import to_dataset
 from metadid_core.results.fit import Fit, fit
 from metadid_core.studies.problems import DataError, Problem
-from metadid_core.work.choosing import chosen_outcome
+from metadid_core.work.choosing import chosen_outcome, without_incomplete
 
 
 def meta_did(
-    summary_data: pd.DataFrame | None = None, individual_data: pd.DataFrame | None = None, **settings: Any
+    summary_data: pd.DataFrame | None = None,
+    individual_data: pd.DataFrame | None = None,
+    *,
+    leave_out_incomplete: bool = False,
+    **settings: Any,
 ) -> Fit:
     """Pool studies of mixed designs. `settings` are the fields of `metadid_core.model.settings.Settings`.
 
-    Where the column `outcome` names several, the setting `outcome` chooses one.
+    Where the column `outcome` names several, the setting `outcome` chooses one. With
+    `leave_out_incomplete`, rows that have problems are left out and named in the notes.
     Raises `DataError` with every problem in the input, `FitError` if sampling does not converge, and
     `StanUnavailable` if Stan cannot be installed; `engine="live"` needs no Stan.
     """
-    return fit(requested(*chosen_outcome(to_dataset(summary_data, individual_data), settings)))
+    chosen = chosen_outcome(to_dataset(summary_data, individual_data), settings)
+    return fit(requested(*(without_incomplete(*chosen) if leave_out_incomplete else chosen)))
 
 
 def meta_did_naive(

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from metadid_core import paths
 from metadid_core.engines import toolchain
-from metadid_core.studies.problems import DataError, Problem
+from metadid_core.studies.problems import DataError, Problem, by_cause
 
 if TYPE_CHECKING:
     from metadid_core.studies.dataset import Dataset
@@ -36,7 +36,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         options.run(options)
     except DataError as error:
-        _stop(BAD_INPUT, f"{error}{_where_settings_go(error)}")
+        rows = any(problem.row is not None for problem in error.problems)
+        way_out = "\nTo fit without the rows that have problems, add --leave-out-incomplete." * rows
+        _stop(BAD_INPUT, f"{error}{way_out}{_where_settings_go(error)}")
     except toolchain.StanUnavailable as error:
         _stop(FAILED, error)
     except KeyboardInterrupt:
@@ -79,12 +81,32 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument(
         "--outcome", metavar="NAME", help="which to fit, if there are several; default: list them"
     )
-    fit.add_argument("--sheet", metavar="NAME", help="of a workbook or a zip file; default: the likeliest")
     fit.add_argument(
-        "--encoding", metavar="NAME", help="of text in neither Unicode nor Windows-1252: cp1250, say"
+        "--mapping", type=Path, metavar="M.json", help="what the file's columns mean; see `metadid map`"
+    )
+    fit.add_argument(
+        "--leave-out-incomplete",
+        action="store_true",
+        help="fit without the rows that have problems, and say so",
     )
     fit.add_argument("--json", action="store_true", help="print the result as JSON")
     fit.set_defaults(run=_fit)
+
+    propose = commands.add_parser("map", help="print the proposed mapping of a table's columns, as JSON")
+    propose.add_argument("file", type=Path, metavar="FILE", help="a table of studies, in any layout")
+    propose.add_argument(
+        "--layout",
+        choices=["comparison", "arm", "arm_time", "effect", "person"],
+        help="what one row is; default: guess",
+    )
+    propose.set_defaults(run=_map)
+    for command in (fit, propose):
+        command.add_argument(
+            "--sheet", metavar="NAME", help="of a workbook or a zip file; default: the likeliest"
+        )
+        command.add_argument(
+            "--encoding", metavar="NAME", help="of text in neither Unicode nor Windows-1252: cp1250, say"
+        )
     return parser
 
 
@@ -100,17 +122,46 @@ def _setup(_: argparse.Namespace) -> None:
     print(f"Stan is ready. The compiled model is {program}")
 
 
+def _map(options: argparse.Namespace) -> None:
+    """The mapping goes to standard output, and what it still needs to standard error."""
+    from metadid_core.importing.apply import apply_mapping
+    from metadid_core.importing.load import open_sheet
+    from metadid_core.importing.propose import propose_mapping
+
+    sheet = open_sheet(options.file, options.sheet, options.encoding)
+    mapping = propose_mapping(sheet, options.layout)
+    result = apply_mapping(sheet, mapping)
+    choices = dict.fromkeys(result.findings, "") | mapping.choices
+    choices = {name: choices[name] for name in result.findings}
+    print(
+        mapping.replace(
+            sheet=options.sheet or mapping.sheet, encoding=options.encoding, choices=choices
+        ).to_json()
+    )
+    doubts = (f'{reason} Check this, and then delete its "unconfirmed".' for reason in mapping.unconfirmed)
+    if open_ := [*doubts, *by_cause(result.problems)]:
+        print("Before this mapping can be used:", *(f"- {line}" for line in open_), sep="\n", file=sys.stderr)
+
+
 def _fit(options: argparse.Namespace) -> None:
     from metadid_core.engines import stan
     from metadid_core.engines.posterior import FitError
+    from metadid_core.model.conversion import on_scale
     from metadid_core.model.request import requested
     from metadid_core.results.fit import Fit, live_fit, model_of
-    from metadid_core.work.choosing import chosen_outcome
+    from metadid_core.wording.conversions import converted_sentence
+    from metadid_core.work.choosing import chosen_outcome, without_incomplete
 
     settings = _read_settings(options.settings) if options.settings else {}
     settings |= {name: value for name in ("engine", "outcome") if (value := getattr(options, name))}
-    source = _read_source(options.files, options.sheet, options.encoding)
-    analysis = requested(*chosen_outcome(source, settings, "Choose one with --outcome."))
+    chosen = chosen_outcome(_read_source(options), settings, "Choose one with --outcome.")
+    analysis = requested(*(without_incomplete(*chosen) if options.leave_out_incomplete else chosen))
+    if analysis.settings.scale != chosen[0].settings.scale:
+        _, stated = on_scale(chosen[0], analysis.settings.scale)
+        if sentence := converted_sentence(
+            [each for each in stated if each.setting not in settings], analysis.settings
+        ):
+            print(sentence, file=sys.stderr)
     try:
         try:
             if analysis.settings.engine == "live":
@@ -130,12 +181,16 @@ def _fit(options: argparse.Namespace) -> None:
     print(text if "−".encode(sys.stdout.encoding, "ignore") else text.replace("−", "-"))
 
 
-def _read_source(files: Sequence[Path], sheet: str | None, encoding: str | None) -> "Dataset | Review":
-    from metadid_core.reading.load import load_files
+def _read_source(options: argparse.Namespace) -> "Dataset | Review":
+    from metadid_core.importing.load import as_mapping, load_files
+
+    files = options.files
 
     if not any(file.suffix.lower() == ".json" for file in files):
-        return load_files(files, sheet, encoding)
-    if len(files) > 1:
+        return load_files(
+            files, options.sheet, options.encoding, options.mapping and as_mapping(options.mapping)
+        )
+    if len(files) > 1 or options.mapping:
         _refuse(
             "A saved analysis has its own data.", "Give it alone, or give a settings file with --settings."
         )

@@ -1,7 +1,7 @@
 """What a column's heading means, in our names, everyday words, or those of R's meta and metafor."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -178,17 +178,6 @@ def is_individual(headings: Sequence[str]) -> bool:
         return False
     names = set(map(individual_name, headings))
     return {"time", "value"} <= names or {"pre", "post"} <= names or {"subject_id", "group", "value"} <= names
-
-
-def arms_among(headings: Iterable[str]) -> list[dict[str, str]]:
-    """The sets of headings with an n, a mean and a spread of their own, each by statistic."""
-    arms: dict[object, dict[str, str]] = {}
-    for name in headings:
-        parts = analyse(re.sub(r"(\d+)i?", r" \1 ", without_unit(name)))
-        if len(parts.statistics) == 1 and not is_covariate(name):
-            statistic = parts.statistics[0].replace("se", "sd")
-            arms.setdefault((parts.group, parts.rest), {}).setdefault(statistic, name)
-    return [arm for arm in arms.values() if {"n", "mean", "sd"} <= arm.keys()]
 
 
 def rank(heading: str, name: str) -> int:

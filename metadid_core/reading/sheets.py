@@ -33,13 +33,26 @@ _POOLED = re.compile(
 )
 
 
+@dataclass(frozen=True)
+class Region:
+    """Where a table lies in its sheet, by the row numbers that a spreadsheet shows, if it is not found unaided.
+
+    The headings take `heading_rows` rows from `first_row`, and may take none. A `transposed` sheet has
+    a column for each study, and is turned before its rows are counted.
+    """
+
+    first_row: int | None = None
+    heading_rows: int = 1
+    last_row: int | None = None
+    transposed: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Sheet:
     """Text cells under the user's own, distinct headings, indexed by row number.
 
     `name` is the sheet's in its workbook. `rivalled` says that it was picked from several likely ones.
-    A `standard` table is a review's, whose every column has a known meaning. Its rows in `likely_changes`
-    stand in the columns for changes by a guess.
+    A `standard` table is a review's, whose every column has a known meaning.
     """
 
     cells: pd.DataFrame
@@ -47,21 +60,23 @@ class Sheet:
     name: str | None = None
     rivalled: bool = False
     standard: bool = False
-    likely_changes: tuple[int, ...] = ()
 
 
-def read_sheet(content: bytes | str, name: str | None = None, encoding: str | None = None) -> Sheet:
+def read_sheet(
+    content: bytes | str, name: str | None = None, encoding: str | None = None, region: Region | None = None
+) -> Sheet:
     """The table in a file's bytes or in pasted text. Of several sheets, the likeliest unless one is named."""
     limits.require_file_size(len(content))
+    region = region or Region()
     if isinstance(content, str) or _is_text(content):
-        return _in_grid(files.read_text(content, encoding))
+        return _in_grid(files.read_text(content, encoding), region)
     if revman.is_review(content):
         return _in_review(revman.from_file(content))
     if data_files.is_data_file(content):
-        return _in_grid(data_files.read(content, encoding))
+        return _in_grid(data_files.read(content, encoding), region)
     if archives.is_archive(content):
-        return _in_archive(archives.tables_in(content), name, encoding)
-    return _in_workbook(files.Workbook(content), name)
+        return _in_archive(archives.tables_in(content), name, encoding, region)
+    return _in_workbook(files.Workbook(content), name, region)
 
 
 def sheet_names(content: bytes | str) -> tuple[str, ...]:
@@ -89,21 +104,39 @@ def _is_text(content: bytes) -> bool:
     return not (files.is_workbook(content) or revman.is_review(content) or data_files.is_data_file(content))
 
 
-def _in_grid(grid: Grid) -> Sheet:
+def _in_grid(grid: Grid, region: Region) -> Sheet:
+    if region.transposed:
+        limits.require_shape(*grid.cells.T.shape)
+        grid = files.grid_of(grid.cells.T.to_numpy().tolist())
+    if region.last_row:
+        grid = replace(grid, cells=grid.cells.loc[: region.last_row])
+    if region.first_row:
+        return _stated_table(grid, region.first_row, region.heading_rows)
     unsupported.require_one_table(grid)
     for at, row in enumerate(_head(grid)):
         for program in (revman, cochrane):
             if program.is_export(set(map(squash, row))):
                 _require_aligned(grid, grid.cells.iloc[at + 1 :], int(grid.cells.index[at]))
                 return _in_review(program.from_export(_records(grid, program.HEADINGS, at)))
-    cells, notes = _find_table(grid)
-    cells, set_aside = unsupported.with_means_only(cells)
-    return Sheet(cells, (*notes, *set_aside))
+    return Sheet(*_find_table(grid))
+
+
+def _stated_table(grid: Grid, first_row: int, heading_rows: int) -> Sheet:
+    """Every row and column below the headings. A column without a heading is called by its number."""
+    start = first_row + heading_rows
+    header, body = grid.cells.loc[first_row : start - 1], grid.cells.loc[start:]
+    body = body.loc[(body != "").any(axis=1), (body != "").any()]
+    if body.empty:
+        raise DataError([Problem("There are no rows below the headings.", "Check the row numbers.")])
+    # A heading in an upper row spans the columns to its right, as a merged cell does.
+    upper = header.iloc[:-1].mask(header.iloc[:-1] == "").ffill(axis=1).fillna("")
+    parts = pd.concat([upper, header.iloc[-1:]])
+    headings = [" ".join(" ".join(parts[at]).split()) or f"Column {int(at) + 1}" for at in body.columns]
+    return Sheet(*without_totals(body.set_axis(distinct(headings), axis=1)))
 
 
 def _in_review(review: Review) -> Sheet:
-    cells, notes, likely_changes = tabulate(review)
-    return Sheet(cells, notes, standard=True, likely_changes=likely_changes)
+    return Sheet(*tabulate(review), standard=True)
 
 
 def _records(grid: Grid, known: Collection[str], header: int = 0) -> list[Record]:
@@ -119,25 +152,23 @@ def _records(grid: Grid, known: Collection[str], header: int = 0) -> list[Record
     ]
 
 
-def _in_workbook(book: files.Workbook, name: str | None) -> Sheet:
+def _in_workbook(book: files.Workbook, name: str | None, region: Region) -> Sheet:
     if name is not None:
-        return replace(_in_grid(book.read(name)), name=name)
+        return replace(_in_grid(book.read(name), region), name=name)
     grids = {sheet: book.read(sheet) for sheet in book.visible}
     merits = {
         sheet: (min(max(map(_headings_in, _head(grid)), default=0), _PLAIN), not grid.cells.empty)
         for sheet, grid in grids.items()
     }
     rivals = list(merits.values()).count((_PLAIN, True))
-    best, refusals = max(merits.values(), default=None), []
+    if not merits:
+        raise DataError([_EMPTY])
+    likeliest = [sheet for sheet in grids if merits[sheet] == max(merits.values())]
     # Among sheets that are plainly tables of studies, the first that is supported is taken.
-    for sheet in (sheet for sheet in grids if merits[sheet] == best):
-        try:
-            return _chosen(
-                _in_grid(grids[sheet]), sheet, rivals, f"The workbook has {rivals} sheets with tables"
-            )
-        except unsupported.Unsupported as refusal:
-            refusals.append(refusal)
-    raise refusals[0] if refusals else DataError([_EMPTY])
+    found = ((sheet, _in_grid(grids[sheet], region)) for sheet in likeliest)
+    supported = ((sheet, table) for sheet, table in found if not unsupported.refusal(table.cells))
+    name, table = next(supported, None) or (likeliest[0], _in_grid(grids[likeliest[0]], region))
+    return _chosen(table, name, rivals, f"The workbook has {rivals} sheets with tables")
 
 
 def _chosen(sheet: Sheet, name: str, rivals: int, among: str) -> Sheet:
@@ -145,7 +176,9 @@ def _chosen(sheet: Sheet, name: str, rivals: int, among: str) -> Sheet:
     return replace(sheet, notes=(*sheet.notes, *notes), name=name, rivalled=rivals > 1)
 
 
-def _in_archive(members: Mapping[str, bytes], name: str | None, encoding: str | None) -> Sheet:
+def _in_archive(
+    members: Mapping[str, bytes], name: str | None, encoding: str | None, region: Region
+) -> Sheet:
     if package := _package(members):
         rows, settings, risks = (
             _records(files.read_text(package.get(ending, ""), encoding), cochrane.HEADINGS)
@@ -159,13 +192,15 @@ def _in_archive(members: Mapping[str, bytes], name: str | None, encoding: str | 
     merits, problems = {}, []
     for label in choices if name is None else [name]:
         try:
-            sheet = read_sheet(*choices[label], encoding)
+            sheet = read_sheet(*choices[label], encoding, region)
         except DataError as error:
             problems += [
                 replace(problem, cause=f"{quote(label)}: {problem.cause}") for problem in error.problems
             ]
             continue
-        merits[label] = min(_headings_in(list(sheet.cells.columns)), _PLAIN)
+        merits[label] = (
+            0 if unsupported.refusal(sheet.cells) else min(_headings_in(list(sheet.cells)), _PLAIN)
+        )
         if max(merits, key=merits.__getitem__) == label:
             chosen, best = label, sheet
     if not merits:
@@ -353,10 +388,3 @@ def _without_footer(body: pd.DataFrame, filled: "pd.Series[int]") -> tuple[pd.Da
             Note(f"Row {number}, {quote(next(cell for cell in row if cell))}, was not read as data.")
         )
     return body.iloc[:end], tuple(notes)
-
-
-def renamed(frame: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
-    """With these headings replaced, and all of them distinct."""
-    old = frame.columns.tolist()
-    new = distinct([names.get(str(heading), str(heading)) for heading in old])
-    return frame if new == old else frame.set_axis(new, axis=1)

@@ -7,7 +7,6 @@ import pandas as pd
 from metadid_core.reading.files import HEAD_ROWS, Grid
 from metadid_core.reading.headers import analyse, is_individual, summary_name
 from metadid_core.studies import numbers
-from metadid_core.studies.dataset import Note
 from metadid_core.studies.lists import listed
 from metadid_core.studies.numbers import quote
 from metadid_core.studies.problems import DataError, Problem
@@ -26,10 +25,6 @@ _UNCERTAINTY = re.compile(r"^ci|ci$|95|^(low|upp)|lower|upper|^[lu]c?[lb]$|limit
 _DERIVED = re.compile(rf"{_UNCERTAINTY.pattern}|weight|^p(val|$)|^yi$|risk|rate|ratio|[orh]r$")
 
 
-class Unsupported(DataError):
-    """The table is sound, but of a kind that cannot be analysed."""
-
-
 def require_one_table(grid: Grid) -> None:
     labels = set(map(squash, grid.cells.iloc[: 10 * HEAD_ROWS, :2].to_numpy().ravel().tolist()))
     marks = {"agreed", "consensus", "reviewer1", "studyidentification", "sponsorshipsource"}
@@ -39,32 +34,33 @@ def require_one_table(grid: Grid) -> None:
             "Export the agreed data from Covidence to RevMan or as one CSV table, and import that. "
             "Or copy each study's results into the template workbook."
         )
-        raise Unsupported([Problem(cause, remedy)])
+        raise DataError([Problem(cause, remedy)])
 
 
-def with_means_only(table: pd.DataFrame) -> tuple[pd.DataFrame, tuple[Note, ...]]:
-    """Set aside the rows that give event counts or a ratio in place of means. Refuses a table of only those."""
+def columns_of(table: pd.DataFrame) -> dict[str, list[str]]:
+    """The columns of event counts and of ratios, by kind, where some row has those in place of means."""
     if is_individual(list(table.columns)):
-        return table, ()
-    notes = []
-    for kind, columns in {"event counts": _events(table), "ratios without SDs": _ratios(table)}.items():
-        if not columns:
-            continue
-        these = _any_number(table, columns) & ~_may_have_means(table)
-        where = f"{kind}, under {listed(list(map(quote, columns)))}"
-        if these.any() and not _may_have_means(table).any():
-            raise Unsupported([Problem(f"This table holds {where}, which are not supported.", NEEDS_MEANS)])
-        if these.any():
-            notes.append(
-                Note(f"Left out for holding {where}, which are not supported: {_names(table, these)}.")
-            )
-            table = table[~these]
-    return table, tuple(notes)
+        return {}
+    found = {"event counts": _events(table), "ratios without SDs": _ratios(table)}
+    return {
+        kind: columns
+        for kind, columns in found.items()
+        if columns and (_any_number(table, columns) & ~_may_have_means(table)).any()
+    }
+
+
+def refusal(table: pd.DataFrame) -> Problem | None:
+    """Why the table cannot be analysed, if it has only event counts or ratios."""
+    for kind, columns in columns_of(table).items():
+        if not _may_have_means(table).any():
+            where = listed(list(map(quote, columns)))
+            return Problem(f"This table holds {kind}, under {where}, which are not supported.", NEEDS_MEANS)
+    return None
 
 
 def _events(table: pd.DataFrame) -> list[str]:
     """Events come with a total. Without one, they may be each person's."""
-    found = [name for name in table.columns if _counts_events(name) and _has_number(table[name]).any()]
+    found = [name for name in table.columns if _counts_events(name) and _has_counts(table[name])]
     totalled = any("n" in analyse(re.sub(r"\d+i?", " ", name)).statistics for name in table.columns)
     return found if totalled or len(found) > 1 else []
 
@@ -86,6 +82,10 @@ def _is_ratio(heading: str) -> bool:
 
 def _has_number(column: "pd.Series[str]") -> "pd.Series[bool]":
     return column.str.contains(r"^\W*\d")
+
+
+def _has_counts(column: "pd.Series[str]") -> bool:
+    return bool(_has_number(column).any() and not column.str.fullmatch(r"\d*[.,]\d*[1-9]\d*").any())
 
 
 def _any_number(table: pd.DataFrame, columns: list[str]) -> "pd.Series[bool]":
@@ -111,12 +111,3 @@ def _may_have_means(table: pd.DataFrame) -> "pd.Series[bool]":
         {name: table[name].str.fullmatch(r"\W?\d*[.,]\d+") for name in unknown}, table.index
     )
     return _any_number(table, means) | (decimals.sum(axis=1) >= 3)
-
-
-def _names(table: pd.DataFrame, these: "pd.Series[bool]") -> str:
-    """Whole outcomes by name, or else the rows by number."""
-    for name in table.columns:
-        labels = table[name][these].unique().tolist()
-        if squash(name).startswith("outcome") and all(labels) and not table[name][~these].isin(labels).any():
-            return listed(list(map(quote, labels)), most=40)
-    return listed([f"row {row}" for row in table.index[these]])

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from metadid_core.studies.numbers import quote
+
 
 def listed(names: Sequence[str], most: int = 6) -> str:
     """As in "A, B and C". Names often hold commas, and then semicolons part them."""
@@ -12,3 +14,8 @@ def listed(names: Sequence[str], most: int = 6) -> str:
 
 def count_of(studies: int) -> str:
     return "1 study" if studies == 1 else f"{studies:,} studies"
+
+
+def under(outcome: str) -> str:
+    """How a note begins that is for this outcome alone."""
+    return f"Under {quote(outcome)},"

@@ -1,7 +1,12 @@
 """What is wrong with the input, said so that the user can mend it."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+
+from metadid_core.studies.lists import listed
+
+_MOST_APART = 5
 
 
 @dataclass(frozen=True)
@@ -38,5 +43,27 @@ class DataError(ValueError):
 
     def __str__(self) -> str:
         count = len(self.problems)
-        heading = "1 problem:" if count == 1 else f"{count} problems:"
-        return "\n".join([heading, *(f"- {problem}" for problem in self.problems)])
+        heading = "1 problem:" if count == 1 else f"{count:,} problems:"
+        return "\n".join([heading, *(f"- {line}" for line in by_cause(self.problems))])
+
+
+def by_cause(problems: Iterable[Problem]) -> list[str]:
+    """A line for each problem, or one for all the studies that share a cause where there are many."""
+    causes: dict[tuple[str, str], list[Problem]] = {}
+    for problem in problems:
+        # Causes that differ only in the cell or the number that they quote are of one kind.
+        causes.setdefault((re.sub(r"“.*?”|-?\d[\d.,]*", "", problem.cause), problem.remedy), []).append(
+            problem
+        )
+    lines: list[str] = []
+    for first, *others in causes.values():
+        studies = list(dict.fromkeys(problem.study for problem in (first, *others) if problem.study))
+        if len(studies) <= _MOST_APART:
+            lines += map(str, (first, *others))
+            continue
+        columns = list(dict.fromkeys(problem.column for problem in (first, *others) if problem.column))
+        under = f", under {listed(columns, most=8)}" if columns else ""
+        lines.append(
+            f"{len(studies):,} rows ({listed(studies)}){under}. In the first: {first.cause} {first.remedy}"
+        )
+    return lines

@@ -1,15 +1,18 @@
 """The outcome that a program or the command line asks for."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.settings import COLUMN_SETTINGS, Settings
+from metadid_core.studies.checks import check
 from metadid_core.studies.columns import OUTCOME
-from metadid_core.studies.dataset import Dataset
+from metadid_core.studies.dataset import Dataset, Note
 from metadid_core.studies.lists import listed
 from metadid_core.studies.numbers import quote
 from metadid_core.studies.problems import DataError, Problem
+from metadid_core.studies.tables import rows_called
 from metadid_core.work.review import MAX_OUTCOMES, TO_POOL, Review
 
 
@@ -33,6 +36,21 @@ def chosen_outcome(
         lacking = f"No outcome is called {quote(name)}. " if name else ""
         raise DataError([Problem(f"{lacking}There are {len(source.names)} outcomes: {names}.", how)])
     return source.outcomes[place].analysis, {key: value for key, value in settings.items() if key != OUTCOME}
+
+
+def without_incomplete(analysis: Analysis, settings: Mapping[str, Any]) -> tuple[Analysis, Mapping[str, Any]]:
+    """With the rows that have problems added to those that are left out, and a note that says so."""
+    stated = analysis.with_settings(
+        exclude=settings.get("exclude", analysis.settings.exclude)
+    ).settings.exclude
+    left_out, data = rows_called(analysis.data.table, stated), analysis.data
+    problems = check(data).problems_without(left_out)
+    if not (faulty := list(dict.fromkeys(problem.study for problem in problems if problem.study))):
+        return analysis, settings
+    count = "1 incomplete row was" if len(faulty) == 1 else f"{len(faulty):,} incomplete rows were"
+    note = Note(f"{count} left out, of {len(data.table.rows):,}: {listed(faulty)}.")
+    noted = Analysis(replace(data, notes=(note, *data.notes)), analysis.settings)
+    return noted, {**settings, "exclude": [*left_out, *faulty]}
 
 
 def _is_covariate(settings: Mapping[str, Any]) -> bool:

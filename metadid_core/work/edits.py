@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
+from metadid_core.importing.load import combine
 from metadid_core.model.settings import Settings
 from metadid_core.model.ties import find_ties
 from metadid_core.reading.headers import label_name, summary_name, time_unit
-from metadid_core.reading.load import combine
 from metadid_core.studies import numbers, tables
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import BORROWED, GROUPS, NUMERIC, ROW_LABELS

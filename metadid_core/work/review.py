@@ -27,7 +27,7 @@ class Review:
 
     outcomes: tuple[Work, ...]
     current: int = field(default=0, compare=False)  # the one in view: looking at another changes nothing
-    source: Source | None = None
+    sources: tuple[Source, ...] = ()
     # The corrected defaults that change its results, if it was just opened from an older file. They are not saved.
     corrections: tuple[str, ...] = field(default=(), compare=False)
 

@@ -20,8 +20,9 @@ from metadid_core.studies.study import Scale
 from metadid_core.work import migration
 from metadid_core.work.corrected_defaults import corrected_defaults, second_thresholds
 from metadid_core.work.forest import ForestChoices
+from metadid_core.work.old_imports import OldSource, with_old_source
 from metadid_core.work.review import MAX_OUTCOMES, TOO_MANY_OUTCOMES, Review
-from metadid_core.work.source import Source
+from metadid_core.work.source import Source, SourceRow
 from metadid_core.work.splitting import spelling
 from metadid_core.work.work import Work
 
@@ -43,6 +44,7 @@ class _Outcome(BaseModel, extra="forbid", allow_inf_nan=False):
     reasons: tuple[tuple[str, str], ...] = ()
     origin: str = ""
     forest: ForestChoices = ForestChoices()
+    source_rows: tuple[SourceRow, ...] = ()
     data: Dataset
 
 
@@ -55,7 +57,8 @@ class _File(_Outcome, _Heading):
     """The first outcome, and then any others."""
 
     more_outcomes: tuple[_Outcome, ...] = ()
-    source: Source | None = None
+    sources: tuple[Source, ...] = ()
+    source: OldSource | None = Field(default=None, exclude=True)  # only in version 2
 
     @property
     def outcomes(self) -> tuple[_Outcome, ...]:
@@ -71,12 +74,12 @@ def dumps(review: Review, *, with_imported_file: bool = False) -> bytes:
     Default settings are written too, because a later release may change them. The imported file is included
     only on request, because it may hold more than the user means to share.
     """
-    source = review.source if with_imported_file or not review.source else replace(review.source, file="")
+    sources = tuple(each if with_imported_file else replace(each, file="") for each in review.sources)
     first, *more = (
         {"data": work.analysis.data, "settings": work.settings, **_parts(work)} for work in review.outcomes
     )
     others = tuple(_Outcome(**outcome) for outcome in more)
-    file = _File(format=FORMAT, version=VERSION, **first, more_outcomes=others, source=source)
+    file = _File(format=FORMAT, version=VERSION, **first, more_outcomes=others, sources=sources)
     return file.model_dump_json(indent=1).encode()
 
 
@@ -94,7 +97,7 @@ def loads(content: bytes, *, data_from: bytes | None = None) -> Review:
     pairs = list(zip(datasets, file.outcomes, strict=True))
     works = [Work(Analysis(data, own.settings), **_parts(own)) for data, own in pairs]
     if file.version == VERSION:
-        return Review(tuple(works), source=holder.source)
+        return Review(tuple(works), sources=holder.sources)
     if file.version == 1:
         works = [migration.from_version_1(works[0].analysis, file.scenarios)]
     works = [
@@ -109,7 +112,8 @@ def loads(content: bytes, *, data_from: bytes | None = None) -> Review:
         for sentence in corrected_defaults(work, file.version, first) + replaced:
             changed.setdefault(sentence, []).append(work.settings.outcome)
     notices = (f"{text} ({listed(names)})" if len(works) > 1 else text for text, names in changed.items())
-    return Review(tuple(works), source=holder.source, corrections=tuple(notices))
+    review = Review(tuple(works), corrections=tuple(notices))
+    return with_old_source(review, holder.source) if holder.source else review
 
 
 def _parts(outcome: Work | _Outcome) -> dict[str, Any]:
@@ -139,7 +143,7 @@ def _file(content: bytes) -> tuple[_File, list[bool]]:
     for outcome in file.outcomes:
         _check_table(outcome.data.table)
         _check_scenarios(outcome.scenarios)
-    for imported in file.source.outcomes if file.source else ():
+    for imported in (each for source in (*file.sources, file.source) if source for each in source.outcomes):
         _check_table(imported.data.table)
     return file, first_model
 

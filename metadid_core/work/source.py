@@ -1,7 +1,8 @@
-"""The last import, as a review keeps it so that it can be run again."""
+"""The files that a review's rows came from, as it keeps them so that each can be imported again."""
 
 from dataclasses import dataclass
 
+from metadid_core.importing.mapping import ImportMapping
 from metadid_core.studies.dataset import Dataset
 
 
@@ -17,10 +18,19 @@ class Imported:
 
 @dataclass(frozen=True)
 class Source:
-    """`file` and `answers` are text that only the import reads. `file` is empty where it was not kept."""
+    """One file or paste, under a name that no other of its review has. `file` is empty where it was not kept."""
 
     name: str
-    file: str
-    pasted: bool
-    answers: str
+    mapping: ImportMapping
+    file: str = ""
+    pasted: bool = False
     outcomes: tuple[Imported, ...] = ()
+
+
+@dataclass(frozen=True)
+class SourceRow:
+    """Where a row of an outcome's table came from: its `position` among the rows that this source gave it."""
+
+    row: str
+    source: str
+    position: int

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from metadid_core.reading.unclear.outcomes import under
 from metadid_core.studies import numbers, tables
 from metadid_core.studies.columns import OUTCOME, USUAL
 from metadid_core.studies.dataset import Dataset, Table
+from metadid_core.studies.lists import under
 from metadid_core.studies.renaming import renamed
 
 UNNAMED = "Unnamed outcome"

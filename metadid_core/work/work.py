@@ -15,6 +15,7 @@ from metadid_core.studies.study import Direction, Scale
 from metadid_core.work import edits
 from metadid_core.work.answers import unknown_allocation, with_answers
 from metadid_core.work.forest import ForestChoices
+from metadid_core.work.source import SourceRow
 
 Question = Literal["scale", "benefit", "randomised", "units"]
 Better = Literal["higher", "lower", "neither", "mixed"]
@@ -33,6 +34,7 @@ class Work:
     reasons: tuple[tuple[str, str], ...] = ()  # rows that were unticked, each with why
     origin: str = ""  # the name that it came under, by which it is known whatever it is called later
     forest: ForestChoices = field(default_factory=ForestChoices)
+    source_rows: tuple[SourceRow, ...] = ()  # for each imported row, where it came from
 
     @classmethod
     def answered(cls, analysis: Analysis, scenarios: tuple[Scenario, ...] = ()) -> Self:
@@ -135,7 +137,7 @@ class Work:
     def with_data(self, data: Dataset, moved: Mapping[str, str] | None = None) -> Self:
         """`moved` has each remaining row's new name by its old one, if any row moved.
 
-        Ticks and their reasons follow their rows, here and in the scenarios.
+        Ticks, their reasons and sources follow their rows, here and in the scenarios.
         """
 
         def followed(settings: Settings) -> Settings:
@@ -149,7 +151,10 @@ class Work:
         scenarios = tuple(Scenario(kept.name, followed(kept.settings)) for kept in self.scenarios)
         names = {name: name for name, _ in self.reasons} if moved is None else moved
         reasons = tuple((names[name], why) for name, why in self.reasons if name in names)
-        return replace(self, analysis=analysis, scenarios=scenarios, reasons=reasons)
+        rows = self.source_rows
+        if moved is not None:
+            rows = tuple(replace(each, row=moved[each.row]) for each in rows if each.row in moved)
+        return replace(self, analysis=analysis, scenarios=scenarios, reasons=reasons, source_rows=rows)
 
     def with_more(self, data: Dataset, leave_out: Collection[str] = ()) -> Self:
         """With further studies, of which some may come in unticked. Raises `DataError` past the limit."""

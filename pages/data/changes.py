@@ -10,9 +10,9 @@ from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.lists import listed
 from metadid_core.studies.problems import Fix, Problem
 from metadid_core.work import edits
+from metadid_core.work.replacing import with_source
 from metadid_core.work.review import Review
 from metadid_core.work.source import Source
-from pages.data.wizard.reimport import remembering
 from pages.shared import state
 from pages.shared.examples import is_own
 from pages.shared.keeping.desk import title_of
@@ -57,7 +57,7 @@ def bring_in(
         # The answers about the old outcome, above all which way is better, must not pass for the new one's.
         review = Review.begun(data, leave_out, engine=state.work().settings.engine)
     if source:
-        review = remembering(review, source, data, leave_out)
+        review = with_source(review, source, data, leave_out)
     if add:
         state.revise(review, action)
     else:

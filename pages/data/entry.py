@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from metadid_core.importing import conversions
+from metadid_core.importing.conversions import FEWEST_FOR_MEDIAN, FiveNumbers
 from metadid_core.studies import numbers, percents, tables
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import CLUSTERING, ROW_LABELS, TIME_LABELS, TIMES, describe
@@ -12,8 +14,6 @@ from metadid_core.studies.numbers import Style
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.rows import out_of_range
 from metadid_core.studies.study import OBSERVED_CELLS, Arm, Cell, Design, Group, Time
-from pages.data import conversions
-from pages.data.conversions import FEWEST_FOR_MEDIAN, FiveNumbers
 
 GIVEN_LABELS: dict[Given, str] = {
     "sd": "Mean and SD",

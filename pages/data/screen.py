@@ -9,7 +9,7 @@ from metadid_core.model.validation import find_problems
 from metadid_core.studies.checks import check
 from metadid_core.studies.problems import Problem
 from pages.data import grid, looks, mending, outcome, reasons, sources
-from pages.data.wizard import frame, open_import
+from pages.data.importer import page, session
 from pages.shared import panels, second_look, state
 from pages.shared.examples import example_of
 from pages.shared.text import plain
@@ -85,7 +85,7 @@ if state.peek("new outcomes"):  # their questions are quickest answered together
     state.forget("new outcomes")
     panels.open_tab("findings", "Questions")
     st.switch_page("pages/findings/screen.py")
-if importing := open_import.progress():
-    frame.show(importing)
+if importing := session.progress():
+    page.show(importing)
 else:
     screen(state.analysis())

@@ -9,8 +9,8 @@ from metadid_core.studies.dataset import Dataset, Table
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.data import changes, form
+from pages.data.importer import page, session
 from pages.data.template import template
-from pages.data.wizard import frame, open_import
 from pages.shared import state
 from pages.shared.examples import EXAMPLES, Example
 from pages.shared.text import plain
@@ -36,18 +36,27 @@ def show() -> None:
         )
         st.button("Empty table", icon=":material/table:", type="tertiary", on_click=_empty)
         template_button()
-        if state.review().source:
-            st.button(
-                "Reopen import",
-                icon=":material/replay:",
-                type="tertiary",
-                help="Change how the file was read, or give a corrected one. Your edits are kept.",
-                on_click=open_import.reopen,
-            )
+        _imported_files()
     with st.container():
         if chosen:
             with st.container(border=True):
                 panels[chosen]()
+
+
+def _imported_files() -> None:
+    if not (sources := state.review().sources):
+        return
+    with st.popover(f"Imported files ({len(sources)})", icon=":material/replay:", type="tertiary"):
+        st.caption(
+            "Reopen one to change how it is read, or to give a corrected file. The others stay as they are."
+        )
+        for source in sources:
+            st.button(
+                f"Reopen {plain(source.name)}",
+                key=f"reopen:{source.name}",
+                on_click=session.reopen,
+                args=(source,),
+            )
 
 
 def go_to(way: str) -> None:
@@ -80,7 +89,7 @@ def _upload() -> None:
         key="upload",
     )
     if file is not None:
-        frame.read(file.getvalue(), file.name, add=add)
+        page.read(file.getvalue(), file.name, add=add)
 
 
 def _paste() -> None:
@@ -91,7 +100,7 @@ def _paste() -> None:
         **state.drafted("paste", "", gradual=True),
     )
     if st.button("Read these cells", type="primary", disabled=add is None):
-        frame.read(text, "the pasted cells", add=bool(add))
+        page.read(text, "Pasted cells", add=bool(add))
 
 
 def _examples() -> None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from metadid_core.reading.load import to_frame
+from metadid_core.importing.load import to_frame
 from metadid_core.studies.dataset import Dataset
 from metadid_core.work import saved
 from metadid_core.work.review import Review, as_one_table
@@ -53,7 +53,7 @@ def _contents(subject: Subject, review: Review | None) -> Iterator[tuple[str, by
     for at, own in subjects.items():
         review = review.with_work(own.work, at)
     # A bundle is for others, who have no import to reopen.
-    yield "analysis.json", saved.dumps(replace(review, source=None))
+    yield "analysis.json", saved.dumps(replace(review, sources=()))
     yield "analysis.py", script(*(own.fit for own in subjects.values())).encode()
     yield "report.html", to_html(written)
     yield "report.docx", to_word(written)

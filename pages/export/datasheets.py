@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from metadid_core.importing.load import to_frame
 from metadid_core.model.estimate import Estimate
-from metadid_core.reading.load import to_frame
 from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.studies.study import DESIGN_LABELS

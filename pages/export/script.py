@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from metadid_core import __version__
+from metadid_core.importing.load import to_frame
 from metadid_core.model.distributions import Prior
 from metadid_core.model.settings import SamplerSettings, label
-from metadid_core.reading.load import to_frame
 from metadid_core.results.fit import Fit
 from metadid_core.studies import tables
 from metadid_core.studies.columns import ROW_LABELS, STANDARD

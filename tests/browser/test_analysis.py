@@ -4,8 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from metadid_core import cauchy, normal
+from metadid_core.importing.load import load_files
 from metadid_core.model.analysis import Analysis
-from metadid_core.reading.load import load_files
 from metadid_core.results.fit import fit, live_fit
 from pages.compare.comparison import compare
 from pages.compare.sentences import gap_sentence

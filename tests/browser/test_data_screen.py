@@ -1,4 +1,4 @@
-"""The Data screen in a real browser: the grid's traps, remedies, the form, undo and the wizard."""
+"""The Data screen in a real browser: the grid's traps, remedies, the form, undo and the import."""
 
 import json
 from pathlib import Path
@@ -38,11 +38,6 @@ def import_button(page):
 
 def confirm(page):
     import_button(page).click()
-    wait_until_idle(page)
-
-
-def reply(page, question, answer):
-    page.get_by_test_id("stRadio").filter(has_text=question).get_by_text(answer).last.click()
     wait_until_idle(page)
 
 
@@ -240,42 +235,72 @@ def test_pasted_pairs_are_split_once_the_user_says_what_they_are(data):
     rows = ["Study,Group,N,Baseline,Follow-up", "A,Yoga,25,12.3 (2),9.1 (1.5)", "A,Control,16,12 (2),11 (2)"]
     data.get_by_role("textbox").first.fill("\n".join(rows).replace(",", "\t"))
     press(data, "Read these cells")
-    reply(data, "Yoga", "Treated")
+    press(data, "Confirm")
     expect(import_button(data)).to_be_disabled()
-    reply(data, "second number", "A standard deviation")
+    press(data, "Confirm")
     expect(understood(data)).to_contain_text("A: treated 12.3 → 9.1, control 12 → 11")
     confirm(data)
     expect(status(data)).to_contain_text("1 of 1")
 
 
-def test_arms_are_asked_about_and_each_is_kept(data):
-    upload(data, FAULTS / "three_arms_one_bad_cell.xlsx")
-    reply(data, "several outcomes", "Pain")
-    expect(data.locator(".st-key-import_questions input:checked")).to_have_count(1)
-    expect(import_button(data)).to_be_disabled()
-    for arm in ("Exercise", "Yoga", "Pilates"):
-        reply(data, arm, "Treated")
-    expect(data.get_by_text("Complete rows: 4 of 5, from 4 studies")).to_be_visible()
-    confirm(data)
-    expect(status(data)).to_contain_text("4 of ")
+@pytest.mark.journey
+def test_a_sheet_is_mapped_converted_corrected_and_fitted(page, live_server):
+    open_screen(page, live_server, "data")
+    upload(page, FAULTS / "bad_cell_in_converted_row.xlsx")
+    press(page, "Confirm")
+    choose(page, "Keep only some rows, by a column", "Outcome")
+    choose(page, "Keep only the rows where Outcome is", "Fasting glucose")
+    choose(page, "The results of “Fasting glucose” differ in unit. Which should they be in?", "mg/dL")
+    fill(page, "Multiply mmol/L by this to give mg/dL", "18")
+    expect(import_button(page)).to_be_disabled()
+    fill(page, "Row 3, Int final mean: “6.8*” is not a number.", "6.8")
+    expect(understood(page)).to_contain_text("4 of the sheet's 10 rows")
+    expect(import_button(page)).to_be_enabled()
+    confirm(page)
+    expect(status(page)).to_contain_text("3 of 4 studies")
+    answer(page, "Mean difference", randomised="All")
+    visit(page, "Results")
+    expect(page.locator(".st-key-headline")).to_contain_text("17")
 
 
-def test_a_corrected_file_is_read_with_the_same_answers_and_keeps_the_edits(data, tmp_path):
+def test_headings_that_say_nothing_are_mapped_by_hand_and_the_mapping_is_saved(data, tmp_path):
+    (file := tmp_path / "sheet.csv").write_text(
+        "Study,a,b,c,d,e,f\nA,41,24.7,5.7,54,30.7,6\nB,40,25,5,50,31,6"
+    )
+    upload(data, file)
+    for column, role in zip("abcdef", ("Sample size", "Mean", "SD") * 2, strict=True):
+        choose(data, f"Role of {column}", role)
+        choose(data, f"Group of {column}", "Treated" if column < "d" else "Control")
+    expect(understood(data)).to_contain_text("A: treated ended at 24.7, control ended at 30.7")
+    press(data, "Save or load the mapping")
+    with data.expect_download() as download:
+        press(data, "Save the mapping")
+    download.value.save_as(mapping := tmp_path / "mapping.json")
+    data.keyboard.press("Escape")
+    press(data, "Swap treated and control")
+    expect(understood(data)).to_contain_text("A: treated ended at 30.7")
+    press(data, "Save or load the mapping")
+    data.locator("input[type=file]").set_input_files(mapping)
+    expect(understood(data)).to_contain_text("A: treated ended at 24.7")
+
+
+def test_a_corrected_file_is_read_with_the_same_mapping_and_keeps_the_edits(data, tmp_path):
     sheet = "Study,Group,N,Mean,SD\nA,Yoga,20,7,2\nA,Control,21,10,3\nB,Yoga,30,6,2\nB,Control,31,9,3\n"
     (file := tmp_path / "sheet.csv").write_text(sheet)
     upload(data, file)
-    reply(data, "Yoga", "Treated")
+    press(data, "Confirm")
     confirm(data)
     type_name(data, 0, "Adams")
     expect(name_in(data, 0)).to_have_text("Adams")
     wait_until_idle(data)
     data.reload()
     wait_until_idle(data)
-    press(data, "Reopen import")
+    press(data, "Imported files")
+    press(data, "Reopen sheet.csv")
     data.get_by_text("Use a corrected file").click()
     file.write_text(sheet.replace("20,7", "20,8") + "C,Yoga,10,5,2\nC,Control,11,9,3")
     data.locator("input[type=file]").set_input_files(file)
-    expect(understood(data)).to_contain_text("treated ended at 8")
+    expect(data.get_by_text("Adams: treatment after from 7 to 8.")).to_be_visible()
     confirm(data)
     expect(status(data)).to_contain_text("3 of 3")
     expect(name_in(data, 0)).to_have_text("Adams")
@@ -292,53 +317,23 @@ def test_a_clean_file_is_said_back_in_the_encoding_that_the_user_names(data, tmp
     expect(name_in(data, 0)).to_have_text("Dvořák")
 
 
-def test_a_sheet_of_comparisons_through_the_wizard(data, shared):
+def test_a_real_sheet_of_comparisons(data, shared):
     upload(data, shared / "sheets" / "metapsy_gad.csv")
-    press(data, "Change how it is read")
-    choose(data, "is", "PSWQ")
-    expect(data.get_by_text("39 of 126 rows")).to_be_visible()
-    press(data, "Review")
-    reply(data, "treated group", "arm1")
+    choose(data, "Keep only some rows, by a column", "instrument")
+    choose(data, "Keep only the rows where instrument is", "PSWQ")
+    expect(understood(data)).to_contain_text("39 of the sheet's 126 rows")
+    while data.get_by_role("button", name="Confirm").count():
+        press(data, "Confirm")
     expect(data.get_by_text("Paxling, 2011: control n, treatment n")).to_be_visible()
     confirm(data)
     expect(status(data)).to_contain_text("30 of 31 studies")
-    expect(data.get_by_text("Lorian, 2012 and Titov, 2009")).to_be_visible()
-
-
-def test_a_workbook_of_arms_through_the_wizard(data, shared):
-    upload(data, shared / "sheets" / "older_adults.xlsx")
-    data.locator(".st-key-import_questions").get_by_role("combobox").fill("Timed up and go")
-    data.get_by_role("option", name="“Timed up and go”").click()
-    for study in ("Balachandran", "Buskard"):
-        reply(data, study, "all were treated")
-    confirm(data)
-    for count in ("13 of 13 studies", "Change scores: 1"):
-        expect(status(data)).to_contain_text(count)
-
-
-def test_dropping_rows_in_the_wizard(data, shared):
-    upload(data, shared / "sheets" / "selftalk.csv")
-    data.locator(".st-key-import_questions").get_by_role("combobox").fill("They measure")
-    data.get_by_role("option", name="They measure").click()
-    for label, way in (("“Increase”", "Higher"), ("“Decrease”", "Lower"), ("is blank", "not known")):
-        reply(data, label, way)
-    press(data, "Change how it is read")
-    for label, column, text in (
-        ("Drop rows where", "note_1", "Pre column"),
-        ("or where", "experiment_code", "12"),
-    ):
-        choose(data, label, column)
-        data.get_by_label("contains").last.fill(text)
-        data.keyboard.press("Enter")
-        wait_until_idle(data)
-    expect(data.get_by_text("The sheet: 104 of")).to_be_visible()
 
 
 def test_a_hopeless_file_changes_nothing_and_the_template_reads_back(data, tmp_path):
     (file := tmp_path / "screening.csv").write_text("Author,Included\nSmith,yes\nJones,no")
-    press(data, "Upload a file")
-    data.locator("input[type=file]").set_input_files(file)
+    upload(data, file)
     expect(data.get_by_role("alert")).to_contain_text("no columns of results")
+    press(data, "Cancel")
     expect(status(data)).to_contain_text("50 of 50 studies")
     with data.expect_download() as download:
         press(data, "Template")

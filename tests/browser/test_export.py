@@ -9,9 +9,9 @@ import pytest
 from playwright.sync_api import expect
 from threadpoolctl import threadpool_limits
 
+from metadid_core.importing.load import load_files
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.settings import Settings
-from metadid_core.reading.load import load_files
 from metadid_core.results.fit import live_fit
 from metadid_core.work import saved
 from metadid_core.work.answers import taken_as_not_randomised

@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from metadid_core.importing.load import to_dataset
 from metadid_core.model.analysis import Analysis
-from metadid_core.reading.load import to_dataset
 from metadid_core.work import saved
 from metadid_core.work.review import Review
 from tests.browser import harness

@@ -13,7 +13,7 @@ from pages.shared.keeping.desk import title_of
 from pages.shared.keeping.packed import pack
 from tests.browser import harness
 from tests.browser.test_export import EXAMPLE, FULL, ODD, download, expect_headline, open_file, sentence
-from tests.browser.visitor import bring, fill, pick, press, reload, status, upload, visit
+from tests.browser.visitor import bring, choose, fill, pick, press, reload, status, upload, visit
 from tests.tables import DATA
 
 FAULTS = DATA / "faults"
@@ -156,7 +156,10 @@ def test_an_open_import_keeps_its_answers_through_a_reload(open_screen, tmp_path
     footnotes = ["".join(random.Random(at).choices(letters, k=length)) for at in range(len(rows))]
     file.write_text("\n".join([header, *map(operator.add, rows, footnotes)]), "utf-8")
     upload(page, file)
-    page.get_by_test_id("stRadio").get_by_text("Walking speed").click()
+    choose(page, "Keep only some rows, by a column", "Ziel")
+    choose(page, "Keep only the rows where Ziel is", "Walking speed")
+    while page.get_by_role("button", name="Confirm").count():
+        press(page, "Confirm")
     expect(page.locator(".st-key-understood")).to_contain_text("65.2")
     harness.wait_until_idle(page)
     reload(page)

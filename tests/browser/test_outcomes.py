@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from metadid_core.reading.load import to_dataset
+from metadid_core.importing.load import to_dataset
 from metadid_core.work import saved
 from metadid_core.work.review import Review
 from tests.browser.harness import wait_until_idle

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.browser.harness import answer, open_screen
 from tests.browser.visitor import bring, headline, pick, press, reload, status, upload, visit
-from tests.studies.test_disguises import altered, trials
+from tests.importing.test_disguises import altered, trials
 from tests.tables import DATA
 
 FAULTS = DATA / "faults"

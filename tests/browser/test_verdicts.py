@@ -8,9 +8,9 @@ import pytest
 from playwright.sync_api import expect
 
 from metadid_core import normal
+from metadid_core.importing.load import load_files
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.settings import NAIVE, Settings
-from metadid_core.reading.load import load_files
 from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.specifications import specification_curve
 from metadid_core.work.review import Review

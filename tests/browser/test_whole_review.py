@@ -5,29 +5,19 @@ import re
 from playwright.sync_api import expect
 
 from tests.browser.harness import open_screen, wait_until_idle
-from tests.browser.visitor import press, upload
+from tests.browser.visitor import choose, fill, press, upload
 
 LEFT = ("FBG", "HbA1c", "fasting_insulin", "HDL", "TC", "LDL", "NAD+")
-
-
-def reply(page, question, answer):
-    page.get_by_test_id("stRadio").filter(has_text=question).get_by_text(answer).last.click()
-    wait_until_idle(page)
 
 
 def test_a_sheet_with_sems_other_units_and_a_crossover_trial(page, live_server, shared):
     open_screen(page, live_server, "data")
     upload(page, shared / "sheets" / "nmn.csv")
-    page.locator(".st-key-import_questions").get_by_role("combobox").fill("Each is")
-    page.get_by_role("option", name="Each is an outcome").click()
-    reply(page, "Crossover RCT", "each person had both")
-    for outcome in LEFT:
-        reply(page, f"“{outcome}”", "Each its own")
-    reply(page, "“TG”", "mg/dL")
-    page.get_by_test_id("stTextInput").filter(has_text="“TG” in “mmol/L”").get_by_role("textbox").fill(
-        "88.57"
-    )
-    page.keyboard.press("Enter")
+    press(page, "Confirm")
+    choose(page, "The results of “TG” differ in unit. Which should they be in?", "mg/dL")
+    fill(page, "Multiply mmol/L by this to give mg/dL", "88.57")
+    wait_until_idle(page)
+    press(page, "Keep each row's own unit")
     wait_until_idle(page)
     page.get_by_role("button", name="Import", exact=True).click()
     wait_until_idle(page)

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from metadid_core.reading.load import to_dataset
+from metadid_core.importing.load import to_dataset
 from metadid_core.work import saved
 from metadid_core.work.review import Review
 from pages.shared.shell import SCREENS
@@ -83,11 +83,8 @@ def own_data(page, server):
     open_screen(page, server, "data")
     upload(page, DATA / "faults" / "terse_headings.csv")
     yield "the import's questions"
-    press(page, "Change how it is read")
-    for step in ("Sheet", "Layout", "Filter", "Columns"):
-        if not radio(page, step).is_checked():
-            tap(page, radio(page, step))
-        yield step
+    press(page, "Confirm")
+    yield "the mapping"
     press(page, "Cancel")
     bring(page, DATA / "awkward" / "three_problems.csv")
     yield "questions and problems"

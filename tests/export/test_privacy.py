@@ -9,11 +9,15 @@ import pytest
 
 from metadid_core import meta_did, pp_check_cdf, read_table
 from metadid_core.work import saved
+from metadid_core.work.replacing import with_source
 from metadid_core.work.review import Review
+from metadid_core.work.source import Source
 from metadid_core.work.work import Work
+from pages.data.importer.draft import Draft
 from pages.export.bundles import archive
 from pages.export.subject import Subject
 from pages.shared.keeping.packed import pack_data, pack_settings, unpack
+from tests.importing.sheets import mapped
 from tests.tables import DATA
 
 HIGHEST, LOWEST = 97.531642, 1.246897
@@ -84,3 +88,26 @@ def test_saving_an_older_file_again_removes_the_scores_that_it_held(version):
     assert [score for score in scores if str(score).encode() in again] == []
     studies = saved.loads(again).work.analysis.studies
     assert "study_1" in [study.id for study in studies if study.individual]
+
+
+def test_an_import_of_people_keeps_nothing_about_them_in_its_source_or_its_mapping():
+    table = people().astype({"post": object})
+    table.loc[7, "post"] = "lost after a fall"
+    draft = mapped(
+        table,
+        roles={"comment": "include"},
+        drop={"subject_id": ("P0c3",), "ward": ("Ward 7",)},
+        choices={"words": "missing"},
+    )
+    draft = draft.with_correction(4, "pre", str(HIGHEST))
+    assert draft.ready
+    review = with_source(
+        Review.begun(draft.result.data), Source("people.csv", draft.mapping), draft.result.data
+    )
+    written = saved.dumps(review).decode() + unpack(pack_data(review)).decode() + draft.mapping.to_json()
+    assert [text for text in PRIVATE if text in written] == []
+    # What could not be saved must be said again, and cannot lapse unnoticed.
+    again = Draft.of(draft.file.content, review.sources[0].mapping)
+    assert {"comment", "subject_id", "ward", "pre"} <= {
+        each.column for each in again.mapping.columns if each.unconfirmed
+    }

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from metadid_core import meta_did_naive
+from metadid_core.importing.load import load_files, to_dataset
 from metadid_core.model.analysis import Analysis
-from metadid_core.reading.load import load_files, to_dataset
 from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.studies.study import Arm, Cell, Reported, Study

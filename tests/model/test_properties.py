@@ -10,6 +10,7 @@ import pytest
 
 from metadid_core import DataError
 from metadid_core.engines.stan import stan_data
+from metadid_core.importing.load import to_dataset
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.model import build_model
 from metadid_core.model.priors import PRESETS, preset_priors
@@ -17,7 +18,6 @@ from metadid_core.model.readings import START, TREND
 from metadid_core.model.scales import SCALES
 from metadid_core.model.settings import BELIEFS, Settings, label, why_inert
 from metadid_core.model.validation import find_problems
-from metadid_core.reading.load import to_dataset
 from metadid_core.results.fit import live_fit
 from pages.results.headline import chance_of_benefit, pooled_meaning
 from tests.export.paragraphs import model_methods

@@ -13,11 +13,11 @@ from metadid_core import (
     meta_did_naive,
     simulate_meta_did,
 )
+from metadid_core.importing.load import to_dataset
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.generative import draw_study_values
 from metadid_core.model.model import build_model
 from metadid_core.model.simulate import as_literature
-from metadid_core.reading.load import to_dataset
 from tests.tables import assert_same_posterior, literature, live
 
 MANY = (25, 10, 25, 25)

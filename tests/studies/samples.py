@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 from hypothesis import settings
 
-from metadid_core.reading.load import from_sheet
+from metadid_core.importing.load import from_sheet
 from metadid_core.reading.sheets import read_sheet
 from metadid_core.studies.checks import check
 from metadid_core.studies.problems import DataError
@@ -33,23 +33,6 @@ def studies(content):
     result = checked(content)
     assert not result.problems
     return result.studies
-
-
-def replied(work, replies):
-    """The import with these replies, each given to the open question whose key ends so."""
-    for ending, reply in replies.items():
-        (key,) = (question.key for question in work.interview.unanswered if question.key.endswith(ending))
-        work = work.replying(key, reply)
-    return work
-
-
-def asked(work):
-    return [question.key for question in work.interview.unanswered]
-
-
-def imported(work):
-    assert work.ready, (asked(work), work.draft.obstacles, work.problems)
-    return check(work.draft.data)
 
 
 def same(one, other):

@@ -13,8 +13,6 @@ from metadid_core.studies.checks import check
 from metadid_core.work.edits import edit
 from pages.data.lending import borrowed_sds
 from pages.data.remedies import remedies
-from pages.data.wizard.converting import BORROW
-from pages.data.wizard.steps import Import
 from tests.studies.samples import RCT, checked, dataset, places, said
 
 TABLE = f"""{RCT},measure,unit,randomised
@@ -77,16 +75,3 @@ def test_sensitivity_leaves_the_rows_out_and_varies_their_sds():
     assert [study.control.post.sd for study in doubled] == approx([2, 4, 20, 30, 2 * POOLED], rel=1e-5)
     halved, doubled = (refit(analysis, options[f"Borrowed SDs {way}"]) for way in ("halved", "doubled"))
     assert halved.effect.value < doubled.effect.value < 0
-
-
-def test_an_import_borrows_only_on_request_and_within_an_outcome():
-    work = Import.of(
-        "Study,Outcome,Group,N,Mean,SD\n"
-        "A,Pain,Treatment,11,8,2\nA,Pain,Control,11,9,2\nA,Sleep,Treatment,11,80,30\nA,Sleep,Control,11,90,30\n"
-        "B,Pain,Treatment,20,7,\nB,Pain,Control,20,9,3\nB,Sleep,Treatment,20,70,\nB,Sleep,Control,20,90,\n"
-    ).replying("outcome:Outcome", "each")
-    assert len(work.draft.faulty) == 2
-    draft = work.replying(BORROW, "yes").draft
-    borrowed = [study for study in draft.studies if study.borrowed]
-    assert not draft.faulty
-    assert [(study.treatment.post.sd, study.control.post.sd) for study in borrowed] == [(2, 3), (30, 30)]

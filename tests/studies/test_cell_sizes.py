@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from metadid_core import read_table
-from metadid_core.reading.load import to_dataset, to_frame
+from metadid_core.importing.load import to_dataset, to_frame
 from metadid_core.studies import tables
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import CELL_COUNTS

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from metadid_core.reading.load import load_files, to_dataset, to_frame
+from metadid_core.importing.load import load_files, to_dataset, to_frame
 from metadid_core.studies.checks import check
 from metadid_core.studies.problems import DataError
 from metadid_core.work import edits
 from pages.data.remedies import remedies
-from pages.data.wizard.steps import Import
-from tests.studies.samples import FAULTS, RCT, checked, imported, places, replied, studies
+from tests.importing.sheets import imported, mapped
+from tests.studies.samples import FAULTS, RCT, checked, places, studies
 
 OTHER = "\nB,30,21,5,31,18,5"
 
@@ -53,18 +53,18 @@ def test_a_real_value_among_its_like_passes(row):
 
 
 def test_peoples_codes_are_asked_about():
-    work = Import.of((FAULTS / "people_999.csv").read_bytes())
+
     frame = pd.read_csv(FAULTS / "people_999.csv").query("Study == 'Own trial A' and Group == 'Control'")[
         "Follow-up"
     ]
     for reply, values in (("missing", frame[frame != 999]), ("real", frame)):
-        arm = imported(replied(work, {"code:999": reply})).studies[0].control
+        arm = imported(mapped("people_999.csv", choices={"codes": reply})).studies[0].control
         assert (arm.n, arm.post.mean) == pytest.approx((len(values), values.mean()))
 
 
 def test_a_persons_real_value_passes_or_can_be_confirmed():
     assert check(to_dataset(None, people(np.arange(60, 100)))).studies
     scores = [*range(19), -9]
-    with pytest.raises(DataError, match="row 19, post: “-9”"):
+    with pytest.raises(DataError, match="-9 is far from the rest of its study, as in row 19"):
         to_dataset(None, people(scores))
     assert check(to_dataset(None, people(scores, values_confirmed="yes"))).studies[0].treatment.n == 10

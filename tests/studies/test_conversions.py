@@ -7,13 +7,13 @@ import pytest
 from pytest import approx
 from scipy import stats
 
+from metadid_core.importing import conversions
+from metadid_core.importing.conversions import FiveNumbers
 from metadid_core.model.correlations import correlation
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Entry, TypedArm, TypedCell
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import Arm, Cell
-from pages.data import conversions
-from pages.data.conversions import FiveNumbers
 from pages.data.entry import convert
 from tests.studies.samples import said
 

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from metadid_core.importing.load import load_files, read_table, to_dataset
 from metadid_core.reading.headers import summary_name
-from metadid_core.reading.load import load_files, read_table, to_dataset
 from metadid_core.reading.sheets import read_sheet
 from metadid_core.studies import limits
 from metadid_core.studies.checks import check

@@ -1,37 +1,30 @@
 """Stata, SPSS and zip files, terse headings, and what is not supported. The studies are invented."""
 
 import io
-from collections import Counter
 
 import pandas as pd
 import pyreadstat
 import pytest
-from pytest import approx
 
 from metadid_core.cli import main
-from metadid_core.reading.load import load_files
+from metadid_core.importing.load import load_files
 from metadid_core.reading.sheets import read_sheet, sheet_names
 from metadid_core.studies import limits
 from metadid_core.studies.checks import check
-from pages.data.wizard.plan import Slot
-from pages.data.wizard.steps import Answers, Import
+from tests.importing.sheets import imported, mapped, opened
 from tests.studies.samples import (
     AWKWARD,
     CLEAN,
     FAULTS,
     RCT,
-    asked,
     dataset,
-    imported,
     refusal,
-    replied,
     said,
     same,
     studies,
     workbook,
     zipped,
 )
-from tests.studies.test_questions import opened, pooled
 
 STATA = (FAULTS / "stata.dta").read_bytes()
 PEOPLE = pd.DataFrame(
@@ -44,76 +37,12 @@ PEOPLE = pd.DataFrame(
 )
 
 
-@pytest.mark.parametrize(
-    ("name", "replies", "designs", "difference"),
-    [
-        ("effect_hides_cells.csv", {}, {"pp": 5}, -6.34),
-        ("stata.dta", {}, {"rct": 5}, -5.33),
-        ("terse_headings.csv", {"sides": "mean1"}, {"rct": 5}, -4.90),
-        ("terse_headings.csv", {"sides": "mean2"}, {"rct": 5}, 4.90),
-        ("other_language.csv", {}, {"did": 5}, -4.93),
-    ],
-)
-def test_a_file_gives_its_studies(name, replies, designs, difference):
-    found = imported(replied(opened(name), replies)).studies
-    assert Counter(study.design for study in found) == designs
-    assert pooled(found) == approx(difference, abs=0.006)
-
-
-@pytest.mark.parametrize(
-    ("headings", "replies"),
-    [
-        ("n.e,mean.e,sd.e,n.c,mean.c,sd.c", {}),
-        ("nT,MpostT,SDpostT,nC,MpostC,SDpostC", {}),
-        ("Ne,Me,SDe,Nc,Mc,SDc", {}),
-        ("N_IG,MW_IG,SD_IG,N_KG,MW_KG,SD_KG", {}),
-        ("n1,mean1,sd1,n0,mean0,sd0", {"sides": "mean1"}),
-        ("n2,m2,s2,n1,m1,s1", {"treated": "2"}),
-        ("n1i,m1i,sd1i,n2i,m2i,sd2i", {"treated": "1"}),
-        ("n2i,m2i,sd2i,n1i,m1i,sd1i", {"treated": "2"}),
-    ],
-)
-def test_terse_headings_are_guessed_and_a_numbered_group_is_asked_about(headings, replies):
-    work = Import.of(f"study,{headings}\nA,41,24.7,5.7,54,30.7,6.0\nB,59,26.1,6.1,36,31.1,6.2")
-    assert asked(work) == list(replies)
-    first = imported(replied(work, replies)).studies[0]
-    assert (first.treatment.n, first.treatment.post.mean, first.treatment.post.sd) == (41, 24.7, 5.7)
-    assert (first.control.n, first.control.post.mean, first.control.post.sd) == (54, 30.7, 6.0)
-
-
-def test_with_nobody_to_ask_cells_beside_an_effect_are_not_passed_over():
-    assert "do not say whether it was treated" in refusal((FAULTS / "effect_hides_cells.csv").read_bytes())
-
-
-def test_terse_headings_with_times():
-    text = "study,nT,MpreT,SDpreT,MpostT,SDpostT,nC,MpreC,SDpreC,MpostC,SDpostC\nA,20,30,5,24,6,21,31,4,29,7"
-    (study,) = imported(Import.of(text)).studies
-    assert (study.design, study.treatment.pre.mean, study.control.post.sd) == ("did", 30, 7)
-
-
-def test_means_with_their_spreads_under_result_are_not_people():
-    rows = [f"A,{arm},{time}" for arm in ("Control", "Treatment") for time in ("Baseline,30", "Post,28")]
-    cells = ["12.0 (4.2)", "11.2 (4.4)", "12.3 (4.5)", "8.1 (4.0)"]
-    text = "\n".join(["study_id,Arm,Timepoint,N,Result", *map(",".join, zip(rows, cells, strict=True))])
-    (study,) = imported(replied(Import.of(text), {"spread": "sd"})).studies
-    assert (study.design, study.treatment.post.mean, study.control.pre.sd) == ("did", 8.1, 4.2)
-    plan = opened("result_column.xlsx").plan
-    assert (plan.layout, plan.columns) == ("time", {Slot("n"): "N", Slot("mean"): "Result"})
-
-
 def test_a_word_among_peoples_values_may_mean_missing():
     work = opened("people_dropped_out.csv")
-    found = imported(replied(work, {"dropped out": "missing"})).studies
+    found = imported(mapped(work, choices={"words": "missing"})).studies
     assert [(study.control.n, study.treatment.n) for study in found] == [(9, 10), (9, 10)]
-    assert not replied(work, {"dropped out": "other"}).ready
-    assert "Row 4 has “dropped out”" in refusal(work.content)
-
-
-def test_tabs_and_spaces_mixed(shared):
-    found = imported(Import.of((shared / "sheets" / "sleep_apnoea.txt").read_bytes())).studies
-    assert [study.design for study in found] == ["did"] * 8
-    mills = found[3].treatment
-    assert (mills.n, mills.pre.mean, mills.post.mean, mills.post.sd, mills.rho) == (17, 65, 2.56, 2.4, 0.4969)
+    assert not work.ready
+    assert "Row 4 has “dropped out”" in refusal(work.file.content)
 
 
 @pytest.mark.parametrize("compress", [False, True])
@@ -170,7 +99,7 @@ def test_one_of_a_zip_files_tables_is_chosen_like_a_sheet():
     content = zipped({"pain.csv": CLEAN, "sleep.dta": STATA})
     assert sheet_names(content) == ("pain.csv", "sleep.dta")
     assert "only “pain.csv” was read" in said(dataset(content))
-    assert same(imported(Import.of(content, Answers(sheet="sleep.dta"))).studies, studies(STATA))
+    assert same(imported(opened(content).read_again(sheet="sleep.dta")).studies, studies(STATA))
 
 
 def test_a_zip_file_without_a_table_or_with_a_damaged_one():
@@ -202,7 +131,7 @@ def test_the_limits_cover_what_a_zip_file_unpacks_to(monkeypatch):
 )
 def test_what_is_not_supported_is_named(content, kind):
     assert kind in refusal(content)
-    assert kind in Import.of(content).problems[0].cause
+    assert not opened(content).ready
 
 
 def test_a_heart_rate_is_no_hazard_ratio():
@@ -213,7 +142,7 @@ def test_outcomes_of_events_are_named_while_the_others_come_in():
     text = f"{RCT},outcome,events_control\nA,20,10.5,2,21,8.5,3,Pain,1\nA,20,,,21,,,Falls,4"
     data = dataset(text)
     assert [study.control.post.mean for study in check(data).studies] == [10.5]
-    assert "not supported: “Falls”" in said(data)
+    assert "(row 3): there are only event counts" in said(data)
 
 
 def test_a_sheet_of_events_does_not_hide_a_later_one_of_means():
@@ -252,26 +181,11 @@ def test_labels_say_whose_the_numbered_variables_are(tmp_path, write, mean, labe
     frame = pd.DataFrame([["A", *CONTROL_FIRST[0], *CONTROL_FIRST[1]]], columns=["study", *names])
     labels = [label.format(group) for group in ("control", "treatment") for label in labels]
     write(frame, file := tmp_path / "trials", column_labels=["Study", *labels])
-    for result in (imported(Import.of(file.read_bytes())), check(load_files([file]))):
+    for result in (imported(opened(file.read_bytes())), check(load_files([file]))):
         assert arms(result.studies[0]) == CONTROL_FIRST
-
-
-@pytest.mark.parametrize(
-    ("headings", "reply"),
-    [
-        ("n1,Control mean,sd1,n2,Treatment mean,sd2", "control"),
-        ("n0,Control mean,sd0,n1,Treatment mean,sd1", "treatment"),
-        ("Control n,m1i,sd1i,Treatment n,m2i,sd2i", "control"),
-        ("Control n,Control mean,Control SD,n2,mean2,sd2", "treatment"),
-    ],
-)
-def test_numbered_headings_beside_named_ones_are_never_assumed(headings, reply):
-    text = f"study,{headings}\nA,20,4.1,1.2,21,5.2,1.3"
-    assert "others only number it" in refusal(text)
-    assert arms(imported(replied(Import.of(text), {"numbered": reply})).studies[0]) == CONTROL_FIRST
 
 
 def test_a_named_heading_has_the_better_claim_than_a_numbered_one():
     named = "Control n,Control mean,Control SD,Treatment n,Treatment mean,Treatment SD"
     text = f"study,n1,n2,{named}\nA,20,21,20,4.1,1.2,21,5.2,1.3"
-    assert arms(studies(text)[0]) == arms(imported(Import.of(text)).studies[0]) == CONTROL_FIRST
+    assert arms(studies(text)[0]) == arms(imported(opened(text)).studies[0]) == CONTROL_FIRST

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from metadid_core.reading.load import load_files, to_dataset
+from metadid_core.importing.load import load_files, to_dataset
 from metadid_core.studies.checks import check
 from metadid_core.studies.hints import hints
 from pages.shared.examples import EXAMPLES

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metadid_core.reading.individual import QUANTILES
-from metadid_core.reading.load import load_files, read_table, to_dataset, to_frame
+from metadid_core.importing.load import load_files, read_table, to_dataset, to_frame
+from metadid_core.importing.people import QUANTILES
 from metadid_core.studies.checks import check
 from metadid_core.studies.problems import DataError
 from tests.studies.samples import CLEAN, checked, dataset, places, quick, refusal, said, same, studies
@@ -100,22 +100,22 @@ def test_samples_are_thinned_evenly():
     assert np.median(sample.quantiles) == pytest.approx(wide["pre"][:5_000].median(), abs=0.05)
 
 
-def test_all_faults_are_reported_together_with_their_rows():
+def test_all_doubts_are_reported_together():
     text = (
         "study_id,subject_id,group,time,value\nA,1,drug,pre,1.5\nA,2,control,week 4,2\nA,3,control,post,high"
     )
     message = refusal(text)
-    assert all(part in message for part in ("Row 2: “drug”", "Row 3: “week 4”", "Row 4: “high”"))
+    assert all(part in message for part in ("which are controls", "Row 4 has “high”"))
 
 
 @pytest.mark.parametrize(
     ("frame", "cause"),
     [
         (pd.concat([observations(people())] * 2), "two values at the same time"),
-        (pd.concat([people()] * 2), "more than one row"),
+        (pd.concat([people()] * 2), "two values at the same time"),
         (observations(people()).drop(columns="subject_id"), "Nobody has both"),
-        (observations(people()).drop(columns="group"), "no column group"),
-        (observations(people()).replace({"control": 1, "treatment": 2}), "“1” is not understood"),
+        (observations(people()).drop(columns="group"), "which group a row is"),
+        (observations(people()).replace({"control": 1, "treatment": 2}), "which are controls"),
         (observations(people()).assign(design=["did", "pp"] * 24), "differs between the rows"),
         (people().head(0), "no rows"),
     ],

@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 from metadid_core import DataError, meta_did
+from metadid_core.importing.load import to_dataset, to_frame
 from metadid_core.model.settings import Settings
 from metadid_core.model.ties import find_ties
-from metadid_core.reading.load import to_dataset, to_frame
 from metadid_core.results.risk_of_bias import domains
 from metadid_core.studies import tables
 from metadid_core.studies.checks import check

@@ -4,21 +4,19 @@ import pytest
 from pytest import approx
 
 from metadid_core import meta_did
-from metadid_core.reading.load import combine, read_table, to_dataset, to_frame
+from metadid_core.importing.load import combine, read_table, to_dataset, to_frame
 from metadid_core.studies import tables
 from metadid_core.studies.checks import check
 from metadid_core.studies.problems import DataError
 from metadid_core.work import edits
 from pages.data.remedies import remedies
-from pages.data.wizard.steps import Import
+from tests.importing.sheets import imported, mapped, opened
 from tests.studies.samples import (
     FAULTS,
     RCT,
     checked,
     dataset,
-    imported,
     places,
-    replied,
     said,
     same,
     studies,
@@ -38,7 +36,7 @@ BODY_FAT = CHANGES + "A,35%,6%,25,-0.5%,3%,25,-2.5%,4%"
 )
 def test_percentages_pool_as_percentages_and_on_no_other_scale(name, effect):
     frame = read_table(FAULTS / name)
-    assert same(check(to_dataset(frame)).studies, imported(Import.of((FAULTS / name).read_text())).studies)
+    assert same(check(to_dataset(frame)).studies, imported(opened((FAULTS / name).read_text())).studies)
     assert meta_did(frame, engine="live").estimate().value == approx(effect, abs=0.006)
     for scale in ("absolute", "smd"):
         with pytest.raises(DataError, match="relative"):
@@ -76,7 +74,7 @@ def test_where_both_readings_are_possible_the_user_says_which(text):
         check(edits.edit(data, remedy.changes).data).studies[0] for remedy in remedies(data, problem)
     )
     assert (percent.reported.effect, points.treatment.change.mean) == approx((-0.02, -2.5))
-    assert same(imported(replied(Import.of(text), {"change_unit": "percent"})).studies, (percent,))
+    assert same(imported(mapped(text, choices={"percent_changes": "percent"})).studies, (percent,))
 
 
 @pytest.mark.parametrize(
@@ -92,7 +90,7 @@ def test_where_both_readings_are_possible_the_user_says_which(text):
     ],
 )
 def test_the_sign_is_kept_through_every_layout(text):
-    (study,) = imported(replied(Import.of(text), {"change_unit": "percent"})).studies
+    (study,) = imported(mapped(text, choices={"percent_changes": "percent"})).studies
     assert (study.reported.effect, study.reported.effect_se) == approx((-0.15, 0.05))
 
 

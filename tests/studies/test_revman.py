@@ -3,15 +3,13 @@
 import pytest
 from pytest import approx
 
-from metadid_core.reading.confirming import confirmed
-from metadid_core.reading.interview import Interview
-from metadid_core.reading.load import load_files
+from metadid_core.importing.load import load_files
+from metadid_core.reading.reviews.table import MAYBE_CHANGES
 from metadid_core.reading.sheets import read_sheet
 from metadid_core.studies.checks import check
 from metadid_core.work.splitting import split
-from pages.data.wizard.steps import Import
-from tests.studies.samples import FAULTS, asked, imported, refusal, replied, said, zipped
-from tests.studies.test_questions import pooled
+from tests.importing.sheets import doubted, imported, mapped, opened, pooled
+from tests.studies.samples import FAULTS, refusal, said, zipped
 
 REVIEW = (FAULTS / "review.rm5").read_bytes()
 EXPORT = (
@@ -42,7 +40,7 @@ def lines(content, *columns):
 
 @pytest.mark.parametrize(("name", "difference"), [("revman5_csv.csv", -3.75), ("revman5.rm5", -5.22)])
 def test_a_review_of_one_outcome_needs_no_answer(name, difference):
-    for result in (imported(Import.of((FAULTS / name).read_bytes())), check(load_files([FAULTS / name]))):
+    for result in (imported(opened((FAULTS / name).read_bytes())), check(load_files([FAULTS / name]))):
         assert [study.design for study in result.studies] == ["rct"] * 5
         assert pooled(result.studies) == approx(difference, abs=0.006)
 
@@ -50,7 +48,7 @@ def test_a_review_of_one_outcome_needs_no_answer(name, difference):
 def test_analyses_of_one_study_each_are_outcomes_however_many_they_are(tmp_path):
     rows = (f"1,{n},Test {n},,,S{n},,,{20 + n},5,30,20,5,30,{n},\n" for n in range(1, 13))
     (file := tmp_path / "data-rows.csv").write_text(ROWS + "".join(rows))
-    for data in (Import.of(file.read_bytes()).draft.data, load_files([file])):
+    for data in (opened(file.read_bytes()).result.data, load_files([file])):
         found = {part.name: pooled(check(part.data).studies) for part in split(data)}
         assert found == approx({f"Test {n}": n for n in range(1, 13)})
 
@@ -58,7 +56,7 @@ def test_analyses_of_one_study_each_are_outcomes_however_many_they_are(tmp_path)
 @pytest.mark.parametrize("name", ["Fleiss1993_CR.csv", "Fleiss1993.zip"])
 def test_fleiss_gives_its_means_and_names_its_event_counts(shared, name):
     file = shared / "sheets" / name
-    for data in (Import.of(file.read_bytes()).draft.data, load_files([file])):
+    for data in (opened(file.read_bytes()).result.data, load_files([file])):
         found = check(data).studies
         assert [study.design for study in found] == ["rct"] * 5
         assert (sum(s.treatment.n for s in found), sum(s.control.n for s in found)) == (106, 126)
@@ -81,9 +79,9 @@ def test_every_comparison_and_subgroup_comes_into_one_table():
 
 
 def test_a_review_of_several_outcomes_is_imported_without_a_question():
-    work = Import.of(REVIEW)
+    work = opened(REVIEW)
     assert work.ready
-    pain, mood, *walking = (check(part.data) for part in split(work.draft.data))
+    pain, mood, *walking = (check(part.data) for part in split(work.result.data))
     assert [(row.name, row.arm) for row in pain.studies if row.arm] == [
         ("Alder 2011", "Aerobic"),
         ("Alder 2011", "Strength"),
@@ -93,7 +91,7 @@ def test_a_review_of_several_outcomes_is_imported_without_a_question():
 
 
 def test_a_packages_outcomes_are_never_pooled():
-    parts = split(Import.of((FAULTS / "mixed_outcomes.csv").read_bytes()).draft.data)
+    parts = split(opened((FAULTS / "mixed_outcomes.csv").read_bytes()).result.data)
     differences = {part.name: pooled(check(part.data).studies) for part in parts}
     assert differences == approx({"Fatigue score": -5.78, "Walking speed": 7.96}, abs=0.006)
 
@@ -136,7 +134,7 @@ def test_a_review_that_is_cut_short():
 
 def test_an_export_with_decimal_commas_and_titles_that_look_like_totals():
     text = EXPORT + plot("Total", ("Overall", [LEVEL]), ("Yoga", ["25.125,5.2,20,28.3,6.0,21"]))
-    found = imported(Import.of(text.replace(",", ";").replace(".", ","))).studies
+    found = imported(opened(text.replace(",", ";").replace(".", ","))).studies
     assert [(s.id, s.extras["subgroup"], s.treatment.post.mean) for s in found] == [
         ("S10", "Overall", 24.1),
         ("S20", "Yoga", 25.125),
@@ -177,7 +175,7 @@ def test_every_study_in_a_subgroup_that_is_a_time_has_that_follow_up():
 
 def test_columns_that_were_added_to_an_export_are_kept():
     text = ROWS.replace("\n", ",randomised,Dose\n") + "1,1,Pain,,,A,0,0," + LEVEL + ",-5.6,,yes,20"
-    (study,) = imported(Import.of(text)).studies
+    (study,) = imported(opened(text)).studies
     assert (study.randomised, study.extras["Dose"]) == (True, 20)
 
 
@@ -187,39 +185,33 @@ def test_columns_that_were_added_to_an_export_are_kept():
         (plot("Pain", ("", [LEVEL, LEVEL])), [], []),
         (plot("Pain", ("Final values", [LEVEL]), ("Change from baseline", [SMALL])), ["S20"], []),
         (plot("Pain", ("Behaviour change", [LEVEL]), ("Drugs", [LEVEL])), [], []),
-        (plot("Pain", ("", [LEVEL, NEGATIVE, LEVEL, SMALL, LEVEL])), ["S11", "S13"], [2, 4]),
+        (plot("Pain", ("", [LEVEL, NEGATIVE, LEVEL, SMALL, LEVEL])), [], [2, 4]),
         (plot("Pain", ("", [LEVEL, SMALL]), measure="SMD"), [], []),
-        (plot("Change in pain", ("", [NEGATIVE, LEVEL])), ["S10"], []),
-        (plot("Change in distance", ("", [LEVEL])), ["S10"], [1]),
+        (plot("Change in pain", ("", [NEGATIVE, LEVEL])), [], [1]),
+        (plot("Change in distance", ("", [LEVEL])), [], [1]),
+        (plot("Pain change from baseline", ("", [NEGATIVE, LEVEL])), ["S10"], []),
     ],
 )
 def test_changes_are_told_from_final_values(outcome, changes, guessed):
     sheet = read_sheet(EXPORT + outcome)
-    means = sheet.cells.reindex(columns=["study_id", "mean_change_control"], fill_value="").to_numpy()
-    assert ([study for study, mean in means if mean], list(sheet.likely_changes)) == (changes, guessed)
+    cells = sheet.cells.reindex(columns=["study_id", "mean_change_control", MAYBE_CHANGES], fill_value="")
+    assert cells["study_id"][cells["mean_change_control"] != ""].tolist() == changes
+    assert cells.index[cells[MAYBE_CHANGES] != ""].tolist() == guessed
 
 
-@pytest.mark.parametrize(("reply", "design"), [("change", "did_change"), ("final", "rct")])
+@pytest.mark.parametrize(("reply", "design"), [("change", "did_change"), ("post", "rct")])
 def test_a_guessed_change_is_confirmed(reply, design):
-    work = Import.of(EXPORT + plot("Pain", ("", [LEVEL, NEGATIVE])))
-    assert asked(work) == ["changes:Pain"]
-    found = imported(replied(work, {"Pain": reply})).studies
+    work = opened(EXPORT + plot("Pain", ("", [LEVEL, NEGATIVE])))
+    assert doubted(work) == [MAYBE_CHANGES]
+    found = imported(mapped(work, values={MAYBE_CHANGES: {"Pain": reply}})).studies
     assert [study.design for study in found] == ["rct", design]
 
 
 def test_with_nobody_to_ask_a_guessed_change_is_noted(tmp_path):
     (file := tmp_path / "export.csv").write_text(EXPORT + plot("Pain", ("", [LEVEL, NEGATIVE])))
     data = load_files([file])
-    assert [study.design for study in check(data).studies] == ["rct", "did_change"]
-    assert "Under “Pain”, the means of S11 look like changes" in said(data)
-
-
-def test_many_guesses_are_one_question_unless_they_differ():
-    sheet = read_sheet(EXPORT + "".join(plot(f"O{at}", ("", [NEGATIVE]), number=at) for at in (1, 2, 3)))
-    cells = confirmed(sheet, interview := Interview({"changes": "final"}))
-    assert (list(interview.asked), cells["mean_post_control"].tolist()) == (["changes"], ["-0.9"] * 3)
-    confirmed(sheet, interview := Interview({"changes": "each"}))
-    assert len(interview.unanswered) == 3
+    assert [study.design for study in check(data).studies] == ["rct", "rct"]
+    assert "Some means of “Pain” may be changes from baseline" in said(data)
 
 
 def test_a_package_counts_a_study_of_several_arms_once():

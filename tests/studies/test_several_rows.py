@@ -7,20 +7,19 @@ import pandas as pd
 import pytest
 from pytest import approx
 
+from metadid_core.importing.load import load_files, to_dataset
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.request import requested
 from metadid_core.model.validation import find_problems
-from metadid_core.reading.load import load_files, to_dataset
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset, Note, Table
 from metadid_core.studies.hints import hints
-from metadid_core.studies.problems import DataError
 from metadid_core.work import edits, saved
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.data.remedies import remedies
-from pages.data.wizard.steps import Import
-from tests.studies.samples import RCT, asked, checked, dataset, imported, places, said, studies
+from tests.importing.sheets import doubted, imported, opened
+from tests.studies.samples import RCT, checked, dataset, places, said, studies
 from tests.tables import literature, live
 
 DID = (
@@ -212,8 +211,8 @@ def test_one_studys_rows_are_no_repeats_and_share_a_hint():
 def test_a_real_table_of_rows_is_imported_whole_and_unasked(shared, headings):
     path = shared / "real" / "metapsy_gad_rows.csv"
     text = path.read_text().replace(LABELS, headings, 1)
-    work = Import.of(text.encode())
-    assert asked(work) == []
+    work = opened(text.encode())
+    assert doubted(work) == []
     assert imported(work).ids == checked(text).ids == check(load_files([path])).ids
     assert len(imported(work).studies) == 120
 
@@ -240,8 +239,10 @@ def test_peoples_values_keep_their_one_arm_and_follow_up():
 
 @pytest.mark.parametrize("column", LABELS.split(","))
 def test_peoples_values_are_not_pooled_across_several(column):
-    with pytest.raises(DataError, match=f"A, {column}: This study has 2 of these"):
-        people(**{column: lambda person, *_: 4 + person % 2})
+    def label(person, group, _):
+        return "" if (column, group) == ("arm", "control") else 4 + person % 2
+
+    assert [row.treatment.n for row in check(people(**{column: label})).studies] == [3, 3]
 
 
 def test_an_instrument_that_tells_no_rows_apart_stays_a_column_of_the_users_own():

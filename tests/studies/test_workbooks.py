@@ -5,8 +5,8 @@ from pytest import approx
 
 from metadid_core.reading.sheets import read_sheet
 from metadid_core.studies.checks import check
-from pages.data.wizard.steps import Import
-from tests.studies.samples import AWKWARD, dataset, imported
+from tests.importing.sheets import imported, opened
+from tests.studies.samples import AWKWARD, dataset
 
 
 @pytest.fixture(params=["xlsx", "xls", "ods"])
@@ -21,7 +21,7 @@ def test_a_merged_cell_counts_for_each_of_its_rows(content):
 
 
 def test_formulas_give_their_values_under_a_merged_header(content):
-    found = imported(Import.of(content)).studies
+    found = imported(opened(content)).studies
     assert [(study.id, study.design, study.randomised) for study in found] == [
         ("Alder 2011", "did", True),
         ("Björk 2014", "did", False),

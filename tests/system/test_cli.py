@@ -8,8 +8,8 @@ import pytest
 from metadid_core import cli
 from metadid_core.engines import live
 from metadid_core.engines.posterior import FitError
+from metadid_core.importing.load import load_files
 from metadid_core.model.analysis import Analysis
-from metadid_core.reading.load import load_files
 from metadid_core.work.review import Review
 from metadid_core.work.saved import dumps
 from metadid_core.work.work import Work

@@ -10,18 +10,27 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 ORDER = [
-    *("paths", "hooks", "studies", "model", "reading", "work", "engines", "wording", "results", "charts"),
+    *(
+        "paths",
+        "hooks",
+        "studies",
+        "model",
+        "reading",
+        "importing",
+        "work",
+        "engines",
+        "wording",
+        "results",
+        "charts",
+    ),
     *("api", "cli", "__main__"),
 ]
 # A screen's own logic, which can be read and tested without Streamlit.
 LOGIC = [
     "pages/checks/[!s]*.py",
     *(f"pages/compare/{name}.py" for name in ("c*", "sentences")),
-    *(
-        f"pages/data/{name}.py"
-        for name in ("conversions", "correction", "entry", "lending", "remedies", "template")
-    ),
-    *(f"pages/data/wizard/{name}.py" for name in ("reimport", "steps", "understood")),
+    *(f"pages/data/{name}.py" for name in ("correction", "entry", "lending", "remedies", "template")),
+    "pages/data/importer/draft.py",
     *(f"pages/export/{name}.py" for name in ("bundles", "report", "script")),
     *(f"pages/findings/{name}.py" for name in ("across", "cells", "finding", "people", "table")),
     "pages/learn/charts.py",

@@ -12,9 +12,9 @@ import pytest
 from metadid_core.engines.posterior import FitError
 from metadid_core.engines.stan import NutsSettings, sample, stan_data
 from metadid_core.engines.worker import Worker
+from metadid_core.importing.load import load_files
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.model import build_model
-from metadid_core.reading.load import load_files
 from tests.system.stand_ins import until
 
 RUN = NutsSettings(chains=2, iter_warmup=150, iter_sampling=40, seed=1, adapt_delta=0.8)

@@ -8,9 +8,9 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
+from metadid_core.importing.load import load_files, to_dataset
 from metadid_core.model.analysis import Scenario
 from metadid_core.model.priors import PRESETS
-from metadid_core.reading.load import load_files, to_dataset
 from metadid_core.results.sensitivity.scenarios import keeping
 from metadid_core.studies.checks import check
 from metadid_core.work import answers, edits

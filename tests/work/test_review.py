@@ -9,18 +9,18 @@ import pytest
 
 from metadid_core import DataError, as_individual_did, meta_did, normal, simulate_meta_did
 from metadid_core.cli import main
+from metadid_core.importing.load import to_dataset
 from metadid_core.model.analysis import Scenario
 from metadid_core.model.presets import preset_of
-from metadid_core.reading.load import to_dataset
-from metadid_core.reading.unclear.outcomes import under
 from metadid_core.studies import tables
 from metadid_core.studies.dataset import Dataset, Entry, Note, Sample, Table
+from metadid_core.studies.lists import under
 from metadid_core.work import saved
 from metadid_core.work.review import Review
 from metadid_core.work.splitting import UNNAMED
-from pages.data.wizard.steps import Import
 from pages.findings import across
-from tests.studies.samples import RCT, asked, replied
+from tests.importing.sheets import doubted, mapped, opened
+from tests.studies.samples import RCT
 from tests.tables import answered_review, live, review_table
 
 TABLE = review_table()
@@ -87,9 +87,11 @@ def differences(review):
 
 @pytest.mark.parametrize("heading", ["outcome", "Outcome", "Endpoint", "Outcome measure"])
 def test_an_import_asks_even_where_each_study_has_its_own_outcome(heading):
-    work = Import.of(with_an_outcome_each(heading).encode())
-    assert asked(work) == [f"outcome:{heading}"]
-    apart, pooled = (Review.begun(replied(work, {heading: reply}).draft.data) for reply in ("each", "all"))
+    work = opened(with_an_outcome_each(heading).encode())
+    assert doubted(work) == [heading]
+    apart, pooled = (
+        Review.begun(mapped(work, roles={heading: role}).result.data) for role in ("outcome", "measure")
+    )
     assert apart.names == [f"Test {n}" for n in range(1, 13)]
     assert differences(apart) == [[n] for n in range(1, 13)]
     assert differences(pooled) == [list(range(1, 13))]

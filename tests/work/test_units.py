@@ -1,5 +1,7 @@
 """An outcome's name and unit, from its import and through a change of unit. The sheet is made up."""
 
+from dataclasses import replace
+
 import pytest
 
 from metadid_core.model.analysis import Analysis, Scenario
@@ -8,9 +10,8 @@ from metadid_core.studies.dataset import Dataset
 from metadid_core.wording.conversions import unconverted_sentence
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
-from pages.data.wizard.steps import Import
-from tests.studies.samples import replied
-from tests.work.test_reimport import again, begun, column, edited
+from tests.importing.sheets import mapped, opened
+from tests.work.test_sources import again, begun, column, edited
 
 SHEET = """Study,Outcome,Group,N,Mean,SD,Unit
 A,Weight,Treated,20,70,8,kg
@@ -20,8 +21,8 @@ B,Weight,Control,31,170,22,lb
 C,Weight,Treated,40,72,,kg
 C,Weight,Control,41,76,10,kg
 """
-KG = replied(Import.of(SHEET), {"unit:Unit": "as kg", "factor:Unit:kg:lb": "0.5"})
-LB = replied(Import.of(SHEET), {"unit:Unit": "as lb", "factor:Unit:lb:kg": "2"})
+KG = mapped(SHEET, units={"Weight": {"to": "kg", "factors": {"lb": 0.5}}})
+LB = mapped(SHEET, units={"Weight": {"to": "lb", "factors": {"kg": 2}}})
 ARMS = {"n": "25", "mean_post": "71", "sd_post": "9"}
 ADDED = {(3, f"{name}_{arm}"): cell for name, cell in ARMS.items() for arm in ("control", "treatment")}
 
@@ -33,13 +34,13 @@ def in_kg(**settings):
 
 def test_a_single_outcome_has_its_name_and_unit():
     empty = Review.of(Work(Analysis(Dataset())))
-    for review in (begun(KG), empty.with_more(KG.draft.data)):
+    for review in (begun(KG), empty.with_more(KG.result.data)):
         assert (review.names, review.work.settings.unit) == (["Weight"], "kg")
 
 
 def test_the_name_of_the_unit_follows_the_numbers():
     result = again(in_kg(unit="kilos"), LB)
-    assert (result.review.work.settings.unit, result.lost) == ("lb", ())
+    assert (result.review.work.settings.unit, result.lost) == ("lb", [])
     assert float(column(result.review, "mean_post_treatment")[0]) == 140
     assert again(in_kg(unit="kilos"), KG).review.work.settings.unit == "kilos"
 
@@ -51,7 +52,7 @@ def test_what_was_set_in_the_old_unit_never_passes_for_the_new(scale):
         pp_trend_shift=1,
         priors={"treatment_effect_mean": {"family": "normal", "mean": -3, "sd": 1}},
     )
-    work = Work.answered(review.work.analysis, (Scenario("Mine", review.work.settings),))
+    work = replace(review.work, scenarios=(Scenario("Mine", review.work.settings),))
     result = again(review.with_work(work.with_scale(scale)), LB)
     work = result.review.work
     if scale == "absolute":
@@ -69,7 +70,7 @@ def test_what_was_set_in_the_old_unit_never_passes_for_the_new(scale):
 
 def test_rows_and_cells_typed_in_the_old_unit_are_not_pooled():
     review = edited(in_kg(), ADDED | {(3, "study_id"): "D", (2, "sd_post_treatment"): "11"})
-    assert again(review, KG).lost == ()
+    assert again(review, KG).lost == []
     result = again(review, LB)
     work = result.review.work
     assert column(result.review, "study_id") == ["A", "B", "C", "D"]
@@ -82,14 +83,14 @@ def test_rows_and_cells_typed_in_the_old_unit_are_not_pooled():
 def test_another_outcome_in_another_unit_takes_over_nothing():
     other = SHEET.replace("Weight", "Waist").replace("kg", "cm").replace("lb", "cm").replace(",70,", ",90,")
     other = other.replace(",160,", ",95,").replace(",72,", ",99,")
-    review = again(in_kg(benefit="lower"), Import.of(other)).review
+    review = again(in_kg(benefit="lower"), opened(other)).review
     assert (review.names, review.work.settings.unit, review.work.better) == (["Waist"], "cm", None)
 
 
 def test_a_second_sheet_of_the_same_studies_can_be_an_outcome_of_its_own():
-    review, data = in_kg(), LB.draft.data
+    review, data = in_kg(), LB.parts[0][0].data
     assert review.overlap(data) == "rows"
-    assert review.overlap(Import.of(SHEET.replace("\nA,", "\nX,").split("\nB,")[0]).draft.data) is None
+    assert review.overlap(opened(SHEET.replace("\nA,", "\nX,").split("\nB,")[0]).result.data) is None
     apart = review.with_outcome("Function").with_more(data)
-    assert (apart.names, apart.datasets) == (["Weight", "Function"], (KG.draft.data, data))
+    assert (apart.names, apart.datasets) == (["Weight", "Function"], (KG.parts[0][0].data, data))
     assert apart.work.settings.unit == "lb"

@@ -1,5 +1,6 @@
 """RevMan has one place for a mean, be it a final value or a change from baseline. Titles and numbers hint which.
 
+Only a label makes a mean a change. A likely change is read as a final value until the user says otherwise.
 A mean difference is the same either way. A percentage of the control's mean, or a standardised difference, is not.
 """
 
@@ -31,12 +32,15 @@ def verdicts(outcome: Outcome, results: Sequence[Result]) -> list[Verdict]:
     def verdict(result: Result, is_small: bool) -> Verdict:
         if not result.has_means:
             return "final"
+        # A footnote is prose, which may mention changes for any reason. Only the bare phrase is a label.
+        if _STATED.search(result.footnote) and not _STATED.fullmatch(result.footnote.strip(" .")):
+            return "likely change"
         for label in (result.footnote, result.subgroup):
             if bool(_STATED.search(label)) != bool(_FINAL.search(label)):
                 return "change" if _STATED.search(label) else "final"
         if _is_level(result) and not is_small and (any(small) or not titled):
             return "final"
-        if all_stated or (titled and is_small):
+        if all_stated:
             return "change"
         return "likely change" if is_small or titled or 2 * sum(small) > len(small) else "final"
 

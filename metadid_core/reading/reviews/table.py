@@ -9,46 +9,48 @@ import pandas as pd
 
 from metadid_core.reading.reviews import changes
 from metadid_core.reading.reviews.review import Outcome, Result, Review, is_entered
-from metadid_core.reading.unclear.outcomes import under
 from metadid_core.reading.unsupported import NEEDS_MEANS
 from metadid_core.studies import numbers
 from metadid_core.studies.columns import STANDARD
 from metadid_core.studies.dataset import Note
 from metadid_core.studies.labels import weeks
-from metadid_core.studies.lists import listed
+from metadid_core.studies.lists import listed, under
 from metadid_core.studies.numbers import quote
 from metadid_core.studies.problems import DataError, Problem
 
 _FOLLOW_UP = re.compile(
     r"(?:at |after )?(\d+(?:\.\d+)?[ -]?(?:day|week|month|year))s?'?(?: follow.?up)?", re.I
 )
-_SEQUENCE = re.compile("sequence generation|randomi[sz]ation process", re.I)
+#: The domain of a risk-of-bias tool that judges how people were allocated.
+SEQUENCE = re.compile("sequence generation|randomi[sz]ation process", re.I)
+#: Names the outcome in each row whose means were read as final values, but may be changes.
+MAYBE_CHANGES = "Possible changes"
 _FINAL_VALUES = Note(
     "RevMan does not record whether a mean is a final value or a change from baseline. "
-    "Means were read as final values, unless their titles or their numbers say otherwise."
+    "Means were read as final values, unless they are labelled as changes."
 )
 
 
-def tabulate(review: Review) -> tuple[pd.DataFrame, tuple[Note, ...], tuple[int, ...]]:
-    """The cells, the notes, and the rows that are only guessed to hold changes."""
+def tabulate(review: Review) -> tuple[pd.DataFrame, tuple[Note, ...]]:
+    """The cells and the notes."""
     left_out = list(_left_out(review.outcomes))
     usable = [outcome for outcome in review.outcomes if not outcome.holds and _entered(outcome)]
     if not usable:
         cause = " ".join(["This review has no outcome with means or mean differences.", *left_out])
         raise DataError([Problem(cause, NEEDS_MEANS)])
     records: list[dict[str, str]] = []
-    notes, guessed = list(map(Note, left_out)), []
+    notes = list(map(Note, left_out))
     for name, outcome in _named([part for whole in usable for part in _apart(whole)]).items():
         results = _entered(outcome)
         if blank := [result.study for result in outcome.results if not _has_numbers(result)]:
             notes.append(Note(f"{under(name)} the review has no numbers for {listed(blank)}."))
         verdicts = changes.verdicts(outcome, results)
         for result, verdict, label in zip(results, verdicts, _told_apart(results), strict=True):
-            cells = _cells(result, outcome, "post" if verdict == "final" else "change")
+            cells = _cells(result, outcome, "change" if verdict == "change" else "post")
+            cells[MAYBE_CHANGES] = name if verdict == "likely change" else ""
             records.append(
                 {"outcome": name, **label, **cells, **_about(result.study, review), **dict(result.added)}
             )
-            guessed += [len(records)] if verdict == "likely change" else []
         if moved := [
             result.study for result, kind in zip(results, verdicts, strict=True) if kind == "change"
         ]:
@@ -57,11 +59,7 @@ def tabulate(review: Review) -> tuple[pd.DataFrame, tuple[Note, ...], tuple[int,
         notes.append(_FINAL_VALUES)
     table = pd.DataFrame(records, index=range(1, len(records) + 1), dtype="str").fillna("")
     order = dict.fromkeys(["study_id", "outcome", "subgroup", "arm", "follow_up", *STANDARD, *table.columns])
-    return (
-        table[[name for name in order if name in table and table[name].any()]],
-        tuple(notes),
-        tuple(guessed),
-    )
+    return table[[name for name in order if name in table and table[name].any()]], tuple(notes)
 
 
 def _left_out(outcomes: Sequence[Outcome]) -> Iterator[str]:
@@ -152,7 +150,7 @@ def _cells(result: Result, outcome: Outcome, time: str) -> dict[str, str]:
 def _about(study: str, review: Review) -> Mapping[str, str]:
     judged = {domain: risks.get(study, "") for domain, risks in review.risks.items()}
     # Only a random sequence is at low risk. Any other judgement leaves open whether there was one.
-    random = any(_SEQUENCE.search(domain) and risk.startswith("Low") for domain, risk in judged.items())
+    random = any(SEQUENCE.search(domain) and risk.startswith("Low") for domain, risk in judged.items())
     return {
         "randomised": "yes" if random else "",
         "year": review.years.get(study, ""),

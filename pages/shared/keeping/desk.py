@@ -177,7 +177,7 @@ class Desk:
         """Make a new record of the current review, and queue it for the browser to store."""
         key, opening = self.history.now.opening, self._opening
         unchanged = (
-            opening.review.datasets == self.review.datasets and opening.review.source == self.review.source
+            opening.review.datasets == self.review.datasets and opening.review.sources == self.review.sources
         )
         data = opening.record["data"] if opening.record and unchanged else None
         opening.review, opening.listed = self.review, True

@@ -20,7 +20,7 @@ def pack_data(review: Review) -> str:
         Work(Analysis(data, Settings(outcome=str(at))), origin=str(at))
         for at, data in enumerate(review.datasets)
     )
-    return pack(dumps(Review(tuple(bare), source=review.source), with_imported_file=True))
+    return pack(dumps(Review(tuple(bare), sources=review.sources), with_imported_file=True))
 
 
 def pack_settings(review: Review) -> str:

@@ -1,0 +1,169 @@
+"""Apply a mapping to a sheet. Nothing here guesses, or knows what any heading means."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from metadid_core.importing import people, rows, summaries
+from metadid_core.importing.mapping import ROLES, Assignment, ImportMapping
+from metadid_core.importing.result import ImportResult
+from metadid_core.importing.summaries import Comparison
+from metadid_core.reading.sheets import Sheet
+from metadid_core.studies import limits, percents, tables
+from metadid_core.studies.checks import check
+from metadid_core.studies.columns import OUTCOME, ROW_LABELS, STANDARD, USUAL
+from metadid_core.studies.dataset import Dataset, Note, Sample, Table
+from metadid_core.studies.lists import listed
+from metadid_core.studies.numbers import quote
+from metadid_core.studies.problems import DataError, Problem
+
+NO_RESULTS = Problem(
+    "No column has the role of a mean, a reported effect or a person's value.",
+    "Say which columns hold the results.",
+)
+
+
+def apply_mapping(sheet: Sheet, mapping: ImportMapping) -> ImportResult:
+    """Turn a sheet into a table of studies, as a mapping says.
+
+    The rows are selected, reshaped to a record for each arm, converted, and paired into comparisons.
+
+    Parameters
+    ----------
+    sheet
+        The cells, from `read_sheet`.
+    mapping
+        What the sheet's columns and values mean. Unconfirmed assignments are applied like any other.
+
+    Returns
+    -------
+    ImportResult
+        The table, with the problems that stand in its way and an account of every row that is not in it.
+    """
+    result = ImportResult(mapping, warnings=[note.text for note in sheet.notes])
+    result.problems += _structural_problems(sheet.cells, mapping)
+    if result.problems:
+        return result
+    whole = rows.filled_down(rows.corrected(sheet.cells, mapping.corrections, result), mapping)
+    cells = rows.selected(whole, result)
+    if cells.empty:
+        result.problems = result.problems or [Problem("No rows are left.", "Leave fewer of them out.")]
+        return result
+    about = rows.row_labels(cells, mapping)
+    try:
+        if mapping.layout == "person":
+            found = people.comparisons(cells, about, result)
+        elif len(cells) > limits.MAX_SUMMARY_ROWS:
+            remedy = "If each row is one person, choose that layout."
+            raise DataError([limits.too_many("rows of summaries", limits.MAX_SUMMARY_ROWS, remedy)])
+        else:
+            found = [(comparison, []) for comparison in summaries.comparisons(whole, cells, about, result)]
+        if len(found) > limits.MAX_STUDIES:
+            raise DataError([limits.TOO_MANY_STUDIES])
+    except DataError as error:
+        result.problems += error.problems
+        return result
+    if not (found or result.problems):
+        result.problems.append(Problem("No row belongs to a treated arm.", "Say which arms were treated."))
+    result.warnings = list(dict.fromkeys(result.warnings))
+    table = _with_change_units(_table([comparison for comparison, _ in found], mapping), result)
+    result.origins = [(sorted(comparison.rows), comparison.notes) for comparison, _ in found]
+    result.data = _dataset(table, found, [*_notes(sheet.cells, mapping), *result.notes], result)
+    return result
+
+
+def _structural_problems(cells: pd.DataFrame, mapping: ImportMapping) -> Iterator[Problem]:
+    named = {each.column for each in mapping.columns if each.column and each.role != "ignored"}
+    if absent := sorted((named | {*mapping.keep, *mapping.drop}) - set(cells.columns)):
+        remedy = "Correct the headings in the mapping, or make a new one."
+        yield Problem(f"The sheet has no column {listed(list(map(quote, absent)))}.", remedy)
+    results = [each for each in mapping.columns if ROLES[each.role].kind != "label"]
+    if misplaced := [each for each in results if (each.role == "value") != (mapping.layout == "person")]:
+        cause = "People's own values cannot be mixed with summaries of groups."
+        yield Problem(cause, "Change the layout, or this column's role.", column=misplaced[0].column)
+    elif not mapping.having("mean", "mean_sd", "mean_se", "median", "quartiles", "effect", "value"):
+        yield NO_RESULTS
+    by_row = any(each.column for each in mapping.having("group"))
+    if any(each.group for each in results) and not by_row:
+        for each in results:
+            if not (
+                each.group or ROLES[each.role].kind == "estimate" or each.role in ("n", "rho", "clusters")
+            ):
+                yield Problem("It has not been said whose these are.", "Give it a group.", column=each.column)
+
+
+def _table(comparisons: Sequence[Comparison], mapping: ImportMapping) -> Table:
+    """A table under the standard names keeps its columns and their order. Any other gets the usual order."""
+    records = [comparison.cells for comparison in comparisons]
+    if not mapping.having("arm"):
+        # A group's own label names an arm only where its study has another.
+        arms = {(record["study_id"], rows.key_of(record["arm"])) for record in records}
+        counts = Counter(study for study, _ in arms)
+        records = [record if counts[record["study_id"]] > 1 else record | {"arm": ""} for record in records]
+    kept = rows.kept_columns(mapping)
+    as_typed = [kept.get(each.column or "") or _standard_name(each) for each in mapping.columns]
+    if mapping.layout == "person":
+        first = [name for name in USUAL if name == "design" or any(name in record for record in records)]
+    elif "study_id" in (each.column for each in mapping.columns) and not mapping.having("group", "time"):
+        first = [name for name in as_typed if name]
+    else:
+        usual = ("study_id", OUTCOME, *ROW_LABELS, *STANDARD, *kept.values())
+        first = [name for name in usual if any(record.get(name) for record in records)]
+    return tables.from_records(records, ["study_id"] * ("study_id" not in first) + first)
+
+
+def _standard_name(each: Assignment) -> str | None:
+    name = "study_id" if each.role == "study" else "_".join(filter(None, (each.role, each.time, each.group)))
+    return name if name in (*STANDARD, *ROW_LABELS, OUTCOME) else None
+
+
+def _with_change_units(table: Table, result: ImportResult) -> Table:
+    """One decision serves for all the rows whose changes in % could mean either thing."""
+    if not any(percents.marked(cell) for name in percents.CHANGES for cell in tables.column(table, name)):
+        return table
+    unclear = {fault.row: fault for fault in check(Dataset(table)).faults if fault.column == "change_unit"}
+    unit = result.choice("percent_changes", next(iter(unclear.values())).cause) if unclear else ""
+    if unit in ("", "later"):
+        return table
+    records = tables.records(table)
+    for row in unclear:
+        records[row or 0]["change_unit"] = unit
+    return tables.from_records(records, table.columns)
+
+
+def _notes(cells: pd.DataFrame, mapping: ImportMapping) -> Iterator[str]:
+    yield from (each.note for each in mapping.columns if each.note)
+    if not mapping.having("study") and mapping.layout != "person":
+        yield "No column names the studies, so they were numbered in the table's order."
+    for each in mapping.having("spread_type", "value_kind", "direction"):
+        for cell, meaning in (each.values or {}).items():
+            if (
+                mapping.layout != "person"
+                and meaning in ROLES[each.role].meanings
+                and meaning not in ("sd", "post")
+            ):
+                wording = ROLES[each.role].meanings[meaning]
+                yield f"Where {quote(each.column or '')} is {rows.shown(cell)}, this was read as: {wording}."
+    used = {each.column for each in mapping.columns if each.role != "ignored"} | {
+        *mapping.keep,
+        *mapping.drop,
+    }
+    if unused := [quote(name) for name in cells.columns if name not in used]:
+        yield f"These columns were not used: {listed(unused, most=12)}."
+
+
+def _dataset(
+    table: Table,
+    found: Sequence[tuple[Comparison, list[Sample]]],
+    general: Sequence[str],
+    result: ImportResult,
+) -> Dataset:
+    notes = [Note(text) for text in (*result.warnings, *general, *result.exclusions())]
+    samples: list[Sample] = []
+    for name, (comparison, own) in zip(tables.names(table), found, strict=True):
+        notes += (Note(f"{name}: {text}", name) for text in comparison.notes)
+        samples += (replace(sample, study=name) for sample in own)
+    reduced = tables.names(table) if result.mapping.layout == "person" else ()
+    return Dataset(table, tuple(samples), tuple(dict.fromkeys(notes)), reduced=reduced)

@@ -1,0 +1,314 @@
+"""Guess from their headings which columns hold results, and whose."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import pandas as pd
+
+from metadid_core.importing.mapping import Assignment
+from metadid_core.importing.statistics import limits_in
+from metadid_core.reading import headers
+from metadid_core.reading.headers import analyse
+from metadid_core.studies import labels, numbers
+from metadid_core.studies.columns import ESTIMATES, is_covariate
+from metadid_core.studies.study import Group
+from metadid_core.studies.words import GROUP_WORDS, TIME_WORDS, squash, vocabulary
+
+MEANS = ("mean", "mean_sd", "mean_se", "median", "quartiles")
+SPREADS = ("sd", "se", "spread", "variance")
+
+#: The pieces of headings as terse as `mean1` or `MpreT`, and the usual short words of five more languages.
+_PIECES: dict[str, dict[str, str]] = {
+    "statistic": vocabulary(
+        {
+            "n": "n, total",
+            "mean": "m, mean, mn, avg, xbar, media, média, moyenne, moy, mittelwert, mittel, mw, gemiddelde, gem",
+            "sd": "sd, s, std, stdev, de, dt, dp, ds, écart type, standardabweichung, desviación estándar,"
+            "desviación típica, desvio padrão, deviazione standard",
+            "se": "se, sem, ee",
+        }
+    ),
+    "time": {
+        **TIME_WORDS,
+        **vocabulary(
+            {
+                "pre": "pré, prä, antes, basal, avant, vorher, vor, prima, voor",
+                "post": "post baseline, pós, después, depois, après, nachher, nach, dopo",
+                "change": "cambio, veränderung, mudança",
+            }
+        ),
+    },
+    "group": {
+        **GROUP_WORDS,
+        **vocabulary(
+            {
+                "control": "contrôle, controle, controllo, kontrolle, kg, gc, témoin, pbo",
+                "treatment": "intervención, intervenção, intervento, tratamiento, traitement, ge, gi, i",
+            }
+        ),
+        **{word + number: number for word in ("", "g", "grp", "group", "arm") for number in "012"},
+        **{"1i": "1", "2i": "2"},
+    },
+}
+_INTERVAL = r"c ?i|confidence( interval)?"
+#: The roles that `analyse` does not know, by their words. The first that fits counts.
+_OTHER_ROLES = {
+    "spread": r"dispersion|spread|variability|(?<!standard )(?<!std )error|sd (or )?sem?|sem? (or )?sd",
+    "q1": r"q1|p25|25th( percentile)?|(first|lower) quartile",
+    "q3": r"q3|p75|75th( percentile)?|(third|upper) quartile",
+    "quartiles": r"iqr|interquartile range",
+    "median": r"median|mdn",
+    "minimum": r"min|minimum",
+    "maximum": r"max|maximum",
+    "lower": r"lower|l[lb]|lc[il]|ci lo(w)?|low ci",
+    "upper": r"upper|u[lb]|uc[il]|ci hi(gh)?|high ci",
+    "interval": _INTERVAL,
+    "variance": r"variance|var",
+    "p": r"p|pval|pvalue",
+    "t": r"t (value|stat|statistic)|tstat|tvalue|paired t|^t$",
+    "clusters": r"((no|n|number) (of )?)?clusters",
+}
+_IDLE = rf"\b({_INTERVAL}|9[059]|limits?|bound|paired|within|statistic)\b"
+_UNITS = r"(weeks?|wks?|w|months?|mos?|days?|years?|yrs?)"
+_DURATION = re.compile(rf"\b(?:(\d+) ?{_UNITS}|{_UNITS} ?(\d+))\b")
+_VISIT = re.compile(r"\b(?:t|time ?|v|visit ?|wave ?)(\d)\b")
+#: Headings of an effect, with the scale that they name.
+_EFFECTS = vocabulary(
+    {
+        "smd": "g, d, smd, hedges g, hedge g, cohens d, cohen d, std mean difference, standardised mean difference,"
+        "standardized mean difference",
+        "absolute": "md, wmd, mean difference, mean diff, difference in means",
+        "log_ratio": "lnrr, lrr, log response ratio",
+        "": "effect, effect size, yi, te, es, estimate, effect estimate",
+    }
+)
+_ABOUT_EFFECT = {"se": "effect_se", "variance": "effect_variance"} | {
+    role: f"effect_{role}" for role in ("lower", "upper", "interval")
+}
+#: Means of these describe the participants, and are no results.
+_DESCRIPTIVE = re.compile(r"\b(age|ages|duration|education|sessions?|dose|years)\b")
+
+
+@dataclass(frozen=True)
+class Guess:
+    """What one heading seems to say. Its `words` that mean nothing here may name an arm or an outcome."""
+
+    column: str
+    role: str
+    time: str | None = None
+    group: Group | None = None
+    words: tuple[str, ...] = ()
+    follow_up: str = ""
+    visit: str = ""
+    percent: bool = False
+
+    @property
+    def describes_people(self) -> bool:
+        return bool(_DESCRIPTIVE.search(" ".join(self.words)))
+
+    def assignment(self, **changes: object) -> Assignment:
+        level = re.search(r"(?<![\d.])(9[059])(?![\d.])", self.column)
+        found = Assignment(
+            column=self.column,
+            role=self.role,
+            time=self.time,
+            group=self.group,
+            follow_up=self.follow_up,
+            percent=self.percent and self.role not in ("n", "rho", "clusters", "t", "p"),
+        )
+        limits = self.role.endswith(("lower", "upper", "interval", "mean", "effect"))
+        return found.replace(**({"level": int(level[1])} if level and limits else {}) | changes)
+
+
+def filled(column: "pd.Series[str]", most: int = 200) -> list[str]:
+    """The first distinct cells that say something."""
+    return [cell for cell in column.unique()[:most] if not numbers.is_missing(cell)]
+
+
+def is_numeric(column: "pd.Series[str]") -> bool:
+    cells = filled(column, 60)
+    readable = (
+        numbers.parse(cell) is not None or numbers.split_pair(cell) or limits_in(cell) for cell in cells
+    )
+    return 2 * sum(map(bool, readable)) > len(cells)
+
+
+def has_pairs(column: "pd.Series[str]") -> bool:
+    cells = filled(column, 60)
+    return 2 * sum(bool(numbers.split_pair(cell)) for cell in cells) > len(cells)
+
+
+@lru_cache(maxsize=4_000)
+def _spelled_out(heading: str) -> str | None:
+    """As "mean pre treatment", if the heading is a statistic with at most a time and a group."""
+    text = squash(heading)
+    readings = [found for found in _readings(text, frozenset()) if "statistic" in found]
+    # metafor ends every name in i, which there is no group.
+    if not readings or re.fullmatch("(n|m|sd|se)(pre|post)?i", text) or re.match(r"(sd|se)i\b", heading):
+        return None
+    return " ".join(min(readings, key=len).values())
+
+
+def _readings(text: str, used: frozenset[str]) -> Iterator[dict[str, str]]:
+    if not text:
+        yield {}
+    for kind, pieces in _PIECES.items():
+        for end in range(min(len(text), 20), 0, -1) if kind not in used else ():
+            if meaning := pieces.get(text[:end]):
+                yield from ({kind: meaning, **rest} for rest in _readings(text[end:], used | {kind}))
+
+
+@lru_cache(maxsize=4_000)
+def read_heading(heading: str) -> Guess:
+    """What a heading says of a result. Its role is empty if it names no statistic."""
+    bare = headers.without_unit(heading)
+    bracket = heading[len(bare) :]
+    inside = analyse(bracket)
+    telling = (
+        inside.statistics or inside.time or not inside.rest or re.search(r"(?i)\bci\b|\d|control", bracket)
+    )
+    text = (heading if telling else bare)[:200].replace("x̄", " mean ").replace("X̄", " mean ")
+    text = re.sub(r"(?i)(?<![\w-])(pre|post)-(treatment|intervention)(?![\w-])", r"\1", text)
+    text = re.sub("Δ|∆", " change ", text)
+    text = " ".join(
+        re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", text))
+    ).lower()
+    text = re.sub(r"\b(from|since|vs) baseline\b", "", text)
+    follow_up = visit = role = ""
+    time: str | None = None
+    if found := _DURATION.search(text):
+        weeks = labels.weeks(f"{found[1] or found[4]} {found[2] or found[3]}")
+        time, follow_up = ("post", f"{weeks:.4g} weeks") if weeks else ("pre", "")
+        text = text.replace(found[0], " ")
+    if found := _VISIT.search(text):
+        visit, text = found[1], text.replace(found[0], " ")
+    for name, pattern in _OTHER_ROLES.items():
+        if re.search(rf"\b({pattern})\b", text):
+            role, text = name, re.sub(rf"\b({pattern}|median)\b|{_IDLE}", " ", text)
+            break
+    falls = bool(headers.FALL.search(text))
+    text = " ".join(word for word in text.split() if not headers.FALL.search(word))
+    parts = analyse(re.sub(r"(?<=[a-z])(\d)i?\b", r" \1", text))  # as in m3i or treatment2
+    if not all(map(str.isdecimal, parts.rest)) and (
+        spelled := _spelled_out(f"{text} mean" if role else text)
+    ):
+        parts = analyse(spelled)
+    named = set(parts.statistics)
+    if role == "interval" and "mean" in named and re.search(r"(?i)mean.*[(\[]", heading):
+        role = "mean"
+    elif not role and {"sd", "se"} <= named:
+        role = "mean" if "mean" in named else "spread"
+    elif not role and "mean" in named and named & {"sd", "se"}:
+        role = "mean_sd" if "sd" in named else "mean_se"
+    elif not role and len(named) == 1:
+        role = parts.statistics[0]
+    time = "fall" if falls else parts.time or time
+    words = tuple(word for word in parts.rest if word != "grp")
+    timed = None if role in ("rho", "clusters") else time
+    return Guess(heading, role, timed, parts.group, words, follow_up, visit, analyse(heading).percent)
+
+
+def result_columns(sample: pd.DataFrame) -> list[Guess]:
+    """The columns that seem to hold a statistic of some group. Those with a standard meaning come first."""
+    found = []
+    for name in sample.columns:
+        guess, standard = read_heading(name), headers.summary_name(name) or ""
+        if is_covariate(name) or standard.startswith(("effect", "trend", "study_id", "icc")):
+            continue
+        if standard.startswith(
+            ("mean_", "sd_p", "sd_c", "se_", "n_", "rho", "clusters")
+        ) and not headers.numbered(name):
+            known = analyse(standard)
+            role = guess.role if guess.role.startswith("mean") else standard.split("_")[0]
+            guess = replace(
+                guess, role=role, group=known.group, words=(), time=guess.time and (known.time or guess.time)
+            )
+        elif not is_numeric(sample[name]) and (guess.role not in ("p", "rho") or not filled(sample[name])):
+            continue
+        if guess.role.startswith("mean_") and not has_pairs(sample[name]):
+            guess = replace(guess, role="mean" if re.match(r"(?i)[^(\[]*mean", name) else guess.role[5:])
+        elif guess.role in ("", "sd", "se", "spread") and has_pairs(sample[name]) and "%" not in name:
+            words = tuple(word for word in guess.words if headers.individual_name(word) != "value")
+            guess = replace(
+                guess, role={"sd": "mean_sd", "se": "mean_se"}.get(guess.role, "mean"), words=words
+            )
+        found.append(guess)
+    found = _with_visits(_with_bare_means(_with_suffixes(found)))
+    return sorted(
+        (guess for guess in found if guess.role),
+        key=lambda guess: (guess.percent, guess.column != headers.summary_name(guess.column)),
+    )
+
+
+def _with_suffixes(guesses: list[Guess]) -> list[Guess]:
+    """Headings such as meanx, sdx and nx show their statistic only by sharing the rest."""
+    names = {squash(guess.column): guess for guess in guesses}
+    better = {}
+    for name, guess in names.items():
+        for form in ("{}" + name.removeprefix("mean"), name.removesuffix("mean") + "{}"):
+            if (
+                not guess.role
+                and form.format("mean") == name
+                and {form.format("sd"), form.format("se")} & names.keys()
+            ):
+                for role in ("mean", "sd", "se", "n"):
+                    if other := names.get(form.format(role)):
+                        rest = read_heading(form.format(" mean "))
+                        better[other.column] = replace(rest, column=other.column, role=role)
+    return [better.get(guess.column, guess) for guess in guesses]
+
+
+def _with_bare_means(guesses: list[Guess]) -> list[Guess]:
+    """Beside "Baseline SD", a column headed "Baseline" is the mean."""
+
+    def place(guess: Guess) -> object:
+        return guess.time, guess.group, guess.words, guess.follow_up, guess.visit
+
+    lacking = {place(each) for each in guesses if each.role in SPREADS and (each.time or each.group)}
+    lacking -= {place(each) for each in guesses if each.role in MEANS}
+    return [
+        replace(each, role="mean") if not each.role and place(each) in lacking else each for each in guesses
+    ]
+
+
+def _with_visits(guesses: list[Guess]) -> list[Guess]:
+    """Of numbered visits, the first is taken as before treatment and the second as after."""
+    visits = sorted({guess.visit for guess in guesses if guess.visit and guess.role in MEANS})
+    times = dict(zip(visits, ("pre", "post"), strict=False)) if len(visits) > 1 else {}
+    return [
+        replace(guess, time=guess.time or times[guess.visit])
+        if guess.visit in times
+        else replace(guess, words=(*guess.words, guess.visit), visit="")
+        if guess.visit
+        else guess
+        for guess in guesses
+    ]
+
+
+def by_owner(guesses: list[Guess]) -> dict[tuple[Group | None, tuple[str, ...]], list[Guess]]:
+    """The columns that seem to be of one arm or outcome, by its group and its words."""
+    sets = defaultdict(list)
+    for guess in guesses:
+        sets[guess.group, guess.words].append(guess)
+    return dict(sets)
+
+
+def effect_columns(sample: pd.DataFrame) -> tuple[Mapping[str, str], str]:
+    """By role, the columns of a reported effect, and the scale that its heading names."""
+    found: dict[str, str] = {}
+    scale = ""
+    for name in sample.columns:
+        if (standard := headers.summary_name(name) or "") in ESTIMATES:
+            found.setdefault(standard, name)
+    for name in (name for name in sample.columns if name not in found.values() and is_numeric(sample[name])):
+        guess, word = read_heading(name), squash(headers.without_unit(name))
+        if word in _EFFECTS and "effect" not in found:
+            found["effect"], scale = name, _EFFECTS[word]
+        elif word == "v":
+            found.setdefault("effect_variance", name)
+        elif guess.role in _ABOUT_EFFECT and not guess.group and "".join(guess.words) in ("", *_EFFECTS):
+            found.setdefault(_ABOUT_EFFECT[guess.role], name)
+    return {role: name for role, name in found.items() if "effect" in found or name == role}, scale

@@ -1,0 +1,366 @@
+"""Files and DataFrames in, a Dataset out, and back. This is the import of the API and the command line."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic_core import to_json
+
+from metadid_core.importing.apply import NO_RESULTS, apply_mapping
+from metadid_core.importing.headings import is_numeric
+from metadid_core.importing.mapping import Assignment, ImportMapping, Layout
+from metadid_core.importing.propose import propose_mapping
+from metadid_core.importing.result import ImportResult
+from metadid_core.reading import files, headers, unsupported
+from metadid_core.reading.long_columns import bulk_style, read_values
+from metadid_core.reading.sheets import USE_TEMPLATE, Sheet, distinct, is_total, read_sheet, without_totals
+from metadid_core.studies import limits, numbers, percents, renaming, tables
+from metadid_core.studies.checks import thousands
+from metadid_core.studies.columns import MEANS, MEASURES, NUMERIC, OUTCOME, ROW_LABELS, STANDARD, as_covariate
+from metadid_core.studies.dataset import Dataset, Note, Table
+from metadid_core.studies.numbers import Ambiguous, Style, quote
+from metadid_core.studies.problems import DataError, Problem
+
+StrPath = str | PathLike[str]
+MappingSource = ImportMapping | Mapping[str, Any] | StrPath
+
+_USE_A_MAPPING = Problem(
+    "This table cannot be read without a mapping.",
+    "Run `metadid map FILE > mapping.json`, correct that file, and give it as --mapping or as "
+    "read_table(FILE, mapping=...). Or import the table in the dashboard, which can save the mapping.",
+)
+#: These only change what some rows mean, so a program may deal with them after `read_table`.
+_ROW_FLAGS = ("include", "direction", "value_kind", "spread_type", "effect_scale", "outcome", "covariate")
+
+
+def read_table(
+    path: StrPath, sheet: str | None = None, encoding: str | None = None, mapping: MappingSource | None = None
+) -> pd.DataFrame:
+    """Read a table of studies from text, a workbook, a zip, or a file of RevMan, Stata or SPSS.
+
+    Parameters
+    ----------
+    path
+        The file.
+    sheet
+        The sheet of a workbook, or the table in a zip file. By default it is the likeliest.
+    encoding
+        For a text file in neither Unicode nor Windows-1252, such as "cp1250".
+    mapping
+        What the file's columns mean: an `ImportMapping`, its JSON file, or the same as a dictionary.
+        Without one, the proposed mapping is used if nothing in it is unconfirmed.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The table under the standard column names. A column holds numbers where they can all be read, and a cell
+        that cannot is kept as text, for `meta_did` to report. People's own values under known headings stay
+        one row each, unless a mapping is given.
+
+    Raises
+    ------
+    DataError
+        If the file cannot be read, or its meaning is in doubt.
+    """
+    stated = None if mapping is None else as_mapping(mapping)
+    found = open_sheet(path, sheet, encoding, stated)
+    proposal = stated or propose_mapping(found, by_convention=True)
+    if stated is None and proposal.layout == "person" and headers.is_individual(list(found.cells.columns)):
+        frame = _individual_frame(found.cells, proposal)
+        frame.attrs["notes"] = [note.text for note in found.notes]
+        return frame
+    deferred = stated is None and proposal.layout in ("comparison", "effect")
+    data = _imported(
+        found, _leaving_rows_for_later(proposal) if deferred else proposal, stated=stated is not None
+    )
+    columns = tables.by_column(data.table)
+    frame = to_frame(data)
+    frame.attrs["notes"] = [
+        note.text for note in (*data.notes, *thousands(columns, tables.read_numbers(columns)))
+    ]
+    if not deferred:  # Every column has had its role, so `meta_did` must not guess again.
+        frame.attrs["covariates"] = [name for name in columns if name not in STANDARD]
+        frame.attrs["individual"] = list(data.reduced)
+    return frame
+
+
+def _leaving_rows_for_later(mapping: ImportMapping) -> ImportMapping:
+    """A doubtful flag stays a plain column, so that a program can filter by it. `meta_did` then doubts it again."""
+    needed = ("spread_type",) if mapping.having("spread") else ()
+    columns = (
+        Assignment(column=each.column, role="covariate")
+        if each.column and each.unconfirmed and each.role in _ROW_FLAGS and each.role not in needed
+        else each
+        for each in mapping.columns
+    )
+    return mapping.replace(columns=tuple(columns), choices={**mapping.choices, "blank_controls": "later"})
+
+
+def to_dataset(
+    summary_data: pd.DataFrame | None = None, individual_data: pd.DataFrame | None = None
+) -> Dataset:
+    """Take the user's DataFrames, whose cells may be numbers or text."""
+    given: list[tuple[pd.DataFrame | None, Layout | None]] = [
+        (summary_data, None),
+        (individual_data, "person"),
+    ]
+    if summary_data is None and individual_data is None:
+        raise DataError([Problem("There are no data.", "Give summary_data, individual_data or both.")])
+    return _gather(partial(_from_frame, frame, layout) for frame, layout in given if frame is not None)
+
+
+def load_files(
+    paths: Iterable[StrPath],
+    sheet: str | None = None,
+    encoding: str | None = None,
+    mapping: ImportMapping | None = None,
+) -> Dataset:
+    """The studies of all these files, each read with the mapping or else with the one proposed for it."""
+
+    def load(path: StrPath) -> Dataset:
+        return from_sheet(open_sheet(path, sheet, encoding, mapping), mapping)
+
+    return _gather(partial(load, path) for path in paths)
+
+
+def from_sheet(sheet: Sheet, mapping: ImportMapping | None = None) -> Dataset:
+    """The studies in a sheet. Raises `DataError` if anything is unconfirmed or unsettled."""
+    return _imported(sheet, mapping or propose_mapping(sheet, by_convention=True), stated=mapping is not None)
+
+
+def as_mapping(source: MappingSource) -> ImportMapping:
+    """A mapping from its JSON file or from a dictionary. Raises `DataError` if it is not valid."""
+    if isinstance(source, ImportMapping):
+        return source
+    return ImportMapping.from_json(to_json(source) if isinstance(source, Mapping) else _content(source))
+
+
+def open_sheet(
+    path: StrPath, sheet: str | None = None, encoding: str | None = None, mapping: ImportMapping | None = None
+) -> Sheet:
+    """The table in a file. A sheet or an encoding that is named here overrules the mapping's."""
+    mapping = mapping or ImportMapping()
+    return read_sheet(_content(path), sheet or mapping.sheet, encoding or mapping.encoding, mapping.region)
+
+
+def _content(path: StrPath) -> bytes:
+    file = Path(path)
+    try:
+        limits.require_file_size(file.stat().st_size)
+        return file.read_bytes()
+    except OSError as error:
+        cause = f"{quote(file.name or str(file))} cannot be opened: {error.strerror}."
+        raise DataError([Problem(cause, "Check the file's name and folder.")]) from error
+
+
+def why_no_results(sheet: Sheet) -> Problem | None:
+    """Why no mapping is likely to find means in this sheet, if that is so."""
+    sample = sheet.cells.head(files.HEAD_ROWS * 5).astype("str").fillna("")
+    if not any(is_numeric(sample[name]) for name in sample.columns):
+        cause = "This sheet has no columns of results: the analysis needs each group's size, mean and SD."
+        return Problem(cause, f"Choose another sheet, or add the numbers. {USE_TEMPLATE}")
+    return unsupported.refusal(sample)
+
+
+def _imported(sheet: Sheet, mapping: ImportMapping, *, stated: bool) -> Dataset:
+    result = apply_mapping(sheet, mapping)
+    if NO_RESULTS in result.problems and not stated:
+        shown = ", ".join(map(quote, list(sheet.cells.columns)[:6])) + (
+            ", …" if sheet.cells.shape[1] > 6 else ""
+        )
+        cause = f"No column is recognised as a group's mean or as an effect. The headings are {shown or 'missing'}."
+        unknown = [Problem(cause, f"Name them as in mean_post_control. {USE_TEMPLATE}"), _USE_A_MAPPING]
+        raise DataError([hopeless] if (hopeless := why_no_results(sheet)) else unknown)
+    if problems := [*_doubts(mapping, stated=stated), *result.problems]:
+        raise DataError([*problems, *[_USE_A_MAPPING] * (not stated and _mapping_would_help(result))])
+    return result.data
+
+
+def _mapping_would_help(result: ImportResult) -> bool:
+    at_fault = len(result.faulty_cells) + (limits.TOO_MANY_STUDIES in result.problems)
+    return bool(result.mapping.unconfirmed) or len(result.problems) > at_fault
+
+
+def _doubts(mapping: ImportMapping, *, stated: bool) -> Iterable[Problem]:
+    for reason in mapping.unconfirmed:
+        first = next(each for each in mapping.columns if each.unconfirmed == reason)
+        remedy = (
+            'Check this in the mapping, and then delete its "unconfirmed".'
+            if stated
+            else "This needs confirming."
+        )
+        if not stated and first.column and first.role in (*_ROW_FLAGS, "rho"):
+            remedy += f" If it is only a covariate, rename it {quote(as_covariate(first.column))}."
+        yield Problem(reason, remedy, column=first.column)
+
+
+def to_frame(data: Dataset) -> pd.DataFrame:
+    """The table with numbers as numbers, and whatever is not one as it was typed."""
+    columns = tables.by_column(data.table)
+    readings = tables.read_numbers(columns)
+    frame = pd.DataFrame(columns, dtype="str")
+    # Rewriting the other numbers would change the evidence on one that is still in doubt.
+    if any(isinstance(cell, Ambiguous) for name in NUMERIC for cell in readings.get(name, ())):
+        return frame
+    signs_matter = percents.matter(columns)
+    several = [bool(place.part_of) for place in tables.places(data.table)]
+    for name, column in readings.items():
+        # Among a study's several rows, a blank takes the value of the others, and "NA" does not.
+        says_na = name not in (*NUMERIC, *ROW_LABELS) and any(
+            part and cell and tables.is_blank(reading)
+            for part, cell, reading in zip(several, columns[name], column, strict=True)
+        )
+        if signs_matter and name in NUMERIC and any(map(percents.marked, columns[name])):
+            frame[name] = pd.Series(list(map(_keeping_percent, column, columns[name])), dtype=object)
+        elif name not in NUMERIC and "?" in columns[name] and all(map(tables.is_blank, column)):
+            continue  # with no number beside them, ? and - can be judgements of risk
+        elif all(isinstance(cell, float) for cell in column) and not says_na:
+            values = pd.Series(column, dtype=float)
+            whole = name not in MEASURES and ((values % 1 == 0) & (values.abs() < 2**53)).all()
+            frame[name] = values.astype(int) if whole else values
+        elif name in NUMERIC or any(isinstance(cell, float) and not tables.is_blank(cell) for cell in column):
+            pairs = zip(column, columns[name], strict=True)
+            keep = name not in NUMERIC
+            frame[name] = pd.Series(
+                [r if isinstance(r, float) and not (keep and tables.is_blank(r)) else t for r, t in pairs],
+                dtype=object,
+            )
+    return frame
+
+
+def _keeping_percent(reading: numbers.Reading, cell: str) -> float | str:
+    if not isinstance(reading, float):
+        return cell
+    return numbers.write_plainly(reading) + "%" if percents.marked(cell) else reading
+
+
+def combine(parts: Sequence[Dataset]) -> Dataset:
+    """The studies of several datasets. Rows with one name are then one study's, and what is theirs follows them."""
+    if sum(len(part.table.rows) for part in parts) > limits.MAX_STUDIES:
+        raise DataError([limits.TOO_MANY_STUDIES])
+    if len(parts) == 1:
+        return replace(parts[0], notes=tuple(dict.fromkeys(parts[0].notes)))
+    table = tables.join([part.table for part in parts])
+    names = iter(tables.names(table))
+    parts = [renaming.renamed(part, {old: next(names) for old in tables.names(part.table)}) for part in parts]
+    return Dataset(
+        table,
+        tuple(sample for part in parts for sample in part.samples),
+        tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+        tuple(entry for part in parts for entry in part.entries),
+        tuple(name for part in parts for name in part.reduced),
+    )
+
+
+def _gather(loaders: Iterable[Callable[[], Dataset]]) -> Dataset:
+    parts, problems = [], list[Problem]()
+    for load in loaders:
+        try:
+            parts.append(load())
+        except DataError as error:
+            problems += error.problems
+    if problems:
+        raise DataError(problems)
+    return combine(parts)
+
+
+def _from_frame(frame: pd.DataFrame, layout: Layout | None) -> Dataset:
+    if not isinstance(frame, pd.DataFrame):
+        cause = f"The data must be a pandas DataFrame, not {type(frame).__name__}."
+        raise DataError([Problem(cause, "Use read_table to read a file.")])
+    attributes = frame.attrs
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    frame = frame.set_axis(distinct([str(name).strip() for name in frame.columns.tolist()]), axis=1)
+    if (layout and "individual" not in attributes) or headers.is_individual(list(frame.columns)):
+        data = _from_cells(Sheet(_people_as_cells(frame.dropna(how="all"))), "person", attributes)
+    else:
+        typed = frame.to_numpy(object)
+        blank = pd.isna(typed)
+        typed = np.where(blank, "", typed)[~blank.all(axis=1)]
+        if len(typed) > limits.MAX_SUMMARY_ROWS:
+            raise DataError([limits.TOO_MANY_STUDIES])
+        rows = tuple(filter(any, (tuple(map(str.strip, row)) for row in files.as_text(typed.tolist()))))
+        table = Table(tuple(frame.columns), rows)
+        if _needs_no_mapping(table, attributes.get("covariates")):
+            data = Dataset(table)
+        else:
+            # As one block of objects, which pandas handles several times faster than columns of its own text type.
+            cells = pd.DataFrame(
+                rows, range(1, len(rows) + 1), pd.Index(table.columns, dtype=object), dtype=object
+            )
+            data = _from_cells(Sheet(*without_totals(cells)), None, attributes)
+    notes = (Note(str(text)) for text in attributes.get("notes", ()))
+    return replace(
+        data, notes=(*notes, *data.notes), reduced=(*data.reduced, *attributes.get("individual", ()))
+    )
+
+
+def _from_cells(sheet: Sheet, layout: Layout | None, attributes: Mapping[Any, Any]) -> Dataset:
+    if sheet.cells.empty:
+        raise DataError([Problem("The table has no rows.", "Check how it was filtered.")])
+    mapping = propose_mapping(sheet, layout, by_convention=True)
+    own = set(attributes.get("covariates", ())) - {*ROW_LABELS, OUTCOME}
+    columns = (
+        Assignment(column=each.column, role="covariate") if each.column in own else each
+        for each in mapping.columns
+    )
+    return _imported(sheet, mapping.replace(columns=tuple(columns)), stated=False)
+
+
+def _needs_no_mapping(table: Table, covariates: Sequence[str] | None) -> bool:
+    """Whether it is a table of studies already. One that lists its covariates has been through an import."""
+    names, columns = tables.typed_names(table), set(table.columns)
+    if "study_id" not in columns or columns.isdisjoint({*MEANS, "effect"}) or len(names) > limits.MAX_STUDIES:
+        return False
+    if covariates is not None:
+        return columns <= {*STANDARD, *covariates}
+    return columns <= set(STANDARD) - {"direction"} and not any(map(is_total, names))
+
+
+def _people_as_cells(frame: pd.DataFrame) -> pd.DataFrame:
+    """Labels become text. Values stay numbers, since there may be millions."""
+    columns: dict[str, Any] = {}
+    for name in frame.columns:
+        column = frame[name]
+        if headers.individual_name(name) in ("value", "pre", "post") and pd.api.types.is_numeric_dtype(
+            column
+        ):
+            columns[name] = column.to_numpy(dtype=float, na_value=np.nan)
+            continue
+        codes, cells = pd.factorize(column, use_na_sentinel=False)
+        if isinstance(cells.dtype, pd.StringDtype) or pd.api.types.is_integer_dtype(cells):
+            texts = cells.astype("str").str.strip().fillna("")
+        else:
+            texts = pd.Index([_as_text(cell) for cell in cells.tolist()], dtype="str")
+        columns[name] = texts.array.take(codes)
+    return pd.DataFrame(columns, index=frame.index if frame.index.is_unique else None)
+
+
+def _as_text(cell: object) -> str:
+    if isinstance(cell, float):
+        return numbers.write_plainly(cell)
+    return "" if cell is None or cell is pd.NA or cell is pd.NaT else str(cell).strip()
+
+
+def _individual_frame(cells: pd.DataFrame, mapping: ImportMapping) -> pd.DataFrame:
+    """People's own values under the standard names, with numbers as numbers."""
+    roles = ("study", "person", "group", "time", "value", "design", "randomised", "direction")
+    names = {each.column: headers.individual_name(each.column or "") for each in mapping.having(*roles)}
+    frame = cells.rename(columns={old: new for old, new in names.items() if new and new not in cells})
+    measured = [name for name in ("value", "pre", "post") if name in frame]
+    style = sum((bulk_style(frame[name]) for name in measured), Style())
+    found = {name: read_values(frame[name], style) for name in measured}
+    if any(unread.any() for _, unread in found.values()):
+        return frame
+    frame = frame.assign(**{name: values for name, (values, _) in found.items()})
+    for name in frame.columns.difference([*filter(None, names.values()), *measured]):
+        values, unread = read_values(frame[name], style + bulk_style(frame[name]))
+        if not unread.any():
+            frame[name] = values
+    return frame

@@ -1,0 +1,486 @@
+"""A sheet of summaries becomes one record for each arm in each row, and the records are paired into comparisons."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+import pandas as pd
+
+from metadid_core.importing import statistics
+from metadid_core.importing.mapping import ROLES, TABLE_LABELS, Assignment
+from metadid_core.importing.result import IN_THE_MAPPING, ImportResult
+from metadid_core.importing.rows import kept_columns, key_of, label_of
+from metadid_core.importing.statistics import ArmValues, Statistics
+from metadid_core.reading import units
+from metadid_core.studies import labels, numbers, percents, words
+from metadid_core.studies.columns import STANDARD
+from metadid_core.studies.lists import listed
+from metadid_core.studies.numbers import Style, quote
+from metadid_core.studies.problems import Problem
+
+T = TypeVar("T")
+_TIMELESS = ("rho", "clusters")
+_CENTRES = ("mean", "mean_sd", "mean_se", "median", "quartiles", "effect")
+_SPREADS = ("spread", "sd", "se")
+
+
+@dataclass(eq=False)
+class Record:
+    """What one row of the sheet says about one arm.
+
+    `name` tells it from its study's other arms. An arm that stands `beside` another in its row is compared
+    with that one only. `copy` numbers the rows that nothing else tells apart.
+    """
+
+    row: int
+    study: str
+    outcome: str
+    measure: str
+    group: str
+    arm: str
+    name: Hashable
+    follow_up: str
+    time: str
+    beside: Hashable
+    values: ArmValues = field(default_factory=dict)
+    estimates: Statistics = field(default_factory=dict)
+    about: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    copy: int = 0
+
+    @property
+    def analysis(self) -> Hashable:
+        return key_of(self.study) or self.row, key_of(self.outcome), key_of(self.measure), self.copy
+
+    @property
+    def weeks(self) -> Hashable:
+        length = labels.weeks(self.follow_up)
+        return (
+            length if length and length > 0 else "" if numbers.is_missing(self.follow_up) else self.follow_up
+        )
+
+    @property
+    def content(self) -> Hashable:
+        parts = {**self.values, "effect": self.estimates}
+        return frozenset(
+            (time, role, value.text) for time, own in parts.items() for role, value in own.items()
+        )
+
+    @property
+    def has_results(self) -> bool:
+        return "effect" in self.estimates or any(
+            {"mean", "median"} & own.keys() for own in self.values.values()
+        )
+
+
+class Comparison(NamedTuple):
+    """One row of the table of studies, the sheet's rows that it came from, and what was done to them."""
+
+    cells: dict[str, str]
+    rows: list[int]
+    notes: list[str]
+
+
+class _Owner(NamedTuple):
+    """Whose numbers a set of columns holds, as far as their headings say."""
+
+    group: str
+    arm: str
+    outcome: str
+    follow_up: str
+
+
+def comparisons(
+    sheet: pd.DataFrame, cells: pd.DataFrame, about: pd.DataFrame, result: ImportResult
+) -> list[Comparison]:
+    """The comparisons in the selected `cells`, whose labels are in `about`.
+
+    The whole `sheet` shows how numbers are written.
+    """
+    records = _without_unsupported(list(_records(sheet, cells, about, result)), cells, result)
+    _convert_units(records, result)
+    records = _told_apart(records, result)
+    found = [
+        _comparison(treated, controls, result)
+        for own in _grouped(records, lambda record: record.analysis)
+        for treated, controls in _paired(own, result)
+    ]
+    accounted = {row for rows in (*(each.rows for each in found), *result.left_out.values()) for row in rows}
+    unpaired = (row for row in cells.index if row not in accounted)
+    result.leave_out(unpaired, "no treated arm has the same study, outcome, instrument and follow-up")
+    return sorted(found, key=lambda comparison: comparison.rows[0])
+
+
+def _column_sets(assignments: Sequence[Assignment]) -> dict[_Owner, list[int]]:
+    """The assignments of each arm in a row. A baseline serves every follow-up, and an n every arm that it fits."""
+
+    def owner(each: Assignment) -> _Owner:
+        group = (
+            "treatment"
+            if each.group is None and ROLES[each.role].kind == "estimate" and sided
+            else each.group
+        )
+        return _Owner(group or "", each.arm, each.outcome, "" if each.time == "pre" else each.follow_up)
+
+    def serves(each: Assignment, other: _Owner) -> bool:
+        if each.role in ("n", "icc", *_TIMELESS):
+            return all(part in ("", theirs) for part, theirs in zip(owner(each), other, strict=True))
+        return owner(each) == (other._replace(follow_up="") if each.time == "pre" else other)
+
+    sided = any(each.group for each in assignments)
+    owners: list[_Owner] = []
+    for each in sorted(assignments, key=lambda each: (each.role not in _CENTRES, each.time == "pre")):
+        if not any(serves(each, known) for known in owners):
+            owners.append(owner(each))
+    # Where two columns give the same thing, the one that says more about whose it is comes first.
+    order = sorted(range(len(assignments)), key=lambda at: -sum(map(bool, owner(assignments[at]))))
+    return {known: [at for at in order if serves(assignments[at], known)] for known in owners}
+
+
+def _records(
+    sheet: pd.DataFrame, cells: pd.DataFrame, about: pd.DataFrame, result: ImportResult
+) -> Iterator[Record]:
+    mapping = result.mapping
+    assignments = [each for each in mapping.columns if ROLES[each.role].kind != "label"]
+    read, style = statistics.read_statistics(sheet, assignments, result)
+    flags = [(each, label_of(cells, each).to_dict()) for each in mapping.having("spread_type")]
+    kept = {
+        name: _restyled(cells[column].tolist(), style)
+        for column, name in kept_columns(mapping).items()
+        if column
+    }
+    sets = _column_sets(assignments)
+    one_row_each = "group_name" not in about and "time" not in about
+    rows = about.assign(row=about.index).to_numpy(dtype=object).tolist()
+    for at, (*said, row) in enumerate(rows):
+        label: dict[str, str] = defaultdict(str, zip(about.columns, said, strict=True))
+        study = label["study"] if "study" in about else f"Study {at + 1 if one_row_each else 1}"
+        described = {role: label[role] for role in (*TABLE_LABELS, "unit") if role in about}
+        described |= {name: column[at] for name, column in kept.items()}
+        found = []
+        for owner, members in sets.items():
+            group = owner.group or label["group"] or "treatment"
+            arm = ", ".join(filter(None, (label["arm"], owner.arm)))
+            record = Record(
+                row,
+                study,
+                ": ".join(filter(None, (label["outcome"], owner.outcome))),
+                label["measure"],
+                group,
+                arm or label["group_name"],
+                (key_of(label["group_name"]), key_of(arm)),
+                owner.follow_up or label["follow_up"],
+                label["time"],
+                (row if one_row_each else key_of(label["arm"])) if "group_name" not in about else None,
+                about=dict(described),
+            )
+            for member in members:
+                if own := read[member].get(row):
+                    spreads = [(flag, kinds[row]) for flag, kinds in flags]
+                    _take(record, assignments[member], own, label, spreads, result)
+            found.append(record)
+        # A row keeps one treated arm even if it is empty, so that what it lacks can be reported.
+        filled = [record for record in found if record.has_results]
+        if not any(record.group == "treatment" for record in filled):
+            filled += [record for record in found if record.group == "treatment"][:1]
+        yield from filled or found[:1]
+        if one_row_each and len(sets) == 2:
+            # A control that has only its n still reaches the table, as it was typed.
+            yield from (record for record in found if record.values and record not in filled)
+
+
+def _take(
+    record: Record,
+    each: Assignment,
+    own: Statistics,
+    label: Mapping[str, str],
+    spreads: Sequence[tuple[Assignment, str]],
+    result: ImportResult,
+) -> None:
+    """Put one column's numbers into the record, at the time and as the kind of number that the mapping says."""
+    time = each.time or label["time"] or ("" if each.role == "n" else "post")
+    if label["value_kind"] not in ("", "post") and time in ("post", "change"):
+        if time == "post":
+            record.about["design"] = ""  # one that was stated for final values is not that of changes
+        time = label["value_kind"]
+    if time.startswith("percent"):
+        record.about["change_unit"] = "percent"
+    place = "" if each.role in _TIMELESS else time if time in ("", "pre", "post") else "change"
+    for role, value in own.items():
+        if ROLES[role].kind == "estimate":
+            record.estimates[role] = value
+            continue
+        if role in _SPREADS:
+            fitting = (
+                kind
+                for flag, kind in spreads
+                if flag.group in (None, record.group) and flag.time in (None, each.time)
+                if flag.column or role == "spread"
+            )
+            role = next(fitting, role)
+        if role == "spread":
+            remedy = "Say which kind of spread (spread_type) holds for every row, or which column tells."
+            problem = Problem(
+                "It has not been said whether these are SDs or SEs.", remedy, column=each.column
+            )
+            result.problems += [problem] * (problem not in result.problems)
+        if role == "rho" and value.fault and each.column not in STANDARD:
+            record.notes.append("its correlation is text, not a number, and was read as missing.")
+            continue
+        if role in ("mean", "median") and time.endswith("fall"):
+            value = value.becoming(-statistics.usable(value, result))
+            record.notes.append("falls were turned into changes, by reversing their sign.")
+        if place == "change" and label["percent_sign"] == "yes" and ROLES[role].power:
+            value = value._replace(text=percents.mark(value.text))
+        first = record.values.setdefault(place, {}).setdefault(role, value)
+        if (
+            first.text != value.text
+            and role not in ("rho", "clusters")
+            and not (role == "n" and each.group is None)
+        ):
+            cause = f"The columns {quote(first.column)} and {quote(value.column)} both claim to be the same number"
+            problem = Problem(f"{cause}, and they differ.", "Give one of them another role, group or time.")
+            result.problems += [problem] * (problem not in result.problems)
+
+
+def _restyled(cells: list[str], style: Style | None) -> list[str]:
+    """A covariate whose numbers are written as the results now are, so that they keep their meaning."""
+    if style is None or not (style.commas or any("," in cell for cell in cells)):
+        return cells
+    readings = numbers.read_column(cells, style + Style.of(cells))
+    return [
+        numbers.write_plainly(reading) + "%" * percents.marked(cell)
+        if isinstance(reading, float) and {".", ","} & set(cell) and not numbers.is_missing(cell)
+        else cell
+        for cell, reading in zip(cells, readings, strict=True)
+    ]
+
+
+def _without_unsupported(records: list[Record], cells: pd.DataFrame, result: ImportResult) -> list[Record]:
+    """Less the rows that have event counts or ratios in place of means."""
+    if not (columns := [each.column for each in result.mapping.having("unsupported") if each.column]):
+        return records
+    counted = cells.index[~cells[columns].map(numbers.is_missing).all(axis=1)]
+    these = set(counted) - {record.row for record in records if record.has_results}
+    where = listed(list(map(quote, columns)))
+    result.leave_out(
+        sorted(these), f"there are only event counts or ratios, under {where}, which are not supported"
+    )
+    return [record for record in records if record.row not in these]
+
+
+def _convert_units(records: Sequence[Record], result: ImportResult) -> None:
+    if not (assigned := result.mapping.having("unit")):
+        return
+    column = kept_columns(result.mapping)[assigned[0].column or ""]
+    conversions = {key_of(outcome): conversion for outcome, conversion in result.mapping.units.items()}
+    for own in _grouped(records, lambda record: key_of(record.outcome)):
+        outcome, by_unit = own[0].outcome, _grouped(own, lambda record: units.spelling(record.about["unit"]))
+        given = {part[0].about["unit"]: part for part in by_unit if units.spelling(part[0].about["unit"])}
+        result.units[outcome], conversion = list(given), conversions.get(key_of(outcome))
+        of = f" of {quote(outcome)}" if outcome else ""
+        if conversion is None and len(given) > 1:
+            cause = f"The rows{of} differ in unit: {listed(list(map(quote, given)))}."
+            remedy = f'{IN_THE_MAPPING} give units."{outcome}" a unit "to" and "factors", or {{}} to convert nothing.'
+            result.problems.append(Problem(cause, remedy))
+        factors = (
+            {units.spelling(unit): factor for unit, factor in conversion.factors.items()}
+            if conversion
+            else {}
+        )
+        for unit, part in given.items() if conversion and conversion.to else ():
+            if conversion is None or units.spelling(unit) == units.spelling(conversion.to):
+                continue
+            if factor := factors.get(units.spelling(unit)):
+                for record in part:
+                    _convert(record, factor, result)
+                    record.about[column] = conversion.to
+                    record.notes.append(
+                        f"its results were multiplied by {factor:.10g}, from {quote(unit)} to {quote(conversion.to)}."
+                    )
+            else:
+                cause = f"No factor converts the rows{of} from {quote(unit)} to {quote(conversion.to)}."
+                result.problems.append(
+                    Problem(cause, f'{IN_THE_MAPPING} add it to units."{outcome}".factors.')
+                )
+    for record in records if column != "unit" else ():
+        del record.about["unit"]
+
+
+def _convert(record: Record, factor: float, result: ImportResult) -> None:
+    """Relative changes and standardised effects have no unit, and stay as they are."""
+    relative = percents.UNIT_WORDS.get(words.squash(record.about.get("change_unit", "")))
+    for time, own in record.values.items():
+        in_percent = relative != "outcome" if relative else any(percents.marked(v.text) for v in own.values())
+        if not (time == "change" and in_percent):
+            record.values[time] = statistics.scaled(own, factor, result)
+    if words.SCALE_WORDS.get(words.squash(record.about.get("effect_scale", ""))) == "absolute":
+        record.estimates = statistics.scaled(record.estimates, factor, result)
+
+
+def _told_apart(records: list[Record], result: ImportResult) -> list[Record]:
+    """Rows with the same labels are numbered in the sheet's order, as whatever the mapping says that they are."""
+    numbers_of: dict[tuple[int, str], int] = {}
+    option = ""
+    leading = [record for record in records if record.beside is None or record.group == "treatment"]
+    for alike in _grouped(leading, lambda r: (r.analysis, r.group, r.name, r.time, r.weeks)):
+        if len(alike) < 2:
+            continue
+        later = result.mapping.choices.get("repeated_rows") == "later"
+        kinds = _grouped(alike, lambda record: record.row if later else record.content)  # noqa: B023
+        if len(kinds) == 1:
+            alike[0].notes.append("an arm that the sheet repeats was counted once.")
+            continue
+        rows = listed([str(record.row) for record in alike])
+        option = result.choice(
+            "repeated_rows",
+            f"Some rows have the same study, arm, outcome and time, such as rows {rows} ({alike[0].study}). "
+            "If a column tells them apart, give it that role. Otherwise, say what they are.",
+        )
+        numbers_of |= {(r.row, r.outcome): number for number, kind in enumerate(kinds, 1) for r in kind}
+    for record in records:
+        if not (number := numbers_of.get((record.row, record.outcome))):
+            continue
+        if option == "measures":
+            record.measure = f"{record.measure or 'Measure'} {number}"
+        elif option == "studies":
+            record.study = f"{record.study} ({number})"
+        elif option == "arms":
+            record.arm, record.name = f"{record.arm or 'Arm'} {number}", (record.name, number)
+        else:
+            record.copy = number
+    return records
+
+
+def _paired(
+    records: Sequence[Record], result: ImportResult
+) -> Iterator[tuple[list[Record], list[list[Record]]]]:
+    """Within one study, outcome and instrument: each treated arm at each follow-up, with its control arms."""
+    arms = _grouped(records, lambda r: (r.group, r.name, r.group == "control" and r.beside))
+    controls = [arm for arm in arms if arm[0].group == "control"]
+    treated = [arm for arm in arms if arm[0].group == "treatment"]
+    timed = any(len({record.weeks for record in arm if record.time != "pre"}) > 1 for arm in arms)
+    for arm in treated:
+        ends = [record for record in arm if record.time != "pre"] or arm
+        for first, *_ in _grouped(ends, lambda record: timed and record.weeks):
+            own = _at(arm, first.weeks) if timed else sorted(arm, key=lambda record: record.time == "pre")
+            others = [found for other in controls if (found := _at(other, first.weeks) if timed else other)]
+            found = [other for other in others if other[0].beside in {record.beside for record in own}]
+            if first.beside is not None and first.has_results and not _any_results(found):
+                found = _lent_control(first, others, result) or found
+            elif not found and controls:
+                first.notes.append(
+                    "its study's control has no results at this follow-up, so it has no control."
+                )
+            elif not found and len(treated) > 1 and arm is treated[0]:
+                result.warnings.append(
+                    f"{first.study} has several arms, and none of them is marked as a control."
+                )
+            yield own, found
+
+
+def _any_results(arms: Sequence[Sequence[Record]]) -> bool:
+    return any(record.has_results for arm in arms for record in arm)
+
+
+def _lent_control(
+    treated: Record, controls: Sequence[list[Record]], result: ImportResult
+) -> list[list[Record]]:
+    """For an arm whose own row has no control: that of the study's other rows, if the mapping says so."""
+    fitting = [arm for arm in controls if _any_results([arm]) and arm[-1].weeks == treated.weeks]
+    if (
+        not fitting
+        or treated.estimates.get("effect")
+        or not numbers.is_missing(treated.about.get("design", ""))
+    ):
+        return []
+    finding = f"Some arms have no control in their row, though their study has one, as in row {treated.row}."
+    option = result.choice("blank_controls", finding)
+    if option == "uncontrolled":
+        treated.about["design"] = "pp"
+    if option != "share":
+        return []
+    lender = max(fitting, key=lambda arm: (arm[0].row < treated.row, -abs(arm[0].row - treated.row)))
+    treated.notes.append(f"it shares the control group in row {lender[0].row} of the sheet.")
+    return [lender]
+
+
+def _at(arm: Sequence[Record], weeks: Hashable) -> list[Record]:
+    """An arm's records at one follow-up, and last its baseline, which serves every follow-up that has none."""
+    ends = [record for record in arm if record.time != "pre" and record.weeks == weeks]
+    baselines = [record for record in arm if record.time == "pre"]
+    return ends and ends + ([record for record in baselines if record.weeks == weeks] or baselines[:1])
+
+
+def _comparison(treated: list[Record], controls: list[list[Record]], result: ImportResult) -> Comparison:
+    first, records = treated[0], [*treated, *(record for arm in controls for record in arm)]
+    notes = [note for record in records for note in record.notes]
+    # Beside each of several arms or rows, one control is given again.
+    distinct = _grouped(
+        controls, lambda arm: (first.beside is None and arm[0].name, *(r.content for r in arm))
+    )
+    arms = [_values(arm, notes, result) for arm in (treated, *(same[0] for same in distinct))]
+    if len(arms) > 2:
+        finding = (
+            f"Some studies have several control groups for one treated arm, such as {first.study}. "
+            "If each belongs to a cohort or an instrument, give that column its role. Or leave one out."
+        )
+        if result.choice("several_controls", finding):
+            sizes = (size.text if (size := statistics.size_at(arm, "post")) else "?" for arm in arms[1:])
+            notes.append(f"{len(arms) - 1} control arms (n = {' + '.join(sizes)}) were merged into one.")
+            arms[1:] = [statistics.merged(arms[1:], result)]
+    cells = _described(records)
+    for group, arm in zip(("treatment", "control"), arms, strict=False):
+        cells |= statistics.arm_cells(arm, group)
+    rho = arms[0].get("", {}).get("rho")
+    if (
+        rho
+        and first.beside is not None
+        and any(not a.group and a.column == rho.column for a in result.mapping.having("rho"))
+    ):
+        cells = {
+            name: cell for name, cell in cells.items() if not (name.startswith("rho_") and cell == rho.text)
+        }
+        cells["rho"] = rho.text
+    estimates = {role: value for record in reversed(records) for role, value in record.estimates.items()}
+    effect, converted = statistics.effect_cells(estimates, cells.get("effect_scale", ""), result)
+    named = {"study_id": first.study, "outcome": first.outcome, "arm": first.arm, "measure": first.measure}
+    follow_up = next((record.follow_up for record in records if record.time != "pre" and record.weeks), "")
+    return Comparison(
+        {**cells, **effect, **named, "follow_up": follow_up},
+        list(dict.fromkeys(record.row for record in records)),
+        list(dict.fromkeys([*notes, *converted])),
+    )
+
+
+def _values(arm: Sequence[Record], notes: list[str], result: ImportResult) -> ArmValues:
+    values: ArmValues = {}
+    for record in reversed(arm):
+        for time, own in record.values.items():
+            values.setdefault(time, {}).update(own)
+    notes += statistics.with_sds(values, result)
+    notes += statistics.with_tested_change(values)
+    return values
+
+
+def _described(records: Sequence[Record]) -> dict[str, str]:
+    """A covariate is the treated arm's, or else the control's. In a standard column, a conflict must show."""
+    if len({record.row for record in records}) == 1:
+        return {name: cell for record in reversed(records) for name, cell in record.about.items()}
+    given: dict[str, list[str]] = defaultdict(list)
+    for record in records:
+        for name, cell in record.about.items():
+            if not numbers.is_missing(cell) or cell.casefold() in ("none", "unclear", "unknown"):
+                given[name].append(cell)
+    return {
+        name: " / ".join(dict.fromkeys(cells)) if name in TABLE_LABELS else cells[0]
+        for name, cells in given.items()
+    }
+
+
+def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    found: dict[Hashable, list[T]] = {}
+    for item in items:
+        found.setdefault(key(item), []).append(item)
+    return list(found.values())

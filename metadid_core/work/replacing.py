@@ -1,0 +1,242 @@
+"""Adding a source to a review, and replacing one source's rows with those of a corrected file."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
+
+from metadid_core.reading import units
+from metadid_core.studies import tables
+from metadid_core.studies.checks import check
+from metadid_core.studies.columns import NUMERIC, describe
+from metadid_core.studies.dataset import Dataset
+from metadid_core.studies.lists import listed
+from metadid_core.studies.numbers import quote
+from metadid_core.studies.renaming import renamed
+from metadid_core.work import edits
+from metadid_core.work.rescaling import in_new_unit
+from metadid_core.work.review import Review
+from metadid_core.work.source import Imported, Source, SourceRow
+from metadid_core.work.splitting import UNNAMED, Part, spelling, split
+from metadid_core.work.work import Work
+
+Record = Mapping[str, str]
+
+
+@dataclass
+class Replacement:
+    """The review with a source replaced. Sentences say what `changes`, and which of the user's edits are `lost`."""
+
+    review: Review
+    changes: list[str] = field(default_factory=list)
+    lost: list[str] = field(default_factory=list)
+
+
+def with_source(review: Review, source: Source, data: Dataset, leave_out: Collection[str] = ()) -> Review:
+    """Record where these data came from, in a review that they have just joined as its last rows."""
+    taken = {other.name for other in review.sources}
+    taken |= {each.source for work in review.outcomes for each in work.source_rows}
+    tries = (f"{source.name} ({number})" if number > 1 else source.name for number in count(1))
+    name, outcomes = next(name for name in tries if name not in taken), []
+    for part in split(data):
+        place = review.place_of(part.name)
+        place = review.current if place is None else place
+        review = review.with_work(_with_last_rows(review.outcomes[place], name, part), place)
+        outcomes.append(_imported(part, review.outcomes[place], leave_out))
+    source = replace(source, name=name, mapping=source.mapping.shareable(), outcomes=tuple(outcomes))
+    return replace(review, sources=(*review.sources, source))
+
+
+def replaced(review: Review, source: Source, data: Dataset, leave_out: Collection[str] = ()) -> Replacement:
+    """Put these data in place of the rows of the review's source of the same name. Other rows are not touched.
+
+    Raises `DataError` past a limit.
+    """
+    earlier = next(other for other in review.sources if other.name == source.name).outcomes
+    parts, in_view = split(data), review.current
+    result, outcomes, emptied = Replacement(review), [], []
+    for base in earlier:
+        lone = len(earlier) == len(parts) == 1 and not (base.name and parts[0].name)
+        part = next((part for part in parts if lone or spelling(part.name) == spelling(base.name)), None)
+        parts = [other for other in parts if other is not part]
+        place = next((at for at, work in enumerate(review.outcomes) if work.origin == base.origin), None)
+        if place is None or not _rows_of(review.outcomes[place], source.name):
+            result.lost.append(
+                f"The rows of {quote(base.name or source.name)} have since been removed, or pooled with another "
+                "outcome's, and are not imported again."
+            )
+            outcomes.append(base)
+            continue
+        new = part or Part(base.name, Dataset(), {})
+        work, changes, lost = _with_new_rows(
+            review.outcomes[place], source.name, base, new, new.among(leave_out)
+        )
+        prefix = f"{review.names[place] or UNNAMED} · " * review.several
+        result.changes += (prefix + sentence for sentence in changes)
+        result.lost += (prefix + sentence for sentence in lost)
+        review = review.with_work(work, place)
+        if part:
+            outcomes.append(_imported(part, work, leave_out))
+        elif not work.analysis.data.table.rows:
+            emptied.append(place)
+            result.lost.append(
+                f"The outcome {quote(review.names[place] or UNNAMED)} goes, with its settings."
+            )
+    for part in parts:
+        # Settings must not pass to another outcome, above all which way is better.
+        if (place := review.place_of(part.name)) is None:
+            named = replace(part, name=part.name or UNNAMED)
+            review = review.with_part(named, leave_out, engine=review.work.settings.engine)
+            place = review.current
+        else:
+            review = review.with_work(
+                review.outcomes[place].with_more(part.data, part.among(leave_out)), place
+            )
+        review = review.with_work(_with_last_rows(review.outcomes[place], source.name, part), place)
+        outcomes.append(_imported(part, review.outcomes[place], leave_out))
+        result.changes.append(f"{review.names[place]}: {len(part.ids):,} rows are new.")
+    source = replace(source, mapping=source.mapping.shareable(), outcomes=tuple(outcomes))
+    sources = tuple(source if other.name == source.name else other for other in review.sources)
+    result.review = replace(review.at(in_view).without(emptied).with_known_allocations(), sources=sources)
+    return result
+
+
+def matched(old: Sequence[Record], new: Sequence[Record]) -> dict[int, int]:
+    """The new row by the old: one with the same labels, or else the only row of the same study."""
+    places: dict[tuple[str, ...], list[int]] = {}
+    for at, record in enumerate(new):
+        places.setdefault(tables.labels_of(record), []).append(at)
+    pairs = {
+        at: same.pop(0) for at, record in enumerate(old) if (same := places.get(tables.labels_of(record)))
+    }
+    before, after = ([tables.labels_of(record)[0] for record in records] for records in (old, new))
+    rows = Counter(before), Counter(after)
+    lone = {study: at for at, study in enumerate(after) if rows[0][study] == rows[1][study] == 1}
+    return {at: lone[study] for at, study in enumerate(before) if study in lone} | pairs
+
+
+def _imported(part: Part, work: Work, leave_out: Collection[str]) -> Imported:
+    data = Dataset(part.data.table, notes=tuple(note for note in part.data.notes if note.study is None))
+    return Imported(part.name, work.origin, data, tuple(part.among(leave_out)))
+
+
+def _with_last_rows(work: Work, source: str, part: Part) -> Work:
+    names = tables.names(work.analysis.data.table)
+    last = names[len(names) - len(part.data.table.rows) :]
+    added = (SourceRow(name, source, position) for position, name in enumerate(last))
+    return replace(work, source_rows=(*work.source_rows, *added))
+
+
+def _rows_of(work: Work, source: str) -> dict[int, int]:
+    """The source's rows in the table, by their position in the source."""
+    rows = {name: row for row, name in enumerate(tables.names(work.analysis.data.table))}
+    return {
+        each.position: rows[each.row]
+        for each in work.source_rows
+        if each.source == source and each.row in rows
+    }
+
+
+def _with_new_rows(
+    work: Work, source: str, base: Imported, part: Part, leave_out: Collection[str]
+) -> tuple[Work, list[str], list[str]]:
+    """A row that the file leaves as it was keeps every edit. One whose numbers change takes the file's numbers."""
+    mine = replace(work.analysis.data, table=tables.settled(work.analysis.data.table))
+    was, edited, now = (tables.records(tables.settled(data.table)) for data in (base.data, mine, part.data))
+    rows, pairs, names = _rows_of(work, source), matched(was, now), tables.names(mine.table)
+    cells: dict[tuple[int, str], str] = {}
+    changes, lost, places, own_numbers = [], [], {}, set()
+    for position, old in enumerate(was):
+        if position not in rows:
+            if position in pairs and _differences(old, now[pairs[position]]):
+                lost.append(
+                    f"{old['study_id']}: you deleted this row, so its changes in the file do not come in."
+                )
+            continue
+        row = rows[position]
+        if position not in pairs:
+            cells |= edits.deletion(mine, [row])
+            changes.append(f"{names[row]} is removed.")
+            continue
+        new, places[pairs[position]] = now[pairs[position]], row
+        theirs, typed = _differences(old, new), _differences(old, edited[row])
+        # After a swap of the groups, or in another unit, a typed number would not mean what it did.
+        overruled = [
+            name for name in typed if name in theirs or (name in NUMERIC and set(theirs) & set(NUMERIC))
+        ]
+        cells |= {(row, name): new.get(name, "") for name in (*theirs, *overruled)}
+        own_numbers |= {pairs[position]} if (set(typed) - set(overruled)) & set(NUMERIC) else set()
+        if theirs:
+            each = [f"{describe(n)} from {old.get(n) or 'blank'} to {new.get(n) or 'blank'}" for n in theirs]
+            changes.append(f"{names[row]}: {listed(each, most=4)}.")
+        if dropped := [
+            f"{describe(n)} ({edited[row].get(n) or 'blank'})"
+            for n in overruled
+            if edited[row].get(n, "") != new.get(n, "")
+        ]:
+            lost.append(
+                f"{names[row]}: the file has changed this row, so what you typed as {listed(dropped)} is not kept."
+            )
+    arriving = tables.names(part.data.table)
+    for row, position in enumerate(sorted(set(range(len(now))) - set(pairs.values())), len(edited)):
+        cells |= {(row, name): cell for name, cell in now[position].items()}
+        places[position] = row
+        changes.append(f"{arriving[position]} is new.")
+
+    # The source's notes and samples give way to the new ones, except in rows whose numbers are still the user's.
+    fresh = {position: row for position, row in places.items() if position not in own_numbers}
+    others = {name: name for row, name in enumerate(names) if row not in set(fresh.values())}
+    kept = renamed(mine, others)
+    result = edits.edit(replace(kept, notes=tuple(n for n in kept.notes if n not in base.data.notes)), cells)
+    story = renamed(part.data, {arriving[position]: result.names[row] for position, row in fresh.items()})
+    data = replace(
+        result.data,
+        notes=tuple(dict.fromkeys((*story.notes, *result.data.notes))),
+        samples=(*result.data.samples, *story.samples),
+        reduced=(*result.data.reduced, *story.reduced),
+    )
+    work = work.with_data(data, result.moved(names))
+    tracked = (SourceRow(result.names[row], source, position) for position, row in places.items())
+    work = replace(
+        work, source_rows=(*(each for each in work.source_rows if each.source != source), *tracked)
+    )
+    were_faulty = [at for at, name in enumerate(tables.names(base.data.table)) if name in base.left_out]
+    work = _ticked(
+        work,
+        {result.names[places[pairs[at]]] for at in were_faulty if pairs.get(at) in places},
+        [result.names[row] for position, row in places.items() if arriving[position] in leave_out],
+    )
+    work, unset = _in_unit(work, source, units.shared(base.data.table), units.shared(part.data.table))
+    return work, changes, [*lost, *unset]
+
+
+def _differences(old: Record, new: Record) -> list[str]:
+    return [name for name in {**old, **new} if old.get(name, "") != new.get(name, "")]
+
+
+def _ticked(work: Work, were_faulty: set[str], are_faulty: Sequence[str]) -> Work:
+    """A row that was unticked only for its problems comes back once it has none."""
+    faulty = {problem.study for problem in check(work.analysis.data).problems}
+    mended = were_faulty - faulty - dict(work.reasons).keys()
+    unticked = [*work.settings.exclude, *(name for name in are_faulty if name in faulty)]
+    return work.with_settings(exclude=[name for name in dict.fromkeys(unticked) if name not in mended])
+
+
+def _in_unit(work: Work, source: str, before: str, unit: str) -> tuple[Work, list[str]]:
+    """Where the source's unit has changed, nothing that was given in the old one may be pooled with the new."""
+    if not (before and unit) or units.spelling(before) == units.spelling(unit):
+        return work.with_settings(unit=unit) if work.settings.unit == before else work, []
+    work, sentences = in_new_unit(work, unit)
+    table, own = work.analysis.data.table, set(_rows_of(work, source).values())
+    others = [
+        name
+        for row, (name, given) in enumerate(zip(tables.names(table), units.by_row(table), strict=True))
+        if row not in own
+        and units.spelling(given) != units.spelling(unit)
+        and name not in work.settings.exclude
+    ]
+    work = work.with_settings(exclude=[*work.settings.exclude, *others])
+    return work.with_reason(others, f"It was added while the outcome was in {before}"), [
+        *(f"{name}: it was added while the outcome was in {before}, so it is unticked." for name in others),
+        *sentences,
+    ]

@@ -1,0 +1,1 @@
+"""The page on which a sheet is mapped and imported."""

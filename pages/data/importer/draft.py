@@ -1,0 +1,286 @@
+"""A file with its mapping so far, what that gives, and the ways in which the page can change it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import pandas as pd
+
+from metadid_core.importing import headings, rows
+from metadid_core.importing.apply import apply_mapping
+from metadid_core.importing.mapping import ROLES, Assignment, Correction, ImportMapping, Layout
+from metadid_core.importing.propose import (
+    SAMPLE,
+    guess_values,
+    propose_mapping,
+    updated_mapping,
+    with_all_values,
+)
+from metadid_core.importing.result import ImportResult
+from metadid_core.reading.sheets import Sheet, has_encoding, read_sheet, sheet_names
+from metadid_core.studies import tables
+from metadid_core.studies.checks import Checked, check
+from metadid_core.studies.columns import STANDARD
+from metadid_core.studies.hints import hints
+from metadid_core.studies.problems import DataError, Problem
+from metadid_core.studies.study import Arm, Design, Reported, Study, by_study
+from metadid_core.work.splitting import Part, split
+
+UNUSED = ("ignored", "covariate")
+
+
+@dataclass(frozen=True, eq=False)
+class File:
+    """A file as it was read. Its `sheet` is empty if it is `unreadable`."""
+
+    content: bytes | str
+    sheets: tuple[str, ...]
+    sheet: Sheet
+    unreadable: tuple[Problem, ...] = ()
+
+    @classmethod
+    def read(cls, content: bytes | str, mapping: ImportMapping) -> Self:
+        sheets: tuple[str, ...] = ()
+        try:
+            sheets = sheet_names(content)
+            name = mapping.sheet if mapping.sheet in sheets else None
+            return cls(content, sheets, read_sheet(content, name, mapping.encoding, mapping.region))
+        except DataError as error:
+            return cls(content, sheets, Sheet(pd.DataFrame(), name=mapping.sheet), error.problems)
+
+    @cached_property
+    def has_encoding(self) -> bool:
+        """Whether the encoding could matter."""
+        return has_encoding(self.content)
+
+    @cached_property
+    def distinct(self) -> dict[str, list[str]]:
+        """Each column's first few distinct cells."""
+        head = self.sheet.cells.head(SAMPLE)
+        return {name: head[name].unique()[:5].tolist() for name in head.columns}
+
+    def is_notable(self, column: str) -> bool:
+        """Whether an unused column could be a flag or a result, going by its shape."""
+        cells = self.distinct[column]
+        return 1 < len(cells) <= 3 or (
+            any(cells) and headings.read_heading(column).role in ("mean", "sd", "se")
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """`spare` has the columns that began with no role, so that none moves on the page when it is given one."""
+
+    file: File
+    mapping: ImportMapping
+    spare: frozenset[str | None] = frozenset()
+
+    @classmethod
+    def of(cls, content: bytes | str, mapping: ImportMapping | None = None) -> Self:
+        """With the given mapping fitted to this file, or else with the proposed one."""
+        file = File.read(content, mapping := mapping or ImportMapping())
+        return cls._begun(file, mapping if file.unreadable else updated_mapping(mapping, file.sheet))
+
+    @classmethod
+    def _begun(cls, file: File, mapping: ImportMapping) -> Self:
+        used = {each.column for each in mapping.columns if each.role not in UNUSED}
+        return cls(file, mapping, frozenset(each.column for each in mapping.columns) - used)
+
+    @cached_property
+    def result(self) -> ImportResult:
+        if self.file.unreadable:
+            return ImportResult(self.mapping, problems=list(self.file.unreadable))
+        return apply_mapping(self.file.sheet, self.mapping)
+
+    @property
+    def ready(self) -> bool:
+        return not (self.result.problems or self.mapping.unconfirmed)
+
+    @cached_property
+    def parts(self) -> list[tuple[Part, Checked]]:
+        """Each outcome is checked apart, as it will be analysed."""
+        return [(part, check(part.data)) for part in split(self.result.data)]
+
+    @property
+    def studies(self) -> list[Study]:
+        return [study for _, checked in self.parts for study in checked.studies]
+
+    @cached_property
+    def faulty(self) -> list[str]:
+        """The rows with problems, by their names in the whole table."""
+        found = [(part, {problem.study for problem in checked.problems}) for part, checked in self.parts]
+        return [name for part, studies in found for name, own in part.ids.items() if own in studies]
+
+    @property
+    def is_standard(self) -> bool:
+        """Whether it is a table of our own, whose problems are there to be corrected."""
+        results = [each.column for each in self.mapping.columns if ROLES[each.role].kind != "label"]
+        return all(name in STANDARD for name in results)
+
+    @cached_property
+    def hints(self) -> list[str]:
+        found = ((part.name, hints(checked.studies, "absolute")) for part, checked in self.parts)
+        return [f"{name} · " * (len(self.parts) > 1) + str(hint) for name, own in found for hint in own]
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """The sheet as the filters and the tables of values see it."""
+        corrected = rows.corrected(
+            self.file.sheet.cells, self.mapping.corrections, ImportResult(self.mapping)
+        )
+        return rows.filled_down(corrected, self.mapping)
+
+    def changed(self, **changes: Any) -> Self:
+        """With these fields of the mapping."""
+        return replace(self, mapping=self.mapping.replace(**changes))
+
+    def read_again(self, **changes: Any) -> Self:
+        """From another sheet, region or encoding. The roles stay only if the headings do."""
+        mapping = self.mapping.replace(**changes)
+        file = File.read(self.file.content, mapping)
+        if file.sheet.cells.columns.equals(self.file.sheet.cells.columns) and not file.unreadable:
+            return replace(self, file=file, mapping=with_all_values(mapping, file.sheet.cells))
+        where = ImportMapping(sheet=mapping.sheet, encoding=mapping.encoding, region=mapping.region)
+        return self._begun(file, where if file.unreadable else updated_mapping(where, file.sheet))
+
+    def with_layout(self, layout: Layout) -> Self:
+        """The roles are guessed afresh for another layout. The filters stay."""
+        guess = propose_mapping(self.file.sheet, layout)
+        return self._begun(
+            self.file, self.mapping.replace(layout=layout, columns=guess.columns, choices=guess.choices)
+        )
+
+    def with_assignment(self, at: int, **changes: Any) -> Self:
+        columns = list(self.mapping.columns)
+        columns[at] = columns[at].replace(note="", **changes)
+        return self._with_columns(columns)
+
+    def with_role(self, at: int, role: str) -> Self:
+        """What went with the old role is dropped, and what the new one needs is guessed."""
+        old, meanings = self.mapping.columns[at], ROLES[role].meanings
+        new = (
+            Assignment(column=old.column, role=role, unconfirmed=old.unconfirmed)
+            if old.column
+            else old.replace(role=role)
+        )
+        if old.column is None:
+            new = new.replace(value=next(iter(meanings), ""))
+        elif ROLES[role].kind == "statistic":
+            guess = replace(headings.read_heading(old.column), role=role)
+            like = old if ROLES[old.role].kind == "statistic" else guess.assignment()
+            kept = {
+                name: getattr(like, name)
+                for name in ("group", "time", "arm", "outcome", "follow_up", "percent")
+            }
+            new = new.replace(**kept)
+        elif meanings:
+            new = new.replace(values=guess_values(role, self.cells[old.column]))
+        elif role == "study" and self.mapping.layout in ("arm", "arm_time"):
+            new = new.replace(fill_down=True)
+        columns = [*self.mapping.columns[:at], new, *self.mapping.columns[at + 1 :]]
+        # A column takes the place of a constant that stood in for it.
+        return self._with_columns(
+            [each for each in columns if each.column or each.role != role or each is new]
+        )
+
+    def with_meanings(self, at: int, meanings: dict[str, str]) -> Self:
+        return self.with_assignment(at, values={**(self.mapping.columns[at].values or {}), **meanings})
+
+    def with_another(self, at: int) -> Self:
+        """With a second assignment for the same column."""
+        columns = list(self.mapping.columns)
+        columns.insert(at + 1, Assignment(column=columns[at].column, role="covariate"))
+        return self._with_columns(columns)
+
+    def with_constant(self, role: str) -> Self:
+        constant = Assignment(role=role, value=next(iter(ROLES[role].meanings), ""))
+        return self._with_columns([*self.mapping.columns, constant])
+
+    def without(self, at: int) -> Self:
+        return self._with_columns([*self.mapping.columns[:at], *self.mapping.columns[at + 1 :]])
+
+    def swapped(self, field: str, one: str, other: str) -> Self:
+        """With two groups, or two times, exchanged in every column."""
+        turned = {one: other, other: one}
+        return self._with_columns(
+            [
+                each.replace(**{field: turned[getattr(each, field)]})
+                if getattr(each, field) in turned
+                else each
+                for each in self.mapping.columns
+            ]
+        )
+
+    def with_correction(self, row: int, column: str, text: str) -> Self:
+        mark = rows.fingerprint(self.file.sheet.cells.loc[row].tolist())
+        others = (
+            each for each in self.mapping.corrections if (each.fingerprint, each.column) != (mark, column)
+        )
+        new = self.changed(
+            corrections=(*others, Correction(row=row, column=column, text=text, fingerprint=mark))
+        )
+        return new.changed(columns=with_all_values(new.mapping, new.cells).columns)
+
+    def _with_columns(self, columns: Sequence[Assignment]) -> Self:
+        new = self.changed(columns=tuple(columns))
+        return new.changed(columns=with_all_values(new.mapping, new.cells).columns)
+
+    def tally(self) -> list[str]:
+        """Markdown that accounts for the sheet's rows and for the table's."""
+        total, out = len(self.file.sheet.cells), sum(map(len, self.result.left_out.values()))
+        table, studies = self.result.data.table, len(by_study(self.studies))
+        rows_used = f"**{total - out:,} of the sheet's {total:,} rows** are used."
+        outcomes = f", in {len(self.parts):,} outcomes" if len(self.parts) > 1 else ""
+        if len(set(tables.typed_names(table))) == len(table.rows):
+            return [
+                rows_used,
+                f"**Complete studies:** {len(self.studies):,} of {len(table.rows):,}{outcomes}",
+            ]
+        count = "1 study" if studies == 1 else f"{studies:,} studies"
+        return [
+            rows_used,
+            f"**Complete rows:** {len(self.studies):,} of {len(table.rows):,}, from {count}{outcomes}",
+        ]
+
+    def examples(self) -> list[Study]:
+        """The first study of each kind."""
+        kinds: dict[object, Study] = {}
+        for study in self.studies:
+            kinds.setdefault((study.design, study.reported and study.reported.scale, study.direction), study)
+        return list(kinds.values())[:4]
+
+
+def sentence(study: Study) -> str:
+    """A study said back in one line, so that a misreading can be seen before it is imported."""
+    if study.reported:
+        said = _reported(study.reported)
+    else:
+        control = (
+            "no control group" if study.design == "pp" else f"control {_arm(study.control, study.design)}"
+        )
+        said = f"treated {_arm(study.treatment, study.design)}, {control}"
+    return f"{study.id}: {said}" + (f"; {study.direction} is better" if study.direction else "")
+
+
+def _arm(arm: Arm, design: Design) -> str:
+    if design == "did_change":
+        return f"changed by {_number(arm.change.mean, '+')}"
+    if design == "rct":
+        return f"ended at {_number(arm.post.mean)}"
+    return f"{_number(arm.pre.mean)} → {_number(arm.post.mean)}"
+
+
+def _reported(reported: Reported) -> str:
+    effect, trend, se = reported.effect, reported.trend, reported.effect_se
+    if reported.scale != "relative":
+        unit = "SDs" if reported.scale == "smd" else "in the outcome's units"
+        return f"an effect of {_number(effect, '+')} {unit} (SE {_number(se)})"
+    if reported.trend_se > 0:
+        treated, control = (_number(100 * change, "+") for change in (effect + trend, trend))
+        return f"treated changed by {treated}% of baseline, control by {control}%"
+    return f"an effect of {_number(100 * effect, '+')}% of baseline (SE {_number(100 * se)}%)"
+
+
+def _number(value: float, sign: str = "") -> str:
+    return (f"{value:{sign},.0f}" if abs(value) >= 1e4 else f"{value:{sign}.5g}").replace("-", "−")

@@ -1,0 +1,127 @@
+"""The import that is open. The browser keeps its mapping for a reload, and its file unless that is large or private."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from metadid_core.importing.mapping import ImportMapping
+from metadid_core.studies.problems import DataError
+from metadid_core.work.source import Source
+from pages.data.importer.draft import Draft
+from pages.shared import state
+from pages.shared.keeping.packed import pack, unpack
+
+# What a browser is asked to keep, and the size above which no file would shrink to that.
+MOST_KEPT, MOST_TRIED = 1_000_000, 10_000_000
+
+
+@dataclass(frozen=True)
+class Progress:
+    """An import that replaces a source has that source's name, and is `of` its review."""
+
+    name: str
+    add: bool
+    digest: str
+    pasted: bool
+    mapping: ImportMapping
+    of: str = ""
+
+
+_JSON = TypeAdapter(Progress)
+
+
+def begin(draft: Draft, name: str, *, add: bool, of: str = "") -> None:
+    close()
+    content = draft.file.content
+    raw = content.encode() if isinstance(content, str) else content
+    packed = pack(raw) if len(raw) <= MOST_TRIED else ""
+    state.remember("packed file", packed if len(packed) <= MOST_KEPT else "")
+    _note(Progress(name, add, sha256(raw).hexdigest(), isinstance(content, str), draft.mapping, of))
+    _keep(draft)
+
+
+def reopen(source: Source, content: bytes | str | None = None) -> None:
+    """One of the review's sources, with this corrected file or else with its own, if that was kept."""
+    identity = state.desk().identity
+    if content is None and source.file:
+        content = unpack(source.file).decode(errors="replace") if source.pasted else unpack(source.file)
+    if content is None:
+        close()
+        _note(Progress(source.name, True, "", source.pasted, source.mapping, identity))
+    else:
+        begin(Draft.of(content, source.mapping), source.name, add=True, of=identity)
+
+
+def is_replacing(so_far: Progress) -> bool:
+    return so_far.of == state.desk().identity and any(
+        each.name == so_far.name for each in state.review().sources
+    )
+
+
+def as_source(so_far: Progress) -> Source:
+    return Source(so_far.name, current().mapping, state.peek("attachment") or "", so_far.pasted)
+
+
+def progress() -> Progress | None:
+    try:
+        return _JSON.validate_json(state.drafts().get("import", ""))
+    except ValidationError:  # there is none, or an earlier release left it
+        return None
+
+
+def has_file() -> bool:
+    """After a reload, the import is made again from the browser's copy of the file."""
+    try:
+        return bool(state.peek("import")) or resume(unpack(state.peek("attachment") or ""))
+    except DataError:
+        return False
+
+
+def resume(content: bytes) -> bool:
+    """False for any file but the one that the mapping is of."""
+    if not (so_far := progress()) or sha256(content).hexdigest() != so_far.digest:
+        return False
+    draft = Draft.of(content.decode() if so_far.pasted else content, so_far.mapping)
+    begin(draft, so_far.name, add=so_far.add, of=so_far.of)
+    return True
+
+
+def current() -> Draft:
+    draft: Draft = state.peek("import")
+    return draft
+
+
+def change(edit: Callable[[Draft], Draft]) -> None:
+    if current():  # a widget can report a change after its import has closed
+        _keep(edit(current()))
+
+
+def bind(
+    key: str, value: Any, edit: Callable[[Draft, Any], Draft], *, gradual: bool = False
+) -> dict[str, Any]:
+    """Arguments for a widget that shows `value` and changes the open import."""
+    return state.bind(
+        f"import:{key}", value, lambda new: change(lambda draft: edit(draft, new)), gradual=gradual
+    )
+
+
+def close() -> None:
+    state.discard_drafts("import")
+    for name in ("import", "attachment", "packed file"):
+        state.forget(name)
+
+
+def _keep(draft: Draft) -> None:
+    """People's own values never reach the browser's storage. Until a file is understood, it may hold them."""
+    state.remember("import", draft)
+    summaries = draft.mapping.layout != "person" and draft.mapping.having("sd", "se", "n", "effect")
+    state.remember("attachment", state.peek("packed file") if summaries else "")
+    if so_far := progress():
+        _note(replace(so_far, mapping=draft.mapping.shareable()))
+
+
+def _note(so_far: Progress) -> None:
+    state.drafts()["import"] = _JSON.dump_json(so_far, exclude_defaults=True).decode()
