@@ -19,7 +19,7 @@ SLIDERS = [
     ("Priors", [], "Width (SD)", (0.95, 0.05)),
     ("Priors", [], "Centre", (0.05, 0.95)),
     ("Priors", ["Sceptical"], "Centre", (0.25, 0.65)),
-    ("Priors", ["Spread of effects"], "Width", (0.95, 0.05)),
+    ("Priors", ["Heterogeneity of effects"], "Width", (0.95, 0.05)),
     ("Priors", ["Time trend"], "Width (SD)", (0.95, 0.05)),
     ("Assumptions", [], "Extra trend in uncontrolled studies", (0.2, 0.8)),
     ("Learn", [], "True effect", (0.05, 0.95)),

@@ -134,8 +134,8 @@ def study_check_chart(fit: Fit, checks: Sequence[StudyCheck]) -> alt.LayerChart:
     x = alt.X(
         "x:Q",
         title=[
-            f"{counted(fit).capitalize()} by design, with {units.level_name}s of prediction;",
-            "a ring marks one outside",
+            f"{counted(fit).capitalize()} by design, with predicted {units.level_name}s;",
+            "a ring marks a result outside its interval",
         ],
         scale=alt.Scale(domain=[-1, len(rows)], nice=False),
         axis=alt.Axis(labels=False, ticks=False, grid=False),

@@ -35,14 +35,18 @@ class Priors(BaseModel, frozen=True, extra="forbid"):
     """The user's own priors, taken literally. None keeps the default, which follows the data's units."""
 
     treatment_effect_mean: Normal | None = Field(default=None, title="Pooled effect", description="μθ")
-    treatment_effect_sd: SpreadPrior | None = Field(default=None, title="Spread of effects", description="τθ")
+    treatment_effect_sd: SpreadPrior | None = Field(
+        default=None, title="Heterogeneity of effects", description="τθ"
+    )
     time_trend_mean: Normal | None = Field(default=None, title="Time trend", description="μβ")
-    time_trend_sd: SpreadPrior | None = Field(default=None, title="Spread of trends", description="τβ")
+    time_trend_sd: SpreadPrior | None = Field(
+        default=None, title="Heterogeneity of time trends", description="τβ"
+    )
     baseline_difference_mean: Normal | None = Field(
         default=None, title="Baseline imbalance", description="μγ"
     )
     baseline_difference_sd: SpreadPrior | None = Field(
-        default=None, title="Spread of imbalances", description="τγ"
+        default=None, title="Heterogeneity of imbalances", description="τγ"
     )
     delta_rct: Normal | None = Field(
         default=None, title="Offset of post-only studies", description="δ post-only"
@@ -59,7 +63,7 @@ class Priors(BaseModel, frozen=True, extra="forbid"):
     nu: Gamma | None = Field(default=None, title="Degrees of freedom of effects", description="ν")
     rho_mean: Normal | None = Field(default=None, title="Pre-post correlation (Fisher z)", description="μz")
     rho_sd: Normal | None = Field(
-        default=None, title="Spread of pre-post correlations (Fisher z)", description="τz"
+        default=None, title="Heterogeneity of pre-post correlations (Fisher z)", description="τz"
     )
     lkj_eta: LKJ | None = Field(default=None, title="Correlation of effect and trend", description="r")
 
@@ -107,10 +111,10 @@ def default_priors(settings: "Settings", unit: float) -> dict[str, Prior]:
 
 Preset = Literal["default", "vague", "weakly informative", "sceptical"]
 PRESETS: dict[Preset, str] = {
-    "default": "Wide, and in step with the units of the data.",
-    "vague": "Lets the effect, the trend and their spreads be almost anything.",
-    "weakly informative": "Rules out effects and trends that are far larger than any seen in practice.",
-    "sceptical": "Expects little or no effect, so the studies must argue for one.",
+    "default": "The default priors are wide, so the studies usually decide the result.",
+    "vague": "Allows the effect, the time trend and their heterogeneity to be almost any size.",
+    "weakly informative": "Rules out effects and time trends that are far larger than any seen in practice.",
+    "sceptical": "Expects little or no effect, so it takes strong evidence to show one.",
 }
 
 

@@ -90,8 +90,9 @@ class ModelSettings(BaseModel, frozen=True):
     ] = Field(
         default="relative",
         title="Scale",
-        description="A percentage needs an outcome for which 0 means none of it. Own units need the same "
-        "instrument in every study. Standardised effects are in SDs.",
+        description="Use percentages for outcomes with a true zero, such as weight, and not for most questionnaire "
+        "scores. Use the outcome's own units if every study used the same instrument. Otherwise use "
+        "standardised effects, which are in SDs.",
     )
     measures_share_unit: Annotated[
         bool,
@@ -105,12 +106,13 @@ class ModelSettings(BaseModel, frozen=True):
         Literal["pooled", "fixed_zero"],
         Belief("Biases", "the time trend β"),
         Options({"pooled": "Shared across designs", "fixed_zero": "None"}),
-        Needs(_some_study(Borrowing.lacks_trend), "No study here has to borrow its trend."),
+        Needs(_some_study(Borrowing.lacks_trend), "No study needs a time trend from other studies."),
     ] = Field(
         default="pooled",
         title="Time trend where it was not measured",
-        description="“Shared” believes that outcomes drift in uncontrolled and post-only studies as they "
-        "do in the control arms of the others. “None” believes that they do not drift.",
+        description="The time trend is how the outcome changes without treatment. “Shared” assumes that "
+        "uncontrolled and post-only studies changed over time roughly as the control groups of the "
+        "other studies did. “None” assumes that they would not have changed.",
     )
     baseline_imbalance: Annotated[
         Literal["estimated", "fixed_zero"],
@@ -118,54 +120,60 @@ class ModelSettings(BaseModel, frozen=True):
         Options({"estimated": "Shared across designs", "fixed_zero": "None"}),
         Needs(
             _some_study(Borrowing.lacks_imbalance),
-            "There is no post-only study that is not marked as randomised.",
+            "There is no post-only study, or every one is randomised.",
         ),
         Alternatives(
             "baseline imbalance",
-            {"estimated": "Imbalance shared across designs", "fixed_zero": "No imbalance where unmeasured"},
+            {
+                "estimated": "Post-only studies corrected for baseline imbalance",
+                "fixed_zero": "No correction for baseline imbalance",
+            },
         ),
     ] = Field(
         default="estimated",
         title="Baseline imbalance where it was not measured",
-        description="“Shared” believes that the arms of post-only studies started as far apart as those "
-        "of studies with a baseline. “None” trusts that they started level.",
+        description="Post-only studies do not show whether their groups differed before treatment. “Shared” assumes "
+        "that they differed roughly as in the studies that measured a baseline. “None” assumes that "
+        "they did not differ. Randomised studies are not affected.",
     )
     pp_trend_shift: Annotated[
         Real,
         Belief("Biases"),
         Needs(
             _some(lambda study, s: not study.traits.has_control and s.time_trend == "pooled"),
-            "No uncontrolled study borrows a trend.",
+            "No uncontrolled study takes its time trend from control groups.",
         ),
     ] = Field(
         default=0.0,
         title="Extra trend in uncontrolled studies",
-        description="Believes that, without treatment, uncontrolled studies would end this much higher or "
-        "lower than the shared trend has it. Where outcomes fall by themselves, “higher” is a smaller fall.",
+        description="Assumes that, without treatment, uncontrolled studies would end this much higher or lower than "
+        "the control groups suggest. If the outcome falls by itself, “higher” means a smaller fall.",
     )
     pp_trend_discrepancy: Annotated[
         float,
         Belief("Biases", "k, the prior SD of their extra trend in SDs of θ + β"),
         Needs(
             lambda studies, s: any(not study.traits.has_control for study in Borrowing(studies, s).borrowers),
-            "No uncontrolled study borrows a measured trend.",
+            "No uncontrolled study takes a measured time trend from control groups.",
         ),
-        Needs(lambda _, s: not s.design_effects, "Uncontrolled studies already have an offset of their own."),
+        Needs(
+            lambda _, s: not s.design_effects, "Uncontrolled studies are already allowed a different effect."
+        ),
         Alternatives(
-            "how far the borrowed trend is trusted",
+            "the time trend of uncontrolled studies",
             {
-                0.0: "Borrowed trend fully trusted",
-                DISCREPANCY: "Borrowed trend mostly trusted",
-                1.0: "Borrowed trend little trusted",
+                0.0: "Uncontrolled studies have the same time trend as control groups",
+                DISCREPANCY: "Time trend of uncontrolled studies may differ a little",
+                1.0: "Time trend of uncontrolled studies may differ a lot",
             },
         ),
     ] = Field(
         default=DISCREPANCY,
         ge=0,
         le=1000,
-        title="Doubt about the borrowed trend",
-        description="Believes that uncontrolled studies as a group may drift otherwise than control arms, "
-        "either way. With none, the borrowing is fully trusted; with much, only controlled studies count.",
+        title="Uncertainty about the time trend of uncontrolled studies",
+        description="How different might the time trend be in uncontrolled studies, in either direction? The more "
+        "it may differ from that of the control groups, the less the uncontrolled studies count.",
     )
     robust_heterogeneity: Annotated[
         bool,
@@ -176,27 +184,33 @@ class ModelSettings(BaseModel, frozen=True):
                 True: "True effects were taken to follow a Student-t distribution across studies.",
             }
         ),
-        Alternatives("how effects vary", {False: "Effects vary normally", True: "Outlying studies allowed"}),
+        Alternatives(
+            "how effects vary",
+            {False: "No allowance for outlying studies", True: "Outlying studies given less weight"},
+        ),
     ] = Field(
         default=False,
         title="Allow outlying studies",
-        description="Believes that a few studies may have effects far from the rest, "
-        "and lets them pull less.",
+        description="Assumes that a few studies may have effects far from the rest, and gives such studies less "
+        "weight.",
     )
     correlated_effects: Annotated[
         bool,
         Belief("Advanced", "the correlation r of effect θ and trend β"),
-        Needs(_some_study(Borrowing.has_trend), "No study here has a trend."),
+        Needs(_some_study(Borrowing.has_trend), "The model has no time trend for these studies."),
         Methods({True: "A study's effect was allowed to be correlated with its time trend."}),
         Alternatives(
-            "the link between effect and trend",
-            {True: "Effect and trend linked", False: "Effect and trend not linked"},
+            "whether the effect is related to the time trend",
+            {
+                True: "Effect may be related to the time trend",
+                False: "Effect assumed unrelated to the time trend",
+            },
         ),
     ] = Field(
         default=True,
-        title="Link effect and trend",
-        description="Believes that a study's effect may be correlated with its time trend: where controls "
-        "improve most, treatment often adds least.",
+        title="The effect may be related to the time trend",
+        description="Allows a study's effect to be related to its time trend. Where control groups improve most, "
+        "treatment often adds least.",
     )
     design_effects: Annotated[
         bool,
@@ -216,20 +230,20 @@ class ModelSettings(BaseModel, frozen=True):
             }
         ),
         Alternatives(
-            "whether designs differ",
-            {False: "Designs share one effect", True: "Designs may differ in effect"},
+            "whether the effect may differ by design",
+            {False: "All designs assumed to have the same effect", True: "Designs may differ in effect"},
         ),
     ] = Field(
         default=False,
         title="Designs may differ in effect",
-        description="Believes that post-only and uncontrolled studies may find other effects even after "
-        "correction. The pooled effect is then that of controlled before-after studies.",
+        description="Allows post-only and uncontrolled studies to have a different effect, even after correction. "
+        "The pooled effect is then that of controlled before-after studies.",
     )
     covariates: Annotated[tuple[str, ...], Belief("Covariates", "the slopes b")] = Field(
         default=(),
         title="Covariates that add to the effect",
-        description="Believes that the effect changes in a straight line with a number, "
-        "or differs between categories.",
+        description="A covariate is a column that describes the studies, such as dose or setting. The effect may "
+        "rise or fall steadily with a number, or differ between categories.",
     )
     center_covariates: Annotated[
         bool,
@@ -238,60 +252,70 @@ class ModelSettings(BaseModel, frozen=True):
     ] = Field(
         default=True,
         title="Centre the covariates",
-        description="The pooled effect is that of an average study. Otherwise it is that of a study "
-        "with every covariate at zero or in its first category.",
+        description="When on, the pooled effect is that of an average study. When off, it is that of a study with "
+        "every covariate at zero or in its first category.",
     )
     multiplicative_covariates: Annotated[tuple[str, ...], Belief("Advanced", "the multipliers m")] = Field(
         default=(),
         title="Categories that multiply the effect",
-        description="Believes that each category strengthens or weakens the effect of the first.",
+        description="The effect in each category is taken to be a multiple of the effect in the first category.",
     )
     trend_covariates: Annotated[
         tuple[str, ...] | None,
         Belief("Covariates", "the slopes c"),
-        Needs(_some_study(Borrowing.has_trend), "No study here has a trend."),
+        Needs(_some_study(Borrowing.has_trend), "The model has no time trend for these studies."),
         Needs(_trends_can_differ, "No further column differs between the studies that have a trend."),
     ] = Field(
         default=None,  # the covariates of the effect
         title="Covariates that add to the trend",
-        description="Believes that the change without treatment depends on these, so that an uncontrolled "
-        "study borrows the trend of control arms like itself. Unless you change them, they are those of the effect.",
+        description="Allows the change without treatment to depend on these columns, so that an uncontrolled study "
+        "is compared with similar control groups. Unless you change them, they are the covariates of "
+        "the effect.",
     )
     follow_up_slopes: Annotated[
         bool,
         Belief("Covariates", "the slopes f on log follow-up"),
-        Needs(lambda studies, s: bool(Borrowing(studies, s).borrowers), "No study borrows a measured trend."),
+        Needs(
+            lambda studies, s: bool(Borrowing(studies, s).borrowers),
+            "No study takes a measured time trend from other studies.",
+        ),
         Needs(
             lambda studies, s: Borrowing(studies, s).follow_up_matters,
             "The table gives no follow-ups that differ.",
         ),
-        Alternatives("the length of follow-up", {True: "Follow-up allowed for", False: "Follow-up ignored"}),
+        Alternatives(
+            "the length of follow-up",
+            {True: "Length of follow-up allowed for", False: "Length of follow-up ignored"},
+        ),
     ] = Field(
         default=True,
         title="Allow for the length of follow-up",
-        description="Believes that both the trend and the effect may change with each doubling of follow-up.",
+        description="Allows both the time trend and the effect to change with each doubling of the length of "
+        "follow-up.",
     )
     hierarchical_rho: Annotated[
         bool,
         Belief("Advanced", "a shared distribution for the correlation ρ"),
         Needs(_misses_rho, "No study lacks a pre-post correlation."),
-        Needs(_can_learn_rho, "No study reports a pre-post correlation to learn from."),
+        Needs(_can_learn_rho, "No study reports a pre-post correlation from which to estimate the others."),
     ] = Field(
         default=True,
-        title="Learn missing correlations",
-        description="Believes that unreported pre-post correlations resemble the reported ones.",
+        title="Estimate missing correlations",
+        description="The pre-post correlation says how closely people's scores before and after treatment agree. "
+        "Assumes that studies which do not report it resemble those that do.",
     )
     assumed_rho: Annotated[
         float | None,
         Belief("Advanced"),
         Needs(_misses_rho, "No study lacks a pre-post correlation."),
-        Needs(_assumes_rho, "Missing correlations are learned from the reported ones."),
+        Needs(_assumes_rho, "Missing correlations are estimated from the reported ones."),
     ] = Field(
-        default=None,  # nobody has chosen one, so the usual one serves unless the result would hang on it
+        default=None,  # nobody has chosen one, so the usual one is used unless the result depends on it
         gt=-1,
         lt=1,
         title="Assumed pre-post correlation",
-        description="Stands in for a correlation that is neither reported nor learned.",
+        description="Used where a study does not report how closely scores before and after agree, and this is not "
+        "estimated from other studies.",
     )
     measure_correlation: Annotated[
         float,
@@ -299,14 +323,15 @@ class ModelSettings(BaseModel, frozen=True):
         Needs(_has_several_measures, "No study has several measures."),
         Alternatives(
             "the correlation between measures",
-            {value: f"Measures correlate by {value}" for value in (0.3, 0.6, 0.9)},
+            {value: f"Correlation between measures set to {value}" for value in (0.3, 0.6, 0.9)},
         ),
     ] = Field(
         default=0.6,
         ge=0,
         le=0.99,
         title="Correlation between measures",
-        description="Believes that a person's scores on two measures of the outcome agree this closely.",
+        description="How closely a person's scores on two measures of the outcome are assumed to agree, from 0 (not "
+        "at all) to 1 (perfectly).",
     )
     assumed_icc: Annotated[
         float,
@@ -314,14 +339,14 @@ class ModelSettings(BaseModel, frozen=True):
         Needs(_some(lacks_icc), "No cluster trial lacks its intracluster correlation."),
         Alternatives(
             "the correlation within clusters",
-            {value: f"Missing intracluster correlations are {value}" for value in (0.01, 0.05, 0.2)},
+            {value: f"Missing intracluster correlations set to {value}" for value in (0.01, 0.05, 0.2)},
         ),
     ] = Field(
         default=0.05,
         ge=0,
         lt=1,
         title="Assumed intracluster correlation",
-        description="Stands in where a cluster trial does not say how alike the people of one cluster are.",
+        description="Used where a cluster trial does not report how alike the people in one cluster are.",
     )
     borrowed_sd_factor: Annotated[
         float,
@@ -329,14 +354,15 @@ class ModelSettings(BaseModel, frozen=True):
         Needs(_some(lambda study, _: bool(study.borrowed)), "No study has a borrowed SD."),
         Alternatives(
             "the borrowed SDs",
-            {0.5: "Borrowed SDs halved", 1.0: "Borrowed SDs as they are", 2.0: "Borrowed SDs doubled"},
+            {0.5: "Borrowed SDs halved", 1.0: "Borrowed SDs unchanged", 2.0: "Borrowed SDs doubled"},
         ),
     ] = Field(
         default=1.0,
         ge=0.1,
         le=10,
         title="Multiply borrowed SDs by",
-        description="Believes that the SDs which studies did not report are this many times those of the others.",
+        description="Where a study reports no SD and uses that of other studies, the borrowed SD is multiplied by "
+        "this number. A larger number gives that study less weight.",
     )
     standardiser: Annotated[
         Literal["majority", "baseline", "post"],
@@ -351,8 +377,9 @@ class ModelSettings(BaseModel, frozen=True):
     ] = Field(
         default="majority",
         title="Standardise by",
-        description="Treatment cannot have changed the SD before, so that is used if more than half of the studies "
-        "report it. Otherwise the SD after is used, as in Cochrane reviews.",
+        description="Which SD each effect is divided by. The SD before treatment is used if more than half of the "
+        "studies report it, because treatment cannot have changed it. Otherwise the SD after is used, "
+        "as in Cochrane reviews.",
     )
     pp_likelihood: Annotated[
         Literal["differenced", "bivariate"],
@@ -362,26 +389,26 @@ class ModelSettings(BaseModel, frozen=True):
             _some(lambda study, _: not study.traits.has_control and not study.reported),
             "No uncontrolled study gives its means.",
         ),
-        Needs(_baselines_matter, "On this scale a baseline says nothing that the change does not."),
+        Needs(_baselines_matter, "On this scale, their baselines add no information to their changes."),
         Methods({"bivariate": "Uncontrolled studies contributed their before and after means jointly."}),
     ] = Field(
         default="differenced",
         title="What uncontrolled studies contribute",
-        description="“Before and after” believes that their baselines come from "
-        "one population, so an unusual baseline hints at regression to the mean.",
+        description="“Before and after” also uses the baseline means of uncontrolled studies. It assumes that they "
+        "come from one population, so an unusual baseline suggests regression to the mean.",
     )
     allow_no_did: Annotated[
         bool,
         Belief("Advanced"),
         Needs(
             lambda studies, s: bool(Borrowing(studies, s).unidentified),
-            "The studies can tell the effect from trend and imbalance.",
+            "The studies can separate the effect from the time trend and baseline imbalance.",
         ),
     ] = Field(
         default=False,
         title="Let the priors decide",
-        description="Fits even if no study can tell the effect from a time trend or a baseline imbalance. "
-        "The priors, not the data, then separate them.",
+        description="Gives a result even if no study can separate the effect from a time trend or a baseline "
+        "imbalance. That result then depends on the priors rather than the data.",
     )
     match_r: Annotated[
         bool,
@@ -393,8 +420,8 @@ class ModelSettings(BaseModel, frozen=True):
     ] = Field(
         default=False,
         title="Reproduce R metadid 0.1.0",
-        description="Believes that baselines are measured without error, and uses R's wider priors. "
-        "For repeating results made with the R package.",
+        description="Treats baselines as measured without error, and uses the R package's wider priors. Use it to "
+        "repeat results made with that package.",
     )
     priors: Priors = Field(default=Priors(), title="Priors")
     exclude: tuple[str, ...] = Field(default=(), title="Studies left out")
@@ -480,7 +507,7 @@ class WordingSettings(BaseModel, frozen=True):
         default=0.0,
         ge=0,
         title="Smallest effect that matters",
-        description="An effect smaller than this counts as none.",
+        description="An effect smaller than this is treated as too small to be important.",
     )
     conclusion: Direction | None = Field(
         default=None,

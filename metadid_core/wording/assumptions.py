@@ -37,7 +37,7 @@ def randomised_sentences(model: Model) -> Iterator[str]:
         study.randomised and (study.traits.has_all_cells or study.traits.is_post_only)
         for study in model.studies
     ):
-        yield "The arms of studies marked as randomised are taken to have started level, but for chance."
+        yield "In randomised studies, any difference between groups at baseline is treated as chance."
 
 
 def correlation_sentences(model: Model) -> Iterator[str]:
@@ -45,7 +45,9 @@ def correlation_sentences(model: Model) -> Iterator[str]:
     if count := len(by_study(lacking_rho(studies, settings))):
         learned = "rho_mean" in model.priors
         how = (
-            "learned from the studies that give one" if learned else f"assumed to be {settings.rho_in_use:g}"
+            "estimated from the studies that report one"
+            if learned
+            else f"assumed to be {settings.rho_in_use:g}"
         )
         yield f"The pre-post correlation is missing for {count_of(count)}, and is {how}."
     standardiser = model.standardiser
@@ -59,14 +61,17 @@ def correlation_sentences(model: Model) -> Iterator[str]:
         through = (
             f"an assumed correlation of {standardiser.rho:g}"
             if standardiser.assumes_rho
-            else f"a correlation of {standardiser.rho:.2f}, learned from the studies that give one"
+            else f"a correlation of {standardiser.rho:.2f}, estimated from the studies that report one"
         )
         yield f"For {listed(bare)}, the SD of the scores is worked out from the SD of the change and {through}."
 
 
 def _parallel_trends(model: Model) -> Iterator[str]:
     if any(study.traits.has_control_change for study in model.studies):
-        yield "This rests on parallel trends: without treatment, treated and control groups would have changed alike."
+        yield (
+            "The analysis assumes parallel trends: without treatment, "
+            "treated and control groups would have changed by the same amount."
+        )
 
 
 def _trend(model: Model, units: Units) -> Iterator[str]:
@@ -74,26 +79,30 @@ def _trend(model: Model, units: Units) -> Iterator[str]:
     if not (lacking := list(filter(borrowing.lacks_trend, model.studies))):
         return
     if model.settings.time_trend == "fixed_zero":
-        yield "Studies that did not measure their time trend are taken to have none at all."
+        yield "Studies that did not measure their time trend are assumed to have none."
         return
     guessing = list(filter(borrowing.guesses_trend, lacking))
     if len(guessing) < len(lacking):
-        yield "Studies that did not measure their time trend are taken to drift like those that did."
+        yield (
+            "Studies that did not measure their time trend are assumed to have changed over time roughly as "
+            "the control groups did."
+        )
     if columns := list(dict.fromkeys(term.column for term in model.trend.slopes.values())):
-        yield f"The trend is taken to depend on {listed(columns)}."
+        yield f"The time trend is assumed to depend on {listed(columns)}."
     if GAP in model.locations:
         yield (
-            "The mean trend of uncontrolled studies may differ from the borrowed one, either way, typically by "
-            f"{model.settings.pp_trend_discrepancy:g} times the SD between studies of the treated groups' change."
+            "The average time trend of uncontrolled studies may be higher or lower than that of the control groups. "
+            f"A typical difference is set at {model.settings.pp_trend_discrepancy:g} times the amount (SD) by which "
+            "the change in treated groups varies between studies."
         )
     if guessing:
         yield (
-            f"{_no_study(model, guessing)} measures the time trend, so its prior decides what the change in "
-            "an uncontrolled study says of the effect."
+            f"{_no_study(model, guessing)} measures the time trend, so its prior decides how much of the change "
+            "in an uncontrolled study is credited to treatment."
         )
     if model.trend_shifts.any():
         shift = units.shift(model.settings.pp_trend_shift, model.by_direction, named=True)
-        yield f"Uncontrolled studies are taken to end {shift} than that trend has it."
+        yield f"Without treatment, uncontrolled studies are assumed to end {shift} than that time trend predicts."
 
 
 def _imbalance(model: Model) -> Iterator[str]:
@@ -101,12 +110,15 @@ def _imbalance(model: Model) -> Iterator[str]:
     if not (lacking := list(filter(borrowing.lacks_imbalance, model.studies))):
         return
     if model.settings.baseline_imbalance == "fixed_zero":
-        yield "The arms of post-only studies are taken to have started level."
+        yield "The groups in post-only studies are assumed not to have differed at baseline."
         return
-    which = "post-only studies that are not marked as randomised"
+    which = "post-only studies that are not known to be randomised"
     guessing = list(filter(borrowing.guesses_imbalance, lacking))
     if len(guessing) < len(lacking):
-        yield f"The arms of {which} are taken to have started as far apart as those that were measured."
+        yield (
+            f"In {which}, the groups are assumed to have differed at baseline roughly as in the studies that "
+            "measured it."
+        )
     if guessing:
         yield f"{_no_study(model, guessing)} measures baseline imbalance, so its prior decides it for {which}."
 

@@ -72,8 +72,8 @@ def _unmeasured(model: Model) -> Iterator[str]:
         return
     for bias, names in blind.items():
         yield (
-            f"No study can lend these a measured {bias}, so they tell us nothing about the effect beyond "
-            f"what its prior allows: {listed(names)}."
+            f"No comparable study measured the {bias}, so what these studies say about the effect depends "
+            f"on the prior for that bias: {listed(names)}."
         )
 
 
@@ -133,8 +133,8 @@ def _confounded(model: Model) -> Iterator[tuple[str, str]]:
             yield (
                 column,
                 (
-                    f"Where {column} is {values}, there is no {kind}. What looks like another effect there "
-                    f"could be another {bias}."
+                    f"Where {column} is {values}, there is no {kind}. What looks like a different effect there "
+                    f"could be a different {bias}."
                 ),
             )
 

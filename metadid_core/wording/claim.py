@@ -15,7 +15,7 @@ class Claim:
     holds: bool  # in the user's own analysis
     outcome: str
     mixed_directions: bool
-    units: Units  # rounded as the fit's own estimate is, so that all trials can be compared digit by digit
+    units: Units  # rounded as the fit's own estimate is, so that all refits can be compared digit by digit
 
     def __str__(self) -> str:
         """As in: treatment lowers pain by more than 5% of baseline."""
@@ -53,5 +53,5 @@ class Claim:
         if len(values) < 2:
             return ""
         low, high = self.number(min(values)), self.number(max(values))
-        span = f"stays at {low}" if low == high else f"runs from {low} to {high}"
+        span = f"stays at {low}" if low == high else f"ranges from {low} to {high}"
         return f"The estimate {span} {self.units.suffix}."

@@ -20,8 +20,8 @@ def definition(label: str, changes: Mapping[str, Any], units: Units, used: Colle
     if (doubt := changes.get("pp_trend_discrepancy")) is None:
         return ""
     if not doubt:
-        return f"“{label}”: uncontrolled studies have the same mean trend as control arms."
+        return f"“{label}”: uncontrolled studies have the same average time trend as control groups."
     return (
-        f"“{label}”: the mean trend of uncontrolled studies may differ from that of control arms, with a prior "
-        f"SD of {doubt:g} times the SD between studies of the treated groups' change."
+        f"“{label}”: their average time trend may differ from that of control groups. A typical difference is "
+        f"{doubt:g} times the amount (SD) by which the change in treated groups varies between studies."
     )

@@ -1,12 +1,12 @@
 """The steps from full trust in the borrowed trend to none, as values of `pp_trend_discrepancy`."""
 
 DOUBTS = {
-    0.0: "Full trust",
-    0.1: "Slight doubt",
-    0.25: "Some doubt",
-    0.5: "Real doubt",
-    1.0: "Much doubt",
-    2.0: "Great doubt",
+    0.0: "None",
+    0.1: "Very little",
+    0.25: "A little",
+    0.5: "Moderate",
+    1.0: "A lot",
+    2.0: "Very much",
     100.0: "Controlled studies only",
 }
 

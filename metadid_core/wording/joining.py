@@ -26,7 +26,10 @@ def _several_rows(model: Model) -> Iterator[str]:
         "and the rows share part of their true effect and of their trend."
     )
     if not why_inert("measure_correlation", model.studies, settings):
-        yield f"A person's scores on two measures are taken to correlate by {settings.measure_correlation:g}."
+        yield (
+            "A person's scores on two measures are assumed to have a correlation of "
+            f"{settings.measure_correlation:g}."
+        )
 
 
 def _sizes(model: Model) -> Iterator[str]:
@@ -42,7 +45,10 @@ def _clusters(model: Model) -> Iterator[str]:
     clustered = [s for s in model.studies if s.control.clusters > 0 or s.treatment.clusters > 0]
     if not clustered or settings.match_r:
         return
-    yield f"Group sizes are divided by the design effect of their clusters for: {listed(list(by_study(clustered)))}."
+    yield (
+        "To allow for clustering, group sizes are divided by the design effect for: "
+        f"{listed(list(by_study(clustered)))}."
+    )
     if lacking := by_study(study for study in clustered if lacks_icc(study, settings)):
         yield f"The intracluster correlation is assumed to be {settings.assumed_icc:g} for: {listed(list(lacking))}."
 
@@ -51,8 +57,8 @@ def _crossovers(model: Model) -> Iterator[str]:
     crossed = by_study(study for study in model.studies if study.crosses_arms)
     if crossed and not model.settings.match_r:
         yield (
-            "In crossover trials both arms are the same people, and correlate as a person's values before and "
-            f"after do: {listed(list(crossed))}."
+            "In these crossover trials both groups are the same people, so their scores are assumed to be as "
+            f"closely correlated as scores before and after treatment: {listed(list(crossed))}."
         )
 
 
@@ -62,11 +68,11 @@ def _follow_up(model: Model) -> Iterator[str]:
         return
     weeks = f"{typical_follow_up(model.studies, model.ties):.3g} weeks"
     if effect:
-        subject = "The effect and the trend" if trend else "The effect"
+        subject = "The effect and the time trend" if trend else "The effect"
         yield f"{subject} may change with each doubling of follow-up. The pooled effect is that at {weeks}."
         yield "Heterogeneity and the prediction for a new study include that variation with follow-up."
     else:
-        yield "The trend may change with each doubling of follow-up."
+        yield "The time trend may change with each doubling of follow-up."
     if unknown := by_study(study for study in model.studies if study.follow_up is None):
         yield f"A follow-up that is not given is taken as the typical one, {weeks}: {listed(list(unknown))}."
 

@@ -30,8 +30,8 @@ def notes(analysis: Analysis, model: Model, units: Units) -> Iterator[str]:
     yield from (note.text for note in check(analysis.data).notes if note.study not in left_out)
     if model.by_direction:
         yield (
-            "Outcomes run in both directions. Effects are stated with higher as better, and each direction "
-            "has its own mean trend and imbalance."
+            "Higher scores are better in some studies and lower scores in others. Effects are stated so that "
+            "higher is better, and each kind of study has its own average time trend and baseline imbalance."
         )
     yield from control_mean_sentences(model)
     yield from randomised_sentences(model)

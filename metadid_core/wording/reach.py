@@ -24,7 +24,7 @@ def beyond_sentence(model: Model, column: str) -> str:
     their = "its" if count == 1 else "their"
     if is_category(model, column):
         levels = listed([f"“{level}”" for level in dict.fromkeys(as_level(values[i]) for i in rows)])
-        return f"No control arm has {column} {levels}, so the trend of {subject} there was never measured."
+        return f"No control group has {column} {levels}, so the time trend of {subject} there was never measured."
     lenders = model.readings.seen[:, TREND] & np.isin(
         model.population.trend_pool, model.population.trend_pool[rows]
     )
@@ -33,5 +33,8 @@ def beyond_sentence(model: Model, column: str) -> str:
     what = f"follow-up ({span} weeks)" if column == FOLLOW_UP else f"{column} ({span})"
     slopes = {term.column for term in model.trend.slopes.values()}
     sloped = column in slopes or FOLLOW_UP_SLOPES["trend_covariates"] in model.trend.coefficients
-    how = "is extrapolated" if sloped else "may differ from the borrowed one"
-    return f"{subject} {'lies' if count == 1 else 'lie'} beyond the control arms in {what}, so {their} trend {how}."
+    how = "is extrapolated" if sloped else "may differ from that of the control groups"
+    return (
+        f"{subject} {'lies' if count == 1 else 'lie'} beyond the control groups in {what}, "
+        f"so {their} time trend {how}."
+    )

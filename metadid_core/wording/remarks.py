@@ -5,8 +5,14 @@ from collections.abc import Sequence
 from metadid_core.wording.printing import joined
 
 SLOPES_DIFFER = "The main analysis gives each slope a prior of its own. The sweep gives them all the same."
-RHO_IS_LEARNED = "The main analysis learns missing correlations from reported ones. The sweep fixes them."
-DOUBT_RANGE = "At 0 the borrowed trend is fully trusted. At the right, only the controlled studies count."
+RHO_IS_LEARNED = (
+    "The main analysis estimates missing correlations from reported ones. "
+    "The sweep sets them to each value in turn."
+)
+DOUBT_RANGE = (
+    "At 0, uncontrolled studies have the same average time trend as control groups. "
+    "At the far right, only the controlled studies count."
+)
 NAMES_GONE = "It names a study or a column that the data no longer have."
 
 

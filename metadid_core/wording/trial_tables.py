@@ -15,7 +15,7 @@ from metadid_core.wording.units import Units
 OWN = "Main analysis"
 HOLDS, FAILS, NOT_FITTED, NOT_COUNTED = "Holds", "Does not hold", "Cannot be fitted", "Not counted"
 ANALYSIS, LEFT_OUT, STUDIES, SCENARIO = "Analysis", "Study left out", "Studies", "Scenario"
-MOVES = ("Change in estimate", "Change in interval width", "Change in spread")
+MOVES = ("Change in estimate", "Change in interval width", "Change in heterogeneity")
 
 
 def fitted_row(claim: Claim, name: str, effect: Estimate, spread: Estimate, status: str) -> list[str]:
@@ -27,7 +27,7 @@ def unfitted_row(name: str, reason: str) -> list[str]:
 
 
 def table(heading: str, rows: Iterable[list[str]], units: Units) -> pd.DataFrame:
-    columns = [heading, units.axis(), units.level_name, "Spread between studies", "Conclusion"]
+    columns = [heading, units.axis(), units.level_name, "Heterogeneity (SD)", "Conclusion"]
     return pd.DataFrame(rows, columns=columns)
 
 

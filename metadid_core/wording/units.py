@@ -16,11 +16,11 @@ from metadid_core.studies.study import Scale
 
 _OTHER_LABELS = {
     "treatment_effect_new": "Effect in a new study",
-    "treatment_effect_total_sd": "Spread of effects, including that due to follow-up",
-    "pp_trend_gap": "Trend of uncontrolled studies less that of the rest",
+    "treatment_effect_total_sd": "Heterogeneity of effects, including that due to follow-up",
+    "pp_trend_gap": "Difference in time trend, uncontrolled minus controlled studies",
     "study_share": "Share of variance common to a study's rows",
     "pp_baseline_mean": "Baseline of uncontrolled studies",
-    "pp_baseline_sd": "Spread of uncontrolled baselines",
+    "pp_baseline_sd": "Heterogeneity of uncontrolled baselines",
 }
 
 

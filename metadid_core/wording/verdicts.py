@@ -29,7 +29,7 @@ class Tally:
 
 
 def overview(tally: Tally, topics: Sequence[str], naive_dissents: bool) -> Sentences:
-    naive = f"The naive model would {'not ' if tally.claim.holds else ''}support it, but is only a contrast."
+    naive = f"The naive model would {'not ' if tally.claim.holds else ''}support it, but is shown only for comparison."
     return (
         _count(tally, "alternative", "alternatives"),
         f"It depends on {joined(topics, most=len(topics))}." if topics else "",
@@ -134,13 +134,10 @@ def _strongest(tally: Tally) -> str:
 def _dependence(flips: Mapping[str, tuple[int, int]]) -> str:
     shares = {topic: flipped / pairs for topic, (flipped, pairs) in flips.items()}
     if not any(shares.values()):
-        return "No two of them that differ in just one choice disagree."
+        return "In the combinations tried, changing just one choice never changes the conclusion."
     most, least = max(shares, key=shares.__getitem__), min(shares, key=shares.__getitem__)
-    counts = {topic: f"{flipped:,} of {pairs:,}" for topic, (flipped, pairs) in flips.items()}
+    counts = {topic: f"{flipped:,} of {pairs:,} times" for topic, (flipped, pairs) in flips.items()}
     tied = [topic for topic in shares if shares[topic] == shares[most]]
     depends = joined([f"{topic} ({counts[topic]})" for topic in tied], most=len(tied))
-    rest = "" if least in tied else f", and least on {least} ({counts[least]})"
-    return (
-        "Counting the pairs of combinations that differ in one choice and disagree, "
-        f"it depends most on {depends}{rest}."
-    )
+    rest = "" if least in tied else f", and least often with {least} ({counts[least]})"
+    return f"Changing one choice at a time, the conclusion changes most often with {depends}{rest}."

@@ -18,7 +18,8 @@ from pages.shared.variants import baseline_fit
 def picture(chosen: str, fit: Fit) -> Picture:
     """`chosen` is the parameter whose prior is being changed, and is drawn."""
     default = baseline_fit(fit, ["priors"])
-    belief = f"The prior is {prior_text(fit, chosen)}. {prior_sentence(fit.model.priors[chosen], chosen, fit.units)}"
+    belief = f"The prior, which is what is assumed before seeing any study, is {prior_text(fit, chosen)}. "
+    belief += prior_sentence(fit.model.priors[chosen], chosen, fit.units)
     keys = {chosen: "parameter", POOLED: "posterior"}
     charts = {key: _chart(fit, default, parameter, chosen) for parameter, key in keys.items()}
     return Picture({"headline": headline(fit), "belief": [belief]}, charts)

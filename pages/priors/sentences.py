@@ -13,7 +13,7 @@ from pages.shared.prior_range import prior_interval
 def fixed_priors_sentence(model: Model) -> str:
     """The priors in use that this screen cannot change."""
     shares = f"How much a study's rows have in common has a fixed prior, {SHARE_PRIOR}."
-    gap = f"The further drift of uncontrolled studies has its prior on Assumptions: “{label('pp_trend_discrepancy')}”."
+    gap = f"One more prior is set on the Assumptions screen: “{label('pp_trend_discrepancy')}”."
     return " ".join([shares] * (SHARES[THETA] in model.priors) + [gap] * (GAP in model.priors))
 
 
@@ -22,4 +22,4 @@ def prior_sentence(prior: Prior, parameter: str, units: Units) -> str:
     # Each end is rounded by itself, since those of a skewed prior can differ a thousandfold.
     lower = units.number(allowed.lower)
     upper = (units.number if prior_name(parameter) in UNITLESS else units.amount)(allowed.upper)
-    return f"Before seeing any study, it is {100 * units.level:g}% sure of a value from {lower} to {upper}."
+    return f"It gives a {100 * units.level:g}% probability to values from {lower} to {upper}."

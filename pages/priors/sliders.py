@@ -17,19 +17,25 @@ from pages.shared.slider.track import Track
 from pages.shared.slider.widget import slider
 
 FAMILIES = {"cauchy": "Half-Cauchy (long tail)", "normal": "Half-normal"}
-_PER_UNIT = "Per unit of the covariate. Once you move it, one prior serves every slope."
+_PER_UNIT = "Per unit of the covariate. Once you move it, the same prior applies to every covariate."
 NOTES = {
     "beta_cov": _PER_UNIT,
     "trend_cov": _PER_UNIT,
-    "follow_up_slope": "One prior serves the slope of the effect and that of the trend.",
-    "lkj_eta": "Where controls improve most, treatment often adds least, so the default leans to the negative.",
+    "follow_up_slope": "The same prior applies to the change in the effect and to the change in the time trend.",
+    "lkj_eta": (
+        "Where control groups improve most, treatment often adds least, "
+        "so the default favours a negative correlation."
+    ),
 }
 
 
 def edit(model: Model, name: str, scene: Scene | None) -> None:
     parameter = parameters_of(model, name)[0]
     prior = model.priors[parameter]
-    st.markdown(f"**{prior_label(name)}**", help=f"In the model: {Priors.model_fields[name].description}")
+    st.markdown(
+        f"**{prior_label(name)}**",
+        help=f"Technical details: its symbol in the model is {Priors.model_fields[name].description}.",
+    )
     for dial in dials(model, name, fine=True):
         units = Units.of(model.settings).for_prior(parameter, dial.field)
         slider(

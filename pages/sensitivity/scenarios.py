@@ -32,7 +32,7 @@ def show(fit: Fit) -> None:
         if not kept:
             st.info(
                 "Keep the present settings under a name. Then change the assumptions, the priors or the "
-                "studies included, and come back to see them overlaid."
+                "studies included, and come back to compare the results."
             )
         elif found := waiting.finding(
             "scenarios", fit, partial(fit_scenarios, fit, kept), "Fit the scenarios", choices=kept

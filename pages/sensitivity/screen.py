@@ -30,12 +30,12 @@ with st.container(border=True):
         controls.threshold(fit)
     with meaning:
         if not stated:
-            st.info("Which conclusion should be put to the test?")
+            st.info("Which conclusion do you want to test?")
         else:
             st.caption(
                 plain(
-                    f"{claim(fit).criterion} Charts tint that side green. "
-                    "A last digit can differ from that on Results."
+                    f"{claim(fit).criterion} That side of each chart is green. "
+                    "A faster method is used here, so a last digit can differ from Results."
                 )
             )
 

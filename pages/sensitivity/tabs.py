@@ -24,7 +24,7 @@ from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tippi
 from metadid_core.studies.study import by_study
 from metadid_core.wording.notes import UNRELIABLE
 from pages.sensitivity import findings, waiting
-from pages.shared import captions, view_choices
+from pages.shared import captions, glossary, view_choices
 from pages.shared.captions import rows_caption
 from pages.shared.text import plain
 
@@ -32,13 +32,18 @@ STUDIES_SHOWN = 15
 
 
 def one_at_a_time(fit: Fit) -> None:
-    st.caption("Each row changes one choice that another careful analyst might have made differently.")
+    st.caption(
+        f"Each row shows the {glossary.link('pooled effect')} with one choice made differently. "
+        "A design is left out only if the remaining studies can be analysed without it."
+    )
     if found := waiting.finding("overview", fit, partial(overview, fit), "Try the alternatives"):
         findings.verdict(found)
         findings.choosable_chart(overview_chart(fit, found), found.trials, "overview")
         findings.reasons(found.trials)
         if found.naive:
-            st.caption(f"{captions.NAIVE} It is a contrast, and never counts for or against the conclusion.")
+            st.caption(
+                f"{captions.NAIVE} It is shown for comparison, and never counts for or against the conclusion."
+            )
         if found.adjusted:
             st.caption(UNCOUNTED)
         findings.numbers(found.table, "overview")
@@ -46,9 +51,9 @@ def one_at_a_time(fit: Fit) -> None:
 
 def crossed(fit: Fit) -> None:
     st.caption(
-        "The overview's alternatives, crossed with each other: a specification curve. Each column is one "
-        f"combination, and the marks under it show what it changes. Of more than {MOST_COMBINATIONS}, that "
-        "many are drawn at random, in runs that change one choice at a time."
+        "This specification curve changes several choices at once. Each column is one combination, and the "
+        f"marks under it show what was changed. If there are over {MOST_COMBINATIONS} combinations, that many "
+        "are picked at random."
     )
     job = partial(specification_curve, fit)
     if found := waiting.finding("curve", fit, job, "Fit the combinations", slow=True):
@@ -77,7 +82,10 @@ def each_study(fit: Fit) -> None:
 
 def filtered(fit: Fit) -> None:
     if not (found_columns := columns(fit)):
-        st.info("The studies differ in no column. Add one, such as risk of bias, on the Data screen.")
+        st.info(
+            "There is nothing to filter by. Add a column in which the studies differ, such as risk of bias, "
+            "on the Data screen."
+        )
         return
     with st.container(horizontal=True, gap="large"):
         names = list(found_columns)
@@ -100,14 +108,15 @@ def filtered(fit: Fit) -> None:
         findings.reasons(found.trials)
         if only:
             st.caption(
-                "A group that is fitted alone must estimate its own heterogeneity, trend and imbalance. The forest "
-                "plot's subtotals draw on all the studies for these, so their intervals are usually narrower."
+                "A group that is fitted alone must estimate its own heterogeneity and biases. The forest "
+                "plot's subtotals use all the studies for these, so their intervals are usually narrower."
             )
         st.caption("To filter by several columns, load one subset and then choose the next column.")
         findings.numbers(found.table, "subsets")
 
 
 def swept(fit: Fit) -> None:
+    st.caption("A sweep repeats the analysis for a range of values of one prior or assumption.")
     choices = knobs(fit)
     labels = list(choices)
     # The width of the effect's prior is the first thing that a sceptic asks about.
@@ -128,8 +137,8 @@ def tipping(fit: Fit) -> None:
         st.info(plain(reason))
         return
     st.caption(
-        "Uncontrolled studies cannot measure their time trend, so they borrow that of the controlled ones. "
-        "How wrong would that have to be?"
+        f"Uncontrolled studies are assumed to have roughly the same {glossary.link('time trend')} as the "
+        "control groups. The tipping point is how different it would have to be to change the conclusion."
     )
     if found := waiting.finding("tipping", fit, partial(tipping_point, fit), "Look for the tipping point"):
         findings.verdict(found)

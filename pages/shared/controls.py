@@ -25,13 +25,16 @@ def setting(name: str, *, explain: bool = True) -> None:
     if not explain:
         arguments["help"] = note or None
     elif name in BELIEFS and BELIEFS[name].symbol:
-        arguments["help"] = f"In the model: {BELIEFS[name].symbol}."
+        arguments["help"] = f"Technical details: this controls {BELIEFS[name].symbol}."
     if isinstance(value, bool):
         st.toggle(label(name), **arguments, **_bound(name, value))
     elif isinstance(value, tuple):
         columns = list(dict.fromkeys([*check(analysis.data).extra_columns, *value]))
         if not columns:
-            arguments["disabled"], note = True, "The table has no further column to use."
+            arguments["disabled"], note = (
+                True,
+                "The table has no extra column to use. Add one on the Data screen.",
+            )
         st.multiselect(label(name), columns, placeholder="None", **arguments, **_bound(name, list(value)))
     else:
         words = options(name)

@@ -78,7 +78,10 @@ def share_analysis() -> None:
 
 
 def share(query: Query | None, opens: str) -> None:
-    why_not = "Data never go into a link, so only an example has one. Share a file from the Export screen."
+    why_not = (
+        "A link never contains your data, so only examples can be shared by link. "
+        "To share your own analysis, save a file on the Export screen."
+    )
     with st.popover(
         "Share",
         icon=":material/link:",

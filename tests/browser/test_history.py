@@ -225,7 +225,7 @@ def test_the_conclusion_under_test_stays_as_it_was_stated(open_screen):
     bring(page, FAULTS / "near_zero.csv")
     answer(page, better="Neither")
     visit(page, "Sensitivity")
-    expect(page.get_by_text("Which conclusion should be put to the test?")).to_be_visible()
+    expect(page.get_by_text("Which conclusion do you want to test?")).to_be_visible()
     pick(page, "lowers the outcome")
     page.get_by_role("slider").press("ArrowRight")
     open_tab(page, "Leave one out")

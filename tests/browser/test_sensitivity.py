@@ -77,7 +77,7 @@ def test_combinations_can_be_stopped_carried_on_and_loaded(page, server_without_
         ("Leave one out", "all 50 analyses"),
         ("Filter studies", "subsets"),
         ("Sweeps", "values tried"),
-        ("Tipping point", "no shift undoes it"),
+        ("Tipping point", "holds with any shift"),
     ],
 )
 def test_each_tab_gives_a_verdict_and_draws(screen, tab, words):

@@ -33,10 +33,10 @@ def test_the_structure_of_the_studies_is_told_where_it_applies():
     text = " ".join(model_methods(live(table, scale="smd")))
     for phrase in (
         "1 study with several rows",
-        "two measures are taken to correlate by 0.6",
+        "two measures are assumed to have a correlation of 0.6",
         "doubling of follow-up",
         LINKED,
-        "may differ from the borrowed one",
+        "may be higher or lower than that of the control groups",
         "intracluster correlation is assumed to be 0.05",
         "In crossover trials",
         "the SD after is converted",

@@ -30,7 +30,7 @@ def test_post_only_studies_have_no_trend_to_share_and_nothing_corrected():
     fit = live(table, scale="absolute")
     assert "trend" not in subgroups(fit, "setting").model_sentence()
     assert not funnel(fit).corrected and "at face value" in methods(fit, ())["Small-study effects"][0]
-    assert "The arms of studies marked as randomised" in " ".join(fit.assumptions)
+    assert "In randomised studies" in " ".join(fit.assumptions)
     assert "time trend" not in " ".join(overview(fit).definitions())
 
 
@@ -39,7 +39,10 @@ def test_a_borrowed_baseline_is_told_and_the_alternatives_are_defined():
     assert "For 2 studies of change scores, that was borrowed" in model_methods(fit)[0]
     assert "the baseline mean from" in subgroups(fit, "design").groups[1].borrows
     text = " ".join(overview(fit).definitions())
-    assert "“Sceptical priors” (% of baseline): " in text and "little trusted”: the mean trend" in text
+    assert (
+        "“Sceptical priors, which expect little effect” (% of baseline): " in text
+        and "little trusted”: the mean trend" in text
+    )
 
 
 def test_what_is_left_out_is_counted_in_studies_and_rows():

@@ -67,7 +67,7 @@ def test_a_number_that_parts_the_designs_is_named_too():
     overlapping = table.assign(dose=[1, 2, 3, 4, 3, 5, 6])
     assert not live(overlapping, covariates="dose", trend_covariates=[]).caveats
     (caveat,) = live(overlapping, covariates="dose").caveats
-    assert caveat.endswith("so their trend is extrapolated.")
+    assert caveat.endswith("so their time trend is extrapolated.")
 
 
 def test_real_units_start_from_a_true_baseline():

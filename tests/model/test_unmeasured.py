@@ -46,7 +46,7 @@ def test_randomised_post_only_trials_are_percentages_of_the_control_mean():
     assert not fit.caveats
     for text in (fit.details, " ".join(model_methods(fit))):
         assert "percentage of the control mean" in text
-        assert "parallel" not in text and "of baseline" not in text and "drift" not in text
+        assert "parallel" not in text and "of baseline" not in text and "over time" not in text
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,7 @@ def test_a_planted_outlier_tops_the_list(counts):
     found = leave_one_out(live(frame))
     top = found.table().iloc[0]
     assert top["Study left out"] == frame.loc[2, "study_id"]
-    assert max(top["Change in estimate"], top["Change in interval width"], top["Change in spread"]) < 0
+    assert max(top["Change in estimate"], top["Change in interval width"], top["Change in heterogeneity"]) < 0
     assert f"“{top['Study left out']}” has the most influence" in found.verdict
     assert_like_refits(frame, found.trials[:1])
 

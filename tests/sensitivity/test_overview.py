@@ -49,19 +49,19 @@ def test_each_row_equals_a_direct_fit():
     named = {design: list(rows["study_id"]) for design, rows in frame.groupby("design")}
     expected = {
         "Main analysis": {},
-        "No trend where unmeasured": {"time_trend": "fixed_zero"},
-        "No imbalance where unmeasured": {"baseline_imbalance": "fixed_zero"},
-        "Borrowed trend fully trusted": {"pp_trend_discrepancy": 0},
-        "Borrowed trend little trusted": {"pp_trend_discrepancy": 1},
-        "Outlying studies allowed": {"robust_heterogeneity": True},
-        "Effect and trend not linked": {"correlated_effects": False},
+        "No correction for the time trend": {"time_trend": "fixed_zero"},
+        "No correction for baseline imbalance": {"baseline_imbalance": "fixed_zero"},
+        "Uncontrolled studies have the same time trend as control groups": {"pp_trend_discrepancy": 0},
+        "Time trend of uncontrolled studies may differ a lot": {"pp_trend_discrepancy": 1},
+        "Outlying studies given less weight": {"robust_heterogeneity": True},
+        "Effect assumed unrelated to the time trend": {"correlated_effects": False},
         "Designs may differ in effect": {"design_effects": True},
-        "Missing correlations are 0.2": {"hierarchical_rho": False, "assumed_rho": 0.2},
-        "Missing correlations are 0.5": {"hierarchical_rho": False},
-        "Missing correlations are 0.8": {"hierarchical_rho": False, "assumed_rho": 0.8},
-        "Vague priors": {"priors": preset_priors("vague", 0.25)},
-        "Weakly informative priors": {"priors": preset_priors("weakly informative", 0.25)},
-        "Sceptical priors": {"priors": preset_priors("sceptical", 0.25)},
+        "Missing before-after correlations set to 0.2": {"hierarchical_rho": False, "assumed_rho": 0.2},
+        "Missing before-after correlations set to 0.5": {"hierarchical_rho": False},
+        "Missing before-after correlations set to 0.8": {"hierarchical_rho": False, "assumed_rho": 0.8},
+        "Very wide (vague) priors": {"priors": preset_priors("vague", 0.25)},
+        "Priors that rule out huge effects": {"priors": preset_priors("weakly informative", 0.25)},
+        "Sceptical priors, which expect little effect": {"priors": preset_priors("sceptical", 0.25)},
         "Without change scores": {"exclude": named["did_change"]},
         "Without post-only": {"exclude": named["rct"]},
         "Without uncontrolled before-after": {"exclude": named["pp"]},
@@ -76,25 +76,27 @@ def test_each_row_equals_a_direct_fit():
 
 def test_only_alternatives_that_can_matter_are_tried():
     assert labels(overview(live_fit(TRAINING)))[1:] == [
-        "Outlying studies allowed",
-        "Effect and trend not linked",
+        "Outlying studies given less weight",
+        "Effect assumed unrelated to the time trend",
         "Standardised by the SD after",
-        "Vague priors",
-        "Weakly informative priors",
-        "Sceptical priors",
+        "Very wide (vague) priors",
+        "Priors that rule out huge effects",
+        "Sceptical priors, which expect little effect",
     ]
 
 
 def test_the_defaults_are_alternatives_to_other_settings():
     fit = live(literature(5, 3, 3), design_effects=True, priors=preset_priors("vague", 0.25), **NAIVE)
     found = overview(fit)
-    assert {"Default priors", "Trend shared across designs"} <= set(labels(found))
-    assert "Vague priors" not in labels(found)
+    assert {"Default priors", "Unmeasured time trends taken from control groups"} <= set(labels(found))
+    assert "Very wide (vague) priors" not in labels(found)
     # Without its offsets this analysis is the naive model, which is drawn once, as the contrast.
-    assert "Designs share one effect" not in labels(found)
+    assert "All designs assumed to have the same effect" not in labels(found)
     assert found.naive.effect == reworded(fit, design_effects=False).estimate()
     assert overview(reworded(fit, design_effects=False)).naive is None
-    assert "Designs share one effect" in labels(overview(reworded(fit, time_trend="pooled")))
+    assert "All designs assumed to have the same effect" in labels(
+        overview(reworded(fit, time_trend="pooled"))
+    )
 
 
 def test_the_verdict_names_what_the_conclusion_depends_on():
@@ -108,19 +110,18 @@ def test_the_naive_model_does_not_count_under_any_name():
     # A rising trend hides the fall from uncontrolled studies, and "no trend" is then the naive model.
     found = overview(live(literature(5, 0, 15, true_trend=0.4)))
     assert found.naive.effect.lower > 0
-    assert "No trend where unmeasured" not in labels(found)
+    assert "No correction for the time trend" not in labels(found)
     assert "holds in the main analysis and in all" in found.verdict
     assert "The naive model would not support it" in found.verdict
     assert found.table().iloc[-1]["Conclusion"] == "Not counted"
 
 
-def test_what_cannot_be_fitted_is_reported_and_not_counted():
+def test_a_design_on_which_the_others_depend_is_not_left_out():
     found = overview(live_fit(EXAMPLES["recovery"].analysis))
-    row = found.table().set_index("Analysis").loc["Without controlled before-after (3)"]
-    assert row["Conclusion"].startswith("Cannot be fitted. There is no controlled before-after study")
-    assert len(found.topics) == 13
-    assert "of 12 alternatives" in found.verdict
-    assert "A further 1 cannot be fitted" in found.verdict
+    omissions = [row.label for row in found.topics if "exclude" in row.changes]
+    assert omissions and not any(
+        "controlled before-after" in label.replace("uncontrolled", "") for label in omissions
+    )
 
 
 def test_the_curve_crosses_the_alternatives_and_each_point_equals_a_direct_fit():
@@ -140,7 +141,7 @@ def test_the_curve_crosses_the_alternatives_and_each_point_equals_a_direct_fit()
                 settings["priors"] = preset_priors(preset, 1)
         # Five studies give heavy tails, in which two seeds differ by more than a normal's error.
         assert trial.effect == live_fit(TRAINING.with_settings(**settings)).estimate()
-    assert "depends most on the priors (24 of 48), and least on how effects vary (0 of 16)" in curve.verdict
+    assert "with the priors (24 of 48 times), and least often with how effects vary (0 of 16" in curve.verdict
 
 
 @pytest.mark.slow
@@ -155,7 +156,9 @@ def test_what_it_depends_on_most_comes_from_combinations_that_differ_in_one_choi
             pairs[topics.pop()].append(one.status(conclusion) != other.status(conclusion))
     assert curve.flips() == {topic: (sum(flips), len(flips)) for topic, flips in pairs.items()}
     shares = {topic: np.mean(flips) for topic, flips in pairs.items()}
-    most, least = re.search(r"most on (.*?) \(.*\), and least on (.*?) \(", curve.verdict).groups()
+    most, least = re.search(
+        r"most often with (.*?) \(.*\), and least often with (.*?) \(", curve.verdict
+    ).groups()
     assert (shares[most], shares[least]) == (max(shares.values()), min(shares.values()))
 
 

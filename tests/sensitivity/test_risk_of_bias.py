@@ -81,7 +81,7 @@ def test_the_overview_tries_the_analysis_without_high_risk_studies():
     fit = judged({"rob": ["low", "high", "unclear", "low"]})
     (trial,) = (trial for trial in overview(fit).topics if "high-risk" in trial.label)
     rest = live(literature((4, 0, 0, 0)), exclude=high_risk(fit.analysis))
-    assert trial.label == "Without high-risk studies (1)"
+    assert trial.label == "Without studies at high risk of bias (1)"
     assert trial.effect.value == pytest.approx(rest.estimate().value)
     assert not any("high-risk" in t.label for t in overview(judged({"rob": ["high"] * 4})).topics)
 
@@ -94,7 +94,7 @@ def test_a_combination_leaves_out_both_a_design_and_the_high_risk_studies(monkey
     both = [
         set(trial.changes["exclude"])
         for trial, options in curve.combinations.items()
-        if {"Without high-risk studies (2)", "Without uncontrolled before-after (2)"}
+        if {"Without studies at high risk of bias (2)", "Without uncontrolled before-after (2)"}
         <= {o.label for o in options}
     ]
     assert both and all(gone == {ids[0], *ids[3:]} for gone in both)

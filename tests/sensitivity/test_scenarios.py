@@ -52,4 +52,4 @@ def test_keeping_under_a_name_in_use_takes_that_place():
 def test_a_normal_prior_on_a_spread_is_printed_as_half_normal():
     kept = [Scenario("Narrow", Settings(priors=set_priors(treatment_effect_sd=normal(0, 0.1))))]
     table = fit_scenarios(live(FRAME), kept).differences()
-    assert list(table["Prior: Spread of effects"]) == ["Default", "half-Normal(0%, 10%)"]
+    assert list(table["Prior: Heterogeneity of effects"]) == ["Default", "half-Normal(0%, 10%)"]

@@ -19,7 +19,7 @@ SPREAD = {"treatment_effect_sd": cauchy(0.1)}
     [
         ("Pooled effect: prior width (SD)", lambda x: {"treatment_effect_mean": normal(0, x)}),
         ("Baseline imbalance: prior centre", lambda x: {"baseline_difference_mean": normal(x, 0.5)}),
-        ("Spread of trends: prior width", lambda x: {"time_trend_sd": cauchy(x)}),
+        ("Heterogeneity of time trends: prior width", lambda x: {"time_trend_sd": cauchy(x)}),
     ],
 )
 def test_a_prior_sweep_equals_direct_fits_and_keeps_the_other_priors(name, priors):
@@ -80,7 +80,7 @@ def test_a_tipping_point_among_fits_that_failed_is_called_rough():
         for trial, shift in found.others.items()
     }
     assert "rough" not in found.verdict
-    assert "That is rough" in replace(found, others=others).verdict
+    assert "That figure is approximate" in replace(found, others=others).verdict
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_the_tipping_point_is_set_against_the_trends_seen():
     changes = controlled["mean_post_control"] / controlled["mean_pre_control"] - 1
     found = tipping_point(fit)
     assert found.seen == pytest.approx((changes - fit.estimate("time_trend_mean").value).to_numpy())
-    assert "None of the 6 control arms strays that far" in found.verdict
+    assert "None of the 6 control groups differs from the average" in found.verdict
 
 
 def test_with_mixed_directions_a_positive_shift_explains_away_an_improvement():
@@ -126,7 +126,7 @@ def test_with_mixed_directions_a_positive_shift_explains_away_an_improvement():
 def test_it_says_when_no_shift_would_do_it():
     found = tipping_point(live(literature(8, 0, 6), design_effects=True))
     assert found.point is None
-    assert "no shift undoes it, from −100% to 100% of baseline" in found.verdict
+    assert "uncontrolled studies, from −100% to 100% of baseline" in found.verdict
     assert "No included study is uncontrolled" in why_no_tipping(live(literature(4, 2, 0)))
     assert "no trend to shift" in why_no_tipping(live(literature(4, 0, 2), time_trend="fixed_zero"))
     assert "No study measures a trend" in why_no_tipping(live(literature(0, 0, 4), allow_no_did=True))

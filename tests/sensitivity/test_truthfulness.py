@@ -51,7 +51,7 @@ def assert_tally(found, find):
     if len(rows) > 2:
         assert numbers(rest) == ([len(against), len(rows)] if against else [len(rows)])
 
-    if span := find(r"The estimate (?:runs from|stays at) (.*?)\.(?: |$)", verdict):
+    if span := find(r"The estimate (?:ranges from|stays at) (.*?)\.(?: |$)", verdict):
         estimates = [estimate, *(value for value, _ in rows.values())]
         if not isinstance(getattr(getattr(found, "knob", None), "current", 0.0), float):
             del estimates[0]  # a sweep that does not pass through the analysis
@@ -89,10 +89,10 @@ def test_the_combinations(seed, find):
     found = specifications.specification_curve(random_fit(seed))
     against, flips = assert_tally(found, find), found.flips()
     shares = {topic: flipped / pairs for topic, (flipped, pairs) in flips.items()}
-    assert ("depends most" in found.verdict) == any(shares.values())
+    assert ("most often" in found.verdict) == any(shares.values())
     assert against or not any(shares.values())
     if any(shares.values()):
-        most, _, least = found.verdict.partition("depends most on")[2].partition("least on")
+        most, _, least = found.verdict.partition("most often with")[2].partition("least often")
         for topic, (flipped, pairs) in flips.items():
             told = f"{topic} ({flipped} of {pairs})"
             assert (told in most) == (shares[topic] == max(shares.values()))
@@ -128,7 +128,7 @@ def test_a_sweep(seed, find):
     found = sweep(fit, offered[seed % len(offered)])
     against, rows = assert_tally(found, find), read(fit, found.table())
     holding = {numbers(name)[0] for name, (_, held) in rows.items() if held}
-    told = find(r"It holds (.*?)\.(?: |$)", found.verdict)
+    told = find(r"It holds with “.*?” (.*?)\.(?: |$)", found.verdict)
     assert bool(told) == bool(against and holding)
     if told:
         stretches = [numbers(stretch) for stretch in re.split(", | and ", told[1])]
@@ -146,7 +146,7 @@ def test_the_tipping_point(seed, find):
     found, conclusion, (_, holds) = tipping_point(fit), Conclusion.of(fit), own_row(fit)
     start = fit.settings.pp_trend_shift
     flipped = [shift for trial, shift in found.shifts.items() if conclusion.holds(trial.effect) != holds]
-    assert ("no shift" in found.verdict) == (not flipped)
+    assert ("with any shift" in found.verdict) == (not flipped)
     assert ("does not hold" in found.verdict) != holds
     if flipped:
         assert abs(found.point - start) <= min(abs(shift - start) for shift in flipped)
@@ -157,6 +157,6 @@ def test_the_tipping_point(seed, find):
         size, way = re.search(r"uncontrolled studies were (.*) (\w+) than", found.verdict).groups()
         signed = float(numbers(size)[0]) * (1 if way in ("higher", "better") else -1)
         assert signed == pytest.approx(fit.units.display.effect(found.point), rel=0.05)
-        if seen := find(r"(\w+) of the \d+ control arms.*the farthest is (\S+) away", found.verdict):
+        if seen := find(r"(\w+) of the \d+ control groups.*largest difference is (\S+) ", found.verdict):
             farthest = numbers(seen[2])[0]
             assert farthest <= numbers(size)[0] if seen[1] == "None" else farthest >= numbers(size)[0]

@@ -46,7 +46,7 @@ def trial_row(fit: Fit, conclusion: Conclusion, trial: Trial, place: int) -> Row
 
 def trial_tooltips(fit: Fit, title: str = "Analysis") -> list[alt.Tooltip]:
     effect = f"Effect ({fit.units.level_name})"
-    return tooltips(label=title, text=effect, spread="Spread between studies", status="Conclusion")
+    return tooltips(label=title, text=effect, spread="Heterogeneity (SD)", status="Conclusion")
 
 
 def effect_domain(fit: Fit, rows: Iterable[Row], include: Iterable[float] = ()) -> tuple[float, float]:

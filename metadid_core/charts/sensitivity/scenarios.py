@@ -21,5 +21,5 @@ def scenario_chart(scenarios: ScenarioFits) -> alt.LayerChart:
         if isinstance(fit, Fit):
             curves.append(Curve(f"“{scenario.name}”", fit.marginal(), colour, ghost=fit is own))
     boundary = Conclusion.of(own).boundary
-    markers = [("Smallest that matters", boundary)] if boundary else []
+    markers = [("Smallest effect that matters", boundary)] if boundary else []
     return density_chart(curves, own.units, Window.around(*(c.marginal for c in curves)), markers=markers)

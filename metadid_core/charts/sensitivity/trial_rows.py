@@ -78,7 +78,7 @@ def _text(rows: Sequence[Row], y: alt.Y) -> list[alt.Chart]:
         return [{PLACE: row[PLACE], "cell": row[field], "dx": dx, "status": row["status"]} for row in rows]
 
     headings, right, dx = [], [], float(TEXT_GAP)
-    for field, heading in (("text", "Effect"), ("spread", "Spread"), ("status", "Conclusion")):
+    for field, heading in (("text", "Effect"), ("spread", "Heterogeneity"), ("status", "Conclusion")):
         headings.append({"cell": heading, "dx": dx})
         right += cells(field, dx)
         dx += TEXT_GAP + CHARACTER * max(len(heading), *(len(row[field]) for row in rows))

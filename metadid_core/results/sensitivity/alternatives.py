@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.declarations import Alternatives
-from metadid_core.model.priors import PRESETS, preset_priors
+from metadid_core.model.priors import Preset, preset_priors
 from metadid_core.model.settings import NAIVE, declared, why_inert
 from metadid_core.model.standardiser import Standardiser
 from metadid_core.results.fit import Fit
@@ -17,6 +17,12 @@ from metadid_core.wording.corrections import FACE_VALUE
 
 CORRELATIONS = (0.2, 0.5, 0.8)
 DESIGNS_INCLUDED = "which designs are included"
+_PRESET_LABELS: dict[Preset, str] = {
+    "default": "Default priors",
+    "vague": "Very wide (vague) priors",
+    "weakly informative": "Priors that rule out huge effects",
+    "sceptical": "Sceptical priors, which expect little effect",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,26 +90,35 @@ def _declared() -> Iterator[Alternative]:
 def _candidates(fit: Fit) -> Iterator[Alternative]:
     """Those that the settings declare, and those that depend on the data."""
     topic = "the time trend"
-    shared = "No extra trend" if fit.model.trend_shifts.any() else "Trend shared across designs"
+    shared = (
+        "No extra time trend in uncontrolled studies"
+        if fit.model.trend_shifts.any()
+        else "Unmeasured time trends taken from control groups"
+    )
     yield Alternative(topic, shared, {"time_trend": "pooled", "pp_trend_shift": 0})
-    yield Alternative(topic, "No trend where unmeasured", {"time_trend": "fixed_zero"})
+    yield Alternative(topic, "No correction for the time trend", {"time_trend": "fixed_zero"})
 
     yield from _declared()
 
     name, time = ("baseline", "before") if fit.model.standardiser.time == "post" else ("post", "after")
     other = Standardiser(fit.model.studies, fit.settings.replace(standardiser=name))
     if other.enough_for_ratio:
-        yield Alternative("the standardiser", f"Standardised by the SD {time}", {"standardiser": name})
+        yield Alternative(
+            "which SD is used to standardise", f"Standardised by the SD {time}", {"standardiser": name}
+        )
 
     topic = "missing correlations"
-    yield Alternative(topic, "Missing correlations learned", {"hierarchical_rho": True})
+    yield Alternative(
+        topic, "Missing before-after correlations estimated from other studies", {"hierarchical_rho": True}
+    )
     learned = without_learning(fit)
     for rho in CORRELATIONS:
-        yield Alternative(topic, f"Missing correlations are {rho}", {"assumed_rho": rho, **learned})
+        yield Alternative(
+            topic, f"Missing before-after correlations set to {rho}", {"assumed_rho": rho, **learned}
+        )
 
-    for name in PRESETS:
-        priors = preset_priors(name, fit.model.unit)
-        yield Alternative("the priors", f"{name.capitalize()} priors", {"priors": priors})
+    for preset, label in _PRESET_LABELS.items():
+        yield Alternative("the priors", label, {"priors": preset_priors(preset, fit.model.unit)})
 
     for design, count in fit.design_counts.items():
         if count and not fit.model.of_design(design).all():
@@ -112,9 +127,9 @@ def _candidates(fit: Fit) -> Iterator[Alternative]:
             yield Alternative(DESIGNS_INCLUDED, label, leaving_out(fit.analysis, names))
 
     if 0 < len(names := [study.id for study in fit.model.studies if study.borrowed]) < len(fit.model.studies):
-        label = f"Without borrowed SDs ({count_among(fit.model.studies, names)})"
+        label = f"Without studies whose SD was borrowed ({count_among(fit.model.studies, names)})"
         yield Alternative("the borrowed SDs", label, leaving_out(fit.analysis, names))
 
     if 0 < len(names := high_risk(fit.analysis)) < len(fit.model.studies):
-        label = f"Without high-risk studies ({count_among(fit.model.studies, names)})"
+        label = f"Without studies at high risk of bias ({count_among(fit.model.studies, names)})"
         yield Alternative("the studies at high risk of bias", label, leaving_out(fit.analysis, names))

@@ -11,7 +11,7 @@ from metadid_core.results.weights import study_weights
 
 TOPIC, LABEL = "small-study effects", "Adjusted for small-study effects"
 UNCOUNTED = (
-    "The adjustment for small-study effects reaches far beyond the studies' sizes, so its interval is wide. "
+    "The adjustment for small-study effects predicts what a very large study would find, so its interval is wide. "
     "It counts only where small studies clearly favour the conclusion more than large ones do."
 )
 
