@@ -33,7 +33,7 @@ PRIOR_LABEL, PRIOR_COLOUR = "Prior (height rescaled)", "#2AA9B8"
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """A ghost is a dashed outline; any other curve has its interval shaded."""
+    """One posterior to draw. It is a dashed outline if `ghost` is set, and otherwise has its interval shaded."""
 
     label: str
     marginal: Marginal
@@ -52,13 +52,13 @@ class Window:
 
     @classmethod
     def around(cls, *anchors: Marginal, include: Sequence[float] = (), floor: float = -math.inf) -> "Window":
-        """Room for these posteriors. Pass some that the sliders do not change, and the axes stay put."""
+        """Return a window that contains these posteriors. Fixed anchors keep the axes still while a slider moves."""
         low, high = padded([*(end for anchor in anchors for end in _bulk(anchor)), *include], 0.2)
         low = max(low, floor)
         return cls(low, high, 1.25 * max(density(anchor, low, high)[1].max() for anchor in anchors), floor)
 
     def stretched(self, curves: Sequence[Curve]) -> "Window":
-        """Grown in coarse steps, and only when a curve would otherwise leave it."""
+        """Return the window enlarged, in coarse steps, if any of these curves would not fit in it."""
         step, ends = (
             (self.high - self.low) / 2,
             [end for curve in curves for end in _bulk(curve.marginal, 0.025)],
@@ -73,7 +73,7 @@ class Window:
 def density(
     marginal: Marginal, low: float, high: float, through: Sequence[float] = ()
 ) -> tuple[Floats, Floats]:
-    """Points along the curve, between `low` and `high`, with those of `through` among them."""
+    """Return the x and y of a density curve between `low` and `high`, with the x values in `through` included."""
     if not isinstance(marginal, Mixture):
         even, heights = _smoothed_histogram(marginal, low, high)
         x = np.union1d(even, np.clip(through, even[0], even[-1]))
@@ -87,7 +87,7 @@ def density(
 
 
 def _smoothed_histogram(draws: Floats, low: float, high: float) -> tuple[Floats, Floats]:
-    """It reflects at the ends, which may be bounds."""
+    """Estimate a density from draws, reflecting at the ends because they may be the parameter's bounds."""
     q1, q3 = np.quantile(draws, [0.25, 0.75])
     bandwidth = (q3 - q1) * len(draws) ** -0.2
     start, end = max(low, draws.min()), min(high, draws.max())
@@ -110,7 +110,7 @@ def density_chart(
     prior: Prior | None = None,
     height: float = 260,
 ) -> alt.LayerChart:
-    """`markers` are labelled vertical lines, such as a threshold or a known truth."""
+    """Draw posterior densities, and optionally a prior. `markers` are labelled vertical lines."""
     window = (window or Window.around(*(curve.marginal for curve in curves))).stretched(curves)
     rows = [row for curve in curves for row in _curve_rows(curve, units, window)]
     styles = {curve.label: (curve.colour, curve.ghost) for curve in curves}
@@ -160,7 +160,7 @@ def density_chart(
 
 
 def _ends_and_zero(window: Window, units: Units) -> alt.Chart:
-    """Unseen rules at the ends set the axis, so that it too can change with the rows alone."""
+    """Draw a line at zero, and invisible lines that set the axis limits so that those can change with the data."""
     places = [(window.low, 0), (window.high, 0), *[(0.0, 1)] * (window.low <= 0 <= window.high)]
     rules: alt.Chart = layer(
         [{"x": units.display.position(x), "seen": seen} for x, seen in places]
@@ -169,6 +169,7 @@ def _ends_and_zero(window: Window, units: Units) -> alt.Chart:
 
 
 def _curve_rows(curve: Curve, units: Units, window: Window) -> list[Row]:
+    """Return the chart data for one posterior curve."""
     summary = estimate(curve.marginal, units.level)
     # The interval's ends are added as points, so that the shading stops exactly there.
     points, y = density(curve.marginal, window.low, window.high, [summary.lower, summary.upper])
@@ -180,7 +181,7 @@ def _curve_rows(curve: Curve, units: Units, window: Window) -> list[Row]:
 
 
 def _prior_rows(prior: Prior, units: Units, window: Window) -> list[Row]:
-    """Its peak has a fixed height, whether or not it is in view. A narrow prior gets points of its own."""
+    """Return the chart data for a prior, scaled to a fixed peak height and with extra points near its peak."""
     peak = _peak(prior, window)
     near = peak + (window.high - window.low) * np.outer([-1, 1], np.geomspace(2e-4, 0.04, 9)).ravel()
     x = np.union1d(np.linspace(window.low, window.high, POINTS), [peak, *near])
@@ -197,6 +198,7 @@ def _prior_rows(prior: Prior, units: Units, window: Window) -> list[Row]:
 
 
 def _peak(prior: Prior, window: Window) -> float:
+    """Return the mode of the prior, within the values that the parameter can take."""
     match prior:
         case Normal():
             peak = prior.mean
@@ -212,7 +214,7 @@ def _peak(prior: Prior, window: Window) -> float:
 
 
 def _way_to(prior: Prior, units: Units, window: Window) -> list[alt.Chart]:
-    """Says where a prior peaks, if that is out of view. The layer is always there, so that only its rows change."""
+    """Draw an arrow towards a prior's peak if it is out of view. The layer always exists, so only data change."""
     peak = _peak(prior, window)
     left, words = peak < window.low, f"The prior peaks at {units.exact(peak)}"
     row = {
@@ -227,9 +229,10 @@ def _way_to(prior: Prior, units: Units, window: Window) -> list[alt.Chart]:
 
 
 def _bulk(marginal: Marginal, tail: float = 0.01) -> list[float]:
+    """Return the quantiles that cut off `tail` at each end of a posterior."""
     return quantiles(marginal, [tail, 1 - tail]).tolist()
 
 
 def _doubling(needed: float) -> float:
-    """The least of 0, 1, 2, 4, … that is at least `needed`."""
+    """Return the least of 0, 1, 2, 4, … that is at least `needed`."""
     return 2.0 ** max(math.ceil(math.log2(needed)), 0) if needed > 0 else 0.0

@@ -39,10 +39,22 @@ OBSERVED = "Observed"
 def pp_check_cdf(
     fit: Fit, type: str = "summary", study_id: str | None = None, prob: float | None = None
 ) -> alt.ConcatChart:
-    """Observed against replicated distributions: of each design's effects, or of each cell's individual values.
+    """Plot the observed distribution function against those that the fitted model predicts.
 
-    `type="individual"` shows the study `study_id`, or else every study with individual data. `prob` overrides
-    the fit's `interval`.
+    Parameters
+    ----------
+    fit : Fit
+        The main analysis.
+    type : {"summary", "individual"}
+        Compare each design's effects, or the individual values in each group and time.
+    study_id : str, optional
+        With "individual", the study to show. The default is every study with individual data.
+    prob : float, optional
+        The level of the band. The default is the setting `interval`.
+
+    Returns
+    -------
+    altair.ConcatChart
     """
     fit = fit.at_level(prob)
     if type == "summary":
@@ -57,12 +69,25 @@ def pp_check_cdf(
 
 
 def pp_check_effects(fit: Fit, *, prob: float | None = None) -> alt.LayerChart:
-    """Each study's observed effect against the interval in which the model would expect it."""
+    """Plot each study's observed effect against its posterior predictive interval.
+
+    Parameters
+    ----------
+    fit : Fit
+        The main analysis.
+    prob : float, optional
+        The level of the intervals. The default is the setting `interval`.
+
+    Returns
+    -------
+    altair.LayerChart
+    """
     fit = fit.at_level(prob)
     return study_check_chart(fit, study_checks(fit, replicated_effects(fit)))
 
 
 def effect_cdf_charts(fit: Fit) -> list[alt.LayerChart]:
+    """Return a chart for each design, comparing the observed and predicted distributions of effects."""
     units, axis = fit.units, fit.units.axis("Effect at face value")
     return [
         _cdf_chart(check, DESIGN_LABELS[d], axis, counted(fit), units, DESIGN_COLOURS[d], units.level_name)
@@ -71,6 +96,7 @@ def effect_cdf_charts(fit: Fit) -> list[alt.LayerChart]:
 
 
 def cell_cdf_charts(fit: Fit, study_id: str) -> list[alt.LayerChart]:
+    """Return a chart for each group and time of a study, comparing observed and predicted individual values."""
     axis, charts = f"Value ({fit.units.unit or 'outcome units'})", []
     for (group, time), check in cell_cdfs(fit, study_id).items():
         title = f"{study_id}: {group.capitalize()}, {'before' if time == 'pre' else 'after'}"
@@ -111,6 +137,7 @@ def _cdf_chart(
 
 
 def _panels(charts: Sequence[alt.LayerChart]) -> alt.ConcatChart:
+    """Arrange charts in two columns."""
     config = charts[0].config
     for chart in charts:
         chart.config = alt.Undefined  # only the outermost chart may have one
@@ -118,6 +145,7 @@ def _panels(charts: Sequence[alt.LayerChart]) -> alt.ConcatChart:
 
 
 def study_check_chart(fit: Fit, checks: Sequence[StudyCheck]) -> alt.LayerChart:
+    """Draw each row's observed effect and predictive interval, with a ring around those that fall outside."""
     units = fit.units
     rows = [
         {

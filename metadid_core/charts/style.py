@@ -51,7 +51,7 @@ class _Layer(alt.Chart):
 
 
 def layer(rows: Sequence[Row]) -> alt.Chart:
-    """Plain rows, unlike a DataFrame, have no row limit and pass through no global data transformer.
+    """Start a chart layer from plain rows, which avoids Altair's row limit and global data transformer.
 
     Each cell must be one value: a list would draw in a file, but not on screen.
     """
@@ -59,17 +59,17 @@ def layer(rows: Sequence[Row]) -> alt.Chart:
 
 
 def on_phone(narrow: float | str, wide: float | str) -> alt.ExprRef:
-    """A property that the browser chooses, since only it knows the width."""
+    """Return a Vega expression that gives `narrow` in a phone-sized window and `wide` otherwise."""
     return alt.ExprRef(f"{PHONE} ? {narrow!r} : {wide!r}")
 
 
 def row_places(count: int) -> alt.Y:
-    """By the field `place`. Rows that went by their names would move whenever a name changed."""
+    """Return a y encoding that positions rows by their `place` field, so that renaming a row does not move it."""
     return alt.Y("place:O", scale=alt.Scale(domain=list(range(count))), axis=None)
 
 
 def row_names(rows: Sequence[Row], y: alt.Y) -> alt.Chart:
-    """Each row's `label` at its left, or on a phone above it."""
+    """Draw each row's `label` to its left, or above it on a phone."""
     place: Row = {"x": on_phone(0, -10), "dy": on_phone(-15, 0), "align": on_phone("left", "right")}
     names: alt.Chart = layer(rows).mark_text(limit=355, **place).encode(y=y, text=alt.Text("label:N"))
     return names
@@ -78,10 +78,10 @@ def row_names(rows: Sequence[Row], y: alt.Y) -> alt.Chart:
 def finish(
     layers: Iterable[alt.Chart | alt.LayerChart], height: float | alt.Step, *, rows: bool = False
 ) -> alt.LayerChart:
-    """The layers as one chart, with type that can be read from the back of a room.
+    """Combine layers into one chart with the shared fonts and legend style.
 
-    On a phone the axis title can be wider than the plot, so it runs on under the labels at the left,
-    or under the numbers at the right of a chart of `rows`.
+    On a phone the axis title can be wider than the plot, so it extends under the labels at the left, or
+    under the numbers at the right of a chart of `rows`.
     """
     text = {"labelFontSize": FONT_SIZE, "titleFontSize": FONT_SIZE + 1, "titleFontWeight": "normal"}
     config = {
@@ -102,7 +102,7 @@ def finish(
 
 
 def effect_ticks(units: Units | None, channel: str = "y", **options: Any) -> alt.Axis:
-    """The axis for values that stand at their display's `position`. A log axis is labelled with round ratios."""
+    """Return an axis for effects. A logarithmic axis is labelled with round ratios."""
     if units and units.display.log_axis:
         # The browser chooses the ticks, because a slider changes a chart's rows and nothing else.
         choices = (
@@ -115,14 +115,14 @@ def effect_ticks(units: Units | None, channel: str = "y", **options: Any) -> alt
 
 
 def effect_axis(field: str, title: str, domain: tuple[float, float] | None, units: Units | None) -> alt.X:
-    """With no domain, it spans the rows exactly. `units` are None for values that are not effects."""
+    """Return an x encoding for effects, or for plain values if `units` is None. The default domain fits the data."""
     scale = alt.Scale(domain=list(domain) if domain else alt.Undefined, nice=False, zero=False)
     axis = effect_ticks(units, "x", tickCount=on_phone(4, 7))
     return alt.X(field=field, type="quantitative", title=title, scale=scale, axis=axis)
 
 
 def by_design(designs: Iterable[Design], legend: bool = True) -> dict[str, Any]:
-    """Colour and shape for rows with a `design` field that holds the design's label."""
+    """Return colour and shape encodings for rows whose `design` field holds a design's label."""
     present = set(designs)
     shown = [design for design in DESIGNS if design in present]
     labels = [DESIGN_LABELS[design] for design in shown]
@@ -136,17 +136,18 @@ def by_design(designs: Iterable[Design], legend: bool = True) -> dict[str, Any]:
 
 
 def tooltips(**titles: str) -> list[alt.Tooltip]:
-    """Tooltips for fields that already hold text."""
+    """Return tooltips for text fields, given as field="Title"."""
     return [alt.Tooltip(field=field, type="nominal", title=title) for field, title in titles.items()]
 
 
 def span(estimate: Estimate, units: Units) -> Row:
-    """An estimate as the positions `value`, `lower` and `upper`, and `text`."""
+    """Return an estimate as chart data: the positions `value`, `lower` and `upper`, and its `text`."""
     numbers = {name: units.display.position(value) for name, value in vars(estimate).items()}
     return {**numbers, "text": units.brief(estimate)}
 
 
 def padded(values: Iterable[float], share: float = 0.05) -> tuple[float, float]:
+    """Return the range of the values, widened at each end by `share` of its length."""
     values = list(values)
     low, high = min(values), max(values)
     margin = share * (high - low) or abs(high) or 1.0
@@ -154,7 +155,7 @@ def padded(values: Iterable[float], share: float = 0.05) -> tuple[float, float]:
 
 
 def no_effect_line(domain: tuple[float, float]) -> list[alt.Chart]:
-    """A rule at zero, if zero is in view."""
+    """Return a layer with a vertical line at no effect, or no layer if that is outside the domain."""
     rule = layer([{"value": 0}]).mark_rule(color=GREY).encode(x=alt.X("value:Q"))
     return [rule] if domain[0] <= 0 <= domain[1] else []
 

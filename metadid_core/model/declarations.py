@@ -1,4 +1,4 @@
-"""What a setting's declaration can say of it, beside its default, label and help."""
+"""Annotations that attach screen, report and sensitivity information to a setting."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ Test = Callable[[Sequence[Study], "Settings"], bool]
 
 @dataclass(frozen=True)
 class Belief:
-    """It is one of the model's assumptions, on this `tab` of their screen. docs/model.md calls it `symbol`."""
+    """Marks a setting as a control on this `tab` of the Assumptions screen. docs/model.md calls it `symbol`."""
 
     tab: str
     symbol: str = ""
@@ -22,14 +22,14 @@ class Belief:
 
 @dataclass(frozen=True)
 class Options:
-    """Plain words for each of its values."""
+    """The label for each value of a setting."""
 
     labels: Mapping[str, str]
 
 
 @dataclass(frozen=True)
 class Needs:
-    """It can affect the result only if the included studies pass `test`; else `reason` says why not."""
+    """A condition for a setting to affect the result, and the `reason` to show when the studies fail `test`."""
 
     test: Test
     reason: str
@@ -37,7 +37,7 @@ class Needs:
 
 @dataclass(frozen=True)
 class Methods:
-    """What a report's methods say of each value, where it can affect the result."""
+    """The sentence for a report's Methods for each value of a setting, used if the setting can affect the result."""
 
     sentences: Mapping[Any, str]
 

@@ -68,14 +68,17 @@ class Priors(BaseModel, frozen=True, extra="forbid"):
     lkj_eta: LKJ | None = Field(default=None, title="Correlation of effect and trend", description="r")
 
     def chosen(self) -> dict[str, Prior]:
+        """Return the priors that the user has set, by name."""
         return {name: prior for name, prior in self if prior is not None}
 
 
 def prior_label(name: str) -> str:
+    """Return the plain name of a prior."""
     return str(Priors.model_fields[name].title)
 
 
 def is_spread(parameter: str) -> bool:
+    """Return whether a parameter is a between-study SD."""
     return parameter.endswith("_sd")
 
 
@@ -119,7 +122,7 @@ PRESETS: dict[Preset, str] = {
 
 
 def preset_priors(preset: Preset, unit: float) -> Priors:
-    """A ready-made set of priors, in terms of the scale's `prior_unit`."""
+    """Return the priors of a preset, scaled by `unit`, which is the scale's `prior_unit`."""
     if preset == "default":
         return Priors()
     spread: Cauchy | Normal

@@ -1,4 +1,4 @@
-"""Every setting, declared once: its default, its words, and the data that it needs to matter."""
+"""Every setting, declared once with its default, label, help and the conditions under which it has an effect."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -36,10 +36,12 @@ R_DEFAULTS = {
 
 
 def _some(test: Callable[[Study, "Settings"], bool]) -> Test:
+    """Return a test that passes if any study satisfies `test`."""
     return lambda studies, settings: any(test(study, settings) for study in studies)
 
 
 def _some_study(role: Callable[[Borrowing, Study], bool]) -> Test:
+    """Return a test that passes if a `Borrowing` method is true of any study."""
     return lambda studies, settings: any(map(partial(role, Borrowing(studies, settings)), studies))
 
 
@@ -58,7 +60,7 @@ def _assumes_rho(studies: Sequence[Study], settings: "Settings") -> bool:
 
 
 def _baselines_matter(studies: Sequence[Study], settings: "Settings") -> bool:
-    """Those of uncontrolled studies: as readings, as exact divisors, or for the correlation that they show."""
+    """Return whether modelling the baselines of uncontrolled studies could change the result."""
     if settings.analysis_scale.has_unit or (settings.match_r and settings.analysis_scale.divides_by_baseline):
         return True
     bivariate = settings.model_copy(update={"pp_likelihood": "bivariate"})
@@ -77,12 +79,13 @@ def _has_several_measures(studies: Sequence[Study], settings: "Settings") -> boo
 
 
 def lacks_icc(study: Study, settings: "Settings") -> bool:
+    """Return whether a study is clustered and needs the assumed intracluster correlation."""
     clustered = any(arm.clusters < arm.n for arm in (study.control, study.treatment))
     return clustered and study.icc is None and not settings.match_r
 
 
 class ModelSettings(BaseModel, frozen=True):
-    """What is fitted."""
+    """The settings that define the model."""
 
     scale: Annotated[
         ScaleName,
@@ -485,7 +488,7 @@ class ModelSettings(BaseModel, frozen=True):
 
 
 class SamplerSettings(BaseModel, frozen=True):
-    """How its posterior is drawn."""
+    """The settings that control how the posterior is sampled."""
 
     engine: Annotated[Engine, Options({"stan": "Stan", "live": "Live engine"})] = Field(
         default="stan", title="Engine"
@@ -497,7 +500,7 @@ class SamplerSettings(BaseModel, frozen=True):
 
 
 class WordingSettings(BaseModel, frozen=True):
-    """How the result is told. These never change the draws."""
+    """The settings that control how the result is reported. They never change the draws."""
 
     interval: float = Field(default=0.95, gt=0, lt=1, title="Interval level")
     benefit: Annotated[
@@ -533,29 +536,32 @@ class WordingSettings(BaseModel, frozen=True):
 
 
 class Settings(WordingSettings, SamplerSettings, ModelSettings, frozen=True, extra="forbid"):
-    """All three, flat, as `meta_did` takes them and a file holds them."""
+    """The model, sampler and wording settings together, as `meta_did` takes them and a saved file holds them."""
 
     def replace(self, /, **changes: Any) -> "Settings":
-        """A validated copy; every fault is reported in one `DataError`."""
+        """Return a validated copy with these changes. All problems are reported in one `DataError`."""
         kept = dict(self)
         if "match_r" in changes:  # the defaults that depend on it follow it
             kept = {name: x for name, x in kept.items() if name not in R_DEFAULTS or x != self.default(name)}
         return validated(Settings, kept | changes)
 
     def default(self, name: str) -> Any:
+        """Return the default of the named setting, which can depend on `match_r`."""
         return (
             R_DEFAULTS[name] if self.match_r and name in R_DEFAULTS else Settings.model_fields[name].default
         )
 
     def reset(self, names: Iterable[str]) -> "Settings":
+        """Return a copy with the named settings at their defaults."""
         return self.model_copy(update={name: Settings.model_fields[name].default for name in names})
 
     def of_model(self) -> dict[str, Any]:
+        """Return the model settings alone, by name."""
         return {name: getattr(self, name) for name in ModelSettings.model_fields}
 
 
 def declared(kind: type[D]) -> dict[str, D]:
-    """The settings whose declarations have a part of this kind, each with that part."""
+    """Return each setting's annotation of this type, by the setting's name, for the settings that have one."""
     fields = Settings.model_fields.items()
     return {name: part for name, field in fields for part in field.metadata if isinstance(part, kind)}
 
@@ -565,14 +571,16 @@ NAIVE: dict[str, Any] = {"time_trend": "fixed_zero", "baseline_imbalance": "fixe
 
 
 def label(name: str) -> str:
+    """Return the title of the named setting."""
     return str(Settings.model_fields[name].title)
 
 
 def options(name: str) -> Mapping[str, str]:
+    """Return the label for each value of the named setting."""
     return declared(Options)[name].labels
 
 
 def why_inert(name: str, studies: Sequence[Study], settings: Settings) -> str | None:
-    """Why the setting cannot affect the result for these studies, or None if it can."""
+    """Return the reason why a setting cannot affect the result for these studies, or None if it can."""
     needs = (m for m in Settings.model_fields[name].metadata if isinstance(m, Needs))
     return next((need.reason for need in needs if not need.test(studies, settings)), None)

@@ -9,7 +9,7 @@ from scipy.optimize import minimize_scalar
 from metadid_core.model.arrays import Floats
 from metadid_core.studies.study import Study
 
-#: Of the errors of one study's rows: exact for equal arms that share a control, and usual across measures and times.
+#: The correlation between the errors of a study's rows. It is exact for equal arms that share a control group.
 ROW_CORRELATION = 0.5
 
 
@@ -22,20 +22,23 @@ class StudyMeans:
         self.names, self.counts = list(places), np.bincount(self.owners)
 
     def mean(self, values: Floats) -> Floats:
+        """Average values over each study's rows, from shape (rows,) to (studies,)."""
         return np.bincount(self.owners, values) / self.counts
 
     def error(self, errors: Floats) -> Floats:
-        """The standard error of that mean."""
+        """Return the standard error of each study's mean, given those of its correlated rows."""
         shared, own = self.mean(errors) ** 2, self.mean(errors**2) / self.counts
         return np.sqrt(ROW_CORRELATION * shared + (1 - ROW_CORRELATION) * own)
 
     def shared_out(self, weights: Floats) -> Floats:
-        """Each study's weight, divided among its rows."""
+        """Divide each study's weight equally among its rows."""
         return (weights / self.counts)[self.owners]
 
 
 @dataclass(frozen=True, eq=False)
 class RandomEffects:
+    """A classical pooled estimate, with its standard error, between-study SD and study weights."""
+
     value: float
     error: float
     tau: float
@@ -44,6 +47,8 @@ class RandomEffects:
 
 @dataclass(frozen=True, eq=False)
 class MetaRegression:
+    """The result of a random-effects meta-regression."""
+
     coefficients: Floats
     errors: Floats
     tau: float
@@ -52,7 +57,7 @@ class MetaRegression:
 
 
 def reml(values: Floats, errors: Floats) -> RandomEffects:
-    """Inverse-variance pooling."""
+    """Pool estimates by inverse variance, with the between-study SD from restricted maximum likelihood."""
     found = meta_regression(values, errors, np.ones((len(values), 1)))
     return RandomEffects(
         found.coefficients.item(), found.errors.item(), found.tau, found.weights / found.weights.sum()
@@ -60,7 +65,7 @@ def reml(values: Floats, errors: Floats) -> RandomEffects:
 
 
 def meta_regression(values: Floats, errors: Floats, X: Floats) -> MetaRegression:
-    """On independent columns, with the between-study SD by restricted maximum likelihood."""
+    """Regress K estimates on the linearly independent columns of X, (K, P), with the between-study SD by REML."""
 
     def fitted(tau: float) -> tuple[float, MetaRegression]:
         weights = 1 / (errors**2 + tau**2)
@@ -72,7 +77,7 @@ def meta_regression(values: Floats, errors: Floats, X: Floats) -> MetaRegression
 
     if not (span := float(np.ptp(values))):
         return fitted(0.0)[1]
-    # The deviance can have two dips, so a grid finds the deeper before it is refined.
+    # The deviance can have two local minima, so a grid finds the lower before it is refined.
     grid = span * np.append(0, np.geomspace(1e-5, 2, 60))
     best = int(np.argmin([fitted(candidate)[0] for candidate in grid]))
     bounds = (grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)])

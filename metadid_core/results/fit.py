@@ -36,43 +36,71 @@ STUDY_DRAW_BUDGET, STUDY_DRAW_BLOCK = 120_000, 20_000
 
 @dataclass(frozen=True, repr=False)
 class Fit:
+    """A fitted meta-analysis: the data and settings, the model built from them, and its posterior."""
+
     analysis: Analysis
     model: Model
     posterior: Posterior
 
     @property
     def settings(self) -> Settings:
+        """The settings of the analysis."""
         return self.analysis.settings
 
     @cached_property
     def units(self) -> Units:
+        """The formatter that prints this fit's numbers in the user's units."""
         units = Units.of(self.settings, self.model.base, self.model.unit)
         return replace(units, tested=Tested(self.estimate(), self.boundary))
 
     @property
     def parameters(self) -> list[str]:
-        """The names that `draws` takes, those of the effect first."""
+        """The names of the population parameters, starting with those of the treatment effect."""
         return sorted(self.posterior.draws, key=lambda name: not name.startswith("treatment_effect"))
 
     def draws(self, name: str = POOLED) -> Floats:
-        """Equally weighted posterior draws of a population parameter."""
+        """Return equally weighted posterior draws of a population parameter.
+
+        Parameters
+        ----------
+        name : str
+            One of `parameters`. The default is the pooled effect.
+
+        Returns
+        -------
+        numpy.ndarray
+            The draws, of shape (N,).
+        """
         return self.posterior.draws[self._known(name)].copy()
 
     def marginal(self, name: str = POOLED) -> Marginal:
-        """Its posterior in the steadiest form there is, from which every summary of it is taken."""
+        """Return a parameter's marginal posterior, as a mixture of normals if possible and otherwise as draws."""
         return _marginal(self.model, self.posterior, self._known(name))
 
     def _known(self, name: str) -> str:
+        """Return the parameter's name, or raise `KeyError` if the model has no such parameter."""
         if name not in self.parameters:
             raise KeyError(f"{name} is not in this model, which has: {', '.join(self.parameters)}")
         return name
 
     def estimate(self, name: str = POOLED) -> Estimate:
+        """Return a parameter's posterior median and credible interval.
+
+        Parameters
+        ----------
+        name : str
+            One of `parameters`. The default is the pooled effect.
+
+        Returns
+        -------
+        Estimate
+            The median (`value`), `lower` and `upper`.
+        """
         return self._effect if name == POOLED else estimate(self.marginal(name), self.settings.interval)
 
     @cached_property
     def _effect(self) -> Estimate:
-        """Which most sentences need more than once."""
+        """The estimate of the pooled effect, cached because most sentences use it."""
         return estimate(self.marginal(), self.settings.interval)
 
     @property
@@ -82,11 +110,22 @@ class Fit:
 
     @property
     def medians(self) -> dict[str, Floats]:
-        """Every parameter's median, shaped as a single draw."""
+        """Every parameter's posterior median, each of shape (1,) so that it can be used as a single draw."""
         return {name: quantiles(self.marginal(name), [0.5]) for name in self.model.priors}
 
     def study_draws(self, value: str = "effect") -> Floats:
-        """Each study's own effect, trend or imbalance, (K, N). Effects are turned as the pooled one is."""
+        """Return posterior draws of each row's true effect, time trend or baseline imbalance.
+
+        Parameters
+        ----------
+        value : {"effect", "trend", "imbalance"}
+            Effects follow the sign convention of the pooled effect.
+
+        Returns
+        -------
+        numpy.ndarray
+            Of shape (K rows, N draws).
+        """
         if value not in STUDY_VALUES:
             raise KeyError(f"{value} is not one of a study's values, which are: {', '.join(STUDY_VALUES)}")
         index = STUDY_VALUES.index(value)
@@ -94,19 +133,20 @@ class Fit:
         return values * (self.model.signs[:, None] if index == THETA else 1.0)
 
     def study_effects(self) -> pd.DataFrame:
-        """One row a study, in the table's order."""
+        """Return a table that summarises each row's true effect, in the order of the data."""
         studies = self.model.studies
         names = {"study_id": [study.id for study in studies], "design": [study.design for study in studies]}
         return pd.DataFrame({**names, **describe(self.study_draws(), self.settings.interval)})
 
     def parameter_summary(self) -> pd.DataFrame:
+        """Return a table that summarises the posterior of each population parameter."""
         level = self.settings.interval
         return pd.DataFrame(
             {"parameter": name, **describe(self.marginal(name), level)} for name in self.parameters
         )
 
     def at_level(self, interval: float | None) -> "Fit":
-        """The same posterior, summarised by intervals of this level. None keeps the present level."""
+        """Return this fit with intervals of another level, without refitting. None keeps the present level."""
         return (
             self
             if interval is None
@@ -114,7 +154,18 @@ class Fit:
         )
 
     def summary(self, prob: float | None = None) -> pd.DataFrame:
-        """The population parameters, then each study's effect under its name. `prob` overrides `interval`."""
+        """Summarise the population parameters, and then each row's true effect.
+
+        Parameters
+        ----------
+        prob : float, optional
+            The level of the intervals. The default is the setting `interval`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each quantity.
+        """
         if prob is not None:
             return self.at_level(prob).summary()
         studies = self.study_effects()
@@ -123,13 +174,13 @@ class Fit:
 
     @property
     def design_counts(self) -> dict[Design, int]:
-        """Studies, not rows."""
+        """The number of included studies of each design. A study with several rows counts once."""
         counts = Counter(design for _, design in {(row.name, row.design) for row in self.model.studies})
         return {design: counts[design] for design in DESIGNS}
 
     @property
     def study_count(self) -> str:
-        """As in "50 studies", "48 studies, 120 rows", or "9 of 10 studies" when some are left out."""
+        """The number of studies as text: "50 studies", "48 studies, 120 rows" or "9 of 10 studies"."""
         rows, every = self.model.studies, check(self.analysis.data)
         left_out = len(every.ids) - len(every.studies) if self.settings.exclude else 0  # with their faults
         used, total = len(by_study(rows)), len(by_study(every.studies)) + left_out
@@ -139,11 +190,12 @@ class Fit:
 
     @property
     def mixed_directions(self) -> bool:
+        """Whether higher scores are better in some studies and lower scores in others."""
         return self.model.by_direction
 
     @property
     def benefit(self) -> Direction | None:
-        """Which sign of the effect is good, if anyone has said. The table's own column has the last word."""
+        """The direction of a beneficial effect, if known. The table's column overrides the setting."""
         if self.mixed_directions:
             return "higher"
         return next(
@@ -152,18 +204,19 @@ class Fit:
 
     @property
     def claimed_direction(self) -> Direction:
-        """The way that the conclusion says treatment acts."""
+        """The direction of the conclusion: as stated, or else that of benefit, or else that of the estimate."""
         return (
             self.settings.conclusion or self.benefit or ("higher" if self.estimate().value > 0 else "lower")
         )
 
     @property
     def boundary(self) -> float:
-        """The threshold's place on the effect's axis."""
+        """The smallest effect that matters, signed in the direction of the conclusion."""
         return self.settings.threshold * (1 if self.claimed_direction == "higher" else -1)
 
     @property
     def sentence(self) -> str:
+        """The headline sentence, which gives the pooled effect and its interval."""
         return effect_sentence(
             self.estimate(),
             self.settings,
@@ -197,17 +250,21 @@ class Fit:
 
     @property
     def departures(self) -> str | None:
+        """A sentence that lists the settings which differ from their defaults, or None if none does."""
         return departures(self.model, self.units, self.analysis.left_out)
 
     @property
     def assumptions(self) -> list[str]:
+        """Sentences that state what is assumed about time trends and baseline imbalance."""
         return bias_sentences(self.model, self.units)
 
     @property
     def notes(self) -> list[str]:
+        """Every warning, followed by a sentence for each conversion or adjustment that was made."""
         return [*self.doubts, *self.caveats, *notes(self.analysis, self.model, self.units)]
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the results as the JSON-ready dictionary that docs/api.md describes."""
         diagnostics = {k: v for k, v in asdict(self.posterior.diagnostics).items() if v not in (None, {})}
         diagnostics["interval_error"] = self.posterior.interval_error
         return {
@@ -251,6 +308,7 @@ def _in_brief(warnings: list[str | Hint]) -> str:
 
 
 def _data_warnings(analysis: Analysis) -> tuple[Hint, ...]:
+    """Return the warnings about possible mistakes in the included rows."""
     return _warnings_for(
         Analysis(analysis.data).with_settings(
             exclude=analysis.settings.exclude, scale=analysis.settings.scale
@@ -278,16 +336,17 @@ def live_fit(analysis: Analysis) -> Fit:
 
 
 def model_of(analysis: Analysis) -> Model:
+    """Return the model for an analysis, from a cache if it has been built before."""
     return _model(essentials(analysis))
 
 
 def essentials(analysis: Analysis) -> Analysis:
-    """Without the settings that cannot change the draws, so that rewording never refits."""
+    """Return the analysis with the settings that cannot change the draws reset, for use as a cache key."""
     return Analysis(analysis.data, analysis.settings.reset((*WordingSettings.model_fields, "engine")))
 
 
 def _bytes_held(model: Model) -> int:
-    """Roughly what a cached model keeps alive: each study's row, arms, readings and block."""
+    """Estimate the memory that a cached model occupies, in bytes."""
     return len(model.studies) * (5_000 + 100 * len(model.locations))
 
 
@@ -309,6 +368,7 @@ def _marginal(model: Model, posterior: Posterior, name: str) -> Marginal:
 
 @memo(32, weigh=lambda values: values.nbytes)
 def _study_values(model: Model, posterior: Posterior) -> Floats:
+    """Draw every row's effect, trend and imbalance, (3, K, N), in batches that limit memory use."""
     count = len(model.studies)
     draws = thinned(posterior.draws, max(STUDY_DRAW_BUDGET // count, 500))
     rng, size = np.random.default_rng([model.settings.seed, 2]), max(STUDY_DRAW_BLOCK // count, 1)

@@ -1,4 +1,4 @@
-"""Each study's corrected estimate against its size, and whether the small ones found something else."""
+"""The data for a funnel plot, and a regression test for small-study effects."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,7 +27,7 @@ LEAST_SIZE_RATIO = 2
 
 @dataclass(frozen=True)
 class Asymmetry:
-    """How the effect changes with `Funnel.smallness` among studies of one design."""
+    """The slope of the effect on `Funnel.smallness` within designs, with its standard error."""
 
     slope: float
     error: float
@@ -35,32 +35,37 @@ class Asymmetry:
 
     @property
     def t(self) -> float:
+        """The t statistic of the slope."""
         return self.slope / self.error
 
     @property
     def p(self) -> float:
+        """The two-sided p-value of the slope."""
         return float(2 * stats.t.sf(abs(self.t), self.df))
 
 
 @dataclass(frozen=True, eq=False)
 class Funnel:
-    """Each study less all that the model explains, so that a design or a covariate cannot pass for asymmetry."""
+    """The points of a funnel plot. Each effect is adjusted for design and covariates, which could mimic asymmetry."""
 
     fit: Fit
     studies: StudyMeans
     values: Floats
-    errors: Floats  # with the doubt about any trend or imbalance that was borrowed
+    errors: Floats  # including the uncertainty in any trend or imbalance that was borrowed
 
     @property
     def corrected(self) -> bool:
+        """Whether the plotted effects differ from the unadjusted ones."""
         return not np.allclose(self.values, self.studies.mean(face_values(self.fit)[0]), atol=0)
 
     @property
     def too_few(self) -> bool:
+        """Whether there are too few studies to test for asymmetry."""
         return len(self.values) < FEWEST_STUDIES
 
     @property
     def asymmetric(self) -> bool:
+        """Whether the test of asymmetry is significant at `LEVEL`."""
         return bool(self.asymmetry and self.asymmetry.p < LEVEL)
 
     @property
@@ -70,7 +75,7 @@ class Funnel:
         return bool(self.asymmetry and self.asymmetric and (self.asymmetry.slope > 0) == rises)
 
     def expected(self, error: float) -> Estimate:
-        """Where a study with this standard error should lie."""
+        """Return the interval in which the effect of a study with this standard error is expected."""
         medians, upper = self.fit.medians, tails(self.fit.settings.interval)[-1]
         between = medians["treatment_effect_sd"] * stats.t.ppf(upper, medians.get("nu", np.inf))
         center, reach = medians[POOLED].item(), np.hypot(error * stats.norm.ppf(upper), between).item()
@@ -78,9 +83,10 @@ class Funnel:
 
     @cached_property
     def smallness(self) -> Floats:
-        """The standard error that is usual for a study's design and numbers of people.
+        """The standard error that is typical of each study's design and sample size.
 
-        Its own is no measure of size: a mean or an SD that strays moves the estimate and that error together.
+        A study's own standard error is not used, because sampling error in its means and SDs moves its
+        estimate and that standard error together.
         """
         rows, (_, errors) = self.fit.model.studies, face_values(self.fit)
         usual, per_sd = errors.copy(), np.array([_error_per_sd(row, self.fit.settings) for row in rows])
@@ -91,9 +97,9 @@ class Funnel:
 
     @cached_property
     def asymmetry(self) -> Asymmetry | None:
-        """None where the studies are too few or too alike in size to tell.
+        """The regression of effect on smallness, or None if the studies are too few or too similar in size.
 
-        Each design has a level of its own, so an error in what it borrowed cannot pass for a slope.
+        Each design has its own intercept, so that an error in its correction is not mistaken for a slope.
         """
         shares = np.column_stack([self.studies.mean(kind.astype(float)) for kind in self._kinds])
         levels, sizes = linalg.orth(shares), (self.smallness[share > 0] ** -2 for share in shares.T)
@@ -102,12 +108,12 @@ class Funnel:
         if self.too_few or not varied or np.linalg.matrix_rank(X) < X.shape[1]:
             return None
         line, df = meta_regression(self.values, self.errors, X), len(X) - X.shape[1]
-        # Knapp and Hartung's scaling, for the doubt about the spread between studies.
+        # Knapp and Hartung's scaling, which allows for uncertainty in the heterogeneity.
         return Asymmetry(line.coefficients[0], line.errors[0] * (line.misfit / df) ** 0.5, df)
 
     @cached_property
     def _kinds(self) -> list[Flags]:
-        """The rows of each design, and of each direction where those have their own trends."""
+        """A mask of rows for each combination of design and direction of benefit."""
         model = self.fit.model
         kinds = np.array(
             [f"{row.design} {sign}" for row, sign in zip(model.studies, model.signs, strict=True)]
@@ -116,6 +122,7 @@ class Funnel:
 
 
 def funnel(fit: Fit) -> Funnel:
+    """Compute each study's adjusted effect and standard error for the funnel plot."""
     model, medians, studies = fit.model, fit.medians, StudyMeans(fit.model.studies)
     # The spread of effects between studies is no part of one study's estimate, or of its error.
     (distance,), (information,) = effect_evidence(model, medians | {"treatment_effect_sd": np.zeros(1)})
@@ -124,5 +131,5 @@ def funnel(fit: Fit) -> Funnel:
 
 
 def _error_per_sd(row: Study, settings: Settings) -> float:
-    """NaN for a reported effect that comes without its numbers of people."""
+    """Return a row's standard error per unit of outcome SD, or NaN if its sample sizes are unknown."""
     return sum(design_effect(row, arm, settings) / arm.n for arm in arms_of(row)) ** 0.5

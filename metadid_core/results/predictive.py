@@ -37,22 +37,25 @@ class CdfCheck:
 
 @dataclass(frozen=True)
 class StudyCheck:
+    """One row's observed effect, and the interval in which the model predicts it."""
+
     study: Study
     observed: float
     predicted: Estimate
 
     @property
     def inside(self) -> bool:
+        """Whether the observed effect lies within the predicted interval."""
         return self.predicted.lower <= self.observed <= self.predicted.upper
 
 
 def counted(fit: Fit) -> str:
-    """What there is one of in a chart of the table's rows."""
+    """Return "studies" if every study has one row, and otherwise "rows", for use in a chart's labels."""
     return "studies" if len(by_study(fit.model.studies)) == len(fit.model.studies) else "rows"
 
 
 def replicated_effects(fit: Fit) -> Floats:
-    """Face-value effects of new studies like each real one, (N, K). A study's rows vary together."""
+    """Simulate the unadjusted effects of new studies like the real ones, (N replicates, K rows)."""
     return _replicated(fit.model, fit.posterior)
 
 
@@ -66,7 +69,7 @@ def _replicated(model: Model, posterior: Posterior) -> Floats:
 
 
 def effect_cdfs(fit: Fit, replicated: Floats) -> dict[Design, CdfCheck]:
-    """One check a design, since pooling them would hide a design that is predicted badly."""
+    """Compare the observed and replicated distribution functions of the effects, separately for each design."""
     observed, _ = face_values(fit)
     return {
         design: _cdf_check(observed[own], replicated[:, own], fit.settings.interval)
@@ -76,6 +79,7 @@ def effect_cdfs(fit: Fit, replicated: Floats) -> dict[Design, CdfCheck]:
 
 
 def study_checks(fit: Fit, replicated: Floats) -> list[StudyCheck]:
+    """Compare each row's observed effect with its predictive interval, in order of design."""
     predicted = np.quantile(replicated, tails(fit.settings.interval), axis=0).T.tolist()
     columns = zip(fit.model.studies, face_values(fit)[0].tolist(), predicted, strict=True)
     checks = [StudyCheck(study, observed, Estimate(*interval)) for study, observed, interval in columns]
@@ -83,13 +87,13 @@ def study_checks(fit: Fit, replicated: Floats) -> list[StudyCheck]:
 
 
 def individual_studies(fit: Fit) -> list[str]:
-    """The included studies whose individual values are known."""
+    """Return the ids of the included studies that have individual participant data."""
     sampled = {sample.study for sample in fit.analysis.data.samples}
     return [study.id for study in fit.model.studies if study.id in sampled and not study.reported]
 
 
 def cell_cdfs(fit: Fit, study_id: str) -> dict[tuple[Group, Time], CdfCheck]:
-    """Each cell's individual values, against normal samples around the mean that the model gives that cell."""
+    """Compare a study's individual values in each group and time with normal samples around the fitted mean."""
     index = [study.id for study in fit.model.studies].index(study_id)
     study, rng = fit.model.studies[index], np.random.default_rng([fit.settings.seed, 4])
     means, checks = _cell_means(fit, index), {}
@@ -108,7 +112,7 @@ def cell_cdfs(fit: Fit, study_id: str) -> dict[tuple[Group, Time], CdfCheck]:
 
 
 def _cell_means(fit: Fit, index: int) -> dict[tuple[Group, Time], Floats]:
-    """Draws of a study's true cell means in its own units, anchored at the cell that sets its level."""
+    """Return draws of a study's true mean in each group and time, in its own units."""
     model, study = fit.model, fit.model.studies[index]
     effect, trend, imbalance = (fit.study_draws(value)[index] for value in STUDY_VALUES)
     effect, unit = effect * model.signs[index], model.readings.divisors[index]
@@ -127,6 +131,7 @@ def _cell_means(fit: Fit, index: int) -> dict[tuple[Group, Time], Floats]:
 
 
 def _cdf_check(observed: Floats, replicated: Floats, level: float) -> CdfCheck:
+    """Evaluate the distribution function of `observed`, (K,), and a band for those of `replicated`, (N, K)."""
     ends = np.append(observed, np.quantile(replicated, [0.02, 0.98]))
     margin = 0.03 * np.ptp(ends)
     grid = np.linspace(ends.min() - margin, ends.max() + margin, 120)
@@ -135,4 +140,5 @@ def _cdf_check(observed: Floats, replicated: Floats, level: float) -> CdfCheck:
 
 
 def _cdf(values: Floats, grid: Floats) -> Floats:
+    """Evaluate the empirical distribution function of the values at each point of the grid."""
     return np.searchsorted(np.sort(values), grid, side="right") / len(values)

@@ -34,7 +34,7 @@ _OVERALL = re.compile(r"(overall|rob2?|robinsi?|risk|of|bias|judge?ment|rating|t
 
 @dataclass(frozen=True)
 class Domain:
-    """One column, with an entry for each included row. A blank or unread cell has no judgement."""
+    """One risk-of-bias column, with the text and the judgement (None if unknown) of each included row."""
 
     name: str
     cells: tuple[str, ...]
@@ -42,11 +42,12 @@ class Domain:
 
     @property
     def unread(self) -> list[str]:
+        """The distinct entries that could not be interpreted as a judgement."""
         return sorted({cell for cell, risk in zip(self.cells, self.risks, strict=True) if cell and not risk})
 
 
 def domains(analysis: Analysis) -> list[Domain]:
-    """The columns that the user chose, or else those that are recognised. Numbers are read only by their codes."""
+    """Read the risk-of-bias columns that the user chose, or else those that are recognised automatically."""
     checked, settings = check(analysis.data), analysis.settings
     own = {name: checked.cells[name] for name in checked.extra_columns}
     names = _recognised(own) if settings.risk_of_bias is None else settings.risk_of_bias
@@ -61,18 +62,18 @@ def domains(analysis: Analysis) -> list[Domain]:
 
 
 def deciding(found: Sequence[Domain]) -> list[Domain]:
-    """The overall judgement where there is one, and otherwise every domain."""
+    """Return the columns that decide a study's risk: the overall judgement if there is one, otherwise all."""
     return [domain for domain in found if _OVERALL.fullmatch(squash(domain.name))] or list(found)
 
 
 def high_risk(analysis: Analysis) -> list[str]:
-    """The ids of the included rows that a deciding column puts at high risk."""
+    """Return the ids of the included rows that are at high risk of bias."""
     judged = zip(*(domain.risks for domain in deciding(domains(analysis))), strict=True)
     return [study.id for study, risks in zip(analysis.studies, judged, strict=False) if "high" in risks]
 
 
 def _meanings(cells: Sequence[str]) -> dict[str, Risk]:
-    """Among words, a dash is a blank. Beside an x, as in robvis, it does not mean high either."""
+    """Map a column's entries to risks. The symbols +, ? and - count only in a column that has nothing else."""
     values = set(cells) - {""}
     if values <= _SYMBOLS.keys():
         return dict(_SYMBOLS)
@@ -85,7 +86,7 @@ def _meanings(cells: Sequence[str]) -> dict[str, Risk]:
 
 
 def _recognised(columns: Mapping[str, Sequence[str]]) -> list[str]:
-    """It takes a heading and values: a dose or a study's quality can be low or high too."""
+    """Return the columns whose heading and entries both suggest risk of bias. A dose can be "high" too."""
     judged = {}
     for name, cells in columns.items():
         meanings, filled = _meanings(cells), list(filter(None, cells))

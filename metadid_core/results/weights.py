@@ -9,14 +9,15 @@ from metadid_core.model.regression import GAP
 from metadid_core.model.triangles import places
 from metadid_core.results.fit import Fit
 
-# A change in a design's share of the weight is worth telling from this size.
+# A change in a design's share of the weight is reported if it is at least this large.
 REWEIGHTED = 0.05
 
 
 def study_weights(fit: Fit) -> Floats:
-    """How far the pooled effect moves with each row's effect, as shares that total 1.
+    """Return each row's share of the weight in the pooled effect, (K,), summing to 1.
 
-    It is the least squares problem for all the locations at once, with every other parameter at its median.
+    A weight is the derivative of the pooled effect with respect to the row's effect, in the generalised
+    least squares fit of all regression coefficients, with the other parameters at their medians.
     """
     model, median = fit.model, fit.medians
     shape, locations = Shape(model, median), np.array([median[name] for name in model.locations])

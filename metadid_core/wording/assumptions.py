@@ -1,4 +1,4 @@
-"""What the model takes for granted about these studies. Screens, notes and methods all use these sentences."""
+"""Sentences that state the model's assumptions about these studies, for screens, notes and reports."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,6 +11,7 @@ from metadid_core.wording.units import Units
 
 
 def bias_sentences(model: Model, units: Units) -> list[str]:
+    """Return the sentences that state what is assumed about time trends and baseline imbalance."""
     return [
         *_parallel_trends(model),
         *control_mean_sentences(model),
@@ -21,6 +22,7 @@ def bias_sentences(model: Model, units: Units) -> list[str]:
 
 
 def control_mean_sentences(model: Model) -> Iterator[str]:
+    """Yield a sentence if post-only effects are percentages of the control mean instead of the baseline."""
     if not (studies := list(filter(model.borrowing.of_control_mean, model.studies))):
         return
     if all(study.traits.is_post_only for study in model.studies):
@@ -33,6 +35,7 @@ def control_mean_sentences(model: Model) -> Iterator[str]:
 
 
 def randomised_sentences(model: Model) -> Iterator[str]:
+    """Yield a sentence if any study's baseline imbalance is treated as chance because it was randomised."""
     if any(
         study.randomised and (study.traits.has_all_cells or study.traits.is_post_only)
         for study in model.studies
@@ -41,6 +44,7 @@ def randomised_sentences(model: Model) -> Iterator[str]:
 
 
 def correlation_sentences(model: Model) -> Iterator[str]:
+    """Yield sentences on how missing pre-post correlations, and the SDs that depend on them, were filled in."""
     settings, studies = model.settings, model.studies
     if count := len(by_study(lacking_rho(studies, settings))):
         learned = "rho_mean" in model.priors
@@ -75,6 +79,7 @@ def _parallel_trends(model: Model) -> Iterator[str]:
 
 
 def _trend(model: Model, units: Units) -> Iterator[str]:
+    """Yield sentences on what is assumed where the time trend was not measured."""
     borrowing = model.borrowing
     if not (lacking := list(filter(borrowing.lacks_trend, model.studies))):
         return
@@ -106,6 +111,7 @@ def _trend(model: Model, units: Units) -> Iterator[str]:
 
 
 def _imbalance(model: Model) -> Iterator[str]:
+    """Yield sentences on what is assumed where baseline imbalance was not measured."""
     borrowing = model.borrowing
     if not (lacking := list(filter(borrowing.lacks_imbalance, model.studies))):
         return
@@ -124,7 +130,7 @@ def _imbalance(model: Model) -> Iterator[str]:
 
 
 def _no_study(model: Model, wanting: Sequence[Study]) -> str:
-    """Where only one direction goes without, it is named."""
+    """Return "No study", adding the direction of benefit if only one direction is affected."""
     directions = {study.direction for study in wanting}
     if len(directions) < len({study.direction for study in model.studies}):
         return f"No study in which {directions.pop()} is better"

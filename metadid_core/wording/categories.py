@@ -1,11 +1,11 @@
-"""A category's coefficient means nothing until the category that it is measured against is named."""
+"""Labels for parameters, which name the reference category of a categorical covariate."""
 
 from metadid_core.model.model import Model
 from metadid_core.wording.units import parameter_label
 
 
 def quantity_label(model: Model, parameter: str) -> str:
-    """As in: Covariate slope: setting is home, against clinic."""
+    """Return a parameter's label, such as "Covariate slope: setting is home, against clinic"."""
     term = (model.regression.slopes | model.regression.multipliers | model.trend.slopes).get(parameter)
     if term is None or term.level is None:
         return parameter_label(parameter)

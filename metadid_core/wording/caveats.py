@@ -1,4 +1,4 @@
-"""What limits how far a result can be trusted, and so belongs beside it."""
+"""Warnings that limit how far a result can be trusted, and the headings under which warnings are grouped."""
 
 from collections.abc import Iterator, Sequence
 
@@ -62,6 +62,7 @@ def _impossible_fall(model: Model, effect: Estimate, new_study: Estimate) -> Ite
 
 
 def _unmeasured(model: Model) -> Iterator[str]:
+    """Warn about studies whose time trend or baseline imbalance comes from the prior alone."""
     borrowing = model.borrowing
     tests = {"time trend": borrowing.guesses_trend, "baseline imbalance": borrowing.guesses_imbalance}
     blind = {
@@ -78,7 +79,7 @@ def _unmeasured(model: Model) -> Iterator[str]:
 
 
 def _borrowed_ratio(model: Model) -> Iterator[str]:
-    """Only a standardiser that the user chose can rest on so little."""
+    """Warn if the SD that the user chose to standardise by is estimated from few studies."""
     standardiser = model.standardiser
     lenders, borrowers = by_study(standardiser.ratio_lenders), by_study(standardiser.converted)
     few = len(lenders) < len(borrowers) or not standardiser.enough_for_ratio
@@ -91,6 +92,7 @@ def _borrowed_ratio(model: Model) -> Iterator[str]:
 
 
 def _coded_covariates(model: Model) -> Iterator[str]:
+    """Warn about covariate values that look like codes for missing data, such as 999."""
     for column in dict.fromkeys(term.column for term in model.regression.slopes.values() if not term.level):
         values = {study.id: float(study.extras[column] or 0) for study in model.studies}
         for code in CODES.intersection(values.values()):
@@ -101,6 +103,7 @@ def _coded_covariates(model: Model) -> Iterator[str]:
 
 
 def _spellings(model: Model) -> Iterator[str]:
+    """Warn about categories of a covariate that differ only in spelling."""
     settings = model.settings
     named = {*settings.effect_columns, *settings.trend_columns}
     for column in filter(named.__contains__, model.studies[0].extras):
@@ -111,7 +114,7 @@ def _spellings(model: Model) -> Iterator[str]:
 
 
 def _confounded(model: Model) -> Iterator[tuple[str, str]]:
-    """A covariate that parts the weaker designs from the rest cannot be told from a difference in their bias."""
+    """Yield (column, warning) for each covariate that separates the weaker designs from the stronger ones."""
     settings, borrowing = model.settings, model.borrowing
     weak = [
         study for study in model.studies if not study.traits.has_control or borrowing.borrows_imbalance(study)
@@ -140,11 +143,12 @@ def _confounded(model: Model) -> Iterator[tuple[str, str]]:
 
 
 def _in_own_categories(weak: Sequence[Study], strong: Sequence[Study], column: str) -> list[Study]:
+    """Return the `weak` studies in categories that no `strong` study has."""
     covered = set(levels(strong, column))
     return [study for study in weak if as_level(study.extras[column]) not in covered]
 
 
 def _beyond_the_range(weak: Sequence[Study], strong: Sequence[Study], column: str) -> Sequence[Study]:
-    """All of them or none: a line through studies that overlap is held by the stronger ones."""
+    """Return the `weak` studies if all lie outside the `strong` studies' range of the column, otherwise none."""
     own, others = ([float(study.extras[column] or 0) for study in group] for group in (weak, strong))
     return [] if any(min(others) <= value <= max(others) for value in own) else weak

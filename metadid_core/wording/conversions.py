@@ -1,4 +1,4 @@
-"""What became of the values that were set on another scale."""
+"""Sentences about priors and thresholds that were converted when the scale changed."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ from metadid_core.wording.units import Units
 
 
 def converted_sentence(conversions: Sequence[Stated], settings: Settings) -> str:
-    """Empty if nothing was converted."""
+    """Return a sentence giving each converted value before and after, or "" if there is none."""
     changes = [
         f"{_subject(each)}, from {_original(each)} to {_amount(each.name, each.converted, Units.of(settings))}"
         for each in conversions
@@ -28,6 +28,7 @@ def converted_sentence(conversions: Sequence[Stated], settings: Settings) -> str
 
 
 def unconverted_sentence(conversions: Sequence[Stated]) -> str:
+    """Return a sentence that lists the values which could not be converted, and says why."""
     lost = [each for each in conversions if each.converted is None]
     reason = (
         "The studies have no common baseline or SD by which to convert what you set on another scale"

@@ -1,4 +1,4 @@
-"""What a model makes of post-only and uncontrolled studies, beyond their face value."""
+"""Which corrections a model applies to post-only and uncontrolled studies, and their names."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -27,6 +27,7 @@ class Bias:
 
 
 def biases(model: Model) -> list[Bias]:
+    """Return the biases (time trend, baseline imbalance) for which the model corrects some study."""
     population, borrowing, found = model.population, model.borrowing, []
     for name, setting, borrows, guesses, pool_of in (
         (TIME_TREND, "time_trend", borrowing.borrows_trend, borrowing.guesses_trend, population.trend_pool),
@@ -45,9 +46,10 @@ def biases(model: Model) -> list[Bias]:
 
 
 def has_offsets(model: Model) -> bool:
+    """Return whether the model allows the effect to differ by design."""
     return any(name.startswith("delta") for name in model.regression.coefficients)
 
 
 def corrections(model: Model) -> list[str]:
-    """Their names. There are none where the model is the naive one."""
+    """Return the names of the corrections that the model makes. The naive model makes none."""
     return [OFFSETS] * has_offsets(model) + [bias.name for bias in biases(model)]

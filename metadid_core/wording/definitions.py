@@ -1,4 +1,4 @@
-"""What an alternative of the sensitivity analysis stands for, in numbers."""
+"""Sentences that give the numbers behind an alternative in the sensitivity overview."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -9,7 +9,7 @@ from metadid_core.wording.units import Units
 
 
 def definition(label: str, changes: Mapping[str, Any], units: Units, used: Collection[str]) -> str:
-    """Empty where the label says it all. `used` names the priors that the model has."""
+    """Return a sentence giving an alternative's numbers, or "". `used` names the priors that the model has."""
     if "priors" in changes:
         each = [
             f"{prior_label(name).lower()}, {prior_in_words(prior, name, units)}"

@@ -13,7 +13,7 @@ _IDLE = " (no effect here)"
 
 
 def departures(model: Model, units: Units, left_out: Sequence[str], most_names: int = 6) -> str | None:
-    """The scale is not among them, since every result names it."""
+    """Return a sentence listing the changed assumptions, priors and exclusions, or None if there are none."""
     parts = [*_assumptions(model, units), *_priors(model, units)]
     if model.settings.exclude:
         parts.append(f"{label('exclude')}: {listed(left_out, most_names)}")
@@ -21,7 +21,7 @@ def departures(model: Model, units: Units, left_out: Sequence[str], most_names: 
 
 
 def prior_in_words(prior: Prior, parameter: str, units: Units) -> str:
-    """In the units on screen, so in percentages on the relative scale."""
+    """Describe a prior in the displayed units, such as percentages on the relative scale."""
     own = units.for_parameter(parameter)
     text = prior.describe(own.for_spread().exact) + " on the log scale" * own.display.log_axis
     if is_spread(parameter) and isinstance(prior, Normal):
@@ -38,6 +38,7 @@ def _assumptions(model: Model, units: Units) -> Iterator[str]:
 
 
 def _value(name: str, model: Model, units: Units) -> str:
+    """Return the value of the named setting as it is shown to the user."""
     match value := getattr(model.settings, name):
         case bool():
             return "Yes" if value else "No"

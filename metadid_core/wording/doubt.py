@@ -1,4 +1,4 @@
-"""The steps from full trust in the borrowed trend to none, as values of `pp_trend_discrepancy`."""
+"""The slider's steps for `pp_trend_discrepancy`, and their labels."""
 
 DOUBTS = {
     0.0: "None",
@@ -12,6 +12,7 @@ DOUBTS = {
 
 
 def doubt_label(value: float) -> str:
+    """Return the slider's label for a value of `pp_trend_discrepancy`."""
     if value not in DOUBTS:
         return f"{value:g}"
     return DOUBTS[value] if value in (min(DOUBTS), max(DOUBTS)) else f"{DOUBTS[value]} ({value:g})"

@@ -10,6 +10,7 @@ from metadid_core.studies.study import by_study
 
 
 def structure_sentences(model: Model) -> Iterator[str]:
+    """Yield sentences on how the model handles several rows, clusters, crossovers, follow-up and standardising."""
     for part in (_several_rows, _sizes, _clusters, _crossovers, _follow_up, _standardiser):
         yield from part(model)
 

@@ -24,6 +24,7 @@ NO_NOTES = "Nothing was converted or left out, and the priors and assumptions ar
 
 
 def notes(analysis: Analysis, model: Model, units: Units) -> Iterator[str]:
+    """Yield a sentence for each thing that was changed, assumed, converted or left out to make the fit."""
     settings, left_out = model.settings, set(model.settings.exclude)
     if changed := departures(model, units, analysis.left_out, most_names=len(left_out)):
         yield changed
@@ -58,12 +59,14 @@ def notes(analysis: Analysis, model: Model, units: Units) -> Iterator[str]:
 
 
 def _derives_rho(study: Study) -> bool:
+    """Return whether a group's pre-post correlation is computed from its three SDs."""
     return any(
         math.isnan(arm.rho) and not math.isnan(arm_rho(arm, derive=True)) for arm in paired_arms(study)
     )
 
 
 def _shared_controls(analysis: Analysis) -> Iterator[str]:
+    """Yield a sentence for each set of rows that share a control group."""
     for group in sharing(analysis.studies):
         n = group[0].control.n
         action = (

@@ -1,4 +1,4 @@
-"""Uncontrolled studies that are unlike any control arm, in words."""
+"""Warnings about uncontrolled studies whose covariates lie outside the range of the control groups."""
 
 import numpy as np
 
@@ -12,11 +12,12 @@ WEEKS = "Follow-up (weeks)"
 
 
 def column_title(column: str) -> str:
+    """Return the heading to show for a covariate of the time trend."""
     return WEEKS if column == FOLLOW_UP else column
 
 
 def beyond_sentence(model: Model, column: str) -> str:
-    """Empty where there are none."""
+    """Return a warning if uncontrolled studies lie outside the control groups' range of a column, else empty text."""
     if not len(rows := np.flatnonzero(beyond(model, column))):
         return ""
     values, count = column_values(model, column), len({model.studies[i].name for i in rows})

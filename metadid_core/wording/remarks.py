@@ -1,4 +1,4 @@
-"""Why a sweep does not pass through the user's analysis, and how a scenario was treated."""
+"""Notes that accompany sweeps and scenarios."""
 
 from collections.abc import Sequence
 
@@ -17,6 +17,7 @@ NAMES_GONE = "It names a study or a column that the data no longer have."
 
 
 def on_present_scale(scenarios: Sequence[str]) -> str:
+    """Return a sentence saying that these scenarios were converted to the present scale, or "" if none was."""
     if not scenarios:
         return ""
     names, were = joined([f"“{name}”" for name in scenarios]), "were" if len(scenarios) > 1 else "was"

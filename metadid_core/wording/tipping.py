@@ -1,4 +1,4 @@
-"""Where the trend of uncontrolled studies would change the verdict, in words."""
+"""The sentences of the tipping point analysis."""
 
 from collections.abc import Sequence
 
@@ -30,10 +30,12 @@ OUTWEIGHED = (
 
 
 def no_shift(claim: Claim) -> str:
+    """Return the verdict for when every refit failed."""
     return f"The conclusion that {claim} {'holds' if claim.holds else 'does not hold'}, but no shift can be fitted."
 
 
 def no_point(claim: Claim, shifts: Sequence[float]) -> str:
+    """Return the verdict for when none of the shifts changes the conclusion."""
     stays = "holds with any" if claim.holds else "does not hold with any"
     low, high = claim.units.number(min(shifts)), claim.units.number(max(shifts))
     return (
@@ -43,6 +45,7 @@ def no_point(claim: Claim, shifts: Sequence[float]) -> str:
 
 
 def at_point(claim: Claim, shift: float, sloped: bool) -> str:
+    """Return the verdict that states the tipping point. `sloped` says whether the trend has covariates."""
     changes = "would be lost" if claim.holds else "does not hold, but would"
     size = f"{claim.units.size(claim.units.number(abs(shift)))} {ways(claim.mixed_directions)[shift >= 0]}"
     return (
@@ -52,10 +55,12 @@ def at_point(claim: Claim, shift: float, sloped: bool) -> str:
 
 
 def untested(shifts: Sequence[str]) -> str:
+    """Return a sentence listing the shifts at which the refit failed, or "" if there are none."""
     return f"No reliable result could be computed at a shift of {joined(shifts)}." if shifts else ""
 
 
 def rough(claim: Claim, low: float, high: float) -> str:
+    """Return a sentence saying that the tipping point is known only to lie between two shifts."""
     span = f"{claim.units.number(low)} and {claim.units.number(high)}"
     return (
         f"That figure is approximate, because no reliable result could be computed between shifts of {span}."
@@ -63,6 +68,7 @@ def rough(claim: Claim, low: float, high: float) -> str:
 
 
 def against_seen(claim: Claim, shift: float, seen: Floats, studies: int) -> str:
+    """Return a sentence comparing the shift with how far the control groups' changes are from their mean."""
     if studies < 2:
         return "Too few studies measure a time trend to say how unusual that would be."
     count, most = int((abs(seen) >= abs(shift)).sum()), float(abs(seen).max())

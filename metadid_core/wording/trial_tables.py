@@ -19,20 +19,23 @@ MOVES = ("Change in estimate", "Change in interval width", "Change in heterogene
 
 
 def fitted_row(claim: Claim, name: str, effect: Estimate, spread: Estimate, status: str) -> list[str]:
+    """Return the table cells for a successful refit."""
     return [name, claim.number(effect.value), claim.interval(effect), claim.spread(spread.value), status]
 
 
 def unfitted_row(name: str, reason: str) -> list[str]:
+    """Return the table cells for a failed refit."""
     return [name, "", "", "", f"{NOT_FITTED}. {reason}"]
 
 
 def table(heading: str, rows: Iterable[list[str]], units: Units) -> pd.DataFrame:
+    """Assemble rows of cells into a table whose first column is called `heading`."""
     columns = [heading, units.axis(), units.level_name, "Heterogeneity (SD)", "Conclusion"]
     return pd.DataFrame(rows, columns=columns)
 
 
 def differences(scenarios: Sequence[tuple[str, Settings]]) -> pd.DataFrame:
-    """A row for each of these named settings, and a column for each setting on which they disagree."""
+    """Return a table with a row for each scenario and a column for each setting in which they differ."""
     every = [settings for _, settings in scenarios]
     values = [{**dict(settings), **dict(settings.priors)} for settings in every]
     names = ["scale", *BELIEFS, *Priors.model_fields, "exclude"]
@@ -50,6 +53,7 @@ def _heading(name: str) -> str:
 
 
 def _in_words(name: str, settings: Settings) -> str:
+    """Return the value of the named setting or prior as it is shown to the user."""
     units = Units.of(settings)
     if name in Priors.model_fields:
         prior = settings.priors.chosen().get(name)

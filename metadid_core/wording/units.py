@@ -33,7 +33,7 @@ class Tested(NamedTuple):
 
 @dataclass(frozen=True)
 class Units:
-    """How effects on one scale are shown. The `display` turns the numbers, and `name` goes on the axis."""
+    """Formats effects for display on one scale, with their unit and suitable rounding."""
 
     scale: Scale
     unit: str = ""
@@ -46,20 +46,22 @@ class Units:
 
     @classmethod
     def of(cls, settings: Settings, base: Base = "before", sd: float = math.inf) -> "Units":
-        """`sd` is the outcome's typical SD, on the scale of the effects."""
+        """Return the formatter for these settings. `sd` is the outcome's typical SD on the effect scale."""
         return cls(settings.scale, settings.unit.strip(), settings.interval, base=base, coarsest=sd / 10)
 
     @cached_property
     def display(self) -> Display:
+        """The transformation from stored values to displayed ones."""
         return DISPLAYS[self.scale].for_spread() if self.of_spread else DISPLAYS[self.scale]
 
     @property
     def name(self) -> str:
+        """The name of the unit, such as "% of baseline" or "hours"."""
         return self.unit if self.unit and self.display.has_unit else self.display.name.format(self.yardstick)
 
     @property
     def suffix(self) -> str:
-        """The name as it follows a number, which has its own per cent sign."""
+        """The unit as it follows a formatted number, which already has any per cent sign."""
         return f"on the {self.name} scale" if DISPLAYS[self.scale].log_axis else self.name.removeprefix("% ")
 
     @property
@@ -74,61 +76,66 @@ class Units:
 
     @property
     def level_name(self) -> str:
+        """The interval's name, such as "95% interval"."""
         return f"{100 * self.level:g}% interval"
 
     def for_column(self, estimates: Iterable[Estimate]) -> "Units":
-        """Rounding that suits a typical one of these, so that a column of them lines up."""
+        """Return a formatter that rounds all these estimates alike, so that they line up in a column."""
         return replace(self, precision=median_low(e.upper - e.lower for e in estimates))
 
     def axis(self, quantity: str = "Effect") -> str:
+        """Return an axis title: the quantity followed by its unit."""
         return f"{quantity} ({self.name})"
 
     def number(self, value: float, precision: float | None = None) -> str:
-        """Rounded to suit `precision`, the size of differences that matter (by default, its own size)."""
+        """Format a value to the second significant figure of `precision`, which defaults to the value itself."""
         text = rounded(self.display.effect(value), self._rounding(value, abs(precision or value)))
         return text + "%" * self.display.is_percent
 
     def apart_from(self, value: float, boundary: float, precision: float) -> str:
-        """The value, with further digits if it would otherwise seem to lie on the boundary."""
+        """Format a value, adding digits if it would otherwise look equal to `boundary`."""
         while value != boundary and self.number(value, precision) == self.number(boundary, precision):
             precision /= 10
         return self.number(value, precision)
 
     def as_printed(self, value: float, precision: float) -> float:
+        """Return the stored value that corresponds to the rounded, displayed one."""
         places = decimals(self._rounding(value, precision))
         return self.display.inverse(round(self.display.effect(value), places))
 
     def _rounding(self, value: float, precision: float) -> float:
-        """A wider interval keeps its decimal only as long as that would hold from seed to seed."""
+        """Return the displayed size whose second significant figure is the last digit to print."""
         rounding = self.display.spread(max(min(precision, self.coarsest), precision / 3))
         # A small ratio keeps two significant figures, so that it is never printed as 0.
         return min(rounding, self.display.effect(value)) if self.display.log_axis else rounding
 
     def exact(self, value: float) -> str:
-        """A value that someone chose, without trailing zeros: as typed, or to three figures if it runs on."""
+        """Format a value that the user chose: as typed, or to three significant figures if it has many digits."""
         shown = self.display.effect(value)
         figures = 6 if f"{shown:.12g}" == f"{shown:.6g}" else 3
         return f"{float(f'{shown:.{figures}g}'):,.12g}".replace("-", "−") + "%" * self.display.is_percent
 
     def amount(self, value: float, precision: float | None = None) -> str:
-        """With its unit: "33% of baseline", "1.2 hours"."""
+        """Format a value with its unit, such as "33% of baseline" or "1.2 hours"."""
         return f"{self.number(value, precision)} {self.suffix}"
 
     def size(self, number: str, *, named: bool = True) -> str:
-        """A printed number as the size of a change, either way: "33% of baseline", "a factor of 1.5"."""
+        """Describe a formatted number as the size of a change, such as "33% of baseline" or "a factor of 1.5"."""
         if self.display.log_axis:
             return f"a factor of {number}"
         return f"{number} {self.suffix}" if named else number
 
     def shift(self, value: float, mixed_directions: bool, *, named: bool = False) -> str:
-        """A chosen amount and its way: "10% higher" or, if `named`, "10% of baseline higher"."""
+        """Format a value with its direction: "10% higher" or, if `named`, "10% of baseline higher"."""
         size = self.size(self.exact(abs(value)), named=named)
         return f"{size} {ways(mixed_directions)[value > 0]}" if value else size
 
     def center(self, estimate: Estimate) -> str:
+        """Format an estimate's median, rounded to suit the width of its interval."""
         return self.number(estimate.value, self.precision or estimate.upper - estimate.lower)
 
     def range(self, estimate: Estimate) -> str:
+        """Format an estimate's interval, such as "−35.5% to −30.4%"."""
         width = self.precision or estimate.upper - estimate.lower
         ends = (estimate.lower, estimate.upper)
         if self.tested and estimate == self.tested.effect:
@@ -136,53 +143,58 @@ class Units:
         return " to ".join(self.number(end, width) for end in ends)
 
     def brief(self, estimate: Estimate) -> str:
-        """For a column whose heading states the level: "−33.0% (−35.5% to −30.4%)"."""
+        """Format an estimate and its interval, such as "−33.0% (−35.5% to −30.4%)"."""
         return f"{self.center(estimate)} ({self.range(estimate)})"
 
     def full(self, estimate: Estimate) -> str:
+        """Format an estimate with its unit, the interval's level and the interval."""
         amount = self.amount(estimate.value, self.precision or estimate.upper - estimate.lower)
         return f"{amount} ({self.level_name} {self.range(estimate)})"
 
     def for_parameter(self, parameter: str) -> "Units":
-        """Plain numbers for a parameter that is not on the effect's scale."""
+        """Return the formatter for a parameter, which may be an effect, an SD or a number with no unit."""
         if not on_effect_scale(parameter):
             return Units("absolute", "no unit", self.level)
         return self.for_spread() if is_spread(parameter) else self
 
     def for_prior(self, parameter: str, field: str) -> "Units":
-        """For one number of the parameter's prior. Only a centre is shown as an effect."""
+        """Return the formatter for one field of a parameter's prior. Only the mean is shown as an effect."""
         units = self.for_parameter(parameter)
         return units if field == "mean" else units.for_spread()
 
     def for_spread(self) -> "Units":
+        """Return the formatter for SDs and widths on this scale."""
         return replace(self, of_spread=True)
 
 
 def ways(mixed_directions: bool) -> tuple[str, str]:
+    """Return the words for a negative and a positive effect."""
     return ("worse", "better") if mixed_directions else ("lower", "higher")
 
 
 def decimals(precision: float) -> int:
-    """How many reach the second significant figure of `precision`."""
+    """Return the number of decimal places needed to reach the second significant figure of `precision`."""
     return max(1 - math.floor(math.log10(precision)), 0) if 0 < precision < math.inf else 0
 
 
 def rounded(value: float, precision: float) -> str:
-    """To the second significant figure of `precision`, with a true minus sign and never "−0"."""
+    """Format a value to the second significant figure of `precision`, with a true minus sign and never "−0"."""
     places = decimals(precision)
     return f"{round(value, places) + 0.0:,.{places}f}".replace("-", "−")
 
 
 def chance(probability: float) -> str:
-    """A few thousand draws cannot tell 99.9% from certainty."""
+    """Format a probability as a percentage. Extremes are "over 99%" or "under 1%", since draws are limited."""
     return "over 99%" if probability > 0.99 else "under 1%" if probability < 0.01 else f"{probability:.0%}"
 
 
 def on_effect_scale(parameter: str) -> bool:
+    """Return whether a parameter has the same unit as the treatment effect."""
     return prior_name(parameter) not in (*UNITLESS, "study_share")
 
 
 def parameter_label(parameter: str) -> str:
+    """Return the plain name of a model parameter."""
     name, detail = prior_name(parameter), parameter.partition("[")[2][:-1]
     label = prior_label(name) if name in Priors.model_fields else _OTHER_LABELS[name]
     if detail and name in ("time_trend_mean", "baseline_difference_mean"):
@@ -198,7 +210,7 @@ def effect_sentence(
     sd: float = math.inf,
     boundary: float = 0.0,
 ) -> str:
-    """As in: Treatment lowered pain by 33.0% of baseline; 95% interval 30.4% to 35.5%."""
+    """Return the headline, such as "Treatment lowered pain by 33.0% of baseline; 95% interval 30.4% to 35.5%"."""
     units, width, falls = Units.of(settings, base, sd), effect.upper - effect.lower, effect.value < 0
     up, down = ("improved", "worsened") if mixed_directions else ("raised", "lowered")
     outcome = settings.outcome.strip() or "the outcome"

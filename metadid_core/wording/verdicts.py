@@ -1,4 +1,4 @@
-"""What each sensitivity analysis found: the answer, then what explains it. What does not apply is empty."""
+"""The verdict of each sensitivity analysis: the answer, then its explanation. Unused sentences are empty."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ Sentences = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Tally:
-    """How a set of trials came out."""
+    """The estimates, disagreements and failures of a set of refits."""
 
     claim: Claim
     own: float  # the fit's own estimate
@@ -25,10 +25,12 @@ class Tally:
 
     @property
     def values(self) -> list[float]:
+        """The estimates of the successful refits."""
         return [value for _, value in self.estimates]
 
 
 def overview(tally: Tally, topics: Sequence[str], naive_dissents: bool) -> Sentences:
+    """Return the verdict of the overview. `topics` are the choices on which the conclusion depends."""
     naive = f"The naive model would {'not ' if tally.claim.holds else ''}support it, but is shown only for comparison."
     return (
         _count(tally, "alternative", "alternatives"),
@@ -40,6 +42,7 @@ def overview(tally: Tally, topics: Sequence[str], naive_dissents: bool) -> Sente
 
 
 def combinations(tally: Tally, sampled: bool, flips: Mapping[str, tuple[int, int]]) -> Sentences:
+    """Return the verdict of the specification curve. `flips` comes from `SpecificationCurve.flips`."""
     return (
         _count(tally, "combination", "combinations drawn at random" if sampled else "combinations"),
         _dependence(flips) if tally.dissenters else "",
@@ -49,6 +52,7 @@ def combinations(tally: Tally, sampled: bool, flips: Mapping[str, tuple[int, int
 
 
 def influence(tally: Tally) -> Sentences:
+    """Return the verdict of the leave-one-out analysis."""
     when = "without" if len(tally.dissenters) == 1 else "on leaving out any of these studies:"
     return (
         _count(tally, "analysis that leaves out a study", "analyses that leave out one study"),
@@ -59,6 +63,7 @@ def influence(tally: Tally) -> Sentences:
 
 
 def subsets(tally: Tally) -> Sentences:
+    """Return the verdict of filtering the studies."""
     return (
         _count(tally, "subset", "subsets"),
         f"That changes in {_decisive(tally)}." if tally.dissenters else "",
@@ -68,7 +73,7 @@ def subsets(tally: Tally) -> Sentences:
 
 
 def sweep(tally: Tally, statuses: Sequence[tuple[str, str]], setting: str, unit: str) -> Sentences:
-    """`statuses` has each stop's label and status, in order."""
+    """Return the verdict of sweeping `setting`. `statuses` has each value's label and status, in order."""
     stretches = []
     for status, run in groupby(statuses, key=lambda stop: stop[1]):
         first, *rest = (label for label, _ in run)
@@ -84,10 +89,12 @@ def sweep(tally: Tally, statuses: Sequence[tuple[str, str]], setting: str, unit:
 
 
 def scenarios(tally: Tally) -> Sentences:
+    """Return the verdict of comparing scenarios."""
     return _count(tally, "scenario", "scenarios"), _range(tally)
 
 
 def _count(tally: Tally, one: str, many: str) -> str:
+    """Say in how many refits the conclusion holds. `one` and `many` are the singular and plural for a refit."""
     total, against = len(tally.estimates), len(tally.dissenters)
     subject = f"The conclusion that {tally.claim}"
     every = {1: f"the one {one}", 2: f"both {many}"}.get(total, f"all {total:,} {many}")
@@ -108,7 +115,7 @@ def _decisive(tally: Tally) -> str:
 
 
 def _exceptions(tally: Tally) -> Sentences:
-    """Without the studies that have a baseline, an effect is a share of something else."""
+    """Return sentences on the refits that have another unit, and on those that failed."""
     units = tally.claim.units
     names = [name for base in tally.bases if (name := replace(units, base=base).name) != units.name]
     other = f"In {len(names):,} of these fits the unit is {' or '.join(dict.fromkeys(names))}."
@@ -124,6 +131,7 @@ def _unfitted(tally: Tally) -> str:
 
 
 def _strongest(tally: Tally) -> str:
+    """Return a sentence naming the study whose omission moves the estimate most."""
     before, after = tally.claim.number(tally.own), list(map(tally.claim.number, tally.values))
     if after[0] != before:
         return f"“{tally.estimates[0][0]}” has the most influence: without it {before} becomes {after[0]}."
@@ -132,6 +140,7 @@ def _strongest(tally: Tally) -> str:
 
 
 def _dependence(flips: Mapping[str, tuple[int, int]]) -> str:
+    """Return a sentence naming the choices that change the conclusion most and least often."""
     shares = {topic: flipped / pairs for topic, (flipped, pairs) in flips.items()}
     if not any(shares.values()):
         return "In the combinations tried, changing just one choice never changes the conclusion."

@@ -1,1 +1,1 @@
-"""Assumptions: what the model believes."""
+"""The Assumptions screen."""

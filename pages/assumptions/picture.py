@@ -1,4 +1,4 @@
-"""What follows an assumption: the posterior beside the default one, and the sentences that rest on it."""
+"""The chart and sentences that update while an assumption's slider moves."""
 
 from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.charts.style import GREY
@@ -10,6 +10,7 @@ from pages.shared.variants import baseline_fit, variant
 
 
 def picture(fit: Fit) -> Picture:
+    """Return the headline, the notes and a chart of the posterior beside that of the default assumptions."""
     default = baseline_fit(fit, BELIEFS)
     curves = [Curve("Your assumptions", fit.marginal())]
     notes = [f"The shaded part is the {fit.units.level_name}.", pooled_meaning(fit)]

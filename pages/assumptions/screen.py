@@ -1,4 +1,4 @@
-"""Assumptions: what the model believes, beside the posterior that follows."""
+"""The Assumptions screen: a control for each assumption, beside the posterior of the pooled effect."""
 
 from functools import partial
 
@@ -27,6 +27,7 @@ TRACKS = {
 
 
 def shift_control() -> None:
+    """Show the slider for the extra time trend in uncontrolled studies."""
     reach = 2 * settings.analysis_scale.prior_unit(analysis.studies) if analysis.studies else 1
     units = Units.of(settings)
     show = partial(units.shift, mixed_directions=check(analysis.data).mixed_directions)
@@ -39,6 +40,7 @@ def shift_control() -> None:
 
 
 def doubt_control() -> None:
+    """Show the slider for how much the time trend of uncontrolled studies may differ."""
     name = "pp_trend_discrepancy"
     with st.container(border=True, gap="xsmall"):
         controls.setting_slider(name, Track(list(DOUBTS), doubt_label), scene, explain=False)
@@ -53,6 +55,7 @@ def doubt_control() -> None:
 
 
 def show_controls(tab: str) -> None:
+    """Show the controls that belong to one tab."""
     with st.container(gap="xsmall"):
         for name in (name for name in ORDER if BELIEFS[name].tab == tab):
             if name == "pp_trend_shift":

@@ -1,1 +1,1 @@
-"""Priors: what is believed before any study."""
+"""The Priors screen."""

@@ -1,4 +1,4 @@
-"""What follows a prior: its parameter's posterior, and the pooled effect's, beside those of the default priors."""
+"""The charts and sentences that update while a prior's slider moves."""
 
 import altair as alt
 
@@ -16,7 +16,7 @@ from pages.shared.variants import baseline_fit
 
 
 def picture(chosen: str, fit: Fit) -> Picture:
-    """`chosen` is the parameter whose prior is being changed, and is drawn."""
+    """Return the headline, a description of the `chosen` parameter's prior, and charts of the posteriors."""
     default = baseline_fit(fit, ["priors"])
     belief = f"The prior, which is what is assumed before seeing any study, is {prior_text(fit, chosen)}. "
     belief += prior_sentence(fit.model.priors[chosen], chosen, fit.units)
@@ -26,6 +26,7 @@ def picture(chosen: str, fit: Fit) -> Picture:
 
 
 def _chart(fit: Fit, default: Fit, parameter: str, chosen: str) -> alt.LayerChart:
+    """Draw a parameter's posterior beside that from the default priors, with its prior if it is the chosen one."""
     units, label = fit.units.for_parameter(parameter), quantity_label(fit.model, parameter)
     curves = [Curve("Posterior", fit.marginal(parameter))]
     if fit.model.priors != default.model.priors:

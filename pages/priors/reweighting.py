@@ -1,4 +1,4 @@
-"""Another prior on the pooled effect only reweights its curve, which is far quicker than a fit."""
+"""Fast updates while the pooled effect's prior is dragged, by reweighting its posterior instead of refitting."""
 
 from dataclasses import dataclass, replace
 
@@ -12,16 +12,19 @@ from metadid_core.model.distributions import Normal
 from metadid_core.model.mixture import Mixture
 from metadid_core.results.fit import Fit, model_of
 
-# A fit knows little of what it found improbable. So this share of its information must remain,
-# and its normals may move by only so many SDs.
+# A fit has few draws in its tails, so reweighting must keep this share of the effective sample size,
+# and may move the components by only this many SDs.
 MIN_KEPT, MAX_MOVE = 0.8, 1.0
-# Of the interval's width. Where prior and data conflict, a steady last digit would take three times as long.
+# The Monte Carlo error allowed during a drag, as a share of the interval's width. Less would be much slower.
 PASSING_ERROR = 0.007
 
 
 @dataclass
 class Reweighting:
-    """Fits for a drag of that prior. Only their pooled effect and the effect in a new study may be read."""
+    """Fits an analysis by reweighting the last fit, or by refitting if that would be inaccurate.
+
+    Only the pooled effect and the effect in a new study are valid in the result.
+    """
 
     last_fitted: Fit
 
@@ -37,7 +40,10 @@ class Reweighting:
 
 
 def reweighted(curve: Mixture, old: Normal, new: Normal) -> Mixture | None:
-    """Each normal times the new prior over the old is another normal. None if that leads too far."""
+    """Return the posterior mixture under a new normal prior, or None if the change is too large to be accurate.
+
+    A normal component times the ratio of two normal priors is again normal.
+    """
     own, before = curve.sds**-2, curve.weights.clip(1e-30)
     precision = own + new.sd**-2 - old.sd**-2
     if (precision < own / 2).any():

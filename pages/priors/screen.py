@@ -1,4 +1,4 @@
-"""Priors: what is believed before any study, drawn with what is believed after."""
+"""The Priors screen: sliders for each prior, beside a chart of the prior and the posterior."""
 
 from functools import partial
 
@@ -22,6 +22,7 @@ from pages.shared.text import plain
 
 
 def choose(preset: Preset | None) -> None:
+    """Apply a preset of priors, as one undoable step."""
     state.change(state.work().with_preset(preset or "default"), f"choosing the {preset or 'default'} priors")
 
 

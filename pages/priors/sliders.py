@@ -30,6 +30,7 @@ NOTES = {
 
 
 def edit(model: Model, name: str, scene: Scene | None) -> None:
+    """Show the sliders for the named prior and, for an SD, the choice of its distribution."""
     parameter = parameters_of(model, name)[0]
     prior = model.priors[parameter]
     st.markdown(
@@ -58,6 +59,7 @@ def edit(model: Model, name: str, scene: Scene | None) -> None:
 
 
 def _turn(name: str, shown: Prior, field: str, value: float) -> None:
+    """Set one field of the named prior to a slider's value."""
     # Another of its sliders may have moved since this one was drawn.
     prior = state.analysis().settings.priors.chosen().get(name, shown)
     _set(
@@ -66,8 +68,10 @@ def _turn(name: str, shown: Prior, field: str, value: float) -> None:
 
 
 def _frame(scene: Scene, name: str, shown: Prior, field: str, value: float) -> Frame:
+    """Return the view to show while a slider is held at this value."""
     return scene.frame({"priors": scene.fit.settings.priors.chosen() | {name: dict(shown) | {field: value}}})
 
 
 def _set(name: str, prior: Prior) -> None:
+    """Replace the named prior in the analysis."""
     state.update(priors={**state.analysis().settings.priors.chosen(), name: prior})

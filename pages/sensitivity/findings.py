@@ -1,4 +1,4 @@
-"""How a finding is laid out, and how one of its trials becomes the analysis."""
+"""The parts that the sensitivity tabs share: the verdict, the clickable chart and the table."""
 
 from collections.abc import Callable, Sequence
 
@@ -16,13 +16,14 @@ REASONS_SHOWN = 3
 
 
 def verdict(finding: Finding) -> None:
+    """Show the answer as a heading, with its explanation below."""
     answer, *details = finding.sentences()
     st.markdown(f"#### {plain(answer)}", anchors=False)
     st.markdown(plain(" ".join(details)))
 
 
 def choosable_chart(figure: Chart, trials: Sequence[Trial], name: str, whose: str = "") -> None:
-    """A chart of these trials on which a click loads one, and a list that does so by keyboard."""
+    """Show a chart in which a click loads a refit's settings, and a list that does the same by keyboard."""
     # A new key after each load, or the old selection would still stand.
     key = f"{state.current_key('choose')}:{name}"
 
@@ -45,7 +46,7 @@ def choosable_chart(figure: Chart, trials: Sequence[Trial], name: str, whose: st
 
 
 def reasons(trials: Sequence[Trial]) -> None:
-    """Why some could not be fitted."""
+    """Show why the first few failed refits could not be fitted."""
     failures = [(trial.label, trial.result) for trial in trials if isinstance(trial.result, NotFitted)]
     for label, failure in failures[:REASONS_SHOWN]:
         st.caption(plain(f"“{label}” cannot be fitted. {failure.reason}"))
@@ -54,7 +55,7 @@ def reasons(trials: Sequence[Trial]) -> None:
 
 
 def numbers(table: Callable[[], pd.DataFrame], name: str, title: str = "As a table") -> None:
-    """The table is made only while it is open."""
+    """Show a table in an expander, computing it only while the expander is open."""
     with (expander := st.expander(title, key=f"table:{name}", on_change="rerun")):
         if expander.open:
             frame = table()
@@ -64,6 +65,7 @@ def numbers(table: Callable[[], pd.DataFrame], name: str, title: str = "As a tab
 
 
 def load(changes: Changes, name: str) -> None:
+    """Apply changed settings to the analysis, as one undoable step."""
     state.change(state.work().with_settings(**changes), f"loading {name}")
 
 

@@ -1,4 +1,4 @@
-"""Keeping settings under a name, and comparing what was kept."""
+"""The Scenarios tab, which saves settings under a name and compares the saved settings."""
 
 from dataclasses import replace
 from functools import partial
@@ -22,6 +22,7 @@ _REMOVING = "removing the scenario"
 
 
 def show(fit: Fit) -> None:
+    """Show the form and list of scenarios beside the comparison of their results."""
     kept = state.work().scenarios
     left, right = panels.margin_and_body("scenarios")
     with left:
@@ -52,6 +53,7 @@ def show(fit: Fit) -> None:
 
 
 def _form(full: bool) -> None:
+    """Show the name box and the button that saves or replaces a scenario."""
     name = state.drafted(_name_draft(), "", gradual=True)
     st.text_input("Name the present settings", placeholder=_free_name(), max_chars=NAME_LENGTH, **name)
     with st.container():
@@ -68,13 +70,14 @@ def _form(full: bool) -> None:
 
 
 def _listed() -> tuple[Scenario, ...]:
-    """Those that were just removed keep their places, so that a double click cannot land on the next."""
+    """Return the scenarios to list. Those just removed keep their places, so a double click cannot remove another."""
     own = [step for step in state.desk().history.back if step.to.work.origin == state.work().origin]
     steps = list(takewhile(lambda step: step.action.startswith(_REMOVING), own[::-1]))
     return (steps[-1].to.work if steps else state.work()).scenarios
 
 
 def _entry(scenario: Scenario, *, removed: bool) -> None:
+    """Show one scenario's name with its Load and Remove buttons."""
     with st.container(horizontal=True, vertical_alignment="center", gap="small", wrap=False):
         st.text(scenario.name, width="stretch")
         key = f"scenario:{hash(scenario.name)}"
@@ -102,10 +105,12 @@ def _typed_name() -> str:
 
 
 def _free_name() -> str:
+    """Return the first unused name of the form "Scenario 1"."""
     return next(name for i in count(1) if (name := f"Scenario {i}") not in _names())
 
 
 def _keep(*, replacing: bool = False) -> None:
+    """Save the present settings as a scenario, asking first if the name is already used."""
     name, now = _typed_name() or _free_name(), state.work()
     if name in _names() and not replacing:
         state.remember("scenario asked", name)

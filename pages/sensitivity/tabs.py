@@ -1,4 +1,4 @@
-"""One function for each way of asking whether the conclusion holds."""
+"""The tabs of the Sensitivity screen, apart from Scenarios."""
 
 from functools import partial
 
@@ -32,6 +32,7 @@ STUDIES_SHOWN = 15
 
 
 def one_at_a_time(fit: Fit) -> None:
+    """Show the Overview tab."""
     st.caption(
         f"Each row shows the {glossary.link('pooled effect')} with one choice made differently. "
         "A design is left out only if the remaining studies can be analysed without it."
@@ -50,6 +51,7 @@ def one_at_a_time(fit: Fit) -> None:
 
 
 def crossed(fit: Fit) -> None:
+    """Show the Combinations tab."""
     st.caption(
         "This specification curve changes several choices at once. Each column is one combination, and the "
         f"marks under it show what was changed. If there are over {MOST_COMBINATIONS} combinations, that many "
@@ -63,6 +65,7 @@ def crossed(fit: Fit) -> None:
 
 
 def each_study(fit: Fit) -> None:
+    """Show the Leave one out tab."""
     if len(by_study(fit.model.studies)) == 1:
         st.info("There is only one study, so none can be left out.")
         return
@@ -81,6 +84,7 @@ def each_study(fit: Fit) -> None:
 
 
 def filtered(fit: Fit) -> None:
+    """Show the Filter studies tab."""
     if not (found_columns := columns(fit)):
         st.info(
             "There is nothing to filter by. Add a column in which the studies differ, such as risk of bias, "
@@ -116,6 +120,7 @@ def filtered(fit: Fit) -> None:
 
 
 def swept(fit: Fit) -> None:
+    """Show the Sweeps tab."""
     st.caption("A sweep repeats the analysis for a range of values of one prior or assumption.")
     choices = knobs(fit)
     labels = list(choices)
@@ -133,6 +138,7 @@ def swept(fit: Fit) -> None:
 
 
 def tipping(fit: Fit) -> None:
+    """Show the Tipping point tab."""
     if reason := why_no_tipping(fit):
         st.info(plain(reason))
         return

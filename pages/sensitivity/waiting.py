@@ -34,7 +34,11 @@ def finding(
     choices: Hashable = None,
     slow: bool = False,
 ) -> F | None:
-    """The result of `compute` for this fit and these `choices`, or None with a button labelled `action`."""
+    """Run `compute` with a progress bar and return its result, which is cached for this fit and `choices`.
+
+    If the analysis is `slow`, large or was stopped, show a button labelled `action` and return None until
+    it is pressed.
+    """
     request = (essentials(fit.analysis), fit.settings.interval, tuple(high_risk(fit.analysis)), choices)
     done: tuple[Hashable, F] | None = state.peek(f"finding:{name}")
     if done and done[0] == request:
@@ -59,7 +63,7 @@ def finding(
 
 
 class _Meter:
-    """A progress bar and a Stop button, which appear only once the analysis has proved slow."""
+    """A progress bar and a Stop button, which appear only after `patience` seconds."""
 
     def __init__(self, stop: Callable[[], None], patience: float) -> None:
         self.stop, self.due = stop, time.monotonic() + patience

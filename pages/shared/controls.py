@@ -19,7 +19,7 @@ LEVELS = (0.8, 0.9, 0.95, 0.99)
 
 
 def setting(name: str, *, explain: bool = True) -> None:
-    """The control for a switch, a choice or a list of columns, with what it believes or why it is idle."""
+    """Show the toggle, radio buttons or column list for a setting, with its help or the reason it is disabled."""
     analysis = state.analysis()
     value, arguments, note = analysis.settings.in_use(name), _arguments(name), plain(_note(name))
     if not explain:
@@ -51,6 +51,7 @@ def setting(name: str, *, explain: bool = True) -> None:
 
 
 def setting_slider(name: str, track: Track, scene: Scene | None = None, *, explain: bool = True) -> None:
+    """Show the slider for a numeric setting. A `scene` is redrawn while the slider is dragged."""
     slider(
         label(name),
         track,
@@ -66,6 +67,7 @@ def setting_slider(name: str, track: Track, scene: Scene | None = None, *, expla
 
 
 def back_to_defaults() -> None:
+    """Show the button that restores the default assumptions."""
     work = state.work()
     st.button(
         "Back to the default assumptions",
@@ -76,6 +78,7 @@ def back_to_defaults() -> None:
 
 
 def interval_level() -> None:
+    """Show the choice of interval level."""
     level = state.analysis().settings.interval
     st.segmented_control(
         label("interval"),
@@ -88,7 +91,7 @@ def interval_level() -> None:
 
 
 def threshold(fit: Fit) -> None:
-    """The smallest effect that matters, up to somewhat beyond the estimate."""
+    """Show the slider for the smallest effect that matters, which reaches somewhat beyond the estimate."""
     effect = fit.estimate()
     # A power of two, so that the stops stay the same when Stan's draws replace the live ones.
     reach = 2.0 ** math.ceil(math.log2(1.1 * max(abs(effect.lower), abs(effect.upper))))
@@ -106,12 +109,13 @@ def _why_idle(name: str) -> str | None:
 
 
 def _arguments(name: str) -> dict[str, Any]:
-    """An idle control stays enabled while it is off its default, so that it can always be put back."""
+    """Disable a control that has no effect, unless it is off its default and so may need to be put back."""
     settings = state.analysis().settings
     at_default = getattr(settings, name) == settings.default(name)
     return {"disabled": at_default and bool(_why_idle(name))}
 
 
 def _note(name: str) -> str:
+    """Return the reason why a setting has no effect, or else its description."""
     reason = _why_idle(name)
     return f"No effect here. {reason}" if reason else Settings.model_fields[name].description or ""

@@ -10,12 +10,13 @@ from metadid_core.model.priors import is_spread
 
 
 def lower_bound(parameter: str) -> float:
+    """Return the least value that a parameter can take."""
     bounds = {"nu": 2.0, "multiplier": 0.0, "lkj_eta": -1.0}
     return 0.0 if is_spread(parameter) else bounds.get(prior_name(parameter), -np.inf)
 
 
 def prior_interval(prior: Prior, parameter: str, level: float) -> Estimate:
-    """The prior's median and central interval, within the values that the parameter can take."""
+    """Return a prior's median and central interval, truncated to the values that the parameter can take."""
     p = np.array(tails(level))
     match prior:
         case Normal() if is_spread(parameter):

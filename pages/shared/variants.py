@@ -1,4 +1,4 @@
-"""The fit with some of its settings changed, to set beside it."""
+"""Fits with some settings changed, for comparison with the main fit."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -11,7 +11,7 @@ from metadid_core.studies.problems import DataError
 
 
 def variant(fit: Fit, **changes: Any) -> Fit:
-    """The live fit with these settings changed, or `fit` itself if none of the changes can matter."""
+    """Return the live fit with these settings changed, or `fit` itself if no change can affect the result."""
     matter = {
         name: value
         for name, value in changes.items()
@@ -21,7 +21,7 @@ def variant(fit: Fit, **changes: Any) -> Fit:
 
 
 def baseline_fit(fit: Fit, names: Iterable[str]) -> Fit:
-    """The live fit with these settings at their defaults, or `fit` itself where the defaults give none."""
+    """Return the live fit with the named settings at their defaults, or `fit` itself if that fit fails."""
     try:
         return live_fit(Analysis(fit.analysis.data, fit.settings.reset(names)))
     except (DataError, FitError):

@@ -1,4 +1,4 @@
-"""The pooled effect as one number moves: a sweep, and the way to the tipping point."""
+"""Charts of the pooled effect against one setting, for sweeps and the tipping point."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -37,6 +37,7 @@ HEIGHT = 320
 
 
 def sweep_chart(sweep: Sweep) -> alt.LayerChart:
+    """Draw the pooled effect and its interval against the swept setting."""
     knob, position = sweep.knob, sweep.knob.units.display.position
     rows = _rows(sweep.fit, sweep.values, knob.units)
     ends = [position(min(knob.stops)), position(max(knob.stops))]
@@ -59,6 +60,7 @@ def sweep_chart(sweep: Sweep) -> alt.LayerChart:
 
 
 def tipping_chart(tipping: Tipping) -> alt.LayerChart:
+    """Draw the pooled effect against the extra time trend, marking the tipping point and the control groups."""
     fit, position = tipping.fit, tipping.fit.units.display.position
     start, reach = position(fit.settings.pp_trend_shift), position(_reach(tipping))
     near = [row for row in _rows(fit, tipping.shifts, fit.units) if abs(row["x"] - start) <= 1.001 * reach]
@@ -89,7 +91,7 @@ def tipping_chart(tipping: Tipping) -> alt.LayerChart:
 
 
 def _reach(tipping: Tipping) -> float:
-    """Half the axis. It changes in coarse steps, so that it mostly holds still while a slider moves."""
+    """Return half the width of the x axis, in coarse steps so that the axis seldom changes as a slider moves."""
     start = tipping.fit.settings.pp_trend_shift
     distances = sorted({round(abs(shift - start), 12) for shift in tipping.shifts.values()}, reverse=True)
     if tipping.point is None:
@@ -99,6 +101,7 @@ def _reach(tipping: Tipping) -> float:
 
 
 def _rows(fit: Fit, values: dict[Trial, float], units: Units) -> list[Row]:
+    """Return chart data for the successful refits, with the setting's value as `x`."""
     conclusion = Conclusion.of(fit)
     return [
         {**trial_row(fit, conclusion, trial, place), "x": units.display.position(value)}
@@ -108,6 +111,7 @@ def _rows(fit: Fit, values: dict[Trial, float], units: Units) -> list[Row]:
 
 
 def _path(fit: Fit, rows: Sequence[Row], x: alt.X) -> list[alt.Chart]:
+    """Return the layers that draw the estimates as a line with a band and clickable points."""
     domain = effect_domain(fit, rows, (0, Conclusion.of(fit).boundary))
     y = alt.Y(
         "lower:Q",
@@ -135,7 +139,7 @@ def _marker(
     align: Literal["left", "center", "right"] = "center",
     weight: Literal["normal", "bold"] = "normal",
 ) -> list[alt.Chart]:
-    """An upright line, with its name above the plot."""
+    """Return the layers for a vertical line with its label above the plot."""
     marker, dx = layer([{"x": x}]).encode(x=alt.X("x:Q")), {"left": 3, "center": 0, "right": -3}[align]
     return [
         marker.mark_rule(color=INK, y=0, y2=HEIGHT, strokeWidth=2 if weight == "bold" else 1),

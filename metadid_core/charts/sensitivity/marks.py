@@ -36,6 +36,7 @@ REACH = 5
 
 
 def trial_row(fit: Fit, conclusion: Conclusion, trial: Trial, place: int) -> Row:
+    """Return one refit as chart data: its label, status, estimate and formatted numbers."""
     row = {PLACE: place, "label": trial.label, "status": trial.status(conclusion), "text": "", "spread": ""}
     if isinstance(result := trial.result, Summary):
         row |= span(result.effect, fit.units)
@@ -45,12 +46,13 @@ def trial_row(fit: Fit, conclusion: Conclusion, trial: Trial, place: int) -> Row
 
 
 def trial_tooltips(fit: Fit, title: str = "Analysis") -> list[alt.Tooltip]:
+    """Return the tooltips for data made by `trial_row`."""
     effect = f"Effect ({fit.units.level_name})"
     return tooltips(label=title, text=effect, spread="Heterogeneity (SD)", status="Conclusion")
 
 
 def effect_domain(fit: Fit, rows: Iterable[Row], include: Iterable[float] = ()) -> tuple[float, float]:
-    """As positions: every estimate, `include`, and as much of the intervals as is worth the room."""
+    """Return axis limits that cover every estimate and `include`, cutting off very wide intervals."""
     own, rows = span(fit.estimate(), fit.units), [row for row in rows if "value" in row]
     needed = [own["lower"], own["upper"], *(fit.units.display.position(x) for x in include)]
     needed += [row["value"] for row in rows]
@@ -60,7 +62,7 @@ def effect_domain(fit: Fit, rows: Iterable[Row], include: Iterable[float] = ()) 
 
 
 def by_status(legend: bool = False) -> dict[str, Any]:
-    """Colour and shape for rows with a `status`. A legend tells only holding from not."""
+    """Return colour and shape encodings that show whether the conclusion holds in each row."""
     key = (
         alt.Legend(title="Conclusion", titleOrient="left", offset=42, values=[HOLDS, FAILS])
         if legend
@@ -73,7 +75,7 @@ def by_status(legend: bool = False) -> dict[str, Any]:
 
 
 def conclusion_region(fit: Fit, domain: tuple[float, float], axis: Literal["x", "y"]) -> list[alt.Chart]:
-    """A tint over the effects that the conclusion claims, and a rule at their edge if it is in view."""
+    """Return layers that shade the effects which support the conclusion, with a line at the threshold."""
     conclusion, (low, high) = Conclusion.of(fit), domain
     boundary = fit.units.display.position(conclusion.boundary)
     region = layer([{"value": min(max(boundary, low), high), "end": high if conclusion.sign > 0 else low}])

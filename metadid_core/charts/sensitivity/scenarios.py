@@ -14,7 +14,7 @@ COLOURS = ("#E69F00", "#009E73", "#0B7FC2", "#CC79A7", "#D55E00", "#56B4E9", "#8
 
 
 def scenario_chart(scenarios: ScenarioFits) -> alt.LayerChart:
-    """A scenario of the present settings is dashed, or it would hide their curve."""
+    """Overlay the posteriors of the scenarios. One that equals the main analysis is dashed, so both can be seen."""
     own = scenarios.fit
     curves = [Curve(OWN, own.marginal())]
     for (scenario, fit), colour in zip(scenarios.fits.items(), cycle(COLOURS)):

@@ -21,6 +21,7 @@ CURVE_HEIGHT, PANEL_GAP, ROW_HEIGHT, TOPIC_GAP = 260, 24, 17, 7
 
 
 def specification_chart(curve: SpecificationCurve) -> alt.LayerChart:
+    """Draw the estimates of all combinations in order, above a grid that marks the choices in each."""
     fit, trials, conclusion = curve.fit, curve.ranked, Conclusion.of(curve.fit)
     rows = [trial_row(fit, conclusion, trial, place) for place, trial in enumerate(trials)]
     naive = [curve.naive.effect.value] if curve.naive and curve.naive.effect else []

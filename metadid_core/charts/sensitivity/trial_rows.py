@@ -1,4 +1,4 @@
-"""Trials as the rows of a forest plot, each with its numbers and its verdict."""
+"""Refits drawn as the rows of a forest plot, each with its numbers and its verdict."""
 
 from collections.abc import Sequence
 
@@ -37,13 +37,14 @@ ONE_LINE = 44  # characters
 
 
 def overview_chart(fit: Fit, overview: Overview) -> alt.LayerChart:
+    """Draw the sensitivity overview as a forest plot with one row for each alternative."""
     return trial_chart(fit, overview.trials, contrasts=overview.contrasts)
 
 
 def trial_chart(
     fit: Fit, trials: Sequence[Trial], *, contrasts: Sequence[Trial] = (), zoom: bool = False
 ) -> alt.LayerChart:
-    """The first trial is the one that the rest are compared with. `zoom` lets zero go out of view."""
+    """Draw refits as a forest plot, with the first as the reference. With `zoom`, the axis need not include zero."""
     units, conclusion = fit.units, Conclusion.of(fit)
     rows = [trial_row(fit, conclusion, trial, place) for place, trial in enumerate(trials)]
     for contrast in fitted(contrasts):
@@ -69,9 +70,9 @@ def trial_chart(
 
 
 def _text(rows: Sequence[Row], y: alt.Y) -> list[alt.Chart]:
-    """Names at the left; numbers and verdicts at the right. The first row and any loss stand out.
+    """Return the text layers: labels at the left, and numbers and verdicts at the right.
 
-    A phone has room for the effect alone at the right, so the name stands above its row, with any other verdict.
+    A phone has room only for the effect at the right, so each label is drawn above its row.
     """
 
     def cells(field: str, dx: float) -> list[Row]:
@@ -115,11 +116,12 @@ def _text(rows: Sequence[Row], y: alt.Y) -> list[alt.Chart]:
 
 
 def _whole(name: Row) -> str:
+    """Return a row's label for a phone, followed by its status unless the conclusion holds."""
     return str(name["cell"] if name["status"] == HOLDS else f"{name['cell']}: {name['status'].lower()}")
 
 
 def _lines(name: str) -> list[str]:
-    """A long name in two lines, broken at the space nearest to its middle."""
+    """Split a long label into two lines at the space nearest to its middle."""
     spaces = [at for at, character in enumerate(name) if character == " "]
     if len(name) <= ONE_LINE or not spaces:
         return [name]

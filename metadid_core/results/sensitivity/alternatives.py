@@ -27,7 +27,10 @@ _PRESET_LABELS: dict[Preset, str] = {
 
 @dataclass(frozen=True, eq=False)
 class Alternative:
-    """`topic` completes "The conclusion depends on …". Alternatives of one topic exclude each other."""
+    """One different choice of settings, with its label.
+
+    `topic` completes "The conclusion depends on …". Alternatives of one topic exclude each other.
+    """
 
     topic: str
     label: str
@@ -35,12 +38,12 @@ class Alternative:
 
 
 def alternatives(fit: Fit) -> list[Alternative]:
-    """Those that differ from the fit's own settings in a way that can matter."""
+    """Return the alternatives that differ from the fit's settings in a way that can affect the result."""
     return [option for option in _candidates(fit) if all_matter(fit.analysis, [option])]
 
 
 def combined(options: Sequence[Alternative]) -> Changes:
-    """Studies that any of them leaves out are left out."""
+    """Merge the settings of several alternatives, leaving out every study that any of them leaves out."""
     changes = {name: value for option in options for name, value in option.changes.items()}
     if "exclude" in changes:
         changes["exclude"] = tuple(dict.fromkeys(n for o in options for n in o.changes.get("exclude", ())))
@@ -48,7 +51,7 @@ def combined(options: Sequence[Alternative]) -> Changes:
 
 
 def all_matter(analysis: Analysis, options: Sequence[Alternative]) -> bool:
-    """Whether each of these can still change the result when all are taken together."""
+    """Return whether each alternative can still affect the result when all are applied together."""
     changed = analysis.with_settings(**combined(options))
     studies = changed.studies
     return all(
@@ -61,7 +64,7 @@ def all_matter(analysis: Analysis, options: Sequence[Alternative]) -> bool:
 
 
 def without_learning(fit: Fit) -> Changes:
-    """What must change for the assumed correlation to stand in for the missing ones."""
+    """Return the change of settings that makes missing correlations assumed rather than estimated."""
     learns = fit.settings.hierarchical_rho and not why_inert(
         "hierarchical_rho", fit.model.studies, fit.settings
     )
@@ -69,26 +72,27 @@ def without_learning(fit: Fit) -> Changes:
 
 
 def turns_naive(analysis: Analysis, changes: Changes) -> bool:
-    """Whether the changes leave no bias corrected, as "no trend" does where no study lacks a baseline."""
+    """Return whether these changes would remove every bias correction, and so give the naive model."""
     drops_a_correction = any(changes.get(name) == value for name, value in FACE_VALUE.items())
     return drops_a_correction and _is_naive(analysis.with_settings(**changes))
 
 
 def _is_naive(analysis: Analysis) -> bool:
-    """Whether some study lacks a trend or an imbalance, and no such study is corrected for it."""
+    """Return whether some study lacks a trend or an imbalance, and none is corrected for it."""
     settings, studies = analysis.settings, analysis.studies
     in_play = [name for name in NAIVE if not why_inert(name, studies, settings)]
     return bool(in_play) and all(getattr(settings, name) == NAIVE[name] for name in in_play)
 
 
 def _declared() -> Iterator[Alternative]:
+    """Yield the alternatives that are listed in the declarations of the settings."""
     for name, own in declared(Alternatives).items():
         for value, label in own.labels.items():
             yield Alternative(own.topic, label, {name: value})
 
 
 def _candidates(fit: Fit) -> Iterator[Alternative]:
-    """Those that the settings declare, and those that depend on the data."""
+    """Yield every possible alternative, including those that cannot affect this fit."""
     topic = "the time trend"
     shared = (
         "No extra time trend in uncontrolled studies"

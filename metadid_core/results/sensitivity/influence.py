@@ -1,4 +1,4 @@
-"""Leave one out: what each study, with all its rows, does to the estimate, its interval and the spread."""
+"""Leave-one-out analysis: how omitting each study changes the pooled effect and the heterogeneity."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,17 +27,20 @@ ALWAYS_REFIT = 30
 
 @dataclass(frozen=True, eq=False)
 class Influence(Finding):
+    """The results of leaving out each study in turn."""
+
     live: Summary  # the live fit of all the studies
     without: list[Trial]  # named after the study left out: those that cannot be, then the most influential
     refitted: int
 
     @cached_property
     def full(self) -> Summary:
+        """The summary of the main analysis, with every study included."""
         return Summary.of(self.fit.posterior, self.fit.settings.interval)
 
     @cached_property
     def trials(self) -> list[Trial]:
-        """Moved as far as the live fit lies from the fit itself, so that no shift is a difference between engines."""
+        """The results, shifted by the difference between the two engines so that they compare with the main fit."""
         return [
             replace(trial, result=trial.result.rebased(self.live, self.full))
             if isinstance(trial.result, Summary)
@@ -49,17 +52,17 @@ class Influence(Finding):
         return verdicts.influence(tally(self.fit, self.trials))
 
     def leading(self, count: int) -> list[Trial]:
-        """The first `count` trials, with those that change the verdict taking precedence."""
+        """Return the `count` most influential results, giving priority to those that change the conclusion."""
         kept = set(list(dict.fromkeys([*dissenters(self.fit, self.trials), *self.trials]))[:count])
         return [trial for trial in self.trials if trial in kept]
 
     def rows(self, count: int) -> list[Trial]:
-        """For a chart: all the studies, then the leading trials."""
+        """Return the rows for a chart: the main analysis, then the `count` most influential omissions."""
         shown = (replace(trial, label=f"Without {trial.label}") for trial in self.leading(count))
         return [Trial(f"All {len(self.trials):,} studies", {}, self.full), *shown]
 
     def table(self) -> pd.DataFrame:
-        """With the changes as numbers, so that they can be sorted."""
+        """Return a table of every omission, with its changes as numbers so that they can be sorted."""
         table, full = trial_table(self.fit, self.trials, LEFT_OUT), _measures(self.full)
         changes = pd.DataFrame(
             [_measures(trial.result) if isinstance(trial.result, Summary) else {} for trial in self.trials],
@@ -70,7 +73,23 @@ class Influence(Finding):
 
 
 def leave_one_out(fit: Fit, progress: Progress | None = None) -> Influence:
-    """Reweights the live fit where that can be trusted, else refits. Raises `FitError` if there is none."""
+    """Estimate the pooled effect without each study in turn.
+
+    Importance sampling replaces refitting where it is reliable. Raises `FitError` if the live engine cannot
+    fit the main analysis.
+
+    Parameters
+    ----------
+    fit : Fit
+        The main analysis.
+    progress : callable, optional
+        Called with the number of fits done and their total. It cancels the work if it raises.
+
+    Returns
+    -------
+    Influence
+        Its `verdict` gives the answer in words, and its `table()` every estimate.
+    """
     analysis, level, live = essentials(fit.analysis), fit.settings.interval, live_fit(fit.analysis)
     full, reweighted = Summary.of(live.posterior, level), _reweighted(analysis, level)
     studies, trials = by_study(live.model.studies), []
@@ -86,10 +105,11 @@ def leave_one_out(fit: Fit, progress: Progress | None = None) -> Influence:
 
 @memo(16)
 def _reweighted(analysis: Analysis, level: float) -> dict[str, Summary | None]:
-    """Filled study by study, so that interrupted work resumes. None marks a study to refit."""
+    """Return a cached dictionary that the caller fills, so that interrupted work resumes. None means "refit"."""
     return {}
 
 
 def _measures(summary: Summary) -> dict[str, float]:
+    """Return the estimate, the interval's width and the heterogeneity, under their column headings."""
     effect = summary.effect
     return dict(zip(MOVES, (effect.value, effect.upper - effect.lower, summary.spread.value), strict=True))

@@ -1,4 +1,4 @@
-"""Every reasonable alternative, one at a time."""
+"""The sensitivity overview, which refits the analysis under each alternative separately."""
 
 from dataclasses import dataclass
 
@@ -29,13 +29,15 @@ from metadid_core.wording.trial_tables import (
 
 @dataclass(frozen=True, eq=False)
 class Overview(Finding):
+    """The results of changing one choice at a time."""
+
     topics: dict[Trial, str]  # each alternative, and what it is an alternative on
     naive: Trial | None  # a contrast, which never counts
     adjusted: Trial | None = None  # for small-study effects; among the `topics` if it counts
 
     @property
     def contrasts(self) -> list[Trial]:
-        """Those that are shown and not counted."""
+        """The rows that are shown for comparison but do not count for or against the conclusion."""
         return [trial for trial in (self.adjusted, self.naive) if trial and trial not in self.topics]
 
     @property
@@ -49,15 +51,30 @@ class Overview(Finding):
         return verdicts.overview(tally(self.fit, trials), topics, bool(dissenters(self.fit, contrast)))
 
     def definitions(self) -> list[str]:
-        """What those alternatives are whose labels do not say."""
+        """Return a sentence for each alternative that gives its numbers, or "" where the label is enough."""
         used = set(map(prior_name, self.fit.model.priors))
         return [definition(trial.label, trial.changes, self.fit.units, used) for trial in self.topics]
 
     def table(self) -> pd.DataFrame:
+        """Return a table with each row's estimate, interval, heterogeneity and conclusion."""
         return trial_table(self.fit, self.trials, ANALYSIS, self.contrasts)
 
 
 def overview(fit: Fit, progress: Progress | None = None) -> Overview:
+    """Refit the analysis under each reasonable alternative, one at a time.
+
+    Parameters
+    ----------
+    fit : Fit
+        The main analysis.
+    progress : callable, optional
+        Called with the number of fits done and their total. It cancels the work if it raises.
+
+    Returns
+    -------
+    Overview
+        Its `verdict` gives the answer in words, and its `table()` every estimate.
+    """
     options = [
         option
         for option in alternatives(fit)
@@ -79,7 +96,7 @@ def overview(fit: Fit, progress: Progress | None = None) -> Overview:
 
 
 def naive_trial(fit: Fit) -> Trial | None:
-    """None where the naive model is the fit itself."""
+    """Fit the naive model, or return None if the main analysis already makes no correction."""
     if not corrections(fit.model):
         return None
     return Trial(NAIVE_MODEL, FACE_VALUE, refit(fit.analysis, FACE_VALUE))

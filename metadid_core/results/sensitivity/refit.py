@@ -1,4 +1,4 @@
-"""One-off fits. Only their summaries are kept, so an interrupted analysis resumes where it stopped."""
+"""Refit an analysis with changed settings. Summaries are cached, so interrupted work resumes."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
@@ -28,16 +28,19 @@ Progress = Callable[[int, int], object]
 
 @dataclass(frozen=True)
 class Summary:
+    """The pooled effect and the heterogeneity (`spread`) of one fit."""
+
     effect: Estimate
     spread: Estimate
     base: Base | None = None  # what the effect is a share of; None for that of the analysis
 
     @classmethod
     def of(cls, posterior: Posterior, level: float) -> "Summary":
+        """Summarise a posterior with intervals of this level."""
         return cls(estimate(posterior.pooled.merged, level), estimate(posterior.heterogeneity, level))
 
     def rebased(self, old: "Summary", new: "Summary") -> "Summary":
-        """As far from `new` as this is from `old`. The spread is scaled, so that it stays positive."""
+        """Apply this summary's difference from `old` to `new`. Heterogeneity is scaled, so it stays positive."""
         effect = np.add(astuple(self.effect), np.subtract(astuple(new.effect), astuple(old.effect)))
         spread = np.multiply(astuple(self.spread), np.divide(astuple(new.spread), astuple(old.spread)))
         return replace(self, effect=Estimate(*effect.tolist()), spread=Estimate(*spread.tolist()))
@@ -45,10 +48,13 @@ class Summary:
 
 @dataclass(frozen=True)
 class NotFitted:
+    """The reason why an analysis could not be fitted."""
+
     reason: str
 
     @classmethod
     def of(cls, error: DataError | FitError) -> "NotFitted":
+        """Take the reason from an error, using the first problem if there are several."""
         if isinstance(error, FitError):
             return cls(UNRELIABLE)
         first = error.problems[0]
@@ -59,11 +65,13 @@ Result = Summary | NotFitted
 
 
 def refit(analysis: Analysis, changes: Changes) -> Result:
+    """Fit the analysis with these settings changed, using the live engine, and summarise the result."""
     hooks.between_steps()
     return _refit(essentials(analysis.with_settings(**changes)), analysis.settings.interval)
 
 
 def tracked(steps: Sequence[T], progress: Progress | None) -> Iterator[T]:
+    """Yield each step, first reporting to `progress` how many are done."""
     for done, step in enumerate(steps):
         if progress:
             progress(done, len(steps))
@@ -71,7 +79,7 @@ def tracked(steps: Sequence[T], progress: Progress | None) -> Iterator[T]:
 
 
 def leaving_out(analysis: Analysis, names: Sequence[str]) -> Changes:
-    """A covariate in which the remaining studies do not differ has nothing to explain, so it goes too."""
+    """Return the settings that exclude these rows and drop any covariate that is then constant."""
     exclude = (*analysis.settings.exclude, *names)
     changes, gone = {"exclude": exclude}, set(exclude)
 

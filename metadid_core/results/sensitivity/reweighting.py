@@ -1,4 +1,4 @@
-"""The posterior without one study, from the full fit's draws: weight each by 1 / that study's likelihood."""
+"""Leave-one-out by importance sampling: each draw is weighted by the inverse of one study's likelihood."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -38,6 +38,8 @@ PASS = 50_000
 
 @dataclass(frozen=True, eq=False)
 class Reweighter:
+    """Approximates the posterior without one study by reweighting the draws of the full fit."""
+
     model: Model
     level: float
     full: Summary
@@ -47,13 +49,17 @@ class Reweighter:
 
     @classmethod
     def of(cls, fit: Fit) -> "Reweighter":
+        """Collect the fit's distinct draws, and each block's log-likelihood at them."""
         _, first, repeats = np.unique(fit.draws(), return_index=True, return_counts=True)
         draws, level = {n: fit.posterior.draws[n][first] for n in fit.model.priors}, fit.settings.interval
         full = Summary.of(fit.posterior, level)
         return cls(fit.model, level, full, draws, repeats.astype(float), log_likelihoods(fit.model, draws))
 
     def without(self, name: str) -> Summary | None:
-        """For a study that is a block by itself. None where the weights are too uneven to trust."""
+        """Summarise the posterior without the named study, or return None if the weights are unreliable.
+
+        The study must not share a likelihood block with another.
+        """
         block = next(
             b for row, b in zip(self.model.studies, self.model.ties.block, strict=True) if row.name == name
         )
@@ -84,7 +90,9 @@ class Reweighter:
         return Summary(_weighted(effect, weights, level), _weighted(spread, weights, level))
 
     def _recentered(self, others: Floats) -> Draws:
-        """The pooled effect and the mean trends, at the average covariates and follow-up of the other studies."""
+        """Return draws of the pooled effect and mean trends at the other studies' average covariates and follow-
+        up.
+        """
         model, pool_of = self.model, self.model.population.trend_pool
 
         def move(regression: Regression, centered: bool, weights: Floats) -> Floats:
@@ -103,7 +111,7 @@ class Reweighter:
 
 
 def log_likelihoods(model: Model, draws: Draws) -> Floats:
-    """Of each block, (B, N), in passes that bound the memory."""
+    """Return the log-likelihood of each block at each draw, (B, N), computed in batches to limit memory use."""
     size = max(PASS // len(model.studies), 1)
     starts = range(0, len(draws[POOLED]), size)
     return np.hstack(
@@ -112,19 +120,19 @@ def log_likelihoods(model: Model, draws: Draws) -> Floats:
 
 
 def leverages(model: Model, design: Floats) -> Floats:
-    """Of each block in a regression on the rows in which each block counts once: 1 if only it sets some slope."""
+    """Return each block's leverage, (B,), in a regression on `design`, (K, P), in which each block counts once."""
     sizes = np.abs(design).max(axis=0, initial=0)
     basis = orth(design[:, sizes > 0] / sizes[sizes > 0] * np.sqrt(model.ties.weights)[:, None], rcond=1e-9)
     return np.array([np.linalg.norm(basis[rows], 2) ** 2 if basis.size else 0 for rows in model.ties.members])
 
 
 def measured_trend_design(model: Model) -> Floats:
-    """How each trend that was measured depends on the locations, (K, P); 0 for the other rows."""
+    """Return the design matrix of the measured time trends, (K, P), with zeros for rows that measure none."""
     return model.blocks.means[:, BETA] * model.readings.seen[:, TREND, None]
 
 
 def shapes_the_model(fit: Fit) -> Flags:
-    """For each study: whether the others' readings, or the set of parameters, would change without it."""
+    """Return a mask of the studies that need a refit, because omitting them changes the model's structure."""
     model, studies = fit.model, by_study(fit.model.studies)
     kinds = [_kinds(model, rows) for rows in studies.values()]
     counts = Counter(kind for own in kinds for kind in own)
@@ -141,7 +149,7 @@ def shapes_the_model(fit: Fit) -> Flags:
 
 
 def _kinds(model: Model, rows: Sequence[Study]) -> set[object]:
-    """The groups of which the last member takes a parameter, or a pool's only reading, with it."""
+    """Return the categories to which a study belongs. Omitting a category's last study would remove a parameter."""
     kinds: set[object] = {"several rows"} if len(rows) > 1 else set()
     for row in rows:
         kinds |= {
@@ -153,7 +161,7 @@ def _kinds(model: Model, rows: Sequence[Study]) -> set[object]:
 
 
 def _lent_changes(model: Model) -> Floats:
-    """By about what share each study's absence moves the divisors that the other studies borrow."""
+    """Estimate the relative change that omitting each study makes to the baselines and SDs that others borrow."""
     standardiser, changes = model.standardiser, dict.fromkeys(by_study(model.studies), 0.0)
 
     def add(
@@ -182,10 +190,12 @@ def _lent_changes(model: Model) -> Floats:
 
 
 def _rho_report(model: Model, study: Study) -> tuple[float, float] | None:
+    """Return the study's pooled pre-post correlation, if it reports one."""
     return pooled_rho(study, not model.settings.match_r, model.settings.pp_likelihood == "bivariate")
 
 
 def _weighted(values: Floats, weights: Floats, level: float) -> Estimate:
+    """Return the median and central interval of weighted draws."""
     order = np.argsort(values)
     below = np.cumsum(weights[order]) - weights[order] / 2
     return Estimate(*np.interp(tails(level), below, values[order]).tolist())

@@ -29,14 +29,18 @@ from metadid_core.wording.trial_tables import (
 
 @dataclass(frozen=True, eq=False)
 class ScenarioFits(Finding):
+    """The fits of the saved scenarios, for comparison with the main analysis."""
+
     others: dict[Scenario, Fit | NotFitted | None]  # None for a scenario of the present settings
 
     @property
     def fits(self) -> dict[Scenario, Fit | NotFitted]:
+        """Each scenario's fit, or the reason why it has none."""
         return {scenario: fit or self.fit for scenario, fit in self.others.items()}
 
     @property
     def trials(self) -> list[Trial]:
+        """Each scenario's result as a labelled refit."""
         level = self.fit.settings.interval
         return [
             Trial(scenario.name, {}, Summary.of(fit.posterior, level) if isinstance(fit, Fit) else fit)
@@ -52,9 +56,11 @@ class ScenarioFits(Finding):
         return *verdicts.scenarios(tally(self.fit, self.trials)), remarks.on_present_scale(moved)
 
     def table(self) -> pd.DataFrame:
+        """Return a table of the results of the main analysis and each scenario."""
         return trial_table(self.fit, [own_trial(self.fit), *self.trials], SCENARIO)
 
     def differences(self) -> pd.DataFrame:
+        """Return a table of the settings in which the scenarios and the main analysis differ."""
         rows = [(OWN, self.fit.settings)]
         for scenario, fit in self.fits.items():
             rows.append((scenario.name, fit.settings if isinstance(fit, Fit) else scenario.settings))
@@ -62,16 +68,32 @@ class ScenarioFits(Finding):
 
 
 def fit_scenarios(fit: Fit, scenarios: Sequence[Scenario], progress: Progress | None = None) -> ScenarioFits:
+    """Fit saved scenarios to the present data, on the present scale.
+
+    Parameters
+    ----------
+    fit : Fit
+        The main analysis.
+    scenarios : sequence of Scenario
+        The named settings.
+    progress : callable, optional
+        Called with the number of fits done and their total. It cancels the work if it raises.
+
+    Returns
+    -------
+    ScenarioFits
+        Its `verdict` gives the answer in words, and its `table()` every estimate.
+    """
     return ScenarioFits(fit, {scenario: _fitted(fit, scenario) for scenario in tracked(scenarios, progress)})
 
 
 def keeping(scenarios: Sequence[Scenario], new: Scenario) -> tuple[Scenario, ...]:
-    """With this one last, or in the place of any that had its name."""
+    """Return the scenarios with `new` appended, or replacing the one that has its name."""
     return tuple(({scenario.name: scenario for scenario in scenarios} | {new.name: new}).values())
 
 
 def _on_present_scale(fit: Fit, scenario: Scenario) -> tuple[Analysis, tuple[Stated, ...]]:
-    """Only on one scale can effects be compared. The conclusion is the present one, so it needs no converting."""
+    """Return the scenario's analysis converted to the fit's scale, and a record of the converted values."""
     analysis = Analysis(fit.analysis.data, fit.settings.replace(**scenario.settings.of_model()))
     if analysis.settings.scale == fit.settings.scale:
         return analysis, ()
@@ -80,6 +102,7 @@ def _on_present_scale(fit: Fit, scenario: Scenario) -> tuple[Analysis, tuple[Sta
 
 
 def _fitted(fit: Fit, scenario: Scenario) -> Fit | NotFitted | None:
+    """Fit one scenario, or return None if its settings are those of the main analysis."""
     analysis, stated = _on_present_scale(fit, scenario)
     if any(each.converted is None for each in stated):
         return NotFitted(unconverted_sentence(stated))

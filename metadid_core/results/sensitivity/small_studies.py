@@ -17,9 +17,9 @@ UNCOUNTED = (
 
 
 def adjusted_effect(studies: Funnel) -> Estimate | None:
-    """The fit's own estimate, less what the funnel's slope adds to it. None where there is no slope to be had.
+    """Return the pooled effect minus the part due to funnel asymmetry, or None if that cannot be estimated.
 
-    The slope is measured within designs, so its error is all but independent of the estimate's.
+    The slope is estimated within designs, so its error is nearly independent of that of the pooled effect.
     """
     if not (line := studies.asymmetry):
         return None
@@ -32,6 +32,6 @@ def adjusted_effect(studies: Funnel) -> Estimate | None:
 
 
 def adjusted_trial(studies: Funnel) -> Trial | None:
-    """No setting gives it, so it has no changes to load."""
+    """Return the adjusted effect as a row for the overview. No setting produces it, so it cannot be loaded."""
     effect = adjusted_effect(studies)
     return Trial(LABEL, {}, Summary(effect, studies.fit.heterogeneity)) if effect else None

@@ -42,6 +42,8 @@ Places = tuple[int, ...]
 
 @dataclass(frozen=True, eq=False)
 class SpecificationCurve(Finding):
+    """The results of fitting combinations of alternatives."""
+
     options: list[Alternative]
     combinations: dict[Trial, Combination]
     sampled: bool  # whether there were too many to fit them all
@@ -58,13 +60,14 @@ class SpecificationCurve(Finding):
         return verdicts.combinations(tally(self.fit, list(self.combinations)), self.sampled, self.flips())
 
     def table(self) -> pd.DataFrame:
+        """Return a table of the combinations in order of estimate, followed by those that failed."""
         unfitted = [trial for trial in self.combinations if not trial.effect]
         return trial_table(self.fit, [*self.ranked, *unfitted], ANALYSIS)
 
     def flips(self) -> dict[str, tuple[int, int]]:
-        """For each topic, of the pairs of combinations that differ in it alone: how many disagree, and all.
+        """Count, for each topic, the pairs of combinations that differ only in it: (disagreeing, all).
 
-        Shares over all combinations would credit a topic with what the choices that go with it do.
+        Comparing such pairs keeps a topic from being credited with the influence of other choices.
         """
         conclusion, found = Conclusion.of(self.fit), {}
         holds = {self.combinations.get(t, ()): t.status(conclusion) == HOLDS for t in self.ranked}
@@ -78,6 +81,20 @@ class SpecificationCurve(Finding):
 
 
 def specification_curve(fit: Fit, progress: Progress | None = None) -> SpecificationCurve:
+    """Fit combinations of the overview's alternatives, sampling them if there are over 240.
+
+    Parameters
+    ----------
+    fit : Fit
+        The main analysis.
+    progress : callable, optional
+        Called with the number of fits done and their total. It cancels the work if it raises.
+
+    Returns
+    -------
+    SpecificationCurve
+        Its `verdict` gives the answer in words, and its `table()` every estimate.
+    """
     options = alternatives(fit)
     chosen = list(islice(_combinations(fit, options), MOST_COMBINATIONS + 1))
     trials = {}
@@ -89,10 +106,10 @@ def specification_curve(fit: Fit, progress: Progress | None = None) -> Specifica
 
 
 def _combinations(fit: Fit, options: Sequence[Alternative]) -> Iterator[Combination]:
-    """At most one alternative from each topic, each combination once, without the naive model.
+    """Yield each distinct combination with at most one alternative per topic, except naive models.
 
-    They come in walks, which start at random and change each topic in turn. So however early the list is cut,
-    every topic has pairs that differ in it alone, which independent draws from a large grid would not give.
+    The order follows random walks that change one topic at a time. However early the list is cut, each
+    topic then has pairs that differ in it alone, which independent draws from a large grid would not give.
     """
     by_topic: dict[str, list[Alternative | None]] = defaultdict(lambda: [None])
     for option in options:

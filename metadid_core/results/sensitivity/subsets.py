@@ -32,21 +32,24 @@ _RANDOMISED = {True: "randomised", False: "not randomised", None: "not stated"}
 
 @dataclass(frozen=True)
 class Column:
+    """A column by which the studies can be filtered."""
+
     name: str
     cells: tuple[Value | None, ...]  # one for each included study
 
     @property
     def cuts(self) -> list[float]:
-        """The values at which it can be cut in two; none if it holds categories."""
+        """The values at which a numeric column can be split in two. Empty for a column of categories."""
         numbers = sorted({cell for cell in self.cells if isinstance(cell, float)})
         return numbers[1:] if len(numbers) > MOST_NUMBERS else []
 
     @property
     def middle(self) -> float:
+        """The default cut, which is near the median."""
         return max(median_high(cell for cell in self.cells if isinstance(cell, float)), self.cuts[0])
 
     def groups(self, cut: float | None = None) -> dict[str, list[int]]:
-        """The places of each group's studies, under the group's name."""
+        """Return the row indices of each group, by the group's name. A `cut` splits numbers into two groups."""
         members, unit = defaultdict(list), " weeks" * (self.name == "follow_up")
         for place, cell in enumerate(self.cells):
             if cut is not None and isinstance(cell, float):
@@ -63,22 +66,26 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Subsets(Finding):
+    """The results of fitting subsets of the studies."""
+
     subsets: list[Trial]
 
     @property
     def trials(self) -> list[Trial]:
+        """The main analysis, followed by each subset."""
         return [own_trial(self.fit), *self.subsets]
 
     def sentences(self) -> verdicts.Sentences:
         return verdicts.subsets(tally(self.fit, self.subsets))
 
     def table(self) -> pd.DataFrame:
+        """Return a table with each subset's estimate, interval, heterogeneity and conclusion."""
         return trial_table(self.fit, self.trials, STUDIES)
 
 
 @memo(16)
 def columns(fit: Fit) -> dict[str, Column]:
-    """Those in which the included studies differ: the table's own first."""
+    """Return, by name, the columns in which the included studies differ. The user's own columns come first."""
     studies = fit.analysis.studies
     rows = [{**study.extras, **_standard_cells(study)} for study in studies]
     cells = {name: tuple(row[name] for row in rows) for name in rows[0]}
@@ -90,7 +97,7 @@ def columns(fit: Fit) -> dict[str, Column]:
 
 
 def count_among(studies: Sequence[Study], ids: Collection[str]) -> str:
-    """For a label: "7", or "7, with 12 rows" where studies have several."""
+    """Count the studies that these row ids belong to, as text: "7", or "7, with 12 rows"."""
     ids = set(ids)
     count = len({study.name for study in studies if study.id in ids})
     return f"{count:,}" if count == len(ids) else f"{count:,}, with {len(ids):,} rows"
@@ -99,7 +106,26 @@ def count_among(studies: Sequence[Study], ids: Collection[str]) -> str:
 def subsets(
     fit: Fit, column: Column, cut: float | None = None, only: bool = False, progress: Progress | None = None
 ) -> Subsets:
-    """Each group of the column left out or, with `only`, alone. A `cut` splits its numbers in two groups."""
+    """Refit the analysis without each group of a column, or with each group alone.
+
+    Parameters
+    ----------
+    fit : Fit
+        The main analysis.
+    column : Column
+        One of `columns(fit)`.
+    cut : float, optional
+        Splits a numeric column into the values below it and the rest.
+    only : bool
+        Fit each group alone instead of leaving it out.
+    progress : callable, optional
+        Called with the number of fits done and their total. It cancels the work if it raises.
+
+    Returns
+    -------
+    Subsets
+        Its `verdict` gives the answer in words, and its `table()` every estimate.
+    """
     names, trials = [study.id for study in fit.model.studies], []
     for group, places in tracked(list(column.groups(cut).items()), progress):
         gone = sorted(set(range(len(names))) - set(places)) if only else places
@@ -111,6 +137,7 @@ def subsets(
 
 
 def _standard_cells(study: Study) -> dict[str, Value | None]:
+    """Return a row's values in the built-in filter columns, such as design and number of participants."""
     sizes = [arm.n for arm in (study.control, study.treatment) if arm.n > 0]
     return {
         "design": study.traits.label.lower(),
@@ -124,5 +151,5 @@ def _standard_cells(study: Study) -> dict[str, Value | None]:
 
 
 def _rank(name: str, cell: Value | None) -> tuple[bool, bool, Value]:
-    """Numbers in order, then words, then what is left."""
+    """Return a sort key that puts numbers first, then words, then the blank and merged groups."""
     return name in (BLANK, OTHERS), not isinstance(cell, float), cell if isinstance(cell, float) else name

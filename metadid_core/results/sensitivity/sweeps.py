@@ -1,4 +1,4 @@
-"""One number of a prior, or of an assumption, run through its range."""
+"""Sweeps, which refit the analysis over a range of values of one prior or assumption."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -35,7 +35,7 @@ _ASSUMPTIONS: dict[str, tuple[Sequence[float], tuple[float, ...]]] = {
 
 @dataclass(frozen=True, eq=False)
 class Knob:
-    """A number that can be swept, and the change of settings that each of its stops stands for."""
+    """A numeric setting that can be swept, with the change of settings for each value to be tried."""
 
     label: str
     stops: dict[float, Changes]
@@ -47,22 +47,26 @@ class Knob:
 
     @property
     def logarithmic(self) -> bool:
+        """Whether every value is positive, so that the chart can use a logarithmic axis."""
         return min(self.stops) > 0
 
 
 @dataclass(frozen=True, eq=False)
 class Sweep(Finding):
+    """The results of refitting at each value of one setting."""
+
     knob: Knob
     tried: dict[Trial, float]
 
     @cached_property
     def values(self) -> dict[Trial, float]:
-        """At the fit's own value stands the fit itself, whichever engine made it."""
+        """The setting's value for each refit. At the current value, the main fit replaces the refit."""
         own = own_trial(self.fit).result
         return {replace(t, result=own) if x == self.knob.current else t: x for t, x in self.tried.items()}
 
     @property
     def trials(self) -> list[Trial]:
+        """The refits, in order of the setting's value."""
         return list(self.values)
 
     def sentences(self) -> verdicts.Sentences:
@@ -75,16 +79,33 @@ class Sweep(Finding):
         )
 
     def table(self) -> pd.DataFrame:
+        """Return a table with the estimate, interval, heterogeneity and conclusion at each value."""
         return trial_table(self.fit, self.trials, self.knob.label)
 
 
 def knobs(fit: Fit) -> dict[str, Knob]:
-    """Everything that can be swept for these data, by its label."""
+    """Return, by label, every setting that can be swept for this fit. Pass one of them to `sweep`."""
     found = [knob for name in fit.model.priors_in_use for knob in _prior_knobs(fit, name)]
     return {knob.label: knob for knob in (*found, *_correlation_knobs(fit), *_assumption_knobs(fit))}
 
 
 def sweep(fit: Fit, knob: Knob, progress: Progress | None = None) -> Sweep:
+    """Refit the analysis at each of a range of values of one setting.
+
+    Parameters
+    ----------
+    fit : Fit
+        The main analysis.
+    knob : Knob
+        One of `knobs(fit)`.
+    progress : callable, optional
+        Called with the number of fits done and their total. It cancels the work if it raises.
+
+    Returns
+    -------
+    Sweep
+        Its `verdict` gives the answer in words, and its `table()` every estimate.
+    """
     trials = {
         Trial(knob.units.exact(value), changes, refit(fit.analysis, changes)): value
         for value, changes in tracked(list(knob.stops.items()), progress)
@@ -93,6 +114,7 @@ def sweep(fit: Fit, knob: Knob, progress: Progress | None = None) -> Sweep:
 
 
 def _prior_knobs(fit: Fit, name: str) -> list[Knob]:
+    """Return a sweepable setting for each number, such as centre and width, of the named prior."""
     parameter = parameters_of(fit.model, name)[0]
     prior, chosen = fit.model.priors[parameter], fit.settings.priors.chosen()
     alike = all(fit.model.priors[other] == prior for other in parameters_of(fit.model, name))
@@ -113,7 +135,7 @@ def _prior_knobs(fit: Fit, name: str) -> list[Knob]:
 
 
 def _correlation_knobs(fit: Fit) -> list[Knob]:
-    """A sweep of the assumed correlation stops missing ones from being learned."""
+    """Return the assumed pre-post correlation as a sweepable setting, if any study lacks a correlation."""
     assumed = without_learning(fit)
     if why_inert("assumed_rho", fit.model.studies, fit.settings.replace(**assumed)):
         return []
@@ -125,6 +147,7 @@ def _correlation_knobs(fit: Fit) -> list[Knob]:
 
 
 def _assumption_knobs(fit: Fit) -> list[Knob]:
+    """Return the other numeric assumptions that can affect this fit, as sweepable settings."""
     return [
         Knob(
             label(name),
@@ -139,4 +162,5 @@ def _assumption_knobs(fit: Fit) -> list[Knob]:
 
 
 def _thinned(values: Sequence[float], current: float) -> list[float]:
+    """Return about `STOPS` of the values, always including the last and the current one."""
     return sorted({*values[:: max(round(len(values) / STOPS), 1)], values[-1], current})

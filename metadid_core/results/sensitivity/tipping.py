@@ -23,9 +23,9 @@ from metadid_core.wording.verdicts import Sentences
 # The shifts tried on each side, as shares of the farthest: close together near none. They do not depend on
 # the conclusion, so restating it needs no new fit.
 _STEPS = np.sinh(np.linspace(0, 4, 17)[1:]) / np.sinh(4)
-# The farthest, in yardsticks: the whole baseline on the relative scale, and otherwise four SDs.
+# The largest shift, in prior units: the whole baseline on the relative scale, and otherwise four SDs.
 REACH = 4
-# Their pull has faded where the farthest shifts move the estimate by under this share of the most that any does.
+# Uncontrolled studies have lost weight if the largest shifts move the estimate by under this share of the peak.
 FADED = 0.5
 # The point is interpolated, so a fit may have to go these shares of the way further.
 _FURTHER = (0.02, 0.05, 0.1, 0.2)
@@ -33,31 +33,32 @@ _FURTHER = (0.02, 0.05, 0.1, 0.2)
 
 @dataclass(frozen=True, eq=False)
 class Tipping(Finding):
-    """Shifts are values of `pp_trend_shift`. Like effects, they are turned where directions are mixed."""
+    """The results of refitting over a range of `pp_trend_shift`, which has the pooled effect's sign convention."""
 
     others: dict[Trial, float]  # the shifts tried
 
     @cached_property
     def shifts(self) -> dict[Trial, float]:
-        """Those that could be fitted, and the fit's own, from the lowest up."""
+        """The shift of each successful refit and of the main analysis, in increasing order."""
         every = {trial: self.others[trial] for trial in fitted(self.others)}
         every[own_trial(self.fit)] = self.fit.settings.pp_trend_shift
         return dict(sorted(every.items(), key=lambda item: item[1]))
 
     @cached_property
     def seen(self) -> Floats:
-        """How far each control arm's change lies from the mean trend of studies like it."""
+        """The difference between each control group's change and the mean trend of similar studies."""
         model = self.fit.model
         departures = model.readings.values[:, TREND] - mean_values(model, self.fit.medians)[0, :, BETA]
         return np.asarray((model.signs * departures)[control_rows(model)])
 
     @property
     def holds(self) -> bool:
+        """Whether the conclusion holds in the main analysis."""
         return Conclusion.of(self.fit).holds(self.fit.estimate())
 
     @cached_property
     def point(self) -> float | None:
-        """The nearest shift at which the verdict changes. Either way can do it, since a shift also adds doubt."""
+        """The nearest shift, in either direction, at which the conclusion changes, or None if there is none."""
         if len(self.shifts) == 1:
             return None
         conclusion, start = Conclusion.of(self.fit), self.fit.settings.pp_trend_shift
@@ -66,7 +67,7 @@ class Tipping(Finding):
         return min(margin.roots(extrapolate=False).tolist(), key=lambda root: abs(root - start), default=None)
 
     def first_past(self) -> float | None:
-        """A round shift just beyond the point, at which a fit does give the other verdict."""
+        """Return a round shift just past the tipping point at which a refit confirms the change, if there is one."""
         if self.point is None:
             return None
         conclusion, way = Conclusion.of(self.fit), self.point - self.fit.settings.pp_trend_shift
@@ -101,17 +102,19 @@ class Tipping(Finding):
         return [trial.effect.value for trial in self.shifts if trial.effect]
 
     def _fades(self) -> bool:
+        """Return whether the largest shifts move the estimate much less than moderate shifts do."""
         moves = np.abs(np.subtract(self._estimates(), self.fit.estimate().value))
         return bool(max(moves[0], moves[-1]) < FADED * moves.max())
 
     def _gap_around(self, point: float) -> tuple[float, float] | None:
-        """A point among shifts that could not be fitted is known only to lie between the fitted ones."""
+        """Return the successful shifts on either side of the point, if a refit between them failed."""
         low = max(shift for shift in self.shifts.values() if shift <= point)
         high = min(shift for shift in self.shifts.values() if shift >= point)
         return (low, high) if any(low < shift < high for shift in self.others.values()) else None
 
 
 def why_no_tipping(fit: Fit) -> str | None:
+    """Return the reason why this fit has no tipping point analysis, or None if it can have one."""
     if not fit.design_counts["pp"]:
         return words.NO_UNCONTROLLED
     if why_inert("pp_trend_shift", fit.model.studies, fit.settings):
@@ -126,9 +129,24 @@ def why_no_tipping(fit: Fit) -> str | None:
 
 
 def tipping_point(fit: Fit, progress: Progress | None = None) -> Tipping:
-    """For a fit that `why_no_tipping` passes."""
+    """Find how different the time trend of uncontrolled studies must be to change the conclusion.
+
+    Check first that `why_no_tipping(fit)` returns None.
+
+    Parameters
+    ----------
+    fit : Fit
+        The main analysis.
+    progress : callable, optional
+        Called with the number of fits done and their total. It cancels the work if it raises.
+
+    Returns
+    -------
+    Tipping
+        Its `point` is the shift, or None, and its `verdict` gives the answer in words.
+    """
     start, model = fit.settings.pp_trend_shift, fit.model
-    # Reported effects can dwarf the yardstick; the shifts must still be able to cancel them.
+    # Reported effects can be far larger than the prior unit; the shifts must still be able to cancel them.
     reach = max(REACH * model.unit, 2 * float(np.median(np.abs(model.readings.values[:, EFFECT]))))
     trials = {}
     for shift in tracked((start + reach * np.concatenate([-_STEPS, _STEPS])).tolist(), progress):

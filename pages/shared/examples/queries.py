@@ -1,7 +1,7 @@
-"""The query part of a link to a lesson, or to an example with its settings.
+"""Encode and decode the query string of a link to a lesson, or to an example with its settings.
 
-A link names what is bundled and carries no one's words: no data, study name, outcome or unit. What it opens
-comes last, so that a link that was cut short is noticed. Whatever others add to it, to count its readers, is ignored.
+A link holds no data or text from the user. The name of the lesson or example comes last, so that a
+truncated link is detected. Unrelated parameters, such as those added for tracking, are ignored.
 """
 
 import json
@@ -28,16 +28,17 @@ _NAMES = {"lesson", "example", TAB, *_FIELDS}
 
 
 class DamagedLink(ValueError):
-    """Its message never quotes the link, which anyone may have written."""
+    """A link that cannot be read. The message never quotes the link, because anyone may have written it."""
 
 
 def lesson_query(controls: Controls) -> Query:
+    """Return the query that opens a lesson with these values of its controls."""
     name = next(name for name, kind in LESSONS.items() if isinstance(controls, kind))
     return _encoded(_differences(controls, type(controls)()) | {"lesson": name})
 
 
 def example_query(analysis: Analysis, tab: str = "") -> Query | None:
-    """None for any data but an example's."""
+    """Return the query that opens this example with its settings, or None if the data are not an example's."""
     if not (example := example_of(analysis.data)):
         return None
     implied = example.settings.replace(match_r=analysis.settings.match_r)  # which moves other defaults
@@ -52,12 +53,12 @@ def example_query(analysis: Analysis, tab: str = "") -> Query | None:
 
 
 def is_link(query: Query) -> bool:
-    """Whether any of it is meant for the dashboard, and not, say, for a mail program's statistics."""
+    """Return whether any parameter of the query is meant for the dashboard."""
     return not query.keys().isdisjoint(_NAMES)
 
 
 def read_link(query: Query) -> Controls | Analysis:
-    """Raises `DamagedLink`."""
+    """Return the lesson controls or the analysis that a query describes. Raises `DamagedLink`."""
     rest = {name: text for name, text in query.items() if name != TAB and _is_ours(name)}
     kind = "lesson" if "lesson" in rest else "example"
     name = rest.pop(kind, None)
@@ -73,11 +74,12 @@ def read_link(query: Query) -> Controls | Analysis:
 
 
 def _is_ours(name: str) -> bool:
-    """A misspelt setting counts, since passing over it would show another result than was meant."""
+    """Return whether a parameter is ours or a misspelling of one, since ignoring that would change the result."""
     return bool(get_close_matches(name, _NAMES, 1, cutoff=0.85))
 
 
 def _analysis(example: Example, values: dict[str, Any]) -> Analysis:
+    """Apply a link's settings to an example, refusing free text and unknown columns."""
     checked = check(example.analysis.data)
     names = dict(enumerate(checked.ids, 1))
     values["exclude"] = [names[row] for row in values.get("exclude", ())]
@@ -89,6 +91,7 @@ def _analysis(example: Example, values: dict[str, Any]) -> Analysis:
 
 
 def _differences(new: BaseModel, old: BaseModel) -> dict[str, Any]:
+    """Return the fields of `new` that differ from `old`, as JSON values."""
     values = new.model_dump(mode="json", exclude_none=True)
     return {name: values.get(name) for name, value in new if value != getattr(old, name)}
 
@@ -98,5 +101,5 @@ def _encoded(values: Mapping[str, Any]) -> Query:
 
 
 def _decoded(text: str) -> Any:
-    """A bare word is a choice, and anything else is JSON."""
+    """Decode a parameter: a bare word is a string, and anything else is JSON."""
     return text if text.isidentifier() and text not in ("true", "false", "null") else json.loads(text)
