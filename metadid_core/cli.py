@@ -89,6 +89,7 @@ def _parser() -> argparse.ArgumentParser:
         action="store_true",
         help="fit without the rows that have problems, and say so",
     )
+    fit.add_argument("--details", action="store_true", help="also print every assumption, note and warning")
     fit.add_argument("--json", action="store_true", help="print the result as JSON")
     fit.set_defaults(run=_fit)
 
@@ -176,7 +177,8 @@ def _fit(options: argparse.Namespace) -> None:
             result = live_fit(analysis.with_settings(engine="live"))
     except FitError as error:
         _stop(FAILED, error)
-    text = json.dumps(result.to_dict(), indent=2, allow_nan=False) if options.json else str(result)
+    words = f"{result}\n{result.details}" if options.details else str(result)
+    text = json.dumps(result.to_dict(), indent=2, allow_nan=False) if options.json else words
     # A letter that the encoding lacks becomes a question mark, which must not happen to a sign.
     print(text if "−".encode(sys.stdout.encoding, "ignore") else text.replace("−", "-"))
 

@@ -165,7 +165,7 @@ class ModelSettings(BaseModel, frozen=True):
         Alternatives(
             "the time trend of uncontrolled studies",
             {
-                0.0: "Uncontrolled studies have the same time trend as control groups",
+                0.0: "Time trend of uncontrolled studies may not differ",
                 DISCREPANCY: "Time trend of uncontrolled studies may differ a little",
                 1.0: "Time trend of uncontrolled studies may differ a lot",
             },

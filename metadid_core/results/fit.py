@@ -298,7 +298,9 @@ class Fit:
         if groups := self.warnings:
             lines += ["", f"Warnings ({sum(map(len, groups.values()))}):"]
             lines += [f"- {heading} ({len(group)}): {_in_brief(group)}" for heading, group in groups.items()]
-        return "\n".join([*lines, "", "For every assumption, note and warning, see fit.details."])
+        return "\n".join(
+            [*lines, "", "fit.details, or metadid fit --details, lists every assumption, note and warning."]
+        )
 
 
 def _in_brief(warnings: list[str | Hint]) -> str:

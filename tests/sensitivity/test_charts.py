@@ -51,8 +51,13 @@ def assert_rows(drawn, fit, trials):
     """Each fitted trial's point and interval, level with its name."""
     points = assert_trials(drawn, fit, fitted(trials), "x")
     assert drawn.read(drawn.layers("rule")[-1], "x", "x2") == near(ends(t.effect for t in fitted(trials)))
-    heights = {name["text"]: name["y"] for name in drawn.layers("text")[0]}
-    assert list(heights) == [trial.label for trial in trials]
+    lines, heights = iter(drawn.layers("text")[0]), {}
+    for trial in trials:  # a long name is drawn in two lines, centred on its row
+        own = [next(lines)]
+        own += [next(lines)] if own[0]["text"] != trial.label else []
+        assert " ".join(line["text"] for line in own) == trial.label
+        (heights[trial.label],) = {line["y"] for line in own}
+    assert next(lines, None) is None
     assert [point["y"] for point in points] == [heights[trial.label] for trial in fitted(trials)]
 
 

@@ -51,7 +51,7 @@ def test_each_row_equals_a_direct_fit():
         "Main analysis": {},
         "No correction for the time trend": {"time_trend": "fixed_zero"},
         "No correction for baseline imbalance": {"baseline_imbalance": "fixed_zero"},
-        "Uncontrolled studies have the same time trend as control groups": {"pp_trend_discrepancy": 0},
+        "Time trend of uncontrolled studies may not differ": {"pp_trend_discrepancy": 0},
         "Time trend of uncontrolled studies may differ a lot": {"pp_trend_discrepancy": 1},
         "Outlying studies given less weight": {"robust_heterogeneity": True},
         "Effect assumed unrelated to the time trend": {"correlated_effects": False},
@@ -59,7 +59,7 @@ def test_each_row_equals_a_direct_fit():
         "Missing before-after correlations set to 0.2": {"hierarchical_rho": False, "assumed_rho": 0.2},
         "Missing before-after correlations set to 0.5": {"hierarchical_rho": False},
         "Missing before-after correlations set to 0.8": {"hierarchical_rho": False, "assumed_rho": 0.8},
-        "Very wide (vague) priors": {"priors": preset_priors("vague", 0.25)},
+        "Very wide priors": {"priors": preset_priors("vague", 0.25)},
         "Priors that rule out huge effects": {"priors": preset_priors("weakly informative", 0.25)},
         "Sceptical priors, which expect little effect": {"priors": preset_priors("sceptical", 0.25)},
         "Without change scores": {"exclude": named["did_change"]},
@@ -79,7 +79,7 @@ def test_only_alternatives_that_can_matter_are_tried():
         "Outlying studies given less weight",
         "Effect assumed unrelated to the time trend",
         "Standardised by the SD after",
-        "Very wide (vague) priors",
+        "Very wide priors",
         "Priors that rule out huge effects",
         "Sceptical priors, which expect little effect",
     ]
@@ -89,7 +89,7 @@ def test_the_defaults_are_alternatives_to_other_settings():
     fit = live(literature(5, 3, 3), design_effects=True, priors=preset_priors("vague", 0.25), **NAIVE)
     found = overview(fit)
     assert {"Default priors", "Unmeasured time trends taken from control groups"} <= set(labels(found))
-    assert "Very wide (vague) priors" not in labels(found)
+    assert "Very wide priors" not in labels(found)
     # Without its offsets this analysis is the naive model, which is drawn once, as the contrast.
     assert "All designs assumed to have the same effect" not in labels(found)
     assert found.naive.effect == reworded(fit, design_effects=False).estimate()
@@ -133,11 +133,15 @@ def test_the_curve_crosses_the_alternatives_and_each_point_equals_a_direct_fit()
     for trial in curve.ranked:
         settings = {
             "robust_heterogeneity": "Outlying" in trial.label,
-            "correlated_effects": "not linked" not in trial.label,
+            "correlated_effects": "unrelated" not in trial.label,
             "standardiser": "post" if "SD after" in trial.label else "baseline",
         }
-        for preset in ("vague", "weakly informative", "sceptical"):
-            if preset in trial.label.lower():
+        for preset, words in {
+            "vague": "wide",
+            "weakly informative": "huge",
+            "sceptical": "Sceptical",
+        }.items():
+            if words in trial.label:
                 settings["priors"] = preset_priors(preset, 1)
         # Five studies give heavy tails, in which two seeds differ by more than a normal's error.
         assert trial.effect == live_fit(TRAINING.with_settings(**settings)).estimate()

@@ -79,11 +79,11 @@ def test_symbols_survive_a_file_and_can_be_filtered_by(tmp_path):
 
 def test_the_overview_tries_the_analysis_without_high_risk_studies():
     fit = judged({"rob": ["low", "high", "unclear", "low"]})
-    (trial,) = (trial for trial in overview(fit).topics if "high-risk" in trial.label)
+    (trial,) = (trial for trial in overview(fit).topics if "high risk" in trial.label)
     rest = live(literature((4, 0, 0, 0)), exclude=high_risk(fit.analysis))
     assert trial.label == "Without studies at high risk of bias (1)"
     assert trial.effect.value == pytest.approx(rest.estimate().value)
-    assert not any("high-risk" in t.label for t in overview(judged({"rob": ["high"] * 4})).topics)
+    assert not any("high risk" in t.label for t in overview(judged({"rob": ["high"] * 4})).topics)
 
 
 def test_a_combination_leaves_out_both_a_design_and_the_high_risk_studies(monkeypatch):

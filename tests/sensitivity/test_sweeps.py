@@ -128,8 +128,8 @@ def test_it_says_when_no_shift_would_do_it():
     assert found.point is None
     assert "uncontrolled studies, from −100% to 100% of baseline" in found.verdict
     assert "No included study is uncontrolled" in why_no_tipping(live(literature(4, 2, 0)))
-    assert "no trend to shift" in why_no_tipping(live(literature(4, 0, 2), time_trend="fixed_zero"))
-    assert "No study measures a trend" in why_no_tipping(live(literature(0, 0, 4), allow_no_did=True))
+    assert "no time trend to shift" in why_no_tipping(live(literature(4, 0, 2), time_trend="fixed_zero"))
+    assert "No study measures a time trend" in why_no_tipping(live(literature(0, 0, 4), allow_no_did=True))
     assert why_no_tipping(live(literature(4, 0, 2))) is None
 
 

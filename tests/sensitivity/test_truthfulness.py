@@ -94,7 +94,7 @@ def test_the_combinations(seed, find):
     if any(shares.values()):
         most, _, least = found.verdict.partition("most often with")[2].partition("least often")
         for topic, (flipped, pairs) in flips.items():
-            told = f"{topic} ({flipped} of {pairs})"
+            told = f"{topic} ({flipped} of {pairs} times)"
             assert (told in most) == (shares[topic] == max(shares.values()))
             assert told not in least or shares[topic] == min(shares.values())
 

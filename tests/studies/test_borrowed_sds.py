@@ -69,8 +69,12 @@ def test_a_mark_that_names_no_sd_is_a_problem():
 def test_sensitivity_leaves_the_rows_out_and_varies_their_sds():
     analysis = Analysis(borrowing()).with_settings(scale="smd", exclude=["F"])
     options = {o.label: o.changes for o in alternatives(live_fit(analysis)) if o.topic == "the borrowed SDs"}
-    assert options.keys() == {"Borrowed SDs halved", "Borrowed SDs doubled", "Without borrowed SDs (1)"}
-    assert options["Without borrowed SDs (1)"] == {"exclude": ("F", "E")}
+    assert options.keys() == {
+        "Borrowed SDs halved",
+        "Borrowed SDs doubled",
+        "Without studies whose SD was borrowed (1)",
+    }
+    assert options["Without studies whose SD was borrowed (1)"] == {"exclude": ("F", "E")}
     doubled = build_model(analysis.with_settings(**options["Borrowed SDs doubled"])).studies
     assert [study.control.post.sd for study in doubled] == approx([2, 4, 20, 30, 2 * POOLED], rel=1e-5)
     halved, doubled = (refit(analysis, options[f"Borrowed SDs {way}"]) for way in ("halved", "doubled"))

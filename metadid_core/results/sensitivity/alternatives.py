@@ -19,7 +19,7 @@ CORRELATIONS = (0.2, 0.5, 0.8)
 DESIGNS_INCLUDED = "which designs are included"
 _PRESET_LABELS: dict[Preset, str] = {
     "default": "Default priors",
-    "vague": "Very wide (vague) priors",
+    "vague": "Very wide priors",
     "weakly informative": "Priors that rule out huge effects",
     "sceptical": "Sceptical priors, which expect little effect",
 }
@@ -112,9 +112,7 @@ def _candidates(fit: Fit) -> Iterator[Alternative]:
         )
 
     topic = "missing correlations"
-    yield Alternative(
-        topic, "Missing before-after correlations estimated from other studies", {"hierarchical_rho": True}
-    )
+    yield Alternative(topic, "Missing before-after correlations estimated", {"hierarchical_rho": True})
     learned = without_learning(fit)
     for rho in CORRELATIONS:
         yield Alternative(
