@@ -46,9 +46,6 @@ OUTCOME = "outcome"
 #: The columns of a new, empty table.
 USUAL = ("study_id", "design", *COUNTS, *(name for name in MEASURES if not name.startswith("se_")), "rho")
 
-#: An individual table has `time` and `value`, or a row for each person with `pre` and `post`.
-INDIVIDUAL = ("study_id", "design", "subject_id", "group", "time", "value", "pre", "post")
-
 _COVARIATE = " (covariate)"
 
 

@@ -69,14 +69,6 @@ def as_decimal(text: str) -> float:
     return reading.as_decimal if isinstance(reading, Ambiguous) else math.nan if reading is None else reading
 
 
-def negated(text: str) -> str:
-    """The cell with its first number's sign turned, and all else as it was typed."""
-    if is_missing(text) or (parse(text) is None and not split_pair(text)):
-        return text
-    plain = text.translate(_SIGNS).strip().removeprefix("'")
-    return plain[1:].strip() if plain.startswith("-") else "-" + plain.removeprefix("+")
-
-
 def split_pair(text: str) -> tuple[str, str] | None:
     """Split a cell such as `12.3 (4.5)` or `12.3 ± 4.5` into the text of its two numbers, or return None."""
     match = _PAIR.fullmatch(text) if len(text) <= _LONGEST else None

@@ -1,4 +1,4 @@
-"""What is wrong with the input, said so that the user can mend it."""
+"""Problems with the input, each with its cause and a remedy for the user."""
 
 import re
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ class Fix:
 
 @dataclass(frozen=True)
 class Problem:
-    """One fault. `study`, `column` and `row` (its index in the table) are None where it has no such place."""
+    """One error in the input. `study`, `column` and `row` (a table index) are None where they do not apply."""
 
     cause: str
     remedy: str
@@ -48,7 +48,7 @@ class DataError(ValueError):
 
 
 def by_cause(problems: Iterable[Problem]) -> list[str]:
-    """A line for each problem, or one for all the studies that share a cause where there are many."""
+    """Format problems as lines of text, merging those with a common cause if they affect many studies."""
     causes: dict[tuple[str, str], list[Problem]] = {}
     for problem in problems:
         # Causes that differ only in the cell or the number that they quote are of one kind.

@@ -1,7 +1,7 @@
-"""The last import that a file of version 2 kept, as a source with a mapping.
+"""Convert the import that format 2 saved into a source with a column mapping.
 
-That version stored a user's replies to questions, and a plan of the columns if they had changed the guess.
-What they did not state is proposed afresh when the source is opened.
+Format 2 stored the user's replies to questions, and a plan of the columns if they had changed the guess.
+Whatever those do not state is proposed again when the source is opened.
 """
 
 import json
@@ -33,6 +33,8 @@ _TABLES: dict[str, tuple[str, dict[str, str]]] = {
 
 @dataclass(frozen=True)
 class OldSource:
+    """The last import, as format 2 saved it. `answers` is JSON text."""
+
     name: str
     file: str
     pasted: bool
@@ -41,7 +43,7 @@ class OldSource:
 
 
 def with_old_source(review: Review, old: OldSource) -> Review:
-    """With the import as its one source. Each row is traced to it by its labels, or after a renaming by its means."""
+    """Make a format 2 import the review's only source, matching rows by their labels or else their means."""
     for imported in old.outcomes:
         for place, work in enumerate(review.outcomes):
             if work.origin != imported.origin:
@@ -67,10 +69,12 @@ def with_old_source(review: Review, old: OldSource) -> Review:
 
 
 def _means(record: Mapping[str, str]) -> tuple[str, ...]:
+    """Return a row's means and effect, which identify it after a renaming."""
     return tuple(record.get(name, "") for name in (*MEANS, "effect"))
 
 
 def _mapping(answers: Mapping[str, Any]) -> ImportMapping:
+    """Convert format 2's replies and column plan into an `ImportMapping`."""
     plan, replies = answers.get("plan") or {}, answers.get("replies", {})
     columns = list(_planned(plan)) if plan else []
     keep = {column: values for column, values in plan.get("keep", {}).items() if values}
@@ -121,6 +125,7 @@ def _mapping(answers: Mapping[str, Any]) -> ImportMapping:
 
 
 def _planned(plan: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yield the mapping's entry for each column in a format 2 plan."""
     named = [plan["label"]] if plan.get("label") else plan["study"]
     yield from ({"column": name, "role": "study", "fill_down": True} for name in named)
     yield from ({"column": name, "role": "cohort"} for name in plan["study"] if name not in named)

@@ -25,7 +25,7 @@ Record = Mapping[str, str]
 
 @dataclass
 class Replacement:
-    """The review with a source replaced. Sentences say what `changes`, and which of the user's edits are `lost`."""
+    """A review after a source was replaced, with sentences on the `changes` and on the user's `lost` edits."""
 
     review: Review
     changes: list[str] = field(default_factory=list)
@@ -33,7 +33,7 @@ class Replacement:
 
 
 def with_source(review: Review, source: Source, data: Dataset, leave_out: Collection[str] = ()) -> Review:
-    """Record where these data came from, in a review that they have just joined as its last rows."""
+    """Record the source of `data`, whose rows must just have been appended to the review."""
     taken = {other.name for other in review.sources}
     taken |= {each.source for work in review.outcomes for each in work.source_rows}
     tries = (f"{source.name} ({number})" if number > 1 else source.name for number in count(1))
@@ -80,7 +80,7 @@ def replaced(review: Review, source: Source, data: Dataset, leave_out: Collectio
         elif not work.analysis.data.table.rows:
             emptied.append(place)
             result.lost.append(
-                f"The outcome {quote(review.names[place] or UNNAMED)} goes, with its settings."
+                f"The outcome {quote(review.names[place] or UNNAMED)} is removed, along with its settings."
             )
     for part in parts:
         # Settings must not pass to another outcome, above all which way is better.
@@ -102,7 +102,7 @@ def replaced(review: Review, source: Source, data: Dataset, leave_out: Collectio
 
 
 def matched(old: Sequence[Record], new: Sequence[Record]) -> dict[int, int]:
-    """The new row by the old: one with the same labels, or else the only row of the same study."""
+    """Map old row numbers to new ones, matching rows by their labels, or else as the only row of a study."""
     places: dict[tuple[str, ...], list[int]] = {}
     for at, record in enumerate(new):
         places.setdefault(tables.labels_of(record), []).append(at)
@@ -116,11 +116,13 @@ def matched(old: Sequence[Record], new: Sequence[Record]) -> dict[int, int]:
 
 
 def _imported(part: Part, work: Work, leave_out: Collection[str]) -> Imported:
+    """Return the record of one outcome's imported rows, against which a later import is compared."""
     data = Dataset(part.data.table, notes=tuple(note for note in part.data.notes if note.study is None))
     return Imported(part.name, work.origin, data, tuple(part.among(leave_out)))
 
 
 def _with_last_rows(work: Work, source: str, part: Part) -> Work:
+    """Link an outcome's last rows, which are those of `part`, to their source."""
     names = tables.names(work.analysis.data.table)
     last = names[len(names) - len(part.data.table.rows) :]
     added = (SourceRow(name, source, position) for position, name in enumerate(last))
@@ -128,7 +130,7 @@ def _with_last_rows(work: Work, source: str, part: Part) -> Work:
 
 
 def _rows_of(work: Work, source: str) -> dict[int, int]:
-    """The source's rows in the table, by their position in the source."""
+    """Map each position in a source to the number of its row in the outcome's table."""
     rows = {name: row for row, name in enumerate(tables.names(work.analysis.data.table))}
     return {
         each.position: rows[each.row]
@@ -140,7 +142,11 @@ def _rows_of(work: Work, source: str) -> dict[int, int]:
 def _with_new_rows(
     work: Work, source: str, base: Imported, part: Part, leave_out: Collection[str]
 ) -> tuple[Work, list[str], list[str]]:
-    """A row that the file leaves as it was keeps every edit. One whose numbers change takes the file's numbers."""
+    """Merge a corrected file's rows into an outcome, given `base`, the rows of the earlier import.
+
+    A row that is unchanged in the file keeps the user's edits. A row whose numbers changed takes the file's.
+    Returns the outcome, sentences on what changed, and sentences on the edits that were lost.
+    """
     mine = replace(work.analysis.data, table=tables.settled(work.analysis.data.table))
     was, edited, now = (tables.records(tables.settled(data.table)) for data in (base.data, mine, part.data))
     rows, pairs, names = _rows_of(work, source), matched(was, now), tables.names(mine.table)
@@ -150,7 +156,7 @@ def _with_new_rows(
         if position not in rows:
             if position in pairs and _differences(old, now[pairs[position]]):
                 lost.append(
-                    f"{old['study_id']}: you deleted this row, so its changes in the file do not come in."
+                    f"{old['study_id']}: you deleted this row, so its changes in the file are not imported."
                 )
             continue
         row = rows[position]
@@ -211,11 +217,12 @@ def _with_new_rows(
 
 
 def _differences(old: Record, new: Record) -> list[str]:
+    """Return the columns in which two rows differ."""
     return [name for name in {**old, **new} if old.get(name, "") != new.get(name, "")]
 
 
 def _ticked(work: Work, were_faulty: set[str], are_faulty: Sequence[str]) -> Work:
-    """A row that was unticked only for its problems comes back once it has none."""
+    """Exclude the newly faulty rows, and include again those that were excluded only for problems now fixed."""
     faulty = {problem.study for problem in check(work.analysis.data).problems}
     mended = were_faulty - faulty - dict(work.reasons).keys()
     unticked = [*work.settings.exclude, *(name for name in are_faulty if name in faulty)]
@@ -223,7 +230,7 @@ def _ticked(work: Work, were_faulty: set[str], are_faulty: Sequence[str]) -> Wor
 
 
 def _in_unit(work: Work, source: str, before: str, unit: str) -> tuple[Work, list[str]]:
-    """Where the source's unit has changed, nothing that was given in the old one may be pooled with the new."""
+    """Handle a change of a source's unit, by excluding rows and clearing settings that are in the old unit."""
     if not (before and unit) or units.spelling(before) == units.spelling(unit):
         return work.with_settings(unit=unit) if work.settings.unit == before else work, []
     work, sentences = in_new_unit(work, unit)

@@ -1,4 +1,4 @@
-"""An outcome whose unit has changed. No number that was stated in the old one may pass for the new."""
+"""Change an outcome's unit, so that no setting given in the old unit is read in the new one."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from metadid_core.work.work import Work
 
 
 def in_new_unit(work: Work, unit: str) -> tuple[Work, list[str]]:
-    """For work whose data are already in `unit`. The sentences say what its scenarios had to give up."""
+    """Update an outcome whose data are now in `unit`. Also returns sentences on what its scenarios lost."""
     data, work = work.analysis.data, work.in_new_unit(unit)
     if work.forest.axis and work.forest.axis.scale == "absolute":
         work = replace(work, forest=replace(work.forest, axis=None))
@@ -22,13 +22,13 @@ def in_new_unit(work: Work, unit: str) -> tuple[Work, list[str]]:
         scenarios.append(Scenario(scenario.name, settings.replace(unit=unit)))
         if lost:
             sentences.append(
-                f"The scenario {quote(scenario.name)} loses {listed(lost)}, set in the old unit."
+                f"The scenario {quote(scenario.name)} no longer sets {listed(lost)}, because the unit has changed."
             )
     return replace(work, scenarios=tuple(scenarios)), sentences
 
 
 def _cleared(settings: Settings, data: Dataset) -> tuple[Settings, list[str]]:
-    """Without what was stated in the outcome's own units, and the words for that."""
+    """Remove the settings that are in the outcome's own unit. Returns the new settings and the removed labels."""
     if settings.scale != "absolute":
         return settings, []
     lost = dict.fromkeys(label(each.setting).lower() for each in as_stated(settings))

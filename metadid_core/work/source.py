@@ -8,7 +8,7 @@ from metadid_core.studies.dataset import Dataset
 
 @dataclass(frozen=True)
 class Imported:
-    """One outcome's rows as they came in, under the sheet's `name`, to the outcome known by `origin`."""
+    """One outcome's rows as they were imported. `name` is the sheet's name for it, and `origin` the review's."""
 
     name: str
     origin: str
@@ -18,7 +18,7 @@ class Imported:
 
 @dataclass(frozen=True)
 class Source:
-    """One file or paste, under a name that no other of its review has. `file` is empty where it was not kept."""
+    """An imported file or pasted table, with a name that is unique in its review. `file` is empty if not kept."""
 
     name: str
     mapping: ImportMapping
@@ -29,7 +29,7 @@ class Source:
 
 @dataclass(frozen=True)
 class SourceRow:
-    """Where a row of an outcome's table came from: its `position` among the rows that this source gave it."""
+    """Links the row with id `row` to its `position` among the rows that `source` gave to its outcome."""
 
     row: str
     source: str

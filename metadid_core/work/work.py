@@ -1,4 +1,4 @@
-"""All that a user has done to one outcome."""
+"""One outcome of a review: its analysis, and the user's answers, scenarios and display choices."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -23,27 +23,29 @@ Better = Literal["higher", "lower", "neither", "mixed"]
 
 @dataclass(frozen=True)
 class Work:
+    """One outcome's analysis, with the user's answers, scenarios, dismissed warnings and forest plot options."""
+
     analysis: Analysis
     scenarios: tuple[Scenario, ...] = ()
     # The effect measure that was chosen for these data. The analysis may be trying another.
     measure: Scale | None = None
-    # Settings whose present value is nobody's answer.
+    # Settings that the user has not yet answered.
     unanswered: tuple[Literal["benefit"], ...] = ()
     stated: tuple[Stated, ...] = ()  # what was set on other scales; see `conversions`
-    dismissed: tuple[str, ...] = ()  # hints, by their text, so that one returns if its numbers change
+    dismissed: tuple[str, ...] = ()  # the `key` of each dismissed warning
     reasons: tuple[tuple[str, str], ...] = ()  # rows that were unticked, each with why
-    origin: str = ""  # the name that it came under, by which it is known whatever it is called later
+    origin: str = ""  # its name when it was imported, which still identifies it after a renaming
     forest: ForestChoices = field(default_factory=ForestChoices)
     source_rows: tuple[SourceRow, ...] = ()  # for each imported row, where it came from
 
     @classmethod
     def answered(cls, analysis: Analysis, scenarios: tuple[Scenario, ...] = ()) -> Self:
-        """For an analysis whose settings are someone's answers, as an example's are."""
+        """Wrap an analysis whose settings need no confirmation, such as an example."""
         return cls(analysis, scenarios, analysis.settings.scale)
 
     @classmethod
     def begun(cls, data: Dataset, **settings: Any) -> Self:
-        """For new data, about which everything has yet to be asked."""
+        """Start an outcome from new data, with the effect measure and the direction of benefit still to be asked."""
         return cls(Analysis(data).with_settings(**settings), unanswered=("benefit",))
 
     @property
@@ -52,7 +54,7 @@ class Work:
 
     @property
     def questions(self) -> list[Question]:
-        """What must be answered before there is a result, since any guess could change it."""
+        """The questions that the user must answer before a result is shown, because a guess could change it."""
         studies = self.analysis.studies
         open_: dict[Question, bool] = {
             "scale": not self.measure,
@@ -64,17 +66,18 @@ class Work:
 
     @property
     def conversions(self) -> list[Stated]:
-        """The values that were set on another scale, and have not been changed since."""
+        """The values that the user set on another scale and has not changed since."""
         return [each for each in as_stated(self.settings, self.stated) if each in self.stated]
 
     @property
     def better(self) -> Better | None:
-        """Which way is better; None until someone says. The table's own column has the last word."""
+        """The direction of benefit, or None if it is unanswered. The table's column overrides the setting."""
         if ways := self._ways():
             return "mixed" if len(ways) > 1 else ways.pop()
         return None if "benefit" in self.unanswered else self.settings.benefit or "neither"
 
     def with_better(self, way: str) -> Self:
+        """Set the direction of benefit, and update the table's direction column if that is in use."""
         work = self.with_settings(benefit=None if way == "neither" else way)
         if not self._ways():
             return work
@@ -82,6 +85,7 @@ class Work:
         return work.with_data(with_answers(self.analysis.data, "direction", column))
 
     def with_settings(self, /, **changes: Any) -> Self:
+        """Change settings, and mark the questions about those settings as answered."""
         work = self.with_scale(changes.pop("scale")) if "scale" in changes else self
         unanswered = tuple(name for name in work.unanswered if name not in changes)
         stated = tuple(each for each in work.stated if each.converted or each.setting not in changes)
@@ -90,10 +94,11 @@ class Work:
         )
 
     def with_measure(self, scale: Scale) -> Self:
+        """Switch to a scale, and record it as the effect measure that the user chose for these data."""
         return replace(self.with_scale(scale), measure=scale)
 
     def with_scale(self, scale: Scale) -> Self:
-        """Whatever has units is converted. If the studies do not allow that, it becomes a question."""
+        """Switch scale and convert the settings that have units. Any that cannot be converted become a question."""
         work = replace(self, measure=self.measure or scale)
         if scale == self.settings.scale:
             return work
@@ -101,7 +106,7 @@ class Work:
         return replace(work, analysis=analysis, stated=stated)
 
     def in_new_unit(self, unit: str) -> Self:
-        """For data that are already in `unit`. What was set in the old one becomes a question."""
+        """Record that the data are now in `unit`. Values that were set in the old unit become a question."""
         if not self.settings.analysis_scale.has_unit:  # a percentage or a number of SDs is still right
             kept = (each for each in self.conversions if not each.has_unit or each.converted is None)
             stated = tuple(replace(each, scale=None) if each.has_unit else each for each in kept)
@@ -114,30 +119,34 @@ class Work:
         return replace(self, analysis=with_converted(analysis, stated), stated=stated)
 
     def without_unconverted(self) -> Self:
+        """Discard the values that could not be converted from another scale or unit."""
         return replace(self, stated=tuple(each for each in self.stated if each.converted is not None))
 
     def with_preset(self, preset: Preset) -> Self:
+        """Replace all priors with those of a preset."""
         return replace(self, analysis=self.analysis.with_settings(priors=None).with_preset(preset))
 
     def with_default_assumptions(self) -> Self:
-        """On the effect measure that was chosen for these data."""
+        """Reset the priors and assumptions, and return to the effect measure that the user chose."""
         home = self.with_scale(self.measure) if self.measure else self
         defaults = home.settings.reset(BELIEFS)
         return replace(home, analysis=Analysis(home.analysis.data, defaults))
 
     def with_scenario(self, scenario: Scenario) -> Self:
-        """Its model, under the conclusion, wording and engine that were in use."""
+        """Load a scenario's model settings, keeping the current conclusion, wording and engine settings."""
         loaded = self.with_settings(**scenario.settings.of_model())
         return replace(loaded, analysis=loaded.analysis.with_data(loaded.analysis.data))
 
     def with_reason(self, names: Collection[str], reason: str) -> Self:
+        """Record why the rows with these ids are left out. A blank reason removes the record."""
         given = dict(self.reasons) | dict.fromkeys(names, reason.strip())
         return replace(self, reasons=tuple((name, why) for name, why in given.items() if why))
 
     def with_data(self, data: Dataset, moved: Mapping[str, str] | None = None) -> Self:
-        """`moved` has each remaining row's new name by its old one, if any row moved.
+        """Replace the dataset.
 
-        Ticks, their reasons and sources follow their rows, here and in the scenarios.
+        If rows were renamed or deleted, `moved` maps old row ids to new ones. Exclusions and their reasons
+        are updated to match, here and in the scenarios.
         """
 
         def followed(settings: Settings) -> Settings:
@@ -157,7 +166,7 @@ class Work:
         return replace(self, analysis=analysis, scenarios=scenarios, reasons=reasons, source_rows=rows)
 
     def with_more(self, data: Dataset, leave_out: Collection[str] = ()) -> Self:
-        """With further studies, of which some may come in unticked. Raises `DataError` past the limit."""
+        """Append rows, and exclude those whose ids are in `leave_out`. Raises `DataError` past the limit."""
         added = edits.appended(self.analysis.data, data)
         names = added.moved(check(data).ids)
         # A study's first row has another name once it has a second.
@@ -166,4 +175,5 @@ class Work:
         return work.with_settings(exclude=[*work.settings.exclude, *(names[name] for name in leave_out)])
 
     def _ways(self) -> set[Direction]:
+        """Return the directions of benefit that the table's rows state."""
         return {study.direction for study in check(self.analysis.data).studies if study.direction}
