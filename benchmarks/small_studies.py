@@ -10,7 +10,7 @@ import pandas as pd
 from metadid_core import meta_did
 from metadid_core.results.funnel import LEVEL, funnel
 from metadid_core.results.sensitivity.small_studies import adjusted_effect
-from pages.compare.classical import egger
+from pages.compare.classical import egger_test
 from tests.tables import published
 
 # The scale, the true effect, and the chance that a study without a significant fall is published.
@@ -31,7 +31,7 @@ def trial(scale: str, effect: float, survival: float, seed: int) -> dict[str, fl
     misses = own.value - truth, adjusted.value - truth
     return {
         "Check fires": studies.asymmetric,
-        "Egger's test fires": egger(fit.model).p < LEVEL,
+        "Egger's test fires": egger_test(fit).p < LEVEL,
         "Adjusted is nearer": abs(misses[1]) < abs(misses[0]),
         "Main holds truth": own.lower < truth < own.upper,
         "Adjusted holds truth": adjusted.lower < truth < adjusted.upper,

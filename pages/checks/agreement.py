@@ -1,4 +1,4 @@
-"""How far the studies of each design lie from where the model puts them."""
+"""Posterior predictive check of whether the designs agree with one another."""
 
 from dataclasses import dataclass
 
@@ -13,24 +13,29 @@ from metadid_core.studies.study import DESIGNS, Design
 
 @dataclass(frozen=True)
 class DesignCheck:
-    """How far a design's studies lie from where the other designs put them."""
+    """The mean residual of one design's studies minus the mean residual of all the others."""
 
     design: Design
-    miss: Estimate
+    residual: Estimate
 
     @property
     def agrees(self) -> bool:
-        return self.miss.lower <= 0 <= self.miss.upper
+        """Whether the residual's interval includes zero."""
+        return self.residual.lower <= 0 <= self.residual.upper
 
 
 def design_checks(fit: Fit, replicated: Floats) -> list[DesignCheck]:
-    """Whether the designs agree, once the model has allowed for what it believes of them."""
+    """Compare each design with the others, after the model's corrections. Empty if there is one design.
+
+    `replicated` holds simulated study effects, with shape (draws, rows).
+    """
     # Doubt about the pooled effect moves all designs together, so it cancels from each difference.
     return [
         DesignCheck(
             design,
             estimate(
-                mean_miss(fit, replicated, own) - mean_miss(fit, replicated, ~own), fit.settings.interval
+                mean_residual(fit, replicated, own) - mean_residual(fit, replicated, ~own),
+                fit.settings.interval,
             ),
         )
         for design in DESIGNS
@@ -38,8 +43,11 @@ def design_checks(fit: Fit, replicated: Floats) -> list[DesignCheck]:
     ]
 
 
-def mean_miss(fit: Fit, replicated: Floats, chosen: Flags) -> Floats:
-    """How far these studies lie from each replicate, on average. Long tails do not upset quartiles as weights."""
+def mean_residual(fit: Fit, replicated: Floats, chosen: Flags) -> Floats:
+    """Return the chosen rows' weighted mean of observed minus replicated effects, with shape (draws,).
+
+    Weights come from interquartile ranges, which heavy tails do not distort.
+    """
     own = replicated[:, chosen]
     weights = fit.model.ties.weights[chosen] * np.ptp(np.quantile(own, [0.25, 0.75], axis=0), axis=0) ** -2.0
     return np.asarray(np.average(face_values(fit)[0][chosen] - own, axis=1, weights=weights))

@@ -1,4 +1,4 @@
-"""What hiding the control arms shows, in words and as a chart that suit a screen and a paper alike."""
+"""The verdict, caption and chart of the cross-validation of the borrowed time trend."""
 
 from collections.abc import Sequence
 
@@ -24,16 +24,19 @@ from metadid_core.studies.lists import count_of
 from metadid_core.studies.study import by_study
 from metadid_core.wording.units import ways
 from pages.checks.hidden_controls import FEWEST_CONTROLLED, Hidden
-from pages.checks.verdict import SURPRISING
+from pages.checks.verdict import COVERAGE_ALPHA
 
 TITLE = "Does borrowing work here?"
-CORRECTED, FACE_VALUE = "Corrected by the borrowed trend", "At face value"
+CORRECTED, FACE_VALUE = "Corrected for time trend", "Uncorrected"
 TOO_FEW = (
-    f"This needs at least {FEWEST_CONTROLLED} studies that measured change in a control arm: one to hide, and two to "
-    "predict it from. They must agree on which way is better, and in any category that the trend depends on."
+    f"This check needs at least {FEWEST_CONTROLLED} studies that measured change in a control group, so that each "
+    "can be predicted from the others. They must share the direction of benefit, and any category that the time "
+    "trend depends on."
 )
-CANNOT_SHOW = "This cannot show that uncontrolled studies are like controlled ones: it tests only the latter."
-# Two typical misses are told apart when one is below this share of the other.
+CANNOT_SHOW = (
+    "The check uses only controlled studies, so it cannot show that uncontrolled studies behave alike."
+)
+# Two mean absolute errors count as different when one is below this share of the other.
 CLOSER = 0.9
 # Below this many studies, chance decides much of the verdict.
 FEW = 10
@@ -42,56 +45,64 @@ MOST_INTERVALS = 60
 
 
 def borrowing_verdict(fit: Fit, hidden: Sequence[Hidden]) -> tuple[bool | None, str]:
-    """Whether borrowing passes, and why. Each study counts once, however many rows it has."""
+    """Judge whether correcting for the time trend improves on not correcting, and explain why.
+
+    The flag is None for a pass on too few studies. Each study counts once, however many rows it has.
+    """
     weights, found = np.array([(row.weight, row.found) for row in hidden]).T
     errors = np.array([(row.corrected.value, row.face_value) for row in hidden]).T - found
     corrected, face = np.average(np.abs(errors), axis=1, weights=weights).tolist()
-    lean = float(np.average(errors[1], weights=weights))
+    bias = float(np.average(errors[1], weights=weights))
     count, held = round(weights.sum()), round(weights @ [row.held for row in hidden])
-    covers, harms = binom.cdf(held, count, fit.settings.interval) >= SURPRISING, face < CLOSER * corrected
+    covers, harms = binom.cdf(held, count, fit.settings.interval) >= COVERAGE_ALPHA, face < CLOSER * corrected
 
     if corrected < CLOSER * face:
-        answer = "Borrowing helps here"
+        answer = "Correcting for the time trend helps here"
     else:
-        answer = f"Borrowing {'does worse than' if harms else 'does about as well as'} face value here"
+        answer = f"Correcting for the time trend {'does harm' if harms else 'makes little difference'} here"
     units, size = fit.units, min(corrected, face)
     sentences = [
         f"{answer}." if covers else f"{answer}, {'and' if harms else 'but'} its intervals are too narrow.",
-        f"With its control arm hidden, a study's corrected estimate misses what it really found by "
-        f"{units.amount(corrected, size)} on average, and its face value by {units.number(face, size)}.",
-        f"Face values come out {units.number(abs(lean), size)} {ways(fit.mixed_directions)[lean > 0]} on balance, "
-        "which pooling does not average away.",
-        _held(fit, hidden),
-        "So few studies are a weak test." * (count < FEW),
-        _untested(fit, hidden),
+        "With a study's control group hidden, the estimate misses the study's real result by an average of "
+        f"{units.amount(corrected, size)} with the correction, and {units.amount(face, size)} without it.",
+        f"Uncorrected estimates are {units.amount(abs(bias), size)} {ways(fit.mixed_directions)[bias > 0]} than the "
+        "real results on average.",
+        _coverage_sentence(fit, hidden),
+        "With so few studies, this is weak evidence." * (count < FEW),
+        _untested_sentence(fit, hidden),
     ]
     passed = False if harms or not covers else None if count < FEW else True
     return passed, " ".join(filter(None, sentences))
 
 
-def _held(fit: Fit, hidden: Sequence[Hidden]) -> str:
+def _coverage_sentence(fit: Fit, hidden: Sequence[Hidden]) -> str:
+    """Say how many corrected intervals contain the study's real result."""
     count, held = len(by_study(row.study for row in hidden)), sum(row.held for row in hidden)
     total = count_of(count) if count == len(hidden) else f"{len(hidden):,} rows, from {count_of(count)}"
-    return f"The corrected {fit.units.level_name} holds the finding in {held:,} of {total}."
+    return f"The corrected {fit.units.level_name} contains the real result in {held:,} of {total}."
 
 
-def _untested(fit: Fit, hidden: Sequence[Hidden]) -> str:
+def _untested_sentence(fit: Fit, hidden: Sequence[Hidden]) -> str:
+    """Say how many controlled studies could not be predicted, or return an empty string."""
     measured = (
         row for row, seen in zip(fit.model.studies, fit.model.readings.seen[:, TREND], strict=True) if seen
     )
     count = len(by_study(measured).keys() - {row.study.name for row in hidden})
-    return f"Too few others are like a further {count_of(count)} for a prediction." if count else ""
+    return f"A further {count_of(count)} could not be checked, for lack of similar studies." if count else ""
 
 
 def borrowing_caption(fit: Fit) -> str:
+    """Return the caption that explains the cross-validation chart."""
     return (
-        "Each controlled study in turn loses its control arm, whose change is predicted from the other studies "
-        "and taken from the treated arm's. A point on the diagonal recovers what the study really found. Hollow "
-        f"points are those whose {fit.units.level_name} misses it. {CANNOT_SHOW}"
+        "Uncontrolled studies are corrected with a time trend borrowed from other studies' control groups. To test "
+        "that, each controlled study's own control group is hidden in turn, and the same correction is applied. "
+        "A point on the diagonal matches the study's real result, and a circle is hollow if its "
+        f"{fit.units.level_name} misses that result. {CANNOT_SHOW}"
     )
 
 
 def borrowing_chart(fit: Fit, hidden: Sequence[Hidden]) -> alt.LayerChart:
+    """Plot each study's corrected and uncorrected estimates against its result with its control group."""
     units = fit.units.for_column(row.corrected for row in hidden)
     faces, corrected = [], []
     for row in hidden:
@@ -109,7 +120,7 @@ def borrowing_chart(fit: Fit, hidden: Sequence[Hidden]) -> alt.LayerChart:
 
     rows = faces + corrected
     across = padded(units.display.position(row.found) for row in hidden)
-    x = effect_axis("found", units.axis("What the study found with its control"), across, units)
+    x = effect_axis("found", units.axis("Result with the control group"), across, units)
     y = alt.Y(
         "value:Q",
         title=units.axis("Estimate without it"),
@@ -134,7 +145,7 @@ def borrowing_chart(fit: Fit, hidden: Sequence[Hidden]) -> alt.LayerChart:
                 "way:N", scale=alt.Scale(domain=ways_shown, range=["circle", "triangle-up"]), legend=legend
             ),
             fillOpacity=alt.FillOpacity("fill:Q", scale=None),
-            tooltip=tooltips(name="Study", way="Estimate", text="Without its control", truth="With it"),
+            tooltip=tooltips(name="Study", way="Estimate", text="Without the control group", truth="With it"),
         ),
     ]
     return finish(layers, 380)

@@ -24,7 +24,7 @@ from metadid_core.results.funnel import Funnel
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, by_study
 from metadid_core.wording.units import on_effect_scale, parameter_label
 from pages.checks.agreement import DesignCheck
-from pages.checks.verdict import design_misses
+from pages.checks.verdict import design_residual_texts
 from pages.shared.intervals import interval_chart
 
 TRACE_POINTS = 250
@@ -32,18 +32,18 @@ CONTOURS = (0.01, 0.05, 0.1)
 
 
 def agreement_chart(fit: Fit, checks: Sequence[DesignCheck]) -> alt.LayerChart:
-    """How far each design's studies lie from the rest."""
-    misses = {DESIGN_LABELS[check.design]: check.miss for check in checks}
+    """Draw each design's residual difference from the other designs, with its interval."""
+    misses = {DESIGN_LABELS[check.design]: check.residual for check in checks}
     colours = {DESIGN_LABELS[design]: colour for design, colour in DESIGN_COLOURS.items()}
     ends = [
         fit.units.display.position(end) for miss in misses.values() for end in (0, miss.lower, miss.upper)
     ]
-    texts = design_misses(fit, checks)
+    texts = design_residual_texts(fit, checks)
     return interval_chart(misses, fit.units, colours, "Unexplained difference", padded(ends), texts)
 
 
 def funnel_chart(funnel: Funnel) -> alt.LayerChart:
-    """Over contours of significance, which tell a gap left by unpublished studies from other asymmetry."""
+    """Draw a contour-enhanced funnel plot, with the region in which the model expects studies."""
     units, studies = funnel.fit.units, by_study(funnel.fit.model.studies)
     designs = [min((row.design for row in own), key=list(DESIGNS).index) for own in studies.values()]
     columns = zip(studies, designs, funnel.values.tolist(), funnel.errors.tolist(), strict=True)
@@ -85,7 +85,7 @@ def funnel_chart(funnel: Funnel) -> alt.LayerChart:
 
 
 def _contours(deepest: float) -> alt.Chart:
-    """Triangles about zero, each on top of the wider ones, so that the least significant part is darkest."""
+    """Shade the funnel plot's regions of non-significance, down to the standard error `deepest`."""
     rows = [
         {"p": p, "error": error, "lower": ndtri(p / 2) * error, "upper": -ndtri(p / 2) * error}
         for p in CONTOURS
@@ -97,7 +97,7 @@ def _contours(deepest: float) -> alt.Chart:
 
 
 def trace_chart(fit: Fit, parameter: str) -> alt.LayerChart:
-    """The chains of a Stan fit, thinned for drawing."""
+    """Draw a trace plot of one parameter of a Stan fit, thinning the chains."""
     units, label = fit.units.for_parameter(parameter), parameter_label(parameter)
     chains = units.display.position(fit.draws(parameter)).reshape(fit.posterior.diagnostics.chains or 1, -1)
     step = max(chains.shape[1] // TRACE_POINTS, 1)

@@ -1,4 +1,4 @@
-"""Whether the computation can be trusted: each engine's own evidence, and one engine against the other."""
+"""Sampler diagnostics, and the comparison of Stan with the live engine."""
 
 from dataclasses import astuple
 
@@ -18,6 +18,7 @@ AGREEMENT = (0.08, 0.2, 0.2)
 
 
 def convergence_sentence(fit: Fit) -> str:
+    """State the sampler's convergence diagnostics and the limits that they had to meet."""
     found = fit.posterior.diagnostics
     retried = (
         f" It took {found.attempts} attempts, each more careful than the last." if found.attempts > 1 else ""
@@ -36,7 +37,7 @@ def convergence_sentence(fit: Fit) -> str:
 
 
 def chain_table(fit: Fit) -> pd.DataFrame:
-    """R-hat and effective size of each parameter of a Stan fit."""
+    """Tabulate R-hat and the effective sample size of each parameter of a Stan fit."""
     found = fit.posterior.diagnostics
     return pd.DataFrame(
         {
@@ -49,13 +50,14 @@ def chain_table(fit: Fit) -> pd.DataFrame:
 
 
 def _own_estimate(fit: Fit, name: str = POOLED) -> Estimate:
-    """A refined Stan fit reports the live engine's intervals, so Stan's own must be taken from its draws."""
+    """Return an estimate from the engine's own draws, since a refined Stan fit reports the live engine's."""
     if fit.posterior.diagnostics.refined:
         return estimate(fit.draws(name), fit.settings.interval)
     return fit.estimate(name)
 
 
 def engine_table(stan_fit: Fit, live_fit: Fit) -> pd.DataFrame:
+    """Tabulate each parameter's estimate from Stan and from the live engine."""
     rows = []
     for name in stan_fit.parameters:
         units = stan_fit.units.for_parameter(name)
@@ -66,6 +68,7 @@ def engine_table(stan_fit: Fit, live_fit: Fit) -> pd.DataFrame:
 
 
 def engine_verdict(stan_fit: Fit, live_fit: Fit) -> tuple[bool, str]:
+    """Return whether the two engines agree on the pooled effect, and a sentence that says so."""
     reference, other = estimate(stan_fit.draws(POOLED), 0.9), estimate(live_fit.draws(POOLED), 0.9)
     gaps = np.abs(np.subtract(astuple(reference), astuple(other))) / (reference.upper - reference.lower)
     stan_gives, live_gives = (fit.units.brief(_own_estimate(fit)) for fit in (stan_fit, live_fit))
@@ -76,6 +79,6 @@ def engine_verdict(stan_fit: Fit, live_fit: Fit) -> tuple[bool, str]:
     if (gaps <= AGREEMENT).all():
         return True, f"The two engines agree on the pooled effect: {both}. {shown}"
     return False, (
-        f"The two engines differ on the pooled effect by more than chance explains: {both}. {shown} "
+        f"The two engines differ on the pooled effect by more than simulation error would explain: {both}. {shown} "
         "Read the sensitivity analyses, which use the live engine, with care."
     )

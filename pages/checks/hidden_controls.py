@@ -1,4 +1,4 @@
-"""Does borrowing work here? Each controlled study's control arm is hidden in turn, and predicted from the others."""
+"""Leave-one-out cross-validation of the time trend: each control group is predicted from the other studies."""
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -26,48 +26,55 @@ from metadid_core.studies.study import Study
 FEWEST_CONTROLLED = 3
 # The draws that are reweighted, and the effective number that must remain; else the others are fitted afresh.
 DRAWS, MIN_ESS = 800, 80
-# A study that is more than this part of the evidence on the trend cannot be taken out by weights.
+# A study that has more leverage than this on the trend is left out by refitting, not by reweighting.
 MAX_LEVERAGE = 0.2
 
 
 @dataclass(frozen=True)
 class Hidden:
-    """One row. Its three effects are turned as the pooled one is, and keep the row's own divisor."""
+    """One row's effect with its control group, without it, and with the control group predicted.
+
+    All three have the sign convention of the pooled effect and keep the row's own divisor. The corrected
+    interval includes the control group's sampling error.
+    """
 
     study: Study
-    found: float  # with its control
-    face_value: float  # the treated arm's change
-    corrected: (
-        Estimate  # that, less the predicted change of its control, whose sampling error is in the interval
-    )
-    weight: float  # under which each study counts once
+    found: float  # the effect with its control group
+    face_value: float  # the treated group's change
+    corrected: Estimate  # that change minus the control group's predicted change
+    weight: float  # one over the number of rows in the study
 
     @property
     def held(self) -> bool:
+        """Whether the corrected interval contains the effect found with the control group."""
         return self.corrected.lower <= self.found <= self.corrected.upper
 
 
 def hidden_controls(fit: Fit) -> list[Hidden]:
-    """Every row whose control can be predicted. Raises `FitError` if the others cannot be fitted without one."""
+    """Hide each study's control group in turn, and predict its change from the other studies.
+
+    Raises `FitError` if a study cannot be removed by reweighting and the refit fails.
+    """
     return _hidden_controls(fit.model, fit.posterior, fit.settings.interval)
 
 
-def hideable(model: Model) -> list[Indices]:
-    """The controlled rows of each block that has enough others of its direction, and of its categories, to go by."""
+def predictable_rows(model: Model) -> list[Indices]:
+    """Return the row numbers of each controlled block that enough similar studies can predict."""
     measured, pool, block = model.readings.seen[:, TREND], model.population.trend_pool, model.ties.block
     if not measured.any():
         return []
-    lenders = np.array([len(set(block[measured & (pool == place)])) for place in range(pool.max() + 1)])
+    pool_sizes = np.array([len(set(block[measured & (pool == place)])) for place in range(pool.max() + 1)])
     # The slope on follow-up has a prior that says enough by itself.
     needed = [name not in FOLLOW_UP_SLOPES.values() for name in model.locations]
     alone = leverages(model, measured_trend_design(model)[:, needed]) > 1 - 1e-6
-    chosen = measured & (lenders[pool] >= FEWEST_CONTROLLED) & ~alone[block]
+    chosen = measured & (pool_sizes[pool] >= FEWEST_CONTROLLED) & ~alone[block]
     return [np.flatnonzero(chosen & (block == own)) for own in np.unique(block[chosen])]
 
 
 @memo(16)
 def _hidden_controls(model: Model, posterior: Posterior, level: float) -> list[Hidden]:
-    if not (blocks := hideable(model)):
+    """Run the cross-validation by Pareto-smoothed importance sampling, refitting where that is unreliable."""
+    if not (blocks := predictable_rows(model)):
         return []
     draws, leverage = thinned(posterior.draws, DRAWS), leverages(model, measured_trend_design(model))
     log_likelihood, hidden = log_likelihoods(model, draws), []
@@ -82,6 +89,7 @@ def _hidden_controls(model: Model, posterior: Posterior, level: float) -> list[H
 
 
 def _predicted(model: Model, row: int, draws: Draws, weights: Floats, level: float, share: float) -> Hidden:
+    """Correct one row by the trend predicted from weighted draws that do not depend on its study."""
     blocks, sign = model.blocks, model.signs[row]
     found, trend = sign * blocks.readings[row, [EFFECT, TREND]]
     means = sign * blocks.means[row, BETA] @ np.array([draws[name] for name in model.locations])
@@ -92,16 +100,18 @@ def _predicted(model: Model, row: int, draws: Draws, weights: Floats, level: flo
 
 @dataclass(frozen=True, eq=False)
 class _Without(Model):
-    """With one block's readings out of the likelihood, and its rows kept for the parameters to apply to."""
+    """A model whose likelihood omits one block, but which keeps that block's rows and parameters."""
 
     left_out: int
 
     @cached_property
     def blocks(self) -> Blocks:
+        """The likelihood's blocks, without the one that is left out."""
         members = [rows for block, rows in enumerate(self.ties.members) if block != self.left_out]
         return replace(super().blocks, ties=replace(self.ties, members=members))
 
 
 def _refitted(model: Model, block: int) -> dict[str, Floats]:
+    """Return posterior draws from a fit that omits one block's data."""
     parts = {field.name: getattr(model, field.name) for field in fields(model)}
     return dict(live.sample_posterior(_Without(**parts, left_out=block)).draws)

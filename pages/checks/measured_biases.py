@@ -1,4 +1,4 @@
-"""What the studies that measure a time trend or a baseline imbalance say of it, for those that do not."""
+"""The time trends and baseline imbalances that studies measured, for testing an assumption that they are zero."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from pages.shared.study_results import normal_interval
 
 @dataclass(frozen=True, eq=False)
 class MeasuredBias:
-    """Each measuring study's value of a bias that other studies lack, with its standard error."""
+    """The measured values of one bias that other studies lack, with one value and standard error per study."""
 
     name: str
     where: str  # names the direction, in a table that has both
@@ -26,7 +26,10 @@ class MeasuredBias:
     errors: Floats
 
     def contradicts_zero(self, level: float) -> bool:
-        """If there is no bias, the values differ by sampling error alone, so no spread is allowed for."""
+        """Return whether the bias is assumed zero although its mean differs from zero at this level.
+
+        The mean is a fixed-effect one, since under that assumption the values differ only by sampling error.
+        """
         if not (self.assumed_zero and len(self.values)):
             return False
         weights = self.errors**-2
@@ -35,6 +38,7 @@ class MeasuredBias:
 
 
 def measured_biases(fit: Fit) -> Iterator[MeasuredBias]:
+    """Yield the measured values of each bias that some study lacks, for each direction of benefit."""
     studies, borrowing, settings = fit.model.studies, fit.model.borrowing, fit.settings
     for name, assumption, reading, lacks, measures in (
         (TIME_TREND, settings.time_trend, TREND, borrowing.lacks_trend, borrowing.measures_trend),

@@ -1,4 +1,4 @@
-"""Priors that expect one thing of a parameter where the studies say another."""
+"""Detect conflicts between the priors and the data."""
 
 from dataclasses import dataclass
 
@@ -15,27 +15,27 @@ LEAST_LEVEL = 0.95
 
 
 @dataclass(frozen=True)
-class Conflict:
+class PriorConflict:
+    """A parameter whose prior interval does not overlap the interval that the studies give."""
+
     parameter: str
     prior: Estimate
-    studies: Estimate  # under the default priors, which leave the studies free to speak
+    studies: Estimate  # under the default priors, which hardly affect the estimate
     level: float
 
 
-def prior_conflicts(fit: Fit) -> list[Conflict]:
-    """The parameters whose prior interval does not even touch the studies' interval."""
+def prior_conflicts(fit: Fit) -> list[PriorConflict]:
+    """Return the parameters whose prior interval does not overlap their interval under the default priors."""
     wide = baseline_fit(fit, ["priors"]) if fit.settings.priors.chosen() else fit
     level, found = max(fit.settings.interval, LEAST_LEVEL), []
     for name, prior in fit.model.priors.items():
-        if (
-            prior_name(name) not in fit.model.priors_in_use
-        ):  # it is fixed, and the designs' agreement tests the gap
+        if prior_name(name) not in fit.model.priors_in_use:  # the user cannot set this prior
             continue
         if isinstance(prior, ScaledNormal):  # its width is not in the parameter's units
             continue
         expected, given = prior_interval(prior, name, level), estimate(wide.marginal(name), level)
-        # A wide prior on a spread leaves zero out of its central interval, but does not speak against it.
+        # A wide prior on a spread leaves zero out of its central interval, but still allows values near it.
         allows_zero = is_spread(name) and not getattr(prior, "mean", 0) > 0
         if expected.upper < given.lower or (given.upper < expected.lower and not allows_zero):
-            found.append(Conflict(name, expected, given, level))
+            found.append(PriorConflict(name, expected, given, level))
     return found

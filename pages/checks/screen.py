@@ -17,16 +17,17 @@ from pages.checks.charts import agreement_chart, funnel_chart, trace_chart
 from pages.checks.hidden_controls import hidden_controls
 from pages.checks.small_studies import adjusted_sentence, egger_sentence
 from pages.checks.verdict import predictive_verdict, with_small_studies
-from pages.shared import controls, drawing, panels, state
+from pages.shared import controls, drawing, glossary, panels, state
 from pages.shared.fitting import current_fit
 from pages.shared.text import plain
 
 
 def choose_engine() -> None:
+    """Show the control that chooses between Stan and the live engine."""
     controls.setting("engine", explain=False)
     st.caption(
-        "With Stan chosen, the live engine answers until Stan has finished. A saved file names whichever did. "
-        "The alternatives of Sensitivity and Compare always use the live engine, so a last digit can differ."
+        "Two programs can fit the model. The live engine answers at once, and Stan, if chosen, repeats the "
+        "calculation as a check. Sensitivity and Compare always use the live engine, so a last digit can differ."
     )
 
 
@@ -38,10 +39,13 @@ replicated = predictive.replicated_effects(fit)
 studies, designs = predictive.study_checks(fit, replicated), design_checks(fit, replicated)
 sizes = funnel(fit)
 panels.verdict(*with_small_studies(predictive_verdict(fit, studies, designs), sizes))
-panels.verdict(True, convergence.convergence_sentence(fit))
+st.caption(
+    "Glossary: " + " · ".join(map(glossary.link, ("time trend", "baseline imbalance", "borrowing", "prior")))
+)
 
 
 def in_pairs(charts: Sequence[Chart], key: str) -> None:
+    """Lay out charts two to a row."""
     for first in range(0, len(charts), 2):
         for i, column in enumerate(st.columns(2, gap="large")[: len(charts) - first], start=first):
             with column:
@@ -49,22 +53,25 @@ def in_pairs(charts: Sequence[Chart], key: str) -> None:
 
 
 def distributions() -> None:
+    """Show the observed distribution of effects against the predicted one, for each design."""
     st.caption(captions.distributions(fit))
     in_pairs(effect_cdf_charts(fit), "cdf")
 
 
 def each_study() -> None:
+    """Show each study's result against its predictive interval."""
     st.caption(captions.each_study(fit))
     drawing.chart(study_check_chart(fit, studies), "studies")
     if missed := [check.study.id for check in studies if not check.inside]:
-        st.caption(plain(f"Outside: {'; '.join(missed)}"))
+        st.caption(plain(f"Outside the predicted interval: {'; '.join(missed)}"))
 
 
 def individuals() -> None:
+    """Show one study's individual values against the distribution that the model assumes."""
     if not (names := predictive.individual_studies(fit)):
         st.info(
             "This needs data with a row for each person, which you can upload on the Data screen. "
-            "People's own values are never saved, so a review that you reopen needs its file again."
+            "People's own values are never saved, so after reopening a review you must upload the file again."
         )
         return
     name = st.selectbox("Study", names, width=400)
@@ -73,6 +80,7 @@ def individuals() -> None:
 
 
 def agreement() -> None:
+    """Show whether the designs agree."""
     if not designs:
         st.info("All the included studies have one design, so there is nothing to compare.")
         return
@@ -80,11 +88,12 @@ def agreement() -> None:
     drawing.chart(agreement_chart(fit, designs), "designs")
 
 
-def hiding_controls() -> None:
+def cross_validation_tab() -> None:
+    """Show how well hidden control groups are predicted from the other studies."""
     try:
         hidden = hidden_controls(fit)
     except FitError:
-        st.info("This needs the live engine, which does not converge here. Try a simpler model.")
+        st.info("This check could not be calculated reliably for these data. Try a simpler model.")
         return
     if not hidden:
         st.info(borrowing.TOO_FEW)
@@ -95,29 +104,36 @@ def hiding_controls() -> None:
 
 
 def funnel_plot() -> None:
+    """Show the funnel plot, the adjusted estimate and Egger's test."""
     st.markdown(plain(adjusted_sentence(sizes)))
     drawing.chart(funnel_chart(sizes), "funnel")
     st.caption(
-        f"{captions.funnel(sizes)} A gap in the shaded part suggests that studies without a significant result "
-        "went unpublished; a gap in the clear part has some other cause."
+        f"{captions.funnel(sizes)} Studies missing from the shaded part suggest that non-significant results "
+        "went unpublished. Studies missing from the clear part suggest another cause."
     )
     st.caption(plain(egger_sentence(sizes)))
 
 
 def computation() -> None:
-    choose_engine()
-    if fit.posterior.engine != "stan":
-        st.info(
-            "R-hat, traces and the comparison of the two engines appear here once Stan has sampled these settings."
-        )
-        return
+    """Say that the fit converged, with the diagnostics folded under Technical details."""
+    panels.verdict(True, "The calculation passed its accuracy checks.")
+    with st.expander("Technical details"):
+        st.markdown(convergence.convergence_sentence(fit))
+        choose_engine()
+        if fit.posterior.engine == "stan":
+            stan_diagnostics()
+        else:
+            st.caption("R-hat, traces and a comparison of the engines appear here once Stan has finished.")
+
+
+def stan_diagnostics() -> None:
+    """Show R-hat, a trace plot, and Stan's estimates beside the live engine's."""
     left, right = st.columns([2, 3], gap="large")
     left.dataframe(convergence.chain_table(fit), hide_index=True)
     with right:
         parameter = st.selectbox("Trace of", list(fit.model.priors), format_func=parameter_label)
         drawing.chart(trace_chart(fit, parameter), "trace")
-        st.caption("Chains that have converged overlap like one fuzzy band.")
-    st.markdown("#### Stan against the live engine")
+        st.caption("Chains that have converged overlap and show no trend.")
     try:
         live = live_fit(fit.analysis)
     except FitError as error:
@@ -134,7 +150,7 @@ panels.lazy_tabs(
         "Each study": each_study,
         "Individual values": individuals,
         "Do the designs agree?": agreement,
-        borrowing.TITLE: hiding_controls,
+        borrowing.TITLE: cross_validation_tab,
         "Funnel plot": funnel_plot,
         "Computation": computation,
     },

@@ -1,4 +1,4 @@
-"""What the funnel shows, in words that suit a screen and a paper alike."""
+"""Sentences about small-study effects, shared by the Checks screen and the report."""
 
 from dataclasses import replace
 
@@ -6,57 +6,64 @@ from metadid_core.results.funnel import FEWEST_STUDIES, Funnel
 from metadid_core.results.sensitivity.conclusion import claim
 from metadid_core.results.sensitivity.small_studies import adjusted_effect
 from metadid_core.wording.units import rounded
-from pages.compare.classical import egger
-from pages.shared.study_results import normal_interval
+from pages.compare.classical import egger_test
 
 
 def asymmetry_sentence(studies: Funnel) -> str:
+    """State the result of the test of funnel plot asymmetry, or why it cannot be run."""
     if not (line := studies.asymmetry):
         why = (
             f"With fewer than {FEWEST_STUDIES} studies"
             if studies.too_few
             else "With the studies of each design so alike in size"
         )
-        return f"{why}, the test for small-study effects cannot tell whether there are any."
+        return f"{why}, the funnel plot cannot tell whether small studies find different effects from large ones."
     test = f"t = {rounded(line.t, 0.1)} on {line.df:,} degrees of freedom, {p_value(line.p)}"
     if not studies.asymmetric:
-        return f"The funnel shows no clear asymmetry ({test}), which does not rule out unpublished studies."
+        return (
+            f"The funnel plot shows no clear asymmetry: small and large studies do not clearly differ ({test}). "
+            "Some studies could still have gone unpublished."
+        )
     larger = line.slope * studies.fit.estimate().value > 0
     size = "larger" if larger else "smaller"
     cause = (
-        "Selective publication is one possible cause."
+        "Publication bias is one possible cause."
         if larger or studies.favours_conclusion
-        else "Selective publication usually does the opposite, so the small studies may differ in some other way."
+        else "Publication bias usually does the opposite, so the small studies may differ in some other way."
     )
     return (
-        f"The funnel is asymmetric: small studies show {size} effects than large ones of the same design "
+        f"The funnel plot is asymmetric: small studies show {size} effects than large ones of the same design "
         f"({test}). {cause}"
     )
 
 
 def adjusted_sentence(studies: Funnel) -> str:
+    """State the effect adjusted for small-study effects, or return an empty string if there is none."""
     if not (effect := adjusted_effect(studies)):
         return ""
     claimed = claim(studies.fit)  # rounded as it is among the alternatives
     return (
-        f"Adjusted for small-study effects, the pooled effect is {claimed.number(effect.value)} "
+        "Adjusted for small-study effects, by extrapolating to a very large study, the pooled effect is "
+        f"{claimed.number(effect.value)} "
         f"{claimed.units.suffix} ({claimed.units.level_name} {claimed.interval(effect)})."
     )
 
 
 def egger_sentence(studies: Funnel) -> str:
+    """State the result of Egger's test, or return an empty string if there are too few studies."""
     fit = studies.fit
-    if studies.too_few or not (test := egger(fit.model)):
+    if studies.too_few or not (test := egger_test(fit)):
         return ""
-    limit = normal_interval(test.limit, test.limit_error, fit.settings.interval)
     units = replace(fit.units, precision=claim(fit).units.precision)
     mixed = sum(map(bool, fit.design_counts.values())) > 1
     return (
-        f"On the face values, the mixed-effects version of Egger's test"
-        f"{', which can mistake design for size,' * mixed} gives "
-        f"z = {rounded(test.z, 0.1)}, {p_value(test.p)}, and a limit estimate of {units.brief(limit)}."
+        "On the uncorrected results, the mixed-effects version of Egger's test for asymmetry gives "
+        f"z = {rounded(test.z, 0.1)}, {p_value(test.p)}, and predicts {units.full(test.limit)} for a very large study."
+        + " That test can mistake a difference between designs for an effect of study size."
+        * mixed
     )
 
 
 def p_value(p: float) -> str:
+    """Format a p value to three decimals."""
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"

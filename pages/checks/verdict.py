@@ -1,4 +1,4 @@
-"""Whether the model passes its predictive checks, and why, in words."""
+"""The overall verdict of the posterior predictive checks, with its reasons."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -18,31 +18,35 @@ from metadid_core.wording.categories import quantity_label
 from metadid_core.wording.caveats import FEW_STUDIES
 from metadid_core.wording.corrections import TIME_TREND, biases, has_offsets
 from metadid_core.wording.printing import brief_beside, joined
-from pages.checks.agreement import DesignCheck, mean_miss
+from pages.checks.agreement import DesignCheck, mean_residual
 from pages.checks.measured_biases import measured_biases
-from pages.checks.prior_conflict import Conflict, prior_conflicts
+from pages.checks.prior_conflict import PriorConflict, prior_conflicts
 from pages.checks.small_studies import asymmetry_sentence
 
-# Too few studies lie within their intervals when chance would leave so few less often than this.
-SURPRISING = 0.05
+# The significance level of the binomial test of how many studies lie within their intervals.
+COVERAGE_ALPHA = 0.05
 # Fewer studies than this cannot show how much a trend or an imbalance varies, so any other study would fit.
 FEWEST_MEASURING = 3
 
 
 class _Advice(str):
-    """A sentence for the analyst, which has no place in a paper."""
+    """A sentence of advice that the screen shows and the report omits."""
 
 
-def design_misses(fit: Fit, designs: Sequence[DesignCheck]) -> dict[str, str]:
-    """Each design's miss in print, for the chart and the verdict alike."""
-    units = fit.units.for_column(check.miss for check in designs)
-    return {DESIGN_LABELS[check.design]: brief_beside(check.miss, 0, units) for check in designs}
+def design_residual_texts(fit: Fit, designs: Sequence[DesignCheck]) -> dict[str, str]:
+    """Format each design's residual, so that the chart and the verdict print the same numbers."""
+    units = fit.units.for_column(check.residual for check in designs)
+    return {DESIGN_LABELS[check.design]: brief_beside(check.residual, 0, units) for check in designs}
 
 
 def predictive_verdict(
     fit: Fit, studies: Sequence[StudyCheck], designs: Sequence[DesignCheck], *, advise: bool = True
 ) -> tuple[bool | None, str]:
-    """Whether the model passes, and why. It is None if there are too few studies to tell."""
+    """Return whether the model passes its predictive checks, and the reasons.
+
+    The flag is None if there are too few studies to tell. With `advise=False`, suggested remedies are
+    omitted.
+    """
     faults = [
         *_bias_faults(fit),
         *_overall_faults(fit),
@@ -53,21 +57,22 @@ def predictive_verdict(
         return False, " ".join(fault for fault in faults if advise or not isinstance(fault, _Advice))
     if len(by_study(fit.model.studies)) == 1:
         return None, "One study cannot test the model, which is fitted to that study alone."
-    found = f"{_count(fit, studies)}{_agreement(fit, designs)}."
-    if reasons := list(_too_few(fit)):
+    found = f"{_coverage(fit, studies)}{_agreement(fit, designs)}."
+    if reasons := list(_reasons_inconclusive(fit)):
         return None, f"These studies cannot show whether the model fits, because {joined(reasons)}. {found}"
     return True, f"The model predicts these studies well: {found}"
 
 
 def with_small_studies(verdict: tuple[bool | None, str], sizes: Funnel) -> tuple[bool | None, str]:
-    """A model can predict the published studies well and still miss the others, so asymmetry fails it."""
+    """Add the funnel plot's result to a verdict, which fails if the plot is asymmetric."""
     passed, sentence = verdict
     if sizes.asymmetric:
         return False, f"{asymmetry_sentence(sizes)} {sentence}"
     return passed, f"{sentence} {asymmetry_sentence(sizes)}"
 
 
-def _too_few(fit: Fit) -> Iterator[str]:
+def _reasons_inconclusive(fit: Fit) -> Iterator[str]:
+    """Yield each reason why the studies are too few to test the model."""
     if (count := len(by_study(fit.model.studies))) < FEW_STUDIES:
         yield f"there are only {count}"
         return
@@ -80,7 +85,10 @@ def _too_few(fit: Fit) -> Iterator[str]:
 
 
 def _bias_faults(fit: Fit) -> Iterator[str]:
-    """A bias that is wrongly left out widens the spread of effects until every study fits, so it is tested directly."""
+    """Yield a sentence and advice for each bias that is assumed zero but that the studies measure as nonzero.
+
+    Omitting a real bias inflates the heterogeneity until every study fits, so coverage would not reveal it.
+    """
     for bias in measured_biases(fit):
         if bias.contradicts_zero(fit.settings.interval):
             ends = (bias.values.min(), bias.values.max())
@@ -91,31 +99,37 @@ def _bias_faults(fit: Fit) -> Iterator[str]:
             yield (
                 f"The studies contradict the assumption of no {bias.name}{bias.where}. In the "
                 f"{count_of(len(bias.values))} that measured it, {found} by {span} {fit.units.suffix}, "
-                "which is more than chance explains."
+                "which is more than random variation would explain."
             )
             yield _Advice(f"On the Assumptions screen, let the {bias.name} be shared across designs.")
 
 
 def _overall_faults(fit: Fit) -> Iterator[str]:
-    """A prior that holds the effect back widens the spread until every study fits, so counts cannot show it."""
+    """Yield sentences on prior-data conflicts and on a nonzero mean residual.
+
+    A prior that holds the effect back inflates the heterogeneity, so coverage would not reveal it.
+    """
     conflicts, units = prior_conflicts(fit), fit.units
     everyone = np.ones(len(fit.model.studies), bool)
-    miss = estimate(mean_miss(fit, replicated_effects(fit), everyone), fit.settings.interval)
+    miss = estimate(mean_residual(fit, replicated_effects(fit), everyone), fit.settings.interval)
     if conflicts:
         yield "The prior conflicts with the data."
         yield from (_conflict(fit, conflict) for conflict in conflicts)
     if not miss.lower <= 0 <= miss.upper:
-        off = f"{brief_beside(miss, 0, units)} from them ({units.name}, {units.level_name})"
-        yield f"The model's predictions are off: on average the studies lie {off}."
+        off = f"{brief_beside(miss, 0, units)} ({units.name}, {units.level_name})"
+        yield f"The model does not predict the studies well: on average, they differ from its predictions by {off}."
         if fit.settings.priors.chosen() and not conflicts:
             yield _Advice("Look again at your priors, which together may conflict with the data.")
         elif not conflicts and any(
             study.randomised and study.traits.has_all_cells for study in fit.model.studies
         ):
-            yield _Advice("See whether the arms of the studies marked as randomised really started level.")
+            yield _Advice(
+                "Check that the groups in studies marked as randomised were really similar at baseline."
+            )
 
 
-def _conflict(fit: Fit, conflict: Conflict) -> str:
+def _conflict(fit: Fit, conflict: PriorConflict) -> str:
+    """State the range that a prior expects and the range that the studies give."""
     units = replace(fit.units.for_parameter(conflict.parameter), level=conflict.level)
     return (
         f"For “{quantity_label(fit.model, conflict.parameter)}” the prior expects {units.range(conflict.prior)}, "
@@ -124,14 +138,15 @@ def _conflict(fit: Fit, conflict: Conflict) -> str:
 
 
 def _design_faults(fit: Fit, designs: Sequence[DesignCheck]) -> Iterator[str]:
+    """Yield sentences and advice if any design disagrees with the others."""
     if not (apart := [DESIGN_LABELS[check.design] for check in designs if not check.agrees]):
         return
-    texts, units = design_misses(fit, designs), fit.units
+    texts, units = design_residual_texts(fit, designs), fit.units
     named = apart[-1:] if len(designs) == 2 else apart  # with two designs, each row mirrors the other
-    lie = joined([f"{name.lower()} studies lie {texts[name]}" for name in named])
-    yield f"The designs disagree. {lie[0].upper()}{lie[1:]} from the rest ({units.name}, {units.level_name}s)."
+    lie = joined([f"{name.lower()} studies differ from the rest by {texts[name]}" for name in named])
+    yield f"The designs disagree. {lie[0].upper()}{lie[1:]} ({units.name}, {units.level_name}s)."
     if units.level < 0.95:
-        yield f"At this level, chance alone puts up to {1 - units.level:.0%} of designs apart."
+        yield f"At this interval level, up to {1 - units.level:.0%} of designs differ through sampling error alone."
     beliefs = [
         belief
         for belief, setting in (
@@ -146,34 +161,40 @@ def _design_faults(fit: Fit, designs: Sequence[DesignCheck]) -> Iterator[str]:
 
 
 def _study_faults(fit: Fit, studies: Sequence[StudyCheck]) -> Iterator[str]:
+    """Yield a sentence and advice if too few studies lie within their predictive intervals."""
     # The rows of one study tend to miss together, so each study counts once, by its share of rows inside.
     shares = StudyMeans([check.study for check in studies]).mean(
         np.array([check.inside for check in studies])
     )
-    if not shares.any() or binom.cdf(round(shares.sum()), len(shares), fit.settings.interval) < SURPRISING:
-        yield f"Only {_count(fit, studies)}."
+    if (
+        not shares.any()
+        or binom.cdf(round(shares.sum()), len(shares), fit.settings.interval) < COVERAGE_ALPHA
+    ):
+        yield f"Only {_coverage(fit, studies)}."
         yield from _suggestion(fit, "robust_heterogeneity")
 
 
 def _suggestion(fit: Fit, switch: str) -> Iterator[str]:
+    """Yield advice to turn on a setting, unless it is on already or could have no effect."""
     if not getattr(fit.settings, switch) and not why_inert(switch, fit.model.studies, fit.settings):
         yield _Advice(f"You could try “{label(switch)}”.")
 
 
-def _count(fit: Fit, studies: Sequence[StudyCheck]) -> str:
+def _coverage(fit: Fit, studies: Sequence[StudyCheck]) -> str:
+    """Return a clause that counts the studies within their predictive intervals."""
     inside = sum(check.inside for check in studies)
-    lie = "lies within its" if inside == 1 else "lie within their"
+    lie = "lies" if inside == 1 else "lie"
     count = len(by_study(fit.model.studies))
     total = count_of(count) if count == len(studies) else f"{len(studies):,} rows, from {count_of(count)},"
-    return f"{inside:,} of {total} {lie} {100 * fit.settings.interval:g}% predictive interval"
+    return f"{inside:,} of {total} {lie} within the {fit.units.level_name} that the model predicts"
 
 
 def _agreement(fit: Fit, designs: Sequence[DesignCheck]) -> str:
-    """Designs cannot be seen to disagree where a free parameter takes up their difference."""
+    """Return a clause saying that the designs agree, naming any parameter that could hide a difference."""
     if not designs:
         return ""
     free = ["design offsets"] * has_offsets(fit.model)
     free += [f"unmeasured {bias.name}" for bias in biases(fit.model) if not bias.measured]
     if free:
-        return f". No design lies apart, but the {joined(free)} could hide a difference"
-    return ", and no design lies clearly apart from all the others taken together"
+        return f". No design clearly differs from the rest, but the {joined(free)} could hide a difference"
+    return ", and no design clearly differs from the rest"

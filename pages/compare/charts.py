@@ -1,4 +1,4 @@
-"""Why the naive and pooled estimates differ, and which designs each method listens to."""
+"""Charts that compare the pooled model with the naive model and ordinary meta-analysis."""
 
 from collections.abc import Mapping
 from itertools import pairwise
@@ -24,16 +24,16 @@ from metadid_core.charts.style import (
 from metadid_core.studies.study import DESIGN_LABELS, Design
 from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
 from metadid_core.wording.printing import share
-from pages.compare.comparison import Comparison
+from pages.compare.comparison import MethodComparison
 from pages.shared.intervals import interval_chart
 
 METHOD_COLOURS = {POOLED_MODEL: POOLED_COLOUR, NAIVE_MODEL: NAIVE_COLOUR}
 _ROW_AXIS = alt.Axis(title=None, labelLimit=0, ticks=False, domain=False)
 
 
-def gap_chart(comparison: Comparison) -> alt.LayerChart:
-    """A waterfall from the pooled estimate to the naive one."""
-    units, points, pooled = comparison.units, comparison.waypoints, comparison.estimates[POOLED_MODEL]
+def gap_chart(comparison: MethodComparison) -> alt.LayerChart:
+    """Draw a waterfall chart from the pooled estimate to the naive one, with a bar for each correction."""
+    units, points, pooled = comparison.units, comparison.partial_estimates, comparison.estimates[POOLED_MODEL]
     parts = zip(comparison.printed_gap.items(), pairwise(points), strict=True)
     steps = [
         (POOLED_MODEL, points[0], points[0], points[0]),
@@ -70,11 +70,13 @@ def gap_chart(comparison: Comparison) -> alt.LayerChart:
     return finish(layers, alt.Step(34))
 
 
-def methods_chart(comparison: Comparison) -> alt.LayerChart:
+def methods_chart(comparison: MethodComparison) -> alt.LayerChart:
+    """Draw each method's estimate and interval."""
     return interval_chart(comparison.estimates, comparison.units, METHOD_COLOURS)
 
 
-def posteriors_chart(comparison: Comparison, height: float = 260) -> alt.LayerChart:
+def posteriors_chart(comparison: MethodComparison, height: float = 260) -> alt.LayerChart:
+    """Draw the posterior densities of the effect under the pooled and naive models."""
     units, naive = comparison.units, Curve(NAIVE_MODEL, comparison.naive.marginal(), NAIVE_COLOUR)
     title = f"{units.axis()}, with the {units.level_name} shaded"
     return density_chart(
@@ -82,12 +84,13 @@ def posteriors_chart(comparison: Comparison, height: float = 260) -> alt.LayerCh
     )
 
 
-def design_weight_chart(comparison: Comparison) -> alt.LayerChart:
+def design_weight_chart(comparison: MethodComparison) -> alt.LayerChart:
+    """Draw the share of the weight that each compared method gives to each design."""
     return share_chart(comparison.design_weights)
 
 
 def share_chart(shares: Mapping[str, Mapping[Design, float]]) -> alt.LayerChart:
-    """A bar for each method, divided between the designs."""
+    """Draw a stacked bar for each method, divided by the designs' shares of the weight."""
     rows: list[Row] = []
     for place, (method, weights) in enumerate(shares.items()):
         start = 0.0

@@ -1,4 +1,4 @@
-"""The pooled model beside the naive one and ordinary meta-analysis, and the parts of the gap between them."""
+"""Compare the pooled model with other methods, and split the gap between it and the naive model."""
 
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -23,46 +23,73 @@ from metadid_core.wording.corrections import (
 )
 from metadid_core.wording.printing import joined, steps_between
 from metadid_core.wording.units import Units
-from pages.compare.classical import BothWays, both_ways, ordinary_analysis
+from pages.compare.classical import ChangeAndFinal, ordinary_analysis, pool_change_and_final
 from pages.shared.study_results import design_totals, normal_interval
 from pages.shared.variants import variant
 
 ORDINARY = "Ordinary meta-analysis (REML)"
-FINAL_VALUES, CHANGES = "With baselines: final values (REML)", "With baselines: changes (REML)"
+FINAL_VALUES, CHANGES = "Final values (studies with baselines)", "Change scores (studies with baselines)"
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class MethodComparison:
+    """The pooled model, the naive model and ordinary meta-analysis, applied to the same studies.
+
+    `gap` divides the naive estimate minus the pooled one among the corrections. `change_and_final` is set
+    only if a baseline difference makes change scores and final values disagree.
+    """
+
     pooled: Fit
     naive: Fit
     estimates: dict[str, Estimate]  # by method
     design_weights: dict[str, dict[Design, float]]  # by method
-    gap: dict[str, float]  # the naive estimate less the pooled one, by the correction that makes each part
-    uneven_start: BothWays | None  # where final values and changes tell different stories
+    gap: dict[str, float]
+    change_and_final: ChangeAndFinal | None
 
     @property
     def precision(self) -> float:
+        """The width of the narrower of the pooled and naive intervals, which decides the rounding."""
         return min(
             self.estimates[model].upper - self.estimates[model].lower for model in (POOLED_MODEL, NAIVE_MODEL)
         )
 
     @property
     def units(self) -> Units:
-        """One rounding for every number of the comparison."""
+        """The fit's units, with one rounding for every number in the comparison."""
         return replace(self.pooled.units, precision=self.precision)
 
     @property
-    def waypoints(self) -> list[float]:
-        """The pooled estimate, and where it stands as each correction is dropped."""
+    def partial_estimates(self) -> list[float]:
+        """The pooled estimate, followed by its value after each correction is removed in turn."""
         return list(accumulate(self.gap.values(), initial=self.estimates[POOLED_MODEL].value))
 
     @property
     def printed_gap(self) -> dict[str, float]:
-        return dict(zip(self.gap, steps_between(self.waypoints, self.units, self.precision), strict=True))
+        """The parts of the gap as differences of rounded estimates, so that they add up as printed."""
+        return dict(
+            zip(self.gap, steps_between(self.partial_estimates, self.units, self.precision), strict=True)
+        )
 
 
-def compare(fit: Fit) -> Comparison:
-    """The pooled model has the user's settings; the naive one takes the same studies at face value."""
+def compare_methods(fit: Fit) -> MethodComparison:
+    """Compare the pooled model with the naive model and ordinary meta-analysis, and split the naive gap.
+
+    Parameters
+    ----------
+    fit : Fit
+        The main analysis. The naive model keeps its studies, priors and covariates, but makes no correction.
+
+    Returns
+    -------
+    MethodComparison
+        `estimates` and `design_weights` are keyed by method. `gap` divides the naive estimate minus the pooled
+        one among the corrections that cause it. All are on the scale of `Fit.estimate`.
+
+    Raises
+    ------
+    FitError
+        If the naive model cannot be fitted.
+    """
     naive = live_fit(fit.analysis.with_settings(**FACE_VALUE)) if corrections(fit.model) else fit
     ordinary = ordinary_analysis(fit.model)
     estimates = {
@@ -75,15 +102,18 @@ def compare(fit: Fit) -> Comparison:
         NAIVE_MODEL: design_totals(naive, study_weights(naive)),
         ORDINARY: design_totals(fit, ordinary.weights),
     }
-    if uneven := _uneven_start(fit):
-        for label, found in ((CHANGES, uneven.changes), (FINAL_VALUES, uneven.final_values)):
+    if both := _change_and_final(fit):
+        for label, found in ((CHANGES, both.changes), (FINAL_VALUES, both.final_values)):
             estimates[label] = normal_interval(found.value, found.error, fit.settings.interval)
-    return Comparison(fit, naive, estimates, weights, _split_gap(fit, naive), uneven)
+    return MethodComparison(fit, naive, estimates, weights, _split_gap(fit, naive), both)
 
 
-def _uneven_start(fit: Fit) -> BothWays | None:
-    """Only where the two ways lie over two standard errors apart, and the start accounts for that."""
-    if found := both_ways(fit.model):
+def _change_and_final(fit: Fit) -> ChangeAndFinal | None:
+    """Return the change-score and final-value analyses if a baseline difference makes them disagree.
+
+    They must be over two standard errors apart, and the baseline difference must be within half of that gap.
+    """
+    if found := pool_change_and_final(fit.model):
         apart = found.final_values.value - found.changes.value
         if abs(apart) > 2 * found.changes.error and abs(found.start.value / apart - 1) < 0.5:
             return found
@@ -91,7 +121,11 @@ def _uneven_start(fit: Fit) -> BothWays | None:
 
 
 def _split_gap(fit: Fit, naive: Fit) -> dict[str, float]:
-    """Offsets go first, since they would absorb the rest. Trend and imbalance take the mean of both orders."""
+    """Divide the naive estimate minus the pooled one among the corrections, by refitting without each.
+
+    Design offsets are removed first, since they would absorb the rest. The parts for trend and imbalance are
+    averaged over both orders of removal. If a refit fails, the gap is returned whole.
+    """
     names, start, end = corrections(fit.model), fit.estimate().value, naive.estimate().value
     if len(names) < 2:
         return dict.fromkeys(names, end - start)

@@ -6,16 +6,16 @@ from metadid_core.engines.posterior import FitError
 from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
 from pages.compare import captions
 from pages.compare.charts import design_weight_chart, gap_chart, methods_chart, posteriors_chart
-from pages.compare.comparison import compare
+from pages.compare.comparison import compare_methods
 from pages.compare.sentences import gap_sentences, ordinary_sentence
-from pages.shared import drawing, panels
+from pages.shared import drawing, glossary, panels
 from pages.shared.captions import NAIVE
 from pages.shared.fitting import require_fit
 from pages.shared.text import plain
 
 fit = require_fit()
 try:
-    comparison = compare(fit)
+    comparison = compare_methods(fit)
 except FitError:
     st.error("The naive model could not be fitted. Try a simpler model or narrower priors.")
     st.stop()
@@ -23,6 +23,10 @@ except FitError:
 units, (answer, *reasons) = comparison.units, gap_sentences(comparison)
 st.subheader(plain(answer), anchor=False)
 st.markdown(plain(" ".join(reasons)))
+st.caption(
+    "Glossary: "
+    + " · ".join(map(glossary.link, ("pooled effect", "naive effect", "time trend", "baseline imbalance")))
+)
 left, right = panels.margin_and_body("posterior")
 with left:
     panels.estimate_card(POOLED_MODEL, fit.estimate(), units)

@@ -1,4 +1,4 @@
-"""Why the naive estimate differs from the pooled one, in words."""
+"""Sentences that explain why the naive estimate differs from the pooled one."""
 
 from collections.abc import Iterator
 
@@ -12,17 +12,12 @@ from metadid_core.wording.corrections import (
     TIME_TREND,
     Bias,
     biases,
-    corrections,
 )
 from metadid_core.wording.printing import joined, share, steps_between
 from metadid_core.wording.units import ways
-from pages.compare.classical import ordinary_analysis
-from pages.compare.comparison import (
-    ORDINARY,
-    Comparison,
-)
-from pages.shared.heterogeneity import i_squared, percent
-from pages.shared.study_results import normal_interval
+from pages.compare.classical import classical_meta_analysis
+from pages.compare.comparison import ORDINARY, MethodComparison
+from pages.shared.heterogeneity import percent
 from pages.shared.variants import baseline_fit
 
 # A gap below this share of the narrower interval is too small to explain.
@@ -32,60 +27,62 @@ WIDER = 1.5
 
 
 def ordinary_sentence(fit: Fit) -> str:
-    found, units = ordinary_analysis(fit.model), fit.units
-    pooled = normal_interval(found.value, found.error, units.level)
-    tau = units.for_spread().number(found.tau, pooled.upper - pooled.lower)
-    spread = i_squared(fit.model, found.tau)
-    own = "" if spread is None else f"; its own τ is {tau} and its I² {percent(spread)}"
-    return f"Ordinary meta-analysis of the face values gives {units.full(pooled)}{own}."
+    """State the effect and heterogeneity that ordinary meta-analysis finds."""
+    found, units = classical_meta_analysis(fit), fit.units
+    sentence = f"Ordinary meta-analysis, which makes no correction, gives {units.full(found.effect)}."
+    if found.i_squared is None:
+        return sentence
+    sd = units.for_spread().amount(found.tau, found.effect.upper - found.effect.lower)
+    return f"{sentence} Its heterogeneity (SD between studies) is {sd}, and its I² is {percent(found.i_squared)}."
 
 
-def gap_sentence(comparison: Comparison) -> str:
+def gap_sentence(comparison: MethodComparison) -> str:
+    """Return the explanation of the naive gap as one paragraph."""
     return " ".join(gap_sentences(comparison))
 
 
-def gap_sentences(comparison: Comparison) -> list[str]:
-    """How the naive estimate differs from the pooled one, and then what explains that."""
+def gap_sentences(comparison: MethodComparison) -> list[str]:
+    """Return a sentence on how the naive and pooled estimates differ, followed by the reasons."""
     return [
         *_gap(comparison),
-        *_held_by_priors(comparison),
+        *_prior_influence(comparison),
         *_unmeasured(comparison),
         *_final_values(comparison),
     ]
 
 
-def _gap(comparison: Comparison) -> Iterator[str]:
+def _gap(comparison: MethodComparison) -> Iterator[str]:
+    """Yield the size of the naive gap and its parts, or the reason why the two models agree."""
     fit, gap, precision = comparison.pooled, comparison.printed_gap, comparison.precision
     units, ignored, total = fit.units, _ignored(fit), sum(gap.values())
     if not gap:
-        reason = ignored or "no study here has to borrow a trend or an imbalance"
-        yield f"The naive and pooled models are the same: {reason}."
+        reason = ignored or "no study here needs a correction for time trend or baseline imbalance"
+        yield f"The naive and pooled models are the same, because {reason}."
         return
 
-    numbers = {name: units.number(part, precision) for name, part in gap.items()}
+    size, direction = units.size(units.number(abs(total), precision)), ways(fit.mixed_directions)[total > 0]
+    parts = [f"{units.number(part, precision)} from {_cause(fit, name)}" for name, part in gap.items()]
     if abs(total) >= NEGLIGIBLE * precision:
-        parts = [f"{numbers[name] if len(gap) > 1 else 'all of it'} is {_cause(fit, name)}" for name in gap]
-        yield f"The naive model moves the estimate by {units.size(units.number(total, precision))}: {joined(parts)}."
+        yield f"The naive estimate is {size} {direction} than the pooled one."
+        if len(gap) > 1:
+            yield f"The difference is made up of {joined(parts)}."
+        else:
+            yield f"All of the difference comes from {_cause(fit, *gap)}."
     elif min(gap.values()) <= -NEGLIGIBLE * precision and max(gap.values()) >= NEGLIGIBLE * precision:
-        parts = [f"{name} ({number})" for name, number in numbers.items()]
-        yield f"The naive and pooled estimates agree by luck: {joined(parts)} all but cancel."
+        yield "The naive and pooled estimates agree only because the corrections nearly cancel out."
+        yield f"The difference is made up of {joined(parts)}."
     else:
-        moved = (
-            f"moves it by only {units.size(units.number(total, precision))}" if total else "does not move it"
-        )
-        small = f"dropping the {joined(corrections(fit.model))} {moved}"
-        yield f"The naive estimate agrees with the pooled one: {f'{ignored}, and ' if ignored else ''}{small}."
-        yield from (_size(comparison, bias) for bias in biases(fit.model) if bias.measured)
+        yield f"The naive estimate agrees with the pooled one{f': they differ by only {size}' if total else ''}."
+        yield from (_bias_size(comparison, bias) for bias in biases(fit.model) if bias.measured)
         own, naive = fit.estimate(), comparison.naive.estimate()
         if own.upper - own.lower >= WIDER * (naive.upper - naive.lower):
-            yield "The naive interval is much narrower, since it admits no doubt about the corrections."
-        return
+            yield "The naive interval is much narrower, because it leaves out the uncertainty in the corrections."
     if ignored:
-        yield f"Like the naive model, {ignored}."
+        yield f"In both models, {ignored}."
 
 
 def _ignored(fit: Fit) -> str:
-    """The biases that some study lacks and that the user has already set to none."""
+    """Return a clause naming the biases that the user's assumptions set to zero, or an empty string."""
     names = [
         name
         for name, setting in ((TIME_TREND, "time_trend"), (IMBALANCE, "baseline_imbalance"))
@@ -96,16 +93,19 @@ def _ignored(fit: Fit) -> str:
 
 
 def _cause(fit: Fit, name: str) -> str:
+    """Describe what the naive model does instead of making the named correction."""
     if name == OFFSETS:
-        return "what the design offsets take up"
+        return "assuming that all designs have the same effect"
     if name == TIME_TREND and fit.model.trend_shifts.any():
-        return "time trend (with the extra trend)"
+        return "ignoring the time trend (including the extra trend)"
     # Without uncontrolled studies the trend only changes what a percentage is of.
-    return "time trend booked as treatment" if name == TIME_TREND and fit.model.adds_trend.any() else name
+    if name == TIME_TREND and fit.model.adds_trend.any():
+        return "counting the time trend (change that would have happened anyway) as an effect of treatment"
+    return f"ignoring the {name}"
 
 
-def _size(comparison: Comparison, bias: Bias) -> str:
-    """The two things that decide how much a bias matters."""
+def _bias_size(comparison: MethodComparison, bias: Bias) -> str:
+    """State a bias's average size, and the weight of the studies that did not measure it."""
     fit = comparison.pooled
     sizes = [
         comparison.units.center(fit.estimate(mean))
@@ -115,32 +115,34 @@ def _size(comparison: Comparison, bias: Bias) -> str:
     shifted = ", before the extra trend" if bias.name == TIME_TREND and fit.model.trend_shifts.any() else ""
     weight = float(study_weights(comparison.naive)[bias.lacking].sum())
     return (
-        f"The mean {bias.name} is {joined(sizes)}{shifted}, and the studies that lack it have "
+        f"The average {bias.name} is {joined(sizes)}{shifted}, and the studies that did not measure it have "
         f"{share(weight)} of the naive model's weight."
     )
 
 
-def _held_by_priors(comparison: Comparison) -> Iterator[str]:
-    """The naive model keeps the user's priors, which can hold both models far from face value."""
+def _prior_influence(comparison: MethodComparison) -> Iterator[str]:
+    """Yield a sentence if the user's priors pull the naive model away from ordinary meta-analysis."""
     naive, ordinary = comparison.estimates[NAIVE_MODEL], comparison.estimates[ORDINARY]
     if comparison.naive.settings.priors.chosen() and not naive.lower <= ordinary.value <= naive.upper:
         free = baseline_fit(comparison.naive, ["priors"]).estimate()
         if free.lower <= ordinary.value <= free.upper:
             face = comparison.units.center(ordinary)
-            yield f"Both models have the chosen priors, which keep the naive one from the face value of {face}."
+            yield f"The chosen priors pull the naive model away from the ordinary estimate of {face}."
 
 
-def _unmeasured(comparison: Comparison) -> Iterator[str]:
+def _unmeasured(comparison: MethodComparison) -> Iterator[str]:
+    """Yield a sentence if the model corrects for a bias that no study measures."""
     fit = comparison.pooled
     if names := [bias.name for bias in biases(fit.model) if not bias.measured]:
         which = "In at least one direction, no" if fit.mixed_directions else "No"
-        yield f"{which} study measures the {' or the '.join(names)}, so correcting for it leans on the priors."
+        yield f"{which} study measures the {' or the '.join(names)}, so the correction depends on the priors."
 
 
-def _final_values(comparison: Comparison) -> Iterator[str]:
-    if uneven := comparison.uneven_start:
-        units, precision, start = comparison.units, comparison.precision, uneven.start.value
-        changes, final = uneven.changes.value, uneven.final_values.value
+def _final_values(comparison: MethodComparison) -> Iterator[str]:
+    """Yield an explanation if baseline differences make final values and change scores disagree."""
+    if found := comparison.change_and_final:
+        units, precision, start = comparison.units, comparison.precision, found.start.value
+        changes, final = found.changes.value, found.final_values.value
         # Each way has weights of its own, so the three numbers need not add up.
         (apart,) = steps_between([changes, final], units, precision)
         because = (
@@ -149,11 +151,11 @@ def _final_values(comparison: Comparison) -> Iterator[str]:
             else "largely because"
         )
         down, up = ways(comparison.pooled.mixed_directions)
-        studies = "the one study" if uneven.count == 1 else f"the {uneven.count:,} studies"
+        studies = "the one study" if found.count == 1 else f"the {found.count:,} studies"
         yield (
-            f"In {studies} with both arms' baselines, final values give {units.number(final, precision)} and "
-            f"changes give {units.number(changes, precision)}, {because} the treated start "
-            f"{units.size(units.number(abs(start), precision))} {down if start < 0 else up} than the controls."
+            f"In {studies} with baseline data for both groups, final values give {units.number(final, precision)} and "
+            f"change scores give {units.number(changes, precision)}, {because} the treated groups began "
+            f"{units.size(units.number(abs(start), precision))} {down if start < 0 else up} than the control groups."
         )
         if any(study.randomised and study.traits.has_all_cells for study in comparison.pooled.model.studies):
-            yield "Where a study is marked as randomised, the models put such a start down to chance."
+            yield "In randomised studies, both models treat a difference at baseline as random variation."

@@ -35,7 +35,7 @@ from pages.checks.charts import agreement_chart, funnel_chart, trace_chart
 from pages.checks.hidden_controls import hidden_controls
 from pages.compare import captions as compare_captions
 from pages.compare.charts import design_weight_chart, gap_chart, methods_chart, posteriors_chart
-from pages.compare.comparison import compare
+from pages.compare.comparison import compare_methods
 from pages.export.subject import Subject
 from pages.results import moderators
 from pages.results.bubble import bubble_chart
@@ -162,7 +162,7 @@ def _forest(subject: Subject, printed: bool) -> Iterator[Figure]:
 
 
 def _comparison(fit: Fit) -> Iterator[Figure]:
-    comparison = cache(partial(compare, fit))
+    comparison = cache(partial(compare_methods, fit))
 
     yield Figure(
         "methods",

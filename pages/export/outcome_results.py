@@ -28,7 +28,7 @@ from pages.checks import convergence
 from pages.checks.agreement import design_checks
 from pages.checks.small_studies import adjusted_sentence, asymmetry_sentence, egger_sentence
 from pages.checks.verdict import predictive_verdict
-from pages.compare.comparison import compare
+from pages.compare.comparison import compare_methods
 from pages.compare.sentences import gap_sentence, ordinary_sentence
 from pages.export import characteristics
 from pages.export.document import Block, Heading, Paragraph, Part, Picture, ReportTable
@@ -140,7 +140,7 @@ class OutcomeResults:
 
     def comparison(self) -> None:
         try:
-            gap = f"{captions.NAIVE} {gap_sentence(compare(self.fit))}"
+            gap = f"{captions.NAIVE} {gap_sentence(compare_methods(self.fit))}"
         except UNDRAWABLE:
             gap = "The naive model could not be fitted to these data."
         pictures = self.pictures("comparison")

@@ -7,7 +7,7 @@ from metadid_core import cauchy, normal
 from metadid_core.importing.load import load_files
 from metadid_core.model.analysis import Analysis
 from metadid_core.results.fit import fit, live_fit
-from pages.compare.comparison import compare
+from pages.compare.comparison import compare_methods
 from pages.compare.sentences import gap_sentence
 from pages.shared.examples import EXAMPLES
 from tests.browser import harness
@@ -82,6 +82,7 @@ def test_stan_takes_over_and_hands_back_when_a_control_moves(stan, open_screen):
     expect(line).to_contain_text("double-checking")
     go(page, "Checks")
     click(page, "Computation")
+    page.get_by_text("Technical details").click()
     expect(page.get_by_text("The two engines agree")).to_be_visible(timeout=90_000)
     expect(line).to_contain_text("Stan, converged")
     expect(chart(page, "trace").locator(".mark-line.role-mark")).to_have_count(4)
@@ -223,7 +224,9 @@ def test_covariates_in_words_and_charts(app):
 def test_compare_and_checks_expose_the_naive_model(app):
     recovery = open_example(app, "recovery")
     go(app, "Compare")
-    expect(app.get_by_role("heading", level=3)).to_have_text(gap_sentence(compare(live_fit(recovery))))
+    expect(app.get_by_role("heading", level=3)).to_have_text(
+        gap_sentence(compare_methods(live_fit(recovery)))
+    )
     for tab, key, text in (
         ("Other methods", "methods", "Ordinary meta-analysis"),
         ("Where the gap comes from", "gap", "+ time trend"),

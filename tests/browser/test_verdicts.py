@@ -76,7 +76,7 @@ def test_checks_names_the_designs_that_its_chart_puts_apart_and_a_prior_in_confl
 
 def test_checks_warns_of_a_lopsided_funnel(page, open_saved):
     open_saved("Checks", Work.answered(live(published(-0.05, survival=0)).analysis))
-    expect(page.get_by_test_id("stAlertContentWarning")).to_contain_text("The funnel is asymmetric")
+    expect(page.get_by_test_id("stAlertContentWarning")).to_contain_text("The funnel plot is asymmetric")
     open_tab(page, "Funnel plot")
     expect(marks(page, "funnel", "symbol")).to_have_count(40)
     expect(marks(page, "funnel", "area")).to_have_count(3)
@@ -88,10 +88,11 @@ def test_checks_warns_of_a_lopsided_funnel(page, open_saved):
 def test_the_gap_leads_to_face_value_and_adds_up_on_screen(page, open_example, settings, face_value):
     open_example("compare", "recovery", **settings)
     open_tab(page, "Where the gap comes from")
-    total, *parts = numbers(page.get_by_role("heading", level=3).inner_text())
+    (size,) = numbers(page.get_by_role("heading", level=3).inner_text())
+    parts = numbers(page.get_by_text("The difference is made up of").inner_text())
     pooled, naive = numbers(" ".join(page.get_by_test_id("stMetricValue").all_inner_texts()))
     assert round(naive) == face_value
-    assert sum(parts) == total == naive - pooled
+    assert sum(parts) == -size == naive - pooled
     assert numbers(" ".join(marks(page, "gap", "text").all_text_contents())) == [pooled, *parts, naive]
 
 
@@ -99,9 +100,11 @@ def test_compare_explains_arms_that_start_apart(page, open_saved):
     data = load_files([DATA / "faults" / "imbalance.csv"])
     open_saved("Compare", answered(Analysis(data, Settings(scale="absolute", benefit="lower"))))
     expect(
-        page.get_by_text("final values give 0.0 and changes give −5.0, because the treated start 5.0")
+        page.get_by_text(
+            "final values give 0.0 and change scores give −5.0, because the treated groups began"
+        )
     ).to_be_visible()
-    expect(page.locator(".st-key-chart_methods")).to_contain_text("final values")
+    expect(page.locator(".st-key-chart_methods")).to_contain_text("Final values")
 
 
 def test_each_choice_is_marked_under_its_own_combination(page, open_saved):

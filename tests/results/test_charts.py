@@ -13,9 +13,9 @@ from metadid_core.results import predictive
 from metadid_core.results.funnel import funnel
 from pages.checks.agreement import design_checks
 from pages.checks.charts import agreement_chart, funnel_chart, trace_chart
-from pages.checks.verdict import design_misses
+from pages.checks.verdict import design_residual_texts
 from pages.compare.charts import design_weight_chart, gap_chart, methods_chart
-from pages.compare.comparison import compare
+from pages.compare.comparison import compare_methods
 from pages.results.bubble import bubble_chart
 from pages.results.control_changes import control_changes
 from pages.results.moderators import covariates
@@ -57,21 +57,21 @@ def test_the_density_chart_shades_the_interval_and_places_its_marker(fit):
 
 
 def test_each_method_has_its_interval(fit):
-    comparison = compare(fit)
+    comparison = compare_methods(fit)
     drawn = assert_intervals(methods_chart(comparison), comparison.estimates)
     assert set(map(comparison.units.brief, comparison.estimates.values())) <= set(drawn.texts())
 
 
 def test_each_design_has_its_miss_beside_a_line_at_zero(fit):
     checks = design_checks(fit, predictive.replicated_effects(fit))
-    misses = dict(zip(design_misses(fit, checks), (c.miss for c in checks), strict=True))
+    misses = dict(zip(design_residual_texts(fit, checks), (c.residual for c in checks), strict=True))
     drawn = assert_intervals(agreement_chart(fit, checks), misses)
     assert len(misses) == 4
     assert drawn.read(drawn.layers("rule")[-1], "x") == pytest.approx([0], abs=0.01)
 
 
 def test_the_gap_leads_from_the_pooled_estimate_to_the_naive_one(fit):
-    comparison = compare(fit)
+    comparison = compare_methods(fit)
     drawn, start, end = Drawn(gap_chart(comparison)), fit.estimate().value, comparison.naive.estimate().value
     middle = start + comparison.gap["time trend"]
     assert drawn.read(drawn.layers("symbol")[0], "x") == near([100 * start, 100 * end])
@@ -81,7 +81,7 @@ def test_the_gap_leads_from_the_pooled_estimate_to_the_naive_one(fit):
 
 
 def test_each_method_has_a_bar_as_long_as_each_designs_weight(fit):
-    comparison = compare(fit)
+    comparison = compare_methods(fit)
     drawn = Drawn(design_weight_chart(comparison))
     starts, stops = drawn.read(drawn.layers("rect")[0], "x", "x2")
     weights = [100 * weight for row in comparison.design_weights.values() for weight in row.values()]

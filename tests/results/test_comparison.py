@@ -9,7 +9,7 @@ from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.overview import naive_trial
 from metadid_core.results.weights import study_weights
 from metadid_core.wording.corrections import IMBALANCE, NAIVE_MODEL, OFFSETS, POOLED_MODEL, TIME_TREND
-from pages.compare.comparison import CHANGES, FINAL_VALUES, ORDINARY, compare
+from pages.compare.comparison import CHANGES, FINAL_VALUES, ORDINARY, compare_methods
 from pages.compare.sentences import gap_sentence
 from pages.learn.lessons.weighting import back_transform
 from pages.shared.examples import EXAMPLES
@@ -32,7 +32,9 @@ METAFOR = {
 
 @pytest.mark.parametrize("name", METAFOR)
 def test_ordinary_meta_analysis_matches_metafor(name, shared):
-    found = compare(live(read_table(shared / "real" / f"{name}.csv"), scale="absolute")).estimates[ORDINARY]
+    found = compare_methods(live(read_table(shared / "real" / f"{name}.csv"), scale="absolute")).estimates[
+        ORDINARY
+    ]
     assert (found.value, found.lower, found.upper) == pytest.approx(METAFOR[name], abs=0.01)
 
 
@@ -43,7 +45,7 @@ def test_reml_with_equal_errors_has_a_closed_form():
 
 
 def test_the_trend_misleads_the_naive_model_in_the_small_example():
-    comparison = compare(live_fit(EXAMPLES["recovery"].analysis))
+    comparison = compare_methods(live_fit(EXAMPLES["recovery"].analysis))
     pooled, naive = comparison.estimates[POOLED_MODEL], comparison.estimates[NAIVE_MODEL]
     assert naive.upper < pooled.lower < -0.05 < pooled.upper
     assert sum(comparison.gap.values()) == pytest.approx(naive.value - pooled.value)
@@ -53,15 +55,17 @@ def test_the_trend_misleads_the_naive_model_in_the_small_example():
 
 
 def test_a_gap_made_by_imbalance_is_put_down_to_it():
-    gap = compare(live(literature((6, 0, 18, 0), true_imbalance=0.2), scale="absolute", **BORROWED)).gap
+    gap = compare_methods(
+        live(literature((6, 0, 18, 0), true_imbalance=0.2), scale="absolute", **BORROWED)
+    ).gap
     assert list(gap) == [IMBALANCE]
     assert gap[IMBALANCE] > 0.1
 
 
 def test_when_the_two_agree_it_says_why():
-    assert "no study here has to borrow" in gap_sentence(compare(live(literature((6, 0, 0, 0)))))
-    assert "the same: the assumptions allow no time trend" in gap_sentence(
-        compare(live(literature((4, 0, 0, 3)), time_trend="fixed_zero"))
+    assert "no study here needs a correction" in gap_sentence(compare_methods(live(literature((6, 0, 0, 0)))))
+    assert "the same, because the assumptions allow no time trend" in gap_sentence(
+        compare_methods(live(literature((4, 0, 0, 3)), time_trend="fixed_zero"))
     )
 
 
@@ -72,15 +76,15 @@ def back_pain(**settings):
 @pytest.mark.parametrize(
     ("settings", "reason"),
     [
-        ({"design_effects": True}, "−16.3% is time trend booked as treatment"),
-        ({"design_effects": True, **NAIVE}, "all of it is what the design offsets take up"),
+        ({"design_effects": True}, "−16.3% from counting the time trend"),
+        ({"design_effects": True, **NAIVE}, "All of the difference comes from assuming that all designs"),
         ({"time_trend": "fixed_zero"}, "the assumptions allow no time trend"),
-        ({"pp_trend_shift": 0.1}, "is time trend (with the extra trend)"),
+        ({"pp_trend_shift": 0.1}, "time trend (including the extra trend)"),
     ],
 )
 def test_naive_is_face_value_whatever_is_assumed_and_the_reason_is_the_real_one(settings, reason):
     fit = back_pain(**FULL_TRUST, **settings)
-    comparison = compare(fit)
+    comparison = compare_methods(fit)
     assert (
         comparison.estimates[NAIVE_MODEL]
         == back_pain(**FULL_TRUST, **NAIVE).estimate()
@@ -92,8 +96,9 @@ def test_naive_is_face_value_whatever_is_assumed_and_the_reason_is_the_real_one(
 
 
 def test_the_parts_of_the_gap_add_up_as_printed():
-    comparison = compare(back_pain(scale="absolute"))
-    total, trend, imbalance = numbers(gap_sentence(comparison))
+    comparison = compare_methods(back_pain(scale="absolute"))
+    size, trend, imbalance = numbers(gap_sentence(comparison))
+    total = -size
     pooled, naive = (
         numbers(comparison.units.center(comparison.estimates[m]))[0] for m in (POOLED_MODEL, NAIVE_MODEL)
     )
@@ -106,30 +111,32 @@ def test_a_gap_that_cannot_be_split_is_given_whole(monkeypatch):
         raise FitError("It did not converge.")
 
     monkeypatch.setattr("pages.compare.comparison.variant", fails)
-    assert "all of it is time trend and baseline imbalance together" in gap_sentence(compare(back_pain()))
+    assert "comes from ignoring the time trend and baseline imbalance together" in gap_sentence(
+        compare_methods(back_pain())
+    )
 
 
 def test_arms_that_start_apart_explain_why_final_values_and_changes_differ():
     table = read_table(DATA / "faults" / "imbalance.csv")
-    comparison = compare(live(table, scale="absolute", unit="points"))
+    comparison = compare_methods(live(table, scale="absolute", unit="points"))
     assert comparison.estimates[FINAL_VALUES].value == pytest.approx(0, abs=1e-9)
     assert comparison.estimates[CHANGES].value == pytest.approx(-5)
-    told = "final values give 0.0 and changes give −5.0, because the treated start 5.0 points higher"
+    told = "final values give 0.0 and change scores give −5.0, because the treated groups began 5.0 points higher"
     assert told in gap_sentence(comparison)
-    assert FINAL_VALUES not in compare(back_pain()).estimates
+    assert FINAL_VALUES not in compare_methods(back_pain()).estimates
 
 
 def test_an_agreement_that_the_priors_force_is_put_down_to_them():
     tight = {"treatment_effect_mean": normal(0, 0.015)}
-    comparison = compare(live_fit(EXAMPLES["mixed"].analysis.with_settings(priors=tight)))
-    assert "the chosen priors, which keep the naive one from the face value of −35" in gap_sentence(
+    comparison = compare_methods(live_fit(EXAMPLES["mixed"].analysis.with_settings(priors=tight)))
+    assert "The chosen priors pull the naive model away from the ordinary estimate of −35" in gap_sentence(
         comparison
     )
 
 
 def test_a_bias_that_no_study_measures_is_said_to_lean_on_the_priors():
     fit = live(literature((0, 3, 8, 0)), scale="absolute", **BORROWED)
-    assert "No study measures the baseline imbalance" in gap_sentence(compare(fit))
+    assert "No study measures the baseline imbalance" in gap_sentence(compare_methods(fit))
 
 
 @pytest.mark.parametrize("scale", ["absolute", "relative"])

@@ -62,7 +62,11 @@ def test_a_common_trend_is_worth_borrowing_and_the_intervals_hold():
     fit = live(frame := review(60, arms=2, measures=2))
     hidden = hidden_controls(fit)
     passed, verdict = borrowing_verdict(fit, hidden)
-    assert passed and verdict.startswith("Borrowing helps here. ") and "lower on balance" in verdict
+    assert (
+        passed
+        and verdict.startswith("Correcting for the time trend helps here. ")
+        and "lower than the real results" in verdict
+    )
     assert f"of {(frame['design'] == 'did').sum()} rows, from 60 studies" in verdict
     assert sum(row.weight for row in hidden) == pytest.approx(60)
     assert np.mean([row.held for row in hidden]) == pytest.approx(0.95, abs=0.04)
@@ -72,7 +76,7 @@ def test_a_common_trend_is_worth_borrowing_and_the_intervals_hold():
 def test_without_a_trend_there_is_nothing_to_gain():
     fit = live(review(40, true_trend=0))
     assert borrowing_verdict(fit, hidden_controls(fit))[1].startswith(
-        "Borrowing does about as well as face value"
+        "Correcting for the time trend makes little difference"
     )
 
 
@@ -94,7 +98,7 @@ def test_the_only_study_of_its_category_is_not_predicted():
     frame = review(6, 0).assign(control=["placebo"] + ["waiting"] * 5)
     fit = live(frame, trend_covariates=["control"])
     assert [row.study.id for row in hidden_controls(fit)] == frame["study_id"][1:].tolist()
-    assert "a further 1 study" in borrowing_verdict(fit, hidden_controls(fit))[1]
+    assert "A further 1 study" in borrowing_verdict(fit, hidden_controls(fit))[1]
 
 
 def test_where_directions_are_mixed_better_is_up():

@@ -64,9 +64,9 @@ def test_on_each_example_with_a_trend_to_borrow_only_the_naive_model_fails(key, 
         request.getfixturevalue("stan")
     analysis = EXAMPLES[key].analysis.with_settings(engine=engine)
     passed, sentence = verdict(fitted(analysis))
-    assert passed and sentence.endswith("apart from all the others taken together.")
+    assert passed and sentence.endswith("no design clearly differs from the rest.")
     passed, sentence = verdict(fitted(analysis.with_settings(**NAIVE)))
-    assert not passed and "uncontrolled before-after studies lie −" in sentence.lower()
+    assert not passed and "uncontrolled before-after studies differ from the rest by −" in sentence.lower()
 
 
 def test_a_prior_that_holds_the_effect_back_is_named():

@@ -15,13 +15,12 @@ from metadid_core.wording.trial_tables import NOT_COUNTED
 from metadid_core.work import saved
 from pages.checks.small_studies import adjusted_sentence, asymmetry_sentence, egger_sentence
 from pages.checks.verdict import with_small_studies
-from pages.compare.classical import egger, ordinary_analysis
+from pages.compare.classical import classical_meta_analysis, egger_test
 from pages.compare.sentences import ordinary_sentence
 from pages.export.methods import methods
 from pages.export.references import references
 from pages.shared.examples import EXAMPLES
-from pages.shared.heterogeneity import i_squared
-from pages.shared.study_results import normal_interval
+from tests.results.reading import numbers
 from tests.tables import DATA, literature, live, published
 
 PASSED = (True, "The model predicts these studies well.")
@@ -30,15 +29,12 @@ PASSED = (True, "The model predicts these studies well.")
 def test_the_classical_figures_match_metafor(shared):
     table = read_table(shared / "real" / "metapsy_depression_phq9.csv")
     fit = live(table[table["design"] == "did"], scale="absolute")
-    pooled, test = ordinary_analysis(fit.model), egger(fit.model)
-    for value, error, expected in (
-        (pooled.value, pooled.error, (-3.125, -3.618, -2.631)),
-        (test.limit, test.limit_error, (-2.673, -3.822, -1.524)),
-    ):
-        assert tuple(vars(normal_interval(value, error, 0.95)).values()) == pytest.approx(expected, abs=0.001)
+    pooled, test = classical_meta_analysis(fit), egger_test(fit)
+    assert list(vars(pooled.effect).values()) == pytest.approx([-3.125, -3.618, -2.631], abs=0.001)
+    assert list(vars(test.limit).values()) == pytest.approx([-2.673, -3.822, -1.524], abs=0.001)
     assert (pooled.tau, test.z, test.p) == pytest.approx((1.915, -0.854, 0.393), abs=0.001)
-    assert i_squared(fit.model, pooled.tau) == pytest.approx(0.870, abs=0.001)
-    assert ordinary_sentence(fit).endswith("its own τ is 1.92 and its I² 87%.")
+    assert pooled.i_squared == pytest.approx(0.870, abs=0.001)
+    assert numbers(ordinary_sentence(fit))[-2:] == numbers("1.92 and 87%")
     assert "z = −0.85, p = 0.393" in egger_sentence(funnel(fit))
 
 
@@ -46,7 +42,9 @@ def test_selective_publication_fails_the_verdict_and_is_tried_among_the_alternat
     fit = live(published(-0.05, survival=0))
     studies = funnel(fit)
     passed, sentence = with_small_studies(PASSED, studies)
-    assert not passed and sentence.startswith("The funnel is asymmetric: small studies show larger effects")
+    assert not passed and sentence.startswith(
+        "The funnel plot is asymmetric: small studies show larger effects"
+    )
     adjusted = adjusted_effect(studies)
     assert fit.estimate().upper < -0.07 < adjusted.value < -0.02
     (row,) = overview(fit).table().query("Analysis == @LABEL").to_numpy()
@@ -66,7 +64,7 @@ def test_small_uncontrolled_studies_mislead_egger_but_not_the_check():
     large = table["n_treatment"].where(table["design"] == "did", 1000) > 80
     table = table[large & ((table["design"] == "did") | (table["n_treatment"] < 25))]
     fit = live(table, time_trend="fixed_zero")  # so that the uncontrolled studies are not even corrected
-    assert egger(fit.model).p < 0.01
+    assert egger_test(fit).p < 0.01
     assert with_small_studies(PASSED, funnel(fit))[0]
 
 

@@ -7,7 +7,7 @@ from metadid_core.model.reach import beyond, trend_columns
 from metadid_core.results.sensitivity.tipping import tipping_point
 from metadid_core.wording.reach import WEEKS
 from pages.checks.prior_conflict import prior_conflicts
-from pages.compare.comparison import compare
+from pages.compare.comparison import compare_methods
 from pages.results import moderators
 from pages.results.control_changes import control_changes, trend_at, trend_sentences
 from pages.results.headline import trend_sentence, trust_sentence
@@ -105,7 +105,7 @@ def test_predictions_at_the_averages_are_the_pooled_effect_where_arms_differ_in_
 
 
 def test_the_gap_to_the_naive_model_is_the_trend_that_uncontrolled_studies_had(table):
-    found = compare(live(table))
+    found = compare_methods(live(table))
     assert found.gap == pytest.approx(
         {"time trend": found.naive.estimate().value - found.pooled.estimate().value}
     )

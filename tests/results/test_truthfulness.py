@@ -18,7 +18,7 @@ from pages.checks.charts import agreement_chart
 from pages.checks.verdict import predictive_verdict
 from pages.compare import captions as compare_captions
 from pages.compare.charts import design_weight_chart, gap_chart, methods_chart
-from pages.compare.comparison import CHANGES, FINAL_VALUES, compare
+from pages.compare.comparison import CHANGES, FINAL_VALUES, compare_methods
 from pages.compare.sentences import gap_sentences
 from tests.results.every_seed import for_every_fit
 from tests.results.reading import numbers
@@ -56,9 +56,9 @@ def test_the_predictive_verdict_is_that_of_the_charts(fit, find):
     drawn = rows(agreement_chart(fit, designs), "label", "text") if designs else []
     apart = {name: text for name, text in drawn if not numbers(text)[1] <= 0 <= numbers(text)[2]}
     assert ("The designs disagree" in sentence) == bool(apart)
-    if find("no design lies clearly apart", sentence) or passed:
+    if find("no design clearly differs from the rest", sentence) or passed:
         assert not apart
-    named = [name for name, text in drawn if f"{name} studies lie {text}".lower() in sentence.lower()]
+    named = [name for name, text in drawn if f"{name[1:]} studies differ from the rest by {text}" in sentence]
     assert named == (list(apart)[-1:] if len(drawn) == 2 else list(apart))
 
     if count := find(r"\d+ of \d+ stud", sentence):
@@ -71,7 +71,7 @@ def test_the_predictive_verdict_is_that_of_the_charts(fit, find):
     if conflict := find(r"the prior expects (.*?), but the studies give (.*?) \(", sentence):
         for prior, given in conflict.re.findall(sentence):
             assert max(numbers(prior)) <= min(numbers(given)) or max(numbers(given)) <= min(numbers(prior))
-    if off := find(r"on average the studies lie (.*?) from", sentence):
+    if off := find(r"from its predictions by (.*?\))", sentence):
         assert numbers(off[1])[1] * numbers(off[1])[2] > 0
     for switch in ("design_effects", "robust_heterogeneity"):
         if find(re.escape(label(switch)), sentence):
@@ -82,7 +82,7 @@ def test_the_predictive_verdict_is_that_of_the_charts(fit, find):
 
 @for_every_fit(SEEDS, biases_that_cancel)
 def test_the_gap_is_told_as_it_is_printed(fit, find):
-    comparison = compare(fit)
+    comparison = compare_methods(fit)
     answer, *reasons = gap_sentences(comparison)
     printed = {name: numbers(text) for name, text in rows(methods_chart(comparison), "label", "text")}
     pooled, naive = printed[POOLED_MODEL], printed[NAIVE_MODEL]
@@ -97,18 +97,21 @@ def test_the_gap_is_told_as_it_is_printed(fit, find):
             numbers(text)[0] for name, text in rows(gap_chart(comparison), "label", "text") if "+" in name
         ]
         assert sum(bars) == total
-        if find("moves the estimate by", answer):
-            assert numbers(answer) == ([total, *bars] if len(bars) > 1 else [total])
+        if find("than the pooled one", answer):
+            assert numbers(answer) == [abs(total)] and (total > 0) == bool(re.search("higher|better", answer))
+            assert numbers(reasons[0]) == (bars if len(bars) > 1 else [])
             assert abs(total) > narrower / 12
-        elif find("by luck", answer):
-            assert numbers(answer) == bars and min(bars) < 0 < max(bars)
+        elif find("cancel out", answer):
+            assert numbers(reasons[0]) == bars and min(bars) < 0 < max(bars)
             assert abs(total) < narrower / 8
         else:
-            assert numbers(answer) == ([total] if total else [])
+            assert numbers(answer) == ([abs(total)] if total else [])
             assert max(map(abs, [total, *bars])) < narrower / 4
 
     for reason in reasons:
-        if told := find(r"final values give (\S+) and changes give (\S+), (largely )?because(.*)", reason):
+        if told := find(
+            r"final values give (\S+) and change scores give (\S+), (largely )?because(.*)", reason
+        ):
             final, changes, start = (numbers(told[group])[0] for group in (1, 2, 4))
             assert [final, changes] == [printed[FINAL_VALUES][0], printed[CHANGES][0]]
             assert (final > changes) == bool(re.search("higher|better", told[4]))
@@ -117,7 +120,7 @@ def test_the_gap_is_told_as_it_is_printed(fit, find):
 
 @for_every_fit(SEEDS)
 def test_captions_name_only_what_the_model_does(fit, find):
-    comparison, found = compare(fit), funnel(fit)
+    comparison, found = compare_methods(fit), funnel(fit)
     borrows = {
         "time trend": (fit.model.adds_trend | fit.model.is_ratio).any(),
         "baseline imbalance": fit.model.adds_imbalance.any(),
@@ -126,7 +129,7 @@ def test_captions_name_only_what_the_model_does(fit, find):
     for caption in (compare_captions.pooled(fit), check_captions.funnel(found)):
         assert {name: name in caption for name in borrows} == borrows
     assert ("covariates" in check_captions.funnel(found)) == bool(fit.settings.covariates)
-    assert ("at face value" in check_captions.funnel(found)) == np.allclose(
+    assert ("without any correction" in check_captions.funnel(found)) == np.allclose(
         found.values, face_values(fit)[0], atol=0
     )
     assert (found.errors > 0).all()

@@ -5,13 +5,13 @@ from pytest import approx
 from metadid_core.results.fit import live_fit
 from metadid_core.studies.study import by_study
 from metadid_core.wording.corrections import POOLED_MODEL
-from pages.compare.comparison import compare
+from pages.compare.comparison import compare_methods
 from pages.shared.examples import EXAMPLES
 
 
 def test_the_anxiety_trials_agree_with_metafors_multilevel_model():
     analysis = EXAMPLES["anxiety"].analysis
     assert (len(analysis.studies), len(by_study(analysis.studies))) == (120, 48)
-    found = compare(live_fit(analysis)).estimates[POOLED_MODEL]
+    found = compare_methods(live_fit(analysis)).estimates[POOLED_MODEL]
     # The models differ a little, so a third of the interval's width is allowed.
     assert (found.value, found.lower, found.upper) == approx((-0.219, -0.262, -0.176), abs=0.086 / 3)
