@@ -1,4 +1,4 @@
-"""Lesson 1: hide cells of the 2 × 2."""
+"""Lesson 1, in which the user hides some of a study's four means."""
 
 from collections.abc import Collection
 from functools import partial
@@ -17,18 +17,19 @@ QUANTITIES = (EFFECT, TREND, IMBALANCE)
 
 
 def show(lesson: Cells) -> None:
-    st.subheader("Every design is a 2 × 2 with some cells hidden", anchor=False)
+    """Show the grid of four means, and what can be calculated from those in view."""
+    st.subheader("Each study design reports some of these four means", anchor=False)
     left, right = parts.halves()
     with left:
         st.markdown(
-            f"In this made-up study, treatment adds **{TRUTH[EFFECT]}** (the effect), everyone drifts up by "
-            f"**{TRUTH[TREND]}** (the trend), and the treated start **{TRUTH[IMBALANCE]}** ahead (the "
+            f"In this made-up study, treatment adds **{TRUTH[EFFECT]}** (the effect), time alone adds "
+            f"**{TRUTH[TREND]}** (the trend), and the treatment group begins **{TRUTH[IMBALANCE]}** higher (the "
             "imbalance). A reader sees only the means. **Click a cell to hide it.**"
         )
         _grid(lesson)
         parts.notice(
-            "Hide the control row, and the trend passes for treatment. Hide the before column, and the "
-            "imbalance does. No number of participants can mend either."
+            "Without the control group, the trend is mistaken for an effect of treatment. Without the means before "
+            "treatment, the imbalance is. More participants would not help."
         )
     with right:
         chart, verdicts = st.columns(2, vertical_alignment="center")
@@ -48,6 +49,7 @@ def show(lesson: Cells) -> None:
 
 
 def _grid(lesson: Cells) -> None:
+    """Show a button for each of the four means, which hides or reveals it."""
     with st.container(key="cell_grid", gap="xsmall"):
         for group in GROUPS:
             with st.container(horizontal=True, gap="xsmall", wrap=False):
@@ -64,11 +66,12 @@ def _grid(lesson: Cells) -> None:
 
 
 def _verdict(quantity: str, seen: Collection[Cell]) -> str:
+    """Say whether a quantity can be calculated from the visible means, or what it is confounded with."""
     found = readings(quantity, seen)
     if not found:
-        return ":gray[:material/block: cannot be seen at all.]"
+        return ":gray[:material/block: cannot be calculated.]"
     if not found[0].mixed_with:
-        return f":green[:material/check_circle: is identified: **{found[0].value}**.]"
+        return f":green[:material/check_circle: can be calculated: **{found[0].value}**.]"
     mixtures = ", or ".join(
         f"like **{one.value}**, mixed with the {' and '.join(one.mixed_with)}".replace("-", "−")
         for one in found
@@ -77,8 +80,9 @@ def _verdict(quantity: str, seen: Collection[Cell]) -> str:
 
 
 def _brief(quantity: str, seen: Collection[Cell]) -> str:
+    """Say in a few words whether a design identifies a quantity."""
     found = readings(quantity, seen)
     if not found:
-        return ":gray[not seen]"
+        return ":gray[unknown]"
     others = " and ".join(found[0].mixed_with)
-    return f":orange[mixed with {others}]" if others else ":green[identified]"
+    return f":orange[mixed with {others}]" if others else ":green[known]"

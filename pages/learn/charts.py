@@ -1,4 +1,4 @@
-"""The charts of the Learn screen. Their axes are fixed, so that only the picture moves."""
+"""The charts of the Learn screen. Most axes are fixed, so that dragging a slider moves only the marks."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -34,19 +34,20 @@ _ABOUT = tooltips(model="Model", text=f"Median ({UNITS.level_name})")
 
 
 def truth_chart(sample: BothModels, truth: float, window: Window, height: float) -> alt.LayerChart:
+    """Draw both models' posteriors of the effect, with the true effect marked."""
     curves = [Curve(model, effect, METHOD_COLOURS[model]) for model, effect in sample.effects.items()]
     title = f"{UNITS.axis()}, with the {UNITS.level_name} shaded"
     return density_chart(curves, UNITS, window, title=title, markers=[("Truth", truth)], height=height)
 
 
 def coverage_chart(samples: Sequence[Estimates], truth: float, height: float) -> alt.LayerChart:
-    """Every sample's interval, one model beside the other. Those that miss the truth stand out."""
+    """Draw every repeated sample's interval under each model, emphasising those that miss the truth."""
     gap = 8
     rows = [
         {
             "at": MODELS.index(model) * (REPEATS + gap) + number,
             "model": model,
-            "verdict": "Holds the truth" if holds(interval, truth) else "Misses it",
+            "verdict": "Contains the truth" if holds(interval, truth) else "Misses it",
             **span(interval, UNITS),
         }
         for number, sample in enumerate(samples)
@@ -54,13 +55,13 @@ def coverage_chart(samples: Sequence[Estimates], truth: float, height: float) ->
     ]
     x = alt.X(
         "at:Q",
-        title="One line for each simulated literature",
+        title="One line for each simulated set of studies",
         scale=alt.Scale(domain=[-2, 2 * REPEATS + gap + 1], nice=False),
         axis=alt.Axis(labels=False, ticks=False, grid=False),
     )
     opacity = alt.Opacity(
         "verdict:N",
-        scale=alt.Scale(domain=["Holds the truth", "Misses it"], range=[0.42, 1]),
+        scale=alt.Scale(domain=["Contains the truth", "Misses it"], range=[0.42, 1]),
         legend=alt.Legend(title=None, symbolType="stroke", symbolStrokeWidth=3, symbolStrokeColor=GREY),
     )
     lines = layer(rows).mark_rule(strokeWidth=2)
@@ -72,7 +73,7 @@ def coverage_chart(samples: Sequence[Estimates], truth: float, height: float) ->
 
 
 def cells_chart(seen: Collection[cells.Cell]) -> alt.LayerChart:
-    """The means in view, joined within an arm. A hidden one leaves a question mark."""
+    """Draw each group's means before and after, with a question mark for a hidden mean."""
     rows = [
         {
             "model": group.capitalize(),
@@ -100,7 +101,7 @@ def cells_chart(seen: Collection[cells.Cell]) -> alt.LayerChart:
     layers = [
         layer([row for row in rows if row["seen"]])
         .mark_line(strokeWidth=3, point=point)
-        .encode(tooltip=tooltips(model="Arm", time="Time", text="Mean"), **place),
+        .encode(tooltip=tooltips(model="Group", time="Time", text="Mean"), **place),
         layer(rows)
         .mark_text(fontSize=18, fontWeight="bold", dx=alt.ExprRef("datum.dx"))
         .encode(text=alt.Text("text:N"), **place),
@@ -109,7 +110,7 @@ def cells_chart(seen: Collection[cells.Cell]) -> alt.LayerChart:
 
 
 def hormone_chart(hours: float) -> alt.LayerChart:
-    """The true level through the day, which winners and losers share, and the two measurements."""
+    """Draw the hormone's true level through the day, marking the two measurements."""
 
     def at(hour: float) -> Row:
         return {"hour": hour, "level": 100 * (1 + hormone.change_after(hour))}
@@ -130,6 +131,7 @@ def hormone_chart(hours: float) -> alt.LayerChart:
 
 
 def answers_chart(back: BackTransformation, truth: float) -> alt.LayerChart:
+    """Draw the effects in points that result from multiplying Hedges' g by different SDs."""
     direct, units = "Pooled directly in points", Units("absolute", "points")
     chart = interval_chart(
         {**back.by_sd, direct: back.direct}, units, {direct: POOLED_COLOUR}, domain=(0, 2 * truth)
@@ -141,7 +143,7 @@ def answers_chart(back: BackTransformation, truth: float) -> alt.LayerChart:
 
 
 def rescue_chart(growth: Mapping[int, Estimates], upto: int, truth: float) -> alt.LayerChart:
-    """The intervals at each number of controlled before-after studies, as far as `upto`."""
+    """Draw each model's interval against the number of controlled before-after studies, as far as `upto`."""
     rows = [
         {"count": count, "model": model, **span(interval, UNITS)}
         for count, estimates in growth.items()
@@ -174,6 +176,7 @@ def _colour(colours: Mapping[str, str]) -> alt.Color:
 
 
 def _truth_line(truth: float) -> list[alt.Chart]:
+    """Return the layers of a labelled horizontal line at the true effect."""
     line = layer([{"value": UNITS.display.position(truth), "text": "Truth"}]).encode(y=alt.Y("value:Q"))
     return [
         line.mark_rule(**_TRUTH_RULE),

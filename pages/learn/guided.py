@@ -13,7 +13,8 @@ from pages.shared import drawing
 
 
 def trend(lesson: Hormone) -> None:
-    _heading("A time trend passes for treatment", lesson)
+    """Show lesson 2, in which a time trend is mistaken for an effect."""
+    _heading("A time trend can be mistaken for an effect", lesson)
     shown = picture(lesson)
     left, right = parts.halves()
     with left:
@@ -25,8 +26,8 @@ def trend(lesson: Hormone) -> None:
         parts.slider(lesson, "hours", shown)
         drawing.moving_chart(shown, "hormone")
         parts.notice(
-            "The longer the wait, the more the naive model blames on defeat. The pooled model learns the "
-            "fall from the winners, takes it out of every study, and stays put."
+            "The longer the wait, the larger the false effect that the naive model finds. The pooled model "
+            "measures the fall in the winners, and subtracts it from every study."
         )
     with right:
         parts.verdicts(shown)
@@ -34,19 +35,20 @@ def trend(lesson: Hormone) -> None:
 
 
 def weights(lesson: Weights) -> None:
-    _heading("Precision favours the weaker designs, and one g gives several answers", lesson)
+    """Show lesson 3, on inverse-variance weights and standardised effects."""
+    _heading("Usual weights and standardised effects can mislead", lesson)
     shown = picture(lesson)
     left, right = parts.halves()
     with left:
         st.markdown(
-            f"In this simulation, {EACH} studies of each design have arms of one size and a true effect of "
-            f"**{TRUE_POINTS:g} points**. Ordinary meta-analysis weights them by inverse variance, and pools "
-            "them as Hedges' g, in SDs. To get points back, you must pick an SD."
+            f"In this simulation, {EACH} studies of each design have equal group sizes and a true effect of "
+            f"**{TRUE_POINTS:g} points**. Ordinary meta-analysis weights them by precision (inverse variance), and "
+            "gives the effect in standard deviations (Hedges' g). To turn g into points, you must choose an SD."
         )
         parts.slider(lesson, "rho", shown)
         parts.notice(
-            "An uncontrolled study gets about twice the weight of a controlled one, which subtracts "
-            "two noisy changes. And near a correlation of 0.9, one g gives answers more than twofold apart."
+            "An uncontrolled study looks more precise, so it gets about twice the weight of a controlled "
+            "before-after study. Near a correlation of 0.9, the choice of SD can double the effect in points."
         )
     with right:
         if not shown.charts:
@@ -56,7 +58,8 @@ def weights(lesson: Weights) -> None:
 
 
 def rescue(lesson: Rescue) -> None:
-    _heading("A few controlled before-after studies rescue the rest", lesson)
+    """Show lesson 4, in which controlled before-after studies correct biased ones."""
+    _heading("A few controlled before-after studies can correct the rest", lesson)
     shown = picture(lesson)
     left, right = parts.halves()
     with left:
@@ -64,20 +67,21 @@ def rescue(lesson: Rescue) -> None:
             f"In this simulation, {WEAK.pp} uncontrolled and {WEAK.rct} post-only studies have a true "
             f"effect of **{UNITS.exact(WEAK.effect)}**. A trend of {UNITS.exact(WEAK.trend)} and an "
             f"imbalance of {UNITS.exact(WEAK.imbalance)} make it look far larger. Add studies that measure "
-            "all four cells."
+            "both groups before and after."
         )
         parts.slider(lesson, "did", shown)
         parts.notice(
-            "The first few take the bias out of the pooled model, and its interval is narrower than theirs "
-            "alone, because the weaker studies now count too. The naive model stays confident and wrong."
+            "With a few such studies, the pooled model can correct the others. Its interval is narrower than "
+            "that of the added studies alone. The naive interval stays narrow but wrong."
         )
     with right:
         parts.verdicts(shown)
         drawing.moving_chart(shown, "rescue")
-        st.caption("A line that reaches the edge of the chart goes on beyond it.")
+        st.caption("A line that reaches the edge of the chart continues beyond it.")
 
 
 def _heading(claim: str, lesson: Hormone | Weights | Rescue) -> None:
+    """Show a lesson's title beside the New sample button."""
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(claim, anchor=False, width="stretch")
         parts.new_sample(lesson)

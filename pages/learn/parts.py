@@ -17,11 +17,12 @@ from pages.shared.slider.track import Track
 
 
 def halves(left: int = 2, right: int = 3) -> Sequence[DeltaGenerator]:
-    """The controls and their result. In a narrow window, style.css puts the chart straight after the controls."""
+    """Return columns for a lesson's controls and results. On a narrow screen, style.css stacks them."""
     return st.container(key="lesson").columns([left, right], gap="large")
 
 
 def slider(lesson: Pictured, name: str, shown: Picture | None) -> None:
+    """Show the slider for one field of a lesson. If `shown` is given, its charts update during a drag."""
     kind = type(lesson)
     field, stops = kind.model_fields[name], kind.stops()[name]
     widget.slider(
@@ -36,6 +37,7 @@ def slider(lesson: Pictured, name: str, shown: Picture | None) -> None:
 
 
 def _frame(shown: Picture, lesson: Pictured, name: str, value: float) -> Frame:
+    """Compute the charts for a slider position during a drag, or return None if its data are invalid."""
     try:
         return picture(lesson.replace(**{name: value})).frame_over(shown)
     except DataError:
@@ -43,6 +45,7 @@ def _frame(shown: Picture, lesson: Pictured, name: str, value: float) -> Frame:
 
 
 def new_sample(lesson: Pictured) -> None:
+    """Show the button that simulates a new set of studies."""
     st.button(
         "New sample",
         icon=":material/casino:",
@@ -51,12 +54,13 @@ def new_sample(lesson: Pictured) -> None:
 
 
 def notice(text: str) -> None:
+    """Show a box that tells the user what to notice."""
     with st.container(border=True, key="notice"):
         st.markdown(f":primary[**:material/visibility: Notice:**] {text}")
 
 
 def verdicts(shown: Picture) -> None:
-    """A card for each model: its estimate and whether that holds the truth, or why it has none."""
+    """Show a card for each model, with its estimate and whether the interval contains the truth."""
     for key, column in zip(VERDICTS, st.container(key="verdicts").columns(len(VERDICTS)), strict=True):
         words, *numbers = shown.paragraphs[key]
         if numbers:

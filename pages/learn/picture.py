@@ -1,4 +1,4 @@
-"""What follows a lesson's sliders."""
+"""The charts and texts that update as a lesson's sliders move."""
 
 from metadid_core.charts.density import Window
 from metadid_core.engines.posterior import FitError
@@ -16,7 +16,7 @@ HEIGHT = 250
 
 
 def picture(lesson: Pictured) -> Picture:
-    """It has no charts where nothing could be fitted."""
+    """Fit a lesson's simulated studies, and return its charts and texts. There are no charts if fitting fails."""
     world = lesson.world
     if isinstance(lesson, Weights):
         try:
@@ -40,10 +40,10 @@ def picture(lesson: Pictured) -> Picture:
 
 
 def _verdicts(sample: BothModels, truth: float) -> list[list[str]]:
-    """For each model, a card's title, value and detail, or else why it has no answer."""
+    """Return each model's card as a title, value and detail, or else the reason that it has no estimate."""
     cards = {
         model: [
-            f"{model}: {'holds' if holds(effect, truth) else 'misses'} the truth",
+            f"{model}: {'interval contains' if holds(effect, truth) else 'interval misses'} the truth",
             UNITS.center(effect),
             f"{UNITS.level_name} {UNITS.range(effect)}",
         ]

@@ -1,4 +1,4 @@
-"""Which lesson a visitor has open, and where they left each one's controls. Both are drafts."""
+"""Remember the visitor's open lesson and the values of its controls, among the browser's drafts."""
 
 from typing import TypeVar
 
@@ -14,10 +14,12 @@ _NAMES = {kind: name for name, kind in LESSONS.items()}
 
 
 def current() -> Controls:
+    """Return the controls of the open lesson."""
     return controls(LESSONS.get(state.drafts().get("lesson", ""), Simulator))
 
 
 def controls(kind: type[C]) -> C:
+    """Return a lesson's remembered controls, or its defaults."""
     try:
         return kind.model_validate(state.drafts().get(f"lesson:{_NAMES[kind]}", {}))
     except ValidationError:  # left by a release with other controls
@@ -25,13 +27,16 @@ def controls(kind: type[C]) -> C:
 
 
 def choose(kind: type[Controls]) -> None:
+    """Make this lesson the open one."""
     state.drafts()["lesson"] = _NAMES[kind]
 
 
 def open_lesson(wanted: Controls) -> None:
+    """Open a lesson with the given control values."""
     choose(type(wanted))
     state.drafts()[f"lesson:{_NAMES[type(wanted)]}"] = wanted.model_dump(mode="json")
 
 
 def change(kind: type[Controls], **changes: object) -> None:
+    """Change some of a lesson's controls."""
     open_lesson(controls(kind).replace(**changes))

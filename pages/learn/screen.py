@@ -8,7 +8,7 @@ import streamlit as st
 from pages.learn import cells_tab, guided, progress, simulator_tab
 from pages.learn.lessons import Cells, Hormone, Rescue, Simulator, Weights
 from pages.learn.lessons.lesson import Controls
-from pages.shared import links, state
+from pages.shared import glossary, links, state
 from pages.shared.examples.queries import lesson_query
 
 PARTS: dict[type[Controls], tuple[str, Callable[[Any], None]]] = {
@@ -37,3 +37,9 @@ with st.container(horizontal=True, vertical_alignment="center"):
     )
     links.share(lesson_query(lesson), "what you see here, with the same controls and the same sample")
 show(lesson)
+if not isinstance(lesson, Cells):
+    st.caption(
+        f"The {glossary.link('pooled effect', 'pooled model')} combines all the studies, and corrects those that "
+        f"did not measure the {glossary.link('time trend')} or the {glossary.link('baseline imbalance')}. "
+        f"The {glossary.link('naive effect', 'naive model')} makes no correction."
+    )

@@ -1,6 +1,5 @@
 """The simulator: set the truth, and see how near each model comes to it."""
 
-from dataclasses import dataclass, field
 from functools import partial
 
 import streamlit as st
@@ -11,7 +10,7 @@ from metadid_core.studies.study import DESIGNS
 from metadid_core.work.answers import taken_as_not_randomised
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
-from pages.learn import parts
+from pages.learn import parts, progress
 from pages.learn.charts import coverage_chart
 from pages.learn.lessons import Simulator
 from pages.learn.lessons.both_models import MODELS, REPEATS, UNITS, Estimates, coverage, repeats
@@ -21,46 +20,29 @@ from pages.shared import drawing, panels, state
 from pages.shared.slider.picture import Picture
 
 
-@dataclass
-class _Run:
-    """The repeats so far. Any click interrupts the script, so they are kept as they come."""
-
-    world: World
-    samples: list[Estimates] = field(default_factory=list)
-    stopped: bool = False
-
-    @property
-    def going(self) -> bool:
-        return not self.stopped and len(self.samples) < REPEATS
-
-    def stop(self) -> None:
-        self.stopped = True
-
-
 def show(lesson: Simulator) -> None:
+    """Show the simulator's sliders, and either one sample's results or the coverage over repeated samples."""
     world = lesson.world
-    if (kept := state.peek("repeats")) and kept.world != world:
-        state.forget("repeats")
-    run: _Run | None = state.peek("repeats")
+    running = 0 < lesson.repeats != _fitted(world)
 
     shown = picture(lesson)
     left, right = parts.halves(4, 5)
     with left:
-        _sliders(lesson, None if run else shown)
+        _sliders(lesson, None if lesson.repeats else shown)
     with right:
         with st.container(horizontal=True, key="sampling"):
             parts.new_sample(lesson)
-            _repeat_button(world, run, possible=bool(shown.charts))
+            _repeat_button(lesson, running=running, possible=bool(shown.charts))
             if st.button("Analyse this sample", icon=":material/arrow_forward:", disabled=not shown.charts):
                 _analyse(world)
                 st.switch_page("pages/results/screen.py")
         # One slot, so that the last settings' numbers leave as soon as the repeats start.
-        slot = st.empty() if run else st.container()
-        if run and run.going:
-            _repeat(run, slot)
+        slot = st.empty() if lesson.repeats else st.container()
+        if running:
+            _repeat(lesson, slot)
         with slot.container():
-            if run and run.samples:
-                _coverage(run)
+            if lesson.repeats:
+                _coverage(list(repeats(world, lesson.repeats)), world.effect)
             else:
                 parts.verdicts(shown)
                 for key in shown.charts:
@@ -68,51 +50,67 @@ def show(lesson: Simulator) -> None:
 
 
 def _analyse(world: World) -> None:
+    """Open the simulated studies as a review of their own."""
     sample = literature(world)
     work = Work.answered(Analysis(taken_as_not_randomised(sample.data), sample.settings))
     state.desk().begin(Review.of(work), "Simulated sample", "opening the simulated sample", listed=False)
 
 
 def _sliders(lesson: Simulator, shown: Picture | None) -> None:
+    """Show the sliders for the true values and for the numbers of studies."""
     truth, studies = st.container(key="world").columns(2, gap="medium")
     with truth:
         st.markdown("#### The truth")
         for name in ("effect", "trend", "imbalance", "heterogeneity", "longer"):
             parts.slider(lesson, name, shown)
-        st.caption("Percentages are of baseline. The naive model takes every study at face value.")
+        st.caption("Percentages are of baseline.")
     with studies:
         st.markdown("#### The studies")
         for name in (*DESIGNS, "size", "measures"):
             parts.slider(lesson, name, shown)
 
 
-def _repeat_button(world: World, run: _Run | None, *, possible: bool) -> None:
-    if not run:
-        start = partial(state.remember, "repeats", _Run(world))
+def _repeat_button(lesson: Simulator, *, running: bool, possible: bool) -> None:
+    """Show whichever of Repeat, Stop and Show one sample applies."""
+
+    def keep(count: int) -> None:
+        progress.change(Simulator, repeats=count)
+
+    if not lesson.repeats:
+        start = partial(keep, REPEATS)
         st.button(f"Repeat {REPEATS} times", icon=":material/repeat:", on_click=start, disabled=not possible)
-    elif run.going:
-        st.button("Stop", icon=":material/stop:", type="primary", on_click=run.stop)
+    elif running:
+        st.button(
+            "Stop", icon=":material/stop:", type="primary", on_click=lambda: keep(_fitted(lesson.world))
+        )
     else:
-        st.button("Show one sample", icon=":material/undo:", on_click=partial(state.forget, "repeats"))
+        st.button("Show one sample", icon=":material/undo:", on_click=partial(keep, 0))
 
 
-def _repeat(run: _Run, slot: DeltaGenerator) -> None:
-    for estimates in repeats(run.world, start=len(run.samples)):
-        run.samples.append(estimates)
-        slot.progress(len(run.samples) / REPEATS, f"Literature {len(run.samples)} of {REPEATS}")
+def _repeat(lesson: Simulator, slot: DeltaGenerator) -> None:
+    """Fit the repeated samples with a progress bar. Fits are cached, so an interrupted run loses nothing."""
+    for done, _ in enumerate(repeats(lesson.world, lesson.repeats), 1):
+        state.remember("repeats fitted", {lesson.world: done})
+        slot.progress(done / lesson.repeats, f"Sample {done} of {lesson.repeats}")
     st.rerun()
 
 
-def _coverage(run: _Run) -> None:
-    found = coverage(run.samples, run.world.effect)
+def _coverage(samples: list[Estimates], truth: float) -> None:
+    """Show how often each model's interval contained the truth, and its mean error."""
+    found = coverage(samples, truth)
     for model, column in zip(MODELS, st.columns(len(MODELS)), strict=True):
         with column:
             if own := found.get(model):
                 panels.card(
-                    f"{model}: {UNITS.level_name} held the truth",
+                    f"{model}: {UNITS.level_name} contained the truth",
                     f"{own.held} of {own.fitted} times",
-                    f"Off by {UNITS.amount(own.bias, 0.01)} on average",
+                    f"Error of {UNITS.amount(own.bias, 0.01)} on average",
                 )
             else:
                 panels.card(model, "No answer", "in any of these samples")
-    drawing.chart(coverage_chart(run.samples, run.world.effect, HEIGHT), "coverage")
+    drawing.chart(coverage_chart(samples, truth, HEIGHT), "coverage")
+
+
+def _fitted(world: World) -> int:
+    """Return how many repeated samples this visitor's latest run has fitted, if it had these settings."""
+    return (state.peek("repeats fitted") or {}).get(world, 0)

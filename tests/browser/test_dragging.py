@@ -117,7 +117,7 @@ def test_the_simulator_is_followed_and_takes_a_typed_value(page, live_server):
     release(page)
     fill(page, "Type a value for True effect", "-7,5")
     expect_estimate(-7.5)
-    fill(page, "Type a value for People in each arm", "12.5")
+    fill(page, "Type a value for People in each group", "12.5")
     expect(page.get_by_text("Type a whole number from 5 to 200. It is still 40.")).to_be_visible()
 
 

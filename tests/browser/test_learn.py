@@ -57,7 +57,7 @@ def test_a_lesson_fits_a_projector(page, visit, lesson):
 def test_hiding_the_controls_lets_the_trend_pass_for_treatment(visit):
     page = visit("learn?lesson=cells")
     verdicts = page.locator(".st-key-identified")
-    expect(verdicts).to_contain_text("is identified: 15")
+    expect(verdicts).to_contain_text("can be calculated: 15")
     click(page, "Control before")
     click(page, "Control after")
     expect(verdicts).to_contain_text("looks like 25, mixed with the trend")
@@ -75,7 +75,7 @@ def test_the_simulator_explains_a_missing_answer(visit):
 def test_repeats_can_be_stopped_and_go_with_their_settings(visit):
     page = visit("learn?did=20&rct=20&pp=20&lesson=simulator")
     page.get_by_role("button", name="Repeat 100 times").click()
-    expect(page.get_by_text(re.compile(r"Literature \d+ of 100"))).to_be_visible()
+    expect(page.get_by_text(re.compile(r"Sample \d+ of 100"))).to_be_visible()
     click(page, "Stop")
     expect(page.get_by_text(re.compile(r"^\d+ of \d\d? times$"))).to_have_count(2)
     press(page, "Time trend", "ArrowRight")
@@ -83,6 +83,9 @@ def test_repeats_can_be_stopped_and_go_with_their_settings(visit):
 
     page.get_by_role("button", name="Repeat 100 times").click()
     expect(page.get_by_text(re.compile(r"^\d+ of 100 times$"))).to_have_count(2, timeout=120_000)
+    mine = cards(page)
+    page.goto(shared_link(page))
+    assert cards(page) == mine
 
 
 def test_a_link_gives_another_visitor_the_same_sample(browser, visit):

@@ -32,7 +32,7 @@ def test_a_lessons_chart_follows_its_slider(phone, lesson, slider, chart):
     assert 0 < drawn.bounding_box()["y"] - page.get_by_role("slider", name=slider).bounding_box()["y"] < 160
 
 
-@pytest.mark.parametrize("slider", ["True effect", "People in each arm"])
+@pytest.mark.parametrize("slider", ["True effect", "People in each group"])
 def test_the_simulators_chart_stays_in_view(phone, slider):
     page = phone("learn?lesson=simulator")
     page.get_by_role("slider", name=slider).scroll_into_view_if_needed()

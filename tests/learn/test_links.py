@@ -33,7 +33,7 @@ def opened(query):
     "controls",
     [
         *(kind() for kind in LESSONS.values()),
-        Simulator(effect=-3, did=0, size=200, sample=7),
+        Simulator(effect=-3, did=0, size=200, sample=7, repeats=100),
         Cells(control_pre=False),
         Hormone(hours=0.5),
         Weights(rho=0.85),

@@ -27,8 +27,10 @@ def test_the_first_sample_is_typical_of_a_hundred():
     coverage_chart(samples, WORLD.effect, 300).to_dict()
 
 
-def test_interrupted_repeats_go_on_where_they_stopped():
-    assert list(islice(repeats(WORLD), 4))[2:] == list(islice(repeats(WORLD, start=2), 2))
+def test_stopped_repeats_are_the_first_of_the_hundred_and_go_with_their_settings():
+    assert list(repeats(WORLD, 3)) == list(islice(repeats(WORLD), 3))
+    assert Simulator().replace(repeats=3).repeats == 3
+    assert Simulator(repeats=3).replace(trend=0).repeats == 0
 
 
 def test_coverage_counts_only_the_samples_that_a_model_fitted():

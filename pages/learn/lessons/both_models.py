@@ -1,4 +1,4 @@
-"""Both models on one sample, and on many."""
+"""Fit the pooled and naive models to simulated studies, once or repeatedly."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -28,19 +28,20 @@ Estimates = Mapping[str, Estimate]
 
 @dataclass(frozen=True, eq=False)
 class BothModels:
-    """Each model has either its posterior of the effect or the reason that it has none."""
+    """Each model's posterior of the effect for one sample, or the reason that it could not be fitted."""
 
     effects: Mapping[str, Marginal]
     refusals: Mapping[str, str]
 
     @property
     def estimates(self) -> Estimates:
+        """The median and interval from each model that could be fitted."""
         return {model: estimate(effect, UNITS.level) for model, effect in self.effects.items()}
 
 
 @dataclass(frozen=True)
 class Coverage:
-    """Of so many `fitted` samples, how many intervals `held` the truth, and the estimates' mean error."""
+    """The number of samples `fitted`, the number whose interval `held` the truth, and the mean error."""
 
     held: int
     fitted: int
@@ -49,25 +50,28 @@ class Coverage:
 
 @memo(256)
 def both_models(world: World) -> BothModels:
+    """Simulate one set of studies and fit both models to it. The result is cached."""
     return _fit_both(world)
 
 
 @memo(5000)
 def estimates(world: World) -> Estimates:
-    """Keeps no posteriors, so that a room's repeats are computed once and crowd out nobody's fit."""
+    """Return both models' estimates for one sample. No posterior is cached, so thousands of these can be."""
     return _fit_both(world).estimates
 
 
-def repeats(world: World, start: int = 0) -> Iterator[Estimates]:
-    """Fresh samples of the same world, each fitted only when it is asked for."""
-    return (estimates(replace(world, seed=REPEATS * world.seed + i)) for i in range(start, REPEATS))
+def repeats(world: World, count: int = REPEATS) -> Iterator[Estimates]:
+    """Lazily simulate and fit `count` new samples with the same true values."""
+    return (estimates(replace(world, seed=REPEATS * world.seed + i)) for i in range(count))
 
 
 def holds(interval: Estimate, truth: float) -> bool:
+    """Return whether an interval contains the true value."""
     return interval.lower <= truth <= interval.upper
 
 
 def coverage(samples: Sequence[Estimates], truth: float) -> dict[str, Coverage]:
+    """Summarise each model's coverage and bias over the samples that it could fit."""
     found = {model: [sample[model] for sample in samples if model in sample] for model in MODELS}
     return {
         model: Coverage(
@@ -91,7 +95,7 @@ def _fit_both(world: World) -> BothModels:
 
 
 def _why(analysis: Analysis, error: DataError) -> str:
-    """In terms of the sliders, since the usual remedies speak of a table."""
+    """Explain a data error in terms of the sliders, since the usual remedies refer to a table."""
     if not analysis.data.table.rows:
         return "There are no studies. Add some."
     if Borrowing(analysis.studies, analysis.settings).unidentified:

@@ -29,7 +29,7 @@ PARTS: dict[Cell, Sum] = {
 
 
 class Cells(Controls, frozen=True):
-    """Which cells are in view."""
+    """The controls of lesson 1: which of the four means are visible."""
 
     control_pre: bool = True
     control_post: bool = True
@@ -38,23 +38,28 @@ class Cells(Controls, frozen=True):
 
     @property
     def seen(self) -> list[Cell]:
+        """The visible cells, as pairs of group and time."""
         return [cell for cell in PARTS if getattr(self, "_".join(cell))]
 
 
 @dataclass(frozen=True)
 class Reading:
-    """What a quantity looks like from the means in view, and the others that are in that number."""
+    """A quantity's apparent value from the visible means, and the other quantities confounded with it."""
 
     value: int
     mixed_with: Sum
 
 
 def total(parts: Sum) -> int:
+    """Return the sum of the true values of the named quantities."""
     return sum(TRUTH[part] for part in parts)
 
 
 def readings(quantity: str, seen: Collection[Cell]) -> list[Reading]:
-    """The least mixed ways to see the quantity. It is identified if one has nothing mixed in."""
+    """Return the least confounded estimates of a quantity that the visible means allow.
+
+    The quantity is identified if one has nothing mixed in. The list is empty if nothing can be estimated.
+    """
     rows = np.array([_loadings(cell) for cell in seen]).reshape(-1, len(TRUTH))
     projection, truth = np.linalg.pinv(rows) @ rows, np.array(list(TRUTH.values()))
     others = [part for part in (EFFECT, TREND, IMBALANCE) if part != quantity]
@@ -71,10 +76,12 @@ def readings(quantity: str, seen: Collection[Cell]) -> list[Reading]:
 
 
 def _vector(parts: Sum) -> Floats:
+    """Return the indicator vector of the named quantities, with shape (4,)."""
     return np.array([part in parts for part in TRUTH], dtype=float)
 
 
 def _loadings(cell: Cell) -> Floats:
+    """Return a cell's coefficients on the level, effect, trend and imbalance, with shape (4,)."""
     group, time = cell
     if time == "change":
         return _vector(PARTS[group, "post"]) - _vector(PARTS[group, "pre"])

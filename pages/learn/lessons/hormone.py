@@ -16,14 +16,17 @@ HOURS = [tenths / 10 for tenths in range(61)]
 
 
 class Hormone(Controls, frozen=True):
+    """The controls of lesson 2."""
+
     hours: Annotated[float, Stops(HOURS, " h")] = Field(3.0, title="Hours between the two measurements")
     sample: SampleNumber = 1
 
     @property
     def world(self) -> World:
+        """The simulation settings for these controls."""
         return World(trend=change_after(self.hours), did=BOTH_SIDES, pp=LOSERS_ONLY, seed=self.sample)
 
 
 def change_after(hours: float) -> float:
-    """As a share of the first measurement."""
+    """Return the hormone's change after this many hours, as a fraction of the first measurement."""
     return float((1 - FALL_AN_HOUR) ** hours - 1)

@@ -13,20 +13,23 @@ SampleNumber = Annotated[int, Field(ge=1, le=10**6)]
 
 @dataclass(frozen=True)
 class Stops:
-    """The values that a slider offers, and what is written after each. Others may lie between, unless `only`."""
+    """The values that a slider offers, and the suffix shown after each. With `only`, no others are valid."""
 
     values: Sequence[float]
     suffix: str = ""
     only: bool = False
 
     def show(self, value: float) -> str:
+        """Format a slider's value with its suffix."""
         return f"{value:g}{self.suffix}".replace("-", "−")
 
 
 class Controls(BaseModel, frozen=True, extra="forbid"):
+    """The base class for a lesson's controls, which are validated because a link can set them."""
+
     @classmethod
     def stops(cls) -> dict[str, Stops]:
-        """The fields that are sliders."""
+        """Return the stops of each field that is shown as a slider."""
         fields = cls.model_fields.items()
         return {name: mark for name, field in fields for mark in field.metadata if isinstance(mark, Stops)}
 
@@ -40,4 +43,5 @@ class Controls(BaseModel, frozen=True, extra="forbid"):
         return self
 
     def replace(self, **changes: object) -> Self:
+        """Return a validated copy with some controls changed."""
         return validated(type(self), dict(self) | changes)

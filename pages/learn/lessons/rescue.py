@@ -16,19 +16,23 @@ WEAK = World(effect=-0.10, trend=-0.15, imbalance=-0.08, rct=10, pp=20)
 
 
 class Rescue(Controls, frozen=True):
+    """The controls of lesson 4."""
+
     did: Annotated[int, Stops(COUNTS, only=True)] = Field(0, title="Controlled before-after studies")
     sample: SampleNumber = 2  # the first is unlucky: its last interval only just holds the truth
 
     @property
     def world(self) -> World:
+        """The simulation settings for these controls."""
         return replace(WEAK, did=self.did, seed=self.sample)
 
 
 def growth(sample: int) -> dict[int, Estimates]:
-    """The estimates at every stop of the slider, so that moving it fits nothing."""
+    """Return the estimates for every number of added studies, so that moving the slider needs no new fit."""
     return {count: _step(Rescue(did=count, sample=sample).world) for count in COUNTS}
 
 
 def _step(world: World) -> Estimates:
+    """Return both models' estimates, and the estimate from the controlled before-after studies alone."""
     alone = estimates(replace(world, rct=0, pp=0)).get(POOLED_MODEL)
     return {**estimates(world), DID_ALONE: alone} if alone else estimates(world)

@@ -27,20 +27,25 @@ _TIMES: dict[Time, str] = {"pre": "baseline SD", "post": "SD after treatment", "
 
 
 class Weights(Controls, frozen=True):
+    """The controls of lesson 3."""
+
     rho: Annotated[float, Stops([step / 100 for step in range(91)])] = Field(
         0.3,
         title="Before-after correlation",
-        description="How well a person's first value predicts their second (ρ).",
+        description="How well a person's first value predicts their second, from 0 (not at all) towards 1.",
     )
     sample: SampleNumber = 1
 
     @property
     def world(self) -> World:
+        """The simulation settings for these controls."""
         return World(effect=EFFECT, rho=self.rho, did=EACH, rct=EACH, pp=EACH, seed=self.sample)
 
 
 @dataclass(frozen=True)
 class BackTransformation:
+    """A pooled Hedges' g, its conversions to points, and the effect pooled directly in points."""
+
     g: Estimate  # from ordinary meta-analysis; this lesson's studies have no bias to correct
     by_sd: dict[str, Estimate]  # g times each SD that a reviewer might pick
     direct: Estimate  # the pooled model in points
@@ -48,12 +53,15 @@ class BackTransformation:
 
 @dataclass(frozen=True, eq=False)
 class Weighing:
+    """The results of lesson 3: each design's share of the weight, and the conversions of g."""
+
     shares: dict[str, dict[Design, float]]  # by method
     back: BackTransformation
 
 
 @memo(256)
 def weigh(world: World) -> Weighing:
+    """Simulate and fit lesson 3's studies, and compare inverse-variance weights with the pooled model's."""
     fit = live_fit(literature(world).with_settings(scale="absolute"))
     precision = face_values(fit)[1] ** -2
     shares = {
@@ -64,6 +72,7 @@ def weigh(world: World) -> Weighing:
 
 
 def back_transform(fit: Fit) -> BackTransformation:
+    """Pool the studies as Hedges' g, and convert it to points with each SD that a reviewer might choose."""
     pooled = ordinary_analysis(model_of(fit.analysis.with_settings(scale="smd")))
     g = normal_interval(pooled.value, pooled.error, fit.settings.interval)
     found = {

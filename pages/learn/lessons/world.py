@@ -29,7 +29,11 @@ MEASURE_CORRELATION = 0.6
 
 @dataclass(frozen=True)
 class World:
-    """The effect, trend, imbalance and heterogeneity are shares of the baseline. `size` is that of an arm."""
+    """The true values, numbers of studies and seed of a simulation.
+
+    The effect, trend, imbalance and heterogeneity are fractions of baseline. `size` is the size of each
+    group.
+    """
 
     effect: float = 0.0
     trend: float = 0.0
@@ -47,7 +51,7 @@ class World:
 
 
 def literature(world: World) -> Analysis:
-    """One sample of studies, under the default settings."""
+    """Simulate one table of studies, and return it as an analysis with default settings."""
     records = [
         {"study_id": f"{SIMULATED_STUDY} {number}"} | row
         for number, rows in enumerate((rows for design in DESIGNS for rows in _studies(world, design)), 1)
@@ -62,7 +66,7 @@ def literature(world: World) -> Analysis:
 
 
 def _studies(world: World, design: Design) -> Iterator[tuple[dict[str, str], ...]]:
-    """The rows of each study, one a measure."""
+    """Simulate the studies of one design. Each study is a tuple of table rows, one for each measure."""
 
     def stream(*keys: int) -> Floats:
         # A row a study, so that a further study leaves the earlier ones as they were.
@@ -75,19 +79,24 @@ def _studies(world: World, design: Design) -> Iterator[tuple[dict[str, str], ...
         doublings = 2 * stream(1)[0] - 1 + np.log2(world.longer) * (not DESIGNS[design].has_control)
     common = alike * ndtri(first) + np.sqrt(alike * (1 - alike)) * ndtri(stream(2))
     others = [ndtr(common + np.sqrt(1 - alike) * ndtri(stream(3, m))) for m in range(1, world.measures)]
-    measures = [_rows(world, design, luck, doublings, m) for m, luck in enumerate([first, *others], 1)]
+    measures = [
+        _rows(world, design, uniforms, doublings, m) for m, uniforms in enumerate([first, *others], 1)
+    ]
     return zip(*measures, strict=True)
 
 
 def _rows(
-    world: World, design: Design, luck: Floats, doublings: Floats, measure: int
+    world: World, design: Design, uniforms: Floats, doublings: Floats, measure: int
 ) -> list[dict[str, str]]:
-    effect = world.effect + world.heterogeneity * ndtri(luck[0])
-    trend = world.trend * (1 + PER_DOUBLING * doublings) + TREND_SPREAD * ndtri(luck[1])
-    imbalance = world.imbalance + IMBALANCE_SPREAD * ndtri(luck[2]) if DESIGNS[design].has_control else 0.0
+    """Turn uniform random numbers of shape (13, studies) into one measure's table row for each study."""
+    effect = world.effect + world.heterogeneity * ndtri(uniforms[0])
+    trend = world.trend * (1 + PER_DOUBLING * doublings) + TREND_SPREAD * ndtri(uniforms[1])
+    imbalance = (
+        world.imbalance + IMBALANCE_SPREAD * ndtri(uniforms[2]) if DESIGNS[design].has_control else 0.0
+    )
     arms = {
-        "control": _arm(world, 1.0, trend, luck[3:8]),
-        "treatment": _arm(world, 1 + imbalance, trend + effect, luck[8:]),
+        "control": _arm(world, 1.0, trend, uniforms[3:8]),
+        "treatment": _arm(world, 1 + imbalance, trend + effect, uniforms[8:]),
     }
 
     columns = {"follow_up": WEEKS * 2**doublings} if world.longer != 1 else {}
@@ -106,15 +115,18 @@ def _rows(
 
 
 def _arm(
-    world: World, start: Floats | float, change: Floats, luck: Floats
+    world: World, start: Floats | float, change: Floats, uniforms: Floats
 ) -> dict[Time, tuple[Floats, Floats]]:
-    """The mean and SD at each time. The SDs follow from Bartlett's decomposition of a Wishart matrix."""
+    """Simulate one group's sample mean and SD before, after and for the change.
+
+    `uniforms` has shape (5, studies). The SDs follow from Bartlett's decomposition of a Wishart matrix.
+    """
     n, rho, rest = world.size, world.rho, np.sqrt(1 - world.rho**2)
-    first, second, cross = ndtri(luck[:3])
+    first, second, cross = ndtri(uniforms[:3])
     pre = BASELINE * start + SD * first / np.sqrt(n)
     post = BASELINE * (start + change) + SD * (rho * first + rest * second) / np.sqrt(n)
 
-    chi_pre, chi_rest = np.sqrt(2 * gammaincinv([[(n - 1) / 2], [(n - 2) / 2]], luck[3:]))
+    chi_pre, chi_rest = np.sqrt(2 * gammaincinv([[(n - 1) / 2], [(n - 2) / 2]], uniforms[3:]))
     along, across, scale = rho * chi_pre + rest * cross, rest * chi_rest, SD / np.sqrt(n - 1)
     return {
         "pre": (pre, scale * chi_pre),
