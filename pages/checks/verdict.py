@@ -11,14 +11,14 @@ from metadid_core.model.settings import label, why_inert
 from metadid_core.results.classical import StudyMeans
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import Funnel
-from metadid_core.results.predictive import StudyCheck, replicated_effects
+from metadid_core.results.predictive import StudyCheck, replicated_effects, study_checks
 from metadid_core.studies.lists import count_of
 from metadid_core.studies.study import DESIGN_LABELS, by_study
 from metadid_core.wording.categories import quantity_label
 from metadid_core.wording.caveats import FEW_STUDIES
 from metadid_core.wording.corrections import TIME_TREND, biases, has_offsets
 from metadid_core.wording.printing import brief_beside, joined
-from pages.checks.agreement import DesignCheck, mean_residual
+from pages.checks.agreement import DesignCheck, design_checks, mean_residual
 from pages.checks.measured_biases import measured_biases
 from pages.checks.prior_conflict import PriorConflict, prior_conflicts
 from pages.checks.small_studies import asymmetry_sentence
@@ -61,6 +61,27 @@ def predictive_verdict(
     if reasons := list(_reasons_inconclusive(fit)):
         return None, f"These studies cannot show whether the model fits, because {joined(reasons)}. {found}"
     return True, f"The model predicts these studies well: {found}"
+
+
+def check_model(fit: Fit) -> tuple[bool | None, str]:
+    """Run the posterior predictive checks of a fit.
+
+    Parameters
+    ----------
+    fit : Fit
+        The fit to check against its own studies.
+
+    Returns
+    -------
+    passed : bool or None
+        Whether the model passes, or None if there are too few studies to tell.
+    reasons : str
+        The verdict as the report words it.
+    """
+    replicated = replicated_effects(fit)
+    return predictive_verdict(
+        fit, study_checks(fit, replicated), design_checks(fit, replicated), advise=False
+    )
 
 
 def with_small_studies(verdict: tuple[bool | None, str], sizes: Funnel) -> tuple[bool | None, str]:

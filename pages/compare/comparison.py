@@ -102,13 +102,13 @@ def compare_methods(fit: Fit) -> MethodComparison:
         NAIVE_MODEL: design_totals(naive, study_weights(naive)),
         ORDINARY: design_totals(fit, ordinary.weights),
     }
-    if both := _change_and_final(fit):
+    if both := change_and_final(fit):
         for label, found in ((CHANGES, both.changes), (FINAL_VALUES, both.final_values)):
             estimates[label] = normal_interval(found.value, found.error, fit.settings.interval)
     return MethodComparison(fit, naive, estimates, weights, _split_gap(fit, naive), both)
 
 
-def _change_and_final(fit: Fit) -> ChangeAndFinal | None:
+def change_and_final(fit: Fit) -> ChangeAndFinal | None:
     """Return the change-score and final-value analyses if a baseline difference makes them disagree.
 
     They must be over two standard errors apart, and the baseline difference must be within half of that gap.

@@ -1,4 +1,4 @@
-"""The downloads that gather others: every table as one workbook, and everything as one ZIP."""
+"""Downloads that combine several files: the workbook of all tables, and the ZIP of everything."""
 
 import io
 import re
@@ -20,16 +20,18 @@ from pages.export.paper import subtitle, to_svg
 from pages.export.report import report
 from pages.export.script import script
 from pages.export.spreadsheets import to_csv, to_xlsx
-from pages.export.subject import Subject, findings_of, subject_of
+from pages.export.subject import Subject, findings_of, subjects_of
 from pages.export.word import to_word
 from pages.findings.table import in_numbers
 
 
 def workbook(subject: Subject) -> bytes:
+    """Return an xlsx file with one sheet for each of an outcome's tables."""
     return to_xlsx(_tables(subject))
 
 
 def archive(subject: Subject, review: Review | None = None) -> bytes:
+    """Return a ZIP of the saved analysis, script, reports, tables and figures."""
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as folder:
         for name, content in _contents(subject, review):
@@ -42,19 +44,15 @@ def _tables(subject: Subject) -> dict[str, pd.DataFrame]:
 
 
 def _contents(subject: Subject, review: Review | None) -> Iterator[tuple[str, bytes]]:
-    """With several outcomes, each that has a result has a folder."""
+    """Yield the name and content of each file in the ZIP. With several outcomes, each has a folder."""
     review = review or Review.of(subject.work)
     findings, written = findings_of(subject, review), report(subject, review)
-    subjects = {
-        at: subject if at == review.current else subject_of(found.fit, found.work)
-        for at, found in enumerate(findings)
-        if found.fit
-    }
+    subjects = subjects_of(subject, review)
     for at, own in subjects.items():
         review = review.with_work(own.work, at)
     # A bundle is for others, who have no import to reopen.
     yield "analysis.json", saved.dumps(replace(review, sources=()))
-    yield "analysis.py", script(*(own.fit for own in subjects.values())).encode()
+    yield "analysis.py", script(*subjects.values()).encode()
     yield "report.html", to_html(written)
     yield "report.docx", to_word(written)
     yield "findings.csv", to_csv(in_numbers(findings))
@@ -66,22 +64,23 @@ def _contents(subject: Subject, review: Review | None) -> Iterator[tuple[str, by
 
 
 def all_data(review: Review) -> bytes:
-    """One table, which is split into the same outcomes when it is imported."""
+    """Return every outcome's data as one CSV file, which imports back as the same outcomes."""
     return to_csv(to_frame(Dataset(as_one_table(review))).assign(outcome=_outcomes(review)))
 
 
 def _outcomes(review: Review) -> list[str]:
-    """As text, though a name may look like a number."""
+    """Return the outcome's name for each row of the combined table, as text even if it looks numeric."""
     return [name for name, data in zip(review.names, review.datasets, strict=True) for _ in data.table.rows]
 
 
 def _folder(place: int, review: Review) -> str:
-    """Of characters that any system allows. The number keeps apart names that differ only in others."""
+    """Return a numbered folder name for an outcome, using only characters that every system allows."""
     words = re.findall(r"[^\W_]+", review.names[place])
     return f"{place + 1:02}-{'-'.join(words)[:40]}/"
 
 
 def _outcome_contents(subject: Subject) -> Iterator[tuple[str, bytes]]:
+    """Yield the name and content of each table and figure file of one outcome."""
     tables = _tables(subject)
     yield "tables.xlsx", to_xlsx(tables)
     for name, table in tables.items():
@@ -93,7 +92,7 @@ def _outcome_contents(subject: Subject) -> Iterator[tuple[str, bytes]]:
         try:
             svg = to_svg(subject, figure)
         except UNDRAWABLE:
-            captions.append(f"{figure.key}: not drawn, since it needs a fit that these data cannot give.")
+            captions.append(f"{figure.key}: this figure could not be calculated from these data.")
             continue
         captions.append(f"{figure.key}: {figure.title}. {figure.caption}")
         for kind in FORMATS:

@@ -1,4 +1,4 @@
-"""The report's tables of studies: those included, their estimates, and those left out."""
+"""The report's tables of included and excluded studies."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
@@ -16,7 +16,10 @@ MOST_COLUMNS = 7  # on a page
 
 
 def included(fit: Fit) -> pd.DataFrame:
-    """A line for each study. The overall risk of bias always has a column, and covariates come next."""
+    """Tabulate the characteristics of the included studies, with one row for each.
+
+    If there are too many columns, the overall risk of bias and the covariates are kept first.
+    """
     settings, studies = fit.settings, by_study(fit.analysis.studies)
 
     def column(read: Callable[[Study], object]) -> list[str]:
@@ -25,7 +28,7 @@ def included(fit: Fit) -> pd.DataFrame:
     columns = [
         ("Study", list(studies)),
         ("Design", [] if _common_design(fit) else column(_design)),
-        ("Treated\N{NO-BREAK SPACE}/ control", [_people(rows) for rows in studies.values()]),
+        ("People treated\N{NO-BREAK SPACE}/ control", [_people(rows) for rows in studies.values()]),
         ("Arms", column(lambda row: row.arm)),
         ("Measures", column(lambda row: row.measure)),
         ("Follow-up (weeks)", column(lambda row: row.follow_up)),
@@ -40,7 +43,13 @@ def included(fit: Fit) -> pd.DataFrame:
         for name in own
         if name not in ("arm", "measure", "follow_up", *overall)
     ]
-    columns = [(name, cells) for name, cells in columns if any(cells)][: MOST_COLUMNS - len(overall)]
+    # The report states the unit with every result, so its column is needed only if it says something else.
+    columns = [
+        ("Unit" if name == "unit" else name, cells)
+        for name, cells in columns
+        if not set(cells) <= {"", settings.unit}
+    ]
+    columns = columns[: MOST_COLUMNS - len(overall)]
     for name, cells in overall.items():
         typed = dict(zip((row.id for row in fit.analysis.studies), cells, strict=True))
         columns.append((name, [_distinct(typed[row.id] for row in rows) for rows in studies.values()]))
@@ -49,6 +58,7 @@ def included(fit: Fit) -> pd.DataFrame:
 
 
 def included_caption(fit: Fit) -> str:
+    """Return the caption for the table of included studies."""
     design = _common_design(fit)
     caption = "The included studies." + f" Design: {design.lower()}." * bool(design)
     if names := " or ".join(f"“{domain.name}”" for domain in deciding(domains(fit.analysis))):
@@ -57,19 +67,20 @@ def included_caption(fit: Fit) -> str:
 
 
 def excluded(fit: Fit, reasons: Mapping[str, str]) -> pd.DataFrame:
-    """In the table's order."""
+    """Tabulate the excluded studies and the user's reasons, in the order of the data."""
     gone = set(fit.settings.exclude)
     names = [name for name in check(fit.analysis.data).ids if name in gone]
     return pd.DataFrame({"Study": names, "Reason": [reasons.get(name, NO_REASON) for name in names]})
 
 
 def _common_design(fit: Fit) -> str:
-    """Empty unless all have one, which then needs no column."""
+    """Return the description of the design if all studies share it, or else an empty string."""
     designs = set(map(_design, fit.model.studies))
     return designs.pop() if len(designs) == 1 else ""
 
 
 def _design(row: Study) -> str:
+    """Describe a row's design, including whether it is randomised, clustered or a crossover."""
     traits = {
         "randomised": row.randomised and row.traits.has_control,
         "clustered": row.treatment.clusters > 0 or row.control.clusters > 0,
@@ -79,10 +90,12 @@ def _design(row: Study) -> str:
 
 
 def _people(rows: Sequence[Study]) -> str:
+    """Format a study's numbers of treated and control participants, as in "32/30"."""
     counted = people(rows)
     return "/".join(f"{n:,}" if n else "–" for n in (counted.treated, counted.controls)) * bool(counted.count)
 
 
 def _distinct(values: Iterable[object]) -> str:
+    """Join the distinct, non-empty values with semicolons."""
     texts = (as_level(value) for value in values if isinstance(value, float | str) and value != "")
     return "; ".join(dict.fromkeys(texts))

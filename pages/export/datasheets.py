@@ -1,32 +1,46 @@
 """An analysis as tables of unrounded numbers, for a spreadsheet. Effects are in the units on screen."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import astuple, dataclass
+from typing import Any
 
 import pandas as pd
 
 from metadid_core.importing.load import to_frame
 from metadid_core.model.estimate import Estimate
+from metadid_core.results.fit import Fit
+from metadid_core.results.funnel import funnel
 from metadid_core.results.sensitivity.conclusion import Conclusion
+from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
-from metadid_core.studies.study import DESIGN_LABELS
+from metadid_core.results.sensitivity.scenarios import fit_scenarios
+from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
+from metadid_core.studies.study import DESIGN_LABELS, by_study
 from metadid_core.wording.categories import quantity_label
 from metadid_core.wording.trial_tables import NOT_COUNTED
 from metadid_core.wording.units import Units, on_effect_scale
+from pages.compare.classical import classical_meta_analysis, egger_test
+from pages.compare.comparison import ORDINARY, compare_methods
+from pages.export.figures import MANY_STUDIES, UNDRAWABLE
 from pages.export.subject import Subject
 from pages.results.parameters import prior_text
 from pages.results.subgroups import every_subgrouping
+from pages.shared.heterogeneity import model_i_squared
 from pages.shared.study_results import corrected_effects, study_results
 
 
 @dataclass(frozen=True)
 class Datasheet:
+    """An exportable table: its description, and the function that builds it."""
+
     description: str
     make: Callable[[Subject], pd.DataFrame]
     title: str = ""  # on the screen, where the name in the files would be jargon
 
 
 def estimates(subject: Subject) -> pd.DataFrame:
+    """Tabulate each parameter's median, interval and prior."""
     fit = subject.fit
     return pd.DataFrame(
         {
@@ -41,7 +55,10 @@ def estimates(subject: Subject) -> pd.DataFrame:
 
 
 def studies(subject: Subject) -> pd.DataFrame:
-    """Where the forest plot shrinks its rows towards their subgroups, the last columns have those rows."""
+    """Tabulate each row's uncorrected effect, corrected effect and weight.
+
+    If the forest plot shrinks rows towards their subgroups, further columns give those effects too.
+    """
     fit, choices = subject.fit, subject.work.forest
     table = pd.DataFrame(
         {
@@ -64,31 +81,94 @@ def studies(subject: Subject) -> pd.DataFrame:
 
 
 def sensitivity(subject: Subject) -> pd.DataFrame:
+    """Tabulate the pooled effect under each alternative and scenario, and without each study."""
     fit = subject.fit
     found, conclusion = overview(fit), Conclusion.of(fit)
+    trials = [(trial.label, trial) for trial in found.trials]
+    if subject.scenarios:
+        trials += [(f"Scenario: {t.label}", t) for t in fit_scenarios(fit, subject.scenarios).trials[1:]]
+    if 1 < len(by_study(fit.model.studies)) <= MANY_STUDIES:
+        trials += [(f"Without {t.label}", t) for t in leave_one_out(fit).without]
     return pd.DataFrame(
         {
-            "Analysis": trial.label,
+            "Analysis": label,
             **(_numbers("Median", trial.effect, fit.units) if trial.effect else {}),
             "Unit": fit.units.name,
             "Conclusion": NOT_COUNTED if trial in found.contrasts else trial.status(conclusion),
         }
-        for trial in found.trials
+        for label, trial in trials
     )
 
 
+def subgroups(subject: Subject) -> pd.DataFrame:
+    """Tabulate each subgroup's effect, and its difference from the reference subgroup."""
+    rows = []
+    for found in subject.subgroupings:
+        differences = {difference.of: difference.effect for difference in found.from_reference}
+        for group in found.groups:
+            row = {
+                "Grouped by": found.column,
+                "Subgroup": group.name,
+                "Size": group.count,
+                "Unit": found.units.name,
+            }
+            gap = (
+                _numbers("Difference", differences[group.name], found.units)
+                if group.name in differences
+                else {}
+            )
+            rows.append({**row, **_numbers("Median", group.effect, found.units), **gap})
+    return pd.DataFrame(rows or {"Subgroup": []})
+
+
+def statistics(subject: Subject) -> pd.DataFrame:
+    """Tabulate the report's remaining results: I², the other methods, the naive gap and the tests."""
+    return pd.DataFrame(
+        {"Quantity": name, "Unit": unit} | cells for name, unit, cells in _statistics(subject.fit)
+    )
+
+
+def _statistics(fit: Fit) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """Yield the name, unit and numeric cells of each row of the Statistics table."""
+    units, ordinary, sizes = fit.units, classical_meta_analysis(fit), funnel(fit)
+    yield ORDINARY, units.name, _numbers("Value", ordinary.effect, units)
+    if (share := model_i_squared(fit)) and ordinary.i_squared is not None:
+        spread = units.for_spread()
+        yield f"{ORDINARY}: heterogeneity", spread.name, {"Value": spread.display.effect(ordinary.tau)}
+        yield f"{ORDINARY}: I²", "%", {"Value": 100 * ordinary.i_squared}
+        yield "I²", "%", dict(zip(_headings("Value", units), (100 * x for x in astuple(share)), strict=True))
+    with suppress(*UNDRAWABLE):
+        comparison = compare_methods(fit)
+        for method, effect in comparison.estimates.items():
+            if method != ORDINARY:
+                yield method, units.name, _numbers("Value", effect, units)
+        for name, part in comparison.gap.items():
+            yield f"Naive minus pooled: {name}", units.name, {"Value": units.display.effect(part)}
+    if len(by_study(fit.model.studies)) <= MANY_STUDIES and not why_no_tipping(fit):
+        with suppress(*UNDRAWABLE):
+            if (point := tipping_point(fit).point) is not None:
+                yield "Tipping point", units.name, {"Value": units.display.effect(point)}
+    if line := sizes.asymmetry:
+        yield f"Funnel asymmetry: t on {line.df} degrees of freedom", "", {"Value": line.t, "p": line.p}
+    if not sizes.too_few and (test := egger_test(fit)):
+        yield "Egger's test: z", "", {"Value": test.z, "p": test.p}
+        yield "Egger's test: limit estimate", units.name, _numbers("Value", test.limit, units)
+
+
 def draws(subject: Subject) -> pd.DataFrame:
-    """As `Fit.draws` gives them, so a percentage is a fraction here."""
+    """Tabulate the posterior draws as `Fit.draws` gives them, so that a percentage is a fraction."""
     fit = subject.fit
     return pd.DataFrame({name: fit.draws(name) for name in fit.parameters})
 
 
 def data(subject: Subject) -> pd.DataFrame:
+    """Return the table of studies, including any that are left out."""
     fit = subject.fit
     return to_frame(fit.analysis.data)
 
 
 def notes(subject: Subject) -> pd.DataFrame:
+    """Tabulate the result in words, with its cautions, conversions and assumptions."""
     fit = subject.fit
     counts = ", ".join(f"{n} {DESIGN_LABELS[design].lower()}" for design, n in fit.design_counts.items() if n)
     lines = [
@@ -102,20 +182,26 @@ def notes(subject: Subject) -> pd.DataFrame:
 
 
 def _numbers(name: str, estimate: Estimate, units: Units) -> dict[str, float]:
-    prefix = "" if name == "Median" else f"{name}: "
-    return {
-        name: units.display.effect(estimate.value),
-        f"{prefix}{units.level_name}, lower": units.display.effect(estimate.lower),
-        f"{prefix}{units.level_name}, upper": units.display.effect(estimate.upper),
-    }
+    """Return an estimate and its interval as cells in the displayed units, keyed by column heading."""
+    return dict(zip(_headings(name, units), map(units.display.effect, astuple(estimate)), strict=True))
+
+
+def _headings(name: str, units: Units) -> list[str]:
+    """Return the column headings for an estimate and the two ends of its interval."""
+    prefix = "" if name in ("Median", "Value") else f"{name}: "
+    return [name, f"{prefix}{units.level_name}, lower", f"{prefix}{units.level_name}, upper"]
 
 
 SHEETS = {
     "Estimates": Datasheet("The pooled effect and every other parameter, with its prior.", estimates),
-    "Studies": Datasheet("Each study at face value and corrected, with its weight.", studies),
-    "Sensitivity": Datasheet("The pooled effect under each alternative.", sensitivity),
+    "Studies": Datasheet("Each study's uncorrected and corrected effect, with its weight.", studies),
+    "Sensitivity": Datasheet("The pooled effect in each sensitivity analysis.", sensitivity),
+    "Subgroups": Datasheet("The effect in each subgroup. It is empty if you have not chosen any.", subgroups),
+    "Statistics": Datasheet(
+        "I², the comparison with other methods, and the tests of small-study effects.", statistics
+    ),
     "Draws": Datasheet(
-        "Equally likely values from the posterior. A percentage is a fraction here.", draws, "Posterior"
+        "Simulated values of each quantity, for a statistician. Here −0.33 means −33%.", draws, "Posterior"
     ),
     "Data": Datasheet("The table of studies, with any that are left out.", data),
     "Notes": Datasheet("The result in words, and each conversion, assumption and exclusion.", notes),

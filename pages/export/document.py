@@ -21,6 +21,8 @@ BLANK_CELLS = (CERTAINTY, NO_REASON)
 
 @dataclass(frozen=True)
 class Heading:
+    """A heading of the report."""
+
     text: str
     level: int = 1
     new_page: bool = False
@@ -28,7 +30,7 @@ class Heading:
 
 @dataclass(frozen=True)
 class Paragraph:
-    """A `blank` is for the authors to fill in."""
+    """A paragraph of the report. One in the style `blank` is for the authors to fill in."""
 
     text: str
     style: Literal["plain", "lead", "blank", "bullet", "reference"] = "plain"
@@ -36,18 +38,20 @@ class Paragraph:
 
 @dataclass(frozen=True, eq=False)
 class ReportTable:
+    """A numbered table with its caption."""
+
     label: str
     caption: str
     cells: pd.DataFrame  # of text
 
     @property
     def rows(self) -> list[list[str]]:
-        """The headings first."""
+        """The table's rows of text, with the headings first."""
         return [list(self.cells.columns), *self.cells.to_numpy().tolist()]
 
     @property
     def numeric(self) -> list[bool]:
-        """The columns that are set to the right."""
+        """For each column, whether it holds only numbers and so is aligned right."""
         return [
             at > 0 and any(cells) and all(re.fullmatch(r"([−\d.,%()/ –]| to )*", cell) for cell in cells)
             for at, (_, *cells) in enumerate(zip(*self.rows, strict=True))
@@ -56,6 +60,8 @@ class ReportTable:
 
 @dataclass(frozen=True)
 class Picture:
+    """A numbered figure with its caption."""
+
     label: str
     caption: str
     svg: str
@@ -67,6 +73,8 @@ Block = Heading | Paragraph | ReportTable | Picture
 
 @dataclass(frozen=True)
 class Report:
+    """A whole report, independent of its file format."""
+
     title: str
     subtitle: str
     blocks: Sequence[Block]
@@ -82,20 +90,23 @@ class Part:
     _figures: Iterator[int] = field(default_factory=lambda: count(1))
 
     def table(self, caption: str, cells: pd.DataFrame) -> ReportTable:
+        """Give a table the next number, without adding it yet."""
         return ReportTable(f"Table {self.prefix}{next(self._tables)}", caption, cells)
 
     def picture(self, caption: str, svg: str, *, landscape: bool = False) -> Picture:
+        """Give a figure the next number, without adding it yet."""
         return Picture(f"Figure {self.prefix}{next(self._figures)}", caption, svg, landscape)
 
     def add(self, *blocks: Block | None) -> None:
+        """Append blocks, skipping any that is None."""
         self.blocks += filter(None, blocks)
 
     def say(self, *sentences: str | None) -> None:
-        """A paragraph of those that are not empty."""
+        """Append a paragraph made of the non-empty sentences, if there are any."""
         if text := " ".join(filter(None, sentences)):
             self.add(Paragraph(text))
 
 
 def typeset(text: str) -> str:
-    """Without what XML cannot hold, and with spaces at which a line must not break."""
+    """Remove characters that XML forbids, and make the spaces within intervals and labels non-breaking."""
     return _BINDING.sub(lambda found: found[0].replace(" ", "\N{NO-BREAK SPACE}"), NOT_XML.sub(" ", text))

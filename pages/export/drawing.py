@@ -26,13 +26,13 @@ NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def draw(spec: dict[str, Any]) -> str:
-    """The chart as SVG, from which the other formats are made. It carries its font."""
+    """Render a Vega-Lite specification as SVG with its font embedded."""
     spec = {**spec, "config": spec.get("config", {}) | {"font": typeface.FONT}}
     return typeface.with_font(_converter.run(_to_svg, _printable(spec)))
 
 
 def convert(svg: str, kind: Format, ppi: float = PPI) -> bytes:
-    """A PNG that would pass `MOST_PIXELS` gets a lower resolution."""
+    """Convert an SVG to the given format. A PNG that would exceed `MOST_PIXELS` gets a lower resolution."""
     if kind == "svg":
         return svg.encode()
     if kind == "pdf":
@@ -41,12 +41,13 @@ def convert(svg: str, kind: Format, ppi: float = PPI) -> bytes:
 
 
 def size(svg: str) -> tuple[float, float]:
-    """Width and height, in points."""
+    """Return an SVG's width and height, in points."""
     width, height = re.findall(r'viewBox="0 0 (\S+) (\S+)"', svg[:500])[0]
     return float(width), float(height)
 
 
 def _printable(part: Any) -> Any:
+    """Replace the characters that XML forbids throughout a specification."""
     if isinstance(part, dict):
         return {key: _printable(value) for key, value in part.items()}
     if isinstance(part, list):
@@ -55,12 +56,15 @@ def _printable(part: Any) -> Any:
 
 
 class _Converter:
+    """A child process for rendering, which is started on demand and closed when idle."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._worker: Worker | None = None
         self._timer = threading.Timer(IDLE_SECONDS, self._rest)
 
     def run(self, function: Callable[..., R], *args: object) -> R:
+        """Call a function in the child process and wait for its result."""
         with self._lock:
             self._timer.cancel()
             if self._worker and not self._worker.alive:
@@ -86,6 +90,7 @@ _converter = _Converter()
 
 @cache
 def _library() -> ModuleType:
+    """Import the renderer and register the bundled font with it."""
     import vl_convert
 
     vl_convert.register_font_directory(str(typeface.FOLDER))

@@ -48,7 +48,7 @@ from pages.shared import captions
 from pages.shared.captions import rows_caption
 from pages.shared.study_results import study_results
 
-Section = Literal["results", "studies", "comparison", "sensitivity", "checks"]
+Section = Literal["results", "studies", "comparison", "sensitivity", "checks", "diagnostics"]
 #: In the main report, in its supplement, in the ZIP alone, or too slow or numerous to make unasked.
 Use = Literal["report", "supplement", "archive", "request"]
 
@@ -62,7 +62,11 @@ NARROW_PLOT_WIDTH, PLOT_WIDTH, WIDE_PLOT_WIDTH = 260, 400, 600
 
 @dataclass(frozen=True, eq=False)
 class Figure:
-    """`width` is that of the plot alone. Any figure can be had by itself, whatever its `use`."""
+    """An exportable figure, whose chart is built on demand.
+
+    `width` is that of the plot area. `use` says where the figure appears unasked; any can be downloaded
+    singly.
+    """
 
     key: str  # its file's name, so never the user's text
     section: Section
@@ -76,6 +80,7 @@ class Figure:
 
 
 def figures(subject: Subject, *, printed: bool = False) -> list[Figure]:
+    """List all of an outcome's figures. With `printed`, the forest plot is split to fit printed pages."""
     fit = subject.fit
     return [
         *_results(fit),
@@ -88,17 +93,18 @@ def figures(subject: Subject, *, printed: bool = False) -> list[Figure]:
 
 
 def _results(fit: Fit) -> Iterator[Figure]:
+    """Yield the figures of the posterior and of the time trend."""
     units, boundary = fit.units, chance_of_benefit(fit).boundary
     yield Figure(
         "posterior",
         "results",
         "Posterior of the pooled effect",
-        f"The shaded part is the central {units.level_name}.",
+        f"The higher the curve, the more probable that value of the effect. The {units.level_name} is shaded.",
         lambda: density_chart(
             [Curve("Pooled effect", fit.marginal())],
             units,
             Window.around(fit.marginal(), include=[0]),
-            markers=[("Smallest that matters", boundary)] if boundary else [],
+            markers=[("Smallest effect that matters", boundary)] if boundary else [],
             height=200,
         ),
         use="supplement",
@@ -116,6 +122,7 @@ def _results(fit: Fit) -> Iterator[Figure]:
 
 
 def _covariates(fit: Fit) -> Iterator[Figure]:
+    """Yield a bubble plot for each numeric covariate, and subgroup charts for each categorical one."""
     units = fit.units
 
     def bubbles(covariate: moderators.Covariate) -> Chart:
@@ -125,14 +132,17 @@ def _covariates(fit: Fit) -> Iterator[Figure]:
         key, title = f"covariate-{number}", covariate.heading
         others = f"with {units.level_name}, and any other covariate at its average."
         if covariate.values:
-            caption = f"{predictive.counted(fit).capitalize()} are sized by weight. "
+            caption = f"{predictive.counted(fit).capitalize()} with more weight are drawn larger. "
             caption += f"The line is the mean effect, {others}"
             yield Figure(key, "results", title, caption, partial(bubbles, covariate))
         elif found := subgroups(fit, covariate.column):
             caption = f"The mean effect of the studies in each category, with {units.level_name}."
             yield Figure(key, "results", title, caption, found.effect_chart, PLOT_WIDTH, "supplement")
             if found.differences:
-                title, caption = f"Differences by {covariate.column}", f"Each with {units.level_name}."
+                title, caption = (
+                    f"Differences by {covariate.column}",
+                    f"Each difference has its {units.level_name}.",
+                )
                 yield Figure(
                     f"{key}-differences",
                     "results",
@@ -145,6 +155,7 @@ def _covariates(fit: Fit) -> Iterator[Figure]:
 
 
 def _forest(subject: Subject, printed: bool) -> Iterator[Figure]:
+    """Yield the forest plot, in parts if it is too long."""
     paged = partial(forest_pages, subject.fit, subject.work.forest)
     wide = paged(FOREST_ROWS)[0].layout.wide
     pages = paged((LANDSCAPE_ROWS if wide else UPRIGHT_ROWS) if printed else FOREST_ROWS)
@@ -162,13 +173,14 @@ def _forest(subject: Subject, printed: bool) -> Iterator[Figure]:
 
 
 def _comparison(fit: Fit) -> Iterator[Figure]:
+    """Yield the figures that compare the pooled model with other methods."""
     comparison = cache(partial(compare_methods, fit))
 
     yield Figure(
         "methods",
         "comparison",
         "The pooled effect by each method",
-        f"The pooled model is the main analysis. {captions.NAIVE} {compare_captions.methods(fit)}",
+        f"{compare_captions.pooled(fit)} {captions.NAIVE} {compare_captions.methods(fit)}",
         lambda: methods_chart(comparison()),
         PLOT_WIDTH,
         "supplement",
@@ -187,7 +199,7 @@ def _comparison(fit: Fit) -> Iterator[Figure]:
             "naive-posterior",
             "comparison",
             "Pooled and naive models",
-            captions.NAIVE,
+            f"{compare_captions.pooled(fit)} {captions.NAIVE}",
             lambda: posteriors_chart(comparison(), height=200),
             use="archive",
         )
@@ -203,12 +215,15 @@ def _comparison(fit: Fit) -> Iterator[Figure]:
 
 
 def _sensitivity(subject: Subject) -> Iterator[Figure]:
+    """Yield the figures of the sensitivity analyses."""
     fit, count = subject.fit, len(by_study(subject.fit.model.studies))
     # Each of these needs dozens of fits, which for a long table is too many to make unasked.
     use: Use = "supplement" if count <= MANY_STUDIES else "request"
 
     def figure(key: str, title: str, caption: str, chart: Callable[[], Chart], use: Use) -> Figure:
-        caption += f" The tint marks the conclusion. {claim(fit).criterion}"
+        caption += (
+            f" The shaded area shows the effects that agree with the conclusion. {claim(fit).criterion}"
+        )
         width = NARROW_PLOT_WIDTH if key in ("sensitivity", "leave-one-out") else WIDE_PLOT_WIDTH
         return Figure(key, "sensitivity", title, caption, chart, width, use)
 
@@ -218,7 +233,10 @@ def _sensitivity(subject: Subject) -> Iterator[Figure]:
     def swept(knob: Knob) -> Chart:
         return sweep_chart(sweep(fit, knob))
 
-    title, caption = "The conclusion under other choices", "One choice is changed at a time. The spread is τ."
+    title, caption = (
+        "The conclusion under other choices",
+        "Each row repeats the analysis with one choice changed.",
+    )
     yield figure("sensitivity", title, caption, lambda: overview_chart(fit, overview(fit)), "report")
     if count > 1:
         yield figure(
@@ -226,7 +244,7 @@ def _sensitivity(subject: Subject) -> Iterator[Figure]:
         )
     if not why_no_tipping(fit):
         caption = (
-            "The pooled effect if uncontrolled studies had another time trend than controlled ones. "
+            "The pooled effect if the time trend in uncontrolled studies differed from that in control groups. "
             f"{captions.TICKS}"
         )
         yield figure(
@@ -244,7 +262,7 @@ def _sensitivity(subject: Subject) -> Iterator[Figure]:
     yield figure(
         "specification-curve",
         "Specification curve",
-        "Each column is a combination of choices, which the marks under it name.",
+        "Each column is one combination of analysis choices. The marks below it show which.",
         lambda: specification_chart(specification_curve(fit)),
         "request",
     )
@@ -254,6 +272,7 @@ def _sensitivity(subject: Subject) -> Iterator[Figure]:
 
 
 def _borrowing(fit: Fit) -> Iterator[Figure]:
+    """Yield the figure of the time trend's cross-validation, if that can be run."""
     try:
         hidden = hidden_controls(fit)  # now, for the caption gives the verdict
     except UNDRAWABLE:
@@ -265,6 +284,7 @@ def _borrowing(fit: Fit) -> Iterator[Figure]:
 
 
 def _checks(fit: Fit) -> Iterator[Figure]:
+    """Yield the predictive checks, the funnel plot and any trace plots."""
     caption, cdfs = check_captions.distributions(fit), partial(pp_check_cdf, fit)
     yield Figure("predictive-check", "checks", "Predictive check", caption, cdfs, use="supplement")
     caption, chart = check_captions.each_study(fit), partial(pp_check_effects, fit)
@@ -294,7 +314,7 @@ def _checks(fit: Fit) -> Iterator[Figure]:
     for number, name in enumerate(fit.model.priors if fit.posterior.engine == "stan" else (), 1):
         yield Figure(
             f"trace-{number}",
-            "checks",
+            "diagnostics",
             f"Trace: {parameter_label(name)}",
             "Stan's chains after warm-up. Chains that have converged overlap.",
             partial(trace_chart, fit, name),

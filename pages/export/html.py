@@ -13,6 +13,7 @@ _TEMPLATE = Path(__file__).with_name("report.html")
 
 
 def to_html(report: Report) -> bytes:
+    """Render a report as a self-contained HTML file."""
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )

@@ -1,7 +1,7 @@
-"""The methods text: what was done to these data, and nothing that was not."""
+"""The report's Methods section, which describes only the analyses that were run on these data."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from metadid_core import __version__
@@ -22,35 +22,44 @@ from metadid_core.studies.lists import count_of
 from metadid_core.studies.study import by_study
 from metadid_core.wording.assumptions import correlation_sentences
 from metadid_core.wording.categories import quantity_label
+from metadid_core.wording.corrections import corrections
 from metadid_core.wording.joining import structure_sentences
 from metadid_core.wording.printing import joined
 from metadid_core.wording.units import rounded
 from pages.checks.small_studies import egger_sentence
+from pages.compare.comparison import change_and_final
 from pages.export.references import Cited
 from pages.results.parameters import prior_text
 
 
-def methods(fit: Fit, figures: Collection[str]) -> dict[str, list[str]]:
-    """The sentences under each heading. `figures` are the keys of those in the report, which say what was done."""
+def methods(fit: Fit, figures: Collection[str], subgroup_columns: Sequence[str] = ()) -> dict[str, list[str]]:
+    """Return the sentences of the Methods, by heading.
+
+    `figures` holds the keys of the report's figures, which show which sensitivity analyses were run.
+    """
     return {
         "Effect measure": list(_data(fit)),
         "Model": list(_model(fit)),
-        "Priors": list(_priors(fit)),
-        "Computation": list(_computation(fit)),
-        "Other analyses": [*_classical(fit), *_sensitivity(fit, figures)],
+        "Heterogeneity and subgroups": [*_heterogeneity(fit), *_subgroups(subgroup_columns)],
+        "Comparison with other methods": list(_other_methods(fit)),
+        "Sensitivity analyses": list(_sensitivity(fit, figures)),
         "Small-study effects": list(_small_studies(fit)),
+        "Technical details: priors": list(_priors(fit)),
+        "Technical details: computation": list(_computation(fit)),
     }
 
 
 def _all(names: list[str]) -> str:
+    """Join names into a list without shortening it."""
     return joined(names, most=len(names))
 
 
 def _data(fit: Fit) -> Iterator[str]:
+    """Yield sentences on the effect measure and on how the studies' data were used."""
     studies = fit.model.studies
     yield from _scale(fit)
     if count := len(by_study(row for row in studies if row.individual)):
-        yield f"For {count_of(count)}, individual data were reduced to each arm's means, SDs and correlation."
+        yield f"For {count_of(count)}, individual data were reduced to each group's means, SDs and correlation."
     if count := len(by_study(row for row in studies if row.reported)):
         yield f"For {count_of(count)}, the reported effect and its standard error were used."
     if fit.mixed_directions:
@@ -67,12 +76,17 @@ def _scale(fit: Fit) -> Iterator[str]:
 
 
 def _model(fit: Fit) -> Iterator[str]:
+    """Yield sentences on the model and its assumptions."""
     settings, model = fit.settings, fit.model
-    yield "We pooled the studies with a Bayesian hierarchical model; this is the main analysis."
+    yield "We combined the studies in a Bayesian random-effects model (the pooled model), which is the main analysis."
+    yield (
+        f"We report each estimate as a median with a {100 * fit.units.level:g}% credible interval, which has that "
+        "probability of containing the true value, given the studies and the assumptions."
+    )
     if not all(study.traits.is_post_only for study in model.studies):
         yield (
-            "Each study was treated as a 2 × 2 experiment (control and treatment, before and after), "
-            "fully or partly observed."
+            "A complete study reports four means: those of a treatment group and a control group, before and "
+            "after treatment. The model treats other designs as complete studies with some of those means missing."
         )
     yield from fit.assumptions
     yield from structure_sentences(model)
@@ -84,13 +98,14 @@ def _model(fit: Fit) -> Iterator[str]:
             yield said.sentences[value]
     if settings.covariates:
         centring = "centred" if settings.center_covariates else "not centred"
-        yield f"The effect was regressed on {_all(list(settings.covariates))} ({centring})."
+        yield f"The effect was allowed to depend on {_all(list(settings.covariates))} (meta-regression, {centring})."
     if settings.multiplicative_covariates:
         columns = _all(list(settings.multiplicative_covariates))
         yield f"The effect was multiplied by a factor for each category of {columns}."
 
 
 def _priors(fit: Fit) -> Iterator[str]:
+    """Yield sentences that list the chosen and default priors."""
     names = [name for name in fit.parameters if name in fit.model.priors]
     chosen = fit.settings.priors.chosen()
 
@@ -106,6 +121,7 @@ def _priors(fit: Fit) -> Iterator[str]:
 
 
 def _computation(fit: Fit) -> Iterator[str]:
+    """Yield sentences on the software, the sampler and its diagnostics."""
     diagnostics, draws = fit.posterior.diagnostics, len(fit.draws())
     own = differences(fit.model.studies, fit.settings)
     source = f"the R package metadid 0.1.0 ({Cited.METADID})"
@@ -140,50 +156,81 @@ def _computation(fit: Fit) -> Iterator[str]:
         f"The pooled effect had an effective sample size of {diagnostics.ess:,.0f}, and the ends of its 95% "
         f"interval a Monte Carlo standard error of about {error}."
     )
-    yield f"We report posterior medians with central {100 * fit.units.level:g}% credible intervals."
 
 
-def _classical(fit: Fit) -> Iterator[str]:
-    if len(by_study(fit.model.studies)) > 1:
-        yield (
-            "I² is τ² / (τ² + v), where τ is the SD of true effects and v the typical sampling variance of a study "
-            f"({Cited.I_SQUARED})."
-        )
+def _other_methods(fit: Fit) -> Iterator[str]:
+    """Yield sentences on ordinary meta-analysis, the naive model and the model checks."""
     yield (
-        "For contrast, each study's uncorrected estimate (its face value) was pooled by ordinary random-effects "
+        "For comparison, we pooled each study's uncorrected result (its face value) by ordinary random-effects "
         f"meta-analysis, with restricted maximum likelihood (REML; {Cited.REML})."
     )
     if len(by_study(fit.model.studies)) < len(fit.model.studies):
         yield (
-            "There, in I² and in the funnel, a study with several rows counted once, by their mean, with their "
-            f"errors taken to correlate by {ROW_CORRELATION}."
+            "In that analysis, in I² and in the funnel plot, a study with several rows counted once, by their mean, "
+            f"assuming a correlation of {ROW_CORRELATION} between their errors."
         )
-    yield "The model was checked against studies replicated from its posterior."
+    if change_and_final(fit):
+        yield "Studies with baselines for both groups were also pooled by final values and by change scores."
+    if names := corrections(fit.model):
+        yield f"We also fitted a naive model, which is the pooled model with no allowance for {joined(names)}."
+    if len(names) > 1:
+        yield "We divided the difference between the two models among those corrections by removing each in turn."
+    yield "We checked the pooled model by comparing the real studies with studies simulated from it."
 
 
 def _sensitivity(fit: Fit, figures: Collection[str]) -> Iterator[str]:
+    """Yield sentences on the conclusion tested and on each sensitivity analysis."""
     yield f"We tested the conclusion that {claim(fit)}. {claim(fit).criterion}"
     topics = _all([topic for topic in dict.fromkeys(overview(fit).topics.values()) if topic != TOPIC])
-    yield f"We refitted the model by importance sampling with one choice changed at a time, concerning {topics}."
+    yield f"We repeated the analysis with one choice changed at a time. The choices concerned {topics}."
     if "leave-one-out" in figures:
         yield "Each study was left out in turn."
     if "tipping-point" in figures:
-        yield "The time trend of uncontrolled studies was shifted to look for a tipping point."
+        yield "We varied the time trend of uncontrolled studies to find where the conclusion changes (tipping point)."
+    if "scenarios" in figures:
+        yield "We also fitted named scenarios, whose settings are listed in the supplement."
 
 
 def _small_studies(fit: Fit) -> Iterator[str]:
+    """Yield sentences on the funnel plot and the tests of its asymmetry."""
     sizes = funnel(fit)
-    points = "corrected, unshrunk estimates" if sizes.corrected else "estimates at face value"
-    yield f"We drew the {points} in a contour-enhanced funnel plot ({Cited.CONTOURS})."
+    points = "corrected results" if sizes.corrected else "uncorrected results"
+    yield (
+        "Small studies may find different effects from large ones, for example through publication bias. To look "
+        f"for this, we drew the studies' {points} in a contour-enhanced funnel plot ({Cited.CONTOURS})."
+    )
     if sizes.asymmetry:
         yield (
-            f"We tested its asymmetry, at the {LEVEL:.0%} level, by random-effects meta-regression "
-            f"({Cited.KNAPP_HARTUNG}) with an intercept for each design, so that design could not pass for size. "
-            "The predictor was the standard error typical of a study's design and sample size, which does not "
-            f"depend on its result ({Cited.SIZE}). The adjusted estimate follows that slope to a standard error "
+            f"We tested its asymmetry, at the {LEVEL:.0%} significance level, by random-effects meta-regression "
+            f"({Cited.KNAPP_HARTUNG}) that compared small and large studies of the same design. "
+            "Study size was measured by the standard error typical of the study's design and sample size "
+            f"({Cited.SIZE}). The adjusted estimate extrapolates to a very large study, with a standard error "
             f"of zero ({Cited.LIMIT})."
         )
         if any(math.isnan(row.treatment.n) for row in fit.model.studies):
-            yield "Where an effect was reported without its sample size, its own standard error stood in."
+            yield "Where an effect was reported without its sample size, its own standard error was used."
     if egger_sentence(sizes):
-        yield f"We also applied the mixed-effects version of Egger's test to the face values ({Cited.EGGER})."
+        yield f"We also applied the mixed-effects version of Egger's test to the uncorrected results ({Cited.EGGER})."
+
+
+def _heterogeneity(fit: Fit) -> Iterator[str]:
+    """Yield the definitions of heterogeneity, the prediction interval and I²."""
+    yield (
+        "Heterogeneity is given as the standard deviation (SD) of the true effects between studies, also called tau. "
+        "The prediction interval is the range in which the true effect of a new, similar study would probably lie."
+    )
+    if len(by_study(fit.model.studies)) > 1:
+        yield (
+            "I² is the percentage of the variation between the studies' results that is due to heterogeneity "
+            f"rather than sampling error ({Cited.I_SQUARED})."
+        )
+
+
+def _subgroups(columns: Sequence[str]) -> Iterator[str]:
+    """Yield a description of the subgroup analyses by these columns, if there are any."""
+    if columns:
+        yield (
+            f"We compared subgroups by {_all(list(columns))}. For each comparison, one model estimated the average "
+            "effect in every subgroup of two or more studies, and the differences between the subgroups, assuming "
+            "the same heterogeneity within each."
+        )

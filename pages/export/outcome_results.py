@@ -1,4 +1,4 @@
-"""One outcome's results: what a paper would hold in the main report, and the rest in the supplement."""
+"""Write one outcome's results into the main report and its supplement."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from metadid_core.results import predictive
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import funnel
 from metadid_core.results.risk_of_bias import deciding, domains, high_risk
@@ -25,9 +24,9 @@ from metadid_core.wording.conversions import converted_sentence
 from metadid_core.wording.printing import joined
 from metadid_core.wording.units import chance
 from pages.checks import convergence
-from pages.checks.agreement import design_checks
 from pages.checks.small_studies import adjusted_sentence, asymmetry_sentence, egger_sentence
-from pages.checks.verdict import predictive_verdict
+from pages.checks.verdict import check_model
+from pages.compare.captions import pooled as pooled_definition
 from pages.compare.comparison import compare_methods
 from pages.compare.sentences import gap_sentence, ordinary_sentence
 from pages.export import characteristics
@@ -39,7 +38,6 @@ from pages.findings.people import people
 from pages.results import moderators
 from pages.results.headline import chance_of_benefit, extra_trend_sentence, pooled_meaning
 from pages.results.parameters import parameter_table
-from pages.results.subgroups import every_subgrouping
 from pages.shared import captions
 from pages.shared.heterogeneity import model_i_squared, percent
 
@@ -48,12 +46,14 @@ MOST_IN_MAIN, MOST_LISTED = 150, 600
 
 
 class Placed(NamedTuple):
+    """A figure, and the part of the report in which it belongs."""
+
     block: Block
     part: Part
 
 
 class OutcomeResults:
-    """`level` is that of its headings."""
+    """Writes one outcome's sections into `main` and `supplement`, with headings of the given `level`."""
 
     def __init__(self, subject: Subject, main: Part, supplement: Part, level: int) -> None:
         self.subject, self.fit, self.level = subject, subject.fit, level
@@ -64,6 +64,7 @@ class OutcomeResults:
         self.lists = None if rows > MOST_LISTED else supplement if rows > MOST_IN_MAIN else main
 
     def write(self) -> None:
+        """Write every section, dropping supplement headings that have nothing under them."""
         for title, section in (
             ("Studies", self.studies),
             ("Pooled effect", self.effect),
@@ -76,8 +77,10 @@ class OutcomeResults:
             section()
             if isinstance(self.supplement.blocks[-1], Heading):
                 self.supplement.blocks.pop()
+        self.diagnostics()
 
     def studies(self) -> None:
+        """Describe and tabulate the included and excluded studies."""
         fit, reasons = self.fit, dict(self.subject.work.reasons)
         studies, rows = by_study(fit.model.studies), len(fit.model.studies)
         caption = characteristics.included_caption(fit)
@@ -86,14 +89,16 @@ class OutcomeResults:
         size = count_of(len(studies)) + f" with {counted} participants" * bool(counted.count)
         left_out = characteristics.excluded(fit, reasons)
         part = self.main if len(left_out) <= MOST_IN_MAIN else self.supplement
-        gone = part.table("What was left out, and why.", left_out) if len(left_out) else None
+        gone = (
+            part.table("Studies left out of the analysis, with reasons.", left_out) if len(left_out) else None
+        )
         self.main.say(
             _citing([f"We included {size}: {_designs(fit)}."], table),
             f"They give {rows:,} rows of data, one for each arm, measure and follow-up."
             * (rows > len(studies)),
             _risk_sentence(fit),
             f"We left out {_left_out(fit)} ({gone.label})." if gone else "",
-            "The supplement's notes give each conversion, and whatever was set aside as the data were read."
+            "The supplement's notes list the numbers that were converted, and any data that were not used."
             * bool(fit.analysis.data.notes),
             "The studies are too many to list here, and are in the exported tables and forest plots."
             * (not self.lists),
@@ -109,18 +114,22 @@ class OutcomeResults:
         self.supplement.add(*(Paragraph(f"[For the authors to check. {hint}]", "blank") for hint in doubts))
 
     def effect(self) -> None:
+        """Report the pooled effect, heterogeneity, forest plot, covariates and subgroups."""
         fit, units, benefit = self.fit, self.fit.units, chance_of_benefit(self.fit)
         forest = self.pictures("studies", self.lists) if self.lists else {}
-        others = self.pictures("results")
-        parameters = self.supplement.table("Posterior estimates and their priors.", parameter_table(fit))
+        others, new = self.pictures("results"), fit.estimate("treatment_effect_new")
+        parameters = self.supplement.table(
+            "Posterior estimates of every quantity in the model, with its prior.", parameter_table(fit)
+        )
         self.supplement.add(parameters)
         self.main.say(
             f"The pooled effect is {units.full(fit.estimate())}.",
             pooled_meaning(fit),
             f"The {benefit.label[0].lower()}{benefit.label[1:]} is {chance(benefit.probability)}.",
-            f"The SD of true effects between studies, τ, is {units.for_spread().full(fit.heterogeneity)}.",
+            f"Heterogeneity, the SD of true effects between studies, is {units.for_spread().full(fit.heterogeneity)}.",
             _i_squared_sentence(fit),
-            f"The effect predicted for a new study is {units.full(fit.estimate('treatment_effect_new'))}.",
+            f"The true effect in a new, similar study would probably be in the range {units.range(new)} "
+            f"({units.name}; {100 * units.level:g}% prediction interval).",
             f"See {_labels([*_blocks(forest), parameters])}.",
         )
         self.main.say(*fit.caveats, extra_trend_sentence(fit))
@@ -131,7 +140,8 @@ class OutcomeResults:
         self.place(others)
 
     def subgroups(self) -> None:
-        for found in every_subgrouping(self.fit, self.subject.work.forest):
+        """Report each subgroup analysis, with its table in the supplement."""
+        for found in self.subject.subgroupings:
             table = self.supplement.table(
                 f"Subgroups by {found.column}, in {found.units.name}.", found.table()
             )
@@ -139,8 +149,9 @@ class OutcomeResults:
             self.supplement.add(table)
 
     def comparison(self) -> None:
+        """Report ordinary meta-analysis and the gap to the naive model."""
         try:
-            gap = f"{captions.NAIVE} {gap_sentence(compare_methods(self.fit))}"
+            gap = f"{pooled_definition(self.fit)} {captions.NAIVE} {gap_sentence(compare_methods(self.fit))}"
         except UNDRAWABLE:
             gap = "The naive model could not be fitted to these data."
         pictures = self.pictures("comparison")
@@ -148,6 +159,7 @@ class OutcomeResults:
         self.place(pictures)
 
     def sensitivity(self) -> None:
+        """Report the alternatives, leave-one-out analysis, tipping point and scenarios."""
         fit, alternatives, pictures = self.fit, overview(self.fit), self.pictures("sensitivity")
         caption = "The pooled effect with one choice changed at a time."
         table = self.supplement.table(caption, alternatives.table())
@@ -176,31 +188,39 @@ class OutcomeResults:
         self.place(pictures)
 
     def checks(self) -> None:
-        fit, replicated, sizes = self.fit, predictive.replicated_effects(self.fit), funnel(self.fit)
-        studies, designs = predictive.study_checks(fit, replicated), design_checks(fit, replicated)
+        """Report the tests for small-study effects and the predictive checks."""
+        fit, sizes = self.fit, funnel(self.fit)
         pictures = self.pictures("checks")
         drawn = pictures["funnel"].block
         self.main.say(
             _citing([asymmetry_sentence(sizes), adjusted_sentence(sizes), egger_sentence(sizes)], drawn)
         )
-        _, verdict = predictive_verdict(fit, studies, designs, advise=False)
+        _, verdict = check_model(fit)
         self.main.say(_citing([verdict], *(block for block in _blocks(pictures) if block is not drawn)))
+        self.place(pictures)
+
+    def diagnostics(self) -> None:
+        """Add the sampler's diagnostics to the supplement."""
+        fit = self.fit
+        self.supplement.add(Heading("Technical details", self.level))
         self.supplement.say(convergence.convergence_sentence(fit))
         if fit.posterior.engine == "stan":
             self.supplement.add(
                 self.supplement.table("Convergence of each parameter.", convergence.chain_table(fit))
             )
-        self.place(pictures)
+        self.place(self.pictures("diagnostics"))
 
     def pictures(self, section: Section, part: Part | None = None) -> dict[str, Placed]:
-        """By their keys, each with the part that it belongs in, unless all go to this one."""
+        """Draw and number a section's figures, by key. Passing `part` puts them all in that part."""
         found = {}
         for figure in (figure for figure in self.figures if figure.section == section):
             home = part or (self.main if figure.use == "report" else self.supplement)
             try:
                 svg = to_svg(self.subject, figure, titled=False)
             except UNDRAWABLE:
-                block: Block = Paragraph(f"{figure.title}: this needs a fit that these data cannot give.")
+                block: Block = Paragraph(
+                    f"{figure.title}: this figure could not be calculated from these data."
+                )
             else:
                 block = home.picture(
                     f"{figure.title}{'.' * (not figure.title.endswith('?'))} {figure.caption}",
@@ -212,11 +232,13 @@ class OutcomeResults:
         return found
 
     def place(self, pictures: dict[str, Placed]) -> None:
+        """Add drawn figures to their parts of the report."""
         for block, part in pictures.values():
             part.add(block)
 
 
 def _designs(fit: Fit) -> str:
+    """Count the studies of each design, in words."""
     counts = {DESIGN_LABELS[design].lower(): count for design, count in fit.design_counts.items() if count}
     if len(counts) == 1 and max(counts.values()) > 1:
         return f"all {next(iter(counts))}"
@@ -224,7 +246,7 @@ def _designs(fit: Fit) -> str:
 
 
 def _left_out(fit: Fit) -> str:
-    """Whole studies, and then the rows of studies that are still in."""
+    """Count, in words, the whole studies left out and the rows left out of included studies."""
     used = by_study(fit.model.studies)
     parts = {row.id for row in check(fit.analysis.data).studies if row.name in used}
     rows = sum(name in parts for name in fit.analysis.left_out)
@@ -234,6 +256,7 @@ def _left_out(fit: Fit) -> str:
 
 
 def _risk_sentence(fit: Fit) -> str:
+    """Count the studies at high risk of bias, or return an empty string if none was judged."""
     if not (judged := deciding(domains(fit.analysis))):
         return ""
     risky = set(high_risk(fit.analysis))
@@ -243,6 +266,7 @@ def _risk_sentence(fit: Fit) -> str:
 
 
 def _i_squared_sentence(fit: Fit) -> str:
+    """State I² with its interval, or return an empty string for a single study."""
     if not (share := model_i_squared(fit)):
         return ""
     ends = f"{percent(share.lower)} to {percent(share.upper)}"
@@ -254,7 +278,7 @@ def _blocks(pictures: dict[str, Placed]) -> list[Block]:
 
 
 def _citing(sentences: Sequence[str | None], *blocks: Block | None) -> str:
-    """The sentences, of which the first points to these tables and figures."""
+    """Join sentences, adding a reference to the given tables and figures to the first."""
     first, *rest = filter(None, sentences)
     if cited := _labels(blocks):
         first = f"{first[:-2]}; {cited})." if first.endswith(").") else f"{first[:-1]} ({cited})."
@@ -262,7 +286,7 @@ def _citing(sentences: Sequence[str | None], *blocks: Block | None) -> str:
 
 
 def _labels(blocks: Sequence[Block | None]) -> str:
-    """As in "Figure 1 to Figure 4 and Table S1". The figures of one section are numbered in a row."""
+    """List the labels of tables and figures, as in "Figure 1 to Figure 4 and Table S1"."""
     drawn = [block.label for block in blocks if isinstance(block, Picture)]
     labels = [f"{drawn[0]} to {drawn[-1]}"] if len(drawn) > 2 else drawn
     labels += [block.label for block in blocks if isinstance(block, ReportTable)]
@@ -270,7 +294,7 @@ def _labels(blocks: Sequence[Block | None]) -> str:
 
 
 def _differences(table: pd.DataFrame) -> Iterator[str]:
-    """What each scenario changes. As a table it could be too wide for the page."""
+    """Yield a line of changed settings for each scenario, since a table could be too wide for the page."""
     (_, *own), *scenarios = table.to_numpy().tolist()
     for name, *values in scenarios:
         cells = zip(table.columns[1:], values, own, strict=True)

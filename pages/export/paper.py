@@ -1,4 +1,4 @@
-"""A figure as it should look on paper."""
+"""Restyle charts for print, and render them as files."""
 
 import textwrap
 from typing import Any
@@ -11,15 +11,17 @@ INK = "#1A1C20"
 
 
 def to_svg(subject: Subject, figure: Figure, *, titled: bool = True) -> str:
+    """Render a figure as SVG in the print style."""
     return draw(print_spec(subject, figure, titled=titled))
 
 
 def to_file(subject: Subject, figure: Figure, kind: Format) -> bytes:
+    """Render a figure, with its title, as an SVG, PNG or PDF file."""
     return convert(to_svg(subject, figure), kind)
 
 
 def print_spec(subject: Subject, figure: Figure, *, titled: bool = True) -> dict[str, Any]:
-    """Dark on white. A figure that stands alone is `titled`, with its scale, interval level and studies."""
+    """Return a figure's Vega-Lite specification, dark on white. With `titled`, add a title and subtitle."""
     spec: dict[str, Any] = _uncut(figure.chart().to_dict(validate=False))
     config = spec.setdefault("config", {})
     config["axis"] = config.get("axis", {}) | {"gridColor": "#E8E9EC"}
@@ -40,6 +42,7 @@ def print_spec(subject: Subject, figure: Figure, *, titled: bool = True) -> dict
 
 
 def subtitle(subject: Subject, scaled: bool = True) -> str:
+    """Return a figure's subtitle: the scale, interval level, number of studies, and whether they are simulated."""
     fit, units = subject.fit, subject.fit.units
     scale = f"Standardised, in {units.name}" if units.display.is_standardised else f"Scale: {units.name}"
     parts = [scale * scaled, f"{units.level_name}s", fit.study_count]
@@ -47,7 +50,7 @@ def subtitle(subject: Subject, scaled: bool = True) -> str:
 
 
 def _uncut(part: Any) -> Any:
-    """A screen shortens long labels to fit. On paper the figure grows instead."""
+    """Remove the limits on label length from a specification, since on paper the figure can grow instead."""
     if isinstance(part, list):
         return list(map(_uncut, part))
     if isinstance(part, dict):

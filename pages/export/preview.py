@@ -9,6 +9,7 @@ from pages.data import looks
 
 
 def show(name: str, table: pd.DataFrame, fit: Fit) -> None:
+    """Show an exportable table on screen, with readable headings in place of the file's column names."""
     if name == "Data":
         table = pd.DataFrame(looks.shown_cells(fit.analysis.data.table))
         headings = {column: looks.heading(column) for column in table.columns}

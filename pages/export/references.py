@@ -49,5 +49,5 @@ _IN_FULL = {
 
 
 def references(text: str) -> list[str]:
-    """Those that the text cites, in alphabetical order."""
+    """Return the full reference of each work that the text cites."""
     return [_IN_FULL[work] for work in Cited if work in text]

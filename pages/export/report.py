@@ -8,16 +8,16 @@ from pages.export.findings_table import CAPTION, findings_table
 from pages.export.methods import methods
 from pages.export.outcome_results import OutcomeResults
 from pages.export.references import references
-from pages.export.subject import Subject, findings_of, subject_of
+from pages.export.subject import Subject, findings_of, subjects_of
 
 SEARCH = "[To be completed by the authors: how studies were found and chosen, and how their risk of bias was judged.]"
 
 
 def report(subject: Subject, review: Review | None = None) -> Report:
-    """The subject is the review's outcome in view."""
+    """Build the report of a whole review. `subject` is the outcome in view."""
     review = review or Review.of(subject.work)
     findings = findings_of(subject, review)
-    subjects = [subject if f.fit is subject.fit else subject_of(f.fit, f.work) for f in findings if f.fit]
+    subjects = list(subjects_of(subject, review).values())
     names, several = [f.name for f in findings if f.fit], review.several
 
     results, supplement, done = Part(), Part("S"), []
@@ -32,7 +32,7 @@ def report(subject: Subject, review: Review | None = None) -> Report:
                 part.add(Heading(name[0].upper() + name[1:], 2))
         outcome = OutcomeResults(own, results, supplement, 2 + several)
         outcome.write()
-        done.append(methods(own.fit, outcome.drawn))
+        done.append(methods(own.fit, outcome.drawn, [found.column for found in own.subgroupings]))
         said = {sentence for sentences in done[-1].values() for sentence in sentences} | {*own.fit.doubts}
         if notes := [Paragraph(note, "bullet") for note in own.fit.notes if note not in said]:
             supplement.add(Heading("Notes", 2 + several), *notes)
@@ -54,7 +54,7 @@ def report(subject: Subject, review: Review | None = None) -> Report:
 
 
 def _methods(names: Sequence[str], each: Sequence[dict[str, list[str]]]) -> Iterator[Block]:
-    """What holds for every outcome is said once."""
+    """Yield the Methods section, stating once whatever applies to every outcome."""
     yield Heading("Methods")
     yield Paragraph(SEARCH, "blank")
     for heading, first in each[0].items():

@@ -18,7 +18,7 @@ from pages.export.paper import to_file
 from pages.export.report import report
 from pages.export.script import script
 from pages.export.spreadsheets import to_csv
-from pages.export.subject import Subject, findings_of, settled, subject_of
+from pages.export.subject import Subject, settled, subject_of, subjects_of
 from pages.export.word import to_word
 from pages.shared import drawing, panels, state
 from pages.shared.fitting import current_fit
@@ -29,6 +29,7 @@ SCRIPT_LINES_SHOWN = 200
 
 
 def download(title: str, name: str, make: Callable[[], bytes | str], *, primary: bool = False) -> None:
+    """Show a download button whose file is made only when it is clicked."""
     st.download_button(
         title,
         make,
@@ -41,6 +42,7 @@ def download(title: str, name: str, make: Callable[[], bytes | str], *, primary:
 
 
 def reopen(key: str) -> None:
+    """Open the uploaded saved analysis, or remember the error if it cannot be read."""
     if not (file := state.peek(key)):
         return
     try:
@@ -53,10 +55,13 @@ def reopen(key: str) -> None:
 
 
 def your_work(review: Review) -> None:
+    """Show the controls that save the analysis and open a saved one."""
     st.markdown("#### Your work")
     download("Save the analysis", "analysis.json", partial(saved.dumps, review))
     whose = "every outcome's" if review.several else "the"
-    st.caption(f"One file with {whose} data, settings and scenarios. It reopens to the same numbers.")
+    st.caption(
+        f"One file with {whose} data, settings and scenarios. Opening it later gives the same results."
+    )
     if review.several:
         download("All data as CSV", "review.csv", partial(bundles.all_data, review))
     key = state.current_key("saved_file")
@@ -64,25 +69,27 @@ def your_work(review: Review) -> None:
     if error := state.peek("unopened"):
         st.error(plain(f"{error.problems[0]} Your current work is unchanged."))
         state.forget("unopened")
-    st.caption("It opens as a review of its own. **My reviews**, above, has all that this browser keeps.")
+    st.caption("The file opens as a separate review. Your current one stays under **My reviews**, above.")
 
 
 def random_seed() -> None:
+    """Show the control for the random seed."""
     seed = state.bind(
         "seed", state.analysis().settings.seed, lambda new: state.update(seed=new), gradual=True
     )
     st.number_input(label("seed"), 0, 2**31 - 1, **seed)
-    st.caption("The same seed gives the same numbers. Another may change a last digit.")
+    st.caption("The same seed gives the same numbers. A different seed may change a last digit.")
 
 
-def hand_in(subject: Subject) -> None:
+def downloads(subject: Subject) -> None:
+    """Show the report downloads, and the tabs for figures, tables and the script."""
     review = state.review()
     final = partial(settled, review, state.visitor())
     with st.container(border=True):
         st.markdown("#### Report")
         st.caption(
-            "A paper's methods, results and references for the whole review, with a supplement. The ZIP adds the "
-            "figures and tables as files, the saved analysis and the script. Allow up to a minute an outcome."
+            "Methods, results, references and a supplement for the whole review, written for a paper. The ZIP adds the "
+            "figures and tables as files, the saved analysis and the script. Allow up to a minute for each outcome."
         )
         with st.container(horizontal=True):
             download("Word report", "report.docx", lambda: to_word(report(final(), review)), primary=True)
@@ -95,6 +102,7 @@ def hand_in(subject: Subject) -> None:
 
 
 def figure_tab(subject: Subject) -> None:
+    """Let the user choose, preview and download a figure."""
     offered = {figure.key: figure for figure in figures(subject)}
     row = st.container(horizontal=True, vertical_alignment="bottom")
     key = row.selectbox(
@@ -105,7 +113,7 @@ def figure_tab(subject: Subject) -> None:
         with st.spinner("Fitting the models for this figure"):
             chart = None if figure.use == "request" else figure.chart()
     except UNDRAWABLE:
-        st.info("This figure needs a further fit, which these data cannot give.")
+        st.info("This figure could not be calculated from these data.")
         return
     with row:
         for kind in FORMATS:
@@ -115,12 +123,13 @@ def figure_tab(subject: Subject) -> None:
         drawing.chart(chart, "forest" if figure.section == "studies" else "figure")
     else:
         st.info(
-            "This figure is made only when you download it, and is not in the ZIP. If it needs many fits, "
-            "it comes sooner once you have seen it on the Sensitivity screen."
+            "This figure is made only when you download it, and is not in the ZIP. "
+            "The download is quicker if you first view the figure on the Sensitivity screen."
         )
 
 
 def table_tab(subject: Subject) -> None:
+    """Let the user choose, preview and download a table."""
     row = st.container(horizontal=True, vertical_alignment="bottom")
     name = row.selectbox(
         "Table",
@@ -139,14 +148,17 @@ def table_tab(subject: Subject) -> None:
 
 
 def script_tab(subject: Subject) -> None:
+    """Preview the Python script and offer it for download."""
     review, visitor = state.review(), state.visitor()
 
     def written(subject: Subject) -> str:
-        return script(*(found.fit for found in findings_of(subject, review) if found.fit))
+        return script(*subjects_of(subject, review).values())
 
     text = written(subject)
     download("Python script", "analysis.py", lambda: written(settled(review, visitor)))
-    st.caption("It holds the data and every setting, and prints the report's numbers.")
+    st.caption(
+        "For a statistician: this script contains the data and settings, and reproduces the report's results."
+    )
     if text.count("\n") <= SCRIPT_LINES_SHOWN:
         st.code(text, height=420)
 
@@ -161,6 +173,6 @@ with left:
     random_seed()
 if subject:
     with right:
-        hand_in(subject)
+        downloads(subject)
 elif state.review().several:
     right.info("For the review's report and ZIP, choose an outcome that has a result, at the top.")

@@ -1,25 +1,70 @@
 """A Python script that repeats an analysis through the public API. The user's text appears only as `repr`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import Any
 
-from metadid_core import __version__
+import metadid_core
+from metadid_core.engines.posterior import FitError
 from metadid_core.importing.load import to_frame
+from metadid_core.model.analysis import Scenario
 from metadid_core.model.distributions import Prior
-from metadid_core.model.settings import SamplerSettings, label
+from metadid_core.model.settings import SamplerSettings, Settings, label
 from metadid_core.results.fit import Fit
+from metadid_core.results.funnel import funnel
+from metadid_core.results.risk_of_bias import domains
+from metadid_core.results.sensitivity.influence import leave_one_out
+from metadid_core.results.sensitivity.overview import overview
+from metadid_core.results.sensitivity.scenarios import fit_scenarios
+from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
 from metadid_core.studies import tables
 from metadid_core.studies.columns import ROW_LABELS, STANDARD
+from metadid_core.studies.study import by_study
+from pages.checks.verdict import check_model
+from pages.compare.classical import classical_meta_analysis, egger_test
+from pages.compare.comparison import compare_methods
+from pages.export.figures import MANY_STUDIES
+from pages.export.subject import Subject
+from pages.results.subgroups import subgroups
+from pages.shared.heterogeneity import model_i_squared
 
 _STAN_ONLY = set(SamplerSettings.model_fields) - {"engine", "seed"}
+# What the script may use to print results. It imports each from the module that defines it.
+_ANALYSES: tuple[Any, ...] = (
+    *(
+        model_i_squared,
+        subgroups,
+        classical_meta_analysis,
+        compare_methods,
+        FitError,
+        overview,
+        leave_one_out,
+    ),
+    *(tipping_point, fit_scenarios, Scenario, Settings, funnel, egger_test, check_model),
+)
 
 
-def script(*fits: Fit) -> str:
-    """A review's several fits are gathered in `fits`, by outcome."""
-    families = sorted({prior.family for fit in fits for prior in fit.settings.priors.chosen().values()})
-    imports = sorted(["meta_did", *families, *(["set_priors"] if families else [])])
+def script(*subjects: Subject) -> str:
+    """Write a script that refits each outcome and prints the results that the report states.
+
+    The script leaves the fit in `fit`, or several outcomes' fits in the dictionary `fits`.
+    """
+    priors = [prior for own in subjects for prior in own.fit.settings.priors.chosen().values()]
+    setup, printing = ["fits = {}", ""] * (len(subjects) > 1), []
+    for own in subjects:
+        variable = f"fits[{own.fit.settings.outcome!r}]" if len(subjects) > 1 else "fit"
+        settings = (f"    {line}" for line in _settings(own.fit))
+        setup += [*_data(own), "", f"{variable} = meta_did(", "    summary_data=studies,", *settings, ")", ""]
+        if len(subjects) > 1:
+            printing += ["", f"fit = {variable}", 'print("===", fit.settings.outcome, "===")']
+        printing += _printing(own)
+    names = ["meta_did", *{prior.family for prior in priors}, *["set_priors"] * bool(priors)]
+    imports = {"metadid_core": names}
+    for used in _ANALYSES:
+        if any(f"{used.__name__}{mark}" in line for line in printing for mark in "(.:"):
+            module = "metadid_core" if used.__name__ in metadid_core.__all__ else used.__module__
+            imports.setdefault(module, []).append(used.__name__)
     lines = [
-        f'"""Repeats an analysis made with metadid-dashboard {__version__}.',
+        f'"""Repeats an analysis made with metadid-dashboard {metadid_core.__version__}.',
         "",
         "With that release installed, run: python analysis.py",
         '"""',
@@ -28,40 +73,62 @@ def script(*fits: Fit) -> str:
         "",
         "import pandas as pd",
         "",
-        f"from metadid_core import {', '.join(imports)}",
+        *(f"from {module} import {', '.join(sorted(imports[module]))}" for module in sorted(imports)),
         "",
-        *(_several(fits) if len(fits) > 1 else _fitting(fits[0], "fit")),
+        *setup,
         'if __name__ == "__main__":',
         '    sys.stdout.reconfigure(errors="replace")  # for names that the terminal cannot show',
+        *(f"    {line}".rstrip() for line in printing),
     ]
-    printing = ["    print(fit)", "    print(fit.summary().to_string(index=False))"]
-    if len(fits) > 1:
-        heading = '    print("===", outcome, "===")'
-        printing = [
-            "    for outcome, fit in fits.items():",
-            *(f"    {line}" for line in (heading, *printing)),
-        ]
-    lines += printing
     return "\n".join(lines) + "\n"
 
 
-def _several(fits: Sequence[Fit]) -> list[str]:
-    each = (line for fit in fits for line in _fitting(fit, f"fits[{fit.settings.outcome!r}]"))
-    return ["fits = {}", "", *each]
+def _printing(subject: Subject) -> Iterator[str]:
+    """Yield the lines that print one outcome's results, in the order of the report."""
+    fit, count = subject.fit, len(by_study(subject.fit.model.studies))
+    yield from ("print(fit)", "print(fit.summary().to_string(index=False))")
+    yield f'print("I²:", {model_i_squared.__name__}(fit))  # plain numbers are unrounded, and 0.33 means 33%'
+    for found in subject.subgroupings:
+        call = f"{subgroups.__name__}(fit, {found.column!r}, cut={subject.work.forest.cut!r})"
+        yield f"print({call}.table().to_string(index=False))"
+    yield from (
+        "print(classical_meta_analysis(fit))",
+        "try:",
+        "    comparison = compare_methods(fit)",
+        "except FitError:",
+        '    print("The naive model could not be fitted.")',
+        "else:",
+        "    for method, effect in comparison.estimates.items():",
+        '        print(f"{method}: {comparison.units.full(effect)}")',
+        '    print("Naive minus pooled:", comparison.gap)',
+        "print(overview(fit).table().to_string(index=False))",
+    )
+    if 1 < count <= MANY_STUDIES:
+        yield "print(leave_one_out(fit).verdict)"
+    if count <= MANY_STUDIES and not why_no_tipping(fit):
+        yield "print(tipping_point(fit).verdict)"
+    if subject.scenarios:
+        yield "scenarios = ["
+        for scenario in subject.scenarios:
+            settings = scenario.settings.model_dump(mode="json")
+            yield f"    Scenario({scenario.name!r}, Settings.model_validate({settings!r})),"
+        yield from ("]", "print(fit_scenarios(fit, scenarios).table().to_string(index=False))")
+    yield "if asymmetry := funnel(fit).asymmetry:"
+    yield '    print(f"Funnel asymmetry: t = {asymmetry.t:.2f}, p = {asymmetry.p:.3f}")'
+    yield from ("    print(egger_test(fit))", "print(check_model(fit)[1])")
 
 
-def _fitting(fit: Fit, variable: str) -> list[str]:
-    settings = (f"    {line}" for line in _settings(fit))
-    return [*_data(fit), "", f"{variable} = meta_did(", "    summary_data=studies,", *settings, ")", ""]
-
-
-def _data(fit: Fit) -> list[str]:
+def _data(subject: Subject) -> list[str]:
+    """Return the lines that build the DataFrame `studies`, with only the columns that the analyses use."""
+    fit = subject.fit
+    every = [fit.settings, *(scenario.settings for scenario in subject.scenarios)]
     data, settings = fit.analysis.data, fit.settings
     needed = {
         *STANDARD,
         *ROW_LABELS,
-        *settings.effect_columns,
-        *settings.trend_columns,
+        *(column for own in every for column in (*own.effect_columns, *own.trend_columns)),
+        *(domain.name for domain in domains(fit.analysis)),
+        *(found.column for found in subject.subgroupings),
     }
     # Labels stay as typed, so that the rows keep the ids by which some are left out.
     labels = {name: tables.column(data.table, name) for name in ROW_LABELS}
@@ -90,11 +157,12 @@ def _data(fit: Fit) -> list[str]:
 
 
 def _listing(name: str, items: list[Any]) -> list[str]:
+    """Return the lines that assign a list to a name, with one item per line."""
     return [f"{name} = [", *(f"    {item!r}," for item in items), "]"]
 
 
 def _settings(fit: Fit) -> list[str]:
-    """All of them, so that the script does not lean on defaults. The engine is the one that was used."""
+    """Return every setting as an argument of `meta_did`, so that the script does not depend on defaults."""
     engine, lines = fit.posterior.engine, []
     for name, value in fit.settings.replace(engine=engine):
         if name == "priors":
@@ -106,4 +174,5 @@ def _settings(fit: Fit) -> list[str]:
 
 
 def _call(prior: Prior) -> str:
+    """Return the Python expression that creates a prior."""
     return f"{prior.family}({', '.join(f'{name}={value!r}' for name, value in prior if name != 'family')})"

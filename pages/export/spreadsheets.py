@@ -14,7 +14,7 @@ _FORMULA = re.compile(r"'+\s*[-+=@]|\s*(?:[=@]|[-+](?![\d.,]+(?:[eE][-+]?\d+)?\Z
 
 
 def to_csv(table: pd.DataFrame) -> bytes:
-    """CSV cannot mark a cell as text, so one that would be run gets a leading apostrophe."""
+    """Write a table as CSV, putting an apostrophe before any text that a spreadsheet would run as a formula."""
     text = io.StringIO()
     # Quoted, since where the separator is a semicolon, one inside a name would begin a new cell.
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(
@@ -25,7 +25,7 @@ def to_csv(table: pd.DataFrame) -> bytes:
 
 
 def to_xlsx(tables: Mapping[str, pd.DataFrame]) -> bytes:
-    """A sheet for each table. Text is stored as text, exactly as typed."""
+    """Write tables as an xlsx workbook with one sheet each, storing text exactly as typed."""
     file = io.BytesIO()
     with xlsxwriter.Workbook(file, {"in_memory": True, "nan_inf_to_errors": True}) as workbook:
         bold = workbook.add_format({"bold": True, "bottom": 1})
@@ -44,4 +44,5 @@ def to_xlsx(tables: Mapping[str, pd.DataFrame]) -> bytes:
 
 
 def _rows(table: pd.DataFrame) -> list[list[str | float]]:
+    """Return a table's headings and rows as lists, with missing values as empty strings."""
     return [list(table.columns), *table.astype(object).where(table.notna(), "").to_numpy().tolist()]

@@ -1,4 +1,4 @@
-"""What is being exported."""
+"""The fit and saved choices from which one outcome's exports are made."""
 
 from dataclasses import dataclass, replace
 
@@ -8,13 +8,14 @@ from metadid_core.results.fit import Fit
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.findings.finding import OutcomeFinding, finding
+from pages.results.subgroups import Subgroups, every_subgrouping
 from pages.shared.examples import example_of
 from pages.shared.shown import shown_fit, wait_for_stan
 
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """The fit on screen, and what is known about its data. `source` is empty for the user's own."""
+    """One outcome to export: its fit, the user's choices, and the source of its data if it is an example."""
 
     fit: Fit
     context: Work | None = None  # the work that the fit is of, if there is more to it than the analysis
@@ -23,17 +24,23 @@ class Subject:
 
     @property
     def scenarios(self) -> tuple[Scenario, ...]:
+        """The user's saved scenarios for this outcome."""
         return self.work.scenarios
 
     @property
+    def subgroupings(self) -> list[Subgroups]:
+        """The subgroup analyses that the report states."""
+        return list(every_subgrouping(self.fit, self.work.forest))
+
+    @property
     def work(self) -> Work:
-        """Naming the engine that gave these numbers, so that reopening gives them again."""
+        """The outcome's saved state, naming the engine that gave this fit so that reopening reproduces it."""
         analysis = self.fit.analysis.with_settings(engine=self.fit.posterior.engine)
         return replace(self.context or Work.answered(analysis), analysis=analysis)
 
 
 def findings_of(subject: Subject, review: Review) -> list[OutcomeFinding]:
-    """The subject is the review's outcome in view. Any others have the fits that their screens show."""
+    """Return each outcome's finding, using the subject's fit for the outcome in view."""
     return [
         OutcomeFinding(subject.work, subject.fit) if at == review.current else finding(work)
         for at, work in enumerate(review.outcomes)
@@ -41,12 +48,22 @@ def findings_of(subject: Subject, review: Review) -> list[OutcomeFinding]:
 
 
 def subject_of(fit: Fit, work: Work) -> Subject:
+    """Wrap a fit for export, noting whether its data are an example or simulated."""
     if example := example_of(fit.analysis.data):
         return Subject(fit, work, f"{example.title}. {example.source}", example.simulated)
     return Subject(fit, work, simulated=any(is_simulated(study.id) for study in fit.model.studies))
 
 
 def settled(review: Review, visitor: str) -> Subject:
-    """The outcome in view, once Stan has had the chance to finish every outcome."""
+    """Wait for Stan to finish every outcome, up to a time limit, and return the outcome in view."""
     wait_for_stan(visitor, (found.fit.analysis for found in map(finding, review.outcomes) if found.fit))
     return subject_of(shown_fit(review.work.analysis), review.work)
+
+
+def subjects_of(subject: Subject, review: Review) -> dict[int, Subject]:
+    """Return a subject for each outcome that has a result, by its position in the review."""
+    return {
+        at: subject if at == review.current else subject_of(found.fit, found.work)
+        for at, found in enumerate(findings_of(subject, review))
+        if found.fit
+    }

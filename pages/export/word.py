@@ -29,6 +29,7 @@ STAND_IN = 1.22  # how much wider the font may be that stands in for Arial
 
 
 def to_word(report: Report) -> bytes:
+    """Render a report as a Word file."""
     document = _blank(report)
     document.add_paragraph(typeset(report.title), "Title")
     document.add_paragraph(typeset(report.subtitle), "Subtitle")
@@ -54,6 +55,7 @@ def to_word(report: Report) -> bytes:
 
 
 def _blank(report: Report) -> Document:
+    """Create an empty document with the report's styles, properties and page numbers."""
     document = docx.Document()
     about = document.core_properties
     about.title, about.author, about.comments = typeset(report.title)[:255], "", ""
@@ -62,6 +64,9 @@ def _blank(report: Report) -> Document:
     _set_page(page, landscape=False)
     styles = document.styles
     styles["Normal"].font.name = "Arial"
+    # Word picks a font by script. Unless all four are named, some letters fall back to the theme's fonts.
+    for script in ("w:eastAsia", "w:cs"):
+        styles["Normal"].element.rPr.rFonts.set(qn(script), "Arial")
     styles["Normal"].font.size = Pt(10)
     styles["Normal"].paragraph_format.space_after = Pt(7)
     for name, points in HEADINGS.items():
@@ -85,6 +90,7 @@ def _blank(report: Report) -> Document:
 
 
 def _set_page(page: Section, *, landscape: bool) -> None:
+    """Set a section's A4 orientation and margins."""
     page.orientation = WD_ORIENT.LANDSCAPE if landscape else WD_ORIENT.PORTRAIT
     page.page_width, page.page_height = sorted([Mm(210), Mm(297)], reverse=landscape)
     margin = LANDSCAPE_MARGIN if landscape else MARGIN
@@ -93,6 +99,7 @@ def _set_page(page: Section, *, landscape: bool) -> None:
 
 
 def _paragraph(document: Document, block: Paragraph) -> None:
+    """Append a paragraph in its style."""
     run = document.add_paragraph(style=STYLES.get(block.style)).add_run(typeset(block.text))
     if block.style == "lead":
         run.bold = True
@@ -101,6 +108,7 @@ def _paragraph(document: Document, block: Paragraph) -> None:
 
 
 def _picture(document: Document, block: Picture) -> None:
+    """Append a figure, scaled to fit the page, and its caption."""
     width, height = size(block.svg)
     across, down = (LANDSCAPE_WIDTH, LANDSCAPE_HEIGHT) if block.landscape else (WIDTH, PICTURE_HEIGHT)
     scale = min(PICTURE_SCALE, across.pt / width, down.pt / height)
@@ -112,6 +120,7 @@ def _picture(document: Document, block: Picture) -> None:
 
 
 def _table(document: Document, block: ReportTable) -> None:
+    """Append a captioned table whose heading row repeats on each page."""
     _caption(document, block)
     rows = [list(map(typeset, row)) for row in block.rows]
     table = document.add_table(0, len(rows[0]), "Light Shading")
@@ -143,7 +152,7 @@ def _table(document: Document, block: ReportTable) -> None:
 
 
 def _widths(rows: list[list[str]]) -> list[float]:
-    """Each column gets room for its longest word or interval, and the rest goes to those whose cells would wrap."""
+    """Return column widths in points: room for each column's longest word, and the rest where cells would wrap."""
     least, usual = [], []
     for heading, *cells in zip(*rows, strict=True):
         words = [_room(word, bold=True) for word in heading.split(" ")]
@@ -159,10 +168,12 @@ def _widths(rows: list[list[str]]) -> list[float]:
 
 
 def _room(text: str, *, bold: bool = False) -> float:
+    """Return the width in points that a table cell needs for this text."""
     return CELL_MARGINS + STAND_IN * typeface.width(text, TABLE_POINTS, bold=bold)
 
 
 def _caption(document: Document, block: Picture | ReportTable) -> None:
+    """Append the label and caption of a table or figure."""
     paragraph = document.add_paragraph(style="Caption")
     paragraph.add_run(f"{block.label}. ").bold = True
     paragraph.add_run(typeset(block.caption))

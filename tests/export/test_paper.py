@@ -115,7 +115,7 @@ def test_the_main_result_has_one_value_throughout(pain, paper):
     for title in ("Posterior estimates", "The pooled effect with one", "The pooled effect in each"):
         assert titled(paper, title).rows[1][1:3] == [units.center(effect), units.range(effect)]
     tau = titled(paper, "The pooled effect with one").rows[1][3]
-    assert f"τ, is {tau} of baseline" in prose(paper)
+    assert f"between studies, is {tau} of baseline" in prose(paper)
 
 
 def test_the_words_are_the_authors(paper):
@@ -211,8 +211,8 @@ def test_one_report_covers_every_outcome(pain, monkeypatch):
     assert list(table["Certainty"]) == [CERTAINTY, CERTAINTY, ""]
     text = prose(paper)
     for row in table[:2].to_dict("records"):
-        assert f"τ, is {row['τ']} " in text and f"I² is {row['I²']} " in text
-    assert text.count("Bayesian hierarchical model") == 1
+        assert f"between studies, is {row['Heterogeneity']} " in text and f"I² is {row['I²']} " in text
+    assert text.count("Bayesian random-effects model") == 1
     assert "For sleep: Effects are differences in means, in points." in text
     assert "mood was not analysed. It has no studies yet." in text
     assert "We judged 6 studies to be at high risk of bias." in text

@@ -13,13 +13,14 @@ from metadid_core.model.settings import Settings
 from metadid_core.results.fit import live_fit
 from metadid_core.studies.dataset import Dataset, Table
 from pages.export.script import script
+from pages.export.subject import Subject
 
 DATA = Path(__file__).parents[1] / "data"
 
 
 def assert_repeats(fit):
     names = {"__name__": "analysis"}
-    exec(script(fit), names)
+    exec(script(Subject(fit)), names)
     again = names["fit"]
     assert repr(again) == repr(fit)
     assert [study.id for study in again.model.studies] == [study.id for study in fit.model.studies]
@@ -28,7 +29,7 @@ def assert_repeats(fit):
 
 
 def test_run_afresh_it_prints_the_same_result(odd, tmp_path):
-    (tmp_path / "analysis.py").write_text(script(odd.fit), "utf-8")
+    (tmp_path / "analysis.py").write_text(script(odd), "utf-8")
     printed = subprocess.check_output(
         [sys.executable, "analysis.py"], cwd=tmp_path, env=os.environ | {"PYTHONUTF8": "1"}, encoding="utf-8"
     )
@@ -70,7 +71,7 @@ def test_a_faulty_row_that_is_left_out_stays_out(odd):
 
 
 def test_it_uses_the_engine_that_gave_the_numbers(odd):
-    assert "engine='live'" in script(live_fit(odd.fit.analysis.with_settings(engine="stan")))
+    assert "engine='live'" in script(Subject(live_fit(odd.fit.analysis.with_settings(engine="stan"))))
 
 
 def test_stans_draws_are_repeated(stan):

@@ -15,7 +15,7 @@ from metadid_core.wording.trial_tables import NOT_COUNTED
 from metadid_core.work import saved
 from pages.checks.small_studies import adjusted_sentence, asymmetry_sentence, egger_sentence
 from pages.checks.verdict import with_small_studies
-from pages.compare.classical import classical_meta_analysis, egger_test
+from pages.compare.classical import classical_meta_analysis, egger_test, ordinary_analysis
 from pages.compare.sentences import ordinary_sentence
 from pages.export.methods import methods
 from pages.export.references import references
