@@ -86,7 +86,7 @@ def sensitivity(subject: Subject) -> pd.DataFrame:
     found, conclusion = overview(fit), Conclusion.of(fit)
     trials = [(trial.label, trial) for trial in found.trials]
     if subject.scenarios:
-        trials += [(f"Scenario: {t.label}", t) for t in fit_scenarios(fit, subject.scenarios).trials[1:]]
+        trials += [(f"Scenario: {t.label}", t) for t in fit_scenarios(fit, subject.scenarios).trials]
     if 1 < len(by_study(fit.model.studies)) <= MANY_STUDIES:
         trials += [(f"Without {t.label}", t) for t in leave_one_out(fit).without]
     return pd.DataFrame(
