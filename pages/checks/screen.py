@@ -108,8 +108,8 @@ def funnel_plot() -> None:
     st.markdown(plain(adjusted_sentence(sizes)))
     drawing.chart(funnel_chart(sizes), "funnel")
     st.caption(
-        f"{captions.funnel(sizes)} Studies missing from the shaded part suggest that non-significant results "
-        "went unpublished. Studies missing from the clear part suggest another cause."
+        f"{captions.funnel(sizes)} A gap in the shaded part suggests that non-significant "
+        "results went unpublished. A gap in the clear part suggests another cause."
     )
     st.caption(plain(egger_sentence(sizes)))
 

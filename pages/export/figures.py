@@ -278,7 +278,8 @@ def _borrowing(fit: Fit) -> Iterator[Figure]:
     except UNDRAWABLE:
         return
     if hidden:
-        caption = f"{borrowing.borrowing_caption(fit)} {borrowing.borrowing_verdict(fit, hidden)[1]}"
+        _, verdict = borrowing.borrowing_verdict(fit, hidden)
+        caption = f"{borrowing.borrowing_caption(fit)} {verdict}"
         chart = partial(borrowing.borrowing_chart, fit, hidden)
         yield Figure("borrowing", "checks", borrowing.TITLE, caption, chart, use="supplement")
 
