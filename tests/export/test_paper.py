@@ -93,8 +93,7 @@ def test_the_main_report_has_few_figures_and_the_supplement_the_rest(paper):
         picture.caption.partition(".")[0] for picture in blocks(paper, Picture) if "S" not in picture.label
     ]
     assert main == [
-        "Forest plot, part 1 of 2",
-        "Forest plot, part 2 of 2",
+        "Forest plot",
         "The conclusion under other choices",
         "Funnel plot",
     ]
@@ -109,7 +108,7 @@ def test_the_main_report_has_few_figures_and_the_supplement_the_rest(paper):
 def test_the_main_result_has_one_value_throughout(pain, paper):
     units, effect = pain.fit.units, pain.fit.estimate()
     assert units.full(effect) in prose(paper)
-    assert units.brief(effect).replace("%", "") in labels(titled(paper, "Forest plot, part 2").svg)
+    assert units.brief(effect).replace("%", "") in labels(titled(paper, "Forest plot").svg)
     for title in ("The conclusion under", "The pooled effect by each", "Leaving one"):
         assert units.brief(effect) in labels(titled(paper, title).svg)
     for title in ("Posterior estimates", "The pooled effect with one", "The pooled effect in each"):

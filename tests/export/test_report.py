@@ -64,14 +64,14 @@ def methods_of(fit):
 
 def test_the_methods_leave_out_what_was_not_done():
     text = methods_of(live_fit(EXAMPLES["parkinson"].analysis.with_settings(interval=0.9)))
-    for phrase in ("hours a day", "live engine", "central 90%", "Pareto k"):
+    for phrase in ("hours a day", "live engine", "90% credible interval", "Pareto k"):
         assert phrase in text
     for phrase in (
         "CmdStan",
         "Student",
         "pre-post correlation",
         "imbalance,",
-        "regressed",
+        "allowed to depend on",
         "left out",
         "we chose",
     ):
@@ -83,7 +83,7 @@ def test_the_methods_tell_what_was_done(full):
     for phrase in (
         "Student-t",
         "individual data",
-        "regressed on dose (not centred)",
+        "depend on dose (meta-regression, not centred)",
         "each category of setting",
         "assumed to be 0.6",
         "we chose were: pooled effect, Normal(−10%, 50%)",
