@@ -1,5 +1,7 @@
 """Each chart is a valid specification whose marks lie at its numbers, with names as they were typed."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -11,6 +13,7 @@ from metadid_core.results.sensitivity import specifications
 from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
+from metadid_core.results.sensitivity.refit import NotFitted
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.small_studies import LABEL
 from metadid_core.results.sensitivity.sweeps import knobs, sweep
@@ -63,6 +66,8 @@ def assert_rows(drawn, fit, trials):
 
 def test_the_overview_shows_the_tables_numbers(fit):
     found = overview(fit)
+    failed = replace(next(iter(found.topics)), label="A failed fit", result=NotFitted("No reason."))
+    found = replace(found, topics=found.topics | {failed: "a topic"})
     drawn = Drawn(charts.overview_chart(fit, found))
     assert_rows(drawn, fit, found.trials)
     words = set(drawn.texts())
