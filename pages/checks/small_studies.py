@@ -21,8 +21,8 @@ def asymmetry_sentence(studies: Funnel) -> str:
     test = f"t = {rounded(line.t, 0.1)} on {line.df:,} degrees of freedom, {p_value(line.p)}"
     if not studies.asymmetric:
         return (
-            f"The funnel plot shows no clear asymmetry: small and large studies do not clearly differ ({test}). "
-            "Some studies could still have gone unpublished."
+            "The funnel plot shows no clear asymmetry: small and large studies do not clearly differ, although "
+            f"some studies could still have gone unpublished ({test})."
         )
     larger = line.slope * studies.fit.estimate().value > 0
     size = "larger" if larger else "smaller"

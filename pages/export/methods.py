@@ -86,7 +86,9 @@ def _model(fit: Fit) -> Iterator[str]:
     if not all(study.traits.is_post_only for study in model.studies):
         yield (
             "A complete study reports four means: those of a treatment group and a control group, before and "
-            "after treatment. The model treats other designs as complete studies with some of those means missing."
+            "after treatment. The model treats other designs as complete studies with some of those means missing. "
+            "The time trend is the change that would have happened without treatment, and baseline imbalance is a "
+            "difference between the groups before treatment."
         )
     yield from fit.assumptions
     yield from structure_sentences(model)
@@ -113,6 +115,7 @@ def _priors(fit: Fit) -> Iterator[str]:
         label = quantity_label(fit.model, name)
         return f"{label[0].lower()}{label[1:]}, {prior_text(fit, name)}"
 
+    yield "A prior states what is assumed about a quantity before seeing the studies."
     for origin, own in (("The priors that we chose were", True), ("The default priors were", False)):
         if these := [described(name) for name in names if (prior_name(name) in chosen) == own]:
             yield f"{origin}: {'; '.join(these)}."

@@ -128,8 +128,8 @@ class OutcomeResults:
             f"The {benefit.label[0].lower()}{benefit.label[1:]} is {chance(benefit.probability)}.",
             f"Heterogeneity, the SD of true effects between studies, is {units.for_spread().full(fit.heterogeneity)}.",
             _i_squared_sentence(fit),
-            f"The true effect in a new, similar study would probably be in the range {units.range(new)} "
-            f"({units.name}; {100 * units.level:g}% prediction interval).",
+            f"The {100 * units.level:g}% prediction interval, for the true effect in a new, similar study, is "
+            f"{units.range(new)} ({units.name}).",
             f"See {_labels([*_blocks(forest), parameters])}.",
         )
         self.main.say(*fit.caveats, extra_trend_sentence(fit))

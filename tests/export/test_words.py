@@ -41,7 +41,7 @@ def test_a_borrowed_baseline_is_told_and_the_alternatives_are_defined():
     text = " ".join(overview(fit).definitions())
     assert (
         "“Sceptical priors, which expect little effect” (% of baseline): " in text
-        and "little trusted”: the mean trend" in text
+        and "may differ a lot”: their average time trend" in text
     )
 
 
