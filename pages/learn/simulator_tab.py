@@ -102,7 +102,7 @@ def _coverage(samples: list[Estimates], truth: float) -> None:
         with column:
             if own := found.get(model):
                 panels.card(
-                    f"{model}: {UNITS.level_name} contained the truth",
+                    f"{model}: interval contained the truth",
                     f"{own.held} of {own.fitted} times",
                     f"Error of {UNITS.amount(own.bias, 0.01)} on average",
                 )
