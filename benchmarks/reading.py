@@ -19,6 +19,7 @@ from metadid_core.studies.checks import check
 from metadid_core.studies.columns import required
 from metadid_core.studies.hints import hints
 from metadid_core.studies.limits import MAX_EMPTY_CELLS
+from pages.data.importer.draft import Draft
 
 REDUCTION_TARGET = 3.0  # seconds, for a million individual rows
 STRAY_TARGET = (3.0, 500)  # seconds and megabytes, to read or refuse a workbook with a stray cell
@@ -92,6 +93,16 @@ def main() -> None:
             report(f"Read {count:,} studies from CSV", partial(load_files, [file]))
             report(f"Check {count:,} studies", partial(check.__wrapped__, data), 9)
             report(f"Hints for {count:,} studies", partial(hints, check(data).studies, "absolute"))
+        extra = np.random.default_rng(1).choice(list("pqrs"), (2_000, 200 - summaries(1).shape[1]))
+        wide = (
+            summaries(2_000)
+            .rename(columns=lambda name: name.replace("control", "arm 2"))
+            .join(pd.DataFrame(extra).add_prefix("item "))
+        )
+        text = wide.to_csv(index=False)
+        report("Open 2,000 rows of 200 columns", partial(Draft.of, text))
+        draft = Draft.of(text)
+        report("Change one of their roles", lambda: draft.with_role(30, "ignored").hints)
         people = individuals(1_000_000)
         people.to_csv(file, index=False)
         report("Read and reduce 1,000,000 rows from CSV", partial(load_files, [file]))

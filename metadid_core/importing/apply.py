@@ -85,6 +85,15 @@ def _structural_problems(cells: pd.DataFrame, mapping: ImportMapping) -> Iterato
         yield Problem(cause, "Change the layout, or this column's role.", column=misplaced[0].column)
     elif not mapping.having("mean", "mean_sd", "mean_se", "median", "quartiles", "effect", "value"):
         yield NO_RESULTS
+    means = mapping.having("mean", "mean_sd", "mean_se", "median", "quartiles", "value")
+    for each in mapping.having("group", "time"):
+        if each.column and means and all(getattr(mean, each.role) for mean in means):
+            cause = f"This gives each row's {each.role}, but every column of results has a {each.role} of its own."
+            yield Problem(
+                cause,
+                f"Let the results take their row's {each.role}, or change this role.",
+                column=each.column,
+            )
     by_row = any(each.column for each in mapping.having("group"))
     if any(each.group for each in results) and not by_row:
         for each in results:

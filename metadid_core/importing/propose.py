@@ -24,6 +24,8 @@ from metadid_core.studies.words import squash
 
 SAMPLE = 2_000
 _FEW = 8
+# A sheet may describe its studies in hundreds of columns. The rest can be kept by hand.
+_MOST_COVARIATES = 30
 
 
 def _any_of(pattern: str) -> re.Pattern[str]:
@@ -1105,7 +1107,11 @@ class _Proposal:
             keep = (
                 self.understood
                 or is_covariate(name)
-                or (self.layout != "person" and self._is_covariate(name))
+                or (
+                    self.layout != "person"
+                    and len(self.columns_for("covariate")) < _MOST_COVARIATES
+                    and self._is_covariate(name)
+                )
             )
             once = self.layout != "person" and bool(cells) and self._is_typed_once(name)
             self.add(name, "covariate" if keep or once else "ignored", fill_down=once)

@@ -1,6 +1,7 @@
 """The Data screen in a real browser: the grid's traps, remedies, the form, undo and the import."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -251,9 +252,9 @@ def test_a_sheet_is_mapped_converted_corrected_and_fitted(page, live_server):
     choose(page, "Keep only some rows, by a column", "Outcome")
     choose(page, "Keep only the rows where Outcome is", "Fasting glucose")
     choose(page, "The results of “Fasting glucose” differ in unit. Which should they be in?", "mg/dL")
-    fill(page, "Multiply mmol/L by this to give mg/dL", "18")
+    fill(page, re.compile("Multiply mmol"), "18")
     expect(import_button(page)).to_be_disabled()
-    fill(page, "Row 3, Int final mean: “6.8*” is not a number.", "6.8")
+    fill(page, re.compile("Row 3.*Int final mean"), "6.8")
     expect(understood(page)).to_contain_text("4 of the sheet's 10 rows")
     expect(import_button(page)).to_be_enabled()
     confirm(page)

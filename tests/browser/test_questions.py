@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.harness import answer, open_screen
-from tests.browser.visitor import bring, headline, pick, press, reload, status, upload, visit
+from tests.browser.visitor import bring, choose, fill, headline, pick, press, reload, status, upload, visit
 from tests.importing.test_disguises import altered, trials
 from tests.tables import DATA
 
@@ -43,15 +43,14 @@ def test_randomisation_study_by_study(data):
     expect(headline(data)).to_contain_text("lowered the outcome by 11")
 
 
-def test_a_column_that_splits_the_studies_is_asked_about(data, tmp_path):
+def test_a_column_that_splits_the_studies_is_pointed_out_and_can_be_the_unit(data, tmp_path):
     table = altered(trials(), "^(mean|sd)", lambda x: x * 2.5, "Einheit", "lb", "kg")
     table.to_csv(file := tmp_path / "weights.csv", index=False)
     upload(data, file)
-    pick(data, "The unit")
-    data.get_by_text(re.compile(r"^kg \(\d+ of")).click()
-    factor = data.get_by_label("By what number")
-    factor.fill("0.4")
-    factor.press("Enter")
+    expect(data.get_by_text("Numbers that look odd")).to_be_visible()
+    choose(data, "Role of Einheit", "Unit of measurement")
+    choose(data, "The results differ in unit. Which should they be in?", "kg")
+    fill(data, re.compile("Multiply lb"), "0.4")
     first = trials().iloc[0]
     expect(data.locator(".st-key-understood")).to_contain_text(
         f"treated {first.mean_pre_treatment:g} → {first.mean_post_treatment:g}"

@@ -15,7 +15,7 @@ def test_a_sheet_with_sems_other_units_and_a_crossover_trial(page, live_server, 
     upload(page, shared / "sheets" / "nmn.csv")
     press(page, "Confirm")
     choose(page, "The results of “TG” differ in unit. Which should they be in?", "mg/dL")
-    fill(page, "Multiply mmol/L by this to give mg/dL", "88.57")
+    fill(page, re.compile("Multiply mmol"), "88.57")
     wait_until_idle(page)
     press(page, "Keep each row's own unit")
     wait_until_idle(page)

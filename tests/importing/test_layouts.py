@@ -389,3 +389,12 @@ def test_any_sheet_with_any_roles_gives_a_table_or_problems(sheet, layout, at, c
             row for rows in (*result.left_out.values(), *(rows for rows, _ in result.origins)) for row in rows
         }
         assert accounted == set(draft.cells.index)
+
+
+def test_a_column_that_is_made_the_time_gives_each_row_its_time():
+    rows = ["Treated,eins,31", "Treated,zwei,24", "Control,eins,30", "Control,zwei,29"]
+    text = "\n".join(["Study,N,SD,Group,Messung,Mean", *(f"A,20,5,{row}" for row in rows)])
+    draft = mapped(text, roles={"Messung": "time"}, values={"Messung": {"eins": "pre", "zwei": "post"}})
+    assert list(map(sentence, imported(draft).studies)) == ONE
+    (problem,) = mapped(draft, fields={"Mean": {"time": "post"}}).result.problems
+    assert "has a time of its own" in problem.cause

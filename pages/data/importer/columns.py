@@ -73,7 +73,7 @@ def confirmed(draft: Draft) -> None:
                 "constant", None, lambda draft, role: draft.with_constant(role) if role else draft
             ),
         )
-        _swaps([draft.mapping.columns[at] for at in sections["used"]], "used")
+        _swaps([each for each in draft.mapping.columns if not each.unconfirmed], "used")
     if sections["rest"]:
         st.markdown("##### Remaining columns", anchors=False)
         _lines(draft, sections["rest"], "rest")

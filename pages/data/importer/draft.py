@@ -179,6 +179,15 @@ class Draft:
         elif role == "study" and self.mapping.layout in ("arm", "arm_time"):
             new = new.replace(fill_down=True)
         columns = [*self.mapping.columns[:at], new, *self.mapping.columns[at + 1 :]]
+        if role in ("group", "time") and old.column:
+            # Where all the results were given one group or time, each now takes its row's.
+            stated = {getattr(each, role) for each in columns if ROLES[each.role].kind == "statistic"} - {
+                None
+            }
+            columns = [
+                each.replace(**{role: None}, note="") if len(stated) == 1 and getattr(each, role) else each
+                for each in columns
+            ]
         # A column takes the place of a constant that stood in for it.
         return self._with_columns(
             [each for each in columns if each.column or each.role != role or each is new]
