@@ -79,7 +79,8 @@ def selected(cells: pd.DataFrame, result: ImportResult) -> pd.DataFrame:
     def without(these: "pd.Series[bool]", column: str) -> pd.DataFrame:
         if not these.any():
             return cells
-        values = listed([shown(cell) for cell in cells[column][these].unique()])
+        distinct = [shown(cell) for cell in cells[column][these].unique()]
+        values = "one of " * (len(distinct) > 1) + listed(distinct)
         personal = mapping.layout == "person"
         reason = f"you chose so by {quote(column)}" if personal else f"{quote(column)} is {values}"
         result.leave_out(cells.index[these], reason)

@@ -259,7 +259,7 @@ def test_a_sheet_is_mapped_converted_corrected_and_fitted(page, live_server):
     expect(import_button(page)).to_be_enabled()
     confirm(page)
     expect(status(page)).to_contain_text("3 of 4 studies")
-    answer(page, "Mean difference", randomised="All")
+    answer(page, "Mean difference (MD), in own units", randomised="All")
     visit(page, "Results")
     expect(page.locator(".st-key-headline")).to_contain_text("17")
 

@@ -141,7 +141,8 @@ def conversions(draft: Draft, in_review: dict[str, str]) -> None:
 
 
 def _with_unit(draft: Draft, unit: str | None, outcome: str) -> Draft:
-    return draft.changed(units={**draft.mapping.units, outcome: UnitConversion(to=unit or "")})
+    others = {name: conversion for name, conversion in draft.mapping.units.items() if name != outcome}
+    return draft.changed(units=others if unit is None else {**others, outcome: UnitConversion(to=unit)})
 
 
 def _with_factor(draft: Draft, factor: float | None, outcome: str, unit: str) -> Draft:
