@@ -1,4 +1,4 @@
-"""What passes between a review's outcomes: settings that are copied, and rows that are pooled or parted."""
+"""Operations on several outcomes: copying settings, pooling outcomes and splitting one."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -19,7 +19,7 @@ _COPIED = [
 
 
 def with_copied_settings(review: Review, places: Collection[int], *, ticks: bool = False) -> Review:
-    """From the outcome in view. With `ticks`, a study that it leaves out is left out of those too."""
+    """Copy the current outcome's settings to the outcomes at `places`. With `ticks`, also copy its exclusions."""
     source = review.work
     for place in places:
         target = _copied(source, review.outcomes[place])
@@ -28,13 +28,14 @@ def with_copied_settings(review: Review, places: Collection[int], *, ticks: bool
 
 
 def same_units(source: Work, target: Work) -> bool:
-    """Whether a number means the same in both. An outcome's own units are never another's."""
+    """Return whether two outcomes share a unitless effect measure, so that a number means the same in both."""
     scale = source.settings.scale
     answered = source.measure and target.measure and "units" not in source.questions
     return bool(answered) and scale == target.settings.scale and not SCALES[scale].has_unit
 
 
 def _copied(source: Work, target: Work) -> Work:
+    """Return `target` with those settings of `source` that mean the same for it."""
     given = source.settings
     target = target.with_settings(**{name: getattr(given, name) for name in _COPIED})
     # A signed number must also point the same way.
@@ -52,6 +53,7 @@ def _copied(source: Work, target: Work) -> Work:
 
 
 def _leaving_out_the_same(source: Work, target: Work) -> Work:
+    """Return `target` without the studies that `source` leaves out entirely."""
     studies, reasons = answers.study_names(source.analysis.data), dict(source.reasons)
     used = {study for row, study in studies.items() if row not in source.settings.exclude}
     gone = {study: reasons.get(row, "") for row, study in studies.items() if study not in used}
@@ -64,9 +66,9 @@ def _leaving_out_the_same(source: Work, target: Work) -> Work:
 
 
 def pooled(review: Review, places: Collection[int], name: str) -> Review:
-    """With these outcomes as the measures of one, whose effect measure is asked afresh.
+    """Merge the outcomes at `places` into one, with each as a measure. Raises `DataError` past the row limit.
 
-    Raises `DataError` past the limit.
+    The new outcome's effect measure is left unanswered.
     """
     first, *rest = places = sorted(places)
     works = [review.outcomes[place] for place in places]
@@ -87,7 +89,7 @@ def pooled(review: Review, places: Collection[int], name: str) -> Review:
 
 
 def parted(review: Review) -> Review:
-    """With the outcome in view split by its own column of outcomes. Raises `DataError` past a limit."""
+    """Split the current outcome by its own column of outcomes. Raises `DataError` past a limit."""
     data, settings = review.work.analysis.data, review.work.settings
     if review.several:
         return review.without([review.current]).with_more(data, settings.exclude)
@@ -95,6 +97,7 @@ def parted(review: Review) -> Review:
 
 
 def _as_measure(work: Work, *, with_direction: bool) -> Work:
+    """Write an outcome's name, and optionally its direction of benefit, into each of its rows."""
     data, name = work.analysis.data, work.settings.outcome
     changes = {}
     for row, record in enumerate(tables.records(data.table)):

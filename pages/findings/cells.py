@@ -1,4 +1,4 @@
-"""A row of the findings as HTML, which style.css lays out. All text is escaped here."""
+"""The rows of the "All outcomes" table as HTML, which style.css lays out. All text is escaped here."""
 
 from collections.abc import Collection
 from html import escape
@@ -11,7 +11,7 @@ from pages.results.headline import threshold_text
 
 
 def heading(levels: Collection[float]) -> str:
-    """The level of the intervals is named if all the outcomes have the same, and otherwise in each row."""
+    """Return the table's heading row. It names the interval level only if all outcomes have the same."""
     interval = f"{100 * min(levels):g}% interval" if len(levels) == 1 else "interval"
     key = '<span class="key pooled">pooled</span> <span class="key naive">naive</span>'
     cells = (
@@ -26,7 +26,7 @@ def heading(levels: Collection[float]) -> str:
 
 
 def row(found: OutcomeFinding, instead: str = "", *, name_level: bool = False) -> str:
-    """`instead` stands for the alternatives, which are then not fitted."""
+    """Return one outcome's row. If `instead` is given, it replaces the alternatives, which are then not fitted."""
     cells = [_cell(f"{found.studies:,}", str(found.people))]
     if found.fit:
         unit = (
@@ -65,7 +65,7 @@ def _alternatives(found: OutcomeFinding) -> str:
 
 
 def _intervals(found: OutcomeFinding) -> str:
-    """Zero is in the middle of every row. Each has its own axis, since their units differ."""
+    """Return a small plot of the pooled and naive intervals, on an axis of its own centred on no effect."""
     effects = {kind: effect for kind, effect in (("pooled", found.pooled), ("naive", found.naive)) if effect}
     reach = 1.08 * max(max(-effect.lower, effect.upper) for effect in effects.values())
 

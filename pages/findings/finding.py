@@ -1,4 +1,4 @@
-"""What one outcome comes to. Its verdicts are the Sensitivity screen's own."""
+"""One outcome's result, conclusion and robustness, as the "All outcomes" table and the report give them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,7 +30,7 @@ _QUESTIONS: dict[Question, str] = {
 
 @dataclass(frozen=True)
 class Robustness:
-    """Of the alternatives in Sensitivity's overview that can be fitted, those in which the conclusion holds."""
+    """How many alternatives of the sensitivity overview were fitted, and in how many the conclusion holds."""
 
     holding: int
     tried: int
@@ -39,7 +39,7 @@ class Robustness:
 
 @dataclass(frozen=True, eq=False)
 class OutcomeFinding:
-    """Without a `fit`, `obstacle` says why there is no result."""
+    """The summary of one outcome. If it has no `fit`, `obstacle` says why."""
 
     work: Work
     fit: Fit | None = None
@@ -63,7 +63,7 @@ class OutcomeFinding:
 
     @cached_property
     def naive(self) -> Estimate | None:
-        """The pooled estimate itself, where no study is corrected."""
+        """The naive estimate, which equals the pooled one if no study is corrected."""
         trial = self.fit and naive_trial(self.fit)
         return trial.effect if trial else self.pooled
 
@@ -76,14 +76,14 @@ class OutcomeFinding:
 
     @cached_property
     def cautions(self) -> list[str]:
-        """Those that the Results screen shows under its headline."""
+        """The warnings that the Results screen lists under its headline."""
         if not self.fit:
             return []
         doubts = hints(self.work.analysis.studies, self.work.settings.scale)
         return [*self.fit.caveats, *(str(hint) for hint in doubts if hint.key not in self.work.dismissed)]
 
     def robustness(self) -> Robustness | None:
-        """Takes a dozen further fits, unless it `is_tested`."""
+        """Test the conclusion in each alternative. This takes about a dozen fits, unless they are cached."""
         if not self.claim:
             return None
         verdicts = _alternatives(self._as_fitted)
@@ -92,6 +92,7 @@ class OutcomeFinding:
 
     @property
     def is_tested(self) -> bool:
+        """Whether `robustness` can answer without further fits."""
         return not self.claim or is_kept(_alternatives, self._as_fitted)
 
     @property
@@ -101,14 +102,14 @@ class OutcomeFinding:
 
 @memo(512)
 def _alternatives(analysis: Analysis) -> list[tuple[str, bool]]:
-    """The topic of each that can be fitted, and whether the conclusion holds in it."""
+    """Return the topic of each alternative that can be fitted, and whether the conclusion holds in it."""
     fit = shown_fit(analysis)
     conclusion, topics = Conclusion.of(fit), overview(fit).topics
     return [(topic, conclusion.holds(trial.effect)) for trial, topic in topics.items() if trial.effect]
 
 
 def finding(work: Work) -> OutcomeFinding:
-    """With the fit that its screens show. Never raises, so that one outcome cannot stop the others."""
+    """Fit and summarise one outcome. A failure is recorded, not raised, so that other outcomes still show."""
     if not work.analysis.data.table.rows:
         return OutcomeFinding(work, obstacle="It has no studies yet.")
     if work.analysis.studies and (questions := work.questions):

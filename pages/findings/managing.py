@@ -14,6 +14,7 @@ from pages.shared.text import plain
 
 
 def outcomes() -> None:
+    """Show the tab for renaming, removing, adding and pooling outcomes."""
     left, right = st.columns([3, 2], gap="large")
     with left, st.container(gap="xsmall"):
         for place in range(len(state.review().outcomes)):
@@ -28,6 +29,7 @@ def outcomes() -> None:
 
 
 def copying() -> None:
+    """Show the tab for copying the current outcome's settings to other outcomes."""
     review = state.review()
     st.markdown(f"#### Copy the settings of “{plain(review.work.settings.outcome)}”", anchors=False)
     others = [name for place, name in enumerate(review.names) if place != review.current]
@@ -56,6 +58,7 @@ def copying() -> None:
 
 
 def _outcome(place: int) -> None:
+    """Show one outcome's name, unit and Remove button."""
     review = state.review()
     work = review.outcomes[place]
     with st.container(horizontal=True, vertical_alignment="center", key=f"naming_{place}"):
@@ -84,13 +87,14 @@ def _outcome(place: int) -> None:
 
 
 def _rename(place: int, name: str, text: str) -> None:
+    """Set an outcome's name or unit."""
     review = state.review()
     reworded = review.with_work(review.outcomes[place].with_settings(**{name: text}), place)
     state.revise(reworded, f"naming the {name}")
 
 
 def _remove(origin: str) -> None:
-    """Not by its place, which a second click would find taken by the next outcome."""
+    """Remove an outcome by its identity, since a second click would find the next outcome at its index."""
     review = state.review()
     for place, work in enumerate(review.outcomes):
         if work.origin == origin:
@@ -124,7 +128,7 @@ def _pooling() -> None:
 
 
 def _choose_outcomes(label: str, key: str, names: list[str], default: list[str]) -> list[int]:
-    """The places of the chosen outcomes."""
+    """Show a choice of several outcomes, and return the indices of those chosen."""
     key = f"{key}:{state.desk().place}"
     if key in state.drafts():
         state.drafts()[key] = [name for name in state.drafts()[key] if name in names]

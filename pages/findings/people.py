@@ -11,6 +11,8 @@ from metadid_core.studies.study import Study
 
 @dataclass(frozen=True)
 class People:
+    """The numbers of participants in a set of rows."""
+
     count: int
     complete: bool  # a published estimate may come without its numbers of people
     treated: int
@@ -23,7 +25,7 @@ class People:
 
 
 def people(rows: Sequence[Study]) -> People:
-    """Each group that the model tells apart counts once, at its largest, however often it was measured."""
+    """Count the participants in these rows. A group that was measured several times counts once, at its largest."""
     treated, controls = defaultdict[int, float](float), defaultdict[int, float](float)
     crossing = set[int]()
     for row, (control, own) in zip(rows, find_ties(rows, Settings()).people.tolist(), strict=True):

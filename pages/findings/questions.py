@@ -22,6 +22,8 @@ _REST = "the rest"
 
 @dataclass(frozen=True)
 class _Question:
+    """A question asked of each outcome, with functions that read and record its answer."""
+
     title: str
     advice: str
     options: Mapping[str, str]
@@ -53,10 +55,12 @@ _QUESTIONS = (
 
 
 def open_tab() -> None:
+    """Make Questions the open tab."""
     panels.open_tab("findings", "Questions")
 
 
 def show() -> None:
+    """Show the questions on randomisation, effect measure and direction of benefit for every outcome."""
     works = state.review().outcomes
     with st.container(key="allocation"):
         outcome.allocation(works)
@@ -85,6 +89,7 @@ def show() -> None:
 
 
 def _all_the_rest() -> None:
+    """Show the row that answers for all unanswered outcomes at once."""
     first, *columns = st.columns(WIDTHS, vertical_alignment="center")
     first.markdown("*All that have no answer yet*")
     for column, question in zip(columns, _QUESTIONS, strict=True):
@@ -94,6 +99,7 @@ def _all_the_rest() -> None:
 
 
 def _row(place: int, work: Work) -> None:
+    """Show one outcome's name and its answers."""
     first, *columns = st.columns(WIDTHS, vertical_alignment="center")
     given = units.among(work.analysis.studies)
     unit = f"units differ: {listed(given, 3)}" if len(given) > 1 else work.settings.unit
@@ -109,6 +115,7 @@ def _row(place: int, work: Work) -> None:
 
 
 def _choice(question: _Question, whose: str, places: list[int], answer: str | None) -> None:
+    """Show the buttons that answer one question for the outcomes at `places`."""
     st.segmented_control(
         plain(f"{question.title} For {whose}"),
         list(question.options),
@@ -124,6 +131,7 @@ def _choice(question: _Question, whose: str, places: list[int], answer: str | No
 
 
 def _answer(question: _Question, places: list[int], answer: str | None, *, in_bulk: bool) -> None:
+    """Record an answer for the outcomes at `places`, as one undoable step."""
     review = state.review()
     # A mean difference of unlike units must be chosen on its own row.
     if in_bulk and any(name == answer and scale.has_unit for name, scale in SCALES.items()):

@@ -1,4 +1,4 @@
-"""The table of findings. Every estimate comes first, and then the alternatives fill in, outcome by outcome."""
+"""The "All outcomes" table on screen."""
 
 from functools import partial
 
@@ -13,6 +13,7 @@ from pages.shared.text import plain
 
 
 def show() -> None:
+    """Show a row for each outcome. All the estimates appear first, and the slower alternatives fill in after."""
     review = state.review()
     levels = {work.settings.interval for work in review.outcomes}
     row = partial(cells.row, name_level=len(levels) > 1)
@@ -51,6 +52,7 @@ def show() -> None:
 
 
 def _link_to_outcome(place: int, found: OutcomeFinding) -> None:
+    """Show an outcome's name as a button that opens it, with its count of warnings."""
     with st.container(gap=None):
         if st.button(plain(found.name), type="tertiary", key=f"open:{place}"):
             state.desk().turn_to(place)

@@ -1,4 +1,4 @@
-"""The findings in words for the screen, and as numbers for a spreadsheet."""
+"""The cells of the "All outcomes" table, as text for the screen and as numbers for a spreadsheet."""
 
 from collections.abc import Sequence
 
@@ -18,12 +18,14 @@ UNSTATED = "None stated"
 
 
 def verdict(found: OutcomeFinding) -> str:
+    """Return whether an outcome's conclusion holds, in words."""
     if not found.claim:
         return UNSTATED
     return "Holds" if found.claim.holds else "Does not hold"
 
 
 def alternatives(robustness: Robustness | None) -> str:
+    """Return in how many alternatives the conclusion holds, such as "Holds in 9 of 12"."""
     if not (robustness and robustness.tried):
         return "–"
     holding, tried = robustness.holding, robustness.tried
@@ -32,7 +34,7 @@ def alternatives(robustness: Robustness | None) -> str:
 
 
 def estimates(found: OutcomeFinding) -> list[tuple[str, str]]:
-    """The pooled and the naive estimate, each with its interval, rounded alike."""
+    """Return the pooled and the naive estimate as text, each with its interval and rounded alike."""
     if not (found.fit and found.pooled):
         return []
     units = found.fit.units.for_column([found.pooled])
@@ -43,7 +45,7 @@ def estimates(found: OutcomeFinding) -> list[tuple[str, str]]:
 
 
 def in_numbers(findings: Sequence[OutcomeFinding]) -> pd.DataFrame:
-    """Unrounded, in the units on screen."""
+    """Return a table with one row for each outcome, unrounded and in the units on screen."""
 
     def numbers(name: str, effect: Estimate | None, units: Units | None) -> dict[str, float | None]:
         parts = {name: "value", f"{name}, lower": "lower", f"{name}, upper": "upper"}

@@ -1,4 +1,4 @@
-"""The effect against a numeric covariate."""
+"""The bubble plot of the effect against a numeric covariate."""
 
 from collections.abc import Sequence
 
@@ -21,7 +21,7 @@ from pages.shared.study_results import StudyResult, face_values_less_bias
 
 
 def bubble_chart(fit: Fit, covariate: Covariate, results: Sequence[StudyResult]) -> alt.LayerChart:
-    """Studies, less their trend and imbalance but not shrunk, sized by weight, around the fitted line."""
+    """Plot each study's bias-corrected, unshrunk effect against a covariate, with the fitted line."""
     units, weights = fit.units, {result.study.id: result.weight for result in results}
     rows = [
         {

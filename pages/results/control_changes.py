@@ -1,4 +1,4 @@
-"""What happened without treatment, in the studies that measured it, and the trend that the model makes of that."""
+"""The changes observed in control groups, and the mean time trend estimated from them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ _PER_DOUBLING = FOLLOW_UP_SLOPES["trend_covariates"]
 
 @dataclass(frozen=True)
 class ControlChange:
+    """One control group's observed change, with its row's index in the model."""
+
     study: Study
     row: int
     change: Estimate
@@ -27,7 +29,7 @@ class ControlChange:
 
 
 def control_changes(fit: Fit) -> list[ControlChange]:
-    """From the lowest change up. A control that several arms share is there once."""
+    """Return each control group's change, lowest first. A shared control group is listed once."""
     model, (values, errors) = fit.model, reading_values(fit, TREND)
     pools = list(model.population.pools)
     changes = [
@@ -43,7 +45,10 @@ def control_changes(fit: Fit) -> list[ControlChange]:
 
 
 def trend_at(fit: Fit, pool: str, column: str, value: Value) -> Estimate:
-    """The mean trend at this value, with all else at its average. From the draws, which will do for a line."""
+    """Estimate the mean time trend at one value of a column, with other covariates at their averages.
+
+    The estimate comes from the draws, which are precise enough for drawing a line.
+    """
     model, draws = fit.model, fit.posterior.draws
     weights = {name: term.at(value) for name, term in model.trend.slopes.items() if term.column == column}
     if column == FOLLOW_UP and _PER_DOUBLING in model.trend.coefficients:
@@ -54,7 +59,7 @@ def trend_at(fit: Fit, pool: str, column: str, value: Value) -> Estimate:
 
 
 def trend_sentences(fit: Fit) -> Iterator[tuple[str, str]]:
-    """Each part of the mean trend: its name, and its size."""
+    """Yield a label and an estimate in words for each mean time trend and each of its slopes."""
     model = fit.model
     turned = f"; above {fit.units.null_name} is {ways(True)[1]}" if fit.mixed_directions else ""
 

@@ -1,4 +1,4 @@
-"""The questions that a reader asks of the pooled effect."""
+"""Summaries of the pooled effect for the Results screen: the probability of benefit, and explanatory sentences."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -22,13 +22,19 @@ from pages.shared.variants import baseline_fit
 
 @dataclass(frozen=True)
 class Chance:
+    """The probability that the effect passes a boundary, with a label for the screen."""
+
     label: str
     probability: float
     boundary: float  # on the effect's axis
 
 
 def chance_of_benefit(fit: Fit, parameter: str = POOLED) -> Chance:
-    """The chance of passing the threshold the good way. If nobody has said which that is, the likelier way."""
+    """Return the probability that the effect exceeds the smallest effect that matters, in the direction of
+    benefit.
+
+    If no direction of benefit is set, the direction of the pooled estimate is used.
+    """
     threshold = fit.settings.threshold
     rises = fit.benefit == "higher" if fit.benefit else fit.estimate().value > 0
     sign = 1.0 if rises else -1.0
@@ -63,7 +69,7 @@ def why_naive_differs(fit: Fit, naive: Estimate) -> str:
 
 
 def trend_sentence(fit: Fit) -> str | None:
-    """The mean trend that uncontrolled studies take, beside the shared one, and what parts the two."""
+    """Return a sentence giving each mean time trend and, where it differs, the trend of uncontrolled studies."""
     model, units, parts = fit.model, fit.units, []
     taken, slopes = mean_values(model, fit.medians)[0, :, BETA], model.trend.coefficients
     causes = {
@@ -89,14 +95,14 @@ def trend_sentence(fit: Fit) -> str | None:
 
 
 def trust_sentence(fit: Fit) -> str:
-    """What the doubt about the borrowed trend comes to."""
+    """Return a sentence giving the uncontrolled studies' share of the weight."""
     count = fit.design_counts["pp"]
     which = "uncontrolled study has" if count == 1 else f"{count:,} uncontrolled studies have"
     return f"The {which} {share(_uncontrolled_weight(fit))} of the weight."
 
 
 def extra_trend_sentence(fit: Fit) -> str:
-    """Why the estimate stops following the extra trend. Empty unless uncontrolled studies have lost weight by it."""
+    """Return a sentence on how the extra trend lowered the uncontrolled studies' weight, or "" if it did not."""
     if not (fit.model.trend_shifts.any() and fit.model.borrowing.borrowers):
         return ""
     now, without = _uncontrolled_weight(fit), _uncontrolled_weight(baseline_fit(fit, ["pp_trend_shift"]))
@@ -109,11 +115,12 @@ def extra_trend_sentence(fit: Fit) -> str:
 
 
 def _uncontrolled_weight(fit: Fit) -> float:
+    """Return the total weight of the uncontrolled studies, from 0 to 1."""
     return max(float(study_weights(fit)[[not s.traits.has_control for s in fit.model.studies]].sum()), 0)
 
 
 def pooled_meaning(fit: Fit) -> str | None:
-    """Which studies the pooled effect describes, when that is not simply all of them."""
+    """Return a sentence on which design and covariate values the pooled effect refers to, or None if it is all."""
     regression, parts = fit.model.regression, []
     if any(name.startswith("delta") for name in regression.coefficients):
         parts.append("a controlled before-after design")
@@ -133,4 +140,5 @@ def pooled_meaning(fit: Fit) -> str | None:
 
 
 def in_real_units(effect: Estimate, yardstick: float) -> Estimate:
+    """Convert a relative or standardised effect to the outcome's units, given the baseline mean or SD."""
     return Estimate(effect.value * yardstick, effect.lower * yardstick, effect.upper * yardstick)

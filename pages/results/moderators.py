@@ -19,7 +19,7 @@ _PER_DOUBLING = FOLLOW_UP_SLOPES["covariates"]
 
 @dataclass(frozen=True)
 class Covariate:
-    """A number with each row's value, or else categories."""
+    """A covariate of the effect: numeric with one value for each row, or categorical with its levels."""
 
     column: str
     values: tuple[float, ...] = ()
@@ -31,6 +31,7 @@ class Covariate:
 
 
 def covariates(fit: Fit) -> list[Covariate]:
+    """Return the fit's covariates of the effect, including follow-up if the effect depends on it."""
     studies, settings = fit.model.studies, fit.settings
     numeric = [column for column in settings.covariates if is_numeric(studies, column)]
     chosen = [
@@ -46,13 +47,13 @@ def covariates(fit: Fit) -> list[Covariate]:
 
 
 def predict(fit: Fit, at: Mapping[str, Value]) -> Estimate:
-    """The mean effect at these covariate values. Any other covariate is held at its average over studies."""
+    """Estimate the mean effect at these covariate values, with other covariates at their averages."""
     weights = contrast(fit, at, fit.posterior.points)
     return estimate(fit.posterior.of_sum(fit.model, weights), fit.settings.interval)
 
 
 def contrast(fit: Fit, at: Mapping[str, Value], draws: Draws) -> dict[str, Floats]:
-    """The weight of each coefficient in that mean effect, for each draw."""
+    """Return each coefficient's weight in the mean effect at these covariate values, each of shape (draws,)."""
     regression, ties, factor = fit.model.regression, fit.model.ties, np.ones_like(draws[POOLED])
     for (name, term), share in zip(
         regression.multipliers.items(), ties.weights @ regression.membership, strict=True
@@ -71,7 +72,7 @@ def contrast(fit: Fit, at: Mapping[str, Value], draws: Draws) -> dict[str, Float
 
 
 def regression_band(fit: Fit, covariate: Covariate) -> list[tuple[float, Estimate]]:
-    """From the draws, which are quicker, and steady enough for a line."""
+    """Return the mean effect at 25 values across a covariate's range, for drawing the fitted line."""
     draws, band = fit.posterior.draws, []
     spaced = np.geomspace if covariate.column == WEEKS else np.linspace
     for x in spaced(min(covariate.values), max(covariate.values), 25).tolist():
@@ -81,7 +82,10 @@ def regression_band(fit: Fit, covariate: Covariate) -> list[tuple[float, Estimat
 
 
 def coefficient_sentences(fit: Fit) -> list[str]:
-    """A category's coefficient is the difference between its subgroups, unless it is adjusted for something."""
+    """Return a sentence for each design offset, slope and multiplier of the meta-regression.
+
+    An unadjusted categorical covariate has none, because its subgroups already give the difference.
+    """
     regression, units, sentences = fit.model.regression, fit.units, []
 
     def changes(name: str) -> str:

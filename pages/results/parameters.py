@@ -1,4 +1,4 @@
-"""Results as tables with headings in plain words."""
+"""The table of all the model's estimates."""
 
 import pandas as pd
 
@@ -9,7 +9,10 @@ from metadid_core.wording.units import on_effect_scale
 
 
 def parameter_table(fit: Fit) -> pd.DataFrame:
-    """Rounded as the pooled effect is, but for a covariate's slope, which can be of any size."""
+    """Return a table of each parameter's estimate, interval, unit and prior, as text.
+
+    Numbers are rounded like the pooled effect, except for covariates' slopes, which can be of any size.
+    """
     rows, common = [], fit.units.for_column([fit.estimate()])
     for name in fit.parameters:
         units, estimate = (fit.units if "_cov[" in name else common).for_parameter(name), fit.estimate(name)
@@ -26,4 +29,5 @@ def parameter_table(fit: Fit) -> pd.DataFrame:
 
 
 def prior_text(fit: Fit, parameter: str) -> str:
+    """Return a parameter's prior in words, in the units on screen."""
     return prior_in_words(fit.model.priors[parameter], parameter, fit.units)

@@ -1,6 +1,6 @@
-"""The mean effect of the studies in each category of a column, how they differ, and which borrow their correction.
+"""Subgroup analysis: the mean effect in each category of a column, and the differences between categories.
 
-All come from one model, with the column as a covariate of the effect and the trend, so the categories share τ.
+All come from one model, with the column as a covariate of the effect and the trend, so they share τ.
 """
 
 from collections.abc import Iterator, Sequence
@@ -43,7 +43,7 @@ Members = dict[str, list[int]]
 
 @dataclass(frozen=True)
 class Subgroup:
-    """`borrows` says what its correction takes from other studies, if anything."""
+    """One subgroup's mean effect. `borrows` says in words which corrections it takes from other studies."""
 
     name: str
     count: str
@@ -54,6 +54,8 @@ class Subgroup:
 
 @dataclass(frozen=True)
 class Difference:
+    """The effect in subgroup `of` minus that in subgroup `against`, and the probability that it is negative."""
+
     of: str
     against: str
     effect: Estimate
@@ -66,6 +68,8 @@ class Difference:
 
 @dataclass(frozen=True)
 class Subgroups:
+    """A subgroup analysis by one column. The first of `groups` is the reference."""
+
     column: str
     groups: tuple[Subgroup, ...]
     differences: tuple[Difference, ...]
@@ -79,17 +83,21 @@ class Subgroups:
 
     @property
     def from_reference(self) -> list[Difference]:
+        """The differences between each other subgroup and the reference."""
         return [difference for difference in self.differences if difference.against == self.groups[0].name]
 
     def effect_chart(self) -> Chart:
+        """Plot each subgroup's effect with its interval."""
         first = self.groups[0]
         effects = {f"{g.name} ({'reference; ' * (g is first)}{g.count})": g.effect for g in self.groups}
         return interval_chart(effects, self.units, dict.fromkeys(effects, POOLED_COLOUR))
 
     def difference_chart(self) -> Chart:
+        """Plot each difference between subgroups with its interval."""
         return interval_chart({d.name: d.effect for d in self.differences}, self.units, quantity="Difference")
 
     def table(self) -> pd.DataFrame:
+        """Return a table of each subgroup's size, effect, difference from the reference and corrections, as text."""
         units, reference = self.units, self.groups[0].name
         against = {d.of: units.brief(d.effect) for d in self.from_reference}
         against[reference] = "Reference"
@@ -107,12 +115,14 @@ class Subgroups:
         return pd.DataFrame(rows, columns=[*headings, "What it borrows"])
 
     def sentences(self) -> list[str]:
+        """Return the whole subgroup analysis in sentences, for a report."""
         about = f"{self.units.name}, with {self.units.level_name}"
         each = [f"{self.units.brief(group.effect)} for {self.called(group.name)}" for group in self.groups]
         estimates = f"By {self.column}, the effect is {joined(each, len(each))}, in {about}."
         return [estimates, *self.difference_sentences(), self.model_sentence(), *self.borrowing_sentences()]
 
     def difference_sentences(self) -> list[str]:
+        """Return sentences that compare each subgroup with the reference."""
         return [f"Subgroups are compared with {self.called(self.groups[0].name)}, the reference."] * (
             len(self.groups) > 1
         ) + [
@@ -123,6 +133,7 @@ class Subgroups:
         ]
 
     def model_sentence(self) -> str:
+        """Return a paragraph on the model behind the subgroups and the heterogeneity that remains."""
         sentences = [
             "Each subgroup's effect is the mean for its own studies. The heterogeneity that remains within "
             f"subgroups is an SD of {self.units.for_spread().full(self.spread)}."
@@ -139,6 +150,7 @@ class Subgroups:
         return " ".join(sentences)
 
     def borrowing_sentences(self) -> list[str]:
+        """Return a sentence for each subgroup that is corrected with what other studies measured."""
         caution = ", so this estimate holds only if the subgroups are alike in that respect"
         return [
             f"For {self.called(group.name)}, {group.borrows}{caution * group.depends_on_others}."
@@ -147,31 +159,31 @@ class Subgroups:
         ] or ["No subgroup needs a correction from other studies."]
 
     def called(self, name: str) -> str:
-        """A category within a sentence."""
+        """Return a subgroup's name as it is written within a sentence."""
         return f"the {name.lower()} design" if self.column == DESIGN else f"“{name}”"
 
 
 def category_columns(fit: Fit) -> list[str]:
-    """Those by which the included studies can be grouped, the design first."""
+    """Return the columns by which the included studies can be grouped, with the design first."""
     return sorted(columns(fit), key=lambda name: name != DESIGN)
 
 
 def grouping(fit: Fit, choices: ForestChoices) -> str | None:
-    """The chosen column, or the design if that column is gone or no longer varies."""
+    """Return the column to group by: the chosen one, or the design if that is gone or no longer varies."""
     if choices.group_by is None:
         return None
     return next((name for name in (choices.group_by, DESIGN) if name in columns(fit)), None)
 
 
 def cut_in_use(fit: Fit, column: str, cut: float | None) -> float | None:
-    """Many numbers are cut in two, by default in the middle. Categories are not."""
+    """Return the value at which a numeric column is split (by default its median), or None for categories."""
     if not (cells := columns(fit)[column]).cuts or _levels(fit, column):
         return None
     return cut if cut in cells.cuts else cells.middle
 
 
 def members(fit: Fit, column: str, cut: float | None = None) -> Members:
-    """Empty if the studies do not differ in such a column."""
+    """Return the indices of each subgroup's rows, by name. The result is empty if the column does not vary."""
     studies = fit.model.studies
     if column == DESIGN:
         found = {DESIGN_LABELS[d]: np.flatnonzero(fit.model.of_design(d)).tolist() for d in DESIGNS}
@@ -191,7 +203,27 @@ def members(fit: Fit, column: str, cut: float | None = None) -> Members:
 
 @memo(32)
 def subgroups(fit: Fit, column: str, cut: float | None = None) -> Subgroups | None:
-    """None unless some category has two studies. Raises `DataError` or `FitError` if its model cannot be fitted."""
+    """Estimate the mean effect in each subgroup, and the differences between subgroups.
+
+    Parameters
+    ----------
+    fit : Fit
+        The main analysis.
+    column : str
+        "design", or another column in which the included studies differ.
+    cut : float, optional
+        One of the values of a numeric column, at which to split it in two. The default is its median.
+
+    Returns
+    -------
+    Subgroups or None
+        None if no subgroup has at least two studies.
+
+    Raises
+    ------
+    DataError, FitError
+        If the model with the column as a covariate cannot be fitted.
+    """
     every, rows = members(fit, column, cut), fit.model.studies
     groups = {name: places for name, places in every.items() if len({rows[i].name for i in places}) > 1}
     if not groups:
@@ -225,7 +257,7 @@ def subgroups(fit: Fit, column: str, cut: float | None = None) -> Subgroups | No
 
 
 def every_subgrouping(fit: Fit, choices: ForestChoices) -> Iterator[Subgroups]:
-    """Those of the forest plot's subtotals, and by each covariate of categories."""
+    """Yield the subgroup analyses that a report covers: the forest plot's, and each categorical covariate's."""
     cuts: dict[str, float | None] = {
         covariate.column: None for covariate in covariates(fit) if covariate.levels
     }
@@ -238,18 +270,18 @@ def every_subgrouping(fit: Fit, choices: ForestChoices) -> Iterator[Subgroups]:
 
 
 def column_units(fit: Fit) -> Units:
-    """Rounding as for the pooled effect, so that a subgroup reads the same wherever it is printed."""
+    """Return units that round like the pooled effect, so that a subgroup reads the same everywhere."""
     return fit.units.for_column([fit.estimate()])
 
 
 def size_of(rows: Sequence[Study]) -> str:
-    """As in "7 studies", or "7 studies, 12 rows"."""
+    """Return the size of a set of rows in words, such as "7 studies" or "7 studies, 12 rows"."""
     studies = len(by_study(rows))
     return count_of(studies) + (f", {len(rows):,} rows" if len(rows) > studies else "")
 
 
 def _levels(fit: Fit, column: str) -> tuple[str, ...]:
-    """Its categories, if the fit has it as a covariate of categories."""
+    """Return a column's categories if it is a categorical covariate of the fit, and otherwise none."""
     return next((covariate.levels for covariate in covariates(fit) if covariate.column == column), ())
 
 
@@ -312,6 +344,7 @@ def _design_trends(fit: Fit, groups: Members) -> list[str]:
 
 
 def _subgroup(model: Model, name: str, places: Sequence[int], effect: Estimate, own_trend: bool) -> Subgroup:
+    """Build a subgroup, working out which corrections its rows take from which other studies."""
     rows, rules = [model.studies[place] for place in places], model.borrowing
     borrowed: dict[tuple[int, str], list[str]] = {}  # by how many studies borrow, and from whom
     for what, borrows, measures, guesses in (
@@ -338,6 +371,7 @@ def _subgroup(model: Model, name: str, places: Sequence[int], effect: Estimate, 
 
 
 def _who(count: int, total: int) -> str:
+    """Return the subject and verb of a sentence, such as "3 of 7 studies take"."""
     if count == total:
         return "every study takes" if total > 1 else "the one study takes"
     return f"{count:,} of {total:,} studies take{'s' * (count == 1)}"

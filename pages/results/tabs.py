@@ -1,4 +1,4 @@
-"""The lower half of the Results screen. Only the open tab is computed."""
+"""The tabs at the foot of the Results screen. Only the open tab is computed."""
 
 import streamlit as st
 
@@ -23,6 +23,7 @@ from pages.shared.text import plain
 
 
 def show(fit: Fit) -> None:
+    """Show the tabs for the forest plot, subgroups, time trend, covariates and all estimates."""
     panels.lazy_tabs(
         "results",
         {
@@ -36,6 +37,7 @@ def show(fit: Fit) -> None:
 
 
 def _subgroups(fit: Fit) -> None:
+    """Show the Subgroups tab: the choice of column, and each subgroup's effect."""
     fit, choices = forest.without_threshold(fit), state.work().forest
     left, right = panels.margin_and_body("subgroups")
     with left:
@@ -58,6 +60,7 @@ def _subgroups(fit: Fit) -> None:
 
 
 def _trend(fit: Fit) -> None:
+    """Show the Time trend tab: the control groups' changes and the mean trend."""
     if not (changes := control_changes(fit)):
         st.info(
             "The time trend is the change without treatment. No study here measures it in a control group."
@@ -78,6 +81,7 @@ def _trend(fit: Fit) -> None:
 
 
 def _covariates(fit: Fit) -> None:
+    """Show the Covariates tab: the meta-regression, and a prediction at chosen values."""
     left, right = panels.margin_and_body("covariates")
     covariates = moderators.covariates(fit)
     with left:
@@ -110,6 +114,7 @@ def _covariates(fit: Fit) -> None:
 
 
 def _show_subgroups(found: Subgroups, key: str) -> None:
+    """Show the subgroups' effects and differences, as sentences and charts."""
     st.markdown(plain(" ".join(found.difference_sentences())))
     drawing.chart(found.effect_chart(), f"subgroups_{key}")
     if found.differences:
@@ -118,6 +123,7 @@ def _show_subgroups(found: Subgroups, key: str) -> None:
 
 
 def _ask(covariate: moderators.Covariate) -> Value:
+    """Ask for the value of a covariate at which to predict the effect, and return it."""
     title, key = plain(covariate.column), f"predict:{hash(covariate)}"
     if covariate.levels:
         return st.selectbox(title, covariate.levels, key=key, persist_state="session")

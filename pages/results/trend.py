@@ -1,4 +1,4 @@
-"""The control groups' changes, and the time trend that they imply."""
+"""Charts of the control groups' changes and the mean time trend."""
 
 from collections.abc import Sequence
 
@@ -45,6 +45,7 @@ HEIGHT = 340
 
 
 def trend_caption(fit: Fit, changes: Sequence[ControlChange], column: str | None) -> str:
+    """Return the caption for `trend_chart`."""
     level, studies = fit.units.level_name, len({change.study.name for change in changes})
     point = "a control group's change without treatment"
     if studies < len(changes):
@@ -62,11 +63,12 @@ def trend_caption(fit: Fit, changes: Sequence[ControlChange], column: str | None
 
 
 def trend_chart(fit: Fit, changes: Sequence[ControlChange], column: str | None = None) -> alt.LayerChart:
-    """Against one of `trend_columns`, or else in order of size."""
+    """Plot the control groups' changes against a column or, if it is None, in order of size."""
     return _ranked(fit, changes) if column is None else _against(fit, changes, column)
 
 
 def _against(fit: Fit, changes: Sequence[ControlChange], column: str) -> alt.LayerChart:
+    """Plot the control groups' changes and the fitted trend against a column."""
     names, (arms, borrowers) = _categories(fit, column), _points(fit, changes, column)
     pools = dict.fromkeys(change.pool for change in changes)
     x, middle = _axis(column, names), alt.Y("value:Q")
@@ -103,13 +105,13 @@ def _against(fit: Fit, changes: Sequence[ControlChange], column: str) -> alt.Lay
 
 
 def _categories(fit: Fit, column: str) -> list[str]:
-    """They stand at 0, 1, 2, …. A number has none."""
+    """Return a column's categories, which are drawn at x = 0, 1, 2, …. A numeric column has none."""
     trending = list(filter(fit.model.borrowing.has_trend, fit.model.studies))
     return levels(trending, column) if is_category(fit.model, column) else []
 
 
 def _points(fit: Fit, changes: Sequence[ControlChange], column: str) -> tuple[list[Row], list[Row]]:
-    """The control groups, and the uncontrolled rows at the trend that they take."""
+    """Return the chart's points for control groups, and for uncontrolled rows at their assumed trend."""
     model, units, values, names = (
         fit.model,
         fit.units,
@@ -138,7 +140,7 @@ def _points(fit: Fit, changes: Sequence[ControlChange], column: str) -> tuple[li
 
 
 def _band(fit: Fit, pool: str, column: str) -> list[Row]:
-    """One mean trend, across the values of the rows that take it."""
+    """Return the chart's rows for one mean trend and its interval, across a column's values."""
     population, values = fit.model.population, column_values(fit.model, column)
     members = np.flatnonzero(population.trend_pool == list(population.pools).index(pool))
     if not (own := [value for i in members if (value := values[i]) is not None]):
@@ -170,7 +172,7 @@ def _axis(column: str, categories: Sequence[str]) -> alt.X:
 
 
 def _ranked(fit: Fit, changes: Sequence[ControlChange]) -> alt.LayerChart:
-    """One stretch of studies for each mean trend, with that trend's interval as a band behind it."""
+    """Plot the control groups' changes in order of size, over a band for each mean trend."""
     units, ordered = fit.units, sorted(changes, key=lambda change: change.pool)
     rows = [
         {"x": x, "name": row.study.id, "design": row.study.traits.label, **span(row.change, units)}

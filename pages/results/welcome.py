@@ -1,4 +1,4 @@
-"""What a newcomer reads first: what this is, and three ways on."""
+"""The welcome panel that a new visitor sees above the opening example."""
 
 from functools import partial
 
@@ -14,7 +14,7 @@ _CLOSED = "welcome closed"
 
 
 def show() -> None:
-    """Only above the first example, and only for a visitor who came without work of their own."""
+    """Show the welcome panel, unless the visitor has closed it, has saved reviews or has opened other data."""
     # Asked once, or the first move of a control would pull the page from under the hand.
     newcomer = state.recall("newcomer", lambda: not state.desk().listed)
     if not newcomer or state.drafts().get(_CLOSED) or state.analysis().data != DEFAULT_EXAMPLE.analysis.data:

@@ -11,7 +11,7 @@ TICKS = "Each blue tick shows how far one control group's change was from the ch
 
 
 def rows_caption(fit: Fit, count: int) -> str:
-    """For a chart of `Influence.rows(count)`."""
+    """Return the caption of a leave-one-out chart that draws at most `count` studies."""
     studies = len(by_study(fit.model.studies))
     whole = " and all its arms, measures and follow-ups" * (studies < len(fit.model.studies))
     caption = f"Each row is the pooled effect without that study{whole}, from the most influential down."

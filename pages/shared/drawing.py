@@ -14,9 +14,10 @@ Spec = dict[str, Any]
 
 
 def chart(figure: Chart | Spec, key: str, selection: Mapping[str, Any] | None = None) -> None:
-    """Draw at the column's width, or its own. `key` keeps the same element on screen while its data change.
+    """Show a chart, at its own width if it has one and otherwise at the column's.
 
-    `selection` holds the arguments with which Streamlit listens for clicks.
+    `key` keeps the same element on screen while its data change. `selection` holds Streamlit's arguments for
+    listening to clicks.
     """
     found = figure if isinstance(figure, dict) else spec(figure)
     with st.container(key=f"chart_{key}"):
@@ -24,7 +25,7 @@ def chart(figure: Chart | Spec, key: str, selection: Mapping[str, Any] | None = 
 
 
 def moving_chart(picture: Picture, key: str, *, phone_height: float | None = None) -> None:
-    """A chart whose rows slider.js replaces during a drag."""
+    """Show a chart whose data slider.js replaces while a slider is dragged."""
     figure, tables = picture.outline(key), picture.tables(key)
     update = " + ".join(f"setdata('{name}', event.detail.{name})" for name in tables)
     signals: list[Row] = [{"name": "frame", "on": [{"events": f"window:frame_{key}", "update": update}]}]
@@ -37,7 +38,7 @@ def moving_chart(picture: Picture, key: str, *, phone_height: float | None = Non
 
 
 def spec(figure: Chart) -> Spec:
-    """A chart ready for `chart`, in a form that is worth keeping when it is slow to build."""
+    """Convert a chart to the Vega-Lite specification that `chart` takes, which callers may cache."""
     found = figure.to_dict(validate=False)  # the tests validate; here it would cost more than the fit
     if "autosize" not in found:  # or it is laid out to a width of its own
         found.pop("width", None)
@@ -50,7 +51,7 @@ def spec(figure: Chart) -> Spec:
 
 
 def _renamed(part: Any, names: Mapping[str, str]) -> Any:
-    """A part of a specification, referring to its tables by their new names."""
+    """Return part of a specification with its datasets renamed."""
     if isinstance(part, list):
         return [_renamed(item, names) for item in part]
     if not isinstance(part, dict):
@@ -64,6 +65,6 @@ def _renamed(part: Any, names: Mapping[str, str]) -> Any:
 
 
 def _table(rows: Sequence[Row]) -> pa.Table:
-    """Streamlit would pass plain rows through pandas, on every run. Vega cannot read a list in a cell."""
+    """Convert rows to an Arrow table, which spares Streamlit a conversion through pandas on every run."""
     names = dict.fromkeys(name for row in rows for name in row)
     return pa.table({name: [row.get(name) for row in rows] for name in names})

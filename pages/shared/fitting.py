@@ -26,9 +26,9 @@ _SECOND_METHOD = (
 
 
 def current_fit(*, technical: bool = False) -> Fit | None:
-    """Writes the line that says what is fitted. Without a result, says what to do instead and returns None.
+    """Return the current fit and show its status line. If there is none, show what to do and return None.
 
-    Only a `technical` screen names the engines.
+    Only with `technical` does the status line name the engines.
     """
     analysis = state.analysis()
     if analysis.studies and state.work().questions:
@@ -61,11 +61,12 @@ def current_fit(*, technical: bool = False) -> Fit | None:
 
 
 def require_fit() -> Fit:
-    """The current fit, for a screen that has nothing to show without one."""
+    """Return the current fit, or stop drawing the screen if there is none."""
     return current_fit() or st.stop()
 
 
 def _fit_line(analysis: Analysis, fit: Fit | None, shown: StanProgress, technical: bool) -> None:
+    """Show the data's name, the number of studies and Stan's progress, and rerun the page when that changes."""
     if shown.may_change and ask_stan(state.visitor(), analysis) != shown:
         st.rerun()
     parts, explanation = [panels.data_name(analysis), fit.study_count if fit else ""], None

@@ -1,4 +1,4 @@
-"""How much the studies' true effects differ: τ, and I², its share of the variation."""
+"""Heterogeneity: the SD of the studies' true effects (τ), and I²."""
 
 from dataclasses import astuple
 
@@ -17,7 +17,10 @@ I_SQUARED = (
 
 
 def i_squared(model: Model, tau: float) -> float | None:
-    """Higgins and Thompson's, for any τ: the model's, or that of ordinary meta-analysis. One study has none."""
+    """Return Higgins and Thompson's I² = τ² / (τ² + v), or None for a single study.
+
+    Here v is the typical sampling variance of a study, with its rows averaged.
+    """
     variances = model.readings.covariance(model.settings.rho_in_use)[:, EFFECT, EFFECT]
     weights = StudyMeans(model.studies).error(np.sqrt(variances)) ** -2
     if len(weights) < 2:
@@ -27,17 +30,18 @@ def i_squared(model: Model, tau: float) -> float | None:
 
 
 def model_i_squared(fit: Fit) -> Estimate | None:
-    """It rises with τ, so τ's median and interval give its own."""
+    """Return the fit's I² with its interval. I² rises with τ, so τ's quantiles give those of I²."""
     shares = [i_squared(fit.model, tau) for tau in astuple(fit.heterogeneity)]
     return None if None in shares else Estimate(*(share or 0.0 for share in shares))
 
 
 def percent(share: float) -> str:
+    """Format a proportion as a whole percentage that never rounds up to 100%."""
     return f"{share:.0%}" if share < 0.995 else "over 99%"
 
 
 def heterogeneity_text(fit: Fit) -> str:
-    """As in "τ = 1.9 (1.5 to 2.4); I² = 87% (81% to 91%)". With covariates, it is what they leave."""
+    """Return τ and I² with their intervals, as text. With covariates, both are the residual values."""
     text = f"SD between studies (tau) = {fit.units.for_spread().brief(fit.heterogeneity)}"
     if share := model_i_squared(fit):
         text += f"; I² = {percent(share.value)} ({percent(share.lower)} to {percent(share.upper)})"

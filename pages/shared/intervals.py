@@ -1,4 +1,4 @@
-"""Labelled estimates, one a row."""
+"""A chart of labelled estimates with their intervals."""
 
 from collections.abc import Mapping
 
@@ -31,7 +31,10 @@ def interval_chart(
     domain: tuple[float, float] | None = None,
     texts: Mapping[str, str] | None = None,
 ) -> alt.LayerChart:
-    """Rows without a colour are grey. The numbers, or else `texts`, stand at the right."""
+    """Plot one labelled estimate on each row, with its numbers (or its entry in `texts`) at the right.
+
+    Rows that have no entry in `colours` are grey.
+    """
     units = units if units.precision else units.for_column(estimates.values())
     rows: list[Row] = [
         {"place": place, "label": label, "colour": (colours or {}).get(label, GREY), **span(estimate, units)}

@@ -21,6 +21,7 @@ from pages.shared.text import plain
 
 
 def data_name(analysis: Analysis) -> str:
+    """Return a label that says whether the data are an example, simulated or the user's own."""
     if example := example_of(analysis.data):
         return f"{'Simulated example' if example.simulated else 'Example'}: {example.title}"
     simulated = [is_simulated(name) for name in check(analysis.data).ids]
@@ -30,7 +31,7 @@ def data_name(analysis: Analysis) -> str:
 
 
 def headline(fit: Fit) -> None:
-    """The result in a sentence, what was changed to get it, and anything that limits how far it can be trusted."""
+    """Show the result in one sentence, the settings that were changed, and a closed panel of warnings."""
     with st.container(key="headline"):  # one element, so that a new line rebuilds nothing below
         st.subheader(plain(fit.sentence), anchor=False)
         if fit.departures:
@@ -39,7 +40,7 @@ def headline(fit: Fit) -> None:
 
 
 def words(picture: Picture, key: str, write: Callable[[str], object] = st.markdown) -> None:
-    """Paragraphs that follow a slider."""
+    """Show the paragraphs that update while a slider is dragged."""
     if texts := picture.paragraphs[key]:
         with st.container(key=key):
             for text in texts:
@@ -47,12 +48,12 @@ def words(picture: Picture, key: str, write: Callable[[str], object] = st.markdo
 
 
 def margin_and_body(key: str) -> Sequence[DeltaGenerator]:
-    """A narrow column that always has room for a card or a control, and a wide one for a chart."""
+    """Return a narrow column for controls and a wide one for a chart."""
     return st.container(key=f"margin_{key}").columns([1, 3], gap="large")
 
 
 def card(title: str, value: str, detail: str, explanation: str | None = None) -> None:
-    """One headline number. Put several in a horizontal container, and they wrap on a narrow window."""
+    """Show one number in a bordered card. Several cards in a horizontal container wrap on a narrow window."""
     st.metric(
         plain(title),
         plain(value),
@@ -65,11 +66,12 @@ def card(title: str, value: str, detail: str, explanation: str | None = None) ->
 
 
 def estimate_card(title: str, estimate: Estimate, units: Units, explanation: str | None = None) -> None:
+    """Show an estimate and its interval in a card."""
     card(title, units.center(estimate), f"{units.level_name} {units.range(estimate)}", explanation)
 
 
 def lazy_tabs(screen: str, contents: Mapping[str, Callable[[], object]]) -> None:
-    """Tabs of which only the open one is computed. The choice outlasts a visit to another screen."""
+    """Show tabs, computing only the open one. The choice is remembered across visits to other screens."""
     titles = list(contents)
     tabs = st.tabs(titles, **as_tabs(screen, titles))
     for tab, show in zip(tabs, contents.values(), strict=True):
@@ -79,25 +81,28 @@ def lazy_tabs(screen: str, contents: Mapping[str, Callable[[], object]]) -> None
 
 
 def as_tabs(screen: str, titles: Sequence[str]) -> dict[str, Any]:
-    """Arguments for the widget that chooses a screen's view, which a shared link then names."""
+    """Return the arguments that bind a widget to a screen's open tab, which shared links record."""
     current = next((title for title in titles if _in_a_link(title) == chosen_tab(screen)), titles[0])
     return state.bind(f"tabs:{screen}", current, partial(open_tab, screen))
 
 
 def open_tab(screen: str, title: str) -> None:
+    """Make the tab with this title the open one on a screen."""
     state.remember(f"open_tab:{screen}", _in_a_link(title))
 
 
 def chosen_tab(screen: str) -> str:
-    """As a link names it. Empty until one is chosen."""
+    """Return a screen's open tab as it is written in links, or "" if none has been chosen."""
     return state.peek(f"open_tab:{screen}") or ""
 
 
 def _in_a_link(title: str) -> str:
+    """Return a tab's title as it is written in links, such as "forest-plot"."""
     return "-".join(re.findall(r"\w+", title.lower()))
 
 
 def verdict(passed: bool | None, sentence: str) -> None:
+    """Show a sentence as a success, as a warning or, if `passed` is None, as information."""
     if passed is None:
         st.info(plain(sentence), icon=":material/help:")
     elif passed:

@@ -31,6 +31,7 @@ SCREENS = (
 
 
 def run() -> None:
+    """Draw the page: the menu, the toolbar and the chosen screen."""
     st.set_page_config("metadid", HERE / "logo.svg", layout="wide")
     st.logo(HERE / "logo.svg")
     st.html(HERE / "style.css")
@@ -46,17 +47,18 @@ def run() -> None:
 
 
 def prepare() -> None:
-    """Once for the server, before any visitor."""
+    """Set the server's process-wide options, once, before any visitor arrives."""
     threadpool_limits(1)  # the matrices are small, so more threads only compete with other users' fits
     disable_debug_mode()  # or Altair validates every piece of every chart as it is made
 
 
 def fit_first_example() -> None:
-    """While the first browser is still being asked for its kept work."""
+    """Fit the opening example and lay out its forest plot, so that the first visitor finds both cached."""
     forest_pages(live_fit(DEFAULT_EXAMPLE.analysis), ForestChoices(), SCREEN_ROWS, False)
 
 
 def _screens() -> list[st.Page]:
+    """Return the pages of the menu, followed by those that are reached only by links."""
     screens = {
         name: st.Page(f"pages/{name}/screen.py", title=name.capitalize(), url_path=name) for name in SCREENS
     }

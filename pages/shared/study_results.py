@@ -1,4 +1,4 @@
-"""What each study showed at face value, and what the model makes of it."""
+"""Each study's effect at face value and as corrected by the model, with its weight."""
 
 from dataclasses import dataclass
 
@@ -16,6 +16,8 @@ from metadid_core.studies.study import DESIGNS, Design, Study
 
 @dataclass(frozen=True)
 class StudyResult:
+    """One row's face-value estimate, corrected estimate and weight in the pooled effect."""
+
     study: Study
     face_value: Estimate
     corrected: Estimate
@@ -23,18 +25,19 @@ class StudyResult:
 
 
 def face_values_less_bias(fit: Fit) -> Floats:
-    """The same estimates with the population's trend and imbalance taken out, but not shrunk to the mean."""
+    """Return each row's effect less the mean time trend and imbalance, without shrinkage. Shape (rows,)."""
     model, medians = fit.model, fit.medians
     (distance,), _ = effect_evidence(model, medians)
     return model.regression.mean(medians)[:, 0] + model.signs * distance
 
 
 def normal_interval(value: float, error: float, level: float) -> Estimate:
+    """Return an estimate with the normal interval for this standard error and level."""
     return Estimate(*(value + error * ndtri(tails(level))).tolist())
 
 
 def corrected_effects(fit: Fit) -> list[Estimate]:
-    """Each row's own effect, free of trend and imbalance, and shrunk towards the studies like it."""
+    """Return each row's posterior effect, corrected for time trend and imbalance and shrunk towards the mean."""
     return [
         Estimate(*row)
         for row in np.quantile(fit.study_draws(), tails(fit.settings.interval), axis=1).T.tolist()
@@ -42,7 +45,7 @@ def corrected_effects(fit: Fit) -> list[Estimate]:
 
 
 def study_results(fit: Fit) -> list[StudyResult]:
-    """One for each row, in the table's order."""
+    """Return the result of each included row, in the table's order."""
     level = fit.settings.interval
     columns = zip(
         fit.analysis.studies,
@@ -58,4 +61,5 @@ def study_results(fit: Fit) -> list[StudyResult]:
 
 
 def design_totals(fit: Fit, weights: Floats) -> dict[Design, float]:
+    """Return the total weight of each design that is present, given the rows' weights."""
     return {d: float(weights[fit.model.of_design(d)].sum()) for d in DESIGNS if fit.design_counts[d]}

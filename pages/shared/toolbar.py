@@ -1,4 +1,4 @@
-"""The line above every screen: which review and outcome are open, and the way back and forward through the work."""
+"""The toolbar above every screen: the outcome in view, Undo and Redo, and the open review."""
 
 from collections.abc import Callable, Sequence
 
@@ -13,6 +13,7 @@ from pages.shared.text import plain
 
 
 def show() -> None:
+    """Show the toolbar, and any notices about saving, links and converted settings."""
     desk = state.desk()
     with st.container(horizontal=True, vertical_alignment="center", key="toolbar"):
         if desk.review.several:
@@ -46,13 +47,15 @@ def results_views() -> None:
 
 
 def _corrections(review: Review, key: str) -> None:
-    """Shown from the moment that an older analysis is opened until the user has read it."""
+    """List the corrections made to an older saved analysis, until the user confirms having read them."""
     if review.corrections and not state.peek(key):
         st.info("\n- ".join([CORRECTED, *map(plain, review.corrections)]), icon=":material/update:")
         st.button("I have read this", on_click=state.remember, args=(key, True))
 
 
 def _switcher(review: Review) -> None:
+    """Show the box that chooses the outcome in view."""
+
     def turn(name: str) -> None:
         if name in (names := state.review().names):
             state.desk().turn_to(names.index(name))
@@ -68,6 +71,7 @@ def _switcher(review: Review) -> None:
 
 
 def _button(verb: str, steps: Sequence[Step], move: Callable[[], None]) -> None:
+    """Show the Undo or Redo button, disabled if there are no `steps`."""
     st.button(
         f"{verb} *{plain(steps[-1].action)}*"
         if steps

@@ -15,7 +15,7 @@ Align = Literal["left", "center", "right"]
 
 @dataclass
 class Canvas:
-    """Lines lie under marks, and marks under text. `y` is the middle of a line of text."""
+    """Collects text, lines and marks at pixel positions. Lines are drawn first, then marks, then text."""
 
     size: float  # of the type
     rules: list[Row] = field(default_factory=list)
@@ -25,24 +25,31 @@ class Canvas:
     def text(
         self, x: float, y: float, text: str, align: Align = "left", *, bold: bool = False, colour: str = INK
     ) -> None:
+        """Add one line of text, vertically centred on `y`."""
         weight = "bold" if bold else "normal"
         self.texts.append(_at(x, y) | {"text": text, "align": align, "weight": weight, "colour": colour})
 
     def rule(self, start: Point, end: Point, colour: str = INK, width: float = 1, dash: float = 0) -> None:
+        """Add a straight line. `dash` is the length of its dashes, or 0 for a solid line."""
         ends = _at(*start) | {"x2": round(end[0], 2), "y2": round(end[1], 2)}
         self.rules.append(ends | {"colour": colour, "width": width, "dash": dash})
 
     def mark(self, x: float, y: float, shape: str, area: float, colour: str, fill: float = 1) -> None:
-        """`shape` is one of Vega's or a path two units across, and `fill` its opacity. A tint has no outline."""
+        """Add a symbol. `shape` is a Vega shape or a path two units wide, and `fill` is its opacity (0 for an
+        outline).
+        """
         style = {"shape": shape, "area": round(area, 1), "colour": colour, "fill": fill}
         self.marks.append(_at(x, y) | style | {"outline": float(fill == 0)})
 
     def polygon(self, corners: Sequence[Point], colour: str) -> None:
+        """Add a filled polygon."""
         (x, y), *_ = corners
         path = "L".join(f"{across - x:.2f},{down - y:.2f}" for across, down in corners)
         self.mark(x, y, f"M{path}Z", 4, colour)  # at this area a path's unit is a pixel
 
     def chart(self, width: int, height: float) -> alt.LayerChart:
+        """Return everything that was added as one Altair chart of a fixed size."""
+
         def own(**fields: str) -> Row:
             return {name: {"expr": f"datum.{field}"} for name, field in fields.items()}
 

@@ -21,7 +21,7 @@ ARMS: tuple[Group, ...] = ("treatment", "control")
 
 @dataclass(frozen=True)
 class Total:
-    """What a subtotal or the pooled effect is of."""
+    """A subtotal or the pooled effect, with the rows that it summarises."""
 
     results: Sequence[StudyResult]
     effect: Estimate
@@ -29,6 +29,8 @@ class Total:
 
 @dataclass(frozen=True, eq=False)
 class Column:
+    """A text column of the forest plot, with the functions that fill its cells for rows and for totals."""
+
     title: tuple[str, ...]  # its lines
     of_row: Callable[[StudyResult], str]
     of_total: Callable[[Total], str] = lambda _: ""
@@ -38,7 +40,7 @@ class Column:
 
 
 def columns(analysis: Analysis, choices: ForestChoices, units: Units) -> Iterator[Column]:
-    """Those that were chosen, but for the corrected estimate's."""
+    """Yield the columns that the user chose, except for the corrected effect and the weight."""
     for name in choices.own_columns:
         if cells := own_cells(analysis, name):
             yield Column(("Design" if name == DESIGN else name,), partial(_cell, cells), is_text=True)
@@ -57,7 +59,7 @@ def columns(analysis: Analysis, choices: ForestChoices, units: Units) -> Iterato
 
 
 def corrected_column(units: Units, *, of_rows: bool) -> Column:
-    """Totals are printed here, even where the rows' corrected estimates are not."""
+    """Return the column of corrected effects. It always has the totals, and has the rows if `of_rows`."""
     return Column(
         _titled("Corrected" if of_rows else "Pooled", units),
         lambda result: estimate_text(result.corrected, units) * of_rows,
@@ -75,7 +77,7 @@ WEIGHT = Column(
 
 
 def own_cells(analysis: Analysis, name: str) -> dict[str, str]:
-    """A column as it was typed, by the rows' ids. Empty if the table has no such column."""
+    """Return the cells of one of the user's columns by row id, or nothing if the table lacks it."""
     checked = check(analysis.data)
     if name == DESIGN:
         return {study.id: study.traits.label for study in checked.studies}
@@ -85,12 +87,12 @@ def own_cells(analysis: Analysis, name: str) -> dict[str, str]:
 
 
 def estimate_text(estimate: Estimate, units: Units) -> str:
-    """The column's heading has the per cent sign."""
+    """Format an estimate and its interval without per cent signs, which the column's heading has."""
     return units.brief(estimate).replace("%", "")
 
 
 def row_details(row: Study) -> str:
-    """What tells it from its study's other rows."""
+    """Return the arm, measure and follow-up that tell a row from its study's other rows."""
     weeks = "" if row.follow_up is None else f"{as_level(row.follow_up)}\N{NO-BREAK SPACE}wk"
     # An import can leave the study's name in the arm's, or the other way round.
     parts = (part.removeprefix(f"{row.name} ").lstrip("-–:, ") for part in (row.arm, row.measure, weeks))
@@ -114,7 +116,7 @@ def _row_size(arm: Group, result: StudyResult) -> str:
 
 
 def _total_size(arm: Group, total: Total) -> str:
-    """Blank unless every study gives its size."""
+    """Return the number of people in one group of a total, or "" if some study gives no size."""
     found = people([result.study for result in total.results])
     return _size(found.treated if arm == "treatment" else found.controls) * found.complete
 
@@ -129,12 +131,13 @@ def _mean_and_sd(arm: Group, time: Time, places: int, result: StudyResult) -> st
 
 
 def _observed(row: Study) -> dict[tuple[Group, Time], Cell]:
+    """Return the mean and SD of each group at each time that a row reports."""
     seen = () if row.reported else row.traits.cells
     return {(arm, time): getattr(getattr(row, arm), time) for arm, time in seen}
 
 
 def _places(rows: Sequence[Study]) -> int:
-    """As many decimals as were typed, up to three figures of the smallest SD."""
+    """Return the decimals for means and SDs: as many as were typed, up to three figures of the smallest SD."""
     given = [cell for row in rows for cell in _observed(row).values()]
     most = decimals(min((cell.sd for cell in given), default=0) / 10)
     values = {value for cell in given for value in (cell.mean, cell.sd)}

@@ -1,4 +1,4 @@
-"""The forest plot as it is drawn, on screen and in every export."""
+"""Drawing the forest plot, for the screen and for every export."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -49,13 +49,14 @@ LIGHTS: dict[Risk, tuple[str, str, str]] = {
 
 @dataclass(frozen=True, eq=False)
 class Page:
-    """Every page has the headings, the axis and the key. The last has the totals and the notes."""
+    """One page of a forest plot. Every page has the headings, axis and key; the last has the totals and notes."""
 
     layout: Layout
     lines: Sequence[SetLine]
 
     @property
     def caption(self) -> str:
+        """The text that explains the plot's marks."""
         forest = self.layout.forest
         glyphs = (
             " The small grid shows what each design measures: the top row is the control group, the bottom row "
@@ -71,12 +72,13 @@ class Page:
         )
 
     def chart(self) -> alt.LayerChart:
+        """Draw this page as an Altair chart."""
         return _Painter(self).paint()
 
 
 @memo(16)
 def forest_pages(fit: Fit, choices: ForestChoices, rows: int, phone: bool = False) -> list[Page]:
-    """A page is about as high as so many rows."""
+    """Lay out the forest plot and split it into pages of about `rows` rows each."""
     layout = (Layout.for_phone if phone else Layout.of)(forest(fit, choices))
     pages = layout.pages(rows)
     if len(pages) == 2:  # with few notes, the whole plot may fit after all
@@ -87,7 +89,7 @@ def forest_pages(fit: Fit, choices: ForestChoices, rows: int, phone: bool = Fals
 
 
 class _Painter:
-    """Works down the page: `y` is the top of what comes next."""
+    """Draws one page from top to bottom. `y` is the top of whatever is drawn next."""
 
     def __init__(self, page: Page) -> None:
         self.lines, self.layout, self.forest = page.lines, page.layout, page.layout.forest
@@ -97,6 +99,7 @@ class _Painter:
         self.ticks = ratio_ticks(*domain) if log_axis else ticks(*domain, self.right - self.left)
 
     def paint(self) -> alt.LayerChart:
+        """Draw the whole page and return the chart."""
         self.headings()
         top = self.y
         self.y += 3
@@ -113,23 +116,27 @@ class _Painter:
         return self.canvas.chart(self.layout.width, self.y + MARGIN)
 
     def place(self, value: float) -> float:
+        """Return the x position, in pixels, of an effect on the model's scale."""
         return self.tick_place(self.forest.units.display.position(value))
 
     def tick_place(self, shown: float) -> float:
+        """Return the x position, in pixels, of a value on the axis's scale."""
         low, high = self.forest.domain
         return self.left + (shown - low) / (high - low) * (self.right - self.left)
 
     def clipped(self, x: float) -> float:
+        """Move an x position inside the plotting area."""
         return min(max(x, self.left), self.right)
 
     def write(
         self, x: float, y: float, lines: Sequence[str], align: Align = "left", *, bold: bool = False
     ) -> None:
-        """`y` is the middle of the first."""
+        """Write several lines of text, the first centred on `y`."""
         for at, text in enumerate(lines):
             self.canvas.text(x, y + LEADING * at, text, align, bold=bold)
 
     def headings(self) -> None:
+        """Draw the columns' headings and the rule below them."""
         layout, titles = self.layout, {column: title_lines(column) for column in self.layout.columns}
         depth = max(len(lines) + bool(column.over) for column, lines in titles.items())
         last = self.y + LEADING * (depth - 0.5)
@@ -156,6 +163,7 @@ class _Painter:
             self.tick_marks(-1)
 
     def line(self, set_line: SetLine) -> None:
+        """Draw one line of the plot: its label, its cells and its estimate."""
         line, bold = set_line.line, set_line.line.kind in BOLD
         y = self.y + set_line.space_above + ROW / 2
         self.y += set_line.height
@@ -178,6 +186,7 @@ class _Painter:
             self.diamond(line.estimate, y, POOLED_COLOUR if line.kind == "pooled" else GREY)
 
     def study(self, result: StudyResult, y: float) -> None:
+        """Draw one row's face-value and corrected estimates, and its risk-of-bias symbols."""
         colour, shape = DESIGN_COLOURS[result.study.design], DESIGN_SHAPES[result.study.design]
         area = max(80 * result.weight / self.forest.heaviest, 26)
         for estimate, at, thickness, size, fill in (
@@ -191,12 +200,13 @@ class _Painter:
             self.light(risks[result.study.id], self.light_place(at), y)
 
     def interval(self, estimate: Estimate, y: float, colour: str, thickness: float) -> None:
+        """Draw an interval as a horizontal line."""
         start, end = (self.clipped(self.place(value)) for value in (estimate.lower, estimate.upper))
         self.canvas.rule((start, y), (end, y), colour, thickness)
         self.arrows(estimate, y, colour)
 
     def diamond(self, estimate: Estimate, y: float, colour: str) -> None:
-        """Cut off square at the ends of the axis, so that what is seen of it is true."""
+        """Draw a total as a diamond, cut off square where it passes the end of the axis."""
         start, middle, end = (self.place(value) for value in (estimate.lower, estimate.value, estimate.upper))
         if end > self.left and start < self.right:
             xs = [self.clipped(x) for x in (start, middle, end)]
@@ -205,15 +215,18 @@ class _Painter:
         self.arrows(estimate, y, colour)
 
     def arrows(self, estimate: Estimate, y: float, colour: str) -> None:
+        """Draw an arrowhead at each end of the axis that an interval passes."""
         if self.place(estimate.lower) < self.left:
             self.canvas.mark(self.left - 2, y, "triangle-left", 45, colour)
         if self.place(estimate.upper) > self.right:
             self.canvas.mark(self.right + 2, y, "triangle-right", 45, colour)
 
     def light_place(self, at: int) -> float:
+        """Return the x position of the risk-of-bias column with this index."""
         return sum(self.layout.lights) / 2 + LIGHT * (at - (len(self.forest.risks) - 1) / 2)
 
     def light(self, risk: Risk | None, x: float, y: float) -> None:
+        """Draw one risk-of-bias symbol, or an empty ring if the risk was not judged."""
         if not risk:
             self.canvas.mark(x, y - 0.5, "circle", 150, GREY, 0)
             return
@@ -222,7 +235,7 @@ class _Painter:
         self.canvas.text(x, y, sign, "center", bold=True, colour=ink)
 
     def tick_marks(self, way: int) -> None:
-        """Below the line at `y`, or with −1 above it. A label that would jut out at the top is left out."""
+        """Draw the axis's ticks and labels below (`way` = 1) or above (`way` = −1) the current line."""
         for value, label in self.ticks.items():
             x = self.tick_place(value)
             self.canvas.rule((x, self.y), (x, self.y + 4 * way))
@@ -230,6 +243,7 @@ class _Painter:
                 self.canvas.text(x, self.y + 12 * way, label, "center")
 
     def axis(self) -> None:
+        """Draw the axis, the labels on each side of no effect, and the axis's title."""
         self.canvas.rule((self.left, self.y), (self.right, self.y))
         self.tick_marks(1)
         self.y += 29
@@ -249,6 +263,8 @@ class _Painter:
         self.y += LEADING * len(title) + 2
 
     def key_to_marks(self) -> Iterator["_Entry"]:
+        """Yield the legend's entries for the estimates and designs."""
+
         def mark(shape: str, colour: str, fill: float) -> Callable[[float, float], None]:
             return lambda x, y: self.canvas.mark(x, y, shape, 55, colour, fill)
 
@@ -259,12 +275,14 @@ class _Painter:
             yield mark(DESIGN_SHAPES[design], DESIGN_COLOURS[design], 1), DESIGN_LABELS[design]
 
     def key_to_lights(self) -> Iterator["_Entry"]:
+        """Yield the legend's entries for risk of bias."""
         for risk, label in RISK_LABELS.items() if self.forest.risks else ():
             yield partial(self.light, risk), label.capitalize()
         if any(None in risks.values() for risks in self.forest.risks.values()):
             yield partial(self.light, None), "Not judged"
 
     def key(self, entries: Sequence["_Entry"]) -> None:
+        """Draw a legend, wrapping its entries to the page's width."""
         x = float(self.layout.width)
         for draw, label in entries:
             if x + (room := 20 + width(label, SIZE)) > self.layout.width - MARGIN:
@@ -274,6 +292,7 @@ class _Painter:
             x += room + GAP
 
     def notes(self) -> None:
+        """Write the footnotes. Those on the model go on the last page only."""
         notes = self.forest.notes if self.lines[-1].line.kind == "prediction" else []
         if len(names := self.forest.risks) > 1:
             notes = ["; ".join(f"{_letter(at)}: {name}" for at, name in enumerate(names)) + ".", *notes]

@@ -1,4 +1,4 @@
-"""What the forest plot says, line by line. Nothing here knows a width."""
+"""The content of the forest plot, line by line, before it is laid out."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -42,7 +42,7 @@ _BORROWS = {
 
 @dataclass(frozen=True, eq=False)
 class Line:
-    """A "row" is a whole study. A "study" of several rows only names them, and each is a "part"."""
+    """One line of the plot. A "row" is a whole study; a "study" is the heading above several rows, each a "part"."""
 
     kind: Kind
     label: str
@@ -54,6 +54,8 @@ class Line:
 
 @dataclass(frozen=True, eq=False)
 class Forest:
+    """Everything that a forest plot shows: its lines, columns, axis range, legend and footnotes."""
+
     lines: list[Line]
     columns: list[Column]
     risks: dict[str, dict[str, Risk | None]]  # by the column's name, then the row's id
@@ -67,6 +69,7 @@ class Forest:
 
 
 def forest(fit: Fit, choices: ForestChoices) -> Forest:
+    """Build the content of the forest plot from a fit and the user's options."""
     units, results, column = column_units(fit), study_results(fit), grouping(fit, choices)
     groups = members(fit, column, choices.cut) if column else {}
     found, failure = None, []
@@ -124,6 +127,7 @@ def forest(fit: Fit, choices: ForestChoices) -> Forest:
 
 
 def default_sides(fit: Fit) -> tuple[str, str]:
+    """Return the default labels for the left and right of no effect."""
     if not fit.benefit:
         return "Lower with treatment", "Higher with treatment"
     good, bad = "Favours treatment", "Favours control"
@@ -135,6 +139,8 @@ _Sorter = Callable[[Sequence[StudyResult]], list[list[StudyResult]]]
 
 @dataclass(frozen=True)
 class _Writer:
+    """Turns studies and totals into lines with the chosen columns."""
+
     columns: Sequence[Column]
     estimates: Column
     units: Units
@@ -143,6 +149,7 @@ class _Writer:
     def group(
         self, column: str, name: str, results: Sequence[StudyResult], found: Subgroups | None
     ) -> Iterator[Line]:
+        """Yield a subgroup's heading, studies, subtotal and difference from the reference."""
         size = size_of([result.study for result in results])
         title, design = (name, results[0].study.design) if column == DESIGN else (f"{column}: {name}", None)
         own = next((group for group in found.groups if group.name == name), None) if found else None
@@ -158,6 +165,7 @@ class _Writer:
                 yield Line("difference", f"Difference from {difference.against}", {self.estimates: text})
 
     def studies(self, results: Sequence[StudyResult]) -> Iterator[Line]:
+        """Yield the lines of these studies, in the chosen order."""
         for rows in self.in_order(results):
             name = rows[0].study.name
             if len(rows) == 1:
@@ -168,6 +176,7 @@ class _Writer:
                 yield from (self._row("part", cells.row_details(row.study) or name, row) for row in rows)
 
     def total(self, kind: Kind, label: str, total: Total) -> Line:
+        """Return the line of a subtotal or of the pooled effect."""
         return Line(
             kind, label, {column: column.of_total(total) for column in self.columns}, None, total.effect
         )
@@ -177,7 +186,7 @@ class _Writer:
 
 
 def _sorter(fit: Fit, choices: ForestChoices) -> _Sorter:
-    """A study's rows stay together. Numbers come before words, and blanks last whichever way."""
+    """Return a function that groups rows by study and sorts the studies: numbers, then words, then blanks."""
     ids = [study.id for study in fit.model.studies]
     column = sortable_columns(fit).get(choices.order_column) if choices.order == "column" else None
     values = dict(zip(ids, column.cells if column else map(float, range(len(ids))), strict=True))
@@ -207,7 +216,7 @@ def _sorter(fit: Fit, choices: ForestChoices) -> _Sorter:
 
 
 def _domain(fit: Fit, choices: ForestChoices, lines: Sequence[Line]) -> tuple[float, float]:
-    """Every corrected interval, and face values near enough that one vague study cannot squeeze the rest."""
+    """Return the axis's range: the user's, or one that covers every corrected interval and nearby face values."""
     results = [line.result for line in lines if line.result]
     needed = [
         *(line.estimate for line in lines if line.kind == "prediction"),
@@ -231,6 +240,7 @@ def _domain(fit: Fit, choices: ForestChoices, lines: Sequence[Line]) -> tuple[fl
 
 
 def _notes(fit: Fit, found: Subgroups | None) -> Iterator[str]:
+    """Yield the footnotes on the model, heterogeneity and subgroups."""
     settings, corrected = fit.settings, corrections(fit.model)
     covariates = list(settings.effect_columns)
     model = [

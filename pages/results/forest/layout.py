@@ -24,7 +24,7 @@ Span = tuple[float, float]
 
 @dataclass(frozen=True, eq=False)
 class SetLine:
-    """A line with its text broken to fit."""
+    """A line of the plot with its text wrapped to fit the columns."""
 
     line: Line
     indent: float
@@ -43,6 +43,8 @@ class SetLine:
 
 @dataclass(frozen=True, eq=False)
 class Layout:
+    """The left and right edges, in pixels, of each part of the forest plot."""
+
     forest: Forest
     names: Span
     columns: dict[Column, Span]
@@ -52,6 +54,7 @@ class Layout:
 
     @classmethod
     def of(cls, forest: Forest) -> "Layout":
+        """Lay out a forest plot for a page or a wide screen."""
         widths = _column_widths(forest)
         names = min(
             max(_indent(line) + width(line.label, SIZE) for line in forest.lines if _is_study(line)),
@@ -85,7 +88,7 @@ class Layout:
 
     @classmethod
     def for_phone(cls, forest: Forest) -> "Layout":
-        """The names, the plot, and the one column that has the estimates of the totals."""
+        """Lay out a forest plot for a phone, with only the names, the plot and one column of estimates."""
         (estimates,) = forest.lines[-1].cells
         lines = [replace(line, cells={estimates: line.cells.get(estimates, "")}) for line in forest.lines]
         forest = replace(forest, lines=lines, columns=[estimates], risks={})
@@ -97,10 +100,11 @@ class Layout:
 
     @property
     def wide(self) -> bool:
-        """Too wide to be read on an upright page."""
+        """Whether the plot is too wide to be legible on a portrait page."""
         return self.width > PAGE + 1
 
     def set(self, line: Line) -> SetLine:
+        """Wrap a line's label and cells to the room that they have."""
         filled = [left for column, (left, _) in self.columns.items() if line.cells.get(column)]
         room = min([*filled, self.plot[0]]) - GAP - MARGIN - _indent(line)
         room = min(room, self.names[1] - MARGIN - _indent(line)) if line.result else room
@@ -130,17 +134,18 @@ class Layout:
 
 
 def title_lines(column: Column) -> list[str]:
+    """Return a column's heading, wrapped into lines."""
     return [part for line in column.title for part in wrapped(line, MOST_TEXT, SIZE, bold=True)]
 
 
 def ratio_ticks(low: float, high: float) -> dict[float, str]:
-    """The positions and labels of round ratios between these two logarithms."""
+    """Return the positions and labels of round ratios between two logarithms."""
     ratios = next(ratios for least, ratios in RATIO_TICKS.items() if high - low >= least)
     return {math.log(ratio): f"{ratio:g}" for ratio in ratios if low <= math.log(ratio) <= high}
 
 
 def ticks(low: float, high: float, room: float) -> dict[float, str]:
-    """Round values with their labels, as many as have room."""
+    """Return the positions and labels of as many round values as fit in `room` pixels."""
     power = math.floor(math.log10((high - low) / 8))
     for step in (multiple * 10.0**power for multiple in (1, 2, 5, 10, 20, 50)):
         places = max(-math.floor(math.log10(step) + 1e-9), 0)
@@ -152,6 +157,7 @@ def ticks(low: float, high: float, room: float) -> dict[float, str]:
 
 
 def _column_widths(forest: Forest) -> dict[Column, float]:
+    """Return the width that each column needs for its cells and headings."""
     widths = {}
     for column in forest.columns:
         texts = {(line.cells.get(column, ""), line.kind in BOLD) for line in forest.lines}
@@ -166,7 +172,7 @@ def _column_widths(forest: Forest) -> dict[Column, float]:
 
 
 def _spare(line: Line, before: Sequence[Column], widths: dict[Column, float]) -> float:
-    """The room of the columns that the line leaves empty, up to its first cell."""
+    """Return the width of the empty columns before a line's first cell, which its label may use."""
     empty = next((at for at, column in enumerate(before) if line.cells.get(column)), len(before))
     return sum(widths[column] + GAP for column in before[:empty])
 
@@ -205,7 +211,7 @@ def _blocks(lines: Sequence[SetLine], page_height: float) -> Iterator[list[SetLi
 
 
 def _study_blocks(lines: Sequence[SetLine], most: float) -> Iterator[list[SetLine]]:
-    """Lines that a page break should not part: a heading and what follows, a study's rows, and the totals."""
+    """Yield each study's lines, with any heading before and totals after. A study taller than `most` is split."""
     block: list[SetLine] = []
     for line in lines:
         if block and block[-1].line.kind not in ("group", "study"):

@@ -41,6 +41,7 @@ ORDERS: dict[Order, str] = {
 
 
 def show(fit: Fit) -> None:
+    """Show the forest plot, with its options and caption."""
     # The threshold's slider is on this screen, and does not change the plot.
     fit = without_threshold(fit)
     choices = state.work().forest
@@ -64,11 +65,12 @@ def show(fit: Fit) -> None:
 
 
 def without_threshold(fit: Fit) -> Fit:
+    """Return the fit with no smallest effect that matters, so that changing it reuses cached plots."""
     return replace(fit, analysis=fit.analysis.with_settings(threshold=0))
 
 
 def choose_groups(fit: Fit) -> None:
-    """One choice serves the forest plot, the Subgroups tab and the report."""
+    """Show the choice of subgroups, which the forest plot, the Subgroups tab and the report share."""
     choices, offered = state.work().forest, category_columns(fit)
     current = grouping(fit, choices)
     st.selectbox(
@@ -94,6 +96,7 @@ def _spec(page: Page) -> drawing.Spec:
 
 
 def _options(fit: Fit, page: Page) -> None:
+    """Show the controls for the plot's columns, groups, order, axis and risk of bias."""
     choices, own = state.work().forest, [DESIGN, *check(fit.analysis.data).extra_columns]
     with _row():
         st.pills(
@@ -135,6 +138,7 @@ def _options(fit: Fit, page: Page) -> None:
 
 
 def _axis(fit: Fit, page: Page) -> None:
+    """Show the controls for the axis's limits and labels."""
     choices, scale, domain = state.work().forest, fit.settings.scale, page.layout.forest.domain
     axis = choices.axis if choices.axis and choices.axis.scale == scale else AxisRange(scale)
     with _row():
@@ -163,6 +167,7 @@ def _axis(fit: Fit, page: Page) -> None:
 
 
 def _risk_of_bias(fit: Fit) -> None:
+    """Show the controls that choose the risk-of-bias columns and say what their values mean."""
     found = domains(fit.analysis)
     codes = {setting: getattr(fit.settings, setting) for setting in CODES.values()}
     unread = sorted({cell for domain in found for cell in domain.unread})
@@ -196,9 +201,11 @@ def _row() -> Any:
 
 
 def _bound(name: str, value: object, read: Callable[[Any], object] = lambda new: new) -> dict[str, Any]:
+    """Return the arguments that bind a widget to one field of `ForestChoices`."""
     return state.bind(f"forest:{name}", value, lambda new: _change(**{name: read(new)}))
 
 
 def _change(**changes: Any) -> None:
+    """Change the forest plot's options, as one undoable step."""
     work = state.work()
     state.change(replace(work, forest=replace(work.forest, **changes)), "changing the forest plot")

@@ -16,6 +16,8 @@ from metadid_core.work.answers import taken_as_not_randomised
 
 @dataclass(frozen=True)
 class Example:
+    """A bundled table of studies, with its description, source and settings."""
+
     key: str  # its file's name, and its name in links
     title: str
     description: str
@@ -25,7 +27,9 @@ class Example:
 
     @cached_property
     def analysis(self) -> Analysis:
-        """As in R metadid, the studies' baseline imbalance is estimated, never assumed away."""
+        """The example's data and settings. As in R metadid, studies not marked as randomised count as not
+        randomised.
+        """
         data = load_files([Path(__file__).with_name(f"{self.key}.csv")])
         return Analysis(taken_as_not_randomised(data), self.settings)
 
@@ -104,10 +108,10 @@ DEFAULT_EXAMPLE = EXAMPLES[os.environ.get("METADID_EXAMPLE") or "recovery"]
 
 
 def example_of(data: Dataset) -> Example | None:
-    """The example with exactly these data, if they are not the user's own."""
+    """Return the example that has exactly these data, or None."""
     return next((example for example in _ALL if example.analysis.data == data), None)
 
 
 def is_own(data: Dataset) -> bool:
-    """Whether there are studies that are neither an example's nor simulated, and so could be lost."""
+    """Return whether the data include the user's own studies, rather than only bundled or simulated ones."""
     return not example_of(data) and not all(map(is_simulated, names(data.table)))
