@@ -152,7 +152,7 @@ def test_idle_controls_say_why(app):
     open_example(app, "parkinson")
     go(app, "Assumptions")
     expect(app.get_by_role("slider", name="Extra trend")).to_be_disabled()
-    expect(app.get_by_text("No effect here. No uncontrolled study borrows a trend.")).to_be_visible()
+    expect(app.get_by_text("No effect here. No uncontrolled study takes its time trend")).to_be_visible()
 
 
 def test_a_scale_that_does_not_fit_gives_no_result_and_a_way_back(app):
@@ -176,7 +176,7 @@ def test_priors_by_preset_family_and_slider(app):
     nudge(app, "Width (SD)", "Home")
     narrow = {"treatment_effect_mean": normal(0, 0.0026)}
     expect_result(app, MIXED.with_settings(priors=narrow))
-    click(app, "Spread of effects")
+    click(app, "Heterogeneity of effects")
     nudge(app, "Width", "ArrowLeft")
     expect_result(app, MIXED.with_settings(priors=narrow | {"treatment_effect_sd": cauchy(0.24)}))
     click(app, "Advanced")

@@ -14,7 +14,7 @@ def test_longer_uncontrolled_studies_are_marked_and_the_borrowing_is_checked(pag
 
     visit(page, "Results")
     expect(page.locator(".st-key-headline")).to_contain_text(
-        "4 uncontrolled studies lie beyond the control arms"
+        "4 uncontrolled studies lie beyond the control groups"
     )
     page.get_by_role("tab", name="Time trend").click()
     expect(page.locator(".st-key-chart_trend")).to_contain_text("outside the control groups' range")

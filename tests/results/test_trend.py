@@ -49,10 +49,10 @@ def test_studies_that_ran_longer_than_any_control_are_marked_and_told(table):
     fit, long = live(table), table["follow_up"] == 48
     assert beyond(fit.model, "follow_up").tolist() == long.tolist()
     start = (
-        f"{table['study_id'][long].nunique()} uncontrolled studies lie beyond the control arms in follow-up"
+        f"{table['study_id'][long].nunique()} uncontrolled studies lie beyond the control groups in follow-up"
     )
-    assert fit.caveats == [f"{start} (3 to 12 weeks), so their trend is extrapolated."]
-    assert "may differ from the borrowed one" in live(table, follow_up_slopes=False).caveats[0]
+    assert fit.caveats == [f"{start} (3 to 12 weeks), so their time trend is extrapolated."]
+    assert "may differ from that of the control groups" in live(table, follow_up_slopes=False).caveats[0]
     assert live(table[~long]).caveats == live(table, time_trend="fixed_zero").caveats == []
 
 
