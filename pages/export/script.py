@@ -61,7 +61,7 @@ def script(*subjects: Subject) -> str:
     imports = {"metadid_core": names}
     for used in _ANALYSES:
         if any(f"{used.__name__}{mark}" in line for line in printing for mark in "(.:"):
-            module = "metadid_core" if used.__name__ in metadid_core.__all__ else used.__module__
+            module = "metadid_core" if hasattr(metadid_core, used.__name__) else used.__module__
             imports.setdefault(module, []).append(used.__name__)
     lines = [
         f'"""Repeats an analysis made with metadid-dashboard {metadid_core.__version__}.',
