@@ -113,9 +113,9 @@ def test_each_choice_is_marked_under_its_own_combination(page, open_saved):
     open_tab(page, "Combinations")
     page.get_by_role("button", name="Fit the combinations").click()
     curve = specification_curve(live_fit(work.analysis))
-    expect(page.get_by_text(re.search(r"it depends most on [^(]+", curve.verdict)[0].strip())).to_be_visible(
-        timeout=180_000
-    )
+    expect(
+        page.get_by_text(re.search(r"changes most often with [^(]+", curve.verdict)[0].strip())
+    ).to_be_visible(timeout=180_000)
     harness.wait_until_idle(page)
 
     centres = np.array(marks(page, "curve", "symbol").evaluate_all(CENTRES))

@@ -111,7 +111,7 @@ def test_a_printed_fit_counts_the_warnings_of_one_kind_in_one_line():
 
 def test_controls_that_change_nothing_say_why():
     people = live(individual_data=reference("individual"))
-    assert "says nothing that the change does not" in why_inert(
+    assert "add no information to their changes" in why_inert(
         "pp_likelihood", people.model.studies, people.settings
     )
     trials = live(fault("post_only").assign(randomised="yes"), scale="absolute")

@@ -82,7 +82,7 @@ def test_a_prior_that_holds_the_effect_back_is_named():
     ("priors", "named"),
     [
         ({"time_trend_mean": normal(0.2, 0.01)}, "“Time trend”"),
-        ({"treatment_effect_sd": normal(0, 0.005)}, "“Spread of effects”"),
+        ({"treatment_effect_sd": normal(0, 0.005)}, "“Heterogeneity of effects”"),
     ],
 )
 def test_so_is_any_other_prior_that_the_studies_contradict(priors, named):
