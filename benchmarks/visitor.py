@@ -19,7 +19,7 @@ from websockets.asyncio.client import ClientConnection
 from metadid_core.model.analysis import Analysis
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
-from pages.shared.keeping.desk import Desk
+from pages.shared.persistence.workspace import Workspace
 
 PATIENCE, FRAME = 60, 1 / 60  # seconds
 
@@ -45,9 +45,11 @@ class Visitor:
     async def arrive(self, analysis: Analysis, drafts: dict[str, Any]) -> None:
         """Open the screen, as a browser that has kept this analysis."""
         await self._rerun()
-        desk = Desk.of()
-        desk.begin(Review.of(Work.answered(analysis)), "A visitor's review", "arriving")
-        answer = json.dumps({"answer": {"storage": "on", "tab": {"record": desk.record, "drafts": drafts}}})
+        workspace = Workspace.of()
+        workspace.begin(Review.of(Work.answered(analysis)), "A visitor's review", "arriving")
+        answer = json.dumps(
+            {"answer": {"storage": "on", "tab": {"record": workspace.record, "drafts": drafts}}}
+        )
         asking = self.find("bidi_component").id
         self._states[asking] = WidgetState(id=asking, json_value=answer)
         await self._rerun()

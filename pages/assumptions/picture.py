@@ -5,11 +5,11 @@ from metadid_core.charts.style import GREY
 from metadid_core.model.settings import BELIEFS, NAIVE, why_inert
 from metadid_core.results.fit import Fit
 from pages.results.headline import extra_trend_sentence, pooled_meaning, trend_sentence, trust_sentence
-from pages.shared.slider.picture import Picture, headline
+from pages.shared.slider.live_view import LiveView, headline
 from pages.shared.variants import baseline_fit, variant
 
 
-def picture(fit: Fit) -> Picture:
+def picture(fit: Fit) -> LiveView:
     """Return the headline, the notes and a chart of the posterior beside that of the default assumptions."""
     default = baseline_fit(fit, BELIEFS)
     curves = [Curve("Your assumptions", fit.marginal())]
@@ -25,4 +25,4 @@ def picture(fit: Fit) -> Picture:
         "trend": [f"{trend} {extra_trend_sentence(fit)}".strip()] if (trend := trend_sentence(fit)) else [],
         "trust": [trust_sentence(fit)] if borrows else [],
     }
-    return Picture(paragraphs, {"posterior": density_chart(curves, fit.units, window)})
+    return LiveView(paragraphs, {"posterior": density_chart(curves, fit.units, window)})

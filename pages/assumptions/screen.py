@@ -12,17 +12,17 @@ from metadid_core.wording.units import Units
 from pages.assumptions.picture import picture
 from pages.shared import controls, drawing, panels, state
 from pages.shared.fitting import current_fit
-from pages.shared.slider.picture import Scene
-from pages.shared.slider.track import Track
+from pages.shared.slider.live_view import Scene
+from pages.shared.slider.ranges import SliderRange
 
 TABS = ("Biases", "Heterogeneity", "Covariates", "Advanced")
 # The controls for the time trend come first, from the most general to the most specific.
 ORDER = dict.fromkeys(["time_trend", "pp_trend_discrepancy", "pp_trend_shift", *BELIEFS])
 TRACKS = {
-    "assumed_rho": Track(linear_steps(-0.5, 0.95, 29), "{:g}".format),
-    "measure_correlation": Track(linear_steps(0, 0.95, 19), "{:g}".format),
-    "borrowed_sd_factor": Track(linear_steps(0.5, 2, 15), "× {:g}".format),
-    "assumed_icc": Track(linear_steps(0, 0.3, 30), "{:g}".format),
+    "assumed_rho": SliderRange(linear_steps(-0.5, 0.95, 29), "{:g}".format),
+    "measure_correlation": SliderRange(linear_steps(0, 0.95, 19), "{:g}".format),
+    "borrowed_sd_factor": SliderRange(linear_steps(0.5, 2, 15), "× {:g}".format),
+    "assumed_icc": SliderRange(linear_steps(0, 0.3, 30), "{:g}".format),
 }
 
 
@@ -32,7 +32,7 @@ def shift_control() -> None:
     units = Units.of(settings)
     show = partial(units.shift, mixed_directions=check(analysis.data).mixed_directions)
     controls.setting_slider(
-        "pp_trend_shift", Track(linear_steps(-reach, reach, 100), show, units.display), scene
+        "pp_trend_shift", SliderRange(linear_steps(-reach, reach, 100), show, units.display), scene
     )
     if scene:
         panels.words(scene.picture, "trend")
@@ -43,7 +43,7 @@ def doubt_control() -> None:
     """Show the slider for how much the time trend of uncontrolled studies may differ."""
     name = "pp_trend_discrepancy"
     with st.container(border=True, gap="xsmall"):
-        controls.setting_slider(name, Track(list(DOUBTS), doubt_label), scene, explain=False)
+        controls.setting_slider(name, SliderRange(list(DOUBTS), doubt_label), scene, explain=False)
         if reason := why_inert(name, analysis.studies, settings):
             st.caption(f"No effect here. {reason}")
         else:

@@ -15,7 +15,7 @@ from metadid_core.work.review import Review
 from metadid_core.work.source import Source
 from pages.shared import state
 from pages.shared.examples import is_own
-from pages.shared.keeping.desk import title_of
+from pages.shared.persistence.workspace import title_of
 from pages.shared.text import plain
 
 
@@ -61,8 +61,8 @@ def bring_in(
     if add:
         state.revise(review, action)
     else:
-        state.desk().begin(review, title or title_of(data), action, listed=bool(data.table.rows))
-        state.remember("new outcomes", review.several)
+        state.workspace().begin(review, title or title_of(data), action, listed=bool(data.table.rows))
+        state.set("new outcomes", review.several)
 
 
 def edit(changes: edits.Changes, action: str | None = None) -> None:
@@ -131,8 +131,8 @@ def delete_left_out() -> None:
 def add_column(name: str | None) -> None:
     if name and name.strip():
         # The table may have the column already, but empty and so not on the screen.
-        state.remember("added columns", {*(state.peek("added columns") or ()), name})
-        state.forget("editor")
+        state.set("added columns", {*(state.get("added columns") or ()), name})
+        state.delete("editor")
         state.change(
             state.work().with_data(edits.with_column(state.analysis().data, name)), "adding a column"
         )

@@ -42,7 +42,7 @@ class _Form:
     @cached_property
     def prefix(self) -> str:
         """A half-typed new study waits under its own while another is corrected."""
-        return f"form:{state.desk().place if self.about else state.work().origin}:{self.about!r}:"
+        return f"form:{state.workspace().place if self.about else state.work().origin}:{self.about!r}:"
 
     def chosen(self, default: object, *name: object) -> dict[str, Any]:
         return state.drafted(f"{self.prefix}{name}", default)

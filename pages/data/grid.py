@@ -26,8 +26,8 @@ from pages.data import changes
 from pages.data.layout import Layout
 from pages.data.looks import GLYPH_HELP, alarm, glyph, heading, shown_cells
 from pages.shared import state
-from pages.shared.keeping import autosave
-from pages.shared.keeping.desk import Desk
+from pages.shared.persistence import autosave
+from pages.shared.persistence.workspace import Workspace
 
 SPARE_ROWS = 200
 HEIGHT = 460
@@ -49,13 +49,13 @@ class _Editor:
     typed: dict[tuple[int, str], str] = field(default_factory=dict)
     followed: edits.Changes = field(default_factory=dict)  # copies of typed cells in other rows
     ticks: dict[int, bool] = field(default_factory=dict)
-    place: str = field(default_factory=lambda: state.desk().place)
+    place: str = field(default_factory=lambda: state.workspace().place)
     key: str = field(default_factory=lambda: f"grid_{uuid4().hex}")
     lock: Lock = field(default_factory=Lock)
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout.of(self.opened.table, SPARE_ROWS, state.peek("added columns") or ())
+        return Layout.of(self.opened.table, SPARE_ROWS, state.get("added columns") or ())
 
     @property
     def full(self) -> bool:
@@ -71,18 +71,20 @@ class _Editor:
         ticks = {row: bool(value) for (row, at), value in cells.items() if at == "use"}
         return dict(typed.items() - self.typed.items()), dict(ticks.items() - self.ticks.items())
 
-    def shows(self, desk: Desk) -> bool:
+    def shows(self, workspace: Workspace) -> bool:
         """Whether it is still true to the work. If so it stays, and an edit on its way is not lost."""
         with self.lock:
-            excluded = set(desk.work.settings.exclude)
+            excluded = set(workspace.work.settings.exclude)
             ticked = ((self.names[row], tick) for row, tick in self.ticks.items() if row in self.names)
             same_ticks = all(tick == (name not in excluded) for name, tick in ticked)
-            return self.place == desk.place and self.current == desk.work.analysis.data and same_ticks
+            return (
+                self.place == workspace.place and self.current == workspace.work.analysis.data and same_ticks
+            )
 
 
 def show(problems: Sequence[Problem]) -> None:
     analysis = state.analysis()
-    editor: _Editor | None = state.peek("editor")
+    editor: _Editor | None = state.get("editor")
     if editor and editor.full:
         cause = f"The table takes {SPARE_ROWS} new rows at a time, so a longer paste was cut short."
         st.toast(
@@ -90,9 +92,9 @@ def show(problems: Sequence[Problem]) -> None:
             icon=":material/warning:",
             duration="infinite",
         )
-    if editor is None or editor.full or not editor.shows(state.desk()):
+    if editor is None or editor.full or not editor.shows(state.workspace()):
         editor = _Editor(analysis.data, analysis.data, dict(enumerate(check(analysis.data).ids)))
-        state.remember("editor", editor)
+        state.set("editor", editor)
     with st.container(key="grid_script"):
         st.components.v2.component("grid", js=_SCRIPT)(key="grid-script")
     st.container(key="grid").data_editor(
@@ -111,7 +113,7 @@ def show(problems: Sequence[Problem]) -> None:
 
 def tools() -> None:
     analysis = state.analysis()
-    shown = state.peek("editor").layout.columns
+    shown = state.get("editor").layout.columns
     absent = [name for name in _KNOWN if name not in shown]
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption("Type or paste straight into the table. New studies go in the blank rows at its end.")
@@ -181,13 +183,13 @@ def _configuration(columns: Sequence[str]) -> dict[Any, Any]:
 def _apply(editor: _Editor) -> None:
     # The run for the next edit can start before this one has ended, and stops it at its next use of the session.
     with editor.lock:
-        desk, report = state.desk(), state.peek(editor.key)["edited_rows"]
-        if editor.place != desk.place:  # another outcome has come into view
+        workspace, report = state.workspace(), state.get(editor.key)["edited_rows"]
+        if editor.place != workspace.place:  # another outcome has come into view
             return
         typed, ticked = editor.news(report)
         editor.typed |= typed
         editor.ticks |= ticked
-        work, before, followed = desk.work, editor.names, editor.followed
+        work, before, followed = workspace.work, editor.names, editor.followed
         if typed:
             edited = edits.edit_with_copies(editor.opened, editor.typed)
             editor.current, editor.names, editor.followed = edited.data, edited.names, edited.followed
@@ -195,7 +197,7 @@ def _apply(editor: _Editor) -> None:
         ticks = {editor.names[row]: tick for row, tick in ticked.items() if row in editor.names}
         exclude = [name for name in (*work.settings.exclude, *ticks) if not ticks.get(name)]
         action = changes.edit_action(typed, before) if typed else _tick_action(ticks)
-        desk.change(work.with_settings(exclude=exclude), action)
+        workspace.change(work.with_settings(exclude=exclude), action)
         if typed:
             changes.say_what_followed(edited, dict(edited.followed.items() - followed.items()))
 

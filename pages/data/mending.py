@@ -73,14 +73,17 @@ def show(problems: Sequence[Problem], unticked: Sequence[Problem]) -> None:
 
 
 def done() -> None:
-    state.forget("listed problems")
+    state.delete("listed problems")
 
 
 def _listed() -> _Listed:
-    table = (state.desk().history.now.opening + state.desk().place, len(state.analysis().data.table.rows))
-    listed: _Listed | None = state.peek("listed problems")
+    table = (
+        state.workspace().history.now.opening + state.workspace().place,
+        len(state.analysis().data.table.rows),
+    )
+    listed: _Listed | None = state.get("listed problems")
     if not listed or listed.table != table:
-        state.remember("listed problems", listed := _Listed(table))
+        state.set("listed problems", listed := _Listed(table))
     return listed
 
 

@@ -56,14 +56,15 @@ def offer_to_split() -> None:
             except DataError as error:
                 looks.refusal(error.problems)
             else:
-                state.remember("new outcomes", True)
+                state.set("new outcomes", True)
                 st.rerun()
 
 
 def questions(open_: Iterable[Question]) -> None:
     """Just these. One that has been answered stays, so that the others do not move under the hand."""
-    asked = state.recall(
-        f"asked:{state.desk().history.now.opening}:{state.desk().place}", lambda: dict.fromkeys(open_)
+    asked = state.setdefault(
+        f"asked:{state.workspace().history.now.opening}:{state.workspace().place}",
+        lambda: dict.fromkeys(open_),
     )
     asked |= dict.fromkeys(open_)
     for question in asked:
@@ -204,4 +205,4 @@ def _write(column: str, texts: dict[str, str]) -> None:
 
 
 def _draft(column: str, part: str) -> str:
-    return f"sorting:{state.desk().place}:{column}:{part}"
+    return f"sorting:{state.workspace().place}:{column}:{part}"

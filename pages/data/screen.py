@@ -81,8 +81,8 @@ def screen(analysis: Analysis) -> None:
     remarks(analysis)
 
 
-if state.peek("new outcomes"):  # their questions are quickest answered together
-    state.forget("new outcomes")
+if state.get("new outcomes"):  # their questions are quickest answered together
+    state.delete("new outcomes")
     panels.open_tab("findings", "Questions")
     st.switch_page("pages/findings/screen.py")
 if importing := session.progress():

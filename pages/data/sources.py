@@ -116,7 +116,7 @@ def _examples() -> None:
 def _open(example: Example) -> None:
     engine = state.analysis().settings.engine
     work = Work.answered(example.analysis.with_settings(engine=engine))
-    state.desk().begin(Review.of(work), example.title, "opening the example", listed=False)
+    state.workspace().begin(Review.of(work), example.title, "opening the example", listed=False)
     state.discard_drafts("source")
 
 

@@ -22,7 +22,7 @@ from pages.export.subject import Subject, settled, subject_of, subjects_of
 from pages.export.word import to_word
 from pages.shared import drawing, panels, state
 from pages.shared.fitting import current_fit
-from pages.shared.keeping.desk import title_of
+from pages.shared.persistence.workspace import title_of
 from pages.shared.text import plain
 
 SCRIPT_LINES_SHOWN = 200
@@ -43,14 +43,14 @@ def download(title: str, name: str, make: Callable[[], bytes | str], *, primary:
 
 def reopen(key: str) -> None:
     """Open the uploaded saved analysis, or remember the error if it cannot be read."""
-    if not (file := state.peek(key)):
+    if not (file := state.get(key)):
         return
     try:
         review = saved.loads(file.getvalue())
     except DataError as error:
-        state.remember("unopened", error)
+        state.set("unopened", error)
     else:
-        state.desk().begin(review, title_of(review.work.analysis.data), "opening a saved analysis")
+        state.workspace().begin(review, title_of(review.work.analysis.data), "opening a saved analysis")
     state.renew("saved_file")
 
 
@@ -66,9 +66,9 @@ def your_work(review: Review) -> None:
         download("All data as CSV", "review.csv", partial(bundles.all_data, review))
     key = state.current_key("saved_file")
     st.file_uploader("Open a saved analysis", key=key, on_change=partial(reopen, key))
-    if error := state.peek("unopened"):
+    if error := state.get("unopened"):
         st.error(plain(f"{error.problems[0]} Your current work is unchanged."))
-        state.forget("unopened")
+        state.delete("unopened")
     st.caption("The file opens as a separate review. Your current one stays under **My reviews**, above.")
 
 

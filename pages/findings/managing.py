@@ -129,7 +129,7 @@ def _pooling() -> None:
 
 def _choose_outcomes(label: str, key: str, names: list[str], default: list[str]) -> list[int]:
     """Show a choice of several outcomes, and return the indices of those chosen."""
-    key = f"{key}:{state.desk().place}"
+    key = f"{key}:{state.workspace().place}"
     if key in state.drafts():
         state.drafts()[key] = [name for name in state.drafts()[key] if name in names]
     chosen = st.multiselect(label, names, **state.drafted(key, default))

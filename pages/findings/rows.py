@@ -55,7 +55,7 @@ def _link_to_outcome(place: int, found: OutcomeFinding) -> None:
     """Show an outcome's name as a button that opens it, with its count of warnings."""
     with st.container(gap=None):
         if st.button(plain(found.name), type="tertiary", key=f"open:{place}"):
-            state.desk().turn_to(place)
+            state.workspace().turn_to(place)
             st.switch_page(f"pages/{'results' if found.work.analysis.studies else 'data'}/screen.py")
         if count := len(found.cautions):
             label = "1 warning" if count == 1 else f"{count} warnings"

@@ -12,8 +12,8 @@ from pages.learn.picture import VERDICTS, Pictured, picture
 from pages.shared import panels
 from pages.shared.slider import widget
 from pages.shared.slider.frames import Frame
-from pages.shared.slider.picture import Picture
-from pages.shared.slider.track import Track
+from pages.shared.slider.live_view import LiveView
+from pages.shared.slider.ranges import SliderRange
 
 
 def halves(left: int = 2, right: int = 3) -> Sequence[DeltaGenerator]:
@@ -21,13 +21,13 @@ def halves(left: int = 2, right: int = 3) -> Sequence[DeltaGenerator]:
     return st.container(key="lesson").columns([left, right], gap="large")
 
 
-def slider(lesson: Pictured, name: str, shown: Picture | None) -> None:
+def slider(lesson: Pictured, name: str, shown: LiveView | None) -> None:
     """Show the slider for one field of a lesson. If `shown` is given, its charts update during a drag."""
     kind = type(lesson)
     field, stops = kind.model_fields[name], kind.stops()[name]
     widget.slider(
         str(field.title),
-        Track(stops.values, stops.show, closed=True, only=stops.only),
+        SliderRange(stops.values, stops.show, closed=True, only=stops.only),
         value=getattr(lesson, name),
         key=f"learn:{kind.__name__}:{name}",
         write=lambda value: progress.change(kind, **{name: value}),
@@ -36,7 +36,7 @@ def slider(lesson: Pictured, name: str, shown: Picture | None) -> None:
     )
 
 
-def _frame(shown: Picture, lesson: Pictured, name: str, value: float) -> Frame:
+def _frame(shown: LiveView, lesson: Pictured, name: str, value: float) -> Frame:
     """Compute the charts for a slider position during a drag, or return None if its data are invalid."""
     try:
         return picture(lesson.replace(**{name: value})).frame_over(shown)
@@ -59,7 +59,7 @@ def notice(text: str) -> None:
         st.markdown(f":primary[**:material/visibility: Notice:**] {text}")
 
 
-def verdicts(shown: Picture) -> None:
+def verdicts(shown: LiveView) -> None:
     """Show a card for each model, with its estimate and whether the interval contains the truth."""
     for key, column in zip(VERDICTS, st.container(key="verdicts").columns(len(VERDICTS)), strict=True):
         words, *numbers = shown.paragraphs[key]

@@ -8,23 +8,23 @@ from pages.learn.lessons import Hormone, Rescue, Simulator, Weights
 from pages.learn.lessons.both_models import MODELS, UNITS, BothModels, both_models, holds
 from pages.learn.lessons.rescue import growth
 from pages.learn.lessons.weighting import TRUE_POINTS, weigh
-from pages.shared.slider.picture import Picture
+from pages.shared.slider.live_view import LiveView
 
 Pictured = Simulator | Hormone | Weights | Rescue
 VERDICTS = [f"verdict_{place}" for place in range(len(MODELS))]
 HEIGHT = 250
 
 
-def picture(lesson: Pictured) -> Picture:
+def picture(lesson: Pictured) -> LiveView:
     """Fit a lesson's simulated studies, and return its charts and texts. There are no charts if fitting fails."""
     world = lesson.world
     if isinstance(lesson, Weights):
         try:
             weighing = weigh(world)
         except FitError:
-            return Picture({}, {})
+            return LiveView({}, {})
         answers = answers_chart(weighing.back, TRUE_POINTS)
-        return Picture({}, {"shares": share_chart(weighing.shares), "answers": answers})
+        return LiveView({}, {"shares": share_chart(weighing.shares), "answers": answers})
     sample = both_models(world)
     match lesson:
         case Rescue():
@@ -36,7 +36,7 @@ def picture(lesson: Pictured) -> Picture:
             charts = {"truth": truth_chart(sample, world.effect, Window(-0.5, 0.4, 32), HEIGHT)}
         case _:
             charts = {}
-    return Picture(dict(zip(VERDICTS, _verdicts(sample, world.effect), strict=True)), charts)
+    return LiveView(dict(zip(VERDICTS, _verdicts(sample, world.effect), strict=True)), charts)
 
 
 def _verdicts(sample: BothModels, truth: float) -> list[list[str]]:

@@ -17,7 +17,7 @@ from pages.learn.lessons.both_models import MODELS, REPEATS, UNITS, Estimates, c
 from pages.learn.lessons.world import World, literature
 from pages.learn.picture import HEIGHT, picture
 from pages.shared import drawing, panels, state
-from pages.shared.slider.picture import Picture
+from pages.shared.slider.live_view import LiveView
 
 
 def show(lesson: Simulator) -> None:
@@ -53,10 +53,10 @@ def _analyse(world: World) -> None:
     """Open the simulated studies as a review of their own."""
     sample = literature(world)
     work = Work.answered(Analysis(taken_as_not_randomised(sample.data), sample.settings))
-    state.desk().begin(Review.of(work), "Simulated sample", "opening the simulated sample", listed=False)
+    state.workspace().begin(Review.of(work), "Simulated sample", "opening the simulated sample", listed=False)
 
 
-def _sliders(lesson: Simulator, shown: Picture | None) -> None:
+def _sliders(lesson: Simulator, shown: LiveView | None) -> None:
     """Show the sliders for the true values and for the numbers of studies."""
     truth, studies = st.container(key="world").columns(2, gap="medium")
     with truth:
@@ -90,7 +90,7 @@ def _repeat_button(lesson: Simulator, *, running: bool, possible: bool) -> None:
 def _repeat(lesson: Simulator, slot: DeltaGenerator) -> None:
     """Fit the repeated samples with a progress bar. Fits are cached, so an interrupted run loses nothing."""
     for done, _ in enumerate(repeats(lesson.world, lesson.repeats), 1):
-        state.remember("repeats fitted", {lesson.world: done})
+        state.set("repeats fitted", {lesson.world: done})
         slot.progress(done / lesson.repeats, f"Sample {done} of {lesson.repeats}")
     st.rerun()
 
@@ -113,4 +113,4 @@ def _coverage(samples: list[Estimates], truth: float) -> None:
 
 def _fitted(world: World) -> int:
     """Return how many repeated samples this visitor's latest run has fitted, if it had these settings."""
-    return (state.peek("repeats fitted") or {}).get(world, 0)
+    return (state.get("repeats fitted") or {}).get(world, 0)

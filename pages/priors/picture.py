@@ -11,18 +11,18 @@ from metadid_core.wording.units import on_effect_scale
 from pages.priors.sentences import prior_sentence
 from pages.results.parameters import prior_text
 from pages.shared.prior_range import lower_bound
-from pages.shared.slider.picture import Picture, headline
+from pages.shared.slider.live_view import LiveView, headline
 from pages.shared.variants import baseline_fit
 
 
-def picture(chosen: str, fit: Fit) -> Picture:
+def picture(chosen: str, fit: Fit) -> LiveView:
     """Return the headline, a description of the `chosen` parameter's prior, and charts of the posteriors."""
     default = baseline_fit(fit, ["priors"])
     belief = f"The prior, which is what is assumed before seeing any study, is {prior_text(fit, chosen)}. "
     belief += prior_sentence(fit.model.priors[chosen], chosen, fit.units)
     keys = {chosen: "parameter", POOLED: "posterior"}
     charts = {key: _chart(fit, default, parameter, chosen) for parameter, key in keys.items()}
-    return Picture({"headline": headline(fit), "belief": [belief]}, charts)
+    return LiveView({"headline": headline(fit), "belief": [belief]}, charts)
 
 
 def _chart(fit: Fit, default: Fit, parameter: str, chosen: str) -> alt.LayerChart:

@@ -17,7 +17,7 @@ from pages.priors.reweighting import Reweighting
 from pages.priors.sentences import fixed_priors_sentence
 from pages.shared import drawing, panels, state
 from pages.shared.fitting import current_fit
-from pages.shared.slider.picture import Scene
+from pages.shared.slider.live_view import Scene
 from pages.shared.text import plain
 
 

@@ -12,8 +12,8 @@ from metadid_core.model.priors import Priors, is_spread, prior_label
 from metadid_core.wording.units import Units
 from pages.shared import state
 from pages.shared.slider.frames import Frame
-from pages.shared.slider.picture import Scene
-from pages.shared.slider.track import Track
+from pages.shared.slider.live_view import Scene
+from pages.shared.slider.ranges import SliderRange
 from pages.shared.slider.widget import slider
 
 FAMILIES = {"cauchy": "Half-Cauchy (long tail)", "normal": "Half-normal"}
@@ -41,7 +41,7 @@ def edit(model: Model, name: str, scene: Scene | None) -> None:
         units = Units.of(model.settings).for_prior(parameter, dial.field)
         slider(
             dial.label,
-            Track(dial.values, units.exact, units.display),
+            SliderRange(dial.values, units.exact, units.display),
             value=getattr(prior, dial.field),
             key=f"prior:{name}:{dial.field}",
             write=partial(_turn, name, prior, dial.field),

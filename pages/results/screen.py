@@ -96,7 +96,7 @@ def show_real_units(fit: Fit, by_measure: dict[str, list[float]]) -> None:
 
     `by_measure` holds the studies' baselines or SDs by instrument. The most used instrument is chosen at first.
     """
-    units, place = fit.units, state.desk().place
+    units, place = fit.units, state.workspace().place
     measure, *others = measures = sorted(by_measure, key=lambda name: -len(by_measure[name]))
     if others:
         measure = st.selectbox(

@@ -16,7 +16,7 @@ _CLOSED = "welcome closed"
 def show() -> None:
     """Show the welcome panel, unless the visitor has closed it, has saved reviews or has opened other data."""
     # Asked once, or the first move of a control would pull the page from under the hand.
-    newcomer = state.recall("newcomer", lambda: not state.desk().listed)
+    newcomer = state.setdefault("newcomer", lambda: not state.workspace().listed)
     if not newcomer or state.drafts().get(_CLOSED) or state.analysis().data != DEFAULT_EXAMPLE.analysis.data:
         return
     with st.container(key="welcome", gap="xsmall"):

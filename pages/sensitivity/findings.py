@@ -28,7 +28,7 @@ def choosable_chart(figure: Chart, trials: Sequence[Trial], name: str, whose: st
     key = f"{state.current_key('choose')}:{name}"
 
     def clicked() -> None:
-        for point in state.peek(key).selection[CHOICE]:
+        for point in state.get(key).selection[CHOICE]:
             _load(trials[point[PLACE]], whose)
 
     drawing.chart(figure, name, {"key": key, "on_select": clicked, "selection_mode": CHOICE})
@@ -41,7 +41,7 @@ def choosable_chart(figure: Chart, trials: Sequence[Trial], name: str, whose: st
         label_visibility="collapsed",
         width=440,
         key=f"{key}:list",
-        on_change=lambda: _load(trials[state.peek(f"{key}:list")], whose),
+        on_change=lambda: _load(trials[state.get(f"{key}:list")], whose),
     )
 
 

@@ -57,7 +57,7 @@ def _form(full: bool) -> None:
     name = state.drafted(_name_draft(), "", gradual=True)
     st.text_input("Name the present settings", placeholder=_free_name(), max_chars=NAME_LENGTH, **name)
     with st.container():
-        if (asked := state.peek("scenario asked")) == _typed_name() and asked in _names():
+        if (asked := state.get("scenario asked")) == _typed_name() and asked in _names():
             st.warning(plain(f"There is already a scenario “{asked}”. Type another name, or replace it."))
             st.button("Replace it", on_click=partial(_keep, replacing=True))
         else:
@@ -71,7 +71,7 @@ def _form(full: bool) -> None:
 
 def _listed() -> tuple[Scenario, ...]:
     """Return the scenarios to list. Those just removed keep their places, so a double click cannot remove another."""
-    own = [step for step in state.desk().history.back if step.to.work.origin == state.work().origin]
+    own = [step for step in state.workspace().history.back if step.to.work.origin == state.work().origin]
     steps = list(takewhile(lambda step: step.action.startswith(_REMOVING), own[::-1]))
     return (steps[-1].to.work if steps else state.work()).scenarios
 
@@ -113,14 +113,14 @@ def _keep(*, replacing: bool = False) -> None:
     """Save the present settings as a scenario, asking first if the name is already used."""
     name, now = _typed_name() or _free_name(), state.work()
     if name in _names() and not replacing:
-        state.remember("scenario asked", name)
+        state.set("scenario asked", name)
         return
     if name not in _names() and len(now.scenarios) >= MOST_SCENARIOS:
         return  # the name was changed just before the click
     scenarios = keeping(now.scenarios, Scenario(name, now.settings))
     state.change(replace(now, scenarios=scenarios), f"keeping the scenario “{name}”")
     state.discard_drafts(_name_draft())
-    state.forget("scenario asked")
+    state.delete("scenario asked")
 
 
 def _load(scenario: Scenario) -> None:

@@ -40,12 +40,12 @@ def finding(
     it is pressed.
     """
     request = (essentials(fit.analysis), fit.settings.interval, tuple(high_risk(fit.analysis)), choices)
-    done: tuple[Hashable, F] | None = state.peek(f"finding:{name}")
+    done: tuple[Hashable, F] | None = state.get(f"finding:{name}")
     if done and done[0] == request:
         return replace(done[1], fit=fit)
 
-    order = partial(state.remember, f"order:{name}")
-    ordered, wanted = state.peek(f"order:{name}") or (None, False)
+    order = partial(state.set, f"order:{name}")
+    ordered, wanted = state.get(f"order:{name}") or (None, False)
     asked = ordered == request
     if not (wanted if asked else not slow and len(fit.model.studies) <= STARTS_BY_ITSELF):
         if asked:
@@ -56,7 +56,7 @@ def finding(
 
     meter = _Meter(partial(order, (request, False)), patience=0 if asked else PATIENCE)
     result = compute(meter)
-    state.remember(f"finding:{name}", (request, result))
+    state.set(f"finding:{name}", (request, result))
     if meter.bar:
         st.rerun()  # the bar stands in the result's place, so that no old number shows beside it
     return result

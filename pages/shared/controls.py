@@ -10,8 +10,8 @@ from metadid_core.model.settings import BELIEFS, Settings, label, options, why_i
 from metadid_core.results.fit import Fit
 from metadid_core.studies.checks import check
 from pages.shared import state
-from pages.shared.slider.picture import Scene
-from pages.shared.slider.track import Track
+from pages.shared.slider.live_view import Scene
+from pages.shared.slider.ranges import SliderRange
 from pages.shared.slider.widget import slider
 from pages.shared.text import plain
 
@@ -50,11 +50,13 @@ def setting(name: str, *, explain: bool = True) -> None:
         st.caption(note)
 
 
-def setting_slider(name: str, track: Track, scene: Scene | None = None, *, explain: bool = True) -> None:
+def setting_slider(
+    name: str, slider_range: SliderRange, scene: Scene | None = None, *, explain: bool = True
+) -> None:
     """Show the slider for a numeric setting. A `scene` is redrawn while the slider is dragged."""
     slider(
         label(name),
-        track,
+        slider_range,
         **_arguments(name),
         help=None if explain else _note(name),
         value=state.analysis().settings.in_use(name),
@@ -95,8 +97,8 @@ def threshold(fit: Fit) -> None:
     effect = fit.estimate()
     # A power of two, so that the stops stay the same when Stan's draws replace the live ones.
     reach = 2.0 ** math.ceil(math.log2(1.1 * max(abs(effect.lower), abs(effect.upper))))
-    track = Track(linear_steps(0, reach), fit.units.exact, fit.units.display)
-    setting_slider("threshold", track, explain=False)
+    slider_range = SliderRange(linear_steps(0, reach), fit.units.exact, fit.units.display)
+    setting_slider("threshold", slider_range, explain=False)
 
 
 def _bound(name: str, value: object) -> dict[str, Any]:

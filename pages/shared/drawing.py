@@ -8,7 +8,7 @@ import pyarrow as pa
 import streamlit as st
 
 from metadid_core.charts.style import Chart, Row, on_phone
-from pages.shared.slider.picture import Picture
+from pages.shared.slider.live_view import LiveView
 
 Spec = dict[str, Any]
 
@@ -24,7 +24,7 @@ def chart(figure: Chart | Spec, key: str, selection: Mapping[str, Any] | None = 
         st.vega_lite_chart(found, width="content" if "width" in found else "stretch", **selection or {})
 
 
-def moving_chart(picture: Picture, key: str, *, phone_height: float | None = None) -> None:
+def moving_chart(picture: LiveView, key: str, *, phone_height: float | None = None) -> None:
     """Show a chart whose data slider.js replaces while a slider is dragged."""
     figure, tables = picture.outline(key), picture.tables(key)
     update = " + ".join(f"setdata('{name}', event.detail.{name})" for name in tables)

@@ -18,25 +18,25 @@ from metadid_core.work.work import Work
 from pages.learn import progress
 from pages.shared import panels, state, view_choices
 from pages.shared.examples.queries import TAB, DamagedLink, Query, example_query, is_link, read_link
-from pages.shared.keeping.desk import title_of
+from pages.shared.persistence.workspace import title_of
 
 
 def follow(screen: str) -> None:
     """Open the address's link, once. An example opens as a review of its own."""
-    state.remember("screen", screen)
+    state.set("screen", screen)
     if not is_link(query := st.query_params.to_dict()):
         return
     st.query_params.clear()  # or a reload would open it again
     try:
         found = read_link(query)
     except DamagedLink as error:
-        state.remember("damaged link", str(error))
+        state.set("damaged link", str(error))
         return
     panels.open_tab(screen, query.get(TAB, ""))
     view_choices.restore(query)
     if isinstance(found, Analysis):
         work = replace(Work.answered(found), forest=_read_grouping(query, found))
-        state.desk().begin(
+        state.workspace().begin(
             Review.of(work),
             title_of(found.data),
             "opening the link",
@@ -58,15 +58,15 @@ def _read_grouping(query: Query, analysis: Analysis) -> ForestChoices:
 
 
 def show_damage() -> None:
-    if cause := state.peek("damaged link"):
+    if cause := state.get("damaged link"):
         with st.container(horizontal=True, vertical_alignment="center"):
             text = f"This link is damaged, so nothing was changed. {cause} Ask for the link again."
             st.warning(text, icon=":material/link_off:")
-            st.button("Dismiss", on_click=partial(state.forget, "damaged link"), key="link:dismiss")
+            st.button("Dismiss", on_click=partial(state.delete, "damaged link"), key="link:dismiss")
 
 
 def share_analysis() -> None:
-    query = example_query(state.analysis(), panels.chosen_tab(state.peek("screen")))
+    query = example_query(state.analysis(), panels.chosen_tab(state.get("screen")))
     forest = state.work().forest
     if query is not None and (forest.group_by, forest.cut) != (DESIGN, None):
         query = {

@@ -16,7 +16,7 @@ from metadid_core.studies.checks import check
 from metadid_core.wording.units import Units
 from pages.shared import second_look, state
 from pages.shared.examples import example_of
-from pages.shared.slider.picture import Picture
+from pages.shared.slider.live_view import LiveView
 from pages.shared.text import plain
 
 
@@ -39,7 +39,7 @@ def headline(fit: Fit) -> None:
         second_look.show_grouped(fit)
 
 
-def words(picture: Picture, key: str, write: Callable[[str], object] = st.markdown) -> None:
+def words(picture: LiveView, key: str, write: Callable[[str], object] = st.markdown) -> None:
     """Show the paragraphs that update while a slider is dragged."""
     if texts := picture.paragraphs[key]:
         with st.container(key=key):
@@ -88,12 +88,12 @@ def as_tabs(screen: str, titles: Sequence[str]) -> dict[str, Any]:
 
 def open_tab(screen: str, title: str) -> None:
     """Make the tab with this title the open one on a screen."""
-    state.remember(f"open_tab:{screen}", _in_a_link(title))
+    state.set(f"open_tab:{screen}", _in_a_link(title))
 
 
 def chosen_tab(screen: str) -> str:
     """Return a screen's open tab as it is written in links, or "" if none has been chosen."""
-    return state.peek(f"open_tab:{screen}") or ""
+    return state.get(f"open_tab:{screen}") or ""
 
 
 def _in_a_link(title: str) -> str:

@@ -12,7 +12,7 @@ from metadid_core.work.forest import ForestChoices
 from pages.results.forest.chart import SCREEN_ROWS, forest_pages
 from pages.shared import links, state, toolbar
 from pages.shared.examples import DEFAULT_EXAMPLE
-from pages.shared.keeping import autosave
+from pages.shared.persistence import autosave
 from pages.shared.slider.widget import drawn
 
 HERE = Path(__file__).parent
@@ -37,7 +37,7 @@ def run() -> None:
     st.html(HERE / "style.css")
     st.html(HERE / "slider" / "slider.css")
     toolchain.prepare_in_background()
-    screen = st.navigation(state.recall("screens", _screens), position="top")
+    screen = st.navigation(state.setdefault("screens", _screens), position="top")
     if autosave.restored():
         links.follow(screen.url_path or "results")
         autosave.keep()

@@ -13,62 +13,62 @@ import streamlit as st
 from metadid_core.model.analysis import Analysis
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
-from pages.shared.keeping.desk import Desk
-from pages.shared.keeping.history import settings_action
+from pages.shared.persistence.history import settings_action
+from pages.shared.persistence.workspace import Workspace
 
 T = TypeVar("T")
 
 
-def recall(name: str, make: Callable[[], T]) -> T:
+def setdefault(name: str, make: Callable[[], T]) -> T:
     """Return the session's value of this name, first storing `make()` if there is none."""
     if name not in st.session_state:
         st.session_state[name] = make()
     return cast(T, st.session_state[name])
 
 
-def remember(name: str, value: object) -> None:
+def set(name: str, value: object) -> None:
     """Store a value in the session, where it lasts across screens."""
     st.session_state[name] = value
 
 
-def forget(name: str) -> None:
+def delete(name: str) -> None:
     """Remove a value from the session, if it is there."""
     st.session_state.pop(name, None)
 
 
-def peek(name: str) -> Any:
+def get(name: str) -> Any:
     """Return a stored value or a widget's current value, or None if there is none."""
     return st.session_state.get(name)
 
 
 def visitor() -> str:
     """Return the random identifier of this session."""
-    return recall("visitor", lambda: uuid4().hex)
+    return setdefault("visitor", lambda: uuid4().hex)
 
 
 def current_key(name: str) -> str:
     """Return the key for a widget that `renew` can reset, such as an uploader."""
-    return f"{name}:{recall(f'renewals:{name}', int)}"
+    return f"{name}:{setdefault(f'renewals:{name}', int)}"
 
 
 def renew(name: str) -> None:
     """Reset the widget that uses `current_key(name)`, by giving it a new key."""
-    remember(f"renewals:{name}", recall(f"renewals:{name}", int) + 1)
+    set(f"renewals:{name}", setdefault(f"renewals:{name}", int) + 1)
 
 
-def desk() -> Desk:
+def workspace() -> Workspace:
     """Return this tab's open reviews and undo history."""
-    return recall("desk", Desk.of)
+    return setdefault("workspace", Workspace.of)
 
 
 def review() -> Review:
     """Return the open review, with all its outcomes."""
-    return desk().review
+    return workspace().review
 
 
 def work() -> Work:
     """Return the data, settings, scenarios and answers of the outcome in view."""
-    return desk().work
+    return workspace().work
 
 
 def analysis() -> Analysis:
@@ -78,12 +78,12 @@ def analysis() -> Analysis:
 
 def change(new: Work, action: str) -> None:
     """Replace the work of the outcome in view, as one undoable step. `action` completes "Undo …"."""
-    desk().change(new, action)
+    workspace().change(new, action)
 
 
 def revise(new: Review, action: str) -> None:
     """Replace the whole review, as one undoable step. `action` completes "Undo …"."""
-    desk().revise(new, action)
+    workspace().revise(new, action)
 
 
 def update(**settings: Any) -> None:
@@ -94,7 +94,7 @@ def update(**settings: Any) -> None:
 
 def drafts() -> dict[str, Any]:
     """Return the input that has not yet been applied. The browser keeps it for a reload, so it must be JSON."""
-    return recall("drafts", dict)
+    return setdefault("drafts", dict)
 
 
 def drafted(key: str, default: Any, *, gradual: bool = False) -> dict[str, Any]:
@@ -118,7 +118,7 @@ def bind(key: str, value: T, write: Callable[[T], None], *, gradual: bool = Fals
     A `gradual` widget is typed in: it takes the value as its default, which never interrupts.
     Each outcome gets a new widget too, and a late change to another outcome's is dropped.
     """
-    known: dict[str, tuple[int, Any, str]] = recall("widgets", dict)
+    known: dict[str, tuple[int, Any, str]] = setdefault("widgets", dict)
     outcome = work().origin
     version, *last = known.get(key, (0, value, outcome))
     version += last != [value, outcome]

@@ -7,21 +7,22 @@ import streamlit as st
 from metadid_core.wording.conversions import converted_sentence
 from metadid_core.work.review import CORRECTED, Review
 from pages.shared import links, panels, state
-from pages.shared.keeping import autosave
-from pages.shared.keeping.history import Step
+from pages.shared.persistence import autosave
+from pages.shared.persistence.history import Step
 from pages.shared.text import plain
 
 
 def show() -> None:
     """Show the toolbar, and any notices about saving, links and converted settings."""
-    desk = state.desk()
+    workspace = state.workspace()
     with st.container(horizontal=True, vertical_alignment="center", key="toolbar"):
-        if desk.review.several:
-            _switcher(desk.review)
-        _button("Undo", desk.history.back, desk.undo)
-        _button("Redo", desk.history.forward, desk.redo)
+        if workspace.review.several:
+            _switcher(workspace.review)
+        _button("Undo", workspace.history.back, workspace.undo)
+        _button("Redo", workspace.history.forward, workspace.redo)
         st.caption(
-            plain(f"{desk.title} (not kept)" if autosave.is_off() else desk.title), text_alignment="right"
+            plain(f"{workspace.title} (not kept)" if autosave.is_off() else workspace.title),
+            text_alignment="right",
         )
         if st.button("Outcomes", icon=":material/edit:", type="tertiary", key="edit_outcomes"):
             panels.open_tab("findings", "Edit outcomes")
@@ -33,8 +34,8 @@ def show() -> None:
     with st.container(key="notices"):  # always there, so that a notice does not rebuild the screen below it
         autosave.warnings()
         links.show_damage()
-        _corrections(desk.review, f"corrections read:{desk.identity}")
-        if converted := converted_sentence(desk.work.conversions, desk.work.settings):
+        _corrections(workspace.review, f"corrections read:{workspace.identity}")
+        if converted := converted_sentence(workspace.work.conversions, workspace.work.settings):
             st.info(plain(converted), icon=":material/swap_horiz:")
 
 
@@ -48,9 +49,9 @@ def results_views() -> None:
 
 def _corrections(review: Review, key: str) -> None:
     """List the corrections made to an older saved analysis, until the user confirms having read them."""
-    if review.corrections and not state.peek(key):
+    if review.corrections and not state.get(key):
         st.info("\n- ".join([CORRECTED, *map(plain, review.corrections)]), icon=":material/update:")
-        st.button("I have read this", on_click=state.remember, args=(key, True))
+        st.button("I have read this", on_click=state.set, args=(key, True))
 
 
 def _switcher(review: Review) -> None:
@@ -58,7 +59,7 @@ def _switcher(review: Review) -> None:
 
     def turn(name: str) -> None:
         if name in (names := state.review().names):
-            state.desk().turn_to(names.index(name))
+            state.workspace().turn_to(names.index(name))
 
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False, key="switcher"):
         st.caption("Outcome", width="content")

@@ -33,7 +33,7 @@ def bind(name: str, options: Iterable[T], default: T) -> dict[str, Any]:
 
 def as_query() -> dict[str, str]:
     """Return the current screen's choices, as parameters for a link."""
-    return state.recall(f"{_PREFIX}{state.peek('screen')}", dict)
+    return state.setdefault(f"{_PREFIX}{state.get('screen')}", dict)
 
 
 def restore(query: Mapping[str, str]) -> None:

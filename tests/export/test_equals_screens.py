@@ -18,8 +18,8 @@ from pages.export.report import report
 from pages.export.subject import settled
 from pages.shared import drawing, shown
 from pages.shared.jobs import Job
-from pages.shared.keeping import autosave
-from pages.shared.keeping.desk import Desk
+from pages.shared.persistence import autosave
+from pages.shared.persistence.workspace import Workspace
 from tests.tables import answered_review, review_table
 
 RESULTS = Path(__file__).parents[2] / "pages" / "results" / "screen.py"
@@ -61,10 +61,10 @@ def texts(chart):
 def on_results(review, monkeypatch):
     """The headline, the cards and the forest plot's text, from a run of the real screen."""
     charts, spec = [], drawing.spec
-    desk, app = Desk.of(), AppTest.from_file(RESULTS, default_timeout=60)
-    desk.begin(review, "Review", "opening")
-    desk.turn_to(review.current)
-    app.session_state["desk"] = desk
+    workspace, app = Workspace.of(), AppTest.from_file(RESULTS, default_timeout=60)
+    workspace.begin(review, "Review", "opening")
+    workspace.turn_to(review.current)
+    app.session_state["workspace"] = workspace
     with monkeypatch.context() as patch:
         patch.setattr(drawing, "spec", lambda chart: charts.append(chart) or spec(chart))
         patch.setattr("pages.results.forest.tab._spec", lambda page: drawing.spec(page.chart()))

@@ -16,7 +16,7 @@ from metadid_core.work.work import Work
 from pages.data.importer.draft import Draft
 from pages.export.bundles import archive
 from pages.export.subject import Subject
-from pages.shared.keeping.packed import pack_data, pack_settings, unpack
+from pages.shared.persistence.storage import pack_data, pack_settings, unpack
 from tests.importing.sheets import mapped
 from tests.tables import DATA
 

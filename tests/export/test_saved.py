@@ -16,7 +16,7 @@ from metadid_core.work import saved
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.export.subject import Subject
-from pages.shared.keeping.packed import pack_data, pack_settings, unpack_review
+from pages.shared.persistence.storage import pack_data, pack_settings, unpack_review
 from tests.tables import DATA
 
 FOLDER = DATA / "saved"

@@ -13,7 +13,7 @@ from metadid_core.studies.display import DISPLAYS, Display
 from metadid_core.studies.study import DESIGNS
 from metadid_core.wording.units import Units, effect_sentence
 from pages.results.forest.layout import ratio_ticks
-from pages.shared.slider.track import Mistyped, Track
+from pages.shared.slider.ranges import Mistyped, SliderRange
 
 ROOT = Path(__file__).parents[2]
 # The import of files still compares names.
@@ -88,7 +88,7 @@ def test_a_log_display_shows_effects_as_ratios_and_spreads_as_they_are(ratios):
 
 
 def test_a_slider_on_a_log_display_reads_ratios(ratios):
-    track = Track([-1.0, 0.0, 1.0], ratios.exact, ratios.display)
+    track = SliderRange([-1.0, 0.0, 1.0], ratios.exact, ratios.display)
     assert track.read("0.8") == pytest.approx(math.log(0.8))
     assert ratios.exact(track.read("1.125")) == "1.125"
     with pytest.raises(Mistyped):

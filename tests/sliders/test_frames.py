@@ -14,8 +14,8 @@ from pages.assumptions.picture import picture as assumptions
 from pages.priors.picture import picture as priors
 from pages.priors.reweighting import Reweighting
 from pages.shared.examples import EXAMPLES
-from pages.shared.keeping.history import History, Snapshot
-from pages.shared.slider.picture import Scene
+from pages.shared.persistence.history import History, Snapshot
+from pages.shared.slider.live_view import Scene
 
 EXAMPLE = EXAMPLES["mixed"].analysis
 

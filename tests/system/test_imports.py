@@ -37,7 +37,7 @@ LOGIC = [
     "pages/learn/lessons/*.py",
     "pages/priors/sentences.py",
     "pages/*/picture.py",
-    *(f"pages/shared/slider/{name}.py" for name in ("frames", "picture", "track")),
+    *(f"pages/shared/slider/{name}.py" for name in ("frames", "live_view", "ranges")),
     *(
         f"pages/results/{name}.py"
         for name in (
@@ -50,7 +50,10 @@ LOGIC = [
             "trend",
         )
     ),
-    *(f"pages/shared/{name}.py" for name in ("captions", "examples/queries", "jobs", "keeping/desk")),
+    *(
+        f"pages/shared/{name}.py"
+        for name in ("captions", "examples/queries", "jobs", "persistence/workspace")
+    ),
     *(
         f"pages/shared/{name}.py"
         for name in ("intervals", "prior_range", "shown", "study_results", "variants")

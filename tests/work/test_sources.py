@@ -11,7 +11,7 @@ from metadid_core.work.replacing import replaced, with_source
 from metadid_core.work.review import Review
 from metadid_core.work.source import Source
 from pages.data.importer.draft import Draft
-from pages.shared.keeping.packed import pack_data, pack_settings, unpack_review
+from pages.shared.persistence.storage import pack_data, pack_settings, unpack_review
 from tests.importing.sheets import imported, mapped
 from tests.importing.test_faults import GLUCOSE, WORDS
 from tests.studies.samples import FAULTS

@@ -197,7 +197,7 @@ def _destination(draft: Draft, progress: Progress) -> tuple[Dataset, str]:
     (part, _), *others = draft.parts
     unknown = part.name and not others and review.place_of(part.name) is None
     if not ((overlap := review.overlap(data)) or unknown):
-        st.caption(plain(f"The studies will be added to “{state.desk().title}”."))
+        st.caption(plain(f"The studies will be added to “{state.workspace().title}”."))
         return data, ""
     name = part.name or (draft.file.sheet.name if len(draft.file.sheets) > 1 else None)
     name = name or ("New outcome" if progress.pasted else PurePath(progress.name).stem)

@@ -12,7 +12,7 @@ from metadid_core.studies.problems import DataError
 from metadid_core.work.source import Source
 from pages.data.importer.draft import Draft
 from pages.shared import state
-from pages.shared.keeping.packed import pack, unpack
+from pages.shared.persistence.storage import pack, unpack
 
 # What a browser is asked to keep, and the size above which no file would shrink to that.
 MOST_KEPT, MOST_TRIED = 1_000_000, 10_000_000
@@ -38,14 +38,14 @@ def begin(draft: Draft, name: str, *, add: bool, of: str = "") -> None:
     content = draft.file.content
     raw = content.encode() if isinstance(content, str) else content
     packed = pack(raw) if len(raw) <= MOST_TRIED else ""
-    state.remember("packed file", packed if len(packed) <= MOST_KEPT else "")
+    state.set("packed file", packed if len(packed) <= MOST_KEPT else "")
     _note(Progress(name, add, sha256(raw).hexdigest(), isinstance(content, str), draft.mapping, of))
     _keep(draft)
 
 
 def reopen(source: Source, content: bytes | str | None = None) -> None:
     """One of the review's sources, with this corrected file or else with its own, if that was kept."""
-    identity = state.desk().identity
+    identity = state.workspace().identity
     if content is None and source.file:
         content = unpack(source.file).decode(errors="replace") if source.pasted else unpack(source.file)
     if content is None:
@@ -56,13 +56,13 @@ def reopen(source: Source, content: bytes | str | None = None) -> None:
 
 
 def is_replacing(so_far: Progress) -> bool:
-    return so_far.of == state.desk().identity and any(
+    return so_far.of == state.workspace().identity and any(
         each.name == so_far.name for each in state.review().sources
     )
 
 
 def as_source(so_far: Progress) -> Source:
-    return Source(so_far.name, current().mapping, state.peek("attachment") or "", so_far.pasted)
+    return Source(so_far.name, current().mapping, state.get("attachment") or "", so_far.pasted)
 
 
 def progress() -> Progress | None:
@@ -75,7 +75,7 @@ def progress() -> Progress | None:
 def has_file() -> bool:
     """After a reload, the import is made again from the browser's copy of the file."""
     try:
-        return bool(state.peek("import")) or resume(unpack(state.peek("attachment") or ""))
+        return bool(state.get("import")) or resume(unpack(state.get("attachment") or ""))
     except DataError:
         return False
 
@@ -90,7 +90,7 @@ def resume(content: bytes) -> bool:
 
 
 def current() -> Draft:
-    draft: Draft = state.peek("import")
+    draft: Draft = state.get("import")
     return draft
 
 
@@ -111,14 +111,14 @@ def bind(
 def close() -> None:
     state.discard_drafts("import")
     for name in ("import", "attachment", "packed file"):
-        state.forget(name)
+        state.delete(name)
 
 
 def _keep(draft: Draft) -> None:
     """People's own values never reach the browser's storage. Until a file is understood, it may hold them."""
-    state.remember("import", draft)
+    state.set("import", draft)
     summaries = draft.mapping.layout != "person" and draft.mapping.having("sd", "se", "n", "effect")
-    state.remember("attachment", state.peek("packed file") if summaries else "")
+    state.set("attachment", state.get("packed file") if summaries else "")
     if so_far := progress():
         _note(replace(so_far, mapping=draft.mapping.shareable()))
 

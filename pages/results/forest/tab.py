@@ -19,7 +19,7 @@ from pages.results.forest.chart import SCREEN_ROWS, Page, forest_pages
 from pages.results.forest.content import default_sides
 from pages.results.subgroups import category_columns, cut_in_use, grouping
 from pages.shared import drawing, state
-from pages.shared.keeping import autosave
+from pages.shared.persistence import autosave
 from pages.shared.text import plain
 
 SHOWN: dict[Shown, str] = {

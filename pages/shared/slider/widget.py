@@ -16,12 +16,12 @@ import streamlit as st
 from metadid_core.studies.problems import DataError
 from pages.shared import state
 from pages.shared.slider.frames import Frame, FrameSource
-from pages.shared.slider.track import Mistyped, Track
+from pages.shared.slider.ranges import Mistyped, SliderRange
 
 
 def slider(
     title: str,
-    track: Track,
+    slider_range: SliderRange,
     *,
     value: float,
     key: str,
@@ -38,19 +38,19 @@ def slider(
     name = f"slider:{key}"
 
     def moved() -> None:
-        move = getattr(state.peek(name), "move", None)
+        move = getattr(state.get(name), "move", None)
         if not move or move["owner"] != _owner() or move["number"] <= _last_move_number():
             return
-        state.remember("slider move", move)
+        state.set("slider move", move)
         try:
-            with state.desk().history.as_one_step(move["gesture"]):
-                write(track.read(move["text"]) if "text" in move else move["value"])
+            with state.workspace().history.as_one_step(move["gesture"]):
+                write(slider_range.read(move["text"]) if "text" in move else move["value"])
         except Mistyped as error:
             move["refusal"] = str(error)
         except DataError as error:
             move["refusal"] = error.problems[0].cause.replace("Input should", "It must")
 
-    stops, last = track.through(value), state.peek("slider move") or {}
+    stops, last = slider_range.through(value), state.get("slider move") or {}
     data = {
         "title": title,
         "help": help,
@@ -63,27 +63,27 @@ def slider(
         "refusal": last.get("refusal"),
     }
     if frame_at:
-        state.recall("frames offered", dict[str, object])[key] = frame_at
-        data["frames"] = state.recall("frames", FrameSource).address(key)
+        state.setdefault("frames offered", dict[str, object])[key] = frame_at
+        data["frames"] = state.setdefault("frames", FrameSource).address(key)
     _component("slider")(key=name, data=data, on_move_change=moved)
 
 
 def drawn() -> None:
     """Tell the browser that the whole screen has been sent, so that a drag can go on."""
-    state.recall("frames", FrameSource).sliders = state.peek("frames offered") or {}
-    state.forget("frames offered")
+    state.setdefault("frames", FrameSource).sliders = state.get("frames offered") or {}
+    state.delete("frames offered")
     with st.container(key="drawn"):
         _component("drawn")(key="screen drawn", data={"heard": _last_move_number(), "run": uuid4().hex})
 
 
 def _owner() -> str:
     """Identify the session, review and outcome, so that a late move meant for another one is ignored."""
-    return f"{state.visitor()}:{state.desk().place}"
+    return f"{state.visitor()}:{state.workspace().place}"
 
 
 def _last_move_number() -> int:
     """Return the sequence number of the last move received from this visitor, on any slider."""
-    return int((state.peek("slider move") or {}).get("number", 0))
+    return int((state.get("slider move") or {}).get("number", 0))
 
 
 def _component(name: str) -> Any:

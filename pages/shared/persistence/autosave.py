@@ -17,7 +17,7 @@ from metadid_core import paths
 from metadid_core.studies.problems import DataError
 from metadid_core.work import saved
 from pages.shared import state
-from pages.shared.keeping.desk import TITLE_LENGTH, Desk, Record
+from pages.shared.persistence.workspace import TITLE_LENGTH, Record, Workspace
 from pages.shared.text import plain
 
 Storage = Literal["on", "off", "full"]
@@ -39,7 +39,7 @@ def restored() -> bool:
     """Ask the browser for its stored work, and return whether it has answered. Until then, show and change
     nothing.
     """
-    if state.peek("browser"):
+    if state.get("browser"):
         return True
     with st.container(key="autosave"):
         _mount("restore", _on_restore, visitor=state.visitor())
@@ -49,7 +49,7 @@ def restored() -> bool:
 
 def keep() -> None:
     """Send the work and drafts to the browser's storage, and on a local server save the reviews as files too."""
-    desk, browser, parts = state.desk(), state.peek("browser"), dict[str, str]()
+    workspace, browser, parts = state.workspace(), state.get("browser"), dict[str, str]()
 
     def stored_separately(text: str) -> str:
         """Put a large text in `parts`, and return the key that refers to it."""
@@ -59,10 +59,10 @@ def keep() -> None:
     def without_data(record: Record) -> dict[str, Any]:
         return {**record, "data": stored_separately(record["data"])}
 
-    tab = {"record": without_data(desk.record), "listed": desk.listed, "drafts": state.drafts()}
-    tab["outcome"] = desk.review.current
-    tab["attachment"] = stored_separately(state.peek("attachment") or "")
-    writes = [{**write, "record": without_data(write["record"])} for write in desk.writes]
+    tab = {"record": without_data(workspace.record), "listed": workspace.listed, "drafts": state.drafts()}
+    tab["outcome"] = workspace.review.current
+    tab["attachment"] = stored_separately(state.get("attachment") or "")
+    writes = [{**write, "record": without_data(write["record"])} for write in workspace.writes]
     with st.container(key="autosave"):
         _mount(
             "keep", _on_storage_report, tab=tab, writes=writes, storage=browser.storage, heard=browser.heard
@@ -72,7 +72,7 @@ def keep() -> None:
     browser.folder_fault = ""
     if browser.storage != "off" and (folder := _reviews_folder()):
         try:
-            desk.write_files(folder)
+            workspace.write_files(folder)
         except OSError as error:
             browser.folder_fault = (
                 f"Your reviews could not be saved in the folder {folder} ({error.strerror})."
@@ -81,7 +81,7 @@ def keep() -> None:
 
 def warnings() -> None:
     """Show a warning for each failure to open, store or save a review."""
-    browser: _BrowserState = state.peek("browser")
+    browser: _BrowserState = state.get("browser")
     if browser.fault:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.warning(plain(f"A review kept in this browser could not be opened. {browser.fault}"))
@@ -100,12 +100,12 @@ def warnings() -> None:
 
 def is_off() -> bool:
     """Whether the visitor has turned off keeping work in this browser."""
-    return bool(state.peek("browser").storage == "off")
+    return bool(state.get("browser").storage == "off")
 
 
 def on_a_phone() -> bool:
     """Whether the browser's window was as narrow as a phone's when the page loaded."""
-    return bool(state.peek("browser").phone)
+    return bool(state.get("browser").phone)
 
 
 def reviews() -> None:
@@ -115,7 +115,7 @@ def reviews() -> None:
     _mount(
         "list",
         _on_list_action,
-        open=state.desk().record["slot"],
+        open=state.workspace().record["slot"],
         longest=TITLE_LENGTH,
         folder=str(_reviews_folder() or ""),
     )
@@ -147,7 +147,7 @@ def _mount(task: str, on_answer: Callable[[Any], None] = lambda _: None, **data:
 
     def changed() -> None:
         # The answer is missing if the visitor changed screen before it arrived.
-        if answer := getattr(state.peek(key), "answer", None):
+        if answer := getattr(state.get(key), "answer", None):
             on_answer(answer)
 
     component(key=key, data={"task": task, **data}, on_answer_change=changed)
@@ -155,42 +155,42 @@ def _mount(task: str, on_answer: Callable[[Any], None] = lambda _: None, **data:
 
 def _on_restore(answer: Any) -> None:
     """Start the session from the work that the browser has stored, or from the example if that is damaged."""
-    if state.peek("browser"):
+    if state.get("browser"):
         return
     browser, tab = _BrowserState(answer["storage"], bool(answer.get("phone"))), answer["tab"]
     try:
-        desk = Desk.of(tab.get("record"), listed=tab.get("listed", True))
+        workspace = Workspace.of(tab.get("record"), listed=tab.get("listed", True))
     except DataError as error:
-        desk, browser.fault = Desk.of(), str(error.problems[0])
-    desk.turn_to(tab.get("outcome") or 0)
+        workspace, browser.fault = Workspace.of(), str(error.problems[0])
+    workspace.turn_to(tab.get("outcome") or 0)
     if tab.get("unkept") and not browser.fault:
-        desk.write()
-    state.remember("desk", desk)
-    state.remember("drafts", tab.get("drafts") or {})
-    state.remember("attachment", tab.get("attachment"))
-    state.remember("browser", browser)
+        workspace.write()
+    state.set("workspace", workspace)
+    state.set("drafts", tab.get("drafts") or {})
+    state.set("attachment", tab.get("attachment"))
+    state.set("browser", browser)
 
 
 def _on_storage_report(answer: Any) -> None:
     """Handle the browser's report that its storage state changed, or that another tab renamed the review."""
-    browser: _BrowserState = state.peek("browser")
+    browser: _BrowserState = state.get("browser")
     if renamed := answer.get("renamed"):
-        state.desk().renamed(renamed["slot"], renamed["title"])
-    if browser.storage == "off" != answer["storage"] and state.desk().listed:
-        state.desk().write()
+        state.workspace().renamed(renamed["slot"], renamed["title"])
+    if browser.storage == "off" != answer["storage"] and state.workspace().listed:
+        state.workspace().write()
     browser.storage, browser.heard = answer["storage"], browser.heard + 1
 
 
 def _on_list_action(answer: Any) -> None:
     """Rename, delete or reopen a review, as chosen in "My reviews"."""
-    desk = state.desk()
+    workspace = state.workspace()
     if answer["action"] == "rename":
-        desk.renamed(answer["slot"], answer["title"])
+        workspace.renamed(answer["slot"], answer["title"])
     elif answer["action"] == "delete":
-        desk.deleted(answer["slot"])
+        workspace.deleted(answer["slot"])
     else:
         state.renew("reviews")  # which closes the list
         try:
-            desk.reopen(answer["record"])
+            workspace.reopen(answer["record"])
         except DataError as error:
-            state.peek("browser").fault = str(error.problems[0])
+            state.get("browser").fault = str(error.problems[0])

@@ -1,4 +1,4 @@
-// Where the browser keeps things; desk.py describes a record.
+// Where the browser keeps things; workspace.py describes a record.
 // localStorage has a record of each review. sessionStorage has this tab's record and drafts, for a reload.
 
 const PREFIX = "metadid:work:";

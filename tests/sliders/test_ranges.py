@@ -7,16 +7,18 @@ import pytest
 from metadid_core.model.dials import linear_steps
 from metadid_core.wording.doubt import DOUBTS, doubt_label
 from metadid_core.wording.units import Units
-from pages.shared.slider.track import Mistyped, Track
+from pages.shared.slider.ranges import Mistyped, SliderRange
 
 PERCENT = Units("relative")
-PRIOR = Track(linear_steps(-1, 1, 200), PERCENT.exact, PERCENT.display)
-SHIFT = Track(linear_steps(-0.5, 0.5, 100), partial(PERCENT.shift, mixed_directions=False), PERCENT.display)
-RHO = Track(linear_steps(0, 0.95, 19), "{:g}".format)
-FACTOR = Track(linear_steps(0.5, 2, 15), "× {:g}".format)
-DOUBT = Track(list(DOUBTS), doubt_label)
-COUNT = Track(range(21), "{:g}".format, closed=True)
-HOURS = Track([0.0, 3.0, 6.0], "{:g} h".format, closed=True)
+PRIOR = SliderRange(linear_steps(-1, 1, 200), PERCENT.exact, PERCENT.display)
+SHIFT = SliderRange(
+    linear_steps(-0.5, 0.5, 100), partial(PERCENT.shift, mixed_directions=False), PERCENT.display
+)
+RHO = SliderRange(linear_steps(0, 0.95, 19), "{:g}".format)
+FACTOR = SliderRange(linear_steps(0.5, 2, 15), "× {:g}".format)
+DOUBT = SliderRange(list(DOUBTS), doubt_label)
+COUNT = SliderRange(range(21), "{:g}".format, closed=True)
+HOURS = SliderRange([0.0, 3.0, 6.0], "{:g} h".format, closed=True)
 
 
 @pytest.mark.parametrize(
@@ -77,4 +79,4 @@ def test_a_typed_value_becomes_a_stop_with_all_its_digits():
 @pytest.mark.parametrize("text", ["3", "2.5", "13"])
 def test_a_slider_that_has_only_its_stops_names_them(text):
     with pytest.raises(Mistyped, match=r"Type one of 0, 2, 4\."):
-        Track([0, 2, 4], "{:g}".format, closed=True, only=True).read(text)
+        SliderRange([0, 2, 4], "{:g}".format, closed=True, only=True).read(text)

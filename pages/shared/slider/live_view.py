@@ -18,7 +18,7 @@ from pages.shared.slider.frames import Frame
 
 
 @dataclass(frozen=True)
-class Picture:
+class LiveView:
     """The paragraphs and charts that update during a drag, each under the key of its container on the page."""
 
     paragraphs: Mapping[str, Sequence[str]]
@@ -39,7 +39,7 @@ class Picture:
         chart.layer, chart.data = layers, alt.Undefined
         return chart
 
-    def frame_over(self, shown: "Picture") -> Frame:
+    def frame_over(self, shown: "LiveView") -> Frame:
         """Return the frame that turns the `shown` view into this one, or None if their layouts differ.
 
         The layout differs when, for example, a legend gains an entry.
@@ -60,11 +60,11 @@ class Scene:
     """A fit, with the functions that refit it and build a screen's text and charts from a fit."""
 
     fit: Fit
-    picture_of: Callable[[Fit], Picture]
+    picture_of: Callable[[Fit], LiveView]
     fit_of: Callable[[Analysis], Fit] = live_fit
 
     @cached_property
-    def picture(self) -> Picture:
+    def picture(self) -> LiveView:
         return self.picture_of(self.fit)
 
     def frame(self, changes: Mapping[str, Any]) -> Frame:

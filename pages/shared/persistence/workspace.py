@@ -18,9 +18,8 @@ from metadid_core.studies.tables import names, typed_names
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.shared.examples import DEFAULT_EXAMPLE, example_of
-from pages.shared.keeping.folder import ReviewFile, write_file
-from pages.shared.keeping.history import History, Snapshot
-from pages.shared.keeping.packed import pack_data, pack_settings, unpack_review
+from pages.shared.persistence.history import History, Snapshot
+from pages.shared.persistence.storage import ReviewFile, pack_data, pack_settings, unpack_review, write_file
 
 PREFIX = "metadid:work:"
 TITLE_LENGTH = 80
@@ -64,7 +63,7 @@ class _OpenReview:
 
 
 @dataclass
-class Desk:
+class Workspace:
     """The reviews that one tab has opened, and their shared undo history. Every change to the work goes through
     it.
     """
@@ -74,7 +73,7 @@ class Desk:
     _writes: dict[str, Write] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, record: Mapping[str, Any] | None = None, *, listed: bool = True) -> "Desk":
+    def of(cls, record: Mapping[str, Any] | None = None, *, listed: bool = True) -> "Workspace":
         """Start from a browser's record, or else from the default example. Raises `DataError` for a damaged
         record.
         """

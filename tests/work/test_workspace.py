@@ -19,9 +19,9 @@ from metadid_core.work.work import Work
 from pages.findings import across
 from pages.shared.examples import EXAMPLES
 from pages.shared.examples.queries import read_link
-from pages.shared.keeping import history
-from pages.shared.keeping.desk import Desk
-from pages.shared.keeping.packed import unpack_review
+from pages.shared.persistence import history
+from pages.shared.persistence.storage import unpack_review
+from pages.shared.persistence.workspace import Workspace
 from tests.tables import DATA, review_table
 
 FILES = [load_files([DATA / "faults" / f"{name}.csv"]) for name in ("same_name", "post_only", "near_zero")]
@@ -34,13 +34,13 @@ SETTINGS = st.sampled_from(
 
 
 class Browser:
-    """The rules of autosave.js, which tests/browser/test_keeping.py tries in a real one."""
+    """The rules of autosave.js, which tests/browser/test_persistence.py tries in a real one."""
 
     def __init__(self):
         self.records, self.written = {}, set()
 
-    def receive(self, desk):
-        for write in json.loads(json.dumps(desk.writes)):
+    def receive(self, workspace):
+        for write in json.loads(json.dumps(workspace.writes)):
             if (slot := write["record"]["slot"]) not in self.written:
                 self.written.add(slot)
                 self.records = {
@@ -49,15 +49,15 @@ class Browser:
                     if other != write["replaces"] and not other.startswith(write["series"])
                 } | {slot: write["record"]}
 
-    def reloaded(self, desk):
-        mine = desk.record
+    def reloaded(self, workspace):
+        mine = workspace.record
         later = [
             r for r in self.records.values() if r["review"] == mine["review"] and r["time"] > mine["time"]
         ]
         if found := self.records.get(mine["slot"]) or (later and later[-1]):
-            return Desk.of(found)
-        fresh = Desk.of(mine, listed=desk.listed)
-        if desk.listed:
+            return Workspace.of(found)
+        fresh = Workspace.of(mine, listed=workspace.listed)
+        if workspace.listed:
             fresh.write()
         return fresh
 
@@ -68,44 +68,44 @@ class Browser:
 class TwoTabs(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
-        self.browser, self.desks, self.reviews = Browser(), [Desk.of(), Desk.of()], set()
+        self.browser, self.workspaces, self.reviews = Browser(), [Workspace.of(), Workspace.of()], set()
         self.known = defaultdict(set)  # the records that each tab has opened or written
 
     def step(self, tab, act):
         """Act, check that Undo and Redo give back exactly the work before and after, and let the browser keep it."""
-        desk = self.desks[tab]
-        before, steps = desk.review, len(desk.history.back)
-        act(desk)
-        after = desk.review
-        if len(desk.history.back) > steps:
-            action = desk.history.back[-1].action
-            desk.undo()
-            assert (desk.review, desk.history.forward[-1].action) == (before, action)
-            desk.redo()
-        assert desk.review == after
-        self.keep(desk, changed=after != before)
+        workspace = self.workspaces[tab]
+        before, steps = workspace.review, len(workspace.history.back)
+        act(workspace)
+        after = workspace.review
+        if len(workspace.history.back) > steps:
+            action = workspace.history.back[-1].action
+            workspace.undo()
+            assert (workspace.review, workspace.history.forward[-1].action) == (before, action)
+            workspace.redo()
+        assert workspace.review == after
+        self.keep(workspace, changed=after != before)
 
-    def keep(self, desk, *, changed):
+    def keep(self, workspace, *, changed):
         earlier = dict(self.browser.records)
-        self.browser.receive(desk)
-        if changed and desk.listed and desk.record["slot"] in self.browser.records:
-            stored = self.browser.records[desk.record["slot"]]
-            assert unpack_review(stored["data"], stored["settings"]) == desk.review
-        (known := self.known[desk is self.desks[1]]).add(desk.record["slot"])
+        self.browser.receive(workspace)
+        if changed and workspace.listed and workspace.record["slot"] in self.browser.records:
+            stored = self.browser.records[workspace.record["slot"]]
+            assert unpack_review(stored["data"], stored["settings"]) == workspace.review
+        (known := self.known[workspace is self.workspaces[1]]).add(workspace.record["slot"])
         # Another tab's work goes only to make way for a continuation of that very work.
         assert earlier.keys() - self.browser.records.keys() <= known
 
     def change(self, tab, make):
-        before = (desk := self.desks[tab]).review
-        self.step(tab, lambda desk: desk.change(make(before.work), "the change"))
-        assert desk.review == before or desk.review in self.browser.reviews()
-        pairs = zip(before.outcomes, desk.review.outcomes, strict=True)
+        before = (workspace := self.workspaces[tab]).review
+        self.step(tab, lambda workspace: workspace.change(make(before.work), "the change"))
+        assert workspace.review == before or workspace.review in self.browser.reviews()
+        pairs = zip(before.outcomes, workspace.review.outcomes, strict=True)
         assert {at for at, (old, new) in enumerate(pairs) if old != new} <= {before.current}
 
     def revise(self, tab, make):
-        before = (desk := self.desks[tab]).review
-        self.step(tab, lambda desk: desk.revise(make(before), "the change"))
-        assert desk.review == before or desk.review in self.browser.reviews()
+        before = (workspace := self.workspaces[tab]).review
+        self.step(tab, lambda workspace: workspace.revise(make(before), "the change"))
+        assert workspace.review == before or workspace.review in self.browser.reviews()
 
     @rule(
         tab=TABS,
@@ -127,7 +127,7 @@ class TwoTabs(RuleBasedStateMachine):
 
     @rule(tab=TABS, row=PLACES)
     def untick(self, tab, row):
-        if not (ids := check(self.desks[tab].work.analysis.data).ids):
+        if not (ids := check(self.workspaces[tab].work.analysis.data).ids):
             return
         self.change(
             tab, lambda work: work.with_settings(exclude=[*work.settings.exclude, ids[row % len(ids)]])
@@ -154,16 +154,16 @@ class TwoTabs(RuleBasedStateMachine):
         if add:
             self.revise(tab, lambda review: review.with_more(data))
         else:
-            self.step(tab, lambda desk: desk.begin(Review.begun(data), "A file", "the import"))
+            self.step(tab, lambda workspace: workspace.begin(Review.begun(data), "A file", "the import"))
             assert Review.begun(data) in self.browser.reviews()
 
     @rule(tab=TABS, place=PLACES)
     def switch_outcome(self, tab, place):
-        desk = self.desks[tab]
-        before = desk.review, list(desk.history.back), desk.writes
-        desk.turn_to(place := place % len(desk.review.outcomes))
-        assert desk.work is before[0].outcomes[place]
-        assert (desk.review, desk.history.back, desk.writes) == before
+        workspace = self.workspaces[tab]
+        before = workspace.review, list(workspace.history.back), workspace.writes
+        workspace.turn_to(place := place % len(workspace.review.outcomes))
+        assert workspace.work is before[0].outcomes[place]
+        assert (workspace.review, workspace.history.back, workspace.writes) == before
 
     @rule(tab=TABS, name=st.sampled_from(["pain", "Pain ", "Outcome 2", ""]))
     def add_outcome(self, tab, name):
@@ -175,9 +175,9 @@ class TwoTabs(RuleBasedStateMachine):
 
     @rule(tab=TABS, ticks=st.booleans())
     def copy_settings(self, tab, ticks):
-        before = self.desks[tab].review
+        before = self.workspaces[tab].review
         self.revise(tab, lambda r: across.with_copied_settings(r, range(len(r.outcomes)), ticks=ticks))
-        for old, new in zip(before.outcomes, self.desks[tab].review.outcomes, strict=True):
+        for old, new in zip(before.outcomes, self.workspaces[tab].review.outcomes, strict=True):
             assert (new.analysis.data, new.settings.scale) == (old.analysis.data, old.settings.scale)
             assert (new.better, new.scenarios) == (old.better, old.scenarios)
 
@@ -186,28 +186,31 @@ class TwoTabs(RuleBasedStateMachine):
         def rows(review):
             return sum(len(data.table.rows) for data in review.datasets)
 
-        if (before := self.desks[tab].review).several:
+        if (before := self.workspaces[tab].review).several:
             self.revise(tab, lambda review: across.pooled(review, [0, 1], "pain"))
-            assert rows(self.desks[tab].review) == rows(before)
+            assert rows(self.workspaces[tab].review) == rows(before)
 
     @rule(tab=TABS, answer=st.sampled_from(["yes", "no"]))
     def say_which_were_randomised(self, tab, answer):
-        studies = answers.allocations_by_study(self.desks[tab].review.datasets)
+        studies = answers.allocations_by_study(self.workspaces[tab].review.datasets)
         self.revise(tab, lambda review: review.with_allocations(dict.fromkeys(studies, answer)))
-        assert not any("randomised" in work.questions for work in self.desks[tab].review.outcomes)
+        assert not any("randomised" in work.questions for work in self.workspaces[tab].review.outcomes)
 
     @rule(tab=TABS, example=st.sampled_from(["recovery", "training"]))
     def follow_link(self, tab, example):
         self.reload(tab)
         work = Work.answered(read_link({"interval": "0.9", "example": example}))
         self.step(
-            tab, lambda desk: desk.begin(Review.of(work), EXAMPLES[example].title, "the link", listed=False)
+            tab,
+            lambda workspace: workspace.begin(
+                Review.of(work), EXAMPLES[example].title, "the link", listed=False
+            ),
         )
 
     @rule(tab=TABS)
     def reload(self, tab):
-        old = self.desks[tab]
-        self.desks[tab] = new = self.browser.reloaded(old)
+        old = self.workspaces[tab]
+        self.workspaces[tab] = new = self.browser.reloaded(old)
         assert new.record["review"] == old.record["review"]
         if old.record["slot"] in self.browser.records or not old.listed:
             assert new.review == old.review
@@ -215,15 +218,15 @@ class TwoTabs(RuleBasedStateMachine):
 
     @rule(tab=TABS, back=st.integers(1, 4), forward=st.integers(0, 4))
     def wander(self, tab, back, forward):
-        desk, trail = self.desks[tab], []
-        for _ in range(min(back, len(desk.history.back))):
-            trail.append(desk.review)
-            desk.undo()
-            self.keep(desk, changed=True)
+        workspace, trail = self.workspaces[tab], []
+        for _ in range(min(back, len(workspace.history.back))):
+            trail.append(workspace.review)
+            workspace.undo()
+            self.keep(workspace, changed=True)
         for expected in trail[::-1][:forward]:
-            desk.redo()
-            assert desk.review == expected
-            self.keep(desk, changed=True)
+            workspace.redo()
+            assert workspace.review == expected
+            self.keep(workspace, changed=True)
 
     @rule(tab=TABS, place=PLACES, action=st.sampled_from(["reopen", "reopen", "rename", "delete"]))
     def use_the_list(self, tab, place, action):
@@ -231,21 +234,21 @@ class TwoTabs(RuleBasedStateMachine):
             return
         record = list(records.values())[place % len(records)]
         if action == "reopen":
-            self.step(tab, lambda desk: desk.reopen(record))
-            assert self.desks[tab].review == unpack_review(record["data"], record["settings"])
+            self.step(tab, lambda workspace: workspace.reopen(record))
+            assert self.workspaces[tab].review == unpack_review(record["data"], record["settings"])
         elif action == "rename":
             record["title"] = "Renamed"
-            self.desks[tab].renamed(record["slot"], "Renamed")
+            self.workspaces[tab].renamed(record["slot"], "Renamed")
         else:
             del records[record["slot"]]
             self.reviews.discard(record["review"])
-            self.desks[tab].deleted(record["slot"])
-            self.keep(self.desks[tab], changed=False)
+            self.workspaces[tab].deleted(record["slot"])
+            self.keep(self.workspaces[tab], changed=False)
             assert record["slot"] not in self.browser.records
 
     @invariant()
     def every_outcome_can_be_told_from_the_others(self):
-        for review in (desk.review for desk in self.desks if desk.review.several):
+        for review in (workspace.review for workspace in self.workspaces if workspace.review.several):
             assert [review.place_of(name) for name in review.names] == list(range(len(review.names)))
             assert len({work.origin for work in review.outcomes}) == len(review.outcomes)
 
@@ -263,31 +266,31 @@ TestTwoTabs.settings = settings(
 
 
 def test_two_tabs_that_change_one_review_both_keep_their_version():
-    browser, first = Browser(), Desk.of()
+    browser, first = Browser(), Workspace.of()
     first.begin(Review.begun(FILES[0]), "A", "the import")
     browser.receive(first)
-    second = Desk.of(first.record)
-    for desk, outcome in ((second, "sleep"), (first, "pain"), (second, "mood")):
-        desk.change(desk.work.with_settings(outcome=outcome), "the outcome")
-        browser.receive(desk)
+    second = Workspace.of(first.record)
+    for workspace, outcome in ((second, "sleep"), (first, "pain"), (second, "mood")):
+        workspace.change(workspace.work.with_settings(outcome=outcome), "the outcome")
+        browser.receive(workspace)
     assert sorted(review.names[0] for review in browser.reviews()) == ["mood", "pain"]
 
 
 def test_a_change_that_the_browser_missed_goes_with_the_next_review():
-    browser, desk = Browser(), Desk.of()
-    desk.change(desk.work.with_settings(seed=5), "the seed")
-    desk.begin(Review.begun(FILES[0]), "A", "the import")
-    browser.receive(desk)
+    browser, workspace = Browser(), Workspace.of()
+    workspace.change(workspace.work.with_settings(seed=5), "the seed")
+    workspace.begin(Review.begun(FILES[0]), "A", "the import")
+    browser.receive(workspace)
     assert [review.work.settings.seed for review in browser.reviews()] == [5, 1]
 
 
 def test_steps_that_leave_the_table_alone_do_not_count_against_the_memory_limit(monkeypatch):
     monkeypatch.setattr(history, "MOST_CELLS", 2_000)
-    desk = Desk.of()
+    workspace = Workspace.of()
     for seed in range(2, 30):
-        desk.change(desk.work.with_settings(seed=seed), "the seed")
-    assert len(desk.history.back) == 28
+        workspace.change(workspace.work.with_settings(seed=seed), "the seed")
+    assert len(workspace.history.back) == 28
     for n in range(5):
-        data = edits.edit(desk.work.analysis.data, {(0, "n_control"): f"{n + 2}"}).data
-        desk.change(desk.work.with_data(data), "the edit")
-    assert len(desk.history.back) == 2
+        data = edits.edit(workspace.work.analysis.data, {(0, "n_control"): f"{n + 2}"}).data
+        workspace.change(workspace.work.with_data(data), "the edit")
+    assert len(workspace.history.back) == 2

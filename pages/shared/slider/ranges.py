@@ -18,10 +18,11 @@ class Mistyped(ValueError):
 
 
 @dataclass(frozen=True)
-class Track:
-    """A value is typed as it is shown, and `display` turns it into what is kept.
+class SliderRange:
+    """A slider's stops, how its values are shown, and which values may be typed.
 
-    `closed` allows none past the ends, and `only` none between the stops either.
+    A value is typed as it is shown, and then converted to the stored scale. `closed` refuses values beyond the
+    ends, and `only` refuses any value that is not a stop.
     """
 
     stops: Sequence[float]

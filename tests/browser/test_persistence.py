@@ -9,8 +9,8 @@ import pytest
 from playwright.sync_api import expect
 
 from metadid_core.work import saved
-from pages.shared.keeping.desk import title_of
-from pages.shared.keeping.packed import pack
+from pages.shared.persistence.storage import pack
+from pages.shared.persistence.workspace import title_of
 from tests.browser import harness
 from tests.browser.test_export import EXAMPLE, FULL, ODD, download, expect_headline, open_file, sentence
 from tests.browser.visitor import bring, choose, fill, pick, press, reload, status, upload, visit
