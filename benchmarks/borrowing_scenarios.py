@@ -13,7 +13,7 @@ import pandas as pd
 from metadid_core import meta_did, simulate_review
 from metadid_core.model.estimate import Estimate
 from metadid_core.model.simulate_review import REFERENCE_WEEKS
-from pages.results.subgroups import subgroups
+from metadid_core.results.subgroups import subgroup_effects
 
 Result = tuple[Estimate, float]
 fit = partial(meta_did, engine="live", interval=0.9)
@@ -71,7 +71,7 @@ def subgroups_and_a_pilot(rng: np.random.Generator) -> Result:
     table = pd.concat(
         [two_kinds_of_control(rng, -4), studies(rng, "pilot", {"pp": 1}, n=12).assign(control="none")]
     )
-    found = subgroups(fit(table, scale="absolute"), "control")
+    found = subgroup_effects(fit(table, scale="absolute"), "control")
     assert found
     return found.differences[0].effect, -4
 
@@ -87,7 +87,7 @@ def mean_effect(weeks: Any) -> float:
 def subtotal_of_a_waning_effect(rng: np.random.Generator) -> Result:
     table = waning(rng)
     table["term"] = np.where(table["follow_up"] > 12, "long", "short")
-    if not (found := subgroups(fit(table, scale="absolute"), "term")):  # every study fell in one group
+    if not (found := subgroup_effects(fit(table, scale="absolute"), "term")):  # every study fell in one group
         return subtotal_of_a_waning_effect(rng)
     group = found.groups[rng.integers(len(found.groups))]
     return group.effect, mean_effect(table["follow_up"][table["term"] == group.name])

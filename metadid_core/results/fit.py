@@ -20,7 +20,8 @@ from metadid_core.model.model import Model, build_model
 from metadid_core.model.population import THETA
 from metadid_core.model.settings import Settings, WordingSettings
 from metadid_core.studies.checks import check
-from metadid_core.studies.hints import Hint, hints
+from metadid_core.studies.hints import hints
+from metadid_core.studies.hints.hint import Hint
 from metadid_core.studies.lists import listed
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design, Direction, by_study
 from metadid_core.wording.assumptions import bias_sentences

@@ -4,8 +4,13 @@ from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.charts.style import GREY
 from metadid_core.model.settings import BELIEFS, NAIVE, why_inert
 from metadid_core.results.fit import Fit
-from pages.results.headline import extra_trend_sentence, pooled_meaning, trend_sentence, trust_sentence
 from pages.shared.slider.live_view import LiveView, headline
+from pages.shared.summaries import (
+    extra_trend_sentence,
+    pooled_meaning,
+    trend_sentence,
+    uncontrolled_weight_sentence,
+)
 from pages.shared.variants import baseline_fit, variant
 
 
@@ -23,6 +28,6 @@ def picture(fit: Fit) -> LiveView:
         "headline": headline(fit),
         "notes": [" ".join(filter(None, notes))],
         "trend": [f"{trend} {extra_trend_sentence(fit)}".strip()] if (trend := trend_sentence(fit)) else [],
-        "trust": [trust_sentence(fit)] if borrows else [],
+        "trust": [uncontrolled_weight_sentence(fit)] if borrows else [],
     }
     return LiveView(paragraphs, {"posterior": density_chart(curves, fit.units, window)})

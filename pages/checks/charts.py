@@ -6,6 +6,7 @@ import altair as alt
 import numpy as np
 from scipy.special import ndtri
 
+from metadid_core.charts.intervals import interval_chart
 from metadid_core.charts.style import (
     DESIGN_COLOURS,
     GREY,
@@ -25,7 +26,6 @@ from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, by_study
 from metadid_core.wording.units import on_effect_scale, parameter_label
 from pages.checks.agreement import DesignCheck
 from pages.checks.verdict import design_residual_texts
-from pages.shared.intervals import interval_chart
 
 TRACE_POINTS = 250
 CONTOURS = (0.01, 0.05, 0.1)

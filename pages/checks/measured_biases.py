@@ -11,8 +11,8 @@ from metadid_core.model.readings import START, TREND
 from metadid_core.results.classical import StudyMeans
 from metadid_core.results.face_values import reading_values
 from metadid_core.results.fit import Fit
+from metadid_core.results.study_results import normal_interval
 from metadid_core.wording.corrections import IMBALANCE, TIME_TREND
-from pages.shared.study_results import normal_interval
 
 
 @dataclass(frozen=True, eq=False)

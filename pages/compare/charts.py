@@ -6,6 +6,7 @@ from itertools import pairwise
 import altair as alt
 
 from metadid_core.charts.density import Curve, density_chart
+from metadid_core.charts.intervals import interval_chart
 from metadid_core.charts.style import (
     GREY,
     NAIVE_COLOUR,
@@ -25,7 +26,6 @@ from metadid_core.studies.study import DESIGN_LABELS, Design
 from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
 from metadid_core.wording.printing import share
 from pages.compare.comparison import MethodComparison
-from pages.shared.intervals import interval_chart
 
 METHOD_COLOURS = {POOLED_MODEL: POOLED_COLOUR, NAIVE_MODEL: NAIVE_COLOUR}
 _ROW_AXIS = alt.Axis(title=None, labelLimit=0, ticks=False, domain=False)

@@ -12,8 +12,7 @@ from metadid_core.model.model import Model
 from metadid_core.model.readings import EFFECT, START, Readings, take_readings
 from metadid_core.results.classical import RandomEffects, StudyMeans, meta_regression, reml
 from metadid_core.results.fit import Fit
-from pages.shared.heterogeneity import i_squared
-from pages.shared.study_results import normal_interval
+from metadid_core.results.study_results import i_squared, normal_interval
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from metadid_core.engines.posterior import FitError
 from metadid_core.model.estimate import Estimate
 from metadid_core.model.settings import NAIVE
 from metadid_core.results.fit import Fit, live_fit
+from metadid_core.results.study_results import design_totals, normal_interval
 from metadid_core.results.weights import study_weights
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import Design
@@ -24,7 +25,6 @@ from metadid_core.wording.corrections import (
 from metadid_core.wording.printing import joined, steps_between
 from metadid_core.wording.units import Units
 from pages.compare.classical import ChangeAndFinal, ordinary_analysis, pool_change_and_final
-from pages.shared.study_results import design_totals, normal_interval
 from pages.shared.variants import variant
 
 ORDINARY = "Ordinary meta-analysis (REML)"

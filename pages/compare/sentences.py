@@ -4,20 +4,13 @@ from collections.abc import Iterator
 
 from metadid_core.model.settings import NAIVE, why_inert
 from metadid_core.results.fit import Fit
+from metadid_core.results.study_results import percent
 from metadid_core.results.weights import study_weights
-from metadid_core.wording.corrections import (
-    IMBALANCE,
-    NAIVE_MODEL,
-    OFFSETS,
-    TIME_TREND,
-    Bias,
-    biases,
-)
+from metadid_core.wording.corrections import IMBALANCE, NAIVE_MODEL, OFFSETS, TIME_TREND, Bias, biases
 from metadid_core.wording.printing import joined, share, steps_between
 from metadid_core.wording.units import ways
 from pages.compare.classical import classical_meta_analysis
 from pages.compare.comparison import ORDINARY, MethodComparison
-from pages.shared.heterogeneity import percent
 from pages.shared.variants import baseline_fit
 
 # A gap below this share of the narrower interval is too small to explain.

@@ -52,7 +52,7 @@ def offer_to_split() -> None:
         st.warning(f"This table names {count} outcomes, which are being pooled as one.")
         if st.button("Analyse them apart", type="primary"):
             try:
-                state.revise(across.parted(state.review()), "splitting the outcomes")
+                state.revise(across.split_outcome(state.review()), "splitting the outcomes")
             except DataError as error:
                 looks.refusal(error.problems)
             else:

@@ -10,7 +10,7 @@ from metadid_core.studies.checks import check
 from metadid_core.studies.problems import Problem
 from pages.data import grid, looks, mending, outcome, reasons, sources
 from pages.data.importer import page, session
-from pages.shared import panels, second_look, state
+from pages.shared import data_warnings, panels, state
 from pages.shared.examples import example_of
 from pages.shared.text import plain
 
@@ -43,7 +43,7 @@ def status(analysis: Analysis, problems: Sequence[Problem], questions: int) -> N
 
 
 def remarks(analysis: Analysis) -> None:
-    second_look.show(analysis, second_look.ON_THE_DATA_SCREEN)
+    data_warnings.show(analysis, data_warnings.ON_THE_DATA_SCREEN)
     if notes := check(analysis.data).notes:
         with st.expander(f"Conversions and other notes ({len(notes):,})", icon=":material/notes:"):
             looks.bullets([note.text for note in notes])

@@ -7,10 +7,10 @@ import pandas as pd
 from metadid_core.model.regression import as_level
 from metadid_core.results.fit import Fit
 from metadid_core.results.risk_of_bias import deciding, domains
+from metadid_core.results.study_results import count_participants
 from metadid_core.studies.checks import check
 from metadid_core.studies.study import Study, by_study
 from pages.export.document import NO_REASON
-from pages.findings.people import people
 
 MOST_COLUMNS = 7  # on a page
 
@@ -91,7 +91,7 @@ def _design(row: Study) -> str:
 
 def _people(rows: Sequence[Study]) -> str:
     """Format a study's numbers of treated and control participants, as in "32/30"."""
-    counted = people(rows)
+    counted = count_participants(rows)
     return "/".join(f"{n:,}" if n else "–" for n in (counted.treated, counted.controls)) * bool(counted.count)
 
 

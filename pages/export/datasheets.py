@@ -16,6 +16,8 @@ from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
+from metadid_core.results.study_results import corrected_effects, model_i_squared, study_results
+from metadid_core.results.subgroups import every_subgrouping
 from metadid_core.studies.study import DESIGN_LABELS, by_study
 from metadid_core.wording.categories import quantity_label
 from metadid_core.wording.trial_tables import NOT_COUNTED
@@ -24,10 +26,7 @@ from pages.compare.classical import classical_meta_analysis, egger_test
 from pages.compare.comparison import ORDINARY, compare_methods
 from pages.export.figures import MANY_STUDIES, UNDRAWABLE
 from pages.export.subject import Subject
-from pages.results.parameters import prior_text
-from pages.results.subgroups import every_subgrouping
-from pages.shared.heterogeneity import model_i_squared
-from pages.shared.study_results import corrected_effects, study_results
+from pages.shared.summaries import prior_text
 
 
 @dataclass(frozen=True)

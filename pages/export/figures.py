@@ -14,9 +14,10 @@ from metadid_core.charts.sensitivity.trial_rows import overview_chart, trial_cha
 from metadid_core.charts.style import Chart
 from metadid_core.engines.posterior import POOLED, FitError
 from metadid_core.model.reach import trend_columns
-from metadid_core.results import predictive
+from metadid_core.results import moderators, predictive
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import funnel
+from metadid_core.results.moderators import control_changes
 from metadid_core.results.sensitivity.conclusion import claim
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
@@ -24,6 +25,8 @@ from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.specifications import specification_curve
 from metadid_core.results.sensitivity.sweeps import Knob, knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
+from metadid_core.results.study_results import study_results
+from metadid_core.results.subgroups import subgroup_effects
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import by_study
 from metadid_core.wording.corrections import corrections
@@ -37,16 +40,11 @@ from pages.compare import captions as compare_captions
 from pages.compare.charts import design_weight_chart, gap_chart, methods_chart, posteriors_chart
 from pages.compare.comparison import compare_methods
 from pages.export.subject import Subject
-from pages.results import moderators
-from pages.results.bubble import bubble_chart
-from pages.results.control_changes import control_changes
+from pages.results.charts import bubble_chart, difference_chart, subgroup_chart, trend_caption, trend_chart
 from pages.results.forest.chart import forest_pages
-from pages.results.headline import chance_of_benefit
-from pages.results.subgroups import subgroups
-from pages.results.trend import trend_caption, trend_chart
 from pages.shared import captions
 from pages.shared.captions import rows_caption
-from pages.shared.study_results import study_results
+from pages.shared.summaries import probability_of_benefit
 
 Section = Literal["results", "studies", "comparison", "sensitivity", "checks", "diagnostics"]
 #: In the main report, in its supplement, in the ZIP alone, or too slow or numerous to make unasked.
@@ -94,7 +92,7 @@ def figures(subject: Subject, *, printed: bool = False) -> list[Figure]:
 
 def _results(fit: Fit) -> Iterator[Figure]:
     """Yield the figures of the posterior and of the time trend."""
-    units, boundary = fit.units, chance_of_benefit(fit).boundary
+    units, boundary = fit.units, probability_of_benefit(fit).boundary
     yield Figure(
         "posterior",
         "results",
@@ -135,9 +133,11 @@ def _covariates(fit: Fit) -> Iterator[Figure]:
             caption = f"{predictive.counted(fit).capitalize()} with more weight are drawn larger. "
             caption += f"The line is the mean effect, {others}"
             yield Figure(key, "results", title, caption, partial(bubbles, covariate))
-        elif found := subgroups(fit, covariate.column):
+        elif found := subgroup_effects(fit, covariate.column):
             caption = f"The mean effect of the studies in each category, with {units.level_name}."
-            yield Figure(key, "results", title, caption, found.effect_chart, PLOT_WIDTH, "supplement")
+            yield Figure(
+                key, "results", title, caption, partial(subgroup_chart, found), PLOT_WIDTH, "supplement"
+            )
             if found.differences:
                 title, caption = (
                     f"Differences by {covariate.column}",
@@ -148,7 +148,7 @@ def _covariates(fit: Fit) -> Iterator[Figure]:
                     "results",
                     title,
                     caption,
-                    found.difference_chart,
+                    partial(difference_chart, found),
                     PLOT_WIDTH,
                     "archive",
                 )

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from metadid_core.results.study_results import model_i_squared, percent
 from pages.export.document import CERTAINTY
 from pages.findings.finding import OutcomeFinding
-from pages.shared.heterogeneity import model_i_squared, percent
 
 CAPTION = (
     "Summary of findings. Heterogeneity is the SD of true effects between studies, in the unit of the effect. "

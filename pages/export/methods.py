@@ -29,7 +29,7 @@ from metadid_core.wording.units import rounded
 from pages.checks.small_studies import egger_sentence
 from pages.compare.comparison import change_and_final
 from pages.export.references import Cited
-from pages.results.parameters import prior_text
+from pages.shared.summaries import prior_text
 
 
 def methods(fit: Fit, figures: Collection[str], subgroup_columns: Sequence[str] = ()) -> dict[str, list[str]]:

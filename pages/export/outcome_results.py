@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from metadid_core.results import moderators
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import funnel
 from metadid_core.results.risk_of_bias import deciding, domains, high_risk
@@ -16,6 +17,7 @@ from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.small_studies import UNCOUNTED
 from metadid_core.results.sensitivity.tipping import tipping_point
 from metadid_core.results.sensitivity.trials import Finding
+from metadid_core.results.study_results import count_participants, model_i_squared, percent
 from metadid_core.studies.checks import check
 from metadid_core.studies.hints import hints
 from metadid_core.studies.lists import count_of
@@ -34,12 +36,13 @@ from pages.export.document import Block, Heading, Paragraph, Part, Picture, Repo
 from pages.export.figures import UNDRAWABLE, Section, figures
 from pages.export.paper import to_svg
 from pages.export.subject import Subject
-from pages.findings.people import people
-from pages.results import moderators
-from pages.results.headline import chance_of_benefit, extra_trend_sentence, pooled_meaning
-from pages.results.parameters import parameter_table
 from pages.shared import captions
-from pages.shared.heterogeneity import model_i_squared, percent
+from pages.shared.summaries import (
+    extra_trend_sentence,
+    parameter_table,
+    pooled_meaning,
+    probability_of_benefit,
+)
 
 # With more rows than these, the list of studies moves to the supplement, and then out of the report.
 MOST_IN_MAIN, MOST_LISTED = 150, 600
@@ -85,7 +88,7 @@ class OutcomeResults:
         studies, rows = by_study(fit.model.studies), len(fit.model.studies)
         caption = characteristics.included_caption(fit)
         table = self.lists.table(caption, characteristics.included(fit)) if self.lists else None
-        counted = people(fit.analysis.studies)
+        counted = count_participants(fit.analysis.studies)
         size = count_of(len(studies)) + f" with {counted} participants" * bool(counted.count)
         left_out = characteristics.excluded(fit, reasons)
         part = self.main if len(left_out) <= MOST_IN_MAIN else self.supplement
@@ -115,7 +118,7 @@ class OutcomeResults:
 
     def effect(self) -> None:
         """Report the pooled effect, heterogeneity, forest plot, covariates and subgroups."""
-        fit, units, benefit = self.fit, self.fit.units, chance_of_benefit(self.fit)
+        fit, units, benefit = self.fit, self.fit.units, probability_of_benefit(self.fit)
         forest = self.pictures("studies", self.lists) if self.lists else {}
         others, new = self.pictures("results"), fit.estimate("treatment_effect_new")
         parameters = self.supplement.table(

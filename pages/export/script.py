@@ -16,6 +16,8 @@ from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
+from metadid_core.results.study_results import model_i_squared
+from metadid_core.results.subgroups import subgroup_effects
 from metadid_core.studies import tables
 from metadid_core.studies.columns import ROW_LABELS, STANDARD
 from metadid_core.studies.study import by_study
@@ -24,15 +26,13 @@ from pages.compare.classical import classical_meta_analysis, egger_test
 from pages.compare.comparison import compare_methods
 from pages.export.figures import MANY_STUDIES
 from pages.export.subject import Subject
-from pages.results.subgroups import subgroups
-from pages.shared.heterogeneity import model_i_squared
 
 _STAN_ONLY = set(SamplerSettings.model_fields) - {"engine", "seed"}
 # What the script may use to print results. It imports each from the module that defines it.
 _ANALYSES: tuple[Any, ...] = (
     *(
         model_i_squared,
-        subgroups,
+        subgroup_effects,
         classical_meta_analysis,
         compare_methods,
         FitError,
@@ -89,7 +89,7 @@ def _printing(subject: Subject) -> Iterator[str]:
     yield from ("print(fit)", "print(fit.summary().to_string(index=False))")
     yield f'print("I²:", {model_i_squared.__name__}(fit))  # plain numbers are unrounded, and 0.33 means 33%'
     for found in subject.subgroupings:
-        call = f"{subgroups.__name__}(fit, {found.column!r}, cut={subject.work.forest.cut!r})"
+        call = f"{subgroup_effects.__name__}(fit, {found.column!r}, cut={subject.work.forest.cut!r})"
         yield f"print({call}.table().to_string(index=False))"
     yield from (
         "print(classical_meta_analysis(fit))",

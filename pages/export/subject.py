@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from metadid_core.model.analysis import Scenario
 from metadid_core.model.simulate import is_simulated
 from metadid_core.results.fit import Fit
+from metadid_core.results.subgroups import Subgroups, every_subgrouping
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.findings.finding import OutcomeFinding, finding
-from pages.results.subgroups import Subgroups, every_subgrouping
 from pages.shared.examples import example_of
 from pages.shared.shown import shown_fit, wait_for_stan
 

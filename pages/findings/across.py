@@ -65,7 +65,7 @@ def _leaving_out_the_same(source: Work, target: Work) -> Work:
     return target
 
 
-def pooled(review: Review, places: Collection[int], name: str) -> Review:
+def pool_outcomes(review: Review, places: Collection[int], name: str) -> Review:
     """Merge the outcomes at `places` into one, with each as a measure. Raises `DataError` past the row limit.
 
     The new outcome's effect measure is left unanswered.
@@ -88,7 +88,7 @@ def pooled(review: Review, places: Collection[int], name: str) -> Review:
     return review.at(first).without(rest).with_work(whole)
 
 
-def parted(review: Review) -> Review:
+def split_outcome(review: Review) -> Review:
     """Split the current outcome by its own column of outcomes. Raises `DataError` past a limit."""
     data, settings = review.work.analysis.data, review.work.settings
     if review.several:

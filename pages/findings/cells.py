@@ -7,7 +7,7 @@ from metadid_core.model.estimate import Estimate
 from metadid_core.wording.printing import joined
 from pages.findings import table
 from pages.findings.finding import OutcomeFinding
-from pages.results.headline import threshold_text
+from pages.shared.summaries import threshold_text
 
 
 def heading(levels: Collection[float]) -> str:

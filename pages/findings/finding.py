@@ -11,13 +11,13 @@ from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.conclusion import Conclusion, claim
 from metadid_core.results.sensitivity.overview import naive_trial, overview
 from metadid_core.results.sensitivity.refit import NotFitted
+from metadid_core.results.study_results import Participants, count_participants
 from metadid_core.studies.hints import hints
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import by_study
 from metadid_core.wording.claim import Claim
 from metadid_core.wording.printing import joined
 from metadid_core.work.work import Question, Work
-from pages.findings.people import People, people
 from pages.shared.shown import shown_fit
 
 _QUESTIONS: dict[Question, str] = {
@@ -54,8 +54,8 @@ class OutcomeFinding:
         return len(by_study(self.work.analysis.studies))
 
     @cached_property
-    def people(self) -> People:
-        return people(self.work.analysis.studies)
+    def people(self) -> Participants:
+        return count_participants(self.work.analysis.studies)
 
     @cached_property
     def pooled(self) -> Estimate | None:

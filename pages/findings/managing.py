@@ -121,7 +121,7 @@ def _pooling() -> None:
             "Each row keeps the name of its instrument. A study that used several instruments counts once."
         )
         if st.button("Pool them", disabled=len(places) < 2):
-            pooled = across.pooled(review, places, name.strip() or review.names[places[0]])
+            pooled = across.pool_outcomes(review, places, name.strip() or review.names[places[0]])
             state.revise(pooled, "pooling outcomes")
             state.discard_drafts("pool")
             st.rerun()

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 import altair as alt
 
 from metadid_core.charts.density import Curve, Window, density_chart
+from metadid_core.charts.intervals import interval_chart
 from metadid_core.charts.style import (
     DESIGN_COLOURS,
     GREY,
@@ -24,7 +25,6 @@ from pages.learn.lessons import cells, hormone
 from pages.learn.lessons.both_models import MODELS, REPEATS, UNITS, BothModels, Estimates, holds
 from pages.learn.lessons.rescue import COUNTS, DID_ALONE
 from pages.learn.lessons.weighting import BackTransformation
-from pages.shared.intervals import interval_chart
 
 RESCUE_COLOURS = METHOD_COLOURS | {DID_ALONE: DESIGN_COLOURS["did"]}
 ARM_COLOURS = {"control": "#009E73", "treatment": DESIGN_COLOURS["did"]}

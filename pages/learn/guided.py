@@ -3,11 +3,10 @@
 import streamlit as st
 
 from pages.learn import parts
-from pages.learn.lessons import Hormone, Rescue, Weights
 from pages.learn.lessons.both_models import NOT_CONVERGED, UNITS
-from pages.learn.lessons.hormone import BOTH_SIDES, FALL_AN_HOUR, LOSERS_ONLY
-from pages.learn.lessons.rescue import WEAK
-from pages.learn.lessons.weighting import EACH, TRUE_POINTS
+from pages.learn.lessons.hormone import BOTH_SIDES, FALL_AN_HOUR, LOSERS_ONLY, Hormone
+from pages.learn.lessons.rescue import WEAK, Rescue
+from pages.learn.lessons.weighting import EACH, TRUE_POINTS, Weights
 from pages.learn.picture import picture
 from pages.shared import drawing
 

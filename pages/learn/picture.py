@@ -4,10 +4,11 @@ from metadid_core.charts.density import Window
 from metadid_core.engines.posterior import FitError
 from pages.compare.charts import share_chart
 from pages.learn.charts import answers_chart, hormone_chart, rescue_chart, truth_chart
-from pages.learn.lessons import Hormone, Rescue, Simulator, Weights
 from pages.learn.lessons.both_models import MODELS, UNITS, BothModels, both_models, holds
-from pages.learn.lessons.rescue import growth
-from pages.learn.lessons.weighting import TRUE_POINTS, weigh
+from pages.learn.lessons.hormone import Hormone
+from pages.learn.lessons.rescue import Rescue, growth
+from pages.learn.lessons.simulator import Simulator
+from pages.learn.lessons.weighting import TRUE_POINTS, Weights, weigh
 from pages.shared.slider.live_view import LiveView
 
 Pictured = Simulator | Hormone | Weights | Rescue

@@ -4,8 +4,9 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from pages.learn.lessons import LESSONS, Simulator
+from pages.learn.lessons import LESSONS
 from pages.learn.lessons.lesson import Controls
+from pages.learn.lessons.simulator import Simulator
 from pages.shared import state
 
 C = TypeVar("C", bound=Controls)

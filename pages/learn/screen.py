@@ -6,8 +6,12 @@ from typing import Any
 import streamlit as st
 
 from pages.learn import cells_tab, guided, progress, simulator_tab
-from pages.learn.lessons import Cells, Hormone, Rescue, Simulator, Weights
+from pages.learn.lessons.cells import Cells
+from pages.learn.lessons.hormone import Hormone
 from pages.learn.lessons.lesson import Controls
+from pages.learn.lessons.rescue import Rescue
+from pages.learn.lessons.simulator import Simulator
+from pages.learn.lessons.weighting import Weights
 from pages.shared import glossary, links, state
 from pages.shared.examples.queries import lesson_query
 

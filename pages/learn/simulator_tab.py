@@ -12,8 +12,8 @@ from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.learn import parts, progress
 from pages.learn.charts import coverage_chart
-from pages.learn.lessons import Simulator
 from pages.learn.lessons.both_models import MODELS, REPEATS, UNITS, Estimates, coverage, repeats
+from pages.learn.lessons.simulator import Simulator
 from pages.learn.lessons.world import World, literature
 from pages.learn.picture import HEIGHT, picture
 from pages.shared import drawing, panels, state

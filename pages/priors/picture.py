@@ -9,9 +9,9 @@ from metadid_core.results.fit import Fit
 from metadid_core.wording.categories import quantity_label
 from metadid_core.wording.units import on_effect_scale
 from pages.priors.sentences import prior_sentence
-from pages.results.parameters import prior_text
 from pages.shared.prior_range import lower_bound
 from pages.shared.slider.live_view import LiveView, headline
+from pages.shared.summaries import prior_text
 from pages.shared.variants import baseline_fit
 
 

@@ -5,20 +5,19 @@ import streamlit as st
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.reach import FOLLOW_UP, trend_columns
 from metadid_core.model.regression import Value
+from metadid_core.results import moderators
 from metadid_core.results.fit import Fit
+from metadid_core.results.moderators import control_changes, trend_sentences
 from metadid_core.results.predictive import counted
 from metadid_core.results.sensitivity.refit import NotFitted
+from metadid_core.results.study_results import study_results
+from metadid_core.results.subgroups import Subgroups, grouping_column, subgroup_effects
 from metadid_core.studies.problems import DataError
 from metadid_core.wording.reach import WEEKS, column_title
-from pages.results import moderators
-from pages.results.bubble import bubble_chart
-from pages.results.control_changes import control_changes, trend_sentences
+from pages.results.charts import bubble_chart, difference_chart, subgroup_chart, trend_caption, trend_chart
 from pages.results.forest import tab as forest
-from pages.results.parameters import parameter_table
-from pages.results.subgroups import Subgroups, grouping, subgroups
-from pages.results.trend import trend_caption, trend_chart
 from pages.shared import controls, drawing, panels, state
-from pages.shared.study_results import study_results
+from pages.shared.summaries import parameter_table
 from pages.shared.text import plain
 
 
@@ -45,7 +44,11 @@ def _subgroups(fit: Fit) -> None:
         st.caption("The forest plot and the report use the same groups. The pooled effect does not change.")
     with right:
         try:
-            found = subgroups(fit, column, choices.cut) if (column := grouping(fit, choices)) else None
+            found = (
+                subgroup_effects(fit, column, choices.cut)
+                if (column := grouping_column(fit, choices))
+                else None
+            )
         except (DataError, FitError) as error:
             st.warning(plain(f"These subgroups cannot be fitted. {NotFitted.of(error).reason}"))
             return
@@ -109,16 +112,16 @@ def _covariates(fit: Fit) -> None:
                     f"and sized by weight. The band is the {fit.units.level_name} of the mean effect, "
                     "with any other covariate at its average."
                 )
-            elif found := subgroups(fit, covariate.column):
+            elif found := subgroup_effects(fit, covariate.column):
                 _show_subgroups(found, str(i))
 
 
 def _show_subgroups(found: Subgroups, key: str) -> None:
     """Show the subgroups' effects and differences, as sentences and charts."""
     st.markdown(plain(" ".join(found.difference_sentences())))
-    drawing.chart(found.effect_chart(), f"subgroups_{key}")
+    drawing.chart(subgroup_chart(found), f"subgroups_{key}")
     if found.differences:
-        drawing.chart(found.difference_chart(), f"differences_{key}")
+        drawing.chart(difference_chart(found), f"differences_{key}")
     st.markdown(plain(" ".join([found.model_sentence(), *found.borrowing_sentences()])))
 
 

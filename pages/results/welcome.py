@@ -6,7 +6,7 @@ import streamlit as st
 
 from pages.data import sources
 from pages.learn import progress
-from pages.learn.lessons import Cells
+from pages.learn.lessons.cells import Cells
 from pages.shared import state
 from pages.shared.examples import DEFAULT_EXAMPLE
 

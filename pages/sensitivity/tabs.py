@@ -4,13 +4,9 @@ from functools import partial
 
 import streamlit as st
 
-from metadid_core.charts.sensitivity import (
-    overview_chart,
-    specification_chart,
-    sweep_chart,
-    tipping_chart,
-    trial_chart,
-)
+from metadid_core.charts.sensitivity.curves import sweep_chart, tipping_chart
+from metadid_core.charts.sensitivity.specifications import specification_chart
+from metadid_core.charts.sensitivity.trial_rows import overview_chart, trial_chart
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.regression import as_level
 from metadid_core.results.fit import Fit

@@ -14,7 +14,7 @@ from metadid_core.model.simulate import is_simulated
 from metadid_core.results.fit import Fit
 from metadid_core.studies.checks import check
 from metadid_core.wording.units import Units
-from pages.shared import second_look, state
+from pages.shared import data_warnings, state
 from pages.shared.examples import example_of
 from pages.shared.slider.live_view import LiveView
 from pages.shared.text import plain
@@ -36,7 +36,7 @@ def headline(fit: Fit) -> None:
         st.subheader(plain(fit.sentence), anchor=False)
         if fit.departures:
             st.info(plain(fit.departures), icon=":material/tune:")
-        second_look.show_grouped(fit)
+        data_warnings.show_grouped(fit)
 
 
 def words(picture: LiveView, key: str, write: Callable[[str], object] = st.markdown) -> None:

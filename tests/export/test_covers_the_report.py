@@ -10,6 +10,7 @@ from docx.oxml.ns import qn
 from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
+from metadid_core.results.study_results import model_i_squared
 from metadid_core.work import saved
 from pages.compare.comparison import compare_methods
 from pages.export.characteristics import included
@@ -19,7 +20,6 @@ from pages.export.methods import methods
 from pages.export.script import script
 from pages.export.subject import Subject
 from pages.export.word import to_word
-from pages.shared.heterogeneity import model_i_squared
 from tests.tables import DATA
 
 

@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 
 from metadid_core.results.sensitivity.subsets import columns
+from metadid_core.results.study_results import study_results
 from pages.compare.classical import ordinary_analysis
 from pages.export.characteristics import included, included_caption
 from pages.export.document import CERTAINTY, Paragraph, Picture, Report, ReportTable
 from pages.export.html import to_html
 from pages.export.word import to_word
-from pages.shared.study_results import study_results
 from tests.tables import live
 
 TRIALS = pd.DataFrame(

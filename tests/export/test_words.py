@@ -6,10 +6,10 @@ from metadid_core.model.estimate import Estimate
 from metadid_core.model.settings import Settings
 from metadid_core.results.funnel import funnel
 from metadid_core.results.sensitivity.overview import overview
+from metadid_core.results.subgroups import subgroup_effects
 from metadid_core.wording import units as words
 from pages.export.methods import methods
 from pages.export.outcome_results import _left_out
-from pages.results.subgroups import subgroups
 from tests.export.paragraphs import model_methods
 from tests.tables import literature, live
 
@@ -28,7 +28,7 @@ def test_a_limit_at_the_threshold_has_one_value():
 def test_post_only_studies_have_no_trend_to_share_and_nothing_corrected():
     table = literature((0, 0, 6, 0)).assign(randomised="yes", setting=["home", "clinic"] * 3)
     fit = live(table, scale="absolute")
-    assert "trend" not in subgroups(fit, "setting").model_sentence()
+    assert "trend" not in subgroup_effects(fit, "setting").model_sentence()
     assert not funnel(fit).corrected and "uncorrected results" in methods(fit, ())["Small-study effects"][0]
     assert "In randomised studies" in " ".join(fit.assumptions)
     assert "time trend" not in " ".join(overview(fit).definitions())
@@ -37,7 +37,7 @@ def test_post_only_studies_have_no_trend_to_share_and_nothing_corrected():
 def test_a_borrowed_baseline_is_told_and_the_alternatives_are_defined():
     fit = live(literature((4, 2, 0, 2)))
     assert "For 2 studies of change scores, that was borrowed" in model_methods(fit)[0]
-    assert "the baseline mean from" in subgroups(fit, "design").groups[1].borrows
+    assert "the baseline mean from" in subgroup_effects(fit, "design").groups[1].borrows
     text = " ".join(overview(fit).definitions())
     assert (
         "“Sceptical priors, which expect little effect” (% of baseline): " in text

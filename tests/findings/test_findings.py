@@ -12,6 +12,7 @@ from metadid_core.importing.load import load_files, to_dataset
 from metadid_core.model.analysis import Analysis
 from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.overview import overview
+from metadid_core.results.study_results import count_participants
 from metadid_core.studies.study import Arm, Cell, Reported, Study
 from metadid_core.work import saved
 from metadid_core.work.review import Review
@@ -22,7 +23,6 @@ from pages.export.findings_table import findings_table
 from pages.export.subject import Subject
 from pages.findings import cells
 from pages.findings.finding import finding
-from pages.findings.people import people
 from tests.tables import answered_review, review_table
 
 TABLE = review_table()
@@ -75,7 +75,7 @@ def test_people_count_once():
         return Study(f"{name} {more}", "rct", *arms, part_of=name, **more)
 
     def count(*rows):
-        return str(people(rows))
+        return str(count_participants(rows))
 
     assert count(row("A", 20, 30, follow_up=4), row("A", 18, 25, 6, follow_up=8)) == "50"
     assert count(row("A", 20, 30, arm="low"), row("A", 21, 30, arm="high")) == "71"

@@ -8,12 +8,11 @@ import pytest
 from metadid_core.studies.study import OBSERVED_CELLS
 from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
 from pages.learn.charts import answers_chart, cells_chart, hormone_chart, rescue_chart
-from pages.learn.lessons import Cells, Hormone, Rescue, Weights
 from pages.learn.lessons.both_models import coverage, estimates, holds
-from pages.learn.lessons.cells import EFFECT, IMBALANCE, PARTS, TREND, readings
-from pages.learn.lessons.hormone import HOURS
-from pages.learn.lessons.rescue import COUNTS, DID_ALONE, WEAK, growth
-from pages.learn.lessons.weighting import INVERSE_VARIANCE, TRUE_POINTS, weigh
+from pages.learn.lessons.cells import EFFECT, IMBALANCE, PARTS, TREND, Cells, readings
+from pages.learn.lessons.hormone import HOURS, Hormone
+from pages.learn.lessons.rescue import COUNTS, DID_ALONE, WEAK, Rescue, growth
+from pages.learn.lessons.weighting import INVERSE_VARIANCE, TRUE_POINTS, Weights, weigh
 
 C0, C1, T0, T1 = PARTS
 SAMPLES = range(1, 21)

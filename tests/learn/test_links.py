@@ -8,7 +8,11 @@ from metadid_core.model.distributions import cauchy, normal
 from metadid_core.model.settings import Settings
 from metadid_core.studies.checks import check
 from metadid_core.work.edits import edit
-from pages.learn.lessons import LESSONS, Cells, Hormone, Simulator, Weights
+from pages.learn.lessons import LESSONS
+from pages.learn.lessons.cells import Cells
+from pages.learn.lessons.hormone import Hormone
+from pages.learn.lessons.simulator import Simulator
+from pages.learn.lessons.weighting import Weights
 from pages.shared.examples import EXAMPLES
 from pages.shared.examples.queries import DamagedLink, example_query, is_link, lesson_query, read_link
 

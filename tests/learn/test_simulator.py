@@ -7,8 +7,8 @@ from metadid_core.model.estimate import Estimate
 from metadid_core.results.fit import live_fit
 from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
 from pages.learn.charts import coverage_chart, truth_chart
-from pages.learn.lessons import Simulator
 from pages.learn.lessons.both_models import MODELS, REPEATS, both_models, coverage, holds, repeats
+from pages.learn.lessons.simulator import Simulator
 from pages.learn.lessons.world import World, literature
 
 WORLD = Simulator().world

@@ -8,8 +8,8 @@ from metadid_core.model.conversion import typical_yardstick
 from metadid_core.model.priors import preset_priors
 from metadid_core.model.settings import why_inert
 from metadid_core.results.fit import live_fit
-from pages.results.headline import extra_trend_sentence, trend_sentence, trust_sentence
 from pages.shared.examples import EXAMPLES
+from pages.shared.summaries import extra_trend_sentence, trend_sentence, uncontrolled_weight_sentence
 from tests.export.paragraphs import model_methods
 from tests.tables import fault, literature, live, reference
 
@@ -127,6 +127,6 @@ def test_a_new_study_that_could_fall_by_over_100_percent_gets_the_caution():
 @pytest.mark.parametrize("shift", [-0.05, -0.1, -0.2])
 def test_an_extra_trend_that_costs_uncontrolled_studies_their_weight_says_so(shift):
     own, shifted = example("recovery"), example("recovery", pp_trend_shift=shift)
-    before, after = (trust_sentence(fit).split()[-4] for fit in (own, shifted))
+    before, after = (uncontrolled_weight_sentence(fit).split()[-4] for fit in (own, shifted))
     assert f"their share of the weight falls from {before} to {after}." in extra_trend_sentence(shifted)
     assert extra_trend_sentence(own) == extra_trend_sentence(example("recovery", pp_trend_shift=0.05)) == ""

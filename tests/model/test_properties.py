@@ -19,7 +19,7 @@ from metadid_core.model.scales import SCALES
 from metadid_core.model.settings import BELIEFS, Settings, label, why_inert
 from metadid_core.model.validation import find_problems
 from metadid_core.results.fit import live_fit
-from pages.results.headline import chance_of_benefit, pooled_meaning
+from pages.shared.summaries import pooled_meaning, probability_of_benefit
 from tests.export.paragraphs import model_methods
 from tests.tables import literature
 
@@ -200,7 +200,7 @@ def check_headline(fit):
 
 
 def check_chance(fit):
-    chance, effect, tail = chance_of_benefit(fit), fit.estimate(), (1 - fit.settings.interval) / 2
+    chance, effect, tail = probability_of_benefit(fit), fit.estimate(), (1 - fit.settings.interval) / 2
     upwards = "a rise" in chance.label or ("benefit" in chance.label and fit.benefit == "higher")
     assert ("benefit" in chance.label) == bool(fit.benefit)
     worst, best = (effect.lower, effect.upper) if upwards else (-effect.upper, -effect.lower)

@@ -11,16 +11,14 @@ from metadid_core.charts.density import Curve, Window, density, density_chart
 from metadid_core.engines.posterior import POOLED
 from metadid_core.results import predictive
 from metadid_core.results.funnel import funnel
+from metadid_core.results.moderators import control_changes, covariates
+from metadid_core.results.study_results import face_values_less_bias, study_results
 from pages.checks.agreement import design_checks
 from pages.checks.charts import agreement_chart, funnel_chart, trace_chart
 from pages.checks.verdict import design_residual_texts
 from pages.compare.charts import design_weight_chart, gap_chart, methods_chart
 from pages.compare.comparison import compare_methods
-from pages.results.bubble import bubble_chart
-from pages.results.control_changes import control_changes
-from pages.results.moderators import covariates
-from pages.results.trend import trend_chart
-from pages.shared.study_results import face_values_less_bias, study_results
+from pages.results.charts import bubble_chart, trend_chart
 from tests.results.reading import Drawn, ends, near, values
 from tests.tables import live, reference
 

@@ -9,6 +9,8 @@ import pytest
 
 from metadid_core import read_table
 from metadid_core.results.fit import live_fit
+from metadid_core.results.study_results import heterogeneity_text, study_results
+from metadid_core.results.subgroups import subgroup_effects
 from metadid_core.work import saved
 from metadid_core.work.forest import AxisRange, ForestChoices
 from metadid_core.work.review import Review
@@ -19,10 +21,7 @@ from pages.export.report import report
 from pages.export.subject import Subject
 from pages.results.forest.chart import forest_pages
 from pages.results.forest.content import forest
-from pages.results.subgroups import subgroups
 from pages.shared.examples import EXAMPLES
-from pages.shared.heterogeneity import heterogeneity_text
-from pages.shared.study_results import study_results
 from pages.shared.typeface import width
 from tests.results.reading import numbers
 from tests.tables import DATA, literature, live
@@ -142,7 +141,7 @@ def test_each_study_is_drawn_and_printed_twice_even_where_a_design_lies_far_off(
 
 
 def test_the_totals_are_those_of_the_fit_and_its_subgroups(recovery):
-    drawn, groups = plot(recovery), subgroups(recovery, "design").groups
+    drawn, groups = plot(recovery), subgroup_effects(recovery, "design").groups
     subtotals = [text.y for text in drawn.texts if text.text.startswith("Subtotal (")]
     effects = [*(group.effect for group in groups), recovery.estimate()]
     for y, effect in zip([*subtotals, drawn.y(r"Pooled effect \(12 studies")], effects, strict=True):

@@ -1,8 +1,8 @@
 import pytest
 
 from metadid_core import read_table
+from metadid_core.results.study_results import heterogeneity_text, i_squared, model_i_squared
 from pages.compare.classical import ordinary_analysis
-from pages.shared.heterogeneity import heterogeneity_text, i_squared, model_i_squared
 from tests.tables import literature, live
 
 

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 from metadid_core import meta_did, normal, simulate_review
+from metadid_core.results.study_results import model_i_squared
+from metadid_core.results.subgroups import subgroup_effects
 from metadid_core.work.forest import ForestChoices
 from pages.results.forest.content import forest
-from pages.results.subgroups import subgroups
-from pages.shared.heterogeneity import model_i_squared
 from tests.tables import fault
 
 
@@ -34,7 +34,7 @@ def test_a_covariate_acts_on_the_trend_unless_that_is_turned_off():
 @pytest.mark.parametrize("covariates", [[], ["control_type"]])
 def test_an_uncontrolled_pilot_leaves_the_other_subgroups_their_own_trends(covariates):
     fit = fitted(fault("subgroup_trends_plus_pilot"), scale="absolute", covariates=covariates)
-    found = subgroups(fit, "control_type")
+    found = subgroup_effects(fit, "control_type")
     (difference,) = found.differences
     assert difference.name == "waiting list minus usual care"
     assert difference.effect.value == pytest.approx(-4.0, abs=0.15)
@@ -51,13 +51,13 @@ def test_a_category_without_control_arms_borrows_their_average_trend():
 
 
 def test_subtotals_are_at_their_own_follow_up():
-    found = subgroups(fitted(fault("short_long"), scale="smd"), "term")
+    found = subgroup_effects(fitted(fault("short_long"), scale="smd"), "term")
     assert effects(found) == pytest.approx({"Short": -0.74, "Long": -0.32}, abs=0.02)
     fit = fitted(fault("wanes"), scale="smd")
-    assert astuple(subgroups(fit, "follow_up").groups[0].effect)[1:] == pytest.approx(
+    assert astuple(subgroup_effects(fit, "follow_up").groups[0].effect)[1:] == pytest.approx(
         (-1.00, -0.81), abs=0.03
     )
-    assert subgroups(fit, "setting").differences[0].effect.value == pytest.approx(0.50, abs=0.03)
+    assert subgroup_effects(fit, "setting").differences[0].effect.value == pytest.approx(0.50, abs=0.03)
 
 
 def test_heterogeneity_and_prediction_include_the_variation_with_follow_up():
@@ -86,9 +86,9 @@ def test_a_sceptical_prior_shrinks_each_subgroup_towards_zero_and_never_past_it(
         for i, truth in enumerate(truths)
     )
     table, settings = pd.concat(parts), {"scale": "absolute", "covariates": ["group"] * as_covariate}
-    free = effects(subgroups(fitted(table, **settings), "group"))
+    free = effects(subgroup_effects(fitted(table, **settings), "group"))
     sceptical = fitted(table, **settings, priors={"treatment_effect_mean": normal(0, 0.5)})
-    for name, shrunk in effects(subgroups(sceptical, "group")).items():
+    for name, shrunk in effects(subgroup_effects(sceptical, "group")).items():
         assert free[name] - 0.05 < shrunk < 0
 
 

@@ -7,13 +7,13 @@ from metadid_core import cauchy, gamma, lkj, lognormal, normal
 from metadid_core.model.dials import dials
 from metadid_core.model.estimate import Estimate
 from metadid_core.model.settings import Settings
+from metadid_core.results import moderators
 from metadid_core.results.fit import live_fit
+from metadid_core.results.subgroups import subgroup_effects
 from metadid_core.wording.units import Units, effect_sentence
-from pages.results import moderators
-from pages.results.headline import chance_of_benefit
-from pages.results.subgroups import subgroups
 from pages.shared.examples import EXAMPLES
 from pages.shared.prior_range import prior_interval
+from pages.shared.summaries import probability_of_benefit
 from tests.results.reading import numbers
 from tests.tables import literature, live, reference
 
@@ -72,9 +72,9 @@ def test_a_new_study_varies_by_the_heterogeneity_too():
 
 def test_nothing_is_called_a_benefit_unasked():
     table = reference()
-    assert chance_of_benefit(live(table)).label == "Probability of a fall"
-    assert chance_of_benefit(live(table, benefit="higher")).probability < 0.01
-    halfway = chance_of_benefit(live(table, benefit="lower", threshold=-live(table).estimate().value))
+    assert probability_of_benefit(live(table)).label == "Probability of a fall"
+    assert probability_of_benefit(live(table, benefit="higher")).probability < 0.01
+    halfway = probability_of_benefit(live(table, benefit="lower", threshold=-live(table).estimate().value))
     assert halfway.label.startswith("Probability of benefit over 19")
     assert halfway.probability == pytest.approx(0.5, abs=0.01)
 
@@ -86,7 +86,7 @@ def test_predictions_and_subgroups(center):
     table["setting"] = np.where(table["home"], "home", "clinic")
     fit = live(table, covariates=["dose", "setting"], center_covariates=center)
     assert moderators.predict(fit, {"dose": 2.0, "setting": "home"}).value == pytest.approx(-0.2, abs=0.04)
-    found = subgroups(fit, "setting")
+    found = subgroup_effects(fit, "setting")
     assert found.groups[0].effect.value == pytest.approx(-0.25, abs=0.03)
     doses = table.groupby("setting")["dose"].mean()
     adjusted, slope = (fit.estimate(f"beta_cov[{name}]").value for name in ("setting=home", "dose"))

@@ -4,15 +4,15 @@ import pytest
 from metadid_core import normal, set_priors, simulate_review
 from metadid_core.model.distributions import lkj
 from metadid_core.model.reach import beyond, trend_columns
+from metadid_core.results import moderators
+from metadid_core.results.moderators import control_changes, trend_at, trend_sentences
 from metadid_core.results.sensitivity.tipping import tipping_point
 from metadid_core.wording.reach import WEEKS
 from pages.checks.prior_conflict import prior_conflicts
 from pages.compare.comparison import compare_methods
-from pages.results import moderators
-from pages.results.control_changes import control_changes, trend_at, trend_sentences
-from pages.results.headline import trend_sentence, trust_sentence
-from pages.results.trend import trend_caption, trend_chart
+from pages.results.charts import trend_caption, trend_chart
 from pages.shared.prior_range import prior_interval
+from pages.shared.summaries import trend_sentence, uncontrolled_weight_sentence
 from tests.results.reading import Drawn
 from tests.tables import live
 
@@ -81,7 +81,7 @@ def test_the_trend_of_uncontrolled_studies_is_told_with_their_follow_up(table):
 
 
 def test_doubt_takes_the_weight_from_uncontrolled_studies(table):
-    trusted, doubted = (trust_sentence(live(table, pp_trend_discrepancy=k)) for k in (0, 100))
+    trusted, doubted = (uncontrolled_weight_sentence(live(table, pp_trend_discrepancy=k)) for k in (0, 100))
     assert int(trusted.removeprefix("The 10 uncontrolled studies have ").split("%")[0]) > 5
     assert doubted in [
         f"The 10 uncontrolled studies have {none} of the weight." for none in ("0%", "under 1%")

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from metadid_core import cauchy, normal, set_priors, simulate_review
-from metadid_core.charts.sensitivity import sweep_chart
+from metadid_core.charts.sensitivity.curves import sweep_chart
 from metadid_core.model.settings import label
 from metadid_core.results.sensitivity.refit import NotFitted
 from metadid_core.results.sensitivity.sweeps import knobs, sweep

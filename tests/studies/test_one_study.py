@@ -8,6 +8,7 @@ from metadid_core.importing.load import to_dataset, to_frame
 from metadid_core.model.settings import Settings
 from metadid_core.model.ties import find_ties
 from metadid_core.results.risk_of_bias import domains
+from metadid_core.results.subgroups import subgroup_effects
 from metadid_core.studies import tables
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import MEANS, SDS
@@ -18,7 +19,6 @@ from metadid_core.work.answers import allocations_by_study
 from pages.data import correction
 from pages.data.entry import convert
 from pages.data.remedies import remedies
-from pages.results.subgroups import subgroups
 from tests.tables import fault
 
 CELLS = "n_control mean_pre_control sd_pre_control mean_post_control sd_post_control"
@@ -47,7 +47,7 @@ def hinted(data):
 
 def test_subgroups_are_right_when_their_column_is_typed_on_each_first_row():
     fit = meta_did(fault("multi_first_row_only"), scale="smd", engine="live")
-    found = {group.name: group.effect.value for group in subgroups(fit, "format").groups}
+    found = {group.name: group.effect.value for group in subgroup_effects(fit, "format").groups}
     assert found == pytest.approx({"Group": -0.3, "Individual": -0.8}, abs=0.05)
     assert any("Blank cells under “format”" in note for note in fit.notes)
 

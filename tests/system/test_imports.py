@@ -32,7 +32,7 @@ LOGIC = [
     *(f"pages/data/{name}.py" for name in ("correction", "entry", "lending", "remedies", "template")),
     "pages/data/importer/draft.py",
     *(f"pages/export/{name}.py" for name in ("bundles", "report", "script")),
-    *(f"pages/findings/{name}.py" for name in ("across", "cells", "finding", "people", "table")),
+    *(f"pages/findings/{name}.py" for name in ("across", "cells", "finding", "table")),
     "pages/learn/charts.py",
     "pages/learn/lessons/*.py",
     "pages/priors/sentences.py",
@@ -41,23 +41,15 @@ LOGIC = [
     *(
         f"pages/results/{name}.py"
         for name in (
-            "bubble",
-            "control_changes",
+            "charts",
             "forest/chart",
-            "headline",
-            "parameters",
-            "subgroups",
-            "trend",
         )
     ),
     *(
         f"pages/shared/{name}.py"
         for name in ("captions", "examples/queries", "jobs", "persistence/workspace")
     ),
-    *(
-        f"pages/shared/{name}.py"
-        for name in ("intervals", "prior_range", "shown", "study_results", "variants")
-    ),
+    *(f"pages/shared/{name}.py" for name in ("prior_range", "shown", "summaries", "variants")),
 ]
 MODULES = sorted(file.relative_to(ROOT) for file in (ROOT / "metadid_core").rglob("*.py"))
 

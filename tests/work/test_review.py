@@ -153,7 +153,7 @@ def test_a_copied_preset_is_restated_in_the_other_outcomes_units():
 
 
 def test_pooled_instruments_keep_their_directions_and_ask_for_the_effect_measure():
-    review = across.pooled(REVIEW.with_work(REVIEW.work.with_better("higher")), [0, 2], "Mood")
+    review = across.pool_outcomes(REVIEW.with_work(REVIEW.work.with_better("higher")), [0, 2], "Mood")
     assert (review.names, review.work.measure) == (["Mood", "Outcome 2"], None)
     assert column(review, "measure")[0] == ["Outcome 1"] * 8 + ["Outcome 3"] * 8
     assert column(review, "direction")[0] == ["higher"] * 8 + ["lower"] * 8
@@ -162,14 +162,14 @@ def test_pooled_instruments_keep_their_directions_and_ask_for_the_effect_measure
 def test_a_row_that_was_left_out_stays_so_when_pooled_and_keeps_its_reason():
     name = TABLE.study_id[0]
     second = REVIEW.outcomes[1].with_settings(exclude=name).with_reason([name], "Unblinded")
-    work = across.pooled(REVIEW.with_work(second, 1), [0, 1], "Mood").work
+    work = across.pool_outcomes(REVIEW.with_work(second, 1), [0, 1], "Mood").work
     row = tables.names(work.analysis.data.table)[8]
     assert (work.settings.exclude, work.reasons) == ((row,), ((row, "Unblinded"),))
 
 
 def test_a_column_of_outcomes_that_was_typed_into_the_table_can_split_it():
     typed = REVIEW.work.with_data(dataset(("A", "Pain", "1"), ("B", "Sleep", "2"))).with_settings(exclude="B")
-    review = across.parted(REVIEW.with_work(typed))
+    review = across.split_outcome(REVIEW.with_work(typed))
     assert review.names == ["Outcome 2", "Outcome 3", "Pain", "Sleep"]
     assert review.outcomes[3].settings.exclude == ("B",)
 

@@ -187,7 +187,7 @@ class TwoTabs(RuleBasedStateMachine):
             return sum(len(data.table.rows) for data in review.datasets)
 
         if (before := self.workspaces[tab].review).several:
-            self.revise(tab, lambda review: across.pooled(review, [0, 1], "pain"))
+            self.revise(tab, lambda review: across.pool_outcomes(review, [0, 1], "pain"))
             assert rows(self.workspaces[tab].review) == rows(before)
 
     @rule(tab=TABS, answer=st.sampled_from(["yes", "no"]))

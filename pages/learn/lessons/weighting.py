@@ -11,14 +11,14 @@ from metadid_core.model.estimate import Estimate
 from metadid_core.model.standardiser import pooled_sd
 from metadid_core.results.face_values import face_values
 from metadid_core.results.fit import Fit, live_fit, model_of
+from metadid_core.results.study_results import design_totals, normal_interval
 from metadid_core.results.weights import study_weights
 from metadid_core.studies.study import Design, Time
 from metadid_core.wording.corrections import POOLED_MODEL
 from pages.compare.classical import ordinary_analysis
 from pages.learn.lessons.lesson import Controls, SampleNumber, Stops
 from pages.learn.lessons.world import BASELINE, World, literature
-from pages.results.headline import in_real_units
-from pages.shared.study_results import design_totals, normal_interval
+from pages.shared.summaries import in_real_units
 
 INVERSE_VARIANCE = "Inverse variance"
 EACH, EFFECT = 8, 0.15

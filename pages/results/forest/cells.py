@@ -8,13 +8,12 @@ from typing import Literal
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.estimate import Estimate
 from metadid_core.model.regression import as_level
+from metadid_core.results.study_results import StudyResult, count_participants
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import TIME_LABELS, TIMES
 from metadid_core.studies.study import Cell, Group, Study, Time
 from metadid_core.wording.units import Units, decimals, rounded
 from metadid_core.work.forest import DESIGN, ForestChoices
-from pages.findings.people import people
-from pages.shared.study_results import StudyResult
 
 ARMS: tuple[Group, ...] = ("treatment", "control")
 
@@ -28,7 +27,7 @@ class Total:
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class ForestColumn:
     """A text column of the forest plot, with the functions that fill its cells for rows and for totals."""
 
     title: tuple[str, ...]  # its lines
@@ -39,28 +38,28 @@ class Column:
     is_text: bool = False  # set to the left, and wrapped
 
 
-def columns(analysis: Analysis, choices: ForestChoices, units: Units) -> Iterator[Column]:
+def columns(analysis: Analysis, choices: ForestChoices, units: Units) -> Iterator[ForestColumn]:
     """Yield the columns that the user chose, except for the corrected effect and the weight."""
     for name in choices.own_columns:
         if cells := own_cells(analysis, name):
-            yield Column(("Design" if name == DESIGN else name,), partial(_cell, cells), is_text=True)
+            yield ForestColumn(("Design" if name == DESIGN else name,), partial(_cell, cells), is_text=True)
     places = _places(analysis.studies) if "means" in choices.shown else 0
     for arm in ARMS:
         over = arm.capitalize()
         if "n" in choices.shown:
-            yield Column(("n",), partial(_row_size, arm), partial(_total_size, arm), over)
+            yield ForestColumn(("n",), partial(_row_size, arm), partial(_total_size, arm), over)
         for time in TIMES if "means" in choices.shown else ():
             title = (f"{TIME_LABELS[time].capitalize()} (SD)",)
-            yield Column(title, partial(_mean_and_sd, arm, time, places), over=over)
+            yield ForestColumn(title, partial(_mean_and_sd, arm, time, places), over=over)
     if "face_value" in choices.shown:
-        yield Column(
+        yield ForestColumn(
             _titled("At face value", units), lambda r: estimate_text(r.face_value, units), side="after"
         )
 
 
-def corrected_column(units: Units, *, of_rows: bool) -> Column:
+def corrected_column(units: Units, *, of_rows: bool) -> ForestColumn:
     """Return the column of corrected effects. It always has the totals, and has the rows if `of_rows`."""
-    return Column(
+    return ForestColumn(
         _titled("Corrected" if of_rows else "Pooled", units),
         lambda result: estimate_text(result.corrected, units) * of_rows,
         lambda total: estimate_text(total.effect, units),
@@ -68,7 +67,7 @@ def corrected_column(units: Units, *, of_rows: bool) -> Column:
     )
 
 
-WEIGHT = Column(
+WEIGHT = ForestColumn(
     ("Weight",),
     lambda result: _weight_text(result.weight),
     lambda total: _weight_text(sum(result.weight for result in total.results)),
@@ -117,7 +116,7 @@ def _row_size(arm: Group, result: StudyResult) -> str:
 
 def _total_size(arm: Group, total: Total) -> str:
     """Return the number of people in one group of a total, or "" if some study gives no size."""
-    found = people([result.study for result in total.results])
+    found = count_participants([result.study for result in total.results])
     return _size(found.treated if arm == "treatment" else found.controls) * found.complete
 
 

@@ -13,6 +13,7 @@ from metadid_core.engines.memo import memo
 from metadid_core.model.estimate import Estimate
 from metadid_core.results.fit import Fit
 from metadid_core.results.risk_of_bias import RISK_LABELS, Risk
+from metadid_core.results.study_results import StudyResult
 from metadid_core.studies.study import DESIGN_LABELS
 from metadid_core.work.forest import ForestChoices
 from pages.results.forest.canvas import Align, Canvas
@@ -27,12 +28,11 @@ from pages.results.forest.layout import (
     ROW,
     SIZE,
     Layout,
-    SetLine,
+    WrappedLine,
     ratio_ticks,
     ticks,
     title_lines,
 )
-from pages.shared.study_results import StudyResult
 from pages.shared.typeface import width, wrapped
 
 SCREEN_ROWS = 180  # on one page of the screen
@@ -48,11 +48,11 @@ LIGHTS: dict[Risk, tuple[str, str, str]] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Page:
+class ForestPage:
     """One page of a forest plot. Every page has the headings, axis and key; the last has the totals and notes."""
 
     layout: Layout
-    lines: Sequence[SetLine]
+    lines: Sequence[WrappedLine]
 
     @property
     def caption(self) -> str:
@@ -77,21 +77,21 @@ class Page:
 
 
 @memo(16)
-def forest_pages(fit: Fit, choices: ForestChoices, rows: int, phone: bool = False) -> list[Page]:
+def forest_pages(fit: Fit, choices: ForestChoices, rows: int, phone: bool = False) -> list[ForestPage]:
     """Lay out the forest plot and split it into pages of about `rows` rows each."""
     layout = (Layout.for_phone if phone else Layout.of)(forest(fit, choices))
     pages = layout.pages(rows)
     if len(pages) == 2:  # with few notes, the whole plot may fit after all
-        whole = Page(layout, list(map(layout.set, layout.forest.lines)))
+        whole = ForestPage(layout, list(map(layout.set, layout.forest.lines)))
         if whole.chart().height <= rows * ROW + FRAME:
             return [whole]
-    return [Page(layout, lines) for lines in pages]
+    return [ForestPage(layout, lines) for lines in pages]
 
 
 class _Painter:
     """Draws one page from top to bottom. `y` is the top of whatever is drawn next."""
 
-    def __init__(self, page: Page) -> None:
+    def __init__(self, page: ForestPage) -> None:
         self.lines, self.layout, self.forest = page.lines, page.layout, page.layout.forest
         self.canvas, self.y = Canvas(SIZE), float(MARGIN)
         self.left, self.right = self.layout.plot
@@ -162,7 +162,7 @@ class _Painter:
         if len(self.lines) > LONG:
             self.tick_marks(-1)
 
-    def line(self, set_line: SetLine) -> None:
+    def line(self, set_line: WrappedLine) -> None:
         """Draw one line of the plot: its label, its cells and its estimate."""
         line, bold = set_line.line, set_line.line.kind in BOLD
         y = self.y + set_line.space_above + ROW / 2

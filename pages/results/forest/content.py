@@ -13,6 +13,20 @@ from metadid_core.model.estimate import Estimate
 from metadid_core.results.fit import Fit
 from metadid_core.results.risk_of_bias import Risk, domains
 from metadid_core.results.sensitivity.subsets import columns as sortable_columns
+from metadid_core.results.study_results import (
+    StudyResult,
+    corrected_effects,
+    heterogeneity_text,
+    study_results,
+)
+from metadid_core.results.subgroups import (
+    Subgroups,
+    column_units,
+    grouping_column,
+    size_text,
+    subgroup_effects,
+    subgroup_rows,
+)
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import Design
 from metadid_core.wording.corrections import corrections
@@ -20,11 +34,8 @@ from metadid_core.wording.printing import joined
 from metadid_core.wording.units import Units
 from metadid_core.work.forest import DESIGN, ForestChoices
 from pages.results.forest import cells
-from pages.results.forest.cells import Column, Total
-from pages.results.headline import pooled_meaning
-from pages.results.subgroups import Subgroups, column_units, grouping, members, size_of, subgroups
-from pages.shared.heterogeneity import heterogeneity_text
-from pages.shared.study_results import StudyResult, corrected_effects, study_results
+from pages.results.forest.cells import ForestColumn, Total
+from pages.shared.summaries import pooled_meaning
 
 REACH = 0.3  # how far face values may stretch the axis, as a share of what most studies need
 Kind = Literal["group", "study", "row", "part", "subtotal", "difference", "pooled", "prediction"]
@@ -46,7 +57,7 @@ class Line:
 
     kind: Kind
     label: str
-    cells: Mapping[Column, str] = field(default_factory=dict)
+    cells: Mapping[ForestColumn, str] = field(default_factory=dict)
     result: StudyResult | None = None
     estimate: Estimate | None = None  # of a total or the prediction
     design: Design | None = None  # of a group that is one
@@ -57,7 +68,7 @@ class Forest:
     """Everything that a forest plot shows: its lines, columns, axis range, legend and footnotes."""
 
     lines: list[Line]
-    columns: list[Column]
+    columns: list[ForestColumn]
     risks: dict[str, dict[str, Risk | None]]  # by the column's name, then the row's id
     units: Units
     domain: tuple[float, float]  # in the axis's units
@@ -70,12 +81,12 @@ class Forest:
 
 def forest(fit: Fit, choices: ForestChoices) -> Forest:
     """Build the content of the forest plot from a fit and the user's options."""
-    units, results, column = column_units(fit), study_results(fit), grouping(fit, choices)
-    groups = members(fit, column, choices.cut) if column else {}
+    units, results, column = column_units(fit), study_results(fit), grouping_column(fit, choices)
+    groups = subgroup_rows(fit, column, choices.cut) if column else {}
     found, failure = None, []
     if column and choices.subtotals:
         try:
-            found = subgroups(fit, column, choices.cut)
+            found = subgroup_effects(fit, column, choices.cut)
         except (DataError, FitError):
             failure = [
                 f"There are no subtotals, since a model with {column} as a covariate cannot be fitted."
@@ -97,7 +108,7 @@ def forest(fit: Fit, choices: ForestChoices) -> Forest:
     new = fit.estimate(NEW_STUDY)
     lines += [
         writer.total(
-            "pooled", f"Pooled effect ({size_of(fit.model.studies)})", Total(results, fit.estimate())
+            "pooled", f"Pooled effect ({size_text(fit.model.studies)})", Total(results, fit.estimate())
         ),
         Line(
             "prediction",
@@ -141,8 +152,8 @@ _Sorter = Callable[[Sequence[StudyResult]], list[list[StudyResult]]]
 class _Writer:
     """Turns studies and totals into lines with the chosen columns."""
 
-    columns: Sequence[Column]
-    estimates: Column
+    columns: Sequence[ForestColumn]
+    estimates: ForestColumn
     units: Units
     in_order: _Sorter
 
@@ -150,7 +161,7 @@ class _Writer:
         self, column: str, name: str, results: Sequence[StudyResult], found: Subgroups | None
     ) -> Iterator[Line]:
         """Yield a subgroup's heading, studies, subtotal and difference from the reference."""
-        size = size_of([result.study for result in results])
+        size = size_text([result.study for result in results])
         title, design = (name, results[0].study.design) if column == DESIGN else (f"{column}: {name}", None)
         own = next((group for group in found.groups if group.name == name), None) if found else None
         yield Line("group", title if own else f"{title} ({size})", design=design)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 from metadid_core.studies.display import RATIO_TICKS
-from pages.results.forest.cells import Column
+from pages.results.forest.cells import ForestColumn
 from pages.results.forest.content import Forest, Line
 from pages.shared.typeface import width, wrapped
 
@@ -23,13 +23,13 @@ Span = tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)
-class SetLine:
+class WrappedLine:
     """A line of the plot with its text wrapped to fit the columns."""
 
     line: Line
     indent: float
     label: list[str]
-    cells: dict[Column, list[str]]
+    cells: dict[ForestColumn, list[str]]
 
     @property
     def space_above(self) -> float:
@@ -47,7 +47,7 @@ class Layout:
 
     forest: Forest
     names: Span
-    columns: dict[Column, Span]
+    columns: dict[ForestColumn, Span]
     plot: Span
     lights: Span
     width: int
@@ -95,7 +95,7 @@ class Layout:
         names = MARGIN + PHONE_NAMES
         plot = names + GAP, names + GAP + PHONE_PLOT
         edge = plot[1] + GAP + _column_widths(forest)[estimates]
-        columns: dict[Column, Span] = {estimates: (plot[1] + GAP, edge)}
+        columns: dict[ForestColumn, Span] = {estimates: (plot[1] + GAP, edge)}
         return cls(forest, (MARGIN, names), columns, plot, (edge, edge), math.ceil(edge + MARGIN))
 
     @property
@@ -103,7 +103,7 @@ class Layout:
         """Whether the plot is too wide to be legible on a portrait page."""
         return self.width > PAGE + 1
 
-    def set(self, line: Line) -> SetLine:
+    def set(self, line: Line) -> WrappedLine:
         """Wrap a line's label and cells to the room that they have."""
         filled = [left for column, (left, _) in self.columns.items() if line.cells.get(column)]
         room = min([*filled, self.plot[0]]) - GAP - MARGIN - _indent(line)
@@ -114,14 +114,14 @@ class Layout:
             if text
         }
         label = wrapped(line.label, room + 0.01, SIZE, bold=line.kind in BOLD)
-        return SetLine(line, _indent(line), label, cells)
+        return WrappedLine(line, _indent(line), label, cells)
 
-    def pages(self, rows: float) -> list[list[SetLine]]:
+    def pages(self, rows: float) -> list[list[WrappedLine]]:
         """Split the lines into pages of about `rows` rows. A subgroup that fits on a page is never split.
 
         A page that starts inside a subgroup or a study repeats its heading.
         """
-        pages: list[list[SetLine]] = [[]]
+        pages: list[list[WrappedLine]] = [[]]
         headings: dict[str, Line] = {}
         for block in _blocks(list(map(self.set, self.forest.lines)), rows * ROW):
             if pages[-1] and _height(pages[-1] + block) > rows * ROW:
@@ -133,7 +133,7 @@ class Layout:
         return pages
 
 
-def title_lines(column: Column) -> list[str]:
+def title_lines(column: ForestColumn) -> list[str]:
     """Return a column's heading, wrapped into lines."""
     return [part for line in column.title for part in wrapped(line, MOST_TEXT, SIZE, bold=True)]
 
@@ -156,7 +156,7 @@ def ticks(low: float, high: float, room: float) -> dict[float, str]:
     return found
 
 
-def _column_widths(forest: Forest) -> dict[Column, float]:
+def _column_widths(forest: Forest) -> dict[ForestColumn, float]:
     """Return the width that each column needs for its cells and headings."""
     widths = {}
     for column in forest.columns:
@@ -171,7 +171,7 @@ def _column_widths(forest: Forest) -> dict[Column, float]:
     return widths
 
 
-def _spare(line: Line, before: Sequence[Column], widths: dict[Column, float]) -> float:
+def _spare(line: Line, before: Sequence[ForestColumn], widths: dict[ForestColumn, float]) -> float:
     """Return the width of the empty columns before a line's first cell, which its label may use."""
     empty = next((at for at, column in enumerate(before) if line.cells.get(column)), len(before))
     return sum(widths[column] + GAP for column in before[:empty])
@@ -189,11 +189,11 @@ def _indent(line: Line) -> float:
     return 22 if line.design else INDENT * (line.kind in ("part", "difference"))
 
 
-def _height(lines: Sequence[SetLine]) -> float:
+def _height(lines: Sequence[WrappedLine]) -> float:
     return sum(line.height for line in lines)
 
 
-def _blocks(lines: Sequence[SetLine], page_height: float) -> Iterator[list[SetLine]]:
+def _blocks(lines: Sequence[WrappedLine], page_height: float) -> Iterator[list[WrappedLine]]:
     """Yield the runs of lines that must stay on one page: whole subgroups where they fit, and otherwise studies.
 
     The pooled effect and the prediction stay with the last run.
@@ -210,9 +210,9 @@ def _blocks(lines: Sequence[SetLine], page_height: float) -> Iterator[list[SetLi
             yield from _study_blocks(subgroup, page_height / 3)
 
 
-def _study_blocks(lines: Sequence[SetLine], most: float) -> Iterator[list[SetLine]]:
+def _study_blocks(lines: Sequence[WrappedLine], most: float) -> Iterator[list[WrappedLine]]:
     """Yield each study's lines, with any heading before and totals after. A study taller than `most` is split."""
-    block: list[SetLine] = []
+    block: list[WrappedLine] = []
     for line in lines:
         if block and block[-1].line.kind not in ("group", "study"):
             too_long = line.line.kind == "part" and _height(block) > most

@@ -12,12 +12,12 @@ from metadid_core.model.settings import label
 from metadid_core.results.fit import Fit
 from metadid_core.results.risk_of_bias import CODES, deciding, domains
 from metadid_core.results.sensitivity.subsets import columns
+from metadid_core.results.subgroups import category_columns, cut_in_use, grouping_column
 from metadid_core.studies.checks import check
 from metadid_core.wording.printing import joined
 from metadid_core.work.forest import DESIGN, AxisRange, ForestChoices, Order, Shown
-from pages.results.forest.chart import SCREEN_ROWS, Page, forest_pages
+from pages.results.forest.chart import SCREEN_ROWS, ForestPage, forest_pages
 from pages.results.forest.content import default_sides
-from pages.results.subgroups import category_columns, cut_in_use, grouping
 from pages.shared import drawing, state
 from pages.shared.persistence import autosave
 from pages.shared.text import plain
@@ -72,7 +72,7 @@ def without_threshold(fit: Fit) -> Fit:
 def choose_groups(fit: Fit) -> None:
     """Show the choice of subgroups, which the forest plot, the Subgroups tab and the report share."""
     choices, offered = state.work().forest, category_columns(fit)
-    current = grouping(fit, choices)
+    current = grouping_column(fit, choices)
     st.selectbox(
         "Group by",
         ["", *offered],
@@ -91,11 +91,11 @@ def choose_groups(fit: Fit) -> None:
 
 
 @memo(16)
-def _spec(page: Page) -> drawing.Spec:
+def _spec(page: ForestPage) -> drawing.Spec:
     return drawing.spec(page.chart())
 
 
-def _options(fit: Fit, page: Page) -> None:
+def _options(fit: Fit, page: ForestPage) -> None:
     """Show the controls for the plot's columns, groups, order, axis and risk of bias."""
     choices, own = state.work().forest, [DESIGN, *check(fit.analysis.data).extra_columns]
     with _row():
@@ -113,7 +113,9 @@ def _options(fit: Fit, page: Page) -> None:
         )
     with _row():
         choose_groups(fit)
-        st.toggle("Subtotals", disabled=not grouping(fit, choices), **_bound("subtotals", choices.subtotals))
+        st.toggle(
+            "Subtotals", disabled=not grouping_column(fit, choices), **_bound("subtotals", choices.subtotals)
+        )
         st.selectbox(
             "Order by",
             list(ORDERS),
@@ -137,7 +139,7 @@ def _options(fit: Fit, page: Page) -> None:
     )
 
 
-def _axis(fit: Fit, page: Page) -> None:
+def _axis(fit: Fit, page: ForestPage) -> None:
     """Show the controls for the axis's limits and labels."""
     choices, scale, domain = state.work().forest, fit.settings.scale, page.layout.forest.domain
     axis = choices.axis if choices.axis and choices.axis.scale == scale else AxisRange(scale)

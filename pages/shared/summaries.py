@@ -1,9 +1,10 @@
-"""Summaries of the pooled effect for the Results screen: the probability of benefit, and explanatory sentences."""
+"""Summaries of a fit that several screens show: the probability of benefit, sentences and the table of estimates."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from metadid_core.engines.posterior import POOLED
 from metadid_core.model.estimate import Estimate, chance_below
@@ -14,14 +15,16 @@ from metadid_core.results.fit import Fit
 from metadid_core.results.weights import REWEIGHTED, study_weights
 from metadid_core.studies.lists import count_of
 from metadid_core.studies.study import by_study
+from metadid_core.wording.categories import quantity_label
 from metadid_core.wording.corrections import has_offsets
+from metadid_core.wording.departures import prior_in_words
 from metadid_core.wording.printing import joined, share
-from metadid_core.wording.units import Units, parameter_label
+from metadid_core.wording.units import Units, on_effect_scale, parameter_label
 from pages.shared.variants import baseline_fit
 
 
 @dataclass(frozen=True)
-class Chance:
+class BenefitProbability:
     """The probability that the effect passes a boundary, with a label for the screen."""
 
     label: str
@@ -29,7 +32,7 @@ class Chance:
     boundary: float  # on the effect's axis
 
 
-def chance_of_benefit(fit: Fit, parameter: str = POOLED) -> Chance:
+def probability_of_benefit(fit: Fit, parameter: str = POOLED) -> BenefitProbability:
     """Return the probability that the effect exceeds the smallest effect that matters, in the direction of
     benefit.
 
@@ -41,7 +44,7 @@ def chance_of_benefit(fit: Fit, parameter: str = POOLED) -> Chance:
     what = "benefit" if fit.benefit else "a rise" if rises else "a fall"
     size = f" over {threshold_text(fit.units, threshold)}" if threshold else ""
     below = chance_below(fit.marginal(parameter), sign * threshold)
-    return Chance(f"Probability of {what}{size}", 1 - below if rises else below, sign * threshold)
+    return BenefitProbability(f"Probability of {what}{size}", 1 - below if rises else below, sign * threshold)
 
 
 def threshold_text(units: Units, threshold: float) -> str:
@@ -94,7 +97,7 @@ def trend_sentence(fit: Fit) -> str | None:
     return " ".join(parts) or None
 
 
-def trust_sentence(fit: Fit) -> str:
+def uncontrolled_weight_sentence(fit: Fit) -> str:
     """Return a sentence giving the uncontrolled studies' share of the weight."""
     count = fit.design_counts["pp"]
     which = "uncontrolled study has" if count == 1 else f"{count:,} uncontrolled studies have"
@@ -142,3 +145,28 @@ def pooled_meaning(fit: Fit) -> str | None:
 def in_real_units(effect: Estimate, yardstick: float) -> Estimate:
     """Convert a relative or standardised effect to the outcome's units, given the baseline mean or SD."""
     return Estimate(effect.value * yardstick, effect.lower * yardstick, effect.upper * yardstick)
+
+
+def parameter_table(fit: Fit) -> pd.DataFrame:
+    """Return a table of each parameter's estimate, interval, unit and prior, as text.
+
+    Numbers are rounded like the pooled effect, except for covariates' slopes, which can be of any size.
+    """
+    rows, common = [], fit.units.for_column([fit.estimate()])
+    for name in fit.parameters:
+        units, estimate = (fit.units if "_cov[" in name else common).for_parameter(name), fit.estimate(name)
+        rows.append(
+            {
+                "Quantity": quantity_label(fit.model, name),
+                "Estimate": units.center(estimate),
+                units.level_name: units.range(estimate),
+                "Unit": units.name if on_effect_scale(name) else "",
+                "Prior": prior_text(fit, name) if name in fit.model.priors else "",
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def prior_text(fit: Fit, parameter: str) -> str:
+    """Return a parameter's prior in words, in the units on screen."""
+    return prior_in_words(fit.model.priors[parameter], parameter, fit.units)

@@ -9,7 +9,8 @@ from metadid_core.engines.memo import memo
 from metadid_core.model.analysis import Analysis
 from metadid_core.results.fit import Fit
 from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.hints import Hint, hints
+from metadid_core.studies.hints import hints
+from metadid_core.studies.hints.hint import Hint
 from metadid_core.studies.study import Scale
 from pages.shared import state
 from pages.shared.text import plain

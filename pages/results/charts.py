@@ -1,10 +1,11 @@
-"""Charts of the control groups' changes and the mean time trend."""
+"""Charts of the time trend, of the effect against a covariate, and of subgroups."""
 
 from collections.abc import Sequence
 
 import altair as alt
 import numpy as np
 
+from metadid_core.charts.intervals import interval_chart
 from metadid_core.charts.style import (
     DESIGN_COLOURS,
     DESIGN_SHAPES,
@@ -24,10 +25,12 @@ from metadid_core.model.population import BETA
 from metadid_core.model.reach import FOLLOW_UP, beyond, column_values, is_category
 from metadid_core.model.regression import as_level, levels
 from metadid_core.results.fit import Fit
+from metadid_core.results.moderators import ControlChange, Covariate, regression_band, trend_at
+from metadid_core.results.study_results import StudyResult, face_values_less_bias
+from metadid_core.results.subgroups import Subgroups
 from metadid_core.studies.lists import count_of
-from metadid_core.wording.reach import column_title
+from metadid_core.wording.reach import WEEKS, column_title
 from metadid_core.wording.units import parameter_label
-from pages.results.control_changes import ControlChange, trend_at
 
 CONTROL, WITHIN, BEYOND = (
     "Control group",
@@ -211,3 +214,55 @@ def _ranked(fit: Fit, changes: Sequence[ControlChange]) -> alt.LayerChart:
         ),
     ]
     return finish(layers, 320)
+
+
+def bubble_chart(fit: Fit, covariate: Covariate, results: Sequence[StudyResult]) -> alt.LayerChart:
+    """Plot each study's bias-corrected, unshrunk effect against a covariate, with the fitted line."""
+    units, weights = fit.units, {result.study.id: result.weight for result in results}
+    rows = [
+        {
+            "x": x,
+            "value": units.display.position(value),
+            "size": max(weights[study.id], 0),
+            "name": study.id,
+            "at": f"{x:g}",
+            "text": units.number(value),
+            "design": study.traits.label,
+        }
+        for study, x, value in zip(
+            fit.model.studies, covariate.values, face_values_less_bias(fit).tolist(), strict=True
+        )
+    ]
+    band = layer([{"x": x, **span(effect, units)} for x, effect in regression_band(fit, covariate)])
+    axis = alt.Axis(format="~g", title=covariate.column)  # no thousands separator in a year
+    spacing: Row = {"type": "log", "base": 2} if covariate.column == WEEKS else {"zero": False}
+    x = alt.X("x:Q", scale=alt.Scale(nice=False, padding=20, **spacing), axis=axis)
+    y = alt.Y("lower:Q", title=units.axis(), scale=alt.Scale(zero=False), axis=effect_ticks(units))
+    layers = [
+        band.mark_area(color=POOLED_COLOUR, opacity=0.2).encode(x=x, y=y, y2=alt.Y2("upper:Q")),
+        band.mark_line(color=POOLED_COLOUR, strokeWidth=2.5).encode(x=x, y=alt.Y("value:Q")),
+        layer(rows)
+        .mark_point(filled=True, opacity=0.75)
+        .encode(
+            x=x,
+            y=alt.Y("value:Q"),
+            size=alt.Size(
+                "size:Q", scale=alt.Scale(range=[15, 450 if len(rows) < 100 else 100]), legend=None
+            ),
+            tooltip=tooltips(name="Study", at="Covariate", text="Effect"),
+            **by_design(study.design for study in fit.model.studies),
+        ),
+    ]
+    return finish(layers, 340)
+
+
+def subgroup_chart(found: Subgroups) -> alt.LayerChart:
+    """Plot each subgroup's effect with its interval."""
+    first = found.groups[0]
+    effects = {f"{g.name} ({'reference; ' * (g is first)}{g.count})": g.effect for g in found.groups}
+    return interval_chart(effects, found.units, dict.fromkeys(effects, POOLED_COLOUR))
+
+
+def difference_chart(found: Subgroups) -> alt.LayerChart:
+    """Plot each difference between subgroups with its interval."""
+    return interval_chart({d.name: d.effect for d in found.differences}, found.units, quantity="Difference")

@@ -11,7 +11,6 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from metadid_core.charts.style import POOLED_COLOUR, Chart
 from metadid_core.engines.memo import memo
 from metadid_core.engines.posterior import POOLED, FitError
 from metadid_core.model.analysis import Analysis
@@ -21,6 +20,7 @@ from metadid_core.model.estimate import Estimate, chance_below, estimate
 from metadid_core.model.model import Model
 from metadid_core.model.regression import AVERAGE, as_level
 from metadid_core.results.fit import Fit, live_fit
+from metadid_core.results.moderators import covariates
 from metadid_core.results.risk_of_bias import RISKS, domains
 from metadid_core.results.sensitivity.subsets import columns
 from metadid_core.studies import tables
@@ -32,8 +32,6 @@ from metadid_core.wording.corrections import IMBALANCE, TIME_TREND
 from metadid_core.wording.printing import joined
 from metadid_core.wording.units import Units, chance
 from metadid_core.work.forest import DESIGN, ForestChoices
-from pages.results.moderators import covariates
-from pages.shared.intervals import interval_chart
 
 ALL_PAIRS = 4  # more categories than this are each compared with the reference alone
 _OTHERS = "other subgroups"
@@ -85,16 +83,6 @@ class Subgroups:
     def from_reference(self) -> list[Difference]:
         """The differences between each other subgroup and the reference."""
         return [difference for difference in self.differences if difference.against == self.groups[0].name]
-
-    def effect_chart(self) -> Chart:
-        """Plot each subgroup's effect with its interval."""
-        first = self.groups[0]
-        effects = {f"{g.name} ({'reference; ' * (g is first)}{g.count})": g.effect for g in self.groups}
-        return interval_chart(effects, self.units, dict.fromkeys(effects, POOLED_COLOUR))
-
-    def difference_chart(self) -> Chart:
-        """Plot each difference between subgroups with its interval."""
-        return interval_chart({d.name: d.effect for d in self.differences}, self.units, quantity="Difference")
 
     def table(self) -> pd.DataFrame:
         """Return a table of each subgroup's size, effect, difference from the reference and corrections, as text."""
@@ -168,7 +156,7 @@ def category_columns(fit: Fit) -> list[str]:
     return sorted(columns(fit), key=lambda name: name != DESIGN)
 
 
-def grouping(fit: Fit, choices: ForestChoices) -> str | None:
+def grouping_column(fit: Fit, choices: ForestChoices) -> str | None:
     """Return the column to group by: the chosen one, or the design if that is gone or no longer varies."""
     if choices.group_by is None:
         return None
@@ -182,7 +170,7 @@ def cut_in_use(fit: Fit, column: str, cut: float | None) -> float | None:
     return cut if cut in cells.cuts else cells.middle
 
 
-def members(fit: Fit, column: str, cut: float | None = None) -> Members:
+def subgroup_rows(fit: Fit, column: str, cut: float | None = None) -> Members:
     """Return the indices of each subgroup's rows, by name. The result is empty if the column does not vary."""
     studies = fit.model.studies
     if column == DESIGN:
@@ -202,7 +190,7 @@ def members(fit: Fit, column: str, cut: float | None = None) -> Members:
 
 
 @memo(32)
-def subgroups(fit: Fit, column: str, cut: float | None = None) -> Subgroups | None:
+def subgroup_effects(fit: Fit, column: str, cut: float | None = None) -> Subgroups | None:
     """Estimate the mean effect in each subgroup, and the differences between subgroups.
 
     Parameters
@@ -224,7 +212,7 @@ def subgroups(fit: Fit, column: str, cut: float | None = None) -> Subgroups | No
     DataError, FitError
         If the model with the column as a covariate cannot be fitted.
     """
-    every, rows = members(fit, column, cut), fit.model.studies
+    every, rows = subgroup_rows(fit, column, cut), fit.model.studies
     groups = {name: places for name, places in every.items() if len({rows[i].name for i in places}) > 1}
     if not groups:
         return None
@@ -261,11 +249,11 @@ def every_subgrouping(fit: Fit, choices: ForestChoices) -> Iterator[Subgroups]:
     cuts: dict[str, float | None] = {
         covariate.column: None for covariate in covariates(fit) if covariate.levels
     }
-    if choices.subtotals and (column := grouping(fit, choices)):
+    if choices.subtotals and (column := grouping_column(fit, choices)):
         cuts = {column: choices.cut} | cuts
     for column, cut in cuts.items():
         with suppress(DataError, FitError):  # the forest plot says so
-            if found := subgroups(fit, column, cut):
+            if found := subgroup_effects(fit, column, cut):
                 yield found
 
 
@@ -274,7 +262,7 @@ def column_units(fit: Fit) -> Units:
     return fit.units.for_column([fit.estimate()])
 
 
-def size_of(rows: Sequence[Study]) -> str:
+def size_text(rows: Sequence[Study]) -> str:
     """Return the size of a set of rows in words, such as "7 studies" or "7 studies, 12 rows"."""
     studies = len(by_study(rows))
     return count_of(studies) + (f", {len(rows):,} rows" if len(rows) > studies else "")
@@ -366,7 +354,7 @@ def _subgroup(model: Model, name: str, places: Sequence[int], effect: Estimate, 
         for (count, source), taken in borrowed.items()
     )
     return Subgroup(
-        name, size_of(rows), effect, "; ".join(texts), any(source == _OTHERS for _, source in borrowed)
+        name, size_text(rows), effect, "; ".join(texts), any(source == _OTHERS for _, source in borrowed)
     )
 
 
