@@ -9,7 +9,7 @@ import pandas as pd
 
 from metadid_core import meta_did
 from metadid_core.results.funnel import LEVEL, funnel
-from metadid_core.results.sensitivity.small_studies import adjusted_effect
+from metadid_core.results.sensitivity.overview import adjusted_effect
 from pages.compare.classical import egger_test
 from tests.tables import published
 

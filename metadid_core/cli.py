@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from metadid_core.studies.dataset import Dataset
     from metadid_core.work.review import Review
 
+
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 
@@ -150,7 +151,7 @@ def _fit(options: argparse.Namespace) -> None:
     from metadid_core.model.conversion import on_scale
     from metadid_core.model.request import requested
     from metadid_core.results.fit import Fit, live_fit, model_of
-    from metadid_core.wording.conversions import converted_sentence
+    from metadid_core.wording.departures import converted_sentence
     from metadid_core.work.choosing import chosen_outcome, without_incomplete
 
     settings = _read_settings(options.settings) if options.settings else {}

@@ -9,11 +9,12 @@ from metadid_core.studies.study import Study
 if TYPE_CHECKING:
     from metadid_core.model.settings import Settings
 
+
 Test = Callable[[Sequence[Study], "Settings"], bool]
 
 
 @dataclass(frozen=True)
-class Belief:
+class AssumptionControl:
     """Marks a setting as a control on this `tab` of the Assumptions screen. docs/model.md calls it `symbol`."""
 
     tab: str

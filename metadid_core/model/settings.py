@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, field_validator, model_validator
 
 from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.correlations import lacking_rho, learns_rho
-from metadid_core.model.declarations import Alternatives, Belief, Methods, Needs, Options, Test
+from metadid_core.model.declarations import Alternatives, AssumptionControl, Methods, Needs, Options, Test
 from metadid_core.model.distributions import Real
 from metadid_core.model.field_errors import validated
 from metadid_core.model.priors import Priors
@@ -107,7 +107,7 @@ class ModelSettings(BaseModel, frozen=True):
     ] = Field(default=False, title="The measures have the same unit")
     time_trend: Annotated[
         Literal["pooled", "fixed_zero"],
-        Belief("Biases", "the time trend β"),
+        AssumptionControl("Biases", "the time trend β"),
         Options({"pooled": "Shared across designs", "fixed_zero": "None"}),
         Needs(_some_study(Borrowing.lacks_trend), "No study needs a time trend from other studies."),
     ] = Field(
@@ -119,7 +119,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     baseline_imbalance: Annotated[
         Literal["estimated", "fixed_zero"],
-        Belief("Biases", "the baseline imbalance γ"),
+        AssumptionControl("Biases", "the baseline imbalance γ"),
         Options({"estimated": "Shared across designs", "fixed_zero": "None"}),
         Needs(
             _some_study(Borrowing.lacks_imbalance),
@@ -141,7 +141,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     pp_trend_shift: Annotated[
         Real,
-        Belief("Biases"),
+        AssumptionControl("Biases"),
         Needs(
             _some(lambda study, s: not study.traits.has_control and s.time_trend == "pooled"),
             "No uncontrolled study takes its time trend from control groups.",
@@ -154,7 +154,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     pp_trend_discrepancy: Annotated[
         float,
-        Belief("Biases", "k, the prior SD of their extra trend in SDs of θ + β"),
+        AssumptionControl("Biases", "k, the prior SD of their extra trend in SDs of θ + β"),
         Needs(
             lambda studies, s: any(not study.traits.has_control for study in Borrowing(studies, s).borrowers),
             "No uncontrolled study takes a measured time trend from control groups.",
@@ -180,7 +180,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     robust_heterogeneity: Annotated[
         bool,
-        Belief("Heterogeneity", "Student-t effects with ν degrees of freedom"),
+        AssumptionControl("Heterogeneity", "Student-t effects with ν degrees of freedom"),
         Methods(
             {
                 False: "True effects were taken to follow a normal distribution across studies.",
@@ -199,7 +199,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     correlated_effects: Annotated[
         bool,
-        Belief("Advanced", "the correlation r of effect θ and trend β"),
+        AssumptionControl("Advanced", "the correlation r of effect θ and trend β"),
         Needs(_some_study(Borrowing.has_trend), "The model has no time trend for these studies."),
         Methods({True: "A study's effect was allowed to be correlated with its time trend."}),
         Alternatives(
@@ -217,7 +217,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     design_effects: Annotated[
         bool,
-        Belief("Heterogeneity", "an offset δ for each of these designs"),
+        AssumptionControl("Heterogeneity", "an offset δ for each of these designs"),
         Needs(
             _some(lambda study, _: not study.traits.has_control_change),
             "There is no post-only or uncontrolled study.",
@@ -242,7 +242,7 @@ class ModelSettings(BaseModel, frozen=True):
         description="Allows post-only and uncontrolled studies to have a different effect, even after correction. "
         "The pooled effect is then that of controlled before-after studies.",
     )
-    covariates: Annotated[tuple[str, ...], Belief("Covariates", "the slopes b")] = Field(
+    covariates: Annotated[tuple[str, ...], AssumptionControl("Covariates", "the slopes b")] = Field(
         default=(),
         title="Covariates that add to the effect",
         description="A covariate is a column that describes the studies, such as dose or setting. The effect may "
@@ -250,7 +250,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     center_covariates: Annotated[
         bool,
-        Belief("Advanced"),
+        AssumptionControl("Advanced"),
         Needs(lambda _, s: bool(s.covariates), "No covariate adds to the effect."),
     ] = Field(
         default=True,
@@ -258,14 +258,16 @@ class ModelSettings(BaseModel, frozen=True):
         description="When on, the pooled effect is that of an average study. When off, it is that of a study with "
         "every covariate at zero or in its first category.",
     )
-    multiplicative_covariates: Annotated[tuple[str, ...], Belief("Advanced", "the multipliers m")] = Field(
+    multiplicative_covariates: Annotated[
+        tuple[str, ...], AssumptionControl("Advanced", "the multipliers m")
+    ] = Field(
         default=(),
         title="Categories that multiply the effect",
         description="The effect in each category is taken to be a multiple of the effect in the first category.",
     )
     trend_covariates: Annotated[
         tuple[str, ...] | None,
-        Belief("Covariates", "the slopes c"),
+        AssumptionControl("Covariates", "the slopes c"),
         Needs(_some_study(Borrowing.has_trend), "The model has no time trend for these studies."),
         Needs(_trends_can_differ, "No further column differs between the studies that have a trend."),
     ] = Field(
@@ -277,7 +279,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     follow_up_slopes: Annotated[
         bool,
-        Belief("Covariates", "the slopes f on log follow-up"),
+        AssumptionControl("Covariates", "the slopes f on log follow-up"),
         Needs(
             lambda studies, s: bool(Borrowing(studies, s).borrowers),
             "No study takes a measured time trend from other studies.",
@@ -298,7 +300,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     hierarchical_rho: Annotated[
         bool,
-        Belief("Advanced", "a shared distribution for the correlation ρ"),
+        AssumptionControl("Advanced", "a shared distribution for the correlation ρ"),
         Needs(_misses_rho, "No study lacks a pre-post correlation."),
         Needs(_can_learn_rho, "No study reports a pre-post correlation from which to estimate the others."),
     ] = Field(
@@ -309,7 +311,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     assumed_rho: Annotated[
         float | None,
-        Belief("Advanced"),
+        AssumptionControl("Advanced"),
         Needs(_misses_rho, "No study lacks a pre-post correlation."),
         Needs(_assumes_rho, "Missing correlations are estimated from the reported ones."),
     ] = Field(
@@ -322,7 +324,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     measure_correlation: Annotated[
         float,
-        Belief("Advanced"),
+        AssumptionControl("Advanced"),
         Needs(_has_several_measures, "No study has several measures."),
         Alternatives(
             "the correlation between measures",
@@ -338,7 +340,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     assumed_icc: Annotated[
         float,
-        Belief("Advanced"),
+        AssumptionControl("Advanced"),
         Needs(_some(lacks_icc), "No cluster trial lacks its intracluster correlation."),
         Alternatives(
             "the correlation within clusters",
@@ -353,7 +355,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     borrowed_sd_factor: Annotated[
         float,
-        Belief("Advanced"),
+        AssumptionControl("Advanced"),
         Needs(_some(lambda study, _: bool(study.borrowed)), "No study has a borrowed SD."),
         Alternatives(
             "the borrowed SDs",
@@ -369,7 +371,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     standardiser: Annotated[
         Literal["majority", "baseline", "post"],
-        Belief("Advanced"),
+        AssumptionControl("Advanced"),
         Options({"majority": "What most studies report", "baseline": "SD before", "post": "SD after"}),
         Needs(lambda _, s: s.analysis_scale.standardises, "The scale is not the standardised one."),
         Needs(lambda _, s: not s.match_r, "When R metadid is reproduced, each design uses its own SD."),
@@ -386,7 +388,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     pp_likelihood: Annotated[
         Literal["differenced", "bivariate"],
-        Belief("Advanced", "the differenced or the bivariate likelihood"),
+        AssumptionControl("Advanced", "the differenced or the bivariate likelihood"),
         Options({"differenced": "Their change", "bivariate": "Before and after"}),
         Needs(
             _some(lambda study, _: not study.traits.has_control and not study.reported),
@@ -402,7 +404,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     allow_no_did: Annotated[
         bool,
-        Belief("Advanced"),
+        AssumptionControl("Advanced"),
         Needs(
             lambda studies, s: bool(Borrowing(studies, s).unidentified),
             "The studies can separate the effect from the time trend and baseline imbalance.",
@@ -415,7 +417,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     match_r: Annotated[
         bool,
-        Belief("Advanced"),
+        AssumptionControl("Advanced"),
         Needs(
             lambda studies, s: any(undone_by_match_r(studies, s)),
             "With these studies and priors, it would change nothing.",
@@ -566,7 +568,7 @@ def declared(kind: type[D]) -> dict[str, D]:
     return {name: part for name, field in fields for part in field.metadata if isinstance(part, kind)}
 
 
-BELIEFS = declared(Belief)
+ASSUMPTION_CONTROLS = declared(AssumptionControl)
 NAIVE: dict[str, Any] = {"time_trend": "fixed_zero", "baseline_imbalance": "fixed_zero"}
 
 
@@ -580,7 +582,7 @@ def options(name: str) -> Mapping[str, str]:
     return declared(Options)[name].labels
 
 
-def why_inert(name: str, studies: Sequence[Study], settings: Settings) -> str | None:
+def disabled_reason(name: str, studies: Sequence[Study], settings: Settings) -> str | None:
     """Return the reason why a setting cannot affect the result for these studies, or None if it can."""
     needs = (m for m in Settings.model_fields[name].metadata if isinstance(m, Needs))
     return next((need.reason for need in needs if not need.test(studies, settings)), None)

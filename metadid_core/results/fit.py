@@ -24,10 +24,9 @@ from metadid_core.studies.hints import hints
 from metadid_core.studies.hints.hint import Hint
 from metadid_core.studies.lists import listed
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design, Direction, by_study
-from metadid_core.wording.assumptions import bias_sentences
 from metadid_core.wording.caveats import caveats, data_heading
 from metadid_core.wording.departures import departures
-from metadid_core.wording.notes import notes
+from metadid_core.wording.notes import bias_sentences, notes
 from metadid_core.wording.units import Tested, Units, effect_sentence
 
 STUDY_VALUES = ("effect", "trend", "imbalance")
@@ -335,15 +334,15 @@ def fit(analysis: Analysis) -> Fit:
 
 def live_fit(analysis: Analysis) -> Fit:
     """Fit with the live engine, whatever the settings name. Identical requests are computed once."""
-    return Fit(analysis, *_live(essentials(analysis)))
+    return Fit(analysis, *_live(cache_key(analysis)))
 
 
 def model_of(analysis: Analysis) -> Model:
     """Return the model for an analysis, from a cache if it has been built before."""
-    return _model(essentials(analysis))
+    return _model(cache_key(analysis))
 
 
-def essentials(analysis: Analysis) -> Analysis:
+def cache_key(analysis: Analysis) -> Analysis:
     """Return the analysis with the settings that cannot change the draws reset, for use as a cache key."""
     return Analysis(analysis.data, analysis.settings.reset((*WordingSettings.model_fields, "engine")))
 

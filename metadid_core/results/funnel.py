@@ -14,8 +14,8 @@ from metadid_core.model.estimate import Estimate, tails
 from metadid_core.model.generative import effect_evidence
 from metadid_core.model.settings import Settings
 from metadid_core.results.classical import StudyMeans, meta_regression
-from metadid_core.results.face_values import face_values
 from metadid_core.results.fit import Fit
+from metadid_core.results.study_estimates import unadjusted_effects
 from metadid_core.studies.study import Study
 
 FEWEST_STUDIES = 10
@@ -56,7 +56,7 @@ class Funnel:
     @property
     def corrected(self) -> bool:
         """Whether the plotted effects differ from the unadjusted ones."""
-        return not np.allclose(self.values, self.studies.mean(face_values(self.fit)[0]), atol=0)
+        return not np.allclose(self.values, self.studies.mean(unadjusted_effects(self.fit)[0]), atol=0)
 
     @property
     def too_few(self) -> bool:
@@ -88,7 +88,7 @@ class Funnel:
         A study's own standard error is not used, because sampling error in its means and SDs moves its
         estimate and that standard error together.
         """
-        rows, (_, errors) = self.fit.model.studies, face_values(self.fit)
+        rows, (_, errors) = self.fit.model.studies, unadjusted_effects(self.fit)
         usual, per_sd = errors.copy(), np.array([_error_per_sd(row, self.fit.settings) for row in rows])
         for kind in self._kinds:
             if (counted := kind & np.isfinite(per_sd)).any():

@@ -11,11 +11,11 @@ from metadid_core.model.estimate import Estimate, chance_below, estimate
 from metadid_core.model.reach import FOLLOW_UP, control_rows, is_category
 from metadid_core.model.readings import TREND
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Value, is_numeric, levels, typical_follow_up
-from metadid_core.results.face_values import reading_values
 from metadid_core.results.fit import Fit
+from metadid_core.results.study_estimates import observed_contrast
 from metadid_core.results.study_results import normal_interval
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Study
-from metadid_core.wording.reach import WEEKS
+from metadid_core.wording.caveats import WEEKS
 from metadid_core.wording.units import chance, parameter_label, ways
 
 _PER_DOUBLING = FOLLOW_UP_SLOPES["covariates"]
@@ -139,7 +139,7 @@ class ControlChange:
 
 def control_changes(fit: Fit) -> list[ControlChange]:
     """Return each control group's change, lowest first. A shared control group is listed once."""
-    model, (values, errors) = fit.model, reading_values(fit, TREND)
+    model, (values, errors) = fit.model, observed_contrast(fit, TREND)
     pools = list(model.population.pools)
     changes = [
         ControlChange(

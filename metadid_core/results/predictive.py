@@ -16,8 +16,8 @@ from metadid_core.model.estimate import Estimate, tails
 from metadid_core.model.generative import replicate, thinned
 from metadid_core.model.model import Model
 from metadid_core.model.readings import EFFECT
-from metadid_core.results.face_values import face_values
 from metadid_core.results.fit import STUDY_VALUES, Fit
+from metadid_core.results.study_estimates import unadjusted_effects
 from metadid_core.studies.study import DESIGNS, Design, Group, Study, Time, by_study
 
 # Studies × replicates at most, within these bounds on the replicates.
@@ -70,7 +70,7 @@ def _replicated(model: Model, posterior: Posterior) -> Floats:
 
 def effect_cdfs(fit: Fit, replicated: Floats) -> dict[Design, CdfCheck]:
     """Compare the observed and replicated distribution functions of the effects, separately for each design."""
-    observed, _ = face_values(fit)
+    observed, _ = unadjusted_effects(fit)
     return {
         design: _cdf_check(observed[own], replicated[:, own], fit.settings.interval)
         for design in DESIGNS
@@ -81,7 +81,7 @@ def effect_cdfs(fit: Fit, replicated: Floats) -> dict[Design, CdfCheck]:
 def study_checks(fit: Fit, replicated: Floats) -> list[StudyCheck]:
     """Compare each row's observed effect with its predictive interval, in order of design."""
     predicted = np.quantile(replicated, tails(fit.settings.interval), axis=0).T.tolist()
-    columns = zip(fit.model.studies, face_values(fit)[0].tolist(), predicted, strict=True)
+    columns = zip(fit.model.studies, unadjusted_effects(fit)[0].tolist(), predicted, strict=True)
     checks = [StudyCheck(study, observed, Estimate(*interval)) for study, observed, interval in columns]
     return sorted(checks, key=lambda check: list(DESIGNS).index(check.study.design))
 

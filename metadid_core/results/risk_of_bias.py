@@ -61,14 +61,14 @@ def domains(analysis: Analysis) -> list[Domain]:
     return found
 
 
-def deciding(found: Sequence[Domain]) -> list[Domain]:
+def deciding_domains(found: Sequence[Domain]) -> list[Domain]:
     """Return the columns that decide a study's risk: the overall judgement if there is one, otherwise all."""
     return [domain for domain in found if _OVERALL.fullmatch(squash(domain.name))] or list(found)
 
 
 def high_risk(analysis: Analysis) -> list[str]:
     """Return the ids of the included rows that are at high risk of bias."""
-    judged = zip(*(domain.risks for domain in deciding(domains(analysis))), strict=True)
+    judged = zip(*(domain.risks for domain in deciding_domains(domains(analysis))), strict=True)
     return [study.id for study, risks in zip(analysis.studies, judged, strict=False) if "high" in risks]
 
 

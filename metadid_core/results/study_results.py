@@ -15,9 +15,8 @@ from metadid_core.model.readings import EFFECT
 from metadid_core.model.settings import Settings
 from metadid_core.model.ties import find_ties
 from metadid_core.results.classical import StudyMeans
-from metadid_core.results.face_values import own_estimates
 from metadid_core.results.fit import Fit
-from metadid_core.results.weights import study_weights
+from metadid_core.results.study_estimates import independent_estimates, study_weights
 from metadid_core.studies.study import DESIGNS, Design, Study
 
 I_SQUARED = (
@@ -61,7 +60,7 @@ def study_results(fit: Fit) -> list[StudyResult]:
     level = fit.settings.interval
     columns = zip(
         fit.analysis.studies,
-        *own_estimates(fit),
+        *independent_estimates(fit),
         corrected_effects(fit),
         study_weights(fit).tolist(),
         strict=True,

@@ -29,8 +29,7 @@ from metadid_core.studies.lists import count_of
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Study, by_study
 from metadid_core.wording.corrections import IMBALANCE, TIME_TREND
-from metadid_core.wording.printing import joined
-from metadid_core.wording.units import Units, chance
+from metadid_core.wording.units import Units, chance, joined
 from metadid_core.work.forest import DESIGN, ForestChoices
 
 ALL_PAIRS = 4  # more categories than this are each compared with the reference alone

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from metadid_core.model.estimate import Estimate
 from metadid_core.model.model import Model
-from metadid_core.model.reach import trend_columns
-from metadid_core.model.regression import as_level, is_numeric, levels
+from metadid_core.model.reach import FOLLOW_UP, beyond, column_values, is_category, trend_columns
+from metadid_core.model.readings import TREND
+from metadid_core.model.regression import FOLLOW_UP_SLOPES, as_level, is_numeric, levels
 from metadid_core.studies.codes import CODES, looks_coded, stands_out
 from metadid_core.studies.lists import count_of, listed
 from metadid_core.studies.study import Study, by_study
 from metadid_core.studies.words import as_usually_spelt
-from metadid_core.wording.reach import beyond_sentence
 
+WEEKS = "Follow-up (weeks)"
 FEW_STUDIES = 5
 #: The heading of each kind of data warning, and the codes of the warnings that it covers.
 _DATA_HEADINGS = {
@@ -26,6 +29,36 @@ _DATA_HEADINGS = {
 }
 
 
+def column_title(column: str) -> str:
+    """Return the heading to show for a covariate of the time trend."""
+    return WEEKS if column == FOLLOW_UP else column
+
+
+def extrapolation_warning(model: Model, column: str) -> str:
+    """Return a warning if uncontrolled studies lie outside the control groups' range of a column, else empty text."""
+    if not len(rows := np.flatnonzero(beyond(model, column))):
+        return ""
+    values, count = column_values(model, column), len({model.studies[i].name for i in rows})
+    subject = count_of(count).replace(" ", " uncontrolled ")
+    their = "its" if count == 1 else "their"
+    if is_category(model, column):
+        levels = listed([f"“{level}”" for level in dict.fromkeys(as_level(values[i]) for i in rows)])
+        return f"No control group has {column} {levels}, so the time trend of {subject} there was never measured."
+    lenders = model.readings.seen[:, TREND] & np.isin(
+        model.population.trend_pool, model.population.trend_pool[rows]
+    )
+    seen = [float(value) for value, lends in zip(values, lenders, strict=True) if lends and value is not None]
+    span = " to ".join(dict.fromkeys(f"{end:g}".replace("-", "−") for end in (min(seen), max(seen))))
+    what = f"follow-up ({span} weeks)" if column == FOLLOW_UP else f"{column} ({span})"
+    slopes = {term.column for term in model.trend.slopes.values()}
+    sloped = column in slopes or FOLLOW_UP_SLOPES["trend_covariates"] in model.trend.coefficients
+    how = "is extrapolated" if sloped else "may differ from that of the control groups"
+    return (
+        f"{subject} {'lies' if count == 1 else 'lie'} beyond the control groups in {what}, "
+        f"so {their} time trend {how}."
+    )
+
+
 def data_heading(code: str) -> str:
     """Return the heading under which data warnings with this code are grouped."""
     return next(
@@ -36,7 +69,9 @@ def data_heading(code: str) -> str:
 def caveats(model: Model, effect: Estimate, new_study: Estimate) -> dict[str, list[str]]:
     """Return the sentences that limit how far the result can be trusted, under a heading for each kind."""
     confounded = dict(_confounded(model))
-    outside = (beyond_sentence(model, column) for column in trend_columns(model) if column not in confounded)
+    outside = (
+        extrapolation_warning(model, column) for column in trend_columns(model) if column not in confounded
+    )
     few = "With fewer than five studies, the width of the interval depends on the prior for heterogeneity."
     groups = {
         "A bias that no study measured": _unmeasured(model),

@@ -1,15 +1,27 @@
-"""Every way in which an analysis departs from the defaults, read from the declarations of the settings."""
+"""Sentences about settings that differ from their defaults, or were converted to another scale."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
 
+from metadid_core.model.conversion import Amount, Stated
 from metadid_core.model.distributions import Normal, Prior
 from metadid_core.model.model import Model
 from metadid_core.model.priors import PRESETS, is_spread, preset_priors, prior_label
-from metadid_core.model.settings import BELIEFS, label, options, why_inert
+from metadid_core.model.scales import SCALES
+from metadid_core.model.settings import ASSUMPTION_CONTROLS, Settings, disabled_reason, label, options
 from metadid_core.studies.lists import listed
-from metadid_core.wording.units import Units
+from metadid_core.wording.units import Units, joined
 
 _IDLE = " (no effect here)"
+DOUBTS = {
+    0.0: "None",
+    0.1: "Very little",
+    0.25: "A little",
+    0.5: "Moderate",
+    1.0: "A lot",
+    2.0: "Very much",
+    100.0: "Controlled studies only",
+}
 
 
 def departures(model: Model, units: Units, left_out: Sequence[str], most_names: int = 6) -> str | None:
@@ -31,9 +43,9 @@ def prior_in_words(prior: Prior, parameter: str, units: Units) -> str:
 
 def _assumptions(model: Model, units: Units) -> Iterator[str]:
     settings = model.settings
-    for name in BELIEFS:
+    for name in ASSUMPTION_CONTROLS:
         if getattr(settings, name) != settings.default(name):
-            idle = _IDLE if why_inert(name, model.studies, settings) else ""
+            idle = _IDLE if disabled_reason(name, model.studies, settings) else ""
             yield f"{label(name)}: {_value(name, model, units)}{idle}"
 
 
@@ -58,3 +70,71 @@ def _priors(model: Model, units: Units) -> Iterator[str]:
             for name, prior in chosen.items()
         )
         yield f"Priors, {preset}: {'; '.join(each)}"
+
+
+def definition(label: str, changes: Mapping[str, Any], units: Units, used: Collection[str]) -> str:
+    """Return a sentence giving an alternative's numbers, or "". `used` names the priors that the model has."""
+    if "priors" in changes:
+        each = [
+            f"{prior_label(name).lower()}, {prior_in_words(prior, name, units)}"
+            for name, prior in changes["priors"].chosen().items()
+            if name in used
+        ]
+        return f"“{label}” ({units.name}): {'; '.join(each)}." if each else ""
+    if (doubt := changes.get("pp_trend_discrepancy")) is None:
+        return ""
+    if not doubt:
+        return f"“{label}”: uncontrolled studies have the same average time trend as control groups."
+    return (
+        f"“{label}”: their average time trend may differ from that of control groups. A typical difference is "
+        f"{doubt:g} times the amount (SD) by which the change in treated groups varies between studies."
+    )
+
+
+def converted_sentence(conversions: Sequence[Stated], settings: Settings) -> str:
+    """Return a sentence giving each converted value before and after, or "" if there is none."""
+    changes = [
+        f"{_subject(each)}, from {_original(each)} to {_amount(each.name, each.converted, Units.of(settings))}"
+        for each in conversions
+        if each.converted is not None
+    ]
+    if not changes:
+        return ""
+    scales = {settings.scale, *(each.scale for each in conversions)}
+    medians = joined(
+        [f"median {s.yardstick}" for name, s in SCALES.items() if name in scales and s.yardstick]
+    )
+    return f"What was set on another scale was converted using the studies' {medians}: {'; '.join(changes)}."
+
+
+def unconverted_sentence(conversions: Sequence[Stated]) -> str:
+    """Return a sentence that lists the values which could not be converted, and says why."""
+    lost = [each for each in conversions if each.converted is None]
+    reason = (
+        "The studies have no common baseline or SD by which to convert what you set on another scale"
+        if all(each.scale for each in lost)
+        else "The outcome's unit has changed, so what you set in the old unit no longer applies"
+    )
+    return f"{reason}: {'; '.join(f'{_subject(each)}, {_original(each)}' for each in lost)}."
+
+
+def _subject(stated: Stated) -> str:
+    if stated.setting == "priors":
+        return f"the prior for the {prior_label(stated.name).lower()}"
+    return f"the {label(stated.name).lower()}"
+
+
+def _original(stated: Stated) -> str:
+    return _amount(stated.name, stated.value, Units(stated.scale or "absolute", stated.unit.strip()))
+
+
+def _amount(name: str, amount: Amount, units: Units) -> str:
+    number = units.exact(amount) if isinstance(amount, float) else prior_in_words(amount, name, units)
+    return number + f" {units.name}" * units.display.has_unit + " SDs" * units.display.is_standardised
+
+
+def doubt_label(value: float) -> str:
+    """Return the slider's label for a value of `pp_trend_discrepancy`."""
+    if value not in DOUBTS:
+        return f"{value:g}"
+    return DOUBTS[value] if value in (min(DOUBTS), max(DOUBTS)) else f"{DOUBTS[value]} ({value:g})"

@@ -1,26 +1,233 @@
-"""What was assumed, converted or left out on the way to a fit, each in a sentence."""
+"""Sentences that state what was assumed, converted or left out, for screens, notes and reports."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.correlations import arm_rho, paired_arms
+from metadid_core.model.correlations import arm_rho, lacking_rho, paired_arms
 from metadid_core.model.divisors import baseline_loans
 from metadid_core.model.model import Model
+from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, typical_follow_up
+from metadid_core.model.settings import disabled_reason, lacks_icc
 from metadid_core.model.shared_controls import sharing
 from metadid_core.studies.checks import check
+from metadid_core.studies.lists import count_of, listed
 from metadid_core.studies.study import Study, by_study
-from metadid_core.wording.assumptions import (
-    control_mean_sentences,
-    correlation_sentences,
-    randomised_sentences,
-)
 from metadid_core.wording.departures import departures
-from metadid_core.wording.joining import structure_sentences
 from metadid_core.wording.units import Units
 
 UNRELIABLE = "No reliable result could be computed."
 NO_NOTES = "Nothing was converted or left out, and the priors and assumptions are the defaults."
+
+
+def bias_sentences(model: Model, units: Units) -> list[str]:
+    """Return the sentences that state what is assumed about time trends and baseline imbalance."""
+    return [
+        *_parallel_trends(model),
+        *control_mean_sentences(model),
+        *_trend(model, units),
+        *_imbalance(model),
+        *randomised_sentences(model),
+    ]
+
+
+def control_mean_sentences(model: Model) -> Iterator[str]:
+    """Yield a sentence if post-only effects are percentages of the control mean instead of the baseline."""
+    if not (studies := list(filter(model.borrowing.of_control_mean, model.studies))):
+        return
+    if all(study.traits.is_post_only for study in model.studies):
+        yield "Every study is post-only, so each effect is a percentage of the control mean after treatment."
+    else:
+        yield (
+            f"{_no_study(model, studies)} measures a time trend, so a post-only effect is a percentage of "
+            "the control mean after treatment."
+        )
+
+
+def randomised_sentences(model: Model) -> Iterator[str]:
+    """Yield a sentence if any study's baseline imbalance is treated as chance because it was randomised."""
+    if any(
+        study.randomised and (study.traits.has_all_cells or study.traits.is_post_only)
+        for study in model.studies
+    ):
+        yield "In randomised studies, any difference between groups at baseline is treated as chance."
+
+
+def correlation_sentences(model: Model) -> Iterator[str]:
+    """Yield sentences on how missing pre-post correlations, and the SDs that depend on them, were filled in."""
+    settings, studies = model.settings, model.studies
+    if count := len(by_study(lacking_rho(studies, settings))):
+        learned = "rho_mean" in model.priors
+        how = (
+            "estimated from the studies that report one"
+            if learned
+            else f"assumed to be {settings.rho_in_use:g}"
+        )
+        yield f"The pre-post correlation is missing for {count_of(count)}, and is {how}."
+    standardiser = model.standardiser
+    for measure, lenders in standardiser.measure_lenders.items():
+        borrowers = list(by_study(row for row in standardiser.lacking if row.measure.casefold() == measure))
+        yield (
+            f"Change scores of {lenders[0].measure} are standardised by its SD in {listed(list(by_study(lenders)))}, "
+            f"{standardiser.measure_sds[measure]:.3g}, for: {listed(borrowers)}."
+        )
+    if bare := list(by_study(standardiser.through_rho)):
+        through = (
+            f"an assumed correlation of {standardiser.rho:g}"
+            if standardiser.assumes_rho
+            else f"a correlation of {standardiser.rho:.2f}, estimated from the studies that report one"
+        )
+        yield f"For {listed(bare)}, the SD of the scores is worked out from the SD of the change and {through}."
+
+
+def _parallel_trends(model: Model) -> Iterator[str]:
+    if any(study.traits.has_control_change for study in model.studies):
+        yield (
+            "The analysis assumes parallel trends: without treatment, "
+            "treated and control groups would have changed by the same amount."
+        )
+
+
+def _trend(model: Model, units: Units) -> Iterator[str]:
+    """Yield sentences on what is assumed where the time trend was not measured."""
+    borrowing = model.borrowing
+    if not (lacking := list(filter(borrowing.lacks_trend, model.studies))):
+        return
+    if model.settings.time_trend == "fixed_zero":
+        yield "Studies that did not measure their time trend are assumed to have none."
+        return
+    guessing = list(filter(borrowing.guesses_trend, lacking))
+    if len(guessing) < len(lacking):
+        yield (
+            "Studies that did not measure their time trend are assumed to have changed over time roughly as "
+            "the control groups did."
+        )
+    if columns := list(dict.fromkeys(term.column for term in model.trend.slopes.values())):
+        yield f"The time trend is assumed to depend on {listed(columns)}."
+    if GAP in model.locations:
+        yield (
+            "The average time trend of uncontrolled studies may be higher or lower than that of the control groups. "
+            f"A typical difference is set at {model.settings.pp_trend_discrepancy:g} times the amount (SD) by which "
+            "the change in treated groups varies between studies."
+        )
+    if guessing:
+        yield (
+            f"{_no_study(model, guessing)} measures the time trend, so its prior decides how much of the change "
+            "in an uncontrolled study is credited to treatment."
+        )
+    if model.trend_shifts.any():
+        shift = units.shift(model.settings.pp_trend_shift, model.by_direction, named=True)
+        yield f"Without treatment, uncontrolled studies are assumed to end {shift} than that time trend predicts."
+
+
+def _imbalance(model: Model) -> Iterator[str]:
+    """Yield sentences on what is assumed where baseline imbalance was not measured."""
+    borrowing = model.borrowing
+    if not (lacking := list(filter(borrowing.lacks_imbalance, model.studies))):
+        return
+    if model.settings.baseline_imbalance == "fixed_zero":
+        yield "The groups in post-only studies are assumed not to have differed at baseline."
+        return
+    which = "post-only studies that are not known to be randomised"
+    guessing = list(filter(borrowing.guesses_imbalance, lacking))
+    if len(guessing) < len(lacking):
+        yield (
+            f"In {which}, the groups are assumed to have differed at baseline roughly as in the studies that "
+            "measured it."
+        )
+    if guessing:
+        yield f"{_no_study(model, guessing)} measures baseline imbalance, so its prior decides it for {which}."
+
+
+def _no_study(model: Model, wanting: Sequence[Study]) -> str:
+    """Return "No study", adding the direction of benefit if only one direction is affected."""
+    directions = {study.direction for study in wanting}
+    if len(directions) < len({study.direction for study in model.studies}):
+        return f"No study in which {directions.pop()} is better"
+    return "No study"
+
+
+def structure_sentences(model: Model) -> Iterator[str]:
+    """Yield sentences on how the model handles several rows, clusters, crossovers, follow-up and standardising."""
+    for part in (_several_rows, _sizes, _clusters, _crossovers, _follow_up, _standardiser):
+        yield from part(model)
+
+
+def _several_rows(model: Model) -> Iterator[str]:
+    settings = model.settings
+    if not (count := sum(len(rows) > 1 for rows in by_study(model.studies).values())):
+        return
+    if settings.match_r:
+        yield "As in R metadid, each row counts as a study of its own, although some are the same people."
+        return
+    yield (
+        f"In the {count_of(count)} with several rows, a shared control group or baseline counts once, "
+        "and the rows share part of their true effect and of their trend."
+    )
+    if not disabled_reason("measure_correlation", model.studies, settings):
+        yield (
+            "A person's scores on two measures are assumed to have a correlation of "
+            f"{settings.measure_correlation:g}."
+        )
+
+
+def _sizes(model: Model) -> Iterator[str]:
+    paired = [study for study in model.studies if study.traits.has_baseline and not study.reported]
+    if uneven := by_study(study for study in paired if study.control.n_pre > 0 or study.treatment.n_pre > 0):
+        yield f"The means before and after each have their own sample size in: {listed(list(uneven))}."
+    if fresh := by_study(study for study in paired if not study.same_people):
+        yield f"Different people were measured before and after in: {listed(list(fresh))}. Their correlation is 0."
+
+
+def _clusters(model: Model) -> Iterator[str]:
+    settings = model.settings
+    clustered = [s for s in model.studies if s.control.clusters > 0 or s.treatment.clusters > 0]
+    if not clustered or settings.match_r:
+        return
+    yield (
+        "To allow for clustering, group sizes are divided by the design effect for: "
+        f"{listed(list(by_study(clustered)))}."
+    )
+    if lacking := by_study(study for study in clustered if lacks_icc(study, settings)):
+        yield f"The intracluster correlation is assumed to be {settings.assumed_icc:g} for: {listed(list(lacking))}."
+
+
+def _crossovers(model: Model) -> Iterator[str]:
+    crossed = by_study(study for study in model.studies if study.crosses_arms)
+    if crossed and not model.settings.match_r:
+        yield (
+            "In these crossover trials both groups are the same people, so their scores are assumed to be as "
+            f"closely correlated as scores before and after treatment: {listed(list(crossed))}."
+        )
+
+
+def _follow_up(model: Model) -> Iterator[str]:
+    effect, trend = (name in model.locations for name in FOLLOW_UP_SLOPES.values())
+    if not (effect or trend):
+        return
+    weeks = f"{typical_follow_up(model.studies, model.ties):.3g} weeks"
+    if effect:
+        subject = "The effect and the time trend" if trend else "The effect"
+        yield f"{subject} may change with each doubling of follow-up. The pooled effect is that at {weeks}."
+        yield "Heterogeneity and the prediction for a new study include that variation with follow-up."
+    else:
+        yield "The time trend may change with each doubling of follow-up."
+    if unknown := by_study(study for study in model.studies if study.follow_up is None):
+        yield f"A follow-up that is not given is taken as the typical one, {weeks}: {listed(list(unknown))}."
+
+
+def _standardiser(model: Model) -> Iterator[str]:
+    standardiser = model.standardiser
+    wanted, own = ("after", "before") if standardiser.time == "post" else ("before", "after")
+    if standardiser.with_both and standardiser.time == "post" and model.settings.standardiser == "majority":
+        yield "Effects are standardised by the SD after, since at most half of the studies give one before."
+    if not (lacking := by_study(standardiser.converted)):
+        return
+    if standardiser.ratio_lenders:
+        how = f"is converted: in the studies with both, the SD after is {standardiser.ratio:.2f} times that before"
+    else:
+        how = "is taken to be the same, since too few participants are in studies that report both"
+    yield f"For {count_of(len(lacking))} without an SD {wanted}, the SD {own} {how}."
 
 
 def notes(analysis: Analysis, model: Model, units: Units) -> Iterator[str]:

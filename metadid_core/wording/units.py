@@ -1,14 +1,15 @@
 """Numbers and parameter names in the words of the analysis: percentages, the user's unit, or SDs."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from statistics import median_low
 from typing import NamedTuple
 
 from metadid_core.model.estimate import Estimate
-from metadid_core.model.model import prior_name
+from metadid_core.model.model import Model, prior_name
 from metadid_core.model.priors import UNITLESS, Priors, is_spread, prior_label
 from metadid_core.model.settings import Settings
 from metadid_core.studies.display import DISPLAYS, Base, Display
@@ -232,3 +233,40 @@ def effect_sentence(
     else:
         span = f"{upper} to {lower}" if effect.lower < 0 else f"{lower} to {upper}"
     return f"{subject} by {units.amount(abs(effect.value), width)}; {units.level_name} {span}."
+
+
+def steps_between(points: Sequence[float], units: Units, precision: float) -> list[float]:
+    """Return the differences between successive points after rounding, so that the printed steps add up."""
+    printed = [units.as_printed(point, precision) for point in points]
+    return [after - before for before, after in pairwise(printed)]
+
+
+def range_beside(estimate: Estimate, boundary: float, units: Units) -> str:
+    """Format an interval with enough digits to show which side of `boundary` each limit is on."""
+    precision = units.precision or estimate.upper - estimate.lower
+    return " to ".join(units.apart_from(end, boundary, precision) for end in (estimate.lower, estimate.upper))
+
+
+def brief_beside(estimate: Estimate, boundary: float, units: Units) -> str:
+    """Format an estimate followed by its interval, which is rounded as in `range_beside`."""
+    return f"{units.center(estimate)} ({range_beside(estimate, boundary, units)})"
+
+
+def share(weight: float) -> str:
+    """Format a proportion as a whole percentage."""
+    return f"{rounded(100 * weight, 10)}%"
+
+
+def joined(names: Sequence[str], most: int = 4) -> str:
+    """Join names into a phrase such as "a, b and c" or "a, b, c, d and 7 more"."""
+    *first, last = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most + 1 else names
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def quantity_label(model: Model, parameter: str) -> str:
+    """Return a parameter's label, such as "Covariate slope: setting is home, against clinic"."""
+    term = (model.regression.slopes | model.regression.multipliers | model.trend.slopes).get(parameter)
+    if term is None or term.level is None:
+        return parameter_label(parameter)
+    kind = parameter_label(parameter.partition("[")[0])
+    return f"{kind}: {term.column} is {term.level}, against {term.against}"

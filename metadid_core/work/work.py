@@ -8,7 +8,7 @@ from metadid_core.model.analysis import Analysis, Scenario
 from metadid_core.model.conversion import Stated, as_stated, on_scale, with_converted, without_amounts
 from metadid_core.model.presets import preset_of
 from metadid_core.model.priors import Preset
-from metadid_core.model.settings import BELIEFS, Settings
+from metadid_core.model.settings import ASSUMPTION_CONTROLS, Settings
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.study import Direction, Scale
@@ -129,7 +129,7 @@ class Work:
     def with_default_assumptions(self) -> Self:
         """Reset the priors and assumptions, and return to the effect measure that the user chose."""
         home = self.with_scale(self.measure) if self.measure else self
-        defaults = home.settings.reset(BELIEFS)
+        defaults = home.settings.reset(ASSUMPTION_CONTROLS)
         return replace(home, analysis=Analysis(home.analysis.data, defaults))
 
     def with_scenario(self, scenario: Scenario) -> Self:

@@ -5,11 +5,11 @@ from functools import partial
 import streamlit as st
 
 from metadid_core.model.dials import linear_steps
-from metadid_core.model.settings import BELIEFS, why_inert
+from metadid_core.model.settings import ASSUMPTION_CONTROLS, disabled_reason
 from metadid_core.studies.checks import check
-from metadid_core.wording.doubt import DOUBTS, doubt_label
+from metadid_core.wording.departures import DOUBTS, doubt_label
 from metadid_core.wording.units import Units
-from pages.assumptions.picture import picture
+from pages.assumptions.assumption_view import picture
 from pages.shared import controls, drawing, panels, state
 from pages.shared.fitting import current_fit
 from pages.shared.slider.live_view import Scene
@@ -17,7 +17,7 @@ from pages.shared.slider.ranges import SliderRange
 
 TABS = ("Biases", "Heterogeneity", "Covariates", "Advanced")
 # The controls for the time trend come first, from the most general to the most specific.
-ORDER = dict.fromkeys(["time_trend", "pp_trend_discrepancy", "pp_trend_shift", *BELIEFS])
+ORDER = dict.fromkeys(["time_trend", "pp_trend_discrepancy", "pp_trend_shift", *ASSUMPTION_CONTROLS])
 TRACKS = {
     "assumed_rho": SliderRange(linear_steps(-0.5, 0.95, 29), "{:g}".format),
     "measure_correlation": SliderRange(linear_steps(0, 0.95, 19), "{:g}".format),
@@ -44,7 +44,7 @@ def doubt_control() -> None:
     name = "pp_trend_discrepancy"
     with st.container(border=True, gap="xsmall"):
         controls.setting_slider(name, SliderRange(list(DOUBTS), doubt_label), scene, explain=False)
-        if reason := why_inert(name, analysis.studies, settings):
+        if reason := disabled_reason(name, analysis.studies, settings):
             st.caption(f"No effect here. {reason}")
         else:
             with st.container(horizontal=True, horizontal_alignment="distribute"):
@@ -57,7 +57,7 @@ def doubt_control() -> None:
 def show_controls(tab: str) -> None:
     """Show the controls that belong to one tab."""
     with st.container(gap="xsmall"):
-        for name in (name for name in ORDER if BELIEFS[name].tab == tab):
+        for name in (name for name in ORDER if ASSUMPTION_CONTROLS[name].tab == tab):
             if name == "pp_trend_shift":
                 shift_control()
             elif name == "pp_trend_discrepancy":

@@ -6,8 +6,8 @@ import numpy as np
 
 from metadid_core.model.arrays import Flags, Floats
 from metadid_core.model.estimate import Estimate, estimate
-from metadid_core.results.face_values import face_values
 from metadid_core.results.fit import Fit
+from metadid_core.results.study_estimates import unadjusted_effects
 from metadid_core.studies.study import DESIGNS, Design
 
 
@@ -50,4 +50,4 @@ def mean_residual(fit: Fit, replicated: Floats, chosen: Flags) -> Floats:
     """
     own = replicated[:, chosen]
     weights = fit.model.ties.weights[chosen] * np.ptp(np.quantile(own, [0.25, 0.75], axis=0), axis=0) ** -2.0
-    return np.asarray(np.average(face_values(fit)[0][chosen] - own, axis=1, weights=weights))
+    return np.asarray(np.average(unadjusted_effects(fit)[0][chosen] - own, axis=1, weights=weights))

@@ -4,7 +4,7 @@ from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import Funnel
 from metadid_core.results.predictive import counted
 from metadid_core.wording.corrections import corrections
-from metadid_core.wording.printing import joined
+from metadid_core.wording.units import joined
 
 
 def distributions(fit: Fit) -> str:

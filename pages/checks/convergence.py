@@ -10,8 +10,7 @@ from metadid_core.engines.posterior import POOLED
 from metadid_core.engines.psis import MAX_PARETO_K
 from metadid_core.model.estimate import Estimate, estimate
 from metadid_core.results.fit import Fit
-from metadid_core.wording.categories import quantity_label
-from metadid_core.wording.units import rounded
+from metadid_core.wording.units import quantity_label, rounded
 
 # Monte Carlo error alone rarely moves a median, or the two ends of the 90% interval, by these shares of its width.
 AGREEMENT = (0.08, 0.2, 0.2)

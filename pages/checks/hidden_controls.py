@@ -19,7 +19,7 @@ from metadid_core.model.population import BETA, SPREADS
 from metadid_core.model.readings import EFFECT, TREND
 from metadid_core.model.regression import FOLLOW_UP_SLOPES
 from metadid_core.results.fit import Fit
-from metadid_core.results.sensitivity.reweighting import leverages, log_likelihoods, measured_trend_design
+from metadid_core.results.sensitivity.influence import leverages, log_likelihoods, measured_trend_design
 from metadid_core.studies.study import Study
 
 # One to hide, and two from which to learn a mean trend and its spread.

@@ -9,8 +9,8 @@ import numpy as np
 from metadid_core.model.arrays import Floats
 from metadid_core.model.readings import START, TREND
 from metadid_core.results.classical import StudyMeans
-from metadid_core.results.face_values import reading_values
 from metadid_core.results.fit import Fit
+from metadid_core.results.study_estimates import observed_contrast
 from metadid_core.results.study_results import normal_interval
 from metadid_core.wording.corrections import IMBALANCE, TIME_TREND
 
@@ -50,7 +50,7 @@ def measured_biases(fit: Fit) -> Iterator[MeasuredBias]:
             borrowing.measures_imbalance,
         ),
     ):
-        values, errors = reading_values(fit, reading)
+        values, errors = observed_contrast(fit, reading)
         for direction in dict.fromkeys(study.direction for study in studies if lacks(study)):
             rows = np.array([measures(study) and study.direction == direction for study in studies])
             means = StudyMeans(list(compress(studies, rows)))

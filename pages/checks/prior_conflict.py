@@ -7,8 +7,8 @@ from metadid_core.model.estimate import Estimate, estimate
 from metadid_core.model.model import prior_name
 from metadid_core.model.priors import is_spread
 from metadid_core.results.fit import Fit
-from pages.shared.prior_range import prior_interval
-from pages.shared.variants import baseline_fit
+from metadid_core.results.prior_summaries import prior_interval
+from metadid_core.results.variants import baseline_fit
 
 # Below this level, intervals are so short that a fair prior would often miss the studies.
 LEAST_LEVEL = 0.95

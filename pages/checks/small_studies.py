@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from metadid_core.results.funnel import FEWEST_STUDIES, Funnel
-from metadid_core.results.sensitivity.conclusion import claim
-from metadid_core.results.sensitivity.small_studies import adjusted_effect
+from metadid_core.results.sensitivity.overview import adjusted_effect
+from metadid_core.results.sensitivity.refits import claim
 from metadid_core.wording.units import rounded
 from pages.compare.classical import egger_test
 

@@ -7,17 +7,16 @@ import numpy as np
 from scipy.stats import binom
 
 from metadid_core.model.estimate import estimate
-from metadid_core.model.settings import label, why_inert
+from metadid_core.model.settings import disabled_reason, label
 from metadid_core.results.classical import StudyMeans
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import Funnel
 from metadid_core.results.predictive import StudyCheck, replicated_effects, study_checks
 from metadid_core.studies.lists import count_of
 from metadid_core.studies.study import DESIGN_LABELS, by_study
-from metadid_core.wording.categories import quantity_label
 from metadid_core.wording.caveats import FEW_STUDIES
 from metadid_core.wording.corrections import TIME_TREND, biases, has_offsets
-from metadid_core.wording.printing import brief_beside, joined
+from metadid_core.wording.units import brief_beside, joined, quantity_label
 from pages.checks.agreement import DesignCheck, design_checks, mean_residual
 from pages.checks.measured_biases import measured_biases
 from pages.checks.prior_conflict import PriorConflict, prior_conflicts
@@ -174,7 +173,7 @@ def _design_faults(fit: Fit, designs: Sequence[DesignCheck]) -> Iterator[str]:
             ("the time trend", "time_trend"),
             ("baseline imbalance", "baseline_imbalance"),
         )
-        if not why_inert(setting, fit.model.studies, fit.settings)
+        if not disabled_reason(setting, fit.model.studies, fit.settings)
     ]
     if beliefs:
         yield _Advice(f"Look again at what you assume about {joined(beliefs)}.")
@@ -197,7 +196,7 @@ def _study_faults(fit: Fit, studies: Sequence[StudyCheck]) -> Iterator[str]:
 
 def _suggestion(fit: Fit, switch: str) -> Iterator[str]:
     """Yield advice to turn on a setting, unless it is on already or could have no effect."""
-    if not getattr(fit.settings, switch) and not why_inert(switch, fit.model.studies, fit.settings):
+    if not getattr(fit.settings, switch) and not disabled_reason(switch, fit.model.studies, fit.settings):
         yield _Advice(f"You could try “{label(switch)}”.")
 
 

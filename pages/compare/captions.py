@@ -2,7 +2,7 @@
 
 from metadid_core.results.classical import ROW_CORRELATION
 from metadid_core.results.fit import Fit
-from metadid_core.results.weights import REWEIGHTED
+from metadid_core.results.study_estimates import REWEIGHTED
 from metadid_core.studies.study import DESIGN_LABELS, by_study
 from metadid_core.wording.corrections import (
     IMBALANCE,
@@ -12,7 +12,7 @@ from metadid_core.wording.corrections import (
     TIME_TREND,
     corrections,
 )
-from metadid_core.wording.printing import joined, share
+from metadid_core.wording.units import joined, share
 from pages.compare.comparison import MethodComparison
 
 AVERAGED = (

@@ -24,7 +24,7 @@ from metadid_core.charts.style import (
 )
 from metadid_core.studies.study import DESIGN_LABELS, Design
 from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
-from metadid_core.wording.printing import share
+from metadid_core.wording.units import share
 from pages.compare.comparison import MethodComparison
 
 METHOD_COLOURS = {POOLED_MODEL: POOLED_COLOUR, NAIVE_MODEL: NAIVE_COLOUR}

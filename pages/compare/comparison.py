@@ -7,8 +7,9 @@ from metadid_core.engines.posterior import FitError
 from metadid_core.model.estimate import Estimate
 from metadid_core.model.settings import NAIVE
 from metadid_core.results.fit import Fit, live_fit
+from metadid_core.results.study_estimates import study_weights
 from metadid_core.results.study_results import design_totals, normal_interval
-from metadid_core.results.weights import study_weights
+from metadid_core.results.variants import variant
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import Design
 from metadid_core.wording.corrections import (
@@ -22,10 +23,8 @@ from metadid_core.wording.corrections import (
     corrections,
     has_offsets,
 )
-from metadid_core.wording.printing import joined, steps_between
-from metadid_core.wording.units import Units
+from metadid_core.wording.units import Units, joined, steps_between
 from pages.compare.classical import ChangeAndFinal, ordinary_analysis, pool_change_and_final
-from pages.shared.variants import variant
 
 ORDINARY = "Ordinary meta-analysis (REML)"
 FINAL_VALUES, CHANGES = "Final values (studies with baselines)", "Change scores (studies with baselines)"

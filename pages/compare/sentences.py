@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 
-from metadid_core.model.settings import NAIVE, why_inert
+from metadid_core.model.settings import NAIVE, disabled_reason
 from metadid_core.results.fit import Fit
+from metadid_core.results.study_estimates import study_weights
 from metadid_core.results.study_results import percent
-from metadid_core.results.weights import study_weights
+from metadid_core.results.variants import baseline_fit
 from metadid_core.wording.corrections import IMBALANCE, NAIVE_MODEL, OFFSETS, TIME_TREND, Bias, biases
-from metadid_core.wording.printing import joined, share, steps_between
-from metadid_core.wording.units import ways
+from metadid_core.wording.units import joined, share, steps_between, ways
 from pages.compare.classical import classical_meta_analysis
 from pages.compare.comparison import ORDINARY, MethodComparison
-from pages.shared.variants import baseline_fit
 
 # A gap below this share of the narrower interval is too small to explain.
 NEGLIGIBLE = 0.1
@@ -80,7 +79,7 @@ def _ignored(fit: Fit) -> str:
         name
         for name, setting in ((TIME_TREND, "time_trend"), (IMBALANCE, "baseline_imbalance"))
         if getattr(fit.settings, setting) == NAIVE[setting]
-        and not why_inert(setting, fit.model.studies, fit.settings)
+        and not disabled_reason(setting, fit.model.studies, fit.settings)
     ]
     return f"the assumptions allow no {' or '.join(names)} where it was not measured" if names else ""
 

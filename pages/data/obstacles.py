@@ -7,7 +7,7 @@ import streamlit as st
 
 from metadid_core.model.settings import options
 from metadid_core.studies.problems import Problem
-from metadid_core.wording.conversions import unconverted_sentence
+from metadid_core.wording.departures import unconverted_sentence
 from metadid_core.work.work import Work
 from pages.data import changes, outcome
 from pages.data.looks import in_words

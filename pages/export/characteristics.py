@@ -6,7 +6,7 @@ import pandas as pd
 
 from metadid_core.model.regression import as_level
 from metadid_core.results.fit import Fit
-from metadid_core.results.risk_of_bias import deciding, domains
+from metadid_core.results.risk_of_bias import deciding_domains, domains
 from metadid_core.results.study_results import count_participants
 from metadid_core.studies.checks import check
 from metadid_core.studies.study import Study, by_study
@@ -33,7 +33,7 @@ def included(fit: Fit) -> pd.DataFrame:
         ("Measures", column(lambda row: row.measure)),
         ("Follow-up (weeks)", column(lambda row: row.follow_up)),
     ]
-    judged = deciding(domains(fit.analysis))
+    judged = deciding_domains(domains(fit.analysis))
     overall = {domain.name: domain.cells for domain in judged if len(judged) == 1}
     own = dict.fromkeys(
         [*settings.covariates, *settings.multiplicative_covariates, *fit.analysis.studies[0].extras]
@@ -61,7 +61,7 @@ def included_caption(fit: Fit) -> str:
     """Return the caption for the table of included studies."""
     design = _common_design(fit)
     caption = "The included studies." + f" Design: {design.lower()}." * bool(design)
-    if names := " or ".join(f"“{domain.name}”" for domain in deciding(domains(fit.analysis))):
+    if names := " or ".join(f"“{domain.name}”" for domain in deciding_domains(domains(fit.analysis))):
         caption += f" A study counts as at high risk of bias if it was so judged in {names}."
     return caption
 

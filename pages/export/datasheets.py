@@ -11,17 +11,16 @@ from metadid_core.importing.load import to_frame
 from metadid_core.model.estimate import Estimate
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import funnel
-from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
+from metadid_core.results.sensitivity.refits import Conclusion
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
 from metadid_core.results.study_results import corrected_effects, model_i_squared, study_results
 from metadid_core.results.subgroups import every_subgrouping
 from metadid_core.studies.study import DESIGN_LABELS, by_study
-from metadid_core.wording.categories import quantity_label
-from metadid_core.wording.trial_tables import NOT_COUNTED
-from metadid_core.wording.units import Units, on_effect_scale
+from metadid_core.wording.claim import NOT_COUNTED
+from metadid_core.wording.units import Units, on_effect_scale, quantity_label
 from pages.compare.classical import classical_meta_analysis, egger_test
 from pages.compare.comparison import ORDINARY, compare_methods
 from pages.export.figures import MANY_STUDIES, UNDRAWABLE
@@ -83,9 +82,9 @@ def sensitivity(subject: Subject) -> pd.DataFrame:
     """Tabulate the pooled effect under each alternative and scenario, and without each study."""
     fit = subject.fit
     found, conclusion = overview(fit), Conclusion.of(fit)
-    trials = [(trial.label, trial) for trial in found.trials]
+    trials = [(trial.label, trial) for trial in found.refits]
     if subject.scenarios:
-        trials += [(f"Scenario: {t.label}", t) for t in fit_scenarios(fit, subject.scenarios).trials]
+        trials += [(f"Scenario: {t.label}", t) for t in fit_scenarios(fit, subject.scenarios).refits]
     if 1 < len(by_study(fit.model.studies)) <= MANY_STUDIES:
         trials += [(f"Without {t.label}", t) for t in leave_one_out(fit).without]
     return pd.DataFrame(

@@ -7,10 +7,8 @@ from typing import Literal
 
 from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.charts.pp_checks import pp_check_cdf, pp_check_effects
-from metadid_core.charts.sensitivity.curves import sweep_chart, tipping_chart
-from metadid_core.charts.sensitivity.scenarios import scenario_chart
-from metadid_core.charts.sensitivity.specifications import specification_chart
-from metadid_core.charts.sensitivity.trial_rows import overview_chart, trial_chart
+from metadid_core.charts.sensitivity.curves import scenario_chart, sweep_chart, tipping_chart
+from metadid_core.charts.sensitivity.refit_rows import overview_chart, refit_chart, specification_chart
 from metadid_core.charts.style import Chart
 from metadid_core.engines.posterior import POOLED, FitError
 from metadid_core.model.reach import trend_columns
@@ -18,12 +16,12 @@ from metadid_core.results import moderators, predictive
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import funnel
 from metadid_core.results.moderators import control_changes
-from metadid_core.results.sensitivity.conclusion import claim
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
+from metadid_core.results.sensitivity.refits import claim
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.specifications import specification_curve
-from metadid_core.results.sensitivity.sweeps import Knob, knobs, sweep
+from metadid_core.results.sensitivity.sweeps import SweptSetting, knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
 from metadid_core.results.study_results import study_results
 from metadid_core.results.subgroups import subgroup_effects
@@ -228,9 +226,9 @@ def _sensitivity(subject: Subject) -> Iterator[Figure]:
         return Figure(key, "sensitivity", title, caption, chart, width, use)
 
     def influence() -> Chart:
-        return trial_chart(fit, leave_one_out(fit).rows(MOST_INFLUENTIAL), zoom=True)
+        return refit_chart(fit, leave_one_out(fit).rows(MOST_INFLUENTIAL), zoom=True)
 
-    def swept(knob: Knob) -> Chart:
+    def swept(knob: SweptSetting) -> Chart:
         return sweep_chart(sweep(fit, knob))
 
     title, caption = (

@@ -10,22 +10,18 @@ from metadid_core.model.declarations import Methods
 from metadid_core.model.estimate import estimate
 from metadid_core.model.model import prior_name
 from metadid_core.model.r_package import differences
-from metadid_core.model.settings import declared, why_inert
+from metadid_core.model.settings import declared, disabled_reason
 from metadid_core.model.shared_controls import sharing
 from metadid_core.results.classical import ROW_CORRELATION
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import LEVEL, funnel
-from metadid_core.results.sensitivity.conclusion import claim
-from metadid_core.results.sensitivity.overview import overview
-from metadid_core.results.sensitivity.small_studies import TOPIC
+from metadid_core.results.sensitivity.overview import TOPIC, overview
+from metadid_core.results.sensitivity.refits import claim
 from metadid_core.studies.lists import count_of
 from metadid_core.studies.study import by_study
-from metadid_core.wording.assumptions import correlation_sentences
-from metadid_core.wording.categories import quantity_label
 from metadid_core.wording.corrections import corrections
-from metadid_core.wording.joining import structure_sentences
-from metadid_core.wording.printing import joined
-from metadid_core.wording.units import rounded
+from metadid_core.wording.notes import correlation_sentences, structure_sentences
+from metadid_core.wording.units import joined, quantity_label, rounded
 from pages.checks.small_studies import egger_sentence
 from pages.compare.comparison import change_and_final
 from pages.export.references import Cited
@@ -96,7 +92,7 @@ def _model(fit: Fit) -> Iterator[str]:
         yield "Studies that share a control group were analysed as arms of one study, so that it counts once."
     for name, said in declared(Methods).items():
         value = getattr(settings, name)
-        if value in said.sentences and not why_inert(name, model.studies, settings):
+        if value in said.sentences and not disabled_reason(name, model.studies, settings):
             yield said.sentences[value]
     if settings.covariates:
         centring = "centred" if settings.center_covariates else "not centred"

@@ -9,22 +9,19 @@ import pandas as pd
 from metadid_core.results import moderators
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import funnel
-from metadid_core.results.risk_of_bias import deciding, domains, high_risk
-from metadid_core.results.sensitivity.conclusion import claim
+from metadid_core.results.risk_of_bias import deciding_domains, domains, high_risk
 from metadid_core.results.sensitivity.influence import leave_one_out
-from metadid_core.results.sensitivity.overview import overview
+from metadid_core.results.sensitivity.overview import UNCOUNTED, overview
+from metadid_core.results.sensitivity.refits import SensitivityResult, claim
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
-from metadid_core.results.sensitivity.small_studies import UNCOUNTED
 from metadid_core.results.sensitivity.tipping import tipping_point
-from metadid_core.results.sensitivity.trials import Finding
 from metadid_core.results.study_results import count_participants, model_i_squared, percent
 from metadid_core.studies.checks import check
 from metadid_core.studies.hints import hints
 from metadid_core.studies.lists import count_of
 from metadid_core.studies.study import DESIGN_LABELS, by_study
-from metadid_core.wording.conversions import converted_sentence
-from metadid_core.wording.printing import joined
-from metadid_core.wording.units import chance
+from metadid_core.wording.departures import converted_sentence
+from metadid_core.wording.units import chance, joined
 from pages.checks import convergence
 from pages.checks.small_studies import adjusted_sentence, asymmetry_sentence, egger_sentence
 from pages.checks.verdict import check_model
@@ -171,7 +168,7 @@ class OutcomeResults:
         uncounted = UNCOUNTED * (alternatives.adjusted in alternatives.contrasts)
         self.main.say(_citing(alternatives.sentences(), pictures["sensitivity"].block, table), uncounted)
 
-        def tell(key: str, find: Callable[[], Finding]) -> None:
+        def tell(key: str, find: Callable[[], SensitivityResult]) -> None:
             if key in pictures and isinstance(picture := pictures[key].block, Picture):
                 answer, *details = find().sentences()
                 answer = answer.replace(f"The conclusion that {claim(fit)}", "The conclusion")
@@ -260,7 +257,7 @@ def _left_out(fit: Fit) -> str:
 
 def _risk_sentence(fit: Fit) -> str:
     """Count the studies at high risk of bias, or return an empty string if none was judged."""
-    if not (judged := deciding(domains(fit.analysis))):
+    if not (judged := deciding_domains(domains(fit.analysis))):
         return ""
     risky = set(high_risk(fit.analysis))
     count = len(by_study(row for row in fit.model.studies if row.id in risky))

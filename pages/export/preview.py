@@ -4,7 +4,7 @@ import pandas as pd
 import streamlit as st
 
 from metadid_core.results.fit import Fit
-from metadid_core.wording.categories import quantity_label
+from metadid_core.wording.units import quantity_label
 from pages.data import looks
 
 

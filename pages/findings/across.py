@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from metadid_core.model.presets import exchanged, preset_of
 from metadid_core.model.scales import SCALES
-from metadid_core.model.settings import BELIEFS, SamplerSettings
+from metadid_core.model.settings import ASSUMPTION_CONTROLS, SamplerSettings
 from metadid_core.studies import tables
 from metadid_core.work import answers, edits
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 
 _COPIED = [
-    *(name for name in BELIEFS if name != "pp_trend_shift"),
+    *(name for name in ASSUMPTION_CONTROLS if name != "pp_trend_shift"),
     *SamplerSettings.model_fields,
     "interval",
 ]

@@ -8,15 +8,14 @@ from metadid_core.engines.posterior import FitError
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.estimate import Estimate
 from metadid_core.results.fit import Fit
-from metadid_core.results.sensitivity.conclusion import Conclusion, claim
-from metadid_core.results.sensitivity.overview import naive_trial, overview
-from metadid_core.results.sensitivity.refit import NotFitted
+from metadid_core.results.sensitivity.overview import naive_refit, overview
+from metadid_core.results.sensitivity.refits import Conclusion, NotFitted, claim
 from metadid_core.results.study_results import Participants, count_participants
 from metadid_core.studies.hints import hints
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import by_study
 from metadid_core.wording.claim import Claim
-from metadid_core.wording.printing import joined
+from metadid_core.wording.units import joined
 from metadid_core.work.work import Question, Work
 from pages.shared.shown import shown_fit
 
@@ -64,7 +63,7 @@ class OutcomeFinding:
     @cached_property
     def naive(self) -> Estimate | None:
         """The naive estimate, which equals the pooled one if no study is corrected."""
-        trial = self.fit and naive_trial(self.fit)
+        trial = self.fit and naive_refit(self.fit)
         return trial.effect if trial else self.pooled
 
     @cached_property

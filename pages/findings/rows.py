@@ -7,7 +7,7 @@ import streamlit as st
 from pages.export.spreadsheets import to_csv
 from pages.findings import cells, questions, table
 from pages.findings.finding import OutcomeFinding, finding
-from pages.sensitivity.waiting import STARTS_BY_ITSELF
+from pages.sensitivity.components import STARTS_BY_ITSELF
 from pages.shared import state
 from pages.shared.text import plain
 

@@ -10,11 +10,10 @@ from metadid_core.model.presets import preset_of, with_units
 from metadid_core.model.priors import PRESETS, Preset, prior_label
 from metadid_core.model.validation import find_problems
 from metadid_core.results.fit import live_fit, model_of
-from metadid_core.wording.categories import quantity_label
+from metadid_core.results.prior_summaries import Reweighting
+from metadid_core.wording.units import quantity_label
 from pages.priors import sliders
-from pages.priors.picture import picture
-from pages.priors.reweighting import Reweighting
-from pages.priors.sentences import fixed_priors_sentence
+from pages.priors.prior_view import fixed_priors_sentence, picture
 from pages.shared import drawing, panels, state
 from pages.shared.fitting import current_fit
 from pages.shared.slider.live_view import Scene

@@ -8,10 +8,9 @@ from metadid_core.charts.style import NAIVE_COLOUR, POOLED_COLOUR
 from metadid_core.engines.posterior import NEW_STUDY
 from metadid_core.model.conversion import typical_yardstick, yardsticks
 from metadid_core.results.fit import Fit
-from metadid_core.results.sensitivity.overview import naive_trial
+from metadid_core.results.sensitivity.overview import naive_refit
 from metadid_core.wording.corrections import corrections
-from metadid_core.wording.printing import joined
-from metadid_core.wording.units import Units, chance
+from metadid_core.wording.units import Units, chance, joined
 from pages.results import tabs, welcome
 from pages.shared import controls, drawing, glossary, panels, state, summaries, toolbar
 from pages.shared.fitting import require_fit
@@ -20,7 +19,7 @@ from pages.shared.text import plain
 
 def show_answer(fit: Fit) -> None:
     """Plot the pooled effect beside the naive one, define both, and say why they differ."""
-    estimates, trial = {"Pooled effect": fit.estimate()}, naive_trial(fit)
+    estimates, trial = {"Pooled effect": fit.estimate()}, naive_refit(fit)
     pooled = f"The {glossary.link('pooled effect')} is the average effect of treatment"
     if trial and trial.effect:
         estimates["Naive effect"] = trial.effect

@@ -9,11 +9,11 @@ from metadid_core.results import moderators
 from metadid_core.results.fit import Fit
 from metadid_core.results.moderators import control_changes, trend_sentences
 from metadid_core.results.predictive import counted
-from metadid_core.results.sensitivity.refit import NotFitted
+from metadid_core.results.sensitivity.refits import NotFitted
 from metadid_core.results.study_results import study_results
 from metadid_core.results.subgroups import Subgroups, grouping_column, subgroup_effects
 from metadid_core.studies.problems import DataError
-from metadid_core.wording.reach import WEEKS, column_title
+from metadid_core.wording.caveats import WEEKS, column_title
 from pages.results.charts import bubble_chart, difference_chart, subgroup_chart, trend_caption, trend_chart
 from pages.results.forest import tab as forest
 from pages.shared import controls, drawing, panels, state

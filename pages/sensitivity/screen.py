@@ -4,8 +4,8 @@ from functools import partial
 
 import streamlit as st
 
-from metadid_core.results.sensitivity.conclusion import Conclusion, claim
-from pages.sensitivity import scenarios, tabs
+from metadid_core.results.sensitivity.refits import Conclusion, claim
+from pages.sensitivity import analyses, scenarios_tab
 from pages.shared import controls, panels, state
 from pages.shared.fitting import require_fit
 from pages.shared.text import plain
@@ -45,12 +45,12 @@ if not stated:
 panels.lazy_tabs(
     "sensitivity",
     {
-        "Overview": partial(tabs.one_at_a_time, fit),
-        "Combinations": partial(tabs.crossed, fit),
-        "Leave one out": partial(tabs.each_study, fit),
-        "Filter studies": partial(tabs.filtered, fit),
-        "Sweeps": partial(tabs.swept, fit),
-        "Tipping point": partial(tabs.tipping, fit),
-        "Scenarios": partial(scenarios.show, fit),
+        "Overview": partial(analyses.overview_tab, fit),
+        "Combinations": partial(analyses.combinations_tab, fit),
+        "Leave one out": partial(analyses.leave_one_out_tab, fit),
+        "Filter studies": partial(analyses.filter_tab, fit),
+        "Sweeps": partial(analyses.sweeps_tab, fit),
+        "Tipping point": partial(analyses.tipping_point_tab, fit),
+        "Scenarios": partial(scenarios_tab.show, fit),
     },
 )

@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from metadid_core.model.dials import linear_steps
-from metadid_core.model.settings import BELIEFS, Settings, label, options, why_inert
+from metadid_core.model.settings import ASSUMPTION_CONTROLS, Settings, disabled_reason, label, options
 from metadid_core.results.fit import Fit
 from metadid_core.studies.checks import check
 from pages.shared import state
@@ -24,8 +24,8 @@ def setting(name: str, *, explain: bool = True) -> None:
     value, arguments, note = analysis.settings.in_use(name), _arguments(name), plain(_note(name))
     if not explain:
         arguments["help"] = note or None
-    elif name in BELIEFS and BELIEFS[name].symbol:
-        arguments["help"] = f"Technical details: this controls {BELIEFS[name].symbol}."
+    elif name in ASSUMPTION_CONTROLS and ASSUMPTION_CONTROLS[name].symbol:
+        arguments["help"] = f"Technical details: this controls {ASSUMPTION_CONTROLS[name].symbol}."
     if isinstance(value, bool):
         st.toggle(label(name), **arguments, **_bound(name, value))
     elif isinstance(value, tuple):
@@ -107,7 +107,7 @@ def _bound(name: str, value: object) -> dict[str, Any]:
 
 def _why_idle(name: str) -> str | None:
     analysis = state.analysis()
-    return why_inert(name, analysis.studies, analysis.settings)
+    return disabled_reason(name, analysis.studies, analysis.settings)
 
 
 def _arguments(name: str) -> dict[str, Any]:

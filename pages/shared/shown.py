@@ -7,7 +7,7 @@ from typing import Literal
 
 from metadid_core.engines import stan, toolchain
 from metadid_core.model.analysis import Analysis
-from metadid_core.results.fit import Fit, essentials, live_fit, model_of
+from metadid_core.results.fit import Fit, cache_key, live_fit, model_of
 from pages.shared.jobs import runner
 
 Stage = Literal["absent", "installing", "sampling", "failed", "done"]
@@ -33,7 +33,7 @@ class StanProgress:
 
 def shown_fit(analysis: Analysis) -> Fit:
     """Return Stan's fit if it has finished, and otherwise the live engine's. Raises `DataError` or `FitError`."""
-    if analysis.settings.engine == "stan" and (posterior := runner.finished(essentials(analysis))):
+    if analysis.settings.engine == "stan" and (posterior := runner.finished(cache_key(analysis))):
         return Fit(analysis, model_of(analysis), posterior)
     return live_fit(analysis)
 
@@ -47,7 +47,7 @@ def ask_stan(visitor: str, analysis: Analysis) -> StanProgress:
         return StanProgress("installing", status.message)
     if status.state == "unavailable":
         return StanProgress("absent", status.message)
-    job = runner.request(visitor, essentials(analysis), stan.sample_posterior, model_of(analysis))
+    job = runner.request(visitor, cache_key(analysis), stan.sample_posterior, model_of(analysis))
     if job.state == "done":
         return StanProgress("done")
     if job.state == "failed":

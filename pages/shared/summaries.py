@@ -12,15 +12,13 @@ from metadid_core.model.generative import mean_values
 from metadid_core.model.population import BETA
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Term, typical_follow_up
 from metadid_core.results.fit import Fit
-from metadid_core.results.weights import REWEIGHTED, study_weights
+from metadid_core.results.study_estimates import REWEIGHTED, study_weights
+from metadid_core.results.variants import baseline_fit
 from metadid_core.studies.lists import count_of
 from metadid_core.studies.study import by_study
-from metadid_core.wording.categories import quantity_label
 from metadid_core.wording.corrections import has_offsets
 from metadid_core.wording.departures import prior_in_words
-from metadid_core.wording.printing import joined, share
-from metadid_core.wording.units import Units, on_effect_scale, parameter_label
-from pages.shared.variants import baseline_fit
+from metadid_core.wording.units import Units, joined, on_effect_scale, parameter_label, quantity_label, share
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import streamlit as st
 
-from metadid_core.wording.conversions import converted_sentence
+from metadid_core.wording.departures import converted_sentence
 from metadid_core.work.review import CORRECTED, Review
 from pages.shared import links, panels, state
 from pages.shared.persistence import autosave

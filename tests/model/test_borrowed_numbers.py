@@ -6,7 +6,7 @@ import pytest
 
 from metadid_core import DataError, meta_did, simulate_review
 from metadid_core.model.standardiser import hedges_factor
-from metadid_core.results.sensitivity.alternatives import alternatives
+from metadid_core.results.sensitivity.overview import alternatives
 from tests.tables import fault
 
 

@@ -6,7 +6,7 @@ import pytest
 from metadid_core import lkj, normal
 from metadid_core.model.conversion import typical_yardstick
 from metadid_core.model.priors import preset_priors
-from metadid_core.model.settings import why_inert
+from metadid_core.model.settings import disabled_reason
 from metadid_core.results.fit import live_fit
 from pages.shared.examples import EXAMPLES
 from pages.shared.summaries import extra_trend_sentence, trend_sentence, uncontrolled_weight_sentence
@@ -111,11 +111,11 @@ def test_a_printed_fit_counts_the_warnings_of_one_kind_in_one_line():
 
 def test_controls_that_change_nothing_say_why():
     people = live(individual_data=reference("individual"))
-    assert "add no information to their changes" in why_inert(
+    assert "add no information to their changes" in disabled_reason(
         "pp_likelihood", people.model.studies, people.settings
     )
     trials = live(fault("post_only").assign(randomised="yes"), scale="absolute")
-    assert "can tell the effect" in why_inert("allow_no_did", trials.model.studies, trials.settings)
+    assert "can tell the effect" in disabled_reason("allow_no_did", trials.model.studies, trials.settings)
 
 
 def test_a_new_study_that_could_fall_by_over_100_percent_gets_the_caution():

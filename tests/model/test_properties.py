@@ -16,7 +16,7 @@ from metadid_core.model.model import build_model
 from metadid_core.model.priors import PRESETS, preset_priors
 from metadid_core.model.readings import START, TREND
 from metadid_core.model.scales import SCALES
-from metadid_core.model.settings import BELIEFS, Settings, label, why_inert
+from metadid_core.model.settings import ASSUMPTION_CONTROLS, Settings, disabled_reason, label
 from metadid_core.model.validation import find_problems
 from metadid_core.results.fit import live_fit
 from pages.shared.summaries import pooled_meaning, probability_of_benefit
@@ -128,10 +128,14 @@ def what_is_fitted(analysis):
 
 
 def test_the_random_analyses_reach_every_setting():
-    assert set(OTHER_VALUES) == set(BELIEFS) and len(FITTING) > 100
+    assert set(OTHER_VALUES) == set(ASSUMPTION_CONTROLS) and len(FITTING) > 100
     analyses = [mended(random_analysis(seed)) for seed in FITTING]
-    for name in set(BELIEFS) - {"covariates", "multiplicative_covariates", "robust_heterogeneity"}:
-        assert {why_inert(name, a.studies, a.settings) is None for a in analyses} == {True, False}, name
+    for name in set(ASSUMPTION_CONTROLS) - {
+        "covariates",
+        "multiplicative_covariates",
+        "robust_heterogeneity",
+    }:
+        assert {disabled_reason(name, a.studies, a.settings) is None for a in analyses} == {True, False}, name
 
 
 @pytest.mark.parametrize("seed", FITTING)
@@ -147,7 +151,7 @@ def test_a_control_is_idle_exactly_when_it_changes_nothing(seed):
         elif name == "standardiser":
             value = "baseline" if build_model(analysis).base == "after" else other
         changed = what_is_fitted(analysis.with_settings(**{name: value}))
-        if not why_inert(name, analysis.studies, analysis.settings):
+        if not disabled_reason(name, analysis.studies, analysis.settings):
             assert changed != fitted, name
         elif changed or name != "design_effects":
             assert changed == fitted, name  # that one is also disabled where it would be refused
@@ -243,14 +247,14 @@ def check_model(fit):
     assert "to have none at all" not in said or not (model.adds_trend | model.is_ratio).any()
     assert (
         "The model is that of" not in said
-        or why_inert("match_r", model.studies, settings)
+        or disabled_reason("match_r", model.studies, settings)
         or settings.match_r
     )
     assert "of the control mean;" not in fit.sentence or (
         rct.any() and not model.is_ratio[~model.adds_imbalance].any()
     )
     assert "% of baseline;" not in fit.sentence or not rct.all()
-    for name in (*BELIEFS, "exclude"):
+    for name in (*ASSUMPTION_CONTROLS, "exclude"):
         changed = getattr(settings, name) != settings.default(name)
         assert (f"{label(name)}: " in (fit.departures or "")) == changed, name
     assert ("Priors, " in (fit.departures or "")) == bool(settings.priors.chosen())

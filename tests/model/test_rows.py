@@ -13,8 +13,7 @@ from metadid_core import DataError, normal, read_table, simulate_review
 from metadid_core.model.generative import draw_study_values, replicate
 from metadid_core.model.likelihood import block_log_likelihood
 from metadid_core.model.readings import EFFECT
-from metadid_core.results.face_values import face_values
-from metadid_core.results.weights import study_weights
+from metadid_core.results.study_estimates import study_weights, unadjusted_effects
 from tests import tables
 from tests.model.test_readings import CHANGE_ROW, DID
 from tests.tables import borrowing, literature
@@ -81,7 +80,7 @@ def test_the_arms_of_a_crossover_correlate_by_rho():
     crossed = POST_ONLY | {"crossover": "yes", "n_treatment": 25}
     assert effect_covariance([crossed | {"rho": 0.8}]).item() == pytest.approx(9 + 4 - 2 * 0.8 * 6)
     fit = live(pd.DataFrame([crossed]), scale="absolute", assumed_rho=0.25)
-    assert face_values(fit)[1] ** 2 == pytest.approx([9 + 4 - 3])
+    assert unadjusted_effects(fit)[1] ** 2 == pytest.approx([9 + 4 - 3])
 
 
 def test_one_standardiser_serves_every_design():
@@ -270,7 +269,7 @@ def test_crossing_counts_for_percent_changes_but_not_for_a_published_error():
     }
     changes |= {"mean_change_control": -5, "mean_change_treatment": -20}
     changes |= {"sd_change_control": 10, "sd_change_treatment": 10}
-    assert face_values(live(pd.DataFrame([changes])))[1] == pytest.approx([0.02])
+    assert unadjusted_effects(live(pd.DataFrame([changes])))[1] == pytest.approx([0.02])
     published = {
         "study_id": "A",
         "design": "rct",
@@ -278,7 +277,9 @@ def test_crossing_counts_for_percent_changes_but_not_for_a_published_error():
         "effect_se": 0.05,
         "effect_scale": "relative",
     }
-    assert face_values(live(pd.DataFrame([published | {"crossover": "yes"}])))[1] == pytest.approx([0.05])
+    assert unadjusted_effects(live(pd.DataFrame([published | {"crossover": "yes"}])))[1] == pytest.approx(
+        [0.05]
+    )
     with pytest.raises(DataError, match="number of people is needed"):
         live(pd.DataFrame([published | {"clusters_control": 4, "clusters_treatment": 4}]))
 

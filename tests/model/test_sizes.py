@@ -7,7 +7,7 @@ from pytest import approx
 
 from metadid_core.model.correlations import rho_reports
 from metadid_core.model.standardiser import hedges_factor
-from metadid_core.results.face_values import own_estimates
+from metadid_core.results.study_estimates import independent_estimates
 from pages.compare.classical import both_ways, ordinary_analysis
 from tests.model.test_readings import DID
 from tests.model.test_rows import effect_covariance, review
@@ -131,7 +131,7 @@ def test_the_classical_comparators():
 
 def test_surveys_with_a_small_baseline_are_no_longer_taken_as_large():
     fit = live(fault("n_before"), scale="absolute")
-    assert own_estimates(fit)[1][0] == approx(2.52, abs=0.005)
+    assert independent_estimates(fit)[1][0] == approx(2.52, abs=0.005)
     assert fit.draws().std() > 0.99
 
 

@@ -11,7 +11,7 @@ from metadid_core import lkj, read_table
 from metadid_core.charts.density import density
 from metadid_core.model.mixture import Mixture
 from metadid_core.results.fit import fit as fit_analysis
-from metadid_core.results.sensitivity.refit import refit
+from metadid_core.results.sensitivity.refits import fit_with_changes
 from tests.results.random_fits import random_fit
 from tests.tables import borrowing, fault, literature, live, reference
 
@@ -76,7 +76,7 @@ def test_the_pooled_effect_has_one_value_and_one_smooth_curve():
     assert [row["q50"], row["lower"], row["upper"]] == pytest.approx(
         [effect.value, effect.lower, effect.upper]
     )
-    assert refit(fit.analysis, {}).effect == effect
+    assert fit_with_changes(fit.analysis, {}).effect == effect
     x, y = density(fit.marginal(), -5, 5)
     assert integrate.trapezoid(y, x) == pytest.approx(1, abs=0.01)
     assert np.count_nonzero(np.diff(np.sign(np.diff(y)))) == 1

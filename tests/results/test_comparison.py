@@ -6,8 +6,8 @@ from metadid_core.engines.posterior import FitError
 from metadid_core.model.settings import NAIVE
 from metadid_core.results.classical import reml
 from metadid_core.results.fit import live_fit
-from metadid_core.results.sensitivity.overview import naive_trial
-from metadid_core.results.weights import study_weights
+from metadid_core.results.sensitivity.overview import naive_refit
+from metadid_core.results.study_estimates import study_weights
 from metadid_core.wording.corrections import IMBALANCE, NAIVE_MODEL, OFFSETS, POOLED_MODEL, TIME_TREND
 from pages.compare.comparison import CHANGES, FINAL_VALUES, ORDINARY, compare_methods
 from pages.compare.sentences import gap_sentence
@@ -88,7 +88,7 @@ def test_naive_is_face_value_whatever_is_assumed_and_the_reason_is_the_real_one(
     assert (
         comparison.estimates[NAIVE_MODEL]
         == back_pain(**FULL_TRUST, **NAIVE).estimate()
-        == naive_trial(fit).effect
+        == naive_refit(fit).effect
     )
     assert comparison.estimates[NAIVE_MODEL].value == pytest.approx(-0.23, abs=0.005)
     assert (OFFSETS in comparison.gap) == fit.settings.design_effects

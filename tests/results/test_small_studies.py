@@ -7,11 +7,10 @@ from metadid_core import read_table
 from metadid_core.results.classical import StudyMeans
 from metadid_core.results.fit import live_fit
 from metadid_core.results.funnel import funnel
-from metadid_core.results.sensitivity.conclusion import claim
-from metadid_core.results.sensitivity.overview import overview
-from metadid_core.results.sensitivity.small_studies import LABEL, adjusted_effect
+from metadid_core.results.sensitivity.overview import LABEL, adjusted_effect, overview
+from metadid_core.results.sensitivity.refits import claim
 from metadid_core.studies.study import Study
-from metadid_core.wording.trial_tables import NOT_COUNTED
+from metadid_core.wording.claim import NOT_COUNTED
 from metadid_core.work import saved
 from pages.checks.small_studies import adjusted_sentence, asymmetry_sentence, egger_sentence
 from pages.checks.verdict import with_small_studies

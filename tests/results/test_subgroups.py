@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from metadid_core import normal, read_table
-from metadid_core.results.face_values import face_values
 from metadid_core.results.sensitivity.subsets import columns, subsets
+from metadid_core.results.study_estimates import unadjusted_effects
 from metadid_core.results.subgroups import subgroup_effects, subgroup_rows
 from tests.tables import literature, live
 
@@ -35,7 +35,7 @@ def depression(shared):
 
 
 def test_given_the_same_estimates_subgroups_are_those_of_metafor(depression):
-    effects, errors = face_values(live(depression, scale="absolute"))
+    effects, errors = unadjusted_effects(live(depression, scale="absolute"))
     table = depression[["study_id", "design", "control_type"]].assign(effect=effects, effect_se=errors)
     found = subgroup_effects(live(table.assign(effect_scale="absolute"), scale="absolute"), "control_type")
     for group in found.groups:

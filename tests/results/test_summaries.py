@@ -9,10 +9,10 @@ from metadid_core.model.estimate import Estimate
 from metadid_core.model.settings import Settings
 from metadid_core.results import moderators
 from metadid_core.results.fit import live_fit
+from metadid_core.results.prior_summaries import prior_interval
 from metadid_core.results.subgroups import subgroup_effects
 from metadid_core.wording.units import Units, effect_sentence
 from pages.shared.examples import EXAMPLES
-from pages.shared.prior_range import prior_interval
 from pages.shared.summaries import probability_of_benefit
 from tests.results.reading import numbers
 from tests.tables import literature, live, reference

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from metadid_core import normal
-from metadid_core.model.settings import NAIVE, label, why_inert
+from metadid_core.model.settings import NAIVE, disabled_reason, label
 from metadid_core.results import predictive
-from metadid_core.results.face_values import face_values
 from metadid_core.results.fit import live_fit
 from metadid_core.results.funnel import funnel
+from metadid_core.results.study_estimates import unadjusted_effects
 from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
 from pages.checks import captions as check_captions
 from pages.checks.agreement import design_checks
@@ -75,7 +75,7 @@ def test_the_predictive_verdict_is_that_of_the_charts(fit, find):
         assert numbers(off[1])[1] * numbers(off[1])[2] > 0
     for switch in ("design_effects", "robust_heterogeneity"):
         if find(re.escape(label(switch)), sentence):
-            assert not getattr(fit.settings, switch) and not why_inert(
+            assert not getattr(fit.settings, switch) and not disabled_reason(
                 switch, fit.model.studies, fit.settings
             )
 
@@ -130,7 +130,7 @@ def test_captions_name_only_what_the_model_does(fit, find):
         assert {name: name in caption for name in borrows} == borrows
     assert ("covariates" in check_captions.funnel(found)) == bool(fit.settings.covariates)
     assert ("without any correction" in check_captions.funnel(found)) == np.allclose(
-        found.values, face_values(fit)[0], atol=0
+        found.values, unadjusted_effects(fit)[0], atol=0
     )
     assert (found.errors > 0).all()
     assert (

@@ -10,16 +10,13 @@ from metadid_core.charts.sensitivity.marks import STATUS_COLOURS
 from metadid_core.model.analysis import Scenario
 from metadid_core.model.settings import NAIVE, Settings
 from metadid_core.results.sensitivity import specifications
-from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.influence import leave_one_out
-from metadid_core.results.sensitivity.overview import overview
-from metadid_core.results.sensitivity.refit import NotFitted
+from metadid_core.results.sensitivity.overview import LABEL, overview
+from metadid_core.results.sensitivity.refits import Conclusion, NotFitted, fitted
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
-from metadid_core.results.sensitivity.small_studies import LABEL
 from metadid_core.results.sensitivity.sweeps import knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point
-from metadid_core.results.sensitivity.trials import fitted
-from metadid_core.wording.trial_tables import NOT_COUNTED
+from metadid_core.wording.claim import NOT_COUNTED
 from tests.results.reading import Drawn, ends, near, values
 from tests.sensitivity.helpers import literature
 from tests.tables import live
@@ -37,31 +34,31 @@ def fit():
     )
 
 
-def assert_trials(drawn, fit, trials, axis):
+def assert_trials(drawn, fit, refits, axis):
     """A point at each estimate, in the colour of its verdict, and a tint from the threshold down."""
     points, conclusion = drawn.layers("symbol")[0], Conclusion.of(fit)
-    assert drawn.read(points, axis) == near(values(trial.effect for trial in trials))
+    assert drawn.read(points, axis) == near(values(refit.effect for refit in refits))
     colours = [
         STATUS_COLOURS[NOT_COUNTED if t.label in ("Naive model", LABEL) else t.status(conclusion)]
-        for t in trials
+        for t in refits
     ]
     assert [point["fill"] for point in points] == colours
     assert drawn.read(drawn.layers("rect")[0], axis, f"{axis}2").max() == near(-10)
     return points
 
 
-def assert_rows(drawn, fit, trials):
+def assert_rows(drawn, fit, refits):
     """Each fitted trial's point and interval, level with its name."""
-    points = assert_trials(drawn, fit, fitted(trials), "x")
-    assert drawn.read(drawn.layers("rule")[-1], "x", "x2") == near(ends(t.effect for t in fitted(trials)))
+    points = assert_trials(drawn, fit, fitted(refits), "x")
+    assert drawn.read(drawn.layers("rule")[-1], "x", "x2") == near(ends(t.effect for t in fitted(refits)))
     lines, heights = iter(drawn.layers("text")[0]), {}
-    for trial in trials:  # a long name is drawn in two lines, centred on its row
+    for refit in refits:  # a long name is drawn in two lines, centred on its row
         own = [next(lines)]
-        own += [next(lines)] if own[0]["text"] != trial.label else []
-        assert " ".join(line["text"] for line in own) == trial.label
-        (heights[trial.label],) = {line["y"] for line in own}
+        own += [next(lines)] if own[0]["text"] != refit.label else []
+        assert " ".join(line["text"] for line in own) == refit.label
+        (heights[refit.label],) = {line["y"] for line in own}
     assert next(lines, None) is None
-    assert [point["y"] for point in points] == [heights[trial.label] for trial in fitted(trials)]
+    assert [point["y"] for point in points] == [heights[refit.label] for refit in fitted(refits)]
 
 
 def test_the_overview_shows_the_tables_numbers(fit):
@@ -69,7 +66,7 @@ def test_the_overview_shows_the_tables_numbers(fit):
     failed = replace(next(iter(found.topics)), label="A failed fit", result=NotFitted("No reason."))
     found = replace(found, topics=found.topics | {failed: "a topic"})
     drawn = Drawn(charts.overview_chart(fit, found))
-    assert_rows(drawn, fit, found.trials)
+    assert_rows(drawn, fit, found.refits)
     words = set(drawn.texts())
     assert {"Effect (% of baseline), with 90% interval", NOT_COUNTED, "Cannot be fitted"} <= words
     for _, effect, interval, *_ in found.table().itertuples(index=False):
@@ -77,16 +74,16 @@ def test_the_overview_shows_the_tables_numbers(fit):
 
 
 def test_each_study_left_out_has_a_row_under_its_literal_name(fit):
-    trials = leave_one_out(fit).trials
-    assert {trial.label for trial in trials} == set(NAMES)
-    assert_rows(Drawn(charts.trial_chart(fit, trials)), fit, trials)
+    refits = leave_one_out(fit).refits
+    assert {refit.label for refit in refits} == set(NAMES)
+    assert_rows(Drawn(charts.trial_chart(fit, refits)), fit, refits)
 
 
 def test_each_scenario_has_its_interval_shaded_under_its_literal_name(fit):
     found = fit_scenarios(fit, [Scenario(name, Settings(**NAIVE, seed=i)) for i, name in enumerate(NAMES)])
     drawn = Drawn(charts.scenario_chart(found))
     shaded = [drawn.read([area[0], area[-1]], "x") for area in drawn.layers("area")]
-    assert np.transpose(shaded) == near(ends([fit.estimate(), *(trial.effect for trial in found.trials)]))
+    assert np.transpose(shaded) == near(ends([fit.estimate(), *(refit.effect for refit in found.refits)]))
     assert {f"“{name}”" for name in NAMES} <= set(drawn.texts())
 
 
@@ -99,8 +96,8 @@ def test_each_combination_stands_above_the_marks_of_its_choices(fit, monkeypatch
     heights = {name["text"]: name["y"] for name in drawn.layers("text")[-1]}
     assert [(mark["x"], mark["y"]) for mark in drawn.layers("symbol")[1]] == [
         (point["x"], heights[option.label])
-        for point, trial in zip(points, curve.ranked, strict=True)
-        for option in curve.combinations.get(trial, ())
+        for point, refit in zip(points, curve.ranked, strict=True)
+        for option in curve.combinations.get(refit, ())
     ]
     assert drawn.read(drawn.layers("rule")[-2], "y") == near(values([curve.naive.effect]))
     assert {"Main analysis", "Naive model", "with 90% interval"} <= set(drawn.texts())
@@ -108,10 +105,10 @@ def test_each_combination_stands_above_the_marks_of_its_choices(fit, monkeypatch
 
 def test_a_sweep_has_a_point_at_each_value_and_marks_the_present_one(fit):
     found = sweep(fit, knobs(fit)["Pooled effect: prior width (SD)"])
-    drawn, trials = Drawn(charts.sweep_chart(found)), fitted(found.trials)
-    points = assert_trials(drawn, fit, trials, "y")
+    drawn, refits = Drawn(charts.sweep_chart(found)), fitted(found.refits)
+    points = assert_trials(drawn, fit, refits, "y")
     assert drawn.read(points, "x", log=True) == pytest.approx(
-        [100 * found.values[t] for t in trials], rel=0.01
+        [100 * found.values[t] for t in refits], rel=0.01
     )
     assert drawn.read(drawn.layers("rule")[-1], "x", log=True) == pytest.approx([1000], rel=0.01)
     assert "Pooled effect: prior width (SD), in % of baseline" in drawn.texts()
@@ -124,7 +121,7 @@ def test_the_tipping_point_is_drawn_where_the_band_meets_the_threshold(fit):
     shifts, point = drawn.read(drawn.layers("symbol")[0], "x"), 100 * found.point
     in_view = [t for t, shift in found.shifts.items() if shifts[0] - 0.1 < 100 * shift < shifts[-1] + 0.1]
     assert_trials(drawn, fit, in_view, "y")
-    assert shifts == near([100 * found.shifts[trial] for trial in in_view])
+    assert shifts == near([100 * found.shifts[refit] for refit in in_view])
     assert drawn.read([*own, *tipping, *ticks], "x") == near([0, point, *np.sort(100 * found.seen)])
     upper = drawn.read(drawn.layers("area")[0], "y", "y2").max(axis=0)
     assert np.interp(point, shifts, upper) == pytest.approx(-10, abs=0.2)

@@ -4,29 +4,28 @@ import numpy as np
 import pytest
 
 from metadid_core import normal, read_table, set_priors, simulate_review
-from metadid_core.results.sensitivity.influence import leave_one_out
-from metadid_core.results.sensitivity.reweighting import Reweighter, shapes_the_model
-from metadid_core.results.sensitivity.subsets import Column, columns, subsets
+from metadid_core.results.sensitivity.influence import Reweighter, leave_one_out, needs_refit
+from metadid_core.results.sensitivity.subsets import FilterColumn, columns, subsets
 from tests.sensitivity.helpers import assert_same, literature, reworded
 from tests.tables import live, reference
 
 
-def assert_like_refits(frame, trials, **settings):
-    for trial in trials:
-        direct = live(frame[frame["study_id"] != trial.label], **settings)
-        assert_same(trial.effect, direct)
+def assert_like_refits(frame, refits, **settings):
+    for refit in refits:
+        direct = live(frame[frame["study_id"] != refit.label], **settings)
+        assert_same(refit.effect, direct)
         total = "treatment_effect_total_sd"
         assert_same(
-            trial.result.spread, direct, total if total in direct.parameters else "treatment_effect_sd"
+            refit.result.spread, direct, total if total in direct.parameters else "treatment_effect_sd"
         )
 
 
 def test_reweighting_equals_a_direct_fit_for_every_study():
     frame = reference("readme_mixed")
     found = leave_one_out(live(frame))
-    assert sorted(trial.label for trial in found.trials) == sorted(frame["study_id"])
+    assert sorted(refit.label for refit in found.refits) == sorted(frame["study_id"])
     assert found.refitted < 10
-    assert_like_refits(frame, found.trials)
+    assert_like_refits(frame, found.refits)
 
 
 @pytest.mark.parametrize(
@@ -52,7 +51,7 @@ def test_it_does_so_with_other_options_and_missing_correlations(settings):
     frame.loc[::2, "rho"] = np.nan
     found = leave_one_out(live(frame, **settings))
     assert found.refitted < 18
-    assert_like_refits(frame, found.trials[:12:2], **settings)
+    assert_like_refits(frame, found.refits[:12:2], **settings)
 
 
 def long_review(**settings):
@@ -66,25 +65,25 @@ def long_review(**settings):
 def test_a_study_goes_with_all_its_rows_and_the_typical_follow_up_moves(priors):
     frame = long_review()
     found = leave_one_out(live(frame, priors=priors))
-    assert sorted(trial.label for trial in found.trials) == sorted(set(frame["study_id"]))
+    assert sorted(refit.label for refit in found.refits) == sorted(set(frame["study_id"]))
     assert found.rows(1)[0].label == "All 40 studies"
     assert priors or found.refitted < 20
-    assert all(len(t.changes["exclude"]) == (frame["study_id"] == t.label).sum() for t in found.trials)
-    assert_like_refits(frame, found.trials[:12:2], priors=priors)
+    assert all(len(t.changes["exclude"]) == (frame["study_id"] == t.label).sum() for t in found.refits)
+    assert_like_refits(frame, found.refits[:12:2], priors=priors)
 
 
 def test_the_only_study_of_another_length_or_with_several_rows_is_refitted():
     frame = simulate_review({"did": 30, "pp": 8}, seed=1)
     frame.loc[3, "follow_up"] = 52
     frame.loc[6, ["study_id", "arm"]] = frame.loc[5, "study_id"], "Arm 2"
-    assert np.flatnonzero(shapes_the_model(live(frame))).tolist() == [3, 5]
+    assert np.flatnonzero(needs_refit(live(frame))).tolist() == [3, 5]
 
 
 def test_on_a_large_real_table(shared):
     frame = read_table(shared / "real" / "metapsy_depression_phq9.csv")
     found = leave_one_out(live(frame, scale="absolute"))
     assert found.refitted < len(frame) / 4
-    assert_like_refits(frame, found.trials[:5], scale="absolute")
+    assert_like_refits(frame, found.refits[:5], scale="absolute")
 
 
 @pytest.mark.parametrize("counts", [(4, 4, 4), (20, 20, 20)])
@@ -96,7 +95,7 @@ def test_a_planted_outlier_tops_the_list(counts):
     assert top["Study left out"] == frame.loc[2, "study_id"]
     assert max(top["Change in estimate"], top["Change in interval width"], top["Change in heterogeneity"]) < 0
     assert f"“{top['Study left out']}” has the most influence" in found.verdict
-    assert_like_refits(frame, found.trials[:1])
+    assert_like_refits(frame, found.refits[:1])
 
 
 def test_weights_too_uneven_to_trust_are_refused():
@@ -112,24 +111,24 @@ def test_studies_that_shape_the_model_are_refitted():
     control = [column for column in frame if column.endswith("_control")]
     frame.loc[1, control] = frame.loc[0, control]
     frame["setting"] = ["ward" if row == 5 else "home" for row in frame.index]
-    flagged = shapes_the_model(live(frame, covariates=["setting"]))
+    flagged = needs_refit(live(frame, covariates=["setting"]))
     assert np.flatnonzero(flagged).tolist() == [0, 1, 5, 36, 37]
 
 
 def test_the_only_controlled_study_cannot_be_left_out():
     frame = literature(1, 0, 3)
     found = leave_one_out(live(frame))
-    assert [trial.label for trial in found.trials if not trial.effect] == [frame.loc[0, "study_id"]]
+    assert [refit.label for refit in found.refits if not refit.effect] == [frame.loc[0, "study_id"]]
     assert "A further 1 cannot be fitted" in found.verdict
     assert np.isnan(found.table().loc[0, "Change in estimate"])
 
 
 def test_a_study_that_decides_the_conclusion_is_named_and_shown():
     fit = live(reference("readme_mixed"))
-    weakest, next_weakest = sorted(leave_one_out(fit).trials, key=lambda trial: -trial.effect.upper)[:2]
+    weakest, next_weakest = sorted(leave_one_out(fit).refits, key=lambda refit: -refit.effect.upper)[:2]
     found = leave_one_out(reworded(fit, threshold=-(weakest.effect.upper + next_weakest.effect.upper) / 2))
     assert f"That changes without “{weakest.label}”." in found.verdict
-    assert [trial.label for trial in found.leading(1)] == [weakest.label]
+    assert [refit.label for refit in found.leading(1)] == [weakest.label]
 
 
 def test_cancelled_work_resumes_where_it_stopped(monkeypatch):
@@ -138,7 +137,7 @@ def test_cancelled_work_resumes_where_it_stopped(monkeypatch):
     with pytest.raises(ZeroDivisionError):
         leave_one_out(fit, lambda done, _: 1 / (10 - done))
     assert reweighted == [study.id for study in fit.model.studies[:10]]
-    assert len(leave_one_out(fit).trials) == 40
+    assert len(leave_one_out(fit).refits) == 40
     assert reweighted == [study.id for study in fit.model.studies]
 
 
@@ -157,13 +156,13 @@ def test_subsets_equal_direct_fits_and_keep_earlier_exclusions(only):
 
 
 def test_numbers_are_cut_in_two_and_rare_words_are_merged():
-    years = Column("year", (*map(float, range(2010, 2002, -1)), None))
+    years = FilterColumn("year", (*map(float, range(2010, 2002, -1)), None))
     assert years.groups(years.middle) == {
         "below 2007": [4, 5, 6, 7],
         "2007 or more": [0, 1, 2, 3],
         "(blank)": [8],
     }
-    groups = Column("country", ("z", "z", *"abcdefghijklmn")).groups()
+    groups = FilterColumn("country", ("z", "z", *"abcdefghijklmn")).groups()
     assert len(groups) == 12
     assert groups["z"] == [0, 1]
     assert sorted(place for places in groups.values() for place in places) == list(range(16))

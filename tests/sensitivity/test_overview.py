@@ -11,10 +11,9 @@ from metadid_core.model.priors import preset_priors
 from metadid_core.model.settings import NAIVE
 from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity import specifications
-from metadid_core.results.sensitivity.conclusion import Conclusion, claim
 from metadid_core.results.sensitivity.overview import overview
+from metadid_core.results.sensitivity.refits import Conclusion, claim, main_analysis
 from metadid_core.results.sensitivity.specifications import specification_curve
-from metadid_core.results.sensitivity.trials import own_trial
 from metadid_core.work.saved import loads
 from pages.shared.examples import EXAMPLES
 from tests.results.reading import numbers
@@ -25,7 +24,7 @@ TRAINING = EXAMPLES["training"].analysis
 
 
 def labels(found):
-    return [trial.label for trial in found.trials]
+    return [refit.label for refit in found.refits]
 
 
 def test_a_conclusion_needs_the_whole_interval_beyond_its_threshold():
@@ -67,7 +66,7 @@ def test_each_row_equals_a_direct_fit():
         "Without uncontrolled before-after": {"exclude": named["pp"]},
         "Naive model": NAIVE,
     }
-    effects = {t.label.partition(" (")[0]: t.effect for t in overview(live(frame)).trials if t.effect}
+    effects = {t.label.partition(" (")[0]: t.effect for t in overview(live(frame)).refits if t.effect}
     del effects["Adjusted for small-study effects"]  # which no setting gives
     assert list(effects) == list(expected)
     for label, settings in expected.items():
@@ -128,23 +127,23 @@ def test_the_curve_crosses_the_alternatives_and_each_point_equals_a_direct_fit()
     curve = specification_curve(live_fit(TRAINING))
     assert len(curve.ranked) == 2 * 2 * 2 * 4
     assert not curve.sampled
-    values = [trial.effect.value for trial in curve.ranked]
+    values = [refit.effect.value for refit in curve.ranked]
     assert values == sorted(values)
-    for trial in curve.ranked:
+    for refit in curve.ranked:
         settings = {
-            "robust_heterogeneity": "Outlying" in trial.label,
-            "correlated_effects": "unrelated" not in trial.label,
-            "standardiser": "post" if "SD after" in trial.label else "baseline",
+            "robust_heterogeneity": "Outlying" in refit.label,
+            "correlated_effects": "unrelated" not in refit.label,
+            "standardiser": "post" if "SD after" in refit.label else "baseline",
         }
         for preset, words in {
             "vague": "wide",
             "weakly informative": "huge",
             "sceptical": "Sceptical",
         }.items():
-            if words in trial.label:
+            if words in refit.label:
                 settings["priors"] = preset_priors(preset, 1)
         # Five studies give heavy tails, in which two seeds differ by more than a normal's error.
-        assert trial.effect == live_fit(TRAINING.with_settings(**settings)).estimate()
+        assert refit.effect == live_fit(TRAINING.with_settings(**settings)).estimate()
     assert "with the priors (24 of 48 times), and least often with how effects vary (0 of 16" in curve.verdict
 
 
@@ -169,7 +168,7 @@ def test_what_it_depends_on_most_comes_from_combinations_that_differ_in_one_choi
 def test_a_large_grid_is_sampled_without_repeats_or_the_naive_model(monkeypatch):
     monkeypatch.setattr(specifications, "MOST_COMBINATIONS", 40)
     curve = specification_curve(live_fit(EXAMPLES["recovery"].analysis))
-    names = [trial.label for trial in curve.combinations]
+    names = [refit.label for refit in curve.combinations]
     assert curve.sampled
     assert "drawn at random" in curve.verdict
     assert len(set(names)) == 40
@@ -198,7 +197,7 @@ def test_a_sample_of_a_large_grid_has_pairs_for_every_topic(monkeypatch):
     frame = simulate_review({"did": 5, "rct": 3, "pp": 5}, measures=2, weeks=(6, 12), cluster_size=5, seed=1)
     fit = live(frame.drop(columns=["icc", "randomised"]), baseline_imbalance="estimated")
     # Which combinations are drawn does not depend on their fits.
-    monkeypatch.setattr(specifications, "refit", lambda *_: own_trial(fit).result)
+    monkeypatch.setattr(specifications, "refit", lambda *_: main_analysis(fit).result)
     curve = specifications.specification_curve(fit)
     assert curve.sampled and len(set(curve.combinations.values())) == specifications.MOST_COMBINATIONS
     pairs = {topic: count for topic, (_, count) in curve.flips().items()}
@@ -209,4 +208,4 @@ def test_a_sample_of_a_large_grid_has_pairs_for_every_topic(monkeypatch):
 @pytest.mark.parametrize("key", EXAMPLES)
 def test_every_alternative_of_a_bundled_example_can_be_fitted(key):
     found = overview(live_fit(EXAMPLES[key].analysis))
-    assert found.topics and all(row.effect for row in found.trials)
+    assert found.topics and all(row.effect for row in found.refits)

@@ -4,7 +4,7 @@ from metadid_core import read_table
 from metadid_core.results.risk_of_bias import domains, high_risk
 from metadid_core.results.sensitivity import specifications
 from metadid_core.results.sensitivity.overview import overview
-from metadid_core.results.sensitivity.refit import refit
+from metadid_core.results.sensitivity.refits import fit_with_changes
 from metadid_core.results.sensitivity.specifications import specification_curve
 from metadid_core.results.sensitivity.subsets import columns
 from tests.tables import literature, live
@@ -79,21 +79,21 @@ def test_symbols_survive_a_file_and_can_be_filtered_by(tmp_path):
 
 def test_the_overview_tries_the_analysis_without_high_risk_studies():
     fit = judged({"rob": ["low", "high", "unclear", "low"]})
-    (trial,) = (trial for trial in overview(fit).topics if "high risk" in trial.label)
+    (refit,) = (refit for refit in overview(fit).topics if "high risk" in refit.label)
     rest = live(literature((4, 0, 0, 0)), exclude=high_risk(fit.analysis))
-    assert trial.label == "Without studies at high risk of bias (1)"
-    assert trial.effect.value == pytest.approx(rest.estimate().value)
+    assert refit.label == "Without studies at high risk of bias (1)"
+    assert refit.effect.value == pytest.approx(rest.estimate().value)
     assert not any("high risk" in t.label for t in overview(judged({"rob": ["high"] * 4})).topics)
 
 
 def test_a_combination_leaves_out_both_a_design_and_the_high_risk_studies(monkeypatch):
     fit = live(literature((3, 0, 0, 2)).assign(rob=["high", "low", "low", "low", "high"]))
     # What is asked for is in question here, and not what the 240 fits give.
-    monkeypatch.setattr(specifications, "refit", lambda analysis, _: refit(analysis, {}))
+    monkeypatch.setattr(specifications, "refit", lambda analysis, _: fit_with_changes(analysis, {}))
     ids, curve = [study.id for study in fit.model.studies], specification_curve(fit)
     both = [
-        set(trial.changes["exclude"])
-        for trial, options in curve.combinations.items()
+        set(refit.changes["exclude"])
+        for refit, options in curve.combinations.items()
         if {"Without studies at high risk of bias (2)", "Without uncontrolled before-after (2)"}
         <= {o.label for o in options}
     ]

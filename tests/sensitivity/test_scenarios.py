@@ -1,8 +1,8 @@
 from metadid_core import normal, set_priors
 from metadid_core.model.analysis import Scenario
 from metadid_core.model.settings import Settings
-from metadid_core.results.sensitivity.refit import NotFitted
-from metadid_core.results.sensitivity.scenarios import fit_scenarios, keeping
+from metadid_core.results.sensitivity.refits import NotFitted
+from metadid_core.results.sensitivity.scenarios import fit_scenarios, with_scenario
 from tests.sensitivity.helpers import literature
 from tests.tables import live
 
@@ -14,7 +14,7 @@ def test_scenarios_equal_direct_fits_at_the_present_interval_level():
     kept = [Scenario("Same", Settings()), Scenario("No trend", Settings(time_trend="fixed_zero"))]
     found = fit_scenarios(fit, kept)
     assert found.fits[kept[0]] is fit
-    assert found.trials[1].effect == live(FRAME, interval=0.8, time_trend="fixed_zero").estimate()
+    assert found.refits[1].effect == live(FRAME, interval=0.8, time_trend="fixed_zero").estimate()
     assert "80% interval" in found.table()
 
 
@@ -45,7 +45,9 @@ def test_a_scenario_that_no_longer_applies_says_why():
 
 
 def test_keeping_under_a_name_in_use_takes_that_place():
-    kept = keeping([Scenario("a", Settings()), Scenario("c", Settings())], Scenario("a", Settings(seed=5)))
+    kept = with_scenario(
+        [Scenario("a", Settings()), Scenario("c", Settings())], Scenario("a", Settings(seed=5))
+    )
     assert [(scenario.name, scenario.settings.seed) for scenario in kept] == [("a", 5), ("c", 1)]
 
 

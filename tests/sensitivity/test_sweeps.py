@@ -5,7 +5,7 @@ import pytest
 from metadid_core import cauchy, normal, set_priors, simulate_review
 from metadid_core.charts.sensitivity.curves import sweep_chart
 from metadid_core.model.settings import label
-from metadid_core.results.sensitivity.refit import NotFitted
+from metadid_core.results.sensitivity.refits import NotFitted
 from metadid_core.results.sensitivity.sweeps import knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
 from tests.sensitivity.helpers import assert_same, literature, reworded
@@ -27,16 +27,16 @@ def test_a_prior_sweep_equals_direct_fits_and_keeps_the_other_priors(name, prior
     fit = live(frame, priors=set_priors(**SPREAD))
     found = sweep(fit, knobs(fit)[name])
     assert found.knob.current in found.values.values()
-    for trial, value in list(found.values.items())[::5]:
-        assert_same(trial.effect, live(frame, seed=2, priors=set_priors(**SPREAD, **priors(value))))
+    for refit, value in list(found.values.items())[::5]:
+        assert_same(refit.effect, live(frame, seed=2, priors=set_priors(**SPREAD, **priors(value))))
 
 
 def test_a_sweep_says_where_the_conclusion_holds():
     fit = live(literature(6, 0, 0))
     found = sweep(fit, knobs(fit)["Pooled effect: prior width (SD)"])
-    first = next(trial.label for trial in found.trials if trial.effect.upper < 0)
-    assert first != found.trials[0].label
-    assert f"from {first} to {found.trials[-1].label} of baseline." in found.verdict
+    first = next(refit.label for refit in found.refits if refit.effect.upper < 0)
+    assert first != found.refits[0].label
+    assert f"from {first} to {found.refits[-1].label} of baseline." in found.verdict
 
 
 def test_the_correlation_is_swept_only_where_some_are_missing():
@@ -45,8 +45,8 @@ def test_the_correlation_is_swept_only_where_some_are_missing():
     fit = live(frame)
     found = sweep(fit, knobs(fit)[name])
     assert found.knob.current is None
-    for trial, rho in list(found.values.items())[::6]:
-        assert_same(trial.effect, live(frame, seed=2, hierarchical_rho=False, assumed_rho=rho))
+    for refit, rho in list(found.values.items())[::6]:
+        assert_same(refit.effect, live(frame, seed=2, hierarchical_rho=False, assumed_rho=rho))
 
 
 def with_planted_trend(frame, size):
@@ -74,10 +74,10 @@ def test_the_value_past_the_tipping_point_is_near_it_and_gives_the_other_verdict
 
 def test_a_tipping_point_among_fits_that_failed_is_called_rough():
     found = tipping_point(live(literature(6, 0, 14), threshold=0.15))
-    nearest = min(found.others, key=lambda trial: abs(found.others[trial] - found.point))
+    nearest = min(found.others, key=lambda refit: abs(found.others[refit] - found.point))
     others = {
-        replace(trial, result=NotFitted("")) if trial is nearest else trial: shift
-        for trial, shift in found.others.items()
+        replace(refit, result=NotFitted("")) if refit is nearest else refit: shift
+        for refit, shift in found.others.items()
     }
     assert "rough" not in found.verdict
     assert "That figure is approximate" in replace(found, others=others).verdict
@@ -136,12 +136,12 @@ def test_it_says_when_no_shift_would_do_it():
 def test_under_another_engine_a_sweep_passes_through_the_analysis():
     fit, other = (live(literature(6, 0, 0), seed=seed) for seed in (1, 2))
     found = replace(sweep(fit, knobs(fit)["Pooled effect: prior centre"]), fit=other)
-    assert [trial.effect for trial, value in found.values.items() if value == 0] == [other.estimate()]
+    assert [refit.effect for refit, value in found.values.items() if value == 0] == [other.estimate()]
 
 
 def test_where_no_shift_can_be_fitted_none_is_said_to_be_harmless():
     found = tipping_point(live(literature(4, 0, 2)))
-    failed = {replace(trial, result=NotFitted("")): shift for trial, shift in found.others.items()}
+    failed = {replace(refit, result=NotFitted("")): shift for refit, shift in found.others.items()}
     assert "holds, but no shift can be fitted" in replace(found, others=failed).verdict
 
 
@@ -151,8 +151,8 @@ def test_each_assumption_is_swept_only_where_it_matters_and_widens_the_interval(
     fit = live(frame.drop(columns="icc"))
     assert label(name) not in knobs(live(literature(6, 0, 0)))
     found = sweep(fit, knobs(fit)[label(name)])
-    first, last = found.trials[0].effect, found.trials[-1].effect
+    first, last = found.refits[0].effect, found.refits[-1].effect
     assert last == live(frame.drop(columns="icc"), **{name: max(found.knob.stops)}).estimate()
     assert last.upper - last.lower > first.upper - first.lower
-    assert fit.estimate() in [trial.effect for trial in found.trials]
+    assert fit.estimate() in [refit.effect for refit in found.refits]
     sweep_chart(found).to_dict()

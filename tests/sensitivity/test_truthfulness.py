@@ -6,14 +6,13 @@ from unittest.mock import patch
 import pytest
 
 from metadid_core.results.sensitivity import specifications
-from metadid_core.results.sensitivity.conclusion import Conclusion
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
+from metadid_core.results.sensitivity.refits import Conclusion, main_analysis, refit_table
 from metadid_core.results.sensitivity.subsets import columns, subsets
 from metadid_core.results.sensitivity.sweeps import knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
-from metadid_core.results.sensitivity.trials import own_trial, trial_table
-from metadid_core.wording.trial_tables import FAILS, HOLDS, OWN
+from metadid_core.wording.claim import FAILS, HOLDS, OWN
 from tests.results.every_seed import for_every
 from tests.results.random_fits import random_fit
 from tests.results.reading import numbers
@@ -36,7 +35,7 @@ def read(fit, table):
 
 
 def own_row(fit):
-    return read(fit, trial_table(fit, [own_trial(fit)], ""))[OWN]
+    return read(fit, refit_table(fit, [main_analysis(fit)], ""))[OWN]
 
 
 def assert_tally(found, find):
@@ -73,7 +72,7 @@ def test_the_overview(seed, find):
     against = assert_tally(found, find)
     depends = "".join(re.findall(r"It depends on (.*?)\.", found.verdict))
     assert {topic for topic in found.topics.values() if topic in depends} == {
-        topic for trial, topic in found.topics.items() if trial.label in against
+        topic for refit, topic in found.topics.items() if refit.label in against
     }
     if found.naive and found.naive.effect:
         supports = Conclusion.of(fit).holds(found.naive.effect)
@@ -132,7 +131,7 @@ def test_a_sweep(seed, find):
     assert bool(told) == bool(against and holding)
     if told:
         stretches = [numbers(stretch) for stretch in re.split(", | and ", told[1])]
-        tried = [numbers(trial.label)[0] for trial in found.trials]
+        tried = [numbers(refit.label)[0] for refit in found.refits]
         assert {x for x in tried if any(ends[0] <= x <= ends[-1] for ends in stretches)} == holding
 
 
@@ -145,7 +144,7 @@ def test_the_tipping_point(seed, find):
         return
     found, conclusion, (_, holds) = tipping_point(fit), Conclusion.of(fit), own_row(fit)
     start = fit.settings.pp_trend_shift
-    flipped = [shift for trial, shift in found.shifts.items() if conclusion.holds(trial.effect) != holds]
+    flipped = [shift for refit, shift in found.shifts.items() if conclusion.holds(refit.effect) != holds]
     assert ("with any shift" in found.verdict) == (not flipped)
     assert ("does not hold" in found.verdict) != holds
     if flipped:

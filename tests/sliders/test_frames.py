@@ -8,11 +8,11 @@ import pytest
 from metadid_core import normal
 from metadid_core.engines.posterior import POOLED
 from metadid_core.results.fit import live_fit
+from metadid_core.results.prior_summaries import Reweighting
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
-from pages.assumptions.picture import picture as assumptions
-from pages.priors.picture import picture as priors
-from pages.priors.reweighting import Reweighting
+from pages.assumptions.assumption_view import picture as assumptions
+from pages.priors.prior_view import picture as priors
 from pages.shared.examples import EXAMPLES
 from pages.shared.persistence.history import History, Snapshot
 from pages.shared.slider.live_view import Scene

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from metadid_core.model.dials import linear_steps
-from metadid_core.wording.doubt import DOUBTS, doubt_label
+from metadid_core.wording.departures import DOUBTS, doubt_label
 from metadid_core.wording.units import Units
 from pages.shared.slider.ranges import Mistyped, SliderRange
 

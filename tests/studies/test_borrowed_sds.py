@@ -7,8 +7,8 @@ from pytest import approx
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.model import build_model
 from metadid_core.results.fit import live_fit
-from metadid_core.results.sensitivity.alternatives import alternatives
-from metadid_core.results.sensitivity.refit import refit
+from metadid_core.results.sensitivity.overview import alternatives
+from metadid_core.results.sensitivity.refits import fit_with_changes
 from metadid_core.studies.checks import check
 from metadid_core.work.edits import edit
 from pages.data.lending import borrowed_sds
@@ -77,5 +77,7 @@ def test_sensitivity_leaves_the_rows_out_and_varies_their_sds():
     assert options["Without studies whose SD was borrowed (1)"] == {"exclude": ("F", "E")}
     doubled = build_model(analysis.with_settings(**options["Borrowed SDs doubled"])).studies
     assert [study.control.post.sd for study in doubled] == approx([2, 4, 20, 30, 2 * POOLED], rel=1e-5)
-    halved, doubled = (refit(analysis, options[f"Borrowed SDs {way}"]) for way in ("halved", "doubled"))
+    halved, doubled = (
+        fit_with_changes(analysis, options[f"Borrowed SDs {way}"]) for way in ("halved", "doubled")
+    )
     assert halved.effect.value < doubled.effect.value < 0

@@ -11,7 +11,7 @@ from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.studies.problems import DataError
-from metadid_core.wording.conversions import converted_sentence, unconverted_sentence
+from metadid_core.wording.departures import converted_sentence, unconverted_sentence
 from metadid_core.work import edits, saved
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work

@@ -7,7 +7,7 @@ import pytest
 from metadid_core.model.analysis import Analysis, Scenario
 from metadid_core.model.presets import preset_of
 from metadid_core.studies.dataset import Dataset
-from metadid_core.wording.conversions import unconverted_sentence
+from metadid_core.wording.departures import unconverted_sentence
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from tests.importing.sheets import mapped, opened

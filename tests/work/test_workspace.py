@@ -11,7 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 from metadid_core.importing.load import load_files, to_dataset
 from metadid_core.model.analysis import Scenario
 from metadid_core.model.priors import PRESETS
-from metadid_core.results.sensitivity.scenarios import keeping
+from metadid_core.results.sensitivity.scenarios import with_scenario
 from metadid_core.studies.checks import check
 from metadid_core.work import answers, edits
 from metadid_core.work.review import Review
@@ -143,7 +143,9 @@ class TwoTabs(RuleBasedStateMachine):
 
     @rule(tab=TABS, name=st.sampled_from("ab"))
     def keep_scenario(self, tab, name):
-        self.change(tab, lambda w: replace(w, scenarios=keeping(w.scenarios, Scenario(name, w.settings))))
+        self.change(
+            tab, lambda w: replace(w, scenarios=with_scenario(w.scenarios, Scenario(name, w.settings)))
+        )
 
     @rule(tab=TABS)
     def load_scenario(self, tab):

@@ -1,18 +1,20 @@
-"""Charts of the pooled effect against one setting, for sweeps and the tipping point."""
+"""Curves of the pooled effect, for sweeps, the tipping point and scenarios."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Literal
 
 import altair as alt
 import numpy as np
 
+from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.charts.sensitivity.marks import (
     by_status,
     choosable,
     conclusion_region,
     effect_domain,
-    trial_row,
-    trial_tooltips,
+    refit_row,
+    refit_tooltips,
 )
 from metadid_core.charts.style import (
     DESIGN_COLOURS,
@@ -26,14 +28,15 @@ from metadid_core.charts.style import (
     padded,
 )
 from metadid_core.results.fit import Fit
-from metadid_core.results.sensitivity.conclusion import Conclusion
+from metadid_core.results.sensitivity.refits import Conclusion, Refit
+from metadid_core.results.sensitivity.scenarios import ScenarioFits
 from metadid_core.results.sensitivity.sweeps import Sweep
 from metadid_core.results.sensitivity.tipping import Tipping
-from metadid_core.results.sensitivity.trials import Trial
-from metadid_core.wording.trial_tables import OWN
+from metadid_core.wording.claim import OWN
 from metadid_core.wording.units import Units
 
 HEIGHT = 320
+COLOURS = ("#E69F00", "#009E73", "#0B7FC2", "#CC79A7", "#D55E00", "#56B4E9", "#8A8F98", "#B5A800")
 
 
 def sweep_chart(sweep: Sweep) -> alt.LayerChart:
@@ -100,13 +103,13 @@ def _reach(tipping: Tipping) -> float:
     return min((distance for distance in distances[::3] if distance >= needed), default=distances[0])
 
 
-def _rows(fit: Fit, values: dict[Trial, float], units: Units) -> list[Row]:
+def _rows(fit: Fit, values: dict[Refit, float], units: Units) -> list[Row]:
     """Return chart data for the successful refits, with the setting's value as `x`."""
     conclusion = Conclusion.of(fit)
     return [
-        {**trial_row(fit, conclusion, trial, place), "x": units.display.position(value)}
-        for place, (trial, value) in enumerate(values.items())
-        if trial.effect
+        {**refit_row(fit, conclusion, refit, place), "x": units.display.position(value)}
+        for place, (refit, value) in enumerate(values.items())
+        if refit.effect
     ]
 
 
@@ -127,7 +130,7 @@ def _path(fit: Fit, rows: Sequence[Row], x: alt.X) -> list[alt.Chart]:
         path.mark_point(filled=True, opacity=1, size=70).encode(y=alt.Y("value:Q"), **by_status(legend=True)),
         choosable(
             path.mark_point(filled=True, color=GREY, size=500, cursor="pointer").encode(
-                y=alt.Y("value:Q"), tooltip=trial_tooltips(fit, "Value")
+                y=alt.Y("value:Q"), tooltip=refit_tooltips(fit, "Value")
             )
         ),
     ]
@@ -145,3 +148,15 @@ def _marker(
         marker.mark_rule(color=INK, y=0, y2=HEIGHT, strokeWidth=2 if weight == "bold" else 1),
         marker.mark_text(text=label, y=-9, dx=dx, align=align, fontWeight=weight),
     ]
+
+
+def scenario_chart(scenarios: ScenarioFits) -> alt.LayerChart:
+    """Overlay the posteriors of the scenarios. One that equals the main analysis is dashed, so both can be seen."""
+    own = scenarios.fit
+    curves = [Curve(OWN, own.marginal())]
+    for (scenario, fit), colour in zip(scenarios.fits.items(), cycle(COLOURS)):
+        if isinstance(fit, Fit):
+            curves.append(Curve(f"“{scenario.name}”", fit.marginal(), colour, ghost=fit is own))
+    boundary = Conclusion.of(own).boundary
+    markers = [("Smallest effect that matters", boundary)] if boundary else []
+    return density_chart(curves, own.units, Window.around(*(c.marginal for c in curves)), markers=markers)

@@ -17,10 +17,8 @@ from metadid_core.charts.style import (
     tooltips,
 )
 from metadid_core.results.fit import Fit
-from metadid_core.results.sensitivity.conclusion import Conclusion, claim
-from metadid_core.results.sensitivity.refit import Summary
-from metadid_core.results.sensitivity.trials import Trial
-from metadid_core.wording.trial_tables import FAILS, HOLDS, NOT_COUNTED
+from metadid_core.results.sensitivity.refits import Conclusion, FitSummary, Refit, claim
+from metadid_core.wording.claim import FAILS, HOLDS, NOT_COUNTED
 
 STATUS_COLOURS = {HOLDS: POOLED_COLOUR, FAILS: GREY, NOT_COUNTED: NAIVE_COLOUR}
 STATUS_SHAPES = {
@@ -35,18 +33,18 @@ CHOICE, PLACE = "choice", "place"
 REACH = 5
 
 
-def trial_row(fit: Fit, conclusion: Conclusion, trial: Trial, place: int) -> Row:
+def refit_row(fit: Fit, conclusion: Conclusion, refit: Refit, place: int) -> Row:
     """Return one refit as chart data: its label, status, estimate and formatted numbers."""
-    row = {PLACE: place, "label": trial.label, "status": trial.status(conclusion), "text": "", "spread": ""}
-    if isinstance(result := trial.result, Summary):
+    row = {PLACE: place, "label": refit.label, "status": refit.status(conclusion), "text": "", "spread": ""}
+    if isinstance(result := refit.result, FitSummary):
         row |= span(result.effect, fit.units)
         row["text"] = f"{claim(fit).number(result.effect.value)} ({claim(fit).interval(result.effect)})"
         row["spread"] = claim(fit).spread(result.spread.value)
     return row
 
 
-def trial_tooltips(fit: Fit, title: str = "Analysis") -> list[alt.Tooltip]:
-    """Return the tooltips for data made by `trial_row`."""
+def refit_tooltips(fit: Fit, title: str = "Analysis") -> list[alt.Tooltip]:
+    """Return the tooltips for data made by `refit_row`."""
     effect = f"Effect ({fit.units.level_name})"
     return tooltips(label=title, text=effect, spread="Heterogeneity (SD)", status="Conclusion")
 

@@ -1,71 +1,270 @@
-"""Leave-one-out analysis: how omitting each study changes the pooled effect and the heterogeneity."""
+"""Leave-one-out analysis, by importance sampling where that is reliable and otherwise by refitting."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
+import numpy as np
 import pandas as pd
+from scipy.linalg import orth
 
 from metadid_core.engines.memo import memo
+from metadid_core.engines.posterior import POOLED
+from metadid_core.engines.psis import pareto_smoothed
 from metadid_core.model.analysis import Analysis
-from metadid_core.results.fit import Fit, essentials, live_fit
-from metadid_core.results.sensitivity.refit import Progress, Summary, leaving_out, refit, tracked
-from metadid_core.results.sensitivity.reweighting import Reweighter, shapes_the_model
-from metadid_core.results.sensitivity.trials import (
-    Finding,
-    Trial,
-    dissenters,
+from metadid_core.model.arrays import Draws, Flags, Floats
+from metadid_core.model.correlations import lacking_rho, pooled_rho
+from metadid_core.model.divisors import baseline, baseline_loans
+from metadid_core.model.estimate import Estimate, tails
+from metadid_core.model.likelihood import block_log_likelihood
+from metadid_core.model.model import Model
+from metadid_core.model.population import BETA
+from metadid_core.model.readings import TREND
+from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Regression
+from metadid_core.model.shared_controls import sharing
+from metadid_core.model.standardiser import row_weights, sd_ratio
+from metadid_core.results.fit import Fit, cache_key, live_fit
+from metadid_core.results.sensitivity.refits import (
+    FitSummary,
+    Progress,
+    Refit,
+    SensitivityResult,
+    disagreeing,
+    fit_with_changes,
+    leaving_out,
+    refit_table,
     tally,
-    trial_table,
+    with_progress,
 )
-from metadid_core.studies.study import by_study
+from metadid_core.studies.study import Study, by_study
 from metadid_core.wording import verdicts
-from metadid_core.wording.trial_tables import LEFT_OUT, MOVES
+from metadid_core.wording.claim import LEFT_OUT, MOVES
 
+# Stricter than the engine's limit, since the interval's ends need weights of finite variance; and the least
+# share of the full fit's effective draws that must remain.
+MAX_PARETO_K, MIN_KEPT = 0.5, 0.7
+# A study is too big a part of its kind, or of a regression, to be taken out by weights alone.
+FEW_ALIKE, MAX_LEVERAGE = 5, 0.25
+# The most that it may move a divisor which other studies borrow, as a share of that divisor.
+MAX_LENT_CHANGE = 0.002
+# Rows × draws in one pass.
+PASS = 50_000
 # Up to this many studies, each matters enough, and a fit is quick enough, to refit them all.
 ALWAYS_REFIT = 30
 
 
 @dataclass(frozen=True, eq=False)
-class Influence(Finding):
+class Reweighter:
+    """Approximates the posterior without one study by reweighting the draws of the full fit."""
+
+    model: Model
+    level: float
+    full: FitSummary
+    draws: Draws  # the distinct ones, since the live engine resamples
+    repeats: Floats
+    log_likelihood: Floats  # (B, N)
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Reweighter":
+        """Collect the fit's distinct draws, and each block's log-likelihood at them."""
+        _, first, repeats = np.unique(fit.draws(), return_index=True, return_counts=True)
+        draws, level = {n: fit.posterior.draws[n][first] for n in fit.model.priors}, fit.settings.interval
+        full = FitSummary.of(fit.posterior, level)
+        return cls(fit.model, level, full, draws, repeats.astype(float), log_likelihoods(fit.model, draws))
+
+    def without(self, name: str) -> FitSummary | None:
+        """Summarise the posterior without the named study, or return None if the weights are unreliable.
+
+        The study must not share a likelihood block with another.
+        """
+        block = next(
+            b for row, b in zip(self.model.studies, self.model.ties.block, strict=True) if row.name == name
+        )
+        model, others = self.model, self.model.ties.weights * (self.model.ties.block != block)
+        moved, log_ratios = self._recentered(others), -self.log_likelihood[block]
+        if model.has_g_prior:  # which depends on the spread of the covariates among the studies
+            explained = partial(model.regression.explained_variance, model.regression.slopes, self.draws)
+            width = model.locations[POOLED].sd
+            log_ratios = log_ratios + (explained(model.ties.weights) - explained(others)) / (2 * width**2)
+        for mean, values in moved.items():
+            prior = self.model.locations[mean]
+            log_ratios = log_ratios + prior.log_density(values) - prior.log_density(self.draws[mean])
+        ratios, pareto_k = pareto_smoothed(log_ratios)
+        weights = ratios * self.repeats / (ratios @ self.repeats)
+        # Kish's share of all the draws. Over the distinct ones it would turn on where the seed put its repeats.
+        kept = (ratios @ self.repeats) ** 2 / (ratios**2 @ self.repeats) / self.repeats.sum()
+        if pareto_k >= MAX_PARETO_K or kept < MIN_KEPT:
+            return None
+        # Only the change is taken from the draws, so that their own noise cancels.
+        return self._summary(moved[POOLED], weights, others).rebased(self._unweighted, self.full)
+
+    @cached_property
+    def _unweighted(self) -> FitSummary:
+        return self._summary(self.draws[POOLED], self.repeats / self.repeats.sum(), self.model.ties.weights)
+
+    def _summary(self, effect: Floats, weights: Floats, rows: Floats) -> FitSummary:
+        level, spread = self.level, self.model.heterogeneity(self.draws, rows)
+        return FitSummary(_weighted(effect, weights, level), _weighted(spread, weights, level))
+
+    def _recentered(self, others: Floats) -> Draws:
+        """Return draws of the pooled effect and mean trends at the other studies' average covariates and follow-
+        up.
+        """
+        model, pool_of = self.model, self.model.population.trend_pool
+
+        def move(regression: Regression, centered: bool, weights: Floats) -> Floats:
+            names = {*FOLLOW_UP_SLOPES.values(), *(regression.slopes if centered else ())}
+            centers = zip(regression.coefficients, weights @ regression.design / weights.sum(), strict=True)
+            return np.sum([self.draws[name] * center for name, center in centers if name in names], axis=0)
+
+        moved = {
+            POOLED: self.draws[POOLED] + move(model.regression, model.settings.center_covariates, others)
+        }
+        for place, name in enumerate(model.population.pools):
+            if (members := pool_of == place).any():
+                sign = model.signs[members][0]
+                moved[name] = self.draws[name] + sign * move(model.trend, True, others * (pool_of >= 0))
+        return moved
+
+
+def log_likelihoods(model: Model, draws: Draws) -> Floats:
+    """Return the log-likelihood of each block at each draw, (B, N), computed in batches to limit memory use."""
+    size = max(PASS // len(model.studies), 1)
+    starts = range(0, len(draws[POOLED]), size)
+    return np.hstack(
+        [block_log_likelihood(model, {n: x[i : i + size] for n, x in draws.items()}) for i in starts]
+    )
+
+
+def leverages(model: Model, design: Floats) -> Floats:
+    """Return each block's leverage, (B,), in a regression on `design`, (K, P), in which each block counts once."""
+    sizes = np.abs(design).max(axis=0, initial=0)
+    basis = orth(design[:, sizes > 0] / sizes[sizes > 0] * np.sqrt(model.ties.weights)[:, None], rcond=1e-9)
+    return np.array([np.linalg.norm(basis[rows], 2) ** 2 if basis.size else 0 for rows in model.ties.members])
+
+
+def measured_trend_design(model: Model) -> Floats:
+    """Return the design matrix of the measured time trends, (K, P), with zeros for rows that measure none."""
+    return model.blocks.means[:, BETA] * model.readings.seen[:, TREND, None]
+
+
+def needs_refit(fit: Fit) -> Flags:
+    """Return a mask of the studies that need a refit, because omitting them changes the model's structure."""
+    model, studies = fit.model, by_study(fit.model.studies)
+    kinds = [_kinds(model, rows) for rows in studies.values()]
+    counts = Counter(kind for own in kinds for kind in own)
+    leverage = leverages(model, np.hstack([model.regression.design, model.regression.membership]))
+    if model.trend.coefficients.keys() - {GAP}:
+        leverage = np.maximum(leverage, leverages(model, measured_trend_design(model)))
+    named = {row.name for group in sharing(fit.analysis.studies) for row in group}
+    named |= {model.studies[i].name for i in np.flatnonzero(leverage[model.ties.block] > MAX_LEVERAGE)}
+    if model.settings.match_r:  # each row is then a block
+        named |= {name for name, rows in studies.items() if len(rows) > 1}
+    named |= {row.name for row in model.standardiser.rho_lenders}
+    rare = [min(counts[kind] for kind in own) < FEW_ALIKE for own in kinds]
+    return np.asarray(
+        (_borrowed_value_changes(model) > MAX_LENT_CHANGE) | rare | [name in named for name in studies]
+    )
+
+
+def _kinds(model: Model, rows: Sequence[Study]) -> set[object]:
+    """Return the categories to which a study belongs. Omitting a category's last study would remove a parameter."""
+    kinds: set[object] = {"several rows"} if len(rows) > 1 else set()
+    for row in rows:
+        kinds |= {
+            (row.design, row.direction, bool(row.randomised), row.reported and row.reported.trend_se > 0),
+            ("gives ρ", bool(_rho_report(model, row))),
+            ("lacks ρ", bool(lacking_rho([row], model.settings))),
+        }
+    return kinds
+
+
+def _borrowed_value_changes(model: Model) -> Floats:
+    """Estimate the relative change that omitting each study makes to the baselines and SDs that others borrow."""
+    standardiser, changes = model.standardiser, dict.fromkeys(by_study(model.studies), 0.0)
+
+    def add(
+        lenders: Sequence[Study], values: Sequence[float], weights: Sequence[float], reach: float
+    ) -> None:
+        departures = (np.divide(values, np.average(values, weights=weights)) - 1) * weights
+        names = np.array([row.name for row in lenders])
+        for name in by_study(lenders):
+            own = names == name
+            rest = np.sum(weights, where=~own)
+            changes[name] += reach * abs(departures[own].sum()) / rest if rest else np.inf
+
+    for loan in baseline_loans(model.studies, model.settings):
+        add(loan.lenders, [baseline(row) for row in loan.lenders], [1.0] * len(loan.lenders), 1)
+    for rows in standardiser.measure_lenders.values():
+        add(rows, [standardiser.own_sd(row) for row in rows], row_weights(rows), 1)
+    if rows := standardiser.ratio_lenders:
+        add(
+            rows,
+            [sd_ratio(row) for row in rows],
+            row_weights(rows),
+            len(standardiser.converted) / len(model.studies),
+        )
+    # Where the studies are evenly divided, the absence of one can decide which SD most of them report.
+    return np.array(list(changes.values())) + standardiser.is_close_decision
+
+
+def _rho_report(model: Model, study: Study) -> tuple[float, float] | None:
+    """Return the study's pooled pre-post correlation, if it reports one."""
+    return pooled_rho(study, not model.settings.match_r, model.settings.pp_likelihood == "bivariate")
+
+
+def _weighted(values: Floats, weights: Floats, level: float) -> Estimate:
+    """Return the median and central interval of weighted draws."""
+    order = np.argsort(values)
+    below = np.cumsum(weights[order]) - weights[order] / 2
+    return Estimate(*np.interp(tails(level), below, values[order]).tolist())
+
+
+@dataclass(frozen=True, eq=False)
+class Influence(SensitivityResult):
     """The results of leaving out each study in turn."""
 
-    live: Summary  # the live fit of all the studies
-    without: list[Trial]  # named after the study left out: those that cannot be, then the most influential
+    live: FitSummary  # the live fit of all the studies
+    without: list[Refit]  # named after the study left out: those that cannot be, then the most influential
     refitted: int
 
     @cached_property
-    def full(self) -> Summary:
+    def full(self) -> FitSummary:
         """The summary of the main analysis, with every study included."""
-        return Summary.of(self.fit.posterior, self.fit.settings.interval)
+        return FitSummary.of(self.fit.posterior, self.fit.settings.interval)
 
     @cached_property
-    def trials(self) -> list[Trial]:
+    def refits(self) -> list[Refit]:
         """The results, shifted by the difference between the two engines so that they compare with the main fit."""
         return [
-            replace(trial, result=trial.result.rebased(self.live, self.full))
-            if isinstance(trial.result, Summary)
-            else trial
-            for trial in self.without
+            replace(refit, result=refit.result.rebased(self.live, self.full))
+            if isinstance(refit.result, FitSummary)
+            else refit
+            for refit in self.without
         ]
 
     def sentences(self) -> verdicts.Sentences:
-        return verdicts.influence(tally(self.fit, self.trials))
+        return verdicts.influence(tally(self.fit, self.refits))
 
-    def leading(self, count: int) -> list[Trial]:
+    def leading(self, count: int) -> list[Refit]:
         """Return the `count` most influential results, giving priority to those that change the conclusion."""
-        kept = set(list(dict.fromkeys([*dissenters(self.fit, self.trials), *self.trials]))[:count])
-        return [trial for trial in self.trials if trial in kept]
+        kept = set(list(dict.fromkeys([*disagreeing(self.fit, self.refits), *self.refits]))[:count])
+        return [refit for refit in self.refits if refit in kept]
 
-    def rows(self, count: int) -> list[Trial]:
+    def rows(self, count: int) -> list[Refit]:
         """Return the rows for a chart: the main analysis, then the `count` most influential omissions."""
-        shown = (replace(trial, label=f"Without {trial.label}") for trial in self.leading(count))
-        return [Trial(f"All {len(self.trials):,} studies", {}, self.full), *shown]
+        shown = (replace(refit, label=f"Without {refit.label}") for refit in self.leading(count))
+        return [Refit(f"All {len(self.refits):,} studies", {}, self.full), *shown]
 
     def table(self) -> pd.DataFrame:
         """Return a table of every omission, with its changes as numbers so that they can be sorted."""
-        table, full = trial_table(self.fit, self.trials, LEFT_OUT), _measures(self.full)
+        table, full = refit_table(self.fit, self.refits, LEFT_OUT), _measures(self.full)
         changes = pd.DataFrame(
-            [_measures(trial.result) if isinstance(trial.result, Summary) else {} for trial in self.trials],
+            [
+                _measures(refit.result) if isinstance(refit.result, FitSummary) else {}
+                for refit in self.refits
+            ],
             columns=list(full),
             dtype=float,
         )
@@ -90,26 +289,26 @@ def leave_one_out(fit: Fit, progress: Progress | None = None) -> Influence:
     Influence
         Its `verdict` gives the answer in words, and its `table()` every estimate.
     """
-    analysis, level, live = essentials(fit.analysis), fit.settings.interval, live_fit(fit.analysis)
-    full, reweighted = Summary.of(live.posterior, level), _reweighted(analysis, level)
-    studies, trials = by_study(live.model.studies), []
+    analysis, level, live = cache_key(fit.analysis), fit.settings.interval, live_fit(fit.analysis)
+    full, reweighted = FitSummary.of(live.posterior, level), _reweighted(analysis, level)
+    studies, refits = by_study(live.model.studies), []
     reweighter = Reweighter.of(live) if len(studies) > max(ALWAYS_REFIT, len(reweighted)) else None
-    for name, structural in tracked(list(zip(studies, shapes_the_model(live), strict=True)), progress):
+    for name, structural in with_progress(list(zip(studies, needs_refit(live), strict=True)), progress):
         if reweighter and name not in reweighted:
             reweighted[name] = None if structural else reweighter.without(name)
         changes = leaving_out(analysis, [row.id for row in studies[name]])
-        trials.append(Trial(name, changes, reweighted.get(name) or refit(fit.analysis, changes)))
-    trials.sort(key=lambda t: -abs(t.effect.value - full.effect.value) if t.effect else -float("inf"))
-    return Influence(fit, full, trials, len(studies) - sum(map(bool, reweighted.values())))
+        refits.append(Refit(name, changes, reweighted.get(name) or fit_with_changes(fit.analysis, changes)))
+    refits.sort(key=lambda t: -abs(t.effect.value - full.effect.value) if t.effect else -float("inf"))
+    return Influence(fit, full, refits, len(studies) - sum(map(bool, reweighted.values())))
 
 
 @memo(16)
-def _reweighted(analysis: Analysis, level: float) -> dict[str, Summary | None]:
+def _reweighted(analysis: Analysis, level: float) -> dict[str, FitSummary | None]:
     """Return a cached dictionary that the caller fills, so that interrupted work resumes. None means "refit"."""
     return {}
 
 
-def _measures(summary: Summary) -> dict[str, float]:
+def _measures(summary: FitSummary) -> dict[str, float]:
     """Return the estimate, the interval's width and the heterogeneity, under their column headings."""
     effect = summary.effect
     return dict(zip(MOVES, (effect.value, effect.upper - effect.lower, summary.spread.value), strict=True))

@@ -9,26 +9,25 @@ from metadid_core.engines.posterior import FitError
 from metadid_core.model.analysis import Analysis, Scenario
 from metadid_core.model.conversion import Stated, on_scale
 from metadid_core.results.fit import Fit, live_fit
-from metadid_core.results.sensitivity.refit import NotFitted, Progress, Summary, tracked
-from metadid_core.results.sensitivity.trials import (
-    Finding,
-    Trial,
-    own_trial,
+from metadid_core.results.sensitivity.refits import (
+    FitSummary,
+    NotFitted,
+    Progress,
+    Refit,
+    SensitivityResult,
+    main_analysis,
+    refit_table,
     tally,
-    trial_table,
+    with_progress,
 )
 from metadid_core.studies.problems import DataError
-from metadid_core.wording import remarks, verdicts
-from metadid_core.wording.conversions import unconverted_sentence
-from metadid_core.wording.trial_tables import (
-    OWN,
-    SCENARIO,
-    differences,
-)
+from metadid_core.wording import verdicts
+from metadid_core.wording.claim import OWN, SCENARIO, differences
+from metadid_core.wording.departures import unconverted_sentence
 
 
 @dataclass(frozen=True, eq=False)
-class ScenarioFits(Finding):
+class ScenarioFits(SensitivityResult):
     """The fits of the saved scenarios, for comparison with the main analysis."""
 
     others: dict[Scenario, Fit | NotFitted | None]  # None for a scenario of the present settings
@@ -39,11 +38,11 @@ class ScenarioFits(Finding):
         return {scenario: fit or self.fit for scenario, fit in self.others.items()}
 
     @property
-    def trials(self) -> list[Trial]:
+    def refits(self) -> list[Refit]:
         """Each scenario's result as a labelled refit."""
         level = self.fit.settings.interval
         return [
-            Trial(scenario.name, {}, Summary.of(fit.posterior, level) if isinstance(fit, Fit) else fit)
+            Refit(scenario.name, {}, FitSummary.of(fit.posterior, level) if isinstance(fit, Fit) else fit)
             for scenario, fit in self.fits.items()
         ]
 
@@ -53,11 +52,11 @@ class ScenarioFits(Finding):
             for scenario, fit in self.fits.items()
             if isinstance(fit, Fit) and scenario.settings.scale != self.fit.settings.scale
         ]
-        return *verdicts.scenarios(tally(self.fit, self.trials)), remarks.on_present_scale(moved)
+        return *verdicts.scenarios(tally(self.fit, self.refits)), verdicts.on_present_scale(moved)
 
     def table(self) -> pd.DataFrame:
         """Return a table of the results of the main analysis and each scenario."""
-        return trial_table(self.fit, [own_trial(self.fit), *self.trials], SCENARIO)
+        return refit_table(self.fit, [main_analysis(self.fit), *self.refits], SCENARIO)
 
     def differences(self) -> pd.DataFrame:
         """Return a table of the settings in which the scenarios and the main analysis differ."""
@@ -84,10 +83,12 @@ def fit_scenarios(fit: Fit, scenarios: Sequence[Scenario], progress: Progress | 
     ScenarioFits
         Its `verdict` gives the answer in words, and its `table()` every estimate.
     """
-    return ScenarioFits(fit, {scenario: _fitted(fit, scenario) for scenario in tracked(scenarios, progress)})
+    return ScenarioFits(
+        fit, {scenario: _fitted(fit, scenario) for scenario in with_progress(scenarios, progress)}
+    )
 
 
-def keeping(scenarios: Sequence[Scenario], new: Scenario) -> tuple[Scenario, ...]:
+def with_scenario(scenarios: Sequence[Scenario], new: Scenario) -> tuple[Scenario, ...]:
     """Return the scenarios with `new` appended, or replacing the one that has its name."""
     return tuple(({scenario.name: scenario for scenario in scenarios} | {new.name: new}).values())
 
@@ -107,7 +108,7 @@ def _fitted(fit: Fit, scenario: Scenario) -> Fit | NotFitted | None:
     if any(each.converted is None for each in stated):
         return NotFitted(unconverted_sentence(stated))
     if analysis.with_data(analysis.data) != analysis:
-        return NotFitted(remarks.NAMES_GONE)
+        return NotFitted(verdicts.NAMES_GONE)
     try:
         return None if analysis == fit.analysis else live_fit(analysis)
     except (DataError, FitError) as error:

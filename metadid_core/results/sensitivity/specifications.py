@@ -10,29 +10,28 @@ import numpy as np
 import pandas as pd
 
 from metadid_core.results.fit import Fit
-from metadid_core.results.sensitivity.alternatives import (
+from metadid_core.results.sensitivity.overview import (
     Alternative,
     all_matter,
     alternatives,
+    becomes_naive,
     combined,
-    turns_naive,
+    naive_refit,
 )
-from metadid_core.results.sensitivity.conclusion import Conclusion
-from metadid_core.results.sensitivity.overview import naive_trial
-from metadid_core.results.sensitivity.refit import Progress, refit, tracked
-from metadid_core.results.sensitivity.trials import (
-    Finding,
-    Trial,
+from metadid_core.results.sensitivity.refits import (
+    Conclusion,
+    Progress,
+    Refit,
+    SensitivityResult,
+    fit_with_changes,
     fitted,
-    own_trial,
+    main_analysis,
+    refit_table,
     tally,
-    trial_table,
+    with_progress,
 )
 from metadid_core.wording import verdicts
-from metadid_core.wording.trial_tables import (
-    ANALYSIS,
-    HOLDS,
-)
+from metadid_core.wording.claim import ANALYSIS, HOLDS
 
 MOST_COMBINATIONS = 240
 Combination = tuple[Alternative, ...]
@@ -41,19 +40,19 @@ Places = tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class SpecificationCurve(Finding):
+class SpecificationCurve(SensitivityResult):
     """The results of fitting combinations of alternatives."""
 
     options: list[Alternative]
-    combinations: dict[Trial, Combination]
+    combinations: dict[Refit, Combination]
     sampled: bool  # whether there were too many to fit them all
-    naive: Trial | None
+    naive: Refit | None
 
     @property
-    def ranked(self) -> list[Trial]:
+    def ranked(self) -> list[Refit]:
         """The fit itself and every combination that could be fitted, from the lowest estimate up."""
-        trials = [own_trial(self.fit), *self.combinations]
-        values = {trial: trial.effect.value for trial in trials if trial.effect}
+        refits = [main_analysis(self.fit), *self.combinations]
+        values = {refit: refit.effect.value for refit in refits if refit.effect}
         return sorted(values, key=values.__getitem__)
 
     def sentences(self) -> verdicts.Sentences:
@@ -61,8 +60,8 @@ class SpecificationCurve(Finding):
 
     def table(self) -> pd.DataFrame:
         """Return a table of the combinations in order of estimate, followed by those that failed."""
-        unfitted = [trial for trial in self.combinations if not trial.effect]
-        return trial_table(self.fit, [*self.ranked, *unfitted], ANALYSIS)
+        unfitted = [refit for refit in self.combinations if not refit.effect]
+        return refit_table(self.fit, [*self.ranked, *unfitted], ANALYSIS)
 
     def flips(self) -> dict[str, tuple[int, int]]:
         """Count, for each topic, the pairs of combinations that differ only in it: (disagreeing, all).
@@ -97,12 +96,12 @@ def specification_curve(fit: Fit, progress: Progress | None = None) -> Specifica
     """
     options = alternatives(fit)
     chosen = list(islice(_combinations(fit, options), MOST_COMBINATIONS + 1))
-    trials = {}
-    for combination in tracked(chosen[:MOST_COMBINATIONS], progress):
+    refits = {}
+    for combination in with_progress(chosen[:MOST_COMBINATIONS], progress):
         label, changes = "; ".join(option.label for option in combination), combined(combination)
-        trials[Trial(label, changes, refit(fit.analysis, changes))] = combination
-    used = [option for option in options if any(option in trials[trial] for trial in fitted(trials))]
-    return SpecificationCurve(fit, used, trials, len(chosen) > MOST_COMBINATIONS, naive_trial(fit))
+        refits[Refit(label, changes, fit_with_changes(fit.analysis, changes))] = combination
+    used = [option for option in options if any(option in refits[refit] for refit in fitted(refits))]
+    return SpecificationCurve(fit, used, refits, len(chosen) > MOST_COMBINATIONS, naive_refit(fit))
 
 
 def _combinations(fit: Fit, options: Sequence[Alternative]) -> Iterator[Combination]:
@@ -126,7 +125,7 @@ def _combinations(fit: Fit, options: Sequence[Alternative]) -> Iterator[Combinat
             return False
         tried.add(places)
         own = chosen(places)
-        return all_matter(fit.analysis, own) and not turns_naive(fit.analysis, combined(own))
+        return all_matter(fit.analysis, own) and not becomes_naive(fit.analysis, combined(own))
 
     def steps(topic: int, bases: Sequence[Places]) -> Iterator[Places]:
         for base in reversed(bases):  # where the topic is idle in the last, an earlier one will do

@@ -11,18 +11,21 @@ from metadid_core.engines.memo import memo
 from metadid_core.model.regression import Value, as_level
 from metadid_core.results.fit import Fit
 from metadid_core.results.risk_of_bias import domains
-from metadid_core.results.sensitivity.refit import Progress, leaving_out, refit, tracked
-from metadid_core.results.sensitivity.trials import (
-    Finding,
-    Trial,
-    own_trial,
+from metadid_core.results.sensitivity.refits import (
+    Progress,
+    Refit,
+    SensitivityResult,
+    fit_with_changes,
+    leaving_out,
+    main_analysis,
+    refit_table,
     tally,
-    trial_table,
+    with_progress,
 )
 from metadid_core.studies.study import Study
 from metadid_core.studies.words import as_usually_spelt
 from metadid_core.wording import verdicts
-from metadid_core.wording.trial_tables import STUDIES
+from metadid_core.wording.claim import STUDIES
 
 # A column of numbers with more values than this is cut in two; of a column of words, the rarest are merged.
 MOST_GROUPS, MOST_NUMBERS = 12, 6
@@ -31,7 +34,7 @@ _RANDOMISED = {True: "randomised", False: "not randomised", None: "not stated"}
 
 
 @dataclass(frozen=True)
-class Column:
+class FilterColumn:
     """A column by which the studies can be filtered."""
 
     name: str
@@ -65,26 +68,26 @@ class Column:
 
 
 @dataclass(frozen=True, eq=False)
-class Subsets(Finding):
+class Subsets(SensitivityResult):
     """The results of fitting subsets of the studies."""
 
-    subsets: list[Trial]
+    subsets: list[Refit]
 
     @property
-    def trials(self) -> list[Trial]:
+    def refits(self) -> list[Refit]:
         """The main analysis, followed by each subset."""
-        return [own_trial(self.fit), *self.subsets]
+        return [main_analysis(self.fit), *self.subsets]
 
     def sentences(self) -> verdicts.Sentences:
         return verdicts.subsets(tally(self.fit, self.subsets))
 
     def table(self) -> pd.DataFrame:
         """Return a table with each subset's estimate, interval, heterogeneity and conclusion."""
-        return trial_table(self.fit, self.trials, STUDIES)
+        return refit_table(self.fit, self.refits, STUDIES)
 
 
 @memo(16)
-def columns(fit: Fit) -> dict[str, Column]:
+def columns(fit: Fit) -> dict[str, FilterColumn]:
     """Return, by name, the columns in which the included studies differ. The user's own columns come first."""
     studies = fit.analysis.studies
     rows = [{**study.extras, **_standard_cells(study)} for study in studies]
@@ -93,7 +96,7 @@ def columns(fit: Fit) -> dict[str, Column]:
         if not any(isinstance(cell, float) for cell in cells[domain.name]):
             cells[domain.name] = tuple(cell or None for cell in domain.cells)  # here ? and - are no blanks
     cells = {name: as_usually_spelt(column) for name, column in cells.items()}
-    return {name: Column(name, column) for name, column in cells.items() if len(set(column)) > 1}
+    return {name: FilterColumn(name, column) for name, column in cells.items() if len(set(column)) > 1}
 
 
 def count_among(studies: Sequence[Study], ids: Collection[str]) -> str:
@@ -104,7 +107,11 @@ def count_among(studies: Sequence[Study], ids: Collection[str]) -> str:
 
 
 def subsets(
-    fit: Fit, column: Column, cut: float | None = None, only: bool = False, progress: Progress | None = None
+    fit: Fit,
+    column: FilterColumn,
+    cut: float | None = None,
+    only: bool = False,
+    progress: Progress | None = None,
 ) -> Subsets:
     """Refit the analysis without each group of a column, or with each group alone.
 
@@ -112,7 +119,7 @@ def subsets(
     ----------
     fit : Fit
         The main analysis.
-    column : Column
+    column : FilterColumn
         One of `columns(fit)`.
     cut : float, optional
         Splits a numeric column into the values below it and the rest.
@@ -126,14 +133,14 @@ def subsets(
     Subsets
         Its `verdict` gives the answer in words, and its `table()` every estimate.
     """
-    names, trials = [study.id for study in fit.model.studies], []
-    for group, places in tracked(list(column.groups(cut).items()), progress):
+    names, refits = [study.id for study in fit.model.studies], []
+    for group, places in with_progress(list(column.groups(cut).items()), progress):
         gone = sorted(set(range(len(names))) - set(places)) if only else places
         count = count_among(fit.model.studies, [names[place] for place in places])
         label = f"{'Only' if only else 'Without'} {column.name}: {group} ({count})"
         changes = leaving_out(fit.analysis, [names[place] for place in gone])
-        trials.append(Trial(label, changes, refit(fit.analysis, changes)))
-    return Subsets(fit, trials)
+        refits.append(Refit(label, changes, fit_with_changes(fit.analysis, changes)))
+    return Subsets(fit, refits)
 
 
 def _standard_cells(study: Study) -> dict[str, Value | None]:

@@ -8,20 +8,23 @@ import pandas as pd
 
 from metadid_core.model.dials import dials, linear_steps, parameters_of
 from metadid_core.model.priors import prior_label
-from metadid_core.model.settings import label, why_inert
+from metadid_core.model.settings import disabled_reason, label
 from metadid_core.results.fit import Fit
-from metadid_core.results.sensitivity.alternatives import without_learning
-from metadid_core.results.sensitivity.conclusion import Conclusion
-from metadid_core.results.sensitivity.refit import Changes, Progress, refit, tracked
-from metadid_core.results.sensitivity.trials import (
-    Finding,
-    Trial,
-    own_trial,
+from metadid_core.results.sensitivity.overview import with_assumed_correlations
+from metadid_core.results.sensitivity.refits import (
+    Changes,
+    Conclusion,
+    Progress,
+    Refit,
+    SensitivityResult,
+    fit_with_changes,
+    main_analysis,
+    refit_table,
     tally,
-    trial_table,
+    with_progress,
 )
-from metadid_core.wording import remarks, verdicts
-from metadid_core.wording.doubt import DOUBTS
+from metadid_core.wording import verdicts
+from metadid_core.wording.departures import DOUBTS
 from metadid_core.wording.units import Units, on_effect_scale
 
 STOPS = 20
@@ -34,7 +37,7 @@ _ASSUMPTIONS: dict[str, tuple[Sequence[float], tuple[float, ...]]] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Knob:
+class SweptSetting:
     """A numeric setting that can be swept, with the change of settings for each value to be tried."""
 
     label: str
@@ -52,51 +55,51 @@ class Knob:
 
 
 @dataclass(frozen=True, eq=False)
-class Sweep(Finding):
+class Sweep(SensitivityResult):
     """The results of refitting at each value of one setting."""
 
-    knob: Knob
-    tried: dict[Trial, float]
+    knob: SweptSetting
+    tried: dict[Refit, float]
 
     @cached_property
-    def values(self) -> dict[Trial, float]:
+    def values(self) -> dict[Refit, float]:
         """The setting's value for each refit. At the current value, the main fit replaces the refit."""
-        own = own_trial(self.fit).result
+        own = main_analysis(self.fit).result
         return {replace(t, result=own) if x == self.knob.current else t: x for t, x in self.tried.items()}
 
     @property
-    def trials(self) -> list[Trial]:
+    def refits(self) -> list[Refit]:
         """The refits, in order of the setting's value."""
         return list(self.values)
 
     def sentences(self) -> verdicts.Sentences:
         conclusion = Conclusion.of(self.fit)
         return verdicts.sweep(
-            tally(self.fit, self.trials),
-            [(t.label, t.status(conclusion)) for t in self.trials],
+            tally(self.fit, self.refits),
+            [(t.label, t.status(conclusion)) for t in self.refits],
             self.knob.label,
             self.knob.axis,
         )
 
     def table(self) -> pd.DataFrame:
         """Return a table with the estimate, interval, heterogeneity and conclusion at each value."""
-        return trial_table(self.fit, self.trials, self.knob.label)
+        return refit_table(self.fit, self.refits, self.knob.label)
 
 
-def knobs(fit: Fit) -> dict[str, Knob]:
+def knobs(fit: Fit) -> dict[str, SweptSetting]:
     """Return, by label, every setting that can be swept for this fit. Pass one of them to `sweep`."""
     found = [knob for name in fit.model.priors_in_use for knob in _prior_knobs(fit, name)]
     return {knob.label: knob for knob in (*found, *_correlation_knobs(fit), *_assumption_knobs(fit))}
 
 
-def sweep(fit: Fit, knob: Knob, progress: Progress | None = None) -> Sweep:
+def sweep(fit: Fit, knob: SweptSetting, progress: Progress | None = None) -> Sweep:
     """Refit the analysis at each of a range of values of one setting.
 
     Parameters
     ----------
     fit : Fit
         The main analysis.
-    knob : Knob
+    knob : SweptSetting
         One of `knobs(fit)`.
     progress : callable, optional
         Called with the number of fits done and their total. It cancels the work if it raises.
@@ -106,20 +109,20 @@ def sweep(fit: Fit, knob: Knob, progress: Progress | None = None) -> Sweep:
     Sweep
         Its `verdict` gives the answer in words, and its `table()` every estimate.
     """
-    trials = {
-        Trial(knob.units.exact(value), changes, refit(fit.analysis, changes)): value
-        for value, changes in tracked(list(knob.stops.items()), progress)
+    refits = {
+        Refit(knob.units.exact(value), changes, fit_with_changes(fit.analysis, changes)): value
+        for value, changes in with_progress(list(knob.stops.items()), progress)
     }
-    return Sweep(fit, knob, trials)
+    return Sweep(fit, knob, refits)
 
 
-def _prior_knobs(fit: Fit, name: str) -> list[Knob]:
+def _prior_knobs(fit: Fit, name: str) -> list[SweptSetting]:
     """Return a sweepable setting for each number, such as centre and width, of the named prior."""
     parameter = parameters_of(fit.model, name)[0]
     prior, chosen = fit.model.priors[parameter], fit.settings.priors.chosen()
     alike = all(fit.model.priors[other] == prior for other in parameters_of(fit.model, name))
     return [
-        Knob(
+        SweptSetting(
             f"{prior_label(name)}: prior {dial.label[0].lower()}{dial.label[1:]}",
             {
                 value: {"priors": chosen | {name: prior.model_copy(update={dial.field: value})}}
@@ -128,36 +131,36 @@ def _prior_knobs(fit: Fit, name: str) -> list[Knob]:
             getattr(prior, dial.field) if alike else None,
             units := fit.units.for_prior(parameter, dial.field),
             units.name if on_effect_scale(parameter) else "",
-            "" if alike else remarks.SLOPES_DIFFER,
+            "" if alike else verdicts.SLOPES_DIFFER,
         )
         for dial in dials(fit.model, name)
     ]
 
 
-def _correlation_knobs(fit: Fit) -> list[Knob]:
+def _correlation_knobs(fit: Fit) -> list[SweptSetting]:
     """Return the assumed pre-post correlation as a sweepable setting, if any study lacks a correlation."""
-    assumed = without_learning(fit)
-    if why_inert("assumed_rho", fit.model.studies, fit.settings.replace(**assumed)):
+    assumed = with_assumed_correlations(fit)
+    if disabled_reason("assumed_rho", fit.model.studies, fit.settings.replace(**assumed)):
         return []
     values = sorted({*linear_steps(0, 0.95, 19), fit.settings.rho_in_use})
     stops: dict[float, Changes] = {value: {"assumed_rho": value, **assumed} for value in values}
     if assumed:
-        return [Knob(label("assumed_rho"), stops, None, note=remarks.RHO_IS_LEARNED)]
-    return [Knob(label("assumed_rho"), stops, fit.settings.rho_in_use)]
+        return [SweptSetting(label("assumed_rho"), stops, None, note=verdicts.RHO_IS_LEARNED)]
+    return [SweptSetting(label("assumed_rho"), stops, fit.settings.rho_in_use)]
 
 
-def _assumption_knobs(fit: Fit) -> list[Knob]:
+def _assumption_knobs(fit: Fit) -> list[SweptSetting]:
     """Return the other numeric assumptions that can affect this fit, as sweepable settings."""
     return [
-        Knob(
+        SweptSetting(
             label(name),
             {value: {name: value} for value in sorted({*values, getattr(fit.settings, name)})},
             getattr(fit.settings, name),
-            note=remarks.DOUBT_RANGE if ticks else "",
+            note=verdicts.DOUBT_RANGE if ticks else "",
             ticks=ticks,
         )
         for name, (values, ticks) in _ASSUMPTIONS.items()
-        if not why_inert(name, fit.model.studies, fit.settings)
+        if not disabled_reason(name, fit.model.studies, fit.settings)
     ]
 
 

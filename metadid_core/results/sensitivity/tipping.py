@@ -12,12 +12,21 @@ from metadid_core.model.population import BETA
 from metadid_core.model.reach import control_rows
 from metadid_core.model.readings import EFFECT, TREND
 from metadid_core.model.regression import GAP
-from metadid_core.model.settings import why_inert
+from metadid_core.model.settings import disabled_reason
 from metadid_core.results.fit import Fit
-from metadid_core.results.sensitivity.conclusion import Conclusion, claim
-from metadid_core.results.sensitivity.refit import Progress, Summary, refit, tracked
-from metadid_core.results.sensitivity.trials import Finding, Trial, fitted, own_trial
-from metadid_core.wording import tipping as words
+from metadid_core.results.sensitivity.refits import (
+    Conclusion,
+    FitSummary,
+    Progress,
+    Refit,
+    SensitivityResult,
+    claim,
+    fit_with_changes,
+    fitted,
+    main_analysis,
+    with_progress,
+)
+from metadid_core.wording import verdicts as words
 from metadid_core.wording.verdicts import Sentences
 
 # The shifts tried on each side, as shares of the farthest: close together near none. They do not depend on
@@ -32,16 +41,16 @@ _FURTHER = (0.02, 0.05, 0.1, 0.2)
 
 
 @dataclass(frozen=True, eq=False)
-class Tipping(Finding):
+class Tipping(SensitivityResult):
     """The results of refitting over a range of `pp_trend_shift`, which has the pooled effect's sign convention."""
 
-    others: dict[Trial, float]  # the shifts tried
+    others: dict[Refit, float]  # the shifts tried
 
     @cached_property
-    def shifts(self) -> dict[Trial, float]:
+    def shifts(self) -> dict[Refit, float]:
         """The shift of each successful refit and of the main analysis, in increasing order."""
-        every = {trial: self.others[trial] for trial in fitted(self.others)}
-        every[own_trial(self.fit)] = self.fit.settings.pp_trend_shift
+        every = {refit: self.others[refit] for refit in fitted(self.others)}
+        every[main_analysis(self.fit)] = self.fit.settings.pp_trend_shift
         return dict(sorted(every.items(), key=lambda item: item[1]))
 
     @cached_property
@@ -62,7 +71,7 @@ class Tipping(Finding):
         if len(self.shifts) == 1:
             return None
         conclusion, start = Conclusion.of(self.fit), self.fit.settings.pp_trend_shift
-        margins = [conclusion.margin(trial.effect) for trial in self.shifts if trial.effect]
+        margins = [conclusion.margin(refit.effect) for refit in self.shifts if refit.effect]
         margin = PchipInterpolator(list(self.shifts.values()), margins)
         return min(margin.roots(extrapolate=False).tolist(), key=lambda root: abs(root - start), default=None)
 
@@ -73,33 +82,38 @@ class Tipping(Finding):
         conclusion, way = Conclusion.of(self.fit), self.point - self.fit.settings.pp_trend_shift
         for further in _FURTHER:
             shift = self.fit.units.as_printed(self.point + further * way, abs(way))
-            found = refit(self.fit.analysis, {"pp_trend_shift": shift})
-            if isinstance(found, Summary) and conclusion.holds(found.effect) != self.holds:
+            found = fit_with_changes(self.fit.analysis, {"pp_trend_shift": shift})
+            if isinstance(found, FitSummary) and conclusion.holds(found.effect) != self.holds:
                 return shift
         return None
 
     def sentences(self) -> Sentences:
         claimed, shifts = claim(self.fit), list(self.shifts.values())
-        untested = words.untested([trial.label for trial in self.others if not trial.effect])
+        untested = words.untested_shifts([refit.label for refit in self.others if not refit.effect])
         if len(shifts) == 1:
-            return words.no_shift(claimed), untested
+            return words.no_shift_fitted(claimed), untested
         model = self.fit.model
         doubted = words.DOUBTED * (GAP in model.locations)
         if self.point is None:
             why = words.ABSORBED if self.fit.settings.design_effects else words.OUTWEIGHED * self._fades()
-            return words.no_point(claimed, shifts), claimed.span(self._estimates()), why or doubted, untested
+            return (
+                words.no_tipping_point(claimed, shifts),
+                claimed.span(self._estimates()),
+                why or doubted,
+                untested,
+            )
         gap = self._gap_around(self.point)
         return (
-            words.at_point(claimed, self.point, bool(model.trend.coefficients.keys() - {GAP})),
-            words.rough(claimed, *gap) if gap else "",
-            words.against_seen(
+            words.tipping_point_found(claimed, self.point, bool(model.trend.coefficients.keys() - {GAP})),
+            words.approximate_point(claimed, *gap) if gap else "",
+            words.compared_with_controls(
                 claimed, self.point, self.seen, len(set(model.ties.block[control_rows(model)]))
             ),
             doubted,
         )
 
     def _estimates(self) -> list[float]:
-        return [trial.effect.value for trial in self.shifts if trial.effect]
+        return [refit.effect.value for refit in self.shifts if refit.effect]
 
     def _fades(self) -> bool:
         """Return whether the largest shifts move the estimate much less than moderate shifts do."""
@@ -117,7 +131,7 @@ def why_no_tipping(fit: Fit) -> str | None:
     """Return the reason why this fit has no tipping point analysis, or None if it can have one."""
     if not fit.design_counts["pp"]:
         return words.NO_UNCONTROLLED
-    if why_inert("pp_trend_shift", fit.model.studies, fit.settings):
+    if disabled_reason("pp_trend_shift", fit.model.studies, fit.settings):
         return words.NO_TREND
     if all(
         fit.model.borrowing.guesses_trend(study)
@@ -148,8 +162,8 @@ def tipping_point(fit: Fit, progress: Progress | None = None) -> Tipping:
     start, model = fit.settings.pp_trend_shift, fit.model
     # Reported effects can be far larger than the prior unit; the shifts must still be able to cancel them.
     reach = max(REACH * model.unit, 2 * float(np.median(np.abs(model.readings.values[:, EFFECT]))))
-    trials = {}
-    for shift in tracked((start + reach * np.concatenate([-_STEPS, _STEPS])).tolist(), progress):
+    refits = {}
+    for shift in with_progress((start + reach * np.concatenate([-_STEPS, _STEPS])).tolist(), progress):
         changes = {"pp_trend_shift": shift}
-        trials[Trial(fit.units.exact(shift), changes, refit(fit.analysis, changes))] = shift
-    return Tipping(fit, trials)
+        refits[Refit(fit.units.exact(shift), changes, fit_with_changes(fit.analysis, changes))] = shift
+    return Tipping(fit, refits)

@@ -9,10 +9,9 @@ from pydantic import Field
 from metadid_core.engines.memo import memo
 from metadid_core.model.estimate import Estimate
 from metadid_core.model.standardiser import pooled_sd
-from metadid_core.results.face_values import face_values
 from metadid_core.results.fit import Fit, live_fit, model_of
+from metadid_core.results.study_estimates import study_weights, unadjusted_effects
 from metadid_core.results.study_results import design_totals, normal_interval
-from metadid_core.results.weights import study_weights
 from metadid_core.studies.study import Design, Time
 from metadid_core.wording.corrections import POOLED_MODEL
 from pages.compare.classical import ordinary_analysis
@@ -63,7 +62,7 @@ class Weighing:
 def weigh(world: World) -> Weighing:
     """Simulate and fit lesson 3's studies, and compare inverse-variance weights with the pooled model's."""
     fit = live_fit(literature(world).with_settings(scale="absolute"))
-    precision = face_values(fit)[1] ** -2
+    precision = unadjusted_effects(fit)[1] ** -2
     shares = {
         INVERSE_VARIANCE: design_totals(fit, precision / precision.sum()),
         POOLED_MODEL: design_totals(fit, study_weights(fit)),

@@ -30,8 +30,7 @@ from metadid_core.results.subgroups import (
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import Design
 from metadid_core.wording.corrections import corrections
-from metadid_core.wording.printing import joined
-from metadid_core.wording.units import Units
+from metadid_core.wording.units import Units, joined
 from metadid_core.work.forest import DESIGN, ForestChoices
 from pages.results.forest import cells
 from pages.results.forest.cells import ForestColumn, Total

@@ -10,11 +10,11 @@ from metadid_core.engines.memo import memo
 from metadid_core.model.regression import as_level
 from metadid_core.model.settings import label
 from metadid_core.results.fit import Fit
-from metadid_core.results.risk_of_bias import CODES, deciding, domains
+from metadid_core.results.risk_of_bias import CODES, deciding_domains, domains
 from metadid_core.results.sensitivity.subsets import columns
 from metadid_core.results.subgroups import category_columns, cut_in_use, grouping_column
 from metadid_core.studies.checks import check
-from metadid_core.wording.printing import joined
+from metadid_core.wording.units import joined
 from metadid_core.work.forest import DESIGN, AxisRange, ForestChoices, Order, Shown
 from pages.results.forest.chart import SCREEN_ROWS, ForestPage, forest_pages
 from pages.results.forest.content import default_sides
@@ -194,7 +194,7 @@ def _risk_of_bias(fit: Fit) -> None:
             )
         )
     if found:
-        names = " or ".join(f"“{domain.name}”" for domain in deciding(found))
+        names = " or ".join(f"“{domain.name}”" for domain in deciding_domains(found))
         st.caption(plain(f"Sensitivity tries the analysis without the studies at high risk in {names}."))
 
 

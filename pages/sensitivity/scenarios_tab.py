@@ -6,12 +6,12 @@ from itertools import count, takewhile
 
 import streamlit as st
 
-from metadid_core.charts.sensitivity.scenarios import scenario_chart
+from metadid_core.charts.sensitivity.curves import scenario_chart
 from metadid_core.model.analysis import Scenario
 from metadid_core.results.fit import Fit
-from metadid_core.results.sensitivity.refit import NotFitted
-from metadid_core.results.sensitivity.scenarios import fit_scenarios, keeping
-from pages.sensitivity import findings, waiting
+from metadid_core.results.sensitivity.refits import NotFitted
+from metadid_core.results.sensitivity.scenarios import fit_scenarios, with_scenario
+from pages.sensitivity import components
 from pages.shared import drawing, panels, state
 from pages.shared.text import plain
 
@@ -35,10 +35,10 @@ def show(fit: Fit) -> None:
                 "Keep the present settings under a name. Then change the assumptions, the priors or the "
                 "studies included, and come back to compare the results."
             )
-        elif found := waiting.finding(
+        elif found := components.run_with_progress(
             "scenarios", fit, partial(fit_scenarios, fit, kept), "Fit the scenarios", choices=kept
         ):
-            findings.verdict(found)
+            components.verdict(found)
             for scenario, result in found.fits.items():
                 if isinstance(result, NotFitted):
                     st.warning(plain(f"“{scenario.name}” is not shown. {result.reason}"))
@@ -117,7 +117,7 @@ def _keep(*, replacing: bool = False) -> None:
         return
     if name not in _names() and len(now.scenarios) >= MOST_SCENARIOS:
         return  # the name was changed just before the click
-    scenarios = keeping(now.scenarios, Scenario(name, now.settings))
+    scenarios = with_scenario(now.scenarios, Scenario(name, now.settings))
     state.change(replace(now, scenarios=scenarios), f"keeping the scenario “{name}”")
     state.discard_drafts(_name_draft())
     state.delete("scenario asked")

@@ -1,16 +1,39 @@
-"""How much each row counts towards the pooled effect."""
+"""Each row's unadjusted effect, and its weight in the pooled effect."""
 
 import numpy as np
 
 from metadid_core.model.arrays import Floats
 from metadid_core.model.likelihood import Density, Shape
 from metadid_core.model.population import THETA
+from metadid_core.model.readings import EFFECT, take_readings
 from metadid_core.model.regression import GAP
 from metadid_core.model.triangles import places
 from metadid_core.results.fit import Fit
 
 # A change in a design's share of the weight is reported if it is at least this large.
 REWEIGHTED = 0.05
+
+
+def unadjusted_effects(fit: Fit) -> tuple[Floats, Floats]:
+    """Return each row's unadjusted effect and its standard error in the model, both (K,).
+
+    The effects follow the sign convention of the pooled effect.
+    """
+    values, errors = observed_contrast(fit, EFFECT)
+    return fit.model.signs * values, errors
+
+
+def independent_estimates(fit: Fit) -> tuple[Floats, Floats]:
+    """Return each row's unadjusted effect with a standard error computed from that row alone, both (K,)."""
+    model = fit.model
+    readings = take_readings(model.studies, model.settings, model.ties, alone=True)
+    return unadjusted_effects(fit)[0], np.sqrt(readings.covariance(model.blocks.rho)[:, EFFECT, EFFECT])
+
+
+def observed_contrast(fit: Fit, reading: int) -> tuple[Floats, Floats]:
+    """Return one observed contrast (such as the effect or trend) of each row and its standard error, both (K,)."""
+    blocks = fit.model.blocks
+    return blocks.readings[:, reading], np.sqrt(blocks.S[:, reading, reading])
 
 
 def study_weights(fit: Fit) -> Floats:

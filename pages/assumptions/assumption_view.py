@@ -2,8 +2,9 @@
 
 from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.charts.style import GREY
-from metadid_core.model.settings import BELIEFS, NAIVE, why_inert
+from metadid_core.model.settings import ASSUMPTION_CONTROLS, NAIVE, disabled_reason
 from metadid_core.results.fit import Fit
+from metadid_core.results.variants import baseline_fit, variant
 from pages.shared.slider.live_view import LiveView, headline
 from pages.shared.summaries import (
     extra_trend_sentence,
@@ -11,19 +12,18 @@ from pages.shared.summaries import (
     trend_sentence,
     uncontrolled_weight_sentence,
 )
-from pages.shared.variants import baseline_fit, variant
 
 
 def picture(fit: Fit) -> LiveView:
     """Return the headline, the notes and a chart of the posterior beside that of the default assumptions."""
-    default = baseline_fit(fit, BELIEFS)
+    default = baseline_fit(fit, ASSUMPTION_CONTROLS)
     curves = [Curve("Your assumptions", fit.marginal())]
     notes = [f"The shaded part is the {fit.units.level_name}.", pooled_meaning(fit)]
-    if fit.settings.reset(BELIEFS) != fit.settings and default is not fit:
+    if fit.settings.reset(ASSUMPTION_CONTROLS) != fit.settings and default is not fit:
         curves.append(Curve("Default assumptions", default.marginal(), GREY, ghost=True))
         notes.append(f"The default assumptions give {default.units.full(default.estimate())}.")
     window = Window.around(default.marginal(), variant(default, **NAIVE).marginal())
-    borrows = not why_inert("pp_trend_discrepancy", fit.model.studies, fit.settings)
+    borrows = not disabled_reason("pp_trend_discrepancy", fit.model.studies, fit.settings)
     paragraphs = {
         "headline": headline(fit),
         "notes": [" ".join(filter(None, notes))],

@@ -5,7 +5,7 @@ from typing import Any
 
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.settings import why_inert
+from metadid_core.model.settings import disabled_reason
 from metadid_core.results.fit import Fit, live_fit
 from metadid_core.studies.problems import DataError
 
@@ -15,7 +15,7 @@ def variant(fit: Fit, **changes: Any) -> Fit:
     matter = {
         name: value
         for name, value in changes.items()
-        if getattr(fit.settings, name) != value and not why_inert(name, fit.model.studies, fit.settings)
+        if getattr(fit.settings, name) != value and not disabled_reason(name, fit.model.studies, fit.settings)
     }
     return live_fit(fit.analysis.with_settings(**matter)) if matter else fit
 

@@ -5,14 +5,34 @@ import altair as alt
 from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.charts.style import GREY
 from metadid_core.engines.posterior import POOLED
+from metadid_core.model.distributions import Prior
+from metadid_core.model.model import Model, prior_name
+from metadid_core.model.population import SHARES, THETA
+from metadid_core.model.priors import SHARE_PRIOR, UNITLESS
+from metadid_core.model.regression import GAP
+from metadid_core.model.settings import label
 from metadid_core.results.fit import Fit
-from metadid_core.wording.categories import quantity_label
-from metadid_core.wording.units import on_effect_scale
-from pages.priors.sentences import prior_sentence
-from pages.shared.prior_range import lower_bound
+from metadid_core.results.prior_summaries import lower_bound, prior_interval
+from metadid_core.results.variants import baseline_fit
+from metadid_core.wording.units import Units, on_effect_scale, quantity_label
 from pages.shared.slider.live_view import LiveView, headline
 from pages.shared.summaries import prior_text
-from pages.shared.variants import baseline_fit
+
+
+def fixed_priors_sentence(model: Model) -> str:
+    """Return sentences naming the priors in use that this screen cannot change."""
+    shares = f"How much a study's rows have in common has a fixed prior, {SHARE_PRIOR}."
+    gap = f"One more prior is set on the Assumptions screen: “{label('pp_trend_discrepancy')}”."
+    return " ".join([shares] * (SHARES[THETA] in model.priors) + [gap] * (GAP in model.priors))
+
+
+def prior_sentence(prior: Prior, parameter: str, units: Units) -> str:
+    """Return a sentence giving the range of values that a prior considers likely."""
+    allowed, units = prior_interval(prior, parameter, units.level), units.for_parameter(parameter)
+    # Each end is rounded by itself, since those of a skewed prior can differ a thousandfold.
+    lower = units.number(allowed.lower)
+    upper = (units.number if prior_name(parameter) in UNITLESS else units.amount)(allowed.upper)
+    return f"It gives a {100 * units.level:g}% probability to values from {lower} to {upper}."
 
 
 def picture(chosen: str, fit: Fit) -> LiveView:

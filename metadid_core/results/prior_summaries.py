@@ -1,15 +1,19 @@
-"""Fast updates while the pooled effect's prior is dragged, by reweighting its posterior instead of refitting."""
+"""The values that a prior allows, and the pooled effect's posterior reweighted to another prior."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import stats
 
 from metadid_core.engines import live
 from metadid_core.engines.posterior import POOLED
 from metadid_core.engines.psis import normalised
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.distributions import Normal
+from metadid_core.model.distributions import LKJ, Beta, Cauchy, Gamma, LogNormal, Normal, Prior
+from metadid_core.model.estimate import Estimate, tails
 from metadid_core.model.mixture import Mixture
+from metadid_core.model.model import prior_name
+from metadid_core.model.priors import is_spread
 from metadid_core.results.fit import Fit, model_of
 
 # A fit has few draws in its tails, so reweighting must keep this share of the effective sample size,
@@ -17,6 +21,34 @@ from metadid_core.results.fit import Fit, model_of
 MIN_KEPT, MAX_MOVE = 0.8, 1.0
 # The Monte Carlo error allowed during a drag, as a share of the interval's width. Less would be much slower.
 PASSING_ERROR = 0.007
+
+
+def lower_bound(parameter: str) -> float:
+    """Return the least value that a parameter can take."""
+    bounds = {"nu": 2.0, "multiplier": 0.0, "lkj_eta": -1.0}
+    return 0.0 if is_spread(parameter) else bounds.get(prior_name(parameter), -np.inf)
+
+
+def prior_interval(prior: Prior, parameter: str, level: float) -> Estimate:
+    """Return a prior's median and central interval, truncated to the values that the parameter can take."""
+    p = np.array(tails(level))
+    match prior:
+        case Normal() if is_spread(parameter):
+            points = stats.truncnorm.ppf(p, -prior.mean / prior.sd, np.inf, prior.mean, prior.sd)
+        case Normal():
+            points = stats.norm.ppf(p, prior.mean, prior.sd)
+        case Cauchy():
+            points = prior.scale * np.tan(np.pi / 2 * p)
+        case LogNormal():
+            points = np.exp(stats.norm.ppf(p, prior.meanlog, prior.sdlog))
+        case Gamma():
+            above_two = stats.gamma.sf(2, prior.shape, scale=1 / prior.rate)
+            points = stats.gamma.isf((1 - p) * above_two, prior.shape, scale=1 / prior.rate)
+        case LKJ():
+            points = 2 * stats.beta.ppf(p, prior.eta, prior.eta + prior.lean) - 1
+        case Beta():
+            points = stats.beta.ppf(p, prior.a, prior.b)
+    return Estimate(*points.tolist())
 
 
 @dataclass
