@@ -22,6 +22,12 @@ from .model.simulate import as_summary_rct as as_summary_rct
 from .model.simulate import simulate_meta_did as simulate_meta_did
 from .model.simulate_review import simulate_review as simulate_review
 from .results.fit import Fit as Fit
+from .results.method_comparison import classical_meta_analysis as classical_meta_analysis
+from .results.method_comparison import compare_methods as compare_methods
+from .results.method_comparison import egger_test as egger_test
+from .results.model_verdict import check_model as check_model
+from .results.study_results import model_i_squared as model_i_squared
+from .results.subgroups import subgroup_effects as subgroup_effects
 from .studies.problems import DataError as DataError
 
 __version__: str

@@ -8,15 +8,19 @@ from metadid_core.charts.pp_checks import cell_cdf_charts, effect_cdf_charts, st
 from metadid_core.charts.style import Chart
 from metadid_core.engines.posterior import FitError
 from metadid_core.results import predictive
+from metadid_core.results.cross_validation import cross_validate_trend
 from metadid_core.results.fit import live_fit
 from metadid_core.results.funnel import funnel
+from metadid_core.results.model_checks import design_checks
+from metadid_core.results.model_verdict import (
+    adjusted_sentence,
+    egger_sentence,
+    predictive_verdict,
+    with_small_studies,
+)
 from metadid_core.wording.units import parameter_label
-from pages.checks import borrowing, captions, convergence
-from pages.checks.agreement import design_checks
-from pages.checks.charts import agreement_chart, funnel_chart, trace_chart
-from pages.checks.hidden_controls import hidden_controls
-from pages.checks.small_studies import adjusted_sentence, egger_sentence
-from pages.checks.verdict import predictive_verdict, with_small_studies
+from pages.checks import check_charts, convergence, cross_validation_view
+from pages.checks.check_charts import agreement_chart, funnel_chart, trace_chart
 from pages.shared import controls, drawing, glossary, panels, state
 from pages.shared.fitting import current_fit
 from pages.shared.text import plain
@@ -54,13 +58,13 @@ def in_pairs(charts: Sequence[Chart], key: str) -> None:
 
 def distributions() -> None:
     """Show the observed distribution of effects against the predicted one, for each design."""
-    st.caption(captions.distributions(fit))
+    st.caption(check_charts.distributions_caption(fit))
     in_pairs(effect_cdf_charts(fit), "cdf")
 
 
 def each_study() -> None:
     """Show each study's result against its predictive interval."""
-    st.caption(captions.each_study(fit))
+    st.caption(check_charts.each_study_caption(fit))
     drawing.chart(study_check_chart(fit, studies), "studies")
     if missed := [check.study.id for check in studies if not check.inside]:
         st.caption(plain(f"Outside the predicted interval: {'; '.join(missed)}"))
@@ -75,7 +79,7 @@ def individuals() -> None:
         )
         return
     name = st.selectbox("Study", names, width=400)
-    st.caption(captions.cells(fit))
+    st.caption(check_charts.cells_caption(fit))
     in_pairs(cell_cdf_charts(fit, name), "cell")
 
 
@@ -84,23 +88,23 @@ def agreement() -> None:
     if not designs:
         st.info("All the included studies have one design, so there is nothing to compare.")
         return
-    st.caption(captions.agreement(fit))
+    st.caption(check_charts.agreement_caption(fit))
     drawing.chart(agreement_chart(fit, designs), "designs")
 
 
 def cross_validation_tab() -> None:
     """Show how well hidden control groups are predicted from the other studies."""
     try:
-        hidden = hidden_controls(fit)
+        hidden = cross_validate_trend(fit)
     except FitError:
         st.info("This check could not be calculated reliably for these data. Try a simpler model.")
         return
     if not hidden:
-        st.info(borrowing.TOO_FEW)
+        st.info(cross_validation_view.TOO_FEW)
         return
-    panels.verdict(*borrowing.borrowing_verdict(fit, hidden))
-    drawing.chart(borrowing.borrowing_chart(fit, hidden), "borrowing")
-    st.caption(borrowing.borrowing_caption(fit))
+    panels.verdict(*cross_validation_view.borrowing_verdict(fit, hidden))
+    drawing.chart(cross_validation_view.borrowing_chart(fit, hidden), "borrowing")
+    st.caption(cross_validation_view.borrowing_caption(fit))
 
 
 def funnel_plot() -> None:
@@ -108,7 +112,7 @@ def funnel_plot() -> None:
     st.markdown(plain(adjusted_sentence(sizes)))
     drawing.chart(funnel_chart(sizes), "funnel")
     st.caption(
-        f"{captions.funnel(sizes)} A gap in the shaded part suggests that non-significant "
+        f"{check_charts.funnel_caption(sizes)} A gap in the shaded part suggests that non-significant "
         "results went unpublished. A gap in the clear part suggests another cause."
     )
     st.caption(plain(egger_sentence(sizes)))
@@ -150,7 +154,7 @@ panels.lazy_tabs(
         "Each study": each_study,
         "Individual values": individuals,
         "Do the designs agree?": agreement,
-        borrowing.TITLE: cross_validation_tab,
+        cross_validation_view.TITLE: cross_validation_tab,
         "Funnel plot": funnel_plot,
         "Computation": computation,
     },

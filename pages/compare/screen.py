@@ -3,11 +3,11 @@
 import streamlit as st
 
 from metadid_core.engines.posterior import FitError
+from metadid_core.results.method_comparison import compare_methods
 from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
-from pages.compare import captions
-from pages.compare.charts import design_weight_chart, gap_chart, methods_chart, posteriors_chart
-from pages.compare.comparison import compare_methods
-from pages.compare.sentences import gap_sentences, ordinary_sentence
+from pages.compare import comparison_text
+from pages.compare.comparison_charts import design_weight_chart, gap_chart, methods_chart, posteriors_chart
+from pages.compare.comparison_text import gap_sentences, ordinary_sentence
 from pages.shared import drawing, glossary, panels
 from pages.shared.captions import NAIVE
 from pages.shared.fitting import require_fit
@@ -30,7 +30,7 @@ st.caption(
 left, right = panels.margin_and_body("posterior")
 with left:
     panels.estimate_card(POOLED_MODEL, fit.estimate(), units)
-    st.caption(captions.pooled(fit))
+    st.caption(comparison_text.pooled_model_definition(fit))
     panels.estimate_card(NAIVE_MODEL, comparison.naive.estimate(), units)
     st.caption(NAIVE)
 with right:
@@ -40,7 +40,7 @@ with right:
 def methods() -> None:
     drawing.chart(methods_chart(comparison), "methods")
     st.markdown(plain(ordinary_sentence(fit)))
-    st.caption(captions.methods(fit))
+    st.caption(comparison_text.methods_caption(fit))
 
 
 def gap() -> None:
@@ -48,12 +48,12 @@ def gap() -> None:
         st.info("The two models are the same here, so there is no gap.")
         return
     drawing.chart(gap_chart(comparison), "gap")
-    st.caption(captions.gap(fit))
+    st.caption(comparison_text.gap_caption(fit))
 
 
 def weights() -> None:
     drawing.chart(design_weight_chart(comparison), "weights")
-    st.caption(captions.weights(comparison))
+    st.caption(comparison_text.weights_caption(comparison))
 
 
 panels.lazy_tabs(

@@ -11,6 +11,12 @@ from metadid_core.importing.load import to_frame
 from metadid_core.model.estimate import Estimate
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import funnel
+from metadid_core.results.method_comparison import (
+    ORDINARY,
+    classical_meta_analysis,
+    compare_methods,
+    egger_test,
+)
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.refits import Conclusion
@@ -21,10 +27,8 @@ from metadid_core.results.subgroups import every_subgrouping
 from metadid_core.studies.study import DESIGN_LABELS, by_study
 from metadid_core.wording.claim import NOT_COUNTED
 from metadid_core.wording.units import Units, on_effect_scale, quantity_label
-from pages.compare.classical import classical_meta_analysis, egger_test
-from pages.compare.comparison import ORDINARY, compare_methods
 from pages.export.figures import MANY_STUDIES, UNDRAWABLE
-from pages.export.subject import Subject
+from pages.export.subject import ExportedOutcome
 from pages.shared.summaries import prior_text
 
 
@@ -33,11 +37,11 @@ class Datasheet:
     """An exportable table: its description, and the function that builds it."""
 
     description: str
-    make: Callable[[Subject], pd.DataFrame]
+    make: Callable[[ExportedOutcome], pd.DataFrame]
     title: str = ""  # on the screen, where the name in the files would be jargon
 
 
-def estimates(subject: Subject) -> pd.DataFrame:
+def estimates(subject: ExportedOutcome) -> pd.DataFrame:
     """Tabulate each parameter's median, interval and prior."""
     fit = subject.fit
     return pd.DataFrame(
@@ -52,7 +56,7 @@ def estimates(subject: Subject) -> pd.DataFrame:
     )
 
 
-def studies(subject: Subject) -> pd.DataFrame:
+def studies(subject: ExportedOutcome) -> pd.DataFrame:
     """Tabulate each row's uncorrected effect, corrected effect and weight.
 
     If the forest plot shrinks rows towards their subgroups, further columns give those effects too.
@@ -78,7 +82,7 @@ def studies(subject: Subject) -> pd.DataFrame:
     return table.join(pd.DataFrame(within))
 
 
-def sensitivity(subject: Subject) -> pd.DataFrame:
+def sensitivity(subject: ExportedOutcome) -> pd.DataFrame:
     """Tabulate the pooled effect under each alternative and scenario, and without each study."""
     fit = subject.fit
     found, conclusion = overview(fit), Conclusion.of(fit)
@@ -98,7 +102,7 @@ def sensitivity(subject: Subject) -> pd.DataFrame:
     )
 
 
-def subgroups(subject: Subject) -> pd.DataFrame:
+def subgroups(subject: ExportedOutcome) -> pd.DataFrame:
     """Tabulate each subgroup's effect, and its difference from the reference subgroup."""
     rows = []
     for found in subject.subgroupings:
@@ -119,7 +123,7 @@ def subgroups(subject: Subject) -> pd.DataFrame:
     return pd.DataFrame(rows or {"Subgroup": []})
 
 
-def statistics(subject: Subject) -> pd.DataFrame:
+def statistics(subject: ExportedOutcome) -> pd.DataFrame:
     """Tabulate the report's remaining results: I², the other methods, the naive gap and the tests."""
     return pd.DataFrame(
         {"Quantity": name, "Unit": unit} | cells for name, unit, cells in _statistics(subject.fit)
@@ -153,19 +157,19 @@ def _statistics(fit: Fit) -> Iterator[tuple[str, str, dict[str, Any]]]:
         yield "Egger's test: limit estimate", units.name, _numbers("Value", test.limit, units)
 
 
-def draws(subject: Subject) -> pd.DataFrame:
+def draws(subject: ExportedOutcome) -> pd.DataFrame:
     """Tabulate the posterior draws as `Fit.draws` gives them, so that a percentage is a fraction."""
     fit = subject.fit
     return pd.DataFrame({name: fit.draws(name) for name in fit.parameters})
 
 
-def data(subject: Subject) -> pd.DataFrame:
+def data(subject: ExportedOutcome) -> pd.DataFrame:
     """Return the table of studies, including any that are left out."""
     fit = subject.fit
     return to_frame(fit.analysis.data)
 
 
-def notes(subject: Subject) -> pd.DataFrame:
+def notes(subject: ExportedOutcome) -> pd.DataFrame:
     """Tabulate the result in words, with its cautions, conversions and assumptions."""
     fit = subject.fit
     counts = ", ".join(f"{n} {DESIGN_LABELS[design].lower()}" for design, n in fit.design_counts.items() if n)

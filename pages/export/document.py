@@ -8,7 +8,7 @@ from typing import Literal
 
 import pandas as pd
 
-from pages.export.drawing import NOT_XML
+from pages.export.rendering import NOT_XML
 
 # The spaces within "−3 to 5" and "p = 0.2", and after "Table".
 _BINDING = re.compile(
@@ -59,7 +59,7 @@ class ReportTable:
 
 
 @dataclass(frozen=True)
-class Picture:
+class ReportFigure:
     """A numbered figure with its caption."""
 
     label: str
@@ -68,7 +68,7 @@ class Picture:
     landscape: bool = False
 
 
-Block = Heading | Paragraph | ReportTable | Picture
+Block = Heading | Paragraph | ReportTable | ReportFigure
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Report:
 
 
 @dataclass
-class Part:
+class ReportPart:
     """The main report or its supplement. A table or figure is numbered before it is added, so that text can cite it."""
 
     prefix: str = ""
@@ -93,9 +93,9 @@ class Part:
         """Give a table the next number, without adding it yet."""
         return ReportTable(f"Table {self.prefix}{next(self._tables)}", caption, cells)
 
-    def picture(self, caption: str, svg: str, *, landscape: bool = False) -> Picture:
+    def picture(self, caption: str, svg: str, *, landscape: bool = False) -> ReportFigure:
         """Give a figure the next number, without adding it yet."""
-        return Picture(f"Figure {self.prefix}{next(self._figures)}", caption, svg, landscape)
+        return ReportFigure(f"Figure {self.prefix}{next(self._figures)}", caption, svg, landscape)
 
     def add(self, *blocks: Block | None) -> None:
         """Append blocks, skipping any that is None."""

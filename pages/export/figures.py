@@ -13,8 +13,11 @@ from metadid_core.charts.style import Chart
 from metadid_core.engines.posterior import POOLED, FitError
 from metadid_core.model.reach import trend_columns
 from metadid_core.results import moderators, predictive
+from metadid_core.results.cross_validation import cross_validate_trend
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import funnel
+from metadid_core.results.method_comparison import compare_methods
+from metadid_core.results.model_checks import design_checks
 from metadid_core.results.moderators import control_changes
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
@@ -29,15 +32,12 @@ from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import by_study
 from metadid_core.wording.corrections import corrections
 from metadid_core.wording.units import on_effect_scale, parameter_label
-from pages.checks import borrowing
-from pages.checks import captions as check_captions
-from pages.checks.agreement import design_checks
-from pages.checks.charts import agreement_chart, funnel_chart, trace_chart
-from pages.checks.hidden_controls import hidden_controls
-from pages.compare import captions as compare_captions
-from pages.compare.charts import design_weight_chart, gap_chart, methods_chart, posteriors_chart
-from pages.compare.comparison import compare_methods
-from pages.export.subject import Subject
+from pages.checks import check_charts as check_captions
+from pages.checks import cross_validation_view
+from pages.checks.check_charts import agreement_chart, funnel_chart, trace_chart
+from pages.compare import comparison_text as compare_captions
+from pages.compare.comparison_charts import design_weight_chart, gap_chart, methods_chart, posteriors_chart
+from pages.export.subject import ExportedOutcome
 from pages.results.charts import bubble_chart, difference_chart, subgroup_chart, trend_caption, trend_chart
 from pages.results.forest.chart import forest_pages
 from pages.shared import captions
@@ -75,7 +75,7 @@ class Figure:
     landscape: bool = False  # whether a report turns its page
 
 
-def figures(subject: Subject, *, printed: bool = False) -> list[Figure]:
+def figures(subject: ExportedOutcome, *, printed: bool = False) -> list[Figure]:
     """List all of an outcome's figures. With `printed`, the forest plot is split to fit printed pages."""
     fit = subject.fit
     return [
@@ -152,7 +152,7 @@ def _covariates(fit: Fit) -> Iterator[Figure]:
                 )
 
 
-def _forest(subject: Subject, printed: bool) -> Iterator[Figure]:
+def _forest(subject: ExportedOutcome, printed: bool) -> Iterator[Figure]:
     """Yield the forest plot, in parts if it is too long."""
     paged = partial(forest_pages, subject.fit, subject.work.forest)
     wide = paged(FOREST_ROWS)[0].layout.wide
@@ -178,7 +178,7 @@ def _comparison(fit: Fit) -> Iterator[Figure]:
         "methods",
         "comparison",
         "The pooled effect by each method",
-        f"{compare_captions.pooled(fit)} {captions.NAIVE} {compare_captions.methods(fit)}",
+        f"{compare_captions.pooled_model_definition(fit)} {captions.NAIVE} {compare_captions.methods_caption(fit)}",
         lambda: methods_chart(comparison()),
         PLOT_WIDTH,
         "supplement",
@@ -197,7 +197,7 @@ def _comparison(fit: Fit) -> Iterator[Figure]:
             "naive-posterior",
             "comparison",
             "Pooled and naive models",
-            f"{compare_captions.pooled(fit)} {captions.NAIVE}",
+            f"{compare_captions.pooled_model_definition(fit)} {captions.NAIVE}",
             lambda: posteriors_chart(comparison(), height=200),
             use="archive",
         )
@@ -206,13 +206,13 @@ def _comparison(fit: Fit) -> Iterator[Figure]:
             "naive-gap",
             "comparison",
             title,
-            compare_captions.gap(fit),
+            compare_captions.gap_caption(fit),
             lambda: gap_chart(comparison()),
             use="archive",
         )
 
 
-def _sensitivity(subject: Subject) -> Iterator[Figure]:
+def _sensitivity(subject: ExportedOutcome) -> Iterator[Figure]:
     """Yield the figures of the sensitivity analyses."""
     fit, count = subject.fit, len(by_study(subject.fit.model.studies))
     # Each of these needs dozens of fits, which for a long table is too many to make unasked.
@@ -272,26 +272,26 @@ def _sensitivity(subject: Subject) -> Iterator[Figure]:
 def _borrowing(fit: Fit) -> Iterator[Figure]:
     """Yield the figure of the time trend's cross-validation, if that can be run."""
     try:
-        hidden = hidden_controls(fit)  # now, for the caption gives the verdict
+        hidden = cross_validate_trend(fit)  # now, for the caption gives the verdict
     except UNDRAWABLE:
         return
     if hidden:
-        _, verdict = borrowing.borrowing_verdict(fit, hidden)
-        caption = f"{borrowing.borrowing_caption(fit)} {verdict}"
-        chart = partial(borrowing.borrowing_chart, fit, hidden)
-        yield Figure("borrowing", "checks", borrowing.TITLE, caption, chart, use="supplement")
+        _, verdict = cross_validation_view.borrowing_verdict(fit, hidden)
+        caption = f"{cross_validation_view.borrowing_caption(fit)} {verdict}"
+        chart = partial(cross_validation_view.borrowing_chart, fit, hidden)
+        yield Figure("borrowing", "checks", cross_validation_view.TITLE, caption, chart, use="supplement")
 
 
 def _checks(fit: Fit) -> Iterator[Figure]:
     """Yield the predictive checks, the funnel plot and any trace plots."""
-    caption, cdfs = check_captions.distributions(fit), partial(pp_check_cdf, fit)
+    caption, cdfs = check_captions.distributions_caption(fit), partial(pp_check_cdf, fit)
     yield Figure("predictive-check", "checks", "Predictive check", caption, cdfs, use="supplement")
-    caption, chart = check_captions.each_study(fit), partial(pp_check_effects, fit)
+    caption, chart = check_captions.each_study_caption(fit), partial(pp_check_effects, fit)
     yield Figure(
         "predicted-studies", "checks", "Each study against its prediction", caption, chart, use="archive"
     )
     studies = funnel(fit)
-    caption = check_captions.funnel(studies)
+    caption = check_captions.funnel_caption(studies)
     use: Use = "supplement" if studies.too_few else "report"
     yield Figure("funnel", "checks", "Funnel plot", caption, partial(funnel_chart, studies), use=use)
 
@@ -299,7 +299,7 @@ def _checks(fit: Fit) -> Iterator[Figure]:
         return agreement_chart(fit, design_checks(fit, predictive.replicated_effects(fit)))
 
     if sum(map(bool, fit.design_counts.values())) > 1:
-        caption = check_captions.agreement(fit)
+        caption = check_captions.agreement_caption(fit)
         yield Figure(
             "design-agreement",
             "checks",

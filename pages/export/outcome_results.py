@@ -9,6 +9,13 @@ import pandas as pd
 from metadid_core.results import moderators
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import funnel
+from metadid_core.results.method_comparison import compare_methods
+from metadid_core.results.model_verdict import (
+    adjusted_sentence,
+    asymmetry_sentence,
+    check_model,
+    egger_sentence,
+)
 from metadid_core.results.risk_of_bias import deciding_domains, domains, high_risk
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import UNCOUNTED, overview
@@ -23,16 +30,13 @@ from metadid_core.studies.study import DESIGN_LABELS, by_study
 from metadid_core.wording.departures import converted_sentence
 from metadid_core.wording.units import chance, joined
 from pages.checks import convergence
-from pages.checks.small_studies import adjusted_sentence, asymmetry_sentence, egger_sentence
-from pages.checks.verdict import check_model
-from pages.compare.captions import pooled as pooled_definition
-from pages.compare.comparison import compare_methods
-from pages.compare.sentences import gap_sentence, ordinary_sentence
-from pages.export import characteristics
-from pages.export.document import Block, Heading, Paragraph, Part, Picture, ReportTable
+from pages.compare.comparison_text import gap_sentence, ordinary_sentence
+from pages.compare.comparison_text import pooled_model_definition as pooled_definition
+from pages.export import report_tables
+from pages.export.document import Block, Heading, Paragraph, ReportFigure, ReportPart, ReportTable
+from pages.export.figure_files import to_svg
 from pages.export.figures import UNDRAWABLE, Section, figures
-from pages.export.paper import to_svg
-from pages.export.subject import Subject
+from pages.export.subject import ExportedOutcome
 from pages.shared import captions
 from pages.shared.summaries import (
     extra_trend_sentence,
@@ -49,13 +53,15 @@ class Placed(NamedTuple):
     """A figure, and the part of the report in which it belongs."""
 
     block: Block
-    part: Part
+    part: ReportPart
 
 
 class OutcomeResults:
     """Writes one outcome's sections into `main` and `supplement`, with headings of the given `level`."""
 
-    def __init__(self, subject: Subject, main: Part, supplement: Part, level: int) -> None:
+    def __init__(
+        self, subject: ExportedOutcome, main: ReportPart, supplement: ReportPart, level: int
+    ) -> None:
         self.subject, self.fit, self.level = subject, subject.fit, level
         self.main, self.supplement = main, supplement
         self.figures = [f for f in figures(subject, printed=True) if f.use in ("report", "supplement")]
@@ -83,11 +89,11 @@ class OutcomeResults:
         """Describe and tabulate the included and excluded studies."""
         fit, reasons = self.fit, dict(self.subject.work.reasons)
         studies, rows = by_study(fit.model.studies), len(fit.model.studies)
-        caption = characteristics.included_caption(fit)
-        table = self.lists.table(caption, characteristics.included(fit)) if self.lists else None
+        caption = report_tables.included_caption(fit)
+        table = self.lists.table(caption, report_tables.included(fit)) if self.lists else None
         counted = count_participants(fit.analysis.studies)
         size = count_of(len(studies)) + f" with {counted} participants" * bool(counted.count)
-        left_out = characteristics.excluded(fit, reasons)
+        left_out = report_tables.excluded(fit, reasons)
         part = self.main if len(left_out) <= MOST_IN_MAIN else self.supplement
         gone = (
             part.table("Studies left out of the analysis, with reasons.", left_out) if len(left_out) else None
@@ -169,7 +175,7 @@ class OutcomeResults:
         self.main.say(_citing(alternatives.sentences(), pictures["sensitivity"].block, table), uncounted)
 
         def tell(key: str, find: Callable[[], SensitivityResult]) -> None:
-            if key in pictures and isinstance(picture := pictures[key].block, Picture):
+            if key in pictures and isinstance(picture := pictures[key].block, ReportFigure):
                 answer, *details = find().sentences()
                 answer = answer.replace(f"The conclusion that {claim(fit)}", "The conclusion")
                 self.main.say(_citing([answer, *details], picture))
@@ -210,7 +216,7 @@ class OutcomeResults:
             )
         self.place(self.pictures("diagnostics"))
 
-    def pictures(self, section: Section, part: Part | None = None) -> dict[str, Placed]:
+    def pictures(self, section: Section, part: ReportPart | None = None) -> dict[str, Placed]:
         """Draw and number a section's figures, by key. Passing `part` puts them all in that part."""
         found = {}
         for figure in (figure for figure in self.figures if figure.section == section):
@@ -287,7 +293,7 @@ def _citing(sentences: Sequence[str | None], *blocks: Block | None) -> str:
 
 def _labels(blocks: Sequence[Block | None]) -> str:
     """List the labels of tables and figures, as in "Figure 1 to Figure 4 and Table S1"."""
-    drawn = [block.label for block in blocks if isinstance(block, Picture)]
+    drawn = [block.label for block in blocks if isinstance(block, ReportFigure)]
     labels = [f"{drawn[0]} to {drawn[-1]}"] if len(drawn) > 2 else drawn
     labels += [block.label for block in blocks if isinstance(block, ReportTable)]
     return joined(labels) if labels else ""

@@ -3,24 +3,23 @@
 from collections.abc import Iterator, Sequence
 
 from metadid_core.work.review import Review
-from pages.export.document import Block, Heading, Paragraph, Part, Report
-from pages.export.findings_table import CAPTION, findings_table
-from pages.export.methods import methods
+from pages.export.document import Block, Heading, Paragraph, Report, ReportPart
+from pages.export.methods import methods, references
 from pages.export.outcome_results import OutcomeResults
-from pages.export.references import references
-from pages.export.subject import Subject, findings_of, subjects_of
+from pages.export.report_tables import CAPTION, findings_table
+from pages.export.subject import ExportedOutcome, exported_outcomes, findings_of
 
 SEARCH = "[To be completed by the authors: how studies were found and chosen, and how their risk of bias was judged.]"
 
 
-def report(subject: Subject, review: Review | None = None) -> Report:
+def report(subject: ExportedOutcome, review: Review | None = None) -> Report:
     """Build the report of a whole review. `subject` is the outcome in view."""
     review = review or Review.of(subject.work)
     findings = findings_of(subject, review)
-    subjects = list(subjects_of(subject, review).values())
+    subjects = list(exported_outcomes(subject, review).values())
     names, several = [f.name for f in findings if f.fit], review.several
 
-    results, supplement, done = Part(), Part("S"), []
+    results, supplement, done = ReportPart(), ReportPart("S"), []
     results.add(Heading("Results"), results.table(CAPTION, findings_table(findings)))
     results.add(
         *(Paragraph(f"[{f.name} was not analysed. {f.obstacle}]", "blank") for f in findings if not f.fit)

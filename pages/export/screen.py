@@ -10,16 +10,15 @@ from metadid_core.studies.problems import DataError
 from metadid_core.work import saved
 from metadid_core.work.review import Review
 from pages.export import bundles, preview
+from pages.export.bundles import to_csv
 from pages.export.datasheets import SHEETS
-from pages.export.drawing import FORMATS, PPI
+from pages.export.figure_files import to_file
 from pages.export.figures import UNDRAWABLE, figures
-from pages.export.html import to_html
-from pages.export.paper import to_file
+from pages.export.rendering import FORMATS, PPI
 from pages.export.report import report
+from pages.export.report_formats import to_html, to_word
 from pages.export.script import script
-from pages.export.spreadsheets import to_csv
-from pages.export.subject import Subject, settled, subject_of, subjects_of
-from pages.export.word import to_word
+from pages.export.subject import ExportedOutcome, exported_outcome, exported_outcomes, final_outcome
 from pages.shared import drawing, panels, state
 from pages.shared.fitting import current_fit
 from pages.shared.persistence.workspace import title_of
@@ -81,10 +80,10 @@ def random_seed() -> None:
     st.caption("The same seed gives the same numbers. A different seed may change a last digit.")
 
 
-def downloads(subject: Subject) -> None:
+def downloads(subject: ExportedOutcome) -> None:
     """Show the report downloads, and the tabs for figures, tables and the script."""
     review = state.review()
-    final = partial(settled, review, state.visitor())
+    final = partial(final_outcome, review, state.visitor())
     with st.container(border=True):
         st.markdown("#### Report")
         st.caption(
@@ -101,7 +100,7 @@ def downloads(subject: Subject) -> None:
     panels.lazy_tabs("export", {title: partial(tab, subject) for title, tab in tabs.items()})
 
 
-def figure_tab(subject: Subject) -> None:
+def figure_tab(subject: ExportedOutcome) -> None:
     """Let the user choose, preview and download a figure."""
     offered = {figure.key: figure for figure in figures(subject)}
     row = st.container(horizontal=True, vertical_alignment="bottom")
@@ -128,7 +127,7 @@ def figure_tab(subject: Subject) -> None:
         )
 
 
-def table_tab(subject: Subject) -> None:
+def table_tab(subject: ExportedOutcome) -> None:
     """Let the user choose, preview and download a table."""
     row = st.container(horizontal=True, vertical_alignment="bottom")
     name = row.selectbox(
@@ -147,15 +146,15 @@ def table_tab(subject: Subject) -> None:
     preview.show(name, table, subject.fit)
 
 
-def script_tab(subject: Subject) -> None:
+def script_tab(subject: ExportedOutcome) -> None:
     """Preview the Python script and offer it for download."""
     review, visitor = state.review(), state.visitor()
 
-    def written(subject: Subject) -> str:
-        return script(*subjects_of(subject, review).values())
+    def written(subject: ExportedOutcome) -> str:
+        return script(*exported_outcomes(subject, review).values())
 
     text = written(subject)
-    download("Python script", "analysis.py", lambda: written(settled(review, visitor)))
+    download("Python script", "analysis.py", lambda: written(final_outcome(review, visitor)))
     st.caption(
         "For a statistician: this script contains the data and settings, and reproduces the report's results."
     )
@@ -164,7 +163,7 @@ def script_tab(subject: Subject) -> None:
 
 
 fit = current_fit()
-subject = fit and subject_of(fit, state.work())
+subject = fit and exported_outcome(fit, state.work())
 if fit:
     panels.headline(fit)
 left, right = st.columns([1, 2.6], gap="large")

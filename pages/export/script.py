@@ -11,6 +11,8 @@ from metadid_core.model.distributions import Prior
 from metadid_core.model.settings import SamplerSettings, Settings, label
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import funnel
+from metadid_core.results.method_comparison import classical_meta_analysis, compare_methods, egger_test
+from metadid_core.results.model_verdict import check_model
 from metadid_core.results.risk_of_bias import domains
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
@@ -21,11 +23,8 @@ from metadid_core.results.subgroups import subgroup_effects
 from metadid_core.studies import tables
 from metadid_core.studies.columns import ROW_LABELS, STANDARD
 from metadid_core.studies.study import by_study
-from pages.checks.verdict import check_model
-from pages.compare.classical import classical_meta_analysis, egger_test
-from pages.compare.comparison import compare_methods
 from pages.export.figures import MANY_STUDIES
-from pages.export.subject import Subject
+from pages.export.subject import ExportedOutcome
 
 _STAN_ONLY = set(SamplerSettings.model_fields) - {"engine", "seed"}
 # What the script may use to print results. It imports each from the module that defines it.
@@ -43,7 +42,7 @@ _ANALYSES: tuple[Any, ...] = (
 )
 
 
-def script(*subjects: Subject) -> str:
+def script(*subjects: ExportedOutcome) -> str:
     """Write a script that refits each outcome and prints the results that the report states.
 
     The script leaves the fit in `fit`, or several outcomes' fits in the dictionary `fits`.
@@ -83,7 +82,7 @@ def script(*subjects: Subject) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _printing(subject: Subject) -> Iterator[str]:
+def _printing(subject: ExportedOutcome) -> Iterator[str]:
     """Yield the lines that print one outcome's results, in the order of the report."""
     fit, count = subject.fit, len(by_study(subject.fit.model.studies))
     yield from ("print(fit)", "print(fit.summary().to_string(index=False))")
@@ -118,7 +117,7 @@ def _printing(subject: Subject) -> Iterator[str]:
     yield from ("    print(egger_test(fit))", "print(check_model(fit)[1])")
 
 
-def _data(subject: Subject) -> list[str]:
+def _data(subject: ExportedOutcome) -> list[str]:
     """Return the lines that build the DataFrame `studies`, with only the columns that the analyses use."""
     fit = subject.fit
     every = [fit.settings, *(scenario.settings for scenario in subject.scenarios)]

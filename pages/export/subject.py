@@ -14,7 +14,7 @@ from pages.shared.shown import shown_fit, wait_for_stan
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class ExportedOutcome:
     """One outcome to export: its fit, the user's choices, and the source of its data if it is an example."""
 
     fit: Fit
@@ -39,7 +39,7 @@ class Subject:
         return replace(self.context or Work.answered(analysis), analysis=analysis)
 
 
-def findings_of(subject: Subject, review: Review) -> list[OutcomeFinding]:
+def findings_of(subject: ExportedOutcome, review: Review) -> list[OutcomeFinding]:
     """Return each outcome's finding, using the subject's fit for the outcome in view."""
     return [
         OutcomeFinding(subject.work, subject.fit) if at == review.current else finding(work)
@@ -47,23 +47,23 @@ def findings_of(subject: Subject, review: Review) -> list[OutcomeFinding]:
     ]
 
 
-def subject_of(fit: Fit, work: Work) -> Subject:
+def exported_outcome(fit: Fit, work: Work) -> ExportedOutcome:
     """Wrap a fit for export, noting whether its data are an example or simulated."""
     if example := example_of(fit.analysis.data):
-        return Subject(fit, work, f"{example.title}. {example.source}", example.simulated)
-    return Subject(fit, work, simulated=any(is_simulated(study.id) for study in fit.model.studies))
+        return ExportedOutcome(fit, work, f"{example.title}. {example.source}", example.simulated)
+    return ExportedOutcome(fit, work, simulated=any(is_simulated(study.id) for study in fit.model.studies))
 
 
-def settled(review: Review, visitor: str) -> Subject:
+def final_outcome(review: Review, visitor: str) -> ExportedOutcome:
     """Wait for Stan to finish every outcome, up to a time limit, and return the outcome in view."""
     wait_for_stan(visitor, (found.fit.analysis for found in map(finding, review.outcomes) if found.fit))
-    return subject_of(shown_fit(review.work.analysis), review.work)
+    return exported_outcome(shown_fit(review.work.analysis), review.work)
 
 
-def subjects_of(subject: Subject, review: Review) -> dict[int, Subject]:
+def exported_outcomes(subject: ExportedOutcome, review: Review) -> dict[int, ExportedOutcome]:
     """Return a subject for each outcome that has a result, by its position in the review."""
     return {
-        at: subject if at == review.current else subject_of(found.fit, found.work)
+        at: subject if at == review.current else exported_outcome(found.fit, found.work)
         for at, found in enumerate(findings_of(subject, review))
         if found.fit
     }

@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from pages.export.spreadsheets import to_csv
+from pages.export.bundles import to_csv
 from pages.findings import cells, questions, table
 from pages.findings.finding import OutcomeFinding, finding
 from pages.sensitivity.components import STARTS_BY_ITSELF

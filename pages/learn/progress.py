@@ -5,7 +5,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from pages.learn.lessons import LESSONS
-from pages.learn.lessons.lesson import Controls
+from pages.learn.lessons.controls import Controls
 from pages.learn.lessons.simulator import Simulator
 from pages.shared import state
 

@@ -5,22 +5,20 @@ from typing import Any
 
 import streamlit as st
 
-from pages.learn import cells_tab, guided, progress, simulator_tab
+from pages.learn import lesson_tabs, progress, simulator_tab
 from pages.learn.lessons.cells import Cells
-from pages.learn.lessons.hormone import Hormone
-from pages.learn.lessons.lesson import Controls
-from pages.learn.lessons.rescue import Rescue
+from pages.learn.lessons.controls import Controls
+from pages.learn.lessons.guided_lessons import Hormone, Rescue, Weights
 from pages.learn.lessons.simulator import Simulator
-from pages.learn.lessons.weighting import Weights
 from pages.shared import glossary, links, state
 from pages.shared.examples.queries import lesson_query
 
 PARTS: dict[type[Controls], tuple[str, Callable[[Any], None]]] = {
     Simulator: ("Simulator", simulator_tab.show),
-    Cells: ("1 · Hidden cells", cells_tab.show),
-    Hormone: ("2 · Time trend", guided.trend),
-    Weights: ("3 · Weights and units", guided.weights),
-    Rescue: ("4 · The rescue", guided.rescue),
+    Cells: ("1 · Hidden cells", lesson_tabs.hidden_cells),
+    Hormone: ("2 · Time trend", lesson_tabs.trend),
+    Weights: ("3 · Weights and units", lesson_tabs.weights),
+    Rescue: ("4 · The rescue", lesson_tabs.rescue),
 }
 KINDS = {title: kind for kind, (title, _) in PARTS.items()}
 

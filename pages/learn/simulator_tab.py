@@ -10,12 +10,11 @@ from metadid_core.studies.study import DESIGNS
 from metadid_core.work.answers import taken_as_not_randomised
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
-from pages.learn import parts, progress
-from pages.learn.charts import coverage_chart
+from pages.learn import lesson_widgets, progress
+from pages.learn.lesson_charts import HEIGHT, coverage_chart, picture
 from pages.learn.lessons.both_models import MODELS, REPEATS, UNITS, Estimates, coverage, repeats
 from pages.learn.lessons.simulator import Simulator
-from pages.learn.lessons.world import World, literature
-from pages.learn.picture import HEIGHT, picture
+from pages.learn.lessons.world import Simulation, simulate_studies
 from pages.shared import drawing, panels, state
 from pages.shared.slider.live_view import LiveView
 
@@ -26,12 +25,12 @@ def show(lesson: Simulator) -> None:
     running = 0 < lesson.repeats != _fitted(world)
 
     shown = picture(lesson)
-    left, right = parts.halves(4, 5)
+    left, right = lesson_widgets.halves(4, 5)
     with left:
         _sliders(lesson, None if lesson.repeats else shown)
     with right:
         with st.container(horizontal=True, key="sampling"):
-            parts.new_sample(lesson)
+            lesson_widgets.new_sample(lesson)
             _repeat_button(lesson, running=running, possible=bool(shown.charts))
             if st.button("Analyse this sample", icon=":material/arrow_forward:", disabled=not shown.charts):
                 _analyse(world)
@@ -44,14 +43,14 @@ def show(lesson: Simulator) -> None:
             if lesson.repeats:
                 _coverage(list(repeats(world, lesson.repeats)), world.effect)
             else:
-                parts.verdicts(shown)
+                lesson_widgets.verdicts(shown)
                 for key in shown.charts:
                     drawing.moving_chart(shown, key, phone_height=110)
 
 
-def _analyse(world: World) -> None:
+def _analyse(world: Simulation) -> None:
     """Open the simulated studies as a review of their own."""
-    sample = literature(world)
+    sample = simulate_studies(world)
     work = Work.answered(Analysis(taken_as_not_randomised(sample.data), sample.settings))
     state.workspace().begin(Review.of(work), "Simulated sample", "opening the simulated sample", listed=False)
 
@@ -62,12 +61,12 @@ def _sliders(lesson: Simulator, shown: LiveView | None) -> None:
     with truth:
         st.markdown("#### The truth")
         for name in ("effect", "trend", "imbalance", "heterogeneity", "longer"):
-            parts.slider(lesson, name, shown)
+            lesson_widgets.slider(lesson, name, shown)
         st.caption("Percentages are of baseline.")
     with studies:
         st.markdown("#### The studies")
         for name in (*DESIGNS, "size", "measures"):
-            parts.slider(lesson, name, shown)
+            lesson_widgets.slider(lesson, name, shown)
 
 
 def _repeat_button(lesson: Simulator, *, running: bool, possible: bool) -> None:
@@ -111,6 +110,6 @@ def _coverage(samples: list[Estimates], truth: float) -> None:
     drawing.chart(coverage_chart(samples, truth, HEIGHT), "coverage")
 
 
-def _fitted(world: World) -> int:
+def _fitted(world: Simulation) -> int:
     """Return how many repeated samples this visitor's latest run has fitted, if it had these settings."""
     return (state.get("repeats fitted") or {}).get(world, 0)

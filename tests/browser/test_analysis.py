@@ -7,8 +7,8 @@ from metadid_core import cauchy, normal
 from metadid_core.importing.load import load_files
 from metadid_core.model.analysis import Analysis
 from metadid_core.results.fit import fit, live_fit
-from pages.compare.comparison import compare_methods
-from pages.compare.sentences import gap_sentence
+from metadid_core.results.method_comparison import compare_methods
+from pages.compare.comparison_text import gap_sentence
 from pages.shared.examples import EXAMPLES
 from tests.browser import harness
 from tests.browser.visitor import bring

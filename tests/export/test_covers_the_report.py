@@ -8,18 +8,18 @@ import pytest
 from docx.oxml.ns import qn
 
 from metadid_core.results.fit import live_fit
+from metadid_core.results.method_comparison import compare_methods
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.study_results import model_i_squared
 from metadid_core.work import saved
-from pages.compare.comparison import compare_methods
-from pages.export.characteristics import included
 from pages.export.datasheets import SHEETS
 from pages.export.document import Report
 from pages.export.methods import methods
+from pages.export.report_formats import to_word
+from pages.export.report_tables import included
 from pages.export.script import script
-from pages.export.subject import Subject
-from pages.export.word import to_word
+from pages.export.subject import ExportedOutcome
 from tests.tables import DATA
 
 
@@ -27,7 +27,7 @@ from tests.tables import DATA
 def knee():
     """Grouped by Setting, with risk-of-bias judgements and scenarios."""
     work = saved.loads((DATA / "faults" / "knee_analysis.json").read_bytes()).work
-    return Subject(live_fit(work.analysis), work)
+    return ExportedOutcome(live_fit(work.analysis), work)
 
 
 def test_the_script_prints_the_same_further_results(knee, monkeypatch):

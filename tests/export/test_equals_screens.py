@@ -13,9 +13,9 @@ from metadid_core.engines import live, toolchain
 from metadid_core.importing.load import to_dataset
 from metadid_core.work.review import Review
 from pages.export import outcome_results
-from pages.export.document import Heading, Paragraph, Picture
+from pages.export.document import Heading, Paragraph, ReportFigure
 from pages.export.report import report
-from pages.export.subject import settled
+from pages.export.subject import final_outcome
 from pages.shared import drawing, shown
 from pages.shared.jobs import Job
 from pages.shared.persistence import autosave
@@ -103,13 +103,13 @@ def test_the_report_equals_the_screens_whichever_outcome_is_in_view(seed, stan, 
     if stan == "finished":
         shown.wait_for_stan("someone", [work.analysis for work in review.outcomes])
 
-    first, *others = [report(settled(view, "someone"), view).blocks for view in views]
+    first, *others = [report(final_outcome(view, "someone"), view).blocks for view in views]
     assert len(runner.results) == {"absent": 0, "fails for some": len(views) - 1}.get(stan, len(views))
     for blocks in others:
         assert list(map(repr, blocks)) == list(map(repr, first))
 
     prose = [block.text for block in first if isinstance(block, Paragraph | Heading)]
-    forests = [block.svg for block in first if isinstance(block, Picture) and block.svg]
+    forests = [block.svg for block in first if isinstance(block, ReportFigure) and block.svg]
     paragraphs = [text for text in prose if text.startswith("The pooled effect is") and "τ" in text]
     for view, lead, paragraph, forest in zip(views, prose, paragraphs, forests, strict=False):
         headline, (pooled, benefit, new, spread), drawn = on_results(view, monkeypatch)

@@ -8,10 +8,10 @@ from PIL import Image
 
 from metadid_core import meta_did, read_table
 from metadid_core.engines.posterior import FitError
-from pages.export import drawing
+from pages.export import rendering
+from pages.export.figure_files import to_svg
 from pages.export.figures import figures
-from pages.export.paper import to_svg
-from pages.export.subject import Subject
+from pages.export.subject import ExportedOutcome
 
 NAMES = [
     "Müller-Lüdenscheidt, García-Fernández and Ó Súilleabháin (the long-term follow-up of the pilot)",
@@ -40,7 +40,7 @@ def many_studies(count):
     table = pd.concat([table] * (count // len(table) + 1))[:count]
     table["study_id"] = [f"{NAMES[i % len(NAMES)]} {1900 + i}" for i in range(count)]
     table["n_control"] += np.arange(count)  # or the copies would share their control groups
-    return Subject(meta_did(table, engine="live", interval=0.9, baseline_imbalance="estimated"))
+    return ExportedOutcome(meta_did(table, engine="live", interval=0.9, baseline_imbalance="estimated"))
 
 
 @pytest.fixture(scope="module")
@@ -83,16 +83,16 @@ def test_no_text_of_a_long_forest_plot_is_clipped_or_overlaps(subject, forest, b
 
 
 def test_the_png_has_a_white_margin_and_a_bounded_size(forest):
-    image = Image.open(io.BytesIO(drawing.convert(forest, "png")))
-    assert image.width * image.height <= 1.001 * drawing.MOST_PIXELS
+    image = Image.open(io.BytesIO(rendering.convert(forest, "png")))
+    assert image.width * image.height <= 1.001 * rendering.MOST_PIXELS
     pixels = np.asarray(image.convert("L"))
     assert min(edge.min() for edge in (pixels[:8], pixels[-8:], pixels[:, :8], pixels[:, -8:])) == 255
     assert pixels.min() < 50
 
 
 def test_the_pdf_is_one_page_of_the_same_size(forest):
-    width, height = drawing.size(forest)
-    pdf = drawing.convert(forest, "pdf")
+    width, height = rendering.size(forest)
+    pdf = rendering.convert(forest, "pdf")
     assert f"/MediaBox [0 0 {width:g} {height:g}]".encode() in pdf and b"/Count 1" in pdf
 
 
@@ -112,9 +112,9 @@ def test_every_figure_is_a_valid_chart_with_its_own_name(full):
 
 
 def test_a_converter_that_was_killed_is_replaced(forest):
-    drawing.convert(forest, "pdf")
-    drawing._converter._worker.close()
-    assert drawing.convert(forest, "pdf").startswith(b"%PDF")
+    rendering.convert(forest, "pdf")
+    rendering._converter._worker.close()
+    assert rendering.convert(forest, "pdf").startswith(b"%PDF")
 
 
 def test_a_borrowing_check_that_cannot_be_fitted_costs_only_its_own_figure(monkeypatch):
@@ -123,5 +123,5 @@ def test_a_borrowing_check_that_cannot_be_fitted_costs_only_its_own_figure(monke
 
     subject = many_studies(24)
     keys = {figure.key for figure in figures(subject)}
-    monkeypatch.setattr("pages.export.figures.hidden_controls", fails)
+    monkeypatch.setattr("pages.export.figures.cross_validate_trend", fails)
     assert keys - {figure.key for figure in figures(subject)} == {"borrowing"}

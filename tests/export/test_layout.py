@@ -6,13 +6,12 @@ import docx
 import pandas as pd
 import pytest
 
+from metadid_core.results.method_comparison import ordinary_analysis
 from metadid_core.results.sensitivity.subsets import columns
 from metadid_core.results.study_results import study_results
-from pages.compare.classical import ordinary_analysis
-from pages.export.characteristics import included, included_caption
-from pages.export.document import CERTAINTY, Paragraph, Picture, Report, ReportTable
-from pages.export.html import to_html
-from pages.export.word import to_word
+from pages.export.document import CERTAINTY, Paragraph, Report, ReportFigure, ReportTable
+from pages.export.report_formats import to_html, to_word
+from pages.export.report_tables import included, included_caption
 from tests.tables import live
 
 TRIALS = pd.DataFrame(
@@ -64,7 +63,7 @@ def test_the_overall_risk_of_bias_is_listed_with_its_rule():
 def test_a_wide_picture_turns_its_page_and_blank_cells_stand_out():
     svg = '<svg xmlns="http://www.w3.org/2000/svg" width="1300" height="10" viewBox="0 0 1300 10"/>'
     table = ReportTable("Table 1", "", pd.DataFrame({"Certainty": [CERTAINTY]}))
-    paper = Report("", "", [table, Picture("Figure 1", "", svg, landscape=True), Paragraph("After")])
+    paper = Report("", "", [table, ReportFigure("Figure 1", "", svg, landscape=True), Paragraph("After")])
     document = docx.Document(io.BytesIO(to_word(paper)))
     assert [page.page_width > page.page_height for page in document.sections] == [False, True, False]
     assert 12 * document.inline_shapes[0].width.pt / 1300 >= 7

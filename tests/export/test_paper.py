@@ -13,12 +13,11 @@ from metadid_core.results.fit import live_fit
 from metadid_core.work import edits, saved
 from metadid_core.work.review import Review
 from pages.export import outcome_results
-from pages.export.characteristics import excluded
-from pages.export.document import CERTAINTY, NO_REASON, Heading, Paragraph, Picture, ReportTable
-from pages.export.html import to_html
+from pages.export.document import CERTAINTY, NO_REASON, Heading, Paragraph, ReportFigure, ReportTable
 from pages.export.report import report
-from pages.export.subject import Subject
-from pages.export.word import to_word
+from pages.export.report_formats import to_html, to_word
+from pages.export.report_tables import excluded
+from pages.export.subject import ExportedOutcome
 from tests.jargon import CODE_NAMES, ENGINE_TALK
 from tests.results.reading import numbers
 from tests.tables import DATA, live
@@ -52,7 +51,7 @@ COLLISIONS = """async () => {
 @pytest.fixture(scope="module")
 def pain():
     work = saved.loads((DATA / "faults" / "back_pain.json").read_bytes()).work
-    return Subject(live_fit(work.analysis), work)
+    return ExportedOutcome(live_fit(work.analysis), work)
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +68,9 @@ def labels(svg):
 
 
 def titled(paper, start):
-    return next(block for block in blocks(paper, Picture | ReportTable) if block.caption.startswith(start))
+    return next(
+        block for block in blocks(paper, ReportFigure | ReportTable) if block.caption.startswith(start)
+    )
 
 
 def prose(paper):
@@ -77,9 +78,9 @@ def prose(paper):
 
 
 def every_word(paper):
-    captions = [block.caption for block in blocks(paper, Picture | ReportTable)]
+    captions = [block.caption for block in blocks(paper, ReportFigure | ReportTable)]
     cells = [cell for table in blocks(paper, ReportTable) for row in table.rows for cell in row]
-    drawn = [label for picture in blocks(paper, Picture) for label in labels(picture.svg)]
+    drawn = [label for picture in blocks(paper, ReportFigure) for label in labels(picture.svg)]
     return " ".join([prose(paper), *captions, *cells, *drawn])
 
 
@@ -87,21 +88,23 @@ def test_the_main_report_has_few_figures_and_the_supplement_the_rest(paper):
     parts = [heading.text for heading in blocks(paper, Heading) if heading.level == 1]
     assert parts == ["Methods", "Results", "References", "Supplement"]
     start = paper.blocks.index(Heading("Supplement", new_page=True))
-    for block in blocks(paper, Picture | ReportTable):
+    for block in blocks(paper, ReportFigure | ReportTable):
         assert ("S" in block.label) == (paper.blocks.index(block) > start)
     main = [
-        picture.caption.partition(".")[0] for picture in blocks(paper, Picture) if "S" not in picture.label
+        picture.caption.partition(".")[0]
+        for picture in blocks(paper, ReportFigure)
+        if "S" not in picture.label
     ]
     assert main == [
         "Forest plot",
         "The conclusion under other choices",
         "Funnel plot",
     ]
-    for kind in (Picture, ReportTable):
+    for kind in (ReportFigure, ReportTable):
         found = [block.label for block in blocks(paper, kind)]
         assert found == sorted(set(found), key=lambda label: ("S" in label, numbers(label)))
     assert set(re.findall(r"(?:Table|Figure) S?\d+", prose(paper))) <= {
-        block.label for block in blocks(paper, Picture | ReportTable)
+        block.label for block in blocks(paper, ReportFigure | ReportTable)
     }
 
 
@@ -152,7 +155,7 @@ def test_every_citation_has_its_reference_and_the_funnel_its_correction(paper):
 def test_no_label_is_clipped_overprinted_or_struck_through(paper, browser):
     with browser.new_context() as context:
         page = context.new_page()
-        for picture in blocks(paper, Picture):
+        for picture in blocks(paper, ReportFigure):
             page.set_content(picture.svg)
             assert page.evaluate(COLLISIONS) == [], picture.caption
         page.set_viewport_size({"width": 642, "height": 900})  # A4, less its margins
@@ -164,13 +167,13 @@ def test_no_label_is_clipped_overprinted_or_struck_through(paper, browser):
 
 def test_a_review_of_120_rows_is_told_by_study_and_drawn_cleanly(shared, browser, monkeypatch):
     monkeypatch.setattr("pages.export.figures.MANY_STUDIES", 11)  # for speed
-    paper = report(Subject(live(read_table(shared / "real" / "metapsy_gad_rows.csv"))))
+    paper = report(ExportedOutcome(live(read_table(shared / "real" / "metapsy_gad_rows.csv"))))
     assert "We included 48 studies with 3,753 participants" in prose(paper)
     assert titled(paper, "The included studies").cells.shape == (48, 6)
     assert "on 46 degrees of freedom" in prose(paper)
     with browser.new_context() as context:
         page = context.new_page()
-        for picture in blocks(paper, Picture):
+        for picture in blocks(paper, ReportFigure):
             page.set_content(picture.svg)
             assert page.evaluate(COLLISIONS) == [], picture.caption
 

@@ -15,7 +15,7 @@ from metadid_core.work.source import Source
 from metadid_core.work.work import Work
 from pages.data.importer.draft import Draft
 from pages.export.bundles import archive
-from pages.export.subject import Subject
+from pages.export.subject import ExportedOutcome
 from pages.shared.persistence.storage import pack_data, pack_settings, unpack
 from tests.importing.sheets import mapped
 from tests.tables import DATA
@@ -49,7 +49,7 @@ def test_no_file_holds_a_remark_a_rare_value_an_id_or_a_score(tmp_path):
     people().to_csv(tmp_path / "people.csv", index=False)
     fit = fitted(read_table(tmp_path / "people.csv"))
     review = Review.of(Work.answered(fit.analysis))
-    files = unzipped("zip", archive(Subject(fit, review.work), review)) | {
+    files = unzipped("zip", archive(ExportedOutcome(fit, review.work), review)) | {
         "saved": saved.dumps(review),
         "browser": unpack(pack_data(review)) + unpack(pack_settings(review)),
     }

@@ -12,9 +12,9 @@ from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.work import saved
 from pages.export.bundles import archive
-from pages.export.drawing import FORMATS
 from pages.export.figures import figures
 from pages.export.methods import methods
+from pages.export.rendering import FORMATS
 from pages.shared.examples import EXAMPLES
 
 PNG, PDF = b"\x89PNG", b"%PDF"

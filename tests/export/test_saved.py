@@ -15,7 +15,7 @@ from metadid_core.studies.dataset import Dataset
 from metadid_core.work import saved
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
-from pages.export.subject import Subject
+from pages.export.subject import ExportedOutcome
 from pages.shared.persistence.storage import pack_data, pack_settings, unpack_review
 from tests.tables import DATA
 
@@ -181,7 +181,7 @@ def test_every_setting_is_written_even_at_its_default():
 
 def test_the_file_names_the_engine_that_gave_the_numbers(odd):
     shown = live_fit(odd.fit.analysis.with_settings(engine="stan", seed=7))
-    reopened = saved.loads(saved.dumps(Review.of(Subject(shown).work))).work.analysis
+    reopened = saved.loads(saved.dumps(Review.of(ExportedOutcome(shown).work))).work.analysis
     assert reopened == shown.analysis.with_settings(engine="live")
 
 

@@ -13,14 +13,14 @@ from metadid_core.model.settings import Settings
 from metadid_core.results.fit import live_fit
 from metadid_core.studies.dataset import Dataset, Table
 from pages.export.script import script
-from pages.export.subject import Subject
+from pages.export.subject import ExportedOutcome
 
 DATA = Path(__file__).parents[1] / "data"
 
 
 def assert_repeats(fit):
     names = {"__name__": "analysis"}
-    exec(script(Subject(fit)), names)
+    exec(script(ExportedOutcome(fit)), names)
     again = names["fit"]
     assert repr(again) == repr(fit)
     assert [study.id for study in again.model.studies] == [study.id for study in fit.model.studies]
@@ -71,7 +71,7 @@ def test_a_faulty_row_that_is_left_out_stays_out(odd):
 
 
 def test_it_uses_the_engine_that_gave_the_numbers(odd):
-    assert "engine='live'" in script(Subject(live_fit(odd.fit.analysis.with_settings(engine="stan"))))
+    assert "engine='live'" in script(ExportedOutcome(live_fit(odd.fit.analysis.with_settings(engine="stan"))))
 
 
 def test_stans_draws_are_repeated(stan):

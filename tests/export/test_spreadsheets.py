@@ -9,8 +9,7 @@ from metadid_core import meta_did, read_table
 from metadid_core.results.risk_of_bias import domains
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
-from pages.export.bundles import all_data, workbook
-from pages.export.spreadsheets import to_csv, to_xlsx
+from pages.export.bundles import all_data, to_csv, to_xlsx, workbook
 from tests.tables import DATA
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "-"]

@@ -9,7 +9,7 @@ import pytest
 from fontTools.ttLib import TTFont
 
 from metadid_core.charts.style import layer
-from pages.export import drawing
+from pages.export import rendering
 from pages.shared.typeface import width, wrapped
 
 NAME = "Uncontrolled before-after: Nguyễn & Łukasz, Щербатов <2014>"
@@ -17,7 +17,7 @@ NAME = "Uncontrolled before-after: Nguyễn & Łukasz, Щербатов <2014>"
 
 def label(weight):
     chart = layer([{"name": NAME}]).mark_text(x=0, y=0, align="right", fontSize=13, fontWeight=weight)
-    return drawing.draw(chart.encode(text=alt.Text("name:N")).properties(width=1, padding=0).to_dict())
+    return rendering.draw(chart.encode(text=alt.Text("name:N")).properties(width=1, padding=0).to_dict())
 
 
 def test_an_svg_carries_each_of_its_letters_in_both_weights():
@@ -36,13 +36,13 @@ def test_a_browser_sets_a_label_as_wide_as_it_was_measured(weight, browser):
         width = page.evaluate(
             "document.fonts.ready.then(() => document.querySelector('text').getBBox().width)"
         )
-    assert width == pytest.approx(drawing.size(svg)[0], abs=3)
+    assert width == pytest.approx(rendering.size(svg)[0], abs=3)
 
 
 @pytest.mark.parametrize("weight", ["normal", "bold"])
 def test_a_width_is_that_of_the_drawn_label(weight):
     size = float(re.findall(r'font-size="([\d.]+)', label(weight))[0])
-    drawn = drawing.size(label(weight))[0]
+    drawn = rendering.size(label(weight))[0]
     assert drawn - 2 <= width(NAME, size, bold=weight == "bold") <= 1.03 * drawn
 
 

@@ -19,8 +19,8 @@ from metadid_core.work.review import Review
 from metadid_core.work.work import Work
 from pages.export import bundles
 from pages.export.document import Report
-from pages.export.findings_table import findings_table
-from pages.export.subject import Subject
+from pages.export.report_tables import findings_table
+from pages.export.subject import ExportedOutcome
 from pages.findings import cells
 from pages.findings.finding import finding
 from tests.tables import answered_review, review_table
@@ -92,7 +92,7 @@ def test_the_zip_holds_the_whole_review(tmp_path, monkeypatch):
     review = REVIEW.without([1]).with_outcome("Sleep").at(1)
     review = review.with_work(review.work.with_measure("absolute").with_settings(outcome="../Mood: 1"))
     fits = {work.settings.outcome: live_fit(work.analysis) for work in review.outcomes[:2]}
-    subject = Subject(fits["../Mood: 1"], review.work)
+    subject = ExportedOutcome(fits["../Mood: 1"], review.work)
     zipfile.ZipFile(io.BytesIO(bundles.archive(subject, review))).extractall(tmp_path)
 
     assert sorted(path.name for path in tmp_path.iterdir() if path.is_dir()) == ["01-Outcome-1", "02-Mood-1"]

@@ -7,12 +7,22 @@ import pytest
 
 from metadid_core.studies.study import OBSERVED_CELLS
 from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
-from pages.learn.charts import answers_chart, cells_chart, hormone_chart, rescue_chart
+from pages.learn.lesson_charts import answers_chart, cells_chart, hormone_chart, rescue_chart
 from pages.learn.lessons.both_models import coverage, estimates, holds
-from pages.learn.lessons.cells import EFFECT, IMBALANCE, PARTS, TREND, Cells, readings
-from pages.learn.lessons.hormone import HOURS, Hormone
-from pages.learn.lessons.rescue import COUNTS, DID_ALONE, WEAK, Rescue, growth
-from pages.learn.lessons.weighting import INVERSE_VARIANCE, TRUE_POINTS, Weights, weigh
+from pages.learn.lessons.cells import EFFECT, IMBALANCE, PARTS, TREND, Cells, apparent_values
+from pages.learn.lessons.guided_lessons import (
+    COUNTS,
+    DID_ALONE,
+    HOURS,
+    INVERSE_VARIANCE,
+    TRUE_POINTS,
+    WEAK,
+    Hormone,
+    Rescue,
+    Weights,
+    growth,
+    weigh,
+)
 
 C0, C1, T0, T1 = PARTS
 SAMPLES = range(1, 21)
@@ -39,18 +49,18 @@ def width(interval):
 )
 def test_what_each_quantity_is_mixed_with(seen, effect, trend, imbalance):
     for quantity, expected in ((EFFECT, effect), (TREND, trend), (IMBALANCE, imbalance)):
-        assert [reading.mixed_with for reading in readings(quantity, seen)] == expected
+        assert [reading.mixed_with for reading in apparent_values(quantity, seen)] == expected
 
 
 def test_a_reading_is_the_difference_of_the_means_in_view():
-    assert [reading.value for reading in readings(EFFECT, [T0, T1])] == [71 - 46]
-    assert [reading.value for reading in readings(EFFECT, [C1, T1])] == [71 - 50]
-    assert [reading.value for reading in readings(TREND, [C1, T0])] == [50 - 46]
+    assert [reading.value for reading in apparent_values(EFFECT, [T0, T1])] == [71 - 46]
+    assert [reading.value for reading in apparent_values(EFFECT, [C1, T1])] == [71 - 50]
+    assert [reading.value for reading in apparent_values(TREND, [C1, T0])] == [50 - 46]
 
 
 def test_the_effect_needs_all_four_means():
     for seen in (list(some) for count in range(5) for some in combinations(PARTS, count)):
-        assert any(not reading.mixed_with for reading in readings(EFFECT, seen)) == (len(seen) == 4)
+        assert any(not reading.mixed_with for reading in apparent_values(EFFECT, seen)) == (len(seen) == 4)
         cells_chart(seen).to_dict()
     assert Cells(control_pre=False).seen == [C1, T0, T1]
 

@@ -10,9 +10,8 @@ from metadid_core.studies.checks import check
 from metadid_core.work.edits import edit
 from pages.learn.lessons import LESSONS
 from pages.learn.lessons.cells import Cells
-from pages.learn.lessons.hormone import Hormone
+from pages.learn.lessons.guided_lessons import Hormone, Weights
 from pages.learn.lessons.simulator import Simulator
-from pages.learn.lessons.weighting import Weights
 from pages.shared.examples import EXAMPLES
 from pages.shared.examples.queries import DamagedLink, example_query, is_link, lesson_query, read_link
 

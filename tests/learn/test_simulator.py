@@ -6,10 +6,10 @@ from metadid_core.charts.density import Window
 from metadid_core.model.estimate import Estimate
 from metadid_core.results.fit import live_fit
 from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
-from pages.learn.charts import coverage_chart, truth_chart
+from pages.learn.lesson_charts import coverage_chart, truth_chart
 from pages.learn.lessons.both_models import MODELS, REPEATS, both_models, coverage, holds, repeats
 from pages.learn.lessons.simulator import Simulator
-from pages.learn.lessons.world import World, literature
+from pages.learn.lessons.world import Simulation, simulate_studies
 
 WORLD = Simulator().world
 ENDS = {name: (stops.values[0], stops.values[-1]) for name, stops in Simulator.stops().items()}
@@ -41,7 +41,7 @@ def test_coverage_counts_only_the_samples_that_a_model_fitted():
 
 
 def test_the_dashboard_gives_the_sample_the_same_answer():
-    assert live_fit(literature(WORLD)).estimate() == both_models(WORLD).estimates[POOLED_MODEL]
+    assert live_fit(simulate_studies(WORLD)).estimate() == both_models(WORLD).estimates[POOLED_MODEL]
 
 
 @pytest.mark.parametrize("counts", list(product((0, 1), repeat=4)), ids=str)
@@ -65,6 +65,6 @@ def test_corners_give_a_result_unless_the_studies_cannot(counts, end):
 
 
 def test_a_baseline_near_zero_is_explained():
-    refusal = both_models(World(trend=-1, did=1, rct=2)).refusals[POOLED_MODEL]
+    refusal = both_models(Simulation(trend=-1, did=1, rct=2)).refusals[POOLED_MODEL]
     assert refusal.startswith("Simulated study")
     assert refusal.endswith("Draw a new sample, or larger studies.")

@@ -8,14 +8,21 @@ from metadid_core.importing.load import to_frame
 from metadid_core.model.simulate import as_summary, is_simulated, simulate_meta_did
 from metadid_core.studies.checks import check
 from metadid_core.studies.study import DESIGNS
-from pages.learn.lessons.world import BASELINE, IMBALANCE_SPREAD, SD, TREND_SPREAD, World, literature
+from pages.learn.lessons.world import (
+    BASELINE,
+    IMBALANCE_SPREAD,
+    SD,
+    TREND_SPREAD,
+    Simulation,
+    simulate_studies,
+)
 
-WORLD = World(effect=-0.2, trend=0.1, imbalance=0.15, heterogeneity=0.1, size=6, rho=0.7)
+WORLD = Simulation(effect=-0.2, trend=0.1, imbalance=0.15, heterogeneity=0.1, size=6, rho=0.7)
 MIXED = replace(WORLD, did=3, did_change=3, rct=3, pp=3)
 
 
 def table(world):
-    return to_frame(literature(world).data)
+    return to_frame(simulate_studies(world).data)
 
 
 def simulated_people(count):
@@ -47,7 +54,7 @@ def test_summaries_are_distributed_as_those_of_simulated_people(design):
 
 
 def test_the_table_is_sound_and_says_that_it_is_simulated():
-    checked = check(literature(MIXED).data)
+    checked = check(simulate_studies(MIXED).data)
     assert not checked.problems
     assert [study.design for study in checked.studies] == [d for d in DESIGNS for _ in range(3)]
     assert all(map(is_simulated, checked.ids))
@@ -60,7 +67,7 @@ def test_a_further_study_leaves_the_others_as_they_were():
 
 
 def test_the_truth_shifts_the_means_and_the_size_scales_their_errors():
-    world = World(did=5, size=10)
+    world = Simulation(did=5, size=10)
     small, large, treated = table(world), table(replace(world, size=40)), table(replace(world, effect=0.1))
     errors = [one["mean_pre_control"] - BASELINE for one in (small, large)]
     assert np.allclose(errors[0], 2 * errors[1], atol=0.02)

@@ -6,8 +6,8 @@ import pytest
 
 from metadid_core import DataError, FitError, cauchy, gamma, lkj, lognormal, meta_did_naive, normal
 from metadid_core.model.settings import disabled_reason
+from metadid_core.results.model_verdict import predictive_verdict
 from metadid_core.results.predictive import replicated_effects, study_checks
-from pages.checks.verdict import predictive_verdict
 from tests.model.test_validation import problems
 from tests.tables import literature, live
 

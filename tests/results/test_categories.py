@@ -4,7 +4,7 @@ import pytest
 
 from pages.export.datasheets import estimates
 from pages.export.methods import methods
-from pages.export.subject import Subject
+from pages.export.subject import ExportedOutcome
 from pages.shared.summaries import parameter_table, pooled_meaning
 from tests.tables import literature, live
 
@@ -16,7 +16,7 @@ def test_tables_and_methods_name_the_reference(setting):
     fit = live(TABLE, **{setting: ["setting"]})
     for texts in (
         parameter_table(fit)["Quantity"],
-        estimates(Subject(fit))["Quantity"],
+        estimates(ExportedOutcome(fit))["Quantity"],
         methods(fit, [])["Priors"],
     ):
         assert "setting is home, against clinic" in " ".join(texts)

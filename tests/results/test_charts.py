@@ -11,13 +11,13 @@ from metadid_core.charts.density import Curve, Window, density, density_chart
 from metadid_core.engines.posterior import POOLED
 from metadid_core.results import predictive
 from metadid_core.results.funnel import funnel
+from metadid_core.results.method_comparison import compare_methods
+from metadid_core.results.model_checks import design_checks
+from metadid_core.results.model_verdict import design_residual_texts
 from metadid_core.results.moderators import control_changes, covariates
 from metadid_core.results.study_results import face_values_less_bias, study_results
-from pages.checks.agreement import design_checks
-from pages.checks.charts import agreement_chart, funnel_chart, trace_chart
-from pages.checks.verdict import design_residual_texts
-from pages.compare.charts import design_weight_chart, gap_chart, methods_chart
-from pages.compare.comparison import compare_methods
+from pages.checks.check_charts import agreement_chart, funnel_chart, trace_chart
+from pages.compare.comparison_charts import design_weight_chart, gap_chart, methods_chart
 from pages.results.charts import bubble_chart, trend_chart
 from tests.results.reading import Drawn, ends, near, values
 from tests.tables import live, reference

@@ -6,12 +6,12 @@ from metadid_core.engines.posterior import FitError
 from metadid_core.model.settings import NAIVE
 from metadid_core.results.classical import reml
 from metadid_core.results.fit import live_fit
+from metadid_core.results.method_comparison import CHANGES, FINAL_VALUES, ORDINARY, compare_methods
 from metadid_core.results.sensitivity.overview import naive_refit
 from metadid_core.results.study_estimates import study_weights
 from metadid_core.wording.corrections import IMBALANCE, NAIVE_MODEL, OFFSETS, POOLED_MODEL, TIME_TREND
-from pages.compare.comparison import CHANGES, FINAL_VALUES, ORDINARY, compare_methods
-from pages.compare.sentences import gap_sentence
-from pages.learn.lessons.weighting import back_transform
+from pages.compare.comparison_text import gap_sentence
+from pages.learn.lessons.guided_lessons import back_transform
 from pages.shared.examples import EXAMPLES
 from tests.results.reading import numbers
 from tests.tables import DATA, FULL_TRUST, literature, live
@@ -110,7 +110,7 @@ def test_a_gap_that_cannot_be_split_is_given_whole(monkeypatch):
     def fails(*_, **__):
         raise FitError("It did not converge.")
 
-    monkeypatch.setattr("pages.compare.comparison.variant", fails)
+    monkeypatch.setattr("metadid_core.results.method_comparison.variant", fails)
     assert "comes from ignoring the time trend and baseline imbalance together" in gap_sentence(
         compare_methods(back_pain())
     )

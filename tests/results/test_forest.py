@@ -15,10 +15,10 @@ from metadid_core.work import saved
 from metadid_core.work.forest import AxisRange, ForestChoices
 from metadid_core.work.review import Review
 from metadid_core.work.work import Work
-from pages.export import drawing
+from pages.export import rendering
 from pages.export.document import ReportTable
 from pages.export.report import report
-from pages.export.subject import Subject
+from pages.export.subject import ExportedOutcome
 from pages.results.forest.chart import forest_pages
 from pages.results.forest.content import forest
 from pages.shared.examples import EXAMPLES
@@ -39,7 +39,7 @@ class Text:
 
 class Plot:
     def __init__(self, page):
-        self.svg = drawing.draw(page.chart().to_dict(validate=True))
+        self.svg = rendering.draw(page.chart().to_dict(validate=True))
         self.texts, self.rules, self.marks = [], [], []
         for node in ElementTree.fromstring(self.svg).iter():
             kind, at = (
@@ -85,7 +85,7 @@ class Plot:
 
     def assert_clean(self):
         left, right, y = np.array([(text.left, text.right, text.y) for text in self.texts]).T
-        across, down = drawing.size(self.svg)
+        across, down = rendering.size(self.svg)
         assert left.min() >= 0 and right.max() <= across and y.min() >= 6 and y.max() + 6 <= down
         meets = (left[:, None] < right) & (left < right[:, None]) & (np.abs(y[:, None] - y) < 13)
         assert [(self.texts[i], self.texts[j]) for i, j in np.argwhere(np.triu(meets, 1))] == []
@@ -219,7 +219,7 @@ def test_the_order(judged):
 
 def test_a_column_that_is_gone_is_passed_over(judged):
     gone = ForestChoices(own_columns=("gone",), order="column", order_column="gone", group_by="gone")
-    assert drawing.draw(forest_pages(judged, gone, 99)[0].chart().to_dict()) == plot(judged).svg
+    assert rendering.draw(forest_pages(judged, gone, 99)[0].chart().to_dict()) == plot(judged).svg
 
 
 def test_subtotals_that_cannot_be_fitted_are_left_out_with_a_note():
@@ -259,7 +259,9 @@ def test_the_choices_are_saved_and_reach_the_report(judged):
     )
     work = replace(Work.answered(judged.analysis), forest=choices)
     assert saved.loads(saved.dumps(Review.of(work))).outcomes[0].forest == choices
-    tables = [block for block in report(Subject(judged, work)).blocks if isinstance(block, ReportTable)]
+    tables = [
+        block for block in report(ExportedOutcome(judged, work)).blocks if isinstance(block, ReportTable)
+    ]
     (table,) = (table for table in tables if table.caption.startswith("Subgroups by Overall"))
     lines = forest(judged, choices).lines
     subtotals = [list(line.cells.values())[-2] for line in lines if line.kind == "subtotal"]

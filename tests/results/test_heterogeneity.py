@@ -1,8 +1,8 @@
 import pytest
 
 from metadid_core import read_table
+from metadid_core.results.method_comparison import ordinary_analysis
 from metadid_core.results.study_results import heterogeneity_text, i_squared, model_i_squared
-from pages.compare.classical import ordinary_analysis
 from tests.tables import literature, live
 
 

@@ -20,10 +20,10 @@ from metadid_core.results import predictive
 from metadid_core.results.fit import fit as fitted
 from metadid_core.results.fit import live_fit
 from metadid_core.results.funnel import funnel
-from pages.checks import captions
-from pages.checks.agreement import design_checks
+from metadid_core.results.model_checks import design_checks
+from metadid_core.results.model_verdict import predictive_verdict
+from pages.checks import check_charts
 from pages.checks.convergence import engine_verdict
-from pages.checks.verdict import predictive_verdict
 from pages.shared.examples import EXAMPLES
 from tests.tables import FULL_TRUST, fault, literature, live, reference
 
@@ -115,7 +115,7 @@ def test_the_funnel_allows_for_covariates_and_for_a_borrowed_trend():
     bounds = map(found.expected, found.errors)
     inside = [bound.lower <= value <= bound.upper for value, bound in zip(found.values, bounds, strict=True)]
     assert np.mean(inside) > 0.88
-    assert "corrected for time trend and covariates" in captions.funnel(found)
+    assert "corrected for time trend and covariates" in check_charts.funnel_caption(found)
 
 
 def test_engines_with_one_median_but_other_intervals_do_not_agree():

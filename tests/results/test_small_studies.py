@@ -7,17 +7,20 @@ from metadid_core import read_table
 from metadid_core.results.classical import StudyMeans
 from metadid_core.results.fit import live_fit
 from metadid_core.results.funnel import funnel
+from metadid_core.results.method_comparison import classical_meta_analysis, egger_test, ordinary_analysis
+from metadid_core.results.model_verdict import (
+    adjusted_sentence,
+    asymmetry_sentence,
+    egger_sentence,
+    with_small_studies,
+)
 from metadid_core.results.sensitivity.overview import LABEL, adjusted_effect, overview
 from metadid_core.results.sensitivity.refits import claim
 from metadid_core.studies.study import Study
 from metadid_core.wording.claim import NOT_COUNTED
 from metadid_core.work import saved
-from pages.checks.small_studies import adjusted_sentence, asymmetry_sentence, egger_sentence
-from pages.checks.verdict import with_small_studies
-from pages.compare.classical import classical_meta_analysis, egger_test, ordinary_analysis
-from pages.compare.sentences import ordinary_sentence
-from pages.export.methods import methods
-from pages.export.references import references
+from pages.compare.comparison_text import ordinary_sentence
+from pages.export.methods import methods, references
 from pages.shared.examples import EXAMPLES
 from tests.results.reading import numbers
 from tests.tables import DATA, literature, live, published

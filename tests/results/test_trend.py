@@ -5,12 +5,12 @@ from metadid_core import normal, set_priors, simulate_review
 from metadid_core.model.distributions import lkj
 from metadid_core.model.reach import beyond, trend_columns
 from metadid_core.results import moderators
+from metadid_core.results.method_comparison import compare_methods
+from metadid_core.results.model_checks import prior_conflicts
 from metadid_core.results.moderators import control_changes, trend_at, trend_sentences
 from metadid_core.results.prior_summaries import prior_interval
 from metadid_core.results.sensitivity.tipping import tipping_point
 from metadid_core.wording.caveats import WEEKS
-from pages.checks.prior_conflict import prior_conflicts
-from pages.compare.comparison import compare_methods
 from pages.results.charts import trend_caption, trend_chart
 from pages.shared.summaries import trend_sentence, uncontrolled_weight_sentence
 from tests.results.reading import Drawn

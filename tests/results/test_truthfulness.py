@@ -10,16 +10,16 @@ from metadid_core.model.settings import NAIVE, disabled_reason, label
 from metadid_core.results import predictive
 from metadid_core.results.fit import live_fit
 from metadid_core.results.funnel import funnel
+from metadid_core.results.method_comparison import CHANGES, FINAL_VALUES, compare_methods
+from metadid_core.results.model_checks import design_checks
+from metadid_core.results.model_verdict import predictive_verdict
 from metadid_core.results.study_estimates import unadjusted_effects
 from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
-from pages.checks import captions as check_captions
-from pages.checks.agreement import design_checks
-from pages.checks.charts import agreement_chart
-from pages.checks.verdict import predictive_verdict
-from pages.compare import captions as compare_captions
-from pages.compare.charts import design_weight_chart, gap_chart, methods_chart
-from pages.compare.comparison import CHANGES, FINAL_VALUES, compare_methods
-from pages.compare.sentences import gap_sentences
+from pages.checks import check_charts as check_captions
+from pages.checks.check_charts import agreement_chart
+from pages.compare import comparison_text as compare_captions
+from pages.compare.comparison_charts import design_weight_chart, gap_chart, methods_chart
+from pages.compare.comparison_text import gap_sentences
 from tests.results.every_seed import for_every_fit
 from tests.results.reading import numbers
 from tests.tables import literature, live
@@ -126,17 +126,17 @@ def test_captions_name_only_what_the_model_does(fit, find):
         "baseline imbalance": fit.model.adds_imbalance.any(),
         "design offsets": "delta_rct" in fit.parameters or "delta_pp" in fit.parameters,
     }
-    for caption in (compare_captions.pooled(fit), check_captions.funnel(found)):
+    for caption in (compare_captions.pooled_model_definition(fit), check_captions.funnel_caption(found)):
         assert {name: name in caption for name in borrows} == borrows
-    assert ("covariates" in check_captions.funnel(found)) == bool(fit.settings.covariates)
-    assert ("without any correction" in check_captions.funnel(found)) == np.allclose(
+    assert ("covariates" in check_captions.funnel_caption(found)) == bool(fit.settings.covariates)
+    assert ("without any correction" in check_captions.funnel_caption(found)) == np.allclose(
         found.values, unadjusted_effects(fit)[0], atol=0
     )
     assert (found.errors > 0).all()
     assert (
-        numbers(check_captions.funnel(found))[:1]
+        numbers(check_captions.funnel_caption(found))[:1]
         == numbers(fit.units.level_name)
-        == numbers(check_captions.agreement(fit))
+        == numbers(check_captions.agreement_caption(fit))
     )
 
     shares = {
@@ -145,6 +145,6 @@ def test_captions_name_only_what_the_model_does(fit, find):
     }
     if told := find(
         r"^(.*) studies have (\S+) of the weight in the naive model and (\S+)",
-        compare_captions.weights(comparison),
+        compare_captions.weights_caption(comparison),
     ):
         assert (told[2], told[3]) == (shares[NAIVE_MODEL, told[1]], shares[POOLED_MODEL, told[1]])

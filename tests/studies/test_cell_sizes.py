@@ -19,7 +19,7 @@ from pages.data.further import Further
 from pages.data.layout import Layout
 from pages.data.remedies import remedies
 from pages.data.template import template
-from pages.export.spreadsheets import to_csv
+from pages.export.bundles import to_csv
 from tests.studies.samples import places, said, same
 
 ROW = {"study_id": "A", "n_treatment": 30} | {

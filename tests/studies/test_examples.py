@@ -3,9 +3,9 @@
 from pytest import approx
 
 from metadid_core.results.fit import live_fit
+from metadid_core.results.method_comparison import compare_methods
 from metadid_core.studies.study import by_study
 from metadid_core.wording.corrections import POOLED_MODEL
-from pages.compare.comparison import compare_methods
 from pages.shared.examples import EXAMPLES
 
 

@@ -28,12 +28,12 @@ ORDER = [
 # A screen's own logic, which can be read and tested without Streamlit.
 LOGIC = [
     "pages/checks/[!s]*.py",
-    *(f"pages/compare/{name}.py" for name in ("c*", "sentences")),
+    "pages/compare/c*.py",
     *(f"pages/data/{name}.py" for name in ("correction", "entry", "lending", "remedies", "template")),
     "pages/data/importer/draft.py",
     *(f"pages/export/{name}.py" for name in ("bundles", "report", "script")),
     *(f"pages/findings/{name}.py" for name in ("across", "cells", "finding", "table")),
-    "pages/learn/charts.py",
+    "pages/learn/lesson_charts.py",
     "pages/learn/lessons/*.py",
     "pages/priors/sentences.py",
     "pages/*/picture.py",

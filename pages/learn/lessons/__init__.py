@@ -1,11 +1,9 @@
 """Simulated literatures with a known truth, and the lessons that they teach."""
 
 from pages.learn.lessons.cells import Cells
-from pages.learn.lessons.hormone import Hormone
-from pages.learn.lessons.lesson import Controls
-from pages.learn.lessons.rescue import Rescue
+from pages.learn.lessons.controls import Controls
+from pages.learn.lessons.guided_lessons import Hormone, Rescue, Weights
 from pages.learn.lessons.simulator import Simulator
-from pages.learn.lessons.weighting import Weights
 
 __all__ = ["LESSONS", "Cells", "Hormone", "Rescue", "Simulator", "Weights"]
 

@@ -15,7 +15,7 @@ from metadid_core.model.settings import NAIVE, Settings
 from metadid_core.studies.problems import DataError
 from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
 from metadid_core.wording.units import Units
-from pages.learn.lessons.world import World, literature
+from pages.learn.lessons.world import Simulation, simulate_studies
 
 UNITS = Units.of(Settings(), sd=SCALES["relative"].prior_unit(()))  # as the other screens round
 MODELS = (POOLED_MODEL, NAIVE_MODEL)
@@ -49,18 +49,18 @@ class Coverage:
 
 
 @memo(256)
-def both_models(world: World) -> BothModels:
+def both_models(world: Simulation) -> BothModels:
     """Simulate one set of studies and fit both models to it. The result is cached."""
     return _fit_both(world)
 
 
 @memo(5000)
-def estimates(world: World) -> Estimates:
+def estimates(world: Simulation) -> Estimates:
     """Return both models' estimates for one sample. No posterior is cached, so thousands of these can be."""
     return _fit_both(world).estimates
 
 
-def repeats(world: World, count: int = REPEATS) -> Iterator[Estimates]:
+def repeats(world: Simulation, count: int = REPEATS) -> Iterator[Estimates]:
     """Lazily simulate and fit `count` new samples with the same true values."""
     return (estimates(replace(world, seed=REPEATS * world.seed + i)) for i in range(count))
 
@@ -82,8 +82,8 @@ def coverage(samples: Sequence[Estimates], truth: float) -> dict[str, Coverage]:
     }
 
 
-def _fit_both(world: World) -> BothModels:
-    analysis, effects, refusals = literature(world), {}, {}
+def _fit_both(world: Simulation) -> BothModels:
+    analysis, effects, refusals = simulate_studies(world), {}, {}
     for model, own in zip(MODELS, (analysis, analysis.with_settings(**NAIVE)), strict=True):
         try:
             effects[model] = live.sample_posterior(build_model(own)).pooled.merged

@@ -12,7 +12,7 @@ import numpy as np
 
 from metadid_core.model.arrays import Floats
 from metadid_core.studies.study import Group, Time
-from pages.learn.lessons.lesson import Controls
+from pages.learn.lessons.controls import Controls
 
 Cell = tuple[Group, Time]
 Sum = tuple[str, ...]
@@ -43,7 +43,7 @@ class Cells(Controls, frozen=True):
 
 
 @dataclass(frozen=True)
-class Reading:
+class ApparentValue:
     """A quantity's apparent value from the visible means, and the other quantities confounded with it."""
 
     value: int
@@ -55,7 +55,7 @@ def total(parts: Sum) -> int:
     return sum(TRUTH[part] for part in parts)
 
 
-def readings(quantity: str, seen: Collection[Cell]) -> list[Reading]:
+def apparent_values(quantity: str, seen: Collection[Cell]) -> list[ApparentValue]:
     """Return the least confounded estimates of a quantity that the visible means allow.
 
     The quantity is identified if one has nothing mixed in. The list is empty if nothing can be estimated.
@@ -65,7 +65,7 @@ def readings(quantity: str, seen: Collection[Cell]) -> list[Reading]:
     others = [part for part in (EFFECT, TREND, IMBALANCE) if part != quantity]
     for count in range(len(others) + 1):
         found = [
-            Reading(int(mixture @ truth), extra)
+            ApparentValue(int(mixture @ truth), extra)
             for extra in combinations(others, count)
             for mixture in (_vector((quantity,)) + sign * _vector(extra) for sign in (1, -1))
             if np.allclose(mixture @ projection, mixture)

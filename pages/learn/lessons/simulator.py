@@ -6,8 +6,8 @@ from pydantic import Field
 
 from metadid_core.studies.study import DESIGN_LABELS
 from pages.learn.lessons.both_models import REPEATS
-from pages.learn.lessons.lesson import Controls, SampleNumber, Stops
-from pages.learn.lessons.world import World
+from pages.learn.lessons.controls import Controls, SampleNumber, Stops
+from pages.learn.lessons.world import Simulation
 
 Count = Annotated[int, Stops(range(21))]
 
@@ -60,9 +60,9 @@ class Simulator(Controls, frozen=True):
         return super().replace(**{"repeats": 0} | changes)
 
     @property
-    def world(self) -> World:
+    def world(self) -> Simulation:
         """The simulation settings for these controls."""
-        return World(
+        return Simulation(
             effect=self.effect / 100,
             trend=self.trend / 100,
             imbalance=self.imbalance / 100,

@@ -28,7 +28,7 @@ MEASURE_CORRELATION = 0.6
 
 
 @dataclass(frozen=True)
-class World:
+class Simulation:
     """The true values, numbers of studies and seed of a simulation.
 
     The effect, trend, imbalance and heterogeneity are fractions of baseline. `size` is the size of each
@@ -50,7 +50,7 @@ class World:
     seed: int = 1
 
 
-def literature(world: World) -> Analysis:
+def simulate_studies(world: Simulation) -> Analysis:
     """Simulate one table of studies, and return it as an analysis with default settings."""
     records = [
         {"study_id": f"{SIMULATED_STUDY} {number}"} | row
@@ -65,7 +65,7 @@ def literature(world: World) -> Analysis:
     return Analysis(Dataset(tables.from_records(records, filled), notes=(truth,)))
 
 
-def _studies(world: World, design: Design) -> Iterator[tuple[dict[str, str], ...]]:
+def _studies(world: Simulation, design: Design) -> Iterator[tuple[dict[str, str], ...]]:
     """Simulate the studies of one design. Each study is a tuple of table rows, one for each measure."""
 
     def stream(*keys: int) -> Floats:
@@ -86,7 +86,7 @@ def _studies(world: World, design: Design) -> Iterator[tuple[dict[str, str], ...
 
 
 def _rows(
-    world: World, design: Design, uniforms: Floats, doublings: Floats, measure: int
+    world: Simulation, design: Design, uniforms: Floats, doublings: Floats, measure: int
 ) -> list[dict[str, str]]:
     """Turn uniform random numbers of shape (13, studies) into one measure's table row for each study."""
     effect = world.effect + world.heterogeneity * ndtri(uniforms[0])
@@ -115,7 +115,7 @@ def _rows(
 
 
 def _arm(
-    world: World, start: Floats | float, change: Floats, uniforms: Floats
+    world: Simulation, start: Floats | float, change: Floats, uniforms: Floats
 ) -> dict[Time, tuple[Floats, Floats]]:
     """Simulate one group's sample mean and SD before, after and for the change.
 

@@ -15,7 +15,7 @@ from metadid_core.model.analysis import Analysis
 from metadid_core.model.settings import Settings
 from metadid_core.studies.checks import check
 from pages.learn.lessons import LESSONS
-from pages.learn.lessons.lesson import Controls
+from pages.learn.lessons.controls import Controls
 from pages.shared.examples import EXAMPLES, Example, example_of
 
 Query = Mapping[str, str]

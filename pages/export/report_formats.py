@@ -1,7 +1,10 @@
-"""The report as a Word document on A4, in Word's own styles so that a co-author can restyle it."""
+"""Render a report as a self-contained HTML file, or as a Word document in Word's own styles."""
 
 import io
+from base64 import b64encode
 from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
 
 import docx
 import numpy as np
@@ -12,11 +15,14 @@ from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
 from docx.section import Section
 from docx.shared import Mm, Pt, RGBColor
+from jinja2 import Environment, StrictUndefined
 
-from pages.export.document import BLANK_CELLS, Heading, Paragraph, Picture, Report, ReportTable, typeset
-from pages.export.drawing import convert, size
+from pages.export.document import BLANK_CELLS, Heading, Paragraph, Report, ReportFigure, ReportTable, typeset
+from pages.export.rendering import convert, size
 from pages.shared import typeface
+from pages.shared.typeface import FONT, font_faces
 
+_TEMPLATE = Path(__file__).with_name("report.html")
 MARGIN = Mm(20)
 WIDTH, PICTURE_HEIGHT = Mm(170), Mm(222)
 LANDSCAPE_MARGIN, LANDSCAPE_WIDTH, LANDSCAPE_HEIGHT = Mm(12), Mm(273), Mm(160)
@@ -28,6 +34,20 @@ TABLE_POINTS, CELL_MARGINS = 8, 13
 STAND_IN = 1.22  # how much wider the font may be that stands in for Arial
 
 
+def to_html(report: Report) -> bytes:
+    """Render a report as a self-contained HTML file."""
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    # As images, the figures cannot clash over the ids of their clipping paths.
+    environment.filters["base64"] = lambda svg: b64encode(svg.encode()).decode()
+    environment.filters["kind"] = lambda block: type(block).__name__
+    environment.filters["typeset"] = typeset
+    environment.globals["blank_cells"] = BLANK_CELLS
+    render = partial(environment.from_string(_TEMPLATE.read_text("utf-8")).render, report=report, font=FONT)
+    return render(font_faces=font_faces(render(font_faces=""))).encode()
+
+
 def to_word(report: Report) -> bytes:
     """Render a report as a Word file."""
     document = _blank(report)
@@ -35,7 +55,7 @@ def to_word(report: Report) -> bytes:
     document.add_paragraph(typeset(report.subtitle), "Subtitle")
     turned = False
     for block in report.blocks:
-        landscape = isinstance(block, Picture) and block.landscape
+        landscape = isinstance(block, ReportFigure) and block.landscape
         if landscape != turned:
             _set_page(document.add_section(), landscape=landscape)
             turned = landscape
@@ -45,7 +65,7 @@ def to_word(report: Report) -> bytes:
                 heading.paragraph_format.page_break_before = block.new_page
             case Paragraph():
                 _paragraph(document, block)
-            case Picture():
+            case ReportFigure():
                 _picture(document, block)
             case ReportTable():
                 _table(document, block)
@@ -107,7 +127,7 @@ def _paragraph(document: Document, block: Paragraph) -> None:
         run.font.highlight_color = WD_COLOR_INDEX.YELLOW
 
 
-def _picture(document: Document, block: Picture) -> None:
+def _picture(document: Document, block: ReportFigure) -> None:
     """Append a figure, scaled to fit the page, and its caption."""
     width, height = size(block.svg)
     across, down = (LANDSCAPE_WIDTH, LANDSCAPE_HEIGHT) if block.landscape else (WIDTH, PICTURE_HEIGHT)
@@ -172,7 +192,7 @@ def _room(text: str, *, bold: bool = False) -> float:
     return CELL_MARGINS + STAND_IN * typeface.width(text, TABLE_POINTS, bold=bold)
 
 
-def _caption(document: Document, block: Picture | ReportTable) -> None:
+def _caption(document: Document, block: ReportFigure | ReportTable) -> None:
     """Append the label and caption of a table or figure."""
     paragraph = document.add_paragraph(style="Caption")
     paragraph.add_run(f"{block.label}. ").bold = True

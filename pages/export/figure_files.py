@@ -3,24 +3,24 @@
 import textwrap
 from typing import Any
 
-from pages.export.drawing import Format, convert, draw
 from pages.export.figures import Figure
-from pages.export.subject import Subject
+from pages.export.rendering import Format, convert, draw
+from pages.export.subject import ExportedOutcome
 
 INK = "#1A1C20"
 
 
-def to_svg(subject: Subject, figure: Figure, *, titled: bool = True) -> str:
+def to_svg(subject: ExportedOutcome, figure: Figure, *, titled: bool = True) -> str:
     """Render a figure as SVG in the print style."""
     return draw(print_spec(subject, figure, titled=titled))
 
 
-def to_file(subject: Subject, figure: Figure, kind: Format) -> bytes:
+def to_file(subject: ExportedOutcome, figure: Figure, kind: Format) -> bytes:
     """Render a figure, with its title, as an SVG, PNG or PDF file."""
     return convert(to_svg(subject, figure), kind)
 
 
-def print_spec(subject: Subject, figure: Figure, *, titled: bool = True) -> dict[str, Any]:
+def print_spec(subject: ExportedOutcome, figure: Figure, *, titled: bool = True) -> dict[str, Any]:
     """Return a figure's Vega-Lite specification, dark on white. With `titled`, add a title and subtitle."""
     spec: dict[str, Any] = _uncut(figure.chart().to_dict(validate=False))
     config = spec.setdefault("config", {})
@@ -41,7 +41,7 @@ def print_spec(subject: Subject, figure: Figure, *, titled: bool = True) -> dict
     return spec
 
 
-def subtitle(subject: Subject, scaled: bool = True) -> str:
+def subtitle(subject: ExportedOutcome, scaled: bool = True) -> str:
     """Return a figure's subtitle: the scale, interval level, number of studies, and whether they are simulated."""
     fit, units = subject.fit, subject.fit.units
     scale = f"Standardised, in {units.name}" if units.display.is_standardised else f"Scale: {units.name}"

@@ -19,12 +19,12 @@ from metadid_core.charts.style import (
     tooltips,
 )
 from metadid_core.model.readings import TREND
+from metadid_core.results.cross_validation import FEWEST_CONTROLLED, HeldOutPrediction
 from metadid_core.results.fit import Fit
+from metadid_core.results.model_verdict import COVERAGE_ALPHA
 from metadid_core.studies.lists import count_of
 from metadid_core.studies.study import by_study
 from metadid_core.wording.units import ways
-from pages.checks.hidden_controls import FEWEST_CONTROLLED, Hidden
-from pages.checks.verdict import COVERAGE_ALPHA
 
 TITLE = "Does borrowing work here?"
 CORRECTED, FACE_VALUE = "Corrected for time trend", "Uncorrected"
@@ -44,7 +44,7 @@ FEW = 10
 MOST_INTERVALS = 60
 
 
-def borrowing_verdict(fit: Fit, hidden: Sequence[Hidden]) -> tuple[bool | None, str]:
+def borrowing_verdict(fit: Fit, hidden: Sequence[HeldOutPrediction]) -> tuple[bool | None, str]:
     """Judge whether correcting for the time trend improves on not correcting, and explain why.
 
     The flag is None for a pass on too few studies. Each study counts once, however many rows it has.
@@ -75,14 +75,14 @@ def borrowing_verdict(fit: Fit, hidden: Sequence[Hidden]) -> tuple[bool | None, 
     return passed, " ".join(filter(None, sentences))
 
 
-def _coverage_sentence(fit: Fit, hidden: Sequence[Hidden]) -> str:
+def _coverage_sentence(fit: Fit, hidden: Sequence[HeldOutPrediction]) -> str:
     """Say how many corrected intervals contain the study's real result."""
     count, held = len(by_study(row.study for row in hidden)), sum(row.held for row in hidden)
     total = count_of(count) if count == len(hidden) else f"{len(hidden):,} rows, from {count_of(count)}"
     return f"The corrected {fit.units.level_name} contains the real result in {held:,} of {total}."
 
 
-def _untested_sentence(fit: Fit, hidden: Sequence[Hidden]) -> str:
+def _untested_sentence(fit: Fit, hidden: Sequence[HeldOutPrediction]) -> str:
     """Say how many controlled studies could not be predicted, or return an empty string."""
     measured = (
         row for row, seen in zip(fit.model.studies, fit.model.readings.seen[:, TREND], strict=True) if seen
@@ -101,7 +101,7 @@ def borrowing_caption(fit: Fit) -> str:
     )
 
 
-def borrowing_chart(fit: Fit, hidden: Sequence[Hidden]) -> alt.LayerChart:
+def borrowing_chart(fit: Fit, hidden: Sequence[HeldOutPrediction]) -> alt.LayerChart:
     """Plot each study's corrected and uncorrected estimates against its result with its control group."""
     units = fit.units.for_column(row.corrected for row in hidden)
     faces, corrected = [], []

@@ -31,7 +31,7 @@ MAX_LEVERAGE = 0.2
 
 
 @dataclass(frozen=True)
-class Hidden:
+class HeldOutPrediction:
     """One row's effect with its control group, without it, and with the control group predicted.
 
     All three have the sign convention of the pooled effect and keep the row's own divisor. The corrected
@@ -50,12 +50,12 @@ class Hidden:
         return self.corrected.lower <= self.found <= self.corrected.upper
 
 
-def hidden_controls(fit: Fit) -> list[Hidden]:
+def cross_validate_trend(fit: Fit) -> list[HeldOutPrediction]:
     """Hide each study's control group in turn, and predict its change from the other studies.
 
     Raises `FitError` if a study cannot be removed by reweighting and the refit fails.
     """
-    return _hidden_controls(fit.model, fit.posterior, fit.settings.interval)
+    return _cross_validate(fit.model, fit.posterior, fit.settings.interval)
 
 
 def predictable_rows(model: Model) -> list[Indices]:
@@ -72,7 +72,7 @@ def predictable_rows(model: Model) -> list[Indices]:
 
 
 @memo(16)
-def _hidden_controls(model: Model, posterior: Posterior, level: float) -> list[Hidden]:
+def _cross_validate(model: Model, posterior: Posterior, level: float) -> list[HeldOutPrediction]:
     """Run the cross-validation by Pareto-smoothed importance sampling, refitting where that is unreliable."""
     if not (blocks := predictable_rows(model)):
         return []
@@ -88,18 +88,20 @@ def _hidden_controls(model: Model, posterior: Posterior, level: float) -> list[H
     return hidden
 
 
-def _predicted(model: Model, row: int, draws: Draws, weights: Floats, level: float, share: float) -> Hidden:
+def _predicted(
+    model: Model, row: int, draws: Draws, weights: Floats, level: float, share: float
+) -> HeldOutPrediction:
     """Correct one row by the trend predicted from weighted draws that do not depend on its study."""
     blocks, sign = model.blocks, model.signs[row]
     found, trend = sign * blocks.readings[row, [EFFECT, TREND]]
     means = sign * blocks.means[row, BETA] @ np.array([draws[name] for name in model.locations])
     sds = np.sqrt(draws[SPREADS[BETA]] ** 2 + blocks.S[row, TREND, TREND])
     corrected = estimate(Mixture(found + trend - means, sds, weights), level)
-    return Hidden(model.studies[row], float(found), float(found + trend), corrected, share)
+    return HeldOutPrediction(model.studies[row], float(found), float(found + trend), corrected, share)
 
 
 @dataclass(frozen=True, eq=False)
-class _Without(Model):
+class _ModelWithoutBlock(Model):
     """A model whose likelihood omits one block, but which keeps that block's rows and parameters."""
 
     left_out: int
@@ -114,4 +116,4 @@ class _Without(Model):
 def _refitted(model: Model, block: int) -> dict[str, Floats]:
     """Return posterior draws from a fit that omits one block's data."""
     parts = {field.name: getattr(model, field.name) for field in fields(model)}
-    return dict(live.sample_posterior(_Without(**parts, left_out=block)).draws)
+    return dict(live.sample_posterior(_ModelWithoutBlock(**parts, left_out=block)).draws)

@@ -5,8 +5,8 @@ from benchmarks.real_trials import hiding
 from metadid_core import read_table, simulate_review
 from metadid_core.model.readings import TREND
 from metadid_core.model.regression import typical_follow_up
-from pages.checks.borrowing import borrowing_chart, borrowing_verdict
-from pages.checks.hidden_controls import hidden_controls
+from metadid_core.results.cross_validation import cross_validate_trend
+from pages.checks.cross_validation_view import borrowing_chart, borrowing_verdict
 from tests.tables import live
 
 
@@ -29,7 +29,7 @@ def from_a_refit(frame, fit, row):
 
 def assert_like_refits(frame, count):
     fit = live(frame)
-    hidden = sorted(hidden_controls(fit), key=lambda row: -abs(row.corrected.value - row.found))
+    hidden = sorted(cross_validate_trend(fit), key=lambda row: -abs(row.corrected.value - row.found))
     for row in hidden[:count]:  # those that miss most, which are the hardest to take out
         draws, own = from_a_refit(frame, fit, row), row.corrected
         expected = np.quantile(draws, [0.5, 0.025, 0.975])
@@ -51,7 +51,7 @@ def test_a_studys_own_control_does_not_leak_into_its_prediction(did):
     frame = review(did, measures=3)
     moved, own = frame.copy(), frame["study_id"] == frame.loc[0, "study_id"]
     moved.loc[own, "mean_post_control"] += 0.5
-    before, after = (hidden_controls(live(table))[0] for table in (frame, moved))
+    before, after = (cross_validate_trend(live(table))[0] for table in (frame, moved))
     assert after.found < before.found - 0.4
     assert after.face_value == pytest.approx(before.face_value)
     assert after.corrected.value == pytest.approx(before.corrected.value, abs=0.005)
@@ -60,7 +60,7 @@ def test_a_studys_own_control_does_not_leak_into_its_prediction(did):
 
 def test_a_common_trend_is_worth_borrowing_and_the_intervals_hold():
     fit = live(frame := review(60, arms=2, measures=2))
-    hidden = hidden_controls(fit)
+    hidden = cross_validate_trend(fit)
     passed, verdict = borrowing_verdict(fit, hidden)
     assert (
         passed
@@ -75,7 +75,7 @@ def test_a_common_trend_is_worth_borrowing_and_the_intervals_hold():
 
 def test_without_a_trend_there_is_nothing_to_gain():
     fit = live(review(40, true_trend=0))
-    assert borrowing_verdict(fit, hidden_controls(fit))[1].startswith(
+    assert borrowing_verdict(fit, cross_validate_trend(fit))[1].startswith(
         "Correcting for the time trend makes little difference"
     )
 
@@ -83,27 +83,27 @@ def test_without_a_trend_there_is_nothing_to_gain():
 def test_the_extra_trend_of_uncontrolled_studies_is_not_given_to_controlled_ones():
     frame = review(30)
     plain, shifted = (
-        hidden_controls(live(frame, pp_trend_discrepancy=100, pp_trend_shift=x))[0] for x in (0, 0.2)
+        cross_validate_trend(live(frame, pp_trend_discrepancy=100, pp_trend_shift=x))[0] for x in (0, 0.2)
     )
     assert vars(shifted.corrected) == pytest.approx(vars(plain.corrected), abs=0.01)
     assert plain.corrected.upper - plain.corrected.lower < 0.6
 
 
 def test_too_few_controlled_studies_give_no_check_however_many_rows_they_have():
-    assert hidden_controls(live(review(2, arms=3, measures=3))) == []
-    assert hidden_controls(live(simulate_review({"rct": 5}, seed=1))) == []
+    assert cross_validate_trend(live(review(2, arms=3, measures=3))) == []
+    assert cross_validate_trend(live(simulate_review({"rct": 5}, seed=1))) == []
 
 
 def test_the_only_study_of_its_category_is_not_predicted():
     frame = review(6, 0).assign(control=["placebo"] + ["waiting"] * 5)
     fit = live(frame, trend_covariates=["control"])
-    assert [row.study.id for row in hidden_controls(fit)] == frame["study_id"][1:].tolist()
-    assert "A further 1 study" in borrowing_verdict(fit, hidden_controls(fit))[1]
+    assert [row.study.id for row in cross_validate_trend(fit)] == frame["study_id"][1:].tolist()
+    assert "A further 1 study" in borrowing_verdict(fit, cross_validate_trend(fit))[1]
 
 
 def test_where_directions_are_mixed_better_is_up():
     frame = review(12, 0)
     frame["direction"] = ["lower"] * 6 + ["higher"] * 6
-    hidden = hidden_controls(live(frame))
+    hidden = cross_validate_trend(live(frame))
     assert all(row.face_value > 0 for row in hidden[:6]) and all(row.face_value < 0 for row in hidden[6:])
     assert np.mean([abs(row.corrected.value - row.found) for row in hidden]) < 0.1

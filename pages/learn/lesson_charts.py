@@ -1,4 +1,4 @@
-"""The charts of the Learn screen. Most axes are fixed, so that dragging a slider moves only the marks."""
+"""The charts and texts of the Learn screen, which update as its sliders move."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -18,19 +18,34 @@ from metadid_core.charts.style import (
     span,
     tooltips,
 )
+from metadid_core.engines.posterior import FitError
 from metadid_core.studies.columns import GROUPS, TIME_LABELS
 from metadid_core.wording.units import Units
-from pages.compare.charts import METHOD_COLOURS
-from pages.learn.lessons import cells, hormone
-from pages.learn.lessons.both_models import MODELS, REPEATS, UNITS, BothModels, Estimates, holds
-from pages.learn.lessons.rescue import COUNTS, DID_ALONE
-from pages.learn.lessons.weighting import BackTransformation
+from pages.compare.comparison_charts import METHOD_COLOURS, share_chart
+from pages.learn.lessons import cells, guided_lessons
+from pages.learn.lessons.both_models import MODELS, REPEATS, UNITS, BothModels, Estimates, both_models, holds
+from pages.learn.lessons.guided_lessons import (
+    COUNTS,
+    DID_ALONE,
+    TRUE_POINTS,
+    BackTransformation,
+    Hormone,
+    Rescue,
+    Weights,
+    growth,
+    weigh,
+)
+from pages.learn.lessons.simulator import Simulator
+from pages.shared.slider.live_view import LiveView
 
 RESCUE_COLOURS = METHOD_COLOURS | {DID_ALONE: DESIGN_COLOURS["did"]}
 ARM_COLOURS = {"control": "#009E73", "treatment": DESIGN_COLOURS["did"]}
 _INTERVAL_TITLE = [UNITS.axis(), f"with {UNITS.level_name}"]
 _TRUTH_RULE: Row = {"color": INK, "strokeDash": [2, 3], "strokeWidth": 1.5}
 _ABOUT = tooltips(model="Model", text=f"Median ({UNITS.level_name})")
+Pictured = Simulator | Hormone | Weights | Rescue
+VERDICTS = [f"verdict_{place}" for place in range(len(MODELS))]
+HEIGHT = 250
 
 
 def truth_chart(sample: BothModels, truth: float, window: Window, height: float) -> alt.LayerChart:
@@ -113,7 +128,7 @@ def hormone_chart(hours: float) -> alt.LayerChart:
     """Draw the hormone's true level through the day, marking the two measurements."""
 
     def at(hour: float) -> Row:
-        return {"hour": hour, "level": 100 * (1 + hormone.change_after(hour))}
+        return {"hour": hour, "level": 100 * (1 + guided_lessons.change_after(hour))}
 
     place: Row = {
         "x": alt.X("hour:Q", title="Hours since the first measurement", axis=alt.Axis(tickCount=6)),
@@ -121,7 +136,9 @@ def hormone_chart(hours: float) -> alt.LayerChart:
     }
     measured = [at(hour) | {"text": f"{at(hour)['level']:.0f}"} for hour in (0, hours)]
     layers = [
-        layer([at(hour) for hour in hormone.HOURS]).mark_line(color=GREY, strokeWidth=3).encode(**place),
+        layer([at(hour) for hour in guided_lessons.HOURS])
+        .mark_line(color=GREY, strokeWidth=3)
+        .encode(**place),
         layer(measured)
         .mark_point(color=INK, filled=True, size=140, opacity=1)
         .encode(tooltip=tooltips(hour="Hour", text="Winners and losers"), **place),
@@ -182,3 +199,40 @@ def _truth_line(truth: float) -> list[alt.Chart]:
         line.mark_rule(**_TRUTH_RULE),
         line.mark_text(align="left", x="width", dx=6).encode(text=alt.Text("text:N")),
     ]
+
+
+def picture(lesson: Pictured) -> LiveView:
+    """Fit a lesson's simulated studies, and return its charts and texts. There are no charts if fitting fails."""
+    world = lesson.world
+    if isinstance(lesson, Weights):
+        try:
+            weighing = weigh(world)
+        except FitError:
+            return LiveView({}, {})
+        answers = answers_chart(weighing.back, TRUE_POINTS)
+        return LiveView({}, {"shares": share_chart(weighing.shares), "answers": answers})
+    sample = both_models(world)
+    match lesson:
+        case Rescue():
+            charts = {"rescue": rescue_chart(growth(lesson.sample), lesson.did, world.effect)}
+        case Hormone():
+            truth = truth_chart(sample, world.effect, Window(-0.3, 0.15, 34), HEIGHT - 10)
+            charts = {"hormone": hormone_chart(lesson.hours), "truth": truth}
+        case Simulator() if sample.effects:
+            charts = {"truth": truth_chart(sample, world.effect, Window(-0.5, 0.4, 32), HEIGHT)}
+        case _:
+            charts = {}
+    return LiveView(dict(zip(VERDICTS, _verdicts(sample, world.effect), strict=True)), charts)
+
+
+def _verdicts(sample: BothModels, truth: float) -> list[list[str]]:
+    """Return each model's card as a title, value and detail, or else the reason that it has no estimate."""
+    cards = {
+        model: [
+            f"{model}: {'interval contains' if holds(effect, truth) else 'interval misses'} the truth",
+            UNITS.center(effect),
+            f"{UNITS.level_name} {UNITS.range(effect)}",
+        ]
+        for model, effect in sample.estimates.items()
+    }
+    return [cards.get(model) or [f"{model}: no answer. {sample.refusals[model]}"] for model in MODELS]

@@ -1,6 +1,6 @@
-"""Lesson 3: inverse-variance weights and standardised effects, for studies that differ only in design."""
+"""The controls and calculations of lessons 2 to 4: a time trend, weights, and adding controlled studies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 from typing import Annotated
 
@@ -10,19 +10,43 @@ from metadid_core.engines.memo import memo
 from metadid_core.model.estimate import Estimate
 from metadid_core.model.standardiser import pooled_sd
 from metadid_core.results.fit import Fit, live_fit, model_of
+from metadid_core.results.method_comparison import ordinary_analysis
 from metadid_core.results.study_estimates import study_weights, unadjusted_effects
 from metadid_core.results.study_results import design_totals, normal_interval
 from metadid_core.studies.study import Design, Time
 from metadid_core.wording.corrections import POOLED_MODEL
-from pages.compare.classical import ordinary_analysis
-from pages.learn.lessons.lesson import Controls, SampleNumber, Stops
-from pages.learn.lessons.world import BASELINE, World, literature
+from pages.learn.lessons.both_models import Estimates, estimates
+from pages.learn.lessons.controls import Controls, SampleNumber, Stops
+from pages.learn.lessons.world import BASELINE, Simulation, simulate_studies
 from pages.shared.summaries import in_real_units
 
+FALL_AN_HOUR = 0.04
+BOTH_SIDES, LOSERS_ONLY = 6, 14
+HOURS = [tenths / 10 for tenths in range(61)]
 INVERSE_VARIANCE = "Inverse variance"
 EACH, EFFECT = 8, 0.15
 TRUE_POINTS = EFFECT * BASELINE
 _TIMES: dict[Time, str] = {"pre": "baseline SD", "post": "SD after treatment", "change": "SD of the change"}
+DID_ALONE = "The added studies alone"
+COUNTS = (0, 1, 2, 3, 4, 6, 8, 12)
+WEAK = Simulation(effect=-0.10, trend=-0.15, imbalance=-0.08, rct=10, pp=20)
+
+
+class Hormone(Controls, frozen=True):
+    """The controls of lesson 2."""
+
+    hours: Annotated[float, Stops(HOURS, " h")] = Field(3.0, title="Hours between the two measurements")
+    sample: SampleNumber = 1
+
+    @property
+    def world(self) -> Simulation:
+        """The simulation settings for these controls."""
+        return Simulation(trend=change_after(self.hours), did=BOTH_SIDES, pp=LOSERS_ONLY, seed=self.sample)
+
+
+def change_after(hours: float) -> float:
+    """Return the hormone's change after this many hours, as a fraction of the first measurement."""
+    return float((1 - FALL_AN_HOUR) ** hours - 1)
 
 
 class Weights(Controls, frozen=True):
@@ -36,9 +60,9 @@ class Weights(Controls, frozen=True):
     sample: SampleNumber = 1
 
     @property
-    def world(self) -> World:
+    def world(self) -> Simulation:
         """The simulation settings for these controls."""
-        return World(effect=EFFECT, rho=self.rho, did=EACH, rct=EACH, pp=EACH, seed=self.sample)
+        return Simulation(effect=EFFECT, rho=self.rho, did=EACH, rct=EACH, pp=EACH, seed=self.sample)
 
 
 @dataclass(frozen=True)
@@ -59,9 +83,9 @@ class Weighing:
 
 
 @memo(256)
-def weigh(world: World) -> Weighing:
+def weigh(world: Simulation) -> Weighing:
     """Simulate and fit lesson 3's studies, and compare inverse-variance weights with the pooled model's."""
-    fit = live_fit(literature(world).with_settings(scale="absolute"))
+    fit = live_fit(simulate_studies(world).with_settings(scale="absolute"))
     precision = unadjusted_effects(fit)[1] ** -2
     shares = {
         INVERSE_VARIANCE: design_totals(fit, precision / precision.sum()),
@@ -81,3 +105,26 @@ def back_transform(fit: Fit) -> BackTransformation:
     sds |= {"smallest baseline SD": min(found["pre"]), "largest baseline SD": max(found["pre"])}
     by_sd = {f"g × {name} ({sd:.3g})": in_real_units(g, sd) for name, sd in sds.items()}
     return BackTransformation(g, by_sd, fit.estimate())
+
+
+class Rescue(Controls, frozen=True):
+    """The controls of lesson 4."""
+
+    did: Annotated[int, Stops(COUNTS, only=True)] = Field(0, title="Controlled before-after studies")
+    sample: SampleNumber = 2  # the first is unlucky: its last interval only just holds the truth
+
+    @property
+    def world(self) -> Simulation:
+        """The simulation settings for these controls."""
+        return replace(WEAK, did=self.did, seed=self.sample)
+
+
+def growth(sample: int) -> dict[int, Estimates]:
+    """Return the estimates for every number of added studies, so that moving the slider needs no new fit."""
+    return {count: _step(Rescue(did=count, sample=sample).world) for count in COUNTS}
+
+
+def _step(world: Simulation) -> Estimates:
+    """Return both models' estimates, and the estimate from the controlled before-after studies alone."""
+    alone = estimates(replace(world, rct=0, pp=0)).get(POOLED_MODEL)
+    return {**estimates(world), DID_ALONE: alone} if alone else estimates(world)

@@ -22,10 +22,10 @@ from metadid_core.charts.style import (
     row_places,
     tooltips,
 )
+from metadid_core.results.method_comparison import MethodComparison
 from metadid_core.studies.study import DESIGN_LABELS, Design
 from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
 from metadid_core.wording.units import share
-from pages.compare.comparison import MethodComparison
 
 METHOD_COLOURS = {POOLED_MODEL: POOLED_COLOUR, NAIVE_MODEL: NAIVE_COLOUR}
 _ROW_AXIS = alt.Axis(title=None, labelLimit=0, ticks=False, domain=False)

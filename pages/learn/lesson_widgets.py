@@ -8,7 +8,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from metadid_core.studies.problems import DataError
 from pages.learn import progress
-from pages.learn.picture import VERDICTS, Pictured, picture
+from pages.learn.lesson_charts import VERDICTS, Pictured, picture
 from pages.shared import panels
 from pages.shared.slider import widget
 from pages.shared.slider.frames import Frame

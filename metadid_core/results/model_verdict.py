@@ -1,4 +1,4 @@
-"""The overall verdict of the posterior predictive checks, with its reasons."""
+"""The verdicts of the posterior predictive checks and of the tests for small-study effects."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,22 +10,89 @@ from metadid_core.model.estimate import estimate
 from metadid_core.model.settings import disabled_reason, label
 from metadid_core.results.classical import StudyMeans
 from metadid_core.results.fit import Fit
-from metadid_core.results.funnel import Funnel
+from metadid_core.results.funnel import FEWEST_STUDIES, Funnel
+from metadid_core.results.method_comparison import egger_test
+from metadid_core.results.model_checks import (
+    DesignCheck,
+    PriorConflict,
+    design_checks,
+    mean_residual,
+    measured_biases,
+    prior_conflicts,
+)
 from metadid_core.results.predictive import StudyCheck, replicated_effects, study_checks
+from metadid_core.results.sensitivity.overview import adjusted_effect
+from metadid_core.results.sensitivity.refits import claim
 from metadid_core.studies.lists import count_of
 from metadid_core.studies.study import DESIGN_LABELS, by_study
 from metadid_core.wording.caveats import FEW_STUDIES
 from metadid_core.wording.corrections import TIME_TREND, biases, has_offsets
-from metadid_core.wording.units import brief_beside, joined, quantity_label
-from pages.checks.agreement import DesignCheck, design_checks, mean_residual
-from pages.checks.measured_biases import measured_biases
-from pages.checks.prior_conflict import PriorConflict, prior_conflicts
-from pages.checks.small_studies import asymmetry_sentence
+from metadid_core.wording.units import brief_beside, joined, quantity_label, rounded
 
 # The significance level of the binomial test of how many studies lie within their intervals.
 COVERAGE_ALPHA = 0.05
 # Fewer studies than this cannot show how much a trend or an imbalance varies, so any other study would fit.
 FEWEST_MEASURING = 3
+
+
+def asymmetry_sentence(studies: Funnel) -> str:
+    """State the result of the test of funnel plot asymmetry, or why it cannot be run."""
+    if not (line := studies.asymmetry):
+        why = (
+            f"With fewer than {FEWEST_STUDIES} studies"
+            if studies.too_few
+            else "With the studies of each design so alike in size"
+        )
+        return f"{why}, the funnel plot cannot tell whether small studies find different effects from large ones."
+    test = f"t = {rounded(line.t, 0.1)} on {line.df:,} degrees of freedom, {p_value(line.p)}"
+    if not studies.asymmetric:
+        return (
+            "The funnel plot shows no clear asymmetry: small and large studies do not clearly differ, although "
+            f"some studies could still have gone unpublished ({test})."
+        )
+    larger = line.slope * studies.fit.estimate().value > 0
+    size = "larger" if larger else "smaller"
+    cause = (
+        "Publication bias is one possible cause."
+        if larger or studies.favours_conclusion
+        else "Publication bias usually does the opposite, so the small studies may differ in some other way."
+    )
+    return (
+        f"The funnel plot is asymmetric: small studies show {size} effects than large ones of the same design "
+        f"({test}). {cause}"
+    )
+
+
+def adjusted_sentence(studies: Funnel) -> str:
+    """State the effect adjusted for small-study effects, or return an empty string if there is none."""
+    if not (effect := adjusted_effect(studies)):
+        return ""
+    claimed = claim(studies.fit)  # rounded as it is among the alternatives
+    return (
+        "Adjusted for small-study effects, by extrapolating to a very large study, the pooled effect is "
+        f"{claimed.number(effect.value)} "
+        f"{claimed.units.suffix} ({claimed.units.level_name} {claimed.interval(effect)})."
+    )
+
+
+def egger_sentence(studies: Funnel) -> str:
+    """State the result of Egger's test, or return an empty string if there are too few studies."""
+    fit = studies.fit
+    if studies.too_few or not (test := egger_test(fit)):
+        return ""
+    units = replace(fit.units, precision=claim(fit).units.precision)
+    mixed = sum(map(bool, fit.design_counts.values())) > 1
+    return (
+        "On the uncorrected results, the mixed-effects version of Egger's test for asymmetry gives "
+        f"z = {rounded(test.z, 0.1)}, {p_value(test.p)}, and predicts {units.full(test.limit)} for a very large study."
+        + " That test can mistake a difference between designs for an effect of study size."
+        * mixed
+    )
+
+
+def p_value(p: float) -> str:
+    """Format a p value to three decimals."""
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
 class _Advice(str):
