@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from metadid_core import meta_did, simulate_review
-from metadid_core.model.estimate import Estimate
-from metadid_core.model.simulate_review import REFERENCE_WEEKS
+from metadid_core.model.estimates import Estimate
+from metadid_core.model.simulation import REFERENCE_WEEKS
 from metadid_core.results.subgroups import subgroup_effects
 
 Result = tuple[Estimate, float]

@@ -17,10 +17,10 @@ from benchmarks import borrowing_scenarios
 from metadid_core import DataError, FitError, simulate_meta_did, simulate_review
 from metadid_core.importing.load import to_dataset
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.estimate import tails
-from metadid_core.model.generative import draw_study_values, thinned
+from metadid_core.model.estimates import tails
+from metadid_core.model.posterior_predictive import draw_study_values, thinned
 from metadid_core.model.settings import NAIVE
-from metadid_core.model.simulate import as_literature
+from metadid_core.model.simulation import as_literature
 from metadid_core.model.validation import find_problems
 from metadid_core.results.fit import fit, live_fit
 from metadid_core.studies.checks import check

@@ -5,11 +5,11 @@ from typing import Any
 import pandas as pd
 
 from metadid_core.importing.load import to_dataset
+from metadid_core.model.argument_errors import validated
 from metadid_core.model.distributions import Prior
-from metadid_core.model.field_errors import validated
 from metadid_core.model.priors import Priors
-from metadid_core.model.request import requested
 from metadid_core.model.settings import NAIVE
+from metadid_core.model.validation import with_requested_settings
 from metadid_core.results.fit import Fit, fit
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.work.choosing import chosen_outcome, without_incomplete
@@ -30,7 +30,7 @@ def meta_did(
     `StanUnavailable` if Stan cannot be installed; `engine="live"` needs no Stan.
     """
     chosen = chosen_outcome(to_dataset(summary_data, individual_data), settings)
-    return fit(requested(*(without_incomplete(*chosen) if leave_out_incomplete else chosen)))
+    return fit(with_requested_settings(*(without_incomplete(*chosen) if leave_out_incomplete else chosen)))
 
 
 def meta_did_naive(

@@ -148,8 +148,8 @@ def _map(options: argparse.Namespace) -> None:
 def _fit(options: argparse.Namespace) -> None:
     from metadid_core.engines import stan
     from metadid_core.engines.posterior import FitError
-    from metadid_core.model.conversion import on_scale
-    from metadid_core.model.request import requested
+    from metadid_core.model.scale_conversion import on_scale
+    from metadid_core.model.validation import with_requested_settings
     from metadid_core.results.fit import Fit, live_fit, model_of
     from metadid_core.wording.departures import converted_sentence
     from metadid_core.work.choosing import chosen_outcome, without_incomplete
@@ -157,7 +157,9 @@ def _fit(options: argparse.Namespace) -> None:
     settings = _read_settings(options.settings) if options.settings else {}
     settings |= {name: value for name in ("engine", "outcome") if (value := getattr(options, name))}
     chosen = chosen_outcome(_read_source(options), settings, "Choose one with --outcome.")
-    analysis = requested(*(without_incomplete(*chosen) if options.leave_out_incomplete else chosen))
+    analysis = with_requested_settings(
+        *(without_incomplete(*chosen) if options.leave_out_incomplete else chosen)
+    )
     if analysis.settings.scale != chosen[0].settings.scale:
         _, stated = on_scale(chosen[0], analysis.settings.scale)
         if sentence := converted_sentence(

@@ -1,4 +1,4 @@
-// Meta-analysis across designs. Each study is a block of readings,
+// Meta-analysis across designs. Each study is a block of contrasts,
 //
 //     y ~ normal(X b, S + Z G Z')
 //
@@ -10,25 +10,25 @@ functions {
   #include functions/coordinates.stan
 }
 data {
-  int<lower=1> K, N, P, L;  // studies, readings, locations, spreads
-  array[K] int<lower=1> sizes;  // readings come study after study
+  int<lower=1> K, N, P, L;  // studies, contrasts, coefficients, spreads
+  array[K] int<lower=1> sizes;  // contrasts come study after study
   vector[N] y;
-  matrix[N, P] X;  // loadings on the locations b
+  matrix[N, P] X;  // loadings on the coefficients b
   matrix[N, L] Z;  // loadings on the study's own departures: its effect first, then its trend
   vector[pair_count(sizes)] S;  // each study's lower triangle, row by row
   int<lower=0, upper=1> has_trend;
 
-  // Several rows of a study. These labels are equal where readings come from rows with one trend, or one start.
+  // Several rows of a study. These labels are equal where contrasts come from rows with one trend, or one start.
   array[N] int trend_of, start_of;
   int<lower=0, upper=2> H;  // shares to estimate: the effect's, then the trend's
   real<lower=0, upper=1> start_share;
 
-  // Ratios: readings that are divided by 1 + their trend. The studies with any come first.
+  // Ratios: contrasts that are divided by 1 + their trend. The studies with any come first.
   int<lower=0, upper=K> with_ratios;
   array[N] int<lower=0, upper=1> divided;
   matrix[N, P] divisor_X;
-  vector[N] divisor_signs;  // how a ratio's divisor moves with the study's trend; 0 for other readings
-  vector[N] same_trend;  // the share of the study's ratios that have this reading's trend
+  vector[N] divisor_signs;  // how a ratio's divisor moves with the study's trend; 0 for other contrasts
+  vector[N] same_trend;  // the share of the study's ratios that have this contrast's trend
 
   // Multipliers scale the first columns of X, which make up the mean effect.
   int<lower=0> Q, effect_columns;
@@ -39,7 +39,7 @@ data {
   vector[J] mixing_steps;
 
   vector[P] location_prior_mean, location_prior_sd;
-  matrix[P, P] prior_whitening;  // makes the standardised locations independent
+  matrix[P, P] prior_whitening;  // makes the standardised coefficients independent
   int<lower=0, upper=P> gap;  // the location, if any, whose prior SD is a multiple of the SD of effect plus trend
   array[L] int<lower=0, upper=1> spread_is_cauchy;
   vector[L] spread_location, spread_scale;
@@ -85,7 +85,7 @@ transformed parameters {
     spreads[1 : 2] *= stretch;
   }
   vector[robust] nu = 2 + positive_jacobian(nu_raw, rep_vector(10, robust));
-  vector[P] locations;
+  vector[P] coefficients;
   {
     matrix[L, L] guide_sources = source_loadings(spreads, correlation);
     vector[cols(ZZ)] guide_G = between_rows(guide_sources, shares, start_share, has_trend);
@@ -96,7 +96,7 @@ transformed parameters {
     }
     vector[T] guide_root = block_cholesky(guide_covariance, starts);
     vector[Q > 0 ? N : 0] factors = Q > 0 ? exp(membership * log(multipliers)) : zeros_vector(0);
-    locations = locations_jacobian(location_raw, X, y, factors, effect_columns, guide_root, starts, nu, effect,
+    coefficients = locations_jacobian(location_raw, X, y, factors, effect_columns, guide_root, starts, nu, effect,
                                    known);
   }
 }
@@ -105,9 +105,9 @@ model {
   matrix[L, L] sources = source_loadings(spreads, correlation);
   vector[cols(ZZ)] G = between_rows(sources, shares, start_share, has_trend);
   vector[T] between = ZZ * G;
-  vector[has_ratios ? N : 0] divisors = has_ratios ? 1 + divisor_X * locations : zeros_vector(0);
+  vector[has_ratios ? N : 0] divisors = has_ratios ? 1 + divisor_X * coefficients : zeros_vector(0);
   vector[T] covariance = add_sampling(between, S, pairs, divided, divisors);
-  vector[N] residual = y - expected(X, locations, effect_columns, membership, multipliers);
+  vector[N] residual = y - expected(X, coefficients, effect_columns, membership, multipliers);
 
   // Each block is normal ...
   vector[T] root = block_cholesky(covariance, starts);
@@ -137,7 +137,7 @@ model {
   if (gap) {
     prior_sd[gap] *= change_sd(sources);
   }
-  vector[P] scores = prior_whitening * ((locations - location_prior_mean) ./ prior_sd);
+  vector[P] scores = prior_whitening * ((coefficients - location_prior_mean) ./ prior_sd);
   target += std_normal_lupdf(scores) - sum(log(prior_sd));
   shares ~ beta(share_a, share_b);
   spreads ~ spread_prior(spread_is_cauchy, spread_location, spread_scale);

@@ -22,8 +22,7 @@ from metadid_core.charts.style import (
 )
 from metadid_core.model.arrays import Floats
 from metadid_core.model.distributions import LKJ, Gamma, LogNormal, Normal, Prior
-from metadid_core.model.estimate import Marginal, estimate, quantiles
-from metadid_core.model.mixture import Mixture
+from metadid_core.model.estimates import Marginal, Mixture, estimate, quantiles
 from metadid_core.wording.units import Units
 
 # Few, and joined smoothly, since a browser's time to redraw grows with their number.

@@ -17,7 +17,7 @@ from metadid_core.charts.style import (
     span,
     tooltips,
 )
-from metadid_core.model.estimate import Estimate
+from metadid_core.model.estimates import Estimate
 from metadid_core.wording.units import Units
 
 ROW_HEIGHT = 34

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import altair as alt
 
-from metadid_core.model.estimate import Estimate
+from metadid_core.model.estimates import Estimate
 from metadid_core.studies.display import RATIO_TICKS
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, OBSERVED_CELLS, Design
 from metadid_core.wording.units import Units

@@ -1,4 +1,4 @@
-"""The posterior of the P locations b, given all the other parameters. The N draws run along the last axis.
+"""The posterior of the P coefficients b, given all the other parameters. The N draws run along the last axis.
 
 If every block is normal, this posterior is normal, by generalised least squares. Ratios and Student-t effects
 make it slightly non-normal. The normal approximation, called the *guide*, then only places points, and
@@ -12,13 +12,13 @@ from functools import cached_property
 import numpy as np
 
 from metadid_core.model.arrays import Draws, Floats, Indices
-from metadid_core.model.batches import Batch
-from metadid_core.model.likelihood import MIXING_STEPS, NODES, Density, Shape
+from metadid_core.model.blocks import Batch
+from metadid_core.model.contrasts import TREND
+from metadid_core.model.likelihood import MIXING_STEPS, NODES, BlockDensity, Hyperparameters
 from metadid_core.model.model import Model
-from metadid_core.model.population import BETA
-from metadid_core.model.readings import TREND
+from metadid_core.model.packed_matrices import dot, outer, places
+from metadid_core.model.random_effects import BETA
 from metadid_core.model.regression import GAP
-from metadid_core.model.triangles import dot, outer, places
 
 REWEIGHTINGS = 3
 # Entries of V × draws in one pass: few enough to stay in the processor's cache, so memory does not grow with N.
@@ -36,26 +36,26 @@ class LeastSquares:
 
     @cached_property
     def prior(self) -> Floats:
-        """The moments of the locations' priors, except the gap's prior, which depends on the between-study SDs."""
-        mean, sd = np.array([(prior.mean, prior.sd) for prior in self.model.locations.values()]).T
+        """The moments of the coefficients' priors, except the gap's prior, which depends on the between-study SDs."""
+        mean, sd = np.array([(prior.mean, prior.sd) for prior in self.model.coefficients.values()]).T
         rows = self.model.prior_whitening @ (np.column_stack([np.eye(len(mean)), mean]) / sd[:, None])
-        rows = rows[[name != GAP for name in self.model.locations]]
+        rows = rows[[name != GAP for name in self.model.coefficients]]
         return rows.T @ rows
 
     @cached_property
     def divisors(self) -> Floats:
         """A rough estimate of each row's divisor 1 + μβ, from the mean of the observed trends."""
-        blocks, population = self.model.blocks, self.model.population
+        blocks, population = self.model.blocks, self.model.random_effects
         pools, seen = (
             np.equal.outer(population.trend_pool, range(len(population.pools))),
             blocks.seen[:, TREND],
         )
-        trends = blocks.readings[seen, TREND] @ pools[seen] / np.maximum(pools[seen].sum(axis=0), 1)
+        trends = blocks.observed[seen, TREND] @ pools[seen] / np.maximum(pools[seen].sum(axis=0), 1)
         return np.maximum(1 + pools @ trends, 0.2)
 
     @cached_property
     def guide_divisors(self) -> dict[Batch, Floats]:
-        """For each batch, the estimated divisors of its ratios, and 1 for its other readings, (R, k, 1)."""
+        """For each batch, the estimated divisors of its ratios, and 1 for its other contrasts, (R, k, 1)."""
         return {
             batch: np.where(batch.divided[:, None], self.divisors[batch.rows], 1)[..., None]
             for batch in self.model.blocks.batches
@@ -90,13 +90,13 @@ class LeastSquares:
             products[batch] = np.array([below + above, below, above])
         return products
 
-    def moments(self, batch: Batch, shape: Shape, precision: Floats) -> Floats:
+    def moments(self, batch: Batch, hyper: Hyperparameters, precision: Floats) -> Floats:
         """Return one batch's moments, (P + 1, P + 1, N), given the entries of its precision matrices V⁻¹."""
         products, below, above = self._products[batch]
         moments = _contract(products, precision)
-        if shape.multipliers is not None:  # Multipliers scale the effect's columns of X, which come first.
+        if hyper.multipliers is not None:  # Multipliers scale the effect's columns of X, which come first.
             both, some = np.array(self._pairs) < len(self.model.regression.coefficients)
-            first, second = (shape.multipliers[batch.rows[readings]] for readings in batch.pairs)
+            first, second = (hyper.multipliers[batch.rows[contrasts]] for contrasts in batch.pairs)
             one, by_second = some & ~both, precision * second
             moments[one] = _contract(below[one], by_second) + _contract(above[one], precision * first)
             moments[both] = _contract(products[both], by_second * first)
@@ -104,7 +104,7 @@ class LeastSquares:
 
     @cached_property
     def _pass_size(self) -> int:
-        tails = len(MIXING_STEPS) if "nu" in self.model.shapes else 0
+        tails = len(MIXING_STEPS) if "nu" in self.model.hyperparameters else 0
         width = self.prior.size + max(
             batch.S.size * (len(NODES) if batch.is_ratio else 1) + tails * len(batch.blocks)
             for batch in self.model.blocks.batches
@@ -118,40 +118,40 @@ class LeastSquares:
 
 
 class Conditional:
-    """The locations' conditional posterior for each of N draws of the other parameters.
+    """The coefficients' conditional posterior for each of N draws of the other parameters.
 
     `root`, (P, P, N), is the lower Cholesky factor of the precision of its normal approximation.
     """
 
     def __init__(self, squares: LeastSquares, draws: Draws) -> None:
-        model, shape = squares.model, Shape(squares.model, draws)
-        self._moments = squares.prior[:, :, None].repeat(shape.root.shape[-1], axis=-1)
+        model, hyper = squares.model, Hyperparameters(squares.model, draws)
+        self._moments = squares.prior[:, :, None].repeat(hyper.root.shape[-1], axis=-1)
         self._log_determinant = np.zeros(())
-        if GAP in model.locations:
-            gap = list(model.locations).index(GAP)
-            self._moments[gap, gap] += 1 / shape.gap_sd**2
-            self._log_determinant = 2 * np.log(shape.gap_sd)
+        if GAP in model.coefficients:
+            gap = list(model.coefficients).index(GAP)
+            self._moments[gap, gap] += 1 / hyper.gap_sd**2
+            self._log_determinant = 2 * np.log(hyper.gap_sd)
 
-        self._non_normal: list[Density] = []
+        self._non_normal: list[BlockDensity] = []
         for batch in model.blocks.batches:
-            guide = Density(batch, shape, squares.guide_divisors[batch])
-            if shape.tails or batch.is_ratio:
+            guide = BlockDensity(batch, hyper, squares.guide_divisors[batch])
+            if hyper.tails or batch.is_ratio:
                 self._non_normal.append(guide)
             else:
-                self._moments += squares.moments(batch, shape, guide.precision.entries)
+                self._moments += squares.moments(batch, hyper, guide.precision.entries)
                 self._log_determinant = self._log_determinant + guide.precision.log_determinant.sum(axis=0)
 
-        for again in range(1 + REWEIGHTINGS if shape.tails else 1):
+        for again in range(1 + REWEIGHTINGS if hyper.tails else 1):
             moments = self._moments + squares.jacobian[:, :, None]
             for guide in self._non_normal:
                 entries = self._outliers_discounted(guide) if again else guide.precision.entries
-                moments += squares.moments(guide.batch, shape, entries)
+                moments += squares.moments(guide.batch, hyper, entries)
             root = _cholesky(moments[:, :-1])
             self.root, self._whitened = root[:-1], root[-1]
         self._squared = moments[-1, -1]
 
     def of_sum(self, c: Floats) -> tuple[Floats, Floats]:
-        """Return the approximate mean and SD, each (N,), of the linear combination c · b of the locations."""
+        """Return the approximate mean and SD, each (N,), of the linear combination c · b of the coefficients."""
         half = forward(self.root, c)
         return dot(half, self._whitened), np.sqrt(dot(half, half))
 
@@ -159,36 +159,36 @@ class Conditional:
         """Return the approximate covariance, (P, N), of each location with the linear combination c · b."""
         return backward(self.root, forward(self.root, c))
 
-    def locations(self, scores: Floats | float) -> Floats:
-        """Return the locations, (P, N), at these standard scores of the normal approximation. Zero gives its
+    def coefficients(self, scores: Floats | float) -> Floats:
+        """Return the coefficients, (P, N), at these standard scores of the normal approximation. Zero gives its
         mean.
         """
         return backward(self.root, self._whitened + scores)
 
     def log_evidence(self) -> Floats:
-        """Approximate the log likelihood with the locations integrated out, (N,), up to a constant."""
+        """Approximate the log likelihood with the coefficients integrated out, (N,), up to a constant."""
         misfit = self._squared - dot(self._whitened, self._whitened)
         non_normal = sum(guide.precision.log_determinant.sum(axis=0) for guide in self._non_normal)
         return self.log_volume - 0.5 * (misfit + self._log_determinant + non_normal)
 
     @property
     def log_volume(self) -> Floats:
-        """The log Jacobian determinant, (N,), of the map from standard scores to locations."""
+        """The log Jacobian determinant, (N,), of the map from standard scores to coefficients."""
         return -np.log(np.diagonal(self.root).T).sum(axis=0)
 
-    def log_density(self, locations: Floats) -> Floats:
-        """Return the exact log likelihood plus the locations' log prior, (N,), up to a constant."""
-        weights = np.vstack([-locations, np.ones(locations.shape[1])])
+    def log_density(self, coefficients: Floats) -> Floats:
+        """Return the exact log likelihood plus the coefficients' log prior, (N,), up to a constant."""
+        weights = np.vstack([-coefficients, np.ones(coefficients.shape[1])])
         density = -0.5 * (np.einsum("pqn,pn,qn->n", self._moments, weights, weights) + self._log_determinant)
         for guide in self._non_normal:
-            own = Density.at(guide.batch, guide.shape, locations) if guide.batch.is_ratio else guide
-            density += own.log(locations).sum(axis=0)
+            own = BlockDensity.at(guide.batch, guide.hyper, coefficients) if guide.batch.is_ratio else guide
+            density += own.log(coefficients).sum(axis=0)
         return density
 
-    def _outliers_discounted(self, guide: Density) -> Floats:
+    def _outliers_discounted(self, guide: BlockDensity) -> Floats:
         """Return the entries of V⁻¹ after down-weighting outlying effects, as one step of Student-t regression."""
-        pull, information, nu = guide.tails.pull, guide.tails.information, guide.shape.draws["nu"]
-        weight = (nu + 1) / (nu + dot(guide.residual(self.locations(0)), pull) ** 2 / information)
+        pull, information, nu = guide.tails.pull, guide.tails.information, guide.hyper.draws["nu"]
+        weight = (nu + 1) / (nu + dot(guide.residual(self.coefficients(0)), pull) ** 2 / information)
         return guide.precision.entries - outer(pull) * ((1 - weight) / information)
 
 

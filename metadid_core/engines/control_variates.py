@@ -12,7 +12,7 @@ from metadid_core.engines.conditional import LeastSquares
 from metadid_core.engines.coordinates import evaluate
 from metadid_core.model.arrays import Floats, Indices
 
-# The polynomials use only the first few shape parameters, on which the locations' standard errors mostly
+# The polynomials use only the first few shape parameters, on which the coefficients' standard errors mostly
 # depend.
 DEGREE, MAX_SHAPES = 3, 5
 _STEP = 1e-5
@@ -20,7 +20,7 @@ _STEP = 1e-5
 
 def control_variate_basis(squares: LeastSquares, points: Floats) -> Floats:
     """Return an orthonormal basis, (N, C), of C control variates evaluated at `points`, (D, N)."""
-    count = min(len(squares.model.shapes), MAX_SHAPES)
+    count = min(len(squares.model.hyperparameters), MAX_SHAPES)
     moves = _STEP * np.eye(len(points))[:count, :, None]
     density = evaluate(squares, points)[1]
     gradient = np.array([evaluate(squares, points + move)[1] - density for move in moves]) / _STEP

@@ -1,6 +1,6 @@
 """Unconstrained coordinates in which the posterior is close to a standard normal, whatever the data's units.
 
-The *shapes* (between-study SDs, ν, correlation, variance shares and multipliers) come first. The *locations*
+The *shapes* (between-study SDs, ν, correlation, variance shares and multipliers) come first. The *coefficients*
 (means and regression coefficients) follow, measured from their least squares estimates in standard errors. That
 removes the funnel between a mean and its SD.
 """
@@ -10,7 +10,7 @@ from scipy.special import expit, log_expit, ndtr
 
 from metadid_core.engines.conditional import Conditional, LeastSquares
 from metadid_core.model.arrays import Floats
-from metadid_core.model.population import BETA, SHARES, SPREADS, THETA
+from metadid_core.model.random_effects import BETA, SHARES, SPREADS, THETA
 
 TYPICAL_NU = 10
 
@@ -26,14 +26,14 @@ def evaluate(
     model = squares.model
     with np.errstate(all="ignore"):  # far-out points overflow, and rightly get no weight
         draws, density = _shape_parameters(squares, points)
-        locations = points[len(draws) :].copy()
+        coefficients = points[len(draws) :].copy()
         for part in squares.passes(points.shape[1]):
             given = Conditional(squares, {name: values[part] for name, values in draws.items()})
-            locations[:, part] = given.locations(locations[:, part])
-            density[part] += given.log_density(locations[:, part]) + given.log_volume
+            coefficients[:, part] = given.coefficients(coefficients[:, part])
+            density[part] += given.log_density(coefficients[:, part]) + given.log_volume
             if guide is not None:
-                guide[:, part] = given.of_sum(np.eye(len(locations), 1))
-    draws |= dict(zip(model.locations, locations, strict=True))
+                guide[:, part] = given.of_sum(np.eye(len(coefficients), 1))
+    draws |= dict(zip(model.coefficients, coefficients, strict=True))
     return draws, np.where(np.isfinite(density), density, -np.inf)
 
 
@@ -42,9 +42,9 @@ def rough_density(squares: LeastSquares, points: Floats) -> Floats:
 
     It treats ratios as normal, so it is used to place proposals and never to weight points.
     """
-    # The normal approximation says little about ν, so use the exact density at the locations' estimates.
-    if "nu" in squares.model.shapes:
-        centers = np.zeros((len(squares.model.locations), points.shape[1]))
+    # The normal approximation says little about ν, so use the exact density at the coefficients' estimates.
+    if "nu" in squares.model.hyperparameters:
+        centers = np.zeros((len(squares.model.coefficients), points.shape[1]))
         return evaluate(squares, np.vstack([points, centers]))[1]
     with np.errstate(all="ignore"):
         draws, density = _shape_parameters(squares, points)
@@ -55,11 +55,11 @@ def rough_density(squares: LeastSquares, points: Floats) -> Floats:
 
 def _shape_parameters(squares: LeastSquares, points: Floats) -> tuple[dict[str, Floats], Floats]:
     """Return the shape parameters at `points`, and the log prior density of their coordinates, (N,)."""
-    model, spreads = squares.model, squares.model.population.spreads
+    model, spreads = squares.model, squares.model.random_effects.spreads
     values, log_slopes = _positive(points[: len(spreads)])
     draws = {name: spread.typical * x for (name, spread), x in zip(spreads.items(), values, strict=True)}
     density = log_slopes.sum(axis=0)
-    for name, u in zip(list(model.shapes)[len(spreads) :], points[len(spreads) :], strict=False):
+    for name, u in zip(list(model.hyperparameters)[len(spreads) :], points[len(spreads) :], strict=False):
         if name == "nu":
             value, log_slope = _positive(u)
             value = 2 + TYPICAL_NU * value
@@ -76,7 +76,9 @@ def _shape_parameters(squares: LeastSquares, points: Floats) -> tuple[dict[str, 
         stretch = _stretch(draws[SPREADS[THETA]], draws[SPREADS[BETA]], r, *model.blocks.trend_loading)
         draws |= {name: stretch * draws[name] for name in (SPREADS[THETA], SPREADS[BETA])}
         density += 2 * np.log(stretch)
-    return draws, density + sum(prior.log_density(draws[name]) for name, prior in model.shapes.items())
+    return draws, density + sum(
+        prior.log_density(draws[name]) for name, prior in model.hyperparameters.items()
+    )
 
 
 def _stretch(effect_sd: Floats, trend_sd: Floats, r: Floats, loading: float, square: float) -> Floats:

@@ -24,7 +24,7 @@ from metadid_core.engines.proposals import (
 )
 from metadid_core.engines.psis import MAX_PARETO_K, effective_size, normalised, pareto_smoothed
 from metadid_core.model.arrays import Draws, Flags, Floats
-from metadid_core.model.mixture import Mixture, interval_error
+from metadid_core.model.estimates import Mixture, interval_error
 from metadid_core.model.model import Model
 
 MIN_ESS = 1000
@@ -51,7 +51,7 @@ class _Sample:
         self._positions = np.empty(0)  # each point's position in its Sobol sequence, from 0 to 1
         # The pooled effect's mean and SD at each point: by least squares, and corrected (NaN until needed).
         self._guide = self._normals = np.empty((2, 0))
-        self.draws = {name: np.empty(0) for name in (*model.shapes, *model.locations)}
+        self.draws = {name: np.empty(0) for name in (*model.hyperparameters, *model.coefficients)}
         self.points = np.empty((len(self.draws), 0))
         self.scored: dict[ScoreTransform, ScoredPoints] = {}  # the points, under each transform in use
 
@@ -170,7 +170,7 @@ def sample_posterior(model: Model, target_error: float = TARGET_INTERVAL_ERROR) 
 def posterior_modes(squares: LeastSquares) -> list[Mode]:
     """Find the modes of the approximate posterior of the shape parameters, the one with most mass first."""
     # Start from each between-study SD in turn being large, so that it explains any disagreement in the data.
-    starts = 1.2 * np.eye(len(squares.model.shapes), len(squares.model.population.spreads))
+    starts = 1.2 * np.eye(len(squares.model.hyperparameters), len(squares.model.random_effects.spreads))
     return find_modes(partial(rough_density, squares), starts)
 
 

@@ -11,11 +11,11 @@ from numpy.polynomial.hermite_e import hermegauss
 
 from metadid_core.engines.conditional import Conditional, LeastSquares
 from metadid_core.model.arrays import Draws, Floats, Indices
-from metadid_core.model.likelihood import Shape, normalise
-from metadid_core.model.mixture import Mixture
-from metadid_core.model.population import THETA
+from metadid_core.model.estimates import Mixture
+from metadid_core.model.likelihood import Hyperparameters, normalise
+from metadid_core.model.random_effects import THETA
 
-#: The coefficients of a linear combination of locations. They may differ from point to point, as multipliers
+#: The coefficients of a linear combination of coefficients. They may differ from point to point, as multipliers
 #: do.
 Contrast = Mapping[str, Floats | float]
 # The Gauss-Hermite rules to apply in turn, each with the largest correction, in SDs, that counts as
@@ -29,18 +29,18 @@ PILOT, MAX_ERROR = 32, 0.003
 def conditional_normals(
     squares: LeastSquares, points: Draws, contrast: Contrast, weights: Floats, guide: Floats | None = None
 ) -> Floats:
-    """Return the mean and SD, (2, N), of a linear combination of locations, given each point's other
+    """Return the mean and SD, (2, N), of a linear combination of coefficients, given each point's other
     parameters.
 
     If every block is normal, they are the least squares values, which the caller may supply as `guide`.
     Otherwise quadrature corrects those values.
     """
     model, count = squares.model, len(weights)
-    c = np.array([np.broadcast_to(contrast.get(name, 0.0), count) for name in model.locations])
+    c = np.array([np.broadcast_to(contrast.get(name, 0.0), count) for name in model.coefficients])
     if guide is None:
         parts = squares.passes(count)
         guide = np.hstack([_conditional_at(squares, points, part).of_sum(c[:, part]) for part in parts])
-    if "nu" not in model.shapes and not model.is_ratio.any():
+    if "nu" not in model.hyperparameters and not model.is_ratio.any():
         return guide
     shift, log_stretch = _corrections(squares, points, c, weights, guide[1])
     return np.array([guide[0] + guide[1] * shift, guide[1] * np.exp(log_stretch)])
@@ -69,15 +69,15 @@ def _corrections(squares: LeastSquares, points: Draws, c: Floats, weights: Float
 
 
 def _conditional_at(squares: LeastSquares, points: Draws, which: slice | Indices) -> Conditional:
-    """Return the locations' conditional posterior at the chosen points."""
-    return Conditional(squares, {name: points[name][which] for name in squares.model.shapes})
+    """Return the coefficients' conditional posterior at the chosen points."""
+    return Conditional(squares, {name: points[name][which] for name in squares.model.hyperparameters})
 
 
 def _quadrature(squares: LeastSquares, points: Draws, c: Floats, chosen: Indices) -> Floats:
     """Compute the corrections, (2, chosen), by adaptive Gauss-Hermite quadrature along a line through each
     point.
     """
-    locations = np.array([points[name][chosen] for name in squares.model.locations])
+    coefficients = np.array([points[name][chosen] for name in squares.model.coefficients])
     (means, sds), drawn = np.outer([0.0, 1], np.ones(len(chosen))), np.empty(len(chosen))
     unsettled = np.arange(len(chosen))
     for (nodes, weights), tolerance in _RULES:
@@ -87,8 +87,8 @@ def _quadrature(squares: LeastSquares, points: Draws, c: Floats, chosen: Indices
             given, sum_of = _conditional_at(squares, points, chosen[own]), c[:, chosen[own]]
             center, error = given.of_sum(sum_of)
             direction = given.covariance_with(sum_of) / error
-            drawn[own] = ((sum_of * locations[:, own]).sum(axis=0) - center) / error
-            origin, mean, sd = locations[:, own] - direction * drawn[own], means[own], sds[own]
+            drawn[own] = ((sum_of * coefficients[:, own]).sum(axis=0) - center) / error
+            origin, mean, sd = coefficients[:, own] - direction * drawn[own], means[own], sds[own]
             with np.errstate(all="ignore"):
                 shares = np.array([given.log_density(origin + direction * (mean + sd * x)) for x in nodes])
             shares = np.fmax(shares, -1e300) + (np.log(weights) + nodes**2 / 2)[:, None]
@@ -107,10 +107,10 @@ def _quadrature(squares: LeastSquares, points: Draws, c: Floats, chosen: Indices
     return np.array([means, np.log(sds)])
 
 
-def in_new_study(pooled: Mixture, shape: Shape) -> Mixture:
+def in_new_study(pooled: Mixture, hyper: Hyperparameters) -> Mixture:
     """Return the predictive distribution of the true effect in a new study, over the studies' follow-up times."""
-    extra, log_shares = shape.tails or np.zeros((2, 1, 1))
-    sds = np.sqrt(pooled.sds**2 + shape.G[THETA, THETA] + shape.model.follow_up_variance(shape.draws) + extra)
+    extra, log_shares = hyper.tails or np.zeros((2, 1, 1))
+    sds = np.sqrt(pooled.sds**2 + hyper.G[THETA, THETA] + hyper.model.follow_up_variance(hyper.draws) + extra)
     return Mixture(
         np.tile(pooled.means, len(sds)), sds.ravel(), (pooled.weights * np.exp(log_shares)).ravel()
     )

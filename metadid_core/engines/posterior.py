@@ -9,11 +9,10 @@ import numpy as np
 from metadid_core.engines.conditional import LeastSquares
 from metadid_core.engines.marginals import Contrast, conditional_normals, in_new_study
 from metadid_core.model.arrays import Draws, Floats
-from metadid_core.model.estimate import Marginal
-from metadid_core.model.likelihood import Shape
-from metadid_core.model.mixture import Mixture
+from metadid_core.model.estimates import Marginal, Mixture
+from metadid_core.model.likelihood import Hyperparameters
 from metadid_core.model.model import Model
-from metadid_core.model.population import SHARES, SPREADS, THETA
+from metadid_core.model.random_effects import SHARES, SPREADS, THETA
 from metadid_core.model.regression import FOLLOW_UP_SLOPES
 from metadid_core.model.settings import Engine
 
@@ -61,11 +60,11 @@ class Posterior:
         if name == POOLED:
             return self.pooled.merged
         if name == NEW_STUDY:
-            return in_new_study(self.pooled, Shape(model, self.points)).merged
-        return self.of_sum(model, {name: 1}) if name in model.locations else self.draws[name]
+            return in_new_study(self.pooled, Hyperparameters(model, self.points)).merged
+        return self.of_sum(model, {name: 1}) if name in model.coefficients else self.draws[name]
 
     def of_sum(self, model: Model, contrast: Contrast) -> Mixture:
-        """Return the posterior of a linear combination of locations, as a normal mixture."""
+        """Return the posterior of a linear combination of coefficients, as a normal mixture."""
         means, sds = conditional_normals(LeastSquares(model), self.points, contrast, self.pooled.weights)
         return Mixture(means, sds, self.pooled.weights).merged
 
@@ -109,7 +108,7 @@ class Resampled(Mapping[str, Floats]):
 
 def _derived(model: Model) -> list[str]:
     """Return the names of the quantities that are computed from the model's parameters."""
-    return [TOTAL_SD, NEW_STUDY] if FOLLOW_UP_SLOPES["covariates"] in model.locations else [NEW_STUDY]
+    return [TOTAL_SD, NEW_STUDY] if FOLLOW_UP_SLOPES["covariates"] in model.coefficients else [NEW_STUDY]
 
 
 def completed(model: Model, draws: Draws) -> dict[str, Floats]:

@@ -16,7 +16,7 @@ from scipy.stats import qmc
 
 from metadid_core.engines.psis import effective_size, normalised, relative_weights
 from metadid_core.model.arrays import Floats
-from metadid_core.model.triangles import dot
+from metadid_core.model.packed_matrices import dot
 
 LogDensity = Callable[[Floats], Floats]
 # A mode is ignored if its log mass is this far below the largest.
@@ -176,7 +176,7 @@ class Proposal:
     def around(cls, mode: Mode, density: LogDensity, dimension: int) -> "Proposal":
         """Return a proposal that matches the density around `mode` in the leading coordinates.
 
-        The remaining coordinates, up to `dimension`, are the locations, which are already standardised.
+        The remaining coordinates, up to `dimension`, are the coefficients, which are already standardised.
         """
         size, sds = len(mode.center), np.sqrt(np.diag(mode.covariance))
         # Slice along each axis, and along the ridge that the other coordinates follow as it moves.

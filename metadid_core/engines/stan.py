@@ -20,11 +20,11 @@ from metadid_core.engines.posterior import POOLED, Diagnostics, FitError, Poster
 from metadid_core.engines.worker import Worker, WorkerLost
 from metadid_core.model.arrays import Draws, Floats
 from metadid_core.model.distributions import LKJ, Cauchy, Gamma, LogNormal
+from metadid_core.model.estimates import ENDS, Mixture, interval_error
 from metadid_core.model.likelihood import MIXING_STEPS
-from metadid_core.model.mixture import ENDS, Mixture, interval_error
 from metadid_core.model.model import Model
-from metadid_core.model.population import BETA, SHARES, SPREADS, START_SHARE
 from metadid_core.model.priors import SHARE_PRIOR
+from metadid_core.model.random_effects import BETA, SHARES, SPREADS, START_SHARE
 from metadid_core.model.regression import GAP
 
 MAX_RHAT = 1.01
@@ -213,10 +213,10 @@ def _failure_message(error: Exception) -> str:
 def stan_data(model: Model) -> dict[str, Any]:
     """Return the data block of stan/metadid.stan for this model."""
     regression, batches = model.regression, sorted(model.blocks.batches, key=lambda batch: not batch.is_ratio)
-    values = [SPREADS.index(name) for name in model.population.spreads]
+    values = [SPREADS.index(name) for name in model.random_effects.spreads]
 
     def flattened(arrays: Iterable[NDArray[Any]]) -> NDArray[Any]:
-        """Concatenate the batches' (readings, blocks, ...) arrays, so that each block's readings are adjacent."""
+        """Concatenate the batches' (contrasts, blocks, ...) arrays, so that each block's contrasts are adjacent."""
         return np.concatenate(
             [x.swapaxes(0, 1).reshape(x.shape[0] * x.shape[1], *x.shape[2:]) for x in arrays]
         )
@@ -224,18 +224,18 @@ def stan_data(model: Model) -> dict[str, Any]:
     rows, squares = flattened(batch.rows for batch in batches), LeastSquares(model)
     divided = np.concatenate([np.tile(batch.divided, len(batch.blocks)) for batch in batches])
     return {
-        "K": len(model.ties.members),
+        "K": len(model.grouping.members),
         "N": len(rows),
-        "P": len(model.locations),
+        "P": len(model.coefficients),
         "L": len(values),
         "sizes": [len(batch.y) for batch in batches for _ in batch.blocks],
         "y": flattened(batch.y for batch in batches),
         "X": flattened(batch.X for batch in batches),
         "Z": flattened(batch.Z for batch in batches)[:, values],
         "S": flattened(batch.S for batch in batches),
-        "trend_of": model.ties.trend[rows],
-        "start_of": model.ties.start[rows],
-        "H": sum(name in model.shapes for name in SHARES),
+        "trend_of": model.grouping.trend[rows],
+        "start_of": model.grouping.start[rows],
+        "H": sum(name in model.hyperparameters for name in SHARES),
         "has_trend": int(BETA in values),
         "start_share": START_SHARE,
         "divided": divided.astype(int),
@@ -248,13 +248,13 @@ def stan_data(model: Model) -> dict[str, Any]:
         "Q": len(regression.multipliers),
         "effect_columns": len(regression.coefficients),
         "membership": regression.membership[rows],
-        "gap": [*model.locations].index(GAP) + 1 if GAP in model.locations else 0,
-        "robust": int("nu" in model.shapes),
-        "correlated": int("effect_trend_correlation" in model.shapes),
+        "gap": [*model.coefficients].index(GAP) + 1 if GAP in model.coefficients else 0,
+        "robust": int("nu" in model.hyperparameters),
+        "correlated": int("effect_trend_correlation" in model.hyperparameters),
         "J": len(MIXING_STEPS),
         "mixing_steps": MIXING_STEPS,
         **_prior_data(model),
-        "spread_typical": [spread.typical for spread in model.population.spreads.values()],
+        "spread_typical": [spread.typical for spread in model.random_effects.spreads.values()],
         "trend_loading": list(model.blocks.trend_loading),
         "guide_divisors": np.where(divided, squares.divisors[rows], 1),
         "guide_moments": squares.prior + squares.jacobian,
@@ -263,14 +263,14 @@ def stan_data(model: Model) -> dict[str, Any]:
 
 def _prior_data(model: Model) -> dict[str, Any]:
     """Return the entries of Stan's data block that describe the priors."""
-    spreads = [spread.prior for spread in model.population.spreads.values()]
+    spreads = [spread.prior for spread in model.random_effects.spreads.values()]
     multiplier, nu, lkj = (model.named_priors[name] for name in ("multiplier", "nu", "lkj_eta"))
-    if "effect_trend_correlation" not in model.shapes:
+    if "effect_trend_correlation" not in model.hyperparameters:
         lkj = LKJ(eta=1)
     assert isinstance(multiplier, LogNormal) and isinstance(nu, Gamma) and isinstance(lkj, LKJ)
     return {
-        "location_prior_mean": [prior.mean for prior in model.locations.values()],
-        "location_prior_sd": [prior.sd for prior in model.locations.values()],
+        "location_prior_mean": [prior.mean for prior in model.coefficients.values()],
+        "location_prior_sd": [prior.sd for prior in model.coefficients.values()],
         "prior_whitening": model.prior_whitening,
         "spread_is_cauchy": [int(isinstance(prior, Cauchy)) for prior in spreads],
         "spread_location": [0 if isinstance(prior, Cauchy) else prior.mean for prior in spreads],
@@ -289,8 +289,8 @@ def _prior_data(model: Model) -> dict[str, Any]:
 def named_draws(model: Model, output: Mapping[str, Floats]) -> dict[str, Floats]:
     """Return the draws, (chain, draw), of each parameter that Stan samples, under its public name."""
     vectors = {
-        "locations": list(model.locations),
-        "spreads": list(model.population.spreads),
+        "coefficients": list(model.coefficients),
+        "spreads": list(model.random_effects.spreads),
         "multipliers": list(model.regression.multipliers),
         "nu": ["nu"],
         "correlation": ["effect_trend_correlation"],

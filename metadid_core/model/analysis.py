@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from metadid_core.model.divisors import with_study_baselines
-from metadid_core.model.presets import exchanged
-from metadid_core.model.priors import Preset, preset_priors
+from metadid_core.model.normalisation import with_study_baselines
+from metadid_core.model.priors import Preset, exchanged, preset_priors
 from metadid_core.model.settings import Settings
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset

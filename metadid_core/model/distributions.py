@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import AfterValidator, BaseModel, Field
 
+from metadid_core.model.argument_errors import validated
 from metadid_core.model.arrays import Floats
-from metadid_core.model.field_errors import validated
 
 
 def _squarable(value: float) -> float:

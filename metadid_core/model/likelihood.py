@@ -10,10 +10,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from metadid_core.model.arrays import Draws, Floats
-from metadid_core.model.batches import KINSHIPS, Batch
+from metadid_core.model.blocks import ROW_RELATIONS, Batch
 from metadid_core.model.model import Model
-from metadid_core.model.population import BETA, SHARES, SPREADS, START_SHARE, THETA
-from metadid_core.model.triangles import Precision, dot, outer
+from metadid_core.model.packed_matrices import Precision, dot, outer
+from metadid_core.model.random_effects import BETA, SHARES, SPREADS, START_SHARE, THETA
 
 LOG_2PI = np.log(2 * np.pi)
 # Equal steps in log λ, reaching far to the left, where the variances are large enough to explain outliers.
@@ -22,11 +22,11 @@ MIXING_STEPS = 1.1 * np.arange(-11, 3)
 NODES, NODE_WEIGHTS = np.reshape([[-(3**0.5), 0, 3**0.5], [1 / 6, 4 / 6, 1 / 6]], (2, 3, 1, 1))
 _NODE_FACTORS = NODE_WEIGHTS * np.exp(0.5 * NODES**2)  # for an integrand that brings its own normal density
 # For each kinship, which of the two rows' sources are one and the same
-_SAME = np.array([(trend and start, trend, start, start) for trend, start in KINSHIPS])[:, None, :, None]
+_SAME = np.array([(trend and start, trend, start, start) for trend, start in ROW_RELATIONS])[:, None, :, None]
 
 
 @dataclass(frozen=True, eq=False)
-class Shape:
+class Hyperparameters:
     """Draws of every parameter but the coefficients. Given these, the model is linear and normal, or nearly so."""
 
     model: Model
@@ -103,33 +103,33 @@ def normalise(terms: Floats) -> Floats:
     return top + np.log(total)
 
 
-def covariance(batch: Batch, shape: Shape, divisors: Floats) -> Floats:
+def covariance(batch: Batch, hyper: Hyperparameters, divisors: Floats) -> Floats:
     """The marginal covariance S + Z G Zᵀ of each block, as lower triangles, (T, k, N).
 
     A ratio's sampling error is scaled by its mean divisor in `divisors`, (R, k, N).
     """
     ZZ, used = batch.ZZ
-    G = shape.between_rows
+    G = hyper.between_rows
     entries = (ZZ @ G.reshape(-1, G.shape[-1])[used]).reshape(*batch.S.shape, -1)
     entries += batch.S[:, :, None] * (outer(divisors) if batch.is_ratio else 1)
     return entries
 
 
-def expected(batch: Batch, shape: Shape, locations: Floats) -> Floats:
+def expected(batch: Batch, hyper: Hyperparameters, coefficients: Floats) -> Floats:
     """The mean X b of each contrast, with each row's mean effect scaled by its multipliers, (R, k, N)."""
-    if shape.multipliers is None:
-        return batch.X @ locations
-    count = len(shape.model.regression.coefficients)
-    effect = batch.X[..., :count] @ locations[:count]
-    return shape.multipliers[batch.rows] * effect + batch.X[..., count:] @ locations[count:]
+    if hyper.multipliers is None:
+        return batch.X @ coefficients
+    count = len(hyper.model.regression.coefficients)
+    effect = batch.X[..., :count] @ coefficients[:count]
+    return hyper.multipliers[batch.rows] * effect + batch.X[..., count:] @ coefficients[count:]
 
 
 class HeavyTails:
     """The correction to a batch's normal density when study effects follow a Student-t distribution."""
 
-    def __init__(self, batch: Batch, shape: Shape, precision: Precision) -> None:
-        assert shape.tails is not None
-        additions, log_shares = (values[:, None] for values in shape.tails)
+    def __init__(self, batch: Batch, hyper: Hyperparameters, precision: Precision) -> None:
+        assert hyper.tails is not None
+        additions, log_shares = (values[:, None] for values in hyper.tails)
         self.effect = batch.Z[:, :, THETA, None]
         self.pull = precision.times(self.effect)
         self.information = dot(self.effect, self.pull)
@@ -172,23 +172,23 @@ def normal_density(residual: Floats, precision: Precision) -> Floats:
     return -0.5 * (deviance(residual, precision) + len(residual) * LOG_2PI)
 
 
-class Ratios:
+class RatioDensity:
     """The log density of blocks that contain post-only percentages, which are divided by w = 1 + β.
 
     The normal block omits the Jacobian w, and scales the sampling error by the mean of w. Both are restored by
     quadrature over t, the standard score of the ratios' average trend.
     """
 
-    def __init__(self, block: "Density", residual: Floats, V: Floats, precision: Precision) -> None:
-        batch, shape, divisors = block.batch, block.shape, block.divisors
-        alike = shape.shares[BETA] + (1 - shape.shares[BETA]) * batch.same_trend
-        self.spread = spread = np.sqrt(shape.G[BETA, BETA] * batch.over_ratios(alike))
-        with_t, S = batch.Z @ shape.G[:, BETA] * (alike / spread), batch.S[..., None]
+    def __init__(self, block: "BlockDensity", residual: Floats, V: Floats, precision: Precision) -> None:
+        batch, hyper, divisors = block.batch, block.hyper, block.divisors
+        alike = hyper.shares[BETA] + (1 - hyper.shares[BETA]) * batch.same_trend
+        self.spread = spread = np.sqrt(hyper.G[BETA, BETA] * batch.over_ratios(alike))
+        with_t, S = batch.Z @ hyper.G[:, BETA] * (alike / spread), batch.S[..., None]
         self.gains = precision.times(with_t)
         t_mean, t_sd = dot(self.gains, residual), np.sqrt(1 - dot(self.gains, with_t))
         noiseless = V - outer(with_t) - S * outer(divisors)
 
-        t = t_mean + NODES * t_sd  # (3, k, N), which the readings' arrays make room for
+        t = t_mean + NODES * t_sd  # (3, k, N), which the contrasts' arrays make room for
         w = divisors[:, None] + (batch.divisor_signs[..., None] * spread)[:, None] * t
         given = Precision(noiseless[:, None] + S[:, None] * outer(w))
         misfit = deviance(residual[:, None] - with_t[:, None] * t, given) + t**2
@@ -206,22 +206,22 @@ class Ratios:
 
 
 @dataclass(frozen=True, eq=False)
-class Density:
+class BlockDensity:
     """The density of one batch as a function of the coefficients. `divisors` matter only to ratios."""
 
     batch: Batch
-    shape: Shape
+    hyper: Hyperparameters
     divisors: Floats
 
     @classmethod
-    def at(cls, batch: Batch, shape: Shape, locations: Floats) -> "Density":
+    def at(cls, batch: Batch, hyper: Hyperparameters, coefficients: Floats) -> "BlockDensity":
         """The batch's density, with the ratios' mean divisors evaluated at these coefficients."""
-        return cls(batch, shape, 1 + batch.divisor_X @ locations)
+        return cls(batch, hyper, 1 + batch.divisor_X @ coefficients)
 
     @cached_property
     def V(self) -> Floats:
         """The marginal covariance of each block, as lower triangles."""
-        return covariance(self.batch, self.shape, self.divisors)
+        return covariance(self.batch, self.hyper, self.divisors)
 
     @cached_property
     def precision(self) -> Precision:
@@ -231,34 +231,37 @@ class Density:
     @cached_property
     def tails(self) -> HeavyTails:
         """The correction for Student-t effects."""
-        return HeavyTails(self.batch, self.shape, self.precision)
+        return HeavyTails(self.batch, self.hyper, self.precision)
 
-    def residual(self, locations: Floats) -> Floats:
+    def residual(self, coefficients: Floats) -> Floats:
         """The observed contrasts less their means, (R, k, N)."""
-        return self.batch.y[:, :, None] - expected(self.batch, self.shape, locations)
+        return self.batch.y[:, :, None] - expected(self.batch, self.hyper, coefficients)
 
-    def log(self, locations: Floats) -> Floats:
+    def log(self, coefficients: Floats) -> Floats:
         """The log density of each block's contrasts, (k, N)."""
-        batch, V, precision, residual = self.batch, self.V, self.precision, self.residual(locations)
+        batch, V, precision, residual = self.batch, self.V, self.precision, self.residual(coefficients)
 
         if not batch.is_ratio:
             density = normal_density(residual, precision)
-            return density + self.tails.weigh(residual)[0] if self.shape.tails else density
-        if not self.shape.tails:
-            return Ratios(self, residual, V, precision).log_density
+            return density + self.tails.weigh(residual)[0] if self.hyper.tails else density
+        if not self.hyper.tails:
+            return RatioDensity(self, residual, V, precision).log_density
 
         # With both, the ratios are those of the one normal block that an outlier has widened.
         added, shares = self.tails.weigh(residual)
         V = V + self.tails.extra_variance(shares) * outer(self.tails.effect)
         wider = Precision(V)
-        ratios = Ratios(self, residual, V, wider).log_density
+        ratios = RatioDensity(self, residual, V, wider).log_density
         return normal_density(residual, precision) + added + ratios - normal_density(residual, wider)
 
 
 def block_log_likelihood(model: Model, draws: Draws) -> Floats:
     """The log likelihood of each block under each draw, (B, N)."""
-    shape, locations = Shape(model, draws), np.array([draws[name] for name in model.locations])
-    densities = np.empty((len(model.ties.members), locations.shape[1]))
+    hyper, coefficients = (
+        Hyperparameters(model, draws),
+        np.array([draws[name] for name in model.coefficients]),
+    )
+    densities = np.empty((len(model.grouping.members), coefficients.shape[1]))
     for batch in model.blocks.batches:
-        densities[batch.blocks] = Density.at(batch, shape, locations).log(locations)
+        densities[batch.blocks] = BlockDensity.at(batch, hyper, coefficients).log(coefficients)
     return densities

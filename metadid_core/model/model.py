@@ -8,18 +8,24 @@ import numpy as np
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.arrays import Draws, Flags, Floats
 from metadid_core.model.blocks import Blocks, build_blocks
-from metadid_core.model.borrowed_sds import with_scaled_sds
 from metadid_core.model.borrowing import Borrowing
-from metadid_core.model.correlations import learns_rho, rho_reports
+from metadid_core.model.contrasts import EFFECT, Contrasts, compute_contrasts
+from metadid_core.model.correlations import LearnedRho, learn_rho, learns_rho, rho_reports
 from metadid_core.model.distributions import Normal, Prior
-from metadid_core.model.learned_rho import LearnedRho, learn_rho
-from metadid_core.model.population import BETA, GAMMA, SHARES, SPREADS, THETA, Population, build_population
+from metadid_core.model.grouping import RowGrouping, group_rows
+from metadid_core.model.normalisation import Standardiser, with_scaled_sds
 from metadid_core.model.priors import DECIDING_PRIORS, SHARE_PRIOR, default_priors
-from metadid_core.model.readings import EFFECT, Readings, take_readings
+from metadid_core.model.random_effects import (
+    BETA,
+    GAMMA,
+    SHARES,
+    SPREADS,
+    THETA,
+    RandomEffects,
+    build_random_effects,
+)
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, Regression, build_regression, build_trend
 from metadid_core.model.settings import Settings
-from metadid_core.model.standardiser import Standardiser
-from metadid_core.model.ties import Ties, find_ties
 from metadid_core.model.validation import find_problems
 from metadid_core.studies.checks import check
 from metadid_core.studies.display import Base
@@ -35,13 +41,13 @@ class Model:
 
     settings: Settings
     studies: tuple[Study, ...]  # the included rows
-    ties: Ties
+    grouping: RowGrouping
     borrowing: Borrowing
     by_direction: bool  # the table mixes directions, so effects are stated with higher as better
-    readings: Readings
+    contrasts: Contrasts
     regression: Regression  # of the effect
     trend: Regression
-    population: Population
+    random_effects: RandomEffects
     unit: float  # the yardstick of the default priors
     named_priors: dict[str, Prior]  # defaults and the user's own, whether in use or not
 
@@ -83,9 +89,9 @@ class Model:
         return build_blocks(
             self.studies,
             self.settings,
-            self.readings,
+            self.contrasts,
             self.regression,
-            self.population,
+            self.random_effects,
             self.trend,
             self.signs,
             rho,
@@ -112,21 +118,21 @@ class Model:
         return self.blocks.shifts[:, BETA]
 
     @cached_property
-    def locations(self) -> dict[str, Normal]:
+    def coefficients(self) -> dict[str, Normal]:
         """The coefficients b by name, with their priors. The pooled effect comes first."""
-        return self.regression.coefficients | self.population.pools | self.trend.coefficients
+        return self.regression.coefficients | self.random_effects.pools | self.trend.coefficients
 
     @cached_property
     def prior_whitening(self) -> Floats:
-        """The matrix that turns the locations' standardised values into independent standard normals, (P, P).
+        """The matrix that turns the coefficients' standardised values into independent standard normals, (P, P).
 
         By default the effect's slopes have Zellner's g-prior, whose precision is proportional to the covariance
         of the covariates. The subgroups' effects are then independent, whichever is the reference.
         """
-        whitening, regression = np.eye(len(self.locations)), self.regression
+        whitening, regression = np.eye(len(self.coefficients)), self.regression
         slopes = np.flatnonzero([name in regression.slopes for name in regression.coefficients])
         if len(slopes) > 1 and self.has_g_prior:
-            covariance = np.cov(regression.design[:, slopes].T, aweights=self.ties.weights)
+            covariance = np.cov(regression.design[:, slopes].T, aweights=self.grouping.weights)
             sds = np.sqrt(covariance.diagonal())
             whitening[np.ix_(slopes, slopes)] = np.linalg.cholesky(covariance / np.outer(sds, sds)).T
         return whitening
@@ -142,29 +148,31 @@ class Model:
 
     def follow_up_variance(self, draws: Draws, weights: Floats | None = None) -> Floats | float:
         """The variance of the mean effect over the rows' lengths of follow-up. By default each study counts once."""
-        weights = self.ties.weights if weights is None else weights
+        weights = self.grouping.weights if weights is None else weights
         return self.regression.explained_variance([FOLLOW_UP_SLOPES["covariates"]], draws, weights)
 
     @cached_property
-    def shapes(self) -> dict[str, Prior]:
+    def hyperparameters(self) -> dict[str, Prior]:
         """The sampled parameters other than the coefficients, with their priors. The between-study SDs come first."""
-        priors: dict[str, Prior] = {name: spread.prior for name, spread in self.population.spreads.items()}
+        priors: dict[str, Prior] = {
+            name: spread.prior for name, spread in self.random_effects.spreads.items()
+        }
         if self.settings.robust_heterogeneity:
             priors["nu"] = self.named_priors["nu"]
         if self.settings.correlated_effects and "time_trend_sd" in priors:
             priors["effect_trend_correlation"] = self.named_priors["lkj_eta"]
-        if len(self.studies) > len(self.ties.members):
+        if len(self.studies) > len(self.grouping.members):
             priors[SHARES[THETA]] = SHARE_PRIOR
-        if "time_trend_sd" in priors and self.ties.several(self.ties.trend):
+        if "time_trend_sd" in priors and self.grouping.several(self.grouping.trend):
             priors[SHARES[BETA]] = SHARE_PRIOR
         return priors | dict.fromkeys(self.regression.multipliers, self.named_priors["multiplier"])
 
     @cached_property
     def priors(self) -> dict[str, Prior]:
         """The prior of every parameter in use, by the parameter's name."""
-        spreads = {name: self.shapes[name] for name in self.population.spreads}
+        spreads = {name: self.hyperparameters[name] for name in self.random_effects.spreads}
         rho = {name: self.named_priors[name] for name in ("rho_sd", "rho_mean") if self.learned_rho}
-        return {**self.regression.coefficients, **spreads, **self.locations, **rho, **self.shapes}
+        return {**self.regression.coefficients, **spreads, **self.coefficients, **rho, **self.hyperparameters}
 
     @property
     def priors_in_use(self) -> dict[str, Prior]:
@@ -185,22 +193,22 @@ def build_model(analysis: Analysis) -> Model:
         raise DataError(problems)
     settings, mixed = analysis.settings, check(analysis.data).mixed_directions
     studies = tuple(with_scaled_sds(study, settings.borrowed_sd_factor) for study in analysis.studies)
-    ties, unit = find_ties(studies, settings), settings.analysis_scale.prior_unit(studies)
+    grouping, unit = group_rows(studies, settings), settings.analysis_scale.prior_unit(studies)
     borrowing, priors = Borrowing(studies, settings), default_priors(settings, unit)
     if settings.analysis_scale.divides_by_baseline and not borrowing.informative:
         priors |= DECIDING_PRIORS
     priors |= settings.priors.chosen()
-    readings = take_readings(studies, settings, ties)
+    contrasts = compute_contrasts(studies, settings, grouping)
     return Model(
         settings=settings,
         studies=studies,
-        ties=ties,
+        grouping=grouping,
         borrowing=borrowing,
         by_direction=mixed,
-        readings=readings,
-        regression=build_regression(borrowing, ties, priors),
-        trend=build_trend(borrowing, ties, priors, unit),
-        population=build_population(borrowing, readings, priors, by_direction=mixed, unit=unit),
+        contrasts=contrasts,
+        regression=build_regression(borrowing, grouping, priors),
+        trend=build_trend(borrowing, grouping, priors, unit),
+        random_effects=build_random_effects(borrowing, contrasts, priors, by_direction=mixed, unit=unit),
         unit=unit,
         named_priors=priors,
     )

@@ -1,5 +1,6 @@
 """Which priors there are, their defaults on each scale, and the presets."""
 
+import math
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BaseModel, Field
@@ -29,6 +30,13 @@ UNITLESS = ("multiplier", "nu", "rho_mean", "rho_sd", "lkj_eta")
 SHARE_PRIOR = Beta(a=3, b=1)
 # Where they alone separate the effect from its biases, wide priors would allow a fall of far over 100%.
 DECIDING_PRIORS = {"time_trend_mean": normal(0, 0.25), "baseline_difference_mean": normal(0, 0.15)}
+Preset = Literal["default", "vague", "weakly informative", "sceptical"]
+PRESETS: dict[Preset, str] = {
+    "default": "The default priors are wide, so the studies usually decide the result.",
+    "vague": "Allows the effect, the time trend and their heterogeneity to be almost any size.",
+    "weakly informative": "Rules out effects and time trends that are far larger than any seen in practice.",
+    "sceptical": "Expects little or no effect, so it takes strong evidence to show one.",
+}
 
 
 class Priors(BaseModel, frozen=True, extra="forbid"):
@@ -112,15 +120,6 @@ def default_priors(settings: "Settings", unit: float) -> dict[str, Prior]:
     }
 
 
-Preset = Literal["default", "vague", "weakly informative", "sceptical"]
-PRESETS: dict[Preset, str] = {
-    "default": "The default priors are wide, so the studies usually decide the result.",
-    "vague": "Allows the effect, the time trend and their heterogeneity to be almost any size.",
-    "weakly informative": "Rules out effects and time trends that are far larger than any seen in practice.",
-    "sceptical": "Expects little or no effect, so it takes strong evidence to show one.",
-}
-
-
 def preset_priors(preset: Preset, unit: float) -> Priors:
     """Return the priors of a preset, scaled by `unit`, which is the scale's `prior_unit`."""
     if preset == "default":
@@ -136,3 +135,32 @@ def preset_priors(preset: Preset, unit: float) -> Priors:
         time_trend_mean=mean,
         time_trend_sd=spread,
     )
+
+
+def preset_of(priors: Priors) -> Preset | None:
+    """The preset that these priors came from, in whatever units, or None if they are the user's own."""
+    own = with_units(priors)
+    return next((preset for preset in PRESETS if _alike(own, preset_priors(preset, 1).chosen())), None)
+
+
+def with_units(priors: Priors) -> dict[str, Prior]:
+    return {name: prior for name, prior in priors.chosen().items() if name not in UNITLESS}
+
+
+def exchanged(priors: Priors, others: Priors) -> Priors:
+    """With the others in place of those that have units."""
+    return others.model_copy(update={name: getattr(priors, name) for name in UNITLESS})
+
+
+def _alike(own: dict[str, Prior], preset: dict[str, Prior]) -> bool:
+    """Whether one factor turns every number of the preset into the user's."""
+    if {name: prior.family for name, prior in own.items()} != {n: p.family for n, p in preset.items()}:
+        return False
+    pairs = [
+        (getattr(own[name], field), value)
+        for name, prior in preset.items()
+        for field, value in prior
+        if field != "family"
+    ]
+    factor = next((mine / theirs for mine, theirs in pairs if theirs), 1)
+    return all(math.isclose(mine, factor * theirs) for mine, theirs in pairs)

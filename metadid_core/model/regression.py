@@ -8,8 +8,8 @@ import numpy as np
 from metadid_core.model.arrays import Draws, Flags, Floats
 from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.distributions import Normal, Prior, ScaledNormal, normal
+from metadid_core.model.grouping import RowGrouping
 from metadid_core.model.settings import Settings
-from metadid_core.model.ties import Ties
 from metadid_core.studies.columns import STANDARD
 from metadid_core.studies.problems import Fix, Problem
 from metadid_core.studies.rows import LARGEST, SMALLEST
@@ -90,23 +90,28 @@ def is_numeric(studies: Sequence[Study], column: str) -> bool:
     return not any(isinstance(study.extras[column], str) for study in studies)
 
 
-def build_regression(borrowing: Borrowing, ties: Ties, priors: Mapping[str, Prior]) -> Regression:
+def build_regression(borrowing: Borrowing, grouping: RowGrouping, priors: Mapping[str, Prior]) -> Regression:
     """Build the regression of the mean effect. Its first coefficient is the pooled effect."""
     studies, settings = borrowing.studies, borrowing.settings
     columns = {name: (x, priors[name]) for name, x in _fixed_columns(studies, settings).items()}
     slopes = {}
     for term in _terms(studies, settings.covariates, numbers=True):
         name, x = f"beta_cov[{term}]", _column(studies, term)
-        center = float(ties.weights @ x) if settings.center_covariates else 0.0
+        center = float(grouping.weights @ x) if settings.center_covariates else 0.0
         slopes[name] = replace(term, center=center)
-        columns[name] = x - center, settings.priors.beta_cov or _per_sd(priors["beta_cov"], x, ties.weights)
-    columns |= _follow_up_column("covariates", borrowing, ties, priors)
+        columns[name] = (
+            x - center,
+            settings.priors.beta_cov or _per_sd(priors["beta_cov"], x, grouping.weights),
+        )
+    columns |= _follow_up_column("covariates", borrowing, grouping, priors)
 
     factors = _terms(studies, settings.multiplicative_covariates, numbers=False)
     return _regression(studies, columns, slopes, factors)
 
 
-def build_trend(borrowing: Borrowing, ties: Ties, priors: Mapping[str, Prior], unit: float) -> Regression:
+def build_trend(
+    borrowing: Borrowing, grouping: RowGrouping, priors: Mapping[str, Prior], unit: float
+) -> Regression:
     """Build the regression of the mean time trend about that of an average study.
 
     A slope that the control groups cannot estimate has a modest prior, because with a wide one the studies that
@@ -115,9 +120,9 @@ def build_trend(borrowing: Borrowing, ties: Ties, priors: Mapping[str, Prior], u
     studies, settings = borrowing.studies, borrowing.settings
     has = np.array([borrowing.has_trend(study) for study in studies])
     measured = np.array([borrowing.measures_trend(study) for study in studies])
-    trend, weights = ties.trend[has], ties.weights[has]
+    trend, weights = grouping.trend[has], grouping.weights[has]
     trending = [study for study in studies if borrowing.has_trend(study)]
-    columns, slopes = _follow_up_column("trend_covariates", borrowing, ties, priors), {}
+    columns, slopes = _follow_up_column("trend_covariates", borrowing, grouping, priors), {}
     # Each direction of benefit has its own mean trend, which the control arms must estimate first.
     estimable = [
         np.array([row.direction == way for row in studies], float) for way in ("higher", "lower", None)
@@ -164,15 +169,15 @@ def _rank(columns: Sequence[Floats], rows: Flags) -> int:
     return int(np.linalg.matrix_rank(np.column_stack(columns)[rows], tol=1e-6)) if rows.any() else 0
 
 
-def typical_follow_up(studies: Sequence[Study], ties: Ties) -> float:
+def typical_follow_up(studies: Sequence[Study], grouping: RowGrouping) -> float:
     """The geometric mean follow-up, in weeks, of the studies that give one."""
     weeks = np.array([study.follow_up for study in studies], float)
     given = ~np.isnan(weeks)
-    return float(np.exp(np.average(np.log(weeks[given]), weights=ties.weights[given])))
+    return float(np.exp(np.average(np.log(weeks[given]), weights=grouping.weights[given])))
 
 
 def _follow_up_column(
-    setting: str, borrowing: Borrowing, ties: Ties, priors: Mapping[str, Prior]
+    setting: str, borrowing: Borrowing, grouping: RowGrouping, priors: Mapping[str, Prior]
 ) -> dict[str, tuple[Floats, Prior]]:
     """The automatic column of log₂ follow-up with its prior, unless `setting` already names follow-up as a
     covariate.
@@ -182,7 +187,7 @@ def _follow_up_column(
         setting
     ):
         return {}
-    typical = typical_follow_up(studies, ties)
+    typical = typical_follow_up(studies, grouping)
     doublings = np.log2([(study.follow_up or typical) / typical for study in studies])
     return {FOLLOW_UP_SLOPES[setting]: (doublings, priors["follow_up_slope"])}
 

@@ -7,8 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from metadid_core.model.borrowing import Borrowing
-from metadid_core.model.divisors import alike, baseline, baseline_cell, baseline_loans, borrows_baseline
-from metadid_core.model.standardiser import Standardiser, hedges_factor
+from metadid_core.model.normalisation import (
+    Standardiser,
+    baseline,
+    baseline_cell,
+    baseline_loans,
+    borrows_baseline,
+    could_share_instrument,
+    hedges_factor,
+)
 from metadid_core.studies.display import DISPLAYS, Display
 from metadid_core.studies.lists import count_of
 from metadid_core.studies.problems import Fix, Problem
@@ -17,6 +24,7 @@ from metadid_core.studies.study import Scale as ScaleName
 
 if TYPE_CHECKING:
     from metadid_core.model.settings import Settings
+
 
 #: The study, its column, the cause, and what the user could do to that row.
 Fault = tuple[str, str, str, str]
@@ -159,7 +167,7 @@ class Absolute(Scale):
         if len(named_measures(studies)) > 1 and not settings.measures_share_unit:
             return False
         levels = [baseline(study) for study in _with_sound_baseline(studies)]
-        return not levels or alike(levels)
+        return not levels or could_share_instrument(levels)
 
     def methods(self, studies: Sequence[Study], settings: "Settings") -> Iterator[str]:
         yield f"Effects are differences in means, in {settings.unit.strip() or 'the units of the outcome'}."
@@ -236,7 +244,7 @@ def _why_no_loan(levels: Sequence[float], measure: str, named: bool) -> str | No
     span = f"{min(levels):g} to {max(levels):g}"
     return (
         None
-        if alike(levels)
+        if could_share_instrument(levels)
         else f"those of the other studies{which} run from {span}, too far apart to lend one"
     )
 

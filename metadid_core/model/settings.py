@@ -7,16 +7,16 @@ from typing import Annotated, Any, Literal, TypeVar
 from pandas.api.types import is_list_like
 from pydantic import BaseModel, Field, field_validator, model_validator
 
+from metadid_core.model.argument_errors import validated
 from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.correlations import lacking_rho, learns_rho
 from metadid_core.model.declarations import Alternatives, AssumptionControl, Methods, Needs, Options, Test
 from metadid_core.model.distributions import Real
-from metadid_core.model.field_errors import validated
+from metadid_core.model.grouping import rows_by_block
+from metadid_core.model.normalisation import Standardiser
 from metadid_core.model.priors import Priors
-from metadid_core.model.r_package import undone_by_match_r
+from metadid_core.model.r_differences import undone_by_match_r
 from metadid_core.model.scales import SCALES, Scale
-from metadid_core.model.standardiser import Standardiser
-from metadid_core.model.ties import joined_rows
 from metadid_core.studies import numbers
 from metadid_core.studies.study import Direction, Study, named_measures
 from metadid_core.studies.study import Scale as ScaleName
@@ -75,7 +75,7 @@ def _trends_can_differ(studies: Sequence[Study], settings: "Settings") -> bool:
 
 
 def _has_several_measures(studies: Sequence[Study], settings: "Settings") -> bool:
-    return any(len({row.measure for row in rows}) > 1 for rows in joined_rows(studies, settings))
+    return any(len({row.measure for row in rows}) > 1 for rows in rows_by_block(studies, settings))
 
 
 def lacks_icc(study: Study, settings: "Settings") -> bool:

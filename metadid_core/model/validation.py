@@ -1,19 +1,32 @@
-"""Collects every problem that prevents a fit, so that they can be reported together."""
+"""Applies a caller's settings, and collects every problem that prevents a fit so that they are reported together."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from statistics import median
+from typing import Any
+
+import numpy as np
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.borrowing import Borrowing
+from metadid_core.model.grouping import rows_by_block
+from metadid_core.model.normalisation import Standardiser, pooled_sd
 from metadid_core.model.regression import covariate_problems
+from metadid_core.model.scale_conversion import on_scale
 from metadid_core.model.scales import scale_problems
 from metadid_core.model.settings import NAIVE, Settings, label
-from metadid_core.model.standardiser import Standardiser
-from metadid_core.model.ties import joined_rows
 from metadid_core.studies import limits
 from metadid_core.studies.checks import check
 from metadid_core.studies.lists import listed
-from metadid_core.studies.problems import Fix, Problem
+from metadid_core.studies.problems import DataError, Fix, Problem
 from metadid_core.studies.study import Direction, Study, by_study, named_measures
+from metadid_core.studies.tables import rows_called
+
+# A mean imbalance this many standard errors from zero is no accident of allocation.
+CLEAR = 3
+# In baseline SDs. Hundreds of studies can be sure of an imbalance that is too small to matter.
+NEGLIGIBLE = 0.1
 
 
 def find_problems(analysis: Analysis) -> list[Problem]:
@@ -105,7 +118,7 @@ def _unlike_measures(studies: Sequence[Study], settings: Settings) -> Iterator[P
 
 def _oversized(studies: Sequence[Study], settings: Settings) -> Iterator[Problem]:
     """Yield a problem where studies that share a control group together have too many rows."""
-    for rows in joined_rows(studies, settings) if len(studies) > limits.MAX_STUDY_ROWS else ():
+    for rows in rows_by_block(studies, settings) if len(studies) > limits.MAX_STUDY_ROWS else ():
         if max(map(len, by_study(rows).values())) <= limits.MAX_STUDY_ROWS < len(rows):
             yield limits.too_many_joined(rows[0].name, "rows in this study and those that share its control")
 
@@ -116,3 +129,97 @@ def _setting_problems(settings: Settings, ids: Sequence[str]) -> Iterator[Proble
     for name in settings.exclude:
         if name not in known:
             yield Problem(f"No study is called “{name}”.", "Correct the name.", column="exclude")
+
+
+def randomisation_question(studies: Sequence[Study], settings: Settings) -> Problem | None:
+    """Ask whether the unmarked post-only studies were randomised, if the answer could change the result.
+
+    It could if no study measures baseline imbalance, or if those that do show a clear one.
+    """
+    borrowing, lenders = Borrowing(studies, settings), defaultdict(list)
+    for study in filter(borrowing.measures_imbalance, studies):
+        lenders[study.direction].append(study)
+    level = {direction for direction, group in lenders.items() if not _clear_imbalance(group)}
+    unmarked = [s for s in studies if s.randomised is None and borrowing.borrows_imbalance(s)]
+    if not (doubtful := [study for study in unmarked if study.direction not in level]):
+        return None
+    if any(map(borrowing.guesses_imbalance, doubtful)):
+        stake = "If not, they count for nothing, since no study measures an imbalance to correct them by"
+    else:
+        stake = "If not, they are charged with the clear baseline imbalance of the controlled before-after studies"
+    borrow: dict[str, object] = {"baseline_imbalance": "estimated"}
+    if borrowing.unidentified:
+        borrow["allow_no_did"] = True
+    return Problem(
+        f"Were the post-only studies randomised? It is not said for {listed([s.id for s in doubtful])}. {stake}.",
+        "Type yes or no for each in the column randomised, or answer for them all.",
+        column="randomised",
+        fixes=(
+            Fix("They were randomised", (("baseline_imbalance", "fixed_zero"),)),
+            Fix("They may have started apart", tuple(borrow.items())),
+        ),
+    )
+
+
+def _clear_imbalance(studies: Sequence[Study]) -> bool:
+    """Whether the studies' groups differ at baseline in one direction, by more than chance and by more than a
+    trivial amount.
+
+    Differences are in baseline SDs, so that the answer is the same on every scale.
+    """
+    gaps = np.array([(s.treatment.pre.mean - s.control.pre.mean) / pooled_sd(s, "pre") for s in studies])
+    errors = np.sqrt([1 / s.treatment.size("pre") + 1 / s.control.size("pre") for s in studies])
+    # The z-scores are capped, so that one huge study, or one typing error, cannot decide the answer.
+    z_scores = np.clip(gaps / errors, -2 * CLEAR, 2 * CLEAR)
+    return bool(abs(z_scores.sum()) > CLEAR * len(studies) ** 0.5 and abs(median(gaps.tolist())) > NEGLIGIBLE)
+
+
+def with_requested_settings(analysis: Analysis, settings: Mapping[str, Any]) -> Analysis:
+    """Apply the caller's settings. Raises a `DataError` with every problem and every question that is still open."""
+    analysis = _configured(analysis, settings)
+    answered = "baseline_imbalance" in settings or analysis.settings.match_r
+    # A faulty row may be the very study that measures the imbalance.
+    ask = not answered and not row_problems(analysis)
+    if ask and (question := randomisation_question(analysis.studies, analysis.settings)):
+        # Of the other problems, those that stand whatever the answer.
+        problems = [question, *find_problems(analysis.with_settings(baseline_imbalance="fixed_zero"))]
+    else:
+        problems = find_problems(analysis)
+    if problems:
+        raise DataError(_with_code(problems))
+    return analysis
+
+
+def _configured(analysis: Analysis, settings: Mapping[str, Any]) -> Analysis:
+    """Apply the settings. If one is not valid, the error also lists the problems of the rows."""
+    if "exclude" in settings:
+        typed = analysis.with_settings(exclude=settings["exclude"]).settings.exclude
+        analysis = analysis.with_settings(exclude=rows_called(analysis.data.table, typed))
+    try:
+        if settings.get("scale", analysis.settings.scale) != analysis.settings.scale:
+            analysis = _rescaled(analysis, settings)
+        return analysis.with_settings(**{**settings, "exclude": analysis.settings.exclude})
+    except DataError as error:
+        raise DataError([*row_problems(analysis), *error.problems]) from None
+
+
+def _rescaled(analysis: Analysis, settings: Mapping[str, Any]) -> Analysis:
+    """Convert a saved analysis's priors, threshold and extra trend to the scale that the caller asks for."""
+    moved, stated = on_scale(analysis, settings["scale"])
+    if lost := sorted({each.setting for each in stated if each.converted is None} - settings.keys()):
+        cause = f"These studies give no way to convert the saved {listed(lost)} to another scale."
+        raise DataError([Problem(cause, "Give new values together with the scale.")])
+    return moved
+
+
+def _with_code(problems: Sequence[Problem]) -> list[Problem]:
+    """Add to each remedy the settings that apply it, since a caller has no buttons to click."""
+
+    def spelled(problem: Problem) -> Problem:
+        ways = (
+            f"{fix.label}: {', '.join(f'{name}={value!r}' for name, value in fix.settings)}."
+            for fix in problem.fixes
+        )
+        return replace(problem, remedy=" ".join([problem.remedy, *ways]))
+
+    return list(map(spelled, problems))

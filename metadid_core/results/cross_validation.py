@@ -11,12 +11,11 @@ from metadid_core.engines.posterior import Posterior
 from metadid_core.engines.psis import MAX_PARETO_K, effective_size, pareto_smoothed
 from metadid_core.model.arrays import Draws, Floats, Indices
 from metadid_core.model.blocks import Blocks
-from metadid_core.model.estimate import Estimate, estimate
-from metadid_core.model.generative import thinned
-from metadid_core.model.mixture import Mixture
+from metadid_core.model.contrasts import EFFECT, TREND
+from metadid_core.model.estimates import Estimate, Mixture, estimate
 from metadid_core.model.model import Model
-from metadid_core.model.population import BETA, SPREADS
-from metadid_core.model.readings import EFFECT, TREND
+from metadid_core.model.posterior_predictive import thinned
+from metadid_core.model.random_effects import BETA, SPREADS
 from metadid_core.model.regression import FOLLOW_UP_SLOPES
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.influence import leverages, log_likelihoods, measured_trend_design
@@ -60,12 +59,16 @@ def cross_validate_trend(fit: Fit) -> list[HeldOutPrediction]:
 
 def predictable_rows(model: Model) -> list[Indices]:
     """Return the row numbers of each controlled block that enough similar studies can predict."""
-    measured, pool, block = model.readings.seen[:, TREND], model.population.trend_pool, model.ties.block
+    measured, pool, block = (
+        model.contrasts.seen[:, TREND],
+        model.random_effects.trend_pool,
+        model.grouping.block,
+    )
     if not measured.any():
         return []
     pool_sizes = np.array([len(set(block[measured & (pool == place)])) for place in range(pool.max() + 1)])
     # The slope on follow-up has a prior that says enough by itself.
-    needed = [name not in FOLLOW_UP_SLOPES.values() for name in model.locations]
+    needed = [name not in FOLLOW_UP_SLOPES.values() for name in model.coefficients]
     alone = leverages(model, measured_trend_design(model)[:, needed]) > 1 - 1e-6
     chosen = measured & (pool_sizes[pool] >= FEWEST_CONTROLLED) & ~alone[block]
     return [np.flatnonzero(chosen & (block == own)) for own in np.unique(block[chosen])]
@@ -79,7 +82,7 @@ def _cross_validate(model: Model, posterior: Posterior, level: float) -> list[He
     draws, leverage = thinned(posterior.draws, DRAWS), leverages(model, measured_trend_design(model))
     log_likelihood, hidden = log_likelihoods(model, draws), []
     for rows in blocks:
-        block, others = model.ties.block[rows[0]], draws
+        block, others = model.grouping.block[rows[0]], draws
         weights, pareto_k = pareto_smoothed(-log_likelihood[block])
         if leverage[block] > MAX_LEVERAGE or pareto_k >= MAX_PARETO_K or effective_size(weights) < MIN_ESS:
             others = _refitted(model, block)
@@ -93,8 +96,8 @@ def _predicted(
 ) -> HeldOutPrediction:
     """Correct one row by the trend predicted from weighted draws that do not depend on its study."""
     blocks, sign = model.blocks, model.signs[row]
-    found, trend = sign * blocks.readings[row, [EFFECT, TREND]]
-    means = sign * blocks.means[row, BETA] @ np.array([draws[name] for name in model.locations])
+    found, trend = sign * blocks.observed[row, [EFFECT, TREND]]
+    means = sign * blocks.means[row, BETA] @ np.array([draws[name] for name in model.coefficients])
     sds = np.sqrt(draws[SPREADS[BETA]] ** 2 + blocks.S[row, TREND, TREND])
     corrected = estimate(Mixture(found + trend - means, sds, weights), level)
     return HeldOutPrediction(model.studies[row], float(found), float(found + trend), corrected, share)
@@ -109,8 +112,8 @@ class _ModelWithoutBlock(Model):
     @cached_property
     def blocks(self) -> Blocks:
         """The likelihood's blocks, without the one that is left out."""
-        members = [rows for block, rows in enumerate(self.ties.members) if block != self.left_out]
-        return replace(super().blocks, ties=replace(self.ties, members=members))
+        members = [rows for block, rows in enumerate(self.grouping.members) if block != self.left_out]
+        return replace(super().blocks, grouping=replace(self.grouping, members=members))
 
 
 def _refitted(model: Model, block: int) -> dict[str, Floats]:

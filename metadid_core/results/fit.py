@@ -14,10 +14,10 @@ from metadid_core.engines.posterior import POOLED as POOLED
 from metadid_core.engines.posterior import Posterior
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.arrays import Floats
-from metadid_core.model.estimate import Estimate, Marginal, describe, estimate, quantiles
-from metadid_core.model.generative import draw_study_values, thinned
+from metadid_core.model.estimates import Estimate, Marginal, describe, estimate, quantiles
 from metadid_core.model.model import Model, build_model
-from metadid_core.model.population import THETA
+from metadid_core.model.posterior_predictive import draw_study_values, thinned
+from metadid_core.model.random_effects import THETA
 from metadid_core.model.settings import Settings, WordingSettings
 from metadid_core.studies.checks import check
 from metadid_core.studies.hints import hints
@@ -349,7 +349,7 @@ def cache_key(analysis: Analysis) -> Analysis:
 
 def _bytes_held(model: Model) -> int:
     """Estimate the memory that a cached model occupies, in bytes."""
-    return len(model.studies) * (5_000 + 100 * len(model.locations))
+    return len(model.studies) * (5_000 + 100 * len(model.coefficients))
 
 
 @memo(64, weigh=_bytes_held, maxbytes=60_000_000)

@@ -8,10 +8,10 @@ from scipy import linalg, stats
 
 from metadid_core.engines.posterior import POOLED
 from metadid_core.model.arrays import Flags, Floats
-from metadid_core.model.cells import design_effect
+from metadid_core.model.contrasts import design_effect
 from metadid_core.model.correlations import arms_of
-from metadid_core.model.estimate import Estimate, tails
-from metadid_core.model.generative import effect_evidence
+from metadid_core.model.estimates import Estimate, tails
+from metadid_core.model.posterior_predictive import effect_evidence
 from metadid_core.model.settings import Settings
 from metadid_core.results.classical import StudyMeans, meta_regression
 from metadid_core.results.fit import Fit

@@ -8,9 +8,9 @@ from scipy.special import ndtr
 
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.arrays import Flags, Floats
-from metadid_core.model.estimate import Estimate
+from metadid_core.model.contrasts import BASELINE_DIFFERENCE, EFFECT, Contrasts, compute_contrasts
+from metadid_core.model.estimates import Estimate
 from metadid_core.model.model import Model
-from metadid_core.model.readings import EFFECT, START, Readings, take_readings
 from metadid_core.model.settings import NAIVE
 from metadid_core.results.classical import RandomEffects, StudyMeans, meta_regression, reml
 from metadid_core.results.fit import Fit, live_fit
@@ -98,10 +98,15 @@ def ordinary_analysis(model: Model) -> RandomEffects:
 
 def pool_change_and_final(model: Model) -> ChangeAndFinal | None:
     """Pool change scores and final values separately, or return None if no study has both."""
-    complete = model.readings.seen[:, START] & [study.traits.has_control for study in model.studies]
+    complete = model.contrasts.seen[:, BASELINE_DIFFERENCE] & [
+        study.traits.has_control for study in model.studies
+    ]
     if not complete.any():
         return None
-    ways = (_pooled(model, readings, complete) for readings in ([EFFECT], [EFFECT, START], [START]))
+    ways = (
+        _pooled(model, readings, complete)
+        for readings in ([EFFECT], [EFFECT, BASELINE_DIFFERENCE], [BASELINE_DIFFERENCE])
+    )
     return ChangeAndFinal(len({study.name for study in compress(model.studies, complete)}), *ways)
 
 
@@ -120,7 +125,7 @@ def egger_test(fit: Fit) -> EggerTest | None:
         than three studies, or if their standard errors are all equal.
     """
     model = fit.model
-    _, values, errors = _by_study(model, model.readings, [EFFECT], np.ones(len(model.studies), bool))
+    _, values, errors = _by_study(model, model.contrasts, [EFFECT], np.ones(len(model.studies), bool))
     if len(values) < 3 or np.ptp(errors) < 1e-3 * errors.mean():
         return None
     line = meta_regression(values, errors, np.column_stack([np.ones_like(errors), errors]))
@@ -130,14 +135,14 @@ def egger_test(fit: Fit) -> EggerTest | None:
 
 def _pooled(model: Model, readings: list[int], chosen: Flags) -> RandomEffects:
     """Pool the sum of the given readings over the chosen rows by REML."""
-    own = take_readings(model.studies, model.settings, model.ties, alone=True)
+    own = compute_contrasts(model.studies, model.settings, model.grouping, alone=True)
     studies, values, errors = _by_study(model, own, readings, chosen)
     pooled = reml(values, errors)
     return replace(pooled, weights=studies.shared_out(pooled.weights))
 
 
 def _by_study(
-    model: Model, taken: Readings, readings: list[int], chosen: Flags
+    model: Model, taken: Contrasts, readings: list[int], chosen: Flags
 ) -> tuple[StudyMeans, Floats, Floats]:
     """Return the averaging of rows into studies, and each study's sum of readings with its standard error.
 

@@ -7,11 +7,11 @@ from itertools import compress
 import numpy as np
 
 from metadid_core.model.arrays import Flags, Floats
+from metadid_core.model.contrasts import BASELINE_DIFFERENCE, TREND
 from metadid_core.model.distributions import ScaledNormal
-from metadid_core.model.estimate import Estimate, estimate
+from metadid_core.model.estimates import Estimate, estimate
 from metadid_core.model.model import prior_name
 from metadid_core.model.priors import is_spread
-from metadid_core.model.readings import START, TREND
 from metadid_core.results.classical import StudyMeans
 from metadid_core.results.fit import Fit
 from metadid_core.results.prior_summaries import prior_interval
@@ -63,7 +63,9 @@ def mean_residual(fit: Fit, replicated: Floats, chosen: Flags) -> Floats:
     Weights come from interquartile ranges, which heavy tails do not distort.
     """
     own = replicated[:, chosen]
-    weights = fit.model.ties.weights[chosen] * np.ptp(np.quantile(own, [0.25, 0.75], axis=0), axis=0) ** -2.0
+    weights = (
+        fit.model.grouping.weights[chosen] * np.ptp(np.quantile(own, [0.25, 0.75], axis=0), axis=0) ** -2.0
+    )
     return np.asarray(np.average(unadjusted_effects(fit)[0][chosen] - own, axis=1, weights=weights))
 
 
@@ -97,7 +99,7 @@ def measured_biases(fit: Fit) -> Iterator[MeasuredBias]:
         (
             IMBALANCE,
             settings.baseline_imbalance,
-            START,
+            BASELINE_DIFFERENCE,
             borrowing.lacks_imbalance,
             borrowing.measures_imbalance,
         ),

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.stats import binom
 
-from metadid_core.model.estimate import estimate
+from metadid_core.model.estimates import estimate
 from metadid_core.model.settings import disabled_reason, label
 from metadid_core.results.classical import StudyMeans
 from metadid_core.results.fit import Fit

@@ -7,9 +7,9 @@ import numpy as np
 
 from metadid_core.engines.posterior import POOLED
 from metadid_core.model.arrays import Draws, Floats
-from metadid_core.model.estimate import Estimate, chance_below, estimate
-from metadid_core.model.reach import FOLLOW_UP, control_rows, is_category
-from metadid_core.model.readings import TREND
+from metadid_core.model.contrasts import TREND
+from metadid_core.model.estimates import Estimate, estimate, probability_below
+from metadid_core.model.extrapolation import FOLLOW_UP, control_rows, is_category
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Value, is_numeric, levels, typical_follow_up
 from metadid_core.results.fit import Fit
 from metadid_core.results.study_estimates import observed_contrast
@@ -47,7 +47,7 @@ def covariates(fit: Fit) -> list[Covariate]:
     ]
     if _PER_DOUBLING not in fit.model.regression.coefficients:
         return chosen
-    typical = typical_follow_up(studies, fit.model.ties)
+    typical = typical_follow_up(studies, fit.model.grouping)
     return [*chosen, Covariate(WEEKS, values=tuple(study.follow_up or typical for study in studies))]
 
 
@@ -59,16 +59,16 @@ def predict(fit: Fit, at: Mapping[str, Value]) -> Estimate:
 
 def contrast(fit: Fit, at: Mapping[str, Value], draws: Draws) -> dict[str, Floats]:
     """Return each coefficient's weight in the mean effect at these covariate values, each of shape (draws,)."""
-    regression, ties, factor = fit.model.regression, fit.model.ties, np.ones_like(draws[POOLED])
+    regression, grouping, factor = fit.model.regression, fit.model.grouping, np.ones_like(draws[POOLED])
     for (name, term), share in zip(
-        regression.multipliers.items(), ties.weights @ regression.membership, strict=True
+        regression.multipliers.items(), grouping.weights @ regression.membership, strict=True
     ):
         factor *= draws[name] ** (term.at(at[term.column]) if term.column in at else share)
-    averages = dict(zip(regression.coefficients, ties.weights @ regression.design, strict=True))
+    averages = dict(zip(regression.coefficients, grouping.weights @ regression.design, strict=True))
     weights = {POOLED: factor}
     if WEEKS in at and _PER_DOUBLING in averages:
         weights[_PER_DOUBLING] = factor * np.log2(
-            float(at[WEEKS]) / typical_follow_up(fit.model.studies, ties)
+            float(at[WEEKS]) / typical_follow_up(fit.model.studies, grouping)
         )
     return weights | {
         name: factor * (term.at(at[term.column]) if term.column in at else averages[name])
@@ -94,7 +94,7 @@ def coefficient_sentences(fit: Fit) -> list[str]:
     regression, units, sentences = fit.model.regression, fit.units, []
 
     def changes(name: str) -> str:
-        falls = chance_below(fit.marginal(name), 0)
+        falls = probability_below(fit.marginal(name), 0)
         way = "downward" if falls > 0.5 else "upward"
         probability = chance(max(falls, 1 - falls))
         return (
@@ -140,13 +140,13 @@ class ControlChange:
 def control_changes(fit: Fit) -> list[ControlChange]:
     """Return each control group's change, lowest first. A shared control group is listed once."""
     model, (values, errors) = fit.model, observed_contrast(fit, TREND)
-    pools = list(model.population.pools)
+    pools = list(model.random_effects.pools)
     changes = [
         ControlChange(
             model.studies[i],
             i,
             normal_interval(values[i], errors[i], fit.settings.interval),
-            pools[model.population.trend_pool[i]],
+            pools[model.random_effects.trend_pool[i]],
         )
         for i in control_rows(model).tolist()
     ]
@@ -162,9 +162,9 @@ def trend_at(fit: Fit, pool: str, column: str, value: Value) -> Estimate:
     weights = {name: term.at(value) for name, term in model.trend.slopes.items() if term.column == column}
     if column == FOLLOW_UP and _TREND_PER_DOUBLING in model.trend.coefficients:
         weights[_TREND_PER_DOUBLING] = float(
-            np.log2(float(value) / typical_follow_up(model.studies, model.ties))
+            np.log2(float(value) / typical_follow_up(model.studies, model.grouping))
         )
-    sign = model.signs[model.population.trend_pool == list(model.population.pools).index(pool)][0]
+    sign = model.signs[model.random_effects.trend_pool == list(model.random_effects.pools).index(pool)][0]
     moved = sum(sign * weight * draws[name] for name, weight in weights.items())
     return estimate(draws[pool] + moved, fit.settings.interval)
 
@@ -178,7 +178,7 @@ def trend_sentences(fit: Fit) -> Iterator[tuple[str, str]]:
         return fit.units.full(fit.estimate(name))
 
     sloped = model.trend.coefficients.keys() - {GAP}
-    for name in model.population.pools:
+    for name in model.random_effects.pools:
         if name.startswith("time_trend_mean"):
             yield parameter_label(name), size(name) + ", in an average study" * bool(sloped)
     if _TREND_PER_DOUBLING in sloped:
@@ -188,5 +188,5 @@ def trend_sentences(fit: Fit) -> Iterator[tuple[str, str]]:
             yield f"Where {term.column} is {term.level}, against {term.against}", size(name) + turned
         else:
             yield f"With each extra unit of {term.column}", size(name) + turned
-    if GAP in model.locations:
+    if GAP in model.coefficients:
         yield "Extra time trend estimated for uncontrolled studies", size(GAP) + turned

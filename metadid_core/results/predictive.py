@@ -11,11 +11,11 @@ from scipy.special import ndtr
 from metadid_core.engines.memo import memo
 from metadid_core.engines.posterior import Posterior
 from metadid_core.model.arrays import Floats
-from metadid_core.model.divisors import baseline
-from metadid_core.model.estimate import Estimate, tails
-from metadid_core.model.generative import replicate, thinned
+from metadid_core.model.contrasts import EFFECT
+from metadid_core.model.estimates import Estimate, tails
 from metadid_core.model.model import Model
-from metadid_core.model.readings import EFFECT
+from metadid_core.model.normalisation import baseline
+from metadid_core.model.posterior_predictive import replicate, thinned
 from metadid_core.results.fit import STUDY_VALUES, Fit
 from metadid_core.results.study_estimates import unadjusted_effects
 from metadid_core.studies.study import DESIGNS, Design, Group, Study, Time, by_study
@@ -115,7 +115,7 @@ def _cell_means(fit: Fit, index: int) -> dict[tuple[Group, Time], Floats]:
     """Return draws of a study's true mean in each group and time, in its own units."""
     model, study = fit.model, fit.model.studies[index]
     effect, trend, imbalance = (fit.study_draws(value)[index] for value in STUDY_VALUES)
-    effect, unit = effect * model.signs[index], model.readings.divisors[index]
+    effect, unit = effect * model.signs[index], model.contrasts.divisors[index]
     level = np.full_like(effect, baseline(study))
     if not study.traits.has_control:
         return {("treatment", "pre"): level, ("treatment", "post"): level + unit * (effect + trend)}

@@ -10,8 +10,7 @@ from metadid_core.engines.posterior import POOLED
 from metadid_core.engines.psis import normalised
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.distributions import LKJ, Beta, Cauchy, Gamma, LogNormal, Normal, Prior
-from metadid_core.model.estimate import Estimate, tails
-from metadid_core.model.mixture import Mixture
+from metadid_core.model.estimates import Estimate, Mixture, tails
 from metadid_core.model.model import prior_name
 from metadid_core.model.priors import is_spread
 from metadid_core.results.fit import Fit, model_of
@@ -62,9 +61,9 @@ class Reweighting:
 
     def __call__(self, analysis: Analysis) -> Fit:
         known, model = self.last_fitted, model_of(analysis)
-        old, new = known.model.locations[POOLED], model.locations[POOLED]
+        old, new = known.model.coefficients[POOLED], model.coefficients[POOLED]
         # The default prior of a covariate's slope follows this one's width, and only a fit can allow for that.
-        alone = known.model.locations | {POOLED: new} == model.locations
+        alone = known.model.coefficients | {POOLED: new} == model.coefficients
         if alone and (pooled := reweighted(known.posterior.pooled, old, new)):
             return Fit(analysis, model, replace(known.posterior, pooled=pooled))
         self.last_fitted = fit = Fit(analysis, model, live.sample_posterior(model, PASSING_ERROR))

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.special import ndtri
 
 from metadid_core.model.arrays import Floats
-from metadid_core.model.estimate import Estimate, tails
-from metadid_core.model.generative import effect_evidence
+from metadid_core.model.contrasts import EFFECT
+from metadid_core.model.estimates import Estimate, tails
+from metadid_core.model.grouping import group_rows
 from metadid_core.model.model import Model
-from metadid_core.model.readings import EFFECT
+from metadid_core.model.posterior_predictive import effect_evidence
 from metadid_core.model.settings import Settings
-from metadid_core.model.ties import find_ties
 from metadid_core.results.classical import StudyMeans
 from metadid_core.results.fit import Fit
 from metadid_core.results.study_estimates import independent_estimates, study_weights
@@ -95,7 +95,7 @@ def count_participants(rows: Sequence[Study]) -> Participants:
     """Count the participants in these rows. A group that was measured several times counts once, at its largest."""
     treated, controls = defaultdict[int, float](float), defaultdict[int, float](float)
     crossing = set[int]()
-    for row, (control, own) in zip(rows, find_ties(rows, Settings()).people.tolist(), strict=True):
+    for row, (control, own) in zip(rows, group_rows(rows, Settings()).people.tolist(), strict=True):
         treated[own] = max(treated[own], row.treatment.n)  # NaN is never the larger
         if row.traits.has_control:
             controls[control] = max(controls[control], row.control.n)
@@ -112,7 +112,7 @@ def i_squared(model: Model, tau: float) -> float | None:
 
     Here v is the typical sampling variance of a study, with its rows averaged.
     """
-    variances = model.readings.covariance(model.settings.rho_in_use)[:, EFFECT, EFFECT]
+    variances = model.contrasts.covariance(model.settings.rho_in_use)[:, EFFECT, EFFECT]
     weights = StudyMeans(model.studies).error(np.sqrt(variances)) ** -2
     if len(weights) < 2:
         return None

@@ -15,9 +15,9 @@ from metadid_core.engines.memo import memo
 from metadid_core.engines.posterior import POOLED, FitError
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.arrays import Floats
-from metadid_core.model.divisors import borrows_baseline
-from metadid_core.model.estimate import Estimate, chance_below, estimate
+from metadid_core.model.estimates import Estimate, estimate, probability_below
 from metadid_core.model.model import Model
+from metadid_core.model.normalisation import borrows_baseline
 from metadid_core.model.regression import AVERAGE, as_level
 from metadid_core.results.fit import Fit, live_fit
 from metadid_core.results.moderators import covariates
@@ -228,7 +228,9 @@ def subgroup_effects(fit: Fit, column: str, cut: float | None = None) -> Subgrou
         gap = {name: weights[of][name] - weights[against][name] for name in weights[of]}
         if not np.allclose(list(gap.values()), 0):
             marginal = source.posterior.of_sum(source.model, gap)
-            differences.append(Difference(of, against, estimate(marginal, level), chance_below(marginal, 0)))
+            differences.append(
+                Difference(of, against, estimate(marginal, level), probability_below(marginal, 0))
+            )
     return Subgroups(
         column=column,
         groups=tuple(_subgroup(fit.model, name, groups[name], effects[name], own_trends) for name in names),
@@ -278,7 +280,7 @@ def _mean_effect(fit: Fit, places: Sequence[int]) -> dict[str, Floats]:
     Each study counts once, at its own covariates and follow-up.
     """
     regression, points = fit.model.regression, fit.posterior.points
-    blocks = fit.model.ties.block[places]
+    blocks = fit.model.grouping.block[places]
     shares = 1 / np.bincount(blocks)[blocks] / len(np.unique(blocks))
     weights = (regression.design[places].T * shares) @ np.broadcast_to(
         regression.multiplier(points)[places], (len(places), len(points[POOLED]))

@@ -4,10 +4,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from metadid_core.model.estimate import Estimate
+from metadid_core.model.contrasts import TREND
+from metadid_core.model.estimates import Estimate
+from metadid_core.model.extrapolation import (
+    FOLLOW_UP,
+    column_values,
+    extrapolated_rows,
+    is_category,
+    trend_columns,
+)
 from metadid_core.model.model import Model
-from metadid_core.model.reach import FOLLOW_UP, beyond, column_values, is_category, trend_columns
-from metadid_core.model.readings import TREND
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, as_level, is_numeric, levels
 from metadid_core.studies.codes import CODES, looks_coded, stands_out
 from metadid_core.studies.lists import count_of, listed
@@ -36,7 +42,7 @@ def column_title(column: str) -> str:
 
 def extrapolation_warning(model: Model, column: str) -> str:
     """Return a warning if uncontrolled studies lie outside the control groups' range of a column, else empty text."""
-    if not len(rows := np.flatnonzero(beyond(model, column))):
+    if not len(rows := np.flatnonzero(extrapolated_rows(model, column))):
         return ""
     values, count = column_values(model, column), len({model.studies[i].name for i in rows})
     subject = count_of(count).replace(" ", " uncontrolled ")
@@ -44,8 +50,8 @@ def extrapolation_warning(model: Model, column: str) -> str:
     if is_category(model, column):
         levels = listed([f"“{level}”" for level in dict.fromkeys(as_level(values[i]) for i in rows)])
         return f"No control group has {column} {levels}, so the time trend of {subject} there was never measured."
-    lenders = model.readings.seen[:, TREND] & np.isin(
-        model.population.trend_pool, model.population.trend_pool[rows]
+    lenders = model.contrasts.seen[:, TREND] & np.isin(
+        model.random_effects.trend_pool, model.random_effects.trend_pool[rows]
     )
     seen = [float(value) for value, lends in zip(values, lenders, strict=True) if lends and value is not None]
     span = " to ".join(dict.fromkeys(f"{end:g}".replace("-", "−") for end in (min(seen), max(seen))))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from metadid_core.model.estimate import Estimate
+from metadid_core.model.estimates import Estimate
 from metadid_core.model.priors import Priors, prior_label
 from metadid_core.model.settings import ASSUMPTION_CONTROLS, Settings, label, options
 from metadid_core.studies.study import Direction

@@ -28,7 +28,7 @@ class Bias:
 
 def biases(model: Model) -> list[Bias]:
     """Return the biases (time trend, baseline imbalance) for which the model corrects some study."""
-    population, borrowing, found = model.population, model.borrowing, []
+    population, borrowing, found = model.random_effects, model.borrowing, []
     for name, setting, borrows, guesses, pool_of in (
         (TIME_TREND, "time_trend", borrowing.borrows_trend, borrowing.guesses_trend, population.trend_pool),
         (

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from metadid_core.model.conversion import Amount, Stated
 from metadid_core.model.distributions import Normal, Prior
 from metadid_core.model.model import Model
 from metadid_core.model.priors import PRESETS, is_spread, preset_priors, prior_label
+from metadid_core.model.scale_conversion import Amount, Stated
 from metadid_core.model.scales import SCALES
 from metadid_core.model.settings import ASSUMPTION_CONTROLS, Settings, disabled_reason, label, options
 from metadid_core.studies.lists import listed

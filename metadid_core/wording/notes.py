@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.correlations import arm_rho, lacking_rho, paired_arms
-from metadid_core.model.divisors import baseline_loans
+from metadid_core.model.grouping import shared_control_groups
 from metadid_core.model.model import Model
+from metadid_core.model.normalisation import baseline_loans
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, typical_follow_up
 from metadid_core.model.settings import disabled_reason, lacks_icc
-from metadid_core.model.shared_controls import sharing
 from metadid_core.studies.checks import check
 from metadid_core.studies.lists import count_of, listed
 from metadid_core.studies.study import Study, by_study
@@ -104,7 +104,7 @@ def _trend(model: Model, units: Units) -> Iterator[str]:
         )
     if columns := list(dict.fromkeys(term.column for term in model.trend.slopes.values())):
         yield f"The time trend is assumed to depend on {listed(columns)}."
-    if GAP in model.locations:
+    if GAP in model.coefficients:
         yield (
             "The average time trend of uncontrolled studies may be higher or lower than that of the control groups. "
             f"A typical difference is set at {model.settings.pp_trend_discrepancy:g} times the amount (SD) by which "
@@ -202,10 +202,10 @@ def _crossovers(model: Model) -> Iterator[str]:
 
 
 def _follow_up(model: Model) -> Iterator[str]:
-    effect, trend = (name in model.locations for name in FOLLOW_UP_SLOPES.values())
+    effect, trend = (name in model.coefficients for name in FOLLOW_UP_SLOPES.values())
     if not (effect or trend):
         return
-    weeks = f"{typical_follow_up(model.studies, model.ties):.3g} weeks"
+    weeks = f"{typical_follow_up(model.studies, model.grouping):.3g} weeks"
     if effect:
         subject = "The effect and the time trend" if trend else "The effect"
         yield f"{subject} may change with each doubling of follow-up. The pooled effect is that at {weeks}."
@@ -274,7 +274,7 @@ def _derives_rho(study: Study) -> bool:
 
 def _shared_controls(analysis: Analysis) -> Iterator[str]:
     """Yield a sentence for each set of rows that share a control group."""
-    for group in sharing(analysis.studies):
+    for group in shared_control_groups(analysis.studies):
         n = group[0].control.n
         action = (
             "As in R metadid, each row counts them in full"

@@ -8,7 +8,7 @@ from itertools import pairwise
 from statistics import median_low
 from typing import NamedTuple
 
-from metadid_core.model.estimate import Estimate
+from metadid_core.model.estimates import Estimate
 from metadid_core.model.model import Model, prior_name
 from metadid_core.model.priors import UNITLESS, Priors, is_spread, prior_label
 from metadid_core.model.settings import Settings

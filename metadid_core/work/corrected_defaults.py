@@ -6,10 +6,9 @@ from statistics import fmean
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.borrowing import Borrowing
-from metadid_core.model.divisors import baseline, baseline_loans
+from metadid_core.model.grouping import shared_control_groups
+from metadid_core.model.normalisation import Standardiser, baseline, baseline_loans, pooled_sd
 from metadid_core.model.settings import options
-from metadid_core.model.shared_controls import sharing
-from metadid_core.model.standardiser import Standardiser, pooled_sd
 from metadid_core.studies import tables
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset
@@ -163,7 +162,7 @@ def _since_first_model(analysis: Analysis) -> Iterator[str]:
         yield "The correlation of effect and trend now has the same sign whether higher or lower values are better."
     if settings.match_r:
         return
-    if sharing(studies):
+    if shared_control_groups(studies):
         yield "Studies that share a control group are now analysed together, instead of splitting its participants."
     if standardiser.ratio_lenders:
         yield "All designs are now standardised by the SD of the same time, before or after treatment."

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 
 from metadid_core.importing.load import combine
+from metadid_core.model.grouping import group_rows
 from metadid_core.model.settings import Settings
-from metadid_core.model.ties import find_ties
 from metadid_core.reading.headers import label_name, summary_name, time_unit
 from metadid_core.studies import numbers, tables
 from metadid_core.studies.checks import check
@@ -99,7 +99,7 @@ def _copies(data: Dataset, changes: Changes) -> Iterator[tuple[tuple[int, str], 
     }
     # A row that gets another name, arm, measure or follow-up is being replaced, not corrected.
     replaced = {row for row, column in changed if column in ("study_id", *ROW_LABELS)}
-    ties = cache(lambda: find_ties(checked.studies, Settings()))
+    ties = cache(lambda: group_rows(checked.studies, Settings()))
     for (row, column), text in changed.items():
         group = column.rpartition("_")[2]
         if row in replaced or column not in NUMERIC or group not in GROUPS or not text.strip():

@@ -8,11 +8,11 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from metadid_core.model.analysis import Analysis, Scenario
-from metadid_core.model.conversion import Stated, as_stated, with_converted
 from metadid_core.model.distributions import Real
+from metadid_core.model.normalisation import Standardiser
 from metadid_core.model.priors import Priors
+from metadid_core.model.scale_conversion import Stated, as_stated, with_converted
 from metadid_core.model.settings import USUAL_RHO, Settings, options
-from metadid_core.model.standardiser import Standardiser
 from metadid_core.studies import numbers, tables, words
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import CELL_COUNTS, CLUSTERING, ROW_LABELS, as_covariate

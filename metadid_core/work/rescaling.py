@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from metadid_core.model.analysis import Analysis, Scenario
-from metadid_core.model.conversion import as_stated, without_amounts
+from metadid_core.model.scale_conversion import as_stated, without_amounts
 from metadid_core.model.settings import Settings, label
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.lists import listed

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json
 
 from metadid_core.model.analysis import Analysis, Scenario
-from metadid_core.model.conversion import Stated
+from metadid_core.model.scale_conversion import Stated
 from metadid_core.model.settings import Settings
 from metadid_core.studies import limits
 from metadid_core.studies.dataset import Dataset, Table

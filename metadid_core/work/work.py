@@ -5,9 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 from metadid_core.model.analysis import Analysis, Scenario
-from metadid_core.model.conversion import Stated, as_stated, on_scale, with_converted, without_amounts
-from metadid_core.model.presets import preset_of
-from metadid_core.model.priors import Preset
+from metadid_core.model.priors import Preset, preset_of
+from metadid_core.model.scale_conversion import Stated, as_stated, on_scale, with_converted, without_amounts
 from metadid_core.model.settings import ASSUMPTION_CONTROLS, Settings
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset

@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from metadid_core.model.dials import linear_steps
+from metadid_core.model.parameter_ranges import linear_steps
 from metadid_core.model.settings import ASSUMPTION_CONTROLS, disabled_reason
 from metadid_core.studies.checks import check
 from metadid_core.wording.departures import DOUBTS, doubt_label

@@ -8,7 +8,7 @@ import pandas as pd
 from metadid_core.engines import live, stan
 from metadid_core.engines.posterior import POOLED
 from metadid_core.engines.psis import MAX_PARETO_K
-from metadid_core.model.estimate import Estimate, estimate
+from metadid_core.model.estimates import Estimate, estimate
 from metadid_core.results.fit import Fit
 from metadid_core.wording.units import quantity_label, rounded
 

@@ -18,7 +18,7 @@ from metadid_core.charts.style import (
     span,
     tooltips,
 )
-from metadid_core.model.readings import TREND
+from metadid_core.model.contrasts import TREND
 from metadid_core.results.cross_validation import FEWEST_CONTROLLED, HeldOutPrediction
 from metadid_core.results.fit import Fit
 from metadid_core.results.model_verdict import COVERAGE_ALPHA
@@ -85,7 +85,7 @@ def _coverage_sentence(fit: Fit, hidden: Sequence[HeldOutPrediction]) -> str:
 def _untested_sentence(fit: Fit, hidden: Sequence[HeldOutPrediction]) -> str:
     """Say how many controlled studies could not be predicted, or return an empty string."""
     measured = (
-        row for row, seen in zip(fit.model.studies, fit.model.readings.seen[:, TREND], strict=True) if seen
+        row for row, seen in zip(fit.model.studies, fit.model.contrasts.seen[:, TREND], strict=True) if seen
     )
     count = len(by_study(measured).keys() - {row.study.name for row in hidden})
     return f"A further {count_of(count)} could not be checked, for lack of similar studies." if count else ""

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from metadid_core.importing.load import to_frame
-from metadid_core.model.estimate import Estimate
+from metadid_core.model.estimates import Estimate
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import funnel
 from metadid_core.results.method_comparison import (

@@ -11,7 +11,7 @@ from metadid_core.charts.sensitivity.curves import scenario_chart, sweep_chart, 
 from metadid_core.charts.sensitivity.refit_rows import overview_chart, refit_chart, specification_chart
 from metadid_core.charts.style import Chart
 from metadid_core.engines.posterior import POOLED, FitError
-from metadid_core.model.reach import trend_columns
+from metadid_core.model.extrapolation import trend_columns
 from metadid_core.results import moderators, predictive
 from metadid_core.results.cross_validation import cross_validate_trend
 from metadid_core.results.fit import Fit

@@ -8,11 +8,11 @@ from enum import StrEnum
 from metadid_core import __version__
 from metadid_core.engines import toolchain
 from metadid_core.model.declarations import Methods
-from metadid_core.model.estimate import estimate
+from metadid_core.model.estimates import estimate
+from metadid_core.model.grouping import shared_control_groups
 from metadid_core.model.model import prior_name
-from metadid_core.model.r_package import differences
+from metadid_core.model.r_differences import differences_from_r
 from metadid_core.model.settings import declared, disabled_reason
-from metadid_core.model.shared_controls import sharing
 from metadid_core.results.classical import ROW_CORRELATION
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import LEVEL, funnel
@@ -138,7 +138,7 @@ def _model(fit: Fit) -> Iterator[str]:
         )
     yield from fit.assumptions
     yield from structure_sentences(model)
-    if not settings.match_r and sharing(model.studies):
+    if not settings.match_r and shared_control_groups(model.studies):
         yield "Studies that share a control group were analysed as arms of one study, so that it counts once."
     for name, said in declared(Methods).items():
         value = getattr(settings, name)
@@ -172,7 +172,7 @@ def _priors(fit: Fit) -> Iterator[str]:
 def _computation(fit: Fit) -> Iterator[str]:
     """Yield sentences on the software, the sampler and its diagnostics."""
     diagnostics, draws = fit.posterior.diagnostics, len(fit.draws())
-    own = differences(fit.model.studies, fit.settings)
+    own = differences_from_r(fit.model.studies, fit.settings)
     source = f"the R package metadid 0.1.0 ({Cited.METADID})"
     yield (
         f"The model follows {source}, with these differences: {'; '.join(own)}."

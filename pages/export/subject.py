@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from metadid_core.model.analysis import Scenario
-from metadid_core.model.simulate import is_simulated
+from metadid_core.model.simulation import is_simulated
 from metadid_core.results.fit import Fit
 from metadid_core.results.subgroups import Subgroups, every_subgrouping
 from metadid_core.work.review import Review

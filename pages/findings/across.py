@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from metadid_core.model.presets import exchanged, preset_of
+from metadid_core.model.priors import exchanged, preset_of
 from metadid_core.model.scales import SCALES
 from metadid_core.model.settings import ASSUMPTION_CONTROLS, SamplerSettings
 from metadid_core.studies import tables

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from html import escape
 
-from metadid_core.model.estimate import Estimate
+from metadid_core.model.estimates import Estimate
 from metadid_core.wording.units import joined
 from pages.findings import table
 from pages.findings.finding import OutcomeFinding

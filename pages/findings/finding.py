@@ -6,7 +6,7 @@ from functools import cached_property
 from metadid_core.engines.memo import is_kept, memo
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.estimate import Estimate
+from metadid_core.model.estimates import Estimate
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.overview import naive_refit, overview
 from metadid_core.results.sensitivity.refits import Conclusion, NotFitted, claim

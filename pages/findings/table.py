@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from metadid_core.model.estimate import Estimate
+from metadid_core.model.estimates import Estimate
 from metadid_core.wording.units import Units
 from pages.findings.finding import OutcomeFinding, Robustness
 

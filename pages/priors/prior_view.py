@@ -7,8 +7,8 @@ from metadid_core.charts.style import GREY
 from metadid_core.engines.posterior import POOLED
 from metadid_core.model.distributions import Prior
 from metadid_core.model.model import Model, prior_name
-from metadid_core.model.population import SHARES, THETA
 from metadid_core.model.priors import SHARE_PRIOR, UNITLESS
+from metadid_core.model.random_effects import SHARES, THETA
 from metadid_core.model.regression import GAP
 from metadid_core.model.settings import label
 from metadid_core.results.fit import Fit

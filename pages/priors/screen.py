@@ -5,9 +5,8 @@ from functools import partial
 import streamlit as st
 
 from metadid_core.engines.posterior import POOLED
-from metadid_core.model.dials import parameters_of
-from metadid_core.model.presets import preset_of, with_units
-from metadid_core.model.priors import PRESETS, Preset, prior_label
+from metadid_core.model.parameter_ranges import parameters_of
+from metadid_core.model.priors import PRESETS, Preset, preset_of, prior_label, with_units
 from metadid_core.model.validation import find_problems
 from metadid_core.results.fit import live_fit, model_of
 from metadid_core.results.prior_summaries import Reweighting

@@ -4,10 +4,10 @@ from functools import partial
 
 import streamlit as st
 
-from metadid_core.model.dials import dials, parameters_of
+from metadid_core.model.argument_errors import validated
 from metadid_core.model.distributions import Cauchy, Normal, Prior, cauchy, normal
-from metadid_core.model.field_errors import validated
 from metadid_core.model.model import Model
+from metadid_core.model.parameter_ranges import parameter_ranges, parameters_of
 from metadid_core.model.priors import Priors, is_spread, prior_label
 from metadid_core.wording.units import Units
 from pages.shared import state
@@ -37,7 +37,7 @@ def edit(model: Model, name: str, scene: Scene | None) -> None:
         f"**{prior_label(name)}**",
         help=f"Technical details: its symbol in the model is {Priors.model_fields[name].description}.",
     )
-    for dial in dials(model, name, fine=True):
+    for dial in parameter_ranges(model, name, fine=True):
         units = Units.of(model.settings).for_prior(parameter, dial.field)
         slider(
             dial.label,

@@ -20,9 +20,9 @@ from metadid_core.charts.style import (
     span,
     tooltips,
 )
-from metadid_core.model.generative import mean_values
-from metadid_core.model.population import BETA
-from metadid_core.model.reach import FOLLOW_UP, beyond, column_values, is_category
+from metadid_core.model.extrapolation import FOLLOW_UP, column_values, extrapolated_rows, is_category
+from metadid_core.model.posterior_predictive import mean_values
+from metadid_core.model.random_effects import BETA
 from metadid_core.model.regression import as_level, levels
 from metadid_core.results.fit import Fit
 from metadid_core.results.moderators import ControlChange, Covariate, regression_band, trend_at
@@ -129,7 +129,7 @@ def _points(fit: Fit, changes: Sequence[ControlChange], column: str) -> tuple[li
 
     widths = np.array([change.change.upper - change.change.lower for change in changes])
     sizes = np.clip(np.median(widths) / widths, 0.6, 2) ** 2 * (70 if len(changes) < 150 else 30)
-    borrowed, outside = mean_values(model, fit.medians)[0, :, BETA].tolist(), beyond(model, column)
+    borrowed, outside = mean_values(model, fit.medians)[0, :, BETA].tolist(), extrapolated_rows(model, column)
     return [
         point(change.row, CONTROL, size) | span(change.change, units)
         for change, size in zip(changes, sizes, strict=True)
@@ -144,7 +144,7 @@ def _points(fit: Fit, changes: Sequence[ControlChange], column: str) -> tuple[li
 
 def _band(fit: Fit, pool: str, column: str) -> list[Row]:
     """Return the chart's rows for one mean trend and its interval, across a column's values."""
-    population, values = fit.model.population, column_values(fit.model, column)
+    population, values = fit.model.random_effects, column_values(fit.model, column)
     members = np.flatnonzero(population.trend_pool == list(population.pools).index(pool))
     if not (own := [value for i in members if (value := values[i]) is not None]):
         return []

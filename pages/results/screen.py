@@ -6,7 +6,7 @@ from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.charts.intervals import interval_chart
 from metadid_core.charts.style import NAIVE_COLOUR, POOLED_COLOUR
 from metadid_core.engines.posterior import NEW_STUDY
-from metadid_core.model.conversion import typical_yardstick, yardsticks
+from metadid_core.model.scale_conversion import typical_yardstick, yardsticks
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.overview import naive_refit
 from metadid_core.wording.corrections import corrections

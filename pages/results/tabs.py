@@ -3,7 +3,7 @@
 import streamlit as st
 
 from metadid_core.engines.posterior import FitError
-from metadid_core.model.reach import FOLLOW_UP, trend_columns
+from metadid_core.model.extrapolation import FOLLOW_UP, trend_columns
 from metadid_core.model.regression import Value
 from metadid_core.results import moderators
 from metadid_core.results.fit import Fit

@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from metadid_core.model.dials import linear_steps
+from metadid_core.model.parameter_ranges import linear_steps
 from metadid_core.model.settings import ASSUMPTION_CONTROLS, Settings, disabled_reason, label, options
 from metadid_core.results.fit import Fit
 from metadid_core.studies.checks import check

@@ -9,8 +9,8 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.estimate import Estimate
-from metadid_core.model.simulate import is_simulated
+from metadid_core.model.estimates import Estimate
+from metadid_core.model.simulation import is_simulated
 from metadid_core.results.fit import Fit
 from metadid_core.studies.checks import check
 from metadid_core.wording.units import Units

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from metadid_core.engines.posterior import POOLED
-from metadid_core.model.estimate import Estimate, chance_below
-from metadid_core.model.generative import mean_values
-from metadid_core.model.population import BETA
+from metadid_core.model.estimates import Estimate, probability_below
+from metadid_core.model.posterior_predictive import mean_values
+from metadid_core.model.random_effects import BETA
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Term, typical_follow_up
 from metadid_core.results.fit import Fit
 from metadid_core.results.study_estimates import REWEIGHTED, study_weights
@@ -41,7 +41,7 @@ def probability_of_benefit(fit: Fit, parameter: str = POOLED) -> BenefitProbabil
     sign = 1.0 if rises else -1.0
     what = "benefit" if fit.benefit else "a rise" if rises else "a fall"
     size = f" over {threshold_text(fit.units, threshold)}" if threshold else ""
-    below = chance_below(fit.marginal(parameter), sign * threshold)
+    below = probability_below(fit.marginal(parameter), sign * threshold)
     return BenefitProbability(f"Probability of {what}{size}", 1 - below if rises else below, sign * threshold)
 
 
@@ -80,13 +80,13 @@ def trend_sentence(fit: Fit) -> str | None:
         "their own results": GAP in slopes,
     }
     given = f", given {joined([cause for cause, acts in causes.items() if acts], most=4)}" if slopes else ""
-    for place in np.unique(model.population.trend_pool[model.adds_trend]):
+    for place in np.unique(model.random_effects.trend_pool[model.adds_trend]):
         name, rows = (
-            list(model.population.pools)[place],
-            model.adds_trend & (model.population.trend_pool == place),
+            list(model.random_effects.pools)[place],
+            model.adds_trend & (model.random_effects.trend_pool == place),
         )
         trend = fit.estimate(name)
-        apart = float(np.average(taken[rows], weights=model.ties.weights[rows])) - trend.value
+        apart = float(np.average(taken[rows], weights=model.grouping.weights[rows])) - trend.value
         # From the rounded trend, so that the two differ on the page by a shift that acts alone.
         shared = units.as_printed(trend.value, width := trend.upper - trend.lower)
         own = units.number(shared + apart, width)
@@ -134,7 +134,7 @@ def pooled_meaning(fit: Fit) -> str | None:
         centered = fit.settings.center_covariates
         parts.append("average covariates" if centered else at_reference(regression.slopes.values()))
     if FOLLOW_UP_SLOPES["covariates"] in regression.coefficients:
-        parts.append(f"a follow-up of {typical_follow_up(fit.model.studies, fit.model.ties):.3g} weeks")
+        parts.append(f"a follow-up of {typical_follow_up(fit.model.studies, fit.model.grouping):.3g} weeks")
     if regression.multipliers:
         parts.append(at_reference(regression.multipliers.values()))
     return f"The pooled effect is that of a study with {', and '.join(parts)}." if parts else None

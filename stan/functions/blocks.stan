@@ -9,7 +9,7 @@ int pair_count(array[] int sizes) {
   return count;
 }
 
-/** Block k holds the readings from starts[k] to just before starts[k + 1]. */
+/** Block k holds the contrasts from starts[k] to just before starts[k + 1]. */
 array[] int block_starts(array[] int sizes) {
   return cumulative_sum(append_array({1}, sizes));
 }

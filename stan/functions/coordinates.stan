@@ -11,7 +11,7 @@ vector positive_jacobian(vector u, data vector typical) {
   return values;
 }
 
-/** Scales the spreads of effect and trend, so that the effect readings vary alike whatever their correlation. */
+/** Scales the spreads of effect and trend, so that the effect contrasts vary alike whatever their correlation. */
 real stretch_jacobian(vector spreads, real r, data vector loading) {
   real linked = 2 * loading[1] * r * spreads[1] * spreads[2] / (square(spreads[1]) + loading[2] * square(spreads[2]));
   jacobian += -log1p(linked);
@@ -19,7 +19,7 @@ real stretch_jacobian(vector spreads, real r, data vector loading) {
 }
 
 /**
- * The locations, z standard errors from their generalised least squares values.
+ * The coefficients, z standard errors from their generalised least squares values.
  *
  * @param factors Of the first columns of X; empty if there are no multipliers
  * @param nu Empty for normal effects; with a Student-t, outlying effects are weighted down first

@@ -38,11 +38,11 @@ vector between_rows(matrix sources, vector shares, data real start_share, int ha
   return to_vector(G);
 }
 
-/** X b, with each reading's mean effect scaled by its multipliers. */
-vector expected(data matrix X, vector locations, int effect_columns, data matrix membership, vector multipliers) {
-  vector[rows(X)] means = X * locations;
+/** X b, with each contrast's mean effect scaled by its multipliers. */
+vector expected(data matrix X, vector coefficients, int effect_columns, data matrix membership, vector multipliers) {
+  vector[rows(X)] means = X * coefficients;
   if (rows(multipliers) > 0) {
-    means += expm1(membership * log(multipliers)) .* (X[ : , : effect_columns] * locations[ : effect_columns]);
+    means += expm1(membership * log(multipliers)) .* (X[ : , : effect_columns] * coefficients[ : effect_columns]);
   }
   return means;
 }
@@ -99,7 +99,7 @@ real positive_part(real m, real s) {
  * What the normal blocks leave out of ratios: the Jacobian w = 1 + trend, and that the noise is scaled by this w and
  * not by the mean divisor. Both are integrated over t, the standard score of each study's ratios' average trend.
  *
- * @param with_trend Each reading's covariance with the standard score of its own row's trend
+ * @param with_trend Each contrast's covariance with the standard score of its own row's trend
  */
 real ratio_terms(vector residual, vector whitened, vector covariance, vector root, vector with_trend, real trend_sd,
                  real trend_share, data vector same_trend, vector divisors, data vector divisor_signs, data vector S,

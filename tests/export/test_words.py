@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from metadid_core.model.estimate import Estimate
+from metadid_core.model.estimates import Estimate
 from metadid_core.model.settings import Settings
 from metadid_core.results.funnel import funnel
 from metadid_core.results.sensitivity.overview import overview

@@ -3,7 +3,7 @@ from itertools import islice, product
 import pytest
 
 from metadid_core.charts.density import Window
-from metadid_core.model.estimate import Estimate
+from metadid_core.model.estimates import Estimate
 from metadid_core.results.fit import live_fit
 from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
 from pages.learn.lesson_charts import coverage_chart, truth_chart

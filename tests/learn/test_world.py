@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import ks_2samp
 
 from metadid_core.importing.load import to_frame
-from metadid_core.model.simulate import as_summary, is_simulated, simulate_meta_did
+from metadid_core.model.simulation import as_summary, is_simulated, simulate_meta_did
 from metadid_core.studies.checks import check
 from metadid_core.studies.study import DESIGNS
 from pages.learn.lessons.world import (

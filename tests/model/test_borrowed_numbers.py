@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from metadid_core import DataError, meta_did, simulate_review
-from metadid_core.model.standardiser import hedges_factor
+from metadid_core.model.normalisation import hedges_factor
 from metadid_core.results.sensitivity.overview import alternatives
 from tests.tables import fault
 
@@ -52,7 +52,7 @@ def trial(name, n=100, before=None, after=None, **cells):
 def sds(rows, **settings):
     model = fitted(pd.DataFrame(rows), scale="smd", **settings).model
     df = [2 * row["n_control"] - 2 for row in rows]
-    return model.readings.divisors * [hedges_factor(each) for each in df]
+    return model.contrasts.divisors * [hedges_factor(each) for each in df]
 
 
 def test_the_ratio_of_sds_is_weighted_by_degrees_of_freedom():
@@ -144,4 +144,4 @@ def test_a_change_score_takes_the_baseline_that_its_study_gives_on_another_row(s
         first = trial(name, 10**5, sd, sd, follow_up=12, mean_pre_control=mean, mean_pre_treatment=mean)
         rows += [first, trial(name, 10**5, follow_up=24)]
     model = fitted(pd.DataFrame(rows).assign(measure=measure), scale=scale).model
-    assert model.readings.divisors == pytest.approx(np.repeat(own, 2), rel=1e-4)
+    assert model.contrasts.divisors == pytest.approx(np.repeat(own, 2), rel=1e-4)

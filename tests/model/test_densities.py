@@ -8,10 +8,10 @@ from scipy import integrate, linalg, stats
 from metadid_core import normal, set_priors
 from metadid_core.engines.conditional import Conditional, LeastSquares
 from metadid_core.engines.stan import NutsSettings, named_draws, sample, stan_data
-from metadid_core.model.generative import thinned
-from metadid_core.model.learned_rho import learn_rho
+from metadid_core.model.correlations import learn_rho
 from metadid_core.model.likelihood import block_log_likelihood, student_mixture
-from metadid_core.model.population import SPREADS
+from metadid_core.model.posterior_predictive import thinned
+from metadid_core.model.random_effects import SPREADS
 from metadid_core.model.regression import GAP
 from tests.tables import literature, live, reference
 
@@ -54,11 +54,13 @@ def log_prior(priors, draws):
 def log_location_prior(model, draws):
     """The slopes' default is a multivariate normal, whose precision is proportional to the covariates' covariance."""
     slopes = list(model.regression.slopes) if model.has_g_prior else []
-    total = log_prior({name: prior for name, prior in model.locations.items() if name not in slopes}, draws)
+    total = log_prior(
+        {name: prior for name, prior in model.coefficients.items() if name not in slopes}, draws
+    )
     if slopes:
         x = model.regression.design[:, [name in slopes for name in model.regression.coefficients]]
-        precision = np.atleast_2d(np.cov(x.T, aweights=model.ties.weights, ddof=0))
-        covariance = np.linalg.inv(precision) * model.locations["treatment_effect_mean"].sd ** 2
+        precision = np.atleast_2d(np.cov(x.T, aweights=model.grouping.weights, ddof=0))
+        covariance = np.linalg.inv(precision) * model.coefficients["treatment_effect_mean"].sd ** 2
         total += stats.multivariate_normal(cov=covariance).logpdf(
             np.transpose([draws[name] for name in slopes])
         )
@@ -104,12 +106,12 @@ def several_rows(table):
 def test_stan_and_numpy_have_one_log_density(settings, prepare, stan):
     model = live(prepare(reference()), measures_share_unit=True, **settings).model
     draws, by_stan = stan_draws(model, stan)
-    by_stan -= log_prior(model.shapes, draws)
+    by_stan -= log_prior(model.hyperparameters, draws)
     by_study = block_log_likelihood(model, draws).sum(axis=0) + log_location_prior(model, draws)
-    locations = np.array([draws[name] for name in model.locations])
+    coefficients = np.array([draws[name] for name in model.coefficients])
     assert np.ptp(by_stan) > 1
     assert np.ptp(by_stan - by_study) < 1e-6
-    assert np.ptp(by_stan - Conditional(LeastSquares(model), draws).log_density(locations)) < 1e-6
+    assert np.ptp(by_stan - Conditional(LeastSquares(model), draws).log_density(coefficients)) < 1e-6
 
 
 def from_cell_means(table, p):

@@ -162,7 +162,7 @@ def test_the_rough_density_is_exact_but_for_ratios(scale, error):
     squares = LeastSquares(live(reference("readme_mixed"), scale=scale).model)
     (peak,) = live_engine.posterior_modes(squares)
     shapes = np.random.default_rng(1).multivariate_normal(peak.center, peak.covariance, 50).T
-    _, exact = evaluate(squares, np.vstack([shapes, np.zeros((len(squares.model.locations), 50))]))
+    _, exact = evaluate(squares, np.vstack([shapes, np.zeros((len(squares.model.coefficients), 50))]))
     assert np.std(exact - rough_density(squares, shapes)) < error * np.std(exact)
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from metadid_core import DataError
-from metadid_core.model.conversion import typical_yardstick, yardsticks
+from metadid_core.model.scale_conversion import typical_yardstick, yardsticks
 from tests.tables import fault, live
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from metadid_core import lkj, normal
-from metadid_core.model.conversion import typical_yardstick
 from metadid_core.model.priors import preset_priors
+from metadid_core.model.scale_conversion import typical_yardstick
 from metadid_core.model.settings import disabled_reason
 from metadid_core.results.fit import live_fit
 from pages.shared.examples import EXAMPLES

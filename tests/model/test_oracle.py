@@ -10,7 +10,7 @@ import pytest
 
 from metadid_core import paths
 from metadid_core.engines import toolchain
-from metadid_core.model.population import SHARES
+from metadid_core.model.random_effects import SHARES
 from metadid_core.model.regression import GAP
 from tests.model.test_densities import everything
 from tests.model.test_rows import review
@@ -63,7 +63,7 @@ def place_of_mean(model, name):
 
 
 def distinct(model, rows):
-    return model.readings.distinct(rows.tolist())
+    return model.contrasts.distinct(rows.tolist())
 
 
 def oracle_data(fit):
@@ -73,7 +73,7 @@ def oracle_data(fit):
     lower = np.array([study.direction == "lower" for study in studies])
     signs = np.where(lower, -1, 1)
     location, scale, unit = np.zeros(x.shape[1] + 5), np.ones(x.shape[1] + 5), np.ones(x.shape[1] + 5)
-    for name, prior in (model.regression.coefficients | model.population.pools).items():
+    for name, prior in (model.regression.coefficients | model.random_effects.pools).items():
         place = place_of_mean(model, name)
         location[place], scale[place], unit[place] = prior.mean, prior.sd, 3 * fit.draws(name).std()
     rows = pd.DataFrame([{**vars(study), "name": study.name} for study in studies]).fillna({"follow_up": 0})
@@ -105,8 +105,8 @@ def oracle_data(fit):
         "trend_x": model.trend.design[:, : len(slopes)],
         "trend_slope_scale": [model.priors[name].sd for name in slopes],
         "design": 1 + (designs == "rct") + 2 * (designs == "pp"),
-        "y": model.readings.values.ravel(),
-        "S": model.readings.joint_covariance(np.arange(len(studies))[None], model.blocks.rho)[0][
+        "y": model.contrasts.values.ravel(),
+        "S": model.contrasts.joint_covariance(np.arange(len(studies))[None], model.blocks.rho)[0][
             np.ix_(kept, kept)
         ],
         "relative": int(settings.scale == "relative"),
@@ -159,7 +159,7 @@ def assert_agreement(table, settings, oracle, tmp_path):
 
     expected = {
         name: found["mu"][:, place_of_mean(model, name)]
-        for name in model.locations
+        for name in model.coefficients
         if name not in model.trend.coefficients
     }
     expected |= dict(
@@ -170,7 +170,7 @@ def assert_agreement(table, settings, oracle, tmp_path):
     expected |= {name: found["m"][:, i] for i, name in enumerate(model.regression.multipliers)}
     expected |= {"nu": found["nu"], "effect_trend_correlation": found["r"]}
     for own in (fit, borrowing(table, **settings)):
-        for name in (*model.locations, *model.shapes):
+        for name in (*model.coefficients, *model.hyperparameters):
             assert_agrees(name, own.draws(name), *median_and_width(expected[name]))
     for draws, theta in zip(fit.study_draws(), (model.signs * found["theta"]).T, strict=True):
         assert_agrees("a study's effect", draws, *median_and_width(theta))

@@ -12,9 +12,9 @@ from metadid_core import DataError
 from metadid_core.engines.stan import stan_data
 from metadid_core.importing.load import to_dataset
 from metadid_core.model.analysis import Analysis
+from metadid_core.model.contrasts import BASELINE_DIFFERENCE, TREND
 from metadid_core.model.model import build_model
 from metadid_core.model.priors import PRESETS, preset_priors
-from metadid_core.model.readings import START, TREND
 from metadid_core.model.scales import SCALES
 from metadid_core.model.settings import ASSUMPTION_CONTROLS, Settings, disabled_reason, label
 from metadid_core.model.validation import find_problems
@@ -214,15 +214,15 @@ def check_chance(fit):
 
 def check_model(fit):
     """Each claim against the arrays that the engines are given."""
-    model, settings, population = fit.model, fit.settings, fit.model.population
+    model, settings, population = fit.model, fit.settings, fit.model.random_effects
     said = " ".join([str(fit), fit.details, pooled_meaning(fit) or "", *model_methods(fit)])
     rct, pp = model.of_design("rct"), model.of_design("pp")
 
-    def lent(borrowers, pool_of, reading):
-        return np.isin(pool_of[borrowers], pool_of[model.readings.seen[:, reading]])
+    def lent(borrowers, pool_of, contrast):
+        return np.isin(pool_of[borrowers], pool_of[model.contrasts.seen[:, contrast]])
 
     trends = lent(model.adds_trend | model.is_ratio, population.trend_pool, TREND)
-    imbalances = lent(model.adds_imbalance, population.start_pool, START)
+    imbalances = lent(model.adds_imbalance, population.start_pool, BASELINE_DIFFERENCE)
     blind = np.zeros(len(model.studies), bool)
     blind[model.adds_trend | model.is_ratio] |= ~trends
     blind[model.adds_imbalance] |= ~imbalances

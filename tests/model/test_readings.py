@@ -1,4 +1,4 @@
-"""From a table to readings: scales, correlations and shared controls."""
+"""From a table to contrasts: scales, correlations and shared controls."""
 
 import numpy as np
 import pandas as pd
@@ -25,12 +25,12 @@ DID = {
 
 def first_study(rows, **settings):
     fit = live(pd.DataFrame(rows), **settings)
-    readings = fit.model.readings
-    return readings.values[0], readings.covariance(fit.settings.rho_in_use)[0], fit.notes
+    contrasts = fit.model.contrasts
+    return contrasts.values[0], contrasts.covariance(fit.settings.rho_in_use)[0], fit.notes
 
 
 def test_hedges_g_of_morris_2008():
-    values = model_of(EXAMPLES["training"].analysis).readings.values[:, 0]
+    values = model_of(EXAMPLES["training"].analysis).contrasts.values[:, 0]
     assert values == pytest.approx([0.7684, 0.8010, 1.2045, 1.0476, 0.4389], abs=5e-5)
 
 
@@ -76,11 +76,11 @@ def test_where_a_correlation_comes_from(extra, settings, variance, note):
 def test_a_shared_control_group_counts_once():
     rows = [DID, DID | {"study_id": "B", "mean_post_treatment": 40}]
     joined = live(pd.DataFrame(rows), scale="absolute")
-    assert joined.model.ties.members == [[0, 1]]
+    assert joined.model.grouping.members == [[0, 1]]
     assert any("A; B" in note and "count once" in note for note in joined.notes)
     as_arms = live(pd.DataFrame(rows).assign(study_id="A", arm=["a", "b"]), scale="absolute")
     assert joined.estimate() == as_arms.estimate()
-    assert live(pd.DataFrame(rows), scale="absolute", match_r=True).model.ties.members == [[0], [1]]
+    assert live(pd.DataFrame(rows), scale="absolute", match_r=True).model.grouping.members == [[0], [1]]
 
 
 def test_controls_that_match_only_in_means_and_sds_get_a_hint():
@@ -94,16 +94,18 @@ def test_a_change_score_study_uses_its_own_baseline_or_borrows_one():
     table = literature((3, 2, 0, 0))
     table.loc[3, "mean_pre_control"] = 2.0
     lent = table["mean_pre_control"][:3].mean()
-    assert live(table).model.readings.divisors[3:] == pytest.approx([2, (3 * lent + 2) / 4])
-    assert live(table, match_r=True).model.readings.divisors[3:] == pytest.approx([lent, lent])
+    assert live(table).model.contrasts.divisors[3:] == pytest.approx([2, (3 * lent + 2) / 4])
+    assert live(table, match_r=True).model.contrasts.divisors[3:] == pytest.approx([lent, lent])
 
 
 def test_a_change_sd_is_turned_into_a_baseline_sd():
     table = literature((0, 1, 0, 0), n=5000).assign(sd_change_control=4.0, sd_change_treatment=4.0)
-    assert live(table, scale="smd", assumed_rho=0.875).model.readings.divisors == pytest.approx([8], rel=1e-3)
+    assert live(table, scale="smd", assumed_rho=0.875).model.contrasts.divisors == pytest.approx(
+        [8], rel=1e-3
+    )
     assert live(
         table.assign(rho=0.5), scale="smd", assumed_rho=0.875
-    ).model.readings.divisors == pytest.approx([4], rel=1e-3)
+    ).model.contrasts.divisors == pytest.approx([4], rel=1e-3)
 
 
 def test_changes_are_standardised_by_the_correlation_that_other_studies_give():
@@ -111,7 +113,7 @@ def test_changes_are_standardised_by_the_correlation_that_other_studies_give():
     assert live(table, scale="smd").estimate().value == pytest.approx(-0.39, abs=0.015)
     for released in ({"hierarchical_rho": False, "assumed_rho": 0.5}, {"match_r": True}):
         fit = live(table, scale="smd", **released)
-        assert fit.model.readings.divisors[11] == pytest.approx(5.6, abs=0.01)  # the SD of its change
+        assert fit.model.contrasts.divisors[11] == pytest.approx(5.6, abs=0.01)  # the SD of its change
 
 
 @pytest.mark.parametrize(
@@ -120,7 +122,7 @@ def test_changes_are_standardised_by_the_correlation_that_other_studies_give():
 def test_a_change_score_study_can_lend_its_correlation(lender):
     table = literature((0, 2, 0, 0), n=5000).assign(sd_change_control=4.0, sd_change_treatment=4.0)
     table.loc[0, list(lender)] = list(lender.values())
-    assert live(table, scale="smd").model.readings.divisors[1] == pytest.approx(8, rel=1e-3)
+    assert live(table, scale="smd").model.contrasts.divisors[1] == pytest.approx(8, rel=1e-3)
 
 
 CHANGES = {"mean_change_control": -5, "sd_change_control": 12}
@@ -142,4 +144,4 @@ POST_ROW = {name: x for name, x in (DID | OTHER_ARM).items() if "_pre_" not in n
 )
 def test_a_control_group_is_known_however_much_of_it_each_row_gives(rows, groups):
     fit = live(pd.DataFrame(rows), scale="absolute")
-    assert len(set(fit.model.ties.people[:, 0])) == groups
+    assert len(set(fit.model.grouping.people[:, 0])) == groups

@@ -15,9 +15,9 @@ from metadid_core import (
 )
 from metadid_core.importing.load import to_dataset
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.generative import draw_study_values
 from metadid_core.model.model import build_model
-from metadid_core.model.simulate import as_literature
+from metadid_core.model.posterior_predictive import draw_study_values
+from metadid_core.model.simulation import as_literature
 from tests.tables import assert_same_posterior, literature, live
 
 MANY = (25, 10, 25, 25)

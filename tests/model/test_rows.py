@@ -10,9 +10,9 @@ from scipy import stats
 
 from benchmarks.real_trials import hiding
 from metadid_core import DataError, normal, read_table, simulate_review
-from metadid_core.model.generative import draw_study_values, replicate
+from metadid_core.model.contrasts import EFFECT
 from metadid_core.model.likelihood import block_log_likelihood
-from metadid_core.model.readings import EFFECT
+from metadid_core.model.posterior_predictive import draw_study_values, replicate
 from metadid_core.results.study_estimates import study_weights, unadjusted_effects
 from tests import tables
 from tests.model.test_readings import CHANGE_ROW, DID
@@ -47,7 +47,7 @@ def review(counts=MIXED, seed=1, **truth):
 
 def effect_covariance(rows, **settings):
     model = live(pd.DataFrame(rows), scale="absolute", **settings).model
-    return model.readings.joint_covariance(np.arange(len(rows))[None], 0.5)[0, ::3, ::3]
+    return model.contrasts.joint_covariance(np.arange(len(rows))[None], 0.5)[0, ::3, ::3]
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_one_standardiser_serves_every_design():
     after = POST_ONLY | big | {"study_id": "B", "sd_post_control": 8, "sd_post_treatment": 8}
 
     def divisors(**settings):
-        return live(pd.DataFrame([both, after]), scale="smd", **settings).model.readings.divisors
+        return live(pd.DataFrame([both, after]), scale="smd", **settings).model.contrasts.divisors
 
     assert divisors(standardiser="baseline") == pytest.approx([10, 4], rel=1e-4)
     assert divisors() == pytest.approx([20, 8], rel=1e-4)
@@ -169,7 +169,7 @@ def test_replicated_rows_of_one_study_vary_together_as_simulated_ones_do():
     model = live(table, scale="absolute").model
     draws = {name: np.full(20, float(value)) for name, value in TRUTH.items()}
     replicated = replicate(model, draws, np.random.default_rng(1))[1][..., EFFECT]
-    found, expected = (np.cov(x.reshape(-1, 2).T) for x in (replicated, model.readings.values[:, EFFECT]))
+    found, expected = (np.cov(x.reshape(-1, 2).T) for x in (replicated, model.contrasts.values[:, EFFECT]))
     assert found == pytest.approx(expected, rel=0.2)
 
 
@@ -212,7 +212,7 @@ def test_doubt_runs_from_full_trust_to_the_controlled_studies_alone():
 
 def test_reproducing_r_turns_off_the_defaults_that_it_lacks():
     fit = live(review(), match_r=True)
-    assert len(fit.model.ties.members) == len(fit.model.studies)
+    assert len(fit.model.grouping.members) == len(fit.model.studies)
     assert not {"pp_trend_gap", "effect_trend_correlation", "follow_up_slope[trend]"} & set(fit.parameters)
     assert fit.departures.count(":") == 1
     assert fit.settings.replace(match_r=False) == live(review()).settings
@@ -287,4 +287,4 @@ def test_crossing_counts_for_percent_changes_but_not_for_a_published_error():
 @pytest.mark.parametrize(("n", "groups"), [(25, 1), (80, 2)])
 def test_controls_with_no_cell_in_common_are_told_apart_by_their_size(n, groups):
     rows = [DID | {"arm": "a"}, CHANGE_ROW | {"study_id": "A", "arm": "b", "n_control": n}]
-    assert len(set(live(pd.DataFrame(rows), scale="absolute").model.ties.people[:, 0])) == groups
+    assert len(set(live(pd.DataFrame(rows), scale="absolute").model.grouping.people[:, 0])) == groups

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from metadid_core.model.estimate import Estimate
+from metadid_core.model.estimates import Estimate
 from metadid_core.model.scales import SCALES
 from metadid_core.model.settings import Settings
 from metadid_core.studies.display import DISPLAYS, Display

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from metadid_core.model.correlations import rho_reports
-from metadid_core.model.standardiser import hedges_factor
+from metadid_core.model.normalisation import hedges_factor
 from metadid_core.results.method_comparison import both_ways, ordinary_analysis
 from metadid_core.results.study_estimates import independent_estimates
 from tests.model.test_readings import DID
@@ -22,13 +22,13 @@ CONTRASTS = np.array([[1, -1, -1, 1], [-1, 1, 0, 0], [-1, 0, 1, 0]])
 POST_ONLY = {name: cell for name, cell in ROW.items() if "_pre_" not in name} | {"design": "rct"}
 
 
-def readings(row, **settings):
-    taken = live(pd.DataFrame([row]), **settings).model.readings
+def contrasts(row, **settings):
+    taken = live(pd.DataFrame([row]), **settings).model.contrasts
     return taken.values[0], taken.covariance(0.5)[0]
 
 
 def test_own_units():
-    values, covariance = readings(ROW, scale="absolute")
+    values, covariance = contrasts(ROW, scale="absolute")
     assert values == approx([-10, -5, 2])
     assert covariance == approx(np.array([[10.5, -8.5, -0.75], [-8.5, 8.5, 0.25], [-0.75, 0.25, 2]]))
 
@@ -37,11 +37,11 @@ def test_the_covariance_is_that_of_people_of_whom_some_drop_out():
     rng = np.random.default_rng(1)
     people = rng.multivariate_normal([0, 0], [[100, 75], [75, 225]], (20_000, 100))
     changes = people[:, :25, 1].mean(axis=1) - people[:, :, 0].mean(axis=1)
-    assert readings(ROW, scale="absolute")[1][1, 1] == approx(changes.var(), rel=0.03)
+    assert contrasts(ROW, scale="absolute")[1][1, 1] == approx(changes.var(), rel=0.03)
 
 
 def test_a_percentage_carries_the_error_of_the_baseline_at_its_own_n():
-    values, covariance = readings(ROW, scale="relative")
+    values, covariance = contrasts(ROW, scale="relative")
     slopes = (CONTRASTS - np.outer([-0.2, -0.1, 0.04], [1, 0, 0, 0])) / 50
     assert values == approx([-0.2, -0.1, 0.04])
     assert covariance == approx(slopes @ CELLS @ slopes.T)
@@ -52,7 +52,7 @@ def test_a_percentage_carries_the_error_of_the_baseline_at_its_own_n():
     [("baseline", 198, (99 * 100 + 99 * 400) / 198), ("post", 73, (24 * 225 + 49 * 100) / 73)],
 )
 def test_an_sd_is_pooled_and_corrected_by_the_sizes_at_its_own_time(standardiser, df, variance):
-    values, covariance = readings(ROW | {"sd_pre_treatment": 20}, scale="smd", standardiser=standardiser)
+    values, covariance = contrasts(ROW | {"sd_pre_treatment": 20}, scale="smd", standardiser=standardiser)
     divisor = variance**0.5 / hedges_factor(df)
     assert values[0] == approx(-10 / divisor)
     # The treated change now has variance 4 + 2 − 2 × 1.
@@ -118,7 +118,7 @@ def test_nor_about_the_one_that_standardises_a_change():
     changes |= {"sd_change_control": 4, "mean_change_treatment": -2, "sd_change_treatment": 4}
     fresh = changes | {"study_id": "B", "same_people": "no", "mean_change_control": 1}
     table = pd.DataFrame([ROW | {"rho": 0.875}, fresh, changes | {"study_id": "C"}])
-    divisors = live(table, scale="smd").model.readings.divisors
+    divisors = live(table, scale="smd").model.contrasts.divisors
     assert divisors[1:] * hedges_factor(58) == approx([4 / 2**0.5, 8])
 
 
@@ -150,7 +150,9 @@ def test_a_study_with_dropouts_leaves_the_short_form_of_the_others_as_it_is():
         return [first, first | {"follow_up": 24, "n_control": 10, "mean_post_control": ord(name) / 2}]
 
     def covariance(*studies):
-        taken = live(pd.DataFrame([row for rows in studies for row in rows]), scale="absolute").model.readings
+        taken = live(
+            pd.DataFrame([row for rows in studies for row in rows]), scale="absolute"
+        ).model.contrasts
         return taken.joint_covariance(np.arange(2 * len(studies)).reshape(-1, 2), 0.5)[0]
 
     assert (covariance(rows("A"), rows("B", n_pre_control=40)) == covariance(rows("A"))).all()

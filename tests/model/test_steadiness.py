@@ -9,7 +9,7 @@ from scipy import integrate, stats
 
 from metadid_core import lkj, read_table
 from metadid_core.charts.density import density
-from metadid_core.model.mixture import Mixture
+from metadid_core.model.estimates import Mixture
 from metadid_core.results.fit import fit as fit_analysis
 from metadid_core.results.sensitivity.refits import fit_with_changes
 from tests.results.random_fits import random_fit
@@ -64,7 +64,7 @@ def test_quantiles_are_found_across_a_gap():
 @pytest.mark.parametrize("settings", [{}, {"robust_heterogeneity": True, "correlated_effects": True}])
 def test_each_mixture_is_the_distribution_of_its_draws(settings, engine):
     fit = borrowing(reference("outliers"), engine=engine, design_effects=True, **settings)
-    for name in (*fit.model.locations, "treatment_effect_new"):
+    for name in (*fit.model.coefficients, "treatment_effect_new"):
         below = [np.mean(fit.draws(name) < x) for x in fit.marginal(name).quantiles([0.05, 0.5, 0.95])]
         assert below == pytest.approx([0.05, 0.5, 0.95], abs=0.045), name
         assert below[::2] == pytest.approx([0.05, 0.95], abs=0.02), name
@@ -87,6 +87,6 @@ def test_a_posterior_far_from_its_guide_is_still_the_distribution_of_its_draws()
     tiny = literature((1, 0, 0, 0), n=4, within_sd=0.4, seed=1)
     fit = live(pd.concat([fault("post_only"), tiny]).assign(randomised="yes"))
     assert fit.draws("time_trend_mean").std() > 0.2
-    for name in fit.model.locations:
+    for name in fit.model.coefficients:
         below = [np.mean(fit.draws(name) < x) for x in fit.marginal(name).quantiles([0.05, 0.5, 0.95])]
         assert below == pytest.approx([0.05, 0.5, 0.95], abs=0.02), name

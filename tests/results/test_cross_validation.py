@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks.real_trials import hiding
 from metadid_core import read_table, simulate_review
-from metadid_core.model.readings import TREND
+from metadid_core.model.contrasts import TREND
 from metadid_core.model.regression import typical_follow_up
 from metadid_core.results.cross_validation import cross_validate_trend
 from pages.checks.cross_validation_view import borrowing_chart, borrowing_verdict
@@ -19,7 +19,7 @@ def from_a_refit(frame, fit, row):
     others, study = live(frame[frame["study_id"] != row.study.name]), row.study
     trend = others.draws("time_trend_mean")
     if "follow_up_slope[trend]" in others.parameters:
-        typical = typical_follow_up(others.model.studies, others.model.ties)
+        typical = typical_follow_up(others.model.studies, others.model.grouping)
         trend += others.draws("follow_up_slope[trend]") * np.log2(study.follow_up / typical)
     variance = fit.model.blocks.S[fit.model.studies.index(study), TREND, TREND]
     noise = np.random.default_rng(1).standard_normal((100, len(trend)))

@@ -15,7 +15,7 @@ from metadid_core import (
 from metadid_core.engines.posterior import POOLED
 from metadid_core.model.priors import preset_priors
 from metadid_core.model.settings import NAIVE
-from metadid_core.model.simulate import as_individual_did
+from metadid_core.model.simulation import as_individual_did
 from metadid_core.results import predictive
 from metadid_core.results.fit import fit as fitted
 from metadid_core.results.fit import live_fit

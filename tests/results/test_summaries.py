@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from metadid_core import cauchy, gamma, lkj, lognormal, normal
-from metadid_core.model.dials import dials
-from metadid_core.model.estimate import Estimate
+from metadid_core.model.estimates import Estimate
+from metadid_core.model.parameter_ranges import parameter_ranges
 from metadid_core.model.settings import Settings
 from metadid_core.results import moderators
 from metadid_core.results.fit import live_fit
@@ -118,7 +118,7 @@ def test_the_ends_of_every_slider_still_fit():
     model = live(table, **settings).model
     assert "nu" not in model.priors_in_use and "rho_sd" in model.priors_in_use
     for name, prior in model.priors_in_use.items():
-        for dial in dials(model, name):
+        for dial in parameter_ranges(model, name):
             for value in (dial.values[0], dial.values[-1]):
                 fit = live(table, priors={name: prior.model_copy(update={dial.field: value})}, **settings)
                 assert fit.posterior.diagnostics.ess >= 1000

@@ -3,7 +3,7 @@ import pytest
 
 from metadid_core import normal, set_priors, simulate_review
 from metadid_core.model.distributions import lkj
-from metadid_core.model.reach import beyond, trend_columns
+from metadid_core.model.extrapolation import extrapolated_rows, trend_columns
 from metadid_core.results import moderators
 from metadid_core.results.method_comparison import compare_methods
 from metadid_core.results.model_checks import prior_conflicts
@@ -47,7 +47,7 @@ def test_the_line_recovers_the_simulated_trend_at_each_length(table):
 
 def test_studies_that_ran_longer_than_any_control_are_marked_and_told(table):
     fit, long = live(table), table["follow_up"] == 48
-    assert beyond(fit.model, "follow_up").tolist() == long.tolist()
+    assert extrapolated_rows(fit.model, "follow_up").tolist() == long.tolist()
     start = (
         f"{table['study_id'][long].nunique()} uncontrolled studies lie beyond the control groups in follow-up"
     )
@@ -61,7 +61,7 @@ def test_so_are_those_of_a_category_or_a_size_that_no_control_has():
     frame = frame.assign(place=["home", "ward"] * 5 + ["camp"], age=[*range(30, 38), 33, 20, 35])
     fit = live(frame, trend_covariates=["place", "age"])
     assert trend_columns(fit.model) == ["place", "age"]
-    assert [np.flatnonzero(beyond(fit.model, c)).tolist() for c in ("place", "age")] == [[10], [9]]
+    assert [np.flatnonzero(extrapolated_rows(fit.model, c)).tolist() for c in ("place", "age")] == [[10], [9]]
     assert "“camp”" in fit.caveats[0] and "1 uncontrolled study lies beyond" in fit.caveats[1]
     for column in ("place", "age"):
         assert (

@@ -1,7 +1,7 @@
 import pytest
 
 from metadid_core import simulate_meta_did
-from metadid_core.model.simulate import as_literature
+from metadid_core.model.simulation import as_literature
 from metadid_core.results.fit import live_fit
 
 

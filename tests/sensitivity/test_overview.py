@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from metadid_core import simulate_review
-from metadid_core.model.estimate import Estimate
+from metadid_core.model.estimates import Estimate
 from metadid_core.model.priors import preset_priors
 from metadid_core.model.settings import NAIVE
 from metadid_core.results.fit import live_fit

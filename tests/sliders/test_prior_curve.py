@@ -5,7 +5,7 @@ import pytest
 
 from metadid_core import lognormal, normal
 from metadid_core.charts.density import PRIOR_LABEL, Curve, Window, density_chart
-from metadid_core.model.mixture import Mixture
+from metadid_core.model.estimates import Mixture
 from metadid_core.wording.units import Units
 from tests.results.reading import Drawn
 

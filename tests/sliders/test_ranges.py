@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from metadid_core.model.dials import linear_steps
+from metadid_core.model.parameter_ranges import linear_steps
 from metadid_core.wording.departures import DOUBTS, doubt_label
 from metadid_core.wording.units import Units
 from pages.shared.slider.ranges import Mistyped, SliderRange

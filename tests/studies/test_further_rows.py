@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from metadid_core.model.grouping import group_rows
 from metadid_core.model.settings import Settings
-from metadid_core.model.ties import find_ties
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Entry, TypedArm, TypedCell
 from metadid_core.studies.problems import DataError
@@ -61,7 +61,7 @@ def test_another_arm_shares_the_control_as_it_was_since_edited():
 
 def test_the_model_ties_a_control_whose_means_have_many_figures():
     data = edits.edit(replace(convert(FIRST), entries=()), {(0, "mean_post_control"): repr(145 / 3)}).data
-    controls, treated = find_ties(check(with_yoga(data).data).studies, Settings()).people.T
+    controls, treated = group_rows(check(with_yoga(data).data).studies, Settings()).people.T
     assert (len(set(controls)), len(set(treated))) == (1, 2)
 
 

@@ -5,8 +5,8 @@ import pytest
 
 from metadid_core import DataError, meta_did
 from metadid_core.importing.load import to_dataset, to_frame
+from metadid_core.model.grouping import group_rows
 from metadid_core.model.settings import Settings
-from metadid_core.model.ties import find_ties
 from metadid_core.results.risk_of_bias import domains
 from metadid_core.results.subgroups import subgroup_effects
 from metadid_core.studies import tables
@@ -38,7 +38,7 @@ def typed(rows=ROWS, **more):
 
 
 def control_groups(data):
-    return len(set(find_ties(check(data).studies, Settings()).people[:, 0]))
+    return len(set(group_rows(check(data).studies, Settings()).people[:, 0]))
 
 
 def hinted(data):

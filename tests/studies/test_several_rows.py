@@ -9,8 +9,7 @@ from pytest import approx
 
 from metadid_core.importing.load import load_files, to_dataset
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.request import requested
-from metadid_core.model.validation import find_problems
+from metadid_core.model.validation import find_problems, with_requested_settings
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset, Note, Table
 from metadid_core.studies.hints import hints
@@ -64,7 +63,7 @@ def test_the_labels_are_read_and_stay_covariates():
 
 @pytest.mark.parametrize(("name", "left"), [("Hoyer", 3), ("Ost (8 weeks)", 5), ("Wells", 5)])
 def test_a_studys_name_leaves_out_all_its_rows_and_an_id_one(name, left):
-    analysis = requested(Analysis(dataset(table(LABELS, *HOYER, *OTHERS))), {"exclude": [name]})
+    analysis = with_requested_settings(Analysis(dataset(table(LABELS, *HOYER, *OTHERS))), {"exclude": [name]})
     assert len(analysis.studies) == left
     assert name not in {called for row in analysis.studies for called in (row.id, row.name)}
 

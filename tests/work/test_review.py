@@ -11,7 +11,7 @@ from metadid_core import DataError, as_individual_did, meta_did, normal, simulat
 from metadid_core.cli import main
 from metadid_core.importing.load import to_dataset
 from metadid_core.model.analysis import Scenario
-from metadid_core.model.presets import preset_of
+from metadid_core.model.priors import preset_of
 from metadid_core.studies import tables
 from metadid_core.studies.dataset import Dataset, Entry, Note, Sample, Table
 from metadid_core.studies.lists import under

@@ -6,7 +6,7 @@ import pytest
 
 from metadid_core import cauchy, normal, set_priors
 from metadid_core.model.analysis import Scenario
-from metadid_core.model.request import requested
+from metadid_core.model.validation import with_requested_settings
 from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
@@ -48,7 +48,9 @@ def test_a_narrow_prior_is_still_narrow_in_own_units():
         lambda work: work.with_measure("absolute").settings,
         lambda work: work.with_scale("smd").with_scale("absolute").settings,
         lambda work: (
-            requested(work.analysis, {"scale": "absolute", "baseline_imbalance": "estimated"}).settings
+            with_requested_settings(
+                work.analysis, {"scale": "absolute", "baseline_imbalance": "estimated"}
+            ).settings
         ),
     ],
     ids=["Assumptions", "Data", "by way of SDs", "command line"],
@@ -93,7 +95,7 @@ def test_without_a_typical_sd_there_is_no_result_until_the_user_answers():
     assert work.with_scale("smd") == TRAINING
     assert work.without_unconverted().questions == work.with_settings(threshold=0).questions == []
     with pytest.raises(DataError, match="no way to convert the saved threshold"):
-        requested(TRAINING.analysis, {"scale": "absolute"})
+        with_requested_settings(TRAINING.analysis, {"scale": "absolute"})
 
 
 def test_two_named_instruments_have_no_common_unit():

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from metadid_core.model.analysis import Analysis, Scenario
-from metadid_core.model.presets import preset_of
+from metadid_core.model.priors import preset_of
 from metadid_core.studies.dataset import Dataset
 from metadid_core.wording.departures import unconverted_sentence
 from metadid_core.work.review import Review

@@ -6,8 +6,7 @@ import pytest
 
 from metadid_core.importing.load import load_files
 from metadid_core.model.analysis import Scenario
-from metadid_core.model.presets import preset_of
-from metadid_core.model.priors import PRESETS, preset_priors
+from metadid_core.model.priors import PRESETS, preset_of, preset_priors
 from metadid_core.model.validation import find_problems
 from metadid_core.results.fit import live_fit, model_of
 from metadid_core.studies.checks import check

@@ -14,16 +14,15 @@ from metadid_core.engines.posterior import POOLED
 from metadid_core.engines.psis import pareto_smoothed
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.arrays import Draws, Flags, Floats
+from metadid_core.model.contrasts import TREND
 from metadid_core.model.correlations import lacking_rho, pooled_rho
-from metadid_core.model.divisors import baseline, baseline_loans
-from metadid_core.model.estimate import Estimate, tails
+from metadid_core.model.estimates import Estimate, tails
+from metadid_core.model.grouping import shared_control_groups
 from metadid_core.model.likelihood import block_log_likelihood
 from metadid_core.model.model import Model
-from metadid_core.model.population import BETA
-from metadid_core.model.readings import TREND
+from metadid_core.model.normalisation import baseline, baseline_loans, row_weights, sd_ratio
+from metadid_core.model.random_effects import BETA
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Regression
-from metadid_core.model.shared_controls import sharing
-from metadid_core.model.standardiser import row_weights, sd_ratio
 from metadid_core.results.fit import Fit, cache_key, live_fit
 from metadid_core.results.sensitivity.refits import (
     FitSummary,
@@ -79,16 +78,18 @@ class Reweighter:
         The study must not share a likelihood block with another.
         """
         block = next(
-            b for row, b in zip(self.model.studies, self.model.ties.block, strict=True) if row.name == name
+            b
+            for row, b in zip(self.model.studies, self.model.grouping.block, strict=True)
+            if row.name == name
         )
-        model, others = self.model, self.model.ties.weights * (self.model.ties.block != block)
+        model, others = self.model, self.model.grouping.weights * (self.model.grouping.block != block)
         moved, log_ratios = self._recentered(others), -self.log_likelihood[block]
         if model.has_g_prior:  # which depends on the spread of the covariates among the studies
             explained = partial(model.regression.explained_variance, model.regression.slopes, self.draws)
-            width = model.locations[POOLED].sd
-            log_ratios = log_ratios + (explained(model.ties.weights) - explained(others)) / (2 * width**2)
+            width = model.coefficients[POOLED].sd
+            log_ratios = log_ratios + (explained(model.grouping.weights) - explained(others)) / (2 * width**2)
         for mean, values in moved.items():
-            prior = self.model.locations[mean]
+            prior = self.model.coefficients[mean]
             log_ratios = log_ratios + prior.log_density(values) - prior.log_density(self.draws[mean])
         ratios, pareto_k = pareto_smoothed(log_ratios)
         weights = ratios * self.repeats / (ratios @ self.repeats)
@@ -101,7 +102,9 @@ class Reweighter:
 
     @cached_property
     def _unweighted(self) -> FitSummary:
-        return self._summary(self.draws[POOLED], self.repeats / self.repeats.sum(), self.model.ties.weights)
+        return self._summary(
+            self.draws[POOLED], self.repeats / self.repeats.sum(), self.model.grouping.weights
+        )
 
     def _summary(self, effect: Floats, weights: Floats, rows: Floats) -> FitSummary:
         level, spread = self.level, self.model.heterogeneity(self.draws, rows)
@@ -111,7 +114,7 @@ class Reweighter:
         """Return draws of the pooled effect and mean trends at the other studies' average covariates and follow-
         up.
         """
-        model, pool_of = self.model, self.model.population.trend_pool
+        model, pool_of = self.model, self.model.random_effects.trend_pool
 
         def move(regression: Regression, centered: bool, weights: Floats) -> Floats:
             names = {*FOLLOW_UP_SLOPES.values(), *(regression.slopes if centered else ())}
@@ -121,7 +124,7 @@ class Reweighter:
         moved = {
             POOLED: self.draws[POOLED] + move(model.regression, model.settings.center_covariates, others)
         }
-        for place, name in enumerate(model.population.pools):
+        for place, name in enumerate(model.random_effects.pools):
             if (members := pool_of == place).any():
                 sign = model.signs[members][0]
                 moved[name] = self.draws[name] + sign * move(model.trend, True, others * (pool_of >= 0))
@@ -140,13 +143,17 @@ def log_likelihoods(model: Model, draws: Draws) -> Floats:
 def leverages(model: Model, design: Floats) -> Floats:
     """Return each block's leverage, (B,), in a regression on `design`, (K, P), in which each block counts once."""
     sizes = np.abs(design).max(axis=0, initial=0)
-    basis = orth(design[:, sizes > 0] / sizes[sizes > 0] * np.sqrt(model.ties.weights)[:, None], rcond=1e-9)
-    return np.array([np.linalg.norm(basis[rows], 2) ** 2 if basis.size else 0 for rows in model.ties.members])
+    basis = orth(
+        design[:, sizes > 0] / sizes[sizes > 0] * np.sqrt(model.grouping.weights)[:, None], rcond=1e-9
+    )
+    return np.array(
+        [np.linalg.norm(basis[rows], 2) ** 2 if basis.size else 0 for rows in model.grouping.members]
+    )
 
 
 def measured_trend_design(model: Model) -> Floats:
     """Return the design matrix of the measured time trends, (K, P), with zeros for rows that measure none."""
-    return model.blocks.means[:, BETA] * model.readings.seen[:, TREND, None]
+    return model.blocks.means[:, BETA] * model.contrasts.seen[:, TREND, None]
 
 
 def needs_refit(fit: Fit) -> Flags:
@@ -157,8 +164,8 @@ def needs_refit(fit: Fit) -> Flags:
     leverage = leverages(model, np.hstack([model.regression.design, model.regression.membership]))
     if model.trend.coefficients.keys() - {GAP}:
         leverage = np.maximum(leverage, leverages(model, measured_trend_design(model)))
-    named = {row.name for group in sharing(fit.analysis.studies) for row in group}
-    named |= {model.studies[i].name for i in np.flatnonzero(leverage[model.ties.block] > MAX_LEVERAGE)}
+    named = {row.name for group in shared_control_groups(fit.analysis.studies) for row in group}
+    named |= {model.studies[i].name for i in np.flatnonzero(leverage[model.grouping.block] > MAX_LEVERAGE)}
     if model.settings.match_r:  # each row is then a block
         named |= {name for name, rows in studies.items() if len(rows) > 1}
     named |= {row.name for row in model.standardiser.rho_lenders}

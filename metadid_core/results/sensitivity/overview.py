@@ -9,11 +9,11 @@ from scipy import stats
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.declarations import Alternatives
-from metadid_core.model.estimate import Estimate, tails
+from metadid_core.model.estimates import Estimate, tails
 from metadid_core.model.model import prior_name
+from metadid_core.model.normalisation import Standardiser
 from metadid_core.model.priors import Preset, preset_priors
 from metadid_core.model.settings import NAIVE, declared, disabled_reason
-from metadid_core.model.standardiser import Standardiser
 from metadid_core.model.validation import find_problems
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import Funnel, funnel

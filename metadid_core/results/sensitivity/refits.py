@@ -15,7 +15,7 @@ from metadid_core.engines import live
 from metadid_core.engines.memo import memo
 from metadid_core.engines.posterior import FitError, Posterior
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.estimate import Estimate, estimate
+from metadid_core.model.estimates import Estimate, estimate
 from metadid_core.model.model import build_model
 from metadid_core.results.fit import Fit, cache_key
 from metadid_core.studies.checks import check

@@ -7,7 +7,7 @@ import pandas as pd
 
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.analysis import Analysis, Scenario
-from metadid_core.model.conversion import Stated, on_scale
+from metadid_core.model.scale_conversion import Stated, on_scale
 from metadid_core.results.fit import Fit, live_fit
 from metadid_core.results.sensitivity.refits import (
     FitSummary,

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from metadid_core.model.dials import dials, linear_steps, parameters_of
+from metadid_core.model.parameter_ranges import linear_steps, parameter_ranges, parameters_of
 from metadid_core.model.priors import prior_label
 from metadid_core.model.settings import disabled_reason, label
 from metadid_core.results.fit import Fit
@@ -133,7 +133,7 @@ def _prior_knobs(fit: Fit, name: str) -> list[SweptSetting]:
             units.name if on_effect_scale(parameter) else "",
             "" if alike else verdicts.SLOPES_DIFFER,
         )
-        for dial in dials(fit.model, name)
+        for dial in parameter_ranges(fit.model, name)
     ]
 
 

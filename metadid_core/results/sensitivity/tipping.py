@@ -7,10 +7,10 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from metadid_core.model.arrays import Floats
-from metadid_core.model.generative import mean_values
-from metadid_core.model.population import BETA
-from metadid_core.model.reach import control_rows
-from metadid_core.model.readings import EFFECT, TREND
+from metadid_core.model.contrasts import EFFECT, TREND
+from metadid_core.model.extrapolation import control_rows
+from metadid_core.model.posterior_predictive import mean_values
+from metadid_core.model.random_effects import BETA
 from metadid_core.model.regression import GAP
 from metadid_core.model.settings import disabled_reason
 from metadid_core.results.fit import Fit
@@ -57,7 +57,7 @@ class Tipping(SensitivityResult):
     def seen(self) -> Floats:
         """The difference between each control group's change and the mean trend of similar studies."""
         model = self.fit.model
-        departures = model.readings.values[:, TREND] - mean_values(model, self.fit.medians)[0, :, BETA]
+        departures = model.contrasts.values[:, TREND] - mean_values(model, self.fit.medians)[0, :, BETA]
         return np.asarray((model.signs * departures)[control_rows(model)])
 
     @property
@@ -93,7 +93,7 @@ class Tipping(SensitivityResult):
         if len(shifts) == 1:
             return words.no_shift_fitted(claimed), untested
         model = self.fit.model
-        doubted = words.DOUBTED * (GAP in model.locations)
+        doubted = words.DOUBTED * (GAP in model.coefficients)
         if self.point is None:
             why = words.ABSORBED if self.fit.settings.design_effects else words.OUTWEIGHED * self._fades()
             return (
@@ -107,7 +107,7 @@ class Tipping(SensitivityResult):
             words.tipping_point_found(claimed, self.point, bool(model.trend.coefficients.keys() - {GAP})),
             words.approximate_point(claimed, *gap) if gap else "",
             words.compared_with_controls(
-                claimed, self.point, self.seen, len(set(model.ties.block[control_rows(model)]))
+                claimed, self.point, self.seen, len(set(model.grouping.block[control_rows(model)]))
             ),
             doubted,
         )
@@ -161,7 +161,7 @@ def tipping_point(fit: Fit, progress: Progress | None = None) -> Tipping:
     """
     start, model = fit.settings.pp_trend_shift, fit.model
     # Reported effects can be far larger than the prior unit; the shifts must still be able to cancel them.
-    reach = max(REACH * model.unit, 2 * float(np.median(np.abs(model.readings.values[:, EFFECT]))))
+    reach = max(REACH * model.unit, 2 * float(np.median(np.abs(model.contrasts.values[:, EFFECT]))))
     refits = {}
     for shift in with_progress((start + reach * np.concatenate([-_STEPS, _STEPS])).tolist(), progress):
         changes = {"pp_trend_shift": shift}

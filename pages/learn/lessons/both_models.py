@@ -8,7 +8,7 @@ from metadid_core.engines.memo import memo
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.borrowing import Borrowing
-from metadid_core.model.estimate import Estimate, Marginal, estimate
+from metadid_core.model.estimates import Estimate, Marginal, estimate
 from metadid_core.model.model import build_model
 from metadid_core.model.scales import SCALES
 from metadid_core.model.settings import NAIVE, Settings

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from metadid_core.model.field_errors import validated
+from metadid_core.model.argument_errors import validated
 
 SampleNumber = Annotated[int, Field(ge=1, le=10**6)]
 

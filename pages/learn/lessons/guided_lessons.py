@@ -7,8 +7,8 @@ from typing import Annotated
 from pydantic import Field
 
 from metadid_core.engines.memo import memo
-from metadid_core.model.estimate import Estimate
-from metadid_core.model.standardiser import pooled_sd
+from metadid_core.model.estimates import Estimate
+from metadid_core.model.normalisation import pooled_sd
 from metadid_core.results.fit import Fit, live_fit, model_of
 from metadid_core.results.method_comparison import ordinary_analysis
 from metadid_core.results.study_estimates import study_weights, unadjusted_effects

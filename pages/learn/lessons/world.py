@@ -13,7 +13,7 @@ from scipy.special import gammaincinv, ndtr, ndtri
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.arrays import Floats
-from metadid_core.model.simulate import SIMULATED_STUDY
+from metadid_core.model.simulation import SIMULATED_STUDY
 from metadid_core.studies import tables
 from metadid_core.studies.columns import GROUPS, STANDARD
 from metadid_core.studies.dataset import Dataset, Note

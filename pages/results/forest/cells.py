@@ -6,7 +6,7 @@ from functools import partial
 from typing import Literal
 
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.estimate import Estimate
+from metadid_core.model.estimates import Estimate
 from metadid_core.model.regression import as_level
 from metadid_core.results.study_results import StudyResult, count_participants
 from metadid_core.studies.checks import check

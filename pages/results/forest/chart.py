@@ -10,7 +10,7 @@ import altair as alt
 
 from metadid_core.charts.style import DESIGN_COLOURS, DESIGN_SHAPES, GREY, POOLED_COLOUR, glyph_path
 from metadid_core.engines.memo import memo
-from metadid_core.model.estimate import Estimate
+from metadid_core.model.estimates import Estimate
 from metadid_core.results.fit import Fit
 from metadid_core.results.risk_of_bias import RISK_LABELS, Risk
 from metadid_core.results.study_results import StudyResult

@@ -9,7 +9,7 @@ import numpy as np
 
 from metadid_core.charts.style import padded
 from metadid_core.engines.posterior import NEW_STUDY, FitError
-from metadid_core.model.estimate import Estimate
+from metadid_core.model.estimates import Estimate
 from metadid_core.results.fit import Fit
 from metadid_core.results.risk_of_bias import Risk, domains
 from metadid_core.results.sensitivity.subsets import columns as sortable_columns

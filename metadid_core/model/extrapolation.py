@@ -3,8 +3,8 @@
 import numpy as np
 
 from metadid_core.model.arrays import Flags, Indices
+from metadid_core.model.contrasts import TREND
 from metadid_core.model.model import Model
-from metadid_core.model.readings import TREND
 from metadid_core.model.regression import Value, as_level
 
 FOLLOW_UP = "follow_up"
@@ -12,8 +12,8 @@ FOLLOW_UP = "follow_up"
 
 def control_rows(model: Model) -> Indices:
     """The index of one row for each observed change in a control group, however many arms share that group."""
-    measured = np.flatnonzero(model.readings.seen[:, TREND])
-    return np.sort(measured[np.unique(model.ties.trend[measured], return_index=True)[1]])
+    measured = np.flatnonzero(model.contrasts.seen[:, TREND])
+    return np.sort(measured[np.unique(model.grouping.trend[measured], return_index=True)[1]])
 
 
 def trend_columns(model: Model) -> list[str]:
@@ -34,15 +34,15 @@ def is_category(model: Model, column: str) -> bool:
     return any(term.column == column and term.level for term in model.trend.slopes.values())
 
 
-def beyond(model: Model, column: str) -> Flags:
+def extrapolated_rows(model: Model, column: str) -> Flags:
     """Mark the uncontrolled rows whose value in this column is outside the range or categories of the control
     groups.
     """
-    values, pool = column_values(model, column), model.population.trend_pool
+    values, pool = column_values(model, column), model.random_effects.trend_pool
     given, outside = np.array([value is not None for value in values]), np.zeros(len(values), bool)
     for place in np.unique(pool[model.adds_trend]):
         own = given & (pool == place)
-        seen = [values[i] for i in np.flatnonzero(own & model.readings.seen[:, TREND])]
+        seen = [values[i] for i in np.flatnonzero(own & model.contrasts.seen[:, TREND])]
         if not seen:
             continue
         rows = np.flatnonzero(own & model.adds_trend)

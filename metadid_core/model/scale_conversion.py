@@ -7,9 +7,8 @@ from typing import Any, Self
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.distributions import Real
-from metadid_core.model.divisors import alike
-from metadid_core.model.presets import preset_of, with_units
-from metadid_core.model.priors import SpreadPrior
+from metadid_core.model.normalisation import could_share_instrument
+from metadid_core.model.priors import SpreadPrior, preset_of, with_units
 from metadid_core.model.scales import SCALES
 from metadid_core.model.settings import Settings
 from metadid_core.studies.study import Scale, Study
@@ -115,4 +114,4 @@ def typical_yardstick(
     if measure is None and len(found) == 1:
         (measure,) = found
     values = None if measure is None else found[measure]
-    return median(values) if values and alike(values) else None
+    return median(values) if values and could_share_instrument(values) else None

@@ -8,8 +8,8 @@ import numpy as np
 
 from metadid_core.model.arrays import Floats, Indices
 from metadid_core.model.borrowing import Borrowing
+from metadid_core.model.contrasts import BASELINE_DIFFERENCE, EFFECT, TREND, Contrasts, keeps_baseline
 from metadid_core.model.distributions import Cauchy, Normal, Prior, cauchy, normal
-from metadid_core.model.readings import EFFECT, START, TREND, Readings, keeps_baseline
 
 #: A row's random effects: θ, β, γ and, under the bivariate likelihood, an uncontrolled study's baseline.
 VALUES = ("treatment_effect", "time_trend", "baseline_difference", "pp_baseline")
@@ -23,7 +23,7 @@ START_SHARE = 0.5
 
 
 @dataclass(frozen=True)
-class Spread:
+class BetweenStudySD:
     """A between-study SD's prior, and the size at which the data or the prior begin to inform it, which scales the
     samplers.
     """
@@ -33,10 +33,10 @@ class Spread:
 
 
 @dataclass(frozen=True, eq=False)
-class Population:
+class RandomEffects:
     """The means and between-study SDs of the random effects in use, and which mean applies to each row."""
 
-    spreads: dict[str, Spread]  # those in use, in the order of SPREADS
+    spreads: dict[str, BetweenStudySD]  # those in use, in the order of SPREADS
     pools: dict[str, Normal]  # the mean trends, imbalances and baseline, with their priors
     pool_of: Indices  # (K, L): the place in `pools` of the mean of each study's values, or NO_POOL
 
@@ -51,49 +51,59 @@ class Population:
         return self.pool_of[:, GAMMA]
 
 
-def build_population(
+def build_random_effects(
     borrowing: Borrowing,
-    readings: Readings,
+    contrasts: Contrasts,
     priors: Mapping[str, Prior],
     *,
     by_direction: bool,
     unit: float,
-) -> Population:
+) -> RandomEffects:
     """Decide which random effects the studies need, and give each its mean and between-study SD.
 
     With `by_direction`, each direction of benefit has its own mean trend and imbalance.
     """
     studies, settings = borrowing.studies, borrowing.settings
-    variances = readings.rough_variances  # these only scale the samplers' coordinates
+    variances = contrasts.rough_variances  # these only scale the samplers' coordinates
     spreads = {SPREADS[THETA]: _spread(priors[SPREADS[THETA]], variances[:, EFFECT])}
     pools: dict[str, Normal] = {}
     pool_of = np.full((len(studies), len(VALUES)), NO_POOL)
 
-    def add(value: int, reading: int, members: Sequence[bool], split: bool, mean: Prior, sd: Prior) -> None:
+    def add(value: int, contrast: int, members: Sequence[bool], split: bool, mean: Prior, sd: Prior) -> None:
         assert isinstance(mean, Normal)
         stem = f"{VALUES[value]}_mean"
         names = np.array([f"{stem}[{study.direction}]" if split else stem for study in studies])
-        spreads[SPREADS[value]] = _spread(sd, variances[readings.seen[:, reading] & members, reading])
+        spreads[SPREADS[value]] = _spread(sd, variances[contrasts.seen[:, contrast] & members, contrast])
         for name in sorted(set(names[members].tolist())):
             pool_of[(names == name) & members, value] = len(pools)
             pools[name] = mean
 
-    for value, reading, test in ((BETA, TREND, borrowing.has_trend), (GAMMA, START, borrowing.has_imbalance)):
+    for value, contrast, test in (
+        (BETA, TREND, borrowing.has_trend),
+        (GAMMA, BASELINE_DIFFERENCE, borrowing.has_imbalance),
+    ):
         if any(members := [test(study) for study in studies]):
             add(
-                value, reading, members, by_direction, priors[f"{VALUES[value]}_mean"], priors[SPREADS[value]]
+                value,
+                contrast,
+                members,
+                by_direction,
+                priors[f"{VALUES[value]}_mean"],
+                priors[SPREADS[value]],
             )
 
     if any(members := [keeps_baseline(study, settings) for study in studies]):
-        center = float(np.median(readings.values[members, START]))
-        add(BASELINE, START, members, False, normal(center, 10 * unit), cauchy(5 * unit))
+        center = float(np.median(contrasts.values[members, BASELINE_DIFFERENCE]))
+        add(BASELINE, BASELINE_DIFFERENCE, members, False, normal(center, 10 * unit), cauchy(5 * unit))
 
-    return Population(spreads, pools, pool_of)
+    return RandomEffects(spreads, pools, pool_of)
 
 
-def _spread(prior: Prior, variances: Floats) -> Spread:
+def _spread(prior: Prior, variances: Floats) -> BetweenStudySD:
     """A between-study SD with this prior, for contrasts with these sampling variances."""
     assert isinstance(prior, Cauchy | Normal)
     width = prior.scale if isinstance(prior, Cauchy) else prior.sd + max(prior.mean, 0)
     # One study says nothing about a spread, so then only the prior sets its size.
-    return Spread(prior, min(width, median(variances.tolist()) ** 0.5) if len(variances) > 1 else width)
+    return BetweenStudySD(
+        prior, min(width, median(variances.tolist()) ** 0.5) if len(variances) > 1 else width
+    )

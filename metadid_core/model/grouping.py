@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from metadid_core.model.arrays import Floats, Indices
-from metadid_core.model.shared_controls import sharing
 from metadid_core.studies.columns import GROUPS, TIMES
-from metadid_core.studies.study import Cell, Group, Study, by_study
+from metadid_core.studies.study import Cell, Group, Study, Time, by_study
 
 if TYPE_CHECKING:
     from metadid_core.model.settings import Settings
@@ -20,8 +19,48 @@ if TYPE_CHECKING:
 _Means = dict[tuple[str, float | None, str], Cell]
 
 
+def shared_control_groups(studies: Sequence[Study]) -> list[list[Study]]:
+    """Find sets of differently named studies that report the same control group, even if some report more of it."""
+    rows = [study for study in studies if study.traits.has_control and not study.reported]
+    cells = [
+        (s.control.n, cell.mean) for s in rows for cell in (s.control.post, s.control.change) if cell.sd > 0
+    ]
+    if len(set(cells)) == len(cells):  # as is usual, and quick to see
+        return []
+    first_of: dict[str, str] = {}
+    giving: dict[tuple[float, Cell], list[Study]] = defaultdict(list)
+    for study in sorted(rows, key=lambda study: -len(_given(study))):
+        fuller = giving[study.control.n, _used(study).popitem()[1]]
+        first = next((other for other in fuller if _repeats(study, other)), study)
+        first_of[study.id] = first.id
+        if first is study:
+            for cell in _given(study).values():
+                giving[study.control.n, cell].append(study)
+    groups = defaultdict(list)
+    for study in rows:
+        groups[first_of[study.id]].append(study)
+    return [group for group in groups.values() if len({study.name for study in group}) > 1]
+
+
+def _repeats(study: Study, fuller: Study) -> bool:
+    """Whether `fuller` has every control cell that `study` uses, and no control mean that contradicts it."""
+    gaps = (getattr(study.control, time).mean - getattr(fuller.control, time).mean for time in TIMES)
+    return _used(study).items() <= _given(fuller).items() and not any(abs(gap) > 0 for gap in gaps)
+
+
+def _given(study: Study) -> dict[Time, Cell]:
+    """The control cells for which the row gives an SD."""
+    return {time: cell for time in TIMES if (cell := getattr(study.control, time)).sd > 0}
+
+
+def _used(study: Study) -> dict[Time, Cell]:
+    """The control cells that the row's design uses."""
+    observed = study.traits.cells
+    return {time: cell for time, cell in _given(study).items() if ("control", time) in observed}
+
+
 @dataclass(frozen=True, eq=False)
-class Ties:
+class RowGrouping:
     """Integer labels, one for each row, that are equal where rows share a block, a group, a measure or a time."""
 
     members: list[list[int]]  # the rows of each block: a study, or studies that share a control group
@@ -29,7 +68,7 @@ class Ties:
     people: Indices  # (K, 2): the control group and the treated one
     measure: Indices
     time: Indices
-    turned: Floats  # −1 for a row whose scale runs the other way from the rest of its block's
+    orientation: Floats  # −1 for a row whose scale runs the other way from the rest of its block's
 
     @cached_property
     def trend(self) -> Indices:
@@ -53,7 +92,7 @@ class Ties:
         return 1 / np.bincount(self.block)[self.block] / len(self.members)
 
 
-def joined_rows(studies: Sequence[Study], settings: "Settings") -> list[list[Study]]:
+def rows_by_block(studies: Sequence[Study], settings: "Settings") -> list[list[Study]]:
     """Group the rows into blocks: one for each study, or for studies that share a control group.
 
     Rows are sorted within a block, so that the result does not depend on the table's order.
@@ -61,37 +100,37 @@ def joined_rows(studies: Sequence[Study], settings: "Settings") -> list[list[Stu
     if settings.match_r:  # R metadid takes each row as a study
         return [[study] for study in studies]
     block_of = by_study(studies)
-    for first, *others in sharing(studies):
+    for first, *others in shared_control_groups(studies):
         for other in others:
             if (own := block_of[first.name]) is not (joining := block_of[other.name]):
                 own += joining
                 block_of |= dict.fromkeys((row.name for row in joining), own)
     blocks = {id(rows): rows for rows in block_of.values()}.values()
-    return [sorted(rows, key=_place) if len(rows) > 1 else rows for rows in blocks]
+    return [sorted(rows, key=_sort_key) if len(rows) > 1 else rows for rows in blocks]
 
 
-def _place(row: Study) -> tuple[str, float, tuple[str, str], str]:
+def _sort_key(row: Study) -> tuple[str, float, tuple[str, str], str]:
     """The key by which the rows of a block are sorted."""
     return _measure(row), row.follow_up or 0, _arm(row), row.id
 
 
-def find_ties(studies: Sequence[Study], settings: "Settings") -> Ties:
+def group_rows(studies: Sequence[Study], settings: "Settings") -> RowGrouping:
     """Label every row with its block, its control and treated groups, its measure and its follow-up."""
     place = {study.id: i for i, study in enumerate(studies)}
-    blocks = joined_rows(studies, settings)
+    blocks = rows_by_block(studies, settings)
     members = [[place[row.id] for row in rows] for rows in blocks]
     numbers = {row.id: number for number, rows in enumerate(blocks) for row in rows}
     block = np.array([numbers[study.id] for study in studies], np.intp)
     people = np.arange(2 * len(studies)).reshape(-1, 2)
-    turned = np.ones(len(studies))
+    orientation = np.ones(len(studies))
     for rows, own in zip(blocks, members, strict=True):
         if len(rows) > 1:
             people[own] = people[own].ravel()[_groups(rows)]
             # Directions are relative to a post-only row, if there is one, so that the study's ratios keep their sign.
             leading = min(rows, key=lambda row: not row.traits.is_post_only)
-            turned[own] = [1 if row.direction == leading.direction else -1 for row in rows]
+            orientation[own] = [1 if row.direction == leading.direction else -1 for row in rows]
     measure, time = _labels(map(_measure, studies)), _labels(study.follow_up for study in studies)
-    return Ties(members, block, people, measure, time, turned)
+    return RowGrouping(members, block, people, measure, time, orientation)
 
 
 def _groups(rows: Sequence[Study]) -> list[tuple[int, int]]:

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 
 from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.correlations import arm_rho, paired_arms
-from metadid_core.model.standardiser import Standardiser
-from metadid_core.model.ties import joined_rows
+from metadid_core.model.grouping import rows_by_block
+from metadid_core.model.normalisation import Standardiser
 from metadid_core.studies.study import Study
 
 if TYPE_CHECKING:
     from metadid_core.model.settings import Settings
 
 
-def differences(studies: Sequence[Study], settings: "Settings") -> list[str]:
+def differences_from_r(studies: Sequence[Study], settings: "Settings") -> list[str]:
     """List, as clauses, the ways in which the model of these studies differs from R metadid's."""
     undone = [] if settings.match_r else undone_by_match_r(studies, settings)
     return [*undone, *_lasting(studies, settings)]
@@ -40,7 +40,7 @@ def undone_by_match_r(studies: Sequence[Study], settings: "Settings") -> Iterato
             else ""
         )
         yield f"change-score studies also inform the time trend{own}"
-    if len(joined_rows(studies, settings)) < len(studies):
+    if len(rows_by_block(studies, settings)) < len(studies):
         yield "rows of one study, or with one control group, are not taken as independent"
     if any(
         study.crossover or study.treatment.clusters > 0 or study.control.clusters > 0 for study in studies

@@ -3,10 +3,10 @@
 import numpy as np
 
 from metadid_core.model.arrays import Draws, Floats, Indices
-from metadid_core.model.likelihood import Density, Ratios, Shape, student_mixture
+from metadid_core.model.likelihood import BlockDensity, Hyperparameters, RatioDensity, student_mixture
 from metadid_core.model.model import Model
-from metadid_core.model.population import BETA, THETA
-from metadid_core.model.triangles import Precision, places
+from metadid_core.model.packed_matrices import Precision, places
+from metadid_core.model.random_effects import BETA, THETA
 
 
 def thinned(draws: Draws, count: int) -> dict[str, Floats]:
@@ -30,33 +30,33 @@ def effect_evidence(model: Model, draws: Draws) -> tuple[Floats, Floats]:
     blocks, means = model.blocks, mean_values(model, draws)
     divisors = np.where(blocks.divided, 1 + means[..., BETA, None], 1)
     V = blocks.S * divisors[..., :, None] * divisors[..., None, :]
-    V += blocks.Z @ Shape(model, draws).G.T[:, None] @ blocks.Z.mT
+    V += blocks.Z @ Hyperparameters(model, draws).G.T[:, None] @ blocks.Z.mT
     effect = blocks.loadings[..., THETA]
     pull = np.linalg.solve(V, effect[None, ..., None])[..., 0]
     information = np.vecdot(pull, effect)
-    return np.vecdot(pull, blocks.readings - np.matvec(blocks.loadings, means)) / information, information
+    return np.vecdot(pull, blocks.observed - np.matvec(blocks.loadings, means)) / information, information
 
 
 def replicate(model: Model, draws: Draws, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Simulate new studies with the same designs, sizes and covariates. Returns their true values and their
     contrasts.
     """
-    blocks, block, means = model.blocks, model.ties.block, mean_values(model, draws)
-    inflation = np.ones((len(means), len(model.ties.members)))
+    blocks, block, means = model.blocks, model.grouping.block, mean_values(model, draws)
+    inflation = np.ones((len(means), len(model.grouping.members)))
     if "nu" in draws:
         inflation = draws["nu"][:, None] / rng.chisquare(draws["nu"][:, None], inflation.shape)
-    sources = _Sources(model, Shape(model, draws), inflation)
+    sources = _Sources(model, Hyperparameters(model, draws), inflation)
     values = means + sources.draw(rng)
     for _ in range(20):  # a ratio exists only where its divisor is positive
         if not (impossible := blocks.divided.any(axis=1) & (values[..., BETA] <= -1)).any():
             break
         again = _totals(impossible * 1.0, block) > 0
         values[again] = (means + sources.draw(rng))[again]
-    readings, trend = np.matvec(blocks.loadings, values), values[..., BETA, None]
-    readings = np.where(
-        blocks.divided, (readings - blocks.loadings[..., BETA] * trend) / (1 + trend), readings
+    contrasts, trend = np.matvec(blocks.loadings, values), values[..., BETA, None]
+    contrasts = np.where(
+        blocks.divided, (contrasts - blocks.loadings[..., BETA] * trend) / (1 + trend), contrasts
     )
-    return values, (readings + _sampling_errors(model, len(means), rng)) * blocks.seen
+    return values, (contrasts + _sampling_errors(model, len(means), rng)) * blocks.seen
 
 
 def draw_study_values(model: Model, draws: Draws, rng: np.random.Generator) -> Floats:
@@ -65,12 +65,16 @@ def draw_study_values(model: Model, draws: Draws, rng: np.random.Generator) -> F
     Values are simulated from the population, then corrected by regression on the gap between the simulated and
     the observed contrasts.
     """
-    shape, locations, means = Shape(model, draws), _locations(model, draws), mean_values(model, draws)
-    densities = [Density.at(batch, shape, locations) for batch in model.blocks.batches]
-    inflation = np.ones((len(means), len(model.ties.members)))
-    for density in densities if shape.tails else ():
-        inflation[:, density.batch.blocks] = _draw_inflation(density, locations, rng)
-    sources = _Sources(model, shape, inflation)
+    hyper, coefficients, means = (
+        Hyperparameters(model, draws),
+        _locations(model, draws),
+        mean_values(model, draws),
+    )
+    densities = [BlockDensity.at(batch, hyper, coefficients) for batch in model.blocks.batches]
+    inflation = np.ones((len(means), len(model.grouping.members)))
+    for density in densities if hyper.tails else ():
+        inflation[:, density.batch.blocks] = _draw_inflation(density, coefficients, rng)
+    sources = _Sources(model, hyper, inflation)
 
     simulated, pulls = sources.draw(rng), np.zeros(means.shape[1::-1] + means.shape[2:])
     for density in densities:
@@ -80,12 +84,12 @@ def draw_study_values(model: Model, draws: Draws, rng: np.random.Generator) -> F
         own = np.einsum(
             "rkl,nrkl->rkn", batch.Z, simulated[:, batch.rows] * model.blocks.departures[batch.rows]
         )
-        added = shape.root[THETA, THETA] ** 2 * shape.shares[THETA] * (inflation[:, batch.blocks].T - 1)
+        added = hyper.root[THETA, THETA] ** 2 * hyper.shares[THETA] * (inflation[:, batch.blocks].T - 1)
         V = V + added * (batch.Z[i, :, THETA] * batch.Z[j, :, THETA])[..., None]
-        precision, residual = Precision(V), density.residual(locations)
+        precision, residual = Precision(V), density.residual(coefficients)
         pull = precision.times(residual - own - errors)
         if batch.is_ratio:  # every value moves with the ratios' trend, which the normal block puts too low
-            ratios = Ratios(density, residual, V, precision)
+            ratios = RatioDensity(density, residual, V, precision)
             pull -= ratios.tilt * ratios.gains
             np.add.at(
                 pulls[..., BETA], batch.rows[batch.divided], ratios.tilt / ratios.spread / batch.divided.sum()
@@ -95,22 +99,22 @@ def draw_study_values(model: Model, draws: Draws, rng: np.random.Generator) -> F
 
 
 class _Sources:
-    """The independent normal variables behind the rows' random effects, which are `Shape.root` times these.
+    """The independent normal variables behind the rows' random effects, which are `Hyperparameters.root` times these.
 
     Each has a part common to the study and a part common to the rows that share that value. `inflation`, (N, B),
     widens the study's part of the effect under a Student-t.
     """
 
-    def __init__(self, model: Model, shape: Shape, inflation: Floats) -> None:
-        ties = model.ties
-        self._root, self._departures = shape.root.transpose(2, 0, 1), model.blocks.departures
+    def __init__(self, model: Model, hyper: Hyperparameters, inflation: Floats) -> None:
+        grouping = model.grouping
+        self._root, self._departures = hyper.root.transpose(2, 0, 1), model.blocks.departures
         self._block, self._owners = (
-            ties.block,
-            [np.arange(len(ties.block)), ties.trend, ties.start, ties.start],
+            grouping.block,
+            [np.arange(len(grouping.block)), grouping.trend, grouping.start, grouping.start],
         )
-        self._own = 1 - shape.shares.T[:, None]
-        self._common = np.repeat(shape.shares.T[:, None], len(ties.block), axis=1)
-        self._common[..., THETA] *= inflation[:, ties.block]
+        self._own = 1 - hyper.shares.T[:, None]
+        self._common = np.repeat(hyper.shares.T[:, None], len(grouping.block), axis=1)
+        self._common[..., THETA] *= inflation[:, grouping.block]
 
     def draw(self, rng: np.random.Generator) -> Floats:
         """Simulate every row's random effects, (N, K, L)."""
@@ -128,23 +132,23 @@ class _Sources:
         )
 
 
-def _draw_inflation(density: Density, locations: Floats, rng: np.random.Generator) -> Floats:
+def _draw_inflation(density: BlockDensity, coefficients: Floats, rng: np.random.Generator) -> Floats:
     """Draw which normal of the Student-t mixture each study's effect came from, and return its variance factor, (N,
     k).
     """
-    below = density.tails.weigh(density.residual(locations))[1].cumsum(axis=0)
+    below = density.tails.weigh(density.residual(coefficients))[1].cumsum(axis=0)
     chosen = (below[:-1] < below[-1] * rng.random(below.shape[1:])).sum(axis=0)
-    return np.take_along_axis(student_mixture(density.shape.draws["nu"])[0], chosen, 0).T
+    return np.take_along_axis(student_mixture(density.hyper.draws["nu"])[0], chosen, 0).T
 
 
 def _sampling_errors(model: Model, count: int, rng: np.random.Generator) -> Floats:
     """Simulate the contrasts' sampling errors, (N, K, 3). Eigenvalues are used because repeated contrasts make S
     singular.
     """
-    errors, members = np.empty((count, *model.blocks.seen.shape)), model.ties.members
+    errors, members = np.empty((count, *model.blocks.seen.shape)), model.grouping.members
     for size in sorted(set(map(len, members))):
         rows = np.array([own for own in members if len(own) == size])
-        variances, axes = np.linalg.eigh(model.readings.joint_covariance(rows, model.blocks.rho))
+        variances, axes = np.linalg.eigh(model.contrasts.joint_covariance(rows, model.blocks.rho))
         noise = np.sqrt(np.maximum(variances, 0)) * rng.standard_normal((count, *variances.shape))
         errors[:, rows] = np.matvec(axes, noise).reshape(count, *rows.shape, 3)
     return errors
@@ -159,4 +163,4 @@ def _totals(values: Floats, labels: Indices) -> Floats:
 
 def _locations(model: Model, draws: Draws) -> Floats:
     """The draws of the coefficients as one array, (P, N)."""
-    return np.array([draws[name] for name in model.locations])
+    return np.array([draws[name] for name in model.coefficients])

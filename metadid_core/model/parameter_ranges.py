@@ -17,7 +17,7 @@ _FINE = [*np.arange(10, 20) / 10, *np.arange(10, 25) / 5, *np.arange(10, 20) / 2
 
 
 @dataclass(frozen=True)
-class Dial:
+class ParameterRange:
     """One number of a prior, and the values that a slider or a sweep offers for it."""
 
     field: str
@@ -30,7 +30,7 @@ def parameters_of(model: Model, name: str) -> list[str]:
     return [parameter for parameter in model.priors if prior_name(parameter) == name]
 
 
-def dials(model: Model, name: str, *, fine: bool = False) -> list[Dial]:
+def parameter_ranges(model: Model, name: str, *, fine: bool = False) -> list[ParameterRange]:
     """The adjustable numbers of the prior with this name. Widths are log-spaced, and `fine` gives a slider more
     steps.
     """
@@ -44,11 +44,11 @@ def dials(model: Model, name: str, *, fine: bool = False) -> list[Dial]:
         unit /= regression.design[:, list(regression.coefficients).index(parameter)].std(ddof=1)
     default = default_priors(model.settings, model.unit)[name]
 
-    def dial(field: str, label: str, values: list[float]) -> Dial:
+    def dial(field: str, label: str, values: list[float]) -> ParameterRange:
         # The default is a stop too, except for slopes, whose default is in other units.
         own = [getattr(default, field)] if default.family == prior.family and name not in _SLOPES else []
         shown = {f"{value:.3g}": value for value in (*values, *own, getattr(prior, field))}
-        return Dial(field, label, tuple(sorted(shown.values())))
+        return ParameterRange(field, label, tuple(sorted(shown.values())))
 
     widths = spaced(unit / 100, 100 * unit)
     match prior:

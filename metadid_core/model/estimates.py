@@ -1,4 +1,4 @@
-"""A posterior as a mixture of normals, whose quantiles, tail areas and density need no draws."""
+"""Summaries of a posterior, which is a mixture of normals or a set of draws."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -80,3 +80,48 @@ def interval_error(influence: Floats, batches: Indices) -> float:
     """The Monte Carlo error of the 95% interval's less precise end, from the spread between independent batches."""
     totals = np.array([np.bincount(batches, end) for end in influence])
     return float(totals.std(axis=1, ddof=1).max() * np.sqrt(totals.shape[1]))
+
+
+#: The posterior of one quantity: a mixture of normals, or equally weighted draws.
+Marginal = Mixture | Floats
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A point estimate and the ends of its interval."""
+
+    value: float
+    lower: float
+    upper: float
+
+
+def tails(level: float) -> list[float]:
+    """The probabilities of the median and of the two ends of the central interval at this level."""
+    return [0.5, (1 - level) / 2, (1 + level) / 2]
+
+
+def quantiles(marginal: Marginal, probabilities: Sequence[float]) -> Floats:
+    """The posterior's quantiles at these probabilities."""
+    if isinstance(marginal, Mixture):
+        return marginal.quantiles(probabilities)
+    return np.quantile(marginal, probabilities, axis=-1)
+
+
+def estimate(marginal: Marginal, level: float) -> Estimate:
+    """The posterior median and central interval."""
+    return Estimate(*quantiles(marginal, tails(level)).tolist())
+
+
+def probability_below(marginal: Marginal, x: float) -> float:
+    """The posterior probability of a value below `x`."""
+    return marginal.below(x) if isinstance(marginal, Mixture) else float(np.mean(marginal < x))
+
+
+def describe(marginal: Marginal, level: float) -> dict[str, Floats | float]:
+    """The mean, SD, interval, and 5%, 50% and 95% quantiles. Draws that come in rows are summarised row by row."""
+    q50, lower, upper, q05, q95 = quantiles(marginal, [*tails(level), 0.05, 0.95])
+    if isinstance(marginal, Mixture):
+        mean, sd = marginal.mean, marginal.sd
+    else:
+        mean, sd = marginal.mean(axis=-1), marginal.std(axis=-1, ddof=1)
+    return {"mean": mean, "sd": sd, "lower": lower, "upper": upper, "q05": q05, "q50": q50, "q95": q95}
