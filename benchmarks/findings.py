@@ -33,7 +33,7 @@ def timed(what: str) -> Iterator[None]:
 def once(seed: int) -> None:
     data = to_dataset(review_table(OUTCOMES, (13, 4, 17, 16), seed))
     with timed("Splitting the table"):
-        review = Review.begun(data)
+        review = Review.from_data(data)
     review = answered_review(review)
     with timed(FINDINGS):
         findings = list(map(finding, review.outcomes))

@@ -17,7 +17,7 @@ import xlsxwriter
 from metadid_core.importing.load import load_files, to_dataset
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import required
-from metadid_core.studies.hints import hints
+from metadid_core.studies.hints import find_warnings
 from metadid_core.studies.limits import MAX_EMPTY_CELLS
 from pages.data.importer.draft import Draft
 
@@ -92,7 +92,7 @@ def main() -> None:
             data = load_files([file])
             report(f"Read {count:,} studies from CSV", partial(load_files, [file]))
             report(f"Check {count:,} studies", partial(check.__wrapped__, data), 9)
-            report(f"Hints for {count:,} studies", partial(hints, check(data).studies, "absolute"))
+            report(f"Hints for {count:,} studies", partial(find_warnings, check(data).studies, "absolute"))
         extra = np.random.default_rng(1).choice(list("pqrs"), (2_000, 200 - summaries(1).shape[1]))
         wide = (
             summaries(2_000)

@@ -18,7 +18,7 @@ from websockets.asyncio.client import ClientConnection
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.work.review import Review
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 from pages.shared.persistence.workspace import Workspace
 
 PATIENCE, FRAME = 60, 1 / 60  # seconds
@@ -46,7 +46,7 @@ class Visitor:
         """Open the screen, as a browser that has kept this analysis."""
         await self._rerun()
         workspace = Workspace.of()
-        workspace.begin(Review.of(Work.answered(analysis)), "A visitor's review", "arriving")
+        workspace.begin(Review.of(OutcomeAnalysis.answered(analysis)), "A visitor's review", "arriving")
         answer = json.dumps(
             {"answer": {"storage": "on", "tab": {"record": workspace.record, "drafts": drafts}}}
         )

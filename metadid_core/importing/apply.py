@@ -9,7 +9,7 @@ import pandas as pd
 from metadid_core.importing import people, rows, summaries
 from metadid_core.importing.mapping import ROLES, Assignment, ImportMapping
 from metadid_core.importing.result import ImportResult
-from metadid_core.importing.summaries import Comparison
+from metadid_core.importing.summaries import PairedRows
 from metadid_core.reading.sheets import Sheet
 from metadid_core.studies import limits, percents, tables
 from metadid_core.studies.checks import check
@@ -103,7 +103,7 @@ def _structural_problems(cells: pd.DataFrame, mapping: ImportMapping) -> Iterato
                 yield Problem("It has not been said whose these are.", "Give it a group.", column=each.column)
 
 
-def _table(comparisons: Sequence[Comparison], mapping: ImportMapping) -> Table:
+def _table(comparisons: Sequence[PairedRows], mapping: ImportMapping) -> Table:
     """A table under the standard names keeps its columns and their order. Any other gets the usual order."""
     records = [comparison.cells for comparison in comparisons]
     if not mapping.having("arm"):
@@ -130,7 +130,9 @@ def _standard_name(each: Assignment) -> str | None:
 
 def _with_change_units(table: Table, result: ImportResult) -> Table:
     """One decision serves for all the rows whose changes in % could mean either thing."""
-    if not any(percents.marked(cell) for name in percents.CHANGES for cell in tables.column(table, name)):
+    if not any(
+        percents.has_percent_sign(cell) for name in percents.CHANGES for cell in tables.column(table, name)
+    ):
         return table
     unclear = {fault.row: fault for fault in check(Dataset(table)).faults if fault.column == "change_unit"}
     unit = result.choice("percent_changes", next(iter(unclear.values())).cause) if unclear else ""
@@ -165,7 +167,7 @@ def _notes(cells: pd.DataFrame, mapping: ImportMapping) -> Iterator[str]:
 
 def _dataset(
     table: Table,
-    found: Sequence[tuple[Comparison, list[Sample]]],
+    found: Sequence[tuple[PairedRows, list[Sample]]],
     general: Sequence[str],
     result: ImportResult,
 ) -> Dataset:

@@ -20,10 +20,10 @@ from metadid_core.reading import files, headers, unsupported
 from metadid_core.reading.long_columns import bulk_style, read_values
 from metadid_core.reading.sheets import USE_TEMPLATE, Sheet, distinct, is_total, read_sheet, without_totals
 from metadid_core.studies import limits, numbers, percents, renaming, tables
-from metadid_core.studies.checks import thousands
+from metadid_core.studies.checks import thousands_note
 from metadid_core.studies.columns import MEANS, MEASURES, NUMERIC, OUTCOME, ROW_LABELS, STANDARD, as_covariate
 from metadid_core.studies.dataset import Dataset, Note, Table
-from metadid_core.studies.numbers import Ambiguous, Style, quote
+from metadid_core.studies.numbers import Ambiguous, DecimalStyle, quote
 from metadid_core.studies.problems import DataError, Problem
 
 StrPath = str | PathLike[str]
@@ -81,7 +81,7 @@ def read_table(
     columns = tables.by_column(data.table)
     frame = to_frame(data)
     frame.attrs["notes"] = [
-        note.text for note in (*data.notes, *thousands(columns, tables.read_numbers(columns)))
+        note.text for note in (*data.notes, *thousands_note(columns, tables.read_numbers(columns)))
     ]
     if not deferred:  # Every column has had its role, so `meta_did` must not guess again.
         frame.attrs["covariates"] = [name for name in columns if name not in STANDARD]
@@ -207,15 +207,15 @@ def to_frame(data: Dataset) -> pd.DataFrame:
     # Rewriting the other numbers would change the evidence on one that is still in doubt.
     if any(isinstance(cell, Ambiguous) for name in NUMERIC for cell in readings.get(name, ())):
         return frame
-    signs_matter = percents.matter(columns)
-    several = [bool(place.part_of) for place in tables.places(data.table)]
+    signs_matter = percents.signs_matter(columns)
+    several = [bool(place.part_of) for place in tables.row_identities(data.table)]
     for name, column in readings.items():
         # Among a study's several rows, a blank takes the value of the others, and "NA" does not.
         says_na = name not in (*NUMERIC, *ROW_LABELS) and any(
             part and cell and tables.is_blank(reading)
             for part, cell, reading in zip(several, columns[name], column, strict=True)
         )
-        if signs_matter and name in NUMERIC and any(map(percents.marked, columns[name])):
+        if signs_matter and name in NUMERIC and any(map(percents.has_percent_sign, columns[name])):
             frame[name] = pd.Series(list(map(_keeping_percent, column, columns[name])), dtype=object)
         elif name not in NUMERIC and "?" in columns[name] and all(map(tables.is_blank, column)):
             continue  # with no number beside them, ? and - can be judgements of risk
@@ -236,7 +236,7 @@ def to_frame(data: Dataset) -> pd.DataFrame:
 def _keeping_percent(reading: numbers.Reading, cell: str) -> float | str:
     if not isinstance(reading, float):
         return cell
-    return numbers.write_plainly(reading) + "%" if percents.marked(cell) else reading
+    return numbers.write_unambiguously(reading) + "%" if percents.has_percent_sign(cell) else reading
 
 
 def combine(parts: Sequence[Dataset]) -> Dataset:
@@ -247,7 +247,9 @@ def combine(parts: Sequence[Dataset]) -> Dataset:
         return replace(parts[0], notes=tuple(dict.fromkeys(parts[0].notes)))
     table = tables.join([part.table for part in parts])
     names = iter(tables.names(table))
-    parts = [renaming.renamed(part, {old: next(names) for old in tables.names(part.table)}) for part in parts]
+    parts = [
+        renaming.rename_rows(part, {old: next(names) for old in tables.names(part.table)}) for part in parts
+    ]
     return Dataset(
         table,
         tuple(sample for part in parts for sample in part.samples),
@@ -344,7 +346,7 @@ def _people_as_cells(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _as_text(cell: object) -> str:
     if isinstance(cell, float):
-        return numbers.write_plainly(cell)
+        return numbers.write_unambiguously(cell)
     return "" if cell is None or cell is pd.NA or cell is pd.NaT else str(cell).strip()
 
 
@@ -354,7 +356,7 @@ def _individual_frame(cells: pd.DataFrame, mapping: ImportMapping) -> pd.DataFra
     names = {each.column: headers.individual_name(each.column or "") for each in mapping.having(*roles)}
     frame = cells.rename(columns={old: new for old, new in names.items() if new and new not in cells})
     measured = [name for name in ("value", "pre", "post") if name in frame]
-    style = sum((bulk_style(frame[name]) for name in measured), Style())
+    style = sum((bulk_style(frame[name]) for name in measured), DecimalStyle())
     found = {name: read_values(frame[name], style) for name in measured}
     if any(unread.any() for _, unread in found.values()):
         return frame

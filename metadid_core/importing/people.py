@@ -14,14 +14,14 @@ import pandas as pd
 
 from metadid_core.importing.result import ImportResult
 from metadid_core.importing.rows import kept_columns, key_of
-from metadid_core.importing.summaries import Comparison
+from metadid_core.importing.summaries import PairedRows
 from metadid_core.model.arrays import Floats
 from metadid_core.reading.long_columns import bulk_style, read_values
 from metadid_core.studies import labels, limits, numbers, words
-from metadid_core.studies.codes import CODES, stands_out
+from metadid_core.studies.codes import MISSING_VALUE_CODES, stands_out
 from metadid_core.studies.columns import GROUPS, STANDARD
 from metadid_core.studies.dataset import Sample
-from metadid_core.studies.numbers import Style, quote, write_plainly
+from metadid_core.studies.numbers import DecimalStyle, quote, write_unambiguously
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.rows import LARGEST
 from metadid_core.studies.study import OBSERVED_CELLS, Group
@@ -47,7 +47,7 @@ _Arm = dict[tuple[str, str], _Values]
 
 def comparisons(
     cells: pd.DataFrame, about: pd.DataFrame, result: ImportResult
-) -> list[tuple[Comparison, list[Sample]]]:
+) -> list[tuple[PairedRows, list[Sample]]]:
     """Each comparison among the selected `cells`, whose labels are in `about`, with its quantiles."""
     if len(cells) > limits.MAX_INDIVIDUAL_ROWS:
         raise DataError([limits.TOO_MANY_ROWS])
@@ -86,7 +86,9 @@ def comparisons(
             ]
             when = (
                 time,
-                "" if time == "pre" else labels.one_label("follow_up", [each.follow_up or follow_up])[0],
+                ""
+                if time == "pre"
+                else labels.normalise_labels("follow_up", [each.follow_up or follow_up])[0],
             )
             new = _Values(people[part], values[part], part)
             own[when] = _joined([own[when], new]) if when in own else new
@@ -113,9 +115,9 @@ def _read_values(cells: pd.DataFrame, about: pd.DataFrame, studies: Ints, result
     """A row of numbers for each column of values, with NaN where one is missing."""
     names = [each.column or "" for each in result.mapping.having("value")]
     texts = {name: cells[name] for name in names if not pd.api.types.is_numeric_dtype(cells[name])}
-    style = sum(map(bulk_style, texts.values()), Style())
+    style = sum(map(bulk_style, texts.values()), DecimalStyle())
     if mark := result.mapping.choices.get("decimal_mark"):
-        style = {".": Style(points=1), ",": Style(commas=1)}.get(mark, style)
+        style = {".": DecimalStyle(points=1), ",": DecimalStyle(commas=1)}.get(mark, style)
     columns = []
     for name in names:
         if name in texts:
@@ -143,7 +145,7 @@ def _read_values(cells: pd.DataFrame, about: pd.DataFrame, studies: Ints, result
 
 def _without_codes(values: Floats, about: pd.DataFrame, studies: Ints, result: ImportResult) -> Floats:
     """A code such as 999, or a zero, is doubted only where it lies far from the rest of its study."""
-    coded = np.isin(values, [*CODES, 0])
+    coded = np.isin(values, [*MISSING_VALUE_CODES, 0])
     if "values_confirmed" in about:
         yes = [cell for cell in about["values_confirmed"].unique() if words.YES_NO.get(words.squash(cell))]
         coded &= ~about["values_confirmed"].isin(yes).to_numpy()
@@ -215,7 +217,7 @@ def _compared(
     described: Mapping[str, str],
     index: "pd.Index[int]",
     result: ImportResult,
-) -> Iterator[tuple[Comparison, list[Sample]]]:
+) -> Iterator[tuple[PairedRows, list[Sample]]]:
     study = described["study_id"]
     for values in (values for arm in arms.values() for values in arm.values()):
         if (twice := pd.Series(values.people).duplicated().to_numpy()).any():
@@ -252,7 +254,7 @@ def _compared(
                 "arm": name if len(treated) > 1 or result.mapping.having("arm") else "",
                 "follow_up": follow_up,
             }
-            yield Comparison({**shared, **named, **cells}, [], [*notes, *remarks]), samples
+            yield PairedRows({**shared, **named, **cells}, [], [*notes, *remarks]), samples
 
 
 def _by_person(arms: Sequence[_Arm], follow_up: str) -> Floats:
@@ -310,7 +312,7 @@ def _summarised(
         notes.append(f"{who} left out for lacking a value that the design needs.")
     if unused := ", ".join(f"{group} {time}" for group, time in sorted(seen - set(needed))):
         notes.append(f"as a {design} study, it leaves some values unused ({unused}).")
-    return {name: write_plainly(value) for name, value in numbers_of.items()}, samples, notes
+    return {name: write_unambiguously(value) for name, value in numbers_of.items()}, samples, notes
 
 
 def _thinned(values: Floats) -> tuple[float, ...]:

@@ -15,7 +15,7 @@ from metadid_core.importing import conversions
 from metadid_core.importing.mapping import ROLES, Assignment
 from metadid_core.importing.result import ImportResult
 from metadid_core.studies import codes, numbers, percents
-from metadid_core.studies.numbers import Ambiguous, Style, quote
+from metadid_core.studies.numbers import Ambiguous, DecimalStyle, quote
 from metadid_core.studies.rows import out_of_range
 from metadid_core.studies.study import Arm, Cell
 
@@ -47,8 +47,10 @@ class Value(NamedTuple):
     level: int = 95
 
     def becoming(self, number: float) -> "Value":
-        text = numbers.write_plainly(float(f"{number:.12g}"))
-        return self._replace(text=text + "%" * bool(text and percents.marked(self.text)), number=number)
+        text = numbers.write_unambiguously(float(f"{number:.12g}"))
+        return self._replace(
+            text=text + "%" * bool(text and percents.has_percent_sign(self.text)), number=number
+        )
 
 
 #: The statistics of one group at one time, by role.
@@ -79,7 +81,7 @@ def _split(cell: str, role: str, *, pairs: bool) -> dict[str, str]:
 
 def read_statistics(
     cells: pd.DataFrame, assignments: Sequence[Assignment], result: ImportResult
-) -> tuple[list[dict[int, Statistics]], Style | None]:
+) -> tuple[list[dict[int, Statistics]], DecimalStyle | None]:
     """For each assignment, the numbers in each row, read in the style of the whole sheet.
 
     Also gives that style, if numbers were rewritten with a decimal point.
@@ -91,7 +93,9 @@ def read_statistics(
         parts = {cell: _split(cell, each.role, pairs=known) for cell in set(column)}
         for row, cell in zip(cells.index.tolist(), column, strict=True):
             for role, text in parts[cell].items():
-                texts.setdefault((at, role), {})[row] = percents.mark(text) if each.percent else text
+                texts.setdefault((at, role), {})[row] = (
+                    percents.add_percent_sign(text) if each.percent else text
+                )
     style = numbers.style_of(
         {repr(key): list(column.values()) for key, column in texts.items()},
         (repr(key) for key in texts if key[1] == "n"),
@@ -120,10 +124,12 @@ def read_statistics(
             if not isinstance(reading, float):
                 value = Value(text, math.nan, row, name, numbers.explain(text, reading)[0])
             else:
-                fault = codes.looks_coded(quote(text)) if reading in coded and row not in corrected else ""
+                fault = codes.code_message(quote(text)) if reading in coded and row not in corrected else ""
                 value = Value(text, reading, row, name, fault, level)
                 if rewrite and (mark or style.commas or "," in text):
-                    value = value._replace(text=numbers.write_plainly(reading) + "%" * percents.marked(text))
+                    value = value._replace(
+                        text=numbers.write_unambiguously(reading) + "%" * percents.has_percent_sign(text)
+                    )
                     _note_thousands(text, reading, name, result)
             found[at].setdefault(row, {})[role] = value
     return found, (style if rewrite else None)
@@ -138,13 +144,15 @@ def _note_thousands(text: str, reading: float, column: str, result: ImportResult
 def _codes_among(readings: Sequence[numbers.Reading]) -> set[float]:
     """Codes for a missing value, which a conversion would hide from the table's checks."""
     given = {reading for reading in readings if isinstance(reading, float)}
-    others = given - codes.CODES
+    others = given - codes.MISSING_VALUE_CODES
     if not others:
         return set()
     low, high = min(others), max(others)
     spread = 0.75 * max(-low, high)
     return {
-        code for code in given & codes.CODES if codes.stands_out(code, low, high, spread, floor=code < -9)
+        code
+        for code in given & codes.MISSING_VALUE_CODES
+        if codes.stands_out(code, low, high, spread, floor=code < -9)
     }
 
 
@@ -345,7 +353,7 @@ def effect_cells(estimates: Statistics, scale: str, result: ImportResult) -> tup
         if scale != "percent":
             own = scaled(own, ratio if scale == "log_ratio" else 1, result)
             own["effect"] = own["effect"].becoming(ratio - 1)
-        elif not percents.marked(own["effect"].text):
+        elif not percents.has_percent_sign(own["effect"].text):
             own = scaled(own, 0.01, result)
         notes.append("its effect was converted to a fraction of the baseline.")
         cells = {"effect_scale": "relative"}

@@ -16,7 +16,7 @@ from metadid_core.reading import units
 from metadid_core.studies import labels, numbers, percents, words
 from metadid_core.studies.columns import STANDARD
 from metadid_core.studies.lists import listed
-from metadid_core.studies.numbers import Style, quote
+from metadid_core.studies.numbers import DecimalStyle, quote
 from metadid_core.studies.problems import Problem
 
 T = TypeVar("T")
@@ -74,7 +74,7 @@ class Record:
         )
 
 
-class Comparison(NamedTuple):
+class PairedRows(NamedTuple):
     """One row of the table of studies, the sheet's rows that it came from, and what was done to them."""
 
     cells: dict[str, str]
@@ -93,7 +93,7 @@ class _Owner(NamedTuple):
 
 def comparisons(
     sheet: pd.DataFrame, cells: pd.DataFrame, about: pd.DataFrame, result: ImportResult
-) -> list[Comparison]:
+) -> list[PairedRows]:
     """The comparisons in the selected `cells`, whose labels are in `about`.
 
     The whole `sheet` shows how numbers are written.
@@ -232,7 +232,7 @@ def _take(
             value = value.becoming(-statistics.usable(value, result))
             record.notes.append("falls were turned into changes, by reversing their sign.")
         if place == "change" and label["percent_sign"] == "yes" and ROLES[role].power:
-            value = value._replace(text=percents.mark(value.text))
+            value = value._replace(text=percents.add_percent_sign(value.text))
         first = record.values.setdefault(place, {}).setdefault(role, value)
         if (
             first.text != value.text
@@ -244,13 +244,13 @@ def _take(
             result.problems += [problem] * (problem not in result.problems)
 
 
-def _restyled(cells: list[str], style: Style | None) -> list[str]:
+def _restyled(cells: list[str], style: DecimalStyle | None) -> list[str]:
     """A covariate whose numbers are written as the results now are, so that they keep their meaning."""
     if style is None or not (style.commas or any("," in cell for cell in cells)):
         return cells
-    readings = numbers.read_column(cells, style + Style.of(cells))
+    readings = numbers.read_column(cells, style + DecimalStyle.of(cells))
     return [
-        numbers.write_plainly(reading) + "%" * percents.marked(cell)
+        numbers.write_unambiguously(reading) + "%" * percents.has_percent_sign(cell)
         if isinstance(reading, float) and {".", ","} & set(cell) and not numbers.is_missing(cell)
         else cell
         for cell, reading in zip(cells, readings, strict=True)
@@ -312,7 +312,11 @@ def _convert(record: Record, factor: float, result: ImportResult) -> None:
     """Relative changes and standardised effects have no unit, and stay as they are."""
     relative = percents.UNIT_WORDS.get(words.squash(record.about.get("change_unit", "")))
     for time, own in record.values.items():
-        in_percent = relative != "outcome" if relative else any(percents.marked(v.text) for v in own.values())
+        in_percent = (
+            relative != "outcome"
+            if relative
+            else any(percents.has_percent_sign(v.text) for v in own.values())
+        )
         if not (time == "change" and in_percent):
             record.values[time] = statistics.scaled(own, factor, result)
     if words.SCALE_WORDS.get(words.squash(record.about.get("effect_scale", ""))) == "absolute":
@@ -413,7 +417,7 @@ def _at(arm: Sequence[Record], weeks: Hashable) -> list[Record]:
     return ends and ends + ([record for record in baselines if record.weeks == weeks] or baselines[:1])
 
 
-def _comparison(treated: list[Record], controls: list[list[Record]], result: ImportResult) -> Comparison:
+def _comparison(treated: list[Record], controls: list[list[Record]], result: ImportResult) -> PairedRows:
     first, records = treated[0], [*treated, *(record for arm in controls for record in arm)]
     notes = [note for record in records for note in record.notes]
     # Beside each of several arms or rows, one control is given again.
@@ -447,7 +451,7 @@ def _comparison(treated: list[Record], controls: list[list[Record]], result: Imp
     effect, converted = statistics.effect_cells(estimates, cells.get("effect_scale", ""), result)
     named = {"study_id": first.study, "outcome": first.outcome, "arm": first.arm, "measure": first.measure}
     follow_up = next((record.follow_up for record in records if record.time != "pre" and record.weeks), "")
-    return Comparison(
+    return PairedRows(
         {**cells, **effect, **named, "follow_up": follow_up},
         list(dict.fromkeys(record.row for record in records)),
         list(dict.fromkeys([*notes, *converted])),

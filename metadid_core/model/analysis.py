@@ -9,7 +9,7 @@ from metadid_core.model.priors import Preset, exchanged, preset_priors
 from metadid_core.model.settings import Settings
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.study import Study
+from metadid_core.studies.study import Comparison
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,10 @@ class Analysis:
         )
 
     @property
-    def studies(self) -> tuple[Study, ...]:
+    def studies(self) -> tuple[Comparison, ...]:
         """The included rows that have no problem, each with any baseline that its study gives on another row."""
         excluded = set(self.settings.exclude)
-        rows: Sequence[Study] = check(self.data).studies
+        rows: Sequence[Comparison] = check(self.data).studies
         rows = rows if self.settings.match_r else with_study_baselines(rows)
         return tuple(row for row in rows if row.id not in excluded)
 

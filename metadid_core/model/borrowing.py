@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from metadid_core.studies.study import Direction, Study
+from metadid_core.studies.study import Comparison, Direction
 
 if TYPE_CHECKING:
     from metadid_core.model.settings import Settings
@@ -19,10 +19,10 @@ class Borrowing:
     supplies the bias.
     """
 
-    studies: Sequence[Study]
+    studies: Sequence[Comparison]
     settings: "Settings"
 
-    def measures_trend(self, study: Study) -> bool:
+    def measures_trend(self, study: Comparison) -> bool:
         """Whether the row reports its control group's change in a form that the model uses."""
         if not study.traits.has_control_change:
             return False
@@ -30,55 +30,55 @@ class Borrowing:
             return study.reported.trend_se > 0
         return study.traits.has_all_cells or not self.settings.match_r
 
-    def measures_imbalance(self, study: Study) -> bool:
+    def measures_imbalance(self, study: Comparison) -> bool:
         """Whether the row reports both groups' baselines and was not randomised."""
         return study.traits.has_all_cells and not study.randomised and not study.reported
 
-    def of_control_mean(self, study: Study) -> bool:
+    def of_control_mean(self, study: Comparison) -> bool:
         """Whether a post-only row's effect stays a percentage of the control mean, because no study measures a
         trend.
         """
         is_percentage = study.traits.is_post_only and self.settings.analysis_scale.divides_by_baseline
         return is_percentage and study.direction not in self._trend_lenders
 
-    def lacks_trend(self, study: Study) -> bool:
+    def lacks_trend(self, study: Comparison) -> bool:
         """Whether the row's effect depends on a time trend that it did not measure."""
         if study.traits.is_post_only:
             return self.settings.analysis_scale.divides_by_baseline and not self.of_control_mean(study)
         return not study.traits.has_control
 
-    def lacks_imbalance(self, study: Study) -> bool:
+    def lacks_imbalance(self, study: Comparison) -> bool:
         """Whether the row is post-only and not known to be randomised, so that its groups may have differed at
         baseline.
         """
         return study.traits.is_post_only and not study.randomised
 
-    def borrows_trend(self, study: Study) -> bool:
+    def borrows_trend(self, study: Comparison) -> bool:
         """Whether the row lacks a time trend and the settings give it the shared one."""
         return self.settings.time_trend == "pooled" and self.lacks_trend(study)
 
-    def borrows_imbalance(self, study: Study) -> bool:
+    def borrows_imbalance(self, study: Comparison) -> bool:
         """Whether the row lacks a baseline imbalance and the settings give it the shared one."""
         return self.settings.baseline_imbalance == "estimated" and self.lacks_imbalance(study)
 
-    def has_trend(self, study: Study) -> bool:
+    def has_trend(self, study: Comparison) -> bool:
         """Whether the study's β enters its likelihood."""
         return self.measures_trend(study) or self.borrows_trend(study)
 
-    def has_imbalance(self, study: Study) -> bool:
+    def has_imbalance(self, study: Comparison) -> bool:
         """Whether the study's γ enters its likelihood."""
         return self.measures_imbalance(study) or self.borrows_imbalance(study)
 
-    def guesses_trend(self, study: Study) -> bool:
+    def guesses_trend(self, study: Comparison) -> bool:
         """Whether the row borrows a time trend that no study of its direction measured."""
         return self.borrows_trend(study) and study.direction not in self._trend_lenders
 
-    def guesses_imbalance(self, study: Study) -> bool:
+    def guesses_imbalance(self, study: Comparison) -> bool:
         """Whether the row borrows a baseline imbalance that no study of its direction measured."""
         return self.borrows_imbalance(study) and study.direction not in self._imbalance_lenders
 
     @cached_property
-    def borrowers(self) -> list[Study]:
+    def borrowers(self) -> list[Comparison]:
         """The rows that borrow a time trend from studies that measured one."""
         return [s for s in self.studies if self.borrows_trend(s) and not self.guesses_trend(s)]
 
@@ -88,7 +88,7 @@ class Borrowing:
         return bool(self.borrowers) and len({study.follow_up for study in self.studies} - {None}) > 1
 
     @cached_property
-    def informative(self) -> list[Study]:
+    def informative(self) -> list[Comparison]:
         """The rows that give evidence about the effect whatever the priors on the biases are."""
         return [s for s in self.studies if not self.guesses_trend(s) and not self.guesses_imbalance(s)]
 

@@ -20,7 +20,7 @@ from metadid_core.model.correlations import arm_rho
 from metadid_core.model.grouping import RowGrouping
 from metadid_core.model.normalisation import Standardiser
 from metadid_core.model.settings import Settings
-from metadid_core.studies.study import NO_WEIGHTS, Arm, Design, Direction, Study, Time, Weights
+from metadid_core.studies.study import NO_WEIGHTS, Arm, Comparison, Design, Direction, Time, Weights
 
 C0, C1, T0, T1 = range(4)
 GROUP_OF, IS_AFTER = np.array([0, 0, 1, 1]), np.array([False, True, False, True])
@@ -106,7 +106,7 @@ class Cells:
 
 
 def compute_cells(
-    studies: Sequence[Study], settings: Settings, grouping: RowGrouping, divisors: Floats
+    studies: Sequence[Comparison], settings: Settings, grouping: RowGrouping, divisors: Floats
 ) -> Cells:
     """Compute every row's cell estimates and standard errors on the analysis's scale, after dividing by `divisors`."""
     means, errors = (
@@ -141,24 +141,24 @@ def compute_cells(
     )
 
 
-def design_effect(study: Study, arm: Arm, settings: Settings, time: Time = "post") -> float:
+def design_effect(study: Comparison, arm: Arm, settings: Settings, time: Time = "post") -> float:
     """The design effect 1 + (m − 1)·ICC, by which a clustered group's n at this time is divided."""
     if settings.match_r or not (size := arm.size(time) / arm.clusters) > 1:
         return 1.0
     return 1 + (size - 1) * (settings.assumed_icc if study.icc is None else study.icc)
 
 
-def _effective_size(study: Study, arm: Arm, settings: Settings, time: Time) -> float:
+def _effective_size(study: Comparison, arm: Arm, settings: Settings, time: Time) -> float:
     """A group's n at this time, divided by its design effect."""
     return arm.size(time) / design_effect(study, arm, settings, time)
 
 
-def gives_trend(study: Study) -> bool:
+def gives_trend(study: Comparison) -> bool:
     """Whether a row that reports an effect also reports its control group's change."""
     return study.traits.has_control_change and study.reported is not None and study.reported.trend_se > 0
 
 
-def _cells(study: Study, settings: Settings) -> list[tuple[float, float]]:
+def _cells(study: Comparison, settings: Settings) -> list[tuple[float, float]]:
     """The estimate and standard error of each of the row's four cells."""
     cells = [(0.0, 0.0)] * 4
     if reported := study.reported:
@@ -229,14 +229,14 @@ class Contrasts:
         return _independent(tuple(cells), self.weights[rows].tobytes())
 
 
-def keeps_baseline(study: Study, settings: Settings) -> bool:
+def keeps_baseline(study: Comparison, settings: Settings) -> bool:
     """Whether an uncontrolled study's baseline enters the likelihood, as it does under the bivariate option."""
     bivariate = settings.pp_likelihood == "bivariate" and settings.analysis_scale.has_unit
     return bivariate and not study.traits.has_control and not study.reported
 
 
 def compute_contrasts(
-    studies: Sequence[Study], settings: Settings, grouping: RowGrouping, *, alone: bool = False
+    studies: Sequence[Comparison], settings: Settings, grouping: RowGrouping, *, alone: bool = False
 ) -> Contrasts:
     """Compute every row's contrasts, and carry the error of its divisor by the delta method.
 
@@ -260,7 +260,7 @@ def compute_contrasts(
     return Contrasts(values, np.asarray(weights.any(axis=2)), divisor, cells, weights, slopes, sd_errors)
 
 
-def _cell_weights(study: Study, settings: Settings) -> list[Weights]:
+def _cell_weights(study: Comparison, settings: Settings) -> list[Weights]:
     """The weights of the cells in the row's three contrasts. They are zero for a contrast that is not used."""
     traits = study.traits
     uses_trend = gives_trend(study) if study.reported else traits.has_all_cells or not settings.match_r
@@ -269,14 +269,14 @@ def _cell_weights(study: Study, settings: Settings) -> list[Weights]:
     return [weights if is_used else NO_WEIGHTS for weights, is_used in used]
 
 
-def _divisor_cell(study: Study) -> int | None:
+def _divisor_cell(study: Comparison) -> int | None:
     """The cell whose mean divides the others on the relative scale. A change-score study's counts as exact."""
     if study.traits.has_change_scores:
         return None
     return C1 if study.traits.is_post_only else C0 if study.traits.has_control else T0
 
 
-def _typical_contrasts(studies: Sequence[Study], values: Floats, errors: Floats) -> Floats:
+def _typical_contrasts(studies: Sequence[Comparison], values: Floats, errors: Floats) -> Floats:
     """The weighted mean contrasts of the studies of each row's design and direction.
 
     The delta method uses these. A study's own estimate would correlate weights with errors and bias the pooled

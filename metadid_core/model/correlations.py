@@ -13,24 +13,25 @@ from numpy.polynomial.hermite_e import hermegauss
 from metadid_core.model.arrays import Floats
 from metadid_core.model.distributions import Normal
 from metadid_core.model.grouping import rows_by_block
-from metadid_core.studies.study import Arm, Study, by_study
+from metadid_core.studies.study import Arm, Comparison, by_study
 
 if TYPE_CHECKING:
     from metadid_core.model.settings import Settings
+
 
 SD = TypeVar("SD", float, Floats)
 _GRID = 128
 _NODES, _WEIGHTS = hermegauss(15)
 
 
-def paired_arms(study: Study) -> tuple[Arm, ...]:
+def paired_arms(study: Comparison) -> tuple[Arm, ...]:
     """The row's groups whose two correlated means both enter the likelihood: before and after, or two crossover
     periods.
     """
     return arms_of(study) if study.crosses_arms or (study.traits.has_baseline and not study.reported) else ()
 
 
-def arms_of(study: Study) -> tuple[Arm, ...]:
+def arms_of(study: Comparison) -> tuple[Arm, ...]:
     return (study.control, study.treatment) if study.traits.has_control else (study.treatment,)
 
 
@@ -54,7 +55,7 @@ def arm_rho(arm: Arm, derive: bool) -> float:
     return rho if abs(rho) < 1 - 1e-9 else math.nan  # rounding can carry an exact 1 just inside
 
 
-def lacking_rho(studies: Sequence[Study], settings: "Settings") -> list[Study]:
+def lacking_rho(studies: Sequence[Comparison], settings: "Settings") -> list[Comparison]:
     """The rows that need a correlation between times which they do not give."""
     lacking = []
     for rows in rows_by_block(studies, settings):
@@ -66,7 +67,7 @@ def lacking_rho(studies: Sequence[Study], settings: "Settings") -> list[Study]:
     return lacking
 
 
-def pooled_rho(study: Study, derive: bool, bivariate: bool) -> tuple[float, float] | None:
+def pooled_rho(study: Comparison, derive: bool, bivariate: bool) -> tuple[float, float] | None:
     """The row's evidence about the population of correlations: Fisher's z and its variance, or None."""
     if not study.same_people:
         return None  # its correlation of 0 follows from the design, and says nothing about the outcome
@@ -75,7 +76,7 @@ def pooled_rho(study: Study, derive: bool, bivariate: bool) -> tuple[float, floa
     return fisher_z(paired_arms(study), derive)
 
 
-def rho_reports(studies: Sequence[Study], settings: "Settings") -> Iterator[tuple[float, float]]:
+def rho_reports(studies: Sequence[Comparison], settings: "Settings") -> Iterator[tuple[float, float]]:
     """Yield Fisher's z and its variance once for each study that gives a correlation."""
     derive, bivariate = not settings.match_r, settings.pp_likelihood == "bivariate"
     for rows in by_study(studies).values():
@@ -84,7 +85,7 @@ def rho_reports(studies: Sequence[Study], settings: "Settings") -> Iterator[tupl
             yield fmean(z), fmean(variances)
 
 
-def learns_rho(studies: Sequence[Study], settings: "Settings") -> bool:
+def learns_rho(studies: Sequence[Comparison], settings: "Settings") -> bool:
     """Whether missing correlations are taken from a population that is learned from the reported ones."""
     return (
         settings.hierarchical_rho

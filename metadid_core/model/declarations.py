@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from metadid_core.studies.study import Study
+from metadid_core.studies.study import Comparison
 
 if TYPE_CHECKING:
     from metadid_core.model.settings import Settings
 
 
-Test = Callable[[Sequence[Study], "Settings"], bool]
+Test = Callable[[Sequence[Comparison], "Settings"], bool]
 
 
 @dataclass(frozen=True)

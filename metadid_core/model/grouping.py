@@ -10,16 +10,17 @@ import numpy as np
 
 from metadid_core.model.arrays import Floats, Indices
 from metadid_core.studies.columns import GROUPS, TIMES
-from metadid_core.studies.study import Cell, Group, Study, Time, by_study
+from metadid_core.studies.study import Cell, Comparison, Group, Time, by_study
 
 if TYPE_CHECKING:
     from metadid_core.model.settings import Settings
+
 
 #: What a group of people gave, by measure, follow-up (None at baseline) and kind: a mean and its SD, or their number.
 _Means = dict[tuple[str, float | None, str], Cell]
 
 
-def shared_control_groups(studies: Sequence[Study]) -> list[list[Study]]:
+def shared_control_groups(studies: Sequence[Comparison]) -> list[list[Comparison]]:
     """Find sets of differently named studies that report the same control group, even if some report more of it."""
     rows = [study for study in studies if study.traits.has_control and not study.reported]
     cells = [
@@ -28,7 +29,7 @@ def shared_control_groups(studies: Sequence[Study]) -> list[list[Study]]:
     if len(set(cells)) == len(cells):  # as is usual, and quick to see
         return []
     first_of: dict[str, str] = {}
-    giving: dict[tuple[float, Cell], list[Study]] = defaultdict(list)
+    giving: dict[tuple[float, Cell], list[Comparison]] = defaultdict(list)
     for study in sorted(rows, key=lambda study: -len(_given(study))):
         fuller = giving[study.control.n, _used(study).popitem()[1]]
         first = next((other for other in fuller if _repeats(study, other)), study)
@@ -42,18 +43,18 @@ def shared_control_groups(studies: Sequence[Study]) -> list[list[Study]]:
     return [group for group in groups.values() if len({study.name for study in group}) > 1]
 
 
-def _repeats(study: Study, fuller: Study) -> bool:
+def _repeats(study: Comparison, fuller: Comparison) -> bool:
     """Whether `fuller` has every control cell that `study` uses, and no control mean that contradicts it."""
     gaps = (getattr(study.control, time).mean - getattr(fuller.control, time).mean for time in TIMES)
     return _used(study).items() <= _given(fuller).items() and not any(abs(gap) > 0 for gap in gaps)
 
 
-def _given(study: Study) -> dict[Time, Cell]:
+def _given(study: Comparison) -> dict[Time, Cell]:
     """The control cells for which the row gives an SD."""
     return {time: cell for time in TIMES if (cell := getattr(study.control, time)).sd > 0}
 
 
-def _used(study: Study) -> dict[Time, Cell]:
+def _used(study: Comparison) -> dict[Time, Cell]:
     """The control cells that the row's design uses."""
     observed = study.traits.cells
     return {time: cell for time, cell in _given(study).items() if ("control", time) in observed}
@@ -92,7 +93,7 @@ class RowGrouping:
         return 1 / np.bincount(self.block)[self.block] / len(self.members)
 
 
-def rows_by_block(studies: Sequence[Study], settings: "Settings") -> list[list[Study]]:
+def rows_by_block(studies: Sequence[Comparison], settings: "Settings") -> list[list[Comparison]]:
     """Group the rows into blocks: one for each study, or for studies that share a control group.
 
     Rows are sorted within a block, so that the result does not depend on the table's order.
@@ -109,12 +110,12 @@ def rows_by_block(studies: Sequence[Study], settings: "Settings") -> list[list[S
     return [sorted(rows, key=_sort_key) if len(rows) > 1 else rows for rows in blocks]
 
 
-def _sort_key(row: Study) -> tuple[str, float, tuple[str, str], str]:
+def _sort_key(row: Comparison) -> tuple[str, float, tuple[str, str], str]:
     """The key by which the rows of a block are sorted."""
     return _measure(row), row.follow_up or 0, _arm(row), row.id
 
 
-def group_rows(studies: Sequence[Study], settings: "Settings") -> RowGrouping:
+def group_rows(studies: Sequence[Comparison], settings: "Settings") -> RowGrouping:
     """Label every row with its block, its control and treated groups, its measure and its follow-up."""
     place = {study.id: i for i, study in enumerate(studies)}
     blocks = rows_by_block(studies, settings)
@@ -133,7 +134,7 @@ def group_rows(studies: Sequence[Study], settings: "Settings") -> RowGrouping:
     return RowGrouping(members, block, people, measure, time, orientation)
 
 
-def _groups(rows: Sequence[Study]) -> list[tuple[int, int]]:
+def _groups(rows: Sequence[Comparison]) -> list[tuple[int, int]]:
     """Number the distinct groups of participants in a block, and return each row's control and treated group.
 
     Arms share a control group unless its numbers differ. Two arms with identical numbers but different controls
@@ -156,7 +157,7 @@ def _groups(rows: Sequence[Study]) -> list[tuple[int, int]]:
     return [groups[arm] for arm in arms]
 
 
-def _means(row: Study, group: Group) -> _Means:
+def _means(row: Comparison, group: Group) -> _Means:
     """What the row reports of one group, keyed by measure, follow-up and kind of value."""
     arm = getattr(row, group)
     given: dict[str, Cell] = {"n": Cell(arm.n, 0), **{time: getattr(arm, time) for time in TIMES}}
@@ -185,11 +186,11 @@ def _agree(one: _Means, other: _Means) -> bool:
     return True
 
 
-def _arm(row: Study) -> tuple[str, str]:
+def _arm(row: Comparison) -> tuple[str, str]:
     return row.name, row.arm.casefold()
 
 
-def _measure(row: Study) -> str:
+def _measure(row: Comparison) -> str:
     return row.measure.casefold()
 
 

@@ -30,7 +30,7 @@ from metadid_core.model.validation import find_problems
 from metadid_core.studies.checks import check
 from metadid_core.studies.display import Base
 from metadid_core.studies.problems import DataError
-from metadid_core.studies.study import Design, Study
+from metadid_core.studies.study import Comparison, Design
 
 _PRIOR_NAMES = {"effect_multiplier": "multiplier", "effect_trend_correlation": "lkj_eta"}
 
@@ -40,7 +40,7 @@ class Model:
     """The contrasts, design matrices and priors of an analysis."""
 
     settings: Settings
-    studies: tuple[Study, ...]  # the included rows
+    studies: tuple[Comparison, ...]  # the included rows
     grouping: RowGrouping
     borrowing: Borrowing
     by_direction: bool  # the table mixes directions, so effects are stated with higher as better

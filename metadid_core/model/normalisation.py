@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from metadid_core.model.correlations import arms_of, fisher_z, paired_arms
-from metadid_core.studies.study import Group, Study, Time, by_study
+from metadid_core.studies.study import Comparison, Group, Time, by_study
 
 if TYPE_CHECKING:
     from metadid_core.model.settings import Settings
+
 
 #: A number is borrowed only from studies that have at least this share of the participants whom it would rescale.
 #: A guessed correlation may likewise rescale only this share of the studies.
@@ -31,12 +32,12 @@ def hedges_factor(df: float) -> float:
     return math.exp(math.lgamma(df / 2) - math.lgamma((df - 1) / 2)) / math.sqrt(df / 2)
 
 
-def degrees_of_freedom(study: Study, time: Time = "post") -> float:
+def degrees_of_freedom(study: Comparison, time: Time = "post") -> float:
     """The degrees of freedom of the row's pooled SD at this time, and at least 2."""
     return max(sum(arm.size(time) - 1 for arm in arms_of(study)), 2)
 
 
-def pooled_sd(study: Study, time: Time) -> float:
+def pooled_sd(study: Comparison, time: Time) -> float:
     """The SD pooled over the arms that report one at this time, or NaN if none does."""
     known = [(arm.size(time) - 1, sd) for arm in arms_of(study) if (sd := getattr(arm, time).sd) > 0]
     return (
@@ -44,13 +45,13 @@ def pooled_sd(study: Study, time: Time) -> float:
     )
 
 
-def row_weights(rows: Sequence[Study]) -> list[float]:
+def row_weights(rows: Sequence[Comparison]) -> list[float]:
     """Each row's degrees of freedom, shared among the rows of its study because they are the same people."""
     studies = by_study(rows)
     return [degrees_of_freedom(row) / len(studies[row.name]) for row in rows]
 
 
-def large_enough(lenders: Sequence[Study], borrowers: Sequence[Study]) -> bool:
+def large_enough(lenders: Sequence[Comparison], borrowers: Sequence[Comparison]) -> bool:
     """Whether a number estimated from `lenders` rests on enough participants to rescale `borrowers`."""
     return bool(lenders) and sum(row_weights(lenders)) >= FIFTH * sum(row_weights(borrowers))
 
@@ -70,7 +71,7 @@ class Standardiser:
     On the other scales it has no rows, so that every list is empty.
     """
 
-    studies: Sequence[Study]
+    studies: Sequence[Comparison]
     settings: "Settings"
 
     @cached_property
@@ -89,19 +90,19 @@ class Standardiser:
         return by_majority and bool(self.with_both) and self._baseline_lead in (0, 1)
 
     @cached_property
-    def converted(self) -> list[Study]:
+    def converted(self) -> list[Comparison]:
         """The rows that report an SD only at the other time. Under `match_r` each design keeps its own SD."""
         if self.settings.match_r:
             return []
         return [row for row in self._reporting if math.isnan(pooled_sd(row, self.time))]
 
     @cached_property
-    def with_both(self) -> list[Study]:
+    def with_both(self) -> list[Comparison]:
         """The rows that report an SD both before and after."""
         return [row for row in self._reporting if sd_ratio(row) > 0]
 
     @cached_property
-    def ratio_lenders(self) -> list[Study]:
+    def ratio_lenders(self) -> list[Comparison]:
         """The rows that `ratio` is learned from. Too few are used only if the user chose the standardiser."""
         chosen = self.settings.standardiser != "majority"
         return self.with_both if self.converted and (chosen or self.enough_for_ratio) else []
@@ -119,12 +120,12 @@ class Standardiser:
         return math.exp(fmean([math.log(sd_ratio(row)) for row in rows], row_weights(rows)))
 
     @cached_property
-    def lacking(self) -> list[Study]:
+    def lacking(self) -> list[Comparison]:
         """The change-score rows that give neither an SD before or after, nor a correlation."""
         return [row for row in self._rows if math.isnan(self.own_sd(row))]
 
     @cached_property
-    def measure_lenders(self) -> dict[str, list[Study]]:
+    def measure_lenders(self) -> dict[str, list[Comparison]]:
         """For each named measure that some row lacks an SD of, the rows that lend one."""
         if self.settings.match_r:
             return {}
@@ -136,19 +137,19 @@ class Standardiser:
         }
 
     @cached_property
-    def through_rho(self) -> list[Study]:
+    def through_rho(self) -> list[Comparison]:
         """The rows whose SD depends on a correlation that they do not give."""
         return [row for row in self.lacking if row.measure.casefold() not in self.measure_lenders]
 
     @cached_property
-    def rho_lenders(self) -> list[Study]:
+    def rho_lenders(self) -> list[Comparison]:
         """The rows that this correlation is learned from. There are none if it is assumed."""
         if not self.through_rho or not self.settings.hierarchical_rho or self.settings.match_r:
             return []
         return self.rho_reporters if large_enough(self.rho_reporters, self.through_rho) else []
 
     @cached_property
-    def rho_reporters(self) -> list[Study]:
+    def rho_reporters(self) -> list[Comparison]:
         """The rows that report a pre-post correlation, or three SDs that imply one."""
         return [row for row in self._rows if _reported_z(row)]
 
@@ -173,7 +174,7 @@ class Standardiser:
         many = len(by_study(self.through_rho)) > FIFTH * len(by_study(self.studies))
         return unanswered and many and self.assumes_rho
 
-    def own_sd(self, row: Study) -> float:
+    def own_sd(self, row: Comparison) -> float:
         """The SD from the row's own numbers (steps 1 to 3), or NaN if they do not give one."""
         time = self._time_for(row)
         if (sd := pooled_sd(row, time)) > 0:
@@ -183,16 +184,16 @@ class Standardiser:
         own = [arm.rho for arm in (row.control, row.treatment) if abs(arm.rho) < 1]
         return _from_change(row, fmean(own)) if own else math.nan
 
-    def df(self, row: Study) -> float:
+    def df(self, row: Comparison) -> float:
         """The degrees of freedom at the time of the SD that the row uses."""
         wanted = self._time_for(row) == "pre" or math.isnan(pooled_sd(row, "post"))
         return degrees_of_freedom(row, "pre" if wanted and pooled_sd(row, "pre") > 0 else "post")
 
-    def _time_for(self, row: Study) -> Time:
+    def _time_for(self, row: Comparison) -> Time:
         """The time of the SD that this row should use. In R metadid a post-only study keeps its SD after."""
         return "post" if self.settings.match_r and row.traits.is_post_only else self.time
 
-    def sd(self, row: Study) -> float:
+    def sd(self, row: Comparison) -> float:
         """The SD that the row is divided by, before Hedges' correction."""
         if (own := self.own_sd(row)) > 0:
             return own
@@ -213,21 +214,21 @@ class Standardiser:
         return 2 * len(with_baseline) - len(by_study(self._reporting))
 
     @cached_property
-    def _rows(self) -> list[Study]:
+    def _rows(self) -> list[Comparison]:
         return [row for row in self.studies if not row.reported and self.settings.analysis_scale.standardises]
 
     @cached_property
-    def _reporting(self) -> list[Study]:
+    def _reporting(self) -> list[Comparison]:
         """The rows that report an SD before or after treatment."""
         return [row for row in self._rows if pooled_sd(row, "pre") > 0 or pooled_sd(row, "post") > 0]
 
 
-def sd_ratio(row: Study) -> float:
+def sd_ratio(row: Comparison) -> float:
     """The row's SD after over its SD before, or NaN if it lacks one of them."""
     return pooled_sd(row, "post") / pooled_sd(row, "pre")
 
 
-def by_measure(rows: Iterable[Study]) -> dict[str, list[Study]]:
+def by_measure(rows: Iterable[Comparison]) -> dict[str, list[Comparison]]:
     """The rows grouped by the name of their measure, whatever its case. Rows that name none form a group too."""
     groups = defaultdict(list)
     for row in rows:
@@ -235,7 +236,7 @@ def by_measure(rows: Iterable[Study]) -> dict[str, list[Study]]:
     return groups
 
 
-def _from_change(row: Study, rho: float) -> float:
+def _from_change(row: Comparison, rho: float) -> float:
     """The SD of the scores implied by the SD of their change: SD(change) / √(2(1 − ρ)).
 
     The formula takes the SDs before and after to be equal, so its result serves for either time.
@@ -243,13 +244,13 @@ def _from_change(row: Study, rho: float) -> float:
     return pooled_sd(row, "change") / math.sqrt(2 * (1 - rho))
 
 
-def _reported_z(row: Study) -> tuple[float, float] | None:
+def _reported_z(row: Comparison) -> tuple[float, float] | None:
     """The row's pre-post correlation as Fisher's z with its variance, or None if it gives none."""
     arms = (row.control, row.treatment) if row.traits.has_change_scores else paired_arms(row)
     return fisher_z(arms, derive=True) if row.same_people else None
 
 
-def baseline_cell(study: Study) -> tuple[Group, Time]:
+def baseline_cell(study: Comparison) -> tuple[Group, Time]:
     """The group and time of the mean that a percentage is taken of."""
     if study.traits.is_post_only:
         return "control", "post"
@@ -257,13 +258,13 @@ def baseline_cell(study: Study) -> tuple[Group, Time]:
     return "treatment" if no_control else "control", "pre"
 
 
-def baseline(study: Study) -> float:
+def baseline(study: Comparison) -> float:
     """The mean that the row's percentage is taken of, or NaN if the row does not give it."""
     group, time = baseline_cell(study)
     return float(getattr(getattr(study, group), time).mean)
 
 
-def with_study_baselines(rows: Sequence[Study]) -> Sequence[Study]:
+def with_study_baselines(rows: Sequence[Comparison]) -> Sequence[Comparison]:
     """Give each change-score row that has no baseline the one that its study reports for the same measure.
 
     The baseline must be of the same arm, because another arm may have had another control group.
@@ -271,7 +272,7 @@ def with_study_baselines(rows: Sequence[Study]) -> Sequence[Study]:
     several = [row for row in rows if row.part_of and row.traits.has_control_change and not row.reported]
     sources = {_arm_and_measure(row): row for row in several if not math.isnan(baseline(row))}
 
-    def filled(row: Study) -> Study:
+    def filled(row: Comparison) -> Comparison:
         source = sources.get(_arm_and_measure(row))
         if not (source and row.traits.has_change_scores and math.isnan(baseline(row))) or row.reported:
             return row
@@ -284,11 +285,11 @@ def with_study_baselines(rows: Sequence[Study]) -> Sequence[Study]:
     return [filled(row) for row in rows] if sources else rows
 
 
-def _arm_and_measure(row: Study) -> tuple[str, str, str]:
+def _arm_and_measure(row: Comparison) -> tuple[str, str, str]:
     return row.name, row.arm.casefold(), row.measure.casefold()
 
 
-def borrows_baseline(study: Study, settings: "Settings") -> bool:
+def borrows_baseline(study: Comparison, settings: "Settings") -> bool:
     """Whether a change-score row is divided by other studies' baseline on the percentage scale."""
     needs_one = (
         study.traits.has_change_scores and settings.analysis_scale.divides_by_baseline and not study.reported
@@ -299,8 +300,8 @@ def borrows_baseline(study: Study, settings: "Settings") -> bool:
 class BaselineLoan(NamedTuple):
     """Change-score rows without a baseline, and the rows whose mean baseline they are divided by."""
 
-    borrowers: list[Study]
-    lenders: list[Study]
+    borrowers: list[Comparison]
+    lenders: list[Comparison]
 
     @property
     def value(self) -> float:
@@ -308,7 +309,7 @@ class BaselineLoan(NamedTuple):
         return fmean(map(baseline, self.lenders))
 
 
-def baseline_loans(studies: Sequence[Study], settings: "Settings") -> list[BaselineLoan]:
+def baseline_loans(studies: Sequence[Comparison], settings: "Settings") -> list[BaselineLoan]:
     """For each measure, pair the rows that lack a baseline with the controlled studies that give one.
 
     R metadid has no measures, and borrows from all the controlled before-after studies.
@@ -327,7 +328,7 @@ def could_share_instrument(sizes: Sequence[float]) -> bool:
     return max(sizes) <= MAX_BASELINE_SPAN * min(sizes)
 
 
-def with_scaled_sds(study: Study, factor: float) -> Study:
+def with_scaled_sds(study: Comparison, factor: float) -> Comparison:
     """Return the row with each of its borrowed SDs multiplied by `factor`."""
     for column in study.borrowed:
         _, time, group = column.split("_")

@@ -13,7 +13,7 @@ from metadid_core.model.settings import Settings
 from metadid_core.studies.columns import STANDARD
 from metadid_core.studies.problems import Fix, Problem
 from metadid_core.studies.rows import LARGEST, SMALLEST
-from metadid_core.studies.study import Study
+from metadid_core.studies.study import Comparison
 
 MAX_TERMS = 40
 #: The prior SD of a difference in trend that no control arm measures, in units of the outcome's typical SD.
@@ -79,13 +79,13 @@ def as_level(value: Value | None) -> str:
     return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
-def levels(studies: Sequence[Study], column: str) -> list[str]:
+def levels(studies: Sequence[Comparison], column: str) -> list[str]:
     """A column's categories in sort order, numbers first; the first is the reference."""
     values = {value for study in studies if (value := study.extras[column]) is not None}
     return [as_level(value) for value in sorted(values, key=lambda v: (isinstance(v, str), v))]
 
 
-def is_numeric(studies: Sequence[Study], column: str) -> bool:
+def is_numeric(studies: Sequence[Comparison], column: str) -> bool:
     """Whether no included row has text in this column."""
     return not any(isinstance(study.extras[column], str) for study in studies)
 
@@ -151,7 +151,7 @@ def build_trend(
     return _regression(studies, columns, slopes, [])
 
 
-def _trend_terms(trending: Sequence[Study], borrowing: Borrowing) -> Iterator[Term]:
+def _trend_terms(trending: Sequence[Comparison], borrowing: Borrowing) -> Iterator[Term]:
     """Categories with a control arm are compared with the first of them, and the others with their average."""
     settings, measuring = borrowing.settings, list(filter(borrowing.measures_trend, trending))
     for column in settings.trend_columns:
@@ -169,7 +169,7 @@ def _rank(columns: Sequence[Floats], rows: Flags) -> int:
     return int(np.linalg.matrix_rank(np.column_stack(columns)[rows], tol=1e-6)) if rows.any() else 0
 
 
-def typical_follow_up(studies: Sequence[Study], grouping: RowGrouping) -> float:
+def typical_follow_up(studies: Sequence[Comparison], grouping: RowGrouping) -> float:
     """The geometric mean follow-up, in weeks, of the studies that give one."""
     weeks = np.array([study.follow_up for study in studies], float)
     given = ~np.isnan(weeks)
@@ -199,7 +199,7 @@ def _per_sd(prior: Prior, x: Floats, weights: Floats) -> Normal:
 
 
 def _regression(
-    studies: Sequence[Study],
+    studies: Sequence[Comparison],
     columns: Mapping[str, tuple[Floats, Prior]],
     slopes: dict[str, Term],
     factors: Sequence[Term],
@@ -218,7 +218,7 @@ def _regression(
     )
 
 
-def _fixed_columns(studies: Sequence[Study], settings: Settings) -> dict[str, Floats]:
+def _fixed_columns(studies: Sequence[Comparison], settings: Settings) -> dict[str, Floats]:
     """The intercept, and the designs' offsets if they are in use."""
     columns: dict[str, Floats] = {"treatment_effect_mean": np.ones(len(studies))}
     if settings.design_effects:
@@ -227,7 +227,7 @@ def _fixed_columns(studies: Sequence[Study], settings: Settings) -> dict[str, Fl
     return columns
 
 
-def _terms(studies: Sequence[Study], columns: Sequence[str], numbers: bool) -> list[Term]:
+def _terms(studies: Sequence[Comparison], columns: Sequence[str], numbers: bool) -> list[Term]:
     """One term for each numeric column if `numbers` is true, and otherwise one for each category after the first."""
     terms = []
     for column in columns:
@@ -239,13 +239,13 @@ def _terms(studies: Sequence[Study], columns: Sequence[str], numbers: bool) -> l
     return terms
 
 
-def _column(studies: Sequence[Study], term: Term) -> Floats:
+def _column(studies: Sequence[Comparison], term: Term) -> Floats:
     """The term's value for each row."""
     return np.array([term.at(study.extras[term.column]) for study in studies])
 
 
 def covariate_problems(
-    studies: Sequence[Study], settings: Settings, available: Sequence[str]
+    studies: Sequence[Comparison], settings: Settings, available: Sequence[str]
 ) -> Iterator[Problem]:
     """Yield a problem for each covariate that is absent, incomplete, constant or collinear with those before it."""
     accepted, trend_terms = list(_fixed_columns(studies, settings).values()), 0
@@ -277,7 +277,7 @@ def covariate_problems(
 
 
 def _cell_problems(
-    studies: Sequence[Study], column: str, drop: tuple[Fix, ...], numbers: bool
+    studies: Sequence[Comparison], column: str, drop: tuple[Fix, ...], numbers: bool
 ) -> Iterator[Problem]:
     """Yield a problem for each row whose value of the covariate is missing or unusable."""
     # One stray word must not turn a column of doses into dozens of categories.
@@ -301,7 +301,9 @@ def _too_many(count: int) -> str:
     return f"With this covariate the model would have {count} coefficients; the limit is {MAX_TERMS}."
 
 
-def _redundancy(studies: Sequence[Study], terms: Sequence[Term], accepted: Sequence[Floats]) -> str | None:
+def _redundancy(
+    studies: Sequence[Comparison], terms: Sequence[Term], accepted: Sequence[Floats]
+) -> str | None:
     """Say why these terms cannot be added to the accepted columns, or return None if they can."""
     if not terms or np.ptp(_column(studies, terms[0])) == 0:
         return "The covariate is constant: every included study has the same value."

@@ -11,7 +11,7 @@ from metadid_core.model.normalisation import could_share_instrument
 from metadid_core.model.priors import SpreadPrior, preset_of, with_units
 from metadid_core.model.scales import SCALES
 from metadid_core.model.settings import Settings
-from metadid_core.studies.study import Scale, Study
+from metadid_core.studies.study import Comparison, ScaleName
 
 Amount = Real | SpreadPrior
 _NUMBERS = ("threshold", "pp_trend_shift")
@@ -23,7 +23,7 @@ class Stated:
 
     name: str
     value: Amount
-    scale: Scale | None  # None if it was in a unit that the outcome no longer has
+    scale: ScaleName | None  # None if it was in a unit that the outcome no longer has
     unit: str
     converted: Amount | None = None  # None if the studies give no way to convert it
 
@@ -82,7 +82,7 @@ def with_converted(analysis: Analysis, stated: Iterable[Stated]) -> Analysis:
     return analysis.with_settings(**numbers, priors=analysis.settings.priors.model_copy(update=values))
 
 
-def _factor(analysis: Analysis, scale: Scale) -> float | None:
+def _factor(analysis: Analysis, scale: ScaleName) -> float | None:
     """What 1 on this scale comes to on the analysis's, by way of the outcome's own units."""
     if scale == analysis.settings.scale:
         return 1.0
@@ -95,7 +95,7 @@ def _factor(analysis: Analysis, scale: Scale) -> float | None:
     return old / new if old and new else None
 
 
-def yardsticks(studies: Sequence[Study], settings: Settings) -> dict[str, list[float]]:
+def yardsticks(studies: Sequence[Comparison], settings: Settings) -> dict[str, list[float]]:
     """Each study's baseline or SD, whichever the effect is a multiple of, by the instrument that measured it.
 
     The instrument's name is blank where the rows give none.
@@ -107,7 +107,7 @@ def yardsticks(studies: Sequence[Study], settings: Settings) -> dict[str, list[f
 
 
 def typical_yardstick(
-    studies: Sequence[Study], settings: Settings, measure: str | None = None
+    studies: Sequence[Comparison], settings: Settings, measure: str | None = None
 ) -> float | None:
     """The median, which turns an effect into one instrument's units. Of several, `measure` must say which."""
     found = yardsticks(studies, settings)

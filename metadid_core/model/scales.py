@@ -19,8 +19,8 @@ from metadid_core.model.normalisation import (
 from metadid_core.studies.display import DISPLAYS, Display
 from metadid_core.studies.lists import count_of
 from metadid_core.studies.problems import Fix, Problem
-from metadid_core.studies.study import Cell, Study, by_study, named_measures
-from metadid_core.studies.study import Scale as ScaleName
+from metadid_core.studies.study import Cell, Comparison, by_study, named_measures
+from metadid_core.studies.study import ScaleName
 
 if TYPE_CHECKING:
     from metadid_core.model.settings import Settings
@@ -48,15 +48,17 @@ class Scale:
         """The cell's value and its standard error, before any divisor. `n` allows for clusters."""
         return cell.mean, cell.sd / math.sqrt(n)
 
-    def divisors(self, studies: Sequence[Study], settings: "Settings") -> list[float]:
+    def divisors(self, studies: Sequence[Comparison], settings: "Settings") -> list[float]:
         """What each row's cell estimates are divided by."""
         return [1.0] * len(studies)
 
-    def yardsticks(self, studies: Sequence[Study], settings: "Settings") -> list[tuple[Study, float]]:
+    def yardsticks(
+        self, studies: Sequence[Comparison], settings: "Settings"
+    ) -> list[tuple[Comparison, float]]:
         """The rows that show what an effect of 1 comes to in the outcome's units, each with that amount."""
         return []
 
-    def prior_unit(self, studies: Sequence[Study]) -> float:
+    def prior_unit(self, studies: Sequence[Comparison]) -> float:
         """The unit u of the default priors, so that a change of units only rescales the answer."""
         return 1.0
 
@@ -64,19 +66,19 @@ class Scale:
         """The default widths for the mean effect and trend, their SDs, the mean imbalance and its SD."""
         return 10 * unit, (5 if match_r else 0.5) * unit, 2 * unit, 0.4 * unit
 
-    def faults(self, study: Study, settings: "Settings") -> Iterator[Fault]:
+    def faults(self, study: Comparison, settings: "Settings") -> Iterator[Fault]:
         """Why this row's cells cannot be put on the scale."""
         yield from ()
 
-    def table_faults(self, studies: Sequence[Study], settings: "Settings") -> Iterator[Fault]:
+    def table_faults(self, studies: Sequence[Comparison], settings: "Settings") -> Iterator[Fault]:
         """Why rows cannot be put on the scale, where that depends on the other rows."""
         yield from ()
 
-    def suits(self, studies: Sequence[Study], settings: "Settings") -> bool:
+    def suits(self, studies: Sequence[Comparison], settings: "Settings") -> bool:
         """Whether to suggest this scale for a table that has no faults on it."""
         return True
 
-    def methods(self, studies: Sequence[Study], settings: "Settings") -> Iterator[str]:
+    def methods(self, studies: Sequence[Comparison], settings: "Settings") -> Iterator[str]:
         """The sentences in a report's methods on how effects were worked out from the cells."""
         raise NotImplementedError
 
@@ -89,30 +91,32 @@ class Relative(Scale):
     yardstick = "baseline"
     divides_by_baseline = True
 
-    def divisors(self, studies: Sequence[Study], settings: "Settings") -> list[float]:
+    def divisors(self, studies: Sequence[Comparison], settings: "Settings") -> list[float]:
         lent: dict[str, float] = {}
         for loan in baseline_loans(studies, settings):
             lent |= dict.fromkeys((row.id for row in loan.borrowers), loan.value)
         return [1.0 if study.reported else lent.get(study.id, baseline(study)) for study in studies]
 
-    def yardsticks(self, studies: Sequence[Study], settings: "Settings") -> list[tuple[Study, float]]:
+    def yardsticks(
+        self, studies: Sequence[Comparison], settings: "Settings"
+    ) -> list[tuple[Comparison, float]]:
         borrowing = Borrowing(studies, settings)
         rows = (study for study in borrowing.informative or studies if not study.reported)
         # A control mean after treatment counts only where the effect is a percentage of it.
         measured = (row for row in rows if not row.traits.is_post_only or borrowing.of_control_mean(row))
         return [(row, baseline(row)) for row in measured if baseline(row) > 0]
 
-    def prior_unit(self, studies: Sequence[Study]) -> float:
+    def prior_unit(self, studies: Sequence[Comparison]) -> float:
         return 0.25  # an SD of a quarter of the baseline, which is typical
 
     def prior_widths(self, unit: float, match_r: bool) -> tuple[float, float, float, float]:
         return 10.0, 5.0 if match_r else 0.25, 0.5, 0.1
 
-    def faults(self, study: Study, settings: "Settings") -> Iterator[Fault]:
+    def faults(self, study: Comparison, settings: "Settings") -> Iterator[Fault]:
         if not borrows_baseline(study, settings) and (fault := _baseline_fault(study)):
             yield fault
 
-    def table_faults(self, studies: Sequence[Study], settings: "Settings") -> Iterator[Fault]:
+    def table_faults(self, studies: Sequence[Comparison], settings: "Settings") -> Iterator[Fault]:
         for loan in baseline_loans(studies, settings):
             # A baseline that is refused itself must not cause a second problem in the studies that would borrow it.
             levels = [baseline(row) for row in _with_sound_baseline(loan.lenders)]
@@ -131,7 +135,7 @@ class Relative(Scale):
                     cause = "R metadid takes its baseline from controlled before-after studies, and there are none."
                     yield study.id, "mean_pre_control", cause, "add such a study"
 
-    def methods(self, studies: Sequence[Study], settings: "Settings") -> Iterator[str]:
+    def methods(self, studies: Sequence[Comparison], settings: "Settings") -> Iterator[str]:
         designs = [study.traits for study in studies if not study.reported]
         post_only, changes = [d.is_post_only for d in designs], [d.has_change_scores for d in designs]
         mean = "control mean" if all(post_only) else "baseline mean"
@@ -157,19 +161,19 @@ class Absolute(Scale):
     label, phrase = "Own units", "own units"
     display = DISPLAYS["absolute"]
 
-    def prior_unit(self, studies: Sequence[Study]) -> float:
+    def prior_unit(self, studies: Sequence[Comparison]) -> float:
         arms = [arm for study in studies for arm in (study.control, study.treatment)]
         sds = [cell.sd for arm in arms for cell in (arm.pre, arm.post, arm.change) if cell.sd > 0]
         return float(np.median(sds or [abs(r.effect) + r.effect_se for s in studies if (r := s.reported)]))
 
-    def suits(self, studies: Sequence[Study], settings: "Settings") -> bool:
+    def suits(self, studies: Sequence[Comparison], settings: "Settings") -> bool:
         """Whether the studies seem to share their unit."""
         if len(named_measures(studies)) > 1 and not settings.measures_share_unit:
             return False
         levels = [baseline(study) for study in _with_sound_baseline(studies)]
         return not levels or could_share_instrument(levels)
 
-    def methods(self, studies: Sequence[Study], settings: "Settings") -> Iterator[str]:
+    def methods(self, studies: Sequence[Comparison], settings: "Settings") -> Iterator[str]:
         yield f"Effects are differences in means, in {settings.unit.strip() or 'the units of the outcome'}."
 
 
@@ -181,17 +185,19 @@ class Standardised(Scale):
     yardstick = "SD"
     standardises = True
 
-    def divisors(self, studies: Sequence[Study], settings: "Settings") -> list[float]:
+    def divisors(self, studies: Sequence[Comparison], settings: "Settings") -> list[float]:
         standardiser = Standardiser(studies, settings)
         return [
             1.0 if s.reported else standardiser.sd(s) / hedges_factor(standardiser.df(s)) for s in studies
         ]
 
-    def yardsticks(self, studies: Sequence[Study], settings: "Settings") -> list[tuple[Study, float]]:
+    def yardsticks(
+        self, studies: Sequence[Comparison], settings: "Settings"
+    ) -> list[tuple[Comparison, float]]:
         standardiser = Standardiser(studies, settings)
         return [(study, standardiser.sd(study)) for study in studies if not study.reported]
 
-    def methods(self, studies: Sequence[Study], settings: "Settings") -> Iterator[str]:
+    def methods(self, studies: Sequence[Comparison], settings: "Settings") -> Iterator[str]:
         standardiser = Standardiser(studies, settings)
         after = standardiser.time == "post"
         sd = "SD after treatment" if after else "baseline SD"
@@ -204,7 +210,7 @@ class Standardised(Scale):
 SCALES: dict[ScaleName, Scale] = {"relative": Relative(), "absolute": Absolute(), "smd": Standardised()}
 
 
-def scale_problems(studies: Sequence[Study], settings: "Settings") -> Iterator[Problem]:
+def scale_problems(studies: Sequence[Comparison], settings: "Settings") -> Iterator[Problem]:
     """Studies that cannot be put on the analysis's scale, with the scales that would do instead."""
     if not (faults := list(_faults(studies, settings))):
         return
@@ -225,7 +231,7 @@ def scale_problems(studies: Sequence[Study], settings: "Settings") -> Iterator[P
         yield Problem(cause, f"{remedy[0].upper()}{remedy[1:]}.", study, column, fixes=tuple(fixes))
 
 
-def _faults(studies: Sequence[Study], settings: "Settings") -> Iterator[Fault]:
+def _faults(studies: Sequence[Comparison], settings: "Settings") -> Iterator[Fault]:
     scale = settings.analysis_scale
     for study in studies:
         if not study.reported:
@@ -249,11 +255,11 @@ def _why_no_loan(levels: Sequence[float], measure: str, named: bool) -> str | No
     )
 
 
-def _with_sound_baseline(studies: Sequence[Study]) -> list[Study]:
+def _with_sound_baseline(studies: Sequence[Comparison]) -> list[Comparison]:
     return [study for study in studies if baseline(study) > 0 and not _baseline_fault(study)]
 
 
-def _baseline_fault(study: Study) -> Fault | None:
+def _baseline_fault(study: Comparison) -> Fault | None:
     group, time = baseline_cell(study)
     arm = getattr(study, group)
     cell = getattr(arm, time)

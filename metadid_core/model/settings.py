@@ -18,8 +18,8 @@ from metadid_core.model.priors import Priors
 from metadid_core.model.r_differences import undone_by_match_r
 from metadid_core.model.scales import SCALES, Scale
 from metadid_core.studies import numbers
-from metadid_core.studies.study import Direction, Study, named_measures
-from metadid_core.studies.study import Scale as ScaleName
+from metadid_core.studies.study import Comparison, Direction, named_measures
+from metadid_core.studies.study import ScaleName
 
 Engine = Literal["stan", "live"]
 D = TypeVar("D")
@@ -35,31 +35,31 @@ R_DEFAULTS = {
 }
 
 
-def _some(test: Callable[[Study, "Settings"], bool]) -> Test:
+def _some(test: Callable[[Comparison, "Settings"], bool]) -> Test:
     """Return a test that passes if any study satisfies `test`."""
     return lambda studies, settings: any(test(study, settings) for study in studies)
 
 
-def _some_study(role: Callable[[Borrowing, Study], bool]) -> Test:
+def _some_study(role: Callable[[Borrowing, Comparison], bool]) -> Test:
     """Return a test that passes if a `Borrowing` method is true of any study."""
     return lambda studies, settings: any(map(partial(role, Borrowing(studies, settings)), studies))
 
 
-def _misses_rho(studies: Sequence[Study], settings: "Settings") -> bool:
+def _misses_rho(studies: Sequence[Comparison], settings: "Settings") -> bool:
     return bool(lacking_rho(studies, settings) or Standardiser(studies, settings).through_rho)
 
 
-def _can_learn_rho(studies: Sequence[Study], settings: "Settings") -> bool:
+def _can_learn_rho(studies: Sequence[Comparison], settings: "Settings") -> bool:
     learning = settings.model_copy(update={"hierarchical_rho": True})
     return learns_rho(studies, learning) or bool(Standardiser(studies, learning).rho_lenders)
 
 
-def _assumes_rho(studies: Sequence[Study], settings: "Settings") -> bool:
+def _assumes_rho(studies: Sequence[Comparison], settings: "Settings") -> bool:
     in_variances = bool(lacking_rho(studies, settings)) and not learns_rho(studies, settings)
     return in_variances or Standardiser(studies, settings).assumes_rho
 
 
-def _baselines_matter(studies: Sequence[Study], settings: "Settings") -> bool:
+def _baselines_matter(studies: Sequence[Comparison], settings: "Settings") -> bool:
     """Return whether modelling the baselines of uncontrolled studies could change the result."""
     if settings.analysis_scale.has_unit or (settings.match_r and settings.analysis_scale.divides_by_baseline):
         return True
@@ -69,16 +69,16 @@ def _baselines_matter(studies: Sequence[Study], settings: "Settings") -> bool:
     )
 
 
-def _trends_can_differ(studies: Sequence[Study], settings: "Settings") -> bool:
+def _trends_can_differ(studies: Sequence[Comparison], settings: "Settings") -> bool:
     trending = list(filter(Borrowing(studies, settings).has_trend, studies))
     return any(study.extras != trending[0].extras for study in trending)
 
 
-def _has_several_measures(studies: Sequence[Study], settings: "Settings") -> bool:
+def _has_several_measures(studies: Sequence[Comparison], settings: "Settings") -> bool:
     return any(len({row.measure for row in rows}) > 1 for rows in rows_by_block(studies, settings))
 
 
-def lacks_icc(study: Study, settings: "Settings") -> bool:
+def lacks_icc(study: Comparison, settings: "Settings") -> bool:
     """Return whether a study is clustered and needs the assumed intracluster correlation."""
     clustered = any(arm.clusters < arm.n for arm in (study.control, study.treatment))
     return clustered and study.icc is None and not settings.match_r
@@ -582,7 +582,7 @@ def options(name: str) -> Mapping[str, str]:
     return declared(Options)[name].labels
 
 
-def disabled_reason(name: str, studies: Sequence[Study], settings: Settings) -> str | None:
+def disabled_reason(name: str, studies: Sequence[Comparison], settings: Settings) -> str | None:
     """Return the reason why a setting cannot affect the result for these studies, or None if it can."""
     needs = (m for m in Settings.model_fields[name].metadata if isinstance(m, Needs))
     return next((need.reason for need in needs if not need.test(studies, settings)), None)

@@ -20,7 +20,7 @@ from metadid_core.studies import limits
 from metadid_core.studies.checks import check
 from metadid_core.studies.lists import listed
 from metadid_core.studies.problems import DataError, Fix, Problem
-from metadid_core.studies.study import Direction, Study, by_study, named_measures
+from metadid_core.studies.study import Comparison, Direction, by_study, named_measures
 from metadid_core.studies.tables import rows_called
 
 # A mean imbalance this many standard errors from zero is no accident of allocation.
@@ -101,7 +101,7 @@ def _correlation_question(standardiser: Standardiser) -> Problem:
     )
 
 
-def _unlike_measures(studies: Sequence[Study], settings: Settings) -> Iterator[Problem]:
+def _unlike_measures(studies: Sequence[Comparison], settings: Settings) -> Iterator[Problem]:
     """A point on one instrument is seldom a point on another."""
     confirmed = settings.measures_share_unit or settings.match_r
     if settings.analysis_scale.has_unit and not confirmed and len(measures := named_measures(studies)) > 1:
@@ -116,11 +116,13 @@ def _unlike_measures(studies: Sequence[Study], settings: Settings) -> Iterator[P
         )
 
 
-def _oversized(studies: Sequence[Study], settings: Settings) -> Iterator[Problem]:
+def _oversized(studies: Sequence[Comparison], settings: Settings) -> Iterator[Problem]:
     """Yield a problem where studies that share a control group together have too many rows."""
     for rows in rows_by_block(studies, settings) if len(studies) > limits.MAX_STUDY_ROWS else ():
         if max(map(len, by_study(rows).values())) <= limits.MAX_STUDY_ROWS < len(rows):
-            yield limits.too_many_joined(rows[0].name, "rows in this study and those that share its control")
+            yield limits.too_many_study_rows(
+                rows[0].name, "rows in this study and those that share its control"
+            )
 
 
 def _setting_problems(settings: Settings, ids: Sequence[str]) -> Iterator[Problem]:
@@ -131,7 +133,7 @@ def _setting_problems(settings: Settings, ids: Sequence[str]) -> Iterator[Proble
             yield Problem(f"No study is called “{name}”.", "Correct the name.", column="exclude")
 
 
-def randomisation_question(studies: Sequence[Study], settings: Settings) -> Problem | None:
+def randomisation_question(studies: Sequence[Comparison], settings: Settings) -> Problem | None:
     """Ask whether the unmarked post-only studies were randomised, if the answer could change the result.
 
     It could if no study measures baseline imbalance, or if those that do show a clear one.
@@ -161,7 +163,7 @@ def randomisation_question(studies: Sequence[Study], settings: Settings) -> Prob
     )
 
 
-def _clear_imbalance(studies: Sequence[Study]) -> bool:
+def _clear_imbalance(studies: Sequence[Comparison]) -> bool:
     """Whether the studies' groups differ at baseline in one direction, by more than chance and by more than a
     trivial amount.
 

@@ -144,7 +144,7 @@ class Workbook:
                 if row >= len(typed) or column >= len(typed[row]):
                     continue
                 if isinstance(share := typed[row][column], int | float):
-                    typed[row][column] = numbers.write_plainly(float(f"{100 * share:.14g}")) + "%"
+                    typed[row][column] = numbers.write_unambiguously(float(f"{100 * share:.14g}")) + "%"
         # A cell merged downwards speaks for each of its rows. One merged sideways is a title or a heading.
         for (top, left), (bottom, _) in merges:
             for line in typed[top + 1 : bottom + 1]:
@@ -161,10 +161,10 @@ def as_text(rows: Sequence[Sequence[object]]) -> Iterator[list[str]]:
     texts = {cell for row in rows for cell in row if isinstance(cell, str) and not cell[:1].isalpha()}
     floats = (cell for row in rows for cell in row if isinstance(cell, float) and not cell.is_integer())
     # The padding of 1.125 to 1.1250 is ugly, and needless where the table plainly uses points.
-    plain = not numbers.Style.of(texts).commas and any(
-        numbers.write(cell) == numbers.write_plainly(cell) != "" for cell in floats
+    plain = not numbers.DecimalStyle.of(texts).commas and any(
+        numbers.write(cell) == numbers.write_unambiguously(cell) != "" for cell in floats
     )
-    write = numbers.write if plain else numbers.write_plainly
+    write = numbers.write if plain else numbers.write_unambiguously
     return ([write(cell) if isinstance(cell, float) else _text(cell) for cell in row] for row in rows)
 
 

@@ -7,11 +7,11 @@ import pandas as pd
 
 from metadid_core.model.arrays import Flags, Floats
 from metadid_core.studies import numbers
-from metadid_core.studies.numbers import Style
+from metadid_core.studies.numbers import DecimalStyle
 from metadid_core.studies.rows import LARGEST
 
 
-def read_values(column: "pd.Series[str]", style: Style) -> tuple[Floats, Flags]:
+def read_values(column: "pd.Series[str]", style: DecimalStyle) -> tuple[Floats, Flags]:
     """A long column of text as numbers, and which cells could not be read."""
     comma = style.commas > style.points
     plain = column.str.fullmatch(
@@ -28,13 +28,13 @@ def read_values(column: "pd.Series[str]", style: Style) -> tuple[Floats, Flags]:
     return np.where(unread, np.nan, values), unread
 
 
-def bulk_style(column: "pd.Series[str]") -> Style:
+def bulk_style(column: "pd.Series[str]") -> DecimalStyle:
     """As `Style.of`, with the plainest cells counted in bulk."""
     two_ways = column.str.fullmatch(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
     points = column.str.fullmatch(r"-?[0-9]+\.[0-9]+") & ~two_ways
     commas = column.str.fullmatch(r"-?[0-9]+,[0-9]+") & ~two_ways
     others = column[~(two_ways | points | commas)]
-    return Style(int(points.sum()), int(commas.sum())) + Style.of(others.unique())
+    return DecimalStyle(int(points.sum()), int(commas.sum())) + DecimalStyle.of(others.unique())
 
 
 def _plain(mark: str, *, unless_two_ways: bool) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from metadid_core.studies import numbers, tables
 from metadid_core.studies.dataset import Table
 from metadid_core.studies.hints.splits import UNITS
-from metadid_core.studies.study import Study
+from metadid_core.studies.study import Comparison
 
 
 def column_of(columns: Mapping[str, Sequence[str]]) -> str | None:
@@ -20,7 +20,7 @@ def spelling(unit: str) -> str:
     return "" if numbers.is_missing(unit) else plain.removesuffix("s") or plain
 
 
-def among(studies: Sequence[Study]) -> list[str]:
+def among(studies: Sequence[Comparison]) -> list[str]:
     """The different units that these rows give."""
     found: dict[str, str] = {}
     for study in studies:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from metadid_core.model.arrays import Floats
-from metadid_core.studies.study import Study
+from metadid_core.studies.study import Comparison
 
 #: The correlation between the errors of a study's rows. It is exact for equal arms that share a control group.
 ROW_CORRELATION = 0.5
@@ -16,7 +16,7 @@ ROW_CORRELATION = 0.5
 class StudyMeans:
     """Averages the rows of each study, so that it counts once. Studies are in the order of their first rows."""
 
-    def __init__(self, rows: Sequence[Study]) -> None:
+    def __init__(self, rows: Sequence[Comparison]) -> None:
         places: dict[str, int] = {}
         self.owners = np.array([places.setdefault(row.name, len(places)) for row in rows], int)
         self.names, self.counts = list(places), np.bincount(self.owners)

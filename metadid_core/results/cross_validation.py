@@ -19,7 +19,7 @@ from metadid_core.model.random_effects import BETA, SPREADS
 from metadid_core.model.regression import FOLLOW_UP_SLOPES
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.influence import leverages, log_likelihoods, measured_trend_design
-from metadid_core.studies.study import Study
+from metadid_core.studies.study import Comparison
 
 # One to hide, and two from which to learn a mean trend and its spread.
 FEWEST_CONTROLLED = 3
@@ -37,7 +37,7 @@ class HeldOutPrediction:
     interval includes the control group's sampling error.
     """
 
-    study: Study
+    study: Comparison
     found: float  # the effect with its control group
     face_value: float  # the treated group's change
     corrected: Estimate  # that change minus the control group's predicted change

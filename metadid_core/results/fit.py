@@ -20,8 +20,8 @@ from metadid_core.model.posterior_predictive import draw_study_values, thinned
 from metadid_core.model.random_effects import THETA
 from metadid_core.model.settings import Settings, WordingSettings
 from metadid_core.studies.checks import check
-from metadid_core.studies.hints import hints
-from metadid_core.studies.hints.hint import Hint
+from metadid_core.studies.hints import find_warnings
+from metadid_core.studies.hints.hint import DataWarning
 from metadid_core.studies.lists import listed
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design, Direction, by_study
 from metadid_core.wording.caveats import caveats, data_heading
@@ -241,9 +241,11 @@ class Fit:
         return [f"Check your data. {each}" for each in _data_warnings(self.analysis)]
 
     @property
-    def warnings(self) -> dict[str, list[str | Hint]]:
+    def warnings(self) -> dict[str, list[str | DataWarning]]:
         """Every warning, under a heading for its kind: first the caveats, then the warnings about the data."""
-        groups: dict[str, list[str | Hint]] = {heading: [*texts] for heading, texts in self._caveats.items()}
+        groups: dict[str, list[str | DataWarning]] = {
+            heading: [*texts] for heading, texts in self._caveats.items()
+        }
         for warning in _data_warnings(self.analysis):
             groups.setdefault(data_heading(warning.code), []).append(warning)
         return groups
@@ -303,13 +305,13 @@ class Fit:
         )
 
 
-def _in_brief(warnings: list[str | Hint]) -> str:
+def _in_brief(warnings: list[str | DataWarning]) -> str:
     """Return the text of one kind's warnings, or only the rows concerned if there are several data warnings."""
-    rows = dict.fromkeys(row for each in warnings if isinstance(each, Hint) for row in each.studies)
+    rows = dict.fromkeys(row for each in warnings if isinstance(each, DataWarning) for row in each.studies)
     return f"{listed(list(rows), 3)}." if rows and len(warnings) > 1 else " ".join(map(str, warnings))
 
 
-def _data_warnings(analysis: Analysis) -> tuple[Hint, ...]:
+def _data_warnings(analysis: Analysis) -> tuple[DataWarning, ...]:
     """Return the warnings about possible mistakes in the included rows."""
     return _warnings_for(
         Analysis(analysis.data).with_settings(
@@ -319,9 +321,9 @@ def _data_warnings(analysis: Analysis) -> tuple[Hint, ...]:
 
 
 @memo(32)
-def _warnings_for(analysis: Analysis) -> tuple[Hint, ...]:
+def _warnings_for(analysis: Analysis) -> tuple[DataWarning, ...]:
     """Cached on the data, exclusions and scale alone, so that moving a slider does not check the data again."""
-    return hints(analysis.studies, analysis.settings.scale)
+    return find_warnings(analysis.studies, analysis.settings.scale)
 
 
 def fit(analysis: Analysis) -> Fit:

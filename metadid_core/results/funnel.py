@@ -16,7 +16,7 @@ from metadid_core.model.settings import Settings
 from metadid_core.results.classical import StudyMeans, meta_regression
 from metadid_core.results.fit import Fit
 from metadid_core.results.study_estimates import unadjusted_effects
-from metadid_core.studies.study import Study
+from metadid_core.studies.study import Comparison
 
 FEWEST_STUDIES = 10
 #: The test is weak, so by custom it is read at this level.
@@ -130,6 +130,6 @@ def funnel(fit: Fit) -> Funnel:
     return Funnel(fit, studies, studies.mean(values), studies.error(information**-0.5))
 
 
-def _error_per_sd(row: Study, settings: Settings) -> float:
+def _error_per_sd(row: Comparison, settings: Settings) -> float:
     """Return a row's standard error per unit of outcome SD, or NaN if its sample sizes are unknown."""
     return sum(design_effect(row, arm, settings) / arm.n for arm in arms_of(row)) ** 0.5

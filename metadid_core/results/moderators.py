@@ -14,7 +14,7 @@ from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Value, is_numer
 from metadid_core.results.fit import Fit
 from metadid_core.results.study_estimates import observed_contrast
 from metadid_core.results.study_results import normal_interval
-from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Study
+from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Comparison
 from metadid_core.wording.caveats import WEEKS
 from metadid_core.wording.units import chance, parameter_label, ways
 
@@ -131,7 +131,7 @@ def coefficient_sentences(fit: Fit) -> list[str]:
 class ControlChange:
     """One control group's observed change, with its row's index in the model."""
 
-    study: Study
+    study: Comparison
     row: int
     change: Estimate
     pool: str  # the mean trend that it informs

@@ -18,7 +18,7 @@ from metadid_core.model.normalisation import baseline
 from metadid_core.model.posterior_predictive import replicate, thinned
 from metadid_core.results.fit import STUDY_VALUES, Fit
 from metadid_core.results.study_estimates import unadjusted_effects
-from metadid_core.studies.study import DESIGNS, Design, Group, Study, Time, by_study
+from metadid_core.studies.study import DESIGNS, Comparison, Design, Group, Time, by_study
 
 # Studies × replicates at most, within these bounds on the replicates.
 BUDGET, REPLICATES = 200_000, (200, 4000)
@@ -39,7 +39,7 @@ class CdfCheck:
 class StudyCheck:
     """One row's observed effect, and the interval in which the model predicts it."""
 
-    study: Study
+    study: Comparison
     observed: float
     predicted: Estimate
 

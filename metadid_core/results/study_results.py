@@ -17,7 +17,7 @@ from metadid_core.model.settings import Settings
 from metadid_core.results.classical import StudyMeans
 from metadid_core.results.fit import Fit
 from metadid_core.results.study_estimates import independent_estimates, study_weights
-from metadid_core.studies.study import DESIGNS, Design, Study
+from metadid_core.studies.study import DESIGNS, Comparison, Design
 
 I_SQUARED = (
     "I² is the percentage of the variation between the studies' results that is due to real differences "
@@ -29,7 +29,7 @@ I_SQUARED = (
 class StudyResult:
     """One row's face-value estimate, corrected estimate and weight in the pooled effect."""
 
-    study: Study
+    study: Comparison
     face_value: Estimate
     corrected: Estimate
     weight: float
@@ -91,7 +91,7 @@ class Participants:
         return f"{self.count:,}" if self.complete else f"at least {self.count:,}"
 
 
-def count_participants(rows: Sequence[Study]) -> Participants:
+def count_participants(rows: Sequence[Comparison]) -> Participants:
     """Count the participants in these rows. A group that was measured several times counts once, at its largest."""
     treated, controls = defaultdict[int, float](float), defaultdict[int, float](float)
     crossing = set[int]()

@@ -27,7 +27,7 @@ from metadid_core.studies import tables
 from metadid_core.studies.checks import check
 from metadid_core.studies.lists import count_of
 from metadid_core.studies.problems import DataError
-from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Study, by_study
+from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Comparison, by_study
 from metadid_core.wording.corrections import IMBALANCE, TIME_TREND
 from metadid_core.wording.units import Units, chance, joined
 from metadid_core.work.forest import DESIGN, ForestChoices
@@ -263,7 +263,7 @@ def column_units(fit: Fit) -> Units:
     return fit.units.for_column([fit.estimate()])
 
 
-def size_text(rows: Sequence[Study]) -> str:
+def size_text(rows: Sequence[Comparison]) -> str:
     """Return the size of a set of rows in words, such as "7 studies" or "7 studies, 12 rows"."""
     studies = len(by_study(rows))
     return count_of(studies) + (f", {len(rows):,} rows" if len(rows) > studies else "")

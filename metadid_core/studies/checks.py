@@ -9,23 +9,23 @@ from functools import lru_cache
 from metadid_core.studies import codes, limits, numbers, percents, tables, words
 from metadid_core.studies.columns import NUMERIC, STANDARD, describe
 from metadid_core.studies.dataset import Dataset, Note
-from metadid_core.studies.labels import Label
+from metadid_core.studies.labels import RowLabel
 from metadid_core.studies.lists import listed
 from metadid_core.studies.numbers import Ambiguous, Reading, quote
 from metadid_core.studies.problems import Problem
-from metadid_core.studies.rows import Row
-from metadid_core.studies.study import Study
+from metadid_core.studies.rows import RowParser
+from metadid_core.studies.study import Comparison
 from metadid_core.studies.study_wide import with_blanks_filled, with_labels_filled, with_study_design
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckedTable:
     """The result of validating a table.
 
     `studies` has the rows without problems, in table order. `ids` names every row, valid or not.
     """
 
-    studies: tuple[Study, ...] = ()
+    studies: tuple[Comparison, ...] = ()
     faults: tuple[Problem, ...] = ()
     namesakes: tuple[tuple[int, ...], ...] = ()  # sets of rows with one name, arm, measure and follow-up
     notes: tuple[Note, ...] = ()
@@ -63,7 +63,7 @@ class Checked:
             found += self._misspelt([row for row in rows if self.ids[row] not in left_out])
         sizes = Counter(study.name for study in self.studies if study.id not in left_out)
         found += (
-            limits.too_many_joined(name, "rows in this study")
+            limits.too_many_study_rows(name, "rows in this study")
             for name, size in sizes.items()
             if size > limits.MAX_STUDY_ROWS
         )
@@ -91,23 +91,25 @@ class Checked:
 
 
 @lru_cache(maxsize=16)
-def check(data: Dataset) -> Checked:
+def check(data: Dataset) -> CheckedTable:
     """Validate every row of a dataset. Bad input is reported in the result's `problems` and never raised."""
     typed, ids = tables.by_column(data.table), tables.names(data.table)
     if len(ids) > limits.MAX_STUDIES:
-        return Checked(faults=(limits.TOO_MANY_STUDIES,), ids=ids, cells=typed)
+        return CheckedTable(faults=(limits.TOO_MANY_STUDIES,), ids=ids, cells=typed)
 
-    labelled, places = with_labels_filled(typed, tables.places(data.table))
+    labelled, places = with_labels_filled(typed, tables.row_identities(data.table))
     columns = with_blanks_filled(labelled, places)
     readings = tables.read_numbers(columns)
-    extras = {name: _extra(columns[name], readings[name]) for name in columns if name not in STANDARD}
+    extras = {
+        name: _parse_extra_column(columns[name], readings[name]) for name in columns if name not in STANDARD
+    }
     numeric = {name: column for name, column in readings.items() if name in NUMERIC}
     directions = {words.DIRECTION_WORDS.get(words.squash(cell)) for cell in set(columns.get("direction", ()))}
     mixed = {"higher", "lower"} <= directions
-    named: dict[tuple[str, Label], list[int]] = defaultdict(list)
+    named: dict[tuple[str, RowLabel], list[int]] = defaultdict(list)
     individual = set(data.reduced)
-    levels, suspects = percents.Levels.of(columns, numeric), _suspects(numeric)
-    sharing = _sharing(numeric, places)
+    levels, suspects = percents.OutcomeLevels.of(columns, numeric), _suspected_codes(numeric)
+    sharing = _control_sharing(numeric, places)
 
     rows, studies = [], []
     for index, place in enumerate(places):
@@ -117,10 +119,12 @@ def check(data: Dataset) -> Checked:
         given = {
             c: numeric[c][index] for c in text if c in numeric and not tables.is_blank(numeric[c][index])
         }
-        rows.append(row := Row(index, place, text, given, levels, suspects[index], sharing.get(index, 1)))
+        rows.append(
+            row := RowParser(index, place, text, given, levels, suspects[index], sharing.get(index, 1))
+        )
         study = row.study({c: values[index] for c, values in extras.items()}, individual=row.id in individual)
         if "study_id" not in text:
-            row.fault(
+            row.add_problem(
                 "missing_name",
                 "study_id",
                 "This study has no name.",
@@ -129,7 +133,7 @@ def check(data: Dataset) -> Checked:
         else:
             named[tables.canonical(text["study_id"]), place.label].append(index)
         if any(directions) and numbers.is_missing(text.get("direction", "")):
-            row.fault(
+            row.add_problem(
                 "missing_direction",
                 "direction",
                 "Other studies say whether higher or lower values are better, but this one does not.",
@@ -138,25 +142,25 @@ def check(data: Dataset) -> Checked:
         if study is not None and not row.problems:
             studies.append(study)
 
-    return Checked(
+    return CheckedTable(
         studies=with_study_design(studies),
         faults=tuple(problem for row in rows for problem in row.problems),
         namesakes=tuple(tuple(rows) for rows in named.values() if len(rows) > 1),
         notes=(
             *data.notes,
             *_notes([row for row in rows if not row.problems], studies),
-            *thousands(columns, readings),
-            *_filled_in([name for name in columns if columns[name] != typed[name]]),
+            *thousands_note(columns, readings),
+            *_filled_blanks_note([name for name in columns if columns[name] != typed[name]]),
         ),
         ids=ids,
         extra_columns=tuple(extras),
         mixed_directions=mixed,
         cells=columns,
-        spellings=_spellings(columns.get("study_id", ())),
+        spellings=_similar_names(columns.get("study_id", ())),
     )
 
 
-def _filled_in(columns: Sequence[str]) -> list[Note]:
+def _filled_blanks_note(columns: Sequence[str]) -> list[Note]:
     """Return a note that names the columns whose blanks were filled from other rows of the same study."""
     if not columns:
         return []
@@ -165,7 +169,7 @@ def _filled_in(columns: Sequence[str]) -> list[Note]:
     return [Note(f"{text} A cell that says NA is left as it is.")]
 
 
-def _spellings(names: Sequence[str]) -> tuple[tuple[int, ...], ...]:
+def _similar_names(names: Sequence[str]) -> tuple[tuple[int, ...], ...]:
     """Group the rows whose study names differ only in capitals, spaces, commas, full stops or brackets."""
     alike = defaultdict(list)
     for row, name in enumerate(names):
@@ -175,7 +179,9 @@ def _spellings(names: Sequence[str]) -> tuple[tuple[int, ...], ...]:
     )
 
 
-def thousands(columns: Mapping[str, Sequence[str]], readings: Mapping[str, Sequence[Reading]]) -> list[Note]:
+def thousands_note(
+    columns: Mapping[str, Sequence[str]], readings: Mapping[str, Sequence[Reading]]
+) -> list[Note]:
     """Return a note if an ambiguous number such as 1,250 was read with a thousands separator."""
     for name, column in readings.items():
         for cell, reading in zip(columns[name], column, strict=True):
@@ -189,12 +195,12 @@ def thousands(columns: Mapping[str, Sequence[str]], readings: Mapping[str, Seque
     return []
 
 
-def _suspects(numeric: Mapping[str, Sequence[Reading]]) -> dict[int, set[str]]:
+def _suspected_codes(numeric: Mapping[str, Sequence[Reading]]) -> dict[int, set[str]]:
     """Return, by row number, the columns that seem to hold a missing-value code such as 999."""
     found: dict[int, set[str]] = defaultdict(set)
-    if all(map(codes.CODES.isdisjoint, numeric.values())):
+    if all(map(codes.MISSING_VALUE_CODES.isdisjoint, numeric.values())):
         return found
-    kinds = [(name, codes.kind_of(name)) for name in numeric]
+    kinds = [(name, codes.statistic_kind(name)) for name in numeric]
     studies = [
         {
             name: (kind, cell)
@@ -203,12 +209,14 @@ def _suspects(numeric: Mapping[str, Sequence[Reading]]) -> dict[int, set[str]]:
         }
         for row in zip(*numeric.values(), strict=True)
     ]
-    for row, name in codes.suspects(studies):
+    for row, name in codes.suspected_codes(studies):
         found[row].add(name)
     return found
 
 
-def _sharing(numeric: Mapping[str, Sequence[Reading]], places: Sequence[tables.Place]) -> dict[int, int]:
+def _control_sharing(
+    numeric: Mapping[str, Sequence[Reading]], places: Sequence[tables.RowIdentity]
+) -> dict[int, int]:
     """Count, for each row, the studies whose control group has the same size and change score."""
     if "mean_change_control" not in numeric:
         return {}
@@ -220,7 +228,7 @@ def _sharing(numeric: Mapping[str, Sequence[Reading]], places: Sequence[tables.P
     return {row: len(users[control]) for row, control in enumerate(controls)}
 
 
-def _extra(cells: Sequence[str], readings: Sequence[Reading]) -> list[float | str | None]:
+def _parse_extra_column(cells: Sequence[str], readings: Sequence[Reading]) -> list[float | str | None]:
     """Parse a user-defined column into numbers, text, and None for missing values."""
     # In a text column, "none" or "unclear" is a category. In a numeric column it is a missing value.
     worded = None in readings
@@ -232,7 +240,7 @@ def _extra(cells: Sequence[str], readings: Sequence[Reading]) -> list[float | st
     ]
 
 
-def _notes(rows: Sequence[Row], studies: Sequence[Study]) -> list[Note]:
+def _notes(rows: Sequence[RowParser], studies: Sequence[Comparison]) -> list[Note]:
     """Collect the rows' notes. A conversion that applies to every row gets a single note."""
     notes = [note for row in rows for note in row.notes]
     if len(rows) > 1 and all(row.from_se for row in rows):

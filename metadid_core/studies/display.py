@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 
 from numpy.typing import NDArray
 
-from metadid_core.studies.study import Scale
+from metadid_core.studies.study import ScaleName
 
 #: When the mean or SD that divides the effects was measured.
 Base = Literal["before", "after", "either"]
@@ -65,7 +65,7 @@ class Display:
         return replace(self, name=f"log {self.name}", log_axis=False) if self.log_axis else self
 
 
-DISPLAYS: dict[Scale, Display] = {
+DISPLAYS: dict[ScaleName, Display] = {
     "relative": Display(
         "% of {}",
         {"before": "baseline", "after": "the control mean", "either": "baseline or control mean"},

@@ -25,7 +25,7 @@ _DURATION = re.compile(r"(?P<count>[-−]?[\d.,]+)[ -]?(?P<unit>[a-z]+)\.?")
 _OCCASION = re.compile(r"(?P<unit>[a-z]{2,}) ?(?P<count>[\d.,]+)")
 
 
-class Label(NamedTuple):
+class RowLabel(NamedTuple):
     """A row's arm, measure and follow-up as they are displayed. A part that is not given is blank."""
 
     arm: str = ""
@@ -33,7 +33,7 @@ class Label(NamedTuple):
     follow_up: str = ""
 
 
-_UNSTATED = Label("arm not stated", "measure not stated", "follow-up not stated")
+_UNSTATED = RowLabel("arm not stated", "measure not stated", "follow-up not stated")
 
 
 @lru_cache(maxsize=4_000)
@@ -50,7 +50,7 @@ def weeks(cell: str) -> float | None:
     return round(numbers.as_decimal(found["count"]) * _WEEKS[TIME_UNITS[found["unit"]]], 6)
 
 
-def one_label(column: str, cells: Sequence[str]) -> list[str]:
+def normalise_labels(column: str, cells: Sequence[str]) -> list[str]:
     """Normalise an arm, measure or follow-up column, so that cells with one meaning have the same text."""
     if column == "follow_up":
         labels = {cell: _time(cell) for cell in set(cells)}
@@ -60,7 +60,7 @@ def one_label(column: str, cells: Sequence[str]) -> list[str]:
     return [labels.get(cell, "") for cell in cells]
 
 
-def differences(labels: Sequence[Label]) -> list[str]:
+def distinguishing_labels(labels: Sequence[RowLabel]) -> list[str]:
     """Describe each row of one study by the label parts that vary between its rows, as in "CBT, 12 weeks"."""
     varying = [at for at, part in enumerate(zip(*labels, strict=True)) if len(set(part)) > 1]
     return [", ".join(label[at] or _UNSTATED[at] for at in varying) for label in labels]

@@ -25,7 +25,7 @@ TOO_MANY_STUDIES = too_many("studies", MAX_STUDIES, "Keep the rows of one outcom
 TOO_MANY_ROWS = too_many("rows", MAX_INDIVIDUAL_ROWS, "Summarise the largest studies as means and SDs.")
 
 
-def too_many_joined(study: str, what: str) -> Problem:
+def too_many_study_rows(study: str, what: str) -> Problem:
     """Return the problem for a study that has too many rows to be fitted jointly."""
     problem = too_many(what, MAX_STUDY_ROWS, "Leave out the measures or follow-ups that matter least.")
     return replace(problem, study=study)

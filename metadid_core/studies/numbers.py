@@ -83,7 +83,7 @@ def write(value: float) -> str:
     return "" if math.isnan(value) else repr(float(value) + 0.0).removesuffix(".0")
 
 
-def write_plainly(value: float) -> str:
+def write_unambiguously(value: float) -> str:
     """Format a number so that its decimal point cannot be read as a thousands mark: 1.125 becomes 1.1250."""
     text = write(value)
     return text + "0" if isinstance(parse(text), Ambiguous) else text
@@ -91,11 +91,11 @@ def write_plainly(value: float) -> str:
 
 def shortened(text: str) -> str:
     """Round a cell that has seven or more decimals to six significant figures, for display."""
-    return write_plainly(float(f"{float(text):.6g}")) if _LONG_TAIL.fullmatch(text) else text
+    return write_unambiguously(float(f"{float(text):.6g}")) if _LONG_TAIL.fullmatch(text) else text
 
 
 @dataclass(frozen=True)
-class Style:
+class DecimalStyle:
     """The evidence for a table's decimal mark: how many cells clearly use a point, and how many a comma.
 
     `hundreds` is whether the table has values of 100 or more, among which `1.250` could well mean 1250.
@@ -106,15 +106,17 @@ class Style:
     hundreds: bool = False
 
     @classmethod
-    def of(cls, cells: Iterable[str]) -> "Style":
+    def of(cls, cells: Iterable[str]) -> "DecimalStyle":
         """Count the decimal marks in these cells."""
         scans = [_scan(cell) for cell in cells if cell]
         marks = [mark for _, mark in scans]
         hundreds = any(isinstance(value, float) and abs(value) >= 100 for value, _ in scans)
         return cls(marks.count("."), marks.count(","), hundreds)
 
-    def __add__(self, other: "Style") -> "Style":
-        return Style(self.points + other.points, self.commas + other.commas, self.hundreds or other.hundreds)
+    def __add__(self, other: "DecimalStyle") -> "DecimalStyle":
+        return DecimalStyle(
+            self.points + other.points, self.commas + other.commas, self.hundreds or other.hundreds
+        )
 
     def settle(self, cell: Ambiguous, *, count: bool = False, largest: float = math.inf) -> float | Ambiguous:
         """Return an ambiguous cell's value if this style determines it, and otherwise the cell unchanged.
@@ -132,7 +134,7 @@ class Style:
         return cell
 
 
-def read_column(cells: Sequence[str], style: Style, *, count: bool = False) -> list[Reading]:
+def read_column(cells: Sequence[str], style: DecimalStyle, *, count: bool = False) -> list[Reading]:
     """Parse a column, using `style` to resolve ambiguous cells. `count` says that it holds sample sizes."""
     readings = [_scan(cell)[0] for cell in cells]
     if not any(isinstance(reading, Ambiguous) for reading in readings):
@@ -145,13 +147,13 @@ def read_column(cells: Sequence[str], style: Style, *, count: bool = False) -> l
     ]
 
 
-def style_of(columns: Mapping[str, Sequence[str]], counts: Iterable[str] = ()) -> Style:
-    """Return the combined `Style` of these columns. `counts` names those that hold sample sizes."""
+def style_of(columns: Mapping[str, Sequence[str]], counts: Iterable[str] = ()) -> DecimalStyle:
+    """Return the combined `DecimalStyle` of these columns. `counts` names those that hold sample sizes."""
     counts = set(counts)
-    total = Style()
+    total = DecimalStyle()
     for name, cells in columns.items():
-        style = Style.of(cells)
-        total += Style(style.points, style.commas) if name in counts else style
+        style = DecimalStyle.of(cells)
+        total += DecimalStyle(style.points, style.commas) if name in counts else style
     return total
 
 
@@ -159,7 +161,7 @@ def explain(text: str, reading: Ambiguous | None) -> tuple[str, str]:
     """Return the cause and the remedy to show for a cell that could not be parsed."""
     shown = quote(text)
     if reading is not None:
-        small, large = write_plainly(reading.as_decimal), write(reading.as_thousands)
+        small, large = write_unambiguously(reading.as_decimal), write(reading.as_thousands)
         cause = (
             f"{shown} could mean {write(reading.as_decimal)} or {large}, and the rest of the table does "
             "not show which."

@@ -13,7 +13,7 @@ from metadid_core.studies import numbers
 from metadid_core.studies.columns import ESTIMATES, GROUPS, MEASURES
 from metadid_core.studies.display import DISPLAYS
 from metadid_core.studies.numbers import Reading, quote
-from metadid_core.studies.study import Reported, Scale
+from metadid_core.studies.study import ReportedEffect, ScaleName
 from metadid_core.studies.words import vocabulary
 
 Unit = Literal["percent", "fraction", "outcome"]
@@ -36,21 +36,25 @@ CHANGES = tuple(name for name in MEASURES if "_change_" in name)
 LEVELS = tuple(name for name in MEASURES if name not in CHANGES)
 
 
-def marked(cell: str) -> bool:
+def has_percent_sign(cell: str) -> bool:
     """Return whether a cell ends with a % sign."""
     return cell.endswith("%")
 
 
-def mark(cell: str) -> str:
+def add_percent_sign(cell: str) -> str:
     """Add a % sign to each number in a cell that lacks one."""
     if pair := numbers.split_pair(cell):
-        return "{} ({})".format(*map(mark, pair))
-    return cell if marked(cell) or numbers.is_missing(cell) or numbers.parse(cell) is None else cell + "%"
+        return "{} ({})".format(*map(add_percent_sign, pair))
+    return (
+        cell
+        if has_percent_sign(cell) or numbers.is_missing(cell) or numbers.parse(cell) is None
+        else cell + "%"
+    )
 
 
-def matter(columns: Mapping[str, Sequence[str]]) -> bool:
+def signs_matter(columns: Mapping[str, Sequence[str]]) -> bool:
     """Return whether removing the % signs would change how these columns are interpreted."""
-    if any(marked(cell) for name in (*CHANGES, *ESTIMATES) for cell in columns.get(name, ())):
+    if any(has_percent_sign(cell) for name in (*CHANGES, *ESTIMATES) for cell in columns.get(name, ())):
         return True
     levels = {name: columns[name] for name in LEVELS if name in columns}
     rows = (dict(zip(levels, cells, strict=True)) for cells in zip(*levels.values(), strict=True))
@@ -58,7 +62,7 @@ def matter(columns: Mapping[str, Sequence[str]]) -> bool:
 
 
 @dataclass(frozen=True)
-class Levels:
+class OutcomeLevels:
     """A summary of the values before and after treatment: the lowest mean, the largest SD, and if any is in %."""
 
     mean: float
@@ -66,23 +70,25 @@ class Levels:
     in_percent: bool
 
     @classmethod
-    def of(cls, text: Mapping[str, Sequence[str]], readings: Mapping[str, Sequence[Reading]]) -> "Levels":
+    def of(
+        cls, text: Mapping[str, Sequence[str]], readings: Mapping[str, Sequence[Reading]]
+    ) -> "OutcomeLevels":
         """Summarise a table, given the text and the parsed values of its columns."""
 
         def given(statistic: str) -> list[float]:
             columns = (readings.get(name, ()) for name in LEVELS if name.startswith(statistic))
             return [cell for column in columns for cell in column if isinstance(cell, float) and cell > 0]
 
-        in_percent = any(marked(cell) for name in LEVELS for cell in text.get(name, ()))
+        in_percent = any(has_percent_sign(cell) for name in LEVELS for cell in text.get(name, ()))
         return cls(min(given("mean"), default=math.nan), max(given("sd"), default=math.nan), in_percent)
 
 
-def change_unit(text: Mapping[str, str], values: Mapping[str, float], table: Levels) -> Unit | None:
+def change_unit(text: Mapping[str, str], values: Mapping[str, float], table: OutcomeLevels) -> Unit | None:
     """Infer the unit of a row's change scores. Returns None if the user must be asked."""
-    signs = {name: marked(text[name]) for name in CHANGES if name in text and name in values}
-    if not any(signs.values()) or _adds_up(values):
+    signs = {name: has_percent_sign(text[name]) for name in CHANGES if name in text and name in values}
+    if not any(signs.values()) or _is_after_minus_before(values):
         return "outcome"
-    own = Levels.of({}, {name: [value] for name, value in values.items()})
+    own = OutcomeLevels.of({}, {name: [value] for name, value in values.items()})
     mean, sd = (table.mean, table.sd) if math.isnan(own.mean) else (own.mean, own.sd)
     spread = min((values[name] for name in CHANGES if name in values and name.startswith("sd")), default=0)
     # A change's SD is at most the sum of those before and after, and seldom under a tenth of either.
@@ -93,7 +99,7 @@ def change_unit(text: Mapping[str, str], values: Mapping[str, float], table: Lev
     return "percent" if not_points and every_mean and spread >= 1 else None
 
 
-def _adds_up(values: Mapping[str, float]) -> bool:
+def _is_after_minus_before(values: Mapping[str, float]) -> bool:
     """Return whether a group's change clearly equals after minus before, rather than a percent change."""
     for group in GROUPS:
         pre, post, change = (
@@ -104,7 +110,7 @@ def _adds_up(values: Mapping[str, float]) -> bool:
     return False
 
 
-def as_reported(values: Mapping[str, float], unit: Unit, sharing: int) -> Reported:
+def as_reported(values: Mapping[str, float], unit: Unit, sharing: int) -> ReportedEffect:
     """Convert two groups' relative changes into a relative effect and time trend, with standard errors.
 
     The control group's sample size is divided among the `sharing` studies that use it.
@@ -115,12 +121,14 @@ def as_reported(values: Mapping[str, float], unit: Unit, sharing: int) -> Report
     errors = [
         values[f"sd_change_{group}"] / whole / math.sqrt(n) for group, n in zip(GROUPS, sizes, strict=True)
     ]
-    return Reported(treated - control, math.hypot(*errors), "relative", control, errors[0], from_arms=True)
+    return ReportedEffect(
+        treated - control, math.hypot(*errors), "relative", control, errors[0], from_arms=True
+    )
 
 
 def level_faults(text: Mapping[str, str]) -> Iterator[Fault]:
     """Yield an error if a value before or after treatment is in % but the outcome does not seem to be."""
-    if not (signed := [name for name in LEVELS if name in text and marked(text[name])]):
+    if not (signed := [name for name in LEVELS if name in text and has_percent_sign(text[name])]):
         return
     plain = [
         n
@@ -147,10 +155,10 @@ def level_faults(text: Mapping[str, str]) -> Iterator[Fault]:
 
 
 def effect_faults(
-    text: Mapping[str, str], values: Mapping[str, float], scale: Scale | None
+    text: Mapping[str, str], values: Mapping[str, float], scale: ScaleName | None
 ) -> Iterator[Fault]:
     """Yield errors where the % signs of a reported effect disagree with its scale or with each other."""
-    signed = [name for name in values if marked(text[name])]
+    signed = [name for name in values if has_percent_sign(text[name])]
     if scale is None:
         return
     display = DISPLAYS[scale]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from metadid_core.studies.dataset import Dataset, Note
 
 
-def renamed(data: Dataset, names: Mapping[str, str]) -> Dataset:
+def rename_rows(data: Dataset, names: Mapping[str, str]) -> Dataset:
     """Rename the rows that a dataset's notes, samples and entries refer to.
 
     `names` maps old row ids to new ones. Items whose row is not in `names` are dropped.
@@ -14,13 +14,15 @@ def renamed(data: Dataset, names: Mapping[str, str]) -> Dataset:
     return replace(
         data,
         samples=tuple(replace(s, study=names[s.study]) for s in data.samples if s.study in names),
-        notes=tuple(_retold(note, names) for note in data.notes if note.study is None or note.study in names),
+        notes=tuple(
+            _rename_note(note, names) for note in data.notes if note.study is None or note.study in names
+        ),
         entries=tuple(replace(e, study=names[e.study]) for e in data.entries if e.study in names),
         reduced=tuple(names[name] for name in data.reduced if name in names),
     )
 
 
-def _retold(note: Note, names: Mapping[str, str]) -> Note:
+def _rename_note(note: Note, names: Mapping[str, str]) -> Note:
     """Return a note with its row's new id, both in `study` and at the start of its text."""
     if note.study is None:
         return note

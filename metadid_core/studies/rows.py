@@ -24,8 +24,17 @@ from metadid_core.studies.display import DISPLAYS
 from metadid_core.studies.lists import listed
 from metadid_core.studies.numbers import Reading, quote
 from metadid_core.studies.problems import Problem
-from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Arm, Cell, Design, Group, Reported, Study
-from metadid_core.studies.tables import Place
+from metadid_core.studies.study import (
+    DESIGN_LABELS,
+    DESIGNS,
+    Arm,
+    Cell,
+    Comparison,
+    Design,
+    Group,
+    ReportedEffect,
+)
+from metadid_core.studies.tables import RowIdentity
 
 T = TypeVar("T")
 
@@ -42,7 +51,7 @@ _RESULTS = (*ALL_COUNTS, *MEASURES, *CORRELATIONS)
 _NO_CELL = Cell(NAN, NAN)
 _CLUSTERS = tuple(f"clusters_{group}" for group in GROUPS)
 _SD_FOR = {name: "sd" + name[2:] for name in MEASURES if name.startswith("se_")}
-_STANDS_IN_FOR = _SD_FOR | {f"n_post_{group}": f"n_{group}" for group in GROUPS}
+_DERIVABLE = _SD_FOR | {f"n_post_{group}": f"n_{group}" for group in GROUPS}
 # A few people can miss the baseline and come later. Many more than that suggest a fresh sample.
 _MOST_GROWTH = 1.2
 _POSITIVE = frozenset({*_SD_FOR, *_SD_FOR.values(), "effect_se", "effect_variance", "trend_se"})
@@ -50,13 +59,13 @@ _POSITIVE = frozenset({*_SD_FOR, *_SD_FOR.values(), "effect_se", "effect_varianc
 
 def possible_designs(given: set[str]) -> list[Design]:
     """Return the designs whose required columns are all in `given`, the most complete design first."""
-    given = _with_stand_ins(given)
+    given = _with_derivable(given)
     return [design for design in DESIGNS if _REQUIRED[design] <= given]
 
 
-def _with_stand_ins(given: set[str]) -> set[str]:
+def _with_derivable(given: set[str]) -> set[str]:
     """Add the columns that can be derived from `given`: an SD from its SE, and n from n after treatment."""
-    return given | {_STANDS_IN_FOR[name] for name in given & _STANDS_IN_FOR.keys()}
+    return given | {_DERIVABLE[name] for name in given & _DERIVABLE.keys()}
 
 
 def inferred_design(given: set[str]) -> Design:
@@ -76,7 +85,7 @@ def inferred_design(given: set[str]) -> Design:
 
 
 @dataclass
-class Row:
+class RowParser:
     """Parses one row of the table, and collects its problems and notes.
 
     `text` has every filled cell, and `readings` the parsed numeric ones. Three fields come from the whole
@@ -85,10 +94,10 @@ class Row:
     """
 
     index: int
-    place: Place
+    place: RowIdentity
     text: Mapping[str, str]
     readings: Mapping[str, Reading]
-    levels: percents.Levels
+    levels: percents.OutcomeLevels
     codes: Collection[str] = ()
     sharing: int = 1
     problems: list[Problem] = field(default_factory=list)
@@ -100,11 +109,11 @@ class Row:
     def id(self) -> str:
         return self.place.id
 
-    def fault(self, code: str, column: str | None, cause: str, remedy: str) -> None:
+    def add_problem(self, code: str, column: str | None, cause: str, remedy: str) -> None:
         """Record a problem with one of this row's cells, or with the whole row if `column` is None."""
         self.problems.append(Problem(cause, remedy, self.id, column, self.index, code=code))
 
-    def note(self, text: str) -> None:
+    def add_note(self, text: str) -> None:
         """Record a note about how this row was interpreted."""
         self.notes.append(Note(f"{self.id}: {text}", self.id))
 
@@ -114,7 +123,7 @@ class Row:
         if not text or numbers.is_missing(text):
             return None
         if (meaning := meanings.get(words.squash(text))) is None:
-            self.fault(
+            self.add_problem(
                 "unknown_word",
                 column,
                 f"{quote(text)} is not one of the choices for this column.",
@@ -122,7 +131,7 @@ class Row:
             )
         return meaning
 
-    def study(self, extras: Mapping[str, float | str | None], *, individual: bool) -> Study | None:
+    def study(self, extras: Mapping[str, float | str | None], *, individual: bool) -> Comparison | None:
         """Return the row as a validated comparison, or None after recording the reasons in `problems`."""
         stated = self.word("design", words.DESIGN_WORDS, f"{_DESIGNS}, or leave it blank")
         randomised = self.word("randomised", words.YES_NO, "yes or no")
@@ -153,13 +162,13 @@ class Row:
             if design is not None:
                 self._require_cells(design, given, possible)
             for fault in percents.level_faults(self.text) if self.levels.in_percent else ():
-                self.fault("percent_level", *fault)
+                self.add_problem("percent_level", *fault)
             if not self.problems:
                 reported = self._relative_changes(design, unit, values)
         follow_up, borrowed = self._follow_up(), self._borrowed(values)
         if crossover and design and not DESIGNS[design].has_control:
             cause = "A crossover trial has a control period, and this row has none."
-            self.fault(
+            self.add_problem(
                 "crossover_without_control",
                 "crossover",
                 cause,
@@ -169,7 +178,7 @@ class Row:
         if self.problems or design is None:
             return None
         control, treatment = (self._arm(group, design, values, same_people=same_people) for group in GROUPS)
-        return Study(
+        return Comparison(
             self.id,
             design,
             control,
@@ -196,7 +205,7 @@ class Row:
         """
         stated = self.word("same_people", words.YES_NO, "yes or no")
         if stated is False and any(values.get(name) for name in CORRELATIONS):
-            self.note("its correlation was not used, since different people were measured at each time.")
+            self.add_note("its correlation was not used, since different people were measured at each time.")
         if design and DESIGNS[design].has_baseline and numbers.is_missing(self.text.get("same_people", "")):
             for group in GROUPS:
                 before, after = _size(values, "pre", group), _size(values, "post", group)
@@ -204,7 +213,7 @@ class Row:
                     values.get(f"rho_{group}", values.get("rho")) == 0
                 )  # a correlation of 0 means no
                 if after > _MOST_GROWTH * before and not uncorrelated:
-                    self.fault(
+                    self.add_problem(
                         "same_people_unclear",
                         "same_people",
                         f"The {group} group has {before:g} people before and {after:g} after. "
@@ -222,13 +231,13 @@ class Row:
         named = text.split()
         if not set(named) <= set(SDS):
             remedy = "List the columns, as in sd_post_control sd_post_treatment, or leave it blank."
-            self.fault(
+            self.add_problem(
                 "unknown_borrowed_sd", BORROWED, f"{quote(text)} does not name columns of SDs.", remedy
             )
         borrowed = tuple(name for name in SDS if name in named and name in values)
         if borrowed:
             which = listed([f"{describe(name)} ({values[name]:.4g})" for name in borrowed])
-            self.note(f"its {which} {'were' if borrowed[1:] else 'was'} borrowed from similar studies.")
+            self.add_note(f"its {which} {'were' if borrowed[1:] else 'was'} borrowed from similar studies.")
         return borrowed
 
     def _follow_up(self) -> float | None:
@@ -238,16 +247,16 @@ class Row:
         weeks = labels.weeks(text := self.text["follow_up"])
         remedy = "Type the weeks from baseline, such as 12, or a time with its unit, such as 6 months."
         if weeks is None:
-            self.fault("not_a_time", "follow_up", f"{quote(text)} is not a length of time.", remedy)
+            self.add_problem("not_a_time", "follow_up", f"{quote(text)} is not a length of time.", remedy)
         elif weeks <= 0:
-            self.fault(
+            self.add_problem(
                 "out_of_range",
                 "follow_up",
                 f"The follow-up time must be more than zero, but it is {quote(text)}.",
                 remedy,
             )
         elif fault := out_of_range("follow_up", weeks):
-            self.fault("out_of_range", "follow_up", *fault)
+            self.add_problem("out_of_range", "follow_up", *fault)
         return weeks
 
     def _clustering(self, sizes: Mapping[str, float]) -> dict[str, float]:
@@ -256,8 +265,8 @@ class Row:
             return {}
         for group in GROUPS:
             clusters, n = values.get(f"clusters_{group}", NAN), sizes.get(f"n_{group}", NAN)
-            if clusters > 0 and f"n_{group}" not in _with_stand_ins(set(self.readings)):
-                self.fault(
+            if clusters > 0 and f"n_{group}" not in _with_derivable(set(self.readings)):
+                self.add_problem(
                     "missing_value",
                     f"n_{group}",
                     "The number of people is needed to adjust for clusters.",
@@ -265,7 +274,7 @@ class Row:
                 )
             elif clusters > n:
                 cause = f"There are more clusters ({clusters:g}) than people ({n:g})."
-                self.fault(
+                self.add_problem(
                     "too_many_clusters",
                     f"clusters_{group}",
                     cause,
@@ -273,7 +282,7 @@ class Row:
                 )
         if "icc" in values and self.readings.keys().isdisjoint(_CLUSTERS):
             cause = "The intracluster correlation (ICC) cannot be used without the number of clusters."
-            self.fault(
+            self.add_problem(
                 "icc_without_clusters",
                 "icc",
                 cause,
@@ -289,12 +298,15 @@ class Row:
                 continue
             reading = self.readings[column]
             if not isinstance(reading, float):
-                self.fault("not_a_number", column, *numbers.explain(self.text[column], reading))
+                self.add_problem("not_a_number", column, *numbers.explain(self.text[column], reading))
             elif fault := out_of_range(column, reading):
-                self.fault("out_of_range", column, *fault)
+                self.add_problem("out_of_range", column, *fault)
             elif column in self.codes:
-                self.fault(
-                    "missing_value_code", column, codes.looks_coded(quote(self.text[column])), codes.REMEDY
+                self.add_problem(
+                    "missing_value_code",
+                    column,
+                    codes.code_message(quote(self.text[column])),
+                    codes.MISSING_CODE_REMEDY,
                 )
             else:
                 values[column] = reading
@@ -309,7 +321,7 @@ class Row:
 
     def _relative_changes(
         self, design: Design | None, stated: percents.Unit | None, values: dict[str, float]
-    ) -> Reported | None:
+    ) -> ReportedEffect | None:
         """Convert percent changes into a reported effect, if the design uses change scores.
 
         Changes that are not in the outcome's units are removed from `values`.
@@ -320,12 +332,14 @@ class Row:
             return None
         reported = None
         if not (design and DESIGNS[design].has_change_scores):
-            self.note("its percent changes were not used, because it also gives the group means.")
+            self.add_note("its percent changes were not used, because it also gives the group means.")
         elif unit is None:
             example = next(
-                cell for name in percents.CHANGES if percents.marked(cell := self.text.get(name, ""))
+                cell
+                for name in percents.CHANGES
+                if percents.has_percent_sign(cell := self.text.get(name, ""))
             )
-            self.fault(
+            self.add_problem(
                 "change_unit_unclear",
                 "change_unit",
                 f"A change of {quote(example)} could be a percentage of the baseline, "
@@ -335,7 +349,7 @@ class Row:
         else:
             sizes = {f"n_{group}": _size(values, "change", group) for group in GROUPS}
             reported = percents.as_reported(values | sizes, unit, self.sharing)
-            self.note("its changes were read as percentages of the baseline.")
+            self.add_note("its changes were read as percentages of the baseline.")
         for name in percents.CHANGES:
             values.pop(name, None)
         return reported
@@ -345,7 +359,7 @@ class Row:
         if self.problems and self.problems[0].column == "design":
             return None
         if not given:
-            self.fault(
+            self.add_problem(
                 "no_results", None, "This row has no results.", "Type its numbers, or leave the study out."
             )
             return None
@@ -355,17 +369,17 @@ class Row:
     def _require_cells(self, design: Design, given: set[str], possible: list[Design]) -> None:
         """Record a problem for each cell that the design lacks, or a note if it leaves given results unused."""
         label = DESIGN_LABELS[design].lower()
-        given = _with_stand_ins(given)
+        given = _with_derivable(given)
         if design not in possible:
             other = f", make its design “{DESIGN_LABELS[possible[0]]}”" if possible else ""
             for column in required(design):
                 if column not in given:
                     cause = f"This is missing, and the {label} design needs it."
-                    self.fault(
+                    self.add_problem(
                         "missing_value", column, cause, f"Type the value{other}, or leave the study out."
                     )
         elif not DESIGNS[design].has_all_cells and DESIGNS[possible[0]].has_all_cells:
-            self.note(
+            self.add_note(
                 f"analysed as {label}, as its design says, although it has results for both groups before and after."
             )
         elif self.inferred and DESIGNS[design].is_post_only:
@@ -374,43 +388,45 @@ class Row:
             }
             if unused:
                 lacking = ", ".join(describe(name) for name in required("did") if name not in given)
-                self.note(
+                self.add_note(
                     f"analysed as {label}, because a controlled before-after study would also need: {lacking}."
                 )
 
-    def _reported(self, design: Design | None) -> Reported | None:
+    def _reported(self, design: Design | None) -> ReportedEffect | None:
         """Parse a row that gives an effect and its standard error instead of group means."""
         values = self._values(ESTIMATES)
         scale = self.word("effect_scale", words.SCALE_WORDS, _SCALES)
         for fault in percents.effect_faults(self.text, values, scale):
-            self.fault("percent_effect", *fault)
+            self.add_problem("percent_effect", *fault)
         if scale and DISPLAYS[scale].is_percent:
             values |= {
-                name: value / 100 for name, value in values.items() if percents.marked(self.text[name])
+                name: value / 100
+                for name, value in values.items()
+                if percents.has_percent_sign(self.text[name])
             }
         faulty = {problem.column for problem in self.problems}
         if "effect_variance" in values:
             values.setdefault("effect_se", math.sqrt(values["effect_variance"]))
         needed = "This is missing. It is needed when a study gives only its effect."
         if design is None and "design" not in faulty:
-            self.fault("missing_value", "design", needed, f"Type {_DESIGNS}.")
+            self.add_problem("missing_value", "design", needed, f"Type {_DESIGNS}.")
         if scale is None and "effect_scale" not in faulty:
-            self.fault("missing_value", "effect_scale", needed, f"Type {_SCALES}.")
+            self.add_problem("missing_value", "effect_scale", needed, f"Type {_SCALES}.")
         for column in ("effect", "effect_se"):
             if column not in values and not faulty & {column, "effect_variance"}:
-                self.fault("missing_value", column, needed, "Type the value, or leave the study out.")
+                self.add_problem("missing_value", column, needed, "Type the value, or leave the study out.")
         self._check_trend(design, values)
         if self.problems or scale is None:
             return None
         trend, trend_se = values.get("trend", NAN), values.get("trend_se", NAN)
-        return Reported(values["effect"], values["effect_se"], scale, trend, trend_se)
+        return ReportedEffect(values["effect"], values["effect_se"], scale, trend, trend_se)
 
     def _check_trend(self, design: Design | None, values: Mapping[str, float]) -> None:
         """Check that a reported control group's change suits the design and has a valid standard error."""
         given = {"trend", "trend_se"} & self.readings.keys()
         if given and design and not DESIGNS[design].has_control_change:
             cause = f"The {DESIGN_LABELS[design].lower()} design does not measure the control group's change."
-            self.fault(
+            self.add_problem(
                 "trend_not_observed",
                 min(given),
                 cause,
@@ -418,7 +434,7 @@ class Row:
             )
         elif len(given) == 1:
             (absent,) = {"trend", "trend_se"} - given
-            self.fault(
+            self.add_problem(
                 "missing_value",
                 absent,
                 "The control group's change and its standard error are needed together.",
@@ -428,7 +444,7 @@ class Row:
             cause = (
                 "The standard error of the control group's change must be smaller than that of the effect."
             )
-            self.fault(
+            self.add_problem(
                 "trend_se_too_large", "trend_se", cause, "Check both SEs, or clear that change and its SE."
             )
 

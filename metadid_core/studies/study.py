@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Design = Literal["did", "did_change", "rct", "pp"]
-Scale = Literal["relative", "absolute", "smd"]
+ScaleName = Literal["relative", "absolute", "smd"]
 Direction = Literal["higher", "lower"]
 Group = Literal["control", "treatment"]
 Time = Literal["pre", "post", "change"]
@@ -102,19 +102,19 @@ class Arm:
 
 
 @dataclass(frozen=True)
-class Reported:
+class ReportedEffect:
     """A published effect estimate and, optionally, the control group's change, with their standard errors."""
 
     effect: float
     effect_se: float
-    scale: Scale
+    scale: ScaleName
     trend: float = float("nan")
     trend_se: float = float("nan")
     from_arms: bool = False  # worked out here, from two arms' percent changes
 
 
 @dataclass(frozen=True)
-class Study:
+class Comparison:
     """One validated row of the table: a study, or one of its arms, measures or follow-ups.
 
     Each row has its own `id`, and the rows of one study share a `name`. Either `reported` is set, or the arms
@@ -126,7 +126,7 @@ class Study:
     design: Design
     control: Arm = Arm()
     treatment: Arm = Arm()
-    reported: Reported | None = None
+    reported: ReportedEffect | None = None
     randomised: bool | None = None  # None where nobody has said
     direction: Direction | None = None
     individual: bool = False
@@ -155,14 +155,14 @@ class Study:
         return self.crossover and (self.reported is None or self.reported.from_arms)
 
 
-def by_study(rows: Iterable[Study]) -> dict[str, list[Study]]:
+def by_study(rows: Iterable[Comparison]) -> dict[str, list[Comparison]]:
     """Group rows by the name of their study, in table order."""
-    studies: dict[str, list[Study]] = {}
+    studies: dict[str, list[Comparison]] = {}
     for row in rows:
         studies.setdefault(row.name, []).append(row)
     return studies
 
 
-def named_measures(rows: Iterable[Study]) -> list[str]:
+def named_measures(rows: Iterable[Comparison]) -> list[str]:
     """Return the distinct measurement instruments that these rows name, in table order."""
     return list(dict.fromkeys(row.measure for row in rows if row.measure))

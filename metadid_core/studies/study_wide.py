@@ -6,16 +6,16 @@ from dataclasses import replace
 
 from metadid_core.studies.columns import CORRELATIONS, GROUPS, OUTCOME, ROW_LABELS, STANDARD, TIMES
 from metadid_core.studies.numbers import is_missing, parse
-from metadid_core.studies.study import Arm, Group, Study, by_study
-from metadid_core.studies.tables import Place
+from metadid_core.studies.study import Arm, Comparison, Group, by_study
+from metadid_core.studies.tables import RowIdentity
 
 #: These belong to one row. Clusters and crossing, which belong to an arm, are left to `with_study_design`.
 _OF_ONE_ROW = frozenset({*STANDARD, *ROW_LABELS, OUTCOME}) - {"randomised", "direction", "same_people"}
 
 
 def with_labels_filled(
-    columns: Mapping[str, list[str]], places: Sequence[Place]
-) -> tuple[dict[str, list[str]], list[Place]]:
+    columns: Mapping[str, list[str]], places: Sequence[RowIdentity]
+) -> tuple[dict[str, list[str]], list[RowIdentity]]:
     """Copy a measure or follow-up that is typed once for a study to its blank rows.
 
     A study is left as it is if two of its rows would then have the same labels. Returns the new columns and
@@ -42,7 +42,9 @@ def with_labels_filled(
     return filled, located
 
 
-def with_blanks_filled(columns: Mapping[str, list[str]], places: Sequence[Place]) -> dict[str, list[str]]:
+def with_blanks_filled(
+    columns: Mapping[str, list[str]], places: Sequence[RowIdentity]
+) -> dict[str, list[str]]:
     """Fill each blank study-level cell from the one value that is typed for its study, arm or measure.
 
     A cell stays blank if those values disagree, or if a value is typed on several rows, which suggests that
@@ -63,7 +65,7 @@ def with_blanks_filled(columns: Mapping[str, list[str]], places: Sequence[Place]
     return filled
 
 
-def _rows_by(places: Sequence[Place], key: Callable[[int], Hashable]) -> list[list[int]]:
+def _rows_by(places: Sequence[RowIdentity], key: Callable[[int], Hashable]) -> list[list[int]]:
     """Group the row numbers within each study by `key`. Studies with a single row are omitted."""
     groups = defaultdict(list)
     for row, place in enumerate(places):
@@ -88,7 +90,9 @@ def _fill(cells: Sequence[str], groups: Iterable[Sequence[int]], *, repeats: boo
     ]
 
 
-def _fill_correlation(name: str, columns: Mapping[str, list[str]], places: Sequence[Place]) -> list[str]:
+def _fill_correlation(
+    name: str, columns: Mapping[str, list[str]], places: Sequence[RowIdentity]
+) -> list[str]:
     """Fill a correlation column within each measure, except in rows that give or imply their own correlation."""
 
     def has(row: int, *names: str) -> bool:
@@ -108,7 +112,9 @@ def _fill_correlation(name: str, columns: Mapping[str, list[str]], places: Seque
     ]
 
 
-def _fill_baseline_size(group: Group, columns: Mapping[str, list[str]], places: Sequence[Place]) -> list[str]:
+def _fill_baseline_size(
+    group: Group, columns: Mapping[str, list[str]], places: Sequence[RowIdentity]
+) -> list[str]:
     """Fill a group's sample size before treatment among the rows that have its measure and baseline mean."""
     means = columns[f"mean_pre_{group}"]
 
@@ -123,16 +129,16 @@ def _fill_baseline_size(group: Group, columns: Mapping[str, list[str]], places: 
     return _fill(columns[f"n_pre_{group}"], _rows_by(places, baseline), repeats=True)
 
 
-def with_study_design(rows: Sequence[Study]) -> tuple[Study, ...]:
+def with_study_design(rows: Sequence[Comparison]) -> tuple[Comparison, ...]:
     """Copy cluster and crossover details to the rows of a study that lack them.
 
     If the study's rows disagree, the fewest clusters and the largest ICC are used, which is conservative.
     """
     studies = by_study(rows)
-    return tuple(_filled(row, studies[row.name]) if row.part_of else row for row in rows)
+    return tuple(_with_design_of(row, studies[row.name]) if row.part_of else row for row in rows)
 
 
-def _filled(row: Study, others: Sequence[Study]) -> Study:
+def _with_design_of(row: Comparison, others: Sequence[Comparison]) -> Comparison:
     """Return `row` with its missing cluster and crossover details taken from `others`, the rows of its study."""
     same_arm = [other for other in others if other.arm.casefold() == row.arm.casefold()]
     icc = max((other.icc for other in others if other.icc is not None), default=None)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from metadid_core.studies import numbers
 from metadid_core.studies.columns import ALL_COUNTS, NUMERIC, ROW_LABELS, STANDARD
 from metadid_core.studies.dataset import Table
-from metadid_core.studies.labels import Label, differences, one_label, weeks
-from metadid_core.studies.numbers import Ambiguous, Reading, Style
+from metadid_core.studies.labels import RowLabel, distinguishing_labels, normalise_labels, weeks
+from metadid_core.studies.numbers import Ambiguous, DecimalStyle, Reading
 
 
 def by_column(table: Table) -> dict[str, list[str]]:
@@ -55,22 +55,22 @@ def typed_names(table: Table) -> list[str]:
     return column(table, "study_id")
 
 
-class Place(NamedTuple):
+class RowIdentity(NamedTuple):
     """A row's unique id and its label. `part_of` is the study's name if the study has several labelled rows."""
 
     id: str
     part_of: str
-    label: Label
+    label: RowLabel
 
 
 @lru_cache(maxsize=16)
-def places(table: Table) -> tuple[Place, ...]:
+def row_identities(table: Table) -> tuple[RowIdentity, ...]:
     """Give each row a unique id: its study's name, plus the labels that distinguish it from the study's others.
 
     The row number is added if the id would still be a duplicate.
     """
     typed = typed_names(table)
-    labels = list(map(Label, *(one_label(name, column(table, name)) for name in ROW_LABELS)))
+    labels = list(map(RowLabel, *(normalise_labels(name, column(table, name)) for name in ROW_LABELS)))
     studies = defaultdict(list)
     for row, name in enumerate(typed):
         studies[canonical(name)].append(row)
@@ -78,21 +78,21 @@ def places(table: Table) -> tuple[Place, ...]:
         row: (f"{study} ({difference})", study)
         for study, rows in studies.items()
         if study and len(rows) > 1
-        for row, difference in zip(rows, differences([labels[row] for row in rows]), strict=True)
+        for row, difference in zip(rows, distinguishing_labels([labels[row] for row in rows]), strict=True)
         if difference
     }
-    found: dict[str, Place] = {}
+    found: dict[str, RowIdentity] = {}
     for row, label in enumerate(labels):
         name, study = parts.get(row) or (typed[row] or f"Row {row + 1}", "")
         while canonical(name) in found:
             name += f" (row {row + 1})"
-        found[canonical(name)] = Place(name, study, label)
+        found[canonical(name)] = RowIdentity(name, study, label)
     return tuple(found.values())
 
 
 def names(table: Table) -> tuple[str, ...]:
     """Return each row's unique id, such as "Hoyer 2009 (PSWQ, 15 weeks)"."""
-    return tuple(place.id for place in places(table))
+    return tuple(place.id for place in row_identities(table))
 
 
 def rows_called(table: Table, typed: Iterable[str]) -> list[str]:
@@ -122,7 +122,7 @@ def read_numbers(columns: Mapping[str, Sequence[str]]) -> dict[str, list[Reading
         style = numbers.style_of(numeric, ALL_COUNTS)
         for name in unclear:
             # A column of the user's own may hold lists such as "1,2", so it has no say in how others are read.
-            its = style + Style.of(own[name]) if name in own else style
+            its = style + DecimalStyle.of(own[name]) if name in own else style
             readings[name] = numbers.read_column(columns[name], its, count=name in ALL_COUNTS)
     return readings
 
@@ -140,13 +140,13 @@ def for_display(table: Table) -> dict[str, list[str]]:
     }
 
 
-def settled(table: Table) -> Table:
+def with_unambiguous_numbers(table: Table) -> Table:
     """Rewrite a table's numbers unambiguously, so that adding rows with another decimal mark cannot alter them."""
     columns = by_column(table)
     for name, readings in read_numbers(columns).items():
         if name in NUMERIC or not (None in readings or name in ROW_LABELS):
             columns[name] = [
-                numbers.write_plainly(reading) + "%" * cell.endswith("%")
+                numbers.write_unambiguously(reading) + "%" * cell.endswith("%")
                 if isinstance(reading, float) and {".", ","} & set(cell)
                 else cell
                 for cell, reading in zip(columns[name], readings, strict=True)
@@ -160,5 +160,7 @@ def join(tables: Sequence[Table]) -> Table:
         return tables[0]
     columns = [name for table in tables for name in table.columns]
     joined = from_records([record for table in tables for record in records(table)], columns)
-    apart = from_records([record for table in tables for record in records(settled(table))], columns)
-    return joined if settled(joined) == apart else apart
+    apart = from_records(
+        [record for table in tables for record in records(with_unambiguous_numbers(table))], columns
+    )
+    return joined if with_unambiguous_numbers(joined) == apart else apart

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import TypeVar
 
-from metadid_core.studies.study import Design, Direction, Group, Scale, Time
+from metadid_core.studies.study import Design, Direction, Group, ScaleName, Time
 
 T = TypeVar("T")
 
@@ -74,7 +74,7 @@ DIRECTION_WORDS: dict[str, Direction] = vocabulary(
         "lower": "lower, low, decrease, down, less, lower is better, lower better, decrease is better",
     }
 )
-SCALE_WORDS: dict[str, Scale] = vocabulary(
+SCALE_WORDS: dict[str, ScaleName] = vocabulary(
     {
         "relative": "relative, fraction of baseline, proportion of baseline",
         "absolute": "absolute, raw, md, wmd, mean difference, raw mean difference",

@@ -15,9 +15,9 @@ from metadid_core.model.extrapolation import (
 )
 from metadid_core.model.model import Model
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, as_level, is_numeric, levels
-from metadid_core.studies.codes import CODES, looks_coded, stands_out
+from metadid_core.studies.codes import MISSING_VALUE_CODES, code_message, stands_out
 from metadid_core.studies.lists import count_of, listed
-from metadid_core.studies.study import Study, by_study
+from metadid_core.studies.study import Comparison, by_study
 from metadid_core.studies.words import as_usually_spelt
 
 WEEKS = "Follow-up (weeks)"
@@ -136,11 +136,11 @@ def _coded_covariates(model: Model) -> Iterator[str]:
     """Warn about covariate values that look like codes for missing data, such as 999."""
     for column in dict.fromkeys(term.column for term in model.regression.slopes.values() if not term.level):
         values = {study.id: float(study.extras[column] or 0) for study in model.studies}
-        for code in CODES.intersection(values.values()):
+        for code in MISSING_VALUE_CODES.intersection(values.values()):
             others = [value for value in values.values() if value != code]
             if stands_out(code, min(others), max(others), (max(others) - min(others)) / 2, floor=True):
                 names = listed([name for name, value in values.items() if value == code])
-                yield f"{column} of {names}: {looks_coded(f'{code:g}')}"
+                yield f"{column} of {names}: {code_message(f'{code:g}')}"
 
 
 def _spellings(model: Model) -> Iterator[str]:
@@ -183,13 +183,17 @@ def _confounded(model: Model) -> Iterator[tuple[str, str]]:
             )
 
 
-def _in_own_categories(weak: Sequence[Study], strong: Sequence[Study], column: str) -> list[Study]:
+def _in_own_categories(
+    weak: Sequence[Comparison], strong: Sequence[Comparison], column: str
+) -> list[Comparison]:
     """Return the `weak` studies in categories that no `strong` study has."""
     covered = set(levels(strong, column))
     return [study for study in weak if as_level(study.extras[column]) not in covered]
 
 
-def _beyond_the_range(weak: Sequence[Study], strong: Sequence[Study], column: str) -> Sequence[Study]:
+def _beyond_the_range(
+    weak: Sequence[Comparison], strong: Sequence[Comparison], column: str
+) -> Sequence[Comparison]:
     """Return the `weak` studies if all lie outside the `strong` studies' range of the column, otherwise none."""
     own, others = ([float(study.extras[column] or 0) for study in group] for group in (weak, strong))
     return [] if any(min(others) <= value <= max(others) for value in own) else weak

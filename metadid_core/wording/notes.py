@@ -12,7 +12,7 @@ from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, typical_follow_
 from metadid_core.model.settings import disabled_reason, lacks_icc
 from metadid_core.studies.checks import check
 from metadid_core.studies.lists import count_of, listed
-from metadid_core.studies.study import Study, by_study
+from metadid_core.studies.study import Comparison, by_study
 from metadid_core.wording.departures import departures
 from metadid_core.wording.units import Units
 
@@ -139,7 +139,7 @@ def _imbalance(model: Model) -> Iterator[str]:
         yield f"{_no_study(model, guessing)} measures baseline imbalance, so its prior decides it for {which}."
 
 
-def _no_study(model: Model, wanting: Sequence[Study]) -> str:
+def _no_study(model: Model, wanting: Sequence[Comparison]) -> str:
     """Return "No study", adding the direction of benefit if only one direction is affected."""
     directions = {study.direction for study in wanting}
     if len(directions) < len({study.direction for study in model.studies}):
@@ -265,7 +265,7 @@ def notes(analysis: Analysis, model: Model, units: Units) -> Iterator[str]:
         yield f"The pooled effect is that of a study with average covariates: {centers}."
 
 
-def _derives_rho(study: Study) -> bool:
+def _derives_rho(study: Comparison) -> bool:
     """Return whether a group's pre-post correlation is computed from its three SDs."""
     return any(
         math.isnan(arm.rho) and not math.isnan(arm_rho(arm, derive=True)) for arm in paired_arms(study)
@@ -284,5 +284,5 @@ def _shared_controls(analysis: Analysis) -> Iterator[str]:
         yield f"These share one control group of {n:g}: {_names(group)}. {action}."
 
 
-def _names(studies: Iterable[Study]) -> str:
+def _names(studies: Iterable[Comparison]) -> str:
     return "; ".join(by_study(studies))  # names often hold commas

@@ -13,7 +13,7 @@ from metadid_core.model.model import Model, prior_name
 from metadid_core.model.priors import UNITLESS, Priors, is_spread, prior_label
 from metadid_core.model.settings import Settings
 from metadid_core.studies.display import DISPLAYS, Base, Display
-from metadid_core.studies.study import Scale
+from metadid_core.studies.study import ScaleName
 
 _OTHER_LABELS = {
     "treatment_effect_new": "Effect in a new study",
@@ -36,7 +36,7 @@ class Tested(NamedTuple):
 class Units:
     """Formats effects for display on one scale, with their unit and suitable rounding."""
 
-    scale: Scale
+    scale: ScaleName
     unit: str = ""
     level: float = 0.95
     precision: float | None = None  # rounds every estimate alike; otherwise each follows its own interval

@@ -5,16 +5,16 @@ from collections.abc import Collection, Iterable, Mapping
 from metadid_core.studies import numbers, tables, words
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.study import Study
+from metadid_core.studies.study import Comparison
 from metadid_core.work import edits
 
 
-def allocation_matters(study: Study) -> bool:
+def allocation_matters(study: Comparison) -> bool:
     """Return whether randomisation affects how a row is modelled, through baseline imbalance."""
     return study.traits.is_post_only or (study.traits.has_all_cells and not study.reported)
 
 
-def unknown_allocation(study: Study) -> bool:
+def unknown_allocation(study: Comparison) -> bool:
     """Return whether the user must still say if this row's study was randomised."""
     return study.randomised is None and allocation_matters(study)
 

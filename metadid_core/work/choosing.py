@@ -27,7 +27,7 @@ def chosen_outcome(
     if isinstance(source, Dataset):
         if OUTCOME not in source.table.columns or _is_covariate(settings):
             return Analysis(source), settings
-        source, how = Review.begun(source), f"{how} {TO_POOL}"
+        source, how = Review.from_data(source), f"{how} {TO_POOL}"
     if not source.several:
         return source.work.analysis, settings
     name = str(settings.get(OUTCOME, ""))

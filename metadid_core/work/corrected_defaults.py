@@ -15,10 +15,10 @@ from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.lists import listed
 from metadid_core.work.forest import DESIGN
 from metadid_core.work.migration import ScaleChoices
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 
 
-def corrected_defaults(work: Work, version: int, first_release_model: bool) -> list[str]:
+def corrected_defaults(work: OutcomeAnalysis, version: int, first_release_model: bool) -> list[str]:
     """Return a sentence for each corrected default that affects an outcome or one of its scenarios.
 
     `version` is the saved file's format. `first_release_model` says that it used the first release's model.

@@ -12,7 +12,7 @@ from metadid_core.studies import numbers, tables
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import BORROWED, GROUPS, NUMERIC, ROW_LABELS
 from metadid_core.studies.dataset import Dataset, Note
-from metadid_core.studies.renaming import renamed
+from metadid_core.studies.renaming import rename_rows
 
 #: New text by (row, column). A row or column that the table lacks is added; a row left blank is removed.
 Changes = Mapping[tuple[int, str], str]
@@ -60,7 +60,7 @@ def edit(data: Dataset, changes: Changes) -> Edited:
         and column in NUMERIC
         and text.strip() != before[row].get(column, "")
     }
-    kept = renamed(data, moved)
+    kept = rename_rows(data, moved)
     noted = {note.study for note in kept.notes} | set(kept.reduced)
     notes = (Note(f"{name}: {_RETYPED}", name) for name in sorted(retyped & noted))
     # People's values that no longer give the row's numbers would misreport it.
@@ -135,12 +135,12 @@ def appended(data: Dataset, more: Dataset) -> Edited:
     return Edited(whole, dict(enumerate(tables.names(whole.table)[len(data.table.rows) :])))
 
 
-def with_story(data: Dataset, name: str, story: Dataset, *, retyped: bool) -> Dataset:
+def with_notes_from(data: Dataset, name: str, story: Dataset, *, retyped: bool) -> Dataset:
     """Replace the notes and form entry of the row `name` with those of the one-row dataset `story`.
 
     `retyped` adds a note that the row's numbers were edited afterwards.
     """
-    story = renamed(story, dict.fromkeys(tables.names(story.table), name))
+    story = rename_rows(story, dict.fromkeys(tables.names(story.table), name))
     notes = [*(note for note in data.notes if note.study != name), *story.notes]
     if retyped and story.notes:
         notes.append(Note(f"{name}: {_RETYPED}", name))

@@ -5,7 +5,7 @@ from typing import Literal
 
 from metadid_core.model.distributions import Real
 from metadid_core.studies.display import DISPLAYS
-from metadid_core.studies.study import Scale
+from metadid_core.studies.study import ScaleName
 
 Shown = Literal["n", "means", "face_value", "corrected", "weight", "risk"]
 Order = Literal["table", "name", "face_value", "corrected", "weight", "column"]
@@ -16,7 +16,7 @@ DESIGN = "design"
 class AxisRange:
     """The limits of the effect axis, in the displayed units of `scale`. A limit of None is automatic."""
 
-    scale: Scale
+    scale: ScaleName
     low: Real | None = None
     high: Real | None = None
 

@@ -19,9 +19,9 @@ from metadid_core.studies.columns import CELL_COUNTS, CLUSTERING, ROW_LABELS, as
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.hints.hint import dismissal_key
 from metadid_core.studies.rows import inferred_design, possible_designs
-from metadid_core.studies.study import Scale, named_measures
+from metadid_core.studies.study import ScaleName, named_measures
 from metadid_core.work import answers, edits
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 
 #: What formats 1 and 2 wrote for settings that nobody had chosen, and whose defaults have since been corrected.
 _OLD_DEFAULTS = {"standardiser": "baseline", "trend_covariates": [], "assumed_rho": USUAL_RHO}
@@ -72,7 +72,7 @@ def _objects(values: object) -> list[dict[str, Any]]:
     return [value for value in values if isinstance(value, dict)] if isinstance(values, list) else []
 
 
-def with_fittable_scenarios(work: Work) -> Work:
+def with_fittable_scenarios(work: OutcomeAnalysis) -> OutcomeAnalysis:
     """Give the old default correlation to scenarios that would otherwise have to ask for one."""
 
     def fittable(scenario: Scenario) -> Scenario:
@@ -84,14 +84,16 @@ def with_fittable_scenarios(work: Work) -> Work:
     return replace(work, scenarios=tuple(map(fittable, work.scenarios)))
 
 
-def from_version_1(analysis: Analysis, scenarios: tuple[Scenario, ...]) -> Work:
+def from_version_1(analysis: Analysis, scenarios: tuple[Scenario, ...]) -> OutcomeAnalysis:
     """Convert an analysis from format 1 to format 2, writing in the answers that blank cells implied."""
-    work = _with_own_columns(Work.answered(analysis, scenarios), (*ROW_LABELS, *CLUSTERING, "crossover"))
+    work = _with_own_columns(
+        OutcomeAnalysis.answered(analysis, scenarios), (*ROW_LABELS, *CLUSTERING, "crossover")
+    )
     data = answers.taken_as_not_randomised(_with_one_direction(_with_designs(work.analysis.data)))
     return _revised(work, data, lambda own: own.replace(exclude=tables.rows_called(data.table, own.exclude)))
 
 
-def from_version_2(work: Work) -> Work:
+def from_version_2(work: OutcomeAnalysis) -> OutcomeAnalysis:
     """Convert an outcome from format 2 to format 3.
 
     A mean difference across measures counts as confirmed. A covariate is renamed if its name is now that of a
@@ -117,7 +119,7 @@ def _as_dismissal_key(sentence: str) -> str:
     return sentence
 
 
-def _revised(work: Work, data: Dataset, revise: Callable[[Settings], Settings]) -> Work:
+def _revised(work: OutcomeAnalysis, data: Dataset, revise: Callable[[Settings], Settings]) -> OutcomeAnalysis:
     """Replace an outcome's data, and apply `revise` to its settings and to those of every scenario."""
     scenarios = tuple(Scenario(scenario.name, revise(scenario.settings)) for scenario in work.scenarios)
     return replace(work, analysis=Analysis(data, revise(work.settings)), scenarios=scenarios)
@@ -127,13 +129,13 @@ def _revised(work: Work, data: Dataset, revise: Callable[[Settings], Settings]) 
 class ScaleChoices:
     """The settings that format 2 stored for a scale that was not in use."""
 
-    scale: Scale
+    scale: ScaleName
     priors: Priors
     pp_trend_shift: Real
     threshold: Annotated[Real, Field(ge=0)] | None
 
 
-def with_other_scales(work: Work, others: Sequence[ScaleChoices]) -> Work:
+def with_other_scales(work: OutcomeAnalysis, others: Sequence[ScaleChoices]) -> OutcomeAnalysis:
     """Turn format 2's settings for unused scales into scenarios, and convert an unanswered threshold."""
     scenarios = {scenario.name: scenario for scenario in work.scenarios}
     for left in others:
@@ -158,7 +160,7 @@ def with_other_scales(work: Work, others: Sequence[ScaleChoices]) -> Work:
     )
 
 
-def _with_own_columns(work: Work, taken: Collection[str]) -> Work:
+def _with_own_columns(work: OutcomeAnalysis, taken: Collection[str]) -> OutcomeAnalysis:
     """Mark the user's columns as covariates if their names are among the reserved names in `taken`."""
     data, names = work.analysis.data, dict[str, str]()
     for column in data.table.columns:

@@ -13,7 +13,7 @@ from metadid_core.importing.mapping import LEAVE_OUT, ImportMapping
 from metadid_core.studies import numbers, tables
 from metadid_core.studies.columns import MEANS
 from metadid_core.studies.numbers import quote
-from metadid_core.work.replacing import matched
+from metadid_core.work.replacing import match_rows
 from metadid_core.work.review import Review
 from metadid_core.work.source import Imported, Source, SourceRow
 
@@ -50,7 +50,7 @@ def with_old_source(review: Review, old: OldSource) -> Review:
                 continue
             table = work.analysis.data.table
             was, now = tables.records(imported.data.table), tables.records(table)
-            pairs = matched(was, now)
+            pairs = match_rows(was, now)
             by_means = {_means(now[row]): row for row in set(range(len(now))) - set(pairs.values())}
             for at in set(range(len(was))) - pairs.keys():
                 if _means(was[at]) in by_means:

@@ -12,13 +12,13 @@ from metadid_core.studies.columns import NUMERIC, describe
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.lists import listed
 from metadid_core.studies.numbers import quote
-from metadid_core.studies.renaming import renamed
+from metadid_core.studies.renaming import rename_rows
 from metadid_core.work import edits
 from metadid_core.work.rescaling import in_new_unit
 from metadid_core.work.review import Review
 from metadid_core.work.source import Imported, Source, SourceRow
-from metadid_core.work.splitting import UNNAMED, Part, spelling, split
-from metadid_core.work.work import Work
+from metadid_core.work.splitting import UNNAMED, OutcomeRows, outcome_key, split
+from metadid_core.work.work import OutcomeAnalysis
 
 Record = Mapping[str, str]
 
@@ -47,7 +47,9 @@ def with_source(review: Review, source: Source, data: Dataset, leave_out: Collec
     return replace(review, sources=(*review.sources, source))
 
 
-def replaced(review: Review, source: Source, data: Dataset, leave_out: Collection[str] = ()) -> Replacement:
+def replace_source(
+    review: Review, source: Source, data: Dataset, leave_out: Collection[str] = ()
+) -> Replacement:
     """Put these data in place of the rows of the review's source of the same name. Other rows are not touched.
 
     Raises `DataError` past a limit.
@@ -57,7 +59,9 @@ def replaced(review: Review, source: Source, data: Dataset, leave_out: Collectio
     result, outcomes, emptied = Replacement(review), [], []
     for base in earlier:
         lone = len(earlier) == len(parts) == 1 and not (base.name and parts[0].name)
-        part = next((part for part in parts if lone or spelling(part.name) == spelling(base.name)), None)
+        part = next(
+            (part for part in parts if lone or outcome_key(part.name) == outcome_key(base.name)), None
+        )
         parts = [other for other in parts if other is not part]
         place = next((at for at, work in enumerate(review.outcomes) if work.origin == base.origin), None)
         if place is None or not _rows_of(review.outcomes[place], source.name):
@@ -67,7 +71,7 @@ def replaced(review: Review, source: Source, data: Dataset, leave_out: Collectio
             )
             outcomes.append(base)
             continue
-        new = part or Part(base.name, Dataset(), {})
+        new = part or OutcomeRows(base.name, Dataset(), {})
         work, changes, lost = _with_new_rows(
             review.outcomes[place], source.name, base, new, new.among(leave_out)
         )
@@ -101,7 +105,7 @@ def replaced(review: Review, source: Source, data: Dataset, leave_out: Collectio
     return result
 
 
-def matched(old: Sequence[Record], new: Sequence[Record]) -> dict[int, int]:
+def match_rows(old: Sequence[Record], new: Sequence[Record]) -> dict[int, int]:
     """Map old row numbers to new ones, matching rows by their labels, or else as the only row of a study."""
     places: dict[tuple[str, ...], list[int]] = {}
     for at, record in enumerate(new):
@@ -115,13 +119,13 @@ def matched(old: Sequence[Record], new: Sequence[Record]) -> dict[int, int]:
     return {at: lone[study] for at, study in enumerate(before) if study in lone} | pairs
 
 
-def _imported(part: Part, work: Work, leave_out: Collection[str]) -> Imported:
+def _imported(part: OutcomeRows, work: OutcomeAnalysis, leave_out: Collection[str]) -> Imported:
     """Return the record of one outcome's imported rows, against which a later import is compared."""
     data = Dataset(part.data.table, notes=tuple(note for note in part.data.notes if note.study is None))
     return Imported(part.name, work.origin, data, tuple(part.among(leave_out)))
 
 
-def _with_last_rows(work: Work, source: str, part: Part) -> Work:
+def _with_last_rows(work: OutcomeAnalysis, source: str, part: OutcomeRows) -> OutcomeAnalysis:
     """Link an outcome's last rows, which are those of `part`, to their source."""
     names = tables.names(work.analysis.data.table)
     last = names[len(names) - len(part.data.table.rows) :]
@@ -129,7 +133,7 @@ def _with_last_rows(work: Work, source: str, part: Part) -> Work:
     return replace(work, source_rows=(*work.source_rows, *added))
 
 
-def _rows_of(work: Work, source: str) -> dict[int, int]:
+def _rows_of(work: OutcomeAnalysis, source: str) -> dict[int, int]:
     """Map each position in a source to the number of its row in the outcome's table."""
     rows = {name: row for row, name in enumerate(tables.names(work.analysis.data.table))}
     return {
@@ -140,16 +144,18 @@ def _rows_of(work: Work, source: str) -> dict[int, int]:
 
 
 def _with_new_rows(
-    work: Work, source: str, base: Imported, part: Part, leave_out: Collection[str]
-) -> tuple[Work, list[str], list[str]]:
+    work: OutcomeAnalysis, source: str, base: Imported, part: OutcomeRows, leave_out: Collection[str]
+) -> tuple[OutcomeAnalysis, list[str], list[str]]:
     """Merge a corrected file's rows into an outcome, given `base`, the rows of the earlier import.
 
     A row that is unchanged in the file keeps the user's edits. A row whose numbers changed takes the file's.
     Returns the outcome, sentences on what changed, and sentences on the edits that were lost.
     """
-    mine = replace(work.analysis.data, table=tables.settled(work.analysis.data.table))
-    was, edited, now = (tables.records(tables.settled(data.table)) for data in (base.data, mine, part.data))
-    rows, pairs, names = _rows_of(work, source), matched(was, now), tables.names(mine.table)
+    mine = replace(work.analysis.data, table=tables.with_unambiguous_numbers(work.analysis.data.table))
+    was, edited, now = (
+        tables.records(tables.with_unambiguous_numbers(data.table)) for data in (base.data, mine, part.data)
+    )
+    rows, pairs, names = _rows_of(work, source), match_rows(was, now), tables.names(mine.table)
     cells: dict[tuple[int, str], str] = {}
     changes, lost, places, own_numbers = [], [], {}, set()
     for position, old in enumerate(was):
@@ -192,9 +198,9 @@ def _with_new_rows(
     # The source's notes and samples give way to the new ones, except in rows whose numbers are still the user's.
     fresh = {position: row for position, row in places.items() if position not in own_numbers}
     others = {name: name for row, name in enumerate(names) if row not in set(fresh.values())}
-    kept = renamed(mine, others)
+    kept = rename_rows(mine, others)
     result = edits.edit(replace(kept, notes=tuple(n for n in kept.notes if n not in base.data.notes)), cells)
-    story = renamed(part.data, {arriving[position]: result.names[row] for position, row in fresh.items()})
+    story = rename_rows(part.data, {arriving[position]: result.names[row] for position, row in fresh.items()})
     data = replace(
         result.data,
         notes=tuple(dict.fromkeys((*story.notes, *result.data.notes))),
@@ -207,7 +213,7 @@ def _with_new_rows(
         work, source_rows=(*(each for each in work.source_rows if each.source != source), *tracked)
     )
     were_faulty = [at for at, name in enumerate(tables.names(base.data.table)) if name in base.left_out]
-    work = _ticked(
+    work = _update_exclusions(
         work,
         {result.names[places[pairs[at]]] for at in were_faulty if pairs.get(at) in places},
         [result.names[row] for position, row in places.items() if arriving[position] in leave_out],
@@ -221,7 +227,9 @@ def _differences(old: Record, new: Record) -> list[str]:
     return [name for name in {**old, **new} if old.get(name, "") != new.get(name, "")]
 
 
-def _ticked(work: Work, were_faulty: set[str], are_faulty: Sequence[str]) -> Work:
+def _update_exclusions(
+    work: OutcomeAnalysis, were_faulty: set[str], are_faulty: Sequence[str]
+) -> OutcomeAnalysis:
     """Exclude the newly faulty rows, and include again those that were excluded only for problems now fixed."""
     faulty = {problem.study for problem in check(work.analysis.data).problems}
     mended = were_faulty - faulty - dict(work.reasons).keys()
@@ -229,7 +237,7 @@ def _ticked(work: Work, were_faulty: set[str], are_faulty: Sequence[str]) -> Wor
     return work.with_settings(exclude=[name for name in dict.fromkeys(unticked) if name not in mended])
 
 
-def _in_unit(work: Work, source: str, before: str, unit: str) -> tuple[Work, list[str]]:
+def _in_unit(work: OutcomeAnalysis, source: str, before: str, unit: str) -> tuple[OutcomeAnalysis, list[str]]:
     """Handle a change of a source's unit, by excluding rows and clearing settings that are in the old unit."""
     if not (before and unit) or units.spelling(before) == units.spelling(unit):
         return work.with_settings(unit=unit) if work.settings.unit == before else work, []

@@ -8,10 +8,10 @@ from metadid_core.model.settings import Settings, label
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.lists import listed
 from metadid_core.studies.numbers import quote
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 
 
-def in_new_unit(work: Work, unit: str) -> tuple[Work, list[str]]:
+def in_new_unit(work: OutcomeAnalysis, unit: str) -> tuple[OutcomeAnalysis, list[str]]:
     """Update an outcome whose data are now in `unit`. Also returns sentences on what its scenarios lost."""
     data, work = work.analysis.data, work.in_new_unit(unit)
     if work.forest.axis and work.forest.axis.scale == "absolute":

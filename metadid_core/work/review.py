@@ -12,8 +12,8 @@ from metadid_core.studies.dataset import Dataset, Table
 from metadid_core.studies.problems import DataError
 from metadid_core.work import answers
 from metadid_core.work.source import Source
-from metadid_core.work.splitting import UNNAMED, Part, spelling, split
-from metadid_core.work.work import Work
+from metadid_core.work.splitting import UNNAMED, OutcomeRows, outcome_key, split
+from metadid_core.work.work import OutcomeAnalysis
 
 MAX_OUTCOMES = 300
 CORRECTED = "An earlier version saved this analysis. These corrections affect it or one of its scenarios:"
@@ -25,19 +25,19 @@ TOO_MANY_OUTCOMES = limits.too_many("outcomes", MAX_OUTCOMES, f"Split the review
 class Review:
     """One or more outcomes, which are saved and undone together. Each has a unique name, its setting `outcome`."""
 
-    outcomes: tuple[Work, ...]
+    outcomes: tuple[OutcomeAnalysis, ...]
     current: int = field(default=0, compare=False)  # the one in view: looking at another changes nothing
     sources: tuple[Source, ...] = ()
     # The corrected defaults that change its results, if it was just opened from an older file. They are not saved.
     corrections: tuple[str, ...] = field(default=(), compare=False)
 
     @classmethod
-    def of(cls, work: Work) -> Self:
+    def of(cls, work: OutcomeAnalysis) -> Self:
         """Return a review that has only this outcome."""
         return cls((work,))
 
     @classmethod
-    def begun(cls, data: Dataset, leave_out: Collection[str] = (), **settings: Any) -> Self:
+    def from_data(cls, data: Dataset, leave_out: Collection[str] = (), **settings: Any) -> Self:
         """Start a review of new data, with an outcome for each one they name. Raises `DataError` past the limit."""
         review = cls(())
         for part in split(data):
@@ -45,7 +45,7 @@ class Review:
         return review.at(0).with_known_allocations()
 
     @property
-    def work(self) -> Work:
+    def work(self) -> OutcomeAnalysis:
         """The outcome that is currently shown."""
         return self.outcomes[self.current]
 
@@ -71,21 +71,23 @@ class Review:
     def place_of(self, name: str) -> int | None:
         """Return the index of the outcome with this current or original name, or None."""
         known = [*self.names, *(work.origin for work in self.outcomes)]
-        places = (at % len(self.outcomes) for at, own in enumerate(known) if spelling(own) == spelling(name))
+        places = (
+            at % len(self.outcomes) for at, own in enumerate(known) if outcome_key(own) == outcome_key(name)
+        )
         return next(places, None) if name.strip() else None
 
-    def with_work(self, work: Work, place: int | None = None) -> Self:
+    def with_work(self, work: OutcomeAnalysis, place: int | None = None) -> Self:
         """Replace the outcome at index `place`, or by default the one shown, keeping the names unique."""
         place = self.current if place is None else place
         before, old, after = self.outcomes[:place], self.outcomes[place], self.outcomes[place + 1 :]
         if self.several and work.settings.outcome != old.settings.outcome:
             others = [other.settings.outcome for other in (*before, *after)]
-            work = work.with_settings(outcome=_free(work.settings.outcome, others))
+            work = work.with_settings(outcome=_unique_name(work.settings.outcome, others))
         return replace(self, outcomes=(*before, replace(work, origin=old.origin), *after))
 
     def with_outcome(self, name: str) -> Self:
         """Add an outcome with an empty table, and show it."""
-        empty = Part(name.strip() or UNNAMED, Dataset(Table(USUAL)), {})
+        empty = OutcomeRows(name.strip() or UNNAMED, Dataset(Table(USUAL)), {})
         return self.with_part(empty, (), engine=self.work.settings.engine)
 
     def without(self, places: Collection[int]) -> Self:
@@ -101,7 +103,7 @@ class Review:
         """
         review, engine, parts = self, self.work.settings.engine, split(data)
         if parts[0].name and not (self.several or self.names[0] or self.datasets[0].table.rows):
-            return self.begun(data, leave_out, engine=engine)
+            return self.from_data(data, leave_out, engine=engine)
         for part in parts:
             place = review.place_of(part.name) if part.name else self.current
             if place is None:
@@ -109,7 +111,7 @@ class Review:
             else:
                 more = review.outcomes[place].with_more(part.data, part.among(leave_out))
                 if not review.datasets[place].table.rows:
-                    words = told(part.data.table).items()
+                    words = settings_from_table(part.data.table).items()
                     more = more.with_settings(
                         **{k: word for k, word in words if not getattr(more.settings, k)}
                     )
@@ -147,15 +149,15 @@ class Review:
         works = (work if data is work.analysis.data else work.with_data(data) for work, data in pairs)
         return replace(self, outcomes=tuple(works))
 
-    def with_part(self, part: Part, leave_out: Collection[str], **settings: Any) -> Self:
+    def with_part(self, part: OutcomeRows, leave_out: Collection[str], **settings: Any) -> Self:
         """Add one part of a split table as a new outcome, and show it. Raises `DataError` past the limit."""
         if len(self.outcomes) >= MAX_OUTCOMES:
             raise DataError([TOO_MANY_OUTCOMES])
         named = [w if w.settings.outcome.strip() else w.with_settings(outcome=UNNAMED) for w in self.outcomes]
-        name = part.name and _free(part.name, [work.settings.outcome for work in named])
-        words = told(part.data.table) | ({"outcome": name} if name else {})
-        work = Work.begun(part.data, **settings | words, exclude=part.among(leave_out))
-        origin = name and _free(name, [work.origin for work in named])
+        name = part.name and _unique_name(part.name, [work.settings.outcome for work in named])
+        words = settings_from_table(part.data.table) | ({"outcome": name} if name else {})
+        work = OutcomeAnalysis.from_data(part.data, **settings | words, exclude=part.among(leave_out))
+        origin = name and _unique_name(name, [work.origin for work in named])
         return replace(self, outcomes=(*named, replace(work, origin=origin)), current=len(named))
 
 
@@ -172,16 +174,16 @@ def as_one_table(review: Review) -> Table:
     )
 
 
-def _free(name: str, taken: Iterable[str]) -> str:
+def _unique_name(name: str, taken: Iterable[str]) -> str:
     """Return `name`, with a number added if it is already taken."""
-    name, used = tables.canonical(name) or UNNAMED, set(map(spelling, taken))
+    name, used = tables.canonical(name) or UNNAMED, set(map(outcome_key, taken))
     tries = (f"{name} ({number})" if number > 1 else name for number in count(1))
-    return next(free for free in tries if spelling(free) not in used)
+    return next(free for free in tries if outcome_key(free) not in used)
 
 
-def told(table: Table) -> dict[str, str]:
+def settings_from_table(table: Table) -> dict[str, str]:
     """Return the settings `outcome` and `unit`, for those on which all of a table's rows agree."""
     columns = {name.casefold(): cells for name, cells in tables.by_column(table).items()}
-    names = {spelling(cell): cell for cell in columns.get(OUTCOME, ()) if not numbers.is_missing(cell)}
+    names = {outcome_key(cell): cell for cell in columns.get(OUTCOME, ()) if not numbers.is_missing(cell)}
     words = {"outcome": names.popitem()[1] if len(names) == 1 else "", "unit": units.shared(table)}
     return {setting: word for setting, word in words.items() if word}

@@ -16,15 +16,15 @@ from metadid_core.studies import limits
 from metadid_core.studies.dataset import Dataset, Table
 from metadid_core.studies.lists import listed
 from metadid_core.studies.problems import DataError, Problem
-from metadid_core.studies.study import Scale
+from metadid_core.studies.study import ScaleName
 from metadid_core.work import migration
 from metadid_core.work.corrected_defaults import corrected_defaults, second_thresholds
 from metadid_core.work.forest import ForestChoices
 from metadid_core.work.old_imports import OldSource, with_old_source
 from metadid_core.work.review import MAX_OUTCOMES, TOO_MANY_OUTCOMES, Review
 from metadid_core.work.source import Source, SourceRow
-from metadid_core.work.splitting import spelling
-from metadid_core.work.work import Work
+from metadid_core.work.splitting import outcome_key
+from metadid_core.work.work import OutcomeAnalysis
 
 FORMAT, VERSION = "metadid analysis", 3
 MAX_SCENARIOS = 1_000
@@ -36,7 +36,7 @@ _ANOTHER_COPY = "Open another copy of it, or import the table of studies again."
 class _Outcome(BaseModel, extra="forbid", allow_inf_nan=False):
     settings: Settings
     scenarios: tuple[Scenario, ...]
-    measure: Scale | None = None
+    measure: ScaleName | None = None
     unanswered: tuple[Literal["benefit", "threshold"], ...] = ()
     stated: tuple[Stated, ...] = ()
     other_scales: tuple[migration.ScaleChoices, ...] = Field(default=(), exclude=True)  # only in version 2
@@ -65,7 +65,7 @@ class _File(_Outcome, _Heading):
         return (self, *self.more_outcomes)
 
 
-_BESIDE_THE_ANALYSIS = [part.name for part in fields(Work) if part.name != "analysis"]
+_BESIDE_THE_ANALYSIS = [part.name for part in fields(OutcomeAnalysis) if part.name != "analysis"]
 
 
 def dumps(review: Review, *, with_imported_file: bool = False) -> bytes:
@@ -95,7 +95,7 @@ def loads(content: bytes, *, data_from: bytes | None = None) -> Review:
     if len(datasets) != len(file.outcomes):
         _damaged("its tables do not match its outcomes")
     pairs = list(zip(datasets, file.outcomes, strict=True))
-    works = [Work(Analysis(data, own.settings), **_parts(own)) for data, own in pairs]
+    works = [OutcomeAnalysis(Analysis(data, own.settings), **_parts(own)) for data, own in pairs]
     if file.version == VERSION:
         return Review(tuple(works), sources=holder.sources)
     if file.version == 1:
@@ -116,7 +116,7 @@ def loads(content: bytes, *, data_from: bytes | None = None) -> Review:
     return with_old_source(review, holder.source) if holder.source else review
 
 
-def _parts(outcome: Work | _Outcome) -> dict[str, Any]:
+def _parts(outcome: OutcomeAnalysis | _Outcome) -> dict[str, Any]:
     """Return an outcome's saved fields other than its data and settings."""
     return {name: getattr(outcome, name) for name in _BESIDE_THE_ANALYSIS}
 
@@ -137,7 +137,7 @@ def _file(content: bytes) -> tuple[_File, list[bool]]:
         _damaged(f"{'.'.join(map(str, first['loc']))[:80]}: {first['msg'].lower()}")
     if len(file.outcomes) > MAX_OUTCOMES:
         raise DataError([TOO_MANY_OUTCOMES])
-    names, origins = zip(*((spelling(o.settings.outcome), o.origin) for o in file.outcomes), strict=True)
+    names, origins = zip(*((outcome_key(o.settings.outcome), o.origin) for o in file.outcomes), strict=True)
     if min(len(set(names)), len(set(origins))) < len(names):
         _damaged("two outcomes have the same name")
     for outcome in file.outcomes:

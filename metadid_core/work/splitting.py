@@ -7,13 +7,13 @@ from metadid_core.studies import numbers, tables
 from metadid_core.studies.columns import OUTCOME, USUAL
 from metadid_core.studies.dataset import Dataset, Table
 from metadid_core.studies.lists import under
-from metadid_core.studies.renaming import renamed
+from metadid_core.studies.renaming import rename_rows
 
 UNNAMED = "Unnamed outcome"
 
 
 @dataclass(frozen=True)
-class Part:
+class OutcomeRows:
     """One outcome's rows from a larger table.
 
     `name` is empty if the table names no outcome. `ids` maps row ids in the whole table to those in `data`.
@@ -28,7 +28,7 @@ class Part:
         return [own for whole, own in self.ids.items() if whole in ids]
 
 
-def spelling(name: str) -> str:
+def outcome_key(name: str) -> str:
     """Normalise an outcome's name, so that names which differ only in case or spaces are equal."""
     return "".join(tables.canonical(name).casefold().split())
 
@@ -44,29 +44,29 @@ def rows_by_outcome(table: Table) -> dict[str, list[int]]:
     for row, cell in enumerate(cells):
         if any(map(str.strip, table.rows[row])):
             name = UNNAMED if numbers.is_missing(cell) else tables.canonical(cell)
-            rows.setdefault(names.setdefault(spelling(name), name), []).append(row)
+            rows.setdefault(names.setdefault(outcome_key(name), name), []).append(row)
     if len(named := [name for name in rows if name != UNNAMED]) < 2:
         return {name: list(range(len(cells))) for name in named}
     return rows
 
 
-def split(data: Dataset) -> list[Part]:
+def split(data: Dataset) -> list[OutcomeRows]:
     """Split a dataset by its outcome column into one or more parts.
 
     Notes, samples and entries go with their rows. A note about the whole sheet goes to every part.
     """
     ids = tables.names(data.table)
     if not (outcomes := rows_by_outcome(data.table)):
-        return [Part("", data, dict(zip(ids, ids, strict=True)))]
-    settled, parts = tables.settled(data.table), []
+        return [OutcomeRows("", data, dict(zip(ids, ids, strict=True)))]
+    settled, parts = tables.with_unambiguous_numbers(data.table), []
     for name, rows in outcomes.items():
         typed, plain = _rows(data.table, rows), _rows(settled, rows)
         # "1,250" may have had its meaning from another outcome's rows.
-        table = typed if tables.settled(typed) == plain else plain
+        table = typed if tables.with_unambiguous_numbers(typed) == plain else plain
         own = dict(zip((ids[row] for row in rows), tables.names(table), strict=True))
-        kept, others = renamed(data, own), tuple(set(map(under, outcomes)) - {under(name)})
+        kept, others = rename_rows(data, own), tuple(set(map(under, outcomes)) - {under(name)})
         notes = tuple(note for note in kept.notes if not note.text.startswith(others))
-        parts.append(Part(name, replace(kept, table=table, notes=notes), own))
+        parts.append(OutcomeRows(name, replace(kept, table=table, notes=notes), own))
     return parts
 
 

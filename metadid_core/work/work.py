@@ -10,7 +10,7 @@ from metadid_core.model.scale_conversion import Stated, as_stated, on_scale, wit
 from metadid_core.model.settings import ASSUMPTION_CONTROLS, Settings
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.study import Direction, Scale
+from metadid_core.studies.study import Direction, ScaleName
 from metadid_core.work import edits
 from metadid_core.work.answers import unknown_allocation, with_answers
 from metadid_core.work.forest import ForestChoices
@@ -21,13 +21,13 @@ Better = Literal["higher", "lower", "neither", "mixed"]
 
 
 @dataclass(frozen=True)
-class Work:
+class OutcomeAnalysis:
     """One outcome's analysis, with the user's answers, scenarios, dismissed warnings and forest plot options."""
 
     analysis: Analysis
     scenarios: tuple[Scenario, ...] = ()
     # The effect measure that was chosen for these data. The analysis may be trying another.
-    measure: Scale | None = None
+    measure: ScaleName | None = None
     # Settings that the user has not yet answered.
     unanswered: tuple[Literal["benefit"], ...] = ()
     stated: tuple[Stated, ...] = ()  # what was set on other scales; see `conversions`
@@ -43,7 +43,7 @@ class Work:
         return cls(analysis, scenarios, analysis.settings.scale)
 
     @classmethod
-    def begun(cls, data: Dataset, **settings: Any) -> Self:
+    def from_data(cls, data: Dataset, **settings: Any) -> Self:
         """Start an outcome from new data, with the effect measure and the direction of benefit still to be asked."""
         return cls(Analysis(data).with_settings(**settings), unanswered=("benefit",))
 
@@ -92,11 +92,11 @@ class Work:
             work, analysis=work.analysis.with_settings(**changes), unanswered=unanswered, stated=stated
         )
 
-    def with_measure(self, scale: Scale) -> Self:
+    def with_measure(self, scale: ScaleName) -> Self:
         """Switch to a scale, and record it as the effect measure that the user chose for these data."""
         return replace(self.with_scale(scale), measure=scale)
 
-    def with_scale(self, scale: Scale) -> Self:
+    def with_scale(self, scale: ScaleName) -> Self:
         """Switch scale and convert the settings that have units. Any that cannot be converted become a question."""
         work = replace(self, measure=self.measure or scale)
         if scale == self.settings.scale:

@@ -55,7 +55,7 @@ def bring_in(
         review = review.with_more(data, leave_out)
     else:
         # The answers about the old outcome, above all which way is better, must not pass for the new one's.
-        review = Review.begun(data, leave_out, engine=state.work().settings.engine)
+        review = Review.from_data(data, leave_out, engine=state.work().settings.engine)
     if source:
         review = with_source(review, source, data, leave_out)
     if add:

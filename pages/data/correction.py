@@ -64,7 +64,9 @@ def corrected(data: Dataset, old: Entry, new: Entry) -> edits.Edited:
     settled = replace(data, table=tables.from_records(tables.records(joined)[:-1], data.table.columns))
     changes = dict.fromkeys(before, "") | after
     edited = edits.edit_with_copies(settled, {(row, c): text for c, text in changes.items() if c not in kept})
-    return replace(edited, data=edits.with_story(edited.data, edited.names[row], story, retyped=bool(kept)))
+    return replace(
+        edited, data=edits.with_notes_from(edited.data, edited.names[row], story, retyped=bool(kept))
+    )
 
 
 def _cell_columns(cell: TypedCell, group: Group) -> list[str]:

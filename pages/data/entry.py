@@ -10,7 +10,7 @@ from metadid_core.studies import numbers, percents, tables
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import CLUSTERING, ROW_LABELS, TIME_LABELS, TIMES, describe
 from metadid_core.studies.dataset import Dataset, Entry, Given, Note, TypedArm, TypedCell
-from metadid_core.studies.numbers import Style
+from metadid_core.studies.numbers import DecimalStyle
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.rows import out_of_range
 from metadid_core.studies.study import OBSERVED_CELLS, Arm, Cell, Design, Group, Time
@@ -59,7 +59,7 @@ def givens_of(time: Time) -> list[Given]:
 
 def convert(entry: Entry) -> Dataset:
     """A dataset of this one study. Raises DataError with everything that is wrong in the entry."""
-    reader = _Reader(entry, Style.of(_texts(entry)))
+    reader = _Reader(entry, DecimalStyle.of(_texts(entry)))
     if not entry.study:
         reader.fault("name", "The study has no name.", "Type one, such as its first author and year.")
     arms = {group: list(reader.arms(group)) for group in groups_of(entry.design)}
@@ -82,7 +82,7 @@ def convert(entry: Entry) -> Dataset:
             reader.note(merged_text(group, parts))
         else:
             record |= _typed_means(entry, group, parts[0])
-    record |= {name: numbers.write_plainly(value) for name, value in clustering.items()}
+    record |= {name: numbers.write_unambiguously(value) for name, value in clustering.items()}
     record["crossover"] = "yes" * entry.crossover
     data = Dataset(tables.from_records([record]), notes=tuple(reader.notes), entries=(entry,))
     if faults := [fault for fault in check(data).faults if fault.column in (*DETAILS, "same_people")]:
@@ -96,14 +96,14 @@ def arm_record(group: Group, arm: Arm) -> dict[str, str]:
     for time, cell in (("pre", arm.pre), ("post", arm.post), ("change", arm.change)):
         values |= {f"mean_{time}_{group}": cell.mean, f"sd_{time}_{group}": cell.sd}
     values[f"rho_{group}"] = arm.rho
-    return {name: numbers.write_plainly(float(f"{value:.12g}")) for name, value in values.items()}
+    return {name: numbers.write_unambiguously(float(f"{value:.12g}")) for name, value in values.items()}
 
 
 def _typed_means(entry: Entry, group: Group, arm: Arm) -> dict[str, str]:
     """Unrounded, since rows are known to share a control by its equal means."""
     cells = (cell for typed in entry.arms if typed.group == group for cell in typed.cells)
     return {
-        f"mean_{cell.time}_{group}": numbers.write_plainly(getattr(arm, cell.time).mean)
+        f"mean_{cell.time}_{group}": numbers.write_unambiguously(getattr(arm, cell.time).mean)
         for cell in cells
         if "Mean" in FIELDS[cell.given]
     }
@@ -128,7 +128,7 @@ def _is_number(text: str) -> bool:
 @dataclass
 class _Reader:
     entry: Entry
-    style: Style
+    style: DecimalStyle
     problems: list[Problem] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
 
@@ -159,7 +159,7 @@ class _Reader:
 
     def number(self, text: str, place: str, *, like: str = "", needed: bool = True) -> float:
         """NaN, with the problem noted, unless the text is a sound value for a column `like` this one."""
-        if percents.marked(text.strip()):
+        if percents.has_percent_sign(text.strip()):
             remedy = (
                 "Type the number alone if the outcome is measured in %. A percent change goes in the table."
             )

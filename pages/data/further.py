@@ -9,7 +9,7 @@ from metadid_core.studies import numbers, tables
 from metadid_core.studies.columns import BORROWED
 from metadid_core.studies.dataset import Dataset, Entry, TypedArm, TypedCell
 from metadid_core.studies.problems import DataError, Problem
-from metadid_core.studies.study import Group, Study
+from metadid_core.studies.study import Comparison, Group
 from metadid_core.work import edits
 from pages.data import correction
 from pages.data.entry import convert, groups_of, times_of
@@ -23,7 +23,7 @@ class Further:
     """A new row that differs from `source` in its `kind` of label."""
 
     data: Dataset
-    source: Study
+    source: Comparison
     kind: Kind
 
     @cached_property
@@ -93,7 +93,7 @@ class Further:
         return correction.with_details(entry, correction.row_called(self.data, self.source.id))
 
     def _arm(self, group: Group) -> TypedArm:
-        arm, write = getattr(self.source, group), numbers.write_plainly
+        arm, write = getattr(self.source, group), numbers.write_unambiguously
         cells = (
             TypedCell(time, "sd", (write(getattr(arm, time).mean), write(getattr(arm, time).sd)))
             for time in times_of(self.source.design)
@@ -105,7 +105,9 @@ def require_new(data: Dataset, entry: Entry, but: str | None = None) -> None:
     """Raises DataError if nothing would tell the entry from a row of the table, other than the row `but`."""
     table = tables.join([data.table, convert(entry).table])
     *rows, new = zip(
-        map(tables.canonical, tables.typed_names(table)), (p.label for p in tables.places(table)), strict=True
+        map(tables.canonical, tables.typed_names(table)),
+        (p.label for p in tables.row_identities(table)),
+        strict=True,
     )
     if any(row == new and name != but for row, name in zip(rows, tables.names(data.table), strict=True)):
         remedy = (

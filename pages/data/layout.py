@@ -24,7 +24,7 @@ class Layout:
         One that the user has `added` is shown all the same.
         """
         studies = defaultdict(list)
-        for row, place in enumerate(tables.places(table)):
+        for row, place in enumerate(tables.row_identities(table)):
             studies[place.part_of or place.id].append(row)
         filled = (row for rows in studies.values() for row in rows)
         first = [name for name in ("study_id", *ROW_LABELS) if name in table.columns]

@@ -9,7 +9,7 @@ from metadid_core.studies import numbers, percents, tables, words
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import BORROWED, GROUPS, SDS
 from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.study import Study, Time
+from metadid_core.studies.study import Comparison, Time
 from metadid_core.work.edits import Changes
 
 # The SD of a change is no guide to that of the values, but the values before and after vary much alike.
@@ -39,19 +39,19 @@ def borrowed_sds(data: Dataset, left_out: Collection[str] = ()) -> Changes:
         record, mean = records[row], records[row].get("mean" + column[2:], "")
         relative = percents.UNIT_WORDS.get(words.squash(record.get("change_unit", "")))
         in_percent = column in percents.CHANGES and (
-            relative != "outcome" if relative else percents.marked(mean)
+            relative != "outcome" if relative else percents.has_percent_sign(mean)
         )
         if in_percent or numbers.is_missing(mean) or not numbers.is_missing(record.get(column, "")):
             continue
         pooled = (_pooled(lenders[kinds[row]], time) for time in _LIKE[column.split("_")[1]])
         if sd := next(filter(None, pooled), None):
-            changes[row, column] = numbers.write_plainly(float(f"{sd:.6g}"))
+            changes[row, column] = numbers.write_unambiguously(float(f"{sd:.6g}"))
             marks = changes.get((row, BORROWED), record.get(BORROWED, "")).split()
             changes[row, BORROWED] = " ".join(dict.fromkeys([*marks, column]))
     return changes
 
 
-def _pooled(studies: Iterable[Study], time: Time) -> float | None:
+def _pooled(studies: Iterable[Comparison], time: Time) -> float | None:
     """An arm that several rows share counts once, and an SD that was itself borrowed is not lent on."""
     arms = {
         (study.name, group, arm.size(time), sd)

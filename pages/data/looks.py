@@ -13,7 +13,7 @@ from metadid_core.studies import tables, words
 from metadid_core.studies.columns import ROW_LABELS, STANDARD, describe
 from metadid_core.studies.dataset import Table
 from metadid_core.studies.problems import Problem
-from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design, Study
+from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Comparison, Design
 from pages.shared.text import plain
 
 GLYPH_HELP = (
@@ -51,7 +51,7 @@ def design_label(design: Design) -> str:
     return f"![]({glyph(design)}) {DESIGN_LABELS[design]}"
 
 
-def design_counts(studies: Iterable[Study]) -> None:
+def design_counts(studies: Iterable[Comparison]) -> None:
     """Doubles as the key to the glyphs. A study counts once for each design that its rows have."""
     counts = Counter(design for _, design in {(study.name, study.design) for study in studies})
     with st.container(horizontal=True, key="design_counts"):
@@ -74,9 +74,12 @@ def shown_cells(table: Table) -> dict[str, list[str]]:
     return columns
 
 
-def in_use(table: Table, used: Sequence[Study]) -> str:
+def in_use(table: Table, used: Sequence[Comparison]) -> str:
     """Markdown that counts studies, and rows too where a study has several."""
-    studies, rows = len({place.part_of or place.id for place in tables.places(table)}), len(table.rows)
+    studies, rows = (
+        len({place.part_of or place.id for place in tables.row_identities(table)}),
+        len(table.rows),
+    )
     text = f"**{len({study.name for study in used}):,} of {studies:,} studies** in use"
     return f"{text}, with {len(used):,} of {rows:,} rows" if rows > studies else text
 

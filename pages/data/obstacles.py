@@ -8,7 +8,7 @@ import streamlit as st
 from metadid_core.model.settings import options
 from metadid_core.studies.problems import Problem
 from metadid_core.wording.departures import unconverted_sentence
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 from pages.data import changes, outcome
 from pages.data.looks import in_words
 from pages.shared import state
@@ -26,7 +26,7 @@ def unanswered() -> None:
             _unconverted(state.work())
 
 
-def _unconverted(work: Work) -> None:
+def _unconverted(work: OutcomeAnalysis) -> None:
     st.markdown(plain(unconverted_sentence(work.conversions)))
     choices = {"Continue without these settings": work.without_unconverted()}
     if scale := next((each.scale for each in work.conversions if each.converted is None), None):

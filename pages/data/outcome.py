@@ -9,16 +9,16 @@ import streamlit as st
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import OUTCOME
 from metadid_core.studies.problems import DataError
-from metadid_core.studies.study import Scale
+from metadid_core.studies.study import ScaleName
 from metadid_core.work import answers
 from metadid_core.work.splitting import rows_by_outcome
-from metadid_core.work.work import Question, Work
+from metadid_core.work.work import OutcomeAnalysis, Question
 from pages.data import looks
 from pages.findings import across
 from pages.shared import state
 from pages.shared.text import plain
 
-_MEASURES: dict[Scale, tuple[str, str]] = {
+_MEASURES: dict[ScaleName, tuple[str, str]] = {
     "absolute": ("Mean difference (MD), in own units", "Every study used the same instrument and unit."),
     "smd": ("Standardised mean difference (SMD)", "The instruments differ, as questionnaires do."),
     "relative": ("Percentage change", "Only if 0 means none of it, as for minutes walked."),
@@ -77,7 +77,7 @@ def _typed(name: str) -> dict[str, Any]:
 
 
 def _measure() -> None:
-    def choose(scale: Scale | None) -> None:
+    def choose(scale: ScaleName | None) -> None:
         if scale:
             state.change(state.work().with_measure(scale), "choosing the effect measure")
 
@@ -110,7 +110,7 @@ def _allocation() -> None:
     allocation([state.work()])
 
 
-def allocation(works: Sequence[Work]) -> None:
+def allocation(works: Sequence[OutcomeAnalysis]) -> None:
     """Asked once for each study of these outcomes. The answer holds in all the review's."""
     datasets = [work.analysis.data for work in works]
     if not any(answers.allocation_matters(study) for data in datasets for study in check(data).studies):

@@ -69,7 +69,7 @@ def remedies(data: Dataset, problem: Problem, left_out: Collection[str] = ()) ->
             Remedy("It means missing", {(row, column): ""}),
             Remedy("It is a real value", {(row, "values_confirmed"): "yes"}),
         ]
-    if column in ESTIMATES and "%" in problem.remedy and percents.mark(text) != text:
+    if column in ESTIMATES and "%" in problem.remedy and percents.add_percent_sign(text) != text:
         return [Remedy("These are percentages", _with_percent_signs(data, alike))]
     return [*_borrowing(data, row, column, left_out), *_for_number(data, row, column, text)]
 
@@ -95,8 +95,8 @@ def _for_number(data: Dataset, row: int, column: str, text: str) -> list[Remedy]
             Remedy(
                 f"It means {numbers.write(getattr(reading, way))}{more}",
                 {
-                    place: numbers.write_plainly(getattr(doubt, way))
-                    + "%" * percents.marked(_record(data, place[0])[place[1]])
+                    place: numbers.write_unambiguously(getattr(doubt, way))
+                    + "%" * percents.has_percent_sign(_record(data, place[0])[place[1]])
                     for place, doubt in doubts.items()
                 },
             )
@@ -123,7 +123,7 @@ def _for_number(data: Dataset, row: int, column: str, text: str) -> list[Remedy]
 
 def _with_percent_signs(data: Dataset, rows: list[int]) -> Changes:
     cells = ((row, name, cell) for row in rows for name, cell in _record(data, row).items())
-    return {(row, name): percents.mark(cell) for row, name, cell in cells if name in ESTIMATES}
+    return {(row, name): percents.add_percent_sign(cell) for row, name, cell in cells if name in ESTIMATES}
 
 
 def _record(data: Dataset, row: int) -> dict[str, str]:

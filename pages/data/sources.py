@@ -7,7 +7,7 @@ from metadid_core.studies import limits
 from metadid_core.studies.columns import USUAL
 from metadid_core.studies.dataset import Dataset, Table
 from metadid_core.work.review import Review
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 from pages.data import changes, form
 from pages.data.importer import page, session
 from pages.data.template import template
@@ -115,7 +115,7 @@ def _examples() -> None:
 
 def _open(example: Example) -> None:
     engine = state.analysis().settings.engine
-    work = Work.answered(example.analysis.with_settings(engine=engine))
+    work = OutcomeAnalysis.answered(example.analysis.with_settings(engine=engine))
     state.workspace().begin(Review.of(work), example.title, "opening the example", listed=False)
     state.discard_drafts("source")
 

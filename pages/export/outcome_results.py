@@ -24,7 +24,7 @@ from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.tipping import tipping_point
 from metadid_core.results.study_results import count_participants, model_i_squared, percent
 from metadid_core.studies.checks import check
-from metadid_core.studies.hints import hints
+from metadid_core.studies.hints import find_warnings
 from metadid_core.studies.lists import count_of
 from metadid_core.studies.study import DESIGN_LABELS, by_study
 from metadid_core.wording.departures import converted_sentence
@@ -115,7 +115,9 @@ class OutcomeResults:
         part.add(gone)
         dismissed = set(self.subject.work.dismissed)
         doubts = (
-            hint for hint in hints(fit.analysis.studies, fit.settings.scale) if hint.key not in dismissed
+            hint
+            for hint in find_warnings(fit.analysis.studies, fit.settings.scale)
+            if hint.key not in dismissed
         )
         self.supplement.add(*(Paragraph(f"[For the authors to check. {hint}]", "blank") for hint in doubts))
 

@@ -9,7 +9,7 @@ from metadid_core.results.fit import Fit
 from metadid_core.results.risk_of_bias import deciding_domains, domains
 from metadid_core.results.study_results import count_participants, model_i_squared, percent
 from metadid_core.studies.checks import check
-from metadid_core.studies.study import Study, by_study
+from metadid_core.studies.study import Comparison, by_study
 from pages.export.document import CERTAINTY, NO_REASON
 from pages.findings.finding import OutcomeFinding
 
@@ -28,7 +28,7 @@ def included(fit: Fit) -> pd.DataFrame:
     """
     settings, studies = fit.settings, by_study(fit.analysis.studies)
 
-    def column(read: Callable[[Study], object]) -> list[str]:
+    def column(read: Callable[[Comparison], object]) -> list[str]:
         return [_distinct(map(read, rows)) for rows in studies.values()]
 
     columns = [
@@ -85,7 +85,7 @@ def _common_design(fit: Fit) -> str:
     return designs.pop() if len(designs) == 1 else ""
 
 
-def _design(row: Study) -> str:
+def _design(row: Comparison) -> str:
     """Describe a row's design, including whether it is randomised, clustered or a crossover."""
     traits = {
         "randomised": row.randomised and row.traits.has_control,
@@ -95,7 +95,7 @@ def _design(row: Study) -> str:
     return ", ".join([row.traits.label, *(name for name, has in traits.items() if has)])
 
 
-def _people(rows: Sequence[Study]) -> str:
+def _people(rows: Sequence[Comparison]) -> str:
     """Format a study's numbers of treated and control participants, as in "32/30"."""
     counted = count_participants(rows)
     return "/".join(f"{n:,}" if n else "–" for n in (counted.treated, counted.controls)) * bool(counted.count)

@@ -131,7 +131,7 @@ def _data(subject: ExportedOutcome) -> list[str]:
     }
     # Labels stay as typed, so that the rows keep the ids by which some are left out.
     labels = {name: tables.column(data.table, name) for name in ROW_LABELS}
-    studies = [place.part_of or place.id for place in tables.places(data.table)]
+    studies = [place.part_of or place.id for place in tables.row_identities(data.table)]
     frame = to_frame(data).assign(study_id=studies, **labels)
     frame = frame.loc[[any(map(str.strip, row)) for row in data.table.rows]]
     frame = frame.astype(object).where(frame.notna() & frame.ne(""), None)

@@ -7,7 +7,7 @@ from metadid_core.model.simulation import is_simulated
 from metadid_core.results.fit import Fit
 from metadid_core.results.subgroups import Subgroups, every_subgrouping
 from metadid_core.work.review import Review
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 from pages.findings.finding import OutcomeFinding, finding
 from pages.shared.examples import example_of
 from pages.shared.shown import shown_fit, wait_for_stan
@@ -18,7 +18,9 @@ class ExportedOutcome:
     """One outcome to export: its fit, the user's choices, and the source of its data if it is an example."""
 
     fit: Fit
-    context: Work | None = None  # the work that the fit is of, if there is more to it than the analysis
+    context: OutcomeAnalysis | None = (
+        None  # the work that the fit is of, if there is more to it than the analysis
+    )
     source: str = ""
     simulated: bool = False
 
@@ -33,10 +35,10 @@ class ExportedOutcome:
         return list(every_subgrouping(self.fit, self.work.forest))
 
     @property
-    def work(self) -> Work:
+    def work(self) -> OutcomeAnalysis:
         """The outcome's saved state, naming the engine that gave this fit so that reopening reproduces it."""
         analysis = self.fit.analysis.with_settings(engine=self.fit.posterior.engine)
-        return replace(self.context or Work.answered(analysis), analysis=analysis)
+        return replace(self.context or OutcomeAnalysis.answered(analysis), analysis=analysis)
 
 
 def findings_of(subject: ExportedOutcome, review: Review) -> list[OutcomeFinding]:
@@ -47,7 +49,7 @@ def findings_of(subject: ExportedOutcome, review: Review) -> list[OutcomeFinding
     ]
 
 
-def exported_outcome(fit: Fit, work: Work) -> ExportedOutcome:
+def exported_outcome(fit: Fit, work: OutcomeAnalysis) -> ExportedOutcome:
     """Wrap a fit for export, noting whether its data are an example or simulated."""
     if example := example_of(fit.analysis.data):
         return ExportedOutcome(fit, work, f"{example.title}. {example.source}", example.simulated)

@@ -9,7 +9,7 @@ from metadid_core.model.settings import ASSUMPTION_CONTROLS, SamplerSettings
 from metadid_core.studies import tables
 from metadid_core.work import answers, edits
 from metadid_core.work.review import Review
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 
 _COPIED = [
     *(name for name in ASSUMPTION_CONTROLS if name != "pp_trend_shift"),
@@ -27,14 +27,14 @@ def with_copied_settings(review: Review, places: Collection[int], *, ticks: bool
     return review
 
 
-def same_units(source: Work, target: Work) -> bool:
+def same_units(source: OutcomeAnalysis, target: OutcomeAnalysis) -> bool:
     """Return whether two outcomes share a unitless effect measure, so that a number means the same in both."""
     scale = source.settings.scale
     answered = source.measure and target.measure and "units" not in source.questions
     return bool(answered) and scale == target.settings.scale and not SCALES[scale].has_unit
 
 
-def _copied(source: Work, target: Work) -> Work:
+def _copied(source: OutcomeAnalysis, target: OutcomeAnalysis) -> OutcomeAnalysis:
     """Return `target` with those settings of `source` that mean the same for it."""
     given = source.settings
     target = target.with_settings(**{name: getattr(given, name) for name in _COPIED})
@@ -52,7 +52,7 @@ def _copied(source: Work, target: Work) -> Work:
     return target
 
 
-def _leaving_out_the_same(source: Work, target: Work) -> Work:
+def _leaving_out_the_same(source: OutcomeAnalysis, target: OutcomeAnalysis) -> OutcomeAnalysis:
     """Return `target` without the studies that `source` leaves out entirely."""
     studies, reasons = answers.study_names(source.analysis.data), dict(source.reasons)
     used = {study for row, study in studies.items() if row not in source.settings.exclude}
@@ -77,7 +77,7 @@ def pool_outcomes(review: Review, places: Collection[int], name: str) -> Review:
     agreed = len(ways) == 1 and not any(study.direction for work in works for study in work.analysis.studies)
     whole, *others = (_as_measure(work, with_direction=not agreed) for work in works)
     settings = {"exclude": whole.settings.exclude, "engine": whole.settings.engine, "outcome": name}
-    whole = replace(Work.begun(whole.analysis.data, **settings), reasons=whole.reasons)
+    whole = replace(OutcomeAnalysis.from_data(whole.analysis.data, **settings), reasons=whole.reasons)
     for work in others:
         left_out, known = work.settings.exclude, len(whole.settings.exclude)
         whole = whole.with_more(work.analysis.data, left_out)
@@ -93,10 +93,10 @@ def split_outcome(review: Review) -> Review:
     data, settings = review.work.analysis.data, review.work.settings
     if review.several:
         return review.without([review.current]).with_more(data, settings.exclude)
-    return Review.begun(data, settings.exclude, engine=settings.engine)
+    return Review.from_data(data, settings.exclude, engine=settings.engine)
 
 
-def _as_measure(work: Work, *, with_direction: bool) -> Work:
+def _as_measure(work: OutcomeAnalysis, *, with_direction: bool) -> OutcomeAnalysis:
     """Write an outcome's name, and optionally its direction of benefit, into each of its rows."""
     data, name = work.analysis.data, work.settings.outcome
     changes = {}

@@ -11,12 +11,12 @@ from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.overview import naive_refit, overview
 from metadid_core.results.sensitivity.refits import Conclusion, NotFitted, claim
 from metadid_core.results.study_results import Participants, count_participants
-from metadid_core.studies.hints import hints
+from metadid_core.studies.hints import find_warnings
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import by_study
 from metadid_core.wording.claim import Claim
 from metadid_core.wording.units import joined
-from metadid_core.work.work import Question, Work
+from metadid_core.work.work import OutcomeAnalysis, Question
 from pages.shared.shown import shown_fit
 
 _QUESTIONS: dict[Question, str] = {
@@ -40,7 +40,7 @@ class Robustness:
 class OutcomeFinding:
     """The summary of one outcome. If it has no `fit`, `obstacle` says why."""
 
-    work: Work
+    work: OutcomeAnalysis
     fit: Fit | None = None
     obstacle: str = ""
 
@@ -78,7 +78,7 @@ class OutcomeFinding:
         """The warnings that the Results screen lists under its headline."""
         if not self.fit:
             return []
-        doubts = hints(self.work.analysis.studies, self.work.settings.scale)
+        doubts = find_warnings(self.work.analysis.studies, self.work.settings.scale)
         return [*self.fit.caveats, *(str(hint) for hint in doubts if hint.key not in self.work.dismissed)]
 
     def robustness(self) -> Robustness | None:
@@ -107,7 +107,7 @@ def _alternatives(analysis: Analysis) -> list[tuple[str, bool]]:
     return [(topic, conclusion.holds(trial.effect)) for trial, topic in topics.items() if trial.effect]
 
 
-def finding(work: Work) -> OutcomeFinding:
+def finding(work: OutcomeAnalysis) -> OutcomeFinding:
     """Fit and summarise one outcome. A failure is recorded, not raised, so that other outcomes still show."""
     if not work.analysis.data.table.rows:
         return OutcomeFinding(work, obstacle="It has no studies yet.")

@@ -11,7 +11,7 @@ from metadid_core.model.scales import SCALES
 from metadid_core.reading import units
 from metadid_core.studies.lists import count_of, listed
 from metadid_core.studies.study import by_study
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 from pages.data import outcome
 from pages.shared import panels, state
 from pages.shared.text import plain
@@ -27,8 +27,8 @@ class _Question:
     title: str
     advice: str
     options: Mapping[str, str]
-    answer: Callable[[Work], str | None]
-    answered: Callable[[Work, Any], Work]
+    answer: Callable[[OutcomeAnalysis], str | None]
+    answered: Callable[[OutcomeAnalysis, Any], OutcomeAnalysis]
     action: str
 
 
@@ -39,7 +39,7 @@ _QUESTIONS = (
         "difference (SMD) if not. Use a percentage only for outcomes with a true zero, such as weight.",
         {"absolute": "MD", "smd": "SMD", "relative": "Percentage"},
         lambda work: work.measure and work.settings.scale,
-        Work.with_measure,
+        OutcomeAnalysis.with_measure,
         "choosing the effect measure",
     ),
     _Question(
@@ -48,7 +48,7 @@ _QUESTIONS = (
         "If that differs between studies, say so on the Data screen.",
         {"higher": "Higher", "lower": "Lower", "neither": "Neither"},
         lambda work: work.better,
-        Work.with_better,
+        OutcomeAnalysis.with_better,
         "saying which way is better",
     ),
 )
@@ -98,7 +98,7 @@ def _all_the_rest() -> None:
             _choice(question, _REST, rest, None)
 
 
-def _row(place: int, work: Work) -> None:
+def _row(place: int, work: OutcomeAnalysis) -> None:
     """Show one outcome's name and its answers."""
     first, *columns = st.columns(WIDTHS, vertical_alignment="center")
     given = units.among(work.analysis.studies)

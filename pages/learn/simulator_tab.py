@@ -9,7 +9,7 @@ from metadid_core.model.analysis import Analysis
 from metadid_core.studies.study import DESIGNS
 from metadid_core.work.answers import taken_as_not_randomised
 from metadid_core.work.review import Review
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 from pages.learn import lesson_widgets, progress
 from pages.learn.lesson_charts import HEIGHT, coverage_chart, picture
 from pages.learn.lessons.both_models import MODELS, REPEATS, UNITS, Estimates, coverage, repeats
@@ -51,7 +51,7 @@ def show(lesson: Simulator) -> None:
 def _analyse(world: Simulation) -> None:
     """Open the simulated studies as a review of their own."""
     sample = simulate_studies(world)
-    work = Work.answered(Analysis(taken_as_not_randomised(sample.data), sample.settings))
+    work = OutcomeAnalysis.answered(Analysis(taken_as_not_randomised(sample.data), sample.settings))
     state.workspace().begin(Review.of(work), "Simulated sample", "opening the simulated sample", listed=False)
 
 

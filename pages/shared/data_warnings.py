@@ -9,9 +9,9 @@ from metadid_core.engines.memo import memo
 from metadid_core.model.analysis import Analysis
 from metadid_core.results.fit import Fit
 from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.hints import hints
-from metadid_core.studies.hints.hint import Hint
-from metadid_core.studies.study import Scale
+from metadid_core.studies.hints import find_warnings
+from metadid_core.studies.hints.hint import DataWarning
+from metadid_core.studies.study import ScaleName
 from pages.shared import state
 from pages.shared.text import plain
 
@@ -33,7 +33,7 @@ def show_grouped(fit: Fit) -> None:
             st.markdown(f"**{plain(kind)}**")
             for caveat in (each for each in found if isinstance(each, str)):
                 st.warning(plain(caveat))
-            _list([each for each in found if isinstance(each, Hint)], OF_ONE_KIND, kind)
+            _list([each for each in found if isinstance(each, DataWarning)], OF_ONE_KIND, kind)
 
 
 def show(analysis: Analysis, most: int) -> None:
@@ -44,7 +44,7 @@ def show(analysis: Analysis, most: int) -> None:
             _list(kept, most, "all", "**Check your data.** ")
 
 
-def _list(found: Sequence[Hint], most: int, key: str, lead: str = "") -> None:
+def _list(found: Sequence[DataWarning], most: int, key: str, lead: str = "") -> None:
     """List the first `most` warnings, each with a Dismiss button, and count the rest."""
     for hint in found[:most]:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
@@ -57,11 +57,11 @@ def _list(found: Sequence[Hint], most: int, key: str, lead: str = "") -> None:
 
 
 @memo(32)
-def _hints(data: Dataset, exclude: tuple[str, ...], scale: Scale) -> tuple[Hint, ...]:
-    return hints(Analysis(data).with_settings(exclude=exclude).studies, scale)
+def _hints(data: Dataset, exclude: tuple[str, ...], scale: ScaleName) -> tuple[DataWarning, ...]:
+    return find_warnings(Analysis(data).with_settings(exclude=exclude).studies, scale)
 
 
-def _dismiss(found: Sequence[Hint]) -> None:
+def _dismiss(found: Sequence[DataWarning]) -> None:
     work = state.work()
     dismissed = tuple(dict.fromkeys([*work.dismissed, *(hint.key for hint in found)]))
     state.change(

@@ -14,7 +14,7 @@ from metadid_core.results.sensitivity.subsets import columns
 from metadid_core.studies.problems import DataError
 from metadid_core.work.forest import DESIGN, ForestChoices
 from metadid_core.work.review import Review
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 from pages.learn import progress
 from pages.shared import panels, state, view_choices
 from pages.shared.examples.queries import TAB, DamagedLink, Query, example_query, is_link, read_link
@@ -35,7 +35,7 @@ def follow(screen: str) -> None:
     panels.open_tab(screen, query.get(TAB, ""))
     view_choices.restore(query)
     if isinstance(found, Analysis):
-        work = replace(Work.answered(found), forest=_read_grouping(query, found))
+        work = replace(OutcomeAnalysis.answered(found), forest=_read_grouping(query, found))
         state.workspace().begin(
             Review.of(work),
             title_of(found.data),

@@ -12,7 +12,7 @@ import streamlit as st
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.work.review import Review
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 from pages.shared.persistence.history import settings_action
 from pages.shared.persistence.workspace import Workspace
 
@@ -66,7 +66,7 @@ def review() -> Review:
     return workspace().review
 
 
-def work() -> Work:
+def work() -> OutcomeAnalysis:
     """Return the data, settings, scenarios and answers of the outcome in view."""
     return workspace().work
 
@@ -76,7 +76,7 @@ def analysis() -> Analysis:
     return work().analysis
 
 
-def change(new: Work, action: str) -> None:
+def change(new: OutcomeAnalysis, action: str) -> None:
     """Replace the work of the outcome in view, as one undoable step. `action` completes "Undo …"."""
     workspace().change(new, action)
 

@@ -16,7 +16,7 @@ from metadid_core.results.fit import live_fit
 from metadid_core.work import saved
 from metadid_core.work.answers import taken_as_not_randomised
 from metadid_core.work.review import Review
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 from tests.browser import harness
 from tests.browser.visitor import visit
 
@@ -24,7 +24,7 @@ DATA = Path(__file__).parents[1] / "data"
 FULL = (DATA / "saved" / "version-1.json").read_bytes()
 ODD = saved.dumps(
     Review.of(
-        Work.answered(
+        OutcomeAnalysis.answered(
             Analysis(
                 taken_as_not_randomised(load_files([DATA / "awkward" / "odd_names.csv"])),
                 Settings(engine="live", outcome="*gait*"),
@@ -41,7 +41,7 @@ def server(live_server):
 
 
 def answered(analysis):
-    return Work.answered(analysis.with_data(taken_as_not_randomised(analysis.data)))
+    return OutcomeAnalysis.answered(analysis.with_data(taken_as_not_randomised(analysis.data)))
 
 
 def sentence(content):

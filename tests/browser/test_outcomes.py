@@ -13,7 +13,7 @@ from tests.tables import review_table
 
 @pytest.mark.journey
 def test_outcomes_are_answered_together_and_each_keeps_to_itself(open_screen, tmp_path):
-    (file := tmp_path / "review.json").write_bytes(saved.dumps(Review.begun(to_dataset(review_table()))))
+    (file := tmp_path / "review.json").write_bytes(saved.dumps(Review.from_data(to_dataset(review_table()))))
     page = open_screen("export")
     page.locator("input[type=file]").set_input_files(file)
     expect(page.get_by_role("combobox", name="Outcome in view")).to_be_visible()

@@ -15,7 +15,7 @@ from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.specifications import specification_curve
 from metadid_core.work.review import Review
 from metadid_core.work.saved import dumps, loads
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 from pages.shared.examples import EXAMPLES
 from pages.shared.examples.queries import example_query
 from tests.browser import harness
@@ -75,7 +75,7 @@ def test_checks_names_the_designs_that_its_chart_puts_apart_and_a_prior_in_confl
 
 
 def test_checks_warns_of_a_lopsided_funnel(page, open_saved):
-    open_saved("Checks", Work.answered(live(published(-0.05, survival=0)).analysis))
+    open_saved("Checks", OutcomeAnalysis.answered(live(published(-0.05, survival=0)).analysis))
     expect(page.get_by_test_id("stAlertContentWarning")).to_contain_text("The funnel plot is asymmetric")
     open_tab(page, "Funnel plot")
     expect(marks(page, "funnel", "symbol")).to_have_count(40)

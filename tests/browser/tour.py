@@ -94,7 +94,7 @@ def own_data(page, server):
 
 def several_outcomes(page, server):
     open_screen(page, server, "export")
-    file = saved.dumps(Review.begun(to_dataset(review_table())))
+    file = saved.dumps(Review.from_data(to_dataset(review_table())))
     page.locator("input[type=file]").set_input_files(
         {"name": "review.json", "mimeType": "application/json", "buffer": file}
     )

@@ -45,7 +45,7 @@ def random_review(rng):
     table = review_table(
         rng.integers(2, 4), (rng.integers(3, 6), 0, *rng.integers(0, 3, 2)), rng.integers(1000)
     )
-    works = answered_review(Review.begun(to_dataset(table))).outcomes
+    works = answered_review(Review.from_data(to_dataset(table))).outcomes
     scales = rng.choice(["relative", "absolute", "smd"], len(works)).tolist()
     return Review(
         tuple(w.with_settings(threshold=0.02).with_scale(s) for w, s in zip(works, scales, strict=True))

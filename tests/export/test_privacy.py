@@ -12,7 +12,7 @@ from metadid_core.work import saved
 from metadid_core.work.replacing import with_source
 from metadid_core.work.review import Review
 from metadid_core.work.source import Source
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 from pages.data.importer.draft import Draft
 from pages.export.bundles import archive
 from pages.export.subject import ExportedOutcome
@@ -48,7 +48,7 @@ def unzipped(name, content):
 def test_no_file_holds_a_remark_a_rare_value_an_id_or_a_score(tmp_path):
     people().to_csv(tmp_path / "people.csv", index=False)
     fit = fitted(read_table(tmp_path / "people.csv"))
-    review = Review.of(Work.answered(fit.analysis))
+    review = Review.of(OutcomeAnalysis.answered(fit.analysis))
     files = unzipped("zip", archive(ExportedOutcome(fit, review.work), review)) | {
         "saved": saved.dumps(review),
         "browser": unpack(pack_data(review)) + unpack(pack_settings(review)),
@@ -75,7 +75,7 @@ def test_a_study_of_one_person_keeps_nothing_about_them():
     table = people().drop(columns="comment")
     table.loc[0, ["study_id", "remark"]] = "Site 0", "lives alone"
     fit = meta_did(individual_data=table, scale="absolute", engine="live", exclude=["Site 0"])
-    assert b"lives alone" not in saved.dumps(Review.of(Work.answered(fit.analysis)))
+    assert b"lives alone" not in saved.dumps(Review.of(OutcomeAnalysis.answered(fit.analysis)))
 
 
 @pytest.mark.parametrize("version", [1, 2])
@@ -102,7 +102,7 @@ def test_an_import_of_people_keeps_nothing_about_them_in_its_source_or_its_mappi
     draft = draft.with_correction(4, "pre", str(HIGHEST))
     assert draft.ready
     review = with_source(
-        Review.begun(draft.result.data), Source("people.csv", draft.mapping), draft.result.data
+        Review.from_data(draft.result.data), Source("people.csv", draft.mapping), draft.result.data
     )
     written = saved.dumps(review).decode() + unpack(pack_data(review)).decode() + draft.mapping.to_json()
     assert [text for text in PRIVATE if text in written] == []

@@ -14,7 +14,7 @@ from metadid_core.studies import limits
 from metadid_core.studies.dataset import Dataset
 from metadid_core.work import saved
 from metadid_core.work.review import Review
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 from pages.export.subject import ExportedOutcome
 from pages.shared.persistence.storage import pack_data, pack_settings, unpack_review
 from tests.tables import DATA
@@ -175,7 +175,7 @@ def test_a_file_of_too_many_parts_is_refused_unbuilt(filler, monkeypatch):
 
 
 def test_every_setting_is_written_even_at_its_default():
-    written = json.loads(saved.dumps(Review.of(Work.answered(Analysis(Dataset())))))
+    written = json.loads(saved.dumps(Review.of(OutcomeAnalysis.answered(Analysis(Dataset())))))
     assert written["settings"].keys() == Settings.model_fields.keys()
 
 

@@ -8,7 +8,7 @@ import pytest
 from metadid_core import meta_did, read_table
 from metadid_core.results.risk_of_bias import domains
 from metadid_core.work.review import Review
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 from pages.export.bundles import all_data, to_csv, to_xlsx, workbook
 from tests.tables import DATA
 
@@ -59,7 +59,7 @@ def test_an_exported_csv_is_read_back_as_it_was_written(tmp_path):
     table["study_id"] = ["=A", "+B", "-C", "@D", "'=E", "''-F", "'t Hart", *table["study_id"][7:]]
     table["Risk of bias"], table["=dose"] = ["+", "-"] * 5, 1
     before = meta_did(table, engine="live")
-    (tmp_path / "data.csv").write_bytes(all_data(Review.of(Work.answered(before.analysis))))
+    (tmp_path / "data.csv").write_bytes(all_data(Review.of(OutcomeAnalysis.answered(before.analysis))))
     after = meta_did(read_table(tmp_path / "data.csv"), engine="live")
     assert [study.id for study in after.model.studies] == list(table["study_id"])
     assert after.model.studies[0].extras["=dose"] == 1

@@ -13,10 +13,10 @@ from metadid_core.model.analysis import Analysis
 from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.study_results import count_participants
-from metadid_core.studies.study import Arm, Cell, Reported, Study
+from metadid_core.studies.study import Arm, Cell, Comparison, ReportedEffect
 from metadid_core.work import saved
 from metadid_core.work.review import Review
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 from pages.export import bundles
 from pages.export.document import Report
 from pages.export.report_tables import findings_table
@@ -26,7 +26,7 @@ from pages.findings.finding import finding
 from tests.tables import answered_review, review_table
 
 TABLE = review_table()
-BEGUN = Review.begun(to_dataset(TABLE))
+BEGUN = Review.from_data(to_dataset(TABLE))
 REVIEW = answered_review(BEGUN)
 
 
@@ -49,7 +49,7 @@ def test_each_row_agrees_with_the_fit_and_with_the_sensitivity_overview():
 def test_an_outcome_without_a_result_or_a_conclusion_says_why():
     assert "measure to use, which way is better and which studies" in finding(BEGUN.work).obstacle
     assert finding(REVIEW.with_outcome("Sleep").work).obstacle == "It has no studies yet."
-    faulty = Work.answered(Analysis(to_dataset(TABLE[:8].assign(sd_post_treatment=-1))))
+    faulty = OutcomeAnalysis.answered(Analysis(to_dataset(TABLE[:8].assign(sd_post_treatment=-1))))
     assert "No result" in cells.row(finding(faulty))
     unstated = finding(REVIEW.work.with_better("neither"))
     assert (bool(unstated.pooled), unstated.claim, unstated.robustness()) == (True, None, None)
@@ -72,7 +72,7 @@ def test_a_unit_stays_text():
 def test_people_count_once():
     def row(name, treated, control, mean=5.0, **more):
         arms = Arm(control, post=Cell(mean, 1)), Arm(treated, post=Cell(4, 1))
-        return Study(f"{name} {more}", "rct", *arms, part_of=name, **more)
+        return Comparison(f"{name} {more}", "rct", *arms, part_of=name, **more)
 
     def count(*rows):
         return str(count_participants(rows))
@@ -82,7 +82,9 @@ def test_people_count_once():
     assert count(row("A low", 20, 30), row("A high", 21, 30)) == "71"
     assert count(row("A", 20, 30), row("B", 20, 30, 6)) == "100"
     assert count(row("A", 20, 20, crossover=True)) == "20"
-    assert count(row("A", 20, 30), Study("B", "rct", reported=Reported(1, 1, "smd"))) == "at least 50"
+    assert (
+        count(row("A", 20, 30), Comparison("B", "rct", reported=ReportedEffect(1, 1, "smd"))) == "at least 50"
+    )
 
 
 def test_the_zip_holds_the_whole_review(tmp_path, monkeypatch):
@@ -102,7 +104,7 @@ def test_the_zip_holds_the_whole_review(tmp_path, monkeypatch):
     assert list(table["Pooled"][:2]) == pytest.approx(
         [f.units.display.effect(f.estimate().value) for f in fits.values()]
     )
-    again = Review.begun(load_files([tmp_path / "data.csv"]))
+    again = Review.from_data(load_files([tmp_path / "data.csv"]))
     assert again.names == list(fits)
     assert [
         live_fit(Analysis(d, f.settings)).estimate()

@@ -7,8 +7,8 @@ from pytest import approx
 
 from metadid_core.importing.load import load_files, to_dataset, to_frame
 from metadid_core.studies.checks import check
-from metadid_core.studies.hints import hints
-from metadid_core.studies.hints.splits import splits
+from metadid_core.studies.hints import find_warnings
+from metadid_core.studies.hints.splits import find_splits
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.tables import records
 from pages.shared.examples import EXAMPLES
@@ -67,7 +67,7 @@ def noticed(table, column):
 def contrasts(table, **corrections):
     work = mapped(table, **corrections)
     result = imported(work)
-    assert (result.problems, hints(result.studies, "absolute")) == ((), ())
+    assert (result.problems, find_warnings(result.studies, "absolute")) == ((), ())
     found = np.array([contrast(study) for study in result.studies])
     # As the exported script hands the table back.
     assert np.array([contrast(s) for s in check(to_dataset(to_frame(work.result.data))).studies]) == approx(
@@ -79,7 +79,7 @@ def contrasts(table, **corrections):
 def hinted(table, scale="absolute"):
     result = check(to_dataset(table))
     assert not result.problems
-    return hints(result.studies, scale)
+    return find_warnings(result.studies, scale)
 
 
 @LAYOUTS
@@ -301,7 +301,7 @@ def test_chance_seldom_splits_a_table():
         table = table.assign(
             **{name: rng.choice(["p", "q", "s"][: 2 + at % 2], 10) for at, name in enumerate("uvw")}
         )
-        found += any(splits(check(to_dataset(table)).studies))
+        found += any(find_splits(check(to_dataset(table)).studies))
     assert found <= 2
 
 
@@ -313,14 +313,14 @@ def test_the_simulators_covariates_split_nothing(slope):
             (4, 4, 4, 4), seed=seed, covariates=covariates, beta_cov={"home": slope, "dose": 0}
         )
         studies = check(to_dataset(table)).studies
-        assert ("home" in studies[0].extras, list(splits(studies))) == (True, [])
+        assert ("home" in studies[0].extras, list(find_splits(studies))) == (True, [])
 
 
 def test_no_published_or_bundled_table_is_split(shared):
     files = [*(shared / "real").glob("*.csv"), *AWKWARD.with_name("reference").glob("*.csv")]
     tables = [check(load_files([file])).studies for file in files]
     tables += (example.analysis.studies for example in EXAMPLES.values())
-    assert [split for studies in tables for split in splits(studies)] == []
+    assert [split for studies in tables for split in find_splits(studies)] == []
 
 
 def test_peoples_values_on_scales_that_run_both_ways():
@@ -365,7 +365,7 @@ def test_percent_from_baseline_is_a_percent_change():
 def test_a_second_follow_up_under_another_name_gets_a_hint():
     table = trials()
     later = table.head(1).assign(study_id="Later", mean_post_treatment=44.4, mean_post_control=48.8)
-    found = hints(check(to_dataset(pd.concat([table, later]))).studies, "absolute")
+    found = find_warnings(check(to_dataset(pd.concat([table, later]))).studies, "absolute")
     assert [hint.studies for hint in found] == [("Author0 2001", "Later")]
 
 

@@ -14,7 +14,7 @@ from metadid_core.importing.load import load_files, why_no_results
 from metadid_core.model.correlations import correlation
 from metadid_core.results.fit import live_fit
 from metadid_core.studies.checks import check
-from metadid_core.studies.hints import hints
+from metadid_core.studies.hints import find_warnings
 from metadid_core.studies.study import by_study
 from metadid_core.work.review import Review
 from tests.importing.sheets import imported, mapped, opened
@@ -63,7 +63,7 @@ def derived(arm):
 
 
 def hinted(studies):
-    return {hint.studies for hint in hints(list(studies.values()), "absolute")}
+    return {hint.studies for hint in find_warnings(list(studies.values()), "absolute")}
 
 
 def test_metapsy(sheet):
@@ -156,7 +156,7 @@ def test_the_command_with_the_saved_mapping_gives_the_dashboards_numbers(
     main(["fit", str(shared / "sheets" / name), *options])
     printed = json.loads(capsys.readouterr().out)
     shown = live_fit(
-        Review.begun(draft.result.data, draft.faulty).work.with_settings(**settings).analysis
+        Review.from_data(draft.result.data, draft.faulty).work.with_settings(**settings).analysis
     ).to_dict()
     assert (printed["parameters"], printed["rows"]) == (shown["parameters"], len(draft.studies))
 

@@ -14,7 +14,7 @@ from metadid_core.results.subgroups import subgroup_effects
 from metadid_core.work import saved
 from metadid_core.work.forest import AxisRange, ForestChoices
 from metadid_core.work.review import Review
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 from pages.export import rendering
 from pages.export.document import ReportTable
 from pages.export.report import report
@@ -257,7 +257,7 @@ def test_the_choices_are_saved_and_reach_the_report(judged):
     choices = ForestChoices(
         EVERYTHING, ("year",), "weight", group_by="Overall", axis=AxisRange("relative", high=5)
     )
-    work = replace(Work.answered(judged.analysis), forest=choices)
+    work = replace(OutcomeAnalysis.answered(judged.analysis), forest=choices)
     assert saved.loads(saved.dumps(Review.of(work))).outcomes[0].forest == choices
     tables = [
         block for block in report(ExportedOutcome(judged, work)).blocks if isinstance(block, ReportTable)

@@ -16,7 +16,7 @@ from metadid_core.results.model_verdict import (
 )
 from metadid_core.results.sensitivity.overview import LABEL, adjusted_effect, overview
 from metadid_core.results.sensitivity.refits import claim
-from metadid_core.studies.study import Study
+from metadid_core.studies.study import Comparison
 from metadid_core.wording.claim import NOT_COUNTED
 from metadid_core.work import saved
 from pages.compare.comparison_text import ordinary_sentence
@@ -99,7 +99,7 @@ def test_the_rows_of_a_study_count_once():
 
 def test_a_mean_of_rows_has_the_error_of_correlated_estimates():
     studies = StudyMeans(
-        [Study("a1", "did", part_of="a"), Study("b", "did"), Study("a2", "did", part_of="a")]
+        [Comparison("a1", "did", part_of="a"), Comparison("b", "did"), Comparison("a2", "did", part_of="a")]
     )
     assert studies.mean(np.array([1.0, 5, 2])) == pytest.approx([1.5, 5])
     assert studies.error(np.array([3.0, 7, 4])) == pytest.approx([(9 + 16 + 2 * 0.5 * 12) ** 0.5 / 2, 7])

@@ -10,7 +10,7 @@ from metadid_core.engines.posterior import POOLED
 from metadid_core.results.fit import live_fit
 from metadid_core.results.prior_summaries import Reweighting
 from metadid_core.work.review import Review
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 from pages.assumptions.assumption_view import picture as assumptions
 from pages.priors.prior_view import picture as priors
 from pages.shared.examples import EXAMPLES
@@ -73,7 +73,7 @@ def test_a_reweighted_prior_gives_nearly_what_a_fit_does_and_saves_most_fits(pat
 
 def test_a_drag_is_one_step_and_none_if_it_ends_where_it_began():
     def moment(shift):
-        return Snapshot("", Review.of(Work.answered(EXAMPLE.with_settings(pp_trend_shift=shift))))
+        return Snapshot("", Review.of(OutcomeAnalysis.answered(EXAMPLE.with_settings(pp_trend_shift=shift))))
 
     history = History(moment(0))
     for gesture, shifts in enumerate([(0.1, 0.2, 0.3, 0.3), (0.4, 0.3), (0.5, 0.3, 0.6)], 1):

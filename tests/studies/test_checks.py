@@ -9,8 +9,8 @@ from metadid_core.model.settings import Settings
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import STANDARD
 from metadid_core.studies.dataset import Dataset, Table
-from metadid_core.studies.hints import hints
-from metadid_core.studies.study import Reported
+from metadid_core.studies.hints import find_warnings
+from metadid_core.studies.study import ReportedEffect
 from metadid_core.work.edits import edit
 from metadid_core.work.migration import from_version_1
 from pages.data.lending import borrowed_sds
@@ -118,8 +118,8 @@ def test_a_list_in_a_users_column_does_not_change_how_results_are_read():
 
 def test_a_reported_effect():
     first, second = studies(EFFECTS + "A,did,-0.4,0.2,Hedges' g,0.1,0.15\nB,rct,2,1,MD,,")
-    assert first.reported == Reported(-0.4, 0.2, "smd", 0.1, 0.15)
-    assert same(second.reported, Reported(2.0, 1.0, "absolute"))
+    assert first.reported == ReportedEffect(-0.4, 0.2, "smd", 0.1, 0.15)
+    assert same(second.reported, ReportedEffect(2.0, 1.0, "absolute"))
 
 
 def test_metafors_variance_gives_the_se():
@@ -191,4 +191,4 @@ def test_a_study_that_passes_can_be_computed_with(values):
     assert bool(result.studies) != bool(result.problems)
     for study in result.studies:
         assert 0 < study.treatment.pre.sd**2 / study.treatment.n < math.inf
-        assert all(hint.studies == ("A",) for hint in hints([study], "absolute"))
+        assert all(hint.studies == ("A",) for hint in find_warnings([study], "absolute"))

@@ -4,7 +4,7 @@ import pytest
 
 from metadid_core.importing.load import load_files, to_dataset
 from metadid_core.studies.checks import check
-from metadid_core.studies.hints import hints
+from metadid_core.studies.hints import find_warnings
 from pages.shared.examples import EXAMPLES
 from tests.studies.samples import CLEAN, studies
 from tests.tables import fault, literature
@@ -12,12 +12,12 @@ from tests.tables import fault, literature
 
 @pytest.mark.parametrize("scale", ["relative", "absolute", "smd"])
 def test_a_clean_table_gets_none(scale):
-    assert hints(studies(CLEAN), scale) == ()
+    assert find_warnings(studies(CLEAN), scale) == ()
 
 
 @pytest.mark.parametrize("key", [key for key, example in EXAMPLES.items() if example.simulated])
 def test_the_simulated_examples_get_none(key):
-    assert hints(EXAMPLES[key].analysis.studies, "absolute") == ()
+    assert find_warnings(EXAMPLES[key].analysis.studies, "absolute") == ()
 
 
 S03 = "88,47,44.809,15.239,40.881,16.208,,,47.237,13.012,33.257,13.526,,,"
@@ -36,24 +36,26 @@ S03 = "88,47,44.809,15.239,40.881,16.208,,,47.237,13.012,33.257,13.526,,,"
     ],
 )
 def test_a_planted_mistake_gets_one_hint(numbers, code):
-    (hint,) = hints(studies(CLEAN.replace(S03, numbers)), "absolute")
+    (hint,) = find_warnings(studies(CLEAN.replace(S03, numbers)), "absolute")
     assert hint.studies == ("S03",)
     assert hint.code == code
 
 
 @pytest.mark.parametrize(("change", "reversed_sign"), [(-9.5, False), (13.98, True)])
 def test_a_wrong_change_is_shown_with_the_right_one(change, reversed_sign):
-    (hint,) = hints(studies(CLEAN.replace("13.526,,", f"13.526,{change},")), "absolute")
+    (hint,) = find_warnings(studies(CLEAN.replace("13.526,,", f"13.526,{change},")), "absolute")
     assert ("-13.98" in hint.text, "reversed" in hint.text) == (True, reversed_sign)
 
 
 def test_a_change_that_differs_only_by_rounding_gets_none():
-    assert hints(studies(CLEAN.replace(S03, S03.replace("13.526,,", "13.526,-14,"))), "absolute") == ()
+    assert (
+        find_warnings(studies(CLEAN.replace(S03, S03.replace("13.526,,", "13.526,-14,"))), "absolute") == ()
+    )
 
 
 def test_units_matter_only_on_the_absolute_scale():
     grams = "88,47,4480.9,1523.9,4088.1,1620.8,,,4723.7,1301.2,3325.7,1352.6,,,"
-    assert hints(studies(CLEAN.replace(S03, grams)), "relative") == ()
+    assert find_warnings(studies(CLEAN.replace(S03, grams)), "relative") == ()
 
 
 @pytest.mark.parametrize(
@@ -66,12 +68,12 @@ def test_units_matter_only_on_the_absolute_scale():
     ids=["one trial twice", "perhaps one control", "a shared control, which the model splits"],
 )
 def test_rows_with_the_same_numbers(numbers, codes):
-    found = hints(studies(f"{CLEAN}S11,did,{numbers}0.5,1\n"), "relative")
+    found = find_warnings(studies(f"{CLEAN}S11,did,{numbers}0.5,1\n"), "relative")
     assert [(hint.code, hint.studies) for hint in found] == [(code, ("S03", "S11")) for code in codes]
 
 
 def hinted(table):
-    return hints(check(to_dataset(table)).studies, "relative")
+    return find_warnings(check(to_dataset(table)).studies, "relative")
 
 
 def test_a_slipped_decimal_point_names_the_cell():
@@ -135,7 +137,7 @@ def test_sds_that_cannot_all_hold_name_the_arm_the_range_and_the_likely_cause(ch
 
 def test_short_numbers_that_agree_by_chance_get_none():
     assert not hinted(fault("change_and_final"))
-    assert not hints(EXAMPLES["parkinson"].analysis.studies, "absolute")
+    assert not find_warnings(EXAMPLES["parkinson"].analysis.studies, "absolute")
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -148,4 +150,4 @@ def test_simulated_tables_get_none(seed):
 def test_published_tables_get_few(shared):
     for file in (shared / "real").glob("*.csv"):
         published = check(load_files([file])).studies
-        assert len(hints(published, "relative")) <= 2 + 0.06 * len(published), file.name
+        assert len(find_warnings(published, "relative")) <= 2 + 0.06 * len(published), file.name

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from metadid_core.studies import numbers
-from metadid_core.studies.numbers import Ambiguous, Style, parse, read_column
+from metadid_core.studies.numbers import Ambiguous, DecimalStyle, parse, read_column
 from tests.studies.samples import quick
 
 
@@ -77,7 +77,7 @@ def test_anything_else_is_no_number(text):
     ],
 )
 def test_the_rest_of_the_table_settles_a_number(cell, others, value):
-    assert read_column([cell, *others], Style.of(others))[0] == value
+    assert read_column([cell, *others], DecimalStyle.of(others))[0] == value
 
 
 @pytest.mark.parametrize(
@@ -85,12 +85,12 @@ def test_the_rest_of_the_table_settles_a_number(cell, others, value):
     [("1,250", ["12"]), ("1,250", ["0.5", "0,5"]), ("1.250", ["980"]), ("44,809", ["43.3", "49.61"])],
 )
 def test_a_number_that_the_table_does_not_settle_is_not_guessed(cell, others):
-    assert isinstance(read_column([cell, *others], Style.of(others))[0], Ambiguous)
+    assert isinstance(read_column([cell, *others], DecimalStyle.of(others))[0], Ambiguous)
 
 
 def test_a_count_of_people_needs_evidence_to_be_fractional():
-    assert isinstance(read_column(["2.500"], Style(), count=True)[0], Ambiguous)
-    assert read_column(["12,500", "20"], Style(points=3), count=True) == [12500, 20]
+    assert isinstance(read_column(["2.500"], DecimalStyle(), count=True)[0], Ambiguous)
+    assert read_column(["12,500", "20"], DecimalStyle(points=3), count=True) == [12500, 20]
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_any_text_is_a_number_a_doubt_or_neither(text):
     st.floats(allow_nan=False, allow_infinity=False) | st.integers(-(10**6), 10**6).map(lambda i: i / 1000)
 )
 def test_a_written_number_reads_back_in_any_table(value):
-    assert read_column([numbers.write_plainly(value)], Style(commas=9)) == [value]
+    assert read_column([numbers.write_unambiguously(value)], DecimalStyle(commas=9)) == [value]
 
 
 @quick

@@ -13,7 +13,7 @@ from metadid_core.studies import tables
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import MEANS, SDS
 from metadid_core.studies.dataset import Dataset, Entry, Table, TypedArm, TypedCell
-from metadid_core.studies.hints import hints
+from metadid_core.studies.hints import find_warnings
 from metadid_core.work import edits
 from metadid_core.work.answers import allocations_by_study
 from pages.data import correction
@@ -42,7 +42,7 @@ def control_groups(data):
 
 
 def hinted(data):
-    return [hint.code for hint in hints(check(data).studies, "smd")]
+    return [hint.code for hint in find_warnings(check(data).studies, "smd")]
 
 
 def test_subgroups_are_right_when_their_column_is_typed_on_each_first_row():
@@ -172,7 +172,9 @@ def test_a_correction_in_the_form_is_followed():
 def test_controls_that_differ_in_one_number_are_pointed_out():
     assert "nearly_same_control" not in hinted(typed())
     slipped = edits.edit(typed(), {(0, "mean_post_control"): "13.7"}).data
-    (hint,) = (hint for hint in hints(check(slipped).studies, "smd") if hint.code == "nearly_same_control")
+    (hint,) = (
+        hint for hint in find_warnings(check(slipped).studies, "smd") if hint.code == "nearly_same_control"
+    )
     assert "“control after”" in hint.text
 
 

@@ -12,10 +12,10 @@ from metadid_core.model.analysis import Analysis
 from metadid_core.model.validation import find_problems, with_requested_settings
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset, Note, Table
-from metadid_core.studies.hints import hints
+from metadid_core.studies.hints import find_warnings
 from metadid_core.work import edits, saved
 from metadid_core.work.review import Review
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 from pages.data.remedies import remedies
 from tests.importing.sheets import doubted, imported, opened
 from tests.studies.samples import RCT, checked, dataset, places, said, studies
@@ -70,7 +70,7 @@ def test_a_studys_name_leaves_out_all_its_rows_and_an_id_one(name, left):
 
 def test_ticks_and_notes_follow_a_row_whose_study_gains_or_loses_another():
     data = Dataset(dataset(table("arm", "A,cbt", "B,cbt")).table, notes=(Note("A: checked.", "A"),))
-    work = Work(Analysis(data).with_settings(exclude=["A"])).with_reason(["A"], "Too short")
+    work = OutcomeAnalysis(Analysis(data).with_settings(exclude=["A"])).with_reason(["A"], "Too short")
     work = work.with_more(dataset(table("arm", "A,yoga")))
     assert (work.settings.exclude, work.reasons) == (("A (cbt)",), (("A (cbt)", "Too short"),))
     data = work.analysis.data
@@ -188,7 +188,7 @@ def test_version_1_keeps_columns_of_these_names_out_of_the_model():
     analysis = Analysis(Dataset(Table(header, tuple(rows)))).with_settings(
         covariates=["icc"], multiplicative_covariates=["arm"]
     )
-    document = json.loads(saved.dumps(Review.of(Work(analysis)))) | {"version": 1}
+    document = json.loads(saved.dumps(Review.of(OutcomeAnalysis(analysis)))) | {"version": 1}
     (work,) = saved.loads(json.dumps(document).encode()).outcomes
     assert work.settings.covariates == ("icc (covariate)",)
     assert work.settings.multiplicative_covariates == ("arm (covariate) (covariate)",)
@@ -201,8 +201,8 @@ def test_version_1_keeps_columns_of_these_names_out_of_the_model():
 def test_one_studys_rows_are_no_repeats_and_share_a_hint():
     # The two arms share their control exactly, and no row is nearly a copy of another.
     text = table(LABELS, *HOYER).replace("19.01", "19.0").replace("15.01", "16.3").replace("19.02", "18.1")
-    assert hints(studies(text), "absolute") == ()
-    (hint,) = hints(studies(text.replace(",30,20.7", ",3,20.7")), "absolute")
+    assert find_warnings(studies(text), "absolute") == ()
+    (hint,) = find_warnings(studies(text.replace(",30,20.7", ",3,20.7")), "absolute")
     assert (hint.code, len(hint.studies)) == ("tiny_group", 3)
 
 

@@ -12,7 +12,7 @@ from metadid_core.importing.load import load_files
 from metadid_core.model.analysis import Analysis
 from metadid_core.work.review import Review
 from metadid_core.work.saved import dumps
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 from tests.system import stand_ins
 from tests.system.stand_ins import environment
 
@@ -76,7 +76,7 @@ def test_settings_and_priors_reach_the_fit_and_the_flag_has_the_last_word(metadi
 def test_a_saved_analysis_gives_the_numbers_of_its_table_and_settings(metadid, no_stan, tmp_path):
     settings = {"scale": "absolute", "seed": 7, "exclude": ["P2"]}
     analysis = Analysis(data=load_files([TABLE])).with_settings(**settings)
-    (tmp_path / "work.json").write_bytes(dumps(Review.of(Work.answered(analysis))))
+    (tmp_path / "work.json").write_bytes(dumps(Review.of(OutcomeAnalysis.answered(analysis))))
     reopened = metadid("fit", tmp_path / "work.json", "--json")
     assert reopened[0] == 0
     file = write(tmp_path / "s.json", json.dumps(settings))

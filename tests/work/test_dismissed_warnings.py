@@ -1,7 +1,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from metadid_core.studies.hints import hints
+from metadid_core.studies.hints import find_warnings
 from metadid_core.work import saved
 from metadid_core.work.edits import edit
 
@@ -10,7 +10,7 @@ FORMAT_2 = Path(__file__).parents[1] / "data" / "faults" / "dismissed_warnings.j
 
 
 def warnings_of(outcome):
-    return hints(outcome.analysis.studies, outcome.settings.scale)
+    return find_warnings(outcome.analysis.studies, outcome.settings.scale)
 
 
 def test_every_kind_of_warning_dismissed_in_format_2_stays_dismissed():

@@ -24,7 +24,7 @@ from tests.studies.samples import RCT
 from tests.tables import answered_review, live, review_table
 
 TABLE = review_table()
-REVIEW = answered_review(Review.begun(to_dataset(TABLE)))
+REVIEW = answered_review(Review.from_data(to_dataset(TABLE)))
 
 
 def dataset(*rows, columns=("study_id", "outcome", "n_control"), **story):
@@ -37,7 +37,7 @@ def column(review, name):
 
 def test_spellings_are_one_outcome_and_a_blank_loses_no_row():
     rows = [("A", "Back pain", "1"), ("A", "Sleep", "2"), ("B", " back  PAIN", "3"), ("C", "", "4")]
-    review = Review.begun(dataset(*rows, ("D", "Backpain", "5")))
+    review = Review.from_data(dataset(*rows, ("D", "Backpain", "5")))
     assert review.names == ["Back pain", "Sleep", UNNAMED]
     assert column(review, "n_control") == [["1", "3", "5"], ["2"], ["4"]]
     assert column(review, "outcome") == [None] * 3
@@ -52,7 +52,7 @@ def test_all_that_belongs_to_a_row_follows_it():
         samples=(Sample(second, "control", "pre", (1.0,)),),
         entries=(Entry(second, "did", ()),),
     )
-    pain, sleep = Review.begun(data, leave_out=[second]).outcomes
+    pain, sleep = Review.from_data(data, leave_out=[second]).outcomes
     assert (pain.analysis.data.notes, pain.settings.exclude) == ((Note("Of the sheet."),), ())
     assert pain.analysis.data.samples == pain.analysis.data.entries == ()
     own = sleep.analysis.data
@@ -62,13 +62,13 @@ def test_all_that_belongs_to_a_row_follows_it():
 
 def test_a_note_on_one_outcome_stays_out_of_the_others():
     note = Note(f"{under('Sleep')} the review has no numbers for B.")
-    review = Review.begun(dataset(("A", "Pain", "1"), ("A", "Sleep", "2"), notes=(note,)))
+    review = Review.from_data(dataset(("A", "Pain", "1"), ("A", "Sleep", "2"), notes=(note,)))
     assert [data.notes for data in review.datasets] == [(), (note,)]
 
 
 def test_a_number_keeps_the_meaning_that_another_outcomes_rows_gave_it():
     data = dataset(("A", "Steps", "1,250"), ("A", "Pain", "3,5"), columns=("study_id", "outcome", "effect"))
-    steps = Review.begun(data).datasets[0].table
+    steps = Review.from_data(data).datasets[0].table
     assert tables.read_numbers(tables.by_column(steps))["effect"] == [1.25]
 
 
@@ -90,7 +90,7 @@ def test_an_import_asks_even_where_each_study_has_its_own_outcome(heading):
     work = opened(with_an_outcome_each(heading).encode())
     assert doubted(work) == [heading]
     apart, pooled = (
-        Review.begun(mapped(work, roles={heading: role}).result.data) for role in ("outcome", "measure")
+        Review.from_data(mapped(work, roles={heading: role}).result.data) for role in ("outcome", "measure")
     )
     assert apart.names == [f"Test {n}" for n in range(1, 13)]
     assert differences(apart) == [[n] for n in range(1, 13)]
@@ -108,7 +108,7 @@ def test_a_program_pools_an_outcome_for_each_study_only_when_told_to(heading):
 
 
 def test_further_rows_join_their_outcome_though_it_was_renamed():
-    review = Review.begun(dataset(("A", "TG", "1"), ("A", "LDL", "2")))
+    review = Review.from_data(dataset(("A", "TG", "1"), ("A", "LDL", "2")))
     review = review.with_work(review.work.with_settings(outcome="Triglycerides")).at(1)
     review = review.with_more(dataset(("B", "tg", "3"), ("B", "HDL", "4")))
     review = review.with_more(dataset(("C", "5"), columns=("study_id", "n_control")))
@@ -118,7 +118,7 @@ def test_further_rows_join_their_outcome_though_it_was_renamed():
 
 def test_a_study_is_randomised_or_not_in_every_outcome():
     table = TABLE.assign(randomised=["yes", *[""] * (len(TABLE) - 1)])
-    review, first = Review.begun(to_dataset(table)), TABLE.study_id[0]
+    review, first = Review.from_data(to_dataset(table)), TABLE.study_id[0]
     assert [work.analysis.studies[0].randomised for work in review.outcomes] == [True] * 3
     corrected = review.at(2).with_allocations({first: "no"})
     assert [work.analysis.studies[0].randomised for work in corrected.outcomes] == [False] * 3
@@ -127,7 +127,7 @@ def test_a_study_is_randomised_or_not_in_every_outcome():
 
 def test_settings_are_copied_only_where_they_mean_the_same():
     table = review_table(4).assign(dose=lambda t: (t.index % 3).where(t.outcome != "Outcome 2"))
-    source, lacking, opposite, other = answered_review(Review.begun(to_dataset(table))).outcomes
+    source, lacking, opposite, other = answered_review(Review.from_data(to_dataset(table))).outcomes
     priors = {"treatment_effect_mean": normal(-0.1, 0.2)}
     source = source.with_settings(
         robust_heterogeneity=True, covariates="dose", threshold=0.05, pp_trend_shift=0.02, priors=priors
@@ -177,7 +177,7 @@ def test_a_column_of_outcomes_that_was_typed_into_the_table_can_split_it():
 def test_thirty_outcomes_of_fifty_studies_reopen_whole():
     table = review_table(1, (13, 4, 17, 16))
     table = pd.concat(table.assign(outcome=f"Outcome {n}", n_treatment=50 + n) for n in range(30))
-    review = answered_review(Review.begun(to_dataset(table)))
+    review = answered_review(Review.from_data(to_dataset(table)))
     for place, work in enumerate(review.outcomes):
         work = work.with_scale(("smd", "absolute")[place % 2]).with_settings(
             exclude=table.study_id.iloc[place]
@@ -213,7 +213,7 @@ def test_peoples_values_are_reduced_under_each_outcome(wide):
     if wide:
         index = ["Outcome", "study_id", "design", "subject_id", "group"]
         table = table.pivot_table("value", index, "time").reset_index()
-    review = Review.begun(to_dataset(None, table))
+    review = Review.from_data(to_dataset(None, table))
     assert review.names == list(own)
     for data, people in zip(review.datasets, own.values(), strict=True):
         assert data.samples == to_dataset(None, people).samples

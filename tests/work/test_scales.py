@@ -14,12 +14,12 @@ from metadid_core.studies.problems import DataError
 from metadid_core.wording.departures import converted_sentence, unconverted_sentence
 from metadid_core.work import edits, saved
 from metadid_core.work.review import Review
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 from pages.findings.finding import finding
 from pages.shared.examples import EXAMPLES
 from tests.tables import DATA
 
-PAIN, BASELINE = Work.answered(EXAMPLES["recovery"].analysis), 59.9
+PAIN, BASELINE = OutcomeAnalysis.answered(EXAMPLES["recovery"].analysis), 59.9
 OWN = PAIN.with_settings(
     priors=set_priors(
         treatment_effect_mean=normal(-0.01, 0.02), time_trend_sd=cauchy(0.1), rho_mean=normal(1, 2)
@@ -28,7 +28,7 @@ OWN = PAIN.with_settings(
     pp_trend_shift=-0.02,
 )
 # Its studies use unlike instruments, so they have no typical SD.
-TRAINING = Work.answered(EXAMPLES["training"].analysis).with_settings(threshold=0.2)
+TRAINING = OutcomeAnalysis.answered(EXAMPLES["training"].analysis).with_settings(threshold=0.2)
 KNEE = (DATA / "faults" / "knee_analysis.json").read_bytes()
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from metadid_core.studies import tables
 from metadid_core.work import edits, saved
-from metadid_core.work.replacing import replaced, with_source
+from metadid_core.work.replacing import replace_source, with_source
 from metadid_core.work.review import Review
 from metadid_core.work.source import Source
 from pages.data.importer.draft import Draft
@@ -30,7 +30,7 @@ A,sleep,Control,21,60,21
 
 def begun(draft=None):
     draft = draft or mapped(SHEET)
-    review = Review.begun(draft.result.data, draft.faulty)
+    review = Review.from_data(draft.result.data, draft.faulty)
     return with_source(review, Source("first", draft.mapping), draft.result.data, draft.faulty)
 
 
@@ -41,7 +41,7 @@ def added(review, draft, name="second"):
 
 def again(review, draft, name="first"):
     imported(draft)
-    return replaced(review, Source(name, draft.mapping), draft.result.data, draft.faulty)
+    return replace_source(review, Source(name, draft.mapping), draft.result.data, draft.faulty)
 
 
 def edited(review, changes):
@@ -158,7 +158,7 @@ def test_the_import_in_a_file_of_version_2_can_be_run_again():
     result = again(review, Draft.of((FAULTS / "knee_review.csv").read_bytes(), source.mapping), source.name)
     assert (result.changes, result.lost) == ([], [])
     assert [data.table for data in result.review.datasets] == [
-        tables.settled(data.table) for data in review.datasets
+        tables.with_unambiguous_numbers(data.table) for data in review.datasets
     ]
     assert [len(work.source_rows) for work in review.outcomes] == [
         len(each.data.table.rows) for each in source.outcomes

@@ -9,7 +9,7 @@ from metadid_core.model.priors import preset_of
 from metadid_core.studies.dataset import Dataset
 from metadid_core.wording.departures import unconverted_sentence
 from metadid_core.work.review import Review
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 from tests.importing.sheets import mapped, opened
 from tests.work.test_sources import again, begun, column, edited
 
@@ -33,7 +33,7 @@ def in_kg(**settings):
 
 
 def test_a_single_outcome_has_its_name_and_unit():
-    empty = Review.of(Work(Analysis(Dataset())))
+    empty = Review.of(OutcomeAnalysis(Analysis(Dataset())))
     for review in (begun(KG), empty.with_more(KG.result.data)):
         assert (review.names, review.work.settings.unit) == (["Weight"], "kg")
 

@@ -11,15 +11,15 @@ from metadid_core.model.validation import find_problems
 from metadid_core.results.fit import live_fit, model_of
 from metadid_core.studies.checks import check
 from metadid_core.work import answers, edits
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 from pages.shared.examples import EXAMPLES
 from tests.tables import DATA
 
-PAIN = Work.answered(EXAMPLES["recovery"].analysis)
+PAIN = OutcomeAnalysis.answered(EXAMPLES["recovery"].analysis)
 
 
 def begun(name):
-    return Work.begun(load_files([DATA / "faults" / f"{name}.csv"]))
+    return OutcomeAnalysis.from_data(load_files([DATA / "faults" / f"{name}.csv"]))
 
 
 def randomised(work, answer):
@@ -52,14 +52,14 @@ def test_new_data_are_asked_about_and_the_answers_give_the_right_result(name, sc
 
 
 def test_examples_carry_their_answers_but_a_study_added_to_one_is_asked_about():
-    assert [Work.answered(example.analysis).questions for example in EXAMPLES.values()] == [[]] * len(
-        EXAMPLES
-    )
+    assert [OutcomeAnalysis.answered(example.analysis).questions for example in EXAMPLES.values()] == [
+        []
+    ] * len(EXAMPLES)
     assert PAIN.with_more(begun("post_only").analysis.data).questions == ["randomised"]
 
 
 def test_what_cannot_matter_is_not_asked():
-    assert "randomised" not in Work.begun(EXAMPLES["parkinson"].analysis.data).questions
+    assert "randomised" not in OutcomeAnalysis.from_data(EXAMPLES["parkinson"].analysis.data).questions
 
 
 def test_blank_directions_are_asked_about_and_then_count_rightly():
@@ -88,7 +88,7 @@ def test_a_preset_follows_the_units_of_the_data():
 
 
 def test_the_default_assumptions_are_on_the_scale_that_was_chosen_for_the_data():
-    training = Work.answered(EXAMPLES["training"].analysis)
+    training = OutcomeAnalysis.answered(EXAMPLES["training"].analysis)
     tried = training.with_settings(scale="absolute", robust_heterogeneity=True)
     assert tried.with_default_assumptions().analysis == training.analysis
 

@@ -15,7 +15,7 @@ from metadid_core.results.sensitivity.scenarios import with_scenario
 from metadid_core.studies.checks import check
 from metadid_core.work import answers, edits
 from metadid_core.work.review import Review
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 from pages.findings import across
 from pages.shared.examples import EXAMPLES
 from pages.shared.examples.queries import read_link
@@ -156,8 +156,8 @@ class TwoTabs(RuleBasedStateMachine):
         if add:
             self.revise(tab, lambda review: review.with_more(data))
         else:
-            self.step(tab, lambda workspace: workspace.begin(Review.begun(data), "A file", "the import"))
-            assert Review.begun(data) in self.browser.reviews()
+            self.step(tab, lambda workspace: workspace.begin(Review.from_data(data), "A file", "the import"))
+            assert Review.from_data(data) in self.browser.reviews()
 
     @rule(tab=TABS, place=PLACES)
     def switch_outcome(self, tab, place):
@@ -201,7 +201,7 @@ class TwoTabs(RuleBasedStateMachine):
     @rule(tab=TABS, example=st.sampled_from(["recovery", "training"]))
     def follow_link(self, tab, example):
         self.reload(tab)
-        work = Work.answered(read_link({"interval": "0.9", "example": example}))
+        work = OutcomeAnalysis.answered(read_link({"interval": "0.9", "example": example}))
         self.step(
             tab,
             lambda workspace: workspace.begin(
@@ -269,7 +269,7 @@ TestTwoTabs.settings = settings(
 
 def test_two_tabs_that_change_one_review_both_keep_their_version():
     browser, first = Browser(), Workspace.of()
-    first.begin(Review.begun(FILES[0]), "A", "the import")
+    first.begin(Review.from_data(FILES[0]), "A", "the import")
     browser.receive(first)
     second = Workspace.of(first.record)
     for workspace, outcome in ((second, "sleep"), (first, "pain"), (second, "mood")):
@@ -281,7 +281,7 @@ def test_two_tabs_that_change_one_review_both_keep_their_version():
 def test_a_change_that_the_browser_missed_goes_with_the_next_review():
     browser, workspace = Browser(), Workspace.of()
     workspace.change(workspace.work.with_settings(seed=5), "the seed")
-    workspace.begin(Review.begun(FILES[0]), "A", "the import")
+    workspace.begin(Review.from_data(FILES[0]), "A", "the import")
     browser.receive(workspace)
     assert [review.work.settings.seed for review in browser.reviews()] == [5, 1]
 

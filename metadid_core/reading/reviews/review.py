@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from metadid_core.studies import numbers
-from metadid_core.studies.study import Direction, Scale
+from metadid_core.studies.study import Direction, ScaleName
 from metadid_core.studies.words import GROUP_WORDS, squash
 
 #: A row of an export. The program's own headings are squashed, and an absent one is blank.
@@ -73,7 +73,7 @@ class Outcome:
     sides: tuple[str, str] = ("", "")
 
     @property
-    def scale(self) -> Scale | None:
+    def scale(self) -> ScaleName | None:
         """Reviewers may name a measure freely, and then it is mostly the outcome's unit."""
         return "smd" if _STANDARDISED.search(self.measure) else "absolute" if self.measure else None
 

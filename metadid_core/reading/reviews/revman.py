@@ -83,7 +83,7 @@ def _outcome(element: Element, comparison: Element, names: Mapping[str, str]) ->
 def _result(data: Element, names: Mapping[str, str], subgroup: str) -> Result:
     def number(name: str) -> str:
         value = numbers.as_decimal(data.get(name, ""))
-        return data.get(name, "") if math.isnan(value) else numbers.write_plainly(value)
+        return data.get(name, "") if math.isnan(value) else numbers.write_unambiguously(value)
 
     treatment, control = (
         Summary(*(number(f"{name}_{at}") for name in ("TOTAL", "MEAN", "SD"))) for at in "12"

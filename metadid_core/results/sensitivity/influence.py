@@ -36,7 +36,7 @@ from metadid_core.results.sensitivity.refits import (
     tally,
     with_progress,
 )
-from metadid_core.studies.study import Study, by_study
+from metadid_core.studies.study import Comparison, by_study
 from metadid_core.wording import verdicts
 from metadid_core.wording.claim import LEFT_OUT, MOVES
 
@@ -175,7 +175,7 @@ def needs_refit(fit: Fit) -> Flags:
     )
 
 
-def _kinds(model: Model, rows: Sequence[Study]) -> set[object]:
+def _kinds(model: Model, rows: Sequence[Comparison]) -> set[object]:
     """Return the categories to which a study belongs. Omitting a category's last study would remove a parameter."""
     kinds: set[object] = {"several rows"} if len(rows) > 1 else set()
     for row in rows:
@@ -192,7 +192,7 @@ def _borrowed_value_changes(model: Model) -> Floats:
     standardiser, changes = model.standardiser, dict.fromkeys(by_study(model.studies), 0.0)
 
     def add(
-        lenders: Sequence[Study], values: Sequence[float], weights: Sequence[float], reach: float
+        lenders: Sequence[Comparison], values: Sequence[float], weights: Sequence[float], reach: float
     ) -> None:
         departures = (np.divide(values, np.average(values, weights=weights)) - 1) * weights
         names = np.array([row.name for row in lenders])
@@ -216,7 +216,7 @@ def _borrowed_value_changes(model: Model) -> Floats:
     return np.array(list(changes.values())) + standardiser.is_close_decision
 
 
-def _rho_report(model: Model, study: Study) -> tuple[float, float] | None:
+def _rho_report(model: Model, study: Comparison) -> tuple[float, float] | None:
     """Return the study's pooled pre-post correlation, if it reports one."""
     return pooled_rho(study, not model.settings.match_r, model.settings.pp_likelihood == "bivariate")
 

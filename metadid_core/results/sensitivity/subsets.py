@@ -22,7 +22,7 @@ from metadid_core.results.sensitivity.refits import (
     tally,
     with_progress,
 )
-from metadid_core.studies.study import Study
+from metadid_core.studies.study import Comparison
 from metadid_core.studies.words import as_usually_spelt
 from metadid_core.wording import verdicts
 from metadid_core.wording.claim import STUDIES
@@ -99,7 +99,7 @@ def columns(fit: Fit) -> dict[str, FilterColumn]:
     return {name: FilterColumn(name, column) for name, column in cells.items() if len(set(column)) > 1}
 
 
-def count_among(studies: Sequence[Study], ids: Collection[str]) -> str:
+def count_among(studies: Sequence[Comparison], ids: Collection[str]) -> str:
     """Count the studies that these row ids belong to, as text: "7", or "7, with 12 rows"."""
     ids = set(ids)
     count = len({study.name for study in studies if study.id in ids})
@@ -143,7 +143,7 @@ def subsets(
     return Subsets(fit, refits)
 
 
-def _standard_cells(study: Study) -> dict[str, Value | None]:
+def _standard_cells(study: Comparison) -> dict[str, Value | None]:
     """Return a row's values in the built-in filter columns, such as design and number of participants."""
     sizes = [arm.n for arm in (study.control, study.treatment) if arm.n > 0]
     return {

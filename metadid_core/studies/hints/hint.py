@@ -1,4 +1,4 @@
-"""What a hint is, and the rough sizes that hints compare."""
+"""What a warning is, and the rough sizes that hints compare."""
 
 import math
 import re
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from metadid_core.studies.lists import listed
-from metadid_core.studies.study import Arm, Cell, Group, Study, Time
+from metadid_core.studies.study import Arm, Cell, Comparison, Group, Time
 
 CONVERT_UNITS = (
     "If the studies use different units, convert them to one unit or choose another effect measure."
@@ -14,7 +14,7 @@ CONVERT_UNITS = (
 
 
 @dataclass(frozen=True)
-class Hint:
+class DataWarning:
     """A possible mistake in the data. `code` is a stable name for its kind, and `studies` has the rows' ids."""
 
     code: str
@@ -39,32 +39,32 @@ def dismissal_key(code: str, studies: str, text: str) -> str:
     return " | ".join([code, studies, *quoted])
 
 
-def arm_of(study: Study, group: Group) -> Arm:
+def arm_of(study: Comparison, group: Group) -> Arm:
     """Return a comparison's control arm or treatment arm."""
     return study.control if group == "control" else study.treatment
 
 
-def cells_of(study: Study) -> list[tuple[Group, Time, Cell]]:
+def cells_of(study: Comparison) -> list[tuple[Group, Time, Cell]]:
     """Return the group, the time, and the mean and SD of each cell that a comparison's design observes."""
     return [(group, time, getattr(arm_of(study, group), time)) for group, time in study.traits.cells]
 
 
-def level(study: Study) -> float:
+def untreated_mean(study: Comparison) -> float:
     """Return the absolute value of a comparison's untreated mean, or NaN if it gives only change scores."""
     means = (study.control.pre.mean, study.treatment.pre.mean, study.control.post.mean)
     return next((abs(mean) for mean in means if not math.isnan(mean)), math.nan)
 
 
-def spread(study: Study) -> float:
+def median_sd(study: Comparison) -> float:
     """Return the median of a comparison's SDs."""
     return median(cell.sd for _, _, cell in cells_of(study))
 
 
-def apart(one: float, other: float, factor: float) -> bool:
+def differ_by_factor(one: float, other: float, factor: float) -> bool:
     """Return whether either value is more than `factor` times the other. False if either is NaN."""
     return one > factor * other or other > factor * one
 
 
-def rounding(value: float) -> float:
+def rounding_error(value: float) -> float:
     """Return the largest possible rounding error of a value, judged from its number of decimals."""
     return 0.5 / 10.0 ** len(f"{value:.6f}".rstrip("0").partition(".")[2])

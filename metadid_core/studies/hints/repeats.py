@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
 
 from metadid_core.studies.columns import GROUPS, describe
-from metadid_core.studies.hints.hint import Hint, arm_of, cells_of, rounding
-from metadid_core.studies.study import Cell, Group, Study, by_study
+from metadid_core.studies.hints.hint import DataWarning, arm_of, cells_of, rounding_error
+from metadid_core.studies.study import Cell, Comparison, Group, by_study
 
 # Two trials often agree in so few digits as those of “−0.9 (2.8)”.
 COINCIDENCE = 4
 _TWICE = "If this is one trial reported twice, leave out one of the rows."
 
 
-def repeats(studies: Sequence[Study]) -> Iterator[Hint]:
+def duplicate_rows(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
     """Yield every warning about rows that may duplicate other rows."""
     with_cells = [study for study in studies if not study.reported]
     yield from _same_arms(with_cells)
@@ -22,29 +22,29 @@ def repeats(studies: Sequence[Study]) -> Iterator[Hint]:
     yield from _nearly_shared_controls(with_cells)
     yield from _same_baselines(studies)
     yield from _same_effects(studies)
-    yield from totals(studies)
-    yield from totals(studies[::-1], "below")
+    yield from total_rows(studies)
+    yield from total_rows(studies[::-1], "below")
 
 
-def totals(studies: Sequence[Study], where: str = "above") -> Iterator[Hint]:
+def total_rows(studies: Sequence[Comparison], where: str = "above") -> Iterator[DataWarning]:
     """Warn about a row that seems to be the total of all earlier rows, or of those since the previous total.
 
     `where` says in the warning where those rows are, so that the table can also be searched in reverse.
     """
-    parts: list[Study] = []
+    parts: list[Comparison] = []
     start, people, lately = 0, 0.0, 0.0
     for study in studies:
         n = study.treatment.n
         if (n == people and _sums_up(study, parts)) or (n == lately and _sums_up(study, parts[start:])):
             text = f"This row has as many people as the rows {where} it put together, and similar means."
-            yield Hint("total_row", (study.id,), f"{text} If it is their total, leave it out.")
+            yield DataWarning("total_row", (study.id,), f"{text} If it is their total, leave it out.")
             start, lately = len(parts), 0.0
         else:
             parts.append(study)
             people, lately = people + n, lately + n
 
 
-def _sums_up(study: Study, parts: Sequence[Study]) -> bool:
+def _sums_up(study: Comparison, parts: Sequence[Comparison]) -> bool:
     """Return whether a row's sample sizes are the sums of those of `parts`, and its means lie among theirs."""
     if len(by_study(parts)) < len(parts):  # one study's rows count the same people again
         return False
@@ -58,7 +58,7 @@ def _sums_up(study: Study, parts: Sequence[Study]) -> bool:
     return True
 
 
-def _same_arms(studies: Sequence[Study]) -> Iterator[Hint]:
+def _same_arms(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
     """Warn about rows with identical treatment groups, or with control groups that differ only in size."""
     alike: dict[tuple[Group, tuple[Cell, ...]], list[str]] = defaultdict(list)
     for study in studies:
@@ -79,19 +79,21 @@ def _same_arms(studies: Sequence[Study]) -> Iterator[Hint]:
             continue  # one arm, set against several controls
         if "treatment" in groups:
             what = "Both groups have" if len(groups) == 2 else "The treatment groups have"
-            yield Hint("repeated_results", ids, f"{what} the same means and SDs in these rows. {_TWICE}")
+            yield DataWarning(
+                "repeated_results", ids, f"{what} the same means and SDs in these rows. {_TWICE}"
+            )
         elif len({sizes[name] for name in ids}) > 1:
             text = "The control groups have the same means and SDs but different numbers of people."
-            yield Hint(
+            yield DataWarning(
                 "control_sizes_differ",
                 ids,
                 f"{text} If they are one group, type its full size in each row. It will be counted once.",
             )
 
 
-def _rescaled(studies: Sequence[Study]) -> Iterator[Hint]:
+def _rescaled(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
     """Warn about rows that hold the same scores on two scales, such as a total and its conversion to 0–100."""
-    alike: dict[object, list[Study]] = defaultdict(list)
+    alike: dict[object, list[Comparison]] = defaultdict(list)
     for study in studies:
         sizes = (study.design, repr(study.control.n), study.treatment.n)
         alike[study.name, sizes].append(study)
@@ -101,20 +103,20 @@ def _rescaled(studies: Sequence[Study]) -> Iterator[Hint]:
         for one, other in pairwise(sorted(rows, key=_gap_in_sds)):
             if _is_rescaled(one, other):
                 text = "One row looks like the other row converted to another scale."
-                yield Hint(
+                yield DataWarning(
                     "rescaled_copy",
                     (one.id, other.id),
                     f"{text} If these are the same scores, leave one out.",
                 )
 
 
-def _gap_in_sds(study: Study) -> float:
+def _gap_in_sds(study: Comparison) -> float:
     """Return a sort key that rescaling does not change, so that rescaled copies become neighbours."""
     cells = [cell for _, _, cell in cells_of(study)]
     return abs(cells[-1].mean - cells[0].mean) / sum(cell.sd for cell in cells)
 
 
-def _is_rescaled(one: Study, other: Study) -> bool:
+def _is_rescaled(one: Comparison, other: Comparison) -> bool:
     """Return whether `other` is a linear transformation of `one`, up to rounding. False for equal rows."""
     old, new = ([cell for _, _, cell in cells_of(row)] for row in (one, other))
     pairs = list(zip(old, new, strict=True))
@@ -124,11 +126,13 @@ def _is_rescaled(one: Study, other: Study) -> bool:
     # Coarse numbers would agree by chance, so a fiftieth of an SD is the most that rounding may explain.
     if old == new or misfit > new[0].sd / 50:
         return False
-    last_digits = [min(rounding(x) for cell in cells for x in (cell.mean, cell.sd)) for cells in (old, new)]
+    last_digits = [
+        min(rounding_error(x) for cell in cells for x in (cell.mean, cell.sd)) for cells in (old, new)
+    ]
     return misfit <= 2 * (factor * last_digits[0] + last_digits[1])
 
 
-def _nearly_shared_controls(studies: Sequence[Study]) -> Iterator[Hint]:
+def _nearly_shared_controls(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
     """Warn if two of a study's control groups differ in one number, which may be a typing error."""
     alike: dict[object, dict[frozenset[tuple[str, float]], str]] = defaultdict(dict)
     for study in studies:
@@ -146,14 +150,14 @@ def _nearly_shared_controls(studies: Sequence[Study]) -> Iterator[Hint]:
             differing = [column for column, _ in one - other]
             if len(differing) == 1:
                 text = f"The control groups differ only in “{describe(differing[0])}”, so they count as two groups."
-                yield Hint(
+                yield DataWarning(
                     "nearly_same_control",
                     (controls[one], controls[other]),
                     f"{text} If they are the same group, make the numbers equal.",
                 )
 
 
-def _same_baselines(studies: Sequence[Study]) -> Iterator[Hint]:
+def _same_baselines(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
     """Warn about studies whose treatment groups have the same baseline but different results."""
     alike = defaultdict(list)
     for study in studies:
@@ -167,7 +171,7 @@ def _same_baselines(studies: Sequence[Study]) -> Iterator[Hint]:
                 "If these are follow-ups of one trial, give the rows the same study name and fill in each "
                 "follow-up time."
             )
-            yield Hint("same_baseline", tuple(s.id for s in same), f"{text} {remedy}")
+            yield DataWarning("same_baseline", tuple(s.id for s in same), f"{text} {remedy}")
 
 
 def _digits(value: float) -> int:
@@ -175,7 +179,7 @@ def _digits(value: float) -> int:
     return len(f"{abs(value):f}".replace(".", "").strip("0"))
 
 
-def _same_effects(studies: Sequence[Study]) -> Iterator[Hint]:
+def _same_effects(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
     """Warn about different studies that report the same effect and standard error."""
     alike = defaultdict(list)
     for study in studies:
@@ -183,7 +187,7 @@ def _same_effects(studies: Sequence[Study]) -> Iterator[Hint]:
             alike[study.reported.effect, study.reported.effect_se].append(study)
     for same in alike.values():
         if len(by_study(same)) > 1:
-            yield Hint(
+            yield DataWarning(
                 "repeated_effect",
                 tuple(study.id for study in same),
                 f"These rows have the same effect and standard error. {_TWICE}",

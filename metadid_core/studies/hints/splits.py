@@ -12,10 +12,16 @@ from statistics import fmean, median, variance
 
 from metadid_core.studies.columns import is_covariate
 from metadid_core.studies.display import DISPLAYS
-from metadid_core.studies.hints.hint import CONVERT_UNITS, Hint, apart, level, spread
-from metadid_core.studies.hints.peers import face_value, own_scale
+from metadid_core.studies.hints.hint import (
+    CONVERT_UNITS,
+    DataWarning,
+    differ_by_factor,
+    median_sd,
+    untreated_mean,
+)
+from metadid_core.studies.hints.peers import rough_effect, screening_scale
 from metadid_core.studies.numbers import quote, write
-from metadid_core.studies.study import Scale, Study
+from metadid_core.studies.study import Comparison, ScaleName
 from metadid_core.studies.words import squash
 
 MOST_LABELS = 8
@@ -24,11 +30,11 @@ CLEAR = 2.5
 UNITS = re.compile(r"(outcome.?|measurement.?)?units?(.?of.?measure(ment)?)?", re.IGNORECASE)
 _PAPER = re.compile(r".*?\D(19|20)\d\d(?!\d)|.*?(?=\s*\([^()]*\)$)|.*", re.DOTALL)
 
-Groups = Mapping[str, Sequence[Study]]
+Groups = Mapping[str, Sequence[Comparison]]
 
 
 @dataclass(frozen=True)
-class Split:
+class ColumnSplit:
     """A column that divides the studies into two kinds, with a sentence (`finding`) that says how they differ.
 
     `of_units` means that only the unit differs, which is harmless on a scale without units.
@@ -40,8 +46,8 @@ class Split:
     of_units: bool = False
 
 
-def splits(studies: Sequence[Study]) -> Iterator[Split]:
-    """Yield at most one `Split` for each user-defined column."""
+def find_splits(studies: Sequence[Comparison]) -> Iterator[ColumnSplit]:
+    """Yield at most one `ColumnSplit` for each user-defined column."""
     for column in studies[0].extras if studies else ():
         if groups := _groups(studies, column):
             tests = _TESTS.get(column, (_same_papers, _opposite, _other_sizes, _named_units))
@@ -49,20 +55,20 @@ def splits(studies: Sequence[Study]) -> Iterator[Split]:
                 yield split
 
 
-def unlike_kinds(studies: Sequence[Study], scale: Scale) -> Iterator[Hint]:
+def split_warnings(studies: Sequence[Comparison], scale: ScaleName) -> Iterator[DataWarning]:
     """Warn about each column that divides the studies in a way that matters on `scale`."""
-    for split in splits(studies):
+    for split in find_splits(studies):
         if not split.of_units:
             advice = (
                 "If that column marks a different outcome, type of statistic or direction of benefit, "
                 "these studies should not be pooled as they are."
             )
-            yield Hint("two_kinds", split.studies, f"{split.finding} {advice}")
+            yield DataWarning("two_kinds", split.studies, f"{split.finding} {advice}")
         elif DISPLAYS[scale].has_unit:
-            yield Hint("two_kinds", split.studies, f"{split.finding} {CONVERT_UNITS}")
+            yield DataWarning("two_kinds", split.studies, f"{split.finding} {CONVERT_UNITS}")
 
 
-def _groups(studies: Sequence[Study], column: str) -> Groups:
+def _groups(studies: Sequence[Comparison], column: str) -> Groups:
     """Group the rows by their value in a column. Empty unless the column is categorical with few levels."""
     groups = defaultdict(list)
     for study in () if is_covariate(column) else studies:
@@ -74,24 +80,24 @@ def _groups(studies: Sequence[Study], column: str) -> Groups:
     return {write(label) if isinstance(label, float) else label or "": of for label, of in groups.items()}
 
 
-def _opposite(column: str, groups: Groups) -> Split | None:
+def _opposite(column: str, groups: Groups) -> ColumnSplit | None:
     """Find categories whose effects are clearly opposite in sign to the others, and similar in size."""
     effects = {label: list(filter(None, map(_benefit, of))) for label, of in groups.items()}
     rising = [label for label, of in effects.items() if sum(effect for effect, _ in of) > 0]
     ups = [found for label in rising for found in effects[label]]
     downs = [(-effect, error) for label in effects if label not in rising for effect, error in effects[label]]
-    if not (_few(groups) and _clearly_positive(ups) and _clearly_positive(downs)):
+    if not (_enough_rows(groups) and _clearly_positive(ups) and _clearly_positive(downs)):
         return None
-    if apart(fmean(effect for effect, _ in ups), fmean(effect for effect, _ in downs), 3):
+    if differ_by_factor(fmean(effect for effect, _ in ups), fmean(effect for effect, _ in downs), 3):
         return None
     return _split(
         column, groups, rising, "the effects are in the opposite direction to those of the other studies"
     )
 
 
-def _benefit(study: Study) -> tuple[float, float] | None:
+def _benefit(study: Comparison) -> tuple[float, float] | None:
     """Return a row's rough effect and standard error, with the sign reversed if lower values are better."""
-    found = face_value(study, own_scale(study))
+    found = rough_effect(study, screening_scale(study))
     return (-found[0], found[1]) if found and study.direction == "lower" else found
 
 
@@ -104,32 +110,32 @@ def _clearly_positive(found: Sequence[tuple[float, float]]) -> bool:
     return fmean(effects) > CLEAR * math.sqrt(scatter / len(effects))
 
 
-def _same_papers(column: str, groups: Groups) -> Split | None:
+def _same_papers(column: str, groups: Groups) -> ColumnSplit | None:
     """Find categories that repeat the same papers, as with "Abara 2005" and "Abara 2005 (2)"."""
     papers = {label: {_paper(study) for study in of if not study.part_of} for label, of in groups.items()}
     uses = Counter(paper for of in papers.values() for paper in of)
     shared = sum(count > 1 for count in uses.values())
-    if not _few(groups) or shared < 2 or 2 * shared <= len(uses):
+    if not _enough_rows(groups) or shared < 2 or 2 * shared <= len(uses):
         return None
     return _split(
         column, groups, list(groups)[1:], "the rows seem to come from the same papers as the other rows"
     )
 
 
-def _paper(study: Study) -> str:
+def _paper(study: Comparison) -> str:
     """Return a row's id without whatever follows the year, or without a final part in brackets."""
     return next(_PAPER.finditer(study.id))[0]
 
 
-def _other_sizes(column: str, groups: Groups) -> Split | None:
+def _other_sizes(column: str, groups: Groups) -> ColumnSplit | None:
     """Find categories whose means, SDs or standard errors are several times those of the others.
 
     If the means and the SDs differ by the same factor, the difference is attributed to units.
     """
-    if not _few(groups):
+    if not _enough_rows(groups):
         return None
     means, sds = (_gap(groups, size, 1.9) for size in (_level, _spread))
-    if means and sds and means[0] == sds[0] and not apart(means[1], sds[1], 1.5):
+    if means and sds and means[0] == sds[0] and not differ_by_factor(means[1], sds[1], 1.5):
         what = f"the means and SDs are about {means[1]:.2g} times those of the other studies"
         return _split(column, groups, means[0], what, of_units=True)
     errors = _gap(groups, _error, 4)
@@ -142,25 +148,27 @@ def _other_sizes(column: str, groups: Groups) -> Split | None:
     return None
 
 
-def _level(study: Study) -> float:
-    return math.nan if study.reported else level(study)
+def _level(study: Comparison) -> float:
+    return math.nan if study.reported else untreated_mean(study)
 
 
-def _spread(study: Study) -> float:
-    return math.nan if study.reported else spread(study)
+def _spread(study: Comparison) -> float:
+    return math.nan if study.reported else median_sd(study)
 
 
-def _error(study: Study) -> float:
+def _error(study: Comparison) -> float:
     return study.reported.effect_se if study.reported else math.nan
 
 
-def _other_instruments(column: str, groups: Groups) -> Split | None:
+def _other_instruments(column: str, groups: Groups) -> ColumnSplit | None:
     """Apply `_other_sizes` to the measure column, where any difference in size is one of units."""
     split = _other_sizes(column, groups)
     return split and replace(split, of_units=True)
 
 
-def _gap(groups: Groups, size: Callable[[Study], float], factor: float) -> tuple[list[str], float] | None:
+def _gap(
+    groups: Groups, size: Callable[[Comparison], float], factor: float
+) -> tuple[list[str], float] | None:
     """Return the categories whose `size` is well above that of all other rows, and the ratio, or else None."""
     sizes = {label: known for label, of in groups.items() if (known := [x for x in map(size, of) if x > 0])}
     labels = sorted(sizes, key=lambda label: median(sizes[label]))
@@ -172,7 +180,7 @@ def _gap(groups: Groups, size: Callable[[Study], float], factor: float) -> tuple
     return None
 
 
-def _named_units(column: str, groups: Groups) -> Split | None:
+def _named_units(column: str, groups: Groups) -> ColumnSplit | None:
     """Find a column that is headed as the outcome's unit and names more than one unit."""
     named = {label: of for label, of in groups.items() if label}
     if not UNITS.fullmatch(column) or len({squash(label).removesuffix("s") for label in named}) < 2:
@@ -182,20 +190,22 @@ def _named_units(column: str, groups: Groups) -> Split | None:
     )
 
 
-def _few(groups: Groups) -> bool:
+def _enough_rows(groups: Groups) -> bool:
     """Return whether the categories average at least two rows. Smaller ones would differ by chance."""
     return 2 * len(groups) <= sum(map(len, groups.values()))
 
 
-def _split(column: str, groups: Groups, labels: Sequence[str], what: str, *, of_units: bool = False) -> Split:
-    """Build the `Split` for the rows in these categories. `what` says how they differ from the rest."""
+def _split(
+    column: str, groups: Groups, labels: Sequence[str], what: str, *, of_units: bool = False
+) -> ColumnSplit:
+    """Build the `ColumnSplit` for the rows in these categories. `what` says how they differ from the rest."""
     where = " or ".join(quote(label) if label else "blank" for label in labels)
     names = tuple(study.id for label in labels for study in groups[label])
-    return Split(column, names, f"Where {quote(column)} is {where}, {what}.", of_units)
+    return ColumnSplit(column, names, f"Where {quote(column)} is {where}, {what}.", of_units)
 
 
 #: Arms and follow-ups are meant to differ. Measures may too, but not in direction.
-_TESTS: Mapping[str, Sequence[Callable[[str, Groups], Split | None]]] = {
+_TESTS: Mapping[str, Sequence[Callable[[str, Groups], ColumnSplit | None]]] = {
     "arm": (),
     "follow_up": (),
     "measure": (_opposite, _other_instruments),

@@ -20,12 +20,12 @@ from metadid_core.importing.propose import (
 from metadid_core.importing.result import ImportResult
 from metadid_core.reading.sheets import Sheet, has_encoding, read_sheet, sheet_names
 from metadid_core.studies import tables
-from metadid_core.studies.checks import Checked, check
+from metadid_core.studies.checks import CheckedTable, check
 from metadid_core.studies.columns import STANDARD
-from metadid_core.studies.hints import hints
+from metadid_core.studies.hints import find_warnings
 from metadid_core.studies.problems import DataError, Problem
-from metadid_core.studies.study import Arm, Design, Reported, Study, by_study
-from metadid_core.work.splitting import Part, split
+from metadid_core.studies.study import Arm, Comparison, Design, ReportedEffect, by_study
+from metadid_core.work.splitting import OutcomeRows, split
 
 UNUSED = ("ignored", "covariate")
 
@@ -98,12 +98,12 @@ class Draft:
         return not (self.result.problems or self.mapping.unconfirmed)
 
     @cached_property
-    def parts(self) -> list[tuple[Part, Checked]]:
+    def parts(self) -> list[tuple[OutcomeRows, CheckedTable]]:
         """Each outcome is checked apart, as it will be analysed."""
         return [(part, check(part.data)) for part in split(self.result.data)]
 
     @property
-    def studies(self) -> list[Study]:
+    def studies(self) -> list[Comparison]:
         return [study for _, checked in self.parts for study in checked.studies]
 
     @cached_property
@@ -120,7 +120,7 @@ class Draft:
 
     @cached_property
     def hints(self) -> list[str]:
-        found = ((part.name, hints(checked.studies, "absolute")) for part, checked in self.parts)
+        found = ((part.name, find_warnings(checked.studies, "absolute")) for part, checked in self.parts)
         return [f"{name} · " * (len(self.parts) > 1) + str(hint) for name, own in found for hint in own]
 
     @cached_property
@@ -252,15 +252,15 @@ class Draft:
             f"**Complete rows:** {len(self.studies):,} of {len(table.rows):,}, from {count}{outcomes}",
         ]
 
-    def examples(self) -> list[Study]:
+    def examples(self) -> list[Comparison]:
         """The first study of each kind."""
-        kinds: dict[object, Study] = {}
+        kinds: dict[object, Comparison] = {}
         for study in self.studies:
             kinds.setdefault((study.design, study.reported and study.reported.scale, study.direction), study)
         return list(kinds.values())[:4]
 
 
-def sentence(study: Study) -> str:
+def sentence(study: Comparison) -> str:
     """A study said back in one line, so that a misreading can be seen before it is imported."""
     if study.reported:
         said = _reported(study.reported)
@@ -280,7 +280,7 @@ def _arm(arm: Arm, design: Design) -> str:
     return f"{_number(arm.pre.mean)} → {_number(arm.post.mean)}"
 
 
-def _reported(reported: Reported) -> str:
+def _reported(reported: ReportedEffect) -> str:
     effect, trend, se = reported.effect, reported.trend, reported.effect_se
     if reported.scale != "relative":
         unit = "SDs" if reported.scale == "smd" else "in the outcome's units"

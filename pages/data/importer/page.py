@@ -15,7 +15,7 @@ from metadid_core.studies import limits, tables
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.lists import listed
 from metadid_core.studies.problems import DataError
-from metadid_core.work.replacing import Replacement, replaced
+from metadid_core.work.replacing import Replacement, replace_source
 from pages.data import changes, looks
 from pages.data.importer import columns, session, settings
 from pages.data.importer.draft import Draft, File, sentence
@@ -167,7 +167,7 @@ def _incomplete(draft: Draft) -> list[str]:
 
 def _replacement(draft: Draft, progress: Progress, unticked: list[str]) -> Replacement | None:
     try:
-        found = replaced(state.review(), session.as_source(progress), draft.result.data, unticked)
+        found = replace_source(state.review(), session.as_source(progress), draft.result.data, unticked)
     except DataError as error:
         looks.refusal(error.problems)
         return None

@@ -11,7 +11,7 @@ from metadid_core.model.regression import as_level
 from metadid_core.results.study_results import StudyResult, count_participants
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import TIME_LABELS, TIMES
-from metadid_core.studies.study import Cell, Group, Study, Time
+from metadid_core.studies.study import Cell, Comparison, Group, Time
 from metadid_core.wording.units import Units, decimals, rounded
 from metadid_core.work.forest import DESIGN, ForestChoices
 
@@ -90,7 +90,7 @@ def estimate_text(estimate: Estimate, units: Units) -> str:
     return units.brief(estimate).replace("%", "")
 
 
-def row_details(row: Study) -> str:
+def row_details(row: Comparison) -> str:
     """Return the arm, measure and follow-up that tell a row from its study's other rows."""
     weeks = "" if row.follow_up is None else f"{as_level(row.follow_up)}\N{NO-BREAK SPACE}wk"
     # An import can leave the study's name in the arm's, or the other way round.
@@ -129,13 +129,13 @@ def _mean_and_sd(arm: Group, time: Time, places: int, result: StudyResult) -> st
     return f"{cell.mean:,.{places}f} ({cell.sd:,.{places}f})".replace("-", "−") if cell else ""
 
 
-def _observed(row: Study) -> dict[tuple[Group, Time], Cell]:
+def _observed(row: Comparison) -> dict[tuple[Group, Time], Cell]:
     """Return the mean and SD of each group at each time that a row reports."""
     seen = () if row.reported else row.traits.cells
     return {(arm, time): getattr(getattr(row, arm), time) for arm, time in seen}
 
 
-def _places(rows: Sequence[Study]) -> int:
+def _places(rows: Sequence[Comparison]) -> int:
     """Return the decimals for means and SDs: as many as were typed, up to three figures of the smallest SD."""
     given = [cell for row in rows for cell in _observed(row).values()]
     most = decimals(min((cell.sd for cell in given), default=0) / 10)

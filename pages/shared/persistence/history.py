@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from metadid_core.model.priors import prior_label
 from metadid_core.model.settings import label
 from metadid_core.work.review import Review
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 
 MOST_STEPS = 500
 # Table cells that the history may hold, so that editing a huge table cannot fill the server's memory.
@@ -22,7 +22,7 @@ class Snapshot:
     review: Review
 
     @property
-    def work(self) -> Work:
+    def work(self) -> OutcomeAnalysis:
         return self.review.work
 
 
@@ -83,7 +83,7 @@ class History:
         return sum(len(table.rows) * len(table.columns) for table in tables.values())
 
 
-def settings_action(before: Work, after: Work) -> str:
+def settings_action(before: OutcomeAnalysis, after: OutcomeAnalysis) -> str:
     """Describe a change of settings, in words that complete "Undo …"."""
     changed = [name for name, value in after.settings if value != getattr(before.settings, name)]
     priors = [name for name, prior in after.settings.priors if prior != getattr(before.settings.priors, name)]

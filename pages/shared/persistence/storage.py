@@ -20,7 +20,7 @@ from metadid_core.studies.limits import MAX_FILE_BYTES
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.work.review import Review
 from metadid_core.work.saved import dumps, loads
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 
 # File systems allow 255 bytes, and a letter can take four.
 NAME_LENGTH = 50
@@ -81,7 +81,7 @@ def _digest(path: Path) -> bytes | None:
 def pack_data(review: Review) -> str:
     """Compress the review's tables and imported file, without its settings, to text."""
     bare = (
-        Work(Analysis(data, Settings(outcome=str(at))), origin=str(at))
+        OutcomeAnalysis(Analysis(data, Settings(outcome=str(at))), origin=str(at))
         for at, data in enumerate(review.datasets)
     )
     return pack(dumps(Review(tuple(bare), sources=review.sources), with_imported_file=True))

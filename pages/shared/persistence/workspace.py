@@ -16,7 +16,7 @@ from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.lists import count_of
 from metadid_core.studies.tables import names, typed_names
 from metadid_core.work.review import Review
-from metadid_core.work.work import Work
+from metadid_core.work.work import OutcomeAnalysis
 from pages.shared.examples import DEFAULT_EXAMPLE, example_of
 from pages.shared.persistence.history import History, Snapshot
 from pages.shared.persistence.storage import ReviewFile, pack_data, pack_settings, unpack_review, write_file
@@ -82,7 +82,7 @@ class Workspace:
         return cls(History(Snapshot(key, opening.review)), {key: opening})
 
     @property
-    def work(self) -> Work:
+    def work(self) -> OutcomeAnalysis:
         """The work of the outcome in view."""
         return self.review.work
 
@@ -120,7 +120,7 @@ class Workspace:
         """The latest write of each recently changed review. The browser carries out each write once."""
         return list(self._writes.values())
 
-    def change(self, work: Work, action: str) -> None:
+    def change(self, work: OutcomeAnalysis, action: str) -> None:
         """Replace the work of the outcome in view, as one undoable step. `action` completes "Undo …"."""
         where = f" ({self.work.settings.outcome})" if self.review.several else ""
         self.revise(self.review.with_work(work), action + where)
@@ -224,7 +224,7 @@ def title_of(data: Dataset) -> str:
 
 
 def _open_example() -> _OpenReview:
-    review = Review.of(Work.answered(DEFAULT_EXAMPLE.analysis))
+    review = Review.of(OutcomeAnalysis.answered(DEFAULT_EXAMPLE.analysis))
     return _OpenReview(uuid4().hex, DEFAULT_EXAMPLE.title, review, False)
 
 
