@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from threadpoolctl import threadpool_limits
 
 from metadid_core.importing.load import to_dataset
-from metadid_core.work import saved
-from metadid_core.work.review import Review
+from metadid_core.review import saved
+from metadid_core.review.review import Review
 from pages.findings import cells
 from pages.findings.finding import finding
 from tests.tables import answered_review, review_table

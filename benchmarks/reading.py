@@ -17,7 +17,7 @@ import xlsxwriter
 from metadid_core.importing.load import load_files, to_dataset
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import required
-from metadid_core.studies.hints import find_warnings
+from metadid_core.studies.data_warnings import find_warnings
 from metadid_core.studies.limits import MAX_EMPTY_CELLS
 from pages.data.importer.draft import Draft
 

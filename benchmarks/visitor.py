@@ -17,8 +17,8 @@ from streamlit.proto.WidgetStates_pb2 import WidgetState
 from websockets.asyncio.client import ClientConnection
 
 from metadid_core.model.analysis import Analysis
-from metadid_core.work.review import Review
-from metadid_core.work.work import OutcomeAnalysis
+from metadid_core.review.outcome import OutcomeAnalysis
+from metadid_core.review.review import Review
 from pages.shared.persistence.workspace import Workspace
 
 PATIENCE, FRAME = 60, 1 / 60  # seconds

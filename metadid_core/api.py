@@ -11,8 +11,8 @@ from metadid_core.model.priors import Priors
 from metadid_core.model.settings import NAIVE
 from metadid_core.model.validation import with_requested_settings
 from metadid_core.results.fit import Fit, fit
+from metadid_core.review.review import chosen_outcome, without_incomplete
 from metadid_core.studies.problems import DataError, Problem
-from metadid_core.work.choosing import chosen_outcome, without_incomplete
 
 
 def meta_did(

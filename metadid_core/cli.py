@@ -16,8 +16,8 @@ from metadid_core.engines import toolchain
 from metadid_core.studies.problems import DataError, Problem, by_cause
 
 if TYPE_CHECKING:
+    from metadid_core.review.review import Review
     from metadid_core.studies.dataset import Dataset
-    from metadid_core.work.review import Review
 
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -151,8 +151,8 @@ def _fit(options: argparse.Namespace) -> None:
     from metadid_core.model.scale_conversion import on_scale
     from metadid_core.model.validation import with_requested_settings
     from metadid_core.results.fit import Fit, live_fit, model_of
+    from metadid_core.review.review import chosen_outcome, without_incomplete
     from metadid_core.wording.departures import converted_sentence
-    from metadid_core.work.choosing import chosen_outcome, without_incomplete
 
     settings = _read_settings(options.settings) if options.settings else {}
     settings |= {name: value for name in ("engine", "outcome") if (value := getattr(options, name))}
@@ -199,8 +199,8 @@ def _read_source(options: argparse.Namespace) -> "Dataset | Review":
         _refuse(
             "A saved analysis has its own data.", "Give it alone, or give a settings file with --settings."
         )
-    from metadid_core.work.review import CORRECTED
-    from metadid_core.work.saved import loads
+    from metadid_core.review.review import CORRECTED
+    from metadid_core.review.saved import loads
 
     review = loads(_read(files[0]))
     if review.corrections:

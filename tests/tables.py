@@ -8,9 +8,9 @@ import pandas as pd
 
 from metadid_core import meta_did, read_table, simulate_meta_did
 from metadid_core.model.simulation import as_literature
+from metadid_core.review.edits import allocations_by_study
+from metadid_core.review.review import Review
 from metadid_core.studies.study import DESIGNS
-from metadid_core.work.answers import allocations_by_study
-from metadid_core.work.review import Review
 
 DATA = Path(__file__).parent / "data"
 

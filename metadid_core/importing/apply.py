@@ -15,9 +15,8 @@ from metadid_core.studies import limits, percents, tables
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import OUTCOME, ROW_LABELS, STANDARD, USUAL
 from metadid_core.studies.dataset import Dataset, Note, Sample, Table
-from metadid_core.studies.lists import listed
 from metadid_core.studies.numbers import quote
-from metadid_core.studies.problems import DataError, Problem
+from metadid_core.studies.problems import DataError, Problem, listed
 
 NO_RESULTS = Problem(
     "No column has the role of a mean, a reported effect or a person's value.",

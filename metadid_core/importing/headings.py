@@ -12,7 +12,7 @@ from metadid_core.importing.mapping import Assignment
 from metadid_core.importing.statistics import limits_in
 from metadid_core.reading import headers
 from metadid_core.reading.headers import analyse
-from metadid_core.studies import labels, numbers
+from metadid_core.studies import numbers, tables
 from metadid_core.studies.columns import ESTIMATES, is_covariate
 from metadid_core.studies.study import Group
 from metadid_core.studies.words import GROUP_WORDS, TIME_WORDS, squash, vocabulary
@@ -180,7 +180,7 @@ def read_heading(heading: str) -> Guess:
     follow_up = visit = role = ""
     time: str | None = None
     if found := _DURATION.search(text):
-        weeks = labels.weeks(f"{found[1] or found[4]} {found[2] or found[3]}")
+        weeks = tables.weeks(f"{found[1] or found[4]} {found[2] or found[3]}")
         time, follow_up = ("post", f"{weeks:.4g} weeks") if weeks else ("pre", "")
         text = text.replace(found[0], " ")
     if found := _VISIT.search(text):

@@ -19,7 +19,7 @@ from metadid_core.importing.result import ImportResult
 from metadid_core.reading import files, headers, unsupported
 from metadid_core.reading.long_columns import bulk_style, read_values
 from metadid_core.reading.sheets import USE_TEMPLATE, Sheet, distinct, is_total, read_sheet, without_totals
-from metadid_core.studies import limits, numbers, percents, renaming, tables
+from metadid_core.studies import dataset, limits, numbers, percents, tables
 from metadid_core.studies.checks import thousands_note
 from metadid_core.studies.columns import MEANS, MEASURES, NUMERIC, OUTCOME, ROW_LABELS, STANDARD, as_covariate
 from metadid_core.studies.dataset import Dataset, Note, Table
@@ -248,7 +248,7 @@ def combine(parts: Sequence[Dataset]) -> Dataset:
     table = tables.join([part.table for part in parts])
     names = iter(tables.names(table))
     parts = [
-        renaming.rename_rows(part, {old: next(names) for old in tables.names(part.table)}) for part in parts
+        dataset.rename_rows(part, {old: next(names) for old in tables.names(part.table)}) for part in parts
     ]
     return Dataset(
         table,

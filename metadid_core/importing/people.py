@@ -17,11 +17,16 @@ from metadid_core.importing.rows import kept_columns, key_of
 from metadid_core.importing.summaries import PairedRows
 from metadid_core.model.arrays import Floats
 from metadid_core.reading.long_columns import bulk_style, read_values
-from metadid_core.studies import labels, limits, numbers, words
-from metadid_core.studies.codes import MISSING_VALUE_CODES, stands_out
+from metadid_core.studies import limits, numbers, tables, words
 from metadid_core.studies.columns import GROUPS, STANDARD
 from metadid_core.studies.dataset import Sample
-from metadid_core.studies.numbers import DecimalStyle, quote, write_unambiguously
+from metadid_core.studies.numbers import (
+    MISSING_VALUE_CODES,
+    DecimalStyle,
+    quote,
+    stands_out,
+    write_unambiguously,
+)
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.rows import LARGEST
 from metadid_core.studies.study import OBSERVED_CELLS, Group
@@ -88,7 +93,7 @@ def comparisons(
                 time,
                 ""
                 if time == "pre"
-                else labels.normalise_labels("follow_up", [each.follow_up or follow_up])[0],
+                else tables.normalise_labels("follow_up", [each.follow_up or follow_up])[0],
             )
             new = _Values(people[part], values[part], part)
             own[when] = _joined([own[when], new]) if when in own else new

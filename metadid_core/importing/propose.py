@@ -14,11 +14,11 @@ from metadid_core.reading import headers, unsupported
 from metadid_core.reading.headers import analyse
 from metadid_core.reading.reviews.table import MAYBE_CHANGES, SEQUENCE
 from metadid_core.reading.sheets import Sheet
-from metadid_core.studies import labels, numbers, words
+from metadid_core.studies import numbers, tables, words
 from metadid_core.studies.columns import STANDARD, is_covariate
-from metadid_core.studies.hints.splits import UNITS
-from metadid_core.studies.lists import listed
+from metadid_core.studies.data_warnings.column_splits import UNITS
 from metadid_core.studies.numbers import quote
+from metadid_core.studies.problems import listed
 from metadid_core.studies.study import Group
 from metadid_core.studies.words import squash
 
@@ -815,7 +815,7 @@ class _Proposal:
     def _add_follow_up(self, name: str, **more: Any) -> None:
         cells, unit = filled(self.sample[name]), headers.time_unit(name)
         lengths = {
-            cell: headings.read_heading(cell).follow_up for cell in cells if labels.weeks(cell) is None
+            cell: headings.read_heading(cell).follow_up for cell in cells if tables.weeks(cell) is None
         }
         if not more and len(lengths) == len(cells) and not any(lengths.values()):
             return

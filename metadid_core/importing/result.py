@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 
 from metadid_core.importing.mapping import CHOICES, ImportMapping
 from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.lists import listed
-from metadid_core.studies.problems import Problem
+from metadid_core.studies.problems import Problem, listed
 
 #: How a remedy begins that names a field of the mapping. The dashboard has a control for each of those.
 IN_THE_MAPPING = "In the mapping,"

@@ -7,12 +7,11 @@ import pandas as pd
 
 from metadid_core.importing.mapping import LEAVE_OUT, ROLES, Assignment, Correction, ImportMapping
 from metadid_core.importing.result import ImportResult
-from metadid_core.studies import labels, numbers
+from metadid_core.studies import numbers, tables
 from metadid_core.studies.columns import OUTCOME, ROW_LABELS, STANDARD, as_covariate
-from metadid_core.studies.hints.splits import UNITS
-from metadid_core.studies.lists import listed
+from metadid_core.studies.data_warnings.column_splits import UNITS
 from metadid_core.studies.numbers import quote
-from metadid_core.studies.problems import Problem
+from metadid_core.studies.problems import Problem, listed
 
 #: Several columns with one of these roles make one name together. For other roles, the first that is filled counts.
 _JOINED_BY = {"outcome": ": ", "arm": ", ", "measure": ", ", "cohort": ", "}
@@ -113,7 +112,7 @@ def _meanings(cells: pd.DataFrame, each: Assignment) -> dict[str, str | None]:
 
 def _is_meaning(meaning: str | None, role: str) -> bool:
     """A time may also be a length of follow-up, which means after treatment."""
-    return meaning in ROLES[role].meanings or (role == "time" and (labels.weeks(meaning or "") or 0) > 0)
+    return meaning in ROLES[role].meanings or (role == "time" and (tables.weeks(meaning or "") or 0) > 0)
 
 
 def _uncovered(each: Assignment, cells: Sequence[str]) -> Problem:

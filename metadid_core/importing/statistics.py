@@ -14,7 +14,7 @@ import pandas as pd
 from metadid_core.importing import conversions
 from metadid_core.importing.mapping import ROLES, Assignment
 from metadid_core.importing.result import ImportResult
-from metadid_core.studies import codes, numbers, percents
+from metadid_core.studies import numbers, percents
 from metadid_core.studies.numbers import Ambiguous, DecimalStyle, quote
 from metadid_core.studies.rows import out_of_range
 from metadid_core.studies.study import Arm, Cell
@@ -124,7 +124,7 @@ def read_statistics(
             if not isinstance(reading, float):
                 value = Value(text, math.nan, row, name, numbers.explain(text, reading)[0])
             else:
-                fault = codes.code_message(quote(text)) if reading in coded and row not in corrected else ""
+                fault = numbers.code_message(quote(text)) if reading in coded and row not in corrected else ""
                 value = Value(text, reading, row, name, fault, level)
                 if rewrite and (mark or style.commas or "," in text):
                     value = value._replace(
@@ -144,15 +144,15 @@ def _note_thousands(text: str, reading: float, column: str, result: ImportResult
 def _codes_among(readings: Sequence[numbers.Reading]) -> set[float]:
     """Codes for a missing value, which a conversion would hide from the table's checks."""
     given = {reading for reading in readings if isinstance(reading, float)}
-    others = given - codes.MISSING_VALUE_CODES
+    others = given - numbers.MISSING_VALUE_CODES
     if not others:
         return set()
     low, high = min(others), max(others)
     spread = 0.75 * max(-low, high)
     return {
         code
-        for code in given & codes.MISSING_VALUE_CODES
-        if codes.stands_out(code, low, high, spread, floor=code < -9)
+        for code in given & numbers.MISSING_VALUE_CODES
+        if numbers.stands_out(code, low, high, spread, floor=code < -9)
     }
 
 

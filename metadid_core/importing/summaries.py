@@ -13,11 +13,10 @@ from metadid_core.importing.result import IN_THE_MAPPING, ImportResult
 from metadid_core.importing.rows import kept_columns, key_of, label_of
 from metadid_core.importing.statistics import ArmValues, Statistics
 from metadid_core.reading import units
-from metadid_core.studies import labels, numbers, percents, words
+from metadid_core.studies import numbers, percents, tables, words
 from metadid_core.studies.columns import STANDARD
-from metadid_core.studies.lists import listed
 from metadid_core.studies.numbers import DecimalStyle, quote
-from metadid_core.studies.problems import Problem
+from metadid_core.studies.problems import Problem, listed
 
 T = TypeVar("T")
 _TIMELESS = ("rho", "clusters")
@@ -55,7 +54,7 @@ class Record:
 
     @property
     def weeks(self) -> Hashable:
-        length = labels.weeks(self.follow_up)
+        length = tables.weeks(self.follow_up)
         return (
             length if length and length > 0 else "" if numbers.is_missing(self.follow_up) else self.follow_up
         )

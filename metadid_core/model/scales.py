@@ -17,10 +17,8 @@ from metadid_core.model.normalisation import (
     hedges_factor,
 )
 from metadid_core.studies.display import DISPLAYS, Display
-from metadid_core.studies.lists import count_of
-from metadid_core.studies.problems import Fix, Problem
-from metadid_core.studies.study import Cell, Comparison, by_study, named_measures
-from metadid_core.studies.study import ScaleName
+from metadid_core.studies.problems import Fix, Problem, count_of
+from metadid_core.studies.study import Cell, Comparison, ScaleName, by_study, named_measures
 
 if TYPE_CHECKING:
     from metadid_core.model.settings import Settings

@@ -18,8 +18,7 @@ from metadid_core.model.priors import Priors
 from metadid_core.model.r_differences import undone_by_match_r
 from metadid_core.model.scales import SCALES, Scale
 from metadid_core.studies import numbers
-from metadid_core.studies.study import Comparison, Direction, named_measures
-from metadid_core.studies.study import ScaleName
+from metadid_core.studies.study import Comparison, Direction, ScaleName, named_measures
 
 Engine = Literal["stan", "live"]
 D = TypeVar("D")

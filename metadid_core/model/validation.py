@@ -18,8 +18,7 @@ from metadid_core.model.scales import scale_problems
 from metadid_core.model.settings import NAIVE, Settings, label
 from metadid_core.studies import limits
 from metadid_core.studies.checks import check
-from metadid_core.studies.lists import listed
-from metadid_core.studies.problems import DataError, Fix, Problem
+from metadid_core.studies.problems import DataError, Fix, Problem, listed
 from metadid_core.studies.study import Comparison, Direction, by_study, named_measures
 from metadid_core.studies.tables import rows_called
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from metadid_core.studies.columns import STANDARD, is_covariate
-from metadid_core.studies.labels import TIME_UNITS
 from metadid_core.studies.study import Group, Time
+from metadid_core.studies.tables import TIME_UNITS
 from metadid_core.studies.words import GROUP_WORDS, TIME_WORDS, squash, vocabulary
 
 # Where several columns could play one part, the earlier word wins.

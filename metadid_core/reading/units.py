@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from metadid_core.studies import numbers, tables
+from metadid_core.studies.data_warnings.column_splits import UNITS
 from metadid_core.studies.dataset import Table
-from metadid_core.studies.hints.splits import UNITS
 from metadid_core.studies.study import Comparison
 
 

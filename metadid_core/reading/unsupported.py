@@ -7,9 +7,8 @@ import pandas as pd
 from metadid_core.reading.files import HEAD_ROWS, Grid
 from metadid_core.reading.headers import analyse, is_individual, summary_name
 from metadid_core.studies import numbers
-from metadid_core.studies.lists import listed
 from metadid_core.studies.numbers import quote
-from metadid_core.studies.problems import DataError, Problem
+from metadid_core.studies.problems import DataError, Problem, listed
 from metadid_core.studies.words import squash
 
 NEEDS_MEANS = (

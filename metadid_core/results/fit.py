@@ -20,9 +20,9 @@ from metadid_core.model.posterior_predictive import draw_study_values, thinned
 from metadid_core.model.random_effects import THETA
 from metadid_core.model.settings import Settings, WordingSettings
 from metadid_core.studies.checks import check
-from metadid_core.studies.hints import find_warnings
-from metadid_core.studies.hints.hint import DataWarning
-from metadid_core.studies.lists import listed
+from metadid_core.studies.data_warnings import find_warnings
+from metadid_core.studies.data_warnings.warning import DataWarning
+from metadid_core.studies.problems import listed
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design, Direction, by_study
 from metadid_core.wording.caveats import caveats, data_heading
 from metadid_core.wording.departures import departures

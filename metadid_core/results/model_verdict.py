@@ -23,7 +23,7 @@ from metadid_core.results.model_checks import (
 from metadid_core.results.predictive import StudyCheck, replicated_effects, study_checks
 from metadid_core.results.sensitivity.overview import adjusted_effect
 from metadid_core.results.sensitivity.refits import claim
-from metadid_core.studies.lists import count_of
+from metadid_core.studies.problems import count_of
 from metadid_core.studies.study import DESIGN_LABELS, by_study
 from metadid_core.wording.caveats import FEW_STUDIES
 from metadid_core.wording.corrections import TIME_TREND, biases, has_offsets

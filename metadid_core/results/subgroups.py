@@ -23,14 +23,13 @@ from metadid_core.results.fit import Fit, live_fit
 from metadid_core.results.moderators import covariates
 from metadid_core.results.risk_of_bias import RISKS, domains
 from metadid_core.results.sensitivity.subsets import columns
+from metadid_core.review.outcome import DESIGN, ForestChoices
 from metadid_core.studies import tables
 from metadid_core.studies.checks import check
-from metadid_core.studies.lists import count_of
-from metadid_core.studies.problems import DataError
+from metadid_core.studies.problems import DataError, count_of
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Comparison, by_study
 from metadid_core.wording.corrections import IMBALANCE, TIME_TREND
 from metadid_core.wording.units import Units, chance, joined
-from metadid_core.work.forest import DESIGN, ForestChoices
 
 ALL_PAIRS = 4  # more categories than this are each compared with the reference alone
 _OTHERS = "other subgroups"

@@ -6,16 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from metadid_core.studies import codes, limits, numbers, percents, tables, words
+from metadid_core.studies import limits, numbers, percents, tables, words
 from metadid_core.studies.columns import NUMERIC, STANDARD, describe
 from metadid_core.studies.dataset import Dataset, Note
-from metadid_core.studies.labels import RowLabel
-from metadid_core.studies.lists import listed
 from metadid_core.studies.numbers import Ambiguous, Reading, quote
-from metadid_core.studies.problems import Problem
+from metadid_core.studies.problems import Problem, listed
 from metadid_core.studies.rows import RowParser
 from metadid_core.studies.study import Comparison
 from metadid_core.studies.study_wide import with_blanks_filled, with_labels_filled, with_study_design
+from metadid_core.studies.tables import RowLabel
 
 
 @dataclass(frozen=True)
@@ -198,9 +197,9 @@ def thousands_note(
 def _suspected_codes(numeric: Mapping[str, Sequence[Reading]]) -> dict[int, set[str]]:
     """Return, by row number, the columns that seem to hold a missing-value code such as 999."""
     found: dict[int, set[str]] = defaultdict(set)
-    if all(map(codes.MISSING_VALUE_CODES.isdisjoint, numeric.values())):
+    if all(map(numbers.MISSING_VALUE_CODES.isdisjoint, numeric.values())):
         return found
-    kinds = [(name, codes.statistic_kind(name)) for name in numeric]
+    kinds = [(name, numbers.statistic_kind(name)) for name in numeric]
     studies = [
         {
             name: (kind, cell)
@@ -209,7 +208,7 @@ def _suspected_codes(numeric: Mapping[str, Sequence[Reading]]) -> dict[int, set[
         }
         for row in zip(*numeric.values(), strict=True)
     ]
-    for row, name in codes.suspected_codes(studies):
+    for row, name in numbers.suspected_codes(studies):
         found[row].add(name)
     return found
 

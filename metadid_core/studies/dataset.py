@@ -1,6 +1,7 @@
 """The user's data as an immutable value: what the grid shows and the saved file keeps."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -97,3 +98,29 @@ class Dataset:
     def __post_init__(self) -> None:
         reduced = dict.fromkeys([*self.reduced, *(sample.study for sample in self.samples)])
         object.__setattr__(self, "reduced", tuple(reduced))
+
+
+def rename_rows(data: Dataset, names: Mapping[str, str]) -> Dataset:
+    """Rename the rows that a dataset's notes, samples and entries refer to.
+
+    `names` maps old row ids to new ones. Items whose row is not in `names` are dropped.
+    """
+    return replace(
+        data,
+        samples=tuple(replace(s, study=names[s.study]) for s in data.samples if s.study in names),
+        notes=tuple(
+            _rename_note(note, names) for note in data.notes if note.study is None or note.study in names
+        ),
+        entries=tuple(replace(e, study=names[e.study]) for e in data.entries if e.study in names),
+        reduced=tuple(names[name] for name in data.reduced if name in names),
+    )
+
+
+def _rename_note(note: Note, names: Mapping[str, str]) -> Note:
+    """Return a note with its row's new id, both in `study` and at the start of its text."""
+    if note.study is None:
+        return note
+    name = names[note.study]
+    return Note(
+        name + note.text.removeprefix(note.study) if note.text.startswith(note.study) else note.text, name
+    )

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from metadid_core.studies import codes, labels, numbers, percents, words
+from metadid_core.studies import numbers, percents, tables, words
 from metadid_core.studies.columns import (
     ALL_COUNTS,
     BORROWED,
@@ -21,9 +21,8 @@ from metadid_core.studies.columns import (
 )
 from metadid_core.studies.dataset import Note
 from metadid_core.studies.display import DISPLAYS
-from metadid_core.studies.lists import listed
 from metadid_core.studies.numbers import Reading, quote
-from metadid_core.studies.problems import Problem
+from metadid_core.studies.problems import Problem, listed
 from metadid_core.studies.study import (
     DESIGN_LABELS,
     DESIGNS,
@@ -244,7 +243,7 @@ class RowParser:
         """Return the follow-up time in weeks, or None if the row gives none."""
         if not self.place.label.follow_up:
             return None
-        weeks = labels.weeks(text := self.text["follow_up"])
+        weeks = tables.weeks(text := self.text["follow_up"])
         remedy = "Type the weeks from baseline, such as 12, or a time with its unit, such as 6 months."
         if weeks is None:
             self.add_problem("not_a_time", "follow_up", f"{quote(text)} is not a length of time.", remedy)
@@ -305,8 +304,8 @@ class RowParser:
                 self.add_problem(
                     "missing_value_code",
                     column,
-                    codes.code_message(quote(self.text[column])),
-                    codes.MISSING_CODE_REMEDY,
+                    numbers.code_message(quote(self.text[column])),
+                    numbers.MISSING_CODE_REMEDY,
                 )
             else:
                 values[column] = reading

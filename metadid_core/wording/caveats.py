@@ -15,8 +15,8 @@ from metadid_core.model.extrapolation import (
 )
 from metadid_core.model.model import Model
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, as_level, is_numeric, levels
-from metadid_core.studies.codes import MISSING_VALUE_CODES, code_message, stands_out
-from metadid_core.studies.lists import count_of, listed
+from metadid_core.studies.numbers import MISSING_VALUE_CODES, code_message, stands_out
+from metadid_core.studies.problems import count_of, listed
 from metadid_core.studies.study import Comparison, by_study
 from metadid_core.studies.words import as_usually_spelt
 

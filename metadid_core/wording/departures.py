@@ -9,7 +9,7 @@ from metadid_core.model.priors import PRESETS, is_spread, preset_priors, prior_l
 from metadid_core.model.scale_conversion import Amount, Stated
 from metadid_core.model.scales import SCALES
 from metadid_core.model.settings import ASSUMPTION_CONTROLS, Settings, disabled_reason, label, options
-from metadid_core.studies.lists import listed
+from metadid_core.studies.problems import listed
 from metadid_core.wording.units import Units, joined
 
 _IDLE = " (no effect here)"

@@ -11,7 +11,7 @@ from metadid_core.model.normalisation import baseline_loans
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, typical_follow_up
 from metadid_core.model.settings import disabled_reason, lacks_icc
 from metadid_core.studies.checks import check
-from metadid_core.studies.lists import count_of, listed
+from metadid_core.studies.problems import count_of, listed
 from metadid_core.studies.study import Comparison, by_study
 from metadid_core.wording.departures import departures
 from metadid_core.wording.units import Units

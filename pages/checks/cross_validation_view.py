@@ -22,7 +22,7 @@ from metadid_core.model.contrasts import TREND
 from metadid_core.results.cross_validation import FEWEST_CONTROLLED, HeldOutPrediction
 from metadid_core.results.fit import Fit
 from metadid_core.results.model_verdict import COVERAGE_ALPHA
-from metadid_core.studies.lists import count_of
+from metadid_core.studies.problems import count_of
 from metadid_core.studies.study import by_study
 from metadid_core.wording.units import ways
 

@@ -4,15 +4,14 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import streamlit as st
 
+from metadid_core.review import edits
+from metadid_core.review.outcome import Source
+from metadid_core.review.replacing import with_source
+from metadid_core.review.review import Review
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import describe
 from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.lists import listed
-from metadid_core.studies.problems import Fix, Problem
-from metadid_core.work import edits
-from metadid_core.work.replacing import with_source
-from metadid_core.work.review import Review
-from metadid_core.work.source import Source
+from metadid_core.studies.problems import Fix, Problem, listed
 from pages.shared import state
 from pages.shared.examples import is_own
 from pages.shared.persistence.workspace import title_of

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from metadid_core.review import edits
 from metadid_core.studies import numbers, tables, words
 from metadid_core.studies.columns import CLUSTERING, NUMERIC
 from metadid_core.studies.dataset import Dataset, Entry, TypedArm, TypedCell
 from metadid_core.studies.study import Group
-from metadid_core.work import edits
 from pages.data.entry import DETAILS, convert
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
+from metadid_core.review import edits
 from metadid_core.studies import numbers, tables
 from metadid_core.studies.columns import BORROWED
 from metadid_core.studies.dataset import Dataset, Entry, TypedArm, TypedCell
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.study import Comparison, Group
-from metadid_core.work import edits
 from pages.data import correction
 from pages.data.entry import convert, groups_of, times_of
 

@@ -17,11 +17,11 @@ from uuid import uuid4
 import pandas as pd
 import streamlit as st
 
+from metadid_core.review import edits
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import NUMERIC, ROW_LABELS, STANDARD
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.problems import Problem
-from metadid_core.work import edits
 from pages.data import changes
 from pages.data.layout import Layout
 from pages.data.looks import GLYPH_HELP, alarm, glyph, heading, shown_cells

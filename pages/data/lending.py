@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from metadid_core.reading import units
+from metadid_core.review.edits import Changes
 from metadid_core.studies import numbers, percents, tables, words
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import BORROWED, GROUPS, SDS
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.study import Comparison, Time
-from metadid_core.work.edits import Changes
 
 # The SD of a change is no guide to that of the values, but the values before and after vary much alike.
 _LIKE: dict[str, tuple[Time, ...]] = {"pre": ("pre", "post"), "post": ("post", "pre"), "change": ("change",)}

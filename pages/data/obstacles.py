@@ -6,9 +6,9 @@ from functools import partial
 import streamlit as st
 
 from metadid_core.model.settings import options
+from metadid_core.review.outcome import OutcomeAnalysis
 from metadid_core.studies.problems import Problem
 from metadid_core.wording.departures import unconverted_sentence
-from metadid_core.work.work import OutcomeAnalysis
 from pages.data import changes, outcome
 from pages.data.looks import in_words
 from pages.shared import state

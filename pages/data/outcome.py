@@ -6,13 +6,13 @@ from typing import Any
 
 import streamlit as st
 
+from metadid_core.review import edits
+from metadid_core.review.outcome import OutcomeAnalysis, Question
+from metadid_core.review.review import rows_by_outcome
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import OUTCOME
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import ScaleName
-from metadid_core.work import answers
-from metadid_core.work.splitting import rows_by_outcome
-from metadid_core.work.work import OutcomeAnalysis, Question
 from pages.data import looks
 from pages.findings import across
 from pages.shared import state
@@ -113,9 +113,9 @@ def _allocation() -> None:
 def allocation(works: Sequence[OutcomeAnalysis]) -> None:
     """Asked once for each study of these outcomes. The answer holds in all the review's."""
     datasets = [work.analysis.data for work in works]
-    if not any(answers.allocation_matters(study) for data in datasets for study in check(data).studies):
+    if not any(edits.allocation_matters(study) for data in datasets for study in check(data).studies):
         return
-    given = answers.allocations_by_study(datasets)
+    given = edits.allocations_by_study(datasets)
     unknown = [name for name, randomised in given.items() if randomised is None]
     said = {"yes" if randomised else "no" for randomised in given.values() if randomised is not None}
     if is_open := any("randomised" in work.questions for work in works):
@@ -199,7 +199,7 @@ def _write(column: str, texts: dict[str, str]) -> None:
     if column == "randomised":
         state.revise(state.review().with_allocations(texts), "saying which were randomised")
     else:
-        data = answers.with_answers(state.analysis().data, column, texts)
+        data = edits.with_answers(state.analysis().data, column, texts)
         state.change(state.work().with_data(data), "saying which way is better")
     state.discard_drafts(_draft(column, ""))
 

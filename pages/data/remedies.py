@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from metadid_core.reading.sheets import distinct
+from metadid_core.review.edits import Changes, deletion
 from metadid_core.studies import numbers, percents, tables, words
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import ESTIMATES, NUMERIC, SDS, required
@@ -12,7 +13,6 @@ from metadid_core.studies.numbers import Ambiguous
 from metadid_core.studies.problems import Problem
 from metadid_core.studies.rows import possible_designs
 from metadid_core.studies.study import DESIGN_LABELS
-from metadid_core.work.edits import Changes, deletion
 from pages.data.lending import borrowed_sds
 
 

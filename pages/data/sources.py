@@ -3,11 +3,11 @@
 import streamlit as st
 
 from metadid_core.reading import files
+from metadid_core.review.outcome import OutcomeAnalysis
+from metadid_core.review.review import Review
 from metadid_core.studies import limits
 from metadid_core.studies.columns import USUAL
 from metadid_core.studies.dataset import Dataset, Table
-from metadid_core.work.review import Review
-from metadid_core.work.work import OutcomeAnalysis
 from pages.data import changes, form
 from pages.data.importer import page, session
 from pages.data.template import template

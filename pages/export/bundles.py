@@ -11,9 +11,9 @@ import pandas as pd
 import xlsxwriter  # type: ignore[import-untyped]
 
 from metadid_core.importing.load import to_frame
+from metadid_core.review import saved
+from metadid_core.review.review import Review, as_one_table
 from metadid_core.studies.dataset import Dataset
-from metadid_core.work import saved
-from metadid_core.work.review import Review, as_one_table
 from pages.export.datasheets import SHEETS
 from pages.export.figure_files import subtitle, to_svg
 from pages.export.figures import UNDRAWABLE, figures

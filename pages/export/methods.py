@@ -20,7 +20,7 @@ from metadid_core.results.method_comparison import change_and_final
 from metadid_core.results.model_verdict import egger_sentence
 from metadid_core.results.sensitivity.overview import TOPIC, overview
 from metadid_core.results.sensitivity.refits import claim
-from metadid_core.studies.lists import count_of
+from metadid_core.studies.problems import count_of
 from metadid_core.studies.study import by_study
 from metadid_core.wording.corrections import corrections
 from metadid_core.wording.notes import correlation_sentences, structure_sentences

@@ -24,8 +24,8 @@ from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.tipping import tipping_point
 from metadid_core.results.study_results import count_participants, model_i_squared, percent
 from metadid_core.studies.checks import check
-from metadid_core.studies.hints import find_warnings
-from metadid_core.studies.lists import count_of
+from metadid_core.studies.data_warnings import find_warnings
+from metadid_core.studies.problems import count_of
 from metadid_core.studies.study import DESIGN_LABELS, by_study
 from metadid_core.wording.departures import converted_sentence
 from metadid_core.wording.units import chance, joined

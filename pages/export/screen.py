@@ -6,9 +6,9 @@ from functools import partial
 import streamlit as st
 
 from metadid_core.model.settings import label
+from metadid_core.review import saved
+from metadid_core.review.review import Review
 from metadid_core.studies.problems import DataError
-from metadid_core.work import saved
-from metadid_core.work.review import Review
 from pages.export import bundles, preview
 from pages.export.bundles import to_csv
 from pages.export.datasheets import SHEETS

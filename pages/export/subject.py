@@ -6,8 +6,8 @@ from metadid_core.model.analysis import Scenario
 from metadid_core.model.simulation import is_simulated
 from metadid_core.results.fit import Fit
 from metadid_core.results.subgroups import Subgroups, every_subgrouping
-from metadid_core.work.review import Review
-from metadid_core.work.work import OutcomeAnalysis
+from metadid_core.review.outcome import OutcomeAnalysis
+from metadid_core.review.review import Review
 from pages.findings.finding import OutcomeFinding, finding
 from pages.shared.examples import example_of
 from pages.shared.shown import shown_fit, wait_for_stan

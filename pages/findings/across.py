@@ -6,10 +6,10 @@ from dataclasses import replace
 from metadid_core.model.priors import exchanged, preset_of
 from metadid_core.model.scales import SCALES
 from metadid_core.model.settings import ASSUMPTION_CONTROLS, SamplerSettings
+from metadid_core.review import edits
+from metadid_core.review.outcome import OutcomeAnalysis
+from metadid_core.review.review import Review
 from metadid_core.studies import tables
-from metadid_core.work import answers, edits
-from metadid_core.work.review import Review
-from metadid_core.work.work import OutcomeAnalysis
 
 _COPIED = [
     *(name for name in ASSUMPTION_CONTROLS if name != "pp_trend_shift"),
@@ -54,10 +54,10 @@ def _copied(source: OutcomeAnalysis, target: OutcomeAnalysis) -> OutcomeAnalysis
 
 def _leaving_out_the_same(source: OutcomeAnalysis, target: OutcomeAnalysis) -> OutcomeAnalysis:
     """Return `target` without the studies that `source` leaves out entirely."""
-    studies, reasons = answers.study_names(source.analysis.data), dict(source.reasons)
+    studies, reasons = edits.study_names(source.analysis.data), dict(source.reasons)
     used = {study for row, study in studies.items() if row not in source.settings.exclude}
     gone = {study: reasons.get(row, "") for row, study in studies.items() if study not in used}
-    for row, study in answers.study_names(target.analysis.data).items():
+    for row, study in edits.study_names(target.analysis.data).items():
         if study in gone and row not in target.settings.exclude:
             target = target.with_settings(exclude=[*target.settings.exclude, row]).with_reason(
                 [row], gone[study]

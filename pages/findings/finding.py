@@ -11,12 +11,12 @@ from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.overview import naive_refit, overview
 from metadid_core.results.sensitivity.refits import Conclusion, NotFitted, claim
 from metadid_core.results.study_results import Participants, count_participants
-from metadid_core.studies.hints import find_warnings
+from metadid_core.review.outcome import OutcomeAnalysis, Question
+from metadid_core.studies.data_warnings import find_warnings
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import by_study
 from metadid_core.wording.claim import Claim
 from metadid_core.wording.units import joined
-from metadid_core.work.work import OutcomeAnalysis, Question
 from pages.shared.shown import shown_fit
 
 _QUESTIONS: dict[Question, str] = {

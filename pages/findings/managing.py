@@ -4,8 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from metadid_core.studies.lists import count_of
-from metadid_core.studies.problems import DataError
+from metadid_core.studies.problems import DataError, count_of
 from metadid_core.studies.study import by_study
 from pages.data import looks
 from pages.findings import across

@@ -9,9 +9,9 @@ import streamlit as st
 
 from metadid_core.model.scales import SCALES
 from metadid_core.reading import units
-from metadid_core.studies.lists import count_of, listed
+from metadid_core.review.outcome import OutcomeAnalysis
+from metadid_core.studies.problems import count_of, listed
 from metadid_core.studies.study import by_study
-from metadid_core.work.work import OutcomeAnalysis
 from pages.data import outcome
 from pages.shared import panels, state
 from pages.shared.text import plain

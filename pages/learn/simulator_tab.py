@@ -6,10 +6,10 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from metadid_core.model.analysis import Analysis
+from metadid_core.review.edits import taken_as_not_randomised
+from metadid_core.review.outcome import OutcomeAnalysis
+from metadid_core.review.review import Review
 from metadid_core.studies.study import DESIGNS
-from metadid_core.work.answers import taken_as_not_randomised
-from metadid_core.work.review import Review
-from metadid_core.work.work import OutcomeAnalysis
 from pages.learn import lesson_widgets, progress
 from pages.learn.lesson_charts import HEIGHT, coverage_chart, picture
 from pages.learn.lessons.both_models import MODELS, REPEATS, UNITS, Estimates, coverage, repeats

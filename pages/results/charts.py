@@ -28,7 +28,7 @@ from metadid_core.results.fit import Fit
 from metadid_core.results.moderators import ControlChange, Covariate, regression_band, trend_at
 from metadid_core.results.study_results import StudyResult, face_values_less_bias
 from metadid_core.results.subgroups import Subgroups
-from metadid_core.studies.lists import count_of
+from metadid_core.studies.problems import count_of
 from metadid_core.wording.caveats import WEEKS, column_title
 from metadid_core.wording.units import parameter_label
 

@@ -8,9 +8,9 @@ import streamlit as st
 from metadid_core.engines.memo import memo
 from metadid_core.model.analysis import Analysis
 from metadid_core.results.fit import Fit
+from metadid_core.studies.data_warnings import find_warnings
+from metadid_core.studies.data_warnings.warning import DataWarning
 from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.hints import find_warnings
-from metadid_core.studies.hints.hint import DataWarning
 from metadid_core.studies.study import ScaleName
 from pages.shared import state
 from pages.shared.text import plain

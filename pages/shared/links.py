@@ -11,10 +11,9 @@ from metadid_core.engines.posterior import FitError
 from metadid_core.model.analysis import Analysis
 from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.subsets import columns
+from metadid_core.review.outcome import DESIGN, ForestChoices, OutcomeAnalysis
+from metadid_core.review.review import Review
 from metadid_core.studies.problems import DataError
-from metadid_core.work.forest import DESIGN, ForestChoices
-from metadid_core.work.review import Review
-from metadid_core.work.work import OutcomeAnalysis
 from pages.learn import progress
 from pages.shared import panels, state, view_choices
 from pages.shared.examples.queries import TAB, DamagedLink, Query, example_query, is_link, read_link

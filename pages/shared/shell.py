@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from metadid_core.engines import toolchain
 from metadid_core.results.fit import live_fit
-from metadid_core.work.forest import ForestChoices
+from metadid_core.review.outcome import ForestChoices
 from pages.results.forest.chart import SCREEN_ROWS, forest_pages
 from pages.shared import links, state, toolbar
 from pages.shared.examples import DEFAULT_EXAMPLE

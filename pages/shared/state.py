@@ -11,8 +11,8 @@ from uuid import uuid4
 import streamlit as st
 
 from metadid_core.model.analysis import Analysis
-from metadid_core.work.review import Review
-from metadid_core.work.work import OutcomeAnalysis
+from metadid_core.review.outcome import OutcomeAnalysis
+from metadid_core.review.review import Review
 from pages.shared.persistence.history import settings_action
 from pages.shared.persistence.workspace import Workspace
 

@@ -14,7 +14,7 @@ from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Term, typical_f
 from metadid_core.results.fit import Fit
 from metadid_core.results.study_estimates import REWEIGHTED, study_weights
 from metadid_core.results.variants import baseline_fit
-from metadid_core.studies.lists import count_of
+from metadid_core.studies.problems import count_of
 from metadid_core.studies.study import by_study
 from metadid_core.wording.corrections import has_offsets
 from metadid_core.wording.departures import prior_in_words

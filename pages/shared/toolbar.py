@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import streamlit as st
 
+from metadid_core.review.review import CORRECTED, Review
 from metadid_core.wording.departures import converted_sentence
-from metadid_core.work.review import CORRECTED, Review
 from pages.shared import links, panels, state
 from pages.shared.persistence import autosave
 from pages.shared.persistence.history import Step

@@ -13,10 +13,10 @@ from metadid_core.importing.load import load_files
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.settings import Settings
 from metadid_core.results.fit import live_fit
-from metadid_core.work import saved
-from metadid_core.work.answers import taken_as_not_randomised
-from metadid_core.work.review import Review
-from metadid_core.work.work import OutcomeAnalysis
+from metadid_core.review import saved
+from metadid_core.review.edits import taken_as_not_randomised
+from metadid_core.review.outcome import OutcomeAnalysis
+from metadid_core.review.review import Review
 from tests.browser import harness
 from tests.browser.visitor import visit
 

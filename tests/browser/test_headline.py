@@ -5,8 +5,8 @@ from playwright.sync_api import expect
 
 from metadid_core.importing.load import to_dataset
 from metadid_core.model.analysis import Analysis
-from metadid_core.work import saved
-from metadid_core.work.review import Review
+from metadid_core.review import saved
+from metadid_core.review.review import Review
 from tests.browser import harness
 from tests.browser.test_analysis import click, go, nudge, open_example
 from tests.browser.test_export import answered, open_file

@@ -8,7 +8,7 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from metadid_core.work import saved
+from metadid_core.review import saved
 from pages.shared.persistence.storage import pack
 from pages.shared.persistence.workspace import title_of
 from tests.browser import harness

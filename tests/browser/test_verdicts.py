@@ -13,9 +13,9 @@ from metadid_core.model.analysis import Analysis
 from metadid_core.model.settings import NAIVE, Settings
 from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.specifications import specification_curve
-from metadid_core.work.review import Review
-from metadid_core.work.saved import dumps, loads
-from metadid_core.work.work import OutcomeAnalysis
+from metadid_core.review.outcome import OutcomeAnalysis
+from metadid_core.review.review import Review
+from metadid_core.review.saved import dumps, loads
 from pages.shared.examples import EXAMPLES
 from pages.shared.examples.queries import example_query
 from tests.browser import harness

@@ -3,8 +3,8 @@
 from playwright.sync_api import expect
 
 from metadid_core.importing.load import to_dataset
-from metadid_core.work import saved
-from metadid_core.work.review import Review
+from metadid_core.review import saved
+from metadid_core.review.review import Review
 from pages.shared.shell import SCREENS
 from tests.browser.harness import open_screen, wait_until_idle
 from tests.browser.visitor import bring, choose, press, upload

@@ -4,7 +4,7 @@ import pytest
 
 from metadid_core import meta_did, read_table
 from metadid_core.results.fit import live_fit
-from metadid_core.work.saved import loads
+from metadid_core.review.saved import loads
 from pages.export.subject import ExportedOutcome
 
 DATA = Path(__file__).parents[1] / "data"

@@ -12,7 +12,7 @@ from metadid_core.results.method_comparison import compare_methods
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.study_results import model_i_squared
-from metadid_core.work import saved
+from metadid_core.review import saved
 from pages.export.datasheets import SHEETS
 from pages.export.document import Report
 from pages.export.methods import methods

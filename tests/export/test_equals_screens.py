@@ -11,7 +11,7 @@ from streamlit.testing.v1 import AppTest
 
 from metadid_core.engines import live, toolchain
 from metadid_core.importing.load import to_dataset
-from metadid_core.work.review import Review
+from metadid_core.review.review import Review
 from pages.export import outcome_results
 from pages.export.document import Heading, Paragraph, ReportFigure
 from pages.export.report import report

@@ -10,8 +10,8 @@ import pytest
 
 from metadid_core import read_table
 from metadid_core.results.fit import live_fit
-from metadid_core.work import edits, saved
-from metadid_core.work.review import Review
+from metadid_core.review import edits, saved
+from metadid_core.review.review import Review
 from pages.export import outcome_results
 from pages.export.document import CERTAINTY, NO_REASON, Heading, Paragraph, ReportFigure, ReportTable
 from pages.export.report import report

@@ -8,11 +8,10 @@ import pandas as pd
 import pytest
 
 from metadid_core import meta_did, pp_check_cdf, read_table
-from metadid_core.work import saved
-from metadid_core.work.replacing import with_source
-from metadid_core.work.review import Review
-from metadid_core.work.source import Source
-from metadid_core.work.work import OutcomeAnalysis
+from metadid_core.review import saved
+from metadid_core.review.outcome import OutcomeAnalysis, Source
+from metadid_core.review.replacing import with_source
+from metadid_core.review.review import Review
 from pages.data.importer.draft import Draft
 from pages.export.bundles import archive
 from pages.export.subject import ExportedOutcome

@@ -10,7 +10,7 @@ import pytest
 from metadid_core.results.fit import fit as fit_with_its_engine
 from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.overview import overview
-from metadid_core.work import saved
+from metadid_core.review import saved
 from pages.export.bundles import archive
 from pages.export.figures import figures
 from pages.export.methods import methods

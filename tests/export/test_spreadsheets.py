@@ -7,8 +7,8 @@ import pytest
 
 from metadid_core import meta_did, read_table
 from metadid_core.results.risk_of_bias import domains
-from metadid_core.work.review import Review
-from metadid_core.work.work import OutcomeAnalysis
+from metadid_core.review.outcome import OutcomeAnalysis
+from metadid_core.review.review import Review
 from pages.export.bundles import all_data, to_csv, to_xlsx, workbook
 from tests.tables import DATA
 

@@ -13,10 +13,10 @@ from metadid_core.model.analysis import Analysis
 from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.study_results import count_participants
+from metadid_core.review import saved
+from metadid_core.review.outcome import OutcomeAnalysis
+from metadid_core.review.review import Review
 from metadid_core.studies.study import Arm, Cell, Comparison, ReportedEffect
-from metadid_core.work import saved
-from metadid_core.work.review import Review
-from metadid_core.work.work import OutcomeAnalysis
 from pages.export import bundles
 from pages.export.document import Report
 from pages.export.report_tables import findings_table

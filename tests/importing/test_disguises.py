@@ -7,8 +7,8 @@ from pytest import approx
 
 from metadid_core.importing.load import load_files, to_dataset, to_frame
 from metadid_core.studies.checks import check
-from metadid_core.studies.hints import find_warnings
-from metadid_core.studies.hints.splits import find_splits
+from metadid_core.studies.data_warnings import find_warnings
+from metadid_core.studies.data_warnings.column_splits import find_splits
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.tables import records
 from pages.shared.examples import EXAMPLES

@@ -13,10 +13,10 @@ from metadid_core.importing.conversions import merge_arms
 from metadid_core.importing.load import load_files, why_no_results
 from metadid_core.model.correlations import correlation
 from metadid_core.results.fit import live_fit
+from metadid_core.review.review import Review
 from metadid_core.studies.checks import check
-from metadid_core.studies.hints import find_warnings
+from metadid_core.studies.data_warnings import find_warnings
 from metadid_core.studies.study import by_study
-from metadid_core.work.review import Review
 from tests.importing.sheets import imported, mapped, opened
 from tests.studies.samples import said, same
 

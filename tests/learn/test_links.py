@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from metadid_core.model.distributions import cauchy, normal
 from metadid_core.model.settings import Settings
+from metadid_core.review.edits import edit
 from metadid_core.studies.checks import check
-from metadid_core.work.edits import edit
 from pages.learn.lessons import LESSONS
 from pages.learn.lessons.cells import Cells
 from pages.learn.lessons.guided_lessons import Hormone, Weights

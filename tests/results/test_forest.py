@@ -11,10 +11,9 @@ from metadid_core import read_table
 from metadid_core.results.fit import live_fit
 from metadid_core.results.study_results import heterogeneity_text, study_results
 from metadid_core.results.subgroups import subgroup_effects
-from metadid_core.work import saved
-from metadid_core.work.forest import AxisRange, ForestChoices
-from metadid_core.work.review import Review
-from metadid_core.work.work import OutcomeAnalysis
+from metadid_core.review import saved
+from metadid_core.review.outcome import AxisRange, ForestChoices, OutcomeAnalysis
+from metadid_core.review.review import Review
 from pages.export import rendering
 from pages.export.document import ReportTable
 from pages.export.report import report

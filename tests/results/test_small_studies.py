@@ -16,9 +16,9 @@ from metadid_core.results.model_verdict import (
 )
 from metadid_core.results.sensitivity.overview import LABEL, adjusted_effect, overview
 from metadid_core.results.sensitivity.refits import claim
+from metadid_core.review import saved
 from metadid_core.studies.study import Comparison
 from metadid_core.wording.claim import NOT_COUNTED
-from metadid_core.work import saved
 from pages.compare.comparison_text import ordinary_sentence
 from pages.export.methods import methods, references
 from pages.shared.examples import EXAMPLES

@@ -14,7 +14,7 @@ from metadid_core.results.sensitivity import specifications
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.refits import Conclusion, claim, main_analysis
 from metadid_core.results.sensitivity.specifications import specification_curve
-from metadid_core.work.saved import loads
+from metadid_core.review.saved import loads
 from pages.shared.examples import EXAMPLES
 from tests.results.reading import numbers
 from tests.sensitivity.helpers import assert_same, literature, reworded

@@ -9,8 +9,8 @@ from metadid_core import normal
 from metadid_core.engines.posterior import POOLED
 from metadid_core.results.fit import live_fit
 from metadid_core.results.prior_summaries import Reweighting
-from metadid_core.work.review import Review
-from metadid_core.work.work import OutcomeAnalysis
+from metadid_core.review.outcome import OutcomeAnalysis
+from metadid_core.review.review import Review
 from pages.assumptions.assumption_view import picture as assumptions
 from pages.priors.prior_view import picture as priors
 from pages.shared.examples import EXAMPLES

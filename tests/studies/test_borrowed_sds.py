@@ -9,8 +9,8 @@ from metadid_core.model.model import build_model
 from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.overview import alternatives
 from metadid_core.results.sensitivity.refits import fit_with_changes
+from metadid_core.review.edits import edit
 from metadid_core.studies.checks import check
-from metadid_core.work.edits import edit
 from pages.data.lending import borrowed_sds
 from pages.data.remedies import remedies
 from tests.studies.samples import RCT, checked, dataset, places, said

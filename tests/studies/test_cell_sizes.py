@@ -7,12 +7,12 @@ import pytest
 
 from metadid_core import read_table
 from metadid_core.importing.load import to_dataset, to_frame
+from metadid_core.review import edits
 from metadid_core.studies import tables
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import CELL_COUNTS
 from metadid_core.studies.dataset import Entry, TypedArm, TypedCell
 from metadid_core.studies.problems import DataError
-from metadid_core.work import edits
 from pages.data import correction
 from pages.data.entry import convert
 from pages.data.further import Further

@@ -6,13 +6,13 @@ from hypothesis import strategies as st
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.settings import Settings
+from metadid_core.review.edits import edit
+from metadid_core.review.migration import from_version_1
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import STANDARD
+from metadid_core.studies.data_warnings import find_warnings
 from metadid_core.studies.dataset import Dataset, Table
-from metadid_core.studies.hints import find_warnings
 from metadid_core.studies.study import ReportedEffect
-from metadid_core.work.edits import edit
-from metadid_core.work.migration import from_version_1
 from pages.data.lending import borrowed_sds
 from pages.data.remedies import remedies
 from tests.studies.samples import AWKWARD, CLEAN, RCT, checked, dataset, places, quick, said, same, studies

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from metadid_core.importing.load import load_files, to_dataset, to_frame
+from metadid_core.review import edits
 from metadid_core.studies.checks import check
 from metadid_core.studies.problems import DataError
-from metadid_core.work import edits
 from pages.data.remedies import remedies
 from tests.importing.sheets import imported, mapped
 from tests.studies.samples import FAULTS, RCT, checked, places, studies

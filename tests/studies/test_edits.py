@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from metadid_core import DataError
+from metadid_core.review import edits
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset, Entry, Table, TypedArm, TypedCell
-from metadid_core.work import edits
 from pages.data import correction
 from pages.data.entry import convert
 from pages.data.remedies import remedies

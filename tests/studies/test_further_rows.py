@@ -6,11 +6,11 @@ import pytest
 
 from metadid_core.model.grouping import group_rows
 from metadid_core.model.settings import Settings
+from metadid_core.review import edits
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Entry, TypedArm, TypedCell
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import Cell
-from metadid_core.work import edits
 from pages.data import correction
 from pages.data.entry import convert
 from pages.data.further import Further, require_new

@@ -4,7 +4,7 @@ import pytest
 
 from metadid_core.importing.load import load_files, to_dataset
 from metadid_core.studies.checks import check
-from metadid_core.studies.hints import find_warnings
+from metadid_core.studies.data_warnings import find_warnings
 from pages.shared.examples import EXAMPLES
 from tests.studies.samples import CLEAN, studies
 from tests.tables import fault, literature

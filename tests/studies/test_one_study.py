@@ -9,13 +9,13 @@ from metadid_core.model.grouping import group_rows
 from metadid_core.model.settings import Settings
 from metadid_core.results.risk_of_bias import domains
 from metadid_core.results.subgroups import subgroup_effects
+from metadid_core.review import edits
+from metadid_core.review.edits import allocations_by_study
 from metadid_core.studies import tables
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import MEANS, SDS
+from metadid_core.studies.data_warnings import find_warnings
 from metadid_core.studies.dataset import Dataset, Entry, Table, TypedArm, TypedCell
-from metadid_core.studies.hints import find_warnings
-from metadid_core.work import edits
-from metadid_core.work.answers import allocations_by_study
 from pages.data import correction
 from pages.data.entry import convert
 from pages.data.remedies import remedies

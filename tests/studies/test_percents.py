@@ -5,22 +5,13 @@ from pytest import approx
 
 from metadid_core import meta_did
 from metadid_core.importing.load import combine, read_table, to_dataset, to_frame
+from metadid_core.review import edits
 from metadid_core.studies import tables
 from metadid_core.studies.checks import check
 from metadid_core.studies.problems import DataError
-from metadid_core.work import edits
 from pages.data.remedies import remedies
 from tests.importing.sheets import imported, mapped, opened
-from tests.studies.samples import (
-    FAULTS,
-    RCT,
-    checked,
-    dataset,
-    places,
-    said,
-    same,
-    studies,
-)
+from tests.studies.samples import FAULTS, RCT, checked, dataset, places, said, same, studies
 
 CHANGES = (
     "study_id,mean_pre_control,sd_pre_control,n_control,mean_change_control,sd_change_control,"

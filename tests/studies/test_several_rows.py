@@ -10,12 +10,12 @@ from pytest import approx
 from metadid_core.importing.load import load_files, to_dataset
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.validation import find_problems, with_requested_settings
+from metadid_core.review import edits, saved
+from metadid_core.review.outcome import OutcomeAnalysis
+from metadid_core.review.review import Review
 from metadid_core.studies.checks import check
+from metadid_core.studies.data_warnings import find_warnings
 from metadid_core.studies.dataset import Dataset, Note, Table
-from metadid_core.studies.hints import find_warnings
-from metadid_core.work import edits, saved
-from metadid_core.work.review import Review
-from metadid_core.work.work import OutcomeAnalysis
 from pages.data.remedies import remedies
 from tests.importing.sheets import doubted, imported, opened
 from tests.studies.samples import RCT, checked, dataset, places, said, studies

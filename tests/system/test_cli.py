@@ -10,9 +10,9 @@ from metadid_core.engines import live
 from metadid_core.engines.posterior import FitError
 from metadid_core.importing.load import load_files
 from metadid_core.model.analysis import Analysis
-from metadid_core.work.review import Review
-from metadid_core.work.saved import dumps
-from metadid_core.work.work import OutcomeAnalysis
+from metadid_core.review.outcome import OutcomeAnalysis
+from metadid_core.review.review import Review
+from metadid_core.review.saved import dumps
 from tests.system import stand_ins
 from tests.system.stand_ins import environment
 

@@ -17,7 +17,7 @@ ORDER = [
         "model",
         "reading",
         "importing",
-        "work",
+        "review",
         "engines",
         "wording",
         "results",

@@ -1,9 +1,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from metadid_core.studies.hints import find_warnings
-from metadid_core.work import saved
-from metadid_core.work.edits import edit
+from metadid_core.review import saved
+from metadid_core.review.edits import edit
+from metadid_core.studies.data_warnings import find_warnings
 
 # Made-up tables that raise every kind of warning, saved in format 2 with all the warnings dismissed.
 FORMAT_2 = Path(__file__).parents[1] / "data" / "faults" / "dismissed_warnings.json"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from metadid_core.work import saved
+from metadid_core.review import saved
 from pages.shared.persistence.workspace import Workspace
 from tests.tables import DATA
 

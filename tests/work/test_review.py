@@ -12,12 +12,11 @@ from metadid_core.cli import main
 from metadid_core.importing.load import to_dataset
 from metadid_core.model.analysis import Scenario
 from metadid_core.model.priors import preset_of
+from metadid_core.review import saved
+from metadid_core.review.review import UNNAMED, Review
 from metadid_core.studies import tables
 from metadid_core.studies.dataset import Dataset, Entry, Note, Sample, Table
-from metadid_core.studies.lists import under
-from metadid_core.work import saved
-from metadid_core.work.review import Review
-from metadid_core.work.splitting import UNNAMED
+from metadid_core.studies.problems import under
 from pages.findings import across
 from tests.importing.sheets import doubted, mapped, opened
 from tests.studies.samples import RCT

@@ -10,11 +10,11 @@ from metadid_core.model.validation import with_requested_settings
 from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
+from metadid_core.review import edits, saved
+from metadid_core.review.outcome import OutcomeAnalysis
+from metadid_core.review.review import Review
 from metadid_core.studies.problems import DataError
 from metadid_core.wording.departures import converted_sentence, unconverted_sentence
-from metadid_core.work import edits, saved
-from metadid_core.work.review import Review
-from metadid_core.work.work import OutcomeAnalysis
 from pages.findings.finding import finding
 from pages.shared.examples import EXAMPLES
 from tests.tables import DATA

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
+from metadid_core.review import edits, saved
+from metadid_core.review.outcome import Source
+from metadid_core.review.replacing import replace_source, with_source
+from metadid_core.review.review import Review
 from metadid_core.studies import tables
-from metadid_core.work import edits, saved
-from metadid_core.work.replacing import replace_source, with_source
-from metadid_core.work.review import Review
-from metadid_core.work.source import Source
 from pages.data.importer.draft import Draft
 from pages.shared.persistence.storage import pack_data, pack_settings, unpack_review
 from tests.importing.sheets import imported, mapped

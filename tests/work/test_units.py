@@ -6,10 +6,10 @@ import pytest
 
 from metadid_core.model.analysis import Analysis, Scenario
 from metadid_core.model.priors import preset_of
+from metadid_core.review.outcome import OutcomeAnalysis
+from metadid_core.review.review import Review
 from metadid_core.studies.dataset import Dataset
 from metadid_core.wording.departures import unconverted_sentence
-from metadid_core.work.review import Review
-from metadid_core.work.work import OutcomeAnalysis
 from tests.importing.sheets import mapped, opened
 from tests.work.test_sources import again, begun, column, edited
 

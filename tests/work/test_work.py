@@ -9,9 +9,9 @@ from metadid_core.model.analysis import Scenario
 from metadid_core.model.priors import PRESETS, preset_of, preset_priors
 from metadid_core.model.validation import find_problems
 from metadid_core.results.fit import live_fit, model_of
+from metadid_core.review import edits
+from metadid_core.review.outcome import OutcomeAnalysis
 from metadid_core.studies.checks import check
-from metadid_core.work import answers, edits
-from metadid_core.work.work import OutcomeAnalysis
 from pages.shared.examples import EXAMPLES
 from tests.tables import DATA
 
@@ -25,7 +25,7 @@ def begun(name):
 def randomised(work, answer):
     data = work.analysis.data
     return work.with_data(
-        answers.with_answers(data, "randomised", dict.fromkeys(answers.allocations(data), answer))
+        edits.with_answers(data, "randomised", dict.fromkeys(edits.allocations(data), answer))
     )
 
 
@@ -65,7 +65,7 @@ def test_what_cannot_matter_is_not_asked():
 def test_blank_directions_are_asked_about_and_then_count_rightly():
     work = randomised(begun("dir_half_blank").with_measure("relative"), "no")
     assert [problem.study for problem in find_problems(work.analysis)] == ["S4", "S5", "S6", "S7"]
-    work = work.with_data(answers.with_blanks_as(work.analysis.data, "direction", "lower"))
+    work = work.with_data(edits.with_blanks_as(work.analysis.data, "direction", "lower"))
     assert work.questions == []
     assert live_fit(work.analysis).estimate().value == pytest.approx(0.14, abs=0.01)
 

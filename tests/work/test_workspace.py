@@ -12,10 +12,10 @@ from metadid_core.importing.load import load_files, to_dataset
 from metadid_core.model.analysis import Scenario
 from metadid_core.model.priors import PRESETS
 from metadid_core.results.sensitivity.scenarios import with_scenario
+from metadid_core.review import edits
+from metadid_core.review.outcome import OutcomeAnalysis
+from metadid_core.review.review import Review
 from metadid_core.studies.checks import check
-from metadid_core.work import answers, edits
-from metadid_core.work.review import Review
-from metadid_core.work.work import OutcomeAnalysis
 from pages.findings import across
 from pages.shared.examples import EXAMPLES
 from pages.shared.examples.queries import read_link
@@ -194,7 +194,7 @@ class TwoTabs(RuleBasedStateMachine):
 
     @rule(tab=TABS, answer=st.sampled_from(["yes", "no"]))
     def say_which_were_randomised(self, tab, answer):
-        studies = answers.allocations_by_study(self.workspaces[tab].review.datasets)
+        studies = edits.allocations_by_study(self.workspaces[tab].review.datasets)
         self.revise(tab, lambda review: review.with_allocations(dict.fromkeys(studies, answer)))
         assert not any("randomised" in work.questions for work in self.workspaces[tab].review.outcomes)
 

@@ -13,10 +13,9 @@ from metadid_core.reading.unsupported import NEEDS_MEANS
 from metadid_core.studies import numbers
 from metadid_core.studies.columns import STANDARD
 from metadid_core.studies.dataset import Note
-from metadid_core.studies.labels import weeks
-from metadid_core.studies.lists import listed, under
 from metadid_core.studies.numbers import quote
-from metadid_core.studies.problems import DataError, Problem
+from metadid_core.studies.problems import DataError, Problem, listed, under
+from metadid_core.studies.tables import weeks
 
 _FOLLOW_UP = re.compile(
     r"(?:at |after )?(\d+(?:\.\d+)?[ -]?(?:day|week|month|year))s?'?(?: follow.?up)?", re.I

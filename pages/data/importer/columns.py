@@ -7,7 +7,7 @@ import streamlit as st
 
 from metadid_core.importing.mapping import GROUPS, LEAVE_OUT, ROLES, TIMES, Assignment
 from metadid_core.importing.propose import guess_values
-from metadid_core.studies import labels
+from metadid_core.studies import tables
 from pages.data.importer import session
 from pages.data.importer.draft import UNUSED, Draft
 from pages.shared import state
@@ -279,7 +279,7 @@ def _values(each: Assignment, at: int, key: str) -> None:
     def wording(meaning: str) -> str:
         return (
             f"After: {meaning}"
-            if each.role == "time" and labels.weeks(meaning)
+            if each.role == "time" and tables.weeks(meaning)
             else meanings.get(meaning, meaning)
         )
 

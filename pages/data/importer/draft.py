@@ -19,13 +19,13 @@ from metadid_core.importing.propose import (
 )
 from metadid_core.importing.result import ImportResult
 from metadid_core.reading.sheets import Sheet, has_encoding, read_sheet, sheet_names
+from metadid_core.review.review import OutcomeRows, split
 from metadid_core.studies import tables
 from metadid_core.studies.checks import CheckedTable, check
 from metadid_core.studies.columns import STANDARD
-from metadid_core.studies.hints import find_warnings
+from metadid_core.studies.data_warnings import find_warnings
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.study import Arm, Comparison, Design, ReportedEffect, by_study
-from metadid_core.work.splitting import OutcomeRows, split
 
 UNUSED = ("ignored", "covariate")
 

@@ -11,11 +11,10 @@ from metadid_core.importing.mapping import ImportMapping, UnitConversion
 from metadid_core.importing.result import IN_THE_MAPPING
 from metadid_core.reading import files, units
 from metadid_core.reading.sheets import Region
+from metadid_core.review.replacing import Replacement, replace_source
 from metadid_core.studies import limits, tables
 from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.lists import listed
-from metadid_core.studies.problems import DataError
-from metadid_core.work.replacing import Replacement, replace_source
+from metadid_core.studies.problems import DataError, listed
 from pages.data import changes, looks
 from pages.data.importer import columns, session, settings
 from pages.data.importer.draft import Draft, File, sentence

@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from metadid_core.importing.mapping import ImportMapping
+from metadid_core.review.outcome import Source
 from metadid_core.studies.problems import DataError
-from metadid_core.work.source import Source
 from pages.data.importer.draft import Draft
 from pages.shared import state
 from pages.shared.persistence.storage import pack, unpack

@@ -9,11 +9,11 @@ from metadid_core.model.analysis import Analysis
 from metadid_core.model.estimates import Estimate
 from metadid_core.model.regression import as_level
 from metadid_core.results.study_results import StudyResult, count_participants
+from metadid_core.review.outcome import DESIGN, ForestChoices
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import TIME_LABELS, TIMES
 from metadid_core.studies.study import Cell, Comparison, Group, Time
 from metadid_core.wording.units import Units, decimals, rounded
-from metadid_core.work.forest import DESIGN, ForestChoices
 
 ARMS: tuple[Group, ...] = ("treatment", "control")
 

@@ -14,8 +14,8 @@ from metadid_core.model.estimates import Estimate
 from metadid_core.results.fit import Fit
 from metadid_core.results.risk_of_bias import RISK_LABELS, Risk
 from metadid_core.results.study_results import StudyResult
+from metadid_core.review.outcome import ForestChoices
 from metadid_core.studies.study import DESIGN_LABELS
-from metadid_core.work.forest import ForestChoices
 from pages.results.forest.canvas import Align, Canvas
 from pages.results.forest.content import forest
 from pages.results.forest.layout import (

@@ -27,11 +27,11 @@ from metadid_core.results.subgroups import (
     subgroup_effects,
     subgroup_rows,
 )
+from metadid_core.review.outcome import DESIGN, ForestChoices
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import Design
 from metadid_core.wording.corrections import corrections
 from metadid_core.wording.units import Units, joined
-from metadid_core.work.forest import DESIGN, ForestChoices
 from pages.results.forest import cells
 from pages.results.forest.cells import ForestColumn, Total
 from pages.shared.summaries import pooled_meaning

@@ -13,9 +13,9 @@ from metadid_core.results.fit import Fit
 from metadid_core.results.risk_of_bias import CODES, deciding_domains, domains
 from metadid_core.results.sensitivity.subsets import columns
 from metadid_core.results.subgroups import category_columns, cut_in_use, grouping_column
+from metadid_core.review.outcome import DESIGN, AxisRange, ForestChoices, Order, Shown
 from metadid_core.studies.checks import check
 from metadid_core.wording.units import joined
-from metadid_core.work.forest import DESIGN, AxisRange, ForestChoices, Order, Shown
 from pages.results.forest.chart import SCREEN_ROWS, ForestPage, forest_pages
 from pages.results.forest.content import default_sides
 from pages.shared import drawing, state

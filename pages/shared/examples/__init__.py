@@ -9,9 +9,9 @@ from metadid_core.importing.load import load_files
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.settings import Settings
 from metadid_core.model.simulation import is_simulated
+from metadid_core.review.edits import taken_as_not_randomised
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.tables import names
-from metadid_core.work.answers import taken_as_not_randomised
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from urllib.parse import urlsplit
 import streamlit as st
 
 from metadid_core import paths
+from metadid_core.review import saved
 from metadid_core.studies.problems import DataError
-from metadid_core.work import saved
 from pages.shared import state
 from pages.shared.persistence.workspace import TITLE_LENGTH, Record, Workspace
 from pages.shared.text import plain

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from metadid_core.model.priors import prior_label
 from metadid_core.model.settings import label
-from metadid_core.work.review import Review
-from metadid_core.work.work import OutcomeAnalysis
+from metadid_core.review.outcome import OutcomeAnalysis
+from metadid_core.review.review import Review
 
 MOST_STEPS = 500
 # Table cells that the history may hold, so that editing a huge table cannot fill the server's memory.

@@ -15,12 +15,12 @@ from pathlib import Path
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.settings import Settings
+from metadid_core.review.outcome import OutcomeAnalysis
+from metadid_core.review.review import Review
+from metadid_core.review.saved import dumps, loads
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.limits import MAX_FILE_BYTES
 from metadid_core.studies.problems import DataError, Problem
-from metadid_core.work.review import Review
-from metadid_core.work.saved import dumps, loads
-from metadid_core.work.work import OutcomeAnalysis
 
 # File systems allow 255 bytes, and a letter can take four.
 NAME_LENGTH = 50

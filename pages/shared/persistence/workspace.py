@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any, TypedDict
 from uuid import uuid4
 
+from metadid_core.review.outcome import OutcomeAnalysis
+from metadid_core.review.review import Review
 from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.lists import count_of
+from metadid_core.studies.problems import count_of
 from metadid_core.studies.tables import names, typed_names
-from metadid_core.work.review import Review
-from metadid_core.work.work import OutcomeAnalysis
 from pages.shared.examples import DEFAULT_EXAMPLE, example_of
 from pages.shared.persistence.history import History, Snapshot
 from pages.shared.persistence.storage import ReviewFile, pack_data, pack_settings, unpack_review, write_file

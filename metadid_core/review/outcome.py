@@ -4,20 +4,89 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
+from metadid_core.importing.mapping import ImportMapping
 from metadid_core.model.analysis import Analysis, Scenario
+from metadid_core.model.distributions import Real
 from metadid_core.model.priors import Preset, preset_of
 from metadid_core.model.scale_conversion import Stated, as_stated, on_scale, with_converted, without_amounts
 from metadid_core.model.settings import ASSUMPTION_CONTROLS, Settings
+from metadid_core.review import edits
+from metadid_core.review.edits import unknown_allocation, with_answers
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset
+from metadid_core.studies.display import DISPLAYS
 from metadid_core.studies.study import Direction, ScaleName
-from metadid_core.work import edits
-from metadid_core.work.answers import unknown_allocation, with_answers
-from metadid_core.work.forest import ForestChoices
-from metadid_core.work.source import SourceRow
 
+Shown = Literal["n", "means", "face_value", "corrected", "weight", "risk"]
+Order = Literal["table", "name", "face_value", "corrected", "weight", "column"]
+DESIGN = "design"
 Question = Literal["scale", "benefit", "randomised", "units"]
 Better = Literal["higher", "lower", "neither", "mixed"]
+
+
+@dataclass(frozen=True)
+class AxisRange:
+    """The limits of the effect axis, in the displayed units of `scale`. A limit of None is automatic."""
+
+    scale: ScaleName
+    low: Real | None = None
+    high: Real | None = None
+
+    @property
+    def positions(self) -> list[float | None]:
+        """Where a chart places the two ends. On a log axis, an end that is not positive has NaN."""
+        display = DISPLAYS[self.scale]
+        return [
+            display.inverse(end) if display.log_axis and end is not None else end
+            for end in (self.low, self.high)
+        ]
+
+
+@dataclass(frozen=True)
+class ForestChoices:
+    """The forest plot's columns, order, grouping and axis. A column that the table lacks is ignored."""
+
+    shown: tuple[Shown, ...] = ("n", "face_value", "corrected", "weight", "risk")
+    own_columns: tuple[str, ...] = ()
+    order: Order = "table"
+    order_column: str = ""
+    descending: bool = False
+    group_by: str | None = DESIGN
+    cut: Real | None = None  # where a column of many numbers is cut in two
+    subtotals: bool = True
+    axis: AxisRange | None = None
+    left_label: str = ""  # blank for the one that follows from the direction of benefit
+    right_label: str = ""
+
+
+@dataclass(frozen=True)
+class Imported:
+    """One outcome's rows as they were imported. `name` is the sheet's name for it, and `origin` the review's."""
+
+    name: str
+    origin: str
+    data: Dataset
+    left_out: tuple[str, ...] = ()  # for their problems
+
+
+@dataclass(frozen=True)
+class Source:
+    """An imported file or pasted table, with a name that is unique in its review. `file` is empty if not kept."""
+
+    name: str
+    mapping: ImportMapping
+    file: str = ""
+    pasted: bool = False
+    outcomes: tuple[Imported, ...] = ()
+
+
+@dataclass(frozen=True)
+class SourceRow:
+    """Links the row with id `row` to its `position` among the rows that `source` gave to its outcome."""
+
+    row: str
+    source: str
+    position: int
 
 
 @dataclass(frozen=True)

@@ -12,19 +12,15 @@ from pydantic_core import from_json
 from metadid_core.model.analysis import Analysis, Scenario
 from metadid_core.model.scale_conversion import Stated
 from metadid_core.model.settings import Settings
+from metadid_core.review import migration
+from metadid_core.review.migration import corrected_defaults, second_thresholds
+from metadid_core.review.old_imports import OldSource, with_old_source
+from metadid_core.review.outcome import ForestChoices, OutcomeAnalysis, Source, SourceRow
+from metadid_core.review.review import MAX_OUTCOMES, TOO_MANY_OUTCOMES, Review, outcome_key
 from metadid_core.studies import limits
 from metadid_core.studies.dataset import Dataset, Table
-from metadid_core.studies.lists import listed
-from metadid_core.studies.problems import DataError, Problem
+from metadid_core.studies.problems import DataError, Problem, listed
 from metadid_core.studies.study import ScaleName
-from metadid_core.work import migration
-from metadid_core.work.corrected_defaults import corrected_defaults, second_thresholds
-from metadid_core.work.forest import ForestChoices
-from metadid_core.work.old_imports import OldSource, with_old_source
-from metadid_core.work.review import MAX_OUTCOMES, TOO_MANY_OUTCOMES, Review
-from metadid_core.work.source import Source, SourceRow
-from metadid_core.work.splitting import outcome_key
-from metadid_core.work.work import OutcomeAnalysis
 
 FORMAT, VERSION = "metadid analysis", 3
 MAX_SCENARIOS = 1_000

@@ -1,24 +1,99 @@
-"""A review: one or more outcomes, each with its own data and settings. It is saved, and undone, as one."""
+"""A review of one or more outcomes: splitting a table among them, changing them, and choosing one."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any, Literal, Self
 
+from metadid_core.model.analysis import Analysis
+from metadid_core.model.settings import COLUMN_SETTINGS, Settings
 from metadid_core.reading import units
+from metadid_core.review import edits
+from metadid_core.review.outcome import OutcomeAnalysis, Source
 from metadid_core.studies import limits, numbers, tables
+from metadid_core.studies.checks import check
 from metadid_core.studies.columns import OUTCOME, USUAL
-from metadid_core.studies.dataset import Dataset, Table
-from metadid_core.studies.problems import DataError
-from metadid_core.work import answers
-from metadid_core.work.source import Source
-from metadid_core.work.splitting import UNNAMED, OutcomeRows, outcome_key, split
-from metadid_core.work.work import OutcomeAnalysis
+from metadid_core.studies.dataset import Dataset, Note, Table, rename_rows
+from metadid_core.studies.numbers import quote
+from metadid_core.studies.problems import DataError, Problem, listed, under
+from metadid_core.studies.tables import rows_called
 
+UNNAMED = "Unnamed outcome"
 MAX_OUTCOMES = 300
 CORRECTED = "An earlier version saved this analysis. These corrections affect it or one of its scenarios:"
 TO_POOL = "If they all measure one thing, rename their column “measure”."
 TOO_MANY_OUTCOMES = limits.too_many("outcomes", MAX_OUTCOMES, f"Split the review in two. {TO_POOL}")
+
+
+@dataclass(frozen=True)
+class OutcomeRows:
+    """One outcome's rows from a larger table.
+
+    `name` is empty if the table names no outcome. `ids` maps row ids in the whole table to those in `data`.
+    """
+
+    name: str
+    data: Dataset
+    ids: dict[str, str]
+
+    def among(self, ids: Collection[str]) -> list[str]:
+        """Translate row ids of the whole table into this part's ids, omitting the rows of other outcomes."""
+        return [own for whole, own in self.ids.items() if whole in ids]
+
+
+def outcome_key(name: str) -> str:
+    """Normalise an outcome's name, so that names which differ only in case or spaces are equal."""
+    return "".join(tables.canonical(name).casefold().split())
+
+
+def rows_by_outcome(table: Table) -> dict[str, list[int]]:
+    """Return the row numbers of each outcome, under the first spelling of its name.
+
+    Rows without an outcome join the only named outcome. If several are named, those rows form another.
+    """
+    cells = tables.by_column(table).get(OUTCOME, ())
+    names: dict[str, str] = {}
+    rows: dict[str, list[int]] = {}
+    for row, cell in enumerate(cells):
+        if any(map(str.strip, table.rows[row])):
+            name = UNNAMED if numbers.is_missing(cell) else tables.canonical(cell)
+            rows.setdefault(names.setdefault(outcome_key(name), name), []).append(row)
+    if len(named := [name for name in rows if name != UNNAMED]) < 2:
+        return {name: list(range(len(cells))) for name in named}
+    return rows
+
+
+def split(data: Dataset) -> list[OutcomeRows]:
+    """Split a dataset by its outcome column into one or more parts.
+
+    Notes, samples and entries go with their rows. A note about the whole sheet goes to every part.
+    """
+    ids = tables.names(data.table)
+    if not (outcomes := rows_by_outcome(data.table)):
+        return [OutcomeRows("", data, dict(zip(ids, ids, strict=True)))]
+    settled, parts = tables.with_unambiguous_numbers(data.table), []
+    for name, rows in outcomes.items():
+        typed, plain = _rows(data.table, rows), _rows(settled, rows)
+        # "1,250" may have had its meaning from another outcome's rows.
+        table = typed if tables.with_unambiguous_numbers(typed) == plain else plain
+        own = dict(zip((ids[row] for row in rows), tables.names(table), strict=True))
+        kept, others = rename_rows(data, own), tuple(set(map(under, outcomes)) - {under(name)})
+        notes = tuple(note for note in kept.notes if not note.text.startswith(others))
+        parts.append(OutcomeRows(name, replace(kept, table=table, notes=notes), own))
+    return parts
+
+
+def _rows(table: Table, rows: Sequence[int]) -> Table:
+    """Select rows, dropping the outcome column and the optional columns that only other rows fill."""
+    columns = tables.by_column(Table(table.columns, tuple(table.rows[row] for row in rows)))
+    whole = len(rows) == len(table.rows)
+    return tables.from_columns(
+        {
+            name: cells
+            for name, cells in columns.items()
+            if name != OUTCOME and (whole or name in USUAL or any(cells))
+        }
+    )
 
 
 @dataclass(frozen=True)
@@ -129,19 +204,19 @@ class Review:
         old, new = (set(map(tables.labels_of, tables.records(each.table))) for each in (own, data))
         if old & new:
             return "rows"
-        mine, theirs = (set(answers.study_names(each).values()) for each in (own, data))
+        mine, theirs = (set(edits.study_names(each).values()) for each in (own, data))
         return "studies" if mine & theirs else None
 
     def with_allocations(self, randomised: Mapping[str, str]) -> Self:
         """Record "yes" or "no" under randomised for the named studies, in every outcome."""
-        return self._with_datasets(answers.with_allocations(data, randomised) for data in self.datasets)
+        return self._with_datasets(edits.with_allocations(data, randomised) for data in self.datasets)
 
     def with_known_allocations(self) -> Self:
         """Fill blanks under randomised from what the other outcomes say about the same study."""
         if not self.several:
             return self
-        known = answers.stated_allocations(self.datasets)
-        return self._with_datasets(answers.with_allocations(data, known) for data in self.datasets)
+        known = edits.stated_allocations(self.datasets)
+        return self._with_datasets(edits.with_allocations(data, known) for data in self.datasets)
 
     def _with_datasets(self, datasets: Iterable[Dataset]) -> Self:
         """Replace every outcome's dataset, in order."""
@@ -187,3 +262,46 @@ def settings_from_table(table: Table) -> dict[str, str]:
     names = {outcome_key(cell): cell for cell in columns.get(OUTCOME, ()) if not numbers.is_missing(cell)}
     words = {"outcome": names.popitem()[1] if len(names) == 1 else "", "unit": units.shared(table)}
     return {setting: word for setting, word in words.items() if word}
+
+
+def chosen_outcome(
+    source: Dataset | Review, settings: Mapping[str, Any], how: str = 'Choose one, as in outcome="…".'
+) -> tuple[Analysis, Mapping[str, Any]]:
+    """Return the analysis of the outcome that `settings` names, and the settings still to be applied.
+
+    If there is only one outcome, the setting `outcome` is just its label. If there are several and none
+    matches, raises `DataError` with `how` as the remedy.
+    """
+    if isinstance(source, Dataset):
+        if OUTCOME not in source.table.columns or _is_covariate(settings):
+            return Analysis(source), settings
+        source, how = Review.from_data(source), f"{how} {TO_POOL}"
+    if not source.several:
+        return source.work.analysis, settings
+    name = str(settings.get(OUTCOME, ""))
+    if (place := source.place_of(name)) is None:
+        names = listed([f"“{name}”" for name in source.names], most=MAX_OUTCOMES)
+        lacking = f"No outcome is called {quote(name)}. " if name else ""
+        raise DataError([Problem(f"{lacking}There are {len(source.names)} outcomes: {names}.", how)])
+    return source.outcomes[place].analysis, {key: value for key, value in settings.items() if key != OUTCOME}
+
+
+def without_incomplete(analysis: Analysis, settings: Mapping[str, Any]) -> tuple[Analysis, Mapping[str, Any]]:
+    """With the rows that have problems added to those that are left out, and a note that says so."""
+    stated = analysis.with_settings(
+        exclude=settings.get("exclude", analysis.settings.exclude)
+    ).settings.exclude
+    left_out, data = rows_called(analysis.data.table, stated), analysis.data
+    problems = check(data).problems_without(left_out)
+    if not (faulty := list(dict.fromkeys(problem.study for problem in problems if problem.study))):
+        return analysis, settings
+    count = "1 incomplete row was" if len(faulty) == 1 else f"{len(faulty):,} incomplete rows were"
+    note = Note(f"{count} left out, of {len(data.table.rows):,}: {listed(faulty)}.")
+    noted = Analysis(replace(data, notes=(note, *data.notes)), analysis.settings)
+    return noted, {**settings, "exclude": [*left_out, *faulty]}
+
+
+def _is_covariate(settings: Mapping[str, Any]) -> bool:
+    """Return whether the outcome column is used as a covariate, which means that outcomes are pooled."""
+    named = Settings().replace(**{name: settings[name] for name in COLUMN_SETTINGS if name in settings})
+    return any(OUTCOME in columns for columns in named.chosen_columns.values())

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from metadid_core.studies.data_warnings import column_splits, duplicates, outliers
+from metadid_core.studies.data_warnings.warning import DataWarning
 from metadid_core.studies.display import DISPLAYS
-from metadid_core.studies.hints import peers, repeats, splits, within
-from metadid_core.studies.hints.hint import DataWarning
 from metadid_core.studies.study import Comparison, ScaleName
 
 __all__ = ["DataWarning", "find_warnings"]
@@ -18,25 +18,25 @@ def find_warnings(studies: Sequence[Comparison], scale: ScaleName) -> tuple[Data
     strays = [
         warning
         for study in with_cells
-        for warning in [*within.zero_means(study)] or within.outlying_means(study)
+        for warning in [*outliers.zero_means(study)] or outliers.outlying_means(study)
     ]
     sound = _without(with_cells, strays)
-    small_sds = list(peers.sds_like_ses(sound))
-    kinds = list(splits.split_warnings(studies, scale))
+    small_sds = list(outliers.sds_like_ses(sound))
+    kinds = list(column_splits.split_warnings(studies, scale))
     found = [
         *kinds,
         *strays,
-        *peers.effects_like_ratios(studies),
+        *outliers.effects_like_ratios(studies),
         *small_sds,
-        *(warning for study in _without(sound, small_sds) for warning in within.outlying_sds(study)),
-        *(warning for study in sound for warning in within.inconsistencies(study)),
-        *(peers.mixed_units(sound) if DISPLAYS[scale].has_unit and not kinds else ()),
+        *(warning for study in _without(sound, small_sds) for warning in outliers.outlying_sds(study)),
+        *(warning for study in sound for warning in outliers.inconsistencies(study)),
+        *(outliers.mixed_units(sound) if DISPLAYS[scale].has_unit and not kinds else ()),
     ]
     # An outlying effect does not point to a cause, so it is reported only for rows with no other warning.
-    outlying = [*peers.outlying_effects(studies), *peers.outlying_ses(studies)]
+    outlying = [*outliers.outlying_effects(studies), *outliers.outlying_ses(studies)]
     explained = {name for warning in found for name in warning.studies}
     unexplained = (warning for warning in outlying if warning.studies[0] not in explained)
-    return _merge_by_study([*repeats.duplicate_rows(studies), *found, *unexplained], studies)
+    return _merge_by_study([*duplicates.duplicate_rows(studies), *found, *unexplained], studies)
 
 
 def _merge_by_study(found: Sequence[DataWarning], studies: Sequence[Comparison]) -> tuple[DataWarning, ...]:

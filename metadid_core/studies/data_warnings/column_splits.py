@@ -11,15 +11,15 @@ from dataclasses import dataclass, replace
 from statistics import fmean, median, variance
 
 from metadid_core.studies.columns import is_covariate
-from metadid_core.studies.display import DISPLAYS
-from metadid_core.studies.hints.hint import (
+from metadid_core.studies.data_warnings.outliers import rough_effect, screening_scale
+from metadid_core.studies.data_warnings.warning import (
     CONVERT_UNITS,
     DataWarning,
     differ_by_factor,
     median_sd,
     untreated_mean,
 )
-from metadid_core.studies.hints.peers import rough_effect, screening_scale
+from metadid_core.studies.display import DISPLAYS
 from metadid_core.studies.numbers import quote, write
 from metadid_core.studies.study import Comparison, ScaleName
 from metadid_core.studies.words import squash

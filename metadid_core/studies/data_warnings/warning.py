@@ -1,11 +1,11 @@
-"""What a warning is, and the rough sizes that hints compare."""
+"""The `DataWarning` class, and the rough summaries of a row that the warnings compare."""
 
 import math
 import re
 from dataclasses import dataclass
 from statistics import median
 
-from metadid_core.studies.lists import listed
+from metadid_core.studies.problems import listed
 from metadid_core.studies.study import Arm, Cell, Comparison, Group, Time
 
 CONVERT_UNITS = (
