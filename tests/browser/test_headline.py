@@ -76,4 +76,4 @@ def test_unlike_instruments_get_no_baseline_and_no_idle_control(page, live_serve
     go(page, "Assumptions")
     click(page, "Advanced")
     expect(page.get_by_label("Let the priors decide")).to_be_disabled()
-    expect(page.get_by_text("The studies can tell the effect from trend and imbalance.")).to_be_visible()
+    expect(page.get_by_text("The studies can separate the effect from the time trend")).to_be_visible()

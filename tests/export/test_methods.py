@@ -38,7 +38,7 @@ def test_the_structure_of_the_studies_is_told_where_it_applies():
         LINKED,
         "may be higher or lower than that of the control groups",
         "intracluster correlation is assumed to be 0.05",
-        "In crossover trials",
+        "In these crossover trials",
         "the SD after is converted",
     ):
         assert phrase in text and phrase not in plain

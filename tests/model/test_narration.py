@@ -115,7 +115,7 @@ def test_controls_that_change_nothing_say_why():
         "pp_likelihood", people.model.studies, people.settings
     )
     trials = live(fault("post_only").assign(randomised="yes"), scale="absolute")
-    assert "can tell the effect" in why_inert("allow_no_did", trials.model.studies, trials.settings)
+    assert "can separate the effect" in why_inert("allow_no_did", trials.model.studies, trials.settings)
 
 
 def test_a_new_study_that_could_fall_by_over_100_percent_gets_the_caution():

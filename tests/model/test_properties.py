@@ -240,7 +240,7 @@ def check_model(fit):
     }
     for words, true in claims.items():
         assert (words in said) == true, words
-    assert "to have none at all" not in said or not (model.adds_trend | model.is_ratio).any()
+    assert "assumed to have none" not in said or not (model.adds_trend | model.is_ratio).any()
     assert (
         "The model is that of" not in said
         or why_inert("match_r", model.studies, settings)

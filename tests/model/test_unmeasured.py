@@ -66,7 +66,8 @@ def test_a_trend_that_nobody_measured_is_left_to_its_prior():
     fit = live(with_reported(literature((0, 0, 0, 4))))
     said = " ".join(fit.assumptions)
     assert (
-        "No study measures the time trend, so its prior decides" in said and "like those that did" not in said
+        "No study measures the time trend, so its prior decides" in said
+        and "as the control groups did" not in said
     )
     assert "study_1, study_2, study_3 and study_4" in fit.caveats[0]
 

@@ -174,8 +174,11 @@ def test_a_large_grid_is_sampled_without_repeats_or_the_naive_model(monkeypatch)
     assert "drawn at random" in curve.verdict
     assert len(set(names)) == 40
     for name in names:
-        assert not ("No trend" in name and ("No imbalance" in name or "Without post-only" in name))
-        assert not ("No imbalance" in name and "Without post-only" in name)
+        assert not (
+            "No correction for the time trend" in name
+            and ("No correction for baseline imbalance" in name or "Without post-only" in name)
+        )
+        assert not ("No correction for baseline imbalance" in name and "Without post-only" in name)
 
 
 def test_progress_counts_the_fits_and_can_cancel():
