@@ -76,4 +76,4 @@ def test_an_uncontrolled_baseline_is_not_given_as_an_imbalance(table):
 
 def test_the_predictive_verdict_gives_the_level_in_full(table):
     fit = live(table, interval=0.975)
-    assert "97.5% predictive" in predictive_verdict(fit, study_checks(fit, replicated_effects(fit)), [])[1]
+    assert "97.5% interval" in predictive_verdict(fit, study_checks(fit, replicated_effects(fit)), [])[1]
