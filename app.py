@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.shared import server
+from pages.shell import server
 
 
 def main() -> None:

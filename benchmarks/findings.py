@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from metadid_core.importing.load import to_dataset
 from metadid_core.review import saved
 from metadid_core.review.review import Review
-from pages.findings import cells
+from pages.findings import outcomes_table
 from pages.findings.finding import finding
 from tests.tables import answered_review, review_table
 
@@ -37,13 +37,13 @@ def once(seed: int) -> None:
     review = answered_review(review)
     with timed(FINDINGS):
         findings = list(map(finding, review.outcomes))
-        shown = [(cells.row(found, "fitting"), found.cautions) for found in findings]
+        shown = [(outcomes_table.row(found, "fitting"), found.cautions) for found in findings]
     assert len(shown) == OUTCOMES and all(found.claim and found.studies == 50 for found in findings)
     with timed("… then every outcome's alternatives, which fill in"):
         for found in findings:
             found.robustness()
     with timed("Showing them all again"):
-        shown = [(cells.row(found), found.cautions) for found in map(finding, review.outcomes)]
+        shown = [(outcomes_table.row(found), found.cautions) for found in map(finding, review.outcomes)]
     with timed("Saving and reopening"):
         assert saved.loads(saved.dumps(review)) == review
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from playwright.sync_api import Browser, Page
 
 from metadid_core.engines import toolchain
-from pages.shared.shell import SCREENS
+from pages.shell.navigation import SCREENS
 from tests.browser import harness
 from tests.browser.visitor import bring, point_on
 from tests.tables import literature

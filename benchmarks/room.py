@@ -29,7 +29,7 @@ from metadid_core.engines.posterior import POOLED
 from metadid_core.model.analysis import Analysis
 from metadid_core.results.fit import live_fit
 from pages.learn.lessons.both_models import MODELS, UNITS, both_models
-from pages.learn.lessons.simulator import Simulator
+from pages.learn.lessons.guided_lessons import Simulator
 from pages.shared.examples import EXAMPLES
 from tests.browser import harness
 

@@ -1,20 +1,51 @@
 """The functions that a Python user calls."""
 
-from typing import Any
+from collections.abc import Callable
+from inspect import Parameter, formatannotation, getdoc, signature
+from textwrap import fill, indent
+from typing import Any, TypeVar
 
 import pandas as pd
+from pydantic import BaseModel
 
 from metadid_core.importing.load import to_dataset
 from metadid_core.model.argument_errors import validated
 from metadid_core.model.distributions import Prior
 from metadid_core.model.priors import Priors
-from metadid_core.model.settings import NAIVE
+from metadid_core.model.settings import NAIVE, Settings
 from metadid_core.model.validation import with_requested_settings
 from metadid_core.results.fit import Fit, fit
 from metadid_core.review.review import chosen_outcome, without_incomplete
 from metadid_core.studies.problems import DataError, Problem
 
+F = TypeVar("F", bound=Callable[..., Any])
 
+
+def _takes_fields_of(fields: type[BaseModel]) -> Callable[[F], F]:
+    """Show a pydantic model's fields in place of a function's `**` parameter, in its signature and its docstring.
+
+    Each setting is thus declared only once, and `help` still lists them all.
+    """
+
+    def decorate(function: F) -> F:
+        own, declared = signature(function), fields.model_fields.items()
+        named = [
+            parameter for parameter in own.parameters.values() if parameter.kind != Parameter.VAR_KEYWORD
+        ]
+        added = [Parameter(name, Parameter.KEYWORD_ONLY, default=field.default) for name, field in declared]
+        entries = (
+            f"{name} : {formatannotation(field.annotation)}\n"
+            + indent(fill(f"{field.title}. {field.description or ''}", 100), "    ")
+            for name, field in declared
+        )
+        function.__signature__ = own.replace(parameters=[*named, *added])  # type: ignore[attr-defined]
+        function.__doc__ = (getdoc(function) or "").replace("{fields}", "\n".join(entries))
+        return function
+
+    return decorate
+
+
+@_takes_fields_of(Settings)
 def meta_did(
     summary_data: pd.DataFrame | None = None,
     individual_data: pd.DataFrame | None = None,
@@ -22,12 +53,31 @@ def meta_did(
     leave_out_incomplete: bool = False,
     **settings: Any,
 ) -> Fit:
-    """Pool studies of mixed designs. `settings` are the fields of `metadid_core.model.settings.Settings`.
+    """Pool studies of mixed designs, correcting for time trends and baseline imbalance.
 
-    Where the column `outcome` names several, the setting `outcome` chooses one. With
-    `leave_out_incomplete`, rows that have problems are left out and named in the notes.
-    Raises `DataError` with every problem in the input, `FitError` if sampling does not converge, and
-    `StanUnavailable` if Stan cannot be installed; `engine="live"` needs no Stan.
+    Parameters
+    ----------
+    summary_data : DataFrame, optional
+        One row for each study, or for each of its arms, measures and follow-ups. See docs/data.md.
+    individual_data : DataFrame, optional
+        One row for each observation of a participant.
+    leave_out_incomplete : bool
+        Whether to leave out the rows that have problems, and name them in the notes.
+    {fields}
+
+    Returns
+    -------
+    Fit
+        The posterior, with its summaries and notes.
+
+    Raises
+    ------
+    DataError
+        With every problem of the data and the settings.
+    FitError
+        If sampling does not converge.
+    StanUnavailable
+        If Stan cannot be installed. ``engine="live"`` needs no Stan.
     """
     chosen = chosen_outcome(to_dataset(summary_data, individual_data), settings)
     return fit(with_requested_settings(*(without_incomplete(*chosen) if leave_out_incomplete else chosen)))
@@ -36,13 +86,37 @@ def meta_did(
 def meta_did_naive(
     summary_data: pd.DataFrame | None = None, individual_data: pd.DataFrame | None = None, **settings: Any
 ) -> Fit:
-    """Like `meta_did`, but takes post-only and uncontrolled studies at face value."""
+    """Pool studies without correcting the post-only and uncontrolled ones, as ordinary meta-analysis does.
+
+    Parameters
+    ----------
+    summary_data, individual_data : DataFrame, optional
+        As for `meta_did`.
+    settings : optional
+        Any other argument of `meta_did`, except that `time_trend` and `baseline_imbalance` are fixed at zero.
+
+    Returns
+    -------
+    Fit
+        The posterior, with its summaries and notes.
+    """
     if clashes := [name for name, value in NAIVE.items() if settings.get(name, value) != value]:
         remedy = "Remove the setting, or use meta_did."
         raise DataError(Problem("The naive model fixes this at zero.", remedy, column=n) for n in clashes)
     return meta_did(summary_data, individual_data, **settings | NAIVE)
 
 
+@_takes_fields_of(Priors)
 def set_priors(**priors: Prior) -> Priors:
-    """Priors by name, taken literally in the scale's units. The rest keep their defaults."""
+    """Choose priors by name, in the units of the analysis's scale. The rest keep their defaults.
+
+    Parameters
+    ----------
+    {fields}
+
+    Returns
+    -------
+    Priors
+        The value for the `priors` of `meta_did`.
+    """
     return validated(Priors, priors)

@@ -1,8 +1,7 @@
-"""The posterior of the P coefficients b, given all the other parameters. The N draws run along the last axis.
+"""The coefficients' posterior given the other parameters, and the sampling coordinates that are built on it.
 
-If every block is normal, this posterior is normal, by generalised least squares. Ratios and Student-t effects
-make it slightly non-normal. The normal approximation, called the *guide*, then only places points, and
-`log_density` gives the exact density. See "Steady digits" in docs/model.md.
+With normal blocks it is normal, by generalised least squares. Ratios and Student-t effects make it only nearly normal,
+so the normal then serves as an approximation and `log_density` gives the exact value. Draws run along the last axis.
 """
 
 import math
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit, log_expit, ndtr
 
 from metadid_core.model.arrays import Draws, Floats, Indices
 from metadid_core.model.blocks import Batch
@@ -17,12 +17,13 @@ from metadid_core.model.contrasts import TREND
 from metadid_core.model.likelihood import MIXING_STEPS, NODES, BlockDensity, Hyperparameters
 from metadid_core.model.model import Model
 from metadid_core.model.packed_matrices import dot, outer, places
-from metadid_core.model.random_effects import BETA
+from metadid_core.model.random_effects import BETA, SHARES, SPREADS, THETA
 from metadid_core.model.regression import GAP
 
 REWEIGHTINGS = 3
 # Entries of V × draws in one pass: few enough to stay in the processor's cache, so memory does not grow with N.
 PASS = 80_000
+TYPICAL_NU = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -222,3 +223,84 @@ def forward(root: Floats, b: Floats) -> Floats:
 def backward(root: Floats, b: Floats) -> Floats:
     """Solve rootᵀ · x = b, which is the same problem with the rows in reverse."""
     return forward(root.swapaxes(0, 1)[::-1, ::-1], b[::-1])[::-1]
+
+
+def evaluate(
+    squares: LeastSquares, points: Floats, guide: Floats | None = None
+) -> tuple[dict[str, Floats], Floats]:
+    """Return the named parameters at `points`, (D, N), and the log posterior density of the points, (N,).
+
+    If `guide`, (2, N), is given, it is filled with the pooled effect's least squares estimate and standard
+    error.
+    """
+    model = squares.model
+    with np.errstate(all="ignore"):  # far-out points overflow, and rightly get no weight
+        draws, density = _shape_parameters(squares, points)
+        coefficients = points[len(draws) :].copy()
+        for part in squares.passes(points.shape[1]):
+            given = Conditional(squares, {name: values[part] for name, values in draws.items()})
+            coefficients[:, part] = given.coefficients(coefficients[:, part])
+            density[part] += given.log_density(coefficients[:, part]) + given.log_volume
+            if guide is not None:
+                guide[:, part] = given.of_sum(np.eye(len(coefficients), 1))
+    draws |= dict(zip(model.coefficients, coefficients, strict=True))
+    return draws, np.where(np.isfinite(density), density, -np.inf)
+
+
+def rough_density(squares: LeastSquares, points: Floats) -> Floats:
+    """Approximate the marginal log posterior density, (N,), of the shapes' coordinates.
+
+    It treats ratios as normal, so it is used to place proposals and never to weight points.
+    """
+    # The normal approximation says little about ν, so use the exact density at the coefficients' estimates.
+    if "nu" in squares.model.hyperparameters:
+        centers = np.zeros((len(squares.model.coefficients), points.shape[1]))
+        return evaluate(squares, np.vstack([points, centers]))[1]
+    with np.errstate(all="ignore"):
+        draws, density = _shape_parameters(squares, points)
+        for part in squares.passes(points.shape[1]):
+            density[part] += Conditional(squares, {name: x[part] for name, x in draws.items()}).log_evidence()
+    return np.where(np.isfinite(density), density, -np.inf)
+
+
+def _shape_parameters(squares: LeastSquares, points: Floats) -> tuple[dict[str, Floats], Floats]:
+    """Return the shape parameters at `points`, and the log prior density of their coordinates, (N,)."""
+    model, spreads = squares.model, squares.model.random_effects.spreads
+    values, log_slopes = _positive(points[: len(spreads)])
+    draws = {name: spread.typical * x for (name, spread), x in zip(spreads.items(), values, strict=True)}
+    density = log_slopes.sum(axis=0)
+    for name, u in zip(list(model.hyperparameters)[len(spreads) :], points[len(spreads) :], strict=False):
+        if name == "nu":
+            value, log_slope = _positive(u)
+            value = 2 + TYPICAL_NU * value
+        elif name in model.regression.multipliers:
+            value, log_slope = np.exp(u), u
+        elif name in SHARES:
+            value, log_slope = expit(u), log_expit(u) + log_expit(-u)
+        else:
+            value = np.tanh(u)
+            log_slope = np.log1p(-(value**2))
+        draws[name] = value
+        density += log_slope
+    if (r := draws.get("effect_trend_correlation")) is not None:
+        stretch = _stretch(draws[SPREADS[THETA]], draws[SPREADS[BETA]], r, *model.blocks.trend_loading)
+        draws |= {name: stretch * draws[name] for name in (SPREADS[THETA], SPREADS[BETA])}
+        density += 2 * np.log(stretch)
+    return draws, density + sum(
+        prior.log_density(draws[name]) for name, prior in model.hyperparameters.items()
+    )
+
+
+def _stretch(effect_sd: Floats, trend_sd: Floats, r: Floats, loading: float, square: float) -> Floats:
+    """Return the factor on both SDs that keeps the variance of observed effects constant as the correlation
+    varies.
+
+    Uncontrolled studies determine that variance closely, which would otherwise leave a thin, curved ridge.
+    """
+    return (1 + 2 * loading * r * effect_sd * trend_sd / (effect_sd**2 + square * trend_sd**2)) ** -0.5
+
+
+def _positive(u: Floats) -> tuple[Floats, Floats]:
+    """Return x = Φ(u)/Φ(−u), and log dx/du. Unlike exp(u), this map gives an SD normal tails on both sides."""
+    upper = ndtr(-u)
+    return ndtr(u) / upper, -0.5 * u**2 - 2 * np.log(upper)

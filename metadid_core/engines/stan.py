@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,11 @@ from numpy.typing import NDArray
 from scipy.special import logit
 
 from metadid_core.engines import live, toolchain
-from metadid_core.engines.conditional import LeastSquares
-from metadid_core.engines.control_variates import control_variate_basis, control_variate_weights
+from metadid_core.engines.conditional import LeastSquares, evaluate
 from metadid_core.engines.marginals import conditional_normals
 from metadid_core.engines.posterior import POOLED, Diagnostics, FitError, Posterior, completed
 from metadid_core.engines.worker import Worker, WorkerLost
-from metadid_core.model.arrays import Draws, Floats
+from metadid_core.model.arrays import Draws, Floats, Indices
 from metadid_core.model.distributions import LKJ, Cauchy, Gamma, LogNormal
 from metadid_core.model.estimates import ENDS, Mixture, interval_error
 from metadid_core.model.likelihood import MIXING_STEPS
@@ -27,6 +27,10 @@ from metadid_core.model.priors import SHARE_PRIOR
 from metadid_core.model.random_effects import BETA, SHARES, SPREADS, START_SHARE
 from metadid_core.model.regression import GAP
 
+# The polynomials use only the first few shape parameters, on which the coefficients' standard errors mostly
+# depend.
+DEGREE, MAX_SHAPES = 3, 5
+_STEP = 1e-5
 MAX_RHAT = 1.01
 MIN_ESS = 400
 MAX_DIVERGENT_SHARE = 0.001
@@ -38,6 +42,35 @@ ATTEMPTS = ((0.8, 1), (0.95, 2), (0.995, 6))
 # too.
 MAX_INTERVAL_ERROR = 0.004
 BATCHES = 64
+
+
+def control_variate_basis(squares: LeastSquares, points: Floats) -> Floats:
+    """Return an orthonormal basis, (N, C), of C control variates evaluated at `points`, (D, N)."""
+    count = min(len(squares.model.hyperparameters), MAX_SHAPES)
+    moves = _STEP * np.eye(len(points))[:count, :, None]
+    density = evaluate(squares, points)[1]
+    gradient = np.array([evaluate(squares, points + move)[1] - density for move in moves]) / _STEP
+    u = points[:count] - points[:count].mean(axis=1, keepdims=True)
+    powers, unit = u ** np.arange(DEGREE + 1)[:, None, None], np.eye(count, dtype=int)
+
+    def monomial(exponents: Indices) -> Floats:
+        return powers[np.maximum(exponents, 0), np.arange(count)].prod(axis=0)
+
+    def control(p: Indices) -> Floats:
+        """Return Δψ + ∇ψ · ∇log p at each point, where ψ is the monomial with exponents `p`."""
+        slopes = np.array([monomial(p - step) for step in unit])
+        curvatures = np.array([monomial(p - 2 * step) for step in unit])
+        return p @ (slopes * gradient) + (p * (p - 1)) @ curvatures
+
+    exponents = np.array(list(product(range(DEGREE + 1), repeat=count)))
+    columns = [control(p) for p in exponents if 0 < p.sum() <= DEGREE]
+    return np.linalg.qr(np.nan_to_num(np.column_stack(columns), posinf=0, neginf=0)).Q
+
+
+def control_variate_weights(basis: Floats) -> Floats:
+    """Return weights, (N,), under which the columns of `basis` have mean zero, with negative weights set to 0."""
+    weights = np.maximum(1 - basis @ basis.sum(axis=0), 0)
+    return weights / weights.sum()
 
 
 def sample_posterior(model: Model) -> Posterior:

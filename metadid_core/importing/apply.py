@@ -6,9 +6,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from metadid_core.importing import people, rows, summaries
-from metadid_core.importing.mapping import ROLES, Assignment, ImportMapping
-from metadid_core.importing.result import ImportResult
+from metadid_core.importing import people, row_selection, summaries
+from metadid_core.importing.mapping import ROLES, Assignment, ImportMapping, ImportResult
 from metadid_core.importing.summaries import PairedRows
 from metadid_core.reading.sheets import Sheet
 from metadid_core.studies import limits, percents, tables
@@ -45,12 +44,14 @@ def apply_mapping(sheet: Sheet, mapping: ImportMapping) -> ImportResult:
     result.problems += _structural_problems(sheet.cells, mapping)
     if result.problems:
         return result
-    whole = rows.filled_down(rows.corrected(sheet.cells, mapping.corrections, result), mapping)
-    cells = rows.selected(whole, result)
+    whole = row_selection.filled_down(
+        row_selection.corrected(sheet.cells, mapping.corrections, result), mapping
+    )
+    cells = row_selection.selected(whole, result)
     if cells.empty:
         result.problems = result.problems or [Problem("No rows are left.", "Leave fewer of them out.")]
         return result
-    about = rows.row_labels(cells, mapping)
+    about = row_selection.row_labels(cells, mapping)
     try:
         if mapping.layout == "person":
             found = people.comparisons(cells, about, result)
@@ -107,10 +108,10 @@ def _table(comparisons: Sequence[PairedRows], mapping: ImportMapping) -> Table:
     records = [comparison.cells for comparison in comparisons]
     if not mapping.having("arm"):
         # A group's own label names an arm only where its study has another.
-        arms = {(record["study_id"], rows.key_of(record["arm"])) for record in records}
+        arms = {(record["study_id"], row_selection.key_of(record["arm"])) for record in records}
         counts = Counter(study for study, _ in arms)
         records = [record if counts[record["study_id"]] > 1 else record | {"arm": ""} for record in records]
-    kept = rows.kept_columns(mapping)
+    kept = row_selection.kept_columns(mapping)
     as_typed = [kept.get(each.column or "") or _standard_name(each) for each in mapping.columns]
     if mapping.layout == "person":
         first = [name for name in USUAL if name == "design" or any(name in record for record in records)]
@@ -155,7 +156,7 @@ def _notes(cells: pd.DataFrame, mapping: ImportMapping) -> Iterator[str]:
                 and meaning not in ("sd", "post")
             ):
                 wording = ROLES[each.role].meanings[meaning]
-                yield f"Where {quote(each.column or '')} is {rows.shown(cell)}, this was read as: {wording}."
+                yield f"Where {quote(each.column or '')} is {row_selection.shown(cell)}, this was read as: {wording}."
     used = {each.column for each in mapping.columns if each.role != "ignored"} | {
         *mapping.keep,
         *mapping.drop,

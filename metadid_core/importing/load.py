@@ -13,9 +13,8 @@ from pydantic_core import to_json
 
 from metadid_core.importing.apply import NO_RESULTS, apply_mapping
 from metadid_core.importing.headings import is_numeric
-from metadid_core.importing.mapping import Assignment, ImportMapping, Layout
+from metadid_core.importing.mapping import Assignment, ImportMapping, ImportResult, Layout
 from metadid_core.importing.propose import propose_mapping
-from metadid_core.importing.result import ImportResult
 from metadid_core.reading import files, headers, unsupported
 from metadid_core.reading.long_columns import bulk_style, read_values
 from metadid_core.reading.sheets import USE_TEMPLATE, Sheet, distinct, is_total, read_sheet, without_totals

@@ -12,8 +12,8 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from metadid_core.importing.result import ImportResult
-from metadid_core.importing.rows import kept_columns, key_of
+from metadid_core.importing.mapping import ImportResult
+from metadid_core.importing.row_selection import kept_columns, key_of
 from metadid_core.importing.summaries import PairedRows
 from metadid_core.model.arrays import Floats
 from metadid_core.reading.long_columns import bulk_style, read_values

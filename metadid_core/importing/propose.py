@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from metadid_core.importing import headings, rows
+from metadid_core.importing import headings, row_selection
 from metadid_core.importing.headings import MEANS, SPREADS, Guess, filled, is_numeric
 from metadid_core.importing.mapping import LEAVE_OUT, ROLES, Assignment, ImportMapping, Layout
 from metadid_core.reading import headers, unsupported
 from metadid_core.reading.headers import analyse
-from metadid_core.reading.reviews.table import MAYBE_CHANGES, SEQUENCE
+from metadid_core.reading.reviews.review_table import MAYBE_CHANGES, SEQUENCE
 from metadid_core.reading.sheets import Sheet
 from metadid_core.studies import numbers, tables, words
 from metadid_core.studies.columns import STANDARD, is_covariate
@@ -126,7 +126,7 @@ def updated_mapping(mapping: ImportMapping, sheet: Sheet) -> ImportMapping:
 
 def with_all_values(mapping: ImportMapping, cells: pd.DataFrame) -> ImportMapping:
     """With a guess, left unconfirmed, for each value that a table of values does not cover."""
-    columns, cells = [], rows.filled_down(cells, mapping)
+    columns, cells = [], row_selection.filled_down(cells, mapping)
     for each in mapping.columns:
         if each.column and each.values is not None and ROLES[each.role].meanings:
             guessed = guess_values(each.role, cells[each.column])
@@ -275,7 +275,7 @@ class _Proposal:
         cells = self.sheet.cells[list(dict.fromkeys([*self.columns_for("study"), column]))]
         assignment = Assignment(column=column, role=role, **more)
         studies = [each for each in self.found if each.role == "study"]
-        cells = rows.filled_down(cells, ImportMapping(columns=(*studies, assignment)))
+        cells = row_selection.filled_down(cells, ImportMapping(columns=(*studies, assignment)))
         self.found.append(assignment.replace(values=guess_values(role, cells[column])))
 
     @property
@@ -993,7 +993,7 @@ class _Proposal:
 
     def _labels(self) -> pd.DataFrame:
         """The sample with its blanks filled down."""
-        return rows.filled_down(self.sample, ImportMapping(columns=tuple(self.found)))
+        return row_selection.filled_down(self.sample, ImportMapping(columns=tuple(self.found)))
 
     def _key(self) -> list[str]:
         roles = ("study", "cohort", "outcome", "measure", "arm", "group", "time", "follow_up", "person")

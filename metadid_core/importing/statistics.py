@@ -12,8 +12,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from metadid_core.importing import conversions
-from metadid_core.importing.mapping import ROLES, Assignment
-from metadid_core.importing.result import ImportResult
+from metadid_core.importing.mapping import ROLES, Assignment, ImportResult
 from metadid_core.studies import numbers, percents
 from metadid_core.studies.numbers import Ambiguous, DecimalStyle, quote
 from metadid_core.studies.rows import out_of_range

@@ -8,11 +8,10 @@ from typing import NamedTuple, TypeVar
 import pandas as pd
 
 from metadid_core.importing import statistics
-from metadid_core.importing.mapping import ROLES, TABLE_LABELS, Assignment
-from metadid_core.importing.result import IN_THE_MAPPING, ImportResult
-from metadid_core.importing.rows import kept_columns, key_of, label_of
+from metadid_core.importing.mapping import IN_THE_MAPPING, ROLES, TABLE_LABELS, Assignment, ImportResult
+from metadid_core.importing.row_selection import kept_columns, key_of, label_of
 from metadid_core.importing.statistics import ArmValues, Statistics
-from metadid_core.reading import units
+from metadid_core.reading import unit_columns
 from metadid_core.studies import numbers, percents, tables, words
 from metadid_core.studies.columns import STANDARD
 from metadid_core.studies.numbers import DecimalStyle, quote
@@ -275,8 +274,13 @@ def _convert_units(records: Sequence[Record], result: ImportResult) -> None:
     column = kept_columns(result.mapping)[assigned[0].column or ""]
     conversions = {key_of(outcome): conversion for outcome, conversion in result.mapping.units.items()}
     for own in _grouped(records, lambda record: key_of(record.outcome)):
-        outcome, by_unit = own[0].outcome, _grouped(own, lambda record: units.spelling(record.about["unit"]))
-        given = {part[0].about["unit"]: part for part in by_unit if units.spelling(part[0].about["unit"])}
+        outcome, by_unit = (
+            own[0].outcome,
+            _grouped(own, lambda record: unit_columns.spelling(record.about["unit"])),
+        )
+        given = {
+            part[0].about["unit"]: part for part in by_unit if unit_columns.spelling(part[0].about["unit"])
+        }
         result.units[outcome], conversion = list(given), conversions.get(key_of(outcome))
         of = f" of {quote(outcome)}" if outcome else ""
         if conversion is None and len(given) > 1:
@@ -284,14 +288,14 @@ def _convert_units(records: Sequence[Record], result: ImportResult) -> None:
             remedy = f'{IN_THE_MAPPING} give units."{outcome}" a unit "to" and "factors", or {{}} to convert nothing.'
             result.problems.append(Problem(cause, remedy))
         factors = (
-            {units.spelling(unit): factor for unit, factor in conversion.factors.items()}
+            {unit_columns.spelling(unit): factor for unit, factor in conversion.factors.items()}
             if conversion
             else {}
         )
         for unit, part in given.items() if conversion and conversion.to else ():
-            if conversion is None or units.spelling(unit) == units.spelling(conversion.to):
+            if conversion is None or unit_columns.spelling(unit) == unit_columns.spelling(conversion.to):
                 continue
-            if factor := factors.get(units.spelling(unit)):
+            if factor := factors.get(unit_columns.spelling(unit)):
                 for record in part:
                     _convert(record, factor, result)
                     record.about[column] = conversion.to

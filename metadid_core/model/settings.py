@@ -1,6 +1,7 @@
 """Every setting, declared once with its default, label, help and the conditions under which it has an effect."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -10,7 +11,6 @@ from pydantic import BaseModel, Field, field_validator, model_validator
 from metadid_core.model.argument_errors import validated
 from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.correlations import lacking_rho, learns_rho
-from metadid_core.model.declarations import Alternatives, AssumptionControl, Methods, Needs, Options, Test
 from metadid_core.model.distributions import Real
 from metadid_core.model.grouping import rows_by_block
 from metadid_core.model.normalisation import Standardiser
@@ -20,6 +20,7 @@ from metadid_core.model.scales import SCALES, Scale
 from metadid_core.studies import numbers
 from metadid_core.studies.study import Comparison, Direction, ScaleName, named_measures
 
+Test = Callable[[Sequence[Comparison], "Settings"], bool]
 Engine = Literal["stan", "live"]
 D = TypeVar("D")
 DISCREPANCY, USUAL_RHO = 0.25, 0.5
@@ -32,6 +33,48 @@ R_DEFAULTS = {
     "follow_up_slopes": False,
     "trend_covariates": (),
 }
+NAIVE: dict[str, Any] = {"time_trend": "fixed_zero", "baseline_imbalance": "fixed_zero"}
+
+
+@dataclass(frozen=True)
+class AssumptionControl:
+    """Marks a setting as a control on this `tab` of the Assumptions screen. docs/model.md calls it `symbol`."""
+
+    tab: str
+    symbol: str = ""
+
+
+@dataclass(frozen=True)
+class Options:
+    """The label for each value of a setting."""
+
+    labels: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Needs:
+    """A condition for a setting to affect the result, and the `reason` to show when the studies fail `test`."""
+
+    test: Test
+    reason: str
+
+
+@dataclass(frozen=True)
+class Methods:
+    """The sentence for a report's Methods for each value of a setting, used if the setting can affect the result."""
+
+    sentences: Mapping[Any, str]
+
+
+@dataclass(frozen=True)
+class Alternatives:
+    """The values that a sensitivity analysis tries.
+
+    `topic` completes "The conclusion depends on …".
+    """
+
+    topic: str
+    labels: Mapping[Any, str]
 
 
 def _some(test: Callable[[Comparison, "Settings"], bool]) -> Test:
@@ -568,7 +611,6 @@ def declared(kind: type[D]) -> dict[str, D]:
 
 
 ASSUMPTION_CONTROLS = declared(AssumptionControl)
-NAIVE: dict[str, Any] = {"time_trend": "fixed_zero", "baseline_imbalance": "fixed_zero"}
 
 
 def label(name: str) -> str:

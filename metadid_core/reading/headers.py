@@ -99,7 +99,7 @@ _UNIT = re.compile(rf"\s*[(\[](?!.*(?:{FALL.pattern}|median|iqr))[^()\[\]]*[)\]]
 
 
 @dataclass(frozen=True)
-class Heading:
+class ParsedHeading:
     """The statistics, time and group that a heading names, and its words that name none of them."""
 
     statistics: tuple[str, ...]
@@ -110,7 +110,7 @@ class Heading:
 
 
 @lru_cache(maxsize=4_000)
-def analyse(heading: str) -> Heading:
+def analyse(heading: str) -> ParsedHeading:
     heading = _WHEN.sub(r"\1", heading[:200])
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=^N)(?=[A-Z]{2})", " ", heading)
     text = " ".join(re.findall(r"[^\W_]+", _PERCENT.sub(" ", spaced).casefold()))
@@ -121,8 +121,8 @@ def analyse(heading: str) -> Heading:
     times = {TIME_WORDS[word] for word in words if word in TIME_WORDS}
     groups = {GROUP_WORDS[word] for word in words if word in GROUP_WORDS}
     if len(times) > 1 or len(groups) > 1:
-        return Heading((), None, None, tuple(words), percent)
-    return Heading(
+        return ParsedHeading((), None, None, tuple(words), percent)
+    return ParsedHeading(
         statistics=tuple(dict.fromkeys(_STATISTICS[word] for word in words if word in _STATISTICS)),
         time=next(iter(times), None),
         group=next(iter(groups), None),

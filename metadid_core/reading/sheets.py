@@ -12,8 +12,8 @@ from metadid_core.reading import archives, data_files, files, unsupported
 from metadid_core.reading.files import Grid
 from metadid_core.reading.headers import analyse, familiar, is_individual, summary_name
 from metadid_core.reading.reviews import cochrane, revman
-from metadid_core.reading.reviews.review import Record, Review
-from metadid_core.reading.reviews.table import tabulate
+from metadid_core.reading.reviews.review_table import tabulate
+from metadid_core.reading.reviews.revman_review import Record, RevManReview
 from metadid_core.studies import limits, numbers
 from metadid_core.studies.dataset import Note
 from metadid_core.studies.numbers import quote
@@ -135,7 +135,7 @@ def _stated_table(grid: Grid, first_row: int, heading_rows: int) -> Sheet:
     return Sheet(*without_totals(body.set_axis(distinct(headings), axis=1)))
 
 
-def _in_review(review: Review) -> Sheet:
+def _in_review(review: RevManReview) -> Sheet:
     return Sheet(*tabulate(review), standard=True)
 
 

@@ -36,7 +36,7 @@ class StudyMeans:
 
 
 @dataclass(frozen=True, eq=False)
-class RandomEffects:
+class ClassicalEstimate:
     """A classical pooled estimate, with its standard error, between-study SD and study weights."""
 
     value: float
@@ -56,10 +56,10 @@ class MetaRegression:
     misfit: float  # the weighted sum of squared residuals
 
 
-def reml(values: Floats, errors: Floats) -> RandomEffects:
+def reml(values: Floats, errors: Floats) -> ClassicalEstimate:
     """Pool estimates by inverse variance, with the between-study SD from restricted maximum likelihood."""
     found = meta_regression(values, errors, np.ones((len(values), 1)))
-    return RandomEffects(
+    return ClassicalEstimate(
         found.coefficients.item(), found.errors.item(), found.tau, found.weights / found.weights.sum()
     )
 

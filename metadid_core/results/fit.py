@@ -1,6 +1,7 @@
 """An analysis with its posterior: what `meta_did` returns and every screen reads."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,18 +12,18 @@ import pandas as pd
 from metadid_core.engines import live, stan
 from metadid_core.engines.memo import memo
 from metadid_core.engines.posterior import POOLED as POOLED
-from metadid_core.engines.posterior import Posterior
+from metadid_core.engines.posterior import FitError, Posterior
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.arrays import Floats
 from metadid_core.model.estimates import Estimate, Marginal, describe, estimate, quantiles
 from metadid_core.model.model import Model, build_model
 from metadid_core.model.posterior_predictive import draw_study_values, thinned
 from metadid_core.model.random_effects import THETA
-from metadid_core.model.settings import Settings, WordingSettings
+from metadid_core.model.settings import Settings, WordingSettings, disabled_reason
 from metadid_core.studies.checks import check
 from metadid_core.studies.data_warnings import find_warnings
 from metadid_core.studies.data_warnings.warning import DataWarning
-from metadid_core.studies.problems import listed
+from metadid_core.studies.problems import DataError, listed
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design, Direction, by_study
 from metadid_core.wording.caveats import caveats, data_heading
 from metadid_core.wording.departures import departures
@@ -380,3 +381,21 @@ def _study_values(model: Model, posterior: Posterior) -> Floats:
     return np.concatenate(
         [draw_study_values(model, block, rng)[..., : len(STUDY_VALUES)] for block in blocks]
     ).T
+
+
+def variant(fit: Fit, **changes: Any) -> Fit:
+    """Return the live fit with these settings changed, or `fit` itself if no change can affect the result."""
+    matter = {
+        name: value
+        for name, value in changes.items()
+        if getattr(fit.settings, name) != value and not disabled_reason(name, fit.model.studies, fit.settings)
+    }
+    return live_fit(fit.analysis.with_settings(**matter)) if matter else fit
+
+
+def baseline_fit(fit: Fit, names: Iterable[str]) -> Fit:
+    """Return the live fit with the named settings at their defaults, or `fit` itself if that fit fails."""
+    try:
+        return live_fit(Analysis(fit.analysis.data, fit.settings.reset(names)))
+    except (DataError, FitError):
+        return fit

@@ -12,14 +12,13 @@ from metadid_core.model.contrasts import BASELINE_DIFFERENCE, EFFECT, Contrasts,
 from metadid_core.model.estimates import Estimate
 from metadid_core.model.model import Model
 from metadid_core.model.settings import NAIVE
-from metadid_core.results.classical import RandomEffects, StudyMeans, meta_regression, reml
-from metadid_core.results.fit import Fit, live_fit
+from metadid_core.results.classical import ClassicalEstimate, StudyMeans, meta_regression, reml
+from metadid_core.results.fit import Fit, live_fit, variant
 from metadid_core.results.study_estimates import study_weights
 from metadid_core.results.study_results import design_totals, i_squared, normal_interval
-from metadid_core.results.variants import variant
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import Design
-from metadid_core.wording.corrections import (
+from metadid_core.wording.departures import (
     FACE_VALUE,
     IMBALANCE,
     NAIVE_MODEL,
@@ -54,9 +53,9 @@ class ChangeAndFinal:
     """
 
     count: int
-    changes: RandomEffects
-    final_values: RandomEffects
-    start: RandomEffects
+    changes: ClassicalEstimate
+    final_values: ClassicalEstimate
+    start: ClassicalEstimate
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,7 @@ def classical_meta_analysis(fit: Fit) -> ClassicalResult:
     return ClassicalResult(effect, found.tau, i_squared(fit.model, found.tau))
 
 
-def ordinary_analysis(model: Model) -> RandomEffects:
+def ordinary_analysis(model: Model) -> ClassicalEstimate:
     """Pool every study's uncorrected effect by REML. The result has one weight for each row."""
     return _pooled(model, [EFFECT], np.ones(len(model.studies), bool))
 
@@ -133,7 +132,7 @@ def egger_test(fit: Fit) -> EggerTest | None:
     return EggerTest(slope / slope_error, normal_interval(limit, limit_error, fit.settings.interval))
 
 
-def _pooled(model: Model, readings: list[int], chosen: Flags) -> RandomEffects:
+def _pooled(model: Model, readings: list[int], chosen: Flags) -> ClassicalEstimate:
     """Pool the sum of the given readings over the chosen rows by REML."""
     own = compute_contrasts(model.studies, model.settings, model.grouping, alone=True)
     studies, values, errors = _by_study(model, own, readings, chosen)

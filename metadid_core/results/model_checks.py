@@ -13,13 +13,12 @@ from metadid_core.model.estimates import Estimate, estimate
 from metadid_core.model.model import prior_name
 from metadid_core.model.priors import is_spread
 from metadid_core.results.classical import StudyMeans
-from metadid_core.results.fit import Fit
+from metadid_core.results.fit import Fit, baseline_fit
 from metadid_core.results.prior_summaries import prior_interval
 from metadid_core.results.study_estimates import observed_contrast, unadjusted_effects
 from metadid_core.results.study_results import normal_interval
-from metadid_core.results.variants import baseline_fit
 from metadid_core.studies.study import DESIGNS, Design
-from metadid_core.wording.corrections import IMBALANCE, TIME_TREND
+from metadid_core.wording.departures import IMBALANCE, TIME_TREND
 
 # Below this level, intervals are so short that a fair prior would often miss the studies.
 LEAST_LEVEL = 0.95

@@ -26,7 +26,7 @@ from metadid_core.results.sensitivity.refits import claim
 from metadid_core.studies.problems import count_of
 from metadid_core.studies.study import DESIGN_LABELS, by_study
 from metadid_core.wording.caveats import FEW_STUDIES
-from metadid_core.wording.corrections import TIME_TREND, biases, has_offsets
+from metadid_core.wording.departures import TIME_TREND, biases, has_offsets
 from metadid_core.wording.units import brief_beside, joined, quantity_label, rounded
 
 # The significance level of the binomial test of how many studies lie within their intervals.

@@ -28,7 +28,7 @@ from metadid_core.studies import tables
 from metadid_core.studies.checks import check
 from metadid_core.studies.problems import DataError, count_of
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Comparison, by_study
-from metadid_core.wording.corrections import IMBALANCE, TIME_TREND
+from metadid_core.wording.departures import IMBALANCE, TIME_TREND
 from metadid_core.wording.units import Units, chance, joined
 
 ALL_PAIRS = 4  # more categories than this are each compared with the reference alone

@@ -8,7 +8,7 @@ from itertools import count
 from metadid_core.model.analysis import Analysis, Scenario
 from metadid_core.model.scale_conversion import as_stated, without_amounts
 from metadid_core.model.settings import Settings, label
-from metadid_core.reading import units
+from metadid_core.reading import unit_columns
 from metadid_core.review import edits
 from metadid_core.review.outcome import Imported, OutcomeAnalysis, Source, SourceRow
 from metadid_core.review.review import UNNAMED, OutcomeRows, Review, outcome_key, split
@@ -241,7 +241,9 @@ def _with_new_rows(
         {result.names[places[pairs[at]]] for at in were_faulty if pairs.get(at) in places},
         [result.names[row] for position, row in places.items() if arriving[position] in leave_out],
     )
-    work, unset = _in_unit(work, source, units.shared(base.data.table), units.shared(part.data.table))
+    work, unset = _in_unit(
+        work, source, unit_columns.shared(base.data.table), unit_columns.shared(part.data.table)
+    )
     return work, changes, [*lost, *unset]
 
 
@@ -262,15 +264,15 @@ def _update_exclusions(
 
 def _in_unit(work: OutcomeAnalysis, source: str, before: str, unit: str) -> tuple[OutcomeAnalysis, list[str]]:
     """Handle a change of a source's unit, by excluding rows and clearing settings that are in the old unit."""
-    if not (before and unit) or units.spelling(before) == units.spelling(unit):
+    if not (before and unit) or unit_columns.spelling(before) == unit_columns.spelling(unit):
         return work.with_settings(unit=unit) if work.settings.unit == before else work, []
     work, sentences = in_new_unit(work, unit)
     table, own = work.analysis.data.table, set(_rows_of(work, source).values())
     others = [
         name
-        for row, (name, given) in enumerate(zip(tables.names(table), units.by_row(table), strict=True))
+        for row, (name, given) in enumerate(zip(tables.names(table), unit_columns.by_row(table), strict=True))
         if row not in own
-        and units.spelling(given) != units.spelling(unit)
+        and unit_columns.spelling(given) != unit_columns.spelling(unit)
         and name not in work.settings.exclude
     ]
     work = work.with_settings(exclude=[*work.settings.exclude, *others])

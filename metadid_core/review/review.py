@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.settings import COLUMN_SETTINGS, Settings
-from metadid_core.reading import units
+from metadid_core.reading import unit_columns
 from metadid_core.review import edits
 from metadid_core.review.outcome import OutcomeAnalysis, Source
 from metadid_core.studies import limits, numbers, tables
@@ -260,7 +260,7 @@ def settings_from_table(table: Table) -> dict[str, str]:
     """Return the settings `outcome` and `unit`, for those on which all of a table's rows agree."""
     columns = {name.casefold(): cells for name, cells in tables.by_column(table).items()}
     names = {outcome_key(cell): cell for cell in columns.get(OUTCOME, ()) if not numbers.is_missing(cell)}
-    words = {"outcome": names.popitem()[1] if len(names) == 1 else "", "unit": units.shared(table)}
+    words = {"outcome": names.popitem()[1] if len(names) == 1 else "", "unit": unit_columns.shared(table)}
     return {setting: word for setting, word in words.items() if word}
 
 

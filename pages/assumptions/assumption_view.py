@@ -3,15 +3,14 @@
 from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.charts.style import GREY
 from metadid_core.model.settings import ASSUMPTION_CONTROLS, NAIVE, disabled_reason
-from metadid_core.results.fit import Fit
-from metadid_core.results.variants import baseline_fit, variant
-from pages.shared.slider.live_view import LiveView, headline
-from pages.shared.summaries import (
+from metadid_core.results.fit import Fit, baseline_fit, variant
+from pages.shared.fit_sentences import (
     extra_trend_sentence,
     pooled_meaning,
     trend_sentence,
     uncontrolled_weight_sentence,
 )
+from pages.shared.slider.live_view import LiveView, headline
 
 
 def picture(fit: Fit) -> LiveView:

@@ -10,8 +10,8 @@ from metadid_core.studies.checks import check
 from metadid_core.wording.departures import DOUBTS, doubt_label
 from metadid_core.wording.units import Units
 from pages.assumptions.assumption_view import picture
+from pages.data.fitting import current_fit
 from pages.shared import controls, drawing, panels, state
-from pages.shared.fitting import current_fit
 from pages.shared.slider.live_view import Scene
 from pages.shared.slider.ranges import SliderRange
 

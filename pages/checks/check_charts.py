@@ -6,7 +6,7 @@ import altair as alt
 import numpy as np
 from scipy.special import ndtri
 
-from metadid_core.charts.intervals import interval_chart
+from metadid_core.charts.density import interval_chart
 from metadid_core.charts.style import (
     DESIGN_COLOURS,
     GREY,
@@ -26,7 +26,7 @@ from metadid_core.results.model_checks import DesignCheck
 from metadid_core.results.model_verdict import design_residual_texts
 from metadid_core.results.predictive import counted
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, by_study
-from metadid_core.wording.corrections import corrections
+from metadid_core.wording.departures import corrections
 from metadid_core.wording.units import joined, on_effect_scale, parameter_label
 
 TRACE_POINTS = 250

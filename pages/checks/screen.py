@@ -21,8 +21,8 @@ from metadid_core.results.model_verdict import (
 from metadid_core.wording.units import parameter_label
 from pages.checks import check_charts, convergence, cross_validation_view
 from pages.checks.check_charts import agreement_chart, funnel_chart, trace_chart
+from pages.data.fitting import current_fit
 from pages.shared import controls, drawing, glossary, panels, state
-from pages.shared.fitting import current_fit
 from pages.shared.text import plain
 
 

@@ -5,8 +5,7 @@ from itertools import pairwise
 
 import altair as alt
 
-from metadid_core.charts.density import Curve, density_chart
-from metadid_core.charts.intervals import interval_chart
+from metadid_core.charts.density import Curve, density_chart, interval_chart
 from metadid_core.charts.style import (
     GREY,
     NAIVE_COLOUR,
@@ -24,7 +23,7 @@ from metadid_core.charts.style import (
 )
 from metadid_core.results.method_comparison import MethodComparison
 from metadid_core.studies.study import DESIGN_LABELS, Design
-from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
+from metadid_core.wording.departures import NAIVE_MODEL, POOLED_MODEL
 from metadid_core.wording.units import share
 
 METHOD_COLOURS = {POOLED_MODEL: POOLED_COLOUR, NAIVE_MODEL: NAIVE_COLOUR}

@@ -4,13 +4,13 @@ import streamlit as st
 
 from metadid_core.engines.posterior import FitError
 from metadid_core.results.method_comparison import compare_methods
-from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
+from metadid_core.wording.departures import NAIVE_MODEL, POOLED_MODEL
 from pages.compare import comparison_text
 from pages.compare.comparison_charts import design_weight_chart, gap_chart, methods_chart, posteriors_chart
 from pages.compare.comparison_text import gap_sentences, ordinary_sentence
+from pages.data.fitting import require_fit
 from pages.shared import drawing, glossary, panels
-from pages.shared.captions import NAIVE
-from pages.shared.fitting import require_fit
+from pages.shared.fit_sentences import NAIVE
 from pages.shared.text import plain
 
 fit = require_fit()

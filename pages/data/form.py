@@ -12,9 +12,9 @@ from metadid_core.studies.columns import CLUSTERING, TIME_LABELS, describe
 from metadid_core.studies.dataset import Dataset, Entry, Given, TypedArm, TypedCell
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import DESIGNS, Design, Group, Time
-from pages.data import changes, correction, looks
-from pages.data.entry import FIELDS, GIVEN_LABELS, convert, givens_of, groups_of, times_of
-from pages.data.further import KIND_LABELS, Further, require_new
+from pages.data import actions, formatting, study_entry
+from pages.data.add_row import KIND_LABELS, Further, require_new
+from pages.data.study_entry import FIELDS, GIVEN_LABELS, convert, givens_of, groups_of, times_of
 from pages.shared import state
 from pages.shared.text import plain
 
@@ -59,7 +59,7 @@ def show() -> None:
     data = state.analysis().data
     earlier, further = _purpose(data)
     if earlier:
-        form = _Form(correction.up_to_date(data, earlier), earlier.study)
+        form = _Form(study_entry.up_to_date(data, earlier), earlier.study)
     else:
         form = _Form(further.start(), (further.source.id, further.kind)) if further else _Form()
     start = form.start
@@ -67,7 +67,7 @@ def show() -> None:
         "What did the study measure?",
         DESIGNS,
         required=True,
-        format_func=looks.design_label,
+        format_func=formatting.design_label,
         **form.chosen(start.design, "design"),
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -92,7 +92,7 @@ def show() -> None:
         )
     if givens.get("change") in ("t", "p"):
         st.caption("The test of each group's own change, two-sided. Not the one that compares the groups.")
-    if earlier and (beyond := correction.edits_beyond(data, earlier)):
+    if earlier and (beyond := study_entry.edits_beyond(data, earlier)):
         listed = "; ".join(f"{describe(column)} {text or 'blank'}" for column, text in beyond.items())
         st.caption(
             plain(f"Since edited in the table: {listed}. That stays, unless your correction changes it.")
@@ -100,7 +100,7 @@ def show() -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         what = KIND_LABELS[further.kind] if further else "study"
         pressed = st.button("Save the correction" if earlier else f"Add this {what}", type="primary")
-        add = bool(earlier or further or changes.ask_whether_to_add("form", usually=True))
+        add = bool(earlier or further or actions.ask_whether_to_add("form", usually=True))
     # The second half of a double click finds the form empty.
     if pressed and (form.about or any(key.startswith(form.prefix) for key in state.drafts())):
         entry = Entry(name.strip(), design, tuple(arms), level, **labels, **allocation)
@@ -109,14 +109,14 @@ def show() -> None:
         try:
             if earlier:
                 require_new(data, entry, but=earlier.study)
-                changes.take(correction.corrected(data, earlier, entry), f"correcting {entry.study}")
+                actions.take(study_entry.corrected(data, earlier, entry), f"correcting {entry.study}")
             elif further:
-                changes.take(further.added(entry, source_label), f"adding to {entry.study}")
+                actions.take(further.added(entry, source_label), f"adding to {entry.study}")
             else:
                 require_new(data if add else Dataset(), entry)
-                changes.bring_in(convert(entry), f"adding {entry.study}", add=add)
+                actions.bring_in(convert(entry), f"adding {entry.study}", add=add)
         except DataError as error:
-            looks.refusal(error.problems)
+            formatting.refusal(error.problems)
         else:
             _finish(form, entry.study, drafts)
 
@@ -190,7 +190,7 @@ def _allocation(form: _Form, design: Design) -> dict[str, Any]:
         ):
             for name in (*(f"clusters_{group}" for group in groups_of(design)), "icc"):
                 given[name] = st.text_input(
-                    looks.heading(name),
+                    formatting.heading(name),
                     placeholder="if reported" if name == "icc" else None,
                     width=150,
                     **form.typed(getattr(start, name), name),

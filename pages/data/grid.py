@@ -5,26 +5,27 @@ rows, with blank ones to spare, because only then do edits survive a change in t
 Edits are gathered by their place in the editor, and applied to the table as it was when that opened.
 """
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from threading import Lock
-from typing import Any
+from typing import Any, Self
 from uuid import uuid4
 
 import pandas as pd
 import streamlit as st
 
 from metadid_core.review import edits
+from metadid_core.studies import tables
 from metadid_core.studies.checks import check
-from metadid_core.studies.columns import NUMERIC, ROW_LABELS, STANDARD
-from metadid_core.studies.dataset import Dataset
+from metadid_core.studies.columns import CELL_COUNTS, NUMERIC, ROW_LABELS, STANDARD
+from metadid_core.studies.dataset import Dataset, Table
 from metadid_core.studies.problems import Problem
-from pages.data import changes
-from pages.data.layout import Layout
-from pages.data.looks import GLYPH_HELP, alarm, glyph, heading, shown_cells
+from pages.data import actions
+from pages.data.formatting import GLYPH_HELP, alarm, glyph, heading, shown_cells
 from pages.shared import state
 from pages.shared.persistence import autosave
 from pages.shared.persistence.workspace import Workspace
@@ -34,6 +35,29 @@ HEIGHT = 460
 _KNOWN = (*ROW_LABELS, *STANDARD)
 _WIDTHS = {"study_id": 160, "design": 180}
 _SCRIPT = Path(__file__).with_suffix(".js").read_text("utf-8")
+
+
+@dataclass(frozen=True)
+class GridOrder:
+    """A study's rows follow its first, and what tells them apart follows its name."""
+
+    rows: tuple[int, ...]
+    columns: tuple[str, ...]
+
+    @classmethod
+    def of(cls, table: Table, spare: int, added: Collection[str] = ()) -> Self:
+        """With `spare` blank rows at the end. Few tables need an n for each cell, so those are hidden while empty.
+
+        One that the user has `added` is shown all the same.
+        """
+        studies = defaultdict(list)
+        for row, place in enumerate(tables.row_identities(table)):
+            studies[place.part_of or place.id].append(row)
+        filled = (row for rows in studies.values() for row in rows)
+        first = [name for name in ("study_id", *ROW_LABELS) if name in table.columns]
+        hidden = {name for name in CELL_COUNTS if name not in added and not any(tables.column(table, name))}
+        columns = tuple(name for name in dict.fromkeys([*first, *table.columns]) if name not in hidden)
+        return cls((*filled, *range(len(table.rows), len(table.rows) + spare)), columns)
 
 
 @dataclass
@@ -54,8 +78,8 @@ class _Editor:
     lock: Lock = field(default_factory=Lock)
 
     @cached_property
-    def layout(self) -> Layout:
-        return Layout.of(self.opened.table, SPARE_ROWS, state.get("added columns") or ())
+    def layout(self) -> GridOrder:
+        return GridOrder.of(self.opened.table, SPARE_ROWS, state.get("added columns") or ())
 
     @property
     def full(self) -> bool:
@@ -118,9 +142,9 @@ def tools() -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption("Type or paste straight into the table. New studies go in the blank rows at its end.")
         if count := len(analysis.settings.exclude):
-            st.button("Tick all", on_click=changes.include_all, type="tertiary", icon=":material/done_all:")
+            st.button("Tick all", on_click=actions.include_all, type="tertiary", icon=":material/done_all:")
             label = f"Delete the {count:,} unticked"
-            st.button(label, on_click=changes.delete_left_out, type="tertiary", icon=":material/delete:")
+            st.button(label, on_click=actions.delete_left_out, type="tertiary", icon=":material/delete:")
         st.selectbox(
             "Add a column",
             absent,
@@ -130,7 +154,7 @@ def tools() -> None:
             placeholder="Add a column",
             label_visibility="collapsed",
             width=230,
-            **state.bind("new column", None, changes.add_column),
+            **state.bind("new column", None, actions.add_column),
         )
 
 
@@ -196,10 +220,10 @@ def _apply(editor: _Editor) -> None:
             work = work.with_data(edited.data, edited.moved(before))
         ticks = {editor.names[row]: tick for row, tick in ticked.items() if row in editor.names}
         exclude = [name for name in (*work.settings.exclude, *ticks) if not ticks.get(name)]
-        action = changes.edit_action(typed, before) if typed else _tick_action(ticks)
+        action = actions.edit_action(typed, before) if typed else _tick_action(ticks)
         workspace.change(work.with_settings(exclude=exclude), action)
         if typed:
-            changes.say_what_followed(edited, dict(edited.followed.items() - followed.items()))
+            actions.say_what_followed(edited, dict(edited.followed.items() - followed.items()))
 
 
 def _tick_action(ticks: Mapping[str, bool]) -> str:

@@ -8,9 +8,9 @@ from metadid_core.model.analysis import Analysis
 from metadid_core.model.validation import find_problems
 from metadid_core.studies.checks import check
 from metadid_core.studies.problems import Problem
-from pages.data import grid, looks, mending, outcome, reasons, sources
+from pages.data import formatting, grid, outcome_questions, problem_panel, sources
 from pages.data.importer import page, session
-from pages.shared import data_warnings, panels, state
+from pages.shared import panels, state
 from pages.shared.examples import example_of
 from pages.shared.text import plain
 
@@ -33,20 +33,20 @@ def status(analysis: Analysis, problems: Sequence[Problem], questions: int) -> N
             count = "1 problem" if len(problems) == 1 else f"{len(problems):,} problems"
             st.markdown(f":red[:material/error: **No result yet: {count}**]")
         elif analysis.data.table.rows:
-            st.markdown(looks.in_use(analysis.data.table, analysis.studies))
+            st.markdown(formatting.in_use(analysis.data.table, analysis.studies))
             if questions:
                 count = "1 question" if questions == 1 else f"{questions} questions"
                 st.markdown(f":orange[:material/help: **No result yet: {count} above**]")
         else:
             st.markdown("**No studies yet.** Type or paste them into the table, or choose a way in above.")
-        looks.design_counts(analysis.studies)
+        formatting.design_counts(analysis.studies)
 
 
 def remarks(analysis: Analysis) -> None:
-    data_warnings.show(analysis, data_warnings.ON_THE_DATA_SCREEN)
+    panels.show(analysis, panels.ON_THE_DATA_SCREEN)
     if notes := check(analysis.data).notes:
         with st.expander(f"Conversions and other notes ({len(notes):,})", icon=":material/notes:"):
-            looks.bullets([note.text for note in notes])
+            formatting.bullets([note.text for note in notes])
 
 
 def screen(analysis: Analysis) -> None:
@@ -62,22 +62,22 @@ def screen(analysis: Analysis) -> None:
         if example := example_of(analysis.data):
             st.caption(plain(f"{example.description} {example.source}"))
         else:
-            outcome.show()
-        outcome.offer_to_split()
+            outcome_questions.show()
+        outcome_questions.offer_to_split()
     status(analysis, problems, len(questions))
     # Beside the table, not above it, so that problems can come and go without moving it under the hand.
-    unticked = mending.of_the_unticked(analysis)
-    to_mend = bool(problems or unticked or mending.awaits_a_tick())
+    unticked = problem_panel.of_the_unticked(analysis)
+    to_mend = bool(problems or unticked or problem_panel.awaits_a_tick())
     table, *side = st.columns([2, 1] if to_mend else 1)
     with table:
         grid.show([*problems, *unticked])
     if to_mend:
         with side[0]:
-            mending.show(problems, unticked)
+            problem_panel.show(problems, unticked)
     else:
-        mending.done()
+        problem_panel.done()
     grid.tools()
-    reasons.show()
+    problem_panel.ask_for_reasons()
     remarks(analysis)
 
 

@@ -8,7 +8,7 @@ from metadid_core.review.review import Review
 from metadid_core.studies import limits
 from metadid_core.studies.columns import USUAL
 from metadid_core.studies.dataset import Dataset, Table
-from pages.data import changes, form
+from pages.data import actions, form
 from pages.data.importer import page, session
 from pages.data.template import template
 from pages.shared import state
@@ -79,7 +79,7 @@ def template_button() -> None:
 
 
 def _upload() -> None:
-    if (add := changes.ask_whether_to_add("upload")) is None:
+    if (add := actions.ask_whether_to_add("upload")) is None:
         return
     file = st.file_uploader(
         "Your own extraction sheet will do, whatever its columns are called. So will each person's values, "
@@ -93,7 +93,7 @@ def _upload() -> None:
 
 
 def _paste() -> None:
-    add = changes.ask_whether_to_add("paste")
+    add = actions.ask_whether_to_add("paste")
     text = st.text_area(
         "Copy the cells from your spreadsheet, headings included, and paste them here.",
         height=160,
@@ -121,5 +121,5 @@ def _open(example: Example) -> None:
 
 
 def _empty() -> None:
-    changes.bring_in(Dataset(Table(USUAL)), "starting an empty table", add=False)
+    actions.bring_in(Dataset(Table(USUAL)), "starting an empty table", add=False)
     state.discard_drafts("source")

@@ -1,67 +1,26 @@
 """Write tables as CSV and xlsx, in which no cell can become a formula, and everything as one ZIP."""
 
-import csv
 import io
 import re
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
 import pandas as pd
-import xlsxwriter  # type: ignore[import-untyped]
 
 from metadid_core.importing.load import to_frame
 from metadid_core.review import saved
 from metadid_core.review.review import Review, as_one_table
 from metadid_core.studies.dataset import Dataset
 from pages.export.datasheets import SHEETS
-from pages.export.figure_files import subtitle, to_svg
-from pages.export.figures import UNDRAWABLE, figures
+from pages.export.figures import UNDRAWABLE, figures, subtitle, to_svg
 from pages.export.rendering import FORMATS, convert
 from pages.export.report import report
 from pages.export.report_formats import to_html, to_word
 from pages.export.script import script
 from pages.export.subject import ExportedOutcome, exported_outcomes, findings_of
-from pages.findings.table import in_numbers
-
-# What a spreadsheet would evaluate on opening a CSV file. A signed number is only a number.
-# Reading takes one apostrophe off such a cell again, so a cell that already has one needs another.
-_FORMULA = re.compile(r"'+\s*[-+=@]|\s*(?:[=@]|[-+](?![\d.,]+(?:[eE][-+]?\d+)?\Z))")
-
-
-def to_csv(table: pd.DataFrame) -> bytes:
-    """Write a table as CSV, putting an apostrophe before any text that a spreadsheet would run as a formula."""
-    text = io.StringIO()
-    # Quoted, since where the separator is a semicolon, one inside a name would begin a new cell.
-    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(
-        [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row]
-        for row in _rows(table)
-    )
-    return text.getvalue().encode("utf-8-sig")  # without the mark, Excel garbles accents
-
-
-def to_xlsx(tables: Mapping[str, pd.DataFrame]) -> bytes:
-    """Write tables as an xlsx workbook with one sheet each, storing text exactly as typed."""
-    file = io.BytesIO()
-    with xlsxwriter.Workbook(file, {"in_memory": True, "nan_inf_to_errors": True}) as workbook:
-        bold = workbook.add_format({"bold": True, "bottom": 1})
-        for name, table in tables.items():
-            sheet = workbook.add_worksheet(name)
-            for at, row in enumerate(_rows(table)):
-                for column, cell in enumerate(row):
-                    # Not `write`, which takes "{=…}" for a formula whatever the workbook's options.
-                    if not isinstance(cell, str):
-                        sheet.write_number(at, column, cell)
-                    elif cell:
-                        sheet.write_string(at, column, cell, None if at else bold)
-            sheet.freeze_panes(1, 1)
-            sheet.autofit(420)
-    return file.getvalue()
-
-
-def _rows(table: pd.DataFrame) -> list[list[str | float]]:
-    """Return a table's headings and rows as lists, with missing values as empty strings."""
-    return [list(table.columns), *table.astype(object).where(table.notna(), "").to_numpy().tolist()]
+from pages.findings.outcomes_table import in_numbers
+from pages.shared.spreadsheets import to_csv, to_xlsx
 
 
 def workbook(subject: ExportedOutcome) -> bytes:

@@ -29,7 +29,7 @@ from metadid_core.wording.claim import NOT_COUNTED
 from metadid_core.wording.units import Units, on_effect_scale, quantity_label
 from pages.export.figures import MANY_STUDIES, UNDRAWABLE
 from pages.export.subject import ExportedOutcome
-from pages.shared.summaries import prior_text
+from pages.shared.fit_sentences import prior_text
 
 
 @dataclass(frozen=True)

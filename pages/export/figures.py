@@ -1,9 +1,10 @@
 """Every figure of an analysis, with a title and a caption. A chart is not computed until it is drawn."""
 
+import textwrap
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Literal
+from typing import Any, Literal
 
 from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.charts.pp_checks import pp_check_cdf, pp_check_effects
@@ -30,30 +31,30 @@ from metadid_core.results.study_results import study_results
 from metadid_core.results.subgroups import subgroup_effects
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import by_study
-from metadid_core.wording.corrections import corrections
+from metadid_core.wording.departures import corrections
 from metadid_core.wording.units import on_effect_scale, parameter_label
 from pages.checks import check_charts as check_captions
 from pages.checks import cross_validation_view
 from pages.checks.check_charts import agreement_chart, funnel_chart, trace_chart
 from pages.compare import comparison_text as compare_captions
 from pages.compare.comparison_charts import design_weight_chart, gap_chart, methods_chart, posteriors_chart
+from pages.export.rendering import Format, convert, draw
 from pages.export.subject import ExportedOutcome
 from pages.results.charts import bubble_chart, difference_chart, subgroup_chart, trend_caption, trend_chart
 from pages.results.forest.chart import forest_pages
-from pages.shared import captions
-from pages.shared.captions import rows_caption
-from pages.shared.summaries import probability_of_benefit
+from pages.shared import fit_sentences
+from pages.shared.fit_sentences import probability_of_benefit, rows_caption
 
 Section = Literal["results", "studies", "comparison", "sensitivity", "checks", "diagnostics"]
 #: In the main report, in its supplement, in the ZIP alone, or too slow or numerous to make unasked.
 Use = Literal["report", "supplement", "archive", "request"]
-
 #: What a figure raises when it needs a further fit that these data cannot give.
 UNDRAWABLE = (DataError, FitError)
 FOREST_ROWS = 250  # in one file
 UPRIGHT_ROWS, LANDSCAPE_ROWS = 36, 21  # on a printed page, at 7 pt
 MANY_STUDIES, MOST_INFLUENTIAL = 150, 20
 NARROW_PLOT_WIDTH, PLOT_WIDTH, WIDE_PLOT_WIDTH = 260, 400, 600
+INK = "#1A1C20"
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,7 +179,8 @@ def _comparison(fit: Fit) -> Iterator[Figure]:
         "methods",
         "comparison",
         "The pooled effect by each method",
-        f"{compare_captions.pooled_model_definition(fit)} {captions.NAIVE} {compare_captions.methods_caption(fit)}",
+        f"{compare_captions.pooled_model_definition(fit)} {fit_sentences.NAIVE} "
+        + compare_captions.methods_caption(fit),
         lambda: methods_chart(comparison()),
         PLOT_WIDTH,
         "supplement",
@@ -197,7 +199,7 @@ def _comparison(fit: Fit) -> Iterator[Figure]:
             "naive-posterior",
             "comparison",
             "Pooled and naive models",
-            f"{compare_captions.pooled_model_definition(fit)} {captions.NAIVE}",
+            f"{compare_captions.pooled_model_definition(fit)} {fit_sentences.NAIVE}",
             lambda: posteriors_chart(comparison(), height=200),
             use="archive",
         )
@@ -243,7 +245,7 @@ def _sensitivity(subject: ExportedOutcome) -> Iterator[Figure]:
     if not why_no_tipping(fit):
         caption = (
             "The pooled effect if the time trend in uncontrolled studies differed from that in control groups. "
-            f"{captions.TICKS}"
+            f"{fit_sentences.TICKS}"
         )
         yield figure(
             "tipping-point", "Tipping point", caption, lambda: tipping_chart(tipping_point(fit)), use
@@ -320,3 +322,51 @@ def _checks(fit: Fit) -> Iterator[Figure]:
             use="supplement" if name == POOLED else "archive",
             scaled=on_effect_scale(name),
         )
+
+
+def to_svg(subject: ExportedOutcome, figure: Figure, *, titled: bool = True) -> str:
+    """Render a figure as SVG in the print style."""
+    return draw(print_spec(subject, figure, titled=titled))
+
+
+def to_file(subject: ExportedOutcome, figure: Figure, kind: Format) -> bytes:
+    """Render a figure, with its title, as an SVG, PNG or PDF file."""
+    return convert(to_svg(subject, figure), kind)
+
+
+def print_spec(subject: ExportedOutcome, figure: Figure, *, titled: bool = True) -> dict[str, Any]:
+    """Return a figure's Vega-Lite specification, dark on white. With `titled`, add a title and subtitle."""
+    spec: dict[str, Any] = _uncut(figure.chart().to_dict(validate=False))
+    config = spec.setdefault("config", {})
+    config["axis"] = config.get("axis", {}) | {"gridColor": "#E8E9EC"}
+    config |= {"aria": False, "background": "white", "padding": 14}
+    if "width" in spec:
+        spec["width"] = figure.width
+    if titled:
+        outcome = subject.fit.settings.outcome.strip()
+        spec["title"] = {
+            "text": textwrap.wrap(figure.title, 70),
+            "subtitle": textwrap.wrap(
+                " · ".join(filter(None, [outcome, subtitle(subject, figure.scaled)])), 100
+            ),
+            **{"anchor": "start", "frame": "bounds", "offset": 16, "color": INK, "fontSize": 17},
+            **{"subtitleFontSize": 13, "subtitlePadding": 6, "subtitleColor": "#50545C"},
+        }
+    return spec
+
+
+def subtitle(subject: ExportedOutcome, scaled: bool = True) -> str:
+    """Return a figure's subtitle: the scale, interval level, number of studies, and whether they are simulated."""
+    fit, units = subject.fit, subject.fit.units
+    scale = f"Standardised, in {units.name}" if units.display.is_standardised else f"Scale: {units.name}"
+    parts = [scale * scaled, f"{units.level_name}s", fit.study_count]
+    return " · ".join(filter(None, [*parts, "Simulated data" if subject.simulated else ""]))
+
+
+def _uncut(part: Any) -> Any:
+    """Remove the limits on label length from a specification, since on paper the figure can grow instead."""
+    if isinstance(part, list):
+        return list(map(_uncut, part))
+    if isinstance(part, dict):
+        return {key: 0 if key in ("limit", "labelLimit") else _uncut(value) for key, value in part.items()}
+    return part

@@ -7,12 +7,11 @@ from enum import StrEnum
 
 from metadid_core import __version__
 from metadid_core.engines import toolchain
-from metadid_core.model.declarations import Methods
 from metadid_core.model.estimates import estimate
 from metadid_core.model.grouping import shared_control_groups
 from metadid_core.model.model import prior_name
 from metadid_core.model.r_differences import differences_from_r
-from metadid_core.model.settings import declared, disabled_reason
+from metadid_core.model.settings import Methods, declared, disabled_reason
 from metadid_core.results.classical import ROW_CORRELATION
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import LEVEL, funnel
@@ -22,10 +21,10 @@ from metadid_core.results.sensitivity.overview import TOPIC, overview
 from metadid_core.results.sensitivity.refits import claim
 from metadid_core.studies.problems import count_of
 from metadid_core.studies.study import by_study
-from metadid_core.wording.corrections import corrections
+from metadid_core.wording.departures import corrections
 from metadid_core.wording.notes import correlation_sentences, structure_sentences
 from metadid_core.wording.units import joined, quantity_label, rounded
-from pages.shared.summaries import prior_text
+from pages.shared.fit_sentences import prior_text
 
 
 class Cited(StrEnum):

@@ -34,11 +34,10 @@ from pages.compare.comparison_text import gap_sentence, ordinary_sentence
 from pages.compare.comparison_text import pooled_model_definition as pooled_definition
 from pages.export import report_tables
 from pages.export.document import Block, Heading, Paragraph, ReportFigure, ReportPart, ReportTable
-from pages.export.figure_files import to_svg
-from pages.export.figures import UNDRAWABLE, Section, figures
+from pages.export.figures import UNDRAWABLE, Section, figures, to_svg
 from pages.export.subject import ExportedOutcome
-from pages.shared import captions
-from pages.shared.summaries import (
+from pages.shared import fit_sentences
+from pages.shared.fit_sentences import (
     extra_trend_sentence,
     parameter_table,
     pooled_meaning,
@@ -159,7 +158,7 @@ class OutcomeResults:
     def comparison(self) -> None:
         """Report ordinary meta-analysis and the gap to the naive model."""
         try:
-            gap = f"{pooled_definition(self.fit)} {captions.NAIVE} {gap_sentence(compare_methods(self.fit))}"
+            gap = f"{pooled_definition(self.fit)} {fit_sentences.NAIVE} {gap_sentence(compare_methods(self.fit))}"
         except UNDRAWABLE:
             gap = "The naive model could not be fitted to these data."
         pictures = self.pictures("comparison")

@@ -9,19 +9,18 @@ from metadid_core.model.settings import label
 from metadid_core.review import saved
 from metadid_core.review.review import Review
 from metadid_core.studies.problems import DataError
+from pages.data.fitting import current_fit
 from pages.export import bundles, preview
-from pages.export.bundles import to_csv
 from pages.export.datasheets import SHEETS
-from pages.export.figure_files import to_file
-from pages.export.figures import UNDRAWABLE, figures
+from pages.export.figures import UNDRAWABLE, figures, to_file
 from pages.export.rendering import FORMATS, PPI
 from pages.export.report import report
 from pages.export.report_formats import to_html, to_word
 from pages.export.script import script
 from pages.export.subject import ExportedOutcome, exported_outcome, exported_outcomes, final_outcome
 from pages.shared import drawing, panels, state
-from pages.shared.fitting import current_fit
 from pages.shared.persistence.workspace import title_of
+from pages.shared.spreadsheets import to_csv
 from pages.shared.text import plain
 
 SCRIPT_LINES_SHOWN = 200

@@ -10,7 +10,7 @@ from metadid_core.review.outcome import OutcomeAnalysis
 from metadid_core.review.review import Review
 from pages.findings.finding import OutcomeFinding, finding
 from pages.shared.examples import example_of
-from pages.shared.shown import shown_fit, wait_for_stan
+from pages.shared.jobs import shown_fit, wait_for_stan
 
 
 @dataclass(frozen=True, eq=False)

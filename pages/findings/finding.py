@@ -17,7 +17,7 @@ from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import by_study
 from metadid_core.wording.claim import Claim
 from metadid_core.wording.units import joined
-from pages.shared.shown import shown_fit
+from pages.shared.jobs import shown_fit
 
 _QUESTIONS: dict[Question, str] = {
     "scale": "which effect measure to use",

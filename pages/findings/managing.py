@@ -4,10 +4,10 @@ from functools import partial
 
 import streamlit as st
 
+from metadid_core.review import between_outcomes
 from metadid_core.studies.problems import DataError, count_of
 from metadid_core.studies.study import by_study
-from pages.data import looks
-from pages.findings import across
+from pages.data import formatting
 from pages.shared import state
 from pages.shared.text import plain
 
@@ -24,7 +24,7 @@ def outcomes() -> None:
             if state.review().several:
                 _pooling()
         except DataError as error:
-            looks.refusal(error.problems)
+            formatting.refusal(error.problems)
 
 
 def copying() -> None:
@@ -34,7 +34,7 @@ def copying() -> None:
     others = [name for place, name in enumerate(review.names) if place != review.current]
     places = _choose_outcomes("To these outcomes", "copy", others, others)
     ticks = st.checkbox("Also leave out the same studies", **state.drafted("copy:ticks", False))
-    copied = across.with_copied_settings(review, places, ticks=ticks)
+    copied = between_outcomes.with_copied_settings(review, places, ticks=ticks)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button(
             "Copy the settings",
@@ -120,7 +120,7 @@ def _pooling() -> None:
             "Each row keeps the name of its instrument. A study that used several instruments counts once."
         )
         if st.button("Pool them", disabled=len(places) < 2):
-            pooled = across.pool_outcomes(review, places, name.strip() or review.names[places[0]])
+            pooled = between_outcomes.pool_outcomes(review, places, name.strip() or review.names[places[0]])
             state.revise(pooled, "pooling outcomes")
             state.discard_drafts("pool")
             st.rerun()

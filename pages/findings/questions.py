@@ -8,11 +8,11 @@ from typing import Any
 import streamlit as st
 
 from metadid_core.model.scales import SCALES
-from metadid_core.reading import units
+from metadid_core.reading import unit_columns
 from metadid_core.review.outcome import OutcomeAnalysis
 from metadid_core.studies.problems import count_of, listed
 from metadid_core.studies.study import by_study
-from pages.data import outcome
+from pages.data import outcome_questions
 from pages.shared import panels, state
 from pages.shared.text import plain
 
@@ -63,7 +63,7 @@ def show() -> None:
     """Show the questions on randomisation, effect measure and direction of benefit for every outcome."""
     works = state.review().outcomes
     with st.container(key="allocation"):
-        outcome.allocation(works)
+        outcome_questions.allocation(works)
     with st.container(key="questions", gap=None):
         first, *columns = st.columns(WIDTHS)
         first.markdown("**Outcome**")
@@ -101,7 +101,7 @@ def _all_the_rest() -> None:
 def _row(place: int, work: OutcomeAnalysis) -> None:
     """Show one outcome's name and its answers."""
     first, *columns = st.columns(WIDTHS, vertical_alignment="center")
-    given = units.among(work.analysis.studies)
+    given = unit_columns.among(work.analysis.studies)
     unit = f"units differ: {listed(given, 3)}" if len(given) > 1 else work.settings.unit
     about = " · ".join(filter(None, (count_of(len(by_study(work.analysis.studies))), unit)))
     name = work.settings.outcome.strip() or "The outcome"
@@ -135,7 +135,9 @@ def _answer(question: _Question, places: list[int], answer: str | None, *, in_bu
     review = state.review()
     # A mean difference of unlike units must be chosen on its own row.
     if in_bulk and any(name == answer and scale.has_unit for name, scale in SCALES.items()):
-        places = [place for place in places if len(units.among(review.outcomes[place].analysis.studies)) < 2]
+        places = [
+            place for place in places if len(unit_columns.among(review.outcomes[place].analysis.studies)) < 2
+        ]
         if not places:
             st.toast("The rest differ in unit, so they need another measure.")
     if answer and places:  # a click on the chosen button would clear it

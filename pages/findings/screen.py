@@ -1,10 +1,10 @@
 """The "All outcomes" view of Results, with the tabs that set up and edit a review's outcomes."""
 
-from pages.findings import managing, questions, rows
-from pages.shared import panels, state, toolbar
+from pages.findings import findings_view, managing, questions
+from pages.shared import panels, state
 
-toolbar.results_views()
+panels.results_views()
 tabs = {"Questions": questions.show, "Edit outcomes": managing.outcomes}
 if state.review().several:
-    tabs = {"Summary": rows.show, **tabs, "Copy settings": managing.copying}
+    tabs = {"Summary": findings_view.show, **tabs, "Copy settings": managing.copying}
 panels.lazy_tabs("findings", tabs)

@@ -4,8 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import altair as alt
 
-from metadid_core.charts.density import Curve, Window, density_chart
-from metadid_core.charts.intervals import interval_chart
+from metadid_core.charts.density import Curve, Window, density_chart, interval_chart
 from metadid_core.charts.style import (
     DESIGN_COLOURS,
     GREY,
@@ -22,7 +21,7 @@ from metadid_core.engines.posterior import FitError
 from metadid_core.studies.columns import GROUPS, TIME_LABELS
 from metadid_core.wording.units import Units
 from pages.compare.comparison_charts import METHOD_COLOURS, share_chart
-from pages.learn.lessons import cells, guided_lessons
+from pages.learn.lessons import guided_lessons, two_by_two
 from pages.learn.lessons.both_models import MODELS, REPEATS, UNITS, BothModels, Estimates, both_models, holds
 from pages.learn.lessons.guided_lessons import (
     COUNTS,
@@ -31,11 +30,11 @@ from pages.learn.lessons.guided_lessons import (
     BackTransformation,
     Hormone,
     Rescue,
+    Simulator,
     Weights,
     growth,
     weigh,
 )
-from pages.learn.lessons.simulator import Simulator
 from pages.shared.slider.live_view import LiveView
 
 RESCUE_COLOURS = METHOD_COLOURS | {DID_ALONE: DESIGN_COLOURS["did"]}
@@ -87,18 +86,18 @@ def coverage_chart(samples: Sequence[Estimates], truth: float, height: float) ->
     return finish([marks, *_truth_line(truth)], height)
 
 
-def cells_chart(seen: Collection[cells.Cell]) -> alt.LayerChart:
+def cells_chart(seen: Collection[two_by_two.Cell]) -> alt.LayerChart:
     """Draw each group's means before and after, with a question mark for a hidden mean."""
     rows = [
         {
             "model": group.capitalize(),
             "time": TIME_LABELS[time].capitalize(),
-            "mean": cells.total(parts),
-            "text": str(cells.total(parts)) if (group, time) in seen else "?",
+            "mean": two_by_two.total(parts),
+            "text": str(two_by_two.total(parts)) if (group, time) in seen else "?",
             "seen": (group, time) in seen,
             "dx": -22 if time == "pre" else 22,
         }
-        for (group, time), parts in cells.PARTS.items()
+        for (group, time), parts in two_by_two.PARTS.items()
     ]
     place: Row = {
         "x": alt.X(

@@ -11,8 +11,7 @@ from pages.learn import progress
 from pages.learn.lesson_charts import VERDICTS, Pictured, picture
 from pages.shared import panels
 from pages.shared.slider import widget
-from pages.shared.slider.frames import Frame
-from pages.shared.slider.live_view import LiveView
+from pages.shared.slider.live_view import Frame, LiveView
 from pages.shared.slider.ranges import SliderRange
 
 

@@ -5,12 +5,12 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from pages.learn.lessons import LESSONS
-from pages.learn.lessons.controls import Controls
-from pages.learn.lessons.simulator import Simulator
+from pages.learn.lessons.guided_lessons import Simulator
+from pages.learn.lessons.world import Controls
 from pages.shared import state
+from pages.shared.examples.queries import Query, changed_fields, encode_query
 
 C = TypeVar("C", bound=Controls)
-
 _NAMES = {kind: name for name, kind in LESSONS.items()}
 
 
@@ -41,3 +41,9 @@ def open_lesson(wanted: Controls) -> None:
 def change(kind: type[Controls], **changes: object) -> None:
     """Change some of a lesson's controls."""
     open_lesson(controls(kind).replace(**changes))
+
+
+def lesson_query(controls: Controls) -> Query:
+    """Return the query that opens a lesson with these values of its controls."""
+    name = next(name for name, kind in LESSONS.items() if isinstance(controls, kind))
+    return encode_query(changed_fields(controls, type(controls)()) | {"lesson": name})

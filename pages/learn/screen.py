@@ -5,17 +5,16 @@ from typing import Any
 
 import streamlit as st
 
-from pages.learn import lesson_tabs, progress, simulator_tab
-from pages.learn.lessons.cells import Cells
-from pages.learn.lessons.controls import Controls
-from pages.learn.lessons.guided_lessons import Hormone, Rescue, Weights
-from pages.learn.lessons.simulator import Simulator
+from pages.learn import lesson_tabs, progress
+from pages.learn.lessons.guided_lessons import Hormone, Rescue, Simulator, Weights
+from pages.learn.lessons.two_by_two import TwoByTwo
+from pages.learn.lessons.world import Controls
+from pages.learn.progress import lesson_query
 from pages.shared import glossary, links, state
-from pages.shared.examples.queries import lesson_query
 
 PARTS: dict[type[Controls], tuple[str, Callable[[Any], None]]] = {
-    Simulator: ("Simulator", simulator_tab.show),
-    Cells: ("1 · Hidden cells", lesson_tabs.hidden_cells),
+    Simulator: ("Simulator", lesson_tabs.show),
+    TwoByTwo: ("1 · Hidden cells", lesson_tabs.hidden_cells),
     Hormone: ("2 · Time trend", lesson_tabs.trend),
     Weights: ("3 · Weights and units", lesson_tabs.weights),
     Rescue: ("4 · The rescue", lesson_tabs.rescue),
@@ -34,12 +33,12 @@ with st.container(horizontal=True, vertical_alignment="center"):
         **state.bind("learn:lesson", title, lambda chosen: progress.choose(KINDS[chosen])),
     )
     st.caption(
-        "Made-up data" if isinstance(lesson, Cells) else "Simulated data",
+        "Made-up data" if isinstance(lesson, TwoByTwo) else "Simulated data",
         text_alignment="right",
     )
     links.share(lesson_query(lesson), "what you see here, with the same controls and the same sample")
 show(lesson)
-if not isinstance(lesson, Cells):
+if not isinstance(lesson, TwoByTwo):
     st.caption(
         f"The {glossary.link('pooled effect', 'pooled model')} combines all the studies, and corrects those that "
         f"did not measure the {glossary.link('time trend')} or the {glossary.link('baseline imbalance')}. "

@@ -11,12 +11,11 @@ from metadid_core.model.priors import SHARE_PRIOR, UNITLESS
 from metadid_core.model.random_effects import SHARES, THETA
 from metadid_core.model.regression import GAP
 from metadid_core.model.settings import label
-from metadid_core.results.fit import Fit
+from metadid_core.results.fit import Fit, baseline_fit
 from metadid_core.results.prior_summaries import lower_bound, prior_interval
-from metadid_core.results.variants import baseline_fit
 from metadid_core.wording.units import Units, on_effect_scale, quantity_label
+from pages.shared.fit_sentences import prior_text
 from pages.shared.slider.live_view import LiveView, headline
-from pages.shared.summaries import prior_text
 
 
 def fixed_priors_sentence(model: Model) -> str:

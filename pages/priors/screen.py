@@ -11,10 +11,10 @@ from metadid_core.model.validation import find_problems
 from metadid_core.results.fit import live_fit, model_of
 from metadid_core.results.prior_summaries import Reweighting
 from metadid_core.wording.units import quantity_label
+from pages.data.fitting import current_fit
 from pages.priors import sliders
 from pages.priors.prior_view import fixed_priors_sentence, picture
 from pages.shared import drawing, panels, state
-from pages.shared.fitting import current_fit
 from pages.shared.slider.live_view import Scene
 from pages.shared.text import plain
 

@@ -11,8 +11,7 @@ from metadid_core.model.parameter_ranges import parameter_ranges, parameters_of
 from metadid_core.model.priors import Priors, is_spread, prior_label
 from metadid_core.wording.units import Units
 from pages.shared import state
-from pages.shared.slider.frames import Frame
-from pages.shared.slider.live_view import Scene
+from pages.shared.slider.live_view import Frame, Scene
 from pages.shared.slider.ranges import SliderRange
 from pages.shared.slider.widget import slider
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import altair as alt
 import numpy as np
 
-from metadid_core.charts.intervals import interval_chart
+from metadid_core.charts.density import interval_chart
 from metadid_core.charts.style import (
     DESIGN_COLOURS,
     DESIGN_SHAPES,

@@ -2,18 +2,17 @@
 
 import streamlit as st
 
-from metadid_core.charts.density import Curve, Window, density_chart
-from metadid_core.charts.intervals import interval_chart
+from metadid_core.charts.density import Curve, Window, density_chart, interval_chart
 from metadid_core.charts.style import NAIVE_COLOUR, POOLED_COLOUR
 from metadid_core.engines.posterior import NEW_STUDY
 from metadid_core.model.scale_conversion import typical_yardstick, yardsticks
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.overview import naive_refit
-from metadid_core.wording.corrections import corrections
+from metadid_core.wording.departures import corrections
 from metadid_core.wording.units import Units, chance, joined
+from pages.data.fitting import require_fit
 from pages.results import tabs, welcome
-from pages.shared import controls, drawing, glossary, panels, state, summaries, toolbar
-from pages.shared.fitting import require_fit
+from pages.shared import controls, drawing, fit_sentences, glossary, panels, state
 from pages.shared.text import plain
 
 
@@ -28,7 +27,7 @@ def show_answer(fit: Fit) -> None:
         ]
         text = (
             f"{pooled}, corrected for {joined(corrected)}; the {glossary.link('naive effect')} takes every study "
-            f"at face value, as ordinary meta-analysis does. {summaries.why_naive_differs(fit, trial.effect)}"
+            f"at face value, as ordinary meta-analysis does. {fit_sentences.why_naive_differs(fit, trial.effect)}"
         )
     else:
         estimates["Effect in a new study"] = fit.estimate(NEW_STUDY)
@@ -43,7 +42,12 @@ def show_answer(fit: Fit) -> None:
 
 def show_notes(fit: Fit) -> None:
     """List the assumptions and notes in a closed panel, without the warnings that the headline already has."""
-    notes = [summaries.pooled_meaning(fit), *fit.assumptions, summaries.extra_trend_sentence(fit), *fit.notes]
+    notes = [
+        fit_sentences.pooled_meaning(fit),
+        *fit.assumptions,
+        fit_sentences.extra_trend_sentence(fit),
+        *fit.notes,
+    ]
     warnings = {*fit.caveats, *fit.doubts}
     if shown := [note for note in dict.fromkeys(notes) if note and note not in warnings]:
         with st.expander(f"Assumptions and notes ({len(shown)})", key="notes"):
@@ -52,7 +56,7 @@ def show_notes(fit: Fit) -> None:
 
 def show_certainty(fit: Fit) -> None:
     """Show the probability of benefit, the prediction interval, heterogeneity and the posterior curve."""
-    units, benefit = fit.units, summaries.probability_of_benefit(fit)
+    units, benefit = fit.units, fit_sentences.probability_of_benefit(fit)
     st.markdown("#### How certain is the effect?", anchors=False)
     with st.container(horizontal=True, key="cards"):
         panels.estimate_card(
@@ -61,7 +65,7 @@ def show_certainty(fit: Fit) -> None:
         panels.card(
             benefit.label,
             chance(benefit.probability),
-            f"{chance(summaries.probability_of_benefit(fit, NEW_STUDY).probability)} in a new study",
+            f"{chance(fit_sentences.probability_of_benefit(fit, NEW_STUDY).probability)} in a new study",
             "The probability that the true average effect goes this way, by more than the smallest effect that "
             "matters. The second number is the same probability for one new, similar study.",
         )
@@ -124,14 +128,14 @@ def show_real_units(fit: Fit, by_measure: dict[str, list[float]]) -> None:
         st.caption(f"The studies' values run from {min(known):.3g} to {max(known):.3g}, so none is typical.")
     else:
         text = Units("absolute", units.unit, units.level).full(
-            summaries.in_real_units(fit.estimate(), yardstick)
+            fit_sentences.in_real_units(fit.estimate(), yardstick)
         )
         st.markdown(plain(f"{measure}: {text}" if others and measure else text))
 
 
 with st.container(key="greeting"):  # always there, so that closing the welcome rebuilds nothing below
     welcome.show()
-    toolbar.results_views()
+    panels.results_views()
 panels.open_tab("findings", "Summary")  # where the link to all outcomes leads from here
 fit = require_fit()
 panels.headline(fit)

@@ -17,7 +17,7 @@ from metadid_core.wording.caveats import WEEKS, column_title
 from pages.results.charts import bubble_chart, difference_chart, subgroup_chart, trend_caption, trend_chart
 from pages.results.forest import tab as forest
 from pages.shared import controls, drawing, panels, state
-from pages.shared.summaries import parameter_table
+from pages.shared.fit_sentences import parameter_table
 from pages.shared.text import plain
 
 

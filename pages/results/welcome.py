@@ -6,7 +6,7 @@ import streamlit as st
 
 from pages.data import sources
 from pages.learn import progress
-from pages.learn.lessons.cells import Cells
+from pages.learn.lessons.two_by_two import TwoByTwo
 from pages.shared import state
 from pages.shared.examples import DEFAULT_EXAMPLE
 
@@ -34,5 +34,5 @@ def show() -> None:
             if st.button("Open an example", icon=":material/library_books:"):
                 sources.go_to(sources.CHOOSE_EXAMPLE)
             if st.button("Take the lessons", icon=":material/school:"):
-                progress.choose(Cells)
+                progress.choose(TwoByTwo)
                 st.switch_page("pages/learn/screen.py")

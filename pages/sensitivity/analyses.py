@@ -18,8 +18,8 @@ from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tippi
 from metadid_core.studies.study import by_study
 from metadid_core.wording.notes import UNRELIABLE
 from pages.sensitivity import components
-from pages.shared import captions, glossary, view_choices
-from pages.shared.captions import rows_caption
+from pages.shared import fit_sentences, glossary, view_choices
+from pages.shared.fit_sentences import rows_caption
 from pages.shared.text import plain
 
 STUDIES_SHOWN = 15
@@ -37,7 +37,7 @@ def overview_tab(fit: Fit) -> None:
         components.reasons(found.refits)
         if found.naive:
             st.caption(
-                f"{captions.NAIVE} It is shown for comparison, and never counts for or against the conclusion."
+                f"{fit_sentences.NAIVE} It is shown for comparison, and never counts for or against the conclusion."
             )
         if found.adjusted:
             st.caption(UNCOUNTED)
@@ -156,4 +156,4 @@ def tipping_point_tab(fit: Fit) -> None:
                     components.load, {"pp_trend_shift": shift}, "a value past the tipping point"
                 ),
             )
-        st.caption(captions.TICKS)
+        st.caption(fit_sentences.TICKS)

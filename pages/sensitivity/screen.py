@@ -5,9 +5,9 @@ from functools import partial
 import streamlit as st
 
 from metadid_core.results.sensitivity.refits import Conclusion, claim
+from pages.data.fitting import require_fit
 from pages.sensitivity import analyses, scenarios_tab
 from pages.shared import controls, panels, state
-from pages.shared.fitting import require_fit
 from pages.shared.text import plain
 
 fit = require_fit()

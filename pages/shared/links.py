@@ -1,67 +1,12 @@
-"""Links in and out: opening the one in the address bar, and offering one to share."""
+"""Offers a link to the present screen."""
 
-from contextlib import suppress
-from dataclasses import replace
-from functools import partial
 from urllib.parse import urlencode, urlsplit
 
 import streamlit as st
 
-from metadid_core.engines.posterior import FitError
-from metadid_core.model.analysis import Analysis
-from metadid_core.results.fit import live_fit
-from metadid_core.results.sensitivity.subsets import columns
-from metadid_core.review.outcome import DESIGN, ForestChoices, OutcomeAnalysis
-from metadid_core.review.review import Review
-from metadid_core.studies.problems import DataError
-from pages.learn import progress
+from metadid_core.review.outcome import DESIGN
 from pages.shared import panels, state, view_choices
-from pages.shared.examples.queries import TAB, DamagedLink, Query, example_query, is_link, read_link
-from pages.shared.persistence.workspace import title_of
-
-
-def follow(screen: str) -> None:
-    """Open the address's link, once. An example opens as a review of its own."""
-    state.set("screen", screen)
-    if not is_link(query := st.query_params.to_dict()):
-        return
-    st.query_params.clear()  # or a reload would open it again
-    try:
-        found = read_link(query)
-    except DamagedLink as error:
-        state.set("damaged link", str(error))
-        return
-    panels.open_tab(screen, query.get(TAB, ""))
-    view_choices.restore(query)
-    if isinstance(found, Analysis):
-        work = replace(OutcomeAnalysis.answered(found), forest=_read_grouping(query, found))
-        state.workspace().begin(
-            Review.of(work),
-            title_of(found.data),
-            "opening the link",
-            listed=False,
-        )
-    else:
-        progress.open_lesson(found)
-
-
-def _read_grouping(query: Query, analysis: Analysis) -> ForestChoices:
-    """Return the subgroups that a link asks for. A column or a cut point that the example lacks is ignored."""
-    if (name := query.get("group_by", DESIGN)) == "":
-        return ForestChoices(group_by=None)
-    with suppress(DataError, FitError):
-        if name != DESIGN and (column := columns(live_fit(analysis)).get(name)):
-            cuts = {str(cut): cut for cut in column.cuts}
-            return ForestChoices(group_by=name, cut=cuts.get(query.get("cut", "")))
-    return ForestChoices()
-
-
-def show_damage() -> None:
-    if cause := state.get("damaged link"):
-        with st.container(horizontal=True, vertical_alignment="center"):
-            text = f"This link is damaged, so nothing was changed. {cause} Ask for the link again."
-            st.warning(text, icon=":material/link_off:")
-            st.button("Dismiss", on_click=partial(state.delete, "damaged link"), key="link:dismiss")
+from pages.shared.examples.queries import Query, example_query
 
 
 def share_analysis() -> None:

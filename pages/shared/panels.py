@@ -2,22 +2,82 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from metadid_core.engines.memo import memo
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.estimates import Estimate
 from metadid_core.model.simulation import is_simulated
 from metadid_core.results.fit import Fit
 from metadid_core.studies.checks import check
+from metadid_core.studies.data_warnings import find_warnings
+from metadid_core.studies.data_warnings.warning import DataWarning
+from metadid_core.studies.dataset import Dataset
+from metadid_core.studies.study import ScaleName
 from metadid_core.wording.units import Units
-from pages.shared import data_warnings, state
+from pages.shared import state
 from pages.shared.examples import example_of
 from pages.shared.slider.live_view import LiveView
 from pages.shared.text import plain
+
+ON_THE_DATA_SCREEN = 20
+OF_ONE_KIND = 5  # warnings about the data that are listed beside a result
+
+
+def show_grouped(fit: Fit) -> None:
+    """Show a closed panel that counts the fit's warnings by kind and lists them, except those dismissed."""
+    dismissed, groups = state.work().dismissed, {}
+    for kind, found in fit.warnings.items():
+        if kept := [each for each in found if isinstance(each, str) or each.key not in dismissed]:
+            groups[kind] = kept
+    if not groups:
+        return
+    counts = " · ".join(f"{kind} ({len(found):,})" for kind, found in groups.items())
+    with st.expander(f":orange[**Warnings:**] {plain(counts)}", icon=":material/warning:", key="warnings"):
+        for kind, found in groups.items():
+            st.markdown(f"**{plain(kind)}**")
+            for caveat in (each for each in found if isinstance(each, str)):
+                st.warning(plain(caveat))
+            _list([each for each in found if isinstance(each, DataWarning)], OF_ONE_KIND, kind)
+
+
+def show(analysis: Analysis, most: int) -> None:
+    """List up to `most` warnings about the data that the user has not dismissed."""
+    found = _hints(analysis.data, analysis.settings.exclude, analysis.settings.scale)
+    if kept := [hint for hint in found if hint.key not in state.work().dismissed]:
+        with st.container(key="second_look", gap="xsmall"):
+            _list(kept, most, "all", "**Check your data.** ")
+
+
+def _list(found: Sequence[DataWarning], most: int, key: str, lead: str = "") -> None:
+    """List the first `most` warnings, each with a Dismiss button, and count the rest."""
+    for hint in found[:most]:
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            st.markdown(f":material/lightbulb: {lead}{plain(str(hint))}", width="stretch")
+            st.button("Dismiss", key=f"dismiss:{hash(hint)}", on_click=_dismiss, args=([hint],))
+    if len(found) > most:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.caption(f"And {len(found) - most:,} more, which will appear as you correct or dismiss these.")
+            st.button(f"Dismiss all {len(found):,}", key=f"dismiss:{key}", on_click=_dismiss, args=(found,))
+
+
+@memo(32)
+def _hints(data: Dataset, exclude: tuple[str, ...], scale: ScaleName) -> tuple[DataWarning, ...]:
+    return find_warnings(Analysis(data).with_settings(exclude=exclude).studies, scale)
+
+
+def _dismiss(found: Sequence[DataWarning]) -> None:
+    work = state.work()
+    dismissed = tuple(dict.fromkeys([*work.dismissed, *(hint.key for hint in found)]))
+    state.change(
+        replace(work, dismissed=dismissed),
+        "dismissing a warning" if len(found) == 1 else "dismissing warnings",
+    )
 
 
 def data_name(analysis: Analysis) -> str:
@@ -36,7 +96,7 @@ def headline(fit: Fit) -> None:
         st.subheader(plain(fit.sentence), anchor=False)
         if fit.departures:
             st.info(plain(fit.departures), icon=":material/tune:")
-        data_warnings.show_grouped(fit)
+        show_grouped(fit)
 
 
 def words(picture: LiveView, key: str, write: Callable[[str], object] = st.markdown) -> None:
@@ -109,3 +169,11 @@ def verdict(passed: bool | None, sentence: str) -> None:
         st.success(plain(sentence), icon=":material/check_circle:")
     else:
         st.warning(plain(sentence), icon=":material/warning:")
+
+
+def results_views() -> None:
+    """Show links between the results of one outcome and the table of all, if the review has several."""
+    if state.review().several:
+        with st.container(horizontal=True, gap="xsmall", key="results_views"):
+            st.page_link("pages/results/screen.py", label="This outcome", icon=":material/target:")
+            st.page_link("pages/findings/screen.py", label="All outcomes", icon=":material/table_rows:")

@@ -13,8 +13,7 @@ import streamlit as st
 from metadid_core.model.analysis import Analysis
 from metadid_core.review.outcome import OutcomeAnalysis
 from metadid_core.review.review import Review
-from pages.shared.persistence.history import settings_action
-from pages.shared.persistence.workspace import Workspace
+from pages.shared.persistence.workspace import Workspace, settings_action
 
 T = TypeVar("T")
 

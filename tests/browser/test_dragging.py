@@ -9,7 +9,7 @@ from metadid_core import normal
 from metadid_core.engines.posterior import POOLED
 from metadid_core.results.fit import live_fit
 from pages.learn.lessons.both_models import MODELS, UNITS, both_models
-from pages.learn.lessons.simulator import Simulator
+from pages.learn.lessons.guided_lessons import Simulator
 from pages.shared.examples import EXAMPLES
 from tests.browser import harness
 from tests.browser.visitor import fill, headline, pick, point_on, press, reload

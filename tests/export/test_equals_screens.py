@@ -16,7 +16,7 @@ from pages.export import outcome_results
 from pages.export.document import Heading, Paragraph, ReportFigure
 from pages.export.report import report
 from pages.export.subject import final_outcome
-from pages.shared import drawing, shown
+from pages.shared import drawing, jobs
 from pages.shared.jobs import Job
 from pages.shared.persistence import autosave
 from pages.shared.persistence.workspace import Workspace
@@ -96,12 +96,12 @@ def test_the_report_equals_the_screens_whichever_outcome_is_in_view(seed, stan, 
     review = random_review(np.random.default_rng(seed))
     runner = QuickStan(lambda key: stan != "fails for some" or key.data != review.datasets[0])
     status = toolchain.Status("unavailable" if stan == "absent" else "ready", "")
-    monkeypatch.setattr(shown, "runner", runner)
+    monkeypatch.setattr(jobs, "runner", runner)
     monkeypatch.setattr(toolchain, "status", lambda: status)
     monkeypatch.setattr(outcome_results, "to_svg", forest_only)
     views = [review.at(place) for place in range(len(review.outcomes))]
     if stan == "finished":
-        shown.wait_for_stan("someone", [work.analysis for work in review.outcomes])
+        jobs.wait_for_stan("someone", [work.analysis for work in review.outcomes])
 
     first, *others = [report(final_outcome(view, "someone"), view).blocks for view in views]
     assert len(runner.results) == {"absent": 0, "fails for some": len(views) - 1}.get(stan, len(views))

@@ -9,8 +9,7 @@ from PIL import Image
 from metadid_core import meta_did, read_table
 from metadid_core.engines.posterior import FitError
 from pages.export import rendering
-from pages.export.figure_files import to_svg
-from pages.export.figures import figures
+from pages.export.figures import figures, to_svg
 from pages.export.subject import ExportedOutcome
 
 NAMES = [

@@ -9,7 +9,8 @@ from metadid_core import meta_did, read_table
 from metadid_core.results.risk_of_bias import domains
 from metadid_core.review.outcome import OutcomeAnalysis
 from metadid_core.review.review import Review
-from pages.export.bundles import all_data, to_csv, to_xlsx, workbook
+from pages.export.bundles import all_data, workbook
+from pages.shared.spreadsheets import to_csv, to_xlsx
 from tests.tables import DATA
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "-"]

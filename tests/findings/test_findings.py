@@ -21,7 +21,7 @@ from pages.export import bundles
 from pages.export.document import Report
 from pages.export.report_tables import findings_table
 from pages.export.subject import ExportedOutcome
-from pages.findings import cells
+from pages.findings import outcomes_table
 from pages.findings.finding import finding
 from tests.tables import answered_review, review_table
 
@@ -50,7 +50,7 @@ def test_an_outcome_without_a_result_or_a_conclusion_says_why():
     assert "measure to use, which way is better and which studies" in finding(BEGUN.work).obstacle
     assert finding(REVIEW.with_outcome("Sleep").work).obstacle == "It has no studies yet."
     faulty = OutcomeAnalysis.answered(Analysis(to_dataset(TABLE[:8].assign(sd_post_treatment=-1))))
-    assert "No result" in cells.row(finding(faulty))
+    assert "No result" in outcomes_table.row(finding(faulty))
     unstated = finding(REVIEW.work.with_better("neither"))
     assert (bool(unstated.pooled), unstated.claim, unstated.robustness()) == (True, None, None)
 
@@ -59,14 +59,14 @@ def test_each_row_names_its_level_where_levels_differ():
     found = [finding(REVIEW.work.with_settings(interval=level)) for level in (0.8, 0.95)]
     effects = findings_table(found)["Effect (interval)"]
     for each, effect, level in zip(found, effects, ("80% ", "95% "), strict=True):
-        assert f"({level}" in cells.row(each, "later", name_level=True)
+        assert f"({level}" in outcomes_table.row(each, "later", name_level=True)
         assert f", {level}" in effect
-        assert f"({level}" not in cells.row(each, "later")
+        assert f"({level}" not in outcomes_table.row(each, "later")
 
 
 def test_a_unit_stays_text():
     work = REVIEW.work.with_measure("absolute").with_settings(unit="<img src=x>")
-    assert "&lt;img src=x&gt;" in cells.row(finding(work), "later")
+    assert "&lt;img src=x&gt;" in outcomes_table.row(finding(work), "later")
 
 
 def test_people_count_once():

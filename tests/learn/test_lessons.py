@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 from metadid_core.studies.study import OBSERVED_CELLS
-from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
+from metadid_core.wording.departures import NAIVE_MODEL, POOLED_MODEL
 from pages.learn.lesson_charts import answers_chart, cells_chart, hormone_chart, rescue_chart
 from pages.learn.lessons.both_models import coverage, estimates, holds
-from pages.learn.lessons.cells import EFFECT, IMBALANCE, PARTS, TREND, Cells, apparent_values
 from pages.learn.lessons.guided_lessons import (
     COUNTS,
     DID_ALONE,
@@ -23,6 +22,7 @@ from pages.learn.lessons.guided_lessons import (
     growth,
     weigh,
 )
+from pages.learn.lessons.two_by_two import EFFECT, IMBALANCE, PARTS, TREND, TwoByTwo, apparent_values
 
 C0, C1, T0, T1 = PARTS
 SAMPLES = range(1, 21)
@@ -62,7 +62,7 @@ def test_the_effect_needs_all_four_means():
     for seen in (list(some) for count in range(5) for some in combinations(PARTS, count)):
         assert any(not reading.mixed_with for reading in apparent_values(EFFECT, seen)) == (len(seen) == 4)
         cells_chart(seen).to_dict()
-    assert Cells(control_pre=False).seen == [C1, T0, T1]
+    assert TwoByTwo(control_pre=False).seen == [C1, T0, T1]
 
 
 def test_the_wait_moves_the_naive_model_and_not_the_pooled_one():

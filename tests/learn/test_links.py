@@ -9,11 +9,12 @@ from metadid_core.model.settings import Settings
 from metadid_core.review.edits import edit
 from metadid_core.studies.checks import check
 from pages.learn.lessons import LESSONS
-from pages.learn.lessons.cells import Cells
-from pages.learn.lessons.guided_lessons import Hormone, Weights
-from pages.learn.lessons.simulator import Simulator
+from pages.learn.lessons.guided_lessons import Hormone, Simulator, Weights
+from pages.learn.lessons.two_by_two import TwoByTwo
+from pages.learn.progress import lesson_query
 from pages.shared.examples import EXAMPLES
-from pages.shared.examples.queries import DamagedLink, example_query, is_link, lesson_query, read_link
+from pages.shared.examples.queries import example_query
+from pages.shell.opening_links import DamagedLink, is_link, read_link
 
 EXAMPLE = EXAMPLES["covariates"].analysis
 CHECKED = check(EXAMPLE.data)
@@ -37,7 +38,7 @@ def opened(query):
     [
         *(kind() for kind in LESSONS.values()),
         Simulator(effect=-3, did=0, size=200, sample=7, repeats=100),
-        Cells(control_pre=False),
+        TwoByTwo(control_pre=False),
         Hormone(hours=0.5),
         Weights(rho=0.85),
     ],

@@ -5,10 +5,10 @@ import pytest
 from metadid_core.charts.density import Window
 from metadid_core.model.estimates import Estimate
 from metadid_core.results.fit import live_fit
-from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
+from metadid_core.wording.departures import NAIVE_MODEL, POOLED_MODEL
 from pages.learn.lesson_charts import coverage_chart, truth_chart
 from pages.learn.lessons.both_models import MODELS, REPEATS, both_models, coverage, holds, repeats
-from pages.learn.lessons.simulator import Simulator
+from pages.learn.lessons.guided_lessons import Simulator
 from pages.learn.lessons.world import Simulation, simulate_studies
 
 WORLD = Simulator().world

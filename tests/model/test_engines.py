@@ -9,8 +9,7 @@ from scipy.stats import qmc
 from metadid_core import FitError, cauchy, gamma, lkj, lognormal, normal, set_priors
 from metadid_core.engines import live as live_engine
 from metadid_core.engines import stan as stan_engine
-from metadid_core.engines.conditional import LeastSquares
-from metadid_core.engines.coordinates import evaluate, rough_density
+from metadid_core.engines.conditional import LeastSquares, evaluate, rough_density
 from metadid_core.engines.psis import effective_size, normalised, pareto_smoothed
 from tests.model.test_densities import everything
 from tests.tables import (

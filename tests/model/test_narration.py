@@ -9,7 +9,7 @@ from metadid_core.model.scale_conversion import typical_yardstick
 from metadid_core.model.settings import disabled_reason
 from metadid_core.results.fit import live_fit
 from pages.shared.examples import EXAMPLES
-from pages.shared.summaries import extra_trend_sentence, trend_sentence, uncontrolled_weight_sentence
+from pages.shared.fit_sentences import extra_trend_sentence, trend_sentence, uncontrolled_weight_sentence
 from tests.export.paragraphs import model_methods
 from tests.tables import fault, literature, live, reference
 

@@ -19,7 +19,7 @@ from metadid_core.model.scales import SCALES
 from metadid_core.model.settings import ASSUMPTION_CONTROLS, Settings, disabled_reason, label
 from metadid_core.model.validation import find_problems
 from metadid_core.results.fit import live_fit
-from pages.shared.summaries import pooled_meaning, probability_of_benefit
+from pages.shared.fit_sentences import pooled_meaning, probability_of_benefit
 from tests.export.paragraphs import model_methods
 from tests.tables import literature
 

@@ -5,7 +5,7 @@ import pytest
 from pages.export.datasheets import estimates
 from pages.export.methods import methods
 from pages.export.subject import ExportedOutcome
-from pages.shared.summaries import parameter_table, pooled_meaning
+from pages.shared.fit_sentences import parameter_table, pooled_meaning
 from tests.tables import literature, live
 
 TABLE = literature((8, 0, 0, 0)).assign(setting=["home", "clinic"] * 4, dose=range(8))

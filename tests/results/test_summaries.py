@@ -13,7 +13,7 @@ from metadid_core.results.prior_summaries import prior_interval
 from metadid_core.results.subgroups import subgroup_effects
 from metadid_core.wording.units import Units, effect_sentence
 from pages.shared.examples import EXAMPLES
-from pages.shared.summaries import probability_of_benefit
+from pages.shared.fit_sentences import probability_of_benefit
 from tests.results.reading import numbers
 from tests.tables import literature, live, reference
 

@@ -12,7 +12,7 @@ from metadid_core.results.prior_summaries import prior_interval
 from metadid_core.results.sensitivity.tipping import tipping_point
 from metadid_core.wording.caveats import WEEKS
 from pages.results.charts import trend_caption, trend_chart
-from pages.shared.summaries import trend_sentence, uncontrolled_weight_sentence
+from pages.shared.fit_sentences import trend_sentence, uncontrolled_weight_sentence
 from tests.results.reading import Drawn
 from tests.tables import live
 

@@ -14,7 +14,7 @@ from metadid_core.results.method_comparison import CHANGES, FINAL_VALUES, compar
 from metadid_core.results.model_checks import design_checks
 from metadid_core.results.model_verdict import predictive_verdict
 from metadid_core.results.study_estimates import unadjusted_effects
-from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
+from metadid_core.wording.departures import NAIVE_MODEL, POOLED_MODEL
 from pages.checks import check_charts as check_captions
 from pages.checks.check_charts import agreement_chart
 from pages.compare import comparison_text as compare_captions

@@ -14,7 +14,7 @@ from metadid_core.review.review import Review
 from pages.assumptions.assumption_view import picture as assumptions
 from pages.priors.prior_view import picture as priors
 from pages.shared.examples import EXAMPLES
-from pages.shared.persistence.history import History, Snapshot
+from pages.shared.persistence.workspace import History, Snapshot
 from pages.shared.slider.live_view import Scene
 
 EXAMPLE = EXAMPLES["mixed"].analysis

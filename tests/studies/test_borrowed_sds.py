@@ -11,8 +11,7 @@ from metadid_core.results.sensitivity.overview import alternatives
 from metadid_core.results.sensitivity.refits import fit_with_changes
 from metadid_core.review.edits import edit
 from metadid_core.studies.checks import check
-from pages.data.lending import borrowed_sds
-from pages.data.remedies import remedies
+from pages.data.remedies import borrowed_sds, remedies
 from tests.studies.samples import RCT, checked, dataset, places, said
 
 TABLE = f"""{RCT},measure,unit,randomised

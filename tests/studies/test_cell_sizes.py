@@ -13,13 +13,13 @@ from metadid_core.studies.checks import check
 from metadid_core.studies.columns import CELL_COUNTS
 from metadid_core.studies.dataset import Entry, TypedArm, TypedCell
 from metadid_core.studies.problems import DataError
-from pages.data import correction
-from pages.data.entry import convert
-from pages.data.further import Further
-from pages.data.layout import Layout
+from pages.data import study_entry
+from pages.data.add_row import Further
+from pages.data.grid import GridOrder
 from pages.data.remedies import remedies
+from pages.data.study_entry import convert
 from pages.data.template import template
-from pages.export.bundles import to_csv
+from pages.shared.spreadsheets import to_csv
 from tests.studies.samples import places, said, same
 
 ROW = {"study_id": "A", "n_treatment": 30} | {
@@ -118,7 +118,7 @@ def test_the_template_has_the_columns_but_the_grid_hides_them_while_they_are_emp
 
     def shown(added=()):
         table = tables.from_columns(sheet.to_dict("list"))
-        return [name for name in Layout.of(table, 0, added).columns if name in CELL_COUNTS]
+        return [name for name in GridOrder.of(table, 0, added).columns if name in CELL_COUNTS]
 
     assert (shown(), shown(["n_post_control"])) == ([], ["n_post_control"])
     sheet.loc[0, "n_pre_control"] = "45"
@@ -145,6 +145,6 @@ def test_the_form_asks_whether_a_group_that_grew_is_the_same_people():
         convert(entry(("25", "100", "50")))
     typed = entry(("25", "100", "50"), same_people=False)
     table = convert(typed)
-    assert correction.up_to_date(table, typed) == typed
+    assert study_entry.up_to_date(table, typed) == typed
     start = Further(table, check(table).studies[0], "follow_up").start()
     assert (start.same_people, start.arms[0].n_pre, start.arms[0].n) == (False, "25", "")

@@ -13,8 +13,7 @@ from metadid_core.studies.columns import STANDARD
 from metadid_core.studies.data_warnings import find_warnings
 from metadid_core.studies.dataset import Dataset, Table
 from metadid_core.studies.study import ReportedEffect
-from pages.data.lending import borrowed_sds
-from pages.data.remedies import remedies
+from pages.data.remedies import borrowed_sds, remedies
 from tests.studies.samples import AWKWARD, CLEAN, RCT, checked, dataset, places, quick, said, same, studies
 
 EFFECTS = "study_id,design,effect,effect_se,effect_scale,trend,trend_se\n"

@@ -14,7 +14,7 @@ from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Entry, TypedArm, TypedCell
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import Arm, Cell
-from pages.data.entry import convert
+from pages.data.study_entry import convert
 from tests.studies.samples import said
 
 

@@ -6,9 +6,9 @@ from metadid_core import DataError
 from metadid_core.review import edits
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset, Entry, Table, TypedArm, TypedCell
-from pages.data import correction
-from pages.data.entry import convert
+from pages.data import study_entry
 from pages.data.remedies import remedies
+from pages.data.study_entry import convert
 from tests.studies.samples import CLEAN, RCT, dataset, said, same, studies
 
 
@@ -34,20 +34,20 @@ def test_a_typed_study_stays_correctable_and_the_form_shows_the_tables_edits():
     data = edits.edit(typed(), {(0, "mean_post_control"): "7", (0, "sd_post_control"): "3"}).data
     assert "then edited" in said(data)
     (entry,) = data.entries
-    shown = correction.up_to_date(data, entry)
+    shown = study_entry.up_to_date(data, entry)
     assert shown.arms[0].cells[0].values == ("7", "0.2")
-    assert correction.edits_beyond(data, entry) == {"sd_post_control": "3"}
+    assert study_entry.edits_beyond(data, entry) == {"sd_post_control": "3"}
 
-    (renamed,) = check(correction.corrected(data, entry, replace(shown, study="Other")).data).studies
+    (renamed,) = check(study_entry.corrected(data, entry, replace(shown, study="Other")).data).studies
     assert (renamed.id, renamed.control.post.mean, renamed.control.post.sd) == ("Other", 7, 3)
     larger = replace(shown, arms=(replace(shown.arms[0], n="100"), shown.arms[1]))
-    assert check(correction.corrected(data, entry, larger).data).studies[0].control.post.sd == 2
+    assert check(study_entry.corrected(data, entry, larger).data).studies[0].control.post.sd == 2
 
 
 def test_a_correction_takes_the_studys_place_and_keeps_its_own_columns():
     data = edits.appended(typed("S00", "5"), dataset(CLEAN)).data
     data = edits.edit(data, {(0, "dose"): "3.4"}).data
-    data = correction.corrected(data, data.entries[0], typed("S00").entries[0]).data
+    data = study_entry.corrected(data, data.entries[0], typed("S00").entries[0]).data
     study, *others = check(data).studies
     assert (study.id, study.design, study.control.post.sd, study.extras) == ("S00", "rct", 1, {"dose": 3.4})
     assert same(study.control, check(typed()).studies[0].control)

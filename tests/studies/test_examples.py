@@ -5,7 +5,7 @@ from pytest import approx
 from metadid_core.results.fit import live_fit
 from metadid_core.results.method_comparison import compare_methods
 from metadid_core.studies.study import by_study
-from metadid_core.wording.corrections import POOLED_MODEL
+from metadid_core.wording.departures import POOLED_MODEL
 from pages.shared.examples import EXAMPLES
 
 

@@ -11,9 +11,9 @@ from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Entry, TypedArm, TypedCell
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import Cell
-from pages.data import correction
-from pages.data.entry import convert
-from pages.data.further import Further, require_new
+from pages.data import study_entry
+from pages.data.add_row import Further, require_new
+from pages.data.study_entry import convert
 from tests.studies.samples import dataset, same
 
 
@@ -104,9 +104,9 @@ def test_rows_that_nothing_tells_apart_are_refused():
 def test_one_of_a_studys_rows_is_corrected_alone():
     data = with_yoga(convert(FIRST)).data
     entry = next(entry for entry in data.entries if entry.study == "A (CBT)")
-    shown = correction.up_to_date(data, entry)
+    shown = study_entry.up_to_date(data, entry)
     assert (shown.study, shown.arm) == ("A", "CBT")
     new = replace(shown, arms=(shown.arms[0], arm("treatment", "36", "51", "41")))
     require_new(data, new, but=entry.study)
-    rows = check(correction.corrected(data, entry, new).data).studies
+    rows = check(study_entry.corrected(data, entry, new).data).studies
     assert [(row.id, row.treatment.post.mean) for row in rows] == [("A (CBT)", 41), ("A (Yoga)", 44)]

@@ -3,26 +3,28 @@
 from metadid_core.studies import tables
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset
-from pages.data import looks
-from pages.data.layout import Layout
+from pages.data import formatting
+from pages.data.grid import GridOrder
 from pages.shared.examples import EXAMPLES
 from tests.studies.samples import same
 
 
 def test_rows_follow_their_study_and_labels_its_name():
     table = tables.from_columns({"dose": "1234", "study_id": "BABA", "measure": "xxyy", "arm": "pppp"})
-    assert Layout.of(table, spare=2) == Layout((0, 2, 1, 3, 4, 5), ("study_id", "arm", "measure", "dose"))
+    assert GridOrder.of(table, spare=2) == GridOrder(
+        (0, 2, 1, 3, 4, 5), ("study_id", "arm", "measure", "dose")
+    )
 
 
 def test_designs_in_words_read_back_as_themselves():
     data = EXAMPLES["covariates"].analysis.data
-    shown = looks.shown_cells(data.table)
+    shown = formatting.shown_cells(data.table)
     assert len(set(shown["design"])) == 4 and "Change scores" in shown["design"]
     assert same(check(Dataset(tables.from_columns(shown))).studies, check(data).studies)
 
 
 def test_counts_say_rows_only_where_a_study_has_several():
     anxiety, training = EXAMPLES["anxiety"].analysis, EXAMPLES["training"].analysis
-    counted = looks.in_use(anxiety.data.table, anxiety.studies[2:])
+    counted = formatting.in_use(anxiety.data.table, anxiety.studies[2:])
     assert counted == "**47 of 48 studies** in use, with 118 of 120 rows"
-    assert looks.in_use(training.data.table, training.studies) == "**5 of 5 studies** in use"
+    assert formatting.in_use(training.data.table, training.studies) == "**5 of 5 studies** in use"

@@ -16,9 +16,9 @@ from metadid_core.studies.checks import check
 from metadid_core.studies.columns import MEANS, SDS
 from metadid_core.studies.data_warnings import find_warnings
 from metadid_core.studies.dataset import Dataset, Entry, Table, TypedArm, TypedCell
-from pages.data import correction
-from pages.data.entry import convert
+from pages.data import study_entry
 from pages.data.remedies import remedies
+from pages.data.study_entry import convert
 from tests.tables import fault
 
 CELLS = "n_control mean_pre_control sd_pre_control mean_post_control sd_post_control"
@@ -165,7 +165,7 @@ def test_a_correction_in_the_form_is_followed():
     ).data
     old = data.entries[0]
     new = entry("CBT", ("21", "4.5"), ("15", "5"))
-    corrected = correction.corrected(data, old, new).data
+    corrected = study_entry.corrected(data, old, new).data
     assert [vars(study.control.post) for study in check(corrected).studies] == [{"mean": 21, "sd": 4.5}] * 2
 
 

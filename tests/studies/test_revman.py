@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 from metadid_core.importing.load import load_files
-from metadid_core.reading.reviews.table import MAYBE_CHANGES
+from metadid_core.reading.reviews.review_table import MAYBE_CHANGES
 from metadid_core.reading.sheets import read_sheet
 from metadid_core.review.review import split
 from metadid_core.studies.checks import check

@@ -1,12 +1,17 @@
 """Data flow one way: each part of the core imports only from the parts before it."""
 
 import ast
+import inspect
+import re
 import subprocess
 import sys
 from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
+
+import metadid_core
+from metadid_core.model.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 ORDER = [
@@ -25,31 +30,26 @@ ORDER = [
     ),
     *("api", "cli", "__main__"),
 ]
+# The folders of the dashboard, each of which imports only from those before it.
+SCREEN_ORDER = [
+    *("shared", "data", "glossary", "assumptions", "priors", "compare", "checks", "sensitivity"),
+    *("learn", "findings", "results", "export", "shell"),
+]
 # A screen's own logic, which can be read and tested without Streamlit.
 LOGIC = [
     "pages/checks/[!s]*.py",
     "pages/compare/c*.py",
-    *(f"pages/data/{name}.py" for name in ("correction", "entry", "lending", "remedies", "template")),
-    "pages/data/importer/draft.py",
+    "pages/*/*[rn]_view.py",
+    *(f"pages/data/{name}.py" for name in ("study_entry", "remedies", "template", "importer/draft")),
     *(f"pages/export/{name}.py" for name in ("bundles", "report", "script")),
-    *(f"pages/findings/{name}.py" for name in ("across", "cells", "finding", "table")),
-    "pages/learn/lesson_charts.py",
-    "pages/learn/lessons/*.py",
-    "pages/priors/sentences.py",
-    "pages/*/picture.py",
-    *(f"pages/shared/slider/{name}.py" for name in ("frames", "live_view", "ranges")),
-    *(
-        f"pages/results/{name}.py"
-        for name in (
-            "charts",
-            "forest/chart",
-        )
-    ),
+    *(f"pages/findings/{name}.py" for name in ("finding", "outcomes_table")),
+    *(f"pages/learn/{name}.py" for name in ("lesson_charts", "lessons/*")),
+    *(f"pages/results/{name}.py" for name in ("charts", "forest/chart")),
+    *(f"pages/shared/slider/{name}.py" for name in ("live_view", "ranges")),
     *(
         f"pages/shared/{name}.py"
-        for name in ("captions", "examples/queries", "jobs", "persistence/workspace")
+        for name in ("fit_sentences", "examples/queries", "jobs", "persistence/workspace")
     ),
-    *(f"pages/shared/{name}.py" for name in ("prior_range", "shown", "summaries", "variants")),
 ]
 MODULES = sorted(file.relative_to(ROOT) for file in (ROOT / "metadid_core").rglob("*.py"))
 
@@ -81,6 +81,29 @@ def test_each_part_imports_only_from_earlier_parts():
         if name.startswith("metadid_core.") and rank(name.split(".")[1]) > rank(Path(module.parts[1]).stem)
     ]
     assert not backwards
+
+
+def test_no_two_folders_of_the_dashboard_import_each_other():
+    backwards = [
+        f"{module} imports {name}"
+        for module in (file.relative_to(ROOT) for file in ROOT.glob("pages/*/**/*.py"))
+        for name in imports(module)
+        if name.startswith("pages.")
+        and SCREEN_ORDER.index(name.split(".")[1]) > SCREEN_ORDER.index(module.parts[1])
+    ]
+    assert not backwards
+
+
+def test_help_shows_every_setting_and_every_public_function_documents_its_parameters():
+    assert set(Settings.model_fields) < set(inspect.signature(metadid_core.meta_did).parameters)
+    for name in metadid_core.__all__:
+        if inspect.isfunction(function := getattr(metadid_core, name)):
+            described = inspect.getdoc(function).partition("Parameters\n")[2]
+            for parameter in inspect.signature(function).parameters:
+                assert re.search(rf"^[\w, ]*\b{parameter}\b[\w, ]* :", described, re.MULTILINE), (
+                    name,
+                    parameter,
+                )
 
 
 def test_only_the_launcher_knows_of_the_screens():

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from pages.shared import scheduling
-from pages.shared.server import disable_nagle
+from pages.shell.server import disable_nagle
 
 
 @pytest.fixture(autouse=True)

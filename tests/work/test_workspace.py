@@ -12,16 +12,14 @@ from metadid_core.importing.load import load_files, to_dataset
 from metadid_core.model.analysis import Scenario
 from metadid_core.model.priors import PRESETS
 from metadid_core.results.sensitivity.scenarios import with_scenario
-from metadid_core.review import edits
+from metadid_core.review import between_outcomes, edits
 from metadid_core.review.outcome import OutcomeAnalysis
 from metadid_core.review.review import Review
 from metadid_core.studies.checks import check
-from pages.findings import across
 from pages.shared.examples import EXAMPLES
-from pages.shared.examples.queries import read_link
-from pages.shared.persistence import history
 from pages.shared.persistence.storage import unpack_review
 from pages.shared.persistence.workspace import Workspace
+from pages.shell.opening_links import read_link
 from tests.tables import DATA, review_table
 
 FILES = [load_files([DATA / "faults" / f"{name}.csv"]) for name in ("same_name", "post_only", "near_zero")]
@@ -178,7 +176,9 @@ class TwoTabs(RuleBasedStateMachine):
     @rule(tab=TABS, ticks=st.booleans())
     def copy_settings(self, tab, ticks):
         before = self.workspaces[tab].review
-        self.revise(tab, lambda r: across.with_copied_settings(r, range(len(r.outcomes)), ticks=ticks))
+        self.revise(
+            tab, lambda r: between_outcomes.with_copied_settings(r, range(len(r.outcomes)), ticks=ticks)
+        )
         for old, new in zip(before.outcomes, self.workspaces[tab].review.outcomes, strict=True):
             assert (new.analysis.data, new.settings.scale) == (old.analysis.data, old.settings.scale)
             assert (new.better, new.scenarios) == (old.better, old.scenarios)
@@ -189,7 +189,7 @@ class TwoTabs(RuleBasedStateMachine):
             return sum(len(data.table.rows) for data in review.datasets)
 
         if (before := self.workspaces[tab].review).several:
-            self.revise(tab, lambda review: across.pool_outcomes(review, [0, 1], "pain"))
+            self.revise(tab, lambda review: between_outcomes.pool_outcomes(review, [0, 1], "pain"))
             assert rows(self.workspaces[tab].review) == rows(before)
 
     @rule(tab=TABS, answer=st.sampled_from(["yes", "no"]))
@@ -287,7 +287,7 @@ def test_a_change_that_the_browser_missed_goes_with_the_next_review():
 
 
 def test_steps_that_leave_the_table_alone_do_not_count_against_the_memory_limit(monkeypatch):
-    monkeypatch.setattr(history, "MOST_CELLS", 2_000)
+    monkeypatch.setattr("pages.shared.persistence.workspace.MOST_CELLS", 2_000)
     workspace = Workspace.of()
     for seed in range(2, 30):
         workspace.change(workspace.work.with_settings(seed=seed), "the seed")

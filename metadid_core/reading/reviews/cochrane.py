@@ -4,14 +4,14 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
-from metadid_core.reading.reviews.review import (
+from metadid_core.reading.reviews.revman_review import (
     EVENTS,
     PROSE,
     RATIOS,
     Outcome,
     Record,
     Result,
-    Review,
+    RevManReview,
     Summary,
     added,
     effects_hold,
@@ -41,7 +41,7 @@ def is_export(headings: set[str]) -> bool:
 
 def from_export(
     rows: Sequence[Record], settings: Sequence[Record] = (), risks: Sequence[Record] = ()
-) -> Review:
+) -> RevManReview:
     if not any(row["study"] for row in rows):
         cause = "This file of a Cochrane data package holds no study's results."
         raise DataError([Problem(cause, f"Use the whole zip, or the file whose name ends in {ROWS}.")])
@@ -55,7 +55,7 @@ def from_export(
         for heading in (risks[0] if risks else ())
         if heading.startswith(_JUDGEMENT)
     }
-    return Review(tuple(outcomes), {row["study"]: row["studyyear"] for row in rows}, judged)
+    return RevManReview(tuple(outcomes), {row["study"]: row["studyyear"] for row in rows}, judged)
 
 
 def _number(record: Record) -> str:

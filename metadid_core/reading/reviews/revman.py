@@ -7,14 +7,14 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import ElementTree
 
-from metadid_core.reading.reviews.review import (
+from metadid_core.reading.reviews.revman_review import (
     EVENTS,
     PROSE,
     RATIOS,
     Outcome,
     Record,
     Result,
-    Review,
+    RevManReview,
     Summary,
     added,
     effects_hold,
@@ -40,7 +40,7 @@ def is_review(content: bytes) -> bool:
     return bool(re.match(rb"\W*<", content[:20])) and b"<COCHRANE_REVIEW" in content[:10_000]
 
 
-def from_file(content: bytes) -> Review:
+def from_file(content: bytes) -> RevManReview:
     try:
         root = ElementTree.fromstring(content)
     except (ParseError, ValueError, LookupError) as error:  # among them a declared entity
@@ -57,7 +57,7 @@ def from_file(content: bytes) -> Review:
         if element.tag.endswith("_OUTCOME")
     )
     years = {names[key]: study.get("YEAR", "") for key, study in studies.items()}
-    return Review(tuple(outcomes), years, _risks(root, names))
+    return RevManReview(tuple(outcomes), years, _risks(root, names))
 
 
 def _outcome(element: Element, comparison: Element, names: Mapping[str, str]) -> Outcome:
@@ -119,7 +119,7 @@ def is_export(headings: set[str]) -> bool:
     )
 
 
-def from_export(records: Sequence[Record]) -> Review:
+def from_export(records: Sequence[Record]) -> RevManReview:
     """The first row under each number is the title of its comparison, outcome or subgroup."""
     numbered = all(record["comparisonnumber"] and record["outcomenumber"] for record in records)
     if not (numbered and any(record["name"] for record in records)):
@@ -135,7 +135,7 @@ def from_export(records: Sequence[Record]) -> Review:
         if is_entered(second)
     )
     years = {record["name"]: record["yearofstudy"] for record in records if is_entered(record["yearofstudy"])}
-    return Review(tuple(outcomes), years)
+    return RevManReview(tuple(outcomes), years)
 
 
 def _exported(number: str, comparison: str, rows: Sequence[Record]) -> Outcome:

@@ -8,12 +8,11 @@ import pandas as pd
 from scipy import stats
 
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.declarations import Alternatives
 from metadid_core.model.estimates import Estimate, tails
 from metadid_core.model.model import prior_name
 from metadid_core.model.normalisation import Standardiser
 from metadid_core.model.priors import Preset, preset_priors
-from metadid_core.model.settings import NAIVE, declared, disabled_reason
+from metadid_core.model.settings import NAIVE, Alternatives, declared, disabled_reason
 from metadid_core.model.validation import find_problems
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import Funnel, funnel
@@ -37,8 +36,7 @@ from metadid_core.results.study_estimates import study_weights
 from metadid_core.studies.study import DESIGN_LABELS
 from metadid_core.wording import verdicts
 from metadid_core.wording.claim import ANALYSIS
-from metadid_core.wording.corrections import FACE_VALUE, NAIVE_MODEL, corrections
-from metadid_core.wording.departures import definition
+from metadid_core.wording.departures import FACE_VALUE, NAIVE_MODEL, corrections, definition
 
 CORRELATIONS = (0.2, 0.5, 0.8)
 DESIGNS_INCLUDED = "which designs are included"

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import pandas as pd
 
-from metadid_core.importing import headings, rows
+from metadid_core.importing import headings, row_selection
 from metadid_core.importing.apply import apply_mapping
-from metadid_core.importing.mapping import ROLES, Assignment, Correction, ImportMapping, Layout
+from metadid_core.importing.mapping import ROLES, Assignment, Correction, ImportMapping, ImportResult, Layout
 from metadid_core.importing.propose import (
     SAMPLE,
     guess_values,
@@ -17,7 +17,6 @@ from metadid_core.importing.propose import (
     updated_mapping,
     with_all_values,
 )
-from metadid_core.importing.result import ImportResult
 from metadid_core.reading.sheets import Sheet, has_encoding, read_sheet, sheet_names
 from metadid_core.review.review import OutcomeRows, split
 from metadid_core.studies import tables
@@ -126,10 +125,10 @@ class Draft:
     @cached_property
     def cells(self) -> pd.DataFrame:
         """The sheet as the filters and the tables of values see it."""
-        corrected = rows.corrected(
+        corrected = row_selection.corrected(
             self.file.sheet.cells, self.mapping.corrections, ImportResult(self.mapping)
         )
-        return rows.filled_down(corrected, self.mapping)
+        return row_selection.filled_down(corrected, self.mapping)
 
     def changed(self, **changes: Any) -> Self:
         """With these fields of the mapping."""
@@ -222,7 +221,7 @@ class Draft:
         )
 
     def with_correction(self, row: int, column: str, text: str) -> Self:
-        mark = rows.fingerprint(self.file.sheet.cells.loc[row].tolist())
+        mark = row_selection.fingerprint(self.file.sheet.cells.loc[row].tolist())
         others = (
             each for each in self.mapping.corrections if (each.fingerprint, each.column) != (mark, column)
         )

@@ -7,16 +7,15 @@ import streamlit as st
 
 from metadid_core.importing.apply import NO_RESULTS
 from metadid_core.importing.load import why_no_results
-from metadid_core.importing.mapping import ImportMapping, UnitConversion
-from metadid_core.importing.result import IN_THE_MAPPING
-from metadid_core.reading import files, units
+from metadid_core.importing.mapping import IN_THE_MAPPING, ImportMapping, UnitConversion
+from metadid_core.reading import files, unit_columns
 from metadid_core.reading.sheets import Region
 from metadid_core.review.replacing import Replacement, replace_source
 from metadid_core.studies import limits, tables
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.problems import DataError, listed
-from pages.data import changes, looks
-from pages.data.importer import columns, session, settings
+from pages.data import actions, formatting
+from pages.data.importer import column_controls, session, sheet_controls
 from pages.data.importer.draft import Draft, File, sentence
 from pages.data.importer.session import Progress
 from pages.shared import state
@@ -33,7 +32,7 @@ def read(content: bytes | str, name: str, *, add: bool) -> None:
         file = draft.file
         hopeless = file.unreadable and File.read(content, ImportMapping(region=Region(1, 0))).unreadable
     if hopeless and len(file.sheets) < 2 and not file.has_encoding:
-        looks.refusal(file.unreadable)
+        formatting.refusal(file.unreadable)
         st.caption("Nothing was changed.")
         return
     # Rows in another unit than the outcome that they join must not be pooled with it unconverted.
@@ -41,7 +40,8 @@ def read(content: bytes | str, name: str, *, add: bool) -> None:
     foreign = {
         outcome: UnitConversion(to=known[outcome])
         for outcome, given in draft.result.units.items()
-        if outcome in known and {units.spelling(unit) for unit in given} - {units.spelling(known[outcome])}
+        if outcome in known
+        and {unit_columns.spelling(unit) for unit in given} - {unit_columns.spelling(known[outcome])}
     }
     session.begin(draft.changed(units=foreign) if foreign else draft, name, add=add)
     st.rerun()
@@ -52,7 +52,9 @@ def _units_in_review(draft: Draft) -> dict[str, str]:
     places = {
         outcome: review.place_of(outcome) if outcome else review.current for outcome in draft.result.units
     }
-    known = {name: units.shared(review.datasets[at].table) for name, at in places.items() if at is not None}
+    known = {
+        name: unit_columns.shared(review.datasets[at].table) for name, at in places.items() if at is not None
+    }
     return {name: unit for name, unit in known.items() if unit}
 
 
@@ -60,7 +62,7 @@ def show(progress: Progress) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(f"Importing {plain(progress.name)}", anchor=False, width="stretch")
         if has_file := session.has_file():
-            settings.saving(session.current())
+            sheet_controls.saving(session.current())
         st.button("Cancel", on_click=session.close, type="tertiary", icon=":material/close:")
     with st.container():
         if session.is_replacing(progress):
@@ -82,26 +84,26 @@ def show(progress: Progress) -> None:
 
 def _mapping(draft: Draft, progress: Progress) -> None:
     if draft.file.unreadable:
-        looks.refusal(draft.file.unreadable)
+        formatting.refusal(draft.file.unreadable)
         st.caption("If you can say where one table lies in the sheet, it can still be read.")
-        settings.reading(draft)
+        sheet_controls.reading(draft)
         return
     cells = draft.file.sheet.cells.head(PREVIEW_ROWS)
     _table(cells, list(cells.columns), "sheet", rows=4)
-    settings.reading(draft)
-    settings.layout(draft)
+    sheet_controls.reading(draft)
+    sheet_controls.layout(draft)
     with st.container(key="import_questions"):
-        columns.unconfirmed(draft)
-        settings.decisions(draft)
-        settings.conversions(draft, _units_in_review(draft) if progress.add else {})
-        settings.faulty_cells(draft)
+        column_controls.unconfirmed(draft)
+        sheet_controls.decisions(draft)
+        sheet_controls.conversions(draft, _units_in_review(draft) if progress.add else {})
+        sheet_controls.faulty_cells(draft)
     with st.container(gap="xsmall"):
-        columns.confirmed(draft)
+        column_controls.confirmed(draft)
     st.markdown("##### Rows", anchors=False)
     with st.container():
-        settings.filters(draft)
+        sheet_controls.filters(draft)
     with st.expander("Correct a cell", icon=":material/edit:"):
-        settings.corrections(draft)
+        sheet_controls.corrections(draft)
 
 
 def _result(draft: Draft, progress: Progress) -> None:
@@ -111,9 +113,9 @@ def _result(draft: Draft, progress: Progress) -> None:
         _obstacles(draft)
         if result.data.table.rows:
             st.markdown("  \n".join(draft.tally()))
-            looks.design_counts(draft.studies)
+            formatting.design_counts(draft.studies)
             for study in draft.examples():
-                st.markdown(f"![]({looks.glyph(study.design)}) &nbsp;{plain(sentence(study))}")
+                st.markdown(f"![]({formatting.glyph(study.design)}) &nbsp;{plain(sentence(study))}")
         _remarks("Left out, or worth a look", [*result.exclusions(), *result.warnings], ":material/info:")
     with st.container():
         unticked = _incomplete(draft)
@@ -134,7 +136,7 @@ def _obstacles(draft: Draft) -> None:
         things = "1 highlighted choice" if count == 1 else f"{count:,} highlighted choices"
         st.markdown(f":orange[:material/help: **Settle {things} to go on.**]")
     if NO_RESULTS in problems and (hopeless := why_no_results(draft.file.sheet)):
-        looks.refusal([hopeless])
+        formatting.refusal([hopeless])
     elif others := [problem for problem in problems if problem not in own]:
         st.warning("\n\n".join(plain(str(problem)) for problem in others[:5]), icon=":material/help:")
 
@@ -142,7 +144,7 @@ def _obstacles(draft: Draft) -> None:
 def _remarks(title: str, sentences: list[str], icon: str) -> None:
     if sentences:
         with st.expander(f"{title} ({len(sentences):,})", expanded=len(sentences) <= 4, icon=icon):
-            looks.bullets(sentences)
+            formatting.bullets(sentences)
 
 
 def _incomplete(draft: Draft) -> list[str]:
@@ -153,7 +155,7 @@ def _incomplete(draft: Draft) -> list[str]:
     lines = [
         f"{part.name} · " * several + line
         for part, checked in draft.parts
-        for line in looks.by_study(checked.problems)
+        for line in formatting.by_study(checked.problems)
     ]
     _remarks("Incomplete rows", lines, ":material/error:")
     leave_out = st.checkbox(
@@ -168,7 +170,7 @@ def _replacement(draft: Draft, progress: Progress, unticked: list[str]) -> Repla
     try:
         found = replace_source(state.review(), session.as_source(progress), draft.result.data, unticked)
     except DataError as error:
-        looks.refusal(error.problems)
+        formatting.refusal(error.problems)
         return None
     st.caption(
         "Only this source's rows are replaced. Your ticks and settings stay."
@@ -220,7 +222,7 @@ def _import(
         if replacement:
             state.revise(replacement.review, f"importing {progress.name} again")
         else:
-            changes.bring_in(
+            actions.bring_in(
                 data,
                 "the import",
                 add=progress.add,
@@ -230,7 +232,7 @@ def _import(
                 outcome=outcome,
             )
     except DataError as error:
-        looks.refusal(error.problems)
+        formatting.refusal(error.problems)
         return
     session.close()
     state.discard_drafts("source")
@@ -240,8 +242,8 @@ def _import(
 
 def _studies(draft: Draft) -> None:
     st.markdown("##### The table that will be imported", anchors=False)
-    table = pd.DataFrame(looks.shown_cells(draft.result.data.table)).head(PREVIEW_ROWS)
-    titles = list(map(looks.heading, table.columns))
+    table = pd.DataFrame(formatting.shown_cells(draft.result.data.table)).head(PREVIEW_ROWS)
+    titles = list(map(formatting.heading, table.columns))
     origins = draft.result.origins[:PREVIEW_ROWS]
     marks = {
         "Rows of the sheet": [listed(list(map(str, rows))) if rows else "" for rows, _ in origins],

@@ -13,7 +13,7 @@ from metadid_core.model.model import build_model
 from metadid_core.model.scales import SCALES
 from metadid_core.model.settings import NAIVE, Settings
 from metadid_core.studies.problems import DataError
-from metadid_core.wording.corrections import NAIVE_MODEL, POOLED_MODEL
+from metadid_core.wording.departures import NAIVE_MODEL, POOLED_MODEL
 from metadid_core.wording.units import Units
 from pages.learn.lessons.world import Simulation, simulate_studies
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from statistics import median
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field
 
@@ -13,12 +13,11 @@ from metadid_core.results.fit import Fit, live_fit, model_of
 from metadid_core.results.method_comparison import ordinary_analysis
 from metadid_core.results.study_estimates import study_weights, unadjusted_effects
 from metadid_core.results.study_results import design_totals, normal_interval
-from metadid_core.studies.study import Design, Time
-from metadid_core.wording.corrections import POOLED_MODEL
-from pages.learn.lessons.both_models import Estimates, estimates
-from pages.learn.lessons.controls import Controls, SampleNumber, Stops
-from pages.learn.lessons.world import BASELINE, Simulation, simulate_studies
-from pages.shared.summaries import in_real_units
+from metadid_core.studies.study import DESIGN_LABELS, Design, Time
+from metadid_core.wording.departures import POOLED_MODEL
+from pages.learn.lessons.both_models import REPEATS, Estimates, estimates
+from pages.learn.lessons.world import BASELINE, Controls, SampleNumber, Simulation, Stops, simulate_studies
+from pages.shared.fit_sentences import in_real_units
 
 FALL_AN_HOUR = 0.04
 BOTH_SIDES, LOSERS_ONLY = 6, 14
@@ -30,6 +29,7 @@ _TIMES: dict[Time, str] = {"pre": "baseline SD", "post": "SD after treatment", "
 DID_ALONE = "The added studies alone"
 COUNTS = (0, 1, 2, 3, 4, 6, 8, 12)
 WEAK = Simulation(effect=-0.10, trend=-0.15, imbalance=-0.08, rct=10, pp=20)
+Count = Annotated[int, Stops(range(21))]
 
 
 class Hormone(Controls, frozen=True):
@@ -128,3 +128,69 @@ def _step(world: Simulation) -> Estimates:
     """Return both models' estimates, and the estimate from the controlled before-after studies alone."""
     alone = estimates(replace(world, rct=0, pp=0)).get(POOLED_MODEL)
     return {**estimates(world), DID_ALONE: alone} if alone else estimates(world)
+
+
+def _percents(low: int, high: int) -> Stops:
+    return Stops([float(value) for value in range(low, high + 1)], "%")
+
+
+class Simulator(Controls, frozen=True):
+    """The controls of the simulator. Effects, trends and imbalances are percentages of baseline."""
+
+    effect: Annotated[float, _percents(-30, 30)] = Field(
+        -15,
+        title="True effect",
+        description="The average change that treatment causes, as a percentage of baseline.",
+    )
+    trend: Annotated[float, _percents(-20, 20)] = Field(
+        -10, title="Time trend", description="How much the outcome would change without treatment."
+    )
+    imbalance: Annotated[float, _percents(-20, 20)] = Field(
+        0,
+        title="Baseline imbalance",
+        description="How much higher the treatment group begins than the control group.",
+    )
+    heterogeneity: Annotated[float, _percents(0, 20)] = Field(
+        5, title="Heterogeneity", description="How much the true effect differs between studies (its SD)."
+    )
+    size: Annotated[int, Stops((5, 10, 15, 20, 30, 40, 60, 80, 100, 150, 200))] = Field(
+        40, title="People in each group"
+    )
+    did: Count = Field(6, title=DESIGN_LABELS["did"])
+    did_change: Count = Field(0, title=DESIGN_LABELS["did_change"])
+    rct: Count = Field(6, title=DESIGN_LABELS["rct"])
+    pp: Count = Field(12, title=DESIGN_LABELS["pp"])
+    longer: Annotated[float, Stops((1, 1.5, 2, 3, 4), "× as long")] = Field(
+        1,
+        title="Uncontrolled studies run",
+        description="How much longer they last than controlled studies. Each doubling adds another half of the trend.",
+    )
+    measures: Annotated[int, Stops((1, 2, 3))] = Field(
+        1,
+        title="Measures in each study",
+        description="Extra measures of the same people narrow the interval only a little.",
+    )
+    sample: SampleNumber = 1
+    repeats: int = Field(0, ge=0, le=REPEATS)  # how many repeated samples are shown, in place of one
+
+    def replace(self, **changes: object) -> Self:
+        """Return changed controls. Any other change goes back to showing one sample."""
+        return super().replace(**{"repeats": 0} | changes)
+
+    @property
+    def world(self) -> Simulation:
+        """The simulation settings for these controls."""
+        return Simulation(
+            effect=self.effect / 100,
+            trend=self.trend / 100,
+            imbalance=self.imbalance / 100,
+            heterogeneity=self.heterogeneity / 100,
+            size=self.size,
+            did=self.did,
+            did_change=self.did_change,
+            rct=self.rct,
+            pp=self.pp,
+            longer=self.longer,
+            measures=self.measures,
+            seed=self.sample,
+        )

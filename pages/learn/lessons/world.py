@@ -5,13 +5,16 @@ distribution. A study then uses the same random numbers whatever its size, the t
 studies, so a slider moves the picture and does not shuffle it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Annotated, Self
 
 import numpy as np
+from pydantic import BaseModel, Field, model_validator
 from scipy.special import gammaincinv, ndtr, ndtri
 
 from metadid_core.model.analysis import Analysis
+from metadid_core.model.argument_errors import validated
 from metadid_core.model.arrays import Floats
 from metadid_core.model.simulation import SIMULATED_STUDY
 from metadid_core.studies import tables
@@ -25,6 +28,7 @@ TREND_SPREAD, IMBALANCE_SPREAD = 0.02, 0.01
 WEEKS, PER_DOUBLING = 8, 0.5
 # Between a study's measures, in their errors and in their true values alike.
 MEASURE_CORRELATION = 0.6
+SampleNumber = Annotated[int, Field(ge=1, le=10**6)]
 
 
 @dataclass(frozen=True)
@@ -133,3 +137,39 @@ def _arm(
         "post": (post, scale * np.hypot(along, across)),
         "change": (post - pre, scale * np.hypot(along - chi_pre, across)),
     }
+
+
+@dataclass(frozen=True)
+class Stops:
+    """The values that a slider offers, and the suffix shown after each. With `only`, no others are valid."""
+
+    values: Sequence[float]
+    suffix: str = ""
+    only: bool = False
+
+    def show(self, value: float) -> str:
+        """Format a slider's value with its suffix."""
+        return f"{value:g}{self.suffix}".replace("-", "−")
+
+
+class Controls(BaseModel, frozen=True, extra="forbid"):
+    """The base class for a lesson's controls, which are validated because a link can set them."""
+
+    @classmethod
+    def stops(cls) -> dict[str, Stops]:
+        """Return the stops of each field that is shown as a slider."""
+        fields = cls.model_fields.items()
+        return {name: mark for name, field in fields for mark in field.metadata if isinstance(mark, Stops)}
+
+    @model_validator(mode="after")
+    def _on_the_sliders(self) -> Self:
+        for name, stops in self.stops().items():
+            if not min(stops.values) <= getattr(self, name) <= max(stops.values):
+                raise ValueError(f"{name} is beyond its slider")
+            if stops.only and getattr(self, name) not in stops.values:
+                raise ValueError(f"{name} is not one of its slider's stops")
+        return self
+
+    def replace(self, **changes: object) -> Self:
+        """Return a validated copy with some controls changed."""
+        return validated(type(self), dict(self) | changes)

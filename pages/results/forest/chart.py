@@ -1,14 +1,24 @@
 """Drawing the forest plot, for the screen and for every export."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
 from string import ascii_uppercase
+from typing import Literal
 
 import altair as alt
 
-from metadid_core.charts.style import DESIGN_COLOURS, DESIGN_SHAPES, GREY, POOLED_COLOUR, glyph_path
+from metadid_core.charts.style import (
+    DESIGN_COLOURS,
+    DESIGN_SHAPES,
+    GREY,
+    INK,
+    POOLED_COLOUR,
+    Row,
+    glyph_path,
+    layer,
+)
 from metadid_core.engines.memo import memo
 from metadid_core.model.estimates import Estimate
 from metadid_core.results.fit import Fit
@@ -16,7 +26,6 @@ from metadid_core.results.risk_of_bias import RISK_LABELS, Risk
 from metadid_core.results.study_results import StudyResult
 from metadid_core.review.outcome import ForestChoices
 from metadid_core.studies.study import DESIGN_LABELS
-from pages.results.forest.canvas import Align, Canvas
 from pages.results.forest.content import forest
 from pages.results.forest.layout import (
     BOLD,
@@ -33,8 +42,10 @@ from pages.results.forest.layout import (
     ticks,
     title_lines,
 )
-from pages.shared.typeface import width, wrapped
+from pages.shared.typeface import FONT, width, wrapped
 
+Point = tuple[float, float]
+Align = Literal["left", "center", "right"]
 SCREEN_ROWS = 180  # on one page of the screen
 FRAME = 295  # pixels that a page allows for the headings, axis, key and notes
 LONG = 25  # lines, past which the axis is repeated at the top
@@ -45,6 +56,76 @@ LIGHTS: dict[Risk, tuple[str, str, str]] = {
     "unclear": ("?", "#F0E442", "#000000"),
     "high": ("−", "#C2410C", "#FFFFFF"),
 }
+_Entry = tuple[Callable[[float, float], None], str]  # how to draw it at a point, and its label
+
+
+@dataclass
+class Canvas:
+    """Collects text, lines and marks at pixel positions. Lines are drawn first, then marks, then text."""
+
+    size: float  # of the type
+    rules: list[Row] = field(default_factory=list)
+    marks: list[Row] = field(default_factory=list)
+    texts: list[Row] = field(default_factory=list)
+
+    def text(
+        self, x: float, y: float, text: str, align: Align = "left", *, bold: bool = False, colour: str = INK
+    ) -> None:
+        """Add one line of text, vertically centred on `y`."""
+        weight = "bold" if bold else "normal"
+        self.texts.append(_at(x, y) | {"text": text, "align": align, "weight": weight, "colour": colour})
+
+    def rule(self, start: Point, end: Point, colour: str = INK, width: float = 1, dash: float = 0) -> None:
+        """Add a straight line. `dash` is the length of its dashes, or 0 for a solid line."""
+        ends = _at(*start) | {"x2": round(end[0], 2), "y2": round(end[1], 2)}
+        self.rules.append(ends | {"colour": colour, "width": width, "dash": dash})
+
+    def mark(self, x: float, y: float, shape: str, area: float, colour: str, fill: float = 1) -> None:
+        """Add a symbol. `shape` is a Vega shape or a path two units wide, and `fill` is its opacity (0 for an
+        outline).
+        """
+        style = {"shape": shape, "area": round(area, 1), "colour": colour, "fill": fill}
+        self.marks.append(_at(x, y) | style | {"outline": float(fill == 0)})
+
+    def polygon(self, corners: Sequence[Point], colour: str) -> None:
+        """Add a filled polygon."""
+        (x, y), *_ = corners
+        path = "L".join(f"{across - x:.2f},{down - y:.2f}" for across, down in corners)
+        self.mark(x, y, f"M{path}Z", 4, colour)  # at this area a path's unit is a pixel
+
+    def chart(self, width: int, height: float) -> alt.LayerChart:
+        """Return everything that was added as one Altair chart of a fixed size."""
+
+        def own(**fields: str) -> Row:
+            return {name: {"expr": f"datum.{field}"} for name, field in fields.items()}
+
+        def marked(rows: Sequence[Row], kind: str, **style: object) -> alt.Chart:
+            x, y = alt.X("x:Q", scale=None), alt.Y("y:Q", scale=None)
+            return layer(rows).properties(mark={"type": kind, **style}).encode(x=x, y=y)
+
+        dashes = {"expr": "datum.dash ? [datum.dash, datum.dash] : null"}
+        rules = marked(
+            self.rules, "rule", aria=False, strokeDash=dashes, **own(stroke="colour", strokeWidth="width")
+        )
+        paint = own(fill="colour", stroke="colour", fillOpacity="fill", strokeWidth="outline")
+        marks = marked(self.marks, "point", aria=False, opacity=1, **own(shape="shape", size="area"), **paint)
+        words = own(text="text", align="align", fontWeight="weight", fill="colour")
+        texts = marked(
+            self.texts,
+            "text",
+            description={"expr": "datum.text"},
+            font=FONT,
+            fontSize=self.size,
+            baseline="middle",
+            **words,
+        )
+        layers = [rules.encode(x2=alt.X2("x2:Q"), y2=alt.Y2("y2:Q")), marks, texts]
+        config = {"view": {"stroke": None}}
+        return alt.LayerChart(layer=layers, width=width, height=round(height), autosize="pad", config=config)
+
+
+def _at(x: float, y: float) -> Row:
+    return {"x": round(x, 2), "y": round(y, 2)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -301,9 +382,6 @@ class _Painter:
             lines = wrapped(note, self.layout.width - 2 * MARGIN, SIZE)
             self.write(MARGIN, self.y + LEADING / 2, lines)
             self.y += LEADING * len(lines) + 2
-
-
-_Entry = tuple[Callable[[float, float], None], str]  # how to draw it at a point, and its label
 
 
 def _letter(at: int) -> str:

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 from metadid_core.studies.display import RATIO_TICKS
-from pages.results.forest.cells import ForestColumn
-from pages.results.forest.content import Forest, Line
+from pages.results.forest.content import Forest, ForestColumn, Line
 from pages.shared.typeface import width, wrapped
 
 SIZE, LEADING = 12, 15  # of the type, and from one line of a wrapped cell to the next

@@ -17,7 +17,7 @@ from metadid_core import paths
 from metadid_core.review import saved
 from metadid_core.studies.problems import DataError
 from pages.shared import state
-from pages.shared.persistence.workspace import TITLE_LENGTH, Record, Workspace
+from pages.shared.persistence.workspace import TITLE_LENGTH, StoredReview, Workspace
 from pages.shared.text import plain
 
 Storage = Literal["on", "off", "full"]
@@ -56,7 +56,7 @@ def keep() -> None:
         parts[name := str(hash(text))] = text
         return name
 
-    def without_data(record: Record) -> dict[str, Any]:
+    def without_data(record: StoredReview) -> dict[str, Any]:
         return {**record, "data": stored_separately(record["data"])}
 
     tab = {"record": without_data(workspace.record), "listed": workspace.listed, "drafts": state.drafts()}

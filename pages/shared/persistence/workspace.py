@@ -5,31 +5,117 @@ opened and those that it wrote since. So if two tabs change one review, both ver
 """
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import Any, TypedDict
 from uuid import uuid4
 
+from metadid_core.model.priors import prior_label
+from metadid_core.model.settings import label
 from metadid_core.review.outcome import OutcomeAnalysis
 from metadid_core.review.review import Review
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.problems import count_of
 from metadid_core.studies.tables import names, typed_names
 from pages.shared.examples import DEFAULT_EXAMPLE, example_of
-from pages.shared.persistence.history import History, Snapshot
 from pages.shared.persistence.storage import ReviewFile, pack_data, pack_settings, unpack_review, write_file
 
+MOST_STEPS = 500
+# Table cells that the history may hold, so that editing a huge table cannot fill the server's memory.
+MOST_CELLS = 2_000_000
 PREFIX = "metadid:work:"
 TITLE_LENGTH = 80
 # A run can be cut short before the browser has its record, so the next review's runs send it again.
 REVIEWS_SENT = 2
-
 _serial = count()
 
 
-class Record(TypedDict):
+@dataclass(frozen=True)
+class Snapshot:
+    """The state of one review at one point in the history."""
+
+    opening: str  # the key of the review among those that this tab has opened
+    review: Review
+
+    @property
+    def work(self) -> OutcomeAnalysis:
+        return self.review.work
+
+
+@dataclass(frozen=True)
+class Step:
+    """An entry in the undo or redo stack: its label, the state that it restores, and the drag that made it."""
+
+    action: str  # completes "Undo …" and "Redo …"
+    to: Snapshot
+    gesture: int | None = None
+
+
+@dataclass
+class History:
+    """The current state, with the undo stack `back` and the redo stack `forward`."""
+
+    now: Snapshot
+    back: list[Step] = field(default_factory=list)
+    forward: list[Step] = field(default_factory=list)
+    _gesture: int | None = None
+
+    @contextmanager
+    def as_one_step(self, gesture: int) -> Iterator[None]:
+        """Merge any change made in this context with the previous step, if both belong to the same drag."""
+        self._gesture = gesture
+        try:
+            yield
+        finally:
+            self._gesture = None
+
+    def take(self, action: str, snapshot: Snapshot) -> None:
+        """Make `snapshot` the current state as a new step, and drop the oldest steps if the history is too large."""
+        if snapshot != self.now and self._gesture and self.back and self.back[-1].gesture == self._gesture:
+            self.now = self.back.pop().to
+        if snapshot == self.now:
+            return
+        self.back.append(Step(action, self.now, self._gesture))
+        self.now, self.forward = snapshot, []
+        while len(self.back) > MOST_STEPS or (len(self.back) > 1 and self._cells() > MOST_CELLS):
+            del self.back[0]
+
+    def undo(self) -> None:
+        self._move(self.back, self.forward)
+
+    def redo(self) -> None:
+        self._move(self.forward, self.back)
+
+    def _move(self, source: list[Step], destination: list[Step]) -> None:
+        if source:
+            step = source.pop()
+            destination.append(Step(step.action, self.now))
+            self.now = step.to
+
+    def _cells(self) -> int:
+        """Count the table cells that the undo stack holds."""
+        # Steps that leave the table alone share it.
+        tables = {id(data.table): data.table for step in self.back for data in step.to.review.datasets}
+        return sum(len(table.rows) * len(table.columns) for table in tables.values())
+
+
+def settings_action(before: OutcomeAnalysis, after: OutcomeAnalysis) -> str:
+    """Describe a change of settings, in words that complete "Undo …"."""
+    changed = [name for name, value in after.settings if value != getattr(before.settings, name)]
+    priors = [name for name, prior in after.settings.priors if prior != getattr(before.settings.priors, name)]
+    if "scale" in changed:
+        return "changing the scale"
+    if changed == ["priors"]:
+        return f"changing the prior “{prior_label(priors[0])}”" if len(priors) == 1 else "changing the priors"
+    if not changed:
+        return "the answer"
+    return "changing " + " and ".join(f"“{label(name)}”" for name in changed)
+
+
+class StoredReview(TypedDict):
     """One version of a review as the browser stores it, with its data and settings compressed."""
 
     slot: str  # its key in the browser's storage
@@ -44,7 +130,7 @@ class Record(TypedDict):
 class Write(TypedDict):
     """An instruction to the browser to store a record and delete the records that it supersedes."""
 
-    record: Record
+    record: StoredReview
     replaces: str  # the slot of the record that was opened
     series: str  # the prefix of the slots that this tab has written since
 
@@ -58,7 +144,7 @@ class _OpenReview:
     review: Review  # as in `record`
     listed: bool  # in "My reviews"; an example is not listed until it is changed
     opened_from: str = ""
-    record: Record | None = None
+    record: StoredReview | None = None
     file: ReviewFile | None = None
 
 
@@ -110,7 +196,7 @@ class Workspace:
         return self._opening.listed
 
     @property
-    def record(self) -> Record:
+    def record(self) -> StoredReview:
         """The browser record of the current work."""
         self._opening.record = self._opening.record or _make_record(self.history.now.opening, self._opening)
         return self._opening.record
@@ -238,7 +324,7 @@ def _open_record(found: Mapping[str, Any], listed: bool) -> _OpenReview:
     return opening
 
 
-def _make_record(key: str, opening: _OpenReview, packed_data: str | None = None) -> Record:
+def _make_record(key: str, opening: _OpenReview, packed_data: str | None = None) -> StoredReview:
     """Make a record of the review in a new slot. Pass `packed_data` to avoid compressing unchanged data again."""
     review = opening.review
     studies = len({name for data in review.datasets for name in typed_names(data.table)})
@@ -246,7 +332,7 @@ def _make_record(key: str, opening: _OpenReview, packed_data: str | None = None)
         count_of(studies),
         f"{len(review.outcomes)} outcomes" if review.several else review.names[0].strip()[:TITLE_LENGTH],
     ]
-    return Record(
+    return StoredReview(
         slot=f"{PREFIX}{key}:{next(_serial)}",
         review=opening.identity,
         title=opening.title,

@@ -15,7 +15,7 @@ import streamlit as st
 
 from metadid_core.studies.problems import DataError
 from pages.shared import state
-from pages.shared.slider.frames import Frame, FrameSource
+from pages.shared.slider.live_view import Frame, FrameSource
 from pages.shared.slider.ranges import Mistyped, SliderRange
 
 

@@ -10,10 +10,11 @@ from metadid_core.engines import toolchain
 from metadid_core.results.fit import live_fit
 from metadid_core.review.outcome import ForestChoices
 from pages.results.forest.chart import SCREEN_ROWS, forest_pages
-from pages.shared import links, state, toolbar
+from pages.shared import state
 from pages.shared.examples import DEFAULT_EXAMPLE
 from pages.shared.persistence import autosave
 from pages.shared.slider.widget import drawn
+from pages.shell import opening_links, toolbar
 
 HERE = Path(__file__).parent
 SCREENS = (
@@ -35,11 +36,11 @@ def run() -> None:
     st.set_page_config("metadid", HERE / "logo.svg", layout="wide")
     st.logo(HERE / "logo.svg")
     st.html(HERE / "style.css")
-    st.html(HERE / "slider" / "slider.css")
+    st.html(HERE.parent / "shared" / "slider" / "slider.css")
     toolchain.prepare_in_background()
     screen = st.navigation(state.setdefault("screens", _screens), position="top")
     if autosave.restored():
-        links.follow(screen.url_path or "results")
+        opening_links.follow(screen.url_path or "results")
         autosave.keep()
         toolbar.show()
         screen.run()

@@ -4,11 +4,11 @@ from functools import partial
 
 import streamlit as st
 
-from pages.export.bundles import to_csv
-from pages.findings import cells, questions, table
+from pages.findings import outcomes_table, questions
 from pages.findings.finding import OutcomeFinding, finding
 from pages.sensitivity.components import STARTS_BY_ITSELF
 from pages.shared import state
+from pages.shared.spreadsheets import to_csv
 from pages.shared.text import plain
 
 
@@ -16,7 +16,7 @@ def show() -> None:
     """Show a row for each outcome. All the estimates appear first, and the slower alternatives fill in after."""
     review = state.review()
     levels = {work.settings.interval for work in review.outcomes}
-    row = partial(cells.row, name_level=len(levels) > 1)
+    row = partial(outcomes_table.row, name_level=len(levels) > 1)
     with st.container():
         if waiting := sum(bool(work.analysis.studies and work.questions) for work in review.outcomes):
             with st.container(horizontal=True, vertical_alignment="center"):
@@ -26,7 +26,7 @@ def show() -> None:
     with st.container(key="findings", gap=None):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False, key="finding_heading"):
             st.markdown("**Outcome**")
-            st.html(cells.heading(levels))
+            st.html(outcomes_table.heading(levels))
         shown = []
         for place, work in enumerate(review.outcomes):
             found = finding(work)
@@ -39,10 +39,10 @@ def show() -> None:
             slot.html(row(found, "see Sensitivity" if large else "" if found.is_tested else "fitting…"))
             shown += [] if large or found.is_tested else [(slot, found)]
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption(table.MEANING)
+        st.caption(outcomes_table.MEANING)
         st.download_button(
             "CSV",
-            lambda: to_csv(table.in_numbers(list(map(finding, review.outcomes)))),
+            lambda: to_csv(outcomes_table.in_numbers(list(map(finding, review.outcomes)))),
             "findings.csv",
             on_click="ignore",
             icon=":material/download:",

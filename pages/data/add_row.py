@@ -11,8 +11,8 @@ from metadid_core.studies.columns import BORROWED
 from metadid_core.studies.dataset import Dataset, Entry, TypedArm, TypedCell
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.study import Comparison, Group
-from pages.data import correction
-from pages.data.entry import convert, groups_of, times_of
+from pages.data import study_entry
+from pages.data.study_entry import convert, groups_of, times_of
 
 Kind = Literal["arm", "measure", "follow_up"]
 KIND_LABELS: dict[Kind, str] = {"arm": "arm", "measure": "measure", "follow_up": "follow-up"}
@@ -71,7 +71,7 @@ class Further:
 
     def _with_marks(self, story: Dataset) -> Dataset:
         """The same measure runs the same way, and a borrowed SD stays one when it is copied."""
-        (new,), old = tables.records(story.table), correction.row_called(self.data, self.source.id)
+        (new,), old = tables.records(story.table), study_entry.row_called(self.data, self.source.id)
         copied = (
             column
             for column in self.source.borrowed
@@ -83,14 +83,14 @@ class Further:
     def _as_typed(self) -> Entry | None:
         """In the paper's own terms, in which it will report the other arm too."""
         entry = next((entry for entry in self.data.entries if entry.study == self.source.id), None)
-        if entry is None or entry.design != self.source.design or correction.edits_beyond(self.data, entry):
+        if entry is None or entry.design != self.source.design or study_entry.edits_beyond(self.data, entry):
             return None
-        return correction.up_to_date(self.data, entry)
+        return study_entry.up_to_date(self.data, entry)
 
     def _as_in_the_table(self) -> Entry:
         design = self.source.design
         entry = Entry("", design, tuple(map(self._arm, groups_of(design))))
-        return correction.with_details(entry, correction.row_called(self.data, self.source.id))
+        return study_entry.with_details(entry, study_entry.row_called(self.data, self.source.id))
 
     def _arm(self, group: Group) -> TypedArm:
         arm, write = getattr(self.source, group), numbers.write_unambiguously

@@ -1,14 +1,15 @@
 """A review as one table under the standard column names, with a column for the outcome."""
 
 import re
+import statistics
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Literal
 
 import pandas as pd
 
-from metadid_core.reading.reviews import changes
-from metadid_core.reading.reviews.review import Outcome, Result, Review, is_entered
+from metadid_core.reading.reviews.revman_review import Outcome, Result, RevManReview, is_entered
 from metadid_core.reading.unsupported import NEEDS_MEANS
 from metadid_core.studies import numbers
 from metadid_core.studies.columns import STANDARD
@@ -17,6 +18,12 @@ from metadid_core.studies.numbers import quote
 from metadid_core.studies.problems import DataError, Problem, listed, under
 from metadid_core.studies.tables import weeks
 
+Verdict = Literal["final", "change", "likely change"]
+_STATED = re.compile(
+    r"changes?[ -](from[ -]baseline|scores?|values?|data)|\bmean changes?\b|^changes?$", re.I
+)
+_HINTED = re.compile(r"\bchanges?\b|\b(reduction|improvement|decrease|increase|gain) (in|from)\b", re.I)
+_FINAL = re.compile(r"\bfinal\b|\bend[ -]?(point|scores?|values?)|\bpost[ -]\w+ (scores?|values?)", re.I)
 _FOLLOW_UP = re.compile(
     r"(?:at |after )?(\d+(?:\.\d+)?[ -]?(?:day|week|month|year))s?'?(?: follow.?up)?", re.I
 )
@@ -30,7 +37,53 @@ _FINAL_VALUES = Note(
 )
 
 
-def tabulate(review: Review) -> tuple[pd.DataFrame, tuple[Note, ...]]:
+def change_score_verdicts(outcome: Outcome, results: Sequence[Result]) -> list[Verdict]:
+    levels = [min(_means(result)) for result in results if _is_level(result)]
+    # A standardised outcome mixes instruments, whose levels cannot be compared.
+    low = statistics.median(levels) / 4 if levels and outcome.scale != "smd" else 0
+    small = [_is_small(result, low) for result in results]
+    titled = bool(_HINTED.search(outcome.name)) and not _FINAL.search(outcome.name)
+    all_stated = titled and bool(_STATED.search(outcome.name))
+
+    def verdict(result: Result, is_small: bool) -> Verdict:
+        if not result.has_means:
+            return "final"
+        # A footnote is prose, which may mention changes for any reason. Only the bare phrase is a label.
+        if _STATED.search(result.footnote) and not _STATED.fullmatch(result.footnote.strip(" .")):
+            return "likely change"
+        for label in (result.footnote, result.subgroup):
+            if bool(_STATED.search(label)) != bool(_FINAL.search(label)):
+                return "change" if _STATED.search(label) else "final"
+        if _is_level(result) and not is_small and (any(small) or not titled):
+            return "final"
+        if all_stated:
+            return "change"
+        return "likely change" if is_small or titled or 2 * sum(small) > len(small) else "final"
+
+    return list(map(verdict, results, small))
+
+
+def _means(result: Result) -> list[float]:
+    return [numbers.as_decimal(group.mean) for group in (result.treatment, result.control)]
+
+
+def _in_sds(result: Result) -> float:
+    """How far the lower mean lies above zero; NaN if a number is missing."""
+    sd = max(numbers.as_decimal(group.sd) for group in (result.treatment, result.control))
+    return min(_means(result)) / sd if sd > 0 else float("nan")
+
+
+def _is_level(result: Result) -> bool:
+    return _in_sds(result) > 2
+
+
+def _is_small(result: Result, low: float) -> bool:
+    return result.has_means and (
+        min(_means(result)) < 0 or _in_sds(result) < 0.5 or max(_means(result)) < low
+    )
+
+
+def tabulate(review: RevManReview) -> tuple[pd.DataFrame, tuple[Note, ...]]:
     """The cells and the notes."""
     left_out = list(_left_out(review.outcomes))
     usable = [outcome for outcome in review.outcomes if not outcome.holds and _entered(outcome)]
@@ -43,7 +96,7 @@ def tabulate(review: Review) -> tuple[pd.DataFrame, tuple[Note, ...]]:
         results = _entered(outcome)
         if blank := [result.study for result in outcome.results if not _has_numbers(result)]:
             notes.append(Note(f"{under(name)} the review has no numbers for {listed(blank)}."))
-        verdicts = changes.verdicts(outcome, results)
+        verdicts = change_score_verdicts(outcome, results)
         for result, verdict, label in zip(results, verdicts, _told_apart(results), strict=True):
             cells = _cells(result, outcome, "change" if verdict == "change" else "post")
             cells[MAYBE_CHANGES] = name if verdict == "likely change" else ""
@@ -146,7 +199,7 @@ def _cells(result: Result, outcome: Outcome, time: str) -> dict[str, str]:
     return cells
 
 
-def _about(study: str, review: Review) -> Mapping[str, str]:
+def _about(study: str, review: RevManReview) -> Mapping[str, str]:
     judged = {domain: risks.get(study, "") for domain, risks in review.risks.items()}
     # Only a random sequence is at low risk. Any other judgement leaves open whether there was one.
     random = any(SEQUENCE.search(domain) and risk.startswith("Low") for domain, risk in judged.items())

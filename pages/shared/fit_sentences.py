@@ -11,14 +11,18 @@ from metadid_core.model.estimates import Estimate, probability_below
 from metadid_core.model.posterior_predictive import mean_values
 from metadid_core.model.random_effects import BETA
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Term, typical_follow_up
-from metadid_core.results.fit import Fit
+from metadid_core.results.fit import Fit, baseline_fit
 from metadid_core.results.study_estimates import REWEIGHTED, study_weights
-from metadid_core.results.variants import baseline_fit
 from metadid_core.studies.problems import count_of
 from metadid_core.studies.study import by_study
-from metadid_core.wording.corrections import has_offsets
-from metadid_core.wording.departures import prior_in_words
+from metadid_core.wording.departures import has_offsets, prior_in_words
 from metadid_core.wording.units import Units, joined, on_effect_scale, parameter_label, quantity_label, share
+
+NAIVE = (
+    "The naive model takes every study at face value, with no correction for time trend, baseline imbalance "
+    "or design."
+)
+TICKS = "Each blue tick shows how far one control group's change was from the change expected for it."
 
 
 @dataclass(frozen=True)
@@ -168,3 +172,13 @@ def parameter_table(fit: Fit) -> pd.DataFrame:
 def prior_text(fit: Fit, parameter: str) -> str:
     """Return a parameter's prior in words, in the units on screen."""
     return prior_in_words(fit.model.priors[parameter], parameter, fit.units)
+
+
+def rows_caption(fit: Fit, count: int) -> str:
+    """Return the caption of a leave-one-out chart that draws at most `count` studies."""
+    studies = len(by_study(fit.model.studies))
+    whole = " and all its arms, measures and follow-ups" * (studies < len(fit.model.studies))
+    caption = f"Each row is the pooled effect without that study{whole}, from the most influential down."
+    if studies <= count:
+        return caption
+    return f"{caption} Only {count} are drawn, and those that change the conclusion are chosen first."

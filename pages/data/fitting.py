@@ -1,18 +1,25 @@
 """The fit that a screen shows: the live engine's at once, and Stan's when it arrives."""
 
+from collections.abc import Sequence
+from functools import partial
+
 import streamlit as st
 
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.analysis import Analysis
+from metadid_core.model.settings import options
 from metadid_core.results.fit import Fit, model_of
-from metadid_core.studies.problems import DataError
+from metadid_core.review.outcome import OutcomeAnalysis
+from metadid_core.studies.problems import DataError, Problem
+from metadid_core.wording.departures import unconverted_sentence
 from metadid_core.wording.notes import UNRELIABLE
-from pages.data import obstacles
+from pages.data import actions, outcome_questions
+from pages.data.formatting import in_words
 from pages.shared import links, panels, state
-from pages.shared.jobs import runner
-from pages.shared.shown import Stage, StanProgress, ask_stan, shown_fit
+from pages.shared.jobs import Stage, StanProgress, ask_stan, runner, shown_fit
 from pages.shared.text import plain
 
+PROBLEMS_SHOWN = 8
 POLLS_A_SECOND, SHORTEST_PAUSE, LONGEST_PAUSE = 4, 1.0, 8.0  # by a whole room; in seconds
 _IN_PLAIN_WORDS: dict[Stage, str] = {
     "sampling": "double-checking",
@@ -25,6 +32,47 @@ _SECOND_METHOD = (
 )
 
 
+def unanswered() -> None:
+    with st.container(border=True):
+        st.markdown("**There is no result until you have answered,** since each answer can change it.")
+        questions = state.work().questions
+        outcome_questions.questions([question for question in questions if question != "units"])
+        if "units" in questions:
+            _unconverted(state.work())
+
+
+def _unconverted(work: OutcomeAnalysis) -> None:
+    st.markdown(plain(unconverted_sentence(work.conversions)))
+    choices = {"Continue without these settings": work.without_unconverted()}
+    if scale := next((each.scale for each in work.conversions if each.converted is None), None):
+        back = work.with_measure if work.measure == work.settings.scale else work.with_scale
+        choices[f"Go back to “{options('scale')[scale]}”"] = back(scale)
+    with st.container(horizontal=True):
+        for title, answered in choices.items():
+            st.button(title, on_click=partial(state.change, answered, "the answer about units"))
+    st.caption("If you continue, you can set them again in the new units.")
+
+
+def no_result(problems: Sequence[Problem]) -> None:
+    """Why there is no result, with the remedies that one click can give."""
+    count = "one problem is" if len(problems) == 1 else f"{len(problems):,} problems are"
+    with st.container(border=True):
+        st.markdown(f"**There is no result until {count} mended.**")
+        for problem in problems[:PROBLEMS_SHOWN]:
+            st.markdown(f":material/error: {in_words(problem)}")
+        if len(problems) > PROBLEMS_SHOWN:
+            st.caption(f"And {len(problems) - PROBLEMS_SHOWN:,} more, listed on the Data screen.")
+        with st.container(horizontal=True, vertical_alignment="center"):
+            for i, fix in enumerate(dict.fromkeys(fix for problem in problems for fix in problem.fixes)):
+                st.button(plain(fix.label), key=f"fix:{i}", on_click=partial(actions.fix, fix))
+            if faulty := actions.dispensable(problems):
+                these = "this study" if len(faulty) == 1 else f"these {len(faulty):,} studies"
+                st.button(
+                    f"Leave out {these}", key="fix:exclude", on_click=partial(actions.leave_out, faulty)
+                )
+            st.page_link("pages/data/screen.py", label="Open the table", icon=":material/table:")
+
+
 def current_fit(*, technical: bool = False) -> Fit | None:
     """Return the current fit and show its status line. If there is none, show what to do and return None.
 
@@ -32,12 +80,12 @@ def current_fit(*, technical: bool = False) -> Fit | None:
     """
     analysis = state.analysis()
     if analysis.studies and state.work().questions:
-        obstacles.unanswered()
+        unanswered()
         return None
     try:
         model_of(analysis)
     except DataError as error:
-        obstacles.no_result(error.problems)
+        no_result(error.problems)
         return None
     progress = ask_stan(state.visitor(), analysis)
     fit, failure = None, ""

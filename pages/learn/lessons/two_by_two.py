@@ -12,7 +12,7 @@ import numpy as np
 
 from metadid_core.model.arrays import Floats
 from metadid_core.studies.study import Group, Time
-from pages.learn.lessons.controls import Controls
+from pages.learn.lessons.world import Controls
 
 Cell = tuple[Group, Time]
 Sum = tuple[str, ...]
@@ -28,7 +28,7 @@ PARTS: dict[Cell, Sum] = {
 }
 
 
-class Cells(Controls, frozen=True):
+class TwoByTwo(Controls, frozen=True):
     """The controls of lesson 1: which of the four means are visible."""
 
     control_pre: bool = True

@@ -6,15 +6,14 @@ from typing import Any
 
 import streamlit as st
 
-from metadid_core.review import edits
+from metadid_core.review import between_outcomes, edits
 from metadid_core.review.outcome import OutcomeAnalysis, Question
 from metadid_core.review.review import rows_by_outcome
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import OUTCOME
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import ScaleName
-from pages.data import looks
-from pages.findings import across
+from pages.data import formatting
 from pages.shared import state
 from pages.shared.text import plain
 
@@ -52,9 +51,9 @@ def offer_to_split() -> None:
         st.warning(f"This table names {count} outcomes, which are being pooled as one.")
         if st.button("Analyse them apart", type="primary"):
             try:
-                state.revise(across.split_outcome(state.review()), "splitting the outcomes")
+                state.revise(between_outcomes.split_outcome(state.review()), "splitting the outcomes")
             except DataError as error:
-                looks.refusal(error.problems)
+                formatting.refusal(error.problems)
             else:
                 state.set("new outcomes", True)
                 st.rerun()

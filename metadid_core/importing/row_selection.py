@@ -5,8 +5,14 @@ from hashlib import sha256
 
 import pandas as pd
 
-from metadid_core.importing.mapping import LEAVE_OUT, ROLES, Assignment, Correction, ImportMapping
-from metadid_core.importing.result import ImportResult
+from metadid_core.importing.mapping import (
+    LEAVE_OUT,
+    ROLES,
+    Assignment,
+    Correction,
+    ImportMapping,
+    ImportResult,
+)
 from metadid_core.studies import numbers, tables
 from metadid_core.studies.columns import OUTCOME, ROW_LABELS, STANDARD, as_covariate
 from metadid_core.studies.data_warnings.column_splits import UNITS

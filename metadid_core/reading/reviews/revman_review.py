@@ -95,7 +95,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Review:
+class RevManReview:
     """`years` is by study, and `risks` by domain and then by study."""
 
     outcomes: tuple[Outcome, ...]

@@ -20,7 +20,7 @@ from streamlit.runtime.media_file_manager import MediaFileManager
 from metadid_core import hooks
 from pages.shared import scheduling
 from pages.shared.jobs import runner
-from pages.shared.slider import frames
+from pages.shared.slider import live_view
 
 DOWNLOAD_SECONDS = 30  # for which a file that was made on a click is kept, at least
 # An empty chart makes the browser fetch its charting code while it would otherwise be idle.
@@ -31,8 +31,8 @@ _ready = threading.Event()
 _LAUNCH = f"metadid {uuid4().hex}"
 ROUTES = [
     Route("/launch", lambda _: PlainTextResponse(_LAUNCH, headers={"Cache-Control": "no-store"})),
-    Mount("/fonts", StaticFiles(directory=Path(__file__).with_name("fonts"))),
-    frames.ROUTE,
+    Mount("/fonts", StaticFiles(directory=Path(__file__).parents[1] / "shared" / "fonts")),
+    live_view.ROUTE,
 ]
 
 
@@ -44,10 +44,10 @@ def run() -> None:
             st.vega_lite_chart(_BLANK)
         _ready.wait()  # two threads that import the same libraries can see each other's half-made modules
         notice.empty()
-    from pages.shared import shell
+    from pages.shell import navigation
 
     with scheduling.interactive():
-        shell.run()
+        navigation.run()
 
 
 @asynccontextmanager
@@ -89,12 +89,12 @@ def _import_screens() -> None:
     """Import the screens with garbage collection paused, and then fit the first example in advance."""
     gc.disable()
     try:
-        from pages.shared import shell
+        from pages.shell import navigation
 
-        shell.prepare()
+        navigation.prepare()
     finally:
         gc.freeze()  # modules are never garbage, and searching them would hold up every user now and then
         gc.set_threshold(20_000)  # a single chart makes more objects than the usual 700
         gc.enable()
         _ready.set()
-    shell.fit_first_example()
+    navigation.fit_first_example()

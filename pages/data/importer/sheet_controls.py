@@ -7,9 +7,9 @@ from typing import Any
 import streamlit as st
 
 from metadid_core.importing.mapping import CHOICES, LAYOUTS, ImportMapping, UnitConversion
-from metadid_core.reading import files, units
+from metadid_core.reading import files, unit_columns
 from metadid_core.studies.problems import DataError
-from pages.data import looks
+from pages.data import formatting
 from pages.data.importer import session
 from pages.data.importer.draft import Draft
 from pages.shared import state
@@ -93,7 +93,7 @@ def conversions(draft: Draft, in_review: dict[str, str]) -> None:
     """For each outcome whose rows differ in unit, from one another or from the unit that it has `in_review`."""
     differing = {
         outcome: list(
-            {units.spelling(unit): unit for unit in (in_review.get(outcome), *given) if unit}.values()
+            {unit_columns.spelling(unit): unit for unit in (in_review.get(outcome), *given) if unit}.values()
         )
         for outcome, given in draft.result.units.items()
     }
@@ -101,10 +101,13 @@ def conversions(draft: Draft, in_review: dict[str, str]) -> None:
     for outcome, given in differing.items():
         conversion = draft.mapping.units.get(outcome)
         to = conversion and next(
-            (unit for unit in given if units.spelling(unit) == units.spelling(conversion.to)), ""
+            (unit for unit in given if unit_columns.spelling(unit) == unit_columns.spelling(conversion.to)),
+            "",
         )
         others = [
-            unit for unit in draft.result.units[outcome] if to and units.spelling(unit) != units.spelling(to)
+            unit
+            for unit in draft.result.units[outcome]
+            if to and unit_columns.spelling(unit) != unit_columns.spelling(to)
         ]
         factors = conversion.factors if conversion else {}
         settled = conversion and all(unit in factors for unit in others)
@@ -248,7 +251,7 @@ def saving(draft: Draft) -> None:
         try:
             mapping = ImportMapping.from_json(file.getvalue())
         except DataError as error:
-            looks.refusal(error.problems)
+            formatting.refusal(error.problems)
             return
     session.change(lambda draft: Draft.of(draft.file.content, mapping))
     state.renew("mapping file")

@@ -6,10 +6,11 @@ import streamlit as st
 
 from metadid_core.review.review import CORRECTED, Review
 from metadid_core.wording.departures import converted_sentence
-from pages.shared import links, panels, state
+from pages.shared import panels, state
 from pages.shared.persistence import autosave
-from pages.shared.persistence.history import Step
+from pages.shared.persistence.workspace import Step
 from pages.shared.text import plain
+from pages.shell import opening_links
 
 
 def show() -> None:
@@ -33,18 +34,10 @@ def show() -> None:
             autosave.reviews()
     with st.container(key="notices"):  # always there, so that a notice does not rebuild the screen below it
         autosave.warnings()
-        links.show_damage()
+        opening_links.show_damage()
         _corrections(workspace.review, f"corrections read:{workspace.identity}")
         if converted := converted_sentence(workspace.work.conversions, workspace.work.settings):
             st.info(plain(converted), icon=":material/swap_horiz:")
-
-
-def results_views() -> None:
-    """Show links between the results of one outcome and the table of all, if the review has several."""
-    if state.review().several:
-        with st.container(horizontal=True, gap="xsmall", key="results_views"):
-            st.page_link("pages/results/screen.py", label="This outcome", icon=":material/target:")
-            st.page_link("pages/findings/screen.py", label="All outcomes", icon=":material/table_rows:")
 
 
 def _corrections(review: Review, key: str) -> None:

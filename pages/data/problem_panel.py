@@ -13,17 +13,17 @@ import streamlit as st
 from metadid_core.model.analysis import Analysis
 from metadid_core.studies.checks import check
 from metadid_core.studies.problems import Problem
-from pages.data import changes, grid
-from pages.data.looks import heading
+from pages.data import actions, grid
+from pages.data.formatting import heading
 from pages.data.remedies import cell_of, remedies
 from pages.shared import state
 from pages.shared.text import plain
 
 STUDIES_SHOWN = 10
 CELLS_SHOWN = 4
-
 # A row's problems by what they are about: a column, or else their cause.
 _Card = dict[str, Problem]
+MOST_SHOWN = 40
 
 
 @dataclass
@@ -68,8 +68,8 @@ def show(problems: Sequence[Problem], unticked: Sequence[Problem]) -> None:
                 _study(None if row is None else ids[row], shown, open_.get(row, {}))
         if more := len(open_.keys() - listed.cards.keys()):
             st.caption(f"{more:,} more studies will be listed as these are mended.")
-    if len(faulty := changes.dispensable(problems)) > 1:
-        st.button(f"Leave out these {len(faulty):,} studies", on_click=changes.leave_out, args=(faulty,))
+    if len(faulty := actions.dispensable(problems)) > 1:
+        st.button(f"Leave out these {len(faulty):,} studies", on_click=actions.leave_out, args=(faulty,))
 
 
 def done() -> None:
@@ -101,13 +101,13 @@ def _study(name: str | None, shown: _Card, open_: _Card) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"**{plain(name or 'The table as a whole')}**", width="stretch")
         if name and left_out and not open_:
-            st.button("Use it", key=f"use:{name}", type="primary", on_click=changes.include, args=(name,))
+            st.button("Use it", key=f"use:{name}", type="primary", on_click=actions.include, args=(name,))
         elif name:
             st.button(
                 "Left out" if left_out else "Leave out",
                 key=f"leave:{name}",
                 disabled=left_out or not open_,
-                on_click=changes.leave_out,
+                on_click=actions.leave_out,
                 args=([name],),
             )
     for at, (about, problem) in enumerate(shown.items()):
@@ -134,7 +134,7 @@ def _problem(problem: Problem, key: str, *, settled: bool) -> None:
                 **state.bind(
                     f"mend:{cell}",
                     cell_of(data, problem),
-                    lambda text: changes.edit({cell: text}),
+                    lambda text: actions.edit({cell: text}),
                     gradual=True,
                 ),
             )
@@ -142,7 +142,35 @@ def _problem(problem: Problem, key: str, *, settled: bool) -> None:
             st.markdown(":green[:material/check: Settled]")
             return
         for at, remedy in enumerate(remedies(data, problem, state.analysis().settings.exclude)):
-            edit = partial(changes.edit, remedy.changes, f"“{remedy.label}”")
+            edit = partial(actions.edit, remedy.changes, f"“{remedy.label}”")
             st.button(plain(remedy.label), key=f"remedy:{key}:{at}", on_click=edit)
         for at, fix in enumerate(problem.fixes):
-            st.button(plain(fix.label), key=f"fix:{key}:{at}", on_click=partial(changes.fix, fix))
+            st.button(plain(fix.label), key=f"fix:{key}:{at}", on_click=partial(actions.fix, fix))
+
+
+def ask_for_reasons() -> None:
+    work = state.work()
+    if not (names := work.settings.exclude):
+        return
+    given = dict(work.reasons)
+    # The title has no count, since a new title would close it after each reason.
+    with st.expander("Reasons for leaving out", icon=":material/edit_note:"):
+        st.caption("The report lists each unticked study with its reason.")
+        if len(names) > 1:
+            lacking = [name for name in names if name not in given]
+            st.text_input(
+                "One reason for all that have none",
+                disabled=not lacking,
+                **state.bind("reason for the rest", "", partial(_give, lacking)),
+            )
+        shown = names
+        if len(names) > MOST_SHOWN:
+            shown = (st.selectbox("Study", names),)
+        for name in shown:
+            st.text_input(
+                plain(name), **state.bind(f"reason:{name}", given.get(name, ""), partial(_give, [name]))
+            )
+
+
+def _give(names: Sequence[str], reason: str) -> None:
+    state.change(state.work().with_reason(names, reason), "giving a reason for leaving out")

@@ -1,0 +1,1 @@
+"""What surrounds every screen: the server, the menu, the toolbar and incoming links."""
