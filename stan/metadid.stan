@@ -38,9 +38,9 @@ data {
   int<lower=1> J;
   vector[J] mixing_steps;
 
-  vector[P] location_prior_mean, location_prior_sd;
+  vector[P] coefficient_prior_mean, coefficient_prior_sd;
   matrix[P, P] prior_whitening;  // makes the standardised coefficients independent
-  int<lower=0, upper=P> gap;  // the location, if any, whose prior SD is a multiple of the SD of effect plus trend
+  int<lower=0, upper=P> gap;  // the coefficient, if any, whose prior SD is a multiple of the SD of effect plus trend
   array[L] int<lower=0, upper=1> spread_is_cauchy;
   vector[L] spread_location, spread_scale;
   real multiplier_meanlog, multiplier_sdlog;
@@ -75,7 +75,7 @@ parameters {
   vector<lower=-1, upper=1>[correlated] correlation;
   vector<lower=0, upper=1>[H] shares;
   vector<lower=0>[Q] multipliers;
-  vector[P] location_raw;
+  vector[P] coefficient_raw;
 }
 transformed parameters {
   // A change of coordinates, which leaves the posterior as it is.
@@ -92,12 +92,12 @@ transformed parameters {
     vector[T] guide_covariance = guide_S + ZZ * guide_G;
     matrix[P + 1, P + 1] known = guide_moments;
     if (gap) {
-      known[gap, gap] += inv_square(location_prior_sd[gap] * change_sd(guide_sources));
+      known[gap, gap] += inv_square(coefficient_prior_sd[gap] * change_sd(guide_sources));
     }
     vector[T] guide_root = block_cholesky(guide_covariance, starts);
     vector[Q > 0 ? N : 0] factors = Q > 0 ? exp(membership * log(multipliers)) : zeros_vector(0);
-    coefficients = locations_jacobian(location_raw, X, y, factors, effect_columns, guide_root, starts, nu, effect,
-                                   known);
+    coefficients = coefficients_jacobian(coefficient_raw, X, y, factors, effect_columns, guide_root, starts, nu,
+                                         effect, known);
   }
 }
 model {
@@ -133,11 +133,11 @@ model {
                           divisors, divisor_signs, S, divided, ratio_starts, ratio_pairs, diagonals);
   }
 
-  vector[P] prior_sd = location_prior_sd;
+  vector[P] prior_sd = coefficient_prior_sd;
   if (gap) {
     prior_sd[gap] *= change_sd(sources);
   }
-  vector[P] scores = prior_whitening * ((coefficients - location_prior_mean) ./ prior_sd);
+  vector[P] scores = prior_whitening * ((coefficients - coefficient_prior_mean) ./ prior_sd);
   target += std_normal_lupdf(scores) - sum(log(prior_sd));
   shares ~ beta(share_a, share_b);
   spreads ~ spread_prior(spread_is_cauchy, spread_location, spread_scale);

@@ -157,7 +157,7 @@ class Conditional:
         return dot(half, self._whitened), np.sqrt(dot(half, half))
 
     def covariance_with(self, c: Floats) -> Floats:
-        """Return the approximate covariance, (P, N), of each location with the linear combination c · b."""
+        """Return the approximate covariance, (P, N), of each coefficient with the linear combination c · b."""
         return backward(self.root, forward(self.root, c))
 
     def coefficients(self, scores: Floats | float) -> Floats:

@@ -1,4 +1,4 @@
-"""A location's marginal posterior as a mixture, with one conditional normal for each sampled point.
+"""A coefficient's marginal posterior as a mixture, with one conditional normal for each sampled point.
 
 This is Rao-Blackwellisation: the mixture varies far less from seed to seed than the draws do. See "Steady
 digits" in docs/model.md.

@@ -54,7 +54,7 @@ class Posterior:
     interval_error: float  # the Monte Carlo error of the ends of its 95% interval, as a share of the width
 
     def marginal(self, model: Model, name: str) -> Marginal:
-        """Return a parameter's posterior: a mixture for a location or the effect in a new study, and otherwise
+        """Return a parameter's posterior: a mixture for a coefficient or the effect in a new study, and otherwise
         draws.
         """
         if name == POOLED:

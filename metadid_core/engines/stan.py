@@ -302,8 +302,8 @@ def _prior_data(model: Model) -> dict[str, Any]:
         lkj = LKJ(eta=1)
     assert isinstance(multiplier, LogNormal) and isinstance(nu, Gamma) and isinstance(lkj, LKJ)
     return {
-        "location_prior_mean": [prior.mean for prior in model.coefficients.values()],
-        "location_prior_sd": [prior.sd for prior in model.coefficients.values()],
+        "coefficient_prior_mean": [prior.mean for prior in model.coefficients.values()],
+        "coefficient_prior_sd": [prior.sd for prior in model.coefficients.values()],
         "prior_whitening": model.prior_whitening,
         "spread_is_cauchy": [int(isinstance(prior, Cauchy)) for prior in spreads],
         "spread_location": [0 if isinstance(prior, Cauchy) else prior.mean for prior in spreads],
@@ -347,6 +347,6 @@ def _unconstrained_points(output: Mapping[str, Floats]) -> Floats:
         correlation,
         logit(output.get("shares", none)),
         multipliers,
-        output["location_raw"],
+        output["coefficient_raw"],
     ]
     return np.concatenate(np.dstack(parts)).T

@@ -25,8 +25,8 @@ real stretch_jacobian(vector spreads, real r, data vector loading) {
  * @param nu Empty for normal effects; with a Student-t, outlying effects are weighted down first
  * @param known What the priors and the ratios' Jacobians add to the moments [X y]' V^-1 [X y]
  */
-vector locations_jacobian(vector z, data matrix X, data vector y, vector factors, int effect_columns, vector root,
-                          array[] int starts, vector nu, data vector effect, matrix known) {
+vector coefficients_jacobian(vector z, data matrix X, data vector y, vector factors, int effect_columns, vector root,
+                             array[] int starts, vector nu, data vector effect, matrix known) {
   int P = rows(z);
   int K = size(starts) - 1;
   matrix[rows(y), P + 1] table;

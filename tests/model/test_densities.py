@@ -35,7 +35,7 @@ def stan_draws(model, program, count=5):
         data, NutsSettings(chains=1, iter_warmup=50, iter_sampling=4 * count, seed=1, adapt_delta=0.8)
     )
     draws = {name: values[0, ::4] for name, values in named_draws(model, output).items()}
-    raw = ("spread_raw", "nu_raw", "correlation", "shares", "multipliers", "location_raw")
+    raw = ("spread_raw", "nu_raw", "correlation", "shares", "multipliers", "coefficient_raw")
     points = ({name: output[name][0, 4 * i] if name in output else [] for name in raw} for i in range(count))
     stan = cmdstanpy.CmdStanModel(exe_file=program)
     densities = [stan.log_prob(point, data, jacobian=False, sig_figs=14)["lp__"].item() for point in points]
@@ -51,7 +51,7 @@ def log_prior(priors, draws):
     return total
 
 
-def log_location_prior(model, draws):
+def log_coefficient_prior(model, draws):
     """The slopes' default is a multivariate normal, whose precision is proportional to the covariates' covariance."""
     slopes = list(model.regression.slopes) if model.has_g_prior else []
     total = log_prior(
@@ -107,7 +107,7 @@ def test_stan_and_numpy_have_one_log_density(settings, prepare, stan):
     model = live(prepare(reference()), measures_share_unit=True, **settings).model
     draws, by_stan = stan_draws(model, stan)
     by_stan -= log_prior(model.hyperparameters, draws)
-    by_study = block_log_likelihood(model, draws).sum(axis=0) + log_location_prior(model, draws)
+    by_study = block_log_likelihood(model, draws).sum(axis=0) + log_coefficient_prior(model, draws)
     coefficients = np.array([draws[name] for name in model.coefficients])
     assert np.ptp(by_stan) > 1
     assert np.ptp(by_stan - by_study) < 1e-6
