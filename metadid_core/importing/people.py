@@ -29,7 +29,7 @@ from metadid_core.studies.numbers import (
 )
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.rows import LARGEST
-from metadid_core.studies.study import OBSERVED_CELLS, Group
+from metadid_core.studies.study import OBSERVED_CELLS, Design, Group
 
 Ints = npt.NDArray[np.intp]
 
@@ -267,7 +267,9 @@ def _by_person(arms: Sequence[_Arm], follow_up: str) -> Floats:
     tables = [np.empty((0, 3))]
     for arm in arms:
         own = {time: values for (time, when), values in arm.items() if time == "pre" or when == follow_up}
-        everyone = np.unique(np.concatenate([values.people for values in own.values()] or [[]]))
+        everyone = np.unique(
+            np.concatenate([values.people for values in own.values()] or [np.empty(0, np.intp)])
+        )
         tables.append(table := np.full((len(everyone), 3), np.nan))
         for time, values in own.items():
             signed = -values.values if time.endswith("fall") else values.values
@@ -281,8 +283,9 @@ def _summarised(
     """The cells of the stated design, or of the fullest that the values allow, from the people who have them all."""
     places = {"pre": 0, "post": 1, "change": 2}
     seen = {(g, time) for g in GROUPS for time, at in places.items() if not np.isnan(tables[g][:, at]).all()}
-    fullest = next((design for design, cells in OBSERVED_CELLS.items() if seen >= set(cells)), "did")
-    design = words.DESIGN_WORDS.get(words.squash(described.get("design", ""))) or fullest
+    fullest: Design = next((design for design, cells in OBSERVED_CELLS.items() if seen >= set(cells)), "did")
+    stated = words.DESIGN_WORDS.get(words.squash(described.get("design", "")))
+    design: Design = next((known for known in OBSERVED_CELLS if known == stated), fullest)
     derived = design == "did_change" and not seen >= set(OBSERVED_CELLS[design])
     needed = OBSERVED_CELLS["did" if derived else design]
     numbers_of: dict[str, float] = {}

@@ -376,7 +376,7 @@ class _Proposal:
         numbered = len(owners) == 2 and all(
             headers.numbered(name) and headers.summary_name(name) for name in means
         )
-        plain = [owner for owner in owners if owner == ("control", ())]
+        plain: list[Any] = [owner for owner in owners if owner == ("control", ())]
         likely = [o for o in owners if _CONTROL.search(" ".join(o[1])) or o[0] == "control" or o[1] == ("0",)]
         by_number = sorted(owners, key=lambda owner: owner[1]) if numbered else owners
         others = [owner for owner in by_number if owner[0] != "treatment"] or owners
@@ -408,8 +408,8 @@ class _Proposal:
         for guesses, time in ((after, "post"), (before, "pre")):
             own = [replace(each, time=time) for each in guesses if each.role != "n"]
             self._add_set(
-                own + [size] * (size is not None and time == "post"), group="treatment", unconfirmed=reason
-            )  # type: ignore[list-item]
+                own + ([size] if size and time == "post" else []), group="treatment", unconfirmed=reason
+            )
 
     def _add_outcome_sets(
         self, sets: Mapping[tuple[Group | None, tuple[str, ...]], list[Guess]], group: Group | None
@@ -654,7 +654,7 @@ class _Proposal:
 
         likely = [name for name in self._labelled(meanings) if self._varies_within_studies(name)]
         likely.sort(
-            key=lambda name: -len(_plain_groups(filled(self.sample[name]))) / len(filled(self.sample[name]))
+            key=lambda n: -len(_plain_groups(filled(self.sample[str(n)]))) / len(filled(self.sample[str(n)]))
         )
         headed = [n for n in self.spare if headers.individual_name(n) == "group" or _ARM.fullmatch(squash(n))]
         both = [name for name in likely if name in headed]
@@ -1013,7 +1013,7 @@ class _Proposal:
         cells = cells[cells.duplicated(key, keep=False)]
         kinds, results = cells.groupby(key, sort=False).ngroup(), {each.column for each in self.guesses}
         groups = self.columns_for("group")
-        for name in filter(allowed, self.spare):
+        for name in [name for name in self.spare if allowed(name)]:
             distinct = self.sample[name].nunique()
             if name in results or distinct > 300 or max(map(len, filled(cells[name])), default=0) > 100:
                 continue
@@ -1081,7 +1081,7 @@ class _Proposal:
         cells, key = self._labels(), self._key()
 
         def shared(columns: Iterable[str]) -> bool:
-            return bool(columns) and (cells.groupby(key)[list(columns)].nunique() <= 1).all(axis=None)  # type: ignore[arg-type, return-value]
+            return bool(columns) and (cells.groupby(key)[list(columns)].nunique() <= 1).all(axis=None)  # type: ignore[return-value]
 
         if shared(
             [

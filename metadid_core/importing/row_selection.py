@@ -39,7 +39,7 @@ def corrected(cells: pd.DataFrame, corrections: Sequence[Correction], result: Im
     for correction in corrections:
         row: int | None = correction.row if correction.row in original.index else None
         if correction.fingerprint and (
-            row is None or fingerprint(original.loc[row].tolist()) != correction.fingerprint
+            row is None or fingerprint(original.loc[[row]].to_numpy()[0].tolist()) != correction.fingerprint
         ):
             digests = map(fingerprint, original.to_numpy().tolist())
             row = dict(zip(digests, original.index, strict=True)).get(correction.fingerprint)

@@ -87,10 +87,10 @@ def read_statistics(
     """
     texts: dict[tuple[int, str], dict[int, str]] = {}
     for at, each in enumerate(assignments):
-        column = cells[each.column].tolist() if each.column else [each.value] * len(cells)
+        typed = cells[each.column].tolist() if each.column else [each.value] * len(cells)
         known = each.role != "mean" or bool(result.mapping.having("spread_type"))
-        parts = {cell: _split(cell, each.role, pairs=known) for cell in set(column)}
-        for row, cell in zip(cells.index.tolist(), column, strict=True):
+        parts = {cell: _split(cell, each.role, pairs=known) for cell in set(typed)}
+        for row, cell in zip(cells.index.tolist(), typed, strict=True):
             for role, text in parts[cell].items():
                 texts.setdefault((at, role), {})[row] = (
                     percents.add_percent_sign(text) if each.percent else text

@@ -372,7 +372,7 @@ def _paired(
         ends = [record for record in arm if record.time != "pre"] or arm
         for first, *_ in _grouped(ends, lambda record: timed and record.weeks):
             own = _at(arm, first.weeks) if timed else sorted(arm, key=lambda record: record.time == "pre")
-            others = [found for other in controls if (found := _at(other, first.weeks) if timed else other)]
+            others = [part for other in controls if (part := _at(other, first.weeks) if timed else other)]
             found = [other for other in others if other[0].beside in {record.beside for record in own}]
             if first.beside is not None and first.has_results and not _any_results(found):
                 found = _lent_control(first, others, result) or found

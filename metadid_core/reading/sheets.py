@@ -199,7 +199,7 @@ def _in_archive(
             ]
             continue
         merits[label] = (
-            0 if unsupported.refusal(sheet.cells) else min(_headings_in(list(sheet.cells)), _PLAIN)
+            0 if unsupported.refusal(sheet.cells) else min(_headings_in(list(sheet.cells.columns)), _PLAIN)
         )
         if max(merits, key=merits.__getitem__) == label:
             chosen, best = label, sheet

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import streamlit as st
 
@@ -127,7 +128,7 @@ def _line(draft: Draft, at: int) -> None:
         plain(name) + (f" ({repeat + 1})" if repeat and each.column else ""),
     )
 
-    def field(attribute: str, *, gradual: bool = False) -> dict[str, object]:
+    def field(attribute: str, *, gradual: bool = False) -> dict[str, Any]:
         value = getattr(each, attribute)
         shown = "" if value is None else value
         return session.bind(
@@ -235,9 +236,9 @@ def _line(draft: Draft, at: int) -> None:
                 _more(draft, at, key, field("fill_down"), removable=repeat > 0)
 
 
-def _more(draft: Draft, at: int, key: str, fill_down: dict[str, object], *, removable: bool) -> None:
+def _more(draft: Draft, at: int, key: str, fill_down: dict[str, Any], *, removable: bool) -> None:
     each = draft.mapping.columns[at]
-    st.checkbox("A blank cell continues the one above", **fill_down)  # type: ignore[arg-type]
+    st.checkbox("A blank cell continues the one above", **fill_down)
     if each.values is None and each.column and (ROLES[each.role].meanings or each.role == "follow_up"):
         cells = draft.cells[each.column]
         values = (

@@ -221,7 +221,7 @@ class Draft:
         )
 
     def with_correction(self, row: int, column: str, text: str) -> Self:
-        mark = row_selection.fingerprint(self.file.sheet.cells.loc[row].tolist())
+        mark = row_selection.fingerprint(self.file.sheet.cells.loc[[row]].to_numpy()[0].tolist())
         others = (
             each for each in self.mapping.corrections if (each.fingerprint, each.column) != (mark, column)
         )

@@ -222,7 +222,7 @@ def corrections(draft: Draft) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         row = st.number_input("Row", 1, value=None, width=130, key="import:cell row")
         column = st.selectbox("Column", draft.cells.columns, index=None, width=240, key="import:cell column")
-        if row in draft.cells.index and column:
+        if row and row in draft.cells.index and column:
             _cell(draft, row, column, f"Row {row}, {column}")
     for at, each in enumerate(made := draft.mapping.corrections):
         with st.container(horizontal=True, vertical_alignment="center"):
