@@ -39,10 +39,12 @@ SLIDERS = [
     ("Learn", ["4 · The rescue"], "Controlled before-after studies", (0.95, 0.05)),
 ]
 
-# Resolves at the first painted frame, after the click, in which the screen's first chart has other marks.
+# Resolves at the first painted frame, after the click, in which the posterior curve has other marks.
+# A screen without that curve is judged by its first chart.
 _WATCH = """() => {
-    const marks = () => [...document.querySelector('[class*=st-key-chart_]')?.querySelectorAll('svg .role-mark') ?? []]
-        .map(group => group.innerHTML).join('');
+    const chart = () =>
+        document.querySelector('.st-key-chart_posterior') ?? document.querySelector('[class*=st-key-chart_]');
+    const marks = () => [...chart()?.querySelectorAll('svg .role-mark') ?? []].map(group => group.innerHTML).join('');
     const before = marks();
     window.redrawn = new Promise(resolve => addEventListener('pointerdown', ({timeStamp}) => {
         const look = () => {

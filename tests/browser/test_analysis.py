@@ -169,7 +169,7 @@ def test_a_scale_that_does_not_fit_gives_no_result_and_a_way_back(app):
 def test_priors_by_preset_family_and_slider(app):
     go(app, "Priors")
     click(app, "Sceptical")
-    expect(app.get_by_text("The prior is Normal(0%, 5%).")).to_be_visible()
+    expect(app.get_by_text("before seeing any study, is Normal(0%, 5%).")).to_be_visible()
     click(app, "Reset all priors")
     expect_result(app, MIXED)
 
@@ -181,7 +181,7 @@ def test_priors_by_preset_family_and_slider(app):
     expect_result(app, MIXED.with_settings(priors=narrow | {"treatment_effect_sd": cauchy(0.24)}))
     click(app, "Advanced")
     click(app, "Half-normal")
-    expect(app.get_by_text("The prior is half-Normal(0%, 24%).")).to_be_visible()
+    expect(app.get_by_text("before seeing any study, is half-Normal(0%, 24%).")).to_be_visible()
     expect(chart(app, "parameter")).to_contain_text("Prior (height rescaled)")
 
 
@@ -279,6 +279,6 @@ def test_the_forest_plot_follows_its_options_and_undo(app):
     expect(forest).not_to_contain_text("Before (SD)")
     app.get_by_role("tab", name="Subgroups").click()
     note = app.get_by_role("paragraph").filter(
-        has_text="The reference is the controlled before-after design."
+        has_text="Subgroups are compared with the controlled before-after design, the reference."
     )
     expect(note).to_be_visible()

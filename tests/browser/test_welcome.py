@@ -25,7 +25,7 @@ def test_the_welcome_leaves_the_result_in_view(page, welcome, window):
     [
         ("Use my own studies", "Your own extraction sheet will do"),
         ("Open an example", "Back pain that gets better by itself"),
-        ("Take the lessons", "Every design is a 2 × 2"),
+        ("Take the lessons", "Each study design reports some of these four means"),
     ],
 )
 def test_each_way_on_leads_there(page, welcome, way, arrival):
