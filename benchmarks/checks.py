@@ -11,8 +11,7 @@ import numpy as np
 from metadid_core.model.settings import NAIVE
 from metadid_core.results import predictive
 from metadid_core.results.fit import Fit, live_fit
-from metadid_core.results.model_checks import design_checks
-from metadid_core.results.model_verdict import predictive_verdict
+from metadid_core.results.model_verdict import design_checks, predictive_verdict
 from tests.tables import literature, live
 
 # The counts of did, did_change, rct and pp, and the settings. Every literature has a trend of −10%.

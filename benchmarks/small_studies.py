@@ -10,7 +10,6 @@ import pandas as pd
 from metadid_core import meta_did
 from metadid_core.results.funnel import LEVEL, funnel
 from metadid_core.results.method_comparison import egger_test
-from metadid_core.results.sensitivity.overview import adjusted_effect
 from tests.tables import published
 
 # The scale, the true effect, and the chance that a study without a significant fall is published.
@@ -27,7 +26,7 @@ SCENARIOS = [
 def trial(scale: str, effect: float, survival: float, seed: int) -> dict[str, float]:
     fit = meta_did(published(effect, survival, seed), engine="live", scale=scale)
     studies, truth = funnel(fit), effect / 0.3 if scale == "smd" else effect
-    own, adjusted = fit.estimate(), adjusted_effect(studies)
+    own, adjusted = fit.estimate(), studies.adjusted
     misses = own.value - truth, adjusted.value - truth
     return {
         "Check fires": studies.asymmetric,

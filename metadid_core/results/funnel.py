@@ -15,7 +15,7 @@ from metadid_core.model.posterior_predictive import effect_evidence
 from metadid_core.model.settings import Settings
 from metadid_core.results.classical import StudyMeans, meta_regression
 from metadid_core.results.fit import Fit
-from metadid_core.results.study_estimates import unadjusted_effects
+from metadid_core.results.study_results import study_weights, unadjusted_effects
 from metadid_core.studies.study import Comparison
 
 FEWEST_STUDIES = 10
@@ -112,12 +112,24 @@ class Funnel:
         return Asymmetry(line.coefficients[0], line.errors[0] * (line.misfit / df) ** 0.5, df)
 
     @cached_property
+    def adjusted(self) -> Estimate | None:
+        """The pooled effect minus the part due to asymmetry, or None if that cannot be estimated.
+
+        The slope is estimated within designs, so its error is nearly independent of that of the pooled effect.
+        """
+        if not (line := self.asymmetry):
+            return None
+        own, smallness = self.fit.estimate(), study_weights(self.fit) @ self.smallness[self.studies.owners]
+        value = own.value - line.slope * smallness
+        doubt = stats.t.ppf(tails(self.fit.settings.interval)[-1], line.df) * line.error * smallness
+        below, above = np.hypot([own.value - own.lower, own.upper - own.value], doubt)
+        return Estimate(float(value), float(value - below), float(value + above))
+
+    @cached_property
     def _kinds(self) -> list[Flags]:
         """A mask of rows for each combination of design and direction of benefit."""
-        model = self.fit.model
-        kinds = np.array(
-            [f"{row.design} {sign}" for row, sign in zip(model.studies, model.signs, strict=True)]
-        )
+        rows = zip(self.fit.model.studies, self.fit.model.signs, strict=True)
+        kinds = np.array([f"{row.design} {sign}" for row, sign in rows])
         return [kinds == kind for kind in np.unique(kinds)]
 
 

@@ -14,8 +14,7 @@ from metadid_core.model.model import Model
 from metadid_core.model.settings import NAIVE
 from metadid_core.results.classical import ClassicalEstimate, StudyMeans, meta_regression, reml
 from metadid_core.results.fit import Fit, live_fit, variant
-from metadid_core.results.study_estimates import study_weights
-from metadid_core.results.study_results import design_totals, i_squared, normal_interval
+from metadid_core.results.study_results import design_totals, i_squared, normal_interval, study_weights
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import Design
 from metadid_core.wording.departures import (

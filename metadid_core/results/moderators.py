@@ -12,8 +12,7 @@ from metadid_core.model.estimates import Estimate, estimate, probability_below
 from metadid_core.model.extrapolation import FOLLOW_UP, control_rows, is_category
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Value, is_numeric, levels, typical_follow_up
 from metadid_core.results.fit import Fit
-from metadid_core.results.study_estimates import observed_contrast
-from metadid_core.results.study_results import normal_interval
+from metadid_core.results.study_results import normal_interval, observed_contrast
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Comparison
 from metadid_core.wording.caveats import WEEKS
 from metadid_core.wording.units import chance, parameter_label, ways

@@ -17,7 +17,7 @@ from metadid_core.model.model import Model
 from metadid_core.model.normalisation import baseline
 from metadid_core.model.posterior_predictive import replicate, thinned
 from metadid_core.results.fit import STUDY_VALUES, Fit
-from metadid_core.results.study_estimates import unadjusted_effects
+from metadid_core.results.study_results import unadjusted_effects
 from metadid_core.studies.study import DESIGNS, Comparison, Design, Group, Time, by_study
 
 # Studies × replicates at most, within these bounds on the replicates.

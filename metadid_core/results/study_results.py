@@ -8,16 +8,75 @@ import numpy as np
 from scipy.special import ndtri
 
 from metadid_core.model.arrays import Floats
-from metadid_core.model.contrasts import EFFECT
+from metadid_core.model.contrasts import EFFECT, compute_contrasts
 from metadid_core.model.estimates import Estimate, tails
 from metadid_core.model.grouping import group_rows
+from metadid_core.model.likelihood import BlockDensity, Hyperparameters
 from metadid_core.model.model import Model
+from metadid_core.model.packed_matrices import places
 from metadid_core.model.posterior_predictive import effect_evidence
+from metadid_core.model.random_effects import THETA
+from metadid_core.model.regression import GAP
 from metadid_core.model.settings import Settings
 from metadid_core.results.classical import StudyMeans
 from metadid_core.results.fit import Fit
-from metadid_core.results.study_estimates import independent_estimates, study_weights
 from metadid_core.studies.study import DESIGNS, Comparison, Design
+
+# A change in a design's share of the weight is reported if it is at least this large.
+REWEIGHTED = 0.05
+
+
+def unadjusted_effects(fit: Fit) -> tuple[Floats, Floats]:
+    """Return each row's unadjusted effect and its standard error in the model, both (K,).
+
+    The effects follow the sign convention of the pooled effect.
+    """
+    values, errors = observed_contrast(fit, EFFECT)
+    return fit.model.signs * values, errors
+
+
+def independent_estimates(fit: Fit) -> tuple[Floats, Floats]:
+    """Return each row's unadjusted effect with a standard error computed from that row alone, both (K,)."""
+    model = fit.model
+    readings = compute_contrasts(model.studies, model.settings, model.grouping, alone=True)
+    return unadjusted_effects(fit)[0], np.sqrt(readings.covariance(model.blocks.rho)[:, EFFECT, EFFECT])
+
+
+def observed_contrast(fit: Fit, reading: int) -> tuple[Floats, Floats]:
+    """Return one observed contrast (such as the effect or trend) of each row and its standard error, both (K,)."""
+    blocks = fit.model.blocks
+    return blocks.observed[:, reading], np.sqrt(blocks.S[:, reading, reading])
+
+
+def study_weights(fit: Fit) -> Floats:
+    """Return each row's share of the weight in the pooled effect, (K,), summing to 1.
+
+    A weight is the derivative of the pooled effect with respect to the row's effect, in the generalised
+    least squares fit of all regression coefficients, with the other parameters at their medians.
+    """
+    model, median = fit.model, fit.medians
+    hyper, coefficients = (
+        Hyperparameters(model, median),
+        np.array([median[name] for name in model.coefficients]),
+    )
+    multiplier = model.regression.multiplier(median)[:, 0]
+    sds = [hyper.gap_sd.item() if name == GAP else prior.sd for name, prior in model.coefficients.items()]
+    prior_root = model.prior_whitening / sds
+    information, pulls = prior_root.T @ prior_root, np.zeros((len(model.studies), len(sds)))
+    for batch in model.blocks.batches:
+        density, rows = BlockDensity.at(batch, hyper, coefficients), batch.rows.T
+        V, effect = density.V[places(len(batch.y)), :, 0].T, batch.Z[..., THETA].T
+        if hyper.tails:  # under a Student-t an outlier has a wider spread of its own
+            extra = density.tails.extra_variance(density.tails.weigh(density.residual(coefficients))[1])
+            V = V + extra[..., None] * effect[:, :, None] * effect[:, None, :]
+        X = batch.X.swapaxes(0, 1).copy()
+        X[..., : len(model.regression.coefficients)] *= multiplier[rows, None]
+        weighted = np.linalg.solve(V, X)
+        information += (weighted.mT @ X).sum(axis=0)
+        np.add.at(pulls, rows, weighted * (np.abs(effect) * (model.signs * multiplier)[rows])[..., None])
+    weights = pulls @ np.linalg.inv(information)[0]
+    return weights / weights.sum()
+
 
 I_SQUARED = (
     "I² is the percentage of the variation between the studies' results that is due to real differences "
@@ -121,7 +180,18 @@ def i_squared(model: Model, tau: float) -> float | None:
 
 
 def model_i_squared(fit: Fit) -> Estimate | None:
-    """Return the fit's I² with its interval. I² rises with τ, so τ's quantiles give those of I²."""
+    """Return the fit's I² with its interval. I² rises with τ, so τ's quantiles give those of I².
+
+    Parameters
+    ----------
+    fit : Fit
+        The main analysis.
+
+    Returns
+    -------
+    Estimate or None
+        The median and interval as fractions, or None if there is only one study.
+    """
     shares = [i_squared(fit.model, tau) for tau in astuple(fit.heterogeneity)]
     return None if None in shares else Estimate(*(share or 0.0 for share in shares))
 

@@ -1,30 +1,28 @@
-"""The conclusion that a sensitivity analysis tests, in words, and the tables of its results."""
+"""The conclusion that a sensitivity analysis tests, in words, and the table of how scenarios differ."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
 from metadid_core.model.estimates import Estimate
 from metadid_core.model.priors import Priors, prior_label
-from metadid_core.model.settings import ASSUMPTION_CONTROLS, Settings, label, options
+from metadid_core.model.settings import ASSUMPTION_CONTROLS, Settings, label
 from metadid_core.studies.study import Direction
-from metadid_core.wording.departures import prior_in_words
+from metadid_core.wording.departures import prior_in_words, setting_in_words
 from metadid_core.wording.units import Units, joined, range_beside
 
 OWN = "Main analysis"
 HOLDS, FAILS, NOT_FITTED, NOT_COUNTED = "Holds", "Does not hold", "Cannot be fitted", "Not counted"
-ANALYSIS, LEFT_OUT, STUDIES, SCENARIO = "Analysis", "Study left out", "Studies", "Scenario"
-MOVES = ("Change in estimate", "Change in interval width", "Change in heterogeneity")
 
 
 @dataclass(frozen=True)
 class Claim:
-    """A conclusion in words, with methods that print the estimates to be compared with it."""
+    """The conclusion that the pooled effect lies beyond `boundary` in `direction`, with methods that word it."""
 
     direction: Direction
     boundary: float
-    holds: bool  # in the user's own analysis
+    own: Estimate  # the pooled effect in the main analysis
     outcome: str
     mixed_directions: bool
     units: Units  # rounded as the fit's own estimate is, so that all refits can be compared digit by digit
@@ -34,6 +32,19 @@ class Claim:
         size = f" by more than {self.units.size(self.units.exact(abs(self.boundary)))}"
         outcome = self.outcome.strip() or "the outcome"
         return f"treatment {self.verbs[self.direction]} {outcome}{size if self.boundary else ''}"
+
+    def margin(self, effect: Estimate) -> float:
+        """Return the distance by which the whole interval passes the boundary; negative if it does not."""
+        return effect.lower - self.boundary if self.direction == "higher" else self.boundary - effect.upper
+
+    def holds_for(self, effect: Estimate) -> bool:
+        """Return whether the whole interval lies beyond the boundary."""
+        return self.margin(effect) > 0
+
+    @property
+    def holds(self) -> bool:
+        """Whether the conclusion holds in the main analysis."""
+        return self.holds_for(self.own)
 
     @property
     def verbs(self) -> dict[Direction, str]:
@@ -46,11 +57,8 @@ class Claim:
     def criterion(self) -> str:
         """The sentence that says when the conclusion counts as holding."""
         side = "above" if self.direction == "higher" else "below"
-        boundary = (
-            f"{self.units.exact(self.boundary)} {self.units.suffix}"
-            if self.boundary
-            else self.units.null_name
-        )
+        amount = f"{self.units.exact(self.boundary)} {self.units.suffix}"
+        boundary = amount if self.boundary else self.units.null_name
         return f"It holds when the whole {self.units.level_name} of the pooled effect lies {side} {boundary}."
 
     def number(self, value: float) -> str:
@@ -74,38 +82,17 @@ class Claim:
         return f"The estimate {span} {self.units.suffix}."
 
 
-def fitted_row(claim: Claim, name: str, effect: Estimate, spread: Estimate, status: str) -> list[str]:
-    """Return the table cells for a successful refit."""
-    return [name, claim.number(effect.value), claim.interval(effect), claim.spread(spread.value), status]
-
-
-def unfitted_row(name: str, reason: str) -> list[str]:
-    """Return the table cells for a failed refit."""
-    return [name, "", "", "", f"{NOT_FITTED}. {reason}"]
-
-
-def table(heading: str, rows: Iterable[list[str]], units: Units) -> pd.DataFrame:
-    """Assemble rows of cells into a table whose first column is called `heading`."""
-    columns = [heading, units.axis(), units.level_name, "Heterogeneity (SD)", "Conclusion"]
-    return pd.DataFrame(rows, columns=columns)
-
-
 def differences(scenarios: Sequence[tuple[str, Settings]]) -> pd.DataFrame:
     """Return a table with a row for each scenario and a column for each setting in which they differ."""
     every = [settings for _, settings in scenarios]
-    values = [{**dict(settings), **dict(settings.priors)} for settings in every]
-    names = ["scale", *ASSUMPTION_CONTROLS, *Priors.model_fields, "exclude"]
-    differing = [name for name in names if len({_comparable(row[name]) for row in values}) > 1]
-    columns = {_heading(name): [_in_words(name, settings) for settings in every] for name in differing}
-    return pd.DataFrame({SCENARIO: [name for name, _ in scenarios], **columns})
-
-
-def _comparable(value: object) -> object:
-    return frozenset(value) if isinstance(value, tuple) else value
-
-
-def _heading(name: str) -> str:
-    return f"Prior: {prior_label(name)}" if name in Priors.model_fields else label(name)
+    columns = {}
+    for name in ("scale", *ASSUMPTION_CONTROLS, *Priors.model_fields, "exclude"):
+        is_prior = name in Priors.model_fields
+        values = (getattr(settings.priors if is_prior else settings, name) for settings in every)
+        if len({frozenset(value) if isinstance(value, tuple) else value for value in values}) > 1:
+            heading = f"Prior: {prior_label(name)}" if is_prior else label(name)
+            columns[heading] = [_in_words(name, settings) for settings in every]
+    return pd.DataFrame({"Scenario": [name for name, _ in scenarios], **columns})
 
 
 def _in_words(name: str, settings: Settings) -> str:
@@ -114,11 +101,7 @@ def _in_words(name: str, settings: Settings) -> str:
     if name in Priors.model_fields:
         prior = settings.priors.chosen().get(name)
         return prior_in_words(prior, name, units) if prior else "Default"
-    match value := getattr(settings, name):
-        case bool():
-            return "Yes" if value else "No"
-        case str():
-            return options(name)[value]
-        case tuple():
-            return joined(value, len(value)) if value else "None"
-    return units.exact(value) if name == "pp_trend_shift" else f"{value:g}"
+    value = getattr(settings, name)
+    if isinstance(value, tuple) and value:
+        return joined(value, len(value))
+    return units.exact(value) if name == "pp_trend_shift" else setting_in_words(name, value)

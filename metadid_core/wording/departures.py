@@ -14,6 +14,7 @@ from metadid_core.model.scale_conversion import Amount, Stated
 from metadid_core.model.scales import SCALES
 from metadid_core.model.settings import ASSUMPTION_CONTROLS, NAIVE, Settings, disabled_reason, label, options
 from metadid_core.studies.problems import listed
+from metadid_core.studies.study import Comparison
 from metadid_core.wording.units import Units, joined
 
 _IDLE = " (no effect here)"
@@ -30,6 +31,8 @@ DOUBTS = {
 FACE_VALUE: dict[str, Any] = {**NAIVE, "pp_trend_shift": 0.0, "design_effects": False}
 POOLED_MODEL, NAIVE_MODEL = "Pooled model", "Naive model"
 TIME_TREND, IMBALANCE, OFFSETS = "time trend", "baseline imbalance", "design offsets"
+#: The setting that says what is assumed about each bias.
+BIAS_SETTINGS = {TIME_TREND: "time_trend", IMBALANCE: "baseline_imbalance"}
 
 
 def departures(model: Model, units: Units, left_out: Sequence[str], most_names: int = 6) -> str | None:
@@ -52,21 +55,22 @@ def prior_in_words(prior: Prior, parameter: str, units: Units) -> str:
 def _assumptions(model: Model, units: Units) -> Iterator[str]:
     settings = model.settings
     for name in ASSUMPTION_CONTROLS:
-        if getattr(settings, name) != settings.default(name):
+        if (value := getattr(settings, name)) != settings.default(name):
             idle = _IDLE if disabled_reason(name, model.studies, settings) else ""
-            yield f"{label(name)}: {_value(name, model, units)}{idle}"
+            shift = name == "pp_trend_shift" and units.shift(value, model.by_direction, named=True)
+            yield f"{label(name)}: {shift or setting_in_words(name, value)}{idle}"
 
 
-def _value(name: str, model: Model, units: Units) -> str:
-    """Return the value of the named setting as it is shown to the user."""
-    match value := getattr(model.settings, name):
+def setting_in_words(name: str, value: bool | str | float | tuple[str, ...]) -> str:
+    """Return a value of the named setting as it is shown to the user."""
+    match value:
         case bool():
             return "Yes" if value else "No"
         case str():
             return options(name)[value]
         case tuple():
             return listed(value, len(value)) if value else "None"
-    return units.shift(value, model.by_direction, named=True) if name == "pp_trend_shift" else f"{value:g}"
+    return f"{value:g}"
 
 
 def _priors(model: Model, units: Units) -> Iterator[str]:
@@ -153,7 +157,6 @@ class Bias:
     """Something that studies did not measure, and that the model corrects them for."""
 
     name: str
-    setting: str
     lacking: Flags
     means: list[str]  # the parameters that those studies borrow
     measured: bool  # whether some study informs each of them directly
@@ -161,21 +164,24 @@ class Bias:
 
 def biases(model: Model) -> list[Bias]:
     """Return the biases (time trend, baseline imbalance) for which the model corrects some study."""
-    population, borrowing, found = model.random_effects, model.borrowing, []
-    for name, setting, borrows, guesses, pool_of in (
-        (TIME_TREND, "time_trend", borrowing.borrows_trend, borrowing.guesses_trend, population.trend_pool),
-        (
-            IMBALANCE,
-            "baseline_imbalance",
-            borrowing.borrows_imbalance,
-            borrowing.guesses_imbalance,
-            population.start_pool,
-        ),
+    effects, rules, found = model.random_effects, model.borrowing, []
+    for name, borrows, guesses, pool_of in (
+        (TIME_TREND, rules.borrows_trend, rules.guesses_trend, effects.trend_pool),
+        (IMBALANCE, rules.borrows_imbalance, rules.guesses_imbalance, effects.start_pool),
     ):
         if (lacking := np.array([borrows(study) for study in model.studies])).any():
-            means = [list(population.pools)[place] for place in np.unique(pool_of[lacking])]
-            found.append(Bias(name, setting, lacking, means, measured=not any(map(guesses, model.studies))))
+            means = [list(effects.pools)[place] for place in np.unique(pool_of[lacking])]
+            found.append(Bias(name, lacking, means, measured=not any(map(guesses, model.studies))))
     return found
+
+
+def lacked_biases(studies: Sequence[Comparison], settings: Settings) -> dict[str, bool]:
+    """Return each bias whose setting can affect these studies, and whether it is assumed to be zero."""
+    return {
+        bias: getattr(settings, name) == NAIVE[name]
+        for bias, name in BIAS_SETTINGS.items()
+        if not disabled_reason(name, studies, settings)
+    }
 
 
 def has_offsets(model: Model) -> bool:

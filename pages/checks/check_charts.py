@@ -22,8 +22,7 @@ from metadid_core.charts.style import (
 )
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import Funnel
-from metadid_core.results.model_checks import DesignCheck
-from metadid_core.results.model_verdict import design_residual_texts
+from metadid_core.results.model_verdict import DesignCheck, design_residual_texts
 from metadid_core.results.predictive import counted
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, by_study
 from metadid_core.wording.departures import corrections

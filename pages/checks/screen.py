@@ -11,9 +11,9 @@ from metadid_core.results import predictive
 from metadid_core.results.cross_validation import cross_validate_trend
 from metadid_core.results.fit import live_fit
 from metadid_core.results.funnel import funnel
-from metadid_core.results.model_checks import design_checks
 from metadid_core.results.model_verdict import (
     adjusted_sentence,
+    design_checks,
     egger_sentence,
     predictive_verdict,
     with_small_studies,

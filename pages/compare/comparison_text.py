@@ -6,8 +6,7 @@ from metadid_core.model.settings import NAIVE, disabled_reason
 from metadid_core.results.classical import ROW_CORRELATION
 from metadid_core.results.fit import Fit, baseline_fit
 from metadid_core.results.method_comparison import ORDINARY, MethodComparison, classical_meta_analysis
-from metadid_core.results.study_estimates import REWEIGHTED, study_weights
-from metadid_core.results.study_results import percent
+from metadid_core.results.study_results import REWEIGHTED, percent, study_weights
 from metadid_core.studies.study import DESIGN_LABELS, by_study
 from metadid_core.wording.departures import (
     IMBALANCE,

@@ -19,7 +19,7 @@ from metadid_core.results.method_comparison import (
 )
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
-from metadid_core.results.sensitivity.refits import Conclusion
+from metadid_core.results.sensitivity.refits import claim
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
 from metadid_core.results.study_results import corrected_effects, model_i_squared, study_results
@@ -85,7 +85,7 @@ def studies(subject: ExportedOutcome) -> pd.DataFrame:
 def sensitivity(subject: ExportedOutcome) -> pd.DataFrame:
     """Tabulate the pooled effect under each alternative and scenario, and without each study."""
     fit = subject.fit
-    found, conclusion = overview(fit), Conclusion.of(fit)
+    found, conclusion = overview(fit), claim(fit)
     trials = [(trial.label, trial) for trial in found.refits]
     if subject.scenarios:
         trials += [(f"Scenario: {t.label}", t) for t in fit_scenarios(fit, subject.scenarios).refits]

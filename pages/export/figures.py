@@ -8,8 +8,14 @@ from typing import Any, Literal
 
 from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.charts.pp_checks import pp_check_cdf, pp_check_effects
-from metadid_core.charts.sensitivity.curves import scenario_chart, sweep_chart, tipping_chart
-from metadid_core.charts.sensitivity.refit_rows import overview_chart, refit_chart, specification_chart
+from metadid_core.charts.sensitivity import (
+    overview_chart,
+    refit_chart,
+    scenario_chart,
+    specification_chart,
+    sweep_chart,
+    tipping_chart,
+)
 from metadid_core.charts.style import Chart
 from metadid_core.engines.posterior import POOLED, FitError
 from metadid_core.model.extrapolation import trend_columns
@@ -18,7 +24,7 @@ from metadid_core.results.cross_validation import cross_validate_trend
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import funnel
 from metadid_core.results.method_comparison import compare_methods
-from metadid_core.results.model_checks import design_checks
+from metadid_core.results.model_verdict import design_checks
 from metadid_core.results.moderators import control_changes
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview

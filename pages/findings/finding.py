@@ -9,7 +9,7 @@ from metadid_core.model.analysis import Analysis
 from metadid_core.model.estimates import Estimate
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.overview import naive_refit, overview
-from metadid_core.results.sensitivity.refits import Conclusion, NotFitted, claim
+from metadid_core.results.sensitivity.refits import NotFitted, claim
 from metadid_core.results.study_results import Participants, count_participants
 from metadid_core.review.outcome import OutcomeAnalysis, Question
 from metadid_core.studies.data_warnings import find_warnings
@@ -103,8 +103,8 @@ class OutcomeFinding:
 def _alternatives(analysis: Analysis) -> list[tuple[str, bool]]:
     """Return the topic of each alternative that can be fitted, and whether the conclusion holds in it."""
     fit = shown_fit(analysis)
-    conclusion, topics = Conclusion.of(fit), overview(fit).topics
-    return [(topic, conclusion.holds(trial.effect)) for trial, topic in topics.items() if trial.effect]
+    conclusion, topics = claim(fit), overview(fit).topics
+    return [(topic, conclusion.holds_for(trial.effect)) for trial, topic in topics.items() if trial.effect]
 
 
 def finding(work: OutcomeAnalysis) -> OutcomeFinding:

@@ -4,8 +4,13 @@ from functools import partial
 
 import streamlit as st
 
-from metadid_core.charts.sensitivity.curves import sweep_chart, tipping_chart
-from metadid_core.charts.sensitivity.refit_rows import overview_chart, refit_chart, specification_chart
+from metadid_core.charts.sensitivity import (
+    overview_chart,
+    refit_chart,
+    specification_chart,
+    sweep_chart,
+    tipping_chart,
+)
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.regression import as_level
 from metadid_core.results.fit import Fit

@@ -10,7 +10,7 @@ import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from metadid_core.charts.sensitivity.marks import CHOICE, PLACE
+from metadid_core.charts.sensitivity import CHOICE, PLACE
 from metadid_core.charts.style import Chart
 from metadid_core.results.fit import Fit, cache_key
 from metadid_core.results.risk_of_bias import high_risk

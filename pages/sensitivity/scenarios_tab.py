@@ -6,7 +6,7 @@ from itertools import count, takewhile
 
 import streamlit as st
 
-from metadid_core.charts.sensitivity.curves import scenario_chart
+from metadid_core.charts.sensitivity import scenario_chart
 from metadid_core.model.analysis import Scenario
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.refits import NotFitted

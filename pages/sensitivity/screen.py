@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from metadid_core.results.sensitivity.refits import Conclusion, claim
+from metadid_core.results.sensitivity.refits import claim
 from pages.data.fitting import require_fit
 from pages.sensitivity import analyses, scenarios_tab
 from pages.shared import controls, panels, state
@@ -14,7 +14,7 @@ fit = require_fit()
 words, outcome = claim(fit).verbs, fit.settings.outcome.strip() or "the outcome"
 
 # Taken from the estimate, it would turn round with the very alternatives that are meant to test it.
-stated = Conclusion.of(fit).direction if fit.settings.conclusion or fit.benefit else None
+stated = claim(fit).direction if fit.settings.conclusion or fit.benefit else None
 
 with st.container(border=True):
     direction, size, meaning = st.columns([4, 3, 5], gap="medium")

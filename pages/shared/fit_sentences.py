@@ -12,7 +12,7 @@ from metadid_core.model.posterior_predictive import mean_values
 from metadid_core.model.random_effects import BETA
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Term, typical_follow_up
 from metadid_core.results.fit import Fit, baseline_fit
-from metadid_core.results.study_estimates import REWEIGHTED, study_weights
+from metadid_core.results.study_results import REWEIGHTED, study_weights
 from metadid_core.studies.problems import count_of
 from metadid_core.studies.study import by_study
 from metadid_core.wording.departures import has_offsets, prior_in_words

@@ -13,7 +13,7 @@ from metadid_core import DataError, normal, read_table, simulate_review
 from metadid_core.model.contrasts import EFFECT
 from metadid_core.model.likelihood import block_log_likelihood
 from metadid_core.model.posterior_predictive import draw_study_values, replicate
-from metadid_core.results.study_estimates import study_weights, unadjusted_effects
+from metadid_core.results.study_results import study_weights, unadjusted_effects
 from tests import tables
 from tests.model.test_readings import CHANGE_ROW, DID
 from tests.tables import borrowing, literature

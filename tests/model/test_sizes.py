@@ -8,7 +8,7 @@ from pytest import approx
 from metadid_core.model.correlations import rho_reports
 from metadid_core.model.normalisation import hedges_factor
 from metadid_core.results.method_comparison import both_ways, ordinary_analysis
-from metadid_core.results.study_estimates import independent_estimates
+from metadid_core.results.study_results import independent_estimates
 from tests.model.test_readings import DID
 from tests.model.test_rows import effect_covariance, review
 from tests.tables import assert_same_posterior, borrowing, fault, literature, live

@@ -12,8 +12,7 @@ from metadid_core.engines.posterior import POOLED
 from metadid_core.results import predictive
 from metadid_core.results.funnel import funnel
 from metadid_core.results.method_comparison import compare_methods
-from metadid_core.results.model_checks import design_checks
-from metadid_core.results.model_verdict import design_residual_texts
+from metadid_core.results.model_verdict import design_checks, design_residual_texts
 from metadid_core.results.moderators import control_changes, covariates
 from metadid_core.results.study_results import face_values_less_bias, study_results
 from pages.checks.check_charts import agreement_chart, funnel_chart, trace_chart

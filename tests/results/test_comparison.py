@@ -8,7 +8,7 @@ from metadid_core.results.classical import reml
 from metadid_core.results.fit import live_fit
 from metadid_core.results.method_comparison import CHANGES, FINAL_VALUES, ORDINARY, compare_methods
 from metadid_core.results.sensitivity.overview import naive_refit
-from metadid_core.results.study_estimates import study_weights
+from metadid_core.results.study_results import study_weights
 from metadid_core.wording.departures import IMBALANCE, NAIVE_MODEL, OFFSETS, POOLED_MODEL, TIME_TREND
 from pages.compare.comparison_text import gap_sentence
 from pages.learn.lessons.guided_lessons import back_transform

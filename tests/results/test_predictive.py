@@ -20,8 +20,7 @@ from metadid_core.results import predictive
 from metadid_core.results.fit import fit as fitted
 from metadid_core.results.fit import live_fit
 from metadid_core.results.funnel import funnel
-from metadid_core.results.model_checks import design_checks
-from metadid_core.results.model_verdict import predictive_verdict
+from metadid_core.results.model_verdict import design_checks, predictive_verdict
 from pages.checks import check_charts
 from pages.checks.convergence import engine_verdict
 from pages.shared.examples import EXAMPLES

@@ -14,7 +14,7 @@ from metadid_core.results.model_verdict import (
     egger_sentence,
     with_small_studies,
 )
-from metadid_core.results.sensitivity.overview import LABEL, adjusted_effect, overview
+from metadid_core.results.sensitivity.overview import LABEL, overview
 from metadid_core.results.sensitivity.refits import claim
 from metadid_core.review import saved
 from metadid_core.studies.study import Comparison
@@ -47,7 +47,7 @@ def test_selective_publication_fails_the_verdict_and_is_tried_among_the_alternat
     assert not passed and sentence.startswith(
         "The funnel plot is asymmetric: small studies show larger effects"
     )
-    adjusted = adjusted_effect(studies)
+    adjusted = studies.adjusted
     assert fit.estimate().upper < -0.07 < adjusted.value < -0.02
     (row,) = overview(fit).table().query("Analysis == @LABEL").to_numpy()
     assert f"is {row[1]} of baseline (95% interval {row[2]})" in adjusted_sentence(studies)

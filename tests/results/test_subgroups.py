@@ -5,7 +5,7 @@ import pytest
 
 from metadid_core import normal, read_table
 from metadid_core.results.sensitivity.subsets import columns, subsets
-from metadid_core.results.study_estimates import unadjusted_effects
+from metadid_core.results.study_results import unadjusted_effects
 from metadid_core.results.subgroups import subgroup_effects, subgroup_rows
 from tests.tables import literature, live
 

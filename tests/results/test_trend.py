@@ -6,7 +6,7 @@ from metadid_core.model.distributions import lkj
 from metadid_core.model.extrapolation import extrapolated_rows, trend_columns
 from metadid_core.results import moderators
 from metadid_core.results.method_comparison import compare_methods
-from metadid_core.results.model_checks import prior_conflicts
+from metadid_core.results.model_verdict import prior_conflicts
 from metadid_core.results.moderators import control_changes, trend_at, trend_sentences
 from metadid_core.results.prior_summaries import prior_interval
 from metadid_core.results.sensitivity.tipping import tipping_point

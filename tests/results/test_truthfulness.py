@@ -11,9 +11,8 @@ from metadid_core.results import predictive
 from metadid_core.results.fit import live_fit
 from metadid_core.results.funnel import funnel
 from metadid_core.results.method_comparison import CHANGES, FINAL_VALUES, compare_methods
-from metadid_core.results.model_checks import design_checks
-from metadid_core.results.model_verdict import predictive_verdict
-from metadid_core.results.study_estimates import unadjusted_effects
+from metadid_core.results.model_verdict import design_checks, predictive_verdict
+from metadid_core.results.study_results import unadjusted_effects
 from metadid_core.wording.departures import NAIVE_MODEL, POOLED_MODEL
 from pages.checks import check_charts as check_captions
 from pages.checks.check_charts import agreement_chart

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from metadid_core.charts import sensitivity as charts
-from metadid_core.charts.sensitivity.marks import STATUS_COLOURS
+from metadid_core.charts.sensitivity import STATUS_COLOURS
 from metadid_core.model.analysis import Scenario
 from metadid_core.model.settings import NAIVE, Settings
 from metadid_core.results.sensitivity import specifications
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import LABEL, overview
-from metadid_core.results.sensitivity.refits import Conclusion, NotFitted, fitted
+from metadid_core.results.sensitivity.refits import NotFitted, claim, fitted
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.sweeps import knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point
@@ -36,7 +36,7 @@ def fit():
 
 def assert_trials(drawn, fit, refits, axis):
     """A point at each estimate, in the colour of its verdict, and a tint from the threshold down."""
-    points, conclusion = drawn.layers("symbol")[0], Conclusion.of(fit)
+    points, conclusion = drawn.layers("symbol")[0], claim(fit)
     assert drawn.read(points, axis) == near(values(refit.effect for refit in refits))
     colours = [
         STATUS_COLOURS[NOT_COUNTED if t.label in ("Naive model", LABEL) else t.status(conclusion)]
@@ -76,7 +76,7 @@ def test_the_overview_shows_the_tables_numbers(fit):
 def test_each_study_left_out_has_a_row_under_its_literal_name(fit):
     refits = leave_one_out(fit).refits
     assert {refit.label for refit in refits} == set(NAMES)
-    assert_rows(Drawn(charts.trial_chart(fit, refits)), fit, refits)
+    assert_rows(Drawn(charts.refit_chart(fit, refits)), fit, refits)
 
 
 def test_each_scenario_has_its_interval_shaded_under_its_literal_name(fit):

@@ -101,7 +101,7 @@ def test_a_planted_outlier_tops_the_list(counts):
 def test_weights_too_uneven_to_trust_are_refused():
     frame = literature(20, 20, 20)
     frame.loc[2, "mean_post_treatment"] += 0.6
-    reweighter = Reweighter.of(live(frame))
+    reweighter = Reweighter(live(frame))
     assert reweighter.without(frame.loc[2, "study_id"]) is None
     assert reweighter.without(frame.loc[3, "study_id"]) is not None
 

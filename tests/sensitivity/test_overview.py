@@ -1,5 +1,6 @@
 import re
 from collections import defaultdict
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -12,9 +13,11 @@ from metadid_core.model.settings import NAIVE
 from metadid_core.results.fit import live_fit
 from metadid_core.results.sensitivity import specifications
 from metadid_core.results.sensitivity.overview import overview
-from metadid_core.results.sensitivity.refits import Conclusion, claim, main_analysis
+from metadid_core.results.sensitivity.refits import claim, main_analysis
 from metadid_core.results.sensitivity.specifications import specification_curve
 from metadid_core.review.saved import loads
+from metadid_core.wording.claim import Claim
+from metadid_core.wording.units import Units
 from pages.shared.examples import EXAMPLES
 from tests.results.reading import numbers
 from tests.sensitivity.helpers import assert_same, literature, reworded
@@ -29,15 +32,16 @@ def labels(found):
 
 def test_a_conclusion_needs_the_whole_interval_beyond_its_threshold():
     fall = Estimate(-0.2, -0.3, -0.1)
-    assert Conclusion("lower", 0.05).holds(fall)
-    assert not Conclusion("lower", 0.15).holds(fall)
-    assert not Conclusion("higher", 0).holds(fall)
+    lowers = Claim("lower", -0.05, fall, "pain", False, Units("relative"))
+    assert lowers.holds
+    assert not replace(lowers, boundary=-0.15).holds
+    assert not replace(lowers, direction="higher", boundary=0).holds
 
 
 def test_its_direction_is_the_stated_one_then_that_of_benefit_then_the_estimates():
     fit = live(literature(5, 0, 0))
-    assert Conclusion.of(fit).direction == "lower"
-    assert Conclusion.of(reworded(fit, benefit="higher")).direction == "higher"
+    assert claim(fit).direction == "lower"
+    assert claim(reworded(fit, benefit="higher")).direction == "higher"
     stated = reworded(fit, benefit="higher", conclusion="lower", threshold=0.05, outcome="pain")
     assert str(claim(stated)) == "treatment lowers pain by more than 5% of baseline"
     assert stated.posterior is fit.posterior
@@ -151,7 +155,7 @@ def test_the_curve_crosses_the_alternatives_and_each_point_equals_a_direct_fit()
 def test_what_it_depends_on_most_comes_from_combinations_that_differ_in_one_choice():
     fit = live_fit(loads((DATA / "faults" / "back_pain.json").read_bytes()).work.analysis)
     fit = live_fit(fit.analysis.with_settings(risk_of_bias=[]))
-    curve, conclusion = specification_curve(fit), Conclusion.of(fit)
+    curve, conclusion = specification_curve(fit), claim(fit)
     pairs = defaultdict(list)
     for one, other in combinations(curve.ranked, 2):
         differing = {*curve.combinations.get(one, ())} ^ {*curve.combinations.get(other, ())}
@@ -200,7 +204,9 @@ def test_a_sample_of_a_large_grid_has_pairs_for_every_topic(monkeypatch):
     frame = simulate_review({"did": 5, "rct": 3, "pp": 5}, measures=2, weeks=(6, 12), cluster_size=5, seed=1)
     fit = live(frame.drop(columns=["icc", "randomised"]), baseline_imbalance="estimated")
     # Which combinations are drawn does not depend on their fits.
-    monkeypatch.setattr(specifications, "refit", lambda *_: main_analysis(fit).result)
+    monkeypatch.setattr(
+        "metadid_core.results.sensitivity.refits.fit_with_changes", lambda *_: main_analysis(fit).result
+    )
     curve = specifications.specification_curve(fit)
     assert curve.sampled and len(set(curve.combinations.values())) == specifications.MOST_COMBINATIONS
     pairs = {topic: count for topic, (_, count) in curve.flips().items()}

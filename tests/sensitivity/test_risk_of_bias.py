@@ -2,7 +2,6 @@ import pytest
 
 from metadid_core import read_table
 from metadid_core.results.risk_of_bias import domains, high_risk
-from metadid_core.results.sensitivity import specifications
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.refits import fit_with_changes
 from metadid_core.results.sensitivity.specifications import specification_curve
@@ -89,7 +88,10 @@ def test_the_overview_tries_the_analysis_without_high_risk_studies():
 def test_a_combination_leaves_out_both_a_design_and_the_high_risk_studies(monkeypatch):
     fit = live(literature((3, 0, 0, 2)).assign(rob=["high", "low", "low", "low", "high"]))
     # What is asked for is in question here, and not what the 240 fits give.
-    monkeypatch.setattr(specifications, "refit", lambda analysis, _: fit_with_changes(analysis, {}))
+    monkeypatch.setattr(
+        "metadid_core.results.sensitivity.refits.fit_with_changes",
+        lambda analysis, _: fit_with_changes(analysis, {}),
+    )
     ids, curve = [study.id for study in fit.model.studies], specification_curve(fit)
     both = [
         set(refit.changes["exclude"])

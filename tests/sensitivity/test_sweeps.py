@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from metadid_core import cauchy, normal, set_priors, simulate_review
-from metadid_core.charts.sensitivity.curves import sweep_chart
+from metadid_core.charts.sensitivity import sweep_chart
 from metadid_core.model.settings import label
 from metadid_core.results.sensitivity.refits import NotFitted
 from metadid_core.results.sensitivity.sweeps import knobs, sweep
@@ -69,7 +69,7 @@ def test_the_value_past_the_tipping_point_is_near_it_and_gives_the_other_verdict
     found = tipping_point(live(literature(6, 0, 14), threshold=threshold))
     shift = found.first_past()
     assert shift == pytest.approx(found.point, rel=0.15)
-    assert (reworded(found.fit, pp_trend_shift=shift).estimate().upper < -threshold) != found.holds
+    assert (reworded(found.fit, pp_trend_shift=shift).estimate().upper < -threshold) != found.claim.holds
 
 
 def test_a_tipping_point_among_fits_that_failed_is_called_rough():

@@ -8,7 +8,7 @@ import pytest
 from metadid_core.results.sensitivity import specifications
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
-from metadid_core.results.sensitivity.refits import Conclusion, main_analysis, refit_table
+from metadid_core.results.sensitivity.refits import claim, main_analysis, refit_table
 from metadid_core.results.sensitivity.subsets import columns, subsets
 from metadid_core.results.sensitivity.sweeps import knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
@@ -24,7 +24,7 @@ SEEDS = range(12)
 
 def read(fit, table):
     """Each fitted row's estimate and whether it holds, having checked that against its printed interval."""
-    conclusion, found = Conclusion.of(fit), {}
+    conclusion, found = claim(fit), {}
     (boundary,) = numbers(fit.units.exact(conclusion.boundary))
     for name, effect, interval, _, status, *_ in table.itertuples(index=False):
         if status in (HOLDS, FAILS):
@@ -75,7 +75,7 @@ def test_the_overview(seed, find):
         topic for refit, topic in found.topics.items() if refit.label in against
     }
     if found.naive and found.naive.effect:
-        supports = Conclusion.of(fit).holds(found.naive.effect)
+        supports = claim(fit).holds_for(found.naive.effect)
         told = f"The naive model would {'support' if supports else 'not support'} it"
         assert (
             (told in found.verdict) == ("The naive model" in found.verdict) == (supports != own_row(fit)[1])
@@ -142,9 +142,9 @@ def test_the_tipping_point(seed, find):
         ways = [{s.direction for s in fit.model.studies if s.design.startswith(d)} for d in ("pp", "did")]
         assert fit.settings.time_trend == "fixed_zero" or not ways[0] & ways[1]
         return
-    found, conclusion, (_, holds) = tipping_point(fit), Conclusion.of(fit), own_row(fit)
+    found, conclusion, (_, holds) = tipping_point(fit), claim(fit), own_row(fit)
     start = fit.settings.pp_trend_shift
-    flipped = [shift for refit, shift in found.shifts.items() if conclusion.holds(refit.effect) != holds]
+    flipped = [shift for refit, shift in found.shifts.items() if conclusion.holds_for(refit.effect) != holds]
     assert ("with any shift" in found.verdict) == (not flipped)
     assert ("does not hold" in found.verdict) != holds
     if flipped:

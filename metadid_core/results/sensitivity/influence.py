@@ -28,17 +28,14 @@ from metadid_core.results.sensitivity.refits import (
     FitSummary,
     Progress,
     Refit,
+    Result,
     SensitivityResult,
-    disagreeing,
+    Sentences,
     fit_with_changes,
     leaving_out,
-    refit_table,
-    tally,
     with_progress,
 )
 from metadid_core.studies.study import Comparison, by_study
-from metadid_core.wording import verdicts
-from metadid_core.wording.claim import LEFT_OUT, MOVES
 
 # Stricter than the engine's limit, since the interval's ends need weights of finite variance; and the least
 # share of the full fit's effective draws that must remain.
@@ -51,37 +48,28 @@ MAX_LENT_CHANGE = 0.002
 PASS = 50_000
 # Up to this many studies, each matters enough, and a fit is quick enough, to refit them all.
 ALWAYS_REFIT = 30
+MOVES = ("Change in estimate", "Change in interval width", "Change in heterogeneity")
 
 
-@dataclass(frozen=True, eq=False)
 class Reweighter:
     """Approximates the posterior without one study by reweighting the draws of the full fit."""
 
-    model: Model
-    level: float
-    full: FitSummary
-    draws: Draws  # the distinct ones, since the live engine resamples
-    repeats: Floats
-    log_likelihood: Floats  # (B, N)
-
-    @classmethod
-    def of(cls, fit: Fit) -> "Reweighter":
-        """Collect the fit's distinct draws, and each block's log-likelihood at them."""
-        _, first, repeats = np.unique(fit.draws(), return_index=True, return_counts=True)
-        draws, level = {n: fit.posterior.draws[n][first] for n in fit.model.priors}, fit.settings.interval
-        full = FitSummary.of(fit.posterior, level)
-        return cls(fit.model, level, full, draws, repeats.astype(float), log_likelihoods(fit.model, draws))
+    def __init__(self, fit: Fit) -> None:
+        self.model, self.level = fit.model, fit.settings.interval
+        self.full = FitSummary.of(fit.posterior, self.level)
+        # The live engine resamples, so only the distinct draws need a log-likelihood, of shape (B, N).
+        _, first, self.repeats = np.unique(fit.draws(), return_index=True, return_counts=True)
+        self.draws = {name: fit.posterior.draws[name][first] for name in fit.model.priors}
+        self.log_likelihood = log_likelihoods(fit.model, self.draws)
+        equal = self.repeats / self.repeats.sum()
+        self.unweighted = self._summary(self.draws[POOLED], equal, fit.model.grouping.weights)
 
     def without(self, name: str) -> FitSummary | None:
         """Summarise the posterior without the named study, or return None if the weights are unreliable.
 
         The study must not share a likelihood block with another.
         """
-        block = next(
-            b
-            for row, b in zip(self.model.studies, self.model.grouping.block, strict=True)
-            if row.name == name
-        )
+        block = self.model.grouping.block[[row.name for row in self.model.studies].index(name)]
         model, others = self.model, self.model.grouping.weights * (self.model.grouping.block != block)
         moved, log_ratios = self._recentered(others), -self.log_likelihood[block]
         if model.has_g_prior:  # which depends on the spread of the covariates among the studies
@@ -98,22 +86,14 @@ class Reweighter:
         if pareto_k >= MAX_PARETO_K or kept < MIN_KEPT:
             return None
         # Only the change is taken from the draws, so that their own noise cancels.
-        return self._summary(moved[POOLED], weights, others).rebased(self._unweighted, self.full)
-
-    @cached_property
-    def _unweighted(self) -> FitSummary:
-        return self._summary(
-            self.draws[POOLED], self.repeats / self.repeats.sum(), self.model.grouping.weights
-        )
+        return self._summary(moved[POOLED], weights, others).rebased(self.unweighted, self.full)
 
     def _summary(self, effect: Floats, weights: Floats, rows: Floats) -> FitSummary:
         level, spread = self.level, self.model.heterogeneity(self.draws, rows)
         return FitSummary(_weighted(effect, weights, level), _weighted(spread, weights, level))
 
     def _recentered(self, others: Floats) -> Draws:
-        """Return draws of the pooled effect and mean trends at the other studies' average covariates and follow-
-        up.
-        """
+        """Return draws of the pooled effect and mean trends at the other studies' average covariates."""
         model, pool_of = self.model, self.model.random_effects.trend_pool
 
         def move(regression: Regression, centered: bool, weights: Floats) -> Floats:
@@ -121,9 +101,8 @@ class Reweighter:
             centers = zip(regression.coefficients, weights @ regression.design / weights.sum(), strict=True)
             return np.sum([self.draws[name] * center for name, center in centers if name in names], axis=0)
 
-        moved = {
-            POOLED: self.draws[POOLED] + move(model.regression, model.settings.center_covariates, others)
-        }
+        shift = move(model.regression, model.settings.center_covariates, others)
+        moved = {POOLED: self.draws[POOLED] + shift}
         for place, name in enumerate(model.random_effects.pools):
             if (members := pool_of == place).any():
                 sign = model.signs[members][0]
@@ -134,21 +113,16 @@ class Reweighter:
 def log_likelihoods(model: Model, draws: Draws) -> Floats:
     """Return the log-likelihood of each block at each draw, (B, N), computed in batches to limit memory use."""
     size = max(PASS // len(model.studies), 1)
-    starts = range(0, len(draws[POOLED]), size)
-    return np.hstack(
-        [block_log_likelihood(model, {n: x[i : i + size] for n, x in draws.items()}) for i in starts]
-    )
+    batches = ({n: x[i : i + size] for n, x in draws.items()} for i in range(0, len(draws[POOLED]), size))
+    return np.hstack([block_log_likelihood(model, batch) for batch in batches])
 
 
 def leverages(model: Model, design: Floats) -> Floats:
     """Return each block's leverage, (B,), in a regression on `design`, (K, P), in which each block counts once."""
     sizes = np.abs(design).max(axis=0, initial=0)
-    basis = orth(
-        design[:, sizes > 0] / sizes[sizes > 0] * np.sqrt(model.grouping.weights)[:, None], rcond=1e-9
-    )
-    return np.array(
-        [np.linalg.norm(basis[rows], 2) ** 2 if basis.size else 0 for rows in model.grouping.members]
-    )
+    scaled = design[:, sizes > 0] / sizes[sizes > 0] * np.sqrt(model.grouping.weights)[:, None]
+    basis, blocks = orth(scaled, rcond=1e-9), model.grouping.members
+    return np.array([np.linalg.norm(basis[rows], 2) ** 2 if basis.size else 0 for rows in blocks])
 
 
 def measured_trend_design(model: Model) -> Floats:
@@ -170,18 +144,17 @@ def needs_refit(fit: Fit) -> Flags:
         named |= {name for name, rows in studies.items() if len(rows) > 1}
     named |= {row.name for row in model.standardiser.rho_lenders}
     rare = [min(counts[kind] for kind in own) < FEW_ALIKE for own in kinds]
-    return np.asarray(
-        (_borrowed_value_changes(model) > MAX_LENT_CHANGE) | rare | [name in named for name in studies]
-    )
+    return (_borrowed_value_changes(model) > MAX_LENT_CHANGE) | rare | [name in named for name in studies]
 
 
 def _kinds(model: Model, rows: Sequence[Comparison]) -> set[object]:
     """Return the categories to which a study belongs. Omitting a category's last study would remove a parameter."""
     kinds: set[object] = {"several rows"} if len(rows) > 1 else set()
+    derive, bivariate = not model.settings.match_r, model.settings.pp_likelihood == "bivariate"
     for row in rows:
         kinds |= {
             (row.design, row.direction, bool(row.randomised), row.reported and row.reported.trend_se > 0),
-            ("gives ρ", bool(_rho_report(model, row))),
+            ("gives ρ", bool(pooled_rho(row, derive, bivariate))),
             ("lacks ρ", bool(lacking_rho([row], model.settings))),
         }
     return kinds
@@ -191,9 +164,7 @@ def _borrowed_value_changes(model: Model) -> Floats:
     """Estimate the relative change that omitting each study makes to the baselines and SDs that others borrow."""
     standardiser, changes = model.standardiser, dict.fromkeys(by_study(model.studies), 0.0)
 
-    def add(
-        lenders: Sequence[Comparison], values: Sequence[float], weights: Sequence[float], reach: float
-    ) -> None:
+    def add(lenders: Sequence[Comparison], values: list[float], weights: list[float], reach: float) -> None:
         departures = (np.divide(values, np.average(values, weights=weights)) - 1) * weights
         names = np.array([row.name for row in lenders])
         for name in by_study(lenders):
@@ -206,19 +177,10 @@ def _borrowed_value_changes(model: Model) -> Floats:
     for rows in standardiser.measure_lenders.values():
         add(rows, [standardiser.own_sd(row) for row in rows], row_weights(rows), 1)
     if rows := standardiser.ratio_lenders:
-        add(
-            rows,
-            [sd_ratio(row) for row in rows],
-            row_weights(rows),
-            len(standardiser.converted) / len(model.studies),
-        )
+        share = len(standardiser.converted) / len(model.studies)
+        add(rows, [sd_ratio(row) for row in rows], row_weights(rows), share)
     # Where the studies are evenly divided, the absence of one can decide which SD most of them report.
     return np.array(list(changes.values())) + standardiser.is_close_decision
-
-
-def _rho_report(model: Model, study: Comparison) -> tuple[float, float] | None:
-    """Return the study's pooled pre-post correlation, if it reports one."""
-    return pooled_rho(study, not model.settings.match_r, model.settings.pp_likelihood == "bivariate")
 
 
 def _weighted(values: Floats, weights: Floats, level: float) -> Estimate:
@@ -235,6 +197,7 @@ class Influence(SensitivityResult):
     live: FitSummary  # the live fit of all the studies
     without: list[Refit]  # named after the study left out: those that cannot be, then the most influential
     refitted: int
+    heading = "Study left out"
 
     @cached_property
     def full(self) -> FitSummary:
@@ -251,12 +214,24 @@ class Influence(SensitivityResult):
             for refit in self.without
         ]
 
-    def sentences(self) -> verdicts.Sentences:
-        return verdicts.influence(tally(self.fit, self.refits))
+    def sentences(self) -> Sentences:
+        answer = self._answer("analysis that leaves out a study", "analyses that leave out one study")
+        when = "without" if len(self.disagreeing) == 1 else "on leaving out any of these studies:"
+        return answer, self._decisive(when), self._strongest() if self.estimates else "", *self._exceptions()
+
+    def _strongest(self) -> str:
+        """Name the study whose omission moves the estimate most."""
+        before, *after = map(self.claim.number, [self.claim.own.value, *self.estimates])
+        if after[0] != before:
+            name = next(refit.label for refit in self.refits if refit.effect)
+            return f"“{name}” has the most influence: without it {before} becomes {after[0]}."
+        return (
+            f"No study moves the estimate from {before}{' by more than rounding' * (set(after) != {before})}."
+        )
 
     def leading(self, count: int) -> list[Refit]:
         """Return the `count` most influential results, giving priority to those that change the conclusion."""
-        kept = set(list(dict.fromkeys([*disagreeing(self.fit, self.refits), *self.refits]))[:count])
+        kept = set(list(dict.fromkeys([*self.disagreeing, *self.refits]))[:count])
         return [refit for refit in self.refits if refit in kept]
 
     def rows(self, count: int) -> list[Refit]:
@@ -266,16 +241,8 @@ class Influence(SensitivityResult):
 
     def table(self) -> pd.DataFrame:
         """Return a table of every omission, with its changes as numbers so that they can be sorted."""
-        table, full = refit_table(self.fit, self.refits, LEFT_OUT), _measures(self.full)
-        changes = pd.DataFrame(
-            [
-                _measures(refit.result) if isinstance(refit.result, FitSummary) else {}
-                for refit in self.refits
-            ],
-            columns=list(full),
-            dtype=float,
-        )
-        return table.join((changes - pd.Series(full)).map(self.fit.units.display.spread))
+        changes = [_measures(refit.result) - _measures(self.full) for refit in self.refits]
+        return super().table().join(pd.DataFrame(changes, columns=MOVES).map(self.fit.units.display.spread))
 
 
 def leave_one_out(fit: Fit, progress: Progress | None = None) -> Influence:
@@ -299,7 +266,7 @@ def leave_one_out(fit: Fit, progress: Progress | None = None) -> Influence:
     analysis, level, live = cache_key(fit.analysis), fit.settings.interval, live_fit(fit.analysis)
     full, reweighted = FitSummary.of(live.posterior, level), _reweighted(analysis, level)
     studies, refits = by_study(live.model.studies), []
-    reweighter = Reweighter.of(live) if len(studies) > max(ALWAYS_REFIT, len(reweighted)) else None
+    reweighter = Reweighter(live) if len(studies) > max(ALWAYS_REFIT, len(reweighted)) else None
     for name, structural in with_progress(list(zip(studies, needs_refit(live), strict=True)), progress):
         if reweighter and name not in reweighted:
             reweighted[name] = None if structural else reweighter.without(name)
@@ -315,7 +282,8 @@ def _reweighted(analysis: Analysis, level: float) -> dict[str, FitSummary | None
     return {}
 
 
-def _measures(summary: FitSummary) -> dict[str, float]:
-    """Return the estimate, the interval's width and the heterogeneity, under their column headings."""
-    effect = summary.effect
-    return dict(zip(MOVES, (effect.value, effect.upper - effect.lower, summary.spread.value), strict=True))
+def _measures(result: Result) -> Floats:
+    """Return the estimate, the interval's width and the heterogeneity, or NaNs for a refit that failed."""
+    if not isinstance(result, FitSummary):
+        return np.full(len(MOVES), np.nan)
+    return np.array([result.effect.value, result.effect.upper - result.effect.lower, result.spread.value])

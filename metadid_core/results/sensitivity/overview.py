@@ -3,19 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
-from scipy import stats
 
 from metadid_core.model.analysis import Analysis
-from metadid_core.model.estimates import Estimate, tails
 from metadid_core.model.model import prior_name
 from metadid_core.model.normalisation import Standardiser
 from metadid_core.model.priors import Preset, preset_priors
-from metadid_core.model.settings import NAIVE, Alternatives, declared, disabled_reason
+from metadid_core.model.settings import Alternatives, declared, disabled_reason
 from metadid_core.model.validation import find_problems
 from metadid_core.results.fit import Fit
-from metadid_core.results.funnel import Funnel, funnel
+from metadid_core.results.funnel import funnel
 from metadid_core.results.risk_of_bias import high_risk
 from metadid_core.results.sensitivity.refits import (
     Changes,
@@ -23,20 +20,14 @@ from metadid_core.results.sensitivity.refits import (
     Progress,
     Refit,
     SensitivityResult,
-    disagreeing,
-    fit_with_changes,
+    Sentences,
     leaving_out,
-    main_analysis,
     refit_table,
-    tally,
-    with_progress,
 )
 from metadid_core.results.sensitivity.subsets import count_among
-from metadid_core.results.study_estimates import study_weights
 from metadid_core.studies.study import DESIGN_LABELS
-from metadid_core.wording import verdicts
-from metadid_core.wording.claim import ANALYSIS
-from metadid_core.wording.departures import FACE_VALUE, NAIVE_MODEL, corrections, definition
+from metadid_core.wording.departures import FACE_VALUE, NAIVE_MODEL, corrections, definition, lacked_biases
+from metadid_core.wording.units import joined
 
 CORRELATIONS = (0.2, 0.5, 0.8)
 DESIGNS_INCLUDED = "which designs are included"
@@ -93,59 +84,42 @@ def all_matter(analysis: Analysis, options: Sequence[Alternative]) -> bool:
 
 def with_assumed_correlations(fit: Fit) -> Changes:
     """Return the change of settings that makes missing correlations assumed rather than estimated."""
-    learns = fit.settings.hierarchical_rho and not disabled_reason(
-        "hierarchical_rho", fit.model.studies, fit.settings
-    )
-    return {"hierarchical_rho": False} if learns else {}
+    idle = disabled_reason("hierarchical_rho", fit.model.studies, fit.settings)
+    return {"hierarchical_rho": False} if fit.settings.hierarchical_rho and not idle else {}
 
 
 def becomes_naive(analysis: Analysis, changes: Changes) -> bool:
     """Return whether these changes would remove every bias correction, and so give the naive model."""
-    drops_a_correction = any(changes.get(name) == value for name, value in FACE_VALUE.items())
-    return drops_a_correction and _is_naive(analysis.with_settings(**changes))
-
-
-def _is_naive(analysis: Analysis) -> bool:
-    """Return whether some study lacks a trend or an imbalance, and none is corrected for it."""
-    settings, studies = analysis.settings, analysis.studies
-    in_play = [name for name in NAIVE if not disabled_reason(name, studies, settings)]
-    return bool(in_play) and all(getattr(settings, name) == NAIVE[name] for name in in_play)
-
-
-def _declared() -> Iterator[Alternative]:
-    """Yield the alternatives that are listed in the declarations of the settings."""
-    for name, own in declared(Alternatives).items():
-        for value, label in own.labels.items():
-            yield Alternative(own.topic, label, {name: value})
+    if not any(changes.get(name) == value for name, value in FACE_VALUE.items()):
+        return False
+    changed = analysis.with_settings(**changes)
+    assumed_zero = lacked_biases(changed.studies, changed.settings).values()
+    return bool(assumed_zero) and all(assumed_zero)
 
 
 def _candidates(fit: Fit) -> Iterator[Alternative]:
     """Yield every possible alternative, including those that cannot affect this fit."""
     topic = "the time trend"
-    shared = (
-        "No extra time trend in uncontrolled studies"
-        if fit.model.trend_shifts.any()
-        else "Unmeasured time trends taken from control groups"
-    )
+    shared = "Unmeasured time trends taken from control groups"
+    if fit.model.trend_shifts.any():
+        shared = "No extra time trend in uncontrolled studies"
     yield Alternative(topic, shared, {"time_trend": "pooled", "pp_trend_shift": 0})
     yield Alternative(topic, "No correction for the time trend", {"time_trend": "fixed_zero"})
 
-    yield from _declared()
+    for name, own in declared(Alternatives).items():
+        yield from (Alternative(own.topic, label, {name: value}) for value, label in own.labels.items())
 
     name, time = ("baseline", "before") if fit.model.standardiser.time == "post" else ("post", "after")
-    other = Standardiser(fit.model.studies, fit.settings.replace(standardiser=name))
-    if other.enough_for_ratio:
-        yield Alternative(
-            "which SD is used to standardise", f"Standardised by the SD {time}", {"standardiser": name}
-        )
+    if Standardiser(fit.model.studies, fit.settings.replace(standardiser=name)).enough_for_ratio:
+        label = f"Standardised by the SD {time}"
+        yield Alternative("which SD is used to standardise", label, {"standardiser": name})
 
     topic = "missing correlations"
     yield Alternative(topic, "Missing before-after correlations estimated", {"hierarchical_rho": True})
     learned = with_assumed_correlations(fit)
     for rho in CORRELATIONS:
-        yield Alternative(
-            topic, f"Missing before-after correlations set to {rho}", {"assumed_rho": rho, **learned}
-        )
+        label = f"Missing before-after correlations set to {rho}"
+        yield Alternative(topic, label, {"assumed_rho": rho, **learned})
 
     for preset, label in _PRESET_LABELS.items():
         yield Alternative("the priors", label, {"priors": preset_priors(preset, fit.model.unit)})
@@ -165,27 +139,6 @@ def _candidates(fit: Fit) -> Iterator[Alternative]:
         yield Alternative("the studies at high risk of bias", label, leaving_out(fit.analysis, names))
 
 
-def adjusted_effect(studies: Funnel) -> Estimate | None:
-    """Return the pooled effect minus the part due to funnel asymmetry, or None if that cannot be estimated.
-
-    The slope is estimated within designs, so its error is nearly independent of that of the pooled effect.
-    """
-    if not (line := studies.asymmetry):
-        return None
-    fit, own = studies.fit, studies.fit.estimate()
-    smallness = study_weights(fit) @ studies.smallness[studies.studies.owners]
-    value = own.value - line.slope * smallness
-    doubt = stats.t.ppf(tails(fit.settings.interval)[-1], line.df) * line.error * smallness
-    below, above = np.hypot([own.value - own.lower, own.upper - own.value], doubt)
-    return Estimate(float(value), float(value - below), float(value + above))
-
-
-def adjusted_refit(studies: Funnel) -> Refit | None:
-    """Return the adjusted effect as a row for the overview. No setting produces it, so it cannot be loaded."""
-    effect = adjusted_effect(studies)
-    return Refit(LABEL, {}, FitSummary(effect, studies.fit.heterogeneity)) if effect else None
-
-
 @dataclass(frozen=True, eq=False)
 class Overview(SensitivityResult):
     """The results of changing one choice at a time."""
@@ -202,12 +155,23 @@ class Overview(SensitivityResult):
     @property
     def refits(self) -> list[Refit]:
         """The rows of the chart and the table: the fit itself, the alternatives, then the contrasts."""
-        return [main_analysis(self.fit), *self.topics, *self.contrasts]
+        return [self.main, *self.topics, *self.contrasts]
 
-    def sentences(self) -> verdicts.Sentences:
-        refits, contrast = list(self.topics), filter(None, [self.naive])
-        topics = list(dict.fromkeys(self.topics[refit] for refit in disagreeing(self.fit, refits)))
-        return verdicts.overview(tally(self.fit, refits), topics, bool(disagreeing(self.fit, contrast)))
+    @property
+    def counted(self) -> list[Refit]:
+        return list(self.topics)
+
+    def sentences(self) -> Sentences:
+        topics = list(dict.fromkeys(self.topics[refit] for refit in self.disagreeing))
+        would = "would not" if self.claim.holds else "would"
+        naive = f"The naive model {would} support it, but is shown only for comparison."
+        return (
+            self._answer("alternative", "alternatives"),
+            f"It depends on {joined(topics, most=len(topics))}." if topics else "",
+            self._range(),
+            *self._exceptions(),
+            naive if self.naive and self._disagrees(self.naive) else "",
+        )
 
     def definitions(self) -> list[str]:
         """Return a sentence for each alternative that gives its numbers, or "" where the label is enough."""
@@ -216,7 +180,7 @@ class Overview(SensitivityResult):
 
     def table(self) -> pd.DataFrame:
         """Return a table with each row's estimate, interval, heterogeneity and conclusion."""
-        return refit_table(self.fit, self.refits, ANALYSIS, self.contrasts)
+        return refit_table(self.fit, self.refits, self.heading, self.contrasts)
 
 
 def overview(fit: Fit, progress: Progress | None = None) -> Overview:
@@ -234,28 +198,24 @@ def overview(fit: Fit, progress: Progress | None = None) -> Overview:
     Overview
         Its `verdict` gives the answer in words, and its `table()` every estimate.
     """
-    options = [
-        option
-        for option in alternatives(fit)
-        if not becomes_naive(fit.analysis, option.changes)
-        # A design on which the others depend, for their time trend or baseline, cannot be left out.
-        and not (
-            option.topic == DESIGNS_INCLUDED and find_problems(fit.analysis.with_settings(**option.changes))
-        )
-    ]
-    refits = {
-        option: Refit(option.label, option.changes, fit_with_changes(fit.analysis, option.changes))
-        for option in with_progress(options, progress)
-    }
-    topics = {refit: option.topic for option, refit in refits.items()}
+    options = [option for option in alternatives(fit) if _can_stand_alone(fit.analysis, option)]
+    refits = Refit.each(fit, ((option.label, option.changes) for option in options), progress)
+    topics = {refit: option.topic for refit, option in zip(refits, options, strict=True)}
     studies = funnel(fit)
-    if (adjusted := adjusted_refit(studies)) and studies.favours_conclusion:
+    # No setting produces the adjusted effect, so its row has no changes to load.
+    adjusted = Refit(LABEL, {}, FitSummary(studies.adjusted, fit.heterogeneity)) if studies.adjusted else None
+    if adjusted and studies.favours_conclusion:
         topics[adjusted] = TOPIC
     return Overview(fit, topics, naive_refit(fit), adjusted)
 
 
+def _can_stand_alone(analysis: Analysis, option: Alternative) -> bool:
+    """Return False if an alternative gives the naive model, or omits a design on which the others depend."""
+    if option.topic == DESIGNS_INCLUDED:
+        return not find_problems(analysis.with_settings(**option.changes))
+    return not becomes_naive(analysis, option.changes)
+
+
 def naive_refit(fit: Fit) -> Refit | None:
     """Fit the naive model, or return None if the main analysis already makes no correction."""
-    if not corrections(fit.model):
-        return None
-    return Refit(NAIVE_MODEL, FACE_VALUE, fit_with_changes(fit.analysis, FACE_VALUE))
+    return Refit.of(fit, NAIVE_MODEL, FACE_VALUE) if corrections(fit.model) else None

@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -21,23 +21,14 @@ from metadid_core.results.fit import Fit, cache_key
 from metadid_core.studies.checks import check
 from metadid_core.studies.display import Base
 from metadid_core.studies.problems import DataError
-from metadid_core.studies.study import Direction
-from metadid_core.wording.claim import (
-    FAILS,
-    HOLDS,
-    NOT_COUNTED,
-    NOT_FITTED,
-    OWN,
-    Claim,
-    fitted_row,
-    table,
-    unfitted_row,
-)
+from metadid_core.wording.claim import FAILS, HOLDS, NOT_COUNTED, NOT_FITTED, OWN, Claim
 from metadid_core.wording.notes import UNRELIABLE
-from metadid_core.wording.verdicts import Sentences, Tally
+from metadid_core.wording.units import joined
 
 T = TypeVar("T")
 Changes = Mapping[str, Any]
+#: The answer, then the sentences that explain it. Those that do not apply are empty.
+Sentences = tuple[str, ...]
 #: Told the steps done and their total. It may raise to cancel the work.
 Progress = Callable[[int, int], object]
 
@@ -118,49 +109,12 @@ def _refit(analysis: Analysis, level: float) -> Result:
         return NotFitted.of(error)
 
 
-@dataclass(frozen=True)
-class Conclusion:
-    """The claim that the pooled effect exceeds `threshold` in the given direction."""
-
-    direction: Direction
-    threshold: float
-
-    @classmethod
-    def of(cls, fit: Fit) -> "Conclusion":
-        """Return the conclusion that the fit's settings state."""
-        return cls(fit.claimed_direction, fit.settings.threshold)
-
-    @property
-    def sign(self) -> float:
-        """1 if the claimed effect is an increase, and -1 if it is a decrease."""
-        return 1.0 if self.direction == "higher" else -1.0
-
-    @property
-    def boundary(self) -> float:
-        """The threshold, signed in the direction of the conclusion."""
-        return self.sign * self.threshold
-
-    def margin(self, effect: Estimate) -> float:
-        """Return the distance by which the whole interval passes the threshold; negative if it does not."""
-        return min(self.sign * effect.lower, self.sign * effect.upper) - self.threshold
-
-    def holds(self, effect: Estimate) -> bool:
-        """Return whether the whole interval lies beyond the threshold."""
-        return self.margin(effect) > 0
-
-
 @lru_cache(maxsize=4)  # a chart asks for it in every row
 def claim(fit: Fit) -> Claim:
-    """Return the fit's conclusion as a `Claim`, which puts it and its numbers into words."""
-    conclusion, own = Conclusion.of(fit), fit.estimate()
-    return Claim(
-        conclusion.direction,
-        conclusion.boundary,
-        conclusion.holds(own),
-        fit.settings.outcome,
-        fit.mixed_directions,
-        replace(fit.units, precision=own.upper - own.lower),
-    )
+    """Return the conclusion that the fit's settings state."""
+    own = fit.estimate()
+    units = replace(fit.units, precision=own.upper - own.lower)
+    return Claim(fit.claimed_direction, fit.boundary, own, fit.settings.outcome, fit.mixed_directions, units)
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,35 +125,26 @@ class Refit:
     changes: Changes  # to the fit's own settings
     result: Result
 
+    @classmethod
+    def of(cls, fit: Fit, label: str, changes: Changes) -> "Refit":
+        """Refit the analysis with these settings changed."""
+        return cls(label, changes, fit_with_changes(fit.analysis, changes))
+
+    @classmethod
+    def each(cls, fit: Fit, steps: Iterable[tuple[str, Changes]], progress: Progress | None) -> list["Refit"]:
+        """Refit once for each pair of a label and a change of settings."""
+        return [cls.of(fit, *step) for step in with_progress(list(steps), progress)]
+
     @property
     def effect(self) -> Estimate | None:
         """The pooled effect, or None if the refit failed."""
         return self.result.effect if isinstance(self.result, FitSummary) else None
 
-    def status(self, conclusion: Conclusion) -> str:
+    def status(self, conclusion: Claim) -> str:
         """Return the label that says whether the conclusion holds, does not hold or could not be tested."""
         if not self.effect:
             return NOT_FITTED
-        return HOLDS if conclusion.holds(self.effect) else FAILS
-
-
-@dataclass(frozen=True, eq=False)
-class SensitivityResult(ABC):
-    """The result of a sensitivity analysis of `fit`.
-
-    The conclusion is evaluated on demand, so changing the threshold or the wording needs no new fits.
-    """
-
-    fit: Fit
-
-    @abstractmethod
-    def sentences(self) -> Sentences:
-        """Return the answer, followed by the sentences that explain it. Those that do not apply are empty."""
-
-    @property
-    def verdict(self) -> str:
-        """The answer and its explanation as one paragraph."""
-        return " ".join(filter(None, self.sentences()))
+        return HOLDS if conclusion.holds_for(self.effect) else FAILS
 
 
 def main_analysis(fit: Fit) -> Refit:
@@ -212,35 +157,112 @@ def fitted(refits: Iterable[Refit]) -> list[Refit]:
     return [refit for refit in refits if refit.effect]
 
 
-def disagreeing(fit: Fit, refits: Iterable[Refit]) -> list[Refit]:
-    """Return the refits that disagree with the main analysis on whether the conclusion holds."""
-    conclusion = Conclusion.of(fit)
-    own = main_analysis(fit).status(conclusion)
-    return [refit for refit in fitted(refits) if refit.status(conclusion) != own]
-
-
-def tally(fit: Fit, refits: Sequence[Refit]) -> Tally:
-    """Collect the estimates, disagreements and failures of some refits, for use in a verdict."""
-    return Tally(
-        claim(fit),
-        own=fit.estimate().value,
-        estimates=[(refit.label, refit.effect.value) for refit in refits if refit.effect],
-        disagreeing=[refit.label for refit in disagreeing(fit, refits)],
-        unfitted=len(refits) - len(fitted(refits)),
-        bases=[t.result.base for t in refits if isinstance(t.result, FitSummary) and t.result.base],
-    )
-
-
 def refit_table(
-    fit: Fit, refits: Sequence[Refit], heading: str, contrasts: Sequence[Refit] = ()
+    fit: Fit, refits: Iterable[Refit], heading: str, contrasts: Sequence[Refit] = ()
 ) -> pd.DataFrame:
     """Tabulate refits under `heading`. Those among `contrasts` are marked as not counted."""
-    conclusion = Conclusion.of(fit)
+    claimed = claim(fit)
 
-    def row(refit: Refit) -> list[str]:
+    def cells(refit: Refit) -> list[str]:
         if isinstance(result := refit.result, NotFitted):
-            return unfitted_row(refit.label, result.reason)
-        status = NOT_COUNTED if refit in contrasts else refit.status(conclusion)
-        return fitted_row(claim(fit), refit.label, result.effect, result.spread, status)
+            return ["", "", "", f"{NOT_FITTED}. {result.reason}"]
+        effect, spread = result.effect, claimed.spread(result.spread.value)
+        status = NOT_COUNTED if refit in contrasts else refit.status(claimed)
+        return [claimed.number(effect.value), claimed.interval(effect), spread, status]
 
-    return table(heading, map(row, refits), fit.units)
+    columns = [heading, fit.units.axis(), fit.units.level_name, "Heterogeneity (SD)", "Conclusion"]
+    return pd.DataFrame(([refit.label, *cells(refit)] for refit in refits), columns=columns)
+
+
+@dataclass(frozen=True, eq=False)
+class SensitivityResult(ABC):
+    """The result of a sensitivity analysis of `fit`, with the sentences that all verdicts share.
+
+    The conclusion is evaluated on demand, so changing the threshold or the wording needs no new fits.
+    """
+
+    fit: Fit
+    heading: ClassVar[str] = "Analysis"  # of the table's first column
+
+    @property
+    @abstractmethod
+    def refits(self) -> list[Refit]:
+        """The rows of the chart and the table."""
+
+    @property
+    def counted(self) -> list[Refit]:
+        """The refits that count for or against the conclusion."""
+        return [refit for refit in self.refits if refit is not self.main]
+
+    def table(self) -> pd.DataFrame:
+        """Return a table with each row's estimate, interval, heterogeneity and conclusion."""
+        return refit_table(self.fit, self.refits, self.heading)
+
+    @abstractmethod
+    def sentences(self) -> Sentences:
+        """Return the answer, followed by the sentences that explain it. Those that do not apply are empty."""
+
+    @property
+    def verdict(self) -> str:
+        """The answer and its explanation as one paragraph."""
+        return " ".join(filter(None, self.sentences()))
+
+    @property
+    def claim(self) -> Claim:
+        """The conclusion that is tested."""
+        return claim(self.fit)
+
+    @cached_property
+    def main(self) -> Refit:
+        """The main analysis, in the form of a refit."""
+        return main_analysis(self.fit)
+
+    @property
+    def estimates(self) -> list[float]:
+        """The pooled effects of the counted refits that succeeded."""
+        return [refit.effect.value for refit in self.counted if refit.effect]
+
+    @property
+    def disagreeing(self) -> list[Refit]:
+        """The counted refits that disagree with the main analysis on whether the conclusion holds."""
+        return list(filter(self._disagrees, self.counted))
+
+    def _disagrees(self, refit: Refit) -> bool:
+        """Return whether a refit succeeded and gives the other verdict from the main analysis."""
+        return refit.status(self.claim) not in (self.main.status(self.claim), NOT_FITTED)
+
+    def _answer(self, one: str, many: str) -> str:
+        """Say in how many refits the conclusion holds. `one` and `many` are the singular and plural for a refit."""
+        total, against = len(self.estimates), len(self.disagreeing)
+        every = {1: f"the one {one}", 2: f"both {many}"}.get(total, f"all {total:,} {many}")
+        some = f"{against:,} of {total:,} {many}" if total > 1 else every
+        if self.claim.holds:
+            rest = f", but not in {some}" if against else f" and in {every}" if total else ""
+            return f"The conclusion that {self.claim} holds in the main analysis{rest}."
+        rest = f", but does in {some}" if against else f", and fails in {every} too" if total else ""
+        return f"The conclusion that {self.claim} does not hold in the main analysis{rest}."
+
+    def _range(self) -> str:
+        """Give the range of the estimates, including that of the main analysis."""
+        return self.claim.span([self.claim.own.value, *self.estimates])
+
+    def _decisive(self, lead: str) -> str:
+        """Name the refits that change the conclusion, after the words `lead`."""
+        names = [f"“{refit.label}”" for refit in self.disagreeing]
+        return f"That changes {lead} {joined(names)}." if names else ""
+
+    def _exceptions(self) -> Sentences:
+        """Return sentences on the refits that have another unit, and on those that failed."""
+        units = self.claim.units
+        bases = (refit.result.base for refit in self.counted if isinstance(refit.result, FitSummary))
+        names = [name for base in bases if base and (name := replace(units, base=base).name) != units.name]
+        other = f"In {len(names):,} of these fits the unit is {' or '.join(dict.fromkeys(names))}."
+        return other if names else "", self._unfitted()
+
+    def _unfitted(self) -> str:
+        """Say how many refits failed."""
+        if not (count := sum(not refit.effect for refit in self.counted)):
+            return ""
+        if not self.estimates:
+            return "Nothing else can be fitted, so that is untested."
+        return f"A further {count:,} cannot be fitted, and {'is' if count == 1 else 'are'} not counted."

@@ -7,7 +7,7 @@ import pandas as pd
 
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.analysis import Analysis, Scenario
-from metadid_core.model.scale_conversion import Stated, on_scale
+from metadid_core.model.scale_conversion import on_scale
 from metadid_core.results.fit import Fit, live_fit
 from metadid_core.results.sensitivity.refits import (
     FitSummary,
@@ -15,15 +15,14 @@ from metadid_core.results.sensitivity.refits import (
     Progress,
     Refit,
     SensitivityResult,
-    main_analysis,
+    Sentences,
     refit_table,
-    tally,
     with_progress,
 )
 from metadid_core.studies.problems import DataError
-from metadid_core.wording import verdicts
-from metadid_core.wording.claim import OWN, SCENARIO, differences
+from metadid_core.wording.claim import OWN, differences
 from metadid_core.wording.departures import unconverted_sentence
+from metadid_core.wording.units import joined
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,17 +45,17 @@ class ScenarioFits(SensitivityResult):
             for scenario, fit in self.fits.items()
         ]
 
-    def sentences(self) -> verdicts.Sentences:
-        moved = [
-            scenario.name
-            for scenario, fit in self.fits.items()
-            if isinstance(fit, Fit) and scenario.settings.scale != self.fit.settings.scale
-        ]
-        return *verdicts.scenarios(tally(self.fit, self.refits)), verdicts.on_present_scale(moved)
+    def sentences(self) -> Sentences:
+        fitted = (scenario for scenario, fit in self.fits.items() if isinstance(fit, Fit))
+        moved = [f"“{each.name}”" for each in fitted if each.settings.scale != self.fit.settings.scale]
+        were = "were" if len(moved) > 1 else "was"
+        converted = f"{were} kept on another scale, and {were} converted to this one for the comparison."
+        note = f"{joined(moved)} {converted}" if moved else ""
+        return self._answer("scenario", "scenarios"), self._range(), note
 
     def table(self) -> pd.DataFrame:
         """Return a table of the results of the main analysis and each scenario."""
-        return refit_table(self.fit, [main_analysis(self.fit), *self.refits], SCENARIO)
+        return refit_table(self.fit, [self.main, *self.refits], "Scenario")
 
     def differences(self) -> pd.DataFrame:
         """Return a table of the settings in which the scenarios and the main analysis differ."""
@@ -83,9 +82,7 @@ def fit_scenarios(fit: Fit, scenarios: Sequence[Scenario], progress: Progress | 
     ScenarioFits
         Its `verdict` gives the answer in words, and its `table()` every estimate.
     """
-    return ScenarioFits(
-        fit, {scenario: _fitted(fit, scenario) for scenario in with_progress(scenarios, progress)}
-    )
+    return ScenarioFits(fit, {each: _fitted(fit, each) for each in with_progress(scenarios, progress)})
 
 
 def with_scenario(scenarios: Sequence[Scenario], new: Scenario) -> tuple[Scenario, ...]:
@@ -93,22 +90,16 @@ def with_scenario(scenarios: Sequence[Scenario], new: Scenario) -> tuple[Scenari
     return tuple(({scenario.name: scenario for scenario in scenarios} | {new.name: new}).values())
 
 
-def _on_present_scale(fit: Fit, scenario: Scenario) -> tuple[Analysis, tuple[Stated, ...]]:
-    """Return the scenario's analysis converted to the fit's scale, and a record of the converted values."""
-    analysis = Analysis(fit.analysis.data, fit.settings.replace(**scenario.settings.of_model()))
-    if analysis.settings.scale == fit.settings.scale:
-        return analysis, ()
-    moved, stated = on_scale(analysis.with_settings(threshold=0), fit.settings.scale)
-    return moved.with_settings(threshold=fit.settings.threshold), stated
-
-
 def _fitted(fit: Fit, scenario: Scenario) -> Fit | NotFitted | None:
     """Fit one scenario, or return None if its settings are those of the main analysis."""
-    analysis, stated = _on_present_scale(fit, scenario)
-    if any(each.converted is None for each in stated):
-        return NotFitted(unconverted_sentence(stated))
+    analysis = Analysis(fit.analysis.data, fit.settings.replace(**scenario.settings.of_model()))
+    if analysis.settings.scale != fit.settings.scale:
+        moved, stated = on_scale(analysis.with_settings(threshold=0), fit.settings.scale)
+        if any(each.converted is None for each in stated):
+            return NotFitted(unconverted_sentence(stated))
+        analysis = moved.with_settings(threshold=fit.settings.threshold)
     if analysis.with_data(analysis.data) != analysis:
-        return NotFitted(verdicts.NAMES_GONE)
+        return NotFitted("It names a study or a column that the data no longer have.")
     try:
         return None if analysis == fit.analysis else live_fit(analysis)
     except (DataError, FitError) as error:

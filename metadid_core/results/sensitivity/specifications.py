@@ -7,31 +7,13 @@ from itertools import islice
 from math import comb, prod
 
 import numpy as np
-import pandas as pd
 
 from metadid_core.results.fit import Fit
-from metadid_core.results.sensitivity.overview import (
-    Alternative,
-    all_matter,
-    alternatives,
-    becomes_naive,
-    combined,
-    naive_refit,
-)
-from metadid_core.results.sensitivity.refits import (
-    Conclusion,
-    Progress,
-    Refit,
-    SensitivityResult,
-    fit_with_changes,
-    fitted,
-    main_analysis,
-    refit_table,
-    tally,
-    with_progress,
-)
-from metadid_core.wording import verdicts
-from metadid_core.wording.claim import ANALYSIS, HOLDS
+from metadid_core.results.sensitivity import overview
+from metadid_core.results.sensitivity.overview import Alternative, combined
+from metadid_core.results.sensitivity.refits import Progress, Refit, SensitivityResult, Sentences
+from metadid_core.wording.claim import HOLDS
+from metadid_core.wording.units import joined
 
 MOST_COMBINATIONS = 240
 Combination = tuple[Alternative, ...]
@@ -51,25 +33,38 @@ class SpecificationCurve(SensitivityResult):
     @property
     def ranked(self) -> list[Refit]:
         """The fit itself and every combination that could be fitted, from the lowest estimate up."""
-        refits = [main_analysis(self.fit), *self.combinations]
-        values = {refit: refit.effect.value for refit in refits if refit.effect}
+        values = {refit: refit.effect.value for refit in (self.main, *self.combinations) if refit.effect}
         return sorted(values, key=values.__getitem__)
 
-    def sentences(self) -> verdicts.Sentences:
-        return verdicts.combinations(tally(self.fit, list(self.combinations)), self.sampled, self.flips())
+    @property
+    def refits(self) -> list[Refit]:
+        """The combinations in order of estimate, followed by those that failed."""
+        return [*self.ranked, *(refit for refit in self.combinations if not refit.effect)]
 
-    def table(self) -> pd.DataFrame:
-        """Return a table of the combinations in order of estimate, followed by those that failed."""
-        unfitted = [refit for refit in self.combinations if not refit.effect]
-        return refit_table(self.fit, [*self.ranked, *unfitted], ANALYSIS)
+    def sentences(self) -> Sentences:
+        answer = self._answer("combination", "combinations" + " drawn at random" * self.sampled)
+        return answer, self._dependence() if self.disagreeing else "", self._range(), *self._exceptions()
+
+    def _dependence(self) -> str:
+        """Return a sentence naming the choices that change the conclusion most and least often."""
+        flips = self.flips()
+        shares = {topic: flipped / pairs for topic, (flipped, pairs) in flips.items()}
+        if not any(shares.values()):
+            return "In the combinations tried, changing just one choice never changes the conclusion."
+        most, least = max(shares, key=shares.__getitem__), min(shares, key=shares.__getitem__)
+        counts = {topic: f"{flipped:,} of {pairs:,} times" for topic, (flipped, pairs) in flips.items()}
+        tied = [topic for topic in shares if shares[topic] == shares[most]]
+        depends = joined([f"{topic} ({counts[topic]})" for topic in tied], most=len(tied))
+        rest = "" if least in tied else f", and least often with {least} ({counts[least]})"
+        return f"Changing one choice at a time, the conclusion changes most often with {depends}{rest}."
 
     def flips(self) -> dict[str, tuple[int, int]]:
         """Count, for each topic, the pairs of combinations that differ only in it: (disagreeing, all).
 
         Comparing such pairs keeps a topic from being credited with the influence of other choices.
         """
-        conclusion, found = Conclusion.of(self.fit), {}
-        holds = {self.combinations.get(t, ()): t.status(conclusion) == HOLDS for t in self.ranked}
+        found = {}
+        holds = {self.combinations.get(t, ()): t.status(self.claim) == HOLDS for t in self.ranked}
         for topic in dict.fromkeys(option.topic for option in self.options):
             alike: dict[Combination, Counter[bool]] = defaultdict(Counter)
             for chosen, held in holds.items():
@@ -94,14 +89,13 @@ def specification_curve(fit: Fit, progress: Progress | None = None) -> Specifica
     SpecificationCurve
         Its `verdict` gives the answer in words, and its `table()` every estimate.
     """
-    options = alternatives(fit)
+    options = overview.alternatives(fit)
     chosen = list(islice(_combinations(fit, options), MOST_COMBINATIONS + 1))
-    refits = {}
-    for combination in with_progress(chosen[:MOST_COMBINATIONS], progress):
-        label, changes = "; ".join(option.label for option in combination), combined(combination)
-        refits[Refit(label, changes, fit_with_changes(fit.analysis, changes))] = combination
-    used = [option for option in options if any(option in refits[refit] for refit in fitted(refits))]
-    return SpecificationCurve(fit, used, refits, len(chosen) > MOST_COMBINATIONS, naive_refit(fit))
+    kept, sampled = chosen[:MOST_COMBINATIONS], len(chosen) > MOST_COMBINATIONS
+    steps = (("; ".join(option.label for option in each), combined(each)) for each in kept)
+    refits = dict(zip(Refit.each(fit, steps, progress), kept, strict=True))
+    used = [option for option in options if any(refit.effect and option in refits[refit] for refit in refits)]
+    return SpecificationCurve(fit, used, refits, sampled, overview.naive_refit(fit))
 
 
 def _combinations(fit: Fit, options: Sequence[Alternative]) -> Iterator[Combination]:
@@ -114,7 +108,7 @@ def _combinations(fit: Fit, options: Sequence[Alternative]) -> Iterator[Combinat
     for option in options:
         by_topic[option.topic].append(option)
     topics, rng = list(by_topic.values()), np.random.default_rng(fit.settings.seed)
-    sizes = [len(choices) for choices in topics]
+    sizes, analysis = [len(choices) for choices in topics], fit.analysis
     tried = {(0,) * len(topics)}
 
     def chosen(places: Places) -> Combination:
@@ -125,7 +119,7 @@ def _combinations(fit: Fit, options: Sequence[Alternative]) -> Iterator[Combinat
             return False
         tried.add(places)
         own = chosen(places)
-        return all_matter(fit.analysis, own) and not becomes_naive(fit.analysis, combined(own))
+        return overview.all_matter(analysis, own) and not overview.becomes_naive(analysis, combined(own))
 
     def steps(topic: int, bases: Sequence[Places]) -> Iterator[Places]:
         for base in reversed(bases):  # where the topic is idle in the last, an earlier one will do

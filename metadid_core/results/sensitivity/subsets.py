@@ -5,27 +5,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from statistics import median_high
 
-import pandas as pd
-
 from metadid_core.engines.memo import memo
 from metadid_core.model.regression import Value, as_level
 from metadid_core.results.fit import Fit
 from metadid_core.results.risk_of_bias import domains
-from metadid_core.results.sensitivity.refits import (
-    Progress,
-    Refit,
-    SensitivityResult,
-    fit_with_changes,
-    leaving_out,
-    main_analysis,
-    refit_table,
-    tally,
-    with_progress,
-)
+from metadid_core.results.sensitivity.refits import Progress, Refit, SensitivityResult, Sentences, leaving_out
 from metadid_core.studies.study import Comparison
 from metadid_core.studies.words import as_usually_spelt
-from metadid_core.wording import verdicts
-from metadid_core.wording.claim import STUDIES
 
 # A column of numbers with more values than this is cut in two; of a column of words, the rarest are merged.
 MOST_GROUPS, MOST_NUMBERS = 12, 6
@@ -72,23 +58,31 @@ class Subsets(SensitivityResult):
     """The results of fitting subsets of the studies."""
 
     subsets: list[Refit]
+    heading = "Studies"
 
     @property
     def refits(self) -> list[Refit]:
         """The main analysis, followed by each subset."""
-        return [main_analysis(self.fit), *self.subsets]
+        return [self.main, *self.subsets]
 
-    def sentences(self) -> verdicts.Sentences:
-        return verdicts.subsets(tally(self.fit, self.subsets))
-
-    def table(self) -> pd.DataFrame:
-        """Return a table with each subset's estimate, interval, heterogeneity and conclusion."""
-        return refit_table(self.fit, self.refits, STUDIES)
+    def sentences(self) -> Sentences:
+        return self._answer("subset", "subsets"), self._decisive("in"), self._range(), *self._exceptions()
 
 
 @memo(16)
 def columns(fit: Fit) -> dict[str, FilterColumn]:
-    """Return, by name, the columns in which the included studies differ. The user's own columns come first."""
+    """Find the columns in which the included studies differ.
+
+    Parameters
+    ----------
+    fit : Fit
+        The main analysis.
+
+    Returns
+    -------
+    dict of str to FilterColumn
+        The columns by name, with the user's own first. Pass one of them to `subsets`.
+    """
     studies = fit.analysis.studies
     rows = [{**study.extras, **_standard_cells(study)} for study in studies]
     cells = {name: tuple(row[name] for row in rows) for name in rows[0]}
@@ -133,14 +127,13 @@ def subsets(
     Subsets
         Its `verdict` gives the answer in words, and its `table()` every estimate.
     """
-    names, refits = [study.id for study in fit.model.studies], []
-    for group, places in with_progress(list(column.groups(cut).items()), progress):
+    names, steps = [study.id for study in fit.model.studies], []
+    for group, places in column.groups(cut).items():
         gone = sorted(set(range(len(names))) - set(places)) if only else places
         count = count_among(fit.model.studies, [names[place] for place in places])
         label = f"{'Only' if only else 'Without'} {column.name}: {group} ({count})"
-        changes = leaving_out(fit.analysis, [names[place] for place in gone])
-        refits.append(Refit(label, changes, fit_with_changes(fit.analysis, changes)))
-    return Subsets(fit, refits)
+        steps.append((label, leaving_out(fit.analysis, [names[place] for place in gone])))
+    return Subsets(fit, Refit.each(fit, steps, progress))
 
 
 def _standard_cells(study: Comparison) -> dict[str, Value | None]:

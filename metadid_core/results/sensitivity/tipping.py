@@ -14,20 +14,8 @@ from metadid_core.model.random_effects import BETA
 from metadid_core.model.regression import GAP
 from metadid_core.model.settings import disabled_reason
 from metadid_core.results.fit import Fit
-from metadid_core.results.sensitivity.refits import (
-    Conclusion,
-    FitSummary,
-    Progress,
-    Refit,
-    SensitivityResult,
-    claim,
-    fit_with_changes,
-    fitted,
-    main_analysis,
-    with_progress,
-)
-from metadid_core.wording import verdicts as words
-from metadid_core.wording.verdicts import Sentences
+from metadid_core.results.sensitivity.refits import Progress, Refit, SensitivityResult, Sentences, fitted
+from metadid_core.wording.units import joined, ways
 
 # The shifts tried on each side, as shares of the farthest: close together near none. They do not depend on
 # the conclusion, so restating it needs no new fit.
@@ -38,6 +26,26 @@ REACH = 4
 FADED = 0.5
 # The point is interpolated, so a fit may have to go these shares of the way further.
 _FURTHER = (0.02, 0.05, 0.1, 0.2)
+NO_UNCONTROLLED = (
+    "No included study is uncontrolled, so no shift in their time trend can change the conclusion."
+)
+NO_TREND = (
+    "Your assumptions give uncontrolled studies no time trend to shift. On Assumptions, "
+    "choose “Shared across designs” for the time trend."
+)
+UNMEASURED = (
+    "No study measures a time trend for the uncontrolled studies to differ from. Under Sweeps, "
+    "vary the prior for the time trend instead."
+)
+ABSORBED = "Uncontrolled studies are allowed their own effect, which absorbs any shift in their time trend."
+DOUBTED = (
+    "Each shift is the difference expected before seeing the studies. "
+    "The difference that the model then estimates can be smaller."
+)
+OUTWEIGHED = (
+    "With a large shift, "
+    "the uncontrolled studies disagree so much with the others that they get little weight."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +58,7 @@ class Tipping(SensitivityResult):
     def shifts(self) -> dict[Refit, float]:
         """The shift of each successful refit and of the main analysis, in increasing order."""
         every = {refit: self.others[refit] for refit in fitted(self.others)}
-        every[main_analysis(self.fit)] = self.fit.settings.pp_trend_shift
+        every[self.main] = self.fit.settings.pp_trend_shift
         return dict(sorted(every.items(), key=lambda item: item[1]))
 
     @cached_property
@@ -61,17 +69,17 @@ class Tipping(SensitivityResult):
         return np.asarray((model.signs * departures)[control_rows(model)])
 
     @property
-    def holds(self) -> bool:
-        """Whether the conclusion holds in the main analysis."""
-        return Conclusion.of(self.fit).holds(self.fit.estimate())
+    def refits(self) -> list[Refit]:
+        """The successful refits and the main analysis, in order of their shifts."""
+        return list(self.shifts)
 
     @cached_property
     def point(self) -> float | None:
         """The nearest shift, in either direction, at which the conclusion changes, or None if there is none."""
         if len(self.shifts) == 1:
             return None
-        conclusion, start = Conclusion.of(self.fit), self.fit.settings.pp_trend_shift
-        margins = [conclusion.margin(refit.effect) for refit in self.shifts if refit.effect]
+        start = self.fit.settings.pp_trend_shift
+        margins = [self.claim.margin(refit.effect) for refit in self.shifts if refit.effect]
         margin = PchipInterpolator(list(self.shifts.values()), margins)
         return min(margin.roots(extrapolate=False).tolist(), key=lambda root: abs(root - start), default=None)
 
@@ -79,67 +87,82 @@ class Tipping(SensitivityResult):
         """Return a round shift just past the tipping point at which a refit confirms the change, if there is one."""
         if self.point is None:
             return None
-        conclusion, way = Conclusion.of(self.fit), self.point - self.fit.settings.pp_trend_shift
+        way = self.point - self.fit.settings.pp_trend_shift
         for further in _FURTHER:
             shift = self.fit.units.as_printed(self.point + further * way, abs(way))
-            found = fit_with_changes(self.fit.analysis, {"pp_trend_shift": shift})
-            if isinstance(found, FitSummary) and conclusion.holds(found.effect) != self.holds:
+            if self._disagrees(Refit.of(self.fit, "", {"pp_trend_shift": shift})):
                 return shift
         return None
 
     def sentences(self) -> Sentences:
-        claimed, shifts = claim(self.fit), list(self.shifts.values())
-        untested = words.untested_shifts([refit.label for refit in self.others if not refit.effect])
-        if len(shifts) == 1:
-            return words.no_shift_fitted(claimed), untested
-        model = self.fit.model
-        doubted = words.DOUBTED * (GAP in model.coefficients)
+        claim, model, subject = self.claim, self.fit.model, f"The conclusion that {self.claim}"
+        failed = [refit.label for refit in self.others if not refit.effect]
+        untested = f"No reliable result could be computed at a shift of {joined(failed)}." if failed else ""
+        holds, doubted = "holds" if claim.holds else "does not hold", DOUBTED * (GAP in model.coefficients)
+        if len(self.shifts) == 1:
+            return f"{subject} {holds}, but no shift can be fitted.", untested
         if self.point is None:
-            why = words.ABSORBED if self.fit.settings.design_effects else words.OUTWEIGHED * self._fades()
-            return (
-                words.no_tipping_point(claimed, shifts),
-                claimed.span(self._estimates()),
-                why or doubted,
-                untested,
-            )
-        gap = self._gap_around(self.point)
-        return (
-            words.tipping_point_found(claimed, self.point, bool(model.trend.coefficients.keys() - {GAP})),
-            words.approximate_point(claimed, *gap) if gap else "",
-            words.compared_with_controls(
-                claimed, self.point, self.seen, len(set(model.grouping.block[control_rows(model)]))
-            ),
-            doubted,
+            low, *_, high = map(claim.units.number, self.shifts.values())
+            span = f"from {low} to {high} {claim.units.suffix}"
+            answer = f"{subject} {holds} with any shift in the time trend of uncontrolled studies, {span}."
+            why = ABSORBED if self.fit.settings.design_effects else OUTWEIGHED * self._fades()
+            return answer, self._range(), why or doubted, untested
+        changes = "would be lost" if claim.holds else "does not hold, but would"
+        size, way = claim.units.number(abs(self.point)), ways(claim.mixed_directions)[self.point >= 0]
+        alike = " like them" * bool(model.trend.coefficients.keys() - {GAP})
+        answer = (
+            f"{subject} {changes} if the time trend in uncontrolled studies were {claim.units.size(size)} {way} "
+            f"than in controlled ones{alike}."
         )
-
-    def _estimates(self) -> list[float]:
-        return [refit.effect.value for refit in self.shifts if refit.effect]
+        return answer, self._approximate(self.point), self._against_controls(abs(self.point)), doubted
 
     def _fades(self) -> bool:
         """Return whether the largest shifts move the estimate much less than moderate shifts do."""
-        moves = np.abs(np.subtract(self._estimates(), self.fit.estimate().value))
-        return bool(max(moves[0], moves[-1]) < FADED * moves.max())
+        moves = [abs(refit.effect.value - self.claim.own.value) for refit in self.shifts if refit.effect]
+        return max(moves[0], moves[-1]) < FADED * max(moves)
 
-    def _gap_around(self, point: float) -> tuple[float, float] | None:
-        """Return the successful shifts on either side of the point, if a refit between them failed."""
+    def _approximate(self, point: float) -> str:
+        """Say that the point is approximate, if a refit failed between the successful ones on either side."""
         low = max(shift for shift in self.shifts.values() if shift <= point)
         high = min(shift for shift in self.shifts.values() if shift >= point)
-        return (low, high) if any(low < shift < high for shift in self.others.values()) else None
+        if not any(low < shift < high for shift in self.others.values()):
+            return ""
+        span = f"shifts of {self.claim.units.number(low)} and {self.claim.units.number(high)}"
+        return f"That figure is approximate, because no reliable result could be computed between {span}."
+
+    def _against_controls(self, size: float) -> str:
+        """Compare the size of a shift with how far the control groups' changes are from their mean."""
+        model, units, seen = self.fit.model, self.claim.units, abs(self.seen)
+        if (studies := len(set(model.grouping.block[control_rows(model)]))) < 2:
+            return "Too few studies measure a time trend to say how unusual that would be."
+        count, most = int((seen >= size).sum()), float(seen.max())
+        which = "control groups" if studies == len(seen) else f"control changes, from {studies:,} studies,"
+        return (
+            f"{f'{count:,}' if count else 'None'} of the {len(seen):,} {which} {'differ' if count > 1 else 'differs'} "
+            "from the average time trend by that much or more. "
+            f"The largest difference is {units.size(units.apart_from(most, size, most))}."
+        )
 
 
 def why_no_tipping(fit: Fit) -> str | None:
-    """Return the reason why this fit has no tipping point analysis, or None if it can have one."""
+    """Check whether this fit can have a tipping point analysis.
+
+    Parameters
+    ----------
+    fit : Fit
+        The main analysis.
+
+    Returns
+    -------
+    str or None
+        The reason why it cannot, or None if it can.
+    """
     if not fit.design_counts["pp"]:
-        return words.NO_UNCONTROLLED
+        return NO_UNCONTROLLED
     if disabled_reason("pp_trend_shift", fit.model.studies, fit.settings):
-        return words.NO_TREND
-    if all(
-        fit.model.borrowing.guesses_trend(study)
-        for study in fit.model.studies
-        if not study.traits.has_control
-    ):
-        return words.UNMEASURED
-    return None
+        return NO_TREND
+    uncontrolled = (study for study in fit.model.studies if not study.traits.has_control)
+    return UNMEASURED if all(map(fit.model.borrowing.guesses_trend, uncontrolled)) else None
 
 
 def tipping_point(fit: Fit, progress: Progress | None = None) -> Tipping:
@@ -162,8 +185,6 @@ def tipping_point(fit: Fit, progress: Progress | None = None) -> Tipping:
     start, model = fit.settings.pp_trend_shift, fit.model
     # Reported effects can be far larger than the prior unit; the shifts must still be able to cancel them.
     reach = max(REACH * model.unit, 2 * float(np.median(np.abs(model.contrasts.values[:, EFFECT]))))
-    refits = {}
-    for shift in with_progress((start + reach * np.concatenate([-_STEPS, _STEPS])).tolist(), progress):
-        changes = {"pp_trend_shift": shift}
-        refits[Refit(fit.units.exact(shift), changes, fit_with_changes(fit.analysis, changes))] = shift
-    return Tipping(fit, refits)
+    shifts = (start + reach * np.concatenate([-_STEPS, _STEPS])).tolist()
+    refits = Refit.each(fit, ((fit.units.exact(x), {"pp_trend_shift": x}) for x in shifts), progress)
+    return Tipping(fit, dict(zip(refits, shifts, strict=True)))

@@ -11,8 +11,12 @@ from metadid_core.model.estimates import Estimate
 from metadid_core.model.normalisation import pooled_sd
 from metadid_core.results.fit import Fit, live_fit, model_of
 from metadid_core.results.method_comparison import ordinary_analysis
-from metadid_core.results.study_estimates import study_weights, unadjusted_effects
-from metadid_core.results.study_results import design_totals, normal_interval
+from metadid_core.results.study_results import (
+    design_totals,
+    normal_interval,
+    study_weights,
+    unadjusted_effects,
+)
 from metadid_core.studies.study import DESIGN_LABELS, Design, Time
 from metadid_core.wording.departures import POOLED_MODEL
 from pages.learn.lessons.both_models import REPEATS, Estimates, estimates
