@@ -199,8 +199,8 @@ def _line(draft: Draft, at: int) -> None:
             )
         expanded = state.drafts().get("import:expanded") == key
         st.button(
-            "",
-            key=f"import:more:{key}",
+            f"More about {label}",
+            key=f"icon_only:more:{key}",
             help=f"More about {label}",
             icon=":material/expand_less:" if expanded else ":material/more_horiz:",
             type="tertiary",
@@ -258,8 +258,8 @@ def _more(draft: Draft, at: int, key: str, fill_down: dict[str, Any], *, removab
 
 def _icon_button(label: str, icon: str, key: str, edit: partial[Draft]) -> None:
     st.button(
-        "",
-        key=f"import:{label}:{key}",
+        label,
+        key=f"icon_only:{label}:{key}",
         help=label,
         icon=icon,
         type="tertiary",
