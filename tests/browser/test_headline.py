@@ -71,7 +71,7 @@ def test_unlike_instruments_get_no_baseline_and_no_idle_control(page, live_serve
     harness.open_screen(page, live_server)
     open_example(page, "training")
     go(page, "Results")
-    expect(page.get_by_label("In real units")).to_have_value("")
+    expect(page.get_by_role("spinbutton", name="In real units")).to_have_value("")
     expect(page.get_by_text("so none is typical")).to_be_visible()
     go(page, "Assumptions")
     click(page, "Advanced")
