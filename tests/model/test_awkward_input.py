@@ -66,7 +66,7 @@ def test_blank_directions_are_asked_about_and_one_direction_changes_nothing(tabl
     assert [(p.study, p.column) for p in found] == [("study_7", "direction"), ("study_8", "direction")]
     fit = live(table.assign(direction="lower"))
     assert (fit.draws() == live(table).draws()).all()
-    assert "can tell the effect" in disabled_reason("allow_no_did", fit.model.studies, fit.settings)
+    assert "can separate the effect" in disabled_reason("allow_no_did", fit.model.studies, fit.settings)
 
 
 def test_an_uncontrolled_baseline_is_not_given_as_an_imbalance(table):
