@@ -6,8 +6,6 @@ import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
 
-import pandas as pd
-
 from metadid_core.importing.load import to_frame
 from metadid_core.review import saved
 from metadid_core.review.review import Review, as_one_table
@@ -25,7 +23,7 @@ from pages.shared.spreadsheets import to_csv, to_xlsx
 
 def workbook(subject: ExportedOutcome) -> bytes:
     """Return an xlsx file with one sheet for each of an outcome's tables."""
-    return to_xlsx(_tables(subject))
+    return to_xlsx({name: sheet.make(subject) for name, sheet in SHEETS.items()})
 
 
 def archive(subject: ExportedOutcome, review: Review | None = None) -> bytes:
@@ -35,10 +33,6 @@ def archive(subject: ExportedOutcome, review: Review | None = None) -> bytes:
         for name, content in _contents(subject, review):
             folder.writestr(name, content)
     return file.getvalue()
-
-
-def _tables(subject: ExportedOutcome) -> dict[str, pd.DataFrame]:
-    return {name: sheet.make(subject) for name, sheet in SHEETS.items()}
 
 
 def _contents(subject: ExportedOutcome, review: Review | None) -> Iterator[tuple[str, bytes]]:
@@ -57,29 +51,21 @@ def _contents(subject: ExportedOutcome, review: Review | None) -> Iterator[tuple
     if review.several:
         yield "data.csv", all_data(review)
     for at, own in subjects.items():
-        folder = _folder(at, review) if review.several else ""
+        words = re.findall(r"[^\W_]+", review.names[at])  # which every system allows in a folder's name
+        folder = f"{at + 1:02}-{'-'.join(words)[:40]}/" if review.several else ""
         yield from ((folder + name, content) for name, content in _outcome_contents(own))
 
 
 def all_data(review: Review) -> bytes:
     """Return every outcome's data as one CSV file, which imports back as the same outcomes."""
-    return to_csv(to_frame(Dataset(as_one_table(review))).assign(outcome=_outcomes(review)))
-
-
-def _outcomes(review: Review) -> list[str]:
-    """Return the outcome's name for each row of the combined table, as text even if it looks numeric."""
-    return [name for name, data in zip(review.names, review.datasets, strict=True) for _ in data.table.rows]
-
-
-def _folder(place: int, review: Review) -> str:
-    """Return a numbered folder name for an outcome, using only characters that every system allows."""
-    words = re.findall(r"[^\W_]+", review.names[place])
-    return f"{place + 1:02}-{'-'.join(words)[:40]}/"
+    # Named afresh, so that a name stays text even if it looks like a number.
+    names = [name for name, data in zip(review.names, review.datasets, strict=True) for _ in data.table.rows]
+    return to_csv(to_frame(Dataset(as_one_table(review))).assign(outcome=names))
 
 
 def _outcome_contents(subject: ExportedOutcome) -> Iterator[tuple[str, bytes]]:
     """Yield the name and content of each table and figure file of one outcome."""
-    tables = _tables(subject)
+    tables = {name: sheet.make(subject) for name, sheet in SHEETS.items()}
     yield "tables.xlsx", to_xlsx(tables)
     for name, table in tables.items():
         yield f"tables/{name.lower()}.csv", to_csv(table)

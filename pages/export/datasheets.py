@@ -76,10 +76,8 @@ def studies(subject: ExportedOutcome) -> pd.DataFrame:
     found = next(every_subgrouping(fit, choices), None) if choices.subtotals else None
     if not found or found.fit is fit:
         return table
-    within = (
-        _numbers("Corrected within its subgroup", row, fit.units) for row in corrected_effects(found.fit)
-    )
-    return table.join(pd.DataFrame(within))
+    name = "Corrected within its subgroup"
+    return table.join(pd.DataFrame(_numbers(name, row, fit.units) for row in corrected_effects(found.fit)))
 
 
 def sensitivity(subject: ExportedOutcome) -> pd.DataFrame:
@@ -106,28 +104,24 @@ def subgroups(subject: ExportedOutcome) -> pd.DataFrame:
     """Tabulate each subgroup's effect, and its difference from the reference subgroup."""
     rows = []
     for found in subject.subgroupings:
-        differences = {difference.of: difference.effect for difference in found.from_reference}
+        units, differences = found.units, {each.of: each.effect for each in found.from_reference}
         for group in found.groups:
             row = {
                 "Grouped by": found.column,
                 "Subgroup": group.name,
                 "Size": group.count,
-                "Unit": found.units.name,
+                "Unit": units.name,
             }
-            gap = (
-                _numbers("Difference", differences[group.name], found.units)
-                if group.name in differences
-                else {}
-            )
-            rows.append({**row, **_numbers("Median", group.effect, found.units), **gap})
+            rows.append(row | _numbers("Median", group.effect, units))
+            if group.name in differences:
+                rows[-1] |= _numbers("Difference", differences[group.name], units)
     return pd.DataFrame(rows or {"Subgroup": []})
 
 
 def statistics(subject: ExportedOutcome) -> pd.DataFrame:
     """Tabulate the report's remaining results: I², the other methods, the naive gap and the tests."""
-    return pd.DataFrame(
-        {"Quantity": name, "Unit": unit} | cells for name, unit, cells in _statistics(subject.fit)
-    )
+    rows = _statistics(subject.fit)
+    return pd.DataFrame({"Quantity": name, "Unit": unit} | cells for name, unit, cells in rows)
 
 
 def _statistics(fit: Fit) -> Iterator[tuple[str, str, dict[str, Any]]]:
@@ -165,8 +159,7 @@ def draws(subject: ExportedOutcome) -> pd.DataFrame:
 
 def data(subject: ExportedOutcome) -> pd.DataFrame:
     """Return the table of studies, including any that are left out."""
-    fit = subject.fit
-    return to_frame(fit.analysis.data)
+    return to_frame(subject.fit.analysis.data)
 
 
 def notes(subject: ExportedOutcome) -> pd.DataFrame:

@@ -1,8 +1,8 @@
 """A report as blocks, which `html` and `word` each lay out."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import count
 from typing import Literal
 
@@ -80,31 +80,37 @@ class Report:
     blocks: Sequence[Block]
 
 
-@dataclass
 class ReportPart:
-    """The main report or its supplement. A table or figure is numbered before it is added, so that text can cite it."""
+    """The main report or its supplement.
 
-    prefix: str = ""
-    blocks: list[Block] = field(default_factory=list)
-    _tables: Iterator[int] = field(default_factory=lambda: count(1))
-    _figures: Iterator[int] = field(default_factory=lambda: count(1))
+    A table or figure is numbered first, so that text can cite it, and waits until `place` adds it after that text.
+    """
+
+    def __init__(self, prefix: str = "") -> None:
+        self.prefix, self._tables, self._figures = prefix, count(1), count(1)
+        self.blocks: list[Block] = []
+        self.waiting: list[Block] = []
 
     def table(self, caption: str, cells: pd.DataFrame) -> ReportTable:
-        """Give a table the next number, without adding it yet."""
-        return ReportTable(f"Table {self.prefix}{next(self._tables)}", caption, cells)
+        """Give a table the next number, and keep it waiting."""
+        self.waiting.append(table := ReportTable(f"Table {self.prefix}{next(self._tables)}", caption, cells))
+        return table
 
-    def picture(self, caption: str, svg: str, *, landscape: bool = False) -> ReportFigure:
-        """Give a figure the next number, without adding it yet."""
-        return ReportFigure(f"Figure {self.prefix}{next(self._figures)}", caption, svg, landscape)
+    def picture(self, caption: str, svg: str, landscape: bool) -> ReportFigure:
+        """Give a figure the next number, and keep it waiting."""
+        figure = ReportFigure(f"Figure {self.prefix}{next(self._figures)}", caption, svg, landscape)
+        self.waiting.append(figure)
+        return figure
 
-    def add(self, *blocks: Block | None) -> None:
-        """Append blocks, skipping any that is None."""
-        self.blocks += filter(None, blocks)
+    def place(self, *then: Block) -> None:
+        """Append the waiting tables and figures, and then these blocks."""
+        self.blocks += [*self.waiting, *then]
+        self.waiting = []
 
     def say(self, *sentences: str | None) -> None:
-        """Append a paragraph made of the non-empty sentences, if there are any."""
+        """Append a paragraph made of the non-empty sentences, if there are any, ahead of whatever is waiting."""
         if text := " ".join(filter(None, sentences)):
-            self.add(Paragraph(text))
+            self.blocks.append(Paragraph(text))
 
 
 def typeset(text: str) -> str:

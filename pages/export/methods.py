@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from enum import StrEnum
 
 from metadid_core import __version__
 from metadid_core.engines import toolchain
@@ -26,47 +25,32 @@ from metadid_core.wording.notes import correlation_sentences, structure_sentence
 from metadid_core.wording.units import joined, quantity_label, rounded
 from pages.shared.fit_sentences import prior_text
 
-
-class Cited(StrEnum):
-    STAN = "Carpenter et al., 2017"
-    HEDGES = "Hedges, 1981"
-    I_SQUARED = "Higgins & Thompson, 2002"
-    KNAPP_HARTUNG = "Knapp & Hartung, 2003"
-    METADID = "Lambert & Poore, n.d."
-    CONTOURS = "Peters et al., 2008"
-    SIZE = "Pustejovsky & Rodgers, 2019"
-    LIMIT = "Stanley & Doucouliagos, 2014"
-    EGGER = "Sterne & Egger, 2005"
-    R_HAT = "Vehtari et al., 2021"
-    PARETO = "Vehtari et al., 2024"
-    REML = "Viechtbauer, 2005"
-
-
-_IN_FULL = {
-    Cited.STAN: "Carpenter, B., Gelman, A., Hoffman, M., et al. (2017). Stan: A probabilistic programming "
-    "language. Journal of Statistical Software. https://doi.org/10.18637/jss.v076.i01",
-    Cited.HEDGES: "Hedges, L. V. (1981). Distribution theory for Glass's estimator of effect size and related "
+#: Each work that the Methods may cite, by its citation in the text.
+_REFERENCES = {
+    "Carpenter et al., 2017": "Carpenter, B., Gelman, A., Hoffman, M., et al. (2017). Stan: A probabilistic "
+    "programming language. Journal of Statistical Software. https://doi.org/10.18637/jss.v076.i01",
+    "Hedges, 1981": "Hedges, L. V. (1981). Distribution theory for Glass's estimator of effect size and related "
     "estimators. Journal of Educational Statistics, 6(2), 107–128. https://doi.org/10.3102/10769986006002107",
-    Cited.I_SQUARED: "Higgins, J. P. T., & Thompson, S. G. (2002). Quantifying heterogeneity in a meta-analysis. "
-    "Statistics in Medicine, 21(11), 1539–1558. https://doi.org/10.1002/sim.1186",
-    Cited.KNAPP_HARTUNG: "Knapp, G., & Hartung, J. (2003). Improved tests for a random effects meta-regression "
+    "Higgins & Thompson, 2002": "Higgins, J. P. T., & Thompson, S. G. (2002). Quantifying heterogeneity in a "
+    "meta-analysis. Statistics in Medicine, 21(11), 1539–1558. https://doi.org/10.1002/sim.1186",
+    "Knapp & Hartung, 2003": "Knapp, G., & Hartung, J. (2003). Improved tests for a random effects meta-regression "
     "with a single covariate. Statistics in Medicine, 22(17), 2693–2710. https://doi.org/10.1002/sim.1482",
-    Cited.METADID: "Lambert, B., & Poore, J. (n.d.). metadid (Version 0.1.0) [R package].",
-    Cited.CONTOURS: "Peters, J. L., Sutton, A. J., Jones, D. R., Abrams, K. R., & Rushton, L. (2008). "
-    "Contour-enhanced meta-analysis funnel plots help distinguish publication bias from other causes of "
-    "asymmetry. Journal of Clinical Epidemiology, 61(10), 991–996. https://doi.org/10.1016/j.jclinepi.2007.11.010",
-    Cited.SIZE: "Pustejovsky, J. E., & Rodgers, M. A. (2019). Testing for funnel plot asymmetry of standardized "
-    "mean differences. Research Synthesis Methods, 10(1), 57–71. https://doi.org/10.1002/jrsm.1332",
-    Cited.LIMIT: "Stanley, T. D., & Doucouliagos, H. (2014). Meta-regression approximations to reduce publication "
-    "selection bias. Research Synthesis Methods, 5(1), 60–78. https://doi.org/10.1002/jrsm.1095",
-    Cited.EGGER: "Sterne, J. A. C., & Egger, M. (2005). Regression methods to detect publication and other bias in "
-    "meta-analysis. In H. R. Rothstein, A. J. Sutton, & M. Borenstein (Eds.), Publication bias in meta-analysis: "
-    "Prevention, assessment and adjustments (pages 99–110). Wiley.",
-    Cited.R_HAT: "Vehtari, A., et al. (2021). Rank-normalization, folding, and localization: An improved R-hat for "
-    "assessing convergence of MCMC. Bayesian Analysis, 16(2). https://doi.org/10.1214/20-BA1221",
-    Cited.PARETO: "Vehtari, A., et al. (2024). Pareto smoothed importance sampling. Journal of Machine Learning "
-    "Research, 25(72). https://jmlr.org/papers/v25/19-556.html",
-    Cited.REML: "Viechtbauer, W. (2005). Bias and efficiency of meta-analytic variance estimators in the "
+    "Lambert & Poore, n.d.": "Lambert, B., & Poore, J. (n.d.). metadid (Version 0.1.0) [R package].",
+    "Peters et al., 2008": "Peters, J. L., Sutton, A. J., Jones, D. R., Abrams, K. R., & Rushton, L. (2008). "
+    "Contour-enhanced meta-analysis funnel plots help distinguish publication bias from other causes of asymmetry. "
+    "Journal of Clinical Epidemiology, 61(10), 991–996. https://doi.org/10.1016/j.jclinepi.2007.11.010",
+    "Pustejovsky & Rodgers, 2019": "Pustejovsky, J. E., & Rodgers, M. A. (2019). Testing for funnel plot asymmetry "
+    "of standardized mean differences. Research Synthesis Methods, 10(1), 57–71. https://doi.org/10.1002/jrsm.1332",
+    "Stanley & Doucouliagos, 2014": "Stanley, T. D., & Doucouliagos, H. (2014). Meta-regression approximations to "
+    "reduce publication selection bias. Research Synthesis Methods, 5(1), 60–78. https://doi.org/10.1002/jrsm.1095",
+    "Sterne & Egger, 2005": "Sterne, J. A. C., & Egger, M. (2005). Regression methods to detect publication and "
+    "other bias in meta-analysis. In H. R. Rothstein, A. J. Sutton, & M. Borenstein (Eds.), Publication bias in "
+    "meta-analysis: Prevention, assessment and adjustments (pages 99–110). Wiley.",
+    "Vehtari et al., 2021": "Vehtari, A., et al. (2021). Rank-normalization, folding, and localization: An improved "
+    "R-hat for assessing convergence of MCMC. Bayesian Analysis, 16(2). https://doi.org/10.1214/20-BA1221",
+    "Vehtari et al., 2024": "Vehtari, A., et al. (2024). Pareto smoothed importance sampling. Journal of Machine "
+    "Learning Research, 25(72). https://jmlr.org/papers/v25/19-556.html",
+    "Viechtbauer, 2005": "Viechtbauer, W. (2005). Bias and efficiency of meta-analytic variance estimators in the "
     "random-effects model. Journal of Educational and Behavioral Statistics, 30(3), 261–293. "
     "https://doi.org/10.3102/10769986030003261",
 }
@@ -74,7 +58,7 @@ _IN_FULL = {
 
 def references(text: str) -> list[str]:
     """Return the full reference of each work that the text cites."""
-    return [_IN_FULL[work] for work in Cited if work in text]
+    return [reference for citation, reference in _REFERENCES.items() if citation in text]
 
 
 def methods(fit: Fit, figures: Collection[str], subgroup_columns: Sequence[str] = ()) -> dict[str, list[str]]:
@@ -101,8 +85,11 @@ def _all(names: list[str]) -> str:
 
 def _data(fit: Fit) -> Iterator[str]:
     """Yield sentences on the effect measure and on how the studies' data were used."""
-    studies = fit.model.studies
-    yield from _scale(fit)
+    studies, scale = fit.model.studies, fit.settings.analysis_scale
+    if scale.has_unit or not all(study.reported for study in studies):
+        yield from scale.methods(studies, fit.settings)
+    else:
+        yield f"Effects are in {fit.units.name}, as reported."
     if count := len(by_study(row for row in studies if row.individual)):
         yield f"For {count_of(count)}, individual data were reduced to each group's means, SDs and correlation."
     if count := len(by_study(row for row in studies if row.reported)):
@@ -110,14 +97,6 @@ def _data(fit: Fit) -> Iterator[str]:
     if fit.mixed_directions:
         yield "Outcomes ran in both directions, and effects are stated with higher as better."
     yield from correlation_sentences(fit.model)
-
-
-def _scale(fit: Fit) -> Iterator[str]:
-    scale = fit.settings.analysis_scale
-    if scale.has_unit or not all(study.reported for study in fit.model.studies):
-        yield from scale.methods(fit.model.studies, fit.settings)
-    else:
-        yield f"Effects are in {fit.units.name}, as reported."
 
 
 def _model(fit: Fit) -> Iterator[str]:
@@ -172,17 +151,16 @@ def _computation(fit: Fit) -> Iterator[str]:
     """Yield sentences on the software, the sampler and its diagnostics."""
     diagnostics, draws = fit.posterior.diagnostics, len(fit.draws())
     own = differences_from_r(fit.model.studies, fit.settings)
-    source = f"the R package metadid 0.1.0 ({Cited.METADID})"
-    yield (
-        f"The model follows {source}, with these differences: {'; '.join(own)}."
-        if own
-        else f"The model is that of {source}."
-    )
+    source = "the R package metadid 0.1.0 (Lambert & Poore, n.d.)"
+    if own:
+        yield f"The model follows {source}, with these differences: {'; '.join(own)}."
+    else:
+        yield f"The model is that of {source}."
     yield f"It was fitted with metadid-dashboard {__version__} and random seed {fit.settings.seed}."
     if fit.posterior.engine == "stan":
         yield (
-            f"We sampled with the No-U-Turn sampler of Stan (CmdStan {toolchain.version()}; {Cited.STAN}), and "
-            f"judged convergence by R-hat ({Cited.R_HAT})."
+            f"We sampled with the No-U-Turn sampler of Stan (CmdStan {toolchain.version()}; Carpenter et al., 2017), "
+            "and judged convergence by R-hat (Vehtari et al., 2021)."
         )
         yield (
             f"It gave {draws:,} draws after warm-up (chains: {diagnostics.chains}; largest R-hat "
@@ -193,13 +171,12 @@ def _computation(fit: Fit) -> Iterator[str]:
     else:
         yield (
             "The posterior came from its live engine, an adaptive importance sampler and not MCMC, whose "
-            f"reliability was judged by Pareto k ({Cited.PARETO})."
+            "reliability was judged by Pareto k (Vehtari et al., 2024)."
         )
         yield f"It gave {draws:,} resampled draws, with a Pareto k of {rounded(diagnostics.pareto_k or 0, 0.1)}."
     ends = estimate(fit.marginal(), 0.95)
-    error = replace(fit.units, coarsest=math.inf).amount(
-        fit.posterior.interval_error * (ends.upper - ends.lower)
-    )
+    unrounded = replace(fit.units, coarsest=math.inf)
+    error = unrounded.amount(fit.posterior.interval_error * (ends.upper - ends.lower))
     yield (
         f"The pooled effect had an effective sample size of {diagnostics.ess:,.0f}, and the ends of its 95% "
         f"interval a Monte Carlo standard error of about {error}."
@@ -210,7 +187,7 @@ def _other_methods(fit: Fit) -> Iterator[str]:
     """Yield sentences on ordinary meta-analysis, the naive model and the model checks."""
     yield (
         "For comparison, we pooled each study's uncorrected result (its face value) by ordinary random-effects "
-        f"meta-analysis, with restricted maximum likelihood (REML; {Cited.REML})."
+        "meta-analysis, with restricted maximum likelihood (REML; Viechtbauer, 2005)."
     )
     if len(by_study(fit.model.studies)) < len(fit.model.studies):
         yield (
@@ -245,20 +222,21 @@ def _small_studies(fit: Fit) -> Iterator[str]:
     points = "corrected results" if sizes.corrected else "uncorrected results"
     yield (
         "Small studies may find different effects from large ones, for example through publication bias. To look "
-        f"for this, we drew the studies' {points} in a contour-enhanced funnel plot ({Cited.CONTOURS})."
+        f"for this, we drew the studies' {points} in a contour-enhanced funnel plot (Peters et al., 2008)."
     )
     if sizes.asymmetry:
         yield (
             f"We tested its asymmetry, at the {LEVEL:.0%} significance level, by random-effects meta-regression "
-            f"({Cited.KNAPP_HARTUNG}) that compared small and large studies of the same design. "
+            f"(Knapp & Hartung, 2003) that compared small and large studies of the same design. "
             "Study size was measured by the standard error typical of the study's design and sample size "
-            f"({Cited.SIZE}). The adjusted estimate extrapolates to a very large study, with a standard error "
-            f"of zero ({Cited.LIMIT})."
+            f"(Pustejovsky & Rodgers, 2019). The adjusted estimate extrapolates to a very large study, with a standard error "
+            f"of zero (Stanley & Doucouliagos, 2014)."
         )
         if any(math.isnan(row.treatment.n) for row in fit.model.studies):
             yield "Where an effect was reported without its sample size, its own standard error was used."
     if egger_sentence(sizes):
-        yield f"We also applied the mixed-effects version of Egger's test to the uncorrected results ({Cited.EGGER})."
+        test = "the mixed-effects version of Egger's test"
+        yield f"We also applied {test} to the uncorrected results (Sterne & Egger, 2005)."
 
 
 def _heterogeneity(fit: Fit) -> Iterator[str]:
@@ -270,7 +248,7 @@ def _heterogeneity(fit: Fit) -> Iterator[str]:
     if len(by_study(fit.model.studies)) > 1:
         yield (
             "I² is the percentage of the variation between the studies' results that is due to heterogeneity "
-            f"rather than sampling error ({Cited.I_SQUARED})."
+            "rather than sampling error (Higgins & Thompson, 2002)."
         )
 
 

@@ -59,7 +59,7 @@ class _Converter:
     """A child process for rendering, which is started on demand and closed when idle."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._worker: Worker | None = None
         self._timer = threading.Timer(IDLE_SECONDS, self._rest)
 
@@ -67,10 +67,9 @@ class _Converter:
         """Call a function in the child process and wait for its result."""
         with self._lock:
             self._timer.cancel()
-            if self._worker and not self._worker.alive:
-                self._worker.close()
-                self._worker = None
-            self._worker = self._worker or Worker(low_priority=False)
+            if not (self._worker and self._worker.alive):
+                self._rest()
+                self._worker = Worker(low_priority=False)
             try:
                 return self._worker.submit(function, *args).result()
             finally:
@@ -79,6 +78,7 @@ class _Converter:
                 self._timer.start()
 
     def _rest(self) -> None:
+        """Close the child process, if there is one."""
         with self._lock:
             if self._worker:
                 self._worker.close()

@@ -20,21 +20,21 @@ def report(subject: ExportedOutcome, review: Review | None = None) -> Report:
     names, several = [f.name for f in findings if f.fit], review.several
 
     results, supplement, done = ReportPart(), ReportPart("S"), []
-    results.add(Heading("Results"), results.table(CAPTION, findings_table(findings)))
-    results.add(
-        *(Paragraph(f"[{f.name} was not analysed. {f.obstacle}]", "blank") for f in findings if not f.fit)
-    )
-    supplement.add(Heading("Supplement", new_page=True))
+    results.place(Heading("Results"))
+    results.table(CAPTION, findings_table(findings))
+    missing = (f"[{f.name} was not analysed. {f.obstacle}]" for f in findings if not f.fit)
+    results.place(*(Paragraph(text, "blank") for text in missing))
+    supplement.place(Heading("Supplement", new_page=True))
     for name, own in zip(names, subjects, strict=True):
         if several:
             for part in (results, supplement):
-                part.add(Heading(name[0].upper() + name[1:], 2))
+                part.place(Heading(name[0].upper() + name[1:], 2))
         outcome = OutcomeResults(own, results, supplement, 2 + several)
         outcome.write()
         done.append(methods(own.fit, outcome.drawn, [found.column for found in own.subgroupings]))
         said = {sentence for sentences in done[-1].values() for sentence in sentences} | {*own.fit.doubts}
         if notes := [Paragraph(note, "bullet") for note in own.fit.notes if note not in said]:
-            supplement.add(Heading("Notes", 2 + several), *notes)
+            supplement.place(Heading("Notes", 2 + several), *notes)
 
     method = list(_methods(names, done))
     cited = references(" ".join(block.text for block in method if isinstance(block, Paragraph)))

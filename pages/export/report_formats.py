@@ -36,9 +36,8 @@ STAND_IN = 1.22  # how much wider the font may be that stands in for Arial
 
 def to_html(report: Report) -> bytes:
     """Render a report as a self-contained HTML file."""
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
+    environment = Environment(autoescape=True, undefined=StrictUndefined)
+    environment.trim_blocks = environment.lstrip_blocks = True
     # As images, the figures cannot clash over the ids of their clipping paths.
     environment.filters["base64"] = lambda svg: b64encode(svg.encode()).decode()
     environment.filters["kind"] = lambda block: type(block).__name__
@@ -179,9 +178,8 @@ def _widths(rows: list[list[str]]) -> list[float]:
         words += [_room(word) for word in {word for cell in cells for word in cell.split(" ")}]
         least.append(min(max(words), WIDTH.pt / 4))
         rooms = [_room(cell) for cell in cells]
-        usual.append(
-            max(np.quantile(rooms, 0.9, method="nearest"), max(rooms) / 4)
-        )  # a rare long cell may wrap
+        # A rare long cell may wrap.
+        usual.append(max(np.quantile(rooms, 0.9, method="nearest"), max(rooms) / 4))
     wanted = np.maximum(np.subtract(usual, least), 0)
     widths = least + wanted * np.clip((WIDTH.pt - sum(least)) / max(wanted.sum(), 1), 0, 1)
     return list(widths * WIDTH.pt / widths.sum())

@@ -41,14 +41,10 @@ def included(fit: Fit) -> pd.DataFrame:
     ]
     judged = deciding_domains(domains(fit.analysis))
     overall = {domain.name: domain.cells for domain in judged if len(judged) == 1}
-    own = dict.fromkeys(
-        [*settings.covariates, *settings.multiplicative_covariates, *fit.analysis.studies[0].extras]
-    )
-    columns += [
-        (name, [_distinct(row.extras[name] for row in rows) for rows in studies.values()])
-        for name in own
-        if name not in ("arm", "measure", "follow_up", *overall)
-    ]
+    own = [*settings.covariates, *settings.multiplicative_covariates, *fit.analysis.studies[0].extras]
+    for name in dict.fromkeys(own):
+        if name not in ("arm", "measure", "follow_up", *overall):
+            columns.append((name, [_distinct(row.extras[name] for row in rows) for rows in studies.values()]))
     # The report states the unit with every result, so its column is needed only if it says something else.
     columns = [
         ("Unit" if name == "unit" else name, cells)
@@ -111,10 +107,7 @@ def findings_table(findings: Sequence[OutcomeFinding]) -> pd.DataFrame:
     """Build the report's summary of findings, with one row for each outcome."""
     levels = {finding.fit.units.level_name for finding in findings if finding.fit}
     interval = levels.pop() if len(levels) == 1 else ""
-    rows = [
-        [f"{finding.studies:,} ({finding.people})", *_results(finding, name_level=not interval)]
-        for finding in findings
-    ]
+    rows = [[f"{f.studies:,} ({f.people})", *_results(f, name_level=not interval)] for f in findings]
     headings = ["Studies (people)", f"Effect ({interval or 'interval'})", "Heterogeneity", "I²", "Conclusion"]
     table = pd.DataFrame(rows, columns=headings)
     table.insert(0, "Outcome", [f.name + (f" ({f.fit.units.name})" if f.fit else "") for f in findings])

@@ -2,15 +2,20 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
+import pandas as pd
 import streamlit as st
 
 from metadid_core.model.settings import label
+from metadid_core.results.fit import Fit
 from metadid_core.review import saved
 from metadid_core.review.review import Review
 from metadid_core.studies.problems import DataError
+from metadid_core.wording.units import quantity_label
+from pages.data import formatting
 from pages.data.fitting import current_fit
-from pages.export import bundles, preview
+from pages.export import bundles
 from pages.export.datasheets import SHEETS
 from pages.export.figures import UNDRAWABLE, figures, to_file
 from pages.export.rendering import FORMATS, PPI
@@ -26,17 +31,10 @@ from pages.shared.text import plain
 SCRIPT_LINES_SHOWN = 200
 
 
-def download(title: str, name: str, make: Callable[[], bytes | str], *, primary: bool = False) -> None:
+def download(title: str, name: str, make: Callable[[], bytes | str], **look: Any) -> None:
     """Show a download button whose file is made only when it is clicked."""
-    st.download_button(
-        title,
-        make,
-        name,
-        key=f"download:{name}",
-        on_click="ignore",
-        icon=":material/download:",
-        type="primary" if primary else "secondary",
-    )
+    icon = ":material/download:"
+    st.download_button(title, make, name, key=f"download:{name}", on_click="ignore", icon=icon, **look)
 
 
 def reopen(key: str) -> None:
@@ -72,10 +70,9 @@ def your_work(review: Review) -> None:
 
 def random_seed() -> None:
     """Show the control for the random seed."""
-    seed = state.bind(
-        "seed", state.analysis().settings.seed, lambda new: state.update(seed=new), gradual=True
-    )
-    st.number_input(label("seed"), 0, 2**31 - 1, **seed)
+    seed = state.analysis().settings.seed
+    bound = state.bind("seed", seed, lambda new: state.update(seed=new), gradual=True)
+    st.number_input(label("seed"), 0, 2**31 - 1, **bound)
     st.caption("The same seed gives the same numbers. A different seed may change a last digit.")
 
 
@@ -90,7 +87,7 @@ def downloads(subject: ExportedOutcome) -> None:
             "figures and tables as files, the saved analysis and the script. Allow up to a minute for each outcome."
         )
         with st.container(horizontal=True):
-            download("Word report", "report.docx", lambda: to_word(report(final(), review)), primary=True)
+            download("Word report", "report.docx", lambda: to_word(report(final(), review)), type="primary")
             download("HTML report", "report.html", lambda: to_html(report(final(), review)))
             download("Everything as a ZIP", "analysis.zip", lambda: bundles.archive(final(), review))
     if review.several:
@@ -103,8 +100,9 @@ def figure_tab(subject: ExportedOutcome) -> None:
     """Let the user choose, preview and download a figure."""
     offered = {figure.key: figure for figure in figures(subject)}
     row = st.container(horizontal=True, vertical_alignment="bottom")
+    titles = {key: figure.title for key, figure in offered.items()}
     key = row.selectbox(
-        "Figure", offered, format_func=lambda key: offered[key].title, key="figure", persist_state="session"
+        "Figure", titles, format_func=titles.__getitem__, key="figure", persist_state="session"
     )
     figure = offered[key]
     try:
@@ -129,12 +127,9 @@ def figure_tab(subject: ExportedOutcome) -> None:
 def table_tab(subject: ExportedOutcome) -> None:
     """Let the user choose, preview and download a table."""
     row = st.container(horizontal=True, vertical_alignment="bottom")
+    titles = {name: sheet.title or name for name, sheet in SHEETS.items()}
     name = row.selectbox(
-        "Table",
-        SHEETS,
-        format_func=lambda name: SHEETS[name].title or name,
-        key="table",
-        persist_state="session",
+        "Table", titles, format_func=titles.__getitem__, key="table", persist_state="session"
     )
     with st.spinner("Fitting the models for this table"):
         table = SHEETS[name].make(subject)
@@ -142,7 +137,20 @@ def table_tab(subject: ExportedOutcome) -> None:
         download("CSV", f"{name.lower()}.csv", partial(to_csv, table))
         download("All tables as xlsx", "tables.xlsx", partial(bundles.workbook, subject))
     st.caption(SHEETS[name].description)
-    preview.show(name, table, subject.fit)
+    preview(name, table, subject.fit)
+
+
+def preview(name: str, table: pd.DataFrame, fit: Fit) -> None:
+    """Show an exportable table on screen, with readable headings in place of the file's column names."""
+    if name == "Data":
+        table = pd.DataFrame(formatting.shown_cells(fit.analysis.data.table))
+        headings = {column: formatting.heading(column) for column in table.columns}
+    elif name == "Draws":
+        headings = {column: quantity_label(fit.model, column) for column in table.columns}
+    else:
+        table, headings = table.drop(columns="Parameter", errors="ignore"), {}
+    # Under a new key the columns are measured afresh.
+    st.container(key=f"preview_{name}").dataframe(table, hide_index=True, column_config=headings)
 
 
 def script_tab(subject: ExportedOutcome) -> None:

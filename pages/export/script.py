@@ -28,18 +28,9 @@ from pages.export.subject import ExportedOutcome
 
 _STAN_ONLY = set(SamplerSettings.model_fields) - {"engine", "seed"}
 # What the script may use to print results. It imports each from the module that defines it.
-_ANALYSES: tuple[Any, ...] = (
-    *(
-        model_i_squared,
-        subgroup_effects,
-        classical_meta_analysis,
-        compare_methods,
-        FitError,
-        overview,
-        leave_one_out,
-    ),
-    *(tipping_point, fit_scenarios, Scenario, Settings, funnel, egger_test, check_model),
-)
+_ANALYSES: list[Any] = [model_i_squared, subgroup_effects, classical_meta_analysis, compare_methods, FitError]
+_ANALYSES += [overview, leave_one_out, tipping_point, fit_scenarios, Scenario, Settings]
+_ANALYSES += [funnel, egger_test, check_model]
 
 
 def script(*subjects: ExportedOutcome) -> str:

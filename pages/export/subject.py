@@ -18,9 +18,7 @@ class ExportedOutcome:
     """One outcome to export: its fit, the user's choices, and the source of its data if it is an example."""
 
     fit: Fit
-    context: OutcomeAnalysis | None = (
-        None  # the work that the fit is of, if there is more to it than the analysis
-    )
+    context: OutcomeAnalysis | None = None  # the user's choices beyond the analysis itself
     source: str = ""
     simulated: bool = False
 

@@ -36,13 +36,8 @@ def copying() -> None:
     ticks = st.checkbox("Also leave out the same studies", **state.drafted("copy:ticks", False))
     copied = between_outcomes.with_copied_settings(review, places, ticks=ticks)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.button(
-            "Copy the settings",
-            type="primary",
-            disabled=copied == review,
-            on_click=state.revise,
-            args=(copied, "copying the settings"),
-        )
+        copy = partial(state.revise, copied, "copying the settings")
+        st.button("Copy the settings", type="primary", disabled=copied == review, on_click=copy)
         if places and copied == review:
             st.markdown(
                 ":green[:material/check:] These outcomes already have every setting that can be copied."
@@ -62,18 +57,10 @@ def _outcome(place: int) -> None:
     work = review.outcomes[place]
     with st.container(horizontal=True, vertical_alignment="center", key=f"naming_{place}"):
         for name, width in (("outcome", 320), ("unit", 120)):
-            st.text_input(
-                f"{name.capitalize()} {place + 1}",
-                label_visibility="collapsed",
-                placeholder=name.capitalize(),
-                width=width,
-                **state.bind(
-                    f"{name} of:{work.origin}",
-                    getattr(work.settings, name),
-                    partial(_rename, place, name),
-                    gradual=True,
-                ),
-            )
+            title, rename = name.capitalize(), partial(_rename, place, name)
+            bound = state.bind(f"{name} of:{work.origin}", getattr(work.settings, name), rename, gradual=True)
+            label = f"{title} {place + 1}"
+            st.text_input(label, label_visibility="collapsed", placeholder=title, width=width, **bound)
         st.caption(count_of(len(by_study(work.analysis.studies))), width=80)
         st.button(
             "Remove",

@@ -1,6 +1,7 @@
 """The cells of the "All outcomes" table, as text for the screen and as numbers for a spreadsheet."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import astuple
 from html import escape
 
 import pandas as pd
@@ -50,11 +51,8 @@ def in_numbers(findings: Sequence[OutcomeFinding]) -> pd.DataFrame:
     """Return a table with one row for each outcome, unrounded and in the units on screen."""
 
     def numbers(name: str, effect: Estimate | None, units: Units | None) -> dict[str, float | None]:
-        parts = {name: "value", f"{name}, lower": "lower", f"{name}, upper": "upper"}
-        return {
-            title: units.display.effect(getattr(effect, part)) if units and effect else None
-            for title, part in parts.items()
-        }
+        values = map(units.display.effect, astuple(effect)) if units and effect else [None] * 3
+        return dict(zip([name, f"{name}, lower", f"{name}, upper"], values, strict=True))
 
     def row(found: OutcomeFinding) -> dict[str, object]:
         units, tested = found.fit.units if found.fit else None, found.robustness()
@@ -96,14 +94,11 @@ def row(found: OutcomeFinding, instead: str = "", *, name_level: bool = False) -
     """Return one outcome's row. If `instead` is given, it replaces the alternatives, which are then not fitted."""
     cells = [_cell(f"{found.studies:,}", str(found.people))]
     if found.fit:
-        unit = (
-            ""
-            if found.fit.settings.analysis_scale.has_unit and not found.fit.units.unit
-            else found.fit.units.suffix
-        )
+        units = found.fit.units
+        unit = "" if found.fit.settings.analysis_scale.has_unit and not units.unit else units.suffix
         pooled, naive = estimates(found)
         if name_level:
-            pooled = pooled[0], f"{pooled[1]} ({found.fit.units.level_name})"
+            pooled = pooled[0], f"{pooled[1]} ({units.level_name})"
         cells += [_cell(*pooled, "pooled", unit), _cell(*naive), _intervals(found), _conclusion(found)]
         cells.append(_cell("", instead) if instead and found.claim else _alternatives(found))
     else:

@@ -54,11 +54,6 @@ _QUESTIONS = (
 )
 
 
-def open_tab() -> None:
-    """Make Questions the open tab."""
-    panels.open_tab("findings", "Questions")
-
-
 def show() -> None:
     """Show the questions on randomisation, effect measure and direction of benefit for every outcome."""
     works = state.review().outcomes
@@ -74,18 +69,14 @@ def show() -> None:
         for place, work in enumerate(works):
             _row(place, work)
     with st.container(horizontal=True, vertical_alignment="center"):
-        clicked = st.button(
-            "See the results", type="primary", on_click=panels.open_tab, args=("findings", "Summary")
-        )
-        if clicked and len(works) == 1:
+        to_summary = partial(panels.open_tab, "findings", "Summary")
+        if st.button("See the results", type="primary", on_click=to_summary) and len(works) == 1:
             st.switch_page("pages/results/screen.py")
         if waiting := sum(bool(work.questions) for work in works):
             st.caption(f"{waiting} of {len(works)} still to be answered.")
         if len(works) > 1:
-            st.caption(
-                "If some of these are instruments for one outcome, pool them under Edit outcomes.",
-                text_alignment="right",
-            )
+            advice = "If some of these are instruments for one outcome, pool them under Edit outcomes."
+            st.caption(advice, text_alignment="right")
 
 
 def _all_the_rest() -> None:
@@ -116,17 +107,14 @@ def _row(place: int, work: OutcomeAnalysis) -> None:
 
 def _choice(question: _Question, whose: str, places: list[int], answer: str | None) -> None:
     """Show the buttons that answer one question for the outcomes at `places`."""
+    write = partial(_answer, question, places, in_bulk=whose == _REST)
     st.segmented_control(
         plain(f"{question.title} For {whose}"),
         list(question.options),
         format_func=question.options.__getitem__,
         label_visibility="collapsed",
         disabled=not places,
-        **state.bind(
-            f"question:{question.title}:{whose}:{places}",
-            answer,
-            partial(_answer, question, places, in_bulk=whose == _REST),
-        ),
+        **state.bind(f"question:{question.title}:{whose}:{places}", answer, write),
     )
 
 
@@ -135,9 +123,7 @@ def _answer(question: _Question, places: list[int], answer: str | None, *, in_bu
     review = state.review()
     # A mean difference of unlike units must be chosen on its own row.
     if in_bulk and any(name == answer and scale.has_unit for name, scale in SCALES.items()):
-        places = [
-            place for place in places if len(unit_columns.among(review.outcomes[place].analysis.studies)) < 2
-        ]
+        places = [at for at in places if len(unit_columns.among(review.outcomes[at].analysis.studies)) < 2]
         if not places:
             st.toast("The rest differ in unit, so they need another measure.")
     if answer and places:  # a click on the chosen button would clear it

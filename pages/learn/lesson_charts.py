@@ -4,46 +4,25 @@ from collections.abc import Collection, Mapping, Sequence
 
 import altair as alt
 
+from metadid_core.charts import style
 from metadid_core.charts.density import Curve, Window, density_chart, interval_chart
-from metadid_core.charts.style import (
-    DESIGN_COLOURS,
-    GREY,
-    INK,
-    POOLED_COLOUR,
-    Row,
-    finish,
-    layer,
-    on_phone,
-    span,
-    tooltips,
-)
+from metadid_core.charts.style import DESIGN_COLOURS, GREY, INK, Row, finish, layer, span, tooltips
 from metadid_core.engines.posterior import FitError
 from metadid_core.studies.columns import GROUPS, TIME_LABELS
 from metadid_core.wording.units import Units
 from pages.compare.comparison_charts import METHOD_COLOURS, share_chart
 from pages.learn.lessons import guided_lessons, two_by_two
 from pages.learn.lessons.both_models import MODELS, REPEATS, UNITS, BothModels, Estimates, both_models, holds
-from pages.learn.lessons.guided_lessons import (
-    COUNTS,
-    DID_ALONE,
-    TRUE_POINTS,
-    BackTransformation,
-    Hormone,
-    Rescue,
-    Simulator,
-    Weights,
-    growth,
-    weigh,
-)
+from pages.learn.lessons.guided_lessons import BackTransformation, Hormone, Rescue, Simulator, Weights
 from pages.shared.slider.live_view import LiveView
 
-RESCUE_COLOURS = METHOD_COLOURS | {DID_ALONE: DESIGN_COLOURS["did"]}
+RESCUE_COLOURS = METHOD_COLOURS | {guided_lessons.DID_ALONE: DESIGN_COLOURS["did"]}
 ARM_COLOURS = {"control": "#009E73", "treatment": DESIGN_COLOURS["did"]}
 _INTERVAL_TITLE = [UNITS.axis(), f"with {UNITS.level_name}"]
 _TRUTH_RULE: Row = {"color": INK, "strokeDash": [2, 3], "strokeWidth": 1.5}
 _ABOUT = tooltips(model="Model", text=f"Median ({UNITS.level_name})")
 Pictured = Simulator | Hormone | Weights | Rescue
-VERDICTS = [f"verdict_{place}" for place in range(len(MODELS))]
+VERDICTS = {f"verdict_{place}": model for place, model in enumerate(MODELS)}
 HEIGHT = 250
 
 
@@ -56,34 +35,24 @@ def truth_chart(sample: BothModels, truth: float, window: Window, height: float)
 
 def coverage_chart(samples: Sequence[Estimates], truth: float, height: float) -> alt.LayerChart:
     """Draw every repeated sample's interval under each model, emphasising those that miss the truth."""
-    gap = 8
-    rows = [
-        {
-            "at": MODELS.index(model) * (REPEATS + gap) + number,
-            "model": model,
-            "verdict": "Contains the truth" if holds(interval, truth) else "Misses it",
-            **span(interval, UNITS),
-        }
-        for number, sample in enumerate(samples)
-        for model, interval in sample.items()
-    ]
-    x = alt.X(
-        "at:Q",
-        title="One line for each simulated set of studies",
-        scale=alt.Scale(domain=[-2, 2 * REPEATS + gap + 1], nice=False),
-        axis=alt.Axis(labels=False, ticks=False, grid=False),
+    gap, rows, verdicts = 8, [], {True: "Contains the truth", False: "Misses it"}
+    for number, sample in enumerate(samples):
+        for model, interval in sample.items():
+            at, verdict = MODELS.index(model) * (REPEATS + gap) + number, verdicts[holds(interval, truth)]
+            rows.append({"at": at, "model": model, "verdict": verdict, **span(interval, UNITS)})
+    places = alt.Scale(domain=[-2, 2 * REPEATS + gap + 1], nice=False)
+    axis = alt.Axis(labels=False, ticks=False, grid=False)
+    legend = alt.Legend(title=None, symbolType="stroke", symbolStrokeWidth=3, symbolStrokeColor=GREY)
+    emphasis = alt.Scale(domain=list(verdicts.values()), range=[0.42, 1])
+    lines = layer(rows).encode(
+        x=alt.X("at:Q", title="One line for each simulated set of studies", scale=places, axis=axis),
+        y=alt.Y("lower:Q", title=_INTERVAL_TITLE, scale=alt.Scale(zero=False)),
+        y2=alt.Y2("upper:Q"),
+        color=_colour(METHOD_COLOURS),
+        opacity=alt.Opacity("verdict:N", scale=emphasis, legend=legend),
+        tooltip=_ABOUT,
     )
-    opacity = alt.Opacity(
-        "verdict:N",
-        scale=alt.Scale(domain=["Contains the truth", "Misses it"], range=[0.42, 1]),
-        legend=alt.Legend(title=None, symbolType="stroke", symbolStrokeWidth=3, symbolStrokeColor=GREY),
-    )
-    lines = layer(rows).mark_rule(strokeWidth=2)
-    y = alt.Y("lower:Q", title=_INTERVAL_TITLE, scale=alt.Scale(zero=False))
-    marks = lines.encode(
-        x=x, y=y, y2=alt.Y2("upper:Q"), color=_colour(METHOD_COLOURS), opacity=opacity, tooltip=_ABOUT
-    )
-    return finish([marks, *_truth_line(truth)], height)
+    return finish([lines.mark_rule(strokeWidth=2), *_truth_line(truth)], height)
 
 
 def cells_chart(seen: Collection[two_by_two.Cell]) -> alt.LayerChart:
@@ -99,28 +68,20 @@ def cells_chart(seen: Collection[two_by_two.Cell]) -> alt.LayerChart:
         }
         for (group, time), parts in two_by_two.PARTS.items()
     ]
+    times, means = (
+        alt.Scale(type="point", domain=["Before", "After"], padding=0.3),
+        alt.Scale(domain=[35, 75]),
+    )
     place: Row = {
-        "x": alt.X(
-            "time:N",
-            title=None,
-            scale=alt.Scale(type="point", domain=["Before", "After"], padding=0.3),
-            axis=alt.Axis(labelAngle=0),
-        ),
-        "y": alt.Y(
-            "mean:Q", title="Mean outcome", scale=alt.Scale(domain=[35, 75]), axis=alt.Axis(tickCount=4)
-        ),
+        "x": alt.X("time:N", title=None, scale=times, axis=alt.Axis(labelAngle=0)),
+        "y": alt.Y("mean:Q", title="Mean outcome", scale=means, axis=alt.Axis(tickCount=4)),
         "color": _colour({group.capitalize(): ARM_COLOURS[group] for group in GROUPS}),
     }
-    point = alt.OverlayMarkDef(size=200, filled=True)
-    layers = [
-        layer([row for row in rows if row["seen"]])
-        .mark_line(strokeWidth=3, point=point)
-        .encode(tooltip=tooltips(model="Group", time="Time", text="Mean"), **place),
-        layer(rows)
-        .mark_text(fontSize=18, fontWeight="bold", dx=alt.ExprRef("datum.dx"))
-        .encode(text=alt.Text("text:N"), **place),
-    ]
-    return finish(layers, 220)
+    about = tooltips(model="Group", time="Time", text="Mean")
+    lines = layer([row for row in rows if row["seen"]]).encode(tooltip=about, **place)
+    lines = lines.mark_line(strokeWidth=3, point=alt.OverlayMarkDef(size=200, filled=True))
+    labels = layer(rows).mark_text(fontSize=18, fontWeight="bold", dx=alt.ExprRef("datum.dx"))
+    return finish([lines, labels.encode(text=alt.Text("text:N"), **place)], 220)
 
 
 def hormone_chart(hours: float) -> alt.LayerChart:
@@ -133,15 +94,13 @@ def hormone_chart(hours: float) -> alt.LayerChart:
         "x": alt.X("hour:Q", title="Hours since the first measurement", axis=alt.Axis(tickCount=6)),
         "y": alt.Y("level:Q", title="Hormone", scale=alt.Scale(domain=[70, 115]), axis=alt.Axis(tickCount=3)),
     }
-    measured = [at(hour) | {"text": f"{at(hour)['level']:.0f}"} for hour in (0, hours)]
+    day = layer([at(hour) for hour in guided_lessons.HOURS]).encode(**place)
+    measured = layer([at(hour) | {"text": f"{at(hour)['level']:.0f}"} for hour in (0, hours)]).encode(**place)
+    about = tooltips(hour="Hour", text="Winners and losers")
     layers = [
-        layer([at(hour) for hour in guided_lessons.HOURS])
-        .mark_line(color=GREY, strokeWidth=3)
-        .encode(**place),
-        layer(measured)
-        .mark_point(color=INK, filled=True, size=140, opacity=1)
-        .encode(tooltip=tooltips(hour="Hour", text="Winners and losers"), **place),
-        layer(measured).mark_text(dy=-14, dx=10).encode(text=alt.Text("text:N"), **place),
+        day.mark_line(color=GREY, strokeWidth=3),
+        measured.mark_point(color=INK, filled=True, size=140, opacity=1).encode(tooltip=about),
+        measured.mark_text(dy=-14, dx=10).encode(text=alt.Text("text:N")),
     ]
     return finish(layers, 90)
 
@@ -149,11 +108,10 @@ def hormone_chart(hours: float) -> alt.LayerChart:
 def answers_chart(back: BackTransformation, truth: float) -> alt.LayerChart:
     """Draw the effects in points that result from multiplying Hedges' g by different SDs."""
     direct, units = "Pooled directly in points", Units("absolute", "points")
-    chart = interval_chart(
-        {**back.by_sd, direct: back.direct}, units, {direct: POOLED_COLOUR}, domain=(0, 2 * truth)
-    )
+    effects = {**back.by_sd, direct: back.direct}
+    chart = interval_chart(effects, units, {direct: style.POOLED_COLOUR}, domain=(0, 2 * truth))
     line = layer([{"value": truth, "text": "Truth"}]).encode(x=alt.X("value:Q"))
-    label = line.mark_text(y=on_phone(-14, -8)).encode(text=alt.Text("text:N"))
+    label = line.mark_text(y=style.on_phone(-14, -8)).encode(text=alt.Text("text:N"))
     chart.layer[-1:-1] = [line.mark_rule(**_TRUTH_RULE), label]  # beneath the rows' names
     return chart
 
@@ -166,17 +124,12 @@ def rescue_chart(growth: Mapping[int, Estimates], upto: int, truth: float) -> al
         if count <= upto
         for model, interval in estimates.items()
     ]
-    marks = layer(rows).encode(
-        x=alt.X(
-            "count:O",
-            title="Controlled before-after studies added",
-            scale=alt.Scale(domain=list(COUNTS), paddingInner=0.45, paddingOuter=0.2),
-            axis=alt.Axis(labelAngle=0),
-        ),
-        xOffset=alt.XOffset("model:N", scale=alt.Scale(domain=list(RESCUE_COLOURS))),
-        color=_colour(RESCUE_COLOURS),
-        tooltip=_ABOUT,
+    counts = alt.Scale(domain=list(guided_lessons.COUNTS), paddingInner=0.45, paddingOuter=0.2)
+    x = alt.X(
+        "count:O", title="Controlled before-after studies added", scale=counts, axis=alt.Axis(labelAngle=0)
     )
+    offset = alt.XOffset("model:N", scale=alt.Scale(domain=list(RESCUE_COLOURS)))
+    marks = layer(rows).encode(x=x, xOffset=offset, color=_colour(RESCUE_COLOURS), tooltip=_ABOUT)
     y = alt.Y("lower:Q", title=_INTERVAL_TITLE, scale=alt.Scale(domain=[-35, 10], nice=False))
     layers = [
         marks.mark_rule(strokeWidth=3, clip=True).encode(y=y, y2=alt.Y2("upper:Q")),
@@ -194,10 +147,8 @@ def _colour(colours: Mapping[str, str]) -> alt.Color:
 def _truth_line(truth: float) -> list[alt.Chart]:
     """Return the layers of a labelled horizontal line at the true effect."""
     line = layer([{"value": UNITS.display.position(truth), "text": "Truth"}]).encode(y=alt.Y("value:Q"))
-    return [
-        line.mark_rule(**_TRUTH_RULE),
-        line.mark_text(align="left", x="width", dx=6).encode(text=alt.Text("text:N")),
-    ]
+    label = line.mark_text(align="left", x="width", dx=6).encode(text=alt.Text("text:N"))
+    return [line.mark_rule(**_TRUTH_RULE), label]
 
 
 def picture(lesson: Pictured) -> LiveView:
@@ -205,15 +156,15 @@ def picture(lesson: Pictured) -> LiveView:
     world = lesson.world
     if isinstance(lesson, Weights):
         try:
-            weighing = weigh(world)
+            shares, back = guided_lessons.weigh(world)
         except FitError:
             return LiveView({}, {})
-        answers = answers_chart(weighing.back, TRUE_POINTS)
-        return LiveView({}, {"shares": share_chart(weighing.shares), "answers": answers})
+        answers = answers_chart(back, guided_lessons.TRUE_POINTS)
+        return LiveView({}, {"shares": share_chart(shares), "answers": answers})
     sample = both_models(world)
     match lesson:
         case Rescue():
-            charts = {"rescue": rescue_chart(growth(lesson.sample), lesson.did, world.effect)}
+            charts = {"rescue": rescue_chart(guided_lessons.growth(lesson.sample), lesson.did, world.effect)}
         case Hormone():
             truth = truth_chart(sample, world.effect, Window(-0.3, 0.15, 34), HEIGHT - 10)
             charts = {"hormone": hormone_chart(lesson.hours), "truth": truth}
@@ -221,17 +172,12 @@ def picture(lesson: Pictured) -> LiveView:
             charts = {"truth": truth_chart(sample, world.effect, Window(-0.5, 0.4, 32), HEIGHT)}
         case _:
             charts = {}
-    return LiveView(dict(zip(VERDICTS, _verdicts(sample, world.effect), strict=True)), charts)
+    return LiveView({key: _verdict(sample, model, world.effect) for key, model in VERDICTS.items()}, charts)
 
 
-def _verdicts(sample: BothModels, truth: float) -> list[list[str]]:
-    """Return each model's card as a title, value and detail, or else the reason that it has no estimate."""
-    cards = {
-        model: [
-            f"{model}: {'interval contains' if holds(effect, truth) else 'interval misses'} the truth",
-            UNITS.center(effect),
-            f"{UNITS.level_name} {UNITS.range(effect)}",
-        ]
-        for model, effect in sample.estimates.items()
-    }
-    return [cards.get(model) or [f"{model}: no answer. {sample.refusals[model]}"] for model in MODELS]
+def _verdict(sample: BothModels, model: str, truth: float) -> list[str]:
+    """Return a model's card as a title, value and detail, or else the reason that it has no estimate."""
+    if not (effect := sample.estimates.get(model)):
+        return [f"{model}: no answer. {sample.refusals[model]}"]
+    title = f"{model}: interval {'contains' if holds(effect, truth) else 'misses'} the truth"
+    return [title, UNITS.center(effect), f"{UNITS.level_name} {UNITS.range(effect)}"]

@@ -1,6 +1,6 @@
-"""The layout and text of the four lessons."""
+"""The layout and text of the simulator and the four lessons."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import partial
 
 import streamlit as st
@@ -11,45 +11,20 @@ from metadid_core.review.edits import taken_as_not_randomised
 from metadid_core.review.outcome import OutcomeAnalysis
 from metadid_core.review.review import Review
 from metadid_core.studies.columns import GROUPS, TIME_LABELS
+from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import DESIGNS, OBSERVED_CELLS
 from pages.data.formatting import design_label
-from pages.learn import lesson_widgets, progress
-from pages.learn.lesson_charts import HEIGHT, cells_chart, coverage_chart, picture
-from pages.learn.lessons.both_models import (
-    MODELS,
-    NOT_CONVERGED,
-    REPEATS,
-    UNITS,
-    Estimates,
-    coverage,
-    repeats,
-)
-from pages.learn.lessons.guided_lessons import (
-    BOTH_SIDES,
-    EACH,
-    FALL_AN_HOUR,
-    LOSERS_ONLY,
-    TRUE_POINTS,
-    WEAK,
-    Hormone,
-    Rescue,
-    Simulator,
-    Weights,
-)
-from pages.learn.lessons.two_by_two import (
-    EFFECT,
-    IMBALANCE,
-    PARTS,
-    TREND,
-    TRUTH,
-    Cell,
-    TwoByTwo,
-    apparent_values,
-    total,
-)
+from pages.learn import progress
+from pages.learn.lesson_charts import HEIGHT, VERDICTS, Pictured, cells_chart, coverage_chart, picture
+from pages.learn.lessons import both_models, guided_lessons, two_by_two
+from pages.learn.lessons.both_models import MODELS, REPEATS, UNITS, Estimates
+from pages.learn.lessons.guided_lessons import WEAK, Hormone, Rescue, Simulator, Weights
+from pages.learn.lessons.two_by_two import EFFECT, IMBALANCE, PARTS, TREND, TRUTH, Cell, TwoByTwo
 from pages.learn.lessons.world import Simulation, simulate_studies
 from pages.shared import drawing, panels, state
-from pages.shared.slider.live_view import LiveView
+from pages.shared.slider import widget
+from pages.shared.slider.live_view import Frame, LiveView
+from pages.shared.slider.ranges import SliderRange
 
 QUANTITIES = (EFFECT, TREND, IMBALANCE)
 
@@ -57,7 +32,7 @@ QUANTITIES = (EFFECT, TREND, IMBALANCE)
 def hidden_cells(lesson: TwoByTwo) -> None:
     """Show the grid of four means, and what can be calculated from those in view."""
     st.subheader("Each study design reports some of these four means", anchor=False)
-    left, right = lesson_widgets.halves()
+    left, right = _halves()
     with left:
         st.markdown(
             f"In this made-up study, treatment adds **{TRUTH[EFFECT]}** (the effect), time alone adds "
@@ -65,7 +40,7 @@ def hidden_cells(lesson: TwoByTwo) -> None:
             "imbalance). A reader sees only the means. **Click a cell to hide it.**"
         )
         _grid(lesson)
-        lesson_widgets.notice(
+        _notice(
             "Without the control group, the trend is mistaken for an effect of treatment. Without the means before "
             "treatment, the imbalance is. More participants would not help."
         )
@@ -76,14 +51,10 @@ def hidden_cells(lesson: TwoByTwo) -> None:
         with verdicts, st.container(key="identified"):
             for quantity in QUANTITIES:
                 st.markdown(f"**The {quantity}** {_verdict(quantity, lesson.seen)}")
-        st.table(
-            {"Design": [design_label(design) for design in DESIGNS]}
-            | {
-                quantity.capitalize(): [_brief(quantity, OBSERVED_CELLS[design]) for design in DESIGNS]
-                for quantity in QUANTITIES
-            },
-            border="horizontal",
-        )
+        table = {"Design": [design_label(design) for design in DESIGNS]}
+        for quantity in QUANTITIES:
+            table[quantity.capitalize()] = [_brief(quantity, OBSERVED_CELLS[design]) for design in DESIGNS]
+        st.table(table, border="horizontal")
 
 
 def _grid(lesson: TwoByTwo) -> None:
@@ -93,7 +64,7 @@ def _grid(lesson: TwoByTwo) -> None:
             with st.container(horizontal=True, gap="xsmall", wrap=False):
                 for cell in (cell for cell in PARTS if cell[0] == group):
                     name, seen = "_".join(cell), cell in lesson.seen
-                    mean = total(PARTS[cell]) if seen else "?"
+                    mean = two_by_two.total(PARTS[cell]) if seen else "?"
                     st.button(
                         f"{group.capitalize()} {TIME_LABELS[cell[1]]} **{mean}**",
                         type="primary" if seen else "secondary",
@@ -105,7 +76,7 @@ def _grid(lesson: TwoByTwo) -> None:
 
 def _verdict(quantity: str, seen: Collection[Cell]) -> str:
     """Say whether a quantity can be calculated from the visible means, or what it is confounded with."""
-    found = apparent_values(quantity, seen)
+    found = two_by_two.apparent_values(quantity, seen)
     if not found:
         return ":gray[:material/block: cannot be calculated.]"
     if not found[0].mixed_with:
@@ -119,7 +90,7 @@ def _verdict(quantity: str, seen: Collection[Cell]) -> str:
 
 def _brief(quantity: str, seen: Collection[Cell]) -> str:
     """Say in a few words whether a design identifies a quantity."""
-    found = apparent_values(quantity, seen)
+    found = two_by_two.apparent_values(quantity, seen)
     if not found:
         return ":gray[unknown]"
     others = " and ".join(found[0].mixed_with)
@@ -130,21 +101,22 @@ def trend(lesson: Hormone) -> None:
     """Show lesson 2, in which a time trend is mistaken for an effect."""
     _heading("A time trend can be mistaken for an effect", lesson)
     shown = picture(lesson)
-    left, right = lesson_widgets.halves()
+    left, right = _halves()
     with left:
         st.markdown(
             "Does losing a contest lower a hormone? In this simulation it **does nothing**: the level falls "
-            f"by {FALL_AN_HOUR:.0%} an hour, in winners and losers alike. {LOSERS_ONLY} studies measure only "
-            f"the losers, before and after. {BOTH_SIDES} also measure the winners, as controls."
+            f"by {guided_lessons.FALL_AN_HOUR:.0%} an hour, in winners and losers alike. "
+            f"{guided_lessons.LOSERS_ONLY} studies measure only the losers, before and after. "
+            f"{guided_lessons.BOTH_SIDES} also measure the winners, as controls."
         )
-        lesson_widgets.slider(lesson, "hours", shown)
+        _slider(lesson, "hours", shown)
         drawing.moving_chart(shown, "hormone")
-        lesson_widgets.notice(
+        _notice(
             "The longer the wait, the larger the false effect that the naive model finds. The pooled model "
             "measures the fall in the winners, and subtracts it from every study."
         )
     with right:
-        lesson_widgets.verdicts(shown)
+        _verdicts(shown)
         drawing.moving_chart(shown, "truth")
 
 
@@ -152,21 +124,22 @@ def weights(lesson: Weights) -> None:
     """Show lesson 3, on inverse-variance weights and standardised effects."""
     _heading("Usual weights and standardised effects can mislead", lesson)
     shown = picture(lesson)
-    left, right = lesson_widgets.halves()
+    left, right = _halves()
     with left:
         st.markdown(
-            f"In this simulation, {EACH} studies of each design have equal group sizes and a true effect of "
-            f"**{TRUE_POINTS:g} points**. Ordinary meta-analysis weights them by precision (inverse variance), and "
-            "gives the effect in standard deviations (Hedges' g). To turn g into points, you must choose an SD."
+            f"In this simulation, {guided_lessons.EACH} studies of each design have equal group sizes and a true "
+            f"effect of **{guided_lessons.TRUE_POINTS:g} points**. Ordinary meta-analysis weights them by precision "
+            "(inverse variance), and gives the effect in standard deviations (Hedges' g). To turn g into points, "
+            "you must choose an SD."
         )
-        lesson_widgets.slider(lesson, "rho", shown)
-        lesson_widgets.notice(
+        _slider(lesson, "rho", shown)
+        _notice(
             "An uncontrolled study looks more precise, so it gets about twice the weight of a controlled "
             "before-after study. Near a correlation of 0.9, the choice of SD can double the effect in points."
         )
     with right:
         if not shown.charts:
-            st.info(NOT_CONVERGED)
+            st.info(both_models.NOT_CONVERGED)
         for key in shown.charts:
             drawing.moving_chart(shown, key)
 
@@ -175,7 +148,7 @@ def rescue(lesson: Rescue) -> None:
     """Show lesson 4, in which controlled before-after studies correct biased ones."""
     _heading("A few controlled before-after studies can correct the rest", lesson)
     shown = picture(lesson)
-    left, right = lesson_widgets.halves()
+    left, right = _halves()
     with left:
         st.markdown(
             f"In this simulation, {WEAK.pp} uncontrolled and {WEAK.rct} post-only studies have a true "
@@ -183,13 +156,13 @@ def rescue(lesson: Rescue) -> None:
             f"imbalance of {UNITS.exact(WEAK.imbalance)} make it look far larger. Add studies that measure "
             "both groups before and after."
         )
-        lesson_widgets.slider(lesson, "did", shown)
-        lesson_widgets.notice(
+        _slider(lesson, "did", shown)
+        _notice(
             "With a few such studies, the pooled model can correct the others. Its interval is narrower than "
             "that of the added studies alone. The naive interval stays narrow but wrong."
         )
     with right:
-        lesson_widgets.verdicts(shown)
+        _verdicts(shown)
         drawing.moving_chart(shown, "rescue")
         st.caption("A line that reaches the edge of the chart continues beyond it.")
 
@@ -198,21 +171,21 @@ def _heading(claim: str, lesson: Hormone | Weights | Rescue) -> None:
     """Show a lesson's title beside the New sample button."""
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(claim, anchor=False, width="stretch")
-        lesson_widgets.new_sample(lesson)
+        _new_sample(lesson)
 
 
-def show(lesson: Simulator) -> None:
+def simulator(lesson: Simulator) -> None:
     """Show the simulator's sliders, and either one sample's results or the coverage over repeated samples."""
     world = lesson.world
     running = 0 < lesson.repeats != _fitted(world)
 
     shown = picture(lesson)
-    left, right = lesson_widgets.halves(4, 5)
+    left, right = _halves(4, 5)
     with left:
         _sliders(lesson, None if lesson.repeats else shown)
     with right:
         with st.container(horizontal=True, key="sampling"):
-            lesson_widgets.new_sample(lesson)
+            _new_sample(lesson)
             _repeat_button(lesson, running=running, possible=bool(shown.charts))
             if st.button("Analyse this sample", icon=":material/arrow_forward:", disabled=not shown.charts):
                 _analyse(world)
@@ -223,9 +196,9 @@ def show(lesson: Simulator) -> None:
             _repeat(lesson, slot)
         with slot.container():
             if lesson.repeats:
-                _coverage(list(repeats(world, lesson.repeats)), world.effect)
+                _coverage(list(both_models.repeats(world, lesson.repeats)), world.effect)
             else:
-                lesson_widgets.verdicts(shown)
+                _verdicts(shown)
                 for key in shown.charts:
                     drawing.moving_chart(shown, key, phone_height=110)
 
@@ -243,16 +216,17 @@ def _sliders(lesson: Simulator, shown: LiveView | None) -> None:
     with truth:
         st.markdown("#### The truth")
         for name in ("effect", "trend", "imbalance", "heterogeneity", "longer"):
-            lesson_widgets.slider(lesson, name, shown)
+            _slider(lesson, name, shown)
         st.caption("Percentages are of baseline.")
     with studies:
         st.markdown("#### The studies")
         for name in (*DESIGNS, "size", "measures"):
-            lesson_widgets.slider(lesson, name, shown)
+            _slider(lesson, name, shown)
 
 
 def _repeat_button(lesson: Simulator, *, running: bool, possible: bool) -> None:
     """Show whichever of Repeat, Stop and Show one sample applies."""
+    world = lesson.world
 
     def keep(count: int) -> None:
         progress.change(Simulator, repeats=count)
@@ -261,16 +235,14 @@ def _repeat_button(lesson: Simulator, *, running: bool, possible: bool) -> None:
         start = partial(keep, REPEATS)
         st.button(f"Repeat {REPEATS} times", icon=":material/repeat:", on_click=start, disabled=not possible)
     elif running:
-        st.button(
-            "Stop", icon=":material/stop:", type="primary", on_click=lambda: keep(_fitted(lesson.world))
-        )
+        st.button("Stop", icon=":material/stop:", type="primary", on_click=lambda: keep(_fitted(world)))
     else:
         st.button("Show one sample", icon=":material/undo:", on_click=partial(keep, 0))
 
 
 def _repeat(lesson: Simulator, slot: DeltaGenerator) -> None:
     """Fit the repeated samples with a progress bar. Fits are cached, so an interrupted run loses nothing."""
-    for done, _ in enumerate(repeats(lesson.world, lesson.repeats), 1):
+    for done, _ in enumerate(both_models.repeats(lesson.world, lesson.repeats), 1):
         state.set("repeats fitted", {lesson.world: done})
         slot.progress(done / lesson.repeats, f"Sample {done} of {lesson.repeats}")
     st.rerun()
@@ -278,15 +250,12 @@ def _repeat(lesson: Simulator, slot: DeltaGenerator) -> None:
 
 def _coverage(samples: list[Estimates], truth: float) -> None:
     """Show how often each model's interval contained the truth, and its mean error."""
-    found = coverage(samples, truth)
+    found = both_models.coverage(samples, truth)
     for model, column in zip(MODELS, st.columns(len(MODELS)), strict=True):
         with column:
             if own := found.get(model):
-                panels.card(
-                    f"{model}: interval contained the truth",
-                    f"{own.held} of {own.fitted} times",
-                    f"Error of {UNITS.amount(own.bias, 0.01)} on average",
-                )
+                title, times = f"{model}: interval contained the truth", f"{own.held} of {own.fitted} times"
+                panels.card(title, times, f"Error of {UNITS.amount(own.bias, 0.01)} on average")
             else:
                 panels.card(model, "No answer", "in any of these samples")
     drawing.chart(coverage_chart(samples, truth, HEIGHT), "coverage")
@@ -295,3 +264,54 @@ def _coverage(samples: list[Estimates], truth: float) -> None:
 def _fitted(world: Simulation) -> int:
     """Return how many repeated samples this visitor's latest run has fitted, if it had these settings."""
     return (state.get("repeats fitted") or {}).get(world, 0)
+
+
+def _halves(left: int = 2, right: int = 3) -> Sequence[DeltaGenerator]:
+    """Return columns for a lesson's controls and results. On a narrow screen, style.css stacks them."""
+    return st.container(key="lesson").columns([left, right], gap="large")
+
+
+def _slider(lesson: Pictured, name: str, shown: LiveView | None) -> None:
+    """Show the slider for one field of a lesson. If `shown` is given, its charts update during a drag."""
+    kind = type(lesson)
+    field, stops = kind.model_fields[name], kind.stops()[name]
+    widget.slider(
+        str(field.title),
+        SliderRange(stops.values, stops.show, closed=True, only=stops.only),
+        value=getattr(lesson, name),
+        key=f"learn:{kind.__name__}:{name}",
+        write=lambda value: progress.change(kind, **{name: value}),
+        frame_at=partial(_frame, shown, lesson, name) if shown else None,
+        help=field.description,
+    )
+
+
+def _frame(shown: LiveView, lesson: Pictured, name: str, value: float) -> Frame:
+    """Compute the charts for a slider position during a drag, or return None if its data are invalid."""
+    try:
+        return picture(lesson.replace(**{name: value})).frame_over(shown)
+    except DataError:
+        return None
+
+
+def _new_sample(lesson: Pictured) -> None:
+    """Show the button that simulates a new set of studies."""
+    draw = partial(progress.change, type(lesson), sample=lesson.sample + 1)
+    st.button("New sample", icon=":material/casino:", on_click=draw)
+
+
+def _notice(text: str) -> None:
+    """Show a box that tells the user what to notice."""
+    with st.container(border=True, key="notice"):
+        st.markdown(f":primary[**:material/visibility: Notice:**] {text}")
+
+
+def _verdicts(shown: LiveView) -> None:
+    """Show a card for each model, with its estimate and whether the interval contains the truth."""
+    for key, column in zip(VERDICTS, st.container(key="verdicts").columns(len(VERDICTS)), strict=True):
+        words, *numbers = shown.paragraphs[key]
+        if numbers:
+            with column.container(key=key):
+                panels.card(words, *numbers)
+        else:
+            column.container(key=key, border=True, height="stretch").markdown(words)

@@ -8,7 +8,7 @@ from pages.learn.lessons import LESSONS
 from pages.learn.lessons.guided_lessons import Simulator
 from pages.learn.lessons.world import Controls
 from pages.shared import state
-from pages.shared.examples.queries import Query, changed_fields, encode_query
+from pages.shared.examples import Query, changed_fields, encode_query
 
 C = TypeVar("C", bound=Controls)
 _NAMES = {kind: name for name, kind in LESSONS.items()}
@@ -45,5 +45,4 @@ def change(kind: type[Controls], **changes: object) -> None:
 
 def lesson_query(controls: Controls) -> Query:
     """Return the query that opens a lesson with these values of its controls."""
-    name = next(name for name, kind in LESSONS.items() if isinstance(controls, kind))
-    return encode_query(changed_fields(controls, type(controls)()) | {"lesson": name})
+    return encode_query(changed_fields(controls, type(controls)()) | {"lesson": _NAMES[type(controls)]})

@@ -9,11 +9,10 @@ from pages.learn import lesson_tabs, progress
 from pages.learn.lessons.guided_lessons import Hormone, Rescue, Simulator, Weights
 from pages.learn.lessons.two_by_two import TwoByTwo
 from pages.learn.lessons.world import Controls
-from pages.learn.progress import lesson_query
 from pages.shared import glossary, links, state
 
 PARTS: dict[type[Controls], tuple[str, Callable[[Any], None]]] = {
-    Simulator: ("Simulator", lesson_tabs.show),
+    Simulator: ("Simulator", lesson_tabs.simulator),
     TwoByTwo: ("1 · Hidden cells", lesson_tabs.hidden_cells),
     Hormone: ("2 · Time trend", lesson_tabs.trend),
     Weights: ("3 · Weights and units", lesson_tabs.weights),
@@ -24,19 +23,12 @@ KINDS = {title: kind for kind, (title, _) in PARTS.items()}
 lesson = progress.current()
 title, show = PARTS[type(lesson)]
 with st.container(horizontal=True, vertical_alignment="center"):
-    st.segmented_control(
-        "Lesson",
-        list(KINDS),
-        required=True,
-        wrap=True,
-        label_visibility="collapsed",
-        **state.bind("learn:lesson", title, lambda chosen: progress.choose(KINDS[chosen])),
+    bound = state.bind("learn:lesson", title, lambda chosen: progress.choose(KINDS[chosen]))
+    st.segmented_control("Lesson", KINDS, required=True, wrap=True, label_visibility="collapsed", **bound)
+    st.caption("Made-up data" if isinstance(lesson, TwoByTwo) else "Simulated data", text_alignment="right")
+    links.share(
+        progress.lesson_query(lesson), "what you see here, with the same controls and the same sample"
     )
-    st.caption(
-        "Made-up data" if isinstance(lesson, TwoByTwo) else "Simulated data",
-        text_alignment="right",
-    )
-    links.share(lesson_query(lesson), "what you see here, with the same controls and the same sample")
 show(lesson)
 if not isinstance(lesson, TwoByTwo):
     st.caption(

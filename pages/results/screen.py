@@ -1,8 +1,10 @@
 """Results: the pooled effect first, then how certain it is, then the studies behind it."""
 
+from functools import partial
+
 import streamlit as st
 
-from metadid_core.charts.density import Curve, Window, density_chart, interval_chart
+from metadid_core.charts.density import interval_chart
 from metadid_core.charts.style import NAIVE_COLOUR, POOLED_COLOUR
 from metadid_core.engines.posterior import NEW_STUDY
 from metadid_core.model.scale_conversion import typical_yardstick, yardsticks
@@ -10,10 +12,41 @@ from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.overview import naive_refit
 from metadid_core.wording.departures import corrections
 from metadid_core.wording.units import Units, chance, joined
+from pages.data import sources
 from pages.data.fitting import require_fit
-from pages.results import tabs, welcome
+from pages.learn import progress
+from pages.learn.lessons.two_by_two import TwoByTwo
+from pages.results import charts, tabs
 from pages.shared import controls, drawing, fit_sentences, glossary, panels, state
+from pages.shared.examples import DEFAULT_EXAMPLE
 from pages.shared.text import plain
+
+_CLOSED = "welcome closed"
+
+
+def show_welcome() -> None:
+    """Show the welcome panel, unless the visitor has closed it, has saved reviews or has opened other data."""
+    # Asked once, or the first move of a control would pull the page from under the hand.
+    newcomer = state.setdefault("newcomer", lambda: not state.workspace().listed)
+    if not newcomer or state.drafts().get(_CLOSED) or state.analysis().data != DEFAULT_EXAMPLE.analysis.data:
+        return
+    with st.container(key="welcome", gap="xsmall"):
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            st.header("Welcome to metadid", anchor=False, width="stretch")
+            close = partial(state.drafts().__setitem__, _CLOSED, True)
+            st.button("Close", icon=":material/close:", type="tertiary", on_click=close)
+        st.markdown(
+            "Combine studies with and without control groups, without mistaking natural change for an effect of "
+            f"treatment. Below is {'a simulated' if DEFAULT_EXAMPLE.simulated else 'an'} example to try."
+        )
+        with st.container(horizontal=True, gap="xsmall", key="ways_on"):
+            if st.button("Use my own studies", icon=":material/upload_file:", type="primary"):
+                sources.go_to(sources.UPLOAD)
+            if st.button("Open an example", icon=":material/library_books:"):
+                sources.go_to(sources.CHOOSE_EXAMPLE)
+            if st.button("Take the lessons", icon=":material/school:"):
+                progress.choose(TwoByTwo)
+                st.switch_page("pages/learn/screen.py")
 
 
 def show_answer(fit: Fit) -> None:
@@ -22,9 +55,7 @@ def show_answer(fit: Fit) -> None:
     pooled = f"The {glossary.link('pooled effect')} is the average effect of treatment"
     if trial and trial.effect:
         estimates["Naive effect"] = trial.effect
-        corrected = [
-            glossary.link(name) if name in glossary.TERMS else name for name in corrections(fit.model)
-        ]
+        corrected = [glossary.link(c) if c in glossary.TERMS else c for c in corrections(fit.model)]
         text = (
             f"{pooled}, corrected for {joined(corrected)}; the {glossary.link('naive effect')} takes every study "
             f"at face value, as ordinary meta-analysis does. {fit_sentences.why_naive_differs(fit, trial.effect)}"
@@ -42,12 +73,8 @@ def show_answer(fit: Fit) -> None:
 
 def show_notes(fit: Fit) -> None:
     """List the assumptions and notes in a closed panel, without the warnings that the headline already has."""
-    notes = [
-        fit_sentences.pooled_meaning(fit),
-        *fit.assumptions,
-        fit_sentences.extra_trend_sentence(fit),
-        *fit.notes,
-    ]
+    meaning, extra_trend = fit_sentences.pooled_meaning(fit), fit_sentences.extra_trend_sentence(fit)
+    notes = [meaning, *fit.assumptions, extra_trend, *fit.notes]
     warnings = {*fit.caveats, *fit.doubts}
     if shown := [note for note in dict.fromkeys(notes) if note and note not in warnings]:
         with st.expander(f"Assumptions and notes ({len(shown)})", key="notes"):
@@ -59,9 +86,8 @@ def show_certainty(fit: Fit) -> None:
     units, benefit = fit.units, fit_sentences.probability_of_benefit(fit)
     st.markdown("#### How certain is the effect?", anchors=False)
     with st.container(horizontal=True, key="cards"):
-        panels.estimate_card(
-            "Pooled effect", fit.estimate(), units, glossary.define("pooled effect", "credible interval")
-        )
+        terms = glossary.define("pooled effect", "credible interval")
+        panels.estimate_card("Pooled effect", fit.estimate(), units, terms)
         panels.card(
             benefit.label,
             chance(benefit.probability),
@@ -69,15 +95,10 @@ def show_certainty(fit: Fit) -> None:
             "The probability that the true average effect goes this way, by more than the smallest effect that "
             "matters. The second number is the same probability for one new, similar study.",
         )
-        panels.card(
-            "Effect in a new study",
-            units.range(fit.estimate(NEW_STUDY)),
-            units.level_name.replace("interval", "prediction interval"),
-            glossary.define("prediction interval"),
-        )
-        panels.estimate_card(
-            "Heterogeneity (SD)", fit.heterogeneity, units.for_spread(), glossary.define("heterogeneity")
-        )
+        new, level = fit.estimate(NEW_STUDY), units.level_name.replace("interval", "prediction interval")
+        panels.card("Effect in a new study", units.range(new), level, glossary.define("prediction interval"))
+        terms = glossary.define("heterogeneity")
+        panels.estimate_card("Heterogeneity (SD)", fit.heterogeneity, units.for_spread(), terms)
     left, right = panels.margin_and_body("posterior")
     with left:
         controls.interval_level()
@@ -85,11 +106,8 @@ def show_certainty(fit: Fit) -> None:
         if known := yardsticks(fit.model.studies, fit.settings):
             show_real_units(fit, known)
     with right:
-        markers = [("Smallest that matters", benefit.boundary)] if benefit.boundary else []
-        window = Window.around(fit.marginal(), include=[0])
-        curves = [Curve("Pooled effect", fit.marginal())]
         title = f"{units.axis()}, with the {units.level_name} shaded"
-        chart = density_chart(curves, units, window, title=title, markers=markers, height=210)
+        chart = charts.posterior_chart(fit, "Smallest that matters", title=title, height=210)
         drawing.chart(chart, "posterior")
         st.caption("The higher the curve, the more probable that value of the pooled effect.")
 
@@ -102,14 +120,12 @@ def show_real_units(fit: Fit, by_measure: dict[str, list[float]]) -> None:
     units, place = fit.units, state.workspace().place
     measure, *others = measures = sorted(by_measure, key=lambda name: -len(by_measure[name]))
     if others:
-        measure = st.selectbox(
-            "Instrument for real units",
-            measures,
-            format_func=lambda name: name or "Not named",
-            **state.drafted(f"instrument:{place}:{sorted(measures)}", measure),
-        )
+        kept = state.drafted(f"instrument:{place}:{sorted(measures)}", measure)
+        title = "Instrument for real units"
+        measure = st.selectbox(title, measures, format_func=lambda name: name or "Not named", **kept)
     known, what = by_measure[measure], units.yardstick.removeprefix("the ")
     typical = typical_yardstick(fit.model.studies, fit.settings, measure)
+    key = f"baseline:{place}:{what}:{units.unit}:{measure}"
     yardstick = st.number_input(
         f"In real units, at {'an' if what == 'SD' else 'a'} {what} of",
         min_value=0.0,
@@ -118,23 +134,18 @@ def show_real_units(fit: Fit, by_measure: dict[str, list[float]]) -> None:
         placeholder="Type your own",
         help=f"Converts the pooled effect to the outcome's own units, for people with this {what}."
         + f" It starts at the studies' median {what}." * bool(typical),
-        **state.drafted(
-            f"baseline:{place}:{what}:{units.unit}:{measure}",
-            typical and float(f"{typical:.3g}"),
-            gradual=True,
-        ),
+        **state.drafted(key, typical and float(f"{typical:.3g}"), gradual=True),
     )
     if yardstick is None:
         st.caption(f"The studies' values run from {min(known):.3g} to {max(known):.3g}, so none is typical.")
     else:
-        text = Units("absolute", units.unit, units.level).full(
-            fit_sentences.in_real_units(fit.estimate(), yardstick)
-        )
+        effect = fit_sentences.in_real_units(fit.estimate(), yardstick)
+        text = Units("absolute", units.unit, units.level).full(effect)
         st.markdown(plain(f"{measure}: {text}" if others and measure else text))
 
 
 with st.container(key="greeting"):  # always there, so that closing the welcome rebuilds nothing below
-    welcome.show()
+    show_welcome()
     panels.results_views()
 panels.open_tab("findings", "Summary")  # where the link to all outcomes leads from here
 fit = require_fit()

@@ -1,5 +1,8 @@
 """The tabs at the foot of the Results screen. Only the open tab is computed."""
 
+from functools import partial
+from typing import Any
+
 import streamlit as st
 
 from metadid_core.engines.posterior import FitError
@@ -10,7 +13,6 @@ from metadid_core.results.fit import Fit
 from metadid_core.results.moderators import control_changes, trend_sentences
 from metadid_core.results.predictive import counted
 from metadid_core.results.sensitivity.refits import NotFitted
-from metadid_core.results.study_results import study_results
 from metadid_core.results.subgroups import Subgroups, grouping_column, subgroup_effects
 from metadid_core.studies.problems import DataError
 from metadid_core.wording.caveats import WEEKS, column_title
@@ -23,16 +25,14 @@ from pages.shared.text import plain
 
 def show(fit: Fit) -> None:
     """Show the tabs for the forest plot, subgroups, time trend, covariates and all estimates."""
-    panels.lazy_tabs(
-        "results",
-        {
-            "Forest plot": lambda: forest.show(fit),
-            "Subgroups": lambda: _subgroups(fit),
-            "Time trend": lambda: _trend(fit),
-            "Covariates": lambda: _covariates(fit),
-            "All estimates": lambda: st.dataframe(parameter_table(fit), hide_index=True, height="content"),
-        },
-    )
+    tabs = {"Forest plot": forest.show, "Subgroups": _subgroups, "Time trend": _trend}
+    tabs |= {"Covariates": _covariates, "All estimates": _estimates}
+    panels.lazy_tabs("results", {title: partial(tab, fit) for title, tab in tabs.items()})
+
+
+def _estimates(fit: Fit) -> None:
+    """Show the table of every parameter."""
+    st.dataframe(parameter_table(fit), hide_index=True, height="content")
 
 
 def _subgroups(fit: Fit) -> None:
@@ -43,12 +43,9 @@ def _subgroups(fit: Fit) -> None:
         forest.choose_groups(fit)
         st.caption("The forest plot and the report use the same groups. The pooled effect does not change.")
     with right:
+        column = grouping_column(fit, choices)
         try:
-            found = (
-                subgroup_effects(fit, column, choices.cut)
-                if (column := grouping_column(fit, choices))
-                else None
-            )
+            found = subgroup_effects(fit, column, choices.cut) if column else None
         except (DataError, FitError) as error:
             st.warning(plain(f"These subgroups cannot be fitted. {NotFitted.of(error).reason}"))
             return
@@ -88,14 +85,12 @@ def _covariates(fit: Fit) -> None:
     left, right = panels.margin_and_body("covariates")
     covariates = moderators.covariates(fit)
     with left:
-        controls.setting("covariates", explain=bool(not covariates))
+        controls.setting("covariates", explain=not covariates)
         controls.setting("multiplicative_covariates", explain=False)
         if covariates:
             st.markdown("**Predict the mean effect at**")
-            predicted = moderators.predict(
-                fit, {covariate.column: _ask(covariate) for covariate in covariates}
-            )
-            panels.estimate_card("Predicted effect", predicted, fit.units)
+            values = {covariate.column: _ask(covariate) for covariate in covariates}
+            panels.estimate_card("Predicted effect", moderators.predict(fit, values), fit.units)
     with right:
         for sentence in moderators.coefficient_sentences(fit):
             st.markdown(plain(sentence))
@@ -106,7 +101,7 @@ def _covariates(fit: Fit) -> None:
         for i, covariate in enumerate(covariates):
             st.markdown(f"#### {plain(covariate.heading)}")
             if covariate.values:
-                drawing.chart(bubble_chart(fit, covariate, study_results(fit)), f"bubble_{i}")
+                drawing.chart(bubble_chart(fit, covariate), f"bubble_{i}")
                 st.caption(
                     f"{counted(fit).capitalize()} corrected for time trend and baseline imbalance, "
                     f"and sized by weight. The band is the {fit.units.level_name} of the mean effect, "
@@ -127,16 +122,15 @@ def _show_subgroups(found: Subgroups, key: str) -> None:
 
 def _ask(covariate: moderators.Covariate) -> Value:
     """Ask for the value of a covariate at which to predict the effect, and return it."""
-    title, key = plain(covariate.column), f"predict:{hash(covariate)}"
+    title = plain(covariate.column)
+    kept: dict[str, Any] = {"key": f"predict:{hash(covariate)}", "persist_state": "session"}
     if covariate.levels:
-        return st.selectbox(title, covariate.levels, key=key, persist_state="session")
+        return st.selectbox(title, covariate.levels, **kept)
     middle = sorted(covariate.values)[len(covariate.values) // 2]
     low, high = min(covariate.values), max(covariate.values)
     step = float(f"{(high - low) / 20:.1g}")
     least = min(low, 0.1) if covariate.column == WEEKS else None  # it has a logarithm
-    value = st.number_input(
-        title, least, value=middle, step=step, format="%g", key=key, persist_state="session"
-    )
+    value = st.number_input(title, least, value=middle, step=step, format="%g", **kept)
     if not low <= value <= high:
         st.caption(f"No study is outside {low:g} to {high:g}, so this is an extrapolation.")
     return value

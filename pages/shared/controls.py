@@ -27,25 +27,17 @@ def setting(name: str, *, explain: bool = True) -> None:
     elif name in ASSUMPTION_CONTROLS and ASSUMPTION_CONTROLS[name].symbol:
         arguments["help"] = f"Technical details: this controls {ASSUMPTION_CONTROLS[name].symbol}."
     if isinstance(value, bool):
-        st.toggle(label(name), **arguments, **_bound(name, value))
+        st.toggle(label(name), **arguments, **bound(name, value))
     elif isinstance(value, tuple):
         columns = list(dict.fromkeys([*check(analysis.data).extra_columns, *value]))
         if not columns:
-            arguments["disabled"], note = (
-                True,
-                "The table has no extra column to use. Add one on the Data screen.",
-            )
-        st.multiselect(label(name), columns, placeholder="None", **arguments, **_bound(name, list(value)))
+            arguments["disabled"] = True
+            note = "The table has no extra column to use. Add one on the Data screen."
+        st.multiselect(label(name), columns, placeholder="None", **arguments, **bound(name, list(value)))
     else:
         words = options(name)
-        st.radio(
-            label(name),
-            list(words),
-            format_func=words.__getitem__,
-            horizontal=True,
-            **arguments,
-            **_bound(name, None if name in state.work().questions else value),
-        )
+        arguments |= bound(name, None if name in state.work().questions else value)
+        st.radio(label(name), list(words), format_func=words.__getitem__, horizontal=True, **arguments)
     if explain:
         st.caption(note)
 
@@ -88,7 +80,7 @@ def interval_level() -> None:
         format_func=lambda value: f"{100 * value:g}%",
         required=True,
         wrap=True,
-        **_bound("interval", level),
+        **bound("interval", level),
     )
 
 
@@ -101,7 +93,8 @@ def threshold(fit: Fit) -> None:
     setting_slider("threshold", slider_range, explain=False)
 
 
-def _bound(name: str, value: object) -> dict[str, Any]:
+def bound(name: str, value: object) -> dict[str, Any]:
+    """Return the arguments that bind a widget to a setting."""
     return state.bind(f"setting:{name}", value, lambda new: state.update(**{name: new}))
 
 

@@ -60,13 +60,11 @@ def why_naive_differs(fit: Fit, naive: Estimate) -> str:
     if units.center(naive) == units.center(fit.estimate()):
         return "Here the correction leaves the estimate almost unchanged."
     rows, rules, mistaken = fit.model.studies, fit.model.borrowing, []
-    if count := len(
-        by_study([row for row in rows if rules.borrows_trend(row) and not row.traits.has_control])
-    ):
+    uncontrolled = [row for row in rows if rules.borrows_trend(row) and not row.traits.has_control]
+    post_only = [row for row in rows if rules.borrows_imbalance(row) and row.traits.is_post_only]
+    if count := len(by_study(uncontrolled)):
         mistaken.append(f"change that would have happened anyway ({count_of(count)} without a control group)")
-    if count := len(
-        by_study([row for row in rows if rules.borrows_imbalance(row) and row.traits.is_post_only])
-    ):
+    if count := len(by_study(post_only)):
         mistaken.append(f"any difference the groups started with ({count_of(count)} without a baseline)")
     reasons = [f"credits the treatment with {' and '.join(mistaken)}"] * bool(mistaken)
     reasons += ["assumes that the effect is the same in every design"] * has_offsets(fit.model)
@@ -85,10 +83,8 @@ def trend_sentence(fit: Fit) -> str | None:
     }
     given = f", given {joined([cause for cause, acts in causes.items() if acts], most=4)}" if slopes else ""
     for place in np.unique(model.random_effects.trend_pool[model.adds_trend]):
-        name, rows = (
-            list(model.random_effects.pools)[place],
-            model.adds_trend & (model.random_effects.trend_pool == place),
-        )
+        name = list(model.random_effects.pools)[place]
+        rows = model.adds_trend & (model.random_effects.trend_pool == place)
         trend = fit.estimate(name)
         apart = float(np.average(taken[rows], weights=model.grouping.weights[rows])) - trend.value
         # From the rounded trend, so that the two differ on the page by a shift that acts alone.

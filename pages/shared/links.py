@@ -6,22 +6,21 @@ import streamlit as st
 
 from metadid_core.review.outcome import DESIGN
 from pages.shared import panels, state, view_choices
-from pages.shared.examples.queries import Query, example_query
+from pages.shared.examples import Query, example_query
 
 
 def share_analysis() -> None:
+    """Show the Share button for the present screen and analysis."""
     query = example_query(state.analysis(), panels.chosen_tab(state.get("screen")))
     forest = state.work().forest
     if query is not None and (forest.group_by, forest.cut) != (DESIGN, None):
-        query = {
-            "group_by": forest.group_by or "",
-            "cut": "" if forest.cut is None else str(forest.cut),
-            **query,
-        }
+        cut = "" if forest.cut is None else str(forest.cut)
+        query = {"group_by": forest.group_by or "", "cut": cut, **query}
     share(query, "this screen and tab, with this example and these settings")
 
 
 def share(query: Query | None, opens: str) -> None:
+    """Show the Share button, which is disabled without a query. `opens` completes "This link opens …"."""
     why_not = (
         "A link never contains your data, so only examples can be shared by link. "
         "To share your own analysis, save a file on the Export screen."

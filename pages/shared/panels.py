@@ -74,10 +74,8 @@ def _hints(data: Dataset, exclude: tuple[str, ...], scale: ScaleName) -> tuple[D
 def _dismiss(found: Sequence[DataWarning]) -> None:
     work = state.work()
     dismissed = tuple(dict.fromkeys([*work.dismissed, *(hint.key for hint in found)]))
-    state.change(
-        replace(work, dismissed=dismissed),
-        "dismissing a warning" if len(found) == 1 else "dismissing warnings",
-    )
+    action = "dismissing a warning" if len(found) == 1 else "dismissing warnings"
+    state.change(replace(work, dismissed=dismissed), action)
 
 
 def data_name(analysis: Analysis) -> str:
@@ -114,15 +112,8 @@ def margin_and_body(key: str) -> Sequence[DeltaGenerator]:
 
 def card(title: str, value: str, detail: str, explanation: str | None = None) -> None:
     """Show one number in a bordered card. Several cards in a horizontal container wrap on a narrow window."""
-    st.metric(
-        plain(title),
-        plain(value),
-        plain(detail),
-        delta_color="off",
-        delta_arrow="off",
-        help=explanation,
-        border=True,
-    )
+    title, value, detail = map(plain, (title, value, detail))
+    st.metric(title, value, detail, delta_color="off", delta_arrow="off", help=explanation, border=True)
 
 
 def estimate_card(title: str, estimate: Estimate, units: Units, explanation: str | None = None) -> None:

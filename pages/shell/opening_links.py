@@ -22,8 +22,7 @@ from pages.learn import progress
 from pages.learn.lessons import LESSONS
 from pages.learn.lessons.world import Controls
 from pages.shared import panels, state, view_choices
-from pages.shared.examples import EXAMPLES, Example
-from pages.shared.examples.queries import TAB, TYPED_SETTINGS, Query
+from pages.shared.examples import EXAMPLES, TAB, TYPED_SETTINGS, Example, Query
 from pages.shared.persistence.workspace import title_of
 
 _FIELDS = {*Settings.model_fields, *(name for kind in LESSONS.values() for name in kind.model_fields)}
@@ -92,12 +91,7 @@ def follow(screen: str) -> None:
     view_choices.restore(query)
     if isinstance(found, Analysis):
         work = replace(OutcomeAnalysis.answered(found), forest=_read_grouping(query, found))
-        state.workspace().begin(
-            Review.of(work),
-            title_of(found.data),
-            "opening the link",
-            listed=False,
-        )
+        state.workspace().begin(Review.of(work), title_of(found.data), "opening the link", listed=False)
     else:
         progress.open_lesson(found)
 
@@ -114,6 +108,7 @@ def _read_grouping(query: Query, analysis: Analysis) -> ForestChoices:
 
 
 def show_damage() -> None:
+    """Say why a link could not be opened, until the user dismisses the message."""
     if cause := state.get("damaged link"):
         with st.container(horizontal=True, vertical_alignment="center"):
             text = f"This link is damaged, so nothing was changed. {cause} Ask for the link again."

@@ -16,8 +16,7 @@ from metadid_core.results.sensitivity.specifications import specification_curve
 from metadid_core.review.outcome import OutcomeAnalysis
 from metadid_core.review.review import Review
 from metadid_core.review.saved import dumps, loads
-from pages.shared.examples import EXAMPLES
-from pages.shared.examples.queries import example_query
+from pages.shared.examples import EXAMPLES, example_query
 from tests.browser import harness
 from tests.browser.test_export import answered
 from tests.results.reading import numbers

@@ -83,14 +83,14 @@ def test_defeat_gets_the_blame_in_other_samples_too():
 @pytest.mark.parametrize("sample", range(1, 6))
 @pytest.mark.parametrize("rho", [0, 0.3, 0.9])
 def test_precision_favours_uncontrolled_studies(sample, rho):
-    shares = weigh(Weights(rho=rho, sample=sample).world).shares
+    shares, _ = weigh(Weights(rho=rho, sample=sample).world)
     assert 1.5 < shares[INVERSE_VARIANCE]["pp"] / shares[INVERSE_VARIANCE]["did"] < 2.75
     assert shares[POOLED_MODEL]["did"] > shares[INVERSE_VARIANCE]["did"]
 
 
 @pytest.mark.parametrize("sample", range(1, 6))
 def test_one_g_gives_answers_twofold_apart(sample):
-    back = weigh(Weights(rho=0.9, sample=sample).world).back
+    _, back = weigh(Weights(rho=0.9, sample=sample).world)
     answers = [one.value for one in back.by_sd.values()]
     assert max(answers) > 2 * min(answers)
     assert back.direct.value == pytest.approx(TRUE_POINTS, rel=0.25)

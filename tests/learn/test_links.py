@@ -12,8 +12,7 @@ from pages.learn.lessons import LESSONS
 from pages.learn.lessons.guided_lessons import Hormone, Simulator, Weights
 from pages.learn.lessons.two_by_two import TwoByTwo
 from pages.learn.progress import lesson_query
-from pages.shared.examples import EXAMPLES
-from pages.shared.examples.queries import example_query
+from pages.shared.examples import EXAMPLES, example_query
 from pages.shell.opening_links import DamagedLink, is_link, read_link
 
 EXAMPLE = EXAMPLES["covariates"].analysis

@@ -96,7 +96,7 @@ def test_each_control_arm_lies_at_its_change_before_the_band_of_the_trend(fit):
 
 
 def test_each_bubble_lies_at_its_covariate_and_its_effect(fit):
-    drawn = Drawn(bubble_chart(fit, covariates(fit)[0], study_results(fit)))
+    drawn = Drawn(bubble_chart(fit, covariates(fit)[0]))
     (bubbles,) = drawn.layers("symbol")
     assert drawn.read(bubbles, "x") == near(reference()["dose"])
     assert drawn.read(bubbles, "y") == near(100 * face_values_less_bias(fit))

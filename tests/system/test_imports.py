@@ -48,7 +48,7 @@ LOGIC = [
     *(f"pages/shared/slider/{name}.py" for name in ("live_view", "ranges")),
     *(
         f"pages/shared/{name}.py"
-        for name in ("fit_sentences", "examples/queries", "jobs", "persistence/workspace")
+        for name in ("fit_sentences", "examples/__init__", "jobs", "persistence/workspace")
     ),
 ]
 MODULES = sorted(file.relative_to(ROOT) for file in (ROOT / "metadid_core").rglob("*.py"))

@@ -4,8 +4,6 @@ from pages.learn.lessons.guided_lessons import Hormone, Rescue, Simulator, Weigh
 from pages.learn.lessons.two_by_two import TwoByTwo
 from pages.learn.lessons.world import Controls
 
-__all__ = ["LESSONS", "Cells", "Hormone", "Rescue", "Simulator", "Weights"]
-
 #: In the order of the screen, by their names in links.
 LESSONS: dict[str, type[Controls]] = {
     "simulator": Simulator,

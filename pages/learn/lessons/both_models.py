@@ -72,14 +72,12 @@ def holds(interval: Estimate, truth: float) -> bool:
 
 def coverage(samples: Sequence[Estimates], truth: float) -> dict[str, Coverage]:
     """Summarise each model's coverage and bias over the samples that it could fit."""
-    found = {model: [sample[model] for sample in samples if model in sample] for model in MODELS}
-    return {
-        model: Coverage(
-            sum(holds(one, truth) for one in own), len(own), sum(one.value for one in own) / len(own) - truth
-        )
-        for model, own in found.items()
-        if own
-    }
+    found = {}
+    for model in MODELS:
+        if own := [sample[model] for sample in samples if model in sample]:
+            bias = sum(one.value for one in own) / len(own) - truth
+            found[model] = Coverage(sum(holds(one, truth) for one in own), len(own), bias)
+    return found
 
 
 def _fit_both(world: Simulation) -> BothModels:

@@ -78,33 +78,20 @@ class BackTransformation:
     direct: Estimate  # the pooled model in points
 
 
-@dataclass(frozen=True, eq=False)
-class Weighing:
-    """The results of lesson 3: each design's share of the weight, and the conversions of g."""
-
-    shares: dict[str, dict[Design, float]]  # by method
-    back: BackTransformation
-
-
 @memo(256)
-def weigh(world: Simulation) -> Weighing:
-    """Simulate and fit lesson 3's studies, and compare inverse-variance weights with the pooled model's."""
+def weigh(world: Simulation) -> tuple[dict[str, dict[Design, float]], BackTransformation]:
+    """Fit lesson 3's studies. Return each design's share of the weight by method, and the conversions of g."""
     fit = live_fit(simulate_studies(world).with_settings(scale="absolute"))
     precision = unadjusted_effects(fit)[1] ** -2
-    shares = {
-        INVERSE_VARIANCE: design_totals(fit, precision / precision.sum()),
-        POOLED_MODEL: design_totals(fit, study_weights(fit)),
-    }
-    return Weighing(shares, back_transform(fit))
+    weights = {INVERSE_VARIANCE: precision / precision.sum(), POOLED_MODEL: study_weights(fit)}
+    return {method: design_totals(fit, own) for method, own in weights.items()}, back_transform(fit)
 
 
 def back_transform(fit: Fit) -> BackTransformation:
     """Pool the studies as Hedges' g, and convert it to points with each SD that a reviewer might choose."""
     pooled = ordinary_analysis(model_of(fit.analysis.with_settings(scale="smd")))
     g = normal_interval(pooled.value, pooled.error, fit.settings.interval)
-    found = {
-        time: [sd for study in fit.model.studies if (sd := pooled_sd(study, time)) > 0] for time in _TIMES
-    }
+    found = {time: [sd for row in fit.model.studies if (sd := pooled_sd(row, time)) > 0] for time in _TIMES}
     sds = {f"median {_TIMES[time]}": median(values) for time, values in found.items() if values}
     sds |= {"smallest baseline SD": min(found["pre"]), "largest baseline SD": max(found["pre"])}
     by_sd = {f"g × {name} ({sd:.3g})": in_real_units(g, sd) for name, sd in sds.items()}
@@ -184,17 +171,6 @@ class Simulator(Controls, frozen=True):
     @property
     def world(self) -> Simulation:
         """The simulation settings for these controls."""
-        return Simulation(
-            effect=self.effect / 100,
-            trend=self.trend / 100,
-            imbalance=self.imbalance / 100,
-            heterogeneity=self.heterogeneity / 100,
-            size=self.size,
-            did=self.did,
-            did_change=self.did_change,
-            rct=self.rct,
-            pp=self.pp,
-            longer=self.longer,
-            measures=self.measures,
-            seed=self.sample,
-        )
+        values = self.model_dump(exclude={"sample", "repeats"})
+        fractions = {name: values[name] / 100 for name in ("effect", "trend", "imbalance", "heterogeneity")}
+        return Simulation(**(values | fractions), seed=self.sample)

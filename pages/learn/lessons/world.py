@@ -83,9 +83,7 @@ def _studies(world: Simulation, design: Design) -> Iterator[tuple[dict[str, str]
         doublings = 2 * stream(1)[0] - 1 + np.log2(world.longer) * (not DESIGNS[design].has_control)
     common = alike * ndtri(first) + np.sqrt(alike * (1 - alike)) * ndtri(stream(2))
     others = [ndtr(common + np.sqrt(1 - alike) * ndtri(stream(3, m))) for m in range(1, world.measures)]
-    measures = [
-        _rows(world, design, uniforms, doublings, m) for m, uniforms in enumerate([first, *others], 1)
-    ]
+    measures = [_rows(world, design, own, doublings, m) for m, own in enumerate([first, *others], 1)]
     return zip(*measures, strict=True)
 
 
@@ -95,9 +93,8 @@ def _rows(
     """Turn uniform random numbers of shape (13, studies) into one measure's table row for each study."""
     effect = world.effect + world.heterogeneity * ndtri(uniforms[0])
     trend = world.trend * (1 + PER_DOUBLING * doublings) + TREND_SPREAD * ndtri(uniforms[1])
-    imbalance = (
-        world.imbalance + IMBALANCE_SPREAD * ndtri(uniforms[2]) if DESIGNS[design].has_control else 0.0
-    )
+    traits = DESIGNS[design]
+    imbalance = world.imbalance + IMBALANCE_SPREAD * ndtri(uniforms[2]) if traits.has_control else 0.0
     arms = {
         "control": _arm(world, 1.0, trend, uniforms[3:8]),
         "treatment": _arm(world, 1 + imbalance, trend + effect, uniforms[8:]),
@@ -107,9 +104,9 @@ def _rows(
     for group, time in OBSERVED_CELLS[design]:
         columns[f"mean_{time}_{group}"], columns[f"sd_{time}_{group}"] = arms[group][time]
     measured = [group for group in GROUPS if group in dict(OBSERVED_CELLS[design])]
-    if DESIGNS[design].has_change_scores:  # a percentage needs something to be a percentage of
+    if traits.has_change_scores:  # a percentage needs something to be a percentage of
         columns["mean_pre_control"] = arms["control"]["pre"][0]
-    if DESIGNS[design].has_baseline:  # the third SD gives the before-after correlation
+    if traits.has_baseline:  # the third SD gives the before-after correlation
         columns |= {f"sd_change_{group}": arms[group]["change"][1] for group in measured}
     common = {"design": design} | {f"n_{group}": str(world.size) for group in measured}
     common |= {"measure": f"Measure {measure}"} if world.measures > 1 else {}

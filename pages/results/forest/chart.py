@@ -9,16 +9,8 @@ from typing import Literal
 
 import altair as alt
 
-from metadid_core.charts.style import (
-    DESIGN_COLOURS,
-    DESIGN_SHAPES,
-    GREY,
-    INK,
-    POOLED_COLOUR,
-    Row,
-    glyph_path,
-    layer,
-)
+from metadid_core.charts import style
+from metadid_core.charts.style import DESIGN_COLOURS, DESIGN_SHAPES, GREY, INK, POOLED_COLOUR, Row
 from metadid_core.engines.memo import memo
 from metadid_core.model.estimates import Estimate
 from metadid_core.results.fit import Fit
@@ -26,22 +18,9 @@ from metadid_core.results.risk_of_bias import RISK_LABELS, Risk
 from metadid_core.results.study_results import StudyResult
 from metadid_core.review.outcome import ForestChoices
 from metadid_core.studies.study import DESIGN_LABELS
-from pages.results.forest.content import forest
-from pages.results.forest.layout import (
-    BOLD,
-    GAP,
-    LEADING,
-    LIGHT,
-    MARGIN,
-    RISK_TITLE,
-    ROW,
-    SIZE,
-    Layout,
-    WrappedLine,
-    ratio_ticks,
-    ticks,
-    title_lines,
-)
+from pages.results.forest import layout as geometry
+from pages.results.forest.content import ForestColumn, forest
+from pages.results.forest.layout import GAP, LEADING, MARGIN, ROW, SIZE, Layout, WrappedLine
 from pages.shared.typeface import FONT, width, wrapped
 
 Point = tuple[float, float]
@@ -63,7 +42,6 @@ _Entry = tuple[Callable[[float, float], None], str]  # how to draw it at a point
 class Canvas:
     """Collects text, lines and marks at pixel positions. Lines are drawn first, then marks, then text."""
 
-    size: float  # of the type
     rules: list[Row] = field(default_factory=list)
     marks: list[Row] = field(default_factory=list)
     texts: list[Row] = field(default_factory=list)
@@ -84,8 +62,8 @@ class Canvas:
         """Add a symbol. `shape` is a Vega shape or a path two units wide, and `fill` is its opacity (0 for an
         outline).
         """
-        style = {"shape": shape, "area": round(area, 1), "colour": colour, "fill": fill}
-        self.marks.append(_at(x, y) | style | {"outline": float(fill == 0)})
+        look = {"shape": shape, "area": round(area, 1), "colour": colour, "fill": fill}
+        self.marks.append(_at(x, y) | look | {"outline": float(fill == 0)})
 
     def polygon(self, corners: Sequence[Point], colour: str) -> None:
         """Add a filled polygon."""
@@ -96,29 +74,25 @@ class Canvas:
     def chart(self, width: int, height: float) -> alt.LayerChart:
         """Return everything that was added as one Altair chart of a fixed size."""
 
-        def own(**fields: str) -> Row:
-            return {name: {"expr": f"datum.{field}"} for name, field in fields.items()}
-
-        def marked(rows: Sequence[Row], kind: str, **style: object) -> alt.Chart:
+        def marked(rows: Sequence[Row], kind: str, own: dict[str, str], **fixed: object) -> alt.Chart:
+            """Return a layer whose marks take the properties in `own` from the named fields of their rows."""
+            mark = {"type": kind, **fixed, **{name: {"expr": f"datum.{key}"} for name, key in own.items()}}
             x, y = alt.X("x:Q", scale=None), alt.Y("y:Q", scale=None)
-            return layer(rows).properties(mark={"type": kind, **style}).encode(x=x, y=y)
+            return style.layer(rows).properties(mark=mark).encode(x=x, y=y)
 
+        own = {"stroke": "colour", "strokeWidth": "width"}
         dashes = {"expr": "datum.dash ? [datum.dash, datum.dash] : null"}
-        rules = marked(
-            self.rules, "rule", aria=False, strokeDash=dashes, **own(stroke="colour", strokeWidth="width")
-        )
-        paint = own(fill="colour", stroke="colour", fillOpacity="fill", strokeWidth="outline")
-        marks = marked(self.marks, "point", aria=False, opacity=1, **own(shape="shape", size="area"), **paint)
-        words = own(text="text", align="align", fontWeight="weight", fill="colour")
-        texts = marked(
-            self.texts,
-            "text",
-            description={"expr": "datum.text"},
-            font=FONT,
-            fontSize=self.size,
-            baseline="middle",
-            **words,
-        )
+        rules = marked(self.rules, "rule", own, aria=False, strokeDash=dashes)
+        own = {"fill": "colour", "stroke": "colour", "fillOpacity": "fill", "strokeWidth": "outline"}
+        marks = marked(self.marks, "point", own | {"shape": "shape", "size": "area"}, aria=False, opacity=1)
+        own = {
+            "text": "text",
+            "description": "text",
+            "align": "align",
+            "fontWeight": "weight",
+            "fill": "colour",
+        }
+        texts = marked(self.texts, "text", own, font=FONT, fontSize=SIZE, baseline="middle")
         layers = [rules.encode(x2=alt.X2("x2:Q"), y2=alt.Y2("y2:Q")), marks, texts]
         config = {"view": {"stroke": None}}
         return alt.LayerChart(layer=layers, width=width, height=round(height), autosize="pad", config=config)
@@ -174,10 +148,11 @@ class _Painter:
 
     def __init__(self, page: ForestPage) -> None:
         self.lines, self.layout, self.forest = page.lines, page.layout, page.layout.forest
-        self.canvas, self.y = Canvas(SIZE), float(MARGIN)
+        self.canvas, self.y = Canvas(), float(MARGIN)
         self.left, self.right = self.layout.plot
         log_axis, domain = self.forest.units.display.log_axis, self.forest.domain
-        self.ticks = ratio_ticks(*domain) if log_axis else ticks(*domain, self.right - self.left)
+        room = self.right - self.left
+        self.ticks = geometry.ratio_ticks(*domain) if log_axis else geometry.ticks(*domain, room)
 
     def paint(self) -> alt.LayerChart:
         """Draw the whole page and return the chart."""
@@ -216,9 +191,14 @@ class _Painter:
         for at, text in enumerate(lines):
             self.canvas.text(x, y + LEADING * at, text, align, bold=bold)
 
+    def anchor(self, column: ForestColumn) -> tuple[float, Align]:
+        """Return where a column's text is aligned: words at its left edge, and numbers at its right."""
+        left, right = self.layout.columns[column]
+        return (left, "left") if column.is_text else (right, "right")
+
     def headings(self) -> None:
         """Draw the columns' headings and the rule below them."""
-        layout, titles = self.layout, {column: title_lines(column) for column in self.layout.columns}
+        layout, titles = self.layout, {column: geometry.title_lines(column) for column in self.layout.columns}
         depth = max(len(lines) + bool(column.over) for column, lines in titles.items())
         last = self.y + LEADING * (depth - 0.5)
 
@@ -226,16 +206,16 @@ class _Painter:
             self.write(x, last - LEADING * (len(lines) - 1), lines, align, bold=True)
 
         title(MARGIN, ["Study"], "left")
-        for column, (left, right) in layout.columns.items():
-            title(left if column.is_text else right, titles[column], "left" if column.is_text else "right")
+        for column, lines in titles.items():
+            x, align = self.anchor(column)
+            title(x, lines, align)
         for over, neighbours in groupby(layout.columns, key=lambda column: column.over):
             spans = [layout.columns[column] for column in neighbours]
             if over:
                 self.canvas.text((spans[0][0] + spans[-1][1]) / 2, last - LEADING, over, "center", bold=True)
         if count := len(self.forest.risks):
-            self.canvas.text(
-                sum(layout.lights) / 2, last - LEADING * (count > 1), RISK_TITLE, "center", bold=True
-            )
+            y = last - LEADING * (count > 1)
+            self.canvas.text(sum(layout.lights) / 2, y, geometry.RISK_TITLE, "center", bold=True)
             for at in range(count if count > 1 else 0):
                 self.canvas.text(self.light_place(at), last, _letter(at), "center", bold=True)
         self.y = last + LEADING / 2 + 5
@@ -245,20 +225,17 @@ class _Painter:
 
     def line(self, set_line: WrappedLine) -> None:
         """Draw one line of the plot: its label, its cells and its estimate."""
-        line, bold = set_line.line, set_line.line.kind in BOLD
+        line, bold = set_line.line, set_line.line.kind in geometry.BOLD
         y = self.y + set_line.space_above + ROW / 2
         self.y += set_line.height
         self.write(MARGIN + set_line.indent, y, set_line.label, bold=bold)
         for column, texts in set_line.cells.items():
-            left, right = self.layout.columns[column]
-            self.write(
-                left if column.is_text else right, y, texts, "left" if column.is_text else "right", bold=bold
-            )
+            x, align = self.anchor(column)
+            self.write(x, y, texts, align, bold=bold)
         if line.design:
+            colour = DESIGN_COLOURS[line.design]
             for design, fill in ((None, 0.2), (line.design, 1)):
-                self.canvas.mark(
-                    MARGIN + 8, y - 1, glyph_path(design), 200, DESIGN_COLOURS[line.design], fill
-                )
+                self.canvas.mark(MARGIN + 8, y - 1, style.glyph_path(design), 200, colour, fill)
         if line.result:
             self.study(line.result, y)
         elif line.estimate and line.kind == "prediction":
@@ -304,7 +281,7 @@ class _Painter:
 
     def light_place(self, at: int) -> float:
         """Return the x position of the risk-of-bias column with this index."""
-        return sum(self.layout.lights) / 2 + LIGHT * (at - (len(self.forest.risks) - 1) / 2)
+        return sum(self.layout.lights) / 2 + geometry.LIGHT * (at - (len(self.forest.risks) - 1) / 2)
 
     def light(self, risk: Risk | None, x: float, y: float) -> None:
         """Draw one risk-of-bias symbol, or an empty ring if the risk was not judged."""
@@ -343,7 +320,7 @@ class _Painter:
         self.write((self.left + self.right) / 2, self.y, title, "center", bold=True)
         self.y += LEADING * len(title) + 2
 
-    def key_to_marks(self) -> Iterator["_Entry"]:
+    def key_to_marks(self) -> Iterator[_Entry]:
         """Yield the legend's entries for the estimates and designs."""
 
         def mark(shape: str, colour: str, fill: float) -> Callable[[float, float], None]:
@@ -355,14 +332,14 @@ class _Painter:
         for design in self.forest.designs:
             yield mark(DESIGN_SHAPES[design], DESIGN_COLOURS[design], 1), DESIGN_LABELS[design]
 
-    def key_to_lights(self) -> Iterator["_Entry"]:
+    def key_to_lights(self) -> Iterator[_Entry]:
         """Yield the legend's entries for risk of bias."""
         for risk, label in RISK_LABELS.items() if self.forest.risks else ():
             yield partial(self.light, risk), label.capitalize()
         if any(None in risks.values() for risks in self.forest.risks.values()):
             yield partial(self.light, None), "Not judged"
 
-    def key(self, entries: Sequence["_Entry"]) -> None:
+    def key(self, entries: Sequence[_Entry]) -> None:
         """Draw a legend, wrapping its entries to the page's width."""
         x = float(self.layout.width)
         for draw, label in entries:

@@ -13,6 +13,7 @@ from metadid_core.engines.posterior import NEW_STUDY, FitError
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.estimates import Estimate
 from metadid_core.model.regression import as_level
+from metadid_core.results import subgroups
 from metadid_core.results.fit import Fit
 from metadid_core.results.risk_of_bias import Risk, domains
 from metadid_core.results.sensitivity.subsets import columns as sortable_columns
@@ -22,14 +23,6 @@ from metadid_core.results.study_results import (
     count_participants,
     heterogeneity_text,
     study_results,
-)
-from metadid_core.results.subgroups import (
-    Subgroups,
-    column_units,
-    grouping_column,
-    size_text,
-    subgroup_effects,
-    subgroup_rows,
 )
 from metadid_core.review.outcome import DESIGN, ForestChoices
 from metadid_core.studies.checks import check
@@ -43,25 +36,12 @@ from pages.shared.fit_sentences import pooled_meaning
 ARMS: tuple[Group, ...] = ("treatment", "control")
 REACH = 0.3  # how far face values may stretch the axis, as a share of what most studies need
 Kind = Literal["group", "study", "row", "part", "subtotal", "difference", "pooled", "prediction"]
+#: The footnote for a subgroup that borrows, by whether it depends wholly on other subgroups. Each starts with its mark.
 _BORROWS = {
-    False: (
-        "†",
-        "Some studies in this subgroup are corrected with what other studies measured.",
-    ),
-    True: (
-        "‡",
-        "This subgroup is corrected with what other subgroups measured, since none of its own studies measured it.",
-    ),
+    False: "† Some studies in this subgroup are corrected with what other studies measured.",
+    True: "‡ This subgroup is corrected with what other subgroups measured, since none of its own studies measured it.",
 }
 _Sorter = Callable[[Sequence[StudyResult]], list[list[StudyResult]]]
-
-
-@dataclass(frozen=True)
-class Total:
-    """A subtotal or the pooled effect, with the rows that it summarises."""
-
-    results: Sequence[StudyResult]
-    effect: Estimate
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +50,7 @@ class ForestColumn:
 
     title: tuple[str, ...]  # its lines
     of_row: Callable[[StudyResult], str]
-    of_total: Callable[[Total], str] = lambda _: ""
+    of_total: Callable[[Sequence[StudyResult], Estimate], str] = lambda *_: ""  # from its rows and effect
     over: str = ""  # a heading that it shares with its neighbours
     side: Literal["before", "after"] = "before"  # of the plot
     is_text: bool = False  # set to the left, and wrapped
@@ -90,9 +70,8 @@ def text_columns(analysis: Analysis, choices: ForestChoices, units: Units) -> It
             title = (f"{TIME_LABELS[time].capitalize()} (SD)",)
             yield ForestColumn(title, partial(_mean_and_sd, arm, time, places), over=over)
     if "face_value" in choices.shown:
-        yield ForestColumn(
-            _titled("At face value", units), lambda r: estimate_text(r.face_value, units), side="after"
-        )
+        heading = _titled("At face value", units)
+        yield ForestColumn(heading, lambda result: estimate_text(result.face_value, units), side="after")
 
 
 def corrected_column(units: Units, *, of_rows: bool) -> ForestColumn:
@@ -100,7 +79,7 @@ def corrected_column(units: Units, *, of_rows: bool) -> ForestColumn:
     return ForestColumn(
         _titled("Corrected" if of_rows else "Pooled", units),
         lambda result: estimate_text(result.corrected, units) * of_rows,
-        lambda total: estimate_text(total.effect, units),
+        lambda _, effect: estimate_text(effect, units),
         side="after",
     )
 
@@ -108,7 +87,7 @@ def corrected_column(units: Units, *, of_rows: bool) -> ForestColumn:
 WEIGHT = ForestColumn(
     ("Weight",),
     lambda result: _weight_text(result.weight),
-    lambda total: _weight_text(sum(result.weight for result in total.results)),
+    lambda results, _: _weight_text(sum(result.weight for result in results)),
     side="after",
 )
 
@@ -152,9 +131,9 @@ def _row_size(arm: Group, result: StudyResult) -> str:
     return _size(getattr(result.study, arm).n) if arm in dict(result.study.traits.cells) else ""
 
 
-def _total_size(arm: Group, total: Total) -> str:
+def _total_size(arm: Group, results: Sequence[StudyResult], _: Estimate) -> str:
     """Return the number of people in one group of a total, or "" if some study gives no size."""
-    found = count_participants([result.study for result in total.results])
+    found = count_participants([result.study for result in results])
     return _size(found.treated if arm == "treatment" else found.controls) * found.complete
 
 
@@ -211,12 +190,16 @@ class Forest:
 
 def forest(fit: Fit, choices: ForestChoices) -> Forest:
     """Build the content of the forest plot from a fit and the user's options."""
-    units, results, column = column_units(fit), study_results(fit), grouping_column(fit, choices)
-    groups = subgroup_rows(fit, column, choices.cut) if column else {}
+    units, results, column = (
+        subgroups.column_units(fit),
+        study_results(fit),
+        subgroups.grouping_column(fit, choices),
+    )
+    groups = subgroups.subgroup_rows(fit, column, choices.cut) if column else {}
     found, failure = None, []
     if column and choices.subtotals:
         try:
-            found = subgroup_effects(fit, column, choices.cut)
+            found = subgroups.subgroup_effects(fit, column, choices.cut)
         except (DataError, FitError):
             failure = [
                 f"There are no subtotals, since a model with {column} as a covariate cannot be fitted."
@@ -227,36 +210,23 @@ def forest(fit: Fit, choices: ForestChoices) -> Forest:
         results = [replace(result, corrected=effect) for result, effect in within]
 
     estimates = corrected_column(units, of_rows="corrected" in choices.shown)
-    chosen = [
-        column for column in text_columns(fit.analysis, choices, units) if any(map(column.of_row, results))
-    ]
+    chosen = [each for each in text_columns(fit.analysis, choices, units) if any(map(each.of_row, results))]
     columns = [*chosen, estimates, *[WEIGHT] * ("weight" in choices.shown)]
     writer = _Writer(columns, estimates, units, _sorter(fit, choices))
     lines = [] if groups else list(writer.studies(results))
     for name, places in groups.items():
         lines += writer.group(column or "", name, [results[place] for place in places], found)
     new = fit.estimate(NEW_STUDY)
-    lines += [
-        writer.total(
-            "pooled", f"Pooled effect ({size_text(fit.model.studies)})", Total(results, fit.estimate())
-        ),
-        Line(
-            "prediction",
-            "Prediction for a new study",
-            {estimates: f"({units.range(new)})".replace("%", "")},
-            None,
-            new,
-        ),
-    ]
+    size, prediction = subgroups.size_text(fit.model.studies), f"({units.range(new)})".replace("%", "")
+    lines.append(writer.total("pooled", f"Pooled effect ({size})", results, fit.estimate()))
+    lines.append(Line("prediction", "Prediction for a new study", {estimates: prediction}, estimate=new))
     ids = [study.id for study in fit.model.studies]
     judged = domains(fit.analysis) if "risk" in choices.shown else []
     designs = [design for design, count in fit.design_counts.items() if count]
     return Forest(
         lines=lines,
         columns=columns,
-        risks={
-            domain.name: dict(zip(ids, domain.risks, strict=True)) for domain in judged if any(domain.risks)
-        },
+        risks={each.name: dict(zip(ids, each.risks, strict=True)) for each in judged if any(each.risks)},
         units=units,
         domain=_domain(fit, choices, lines),
         pooled=fit.estimate(),
@@ -285,10 +255,10 @@ class _Writer:
     in_order: _Sorter
 
     def group(
-        self, column: str, name: str, results: Sequence[StudyResult], found: Subgroups | None
+        self, column: str, name: str, results: Sequence[StudyResult], found: subgroups.Subgroups | None
     ) -> Iterator[Line]:
         """Yield a subgroup's heading, studies, subtotal and difference from the reference."""
-        size = size_text([result.study for result in results])
+        size = subgroups.size_text([result.study for result in results])
         title, design = (name, results[0].study.design) if column == DESIGN else (f"{column}: {name}", None)
         own = next((group for group in found.groups if group.name == name), None) if found else None
         yield Line("group", title if own else f"{title} ({size})", design=design)
@@ -296,7 +266,7 @@ class _Writer:
         if not (found and own):
             return
         mark = f" {_BORROWS[own.depends_on_others][0]}" if own.borrows else ""
-        yield self.total("subtotal", f"Subtotal ({size}){mark}", Total(results, own.effect))
+        yield self.total("subtotal", f"Subtotal ({size}){mark}", results, own.effect)
         for difference in found.from_reference:
             if difference.of == name:
                 text = estimate_text(difference.effect, self.units)
@@ -313,11 +283,10 @@ class _Writer:
                 yield Line("study", name)
                 yield from (self._row("part", row_details(row.study) or name, row) for row in rows)
 
-    def total(self, kind: Kind, label: str, total: Total) -> Line:
+    def total(self, kind: Kind, label: str, results: Sequence[StudyResult], effect: Estimate) -> Line:
         """Return the line of a subtotal or of the pooled effect."""
-        return Line(
-            kind, label, {column: column.of_total(total) for column in self.columns}, None, total.effect
-        )
+        cells = {column: column.of_total(results, effect) for column in self.columns}
+        return Line(kind, label, cells, estimate=effect)
 
     def _row(self, kind: Kind, label: str, result: StudyResult) -> Line:
         return Line(kind, label, {column: column.of_row(result) for column in self.columns}, result)
@@ -356,15 +325,11 @@ def _sorter(fit: Fit, choices: ForestChoices) -> _Sorter:
 def _domain(fit: Fit, choices: ForestChoices, lines: Sequence[Line]) -> tuple[float, float]:
     """Return the axis's range: the user's, or one that covers every corrected interval and nearby face values."""
     results = [line.result for line in lines if line.result]
-    needed = [
-        *(line.estimate for line in lines if line.kind == "prediction"),
-        *(r.corrected for r in results),
-    ]
-    ends = [0.0, *(end for estimate in needed if estimate for end in (estimate.lower, estimate.upper))]
+    needed = [fit.estimate(NEW_STUDY), *(result.corrected for result in results)]
+    ends = [0.0, *(end for estimate in needed for end in (estimate.lower, estimate.upper))]
     # A whole design can lie far off at face value, which is the very thing to show.
-    ends += np.quantile(
-        [result.face_value.value for result in results], [0.1, 0.9], method="nearest"
-    ).tolist()
+    face_values = [result.face_value.value for result in results]
+    ends += np.quantile(face_values, [0.1, 0.9], method="nearest").tolist()
     low, high = padded(ends, REACH)
     others = [*(result.face_value for result in results), *(line.estimate for line in lines if line.estimate)]
     ends += [x for other in others for x in (other.lower, other.value, other.upper) if low <= x <= high]
@@ -377,7 +342,7 @@ def _domain(fit: Fit, choices: ForestChoices, lines: Sequence[Line]) -> tuple[fl
     return low, high
 
 
-def _notes(fit: Fit, found: Subgroups | None) -> Iterator[str]:
+def _notes(fit: Fit, found: subgroups.Subgroups | None) -> Iterator[str]:
     """Yield the footnotes on the model, heterogeneity and subgroups."""
     settings, corrected = fit.settings, corrections(fit.model)
     covariates = list(settings.effect_columns)
@@ -394,4 +359,4 @@ def _notes(fit: Fit, found: Subgroups | None) -> Iterator[str]:
             "A row's corrected effect is pulled towards its own subgroup."
         )
         for kind in sorted({group.depends_on_others for group in found.groups if group.borrows}):
-            yield " ".join(_BORROWS[kind])
+            yield _BORROWS[kind]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, takewhile
 
 from metadid_core.studies.display import RATIO_TICKS
 from pages.results.forest.content import Forest, ForestColumn, Line
@@ -55,23 +55,23 @@ class Layout:
     def of(cls, forest: Forest) -> "Layout":
         """Lay out a forest plot for a page or a wide screen."""
         widths = _column_widths(forest)
-        names = min(
-            max(_indent(line) + width(line.label, SIZE) for line in forest.lines if _is_study(line)),
-            MOST_NAME,
-        )
         before = [column for column in forest.columns if column.side == "before"]
-        # Other labels may run on under the columns that they leave empty, but never under the plot.
-        others = (line for line in forest.lines if line.kind in ("subtotal", "pooled"))
-        filled = max(_label_width(line) - _spare(line, before, widths) for line in others)
-        names = max(
-            names, min(filled, MOST_NAME), LEAST_LABELS - sum(widths[column] + GAP for column in before)
-        )
-        lights = max(LIGHT * len(forest.risks), width(RISK_TITLE, SIZE, bold=True)) if forest.risks else 0
-        taken = (
-            names + sum(each + GAP for each in widths.values()) + (lights and lights + GAP) + GAP + 2 * MARGIN
-        )
-        plot = min(max(PAGE - taken, LEAST_PLOT), MOST_PLOT)
 
+        def room_for_label(line: Line) -> float:
+            needed = _indent(line) + width(line.label, SIZE, bold=line.kind in BOLD)
+            if line.kind in (
+                "subtotal",
+                "pooled",
+            ):  # which may run on under the columns that they leave empty
+                empty = takewhile(lambda column: not line.cells.get(column), before)
+                return needed - sum(widths[column] + GAP for column in empty)
+            return needed if line.kind in ("study", "row", "part") else 0
+
+        least = LEAST_LABELS - sum(widths[column] + GAP for column in before)
+        names = max(min(max(map(room_for_label, forest.lines)), MOST_NAME), least)
+        lights = max(LIGHT * len(forest.risks), width(RISK_TITLE, SIZE, bold=True)) if forest.risks else 0
+        taken = names + sum(each + GAP for each in widths.values()) + (lights and lights + GAP)
+        plot = min(max(PAGE - taken - GAP - 2 * MARGIN, LEAST_PLOT), MOST_PLOT)
         edge = MARGIN + names
 
         def take(room: float) -> Span:
@@ -170,20 +170,6 @@ def _column_widths(forest: Forest) -> dict[ForestColumn, float]:
     return widths
 
 
-def _spare(line: Line, before: Sequence[ForestColumn], widths: dict[ForestColumn, float]) -> float:
-    """Return the width of the empty columns before a line's first cell, which its label may use."""
-    empty = next((at for at, column in enumerate(before) if line.cells.get(column)), len(before))
-    return sum(widths[column] + GAP for column in before[:empty])
-
-
-def _is_study(line: Line) -> bool:
-    return line.kind in ("study", "row", "part")
-
-
-def _label_width(line: Line) -> float:
-    return _indent(line) + width(line.label, SIZE, bold=line.kind in BOLD)
-
-
 def _indent(line: Line) -> float:
     return 22 if line.design else INDENT * (line.kind in ("part", "difference"))
 
@@ -200,10 +186,8 @@ def _blocks(lines: Sequence[WrappedLine], page_height: float) -> Iterator[list[W
     starts = [at for at, line in enumerate(lines) if at == 0 or line.line.kind == "group"]
     for start, end in pairwise([*starts, len(lines)]):
         subgroup = list(lines[start:end])
-        if (
-            _height([line for line in subgroup if line.line.kind not in ("pooled", "prediction")])
-            <= page_height
-        ):
+        own = [line for line in subgroup if line.line.kind not in ("pooled", "prediction")]
+        if _height(own) <= page_height:
             yield subgroup
         else:
             yield from _study_blocks(subgroup, page_height / 3)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -18,7 +19,7 @@ from metadid_core.studies.checks import check
 from metadid_core.wording.units import joined
 from pages.results.forest.chart import SCREEN_ROWS, ForestPage, forest_pages
 from pages.results.forest.content import default_sides
-from pages.shared import drawing, state
+from pages.shared import controls, drawing, state
 from pages.shared.persistence import autosave
 from pages.shared.text import plain
 
@@ -48,12 +49,9 @@ def show(fit: Fit) -> None:
     # Columns that the user chose are shown on a phone too, where they scroll.
     phone = autosave.on_a_phone() and choices.shown == ForestChoices().shown and not choices.own_columns
     pages = forest_pages(fit, choices, SCREEN_ROWS, phone)
-    with (
-        expander := st.expander(
-            "Columns, order, groups, axis and risk of bias", key="forest", on_change="rerun"
-        )
-    ):
-        if expander.open:
+    expander = st.expander("Columns, order, groups, axis and risk of bias", key="forest", on_change="rerun")
+    if expander.open:
+        with expander:
             _options(fit, pages[0])
     number = st.pagination(len(pages), key=f"forest_page:{len(pages)}") if len(pages) > 1 else 1
     drawing.chart(_spec(pages[number - 1]), "phone_forest" if phone else "forest")
@@ -73,21 +71,11 @@ def choose_groups(fit: Fit) -> None:
     """Show the choice of subgroups, which the forest plot, the Subgroups tab and the report share."""
     choices, offered = state.work().forest, category_columns(fit)
     current = grouping_column(fit, choices)
-    st.selectbox(
-        "Group by",
-        ["", *offered],
-        format_func=lambda name: name or "Nothing",
-        width=240,
-        **state.bind("forest:group_by", current or "", lambda new: _change(group_by=new or None, cut=None)),
-    )
+    bound = state.bind("forest:group_by", current or "", lambda new: _change(group_by=new or None, cut=None))
+    st.selectbox("Group by", ["", *offered], format_func=lambda name: name or "Nothing", width=240, **bound)
     if current and (cut := cut_in_use(fit, current, choices.cut)) is not None:
-        st.selectbox(
-            "Split in two at",
-            columns(fit)[current].cuts,
-            format_func=as_level,
-            width=140,
-            **_bound("cut", cut),
-        )
+        cuts = columns(fit)[current].cuts
+        st.selectbox("Split in two at", cuts, format_func=as_level, width=140, **_bound("cut", cut))
 
 
 @memo(16)
@@ -99,44 +87,26 @@ def _options(fit: Fit, page: ForestPage) -> None:
     """Show the controls for the plot's columns, groups, order, axis and risk of bias."""
     choices, own = state.work().forest, [DESIGN, *check(fit.analysis.data).extra_columns]
     with _row():
-        st.pills(
-            "Columns",
-            list(SHOWN),
-            selection_mode="multi",
-            format_func=SHOWN.__getitem__,
-            wrap=True,
-            **_bound("shown", list(choices.shown), tuple),
-        )
-        kept = [name for name in choices.own_columns if name in own]
-        st.multiselect(
-            "Your own columns", own, placeholder="None", width=320, **_bound("own_columns", kept, tuple)
-        )
+        bound = _bound("shown", list(choices.shown), tuple)
+        st.pills("Columns", SHOWN, selection_mode="multi", format_func=SHOWN.__getitem__, wrap=True, **bound)
+        bound = _bound("own_columns", [name for name in choices.own_columns if name in own], tuple)
+        st.multiselect("Your own columns", own, placeholder="None", width=320, **bound)
     with _row():
         choose_groups(fit)
-        st.toggle(
-            "Subtotals", disabled=not grouping_column(fit, choices), **_bound("subtotals", choices.subtotals)
-        )
-        st.selectbox(
-            "Order by",
-            list(ORDERS),
-            format_func=ORDERS.__getitem__,
-            width=200,
-            **_bound("order", choices.order),
-        )
+        ungrouped = not grouping_column(fit, choices)
+        st.toggle("Subtotals", disabled=ungrouped, **_bound("subtotals", choices.subtotals))
+        bound = _bound("order", choices.order)
+        st.selectbox("Order by", ORDERS, format_func=ORDERS.__getitem__, width=200, **bound)
         if choices.order == "column":
             offered = list(columns(fit))
             chosen = choices.order_column if choices.order_column in offered else None
-            st.selectbox(
-                "Which column", offered, width=200, **_bound("order_column", chosen, lambda name: name or "")
-            )
+            bound = _bound("order_column", chosen, lambda name: name or "")
+            st.selectbox("Which column", offered, width=200, **bound)
         st.toggle("Descending", **_bound("descending", choices.descending))
     _axis(fit, page)
     _risk_of_bias(fit)
-    st.button(
-        "Back to the default plot",
-        disabled=choices == ForestChoices(),
-        on_click=lambda: _change(**vars(ForestChoices())),
-    )
+    reset = partial(_change, **vars(ForestChoices()))
+    st.button("Back to the default plot", disabled=choices == ForestChoices(), on_click=reset)
 
 
 def _axis(fit: Fit, page: ForestPage) -> None:
@@ -155,13 +125,8 @@ def _axis(fit: Fit, page: ForestPage) -> None:
             st.number_input(title, value=None, format="%g", placeholder="Automatic", width=150, **bound)
         for side, default in zip(("left", "right"), default_sides(fit), strict=True):
             bound = _bound(f"{side}_label", getattr(choices, f"{side}_label"), str.strip)
-            st.text_input(
-                f"Label {side} of {fit.units.null_name}",
-                placeholder=default,
-                max_chars=80,
-                width=220,
-                **bound,
-            )
+            title = f"Label {side} of {fit.units.null_name}"
+            st.text_input(title, placeholder=default, max_chars=80, width=220, **bound)
     if any(end not in (None, drawn) for end, drawn in zip(axis.positions, domain, strict=True)):
         st.error(
             "These limits cannot be used. “Axis from” must be below “Axis to”, and both of a plausible size."
@@ -175,24 +140,17 @@ def _risk_of_bias(fit: Fit) -> None:
     unread = sorted({cell for domain in found for cell in domain.unread})
 
     def choose(setting: str, offered: list[str], chosen: list[str], width: int) -> None:
-        bound = state.bind(f"setting:{setting}", chosen, lambda new: state.update(**{setting: new}))
+        bound = controls.bound(setting, chosen)
         st.multiselect(label(setting), offered, placeholder="None", width=width, **bound)
 
     with _row():
-        choose(
-            "risk_of_bias",
-            list(check(fit.analysis.data).extra_columns),
-            [domain.name for domain in found],
-            340,
-        )
+        own = list(check(fit.analysis.data).extra_columns)
+        choose("risk_of_bias", own, [domain.name for domain in found], 340)
         for setting, chosen in codes.items() if unread or any(codes.values()) else ():
             choose(setting, sorted({*unread, *chosen}), list(chosen), 225)
     if unread:
-        st.warning(
-            plain(
-                f"Say which risk of bias these values mean. Until then they count as not judged: {joined(unread, 8)}."
-            )
-        )
+        request = "Say which risk of bias these values mean. Until then they count as not judged"
+        st.warning(plain(f"{request}: {joined(unread, 8)}."))
     if found:
         names = " or ".join(f"“{domain.name}”" for domain in deciding_domains(found))
         st.caption(plain(f"Sensitivity tries the analysis without the studies at high risk in {names}."))

@@ -1,15 +1,25 @@
-"""The bundled study tables, each with its source and the answers that a user would give about it."""
+"""The bundled study tables, each with its source and the answers that a user would give about it.
 
+A link to an example encodes its name and settings as a query string, and holds no data or text from the user.
+The name comes last, so that a truncated link is detected.
+"""
+
+import json
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
 
 from metadid_core.importing.load import load_files
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.settings import Settings
 from metadid_core.model.simulation import is_simulated
 from metadid_core.review.edits import taken_as_not_randomised
+from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.tables import names
 
@@ -115,3 +125,36 @@ def example_of(data: Dataset) -> Example | None:
 def is_own(data: Dataset) -> bool:
     """Return whether the data include the user's own studies, rather than only bundled or simulated ones."""
     return not example_of(data) and not all(map(is_simulated, names(data.table)))
+
+
+Query = Mapping[str, str]
+
+TAB = "tab"
+
+TYPED_SETTINGS = {"outcome", "unit", "risk_of_bias", "low_risk", "unclear_risk", "high_risk"}
+
+
+def example_query(analysis: Analysis, tab: str = "") -> Query | None:
+    """Return the query that opens this example with its settings, or None if the data are not an example's."""
+    if not (example := example_of(analysis.data)):
+        return None
+    implied = example.settings.replace(match_r=analysis.settings.match_r)  # which moves other defaults
+    changes = changed_fields(analysis.settings, implied) | changed_fields(analysis.settings, example.settings)
+    changes = {name: value for name, value in changes.items() if name not in TYPED_SETTINGS}
+    checked = check(analysis.data)
+    if "exclude" in changes:
+        changes["exclude"] = [row for row, name in enumerate(checked.ids, 1) if name in changes["exclude"]]
+    for name in changes.keys() & analysis.settings.chosen_columns:
+        changes[name] = [column for column in changes[name] if column in checked.extra_columns]
+    return encode_query(({TAB: tab} if tab else {}) | changes | {"example": example.key})
+
+
+def changed_fields(new: BaseModel, old: BaseModel) -> dict[str, Any]:
+    """Return the fields of `new` that differ from `old`, as JSON values."""
+    values = new.model_dump(mode="json", exclude_none=True)
+    return {name: values.get(name) for name, value in new if value != getattr(old, name)}
+
+
+def encode_query(values: Mapping[str, Any]) -> Query:
+    """Return values as a link's parameters: text as it is, and anything else as JSON."""
+    return {k: v if isinstance(v, str) else json.dumps(v, separators=(",", ":")) for k, v in values.items()}

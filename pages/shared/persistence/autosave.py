@@ -64,9 +64,8 @@ def keep() -> None:
     tab["attachment"] = stored_separately(state.get("attachment") or "")
     writes = [{**write, "record": without_data(write["record"])} for write in workspace.writes]
     with st.container(key="autosave"):
-        _mount(
-            "keep", _on_storage_report, tab=tab, writes=writes, storage=browser.storage, heard=browser.heard
-        )
+        known = {"storage": browser.storage, "heard": browser.heard}
+        _mount("keep", _on_storage_report, tab=tab, writes=writes, **known)
         # Streamlit does not send a large element again while it stays the same.
         _mount("hold", parts=dict(sorted(parts.items())))
     browser.folder_fault = ""
@@ -112,13 +111,8 @@ def reviews() -> None:
     """Show the list "My reviews". The browser draws it, since only the browser knows what other tabs have
     stored.
     """
-    _mount(
-        "list",
-        _on_list_action,
-        open=state.workspace().record["slot"],
-        longest=TITLE_LENGTH,
-        folder=str(_reviews_folder() or ""),
-    )
+    slot, folder = state.workspace().record["slot"], str(_reviews_folder() or "")
+    _mount("list", _on_list_action, open=slot, longest=TITLE_LENGTH, folder=folder)
 
 
 def _reviews_folder() -> Path | None:

@@ -261,25 +261,21 @@ class Workspace:
     def write(self) -> None:
         """Make a new record of the current review, and queue it for the browser to store."""
         key, opening = self.history.now.opening, self._opening
-        unchanged = (
-            opening.review.datasets == self.review.datasets and opening.review.sources == self.review.sources
-        )
+        before, now = opening.review, self.review
+        unchanged = before.datasets == now.datasets and before.sources == now.sources
         data = opening.record["data"] if opening.record and unchanged else None
         opening.review, opening.listed = self.review, True
         opening.record = _make_record(key, opening, data)
         self._writes.pop(key, None)
-        self._writes[key] = Write(
-            record=opening.record, replaces=opening.opened_from, series=f"{PREFIX}{key}:"
-        )
+        series = f"{PREFIX}{key}:"
+        self._writes[key] = Write(record=opening.record, replaces=opening.opened_from, series=series)
         self._writes = dict(list(self._writes.items())[-REVIEWS_SENT:])
 
     def write_files(self, folder: Path) -> None:
         """Bring the file of each review that this tab has opened up to date. Raises `OSError`."""
-        for opening in self._openings.values():
-            if opening.listed and opening.record:
-                opening.file = write_file(
-                    folder, opening.identity, opening.title, opening.review, opening.file
-                )
+        for each in self._openings.values():
+            if each.listed and each.record:
+                each.file = write_file(folder, each.identity, each.title, each.review, each.file)
 
     @property
     def _opening(self) -> _OpenReview:
@@ -328,15 +324,14 @@ def _make_record(key: str, opening: _OpenReview, packed_data: str | None = None)
     """Make a record of the review in a new slot. Pass `packed_data` to avoid compressing unchanged data again."""
     review = opening.review
     studies = len({name for data in review.datasets for name in typed_names(data.table)})
-    summary = [
-        count_of(studies),
-        f"{len(review.outcomes)} outcomes" if review.several else review.names[0].strip()[:TITLE_LENGTH],
-    ]
+    outcomes = (
+        f"{len(review.outcomes)} outcomes" if review.several else review.names[0].strip()[:TITLE_LENGTH]
+    )
     return StoredReview(
         slot=f"{PREFIX}{key}:{next(_serial)}",
         review=opening.identity,
         title=opening.title,
-        summary=" · ".join(filter(None, summary)),
+        summary=" · ".join(filter(None, [count_of(studies), outcomes])),
         time=1000 * time.time(),
         data=packed_data or pack_data(review),
         settings=pack_settings(review),
