@@ -69,7 +69,7 @@ def methods(fit: Fit, figures: Collection[str], subgroup_columns: Sequence[str] 
     return {
         "Effect measure": list(_data(fit)),
         "Model": list(_model(fit)),
-        "Heterogeneity and subgroups": [*_heterogeneity(fit), *_subgroups(subgroup_columns)],
+        "Heterogeneity and subgroups": list(_heterogeneity(fit, subgroup_columns)),
         "Comparison with other methods": list(_other_methods(fit)),
         "Sensitivity analyses": list(_sensitivity(fit, figures)),
         "Small-study effects": list(_small_studies(fit)),
@@ -227,10 +227,10 @@ def _small_studies(fit: Fit) -> Iterator[str]:
     if sizes.asymmetry:
         yield (
             f"We tested its asymmetry, at the {LEVEL:.0%} significance level, by random-effects meta-regression "
-            f"(Knapp & Hartung, 2003) that compared small and large studies of the same design. "
+            "(Knapp & Hartung, 2003) that compared small and large studies of the same design. "
             "Study size was measured by the standard error typical of the study's design and sample size "
-            f"(Pustejovsky & Rodgers, 2019). The adjusted estimate extrapolates to a very large study, with a standard error "
-            f"of zero (Stanley & Doucouliagos, 2014)."
+            "(Pustejovsky & Rodgers, 2019). The adjusted estimate extrapolates to a very large study, "
+            "with a standard error of zero (Stanley & Doucouliagos, 2014)."
         )
         if any(math.isnan(row.treatment.n) for row in fit.model.studies):
             yield "Where an effect was reported without its sample size, its own standard error was used."
@@ -239,8 +239,8 @@ def _small_studies(fit: Fit) -> Iterator[str]:
         yield f"We also applied {test} to the uncorrected results (Sterne & Egger, 2005)."
 
 
-def _heterogeneity(fit: Fit) -> Iterator[str]:
-    """Yield the definitions of heterogeneity, the prediction interval and I²."""
+def _heterogeneity(fit: Fit, columns: Sequence[str]) -> Iterator[str]:
+    """Yield the definitions of heterogeneity, the prediction interval and I², and any subgroups by `columns`."""
     yield (
         "Heterogeneity is given as the standard deviation (SD) of the true effects between studies, also called tau. "
         "The prediction interval is the range in which the true effect of a new, similar study would probably lie."
@@ -250,10 +250,6 @@ def _heterogeneity(fit: Fit) -> Iterator[str]:
             "I² is the percentage of the variation between the studies' results that is due to heterogeneity "
             "rather than sampling error (Higgins & Thompson, 2002)."
         )
-
-
-def _subgroups(columns: Sequence[str]) -> Iterator[str]:
-    """Yield a description of the subgroup analyses by these columns, if there are any."""
     if columns:
         yield (
             f"We compared subgroups by {_all(list(columns))}. For each comparison, one model estimated the average "

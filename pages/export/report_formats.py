@@ -63,7 +63,10 @@ def to_word(report: Report) -> bytes:
                 heading = document.add_heading(typeset(block.text), block.level)
                 heading.paragraph_format.page_break_before = block.new_page
             case Paragraph():
-                _paragraph(document, block)
+                run = document.add_paragraph(style=STYLES.get(block.style)).add_run(typeset(block.text))
+                run.bold = block.style == "lead" or None
+                if block.style == "blank":
+                    run.font.highlight_color = WD_COLOR_INDEX.YELLOW
             case ReportFigure():
                 _picture(document, block)
             case ReportTable():
@@ -115,15 +118,6 @@ def _set_page(page: Section, *, landscape: bool) -> None:
     margin = LANDSCAPE_MARGIN if landscape else MARGIN
     page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = margin
     page.footer_distance = Mm(5 if landscape else 9)
-
-
-def _paragraph(document: Document, block: Paragraph) -> None:
-    """Append a paragraph in its style."""
-    run = document.add_paragraph(style=STYLES.get(block.style)).add_run(typeset(block.text))
-    if block.style == "lead":
-        run.bold = True
-    elif block.style == "blank":
-        run.font.highlight_color = WD_COLOR_INDEX.YELLOW
 
 
 def _picture(document: Document, block: ReportFigure) -> None:

@@ -69,9 +69,7 @@ class OutcomeFinding:
     @cached_property
     def claim(self) -> Claim | None:
         """The conclusion, and whether it holds in the user's analysis. None until the user has stated it."""
-        if not self.fit:
-            return None
-        return claim(self.fit) if self.fit.settings.conclusion or self.fit.benefit else None
+        return claim(self.fit) if self.fit and (self.fit.settings.conclusion or self.fit.benefit) else None
 
     @cached_property
     def cautions(self) -> list[str]:

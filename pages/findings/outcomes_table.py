@@ -8,7 +8,7 @@ import pandas as pd
 
 from metadid_core.model.estimates import Estimate
 from metadid_core.wording.units import Units, joined
-from pages.findings.finding import OutcomeFinding, Robustness
+from pages.findings.finding import OutcomeFinding
 from pages.shared.fit_sentences import threshold_text
 
 MEANING = (
@@ -25,26 +25,6 @@ def verdict(found: OutcomeFinding) -> str:
     if not found.claim:
         return UNSTATED
     return "Holds" if found.claim.holds else "Does not hold"
-
-
-def alternatives(robustness: Robustness | None) -> str:
-    """Return in how many alternatives the conclusion holds, such as "Holds in 9 of 12"."""
-    if not (robustness and robustness.tried):
-        return "–"
-    holding, tried = robustness.holding, robustness.tried
-    share = "all" if holding == tried > 1 else f"{holding or 'none'} of"
-    return f"Holds in {share} {tried}"
-
-
-def estimates(found: OutcomeFinding) -> list[tuple[str, str]]:
-    """Return the pooled and the naive estimate as text, each with its interval and rounded alike."""
-    if not (found.fit and found.pooled):
-        return []
-    units = found.fit.units.for_column([found.pooled])
-    return [
-        (units.center(effect), units.range(effect)) if effect else ("–", "cannot be fitted")
-        for effect in (found.pooled, found.naive)
-    ]
 
 
 def in_numbers(findings: Sequence[OutcomeFinding]) -> pd.DataFrame:
@@ -93,12 +73,16 @@ def heading(levels: Collection[float]) -> str:
 def row(found: OutcomeFinding, instead: str = "", *, name_level: bool = False) -> str:
     """Return one outcome's row. If `instead` is given, it replaces the alternatives, which are then not fitted."""
     cells = [_cell(f"{found.studies:,}", str(found.people))]
-    if found.fit:
-        units = found.fit.units
+    if found.fit and found.pooled:
+        units = found.fit.units.for_column([found.pooled])  # so that both estimates are rounded alike
         unit = "" if found.fit.settings.analysis_scale.has_unit and not units.unit else units.suffix
-        pooled, naive = estimates(found)
-        if name_level:
-            pooled = pooled[0], f"{pooled[1]} ({units.level_name})"
+        interval = units.range(found.pooled) + f" ({units.level_name})" * name_level
+        pooled = units.center(found.pooled), interval
+        naive = (
+            (units.center(found.naive), units.range(found.naive))
+            if found.naive
+            else ("–", "cannot be fitted")
+        )
         cells += [_cell(*pooled, "pooled", unit), _cell(*naive), _intervals(found), _conclusion(found)]
         cells.append(_cell("", instead) if instead and found.claim else _alternatives(found))
     else:
@@ -120,10 +104,12 @@ def _conclusion(found: OutcomeFinding) -> str:
 
 
 def _alternatives(found: OutcomeFinding) -> str:
-    tested = found.robustness()
-    topics = tested.depends_on if tested else ()
-    detail = f"depends on {joined(topics, most=2)}" if topics else ""
-    return _cell(alternatives(tested), detail, "fragile" if topics else "")
+    """Return the cell that says in how many alternatives the conclusion holds, and what it depends on."""
+    if not ((tested := found.robustness()) and tested.tried):
+        return _cell("–", "")
+    share = "all" if tested.holding == tested.tried > 1 else f"{tested.holding or 'none'} of"
+    detail = f"depends on {joined(tested.depends_on, most=2)}" if tested.depends_on else ""
+    return _cell(f"Holds in {share} {tested.tried}", detail, "fragile" if detail else "")
 
 
 def _intervals(found: OutcomeFinding) -> str:

@@ -99,9 +99,7 @@ def _brief(quantity: str, seen: Collection[Cell]) -> str:
 
 def trend(lesson: Hormone) -> None:
     """Show lesson 2, in which a time trend is mistaken for an effect."""
-    _heading("A time trend can be mistaken for an effect", lesson)
-    shown = picture(lesson)
-    left, right = _halves()
+    shown, left, right = _begin("A time trend can be mistaken for an effect", lesson)
     with left:
         st.markdown(
             "Does losing a contest lower a hormone? In this simulation it **does nothing**: the level falls "
@@ -122,9 +120,7 @@ def trend(lesson: Hormone) -> None:
 
 def weights(lesson: Weights) -> None:
     """Show lesson 3, on inverse-variance weights and standardised effects."""
-    _heading("Usual weights and standardised effects can mislead", lesson)
-    shown = picture(lesson)
-    left, right = _halves()
+    shown, left, right = _begin("Usual weights and standardised effects can mislead", lesson)
     with left:
         st.markdown(
             f"In this simulation, {guided_lessons.EACH} studies of each design have equal group sizes and a true "
@@ -146,9 +142,7 @@ def weights(lesson: Weights) -> None:
 
 def rescue(lesson: Rescue) -> None:
     """Show lesson 4, in which controlled before-after studies correct biased ones."""
-    _heading("A few controlled before-after studies can correct the rest", lesson)
-    shown = picture(lesson)
-    left, right = _halves()
+    shown, left, right = _begin("A few controlled before-after studies can correct the rest", lesson)
     with left:
         st.markdown(
             f"In this simulation, {WEAK.pp} uncontrolled and {WEAK.rct} post-only studies have a true "
@@ -167,11 +161,14 @@ def rescue(lesson: Rescue) -> None:
         st.caption("A line that reaches the edge of the chart continues beyond it.")
 
 
-def _heading(claim: str, lesson: Hormone | Weights | Rescue) -> None:
-    """Show a lesson's title beside the New sample button."""
+def _begin(claim: str, lesson: Pictured) -> tuple[LiveView, DeltaGenerator, DeltaGenerator]:
+    """Show a lesson's title beside the New sample button. Return its charts and its two columns."""
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(claim, anchor=False, width="stretch")
         _new_sample(lesson)
+    shown = picture(lesson)
+    left, right = _halves()
+    return shown, left, right
 
 
 def simulator(lesson: Simulator) -> None:

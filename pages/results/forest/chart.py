@@ -65,12 +65,6 @@ class Canvas:
         look = {"shape": shape, "area": round(area, 1), "colour": colour, "fill": fill}
         self.marks.append(_at(x, y) | look | {"outline": float(fill == 0)})
 
-    def polygon(self, corners: Sequence[Point], colour: str) -> None:
-        """Add a filled polygon."""
-        (x, y), *_ = corners
-        path = "L".join(f"{across - x:.2f},{down - y:.2f}" for across, down in corners)
-        self.mark(x, y, f"M{path}Z", 4, colour)  # at this area a path's unit is a pixel
-
     def chart(self, width: int, height: float) -> alt.LayerChart:
         """Return everything that was added as one Altair chart of a fixed size."""
 
@@ -166,8 +160,8 @@ class _Painter:
             if self.left <= (x := self.place(value)) <= self.right:
                 self.canvas.rule((x, top), (x, self.y), colour, dash=dash)
         self.axis()
-        self.key(list(self.key_to_marks()))
-        self.key(list(self.key_to_lights()))
+        self.key(self.key_to_marks())
+        self.key(self.key_to_lights())
         self.notes()
         return self.canvas.chart(self.layout.width, self.y + MARGIN)
 
@@ -269,7 +263,9 @@ class _Painter:
         if end > self.left and start < self.right:
             xs = [self.clipped(x) for x in (start, middle, end)]
             upper = [(x, y - 7 * min((x - start) / (middle - start), (end - x) / (end - middle))) for x in xs]
-            self.canvas.polygon([*upper, *((x, 2 * y - top) for x, top in reversed(upper))], colour)
+            corners, (x0, y0) = [*upper, *((x, 2 * y - top) for x, top in reversed(upper))], upper[0]
+            path = "L".join(f"{across - x0:.2f},{down - y0:.2f}" for across, down in corners)
+            self.canvas.mark(x0, y0, f"M{path}Z", 4, colour)  # at this area a path's unit is a pixel
         self.arrows(estimate, y, colour)
 
     def arrows(self, estimate: Estimate, y: float, colour: str) -> None:
@@ -339,7 +335,7 @@ class _Painter:
         if any(None in risks.values() for risks in self.forest.risks.values()):
             yield partial(self.light, None), "Not judged"
 
-    def key(self, entries: Sequence[_Entry]) -> None:
+    def key(self, entries: Iterator[_Entry]) -> None:
         """Draw a legend, wrapping its entries to the page's width."""
         x = float(self.layout.width)
         for draw, label in entries:

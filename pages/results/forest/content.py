@@ -58,9 +58,7 @@ class ForestColumn:
 
 def text_columns(analysis: Analysis, choices: ForestChoices, units: Units) -> Iterator[ForestColumn]:
     """Yield the columns that the user chose, except for the corrected effect and the weight."""
-    for name in choices.own_columns:
-        if cells := own_cells(analysis, name):
-            yield ForestColumn(("Design" if name == DESIGN else name,), partial(_cell, cells), is_text=True)
+    yield from (_own_column(analysis, name) for name in choices.own_columns)
     places = _places(analysis.studies) if "means" in choices.shown else 0
     for arm in ARMS:
         over = arm.capitalize()
@@ -92,14 +90,13 @@ WEIGHT = ForestColumn(
 )
 
 
-def own_cells(analysis: Analysis, name: str) -> dict[str, str]:
-    """Return the cells of one of the user's columns by row id, or nothing if the table lacks it."""
-    checked = check(analysis.data)
+def _own_column(analysis: Analysis, name: str) -> ForestColumn:
+    """Return the column of designs, or one of the user's. It is blank if the table no longer has it."""
     if name == DESIGN:
-        return {study.id: study.traits.label for study in checked.studies}
-    if name not in checked.extra_columns:
-        return {}
-    return dict(zip(checked.ids, checked.cells[name], strict=True))
+        return ForestColumn(("Design",), lambda result: result.study.traits.label, is_text=True)
+    checked = check(analysis.data)
+    cells = dict(zip(checked.ids, checked.cells[name], strict=True)) if name in checked.extra_columns else {}
+    return ForestColumn((name,), lambda result: cells.get(result.study.id, ""), is_text=True)
 
 
 def estimate_text(estimate: Estimate, units: Units) -> str:
@@ -117,10 +114,6 @@ def row_details(row: Comparison) -> str:
 
 def _titled(name: str, units: Units) -> tuple[str, str]:
     return name, f"{'% ' * units.display.is_percent}({units.level_name})"
-
-
-def _cell(cells: dict[str, str], result: StudyResult) -> str:
-    return cells[result.study.id]
 
 
 def _weight_text(weight: float) -> str:

@@ -83,13 +83,8 @@ class History:
         while len(self.back) > MOST_STEPS or (len(self.back) > 1 and self._cells() > MOST_CELLS):
             del self.back[0]
 
-    def undo(self) -> None:
-        self._move(self.back, self.forward)
-
-    def redo(self) -> None:
-        self._move(self.forward, self.back)
-
-    def _move(self, source: list[Step], destination: list[Step]) -> None:
+    def move(self, source: list[Step], destination: list[Step]) -> None:
+        """Undo or redo: restore the last step of one stack, and put the present state on the other."""
         if source:
             step = source.pop()
             destination.append(Step(step.action, self.now))
@@ -233,11 +228,11 @@ class Workspace:
         self._open(opening, f"reopening “{opening.title}”", key)
 
     def undo(self) -> None:
-        self.history.undo()
+        self.history.move(self.history.back, self.history.forward)
         self._write_if_changed()
 
     def redo(self) -> None:
-        self.history.redo()
+        self.history.move(self.history.forward, self.history.back)
         self._write_if_changed()
 
     def renamed(self, slot: str, title: str) -> None:
