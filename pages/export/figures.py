@@ -7,15 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, Literal
 
+from metadid_core.charts import sensitivity as plots
 from metadid_core.charts.pp_checks import pp_check_cdf, pp_check_effects
-from metadid_core.charts.sensitivity import (
-    overview_chart,
-    refit_chart,
-    scenario_chart,
-    specification_chart,
-    sweep_chart,
-    tipping_chart,
-)
 from metadid_core.charts.style import Chart
 from metadid_core.engines.posterior import POOLED, FitError
 from metadid_core.model.extrapolation import trend_columns
@@ -160,16 +153,16 @@ def _sensitivity(subject: ExportedOutcome) -> Iterator[Figure]:
     shading = f"The shaded area shows the effects that agree with the conclusion. {claim(fit).criterion}"
 
     def alternatives() -> Chart:
-        return overview_chart(fit, overview(fit))
+        return plots.overview_chart(fit, overview(fit))
 
     def influence() -> Chart:
-        return refit_chart(fit, leave_one_out(fit).rows(MOST_INFLUENTIAL), zoom=True)
+        return plots.refit_chart(fit, leave_one_out(fit).rows(MOST_INFLUENTIAL), zoom=True)
 
     def specifications() -> Chart:
-        return specification_chart(specification_curve(fit))
+        return plots.specification_chart(specification_curve(fit))
 
     def swept(knob: SweptSetting) -> Chart:
-        return sweep_chart(sweep(fit, knob))
+        return plots.sweep_chart(sweep(fit, knob))
 
     title = "The conclusion under other choices"
     caption = f"Each row repeats the analysis with one choice changed. {shading}"
@@ -181,13 +174,15 @@ def _sensitivity(subject: ExportedOutcome) -> Iterator[Figure]:
         caption = "The pooled effect if the time trend in uncontrolled studies differed from that in control groups."
         caption += f" {fit_sentences.TICKS} {shading}"
         yield Figure(
-            "tipping-point", "Tipping point", caption, lambda: tipping_chart(tipping_point(fit)), use
+            "tipping-point", "Tipping point", caption, lambda: plots.tipping_chart(tipping_point(fit)), use
         )
     if scenarios := subject.scenarios:
         caption = (
             f"The pooled effect under each named set of settings, with its {fit.units.level_name} shaded."
         )
-        yield Figure("scenarios", "Scenarios", caption, lambda: scenario_chart(fit_scenarios(fit, scenarios)))
+        yield Figure(
+            "scenarios", "Scenarios", caption, lambda: plots.scenario_chart(fit_scenarios(fit, scenarios))
+        )
     caption = f"Each column is one combination of analysis choices. The marks below it show which. {shading}"
     yield Figure("specification-curve", "Specification curve", caption, specifications, "request")
     caption = f"The pooled effect as this one number changes. {shading}"

@@ -9,14 +9,9 @@ from pydantic import Field
 from metadid_core.engines.memo import memo
 from metadid_core.model.estimates import Estimate
 from metadid_core.model.normalisation import pooled_sd
+from metadid_core.results import study_results
 from metadid_core.results.fit import Fit, live_fit, model_of
 from metadid_core.results.method_comparison import ordinary_analysis
-from metadid_core.results.study_results import (
-    design_totals,
-    normal_interval,
-    study_weights,
-    unadjusted_effects,
-)
 from metadid_core.studies.study import DESIGN_LABELS, Design, Time
 from metadid_core.wording.departures import POOLED_MODEL
 from pages.learn.lessons.both_models import REPEATS, Estimates, estimates
@@ -82,15 +77,17 @@ class BackTransformation:
 def weigh(world: Simulation) -> tuple[dict[str, dict[Design, float]], BackTransformation]:
     """Fit lesson 3's studies. Return each design's share of the weight by method, and the conversions of g."""
     fit = live_fit(simulate_studies(world).with_settings(scale="absolute"))
-    precision = unadjusted_effects(fit)[1] ** -2
-    weights = {INVERSE_VARIANCE: precision / precision.sum(), POOLED_MODEL: study_weights(fit)}
-    return {method: design_totals(fit, own) for method, own in weights.items()}, back_transform(fit)
+    precision = study_results.unadjusted_effects(fit)[1] ** -2
+    weights = {INVERSE_VARIANCE: precision / precision.sum(), POOLED_MODEL: study_results.study_weights(fit)}
+    return {method: study_results.design_totals(fit, own) for method, own in weights.items()}, back_transform(
+        fit
+    )
 
 
 def back_transform(fit: Fit) -> BackTransformation:
     """Pool the studies as Hedges' g, and convert it to points with each SD that a reviewer might choose."""
     pooled = ordinary_analysis(model_of(fit.analysis.with_settings(scale="smd")))
-    g = normal_interval(pooled.value, pooled.error, fit.settings.interval)
+    g = study_results.normal_interval(pooled.value, pooled.error, fit.settings.interval)
     found = {time: [sd for row in fit.model.studies if (sd := pooled_sd(row, time)) > 0] for time in _TIMES}
     sds = {f"median {_TIMES[time]}": median(values) for time, values in found.items() if values}
     sds |= {"smallest baseline SD": min(found["pre"]), "largest baseline SD": max(found["pre"])}
