@@ -66,9 +66,8 @@ class OutcomeResults:
         """Describe and tabulate the included and excluded studies."""
         fit, work = self.fit, self.subject.work
         studies, rows = len(by_study(fit.model.studies)), len(fit.model.studies)
-        table = self.lists and self.lists.table(
-            report_tables.included_caption(fit), report_tables.included(fit)
-        )
+        caption = report_tables.included_caption(fit)
+        table = self.lists.table(caption, report_tables.included(fit)) if self.lists else None
         counted = count_participants(fit.analysis.studies)
         size = count_of(studies) + f" with {counted} participants" * bool(counted.count)
         gone = None
@@ -79,7 +78,7 @@ class OutcomeResults:
             _citing([f"We included {size}: {_designs(fit)}."], table),
             f"They give {rows:,} rows of data, one for each arm, measure and follow-up." * (rows > studies),
             _risk_sentence(fit),
-            gone and f"We left out {_left_out(fit)} ({gone.label}).",
+            f"We left out {_left_out(fit)} ({gone.label})." if gone else "",
             "The supplement's notes list the numbers that were converted, and any data that were not used."
             * bool(fit.analysis.data.notes),
             "The studies are too many to list here, and are in the exported tables and forest plots."
