@@ -17,7 +17,7 @@ def test_tables_and_methods_name_the_reference(setting):
     for texts in (
         parameter_table(fit)["Quantity"],
         estimates(ExportedOutcome(fit))["Quantity"],
-        methods(fit, [])["Priors"],
+        methods(fit, [])["Technical details: priors"],
     ):
         assert "setting is home, against clinic" in " ".join(texts)
 

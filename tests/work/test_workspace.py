@@ -287,8 +287,10 @@ def test_a_change_that_the_browser_missed_goes_with_the_next_review():
 
 
 def test_steps_that_leave_the_table_alone_do_not_count_against_the_memory_limit(monkeypatch):
-    monkeypatch.setattr("pages.shared.persistence.workspace.MOST_CELLS", 2_000)
     workspace = Workspace.of()
+    table = workspace.work.analysis.data.table
+    room_for_two = 2 * len(table.rows) * len(table.columns)
+    monkeypatch.setattr("pages.shared.persistence.workspace.MOST_CELLS", room_for_two)
     for seed in range(2, 30):
         workspace.change(workspace.work.with_settings(seed=seed), "the seed")
     assert len(workspace.history.back) == 28
