@@ -4,18 +4,14 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from metadid_core.model.priors import exchanged, preset_of
-from metadid_core.model.scales import SCALES
 from metadid_core.model.settings import ASSUMPTION_CONTROLS, SamplerSettings
 from metadid_core.review import edits
 from metadid_core.review.outcome import OutcomeAnalysis
 from metadid_core.review.review import Review
 from metadid_core.studies import tables
 
-_COPIED = [
-    *(name for name in ASSUMPTION_CONTROLS if name != "pp_trend_shift"),
-    *SamplerSettings.model_fields,
-    "interval",
-]
+_ASSUMPTIONS = [name for name in ASSUMPTION_CONTROLS if name != "pp_trend_shift"]
+_COPIED = [*_ASSUMPTIONS, *SamplerSettings.model_fields, "interval"]
 
 
 def with_copied_settings(review: Review, places: Collection[int], *, ticks: bool = False) -> Review:
@@ -27,27 +23,22 @@ def with_copied_settings(review: Review, places: Collection[int], *, ticks: bool
     return review
 
 
-def same_units(source: OutcomeAnalysis, target: OutcomeAnalysis) -> bool:
-    """Return whether two outcomes share a unitless effect measure, so that a number means the same in both."""
-    scale = source.settings.scale
-    answered = source.measure and target.measure and "units" not in source.questions
-    return bool(answered) and scale == target.settings.scale and not SCALES[scale].has_unit
-
-
 def _copied(source: OutcomeAnalysis, target: OutcomeAnalysis) -> OutcomeAnalysis:
     """Return `target` with those settings of `source` that mean the same for it."""
     given = source.settings
     target = target.with_settings(**{name: getattr(given, name) for name in _COPIED})
+    # A number means the same in both outcomes only if they share an effect measure that has no unit.
+    answered = bool(source.measure and target.measure) and "units" not in source.questions
+    same_units = answered and given.scale == target.settings.scale and not given.analysis_scale.has_unit
     # A signed number must also point the same way.
-    signed = same_units(source, target) and source.better == target.better is not None
+    signed = same_units and source.better == target.better is not None
     priors = given.priors if signed else exchanged(given.priors, target.settings.priors)
     analysis = target.analysis.with_settings(priors=priors).with_data(target.analysis.data)
-    target = replace(
-        target, analysis=analysis.with_preset(preset) if (preset := preset_of(given.priors)) else analysis
-    )
+    preset = preset_of(given.priors)
+    target = replace(target, analysis=analysis.with_preset(preset) if preset else analysis)
     if signed or not given.pp_trend_shift:
         target = target.with_settings(pp_trend_shift=given.pp_trend_shift)
-    if same_units(source, target):
+    if same_units:
         target = target.with_settings(threshold=given.threshold)
     return target
 
@@ -59,9 +50,7 @@ def _leaving_out_the_same(source: OutcomeAnalysis, target: OutcomeAnalysis) -> O
     gone = {study: reasons.get(row, "") for row, study in studies.items() if study not in used}
     for row, study in edits.study_names(target.analysis.data).items():
         if study in gone and row not in target.settings.exclude:
-            target = target.with_settings(exclude=[*target.settings.exclude, row]).with_reason(
-                [row], gone[study]
-            )
+            target = target.leaving_out([row]).with_reason([row], gone[study])
     return target
 
 

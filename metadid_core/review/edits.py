@@ -41,9 +41,8 @@ def edit(data: Dataset, changes: Changes) -> Edited:
         record = records.setdefault(row, {})
         # An SD that is typed over is no longer a borrowed one.
         if column in (marks := record.get(BORROWED, "").split()) and text.strip() != record.get(column):
-            record[BORROWED] = changes.get(
-                (row, BORROWED), " ".join(mark for mark in marks if mark != column)
-            )
+            others = " ".join(mark for mark in marks if mark != column)
+            record[BORROWED] = changes.get((row, BORROWED), others)
         record[column] = text.strip()
     records = {row: records[row] for row in sorted(records) if any(records[row].values())}
     table = tables.from_records(list(records.values()), data.table.columns)
@@ -51,28 +50,16 @@ def edit(data: Dataset, changes: Changes) -> Edited:
 
     old_names = tables.names(data.table)
     moved = {old_names[row]: name for row, name in names.items() if row in before}
-    retyped = {
-        names[row]
-        for (row, column), text in changes.items()
-        if row in names
-        and row in before
-        and column in NUMERIC
-        and text.strip() != before[row].get(column, "")
-    }
+    numeric = (cell for cell in changes if cell[1] in NUMERIC and cell[0] in names and cell[0] in before)
+    retyped = {names[row] for row, at in numeric if changes[row, at].strip() != before[row].get(at, "")}
     kept = rename_rows(data, moved)
     noted = {note.study for note in kept.notes} | set(kept.reduced)
-    notes = (Note(f"{name}: {_RETYPED}", name) for name in sorted(retyped & noted))
+    new_notes = (Note(f"{name}: {_RETYPED}", name) for name in sorted(retyped & noted))
+    notes = tuple(dict.fromkeys([*kept.notes, *new_notes]))
     # People's values that no longer give the row's numbers would misreport it.
-    return Edited(
-        replace(
-            kept,
-            table=table,
-            samples=tuple(sample for sample in kept.samples if sample.study not in retyped),
-            notes=tuple(dict.fromkeys([*kept.notes, *notes])),
-            reduced=tuple(name for name in kept.reduced if name not in retyped),
-        ),
-        names,
-    )
+    samples = tuple(sample for sample in kept.samples if sample.study not in retyped)
+    reduced = tuple(name for name in kept.reduced if name not in retyped)
+    return Edited(Dataset(table, samples, notes, kept.entries, reduced), names)
 
 
 def edit_with_copies(data: Dataset, changes: Changes) -> Edited:
@@ -152,19 +139,11 @@ def allocation_matters(study: Comparison) -> bool:
     return study.traits.is_post_only or (study.traits.has_all_cells and not study.reported)
 
 
-def unknown_allocation(study: Comparison) -> bool:
-    """Return whether the user must still say if this row's study was randomised."""
-    return study.randomised is None and allocation_matters(study)
-
-
 def allocations(data: Dataset) -> dict[str, bool | None]:
     """Return, by row id, whether each row that may have a control group was randomised (None if unstated)."""
     uncontrolled = {study.id for study in check(data).studies if not study.traits.has_control}
-    return {
-        name: words.YES_NO.get(words.squash(cell))
-        for name, cell in _column(data, "randomised").items()
-        if name not in uncontrolled
-    }
+    cells = _column(data, "randomised").items()
+    return {name: words.YES_NO.get(words.squash(cell)) for name, cell in cells if name not in uncontrolled}
 
 
 def allocations_by_study(datasets: Iterable[Dataset]) -> dict[str, bool | None]:
@@ -181,8 +160,8 @@ def stated_allocations(datasets: Iterable[Dataset]) -> dict[str, str]:
     """Return "yes" or "no" for randomised, by study name, where the rows that state it agree."""
     said: dict[str, set[bool]] = {}
     for data in datasets:
-        for study, cell in _allocation_cells(data):
-            if (answer := words.YES_NO.get(words.squash(cell))) is not None:
+        for study, answer in _typed_allocations(data):
+            if answer is not None:
                 said.setdefault(study, set()).add(answer)
     return {study: "yes" if True in given else "no" for study, given in said.items() if len(given) == 1}
 
@@ -194,8 +173,8 @@ def with_allocations(data: Dataset, randomised: Mapping[str, str]) -> Dataset:
     """
     changes = {
         (row, "randomised"): randomised[study]
-        for row, (study, cell) in enumerate(_allocation_cells(data))
-        if study in randomised and words.YES_NO.get(words.squash(cell)) != (randomised[study] == "yes")
+        for row, (study, answer) in enumerate(_typed_allocations(data))
+        if study in randomised and answer != (randomised[study] == "yes")
     }
     if changes:
         ids, controlled = check(data).ids, allocations(data)
@@ -205,15 +184,15 @@ def with_allocations(data: Dataset, randomised: Mapping[str, str]) -> Dataset:
 
 def study_names(data: Dataset) -> dict[str, str]:
     """Map each row id to its study's name, which identifies the study across outcomes."""
-    return dict(zip(tables.names(data.table), (study for study, _ in _allocation_cells(data)), strict=True))
+    return dict(
+        zip(tables.names(data.table), map(tables.canonical, tables.typed_names(data.table)), strict=True)
+    )
 
 
-def _allocation_cells(data: Dataset) -> list[tuple[str, str]]:
-    """Return each row's study name and the text of its cell under randomised."""
-    return [
-        (tables.canonical(record.get("study_id", "")), record.get("randomised", ""))
-        for record in tables.records(data.table)
-    ]
+def _typed_allocations(data: Dataset) -> Iterator[tuple[str, bool | None]]:
+    """Return each row's study name, and what its own cell under randomised says."""
+    answers = (words.YES_NO.get(words.squash(cell)) for cell in tables.column(data.table, "randomised"))
+    return zip(study_names(data).values(), answers, strict=True)
 
 
 def with_answers(data: Dataset, column: str, answers: Mapping[str, str]) -> Dataset:

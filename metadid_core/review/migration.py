@@ -24,6 +24,7 @@ from metadid_core.studies.checks import check
 from metadid_core.studies.columns import CELL_COUNTS, CLUSTERING, ROW_LABELS, as_covariate
 from metadid_core.studies.data_warnings.warning import dismissal_key
 from metadid_core.studies.dataset import Dataset
+from metadid_core.studies.display import DISPLAYS
 from metadid_core.studies.problems import listed
 from metadid_core.studies.rows import inferred_design, possible_designs
 from metadid_core.studies.study import ScaleName, named_measures
@@ -91,9 +92,8 @@ def with_fittable_scenarios(work: OutcomeAnalysis) -> OutcomeAnalysis:
 
 def from_version_1(analysis: Analysis, scenarios: tuple[Scenario, ...]) -> OutcomeAnalysis:
     """Convert an analysis from format 1 to format 2, writing in the answers that blank cells implied."""
-    work = _with_own_columns(
-        OutcomeAnalysis.answered(analysis, scenarios), (*ROW_LABELS, *CLUSTERING, "crossover")
-    )
+    reserved = (*ROW_LABELS, *CLUSTERING, "crossover")
+    work = _with_own_columns(OutcomeAnalysis.answered(analysis, scenarios), reserved)
     data = edits.taken_as_not_randomised(_with_one_direction(_with_designs(work.analysis.data)))
     return _revised(work, data, lambda own: own.replace(exclude=tables.rows_called(data.table, own.exclude)))
 
@@ -109,11 +109,11 @@ def from_version_2(work: OutcomeAnalysis) -> OutcomeAnalysis:
     work = _with_own_columns(work, covariates & {*CELL_COUNTS, "same_people"})
     work = replace(work, dismissed=tuple(map(_as_dismissal_key, work.dismissed)))
     several = len(named_measures(check(work.analysis.data).studies)) > 1
-    return _revised(
-        work,
-        work.analysis.data,
-        lambda own: own.replace(measures_share_unit=several and own.scale == "absolute"),
-    )
+
+    def updated(settings: Settings) -> Settings:
+        return settings.replace(measures_share_unit=several and settings.analysis_scale.has_unit)
+
+    return _revised(work, work.analysis.data, updated)
 
 
 def _as_dismissal_key(sentence: str) -> str:
@@ -148,13 +148,8 @@ def with_other_scales(work: OutcomeAnalysis, others: Sequence[ScaleChoices]) -> 
         if any(each.name != "threshold" for each in as_stated(settings)):
             name = f"As set on “{options('scale')[left.scale]}”"
             scenarios.setdefault(name, Scenario(name, settings))
-    awaited = [name for name in map(str, work.unanswered) if name == "threshold"]
-    sizes = [
-        Stated(name, x.threshold, x.scale, work.settings.unit)
-        for name in awaited
-        for x in others
-        if x.threshold
-    ]
+    awaited = others if "threshold" in map(str, work.unanswered) else ()
+    sizes = [Stated("threshold", x.threshold, x.scale, work.settings.unit) for x in awaited if x.threshold]
     stated = tuple(size.converted_for(work.analysis) for size in sizes[-1:])
     return replace(
         work,
@@ -176,9 +171,7 @@ def _with_own_columns(work: OutcomeAnalysis, taken: Collection[str]) -> OutcomeA
 
     def renamed(settings: Settings) -> Settings:
         columns = settings.chosen_columns.items()
-        return settings.replace(
-            **{key: [names.get(name, name) for name in chosen] for key, chosen in columns}
-        )
+        return settings.replace(**{key: [names.get(c, c) for c in chosen] for key, chosen in columns})
 
     return _revised(work, replace(data, table=replace(data.table, columns=tuple(names.values()))), renamed)
 
@@ -214,12 +207,8 @@ def corrected_defaults(work: OutcomeAnalysis, version: int, first_release_model:
             found += _since_first_model(analysis) if first_release_model else ()
             found += _since_version_2(analysis)
     designs, forest = {study.design for study in work.analysis.studies}, work.forest
-    if (
-        version > 1
-        and forest.subtotals
-        and forest.group_by
-        and (forest.group_by != DESIGN or len(designs) > 1)
-    ):
+    grouped = forest.group_by and (forest.group_by != DESIGN or len(designs) > 1)
+    if version > 1 and forest.subtotals and grouped:
         found.append(
             "In the forest plot, a subtotal is now the mean effect of its own studies, and the rows above it come "
             "from the same model. This does not change the pooled effect."
@@ -237,17 +226,14 @@ def _in_the_table(data: Dataset) -> Iterator[str]:
         )
     if checked.spellings:
         yield "Names that differ only in capitals or punctuation may be one study, so you are now asked about them."
-    if any(
-        row.control.n_pre > 0 or row.treatment.n_pre > 0 or not row.same_people for row in checked.studies
-    ):
+    rows = checked.studies
+    if any(row.control.n_pre > 0 or row.treatment.n_pre > 0 or not row.same_people for row in rows):
         yield (
             "The sample sizes before and after treatment, and whether the same people were measured "
             "both times, are now used in the analysis."
         )
-    personal = [row for row in checked.studies if row.individual]
-    if kept := [
-        name for name in checked.extra_columns if any(row.extras[name] is not None for row in personal)
-    ]:
+    personal = [row.extras for row in rows if row.individual]
+    if kept := [name for name in checked.extra_columns if any(row[name] is not None for row in personal)]:
         yield (
             "A column of a file of participants is now kept only if everyone in each study shares its value. "
             f"Before you share this analysis, check that these hold nothing about one person: {listed(kept)}."
@@ -255,10 +241,10 @@ def _in_the_table(data: Dataset) -> Iterator[str]:
 
 
 def second_thresholds(others: Sequence[ScaleChoices]) -> list[str]:
-    """Version 2 kept a threshold for each scale. Name those that the one in use replaces, so none is lost unseen."""
+    """Return a sentence for each of format 2's thresholds on an unused scale, which the one in use now replaces."""
     return [
         "The smallest effect that matters is now converted when the scale changes. That replaces the value of "
-        f"{left.threshold:{'.1%' if left.scale == 'relative' else 'g'}} which you had set on "
+        f"{left.threshold:{'.1%' if DISPLAYS[left.scale].is_percent else 'g'}} which you had set on "
         f"“{options('scale')[left.scale]}”."
         for left in others
         if left.threshold
@@ -291,19 +277,13 @@ def _since_version_2(analysis: Analysis) -> Iterator[str]:
             "and never through a correlation from a few participants."
         )
     earlier = fmean([baseline(s) for s in studies if s.traits.has_all_cells and not s.reported] or [math.nan])
-    if any(
-        not (loan.lenders and math.isclose(loan.value, earlier)) for loan in baseline_loans(studies, settings)
-    ):
+    loans = baseline_loans(studies, settings)
+    if any(not (loan.lenders and math.isclose(loan.value, earlier)) for loan in loans):
         yield "A missing baseline is now borrowed from the controlled studies of the same measure, and only from them."
-    if (
-        settings.trend_covariates is None
-        and settings.effect_columns
-        and any(map(borrowing.has_trend, studies))
-    ):
+    trending = list(filter(borrowing.has_trend, studies))
+    if settings.trend_covariates is None and settings.effect_columns and trending:
         yield "Covariates of the effect are now also allowed to affect the time trend."
-    elif settings.trend_covariates and not all(
-        map(borrowing.measures_trend, filter(borrowing.has_trend, studies))
-    ):
+    elif settings.trend_covariates and not all(map(borrowing.measures_trend, trending)):
         yield "A subgroup in which no study has a control group now uses the average time trend."
     if settings.covariates and settings.priors.treatment_effect_mean and not settings.priors.beta_cov:
         yield "Your prior on the pooled effect now applies to each subgroup, and not only to their average."
@@ -321,12 +301,8 @@ def _standardises_changes_anew(standardiser: Standardiser) -> bool:
 def _since_version_1(analysis: Analysis) -> Iterator[str]:
     """Yield a sentence for each change between formats 1 and 2 that affects this analysis."""
     settings = analysis.settings
-    borrowers = Borrowing(analysis.studies, settings).borrowers
-    if (
-        settings.pp_trend_discrepancy
-        and not settings.design_effects
-        and any(not s.traits.has_control for s in borrowers)
-    ):
+    uncontrolled = any(not row.traits.has_control for row in Borrowing(analysis.studies, settings).borrowers)
+    if settings.pp_trend_discrepancy and not settings.design_effects and uncontrolled:
         yield "The time trend of uncontrolled studies may now differ a little from that of the control groups."
 
 

@@ -55,17 +55,15 @@ def with_old_source(review: Review, old: OldSource) -> Review:
             for at in set(range(len(was))) - pairs.keys():
                 if _means(was[at]) in by_means:
                     pairs[at] = by_means.pop(_means(was[at]))
-            rows = tuple(
-                SourceRow(tables.names(table)[row], old.name, at) for at, row in sorted(pairs.items())
-            )
+            ids = tables.names(table)
+            rows = tuple(SourceRow(ids[row], old.name, at) for at, row in sorted(pairs.items()))
             review = review.with_work(replace(work, source_rows=rows), place)
     try:
         mapping = _mapping(json.loads(old.answers))
     except (ValueError, LookupError, TypeError, AttributeError):  # the tables matter more than the answers
         mapping = ImportMapping()
-    return replace(
-        review, sources=(Source(old.name, mapping.shareable(), old.file, old.pasted, old.outcomes),)
-    )
+    source = Source(old.name, mapping.shareable(), old.file, old.pasted, old.outcomes)
+    return replace(review, sources=(source,))
 
 
 def _means(record: Mapping[str, str]) -> tuple[str, ...]:
@@ -79,34 +77,27 @@ def _mapping(answers: Mapping[str, Any]) -> ImportMapping:
     columns = list(_planned(plan)) if plan else []
     keep = {column: values for column, values in plan.get("keep", {}).items() if values}
     units: dict[str, Any] = {}
-    choices = {
-        name: replies[key]
-        for name, key in (("decimal_mark", "decimal"), ("percent_changes", "change_unit"))
-        if replies.get(key)
-    }
+    keys = {"decimal_mark": "decimal", "percent_changes": "change_unit"}
+    choices = {name: replies[key] for name, key in keys.items() if replies.get(key)}
     for key, reply in replies.items():
         kind, *parts = key.split(":")
         if not reply:
             continue
         if kind in _TABLES and len(parts) > 1:
             role, renamed = _TABLES[kind]
-            found = next(
-                (each for each in columns if (each.get("column"), each["role"]) == (parts[0], role)), None
-            )
-            if found is None:
+            known = (each for each in columns if (each.get("column"), each["role"]) == (parts[0], role))
+            if (found := next(known, None)) is None:
                 columns.append(found := {"column": parts[0], "role": role})
             found.setdefault("values", {})[":".join(parts[1:])] = renamed.get(reply, reply)
         elif kind == "outcome":
             columns.append({"column": ":".join(parts), "role": "measure" if reply == "all" else "outcome"})
             keep |= {":".join(parts): [reply.removeprefix("only ")]} if reply.startswith("only ") else {}
         elif kind == "unit":
-            units.setdefault(":".join(parts[:-1]), {})["to"] = (
-                "" if reply == "own" else reply.removeprefix("as ")
-            )
+            unit = "" if reply == "own" else reply.removeprefix("as ")
+            units.setdefault(":".join(parts[:-1]), {})["to"] = unit
         elif kind == "factor":
-            units.setdefault(":".join(parts[:-3]), {}).setdefault("factors", {})[parts[-1]] = (
-                numbers.as_decimal(reply)
-            )
+            factors = units.setdefault(":".join(parts[:-3]), {}).setdefault("factors", {})
+            factors[parts[-1]] = numbers.as_decimal(reply)
         elif key in ("spread", "dispersions"):
             columns.append({"role": "spread_type", "value": reply})
         elif kind == "twins":
@@ -119,9 +110,8 @@ def _mapping(answers: Mapping[str, Any]) -> ImportMapping:
     columns = [each for each in columns if each["role"] != "covariate" or each["column"] not in replied]
     layout = plan.get("layout", "comparison")
     stated = {"layout": _LAYOUTS.get(layout, layout), "columns": columns, "keep": keep, "units": units}
-    return ImportMapping.model_validate(
-        {"sheet": answers.get("sheet"), "encoding": answers.get("encoding"), "choices": choices, **stated}
-    )
+    file = {"sheet": answers.get("sheet"), "encoding": answers.get("encoding")}
+    return ImportMapping.model_validate({**file, "choices": choices, **stated})
 
 
 def _planned(plan: Mapping[str, Any]) -> Iterator[dict[str, Any]]:

@@ -1,6 +1,6 @@
 """One outcome of a review: its analysis, and the user's answers, scenarios and display choices."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
@@ -11,7 +11,6 @@ from metadid_core.model.priors import Preset, preset_of
 from metadid_core.model.scale_conversion import Stated, as_stated, on_scale, with_converted, without_amounts
 from metadid_core.model.settings import ASSUMPTION_CONTROLS, Settings
 from metadid_core.review import edits
-from metadid_core.review.edits import unknown_allocation, with_answers
 from metadid_core.studies.checks import check
 from metadid_core.studies.dataset import Dataset
 from metadid_core.studies.display import DISPLAYS
@@ -36,10 +35,8 @@ class AxisRange:
     def positions(self) -> list[float | None]:
         """Where a chart places the two ends. On a log axis, an end that is not positive has NaN."""
         display = DISPLAYS[self.scale]
-        return [
-            display.inverse(end) if display.log_axis and end is not None else end
-            for end in (self.low, self.high)
-        ]
+        ends = (self.low, self.high)
+        return [display.inverse(end) if display.log_axis and end is not None else end for end in ends]
 
 
 @dataclass(frozen=True)
@@ -127,7 +124,7 @@ class OutcomeAnalysis:
         open_: dict[Question, bool] = {
             "scale": not self.measure,
             "benefit": "benefit" in self.unanswered and not any(study.direction for study in studies),
-            "randomised": any(map(unknown_allocation, studies)),
+            "randomised": any(row.randomised is None and edits.allocation_matters(row) for row in studies),
             "units": any(each.converted is None for each in self.conversions),
         }
         return [question for question, is_open in open_.items() if is_open]
@@ -150,16 +147,15 @@ class OutcomeAnalysis:
         if not self._ways():
             return work
         column = dict.fromkeys(check(self.analysis.data).ids, work.settings.benefit or "")
-        return work.with_data(with_answers(self.analysis.data, "direction", column))
+        return work.with_data(edits.with_answers(self.analysis.data, "direction", column))
 
     def with_settings(self, /, **changes: Any) -> Self:
         """Change settings, and mark the questions about those settings as answered."""
         work = self.with_scale(changes.pop("scale")) if "scale" in changes else self
         unanswered = tuple(name for name in work.unanswered if name not in changes)
         stated = tuple(each for each in work.stated if each.converted or each.setting not in changes)
-        return replace(
-            work, analysis=work.analysis.with_settings(**changes), unanswered=unanswered, stated=stated
-        )
+        analysis = work.analysis.with_settings(**changes)
+        return replace(work, analysis=analysis, unanswered=unanswered, stated=stated)
 
     def with_measure(self, scale: ScaleName) -> Self:
         """Switch to a scale, and record it as the effect measure that the user chose for these data."""
@@ -205,6 +201,10 @@ class OutcomeAnalysis:
         loaded = self.with_settings(**scenario.settings.of_model())
         return replace(loaded, analysis=loaded.analysis.with_data(loaded.analysis.data))
 
+    def leaving_out(self, names: Iterable[str]) -> Self:
+        """Exclude the rows with these ids, as well as those that are already excluded."""
+        return self.with_settings(exclude=[*self.settings.exclude, *names])
+
     def with_reason(self, names: Collection[str], reason: str) -> Self:
         """Record why the rows with these ids are left out. A blank reason removes the record."""
         given = dict(self.reasons) | dict.fromkeys(names, reason.strip())
@@ -239,8 +239,7 @@ class OutcomeAnalysis:
         names = added.moved(check(data).ids)
         # A study's first row has another name once it has a second.
         moved = dict(zip(check(self.analysis.data).ids, check(added.data).ids, strict=False))
-        work = self.with_data(added.data, moved)
-        return work.with_settings(exclude=[*work.settings.exclude, *(names[name] for name in leave_out)])
+        return self.with_data(added.data, moved).leaving_out(names[name] for name in leave_out)
 
     def _ways(self) -> set[Direction]:
         """Return the directions of benefit that the table's rows state."""

@@ -7,7 +7,7 @@ from itertools import count
 
 from metadid_core.model.analysis import Analysis, Scenario
 from metadid_core.model.scale_conversion import as_stated, without_amounts
-from metadid_core.model.settings import Settings, label
+from metadid_core.model.settings import label
 from metadid_core.reading import unit_columns
 from metadid_core.review import edits
 from metadid_core.review.outcome import Imported, OutcomeAnalysis, Source, SourceRow
@@ -16,34 +16,28 @@ from metadid_core.studies import tables
 from metadid_core.studies.checks import check
 from metadid_core.studies.columns import NUMERIC, describe
 from metadid_core.studies.dataset import Dataset, rename_rows
+from metadid_core.studies.display import DISPLAYS
 from metadid_core.studies.numbers import quote
 from metadid_core.studies.problems import listed
 
 Record = Mapping[str, str]
 
 
-def in_new_unit(work: OutcomeAnalysis, unit: str) -> tuple[OutcomeAnalysis, list[str]]:
+def _in_new_unit(work: OutcomeAnalysis, unit: str) -> tuple[OutcomeAnalysis, list[str]]:
     """Update an outcome whose data are now in `unit`. Also returns sentences on what its scenarios lost."""
     data, work = work.analysis.data, work.in_new_unit(unit)
-    if work.forest.axis and work.forest.axis.scale == "absolute":
+    if work.forest.axis and DISPLAYS[work.forest.axis.scale].has_unit:
         work = replace(work, forest=replace(work.forest, axis=None))
     sentences, scenarios = [], []
     for scenario in work.scenarios:
-        settings, lost = _cleared(scenario.settings, data)
+        settings = scenario.settings
+        if settings.analysis_scale.has_unit:
+            if lost := dict.fromkeys(f"the {label(each.setting).lower()}" for each in as_stated(settings)):
+                what = f"The scenario {quote(scenario.name)} no longer sets {listed(list(lost))}"
+                sentences.append(f"{what}, because the unit has changed.")
+            settings = without_amounts(Analysis(data, settings)).settings
         scenarios.append(Scenario(scenario.name, settings.replace(unit=unit)))
-        if lost:
-            sentences.append(
-                f"The scenario {quote(scenario.name)} no longer sets {listed(lost)}, because the unit has changed."
-            )
     return replace(work, scenarios=tuple(scenarios)), sentences
-
-
-def _cleared(settings: Settings, data: Dataset) -> tuple[Settings, list[str]]:
-    """Remove the settings that are in the outcome's own unit. Returns the new settings and the removed labels."""
-    if settings.scale != "absolute":
-        return settings, []
-    lost = dict.fromkeys(label(each.setting).lower() for each in as_stated(settings))
-    return without_amounts(Analysis(data, settings)).settings, [f"the {name}" for name in lost]
 
 
 @dataclass
@@ -82,9 +76,8 @@ def replace_source(
     result, outcomes, emptied = Replacement(review), [], []
     for base in earlier:
         lone = len(earlier) == len(parts) == 1 and not (base.name and parts[0].name)
-        part = next(
-            (part for part in parts if lone or outcome_key(part.name) == outcome_key(base.name)), None
-        )
+        same = (part for part in parts if lone or outcome_key(part.name) == outcome_key(base.name))
+        part = next(same, None)
         parts = [other for other in parts if other is not part]
         place = next((at for at, work in enumerate(review.outcomes) if work.origin == base.origin), None)
         if place is None or not _rows_of(review.outcomes[place], source.name):
@@ -95,10 +88,9 @@ def replace_source(
             outcomes.append(base)
             continue
         new = part or OutcomeRows(base.name, Dataset(), {})
-        work, changes, lost = _with_new_rows(
-            review.outcomes[place], source.name, base, new, new.among(leave_out)
-        )
-        prefix = f"{review.names[place] or UNNAMED} · " * review.several
+        work, changes, lost = _with_new_rows(review.outcomes[place], source.name, base, new, leave_out)
+        name = review.names[place] or UNNAMED
+        prefix = f"{name} · " * review.several
         result.changes += (prefix + sentence for sentence in changes)
         result.lost += (prefix + sentence for sentence in lost)
         review = review.with_work(work, place)
@@ -106,9 +98,7 @@ def replace_source(
             outcomes.append(_imported(part, work, leave_out))
         elif not work.analysis.data.table.rows:
             emptied.append(place)
-            result.lost.append(
-                f"The outcome {quote(review.names[place] or UNNAMED)} is removed, along with its settings."
-            )
+            result.lost.append(f"The outcome {quote(name)} is removed, along with its settings.")
     for part in parts:
         # Settings must not pass to another outcome, above all which way is better.
         if (place := review.place_of(part.name)) is None:
@@ -116,9 +106,8 @@ def replace_source(
             review = review.with_part(named, leave_out, engine=review.work.settings.engine)
             place = review.current
         else:
-            review = review.with_work(
-                review.outcomes[place].with_more(part.data, part.among(leave_out)), place
-            )
+            more = review.outcomes[place].with_more(part.data, part.among(leave_out))
+            review = review.with_work(more, place)
         review = review.with_work(_with_last_rows(review.outcomes[place], source.name, part), place)
         outcomes.append(_imported(part, review.outcomes[place], leave_out))
         result.changes.append(f"{review.names[place]}: {len(part.ids):,} rows are new.")
@@ -130,13 +119,12 @@ def replace_source(
 
 def match_rows(old: Sequence[Record], new: Sequence[Record]) -> dict[int, int]:
     """Map old row numbers to new ones, matching rows by their labels, or else as the only row of a study."""
+    old_labels, new_labels = list(map(tables.labels_of, old)), list(map(tables.labels_of, new))
     places: dict[tuple[str, ...], list[int]] = {}
-    for at, record in enumerate(new):
-        places.setdefault(tables.labels_of(record), []).append(at)
-    pairs = {
-        at: same.pop(0) for at, record in enumerate(old) if (same := places.get(tables.labels_of(record)))
-    }
-    before, after = ([tables.labels_of(record)[0] for record in records] for records in (old, new))
+    for at, labels in enumerate(new_labels):
+        places.setdefault(labels, []).append(at)
+    pairs = {at: same.pop(0) for at, labels in enumerate(old_labels) if (same := places.get(labels))}
+    before, after = [study for study, *_ in old_labels], [study for study, *_ in new_labels]
     rows = Counter(before), Counter(after)
     lone = {study: at for at, study in enumerate(after) if rows[0][study] == rows[1][study] == 1}
     return {at: lone[study] for at, study in enumerate(before) if study in lone} | pairs
@@ -159,11 +147,8 @@ def _with_last_rows(work: OutcomeAnalysis, source: str, part: OutcomeRows) -> Ou
 def _rows_of(work: OutcomeAnalysis, source: str) -> dict[int, int]:
     """Map each position in a source to the number of its row in the outcome's table."""
     rows = {name: row for row, name in enumerate(tables.names(work.analysis.data.table))}
-    return {
-        each.position: rows[each.row]
-        for each in work.source_rows
-        if each.source == source and each.row in rows
-    }
+    links = (each for each in work.source_rows if each.source == source)
+    return {each.position: rows[each.row] for each in links if each.row in rows}
 
 
 def _with_new_rows(
@@ -196,21 +181,17 @@ def _with_new_rows(
         new, places[pairs[position]] = now[pairs[position]], row
         theirs, typed = _differences(old, new), _differences(old, edited[row])
         # After a swap of the groups, or in another unit, a typed number would not mean what it did.
-        overruled = [
-            name for name in typed if name in theirs or (name in NUMERIC and set(theirs) & set(NUMERIC))
-        ]
+        new_numbers = not set(theirs).isdisjoint(NUMERIC)
+        overruled = [name for name in typed if name in theirs or (new_numbers and name in NUMERIC)]
         cells |= {(row, name): new.get(name, "") for name in (*theirs, *overruled)}
         own_numbers |= {pairs[position]} if (set(typed) - set(overruled)) & set(NUMERIC) else set()
         if theirs:
             each = [f"{describe(n)} from {old.get(n) or 'blank'} to {new.get(n) or 'blank'}" for n in theirs]
             changes.append(f"{names[row]}: {listed(each, most=4)}.")
-        if dropped := [
-            f"{describe(n)} ({edited[row].get(n) or 'blank'})"
-            for n in overruled
-            if edited[row].get(n, "") != new.get(n, "")
-        ]:
+        if dropped := [name for name in overruled if name in _differences(edited[row], new)]:
+            what = listed([f"{describe(name)} ({edited[row].get(name) or 'blank'})" for name in dropped])
             lost.append(
-                f"{names[row]}: the file has changed this row, so what you typed as {listed(dropped)} is not kept."
+                f"{names[row]}: the file has changed this row, so what you typed as {what} is not kept."
             )
     arriving = tables.names(part.data.table)
     for row, position in enumerate(sorted(set(range(len(now))) - set(pairs.values())), len(edited)):
@@ -232,18 +213,14 @@ def _with_new_rows(
     )
     work = work.with_data(data, result.moved(names))
     tracked = (SourceRow(result.names[row], source, position) for position, row in places.items())
-    work = replace(
-        work, source_rows=(*(each for each in work.source_rows if each.source != source), *tracked)
-    )
+    untouched = (each for each in work.source_rows if each.source != source)
+    work = replace(work, source_rows=(*untouched, *tracked))
     were_faulty = [at for at, name in enumerate(tables.names(base.data.table)) if name in base.left_out]
-    work = _update_exclusions(
-        work,
-        {result.names[places[pairs[at]]] for at in were_faulty if pairs.get(at) in places},
-        [result.names[row] for position, row in places.items() if arriving[position] in leave_out],
-    )
-    work, unset = _in_unit(
-        work, source, unit_columns.shared(base.data.table), unit_columns.shared(part.data.table)
-    )
+    left_out = part.among(leave_out)
+    were = {result.names[places[pairs[at]]] for at in were_faulty if pairs.get(at) in places}
+    are = [result.names[row] for position, row in places.items() if arriving[position] in left_out]
+    before, unit = unit_columns.shared(base.data.table), unit_columns.shared(part.data.table)
+    work, unset = _in_unit(_update_exclusions(work, were, are), source, before, unit)
     return work, changes, [*lost, *unset]
 
 
@@ -257,26 +234,20 @@ def _update_exclusions(
 ) -> OutcomeAnalysis:
     """Exclude the newly faulty rows, and include again those that were excluded only for problems now fixed."""
     faulty = {problem.study for problem in check(work.analysis.data).problems}
-    mended = were_faulty - faulty - dict(work.reasons).keys()
+    fixed = were_faulty - faulty - dict(work.reasons).keys()
     unticked = [*work.settings.exclude, *(name for name in are_faulty if name in faulty)]
-    return work.with_settings(exclude=[name for name in dict.fromkeys(unticked) if name not in mended])
+    return work.with_settings(exclude=[name for name in dict.fromkeys(unticked) if name not in fixed])
 
 
 def _in_unit(work: OutcomeAnalysis, source: str, before: str, unit: str) -> tuple[OutcomeAnalysis, list[str]]:
     """Handle a change of a source's unit, by excluding rows and clearing settings that are in the old unit."""
     if not (before and unit) or unit_columns.spelling(before) == unit_columns.spelling(unit):
         return work.with_settings(unit=unit) if work.settings.unit == before else work, []
-    work, sentences = in_new_unit(work, unit)
+    work, sentences = _in_new_unit(work, unit)
     table, own = work.analysis.data.table, set(_rows_of(work, source).values())
-    others = [
-        name
-        for row, (name, given) in enumerate(zip(tables.names(table), unit_columns.by_row(table), strict=True))
-        if row not in own
-        and unit_columns.spelling(given) != unit_columns.spelling(unit)
-        and name not in work.settings.exclude
-    ]
-    work = work.with_settings(exclude=[*work.settings.exclude, *others])
-    return work.with_reason(others, f"It was added while the outcome was in {before}"), [
-        *(f"{name}: it was added while the outcome was in {before}, so it is unticked." for name in others),
-        *sentences,
-    ]
+    units = map(unit_columns.spelling, unit_columns.by_row(table))
+    stale = (at for at, given in enumerate(units) if at not in own and given != unit_columns.spelling(unit))
+    others = [name for row in stale if (name := tables.names(table)[row]) not in work.settings.exclude]
+    why = f"was added while the outcome was in {before}"
+    unticked = [f"{name}: it {why}, so it is unticked." for name in others]
+    return work.leaving_out(others).with_reason(others, f"It {why}"), [*unticked, *sentences]

@@ -16,7 +16,6 @@ from metadid_core.studies.columns import OUTCOME, USUAL
 from metadid_core.studies.dataset import Dataset, Note, Table, rename_rows
 from metadid_core.studies.numbers import quote
 from metadid_core.studies.problems import DataError, Problem, listed, under
-from metadid_core.studies.tables import rows_called
 
 UNNAMED = "Unnamed outcome"
 MAX_OUTCOMES = 300
@@ -87,13 +86,8 @@ def _rows(table: Table, rows: Sequence[int]) -> Table:
     """Select rows, dropping the outcome column and the optional columns that only other rows fill."""
     columns = tables.by_column(Table(table.columns, tuple(table.rows[row] for row in rows)))
     whole = len(rows) == len(table.rows)
-    return tables.from_columns(
-        {
-            name: cells
-            for name, cells in columns.items()
-            if name != OUTCOME and (whole or name in USUAL or any(cells))
-        }
-    )
+    kept = (name for name in columns if name != OUTCOME and (whole or name in USUAL or any(columns[name])))
+    return tables.from_columns({name: columns[name] for name in kept})
 
 
 @dataclass(frozen=True)
@@ -146,10 +140,8 @@ class Review:
     def place_of(self, name: str) -> int | None:
         """Return the index of the outcome with this current or original name, or None."""
         known = [*self.names, *(work.origin for work in self.outcomes)]
-        places = (
-            at % len(self.outcomes) for at, own in enumerate(known) if outcome_key(own) == outcome_key(name)
-        )
-        return next(places, None) if name.strip() else None
+        places = (at for at, own in enumerate(known) if outcome_key(own) == outcome_key(name))
+        return next((at % len(self.outcomes) for at in places), None) if name.strip() else None
 
     def with_work(self, work: OutcomeAnalysis, place: int | None = None) -> Self:
         """Replace the outcome at index `place`, or by default the one shown, keeping the names unique."""
@@ -186,10 +178,9 @@ class Review:
             else:
                 more = review.outcomes[place].with_more(part.data, part.among(leave_out))
                 if not review.datasets[place].table.rows:
-                    words = settings_from_table(part.data.table).items()
-                    more = more.with_settings(
-                        **{k: word for k, word in words if not getattr(more.settings, k)}
-                    )
+                    words = settings_from_table(part.data.table)
+                    blank = [name for name in words if not getattr(more.settings, name)]
+                    more = more.with_settings(**{name: words[name] for name in blank})
                 review = review.with_work(more, place).at(place)
         return (review if len(parts) == 1 else review.at(self.current)).with_known_allocations()
 
@@ -209,20 +200,13 @@ class Review:
 
     def with_allocations(self, randomised: Mapping[str, str]) -> Self:
         """Record "yes" or "no" under randomised for the named studies, in every outcome."""
-        return self._with_datasets(edits.with_allocations(data, randomised) for data in self.datasets)
+        pairs = ((work, edits.with_allocations(work.analysis.data, randomised)) for work in self.outcomes)
+        works = (work if data is work.analysis.data else work.with_data(data) for work, data in pairs)
+        return replace(self, outcomes=tuple(works))
 
     def with_known_allocations(self) -> Self:
         """Fill blanks under randomised from what the other outcomes say about the same study."""
-        if not self.several:
-            return self
-        known = edits.stated_allocations(self.datasets)
-        return self._with_datasets(edits.with_allocations(data, known) for data in self.datasets)
-
-    def _with_datasets(self, datasets: Iterable[Dataset]) -> Self:
-        """Replace every outcome's dataset, in order."""
-        pairs = zip(self.outcomes, datasets, strict=True)
-        works = (work if data is work.analysis.data else work.with_data(data) for work, data in pairs)
-        return replace(self, outcomes=tuple(works))
+        return self.with_allocations(edits.stated_allocations(self.datasets)) if self.several else self
 
     def with_part(self, part: OutcomeRows, leave_out: Collection[str], **settings: Any) -> Self:
         """Add one part of a split table as a new outcome, and show it. Raises `DataError` past the limit."""
@@ -238,15 +222,11 @@ class Review:
 
 def as_one_table(review: Review) -> Table:
     """Combine all outcomes into one table with an outcome column. This is the inverse of `split`."""
-    return tables.join(
-        [
-            tables.from_records(
-                [record | {OUTCOME: name} for record in tables.records(data.table)],
-                ("study_id", OUTCOME, *data.table.columns),
-            )
-            for name, data in zip(review.names, review.datasets, strict=True)
-        ]
-    )
+    parts = []
+    for name, data in zip(review.names, review.datasets, strict=True):
+        records = [record | {OUTCOME: name} for record in tables.records(data.table)]
+        parts.append(tables.from_records(records, ("study_id", OUTCOME, *data.table.columns)))
+    return tables.join(parts)
 
 
 def _unique_name(name: str, taken: Iterable[str]) -> str:
@@ -287,11 +267,9 @@ def chosen_outcome(
 
 
 def without_incomplete(analysis: Analysis, settings: Mapping[str, Any]) -> tuple[Analysis, Mapping[str, Any]]:
-    """With the rows that have problems added to those that are left out, and a note that says so."""
-    stated = analysis.with_settings(
-        exclude=settings.get("exclude", analysis.settings.exclude)
-    ).settings.exclude
-    left_out, data = rows_called(analysis.data.table, stated), analysis.data
+    """Add the rows that have problems to those that are left out, with a note that says so."""
+    stated = analysis.with_settings(exclude=settings.get("exclude", analysis.settings.exclude)).settings
+    left_out, data = tables.rows_called(analysis.data.table, stated.exclude), analysis.data
     problems = check(data).problems_without(left_out)
     if not (faulty := list(dict.fromkeys(problem.study for problem in problems if problem.study))):
         return analysis, settings

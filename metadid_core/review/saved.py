@@ -13,7 +13,6 @@ from metadid_core.model.analysis import Analysis, Scenario
 from metadid_core.model.scale_conversion import Stated
 from metadid_core.model.settings import Settings
 from metadid_core.review import migration
-from metadid_core.review.migration import corrected_defaults, second_thresholds
 from metadid_core.review.old_imports import OldSource, with_old_source
 from metadid_core.review.outcome import ForestChoices, OutcomeAnalysis, Source, SourceRow
 from metadid_core.review.review import MAX_OUTCOMES, TOO_MANY_OUTCOMES, Review, outcome_key
@@ -96,16 +95,12 @@ def loads(content: bytes, *, data_from: bytes | None = None) -> Review:
         return Review(tuple(works), sources=holder.sources)
     if file.version == 1:
         works = [migration.from_version_1(works[0].analysis, file.scenarios)]
-    works = [
-        migration.with_fittable_scenarios(
-            migration.from_version_2(migration.with_other_scales(work, own.other_scales))
-        )
-        for work, own in zip(works, file.outcomes, strict=False)
-    ]
     changed: dict[str, list[str]] = {}
-    for work, first, own in zip(works, first_model, file.outcomes, strict=False):
-        replaced = second_thresholds(own.other_scales) if own.settings.threshold else []
-        for sentence in corrected_defaults(work, file.version, first) + replaced:
+    for place, (work, first, own) in enumerate(zip(works, first_model, file.outcomes, strict=False)):
+        work = migration.from_version_2(migration.with_other_scales(work, own.other_scales))
+        works[place] = work = migration.with_fittable_scenarios(work)
+        replaced = migration.second_thresholds(own.other_scales) if own.settings.threshold else []
+        for sentence in migration.corrected_defaults(work, file.version, first) + replaced:
             changed.setdefault(sentence, []).append(work.settings.outcome)
     notices = (f"{text} ({listed(names)})" if len(works) > 1 else text for text, names in changed.items())
     review = Review(tuple(works), corrections=tuple(notices))
@@ -118,7 +113,7 @@ def _parts(outcome: OutcomeAnalysis | _Outcome) -> dict[str, Any]:
 
 
 def _file(content: bytes) -> tuple[_File, list[bool]]:
-    """The validated file and, for an older one, whether each outcome used the first release's model."""
+    """Return the validated file and, for an older one, whether each outcome used the first release's model."""
     limits.require_file_size(len(content))
     if content.count(b",") > MAX_VALUES:
         raise DataError([limits.too_many("values", MAX_VALUES, _ANOTHER_COPY)])
@@ -138,17 +133,13 @@ def _file(content: bytes) -> tuple[_File, list[bool]]:
         _damaged("two outcomes have the same name")
     for outcome in file.outcomes:
         _check_table(outcome.data.table)
-        _check_scenarios(outcome.scenarios)
+        if len({scenario.name for scenario in outcome.scenarios}) < len(outcome.scenarios):
+            _damaged("two scenarios have the same name")
+        if len(outcome.scenarios) > MAX_SCENARIOS:
+            raise DataError([limits.too_many("scenarios", MAX_SCENARIOS, _ANOTHER_COPY)])
     for imported in (each for source in (*file.sources, file.source) if source for each in source.outcomes):
         _check_table(imported.data.table)
     return file, first_model
-
-
-def _check_scenarios(scenarios: tuple[Scenario, ...]) -> None:
-    if len({scenario.name for scenario in scenarios}) < len(scenarios):
-        _damaged("two scenarios have the same name")
-    if len(scenarios) > MAX_SCENARIOS:
-        raise DataError([limits.too_many("scenarios", MAX_SCENARIOS, _ANOTHER_COPY)])
 
 
 def _document(content: bytes) -> dict[str, Any]:
@@ -160,22 +151,23 @@ def _document(content: bytes) -> dict[str, Any]:
             _damaged("it is cut short or garbled")
         document = None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
-        _refuse(
-            "This is not an analysis saved by metadid.",
-            "Choose a .json file from the Export screen. A table of studies is opened on the Data screen.",
+        remedy = (
+            "Choose a .json file from the Export screen. A table of studies is opened on the Data screen."
         )
+        _refuse("This is not an analysis saved by metadid.", remedy)
     version = document.get("version")
     if type(version) is not int or version < 1:
         _damaged("it has no version number")
     if version > VERSION:
-        _refuse(
-            f"This analysis was saved by a newer metadid (file version {version}; this one reads {VERSION}).",
-            "Update metadid, and open it again.",
+        cause = (
+            f"This analysis was saved by a newer metadid (file version {version}; this one reads {VERSION})."
         )
+        _refuse(cause, "Update metadid, and open it again.")
     return document
 
 
 def _check_table(table: Table) -> None:
+    """Raise `DataError` if a saved table is too large or is not rectangular."""
     if len(table.rows) > limits.MAX_STUDIES:
         raise DataError([limits.TOO_MANY_STUDIES])
     limits.require_shape(len(table.rows), len(table.columns))
@@ -186,6 +178,7 @@ def _check_table(table: Table) -> None:
 
 
 def _damaged(how: str) -> NoReturn:
+    """Refuse a damaged file. `how` says what is wrong with it."""
     _refuse(f"This saved analysis is damaged ({how}).", _ANOTHER_COPY)
 
 

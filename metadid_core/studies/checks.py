@@ -54,18 +54,12 @@ class CheckedTable:
         for rows in self.namesakes:
             if len(used := [row for row in rows if self.ids[row] not in left_out]) > 1:
                 cause = f"{len(used)} rows have this name, and nothing tells them apart."
-                found += (
-                    Problem(cause, remedy, self.ids[row], "study_id", row, code="repeated_name")
-                    for row in used
-                )
+                found += (self._name_problem(row, "repeated_name", cause, remedy) for row in used)
         for rows in self.spellings:
             found += self._misspelt([row for row in rows if self.ids[row] not in left_out])
         sizes = Counter(study.name for study in self.studies if study.id not in left_out)
-        found += (
-            limits.too_many_study_rows(name, "rows in this study")
-            for name, size in sizes.items()
-            if size > limits.MAX_STUDY_ROWS
-        )
+        large = (name for name, size in sizes.items() if size > limits.MAX_STUDY_ROWS)
+        found += (limits.too_many_study_rows(name, "rows in this study") for name in large)
         return tuple(sorted(found, key=lambda problem: problem.row or 0))
 
     def _misspelt(self, rows: Sequence[int]) -> list[Problem]:
@@ -76,17 +70,14 @@ class CheckedTable:
         names = [tables.canonical(self.cells["study_id"][row]) for row in rows]
         remedy = "If so, spell both names the same way. If not, give it a clearly different name."
         return [
-            Problem(
-                f"Is this the same study as {quote(names[0])}?",
-                remedy,
-                self.ids[row],
-                "study_id",
-                row,
-                code="similar_name",
-            )
+            self._name_problem(row, "similar_name", f"Is this the same study as {quote(names[0])}?", remedy)
             for row, name in zip(rows, names, strict=True)
             if name != names[0]
         ]
+
+    def _name_problem(self, row: int, code: str, cause: str, remedy: str) -> Problem:
+        """Return a problem with the study name in this row."""
+        return Problem(cause, remedy, self.ids[row], "study_id", row, code=code)
 
 
 @lru_cache(maxsize=16)
@@ -99,12 +90,9 @@ def check(data: Dataset) -> CheckedTable:
     labelled, places = with_labels_filled(typed, tables.row_identities(data.table))
     columns = with_blanks_filled(labelled, places)
     readings = tables.read_numbers(columns)
-    extras = {
-        name: _parse_extra_column(columns[name], readings[name]) for name in columns if name not in STANDARD
-    }
+    extras = {c: _parse_extra_column(columns[c], readings[c]) for c in columns if c not in STANDARD}
     numeric = {name: column for name, column in readings.items() if name in NUMERIC}
     directions = {words.DIRECTION_WORDS.get(words.squash(cell)) for cell in set(columns.get("direction", ()))}
-    mixed = {"higher", "lower"} <= directions
     named: dict[tuple[str, RowLabel], list[int]] = defaultdict(list)
     individual = set(data.reduced)
     levels, suspects = percents.OutcomeLevels.of(columns, numeric), _suspected_codes(numeric)
@@ -115,29 +103,19 @@ def check(data: Dataset) -> CheckedTable:
         text = {column: cells[index] for column, cells in columns.items() if cells[index]}
         if not text:
             continue
-        given = {
-            c: numeric[c][index] for c in text if c in numeric and not tables.is_blank(numeric[c][index])
-        }
-        rows.append(
-            row := RowParser(index, place, text, given, levels, suspects[index], sharing.get(index, 1))
-        )
+        cells = {column: numeric[column][index] for column in text if column in numeric}
+        given = {column: reading for column, reading in cells.items() if not tables.is_blank(reading)}
+        row = RowParser(index, place, text, given, levels, suspects[index], sharing.get(index, 1))
+        rows.append(row)
         study = row.study({c: values[index] for c, values in extras.items()}, individual=row.id in individual)
         if "study_id" not in text:
-            row.add_problem(
-                "missing_name",
-                "study_id",
-                "This study has no name.",
-                "Type one, such as its first author and year.",
-            )
+            remedy = "Type one, such as its first author and year."
+            row.add_problem("missing_name", "study_id", "This study has no name.", remedy)
         else:
             named[tables.canonical(text["study_id"]), place.label].append(index)
         if any(directions) and numbers.is_missing(text.get("direction", "")):
-            row.add_problem(
-                "missing_direction",
-                "direction",
-                "Other studies say whether higher or lower values are better, but this one does not.",
-                "Type higher or lower.",
-            )
+            cause = "Other studies say whether higher or lower values are better, but this one does not."
+            row.add_problem("missing_direction", "direction", cause, "Type higher or lower.")
         if study is not None and not row.problems:
             studies.append(study)
 
@@ -153,7 +131,7 @@ def check(data: Dataset) -> CheckedTable:
         ),
         ids=ids,
         extra_columns=tuple(extras),
-        mixed_directions=mixed,
+        mixed_directions={"higher", "lower"} <= directions,
         cells=columns,
         spellings=_similar_names(columns.get("study_id", ())),
     )
@@ -173,9 +151,8 @@ def _similar_names(names: Sequence[str]) -> tuple[tuple[int, ...], ...]:
     alike = defaultdict(list)
     for row, name in enumerate(names):
         alike[tuple(re.findall(r"\d+|[^\s.,()]", tables.canonical(name).casefold()))].append(row)
-    return tuple(
-        tuple(rows) for parts, rows in alike.items() if parts and len({names[row] for row in rows}) > 1
-    )
+    groups = (tuple(rows) for parts, rows in alike.items() if parts)
+    return tuple(rows for rows in groups if len({names[row] for row in rows}) > 1)
 
 
 def thousands_note(
@@ -186,11 +163,9 @@ def thousands_note(
         for cell, reading in zip(columns[name], column, strict=True):
             large = isinstance(reading, float) and abs(reading) >= 1000
             if large and isinstance(alone := numbers.parse(cell), Ambiguous):
-                text = (
-                    f"Numbers such as {cell} under {quote(describe(name))} were read as "
-                    f"{numbers.write(alone.as_thousands)}"
-                )
-                return [Note(f"{text}, because the rest of the table writes decimals with a different mark.")]
+                what = f"Numbers such as {cell} under {quote(describe(name))}"
+                why = "because the rest of the table writes decimals with a different mark"
+                return [Note(f"{what} were read as {numbers.write(alone.as_thousands)}, {why}.")]
     return []
 
 
@@ -199,14 +174,11 @@ def _suspected_codes(numeric: Mapping[str, Sequence[Reading]]) -> dict[int, set[
     found: dict[int, set[str]] = defaultdict(set)
     if all(map(numbers.MISSING_VALUE_CODES.isdisjoint, numeric.values())):
         return found
-    kinds = [(name, numbers.statistic_kind(name)) for name in numeric]
+    kinds = {name: kind for name in numeric if (kind := numbers.statistic_kind(name))}
+    rows = (zip(kinds, row, strict=True) for row in zip(*map(numeric.__getitem__, kinds), strict=True))
     studies = [
-        {
-            name: (kind, cell)
-            for (name, kind), cell in zip(kinds, row, strict=True)
-            if kind and isinstance(cell, float) and not tables.is_blank(cell)
-        }
-        for row in zip(*numeric.values(), strict=True)
+        {name: (kinds[name], x) for name, x in row if isinstance(x, float) and not tables.is_blank(x)}
+        for row in rows
     ]
     for row, name in numbers.suspected_codes(studies):
         found[row].add(name)
@@ -242,23 +214,15 @@ def _parse_extra_column(cells: Sequence[str], readings: Sequence[Reading]) -> li
 def _notes(rows: Sequence[RowParser], studies: Sequence[Comparison]) -> list[Note]:
     """Collect the rows' notes. A conversion that applies to every row gets a single note."""
     notes = [note for row in rows for note in row.notes]
+    converted = "errors were turned into SDs, as SE × √n."
+    inferred = "was worked out from the results that it gives."
     if len(rows) > 1 and all(row.from_se for row in rows):
-        notes.append(Note("Standard errors were turned into SDs, as SE × √n."))
+        notes.append(Note(f"Standard {converted}"))
     else:
-        notes += (
-            Note(f"{r.id}: standard errors were turned into SDs, as SE × √n.", r.id)
-            for r in rows
-            if r.from_se
-        )
+        notes += (Note(f"{row.id}: standard {converted}", row.id) for row in rows if row.from_se)
     if len(rows) > 1 and all(row.inferred for row in rows):
-        notes.append(Note("Each study's design was worked out from the results that it gives."))
+        notes.append(Note(f"Each study's design {inferred}"))
     else:
-        notes += (
-            Note(
-                f"{study.id}: the design, {study.traits.label.lower()}, was worked out from the results that it gives.",
-                study.id,
-            )
-            for row, study in zip(rows, studies, strict=True)
-            if row.inferred
-        )
+        designs = {study.id: study.traits.label.lower() for study in studies}
+        notes += (Note(f"{r.id}: the design, {designs[r.id]}, {inferred}", r.id) for r in rows if r.inferred)
     return notes

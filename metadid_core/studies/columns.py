@@ -23,19 +23,9 @@ CORRELATIONS = ("rho", "rho_control", "rho_treatment")
 ESTIMATES = ("effect", "effect_se", "effect_variance", "trend", "trend_se")
 CLUSTERING = ("clusters_control", "clusters_treatment", "icc")
 NUMERIC = (*ALL_COUNTS, *MEASURES, *CORRELATIONS, *ESTIMATES, *CLUSTERING)
-STANDARD = (
-    "study_id",
-    "design",
-    *NUMERIC,
-    "effect_scale",
-    "change_unit",
-    "randomised",
-    "crossover",
-    "same_people",
-    "direction",
-    "values_confirmed",
-    BORROWED,
-)
+_YES_OR_NO = ("randomised", "crossover", "same_people")
+_READING_AIDS = ("direction", "values_confirmed", BORROWED)
+STANDARD = ("study_id", "design", *NUMERIC, "effect_scale", "change_unit", *_YES_OR_NO, *_READING_AIDS)
 
 #: These tell the rows of one study apart. Unlike the standard columns, they can also be covariates.
 ROW_LABELS = ("arm", "measure", "follow_up")
@@ -70,10 +60,8 @@ def describe(column: str) -> str:
     """Return the label of a standard column, such as "control after SD". Other names are returned unchanged."""
     if column in (*MEASURES, *CELL_COUNTS):
         stat, time, group = column.split("_")
-        return (
-            f"{group} {TIME_LABELS[cast(Time, time)]}"
-            + {"mean": "", "sd": " SD", "se": " SE", "n": " n"}[stat]
-        )
+        suffix = {"mean": "", "sd": " SD", "se": " SE", "n": " n"}[stat]
+        return f"{group} {TIME_LABELS[cast(Time, time)]}{suffix}"
     return _DESCRIPTIONS.get(column, column)
 
 

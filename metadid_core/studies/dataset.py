@@ -105,12 +105,11 @@ def rename_rows(data: Dataset, names: Mapping[str, str]) -> Dataset:
 
     `names` maps old row ids to new ones. Items whose row is not in `names` are dropped.
     """
+    notes = (note for note in data.notes if note.study is None or note.study in names)
     return replace(
         data,
         samples=tuple(replace(s, study=names[s.study]) for s in data.samples if s.study in names),
-        notes=tuple(
-            _rename_note(note, names) for note in data.notes if note.study is None or note.study in names
-        ),
+        notes=tuple(_rename_note(note, names) for note in notes),
         entries=tuple(replace(e, study=names[e.study]) for e in data.entries if e.study in names),
         reduced=tuple(names[name] for name in data.reduced if name in names),
     )
@@ -121,6 +120,5 @@ def _rename_note(note: Note, names: Mapping[str, str]) -> Note:
     if note.study is None:
         return note
     name = names[note.study]
-    return Note(
-        name + note.text.removeprefix(note.study) if note.text.startswith(note.study) else note.text, name
-    )
+    text = name + note.text.removeprefix(note.study) if note.text.startswith(note.study) else note.text
+    return Note(text, name)

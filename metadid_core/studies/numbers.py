@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, cast
 
 MISSING = frozenset(
     {"", "nr", "na", "nd", "nan", "null", "none", "missing", "unknown", "unclear", "-", "--", "---", "?"}
@@ -34,6 +34,8 @@ _LONGEST = 400
 K = TypeVar("K", bound=Hashable)
 #: Numbers of one kind can be compared with each other.
 StatisticKind = Literal["level", "change", "effect", "sd", "se", "n"]
+#: The lowest and the highest value of each kind.
+_Ranges = dict[StatisticKind, tuple[float, float]]
 _REPEATED = [float(digit * length) for digit in "789" for length in range(2, 8)]
 _NINES = [99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99, 997.0, 998.0, 9997.0, 9998.0]
 MISSING_VALUE_CODES = frozenset({-9.0, *(sign * code for code in (*_REPEATED, *_NINES) for sign in (1, -1))})
@@ -125,9 +127,8 @@ class DecimalStyle:
         return cls(marks.count("."), marks.count(","), hundreds)
 
     def __add__(self, other: "DecimalStyle") -> "DecimalStyle":
-        return DecimalStyle(
-            self.points + other.points, self.commas + other.commas, self.hundreds or other.hundreds
-        )
+        hundreds = self.hundreds or other.hundreds
+        return DecimalStyle(self.points + other.points, self.commas + other.commas, hundreds)
 
     def settle(self, cell: Ambiguous, *, count: bool = False, largest: float = math.inf) -> float | Ambiguous:
         """Return an ambiguous cell's value if this style determines it, and otherwise the cell unchanged.
@@ -173,22 +174,16 @@ def explain(text: str, reading: Ambiguous | None) -> tuple[str, str]:
     shown = quote(text)
     if reading is not None:
         small, large = write_unambiguously(reading.as_decimal), write(reading.as_thousands)
-        cause = (
-            f"{shown} could mean {write(reading.as_decimal)} or {large}, and the rest of the table does "
-            "not show which."
-        )
+        meanings = f"{write(reading.as_decimal)} or {large}"
+        cause = f"{shown} could mean {meanings}, and the rest of the table does not show which."
         return cause, f"Type {small} or {large}."
     if split_pair(text):
-        return (
-            f"{shown} holds two numbers.",
-            "Give each its own column; the dashboard's import can split them.",
-        )
+        remedy = "Give each its own column; the dashboard's import can split them."
+        return f"{shown} holds two numbers.", remedy
     if re.fullmatch(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}.*|\d\d?[-. ]+[A-Za-z]{3}|[A-Za-z]{3}[-. ]\d\d", text):
         return f"{shown} looks like a date.", "A spreadsheet may have converted it: type the number again."
-    return (
-        f"{shown} is not a number.",
-        "Type the number alone, or leave the cell blank if it is not reported.",
-    )
+    remedy = "Type the number alone, or leave the cell blank if it is not reported."
+    return f"{shown} is not a number.", remedy
 
 
 def quote(text: str) -> str:
@@ -212,9 +207,8 @@ def _scan_short(text: str) -> tuple[Reading, str]:
     sign, digits, exponent = match[1], match[2], match[3] or ""
     if _TWO_WAYS.fullmatch(digits) and not exponent:
         mark = digits[-4]
-        return Ambiguous(
-            mark, float(sign + digits.replace(mark, ".")), float(sign + digits.replace(mark, ""))
-        ), ""
+        small, large = (float(sign + digits.replace(mark, point)) for point in (".", ""))
+        return Ambiguous(mark, small, large), ""
 
     last = max(digits.rfind("."), digits.rfind(","))
     if last >= 0 and digits.count(digits[last]) == 1:
@@ -235,15 +229,9 @@ def statistic_kind(column: str) -> StatisticKind | None:
     parts = column.split("_")
     if parts[0] == "mean":
         return "change" if "change" in parts else "level"
-    kinds: dict[str, StatisticKind] = {
-        "sd": "sd",
-        "se": "se",
-        "n": "n",
-        "variance": "se",
-        "effect": "effect",
-        "trend": "effect",
-    }
-    return kinds.get(parts[0 if parts[0] in ("sd", "se", "n") else -1])
+    if parts[0] in ("sd", "se", "n"):
+        return cast(StatisticKind, parts[0])
+    return "se" if parts[-1] in ("se", "variance") else "effect" if parts[-1] in ("effect", "trend") else None
 
 
 def stands_out(value: float, low: float, high: float, spread: float, *, floor: bool) -> bool:
@@ -261,9 +249,7 @@ def suspected_codes(studies: Sequence[Mapping[K, tuple[StatisticKind, float]]]) 
     A value is compared with the others of its kind in its own row or, if there are none, in the whole table.
     """
 
-    def others(
-        among: Sequence[Mapping[K, tuple[StatisticKind, float]]], code: float
-    ) -> dict[StatisticKind, tuple[float, float]]:
+    def others(among: Sequence[Mapping[K, tuple[StatisticKind, float]]], code: float) -> _Ranges:
         found = defaultdict(list)
         for study in among:
             for kind, value in study.values():
@@ -279,17 +265,14 @@ def suspected_codes(studies: Sequence[Mapping[K, tuple[StatisticKind, float]]]) 
             if value in MISSING_VALUE_CODES and not ordinary:
                 own = {} if kind == "n" else others([study], abs(value))
                 ranges = everywhere(abs(value)) | own
+                floor = kind == "level" and value < -9
                 if kind in ranges and stands_out(
-                    value, *ranges[kind], _spread(kind, ranges, own), floor=kind == "level" and value < -9
+                    value, *ranges[kind], _spread(kind, ranges, own), floor=floor
                 ):
                     yield at, key
 
 
-def _spread(
-    kind: StatisticKind,
-    ranges: Mapping[StatisticKind, tuple[float, float]],
-    own: Mapping[StatisticKind, object],
-) -> float:
+def _spread(kind: StatisticKind, ranges: _Ranges, own: _Ranges) -> float:
     """Estimate how much values of this kind vary: an SD for means, and otherwise 75% of the largest value."""
     if kind in ("level", "change"):
         if "sd" in own or ("sd" in ranges and "se" not in own):

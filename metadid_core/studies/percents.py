@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from metadid_core.studies import numbers
-from metadid_core.studies.columns import ESTIMATES, GROUPS, MEASURES
+from metadid_core.studies.columns import ESTIMATES, GROUPS, MEASURES, TIMES
 from metadid_core.studies.display import DISPLAYS
 from metadid_core.studies.numbers import Reading, quote
 from metadid_core.studies.study import ReportedEffect, ScaleName
@@ -45,11 +45,8 @@ def add_percent_sign(cell: str) -> str:
     """Add a % sign to each number in a cell that lacks one."""
     if pair := numbers.split_pair(cell):
         return "{} ({})".format(*map(add_percent_sign, pair))
-    return (
-        cell
-        if has_percent_sign(cell) or numbers.is_missing(cell) or numbers.parse(cell) is None
-        else cell + "%"
-    )
+    is_number = numbers.parse(cell) is not None and not numbers.is_missing(cell)
+    return cell + "%" if is_number and not has_percent_sign(cell) else cell
 
 
 def signs_matter(columns: Mapping[str, Sequence[str]]) -> bool:
@@ -102,9 +99,7 @@ def change_unit(text: Mapping[str, str], values: Mapping[str, float], table: Out
 def _is_after_minus_before(values: Mapping[str, float]) -> bool:
     """Return whether a group's change clearly equals after minus before, rather than a percent change."""
     for group in GROUPS:
-        pre, post, change = (
-            values.get(f"mean_{time}_{group}", math.nan) for time in ("pre", "post", "change")
-        )
+        pre, post, change = (values.get(f"mean_{time}_{group}", math.nan) for time in TIMES)
         if pre > 0 and 5 * abs(change - (post - pre)) < abs(change - 100 * (post - pre) / pre):
             return True
     return False
@@ -117,41 +112,29 @@ def as_reported(values: Mapping[str, float], unit: Unit, sharing: int) -> Report
     """
     whole = 100 if unit == "percent" else 1
     control, treated = (values[f"mean_change_{group}"] / whole for group in GROUPS)
-    sizes = max(values["n_control"] / sharing, 2), values["n_treatment"]
-    errors = [
-        values[f"sd_change_{group}"] / whole / math.sqrt(n) for group, n in zip(GROUPS, sizes, strict=True)
-    ]
-    return ReportedEffect(
-        treated - control, math.hypot(*errors), "relative", control, errors[0], from_arms=True
-    )
+    control_se = values["sd_change_control"] / whole / math.sqrt(max(values["n_control"] / sharing, 2))
+    treated_se = values["sd_change_treatment"] / whole / math.sqrt(values["n_treatment"])
+    effect_se = math.hypot(control_se, treated_se)
+    return ReportedEffect(treated - control, effect_se, "relative", control, control_se, from_arms=True)
 
 
 def level_faults(text: Mapping[str, str]) -> Iterator[Fault]:
     """Yield an error if a value before or after treatment is in % but the outcome does not seem to be."""
     if not (signed := [name for name in LEVELS if name in text and has_percent_sign(text[name])]):
         return
-    plain = [
-        n
-        for n in LEVELS
-        if n.startswith("mean") and not numbers.is_missing(text.get(n, "")) and n not in signed
-    ]
+    means = [name for name in LEVELS if name.startswith("mean") and name not in signed]
+    plain = [name for name in means if not numbers.is_missing(text.get(name, ""))]
     negative = [n for n in signed if isinstance(value := numbers.parse(text[n]), float) and value < 0]
     remedy = (
         "If it is a percent change, move it to the columns for changes. "
         "If the outcome is measured in %, remove the row's % signs."
     )
     if negative:
-        yield (
-            negative[0],
-            f"{quote(text[negative[0]])} is a negative percentage, so it may be a change.",
-            remedy,
-        )
+        cause = f"{quote(text[negative[0]])} is a negative percentage, so it may be a change."
+        yield negative[0], cause, remedy
     elif plain:
-        yield (
-            signed[0],
-            f"{quote(text[signed[0]])} is a percentage, but {quote(text[plain[0]])} is not.",
-            remedy,
-        )
+        cause = f"{quote(text[signed[0]])} is a percentage, but {quote(text[plain[0]])} is not."
+        yield signed[0], cause, remedy
 
 
 def effect_faults(
@@ -168,18 +151,12 @@ def effect_faults(
     elif display.is_percent and signed:
         for name in values:
             if name == "effect_variance" and "effect_se" not in values:
-                yield (
-                    "effect_se",
-                    "A variance cannot be used when the effect is in %.",
-                    "Type the standard error, such as 3%.",
-                )
+                cause = "A variance cannot be used when the effect is in %."
+                yield "effect_se", cause, "Type the standard error, such as 3%."
             elif name not in (*signed, "effect_variance"):
                 cause = f"{quote(text[name])} has no % sign, but {quote(text[signed[0]])} has."
                 yield name, cause, "Type it as a percentage, with the sign."
     elif display.is_percent and abs(effect := values.get("effect", 0)) > 2:
         cause = f"A relative effect is a fraction, so {quote(text['effect'])} means {effect:,.0%}."
-        yield (
-            "effect",
-            cause,
-            f"Type it and its SE with a % sign: {effect:g}%, or {effect:.0%} if that is meant.",
-        )
+        remedy = f"Type it and its SE with a % sign: {effect:g}%, or {effect:.0%} if that is meant."
+        yield "effect", cause, remedy

@@ -69,9 +69,8 @@ def by_cause(problems: Iterable[Problem]) -> list[str]:
     causes: dict[tuple[str, str], list[Problem]] = {}
     for problem in problems:
         # Causes that differ only in the cell or the number that they quote are of one kind.
-        causes.setdefault((re.sub(r"“.*?”|-?\d[\d.,]*", "", problem.cause), problem.remedy), []).append(
-            problem
-        )
+        kind = re.sub(r"“.*?”|-?\d[\d.,]*", "", problem.cause)
+        causes.setdefault((kind, problem.remedy), []).append(problem)
     lines: list[str] = []
     for first, *others in causes.values():
         studies = list(dict.fromkeys(problem.study for problem in (first, *others) if problem.study))
@@ -80,7 +79,6 @@ def by_cause(problems: Iterable[Problem]) -> list[str]:
             continue
         columns = list(dict.fromkeys(problem.column for problem in (first, *others) if problem.column))
         under = f", under {listed(columns, most=8)}" if columns else ""
-        lines.append(
-            f"{len(studies):,} rows ({listed(studies)}){under}. In the first: {first.cause} {first.remedy}"
-        )
+        rows = f"{len(studies):,} rows ({listed(studies)}){under}"
+        lines.append(f"{rows}. In the first: {first.cause} {first.remedy}")
     return lines

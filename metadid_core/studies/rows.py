@@ -5,34 +5,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from metadid_core.studies import numbers, percents, tables, words
-from metadid_core.studies.columns import (
-    ALL_COUNTS,
-    BORROWED,
-    CLUSTERING,
-    CORRELATIONS,
-    ESTIMATES,
-    GROUPS,
-    MEASURES,
-    SDS,
-    TIMES,
-    describe,
-    required,
-)
+from metadid_core.studies import columns, numbers, percents, tables, words
+from metadid_core.studies.columns import BORROWED, CLUSTERING, ESTIMATES, GROUPS, TIMES, describe, required
 from metadid_core.studies.dataset import Note
 from metadid_core.studies.display import DISPLAYS
 from metadid_core.studies.numbers import Reading, quote
 from metadid_core.studies.problems import Problem, listed
-from metadid_core.studies.study import (
-    DESIGN_LABELS,
-    DESIGNS,
-    Arm,
-    Cell,
-    Comparison,
-    Design,
-    Group,
-    ReportedEffect,
-)
+from metadid_core.studies.study import DESIGNS, Arm, Cell, Comparison, Design, Group, ReportedEffect
 from metadid_core.studies.tables import RowIdentity
 
 T = TypeVar("T")
@@ -41,15 +20,12 @@ NAN = math.nan
 # Squares and products of larger or smaller values leave the range of a float.
 LARGEST, SMALLEST = 1e50, 1e-50
 _REQUIRED = {design: frozenset(required(design)) for design in DESIGNS}
-_CELLS = {
-    group: [[f"{stat}_{time}_{group}" for stat in ("mean", "sd")] for time in TIMES] for group in GROUPS
-}
 _DESIGNS = "controlled before-after, change scores, post-only or uncontrolled before-after"
 _SCALES = "relative (a fraction of the baseline), absolute (a mean difference) or smd (a standardised mean difference)"
-_RESULTS = (*ALL_COUNTS, *MEASURES, *CORRELATIONS)
-_NO_CELL = Cell(NAN, NAN)
+_UNITS = "percent, fraction or outcome (for the outcome's own units)"
+_RESULTS = (*columns.ALL_COUNTS, *columns.MEASURES, *columns.CORRELATIONS)
 _CLUSTERS = tuple(f"clusters_{group}" for group in GROUPS)
-_SD_FOR = {name: "sd" + name[2:] for name in MEASURES if name.startswith("se_")}
+_SD_FOR = {name: "sd" + name[2:] for name in columns.MEASURES if name.startswith("se_")}
 _DERIVABLE = _SD_FOR | {f"n_post_{group}": f"n_{group}" for group in GROUPS}
 # A few people can miss the baseline and come later. Many more than that suggest a fresh sample.
 _MOST_GROWTH = 1.2
@@ -122,12 +98,8 @@ class RowParser:
         if not text or numbers.is_missing(text):
             return None
         if (meaning := meanings.get(words.squash(text))) is None:
-            self.add_problem(
-                "unknown_word",
-                column,
-                f"{quote(text)} is not one of the choices for this column.",
-                f"Use {choices}.",
-            )
+            cause = f"{quote(text)} is not one of the choices for this column."
+            self.add_problem("unknown_word", column, cause, f"Use {choices}.")
         return meaning
 
     def study(self, extras: Mapping[str, float | str | None], *, individual: bool) -> Comparison | None:
@@ -136,18 +108,14 @@ class RowParser:
         randomised = self.word("randomised", words.YES_NO, "yes or no")
         crossover = bool(self.word("crossover", words.CROSSOVER_WORDS, "yes or no"))
         direction = self.word("direction", words.DIRECTION_WORDS, "higher or lower, whichever is better")
-        unit = self.word(
-            "change_unit", percents.UNIT_WORDS, "percent, fraction or outcome (for the outcome's own units)"
-        )
+        unit = self.word("change_unit", percents.UNIT_WORDS, _UNITS)
         if self.word("values_confirmed", words.YES_NO, "yes or no"):
             self.codes = ()
-        elif (
-            self.codes
-            and (likely := stated or next(iter(possible_designs(set(self.readings))), None))
-            and not DESIGNS[likely].has_change_scores
-        ):
+        elif self.codes:
+            likely = stated or next(iter(possible_designs(set(self.readings))), None)
             # In the other designs a change serves only for the correlation, and an impossible one is ignored.
-            self.codes = set(self.codes).difference(percents.CHANGES)
+            if likely and not DESIGNS[likely].has_change_scores:
+                self.codes = set(self.codes).difference(percents.CHANGES)
         values = self._values(_RESULTS)
         given = {*self.readings, *values}.difference(CLUSTERING)
         possible = possible_designs(given)
@@ -167,12 +135,8 @@ class RowParser:
         follow_up, borrowed = self._follow_up(), self._borrowed(values)
         if crossover and design and not DESIGNS[design].has_control:
             cause = "A crossover trial has a control period, and this row has none."
-            self.add_problem(
-                "crossover_without_control",
-                "crossover",
-                cause,
-                "Type the control period's results, or clear this cell.",
-            )
+            remedy = "Type the control period's results, or clear this cell."
+            self.add_problem("crossover_without_control", "crossover", cause, remedy)
         same_people = self._same_people(design, values)
         if self.problems or design is None:
             return None
@@ -203,22 +167,20 @@ class RowParser:
         A blank means yes, but is a problem if a group is much larger after treatment than before.
         """
         stated = self.word("same_people", words.YES_NO, "yes or no")
-        if stated is False and any(values.get(name) for name in CORRELATIONS):
+        if stated is False and any(values.get(name) for name in columns.CORRELATIONS):
             self.add_note("its correlation was not used, since different people were measured at each time.")
         if design and DESIGNS[design].has_baseline and numbers.is_missing(self.text.get("same_people", "")):
             for group in GROUPS:
                 before, after = _size(values, "pre", group), _size(values, "post", group)
-                uncorrelated = (
-                    values.get(f"rho_{group}", values.get("rho")) == 0
-                )  # a correlation of 0 means no
+                # A correlation of 0 already says that they were different people.
+                uncorrelated = values.get(f"rho_{group}", values.get("rho")) == 0
                 if after > _MOST_GROWTH * before and not uncorrelated:
-                    self.add_problem(
-                        "same_people_unclear",
-                        "same_people",
+                    cause = (
                         f"The {group} group has {before:g} people before and {after:g} after. "
-                        "Were the same people measured at both times?",
-                        "Type yes, or no if different people were measured each time.",
+                        "Were the same people measured at both times?"
                     )
+                    remedy = "Type yes, or no if different people were measured each time."
+                    self.add_problem("same_people_unclear", "same_people", cause, remedy)
                     break
         return stated is not False
 
@@ -228,12 +190,12 @@ class RowParser:
         if numbers.is_missing(text):
             return ()
         named = text.split()
-        if not set(named) <= set(SDS):
+        if not set(named) <= set(columns.SDS):
             remedy = "List the columns, as in sd_post_control sd_post_treatment, or leave it blank."
             self.add_problem(
                 "unknown_borrowed_sd", BORROWED, f"{quote(text)} does not name columns of SDs.", remedy
             )
-        borrowed = tuple(name for name in SDS if name in named and name in values)
+        borrowed = tuple(name for name in columns.SDS if name in named and name in values)
         if borrowed:
             which = listed([f"{describe(name)} ({values[name]:.4g})" for name in borrowed])
             self.add_note(f"its {which} {'were' if borrowed[1:] else 'was'} borrowed from similar studies.")
@@ -248,12 +210,8 @@ class RowParser:
         if weeks is None:
             self.add_problem("not_a_time", "follow_up", f"{quote(text)} is not a length of time.", remedy)
         elif weeks <= 0:
-            self.add_problem(
-                "out_of_range",
-                "follow_up",
-                f"The follow-up time must be more than zero, but it is {quote(text)}.",
-                remedy,
-            )
+            cause = f"The follow-up time must be more than zero, but it is {quote(text)}."
+            self.add_problem("out_of_range", "follow_up", cause, remedy)
         elif fault := out_of_range("follow_up", weeks):
             self.add_problem("out_of_range", "follow_up", *fault)
         return weeks
@@ -265,34 +223,23 @@ class RowParser:
         for group in GROUPS:
             clusters, n = values.get(f"clusters_{group}", NAN), sizes.get(f"n_{group}", NAN)
             if clusters > 0 and f"n_{group}" not in _with_derivable(set(self.readings)):
-                self.add_problem(
-                    "missing_value",
-                    f"n_{group}",
-                    "The number of people is needed to adjust for clusters.",
-                    "Type it, or clear the number of clusters if the standard error is already adjusted for them.",
-                )
+                cause = "The number of people is needed to adjust for clusters."
+                remedy = "Type it, or clear the number of clusters if the standard error is already adjusted for them."
+                self.add_problem("missing_value", f"n_{group}", cause, remedy)
             elif clusters > n:
                 cause = f"There are more clusters ({clusters:g}) than people ({n:g})."
-                self.add_problem(
-                    "too_many_clusters",
-                    f"clusters_{group}",
-                    cause,
-                    "Type the number of clusters here, and the number of people under n.",
-                )
+                remedy = "Type the number of clusters here, and the number of people under n."
+                self.add_problem("too_many_clusters", f"clusters_{group}", cause, remedy)
         if "icc" in values and self.readings.keys().isdisjoint(_CLUSTERS):
             cause = "The intracluster correlation (ICC) cannot be used without the number of clusters."
-            self.add_problem(
-                "icc_without_clusters",
-                "icc",
-                cause,
-                "Type each group's number of clusters, or clear the ICC.",
-            )
+            remedy = "Type each group's number of clusters, or clear the ICC."
+            self.add_problem("icc_without_clusters", "icc", cause, remedy)
         return values
 
-    def _values(self, columns: tuple[str, ...]) -> dict[str, float]:
+    def _values(self, names: tuple[str, ...]) -> dict[str, float]:
         """Return the valid numbers in these columns, with SDs derived from SEs, and record problems for the rest."""
         values = {}
-        for column in columns:
+        for column in names:
             if column not in self.readings:
                 continue
             reading = self.readings[column]
@@ -333,18 +280,14 @@ class RowParser:
         if not (design and DESIGNS[design].has_change_scores):
             self.add_note("its percent changes were not used, because it also gives the group means.")
         elif unit is None:
-            example = next(
-                cell
-                for name in percents.CHANGES
-                if percents.has_percent_sign(cell := self.text.get(name, ""))
-            )
-            self.add_problem(
-                "change_unit_unclear",
-                "change_unit",
+            changes = (self.text.get(name, "") for name in percents.CHANGES)
+            example = next(filter(percents.has_percent_sign, changes))
+            cause = (
                 f"A change of {quote(example)} could be a percentage of the baseline, "
-                "or points of an outcome that is measured in %.",
-                "Say which in a column “Change unit”: percent, fraction (if 0.15 means 15%) or outcome.",
+                "or points of an outcome that is measured in %."
             )
+            remedy = "Say which in a column “Change unit”: percent, fraction (if 0.15 means 15%) or outcome."
+            self.add_problem("change_unit_unclear", "change_unit", cause, remedy)
         else:
             sizes = {f"n_{group}": _size(values, "change", group) for group in GROUPS}
             reported = percents.as_reported(values | sizes, unit, self.sharing)
@@ -367,10 +310,10 @@ class RowParser:
 
     def _require_cells(self, design: Design, given: set[str], possible: list[Design]) -> None:
         """Record a problem for each cell that the design lacks, or a note if it leaves given results unused."""
-        label = DESIGN_LABELS[design].lower()
+        label = DESIGNS[design].label.lower()
         given = _with_derivable(given)
         if design not in possible:
-            other = f", make its design “{DESIGN_LABELS[possible[0]]}”" if possible else ""
+            other = f", make its design “{DESIGNS[possible[0]].label}”" if possible else ""
             for column in required(design):
                 if column not in given:
                     cause = f"This is missing, and the {label} design needs it."
@@ -382,10 +325,7 @@ class RowParser:
                 f"analysed as {label}, as its design says, although it has results for both groups before and after."
             )
         elif self.inferred and DESIGNS[design].is_post_only:
-            unused = {
-                name for name in given - _REQUIRED[design] if name.startswith(("mean_pre", "mean_post"))
-            }
-            if unused:
+            if any(name.startswith(("mean_pre", "mean_post")) for name in given - _REQUIRED[design]):
                 lacking = ", ".join(describe(name) for name in required("did") if name not in given)
                 self.add_note(
                     f"analysed as {label}, because a controlled before-after study would also need: {lacking}."
@@ -398,11 +338,8 @@ class RowParser:
         for fault in percents.effect_faults(self.text, values, scale):
             self.add_problem("percent_effect", *fault)
         if scale and DISPLAYS[scale].is_percent:
-            values |= {
-                name: value / 100
-                for name, value in values.items()
-                if percents.has_percent_sign(self.text[name])
-            }
+            signed = [name for name in values if percents.has_percent_sign(self.text[name])]
+            values |= {name: values[name] / 100 for name in signed}
         faulty = {problem.column for problem in self.problems}
         if "effect_variance" in values:
             values.setdefault("effect_se", math.sqrt(values["effect_variance"]))
@@ -424,21 +361,13 @@ class RowParser:
         """Check that a reported control group's change suits the design and has a valid standard error."""
         given = {"trend", "trend_se"} & self.readings.keys()
         if given and design and not DESIGNS[design].has_control_change:
-            cause = f"The {DESIGN_LABELS[design].lower()} design does not measure the control group's change."
-            self.add_problem(
-                "trend_not_observed",
-                min(given),
-                cause,
-                "Clear that change and its SE, or correct the design.",
-            )
+            cause = f"The {DESIGNS[design].label.lower()} design does not measure the control group's change."
+            remedy = "Clear that change and its SE, or correct the design."
+            self.add_problem("trend_not_observed", min(given), cause, remedy)
         elif len(given) == 1:
             (absent,) = {"trend", "trend_se"} - given
-            self.add_problem(
-                "missing_value",
-                absent,
-                "The control group's change and its standard error are needed together.",
-                "Type both, or clear both.",
-            )
+            cause = "The control group's change and its standard error are needed together."
+            self.add_problem("missing_value", absent, cause, "Type both, or clear both.")
         elif values.get("trend_se", NAN) >= values.get("effect_se", NAN):
             cause = (
                 "The standard error of the control group's change must be smaller than that of the effect."
@@ -449,16 +378,13 @@ class RowParser:
 
     def _arm(self, group: Group, design: Design, values: Mapping[str, float], *, same_people: bool) -> Arm:
         """Build one group's `Arm` from the row's validated numbers."""
-        pre, post, change = [
-            Cell(values.get(mean, NAN), values.get(sd, NAN)) if mean in values or sd in values else _NO_CELL
-            for mean, sd in _CELLS[group]
-        ]
+        cells = [f"{time}_{group}" for time in TIMES]
+        pre, post, change = (Cell(values.get(f"mean_{at}", NAN), values.get(f"sd_{at}", NAN)) for at in cells)
         n = _size(values, "change" if DESIGNS[design].has_change_scores else "post", group)
         rho = values.get(f"rho_{group}", values.get("rho", NAN)) if same_people else 0.0
         clusters, n_pre = values.get(f"clusters_{group}", NAN), _size(values, "pre", group)
-        return Arm(
-            n, pre, post, change, NAN if math.isnan(n) else rho, clusters, NAN if n_pre == n else n_pre
-        )
+        rho, n_pre = NAN if math.isnan(n) else rho, NAN if n_pre == n else n_pre
+        return Arm(n, pre, post, change, rho, clusters, n_pre)
 
 
 def _size(values: Mapping[str, float], time: str, group: str) -> float:
@@ -475,18 +401,18 @@ def out_of_range(column: str, value: float) -> tuple[str, str] | None:
     """Return the cause and the remedy if a value is impossible for its column, and otherwise None."""
     if abs(value) > LARGEST or 0 < abs(value) < SMALLEST:
         return f"{value:g} is too large or too small to calculate with.", "Check it, or use other units."
-    if column in ALL_COUNTS and value < 2:
+    if column in columns.ALL_COUNTS and value < 2:
         return f"A group needs at least 2 people, not {value:g}.", "Type the number of people analysed."
     if column in _CLUSTERS and (value < 1 or value % 1):
-        return (
-            f"The number of clusters must be a whole number of at least 1, not {value:g}.",
-            "Type how many clusters the group has, or leave it blank if people were allocated individually.",
+        remedy = (
+            "Type how many clusters the group has, or leave it blank if people were allocated individually."
         )
+        return f"The number of clusters must be a whole number of at least 1, not {value:g}.", remedy
     if column == "icc" and not 0 <= value < 1:
         return f"An ICC must be at least 0 and below 1, not {value:g}.", "Correct it, or leave it blank."
     if column in _POSITIVE and value <= 0:
         return f"This must be above zero, not {value:g}.", "Check it against the paper."
-    if column in CORRELATIONS and not -1 < value < 1:
+    if column in columns.CORRELATIONS and not -1 < value < 1:
         return (
             f"A correlation must be above −1 and below 1, not {value:g}.",
             "Correct it, or leave it blank.",

@@ -149,6 +149,10 @@ class Comparison:
     def traits(self) -> DesignTraits:
         return DESIGNS[self.design]
 
+    def group(self, group: Group) -> Arm:
+        """Return the control group or the treatment group."""
+        return self.control if group == "control" else self.treatment
+
     @property
     def crosses_arms(self) -> bool:
         """Whether the variance needs a crossover adjustment. A published standard error already includes one."""

@@ -9,12 +9,13 @@ from metadid_core.studies.numbers import is_missing, parse
 from metadid_core.studies.study import Arm, Comparison, Group, by_study
 from metadid_core.studies.tables import RowIdentity
 
+Columns = Mapping[str, list[str]]
 #: These belong to one row. Clusters and crossing, which belong to an arm, are left to `with_study_design`.
 _OF_ONE_ROW = frozenset({*STANDARD, *ROW_LABELS, OUTCOME}) - {"randomised", "direction", "same_people"}
 
 
 def with_labels_filled(
-    columns: Mapping[str, list[str]], places: Sequence[RowIdentity]
+    columns: Columns, places: Sequence[RowIdentity]
 ) -> tuple[dict[str, list[str]], list[RowIdentity]]:
     """Copy a measure or follow-up that is typed once for a study to its blank rows.
 
@@ -28,12 +29,8 @@ def with_labels_filled(
             for name in columns.keys() & {"measure", "follow_up"}
             if len(given := [row for row in rows if columns[name][row]]) == 1
         }
-        labels = {
-            row: places[row].label._replace(
-                **{name: getattr(places[source].label, name) for name, source in sources.items()}
-            )
-            for row in rows
-        }
+        shared = {name: getattr(places[source].label, name) for name, source in sources.items()}
+        labels = {row: places[row].label._replace(**shared) for row in rows}
         if len(set(labels.values())) == len(rows):
             for row, label in labels.items():
                 located[row] = places[row]._replace(label=label)
@@ -42,9 +39,7 @@ def with_labels_filled(
     return filled, located
 
 
-def with_blanks_filled(
-    columns: Mapping[str, list[str]], places: Sequence[RowIdentity]
-) -> dict[str, list[str]]:
+def with_blanks_filled(columns: Columns, places: Sequence[RowIdentity]) -> dict[str, list[str]]:
     """Fill each blank study-level cell from the one value that is typed for its study, arm or measure.
 
     A cell stays blank if those values disagree, or if a value is typed on several rows, which suggests that
@@ -90,9 +85,7 @@ def _fill(cells: Sequence[str], groups: Iterable[Sequence[int]], *, repeats: boo
     ]
 
 
-def _fill_correlation(
-    name: str, columns: Mapping[str, list[str]], places: Sequence[RowIdentity]
-) -> list[str]:
+def _fill_correlation(name: str, columns: Columns, places: Sequence[RowIdentity]) -> list[str]:
     """Fill a correlation column within each measure, except in rows that give or imply their own correlation."""
 
     def has(row: int, *names: str) -> bool:
@@ -112,19 +105,14 @@ def _fill_correlation(
     ]
 
 
-def _fill_baseline_size(
-    group: Group, columns: Mapping[str, list[str]], places: Sequence[RowIdentity]
-) -> list[str]:
+def _fill_baseline_size(group: Group, columns: Columns, places: Sequence[RowIdentity]) -> list[str]:
     """Fill a group's sample size before treatment among the rows that have its measure and baseline mean."""
     means = columns[f"mean_pre_{group}"]
 
     def baseline(row: int) -> Hashable:
         label = places[row].label
-        return (
-            row
-            if is_missing(means[row])
-            else (label.measure, group == "treatment" and label.arm, parse(means[row]))
-        )
+        arm = group == "treatment" and label.arm
+        return row if is_missing(means[row]) else (label.measure, arm, parse(means[row]))
 
     return _fill(columns[f"n_pre_{group}"], _rows_by(places, baseline), repeats=True)
 

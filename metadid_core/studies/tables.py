@@ -199,9 +199,7 @@ def is_blank(reading: Reading) -> bool:
 def for_display(table: Table) -> dict[str, list[str]]:
     """Return a table's cells by column, with very long decimals rounded for display."""
     columns = by_column(table)
-    return columns | {
-        name: list(map(numbers.shortened, columns[name])) for name in NUMERIC if name in columns
-    }
+    return columns | {c: list(map(numbers.shortened, columns[c])) for c in NUMERIC if c in columns}
 
 
 def with_unambiguous_numbers(table: Table) -> Table:
@@ -224,7 +222,6 @@ def join(tables: Sequence[Table]) -> Table:
         return tables[0]
     columns = [name for table in tables for name in table.columns]
     joined = from_records([record for table in tables for record in records(table)], columns)
-    apart = from_records(
-        [record for table in tables for record in records(with_unambiguous_numbers(table))], columns
-    )
+    settled = map(with_unambiguous_numbers, tables)
+    apart = from_records([record for table in settled for record in records(table)], columns)
     return joined if with_unambiguous_numbers(joined) == apart else apart

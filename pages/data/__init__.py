@@ -1,1 +1,1 @@
-"""Data: the ways in, the table, and mending it."""
+"""The Data screen: adding studies, editing the table, and fixing its problems."""

@@ -1,4 +1,4 @@
-"""The fit that a screen shows: the live engine's at once, and Stan's when it arrives."""
+"""The fit that a screen shows, or the questions and problems that prevent one."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -20,7 +20,7 @@ from pages.shared.jobs import Stage, StanProgress, ask_stan, runner, shown_fit
 from pages.shared.text import plain
 
 PROBLEMS_SHOWN = 8
-POLLS_A_SECOND, SHORTEST_PAUSE, LONGEST_PAUSE = 4, 1.0, 8.0  # by a whole room; in seconds
+POLLS_A_SECOND, SHORTEST_PAUSE, LONGEST_PAUSE = 4, 1.0, 8.0  # over all visitors; pauses are in seconds
 _IN_PLAIN_WORDS: dict[Stage, str] = {
     "sampling": "double-checking",
     "failed": "not double-checked",
@@ -33,8 +33,11 @@ _SECOND_METHOD = (
 
 
 def unanswered() -> None:
+    """Show the questions that must be answered before there is a result."""
     with st.container(border=True):
-        st.markdown("**There is no result until you have answered,** since each answer can change it.")
+        st.markdown(
+            "**There is no result until you have answered these questions.** Each answer can change it."
+        )
         questions = state.work().questions
         outcome_questions.questions([question for question in questions if question != "units"])
         if "units" in questions:
@@ -42,6 +45,7 @@ def unanswered() -> None:
 
 
 def _unconverted(work: OutcomeAnalysis) -> None:
+    """Ask what to do about settings that could not be converted to the new scale or unit."""
     st.markdown(plain(unconverted_sentence(work.conversions)))
     choices = {"Continue without these settings": work.without_unconverted()}
     if scale := next((each.scale for each in work.conversions if each.converted is None), None):
@@ -54,22 +58,20 @@ def _unconverted(work: OutcomeAnalysis) -> None:
 
 
 def no_result(problems: Sequence[Problem]) -> None:
-    """Why there is no result, with the remedies that one click can give."""
+    """List the problems that prevent a result, with buttons for their remedies."""
     count = "one problem is" if len(problems) == 1 else f"{len(problems):,} problems are"
     with st.container(border=True):
-        st.markdown(f"**There is no result until {count} mended.**")
+        st.markdown(f"**There is no result until {count} fixed.**")
         for problem in problems[:PROBLEMS_SHOWN]:
             st.markdown(f":material/error: {in_words(problem)}")
         if len(problems) > PROBLEMS_SHOWN:
-            st.caption(f"And {len(problems) - PROBLEMS_SHOWN:,} more, listed on the Data screen.")
+            st.caption(f"The Data screen lists {len(problems) - PROBLEMS_SHOWN:,} more.")
         with st.container(horizontal=True, vertical_alignment="center"):
             for i, fix in enumerate(dict.fromkeys(fix for problem in problems for fix in problem.fixes)):
-                st.button(plain(fix.label), key=f"fix:{i}", on_click=partial(actions.fix, fix))
+                st.button(plain(fix.label), key=f"fix:{i}", on_click=actions.fix, args=(fix,))
             if faulty := actions.dispensable(problems):
                 these = "this study" if len(faulty) == 1 else f"these {len(faulty):,} studies"
-                st.button(
-                    f"Leave out {these}", key="fix:exclude", on_click=partial(actions.leave_out, faulty)
-                )
+                st.button(f"Leave out {these}", key="fix:exclude", on_click=actions.leave_out, args=(faulty,))
             st.page_link("pages/data/screen.py", label="Open the table", icon=":material/table:")
 
 
@@ -93,7 +95,7 @@ def current_fit(*, technical: bool = False) -> Fit | None:
         fit = shown_fit(analysis)
     except FitError as error:
         failure = str(error)
-    # The more are waiting, the longer each must wait anyway, and the more their asking would cost.
+    # With a longer queue, results take longer anyway and polling costs more, so poll less often.
     pause = min(max(runner.waiting / POLLS_A_SECOND, SHORTEST_PAUSE), LONGEST_PAUSE)
     fit_line = st.fragment(_fit_line, run_every=pause if progress.may_change else None)
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):

@@ -1,4 +1,4 @@
-"""A form shaped like a design's 2 × 2, for typing one study from its paper."""
+"""The form for typing one study from its paper, laid out as groups by times."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,50 +12,58 @@ from metadid_core.studies.columns import CLUSTERING, TIME_LABELS, describe
 from metadid_core.studies.dataset import Dataset, Entry, Given, TypedArm, TypedCell
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import DESIGNS, Design, Group, Time
-from pages.data import actions, formatting, study_entry
-from pages.data.add_row import KIND_LABELS, Further, require_new
-from pages.data.study_entry import FIELDS, GIVEN_LABELS, convert, givens_of, groups_of, times_of
+from pages.data import actions, study_entry
+from pages.data.formatting import design_label, heading, refusal
+from pages.data.study_entry import FIELDS, KIND_LABELS, AdditionalRow, groups_of
 from pages.shared import state
 from pages.shared.text import plain
 
+#: How the paper reports each time.
+_Givens = dict[Time, Given]
 MOST_ARMS = 8
 LEVELS = (0.9, 0.95, 0.99)
 # Pixels for each box of a cell, by their number. They wrap in a narrow window.
 _WIDTHS = {2: 160, 3: 108, 5: 62}
 _BLANK = Entry("", "did", ())
 _PURPOSE = "form purpose:"
-# Each one's name, an example, and its help.
+# The label, the example and the help of each box that distinguishes a study's rows.
 _LABELS = {
-    "arm": ("Arm", "such as High dose", "Which treatment this is, if the study has several."),
-    "measure": ("Measure", "such as PHQ-9", "Which instrument this is, if several measure the outcome."),
-    "follow_up": ("Follow-up", "such as 12 weeks", "Weeks from baseline, or a time such as 6 months."),
+    "arm": ("Arm", "such as High dose", "Name the treatment, if the study has several."),
+    "measure": ("Measure", "such as PHQ-9", "Name the instrument, if several measure the outcome."),
+    "follow_up": ("Follow-up", "such as 12 weeks", "Type weeks from baseline, or a time such as 6 months."),
 }
 
 
 @dataclass(frozen=True)
 class _Form:
-    """`start` fills the fields: a blank entry, or one made from the row that the form is `about`."""
+    """The form's state. `start` fills the boxes, and `about` identifies the row being corrected or extended."""
 
     start: Entry = _BLANK
     about: object = ""
 
     @cached_property
     def prefix(self) -> str:
-        """A half-typed new study waits under its own while another is corrected."""
+        """The start of this form's draft keys. A half-typed new study is kept while another is corrected."""
         return f"form:{state.workspace().place if self.about else state.work().origin}:{self.about!r}:"
 
     def chosen(self, default: object, *name: object) -> dict[str, Any]:
+        """Return the arguments that bind a widget to this form's draft called `name`."""
         return state.drafted(f"{self.prefix}{name}", default)
 
-    def typed(self, default: str, *name: object) -> dict[str, Any]:
-        """Live, so that a reload keeps even the box that the cursor is in."""
-        return state.drafted(f"{self.prefix}{name}", default, gradual=True) | {"live": "500ms"}
+    def box(self, label: str, default: str, *name: object, **options: Any) -> str:
+        """Show a text box and return its text. It reports while the user types, so a reload loses nothing."""
+        draft = state.drafted(f"{self.prefix}{name}", default, gradual=True)
+        return st.text_input(label, live="500ms", **draft, **options) or ""
 
-    def arms(self, group: Group) -> list[TypedArm]:
-        return [arm for arm in self.start.arms if arm.group == group]
+    def yes_or_no(self, name: str, question: str) -> bool | None:
+        """Ask the question for the entry's field `name`. Returns None if it is unanswered."""
+        answers = {"Yes": True, "No": False}
+        start = next((word for word, answer in answers.items() if answer is getattr(self.start, name)), None)
+        return answers.get(st.segmented_control(question, list(answers), **self.chosen(start, name)) or "")
 
 
 def show() -> None:
+    """Show the form, and put its study in the table when the button is pressed."""
     data = state.analysis().data
     earlier, further = _purpose(data)
     if earlier:
@@ -63,40 +71,35 @@ def show() -> None:
     else:
         form = _Form(further.start(), (further.source.id, further.kind)) if further else _Form()
     start = form.start
-    design = st.segmented_control(
-        "What did the study measure?",
-        DESIGNS,
-        required=True,
-        format_func=formatting.design_label,
-        **form.chosen(start.design, "design"),
-    )
+    question, choice = "What did the study measure?", form.chosen(start.design, "design")
+    design = st.segmented_control(question, DESIGNS, required=True, format_func=design_label, **choice)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.text_input(
-            "Study name",
-            placeholder="First author and year",
-            width=260,
-            disabled=bool(further),
-            **form.typed(start.study, "name"),
-        )
-        labels = _labels(form, further)
-        source_label = _source_label(form, further) if further and further.unlabelled else ""
+        tip = "First author and year"
+        name = form.box("Study name", start.study, "name", placeholder=tip, width=260, disabled=bool(further))
+        labels: dict[str, Any] = {}
+        for kind, (label, example, help_) in _LABELS.items():
+            tip = example if further and further.kind == kind else "optional"
+            labels[kind] = form.box(label, getattr(start, kind), kind, placeholder=tip, help=help_, width=170)
+        source_label = ""
+        if further and further.unlabelled:
+            label = f"The {KIND_LABELS[further.kind]} already in the table"
+            source_label = form.box(label, "", "source", placeholder="required", width=240)
     allocation = _allocation(form, design)
     givens = _headings(form, design)
     two_sizes = "same_people" in allocation
     arms = [arm for group in groups_of(design) for arm in _group(form, group, givens, two_sizes=two_sizes)]
     level = start.level
     if "ci" in givens.values():
-        shown = "{:.0%}".format
-        level = st.radio(
-            "Confidence level", LEVELS, format_func=shown, horizontal=True, **form.chosen(level, "level")
-        )
+        choice = form.chosen(level, "level")
+        level = st.radio("Confidence level", LEVELS, format_func="{:.0%}".format, horizontal=True, **choice)
     if givens.get("change") in ("t", "p"):
-        st.caption("The test of each group's own change, two-sided. Not the one that compares the groups.")
+        st.caption(
+            "Use the two-sided test of each group's own change, not the test that compares the groups."
+        )
     if earlier and (beyond := study_entry.edits_beyond(data, earlier)):
         listed = "; ".join(f"{describe(column)} {text or 'blank'}" for column, text in beyond.items())
-        st.caption(
-            plain(f"Since edited in the table: {listed}. That stays, unless your correction changes it.")
-        )
+        kept = "These edits are kept unless your correction changes the same numbers."
+        st.caption(plain(f"Since edited in the table: {listed}. {kept}"))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         what = KIND_LABELS[further.kind] if further else "study"
         pressed = st.button("Save the correction" if earlier else f"Add this {what}", type="primary")
@@ -104,25 +107,28 @@ def show() -> None:
     # The second half of a double click finds the form empty.
     if pressed and (form.about or any(key.startswith(form.prefix) for key in state.drafts())):
         entry = Entry(name.strip(), design, tuple(arms), level, **labels, **allocation)
-        # Taken now, since a later use of the session would let another click stop this run with the form full.
+        # Read first: any later use of the session lets a second click stop this run before the form is cleared.
         drafts = state.drafts()
         try:
             if earlier:
-                require_new(data, entry, but=earlier.study)
+                study_entry.require_new(data, entry, but=earlier.study)
                 actions.take(study_entry.corrected(data, earlier, entry), f"correcting {entry.study}")
             elif further:
                 actions.take(further.added(entry, source_label), f"adding to {entry.study}")
             else:
-                require_new(data if add else Dataset(), entry)
-                actions.bring_in(convert(entry), f"adding {entry.study}", add=add)
+                study_entry.require_new(data if add else Dataset(), entry)
+                actions.bring_in(study_entry.convert(entry), f"adding {entry.study}", add=add)
         except DataError as error:
-            formatting.refusal(error.problems)
+            refusal(error.problems)
         else:
-            _finish(form, entry.study, drafts)
+            for key in [key for key in drafts if key.startswith((form.prefix, _PURPOSE))]:
+                del drafts[key]
+            st.toast(f"{plain(entry.study)} is in the table.", icon=":material/check:")
+            st.rerun()
 
 
-def _purpose(data: Dataset) -> tuple[Entry | None, Further | None]:
-    """The entry to correct, or the row to add to. With neither, the study is a new one."""
+def _purpose(data: Dataset) -> tuple[Entry | None, AdditionalRow | None]:
+    """Ask what is being typed. Returns the entry to correct, the row to add, or neither for a new study."""
     entries = {entry.study: entry for entry in data.entries}
     rows = {row.id: row for row in check(data).studies if not row.reported}
     purposes = {"new": "A new study"}
@@ -131,9 +137,8 @@ def _purpose(data: Dataset) -> tuple[Entry | None, Further | None]:
     if len(purposes) == 1:
         return None, None
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        purpose = _choice(
-            st.segmented_control, "What are you typing?", purposes, "new", required=True, wrap=True
-        )
+        question = "What are you typing?"
+        purpose = _choice(st.segmented_control, question, purposes, "new", required=True, wrap=True)
         if purpose == "new":
             return None, None
         names = list(entries if purpose == "correction" else rows)
@@ -142,104 +147,74 @@ def _purpose(data: Dataset) -> tuple[Entry | None, Further | None]:
         name = _choice(st.selectbox, label, dict(zip(names, names, strict=True)), names[-1], width=340)
     if purpose == "correction":
         return entries[name], None
-    return None, Further(data, rows[name], purpose)
+    return None, AdditionalRow(data, rows[name], purpose)
 
 
-def _choice(
-    widget: Callable[..., Any], label: str, options: dict[str, str], default: str, **more: Any
-) -> Any:
-    """A draft that falls back on its default when the table no longer offers it."""
+def _choice(widget: Callable[..., Any], label: str, names: dict[str, str], default: str, **more: Any) -> Any:
+    """Show a choice among `names`, which returns to `default` if the chosen option disappears."""
     key = f"{_PURPOSE}{label}"
-    value = drafted if (drafted := state.drafts().get(key)) in options else default
+    value = drafted if (drafted := state.drafts().get(key)) in names else default
     binding = state.bind(key, value, partial(state.drafts().__setitem__, key))
-    return widget(label, list(options), format_func=options.__getitem__, **binding, **more)
-
-
-def _labels(form: _Form, further: Further | None) -> dict[str, Any]:
-    return {
-        kind: st.text_input(
-            label,
-            placeholder=example if further and further.kind == kind else "optional",
-            help=help_,
-            width=170,
-            **form.typed(getattr(form.start, kind), kind),
-        )
-        for kind, (label, example, help_) in _LABELS.items()
-    }
-
-
-def _source_label(form: _Form, further: Further) -> str:
-    label = f"The {KIND_LABELS[further.kind]} already in the table"
-    return st.text_input(label, placeholder="needed too", width=240, **form.typed("", "source")) or ""
+    return widget(label, list(names), format_func=names.__getitem__, **binding, **more)
 
 
 def _allocation(form: _Form, design: Design) -> dict[str, Any]:
+    """Ask about randomisation, crossover, clusters and dropouts. Returns those fields of the entry."""
     start, given = form.start, dict[str, Any]()
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-        if design != "pp":
-            given["randomised"] = _yes_or_no(form, "randomised", "Randomised?")
-            given["crossover"] = st.checkbox(
-                "Crossover",
-                help="The same people had both the treatment and the control.",
-                **form.chosen(start.crossover, "crossover"),
-            )
-        if st.checkbox(
-            "In clusters",
-            help="Whole schools, clinics or the like were allocated. Type n as the number of people.",
-            **form.chosen(any(getattr(start, name) for name in CLUSTERING), "clustered"),
-        ):
+        if DESIGNS[design].has_control:
+            given["randomised"] = form.yes_or_no("randomised", "Randomised?")
+            why = "The same people had both the treatment and the control."
+            choice = form.chosen(start.crossover, "crossover")
+            given["crossover"] = st.checkbox("Crossover", help=why, **choice)
+        why = "Whole schools, clinics or similar groups were allocated. Type the number of people as n."
+        clustered = any(getattr(start, name) for name in CLUSTERING)
+        if st.checkbox("In clusters", help=why, **form.chosen(clustered, "clustered")):
             for name in (*(f"clusters_{group}" for group in groups_of(design)), "icc"):
-                given[name] = st.text_input(
-                    formatting.heading(name),
-                    placeholder="if reported" if name == "icc" else None,
-                    width=150,
-                    **form.typed(getattr(start, name), name),
-                )
-        if design in ("did", "pp") and st.checkbox(
-            "Dropouts or fresh samples",
-            help="A group's n differs before and after, or other people were measured each time, as in a survey.",
-            **form.chosen(start.same_people is not None or any(arm.n_pre for arm in start.arms), "two sizes"),
+                tip = "if reported" if name == "icc" else None
+                given[name] = form.box(heading(name), getattr(start, name), name, placeholder=tip, width=150)
+        why = "A group's n differs before and after, or different people were measured each time, as in a survey."
+        two_sizes = start.same_people is not None or any(arm.n_pre for arm in start.arms)
+        if DESIGNS[design].has_baseline and st.checkbox(
+            "Dropouts or fresh samples", help=why, **form.chosen(two_sizes, "two sizes")
         ):
-            given["same_people"] = _yes_or_no(form, "same_people", "Same people both times?")
+            given["same_people"] = form.yes_or_no("same_people", "Same people both times?")
     return given
 
 
-def _yes_or_no(form: _Form, name: str, question: str) -> bool | None:
-    answers = {"Yes": True, "No": False}
-    start = next((word for word, answer in answers.items() if answer is getattr(form.start, name)), None)
-    return answers.get(st.segmented_control(question, list(answers), **form.chosen(start, name)) or "")
-
-
 def _row(times: int) -> list[Any]:
-    """Columns for the group's name, its n, each time, and the correlation."""
+    """Return columns for the group's name, its n, each time, and the correlation."""
     return list(st.columns([2.2, 1.3, *[9 / times] * times, 1.7], vertical_alignment="bottom"))
 
 
-def _headings(form: _Form, design: Design) -> dict[Time, Given]:
+def _headings(form: _Form, design: Design) -> _Givens:
+    """Ask how the paper reports each time."""
     earlier = {cell.time: cell.given for arm in form.start.arms for cell in arm.cells}
-    times = times_of(design)
+    times = study_entry.times_of(design)
     givens = {}
     for column, time in zip(_row(len(times))[2:-1], times, strict=True):
-        optional = design == "did_change" and time == "pre"
+        optional = study_entry.is_optional(design, time)
         givens[time] = column.selectbox(
             f"{TIME_LABELS[time].title()}{' (optional)' if optional else ''}, reported as",
-            givens_of(time),
-            format_func=GIVEN_LABELS.__getitem__,
-            help="A percentage needs at least the control group's mean before." if optional else None,
+            study_entry.givens_of(time),
+            format_func=study_entry.GIVEN_LABELS.__getitem__,
+            help="A percentage change needs the control group's mean before." if optional else None,
             **form.chosen(earlier.get(time, "sd"), "given", time),
         )
     return givens
 
 
-def _group(form: _Form, group: Group, givens: dict[Time, Given], *, two_sizes: bool) -> list[TypedArm]:
-    earlier, counter = form.arms(group), f"{form.prefix}arms:{group}"
+def _group(form: _Form, group: Group, givens: _Givens, *, two_sizes: bool) -> list[TypedArm]:
+    """Show a group's arms, with buttons to add or remove one, and return what was typed."""
+    earlier = [arm for arm in form.start.arms if arm.group == group]
+    counter = f"{form.prefix}arms:{group}"
     count = state.drafts().get(counter, max(len(earlier), 1))
     arms = []
     for at in range(count):
         start = earlier[at] if at < len(earlier) else TypedArm(group, "", ())
         with st.container(key=f"arm_{group}_{at + 1}"):
             title, *columns = _row(len(givens))
-            arms.append(_arm(form, start, at, givens, columns, two_sizes=two_sizes))
+            arms.append(_arm(form, start, at, givens, columns, two_sizes))
         with title.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
             st.markdown(f"**{group.title()}**" if at == 0 else f"and arm {at + 1}", width="stretch")
             if at == 0 or at == count - 1:
@@ -256,41 +231,25 @@ def _group(form: _Form, group: Group, givens: dict[Time, Given], *, two_sizes: b
 
 
 def _arm(
-    form: _Form, start: TypedArm, at: int, givens: dict[Time, Given], columns: list[Any], *, two_sizes: bool
+    form: _Form, start: TypedArm, at: int, givens: _Givens, columns: list[Any], two_sizes: bool
 ) -> TypedArm:
-    place = (start.group, at)
-    n_pre = columns[0].text_input("n before", **form.typed(start.n_pre, *place, "n_pre")) if two_sizes else ""
-    n = columns[0].text_input("n after" if two_sizes else "n", **form.typed(start.n, *place, "n"))
-    earlier = {
-        (c.time, name): text
-        for c in start.cells
-        for name, text in zip(FIELDS[c.given], c.values, strict=True)
-    }
+    """Show the boxes of a group's arm number `at`. With `two_sizes`, n is asked before and after."""
+    place, n_pre, rho = (start.group, at), "", ""
+    with columns[0]:
+        if two_sizes:
+            n_pre = form.box("n before", start.n_pre, *place, "n_pre")
+        n = form.box("n after" if two_sizes else "n", start.n, *place, "n")
+    earlier = {cell.time: dict(zip(FIELDS[cell.given], cell.values, strict=True)) for cell in start.cells}
     cells = []
     for column, (time, given) in zip(columns[1:-1], givens.items(), strict=True):
-        column.container(key=f"phone_only_{start.group}_{at}_{time}").markdown(
-            f":small[**{TIME_LABELS[time].capitalize()}**]"
-        )
-        boxes = column.container(key=f"cell_{start.group}_{at + 1}_{time}", horizontal=True, gap="xsmall")
-        values = (
-            boxes.text_input(
-                name,
-                width=_WIDTHS[len(FIELDS[given])],
-                **form.typed(earlier.get((time, name), ""), *place, time, name),
-            )
-            for name in FIELDS[given]
-        )
+        title = column.container(key=f"phone_only_{start.group}_{at}_{time}")
+        title.markdown(f":small[**{TIME_LABELS[time].capitalize()}**]")
+        names, typed = FIELDS[given], earlier.get(time, {})
+        with column.container(key=f"cell_{start.group}_{at + 1}_{time}", horizontal=True, gap="xsmall"):
+            width = _WIDTHS[len(names)]
+            values = [form.box(name, typed.get(name, ""), *place, time, name, width=width) for name in names]
         cells.append(TypedCell(time, given, tuple(values)))
-    rho = ""
     if {"pre", "post"} <= givens.keys():
-        rho = columns[-1].text_input(
-            "Correlation", placeholder="optional", **form.typed(start.rho, *place, "rho")
-        )
+        with columns[-1]:
+            rho = form.box("Correlation", start.rho, *place, "rho", placeholder="optional")
     return TypedArm(start.group, n, tuple(cells), rho, n_pre)
-
-
-def _finish(form: _Form, name: str, drafts: dict[str, Any]) -> None:
-    for key in [key for key in drafts if key.startswith((form.prefix, _PURPOSE))]:
-        del drafts[key]
-    st.toast(f"{plain(name)} is in the table.", icon=":material/check:")
-    st.rerun()

@@ -1,4 +1,4 @@
-// Two ways in which the table would lose what is typed, and which Python cannot reach.
+// Prevents two ways in which Streamlit's table editor loses typing. Neither can be fixed from Python.
 
 const REPORT_MS = 400;
 const SETTLE_MS = 500;
@@ -8,7 +8,7 @@ const KEY_CODES = { Enter: 13, Tab: 9, Backspace: 8, Escape: 27, ArrowLeft: 37, 
 const inGrid = (target) => target.closest?.(".st-key-grid");
 const isEditor = (target) => target.matches?.("textarea.gdg-input");
 
-// It reports an edit after a pause, and drops it if the screen changes first. So links and buttons wait.
+// The editor reports an edit after a pause, and drops it if the screen changes first, so clicks are delayed.
 function waitForEdits() {
   let due = 0;
   const touched = ({ target }) => {

@@ -1,8 +1,8 @@
 """The editable table.
 
-Its cells are text, because numeric columns silently corrupt a pasted `0,45`. It has a fixed number of
-rows, with blank ones to spare, because only then do edits survive a change in the glyphs.
-Edits are gathered by their place in the editor, and applied to the table as it was when that opened.
+Its cells are text, because numeric columns silently corrupt a pasted `0,45`. It has a fixed number of rows,
+including spare blank ones, because Streamlit otherwise drops edits when the design icons change. Edits are
+collected by position, and applied to the table as it was when the editor opened.
 """
 
 from collections import defaultdict
@@ -39,16 +39,16 @@ _SCRIPT = Path(__file__).with_suffix(".js").read_text("utf-8")
 
 @dataclass(frozen=True)
 class GridOrder:
-    """A study's rows follow its first, and what tells them apart follows its name."""
+    """The order on screen: a study's rows are adjacent, and its arm, measure and follow-up follow its name."""
 
     rows: tuple[int, ...]
     columns: tuple[str, ...]
 
     @classmethod
     def of(cls, table: Table, spare: int, added: Collection[str] = ()) -> Self:
-        """With `spare` blank rows at the end. Few tables need an n for each cell, so those are hidden while empty.
+        """Lay out a table, with `spare` blank rows at the end.
 
-        One that the user has `added` is shown all the same.
+        Columns for the n at each time are hidden while they are empty, unless the user has `added` them.
         """
         studies = defaultdict(list)
         for row, place in enumerate(tables.row_identities(table)):
@@ -79,14 +79,16 @@ class _Editor:
 
     @cached_property
     def layout(self) -> GridOrder:
+        """The order of the rows and columns, which is fixed while this editor is open."""
         return GridOrder.of(self.opened.table, SPARE_ROWS, state.get("added columns") or ())
 
     @property
     def full(self) -> bool:
+        """Whether the last spare row has been filled."""
         return len(self.opened.table.rows) + SPARE_ROWS - 1 in self.names
 
     def news(self, report: Mapping[int, Mapping[str, Any]]) -> tuple[edits.Changes, dict[int, bool]]:
-        """The cells and ticks that are new in the editor's report, which has every edit since it opened."""
+        """Return the new cells and ticks in Streamlit's report, which lists every edit since the editor opened."""
         rows, columns = self.layout.rows, self.layout.columns
         cells = {
             (rows[int(row)], at): value for row, values in report.items() for at, value in values.items()
@@ -96,26 +98,23 @@ class _Editor:
         return dict(typed.items() - self.typed.items()), dict(ticks.items() - self.ticks.items())
 
     def shows(self, workspace: Workspace) -> bool:
-        """Whether it is still true to the work. If so it stays, and an edit on its way is not lost."""
+        """Return whether the editor still matches the analysis. If so it is kept, so no pending edit is lost."""
         with self.lock:
             excluded = set(workspace.work.settings.exclude)
             ticked = ((self.names[row], tick) for row, tick in self.ticks.items() if row in self.names)
             same_ticks = all(tick == (name not in excluded) for name, tick in ticked)
-            return (
-                self.place == workspace.place and self.current == workspace.work.analysis.data and same_ticks
-            )
+            same_data = self.current == workspace.work.analysis.data
+            return self.place == workspace.place and same_data and same_ticks
 
 
 def show(problems: Sequence[Problem]) -> None:
+    """Show the table, marking the rows that have `problems`."""
     analysis = state.analysis()
     editor: _Editor | None = state.get("editor")
     if editor and editor.full:
-        cause = f"The table takes {SPARE_ROWS} new rows at a time, so a longer paste was cut short."
-        st.toast(
-            f"{cause} Paste the rest below, or use Paste above.",
-            icon=":material/warning:",
-            duration="infinite",
-        )
+        cause = f"The table accepts {SPARE_ROWS} new rows at a time, so a longer paste was cut short."
+        remedy = "Paste the remaining rows at the end of the table, or use the Paste button above it."
+        st.toast(f"{cause} {remedy}", icon=":material/warning:", duration="infinite")
     if editor is None or editor.full or not editor.shows(state.workspace()):
         editor = _Editor(analysis.data, analysis.data, dict(enumerate(check(analysis.data).ids)))
         state.set("editor", editor)
@@ -136,11 +135,12 @@ def show(problems: Sequence[Problem]) -> None:
 
 
 def tools() -> None:
+    """Show the controls below the table."""
     analysis = state.analysis()
     shown = state.get("editor").layout.columns
     absent = [name for name in _KNOWN if name not in shown]
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption("Type or paste straight into the table. New studies go in the blank rows at its end.")
+        st.caption("Type or paste straight into the table. Add new studies in the blank rows at the end.")
         if count := len(analysis.settings.exclude):
             st.button("Tick all", on_click=actions.include_all, type="tertiary", icon=":material/done_all:")
             label = f"Delete the {count:,} unticked"
@@ -159,6 +159,7 @@ def tools() -> None:
 
 
 def _frame(editor: _Editor, problems: Sequence[Problem]) -> pd.DataFrame:
+    """Return the data frame that the editor shows."""
     data, excluded = editor.opened, set(state.analysis().settings.exclude)
     names = [editor.names.get(row) for row in editor.layout.rows]
     sound = {study.id: study for study in check(editor.current).studies}
@@ -171,26 +172,21 @@ def _frame(editor: _Editor, problems: Sequence[Problem]) -> pd.DataFrame:
     cells = {name: [*column, *[""] * SPARE_ROWS] for name, column in shown_cells(data.table).items()}
     for (row, column), text in {**editor.followed, **editor.typed}.items():
         cells[column][row] = text
-    return pd.DataFrame(
-        {
-            "use": pd.array([name not in excluded if name else None for name in names], dtype="boolean"),
-            "glyph": [glyphs.get(name or "", "") for name in names],
-            # The user's headings are only ever labels, since some would mean something to the editor.
-            **{
-                str(at): [cells[name][row] for row in editor.layout.rows]
-                for at, name in enumerate(editor.layout.columns)
-            },
-        }
-    )
+    ticks = pd.array([name not in excluded if name else None for name in names], dtype="boolean")
+    rows, columns = editor.layout.rows, editor.layout.columns
+    # Columns are keyed by position, because the editor gives some names a special meaning.
+    texts = {str(at): [cells[name][row] for row in rows] for at, name in enumerate(columns)}
+    return pd.DataFrame({"use": ticks, "glyph": [glyphs.get(name or "", "") for name in names], **texts})
 
 
 def _configuration(columns: Sequence[str]) -> dict[Any, Any]:
+    """Return each column's heading, width and type."""
     kinds = st.column_config
     fixed = {
         "use": kinds.CheckboxColumn("Use", width=62, pinned=True, help="Untick to leave a row out."),
         "glyph": kinds.ImageColumn("2×2", width=48, pinned=True, help=GLYPH_HELP),
     }
-    # What is pinned on a phone must leave room for the numbers.
+    # On a phone, the pinned columns must leave room for the numbers.
     phone = autosave.on_a_phone()
     pinned, widths = ("study_id", *ROW_LABELS * (not phone)), _WIDTHS | ({"study_id": 100} if phone else {})
     return fixed | {
@@ -205,6 +201,7 @@ def _configuration(columns: Sequence[str]) -> dict[Any, Any]:
 
 
 def _apply(editor: _Editor) -> None:
+    """Apply the editor's new edits and ticks to the analysis, as one undoable step."""
     # The run for the next edit can start before this one has ended, and stops it at its next use of the session.
     with editor.lock:
         workspace, report = state.workspace(), state.get(editor.key)["edited_rows"]
@@ -227,7 +224,8 @@ def _apply(editor: _Editor) -> None:
 
 
 def _tick_action(ticks: Mapping[str, bool]) -> str:
+    """Describe a change of ticks for the Undo button."""
     if len(ticks) != 1:
-        return "changing the ticks"
+        return "changing which studies are included"
     ((name, tick),) = ticks.items()
     return f"{'including' if tick else 'leaving out'} {name}"

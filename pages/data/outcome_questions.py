@@ -1,7 +1,6 @@
-"""The questions that the numbers cannot answer. None has an answer until the user gives one."""
+"""Questions that the table's numbers cannot answer: the effect measure, direction of benefit and randomisation."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import streamlit as st
@@ -18,38 +17,53 @@ from pages.shared import state
 from pages.shared.text import plain
 
 _MEASURES: dict[ScaleName, tuple[str, str]] = {
-    "absolute": ("Mean difference (MD), in own units", "Every study used the same instrument and unit."),
-    "smd": ("Standardised mean difference (SMD)", "The instruments differ, as questionnaires do."),
-    "relative": ("Percentage change", "Only if 0 means none of it, as for minutes walked."),
+    "absolute": (
+        "Mean difference (MD), in own units",
+        "Use when every study used the same instrument and unit.",
+    ),
+    "smd": ("Standardised mean difference (SMD)", "Use when the studies used different instruments."),
+    "relative": (
+        "Percentage change",
+        "Use for outcomes with a true zero, such as weight. Not for most questionnaire scores.",
+    ),
 }
 _BY_STUDY = "Study by study"
 _WAYS = {"higher": "Higher", "lower": "Lower", _BY_STUDY: _BY_STUDY, "neither": "Neither"}
 _ALLOCATIONS = {"yes": "All", "no": "None", _BY_STUDY: _BY_STUDY}
+_HELP = {
+    "randomised": "In randomised studies, any difference between groups at baseline is treated as chance. "
+    "If a paper does not say, count it as not randomised."
+}
+# The question about individual studies, and what is assumed of those that are not selected.
+_STUDY_BY_STUDY = {
+    "direction": ("In which studies is lower better?", "in the rest, higher is better"),
+    "randomised": ("Which were randomised?", "the rest were not"),
+}
 MOST_PILLS = 60
 
 
 def show() -> None:
+    """Show all the questions about the outcome."""
     with st.container(border=True, key="outcome"):
-        words, *columns = st.columns([2, 4, 4], gap="medium")
-        with words:
-            st.text_input("What is the outcome?", placeholder="such as pain", **_typed("outcome"))
-            st.text_input("In what unit?", placeholder="such as points", **_typed("unit"))
-        with columns[0]:
+        names, measure, rest = st.columns([2, 4, 4], gap="medium")
+        names.text_input("What is the outcome?", placeholder="such as pain", **_typed("outcome"))
+        names.text_input("In what unit?", placeholder="such as points", **_typed("unit"))
+        with measure:
             _measure()
-        with columns[1]:
+        with rest:
             _direction()
-            _allocation()
+            allocation()
 
 
 def offer_to_split() -> None:
-    """For a column of outcomes that was typed or pasted into the table, or kept by an older analysis."""
+    """Offer to separate the outcomes, if the table has a column that names several."""
     work = state.work()
     pooled_on_purpose = OUTCOME in (*work.settings.covariates, *work.settings.multiplicative_covariates)
     if pooled_on_purpose or (count := len(rows_by_outcome(work.analysis.data.table))) < 2:
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         st.warning(f"This table names {count} outcomes, which are being pooled as one.")
-        if st.button("Analyse them apart", type="primary"):
+        if st.button("Analyse them separately", type="primary"):
             try:
                 state.revise(between_outcomes.split_outcome(state.review()), "splitting the outcomes")
             except DataError as error:
@@ -60,22 +74,23 @@ def offer_to_split() -> None:
 
 
 def questions(open_: Iterable[Question]) -> None:
-    """Just these. One that has been answered stays, so that the others do not move under the hand."""
-    asked = state.setdefault(
-        f"asked:{state.workspace().history.now.opening}:{state.workspace().place}",
-        lambda: dict.fromkeys(open_),
-    )
+    """Show only these questions. An answered one stays on screen, so that the others do not move."""
+    key = f"asked:{state.workspace().history.now.opening}:{state.workspace().place}"
+    asked: dict[Question, None] = state.setdefault(key, dict)
     asked |= dict.fromkeys(open_)
     for question in asked:
-        {"scale": _measure, "benefit": _direction, "randomised": _allocation}[question]()
+        {"scale": _measure, "benefit": _direction, "randomised": allocation}[question]()
 
 
 def _typed(name: str) -> dict[str, Any]:
+    """Return the arguments that bind a text box to the setting `name`."""
     value = getattr(state.work().settings, name)
     return state.bind(f"outcome:{name}", value, lambda text: state.update(**{name: text}), gradual=True)
 
 
 def _measure() -> None:
+    """Ask for the effect measure."""
+
     def choose(scale: ScaleName | None) -> None:
         if scale:
             state.change(state.work().with_measure(scale), "choosing the effect measure")
@@ -92,25 +107,28 @@ def _measure() -> None:
 
 
 def _direction() -> None:
-    work = state.work()
-    given = {study.id: study.direction for study in check(work.analysis.data).studies}
-    answer = _BY_STUDY if work.better == "mixed" else work.better
+    """Ask whether higher or lower values are better, for the whole table or study by study."""
 
     def choose(way: str) -> None:
         state.change(state.work().with_better(way), "saying which way is better")
 
-    if _ask("direction", "Which way is better?", _WAYS, answer, choose):
-        names = check(work.analysis.data).ids
-        lower = [name for name in names if given.get(name) == "lower"]
-        _sort("direction", "In which studies is lower better?", names, lower, "lower", "higher")
+    def write(lower: Collection[str]) -> None:
+        ways = {name: "lower" if name in lower else "higher" for name in checked.ids}
+        data = edits.with_answers(state.analysis().data, "direction", ways)
+        state.change(state.work().with_data(data), "saying which way is better")
+
+    checked, better = check(state.analysis().data), state.work().better
+    if _ask("direction", "Which way is better?", _WAYS, _BY_STUDY if better == "mixed" else better, choose):
+        lower = [study.id for study in checked.studies if study.direction == "lower"]
+        _pick("direction", checked.ids, lower, write)
 
 
-def _allocation() -> None:
-    allocation([state.work()])
+def allocation(works: Sequence[OutcomeAnalysis] = ()) -> None:
+    """Ask which studies of these outcomes (by default, the one shown) were randomised.
 
-
-def allocation(works: Sequence[OutcomeAnalysis]) -> None:
-    """Asked once for each study of these outcomes. The answer holds in all the review's."""
+    The answer about a study applies to every outcome of the review.
+    """
+    works = works or [state.work()]
     datasets = [work.analysis.data for work in works]
     if not any(edits.allocation_matters(study) for data in datasets for study in check(data).studies):
         return
@@ -126,82 +144,52 @@ def allocation(works: Sequence[OutcomeAnalysis]) -> None:
         which = unknown[0] if len(unknown) == 1 else f"the other {len(unknown):,} controlled studies"
         question = f"{'Was' if len(unknown) == 1 else 'Were'} {which} randomised?"
 
-    def choose(text: str) -> None:
-        _write("randomised", dict.fromkeys(names, text))
+    def write(randomised: Collection[str]) -> None:
+        answers = {name: "yes" if name in randomised else "no" for name in names}
+        state.revise(state.review().with_allocations(answers), "saying which were randomised")
+        state.discard_drafts(_draft("randomised", ""))
 
     choices = {"yes": "Yes", "no": "No"} if len(names) == 1 else _ALLOCATIONS
-    why = "Randomised arms start level but for chance. If a paper does not say, count it as not randomised."
-    if _ask("randomised", question, choices, answer, choose, why):
-        _sort(
-            "randomised",
-            "Which were randomised?",
-            names,
-            [name for name in names if given[name]],
-            "yes",
-            "no",
-        )
+    if _ask("randomised", question, choices, answer, lambda text: write(names if text == "yes" else ())):
+        _pick("randomised", names, [name for name in names if given[name]], write)
 
 
 def _ask(
-    column: str,
-    question: str,
-    choices: dict[str, str],
-    answer: str | None,
-    choose: Callable[[str], None],
-    why: str | None = None,
+    column: str, question: str, choices: dict[str, str], answer: str | None, choose: Callable[[str], None]
 ) -> bool:
-    """Whether the user wants to answer study by study."""
+    """Ask a question about the whole table, and return whether the user wants to answer study by study."""
     sorting = _draft(column, "open")
 
     def chosen(choice: str | None) -> None:
-        # A click on the chosen button clears it, and here means "let me see them again".
+        # Clicking the selected button reports None. For "Study by study", that opens or closes the list.
         state.drafts()[sorting] = (choice or answer) == _BY_STUDY and not (choice is None and shown)
         if choice and choice != _BY_STUDY:
             choose(choice)
 
     shown = bool(state.drafts().get(sorting)) and _BY_STUDY in choices
-    st.segmented_control(
-        plain(question),
-        list(choices),
-        format_func=choices.__getitem__,
-        help=why,
-        wrap=True,
-        **state.bind(f"outcome:{column}", _BY_STUDY if shown else answer, chosen),
-    )
+    binding = state.bind(f"outcome:{column}", _BY_STUDY if shown else answer, chosen)
+    why, label = _HELP.get(column), choices.__getitem__
+    st.segmented_control(plain(question), list(choices), format_func=label, help=why, wrap=True, **binding)
     return shown
 
 
-def _sort(column: str, question: str, names: Sequence[str], now: list[str], picked: str, rest: str) -> None:
-    key = _draft(column, "chosen")
+def _pick(column: str, names: Sequence[str], now: list[str], write: Callable[[list[str]], None]) -> None:
+    """Let the user select among `names`, starting from `now`, and pass the selection to `write` when done."""
+
+    def done() -> None:
+        write(state.drafts().get(key, []))
+        state.discard_drafts(_draft(column, ""))
+
+    key, (question, others) = _draft(column, "chosen"), _STUDY_BY_STUDY[column]
     state.drafts()[key] = [name for name in state.drafts().get(key, now) if name in names]
+    draft = state.drafted(key, now)
     if len(names) <= MOST_PILLS:
-        st.pills(
-            question, names, selection_mode="multi", format_func=plain, wrap=True, **state.drafted(key, now)
-        )
+        st.pills(question, names, selection_mode="multi", format_func=plain, wrap=True, **draft)
     else:
-        st.multiselect(question, names, **state.drafted(key, now))
-    others = "the rest were not" if column == "randomised" else "in the rest, higher is better"
-    st.button(
-        f"Done: {others}",
-        type="primary",
-        key=f"done:{column}",
-        on_click=partial(_sorted, column, key, names, picked, rest),
-    )
-
-
-def _sorted(column: str, key: str, names: Sequence[str], picked: str, rest: str) -> None:
-    chosen = set(state.drafts().get(key, ()))
-    _write(column, {name: picked if name in chosen else rest for name in names})
-
-
-def _write(column: str, texts: dict[str, str]) -> None:
-    if column == "randomised":
-        state.revise(state.review().with_allocations(texts), "saying which were randomised")
-    else:
-        data = edits.with_answers(state.analysis().data, column, texts)
-        state.change(state.work().with_data(data), "saying which way is better")
-    state.discard_drafts(_draft(column, ""))
+        st.multiselect(question, names, **draft)
+    st.button(f"Done: {others}", type="primary", key=f"done:{column}", on_click=done)
 
 
 def _draft(column: str, part: str) -> str:
+    """Return the key of a draft that belongs to the question about `column`."""
     return f"sorting:{state.workspace().place}:{column}:{part}"

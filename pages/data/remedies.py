@@ -1,9 +1,10 @@
-"""The changes to a table that would mend a problem, for a screen to offer as one click each."""
+"""Edits that would fix a problem in the table, which a screen offers as buttons."""
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from metadid_core.reading import unit_columns
 from metadid_core.reading.sheets import distinct
@@ -17,40 +18,40 @@ from metadid_core.studies.problems import Problem
 from metadid_core.studies.rows import possible_designs
 from metadid_core.studies.study import DESIGN_LABELS, Comparison, Time
 
-# The SD of a change is no guide to that of the values, but the values before and after vary much alike.
+# The times whose SDs can replace a missing one, best first. SDs before and after are usually similar.
 _LIKE: dict[str, tuple[Time, ...]] = {"pre": ("pre", "post"), "post": ("post", "pre"), "change": ("change",)}
 _SCALES = {"smd": "Standardised", "absolute": "Outcome's units", "relative": "Fraction of baseline"}
+#: The values that can be offered for a column, each with its label.
+_CHOICES: dict[str, Mapping[Any, str]] = {
+    "design": DESIGN_LABELS,
+    "effect_scale": _SCALES,
+    "change_unit": percents.UNIT_LABELS,
+    **{c: {"yes": "Yes", "no": "No"} for c in ("randomised", "crossover", "same_people", "values_confirmed")},
+}
 
 
 def borrowed_sds(data: Dataset, left_out: Collection[str] = ()) -> Changes:
-    """Every SD that one outcome's table lacks and its other studies can lend, with the marks that say so."""
+    """Return the edits that fill each missing SD from studies of the same measure, and mark it as borrowed."""
     checked, records = check(data), tables.records(data.table)
-    lacking = [
-        (problem.row, problem.column)
-        for problem in checked.faults
-        if problem.row is not None and problem.column in SDS and problem.study not in left_out
-    ]
+    faults = (fault for fault in checked.faults if fault.study not in left_out)
+    lacking = [(fault.row, fault.column) for fault in faults if fault.row is not None and fault.column in SDS]
     if not lacking:
         return {}
     unit = unit_columns.column_of(tables.by_column(data.table)) or ""
-    kinds = [
-        (words.squash(record.get("measure", "")), unit_columns.spelling(record.get(unit, "")))
-        for record in records
-    ]
-    kind_of, lenders = dict(zip(checked.ids, kinds, strict=True)), defaultdict(list)
+    kinds = [(words.squash(r.get("measure", "")), unit_columns.spelling(r.get(unit, ""))) for r in records]
+    kind_of, similar = dict(zip(checked.ids, kinds, strict=True)), defaultdict(list)
     for study in checked.studies:
         if study.id not in left_out and not study.reported:
-            lenders[kind_of[study.id]].append(study)
+            similar[kind_of[study.id]].append(study)
     changes: dict[tuple[int, str], str] = {}
     for row, column in lacking:
         record, mean = records[row], records[row].get("mean" + column[2:], "")
-        relative = percents.UNIT_WORDS.get(words.squash(record.get("change_unit", "")))
-        in_percent = column in percents.CHANGES and (
-            relative != "outcome" if relative else percents.has_percent_sign(mean)
-        )
+        stated = percents.UNIT_WORDS.get(words.squash(record.get("change_unit", "")))
+        relative = stated != "outcome" if stated else percents.has_percent_sign(mean)
+        in_percent = relative and column in percents.CHANGES
         if in_percent or numbers.is_missing(mean) or not numbers.is_missing(record.get(column, "")):
             continue
-        pooled = (_pooled(lenders[kinds[row]], time) for time in _LIKE[column.split("_")[1]])
+        pooled = (_pooled(similar[kinds[row]], time) for time in _LIKE[column.split("_")[1]])
         if sd := next(filter(None, pooled), None):
             changes[row, column] = numbers.write_unambiguously(float(f"{sd:.6g}"))
             marks = changes.get((row, BORROWED), record.get(BORROWED, "")).split()
@@ -59,7 +60,7 @@ def borrowed_sds(data: Dataset, left_out: Collection[str] = ()) -> Changes:
 
 
 def _pooled(studies: Iterable[Comparison], time: Time) -> float | None:
-    """An arm that several rows share counts once, and an SD that was itself borrowed is not lent on."""
+    """Return the pooled SD at one time. A shared arm counts once, and borrowed SDs are not used."""
     arms = {
         (study.name, group, arm.size(time), sd)
         for study in studies
@@ -72,16 +73,19 @@ def _pooled(studies: Iterable[Comparison], time: Time) -> float | None:
 
 @dataclass(frozen=True)
 class Remedy:
+    """A button's label, and the edits that it makes."""
+
     label: str
     changes: Changes
 
 
 def cell_of(data: Dataset, problem: Problem) -> str:
-    """The text of the cell that the problem is about."""
+    """Return the text of the cell that a problem is about."""
     return "" if problem.row is None else _record(data, problem.row).get(problem.column or "", "")
 
 
 def remedies(data: Dataset, problem: Problem, left_out: Collection[str] = ()) -> list[Remedy]:
+    """Return the remedies for a problem. The rows that are `left_out` supply no SDs."""
     if problem.row is None or problem.column is None:
         return []
     row, column, text = problem.row, problem.column, cell_of(data, problem)
@@ -90,10 +94,8 @@ def remedies(data: Dataset, problem: Problem, left_out: Collection[str] = ()) ->
     def fill(label: str, value: str) -> Remedy:
         """Give this value to every row with the same fault."""
         rows = [other for other in alike if _record(data, other).get(column, "") == text]
-        return Remedy(
-            label + (f" in all {len(rows)} such rows" if len(rows) > 1 else ""),
-            {(r, column): value for r in rows},
-        )
+        where = f" in all {len(rows)} such rows" if len(rows) > 1 else ""
+        return Remedy(label + where, {(other, column): value for other in rows})
 
     if column == "study_id" and (usual := _other_spelling(data, row)):
         return [Remedy(f"Yes, call it {usual}", {(row, column): usual})]
@@ -104,18 +106,12 @@ def remedies(data: Dataset, problem: Problem, left_out: Collection[str] = ()) ->
         ]
     if column == "design" and text:
         return [fill("Infer the design from the cells", "")]
-    if column == "design":
-        return [fill(label, design) for design, label in DESIGN_LABELS.items()]
-    if column == "effect_scale":
-        return [fill(label, scale) for scale, label in _SCALES.items()]
-    if column == "change_unit":
-        return [fill(label, unit) for unit, label in percents.UNIT_LABELS.items()]
+    if column in _CHOICES:
+        return [fill(label, value) for value, label in _CHOICES[column].items()]
     if column == "direction":
         ways = ("higher", "lower")
         single = [Remedy(f"{way.title()} is better", {(row, column): way}) for way in ways]
         return single + [remedy for way in ways if len((remedy := fill(way.title(), way)).changes) > 1]
-    if column in ("randomised", "crossover", "same_people", "values_confirmed"):
-        return [fill("Yes", "yes"), fill("No", "no")]
     if column not in NUMERIC:
         return []
     if problem.code == "missing_value_code":
@@ -124,11 +120,14 @@ def remedies(data: Dataset, problem: Problem, left_out: Collection[str] = ()) ->
             Remedy("It is a real value", {(row, "values_confirmed"): "yes"}),
         ]
     if column in ESTIMATES and "%" in problem.remedy and percents.add_percent_sign(text) != text:
-        return [Remedy("These are percentages", _with_percent_signs(data, alike))]
+        cells = {(at, name): cell for at in alike for name, cell in _record(data, at).items()}
+        signed = {place: percents.add_percent_sign(cells[place]) for place in cells if place[1] in ESTIMATES}
+        return [Remedy("These are percentages", signed)]
     return [*_borrowing(data, row, column, left_out), *_for_number(data, row, column, text)]
 
 
 def _borrowing(data: Dataset, row: int, column: str, left_out: Collection[str]) -> list[Remedy]:
+    """Offer to borrow a missing SD, for this row or for every row that lacks one."""
     every = borrowed_sds(data, set(left_out) - {check(data).ids[row]}) if column in SDS else {}
     if (row, column) not in every:
         return []
@@ -139,27 +138,21 @@ def _borrowing(data: Dataset, row: int, column: str, left_out: Collection[str]) 
 
 
 def _for_number(data: Dataset, row: int, column: str, text: str) -> list[Remedy]:
+    """Return the remedies for a number that is ambiguous, paired with another, invalid or missing."""
     record = _record(data, row)
     if isinstance(reading := numbers.parse(text), Ambiguous) and (doubts := _doubts(data, reading.mark)):
-        more = ", and likewise throughout" if len(doubts) > 1 else ""
-        return [
-            Remedy(
-                f"It means {numbers.write(getattr(reading, way))}{more}",
-                {
-                    place: numbers.write_unambiguously(getattr(doubt, way))
-                    + "%" * percents.has_percent_sign(_record(data, place[0])[place[1]])
-                    for place, doubt in doubts.items()
-                },
-            )
-            for way in ("as_decimal", "as_thousands")
-        ]
+        more = ", and the same for similar numbers" if len(doubts) > 1 else ""
+        signs = {at: "%" * percents.has_percent_sign(_record(data, at[0])[at[1]]) for at in doubts}
+        offers = []
+        for way in ("as_decimal", "as_thousands"):
+            cells = {at: numbers.write_unambiguously(getattr(doubts[at], way)) + signs[at] for at in doubts}
+            offers.append(Remedy(f"It means {numbers.write(getattr(reading, way))}{more}", cells))
+        return offers
     if (pair := numbers.split_pair(text)) and column.startswith("mean_"):
+        mean, spread = pair
         return [
-            Remedy(
-                f"{pair[1]} is the {spread.upper()}",
-                {(row, column): pair[0], (row, spread + column[4:]): pair[1]},
-            )
-            for spread in ("sd", "se")
+            Remedy(f"{spread} is the {kind.upper()}", {(row, column): mean, (row, kind + column[4:]): spread})
+            for kind in ("sd", "se")
         ]
     design = words.DESIGN_WORDS.get(words.squash(record.get("design", "")))
     if design is None or column not in required(design):
@@ -172,16 +165,13 @@ def _for_number(data: Dataset, row: int, column: str, text: str) -> list[Remedy]
     ]
 
 
-def _with_percent_signs(data: Dataset, rows: list[int]) -> Changes:
-    cells = ((row, name, cell) for row in rows for name, cell in _record(data, row).items())
-    return {(row, name): percents.add_percent_sign(cell) for row, name, cell in cells if name in ESTIMATES}
-
-
 def _record(data: Dataset, row: int) -> dict[str, str]:
+    """Return a row's cells by column, without surrounding spaces."""
     return dict(zip(data.table.columns, map(str.strip, data.table.rows[row]), strict=False))
 
 
 def _doubts(data: Dataset, mark: str) -> dict[tuple[int, str], Ambiguous]:
+    """Return the cells in which `mark` could be a decimal mark or a thousands separator."""
     readings = tables.read_numbers(tables.by_column(data.table))
     return {
         (row, column): reading
@@ -192,13 +182,14 @@ def _doubts(data: Dataset, mark: str) -> dict[tuple[int, str], Ambiguous]:
 
 
 def _other_spelling(data: Dataset, row: int) -> str:
-    """The first row's way of writing this row's name, if that differs."""
+    """Return the first spelling of this row's study name, or a blank if it is the same."""
     names = [tables.canonical(name) for name in tables.typed_names(data.table)]
     first = next((names[rows[0]] for rows in check(data).spellings if row in rows), "")
     return "" if first == names[row] else first
 
 
 def _numbered(data: Dataset) -> Changes:
+    """Return the edits that add a number to each repeated study name."""
     names = tables.typed_names(data.table)
     numbered = distinct([tables.canonical(name) for name in names])
     return {(row, "study_id"): numbered[row] for _, *repeats in check(data).namesakes for row in repeats}

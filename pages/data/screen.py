@@ -1,4 +1,4 @@
-"""Data: bring studies in, tick them in or out, and mend what is wrong."""
+"""The Data screen: add studies, include or exclude them, and fix their problems."""
 
 from collections.abc import Sequence
 
@@ -16,18 +16,16 @@ from pages.shared.text import plain
 
 
 def title(analysis: Analysis, *, ready: bool) -> None:
+    """Show the data's name, and a link to the result that is enabled when it is `ready`."""
     with st.container(horizontal=True, vertical_alignment="center"):
         name = analysis.settings.outcome if state.review().several else panels.data_name(analysis)
         st.subheader(plain(name), anchor=False, width="stretch")
-        st.page_link(
-            "pages/results/screen.py",
-            label="See the result",
-            icon=":material/arrow_forward:",
-            disabled=not ready,
-        )
+        link, arrow = "pages/results/screen.py", ":material/arrow_forward:"
+        st.page_link(link, label="See the result", icon=arrow, disabled=not ready)
 
 
 def status(analysis: Analysis, problems: Sequence[Problem], questions: int) -> None:
+    """Show how many studies are in use, or what prevents a result."""
     with st.container(horizontal=True, vertical_alignment="center", key="table_status"):
         if problems:
             count = "1 problem" if len(problems) == 1 else f"{len(problems):,} problems"
@@ -38,11 +36,12 @@ def status(analysis: Analysis, problems: Sequence[Problem], questions: int) -> N
                 count = "1 question" if questions == 1 else f"{questions} questions"
                 st.markdown(f":orange[:material/help: **No result yet: {count} above**]")
         else:
-            st.markdown("**No studies yet.** Type or paste them into the table, or choose a way in above.")
+            st.markdown("**No studies yet.** Type or paste them into the table, or use the buttons above.")
         formatting.design_counts(analysis.studies)
 
 
 def remarks(analysis: Analysis) -> None:
+    """Show the warnings about the data, and the notes on conversions."""
     panels.show(analysis, panels.ON_THE_DATA_SCREEN)
     if notes := check(analysis.data).notes:
         with st.expander(f"Conversions and other notes ({len(notes):,})", icon=":material/notes:"):
@@ -50,6 +49,7 @@ def remarks(analysis: Analysis) -> None:
 
 
 def screen(analysis: Analysis) -> None:
+    """Lay out the screen."""
     questions = state.work().questions
     problems: Sequence[Problem] = ()
     if questions:  # what else is a problem depends on the answers
@@ -65,13 +65,13 @@ def screen(analysis: Analysis) -> None:
             outcome_questions.show()
         outcome_questions.offer_to_split()
     status(analysis, problems, len(questions))
-    # Beside the table, not above it, so that problems can come and go without moving it under the hand.
+    # Problems are shown beside the table, so that it does not move when they appear or disappear.
     unticked = problem_panel.of_the_unticked(analysis)
-    to_mend = bool(problems or unticked or problem_panel.awaits_a_tick())
-    table, *side = st.columns([2, 1] if to_mend else 1)
+    to_fix = bool(problems or unticked or problem_panel.awaits_a_tick())
+    table, *side = st.columns([2, 1] if to_fix else 1)
     with table:
         grid.show([*problems, *unticked])
-    if to_mend:
+    if to_fix:
         with side[0]:
             problem_panel.show(problems, unticked)
     else:
@@ -81,7 +81,7 @@ def screen(analysis: Analysis) -> None:
     remarks(analysis)
 
 
-if state.get("new outcomes"):  # their questions are quickest answered together
+if state.get("new outcomes"):  # the Findings screen asks the questions of all outcomes together
     state.delete("new outcomes")
     panels.open_tab("findings", "Questions")
     st.switch_page("pages/findings/screen.py")

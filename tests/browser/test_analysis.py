@@ -159,7 +159,7 @@ def test_a_scale_that_does_not_fit_gives_no_result_and_a_way_back(app):
     parkinson = open_example(app, "parkinson")
     go(app, "Assumptions")
     click(app, "% of baseline")
-    expect(app.get_by_text("There is no result until 29 problems are mended.")).to_be_visible()
+    expect(app.get_by_text("There is no result until 29 problems are fixed.")).to_be_visible()
     expect(app.locator(".st-key-chart_posterior")).to_have_count(0)
     click(app, "Use own units")
     expect_result(app, parkinson)

@@ -23,7 +23,7 @@ def test_the_welcome_leaves_the_result_in_view(page, welcome, window):
 @pytest.mark.parametrize(
     ("way", "arrival"),
     [
-        ("Use my own studies", "Your own extraction sheet will do"),
+        ("Use my own studies", "Upload your own extraction sheet"),
         ("Open an example", "Back pain that gets better by itself"),
         ("Take the lessons", "Each study design reports some of these four means"),
     ],

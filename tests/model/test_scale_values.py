@@ -20,8 +20,6 @@ ROOT = Path(__file__).parents[2]
 EXCEPTIONS = (
     "metadid_core/reading/",
     "metadid_core/importing/",
-    "metadid_core/work/migration.py",
-    "pages/data/",
 )
 
 

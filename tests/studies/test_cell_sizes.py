@@ -14,11 +14,10 @@ from metadid_core.studies.columns import CELL_COUNTS
 from metadid_core.studies.dataset import Entry, TypedArm, TypedCell
 from metadid_core.studies.problems import DataError
 from pages.data import study_entry
-from pages.data.add_row import Further
 from pages.data.grid import GridOrder
 from pages.data.remedies import remedies
-from pages.data.study_entry import convert
-from pages.data.template import template
+from pages.data.sources import template
+from pages.data.study_entry import AdditionalRow, convert
 from pages.shared.spreadsheets import to_csv
 from tests.studies.samples import places, said, same
 
@@ -146,5 +145,5 @@ def test_the_form_asks_whether_a_group_that_grew_is_the_same_people():
     typed = entry(("25", "100", "50"), same_people=False)
     table = convert(typed)
     assert study_entry.up_to_date(table, typed) == typed
-    start = Further(table, check(table).studies[0], "follow_up").start()
+    start = AdditionalRow(table, check(table).studies[0], "follow_up").start()
     assert (start.same_people, start.arms[0].n_pre, start.arms[0].n) == (False, "25", "")

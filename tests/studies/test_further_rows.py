@@ -12,8 +12,7 @@ from metadid_core.studies.dataset import Entry, TypedArm, TypedCell
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import Cell
 from pages.data import study_entry
-from pages.data.add_row import Further, require_new
-from pages.data.study_entry import convert
+from pages.data.study_entry import AdditionalRow, convert, require_new
 from tests.studies.samples import dataset, same
 
 
@@ -27,7 +26,7 @@ FIRST = Entry(
 
 
 def further(data, kind):
-    return Further(data, check(data).studies[0], kind)
+    return AdditionalRow(data, check(data).studies[0], kind)
 
 
 def with_yoga(data):
@@ -93,11 +92,11 @@ def test_another_measure_of_an_imported_study_keeps_its_people():
 
 def test_rows_that_nothing_tells_apart_are_refused():
     data = convert(FIRST)
-    with pytest.raises(DataError, match="tells the two apart"):
+    with pytest.raises(DataError, match="already has this study"):
         require_new(data, replace(FIRST, follow_up="8 weeks"))
     with pytest.raises(DataError, match="which arm"):
         further(data, "arm").added(replace(FIRST, arm="Yoga"))
-    with pytest.raises(DataError, match="tells the two apart"):
+    with pytest.raises(DataError, match="already has this study"):
         further(data, "arm").added(replace(FIRST, arm="Yoga"), "yoga")
 
 

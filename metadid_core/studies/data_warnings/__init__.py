@@ -15,11 +15,7 @@ def find_warnings(studies: Sequence[Comparison], scale: ScaleName) -> tuple[Data
     """Return every warning about these comparisons when they are analysed on `scale`."""
     with_cells = [study for study in studies if study.reported is None]
     # An outlying mean would trigger the other checks too, so its row gets only that warning.
-    strays = [
-        warning
-        for study in with_cells
-        for warning in [*outliers.zero_means(study)] or outliers.outlying_means(study)
-    ]
+    strays = [w for row in with_cells for w in [*outliers.zero_means(row)] or outliers.outlying_means(row)]
     sound = _without(with_cells, strays)
     small_sds = list(outliers.sds_like_ses(sound))
     kinds = list(column_splits.split_warnings(studies, scale))
@@ -44,9 +40,8 @@ def _merge_by_study(found: Sequence[DataWarning], studies: Sequence[Comparison])
     names = {study.id: study.name for study in studies}
     rows: dict[tuple[frozenset[str], str, str], dict[str, None]] = defaultdict(dict)
     for warning in found:
-        rows[frozenset(names[row] for row in warning.studies), warning.code, warning.text] |= dict.fromkeys(
-            warning.studies
-        )
+        concerned = frozenset(names[row] for row in warning.studies)
+        rows[concerned, warning.code, warning.text] |= dict.fromkeys(warning.studies)
     return tuple(DataWarning(code, tuple(ids), text) for (_, code, text), ids in rows.items())
 
 

@@ -11,14 +11,9 @@ from dataclasses import dataclass, replace
 from statistics import fmean, median, variance
 
 from metadid_core.studies.columns import is_covariate
+from metadid_core.studies.data_warnings import warning
 from metadid_core.studies.data_warnings.outliers import rough_effect, screening_scale
-from metadid_core.studies.data_warnings.warning import (
-    CONVERT_UNITS,
-    DataWarning,
-    differ_by_factor,
-    median_sd,
-    untreated_mean,
-)
+from metadid_core.studies.data_warnings.warning import DataWarning, differ_by_factor
 from metadid_core.studies.display import DISPLAYS
 from metadid_core.studies.numbers import quote, write
 from metadid_core.studies.study import Comparison, ScaleName
@@ -65,7 +60,7 @@ def split_warnings(studies: Sequence[Comparison], scale: ScaleName) -> Iterator[
             )
             yield DataWarning("two_kinds", split.studies, f"{split.finding} {advice}")
         elif DISPLAYS[scale].has_unit:
-            yield DataWarning("two_kinds", split.studies, f"{split.finding} {CONVERT_UNITS}")
+            yield DataWarning("two_kinds", split.studies, f"{split.finding} {warning.CONVERT_UNITS}")
 
 
 def _groups(studies: Sequence[Comparison], column: str) -> Groups:
@@ -90,9 +85,8 @@ def _opposite(column: str, groups: Groups) -> ColumnSplit | None:
         return None
     if differ_by_factor(fmean(effect for effect, _ in ups), fmean(effect for effect, _ in downs), 3):
         return None
-    return _split(
-        column, groups, rising, "the effects are in the opposite direction to those of the other studies"
-    )
+    what = "the effects are in the opposite direction to those of the other studies"
+    return _split(column, groups, rising, what)
 
 
 def _benefit(study: Comparison) -> tuple[float, float] | None:
@@ -117,9 +111,8 @@ def _same_papers(column: str, groups: Groups) -> ColumnSplit | None:
     shared = sum(count > 1 for count in uses.values())
     if not _enough_rows(groups) or shared < 2 or 2 * shared <= len(uses):
         return None
-    return _split(
-        column, groups, list(groups)[1:], "the rows seem to come from the same papers as the other rows"
-    )
+    what = "the rows seem to come from the same papers as the other rows"
+    return _split(column, groups, list(groups)[1:], what)
 
 
 def _paper(study: Comparison) -> str:
@@ -134,30 +127,18 @@ def _other_sizes(column: str, groups: Groups) -> ColumnSplit | None:
     """
     if not _enough_rows(groups):
         return None
-    means, sds = (_gap(groups, size, 1.9) for size in (_level, _spread))
+    means = _gap(groups, lambda row: math.nan if row.reported else warning.untreated_mean(row), 1.9)
+    sds = _gap(groups, lambda row: math.nan if row.reported else warning.median_sd(row), 1.9)
     if means and sds and means[0] == sds[0] and not differ_by_factor(means[1], sds[1], 1.5):
         what = f"the means and SDs are about {means[1]:.2g} times those of the other studies"
         return _split(column, groups, means[0], what, of_units=True)
-    errors = _gap(groups, _error, 4)
+    errors = _gap(groups, lambda row: row.reported.effect_se if row.reported else math.nan, 4)
     # The SD of a change may well be half that of the values, and less of one outcome goes with a lower SD.
     for what, gap, least in (("means", means, 2), ("SDs", sds, 3), ("standard errors", errors, 4)):
         if gap and gap[1] >= least:
-            return _split(
-                column, groups, gap[0], f"the {what} are about {gap[1]:,.0f} times those of the other studies"
-            )
+            what = f"the {what} are about {gap[1]:,.0f} times those of the other studies"
+            return _split(column, groups, gap[0], what)
     return None
-
-
-def _level(study: Comparison) -> float:
-    return math.nan if study.reported else untreated_mean(study)
-
-
-def _spread(study: Comparison) -> float:
-    return math.nan if study.reported else median_sd(study)
-
-
-def _error(study: Comparison) -> float:
-    return study.reported.effect_se if study.reported else math.nan
 
 
 def _other_instruments(column: str, groups: Groups) -> ColumnSplit | None:
@@ -185,9 +166,8 @@ def _named_units(column: str, groups: Groups) -> ColumnSplit | None:
     named = {label: of for label, of in groups.items() if label}
     if not UNITS.fullmatch(column) or len({squash(label).removesuffix("s") for label in named}) < 2:
         return None
-    return _split(
-        column, named, list(named)[1:], "the unit differs from that of the other studies", of_units=True
-    )
+    what = "the unit differs from that of the other studies"
+    return _split(column, named, list(named)[1:], what, of_units=True)
 
 
 def _enough_rows(groups: Groups) -> bool:

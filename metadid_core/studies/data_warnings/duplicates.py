@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
 
 from metadid_core.studies.columns import GROUPS, describe
-from metadid_core.studies.data_warnings.warning import DataWarning, arm_of, cells_of, rounding_error
+from metadid_core.studies.data_warnings.warning import DataWarning, cells_of, rounding_error
 from metadid_core.studies.study import Cell, Comparison, Group, by_study
 
 # Two trials often agree in so few digits as those of “−0.9 (2.8)”.
@@ -49,9 +49,9 @@ def _sums_up(study: Comparison, parts: Sequence[Comparison]) -> bool:
     if len(by_study(parts)) < len(parts):  # one study's rows count the same people again
         return False
     for group, time, cell in cells_of(study):
-        arms = [arm for part in parts if not math.isnan((arm := arm_of(part, group)).n)]
+        arms = [arm for part in parts if not math.isnan((arm := part.group(group)).n)]
         means = [mean for arm in arms if not math.isnan(mean := getattr(arm, time).mean)]
-        if len(means) < 3 or sum(arm.n for arm in arms) != arm_of(study, group).n:
+        if len(means) < 3 or sum(arm.n for arm in arms) != study.group(group).n:
             return False
         if not min(means) <= cell.mean <= max(means):
             return False
@@ -84,11 +84,8 @@ def _same_arms(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
             )
         elif len({sizes[name] for name in ids}) > 1:
             text = "The control groups have the same means and SDs but different numbers of people."
-            yield DataWarning(
-                "control_sizes_differ",
-                ids,
-                f"{text} If they are one group, type its full size in each row. It will be counted once.",
-            )
+            advice = "If they are one group, type its full size in each row. It will be counted once."
+            yield DataWarning("control_sizes_differ", ids, f"{text} {advice}")
 
 
 def _rescaled(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
@@ -103,11 +100,8 @@ def _rescaled(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
         for one, other in pairwise(sorted(rows, key=_gap_in_sds)):
             if _is_rescaled(one, other):
                 text = "One row looks like the other row converted to another scale."
-                yield DataWarning(
-                    "rescaled_copy",
-                    (one.id, other.id),
-                    f"{text} If these are the same scores, leave one out.",
-                )
+                advice = "If these are the same scores, leave one out."
+                yield DataWarning("rescaled_copy", (one.id, other.id), f"{text} {advice}")
 
 
 def _gap_in_sds(study: Comparison) -> float:
@@ -150,11 +144,8 @@ def _nearly_shared_controls(studies: Sequence[Comparison]) -> Iterator[DataWarni
             differing = [column for column, _ in one - other]
             if len(differing) == 1:
                 text = f"The control groups differ only in “{describe(differing[0])}”, so they count as two groups."
-                yield DataWarning(
-                    "nearly_same_control",
-                    (controls[one], controls[other]),
-                    f"{text} If they are the same group, make the numbers equal.",
-                )
+                advice = "If they are the same group, make the numbers equal."
+                yield DataWarning("nearly_same_control", (controls[one], controls[other]), f"{text} {advice}")
 
 
 def _same_baselines(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
@@ -187,8 +178,5 @@ def _same_effects(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
             alike[study.reported.effect, study.reported.effect_se].append(study)
     for same in alike.values():
         if len(by_study(same)) > 1:
-            yield DataWarning(
-                "repeated_effect",
-                tuple(study.id for study in same),
-                f"These rows have the same effect and standard error. {_TWICE}",
-            )
+            text = f"These rows have the same effect and standard error. {_TWICE}"
+            yield DataWarning("repeated_effect", tuple(study.id for study in same), text)

@@ -5,16 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from statistics import median
 
 from metadid_core.studies.columns import GROUPS, TIME_LABELS
-from metadid_core.studies.data_warnings.warning import (
-    CONVERT_UNITS,
-    DataWarning,
-    arm_of,
-    cells_of,
-    differ_by_factor,
-    median_sd,
-    rounding_error,
-    untreated_mean,
-)
+from metadid_core.studies.data_warnings import warning
+from metadid_core.studies.data_warnings.warning import DataWarning, cells_of, differ_by_factor, median_sd
 from metadid_core.studies.display import DISPLAYS
 from metadid_core.studies.problems import listed
 from metadid_core.studies.study import Cell, Comparison, ScaleName
@@ -76,11 +68,8 @@ def _outlier(
         if others and all(far(value, x) for x in others.values()):
             beside = listed([f"{x:.4g} for {other}" for other, x in others.items()])
             text = f"The {what} for {name} is {value:.4g}, compared with {beside}."
-            yield DataWarning(
-                f"outlying_{what.lower()}",
-                (study.id,),
-                f"{text} Check for a misplaced decimal point or a typing error.",
-            )
+            advice = "Check for a misplaced decimal point or a typing error."
+            yield DataWarning(f"outlying_{what.lower()}", (study.id,), f"{text} {advice}")
             return
 
 
@@ -95,19 +84,18 @@ def _far_baselines(study: Comparison) -> Iterator[DataWarning]:
             f"The groups' means before treatment, {control.pre.mean:.4g} and {treatment.pre.mean:.4g}, "
             f"are {gap / sd:.1f} SDs apart."
         )
-        yield DataWarning(
-            "baseline_gap",
-            (study.id,),
-            f"{text} Check for a typing error, or for values in the wrong columns.",
-        )
+        advice = "Check for a typing error, or for values in the wrong columns."
+        yield DataWarning("baseline_gap", (study.id,), f"{text} {advice}")
 
 
 def _wrong_changes(study: Comparison) -> Iterator[DataWarning]:
     """Warn if a group's stated change is not its mean after minus its mean before."""
     for group in GROUPS:
-        arm = arm_of(study, group)
+        arm = study.group(group)
         stated, actual = arm.change.mean, arm.post.mean - arm.pre.mean
-        slack = max(sum(map(rounding_error, (stated, arm.pre.mean, arm.post.mean))), 0.1 * median_sd(study))
+        slack = max(
+            sum(map(warning.rounding_error, (stated, arm.pre.mean, arm.post.mean))), 0.1 * median_sd(study)
+        )
         if abs(stated - actual) > slack:
             text = (
                 f"The {group} group's change is {stated:.4g}, but its mean after minus its mean before is "
@@ -122,7 +110,7 @@ def _wrong_changes(study: Comparison) -> Iterator[DataWarning]:
 def _impossible_sds(study: Comparison) -> Iterator[DataWarning]:
     """Warn if the SD of a change is not between the difference and the sum of the SDs before and after."""
     for group in GROUPS:
-        arm = arm_of(study, group)
+        arm = study.group(group)
         pre, post, change, root_n = arm.pre.sd, arm.post.sd, arm.change.sd, math.sqrt(arm.n)
         low, high = abs(pre - post), pre + post
         if not (change < low or change > high):
@@ -133,30 +121,23 @@ def _impossible_sds(study: Comparison) -> Iterator[DataWarning]:
             likely = f"If the first two are standard errors, the SDs are {pre * root_n:.3g} and {post * root_n:.3g}."
         else:
             likely = "Check whether one of them is a standard error or a typing error."
-        yield DataWarning(
-            "impossible_sds",
-            (study.id,),
+        text = (
             f"The {group} group's SDs cannot all be right. With SDs of {pre:.3g} before and {post:.3g} after, "
             f"the SD of the change must be between {low:.3g} and {high:.3g}, but it is {change:.3g}. {likely} "
-            "These SDs are not used to work out the before-after correlation.",
+            "These SDs are not used to work out the before-after correlation."
         )
+        yield DataWarning("impossible_sds", (study.id,), text)
 
 
 def _odd_sizes(study: Comparison) -> Iterator[DataWarning]:
     """Warn if a group has fewer than 4 people, or over 8 times as many as the other group."""
     control, treatment = study.control.n, study.treatment.n
     if sizes := [n for n in (control, treatment) if n < 4]:
-        yield DataWarning(
-            "tiny_group",
-            (study.id,),
-            f"One group has only {min(sizes):g} people, so its SD is unreliable. Check the group's size.",
-        )
+        text = f"One group has only {min(sizes):g} people, so its SD is unreliable. Check the group's size."
+        yield DataWarning("tiny_group", (study.id,), text)
     elif differ_by_factor(control, treatment, 8):
-        yield DataWarning(
-            "unequal_groups",
-            (study.id,),
-            f"The control group has {control:g} people and the treatment group has {treatment:g}. Check both numbers.",
-        )
+        text = f"The control group has {control:g} people and the treatment group has {treatment:g}. Check both numbers."
+        yield DataWarning("unequal_groups", (study.id,), text)
 
 
 def sds_like_ses(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
@@ -164,27 +145,22 @@ def sds_like_ses(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
 
     An SD is compared with the row's other SDs, and with those of studies that have a similar mean.
     """
-    levels = [size for study in studies if (size := untreated_mean(study)) > 0]
-    usual = median(levels) if levels else math.nan
-    peers = [study for study in studies if not differ_by_factor(untreated_mean(study), usual, 2)]
+    usual = _usual_level(studies)
+    peers = {row.id: row for row in studies if not differ_by_factor(warning.untreated_mean(row), usual, 2)}
     typical = {}
     for change in (False, True):
-        sds = [median_sd(study) for study in peers if (study.traits.has_change_scores) == change]
+        sds = [median_sd(row) for row in peers.values() if row.traits.has_change_scores == change]
         typical[change] = median(sds) if len(sds) >= 4 else math.nan
     for study in studies:
         cells = cells_of(study)
-        others = (
-            math.nan
-            if differ_by_factor(untreated_mean(study), usual, 2)
-            else typical[study.traits.has_change_scores]
-        )
+        others = typical[study.traits.has_change_scores] if study.id in peers else math.nan
         # One low SD among four is common enough, so the row's median SD is used rather than its largest.
         own = sorted(cell.sd for _, _, cell in cells)[len(cells) // 2]
         small = [
             f"{group} {TIME_LABELS[time]} ({cell.sd:.3g})"
             for group, time, cell in cells
             if any(
-                cell.sd < sd / 4 and not differ_by_factor(cell.sd * math.sqrt(arm_of(study, group).n), sd, 2)
+                cell.sd < sd / 4 and not differ_by_factor(cell.sd * math.sqrt(study.group(group).n), sd, 2)
                 for sd in (own, others)
             )
         ]
@@ -193,24 +169,25 @@ def sds_like_ses(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
             yield DataWarning("sd_like_se", (study.id,), f"{text} Check which of the two the paper reports.")
 
 
+def _usual_level(studies: Sequence[Comparison]) -> float:
+    """Return the median of the rows' untreated means, or NaN if none has one."""
+    return median([size for study in studies if (size := warning.untreated_mean(study)) > 0] or [math.nan])
+
+
 def mixed_units(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
     """Warn about rows whose means and SDs are so unlike the table's medians that their unit may differ."""
     if len(studies) < 2:
         return
-    levels = [size for study in studies if (size := untreated_mean(study)) > 0]
-    usual_level, usual_spread = median(levels) if levels else math.nan, median(map(median_sd, studies))
-    odd = [
-        study.id
-        for study in studies
-        if differ_by_factor(median_sd(study), usual_spread, 10)
-        or (
-            differ_by_factor(untreated_mean(study), usual_level, 3)
-            and differ_by_factor(median_sd(study), usual_spread, 3)
-        )
-    ]
+    level, spread = _usual_level(studies), median(map(median_sd, studies))
+    odd = []
+    for study in studies:
+        # A smaller difference in the SDs is enough if the mean differs too.
+        factor = 3 if differ_by_factor(warning.untreated_mean(study), level, 3) else 10
+        if differ_by_factor(median_sd(study), spread, factor):
+            odd.append(study.id)
     if odd:
         text = "The results are much larger or smaller than those of the other studies."
-        yield DataWarning("mixed_units", tuple(odd), f"{text} {CONVERT_UNITS}")
+        yield DataWarning("mixed_units", tuple(odd), f"{text} {warning.CONVERT_UNITS}")
 
 
 def effects_like_ratios(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
@@ -245,12 +222,11 @@ def outlying_effects(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
             if screening_scale(study) == scale and abs(own - middle) > least:
                 size = f"{effect:.0%}" if display.is_percent else f"{display.effect(effect):.3g}"
                 size += " SDs" * display.is_standardised
-                yield DataWarning(
-                    "outlying_effect",
-                    (study.id,),
+                text = (
                     f"Its effect, {size}, is unusual. Check for a misplaced decimal point, a "
-                    "wrong sign or unit, or standard errors entered as SDs.",
+                    "wrong sign or unit, or standard errors entered as SDs."
                 )
+                yield DataWarning("outlying_effect", (study.id,), text)
 
 
 def outlying_ses(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
@@ -264,11 +240,8 @@ def outlying_ses(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
                     f"Its standard error, {own.effect_se:.3g}, is very different from the typical one in this "
                     f"table, {usual:.2g}."
                 )
-                yield DataWarning(
-                    "outlying_se",
-                    (study.id,),
-                    f"{text} Check its units, and that it is not a variance or an SD.",
-                )
+                advice = "Check its units, and that it is not a variance or an SD."
+                yield DataWarning("outlying_se", (study.id,), f"{text} {advice}")
 
 
 def screening_scale(study: Comparison) -> ScaleName:
@@ -282,13 +255,16 @@ def rough_effect(study: Comparison, scale: ScaleName) -> tuple[float, float] | N
         return (study.reported.effect, study.reported.effect_se) if study.reported.scale == scale else None
     display = DISPLAYS[scale]
     divisor = (
-        1.0 if display.has_unit else median_sd(study) if display.is_standardised else untreated_mean(study)
+        1.0
+        if display.has_unit
+        else median_sd(study)
+        if display.is_standardised
+        else warning.untreated_mean(study)
     )
     if not divisor > 0:
         return None
     cells = cells_of(study)
-    effect = sum(
-        cell.mean * (1 if (group == "treatment") == (time != "pre") else -1) for group, time, cell in cells
-    )
-    error = math.hypot(*(cell.sd / math.sqrt(arm_of(study, group).size(time)) for group, time, cell in cells))
+    signs = (1 if (group == "treatment") == (time != "pre") else -1 for group, time, _ in cells)
+    effect = sum(sign * cell.mean for sign, (*_, cell) in zip(signs, cells, strict=True))
+    error = math.hypot(*(cell.sd / math.sqrt(study.group(group).size(time)) for group, time, cell in cells))
     return effect / divisor, error / divisor

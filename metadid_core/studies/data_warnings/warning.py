@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from metadid_core.studies.problems import listed
-from metadid_core.studies.study import Arm, Cell, Comparison, Group, Time
+from metadid_core.studies.study import Cell, Comparison, Group, Time
 
 CONVERT_UNITS = (
     "If the studies use different units, convert them to one unit or choose another effect measure."
@@ -39,14 +39,9 @@ def dismissal_key(code: str, studies: str, text: str) -> str:
     return " | ".join([code, studies, *quoted])
 
 
-def arm_of(study: Comparison, group: Group) -> Arm:
-    """Return a comparison's control arm or treatment arm."""
-    return study.control if group == "control" else study.treatment
-
-
 def cells_of(study: Comparison) -> list[tuple[Group, Time, Cell]]:
     """Return the group, the time, and the mean and SD of each cell that a comparison's design observes."""
-    return [(group, time, getattr(arm_of(study, group), time)) for group, time in study.traits.cells]
+    return [(group, time, getattr(study.group(group), time)) for group, time in study.traits.cells]
 
 
 def untreated_mean(study: Comparison) -> float:
