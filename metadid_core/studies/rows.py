@@ -325,8 +325,11 @@ class RowParser:
                 f"analysed as {label}, as its design says, although it has results for both groups before and after."
             )
         elif self.inferred and DESIGNS[design].is_post_only:
-            if any(name.startswith(("mean_pre", "mean_post")) for name in given - _REQUIRED[design]):
-                lacking = ", ".join(describe(name) for name in required("did") if name not in given)
+            unused = [
+                name for name in given - _REQUIRED[design] if name.startswith(("mean_pre", "mean_post"))
+            ]
+            lacking = ", ".join(describe(name) for name in required("did") if name not in given)
+            if unused:
                 self.add_note(
                     f"analysed as {label}, because a controlled before-after study would also need: {lacking}."
                 )

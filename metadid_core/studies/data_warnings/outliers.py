@@ -136,8 +136,8 @@ def _odd_sizes(study: Comparison) -> Iterator[DataWarning]:
         text = f"One group has only {min(sizes):g} people, so its SD is unreliable. Check the group's size."
         yield DataWarning("tiny_group", (study.id,), text)
     elif differ_by_factor(control, treatment, 8):
-        text = f"The control group has {control:g} people and the treatment group has {treatment:g}. Check both numbers."
-        yield DataWarning("unequal_groups", (study.id,), text)
+        text = f"The control group has {control:g} people and the treatment group has {treatment:g}."
+        yield DataWarning("unequal_groups", (study.id,), f"{text} Check both numbers.")
 
 
 def sds_like_ses(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
