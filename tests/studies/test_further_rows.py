@@ -94,7 +94,7 @@ def test_rows_that_nothing_tells_apart_are_refused():
     data = convert(FIRST)
     with pytest.raises(DataError, match="already has this study"):
         require_new(data, replace(FIRST, follow_up="8 weeks"))
-    with pytest.raises(DataError, match="which arm"):
+    with pytest.raises(DataError, match="Each arm of a study needs its own label"):
         further(data, "arm").added(replace(FIRST, arm="Yoga"))
     with pytest.raises(DataError, match="already has this study"):
         further(data, "arm").added(replace(FIRST, arm="Yoga"), "yoga")
