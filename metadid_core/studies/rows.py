@@ -248,12 +248,8 @@ class RowParser:
             elif fault := out_of_range(column, reading):
                 self.add_problem("out_of_range", column, *fault)
             elif column in self.codes:
-                self.add_problem(
-                    "missing_value_code",
-                    column,
-                    numbers.code_message(quote(self.text[column])),
-                    numbers.MISSING_CODE_REMEDY,
-                )
+                cause = numbers.code_message(quote(self.text[column]))
+                self.add_problem("missing_value_code", column, cause, numbers.MISSING_CODE_REMEDY)
             else:
                 values[column] = reading
         for group in GROUPS:

@@ -20,6 +20,7 @@ ROOT = Path(__file__).parents[2]
 EXCEPTIONS = (
     "metadid_core/reading/",
     "metadid_core/importing/",
+    "pages/data/importer/draft.py",
 )
 
 

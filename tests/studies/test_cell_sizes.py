@@ -16,8 +16,8 @@ from metadid_core.studies.problems import DataError
 from pages.data import study_entry
 from pages.data.grid import GridOrder
 from pages.data.remedies import remedies
-from pages.data.sources import template
 from pages.data.study_entry import AdditionalRow, convert
+from pages.data.template import template
 from pages.shared.spreadsheets import to_csv
 from tests.studies.samples import places, said, same
 

@@ -16,7 +16,7 @@ from metadid_core.studies import limits
 from metadid_core.studies.checks import check
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import DESIGNS
-from pages.data.sources import template
+from pages.data.template import template
 from tests.studies.samples import (
     AWKWARD,
     CLEAN,

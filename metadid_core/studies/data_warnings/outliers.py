@@ -254,13 +254,8 @@ def rough_effect(study: Comparison, scale: ScaleName) -> tuple[float, float] | N
     if study.reported:
         return (study.reported.effect, study.reported.effect_se) if study.reported.scale == scale else None
     display = DISPLAYS[scale]
-    divisor = (
-        1.0
-        if display.has_unit
-        else median_sd(study)
-        if display.is_standardised
-        else warning.untreated_mean(study)
-    )
+    yardstick = median_sd if display.is_standardised else warning.untreated_mean
+    divisor = 1.0 if display.has_unit else yardstick(study)
     if not divisor > 0:
         return None
     cells = cells_of(study)
