@@ -44,9 +44,8 @@ def apply_mapping(sheet: Sheet, mapping: ImportMapping) -> ImportResult:
     result.problems += _structural_problems(sheet.cells, mapping)
     if result.problems:
         return result
-    whole = row_selection.filled_down(
-        row_selection.corrected(sheet.cells, mapping.corrections, result), mapping
-    )
+    corrected = row_selection.corrected(sheet.cells, mapping.corrections, result)
+    whole = row_selection.filled_down(corrected, mapping)
     cells = row_selection.selected(whole, result)
     if cells.empty:
         result.problems = result.problems or [Problem("No rows are left.", "Leave fewer of them out.")]
@@ -89,16 +88,19 @@ def _structural_problems(cells: pd.DataFrame, mapping: ImportMapping) -> Iterato
     for each in mapping.having("group", "time"):
         if each.column and means and all(getattr(mean, each.role) for mean in means):
             cause = f"This gives each row's {each.role}, but every column of results has a {each.role} of its own."
-            yield Problem(
-                cause,
-                f"Let the results take their row's {each.role}, or change this role.",
-                column=each.column,
-            )
+            remedy = f"Let the results take their row's {each.role}, or change this role."
+            yield Problem(cause, remedy, column=each.column)
+    for each in mapping.having("effect"):
+        if each.group == "control" or each.time not in (None, "fall"):
+            remedy = 'Remove its group and time. If it is control minus treated, give it the time "fall".'
+            yield Problem("An effect is of a whole comparison.", remedy, column=each.column)
     by_row = any(each.column for each in mapping.having("group"))
     if any(each.group for each in results) and not by_row:
         for each in results:
-            if not (
-                each.group or ROLES[each.role].kind == "estimate" or each.role in ("n", "rho", "clusters")
+            if (
+                not each.group
+                and ROLES[each.role].kind == "statistic"
+                and each.role not in ("n", "rho", "clusters")
             ):
                 yield Problem("It has not been said whose these are.", "Give it a group.", column=each.column)
 
@@ -148,18 +150,16 @@ def _notes(cells: pd.DataFrame, mapping: ImportMapping) -> Iterator[str]:
     yield from (each.note for each in mapping.columns if each.note)
     if not mapping.having("study") and mapping.layout != "person":
         yield "No column names the studies, so they were numbered in the table's order."
-    for each in mapping.having("spread_type", "value_kind", "direction"):
+    for each in (
+        mapping.having("spread_type", "value_kind", "direction") if mapping.layout != "person" else ()
+    ):
         for cell, meaning in (each.values or {}).items():
-            if (
-                mapping.layout != "person"
-                and meaning in ROLES[each.role].meanings
-                and meaning not in ("sd", "post")
-            ):
-                wording = ROLES[each.role].meanings[meaning]
+            if meaning not in ("sd", "post") and (wording := ROLES[each.role].meanings.get(meaning)):
                 yield f"Where {quote(each.column or '')} is {row_selection.shown(cell)}, this was read as: {wording}."
-    used = {each.column for each in mapping.columns if each.role != "ignored"} | {
+    used = {
         *mapping.keep,
         *mapping.drop,
+        *(each.column for each in mapping.columns if each.role != "ignored"),
     }
     if unused := [quote(name) for name in cells.columns if name not in used]:
         yield f"These columns were not used: {listed(unused, most=12)}."

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -16,6 +17,8 @@ from metadid_core.studies import numbers, tables
 from metadid_core.studies.columns import ESTIMATES, is_covariate
 from metadid_core.studies.study import Group
 from metadid_core.studies.words import GROUP_WORDS, TIME_WORDS, squash, vocabulary
+
+Column: TypeAlias = "pd.Series[str]"
 
 MEANS = ("mean", "mean_sd", "mean_se", "median", "quartiles")
 SPREADS = ("sd", "se", "spread", "variance")
@@ -104,41 +107,77 @@ class Guess:
     follow_up: str = ""
     visit: str = ""
     percent: bool = False
+    doubt: str = ""
 
     @property
     def describes_people(self) -> bool:
         return bool(_DESCRIPTIVE.search(" ".join(self.words)))
 
-    def assignment(self, **changes: object) -> Assignment:
+    def assignment(self, doubt: str = "", **changes: object) -> Assignment:
+        """The assignment that this guess proposes, unconfirmed if there is any doubt, and with these changes."""
+        found = Assignment(column=self.column, role=self.role, time=self.time, group=self.group)
         level = re.search(r"(?<![\d.])(9[059])(?![\d.])", self.column)
-        found = Assignment(
-            column=self.column,
-            role=self.role,
-            time=self.time,
-            group=self.group,
-            follow_up=self.follow_up,
-            percent=self.percent and self.role not in ("n", "rho", "clusters", "t", "p"),
-        )
-        limits = self.role.endswith(("lower", "upper", "interval", "mean", "effect"))
-        return found.replace(**({"level": int(level[1])} if level and limits else {}) | changes)
+        if level and self.role.endswith(("lower", "upper", "interval", "mean", "effect")):
+            found = found.replace(level=int(level[1]))
+        percent = self.percent and self.role not in ("n", "rho", "clusters", "t", "p")
+        found = found.replace(follow_up=self.follow_up, percent=percent, unconfirmed=self.doubt or doubt)
+        return found.replace(**changes)
 
 
-def filled(column: "pd.Series[str]", most: int = 200) -> list[str]:
+#: The columns of each arm or outcome, by its group and the other words of its headings.
+Sets: TypeAlias = dict[tuple[Group | None, tuple[str, ...]], list[Guess]]
+
+
+def filled(column: Column, most: int = 200) -> list[str]:
     """The first distinct cells that say something."""
     return [cell for cell in column.unique()[:most] if not numbers.is_missing(cell)]
 
 
-def is_numeric(column: "pd.Series[str]") -> bool:
+def is_numeric(column: Column) -> bool:
+    """Whether most cells hold a number, a pair of numbers or an interval."""
     cells = filled(column, 60)
-    readable = (
-        numbers.parse(cell) is not None or numbers.split_pair(cell) or limits_in(cell) for cell in cells
-    )
-    return 2 * sum(map(bool, readable)) > len(cells)
+    readable = [c for c in cells if numbers.parse(c) is not None or numbers.split_pair(c) or limits_in(c)]
+    return 2 * len(readable) > len(cells)
 
 
-def has_pairs(column: "pd.Series[str]") -> bool:
+def has_pairs(column: Column) -> bool:
+    """Whether most cells are like "12.3 (4.5)"."""
     cells = filled(column, 60)
     return 2 * sum(bool(numbers.split_pair(cell)) for cell in cells) > len(cells)
+
+
+def _bracket(heading: str) -> str:
+    """The bracket at the end of a heading, which usually holds a unit."""
+    return heading[len(headers.without_unit(heading)) :]
+
+
+def unit_of(heading: str) -> str:
+    """The unit in a heading's last bracket, if that seems to be one."""
+    bracket = _bracket(heading)
+    return squash(bracket) if analyse(bracket).rest and not re.search(r"\d|%", bracket) else ""
+
+
+def _ends(heading: str) -> list[str]:
+    """The times, or else the groups, that a heading names, in its order, if it names both of either."""
+    text = re.sub(r"(?i)follow\W?up|post[ _]?baseline", " post ", heading)
+    times = [time for word in headers.words_of(text) if (time := TIME_WORDS.get(word)) in ("pre", "post")]
+    groups = [GROUP_WORDS[word] for word in analyse(heading).rest if word in GROUP_WORDS]
+    return next((list(map(str, ends)) for ends in (times, groups) if len(set(ends)) > 1), [])
+
+
+def is_reversed(heading: str) -> bool:
+    """Whether a heading seems to give before minus after, or control minus treated."""
+    first = (
+        _ends(heading)[:1] or [GROUP_WORDS.get(word, "") for word in headers.words_of(_bracket(heading))][:1]
+    )
+    return first in (["pre"], ["control"]) and bool(re.search(r"(?i)minus| [-–] |−", heading))
+
+
+def has_unread_words(heading: str) -> bool:
+    """Whether a heading names two times or two groups, or has a bracket that says more than a unit does."""
+    bracket = re.sub(r"(?i)\bci\b|\bfrom\b|\d", "", _bracket(heading))
+    unread = [word for word in bracket.split() if analyse(word).rest]
+    return bool(_ends(heading) or unread[1:] or (unread and analyse(bracket).group))
 
 
 @lru_cache(maxsize=4_000)
@@ -164,13 +203,12 @@ def _readings(text: str, used: frozenset[str]) -> Iterator[dict[str, str]]:
 @lru_cache(maxsize=4_000)
 def read_heading(heading: str) -> Guess:
     """What a heading says of a result. Its role is empty if it names no statistic."""
-    bare = headers.without_unit(heading)
-    bracket = heading[len(bare) :]
+    bracket = _bracket(heading)
     inside = analyse(bracket)
     telling = (
         inside.statistics or inside.time or not inside.rest or re.search(r"(?i)\bci\b|\d|control", bracket)
     )
-    text = (heading if telling else bare)[:200].replace("x̄", " mean ").replace("X̄", " mean ")
+    text = re.sub("[xX]\u0304", " mean ", (heading if telling else headers.without_unit(heading))[:200])
     text = re.sub(r"(?i)(?<![\w-])(pre|post)-(treatment|intervention)(?![\w-])", r"\1", text)
     text = re.sub("Δ|∆", " change ", text)
     text = " ".join(
@@ -192,10 +230,12 @@ def read_heading(heading: str) -> Guess:
     falls = bool(headers.FALL.search(text))
     text = " ".join(word for word in text.split() if not headers.FALL.search(word))
     parts = analyse(re.sub(r"(?<=[a-z])(\d)i?\b", r" \1", text))  # as in m3i or treatment2
-    if not all(map(str.isdecimal, parts.rest)) and (
-        spelled := _spelled_out(f"{text} mean" if role else text)
-    ):
+    spelled = _spelled_out(f"{text} mean" if role else text)
+    if spelled and not all(map(str.isdecimal, parts.rest)):
         parts = analyse(spelled)
+    elif not role and parts.rest[1:] and " " in (spelled := _spelled_out(text.partition(" ")[2]) or ""):
+        # An arm's name stands before the short words. Then kg is a unit, and no group.
+        parts = parts if analyse(spelled).group else analyse(f"{text.split()[0]} {spelled}")
     named = set(parts.statistics)
     if role == "interval" and "mean" in named and re.search(r"(?i)mean.*[(\[]", heading):
         role = "mean"
@@ -205,6 +245,7 @@ def read_heading(heading: str) -> Guess:
         role = "mean_sd" if "sd" in named else "mean_se"
     elif not role and len(named) == 1:
         role = parts.statistics[0]
+    falls |= parts.time == "change" and _ends(heading)[:1] == ["pre"] and is_reversed(heading)
     time = "fall" if falls else parts.time or time
     words = tuple(word for word in parts.rest if word != "grp")
     timed = None if role in ("rho", "clusters") else time
@@ -218,29 +259,36 @@ def result_columns(sample: pd.DataFrame) -> list[Guess]:
         guess, standard = read_heading(name), headers.summary_name(name) or ""
         if is_covariate(name) or standard.startswith(("effect", "trend", "study_id", "icc")):
             continue
-        if standard.startswith(
-            ("mean_", "sd_p", "sd_c", "se_", "n_", "rho", "clusters")
-        ) and not headers.numbered(name):
+        if re.match("mean_|sd_[pc]|se_|n_|rho|clusters", standard) and not headers.numbered(name):
             known = analyse(standard)
             role = guess.role if guess.role.startswith("mean") else standard.split("_")[0]
-            guess = replace(
-                guess, role=role, group=known.group, words=(), time=guess.time and (known.time or guess.time)
-            )
+            time = "fall" if guess.time == "fall" else guess.time and (known.time or guess.time)
+            guess = replace(guess, role=role, group=known.group, words=(), time=time)
         elif not is_numeric(sample[name]) and (guess.role not in ("p", "rho") or not filled(sample[name])):
             continue
         if guess.role.startswith("mean_") and not has_pairs(sample[name]):
             guess = replace(guess, role="mean" if re.match(r"(?i)[^(\[]*mean", name) else guess.role[5:])
         elif guess.role in ("", "sd", "se", "spread") and has_pairs(sample[name]) and "%" not in name:
             words = tuple(word for word in guess.words if headers.individual_name(word) != "value")
-            guess = replace(
-                guess, role={"sd": "mean_sd", "se": "mean_se"}.get(guess.role, "mean"), words=words
-            )
+            role = f"mean_{guess.role}" if guess.role in ("sd", "se") else "mean"
+            guess = replace(guess, role=role, words=words)
         found.append(guess)
-    found = _with_visits(_with_bare_means(_with_suffixes(found)))
-    return sorted(
-        (guess for guess in found if guess.role),
-        key=lambda guess: (guess.percent, guess.column != headers.summary_name(guess.column)),
-    )
+    found = [guess for guess in _with_visits(_with_bare_means(_with_suffixes(found))) if guess.role]
+    found.sort(key=lambda guess: (guess.percent, guess.column != headers.summary_name(guess.column)))
+    return _with_strays(found)
+
+
+def _with_strays(guesses: list[Guess]) -> list[Guess]:
+    """A lone mean or n with further words, such as "N analysed", joins the SDs of its group if they lack one."""
+    sets, better = by_owner(guesses), {}
+    for (group, wording), (first, *others) in sets.items():
+        roles = {each.role for each in sets.get((group, ()), ())}
+        lacking = first.role == "n" or not roles & set(MEANS)
+        lone = wording and not others and first.role in ("n", "mean") and not first.describes_people
+        if lone and lacking and first.role not in roles and roles & set(SPREADS):
+            better[group, first.role] = first
+    doubt = "These headings have words that were not understood. Check that they are the right columns."
+    return [replace(each, words=(), doubt=doubt) if each in better.values() else each for each in guesses]
 
 
 def _with_suffixes(guesses: list[Guess]) -> list[Guess]:
@@ -249,11 +297,8 @@ def _with_suffixes(guesses: list[Guess]) -> list[Guess]:
     better = {}
     for name, guess in names.items():
         for form in ("{}" + name.removeprefix("mean"), name.removesuffix("mean") + "{}"):
-            if (
-                not guess.role
-                and form.format("mean") == name
-                and {form.format("sd"), form.format("se")} & names.keys()
-            ):
+            spreads = {form.format("sd"), form.format("se")} & names.keys()
+            if not guess.role and form.format("mean") == name and spreads:
                 for role in ("mean", "sd", "se", "n"):
                     if other := names.get(form.format(role)):
                         rest = read_heading(form.format(" mean "))
@@ -288,7 +333,7 @@ def _with_visits(guesses: list[Guess]) -> list[Guess]:
     ]
 
 
-def by_owner(guesses: list[Guess]) -> dict[tuple[Group | None, tuple[str, ...]], list[Guess]]:
+def by_owner(guesses: list[Guess]) -> Sets:
     """The columns that seem to be of one arm or outcome, by its group and its words."""
     sets = defaultdict(list)
     for guess in guesses:

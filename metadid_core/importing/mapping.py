@@ -1,5 +1,6 @@
 """The mapping: everything that must be said about a sheet to turn it into a table of studies."""
 
+import codecs
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
@@ -31,6 +32,8 @@ TIMES = {
 }
 #: In any table of values, this meaning leaves the rows out.
 LEAVE_OUT = "leave_out"
+#: In a table of values, this stands for a meaning that the user has yet to give.
+UNKNOWN = "?"
 _YES_NO = {"yes": "Yes", "no": "No", "": "Not known"}
 #: The roles that are columns of the table of studies, under the same name.
 TABLE_LABELS = (
@@ -111,6 +114,9 @@ ROLES: Mapping[str, Role] = {
         "Kind of spread (SD or SE)",
         meanings={"sd": "SD", "se": "Standard error", "variance": "Variance", "margin": "Half of a 95% CI"},
     ),
+    "statistic": Role(
+        "Which statistic a row holds", meanings={"n": "n", "mean": "Mean", "sd": "SD", "se": "SE"}
+    ),
     "value_kind": Role("Final values or changes", meanings={k: v for k, v in TIMES.items() if k != "pre"}),
     "mean_sd": Role("Mean (SD) in one cell", "statistic"),
     "mean_se": Role("Mean (SE) in one cell", "statistic"),
@@ -180,7 +186,8 @@ class Assignment(_Part, frozen=True):
     values
         What each distinct cell means. Without it, the cells are taken as they are.
     group, time, arm, outcome, follow_up
-        Whose numbers these are, and of when, where the row does not say.
+        Whose numbers these are, and of when, where the row does not say. An effect whose time is "fall" is
+        control minus treated, and has its sign reversed.
     percent
         Whether the numbers are read as if each had a % sign.
     level
@@ -292,10 +299,9 @@ class ImportMapping(_Part, frozen=True):
     @classmethod
     def from_json(cls, content: str | bytes) -> Self:
         """Read a saved mapping. Raises `DataError` if it is not one."""
+        content = content.encode() if isinstance(content, str) else content
         try:
-            return cls.model_validate_json(
-                content.removeprefix(b"\xef\xbb\xbf") if isinstance(content, bytes) else content
-            )
+            return cls.model_validate_json(content.removeprefix(codecs.BOM_UTF8))
         except ValidationError as error:
             first = error.errors()[0]
             fault = f"{'.'.join(map(str, first['loc']))[:80]}: {first['msg']}".removeprefix(": ")
@@ -321,10 +327,7 @@ class ImportMapping(_Part, frozen=True):
 
     def confirmed(self, reason: str | None = None) -> Self:
         """With the guesses that have this reason accepted, or else all of them."""
-        columns = (
-            each.replace(unconfirmed="") if reason in (None, each.unconfirmed) else each
-            for each in self.columns
-        )
+        columns = (e.replace(unconfirmed="") if reason in (None, e.unconfirmed) else e for e in self.columns)
         return self.replace(columns=tuple(columns))
 
     def shareable(self) -> Self:
@@ -400,7 +403,7 @@ class ImportResult:
         option = self.mapping.choices.get(name, "")
         if name not in self.findings and not option:
             options = " or ".join(f'"{option}"' for option in CHOICES[name] if option != "later")
-            self.problems.append(Problem(finding, f"{IN_THE_MAPPING} set choices.{name} to {options}."))
+            self.refuse(finding, f"{IN_THE_MAPPING} set choices.{name} to {options}.")
         self.findings.setdefault(name, finding)
         return option
 
@@ -411,13 +414,13 @@ class ImportResult:
     def refuse_cell(self, row: int, column: str, cause: str) -> None:
         if (row, column) not in self.faulty_cells:
             self.faulty_cells[row, column] = cause
-            self.problems.append(
-                Problem(
-                    f"Row {row}: {cause}",
-                    f"{IN_THE_MAPPING} add a correction. Or correct the file.",
-                    column=column,
-                )
-            )
+            remedy = f"{IN_THE_MAPPING} add a correction. Or correct the file."
+            self.refuse(f"Row {row}: {cause}", remedy, column=column)
+
+    def refuse(self, cause: str, remedy: str, study: str | None = None, column: str | None = None) -> None:
+        """Add a problem, unless it has been found before."""
+        if (problem := Problem(cause, remedy, study, column=column)) not in self.problems:
+            self.problems.append(problem)
 
     def exclusions(self) -> list[str]:
         """A sentence for each reason why rows were left out. The rows of people are counted, and not named."""

@@ -29,7 +29,7 @@ from metadid_core.studies.numbers import (
 )
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.rows import LARGEST
-from metadid_core.studies.study import OBSERVED_CELLS, Design, Group
+from metadid_core.studies.study import DESIGNS, OBSERVED_CELLS, Design, Group
 
 Ints = npt.NDArray[np.intp]
 
@@ -286,7 +286,7 @@ def _summarised(
     fullest: Design = next((design for design, cells in OBSERVED_CELLS.items() if seen >= set(cells)), "did")
     stated = words.DESIGN_WORDS.get(words.squash(described.get("design", "")))
     design: Design = next((known for known in OBSERVED_CELLS if known == stated), fullest)
-    derived = design == "did_change" and not seen >= set(OBSERVED_CELLS[design])
+    derived = DESIGNS[design].has_change_scores and not seen >= set(OBSERVED_CELLS[design])
     needed = OBSERVED_CELLS["did" if derived else design]
     numbers_of: dict[str, float] = {}
     samples, notes, incomplete = [], [], 0

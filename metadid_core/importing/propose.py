@@ -1,15 +1,16 @@
 """Propose a mapping for a sheet. This and `headings` are the only places where an import guesses."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from metadid_core.importing import headings, row_selection
-from metadid_core.importing.headings import MEANS, SPREADS, Guess, filled, is_numeric
-from metadid_core.importing.mapping import LEAVE_OUT, ROLES, Assignment, ImportMapping, Layout
+from metadid_core.importing.headings import MEANS, SPREADS, Column, Guess, Sets, filled, has_pairs, is_numeric
+from metadid_core.importing.mapping import LEAVE_OUT, ROLES, UNKNOWN, Assignment, ImportMapping, Layout
 from metadid_core.reading import headers, unsupported
 from metadid_core.reading.headers import analyse
 from metadid_core.reading.reviews.review_table import MAYBE_CHANGES, SEQUENCE
@@ -17,6 +18,7 @@ from metadid_core.reading.sheets import Sheet
 from metadid_core.studies import numbers, tables, words
 from metadid_core.studies.columns import STANDARD, is_covariate
 from metadid_core.studies.data_warnings.column_splits import UNITS
+from metadid_core.studies.display import DISPLAYS
 from metadid_core.studies.numbers import quote
 from metadid_core.studies.problems import listed
 from metadid_core.studies.study import Group
@@ -26,12 +28,9 @@ SAMPLE = 2_000
 _FEW = 8
 # A sheet may describe its studies in hundreds of columns. The rest can be kept by hand.
 _MOST_COVARIATES = 30
+_TIMELESS = ("n", "rho", "clusters")
 
-
-def _any_of(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.IGNORECASE)
-
-
+_any_of = partial(re.compile, flags=re.IGNORECASE)
 # These match a whole heading, without its spaces and punctuation.
 _OUTCOME = _any_of(r"(outcomes?|endpoint)(name|label|variable|domain)?|analysisname")
 _MAYBE_OUTCOME = _any_of(r"(outcomes?|endpoint)measures?|variable|parameter")
@@ -51,7 +50,7 @@ _WAY = _any_of(
     r"better|worse|revers|invert|^(in|de)crease$|\b(high|low)(er)?\b.*(improv|good|bad|score|value)"
 )
 _OTHER_SPREAD = _any_of(r"(?<![a-z])(ci|iqr|range|variance)(?![a-z])|confidence|quartile")
-_ALREADY_CONVERTED = _any_of(r"convert|calculat|comput|deriv|imput|estimat|from")
+_CONVERTED = _any_of(r"convert|calculat|comput|deriv|imput|estimat|from")
 _CHANGE = _any_of(r"change|diff|delta|Δ|∆|gain")
 _ABOUT_VALUES = _any_of(r"score|data|value|result|report|metric|measure|mean|type|kind")
 _CONTROL = _any_of(
@@ -60,6 +59,51 @@ _CONTROL = _any_of(
 _INSTRUMENT = _any_of(r"instrument|measure|scale|score|test|questionnaire|rater|rating")
 _TELLS_APART = _any_of(rf"{_INSTRUMENT.pattern}|outcome|endpoint|variable|domain|time|follow|visit|week")
 _FLAG = _any_of(r"[-+−]?[01](\.0)?|[^\w\s]|[xyn]")
+_REVERSED = _any_of(r"[-−](1(\.0)?)?$|revers|rev(?![a-z])|invert")
+_NOT_SD = _any_of(rf"\b(sem?s?|s\.e)\b|standard error|median|{_OTHER_SPREAD.pattern}")
+_DESIGN = _any_of(r"design|(study|trial).?type")
+_YEAR = _any_of(r"(19[4-9]|20[0-4])\d[a-z]?")
+_TECHNICAL = _any_of(r"^\.|(?<![a-z])(id|code|yi|vi|sei)(?![a-z])")
+
+#: The roles from which a missing SD can be derived, each with the key of its doubt.
+_STAND_INS = {
+    **dict.fromkeys(("t", "p"), "tests"),
+    **dict.fromkeys(("lower", "upper", "interval"), "interval"),
+    **dict.fromkeys(("median", "quartiles"), "medians"),
+    **dict.fromkeys(("q1", "q3", "minimum", "maximum"), ""),
+}
+_DOUBTS = {
+    "one group": "These columns could be one group at two times, in either order, or two groups. They were read as "
+    "one group, with the second before treatment. For two groups, give each column its group and time.",
+    "outcomes": "Each set of these columns was read as an outcome of its own.",
+    "final values": "These columns were read as values after treatment. If they are changes, set their time.",
+    "scale": "The sheet does not say what kind of effect it reports.",
+    "design": "The sheet does not say which design these effects come from.",
+    "unread words": "These headings may say which way a difference was taken. Check how each is read.",
+    "tests": "These were read as two-sided paired t tests of one group's own change, to derive its SD. "
+    "A test between groups cannot be used.",
+    "interval": "These were read as the limits of a 95% confidence interval of one group's mean.",
+    "medians": "Means and SDs are estimated from these medians, with their quartiles or range.",
+    "falls": "These means were read as falls, so that a positive number is a decrease.",
+    "changes": "These columns were read as changes, since their means equal after minus before.",
+    "visits": "The first of these visits was read as before treatment, and the second as after.",
+    "units": "These headings give different units. If the units do differ, convert them in the file.",
+    "people": "Each row was read as one person, with their own values in these columns.",
+    "no group": "No column says which group a row is, so all were read as treated, with no control.",
+    "lone outcomes": "Each row names another outcome, and each will be analysed apart. To pool them, make "
+    "this the instrument.",
+    "flags": "These columns mark some of the rows. If one says which way is better, which rows to analyse, "
+    "or which spreads are standard errors, give it that role.",
+}
+_FLAG_DOUBTS = {
+    "spread_type": "may say whether each row's spreads are SDs or standard errors",
+    "effect_scale": "may give some effects another scale than the one that is stated",
+    "value_kind": "may say that some rows' means are changes",
+    "include": "may say which rows are to be analysed",
+    "direction": "may say which way is better",
+    "randomised": "shows a random sequence where the risk of bias is low",
+    "crossover": "calls some trials crossovers. Mark them so only if the sheet gives both periods",
+}
 
 
 def propose_mapping(
@@ -89,6 +133,7 @@ def propose_mapping(
     proposal.add_named_labels()
     proposal.add_flags()
     proposal.add_separating_columns()
+    proposal.add_unused_results()
     proposal.add_the_rest()
     return proposal.mapping()
 
@@ -131,60 +176,53 @@ def with_all_values(mapping: ImportMapping, cells: pd.DataFrame) -> ImportMappin
         if each.column and each.values is not None and ROLES[each.role].meanings:
             guessed = guess_values(each.role, cells[each.column])
             if guessed.keys() - each.values.keys():
-                reason = (
-                    each.unconfirmed
-                    or f"The column {quote(each.column)} has new values. Check what they mean."
-                )
-                each = each.replace(values=guessed | each.values, unconfirmed=reason)
+                reason = f"The column {quote(each.column)} has new values. Check what they mean."
+                each = each.replace(values=guessed | each.values, unconfirmed=each.unconfirmed or reason)
         columns.append(each)
     return mapping.replace(columns=tuple(columns))
 
 
-def guess_values(role: str, column: "pd.Series[str]") -> dict[str, str]:
+def guess_values(role: str, column: Column) -> dict[str, str]:
     """The likeliest meaning of each distinct cell, in a column with this role."""
     cells, heading = column.unique()[:SAMPLE].tolist(), str(column.name)
     if role == "group":
         plain = _plain_groups(cells)
+        controls = [cell for cell in cells if _CONTROL.search(cell) or _is_yes(cell) is False]
         if not plain and all(numbers.parse(cell) is not None for cell in cells):
-            control = "0" if "0" in cells else max(cells)
-            return {cell: "control" if cell == control else "treatment" for cell in cells}
-        negative = {cell for cell in cells if _CONTROL.search(cell) or _is_yes(cell) is False}
-        return {cell: plain.get(cell) or ("control" if cell in negative else "treatment") for cell in cells}
+            controls = ["0" if "0" in cells else max(cells)]
+        return {cell: plain.get(cell) or ("control" if cell in controls else "treatment") for cell in cells}
     if role == "time":
         known = {cell: _plain_time(cell) for cell in cells}
         first = None if "pre" in known.values() else min(filter(None, cells), key=_visit_order, default=None)
         unit = headers.time_unit(heading)
-        lengths = {cell: f"{cell} {unit}" for cell in cells if unit and numbers.as_decimal(cell) > 0}
-        return {
-            cell: known[cell] or ("pre" if cell == first else lengths.get(cell, "post")) for cell in cells
-        }
+        ends = {cell: f"{cell} {unit}" if unit and numbers.as_decimal(cell) > 0 else "post" for cell in cells}
+        return {cell: known[cell] or ("pre" if cell == first else ends[cell]) for cell in cells}
+    if role == "direction":
+        # Beside the rows that are marked as reversed, the others run the usual way. Nothing else is guessed.
+        marked = [c for c in cells if _REVERSED.match(c) or (_is_yes(c) and _REVERSED.match(heading))]
+        others = "higher" if marked else UNKNOWN
+        return {c: "lower" if c in marked else words.DIRECTION_WORDS.get(squash(c), others) for c in cells}
     return {cell: _guess_value(role, heading, cell) for cell in cells}
 
 
 def _guess_value(role: str, heading: str, cell: str) -> str:
-    yes, word = _is_yes(cell), squash(cell)
+    """The likeliest meaning of a cell that can be judged without the others in its column."""
+    yes, word, parts = _is_yes(cell), squash(cell), analyse(cell)
     if role == "include":
-        excluding = bool(re.search("(?i)exclu|omit|drop", heading))
-        out = word.startswith("exclu") or (bool(yes) if excluding else yes is False)
-        return LEAVE_OUT if out else "include"
-    if role == "direction":
-        lower = re.search(r"(?i)^-|^−|low|decreas|^(revers|invert)|neg|bad|↓", cell)
-        flagged = (
-            yes
-            and (cell != "1" or "revers" in heading.lower())
-            and not re.search("(?i)high|increas", heading)
-        )
-        return words.DIRECTION_WORDS.get(word) or ("lower" if lower or flagged else "higher")
+        out = bool(yes) if re.search("(?i)exclu|omit|drop", heading) else yes is False
+        return LEAVE_OUT if out or word.startswith("exclu") else "include"
+    if role == "statistic":
+        guess = headings.read_heading(cell)
+        plain = not (guess.words or guess.time or guess.group)
+        return guess.role if plain and guess.role in ROLES[role].meanings else UNKNOWN
     if role == "spread_type":
         if _OTHER_SPREAD.search(cell):
             return "variance" if "var" in word else "margin" if "ci" in word else LEAVE_OUT
-        named_se = "se" in analyse(heading).statistics
-        return "se" if "se" in analyse(cell).statistics or (yes and named_se) else "sd"
+        return "se" if "se" in analyse(heading if yes else cell).statistics else "sd"
     if role == "value_kind":
-        kind = "fall" if headers.FALL.search(cell) else "change" if yes or _is_change(cell) else "post"
-        return (
-            {"change": "percent", "fall": "percent_fall"}.get(kind, kind) if analyse(cell).percent else kind
-        )
+        if headers.FALL.search(cell):
+            return "percent_fall" if parts.percent else "fall"
+        return ("percent" if parts.percent else "change") if yes or _is_change(cell) else "post"
     if role == "effect_scale":
         if re.search(r"(?i)\bratio\b|^(ln|log)? ?(rom|rr)$", cell):
             return "log_ratio" if re.search("(?i)ln|log", cell) else "ratio"
@@ -193,8 +231,8 @@ def _guess_value(role: str, heading: str, cell: str) -> str:
         return words.DESIGN_WORDS.get(word, "")
     if role == "percent_sign":
         return "yes" if _is_percent(cell) else "no"
-    if role == "crossover" and yes is None:
-        return "yes" if "crossover" in word else ""
+    if role == "crossover" and "crossover" in word:
+        return "yes"
     if role == "randomised" and yes is None:
         if re.search(r"(?i)\b(non|not|quasi)|observational|cohort", cell):
             return "no"
@@ -203,25 +241,35 @@ def _guess_value(role: str, heading: str, cell: str) -> str:
 
 
 def _is_yes(cell: str) -> bool | None:
+    """True for a yes or a tick, False for a no, and otherwise None."""
     if cell.startswith(("-", "−")):
         return None
     return True if cell in ("✓", "✔", "√", "☑", "*") else words.YES_NO.get(squash(cell))
 
 
 def _is_flag(cell: str) -> bool:
+    """Whether a cell is blank, a yes or a no, or a single mark."""
     return numbers.is_missing(cell) or _is_yes(cell) is not None or bool(_FLAG.fullmatch(cell))
 
 
 def _is_percent(cell: str) -> bool:
+    """Whether a cell says no more than "%" or "% from baseline"."""
     return analyse(cell).percent and set(analyse(cell).rest) <= {"from", "vs", "to", "since"}
 
 
 def _is_change(cell: str) -> bool:
+    """Whether a cell has a word for a change."""
     return analyse(cell).time == "change" or bool(_CHANGE.search(cell))
 
 
 def _visit_order(cell: str) -> float:
+    """The first number in a cell. Cells without one come last."""
     return float(found[0]) if (found := re.search(r"\d+", cell)) else float("inf")
+
+
+def _mostly(cells: Sequence[str], test: Callable[[str], object]) -> bool:
+    """Whether more than half of the cells pass the test."""
+    return 2 * sum(bool(test(cell)) for cell in cells) > len(cells)
 
 
 def _plain_groups(cells: Sequence[str]) -> dict[str, Group]:
@@ -238,16 +286,16 @@ def _plain_groups(cells: Sequence[str]) -> dict[str, Group]:
 
 
 def _plain_time(cell: str) -> str | None:
+    """The time or the length of follow-up that a cell names, if any."""
     guess = headings.read_heading(cell)
-    return (
-        guess.follow_up
-        if guess.time == "post" and guess.follow_up
-        else words.TIME_WORDS.get(squash(cell), guess.time)
-    )
+    return (guess.time == "post" and guess.follow_up) or words.TIME_WORDS.get(squash(cell), guess.time)
 
 
 class _Proposal:
-    """The assignments so far. Each step looks only at the columns that are still `spare`."""
+    """The assignments so far. Each step looks only at the columns that are still `spare`.
+
+    The results are `understood` if their headings are all documented ones, and `standard` if they are our own.
+    """
 
     def __init__(self, sheet: Sheet, by_convention: bool) -> None:
         self.sheet, self.by_convention = sheet, by_convention
@@ -256,457 +304,415 @@ class _Proposal:
         self.sample = head.astype("str").fillna("") if any(head.dtypes == "float64") else head
         self.layout: Layout = "comparison"
         self.found: list[Assignment] = []
+        self.conventions: set[str] = set()
         self.guesses = headings.result_columns(self.sample)
         self.understood = self.standard = False
 
     @property
     def spare(self) -> list[str]:
+        """The columns that have no role yet, less those that are headed as covariates."""
         taken = {each.column for each in self.found}
         return [name for name in self.sample.columns if name not in taken and not is_covariate(name)]
 
-    def columns_for(self, *roles: str) -> list[str]:
-        return [each.column for each in self.found if each.role in roles and each.column]
-
-    def add(self, column: str | None, role: str, **more: Any) -> None:
-        self.found.append(Assignment(column=column, role=role, **more))
-
-    def add_table(self, column: str, role: str, **more: Any) -> None:
-        """A role with a table of its values, from all the rows."""
-        cells = self.sheet.cells[list(dict.fromkeys([*self.columns_for("study"), column]))]
-        assignment = Assignment(column=column, role=role, **more)
-        studies = [each for each in self.found if each.role == "study"]
-        cells = row_selection.filled_down(cells, ImportMapping(columns=(*studies, assignment)))
-        self.found.append(assignment.replace(values=guess_values(role, cells[column])))
-
     @property
     def trusting(self) -> bool:
+        """Whether the documented conventions stand without being confirmed."""
         return self.by_convention and self.understood
 
-    def convention(self, sentence: str) -> dict[str, str]:
-        """A reading that the documentation promises to a program, and that a person is asked to confirm."""
-        return {"note" if self.trusting else "unconfirmed": sentence}
+    def columns_for(self, *roles: str) -> list[str]:
+        """The columns that have any of these roles so far."""
+        return [each.column for each in self.found if each.role in roles and each.column]
+
+    def given(self, columns: Iterable[str | None]) -> "pd.Series[bool]":
+        """The rows that have something in any of these columns."""
+        return ~self.sample[list(filter(None, columns))].map(numbers.is_missing).all(axis=1)
+
+    def add(self, column: str | None, role: str, doubt: str = "", **more: Any) -> None:
+        """Give a column a role, which is unconfirmed if there is a `doubt`."""
+        self.found.append(Assignment(column=column, role=role, unconfirmed=doubt, **more))
+
+    def add_table(self, column: str, role: str, doubt: str = "", **more: Any) -> None:
+        """Give a column a role, with a table of its values from all the rows."""
+        self.add(column, role, doubt, **more)
+        own = ImportMapping(columns=(*(each for each in self.found if each.role == "study"), self.found[-1]))
+        cells = row_selection.filled_down(self.sheet.cells, own)
+        self.found[-1] = self.found[-1].replace(values=guess_values(role, cells[column]))
+
+    def convention(self, sentence: str) -> str:
+        """Mark a doubt as a reading that the documentation promises to a program, which gets it as a note."""
+        self.conventions.add(sentence)
+        return sentence
 
     def mapping(self) -> ImportMapping:
+        """The finished proposal, in the order of the sheet's columns."""
         order = {name: at for at, name in enumerate(self.sample.columns)}
-        studies = iter(each for each in self.found if each.role == "study")
-        columns = sorted(self.found, key=lambda each: order.get(each.column or "", len(order)))
-        later = ("repeated_rows", "decimal_mark", *["percent_changes"] * self.trusting)
+        # A study's name keeps the order of author and year.
+        studies = (each for each in self.found if each.role == "study")
+        columns = []
+        for each in sorted(self.found, key=lambda each: order.get(each.column or "", len(order))):
+            each = next(studies) if each.role == "study" else each
+            stands = self.trusting and each.unconfirmed in self.conventions
+            columns.append(each.replace(note=each.unconfirmed, unconfirmed="") if stands else each)
+        later = ["repeated_rows", "decimal_mark", *["percent_changes"] * self.trusting]
+        deferring = self.layout != "person" and (self.trusting or self.standard)
         return ImportMapping(
             sheet=self.sheet.name if self.sheet.rivalled and not self.by_convention else None,
             layout=self.layout,
-            # A study's name keeps the order of author and year.
-            columns=tuple(next(studies) if each.role == "study" else each for each in columns),
-            choices=dict.fromkeys(
-                later if self.layout != "person" and (self.trusting or self.standard) else (), "later"
-            ),
+            columns=tuple(columns),
+            choices=dict.fromkeys(later if deferring else (), "later"),
         )
 
     # Results
 
     def add_results(self, layout: Layout | None) -> None:
+        """Choose the layout unless it is given, and give the columns of results their roles."""
+        if not layout and unsupported.refusal(self.sample):
+            return
+        stacked = layout not in ("person", "effect") and self._add_statistic_rows()
         sets = {
             owner: own
             for owner, own in headings.by_owner(self.guesses).items()
             if any(each.role in MEANS for each in own) and not own[0].describes_people
-        }
-        sets = {
-            owner: own for owner, own in sets.items() if len(own) > 1 or not owner[1] or own[0].role != "mean"
+            if stacked or len(own) > 1 or not owner[1] or own[0].role != "mean"
         }
         effects, scale = headings.effect_columns(self.sample)
-        if not layout and unsupported.refusal(self.sample):
-            return None
         self.layout = layout or self._likely_layout(sets, "effect" in effects)
         if self.layout == "person":
-            return self._add_values()
+            self._add_values()
+            return
         if self.layout == "comparison":
             self._add_sides(sets)
         elif self.layout != "effect":
             self._add_outcome_sets(sets, None)
-        means = self.columns_for(*MEANS)
-        if not means or self.understood:
+        if not (means := self.columns_for(*MEANS)) or self.understood:
             self._add_effect(effects, scale, alone=not means)
-        results = [each.column or "" for each in self.found if each.column]
-        self.standard = self.understood and all(name in STANDARD for name in results)
-        self._doubt_conversions()
+        self.standard = self.understood and all(each.column in STANDARD for each in self.found if each.column)
+        self.found = [self._checked(each) for each in self.found]
         for columns in unsupported.columns_of(self.sample).values():
-            self.found += (
-                Assignment(column=name, role="unsupported") for name in columns if name in self.spare
-            )
-        return None
+            self.found += [Assignment(column=n, role="unsupported") for n in columns if n in self.spare]
 
-    def _likely_layout(
-        self, sets: Mapping[tuple[Group | None, Any], list[Guess]], has_effect: bool
-    ) -> Layout:
-        roles = {each.role for own in sets.values() for each in own}
-        summaries = bool(roles - {"mean", "median"}) or any(
-            headings.has_pairs(self.sample[each.column]) for own in sets.values() for each in own
+    def _add_statistic_rows(self) -> bool:
+        """Find a column that says whether a row holds means, SDs or sizes. The numbers to its right are those."""
+        if any(each.role in SPREADS for each in self.guesses):
+            return False
+        for at, name in enumerate(self.sample.columns):
+            named = {_guess_value("statistic", name, cell) for cell in filled(self.sample[name], _FEW)}
+            if "mean" in named and named & {"sd", "se"}:
+                self.add_table(name, "statistic", f"The column {quote(name)} may say what each row holds.")
+                numeric = (other for other in self.sample.columns[at + 1 :] if is_numeric(self.sample[other]))
+                self.guesses = [
+                    replace(guess, role=guess.role or "mean") for guess in map(headings.read_heading, numeric)
+                ]
+                return True
+        return False
+
+    def _likely_layout(self, sets: Sets, has_effect: bool) -> Layout:
+        """What one row seems to be."""
+        results = [each for own in sets.values() for each in own]
+        sided = any(group for group, _ in sets)
+        summaries = self.columns_for("statistic") or any(
+            each.role not in ("mean", "median") or has_pairs(self.sample[each.column]) for each in results
         )
-        if not summaries and not any(group for group, _ in sets):
-            if has_effect:
-                return "effect"
-            if headers.is_individual(list(self.sample.columns)) or self._value_columns():
-                return "person"
-        groups = self._group_column(plainly=True)
-        if not sets or any(group for group, _ in sets) or (len(sets) > 1 and not groups):
+        # Without an n, a "mean difference" and its SE can only be an effect.
+        if has_effect and not sided and not (summaries and any(each.role == "n" for each in self.guesses)):
+            return "effect"
+        if not (summaries or sided) and (
+            headers.is_individual(list(self.sample.columns)) or self._value_columns()
+        ):
+            return "person"
+        if not sets or sided or (len(sets) > 1 and not self._group_column(plainly=True)):
             return "comparison"
-        timeless = not any(each.time for own in sets.values() for each in own if each.role in MEANS)
+        timeless = not any(each.time for each in results if each.role in MEANS)
         return "arm_time" if timeless and self._time_column() else "arm"
 
-    def _add_sides(self, sets: Mapping[tuple[Group | None, tuple[str, ...]], list[Guess]]) -> None:
+    def _add_sides(self, sets: Sets) -> None:
         """The treated and the control group's columns stand side by side."""
-        everything = headings.by_owner(self.guesses)
-        paired = [words for group, words in sets if group == "control" and ("treatment", words) in sets]
-        named = {owner: own for owner, own in sets.items() if owner[0] and owner[1] in (paired or [()])}
+        paired = [wording for group, wording in sets if group == "control" and ("treatment", wording) in sets]
+        named = [owner for owner in sets if owner[0] and owner[1] in (paired or [()])]
         if paired or (named and len(named) == len(sets)):
             for group in ("treatment", "control"):
-                own = {owner: guesses for owner, guesses in everything.items() if owner[0] == group}
-                chosen = {owner: own[owner] for owner in named if owner in own}
-                self._add_outcome_sets(chosen or {owner: own[owner] for owner in own if not owner[1]}, group)
-            self.understood = all(headers.summary_name(name) for name in self.columns_for(*MEANS))
+                self._add_outcome_sets({owner: sets[owner] for owner in named if owner[0] == group}, group)
+            self.understood = all(map(headers.summary_name, self.columns_for(*MEANS)))
         elif sets:
             self._add_unnamed_sides(sets)
-        for guess in everything.get((None, ()), ()):
+        for guess in headings.by_owner(self.guesses).get((None, ()), ()):
             if guess.role == "rho" and guess.column in self.spare and not self.columns_for("rho")[2:]:
                 self._add_correlation(guess)
 
-    def _add_unnamed_sides(self, sets: Mapping[tuple[Group | None, tuple[str, ...]], list[Guess]]) -> None:
+    def _add_unnamed_sides(self, sets: Sets) -> None:
+        """The headings do not all say which group they are of, so the likeliest control is proposed."""
         fullest = max(map(len, sets.values()))
         owners = [owner for owner, own in sets.items() if 2 * len(own) > fullest or owner[0]]
-        means = [each.column for owner in owners for each in sets[owner] if each.role in MEANS]
+        means = {owner: next(each.column for each in sets[owner] if each.role in MEANS) for owner in owners}
         numbered = len(owners) == 2 and all(
-            headers.numbered(name) and headers.summary_name(name) for name in means
+            headers.numbered(name) and headers.summary_name(name) for name in means.values()
         )
-        plain: list[Any] = [owner for owner in owners if owner == ("control", ())]
+        if numbered:
+            owners.sort(key=lambda owner: owner[1])
         likely = [o for o in owners if _CONTROL.search(" ".join(o[1])) or o[0] == "control" or o[1] == ("0",)]
-        by_number = sorted(owners, key=lambda owner: owner[1]) if numbered else owners
-        others = [owner for owner in by_number if owner[0] != "treatment"] or owners
+        others = [owner for owner in owners if owner[0] != "treatment"] or owners
+        plain = [owner for owner in owners if owner[0] == "control" and not owner[1]]
         control = next(iter(plain or likely), others[-1] if len(owners) > 1 else None)
-        treated = [owner for owner in by_number if owner != control]
-        examples = listed(
-            [quote(next(g.column for g in sets[owner] if g.role in MEANS)) for owner in treated] or ["none"]
-        )
-        sentence = f"The columns like {examples} were read as the treated group's results."
-        sizes = [self.sample[each.column] for each in self.guesses if each.role == "n"]
-        timeless = {each.role for each in self.guesses if not each.words and not each.group}
-        if numbered and timeless & {"n", "rho"} and all(size.equals(sizes[0]) for size in sizes):
-            return self._add_one_group(sets[treated[0]], sets[control or treated[0]])
+        treated = [owner for owner in owners if owner != control]
+        sizes = [each for each in self.guesses if each.role == "n"]
+        shared = {each.role for each in self.guesses if not each.words and not each.group} & {"n", "rho"}
+        if numbered and shared and len({tuple(self.sample[each.column]) for each in sizes}) < 2:
+            # With one n or a correlation, metafor's m1i and m2i are one group at two times.
+            for owner, time in ((treated[0], "post"), (control or treated[0], "pre")):
+                own = [replace(each, time=time) for each in sets[owner] if each.role != "n"]
+                self._add_set(own + sizes[:1] * (time == "post"), "treatment", _DOUBTS["one group"])
+            return
         self.understood = numbered and not any(each.group for each in self.guesses)
-        sure = bool(plain) and len(treated) == 1 and treated[0][1][:1] not in (("1",), ("2",))
+        examples = listed([quote(means[owner]) for owner in treated] or ["none"])
+        doubt = self.convention(f"The columns like {examples} were read as the treated group's results.")
+        sure = plain and len(treated) == 1 and treated[0][1][:1] not in (("1",), ("2",))
         for owner in owners:
             arm = " ".join(owner[1]) if len(treated) > 1 and owner != control else ""
-            group = "control" if owner == control else "treatment"
-            self._add_set(sets[owner], group=group, arm=arm, **({} if sure else self.convention(sentence)))
-        return None
-
-    def _add_one_group(self, after: list[Guess], before: list[Guess]) -> None:
-        """With one n or a correlation, metafor's m1i and m2i are one group at two times."""
-        reason = (
-            "These columns could be one group at two times, in either order, or two groups. They were read as one "
-            "group, with the second before treatment. For two groups, give each column its group and time."
-        )
-        size = next((each for each in self.guesses if each.role == "n"), None)
-        for guesses, time in ((after, "post"), (before, "pre")):
-            own = [replace(each, time=time) for each in guesses if each.role != "n"]
             self._add_set(
-                own + ([size] if size and time == "post" else []), group="treatment", unconfirmed=reason
+                sets[owner], "control" if owner == control else "treatment", "" if sure else doubt, arm=arm
             )
 
-    def _add_outcome_sets(
-        self, sets: Mapping[tuple[Group | None, tuple[str, ...]], list[Guess]], group: Group | None
-    ) -> None:
+    def _add_outcome_sets(self, sets: Sets, group: Group | None) -> None:
         """One group's columns. Where their headings have further words, each wording is taken for an outcome."""
         plain = headings.by_owner(self.guesses).get((group, ()), [])
-        if (group, ()) in sets:
-            return self._add_set(plain, group=group)
-        for (_, wording), own in sets.items():
-            outcome = " ".join(wording) if len(sets) > 1 else ""
-            reason = "Each set of these columns was read as an outcome of its own." if outcome else ""
-            if not outcome and not any(each.time for each in own):
-                reason = (
-                    "These columns were read as values after treatment. If they are changes, set their time."
-                )
-            self._add_set(own, group=group, outcome=outcome, unconfirmed=reason)
-        return self._add_set([each for each in plain if each.role in ("n", "rho", "clusters")], group=group)
+        if (group, ()) not in sets and (sets or not group):
+            plain = [each for each in plain if each.role in _TIMELESS]
+            for (_, wording), own in sets.items():
+                outcome = " ".join(wording) if len(sets) > 1 else ""
+                doubt = "outcomes" if outcome else "" if any(each.time for each in own) else "final values"
+                self._add_set(own, group, _DOUBTS.get(doubt, ""), outcome=outcome)
+        self._add_set(plain, group)
 
-    def _add_set(self, guesses: Sequence[Guess], **more: Any) -> None:
+    def _add_set(self, guesses: Sequence[Guess], group: Group | None, doubt: str = "", **more: str) -> None:
         """One arm's columns, of which the first with each meaning counts."""
-        times = {each.time for each in guesses if each.role in MEANS}
-        only = next(iter(times)) if len(times) == 1 and times != {"pre"} else None
+        means = [each for each in guesses if each.role in MEANS]
+        times = {each.time for each in means}
+        only = means[0] if len(times) == 1 and times != {"pre"} and means[0].time else None
         taken: dict[object, Guess] = {}
         for guess in guesses:
-            time, said = guess.time, dict(more)
-            if not time and guess.role not in ("n", "rho", "clusters") and self.layout != "arm_time":
-                time = only or ("change" if guess.role in ("t", "p") and "change" in times else "post")
-                if guess.role in MEANS and not said.get("note"):
-                    said["note"] = "Columns whose headings name no time were read as values after treatment."
-            follow_up = guess.follow_up or next(
-                (each.follow_up for each in guesses if only and each.role in MEANS and guess.role != "n"), ""
-            )
-            kind = "change" if time == "fall" else time
-            first = taken.setdefault(
-                ("mean" if guess.role in MEANS[:3] else guess.role, kind, follow_up), guess
-            )
+            time, note = guess.time, ""
+            if not time and guess.role not in _TIMELESS and self.layout != "arm_time":
+                time = (
+                    only.time
+                    if only
+                    else "change"
+                    if guess.role in ("t", "p") and "change" in times
+                    else "post"
+                )
+                if guess.role in MEANS:
+                    note = "Columns whose headings name no time were read as values after treatment."
+            follow_up = guess.follow_up or (only.follow_up if only and guess.role != "n" else "")
+            role = "mean" if guess.role in MEANS[:3] else guess.role
+            first = taken.setdefault((role, "change" if time == "fall" else time, follow_up), guess)
             if guess.role == "rho" and not guess.group and not guess.words:
-                self._add_correlation(guess) if first is guess and not more.get("group") else None
+                if first is guess and not group:
+                    self._add_correlation(guess)
             elif first is guess or guess.column == f"{first.column} (2)":
-                self.found.append(guess.assignment(time=time, follow_up=follow_up, **said))
+                found = guess.assignment(
+                    doubt, group=group, time=time, follow_up=follow_up, note=note, **more
+                )
+                self.found.append(found)
 
     def _add_correlation(self, guess: Guess) -> None:
-        sentence = f"The column {guess.column} was read as the before-after correlation."
+        """The first correlation that names no group serves both. A bare r is as often an effect or a reliability."""
         plain = re.search("(?i)rho|ri|pre|before", guess.column) or not filled(self.sample[guess.column])
-        # A bare r is as often an effect size or a reliability.
-        doubt = "unconfirmed" if squash(headers.without_unit(guess.column)) == "r" else "note"
+        said = "" if plain else f"The column {guess.column} was read as the before-after correlation."
+        bare = squash(headers.without_unit(guess.column)) == "r"
         if not any(each.role == "rho" and not each.group for each in self.found):
-            self.found.append(guess.assignment(**({} if plain else {doubt: sentence})))
+            self.found.append(guess.assignment(said) if bare else guess.assignment(note=said))
 
     def _add_effect(self, effects: Mapping[str, str], scale: str, *, alone: bool) -> None:
+        """A reported effect. Beside means, only documented headings count."""
         known = {role: name for role, name in effects.items() if headers.summary_name(name)}
         self.understood |= alone and "effect" in known
         for role, name in (effects if alone else known).items():
+            time = "fall" if role == "effect" and headings.is_reversed(name) else None
             self.found.append(
-                replace(headings.read_heading(name), role=role, time=None, group=None).assignment()
+                replace(headings.read_heading(name), role=role, time=time, group=None).assignment()
             )
-        stated = set(map(headers.summary_name, self.sample.columns))
-        reported = "effect" in effects and (alone or self.sheet.standard)
-        if reported and not self.trusting and "effect_scale" not in stated:
-            reason = "" if scale else "The sheet does not say what kind of effect it reports."
-            self.add(None, "effect_scale", value=scale or "smd", unconfirmed=reason)
-        if alone and reported and not self.trusting and not self._design_column():
-            reason = "The sheet does not say which design these effects come from."
-            self.add(None, "design", value="rct", unconfirmed=reason)
+        if "effect" in effects and (alone or self.sheet.standard) and not self.trusting:
+            if "effect_scale" not in map(headers.summary_name, self.sample.columns):
+                self.add(None, "effect_scale", "" if scale else _DOUBTS["scale"], value=scale or "smd")
+            if alone and not self._design_column():
+                self.add(None, "design", _DOUBTS["design"], value="rct")
 
-    def _doubt_conversions(self) -> None:
-        """Whatever is derived from a heading that could mean something else."""
-        lacking = {
-            (each.group, each.time, each.outcome): self._lacks_spread(each)
-            for each in self.found
-            if each.role in MEANS
-        }
-        brackets = {
-            squash(unit): name
-            for name in self.columns_for("mean", "sd", "se")
-            if analyse(unit := name[len(headers.without_unit(name)) :]).rest and not re.search(r"\d|%", unit)
-        }
-        for at, each in enumerate(self.found):
-            name, reason = each.column or "", ""
-            if each.role in (
-                "lower",
-                "upper",
-                "interval",
-                "t",
-                "p",
-                "median",
-                "quartiles",
-                "q1",
-                "q3",
-                "minimum",
-                "maximum",
-            ):
-                needed = lacking.get(
-                    (each.group, each.time, each.outcome), lacking.get((each.group, "post", each.outcome))
-                )
-                if (
-                    self.trusting
-                    or needed is None
-                    or not (needed & ~self.sample[name].map(numbers.is_missing)).any()
-                ):
-                    self.found[at] = each.replace(
-                        role="covariate" if self.trusting else "ignored",
-                        group=None,
-                        time=None,
-                        note="",
-                        unconfirmed="",
-                    )
-                    continue
-            if each.role in ("t", "p"):
-                reason = (
-                    "These were read as two-sided paired t tests of one group's own change, to derive its "
-                    "SD. A test between groups cannot be used."
-                )
-            elif each.role in ("lower", "upper", "interval") and not re.search("9[059]", name):
-                reason = "These were read as the limits of a 95% confidence interval of one group's mean."
-            elif each.role in ("median", "quartiles"):
-                reason = "Means and SDs are estimated from these medians, with their quartiles or range."
-            elif each.role in MEANS and each.time == "fall":
-                reason = "These means were read as falls, so that a positive number is a decrease."
-            elif each.role in MEANS and headings.read_heading(name).visit:
-                reason = "The first of these visits was read as before treatment, and the second as after."
-            elif len(brackets) > 1 and name in brackets.values() and not each.outcome:
-                reason = (
-                    "These headings give different units. If the units do differ, convert them in the file."
-                )
-            if reason and not each.unconfirmed:
-                self.found[at] = each.replace(unconfirmed=reason)
+    def _checked(self, each: Assignment) -> Assignment:
+        """A result with any doubt about its heading. One that stands in for an SD is used only where that lacks."""
+        name = each.column or ""
+        if each.role in _STAND_INS and (self.trusting or not self._is_needed(each)):
+            return Assignment(column=name, role="covariate" if self.trusting else "ignored")
+        doubt = self._doubt_about(each, name)
+        return (
+            each.replace(unconfirmed=doubt) if doubt and each.unconfirmed in ("", *self.conventions) else each
+        )
 
-    def _lacks_spread(self, mean: Assignment) -> "pd.Series[bool]":
+    def _is_needed(self, stand_in: Assignment) -> bool:
+        """Whether some row has this column filled, and a mean of the same group and time with no spread."""
         own = [
-            each.column
-            for each in self.found
-            if each.role in SPREADS
-            and (each.group, each.time, each.outcome) == (mean.group, mean.time, mean.outcome)
+            each for each in self.found if (each.group, each.outcome) == (stand_in.group, stand_in.outcome)
         ]
-        given = ~self.sample[mean.column or ""].map(numbers.is_missing)
-        return given & self.sample[own].map(numbers.is_missing).all(axis=1)
+        timed = any(each.role in MEANS and each.time == stand_in.time for each in own)
+        own = [each for each in own if each.time == (stand_in.time if timed else "post")]
+        means, spreads = (self.given(e.column for e in own if e.role in roles) for roles in (MEANS, SPREADS))
+        return bool((self.given([stand_in.column]) & means & ~spreads).any())
+
+    def _doubt_about(self, each: Assignment, name: str) -> str:
+        """Why a column of results could mean something else, if it could."""
+        if each.role in (*MEANS, "effect") and headings.has_unread_words(name):
+            return _DOUBTS["unread words"]
+        if each.role in _STAND_INS:
+            return (
+                ""
+                if re.search("9[059]", name) and _STAND_INS[each.role] == "interval"
+                else _DOUBTS.get(_STAND_INS[each.role], "")
+            )
+        if each.role in MEANS and each.time == "fall":
+            return _DOUBTS["falls"]
+        if each.role in MEANS and headings.read_heading(name).visit:
+            return _DOUBTS["visits"]
+        if each.role in ("sd", "mean_sd") and (
+            remark := next(filter(_NOT_SD.search, self.sheet.remarks), "")
+        ):
+            return f"Outside its table, the sheet says {quote(remark)}. Check that these columns hold SDs."
+        units = {other: headings.unit_of(other) for other in self.columns_for("mean", "sd", "se")}
+        return (
+            _DOUBTS["units"]
+            if units.get(name) and len({*units.values()} - {""}) > 1 and not each.outcome
+            else ""
+        )
 
     def _value_columns(self) -> list[Guess]:
         """The columns that could hold people's own values."""
         found = []
         for name in self.spare:
             known, guess = headers.individual_name(name), headings.read_heading(name)
-            numeric = is_numeric(self.sample[name]) or name in ("value", "pre", "post")
-            if known in ("value", "pre", "post") and numeric:
+            if not (name in ("value", "pre", "post") or is_numeric(self.sample[name])):
+                continue
+            if known in ("value", "pre", "post"):
                 found.append(Guess(name, "value", None if known == "value" else known))
-            elif (
-                numeric and guess.time and not (known or guess.role or guess.group or guess.describes_people)
-            ):
+            elif guess.time and not (known or guess.role or guess.group or guess.describes_people):
                 found.append(replace(guess, role="value"))
         return found
 
     def _add_values(self) -> None:
+        """People's own values, in one column or in one for each time."""
         guesses = self._value_columns()
-        long = [each for each in guesses if not each.time]
-        if long and (self._time_column() or len(long) == len(guesses)):
-            guesses = sorted(long, key=lambda each: headers.rank(each.column, "value"))[:1]
-        else:
-            guesses = [each for each in guesses if each.time]
+        long, wide = [each for each in guesses if not each.time], [each for each in guesses if each.time]
+        long.sort(key=lambda each: headers.rank(each.column, "value"))
+        guesses = long[:1] if long and (not wide or self._time_column()) else wide
         self.understood = bool(guesses) and all(headers.individual_name(each.column) for each in guesses)
         sets = headings.by_owner(guesses)
-        if (None, ()) in sets and self.understood | any(each.time == "post" for each in sets[None, ()]):
+        if any(each.time == "post" for each in sets.get((None, ()), ())):
             sets = {(None, ()): sets[None, ()]}
-        several = len({wording for _, wording in sets}) > 1
+        several = len(sets) > 1
+        doubt = (
+            ""
+            if self.understood
+            else _DOUBTS["people"] + " Each set of them is an outcome of its own." * several
+        )
         for (_, wording), own in sets.items():
-            reason = "Each row was read as one person, with their own values in these columns."
-            reason = (
-                "" if self.understood else reason + " Each set of them is an outcome of its own." * several
-            )
-            ends = {each.time for each in own} & {"post", None}
-            own = [each for each in own if each.time in ("pre", "post", None) or not ends]
-            self.found += (
-                each.assignment(outcome=" ".join(wording) * several, unconfirmed=reason) for each in own
-            )
-        numeric = [
-            name for name in self.spare if is_numeric(self.sample[name]) and not headers.individual_name(name)
-        ]
-        if not guesses and numeric:
-            self.add(numeric[-1], "value", unconfirmed="This column was taken to hold each person's value.")
+            if {each.time for each in own} & {"post", None}:
+                own = [each for each in own if each.time in ("pre", "post", None)]
+            self.found += (each.assignment(doubt, outcome=" ".join(wording) * several) for each in own)
+        numeric = (
+            n for n in reversed(self.spare) if not headers.individual_name(n) and is_numeric(self.sample[n])
+        )
+        if not guesses and (name := next(numeric, None)):
+            self.add(name, "value", "This column was taken to hold each person's value.")
 
     # What each row is about
 
     def add_study(self) -> None:
+        """The column that names the studies, with the year where a name alone may not tell them apart."""
         name_for = headers.individual_name if self.layout == "person" else headers.summary_name
-        named = sorted(
-            (n for n in self.spare if name_for(n) == "study_id"), key=lambda n: headers.rank(n, "study_id")
-        )
-        worded = [
-            name
-            for name in (named or self.spare)
-            if filled(self.sample[name]) and not is_numeric(self.sample[name])
-        ]
-        more: dict[str, Any] = {}
+        named = [name for name in self.spare if name_for(name) == "study_id"]
+        named.sort(key=lambda name: headers.rank(name, "study_id"))
+        worded = [n for n in named or self.spare if filled(self.sample[n]) and not is_numeric(self.sample[n])]
         if not named:
-            worded = [
-                name for name in worded if not name_for(name) and not _plain_groups(filled(self.sample[name]))
-            ]
-            first = worded[:1] == [self.sample.columns[0]]
-            if (
-                self.layout == "person"
-                or not worded
-                or (self.trusting and not (first and self.sample[worded[0]].is_unique))
-            ):
+            worded = [n for n in worded if not name_for(n) and not _plain_groups(filled(self.sample[n]))]
+            if self.layout == "person" or not worded:
                 return
-            more = {
-                "note" if first else "unconfirmed": f"The column {worded[0]} was taken to name the studies."
-            }
-        name = "study_id" if "study_id" in named else next(iter(worded or named))
+        name = "study_id" if "study_id" in named else (worded or named)[0]
+        column, one_row_each = self.sample[name], self.layout in ("comparison", "effect")
+        note = "" if named else f"The column {name} was taken to name the studies."
+        doubt = "" if name == self.sample.columns[0] and (column.is_unique or not one_row_each) else note
         # In a table under our own names, a blank name is a fault and does not continue the study above.
-        fill_down = name != "study_id" and not self.trusting and bool((self.sheet.cells[name] == "").any())
-        if fill_down and self.layout in ("comparison", "effect"):
-            more = {"unconfirmed": "Rows with a blank study name were read as more rows of the study above."}
-        self.add(name, "study", fill_down=fill_down, **more)
-        years = [other for other in self.spare if re.fullmatch("(pub|publication)?year", squash(other))]
-        dated = self.sample[name][self.sample[name] != ""].str.contains("[0-9]{4}").mean() >= 0.5
-        repeats = years and (self.sample.groupby(name)[years[0]].nunique() > 1).any()
-        if (
-            years
-            and not dated
-            and name != "study_id"
-            and (not self.understood or (repeats and not self.trusting))
-        ):
-            self.add(years[0], "study", fill_down=fill_down)
-            self.add(years[0], "covariate", fill_down=fill_down)
+        fill_down = name != "study_id" and bool((self.sheet.cells[name] == "").any())
+        if fill_down and one_row_each:
+            doubt = "Rows with a blank study name were read as more rows of the study above."
+        self.add(name, "study", doubt, note=note, fill_down=fill_down)
+        if name == "study_id" or column[column != ""].str.contains("[0-9]{4}").mean() >= 0.5:
+            return
+        years = (other for other in self.spare if _mostly(filled(self.sample[other]), _YEAR.fullmatch))
+        year = max(years, key=lambda other: "year" in other.lower(), default=None)
+        if year and (not self.understood or (self.sample.groupby(name)[year].nunique() > 1).any()):
+            doubt = (
+                ""
+                if "year" in year.lower()
+                else f"The column {quote(year)} was read as part of a study's name."
+            )
+            self.add(year, "study", doubt, fill_down=fill_down)
+            self.add(year, "covariate", fill_down=fill_down)
 
-    def _labelled(self, meaning: Any) -> dict[str, float]:
-        """For each spare column with two different meanings among its cells, the share of its rows that have one."""
-        shares = {}
-        for name in self.spare:
-            cells = filled(self.sample[name], 60)
-            known = meaning(cells) if max(map(len, cells), default=0) <= 80 else {}
-            if len(set(known.values())) > 1:
-                shares[name] = self.sample[name].isin(list(known)).sum() / (self.sample[name] != "").sum()
-        return shares
+    def _short_labels(self) -> Iterator[tuple[str, list[str]]]:
+        """Each spare column whose cells are short enough to be labels, with those cells."""
+        found = ((name, filled(self.sample[name], 60)) for name in self.spare)
+        return ((name, cells) for name, cells in found if cells and max(map(len, cells)) <= 80)
 
     def _group_column(self, *, plainly: bool = False) -> str | None:
-        def meanings(cells: list[str]) -> dict[str, str]:
+        """The column likeliest to say which rows are controls. `plainly`, a heading alone needs two values."""
+        likely = {}
+        for name, cells in self._short_labels():
             plain = _plain_groups(cells)
-            if "control" not in plain.values() and not any(_CONTROL.search(c) and len(c) > 4 for c in cells):
-                return {}
-            return {cell: plain.get(cell) or ("control" if _CONTROL.search(cell) else "") for cell in cells}
-
-        likely = [name for name in self._labelled(meanings) if self._varies_within_studies(name)]
-        likely.sort(
-            key=lambda n: -len(_plain_groups(filled(self.sample[str(n)]))) / len(filled(self.sample[str(n)]))
-        )
+            controls = [c for c in cells if plain.get(c) == "control" or (_CONTROL.search(c) and len(c) > 4)]
+            if 0 < len(controls) < len(cells) and self._varies_within_studies(name):
+                likely[name] = (len(set(plain.values())) > 1, len(plain) / len(cells))
+        ranked = sorted(likely, key=likely.__getitem__, reverse=True)
         headed = [n for n in self.spare if headers.individual_name(n) == "group" or _ARM.fullmatch(squash(n))]
-        both = [name for name in likely if name in headed]
         if plainly:
-            return next(iter(likely), None) or next(
-                (n for n in headed if self.sample[n].nunique() == 2), None
-            )
-        plain = [name for name in likely if len(set(_plain_groups(filled(self.sample[name])).values())) > 1]
-        return next(iter(plain or both or headed or likely), None)
+            return next(iter(ranked or [name for name in headed if self.sample[name].nunique() == 2]), None)
+        sure = [name for name in ranked if likely[name][0] or name in headed]
+        return next(iter(sure or headed or ranked), None)
 
     def _varies_within_studies(self, name: str) -> bool:
-        studies = (
-            self.columns_for("study") or [n for n in self.sample if headers.summary_name(n) == "study_id"][:1]
-        )
-        if not studies or self.layout == "person":
+        """Whether some study has several values in this column, or that cannot be known."""
+        headed = [other for other in self.sample.columns if headers.summary_name(other) == "study_id"]
+        if not (studies := self.columns_for("study") or headed[:1]) or self.layout == "person":
             return True
         keys = [self.sample[key].mask(self.sample[key] == "").ffill() for key in studies]
         return bool((self.sample[name].mask(self.sample[name] == "").groupby(keys).nunique() > 1).any())
 
     def _time_column(self) -> str | None:
-        def meanings(cells: list[str]) -> dict[str, str]:
-            known = {cell: time for cell in cells if (time := _plain_time(cell)) and len(cell) < 40}
-            return known if "pre" in known.values() else {}
-
-        shares = {name: share for name, share in self._labelled(meanings).items() if share > 0.5}
-        headed = [
+        """The column likeliest to say which rows are before treatment and which after."""
+        shares = {}
+        for name, cells in self._short_labels():
+            known = {cell: time for cell in cells if len(cell) < 40 and (time := _plain_time(cell))}
+            share = self.sample[name].isin(list(known)).sum() / (self.sample[name] != "").sum()
+            if {"pre"} < set(known.values()) and share > 0.5:
+                shares[name] = share
+        headed = (
             name
             for name in self.spare
-            if (headers.individual_name(name) == "time" or _DURATION.fullmatch(squash(name)))
-            and (self.layout == "person" or {"0", "T0", "T1", "t0", "t1"} & set(self.sample[name]))
-        ]
-        return max(shares, key=shares.__getitem__, default=None) or next(iter(headed), None)
+            if headers.individual_name(name) == "time" or _DURATION.fullmatch(squash(name))
+            if self.layout == "person" or {"0", "T0", "T1", "t0", "t1"} & set(self.sample[name])
+        )
+        return max(shares, key=shares.__getitem__, default=None) or next(headed, None)
 
     def add_group_and_time(self) -> None:
+        """The columns that give each row its person, time and group, where the headings of results do not."""
         results = [each for each in self.found if ROLES[each.role].kind == "statistic" and each.role != "rho"]
         blanks = self.layout != "person" and not self.standard
-        timeless = results and not any(
-            each.time == "pre" or headings.read_heading(each.column or "").time for each in results
-        )
-        if self.layout == "person" and (
-            ids := [n for n in self.spare if headers.individual_name(n) == "subject_id"]
-        ):
+        timed = any(each.time == "pre" or headings.read_heading(each.column or "").time for each in results)
+        ids = [name for name in self.spare if headers.individual_name(name) == "subject_id"]
+        if self.layout == "person" and ids:
             self.add(min(ids, key=lambda name: headers.rank(name, "subject_id")), "person")
-        if timeless and not self.standard and (name := self._time_column()):
-            self.found = [
-                each.replace(time=None, note="") if each in results else each for each in self.found
-            ]
+        if results and not (timed or self.standard) and (name := self._time_column()):
+            self.found = [e.replace(time=None, note="") if e in results else e for e in self.found]
             cells = self.sheet.cells[name].unique()[:SAMPLE].tolist()
             sure = all(_plain_time(cell) for cell in cells if cell or not blanks)
-            sentence = f"Check which values of {quote(name)} mean before treatment, and which after."
-            doubt = {} if sure or (self.trusting and set(cells) == {"0", "1"}) else {"unconfirmed": sentence}
-            self.add_table(name, "time", fill_down=blanks and "" in cells, **doubt)
+            sure |= self.trusting and set(cells) == {"0", "1"}
+            doubt = f"Check which values of {quote(name)} mean before treatment, and which after."
+            self.add_table(name, "time", "" if sure else doubt, fill_down=blanks and "" in cells)
             if any(analyse(cell).percent for cell in cells):
                 self.add(
                     name, "percent_sign", values={c: "yes" if analyse(c).percent else "no" for c in cells}
@@ -714,26 +720,24 @@ class _Proposal:
             self.understood &= self.layout == "person"
         if self.layout in ("comparison", "effect") or any(each.group for each in results):
             return
-        if name := self._group_column() or self._separating(lambda name: not _TELLS_APART.search(name)):
+        if name := self._group_column() or self._separating(
+            n for n in self.spare if not _TELLS_APART.search(n)
+        ):
             cells = self.sheet.cells[name].unique()[:SAMPLE].tolist()
-            fill_down = blanks and "" in cells and bool(self.columns_for("time"))
+            fill_down = blanks and "" in cells and bool(self.columns_for("time", "statistic"))
             sure = len(_plain_groups(cells)) == len(cells) - fill_down
-            coded = self.trusting and {_is_yes(cell) for cell in cells} == {True, False}
-            sentence = f"Check which values of {quote(name)} are treated groups, and which are controls."
-            self.add_table(
-                name, "group", fill_down=fill_down, **({} if sure or coded else {"unconfirmed": sentence})
-            )
+            sure |= self.trusting and set(map(_is_yes, cells)) == {True, False}
+            doubt = f"Check which values of {quote(name)} are treated groups, and which are controls."
+            self.add_table(name, "group", "" if sure else doubt, fill_down=fill_down)
         elif results:
-            reason = "No column says which group a row is, so all were read as treated, with no control."
-            self.add(None, "group", value="treatment", unconfirmed=reason)
+            self.add(None, "group", _DOUBTS["no group"], value="treatment")
 
     def _design_column(self) -> str | None:
         """A column called "design" may well mean parallel or crossover, so its words must be ours."""
-        for name in self.spare:
-            known = [squash(cell) in words.DESIGN_WORDS for cell in filled(self.sample[name])]
-            ours, own_table = 2 * sum(known) >= len(known), name == "design" and self.standard
-            if headers.summary_name(name) == "design" and (
-                own_table or (ours and (self.understood or self.layout == "effect"))
+        for name in (name for name in self.spare if headers.summary_name(name) == "design"):
+            ours = not _mostly(filled(self.sample[name]), lambda cell: squash(cell) not in words.DESIGN_WORDS)
+            if (name == "design" and self.standard) or (
+                ours and (self.understood or self.layout == "effect")
             ):
                 return name
         return None
@@ -743,353 +747,243 @@ class _Proposal:
         if name := self._design_column():
             self.add(name, "design")
         for name in sorted(self.spare, key=lambda name: not _OUTCOME.fullmatch(squash(name))):
-            column, known = self.sample[name], headers.summary_name(name)
-            cells, word = filled(column), squash(name)
-            label, taken = headers.label_name(name), {each.role for each in self.found if each.column}
-            fill = {"fill_down": not self.standard and self.layout != "person" and bool((column == "").any())}
-            if known in ("icc", "change_unit", "values_confirmed", "sd_borrowed") and known not in taken:
-                self.add(name, known if self.layout != "person" or known != "icc" else "covariate")
-            elif known in ("randomised", "crossover", "same_people", "effect_scale") or _RANDOMISED.fullmatch(
-                word
-            ):
-                role = known or "randomised"
-                vocabulary = (
-                    words.SCALE_WORDS if role == "effect_scale" else words.CROSSOVER_WORDS | words.YES_NO
-                )
-                if name == role or all(squash(cell) in vocabulary for cell in cells):
-                    self.add(name, role, **fill)
-                elif (
-                    not self.trusting
-                    and len(cells) <= 30
-                    and (role != "effect_scale" or self.columns_for("effect"))
-                ):
-                    self.add_table(
-                        name, role, unconfirmed=f"Check what the values of {quote(name)} mean.", **fill
-                    )
-            elif known == "direction" and (
-                not cells or any(squash(cell) in words.DIRECTION_WORDS for cell in cells)
-            ):
-                self.add(name, "direction", **fill)
-            elif _OUTCOME.fullmatch(word) and cells and "outcome" not in taken and not is_numeric(column):
-                lone = (
-                    len(cells) > 1
-                    and len(cells) == len(column)
-                    and not (self.sheet.standard or self.trusting)
-                )
-                reason = (
-                    "Each row names another outcome, and each will be analysed apart. To pool them, make "
-                    "this the instrument."
-                )
-                self.add(name, "outcome", unconfirmed=reason * lone, **fill)
-            elif name == label or name == "outcome":
-                self.add(name, name, **fill if name != "follow_up" else {})
-            elif (
-                UNITS.fullmatch(name) and not is_numeric(column) and "unit" not in taken and not self.trusting
-            ):
-                self.add(name, "unit", **fill)
-            elif "follow_up" not in (*taken, *self.sample) and (
-                label == "follow_up" or (_DURATION.fullmatch(word) and not self.trusting and self._repeats())
-            ):
-                self._add_follow_up(name)
-            elif label in ("arm", "measure") and label not in (*taken, *self.sample) and self._repeats():
-                sentence = (
-                    f"The values of {quote(name)} were read as instruments of one outcome, and are pooled."
-                )
-                self.add(
-                    name,
-                    label,
-                    **fill,
-                    **(
-                        self.convention(sentence)
-                        if label == "measure" and not (self.trusting or self.standard)
-                        else {}
-                    ),
-                )
-            elif _MAYBE_OUTCOME.fullmatch(word) and len(cells) > 1 and not {"outcome", "measure"} & taken:
-                reason = (
-                    f"The values of {quote(name)} were read as outcomes, to be analysed apart. To pool "
-                    "them, make it the instrument."
-                )
-                self.add(name, "outcome", unconfirmed=reason, **fill)
+            self._add_named_label(name, self.sample[name])
 
-    def _add_follow_up(self, name: str, **more: Any) -> None:
+    def _add_named_label(self, name: str, column: Column) -> None:
+        """Give one column the role that its heading names, if it names one that its cells bear out."""
+        cells, word, label = filled(column), squash(name), headers.label_name(name)
+        known = "randomised" if _RANDOMISED.fullmatch(word) else headers.summary_name(name)
+        taken = {each.role for each in self.found if each.column}
+        fill_down = not self.standard and self.layout != "person" and bool((column == "").any())
+        add = partial(self.add, name, fill_down=fill_down)
+        if known in ("icc", "change_unit", "values_confirmed", "sd_borrowed") and known not in taken:
+            self.add(name, "covariate" if (self.layout, known) == ("person", "icc") else known)
+        elif known in ("randomised", "crossover", "same_people", "effect_scale"):
+            usual = words.SCALE_WORDS if known == "effect_scale" else words.CROSSOVER_WORDS | words.YES_NO
+            if name == known or all(squash(cell) in usual for cell in cells):
+                add(known)
+            elif not self.trusting and len(cells) <= 30 and (known != "effect_scale" or "effect" in taken):
+                self.add_table(
+                    name, known, f"Check what the values of {quote(name)} mean.", fill_down=fill_down
+                )
+        elif known == "direction" and (not cells or words.DIRECTION_WORDS.keys() & map(squash, cells)):
+            add("direction")
+        elif _OUTCOME.fullmatch(word) and cells and "outcome" not in taken and not is_numeric(column):
+            lone = 1 < len(cells) == len(column) and not (self.sheet.standard or self.trusting)
+            add("outcome", _DOUBTS["lone outcomes"] * lone)
+        elif name in (label, "outcome"):
+            add(name, fill_down=fill_down and name != "follow_up")
+        elif UNITS.fullmatch(name) and not is_numeric(column) and "unit" not in taken and not self.trusting:
+            add("unit")
+        elif "follow_up" not in (*taken, *self.sample) and (
+            label == "follow_up" or (_DURATION.fullmatch(word) and not self.trusting and self._repeats())
+        ):
+            self._add_follow_up(name)
+        elif label in ("arm", "measure") and label not in (*taken, *self.sample) and self._repeats():
+            doubt = f"The values of {quote(name)} were read as instruments of one outcome, and are pooled."
+            add(label, self.convention(doubt) if label == "measure" and not self.standard else "")
+        elif _MAYBE_OUTCOME.fullmatch(word) and len(cells) > 1 and not {"outcome", "measure"} & taken:
+            doubt = f"The values of {quote(name)} were read as outcomes, to be analysed apart."
+            add("outcome", f"{doubt} To pool them, make it the instrument.")
+
+    def _add_follow_up(self, name: str, doubt: str = "") -> None:
+        """A column of lengths of follow-up. Those that are given in words get a table of values."""
         cells, unit = filled(self.sample[name]), headers.time_unit(name)
-        lengths = {
-            cell: headings.read_heading(cell).follow_up for cell in cells if tables.weeks(cell) is None
-        }
-        if not more and len(lengths) == len(cells) and not any(lengths.values()):
+        worded = {cell: headings.read_heading(cell).follow_up for cell in cells if tables.weeks(cell) is None}
+        if not doubt and len(worded) == len(cells) and not any(worded.values()):
             return
-        if not unit and any(numbers.parse(cell) is not None for cell in cells):
-            more = more or self.convention(f"The column {name} names no unit, and was read as weeks.")
-        if lengths and not self.trusting:
-            more["values"] = lengths
-        self.found.append(
-            Assignment(column=name, role="follow_up", **more).replace(time_unit=unit or "weeks")
-        )
+        if not (doubt or unit) and any(numbers.parse(cell) is not None for cell in cells):
+            doubt = self.convention(f"The column {name} names no unit, and was read as weeks.")
+        self.add(name, "follow_up", doubt, values=worded if worded and not self.trusting else None)
+        self.found[-1] = self.found[-1].replace(time_unit=unit or "weeks")
 
     def add_flags(self) -> None:
         """Columns with a few values that change what a row's numbers mean."""
         if MAYBE_CHANGES in self.spare and self.sheet.standard:
             values = dict.fromkeys(self.sheet.cells[MAYBE_CHANGES], "post")
             outcomes = listed([quote(outcome) for outcome in values if outcome])
-            sentence = (
-                f"Some means of {outcomes} may be changes from baseline. They were read as final values."
-            )
-            self.add(MAYBE_CHANGES, "value_kind", values=values, **self.convention(sentence))
+            doubt = f"Some means of {outcomes} may be changes from baseline. They were read as final values."
+            self.add(MAYBE_CHANGES, "value_kind", self.convention(doubt), values=values)
+        changes = self.columns_for(*MEANS) and any(each.time == "change" for each in self.found)
         for name in [*self.spare, *self.columns_for("unit")]:
             cells = self.sample[name].unique().tolist()
             if len(cells) <= _FEW and (role := self._flag_role(name, cells)):
                 self._add_flag(name, role, cells)
-            elif self.columns_for(*MEANS) and "percent_sign" not in {each.role for each in self.found}:
-                changes = any(each.time == "change" for each in self.found)
-                if changes and len(cells) <= 30 and any(map(_is_percent, cells)):
-                    self.add_table(name, "percent_sign")
-                    self.found += [Assignment(column=name, role="covariate")] * (
-                        name not in self.columns_for("unit")
-                    )
-        paired = [name for name in self.columns_for("mean") if headings.has_pairs(self.sample[name])]
-        unnamed = [name for name in self.sample if name in (*self.columns_for("spread"), *paired)]
-        if unnamed and not (
-            self.columns_for("spread_type") or (self.standard and not self.columns_for("spread"))
-        ):
-            reason = f"The sheet does not say whether the spreads under {quote(unnamed[0])} are SDs or standard errors."
-            self.add(None, "spread_type", value="sd", unconfirmed=reason)
+            elif (
+                changes
+                and not self.columns_for("percent_sign")
+                and len(cells) <= 30
+                and any(map(_is_percent, cells))
+            ):
+                self.add_table(name, "percent_sign")
+                if name not in self.columns_for("unit"):
+                    self.add(name, "covariate")
+        paired = [name for name in self.columns_for("mean") if has_pairs(self.sample[name])]
+        unnamed = self.columns_for("spread") or ([] if self.standard else paired)
+        if unnamed and not self.columns_for("spread_type"):
+            first = quote(min(unnamed, key=list(self.sample).index))
+            doubt = f"The sheet does not say whether the spreads under {first} are SDs or standard errors."
+            self.add(None, "spread_type", doubt, value="sd")
 
     def _flag_role(self, name: str, cells: Sequence[str]) -> str | None:
-        said, heading = [cell for cell in cells if not numbers.is_missing(cell)], analyse(name)
-        taken, flags = {each.role for each in self.found}, all(map(_is_flag, cells))
-
-        def mostly(test: Any) -> bool:
-            return 2 * sum(bool(test(cell)) for cell in said) > len(said)
-
-        if not said:
+        """The role that a column with these few values may have, if any."""
+        if not (said := [cell for cell in cells if not numbers.is_missing(cell)]):
             return None
-        if taken & {"mean", "mean_sd", "mean_se"} and not _ALREADY_CONVERTED.search(name):
-            worded = mostly(
-                lambda cell: {"sd", "se"} & set(analyse(cell).statistics) or _OTHER_SPREAD.search(cell)
-            )
-            worded = worded and not any(map(_ALREADY_CONVERTED.search, said))
-            headed = "se" in heading.statistics or headings.read_heading(name).role == "spread"
-            read_as = taken & {"sd", "se", "spread"} or {"pairs"}
-            agrees = all(
-                set(analyse(cell).statistics) - {"mean"} <= read_as and not _OTHER_SPREAD.search(cell)
-                for cell in said
-            )
-            if (worded and not agrees) or (
-                headed and not worded and (flags or not is_numeric(self.sample[name]))
-            ):
-                return "spread_type"
-        if {"effect", "effect_scale"} <= taken and mostly(
-            lambda cell: _guess_value("effect_scale", name, cell)
-        ):
+        taken, flags = {each.role for each in self.found}, all(map(_is_flag, cells))
+        if taken & set(MEANS[:3]) and self._marks_spreads(name, said, flags):
+            return "spread_type"
+        if {"effect", "effect_scale"} <= taken and _mostly(said, partial(_guess_value, "effect_scale", name)):
             return "effect_scale" if self._contradicts_scale(name) else None
-        if (
-            self.layout not in ("person", "effect")
-            and "value_kind" not in taken
-            and self._marks_changes(name, said, flags)
-        ):
+        if "value_kind" not in taken and self._marks_changes(name, said, flags):
             return "value_kind"
-        if len(cells) > 1 and (
-            _INCLUSION.search(name.replace("_", " "))
-            or any(squash(c) in ("exclude", "excluded") for c in said)
-        ):
+        excluded = {"exclude", "excluded"} & set(map(squash, said))
+        if len(cells) > 1 and (excluded or _INCLUSION.search(name.replace("_", " "))):
             return "include"
-        if len(cells) > 1 and "direction" not in taken:
-            suggested = _MAYBE_DIRECTION.search(name) and (
-                flags or mostly(lambda c: squash(c) in words.DIRECTION_WORDS)
-            )
-            if (
-                _DIRECTION.search(name)
-                or suggested
-                or _WAY.search(name)
-                or mostly(lambda c: len(c) <= 50 and _WAY.search(c))
-            ):
-                return "direction"
-        if (
-            "randomised" not in taken
-            and SEQUENCE.search(name)
-            and any(cell.startswith("Low") for cell in said)
-        ):
+        ways = flags or _mostly(said, lambda cell: squash(cell) in words.DIRECTION_WORDS)
+        headed = _DIRECTION.search(name) or _WAY.search(name) or (ways and _MAYBE_DIRECTION.search(name))
+        worded = _mostly(said, lambda cell: len(cell) <= 50 and _WAY.search(cell))
+        if len(cells) > 1 and "direction" not in taken and (headed or worded):
+            return "direction"
+        if "randomised" not in taken and SEQUENCE.search(name) and any(c.startswith("Low") for c in said):
             return "randomised" if self.sheet.standard or not self.trusting else None
-        if re.search("(?i)design|(study|trial).?type", name) and not self.trusting:
-            crossed = "crossover" not in taken and any("crossover" in squash(cell) for cell in said)
-            return "crossover" if crossed else None
-        return None
+        crossed = "crossover" not in taken and any("crossover" in squash(cell) for cell in said)
+        return "crossover" if crossed and _DESIGN.search(name) and not self.trusting else None
+
+    def _marks_spreads(self, name: str, said: Sequence[str], flags: bool) -> bool:
+        """Whether the column may call some rows' spreads another kind than their headings do."""
+        if _CONVERTED.search(name):
+            return False
+        kinds = {
+            c: {"other"} if _OTHER_SPREAD.search(c) else set(analyse(c).statistics) - {"mean"} for c in said
+        }
+        if _mostly(said, lambda cell: kinds[cell] & {"sd", "se", "other"}) and not any(
+            map(_CONVERTED.search, said)
+        ):
+            return any(not self.columns_for(kind) for own in kinds.values() for kind in own)
+        headed = "se" in analyse(name).statistics or headings.read_heading(name).role == "spread"
+        return headed and (flags or not is_numeric(self.sample[name]))
 
     def _contradicts_scale(self, name: str) -> bool:
-        (effect, *_), stated = self.columns_for("effect"), self.columns_for("effect_scale")
-        for cell, value, scale in (
-            self.sample[[name, effect, *stated[:1]]].to_numpy().tolist() if stated else ()
-        ):
+        """Whether the column gives some row's effect another scale than the one that is stated."""
+        effect, stated = self.columns_for("effect")[0], self.columns_for("effect_scale")[:1]
+        for cell, value, scale in self.sample[[name, effect, *stated]].to_numpy().tolist() if stated else ():
             kind, read_as = _guess_value("effect_scale", name, cell), words.SCALE_WORDS.get(squash(scale))
-            # On the absolute scale, a percentage is the outcome's own unit, and g is grams.
-            signed = kind == "percent" and (read_as == "absolute" or "%" in value + effect)
-            if (
-                kind
-                and read_as
-                and value
-                and kind != read_as
-                and not signed
-                and squash(cell) not in ("g", "raw")
-            ):
+            # In the outcome's own units, a percentage is that unit, and g is grams.
+            signed = kind == "percent" and read_as and (DISPLAYS[read_as].has_unit or "%" in value + effect)
+            differs = value and read_as and kind not in ("", read_as)
+            if differs and not signed and squash(cell) not in ("g", "raw"):
                 return True
         return False
 
     def _marks_changes(self, name: str, said: Sequence[str], flags: bool) -> bool:
-        """Whether the column calls some rows' means changes, though they stand where final values do."""
-        heading = analyse(name)
-
-        def is_mark(cell: str) -> bool:
-            parts = analyse(cell)
-            rest = [word for word in parts.rest if word != "from"]
-            falls = (
-                len(rest) == 1
-                and headers.FALL.search(rest[0])
-                and (parts.time or rest[0] in ("reduction", "improvement"))
-            )
-            ticked = (
-                flags and heading.time == "change" and set(heading.rest) <= {"is", "as"} and _is_yes(cell)
-            )
-            return bool(falls or ticked or (_is_change(cell) and (not rest or _ABOUT_VALUES.search(name))))
-
-        marked = self.sample[name].isin(list(filter(is_mark, said)))
-        means = [each for each in self.found if each.role in MEANS]
-        changes = self.sample[
-            [each.column for each in means if each.time == "change"] + self.columns_for("effect")
-        ]
-        falls = self.sample[name].isin([cell for cell in said if headers.FALL.search(cell)])
-        marked &= ~self.sample[self.columns_for(*MEANS)].map(numbers.is_missing).all(axis=1)
-        return bool(means) and bool((marked & (changes.map(numbers.is_missing).all(axis=1) | falls)).any())
+        """Whether the column calls some rows' means falls, or changes though they stand where final values do."""
+        asks = flags and analyse(name).time == "change" and set(analyse(name).rest) <= {"is", "as"}
+        marks = []
+        for cell in said:
+            rest = [word for word in analyse(cell).rest if word != "from"]
+            plain = analyse(cell).time or rest in (["reduction"], ["improvement"])
+            falls = plain and len(rest) == 1 and headers.FALL.search(rest[0])
+            if (
+                falls
+                or (asks and _is_yes(cell))
+                or (_is_change(cell) and (not rest or _ABOUT_VALUES.search(name)))
+            ):
+                marks.append(cell)
+        if not marks:
+            return False
+        changes = [each.column for each in self.found if each.role in MEANS and each.time == "change"]
+        finals = ~self.given([*changes, *self.columns_for("effect")])
+        falls_ = self.sample[name].isin(list(filter(headers.FALL.search, said)))
+        return bool(
+            (self.sample[name].isin(marks) & self.given(self.columns_for(*MEANS)) & (finals | falls_)).any()
+        )
 
     def _add_flag(self, name: str, role: str, cells: Sequence[str]) -> None:
-        reasons = {
-            "spread_type": "may say whether each row's spreads are SDs or standard errors",
-            "effect_scale": "may give some effects another scale than the one that is stated",
-            "value_kind": "may say that some rows' means are changes",
-            "include": "may say which rows are to be analysed",
-            "direction": "may say which way is better",
-            "randomised": "shows a random sequence where the risk of bias is low",
-            "crossover": "calls some trials crossovers. Mark them so only if the sheet gives both periods",
-        }
-        sentence = f"The column {quote(name)} {reasons[role]}."
-        more: dict[str, Any] = (
-            self.convention(sentence) if role == "randomised" else {"unconfirmed": sentence}
-        )
+        """Give a flag its role. It is unconfirmed, unless it plainly says SD or SE of spreads that do not."""
+        doubt = f"The column {quote(name)} {_FLAG_DOUBTS[role]}."
         if role == "spread_type":
             guess = headings.read_heading(name)
             plain = all(
-                not analyse(c).rest and len({"sd", "se"} & set(analyse(c).statistics)) == 1 for c in cells
+                not analyse(c).rest and len({"sd", "se"} & {*analyse(c).statistics}) == 1 for c in cells
             )
-            more = {
-                "group": guess.group,
-                "time": guess.time,
-                **({} if plain and not self.columns_for("sd", "se") else more),
-            }
-        self.add_table(name, role, **more)
-        if role == "effect_scale":  # it overrules the stated scale, so it comes first
-            self.found = [each for each in self.found if each.role != role or each.column == name]
+            sure = plain and not self.columns_for("sd", "se")
+            self.add_table(name, role, "" if sure else doubt, group=guess.group, time=guess.time)
+            return
+        if role == "effect_scale":  # It overrules the stated scale.
+            self.found = [each for each in self.found if each.role != role]
+        self.add_table(name, role, self.convention(doubt) if role == "randomised" else doubt)
         if role in ("randomised", "crossover"):
             self.add(name, "covariate")
 
-    def _labels(self) -> pd.DataFrame:
-        """The sample with its blanks filled down."""
-        return row_selection.filled_down(self.sample, ImportMapping(columns=tuple(self.found)))
-
-    def _key(self) -> list[str]:
-        roles = ("study", "cohort", "outcome", "measure", "arm", "group", "time", "follow_up", "person")
-        return list(dict.fromkeys(self.columns_for(*roles)))
+    def _labels(self) -> tuple[pd.DataFrame, list[str]]:
+        """The sample with its blanks filled down, and the columns that tell its rows apart so far."""
+        cells = row_selection.filled_down(self.sample, ImportMapping(columns=tuple(self.found)))
+        return cells, list(dict.fromkeys(self.columns_for("study", "statistic", *row_selection.NESTED)))
 
     def _repeats(self) -> int:
         """How many rows have the same labels as an earlier one."""
         if not self.columns_for("person" if self.layout == "person" else "study"):
             return 0
-        return int(self._labels().duplicated(self._key()).sum())
+        cells, key = self._labels()
+        return int(cells.duplicated(key).sum())
 
-    def _separating(self, allowed: Any = bool) -> str | None:
-        """The column that best tells apart the rows with the same labels."""
+    def _separating(self, candidates: Iterable[str]) -> str | None:
+        """Of these columns, the one that best tells apart the rows with the same labels."""
         if not (repeats := self._repeats()):
             return None
-        cells, key, merits = self._labels(), self._key(), {}
+        (cells, key), results, merits = self._labels(), {each.column for each in self.guesses}, {}
         cells = cells[cells.duplicated(key, keep=False)]
-        kinds, results = cells.groupby(key, sort=False).ngroup(), {each.column for each in self.guesses}
-        groups = self.columns_for("group")
-        for name in [name for name in self.spare if allowed(name)]:
+        for name in candidates:
             distinct = self.sample[name].nunique()
             if name in results or distinct > 300 or max(map(len, filled(cells[name])), default=0) > 100:
                 continue
-            explained = repeats - int(pd.DataFrame({"kind": kinds, "label": cells[name]}).duplicated().sum())
-            likely = bool(
+            explained, worded = (
+                repeats - int(cells.duplicated([*key, name]).sum()),
+                not is_numeric(cells[name]),
+            )
+            headed = bool(
                 _TELLS_APART.search(name) or _ARM.fullmatch(squash(name)) or _COHORT.fullmatch(squash(name))
             )
-            numeric = is_numeric(cells[name])
-            label = 2 * distinct <= len(self.sample) or not numeric
-            if explained and (
-                likely
-                or (
-                    label
-                    and (4 * explained >= len(self.sample) or (explained == repeats > 1 and not numeric))
-                )
-            ):
-                # A column on which a treated arm and its control agree keeps them together.
-                together = bool(groups) and self._pairs_groups(name)
-                merits[name] = (together, likely and not numeric, explained, -distinct)
+            many = 4 * explained >= len(self.sample) and (worded or 2 * distinct <= len(self.sample))
+            if explained and (headed or many or (worded and explained == repeats > 1)):
+                merits[name] = (self._pairs_groups(name), headed and worded, explained, -distinct)
         return max(merits, key=merits.__getitem__, default=None)
 
     def _pairs_groups(self, name: str) -> bool:
-        cells, group = self._labels(), self.columns_for("group")[0]
-        key = [*(column for column in self._key() if column != group), name]
-        return bool((cells.groupby(key)[group].nunique() > 1).mean() > 0.5)
+        """Whether a treated arm's row and its control's mostly agree in this column."""
+        if not (groups := self.columns_for("group")):
+            return False
+        cells, key = self._labels()
+        others = [column for column in key if column != groups[0]]
+        return bool((cells.groupby([*others, name])[groups[0]].nunique() > 1).mean() > 0.5)
 
     def add_separating_columns(self) -> None:
+        """Up to four columns that tell apart the rows which still have the same labels."""
         for _ in range(0 if self.trusting else 4):
-            if not (name := self._separating()):
+            if not (name := self._separating(self.spare)):
                 break
-            role, word = self._separating_role(name), squash(name)
-            reason = f"The column {quote(name)} tells a study's rows apart. Check that it has the right role."
-            sure = role == "arm" and _ARM.fullmatch(word)
-            if role == "follow_up":
-                self._add_follow_up(name, unconfirmed=f"{reason} Give each value its length of time.")
+            doubt = f"The column {quote(name)} tells a study's rows apart. Check that it has the right role."
+            if (role := self._separating_role(name)) == "follow_up":
+                self._add_follow_up(name, f"{doubt} Give each value its length of time.")
             else:
-                self.add(name, role, unconfirmed="" if sure else reason)
-        for at, each in enumerate(self.found):
-            if (
-                each.role == "time"
-                and not each.unconfirmed
-                and not self.trusting
-                and self._has_unnamed_visits(each)
-            ):
-                reason = (
-                    "Some arms have several times after treatment. Type each one's length, such as 12 weeks."
-                )
-                self.found[at] = each.replace(unconfirmed=reason)
-
-    def _has_unnamed_visits(self, time: Assignment) -> bool:
-        cells, key = self._labels(), [name for name in self._key() if name != time.column]
-        after = cells[cells[time.column or ""].map(time.values or {}) == "post"]
-        return bool(key) and bool((after.groupby(key)[time.column or ""].nunique() > 1).any())
+                self.add(name, role, "" if role == "arm" and _ARM.fullmatch(squash(name)) else doubt)
 
     def _separating_role(self, name: str) -> str:
-        word, by_row = squash(name), self.columns_for("group")
-        if _COHORT.fullmatch(word):
+        """What such a column names, going by its heading, or else by what its rows have in common."""
+        cells, key = self._labels()
+
+        def shared(columns: list[str]) -> bool:
+            return bool(columns and cells.groupby(key)[columns].nunique().to_numpy().max() <= 1)
+
+        if _COHORT.fullmatch(squash(name)):
             return "cohort"
-        if (by_row and not self._pairs_groups(name)) or (not by_row and _ARM.fullmatch(word)):
+        if not self._pairs_groups(name) if self.columns_for("group") else _ARM.fullmatch(squash(name)):
             return "arm"
         if _INSTRUMENT.search(name):
             return "measure"
         if re.search("(?i)time|follow|visit|week|month", name) and not self.columns_for("follow_up"):
             return "follow_up"
-        cells, key = self._labels(), self._key()
-
-        def shared(columns: Iterable[str]) -> bool:
-            return bool(columns) and (cells.groupby(key)[list(columns)].nunique() <= 1).all(axis=None)  # type: ignore[return-value]
-
-        if shared(
-            [
-                each.column
-                for each in self.found
-                if each.column and each.role in MEANS and each.group == "control"
-            ]
-        ):
+        if shared([e.column for e in self.found if e.column and e.role in MEANS and e.group == "control"]):
             return "arm"
         if _TELLS_APART.search(name) or shared(self.columns_for("n")) or self.layout in ("person", "effect"):
             return "measure" if is_numeric(cells[name]) else "outcome"
@@ -1097,92 +991,67 @@ class _Proposal:
 
     # Whatever is left
 
-    def add_the_rest(self) -> None:
-        self._add_unused_results()
-        flags = []
-        for name in [
-            name for name in self.sample.columns if name not in {each.column for each in self.found}
-        ]:
-            column, cells = self.sample[name], filled(self.sample[name])
-            keep = (
-                self.understood
-                or is_covariate(name)
-                or (
-                    self.layout != "person"
-                    and len(self.columns_for("covariate")) < _MOST_COVARIATES
-                    and self._is_covariate(name)
-                )
-            )
-            once = self.layout != "person" and bool(cells) and self._is_typed_once(name)
-            self.add(name, "covariate" if keep or once else "ignored", fill_down=once)
-            if 1 < column.nunique() <= 3 and cells and all(map(_is_flag, cells)) and not is_covariate(name):
-                flags.append(len(self.found) - 1)
-        # A flag in any language could turn a scale round or mark standard errors, and only the user can read it.
-        if self.layout != "person" and not (self.standard or self.trusting):
-            reason = (
-                "These columns mark some of the rows. If one says which way is better, which rows to analyse, "
-                "or which spreads are standard errors, give it that role."
-            )
-            for at in flags:
-                self.found[at] = self.found[at].replace(unconfirmed=reason)
-
-    def _add_unused_results(self) -> None:
+    def add_unused_results(self) -> None:
+        """Columns that look like results and have found no place are never passed over unsaid."""
         spare = [
             each for each in self.guesses if each.column in self.spare and filled(self.sample[each.column])
         ]
         for own in headings.by_owner(spare if self.layout != "person" else []).values():
-            roles = {
-                "mean" if each.role in MEANS else "sd" if each.role in SPREADS else each.role for each in own
-            }
             core = [each for each in own if each.role in (*MEANS, *SPREADS, "n")]
-            placed = any(each.time or each.group for each in core) and roles & {"mean", "sd"}
-            if own[0].describes_people or not (placed or len(roles & {"n", "mean", "sd"}) > 1):
+            roles = {"mean" if each.role in MEANS else "sd" if each.role in SPREADS else "n" for each in core}
+            placed = any(each.time or each.group for each in core) and roles - {"n"}
+            if not (placed or len(roles) > 1) or own[0].describes_people:
                 continue
-            if self._are_changes(core) and not self.trusting:
-                reason = "These columns were read as changes, since their means equal after minus before."
-                self.found += (each.assignment(time="change", unconfirmed=reason) for each in core)
-                continue
-            names = listed([quote(each.column) for each in core])
-            sentence = f"{names} look like results, such as one more arm, but are not used."
-            more = {"unconfirmed": sentence} if {"n", "sd"} <= roles else self.convention(sentence)
-            for each in core:
-                self.add(each.column, "covariate" if self.understood else "ignored", **more)
+            if not self.trusting and any(map(self._is_after_minus_before, core)):
+                self.found += (each.assignment(_DOUBTS["changes"], time="change") for each in core)
+            else:
+                names = listed([quote(each.column) for each in core])
+                doubt = f"{names} look like results, such as one more arm, but are not used."
+                doubt = doubt if {"n", "sd"} <= roles else self.convention(doubt)
+                for each in core:
+                    self.add(each.column, "covariate" if self.understood else "ignored", doubt)
 
-    def _are_changes(self, guesses: Collection[Guess]) -> bool:
-        mean = next((each for each in guesses if each.role == "mean" and not each.time), None)
-        known = {
-            each.time: each.column
-            for each in self.found
-            if mean and (each.role, each.group) == ("mean", mean.group)
-        }
-        if mean is None or known.keys() != {"pre", "post"}:
+    def _is_after_minus_before(self, guess: Guess) -> bool:
+        """Whether this is a mean of no stated time that equals its group's change, give or take rounding."""
+        means = {e.time: e.column for e in self.found if (e.role, e.group) == ("mean", guess.group)}
+        if guess.role != "mean" or guess.time or means.keys() != {"pre", "post"}:
             return False
-        before, after, change = (
-            self.sample[name or ""].map(numbers.as_decimal)
-            for name in (known["pre"], known["post"], mean.column)
+        columns = (means["pre"], means["post"], guess.column)
+        before, after, change = (self.sample[name or ""].map(numbers.as_decimal) for name in columns)
+        return bool((after - before - change).abs().max() <= 0.1 * change.abs().max())
+
+    def add_the_rest(self) -> None:
+        """Keep or ignore each remaining column."""
+        taken, summaries = {each.column for each in self.found}, self.layout != "person"
+        studies = (
+            self.columns_for("study")
+            if summaries and (not self.standard or self.columns_for("outcome"))
+            else []
         )
-        gaps = (after - before - change).dropna().abs()
-        return bool(len(gaps)) and bool((gaps <= 0.1 * change.abs().max()).all())
+        later = self._labels()[0].duplicated(studies) if studies else None
+        for name in (name for name in self.sample.columns if name not in taken):
+            column, cells = self.sample[name], filled(self.sample[name])
+            # Only the first row of each study is filled, in a sheet where studies have several.
+            once = (
+                later is not None
+                and later.any()
+                and (column[later] == "").all()
+                and (column[~later] != "").mean() > 0.8
+            )
+            room = summaries and len(self.columns_for("covariate")) < _MOST_COVARIATES
+            keep = self.understood or is_covariate(name) or once or (room and _suits_covariate(name, column))
+            # A flag in any language could turn a scale round or mark standard errors, and only the user can read it.
+            flag = (
+                cells and 1 < column.nunique() <= 3 and all(map(_is_flag, cells)) and not is_covariate(name)
+            )
+            doubt = _DOUBTS["flags"] if flag and summaries and not (self.standard or self.trusting) else ""
+            self.add(name, "covariate" if keep else "ignored", doubt, fill_down=bool(once))
 
-    def _is_typed_once(self, name: str) -> bool:
-        """Whether only the first row of each study is filled, in a sheet where studies have several."""
-        blank = self.sample[name] == ""
-        if (
-            not (studies := self.columns_for("study"))
-            or not blank.any()
-            or (self.standard and not self.columns_for("outcome"))
-        ):
-            return False
-        first = ~self._labels().duplicated(studies)
-        return bool(blank[~first].all() and (~first).any() and (~blank[first]).mean() > 0.8)
 
-    def _is_covariate(self, name: str) -> bool:
-        """Short, mostly filled, and not one more statistic; or else a mark on some of the rows."""
-        column, cells = self.sample[name], filled(self.sample[name], SAMPLE)
-        guess = headings.read_heading(name)
-        technical = (guess.role and not guess.describes_people) or re.search(
-            r"(?i)^\.|(?<![a-z])(id|code|yi|vi|sei)(?![a-z])", name
-        )
-        if not cells or technical or max(map(len, cells)) > 60:
-            return False
-        return bool(column.isin(cells).mean() > 0.8 or (len(cells) < 3 and all(map(_is_flag, cells))))
+def _suits_covariate(name: str, column: Column) -> bool:
+    """Short, mostly filled, and not one more statistic; or else a mark on some of the rows."""
+    cells, guess = filled(column, SAMPLE), headings.read_heading(name)
+    technical = (guess.role and not guess.describes_people) or _TECHNICAL.search(name)
+    if not cells or technical or max(map(len, cells)) > 60:
+        return False
+    return bool(column.isin(cells).mean() > 0.8 or (len(cells) < 3 and all(map(_is_flag, cells))))

@@ -22,7 +22,7 @@ from metadid_core.studies.problems import Problem, listed
 #: Several columns with one of these roles make one name together. For other roles, the first that is filled counts.
 _JOINED_BY = {"outcome": ": ", "arm": ", ", "measure": ", ", "cohort": ", "}
 #: As with merged cells, one of these does not run on past a change in another to its left.
-_NESTED = ("cohort", "outcome", "measure", "group", "arm", "time", "follow_up", "person")
+NESTED = ("cohort", "outcome", "measure", "group", "arm", "time", "follow_up", "person")
 _NO_LABELS = ("ignored", "covariate", "unsupported", "include", "spread_type")
 
 
@@ -70,10 +70,10 @@ def filled_down(cells: pd.DataFrame, mapping: ImportMapping) -> pd.DataFrame:
     studies = list(within)
     for name in cells.columns:
         if name in filling and name not in studies:
-            keys = [cells[key] for key in (within if filling[name] in _NESTED else studies)]
+            keys = [cells[key] for key in (within if filling[name] in NESTED else studies)]
             given = cells[name].mask(cells[name] == "")
             cells[name] = (given.groupby(keys) if keys else given).ffill().fillna("")
-            within += [name] * (filling[name] in _NESTED)
+            within += [name] * (filling[name] in NESTED)
     return cells
 
 

@@ -3,19 +3,21 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import NamedTuple, TypeVar
 
 import pandas as pd
 
 from metadid_core.importing import statistics
 from metadid_core.importing.mapping import IN_THE_MAPPING, ROLES, TABLE_LABELS, Assignment, ImportResult
-from metadid_core.importing.row_selection import kept_columns, key_of, label_of
+from metadid_core.importing.row_selection import NESTED, kept_columns, key_of, label_of
 from metadid_core.importing.statistics import ArmValues, Statistics
-from metadid_core.reading import unit_columns
+from metadid_core.reading.unit_columns import spelling
 from metadid_core.studies import numbers, percents, tables, words
 from metadid_core.studies.columns import STANDARD
+from metadid_core.studies.display import DISPLAYS
 from metadid_core.studies.numbers import DecimalStyle, quote
-from metadid_core.studies.problems import Problem, listed
+from metadid_core.studies.problems import listed
 
 T = TypeVar("T")
 _TIMELESS = ("rho", "clusters")
@@ -54,9 +56,9 @@ class Record:
     @property
     def weeks(self) -> Hashable:
         length = tables.weeks(self.follow_up)
-        return (
-            length if length and length > 0 else "" if numbers.is_missing(self.follow_up) else self.follow_up
-        )
+        if length and length > 0:
+            return length
+        return "" if numbers.is_missing(self.follow_up) else self.follow_up
 
     @property
     def content(self) -> Hashable:
@@ -67,9 +69,14 @@ class Record:
 
     @property
     def has_results(self) -> bool:
-        return "effect" in self.estimates or any(
-            {"mean", "median"} & own.keys() for own in self.values.values()
-        )
+        """Whether it has an effect, or a mean or a median at any time."""
+        return self.has_end or bool({"mean", "median"} & self.values.get("pre", {}).keys())
+
+    @property
+    def has_end(self) -> bool:
+        """Whether it has a result other than its baseline."""
+        ends = (own for time, own in self.values.items() if time != "pre")
+        return "effect" in self.estimates or any({"mean", "median"} & own.keys() for own in ends)
 
 
 class PairedRows(NamedTuple):
@@ -96,30 +103,41 @@ def comparisons(
 
     The whole `sheet` shows how numbers are written.
     """
-    records = _without_unsupported(list(_records(sheet, cells, about, result)), cells, result)
+    blocks = _blocks(about)
+    records = _without_unsupported(list(_records(sheet, cells, about, blocks, result)), cells, result)
     _convert_units(records, result)
-    records = _told_apart(records, result)
     found = [
         _comparison(treated, controls, result)
-        for own in _grouped(records, lambda record: record.analysis)
+        for own in _grouped(_told_apart(records, result), lambda record: record.analysis)
         for treated, controls in _paired(own, result)
     ]
+    found = [each._replace(rows=[row for first in each.rows for row in blocks[first]]) for each in found]
     accounted = {row for rows in (*(each.rows for each in found), *result.left_out.values()) for row in rows}
     unpaired = (row for row in cells.index if row not in accounted)
     result.leave_out(unpaired, "no treated arm has the same study, outcome, instrument and follow-up")
     return sorted(found, key=lambda comparison: comparison.rows[0])
 
 
+def _blocks(about: pd.DataFrame) -> dict[int, dict[int, str]]:
+    """The rows that are read as one, each with the statistic that it holds, by the first of them.
+
+    A row stands alone unless a column says which statistic it holds. Then the rows with the same labels go
+    together, and a statistic that comes again starts another block.
+    """
+    if "statistic" not in about:
+        return {row: {row: ""} for row in about.index.tolist()}
+    key = [name for name in ("study", "group_name", *NESTED) if name in about]
+    repeat = about.groupby([*key, "statistic"]).cumcount()
+    blocks = about["statistic"].groupby([*(about[name] for name in key), repeat], sort=False)
+    return {int(block.index[0]): dict(zip(block.index.tolist(), block, strict=True)) for _, block in blocks}
+
+
 def _column_sets(assignments: Sequence[Assignment]) -> dict[_Owner, list[int]]:
     """The assignments of each arm in a row. A baseline serves every follow-up, and an n every arm that it fits."""
 
     def owner(each: Assignment) -> _Owner:
-        group = (
-            "treatment"
-            if each.group is None and ROLES[each.role].kind == "estimate" and sided
-            else each.group
-        )
-        return _Owner(group or "", each.arm, each.outcome, "" if each.time == "pre" else each.follow_up)
+        group = each.group or ("treatment" if sided and ROLES[each.role].kind == "estimate" else "")
+        return _Owner(group, each.arm, each.outcome, "" if each.time == "pre" else each.follow_up)
 
     def serves(each: Assignment, other: _Owner) -> bool:
         if each.role in ("n", "icc", *_TIMELESS):
@@ -137,21 +155,24 @@ def _column_sets(assignments: Sequence[Assignment]) -> dict[_Owner, list[int]]:
 
 
 def _records(
-    sheet: pd.DataFrame, cells: pd.DataFrame, about: pd.DataFrame, result: ImportResult
+    sheet: pd.DataFrame,
+    cells: pd.DataFrame,
+    about: pd.DataFrame,
+    blocks: Mapping[int, Mapping[int, str]],
+    result: ImportResult,
 ) -> Iterator[Record]:
+    """A record for each arm in each block of rows."""
     mapping = result.mapping
     assignments = [each for each in mapping.columns if ROLES[each.role].kind != "label"]
     read, style = statistics.read_statistics(sheet, assignments, result)
     flags = [(each, label_of(cells, each).to_dict()) for each in mapping.having("spread_type")]
-    kept = {
-        name: _restyled(cells[column].tolist(), style)
-        for column, name in kept_columns(mapping).items()
-        if column
-    }
+    kept = {name: _restyled(cells[own].tolist(), style) for own, name in kept_columns(mapping).items() if own}
     sets = _column_sets(assignments)
     one_row_each = "group_name" not in about and "time" not in about
     rows = about.assign(row=about.index).to_numpy(dtype=object).tolist()
     for at, (*said, row) in enumerate(rows):
+        if row not in blocks:
+            continue
         label: dict[str, str] = defaultdict(str, zip(about.columns, said, strict=True))
         study = label["study"] if "study" in about else f"Study {at + 1 if one_row_each else 1}"
         described = {role: label[role] for role in (*TABLE_LABELS, "unit") if role in about}
@@ -173,19 +194,28 @@ def _records(
                 (row if one_row_each else key_of(label["arm"])) if "group_name" not in about else None,
                 about=dict(described),
             )
-            for member in members:
-                if own := read[member].get(row):
-                    spreads = [(flag, kinds[row]) for flag, kinds in flags]
+            for member, (part, statistic) in product(members, blocks[row].items()):
+                own = read[member].get(part, {})
+                own = {statistic if statistic and role == "mean" else role: own[role] for role in own}
+                spreads = [(flag, kinds[part]) for flag, kinds in flags]
+                if own:
                     _take(record, assignments[member], own, label, spreads, result)
             found.append(record)
         # A row keeps one treated arm even if it is empty, so that what it lacks can be reported.
         filled = [record for record in found if record.has_results]
+        # A follow-up whose columns are blank is no comparison, though the baseline serves it.
+        ended = {(r.group, r.name, r.outcome) for r in filled if r.has_end}
+        filled = [r for r in filled if r.has_end or (r.group, r.name, r.outcome) not in ended]
         if not any(record.group == "treatment" for record in filled):
             filled += [record for record in found if record.group == "treatment"][:1]
         yield from filled or found[:1]
         if one_row_each and len(sets) == 2:
             # A control that has only its n still reaches the table, as it was typed.
-            yield from (record for record in found if record.values and record not in filled)
+            yield from (
+                record
+                for record in found
+                if record.values and not record.has_results and record not in filled
+            )
 
 
 def _take(
@@ -207,6 +237,15 @@ def _take(
     place = "" if each.role in _TIMELESS else time if time in ("", "pre", "post") else "change"
     for role, value in own.items():
         if ROLES[role].kind == "estimate":
+            if role == "effect" and each.time == "fall":
+                if label["effect_scale"] == "ratio":
+                    result.refuse(
+                        "A ratio cannot be reversed by its sign.",
+                        "Invert it in the file.",
+                        column=each.column,
+                    )
+                value = value.becoming(-statistics.usable(value, result))
+                record.notes.append("its effect was control minus treated, so its sign was reversed.")
             record.estimates[role] = value
             continue
         if role in _SPREADS:
@@ -219,10 +258,7 @@ def _take(
             role = next(fitting, role)
         if role == "spread":
             remedy = "Say which kind of spread (spread_type) holds for every row, or which column tells."
-            problem = Problem(
-                "It has not been said whether these are SDs or SEs.", remedy, column=each.column
-            )
-            result.problems += [problem] * (problem not in result.problems)
+            result.refuse("It has not been said whether these are SDs or SEs.", remedy, column=each.column)
         if role == "rho" and value.fault and each.column not in STANDARD:
             record.notes.append("its correlation is text, not a number, and was read as missing.")
             continue
@@ -232,14 +268,9 @@ def _take(
         if place == "change" and label["percent_sign"] == "yes" and ROLES[role].power:
             value = value._replace(text=percents.add_percent_sign(value.text))
         first = record.values.setdefault(place, {}).setdefault(role, value)
-        if (
-            first.text != value.text
-            and role not in ("rho", "clusters")
-            and not (role == "n" and each.group is None)
-        ):
+        if first.text != value.text and role not in _TIMELESS and (role != "n" or each.group):
             cause = f"The columns {quote(first.column)} and {quote(value.column)} both claim to be the same number"
-            problem = Problem(f"{cause}, and they differ.", "Give one of them another role, group or time.")
-            result.problems += [problem] * (problem not in result.problems)
+            result.refuse(f"{cause}, and they differ.", "Give one of them another role, group or time.")
 
 
 def _restyled(cells: list[str], style: DecimalStyle | None) -> list[str]:
@@ -269,44 +300,32 @@ def _without_unsupported(records: list[Record], cells: pd.DataFrame, result: Imp
 
 
 def _convert_units(records: Sequence[Record], result: ImportResult) -> None:
+    """Bring each outcome's records to the unit that the mapping names. Differing units need a decision."""
     if not (assigned := result.mapping.having("unit")):
         return
     column = kept_columns(result.mapping)[assigned[0].column or ""]
     conversions = {key_of(outcome): conversion for outcome, conversion in result.mapping.units.items()}
     for own in _grouped(records, lambda record: key_of(record.outcome)):
-        outcome, by_unit = (
-            own[0].outcome,
-            _grouped(own, lambda record: unit_columns.spelling(record.about["unit"])),
-        )
-        given = {
-            part[0].about["unit"]: part for part in by_unit if unit_columns.spelling(part[0].about["unit"])
-        }
+        outcome, by_unit = own[0].outcome, _grouped(own, lambda record: spelling(record.about["unit"]))
+        given = {part[0].about["unit"]: part for part in by_unit if spelling(part[0].about["unit"])}
         result.units[outcome], conversion = list(given), conversions.get(key_of(outcome))
         of = f" of {quote(outcome)}" if outcome else ""
         if conversion is None and len(given) > 1:
-            cause = f"The rows{of} differ in unit: {listed(list(map(quote, given)))}."
             remedy = f'{IN_THE_MAPPING} give units."{outcome}" a unit "to" and "factors", or {{}} to convert nothing.'
-            result.problems.append(Problem(cause, remedy))
-        factors = (
-            {unit_columns.spelling(unit): factor for unit, factor in conversion.factors.items()}
-            if conversion
-            else {}
-        )
-        for unit, part in given.items() if conversion and conversion.to else ():
-            if conversion is None or unit_columns.spelling(unit) == unit_columns.spelling(conversion.to):
+            result.refuse(f"The rows{of} differ in unit: {listed(list(map(quote, given)))}.", remedy)
+        if conversion is None or not conversion.to:
+            continue
+        factors = {spelling(unit): factor for unit, factor in conversion.factors.items()}
+        for unit in (unit for unit in given if spelling(unit) != spelling(conversion.to)):
+            change = f"from {quote(unit)} to {quote(conversion.to)}"
+            if not (factor := factors.get(spelling(unit))):
+                remedy = f'{IN_THE_MAPPING} add it to units."{outcome}".factors.'
+                result.refuse(f"No factor converts the rows{of} {change}.", remedy)
                 continue
-            if factor := factors.get(unit_columns.spelling(unit)):
-                for record in part:
-                    _convert(record, factor, result)
-                    record.about[column] = conversion.to
-                    record.notes.append(
-                        f"its results were multiplied by {factor:.10g}, from {quote(unit)} to {quote(conversion.to)}."
-                    )
-            else:
-                cause = f"No factor converts the rows{of} from {quote(unit)} to {quote(conversion.to)}."
-                result.problems.append(
-                    Problem(cause, f'{IN_THE_MAPPING} add it to units."{outcome}".factors.')
-                )
+            for record in given[unit]:
+                _convert(record, factor, result)
+                record.about[column] = conversion.to
+                record.notes.append(f"its results were multiplied by {factor:.10g}, {change}.")
     for record in records if column != "unit" else ():
         del record.about["unit"]
 
@@ -315,36 +334,34 @@ def _convert(record: Record, factor: float, result: ImportResult) -> None:
     """Relative changes and standardised effects have no unit, and stay as they are."""
     relative = percents.UNIT_WORDS.get(words.squash(record.about.get("change_unit", "")))
     for time, own in record.values.items():
-        in_percent = (
-            relative != "outcome"
-            if relative
-            else any(percents.has_percent_sign(v.text) for v in own.values())
-        )
-        if not (time == "change" and in_percent):
+        signed = any(percents.has_percent_sign(value.text) for value in own.values())
+        if time != "change" or not (relative != "outcome" if relative else signed):
             record.values[time] = statistics.scaled(own, factor, result)
-    if words.SCALE_WORDS.get(words.squash(record.about.get("effect_scale", ""))) == "absolute":
+    scale = words.SCALE_WORDS.get(words.squash(record.about.get("effect_scale", "")))
+    if scale and DISPLAYS[scale].has_unit:
         record.estimates = statistics.scaled(record.estimates, factor, result)
 
 
 def _told_apart(records: list[Record], result: ImportResult) -> list[Record]:
     """Rows with the same labels are numbered in the sheet's order, as whatever the mapping says that they are."""
     numbers_of: dict[tuple[int, str], int] = {}
-    option = ""
+    option = result.mapping.choices.get("repeated_rows", "")
+    rows_of = {(own[0].row, own[0].outcome): own for own in _grouped(records, lambda r: (r.row, r.outcome))}
+
+    def identity(record: Record) -> Hashable:
+        # In separate experiments or measures, equal treated arms beside different controls are a coincidence.
+        own = rows_of[record.row, record.outcome] if option in ("studies", "measures") else [record]
+        return record.row if option == "later" else tuple(each.content for each in own)
+
     leading = [record for record in records if record.beside is None or record.group == "treatment"]
     for alike in _grouped(leading, lambda r: (r.analysis, r.group, r.name, r.time, r.weeks)):
         if len(alike) < 2:
             continue
-        later = result.mapping.choices.get("repeated_rows") == "later"
-        kinds = _grouped(alike, lambda record: record.row if later else record.content)  # noqa: B023
+        kinds = _grouped(alike, identity)
         if len(kinds) == 1:
             alike[0].notes.append("an arm that the sheet repeats was counted once.")
             continue
-        rows = listed([str(record.row) for record in alike])
-        option = result.choice(
-            "repeated_rows",
-            f"Some rows have the same study, arm, outcome and time, such as rows {rows} ({alike[0].study}). "
-            "If a column tells them apart, give it that role. Otherwise, say what they are.",
-        )
+        result.choice("repeated_rows", _repeated(alike))
         numbers_of |= {(r.row, r.outcome): number for number, kind in enumerate(kinds, 1) for r in kind}
     for record in records:
         if not (number := numbers_of.get((record.row, record.outcome))):
@@ -358,6 +375,15 @@ def _told_apart(records: list[Record], result: ImportResult) -> list[Record]:
         else:
             record.copy = number
     return records
+
+
+def _repeated(alike: Sequence[Record]) -> str:
+    """The question about rows that nothing tells apart."""
+    rows = listed([str(record.row) for record in alike])
+    return (
+        f"Some rows have the same study, arm, outcome and time, such as rows {rows} ({alike[0].study}). "
+        "If a column tells them apart, give it that role. Otherwise, say what they are."
+    )
 
 
 def _paired(
@@ -396,11 +422,8 @@ def _lent_control(
 ) -> list[list[Record]]:
     """For an arm whose own row has no control: that of the study's other rows, if the mapping says so."""
     fitting = [arm for arm in controls if _any_results([arm]) and arm[-1].weeks == treated.weeks]
-    if (
-        not fitting
-        or treated.estimates.get("effect")
-        or not numbers.is_missing(treated.about.get("design", ""))
-    ):
+    stated = treated.estimates.get("effect") or not numbers.is_missing(treated.about.get("design", ""))
+    if stated or not fitting:
         return []
     finding = f"Some arms have no control in their row, though their study has one, as in row {treated.row}."
     option = result.choice("blank_controls", finding)
@@ -437,17 +460,16 @@ def _comparison(treated: list[Record], controls: list[list[Record]], result: Imp
             sizes = (size.text if (size := statistics.size_at(arm, "post")) else "?" for arm in arms[1:])
             notes.append(f"{len(arms) - 1} control arms (n = {' + '.join(sizes)}) were merged into one.")
             arms[1:] = [statistics.merged(arms[1:], result)]
+        elif len(copies := [record for record in treated if record.time == first.time]) > 1:
+            result.findings.setdefault("repeated_rows", _repeated(copies))  # the alternative to merging
     cells = _described(records)
     for group, arm in zip(("treatment", "control"), arms, strict=False):
         cells |= statistics.arm_cells(arm, group)
     rho = arms[0].get("", {}).get("rho")
-    if (
-        rho
-        and first.beside is not None
-        and any(not a.group and a.column == rho.column for a in result.mapping.having("rho"))
-    ):
+    shared = [each.column for each in result.mapping.having("rho") if not each.group]
+    if rho and first.beside is not None and rho.column in shared:
         cells = {
-            name: cell for name, cell in cells.items() if not (name.startswith("rho_") and cell == rho.text)
+            name: cell for name, cell in cells.items() if cell != rho.text or not name.startswith("rho_")
         }
         cells["rho"] = rho.text
     estimates = {role: value for record in reversed(records) for role, value in record.estimates.items()}

@@ -79,7 +79,7 @@ _STATISTICS = vocabulary(
 )
 _PHRASES = {
     r"standard deviation|std? dev(iation)?|\bs d\b": "sd",
-    r"standard error|std err(or)?|\bs e( m)?\b": "se",
+    r"standard errors?|std err(or)?|\bs e( m)?\b": "se",
     r"usual care|waiting list": "control",
     r"follow up": "post",
     r"change from baseline": "change",
@@ -158,15 +158,16 @@ def individual_name(heading: str) -> str | None:
 @lru_cache(maxsize=4_000)
 def label_name(heading: str) -> str | None:
     """Which of the columns that tell a study's rows apart this one is, if any."""
-    rest = [word for word in _words(heading) if word not in TIME_UNITS and word not in _OF_TIME]
+    rest = [word for word in words_of(heading) if word not in TIME_UNITS and word not in _OF_TIME]
     return "follow_up" if "".join(rest) in _FOLLOW_UP else _LABELS.get(squash(heading))
 
 
 def time_unit(heading: str) -> str | None:
-    return next((TIME_UNITS[word] for word in _words(heading) if word in TIME_UNITS), None)
+    return next((TIME_UNITS[word] for word in words_of(heading) if word in TIME_UNITS), None)
 
 
-def _words(heading: str) -> list[str]:
+def words_of(heading: str) -> list[str]:
+    """The words of a heading, in lower case."""
     return re.findall(r"[^\W_]+|%", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading[:200]).casefold())
 
 

@@ -1,7 +1,7 @@
 """Find the table in a file: which sheet, which row is the header, and which rows are not data."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -51,12 +51,14 @@ class Region:
 class Sheet:
     """Text cells under the user's own, distinct headings, indexed by row number.
 
-    `name` is the sheet's in its workbook. `rivalled` says that it was picked from several likely ones.
+    `remarks` are the titles and footnotes around the table. `name` is the sheet's in its workbook.
+    `rivalled` says that it was picked from several likely ones.
     A `standard` table is a review's, whose every column has a known meaning.
     """
 
     cells: pd.DataFrame
     notes: tuple[Note, ...] = ()
+    remarks: tuple[str, ...] = ()
     name: str | None = None
     rivalled: bool = False
     standard: bool = False
@@ -118,7 +120,7 @@ def _in_grid(grid: Grid, region: Region) -> Sheet:
             if program.is_export(set(map(squash, row))):
                 _require_aligned(grid, grid.cells.iloc[at + 1 :], int(grid.cells.index[at]))
                 return _in_review(program.from_export(_records(grid, program.HEADINGS, at)))
-    return Sheet(*_find_table(grid))
+    return _find_table(grid)
 
 
 def _stated_table(grid: Grid, first_row: int, heading_rows: int) -> Sheet:
@@ -240,7 +242,8 @@ def distinct(headings: Sequence[str]) -> list[str]:
     return list(taken)
 
 
-def _find_table(grid: Grid) -> tuple[pd.DataFrame, tuple[Note, ...]]:
+def _find_table(grid: Grid) -> Sheet:
+    """The table under the row that looks most like a header, with a note on all the text around it."""
     filled = (grid.cells != "").sum(axis=1)
     grid = replace(grid, cells=grid.cells[filled > 0])
     if grid.cells.empty:
@@ -252,7 +255,7 @@ def _find_table(grid: Grid) -> tuple[pd.DataFrame, tuple[Note, ...]]:
         if 2 * sum(map(_is_number, head[at])) > sum(map(bool, head[at])):
             cause = "There is no header: the first row holds numbers."
             raise DataError([Problem(cause, "Put a row of headings above the results, and include it.")])
-    headings = _with_upper_rows(head[at], head[max(at - 2, 0) : at])
+    headings, joined = _with_upper_rows(head[at], head[max(at - 2, 0) : at])
     body = grid.cells.iloc[at + 1 :]
 
     _require_aligned(grid, body, int(grid.cells.index[at]))
@@ -261,7 +264,10 @@ def _find_table(grid: Grid) -> tuple[pd.DataFrame, tuple[Note, ...]]:
         # Of all units, only a percentage changes how a number is read.
         headings = [f"{h} (%)" if h and "%" in unit else h for h, unit in zip(headings, units, strict=True)]
         body = body.iloc[1:]
-    body, notes = _without_footer(body, filled)
+    end = _end_of_rows(body, filled)
+    body, outside = body.iloc[:end], pd.concat([grid.cells.iloc[: at - joined], body.iloc[end:]])
+    remarks = {number: " ".join(filter(None, row)) for number, row in outside.iterrows()}
+    notes = [Note(f"Row {number}, {quote(text)}, was not read as data.") for number, text in remarks.items()]
     if body.empty:
         raise DataError(
             [Problem("There is a header but no rows below it.", "Copy the header and the rows together.")]
@@ -271,16 +277,12 @@ def _find_table(grid: Grid) -> tuple[pd.DataFrame, tuple[Note, ...]]:
     if not headings[0] and used[0] and "study_id" not in map(summary_name, headings):
         headings[0] = "study"  # R writes its row names under a blank heading.
     if unnamed := [i for i, heading in enumerate(headings) if not heading and used[i] and i > 0]:
-        count = (
-            "1 column holds data but has"
-            if len(unnamed) == 1
-            else f"{len(unnamed)} columns hold data but have"
-        )
-        notes += (Note(f"{count} no heading, and so went unread."),)
+        count = f"{len(unnamed)} columns hold data but have" if unnamed[1:] else "1 column holds data but has"
+        notes.append(Note(f"{count} no heading, and so went unread."))
     named = [i for i, heading in enumerate(headings) if heading]
     table = body.iloc[:, named].set_axis(distinct([" ".join(headings[i].split()) for i in named]), axis=1)
     table, totals = without_totals(table[(table != "").any(axis=1)])
-    return table, (*notes, *totals)
+    return Sheet(table, (*notes, *totals), tuple(remarks.values()))
 
 
 def is_total(name: str) -> bool:
@@ -315,19 +317,25 @@ def _is_number(cell: str) -> bool:
     return numbers.parse(cell) is not None and not numbers.is_missing(cell)
 
 
-def _with_upper_rows(header: list[str], above: list[list[str]]) -> list[str]:
-    """Join a header to the rows above it where they span its columns, as "Control" spans n, mean and SD."""
-    for row in reversed(above):
-        labels = [analyse(cell) for cell in row if cell]
-        if sum(bool(label.group or label.time) for label in labels) < 2:
-            break
+def _with_upper_rows(header: list[str], above: list[list[str]]) -> tuple[list[str], int]:
+    """Join a header to the rows above it where they span its columns, as "Control" spans n, mean and SD.
+
+    A row does so if it names groups or times, or if the header repeats itself without it. Also gives how many did.
+    """
+    for count, row in enumerate(reversed(above)):
+        repeated = {cell for cell, times in Counter(header).items() if cell and times > 1}
+        if (
+            sum(bool(len(repeated) > 1 or analyse(cell).group or analyse(cell).time) for cell in row if cell)
+            < 2
+        ):
+            return header, count
         joined, span = [], ""
         for upper, lower in zip(row, header, strict=True):
             span = upper or span
-            spanned = span and analyse(lower).statistics
+            spanned = span and (lower in repeated or analyse(lower).statistics)
             joined.append(f"{span} {lower}" if spanned else lower or upper)
         header = joined
-    return header
+    return header, len(above)
 
 
 def _require_aligned(grid: Grid, body: pd.DataFrame, header_row: int) -> None:
@@ -371,9 +379,8 @@ def _units(body: pd.DataFrame) -> list[str]:
     return cells if unnamed and all(map(_UNIT.fullmatch, cells)) else []
 
 
-def _without_footer(body: pd.DataFrame, filled: "pd.Series[int]") -> tuple[pd.DataFrame, tuple[Note, ...]]:
-    """Set aside footnotes and totals below the table. A bare study name stays, to be reported."""
-    notes: list[Note] = []
+def _end_of_rows(body: pd.DataFrame, filled: "pd.Series[int]") -> int:
+    """How many rows come before the footnotes and totals. A bare study name counts, to be reported."""
     end = len(body)
     for at in range(len(body) - 1, max(len(body) - 30, 0), -1):
         line = int(body.index[at])
@@ -383,8 +390,4 @@ def _without_footer(body: pd.DataFrame, filled: "pd.Series[int]") -> tuple[pd.Da
             end = at
         elif filled[line] > 1:
             break
-    for number, row in body.iloc[end:].iterrows():
-        notes.append(
-            Note(f"Row {number}, {quote(next(cell for cell in row if cell))}, was not read as data.")
-        )
-    return body.iloc[:end], tuple(notes)
+    return end

@@ -19,7 +19,6 @@ ROOT = Path(__file__).parents[2]
 # The import of files still compares names.
 EXCEPTIONS = (
     "metadid_core/reading/",
-    "metadid_core/importing/",
     "pages/data/importer/draft.py",
 )
 

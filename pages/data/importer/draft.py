@@ -7,16 +7,9 @@ from typing import Any, Self
 
 import pandas as pd
 
-from metadid_core.importing import headings, row_selection
+from metadid_core.importing import headings, propose, row_selection
 from metadid_core.importing.apply import apply_mapping
 from metadid_core.importing.mapping import ROLES, Assignment, Correction, ImportMapping, ImportResult, Layout
-from metadid_core.importing.propose import (
-    SAMPLE,
-    guess_values,
-    propose_mapping,
-    updated_mapping,
-    with_all_values,
-)
 from metadid_core.reading.sheets import Sheet, has_encoding, read_sheet, sheet_names
 from metadid_core.review.review import OutcomeRows, split
 from metadid_core.studies import tables
@@ -24,7 +17,7 @@ from metadid_core.studies.checks import CheckedTable, check
 from metadid_core.studies.columns import STANDARD
 from metadid_core.studies.data_warnings import find_warnings
 from metadid_core.studies.problems import DataError, Problem
-from metadid_core.studies.study import Arm, Comparison, Design, ReportedEffect, by_study
+from metadid_core.studies.study import Arm, Comparison, DesignTraits, ReportedEffect, by_study
 
 UNUSED = ("ignored", "covariate")
 
@@ -56,15 +49,14 @@ class File:
     @cached_property
     def distinct(self) -> dict[str, list[str]]:
         """Each column's first few distinct cells."""
-        head = self.sheet.cells.head(SAMPLE)
+        head = self.sheet.cells.head(propose.SAMPLE)
         return {name: head[name].unique()[:5].tolist() for name in head.columns}
 
     def is_notable(self, column: str) -> bool:
         """Whether an unused column could be a flag or a result, going by its shape."""
         cells = self.distinct[column]
-        return 1 < len(cells) <= 3 or (
-            any(cells) and headings.read_heading(column).role in ("mean", "sd", "se")
-        )
+        result = any(cells) and headings.read_heading(column).role in ("mean", "sd", "se")
+        return result or 1 < len(cells) <= 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +71,7 @@ class Draft:
     def of(cls, content: bytes | str, mapping: ImportMapping | None = None) -> Self:
         """With the given mapping fitted to this file, or else with the proposed one."""
         file = File.read(content, mapping := mapping or ImportMapping())
-        return cls._begun(file, mapping if file.unreadable else updated_mapping(mapping, file.sheet))
+        return cls._begun(file, mapping if file.unreadable else propose.updated_mapping(mapping, file.sheet))
 
     @classmethod
     def _begun(cls, file: File, mapping: ImportMapping) -> Self:
@@ -125,30 +117,32 @@ class Draft:
     @cached_property
     def cells(self) -> pd.DataFrame:
         """The sheet as the filters and the tables of values see it."""
-        corrected = row_selection.corrected(
-            self.file.sheet.cells, self.mapping.corrections, ImportResult(self.mapping)
-        )
-        return row_selection.filled_down(corrected, self.mapping)
+        cells, mapping = self.file.sheet.cells, self.mapping
+        corrected = row_selection.corrected(cells, mapping.corrections, ImportResult(mapping))
+        return row_selection.filled_down(corrected, mapping)
 
     def changed(self, **changes: Any) -> Self:
         """With these fields of the mapping."""
         return replace(self, mapping=self.mapping.replace(**changes))
+
+    def confirmed(self, reason: str) -> Self:
+        """With the guesses that have this reason accepted."""
+        return replace(self, mapping=self.mapping.confirmed(reason))
 
     def read_again(self, **changes: Any) -> Self:
         """From another sheet, region or encoding. The roles stay only if the headings do."""
         mapping = self.mapping.replace(**changes)
         file = File.read(self.file.content, mapping)
         if file.sheet.cells.columns.equals(self.file.sheet.cells.columns) and not file.unreadable:
-            return replace(self, file=file, mapping=with_all_values(mapping, file.sheet.cells))
+            return replace(self, file=file, mapping=propose.with_all_values(mapping, file.sheet.cells))
         where = ImportMapping(sheet=mapping.sheet, encoding=mapping.encoding, region=mapping.region)
-        return self._begun(file, where if file.unreadable else updated_mapping(where, file.sheet))
+        return self._begun(file, where if file.unreadable else propose.updated_mapping(where, file.sheet))
 
     def with_layout(self, layout: Layout) -> Self:
         """The roles are guessed afresh for another layout. The filters stay."""
-        guess = propose_mapping(self.file.sheet, layout)
-        return self._begun(
-            self.file, self.mapping.replace(layout=layout, columns=guess.columns, choices=guess.choices)
-        )
+        guess = propose.propose_mapping(self.file.sheet, layout)
+        mapping = self.mapping.replace(layout=layout, columns=guess.columns, choices=guess.choices)
+        return self._begun(self.file, mapping)
 
     def with_assignment(self, at: int, **changes: Any) -> Self:
         columns = list(self.mapping.columns)
@@ -158,39 +152,32 @@ class Draft:
     def with_role(self, at: int, role: str) -> Self:
         """What went with the old role is dropped, and what the new one needs is guessed."""
         old, meanings = self.mapping.columns[at], ROLES[role].meanings
-        new = (
-            Assignment(column=old.column, role=role, unconfirmed=old.unconfirmed)
-            if old.column
-            else old.replace(role=role)
+        new = Assignment(
+            column=old.column, role=role if old.column else "ignored", unconfirmed=old.unconfirmed
         )
         if old.column is None:
-            new = new.replace(value=next(iter(meanings), ""))
+            new = old.replace(role=role, value=next(iter(meanings), ""))
         elif ROLES[role].kind == "statistic":
             guess = replace(headings.read_heading(old.column), role=role)
             like = old if ROLES[old.role].kind == "statistic" else guess.assignment()
-            kept = {
-                name: getattr(like, name)
-                for name in ("group", "time", "arm", "outcome", "follow_up", "percent")
-            }
-            new = new.replace(**kept)
+            new = new.replace(
+                **like.model_dump(include={"group", "time", "arm", "outcome", "follow_up", "percent"})
+            )
         elif meanings:
-            new = new.replace(values=guess_values(role, self.cells[old.column]))
+            new = new.replace(values=propose.guess_values(role, self.cells[old.column]))
         elif role == "study" and self.mapping.layout in ("arm", "arm_time"):
             new = new.replace(fill_down=True)
         columns = [*self.mapping.columns[:at], new, *self.mapping.columns[at + 1 :]]
-        if role in ("group", "time") and old.column:
-            # Where all the results were given one group or time, each now takes its row's.
-            stated = {getattr(each, role) for each in columns if ROLES[each.role].kind == "statistic"} - {
-                None
-            }
-            columns = [
-                each.replace(**{role: None}, note="") if len(stated) == 1 and getattr(each, role) else each
-                for each in columns
-            ]
+        results = [each for each in columns if ROLES[each.role].kind == "statistic"]
+        # Where all the results were given one group or time, each now takes its row's.
+        if (
+            role in ("group", "time")
+            and old.column
+            and len({getattr(e, role) for e in results} - {None}) == 1
+        ):
+            columns = [each.replace(**{role: None}, note="") if each in results else each for each in columns]
         # A column takes the place of a constant that stood in for it.
-        return self._with_columns(
-            [each for each in columns if each.column or each.role != role or each is new]
-        )
+        return self._with_columns([e for e in columns if e.column or e.role != role or e is new])
 
     def with_meanings(self, at: int, meanings: dict[str, str]) -> Self:
         return self.with_assignment(at, values={**(self.mapping.columns[at].values or {}), **meanings})
@@ -211,28 +198,19 @@ class Draft:
     def swapped(self, field: str, one: str, other: str) -> Self:
         """With two groups, or two times, exchanged in every column."""
         turned = {one: other, other: one}
-        return self._with_columns(
-            [
-                each.replace(**{field: turned[getattr(each, field)]})
-                if getattr(each, field) in turned
-                else each
-                for each in self.mapping.columns
-            ]
-        )
+        columns = ((each, getattr(each, field)) for each in self.mapping.columns)
+        return self._with_columns([each.replace(**{field: turned.get(old, old)}) for each, old in columns])
 
     def with_correction(self, row: int, column: str, text: str) -> Self:
+        """With one cell read as this text, in place of any earlier correction of it."""
         mark = row_selection.fingerprint(self.file.sheet.cells.loc[[row]].to_numpy()[0].tolist())
-        others = (
-            each for each in self.mapping.corrections if (each.fingerprint, each.column) != (mark, column)
-        )
-        new = self.changed(
-            corrections=(*others, Correction(row=row, column=column, text=text, fingerprint=mark))
-        )
-        return new.changed(columns=with_all_values(new.mapping, new.cells).columns)
+        others = [e for e in self.mapping.corrections if (e.fingerprint, e.column) != (mark, column)]
+        new = Correction(row=row, column=column, text=text, fingerprint=mark)
+        return self.changed(corrections=(*others, new))._with_columns(self.mapping.columns)
 
     def _with_columns(self, columns: Sequence[Assignment]) -> Self:
         new = self.changed(columns=tuple(columns))
-        return new.changed(columns=with_all_values(new.mapping, new.cells).columns)
+        return new.changed(columns=propose.with_all_values(new.mapping, new.cells).columns)
 
     def tally(self) -> list[str]:
         """Markdown that accounts for the sheet's rows and for the table's."""
@@ -240,16 +218,11 @@ class Draft:
         table, studies = self.result.data.table, len(by_study(self.studies))
         rows_used = f"**{total - out:,} of the sheet's {total:,} rows** are used."
         outcomes = f", in {len(self.parts):,} outcomes" if len(self.parts) > 1 else ""
+        complete = f"{len(self.studies):,} of {len(table.rows):,}"
         if len(set(tables.typed_names(table))) == len(table.rows):
-            return [
-                rows_used,
-                f"**Complete studies:** {len(self.studies):,} of {len(table.rows):,}{outcomes}",
-            ]
+            return [rows_used, f"**Complete studies:** {complete}{outcomes}"]
         count = "1 study" if studies == 1 else f"{studies:,} studies"
-        return [
-            rows_used,
-            f"**Complete rows:** {len(self.studies):,} of {len(table.rows):,}, from {count}{outcomes}",
-        ]
+        return [rows_used, f"**Complete rows:** {complete}, from {count}{outcomes}"]
 
     def examples(self) -> list[Comparison]:
         """The first study of each kind."""
@@ -264,17 +237,16 @@ def sentence(study: Comparison) -> str:
     if study.reported:
         said = _reported(study.reported)
     else:
-        control = (
-            "no control group" if study.design == "pp" else f"control {_arm(study.control, study.design)}"
-        )
-        said = f"treated {_arm(study.treatment, study.design)}, {control}"
+        control = f"control {_arm(study.control, study.traits)}"
+        said = f"treated {_arm(study.treatment, study.traits)}, "
+        said += control if study.traits.has_control else "no control group"
     return f"{study.id}: {said}" + (f"; {study.direction} is better" if study.direction else "")
 
 
-def _arm(arm: Arm, design: Design) -> str:
-    if design == "did_change":
+def _arm(arm: Arm, traits: DesignTraits) -> str:
+    if traits.has_change_scores:
         return f"changed by {_number(arm.change.mean, '+')}"
-    if design == "rct":
+    if traits.is_post_only:
         return f"ended at {_number(arm.post.mean)}"
     return f"{_number(arm.pre.mean)} → {_number(arm.post.mean)}"
 

@@ -1,10 +1,11 @@
 """The import that is open. The browser keeps its mapping for a reload, and its file unless that is large or private."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Any
 
+import streamlit as st
 from pydantic import TypeAdapter, ValidationError
 
 from metadid_core.importing.mapping import ImportMapping
@@ -103,8 +104,19 @@ def bind(
     key: str, value: Any, edit: Callable[[Draft, Any], Draft], *, gradual: bool = False
 ) -> dict[str, Any]:
     """Arguments for a widget that shows `value` and changes the open import."""
-    return state.bind(
-        f"import:{key}", value, lambda new: change(lambda draft: edit(draft, new)), gradual=gradual
+    key = f"import:{key}"
+    return state.bind(key, value, lambda new: change(lambda draft: edit(draft, new)), gradual=gradual)
+
+
+def button(label: str, key: str, edit: Callable[[Draft], Draft], **more: Any) -> None:
+    """A button that changes the open import."""
+    st.button(label, key=f"import:{key}", on_click=change, args=(edit,), **more)
+
+
+def menu(label: str, options: Mapping[Any, str], binding: Mapping[str, Any], **more: Any) -> Any:
+    """A menu of these options under their wordings, with the arguments from `bind`."""
+    return st.selectbox(
+        label, list(options), format_func=lambda key: options.get(key, key), **binding, **more
     )
 
 

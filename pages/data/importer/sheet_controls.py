@@ -7,7 +7,8 @@ from typing import Any
 import streamlit as st
 
 from metadid_core.importing.mapping import CHOICES, LAYOUTS, ImportMapping, UnitConversion
-from metadid_core.reading import files, unit_columns
+from metadid_core.reading import files
+from metadid_core.reading.unit_columns import spelling
 from metadid_core.studies.problems import DataError
 from pages.data import formatting
 from pages.data.importer import session
@@ -23,25 +24,15 @@ def reading(draft: Draft) -> None:
     file, mapping = draft.file, draft.mapping
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if len(file.sheets) > 1:
-            st.selectbox(
-                f"Sheet ({len(file.sheets)} in this file)",
-                file.sheets,
-                width=260,
-                **session.bind("sheet", file.sheet.name, lambda draft, name: draft.read_again(sheet=name)),
-            )
+            binding = session.bind("sheet", file.sheet.name, lambda draft, name: draft.read_again(sheet=name))
+            st.selectbox(f"Sheet ({len(file.sheets)} in this file)", file.sheets, width=260, **binding)
         if file.has_encoding:
             encodings = {"": "Automatic", **files.ENCODINGS}
-            st.selectbox(
-                "If letters look wrong, choose the file's encoding",
-                encodings,
-                format_func=encodings.__getitem__,
-                width=330,
-                **session.bind(
-                    "encoding",
-                    mapping.encoding if mapping.encoding in encodings else "",
-                    lambda draft, name: draft.read_again(encoding=name or None),
-                ),
+            chosen = mapping.encoding if mapping.encoding in encodings else ""
+            binding = session.bind(
+                "encoding", chosen, lambda draft, name: draft.read_again(encoding=name or None)
             )
+            session.menu("If letters look wrong, choose the file's encoding", encodings, binding, width=330)
         if file.sheet.standard:
             return
 
@@ -76,13 +67,8 @@ def decisions(draft: Draft) -> None:
     for name, finding in draft.result.findings.items():
         chosen, options = draft.mapping.choices.get(name) or None, CHOICES[name]
         with st.container(border=True, key=f"{'decided' if chosen else 'unconfirmed'}_{name}"):
-            st.radio(
-                plain(finding),
-                options,
-                index=None,
-                format_func=options.__getitem__,
-                **session.bind(f"choice:{name}", chosen, partial(_with_choice, name=name)),
-            )
+            binding = session.bind(f"choice:{name}", chosen, partial(_with_choice, name=name))
+            st.radio(plain(finding), options, index=None, format_func=options.__getitem__, **binding)
 
 
 def _with_choice(draft: Draft, option: str, name: str) -> Draft:
@@ -91,56 +77,32 @@ def _with_choice(draft: Draft, option: str, name: str) -> Draft:
 
 def conversions(draft: Draft, in_review: dict[str, str]) -> None:
     """For each outcome whose rows differ in unit, from one another or from the unit that it has `in_review`."""
-    differing = {
-        outcome: list(
-            {unit_columns.spelling(unit): unit for unit in (in_review.get(outcome), *given) if unit}.values()
-        )
-        for outcome, given in draft.result.units.items()
-    }
-    differing = {outcome: given for outcome, given in differing.items() if len(given) > 1}
-    for outcome, given in differing.items():
+    differing = {}
+    for outcome, given in draft.result.units.items():
+        if len(units := {spelling(unit): unit for unit in (in_review.get(outcome), *given) if unit}) > 1:
+            differing[outcome] = units
+    for at, (outcome, units) in enumerate(differing.items()):
         conversion = draft.mapping.units.get(outcome)
-        to = conversion and next(
-            (unit for unit in given if unit_columns.spelling(unit) == unit_columns.spelling(conversion.to)),
-            "",
+        to, factors = (
+            (units.get(spelling(conversion.to), ""), conversion.factors) if conversion else (None, {})
         )
-        others = [
-            unit
-            for unit in draft.result.units[outcome]
-            if to and unit_columns.spelling(unit) != unit_columns.spelling(to)
-        ]
-        factors = conversion.factors if conversion else {}
+        others = [unit for unit in draft.result.units[outcome] if to and spelling(unit) != spelling(to)]
         settled = conversion and all(unit in factors for unit in others)
-        with st.container(
-            border=True,
-            key=f"{'decided' if settled else 'unconfirmed'}_unit_{list(differing).index(outcome)}",
-        ):
-            st.selectbox(
-                f"The results{f' of “{plain(outcome)}”' if outcome else ''} differ in unit. Which should they be in?",
-                [*given, ""],
-                index=None,
-                format_func=lambda unit: unit or "Each its own, for a standardised or a percentage effect",
-                **session.bind(f"unit:{outcome}", to, partial(_with_unit, outcome=outcome)),
+        with st.container(border=True, key=f"{'decided' if settled else 'unconfirmed'}_unit_{at}"):
+            of = f" of “{plain(outcome)}”" if outcome else ""
+            options = {unit: unit for unit in units.values()}
+            options[""] = "Each its own, for a standardised or a percentage effect"
+            binding = session.bind(f"unit:{outcome}", to, partial(_with_unit, outcome=outcome))
+            session.menu(
+                f"The results{of} differ in unit. Which should they be in?", options, binding, index=None
             )
             for unit in others:
-                st.number_input(
-                    plain(f"Multiply {unit} by this to give {to}"),
-                    min_value=0.0,
-                    format="%g",
-                    **session.bind(
-                        f"factor:{outcome}:{to}:{unit}",
-                        factors.get(unit),
-                        partial(_with_factor, outcome=outcome, unit=unit),
-                        gradual=True,
-                    ),
-                )
-    if len(open_ := [outcome for outcome in differing if outcome not in draft.mapping.units]) > 1:
-        own = dict.fromkeys(open_, UnitConversion())
-        st.button(
-            f"Keep each row's own unit in these {len(open_)} outcomes",
-            on_click=session.change,
-            args=(lambda draft: draft.changed(units=own | draft.mapping.units),),
-        )
+                edit = partial(_with_factor, outcome=outcome, unit=unit)
+                binding = session.bind(f"factor:{outcome}:{to}:{unit}", factors.get(unit), edit, gradual=True)
+                st.number_input(plain(f"Multiply {unit} by this to give {to}"), 0.0, format="%g", **binding)
+    if len(own := {name: UnitConversion() for name in differing if name not in draft.mapping.units}) > 1:
+        label = f"Keep each row's own unit in these {len(own)} outcomes"
+        session.button(label, "own units", lambda draft: draft.changed(units=own | draft.mapping.units))
 
 
 def _with_unit(draft: Draft, unit: str | None, outcome: str) -> Draft:
@@ -169,15 +131,13 @@ def faulty_cells(draft: Draft) -> None:
 
 
 def _cell(draft: Draft, row: int, column: str, label: str) -> None:
-    st.text_input(
-        plain(label),
-        **session.bind(
-            f"cell:{label}",
-            str(draft.cells.at[row, column]),
-            lambda draft, text: draft.with_correction(row, column, text),
-            gradual=True,
-        ),
-    )
+    """A box that corrects one cell of the sheet."""
+
+    def edit(draft: Draft, text: str) -> Draft:
+        return draft.with_correction(row, column, text)
+
+    binding = session.bind(f"cell:{label}", str(draft.cells.at[row, column]), edit, gradual=True)
+    st.text_input(plain(label), **binding)
 
 
 def filters(draft: Draft) -> None:
@@ -185,27 +145,20 @@ def filters(draft: Draft) -> None:
         rules: dict[str, tuple[str, ...]] = getattr(draft.mapping, name)
         for column, values in rules.items():
             with st.container(horizontal=True, vertical_alignment="bottom"):
+                edit = partial(_with_filter, name=name, column=column)
                 st.multiselect(
                     f"{verb} {plain(column)} is",
                     list(dict.fromkeys([*values, *draft.cells[column].unique()[:5_000]])),
                     format_func=lambda cell: cell or "(blank)",
-                    **session.bind(
-                        f"{name}:{column}", list(values), partial(_with_filter, name=name, column=column)
-                    ),
+                    **session.bind(f"{name}:{column}", list(values), edit),
                 )
-                remove = partial(_with_filter, values=None, name=name, column=column)
-                st.button("Remove", key=f"import:un{name}:{column}", on_click=session.change, args=(remove,))
+                session.button("Remove", f"un{name}:{column}", partial(edit, values=None))
     with st.container(horizontal=True):
-        for name, label in (
-            ("keep", "Keep only some rows, by a column"),
-            ("drop", "Leave out some rows, by a column"),
-        ):
+        for name, verb in (("keep", "Keep only"), ("drop", "Leave out")):
+            unused = [column for column in draft.cells.columns if column not in getattr(draft.mapping, name)]
+            binding = session.bind(f"new {name}", None, partial(_with_new_filter, name=name))
             st.selectbox(
-                label,
-                [column for column in draft.cells.columns if column not in getattr(draft.mapping, name)],
-                index=None,
-                placeholder="Choose a column",
-                **session.bind(f"new {name}", None, partial(_with_new_filter, name=name)),
+                f"{verb} some rows, by a column", unused, None, placeholder="Choose a column", **binding
             )
 
 
@@ -228,13 +181,7 @@ def corrections(draft: Draft) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(plain(f"Row {each.row}, {each.column}, is read as “{each.text}”."))
             undo = partial(Draft.changed, corrections=(*made[:at], *made[at + 1 :]))
-            st.button(
-                "Take back",
-                key=f"import:uncorrect:{at}",
-                type="tertiary",
-                on_click=session.change,
-                args=(undo,),
-            )
+            session.button("Take back", f"uncorrect:{at}", undo, type="tertiary")
 
 
 def saving(draft: Draft) -> None:

@@ -1,0 +1,119 @@
+"""Words in a heading, a flag or a title that change what the numbers mean. The studies are invented."""
+
+import pytest
+
+from metadid_core.importing.load import read_table, to_dataset
+from metadid_core.studies.checks import check
+from metadid_core.studies.study import by_study
+from pages.data.importer.draft import sentence
+from tests.importing.sheets import doubted, imported, mapped, opened
+from tests.studies.samples import refusal
+
+SIDES = "Treatment n,Treatment mean,Treatment SD,Control n,Control mean,Control SD"
+ROW = "25,22,6,24,29,7"
+
+
+def sentences(draft):
+    return list(map(sentence, imported(draft).studies))
+
+
+@pytest.mark.parametrize(
+    ("bracket", "change"),
+    [("pre - post", -5), ("baseline minus final", -5), ("post - pre", 5), ("pre-post", 5)],
+)
+def test_a_change_whose_heading_gives_an_order_is_unconfirmed(bracket, change):
+    headings = SIDES.replace("mean", f"change mean ({bracket})").replace("SD", "change SD")
+    text = f"Study,{headings}\nA,25,5,3,25,1,3"
+    assert "which way a difference was taken" in refusal(text)
+    assert imported(mapped(text)).studies[0].treatment.change.mean == change
+
+
+@pytest.mark.parametrize("heading", ["MD (control - treatment)", "Mean difference (placebo minus drug)"])
+def test_an_effect_of_control_minus_treated_is_reversed(heading):
+    text = f"Study,Design,{heading},SE\nA,RCT,4.1,1.2"
+    assert doubted(opened(text)) == [heading]
+    drafts = (mapped(text), mapped(text, fields={heading: {"time": None}}))
+    assert [imported(draft).studies[0].reported.effect for draft in drafts] == [-4.1, 4.1]
+    assert not mapped(text, fields={heading: {"group": "control"}}).ready
+
+
+@pytest.mark.parametrize("year", ["Year", "yr"])
+def test_a_program_and_the_page_name_the_studies_alike(year, tmp_path):
+    text = f"Author,{year},Measure,{SIDES}\nLi,2016,BDI,{ROW}\nLi,2020,HAMD,{ROW}\nCy,2021,BDI,{ROW}"
+    names = ["Li 2016", "Li 2020", "Cy 2021"]
+    assert list(by_study(imported(mapped(text)).studies)) == names
+    (file := tmp_path / "table.csv").write_text(text)
+    if year == "Year":
+        assert list(by_study(check(to_dataset(read_table(file))).studies)) == names
+    else:
+        assert "part of a study's name" in refusal(text)
+
+
+def test_repeated_names_under_an_unknown_heading_are_not_numbered_apart():
+    text = f"References,Measure,{SIDES}\nAli,BDI,{ROW}\nAli,PHQ,{ROW}\nBo,BDI,{ROW}"
+    assert list(by_study(imported(mapped(text)).studies)) == ["Ali", "Bo"]
+    assert "References was taken to name the studies" in refusal(text)
+
+
+def test_confirming_alone_cannot_accept_a_direction_that_is_not_known():
+    text = f"Study,{SIDES},Higher is better?\nA,{ROW},yes\nB,{ROW},no"
+    assert not mapped(text).ready
+    told = mapped(text, values={"Higher is better?": {"yes": "higher", "no": "lower"}})
+    flagged = mapped(f"Study,{SIDES},rev_scoring\nA,{ROW},0\nB,{ROW},1")
+    for draft in (told, flagged):
+        assert [study.direction for study in imported(draft).studies] == ["higher", "lower"]
+
+
+def test_a_row_of_groups_in_any_language_is_joined_to_repeated_headings():
+    headings = ";n;MW vorher;SD vorher;MW nachher;SD nachher"
+    text = f";Kontrollgruppe;;;;;Interventionsgruppe;;;;\nStudie{headings * 2}\nA;29;24;5;22;5;30;25;5;17;6"
+    assert sentences(draft := mapped(text)) == ["A: treated 25 → 17, control 24 → 22"]
+    assert (draft.studies[0].treatment.n, draft.studies[0].control.n) == (30, 29)
+
+
+@pytest.mark.parametrize("option", ["studies", "measures"])
+def test_equal_treated_arms_beside_different_controls_can_stay_apart(option):
+    text = f"Study,{SIDES}\nA,8,11,1,8,25,2\nA,8,11,1,8,9,1"
+    assert doubted(opened(text)) == ["several_controls", "repeated_rows"]
+    found = imported(mapped(text, choices={"repeated_rows": option})).studies
+    assert [study.control.post.mean for study in found] == [25, 9]
+
+
+def test_a_blank_follow_up_gives_no_row():
+    text = (
+        "Study,Group,N,Pre mean,Pre SD,8 weeks mean,8 weeks SD,Mean 1 year,SD 1 year\n"
+        "A,Treated,20,10,2,7,2,,\nA,Control,20,11,2,10,2,,"
+    )
+    assert (sentences(draft := opened(text)), draft.faulty) == (["A: treated 10 → 7, control 11 → 10"], [])
+
+
+@pytest.mark.parametrize("form", ["All values are mean and SEM\n{}", "{}\n* Values are standard errors"])
+def test_text_around_the_table_is_shown_and_can_cast_doubt_on_the_sds(form):
+    table = f"Study,{SIDES}\nA,{ROW}\nB,{ROW}"
+    assert doubted(opened(form.format(table))) == ["Treatment SD"]
+    titled = opened(f"Table 2: pain\n{table}")
+    assert (titled.ready, "Table 2: pain" in titled.result.warnings[0]) == (True, True)
+
+
+def test_a_lone_n_or_mean_with_further_words_is_proposed_unconfirmed():
+    text = "Study,Arm,N randomised,N analysed,Mean,SD\nA,Treated,30,25,8,1\nA,Control,31,28,9,1"
+    assert (doubted(opened(text)), imported(mapped(text)).studies[0].control.n) == (["N analysed"], 28)
+    text = f"Study,{SIDES.replace('mean', 'mean weight loss (kg)')}\nA,25,5.2,3,25,1.1,2.9"
+    assert not opened(text).ready
+    assert sentences(mapped(text)) == ["A: treated changed by −5.2, control changed by −1.1"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Study,Statistic,Treated,Control\nA,Mean,22,29\n,SD,6,7\n,n,25,24",
+        "Study,Group,Statistic,Value\nA,Treated,n,25\nA,Control,n,24\nA,Treated,Mean,22\nA,Control,Mean,29\n"
+        "A,Treated,SE,1.2\nA,Control,SD,7",
+    ],
+)
+def test_mean_sd_and_n_on_separate_rows(text):
+    draft = mapped(text)
+    (study,) = imported(draft).studies
+    found = [(arm.n, arm.post.mean, arm.post.sd) for arm in (study.treatment, study.control)]
+    assert (found, draft.result.left_out) == ([(25, 22, 6), (24, 29, 7)], {})
+    assert "Statistic" in doubted(opened(text))
