@@ -8,22 +8,8 @@ import altair as alt
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from metadid_core.charts.style import (
-    GREY,
-    INK,
-    POOLED_COLOUR,
-    Row,
-    effect_axis,
-    finish,
-    layer,
-    no_effect_line,
-    on_phone,
-    padded,
-    row_names,
-    row_places,
-    span,
-    tooltips,
-)
+from metadid_core.charts import style
+from metadid_core.charts.style import GREY, INK, POOLED_COLOUR, Row, layer
 from metadid_core.model.arrays import Floats
 from metadid_core.model.distributions import LKJ, Gamma, LogNormal, Normal, Prior
 from metadid_core.model.estimates import Estimate, Marginal, Mixture, estimate, quantiles
@@ -57,16 +43,14 @@ class Window:
     @classmethod
     def around(cls, *anchors: Marginal, include: Sequence[float] = (), floor: float = -math.inf) -> "Window":
         """Return a window that contains these posteriors. Fixed anchors keep the axes still while a slider moves."""
-        low, high = padded([*(end for anchor in anchors for end in _bulk(anchor)), *include], 0.2)
+        low, high = style.padded([*(end for anchor in anchors for end in _bulk(anchor)), *include], 0.2)
         low = max(low, floor)
         return cls(low, high, 1.25 * max(density(anchor, low, high)[1].max() for anchor in anchors), floor)
 
     def stretched(self, curves: Sequence[Curve]) -> "Window":
         """Return the window enlarged, in coarse steps, if any of these curves would not fit in it."""
-        step, ends = (
-            (self.high - self.low) / 2,
-            [end for curve in curves for end in _bulk(curve.marginal, 0.025)],
-        )
+        step = (self.high - self.low) / 2
+        ends = [end for curve in curves for end in _bulk(curve.marginal, 0.025)]
         low = max(self.low - step * _doubling((self.low - min(ends)) / step), self.floor)
         high = self.high + step * _doubling((max(ends) - self.high) / step)
         peak = max(density(curve.marginal, low, high)[1].max() for curve in curves)
@@ -117,59 +101,39 @@ def density_chart(
     """Draw posterior densities, and optionally a prior. `markers` are labelled vertical lines."""
     window = (window or Window.around(*(curve.marginal for curve in curves))).stretched(curves)
     rows = [row for curve in curves for row in _curve_rows(curve, units, window)]
-    styles = {curve.label: (curve.colour, curve.ghost) for curve in curves}
+    colours = {curve.label: curve.colour for curve in curves}
     if prior:
         rows += _prior_rows(prior, units, window)
-        styles[PRIOR_LABEL] = (PRIOR_COLOUR, True)
+        colours[PRIOR_LABEL] = PRIOR_COLOUR
 
     strokes: Row = {"symbolType": "stroke", "symbolStrokeWidth": 3, "symbolSize": 300, "symbolOpacity": 1}
-    legend = alt.Legend(title=None, columns=on_phone(1, 3), **strokes) if len(styles) > 1 else None
-    colours = alt.Scale(domain=list(styles), range=[colour for colour, _ in styles.values()])
-    dashes = alt.Scale(domain=[False, True], range=[[1, 0], [6, 4]])
-    encoding: Row = {
-        "x": effect_axis("x", title or units.axis(), None, units),
-        "y": alt.Y(
-            "y:Q",
-            title="Posterior density",
-            stack=None,
-            scale=alt.Scale(domain=[0, 1]),
-            axis=alt.Axis(labels=False, ticks=False, grid=False, domain=False),
-        ),
-        "color": alt.Color("label:N", scale=colours, legend=legend),
-        "tooltip": tooltips(label="Curve", text=f"Median ({units.level_name})"),
+    legend = alt.Legend(title=None, columns=style.on_phone(1, 3), **strokes) if len(colours) > 1 else None
+    bare = alt.Axis(labels=False, ticks=False, grid=False, domain=False)
+    common = {
+        "x": style.effect_axis("x", title or units.axis(), None, units),
+        "y": alt.Y("y:Q", title="Posterior density", stack=None, scale=alt.Scale(domain=[0, 1]), axis=bare),
+        "color": alt.Color("label:N", scale=style.lookup(colours), legend=legend),
+        "tooltip": style.tooltips(label="Curve", text=f"Median ({units.level_name})"),
     }
+    dashes = alt.StrokeDash("ghost:N", scale=style.lookup({False: [1, 0], True: [6, 4]}), legend=None)
+    inside, position = [row for row in rows if row["inside"]], units.display.position
+    # Invisible lines at the ends set the axis limits, so that those can change with the data.
+    places = [(window.low, 0), (window.high, 0), *[(0.0, 1)] * (window.low <= 0 <= window.high)]
+    rules = [{"x": position(x), "seen": seen} for x, seen in places]
     layers = [
-        layer([row for row in rows if row["inside"]])
-        .mark_area(opacity=0.25, clip=True, interpolate="monotone")
-        .encode(**encoding),
-        layer(rows)
-        .mark_line(strokeWidth=2.5, clip=True, interpolate="monotone")
-        .encode(strokeDash=alt.StrokeDash("ghost:N", scale=dashes, legend=None), **encoding),
-        _ends_and_zero(window, units),
+        layer(inside, **common).mark_area(opacity=0.25, clip=True, interpolate="monotone"),
+        layer(rows, strokeDash=dashes, **common).mark_line(
+            strokeWidth=2.5, clip=True, interpolate="monotone"
+        ),
+        layer(rules, x="x", opacity=alt.Opacity("seen:Q", scale=None)).mark_rule(color=GREY),
     ]
     if prior:
-        layers += _way_to(prior, units, window)
-    if shown := [
-        {"label": name, "x": units.display.position(x)}
-        for name, x in markers
-        if window.low <= x <= window.high
-    ]:
-        layers += [
-            layer(shown).mark_rule(color=INK, strokeDash=[2, 3], strokeWidth=1.5).encode(x=alt.X("x:Q")),
-            layer(shown)
-            .mark_text(baseline="bottom", y=-3)  # above the plot, where no line can cross it
-            .encode(x=alt.X("x:Q"), text=alt.Text("label:N")),
-        ]
-    return finish(layers, height)
-
-
-def _ends_and_zero(window: Window, units: Units) -> alt.Chart:
-    """Draw a line at zero, and invisible lines that set the axis limits so that those can change with the data."""
-    places = [(window.low, 0), (window.high, 0), *[(0.0, 1)] * (window.low <= 0 <= window.high)]
-    rules: alt.Chart = layer(
-        [{"x": units.display.position(x), "seen": seen} for x, seen in places]
-    ).mark_rule(color=GREY)
-    return rules.encode(x=alt.X("x:Q"), opacity=alt.Opacity("seen:Q", scale=None))
+        layers.append(_way_to(prior, units, window))
+    if shown := [{"label": name, "x": position(x)} for name, x in markers if window.low <= x <= window.high]:
+        layers.append(layer(shown, x="x").mark_rule(color=INK, strokeDash=[2, 3], strokeWidth=1.5))
+        # The names are above the plot, where no line can cross them.
+        layers.append(layer(shown, x="x", text="label").mark_text(baseline="bottom", y=-3))
+    return style.finish(layers, height)
 
 
 def _curve_rows(curve: Curve, units: Units, window: Window) -> list[Row]:
@@ -195,10 +159,8 @@ def _prior_rows(prior: Prior, units: Units, window: Window) -> list[Row]:
     shown = possible & (window.low <= x) & (x <= window.high)
     x, heights = x[shown], 0.6 * np.exp(log_density[shown] - log_density[possible].max())
     common = {"label": PRIOR_LABEL, "text": "", "ghost": True, "inside": False}
-    return [
-        {"x": at, "y": y, **common}
-        for at, y in zip(units.display.position(x).tolist(), heights.tolist(), strict=True)
-    ]
+    points = np.column_stack([units.display.position(x), heights]).tolist()
+    return [{"x": at, "y": y, **common} for at, y in points]
 
 
 def _peak(prior: Prior, window: Window) -> float:
@@ -217,19 +179,14 @@ def _peak(prior: Prior, window: Window) -> float:
     return max(peak, window.floor)
 
 
-def _way_to(prior: Prior, units: Units, window: Window) -> list[alt.Chart]:
+def _way_to(prior: Prior, units: Units, window: Window) -> alt.Chart:
     """Draw an arrow towards a prior's peak if it is out of view. The layer always exists, so only data change."""
     peak = _peak(prior, window)
     left, words = peak < window.low, f"The prior peaks at {units.exact(peak)}"
-    row = {
-        "x": units.display.position(window.low if left else window.high),
-        "text": f"← {words}" if left else f"{words} →" * (peak > window.high),
-        "side": "left" if left else "right",
-    }
-    text = layer([row]).mark_text(
-        align=alt.ExprRef("datum.side"), baseline="bottom", y=-3, color=PRIOR_COLOUR
-    )
-    return [text.encode(x=alt.X("x:Q"), text=alt.Text("text:N"))]
+    text = f"← {words}" if left else f"{words} →" * (peak > window.high)
+    end, side = (window.low, "left") if left else (window.high, "right")
+    arrow = layer([{"x": units.display.position(end), "text": text, "side": side}], x="x", text="text")
+    return arrow.mark_text(align=alt.ExprRef("datum.side"), baseline="bottom", y=-3, color=PRIOR_COLOUR)
 
 
 def _bulk(marginal: Marginal, tail: float = 0.01) -> list[float]:
@@ -256,23 +213,29 @@ def interval_chart(
     """
     units = units if units.precision else units.for_column(estimates.values())
     rows: list[Row] = [
-        {"place": place, "label": label, "colour": (colours or {}).get(label, GREY), **span(estimate, units)}
+        {
+            "place": place,
+            "label": label,
+            "colour": (colours or {}).get(label, GREY),
+            **style.span(estimate, units),
+        }
         | ({"text": texts[label]} if texts else {})
         for place, (label, estimate) in enumerate(estimates.items())
     ]
-    domain = domain or padded(row[end] for row in rows for end in ("lower", "upper"))
+    domain = domain or style.padded(row[end] for row in rows for end in ("lower", "upper"))
     title = f"{units.axis(quantity)}, with {units.level_name}"
-    y = row_places(len(rows))
-    marks = layer(rows).encode(
-        y=y, color=alt.Color("colour:N", scale=None), tooltip=tooltips(label="Row", text=units.level_name)
-    )
+    x, y = style.effect_axis("lower", title, domain, units), style.row_places(len(rows))
+    common = {
+        "y": y,
+        "color": style.OWN_COLOUR,
+        "tooltip": style.tooltips(label="Row", text=units.level_name),
+    }
     layers = [
-        marks.mark_rule(strokeWidth=3).encode(
-            x=effect_axis("lower", title, domain, units), x2=alt.X2("upper:Q")
-        ),
-        marks.mark_point(filled=True, size=110, opacity=1).encode(x=alt.X("value:Q")),
-        layer(rows).mark_text(align="left", x="width", dx=12).encode(y=y, text=alt.Text("text:N")),
-        *no_effect_line(domain),
-        row_names(rows, y),
+        layer(rows, x=x, x2="upper", **common).mark_rule(strokeWidth=3),
+        layer(rows, x="value", **common).mark_point(filled=True, size=110, opacity=1),
+        layer(rows, y=y, text="text").mark_text(align="left", x="width", dx=12),
+        *style.no_effect_line(domain),
+        style.label_backing(len(rows), y),
+        style.row_names(rows, y),
     ]
-    return finish(layers, alt.Step(ROW_HEIGHT), rows=True)
+    return style.finish(layers, alt.Step(ROW_HEIGHT), rows=True)

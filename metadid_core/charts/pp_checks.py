@@ -1,35 +1,16 @@
 """Posterior predictive checks: the observed data against the model's replicates."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import altair as alt
 import numpy as np
 
-from metadid_core.charts.style import (
-    DESIGN_COLOURS,
-    INK,
-    NAIVE_COLOUR,
-    POOLED_COLOUR,
-    Row,
-    by_design,
-    effect_axis,
-    effect_ticks,
-    finish,
-    layer,
-    span,
-    tooltips,
-)
+from metadid_core.charts import style
+from metadid_core.charts.style import DESIGN_COLOURS, INK, NAIVE_COLOUR, POOLED_COLOUR, layer
+from metadid_core.results import predictive
 from metadid_core.results.fit import Fit
-from metadid_core.results.predictive import (
-    CdfCheck,
-    StudyCheck,
-    cell_cdfs,
-    counted,
-    effect_cdfs,
-    individual_studies,
-    replicated_effects,
-    study_checks,
-)
+from metadid_core.results.predictive import CdfCheck, StudyCheck, counted, replicated_effects
 from metadid_core.studies.study import DESIGN_LABELS
 from metadid_core.wording.units import Units
 
@@ -59,7 +40,7 @@ def pp_check_cdf(
     fit = fit.at_level(prob)
     if type == "summary":
         return _panels(effect_cdf_charts(fit))
-    known = individual_studies(fit)
+    known = predictive.individual_studies(fit)
     if type != "individual":
         raise ValueError('type must be "summary" or "individual"')
     if not known or (study_id is not None and study_id not in known):
@@ -83,7 +64,7 @@ def pp_check_effects(fit: Fit, *, prob: float | None = None) -> alt.LayerChart:
     altair.LayerChart
     """
     fit = fit.at_level(prob)
-    return study_check_chart(fit, study_checks(fit, replicated_effects(fit)))
+    return study_check_chart(fit, predictive.study_checks(fit, replicated_effects(fit)))
 
 
 def effect_cdf_charts(fit: Fit) -> list[alt.LayerChart]:
@@ -91,14 +72,14 @@ def effect_cdf_charts(fit: Fit) -> list[alt.LayerChart]:
     units, axis = fit.units, fit.units.axis("Effect at face value")
     return [
         _cdf_chart(check, DESIGN_LABELS[d], axis, counted(fit), units, DESIGN_COLOURS[d], units.level_name)
-        for d, check in effect_cdfs(fit, replicated_effects(fit)).items()
+        for d, check in predictive.effect_cdfs(fit, replicated_effects(fit)).items()
     ]
 
 
 def cell_cdf_charts(fit: Fit, study_id: str) -> list[alt.LayerChart]:
     """Return a chart for each group and time of a study, comparing observed and predicted individual values."""
     axis, charts = f"Value ({fit.units.unit or 'outcome units'})", []
-    for (group, time), check in cell_cdfs(fit, study_id).items():
+    for (group, time), check in predictive.cell_cdfs(fit, study_id).items():
         title = f"{study_id}: {group.capitalize()}, {'before' if time == 'pre' else 'after'}"
         charts.append(_cdf_chart(check, title, axis, "people", None, POOLED_COLOUR, fit.units.level_name))
     return charts
@@ -110,30 +91,22 @@ def _cdf_chart(
     grid = units.display.position(check.grid) if units else check.grid
     columns = np.vstack([grid, check.observed, check.band[1:]]).T.tolist()
     rows = [
-        {
-            "x": x,
-            "observed": seen,
-            "lower": low,
-            "upper": high,
-            "seen": f"{seen:.0%}",
-            "band": f"{low:.0%} to {high:.0%}",
-        }
-        for x, seen, low, high in columns
+        {"x": x, "y": y, "lower": low, "upper": high, "seen": f"{y:.0%}", "band": f"{low:.0%} to {high:.0%}"}
+        for x, y, low, high in columns
     ]
     predicted = f"Predicted ({level})"
-    key = alt.Color("kind:N", title=None, scale=alt.Scale(domain=[OBSERVED, predicted], range=[INK, colour]))
-    common: Row = {
-        "x": effect_axis("x", x_title, (rows[0]["x"], rows[-1]["x"]), units),
-        "color": key,
-        "tooltip": tooltips(seen=OBSERVED, band=predicted),
+    common = {
+        "x": style.effect_axis("x", x_title, (rows[0]["x"], rows[-1]["x"]), units),
+        "color": alt.Color("kind:N", title=None, scale=style.lookup({OBSERVED: INK, predicted: colour})),
+        "tooltip": style.tooltips(seen=OBSERVED, band=predicted),
     }
     y = alt.Y("lower:Q", title=f"Share of {counted} below", axis=alt.Axis(format="%", tickCount=3))
-    band, line = (layer([{**row, "kind": kind} for row in rows]) for kind in (predicted, OBSERVED))
+    band, line = ([{**row, "kind": kind} for row in rows] for kind in (predicted, OBSERVED))
     layers = [
-        band.mark_area(opacity=0.4, interpolate="step-after").encode(y=y, y2=alt.Y2("upper:Q"), **common),
-        line.mark_line(strokeWidth=2, interpolate="step-after").encode(y=alt.Y("observed:Q"), **common),
+        layer(band, y=y, y2="upper", **common).mark_area(opacity=0.4, interpolate="step-after"),
+        layer(line, y="y", **common).mark_line(strokeWidth=2, interpolate="step-after"),
     ]
-    return finish(layers, 170).properties(title=alt.Title(title, anchor="start"), width=320)
+    return style.finish(layers, 170).properties(title=alt.Title(title, anchor="start"), width=320)
 
 
 def _panels(charts: Sequence[alt.LayerChart]) -> alt.ConcatChart:
@@ -149,7 +122,7 @@ def study_check_chart(fit: Fit, checks: Sequence[StudyCheck]) -> alt.LayerChart:
     units = fit.units
     rows = [
         {
-            **span(check.predicted, units),
+            **style.span(check.predicted, units),
             "x": x,
             "name": check.study.id,
             "design": check.study.traits.label,
@@ -159,32 +132,18 @@ def study_check_chart(fit: Fit, checks: Sequence[StudyCheck]) -> alt.LayerChart:
         for x, check in enumerate(checks)
     ]
     outside = [row for row, check in zip(rows, checks, strict=True) if not check.inside]
-    x = alt.X(
-        "x:Q",
-        title=[
-            f"{counted(fit).capitalize()} by design, with predicted {units.level_name}s;",
-            "a ring marks a result outside its interval",
-        ],
-        scale=alt.Scale(domain=[-1, len(rows)], nice=False),
-        axis=alt.Axis(labels=False, ticks=False, grid=False),
+    title = f"{counted(fit).capitalize()} by design, with predicted {units.level_name}s;"
+    bare, scale = (
+        alt.Axis(labels=False, ticks=False, grid=False),
+        alt.Scale(domain=[-1, len(rows)], nice=False),
     )
-    y = alt.Y(
-        "lower:Q",
-        title=units.axis("Effect at face value"),
-        scale=alt.Scale(zero=False),
-        axis=effect_ticks(units),
-    )
-    style, few = by_design(check.study.design for check in checks), len(rows) < 100
-    marks = layer(rows).encode(x=x, tooltip=tooltips(name="Study", seen=OBSERVED, text="Predicted"))
+    x = alt.X("x:Q", title=[title, "a ring marks a result outside its interval"], scale=scale, axis=bare)
+    y = style.effect_y("lower", units.axis("Effect at face value"), units)
+    design, few = style.by_design(check.study.design for check in checks), len(rows) < 100
+    marks = partial(layer, rows, x=x, tooltip=style.tooltips(name="Study", seen=OBSERVED, text="Predicted"))
     layers = [
-        marks.mark_rule(opacity=0.4, strokeWidth=5 if few else 1).encode(
-            y=y, y2=alt.Y2("upper:Q"), color=style["color"]
-        ),
-        layer(outside)
-        .mark_point(color=NAIVE_COLOUR, size=280 if few else 60)
-        .encode(x=x, y=alt.Y("observed:Q")),
-        marks.mark_point(filled=True, opacity=1, size=60 if few else 12).encode(
-            y=alt.Y("observed:Q"), **style
-        ),
+        marks(y=y, y2="upper", color=design["color"]).mark_rule(opacity=0.4, strokeWidth=5 if few else 1),
+        layer(outside, x=x, y="observed").mark_point(color=NAIVE_COLOUR, size=280 if few else 60),
+        marks(y="observed", **design).mark_point(filled=True, opacity=1, size=60 if few else 12),
     ]
-    return finish(layers, 340)
+    return style.finish(layers, 340)

@@ -1,10 +1,7 @@
-"""The look that all charts share. Colours are Okabe and Ito's, and read on light and dark backgrounds.
-
-Charts write `x=alt.X("value:Q")` rather than `x="value:Q"`, which costs Altair milliseconds each time.
-"""
+"""The look that all charts share. Colours are Okabe and Ito's, and read on light and dark backgrounds."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import altair as alt
@@ -38,6 +35,9 @@ FONT_SIZE = 13
 TEXT_GAP, CHARACTER = 14, 6.8
 # Vega's test for a window as narrow as a phone's. A file is drawn without a window, so it fails there.
 PHONE = "windowSize()[0] <= 640"
+_BACKGROUND = alt.ExprRef("background")
+#: Colours each mark by its row's own `colour` field.
+OWN_COLOUR = alt.Color("colour:N", scale=None)
 
 
 class _Layer(alt.Chart):
@@ -50,12 +50,23 @@ class _Layer(alt.Chart):
         return super().copy(False if deep is True else deep, ignore)
 
 
-def layer(rows: Sequence[Row]) -> alt.Chart:
+def layer(rows: Sequence[Row], **channels: Any) -> alt.Chart:
     """Start a chart layer from plain rows, which avoids Altair's row limit and global data transformer.
 
-    Each cell must be one value: a list would draw in a file, but not on screen.
+    A channel is an Altair encoding, or the name of a field: text for `text` and a number otherwise. Altair's
+    own shorthand costs milliseconds each time. Each cell must be one value: a list would draw in a file, but
+    not on screen.
     """
-    return _Layer({"values": list(rows)})
+    for name, field in channels.items():
+        if isinstance(field, str):
+            channels[name] = getattr(alt, name.title())(f"{field}:{'N' if name == 'text' else 'Q'}")
+    chart = _Layer({"values": list(rows)})
+    return chart.encode(**channels) if channels else chart
+
+
+def lookup(styles: Mapping[Any, Any]) -> alt.Scale:
+    """Return a scale that gives each key its style, such as a colour or a shape."""
+    return alt.Scale(domain=list(styles), range=list(styles.values()))
 
 
 def on_phone(narrow: float | str, wide: float | str) -> alt.ExprRef:
@@ -71,8 +82,13 @@ def row_places(count: int) -> alt.Y:
 def row_names(rows: Sequence[Row], y: alt.Y) -> alt.Chart:
     """Draw each row's `label` to its left, or above it on a phone."""
     place: Row = {"x": on_phone(0, -10), "dy": on_phone(-15, 0), "align": on_phone("left", "right")}
-    names: alt.Chart = layer(rows).mark_text(limit=355, **place).encode(y=y, text=alt.Text("label:N"))
-    return names
+    return layer(rows, y=y, text="label").mark_text(limit=355, **place)
+
+
+def label_backing(count: int, y: alt.Y) -> alt.Chart:
+    """Hide the vertical lines behind the labels of `count` rows, which on a phone lie inside the plot."""
+    strips = layer([{"place": place} for place in range(count)], y=y).transform_filter(PHONE)
+    return strips.mark_rect(x=-1, x2=alt.ExprRef("width + 1"), yOffset=-15, height=15, fill=_BACKGROUND)
 
 
 def finish(
@@ -84,17 +100,11 @@ def finish(
     under the numbers at the right of a chart of `rows`.
     """
     text = {"labelFontSize": FONT_SIZE, "titleFontSize": FONT_SIZE + 1, "titleFontWeight": "normal"}
+    columns = {"columns": on_phone(1, 0), "columnPadding": 16}
     config = {
         "axis": {**text, "titleLimit": 0, "labelFlush": False},
         "axisX": {"titleAnchor": on_phone("start" if rows else "end", "middle")},
-        "legend": {
-            **text,
-            "orient": "top",
-            "labelLimit": 0,
-            "columns": on_phone(1, 0),
-            "columnPadding": 16,
-            "symbolOpacity": 1,
-        },
+        "legend": {**text, **columns, "orient": "top", "labelLimit": 0, "symbolOpacity": 1},
         "text": {"fontSize": FONT_SIZE, "color": INK},
         "view": {"stroke": None},
     }
@@ -121,18 +131,18 @@ def effect_axis(field: str, title: str, domain: tuple[float, float] | None, unit
     return alt.X(field=field, type="quantitative", title=title, scale=scale, axis=axis)
 
 
+def effect_y(field: str, title: str, units: Units, **scale: Any) -> alt.Y:
+    """Return a y encoding for effects. `scale` holds further options of its scale."""
+    return alt.Y(f"{field}:Q", title=title, scale=alt.Scale(zero=False, **scale), axis=effect_ticks(units))
+
+
 def by_design(designs: Iterable[Design], legend: bool = True) -> dict[str, Any]:
     """Return colour and shape encodings for rows whose `design` field holds a design's label."""
-    present = set(designs)
-    shown = [design for design in DESIGNS if design in present]
-    labels = [DESIGN_LABELS[design] for design in shown]
-    common: Row = {"field": "design", "type": "nominal", "legend": alt.Legend(title=None) if legend else None}
-    return {
-        "color": alt.Color(
-            scale=alt.Scale(domain=labels, range=[DESIGN_COLOURS[d] for d in shown]), **common
-        ),
-        "shape": alt.Shape(scale=alt.Scale(domain=labels, range=[DESIGN_SHAPES[d] for d in shown]), **common),
-    }
+    shown, key = sorted(set(designs), key=list(DESIGNS).index), alt.Legend(title=None) if legend else None
+    colours = lookup({DESIGN_LABELS[design]: DESIGN_COLOURS[design] for design in shown})
+    shapes = lookup({DESIGN_LABELS[design]: DESIGN_SHAPES[design] for design in shown})
+    common: Row = {"field": "design", "type": "nominal", "legend": key}
+    return {"color": alt.Color(scale=colours, **common), "shape": alt.Shape(scale=shapes, **common)}
 
 
 def tooltips(**titles: str) -> list[alt.Tooltip]:
@@ -156,8 +166,7 @@ def padded(values: Iterable[float], share: float = 0.05) -> tuple[float, float]:
 
 def no_effect_line(domain: tuple[float, float]) -> list[alt.Chart]:
     """Return a layer with a vertical line at no effect, or no layer if that is outside the domain."""
-    rule = layer([{"value": 0}]).mark_rule(color=GREY).encode(x=alt.X("value:Q"))
-    return [rule] if domain[0] <= 0 <= domain[1] else []
+    return [layer([{"value": 0}], x="value").mark_rule(color=GREY)] if domain[0] <= 0 <= domain[1] else []
 
 
 def glyph_path(design: Design | None) -> str:

@@ -59,9 +59,8 @@ class MetaRegression:
 def reml(values: Floats, errors: Floats) -> ClassicalEstimate:
     """Pool estimates by inverse variance, with the between-study SD from restricted maximum likelihood."""
     found = meta_regression(values, errors, np.ones((len(values), 1)))
-    return ClassicalEstimate(
-        found.coefficients.item(), found.errors.item(), found.tau, found.weights / found.weights.sum()
-    )
+    shares = found.weights / found.weights.sum()
+    return ClassicalEstimate(found.coefficients.item(), found.errors.item(), found.tau, shares)
 
 
 def meta_regression(values: Floats, errors: Floats, X: Floats) -> MetaRegression:

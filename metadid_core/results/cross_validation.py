@@ -59,11 +59,8 @@ def cross_validate_trend(fit: Fit) -> list[HeldOutPrediction]:
 
 def predictable_rows(model: Model) -> list[Indices]:
     """Return the row numbers of each controlled block that enough similar studies can predict."""
-    measured, pool, block = (
-        model.contrasts.seen[:, TREND],
-        model.random_effects.trend_pool,
-        model.grouping.block,
-    )
+    measured, pool = model.contrasts.seen[:, TREND], model.random_effects.trend_pool
+    block = model.grouping.block
     if not measured.any():
         return []
     pool_sizes = np.array([len(set(block[measured & (pool == place)])) for place in range(pool.max() + 1)])

@@ -141,18 +141,14 @@ class Fit:
 
     def parameter_summary(self) -> pd.DataFrame:
         """Return a table that summarises the posterior of each population parameter."""
-        level = self.settings.interval
-        return pd.DataFrame(
-            {"parameter": name, **describe(self.marginal(name), level)} for name in self.parameters
-        )
+        level, names = self.settings.interval, self.parameters
+        return pd.DataFrame({"parameter": name, **describe(self.marginal(name), level)} for name in names)
 
     def at_level(self, interval: float | None) -> "Fit":
         """Return this fit with intervals of another level, without refitting. None keeps the present level."""
-        return (
-            self
-            if interval is None
-            else replace(self, analysis=self.analysis.with_settings(interval=interval))
-        )
+        if interval is None:
+            return self
+        return replace(self, analysis=self.analysis.with_settings(interval=interval))
 
     def summary(self, prob: float | None = None) -> pd.DataFrame:
         """Summarise the population parameters, and then each row's true effect.
@@ -167,11 +163,10 @@ class Fit:
         pandas.DataFrame
             One row for each quantity.
         """
-        if prob is not None:
-            return self.at_level(prob).summary()
-        studies = self.study_effects()
+        fit = self.at_level(prob)
+        studies = fit.study_effects()
         studies.insert(0, "parameter", [f"treatment_effect[{name}]" for name in studies["study_id"]])
-        return pd.concat([self.parameter_summary(), studies], ignore_index=True)[list(studies.columns)]
+        return pd.concat([fit.parameter_summary(), studies], ignore_index=True)[list(studies.columns)]
 
     @property
     def design_counts(self) -> dict[Design, int]:
@@ -199,16 +194,13 @@ class Fit:
         """The direction of a beneficial effect, if known. The table's column overrides the setting."""
         if self.mixed_directions:
             return "higher"
-        return next(
-            (study.direction for study in self.model.studies if study.direction), self.settings.benefit
-        )
+        return next((row.direction for row in self.model.studies if row.direction), self.settings.benefit)
 
     @property
     def claimed_direction(self) -> Direction:
         """The direction of the conclusion: as stated, or else that of benefit, or else that of the estimate."""
-        return (
-            self.settings.conclusion or self.benefit or ("higher" if self.estimate().value > 0 else "lower")
-        )
+        stated = self.settings.conclusion or self.benefit
+        return stated or ("higher" if self.estimate().value > 0 else "lower")
 
     @property
     def boundary(self) -> float:
@@ -218,14 +210,7 @@ class Fit:
     @property
     def sentence(self) -> str:
         """The headline sentence, which gives the pooled effect and its interval."""
-        return effect_sentence(
-            self.estimate(),
-            self.settings,
-            self.mixed_directions,
-            self.model.base,
-            self.model.unit,
-            self.boundary,
-        )
+        return effect_sentence(self.estimate(), self.settings, self.mixed_directions, self.units)
 
     @property
     def caveats(self) -> list[str]:
@@ -244,9 +229,7 @@ class Fit:
     @property
     def warnings(self) -> dict[str, list[str | DataWarning]]:
         """Every warning, under a heading for its kind: first the caveats, then the warnings about the data."""
-        groups: dict[str, list[str | DataWarning]] = {
-            heading: [*texts] for heading, texts in self._caveats.items()
-        }
+        groups: dict[str, list[str | DataWarning]] = {kind: [*texts] for kind, texts in self._caveats.items()}
         for warning in _data_warnings(self.analysis):
             groups.setdefault(data_heading(warning.code), []).append(warning)
         return groups
@@ -301,9 +284,8 @@ class Fit:
         if groups := self.warnings:
             lines += ["", f"Warnings ({sum(map(len, groups.values()))}):"]
             lines += [f"- {heading} ({len(group)}): {_in_brief(group)}" for heading, group in groups.items()]
-        return "\n".join(
-            [*lines, "", "fit.details, or metadid fit --details, lists every assumption, note and warning."]
-        )
+        lines += ["", "fit.details, or metadid fit --details, lists every assumption, note and warning."]
+        return "\n".join(lines)
 
 
 def _in_brief(warnings: list[str | DataWarning]) -> str:
@@ -314,11 +296,8 @@ def _in_brief(warnings: list[str | DataWarning]) -> str:
 
 def _data_warnings(analysis: Analysis) -> tuple[DataWarning, ...]:
     """Return the warnings about possible mistakes in the included rows."""
-    return _warnings_for(
-        Analysis(analysis.data).with_settings(
-            exclude=analysis.settings.exclude, scale=analysis.settings.scale
-        )
-    )
+    exclude, scale = analysis.settings.exclude, analysis.settings.scale
+    return _warnings_for(Analysis(analysis.data).with_settings(exclude=exclude, scale=scale))
 
 
 @memo(32)
@@ -378,9 +357,8 @@ def _study_values(model: Model, posterior: Posterior) -> Floats:
     draws = thinned(posterior.draws, max(STUDY_DRAW_BUDGET // count, 500))
     rng, size = np.random.default_rng([model.settings.seed, 2]), max(STUDY_DRAW_BLOCK // count, 1)
     blocks = ({n: x[i : i + size] for n, x in draws.items()} for i in range(0, len(draws[POOLED]), size))
-    return np.concatenate(
-        [draw_study_values(model, block, rng)[..., : len(STUDY_VALUES)] for block in blocks]
-    ).T
+    values = [draw_study_values(model, block, rng)[..., : len(STUDY_VALUES)] for block in blocks]
+    return np.concatenate(values).T
 
 
 def variant(fit: Fit, **changes: Any) -> Fit:

@@ -17,18 +17,9 @@ from metadid_core.results.fit import Fit, live_fit, variant
 from metadid_core.results.study_results import design_totals, i_squared, normal_interval, study_weights
 from metadid_core.studies.problems import DataError
 from metadid_core.studies.study import Design
-from metadid_core.wording.departures import (
-    FACE_VALUE,
-    IMBALANCE,
-    NAIVE_MODEL,
-    OFFSETS,
-    POOLED_MODEL,
-    TIME_TREND,
-    biases,
-    corrections,
-    has_offsets,
-)
-from metadid_core.wording.units import Units, joined, steps_between
+from metadid_core.wording import departures
+from metadid_core.wording.departures import IMBALANCE, NAIVE_MODEL, OFFSETS, POOLED_MODEL, TIME_TREND
+from metadid_core.wording.units import Units, joined
 
 ORDINARY = "Ordinary meta-analysis (REML)"
 FINAL_VALUES, CHANGES = "Final values (studies with baselines)", "Change scores (studies with baselines)"
@@ -96,15 +87,11 @@ def ordinary_analysis(model: Model) -> ClassicalEstimate:
 
 def pool_change_and_final(model: Model) -> ChangeAndFinal | None:
     """Pool change scores and final values separately, or return None if no study has both."""
-    complete = model.contrasts.seen[:, BASELINE_DIFFERENCE] & [
-        study.traits.has_control for study in model.studies
-    ]
-    if not complete.any():
+    controlled = [study.traits.has_control for study in model.studies]
+    if not (complete := model.contrasts.seen[:, BASELINE_DIFFERENCE] & controlled).any():
         return None
-    ways = (
-        _pooled(model, readings, complete)
-        for readings in ([EFFECT], [EFFECT, BASELINE_DIFFERENCE], [BASELINE_DIFFERENCE])
-    )
+    sums = ([EFFECT], [EFFECT, BASELINE_DIFFERENCE], [BASELINE_DIFFERENCE])
+    ways = (_pooled(model, readings, complete) for readings in sums)
     return ChangeAndFinal(len({study.name for study in compress(model.studies, complete)}), *ways)
 
 
@@ -170,9 +157,7 @@ class MethodComparison:
     @property
     def precision(self) -> float:
         """The width of the narrower of the pooled and naive intervals, which decides the rounding."""
-        return min(
-            self.estimates[model].upper - self.estimates[model].lower for model in (POOLED_MODEL, NAIVE_MODEL)
-        )
+        return min(each.upper - each.lower for each in (self.pooled.estimate(), self.naive.estimate()))
 
     @property
     def units(self) -> Units:
@@ -187,9 +172,8 @@ class MethodComparison:
     @property
     def printed_gap(self) -> dict[str, float]:
         """The parts of the gap as differences of rounded estimates, so that they add up as printed."""
-        return dict(
-            zip(self.gap, steps_between(self.partial_estimates, self.units, self.precision), strict=True)
-        )
+        printed = [self.units.as_printed(point, self.precision) for point in self.partial_estimates]
+        return dict(zip(self.gap, np.diff(printed).tolist(), strict=True))
 
 
 def compare_methods(fit: Fit) -> MethodComparison:
@@ -211,7 +195,8 @@ def compare_methods(fit: Fit) -> MethodComparison:
     FitError
         If the naive model cannot be fitted.
     """
-    naive = live_fit(fit.analysis.with_settings(**FACE_VALUE)) if corrections(fit.model) else fit
+    corrects = departures.corrections(fit.model)
+    naive = live_fit(fit.analysis.with_settings(**departures.FACE_VALUE)) if corrects else fit
     ordinary = ordinary_analysis(fit.model)
     estimates = {
         POOLED_MODEL: fit.estimate(),
@@ -247,14 +232,13 @@ def _split_gap(fit: Fit, naive: Fit) -> dict[str, float]:
     Design offsets are removed first, since they would absorb the rest. The parts for trend and imbalance are
     averaged over both orders of removal. If a refit fails, the gap is returned whole.
     """
-    names, start, end = corrections(fit.model), fit.estimate().value, naive.estimate().value
+    names, start, end = departures.corrections(fit.model), fit.estimate().value, naive.estimate().value
     if len(names) < 2:
         return dict.fromkeys(names, end - start)
     try:
-        plain = variant(fit, design_effects=False) if has_offsets(fit.model) else fit
-        without = [
-            variant(plain, **{b.setting: NAIVE[b.setting]}).estimate().value for b in biases(fit.model)
-        ]
+        plain = variant(fit, design_effects=False) if departures.has_offsets(fit.model) else fit
+        settings = (departures.BIAS_SETTINGS[bias.name] for bias in departures.biases(fit.model))
+        without = [variant(plain, **{name: NAIVE[name]}).estimate().value for name in settings]
     except (DataError, FitError):
         return {f"{joined(names)} together": end - start}
     middle = plain.estimate().value

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -25,7 +26,14 @@ from metadid_core.results.study_results import normal_interval, observed_contras
 from metadid_core.studies.problems import count_of
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design, by_study
 from metadid_core.wording.caveats import FEW_STUDIES
-from metadid_core.wording.departures import IMBALANCE, TIME_TREND, biases, has_offsets
+from metadid_core.wording.departures import (
+    BIAS_SETTINGS,
+    IMBALANCE,
+    TIME_TREND,
+    biases,
+    has_offsets,
+    lacked_biases,
+)
 from metadid_core.wording.units import brief_beside, joined, quantity_label, rounded
 
 # Below this level, intervals are so short that a fair prior would often miss the studies.
@@ -51,14 +59,9 @@ def design_checks(fit: Fit, replicated: Floats) -> list[DesignCheck]:
     `replicated` holds simulated study effects, with shape (draws, rows).
     """
     # Doubt about the pooled effect moves all designs together, so it cancels from each difference.
+    residual, level = partial(mean_residual, fit, replicated), fit.settings.interval
     return [
-        DesignCheck(
-            design,
-            estimate(
-                mean_residual(fit, replicated, own) - mean_residual(fit, replicated, ~own),
-                fit.settings.interval,
-            ),
-        )
+        DesignCheck(design, estimate(residual(own) - residual(~own), level))
         for design in DESIGNS
         if (own := fit.model.of_design(design)).any() and not own.all()
     ]
@@ -70,9 +73,8 @@ def mean_residual(fit: Fit, replicated: Floats, chosen: Flags) -> Floats:
     Weights come from interquartile ranges, which heavy tails do not distort.
     """
     own = replicated[:, chosen]
-    weights = (
-        fit.model.grouping.weights[chosen] * np.ptp(np.quantile(own, [0.25, 0.75], axis=0), axis=0) ** -2.0
-    )
+    widths = np.ptp(np.quantile(own, [0.25, 0.75], axis=0), axis=0)
+    weights = fit.model.grouping.weights[chosen] * widths**-2.0
     return np.asarray(np.average(unadjusted_effects(fit)[0][chosen] - own, axis=1, weights=weights))
 
 
@@ -100,25 +102,18 @@ class MeasuredBias:
 
 def measured_biases(fit: Fit) -> Iterator[MeasuredBias]:
     """Yield the measured values of each bias that some study lacks, for each direction of benefit."""
-    studies, borrowing, settings = fit.model.studies, fit.model.borrowing, fit.settings
-    for name, assumption, reading, lacks, measures in (
-        (TIME_TREND, settings.time_trend, TREND, borrowing.lacks_trend, borrowing.measures_trend),
-        (
-            IMBALANCE,
-            settings.baseline_imbalance,
-            BASELINE_DIFFERENCE,
-            borrowing.lacks_imbalance,
-            borrowing.measures_imbalance,
-        ),
+    studies, rules = fit.model.studies, fit.model.borrowing
+    for name, reading, lacks, measures in (
+        (TIME_TREND, TREND, rules.lacks_trend, rules.measures_trend),
+        (IMBALANCE, BASELINE_DIFFERENCE, rules.lacks_imbalance, rules.measures_imbalance),
     ):
+        assumed_zero = getattr(fit.settings, BIAS_SETTINGS[name]) == "fixed_zero"
         values, errors = observed_contrast(fit, reading)
         for direction in dict.fromkeys(study.direction for study in studies if lacks(study)):
             rows = np.array([measures(study) and study.direction == direction for study in studies])
             means = StudyMeans(list(compress(studies, rows)))
             where = f" where {direction} is better" * fit.mixed_directions
-            yield MeasuredBias(
-                name, where, assumption == "fixed_zero", means.mean(values[rows]), means.error(errors[rows])
-            )
+            yield MeasuredBias(name, where, assumed_zero, means.mean(values[rows]), means.error(errors[rows]))
 
 
 @dataclass(frozen=True)
@@ -157,11 +152,8 @@ FEWEST_MEASURING = 3
 def asymmetry_sentence(studies: Funnel) -> str:
     """State the result of the test of funnel plot asymmetry, or why it cannot be run."""
     if not (line := studies.asymmetry):
-        why = (
-            f"With fewer than {FEWEST_STUDIES} studies"
-            if studies.too_few
-            else "With the studies of each design so alike in size"
-        )
+        alike = "With the studies of each design so alike in size"
+        why = f"With fewer than {FEWEST_STUDIES} studies" if studies.too_few else alike
         return f"{why}, the funnel plot cannot tell whether small studies find different effects from large ones."
     test = f"t = {rounded(line.t, 0.1)} on {line.df:,} degrees of freedom, {p_value(line.p)}"
     if not studies.asymmetric:
@@ -171,11 +163,11 @@ def asymmetry_sentence(studies: Funnel) -> str:
         )
     larger = line.slope * studies.fit.estimate().value > 0
     size = "larger" if larger else "smaller"
-    cause = (
-        "Publication bias is one possible cause."
-        if larger or studies.favours_conclusion
-        else "Publication bias usually does the opposite, so the small studies may differ in some other way."
-    )
+    cause = "Publication bias is one possible cause."
+    if not (larger or studies.favours_conclusion):
+        cause = (
+            "Publication bias usually does the opposite, so the small studies may differ in some other way."
+        )
     return (
         f"The funnel plot is asymmetric: small studies show {size} effects than large ones of the same design "
         f"({test}). {cause}"
@@ -199,7 +191,7 @@ def egger_sentence(studies: Funnel) -> str:
     fit = studies.fit
     if studies.too_few or not (test := egger_test(fit)):
         return ""
-    units = replace(fit.units, precision=claim(fit).units.precision)
+    units = claim(fit).units
     mixed = sum(map(bool, fit.design_counts.values())) > 1
     return (
         "On the uncorrected results, the mixed-effects version of Egger's test for asymmetry gives "
@@ -232,12 +224,8 @@ def predictive_verdict(
     The flag is None if there are too few studies to tell. With `advise=False`, suggested remedies are
     omitted.
     """
-    faults = [
-        *_bias_faults(fit),
-        *_overall_faults(fit),
-        *_design_faults(fit, designs),
-        *_study_faults(fit, studies),
-    ]
+    faults = [*_bias_faults(fit), *_overall_faults(fit), *_design_faults(fit, designs)]
+    faults += _study_faults(fit, studies)
     if faults:
         return False, " ".join(fault for fault in faults if advise or not isinstance(fault, _Advice))
     if len(by_study(fit.model.studies)) == 1:
@@ -264,9 +252,8 @@ def check_model(fit: Fit) -> tuple[bool | None, str]:
         The verdict as the report words it.
     """
     replicated = replicated_effects(fit)
-    return predictive_verdict(
-        fit, study_checks(fit, replicated), design_checks(fit, replicated), advise=False
-    )
+    studies, designs = study_checks(fit, replicated), design_checks(fit, replicated)
+    return predictive_verdict(fit, studies, designs, advise=False)
 
 
 def with_small_studies(verdict: tuple[bool | None, str], sizes: Funnel) -> tuple[bool | None, str]:
@@ -284,10 +271,8 @@ def _reasons_inconclusive(fit: Fit) -> Iterator[str]:
         return
     for bias in measured_biases(fit):
         if (count := len(bias.values)) < FEWEST_MEASURING:
-            which = {0: "no study measures", 1: "only one study measures"}.get(
-                count, f"only {count} studies measure"
-            )
-            yield f"{which} the {bias.name}{bias.where}"
+            few = {0: "no study measures", 1: "only one study measures"}
+            yield f"{few.get(count, f'only {count} studies measure')} the {bias.name}{bias.where}"
 
 
 def _bias_faults(fit: Fit) -> Iterator[str]:
@@ -299,12 +284,10 @@ def _bias_faults(fit: Fit) -> Iterator[str]:
         if bias.contradicts_zero(fit.settings.interval):
             ends = (bias.values.min(), bias.values.max())
             span = " to ".join(dict.fromkeys(fit.units.number(end, 4 * bias.errors.min()) for end in ends))
-            found = (
-                "the control groups changed" if bias.name == TIME_TREND else "the groups differed at baseline"
-            )
+            found = "control groups changed" if bias.name == TIME_TREND else "groups differed at baseline"
             yield (
                 f"The studies contradict the assumption of no {bias.name}{bias.where}. In the "
-                f"{count_of(len(bias.values))} that measured it, {found} by {span} {fit.units.suffix}, "
+                f"{count_of(len(bias.values))} that measured it, the {found} by {span} {fit.units.suffix}, "
                 "which is more than random variation would explain."
             )
             yield _Advice(f"On the Assumptions screen, let the {bias.name} be shared across designs.")
@@ -326,9 +309,7 @@ def _overall_faults(fit: Fit) -> Iterator[str]:
         yield f"The model does not predict the studies well: on average, they differ from its predictions by {off}."
         if fit.settings.priors.chosen() and not conflicts:
             yield _Advice("Look again at your priors, which together may conflict with the data.")
-        elif not conflicts and any(
-            study.randomised and study.traits.has_all_cells for study in fit.model.studies
-        ):
+        elif not conflicts and any(row.randomised and row.traits.has_all_cells for row in fit.model.studies):
             yield _Advice(
                 "Check that the groups in studies marked as randomised were really similar at baseline."
             )
@@ -353,15 +334,8 @@ def _design_faults(fit: Fit, designs: Sequence[DesignCheck]) -> Iterator[str]:
     yield f"The designs disagree. {lie[0].upper()}{lie[1:]} ({units.name}, {units.level_name}s)."
     if units.level < 0.95:
         yield f"At this interval level, up to {1 - units.level:.0%} of designs differ through sampling error alone."
-    beliefs = [
-        belief
-        for belief, setting in (
-            ("the time trend", "time_trend"),
-            ("baseline imbalance", "baseline_imbalance"),
-        )
-        if not disabled_reason(setting, fit.model.studies, fit.settings)
-    ]
-    if beliefs:
+    lacked = lacked_biases(fit.model.studies, fit.settings)
+    if beliefs := [f"the {bias}" if bias == TIME_TREND else bias for bias in lacked]:
         yield _Advice(f"Look again at what you assume about {joined(beliefs)}.")
     yield from _suggestion(fit, "design_effects")
 
@@ -369,13 +343,9 @@ def _design_faults(fit: Fit, designs: Sequence[DesignCheck]) -> Iterator[str]:
 def _study_faults(fit: Fit, studies: Sequence[StudyCheck]) -> Iterator[str]:
     """Yield a sentence and advice if too few studies lie within their predictive intervals."""
     # The rows of one study tend to miss together, so each study counts once, by its share of rows inside.
-    shares = StudyMeans([check.study for check in studies]).mean(
-        np.array([check.inside for check in studies])
-    )
-    if (
-        not shares.any()
-        or binom.cdf(round(shares.sum()), len(shares), fit.settings.interval) < COVERAGE_ALPHA
-    ):
+    rows, inside = [check.study for check in studies], np.array([check.inside for check in studies])
+    shares, level = StudyMeans(rows).mean(inside), fit.settings.interval
+    if not shares.any() or binom.cdf(round(shares.sum()), len(shares), level) < COVERAGE_ALPHA:
         yield f"Only {_coverage(fit, studies)}."
         yield from _suggestion(fit, "robust_heterogeneity")
 

@@ -13,7 +13,7 @@ from metadid_core.model.extrapolation import FOLLOW_UP, control_rows, is_categor
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Value, is_numeric, levels, typical_follow_up
 from metadid_core.results.fit import Fit
 from metadid_core.results.study_results import normal_interval, observed_contrast
-from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Comparison
+from metadid_core.studies.study import DESIGN_LABELS, Comparison
 from metadid_core.wording.caveats import WEEKS
 from metadid_core.wording.units import chance, parameter_label, ways
 
@@ -59,20 +59,22 @@ def predict(fit: Fit, at: Mapping[str, Value]) -> Estimate:
 def contrast(fit: Fit, at: Mapping[str, Value], draws: Draws) -> dict[str, Floats]:
     """Return each coefficient's weight in the mean effect at these covariate values, each of shape (draws,)."""
     regression, grouping, factor = fit.model.regression, fit.model.grouping, np.ones_like(draws[POOLED])
-    for (name, term), share in zip(
-        regression.multipliers.items(), grouping.weights @ regression.membership, strict=True
-    ):
+    shares = grouping.weights @ regression.membership
+    for (name, term), share in zip(regression.multipliers.items(), shares, strict=True):
         factor *= draws[name] ** (term.at(at[term.column]) if term.column in at else share)
     averages = dict(zip(regression.coefficients, grouping.weights @ regression.design, strict=True))
     weights = {POOLED: factor}
     if WEEKS in at and _PER_DOUBLING in averages:
-        weights[_PER_DOUBLING] = factor * np.log2(
-            float(at[WEEKS]) / typical_follow_up(fit.model.studies, grouping)
-        )
+        weights[_PER_DOUBLING] = factor * _doublings(fit, at[WEEKS])
     return weights | {
         name: factor * (term.at(at[term.column]) if term.column in at else averages[name])
         for name, term in regression.slopes.items()
     }
+
+
+def _doublings(fit: Fit, weeks: Value) -> float:
+    """Return how many times the typical follow-up must be doubled to reach this one."""
+    return float(np.log2(float(weeks) / typical_follow_up(fit.model.studies, fit.model.grouping)))
 
 
 def regression_band(fit: Fit, covariate: Covariate) -> list[tuple[float, Estimate]]:
@@ -90,35 +92,27 @@ def coefficient_sentences(fit: Fit) -> list[str]:
 
     An unadjusted categorical covariate has none, because its subgroups already give the difference.
     """
-    regression, units, sentences = fit.model.regression, fit.units, []
-
-    def changes(name: str) -> str:
-        falls = probability_below(fit.marginal(name), 0)
-        way = "downward" if falls > 0.5 else "upward"
-        probability = chance(max(falls, 1 - falls))
-        return (
-            f"{units.full(fit.estimate(name))}. The probability that the difference is {way} is {probability}"
-        )
-
-    for design in DESIGNS:
-        if (name := f"delta_{design}") in regression.coefficients:
-            label = DESIGN_LABELS[design]
-            sentences.append(
-                f"{label} studies differ in effect from controlled before-after ones by {changes(name)}."
-            )
-    adjusted = len(covariates(fit)) > 1
+    regression, differences = fit.model.regression, {}
+    for design, label in DESIGN_LABELS.items():
+        differences[f"delta_{design}"] = f"{label} studies differ in effect from controlled before-after ones"
     for name, term in regression.slopes.items():
         if term.level is None:
-            sentences.append(f"With each extra unit of {term.column}, the effect changes by {changes(name)}.")
-        elif adjusted:
-            sentences.append(
+            differences[name] = f"With each extra unit of {term.column}, the effect changes"
+        elif len(covariates(fit)) > 1:
+            differences[name] = (
                 f"Between studies that are otherwise alike, the effect where {term.column} is {term.level} "
-                f"differs from that for {term.against} by {changes(name)}."
+                f"differs from that for {term.against}"
             )
-    if _PER_DOUBLING in regression.coefficients:
-        sentences.append(f"With each doubling of follow-up, the effect changes by {changes(_PER_DOUBLING)}.")
+    differences[_PER_DOUBLING] = "With each doubling of follow-up, the effect changes"
+    sentences = []
+    for name in filter(regression.coefficients.__contains__, differences):
+        falls = probability_below(fit.marginal(name), 0)
+        sentences.append(
+            f"{differences[name]} by {fit.units.full(fit.estimate(name))}. The probability that the difference is "
+            f"{'downward' if falls > 0.5 else 'upward'} is {chance(max(falls, 1 - falls))}."
+        )
     for name, term in regression.multipliers.items():
-        factor, plain = fit.estimate(name), units.for_parameter(name)
+        factor, plain = fit.estimate(name), fit.units.for_parameter(name)
         sentences.append(
             f"Where {term.column} is {term.level}, the effect is {plain.center(factor)} times that for the "
             f"reference, {term.against} ({plain.level_name} {plain.range(factor)})."
@@ -139,16 +133,10 @@ class ControlChange:
 def control_changes(fit: Fit) -> list[ControlChange]:
     """Return each control group's change, lowest first. A shared control group is listed once."""
     model, (values, errors) = fit.model, observed_contrast(fit, TREND)
-    pools = list(model.random_effects.pools)
-    changes = [
-        ControlChange(
-            model.studies[i],
-            i,
-            normal_interval(values[i], errors[i], fit.settings.interval),
-            pools[model.random_effects.trend_pool[i]],
-        )
-        for i in control_rows(model).tolist()
-    ]
+    pools, changes = list(model.random_effects.pools), []
+    for i in control_rows(model).tolist():
+        change = normal_interval(values[i], errors[i], fit.settings.interval)
+        changes.append(ControlChange(model.studies[i], i, change, pools[model.random_effects.trend_pool[i]]))
     return sorted(changes, key=lambda row: row.change.value)
 
 
@@ -160,9 +148,7 @@ def trend_at(fit: Fit, pool: str, column: str, value: Value) -> Estimate:
     model, draws = fit.model, fit.posterior.draws
     weights = {name: term.at(value) for name, term in model.trend.slopes.items() if term.column == column}
     if column == FOLLOW_UP and _TREND_PER_DOUBLING in model.trend.coefficients:
-        weights[_TREND_PER_DOUBLING] = float(
-            np.log2(float(value) / typical_follow_up(model.studies, model.grouping))
-        )
+        weights[_TREND_PER_DOUBLING] = _doublings(fit, value)
     sign = model.signs[model.random_effects.trend_pool == list(model.random_effects.pools).index(pool)][0]
     moved = sum(sign * weight * draws[name] for name, weight in weights.items())
     return estimate(draws[pool] + moved, fit.settings.interval)

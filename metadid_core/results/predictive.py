@@ -101,9 +101,8 @@ def cell_cdfs(fit: Fit, study_id: str) -> dict[tuple[Group, Time], CdfCheck]:
         if sample.study == study_id and (sample.group, sample.time) in means:
             arm, values = getattr(study, sample.group), np.array(sample.quantiles)
             sd, mean = getattr(arm, sample.time).sd, means[sample.group, sample.time]
-            grid = np.linspace(
-                min(values[0], mean.mean() - 2.5 * sd), max(values[-1], mean.mean() + 2.5 * sd), 80
-            )
+            low, high = mean.mean() - 2.5 * sd, mean.mean() + 2.5 * sd
+            grid = np.linspace(min(values[0], low), max(values[-1], high), 80)
             # A sample's distribution function at a point is a binomial share, so no people need be simulated.
             shares = rng.binomial(round(arm.n), ndtr((grid - mean[:, None]) / sd)) / round(arm.n)
             band = np.quantile(shares, tails(fit.settings.interval), axis=0)

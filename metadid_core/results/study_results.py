@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtri
@@ -55,10 +56,8 @@ def study_weights(fit: Fit) -> Floats:
     least squares fit of all regression coefficients, with the other parameters at their medians.
     """
     model, median = fit.model, fit.medians
-    hyper, coefficients = (
-        Hyperparameters(model, median),
-        np.array([median[name] for name in model.coefficients]),
-    )
+    hyper = Hyperparameters(model, median)
+    coefficients = np.array([median[name] for name in model.coefficients])
     multiplier = model.regression.multiplier(median)[:, 0]
     sds = [hyper.gap_sd.item() if name == GAP else prior.sd for name, prior in model.coefficients.items()]
     prior_root = model.prior_whitening / sds
@@ -108,26 +107,15 @@ def normal_interval(value: float, error: float, level: float) -> Estimate:
 
 def corrected_effects(fit: Fit) -> list[Estimate]:
     """Return each row's posterior effect, corrected for time trend and imbalance and shrunk towards the mean."""
-    return [
-        Estimate(*row)
-        for row in np.quantile(fit.study_draws(), tails(fit.settings.interval), axis=1).T.tolist()
-    ]
+    points = np.quantile(fit.study_draws(), tails(fit.settings.interval), axis=1)
+    return [Estimate(*row) for row in points.T.tolist()]
 
 
 def study_results(fit: Fit) -> list[StudyResult]:
     """Return the result of each included row, in the table's order."""
-    level = fit.settings.interval
-    columns = zip(
-        fit.analysis.studies,
-        *independent_estimates(fit),
-        corrected_effects(fit),
-        study_weights(fit).tolist(),
-        strict=True,
-    )
-    return [
-        StudyResult(study, normal_interval(value, error, level), own, weight)
-        for study, value, error, own, weight in columns
-    ]
+    faces = map(partial(normal_interval, level=fit.settings.interval), *independent_estimates(fit))
+    weights = study_weights(fit).tolist()
+    return list(map(StudyResult, fit.analysis.studies, faces, corrected_effects(fit), weights))
 
 
 def design_totals(fit: Fit, weights: Floats) -> dict[Design, float]:
@@ -161,9 +149,8 @@ def count_participants(rows: Sequence[Comparison]) -> Participants:
         if row.crossover:  # the treated are their own controls
             crossing.add(own)
     sizes = [*(n for group, n in treated.items() if group not in crossing), *controls.values()]
-    return Participants(
-        round(sum(sizes)), all(sizes), round(sum(treated.values())), round(sum(controls.values()))
-    )
+    totals = (round(sum(arm.values())) for arm in (treated, controls))
+    return Participants(round(sum(sizes)), all(sizes), *totals)
 
 
 def i_squared(model: Model, tau: float) -> float | None:

@@ -85,19 +85,12 @@ class Subgroups:
     def table(self) -> pd.DataFrame:
         """Return a table of each subgroup's size, effect, difference from the reference and corrections, as text."""
         units, reference = self.units, self.groups[0].name
-        against = {d.of: units.brief(d.effect) for d in self.from_reference}
-        against[reference] = "Reference"
+        gaps = {d.of: units.brief(d.effect) for d in self.from_reference} | {reference: "Reference"}
         headings = ["Subgroup", "Size", f"Effect ({units.level_name})", f"Difference from {reference}"]
-        rows = [
-            [
-                g.name,
-                g.count,
-                units.brief(g.effect),
-                against.get(g.name, "None assumed"),
-                g.borrows[:1].upper() + g.borrows[1:] or "Nothing",
-            ]
-            for g in self.groups
-        ]
+        rows = []
+        for g in self.groups:
+            borrows = g.borrows[:1].upper() + g.borrows[1:] or "Nothing"
+            rows.append([g.name, g.count, units.brief(g.effect), gaps.get(g.name, "None assumed"), borrows])
         return pd.DataFrame(rows, columns=[*headings, "What it borrows"])
 
     def sentences(self) -> list[str]:
@@ -109,9 +102,8 @@ class Subgroups:
 
     def difference_sentences(self) -> list[str]:
         """Return sentences that compare each subgroup with the reference."""
-        return [f"Subgroups are compared with {self.called(self.groups[0].name)}, the reference."] * (
-            len(self.groups) > 1
-        ) + [
+        lead = f"Subgroups are compared with {self.called(self.groups[0].name)}, the reference."
+        return [lead] * (len(self.groups) > 1) + [
             f"For {self.called(d.of)}, the effect differs from the reference by {self.units.full(d.effect)}. "
             f"The probability that it is {'lower' if d.chance_lower > 0.5 else 'higher'} than the reference "
             f"is {chance(max(d.chance_lower, 1 - d.chance_lower))}."
@@ -216,9 +208,8 @@ def subgroup_effects(fit: Fit, column: str, cut: float | None = None) -> Subgrou
         return None
     source, trend_column = _separating(fit, column, every)
     level, names = fit.settings.interval, list(groups)
-    own_trends = any(
-        t.column == trend_column and t.against != AVERAGE for t in source.model.trend.slopes.values()
-    )
+    slopes = source.model.trend.slopes.values()
+    own_trends = any(term.column == trend_column and term.against != AVERAGE for term in slopes)
     weights = {name: _mean_effect(source, places) for name, places in groups.items()}
     effects = {name: estimate(source.posterior.of_sum(source.model, weights[name]), level) for name in names}
     pairs = list(combinations(names, 2))
@@ -227,9 +218,8 @@ def subgroup_effects(fit: Fit, column: str, cut: float | None = None) -> Subgrou
         gap = {name: weights[of][name] - weights[against][name] for name in weights[of]}
         if not np.allclose(list(gap.values()), 0):
             marginal = source.posterior.of_sum(source.model, gap)
-            differences.append(
-                Difference(of, against, estimate(marginal, level), probability_below(marginal, 0))
-            )
+            below = probability_below(marginal, 0)
+            differences.append(Difference(of, against, estimate(marginal, level), below))
     return Subgroups(
         column=column,
         groups=tuple(_subgroup(fit.model, name, groups[name], effects[name], own_trends) for name in names),
@@ -246,9 +236,7 @@ def subgroup_effects(fit: Fit, column: str, cut: float | None = None) -> Subgrou
 
 def every_subgrouping(fit: Fit, choices: ForestChoices) -> Iterator[Subgroups]:
     """Yield the subgroup analyses that a report covers: the forest plot's, and each categorical covariate's."""
-    cuts: dict[str, float | None] = {
-        covariate.column: None for covariate in covariates(fit) if covariate.levels
-    }
+    cuts: dict[str, float | None] = {each.column: None for each in covariates(fit) if each.levels}
     if choices.subtotals and (column := grouping_column(fit, choices)):
         cuts = {column: choices.cut} | cuts
     for column, cut in cuts.items():
@@ -281,9 +269,8 @@ def _mean_effect(fit: Fit, places: Sequence[int]) -> dict[str, Floats]:
     regression, points = fit.model.regression, fit.posterior.points
     blocks = fit.model.grouping.block[places]
     shares = 1 / np.bincount(blocks)[blocks] / len(np.unique(blocks))
-    weights = (regression.design[places].T * shares) @ np.broadcast_to(
-        regression.multiplier(points)[places], (len(places), len(points[POOLED]))
-    )
+    factors = np.broadcast_to(regression.multiplier(points)[places], (len(places), len(points[POOLED])))
+    weights = (regression.design[places].T * shares) @ factors
     return dict(zip(regression.coefficients, weights, strict=True))
 
 
@@ -340,22 +327,17 @@ def _subgroup(model: Model, name: str, places: Sequence[int], effect: Estimate, 
         (IMBALANCE, rules.borrows_imbalance, rules.measures_imbalance, rules.guesses_imbalance),
     ):
         if borrowers := list(filter(borrows, rows)):
-            source = (
-                "its own control groups" if own_trend and what == TIME_TREND else "all controlled studies"
-            )
+            own = own_trend and what == TIME_TREND
+            source = "its own control groups" if own else "all controlled studies"
             source = source if any(map(measures, rows)) else _OTHERS
             source = "the prior" if all(map(guesses, borrowers)) else source
             borrowed.setdefault((len(by_study(borrowers)), source), []).append(what)
     if borrowers := [row for row in rows if borrows_baseline(row, model.settings)]:
         borrowed[len(by_study(borrowers)), "the controlled before-after studies"] = ["baseline mean"]
     total = len(by_study(rows))
-    texts = (
-        f"{_who(count, total)} the {joined(taken)} from {source}"
-        for (count, source), taken in borrowed.items()
-    )
-    return Subgroup(
-        name, size_text(rows), effect, "; ".join(texts), any(source == _OTHERS for _, source in borrowed)
-    )
+    texts = (f"{_who(n, total)} the {joined(what)} from {source}" for (n, source), what in borrowed.items())
+    depends = any(source == _OTHERS for _, source in borrowed)
+    return Subgroup(name, size_text(rows), effect, "; ".join(texts), depends)
 
 
 def _who(count: int, total: int) -> str:

@@ -1,18 +1,13 @@
 """Warnings that limit how far a result can be trusted, and the headings under which warnings are grouped."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
+from metadid_core.model import extrapolation
 from metadid_core.model.contrasts import TREND
 from metadid_core.model.estimates import Estimate
-from metadid_core.model.extrapolation import (
-    FOLLOW_UP,
-    column_values,
-    extrapolated_rows,
-    is_category,
-    trend_columns,
-)
+from metadid_core.model.extrapolation import FOLLOW_UP
 from metadid_core.model.model import Model
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, as_level, is_numeric, levels
 from metadid_core.studies.numbers import MISSING_VALUE_CODES, code_message, stands_out
@@ -42,42 +37,35 @@ def column_title(column: str) -> str:
 
 def extrapolation_warning(model: Model, column: str) -> str:
     """Return a warning if uncontrolled studies lie outside the control groups' range of a column, else empty text."""
-    if not len(rows := np.flatnonzero(extrapolated_rows(model, column))):
+    if not len(rows := np.flatnonzero(extrapolation.extrapolated_rows(model, column))):
         return ""
-    values, count = column_values(model, column), len({model.studies[i].name for i in rows})
+    values, count = extrapolation.column_values(model, column), len({model.studies[i].name for i in rows})
     subject = count_of(count).replace(" ", " uncontrolled ")
-    their = "its" if count == 1 else "their"
-    if is_category(model, column):
+    if extrapolation.is_category(model, column):
         levels = listed([f"“{level}”" for level in dict.fromkeys(as_level(values[i]) for i in rows)])
         return f"No control group has {column} {levels}, so the time trend of {subject} there was never measured."
-    lenders = model.contrasts.seen[:, TREND] & np.isin(
-        model.random_effects.trend_pool, model.random_effects.trend_pool[rows]
-    )
+    pools = model.random_effects.trend_pool
+    lenders = model.contrasts.seen[:, TREND] & np.isin(pools, pools[rows])
     seen = [float(value) for value, lends in zip(values, lenders, strict=True) if lends and value is not None]
     span = " to ".join(dict.fromkeys(f"{end:g}".replace("-", "−") for end in (min(seen), max(seen))))
     what = f"follow-up ({span} weeks)" if column == FOLLOW_UP else f"{column} ({span})"
     slopes = {term.column for term in model.trend.slopes.values()}
     sloped = column in slopes or FOLLOW_UP_SLOPES["trend_covariates"] in model.trend.coefficients
     how = "is extrapolated" if sloped else "may differ from that of the control groups"
-    return (
-        f"{subject} {'lies' if count == 1 else 'lie'} beyond the control groups in {what}, "
-        f"so {their} time trend {how}."
-    )
+    lies, their = ("lies", "its") if count == 1 else ("lie", "their")
+    return f"{subject} {lies} beyond the control groups in {what}, so {their} time trend {how}."
 
 
 def data_heading(code: str) -> str:
     """Return the heading under which data warnings with this code are grouped."""
-    return next(
-        (title for title, codes in _DATA_HEADINGS.items() if code in codes.split()), "Check your data"
-    )
+    return next((kind for kind, codes in _DATA_HEADINGS.items() if code in codes.split()), "Check your data")
 
 
 def caveats(model: Model, effect: Estimate, new_study: Estimate) -> dict[str, list[str]]:
     """Return the sentences that limit how far the result can be trusted, under a heading for each kind."""
     confounded = dict(_confounded(model))
-    outside = (
-        extrapolation_warning(model, column) for column in trend_columns(model) if column not in confounded
-    )
+    columns = (column for column in extrapolation.trend_columns(model) if column not in confounded)
+    outside = (extrapolation_warning(model, column) for column in columns)
     few = "With fewer than five studies, the width of the interval depends on the prior for heterogeneity."
     groups = {
         "A bias that no study measured": _unmeasured(model),
@@ -106,16 +94,14 @@ def _unmeasured(model: Model) -> Iterator[str]:
     """Warn about studies whose time trend or baseline imbalance comes from the prior alone."""
     borrowing = model.borrowing
     tests = {"time trend": borrowing.guesses_trend, "baseline imbalance": borrowing.guesses_imbalance}
-    blind = {
-        bias: ids for bias, test in tests.items() if (ids := list(by_study(filter(test, model.studies))))
-    }
+    blind = {bias: ids for bias, test in tests.items() if (ids := by_study(filter(test, model.studies)))}
     if not borrowing.informative:
         yield f"No study separates the effect from the {' or the '.join(blind)}, so the priors drive the answer."
         return
     for bias, names in blind.items():
         yield (
             f"No comparable study measured the {bias}, so what these studies say about the effect depends "
-            f"on the prior for that bias: {listed(names)}."
+            f"on the prior for that bias: {listed(list(names))}."
         )
 
 
@@ -157,43 +143,22 @@ def _spellings(model: Model) -> Iterator[str]:
 def _confounded(model: Model) -> Iterator[tuple[str, str]]:
     """Yield (column, warning) for each covariate that separates the weaker designs from the stronger ones."""
     settings, borrowing = model.settings, model.borrowing
-    weak = [
-        study for study in model.studies if not study.traits.has_control or borrowing.borrows_imbalance(study)
-    ]
-    names = {study.id for study in weak}
-    strong = [study for study in model.studies if study.id not in names]
+    weak, strong = list[Comparison](), list[Comparison]()
+    for study in model.studies:
+        (weak if not study.traits.has_control or borrowing.borrows_imbalance(study) else strong).append(study)
     if not weak or not strong:
         return
     for column in settings.effect_columns:
         if column in settings.covariates and is_numeric(model.studies, column):
-            parted = _beyond_the_range(weak, strong, column)
+            own, others = ([float(study.extras[column] or 0) for study in group] for group in (weak, strong))
+            parted = [] if any(min(others) <= value <= max(others) for value in own) else weak
         else:
-            parted = _in_own_categories(weak, strong, column)
+            covered = set(levels(strong, column))
+            parted = [study for study in weak if as_level(study.extras[column]) not in covered]
         if parted:
             values = listed([f"“{level}”" for level in levels(parted, column)])
             uncontrolled = all(not study.traits.has_control for study in parted)
             kind = "controlled study" if uncontrolled else "randomised or controlled before-after study"
             bias = "time trend" if uncontrolled else "baseline imbalance or time trend"
-            yield (
-                column,
-                (
-                    f"Where {column} is {values}, there is no {kind}. What looks like a different effect there "
-                    f"could be a different {bias}."
-                ),
-            )
-
-
-def _in_own_categories(
-    weak: Sequence[Comparison], strong: Sequence[Comparison], column: str
-) -> list[Comparison]:
-    """Return the `weak` studies in categories that no `strong` study has."""
-    covered = set(levels(strong, column))
-    return [study for study in weak if as_level(study.extras[column]) not in covered]
-
-
-def _beyond_the_range(
-    weak: Sequence[Comparison], strong: Sequence[Comparison], column: str
-) -> Sequence[Comparison]:
-    """Return the `weak` studies if all lie outside the `strong` studies' range of the column, otherwise none."""
-    own, others = ([float(study.extras[column] or 0) for study in group] for group in (weak, strong))
-    return [] if any(min(others) <= value <= max(others) for value in own) else weak
+            risk = f"What looks like a different effect there could be a different {bias}."
+            yield column, f"Where {column} is {values}, there is no {kind}. {risk}"

@@ -17,18 +17,18 @@ from metadid_core.wording.departures import departures
 from metadid_core.wording.units import Units
 
 UNRELIABLE = "No reliable result could be computed."
+PARALLEL_TRENDS = (
+    "The analysis assumes parallel trends: without treatment, "
+    "treated and control groups would have changed by the same amount."
+)
 NO_NOTES = "Nothing was converted or left out, and the priors and assumptions are the defaults."
 
 
 def bias_sentences(model: Model, units: Units) -> list[str]:
     """Return the sentences that state what is assumed about time trends and baseline imbalance."""
-    return [
-        *_parallel_trends(model),
-        *control_mean_sentences(model),
-        *_trend(model, units),
-        *_imbalance(model),
-        *randomised_sentences(model),
-    ]
+    parallel = [PARALLEL_TRENDS] * any(study.traits.has_control_change for study in model.studies)
+    trend = [*parallel, *control_mean_sentences(model), *_trend(model, units)]
+    return [*trend, *_imbalance(model), *randomised_sentences(model)]
 
 
 def control_mean_sentences(model: Model) -> Iterator[str]:
@@ -46,10 +46,7 @@ def control_mean_sentences(model: Model) -> Iterator[str]:
 
 def randomised_sentences(model: Model) -> Iterator[str]:
     """Yield a sentence if any study's baseline imbalance is treated as chance because it was randomised."""
-    if any(
-        study.randomised and (study.traits.has_all_cells or study.traits.is_post_only)
-        for study in model.studies
-    ):
+    if any(row.randomised and (row.traits.has_all_cells or row.traits.is_post_only) for row in model.studies):
         yield "In randomised studies, any difference between groups at baseline is treated as chance."
 
 
@@ -57,35 +54,21 @@ def correlation_sentences(model: Model) -> Iterator[str]:
     """Yield sentences on how missing pre-post correlations, and the SDs that depend on them, were filled in."""
     settings, studies = model.settings, model.studies
     if count := len(by_study(lacking_rho(studies, settings))):
-        learned = "rho_mean" in model.priors
-        how = (
-            "estimated from the studies that report one"
-            if learned
-            else f"assumed to be {settings.rho_in_use:g}"
-        )
+        learned = "estimated from the studies that report one"
+        how = learned if "rho_mean" in model.priors else f"assumed to be {settings.rho_in_use:g}"
         yield f"The pre-post correlation is missing for {count_of(count)}, and is {how}."
     standardiser = model.standardiser
     for measure, lenders in standardiser.measure_lenders.items():
         borrowers = list(by_study(row for row in standardiser.lacking if row.measure.casefold() == measure))
         yield (
-            f"Change scores of {lenders[0].measure} are standardised by its SD in {listed(list(by_study(lenders)))}, "
+            f"Change scores of {lenders[0].measure} are standardised by its SD in {_listed(lenders)}, "
             f"{standardiser.measure_sds[measure]:.3g}, for: {listed(borrowers)}."
         )
     if bare := list(by_study(standardiser.through_rho)):
-        through = (
-            f"an assumed correlation of {standardiser.rho:g}"
-            if standardiser.assumes_rho
-            else f"a correlation of {standardiser.rho:.2f}, estimated from the studies that report one"
-        )
+        through = f"a correlation of {standardiser.rho:.2f}, estimated from the studies that report one"
+        if standardiser.assumes_rho:
+            through = f"an assumed correlation of {standardiser.rho:g}"
         yield f"For {listed(bare)}, the SD of the scores is worked out from the SD of the change and {through}."
-
-
-def _parallel_trends(model: Model) -> Iterator[str]:
-    if any(study.traits.has_control_change for study in model.studies):
-        yield (
-            "The analysis assumes parallel trends: without treatment, "
-            "treated and control groups would have changed by the same amount."
-        )
 
 
 def _trend(model: Model, units: Units) -> Iterator[str]:
@@ -165,10 +148,8 @@ def _several_rows(model: Model) -> Iterator[str]:
         "and the rows share part of their true effect and of their trend."
     )
     if not disabled_reason("measure_correlation", model.studies, settings):
-        yield (
-            "A person's scores on two measures are assumed to have a correlation of "
-            f"{settings.measure_correlation:g}."
-        )
+        rho = settings.measure_correlation
+        yield f"A person's scores on two measures are assumed to have a correlation of {rho:g}."
 
 
 def _sizes(model: Model) -> Iterator[str]:
@@ -184,10 +165,7 @@ def _clusters(model: Model) -> Iterator[str]:
     clustered = [s for s in model.studies if s.control.clusters > 0 or s.treatment.clusters > 0]
     if not clustered or settings.match_r:
         return
-    yield (
-        "To allow for clustering, group sizes are divided by the design effect for: "
-        f"{listed(list(by_study(clustered)))}."
-    )
+    yield f"To allow for clustering, group sizes are divided by the design effect for: {_listed(clustered)}."
     if lacking := by_study(study for study in clustered if lacks_icc(study, settings)):
         yield f"The intracluster correlation is assumed to be {settings.assumed_icc:g} for: {listed(list(lacking))}."
 
@@ -267,21 +245,20 @@ def notes(analysis: Analysis, model: Model, units: Units) -> Iterator[str]:
 
 def _derives_rho(study: Comparison) -> bool:
     """Return whether a group's pre-post correlation is computed from its three SDs."""
-    return any(
-        math.isnan(arm.rho) and not math.isnan(arm_rho(arm, derive=True)) for arm in paired_arms(study)
-    )
+    return any(math.isnan(a.rho) and not math.isnan(arm_rho(a, derive=True)) for a in paired_arms(study))
 
 
 def _shared_controls(analysis: Analysis) -> Iterator[str]:
     """Yield a sentence for each set of rows that share a control group."""
+    as_in_r = "As in R metadid, each row counts them in full"
+    action = as_in_r if analysis.settings.match_r else "They count once, as the arms of one study"
     for group in shared_control_groups(analysis.studies):
-        n = group[0].control.n
-        action = (
-            "As in R metadid, each row counts them in full"
-            if analysis.settings.match_r
-            else "They count once, as the arms of one study"
-        )
-        yield f"These share one control group of {n:g}: {_names(group)}. {action}."
+        yield f"These share one control group of {group[0].control.n:g}: {_names(group)}. {action}."
+
+
+def _listed(studies: Iterable[Comparison]) -> str:
+    """Name the first few studies to which these rows belong."""
+    return listed(list(by_study(studies)))
 
 
 def _names(studies: Iterable[Comparison]) -> str:

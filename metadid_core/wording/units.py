@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from statistics import median_low
 from typing import NamedTuple
 
@@ -137,11 +136,10 @@ class Units:
 
     def range(self, estimate: Estimate) -> str:
         """Format an estimate's interval, such as "−35.5% to −30.4%"."""
-        width = self.precision or estimate.upper - estimate.lower
-        ends = (estimate.lower, estimate.upper)
         if self.tested and estimate == self.tested.effect:
-            return " to ".join(self.apart_from(end, self.tested.boundary, width) for end in ends)
-        return " to ".join(self.number(end, width) for end in ends)
+            return range_beside(estimate, self.tested.boundary, self)
+        width = self.precision or estimate.upper - estimate.lower
+        return f"{self.number(estimate.lower, width)} to {self.number(estimate.upper, width)}"
 
     def brief(self, estimate: Estimate) -> str:
         """Format an estimate and its interval, such as "−33.0% (−35.5% to −30.4%)"."""
@@ -149,8 +147,7 @@ class Units:
 
     def full(self, estimate: Estimate) -> str:
         """Format an estimate with its unit, the interval's level and the interval."""
-        amount = self.amount(estimate.value, self.precision or estimate.upper - estimate.lower)
-        return f"{amount} ({self.level_name} {self.range(estimate)})"
+        return f"{self.center(estimate)} {self.suffix} ({self.level_name} {self.range(estimate)})"
 
     def for_parameter(self, parameter: str) -> "Units":
         """Return the formatter for a parameter, which may be an effect, an SD or a number with no unit."""
@@ -203,22 +200,14 @@ def parameter_label(parameter: str) -> str:
     return f"{label}: {detail}" if detail else label
 
 
-def effect_sentence(
-    effect: Estimate,
-    settings: Settings,
-    mixed_directions: bool,
-    base: Base = "before",
-    sd: float = math.inf,
-    boundary: float = 0.0,
-) -> str:
+def effect_sentence(effect: Estimate, settings: Settings, mixed_directions: bool, units: Units) -> str:
     """Return the headline, such as "Treatment lowered pain by 33.0% of baseline; 95% interval 30.4% to 35.5%"."""
-    units, width, falls = Units.of(settings, base, sd), effect.upper - effect.lower, effect.value < 0
+    width, falls = effect.upper - effect.lower, effect.value < 0
+    boundary = units.tested.boundary if units.tested else 0.0
     up, down = ("improved", "worsened") if mixed_directions else ("raised", "lowered")
     outcome = settings.outcome.strip() or "the outcome"
     subject = f"Treatment {down if falls else up} {outcome}"
-    lower, upper = (
-        units.apart_from(end, boundary, width).removeprefix("−") for end in (effect.lower, effect.upper)
-    )
+    lower, upper = (units.apart_from(x, boundary, width).lstrip("−") for x in (effect.lower, effect.upper))
     if units.display.log_axis:
         doubt = ", so it may do nothing" * (effect.lower < 0 < effect.upper)
         ratio = f"the {units.name} is {units.center(effect)}"
@@ -233,12 +222,6 @@ def effect_sentence(
     else:
         span = f"{upper} to {lower}" if effect.lower < 0 else f"{lower} to {upper}"
     return f"{subject} by {units.amount(abs(effect.value), width)}; {units.level_name} {span}."
-
-
-def steps_between(points: Sequence[float], units: Units, precision: float) -> list[float]:
-    """Return the differences between successive points after rounding, so that the printed steps add up."""
-    printed = [units.as_printed(point, precision) for point in points]
-    return [after - before for before, after in pairwise(printed)]
 
 
 def range_beside(estimate: Estimate, boundary: float, units: Units) -> str:

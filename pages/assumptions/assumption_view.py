@@ -4,12 +4,7 @@ from metadid_core.charts.density import Curve, Window, density_chart
 from metadid_core.charts.style import GREY
 from metadid_core.model.settings import ASSUMPTION_CONTROLS, NAIVE, disabled_reason
 from metadid_core.results.fit import Fit, baseline_fit, variant
-from pages.shared.fit_sentences import (
-    extra_trend_sentence,
-    pooled_meaning,
-    trend_sentence,
-    uncontrolled_weight_sentence,
-)
+from pages.shared import fit_sentences
 from pages.shared.slider.live_view import LiveView, headline
 
 
@@ -17,16 +12,17 @@ def picture(fit: Fit) -> LiveView:
     """Return the headline, the notes and a chart of the posterior beside that of the default assumptions."""
     default = baseline_fit(fit, ASSUMPTION_CONTROLS)
     curves = [Curve("Your assumptions", fit.marginal())]
-    notes = [f"The shaded part is the {fit.units.level_name}.", pooled_meaning(fit)]
+    notes = [f"The shaded part is the {fit.units.level_name}.", fit_sentences.pooled_meaning(fit)]
     if fit.settings.reset(ASSUMPTION_CONTROLS) != fit.settings and default is not fit:
         curves.append(Curve("Default assumptions", default.marginal(), GREY, ghost=True))
         notes.append(f"The default assumptions give {default.units.full(default.estimate())}.")
     window = Window.around(default.marginal(), variant(default, **NAIVE).marginal())
     borrows = not disabled_reason("pp_trend_discrepancy", fit.model.studies, fit.settings)
+    trend = fit_sentences.trend_sentence(fit)
     paragraphs = {
         "headline": headline(fit),
         "notes": [" ".join(filter(None, notes))],
-        "trend": [f"{trend} {extra_trend_sentence(fit)}".strip()] if (trend := trend_sentence(fit)) else [],
-        "trust": [uncontrolled_weight_sentence(fit)] if borrows else [],
+        "trend": [f"{trend} {fit_sentences.extra_trend_sentence(fit)}".strip()] if trend else [],
+        "trust": [fit_sentences.uncontrolled_weight_sentence(fit)] if borrows else [],
     }
     return LiveView(paragraphs, {"posterior": density_chart(curves, fit.units, window)})

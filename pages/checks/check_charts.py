@@ -6,20 +6,9 @@ import altair as alt
 import numpy as np
 from scipy.special import ndtri
 
+from metadid_core.charts import style
 from metadid_core.charts.density import interval_chart
-from metadid_core.charts.style import (
-    DESIGN_COLOURS,
-    GREY,
-    POOLED_COLOUR,
-    by_design,
-    effect_axis,
-    effect_ticks,
-    finish,
-    layer,
-    padded,
-    span,
-    tooltips,
-)
+from metadid_core.charts.style import GREY, POOLED_COLOUR, Row, layer, tooltips
 from metadid_core.results.fit import Fit
 from metadid_core.results.funnel import Funnel
 from metadid_core.results.model_verdict import DesignCheck, design_residual_texts
@@ -71,9 +60,8 @@ def funnel_caption(found: Funnel) -> str:
     """Return the funnel plot's caption, naming the corrections applied to its points."""
     model, points = found.fit.model, "without any correction"
     if found.corrected:
-        removed = corrections(model) + ["covariates"] * bool(
-            model.regression.slopes or model.regression.multipliers
-        )
+        has_covariates = bool(model.regression.slopes or model.regression.multipliers)
+        removed = corrections(model) + ["covariates"] * has_covariates
         points = f"corrected for {joined(removed or ['random differences between groups at baseline'])}"
     averaged = " A study's rows are averaged." * (len(found.values) < len(model.studies))
     return (
@@ -86,12 +74,10 @@ def funnel_caption(found: Funnel) -> str:
 def agreement_chart(fit: Fit, checks: Sequence[DesignCheck]) -> alt.LayerChart:
     """Draw each design's residual difference from the other designs, with its interval."""
     misses = {DESIGN_LABELS[check.design]: check.residual for check in checks}
-    colours = {DESIGN_LABELS[design]: colour for design, colour in DESIGN_COLOURS.items()}
-    ends = [
-        fit.units.display.position(end) for miss in misses.values() for end in (0, miss.lower, miss.upper)
-    ]
+    colours = {DESIGN_LABELS[design]: colour for design, colour in style.DESIGN_COLOURS.items()}
+    ends = [fit.units.display.position(x) for miss in misses.values() for x in (0, miss.lower, miss.upper)]
     texts = design_residual_texts(fit, checks)
-    return interval_chart(misses, fit.units, colours, "Unexplained difference", padded(ends), texts)
+    return interval_chart(misses, fit.units, colours, "Unexplained difference", style.padded(ends), texts)
 
 
 def funnel_chart(funnel: Funnel) -> alt.LayerChart:
@@ -99,53 +85,40 @@ def funnel_chart(funnel: Funnel) -> alt.LayerChart:
     units, studies = funnel.fit.units, by_study(funnel.fit.model.studies)
     designs = [min((row.design for row in own), key=list(DESIGNS).index) for own in studies.values()]
     columns = zip(studies, designs, funnel.values.tolist(), funnel.errors.tolist(), strict=True)
-    rows = [
-        {
-            "value": units.display.position(value),
-            "error": units.display.spread(error),
-            "name": name,
-            "design": DESIGN_LABELS[design],
-            "text": units.number(value, error),
-        }
-        for name, design, value, error in columns
-    ]
+    rows: list[Row] = []
+    for name, design, value, error in columns:
+        point = {"value": units.display.position(value), "error": units.display.spread(error)}
+        rows.append(dict(point, name=name, design=DESIGN_LABELS[design], text=units.number(value, error)))
     deepest = 1.08 * float(funnel.errors.max())
     band = [
-        {"error": units.display.spread(error), **span(funnel.expected(error), units)}
+        {"error": units.display.spread(error), **style.span(funnel.expected(error), units)}
         for error in np.linspace(0, deepest, 20).tolist()
     ]
-    domain = padded([0, band[-1]["lower"], band[-1]["upper"], *(row["value"] for row in rows)])
-    y = alt.Y(
-        "error:Q",
-        title=units.for_spread().axis("Standard error"),
-        scale=alt.Scale(domain=[units.display.spread(deepest), 0], nice=False),
-        axis=alt.Axis(grid=False, tickCount=6),
+    domain = style.padded([0, band[-1]["lower"], band[-1]["upper"], *(row["value"] for row in rows)])
+    bottom, title = units.display.spread(deepest), units.for_spread().axis("Standard error")
+    scale = alt.Scale(domain=[bottom, 0], nice=False)
+    y = alt.Y("error:Q", title=title, scale=scale, axis=alt.Axis(grid=False, tickCount=6))
+    x = style.effect_axis(
+        "lower", units.axis("Corrected effect" if funnel.corrected else "Effect"), domain, units
     )
-    x = effect_axis("lower", units.axis("Corrected effect" if funnel.corrected else "Effect"), domain, units)
-    edge = layer(band).mark_line(color=POOLED_COLOUR, strokeDash=[4, 4], strokeWidth=1.2, orient="horizontal")
-    layers = [
-        _contours(units.display.spread(deepest)).encode(
-            x=x.axis(effect_ticks(units, "x", grid=False, tickCount=7)), y=y
-        ),
-        *(edge.encode(x=alt.X(f"{end}:Q"), y=y) for end in ("lower", "upper")),
-        layer(band[:1]).mark_rule(color=POOLED_COLOUR).encode(x=alt.X("value:Q")),
-        layer(rows)
-        .mark_point(filled=True, opacity=0.85, size=70 if len(rows) < 100 else 25)
-        .encode(x=alt.X("value:Q"), y=y, tooltip=tooltips(name="Study", text="Effect"), **by_design(designs)),
-    ]
-    return finish(layers, 340)
-
-
-def _contours(deepest: float) -> alt.Chart:
-    """Shade the funnel plot's regions of non-significance, down to the standard error `deepest`."""
-    rows = [
+    x = x.axis(style.effect_ticks(units, "x", grid=False, tickCount=7))
+    contours = [
         {"p": p, "error": error, "lower": ndtri(p / 2) * error, "upper": -ndtri(p / 2) * error}
         for p in CONTOURS
-        for error in (0, deepest)
+        for error in (0, bottom)
     ]
-    shaded = layer(rows).mark_area(color=GREY, opacity=0.13, orient="horizontal", clip=True)
-    chart: alt.Chart = shaded.encode(x2=alt.X2("upper:Q"), detail=alt.Detail("p:N"))
-    return chart
+    shaded = layer(contours, x=x, x2="upper", y=y, detail=alt.Detail("p:N"))
+    dashed: Row = {"color": POOLED_COLOUR, "strokeDash": [4, 4], "strokeWidth": 1.2, "orient": "horizontal"}
+    points = layer(
+        rows, x="value", y=y, tooltip=tooltips(name="Study", text="Effect"), **style.by_design(designs)
+    )
+    layers = [
+        shaded.mark_area(color=GREY, opacity=0.13, orient="horizontal", clip=True),
+        *(layer(band, x=end, y=y).mark_line(**dashed) for end in ("lower", "upper")),
+        layer(band[:1], x="value").mark_rule(color=POOLED_COLOUR),
+        points.mark_point(filled=True, opacity=0.85, size=70 if len(rows) < 100 else 25),
+    ]
+    return style.finish(layers, 340)
 
 
 def trace_chart(fit: Fit, parameter: str) -> alt.LayerChart:
@@ -158,19 +131,8 @@ def trace_chart(fit: Fit, parameter: str) -> alt.LayerChart:
         for number, chain in enumerate(chains[:, ::step].tolist(), start=1)
         for i, value in enumerate(chain)
     ]
-    line = (
-        layer(rows)
-        .mark_line(strokeWidth=1, opacity=0.7)
-        .encode(
-            x=alt.X("draw:Q", title="Draw"),
-            y=alt.Y(
-                "value:Q",
-                title=units.axis(label) if on_effect_scale(parameter) else label,
-                scale=alt.Scale(zero=False),
-                axis=effect_ticks(units),
-            ),
-            color=alt.Color("chain:N", title=None, scale=alt.Scale(scheme="viridis")),
-            tooltip=["chain:N", "draw:Q", alt.Tooltip("value:Q", format=".3g")],
-        )
-    )
-    return finish([line], 260)
+    y = style.effect_y("value", units.axis(label) if on_effect_scale(parameter) else label, units)
+    colour = alt.Color("chain:N", title=None, scale=alt.Scale(scheme="viridis"))
+    about = ["chain:N", "draw:Q", alt.Tooltip("value:Q", format=".3g")]
+    line = layer(rows, x=alt.X("draw:Q", title="Draw"), y=y, color=colour, tooltip=about)
+    return style.finish([line.mark_line(strokeWidth=1, opacity=0.7)], 260)

@@ -19,9 +19,7 @@ AGREEMENT = (0.08, 0.2, 0.2)
 def convergence_sentence(fit: Fit) -> str:
     """State the sampler's convergence diagnostics and the limits that they had to meet."""
     found = fit.posterior.diagnostics
-    retried = (
-        f" It took {found.attempts} attempts, each more careful than the last." if found.attempts > 1 else ""
-    )
+    retried = f" It took {found.attempts} attempts, each more careful than the last." * (found.attempts > 1)
     if fit.posterior.engine == "live":
         return (
             f"The live engine converged. Its effective sample size is {found.ess:,.0f} (at least "
@@ -38,14 +36,11 @@ def convergence_sentence(fit: Fit) -> str:
 def chain_table(fit: Fit) -> pd.DataFrame:
     """Tabulate R-hat and the effective sample size of each parameter of a Stan fit."""
     found = fit.posterior.diagnostics
-    return pd.DataFrame(
-        {
-            "Quantity": quantity_label(fit.model, name),
-            "R-hat": f"{rhat:.3f}",
-            "Effective sample size": f"{found.ess_by_parameter[name]:,.0f}",
-        }
+    rows = [
+        (quantity_label(fit.model, name), f"{rhat:.3f}", f"{found.ess_by_parameter[name]:,.0f}")
         for name, rhat in found.rhat_by_parameter.items()
-    )
+    ]
+    return pd.DataFrame(rows, columns=["Quantity", "R-hat", "Effective sample size"])
 
 
 def _own_estimate(fit: Fit, name: str = POOLED) -> Estimate:

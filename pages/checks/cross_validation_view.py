@@ -1,23 +1,15 @@
 """The verdict, caption and chart of the cross-validation of the borrowed time trend."""
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import compress
 
 import altair as alt
 import numpy as np
 from scipy.stats import binom
 
-from metadid_core.charts.style import (
-    GREY,
-    NAIVE_COLOUR,
-    POOLED_COLOUR,
-    effect_axis,
-    effect_ticks,
-    finish,
-    layer,
-    padded,
-    span,
-    tooltips,
-)
+from metadid_core.charts import style
+from metadid_core.charts.style import GREY, NAIVE_COLOUR, POOLED_COLOUR, layer, lookup, tooltips
 from metadid_core.model.contrasts import TREND
 from metadid_core.results.cross_validation import FEWEST_CONTROLLED, HeldOutPrediction
 from metadid_core.results.fit import Fit
@@ -56,10 +48,8 @@ def borrowing_verdict(fit: Fit, hidden: Sequence[HeldOutPrediction]) -> tuple[bo
     count, held = round(weights.sum()), round(weights @ [row.held for row in hidden])
     covers, harms = binom.cdf(held, count, fit.settings.interval) >= COVERAGE_ALPHA, face < CLOSER * corrected
 
-    if corrected < CLOSER * face:
-        answer = "Correcting for the time trend helps here"
-    else:
-        answer = f"Correcting for the time trend {'does harm' if harms else 'makes little difference'} here"
+    outcome = "helps" if corrected < CLOSER * face else "does harm" if harms else "makes little difference"
+    answer = f"Correcting for the time trend {outcome} here"
     units, size = fit.units, min(corrected, face)
     sentences = [
         f"{answer}." if covers else f"{answer}, {'and' if harms else 'but'} its intervals are too narrow.",
@@ -84,9 +74,7 @@ def _coverage_sentence(fit: Fit, hidden: Sequence[HeldOutPrediction]) -> str:
 
 def _untested_sentence(fit: Fit, hidden: Sequence[HeldOutPrediction]) -> str:
     """Say how many controlled studies could not be predicted, or return an empty string."""
-    measured = (
-        row for row, seen in zip(fit.model.studies, fit.model.contrasts.seen[:, TREND], strict=True) if seen
-    )
+    measured = compress(fit.model.studies, fit.model.contrasts.seen[:, TREND])
     count = len(by_study(measured).keys() - {row.study.name for row in hidden})
     return f"A further {count_of(count)} could not be checked, for lack of similar studies." if count else ""
 
@@ -104,48 +92,32 @@ def borrowing_caption(fit: Fit) -> str:
 def borrowing_chart(fit: Fit, hidden: Sequence[HeldOutPrediction]) -> alt.LayerChart:
     """Plot each study's corrected and uncorrected estimates against its result with its control group."""
     units = fit.units.for_column(row.corrected for row in hidden)
+    position, number = units.display.position, partial(units.number, precision=units.precision)
     faces, corrected = [], []
     for row in hidden:
-        own = {
-            "name": row.study.id,
-            "found": units.display.position(row.found),
-            "truth": units.number(row.found, units.precision),
-        }
-        text = units.number(row.face_value, units.precision)
-        faces.append(
-            own
-            | {"way": FACE_VALUE, "value": units.display.position(row.face_value), "text": text, "fill": 0.6}
-        )
-        corrected.append(own | {"way": CORRECTED, **span(row.corrected, units), "fill": 0.9 * row.held})
+        own = {"name": row.study.id, "found": position(row.found), "truth": number(row.found)}
+        face = {"value": position(row.face_value), "text": number(row.face_value)}
+        faces.append(own | {"way": FACE_VALUE, **face, "fill": 0.6})
+        corrected.append(own | {"way": CORRECTED, **style.span(row.corrected, units), "fill": 0.9 * row.held})
 
-    rows = faces + corrected
-    across = padded(units.display.position(row.found) for row in hidden)
-    x = effect_axis("found", units.axis("Result with the control group"), across, units)
-    y = alt.Y(
-        "value:Q",
-        title=units.axis("Estimate without it"),
-        scale=alt.Scale(zero=False, nice=False, padding=10),
-        axis=effect_ticks(units),
-    )
-    ways_shown, legend = [CORRECTED, FACE_VALUE], alt.Legend(title=None)
-    colours = alt.Scale(domain=ways_shown, range=[POOLED_COLOUR, NAIVE_COLOUR])
-    diagonal = layer([{"found": end, "value": end} for end in across])
-    bars = layer(corrected).mark_rule(color=POOLED_COLOUR, opacity=0.35)
+    across, few = style.padded(position(row.found) for row in hidden), len(hidden) <= MOST_INTERVALS
+    x = style.effect_axis("found", units.axis("Result with the control group"), across, units)
+    y = style.effect_y("value", units.axis("Estimate without it"), units, nice=False, padding=10)
+    colours, legend = lookup({CORRECTED: POOLED_COLOUR, FACE_VALUE: NAIVE_COLOUR}), alt.Legend(title=None)
+    shapes = lookup({CORRECTED: "circle", FACE_VALUE: "triangle-up"})
+    look = {
+        "fill": alt.Fill("way:N", scale=colours, legend=legend),
+        "stroke": alt.Stroke("way:N", scale=colours, legend=legend),
+        "shape": alt.Shape("way:N", scale=shapes, legend=legend),
+        "fillOpacity": alt.FillOpacity("fill:Q", scale=None),
+        "tooltip": tooltips(name="Study", way="Estimate", text="Without the control group", truth="With it"),
+    }
+    diagonal = [{"found": end, "value": end} for end in across]
     layers = [
-        diagonal.mark_line(color=GREY, strokeDash=[5, 4], strokeWidth=1.5).encode(x=x, y=y),
-        *[bars.encode(x=x, y=alt.Y("lower:Q"), y2=alt.Y2("upper:Q"))] * (len(hidden) <= MOST_INTERVALS),
-        layer(rows)
-        .mark_point(size=70 if len(hidden) <= MOST_INTERVALS else 30, opacity=1, strokeWidth=1.2)
-        .encode(
-            x=x,
-            y=y,
-            fill=alt.Fill("way:N", scale=colours, legend=legend),
-            stroke=alt.Stroke("way:N", scale=colours, legend=legend),
-            shape=alt.Shape(
-                "way:N", scale=alt.Scale(domain=ways_shown, range=["circle", "triangle-up"]), legend=legend
-            ),
-            fillOpacity=alt.FillOpacity("fill:Q", scale=None),
-            tooltip=tooltips(name="Study", way="Estimate", text="Without the control group", truth="With it"),
+        layer(diagonal, x=x, y=y).mark_line(color=GREY, strokeDash=[5, 4], strokeWidth=1.5),
+        *[layer(corrected, x=x, y="lower", y2="upper").mark_rule(color=POOLED_COLOUR, opacity=0.35)] * few,
+        layer(faces + corrected, x=x, y=y, **look).mark_point(
+            size=70 if few else 30, opacity=1, strokeWidth=1.2
         ),
     ]
-    return finish(layers, 380)
+    return style.finish(layers, 380)

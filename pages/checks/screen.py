@@ -7,17 +7,10 @@ import streamlit as st
 from metadid_core.charts.pp_checks import cell_cdf_charts, effect_cdf_charts, study_check_chart
 from metadid_core.charts.style import Chart
 from metadid_core.engines.posterior import FitError
-from metadid_core.results import predictive
+from metadid_core.results import model_verdict, predictive
 from metadid_core.results.cross_validation import cross_validate_trend
 from metadid_core.results.fit import live_fit
 from metadid_core.results.funnel import funnel
-from metadid_core.results.model_verdict import (
-    adjusted_sentence,
-    design_checks,
-    egger_sentence,
-    predictive_verdict,
-    with_small_studies,
-)
 from metadid_core.wording.units import parameter_label
 from pages.checks import check_charts, convergence, cross_validation_view
 from pages.checks.check_charts import agreement_chart, funnel_chart, trace_chart
@@ -40,12 +33,13 @@ if not found and state.analysis().settings.engine == "live":  # Stan may manage 
     choose_engine()
 fit = found or st.stop()
 replicated = predictive.replicated_effects(fit)
-studies, designs = predictive.study_checks(fit, replicated), design_checks(fit, replicated)
+studies, designs = predictive.study_checks(fit, replicated), model_verdict.design_checks(fit, replicated)
 sizes = funnel(fit)
-panels.verdict(*with_small_studies(predictive_verdict(fit, studies, designs), sizes))
-st.caption(
-    "Glossary: " + " · ".join(map(glossary.link, ("time trend", "baseline imbalance", "borrowing", "prior")))
+panels.verdict(
+    *model_verdict.with_small_studies(model_verdict.predictive_verdict(fit, studies, designs), sizes)
 )
+terms = ("time trend", "baseline imbalance", "borrowing", "prior")
+st.caption("Glossary: " + " · ".join(map(glossary.link, terms)))
 
 
 def in_pairs(charts: Sequence[Chart], key: str) -> None:
@@ -109,13 +103,13 @@ def cross_validation_tab() -> None:
 
 def funnel_plot() -> None:
     """Show the funnel plot, the adjusted estimate and Egger's test."""
-    st.markdown(plain(adjusted_sentence(sizes)))
+    st.markdown(plain(model_verdict.adjusted_sentence(sizes)))
     drawing.chart(funnel_chart(sizes), "funnel")
     st.caption(
         f"{check_charts.funnel_caption(sizes)} A gap in the shaded part suggests that non-significant "
         "results went unpublished. A gap in the clear part suggests another cause."
     )
-    st.caption(plain(egger_sentence(sizes)))
+    st.caption(plain(model_verdict.egger_sentence(sizes)))
 
 
 def computation() -> None:
@@ -147,15 +141,13 @@ def stan_diagnostics() -> None:
     st.dataframe(convergence.engine_table(fit, live), hide_index=True)
 
 
-panels.lazy_tabs(
-    "checks",
-    {
-        "Predicted effects": distributions,
-        "Each study": each_study,
-        "Individual values": individuals,
-        "Do the designs agree?": agreement,
-        cross_validation_view.TITLE: cross_validation_tab,
-        "Funnel plot": funnel_plot,
-        "Computation": computation,
-    },
-)
+tabs = {
+    "Predicted effects": distributions,
+    "Each study": each_study,
+    "Individual values": individuals,
+    "Do the designs agree?": agreement,
+    cross_validation_view.TITLE: cross_validation_tab,
+    "Funnel plot": funnel_plot,
+    "Computation": computation,
+}
+panels.lazy_tabs("checks", tabs)

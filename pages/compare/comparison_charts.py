@@ -5,22 +5,9 @@ from itertools import pairwise
 
 import altair as alt
 
+from metadid_core.charts import style
 from metadid_core.charts.density import Curve, density_chart, interval_chart
-from metadid_core.charts.style import (
-    GREY,
-    NAIVE_COLOUR,
-    POOLED_COLOUR,
-    Row,
-    by_design,
-    effect_axis,
-    finish,
-    layer,
-    on_phone,
-    padded,
-    row_names,
-    row_places,
-    tooltips,
-)
+from metadid_core.charts.style import GREY, NAIVE_COLOUR, POOLED_COLOUR, Row, layer
 from metadid_core.results.method_comparison import MethodComparison
 from metadid_core.studies.study import DESIGN_LABELS, Design
 from metadid_core.wording.departures import NAIVE_MODEL, POOLED_MODEL
@@ -39,34 +26,22 @@ def gap_chart(comparison: MethodComparison) -> alt.LayerChart:
         *((f"+ {name}", first, last, amount) for (name, amount), (first, last) in parts),
         (NAIVE_MODEL, points[-1], points[-1], points[-1]),
     ]
-    rows: list[Row] = [
-        {
-            "label": label,
-            "start": units.display.position(first),
-            "end": units.display.position(last),
-            "text": units.number(amount, comparison.precision),
-            "colour": METHOD_COLOURS.get(label, GREY),
-        }
-        for label, first, last, amount in steps
-    ]
+    position = units.display.position
+    rows: list[Row] = []
+    for label, first, last, amount in steps:
+        bar = {"start": position(first), "end": position(last), "colour": METHOD_COLOURS.get(label, GREY)}
+        rows.append({"label": label, "text": units.number(amount, comparison.precision), **bar})
     # The interval sets the least range, so that a trivial gap looks trivial.
-    domain = padded(units.display.position(x) for x in (*points, pooled.lower, pooled.upper))
+    domain = style.padded(map(position, (*points, pooled.lower, pooled.upper)))
     y = alt.Y("label:N", scale=alt.Scale(domain=[row["label"] for row in rows]), axis=_ROW_AXIS)
-    common = {
-        "y": y,
-        "color": alt.Color("colour:N", scale=None),
-        "tooltip": tooltips(label="Step", text="Size"),
-    }
+    x = style.effect_axis("start", units.axis(), domain, units)
+    common = {"y": y, "color": style.OWN_COLOUR, "tooltip": style.tooltips(label="Step", text="Size")}
     layers = [
-        layer(rows[1:-1])
-        .mark_bar(height=16)
-        .encode(x=effect_axis("start", units.axis(), domain, units), x2=alt.X2("end:Q"), **common),
-        layer([rows[0], rows[-1]])
-        .mark_point(filled=True, opacity=1, size=160)
-        .encode(x=alt.X("end:Q"), **common),
-        layer(rows).mark_text(align="left", x="width", dx=12).encode(y=y, text=alt.Text("text:N")),
+        layer(rows[1:-1], x=x, x2="end", **common).mark_bar(height=16),
+        layer([rows[0], rows[-1]], x="end", **common).mark_point(filled=True, opacity=1, size=160),
+        layer(rows, y=y, text="text").mark_text(align="left", x="width", dx=12),
     ]
-    return finish(layers, alt.Step(34))
+    return style.finish(layers, alt.Step(34))
 
 
 def methods_chart(comparison: MethodComparison) -> alt.LayerChart:
@@ -78,9 +53,8 @@ def posteriors_chart(comparison: MethodComparison, height: float = 260) -> alt.L
     """Draw the posterior densities of the effect under the pooled and naive models."""
     units, naive = comparison.units, Curve(NAIVE_MODEL, comparison.naive.marginal(), NAIVE_COLOUR)
     title = f"{units.axis()}, with the {units.level_name} shaded"
-    return density_chart(
-        [Curve(POOLED_MODEL, comparison.pooled.marginal()), naive], units, title=title, height=height
-    )
+    curves = [Curve(POOLED_MODEL, comparison.pooled.marginal()), naive]
+    return density_chart(curves, units, title=title, height=height)
 
 
 def design_weight_chart(comparison: MethodComparison) -> alt.LayerChart:
@@ -95,22 +69,20 @@ def share_chart(shares: Mapping[str, Mapping[Design, float]]) -> alt.LayerChart:
         start = 0.0
         for design, weight in weights.items():
             end = start + 100 * max(weight, 0)
-            text = share(weight)
             bar = {"place": place, "start": start, "middle": (start + end) / 2, "end": end}
-            rows.append({"method": method, "design": DESIGN_LABELS[design], "text": text, **bar})
+            rows.append({"method": method, "design": DESIGN_LABELS[design], "text": share(weight), **bar})
             start = end
-    y = row_places(len(shares))
-    x = effect_axis("start", "Share of the weight (%)", (0, round(max(row["end"] for row in rows), 6)), None)
-    colour = by_design(design for weights in shares.values() for design in weights)["color"]
-    about = tooltips(method="Method", design="Design", text="Weight")
+    y = style.row_places(len(shares))
+    x = style.effect_axis(
+        "start", "Share of the weight (%)", (0, round(max(row["end"] for row in rows), 6)), None
+    )
+    colour = style.by_design(design for weights in shares.values() for design in weights)["color"]
+    about = style.tooltips(method="Method", design="Design", text="Weight")
     wide = [row for row in rows if row["end"] - row["start"] > 5]
     layers = [
-        layer(rows)
-        .mark_bar(height=on_phone(16, 24))
-        .encode(x=x, x2=alt.X2("end:Q"), y=y, color=colour, tooltip=about),
-        layer(wide)
-        .mark_text(color="black", fontWeight="bold")
-        .encode(x=alt.X("middle:Q"), y=y, text=alt.Text("text:N")),
-        row_names([{"place": place, "label": method} for place, method in enumerate(shares)], y),
+        layer(rows, x=x, x2="end", y=y, color=colour, tooltip=about).mark_bar(height=style.on_phone(16, 24)),
+        layer(wide, x="middle", y=y, text="text").mark_text(color="black", fontWeight="bold"),
+        style.label_backing(len(shares), y),
+        style.row_names([{"place": place, "label": method} for place, method in enumerate(shares)], y),
     ]
-    return finish(layers, alt.Step(38))
+    return style.finish(layers, alt.Step(38))

@@ -2,23 +2,14 @@
 
 from collections.abc import Iterator
 
-from metadid_core.model.settings import NAIVE, disabled_reason
 from metadid_core.results.classical import ROW_CORRELATION
 from metadid_core.results.fit import Fit, baseline_fit
 from metadid_core.results.method_comparison import ORDINARY, MethodComparison, classical_meta_analysis
 from metadid_core.results.study_results import REWEIGHTED, percent, study_weights
 from metadid_core.studies.study import DESIGN_LABELS, by_study
-from metadid_core.wording.departures import (
-    IMBALANCE,
-    NAIVE_MODEL,
-    OFFSETS,
-    POOLED_MODEL,
-    TIME_TREND,
-    Bias,
-    biases,
-    corrections,
-)
-from metadid_core.wording.units import joined, share, steps_between, ways
+from metadid_core.wording import departures
+from metadid_core.wording.departures import IMBALANCE, NAIVE_MODEL, OFFSETS, POOLED_MODEL, TIME_TREND, Bias
+from metadid_core.wording.units import joined, share, ways
 
 AVERAGED = (
     f"A study's rows are first averaged, assuming a correlation of {ROW_CORRELATION} between their errors."
@@ -32,7 +23,7 @@ WIDER = 1.5
 def pooled_model_definition(fit: Fit) -> str:
     """Define the pooled model, naming the corrections that it makes to these studies."""
     start = "The pooled model is the main analysis. It combines all the studies"
-    if names := corrections(fit.model):
+    if names := departures.corrections(fit.model):
         return f"{start}, and allows for {joined(names)}."
     return f"{start}, and here makes no correction."
 
@@ -50,7 +41,7 @@ def methods_caption(fit: Fit) -> str:
 
 def gap_caption(fit: Fit) -> str:
     """Return the caption for the chart that splits the gap between the naive and pooled estimates."""
-    names = corrections(fit.model)
+    names = departures.corrections(fit.model)
     sentences = ["Each bar shows how much the estimate changes when that correction is removed."]
     if OFFSETS in names and len(names) > 1:
         sentences.append("The allowance for differences between designs is removed first.")
@@ -69,9 +60,10 @@ def weights_caption(comparison: MethodComparison) -> str:
     design = max(own, key=lambda design: naive[design] - own[design])
     if naive[design] - own[design] < REWEIGHTED:
         return "The pooled and naive models give each design about the same weight."
+    allowed = joined(departures.corrections(comparison.pooled.model))
     return (
         f"{DESIGN_LABELS[design]} studies have {share(naive[design])} of the weight in the naive model and "
-        f"{share(own[design])} in the pooled one, which allows for {joined(corrections(comparison.pooled.model))}."
+        f"{share(own[design])} in the pooled one, which allows for {allowed}."
     )
 
 
@@ -92,12 +84,8 @@ def gap_sentence(comparison: MethodComparison) -> str:
 
 def gap_sentences(comparison: MethodComparison) -> list[str]:
     """Return a sentence on how the naive and pooled estimates differ, followed by the reasons."""
-    return [
-        *_gap(comparison),
-        *_prior_influence(comparison),
-        *_unmeasured(comparison),
-        *_final_values(comparison),
-    ]
+    parts = (_gap, _prior_influence, _unmeasured, _final_values)
+    return [sentence for part in parts for sentence in part(comparison)]
 
 
 def _gap(comparison: MethodComparison) -> Iterator[str]:
@@ -122,7 +110,7 @@ def _gap(comparison: MethodComparison) -> Iterator[str]:
         yield f"The difference is made up of {joined(parts)}."
     else:
         yield f"The naive estimate agrees with the pooled one{f': they differ by only {size}' if total else ''}."
-        yield from (_bias_size(comparison, bias) for bias in biases(fit.model) if bias.measured)
+        yield from (_bias_size(comparison, bias) for bias in departures.biases(fit.model) if bias.measured)
         own, naive = fit.estimate(), comparison.naive.estimate()
         if own.upper - own.lower >= WIDER * (naive.upper - naive.lower):
             yield "The naive interval is much narrower, because it leaves out the uncertainty in the corrections."
@@ -132,12 +120,7 @@ def _gap(comparison: MethodComparison) -> Iterator[str]:
 
 def _ignored(fit: Fit) -> str:
     """Return a clause naming the biases that the user's assumptions set to zero, or an empty string."""
-    names = [
-        name
-        for name, setting in ((TIME_TREND, "time_trend"), (IMBALANCE, "baseline_imbalance"))
-        if getattr(fit.settings, setting) == NAIVE[setting]
-        and not disabled_reason(setting, fit.model.studies, fit.settings)
-    ]
+    names = [name for name, zero in departures.lacked_biases(fit.model.studies, fit.settings).items() if zero]
     return f"the assumptions allow no {' or '.join(names)} where it was not measured" if names else ""
 
 
@@ -182,7 +165,7 @@ def _prior_influence(comparison: MethodComparison) -> Iterator[str]:
 def _unmeasured(comparison: MethodComparison) -> Iterator[str]:
     """Yield a sentence if the model corrects for a bias that no study measures."""
     fit = comparison.pooled
-    if names := [bias.name for bias in biases(fit.model) if not bias.measured]:
+    if names := [bias.name for bias in departures.biases(fit.model) if not bias.measured]:
         which = "In at least one direction, no" if fit.mixed_directions else "No"
         yield f"{which} study measures the {' or the '.join(names)}, so the correction depends on the priors."
 
@@ -193,12 +176,8 @@ def _final_values(comparison: MethodComparison) -> Iterator[str]:
         units, precision, start = comparison.units, comparison.precision, found.start.value
         changes, final = found.changes.value, found.final_values.value
         # Each way has weights of its own, so the three numbers need not add up.
-        (apart,) = steps_between([changes, final], units, precision)
-        because = (
-            "because"
-            if units.number(apart, precision) == units.number(start, precision)
-            else "largely because"
-        )
+        apart = units.as_printed(final, precision) - units.as_printed(changes, precision)
+        because = "largely " * (units.number(apart, precision) != units.number(start, precision)) + "because"
         down, up = ways(comparison.pooled.mixed_directions)
         studies = "the one study" if found.count == 1 else f"the {found.count:,} studies"
         yield (

@@ -23,10 +23,8 @@ except FitError:
 units, (answer, *reasons) = comparison.units, gap_sentences(comparison)
 st.subheader(plain(answer), anchor=False)
 st.markdown(plain(" ".join(reasons)))
-st.caption(
-    "Glossary: "
-    + " · ".join(map(glossary.link, ("pooled effect", "naive effect", "time trend", "baseline imbalance")))
-)
+terms = ("pooled effect", "naive effect", "time trend", "baseline imbalance")
+st.caption("Glossary: " + " · ".join(map(glossary.link, terms)))
 left, right = panels.margin_and_body("posterior")
 with left:
     panels.estimate_card(POOLED_MODEL, fit.estimate(), units)
@@ -38,12 +36,14 @@ with right:
 
 
 def methods() -> None:
+    """Show each method's estimate."""
     drawing.chart(methods_chart(comparison), "methods")
     st.markdown(plain(ordinary_sentence(fit)))
     st.caption(comparison_text.methods_caption(fit))
 
 
 def gap() -> None:
+    """Show how the corrections add up to the gap between the two models."""
     if not comparison.gap:
         st.info("The two models are the same here, so there is no gap.")
         return
@@ -52,15 +52,10 @@ def gap() -> None:
 
 
 def weights() -> None:
+    """Show the weight that each method gives to each design."""
     drawing.chart(design_weight_chart(comparison), "weights")
     st.caption(comparison_text.weights_caption(comparison))
 
 
-panels.lazy_tabs(
-    "compare",
-    {
-        "Other methods": methods,
-        "Where the gap comes from": gap,
-        "Weight of each design": weights,
-    },
-)
+tabs = {"Other methods": methods, "Where the gap comes from": gap, "Weight of each design": weights}
+panels.lazy_tabs("compare", tabs)

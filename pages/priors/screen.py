@@ -34,24 +34,14 @@ left, right = st.container(key="dialled").columns([2, 3], gap="large")
 with left:
     priors = analysis.settings.priors
     active = preset_of(priors) if with_units(priors) == priors.chosen() else None
-    st.pills(
-        "Start from a preset",
-        list(PRESETS),
-        format_func=str.capitalize,
-        required=True,
-        wrap=True,
-        **state.bind("preset", active, choose),
-    )
+    bound = state.bind("preset", active, choose)
+    st.pills("Start from a preset", PRESETS, format_func=str.capitalize, required=True, wrap=True, **bound)
     st.caption(PRESETS[active] if active else "Your own priors.")
     names = {prior_label(name): name for name in model.priors_in_use}
     name = names[st.radio("Prior to change", list(names), **panels.as_tabs("priors", list(names)))]
     box = st.container(border=True)
-    st.button(
-        "Reset all priors",
-        icon=":material/restart_alt:",
-        disabled=active == "default",
-        on_click=partial(choose, "default"),
-    )
+    reset = partial(choose, "default")
+    st.button("Reset all priors", icon=":material/restart_alt:", disabled=active == "default", on_click=reset)
     if fixed := fixed_priors_sentence(model):
         st.caption(plain(fixed))
 
@@ -59,12 +49,9 @@ scene = None
 with right, st.container(key="sticky"):
     if fit:
         panels.headline(fit)
-        parameters = parameters_of(model, name)
-        chosen = (
-            st.selectbox("Show", parameters, format_func=partial(quantity_label, model))
-            if len(parameters) > 1
-            else parameters[0]
-        )
+        chosen, *others = parameters_of(model, name)
+        if others:
+            chosen = st.selectbox("Show", [chosen, *others], format_func=partial(quantity_label, model))
         scene = Scene(fit, partial(picture, chosen), Reweighting(fit) if chosen == POOLED else live_fit)
         for place, key in enumerate(scene.picture.charts):
             drawing.moving_chart(scene.picture, key, phone_height=130)

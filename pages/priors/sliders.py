@@ -61,9 +61,8 @@ def _turn(name: str, shown: Prior, field: str, value: float) -> None:
     """Set one field of the named prior to a slider's value."""
     # Another of its sliders may have moved since this one was drawn.
     prior = state.analysis().settings.priors.chosen().get(name, shown)
-    _set(
-        name, validated(type(shown), dict(prior if prior.family == shown.family else shown) | {field: value})
-    )
+    fields = dict(prior if prior.family == shown.family else shown)
+    _set(name, validated(type(shown), fields | {field: value}))
 
 
 def _frame(scene: Scene, name: str, shown: Prior, field: str, value: float) -> Frame:

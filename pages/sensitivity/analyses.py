@@ -4,21 +4,16 @@ from functools import partial
 
 import streamlit as st
 
-from metadid_core.charts.sensitivity import (
-    overview_chart,
-    refit_chart,
-    specification_chart,
-    sweep_chart,
-    tipping_chart,
-)
+from metadid_core.charts import sensitivity as charts
 from metadid_core.engines.posterior import FitError
 from metadid_core.model.regression import as_level
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import UNCOUNTED, overview
+from metadid_core.results.sensitivity.refits import Progress
 from metadid_core.results.sensitivity.specifications import MOST_COMBINATIONS, specification_curve
 from metadid_core.results.sensitivity.subsets import columns, subsets
-from metadid_core.results.sensitivity.sweeps import knobs, sweep
+from metadid_core.results.sensitivity.sweeps import Sweep, knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
 from metadid_core.studies.study import by_study
 from metadid_core.wording.notes import UNRELIABLE
@@ -36,9 +31,8 @@ def overview_tab(fit: Fit) -> None:
         f"Each row shows the {glossary.link('pooled effect')} with one choice made differently. "
         "A design is left out only if the remaining studies can be analysed without it."
     )
-    if found := components.run_with_progress("overview", fit, partial(overview, fit), "Try the alternatives"):
-        components.verdict(found)
-        components.choosable_chart(overview_chart(fit, found), found.refits, "overview")
+    if found := components.answer("overview", overview, fit, "Try the alternatives"):
+        components.choosable_chart(charts.overview_chart(fit, found), found.refits, "overview")
         components.reasons(found.refits)
         if found.naive:
             st.caption(
@@ -56,10 +50,8 @@ def combinations_tab(fit: Fit) -> None:
         f"marks under it show what was changed. If there are over {MOST_COMBINATIONS} combinations, that many "
         "are picked at random."
     )
-    job = partial(specification_curve, fit)
-    if found := components.run_with_progress("curve", fit, job, "Fit the combinations", slow=True):
-        components.verdict(found)
-        components.choosable_chart(specification_chart(found), found.ranked, "curve")
+    if found := components.answer("curve", specification_curve, fit, "Fit the combinations", slow=True):
+        components.choosable_chart(charts.specification_chart(found), found.ranked, "curve")
         components.numbers(found.table, "curve")
 
 
@@ -70,16 +62,13 @@ def leave_one_out_tab(fit: Fit) -> None:
         return
     st.caption(rows_caption(fit, STUDIES_SHOWN))
     try:
-        found = components.run_with_progress(
-            "influence", fit, partial(leave_one_out, fit), "Leave out each study in turn"
-        )
+        found = components.answer("influence", leave_one_out, fit, "Leave out each study in turn")
     except FitError:
         st.info(f"{UNRELIABLE} Try a simpler model.")
         return
     if found:
-        components.verdict(found)
         refits = found.rows(STUDIES_SHOWN)
-        components.choosable_chart(refit_chart(fit, refits, zoom=True), refits, "influence")
+        components.choosable_chart(charts.refit_chart(fit, refits, zoom=True), refits, "influence")
         components.reasons(refits)
         components.numbers(found.table, "influence", f"All {len(found.refits):,} as a table")
 
@@ -99,19 +88,11 @@ def filter_tab(fit: Fit) -> None:
         if column.cuts:
             bound = view_choices.bind("cut", column.cuts, column.middle)
             cut = st.select_slider("Cut in two at", column.cuts, format_func=as_level, width=320, **bound)
-        only = st.radio(
-            "Fit",
-            [False, True],
-            format_func=lambda only: "Each group alone" if only else "Without each group",
-            horizontal=True,
-            **view_choices.bind("alone", [False, True], False),
-        )
-    job = partial(subsets, fit, column, cut, only)
-    if found := components.run_with_progress(
-        "subsets", fit, job, "Fit the subsets", choices=(name, cut, only)
-    ):
-        components.verdict(found)
-        components.choosable_chart(refit_chart(fit, found.refits), found.refits, "subsets")
+        ways = {False: "Without each group", True: "Each group alone"}
+        bound = view_choices.bind("alone", ways, False)
+        only = st.radio("Fit", list(ways), format_func=ways.__getitem__, horizontal=True, **bound)
+    if found := components.answer("subsets", subsets, fit, "Fit the subsets", column, cut, only):
+        components.choosable_chart(charts.refit_chart(fit, found.refits), found.refits, "subsets")
         components.reasons(found.refits)
         if only:
             st.caption(
@@ -122,18 +103,19 @@ def filter_tab(fit: Fit) -> None:
         components.numbers(found.table, "subsets")
 
 
+def _sweep(fit: Fit, name: str, progress: Progress) -> Sweep:
+    """Sweep the setting that has this label."""
+    return sweep(fit, knobs(fit)[name], progress)
+
+
 def sweeps_tab(fit: Fit) -> None:
     """Show the Sweeps tab."""
     st.caption("A sweep repeats the analysis for a range of values of one prior or assumption.")
-    choices = knobs(fit)
-    labels = list(choices)
+    labels = list(knobs(fit))
     # The width of the effect's prior is the first thing that a sceptic asks about.
     name = st.selectbox("Sweep", labels, width=440, **view_choices.bind("sweep", labels, labels[1]))
-    if found := components.run_with_progress(
-        "sweep", fit, partial(sweep, fit, choices[name]), "Run the sweep", choices=name
-    ):
-        components.verdict(found)
-        components.choosable_chart(sweep_chart(found), found.refits, "sweep", "the sweep’s ")
+    if found := components.answer("sweep", _sweep, fit, "Run the sweep", name):
+        components.choosable_chart(charts.sweep_chart(found), found.refits, "sweep", "the sweep’s ")
         if found.knob.note:
             st.caption(found.knob.note)
         components.reasons(found.refits)
@@ -149,16 +131,11 @@ def tipping_point_tab(fit: Fit) -> None:
         f"Uncontrolled studies are assumed to have roughly the same {glossary.link('time trend')} as the "
         "control groups. The tipping point is how different it would have to be to change the conclusion."
     )
-    if found := components.run_with_progress(
-        "tipping", fit, partial(tipping_point, fit), "Look for the tipping point"
-    ):
-        components.verdict(found)
-        components.choosable_chart(tipping_chart(found), list(found.shifts), "tipping", "the extra trend ")
+    if found := components.answer("tipping", tipping_point, fit, "Look for the tipping point"):
+        components.choosable_chart(charts.tipping_chart(found), found.refits, "tipping", "the extra trend ")
         if (shift := found.first_past()) is not None:
+            load = partial(components.load, {"pp_trend_shift": shift}, "a value past the tipping point")
             st.button(
-                f"Load a value just past it: {fit.units.shift(shift, fit.mixed_directions)}",
-                on_click=partial(
-                    components.load, {"pp_trend_shift": shift}, "a value past the tipping point"
-                ),
+                f"Load a value just past it: {fit.units.shift(shift, fit.mixed_directions)}", on_click=load
             )
         st.caption(fit_sentences.TICKS)

@@ -14,7 +14,7 @@ from metadid_core.charts.sensitivity import CHOICE, PLACE
 from metadid_core.charts.style import Chart
 from metadid_core.results.fit import Fit, cache_key
 from metadid_core.results.risk_of_bias import high_risk
-from metadid_core.results.sensitivity.refits import Changes, NotFitted, Progress, Refit, SensitivityResult
+from metadid_core.results.sensitivity.refits import Changes, NotFitted, Refit, SensitivityResult
 from pages.shared import drawing, state
 from pages.shared.text import plain
 
@@ -24,13 +24,6 @@ F = TypeVar("F", bound=SensitivityResult)
 STARTS_BY_ITSELF = 150
 # Seconds before progress is shown, so that a quick one does not flicker, and between its updates.
 PATIENCE, TICK = 0.4, 0.1
-
-
-def verdict(finding: SensitivityResult) -> None:
-    """Show the answer as a heading, with its explanation below."""
-    answer, *details = finding.sentences()
-    st.markdown(f"#### {plain(answer)}", anchors=False)
-    st.markdown(plain(" ".join(details)))
 
 
 def choosable_chart(figure: Chart, refits: Sequence[Refit], name: str, whose: str = "") -> None:
@@ -86,41 +79,36 @@ def _load(refit: Refit, whose: str) -> None:
     state.renew("choose")
 
 
-def run_with_progress(
-    name: str,
-    fit: Fit,
-    compute: Callable[[Progress], F],
-    action: str,
-    *,
-    choices: Hashable = None,
-    slow: bool = False,
+def answer(
+    name: str, compute: Callable[..., F], fit: Fit, action: str, *choices: Hashable, slow: bool = False
 ) -> F | None:
-    """Run `compute` with a progress bar and return its result, which is cached for this fit and `choices`.
+    """Run `compute(fit, *choices)` with a progress bar, show its verdict, and return its cached result.
 
     If the analysis is `slow`, large or was stopped, show a button labelled `action` and return None until
     it is pressed.
     """
     request = (cache_key(fit.analysis), fit.settings.interval, tuple(high_risk(fit.analysis)), choices)
     done: tuple[Hashable, F] | None = state.get(f"finding:{name}")
-    if done and done[0] == request:
-        return replace(done[1], fit=fit)
-
-    order = partial(state.set, f"order:{name}")
-    ordered, wanted = state.get(f"order:{name}") or (None, False)
-    asked = ordered == request
-    if not (wanted if asked else not slow and len(fit.model.studies) <= STARTS_BY_ITSELF):
-        if asked:
-            st.info("Stopped. What was fitted so far is kept.")
-        label = "Carry on" if asked else action
-        st.button(label, type="primary", icon=":material/play_arrow:", on_click=order, args=[(request, True)])
-        return None
-
-    meter = _Meter(partial(order, (request, False)), patience=0 if asked else PATIENCE)
-    result = compute(meter)
-    state.set(f"finding:{name}", (request, result))
-    if meter.bar:
-        st.rerun()  # the bar stands in the result's place, so that no old number shows beside it
-    return result
+    if not done or done[0] != request:
+        order = partial(state.set, f"order:{name}")
+        ordered, wanted = state.get(f"order:{name}") or (None, False)
+        asked = ordered == request
+        if not (wanted if asked else not slow and len(fit.model.studies) <= STARTS_BY_ITSELF):
+            if asked:
+                st.info("Stopped. What was fitted so far is kept.")
+            label, start = "Carry on" if asked else action, partial(order, (request, True))
+            st.button(label, type="primary", icon=":material/play_arrow:", on_click=start)
+            return None
+        meter = _Meter(partial(order, (request, False)), patience=0 if asked else PATIENCE)
+        done = request, compute(fit, *choices, progress=meter)
+        state.set(f"finding:{name}", done)
+        if meter.bar:
+            st.rerun()  # the bar stands in the result's place, so that no old number shows beside it
+    found = replace(done[1], fit=fit)
+    heading, *details = found.sentences()
+    st.markdown(f"#### {plain(heading)}", anchors=False)
+    st.markdown(plain(" ".join(details)))
+    return found
 
 
 class _Meter:

@@ -35,10 +35,7 @@ def show(fit: Fit) -> None:
                 "Keep the present settings under a name. Then change the assumptions, the priors or the "
                 "studies included, and come back to compare the results."
             )
-        elif found := components.run_with_progress(
-            "scenarios", fit, partial(fit_scenarios, fit, kept), "Fit the scenarios", choices=kept
-        ):
-            components.verdict(found)
+        elif found := components.answer("scenarios", fit_scenarios, fit, "Fit the scenarios", kept):
             for scenario, result in found.fits.items():
                 if isinstance(result, NotFitted):
                     st.warning(plain(f"“{scenario.name}” is not shown. {result.reason}"))
@@ -82,14 +79,8 @@ def _entry(scenario: Scenario, *, removed: bool) -> None:
         st.text(scenario.name, width="stretch")
         key = f"scenario:{hash(scenario.name)}"
         st.button("Load", key=f"{key}:load", disabled=removed, on_click=_load, args=[scenario])
-        st.button(
-            "Removed" if removed else "Remove",
-            type="tertiary",
-            key=f"{key}:remove",
-            disabled=removed,
-            on_click=_remove,
-            args=[scenario],
-        )
+        label, remove = "Removed" if removed else "Remove", partial(_remove, scenario)
+        st.button(label, type="tertiary", key=f"{key}:remove", disabled=removed, on_click=remove)
 
 
 def _names() -> set[str]:

@@ -28,29 +28,22 @@ with st.container(border=True):
     )
     with size:
         controls.threshold(fit)
-    with meaning:
-        if not stated:
-            st.info("Which conclusion do you want to test?")
-        else:
-            st.caption(
-                plain(
-                    f"{claim(fit).criterion} That side of each chart is green. "
-                    "A faster method is used here, so a last digit can differ from Results."
-                )
-            )
+    if stated:
+        engine = "A faster method is used here, so a last digit can differ from Results."
+        meaning.caption(plain(f"{claim(fit).criterion} That side of each chart is green. {engine}"))
+    else:
+        meaning.info("Which conclusion do you want to test?")
 
 if not stated:
     st.caption("The alternatives, and your scenarios, will show once you have answered.")
     st.stop()
-panels.lazy_tabs(
-    "sensitivity",
-    {
-        "Overview": partial(analyses.overview_tab, fit),
-        "Combinations": partial(analyses.combinations_tab, fit),
-        "Leave one out": partial(analyses.leave_one_out_tab, fit),
-        "Filter studies": partial(analyses.filter_tab, fit),
-        "Sweeps": partial(analyses.sweeps_tab, fit),
-        "Tipping point": partial(analyses.tipping_point_tab, fit),
-        "Scenarios": partial(scenarios_tab.show, fit),
-    },
-)
+tabs = {
+    "Overview": analyses.overview_tab,
+    "Combinations": analyses.combinations_tab,
+    "Leave one out": analyses.leave_one_out_tab,
+    "Filter studies": analyses.filter_tab,
+    "Sweeps": analyses.sweeps_tab,
+    "Tipping point": analyses.tipping_point_tab,
+    "Scenarios": scenarios_tab.show,
+}
+panels.lazy_tabs("sensitivity", {title: partial(show, fit) for title, show in tabs.items()})

@@ -18,7 +18,7 @@ def test_a_limit_at_the_threshold_has_one_value():
     effect, settings = Estimate(2.9, -0.001, 5.9), Settings(scale="absolute")
     units = replace(words.Units.of(settings), tested=words.Tested(effect, 0))
     assert units.brief(effect) == "2.9 (−0.001 to 5.9)"
-    assert "0.001 lower to 5.9 higher" in words.effect_sentence(effect, settings, False)
+    assert "0.001 lower to 5.9 higher" in words.effect_sentence(effect, settings, False, units)
     fit = live(literature((4, 0, 0, 0)))
     near = live(literature((4, 0, 0, 0)), threshold=abs(fit.estimate().upper) + 1e-5)
     assert near.units.range(near.estimate()) != fit.units.range(fit.estimate())

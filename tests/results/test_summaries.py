@@ -39,7 +39,8 @@ from tests.tables import literature, live, reference
     ],
 )
 def test_the_sentence(effect, settings, sentence):
-    assert effect_sentence(Estimate(*effect), Settings(**settings), mixed_directions=False) == sentence
+    settings = Settings(**settings)
+    assert effect_sentence(Estimate(*effect), settings, False, Units.of(settings)) == sentence
 
 
 def test_rounding_never_shows_minus_zero():
