@@ -16,7 +16,7 @@ from metadid_core.results.classical import ClassicalEstimate, StudyMeans, meta_r
 from metadid_core.results.fit import Fit, live_fit, variant
 from metadid_core.results.study_results import design_totals, i_squared, normal_interval, study_weights
 from metadid_core.studies.problems import DataError
-from metadid_core.studies.study import Design
+from metadid_core.studies.study import Design, by_study
 from metadid_core.wording import departures
 from metadid_core.wording.departures import IMBALANCE, NAIVE_MODEL, OFFSETS, POOLED_MODEL, TIME_TREND
 from metadid_core.wording.units import Units, joined
@@ -83,16 +83,6 @@ def classical_meta_analysis(fit: Fit) -> ClassicalResult:
 def ordinary_analysis(model: Model) -> ClassicalEstimate:
     """Pool every study's uncorrected effect by REML. The result has one weight for each row."""
     return _pooled(model, [EFFECT], np.ones(len(model.studies), bool))
-
-
-def pool_change_and_final(model: Model) -> ChangeAndFinal | None:
-    """Pool change scores and final values separately, or return None if no study has both."""
-    controlled = [study.traits.has_control for study in model.studies]
-    if not (complete := model.contrasts.seen[:, BASELINE_DIFFERENCE] & controlled).any():
-        return None
-    sums = ([EFFECT], [EFFECT, BASELINE_DIFFERENCE], [BASELINE_DIFFERENCE])
-    ways = (_pooled(model, readings, complete) for readings in sums)
-    return ChangeAndFinal(len({study.name for study in compress(model.studies, complete)}), *ways)
 
 
 def egger_test(fit: Fit) -> EggerTest | None:
@@ -198,16 +188,11 @@ def compare_methods(fit: Fit) -> MethodComparison:
     corrects = departures.corrections(fit.model)
     naive = live_fit(fit.analysis.with_settings(**departures.FACE_VALUE)) if corrects else fit
     ordinary = ordinary_analysis(fit.model)
-    estimates = {
-        POOLED_MODEL: fit.estimate(),
-        NAIVE_MODEL: naive.estimate(),
-        ORDINARY: normal_interval(ordinary.value, ordinary.error, fit.settings.interval),
-    }
-    weights = {
-        POOLED_MODEL: design_totals(fit, study_weights(fit)),
-        NAIVE_MODEL: design_totals(naive, study_weights(naive)),
-        ORDINARY: design_totals(fit, ordinary.weights),
-    }
+    models = {POOLED_MODEL: fit, NAIVE_MODEL: naive}
+    estimates = {name: each.estimate() for name, each in models.items()}
+    estimates[ORDINARY] = normal_interval(ordinary.value, ordinary.error, fit.settings.interval)
+    weights = {name: design_totals(each, study_weights(each)) for name, each in models.items()}
+    weights[ORDINARY] = design_totals(fit, ordinary.weights)
     if both := change_and_final(fit):
         for label, found in ((CHANGES, both.changes), (FINAL_VALUES, both.final_values)):
             estimates[label] = normal_interval(found.value, found.error, fit.settings.interval)
@@ -219,11 +204,14 @@ def change_and_final(fit: Fit) -> ChangeAndFinal | None:
 
     They must be over two standard errors apart, and the baseline difference must be within half of that gap.
     """
-    if found := pool_change_and_final(fit.model):
-        apart = found.final_values.value - found.changes.value
-        if abs(apart) > 2 * found.changes.error and abs(found.start.value / apart - 1) < 0.5:
-            return found
-    return None
+    model, controlled = fit.model, [study.traits.has_control for study in fit.model.studies]
+    if not (complete := model.contrasts.seen[:, BASELINE_DIFFERENCE] & controlled).any():
+        return None
+    sums = ([EFFECT], [EFFECT, BASELINE_DIFFERENCE], [BASELINE_DIFFERENCE])
+    changes, final, start = (_pooled(model, readings, complete) for readings in sums)
+    apart, count = final.value - changes.value, len(by_study(compress(model.studies, complete)))
+    disagree = abs(apart) > 2 * changes.error and abs(start.value / apart - 1) < 0.5
+    return ChangeAndFinal(count, changes, final, start) if disagree else None
 
 
 def _split_gap(fit: Fit, naive: Fit) -> dict[str, float]:

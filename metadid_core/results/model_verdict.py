@@ -25,15 +25,9 @@ from metadid_core.results.sensitivity.refits import claim
 from metadid_core.results.study_results import normal_interval, observed_contrast, unadjusted_effects
 from metadid_core.studies.problems import count_of
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design, by_study
+from metadid_core.wording import departures
 from metadid_core.wording.caveats import FEW_STUDIES
-from metadid_core.wording.departures import (
-    BIAS_SETTINGS,
-    IMBALANCE,
-    TIME_TREND,
-    biases,
-    has_offsets,
-    lacked_biases,
-)
+from metadid_core.wording.departures import BIAS_SETTINGS, IMBALANCE, TIME_TREND
 from metadid_core.wording.units import brief_beside, joined, quantity_label, rounded
 
 # Below this level, intervals are so short that a fair prior would often miss the studies.
@@ -303,7 +297,12 @@ def _overall_faults(fit: Fit) -> Iterator[str]:
     miss = estimate(mean_residual(fit, replicated_effects(fit), everyone), fit.settings.interval)
     if conflicts:
         yield "The prior conflicts with the data."
-        yield from (_conflict(fit, conflict) for conflict in conflicts)
+    for conflict in conflicts:
+        own = replace(units.for_parameter(conflict.parameter), level=conflict.level)
+        yield (
+            f"For “{quantity_label(fit.model, conflict.parameter)}” the prior expects {own.range(conflict.prior)}, "
+            f"but the studies give {own.range(conflict.studies)} ({own.level_name}s)."
+        )
     if not miss.lower <= 0 <= miss.upper:
         off = f"{brief_beside(miss, 0, units)} ({units.name}, {units.level_name})"
         yield f"The model does not predict the studies well: on average, they differ from its predictions by {off}."
@@ -313,15 +312,6 @@ def _overall_faults(fit: Fit) -> Iterator[str]:
             yield _Advice(
                 "Check that the groups in studies marked as randomised were really similar at baseline."
             )
-
-
-def _conflict(fit: Fit, conflict: PriorConflict) -> str:
-    """State the range that a prior expects and the range that the studies give."""
-    units = replace(fit.units.for_parameter(conflict.parameter), level=conflict.level)
-    return (
-        f"For “{quantity_label(fit.model, conflict.parameter)}” the prior expects {units.range(conflict.prior)}, "
-        f"but the studies give {units.range(conflict.studies)} ({units.level_name}s)."
-    )
 
 
 def _design_faults(fit: Fit, designs: Sequence[DesignCheck]) -> Iterator[str]:
@@ -334,7 +324,7 @@ def _design_faults(fit: Fit, designs: Sequence[DesignCheck]) -> Iterator[str]:
     yield f"The designs disagree. {lie[0].upper()}{lie[1:]} ({units.name}, {units.level_name}s)."
     if units.level < 0.95:
         yield f"At this interval level, up to {1 - units.level:.0%} of designs differ through sampling error alone."
-    lacked = lacked_biases(fit.model.studies, fit.settings)
+    lacked = departures.lacked_biases(fit.model.studies, fit.settings)
     if beliefs := [f"the {bias}" if bias == TIME_TREND else bias for bias in lacked]:
         yield _Advice(f"Look again at what you assume about {joined(beliefs)}.")
     yield from _suggestion(fit, "design_effects")
@@ -369,8 +359,8 @@ def _agreement(fit: Fit, designs: Sequence[DesignCheck]) -> str:
     """Return a clause saying that the designs agree, naming any parameter that could hide a difference."""
     if not designs:
         return ""
-    free = ["design offsets"] * has_offsets(fit.model)
-    free += [f"unmeasured {bias.name}" for bias in biases(fit.model) if not bias.measured]
+    free = ["design offsets"] * departures.has_offsets(fit.model)
+    free += [f"unmeasured {bias.name}" for bias in departures.biases(fit.model) if not bias.measured]
     if free:
         return f". No design clearly differs from the rest, but the {joined(free)} could hide a difference"
     return ", and no design clearly differs from the rest"

@@ -74,8 +74,6 @@ class Subgroups:
     singles: tuple[str, ...]  # the categories with only one study, which get no estimate
     fit: Fit  # the model in which the categories differ
     own_trends: bool
-    has_trend: bool  # a review of post-only studies has none
-    own_prior: bool  # on the pooled effect
 
     @property
     def from_reference(self) -> list[Difference]:
@@ -118,9 +116,9 @@ class Subgroups:
         ]
         if self.own_trends:
             sentences.append("Each subgroup with control groups has its own mean time trend.")
-        elif self.has_trend:
+        elif any(map(self.fit.model.borrowing.has_trend, self.fit.model.studies)):
             sentences.append("All subgroups share one mean time trend.")
-        if self.own_prior:
+        if POOLED in self.fit.settings.priors.chosen():
             sentences.append("Your prior on the pooled effect applies to each subgroup.")
         if self.singles:
             names = joined([self.called(name) for name in self.singles])
@@ -220,18 +218,10 @@ def subgroup_effects(fit: Fit, column: str, cut: float | None = None) -> Subgrou
             marginal = source.posterior.of_sum(source.model, gap)
             below = probability_below(marginal, 0)
             differences.append(Difference(of, against, estimate(marginal, level), below))
-    return Subgroups(
-        column=column,
-        groups=tuple(_subgroup(fit.model, name, groups[name], effects[name], own_trends) for name in names),
-        differences=tuple(differences),
-        spread=source.estimate("treatment_effect_sd"),
-        units=column_units(fit),
-        singles=tuple(name for name in every if name not in groups),
-        fit=source,
-        own_trends=own_trends,
-        has_trend=any(map(fit.model.borrowing.has_trend, rows)),
-        own_prior=POOLED in fit.settings.priors.chosen(),
-    )
+    found = tuple(_subgroup(fit.model, name, groups[name], effects[name], own_trends) for name in names)
+    singles, units = tuple(name for name in every if name not in groups), column_units(fit)
+    spread = source.estimate("treatment_effect_sd")
+    return Subgroups(column, found, tuple(differences), spread, units, singles, source, own_trends)
 
 
 def every_subgrouping(fit: Fit, choices: ForestChoices) -> Iterator[Subgroups]:
@@ -334,14 +324,10 @@ def _subgroup(model: Model, name: str, places: Sequence[int], effect: Estimate, 
             borrowed.setdefault((len(by_study(borrowers)), source), []).append(what)
     if borrowers := [row for row in rows if borrows_baseline(row, model.settings)]:
         borrowed[len(by_study(borrowers)), "the controlled before-after studies"] = ["baseline mean"]
-    total = len(by_study(rows))
-    texts = (f"{_who(n, total)} the {joined(what)} from {source}" for (n, source), what in borrowed.items())
+    total, texts = len(by_study(rows)), []
+    for (count, source), taken in borrowed.items():
+        every = "every study takes" if total > 1 else "the one study takes"
+        who = every if count == total else f"{count:,} of {total:,} studies take{'s' * (count == 1)}"
+        texts.append(f"{who} the {joined(taken)} from {source}")
     depends = any(source == _OTHERS for _, source in borrowed)
     return Subgroup(name, size_text(rows), effect, "; ".join(texts), depends)
-
-
-def _who(count: int, total: int) -> str:
-    """Return the subject and verb of a sentence, such as "3 of 7 studies take"."""
-    if count == total:
-        return "every study takes" if total > 1 else "the one study takes"
-    return f"{count:,} of {total:,} studies take{'s' * (count == 1)}"

@@ -113,20 +113,17 @@ def converted_sentence(conversions: Sequence[Stated], settings: Settings) -> str
     if not changes:
         return ""
     scales = {settings.scale, *(each.scale for each in conversions)}
-    medians = joined(
-        [f"median {s.yardstick}" for name, s in SCALES.items() if name in scales and s.yardstick]
-    )
-    return f"What was set on another scale was converted using the studies' {medians}: {'; '.join(changes)}."
+    medians = [f"median {s.yardstick}" for name, s in SCALES.items() if name in scales and s.yardstick]
+    using = f"using the studies' {joined(medians)}"
+    return f"What was set on another scale was converted {using}: {'; '.join(changes)}."
 
 
 def unconverted_sentence(conversions: Sequence[Stated]) -> str:
     """Return a sentence that lists the values which could not be converted, and says why."""
     lost = [each for each in conversions if each.converted is None]
-    reason = (
-        "The studies have no common baseline or SD by which to convert what you set on another scale"
-        if all(each.scale for each in lost)
-        else "The outcome's unit has changed, so what you set in the old unit no longer applies"
-    )
+    reason = "The outcome's unit has changed, so what you set in the old unit no longer applies"
+    if all(each.scale for each in lost):
+        reason = "The studies have no common baseline or SD by which to convert what you set on another scale"
     return f"{reason}: {'; '.join(f'{_subject(each)}, {_original(each)}' for each in lost)}."
 
 

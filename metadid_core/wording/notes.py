@@ -154,8 +154,8 @@ def _several_rows(model: Model) -> Iterator[str]:
 
 def _sizes(model: Model) -> Iterator[str]:
     paired = [study for study in model.studies if study.traits.has_baseline and not study.reported]
-    if uneven := by_study(study for study in paired if study.control.n_pre > 0 or study.treatment.n_pre > 0):
-        yield f"The means before and after each have their own sample size in: {listed(list(uneven))}."
+    if uneven := [study for study in paired if study.control.n_pre > 0 or study.treatment.n_pre > 0]:
+        yield f"The means before and after each have their own sample size in: {_listed(uneven)}."
     if fresh := by_study(study for study in paired if not study.same_people):
         yield f"Different people were measured before and after in: {listed(list(fresh))}. Their correlation is 0."
 

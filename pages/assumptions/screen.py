@@ -31,9 +31,8 @@ def shift_control() -> None:
     reach = 2 * settings.analysis_scale.prior_unit(analysis.studies) if analysis.studies else 1
     units = Units.of(settings)
     show = partial(units.shift, mixed_directions=check(analysis.data).mixed_directions)
-    controls.setting_slider(
-        "pp_trend_shift", SliderRange(linear_steps(-reach, reach, 100), show, units.display), scene
-    )
+    track = SliderRange(linear_steps(-reach, reach, 100), show, units.display)
+    controls.setting_slider("pp_trend_shift", track, scene)
     if scene:
         panels.words(scene.picture, "trend")
         st.space("xxsmall")

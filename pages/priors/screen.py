@@ -5,18 +5,79 @@ from functools import partial
 import streamlit as st
 
 from metadid_core.engines.posterior import POOLED
-from metadid_core.model.parameter_ranges import parameters_of
-from metadid_core.model.priors import PRESETS, Preset, preset_of, prior_label, with_units
+from metadid_core.model.argument_errors import validated
+from metadid_core.model.distributions import Cauchy, Normal, Prior, cauchy, normal
+from metadid_core.model.model import Model
+from metadid_core.model.parameter_ranges import parameter_ranges, parameters_of
+from metadid_core.model.priors import PRESETS, Preset, Priors, is_spread, preset_of, prior_label, with_units
 from metadid_core.model.validation import find_problems
 from metadid_core.results.fit import live_fit, model_of
 from metadid_core.results.prior_summaries import Reweighting
-from metadid_core.wording.units import quantity_label
+from metadid_core.wording.units import Units, quantity_label
 from pages.data.fitting import current_fit
-from pages.priors import sliders
 from pages.priors.prior_view import fixed_priors_sentence, picture
 from pages.shared import drawing, panels, state
-from pages.shared.slider.live_view import Scene
+from pages.shared.slider.live_view import Frame, Scene
+from pages.shared.slider.ranges import SliderRange
+from pages.shared.slider.widget import slider
 from pages.shared.text import plain
+
+FAMILIES = {"cauchy": "Half-Cauchy (long tail)", "normal": "Half-normal"}
+_PER_UNIT = "Per unit of the covariate. Once you move it, the same prior applies to every covariate."
+NOTES = {
+    "beta_cov": _PER_UNIT,
+    "trend_cov": _PER_UNIT,
+    "follow_up_slope": "The same prior applies to the change in the effect and to the change in the time trend.",
+    "lkj_eta": (
+        "Where control groups improve most, treatment often adds least, "
+        "so the default favours a negative correlation."
+    ),
+}
+
+
+def show_sliders(model: Model, name: str, scene: Scene | None) -> None:
+    """Show the sliders for the named prior and, for an SD, the choice of its distribution."""
+    parameter = parameters_of(model, name)[0]
+    prior = model.priors[parameter]
+    st.markdown(
+        f"**{prior_label(name)}**",
+        help=f"Technical details: its symbol in the model is {Priors.model_fields[name].description}.",
+    )
+    for dial in parameter_ranges(model, name, fine=True):
+        units = Units.of(model.settings).for_prior(parameter, dial.field)
+        slider(
+            dial.label,
+            SliderRange(dial.values, units.exact, units.display),
+            value=getattr(prior, dial.field),
+            key=f"prior:{name}:{dial.field}",
+            write=partial(_set_field, name, prior, dial.field),
+            frame_at=partial(_frame, scene, name, prior, dial.field) if scene else None,
+        )
+    if name in NOTES:
+        st.caption(NOTES[name])
+    if is_spread(name) and name != "rho_sd" and isinstance(prior, Cauchy | Normal):
+        width = prior.scale if isinstance(prior, Cauchy) else prior.sd
+        families: dict[str, Prior] = {"cauchy": cauchy(width), "normal": normal(0, width)}
+        bound = state.bind(f"family:{name}", prior.family, lambda family: _set(name, families[family]))
+        st.expander("Advanced").radio("Shape of the prior", FAMILIES, format_func=FAMILIES.get, **bound)
+
+
+def _set_field(name: str, shown: Prior, field: str, value: float) -> None:
+    """Set one field of the named prior to a slider's value."""
+    # Another of its sliders may have moved since this one was drawn.
+    prior = state.analysis().settings.priors.chosen().get(name, shown)
+    fields = dict(prior if prior.family == shown.family else shown)
+    _set(name, validated(type(shown), fields | {field: value}))
+
+
+def _frame(scene: Scene, name: str, shown: Prior, field: str, value: float) -> Frame:
+    """Return the view to show while a slider is held at this value."""
+    return scene.frame({"priors": scene.fit.settings.priors.chosen() | {name: dict(shown) | {field: value}}})
+
+
+def _set(name: str, prior: Prior) -> None:
+    """Replace the named prior in the analysis."""
+    state.update(priors={**state.analysis().settings.priors.chosen(), name: prior})
 
 
 def choose(preset: Preset | None) -> None:
@@ -58,4 +119,4 @@ with right, st.container(key="sticky"):
             if not place:
                 panels.words(scene.picture, "belief")
 with box:
-    sliders.edit(model, name, scene)
+    show_sliders(model, name, scene)

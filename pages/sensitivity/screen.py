@@ -6,7 +6,7 @@ import streamlit as st
 
 from metadid_core.results.sensitivity.refits import claim
 from pages.data.fitting import require_fit
-from pages.sensitivity import analyses, scenarios_tab
+from pages.sensitivity import analyses
 from pages.shared import controls, panels, state
 from pages.shared.text import plain
 
@@ -44,6 +44,6 @@ tabs = {
     "Filter studies": analyses.filter_tab,
     "Sweeps": analyses.sweeps_tab,
     "Tipping point": analyses.tipping_point_tab,
-    "Scenarios": scenarios_tab.show,
+    "Scenarios": analyses.scenarios_tab,
 }
 panels.lazy_tabs("sensitivity", {title: partial(show, fit) for title, show in tabs.items()})

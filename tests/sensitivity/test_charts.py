@@ -1,6 +1,8 @@
 """Each chart is a valid specification whose marks lie at its numbers, with names as they were typed."""
 
+import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -71,6 +73,18 @@ def test_the_overview_shows_the_tables_numbers(fit):
     assert {"Effect (% of baseline), with 90% interval", NOT_COUNTED, "Cannot be fitted"} <= words
     for _, effect, interval, *_ in found.table().itertuples(index=False):
         assert not effect or f"{effect} ({interval})" in words
+
+
+def test_on_a_phone_no_vertical_line_crosses_a_label(fit):
+    found = overview(fit)
+    spec = json.loads(charts.overview_chart(fit, found).to_json().replace("windowSize()[0]", "390"))
+    drawn = Drawn(SimpleNamespace(to_dict=lambda: spec | {"background": "#123456"}))
+    strips, labels = drawn.layers("rect")[1], [name for name in drawn.layers("text")[0] if name["text"]]
+    assert len(strips) == len(found.refits)
+    for strip, label in zip(strips, labels, strict=True):
+        assert strip["fill"] == "#123456" and strip["x"] < 0 and strip["width"] > spec["width"]
+        assert strip["y"] + strip["height"] / 2 == pytest.approx(label["y"] + label["dy"])
+        assert strip["height"] > label["fontSize"]
 
 
 def test_each_study_left_out_has_a_row_under_its_literal_name(fit):

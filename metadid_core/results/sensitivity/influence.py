@@ -200,15 +200,11 @@ class Influence(SensitivityResult):
     heading = "Study left out"
 
     @cached_property
-    def full(self) -> FitSummary:
-        """The summary of the main analysis, with every study included."""
-        return FitSummary.of(self.fit.posterior, self.fit.settings.interval)
-
-    @cached_property
     def refits(self) -> list[Refit]:
         """The results, shifted by the difference between the two engines so that they compare with the main fit."""
+        full = FitSummary.of(self.fit.posterior, self.fit.settings.interval)
         return [
-            replace(refit, result=refit.result.rebased(self.live, self.full))
+            replace(refit, result=refit.result.rebased(self.live, full))
             if isinstance(refit.result, FitSummary)
             else refit
             for refit in self.without
@@ -237,11 +233,11 @@ class Influence(SensitivityResult):
     def rows(self, count: int) -> list[Refit]:
         """Return the rows for a chart: the main analysis, then the `count` most influential omissions."""
         shown = (replace(refit, label=f"Without {refit.label}") for refit in self.leading(count))
-        return [Refit(f"All {len(self.refits):,} studies", {}, self.full), *shown]
+        return [replace(self.main, label=f"All {len(self.refits):,} studies"), *shown]
 
     def table(self) -> pd.DataFrame:
         """Return a table of every omission, with its changes as numbers so that they can be sorted."""
-        changes = [_measures(refit.result) - _measures(self.full) for refit in self.refits]
+        changes = [_measures(refit.result) - _measures(self.main.result) for refit in self.refits]
         return super().table().join(pd.DataFrame(changes, columns=MOVES).map(self.fit.units.display.spread))
 
 

@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import pandas as pd
-
 from metadid_core.model.analysis import Analysis
 from metadid_core.model.model import prior_name
 from metadid_core.model.normalisation import Standardiser
@@ -22,7 +20,6 @@ from metadid_core.results.sensitivity.refits import (
     SensitivityResult,
     Sentences,
     leaving_out,
-    refit_table,
 )
 from metadid_core.results.sensitivity.subsets import count_among
 from metadid_core.studies.study import DESIGN_LABELS
@@ -157,10 +154,6 @@ class Overview(SensitivityResult):
         """The rows of the chart and the table: the fit itself, the alternatives, then the contrasts."""
         return [self.main, *self.topics, *self.contrasts]
 
-    @property
-    def counted(self) -> list[Refit]:
-        return list(self.topics)
-
     def sentences(self) -> Sentences:
         topics = list(dict.fromkeys(self.topics[refit] for refit in self.disagreeing))
         would = "would not" if self.claim.holds else "would"
@@ -177,10 +170,6 @@ class Overview(SensitivityResult):
         """Return a sentence for each alternative that gives its numbers, or "" where the label is enough."""
         used = set(map(prior_name, self.fit.model.priors))
         return [definition(refit.label, refit.changes, self.fit.units, used) for refit in self.topics]
-
-    def table(self) -> pd.DataFrame:
-        """Return a table with each row's estimate, interval, heterogeneity and conclusion."""
-        return refit_table(self.fit, self.refits, self.heading, self.contrasts)
 
 
 def overview(fit: Fit, progress: Progress | None = None) -> Overview:

@@ -190,13 +190,18 @@ class SensitivityResult(ABC):
         """The rows of the chart and the table."""
 
     @property
+    def contrasts(self) -> list[Refit]:
+        """The rows that are shown for comparison but do not count for or against the conclusion."""
+        return []
+
+    @cached_property
     def counted(self) -> list[Refit]:
         """The refits that count for or against the conclusion."""
-        return [refit for refit in self.refits if refit is not self.main]
+        return [refit for refit in self.refits if refit not in (self.main, *self.contrasts)]
 
     def table(self) -> pd.DataFrame:
         """Return a table with each row's estimate, interval, heterogeneity and conclusion."""
-        return refit_table(self.fit, self.refits, self.heading)
+        return refit_table(self.fit, self.refits, self.heading, self.contrasts)
 
     @abstractmethod
     def sentences(self) -> Sentences:

@@ -49,8 +49,14 @@ class FilterColumn:
         if len(members) > MOST_GROUPS:
             rare = sorted(members, key=lambda name: -len(members[name]))[MOST_GROUPS - 1 :]
             members[OTHERS] = [place for name in rare for place in members.pop(name)]
-        order = {name: self.cells[places[0]] for name, places in members.items()}
-        return {name: members[name] for name in sorted(order, key=lambda name: _rank(name, order[name]))}
+
+        def rank(name: str) -> tuple[bool, bool, Value]:
+            """Put numbers first, then words, then the blank and merged groups."""
+            cell = self.cells[members[name][0]]
+            last = name in (BLANK, OTHERS)
+            return (last, False, cell) if isinstance(cell, float) else (last, True, name)
+
+        return {name: members[name] for name in sorted(members, key=rank)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,8 +154,3 @@ def _standard_cells(study: Comparison) -> dict[str, Value | None]:
         "measure": study.measure or None,
         "follow_up": study.follow_up,
     }
-
-
-def _rank(name: str, cell: Value | None) -> tuple[bool, bool, Value]:
-    """Return a sort key that puts numbers first, then words, then the blank and merged groups."""
-    return name in (BLANK, OTHERS), not isinstance(cell, float), cell if isinstance(cell, float) else name
