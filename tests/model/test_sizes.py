@@ -7,7 +7,7 @@ from pytest import approx
 
 from metadid_core.model.correlations import rho_reports
 from metadid_core.model.normalisation import hedges_factor
-from metadid_core.results.method_comparison import ordinary_analysis, pool_change_and_final
+from metadid_core.results.method_comparison import change_and_final, ordinary_analysis
 from metadid_core.results.study_results import independent_estimates
 from tests.model.test_readings import DID
 from tests.model.test_rows import effect_covariance, review
@@ -123,8 +123,10 @@ def test_nor_about_the_one_that_standardises_a_change():
 
 
 def test_the_classical_comparators():
-    model = live(pd.DataFrame([ROW]), scale="absolute").model
-    ways = pool_change_and_final(model)
+    table = pd.DataFrame([ROW])
+    table[["mean_pre_treatment", "mean_post_treatment"]] += 50  # so that changes and final values disagree
+    fit = live(table, scale="absolute")
+    model, ways = fit.model, change_and_final(fit)
     errors = [each.error for each in (ordinary_analysis(model), ways.changes, ways.final_values, ways.start)]
     assert np.square(errors) == approx([10.5, 10.5, 9 + 2, 1 + 1])
 
