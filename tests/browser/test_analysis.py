@@ -8,7 +8,7 @@ from metadid_core.importing.load import load_files
 from metadid_core.model.analysis import Analysis
 from metadid_core.results.fit import fit, live_fit
 from metadid_core.results.method_comparison import compare_methods
-from pages.compare.comparison_text import gap_sentence
+from pages.compare.comparison_text import gap_sentences
 from pages.shared.examples import EXAMPLES
 from tests.browser import harness
 from tests.browser.visitor import bring
@@ -224,9 +224,9 @@ def test_covariates_in_words_and_charts(app):
 def test_compare_and_checks_expose_the_naive_model(app):
     recovery = open_example(app, "recovery")
     go(app, "Compare")
-    expect(app.get_by_role("heading", level=3)).to_have_text(
-        gap_sentence(compare_methods(live_fit(recovery)))
-    )
+    answer, *reasons = gap_sentences(compare_methods(live_fit(recovery)))
+    expect(app.get_by_role("heading", level=3)).to_have_text(answer)
+    expect(app.get_by_text(" ".join(reasons))).to_be_visible()
     for tab, key, text in (
         ("Other methods", "methods", "Ordinary meta-analysis"),
         ("Where the gap comes from", "gap", "+ time trend"),
