@@ -133,13 +133,11 @@ def _map(options: argparse.Namespace) -> None:
     sheet = open_sheet(options.file, options.sheet, options.encoding)
     mapping = propose_mapping(sheet, options.layout)
     result = apply_mapping(sheet, mapping)
-    choices = dict.fromkeys(result.findings, "") | mapping.choices
-    choices = {name: choices[name] for name in result.findings}
-    print(
-        mapping.replace(
-            sheet=options.sheet or mapping.sheet, encoding=options.encoding, choices=choices
-        ).to_json()
+    choices = {name: mapping.choices.get(name, "") for name in result.findings}
+    mapping = mapping.replace(
+        sheet=options.sheet or mapping.sheet, encoding=options.encoding, choices=choices
     )
+    print(mapping.to_json())
     doubts = (f'{reason} Check this, and then delete its "unconfirmed".' for reason in mapping.unconfirmed)
     if open_ := [*doubts, *by_cause(result.problems)]:
         print("Before this mapping can be used:", *(f"- {line}" for line in open_), sep="\n", file=sys.stderr)

@@ -44,8 +44,7 @@ def apply_mapping(sheet: Sheet, mapping: ImportMapping) -> ImportResult:
     result.problems += _structural_problems(sheet.cells, mapping)
     if result.problems:
         return result
-    corrected = row_selection.corrected(sheet.cells, mapping.corrections, result)
-    whole = row_selection.filled_down(corrected, mapping)
+    whole = row_selection.filled_down(row_selection.corrected(sheet.cells, result), mapping)
     cells = row_selection.selected(whole, result)
     if cells.empty:
         result.problems = result.problems or [Problem("No rows are left.", "Leave fewer of them out.")]

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_integer_dtype, is_numeric_dtype
 from pydantic_core import to_json
 
 from metadid_core.importing.apply import NO_RESULTS, apply_mapping
@@ -44,13 +45,13 @@ def read_table(
 
     Parameters
     ----------
-    path
+    path : str or path
         The file.
-    sheet
+    sheet : str, optional
         The sheet of a workbook, or the table in a zip file. By default it is the likeliest.
-    encoding
+    encoding : str, optional
         For a text file in neither Unicode nor Windows-1252, such as "cp1250".
-    mapping
+    mapping : ImportMapping, dict or path, optional
         What the file's columns mean: an `ImportMapping`, its JSON file, or the same as a dictionary.
         Without one, the proposed mapping is used if nothing in it is unconfirmed.
 
@@ -74,14 +75,12 @@ def read_table(
         frame.attrs["notes"] = [note.text for note in found.notes]
         return frame
     deferred = stated is None and proposal.layout in ("comparison", "effect")
-    data = _imported(
-        found, _leaving_rows_for_later(proposal) if deferred else proposal, stated=stated is not None
-    )
+    proposal = _leaving_rows_for_later(proposal) if deferred else proposal
+    data = _imported(found, proposal, stated=stated is not None)
     columns = tables.by_column(data.table)
     frame = to_frame(data)
-    frame.attrs["notes"] = [
-        note.text for note in (*data.notes, *thousands_note(columns, tables.read_numbers(columns)))
-    ]
+    notes = (*data.notes, *thousands_note(columns, tables.read_numbers(columns)))
+    frame.attrs["notes"] = [note.text for note in notes]
     if not deferred:  # Every column has had its role, so `meta_did` must not guess again.
         frame.attrs["covariates"] = [name for name in columns if name not in STANDARD]
         frame.attrs["individual"] = list(data.reduced)
@@ -104,13 +103,10 @@ def to_dataset(
     summary_data: pd.DataFrame | None = None, individual_data: pd.DataFrame | None = None
 ) -> Dataset:
     """Take the user's DataFrames, whose cells may be numbers or text."""
-    given: list[tuple[pd.DataFrame | None, Layout | None]] = [
-        (summary_data, None),
-        (individual_data, "person"),
-    ]
+    given = ((summary_data, False), (individual_data, True))
     if summary_data is None and individual_data is None:
         raise DataError([Problem("There are no data.", "Give summary_data, individual_data or both.")])
-    return _gather(partial(_from_frame, frame, layout) for frame, layout in given if frame is not None)
+    return _gather(partial(_from_frame, frame, people) for frame, people in given if frame is not None)
 
 
 def load_files(
@@ -169,9 +165,7 @@ def why_no_results(sheet: Sheet) -> Problem | None:
 def _imported(sheet: Sheet, mapping: ImportMapping, *, stated: bool) -> Dataset:
     result = apply_mapping(sheet, mapping)
     if NO_RESULTS in result.problems and not stated:
-        shown = ", ".join(map(quote, list(sheet.cells.columns)[:6])) + (
-            ", …" if sheet.cells.shape[1] > 6 else ""
-        )
+        shown = ", ".join(map(quote, sheet.cells.columns[:6])) + ", …" * (sheet.cells.shape[1] > 6)
         cause = f"No column is recognised as a group's mean or as an effect. The headings are {shown or 'missing'}."
         unknown = [Problem(cause, f"Name them as in mean_post_control. {USE_TEMPLATE}"), _USE_A_MAPPING]
         raise DataError([hopeless] if (hopeless := why_no_results(sheet)) else unknown)
@@ -223,12 +217,9 @@ def to_frame(data: Dataset) -> pd.DataFrame:
             whole = name not in MEASURES and ((values % 1 == 0) & (values.abs() < 2**53)).all()
             frame[name] = values.astype(int) if whole else values
         elif name in NUMERIC or any(isinstance(cell, float) and not tables.is_blank(cell) for cell in column):
-            pairs = zip(column, columns[name], strict=True)
-            keep = name not in NUMERIC
-            frame[name] = pd.Series(
-                [r if isinstance(r, float) and not (keep and tables.is_blank(r)) else t for r, t in pairs],
-                dtype=object,
-            )
+            pairs, keep = zip(column, columns[name], strict=True), name not in NUMERIC
+            cells = [r if isinstance(r, float) and not (keep and tables.is_blank(r)) else t for r, t in pairs]
+            frame[name] = pd.Series(cells, dtype=object)
     return frame
 
 
@@ -246,9 +237,7 @@ def combine(parts: Sequence[Dataset]) -> Dataset:
         return replace(parts[0], notes=tuple(dict.fromkeys(parts[0].notes)))
     table = tables.join([part.table for part in parts])
     names = iter(tables.names(table))
-    parts = [
-        dataset.rename_rows(part, {old: next(names) for old in tables.names(part.table)}) for part in parts
-    ]
+    parts = [dataset.rename_rows(own, {old: next(names) for old in tables.names(own.table)}) for own in parts]
     return Dataset(
         table,
         tuple(sample for part in parts for sample in part.samples),
@@ -270,7 +259,8 @@ def _gather(loaders: Iterable[Callable[[], Dataset]]) -> Dataset:
     return combine(parts)
 
 
-def _from_frame(frame: pd.DataFrame, layout: Layout | None) -> Dataset:
+def _from_frame(frame: pd.DataFrame, people: bool) -> Dataset:
+    """The studies in one of the user's DataFrames, which may have been given as people's own values."""
     if not isinstance(frame, pd.DataFrame):
         cause = f"The data must be a pandas DataFrame, not {type(frame).__name__}."
         raise DataError([Problem(cause, "Use read_table to read a file.")])
@@ -278,7 +268,7 @@ def _from_frame(frame: pd.DataFrame, layout: Layout | None) -> Dataset:
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     frame = frame.set_axis(distinct([str(name).strip() for name in frame.columns.tolist()]), axis=1)
-    if (layout and "individual" not in attributes) or headers.is_individual(list(frame.columns)):
+    if (people and "individual" not in attributes) or headers.is_individual(list(frame.columns)):
         data = _from_cells(Sheet(_people_as_cells(frame.dropna(how="all"))), "person", attributes)
     else:
         typed = frame.to_numpy(object)
@@ -292,14 +282,12 @@ def _from_frame(frame: pd.DataFrame, layout: Layout | None) -> Dataset:
             data = Dataset(table)
         else:
             # As one block of objects, which pandas handles several times faster than columns of its own text type.
-            cells = pd.DataFrame(
-                rows, range(1, len(rows) + 1), pd.Index(table.columns, dtype=object), dtype=object
-            )
+            headings = pd.Index(table.columns, dtype=object)
+            cells = pd.DataFrame(rows, range(1, len(rows) + 1), headings, dtype=object)
             data = _from_cells(Sheet(*without_totals(cells)), None, attributes)
     notes = (Note(str(text)) for text in attributes.get("notes", ()))
-    return replace(
-        data, notes=(*notes, *data.notes), reduced=(*data.reduced, *attributes.get("individual", ()))
-    )
+    reduced = (*data.reduced, *attributes.get("individual", ()))
+    return replace(data, notes=(*notes, *data.notes), reduced=reduced)
 
 
 def _from_cells(sheet: Sheet, layout: Layout | None, attributes: Mapping[Any, Any]) -> Dataset:
@@ -308,8 +296,7 @@ def _from_cells(sheet: Sheet, layout: Layout | None, attributes: Mapping[Any, An
     mapping = propose_mapping(sheet, layout, by_convention=True)
     own = set(attributes.get("covariates", ())) - {*ROW_LABELS, OUTCOME}
     columns = (
-        Assignment(column=each.column, role="covariate") if each.column in own else each
-        for each in mapping.columns
+        Assignment(column=e.column, role="covariate") if e.column in own else e for e in mapping.columns
     )
     return _imported(sheet, mapping.replace(columns=tuple(columns)), stated=False)
 
@@ -329,13 +316,11 @@ def _people_as_cells(frame: pd.DataFrame) -> pd.DataFrame:
     columns: dict[str, Any] = {}
     for name in frame.columns:
         column = frame[name]
-        if headers.individual_name(name) in ("value", "pre", "post") and pd.api.types.is_numeric_dtype(
-            column
-        ):
+        if headers.individual_name(name) in ("value", "pre", "post") and is_numeric_dtype(column):
             columns[name] = column.to_numpy(dtype=float, na_value=np.nan)
             continue
         codes, cells = pd.factorize(column, use_na_sentinel=False)
-        if isinstance(cells.dtype, pd.StringDtype) or pd.api.types.is_integer_dtype(cells):
+        if isinstance(cells.dtype, pd.StringDtype) or is_integer_dtype(cells):
             texts = cells.astype("str").str.strip().fillna("")
         else:
             texts = pd.Index([_as_text(cell) for cell in cells.tolist()], dtype="str")

@@ -14,20 +14,15 @@ import pandas as pd
 
 from metadid_core.importing.mapping import ImportResult
 from metadid_core.importing.row_selection import kept_columns, key_of
+from metadid_core.importing.statistics import UNCLEAR_NUMBER
 from metadid_core.importing.summaries import PairedRows
 from metadid_core.model.arrays import Floats
 from metadid_core.reading.long_columns import bulk_style, read_values
 from metadid_core.studies import limits, numbers, tables, words
 from metadid_core.studies.columns import GROUPS, STANDARD
 from metadid_core.studies.dataset import Sample
-from metadid_core.studies.numbers import (
-    MISSING_VALUE_CODES,
-    DecimalStyle,
-    quote,
-    stands_out,
-    write_unambiguously,
-)
-from metadid_core.studies.problems import DataError, Problem
+from metadid_core.studies.numbers import DecimalStyle, quote
+from metadid_core.studies.problems import DataError
 from metadid_core.studies.rows import LARGEST
 from metadid_core.studies.study import DESIGNS, OBSERVED_CELLS, Design, Group
 
@@ -65,9 +60,8 @@ def comparisons(
     if len(parts) > limits.MAX_SUMMARY_ROWS:
         raise DataError([limits.TOO_MANY_STUDIES])
     firsts = about[_KEYS].iloc[[part[0] for part in parts]].to_numpy().tolist()
-    analyses = pd.factorize(np.array(["\n".join(map(key_of, first[:3])) for first in firsts], dtype=object))[
-        0
-    ]
+    keys = np.array(["\n".join(map(key_of, first[:3])) for first in firsts], dtype=object)
+    analyses, _ = pd.factorize(keys)
     columns = _read_values(cells, about, analyses[kinds], result)
     described = _described(cells, about, analyses[kinds], result)
     people = _people(about)
@@ -82,30 +76,19 @@ def comparisons(
             names.setdefault(
                 (analysis, each.outcome), {"study_id": study, "outcome": outcome, "measure": measure}
             )
-            arms = found[analysis, each.outcome]
-            name = each.arm or arm or group_name
-            own = arms[
-                next(
-                    (key for key in arms if key[0] == group and key_of(key[1]) == key_of(name)), (group, name)
-                )
-            ]
-            when = (
-                time,
-                ""
-                if time == "pre"
-                else tables.normalise_labels("follow_up", [each.follow_up or follow_up])[0],
+            arms, name = found[analysis, each.outcome], each.arm or arm or group_name
+            alike = (key for key in arms if key[0] == group and key_of(key[1]) == key_of(name))
+            own = arms[next(alike, (group, name))]
+            (length,) = tables.normalise_labels("follow_up", [each.follow_up or follow_up])
+            when, new = (time, "" if time == "pre" else length), _Values(people[part], values[part], part)
+            own[when] = (
+                _Values(*map(np.concatenate, zip(own[when], new, strict=True))) if when in own else new
             )
-            new = _Values(people[part], values[part], part)
-            own[when] = _joined([own[when], new]) if when in own else new
     return [
         comparison
         for key, arms in found.items()
         for comparison in _compared(arms, names[key] | described[key[0]], cells.index, result)
     ]
-
-
-def _joined(parts: Sequence[_Values]) -> _Values:
-    return _Values(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
 
 def _people(about: pd.DataFrame) -> Ints:
@@ -139,9 +122,7 @@ def _read_values(cells: pd.DataFrame, about: pd.DataFrame, studies: Ints, result
         for row, text in faulty[~worded].head(_SHOWN).items():
             alone = numbers.parse(text)
             if isinstance(alone, numbers.Ambiguous):
-                result.findings["decimal_mark"] = (
-                    f"The sheet does not show what a number such as {quote(text)} means."
-                )
+                result.findings["decimal_mark"] = UNCLEAR_NUMBER.format(quote(text))
             cause = numbers.explain(text, alone if isinstance(alone, numbers.Ambiguous) else None)[0]
             result.refuse_cell(int(str(row)), name, cause)
         columns.append(np.where(unread, np.nan, values))
@@ -150,7 +131,7 @@ def _read_values(cells: pd.DataFrame, about: pd.DataFrame, studies: Ints, result
 
 def _without_codes(values: Floats, about: pd.DataFrame, studies: Ints, result: ImportResult) -> Floats:
     """A code such as 999, or a zero, is doubted only where it lies far from the rest of its study."""
-    coded = np.isin(values, [*MISSING_VALUE_CODES, 0])
+    coded = np.isin(values, [*numbers.MISSING_VALUE_CODES, 0])
     if "values_confirmed" in about:
         yes = [cell for cell in about["values_confirmed"].unique() if words.YES_NO.get(words.squash(cell))]
         coded &= ~about["values_confirmed"].isin(yes).to_numpy()
@@ -164,7 +145,11 @@ def _without_codes(values: Floats, about: pd.DataFrame, studies: Ints, result: I
         odd = [
             at
             for at in np.unique(study[found])
-            if (stands_out(code, *ranges[at], floor=True) if code else ranges[at][0] > 2 * ranges[at][2])
+            if (
+                numbers.stands_out(code, *ranges[at], floor=True)
+                if code
+                else ranges[at][0] > 2 * ranges[at][2]
+            )
         ]
         if not (found := found & np.isin(study, odd)).any():
             continue
@@ -203,9 +188,8 @@ def _described(
             found = {study: own - {""} for study, own in found.items()}
         if not texts or any(len(own) > 1 for own in found.values()):
             if name in STANDARD:
-                remedy = "Give each study one value."
-                result.problems.append(
-                    Problem("This differs between the rows of one study.", remedy, column=name)
+                result.refuse(
+                    "This differs between the rows of one study.", "Give each study one value.", column=name
                 )
             personal.append(name)
             continue
@@ -228,7 +212,7 @@ def _compared(
         if (twice := pd.Series(values.people).duplicated().to_numpy()).any():
             cause = f"Row {index[values.rows[twice][0]]}: this person has two values at the same time."
             remedy = "Keep one value for each person and time, or give different people different ids."
-            result.problems.append(Problem(cause, remedy, study))
+            result.refuse(cause, remedy, study)
             return
     controls = [arm for (group, _), arm in arms.items() if group == "control"]
     treated = {name: arm for (group, name), arm in arms.items() if group == "treatment"}
@@ -239,9 +223,7 @@ def _compared(
         rows = {row for arm in controls for values in arm.values() for row in index[values.rows]}
         result.leave_out(rows, "nobody in the same study and outcome was treated")
     for name, arm in (treated or {"": {}}).items():
-        follow_ups = list(
-            dict.fromkeys(when for own in (arm, *controls) for time, when in own if time != "pre")
-        )
+        follow_ups = dict.fromkeys(when for own in (arm, *controls) for time, when in own if time != "pre")
         for follow_up in follow_ups or [""]:
             tables = {"treatment": _by_person([arm], follow_up), "control": _by_person(controls, follow_up)}
             if len(follow_ups) > 1 and np.isnan(tables["treatment"][:, 1:]).all():
@@ -255,11 +237,9 @@ def _compared(
             # Whatever describes a study of one person describes that person.
             alone = sum(map(len, tables.values())) < 2
             shared = {"study_id": study, "outcome": described["outcome"]} if alone else described
-            named = {
-                "arm": name if len(treated) > 1 or result.mapping.having("arm") else "",
-                "follow_up": follow_up,
-            }
-            yield PairedRows({**shared, **named, **cells}, [], [*notes, *remarks]), samples
+            named = {"arm": name if len(treated) > 1 or result.mapping.having("arm") else ""}
+            cells = {**shared, **named, "follow_up": follow_up, **cells}
+            yield PairedRows(cells, [], [*notes, *remarks]), samples
 
 
 def _by_person(arms: Sequence[_Arm], follow_up: str) -> Floats:
@@ -297,16 +277,12 @@ def _summarised(
         incomplete += len(values) - len(complete)
         if len(times) == 2 and not len(complete) and {(group, time) for time in times} <= seen:
             remedy = "Give each person the same id at both times, in a column with the role person."
-            result.problems.append(
-                Problem("Nobody has both a pre and a post value.", remedy, described["study_id"])
-            )
+            result.refuse("Nobody has both a pre and a post value.", remedy, described["study_id"])
         numbers_of[f"n_{group}"] = len(complete)
         if len(complete) < 2:
             continue
         series = dict(zip(times, complete.T, strict=True))
-        samples += [
-            Sample("", group, time, _thinned(own)) for time, own in series.items() if time != "change"
-        ]
+        samples += [Sample("", group, at, _thinned(own)) for at, own in series.items() if at != "change"]
         if derived:
             series["change"] = series["post"] - series["pre"]
         for time, own in series.items():
@@ -320,7 +296,7 @@ def _summarised(
         notes.append(f"{who} left out for lacking a value that the design needs.")
     if unused := ", ".join(f"{group} {time}" for group, time in sorted(seen - set(needed))):
         notes.append(f"as a {design} study, it leaves some values unused ({unused}).")
-    return {name: write_unambiguously(value) for name, value in numbers_of.items()}, samples, notes
+    return {name: numbers.write_unambiguously(value) for name, value in numbers_of.items()}, samples, notes
 
 
 def _thinned(values: Floats) -> tuple[float, ...]:

@@ -5,14 +5,7 @@ from hashlib import sha256
 
 import pandas as pd
 
-from metadid_core.importing.mapping import (
-    LEAVE_OUT,
-    ROLES,
-    Assignment,
-    Correction,
-    ImportMapping,
-    ImportResult,
-)
+from metadid_core.importing.mapping import LEAVE_OUT, ROLES, Assignment, ImportMapping, ImportResult
 from metadid_core.studies import numbers, tables
 from metadid_core.studies.columns import OUTCOME, ROW_LABELS, STANDARD, as_covariate
 from metadid_core.studies.data_warnings.column_splits import UNITS
@@ -31,9 +24,9 @@ def fingerprint(cells: Sequence[str]) -> str:
     return sha256("\t".join(cells).encode()).hexdigest()[:12]
 
 
-def corrected(cells: pd.DataFrame, corrections: Sequence[Correction], result: ImportResult) -> pd.DataFrame:
+def corrected(cells: pd.DataFrame, result: ImportResult) -> pd.DataFrame:
     """The sheet with the corrections that still apply. The others become warnings."""
-    if not corrections:
+    if not (corrections := result.mapping.corrections):
         return cells
     original, cells = cells, cells.copy()
     for correction in corrections:

@@ -33,6 +33,7 @@ _TRIPLES = {
 }
 # Rounding moves a mean off the middle of its interval, but not by this share of the width.
 _OFF_CENTRE = 0.2
+UNCLEAR_NUMBER = "The sheet does not show what a number such as {} means."
 
 
 class Value(NamedTuple):
@@ -46,10 +47,10 @@ class Value(NamedTuple):
     level: int = 95
 
     def becoming(self, number: float) -> "Value":
+        """The same cell with a converted number, which keeps any % sign."""
         text = numbers.write_unambiguously(float(f"{number:.12g}"))
-        return self._replace(
-            text=text + "%" * bool(text and percents.has_percent_sign(self.text)), number=number
-        )
+        sign = "%" if text and percents.has_percent_sign(self.text) else ""
+        return self._replace(text=text + sign, number=number)
 
 
 #: The statistics of one group at one time, by role.
@@ -92,23 +93,15 @@ def read_statistics(
         parts = {cell: _split(cell, each.role, pairs=known) for cell in set(typed)}
         for row, cell in zip(cells.index.tolist(), typed, strict=True):
             for role, text in parts[cell].items():
-                texts.setdefault((at, role), {})[row] = (
-                    percents.add_percent_sign(text) if each.percent else text
-                )
-    style = numbers.style_of(
-        {repr(key): list(column.values()) for key, column in texts.items()},
-        (repr(key) for key in texts if key[1] == "n"),
-    )
-    readings = {
-        key: numbers.read_column(list(column.values()), style, count=key[1] == "n")
-        for key, column in texts.items()
-    }
+                signed = percents.add_percent_sign(text) if each.percent else text
+                texts.setdefault((at, role), {})[row] = signed
+    columns = {repr(key): list(column.values()) for key, column in texts.items()}
+    style = numbers.style_of(columns, (repr(key) for key in texts if key[1] == "n"))
+    readings = {key: numbers.read_column(columns[repr(key)], style, count=key[1] == "n") for key in texts}
     pairs = (pair for key in texts for pair in zip(texts[key].values(), readings[key], strict=True))
     mark = None
     if example := next((text for text, reading in pairs if isinstance(reading, Ambiguous)), None):
-        mark = result.choice(
-            "decimal_mark", f"The sheet does not show what a number such as {quote(example)} means."
-        )
+        mark = result.choice("decimal_mark", UNCLEAR_NUMBER.format(quote(example)))
     # While a number is in doubt, rewriting the others would change the evidence on it.
     rewrite = mark not in ("", "later")
 
@@ -126,12 +119,15 @@ def read_statistics(
                 fault = numbers.code_message(quote(text)) if reading in coded and row not in corrected else ""
                 value = Value(text, reading, row, name, fault, level)
                 if rewrite and (mark or style.commas or "," in text):
-                    value = value._replace(
-                        text=numbers.write_unambiguously(reading) + "%" * percents.has_percent_sign(text)
-                    )
+                    value = value._replace(text=with_point(text, reading))
                     _note_thousands(text, reading, name, result)
             found[at].setdefault(row, {})[role] = value
     return found, (style if rewrite else None)
+
+
+def with_point(text: str, reading: float) -> str:
+    """A cell rewritten with a decimal point, keeping any % sign."""
+    return numbers.write_unambiguously(reading) + "%" * percents.has_percent_sign(text)
 
 
 def _note_thousands(text: str, reading: float, column: str, result: ImportResult) -> None:
@@ -148,11 +144,8 @@ def _codes_among(readings: Sequence[numbers.Reading]) -> set[float]:
         return set()
     low, high = min(others), max(others)
     spread = 0.75 * max(-low, high)
-    return {
-        code
-        for code in given & numbers.MISSING_VALUE_CODES
-        if numbers.stands_out(code, low, high, spread, floor=code < -9)
-    }
+    codes = given - others
+    return {code for code in codes if numbers.stands_out(code, low, high, spread, floor=code < -9)}
 
 
 def usable(value: Value | None, result: ImportResult, like: str = "") -> float:
@@ -202,9 +195,7 @@ def _derive(arm: ArmValues, time: str, n: float, result: ImportResult) -> str | 
 
     def number(role: str) -> float:
         if role in own and own[role].fault:
-            raise ValueError(
-                f"{quote(own[role].text)} is not an exact p." if role == "p" else own[role].fault
-            )
+            raise ValueError(own[role].fault)
         return own[role].number if role in own else math.nan
 
     if "median" in own and "mean" not in own:
@@ -214,9 +205,7 @@ def _derive(arm: ArmValues, time: str, n: float, result: ImportResult) -> str | 
                 "A median needs both quartiles or both extremes, in order, and an n of 5 or more."
             )
         own["mean"], own["sd"] = own["median"].becoming(five.mean()), own["median"].becoming(five.sd())
-        return "a mean and an SD were estimated from a median" + (
-            ", of skewed values." if five.skewed() else "."
-        )
+        return f"a mean and an SD were estimated from a median{', of skewed values' * five.skewed()}."
     if "mean" not in own:
         return None
     mean = own["mean"]
@@ -224,10 +213,9 @@ def _derive(arm: ArmValues, time: str, n: float, result: ImportResult) -> str | 
         own["sd"] = mean.becoming(math.sqrt(usable(own["variance"], result, "effect_variance")))
         return "an SD was derived from its variance."
     if "margin" in own:
-        own["sd"] = mean.becoming(
-            conversions.sd_from_interval(0, 2 * number("margin"), n, own["margin"].level / 100)
-        )
-        return f"an SD was derived from half of a {own['margin'].level}% confidence interval, by Student's t."
+        level = own["margin"].level
+        own["sd"] = mean.becoming(conversions.sd_from_interval(0, 2 * number("margin"), n, level / 100))
+        return f"an SD was derived from half of a {level}% confidence interval, by Student's t."
     if "interval" in own:
         raise ValueError(f"{quote(own['interval'].text)} is not two limits, as in “1.2 to 3.4”.")
     if "lower" in own and "upper" in own:
@@ -247,9 +235,8 @@ def with_tested_change(arm: ArmValues) -> Iterator[str]:
     """Derive the SD of the arm's change from its paired t or p, where no SD after treatment is given."""
     tests = {role: value for own in arm.values() for role, value in own.items() if role in ("t", "p")}
     ends = [arm[time] for time in ("change", "post") if "mean" in arm.get(time, ())]
-    if not (tests and ends and (size := size_at(arm, "change"))) or any(
-        {"sd", "se"} & own.keys() for own in ends
-    ):
+    size = size_at(arm, "change")
+    if not (tests and ends and size) or any({"sd", "se"} & own.keys() for own in ends):
         return
     mean = ends[0]["mean"]
     if "mean" not in arm.get("change", ()):
@@ -277,9 +264,8 @@ def merged(arms: Sequence[ArmValues], result: ImportResult) -> ArmValues:
     def cell(arm: ArmValues, time: str) -> Cell:
         own = arm.get(time, {})
         spread = usable(own.get("sd") or own.get("se"), result, "sd_post_control")
-        return Cell(
-            usable(own.get("mean"), result), spread if "sd" in own else spread * size(arm, time) ** 0.5
-        )
+        sd = spread if "sd" in own else conversions.sd_from_se(spread, size(arm, time))
+        return Cell(usable(own.get("mean"), result), sd)
 
     whole: ArmValues = {"": {}}
     for time in ("pre", "post", "change"):
@@ -290,19 +276,13 @@ def merged(arms: Sequence[ArmValues], result: ImportResult) -> ArmValues:
             whole[time] = {"n": count, "mean": like.becoming(pooled.mean), "sd": like.becoming(pooled.sd)}
     given = [arm.get("", {}) for arm in arms]
     if all("clusters" in own for own in given):
-        whole[""]["clusters"] = given[0]["clusters"].becoming(
-            sum(usable(own["clusters"], result) for own in given)
-        )
+        clusters = sum(usable(own["clusters"], result) for own in given)
+        whole[""]["clusters"] = given[0]["clusters"].becoming(clusters)
     if all("rho" in own for own in given):
-        parts = [
-            Arm(
-                size(arm, "post"),
-                cell(arm, "pre"),
-                cell(arm, "post"),
-                rho=usable(arm[""]["rho"], result, "rho"),
-            )
-            for arm in arms
-        ]
+        parts = []
+        for arm, own in zip(arms, given, strict=True):
+            rho = usable(own["rho"], result, "rho")
+            parts.append(Arm(size(arm, "post"), cell(arm, "pre"), cell(arm, "post"), rho=rho))
         whole[""]["rho"] = given[0]["rho"].becoming(conversions.merge_arms(parts).rho)
     return whole
 
@@ -337,10 +317,8 @@ def arm_cells(arm: ArmValues, group: str) -> dict[str, str]:
 def effect_cells(estimates: Statistics, scale: str, result: ImportResult) -> tuple[dict[str, str], list[str]]:
     """A reported effect under the standard column names, on one of the table's scales, and what was converted."""
     own, notes = dict(estimates), []
-    if {"effect", "effect_lower", "effect_upper"} <= own.keys() and not {
-        "effect_se",
-        "effect_variance",
-    } & own.keys():
+    stated = {"effect_se", "effect_variance"} & own.keys()
+    if {"effect", "effect_lower", "effect_upper"} <= own.keys() and not stated:
         width = abs(usable(own["effect_upper"], result) - usable(own["effect_lower"], result))
         level = own["effect_lower"].level
         own["effect_se"] = own["effect"].becoming(width / (2 * NormalDist().inv_cdf(0.5 + level / 200)))
@@ -356,7 +334,5 @@ def effect_cells(estimates: Statistics, scale: str, result: ImportResult) -> tup
             own = scaled(own, 0.01, result)
         notes.append("its effect was converted to a fraction of the baseline.")
         cells = {"effect_scale": "relative"}
-    written = {
-        role: value.text for role, value in own.items() if not role.endswith(("lower", "upper", "interval"))
-    }
-    return {**written, **cells}, notes
+    limits = ("effect_lower", "effect_upper", "effect_interval")
+    return {**{role: value.text for role, value in own.items() if role not in limits}, **cells}, notes

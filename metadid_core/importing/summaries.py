@@ -279,7 +279,7 @@ def _restyled(cells: list[str], style: DecimalStyle | None) -> list[str]:
         return cells
     readings = numbers.read_column(cells, style + DecimalStyle.of(cells))
     return [
-        numbers.write_unambiguously(reading) + "%" * percents.has_percent_sign(cell)
+        statistics.with_point(cell, reading)
         if isinstance(reading, float) and {".", ","} & set(cell) and not numbers.is_missing(cell)
         else cell
         for cell, reading in zip(cells, readings, strict=True)

@@ -17,10 +17,7 @@ from pages.shared.slider.ranges import Mistyped, SliderRange
 
 ROOT = Path(__file__).parents[2]
 # The import of files still compares names.
-EXCEPTIONS = (
-    "metadid_core/reading/",
-    "pages/data/importer/draft.py",
-)
+EXCEPTIONS = ("metadid_core/reading/",)
 
 
 def lines_comparing_names(source):

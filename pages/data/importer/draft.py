@@ -16,6 +16,7 @@ from metadid_core.studies import tables
 from metadid_core.studies.checks import CheckedTable, check
 from metadid_core.studies.columns import STANDARD
 from metadid_core.studies.data_warnings import find_warnings
+from metadid_core.studies.display import DISPLAYS
 from metadid_core.studies.problems import DataError, Problem
 from metadid_core.studies.study import Arm, Comparison, DesignTraits, ReportedEffect, by_study
 
@@ -117,9 +118,8 @@ class Draft:
     @cached_property
     def cells(self) -> pd.DataFrame:
         """The sheet as the filters and the tables of values see it."""
-        cells, mapping = self.file.sheet.cells, self.mapping
-        corrected = row_selection.corrected(cells, mapping.corrections, ImportResult(mapping))
-        return row_selection.filled_down(corrected, mapping)
+        corrected = row_selection.corrected(self.file.sheet.cells, ImportResult(self.mapping))
+        return row_selection.filled_down(corrected, self.mapping)
 
     def changed(self, **changes: Any) -> Self:
         """With these fields of the mapping."""
@@ -253,8 +253,8 @@ def _arm(arm: Arm, traits: DesignTraits) -> str:
 
 def _reported(reported: ReportedEffect) -> str:
     effect, trend, se = reported.effect, reported.trend, reported.effect_se
-    if reported.scale != "relative":
-        unit = "SDs" if reported.scale == "smd" else "in the outcome's units"
+    if not (display := DISPLAYS[reported.scale]).is_percent:
+        unit = "SDs" if display.is_standardised else "in the outcome's units"
         return f"an effect of {_number(effect, '+')} {unit} (SE {_number(se)})"
     if reported.trend_se > 0:
         treated, control = (_number(100 * change, "+") for change in (effect + trend, trend))
