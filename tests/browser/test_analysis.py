@@ -11,7 +11,7 @@ from metadid_core.results.method_comparison import compare_methods
 from pages.compare.comparison_text import gap_sentences
 from pages.shared.examples import EXAMPLES
 from tests.browser import harness
-from tests.browser.visitor import bring
+from tests.browser.visitor import ITALICS, bring
 from tests.tables import DATA
 
 MIXED = EXAMPLES["mixed"].analysis
@@ -260,7 +260,7 @@ def test_names_stay_text_on_every_screen(app):
     for screen in ("Assumptions", "Priors", "Sensitivity", "Export", "Results"):
         go(app, screen)
         assert outcome in main.inner_text().replace("\u2060", ""), screen
-        expect(main.locator("img[src*='y.png'], .katex, em, a[href*='a.org']")).to_have_count(0)
+        expect(main.locator(f"img[src*='y.png'], .katex, {ITALICS}, a[href*='a.org']")).to_have_count(0)
     drawn = chart(app, "forest").locator("text").all_text_contents()
     names = [study.id for study in Analysis(load_files([odd])).studies]
     assert set(names[:-1]) <= set(drawn)

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser import harness
-from tests.browser.visitor import bring, fill, visit
+from tests.browser.visitor import ITALICS, bring, fill, visit
 from tests.sensitivity.helpers import literature
 
 
@@ -127,7 +127,7 @@ def test_a_scenario_keeps_its_name_as_typed_and_its_settings(screen):
     expect(screen.locator(".st-key-chart_scenarios")).to_contain_text(f"“{name}”")
     screen.get_by_role("button", name="Load", exact=True).click()
     expect(screen.get_by_text("33 of 50 studies")).to_have_count(0)
-    expect(screen.get_by_test_id("stMain").locator("img, b, em")).to_have_count(0)
+    expect(screen.get_by_test_id("stMain").locator(f"img, b, {ITALICS}")).to_have_count(0)
 
 
 def test_a_large_table_waits_to_be_asked_and_shows_its_outlier_literally(page, server_without_stan, tmp_path):

@@ -10,6 +10,8 @@ from tests.browser.harness import wait_until_idle
 ROW_HEIGHT, THUMB = 35, 16
 # Where the tick and the name are, from the grid's left edge.
 TICK, NAME = 31, 180
+# Italics that came from the user's text. Undo and Redo hold the name of their step in italics of their own.
+ITALICS = "em:not(.st-key-toolbar *), em em"
 
 
 def press(page, label):
