@@ -81,9 +81,10 @@ def comparisons(
             own = arms[next(alike, (group, name))]
             (length,) = tables.normalise_labels("follow_up", [each.follow_up or follow_up])
             when, new = (time, "" if time == "pre" else length), _Values(people[part], values[part], part)
-            own[when] = (
-                _Values(*map(np.concatenate, zip(own[when], new, strict=True))) if when in own else new
-            )
+            if when in own:
+                joined = [np.concatenate(arrays) for arrays in zip(own[when], new, strict=True)]
+                new = _Values._make(joined)
+            own[when] = new
     return [
         comparison
         for key, arms in found.items()
