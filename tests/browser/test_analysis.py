@@ -230,7 +230,7 @@ def test_compare_and_checks_expose_the_naive_model(app):
     for tab, key, text in (
         ("Other methods", "methods", "Ordinary meta-analysis"),
         ("Where the gap comes from", "gap", "+ time trend"),
-        ("Weight of each design", "weights", "100%"),
+        ("Weight of each design", "weights", "Share of the weight (%)"),
     ):
         click(app, tab)
         expect(chart(app, key)).to_contain_text(text)
