@@ -1,6 +1,6 @@
 """The live engine: adaptive importance sampling in NumPy, fast enough to follow a slider.
 
-See "Computation" in docs/model.md. Points are (D, N): N points in the D coordinates of `coordinates.py`.
+See "Computation" in docs/model.md. Points are (D, N): N points in the D coordinates of `conditional.py`.
 """
 
 import math

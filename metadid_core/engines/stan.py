@@ -335,7 +335,7 @@ def named_draws(model: Model, output: Mapping[str, Floats]) -> dict[str, Floats]
 
 
 def _unconstrained_points(output: Mapping[str, Floats]) -> Floats:
-    """Return Stan's draws as points, (D, N), in the coordinates of `coordinates.py`."""
+    """Return Stan's draws as points, (D, N), in the coordinates of `conditional.py`."""
     none = np.empty((*output["spread_raw"].shape[:2], 0))
     correlation, multipliers = (
         np.arctanh(output.get("correlation", none)),

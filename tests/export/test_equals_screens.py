@@ -28,6 +28,8 @@ RESULTS = Path(__file__).parents[2] / "pages" / "results" / "screen.py"
 class QuickStan:
     """Stands in for the background jobs. Its draws have another seed, so they differ from the live engine's."""
 
+    waiting = 0
+
     def __init__(self, finishes):
         self.finishes, self.asked, self.results = finishes, Counter(), {}
         self.finished = self.results.get
@@ -69,6 +71,9 @@ def on_results(review, monkeypatch):
         patch.setattr(drawing, "spec", lambda chart: charts.append(chart) or spec(chart))
         patch.setattr("pages.results.forest.tab._spec", lambda page: drawing.spec(page.chart()))
         patch.setattr(autosave, "on_a_phone", lambda: False)
+        patch.setattr(
+            "streamlit.page_link", lambda *args, **options: None
+        )  # the screen runs without its menu
         app.run()
     assert not app.exception
     cards = [f"{card.value} {card.delta}" for card in app.metric]
@@ -80,7 +85,7 @@ def unescaped(markdown):
 
 
 def numbers(text):
-    found = re.findall(r"−?\d[\d.,]*\d|−?\d", re.sub(r"\d+% interval", "", text))
+    found = re.findall(r"−?\d[\d.,]*\d|−?\d", re.sub(r"\d+% (prediction )?interval", "", text))
     return f" {' '.join(found)} "
 
 
@@ -96,7 +101,8 @@ def test_the_report_equals_the_screens_whichever_outcome_is_in_view(seed, stan, 
     review = random_review(np.random.default_rng(seed))
     runner = QuickStan(lambda key: stan != "fails for some" or key.data != review.datasets[0])
     status = toolchain.Status("unavailable" if stan == "absent" else "ready", "")
-    monkeypatch.setattr(jobs, "runner", runner)
+    for module in ("pages.data.fitting", "pages.shared.jobs"):
+        monkeypatch.setattr(f"{module}.runner", runner)
     monkeypatch.setattr(toolchain, "status", lambda: status)
     monkeypatch.setattr(outcome_results, "to_svg", forest_only)
     views = [review.at(place) for place in range(len(review.outcomes))]
@@ -110,7 +116,9 @@ def test_the_report_equals_the_screens_whichever_outcome_is_in_view(seed, stan, 
 
     prose = [block.text for block in first if isinstance(block, Paragraph | Heading)]
     forests = [block.svg for block in first if isinstance(block, ReportFigure) and block.svg]
-    paragraphs = [text for text in prose if text.startswith("The pooled effect is") and "τ" in text]
+    paragraphs = [
+        text for text in prose if text.startswith("The pooled effect is") and "Heterogeneity" in text
+    ]
     for view, lead, paragraph, forest in zip(views, prose, paragraphs, forests, strict=False):
         headline, (pooled, benefit, new, spread), drawn = on_results(view, monkeypatch)
         assert (lead, forest) == (headline, drawn)
