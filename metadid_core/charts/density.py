@@ -111,7 +111,7 @@ def density_chart(
     bare = alt.Axis(labels=False, ticks=False, grid=False, domain=False)
     common = {
         "x": style.effect_axis("x", title or units.axis(), None, units),
-        "y": alt.Y("y:Q", title="Posterior density", stack=None, scale=alt.Scale(domain=[0, 1]), axis=bare),
+        "y": alt.Y("y:Q", title="More probable", stack=None, scale=alt.Scale(domain=[0, 1]), axis=bare),
         "color": alt.Color("label:N", scale=style.lookup(colours), legend=legend),
         "tooltip": style.tooltips(label="Curve", text=f"Median ({units.level_name})"),
     }

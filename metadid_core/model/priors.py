@@ -32,7 +32,7 @@ SHARE_PRIOR = Beta(a=3, b=1)
 DECIDING_PRIORS = {"time_trend_mean": normal(0, 0.25), "baseline_difference_mean": normal(0, 0.15)}
 Preset = Literal["default", "vague", "weakly informative", "sceptical"]
 PRESETS: dict[Preset, str] = {
-    "default": "The default priors are wide, so the studies usually decide the result.",
+    "default": "Most reviewers can keep these. They are wide, so the studies usually decide the result.",
     "vague": "Allows the effect, the time trend and their heterogeneity to be almost any size.",
     "weakly informative": "Rules out effects and time trends that are far larger than any seen in practice.",
     "sceptical": "Expects little or no effect, so it takes strong evidence to show one.",
@@ -42,38 +42,22 @@ PRESETS: dict[Preset, str] = {
 class Priors(BaseModel, frozen=True, extra="forbid"):
     """The user's own priors, taken literally. None keeps the default, which follows the data's units."""
 
-    treatment_effect_mean: Normal | None = Field(default=None, title="Pooled effect", description="μθ")
-    treatment_effect_sd: SpreadPrior | None = Field(
-        default=None, title="Heterogeneity of effects", description="τθ"
-    )
-    time_trend_mean: Normal | None = Field(default=None, title="Time trend", description="μβ")
-    time_trend_sd: SpreadPrior | None = Field(
-        default=None, title="Heterogeneity of time trends", description="τβ"
-    )
-    baseline_difference_mean: Normal | None = Field(
-        default=None, title="Baseline imbalance", description="μγ"
-    )
-    baseline_difference_sd: SpreadPrior | None = Field(
-        default=None, title="Heterogeneity of imbalances", description="τγ"
-    )
-    delta_rct: Normal | None = Field(
-        default=None, title="Offset of post-only studies", description="δ post-only"
-    )
-    delta_pp: Normal | None = Field(
-        default=None, title="Offset of uncontrolled studies", description="δ uncontrolled"
-    )
-    beta_cov: Normal | None = Field(default=None, title="Covariate slope", description="b")
-    trend_cov: Normal | None = Field(default=None, title="Covariate slope of the trend", description="c")
-    follow_up_slope: Normal | None = Field(
-        default=None, title="Change for each doubling of follow-up", description="f"
-    )
-    multiplier: LogNormal | None = Field(default=None, title="Effect multiplier", description="m")
-    nu: Gamma | None = Field(default=None, title="Degrees of freedom of effects", description="ν")
-    rho_mean: Normal | None = Field(default=None, title="Pre-post correlation (Fisher z)", description="μz")
-    rho_sd: Normal | None = Field(
-        default=None, title="Heterogeneity of pre-post correlations (Fisher z)", description="τz"
-    )
-    lkj_eta: LKJ | None = Field(default=None, title="Correlation of effect and trend", description="r")
+    treatment_effect_mean: Normal | None = Field(default=None, title="Pooled effect")
+    treatment_effect_sd: SpreadPrior | None = Field(default=None, title="Heterogeneity of effects")
+    time_trend_mean: Normal | None = Field(default=None, title="Time trend")
+    time_trend_sd: SpreadPrior | None = Field(default=None, title="Heterogeneity of time trends")
+    baseline_difference_mean: Normal | None = Field(default=None, title="Baseline imbalance")
+    baseline_difference_sd: SpreadPrior | None = Field(default=None, title="Heterogeneity of imbalances")
+    delta_rct: Normal | None = Field(default=None, title="Offset of post-only studies")
+    delta_pp: Normal | None = Field(default=None, title="Offset of uncontrolled studies")
+    beta_cov: Normal | None = Field(default=None, title="Covariate slope")
+    trend_cov: Normal | None = Field(default=None, title="Covariate slope of the trend")
+    follow_up_slope: Normal | None = Field(default=None, title="Change for each doubling of follow-up")
+    multiplier: LogNormal | None = Field(default=None, title="Effect multiplier")
+    nu: Gamma | None = Field(default=None, title="Degrees of freedom of effects")
+    rho_mean: Normal | None = Field(default=None, title="Pre-post correlation (Fisher z)")
+    rho_sd: Normal | None = Field(default=None, title="Heterogeneity of pre-post correlations (Fisher z)")
+    lkj_eta: LKJ | None = Field(default=None, title="Correlation of effect and trend")
 
     def chosen(self) -> dict[str, Prior]:
         """Return the priors that the user has set, by name."""

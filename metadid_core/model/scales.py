@@ -145,12 +145,12 @@ class Relative(Scale):
                 "of the controlled studies that used the same measure and reported one."
             )
         if any(post_only) and not all(post_only):
-            yield "For post-only studies, that was the control mean after treatment."
+            yield "Post-only studies have no baseline, so the control mean after treatment was used instead."
         if settings.match_r or all(changes):
-            yield "The divisor was taken as exact."
+            yield "That mean was taken as exact."
         else:
             but = ", except in change-score studies" if any(changes) else ""
-            yield f"The divisor's sampling error was carried by the delta method{but}."
+            yield f"We allowed for the sampling error of that mean (delta method){but}."
 
 
 class Absolute(Scale):

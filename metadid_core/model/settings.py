@@ -38,10 +38,9 @@ NAIVE: dict[str, Any] = {"time_trend": "fixed_zero", "baseline_imbalance": "fixe
 
 @dataclass(frozen=True)
 class AssumptionControl:
-    """Marks a setting as a control on this `tab` of the Assumptions screen. docs/model.md calls it `symbol`."""
+    """Marks a setting as a control on this `tab` of the Assumptions screen."""
 
     tab: str
-    symbol: str = ""
 
 
 @dataclass(frozen=True)
@@ -135,9 +134,8 @@ class ModelSettings(BaseModel, frozen=True):
     ] = Field(
         default="relative",
         title="Scale",
-        description="Use percentages for outcomes with a true zero, such as weight, and not for most questionnaire "
-        "scores. Use the outcome's own units if every study used the same instrument. Otherwise use "
-        "standardised effects, which are in SDs.",
+        description="Use percentages where 0 means none, as for weight or a symptom score that starts at 0. Use own "
+        "units if every study used the same instrument. Otherwise use standardised effects, which are in SDs.",
     )
     measures_share_unit: Annotated[
         bool,
@@ -149,19 +147,19 @@ class ModelSettings(BaseModel, frozen=True):
     ] = Field(default=False, title="The measures have the same unit")
     time_trend: Annotated[
         Literal["pooled", "fixed_zero"],
-        AssumptionControl("Biases", "the time trend β"),
+        AssumptionControl("Biases"),
         Options({"pooled": "Shared across designs", "fixed_zero": "None"}),
         Needs(_some_study(Borrowing.lacks_trend), "No study needs a time trend from other studies."),
     ] = Field(
         default="pooled",
         title="Time trend where it was not measured",
         description="The time trend is how the outcome changes without treatment. “Shared” assumes that "
-        "uncontrolled and post-only studies changed over time roughly as the control groups of the "
-        "other studies did. “None” assumes that they would not have changed.",
+        "uncontrolled and post-only studies would have changed, if untreated, roughly as other studies' control "
+        "groups did. “None” assumes no such change.",
     )
     baseline_imbalance: Annotated[
         Literal["estimated", "fixed_zero"],
-        AssumptionControl("Biases", "the baseline imbalance γ"),
+        AssumptionControl("Biases"),
         Options({"estimated": "Shared across designs", "fixed_zero": "None"}),
         Needs(
             _some_study(Borrowing.lacks_imbalance),
@@ -191,12 +189,12 @@ class ModelSettings(BaseModel, frozen=True):
     ] = Field(
         default=0.0,
         title="Extra trend in uncontrolled studies",
-        description="Assumes that, without treatment, uncontrolled studies would end this much higher or lower than "
-        "the control groups suggest. If the outcome falls by itself, “higher” means a smaller fall.",
+        description="Use this if you know which way they differ. Without treatment, they would end this much higher "
+        "or lower than control groups suggest. If the outcome falls by itself, “higher” means a smaller fall.",
     )
     pp_trend_discrepancy: Annotated[
         float,
-        AssumptionControl("Biases", "k, the prior SD of their extra trend in SDs of θ + β"),
+        AssumptionControl("Biases"),
         Needs(
             lambda studies, s: any(not study.traits.has_control for study in Borrowing(studies, s).borrowers),
             "No uncontrolled study takes a measured time trend from control groups.",
@@ -207,7 +205,7 @@ class ModelSettings(BaseModel, frozen=True):
         Alternatives(
             "the time trend of uncontrolled studies",
             {
-                0.0: "Time trend of uncontrolled studies may not differ",
+                0.0: "Time trend of uncontrolled studies assumed the same",
                 DISCREPANCY: "Time trend of uncontrolled studies may differ a little",
                 1.0: "Time trend of uncontrolled studies may differ a lot",
             },
@@ -222,7 +220,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     robust_heterogeneity: Annotated[
         bool,
-        AssumptionControl("Heterogeneity", "Student-t effects with ν degrees of freedom"),
+        AssumptionControl("Heterogeneity"),
         Methods(
             {
                 False: "True effects were taken to follow a normal distribution across studies.",
@@ -241,7 +239,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     correlated_effects: Annotated[
         bool,
-        AssumptionControl("Advanced", "the correlation r of effect θ and trend β"),
+        AssumptionControl("Advanced"),
         Needs(_some_study(Borrowing.has_trend), "The model has no time trend for these studies."),
         Methods({True: "A study's effect was allowed to be correlated with its time trend."}),
         Alternatives(
@@ -259,7 +257,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     design_effects: Annotated[
         bool,
-        AssumptionControl("Heterogeneity", "an offset δ for each of these designs"),
+        AssumptionControl("Heterogeneity"),
         Needs(
             _some(lambda study, _: not study.traits.has_control_change),
             "There is no post-only or uncontrolled study.",
@@ -284,7 +282,7 @@ class ModelSettings(BaseModel, frozen=True):
         description="Allows post-only and uncontrolled studies to have a different effect, even after correction. "
         "The pooled effect is then that of controlled before-after studies.",
     )
-    covariates: Annotated[tuple[str, ...], AssumptionControl("Covariates", "the slopes b")] = Field(
+    covariates: Annotated[tuple[str, ...], AssumptionControl("Covariates")] = Field(
         default=(),
         title="Covariates that add to the effect",
         description="A covariate is a column that describes the studies, such as dose or setting. The effect may "
@@ -300,16 +298,14 @@ class ModelSettings(BaseModel, frozen=True):
         description="When on, the pooled effect is that of an average study. When off, it is that of a study with "
         "every covariate at zero or in its first category.",
     )
-    multiplicative_covariates: Annotated[
-        tuple[str, ...], AssumptionControl("Advanced", "the multipliers m")
-    ] = Field(
+    multiplicative_covariates: Annotated[tuple[str, ...], AssumptionControl("Advanced")] = Field(
         default=(),
         title="Categories that multiply the effect",
         description="The effect in each category is taken to be a multiple of the effect in the first category.",
     )
     trend_covariates: Annotated[
         tuple[str, ...] | None,
-        AssumptionControl("Covariates", "the slopes c"),
+        AssumptionControl("Covariates"),
         Needs(_some_study(Borrowing.has_trend), "The model has no time trend for these studies."),
         Needs(_trends_can_differ, "No further column differs between the studies that have a trend."),
     ] = Field(
@@ -321,7 +317,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     follow_up_slopes: Annotated[
         bool,
-        AssumptionControl("Covariates", "the slopes f on log follow-up"),
+        AssumptionControl("Covariates"),
         Needs(
             lambda studies, s: bool(Borrowing(studies, s).borrowers),
             "No study takes a measured time trend from other studies.",
@@ -342,7 +338,7 @@ class ModelSettings(BaseModel, frozen=True):
     )
     hierarchical_rho: Annotated[
         bool,
-        AssumptionControl("Advanced", "a shared distribution for the correlation ρ"),
+        AssumptionControl("Advanced"),
         Needs(_misses_rho, "No study lacks a pre-post correlation."),
         Needs(_can_learn_rho, "No study reports a pre-post correlation from which to estimate the others."),
     ] = Field(
@@ -430,13 +426,13 @@ class ModelSettings(BaseModel, frozen=True):
     )
     pp_likelihood: Annotated[
         Literal["differenced", "bivariate"],
-        AssumptionControl("Advanced", "the differenced or the bivariate likelihood"),
+        AssumptionControl("Advanced"),
         Options({"differenced": "Their change", "bivariate": "Before and after"}),
         Needs(
             _some(lambda study, _: not study.traits.has_control and not study.reported),
             "No uncontrolled study gives its means.",
         ),
-        Needs(_baselines_matter, "On this scale, their baselines add no information to their changes."),
+        Needs(_baselines_matter, "On this scale, both choices give the same result."),
         Methods({"bivariate": "Uncontrolled studies contributed their before and after means jointly."}),
     ] = Field(
         default="differenced",

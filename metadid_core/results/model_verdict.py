@@ -187,10 +187,11 @@ def egger_sentence(studies: Funnel) -> str:
         return ""
     units = claim(fit).units
     mixed = sum(map(bool, fit.design_counts.values())) > 1
+    advice = ", so the test within designs is the one to rely on" * bool(studies.asymmetry)
     return (
         "On the uncorrected results, the mixed-effects version of Egger's test for asymmetry gives "
         f"z = {rounded(test.z, 0.1)}, {p_value(test.p)}, and predicts {units.full(test.limit)} for a very large study."
-        + " That test can mistake a difference between designs for an effect of study size."
+        + f" That test can mistake a difference between designs for an effect of study size{advice}."
         * mixed
     )
 

@@ -122,7 +122,7 @@ class Subgroups:
             sentences.append("Your prior on the pooled effect applies to each subgroup.")
         if self.singles:
             names = joined([self.called(name) for name in self.singles])
-            sentences.append(f"No effect is given where there is only one study: {names}.")
+            sentences.append(f"There is no subtotal where there is only one study: {names}.")
         return " ".join(sentences)
 
     def borrowing_sentences(self) -> list[str]:

@@ -59,7 +59,7 @@ class Claim:
         side = "above" if self.direction == "higher" else "below"
         amount = f"{self.units.exact(self.boundary)} {self.units.suffix}"
         boundary = amount if self.boundary else self.units.null_name
-        return f"It holds when the whole {self.units.level_name} of the pooled effect lies {side} {boundary}."
+        return f"The conclusion holds if the whole {self.units.level_name} lies {side} {boundary}."
 
     def number(self, value: float) -> str:
         """Format an effect, rounded like the main estimate."""

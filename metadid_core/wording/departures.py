@@ -17,7 +17,7 @@ from metadid_core.studies.problems import listed
 from metadid_core.studies.study import Comparison
 from metadid_core.wording.units import Units, joined
 
-_IDLE = " (no effect here)"
+_IDLE = " (not used here)"
 DOUBTS = {
     0.0: "None",
     0.1: "Very little",

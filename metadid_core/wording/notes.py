@@ -82,16 +82,16 @@ def _trend(model: Model, units: Units) -> Iterator[str]:
     guessing = list(filter(borrowing.guesses_trend, lacking))
     if len(guessing) < len(lacking):
         yield (
-            "Studies that did not measure their time trend are assumed to have changed over time roughly as "
-            "the control groups did."
+            "Studies that did not measure their time trend are assumed to have one like that of the control groups: "
+            "without treatment, they would have changed by about as much."
         )
     if columns := list(dict.fromkeys(term.column for term in model.trend.slopes.values())):
         yield f"The time trend is assumed to depend on {listed(columns)}."
     if GAP in model.coefficients:
         yield (
             "The average time trend of uncontrolled studies may be higher or lower than that of the control groups. "
-            f"A typical difference is set at {model.settings.pp_trend_discrepancy:g} times the amount (SD) by which "
-            "the change in treated groups varies between studies."
+            f"The model allows for this (prior SD: {model.settings.pp_trend_discrepancy:g} times the SD between "
+            "studies of the change in treated groups)."
         )
     if guessing:
         yield (
@@ -145,7 +145,7 @@ def _several_rows(model: Model) -> Iterator[str]:
         return
     yield (
         f"In the {count_of(count)} with several rows, a shared control group or baseline counts once, "
-        "and the rows share part of their true effect and of their trend."
+        "and the rows' effects and time trends are treated as related."
     )
     if not disabled_reason("measure_correlation", model.studies, settings):
         rho = settings.measure_correlation

@@ -14,11 +14,13 @@ from metadid_core.model.settings import Settings
 from metadid_core.studies.display import DISPLAYS, Base, Display
 from metadid_core.studies.study import ScaleName
 
+# A gap between two estimates is too small to explain if it is below this share of an interval's width.
+NEGLIGIBLE = 0.1
 _OTHER_LABELS = {
     "treatment_effect_new": "Effect in a new study",
     "treatment_effect_total_sd": "Heterogeneity of effects, including that due to follow-up",
     "pp_trend_gap": "Difference in time trend, uncontrolled minus controlled studies",
-    "study_share": "Share of variance common to a study's rows",
+    "study_share": "How alike a study's rows are (0 to 1)",
     "pp_baseline_mean": "Baseline of uncontrolled studies",
     "pp_baseline_sd": "Heterogeneity of uncontrolled baselines",
 }
@@ -206,19 +208,19 @@ def effect_sentence(effect: Estimate, settings: Settings, mixed_directions: bool
     boundary = units.tested.boundary if units.tested else 0.0
     up, down = ("improved", "worsened") if mixed_directions else ("raised", "lowered")
     outcome = settings.outcome.strip() or "the outcome"
-    subject = f"Treatment {down if falls else up} {outcome}"
+    unclear = effect.lower < 0 < effect.upper
+    opening = "The result is unclear. The best estimate is that treatment" if unclear else "Treatment"
+    subject = f"{opening} {down if falls else up} {outcome}"
     lower, upper = (units.apart_from(x, boundary, width).lstrip("−") for x in (effect.lower, effect.upper))
     if units.display.log_axis:
-        doubt = ", so it may do nothing" * (effect.lower < 0 < effect.upper)
         ratio = f"the {units.name} is {units.center(effect)}"
-        return f"{subject}: {ratio}; {units.level_name} {lower} to {upper}{doubt}."
-    if effect.lower < 0 < effect.upper:
+        return f"{subject}: {ratio}; {units.level_name} {lower} to {upper}."
+    if unclear:
         less, more = ways(mixed_directions)
         span = f"{lower} {less} to {upper} {more}"
         if units.number(abs(effect.value), width) == units.number(0, width):
             span = f"{lower} {units.suffix} {less} to {upper} {more}"
             return f"Treatment made no clear difference to {outcome}; {units.level_name} {span}."
-        span += ", so it may do nothing"
     else:
         span = f"{upper} to {lower}" if effect.lower < 0 else f"{lower} to {upper}"
     return f"{subject} by {units.amount(abs(effect.value), width)}; {units.level_name} {span}."

@@ -44,7 +44,7 @@ def doubt_control() -> None:
     with st.container(border=True, gap="xsmall"):
         controls.setting_slider(name, SliderRange(list(DOUBTS), doubt_label), scene, explain=False)
         if reason := disabled_reason(name, analysis.studies, settings):
-            st.caption(f"No effect here. {reason}")
+            st.caption(f"Not used here. {reason}")
         else:
             with st.container(horizontal=True, horizontal_alignment="distribute"):
                 for end in (min(DOUBTS), max(DOUBTS)):
@@ -56,6 +56,8 @@ def doubt_control() -> None:
 def show_controls(tab: str) -> None:
     """Show the controls that belong to one tab."""
     with st.container(gap="xsmall"):
+        if tab == "Advanced":
+            st.caption("These settings are for statisticians. Most reviewers can leave them as they are.")
         for name in (name for name in ORDER if ASSUMPTION_CONTROLS[name].tab == tab):
             if name == "pp_trend_shift":
                 shift_control()

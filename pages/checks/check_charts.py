@@ -24,9 +24,8 @@ CONTOURS = (0.01, 0.05, 0.1)
 def distributions_caption(fit: Fit) -> str:
     """Return the caption for the observed and predicted distributions of study effects."""
     return (
-        "The line shows the share of studies with an effect at or below each value, and the band shows what the "
-        "model expects. If the model fits, each point on the line lies within the band with a probability of "
-        f"about {100 * fit.units.level:g}% or more."
+        "If the model fits, the line stays mostly inside the band. The line is the share of studies with an effect "
+        f"at or below each value, and the band is the model's {fit.units.level_name} for that share."
     )
 
 
@@ -52,7 +51,7 @@ def agreement_caption(fit: Fit) -> str:
     return (
         "Each row shows how much one design's results differ from all the other studies, after the model's "
         f"corrections. A design disagrees if its {fit.units.level_name} excludes {fit.units.null_name}. "
-        "These are not differences between the subtotals of the forest plot."
+        "A design can pass this check even if its subtotal in the forest plot probably differs from the others."
     )
 
 
@@ -67,7 +66,7 @@ def funnel_caption(found: Funnel) -> str:
     return (
         f"Each point is one study's own effect, {points}.{averaged} More precise studies are higher up. About "
         f"{100 * found.fit.units.level:g}% should lie between the dashed lines, spread evenly around the pooled "
-        "effect. From dark to light, the shading shows where a study's p value is above 0.1, 0.05 and 0.01."
+        "effect. Shading marks non-significant results: from dark to light, p is above 0.1, 0.05 and 0.01."
     )
 
 

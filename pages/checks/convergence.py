@@ -22,8 +22,8 @@ def convergence_sentence(fit: Fit) -> str:
     retried = f" It took {found.attempts} attempts, each more careful than the last." * (found.attempts > 1)
     if fit.posterior.engine == "live":
         return (
-            f"The live engine converged. Its effective sample size is {found.ess:,.0f} (at least "
-            f"{live.MIN_ESS:,} is needed), and Pareto k, which warns of unstable weights, is "
+            f"The live engine converged. Its effective sample size, in random draws, is {found.ess:,.0f} (at least "
+            f"{live.MIN_ESS:,} is needed), and Pareto k, which warns of an unstable calculation, is "
             f"{rounded(found.pareto_k or 0, 0.1)} (it must be below {MAX_PARETO_K}).{retried}"
         )
     return (

@@ -1,6 +1,7 @@
 """The verdict, caption and chart of the cross-validation of the borrowed time trend."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import compress
 
@@ -10,8 +11,9 @@ from scipy.stats import binom
 
 from metadid_core.charts import style
 from metadid_core.charts.style import GREY, NAIVE_COLOUR, POOLED_COLOUR, layer, lookup, tooltips
+from metadid_core.engines.posterior import FitError
 from metadid_core.model.contrasts import TREND
-from metadid_core.results.cross_validation import FEWEST_CONTROLLED, HeldOutPrediction
+from metadid_core.results.cross_validation import FEWEST_CONTROLLED, HeldOutPrediction, cross_validate_trend
 from metadid_core.results.fit import Fit
 from metadid_core.results.model_verdict import COVERAGE_ALPHA
 from metadid_core.studies.problems import count_of
@@ -48,7 +50,7 @@ def borrowing_verdict(fit: Fit, hidden: Sequence[HeldOutPrediction]) -> tuple[bo
     count, held = round(weights.sum()), round(weights @ [row.held for row in hidden])
     covers, harms = binom.cdf(held, count, fit.settings.interval) >= COVERAGE_ALPHA, face < CLOSER * corrected
 
-    outcome = "helps" if corrected < CLOSER * face else "does harm" if harms else "makes little difference"
+    outcome = "helps" if corrected < CLOSER * face else "adds error" if harms else "makes little difference"
     answer = f"Correcting for the time trend {outcome} here"
     units, size = fit.units, min(corrected, face)
     sentences = [
@@ -63,6 +65,17 @@ def borrowing_verdict(fit: Fit, hidden: Sequence[HeldOutPrediction]) -> tuple[bo
     ]
     passed = False if harms or not covers else None if count < FEW else True
     return passed, " ".join(filter(None, sentences))
+
+
+def with_borrowing(verdict: tuple[bool | None, str], fit: Fit) -> tuple[bool | None, str]:
+    """Fail a verdict if the model corrects for the time trend, and that correction fails its check."""
+    with suppress(FitError):
+        hidden = cross_validate_trend(fit) if fit.model.adds_trend.any() else []
+        if hidden and borrowing_verdict(fit, hidden)[0] is False:
+            weak = ", on weak evidence from few studies" * (len(by_study(row.study for row in hidden)) < FEW)
+            failed = f"The correction for the time trend failed its check (“{TITLE}”){weak}."
+            return False, f"{failed} Other checks: {verdict[1]}"
+    return verdict
 
 
 def _coverage_sentence(fit: Fit, hidden: Sequence[HeldOutPrediction]) -> str:
@@ -84,7 +97,7 @@ def borrowing_caption(fit: Fit) -> str:
     return (
         "Uncontrolled studies are corrected with a time trend borrowed from other studies' control groups. To test "
         "that, each controlled study's own control group is hidden in turn, and the same correction is applied. "
-        "A point on the diagonal matches the study's real result, and a circle is hollow if its "
+        "A point on the dashed line matches the study's real result, and a circle is hollow if its "
         f"{fit.units.level_name} misses that result. {CANNOT_SHOW}"
     )
 
@@ -115,7 +128,7 @@ def borrowing_chart(fit: Fit, hidden: Sequence[HeldOutPrediction]) -> alt.LayerC
     diagonal = [{"found": end, "value": end} for end in across]
     layers = [
         layer(diagonal, x=x, y=y).mark_line(color=GREY, strokeDash=[5, 4], strokeWidth=1.5),
-        *[layer(corrected, x=x, y="lower", y2="upper").mark_rule(color=POOLED_COLOUR, opacity=0.35)] * few,
+        *[layer(corrected, x=x, y="lower", y2="upper").mark_rule(color=POOLED_COLOUR, opacity=0.6)] * few,
         layer(faces + corrected, x=x, y=y, **look).mark_point(
             size=70 if few else 30, opacity=1, strokeWidth=1.2
         ),

@@ -35,9 +35,8 @@ fit = found or st.stop()
 replicated = predictive.replicated_effects(fit)
 studies, designs = predictive.study_checks(fit, replicated), model_verdict.design_checks(fit, replicated)
 sizes = funnel(fit)
-panels.verdict(
-    *model_verdict.with_small_studies(model_verdict.predictive_verdict(fit, studies, designs), sizes)
-)
+verdict = model_verdict.with_small_studies(model_verdict.predictive_verdict(fit, studies, designs), sizes)
+panels.verdict(*cross_validation_view.with_borrowing(verdict, fit))
 terms = ("time trend", "baseline imbalance", "borrowing", "prior")
 st.caption("Glossary: " + " · ".join(map(glossary.link, terms)))
 
@@ -107,14 +106,14 @@ def funnel_plot() -> None:
     drawing.chart(funnel_chart(sizes), "funnel")
     st.caption(
         f"{check_charts.funnel_caption(sizes)} A gap in the shaded part suggests that non-significant "
-        "results went unpublished. A gap in the clear part suggests another cause."
+        "results went unpublished. A gap in the clear part is unlikely to have that cause."
     )
     st.caption(plain(model_verdict.egger_sentence(sizes)))
 
 
 def computation() -> None:
     """Say that the fit converged, with the diagnostics folded under Technical details."""
-    panels.verdict(True, "The calculation passed its accuracy checks.")
+    panels.verdict(True, "The calculation passed its accuracy checks, which do not judge your studies.")
     with st.expander("Technical details"):
         st.markdown(convergence.convergence_sentence(fit))
         choose_engine()

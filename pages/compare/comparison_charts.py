@@ -23,7 +23,7 @@ def gap_chart(comparison: MethodComparison) -> alt.LayerChart:
     parts = zip(comparison.printed_gap.items(), pairwise(points), strict=True)
     steps = [
         (POOLED_MODEL, points[0], points[0], points[0]),
-        *((f"+ {name}", first, last, amount) for (name, amount), (first, last) in parts),
+        *((f"Ignoring {name}", first, last, amount) for (name, amount), (first, last) in parts),
         (NAIVE_MODEL, points[-1], points[-1], points[-1]),
     ]
     position = units.display.position

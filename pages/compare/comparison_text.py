@@ -8,14 +8,11 @@ from metadid_core.results.method_comparison import ORDINARY, MethodComparison, c
 from metadid_core.results.study_results import REWEIGHTED, percent, study_weights
 from metadid_core.studies.study import DESIGN_LABELS, by_study
 from metadid_core.wording import departures
-from metadid_core.wording.departures import IMBALANCE, NAIVE_MODEL, OFFSETS, POOLED_MODEL, TIME_TREND, Bias
-from metadid_core.wording.units import joined, share, ways
+from metadid_core.wording.departures import NAIVE_MODEL, OFFSETS, POOLED_MODEL, TIME_TREND, Bias
+from metadid_core.wording.units import NEGLIGIBLE, joined, share, ways
 
-AVERAGED = (
-    f"A study's rows are first averaged, assuming a correlation of {ROW_CORRELATION} between their errors."
-)
-# A gap below this share of the narrower interval is too small to explain.
-NEGLIGIBLE = 0.1
+GAP_CAPTION = "Each bar shows how far the estimate moves as the corrections are ignored, one after another."
+AVERAGED = f"A study's rows are first averaged, as related results (correlation {ROW_CORRELATION})."
 # Two intervals differ in a way worth telling when one is this many times as wide.
 WIDER = 1.5
 
@@ -37,19 +34,6 @@ def methods_caption(fit: Fit) -> str:
         "Ordinary meta-analysis is the usual random-effects method (REML). It gives more weight to more precise "
         f"studies{ignores}, and its {fit.units.level_name} is a confidence interval.{f' {AVERAGED}' * several}"
     )
-
-
-def gap_caption(fit: Fit) -> str:
-    """Return the caption for the chart that splits the gap between the naive and pooled estimates."""
-    names = departures.corrections(fit.model)
-    sentences = ["Each bar shows how much the estimate changes when that correction is removed."]
-    if OFFSETS in names and len(names) > 1:
-        sentences.append("The allowance for differences between designs is removed first.")
-    if TIME_TREND in names and IMBALANCE in names:
-        sentences.append(
-            "The sizes for time trend and baseline imbalance are averaged over both orders of removal."
-        )
-    return " ".join(sentences)
 
 
 def weights_caption(comparison: MethodComparison) -> str:
@@ -100,7 +84,9 @@ def _gap(comparison: MethodComparison) -> Iterator[str]:
     size, direction = units.size(units.number(abs(total), precision)), ways(fit.mixed_directions)[total > 0]
     parts = [f"{units.number(part, precision)} from {_cause(fit, name)}" for name, part in gap.items()]
     if abs(total) >= NEGLIGIBLE * precision:
-        yield f"The naive estimate is {size} {direction} than the pooled one."
+        start, *_, end = comparison.partial_estimates
+        kind = "the opposite" if start * end < 0 else "a larger" if abs(end) > abs(start) else "a smaller"
+        yield f"The naive model finds {kind} effect: its estimate is {size} {direction} than the pooled one."
         if len(gap) > 1:
             yield f"The difference is made up of {joined(parts)}."
         else:

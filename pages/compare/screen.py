@@ -48,7 +48,7 @@ def gap() -> None:
         st.info("The two models are the same here, so there is no gap.")
         return
     drawing.chart(gap_chart(comparison), "gap")
-    st.caption(comparison_text.gap_caption(fit))
+    st.caption(comparison_text.GAP_CAPTION)
 
 
 def weights() -> None:

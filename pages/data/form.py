@@ -176,7 +176,7 @@ def _allocation(form: _Form, design: Design) -> dict[str, Any]:
         why = "A group's n differs before and after, or different people were measured each time, as in a survey."
         two_sizes = start.same_people is not None or any(arm.n_pre for arm in start.arms)
         if DESIGNS[design].has_baseline and st.checkbox(
-            "Dropouts or fresh samples", help=why, **form.chosen(two_sizes, "two sizes")
+            "Dropouts or new people", help=why, **form.chosen(two_sizes, "two sizes")
         ):
             given["same_people"] = form.yes_or_no("same_people", "Same people both times?")
     return given

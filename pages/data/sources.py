@@ -30,7 +30,7 @@ def show() -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         label, draft = "Bring in studies", state.drafted("source", None)
         chosen = st.segmented_control(label, list(panels), label_visibility="collapsed", wrap=True, **draft)
-        st.button("Empty table", icon=":material/table:", type="tertiary", on_click=_empty)
+        st.button("Start a blank table", icon=":material/table:", type="tertiary", on_click=_empty)
         _template_button()
         _imported_files()
     with st.container():

@@ -142,7 +142,7 @@ def _comparison(fit: Fit) -> Iterator[Figure]:
         title = "Pooled and naive models"
         yield archived("naive-posterior", title, models, lambda: posteriors_chart(comparison(), height=200))
         title = "From the pooled estimate to the naive one"
-        yield archived("naive-gap", title, comparison_text.gap_caption(fit), lambda: gap_chart(comparison()))
+        yield archived("naive-gap", title, comparison_text.GAP_CAPTION, lambda: gap_chart(comparison()))
 
 
 def _sensitivity(subject: ExportedOutcome) -> Iterator[Figure]:

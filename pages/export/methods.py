@@ -109,8 +109,8 @@ def _model(fit: Fit) -> Iterator[str]:
     )
     if not all(study.traits.is_post_only for study in model.studies):
         yield (
-            "A complete study reports four means: those of a treatment group and a control group, before and "
-            "after treatment. The model treats other designs as complete studies with some of those means missing. "
+            "A controlled before-after study has four means: those of a treatment group and a control group, before "
+            "and after treatment. The model treats other designs as such studies with some of those means missing. "
             "The time trend is the change that would have happened without treatment, and baseline imbalance is a "
             "difference between the groups before treatment."
         )
@@ -192,7 +192,7 @@ def _other_methods(fit: Fit) -> Iterator[str]:
     if len(by_study(fit.model.studies)) < len(fit.model.studies):
         yield (
             "In that analysis, in I² and in the funnel plot, a study with several rows counted once, by their mean, "
-            f"assuming a correlation of {ROW_CORRELATION} between their errors."
+            f"and its rows were treated as related (correlation {ROW_CORRELATION})."
         )
     if change_and_final(fit):
         yield "Studies with baselines for both groups were also pooled by final values and by change scores."
@@ -205,7 +205,8 @@ def _other_methods(fit: Fit) -> Iterator[str]:
 
 def _sensitivity(fit: Fit, figures: Collection[str]) -> Iterator[str]:
     """Yield sentences on the conclusion tested and on each sensitivity analysis."""
-    yield f"We tested the conclusion that {claim(fit)}. {claim(fit).criterion}"
+    source = "" if fit.settings.conclusion or fit.benefit else ", which we chose after seeing the result"
+    yield f"We tested the conclusion that {claim(fit)}{source}. {claim(fit).criterion}"
     topics = _all([topic for topic in dict.fromkeys(overview(fit).topics.values()) if topic != TOPIC])
     yield f"We repeated the analysis with one choice changed at a time. The choices concerned {topics}."
     if "leave-one-out" in figures:

@@ -22,6 +22,7 @@ from metadid_core.studies.study import DESIGN_LABELS, by_study
 from metadid_core.wording.departures import converted_sentence
 from metadid_core.wording.units import chance, joined
 from pages.checks import convergence
+from pages.checks.cross_validation_view import with_borrowing
 from pages.compare.comparison_text import gap_sentence, ordinary_sentence, pooled_model_definition
 from pages.export import report_tables
 from pages.export.document import Block, Heading, Paragraph, ReportFigure, ReportPart, ReportTable
@@ -156,7 +157,7 @@ class OutcomeResults:
             model_verdict.egger_sentence,
         )
         self.main.say(_citing([sentence(sizes) for sentence in tests], plot))
-        _, verdict = model_verdict.check_model(self.fit)
+        _, verdict = with_borrowing(model_verdict.check_model(self.fit), self.fit)
         self.main.say(_citing([verdict], *(picture for picture in pictures if picture is not plot)))
 
     def diagnostics(self) -> None:

@@ -16,8 +16,7 @@ from pages.findings.finding import OutcomeFinding
 MOST_COLUMNS = 7  # on a page
 CAPTION = (
     "Summary of findings. Heterogeneity is the SD of true effects between studies, in the unit of the effect. "
-    "“Conclusion” says whether the conclusion stated in the Methods holds, and in how many of the sensitivity "
-    "analyses. If none was stated beforehand, the text tests the conclusion that the result suggests."
+    "“Conclusion” says whether the conclusion that was tested holds, and in how many of the sensitivity analyses."
 )
 
 

@@ -73,7 +73,7 @@ def random_seed() -> None:
     seed = state.analysis().settings.seed
     bound = state.bind("seed", seed, lambda new: state.update(seed=new), gradual=True)
     st.number_input(label("seed"), 0, 2**31 - 1, **bound)
-    st.caption("The same seed gives the same numbers. A different seed may change a last digit.")
+    st.caption("You can leave this. It makes the calculation repeatable, and may change a last digit.")
 
 
 def downloads(subject: ExportedOutcome) -> None:

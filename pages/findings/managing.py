@@ -91,7 +91,7 @@ def _adding() -> None:
     with st.form("new outcome", clear_on_submit=True):
         st.markdown("**Add an outcome**")
         name = st.text_input("Name of the new outcome", placeholder="such as sleep")
-        st.caption("It starts with an empty table. A file with a column of outcomes adds its own.")
+        st.caption("It starts with an empty table. If a file lists several outcomes, importing it adds them.")
         if st.form_submit_button("Add it"):
             state.revise(state.review().with_outcome(name), "adding an outcome")
             st.switch_page("pages/data/screen.py")

@@ -36,7 +36,7 @@ _QUESTIONS = (
     _Question(
         "Which effect measure?",
         "Use a mean difference (MD) if every study used the same instrument and unit, and a standardised mean "
-        "difference (SMD) if not. Use a percentage only for outcomes with a true zero, such as weight.",
+        "difference (SMD) if not. Use a percentage only if 0 means none, as for weight or pain.",
         {"absolute": "MD", "smd": "SMD", "relative": "Percentage"},
         lambda work: work.measure and work.settings.scale,
         OutcomeAnalysis.with_measure,

@@ -42,7 +42,7 @@ def hidden_cells(lesson: TwoByTwo) -> None:
         _grid(lesson)
         _notice(
             "Without the control group, the trend is mistaken for an effect of treatment. Without the means before "
-            "treatment, the imbalance is. More participants would not help."
+            "treatment, the imbalance is mistaken for an effect. More participants would not help."
         )
     with right:
         chart, verdicts = st.columns(2, vertical_alignment="center")
@@ -102,8 +102,8 @@ def trend(lesson: Hormone) -> None:
     shown, left, right = _begin("A time trend can be mistaken for an effect", lesson)
     with left:
         st.markdown(
-            "Does losing a contest lower a hormone? In this simulation it **does nothing**: the level falls "
-            f"by {guided_lessons.FALL_AN_HOUR:.0%} an hour, in winners and losers alike. "
+            "Does losing a contest (the “treatment”) lower a hormone? In this simulation it **does nothing**: the "
+            f"level falls by {guided_lessons.FALL_AN_HOUR:.0%} an hour, in winners and losers alike. "
             f"{guided_lessons.LOSERS_ONLY} studies measure only the losers, before and after. "
             f"{guided_lessons.BOTH_SIDES} also measure the winners, as controls."
         )
@@ -131,7 +131,7 @@ def weights(lesson: Weights) -> None:
         _slider(lesson, "rho", shown)
         _notice(
             "An uncontrolled study looks more precise, so it gets about twice the weight of a controlled "
-            "before-after study. Near a correlation of 0.9, the choice of SD can double the effect in points."
+            "before-after study. Converting back to points is unreliable: the choice of SD can double the effect."
         )
     with right:
         if not shown.charts:

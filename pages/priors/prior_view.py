@@ -31,7 +31,8 @@ def prior_sentence(prior: Prior, parameter: str, units: Units) -> str:
     # Each end is rounded by itself, since those of a skewed prior can differ a thousandfold.
     lower = units.number(allowed.lower)
     upper = (units.number if prior_name(parameter) in UNITLESS else units.amount)(allowed.upper)
-    return f"It gives a {100 * units.level:g}% probability to values from {lower} to {upper}."
+    wide = " The wider this range, the more the studies decide, even if its ends could never occur."
+    return f"It gives a {100 * units.level:g}% probability to values from {lower} to {upper}.{wide}"
 
 
 def picture(chosen: str, fit: Fit) -> LiveView:

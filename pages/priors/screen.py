@@ -9,7 +9,7 @@ from metadid_core.model.argument_errors import validated
 from metadid_core.model.distributions import Cauchy, Normal, Prior, cauchy, normal
 from metadid_core.model.model import Model
 from metadid_core.model.parameter_ranges import parameter_ranges, parameters_of
-from metadid_core.model.priors import PRESETS, Preset, Priors, is_spread, preset_of, prior_label, with_units
+from metadid_core.model.priors import PRESETS, Preset, is_spread, preset_of, prior_label, with_units
 from metadid_core.model.validation import find_problems
 from metadid_core.results.fit import live_fit, model_of
 from metadid_core.results.prior_summaries import Reweighting
@@ -39,10 +39,7 @@ def show_sliders(model: Model, name: str, scene: Scene | None) -> None:
     """Show the sliders for the named prior and, for an SD, the choice of its distribution."""
     parameter = parameters_of(model, name)[0]
     prior = model.priors[parameter]
-    st.markdown(
-        f"**{prior_label(name)}**",
-        help=f"Technical details: its symbol in the model is {Priors.model_fields[name].description}.",
-    )
+    st.markdown(f"**{prior_label(name)}**")
     for dial in parameter_ranges(model, name, fine=True):
         units = Units.of(model.settings).for_prior(parameter, dial.field)
         slider(

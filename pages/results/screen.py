@@ -91,7 +91,7 @@ def show_certainty(fit: Fit) -> None:
         panels.card(
             benefit.label,
             chance(benefit.probability),
-            f"{chance(fit_sentences.probability_of_benefit(fit, NEW_STUDY).probability)} in a new study",
+            f"{chance(fit_sentences.probability_of_benefit(fit, NEW_STUDY).probability)} probability in a new study",
             "The probability that the true average effect goes this way, by more than the smallest effect that "
             "matters. The second number is the same probability for one new, similar study.",
         )
@@ -137,7 +137,7 @@ def show_real_units(fit: Fit, by_measure: dict[str, list[float]]) -> None:
         **state.drafted(key, typical and float(f"{typical:.3g}"), gradual=True),
     )
     if yardstick is None:
-        st.caption(f"The studies' values run from {min(known):.3g} to {max(known):.3g}, so none is typical.")
+        st.caption(f"The studies' {what}s run from {min(known):.3g} to {max(known):.3g}, so type your own.")
     else:
         effect = fit_sentences.in_real_units(fit.estimate(), yardstick)
         text = Units("absolute", units.unit, units.level).full(effect)

@@ -45,7 +45,7 @@ def overview_tab(fit: Fit) -> None:
             st.caption(
                 f"{fit_sentences.NAIVE} It is shown for comparison, and never counts for or against the conclusion."
             )
-        if found.adjusted:
+        if found.adjusted in found.contrasts:
             st.caption(UNCOUNTED)
         components.numbers(found.table, "overview")
 
@@ -53,9 +53,8 @@ def overview_tab(fit: Fit) -> None:
 def combinations_tab(fit: Fit) -> None:
     """Show the Combinations tab."""
     st.caption(
-        "This specification curve changes several choices at once. Each column is one combination, and the "
-        f"marks under it show what was changed. If there are over {MOST_COMBINATIONS} combinations, that many "
-        "are picked at random."
+        "This chart (a specification curve) tries many combinations of choices. Each column is one, and the marks "
+        f"under it show what was changed. If there are over {MOST_COMBINATIONS}, that many are picked at random."
     )
     if found := components.answer("curve", specification_curve, fit, "Fit the combinations", slow=True):
         components.choosable_chart(charts.specification_chart(found), found.ranked, "curve")
@@ -143,7 +142,7 @@ def tipping_point_tab(fit: Fit) -> None:
         if (shift := found.first_past()) is not None:
             load = partial(components.load, {"pp_trend_shift": shift}, "a value past the tipping point")
             st.button(
-                f"Load a value just past it: {fit.units.shift(shift, fit.mixed_directions)}", on_click=load
+                f"Use a value just past it: {fit.units.shift(shift, fit.mixed_directions)}", on_click=load
             )
         st.caption(fit_sentences.TICKS)
 

@@ -29,7 +29,7 @@ with st.container(border=True):
     with size:
         controls.threshold(fit)
     if stated:
-        engine = "A faster method is used here, so a last digit can differ from Results."
+        engine = "If Results was double-checked with Stan, a last digit can differ here."
         meaning.caption(plain(f"{claim(fit).criterion} That side of each chart is green. {engine}"))
     else:
         meaning.info("Which conclusion do you want to test?")

@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from metadid_core.model.parameter_ranges import linear_steps
-from metadid_core.model.settings import ASSUMPTION_CONTROLS, Settings, disabled_reason, label, options
+from metadid_core.model.settings import Settings, disabled_reason, label, options
 from metadid_core.results.fit import Fit
 from metadid_core.studies.checks import check
 from pages.shared import state
@@ -24,8 +24,6 @@ def setting(name: str, *, explain: bool = True) -> None:
     value, arguments, note = analysis.settings.in_use(name), _arguments(name), plain(_note(name))
     if not explain:
         arguments["help"] = note or None
-    elif name in ASSUMPTION_CONTROLS and ASSUMPTION_CONTROLS[name].symbol:
-        arguments["help"] = f"Technical details: this controls {ASSUMPTION_CONTROLS[name].symbol}."
     if isinstance(value, bool):
         st.toggle(label(name), **arguments, **bound(name, value))
     elif isinstance(value, tuple):
@@ -113,4 +111,4 @@ def _arguments(name: str) -> dict[str, Any]:
 def _note(name: str) -> str:
     """Return the reason why a setting has no effect, or else its description."""
     reason = _why_idle(name)
-    return f"No effect here. {reason}" if reason else Settings.model_fields[name].description or ""
+    return f"Not used here. {reason}" if reason else Settings.model_fields[name].description or ""

@@ -12,17 +12,20 @@ from metadid_core.model.posterior_predictive import mean_values
 from metadid_core.model.random_effects import BETA
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Term, typical_follow_up
 from metadid_core.results.fit import Fit, baseline_fit
+from metadid_core.results.method_comparison import compare_methods
 from metadid_core.results.study_results import REWEIGHTED, study_weights
 from metadid_core.studies.problems import count_of
 from metadid_core.studies.study import by_study
-from metadid_core.wording.departures import has_offsets, prior_in_words
+from metadid_core.wording.departures import IMBALANCE, OFFSETS, TIME_TREND, has_offsets, prior_in_words
 from metadid_core.wording.units import Units, joined, on_effect_scale, parameter_label, quantity_label, share
 
 NAIVE = (
     "The naive model takes every study at face value, with no correction for time trend, baseline imbalance "
     "or design."
 )
-TICKS = "Each blue tick shows how far one control group's change was from the change expected for it."
+TICKS = "Each blue tick shows how far one control group's change was from the average of similar ones."
+# A cause of the naive gap goes unnamed if it is below this share of the largest cause.
+MINOR = 0.1
 
 
 @dataclass(frozen=True)
@@ -59,15 +62,18 @@ def why_naive_differs(fit: Fit, naive: Estimate) -> str:
     units = fit.units.for_column([fit.estimate()])
     if units.center(naive) == units.center(fit.estimate()):
         return "Here the correction leaves the estimate almost unchanged."
+    gap = compare_methods(fit).gap
+    minor = [name for name, part in gap.items() if abs(part) < MINOR * max(map(abs, gap.values()))]
     rows, rules, mistaken = fit.model.studies, fit.model.borrowing, []
     uncontrolled = [row for row in rows if rules.borrows_trend(row) and not row.traits.has_control]
     post_only = [row for row in rows if rules.borrows_imbalance(row) and row.traits.is_post_only]
-    if count := len(by_study(uncontrolled)):
+    if TIME_TREND not in minor and (count := len(by_study(uncontrolled))):
         mistaken.append(f"change that would have happened anyway ({count_of(count)} without a control group)")
-    if count := len(by_study(post_only)):
+    if IMBALANCE not in minor and (count := len(by_study(post_only))):
         mistaken.append(f"any difference the groups started with ({count_of(count)} without a baseline)")
     reasons = [f"credits the treatment with {' and '.join(mistaken)}"] * bool(mistaken)
-    reasons += ["assumes that the effect is the same in every design"] * has_offsets(fit.model)
+    if has_offsets(fit.model) and OFFSETS not in minor:
+        reasons.append("assumes that the effect is the same in every design")
     return f"They differ because the naive effect {', and '.join(reasons) or 'leaves out this correction'}."
 
 
@@ -79,7 +85,7 @@ def trend_sentence(fit: Fit) -> str | None:
         "their follow-up": FOLLOW_UP_SLOPES["trend_covariates"] in slopes,
         "their covariates": model.trend.slopes,
         "the extra trend": slopes and model.trend_shifts.any(),
-        "their own results": GAP in slopes,
+        "what their own results suggest": GAP in slopes,
     }
     given = f", given {joined([cause for cause, acts in causes.items() if acts], most=4)}" if slopes else ""
     for place in np.unique(model.random_effects.trend_pool[model.adds_trend]):

@@ -3,6 +3,7 @@
 from urllib.parse import urlencode
 
 TERMS = {
+    "arm": "One group of people in a study, such as those given one of its treatments.",
     "baseline": "The measurement taken before treatment starts.",
     "baseline imbalance": "A difference between the treatment group and the control group before treatment starts. "
     "If it is ignored, it is mistaken for an effect of treatment.",
@@ -12,36 +13,44 @@ TERMS = {
     "control group": "The people in a study who did not get the treatment, and with whom the treated are compared.",
     "controlled before-after study": "A study that measures a treatment group and a control group, both before "
     "and after treatment. It may or may not be randomised.",
-    "corrected effect": "One study's effect after allowing for the time trend and baseline imbalance. It is also "
-    "pulled towards the other studies' effects, the more so if the study is small.",
+    "corrected effect": "One study's effect after allowing for the time trend and baseline imbalance.",
     "covariate": "A characteristic of the studies, such as dose or setting, that may explain why their results differ.",
     "credible interval": "The range in which the true value probably lies. Given the studies and the assumptions, "
     "there is a 95% probability that it lies in the 95% interval. It is read much like a confidence interval.",
     "face value": "A study's result as it stands, with no correction. For an uncontrolled study, that is the "
     "whole change from before to after treatment.",
     "forest plot": "A chart with a line for each study's effect and its interval, and a diamond for the pooled effect.",
+    "funnel plot": "A chart of each study's effect against its precision. If it is lopsided, studies may be missing.",
     "heterogeneity": "How much the true effect differs from study to study, beyond sampling error. It is given as "
     "a standard deviation (often called tau), in the same unit as the effect.",
     "I²": "The percentage of the variation between the studies' results that is due to heterogeneity rather "
     "than to sampling error.",
     "mean difference": "The effect in the outcome's own unit, such as kilograms (MD). Every study must use that unit.",
-    "naive effect": "The average effect that ordinary meta-analysis gives when it takes every study at face "
-    "value. It counts any time trend or baseline imbalance that a study did not measure as an effect of treatment.",
-    "percentage change": "The effect as a percentage of the baseline mean. It suits outcomes with a true zero, "
-    "such as weight, and does not suit most questionnaire scores.",
+    "model's estimate": "One study's corrected effect, pulled towards similar studies, the more so if it is imprecise.",
+    "naive effect": "The average effect with every study taken at face value, usually close to that of ordinary "
+    "meta-analysis. It credits treatment with any time trend or baseline imbalance that a study did not measure.",
+    "percentage change": "The effect as a percentage of the baseline mean. It is written “% of baseline”: a fall from "
+    "60 to 54 is −10%. It suits outcomes where 0 means none, such as weight or a symptom score that starts at 0.",
     "pooled effect": "The average effect of treatment across the studies, after correcting those that did not "
     "measure the time trend or the baseline imbalance. The pooled model is the calculation that gives it.",
     "post-only study": "A study that compares treatment and control groups after treatment, with no baseline.",
     "posterior": "How probable each possible value is, once the studies have been combined with the prior.",
+    "pre-post correlation": "How closely people's scores before and after agree. Also called before-after correlation.",
     "prediction interval": "The range in which the true effect of one new, similar study would probably lie. It is "
     "wider than the pooled effect's interval, because it includes heterogeneity.",
     "prior": "What is assumed about a quantity before seeing the studies. A wide prior lets the studies decide.",
+    "random effects": "The assumption that the true effect differs from study to study, around an average.",
+    "REML": "Restricted maximum likelihood, the usual way to estimate heterogeneity in ordinary meta-analysis.",
     "risk of bias": "Your judgement of how likely it is that flaws in a study have distorted its result.",
+    "row": "One result of a study. A study has several rows if it has several treatments, measures or follow-ups.",
     "sampling error": "The error that comes from measuring a limited number of people. It is larger in small studies.",
     "sensitivity analysis": "Repeating the analysis with other assumptions or studies, to see whether the "
     "conclusion changes.",
+    "small-study effects": "A tendency for small studies to find different effects from large ones.",
     "smallest effect that matters": "The least change that would be worth having in practice, also called the "
     "minimal important difference. You choose it.",
+    "Stan": "An optional program that repeats the calculation of the built-in live engine, as a double-check.",
+    "standard error": "The typical size of an estimate's sampling error. A smaller one means a more precise estimate.",
     "standardised mean difference": "The effect divided by the outcome's standard deviation (SMD), so that "
     "studies with different instruments can be pooled.",
     "subgroup": "The studies that share a characteristic, such as their design or setting.",

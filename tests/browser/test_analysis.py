@@ -152,7 +152,7 @@ def test_idle_controls_say_why(app):
     open_example(app, "parkinson")
     go(app, "Assumptions")
     expect(app.get_by_role("slider", name="Extra trend")).to_be_disabled()
-    expect(app.get_by_text("No effect here. No uncontrolled study takes its time trend")).to_be_visible()
+    expect(app.get_by_text("Not used here. No uncontrolled study takes its time trend")).to_be_visible()
 
 
 def test_a_scale_that_does_not_fit_gives_no_result_and_a_way_back(app):
@@ -229,7 +229,7 @@ def test_compare_and_checks_expose_the_naive_model(app):
     expect(app.get_by_text(" ".join(reasons))).to_be_visible()
     for tab, key, text in (
         ("Other methods", "methods", "Ordinary meta-analysis"),
-        ("Where the gap comes from", "gap", "+ time trend"),
+        ("Where the gap comes from", "gap", "Ignoring time trend"),
         ("Weight of each design", "weights", "Share of the weight (%)"),
     ):
         click(app, tab)

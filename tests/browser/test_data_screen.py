@@ -70,7 +70,7 @@ def test_numbers_pasted_into_the_grid_give_the_files_result(page, server_without
     rows = (AWKWARD / "clean.csv").read_text().splitlines()[1:]
     # As a European spreadsheet copies them, with a typographic minus and NR in the gaps.
     cells = ["\t".join(cell or "NR" for cell in row.split(",")[:-1]) for row in rows]
-    press(data, "Empty table")
+    press(data, "Start a blank table")
     paste(data, 0, "\n".join(cells).replace(".", ",").replace("-", "−") + "\n")
     expect(status(data)).to_contain_text("10 of 10 studies")
     assert result(data) == expected
@@ -121,7 +121,7 @@ def test_edits_and_answers_outlast_a_screen_that_has_no_result(data):
 
 
 def test_a_paste_longer_than_the_blank_rows_says_so(data):
-    press(data, "Empty table")
+    press(data, "Start a blank table")
     paste(
         data, 0, "\n".join(f"S{at}\tdid_change\t20\t20\t\t\t\t\t-1\t5\t\t\t\t\t-{at}\t5" for at in range(230))
     )

@@ -72,7 +72,7 @@ def test_unlike_instruments_get_no_baseline_and_no_idle_control(page, live_serve
     open_example(page, "training")
     go(page, "Results")
     expect(page.get_by_role("spinbutton", name="In real units")).to_have_value("")
-    expect(page.get_by_text("so none is typical")).to_be_visible()
+    expect(page.get_by_text("so type your own")).to_be_visible()
     go(page, "Assumptions")
     click(page, "Advanced")
     expect(page.get_by_label("Let the priors decide")).to_be_disabled()

@@ -105,7 +105,7 @@ def test_a_drag_is_one_step_and_choices_are_converted_with_the_scale(open_screen
 
 def test_answers_given_to_an_empty_table_stand_and_a_typed_study_stays_correctable(open_screen):
     page = open_screen("data")
-    press(page, "Empty table")
+    press(page, "Start a blank table")
     fill(page, "What is the outcome?", "pain")
     answer(page, "Mean difference (MD), in own units", "Lower")
     type_study(page, "First")
@@ -152,7 +152,7 @@ def test_what_is_typed_into_one_problems_box_after_another_all_arrives(open_scre
 
 def test_a_name_is_typed_into_a_cell_that_was_clicked_once(open_screen):
     page = open_screen("data")
-    press(page, "Empty table")
+    press(page, "Start a blank table")
     for row, delay in enumerate((10, 120)):
         click_cell(page, row)
         page.keyboard.type(f"Jones 201{row}", delay=delay)
@@ -163,7 +163,7 @@ def test_a_name_is_typed_into_a_cell_that_was_clicked_once(open_screen):
 
 def test_every_key_arrives_when_a_row_is_typed_without_a_pause_on_a_slow_computer(open_screen):
     page = open_screen("data")
-    press(page, "Empty table")
+    press(page, "Start a blank table")
     click_cell(page, 0)
     (computer := page.context.new_cdp_session(page)).send("Emulation.setCPUThrottlingRate", {"rate": 4})
     texts = ["Lee 2014", "did", "25", "50", "19", "3.5"]

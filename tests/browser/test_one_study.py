@@ -50,7 +50,7 @@ def test_the_form_takes_an_n_for_each_time_and_asks_about_a_group_that_grew(data
     press(data, "Type a study")
     press(data, "Uncontrolled before-after")
     fill(data, "Study name", "Survey 2020")
-    pick(data, "Dropouts or fresh samples")
+    pick(data, "Dropouts or new people")
     fill(data, "n before", "25")
     fill(data, "n after", "200")
     for time, mean in {"pre": "12", "post": "9"}.items():

@@ -49,7 +49,7 @@ def test_the_form_says_which_mean_is_before(phone):
 
 def test_the_forest_plot_has_its_estimates_in_view(phone):
     forest = phone("").locator(".st-key-chart_phone_forest")
-    title = forest.get_by_text("Corrected", exact=True)
+    title = forest.get_by_text("Model's estimate", exact=True)
     forest.get_by_text("Study", exact=True).scroll_into_view_if_needed()
     expect(title).to_be_in_viewport(ratio=0.9)
 

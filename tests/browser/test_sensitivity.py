@@ -98,7 +98,7 @@ def test_a_bolder_conclusion_has_a_tipping_point(screen):
 def test_the_tipping_point_and_a_point_of_a_sweep_can_be_loaded(screen):
     open_tab(screen, "Tipping point")
     fill(screen, "Type a value for Smallest effect that matters", "25")
-    button = screen.get_by_role("button", name=re.compile("^Load a value just past it"))
+    button = screen.get_by_role("button", name=re.compile("^Use a value just past it"))
     shift = button.inner_text().split(": ")[1]
     expect(verdict(screen)).to_contain_text("would be lost")
     button.click()

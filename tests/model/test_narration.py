@@ -27,8 +27,8 @@ def test_every_kind_of_departure_is_named_beside_the_result_and_in_the_notes():
     priors = {"treatment_effect_mean": normal(0, 0.015), "lkj_eta": lkj(3)}
     fit = example("mixed", priors=priors, robust_heterogeneity=True, assumed_rho=0.2, exclude=["study_3"])
     assert fit.departures == (
-        "Changed from the defaults. Allow outlying studies: Yes. Assumed pre-post correlation: 0.2 (no effect "
-        "here). Priors, as chosen: pooled effect Normal(0%, 1.5%); correlation of effect and trend LKJ(3). "
+        "Changed from the defaults. Allow outlying studies: Yes. Assumed pre-post correlation: 0.2 (not used here). "
+        "Priors, as chosen: pooled effect Normal(0%, 1.5%); correlation of effect and trend LKJ(3). "
         "Studies left out: study_3."
     )
     assert fit.departures in fit.notes and fit.departures in str(fit)
@@ -111,7 +111,7 @@ def test_a_printed_fit_counts_the_warnings_of_one_kind_in_one_line():
 
 def test_controls_that_change_nothing_say_why():
     people = live(individual_data=reference("individual"))
-    assert "add no information to their changes" in disabled_reason(
+    assert "both choices give the same result" in disabled_reason(
         "pp_likelihood", people.model.studies, people.settings
     )
     trials = live(fault("post_only").assign(randomised="yes"), scale="absolute")

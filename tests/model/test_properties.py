@@ -188,8 +188,8 @@ def check_headline(fit):
         assert crosses
         size, level, *ends = 0, *numbers(sentence)
     else:
-        assert bool(re.match("Treatment (lowered|worsened)", sentence)) == (effect.value < 0)
-        assert ("may do nothing" in sentence) == crosses
+        assert bool(re.search("[Tt]reatment (lowered|worsened)", sentence)) == (effect.value < 0)
+        assert sentence.startswith("The result is unclear.") == crosses
         size, level, *ends = numbers(sentence)
     truth = np.abs([effect.lower, effect.upper])
     expected = [abs(effect.value), *(truth if crosses else sorted(truth))]
@@ -229,7 +229,7 @@ def check_model(fit):
     guessed = blind.sum()
     claims = {
         "parallel trends": not (rct | pp).all(),
-        "roughly as the control groups did": trends.any(),
+        "one like that of the control groups": trends.any(),
         "its prior decides how much": not trends.all(),
         "as in the studies that measured it": imbalances.any(),
         "measures baseline imbalance, so its prior": not imbalances.all(),

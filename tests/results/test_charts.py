@@ -74,7 +74,7 @@ def test_the_gap_leads_from_the_pooled_estimate_to_the_naive_one(fit):
     assert drawn.read(drawn.layers("symbol")[0], "x") == near([100 * start, 100 * end])
     bars = np.sort(drawn.read(drawn.layers("rect")[0], "x", "x2"), axis=0)
     assert bars == near(100 * np.sort([[start, middle], [middle, end]], axis=0))
-    assert {"+ time trend", "+ baseline imbalance"} <= set(drawn.texts())
+    assert {"Ignoring time trend", "Ignoring baseline imbalance"} <= set(drawn.texts())
 
 
 def test_each_method_has_a_bar_as_long_as_each_designs_weight(fit):

@@ -6,7 +6,9 @@ from metadid_core import read_table, simulate_review
 from metadid_core.model.contrasts import TREND
 from metadid_core.model.regression import typical_follow_up
 from metadid_core.results.cross_validation import cross_validate_trend
-from pages.checks.cross_validation_view import borrowing_chart, borrowing_verdict
+from metadid_core.results.fit import live_fit
+from pages.checks.cross_validation_view import borrowing_chart, borrowing_verdict, with_borrowing
+from pages.shared.examples import EXAMPLES
 from tests.tables import live
 
 
@@ -107,3 +109,10 @@ def test_where_directions_are_mixed_better_is_up():
     hidden = cross_validate_trend(live(frame))
     assert all(row.face_value > 0 for row in hidden[:6]) and all(row.face_value < 0 for row in hidden[6:])
     assert np.mean([abs(row.corrected.value - row.found) for row in hidden]) < 0.1
+
+
+def test_the_overall_verdict_fails_when_the_correction_fails_its_check():
+    passed = (True, "The model predicts these studies well.")
+    flag, text = with_borrowing(passed, live_fit(EXAMPLES["ptsd"].analysis))
+    assert flag is False and text.startswith("The correction for the time trend failed its check")
+    assert with_borrowing(passed, live_fit(EXAMPLES["training"].analysis)) == passed

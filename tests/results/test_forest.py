@@ -149,7 +149,7 @@ def test_the_totals_are_those_of_the_fit_and_its_subgroups(recovery):
     assert [drawn.printed(y)[0][-1] for y in subtotals] == [")", "‡"]  # the one post-only study has none
     new = recovery.estimate("treatment_effect_new")
     assert [100 * new.value, *drawn.intervals(drawn.y("Prediction"))[0]] == percent(new)
-    assert f"Heterogeneity: {heterogeneity_text(recovery)}." in drawn.svg
+    assert f"Heterogeneity: {heterogeneity_text(recovery)}, after correction." in drawn.svg
     assert drawn.printed(drawn.y(r"Pooled effect \("))[1:3] == ["886", "296"]
 
 

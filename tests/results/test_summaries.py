@@ -10,10 +10,11 @@ from metadid_core.model.settings import Settings
 from metadid_core.results import moderators
 from metadid_core.results.fit import live_fit
 from metadid_core.results.prior_summaries import prior_interval
+from metadid_core.results.sensitivity.overview import naive_refit
 from metadid_core.results.subgroups import subgroup_effects
 from metadid_core.wording.units import Units, effect_sentence
-from pages.shared.examples import EXAMPLES
-from pages.shared.fit_sentences import probability_of_benefit
+from pages.shared.examples import DEFAULT_EXAMPLE, EXAMPLES
+from pages.shared.fit_sentences import probability_of_benefit, why_naive_differs
 from tests.results.reading import numbers
 from tests.tables import literature, live, reference
 
@@ -29,7 +30,8 @@ from tests.tables import literature, live, reference
         (
             (1234.5, -210, 2650),
             {"scale": "absolute", "outcome": "income", "unit": "euros", "interval": 0.9},
-            "Treatment raised income by 1,234 euros; 90% interval 210 lower to 2,650 higher, so it may do nothing.",
+            "The result is unclear. The best estimate is that treatment raised income by 1,234 euros; 90% interval "
+            "210 lower to 2,650 higher.",
         ),
         (
             (0.1, -5.4, 5.5),
@@ -135,3 +137,10 @@ def test_a_wider_interval_keeps_its_decimals(scale):
 
 def test_a_very_wide_interval_prints_no_digit_that_the_seed_would_move():
     assert Units("relative", coarsest=0.025).brief(Estimate(0.617, 0.298, 1.392)) == "62% (30% to 139%)"
+
+
+def test_the_first_screen_names_only_the_causes_of_the_gap_that_matter():
+    fit = live_fit(DEFAULT_EXAMPLE.analysis)
+    sentence = why_naive_differs(fit, naive_refit(fit).effect)
+    assert fit.design_counts["rct"]
+    assert "without a control group" in sentence and "without a baseline" not in sentence

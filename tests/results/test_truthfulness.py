@@ -93,13 +93,18 @@ def test_the_gap_is_told_as_it_is_printed(fit, find):
         assert pooled == naive and not comparison.gap
     else:
         bars = [
-            numbers(text)[0] for name, text in rows(gap_chart(comparison), "label", "text") if "+" in name
+            numbers(text)[0]
+            for name, text in rows(gap_chart(comparison), "label", "text")
+            if "Ignoring" in name
         ]
         assert sum(bars) == total
         if find("than the pooled one", answer):
             assert numbers(answer) == [abs(total)] and (total > 0) == bool(re.search("higher|better", answer))
             assert numbers(reasons[0]) == (bars if len(bars) > 1 else [])
             assert abs(total) > narrower / 12
+            if pooled[0] * naive[0]:
+                assert ("opposite" in answer) == (pooled[0] * naive[0] < 0)
+                assert ("larger" in answer) == (naive[0] / pooled[0] > 1)
         elif find("cancel out", answer):
             assert numbers(reasons[0]) == bars and min(bars) < 0 < max(bars)
             assert abs(total) < narrower / 8

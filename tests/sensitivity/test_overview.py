@@ -18,7 +18,7 @@ from metadid_core.results.sensitivity.specifications import specification_curve
 from metadid_core.review.saved import loads
 from metadid_core.wording.claim import Claim
 from metadid_core.wording.units import Units
-from pages.shared.examples import EXAMPLES
+from pages.shared.examples import DEFAULT_EXAMPLE, EXAMPLES
 from tests.results.reading import numbers
 from tests.sensitivity.helpers import assert_same, literature, reworded
 from tests.tables import DATA, live, reference
@@ -54,16 +54,18 @@ def test_each_row_equals_a_direct_fit():
         "Main analysis": {},
         "No correction for the time trend": {"time_trend": "fixed_zero"},
         "No correction for baseline imbalance": {"baseline_imbalance": "fixed_zero"},
-        "Time trend of uncontrolled studies may not differ": {"pp_trend_discrepancy": 0},
+        "Time trend of uncontrolled studies assumed the same": {"pp_trend_discrepancy": 0},
         "Time trend of uncontrolled studies may differ a lot": {"pp_trend_discrepancy": 1},
         "Outlying studies given less weight": {"robust_heterogeneity": True},
         "Effect assumed unrelated to the time trend": {"correlated_effects": False},
         "Designs may differ in effect": {"design_effects": True},
-        "Missing before-after correlations set to 0.2": {"hierarchical_rho": False, "assumed_rho": 0.2},
-        "Missing before-after correlations set to 0.5": {"hierarchical_rho": False},
-        "Missing before-after correlations set to 0.8": {"hierarchical_rho": False, "assumed_rho": 0.8},
-        "Very wide priors": {"priors": preset_priors("vague", 0.25)},
-        "Priors that rule out huge effects": {"priors": preset_priors("weakly informative", 0.25)},
+        "Missing pre-post correlations set to 0.2": {"hierarchical_rho": False, "assumed_rho": 0.2},
+        "Missing pre-post correlations set to 0.5": {"hierarchical_rho": False},
+        "Missing pre-post correlations set to 0.8": {"hierarchical_rho": False, "assumed_rho": 0.8},
+        "Vague priors, which are very wide": {"priors": preset_priors("vague", 0.25)},
+        "Weakly informative priors, with no huge effects": {
+            "priors": preset_priors("weakly informative", 0.25)
+        },
         "Sceptical priors, which expect little effect": {"priors": preset_priors("sceptical", 0.25)},
         "Without change scores": {"exclude": named["did_change"]},
         "Without post-only": {"exclude": named["rct"]},
@@ -82,8 +84,8 @@ def test_only_alternatives_that_can_matter_are_tried():
         "Outlying studies given less weight",
         "Effect assumed unrelated to the time trend",
         "Standardised by the SD after",
-        "Very wide priors",
-        "Priors that rule out huge effects",
+        "Vague priors, which are very wide",
+        "Weakly informative priors, with no huge effects",
         "Sceptical priors, which expect little effect",
     ]
 
@@ -92,7 +94,7 @@ def test_the_defaults_are_alternatives_to_other_settings():
     fit = live(literature(5, 3, 3), design_effects=True, priors=preset_priors("vague", 0.25), **NAIVE)
     found = overview(fit)
     assert {"Default priors", "Unmeasured time trends taken from control groups"} <= set(labels(found))
-    assert "Very wide priors" not in labels(found)
+    assert "Vague priors, which are very wide" not in labels(found)
     # Without its offsets this analysis is the naive model, which is drawn once, as the contrast.
     assert "All designs assumed to have the same effect" not in labels(found)
     assert found.naive.effect == reworded(fit, design_effects=False).estimate()
@@ -117,6 +119,12 @@ def test_the_naive_model_does_not_count_under_any_name():
     assert "holds in the main analysis and in all" in found.verdict
     assert "The naive model would not support it" in found.verdict
     assert found.table().iloc[-1]["Conclusion"] == "Not counted"
+
+
+def test_ignoring_the_trend_is_no_support_if_it_gives_the_naive_estimate():
+    found = overview(live_fit(DEFAULT_EXAMPLE.analysis))
+    assert "No correction for baseline imbalance" in labels(found)
+    assert "No correction for the time trend" not in labels(found)
 
 
 def test_a_design_on_which_the_others_depend_is_not_left_out():

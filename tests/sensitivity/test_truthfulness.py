@@ -102,7 +102,7 @@ def test_the_combinations(seed, find):
 def test_leaving_one_out(seed, find):
     found = leave_one_out(fit := random_fit(seed))
     against = assert_tally(found, re.search)  # this verdict need not give the range of the estimates
-    assert_names(found.verdict, "That changes (?:without|on leaving out)", against)
+    assert_names(found.verdict, "The answer is different (?:without|on leaving out)", against)
     rows, (own, _) = read(fit, found.table()), own_row(fit)
     if told := find(r"“([^”]*)” has the most influence: without it (.*?)\.(?: |$)", found.verdict):
         assert numbers(told[2]) == [own, rows[told[1]][0]]
@@ -117,7 +117,7 @@ def test_the_filters(seed, find):
     fit = random_fit(seed)
     for place, column in enumerate(columns(fit).values()):
         found = subsets(fit, column, column.middle if column.cuts else None, only=(seed + place) % 2)
-        assert_names(found.verdict, "That changes in", assert_tally(found, find))
+        assert_names(found.verdict, "The answer is different in", assert_tally(found, find))
 
 
 @for_every(SEEDS)
@@ -153,7 +153,7 @@ def test_the_tipping_point(seed, find):
             shift for shift in found.shifts.values() if (shift - found.point) * (found.point - start) > 0
         ]
         assert min(beyond, key=lambda shift: abs(shift - start)) in flipped
-        size, way = re.search(r"uncontrolled studies were (.*) (\w+) than", found.verdict).groups()
+        size, way = re.search(r"would have ended (.*?) (\w+) than", found.verdict).groups()
         signed = float(numbers(size)[0]) * (1 if way in ("higher", "better") else -1)
         assert signed == pytest.approx(fit.units.display.effect(found.point), rel=0.05)
         if seen := find(r"(\w+) of the \d+ control groups.*largest difference is (\S+) ", found.verdict):

@@ -24,20 +24,21 @@ from metadid_core.results.sensitivity.refits import (
 from metadid_core.results.sensitivity.subsets import count_among
 from metadid_core.studies.study import DESIGN_LABELS
 from metadid_core.wording.departures import FACE_VALUE, NAIVE_MODEL, corrections, definition, lacked_biases
-from metadid_core.wording.units import joined
+from metadid_core.wording.units import NEGLIGIBLE, joined
 
 CORRELATIONS = (0.2, 0.5, 0.8)
 DESIGNS_INCLUDED = "which designs are included"
 _PRESET_LABELS: dict[Preset, str] = {
     "default": "Default priors",
-    "vague": "Very wide priors",
-    "weakly informative": "Priors that rule out huge effects",
+    "vague": "Vague priors, which are very wide",
+    "weakly informative": "Weakly informative priors, with no huge effects",
     "sceptical": "Sceptical priors, which expect little effect",
 }
 TOPIC, LABEL = "small-study effects", "Adjusted for small-study effects"
+UNPROVEN = "The main result is too uncertain to show that the conclusion is either true or false."
 UNCOUNTED = (
     "The adjustment for small-study effects predicts what a very large study would find, so its interval is wide. "
-    "It counts only where small studies clearly favour the conclusion more than large ones do."
+    "It is not counted here, because small studies do not clearly favour the conclusion more than large ones do."
 )
 
 
@@ -112,10 +113,10 @@ def _candidates(fit: Fit) -> Iterator[Alternative]:
         yield Alternative("which SD is used to standardise", label, {"standardiser": name})
 
     topic = "missing correlations"
-    yield Alternative(topic, "Missing before-after correlations estimated", {"hierarchical_rho": True})
+    yield Alternative(topic, "Missing pre-post correlations estimated", {"hierarchical_rho": True})
     learned = with_assumed_correlations(fit)
     for rho in CORRELATIONS:
-        label = f"Missing before-after correlations set to {rho}"
+        label = f"Missing pre-post correlations set to {rho}"
         yield Alternative(topic, label, {"assumed_rho": rho, **learned})
 
     for preset, label in _PRESET_LABELS.items():
@@ -160,6 +161,7 @@ class Overview(SensitivityResult):
         naive = f"The naive model {would} support it, but is shown only for comparison."
         return (
             self._answer("alternative", "alternatives"),
+            UNPROVEN * (self.claim.own.lower < self.claim.boundary < self.claim.own.upper),
             f"It depends on {joined(topics, most=len(topics))}." if topics else "",
             self._range(),
             *self._exceptions(),
@@ -189,13 +191,21 @@ def overview(fit: Fit, progress: Progress | None = None) -> Overview:
     """
     options = [option for option in alternatives(fit) if _can_stand_alone(fit.analysis, option)]
     refits = Refit.each(fit, ((option.label, option.changes) for option in options), progress)
-    topics = {refit: option.topic for refit, option in zip(refits, options, strict=True)}
-    studies = funnel(fit)
+    naive, studies = naive_refit(fit), funnel(fit)
+    topics = {r: option.topic for r, option in zip(refits, options, strict=True) if not _repeats(r, naive)}
     # No setting produces the adjusted effect, so its row has no changes to load.
     adjusted = Refit(LABEL, {}, FitSummary(studies.adjusted, fit.heterogeneity)) if studies.adjusted else None
     if adjusted and studies.favours_conclusion:
         topics[adjusted] = TOPIC
-    return Overview(fit, topics, naive_refit(fit), adjusted)
+    return Overview(fit, topics, naive, adjusted)
+
+
+def _repeats(refit: Refit, naive: Refit | None) -> bool:
+    """Return whether a refit ignores the time trend and agrees with the naive model, so that it amounts to it."""
+    if not (refit.changes.get("time_trend") == "fixed_zero" and refit.effect and naive and naive.effect):
+        return False
+    width = naive.effect.upper - naive.effect.lower
+    return abs(refit.effect.value - naive.effect.value) < NEGLIGIBLE * width
 
 
 def _can_stand_alone(analysis: Analysis, option: Alternative) -> bool:

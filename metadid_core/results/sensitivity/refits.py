@@ -254,7 +254,7 @@ class SensitivityResult(ABC):
     def _decisive(self, lead: str) -> str:
         """Name the refits that change the conclusion, after the words `lead`."""
         names = [f"“{refit.label}”" for refit in self.disagreeing]
-        return f"That changes {lead} {joined(names)}." if names else ""
+        return f"The answer is different {lead} {joined(names)}." if names else ""
 
     def _exceptions(self) -> Sentences:
         """Return sentences on the refits that have another unit, and on those that failed."""

@@ -38,10 +38,7 @@ UNMEASURED = (
     "vary the prior for the time trend instead."
 )
 ABSORBED = "Uncontrolled studies are allowed their own effect, which absorbs any shift in their time trend."
-DOUBTED = (
-    "Each shift is the difference expected before seeing the studies. "
-    "The difference that the model then estimates can be smaller."
-)
+DOUBTED = "The studies' own results can partly overrule the difference that is tried."
 OUTWEIGHED = (
     "With a large shift, "
     "the uncontrolled studies disagree so much with the others that they get little weight."
@@ -111,8 +108,8 @@ class Tipping(SensitivityResult):
         size, way = claim.units.number(abs(self.point)), ways(claim.mixed_directions)[self.point >= 0]
         alike = " like them" * bool(model.trend.coefficients.keys() - {GAP})
         answer = (
-            f"{subject} {changes} if the time trend in uncontrolled studies were {claim.units.size(size)} {way} "
-            f"than in controlled ones{alike}."
+            f"{subject} {changes} if, without treatment, people in uncontrolled studies would have ended "
+            f"{claim.units.size(size)} {way} than the time trend of controlled ones{alike} predicts."
         )
         return answer, self._approximate(self.point), self._against_controls(abs(self.point)), doubted
 
@@ -137,8 +134,9 @@ class Tipping(SensitivityResult):
             return "Too few studies measure a time trend to say how unusual that would be."
         count, most = int((seen >= size).sum()), float(seen.max())
         which = "control groups" if studies == len(seen) else f"control changes, from {studies:,} studies,"
+        lead = f"A difference this large is plausible: {count:,}" if count else "None"
         return (
-            f"{f'{count:,}' if count else 'None'} of the {len(seen):,} {which} {'differ' if count > 1 else 'differs'} "
+            f"{lead} of the {len(seen):,} {which} {'differ' if count > 1 else 'differs'} "
             "from the average time trend by that much or more. "
             f"The largest difference is {units.size(units.apart_from(most, size, most))}."
         )

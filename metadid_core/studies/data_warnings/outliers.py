@@ -133,7 +133,7 @@ def _odd_sizes(study: Comparison) -> Iterator[DataWarning]:
     """Warn if a group has fewer than 4 people, or over 8 times as many as the other group."""
     control, treatment = study.control.n, study.treatment.n
     if sizes := [n for n in (control, treatment) if n < 4]:
-        text = f"One group has only {min(sizes):g} people, so its SD is unreliable. Check the group's size."
+        text = f"The smallest group has only {min(sizes):g} people, so its SD is unreliable. Check its size."
         yield DataWarning("tiny_group", (study.id,), text)
     elif differ_by_factor(control, treatment, 8):
         text = f"The control group has {control:g} people and the treatment group has {treatment:g}."

@@ -151,7 +151,7 @@ class Simulator(Controls, frozen=True):
     longer: Annotated[float, Stops((1, 1.5, 2, 3, 4), "× as long")] = Field(
         1,
         title="Uncontrolled studies run",
-        description="How much longer they last than controlled studies. Each doubling adds another half of the trend.",
+        description="How much longer they last than controlled studies. Twice as long gives 1.5 times the trend.",
     )
     measures: Annotated[int, Stops((1, 2, 3))] = Field(
         1,

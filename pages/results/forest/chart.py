@@ -28,7 +28,7 @@ Align = Literal["left", "center", "right"]
 SCREEN_ROWS = 180  # on one page of the screen
 FRAME = 295  # pixels that a page allows for the headings, axis, key and notes
 LONG = 25  # lines, past which the axis is repeated at the top
-FACE, CORRECTED = "At face value", "Corrected, sized by weight"
+FACE, CORRECTED = "At face value", "Model's estimate, sized by weight"
 #: Each has a sign as well as a colour: the sign, the light, and the sign's colour.
 LIGHTS: dict[Risk, tuple[str, str, str]] = {
     "low": ("+", "#007A59", "#FFFFFF"),
@@ -113,8 +113,8 @@ class ForestPage:
         )
         rows = " A study's rows are named by their arm, measure and follow-up."
         return (
-            "Open marks show each study's result at face value. Filled marks show its effect after any correction, "
-            "pulled towards the other studies. Weight is how much the study counts towards the pooled effect. "
+            "Open marks show each study's result at face value. Filled marks show the model's estimate for it, which "
+            "is corrected if need be and then pulled towards similar studies. Weight is how much the study counts. "
             f"Lines and diamonds span {forest.units.level_name}s, and an arrow shows one that runs off the axis."
             f"{glyphs * any(line.design for line in forest.lines)}"
             f"{rows * any(line.kind == 'part' for line in forest.lines)}"

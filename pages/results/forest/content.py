@@ -39,7 +39,7 @@ Kind = Literal["group", "study", "row", "part", "subtotal", "difference", "poole
 #: The footnote for a subgroup that borrows, by whether it depends wholly on other subgroups. Each starts with its mark.
 _BORROWS = {
     False: "† Some studies in this subgroup are corrected with what other studies measured.",
-    True: "‡ This subgroup is corrected with what other subgroups measured, since none of its own studies measured it.",
+    True: "‡ This subgroup did not measure what its correction needs, so that is taken from other subgroups.",
 }
 _Sorter = Callable[[Sequence[StudyResult]], list[list[StudyResult]]]
 
@@ -75,7 +75,7 @@ def text_columns(analysis: Analysis, choices: ForestChoices, units: Units) -> It
 def corrected_column(units: Units, *, of_rows: bool) -> ForestColumn:
     """Return the column of corrected effects. It always has the totals, and has the rows if `of_rows`."""
     return ForestColumn(
-        _titled("Corrected" if of_rows else "Pooled", units),
+        _titled("Model's estimate" if of_rows else "Pooled", units),
         lambda result: estimate_text(result.corrected, units) * of_rows,
         lambda _, effect: estimate_text(effect, units),
         side="after",
@@ -345,11 +345,12 @@ def _notes(fit: Fit, found: subgroups.Subgroups | None) -> Iterator[str]:
         f"adjusted for {joined(covariates, len(covariates))}" if covariates else "",
     ]
     yield f"Model: {', '.join(filter(None, model))}. {pooled_meaning(fit) or ''}".strip()
-    yield f"{'Residual heterogeneity' if covariates else 'Heterogeneity'}: {heterogeneity_text(fit)}."
+    after = ", after correction" * bool(corrected)
+    yield f"{'Residual heterogeneity' if covariates else 'Heterogeneity'}: {heterogeneity_text(fit)}{after}."
     if found:
         yield (
-            f"Subtotals are by {found.column}. {found.model_sentence()} "
-            "A row's corrected effect is pulled towards its own subgroup."
+            f"Studies are grouped by {found.column}. {found.model_sentence()} "
+            "The model's estimate for a row is pulled towards its subgroup."
         )
         for kind in sorted({group.depends_on_others for group in found.groups if group.borrows}):
             yield _BORROWS[kind]

@@ -27,7 +27,7 @@ SHOWN: dict[Shown, str] = {
     "n": "Participants",
     "means": "Means and SDs",
     "face_value": "At face value",
-    "corrected": "Corrected",
+    "corrected": "Model's estimate",
     "weight": "Weight",
     "risk": "Risk of bias",
 }
@@ -35,7 +35,7 @@ ORDERS: dict[Order, str] = {
     "table": "As in the table",
     "name": "Name",
     "face_value": "Effect at face value",
-    "corrected": "Corrected effect",
+    "corrected": "Model's estimate",
     "weight": "Weight",
     "column": "A column",
 }
