@@ -22,4 +22,4 @@ def test_longer_uncontrolled_studies_are_marked_and_the_borrowing_is_checked(pag
     visit(page, "Checks")
     page.get_by_role("tab", name="Does borrowing work here?").click()
     expect(page.get_by_text("Correcting for the time trend helps here.")).to_contain_text("of 8 studies")
-    expect(page.locator(".st-key-chart_borrowing")).to_contain_text("At face value")
+    expect(page.locator(".st-key-chart_borrowing")).to_contain_text("Uncorrected")
