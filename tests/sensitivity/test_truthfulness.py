@@ -29,7 +29,9 @@ def read(fit, table):
     for name, effect, interval, _, status, *_ in table.itertuples(index=False):
         if status in (HOLDS, FAILS):
             lower, upper = numbers(interval)
-            assert (status == HOLDS) == (lower > boundary if conclusion.sign > 0 else upper < boundary)
+            assert (status == HOLDS) == (
+                lower > boundary if conclusion.direction == "higher" else upper < boundary
+            )
             found[name] = numbers(effect)[0], status == HOLDS
     return found
 
