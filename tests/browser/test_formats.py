@@ -12,6 +12,7 @@ def test_event_counts_are_named_and_a_zipped_review_is_imported(page, live_serve
     press(page, "Upload a file")
     page.locator("input[type=file]").set_input_files(FAULTS / "event_counts.csv")
     expect(page.get_by_text("This table holds event counts")).to_be_visible()
+    press(page, "Cancel")
     (file := tmp_path / "review.zip").write_bytes(
         zipped({"review.rm5": (FAULTS / "revman5.rm5").read_bytes()})
     )
