@@ -40,6 +40,7 @@ class Scale:
 
     @property
     def has_unit(self) -> bool:
+        """Whether effects are in the outcome's own unit."""
         return self.display.has_unit
 
     def cell_estimate(self, cell: Cell, n: float) -> tuple[float, float]:
@@ -90,6 +91,7 @@ class Relative(Scale):
     divides_by_baseline = True
 
     def divisors(self, studies: Sequence[Comparison], settings: "Settings") -> list[float]:
+        """Each row's own baseline, or the one that it borrows."""
         lent: dict[str, float] = {}
         for loan in baseline_loans(studies, settings):
             lent |= dict.fromkeys((row.id for row in loan.borrowers), loan.value)
@@ -98,6 +100,7 @@ class Relative(Scale):
     def yardsticks(
         self, studies: Sequence[Comparison], settings: "Settings"
     ) -> list[tuple[Comparison, float]]:
+        """The rows that give a positive baseline, each with that baseline."""
         borrowing = Borrowing(studies, settings)
         rows = (study for study in borrowing.informative or studies if not study.reported)
         # A control mean after treatment counts only where the effect is a percentage of it.
@@ -111,10 +114,12 @@ class Relative(Scale):
         return 10.0, 5.0 if match_r else 0.25, 0.5, 0.1
 
     def faults(self, study: Comparison, settings: "Settings") -> Iterator[Fault]:
+        """Refuse a baseline that is not clearly above zero."""
         if not borrows_baseline(study, settings) and (fault := _baseline_fault(study)):
             yield fault
 
     def table_faults(self, studies: Sequence[Comparison], settings: "Settings") -> Iterator[Fault]:
+        """Refuse a change-score row that has no baseline and cannot borrow one."""
         for loan in baseline_loans(studies, settings):
             # A baseline that is refused itself must not cause a second problem in the studies that would borrow it.
             levels = [baseline(row) for row in _with_sound_baseline(loan.lenders)]
@@ -160,6 +165,7 @@ class Absolute(Scale):
     display = DISPLAYS["absolute"]
 
     def prior_unit(self, studies: Sequence[Comparison]) -> float:
+        """The median reported SD, or the typical size of the reported effects if there is none."""
         arms = [arm for study in studies for arm in (study.control, study.treatment)]
         sds = [cell.sd for arm in arms for cell in (arm.pre, arm.post, arm.change) if cell.sd > 0]
         return float(np.median(sds or [abs(r.effect) + r.effect_se for s in studies if (r := s.reported)]))
@@ -184,6 +190,7 @@ class Standardised(Scale):
     standardises = True
 
     def divisors(self, studies: Sequence[Comparison], settings: "Settings") -> list[float]:
+        """Each row's standardising SD, divided by Hedges' factor."""
         standardiser = Standardiser(studies, settings)
         return [
             1.0 if s.reported else standardiser.sd(s) / hedges_factor(standardiser.df(s)) for s in studies
@@ -192,6 +199,7 @@ class Standardised(Scale):
     def yardsticks(
         self, studies: Sequence[Comparison], settings: "Settings"
     ) -> list[tuple[Comparison, float]]:
+        """The rows that give cells, each with its standardising SD."""
         standardiser = Standardiser(studies, settings)
         return [(study, standardiser.sd(study)) for study in studies if not study.reported]
 
@@ -230,6 +238,7 @@ def scale_problems(studies: Sequence[Comparison], settings: "Settings") -> Itera
 
 
 def _faults(studies: Sequence[Comparison], settings: "Settings") -> Iterator[Fault]:
+    """Yield every reason why a row cannot be put on the analysis's scale."""
     scale = settings.analysis_scale
     for study in studies:
         if not study.reported:
@@ -254,10 +263,12 @@ def _why_no_loan(levels: Sequence[float], measure: str, named: bool) -> str | No
 
 
 def _with_sound_baseline(studies: Sequence[Comparison]) -> list[Comparison]:
+    """The rows whose baseline is clearly above zero."""
     return [study for study in studies if baseline(study) > 0 and not _baseline_fault(study)]
 
 
 def _baseline_fault(study: Comparison) -> Fault | None:
+    """The fault of a baseline that is not positive or is within two standard errors of zero, or None."""
     group, time = baseline_cell(study)
     arm = getattr(study, group)
     cell = getattr(arm, time)

@@ -374,7 +374,10 @@ def as_summary(simulated: pd.DataFrame, design: Design) -> pd.DataFrame:
 
 
 def _observed(simulated: pd.DataFrame, design: Design) -> pd.DataFrame:
-    """Keep the observations that this design makes."""
+    """Return the observations that this design makes, labelled with it and without the true values.
+
+    An uncontrolled study also has its imbalance subtracted.
+    """
     data = _without_truth(simulated, design)
     groups, times = zip(*OBSERVED_CELLS[design], strict=True)
     data = data[data["group"].isin(groups) & data["time"].isin(times)].reset_index(drop=True)

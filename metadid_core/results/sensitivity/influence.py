@@ -131,7 +131,11 @@ def measured_trend_design(model: Model) -> Floats:
 
 
 def needs_refit(fit: Fit) -> Flags:
-    """Return a mask of the studies that need a refit, because omitting them changes the model's structure."""
+    """Mark the studies that cannot be left out by reweighting the draws.
+
+    They are of a rare kind, have high leverage, share a control group, or lend other studies a correlation or a
+    divisor. Under `match_r`, so is any study with several rows.
+    """
     model, studies = fit.model, by_study(fit.model.studies)
     kinds = [_kinds(model, rows) for rows in studies.values()]
     counts = Counter(kind for own in kinds for kind in own)
