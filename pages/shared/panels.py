@@ -29,7 +29,7 @@ ON_THE_DATA_SCREEN = 20
 OF_ONE_KIND = 5  # warnings about the data that are listed beside a result
 
 
-def show_grouped(fit: Fit) -> None:
+def show_warnings(fit: Fit) -> None:
     """Show a closed panel that counts the fit's warnings by kind and lists them, except those dismissed."""
     dismissed, groups = state.work().dismissed, {}
     for kind, found in fit.warnings.items():
@@ -46,11 +46,11 @@ def show_grouped(fit: Fit) -> None:
             _list([each for each in found if isinstance(each, DataWarning)], OF_ONE_KIND, kind)
 
 
-def show(analysis: Analysis, most: int) -> None:
+def show_data_warnings(analysis: Analysis, most: int) -> None:
     """List up to `most` warnings about the data that the user has not dismissed."""
     found = _hints(analysis.data, analysis.settings.exclude, analysis.settings.scale)
     if kept := [hint for hint in found if hint.key not in state.work().dismissed]:
-        with st.container(key="second_look", gap="xsmall"):
+        with st.container(key="data_warnings", gap="xsmall"):
             _list(kept, most, "all", "**Check your data.** ")
 
 
@@ -94,7 +94,7 @@ def headline(fit: Fit) -> None:
         st.subheader(plain(fit.sentence), anchor=False)
         if fit.departures:
             st.info(plain(fit.departures), icon=":material/tune:")
-        show_grouped(fit)
+        show_warnings(fit)
 
 
 def words(picture: LiveView, key: str, write: Callable[[str], object] = st.markdown) -> None:

@@ -67,17 +67,18 @@ def test_blank_directions_are_asked_about(data):
     expect(headline(data)).to_contain_text("improved the outcome by 13.8%")
 
 
-def test_a_hint_stays_beside_the_headline_until_it_is_dismissed(data):
+def test_a_warning_stays_beside_the_headline_until_it_is_dismissed(data):
     bring(data, FAULTS / "decimal_slip.csv")
     answer(data)
-    hints = data.locator(".st-key-headline .st-key-second_look")
+    warnings = data.locator(".st-key-warnings")
     for screen in ("Assumptions", "Results"):
         visit(data, screen)
-        expect(hints).to_contain_text("188.3")
+        expect(warnings).to_contain_text("188.3")
+    warnings.locator("summary").click()
     press(data, "Dismiss")
     reload(data)
     expect(headline(data)).to_be_visible()
-    expect(hints).to_have_count(0)
+    expect(warnings.filter(has_text="188.3")).to_have_count(0)
 
 
 def test_leaving_out_every_study_is_not_offered(page, live_server):
