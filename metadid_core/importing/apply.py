@@ -73,6 +73,7 @@ def apply_mapping(sheet: Sheet, mapping: ImportMapping) -> ImportResult:
 
 
 def _structural_problems(cells: pd.DataFrame, mapping: ImportMapping) -> Iterator[Problem]:
+    """The faults of the mapping itself, which stop any row from being read."""
     named = {each.column for each in mapping.columns if each.column and each.role != "ignored"}
     if absent := sorted((named | {*mapping.keep, *mapping.drop}) - set(cells.columns)):
         remedy = "Correct the headings in the mapping, or make a new one."
@@ -146,6 +147,7 @@ def _with_change_units(table: Table, result: ImportResult) -> Table:
 
 
 def _notes(cells: pd.DataFrame, mapping: ImportMapping) -> Iterator[str]:
+    """Sentences on how the mapping read the sheet, and on the columns that it did not use."""
     yield from (each.note for each in mapping.columns if each.note)
     if not mapping.having("study") and mapping.layout != "person":
         yield "No column names the studies, so they were numbered in the table's order."

@@ -192,6 +192,7 @@ def _spelled_out(heading: str) -> str | None:
 
 
 def _readings(text: str, used: frozenset[str]) -> Iterator[dict[str, str]]:
+    """Every way to split the text into known pieces, with at most one of each kind that is not yet `used`."""
     if not text:
         yield {}
     for kind, pieces in _PIECES.items():
@@ -255,8 +256,12 @@ def read_heading(heading: str) -> Guess:
 def result_columns(sample: pd.DataFrame) -> list[Guess]:
     """The columns that seem to hold a statistic of some group. Those with a standard meaning come first."""
     found = []
+    # In R's meta package, Se is the SD of the experimental group, as Sc is the control's.
+    from_meta = {"me", "mc", "sc"} <= set(map(squash, sample.columns))
     for name in sample.columns:
         guess, standard = read_heading(name), headers.summary_name(name) or ""
+        if from_meta and squash(name) == "se":
+            guess, standard = Guess(name, "sd", group="treatment"), ""
         if is_covariate(name) or standard.startswith(("effect", "trend", "study_id", "icc")):
             continue
         if re.match("mean_|sd_[pc]|se_|n_|rho|clusters", standard) and not headers.numbered(name):

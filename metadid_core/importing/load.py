@@ -163,6 +163,7 @@ def why_no_results(sheet: Sheet) -> Problem | None:
 
 
 def _imported(sheet: Sheet, mapping: ImportMapping, *, stated: bool) -> Dataset:
+    """Apply a mapping, which the user `stated` or else was proposed, and raise `DataError` on any doubt."""
     result = apply_mapping(sheet, mapping)
     if NO_RESULTS in result.problems and not stated:
         shown = ", ".join(map(quote, sheet.cells.columns[:6])) + ", …" * (sheet.cells.shape[1] > 6)
@@ -175,6 +176,7 @@ def _imported(sheet: Sheet, mapping: ImportMapping, *, stated: bool) -> Dataset:
 
 
 def _mapping_would_help(result: ImportResult) -> bool:
+    """Whether anything is wrong besides faulty cells and the table's size, which no mapping can correct."""
     at_fault = len(result.faulty_cells) + (limits.TOO_MANY_STUDIES in result.problems)
     return bool(result.mapping.unconfirmed) or len(result.problems) > at_fault
 

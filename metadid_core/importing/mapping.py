@@ -114,6 +114,9 @@ ROLES: Mapping[str, Role] = {
         "Kind of spread (SD or SE)",
         meanings={"sd": "SD", "se": "Standard error", "variance": "Variance", "margin": "Half of a 95% CI"},
     ),
+    "level": Role(
+        "Level of each row's CI", meanings={"90": "90%", "95": "95%", "99": "99%", "": "Not stated"}
+    ),
     "statistic": Role(
         "Which statistic a row holds", meanings={"n": "n", "mean": "Mean", "sd": "SD", "se": "SE"}
     ),

@@ -11,6 +11,7 @@ import pandas as pd
 from metadid_core.importing import headings, row_selection
 from metadid_core.importing.headings import MEANS, SPREADS, Column, Guess, Sets, filled, has_pairs, is_numeric
 from metadid_core.importing.mapping import LEAVE_OUT, ROLES, UNKNOWN, Assignment, ImportMapping, Layout
+from metadid_core.importing.statistics import limits_in
 from metadid_core.reading import headers, unsupported
 from metadid_core.reading.headers import analyse
 from metadid_core.reading.reviews.review_table import MAYBE_CHANGES, SEQUENCE
@@ -42,6 +43,7 @@ _RANDOMISED = _any_of(r"(is)?(randomi[sz](ed|ation)|rct)")
 _INCLUSION = _any_of(
     r"(?<![a-z])((in|ex)clu(ded?|sion)|eligible|keep|omit(ted)?|^use$|^drop$)(?![a-z ]*criteria)|\bin\b.*analysis"
 )
+_EXCLUSION = _any_of(r"exclu|omit|drop")
 _DIRECTION = _any_of(
     r"revers|inver[ts]|flip|direction|polarity|recod|multipl[iy]|(?<![a-z])(sign|dir|rev)(?![a-z])"
 )
@@ -99,6 +101,7 @@ _FLAG_DOUBTS = {
     "spread_type": "may say whether each row's spreads are SDs or standard errors",
     "effect_scale": "may give some effects another scale than the one that is stated",
     "value_kind": "may say that some rows' means are changes",
+    "level": "may give the level of each row's confidence interval",
     "include": "may say which rows are to be analysed",
     "direction": "may say which way is better",
     "randomised": "shows a random sequence where the risk of bias is low",
@@ -209,8 +212,13 @@ def _guess_value(role: str, heading: str, cell: str) -> str:
     """The likeliest meaning of a cell that can be judged without the others in its column."""
     yes, word, parts = _is_yes(cell), squash(cell), analyse(cell)
     if role == "include":
-        out = bool(yes) if re.search("(?i)exclu|omit|drop", heading) else yes is False
-        return LEAVE_OUT if out or word.startswith("exclu") else "include"
+        out = bool(yes) if _EXCLUSION.search(heading) else yes is False
+        return LEAVE_OUT if out or _EXCLUSION.match(word) else "include"
+    if role == "level":
+        level = re.fullmatch(r"(?:0?[.,])?(9[059]?)(?:[.,]?0+)? ?%?(?: ?CI)?", cell)
+        return (
+            level[1].ljust(2, "0") if level and cell != "9" else "" if numbers.is_missing(cell) else UNKNOWN
+        )
     if role == "statistic":
         guess = headings.read_heading(cell)
         plain = not (guess.words or guess.time or guess.group)
@@ -218,7 +226,7 @@ def _guess_value(role: str, heading: str, cell: str) -> str:
     if role == "spread_type":
         if _OTHER_SPREAD.search(cell):
             return "variance" if "var" in word else "margin" if "ci" in word else LEAVE_OUT
-        return "se" if "se" in analyse(heading if yes else cell).statistics else "sd"
+        return "se" if "se" in _statistics_in(heading if yes else cell) else "sd"
     if role == "value_kind":
         if headers.FALL.search(cell):
             return "percent_fall" if parts.percent else "fall"
@@ -238,6 +246,11 @@ def _guess_value(role: str, heading: str, cell: str) -> str:
             return "no"
         return "yes" if re.search(r"(?i)rct|random|^low", cell) else ""
     return "" if yes is None else "yes" if yes else "no"
+
+
+def _statistics_in(cell: str) -> set[str]:
+    """The statistics that a cell names, in any of the words that a heading may use for an SD or an SE."""
+    return set(analyse(cell).statistics) or {headings.read_heading(cell).role} & {"sd", "se"}
 
 
 def _is_yes(cell: str) -> bool | None:
@@ -574,12 +587,24 @@ class _Proposal:
             remark := next(filter(_NOT_SD.search, self.sheet.remarks), "")
         ):
             return f"Outside its table, the sheet says {quote(remark)}. Check that these columns hold SDs."
+        if each.role in MEANS and each.time != "pre" and (remark := self._remark_on_changes()):
+            check = "Check whether these are final values, changes or falls."
+            return f"Outside its table, the sheet says {quote(remark)}. {check}"
         units = {other: headings.unit_of(other) for other in self.columns_for("mean", "sd", "se")}
         return (
             _DOUBTS["units"]
             if units.get(name) and len({*units.values()} - {""}) > 1 and not each.outcome
             else ""
         )
+
+    def _remark_on_changes(self) -> str:
+        """A title or footnote that speaks of falls, or of changes where no heading does."""
+        headed = any(each.time in ("change", "fall") for each in self.found)
+        for remark in self.sheet.remarks:
+            changes = any(analyse(word).time == "change" for word in remark.split())
+            if headers.FALL.search(remark) or (changes and not headed):
+                return remark
+        return ""
 
     def _value_columns(self) -> list[Guess]:
         """The columns that could hold people's own values."""
@@ -836,7 +861,10 @@ class _Proposal:
             return "effect_scale" if self._contradicts_scale(name) else None
         if "value_kind" not in taken and self._marks_changes(name, said, flags):
             return "value_kind"
-        excluded = {"exclude", "excluded"} & set(map(squash, said))
+        levels = {_guess_value("level", name, cell) for cell in said}
+        if levels & {"90", "99"} and UNKNOWN not in levels and self._has_intervals():
+            return "level"
+        excluded = {"exclude", "excluded"} & set(map(squash, said)) or _mostly(said, _INCLUSION.fullmatch)
         if len(cells) > 1 and (excluded or _INCLUSION.search(name.replace("_", " "))):
             return "include"
         ways = flags or _mostly(said, lambda cell: squash(cell) in words.DIRECTION_WORDS)
@@ -849,13 +877,17 @@ class _Proposal:
         crossed = "crossover" not in taken and any("crossover" in squash(cell) for cell in said)
         return "crossover" if crossed and _DESIGN.search(name) and not self.trusting else None
 
+    def _has_intervals(self) -> bool:
+        """Whether confidence intervals are read, from columns of their own or from cells like "8 (7 to 9)"."""
+        cells = (cell for name in self.columns_for("mean", "effect") for cell in filled(self.sample[name]))
+        limits = any(each.role.endswith(("lower", "interval")) for each in self.found)
+        return limits or any(map(limits_in, cells))
+
     def _marks_spreads(self, name: str, said: Sequence[str], flags: bool) -> bool:
         """Whether the column may call some rows' spreads another kind than their headings do."""
         if _CONVERTED.search(name):
             return False
-        kinds = {
-            c: {"other"} if _OTHER_SPREAD.search(c) else set(analyse(c).statistics) - {"mean"} for c in said
-        }
+        kinds = {c: {"other"} if _OTHER_SPREAD.search(c) else _statistics_in(c) - {"mean"} for c in said}
         if _mostly(said, lambda cell: kinds[cell] & {"sd", "se", "other"}) and not any(
             map(_CONVERTED.search, said)
         ):

@@ -13,6 +13,7 @@ import pandas as pd
 
 from metadid_core.importing import conversions
 from metadid_core.importing.mapping import ROLES, Assignment, ImportResult
+from metadid_core.importing.row_selection import label_of
 from metadid_core.studies import numbers, percents
 from metadid_core.studies.numbers import Ambiguous, DecimalStyle, quote
 from metadid_core.studies.rows import out_of_range
@@ -65,6 +66,7 @@ def limits_in(cell: str) -> re.Match[str] | None:
 
 
 def _split(cell: str, role: str, *, pairs: bool) -> dict[str, str]:
+    """The numbers in a cell by their roles. With `pairs`, "12.3 (4.5)" is a value and its spread."""
     if numbers.is_missing(cell):
         return {}
     if role == "p":
@@ -105,6 +107,8 @@ def read_statistics(
     # While a number is in doubt, rewriting the others would change the evidence on it.
     rewrite = mark not in ("", "later")
 
+    stated = (label_of(cells, each).to_dict() for each in result.mapping.having("level"))
+    levels = {row: int(text) for own in stated for row, text in own.items() if text in ("90", "95", "99")}
     found: list[dict[int, Statistics]] = [{} for _ in assignments]
     for (at, role), column in texts.items():
         name, level = assignments[at].column or role, assignments[at].level
@@ -117,7 +121,7 @@ def read_statistics(
                 value = Value(text, math.nan, row, name, numbers.explain(text, reading)[0])
             else:
                 fault = numbers.code_message(quote(text)) if reading in coded and row not in corrected else ""
-                value = Value(text, reading, row, name, fault, level)
+                value = Value(text, reading, row, name, fault, levels.get(row, level))
                 if rewrite and (mark or style.commas or "," in text):
                     value = value._replace(text=with_point(text, reading))
                     _note_thousands(text, reading, name, result)
@@ -191,6 +195,7 @@ def with_sds(arm: ArmValues, result: ImportResult) -> Iterator[str]:
 
 
 def _derive(arm: ArmValues, time: str, n: float, result: ImportResult) -> str | None:
+    """Give the arm an SD at this time and say how, or raise `ValueError` with the reason why it cannot have one."""
     own = arm[time]
 
     def number(role: str) -> float:

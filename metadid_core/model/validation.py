@@ -1,6 +1,6 @@
 """Applies a caller's settings, and collects every problem that prevents a fit so that they are reported together."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import median
@@ -187,8 +187,16 @@ def with_requested_settings(analysis: Analysis, settings: Mapping[str, Any]) -> 
     else:
         problems = find_problems(analysis)
     if problems:
-        raise DataError(_with_code(problems))
+        raise DataError([*_with_code(problems), *_unread_columns(problems, len(analysis.data.table.rows))])
     return analysis
+
+
+def _unread_columns(problems: Sequence[Problem], rows: int) -> list[Problem]:
+    """A value that every row lacks is more likely under a heading that was not understood."""
+    missing = Counter(each.column for each in problems if each.code == "missing_value")
+    cause = "Every row lacks the same value, so its column may not have been recognised."
+    remedy = "Run `metadid map FILE` to see how each column was read, and to correct that."
+    return [Problem(cause, remedy)] if rows > 1 and rows in missing.values() else []
 
 
 def _configured(analysis: Analysis, settings: Mapping[str, Any]) -> Analysis:

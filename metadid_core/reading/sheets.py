@@ -131,7 +131,9 @@ def _stated_table(grid: Grid, first_row: int, heading_rows: int) -> Sheet:
     if body.empty:
         raise DataError([Problem("There are no rows below the headings.", "Check the row numbers.")])
     # A heading in an upper row spans the columns to its right, as a merged cell does.
-    upper = header.iloc[:-1].mask(header.iloc[:-1] == "").ffill(axis=1).fillna("")
+    rows = header.to_numpy().tolist()
+    upper = pd.DataFrame([_at_block_starts(row, rows[-1]) for row in rows[:-1]], columns=header.columns)
+    upper = upper.mask(upper == "").ffill(axis=1).fillna("")
     parts = pd.concat([upper, header.iloc[-1:]])
     headings = [" ".join(" ".join(parts[at]).split()) or f"Column {int(at) + 1}" for at in body.columns]
     return Sheet(*without_totals(body.set_axis(distinct(headings), axis=1)))
@@ -330,12 +332,25 @@ def _with_upper_rows(header: list[str], above: list[list[str]]) -> tuple[list[st
         ):
             return header, count
         joined, span = [], ""
-        for upper, lower in zip(row, header, strict=True):
+        for upper, lower in zip(_at_block_starts(row, header), header, strict=True):
             span = upper or span
             spanned = span and (lower in repeated or analyse(lower).statistics)
             joined.append(f"{span} {lower}" if spanned else lower or upper)
         header = joined
     return header, len(above)
+
+
+def _at_block_starts(labels: list[str], header: list[str]) -> list[str]:
+    """Where the header repeats a block of columns with one label above each, move the labels to their left ends."""
+    first = next((cell for cell in header if cell and header.count(cell) > 1), None)
+    starts = [at for at, cell in enumerate(header) if cell == first]
+    blocks = [slice(at, at + starts[1] - starts[0]) for at in starts]
+    if any(header[own] != header[blocks[0]] or sum(map(bool, labels[own])) != 1 for own in blocks):
+        return labels
+    moved = list(labels)
+    for own in blocks:
+        moved[own] = sorted(labels[own], key=bool, reverse=True)
+    return moved
 
 
 def _require_aligned(grid: Grid, body: pd.DataFrame, header_row: int) -> None:

@@ -25,6 +25,7 @@ from metadid_core.studies.data_warnings import find_warnings
 from metadid_core.studies.data_warnings.warning import DataWarning
 from metadid_core.studies.problems import DataError, listed
 from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design, Direction, by_study
+from metadid_core.studies.tables import row_identities
 from metadid_core.wording.caveats import caveats, data_heading
 from metadid_core.wording.departures import departures
 from metadid_core.wording.notes import bias_sentences, notes
@@ -177,9 +178,12 @@ class Fit:
     @property
     def study_count(self) -> str:
         """The number of studies as text: "50 studies", "48 studies, 120 rows" or "9 of 10 studies"."""
-        rows, every = self.model.studies, check(self.analysis.data)
-        left_out = len(every.ids) - len(every.studies) if self.settings.exclude else 0  # with their faults
-        used, total = len(by_study(rows)), len(by_study(every.studies)) + left_out
+        rows, data = self.model.studies, self.analysis.data
+        named = {place.part_of or place.id for place in row_identities(data.table)}  # even those with faults
+        used, total = (
+            len(by_study(rows)),
+            len(named if self.settings.exclude else by_study(check(data).studies)),
+        )
         count = f"{used:,} of {total:,}" if used < total else f"{used:,}"
         studies = f"{count} {'study' if count == '1' else 'studies'}"
         return f"{studies}, {len(rows):,} rows" if len(rows) > used else studies

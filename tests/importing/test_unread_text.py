@@ -117,3 +117,43 @@ def test_mean_sd_and_n_on_separate_rows(text):
     found = [(arm.n, arm.post.mean, arm.post.sd) for arm in (study.treatment, study.control)]
     assert (found, draft.result.left_out) == ([(25, 22, 6), (24, 29, 7)], {})
     assert "Statistic" in doubted(opened(text))
+
+
+@pytest.mark.parametrize(
+    "form", ["Mean reduction in LDL\n{}", "Change from baseline (m)\n{}", "{}\n\n* change from baseline"]
+)
+def test_a_remark_on_changes_leaves_the_means_unconfirmed(form):
+    text = form.format(f"Study,{SIDES}\nA,{ROW}\nB,{ROW}")
+    assert "final values, changes or falls" in refusal(text)
+    falls = {name: {"time": "fall"} for name in SIDES.split(",") if not name.endswith(" n")}
+    assert imported(mapped(text, fields=falls)).studies[0].treatment.change.mean == -22
+
+
+def test_each_row_may_have_its_own_confidence_level():
+    text = "Study,design,MD,Lower,Upper,CI level\nA,rct,-2.1,-3.5,-0.7,90\nB,rct,-1,-2.5,.5,95"
+    assert "level of each row" in refusal(text)
+    errors = [study.reported.effect_se for study in imported(mapped(text)).studies]
+    assert errors == pytest.approx([0.851, 0.765], abs=5e-4)
+
+
+def test_cells_name_spreads_in_the_words_that_headings_do():
+    text = f"Study,Tipo,{SIDES}\nA,DE,{ROW}\nB,EE,{ROW}"
+    assert doubted(opened(text)) == ["Tipo"]
+    assert [study.treatment.post.sd for study in imported(mapped(text)).studies] == [6, 30]
+
+
+def test_keep_and_drop_mark_rows_under_any_heading():
+    text = f"Study,Decision,{SIDES}\nA,keep,{ROW}\nB,drop,{ROW}"
+    assert doubted(opened(text)) == ["Decision"]
+    assert list(by_study(imported(mapped(text)).studies)) == ["A"]
+
+
+def test_se_beside_sc_is_the_treated_sd():
+    (study,) = imported(mapped(f"author,Ne,Me,Se,Nc,Mc,Sc\nA,{ROW}")).studies
+    assert (study.treatment.post.sd, study.control.post.sd) == (6, 7)
+
+
+@pytest.mark.parametrize("labels", [",,Control,,,Intervention,", ",,,Control,,,Intervention"])
+def test_a_label_anywhere_above_its_block_spans_it(labels):
+    (study,) = imported(opened(f"{labels}\nStudy,n,Mean,SD,n,Mean,SD\nA,24,50,10,25,44,9")).studies
+    assert (study.control.n, study.treatment.n, study.treatment.post.mean) == (24, 25, 44)

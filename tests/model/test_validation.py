@@ -145,3 +145,15 @@ def test_so_does_an_r_function_and_prob_sets_a_summarys_level():
     with pytest.raises(ImportError, match=r"use fit\.summary"):
         from metadid_core import tidy  # noqa: F401
     assert live(reference()).summary(prob=0.9).equals(live(reference(), interval=0.9).summary())
+
+
+def test_a_value_that_every_row_lacks_points_to_the_mapping():
+    table = literature((0, 0, 4, 0)).assign(sd_post_treatment=np.nan)
+    assert "metadid map" in problems(table)[-1].remedy
+
+
+def test_the_arms_of_a_study_that_is_left_out_count_once():
+    table = literature()
+    arms = table.iloc[[0, 0]].assign(arm=["low", "high"], sd_pre_control=-1)
+    fit = live(pd.concat([arms, table.iloc[1:]]), leave_out_incomplete=True)
+    assert fit.study_count == "27 of 28 studies"
