@@ -101,7 +101,10 @@ def _people(about: pd.DataFrame) -> Ints:
 
 
 def _read_values(cells: pd.DataFrame, about: pd.DataFrame, studies: Ints, result: ImportResult) -> Floats:
-    """A row of numbers for each column of values, with NaN where one is missing."""
+    """A row of numbers for each column of values, with NaN where one is missing.
+
+    It also records in `result` the faulty cells, and any questions about words, decimal marks and missing-value codes.
+    """
     names = [each.column or "" for each in result.mapping.having("value")]
     texts = {name: cells[name] for name in names if not pd.api.types.is_numeric_dtype(cells[name])}
     style = sum(map(bulk_style, texts.values()), DecimalStyle())

@@ -812,7 +812,10 @@ class _Proposal:
             add("outcome", f"{doubt} To pool them, make it the instrument.")
 
     def _add_follow_up(self, name: str, doubt: str = "") -> None:
-        """A column of lengths of follow-up. Those that are given in words get a table of values."""
+        """Give a column the role of follow-up, in weeks unless its heading names a unit.
+
+        Lengths in words get a table of values. Without a `doubt`, a column with no readable length is skipped.
+        """
         cells, unit = filled(self.sample[name]), headers.time_unit(name)
         worded = {cell: headings.read_heading(cell).follow_up for cell in cells if tables.weeks(cell) is None}
         if not doubt and len(worded) == len(cells) and not any(worded.values()):

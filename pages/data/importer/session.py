@@ -74,7 +74,7 @@ def progress() -> Progress | None:
 
 
 def has_file() -> bool:
-    """After a reload, the import is made again from the browser's copy of the file."""
+    """Whether an import is open. After a reload, it is first restored from the browser's copy of the file."""
     try:
         return bool(state.get("import")) or resume(unpack(state.get("attachment") or ""))
     except DataError:
