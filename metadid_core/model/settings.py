@@ -241,7 +241,12 @@ class ModelSettings(BaseModel, frozen=True):
         bool,
         AssumptionControl("Advanced"),
         Needs(_some_study(Borrowing.has_trend), "The model has no time trend for these studies."),
-        Methods({True: "A study's effect was allowed to be correlated with its time trend."}),
+        Methods(
+            {
+                True: "A study's effect was allowed to be correlated with its time trend, because "
+                "treatment may add less where people improve by themselves."
+            }
+        ),
         Alternatives(
             "whether the effect is related to the time trend",
             {

@@ -187,7 +187,9 @@ def egger_sentence(studies: Funnel) -> str:
         return ""
     units = claim(fit).units
     mixed = sum(map(bool, fit.design_counts.values())) > 1
-    advice = ", so the test within designs is the one to rely on" * bool(studies.asymmetry)
+    advice = ", so rely on the first test, which compares studies of the same design" * bool(
+        studies.asymmetry
+    )
     return (
         "On the uncorrected results, the mixed-effects version of Egger's test for asymmetry gives "
         f"z = {rounded(test.z, 0.1)}, {p_value(test.p)}, and predicts {units.full(test.limit)} for a very large study."

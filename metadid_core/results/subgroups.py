@@ -103,16 +103,22 @@ class Subgroups:
         lead = f"Subgroups are compared with {self.called(self.groups[0].name)}, the reference."
         return [lead] * (len(self.groups) > 1) + [
             f"For {self.called(d.of)}, the effect differs from the reference by {self.units.full(d.effect)}. "
-            f"The probability that it is {'lower' if d.chance_lower > 0.5 else 'higher'} than the reference "
-            f"is {chance(max(d.chance_lower, 1 - d.chance_lower))}."
+            f"The probability that treatment {self._does('lower' if d.chance_lower > 0.5 else 'higher')} there "
+            f"than in the reference is {chance(max(d.chance_lower, 1 - d.chance_lower))}."
             for d in self.from_reference
         ]
+
+    def _does(self, direction: str) -> str:
+        """Say what a lower or a higher effect means, in terms of benefit if its direction is known."""
+        if not self.fit.benefit:
+            return f"leaves the outcome {direction}"
+        return "does better" if direction == self.fit.benefit else "does worse"
 
     def model_sentence(self) -> str:
         """Return a paragraph on the model behind the subgroups and the heterogeneity that remains."""
         sentences = [
-            "Each subgroup's effect is the mean for its own studies. The heterogeneity that remains within "
-            f"subgroups is an SD of {self.units.for_spread().full(self.spread)}."
+            "Each subgroup's effect is the average for its own studies, after correction. The heterogeneity that "
+            f"remains within subgroups is an SD of {self.units.for_spread().full(self.spread)}."
         ]
         if self.own_trends:
             sentences.append("Each subgroup with control groups has its own mean time trend.")

@@ -98,8 +98,8 @@ def definition(label: str, changes: Mapping[str, Any], units: Units, used: Colle
     if not doubt:
         return f"“{label}”: uncontrolled studies have the same average time trend as control groups."
     return (
-        f"“{label}”: their average time trend may differ from that of control groups. A typical difference is "
-        f"{doubt:g} times the amount (SD) by which the change in treated groups varies between studies."
+        f"“{label}”: their average time trend may differ from that of control groups, by about "
+        f"{doubt:.0%} of the usual variation (SD) in change from one study's treated group to another's."
     )
 
 

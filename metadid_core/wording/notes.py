@@ -90,8 +90,8 @@ def _trend(model: Model, units: Units) -> Iterator[str]:
     if GAP in model.coefficients:
         yield (
             "The average time trend of uncontrolled studies may be higher or lower than that of the control groups. "
-            f"The model allows for this (prior SD: {model.settings.pp_trend_discrepancy:g} times the SD between "
-            "studies of the change in treated groups)."
+            f"The model allows for a difference of about {model.settings.pp_trend_discrepancy:.0%} of the usual "
+            "variation (SD) in change from one study's treated group to another's."
         )
     if guessing:
         yield (

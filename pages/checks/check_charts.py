@@ -24,8 +24,8 @@ CONTOURS = (0.01, 0.05, 0.1)
 def distributions_caption(fit: Fit) -> str:
     """Return the caption for the observed and predicted distributions of study effects."""
     return (
-        "If the model fits, the line stays mostly inside the band. The line is the share of studies with an effect "
-        f"at or below each value, and the band is the model's {fit.units.level_name} for that share."
+        "If the model fits, the line stays mostly inside the band. The line adds up your studies from the lowest "
+        f"effect to the highest. The band is where the model expects it to lie ({fit.units.level_name})."
     )
 
 
@@ -51,7 +51,7 @@ def agreement_caption(fit: Fit) -> str:
     return (
         "Each row shows how much one design's results differ from all the other studies, after the model's "
         f"corrections. A design disagrees if its {fit.units.level_name} excludes {fit.units.null_name}. "
-        "A design can pass this check even if its subtotal in the forest plot probably differs from the others."
+        "This check finds only large disagreements. Subgroups, on Results, estimates the differences."
     )
 
 

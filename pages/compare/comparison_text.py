@@ -86,7 +86,10 @@ def _gap(comparison: MethodComparison) -> Iterator[str]:
     if abs(total) >= NEGLIGIBLE * precision:
         start, *_, end = comparison.partial_estimates
         kind = "the opposite" if start * end < 0 else "a larger" if abs(end) > abs(start) else "a smaller"
-        yield f"The naive model finds {kind} effect: its estimate is {size} {direction} than the pooled one."
+        yield (
+            f"The naive model finds {kind} effect. According to it, treatment leaves the outcome "
+            f"{size} {direction} than the pooled one says."
+        )
         if len(gap) > 1:
             yield f"The difference is made up of {joined(parts)}."
         else:

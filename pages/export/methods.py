@@ -199,7 +199,7 @@ def _other_methods(fit: Fit) -> Iterator[str]:
     if names := corrections(fit.model):
         yield f"We also fitted a naive model, which is the pooled model with no allowance for {joined(names)}."
     if len(names) > 1:
-        yield "We divided the difference between the two models among those corrections by removing each in turn."
+        yield "We removed each correction in turn, to see how much of the difference between the models it explains."
     yield "We checked the pooled model by comparing the real studies with studies simulated from it."
 
 
@@ -229,7 +229,7 @@ def _small_studies(fit: Fit) -> Iterator[str]:
         yield (
             f"We tested its asymmetry, at the {LEVEL:.0%} significance level, by random-effects meta-regression "
             "(Knapp & Hartung, 2003) that compared small and large studies of the same design. "
-            "Study size was measured by the standard error typical of the study's design and sample size "
+            "We judged a study's size from its number of participants and its design, as a typical standard error "
             "(Pustejovsky & Rodgers, 2019). The adjusted estimate extrapolates to a very large study, "
             "with a standard error of zero (Stanley & Doucouliagos, 2014)."
         )

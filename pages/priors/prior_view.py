@@ -38,7 +38,8 @@ def prior_sentence(prior: Prior, parameter: str, units: Units) -> str:
 def picture(chosen: str, fit: Fit) -> LiveView:
     """Return the headline, a description of the `chosen` parameter's prior, and charts of the posteriors."""
     default = baseline_fit(fit, ["priors"])
-    belief = f"The prior, which is what is assumed before seeing any study, is {prior_text(fit, chosen)}. "
+    belief = "The prior is what is assumed before seeing any study. "
+    belief += f"Statisticians write this one as {prior_text(fit, chosen)}. "
     belief += prior_sentence(fit.model.priors[chosen], chosen, fit.units)
     keys = {chosen: "parameter", POOLED: "posterior"}
     charts = {key: _chart(fit, default, parameter, chosen) for parameter, key in keys.items()}

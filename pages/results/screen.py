@@ -91,9 +91,9 @@ def show_certainty(fit: Fit) -> None:
         panels.card(
             benefit.label,
             chance(benefit.probability),
-            f"{chance(fit_sentences.probability_of_benefit(fit, NEW_STUDY).probability)} probability in a new study",
+            f"{chance(fit_sentences.probability_of_benefit(fit, NEW_STUDY).probability)} in a new, similar setting",
             "The probability that the true average effect goes this way, by more than the smallest effect that "
-            "matters. The second number is the same probability for one new, similar study.",
+            "matters. The second number is the same probability for the true effect in one new, similar study.",
         )
         new, level = fit.estimate(NEW_STUDY), units.level_name.replace("interval", "prediction interval")
         panels.card("Effect in a new study", units.range(new), level, glossary.define("prediction interval"))

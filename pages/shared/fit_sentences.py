@@ -85,7 +85,7 @@ def trend_sentence(fit: Fit) -> str | None:
         "their follow-up": FOLLOW_UP_SLOPES["trend_covariates"] in slopes,
         "their covariates": model.trend.slopes,
         "the extra trend": slopes and model.trend_shifts.any(),
-        "what their own results suggest": GAP in slopes,
+        "the model's estimate of how they differ": GAP in slopes,
     }
     given = f", given {joined([cause for cause, acts in causes.items() if acts], most=4)}" if slopes else ""
     for place in np.unique(model.random_effects.trend_pool[model.adds_trend]):

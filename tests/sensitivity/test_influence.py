@@ -127,7 +127,7 @@ def test_a_study_that_decides_the_conclusion_is_named_and_shown():
     fit = live(reference("readme_mixed"))
     weakest, next_weakest = sorted(leave_one_out(fit).refits, key=lambda refit: -refit.effect.upper)[:2]
     found = leave_one_out(reworded(fit, threshold=-(weakest.effect.upper + next_weakest.effect.upper) / 2))
-    assert f"The answer is different without “{weakest.label}”." in found.verdict
+    assert f"The conclusion is no longer certain enough without “{weakest.label}”." in found.verdict
     assert [refit.label for refit in found.leading(1)] == [weakest.label]
 
 

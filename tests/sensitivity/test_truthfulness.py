@@ -104,7 +104,11 @@ def test_the_combinations(seed, find):
 def test_leaving_one_out(seed, find):
     found = leave_one_out(fit := random_fit(seed))
     against = assert_tally(found, re.search)  # this verdict need not give the range of the estimates
-    assert_names(found.verdict, "The answer is different (?:without|on leaving out)", against)
+    assert_names(
+        found.verdict,
+        "The conclusion (?:is no longer certain enough|does hold) (?:without|on leaving out)",
+        against,
+    )
     rows, (own, _) = read(fit, found.table()), own_row(fit)
     if told := find(r"“([^”]*)” has the most influence: without it (.*?)\.(?: |$)", found.verdict):
         assert numbers(told[2]) == [own, rows[told[1]][0]]
@@ -119,7 +123,11 @@ def test_the_filters(seed, find):
     fit = random_fit(seed)
     for place, column in enumerate(columns(fit).values()):
         found = subsets(fit, column, column.middle if column.cuts else None, only=(seed + place) % 2)
-        assert_names(found.verdict, "The answer is different in", assert_tally(found, find))
+        assert_names(
+            found.verdict,
+            "The conclusion (?:is no longer certain enough|does hold) in",
+            assert_tally(found, find),
+        )
 
 
 @for_every(SEEDS)

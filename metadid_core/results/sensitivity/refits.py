@@ -254,7 +254,10 @@ class SensitivityResult(ABC):
     def _decisive(self, lead: str) -> str:
         """Name the refits that change the conclusion, after the words `lead`."""
         names = [f"“{refit.label}”" for refit in self.disagreeing]
-        return f"The answer is different {lead} {joined(names)}." if names else ""
+        answer = (
+            "The conclusion is no longer certain enough" if self.claim.holds else "The conclusion does hold"
+        )
+        return f"{answer} {lead} {joined(names)}." if names else ""
 
     def _exceptions(self) -> Sentences:
         """Return sentences on the refits that have another unit, and on those that failed."""

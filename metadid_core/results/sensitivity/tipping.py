@@ -38,7 +38,7 @@ UNMEASURED = (
     "vary the prior for the time trend instead."
 )
 ABSORBED = "Uncontrolled studies are allowed their own effect, which absorbs any shift in their time trend."
-DOUBTED = "The studies' own results can partly overrule the difference that is tried."
+DOUBTED = "The model starts from each difference that is tried, and then adjusts it to fit the studies."
 OUTWEIGHED = (
     "With a large shift, "
     "the uncontrolled studies disagree so much with the others that they get little weight."
@@ -109,7 +109,7 @@ class Tipping(SensitivityResult):
         alike = " like them" * bool(model.trend.coefficients.keys() - {GAP})
         answer = (
             f"{subject} {changes} if, without treatment, people in uncontrolled studies would have ended "
-            f"{claim.units.size(size)} {way} than the time trend of controlled ones{alike} predicts."
+            f"{claim.units.size(size)} {way} than expected from the control groups{alike}."
         )
         return answer, self._approximate(self.point), self._against_controls(abs(self.point)), doubted
 

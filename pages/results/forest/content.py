@@ -39,7 +39,7 @@ Kind = Literal["group", "study", "row", "part", "subtotal", "difference", "poole
 #: The footnote for a subgroup that borrows, by whether it depends wholly on other subgroups. Each starts with its mark.
 _BORROWS = {
     False: "† Some studies in this subgroup are corrected with what other studies measured.",
-    True: "‡ This subgroup did not measure what its correction needs, so that is taken from other subgroups.",
+    True: "‡ These studies have no control group or no baseline, so other subgroups supply their correction.",
 }
 _Sorter = Callable[[Sequence[StudyResult]], list[list[StudyResult]]]
 
