@@ -137,7 +137,7 @@ def test_each_problem_is_mended_beside_the_table_and_undone(data):
     expect(status(data)).to_contain_text("8 of 10 studies")
     press(data, "Examples")
     data.get_by_role("button", name="Open", exact=True).first.click()
-    expect(status(data)).to_contain_text("50 of 50 studies")
+    expect(status(data)).to_contain_text("12 of 12 studies")
     for remaining in ("8 of 10 studies", "2 problems", "3 problems"):
         press(data, "Undo")
         expect(status(data)).to_contain_text(remaining)
@@ -158,7 +158,13 @@ def test_every_awkward_file_has_its_outcome(data):
 def test_names_stay_text_among_the_problems(data):
     names = CASES["odd_names.csv"]["mention"]
     press(data, "Paste")
-    rows = ["study_id\tn_control\tmean_post_control", *(f"{name}\t20\t" for name in names)]
+    columns = [
+        f"{stem}_{group}" for group in ("control", "treatment") for stem in ("n", "mean_post", "sd_post")
+    ]
+    rows = [
+        "\t".join(["study_id", *columns]),
+        *(f"{name}\t20\t{i}5\t\t21\t{i}4\t9" for i, name in enumerate(names)),
+    ]
     data.get_by_role("textbox").first.fill("\n".join(rows))
     press(data, "Read these cells")
     confirm(data)

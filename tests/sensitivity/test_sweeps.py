@@ -118,7 +118,7 @@ def test_with_mixed_directions_a_positive_shift_explains_away_an_improvement():
     found = tipping_point(fit)
     assert fit.mixed_directions
     assert found.point > 0
-    assert "better than the time trend of controlled ones" in found.verdict
+    assert "better than expected from the control groups" in found.verdict
     direct = reworded(fit, pp_trend_shift=found.point, seed=2)
     assert direct.estimate().lower == pytest.approx(0, abs=0.36 * direct.draws().std())
 

@@ -159,13 +159,13 @@ def test_text_survives_a_terminal_without_unicode(tmp_path):
     command = [sys.executable, "-m", "metadid_core", "fit", TABLE, "--settings", settings]
     output = subprocess.check_output(command, env=environment(PYTHONIOENCODING="ascii"))
     assert b"8 studies" in output
-    assert b"Pooled effect: -" in output
+    assert b"in a new study is -" in output
 
 
 def test_redirected_output_keeps_its_signs_and_letters(tmp_path):
     settings = write(tmp_path / "s.json", '{"outcome": "血圧", "engine": "live"}')
     command = [sys.executable, "-m", "metadid_core", "fit", TABLE, "--settings", settings]
-    assert "Pooled effect: −" in subprocess.check_output(command, env=environment(), encoding="utf-8")
+    assert "in a new study is −" in subprocess.check_output(command, env=environment(), encoding="utf-8")
     refusal = subprocess.run(
         [*command[:4], "血圧.csv"], env=environment(), capture_output=True, encoding="utf-8"
     )
