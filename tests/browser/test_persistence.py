@@ -255,7 +255,7 @@ def test_a_name_given_in_another_tab_stays(open_screen, server):
     first = open_screen("export")
     open_file(first, FULL)
     second = new_tab(first, server)
-    rename(second, "analysis", "Stride")
+    rename(second, "and others", "Stride")
     expect(first.locator(".st-key-toolbar")).to_contain_text("Stride")
     set_seed(first, "3")
     expect(reviews(second).locator("strong")).to_have_text(["Stride"])
