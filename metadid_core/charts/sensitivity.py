@@ -32,7 +32,7 @@ REGION_COLOUR = "#009E73"
 CHOICE, PLACE = "choice", "place"
 # An interval that only a prior bounds is cut off this many of the fit's own widths away.
 REACH = 5
-ROW_HEIGHT, LINE_HEIGHT, NAME_WIDTH = 34, 14, 310
+ROW_HEIGHT, LINE_HEIGHT, NAME_WIDTH = 42, 14, 310
 ONE_LINE = 44  # characters
 # Pixels. Both panels are drawn in one view, so that a click anywhere in a column chooses it.
 CURVE_HEIGHT, PANEL_GAP, CHOICE_HEIGHT, TOPIC_GAP = 260, 24, 17, 7

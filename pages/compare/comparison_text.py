@@ -81,15 +81,13 @@ def _gap(comparison: MethodComparison) -> Iterator[str]:
         yield f"The naive and pooled models are the same, because {reason}."
         return
 
-    size, direction = units.size(units.number(abs(total), precision)), ways(fit.mixed_directions)[total > 0]
+    size = units.size(units.number(abs(total), precision))
     parts = [f"{units.number(part, precision)} from {_cause(fit, name)}" for name, part in gap.items()]
     if abs(total) >= NEGLIGIBLE * precision:
         start, *_, end = comparison.partial_estimates
-        kind = "the opposite" if start * end < 0 else "a larger" if abs(end) > abs(start) else "a smaller"
-        yield (
-            f"The naive model finds {kind} effect. According to it, treatment leaves the outcome "
-            f"{size} {direction} than the pooled one says."
-        )
+        kind = "a larger effect than" if abs(end) > abs(start) else "a smaller effect than"
+        kind = "the opposite effect to" if start * end < 0 else kind
+        yield f"The naive model finds {kind} the pooled one. The two estimates are {size} apart."
         if len(gap) > 1:
             yield f"The difference is made up of {joined(parts)}."
         else:
