@@ -187,9 +187,7 @@ def egger_sentence(studies: Funnel) -> str:
         return ""
     units = claim(fit).units
     mixed = sum(map(bool, fit.design_counts.values())) > 1
-    advice = ", so rely on the first test, which compares studies of the same design" * bool(
-        studies.asymmetry
-    )
+    advice = ", so rely instead on the test of the corrected results" * bool(studies.asymmetry)
     return (
         "On the uncorrected results, the mixed-effects version of Egger's test for asymmetry gives "
         f"z = {rounded(test.z, 0.1)}, {p_value(test.p)}, and predicts {units.full(test.limit)} for a very large study."

@@ -133,7 +133,9 @@ class Subgroups:
 
     def borrowing_sentences(self) -> list[str]:
         """Return a sentence for each subgroup that is corrected with what other studies measured."""
-        caution = ", so this estimate holds only if the subgroups are alike in that respect"
+        caution = (
+            ". Its effect is right only if what it takes from the others is also true of its own studies"
+        )
         return [
             f"For {self.called(group.name)}, {group.borrows}{caution * group.depends_on_others}."
             for group in self.groups

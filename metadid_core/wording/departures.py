@@ -99,7 +99,7 @@ def definition(label: str, changes: Mapping[str, Any], units: Units, used: Colle
         return f"“{label}”: uncontrolled studies have the same average time trend as control groups."
     return (
         f"“{label}”: their average time trend may differ from that of control groups, by about "
-        f"{doubt:.0%} of the usual variation (SD) in change from one study's treated group to another's."
+        f"{doubt:g} times the usual differences (SD) in change between studies' treated groups."
     )
 
 

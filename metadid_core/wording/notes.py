@@ -90,8 +90,8 @@ def _trend(model: Model, units: Units) -> Iterator[str]:
     if GAP in model.coefficients:
         yield (
             "The average time trend of uncontrolled studies may be higher or lower than that of the control groups. "
-            f"The model allows for a difference of about {model.settings.pp_trend_discrepancy:.0%} of the usual "
-            "variation (SD) in change from one study's treated group to another's."
+            f"The model allows for this. It expects the difference to be about {model.settings.pp_trend_discrepancy:g} "
+            "times as large as the usual differences (SD) in change between studies' treated groups."
         )
     if guessing:
         yield (

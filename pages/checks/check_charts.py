@@ -24,8 +24,8 @@ CONTOURS = (0.01, 0.05, 0.1)
 def distributions_caption(fit: Fit) -> str:
     """Return the caption for the observed and predicted distributions of study effects."""
     return (
-        "If the model fits, the line stays mostly inside the band. The line adds up the studies from the lowest "
-        f"effect to the highest. The band is where the model expects it to lie ({fit.units.level_name})."
+        "If the model fits, the line stays mostly inside the band. The line shows the share of studies whose "
+        f"effect is at or below each value. The band is where the model expects it to lie ({fit.units.level_name})."
     )
 
 

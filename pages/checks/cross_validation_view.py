@@ -57,8 +57,8 @@ def borrowing_verdict(fit: Fit, hidden: Sequence[HeldOutPrediction]) -> tuple[bo
         f"{answer}." if covers else f"{answer}, {'and' if harms else 'but'} its intervals are too narrow.",
         "With a study's control group hidden, the estimate misses the study's real result by an average of "
         f"{units.amount(corrected, size)} with the correction, and {units.amount(face, size)} without it.",
-        f"Uncorrected estimates are {units.amount(abs(bias), size)} {ways(fit.mixed_directions)[bias > 0]} than the "
-        "real results on average.",
+        f"Without the correction, treatment seems to leave the outcome {units.amount(abs(bias), size)} "
+        f"{ways(fit.mixed_directions)[bias > 0]} than the real results show, on average.",
         _coverage_sentence(fit, hidden),
         "With so few studies, this is weak evidence." * (count < FEW),
         _untested_sentence(fit, hidden),

@@ -229,7 +229,7 @@ def _small_studies(fit: Fit) -> Iterator[str]:
         yield (
             f"We tested its asymmetry, at the {LEVEL:.0%} significance level, by random-effects meta-regression "
             "(Knapp & Hartung, 2003) that compared small and large studies of the same design. "
-            "We judged a study's size from its number of participants and its design, as a typical standard error "
+            "We measured a study's size by the standard error expected for its design and number of participants "
             "(Pustejovsky & Rodgers, 2019). The adjusted estimate extrapolates to a very large study, "
             "with a standard error of zero (Stanley & Doucouliagos, 2014)."
         )

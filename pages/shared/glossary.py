@@ -21,11 +21,13 @@ TERMS = {
     "whole change from before to after treatment.",
     "forest plot": "A chart with a line for each study's effect and its interval, and a diamond for the pooled effect.",
     "funnel plot": "A chart of each study's effect against its precision. If it is lopsided, studies may be missing.",
+    "half-Cauchy": "A prior for an SD. It favours small values but allows large ones. The number is its median.",
     "heterogeneity": "How much the true effect differs from study to study, beyond sampling error. It is given as "
     "a standard deviation (often called tau), in the same unit as the effect.",
     "I²": "The percentage of the variation between the studies' results that is due to heterogeneity rather "
     "than to sampling error.",
     "mean difference": "The effect in the outcome's own unit, such as kilograms (MD). Every study must use that unit.",
+    "meta-regression": "An analysis of whether the studies' effects change with one of their features, such as dose.",
     "model's estimate": "One study's corrected effect, pulled towards similar studies, the more so if it is imprecise.",
     "naive effect": "The average effect with every study taken at face value, usually close to that of ordinary "
     "meta-analysis. It credits treatment with any time trend or baseline imbalance that a study did not measure.",

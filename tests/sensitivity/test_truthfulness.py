@@ -137,7 +137,7 @@ def test_a_sweep(seed, find):
     found = sweep(fit, offered[seed % len(offered)])
     against, rows = assert_tally(found, find), read(fit, found.table())
     holding = {numbers(name)[0] for name, (_, held) in rows.items() if held}
-    told = find(r"It holds with “.*?” (.*?)\.(?: |$)", found.verdict)
+    told = find(r"The conclusion holds when the setting “.*?” is (.*?)\.(?: |$)", found.verdict)
     assert bool(told) == bool(against and holding)
     if told:
         stretches = [numbers(stretch) for stretch in re.split(", | and ", told[1])]

@@ -38,7 +38,7 @@ TOPIC, LABEL = "small-study effects", "Adjusted for small-study effects"
 UNPROVEN = "The main result is too uncertain to show that the conclusion is either true or false."
 UNCOUNTED = (
     "The adjustment for small-study effects predicts what a very large study would find, so its interval is wide. "
-    "It is not counted here, because small studies do not clearly favour the conclusion more than large ones do."
+    "It is shown for information only, since there is no clear sign that small studies exaggerate the effect."
 )
 
 

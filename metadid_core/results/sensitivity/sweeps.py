@@ -80,7 +80,7 @@ class Sweep(SensitivityResult):
                 stretches.append(f"from {first} to {rest[-1]}" if rest else f"at {first}")
         if stretches and self.disagreeing:
             values = f"{joined(stretches, most=len(stretches))} {self.knob.axis.removeprefix('% ')}"
-            where = f"It holds with “{self.knob.label}” {values.strip()}."
+            where = f"The conclusion holds when the setting “{self.knob.label}” is {values.strip()}."
         answer = self._answer("value tried", "values tried")
         return answer, where, self.claim.span(self.estimates), self._unfitted()
 

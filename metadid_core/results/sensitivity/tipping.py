@@ -38,7 +38,7 @@ UNMEASURED = (
     "vary the prior for the time trend instead."
 )
 ABSORBED = "Uncontrolled studies are allowed their own effect, which absorbs any shift in their time trend."
-DOUBTED = "The model starts from each difference that is tried, and then adjusts it to fit the studies."
+DOUBTED = "Each value that was tried is only a starting assumption, which the studies' results can move."
 OUTWEIGHED = (
     "With a large shift, "
     "the uncontrolled studies disagree so much with the others that they get little weight."

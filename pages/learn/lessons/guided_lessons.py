@@ -150,7 +150,7 @@ class Simulator(Controls, frozen=True):
     pp: Count = Field(12, title=DESIGN_LABELS["pp"])
     longer: Annotated[float, Stops((1, 1.5, 2, 3, 4), "× as long")] = Field(
         1,
-        title="Uncontrolled studies run",
+        title="Length of uncontrolled studies",
         description="How much longer they last than controlled studies. Twice as long gives 1.5 times the trend.",
     )
     measures: Annotated[int, Stops((1, 2, 3))] = Field(
