@@ -29,7 +29,7 @@ with st.container(border=True):
     with size:
         controls.threshold(fit)
     if stated:
-        engine = "If Results was double-checked with Stan, a last digit can differ here."
+        engine = "A last digit here can differ from Results, once that has been double-checked."
         meaning.caption(plain(f"{claim(fit).criterion} That side of each chart is green. {engine}"))
     else:
         meaning.info("Which conclusion do you want to test?")

@@ -1,6 +1,5 @@
 """A review of several outcomes, from its questions to its findings."""
 
-import pytest
 from playwright.sync_api import expect
 
 from metadid_core.importing.load import to_dataset
@@ -11,7 +10,6 @@ from tests.browser.visitor import choose, headline, name_in, press, reload, type
 from tests.tables import review_table
 
 
-@pytest.mark.journey
 def test_outcomes_are_answered_together_and_each_keeps_to_itself(open_screen, tmp_path):
     (file := tmp_path / "review.json").write_bytes(saved.dumps(Review.from_data(to_dataset(review_table()))))
     page = open_screen("export")

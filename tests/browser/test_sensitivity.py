@@ -91,7 +91,7 @@ def test_a_bolder_conclusion_has_a_tipping_point(screen):
     for _ in range(25):
         screen.get_by_role("slider").press("ArrowRight")
     expect(verdict(screen)).to_contain_text(
-        re.compile(r"by more than 25% of baseline would be lost if .* 1\d")
+        re.compile(r"by more than 25% of baseline would be lost if, .* 1\d")
     )
 
 
