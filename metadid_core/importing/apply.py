@@ -7,7 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from metadid_core.importing import people, row_selection, summaries
-from metadid_core.importing.mapping import ROLES, Assignment, ImportMapping, ImportResult
+from metadid_core.importing.mapping import BOTH_SIZES, ROLES, Assignment, ImportMapping, ImportResult
 from metadid_core.importing.summaries import PairedRows
 from metadid_core.reading.sheets import Sheet
 from metadid_core.studies import limits, percents, tables
@@ -100,7 +100,7 @@ def _structural_problems(cells: pd.DataFrame, mapping: ImportMapping) -> Iterato
             if (
                 not each.group
                 and ROLES[each.role].kind == "statistic"
-                and each.role not in ("n", "rho", "clusters")
+                and each.role not in ("n", "rho", "clusters", *BOTH_SIZES)
             ):
                 yield Problem("It has not been said whose these are.", "Give it a group.", column=each.column)
 

@@ -86,6 +86,8 @@ class Role:
     power: int = 0
 
 
+#: The roles of cells such as "30/31", each with the order of its groups.
+BOTH_SIZES = {"n_both": ("treatment", "control"), "n_both_reversed": ("control", "treatment")}
 ROLES: Mapping[str, Role] = {
     "ignored": Role("Not used"),
     "covariate": Role("Kept, as a covariate"),
@@ -123,6 +125,8 @@ ROLES: Mapping[str, Role] = {
     "value_kind": Role("Final values or changes", meanings={k: v for k, v in TIMES.items() if k != "pre"}),
     "mean_sd": Role("Mean (SD) in one cell", "statistic"),
     "mean_se": Role("Mean (SE) in one cell", "statistic"),
+    "n_both": Role("Treated n/control n in one cell", "statistic"),
+    "n_both_reversed": Role("Control n/treated n in one cell", "statistic"),
     "spread": Role("SD or SE, by row", "statistic", power=1),
     "variance": Role("Variance", "statistic", power=2),
     "margin": Role("Half of a mean's CI", "statistic", power=1),

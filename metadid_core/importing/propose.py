@@ -587,7 +587,11 @@ class _Proposal:
             remark := next(filter(_NOT_SD.search, self.sheet.remarks), "")
         ):
             return f"Outside its table, the sheet says {quote(remark)}. Check that these columns hold SDs."
-        if each.role in MEANS and each.time != "pre" and (remark := self._remark_on_changes()):
+        if (
+            each.role in MEANS
+            and each.time != "pre"
+            and (remark := self._remark_on_changes(self.sheet.remarks))
+        ):
             check = "Check whether these are final values, changes or falls."
             return f"Outside its table, the sheet says {quote(remark)}. {check}"
         units = {other: headings.unit_of(other) for other in self.columns_for("mean", "sd", "se")}
@@ -597,14 +601,24 @@ class _Proposal:
             else ""
         )
 
-    def _remark_on_changes(self) -> str:
-        """A title or footnote that speaks of falls, or of changes where no heading does."""
+    def _remark_on_changes(self, remarks: Iterable[str]) -> str:
+        """The first remark that speaks of falls, or of changes where no heading does."""
         headed = any(each.time in ("change", "fall") for each in self.found)
-        for remark in self.sheet.remarks:
+        for remark in remarks:
             changes = any(analyse(word).time == "change" for word in remark.split())
             if headers.FALL.search(remark) or (changes and not headed):
                 return remark
         return ""
+
+    def _doubt_about_comments(self, name: str) -> str:
+        """The words that cast doubt on the results in a footnote do so in a column's cells too."""
+        if self.standard or is_covariate(name) or not self.columns_for(*MEANS):
+            return ""
+        cells = [] if is_numeric(self.sample[name]) else filled(self.sample[name])
+        spreads = filter(_NOT_SD.search, cells if self.columns_for("sd", "mean_sd") else ())
+        said = [quote(cell) for cell in (self._remark_on_changes(cells), next(spreads, "")) if cell]
+        check = "Check whether such rows hold changes, falls, or spreads other than SDs."
+        return f"The column {quote(name)} says {listed(list(dict.fromkeys(said)))}. {check}" if said else ""
 
     def _value_columns(self) -> list[Guess]:
         """The columns that could hold people's own values."""
@@ -661,6 +675,9 @@ class _Proposal:
         column, one_row_each = self.sample[name], self.layout in ("comparison", "effect")
         note = "" if named else f"The column {name} was taken to name the studies."
         doubt = "" if name == self.sample.columns[0] and (column.is_unique or not one_row_each) else note
+        if name != "study_id" and (other := self._groups_counted_rows(column)):
+            doubt = f"The column {quote(name)} may only count the rows. "
+            doubt += f"Check whether another, such as {quote(other)}, names the studies."
         # In a table under our own names, a blank name is a fault and does not continue the study above.
         fill_down = name != "study_id" and bool((self.sheet.cells[name] == "").any())
         if fill_down and one_row_each:
@@ -678,6 +695,13 @@ class _Proposal:
             )
             self.add(year, "study", doubt, fill_down=fill_down)
             self.add(year, "covariate", fill_down=fill_down)
+
+    def _groups_counted_rows(self, column: Column) -> str | None:
+        """If this column holds consecutive numbers, a spare one whose repeated values could group the rows."""
+        if not pd.to_numeric(column, errors="coerce").diff().iloc[1:].eq(1).all():
+            return None
+        unknown = (n for n in self.spare if not (headers.summary_name(n) or headers.label_name(n)))
+        return next((n for n in unknown if self.given([n]).all() and not self.sample[n].is_unique), None)
 
     def _short_labels(self) -> Iterator[tuple[str, list[str]]]:
         """Each spare column whose cells are short enough to be labels, with those cells."""
@@ -1080,6 +1104,7 @@ class _Proposal:
                 cells and 1 < column.nunique() <= 3 and all(map(_is_flag, cells)) and not is_covariate(name)
             )
             doubt = _DOUBTS["flags"] if flag and summaries and not (self.standard or self.trusting) else ""
+            doubt = doubt or self._doubt_about_comments(name)
             self.add(name, "covariate" if keep else "ignored", doubt, fill_down=bool(once))
 
 

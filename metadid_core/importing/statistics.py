@@ -92,7 +92,8 @@ def read_statistics(
     for at, each in enumerate(assignments):
         typed = cells[each.column].tolist() if each.column else [each.value] * len(cells)
         known = each.role != "mean" or bool(result.mapping.having("spread_type"))
-        parts = {cell: _split(cell, each.role, pairs=known) for cell in set(typed)}
+        meant = each.values or {}
+        parts = {cell: _split(meant.get(cell, cell), each.role, pairs=known) for cell in set(typed)}
         for row, cell in zip(cells.index.tolist(), typed, strict=True):
             for role, text in parts[cell].items():
                 signed = percents.add_percent_sign(text) if each.percent else text

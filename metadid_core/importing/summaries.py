@@ -9,7 +9,14 @@ from typing import NamedTuple, TypeVar
 import pandas as pd
 
 from metadid_core.importing import statistics
-from metadid_core.importing.mapping import IN_THE_MAPPING, ROLES, TABLE_LABELS, Assignment, ImportResult
+from metadid_core.importing.mapping import (
+    BOTH_SIZES,
+    IN_THE_MAPPING,
+    ROLES,
+    TABLE_LABELS,
+    Assignment,
+    ImportResult,
+)
 from metadid_core.importing.row_selection import NESTED, kept_columns, key_of, label_of
 from metadid_core.importing.statistics import ArmValues, Statistics
 from metadid_core.reading.unit_columns import spelling
@@ -154,6 +161,17 @@ def _column_sets(assignments: Sequence[Assignment]) -> dict[_Owner, list[int]]:
     return {known: [at for at in order if serves(assignments[at], known)] for known in owners}
 
 
+def _for_each_group(each: Assignment, sheet: pd.DataFrame) -> list[Assignment]:
+    """A column of sizes such as "30/31" is read as two. Only its role says which group comes first."""
+    if each.role not in BOTH_SIZES:
+        return [each]
+    parts = {cell: cell.partition("/")[::2] for cell in sheet[each.column or ""].unique()}
+    return [
+        each.replace(role="n", group=group, values={cell: own[at].strip() for cell, own in parts.items()})
+        for at, group in enumerate(BOTH_SIZES[each.role])
+    ]
+
+
 def _records(
     sheet: pd.DataFrame,
     cells: pd.DataFrame,
@@ -163,7 +181,8 @@ def _records(
 ) -> Iterator[Record]:
     """A record for each arm in each block of rows."""
     mapping = result.mapping
-    assignments = [each for each in mapping.columns if ROLES[each.role].kind != "label"]
+    results = (each for each in mapping.columns if ROLES[each.role].kind != "label")
+    assignments = [part for each in results for part in _for_each_group(each, sheet)]
     read, style = statistics.read_statistics(sheet, assignments, result)
     flags = [(each, label_of(cells, each).to_dict()) for each in mapping.having("spread_type")]
     kept = {name: _restyled(cells[own].tolist(), style) for own, name in kept_columns(mapping).items() if own}
@@ -346,20 +365,25 @@ def _told_apart(records: list[Record], result: ImportResult) -> list[Record]:
     """Rows with the same labels are numbered in the sheet's order, as whatever the mapping says that they are."""
     numbers_of: dict[tuple[int, str], int] = {}
     option = result.mapping.choices.get("repeated_rows", "")
-    rows_of = {(own[0].row, own[0].outcome): own for own in _grouped(records, lambda r: (r.row, r.outcome))}
+    leading = [record for record in records if record.beside is None or record.group == "treatment"]
+    groups = _grouped(leading, lambda r: (r.analysis, r.group, r.name, r.time, r.weeks))
+    repeated = {(own[0].analysis, own[0].group) for own in groups if len(own) > 1}
 
     def identity(record: Record) -> Hashable:
-        # In separate experiments or measures, equal treated arms beside different controls are a coincidence.
-        own = rows_of[record.row, record.outcome] if option in ("studies", "measures") else [record]
-        return record.row if option == "later" else tuple(each.content for each in own)
+        # Rows that are said to be distinct are all kept, but a control may be given again for each treated arm.
+        shared = record.group == "control" and (
+            option == "arms" or (record.analysis, "treatment") not in repeated
+        )
+        return record.row if option == "later" or (option and not shared) else record.content
 
-    leading = [record for record in records if record.beside is None or record.group == "treatment"]
-    for alike in _grouped(leading, lambda r: (r.analysis, r.group, r.name, r.time, r.weeks)):
-        if len(alike) < 2:
-            continue
+    for alike in (own for own in groups if len(own) > 1):
         kinds = _grouped(alike, identity)
+        for first, *copies in kinds:
+            first.notes += (
+                f"row {copy.row} of the sheet repeats an arm of row {first.row}, which was counted once."
+                for copy in copies
+            )
         if len(kinds) == 1:
-            alike[0].notes.append("an arm that the sheet repeats was counted once.")
             continue
         result.choice("repeated_rows", _repeated(alike))
         numbers_of |= {(r.row, r.outcome): number for number, kind in enumerate(kinds, 1) for r in kind}

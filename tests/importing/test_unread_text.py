@@ -3,6 +3,7 @@
 import pytest
 
 from metadid_core.importing.load import read_table, to_dataset
+from metadid_core.studies import tables
 from metadid_core.studies.checks import check
 from metadid_core.studies.study import by_study
 from pages.data.importer.draft import sentence
@@ -157,3 +158,39 @@ def test_se_beside_sc_is_the_treated_sd():
 def test_a_label_anywhere_above_its_block_spans_it(labels):
     (study,) = imported(opened(f"{labels}\nStudy,n,Mean,SD,n,Mean,SD\nA,24,50,10,25,44,9")).studies
     assert (study.control.n, study.treatment.n, study.treatment.post.mean) == (24, 25, 44)
+
+
+@pytest.mark.parametrize("option", ["studies", "measures", "arms"])
+def test_equal_rows_that_are_said_to_be_distinct_are_all_kept(option):
+    text = "Study,g,SE\nA,0.5,0.2\nA,0.5,0.2\nA,0.3,0.2\nB,0.1,0.3"
+    table = mapped(text, choices={"repeated_rows": option}).result.data.table
+    assert list(tables.column(table, "effect")) == ["0.5", "0.5", "0.3", "0.1"]
+
+
+def test_a_row_that_is_counted_once_is_named_in_the_notes():
+    result = mapped("Study,g,SE\nA,0.5,0.2\nA,0.5,0.2\nB,0.1,0.3").result
+    note = "row 3 of the sheet repeats an arm of row 2, which was counted once."
+    assert result.origins[0] == ([2, 3], [note])
+    assert f"A: {note}" in [each.text for each in result.data.notes]
+
+
+@pytest.mark.parametrize("comment", ["post is change from baseline", "values are SEM"])
+def test_a_comment_on_changes_or_spreads_is_unconfirmed(comment):
+    text = f"Study,{SIDES},Comments\nA,{ROW},\nB,{ROW},{comment}\nC,{ROW},authors wrote back"
+    assert comment in refusal(text)
+    assert doubted(opened(text)) == ["Comments"]
+    assert opened(text.replace(comment, "")).ready
+
+
+def test_a_row_counter_is_unconfirmed_where_another_column_could_name_the_studies():
+    text = f"id,report,{SIDES}\n1,507,{ROW}\n2,507,{ROW}\n3,912,{ROW}"
+    assert "may only count the rows" in refusal(text)
+    assert opened(text.replace("2,507", "2,644")).ready
+    assert opened(text.replace("id,", "study_id,")).ready
+
+
+@pytest.mark.parametrize(("role", "sizes"), [("n_both", (30, 31)), ("n_both_reversed", (31, 30))])
+def test_both_sample_sizes_are_read_from_one_cell(role, sizes):
+    text = "Study,N (I/C),Treatment mean,Treatment SD,Control mean,Control SD\nA,30/31,22,6,29,7"
+    (study,) = imported(mapped(text, roles={"N (I/C)": role})).studies
+    assert (study.treatment.n, study.control.n) == sizes
