@@ -1,6 +1,6 @@
 """The mapping: everything that must be said about a sheet to turn it into a table of studies."""
 
-import codecs
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
@@ -306,9 +306,11 @@ class ImportMapping(_Part, frozen=True):
     @classmethod
     def from_json(cls, content: str | bytes) -> Self:
         """Read a saved mapping. Raises `DataError` if it is not one."""
-        content = content.encode() if isinstance(content, str) else content
+        text = (
+            content if isinstance(content, str) else content.decode(json.detect_encoding(content), "replace")
+        )
         try:
-            return cls.model_validate_json(content.removeprefix(codecs.BOM_UTF8))
+            return cls.model_validate_json(text)
         except ValidationError as error:
             first = error.errors()[0]
             fault = f"{'.'.join(map(str, first['loc']))[:80]}: {first['msg']}".removeprefix(": ")

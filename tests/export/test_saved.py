@@ -65,7 +65,7 @@ def test_a_file_of_each_version_opens_whole(version):
 def test_a_file_of_each_version_gives_the_numbers_that_it_gave_but_for_what_it_says(version, tmp_path):
     (undone := tmp_path / "settings.json").write_text('{"trend_covariates": []}' if version < 3 else "{}")
     command = [sys.executable, "-m", "metadid_core", "fit", FOLDER / f"version-{version}.json", "--json"]
-    done = subprocess.run([*command, "--settings", undone], capture_output=True, check=True, text=True)
+    done = subprocess.run([*command, "--settings", undone], capture_output=True, check=True, encoding="utf-8")
     assert done.stderr.count("Covariates of the effect are now also allowed to affect the time trend.") == (
         version < 3
     )

@@ -133,7 +133,8 @@ def test_people_give_a_row_for_each_arm_and_visit():
 def test_people_with_weeks_in_their_headings_are_one_trial():
     (study,) = imported(mapped("people_weeks.csv", **WORDS)).studies
     (plain,) = imported(mapped("people.csv", **WORDS)).studies
-    assert (study.follow_up, study.treatment, study.control.post) == (12, plain.treatment, plain.control.post)
+    assert (study.follow_up, study.control.post) == (12, plain.control.post)
+    assert repr(study.treatment) == repr(plain.treatment)  # since its missing values are NaN
 
 
 def test_columns_that_are_typed_on_each_studys_first_row_reach_every_outcome():

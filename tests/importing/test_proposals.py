@@ -209,7 +209,7 @@ def test_the_command_proposes_a_mapping_that_fits_once_it_is_confirmed(tmp_path,
     main(["map", file])
     printed = capsys.readouterr()
     assert "which are controls" in printed.err
-    saved.write_text(printed.out)
+    saved.write_text(printed.out, "utf-16")  # as Windows PowerShell redirects it
     command = ["fit", file, "--mapping", str(saved), "--engine", "live", "--json"]
     with pytest.raises(SystemExit, match="2"):
         main(command)
