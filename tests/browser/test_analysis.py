@@ -169,7 +169,7 @@ def test_a_scale_that_does_not_fit_gives_no_result_and_a_way_back(app):
 def test_priors_by_preset_family_and_slider(app):
     go(app, "Priors")
     click(app, "Sceptical")
-    expect(app.get_by_text("before seeing any study, is Normal(0%, 5%).")).to_be_visible()
+    expect(app.get_by_text("Statisticians write this one as Normal(0%, 5%).")).to_be_visible()
     click(app, "Reset all priors")
     expect_result(app, MIXED)
 
@@ -181,7 +181,7 @@ def test_priors_by_preset_family_and_slider(app):
     expect_result(app, MIXED.with_settings(priors=narrow | {"treatment_effect_sd": cauchy(0.24)}))
     click(app, "Advanced")
     click(app, "Half-normal")
-    expect(app.get_by_text("before seeing any study, is half-Normal(0%, 24%).")).to_be_visible()
+    expect(app.get_by_text("Statisticians write this one as half-Normal(0%, 24%).")).to_be_visible()
     expect(chart(app, "parameter")).to_contain_text("Prior (height rescaled)")
 
 
