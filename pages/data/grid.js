@@ -11,8 +11,14 @@ const isEditor = (target) => target.matches?.("textarea.gdg-input");
 // The editor reports an edit after a pause, and drops it if the screen changes first, so clicks are delayed.
 function waitForEdits() {
   let due = 0;
+  let timer;
   const touched = ({ target }) => {
-    if (inGrid(target) || isEditor(target)) due = performance.now() + REPORT_MS;
+    if (!inGrid(target) && !isEditor(target)) return;
+    due = performance.now() + REPORT_MS;
+    // Meanwhile, style.css keeps another outcome from being chosen.
+    document.body.classList.add("edit-waiting");
+    clearTimeout(timer);
+    timer = setTimeout(() => document.body.classList.remove("edit-waiting"), REPORT_MS);
   };
   for (const kind of ["keydown", "pointerup"]) addEventListener(kind, touched, true);
   addEventListener("pointerdown", () => touched({ target: document.activeElement }), true);

@@ -200,6 +200,12 @@ def _configuration(columns: Sequence[str]) -> dict[Any, Any]:
     }
 
 
+def apply_waiting_edits() -> None:
+    """Apply any edits that arrived in the same run as a change of outcome, whose callback may be called first."""
+    if (editor := state.get("editor")) and state.get(editor.key):
+        _apply(editor)
+
+
 def _apply(editor: _Editor) -> None:
     """Apply the editor's new edits and ticks to the analysis, as one undoable step."""
     # The run for the next edit can start before this one has ended, and stops it at its next use of the session.

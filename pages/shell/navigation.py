@@ -13,6 +13,7 @@ from metadid_core.results.fit import live_fit
 from metadid_core.review.outcome import ForestChoices
 from metadid_core.review.review import CORRECTED, Review
 from metadid_core.wording.departures import converted_sentence
+from pages.data import grid
 from pages.results.forest.chart import SCREEN_ROWS, forest_pages
 from pages.shared import panels, state
 from pages.shared.examples import DEFAULT_EXAMPLE
@@ -115,6 +116,7 @@ def _switcher(review: Review) -> None:
     """Show the box that chooses the outcome in view."""
 
     def turn(name: str) -> None:
+        grid.apply_waiting_edits()
         if name in (names := state.review().names):
             state.workspace().turn_to(names.index(name))
 

@@ -37,3 +37,19 @@ def test_outcomes_are_answered_together_and_each_keeps_to_itself(open_screen, tm
     press(page, "Undo editing")
     expect(page.get_by_label("What is the outcome?")).to_have_value("Outcome 2")
     expect(name_in(page, 0)).to_have_text("study_1")
+
+
+def test_an_edit_made_just_before_changing_outcome_is_kept(open_screen, tmp_path):
+    (file := tmp_path / "review.json").write_bytes(saved.dumps(Review.from_data(to_dataset(review_table()))))
+    page = open_screen("export")
+    page.locator("input[type=file]").set_input_files(file)
+    expect(page.get_by_role("combobox", name="Outcome in view")).to_be_visible()
+    visit(page, "Data")
+    choose(page, "Outcome in view", "Outcome 2")
+    # The edit and the change of outcome race each other, so one try could pass by luck.
+    for name in ("First", "Second", "Third", "Fourth", "Fifth"):
+        type_name(page, 0, name)
+        choose(page, "Outcome in view", "Outcome 1")
+        expect(name_in(page, 0)).to_have_text("study_1")
+        choose(page, "Outcome in view", "Outcome 2")
+        expect(name_in(page, 0)).to_have_text(name)
