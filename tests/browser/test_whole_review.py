@@ -14,6 +14,8 @@ def test_a_sheet_with_sems_other_units_and_a_crossover_trial(page, live_server, 
     open_screen(page, live_server, "data")
     upload(page, shared / "sheets" / "nmn.csv")
     press(page, "Confirm")
+    expect(page.get_by_text("The column “notes” says “Significant decrease”.")).to_be_visible()
+    press(page, "Confirm")
     choose(page, "The results of “TG” differ in unit. Which should they be in?", "mg/dL")
     fill(page, re.compile("Multiply mmol"), "88.57")
     wait_until_idle(page)
