@@ -55,7 +55,7 @@ def metapsy() -> None:
         row("Leave one out, Metapsy", "needs the published tables in ../shared")
         return
     for scale in ("smd", "relative"):
-        analysis = Analysis(load_files([METAPSY])).with_scale(scale)
+        analysis = Analysis(load_files([METAPSY])).with_settings(scale=scale)
         analysis = analysis.with_settings(exclude=[problem.study for problem in find_problems(analysis)])
         what = f"Leave one out, {len(analysis.studies)} Metapsy studies, {scale} scale"
         row(what, seconds(analysis, leave_one_out), "30 s")
