@@ -94,7 +94,7 @@ with left:
     active = preset_of(priors) if with_units(priors) == priors.chosen() else None
     bound = state.bind("preset", active, choose)
     st.pills("Start from a preset", PRESETS, format_func=str.capitalize, required=True, wrap=True, **bound)
-    st.caption(PRESETS[active] if active else "Your own priors.")
+    st.container(key="preset_meaning").caption(PRESETS[active] if active else "Your own priors.")
     names = {prior_label(name): name for name in model.priors_in_use}
     name = names[st.radio("Prior to change", list(names), **panels.as_tabs("priors", list(names)))]
     box = st.container(border=True)
