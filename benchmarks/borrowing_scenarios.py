@@ -11,9 +11,8 @@ import numpy as np
 import pandas as pd
 
 from metadid_core import meta_did, simulate_review
-from metadid_core.model.estimates import Estimate
-from metadid_core.model.simulation import REFERENCE_WEEKS
-from metadid_core.results.subgroups import subgroup_effects
+from metadid_core.model import Estimate, simulation
+from metadid_core.results import subgroup_effects
 
 Result = tuple[Estimate, float]
 fit = partial(meta_did, engine="live", interval=0.9)
@@ -81,7 +80,7 @@ def waning(rng: np.random.Generator) -> pd.DataFrame:
 
 
 def mean_effect(weeks: Any) -> float:
-    return -5 + PER_DOUBLING * float(np.mean(np.log2(weeks / REFERENCE_WEEKS)))
+    return -5 + PER_DOUBLING * float(np.mean(np.log2(weeks / simulation.REFERENCE_WEEKS)))
 
 
 def subtotal_of_a_waning_effect(rng: np.random.Generator) -> Result:

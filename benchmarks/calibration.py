@@ -15,16 +15,10 @@ import pandas as pd
 
 from benchmarks import borrowing_scenarios
 from metadid_core import DataError, FitError, simulate_meta_did, simulate_review
-from metadid_core.importing.load import to_dataset
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.estimates import tails
-from metadid_core.model.posterior_predictive import draw_study_values, thinned
-from metadid_core.model.settings import NAIVE
-from metadid_core.model.simulation import as_literature
-from metadid_core.model.validation import find_problems
-from metadid_core.results.fit import fit, live_fit
-from metadid_core.studies.checks import check
-from metadid_core.studies.study import DESIGNS
+from metadid_core.importing import to_dataset
+from metadid_core.model import NAIVE, Analysis, find_problems, posterior_predictive, simulation, tails
+from metadid_core.results import fit_analysis, live_fit
+from metadid_core.studies import DESIGNS, check
 
 LEVEL = 0.9
 
@@ -95,7 +89,7 @@ def simulated(scenario: Scenario, rng: np.random.Generator) -> tuple[pd.DataFram
         seed=int(rng.integers(2**31)),
         **scenario.truth,
     )
-    table = as_literature(people, counts)
+    table = simulation.as_literature(people, counts)
     table.loc[rng.random(count) < scenario.unreported, "rho"] = np.nan
     return table, table["study_id"].map(people.groupby("study_id")["true_effect"].first())
 
@@ -111,7 +105,7 @@ def one_literature(engine: str, number: int, seed: int) -> dict[str, float]:
     # A study whose baseline is too near zero is left out, as a user would be asked to do.
     analysis = analysis.with_settings(exclude=[problem.study for problem in find_problems(analysis)])
     try:
-        default = fit(analysis)
+        default = fit_analysis(analysis)
     except FitError:
         return {"failed": 1}
     models = {
@@ -120,7 +114,9 @@ def one_literature(engine: str, number: int, seed: int) -> dict[str, float]:
         "naive": live_fit(analysis.with_settings(**NAIVE)),
     }
     estimates = {name: model.estimate() for name, model in models.items()}
-    effects = draw_study_values(default.model, thinned(default.posterior.draws, 400), rng)[..., 0]
+    effects = posterior_predictive.draw_study_values(
+        default.model, posterior_predictive.thinned(default.posterior.draws, 400), rng
+    )[..., 0]
     own = own.set_axis(check(analysis.data).ids)[[study.id for study in analysis.studies]] / unit
     return {
         **{name: e.lower <= effect <= e.upper for name, e in estimates.items()},

@@ -8,10 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from metadid_core.model.settings import NAIVE
-from metadid_core.results import predictive
-from metadid_core.results.fit import Fit, live_fit
-from metadid_core.results.model_verdict import design_checks, predictive_verdict
+from metadid_core.model import NAIVE
+from metadid_core.results import Fit, live_fit, model_verdict, predictive
 from tests.tables import literature, live
 
 # The counts of did, did_change, rct and pp, and the settings. Every literature has a trend of −10%.
@@ -29,8 +27,8 @@ LEVELS = (0.8, 0.9, 0.95, 0.99)
 def fails(fit: Fit, **settings: Any) -> bool:
     fit = live_fit(fit.analysis.with_settings(**settings))
     replicated = predictive.replicated_effects(fit)
-    checks = predictive.study_checks(fit, replicated), design_checks(fit, replicated)
-    return predictive_verdict(fit, *checks)[0] is False
+    checks = predictive.study_checks(fit, replicated), model_verdict.design_checks(fit, replicated)
+    return model_verdict.predictive_verdict(fit, *checks)[0] is False
 
 
 def main() -> None:

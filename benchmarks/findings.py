@@ -11,9 +11,8 @@ from contextlib import contextmanager
 
 from threadpoolctl import threadpool_limits
 
-from metadid_core.importing.load import to_dataset
-from metadid_core.review import saved
-from metadid_core.review.review import Review
+from metadid_core.importing import to_dataset
+from metadid_core.review import Review, saved
 from pages.findings import outcomes_table
 from pages.findings.finding import finding
 from tests.tables import answered_review, review_table

@@ -16,9 +16,8 @@ import numpy as np
 import pandas as pd
 
 from metadid_core import meta_did, read_table
-from metadid_core.importing.load import to_dataset
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.validation import find_problems
+from metadid_core.importing import to_dataset
+from metadid_core.model import Analysis, find_problems
 from tests.tables import literature, reference
 
 METAPSY = Path(__file__).parents[2] / "shared" / "real" / "metapsy_depression_all.csv"

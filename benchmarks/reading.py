@@ -14,11 +14,8 @@ import numpy as np
 import pandas as pd
 import xlsxwriter
 
-from metadid_core.importing.load import load_files, to_dataset
-from metadid_core.studies.checks import check
-from metadid_core.studies.columns import required
-from metadid_core.studies.data_warnings import find_warnings
-from metadid_core.studies.limits import MAX_EMPTY_CELLS
+from metadid_core.importing import load_files, to_dataset
+from metadid_core.studies import check, columns, find_warnings, limits
 from pages.data.importer.draft import Draft
 
 REDUCTION_TARGET = 3.0  # seconds, for a million individual rows
@@ -27,7 +24,10 @@ RNG = np.random.default_rng(1)
 
 
 def summaries(studies: int) -> pd.DataFrame:
-    cells = {name: RNG.uniform(10, 40, studies).round(0 if name[0] == "n" else 2) for name in required("did")}
+    cells = {
+        name: RNG.uniform(10, 40, studies).round(0 if name[0] == "n" else 2)
+        for name in columns.required("did")
+    }
     return pd.DataFrame({"study_id": [f"S{at}" for at in range(studies)], "design": "did", **cells})
 
 
@@ -84,7 +84,7 @@ def stray_cell(file: Path, row: int, column: int) -> bool:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        places = ((1_048_576, 47), (MAX_EMPTY_CELLS // 47, 47), (MAX_EMPTY_CELLS // 12, 12))
+        places = ((1_048_576, 47), (limits.MAX_EMPTY_CELLS // 47, 47), (limits.MAX_EMPTY_CELLS // 12, 12))
         missed = [place for place in places if not stray_cell(Path(folder) / "stray.xlsx", *place)]
         file = Path(folder) / "table.csv"
         for count in (50, 500, 5_000):

@@ -24,10 +24,9 @@ from websockets.asyncio.client import connect
 from benchmarks.heavy_user import keep_busy
 from benchmarks.visitor import Visitor
 from metadid_core import normal
-from metadid_core.engines import toolchain
-from metadid_core.engines.posterior import POOLED
-from metadid_core.model.analysis import Analysis
-from metadid_core.results.fit import live_fit
+from metadid_core.engines import POOLED, toolchain
+from metadid_core.model import Analysis
+from metadid_core.results import live_fit
 from pages.learn.lessons.both_models import MODELS, UNITS, both_models
 from pages.learn.lessons.guided_lessons import Simulator
 from pages.shared.examples import EXAMPLES

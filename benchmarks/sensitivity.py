@@ -9,10 +9,9 @@ from collections.abc import Callable
 from itertools import count, pairwise
 from pathlib import Path
 
-from metadid_core.importing.load import load_files
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.validation import find_problems
-from metadid_core.results.fit import Fit, live_fit
+from metadid_core.importing import load_files
+from metadid_core.model import Analysis, find_problems
+from metadid_core.results import Fit, live_fit
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.specifications import specification_curve

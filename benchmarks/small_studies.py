@@ -8,8 +8,7 @@ import sys
 import pandas as pd
 
 from metadid_core import meta_did
-from metadid_core.results.funnel import LEVEL, funnel
-from metadid_core.results.method_comparison import egger_test
+from metadid_core.results import LEVEL, egger_test, funnel
 from tests.tables import published
 
 # The scale, the true effect, and the chance that a study without a significant fall is published.

@@ -16,9 +16,8 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from streamlit.proto.WidgetStates_pb2 import WidgetState
 from websockets.asyncio.client import ClientConnection
 
-from metadid_core.model.analysis import Analysis
-from metadid_core.review.outcome import OutcomeAnalysis
-from metadid_core.review.review import Review
+from metadid_core.model import Analysis
+from metadid_core.review import OutcomeAnalysis, Review
 from pages.shared.persistence.workspace import Workspace
 
 PATIENCE, FRAME = 60, 1 / 60  # seconds

@@ -26,7 +26,7 @@ from .results.method_comparison import classical_meta_analysis as classical_meta
 from .results.method_comparison import compare_methods as compare_methods
 from .results.method_comparison import egger_test as egger_test
 from .results.model_verdict import check_model as check_model
-from .results.study_results import model_i_squared as model_i_squared
+from .results.per_study import model_i_squared as model_i_squared
 from .results.subgroups import subgroup_effects as subgroup_effects
 from .studies.problems import DataError as DataError
 

@@ -8,15 +8,11 @@ from typing import Any, TypeVar
 import pandas as pd
 from pydantic import BaseModel
 
-from metadid_core.importing.load import to_dataset
-from metadid_core.model.argument_errors import validated
-from metadid_core.model.distributions import Prior
-from metadid_core.model.priors import Priors
-from metadid_core.model.settings import NAIVE, Settings
-from metadid_core.model.validation import with_requested_settings
-from metadid_core.results.fit import Fit, fit
-from metadid_core.review.review import chosen_outcome, without_incomplete
-from metadid_core.studies.problems import DataError, Problem
+from metadid_core.importing import to_dataset
+from metadid_core.model import NAIVE, Prior, Priors, Settings, validated, with_requested_settings
+from metadid_core.results import Fit, fit_analysis
+from metadid_core.review import chosen_outcome, without_incomplete
+from metadid_core.studies import DataError, Problem
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -80,7 +76,9 @@ def meta_did(
         If Stan cannot be installed. ``engine="live"`` needs no Stan.
     """
     chosen = chosen_outcome(to_dataset(summary_data, individual_data), settings)
-    return fit(with_requested_settings(*(without_incomplete(*chosen) if leave_out_incomplete else chosen)))
+    return fit_analysis(
+        with_requested_settings(*(without_incomplete(*chosen) if leave_out_incomplete else chosen))
+    )
 
 
 def meta_did_naive(

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from metadid_core import paths
 from metadid_core.engines import toolchain
-from metadid_core.studies.problems import DataError, Problem, by_cause
+from metadid_core.studies import DataError, Problem, by_cause
 
 if TYPE_CHECKING:
-    from metadid_core.review.review import Review
-    from metadid_core.studies.dataset import Dataset
+    from metadid_core.review import Review
+    from metadid_core.studies import Dataset
 
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -126,9 +126,7 @@ def _setup(_: argparse.Namespace) -> None:
 
 def _map(options: argparse.Namespace) -> None:
     """The mapping goes to standard output, and what it still needs to standard error."""
-    from metadid_core.importing.apply import apply_mapping
-    from metadid_core.importing.load import open_sheet
-    from metadid_core.importing.propose import propose_mapping
+    from metadid_core.importing import apply_mapping, open_sheet, propose_mapping
 
     sheet = open_sheet(options.file, options.sheet, options.encoding)
     mapping = propose_mapping(sheet, options.layout)
@@ -144,13 +142,11 @@ def _map(options: argparse.Namespace) -> None:
 
 
 def _fit(options: argparse.Namespace) -> None:
-    from metadid_core.engines import stan
-    from metadid_core.engines.posterior import FitError
-    from metadid_core.model.scale_conversion import on_scale
-    from metadid_core.model.validation import with_requested_settings
-    from metadid_core.results.fit import Fit, live_fit, model_of
-    from metadid_core.review.review import chosen_outcome, without_incomplete
-    from metadid_core.wording.departures import converted_sentence
+    from metadid_core.engines import FitError, stan
+    from metadid_core.model import scale_conversion, with_requested_settings
+    from metadid_core.results import Fit, live_fit, model_of
+    from metadid_core.review import chosen_outcome, without_incomplete
+    from metadid_core.wording import departures
 
     settings = _read_settings(options.settings) if options.settings else {}
     settings |= {name: value for name in ("engine", "outcome") if (value := getattr(options, name))}
@@ -159,8 +155,8 @@ def _fit(options: argparse.Namespace) -> None:
         *(without_incomplete(*chosen) if options.leave_out_incomplete else chosen)
     )
     if analysis.settings.scale != chosen[0].settings.scale:
-        _, stated = on_scale(chosen[0], analysis.settings.scale)
-        if sentence := converted_sentence(
+        _, stated = scale_conversion.on_scale(chosen[0], analysis.settings.scale)
+        if sentence := departures.converted_sentence(
             [each for each in stated if each.setting not in settings], analysis.settings
         ):
             print(sentence, file=sys.stderr)
@@ -185,7 +181,7 @@ def _fit(options: argparse.Namespace) -> None:
 
 
 def _read_source(options: argparse.Namespace) -> "Dataset | Review":
-    from metadid_core.importing.load import as_mapping, load_files
+    from metadid_core.importing import as_mapping, load_files
 
     files = options.files
 
@@ -197,10 +193,9 @@ def _read_source(options: argparse.Namespace) -> "Dataset | Review":
         _refuse(
             "A saved analysis has its own data.", "Give it alone, or give a settings file with --settings."
         )
-    from metadid_core.review.review import CORRECTED
-    from metadid_core.review.saved import loads
+    from metadid_core.review import CORRECTED, saved
 
-    review = loads(_read(files[0]))
+    review = saved.loads(_read(files[0]))
     if review.corrections:
         print(CORRECTED, *review.corrections, sep="\n- ", file=sys.stderr)
     return review

@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from metadid_core import meta_did, read_table, simulate_meta_did
-from metadid_core.model.simulation import as_literature
-from metadid_core.review.edits import allocations_by_study
-from metadid_core.review.review import Review
-from metadid_core.studies.study import DESIGNS
+from metadid_core.model import simulation
+from metadid_core.review import Review, edits
+from metadid_core.studies import DESIGNS
 
 DATA = Path(__file__).parent / "data"
 
@@ -34,7 +33,7 @@ def literature(counts=(8, 4, 8, 8), n=(60, 200), seed=1, **truth):
     usual = {"true_effect": -0.2, "sigma_effect": 0.04, "true_trend": -0.1, "sigma_trend": 0.03}
     usual |= {"baseline_mean": 1, "within_sd": 0.25}
     people = simulate_meta_did(sum(counts), n, n, seed=seed, **usual | truth)
-    return as_literature(people, dict(zip(DESIGNS, counts, strict=True)))
+    return simulation.as_literature(people, dict(zip(DESIGNS, counts, strict=True)))
 
 
 def review_table(outcomes=3, counts=(4, 0, 2, 2), seed=1):
@@ -49,7 +48,7 @@ def review_table(outcomes=3, counts=(4, 0, 2, 2), seed=1):
 
 def answered_review(review):
     """Percentages, of which lower is better, from studies that were not randomised."""
-    studies = allocations_by_study(review.datasets)
+    studies = edits.allocations_by_study(review.datasets)
     works = review.with_allocations(dict.fromkeys(studies, "no")).outcomes
     return Review(tuple(work.with_measure("relative").with_better("lower") for work in works))
 

@@ -10,10 +10,8 @@ from scipy.ndimage import gaussian_filter1d
 
 from metadid_core.charts import style
 from metadid_core.charts.style import GREY, INK, POOLED_COLOUR, Row, layer
-from metadid_core.model.arrays import Floats
-from metadid_core.model.distributions import LKJ, Gamma, LogNormal, Normal, Prior
-from metadid_core.model.estimates import Estimate, Marginal, Mixture, estimate, quantiles
-from metadid_core.wording.units import Units
+from metadid_core.model import Estimate, Floats, Marginal, Mixture, Prior, distributions, estimate, quantiles
+from metadid_core.wording import Units
 
 # Few, and joined smoothly, since a browser's time to redraw grows with their number.
 POINTS = 48
@@ -166,13 +164,13 @@ def _prior_rows(prior: Prior, units: Units, window: Window) -> list[Row]:
 def _peak(prior: Prior, window: Window) -> float:
     """Return the mode of the prior, within the values that the parameter can take."""
     match prior:
-        case Normal():
+        case distributions.Normal():
             peak = prior.mean
-        case LogNormal():
+        case distributions.LogNormal():
             peak = math.exp(min(prior.meanlog - prior.sdlog**2, 700))
-        case Gamma():
+        case distributions.Gamma():
             peak = (prior.shape - 1) / prior.rate
-        case LKJ() if prior.lean:
+        case distributions.LKJ() if prior.lean:
             peak = -prior.lean / max(2 * prior.eta - 2 + prior.lean, prior.lean)
         case _:
             peak = 0.0

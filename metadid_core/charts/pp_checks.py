@@ -8,11 +8,9 @@ import numpy as np
 
 from metadid_core.charts import style
 from metadid_core.charts.style import DESIGN_COLOURS, INK, NAIVE_COLOUR, POOLED_COLOUR, layer
-from metadid_core.results import predictive
-from metadid_core.results.fit import Fit
-from metadid_core.results.predictive import CdfCheck, StudyCheck, counted, replicated_effects
-from metadid_core.studies.study import DESIGN_LABELS
-from metadid_core.wording.units import Units
+from metadid_core.results import Fit, predictive
+from metadid_core.studies import DESIGN_LABELS
+from metadid_core.wording import Units
 
 OBSERVED = "Observed"
 
@@ -64,15 +62,17 @@ def pp_check_effects(fit: Fit, *, prob: float | None = None) -> alt.LayerChart:
     altair.LayerChart
     """
     fit = fit.at_level(prob)
-    return study_check_chart(fit, predictive.study_checks(fit, replicated_effects(fit)))
+    return study_check_chart(fit, predictive.study_checks(fit, predictive.replicated_effects(fit)))
 
 
 def effect_cdf_charts(fit: Fit) -> list[alt.LayerChart]:
     """Return a chart for each design, comparing the observed and predicted distributions of effects."""
     units, axis = fit.units, fit.units.axis("Effect at face value")
     return [
-        _cdf_chart(check, DESIGN_LABELS[d], axis, counted(fit), units, DESIGN_COLOURS[d], units.level_name)
-        for d, check in predictive.effect_cdfs(fit, replicated_effects(fit)).items()
+        _cdf_chart(
+            check, DESIGN_LABELS[d], axis, predictive.counted(fit), units, DESIGN_COLOURS[d], units.level_name
+        )
+        for d, check in predictive.effect_cdfs(fit, predictive.replicated_effects(fit)).items()
     ]
 
 
@@ -86,7 +86,13 @@ def cell_cdf_charts(fit: Fit, study_id: str) -> list[alt.LayerChart]:
 
 
 def _cdf_chart(
-    check: CdfCheck, title: str, x_title: str, counted: str, units: Units | None, colour: str, level: str
+    check: predictive.CdfCheck,
+    title: str,
+    x_title: str,
+    counted: str,
+    units: Units | None,
+    colour: str,
+    level: str,
 ) -> alt.LayerChart:
     grid = units.display.position(check.grid) if units else check.grid
     columns = np.vstack([grid, check.observed, check.band[1:]]).T.tolist()
@@ -117,7 +123,7 @@ def _panels(charts: Sequence[alt.LayerChart]) -> alt.ConcatChart:
     return alt.ConcatChart(concat=list(charts), columns=2, config=config).resolve_scale(color="independent")
 
 
-def study_check_chart(fit: Fit, checks: Sequence[StudyCheck]) -> alt.LayerChart:
+def study_check_chart(fit: Fit, checks: Sequence[predictive.StudyCheck]) -> alt.LayerChart:
     """Draw each row's observed effect and predictive interval, with a ring around those that fall outside."""
     units = fit.units
     rows = [
@@ -132,7 +138,7 @@ def study_check_chart(fit: Fit, checks: Sequence[StudyCheck]) -> alt.LayerChart:
         for x, check in enumerate(checks)
     ]
     outside = [row for row, check in zip(rows, checks, strict=True) if not check.inside]
-    title = f"{counted(fit).capitalize()} by design, with predicted {units.level_name}s;"
+    title = f"{predictive.counted(fit).capitalize()} by design, with predicted {units.level_name}s;"
     bare, scale = (
         alt.Axis(labels=False, ticks=False, grid=False),
         alt.Scale(domain=[-1, len(rows)], nice=False),

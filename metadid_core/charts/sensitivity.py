@@ -11,15 +11,14 @@ import numpy as np
 from metadid_core.charts import style
 from metadid_core.charts.density import Curve, density_chart
 from metadid_core.charts.style import GREY, INK, NAIVE_COLOUR, PHONE, POOLED_COLOUR, Row, layer
-from metadid_core.results.fit import Fit
+from metadid_core.results import Fit
 from metadid_core.results.sensitivity.overview import Overview
 from metadid_core.results.sensitivity.refits import FitSummary, Refit, claim, fitted
 from metadid_core.results.sensitivity.scenarios import ScenarioFits
 from metadid_core.results.sensitivity.specifications import SpecificationCurve
 from metadid_core.results.sensitivity.sweeps import Sweep
 from metadid_core.results.sensitivity.tipping import Tipping
-from metadid_core.wording.claim import FAILS, HOLDS, NOT_COUNTED, OWN
-from metadid_core.wording.units import Units
+from metadid_core.wording import FAILS, HOLDS, NOT_COUNTED, OWN, Units
 
 STATUS_COLOURS = {HOLDS: POOLED_COLOUR, FAILS: GREY, NOT_COUNTED: NAIVE_COLOUR}
 STATUS_SHAPES = {

@@ -6,10 +6,9 @@ from typing import Any, Self
 
 import altair as alt
 
-from metadid_core.model.estimates import Estimate
-from metadid_core.studies.display import RATIO_TICKS
-from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, OBSERVED_CELLS, Design
-from metadid_core.wording.units import Units
+from metadid_core.model import Estimate
+from metadid_core.studies import DESIGN_LABELS, DESIGNS, OBSERVED_CELLS, RATIO_TICKS, Design
+from metadid_core.wording import Units
 
 Chart = alt.Chart | alt.LayerChart | alt.ConcatChart | alt.FacetChart | alt.HConcatChart | alt.VConcatChart
 Row = dict[str, Any]

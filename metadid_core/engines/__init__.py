@@ -1,1 +1,5 @@
 """Two ways to the same posterior: Stan and NumPy."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -11,14 +11,20 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit, log_expit, ndtr
 
-from metadid_core.model.arrays import Draws, Floats, Indices
-from metadid_core.model.blocks import Batch
-from metadid_core.model.contrasts import TREND
-from metadid_core.model.likelihood import MIXING_STEPS, NODES, BlockDensity, Hyperparameters
-from metadid_core.model.model import Model
-from metadid_core.model.packed_matrices import dot, outer, places
-from metadid_core.model.random_effects import BETA, SHARES, SPREADS, THETA
-from metadid_core.model.regression import GAP
+from metadid_core.model import (
+    BETA,
+    GAP,
+    THETA,
+    TREND,
+    Batch,
+    Draws,
+    Floats,
+    Indices,
+    Model,
+    likelihood,
+    packed_matrices,
+    random_effects,
+)
 
 REWEIGHTINGS = 3
 # Entries of V × draws in one pass: few enough to stay in the processor's cache, so memory does not grow with N.
@@ -91,7 +97,7 @@ class LeastSquares:
             products[batch] = np.array([below + above, below, above])
         return products
 
-    def moments(self, batch: Batch, hyper: Hyperparameters, precision: Floats) -> Floats:
+    def moments(self, batch: Batch, hyper: likelihood.Hyperparameters, precision: Floats) -> Floats:
         """Return one batch's moments, (P + 1, P + 1, N), given the entries of its precision matrices V⁻¹."""
         products, below, above = self._products[batch]
         moments = _contract(products, precision)
@@ -101,13 +107,13 @@ class LeastSquares:
             one, by_second = some & ~both, precision * second
             moments[one] = _contract(below[one], by_second) + _contract(above[one], precision * first)
             moments[both] = _contract(products[both], by_second * first)
-        return moments[places(len(self.prior))]
+        return moments[packed_matrices.places(len(self.prior))]
 
     @cached_property
     def _pass_size(self) -> int:
-        tails = len(MIXING_STEPS) if "nu" in self.model.hyperparameters else 0
+        tails = len(likelihood.MIXING_STEPS) if "nu" in self.model.hyperparameters else 0
         width = self.prior.size + max(
-            batch.S.size * (len(NODES) if batch.is_ratio else 1) + tails * len(batch.blocks)
+            batch.S.size * (len(likelihood.NODES) if batch.is_ratio else 1) + tails * len(batch.blocks)
             for batch in self.model.blocks.batches
         )
         return max(PASS // width, min(2 * PASS // width, 64), 16)  # since NumPy is slow along short rows
@@ -125,7 +131,7 @@ class Conditional:
     """
 
     def __init__(self, squares: LeastSquares, draws: Draws) -> None:
-        model, hyper = squares.model, Hyperparameters(squares.model, draws)
+        model, hyper = squares.model, likelihood.Hyperparameters(squares.model, draws)
         self._moments = squares.prior[:, :, None].repeat(hyper.root.shape[-1], axis=-1)
         self._log_determinant = np.zeros(())
         if GAP in model.coefficients:
@@ -133,9 +139,9 @@ class Conditional:
             self._moments[gap, gap] += 1 / hyper.gap_sd**2
             self._log_determinant = 2 * np.log(hyper.gap_sd)
 
-        self._non_normal: list[BlockDensity] = []
+        self._non_normal: list[likelihood.BlockDensity] = []
         for batch in model.blocks.batches:
-            guide = BlockDensity(batch, hyper, squares.guide_divisors[batch])
+            guide = likelihood.BlockDensity(batch, hyper, squares.guide_divisors[batch])
             if hyper.tails or batch.is_ratio:
                 self._non_normal.append(guide)
             else:
@@ -154,7 +160,7 @@ class Conditional:
     def of_sum(self, c: Floats) -> tuple[Floats, Floats]:
         """Return the approximate mean and SD, each (N,), of the linear combination c · b of the coefficients."""
         half = forward(self.root, c)
-        return dot(half, self._whitened), np.sqrt(dot(half, half))
+        return packed_matrices.dot(half, self._whitened), np.sqrt(packed_matrices.dot(half, half))
 
     def covariance_with(self, c: Floats) -> Floats:
         """Return the approximate covariance, (P, N), of each coefficient with the linear combination c · b."""
@@ -168,7 +174,7 @@ class Conditional:
 
     def log_evidence(self) -> Floats:
         """Approximate the log likelihood with the coefficients integrated out, (N,), up to a constant."""
-        misfit = self._squared - dot(self._whitened, self._whitened)
+        misfit = self._squared - packed_matrices.dot(self._whitened, self._whitened)
         non_normal = sum(guide.precision.log_determinant.sum(axis=0) for guide in self._non_normal)
         return self.log_volume - 0.5 * (misfit + self._log_determinant + non_normal)
 
@@ -182,15 +188,21 @@ class Conditional:
         weights = np.vstack([-coefficients, np.ones(coefficients.shape[1])])
         density = -0.5 * (np.einsum("pqn,pn,qn->n", self._moments, weights, weights) + self._log_determinant)
         for guide in self._non_normal:
-            own = BlockDensity.at(guide.batch, guide.hyper, coefficients) if guide.batch.is_ratio else guide
+            own = (
+                likelihood.BlockDensity.at(guide.batch, guide.hyper, coefficients)
+                if guide.batch.is_ratio
+                else guide
+            )
             density += own.log(coefficients).sum(axis=0)
         return density
 
-    def _outliers_discounted(self, guide: BlockDensity) -> Floats:
+    def _outliers_discounted(self, guide: likelihood.BlockDensity) -> Floats:
         """Return the entries of V⁻¹ after down-weighting outlying effects, as one step of Student-t regression."""
         pull, information, nu = guide.tails.pull, guide.tails.information, guide.hyper.draws["nu"]
-        weight = (nu + 1) / (nu + dot(guide.residual(self.coefficients(0)), pull) ** 2 / information)
-        return guide.precision.entries - outer(pull) * ((1 - weight) / information)
+        weight = (nu + 1) / (
+            nu + packed_matrices.dot(guide.residual(self.coefficients(0)), pull) ** 2 / information
+        )
+        return guide.precision.entries - packed_matrices.outer(pull) * ((1 - weight) / information)
 
 
 def _contract(products: Floats, precision: Floats) -> Floats:
@@ -216,7 +228,7 @@ def forward(root: Floats, b: Floats) -> Floats:
     """Solve root · x = b for a lower triangular root."""
     x = np.empty(root.shape[1:])
     for i in range(len(b)):
-        x[i] = (b[i] - dot(root[i, :i], x[:i])) / root[i, i]
+        x[i] = (b[i] - packed_matrices.dot(root[i, :i], x[:i])) / root[i, i]
     return x
 
 
@@ -275,7 +287,7 @@ def _shape_parameters(squares: LeastSquares, points: Floats) -> tuple[dict[str, 
             value = 2 + TYPICAL_NU * value
         elif name in model.regression.multipliers:
             value, log_slope = np.exp(u), u
-        elif name in SHARES:
+        elif name in random_effects.SHARES:
             value, log_slope = expit(u), log_expit(u) + log_expit(-u)
         else:
             value = np.tanh(u)
@@ -283,8 +295,16 @@ def _shape_parameters(squares: LeastSquares, points: Floats) -> tuple[dict[str, 
         draws[name] = value
         density += log_slope
     if (r := draws.get("effect_trend_correlation")) is not None:
-        stretch = _stretch(draws[SPREADS[THETA]], draws[SPREADS[BETA]], r, *model.blocks.trend_loading)
-        draws |= {name: stretch * draws[name] for name in (SPREADS[THETA], SPREADS[BETA])}
+        stretch = _stretch(
+            draws[random_effects.SPREADS[THETA]],
+            draws[random_effects.SPREADS[BETA]],
+            r,
+            *model.blocks.trend_loading,
+        )
+        draws |= {
+            name: stretch * draws[name]
+            for name in (random_effects.SPREADS[THETA], random_effects.SPREADS[BETA])
+        }
         density += 2 * np.log(stretch)
     return draws, density + sum(
         prior.log_density(draws[name]) for name, prior in model.hyperparameters.items()

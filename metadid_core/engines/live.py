@@ -22,9 +22,7 @@ from metadid_core.engines.proposals import (
     local_proposals,
 )
 from metadid_core.engines.psis import MAX_PARETO_K, effective_size, normalised, pareto_smoothed
-from metadid_core.model.arrays import Draws, Flags, Floats
-from metadid_core.model.estimates import Mixture, interval_error
-from metadid_core.model.model import Model
+from metadid_core.model import Draws, Flags, Floats, Mixture, Model, interval_error
 
 MIN_ESS = 1000
 # The target Monte Carlo error of the pooled interval's ends, as a share of its width.

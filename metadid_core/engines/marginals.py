@@ -10,10 +10,7 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
 from metadid_core.engines.conditional import Conditional, LeastSquares
-from metadid_core.model.arrays import Draws, Floats, Indices
-from metadid_core.model.estimates import Mixture
-from metadid_core.model.likelihood import Hyperparameters, normalise
-from metadid_core.model.random_effects import THETA
+from metadid_core.model import THETA, Draws, Floats, Indices, Mixture, likelihood
 
 #: The coefficients of a linear combination of coefficients. They may differ from point to point, as multipliers
 #: do.
@@ -92,7 +89,7 @@ def _quadrature(squares: LeastSquares, points: Draws, c: Floats, chosen: Indices
             with np.errstate(all="ignore"):
                 shares = np.array([given.log_density(origin + direction * (mean + sd * x)) for x in nodes])
             shares = np.fmax(shares, -1e300) + (np.log(weights) + nodes**2 / 2)[:, None]
-            normalise(shares)
+            likelihood.normalise(shares)
             shift = nodes @ shares
             stretch = np.sqrt(np.maximum(nodes**2 @ shares - shift**2, 0.1))
             means[own], sds[own], moved[own] = (
@@ -107,7 +104,7 @@ def _quadrature(squares: LeastSquares, points: Draws, c: Floats, chosen: Indices
     return np.array([means, np.log(sds)])
 
 
-def in_new_study(pooled: Mixture, hyper: Hyperparameters) -> Mixture:
+def in_new_study(pooled: Mixture, hyper: likelihood.Hyperparameters) -> Mixture:
     """Return the predictive distribution of the true effect in a new study, over the studies' follow-up times."""
     extra, log_shares = hyper.tails or np.zeros((2, 1, 1))
     sds = np.sqrt(pooled.sds**2 + hyper.G[THETA, THETA] + hyper.model.follow_up_variance(hyper.draws) + extra)

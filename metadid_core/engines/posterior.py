@@ -8,13 +8,18 @@ import numpy as np
 
 from metadid_core.engines.conditional import LeastSquares
 from metadid_core.engines.marginals import Contrast, conditional_normals, in_new_study
-from metadid_core.model.arrays import Draws, Floats
-from metadid_core.model.estimates import Marginal, Mixture
-from metadid_core.model.likelihood import Hyperparameters
-from metadid_core.model.model import Model
-from metadid_core.model.random_effects import SHARES, SPREADS, THETA
-from metadid_core.model.regression import FOLLOW_UP_SLOPES
-from metadid_core.model.settings import Engine
+from metadid_core.model import (
+    FOLLOW_UP_SLOPES,
+    THETA,
+    Draws,
+    Engine,
+    Floats,
+    Marginal,
+    Mixture,
+    Model,
+    likelihood,
+    random_effects,
+)
 
 POOLED, NEW_STUDY = "treatment_effect_mean", "treatment_effect_new"
 #: The SD of true effects with the variation over follow-up, in a model that has a slope on follow-up.
@@ -60,7 +65,7 @@ class Posterior:
         if name == POOLED:
             return self.pooled.merged
         if name == NEW_STUDY:
-            return in_new_study(self.pooled, Hyperparameters(model, self.points)).merged
+            return in_new_study(self.pooled, likelihood.Hyperparameters(model, self.points)).merged
         return self.of_sum(model, {name: 1}) if name in model.coefficients else self.draws[name]
 
     def of_sum(self, model: Model, contrast: Contrast) -> Mixture:
@@ -71,7 +76,7 @@ class Posterior:
     @property
     def heterogeneity(self) -> Floats:
         """Draws of the SD of true effects across the studies, which is the τ that results report."""
-        return self.draws[TOTAL_SD if TOTAL_SD in self.draws else SPREADS[THETA]]
+        return self.draws[TOTAL_SD if TOTAL_SD in self.draws else random_effects.SPREADS[THETA]]
 
     @property
     def nbytes(self) -> int:
@@ -116,7 +121,9 @@ def completed(model: Model, draws: Draws) -> dict[str, Floats]:
     rng, count = np.random.default_rng([model.settings.seed, 1]), len(draws[POOLED])
     noise = rng.standard_normal(count)
     if "nu" in draws:
-        heavy = (1 - draws.get("effect_trend_correlation", 0.0) ** 2) * draws.get(SHARES[THETA], 1.0)
+        heavy = (1 - draws.get("effect_trend_correlation", 0.0) ** 2) * draws.get(
+            random_effects.SHARES[THETA], 1.0
+        )
         noise = np.sqrt(1 - heavy) * noise + np.sqrt(heavy) * rng.standard_t(draws["nu"])
     every = {**draws, **(model.learned_rho.draws(count, rng) if model.learned_rho else {})}
     new = draws[POOLED] + draws["treatment_effect_sd"] * noise

@@ -15,8 +15,7 @@ from scipy.special import chdtri, ndtri
 from scipy.stats import qmc
 
 from metadid_core.engines.psis import effective_size, normalised, relative_weights
-from metadid_core.model.arrays import Floats
-from metadid_core.model.packed_matrices import dot
+from metadid_core.model import Floats, packed_matrices
 
 LogDensity = Callable[[Floats], Floats]
 # A mode is ignored if its log mass is this far below the largest.
@@ -199,7 +198,7 @@ class Proposal:
         dimension.
         """
         standard = self._whitening @ (scored.scores - self.center[:, None])
-        fall = (DF + len(standard)) / 2 * np.log1p(dot(standard, standard) / DF)
+        fall = (DF + len(standard)) / 2 * np.log1p(packed_matrices.dot(standard, standard) / DF)
         return np.asarray(np.log(self._whitening.diagonal()).sum() - fall - scored.log_slope)
 
     @cached_property

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import boxcox
 
 from metadid_core.engines.posterior import FitError
-from metadid_core.model.arrays import Floats
+from metadid_core.model import Floats
 
 MAX_PARETO_K = 0.7
 

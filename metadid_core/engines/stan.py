@@ -18,14 +18,21 @@ from metadid_core.engines.conditional import LeastSquares, evaluate
 from metadid_core.engines.marginals import conditional_normals
 from metadid_core.engines.posterior import POOLED, Diagnostics, FitError, Posterior, completed
 from metadid_core.engines.worker import Worker, WorkerLost
-from metadid_core.model.arrays import Draws, Floats, Indices
-from metadid_core.model.distributions import LKJ, Cauchy, Gamma, LogNormal
-from metadid_core.model.estimates import ENDS, Mixture, interval_error
-from metadid_core.model.likelihood import MIXING_STEPS
-from metadid_core.model.model import Model
-from metadid_core.model.priors import SHARE_PRIOR
-from metadid_core.model.random_effects import BETA, SHARES, SPREADS, START_SHARE
-from metadid_core.model.regression import GAP
+from metadid_core.model import (
+    BETA,
+    ENDS,
+    GAP,
+    Draws,
+    Floats,
+    Indices,
+    Mixture,
+    Model,
+    distributions,
+    interval_error,
+    likelihood,
+    priors,
+    random_effects,
+)
 
 # The polynomials use only the first few shape parameters, on which the coefficients' standard errors mostly
 # depend.
@@ -246,7 +253,7 @@ def _failure_message(error: Exception) -> str:
 def stan_data(model: Model) -> dict[str, Any]:
     """Return the data block of stan/metadid.stan for this model."""
     regression, batches = model.regression, sorted(model.blocks.batches, key=lambda batch: not batch.is_ratio)
-    values = [SPREADS.index(name) for name in model.random_effects.spreads]
+    values = [random_effects.SPREADS.index(name) for name in model.random_effects.spreads]
 
     def flattened(arrays: Iterable[NDArray[Any]]) -> NDArray[Any]:
         """Concatenate the batches' (contrasts, blocks, ...) arrays, so that each block's contrasts are adjacent."""
@@ -268,9 +275,9 @@ def stan_data(model: Model) -> dict[str, Any]:
         "S": flattened(batch.S for batch in batches),
         "trend_of": model.grouping.trend[rows],
         "start_of": model.grouping.start[rows],
-        "H": sum(name in model.hyperparameters for name in SHARES),
+        "H": sum(name in model.hyperparameters for name in random_effects.SHARES),
         "has_trend": int(BETA in values),
-        "start_share": START_SHARE,
+        "start_share": random_effects.START_SHARE,
         "divided": divided.astype(int),
         "divisor_X": flattened(batch.divisor_X for batch in batches),
         "divisor_signs": flattened(batch.divisor_signs for batch in batches),
@@ -284,8 +291,8 @@ def stan_data(model: Model) -> dict[str, Any]:
         "gap": [*model.coefficients].index(GAP) + 1 if GAP in model.coefficients else 0,
         "robust": int("nu" in model.hyperparameters),
         "correlated": int("effect_trend_correlation" in model.hyperparameters),
-        "J": len(MIXING_STEPS),
-        "mixing_steps": MIXING_STEPS,
+        "J": len(likelihood.MIXING_STEPS),
+        "mixing_steps": likelihood.MIXING_STEPS,
         **_prior_data(model),
         "spread_typical": [spread.typical for spread in model.random_effects.spreads.values()],
         "trend_loading": list(model.blocks.trend_loading),
@@ -299,23 +306,31 @@ def _prior_data(model: Model) -> dict[str, Any]:
     spreads = [spread.prior for spread in model.random_effects.spreads.values()]
     multiplier, nu, lkj = (model.named_priors[name] for name in ("multiplier", "nu", "lkj_eta"))
     if "effect_trend_correlation" not in model.hyperparameters:
-        lkj = LKJ(eta=1)
-    assert isinstance(multiplier, LogNormal) and isinstance(nu, Gamma) and isinstance(lkj, LKJ)
+        lkj = distributions.LKJ(eta=1)
+    assert (
+        isinstance(multiplier, distributions.LogNormal)
+        and isinstance(nu, distributions.Gamma)
+        and isinstance(lkj, distributions.LKJ)
+    )
     return {
         "coefficient_prior_mean": [prior.mean for prior in model.coefficients.values()],
         "coefficient_prior_sd": [prior.sd for prior in model.coefficients.values()],
         "prior_whitening": model.prior_whitening,
-        "spread_is_cauchy": [int(isinstance(prior, Cauchy)) for prior in spreads],
-        "spread_location": [0 if isinstance(prior, Cauchy) else prior.mean for prior in spreads],
-        "spread_scale": [prior.scale if isinstance(prior, Cauchy) else prior.sd for prior in spreads],
+        "spread_is_cauchy": [int(isinstance(prior, distributions.Cauchy)) for prior in spreads],
+        "spread_location": [
+            0 if isinstance(prior, distributions.Cauchy) else prior.mean for prior in spreads
+        ],
+        "spread_scale": [
+            prior.scale if isinstance(prior, distributions.Cauchy) else prior.sd for prior in spreads
+        ],
         "multiplier_meanlog": multiplier.meanlog,
         "multiplier_sdlog": multiplier.sdlog,
         "nu_shape": nu.shape,
         "nu_rate": nu.rate,
         "lkj_eta": lkj.eta,
         "lkj_lean": lkj.lean,
-        "share_a": SHARE_PRIOR.a,
-        "share_b": SHARE_PRIOR.b,
+        "share_a": priors.SHARE_PRIOR.a,
+        "share_b": priors.SHARE_PRIOR.b,
     }
 
 
@@ -327,7 +342,7 @@ def named_draws(model: Model, output: Mapping[str, Floats]) -> dict[str, Floats]
         "multipliers": list(model.regression.multipliers),
         "nu": ["nu"],
         "correlation": ["effect_trend_correlation"],
-        "shares": list(SHARES),
+        "shares": list(random_effects.SHARES),
     }
     places = {name: (vector, i) for vector, names in vectors.items() for i, name in enumerate(names)}
     sampled = (name for name in model.priors if name in places)

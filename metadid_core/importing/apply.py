@@ -9,13 +9,25 @@ import pandas as pd
 from metadid_core.importing import people, row_selection, summaries
 from metadid_core.importing.mapping import BOTH_SIZES, ROLES, Assignment, ImportMapping, ImportResult
 from metadid_core.importing.summaries import PairedRows
-from metadid_core.reading.sheets import Sheet
-from metadid_core.studies import limits, percents, tables
-from metadid_core.studies.checks import check
-from metadid_core.studies.columns import OUTCOME, ROW_LABELS, STANDARD, USUAL
-from metadid_core.studies.dataset import Dataset, Note, Sample, Table
-from metadid_core.studies.numbers import quote
-from metadid_core.studies.problems import DataError, Problem, listed
+from metadid_core.reading import Sheet
+from metadid_core.studies import (
+    OUTCOME,
+    ROW_LABELS,
+    STANDARD,
+    USUAL,
+    DataError,
+    Dataset,
+    Note,
+    Problem,
+    Sample,
+    Table,
+    check,
+    limits,
+    listed,
+    percents,
+    quote,
+    tables,
+)
 
 NO_RESULTS = Problem(
     "No column has the role of a mean, a reported effect or a person's value.",

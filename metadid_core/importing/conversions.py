@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 
-from metadid_core.model.correlations import correlation
-from metadid_core.studies.study import Arm, Cell
+from metadid_core.model import correlations
+from metadid_core.studies import Arm, Cell
 
 #: The estimates from a median were derived for groups of at least this size.
 FEWEST_FOR_MEDIAN = 5
@@ -64,7 +64,7 @@ def merge_arms(arms: Sequence[Arm]) -> Arm:
     implied = [
         Cell(arm.post.mean - arm.pre.mean, change_sd(arm.pre.sd, arm.post.sd, arm.rho)) for arm in arms
     ]
-    rho = correlation(pre.sd, post.sd, merge_cells(sizes, implied).sd)
+    rho = correlations.correlation(pre.sd, post.sd, merge_cells(sizes, implied).sd)
     merged = Arm(sum(sizes), pre, post, merge_cells(sizes, [arm.change for arm in arms]), rho)
     if (before := [arm.size("pre") for arm in arms]) == sizes:
         return merged

@@ -12,11 +12,7 @@ import pandas as pd
 from metadid_core.importing.mapping import Assignment
 from metadid_core.importing.statistics import limits_in
 from metadid_core.reading import headers
-from metadid_core.reading.headers import analyse
-from metadid_core.studies import numbers, tables
-from metadid_core.studies.columns import ESTIMATES, is_covariate
-from metadid_core.studies.study import Group
-from metadid_core.studies.words import GROUP_WORDS, TIME_WORDS, squash, vocabulary
+from metadid_core.studies import GROUP_WORDS, TIME_WORDS, Group, columns, numbers, squash, tables, words
 
 Column: TypeAlias = "pd.Series[str]"
 
@@ -25,7 +21,7 @@ SPREADS = ("sd", "se", "spread", "variance")
 
 #: The pieces of headings as terse as `mean1` or `MpreT`, and the usual short words of five more languages.
 _PIECES: dict[str, dict[str, str]] = {
-    "statistic": vocabulary(
+    "statistic": words.vocabulary(
         {
             "n": "n, total",
             "mean": "m, mean, mn, avg, xbar, media, média, moyenne, moy, mittelwert, mittel, mw, gemiddelde, gem",
@@ -36,7 +32,7 @@ _PIECES: dict[str, dict[str, str]] = {
     ),
     "time": {
         **TIME_WORDS,
-        **vocabulary(
+        **words.vocabulary(
             {
                 "pre": "pré, prä, antes, basal, avant, vorher, vor, prima, voor",
                 "post": "post baseline, pós, después, depois, après, nachher, nach, dopo",
@@ -46,7 +42,7 @@ _PIECES: dict[str, dict[str, str]] = {
     },
     "group": {
         **GROUP_WORDS,
-        **vocabulary(
+        **words.vocabulary(
             {
                 "control": "contrôle, controle, controllo, kontrolle, kg, gc, témoin, pbo",
                 "treatment": "intervención, intervenção, intervento, tratamiento, traitement, ge, gi, i",
@@ -79,7 +75,7 @@ _UNITS = r"(weeks?|wks?|w|months?|mos?|days?|years?|yrs?)"
 _DURATION = re.compile(rf"\b(?:(\d+) ?{_UNITS}|{_UNITS} ?(\d+))\b")
 _VISIT = re.compile(r"\b(?:t|time ?|v|visit ?|wave ?)(\d)\b")
 #: Headings of an effect, with the scale that they name.
-_EFFECTS = vocabulary(
+_EFFECTS = words.vocabulary(
     {
         "smd": "g, d, smd, hedges g, hedge g, cohens d, cohen d, std mean difference, standardised mean difference,"
         "standardized mean difference",
@@ -154,14 +150,14 @@ def _bracket(heading: str) -> str:
 def unit_of(heading: str) -> str:
     """The unit in a heading's last bracket, if that seems to be one."""
     bracket = _bracket(heading)
-    return squash(bracket) if analyse(bracket).rest and not re.search(r"\d|%", bracket) else ""
+    return squash(bracket) if headers.analyse(bracket).rest and not re.search(r"\d|%", bracket) else ""
 
 
 def _ends(heading: str) -> list[str]:
     """The times, or else the groups, that a heading names, in its order, if it names both of either."""
     text = re.sub(r"(?i)follow\W?up|post[ _]?baseline", " post ", heading)
     times = [time for word in headers.words_of(text) if (time := TIME_WORDS.get(word)) in ("pre", "post")]
-    groups = [GROUP_WORDS[word] for word in analyse(heading).rest if word in GROUP_WORDS]
+    groups = [GROUP_WORDS[word] for word in headers.analyse(heading).rest if word in GROUP_WORDS]
     return next((list(map(str, ends)) for ends in (times, groups) if len(set(ends)) > 1), [])
 
 
@@ -176,8 +172,8 @@ def is_reversed(heading: str) -> bool:
 def has_unread_words(heading: str) -> bool:
     """Whether a heading names two times or two groups, or has a bracket that says more than a unit does."""
     bracket = re.sub(r"(?i)\bci\b|\bfrom\b|\d", "", _bracket(heading))
-    unread = [word for word in bracket.split() if analyse(word).rest]
-    return bool(_ends(heading) or unread[1:] or (unread and analyse(bracket).group))
+    unread = [word for word in bracket.split() if headers.analyse(word).rest]
+    return bool(_ends(heading) or unread[1:] or (unread and headers.analyse(bracket).group))
 
 
 @lru_cache(maxsize=4_000)
@@ -205,7 +201,7 @@ def _readings(text: str, used: frozenset[str]) -> Iterator[dict[str, str]]:
 def read_heading(heading: str) -> Guess:
     """What a heading says of a result. Its role is empty if it names no statistic."""
     bracket = _bracket(heading)
-    inside = analyse(bracket)
+    inside = headers.analyse(bracket)
     telling = (
         inside.statistics or inside.time or not inside.rest or re.search(r"(?i)\bci\b|\d|control", bracket)
     )
@@ -230,13 +226,13 @@ def read_heading(heading: str) -> Guess:
             break
     falls = bool(headers.FALL.search(text))
     text = " ".join(word for word in text.split() if not headers.FALL.search(word))
-    parts = analyse(re.sub(r"(?<=[a-z])(\d)i?\b", r" \1", text))  # as in m3i or treatment2
+    parts = headers.analyse(re.sub(r"(?<=[a-z])(\d)i?\b", r" \1", text))  # as in m3i or treatment2
     spelled = _spelled_out(f"{text} mean" if role else text)
     if spelled and not all(map(str.isdecimal, parts.rest)):
-        parts = analyse(spelled)
+        parts = headers.analyse(spelled)
     elif not role and parts.rest[1:] and " " in (spelled := _spelled_out(text.partition(" ")[2]) or ""):
         # An arm's name stands before the short words. Then kg is a unit, and no group.
-        parts = parts if analyse(spelled).group else analyse(f"{text.split()[0]} {spelled}")
+        parts = parts if headers.analyse(spelled).group else headers.analyse(f"{text.split()[0]} {spelled}")
     named = set(parts.statistics)
     if role == "interval" and "mean" in named and re.search(r"(?i)mean.*[(\[]", heading):
         role = "mean"
@@ -250,7 +246,7 @@ def read_heading(heading: str) -> Guess:
     time = "fall" if falls else parts.time or time
     words = tuple(word for word in parts.rest if word != "grp")
     timed = None if role in ("rho", "clusters") else time
-    return Guess(heading, role, timed, parts.group, words, follow_up, visit, analyse(heading).percent)
+    return Guess(heading, role, timed, parts.group, words, follow_up, visit, headers.analyse(heading).percent)
 
 
 def result_columns(sample: pd.DataFrame) -> list[Guess]:
@@ -262,10 +258,10 @@ def result_columns(sample: pd.DataFrame) -> list[Guess]:
         guess, standard = read_heading(name), headers.summary_name(name) or ""
         if from_meta and squash(name) == "se":
             guess, standard = Guess(name, "sd", group="treatment"), ""
-        if is_covariate(name) or standard.startswith(("effect", "trend", "study_id", "icc")):
+        if columns.is_covariate(name) or standard.startswith(("effect", "trend", "study_id", "icc")):
             continue
         if re.match("mean_|sd_[pc]|se_|n_|rho|clusters", standard) and not headers.numbered(name):
-            known = analyse(standard)
+            known = headers.analyse(standard)
             role = guess.role if guess.role.startswith("mean") else standard.split("_")[0]
             time = "fall" if guess.time == "fall" else guess.time and (known.time or guess.time)
             guess = replace(guess, role=role, group=known.group, words=(), time=time)
@@ -351,7 +347,7 @@ def effect_columns(sample: pd.DataFrame) -> tuple[Mapping[str, str], str]:
     found: dict[str, str] = {}
     scale = ""
     for name in sample.columns:
-        if (standard := headers.summary_name(name) or "") in ESTIMATES:
+        if (standard := headers.summary_name(name) or "") in columns.ESTIMATES:
             found.setdefault(standard, name)
     for name in (name for name in sample.columns if name not in found.values() and is_numeric(sample[name])):
         guess, word = read_heading(name), squash(headers.without_unit(name))

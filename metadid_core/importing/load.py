@@ -16,15 +16,39 @@ from metadid_core.importing.apply import NO_RESULTS, apply_mapping
 from metadid_core.importing.headings import is_numeric
 from metadid_core.importing.mapping import Assignment, ImportMapping, ImportResult, Layout
 from metadid_core.importing.propose import propose_mapping
-from metadid_core.reading import files, headers, unsupported
-from metadid_core.reading.long_columns import bulk_style, read_values
-from metadid_core.reading.sheets import USE_TEMPLATE, Sheet, distinct, is_total, read_sheet, without_totals
-from metadid_core.studies import dataset, limits, numbers, percents, tables
-from metadid_core.studies.checks import thousands_note
-from metadid_core.studies.columns import MEANS, MEASURES, NUMERIC, OUTCOME, ROW_LABELS, STANDARD, as_covariate
-from metadid_core.studies.dataset import Dataset, Note, Table
-from metadid_core.studies.numbers import Ambiguous, DecimalStyle, quote
-from metadid_core.studies.problems import DataError, Problem
+from metadid_core.reading import (
+    USE_TEMPLATE,
+    Sheet,
+    distinct,
+    files,
+    headers,
+    is_total,
+    long_columns,
+    read_sheet,
+    unsupported,
+    without_totals,
+)
+from metadid_core.studies import (
+    MEANS,
+    MEASURES,
+    NUMERIC,
+    OUTCOME,
+    ROW_LABELS,
+    STANDARD,
+    DataError,
+    Dataset,
+    Note,
+    Problem,
+    Table,
+    columns,
+    dataset,
+    limits,
+    numbers,
+    percents,
+    quote,
+    tables,
+    thousands_note,
+)
 
 StrPath = str | PathLike[str]
 MappingSource = ImportMapping | Mapping[str, Any] | StrPath
@@ -190,7 +214,7 @@ def _doubts(mapping: ImportMapping, *, stated: bool) -> Iterable[Problem]:
             else "This needs confirming."
         )
         if not stated and first.column and first.role in (*_ROW_FLAGS, "rho"):
-            remedy += f" If it is only a covariate, rename it {quote(as_covariate(first.column))}."
+            remedy += f" If it is only a covariate, rename it {quote(columns.as_covariate(first.column))}."
         yield Problem(reason, remedy, column=first.column)
 
 
@@ -200,7 +224,7 @@ def to_frame(data: Dataset) -> pd.DataFrame:
     readings = tables.read_numbers(columns)
     frame = pd.DataFrame(columns, dtype="str")
     # Rewriting the other numbers would change the evidence on one that is still in doubt.
-    if any(isinstance(cell, Ambiguous) for name in NUMERIC for cell in readings.get(name, ())):
+    if any(isinstance(cell, numbers.Ambiguous) for name in NUMERIC for cell in readings.get(name, ())):
         return frame
     signs_matter = percents.signs_matter(columns)
     several = [bool(place.part_of) for place in tables.row_identities(data.table)]
@@ -342,13 +366,13 @@ def _individual_frame(cells: pd.DataFrame, mapping: ImportMapping) -> pd.DataFra
     names = {each.column: headers.individual_name(each.column or "") for each in mapping.having(*roles)}
     frame = cells.rename(columns={old: new for old, new in names.items() if new and new not in cells})
     measured = [name for name in ("value", "pre", "post") if name in frame]
-    style = sum((bulk_style(frame[name]) for name in measured), DecimalStyle())
-    found = {name: read_values(frame[name], style) for name in measured}
+    style = sum((long_columns.bulk_style(frame[name]) for name in measured), numbers.DecimalStyle())
+    found = {name: long_columns.read_values(frame[name], style) for name in measured}
     if any(unread.any() for _, unread in found.values()):
         return frame
     frame = frame.assign(**{name: values for name, (values, _) in found.items()})
     for name in frame.columns.difference([*filter(None, names.values()), *measured]):
-        values, unread = read_values(frame[name], style + bulk_style(frame[name]))
+        values, unread = long_columns.read_values(frame[name], style + long_columns.bulk_style(frame[name]))
         if not unread.any():
             frame[name] = values
     return frame

@@ -7,11 +7,8 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, PositiveFloat, ValidationError, model_validator
 
-from metadid_core.reading.sheets import Region
-from metadid_core.studies import words
-from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.problems import DataError, Problem, listed
-from metadid_core.studies.study import DESIGN_LABELS, Group
+from metadid_core.reading import Region
+from metadid_core.studies import DESIGN_LABELS, DataError, Dataset, Group, Problem, listed, words
 
 Layout = Literal["comparison", "arm", "arm_time", "effect", "person"]
 LAYOUTS: Mapping[Layout, str] = {

@@ -16,15 +16,24 @@ from metadid_core.importing.mapping import ImportResult
 from metadid_core.importing.row_selection import kept_columns, key_of
 from metadid_core.importing.statistics import UNCLEAR_NUMBER
 from metadid_core.importing.summaries import PairedRows
-from metadid_core.model.arrays import Floats
-from metadid_core.reading.long_columns import bulk_style, read_values
-from metadid_core.studies import limits, numbers, tables, words
-from metadid_core.studies.columns import GROUPS, STANDARD
-from metadid_core.studies.dataset import Sample
-from metadid_core.studies.numbers import DecimalStyle, quote
-from metadid_core.studies.problems import DataError
-from metadid_core.studies.rows import LARGEST
-from metadid_core.studies.study import DESIGNS, OBSERVED_CELLS, Design, Group
+from metadid_core.model import Floats
+from metadid_core.reading import long_columns
+from metadid_core.studies import (
+    DESIGNS,
+    GROUPS,
+    OBSERVED_CELLS,
+    STANDARD,
+    DataError,
+    Design,
+    Group,
+    Sample,
+    limits,
+    numbers,
+    quote,
+    rows,
+    tables,
+    words,
+)
 
 Ints = npt.NDArray[np.intp]
 
@@ -107,16 +116,16 @@ def _read_values(cells: pd.DataFrame, about: pd.DataFrame, studies: Ints, result
     """
     names = [each.column or "" for each in result.mapping.having("value")]
     texts = {name: cells[name] for name in names if not pd.api.types.is_numeric_dtype(cells[name])}
-    style = sum(map(bulk_style, texts.values()), DecimalStyle())
+    style = sum(map(long_columns.bulk_style, texts.values()), numbers.DecimalStyle())
     if mark := result.mapping.choices.get("decimal_mark"):
-        style = {".": DecimalStyle(points=1), ",": DecimalStyle(commas=1)}.get(mark, style)
+        style = {".": numbers.DecimalStyle(points=1), ",": numbers.DecimalStyle(commas=1)}.get(mark, style)
     columns = []
     for name in names:
         if name in texts:
-            values, unread = read_values(texts[name], style)
+            values, unread = long_columns.read_values(texts[name], style)
         else:
             values = cells[name].to_numpy(dtype=float, na_value=np.nan)
-            unread = np.abs(values) > LARGEST
+            unread = np.abs(values) > rows.LARGEST
         faulty = cells[name][unread].astype("str")
         worded = faulty.str.contains(r"^[^\d\s<>≤≥]{2}")
         if worded.any():

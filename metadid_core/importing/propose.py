@@ -12,18 +12,20 @@ from metadid_core.importing import headings, row_selection
 from metadid_core.importing.headings import MEANS, SPREADS, Column, Guess, Sets, filled, has_pairs, is_numeric
 from metadid_core.importing.mapping import LEAVE_OUT, ROLES, UNKNOWN, Assignment, ImportMapping, Layout
 from metadid_core.importing.statistics import limits_in
-from metadid_core.reading import headers, unsupported
-from metadid_core.reading.headers import analyse
-from metadid_core.reading.reviews.review_table import MAYBE_CHANGES, SEQUENCE
-from metadid_core.reading.sheets import Sheet
-from metadid_core.studies import numbers, tables, words
-from metadid_core.studies.columns import STANDARD, is_covariate
-from metadid_core.studies.data_warnings.column_splits import UNITS
-from metadid_core.studies.display import DISPLAYS
-from metadid_core.studies.numbers import quote
-from metadid_core.studies.problems import listed
-from metadid_core.studies.study import Group
-from metadid_core.studies.words import squash
+from metadid_core.reading import MAYBE_CHANGES, SEQUENCE, Sheet, headers, unsupported
+from metadid_core.studies import (
+    DISPLAYS,
+    STANDARD,
+    UNITS,
+    Group,
+    columns,
+    listed,
+    numbers,
+    quote,
+    squash,
+    tables,
+    words,
+)
 
 SAMPLE = 2_000
 _FEW = 8
@@ -210,7 +212,7 @@ def guess_values(role: str, column: Column) -> dict[str, str]:
 
 def _guess_value(role: str, heading: str, cell: str) -> str:
     """The likeliest meaning of a cell that can be judged without the others in its column."""
-    yes, word, parts = _is_yes(cell), squash(cell), analyse(cell)
+    yes, word, parts = _is_yes(cell), squash(cell), headers.analyse(cell)
     if role == "include":
         out = bool(yes) if _EXCLUSION.search(heading) else yes is False
         return LEAVE_OUT if out or _EXCLUSION.match(word) else "include"
@@ -250,7 +252,7 @@ def _guess_value(role: str, heading: str, cell: str) -> str:
 
 def _statistics_in(cell: str) -> set[str]:
     """The statistics that a cell names, in any of the words that a heading may use for an SD or an SE."""
-    return set(analyse(cell).statistics) or {headings.read_heading(cell).role} & {"sd", "se"}
+    return set(headers.analyse(cell).statistics) or {headings.read_heading(cell).role} & {"sd", "se"}
 
 
 def _is_yes(cell: str) -> bool | None:
@@ -267,12 +269,12 @@ def _is_flag(cell: str) -> bool:
 
 def _is_percent(cell: str) -> bool:
     """Whether a cell says no more than "%" or "% from baseline"."""
-    return analyse(cell).percent and set(analyse(cell).rest) <= {"from", "vs", "to", "since"}
+    return headers.analyse(cell).percent and set(headers.analyse(cell).rest) <= {"from", "vs", "to", "since"}
 
 
 def _is_change(cell: str) -> bool:
     """Whether a cell has a word for a change."""
-    return analyse(cell).time == "change" or bool(_CHANGE.search(cell))
+    return headers.analyse(cell).time == "change" or bool(_CHANGE.search(cell))
 
 
 def _visit_order(cell: str) -> float:
@@ -289,7 +291,7 @@ def _plain_groups(cells: Sequence[str]) -> dict[str, Group]:
     """The labels that say nothing but their group, unlike "No treatment" or "Active control"."""
     known = {}
     for cell in cells:
-        parts = analyse(cell)
+        parts = headers.analyse(cell)
         numbered = all(re.fullmatch("[1-9ab]", word) for word in parts.rest)
         if group := words.GROUP_WORDS.get(squash(cell)) or (parts.group if numbered else None):
             known[cell] = group
@@ -325,7 +327,7 @@ class _Proposal:
     def spare(self) -> list[str]:
         """The columns that have no role yet, less those that are headed as covariates."""
         taken = {each.column for each in self.found}
-        return [name for name in self.sample.columns if name not in taken and not is_covariate(name)]
+        return [name for name in self.sample.columns if name not in taken and not columns.is_covariate(name)]
 
     @property
     def trusting(self) -> bool:
@@ -401,8 +403,8 @@ class _Proposal:
             self._add_effect(effects, scale, alone=not means)
         self.standard = self.understood and all(each.column in STANDARD for each in self.found if each.column)
         self.found = [self._checked(each) for each in self.found]
-        for columns in unsupported.columns_of(self.sample).values():
-            self.found += [Assignment(column=n, role="unsupported") for n in columns if n in self.spare]
+        for names in unsupported.columns_of(self.sample).values():
+            self.found += [Assignment(column=n, role="unsupported") for n in names if n in self.spare]
 
     def _add_statistic_rows(self) -> bool:
         """Find a column that says whether a row holds means, SDs or sizes. The numbers to its right are those."""
@@ -605,14 +607,14 @@ class _Proposal:
         """The first remark that speaks of falls, or of changes where no heading does."""
         headed = any(each.time in ("change", "fall") for each in self.found)
         for remark in remarks:
-            changes = any(analyse(word).time == "change" for word in remark.split())
+            changes = any(headers.analyse(word).time == "change" for word in remark.split())
             if headers.FALL.search(remark) or (changes and not headed):
                 return remark
         return ""
 
     def _doubt_about_comments(self, name: str) -> str:
         """The words that cast doubt on the results in a footnote do so in a column's cells too."""
-        if self.standard or is_covariate(name) or not self.columns_for(*MEANS):
+        if self.standard or columns.is_covariate(name) or not self.columns_for(*MEANS):
             return ""
         cells = [] if is_numeric(self.sample[name]) else filled(self.sample[name])
         spreads = filter(_NOT_SD.search, cells if self.columns_for("sd", "mean_sd") else ())
@@ -762,9 +764,11 @@ class _Proposal:
             sure |= self.trusting and set(cells) == {"0", "1"}
             doubt = f"Check which values of {quote(name)} mean before treatment, and which after."
             self.add_table(name, "time", "" if sure else doubt, fill_down=blanks and "" in cells)
-            if any(analyse(cell).percent for cell in cells):
+            if any(headers.analyse(cell).percent for cell in cells):
                 self.add(
-                    name, "percent_sign", values={c: "yes" if analyse(c).percent else "no" for c in cells}
+                    name,
+                    "percent_sign",
+                    values={c: "yes" if headers.analyse(c).percent else "no" for c in cells},
                 )
             self.understood &= self.layout == "person"
         if self.layout in ("comparison", "effect") or any(each.group for each in results):
@@ -919,7 +923,7 @@ class _Proposal:
             map(_CONVERTED.search, said)
         ):
             return any(not self.columns_for(kind) for own in kinds.values() for kind in own)
-        headed = "se" in analyse(name).statistics or headings.read_heading(name).role == "spread"
+        headed = "se" in headers.analyse(name).statistics or headings.read_heading(name).role == "spread"
         return headed and (flags or not is_numeric(self.sample[name]))
 
     def _contradicts_scale(self, name: str) -> bool:
@@ -936,11 +940,15 @@ class _Proposal:
 
     def _marks_changes(self, name: str, said: Sequence[str], flags: bool) -> bool:
         """Whether the column calls some rows' means falls, or changes though they stand where final values do."""
-        asks = flags and analyse(name).time == "change" and set(analyse(name).rest) <= {"is", "as"}
+        asks = (
+            flags
+            and headers.analyse(name).time == "change"
+            and set(headers.analyse(name).rest) <= {"is", "as"}
+        )
         marks = []
         for cell in said:
-            rest = [word for word in analyse(cell).rest if word != "from"]
-            plain = analyse(cell).time or rest in (["reduction"], ["improvement"])
+            rest = [word for word in headers.analyse(cell).rest if word != "from"]
+            plain = headers.analyse(cell).time or rest in (["reduction"], ["improvement"])
             falls = plain and len(rest) == 1 and headers.FALL.search(rest[0])
             if (
                 falls
@@ -963,7 +971,8 @@ class _Proposal:
         if role == "spread_type":
             guess = headings.read_heading(name)
             plain = all(
-                not analyse(c).rest and len({"sd", "se"} & {*analyse(c).statistics}) == 1 for c in cells
+                not headers.analyse(c).rest and len({"sd", "se"} & {*headers.analyse(c).statistics}) == 1
+                for c in cells
             )
             sure = plain and not self.columns_for("sd", "se")
             self.add_table(name, role, "" if sure else doubt, group=guess.group, time=guess.time)
@@ -1098,10 +1107,18 @@ class _Proposal:
                 and (column[~later] != "").mean() > 0.8
             )
             room = summaries and len(self.columns_for("covariate")) < _MOST_COVARIATES
-            keep = self.understood or is_covariate(name) or once or (room and _suits_covariate(name, column))
+            keep = (
+                self.understood
+                or columns.is_covariate(name)
+                or once
+                or (room and _suits_covariate(name, column))
+            )
             # A flag in any language could turn a scale round or mark standard errors, and only the user can read it.
             flag = (
-                cells and 1 < column.nunique() <= 3 and all(map(_is_flag, cells)) and not is_covariate(name)
+                cells
+                and 1 < column.nunique() <= 3
+                and all(map(_is_flag, cells))
+                and not columns.is_covariate(name)
             )
             doubt = _DOUBTS["flags"] if flag and summaries and not (self.standard or self.trusting) else ""
             doubt = doubt or self._doubt_about_comments(name)

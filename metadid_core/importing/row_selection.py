@@ -6,11 +6,18 @@ from hashlib import sha256
 import pandas as pd
 
 from metadid_core.importing.mapping import LEAVE_OUT, ROLES, Assignment, ImportMapping, ImportResult
-from metadid_core.studies import numbers, tables
-from metadid_core.studies.columns import OUTCOME, ROW_LABELS, STANDARD, as_covariate
-from metadid_core.studies.data_warnings.column_splits import UNITS
-from metadid_core.studies.numbers import quote
-from metadid_core.studies.problems import Problem, listed
+from metadid_core.studies import (
+    OUTCOME,
+    ROW_LABELS,
+    STANDARD,
+    UNITS,
+    Problem,
+    columns,
+    listed,
+    numbers,
+    quote,
+    tables,
+)
 
 #: Several columns with one of these roles make one name together. For other roles, the first that is filled counts.
 _JOINED_BY = {"outcome": ": ", "arm": ", ", "measure": ", ", "cohort": ", "}
@@ -184,7 +191,7 @@ def kept_columns(mapping: ImportMapping) -> dict[str, str]:
             names[each.column or ""] = each.column if each.column and UNITS.fullmatch(each.column) else "unit"
         elif each.column:
             clashes = each.column in (*STANDARD, *ROW_LABELS) or each.column.casefold() == OUTCOME
-            names.setdefault(each.column, as_covariate(each.column) if clashes else each.column)
+            names.setdefault(each.column, columns.as_covariate(each.column) if clashes else each.column)
     return names
 
 

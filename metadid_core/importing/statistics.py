@@ -14,10 +14,7 @@ import pandas as pd
 from metadid_core.importing import conversions
 from metadid_core.importing.mapping import ROLES, Assignment, ImportResult
 from metadid_core.importing.row_selection import label_of
-from metadid_core.studies import numbers, percents
-from metadid_core.studies.numbers import Ambiguous, DecimalStyle, quote
-from metadid_core.studies.rows import out_of_range
-from metadid_core.studies.study import Arm, Cell
+from metadid_core.studies import Arm, Cell, numbers, percents, quote, rows
 
 _NUMBER = r"[-−–+]?\s?\d*[.,]?\d+%?"
 _LIMITS = re.compile(
@@ -83,7 +80,7 @@ def _split(cell: str, role: str, *, pairs: bool) -> dict[str, str]:
 
 def read_statistics(
     cells: pd.DataFrame, assignments: Sequence[Assignment], result: ImportResult
-) -> tuple[list[dict[int, Statistics]], DecimalStyle | None]:
+) -> tuple[list[dict[int, Statistics]], numbers.DecimalStyle | None]:
     """For each assignment, the numbers in each row, read in the style of the whole sheet.
 
     Also gives that style, if numbers were rewritten with a decimal point.
@@ -103,7 +100,7 @@ def read_statistics(
     readings = {key: numbers.read_column(columns[repr(key)], style, count=key[1] == "n") for key in texts}
     pairs = (pair for key in texts for pair in zip(texts[key].values(), readings[key], strict=True))
     mark = None
-    if example := next((text for text, reading in pairs if isinstance(reading, Ambiguous)), None):
+    if example := next((text for text, reading in pairs if isinstance(reading, numbers.Ambiguous)), None):
         mark = result.choice("decimal_mark", UNCLEAR_NUMBER.format(quote(example)))
     # While a number is in doubt, rewriting the others would change the evidence on it.
     rewrite = mark not in ("", "later")
@@ -116,7 +113,7 @@ def read_statistics(
         coded = _codes_among(readings[at, role]) if role != "n" else set()
         corrected = {fix.row for fix in result.mapping.corrections if fix.column == name}
         for (row, text), reading in zip(column.items(), readings[at, role], strict=True):
-            if isinstance(reading, Ambiguous) and mark and rewrite:
+            if isinstance(reading, numbers.Ambiguous) and mark and rewrite:
                 reading = reading.given(mark)
             if not isinstance(reading, float):
                 value = Value(text, math.nan, row, name, numbers.explain(text, reading)[0])
@@ -136,7 +133,7 @@ def with_point(text: str, reading: float) -> str:
 
 
 def _note_thousands(text: str, reading: float, column: str, result: ImportResult) -> None:
-    large = abs(reading) >= 1000 and isinstance(numbers.parse(text), Ambiguous)
+    large = abs(reading) >= 1000 and isinstance(numbers.parse(text), numbers.Ambiguous)
     if large and not any(note.startswith("Numbers such as") for note in result.notes):
         result.notes.append(f"Numbers such as {text} in {column} were read as {numbers.write(reading)}.")
 
@@ -160,7 +157,7 @@ def usable(value: Value | None, result: ImportResult, like: str = "") -> float:
     """
     if value is None:
         return math.nan
-    if fault := value.fault or (out_of_range(like, value.number) or ("",))[0]:
+    if fault := value.fault or (rows.out_of_range(like, value.number) or ("",))[0]:
         result.refuse_cell(value.row, value.column, fault)
         return math.nan
     return value.number

@@ -19,12 +19,8 @@ from metadid_core.importing.mapping import (
 )
 from metadid_core.importing.row_selection import NESTED, kept_columns, key_of, label_of
 from metadid_core.importing.statistics import ArmValues, Statistics
-from metadid_core.reading.unit_columns import spelling
-from metadid_core.studies import numbers, percents, tables, words
-from metadid_core.studies.columns import STANDARD
-from metadid_core.studies.display import DISPLAYS
-from metadid_core.studies.numbers import DecimalStyle, quote
-from metadid_core.studies.problems import listed
+from metadid_core.reading import spelling
+from metadid_core.studies import DISPLAYS, STANDARD, listed, numbers, percents, quote, tables, words
 
 T = TypeVar("T")
 _TIMELESS = ("rho", "clusters")
@@ -292,11 +288,11 @@ def _take(
             result.refuse(f"{cause}, and they differ.", "Give one of them another role, group or time.")
 
 
-def _restyled(cells: list[str], style: DecimalStyle | None) -> list[str]:
+def _restyled(cells: list[str], style: numbers.DecimalStyle | None) -> list[str]:
     """A covariate whose numbers are written as the results now are, so that they keep their meaning."""
     if style is None or not (style.commas or any("," in cell for cell in cells)):
         return cells
-    readings = numbers.read_column(cells, style + DecimalStyle.of(cells))
+    readings = numbers.read_column(cells, style + numbers.DecimalStyle.of(cells))
     return [
         statistics.with_point(cell, reading)
         if isinstance(reading, float) and {".", ","} & set(cell) and not numbers.is_missing(cell)

@@ -1,1 +1,5 @@
 """From checked studies and settings to a likelihood and its priors."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

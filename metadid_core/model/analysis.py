@@ -7,9 +7,7 @@ from typing import Any
 from metadid_core.model.normalisation import with_study_baselines
 from metadid_core.model.priors import Preset, exchanged, preset_priors
 from metadid_core.model.settings import Settings
-from metadid_core.studies.checks import check
-from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.study import Comparison
+from metadid_core.studies import Comparison, Dataset, check
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, validate_call
 
-from metadid_core.studies.problems import DataError, Problem
+from metadid_core.studies import DataError, Problem
 
 M = TypeVar("M", bound=BaseModel)
 P = ParamSpec("P")

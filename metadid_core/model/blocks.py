@@ -16,7 +16,7 @@ from metadid_core.model.grouping import RowGrouping
 from metadid_core.model.random_effects import BETA, NO_POOL, THETA, RandomEffects
 from metadid_core.model.regression import Regression
 from metadid_core.model.settings import Settings
-from metadid_core.studies.study import Comparison
+from metadid_core.studies import Comparison
 
 #: What two rows of a study can have in common: only the study, the trend, the baseline imbalance, or both of these.
 ROW_RELATIONS = ((False, False), (True, False), (False, True), (True, True))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from metadid_core.studies.study import Comparison, Direction
+from metadid_core.studies import Comparison, Direction
 
 if TYPE_CHECKING:
     from metadid_core.model.settings import Settings

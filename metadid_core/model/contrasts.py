@@ -20,7 +20,7 @@ from metadid_core.model.correlations import arm_rho
 from metadid_core.model.grouping import RowGrouping
 from metadid_core.model.normalisation import Standardiser
 from metadid_core.model.settings import Settings
-from metadid_core.studies.study import NO_WEIGHTS, Arm, Comparison, Design, Direction, Time, Weights
+from metadid_core.studies import NO_WEIGHTS, Arm, Comparison, Design, Direction, Time, Weights
 
 C0, C1, T0, T1 = range(4)
 GROUP_OF, IS_AFTER = np.array([0, 0, 1, 1]), np.array([False, True, False, True])

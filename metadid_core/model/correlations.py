@@ -13,7 +13,7 @@ from numpy.polynomial.hermite_e import hermegauss
 from metadid_core.model.arrays import Floats
 from metadid_core.model.distributions import Normal
 from metadid_core.model.grouping import rows_by_block
-from metadid_core.studies.study import Arm, Comparison, by_study
+from metadid_core.studies import Arm, Comparison, by_study
 
 if TYPE_CHECKING:
     from metadid_core.model.settings import Settings

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from metadid_core.model.arrays import Floats, Indices
-from metadid_core.studies.columns import GROUPS, TIMES
-from metadid_core.studies.study import Cell, Comparison, Group, Time, by_study
+from metadid_core.studies import GROUPS, Cell, Comparison, Group, Time, by_study, columns
 
 if TYPE_CHECKING:
     from metadid_core.model.settings import Settings
@@ -45,13 +44,13 @@ def shared_control_groups(studies: Sequence[Comparison]) -> list[list[Comparison
 
 def _repeats(study: Comparison, fuller: Comparison) -> bool:
     """Whether `fuller` has every control cell that `study` uses, and no control mean that contradicts it."""
-    gaps = (getattr(study.control, time).mean - getattr(fuller.control, time).mean for time in TIMES)
+    gaps = (getattr(study.control, time).mean - getattr(fuller.control, time).mean for time in columns.TIMES)
     return _used(study).items() <= _given(fuller).items() and not any(abs(gap) > 0 for gap in gaps)
 
 
 def _given(study: Comparison) -> dict[Time, Cell]:
     """The control cells for which the row gives an SD."""
-    return {time: cell for time in TIMES if (cell := getattr(study.control, time)).sd > 0}
+    return {time: cell for time in columns.TIMES if (cell := getattr(study.control, time)).sd > 0}
 
 
 def _used(study: Comparison) -> dict[Time, Cell]:
@@ -160,7 +159,7 @@ def _groups(rows: Sequence[Comparison]) -> list[tuple[int, int]]:
 def _means(row: Comparison, group: Group) -> _Means:
     """What the row reports of one group, keyed by measure, follow-up and kind of value."""
     arm = getattr(row, group)
-    given: dict[str, Cell] = {"n": Cell(arm.n, 0), **{time: getattr(arm, time) for time in TIMES}}
+    given: dict[str, Cell] = {"n": Cell(arm.n, 0), **{time: getattr(arm, time) for time in columns.TIMES}}
     if row.reported and group == "control":
         given["change"] = Cell(row.reported.trend, 0)
     return {

@@ -27,10 +27,7 @@ from metadid_core.model.random_effects import (
 from metadid_core.model.regression import FOLLOW_UP_SLOPES, Regression, build_regression, build_trend
 from metadid_core.model.settings import Settings
 from metadid_core.model.validation import find_problems
-from metadid_core.studies.checks import check
-from metadid_core.studies.display import Base
-from metadid_core.studies.problems import DataError
-from metadid_core.studies.study import Comparison, Design
+from metadid_core.studies import Base, Comparison, DataError, Design, check
 
 _PRIOR_NAMES = {"effect_multiplier": "multiplier", "effect_trend_correlation": "lkj_eta"}
 

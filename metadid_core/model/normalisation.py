@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from metadid_core.model.correlations import arms_of, fisher_z, paired_arms
-from metadid_core.studies.study import Comparison, Group, Time, by_study
+from metadid_core.studies import Comparison, Group, Time, by_study
 
 if TYPE_CHECKING:
     from metadid_core.model.settings import Settings

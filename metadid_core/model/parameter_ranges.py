@@ -30,7 +30,7 @@ def parameters_of(model: Model, name: str) -> list[str]:
     return [parameter for parameter in model.priors if prior_name(parameter) == name]
 
 
-def parameter_ranges(model: Model, name: str, *, fine: bool = False) -> list[ParameterRange]:
+def ranges_of(model: Model, name: str, *, fine: bool = False) -> list[ParameterRange]:
     """The adjustable numbers of the prior with this name. Widths are log-spaced, and `fine` gives a slider more
     steps.
     """

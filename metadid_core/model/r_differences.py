@@ -2,25 +2,22 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.correlations import arm_rho, paired_arms
 from metadid_core.model.grouping import rows_by_block
 from metadid_core.model.normalisation import Standardiser
-from metadid_core.studies.study import Comparison
-
-if TYPE_CHECKING:
-    from metadid_core.model.settings import Settings
+from metadid_core.model.settings import Settings
+from metadid_core.studies import Comparison
 
 
-def differences_from_r(studies: Sequence[Comparison], settings: "Settings") -> list[str]:
+def differences_from_r(studies: Sequence[Comparison], settings: Settings) -> list[str]:
     """List, as clauses, the ways in which the model of these studies differs from R metadid's."""
     undone = [] if settings.match_r else undone_by_match_r(studies, settings)
     return [*undone, *_lasting(studies, settings)]
 
 
-def undone_by_match_r(studies: Sequence[Comparison], settings: "Settings") -> Iterator[str]:
+def undone_by_match_r(studies: Sequence[Comparison], settings: Settings) -> Iterator[str]:
     """Yield the differences from R metadid that `match_r` would remove for these studies."""
     settings = settings.replace(match_r=False)
     borrowing, priors = Borrowing(studies, settings), settings.priors
@@ -64,7 +61,7 @@ def undone_by_match_r(studies: Sequence[Comparison], settings: "Settings") -> It
         yield "covariates also act on the time trend"
 
 
-def _lasting(studies: Sequence[Comparison], settings: "Settings") -> Iterator[str]:
+def _lasting(studies: Sequence[Comparison], settings: Settings) -> Iterator[str]:
     """Yield the differences from R metadid that remain under `match_r`."""
     borrowing = Borrowing(studies, settings)
     if not settings.analysis_scale.divides_by_baseline:

@@ -10,10 +10,7 @@ from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.distributions import Normal, Prior, ScaledNormal, normal
 from metadid_core.model.grouping import RowGrouping
 from metadid_core.model.settings import Settings
-from metadid_core.studies.columns import STANDARD
-from metadid_core.studies.problems import Fix, Problem
-from metadid_core.studies.rows import LARGEST, SMALLEST
-from metadid_core.studies.study import Comparison
+from metadid_core.studies import STANDARD, Comparison, Fix, Problem, rows
 
 MAX_TERMS = 40
 #: The prior SD of a difference in trend that no control arm measures, in units of the outcome's typical SD.
@@ -288,7 +285,9 @@ def _cell_problems(
             cause = "The covariate is missing for this study."
         elif mostly_numbers and isinstance(value, str):
             cause = f"“{value}” is not a plain number, though most values of this covariate are."
-        elif numbers and isinstance(value, float) and value and not SMALLEST <= abs(value) <= LARGEST:
+        elif (
+            numbers and isinstance(value, float) and value and not rows.SMALLEST <= abs(value) <= rows.LARGEST
+        ):
             cause = f"{value:g} is too far from 1 to compute with; the covariate needs other units."
         else:
             continue

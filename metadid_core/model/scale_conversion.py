@@ -11,7 +11,7 @@ from metadid_core.model.normalisation import could_share_instrument
 from metadid_core.model.priors import SpreadPrior, preset_of, with_units
 from metadid_core.model.scales import SCALES
 from metadid_core.model.settings import Settings
-from metadid_core.studies.study import Comparison, ScaleName
+from metadid_core.studies import Comparison, ScaleName
 
 Amount = Real | SpreadPrior
 _NUMBERS = ("threshold", "pp_trend_shift")

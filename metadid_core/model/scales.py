@@ -16,9 +16,18 @@ from metadid_core.model.normalisation import (
     could_share_instrument,
     hedges_factor,
 )
-from metadid_core.studies.display import DISPLAYS, Display
-from metadid_core.studies.problems import Fix, Problem, count_of
-from metadid_core.studies.study import Cell, Comparison, ScaleName, by_study, named_measures
+from metadid_core.studies import (
+    DISPLAYS,
+    Cell,
+    Comparison,
+    Display,
+    Fix,
+    Problem,
+    ScaleName,
+    by_study,
+    count_of,
+    named_measures,
+)
 
 if TYPE_CHECKING:
     from metadid_core.model.settings import Settings

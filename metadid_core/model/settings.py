@@ -1,26 +1,18 @@
-"""Every setting, declared once with its default, label, help and the conditions under which it has an effect."""
+"""Every setting, declared once with its default, label and help. `applicability.py` says when each has an effect."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Annotated, Any, Literal, TypeVar
 
 from pandas.api.types import is_list_like
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 from metadid_core.model.argument_errors import validated
-from metadid_core.model.borrowing import Borrowing
-from metadid_core.model.correlations import lacking_rho, learns_rho
 from metadid_core.model.distributions import Real
-from metadid_core.model.grouping import rows_by_block
-from metadid_core.model.normalisation import Standardiser
 from metadid_core.model.priors import Priors
-from metadid_core.model.r_differences import undone_by_match_r
 from metadid_core.model.scales import SCALES, Scale
-from metadid_core.studies import numbers
-from metadid_core.studies.study import Comparison, Direction, ScaleName, named_measures
+from metadid_core.studies import Direction, ScaleName, numbers
 
-Test = Callable[[Sequence[Comparison], "Settings"], bool]
 Engine = Literal["stan", "live"]
 D = TypeVar("D")
 DISCREPANCY, USUAL_RHO = 0.25, 0.5
@@ -51,14 +43,6 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Needs:
-    """A condition for a setting to affect the result, and the `reason` to show when the studies fail `test`."""
-
-    test: Test
-    reason: str
-
-
-@dataclass(frozen=True)
 class Methods:
     """The sentence for a report's Methods for each value of a setting, used if the setting can affect the result."""
 
@@ -76,80 +60,22 @@ class Alternatives:
     labels: Mapping[Any, str]
 
 
-def _some(test: Callable[[Comparison, "Settings"], bool]) -> Test:
-    """Return a test that passes if any study satisfies `test`."""
-    return lambda studies, settings: any(test(study, settings) for study in studies)
-
-
-def _some_study(role: Callable[[Borrowing, Comparison], bool]) -> Test:
-    """Return a test that passes if a `Borrowing` method is true of any study."""
-    return lambda studies, settings: any(map(partial(role, Borrowing(studies, settings)), studies))
-
-
-def _misses_rho(studies: Sequence[Comparison], settings: "Settings") -> bool:
-    return bool(lacking_rho(studies, settings) or Standardiser(studies, settings).through_rho)
-
-
-def _can_learn_rho(studies: Sequence[Comparison], settings: "Settings") -> bool:
-    learning = settings.model_copy(update={"hierarchical_rho": True})
-    return learns_rho(studies, learning) or bool(Standardiser(studies, learning).rho_lenders)
-
-
-def _assumes_rho(studies: Sequence[Comparison], settings: "Settings") -> bool:
-    in_variances = bool(lacking_rho(studies, settings)) and not learns_rho(studies, settings)
-    return in_variances or Standardiser(studies, settings).assumes_rho
-
-
-def _baselines_matter(studies: Sequence[Comparison], settings: "Settings") -> bool:
-    """Return whether modelling the baselines of uncontrolled studies could change the result."""
-    if settings.analysis_scale.has_unit or (settings.match_r and settings.analysis_scale.divides_by_baseline):
-        return True
-    bivariate = settings.model_copy(update={"pp_likelihood": "bivariate"})
-    return any(not study.traits.has_control and study.individual for study in studies) and learns_rho(
-        studies, bivariate
-    )
-
-
-def _trends_can_differ(studies: Sequence[Comparison], settings: "Settings") -> bool:
-    trending = list(filter(Borrowing(studies, settings).has_trend, studies))
-    return any(study.extras != trending[0].extras for study in trending)
-
-
-def _has_several_measures(studies: Sequence[Comparison], settings: "Settings") -> bool:
-    return any(len({row.measure for row in rows}) > 1 for rows in rows_by_block(studies, settings))
-
-
-def lacks_icc(study: Comparison, settings: "Settings") -> bool:
-    """Return whether a study is clustered and needs the assumed intracluster correlation."""
-    clustered = any(arm.clusters < arm.n for arm in (study.control, study.treatment))
-    return clustered and study.icc is None and not settings.match_r
-
-
 class ModelSettings(BaseModel, frozen=True):
     """The settings that define the model."""
 
-    scale: Annotated[
-        ScaleName,
-        Options({name: scale.label for name, scale in SCALES.items()}),
-    ] = Field(
+    scale: Annotated[ScaleName, Options({name: scale.label for name, scale in SCALES.items()})] = Field(
         default="relative",
         title="Scale",
         description="Use percentages where 0 means none, as for weight or a symptom score that starts at 0. Use own "
         "units if every study used the same instrument. Otherwise use standardised effects, which are in SDs.",
     )
     measures_share_unit: Annotated[
-        bool,
-        Needs(
-            lambda studies, s: s.analysis_scale.has_unit and len(named_measures(studies)) > 1,
-            "No mean difference is pooled across measures.",
-        ),
-        Methods({True: "The different measures were taken to have the same unit and range."}),
+        bool, Methods({True: "The different measures were taken to have the same unit and range."})
     ] = Field(default=False, title="The measures have the same unit")
     time_trend: Annotated[
         Literal["pooled", "fixed_zero"],
         AssumptionControl("Biases"),
         Options({"pooled": "Shared across designs", "fixed_zero": "None"}),
-        Needs(_some_study(Borrowing.lacks_trend), "No study needs a time trend from other studies."),
     ] = Field(
         default="pooled",
         title="Time trend where it was not measured",
@@ -161,10 +87,6 @@ class ModelSettings(BaseModel, frozen=True):
         Literal["estimated", "fixed_zero"],
         AssumptionControl("Biases"),
         Options({"estimated": "Shared across designs", "fixed_zero": "None"}),
-        Needs(
-            _some_study(Borrowing.lacks_imbalance),
-            "There is no post-only study, or every one is randomised.",
-        ),
         Alternatives(
             "baseline imbalance",
             {
@@ -179,14 +101,7 @@ class ModelSettings(BaseModel, frozen=True):
         "that they differed roughly as in the studies that measured a baseline. “None” assumes that "
         "they did not differ. Randomised studies are not affected.",
     )
-    pp_trend_shift: Annotated[
-        Real,
-        AssumptionControl("Biases"),
-        Needs(
-            _some(lambda study, s: not study.traits.has_control and s.time_trend == "pooled"),
-            "No uncontrolled study takes its time trend from control groups.",
-        ),
-    ] = Field(
+    pp_trend_shift: Annotated[Real, AssumptionControl("Biases")] = Field(
         default=0.0,
         title="Extra trend in uncontrolled studies",
         description="Use this if you know which way they differ. Without treatment, they would end this much higher "
@@ -195,13 +110,6 @@ class ModelSettings(BaseModel, frozen=True):
     pp_trend_discrepancy: Annotated[
         float,
         AssumptionControl("Biases"),
-        Needs(
-            lambda studies, s: any(not study.traits.has_control for study in Borrowing(studies, s).borrowers),
-            "No uncontrolled study takes a measured time trend from control groups.",
-        ),
-        Needs(
-            lambda _, s: not s.design_effects, "Uncontrolled studies are already allowed a different effect."
-        ),
         Alternatives(
             "the time trend of uncontrolled studies",
             {
@@ -240,7 +148,6 @@ class ModelSettings(BaseModel, frozen=True):
     correlated_effects: Annotated[
         bool,
         AssumptionControl("Advanced"),
-        Needs(_some_study(Borrowing.has_trend), "The model has no time trend for these studies."),
         Methods(
             {
                 True: "A study's effect was allowed to be correlated with its time trend, because "
@@ -263,14 +170,6 @@ class ModelSettings(BaseModel, frozen=True):
     design_effects: Annotated[
         bool,
         AssumptionControl("Heterogeneity"),
-        Needs(
-            _some(lambda study, _: not study.traits.has_control_change),
-            "There is no post-only or uncontrolled study.",
-        ),
-        Needs(
-            _some(lambda study, _: study.traits.has_control_change),
-            "There is no controlled before-after study.",
-        ),
         Methods(
             {
                 True: "Designs could differ in effect, so the pooled one is that of "
@@ -293,11 +192,7 @@ class ModelSettings(BaseModel, frozen=True):
         description="A covariate is a column that describes the studies, such as dose or setting. The effect may "
         "rise or fall steadily with a number, or differ between categories.",
     )
-    center_covariates: Annotated[
-        bool,
-        AssumptionControl("Advanced"),
-        Needs(lambda _, s: bool(s.covariates), "No covariate adds to the effect."),
-    ] = Field(
+    center_covariates: Annotated[bool, AssumptionControl("Advanced")] = Field(
         default=True,
         title="Centre the covariates",
         description="When on, the pooled effect is that of an average study. When off, it is that of a study with "
@@ -308,12 +203,7 @@ class ModelSettings(BaseModel, frozen=True):
         title="Categories that multiply the effect",
         description="The effect in each category is taken to be a multiple of the effect in the first category.",
     )
-    trend_covariates: Annotated[
-        tuple[str, ...] | None,
-        AssumptionControl("Covariates"),
-        Needs(_some_study(Borrowing.has_trend), "The model has no time trend for these studies."),
-        Needs(_trends_can_differ, "No further column differs between the studies that have a trend."),
-    ] = Field(
+    trend_covariates: Annotated[tuple[str, ...] | None, AssumptionControl("Covariates")] = Field(
         default=None,  # the covariates of the effect
         title="Covariates that add to the trend",
         description="Allows the change without treatment to depend on these columns, so that an uncontrolled study "
@@ -323,14 +213,6 @@ class ModelSettings(BaseModel, frozen=True):
     follow_up_slopes: Annotated[
         bool,
         AssumptionControl("Covariates"),
-        Needs(
-            lambda studies, s: bool(Borrowing(studies, s).borrowers),
-            "No study takes a measured time trend from other studies.",
-        ),
-        Needs(
-            lambda studies, s: Borrowing(studies, s).follow_up_matters,
-            "The table gives no follow-ups that differ.",
-        ),
         Alternatives(
             "the length of follow-up",
             {True: "Length of follow-up allowed for", False: "Length of follow-up ignored"},
@@ -341,23 +223,13 @@ class ModelSettings(BaseModel, frozen=True):
         description="Allows both the time trend and the effect to change with each doubling of the length of "
         "follow-up.",
     )
-    hierarchical_rho: Annotated[
-        bool,
-        AssumptionControl("Advanced"),
-        Needs(_misses_rho, "No study lacks a pre-post correlation."),
-        Needs(_can_learn_rho, "No study reports a pre-post correlation from which to estimate the others."),
-    ] = Field(
+    hierarchical_rho: Annotated[bool, AssumptionControl("Advanced")] = Field(
         default=True,
         title="Estimate missing correlations",
         description="The pre-post correlation says how closely people's scores before and after treatment agree. "
         "Assumes that studies which do not report it resemble those that do.",
     )
-    assumed_rho: Annotated[
-        float | None,
-        AssumptionControl("Advanced"),
-        Needs(_misses_rho, "No study lacks a pre-post correlation."),
-        Needs(_assumes_rho, "Missing correlations are estimated from the reported ones."),
-    ] = Field(
+    assumed_rho: Annotated[float | None, AssumptionControl("Advanced")] = Field(
         default=None,  # nobody has chosen one, so the usual one is used unless the result depends on it
         gt=-1,
         lt=1,
@@ -368,7 +240,6 @@ class ModelSettings(BaseModel, frozen=True):
     measure_correlation: Annotated[
         float,
         AssumptionControl("Advanced"),
-        Needs(_has_several_measures, "No study has several measures."),
         Alternatives(
             "the correlation between measures",
             {value: f"Correlation between measures set to {value}" for value in (0.3, 0.6, 0.9)},
@@ -384,7 +255,6 @@ class ModelSettings(BaseModel, frozen=True):
     assumed_icc: Annotated[
         float,
         AssumptionControl("Advanced"),
-        Needs(_some(lacks_icc), "No cluster trial lacks its intracluster correlation."),
         Alternatives(
             "the correlation within clusters",
             {value: f"Missing intracluster correlations set to {value}" for value in (0.01, 0.05, 0.2)},
@@ -399,7 +269,6 @@ class ModelSettings(BaseModel, frozen=True):
     borrowed_sd_factor: Annotated[
         float,
         AssumptionControl("Advanced"),
-        Needs(_some(lambda study, _: bool(study.borrowed)), "No study has a borrowed SD."),
         Alternatives(
             "the borrowed SDs",
             {0.5: "Borrowed SDs halved", 1.0: "Borrowed SDs unchanged", 2.0: "Borrowed SDs doubled"},
@@ -416,12 +285,6 @@ class ModelSettings(BaseModel, frozen=True):
         Literal["majority", "baseline", "post"],
         AssumptionControl("Advanced"),
         Options({"majority": "What most studies report", "baseline": "SD before", "post": "SD after"}),
-        Needs(lambda _, s: s.analysis_scale.standardises, "The scale is not the standardised one."),
-        Needs(lambda _, s: not s.match_r, "When R metadid is reproduced, each design uses its own SD."),
-        Needs(
-            lambda studies, s: bool(Standardiser(studies, s).with_both),
-            "No study gives its SD both before and after.",
-        ),
     ] = Field(
         default="majority",
         title="Standardise by",
@@ -433,11 +296,6 @@ class ModelSettings(BaseModel, frozen=True):
         Literal["differenced", "bivariate"],
         AssumptionControl("Advanced"),
         Options({"differenced": "Their change", "bivariate": "Before and after"}),
-        Needs(
-            _some(lambda study, _: not study.traits.has_control and not study.reported),
-            "No uncontrolled study gives its means.",
-        ),
-        Needs(_baselines_matter, "On this scale, both choices give the same result."),
         Methods({"bivariate": "Uncontrolled studies contributed their before and after means jointly."}),
     ] = Field(
         default="differenced",
@@ -445,27 +303,13 @@ class ModelSettings(BaseModel, frozen=True):
         description="“Before and after” also uses the baseline means of uncontrolled studies. It assumes that they "
         "come from one population, so an unusual baseline suggests regression to the mean.",
     )
-    allow_no_did: Annotated[
-        bool,
-        AssumptionControl("Advanced"),
-        Needs(
-            lambda studies, s: bool(Borrowing(studies, s).unidentified),
-            "The studies can separate the effect from the time trend and baseline imbalance.",
-        ),
-    ] = Field(
+    allow_no_did: Annotated[bool, AssumptionControl("Advanced")] = Field(
         default=False,
         title="Let the priors decide",
         description="Gives a result even if no study can separate the effect from a time trend or a baseline "
         "imbalance. That result then depends on the priors rather than the data.",
     )
-    match_r: Annotated[
-        bool,
-        AssumptionControl("Advanced"),
-        Needs(
-            lambda studies, s: any(undone_by_match_r(studies, s)),
-            "With these studies and priors, it would change nothing.",
-        ),
-    ] = Field(
+    match_r: Annotated[bool, AssumptionControl("Advanced")] = Field(
         default=False,
         title="Reproduce R metadid 0.1.0",
         description="Treats baselines as measured without error, and uses the R package's wider priors. Use it to "
@@ -622,9 +466,3 @@ def label(name: str) -> str:
 def options(name: str) -> Mapping[str, str]:
     """Return the label for each value of the named setting."""
     return declared(Options)[name].labels
-
-
-def disabled_reason(name: str, studies: Sequence[Comparison], settings: Settings) -> str | None:
-    """Return the reason why a setting cannot affect the result for these studies, or None if it can."""
-    needs = (m for m in Settings.model_fields[name].metadata if isinstance(m, Needs))
-    return next((need.reason for need in needs if not need.test(studies, settings)), None)

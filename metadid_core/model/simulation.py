@@ -25,8 +25,7 @@ from pydantic import (
 from metadid_core.model.argument_errors import validated_call
 from metadid_core.model.arrays import Floats
 from metadid_core.model.correlations import correlation
-from metadid_core.studies.problems import DataError, Problem
-from metadid_core.studies.study import DESIGNS, OBSERVED_CELLS, Design
+from metadid_core.studies import DESIGNS, OBSERVED_CELLS, DataError, Design, Problem
 
 _ENDS = TypeAdapter(Annotated[list[Annotated[int, Field(ge=2)]], Field(min_length=1, max_length=2)])
 # Pydantic would read a NumPy integer as a float, which changes a large one.

@@ -16,11 +16,19 @@ from metadid_core.model.regression import covariate_problems
 from metadid_core.model.scale_conversion import on_scale
 from metadid_core.model.scales import scale_problems
 from metadid_core.model.settings import NAIVE, Settings, label
-from metadid_core.studies import limits
-from metadid_core.studies.checks import check
-from metadid_core.studies.problems import DataError, Fix, Problem, listed
-from metadid_core.studies.study import Comparison, Direction, by_study, named_measures
-from metadid_core.studies.tables import rows_called
+from metadid_core.studies import (
+    Comparison,
+    DataError,
+    Direction,
+    Fix,
+    Problem,
+    by_study,
+    check,
+    limits,
+    listed,
+    named_measures,
+    tables,
+)
 
 # A mean imbalance this many standard errors from zero is no accident of allocation.
 CLEAR = 3
@@ -203,7 +211,7 @@ def _configured(analysis: Analysis, settings: Mapping[str, Any]) -> Analysis:
     """Apply the settings. If one is not valid, the error also lists the problems of the rows."""
     if "exclude" in settings:
         typed = analysis.with_settings(exclude=settings["exclude"]).settings.exclude
-        analysis = analysis.with_settings(exclude=rows_called(analysis.data.table, typed))
+        analysis = analysis.with_settings(exclude=tables.rows_called(analysis.data.table, typed))
     try:
         if settings.get("scale", analysis.settings.scale) != analysis.settings.scale:
             analysis = _rescaled(analysis, settings)

@@ -6,8 +6,7 @@ from pathlib import PurePosixPath
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 from metadid_core.reading import files
-from metadid_core.studies import limits
-from metadid_core.studies.problems import DataError, Problem
+from metadid_core.studies import DataError, Problem, limits
 
 _MOST_FILES = 200
 _DEEPEST = 3

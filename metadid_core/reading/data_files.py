@@ -10,8 +10,7 @@ import pandas as pd
 
 from metadid_core.reading import files, readstat
 from metadid_core.reading.headers import analyse, individual_name, is_individual, numbered, summary_name
-from metadid_core.studies import limits
-from metadid_core.studies.problems import DataError, Problem
+from metadid_core.studies import DataError, Problem, limits
 
 _STATA = re.compile(rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01")
 _SPSS = re.compile(rb"\$FL[23]")

@@ -21,8 +21,7 @@ import pyarrow.compute as pc
 from metadid_core import hooks
 from metadid_core.reading.headers import familiar
 from metadid_core.reading.survey import Survey, survey, survey_old_excel
-from metadid_core.studies import limits, numbers
-from metadid_core.studies.problems import DataError, Problem
+from metadid_core.studies import DataError, Problem, limits, numbers
 
 HEAD_ROWS = 60
 SUFFIXES = ("csv", "tsv", "txt", "xlsx", "xlsm", "xls", "ods", "rm5", "dta", "sav", "zsav", "zip")

@@ -5,10 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from metadid_core.studies.columns import STANDARD, is_covariate
-from metadid_core.studies.study import Group, Time
-from metadid_core.studies.tables import TIME_UNITS
-from metadid_core.studies.words import GROUP_WORDS, TIME_WORDS, squash, vocabulary
+from metadid_core.studies import (
+    GROUP_WORDS,
+    STANDARD,
+    TIME_WORDS,
+    Group,
+    Time,
+    columns,
+    squash,
+    tables,
+    words,
+)
 
 # Where several columns could play one part, the earlier word wins.
 _STUDY = (
@@ -17,7 +24,7 @@ _STUDY = (
     " name, id"
 )
 _DESIGN = "design, study design, design type, study type"
-_SUMMARY = vocabulary(
+_SUMMARY = words.vocabulary(
     {
         "study_id": _STUDY,
         "design": _DESIGN,
@@ -43,7 +50,7 @@ _SUMMARY = vocabulary(
         "corr, cor, r",
     }
 )
-_INDIVIDUAL = vocabulary(
+_INDIVIDUAL = words.vocabulary(
     {
         "study_id": _STUDY.removesuffix(", name, id"),
         "design": _DESIGN,
@@ -59,7 +66,7 @@ _INDIVIDUAL = vocabulary(
         "values_confirmed": "values_confirmed",
     }
 )
-_LABELS = vocabulary(
+_LABELS = words.vocabulary(
     {
         "arm": "arm, arm name, arm label, study arm, trial arm, treatment arm, intervention arm",
         "measure": "measure, instrument, instrument name, measurement instrument, questionnaire",
@@ -68,7 +75,7 @@ _LABELS = vocabulary(
 _NUMBERED = re.compile(r"(n|m|mean|sd?|se)([012])i?")
 _FOLLOW_UP = frozenset({"followup", "fu"})
 _OF_TIME = frozenset({"time", "length", "duration", "period", "of", "in", "to"})
-_STATISTICS = vocabulary(
+_STATISTICS = words.vocabulary(
     {
         "n": "n, ni, size, total, number, participants, patients, subjects, sample",
         "mean": "mean, means, m, avg, average",
@@ -132,7 +139,7 @@ def analyse(heading: str) -> ParsedHeading:
 
 
 def without_unit(heading: str) -> str:
-    return heading if is_covariate(heading) else _UNIT.sub("", heading[:200])
+    return heading if columns.is_covariate(heading) else _UNIT.sub("", heading[:200])
 
 
 @lru_cache(maxsize=4_000)
@@ -158,12 +165,12 @@ def individual_name(heading: str) -> str | None:
 @lru_cache(maxsize=4_000)
 def label_name(heading: str) -> str | None:
     """Which of the columns that tell a study's rows apart this one is, if any."""
-    rest = [word for word in words_of(heading) if word not in TIME_UNITS and word not in _OF_TIME]
+    rest = [word for word in words_of(heading) if word not in tables.TIME_UNITS and word not in _OF_TIME]
     return "follow_up" if "".join(rest) in _FOLLOW_UP else _LABELS.get(squash(heading))
 
 
 def time_unit(heading: str) -> str | None:
-    return next((TIME_UNITS[word] for word in words_of(heading) if word in TIME_UNITS), None)
+    return next((tables.TIME_UNITS[word] for word in words_of(heading) if word in tables.TIME_UNITS), None)
 
 
 def words_of(heading: str) -> list[str]:

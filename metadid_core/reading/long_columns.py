@@ -5,13 +5,11 @@ import math
 import numpy as np
 import pandas as pd
 
-from metadid_core.model.arrays import Flags, Floats
-from metadid_core.studies import numbers
-from metadid_core.studies.numbers import DecimalStyle
-from metadid_core.studies.rows import LARGEST
+from metadid_core.model import Flags, Floats
+from metadid_core.studies import numbers, rows
 
 
-def read_values(column: "pd.Series[str]", style: DecimalStyle) -> tuple[Floats, Flags]:
+def read_values(column: "pd.Series[str]", style: numbers.DecimalStyle) -> tuple[Floats, Flags]:
     """A long column of text as numbers, and which cells could not be read."""
     comma = style.commas > style.points
     plain = column.str.fullmatch(
@@ -24,17 +22,19 @@ def read_values(column: "pd.Series[str]", style: DecimalStyle) -> tuple[Floats, 
     alone = map(numbers.parse, cells)
     readings = [style.settle(r, largest=largest) if isinstance(r, numbers.Ambiguous) else r for r in alone]
     values[~plain.to_numpy()] = np.array([r if isinstance(r, float) else np.inf for r in readings])[codes]
-    unread = np.abs(values) > LARGEST
+    unread = np.abs(values) > rows.LARGEST
     return np.where(unread, np.nan, values), unread
 
 
-def bulk_style(column: "pd.Series[str]") -> DecimalStyle:
+def bulk_style(column: "pd.Series[str]") -> numbers.DecimalStyle:
     """As `Style.of`, with the plainest cells counted in bulk."""
     two_ways = column.str.fullmatch(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
     points = column.str.fullmatch(r"-?[0-9]+\.[0-9]+") & ~two_ways
     commas = column.str.fullmatch(r"-?[0-9]+,[0-9]+") & ~two_ways
     others = column[~(two_ways | points | commas)]
-    return DecimalStyle(int(points.sum()), int(commas.sum())) + DecimalStyle.of(others.unique())
+    return numbers.DecimalStyle(int(points.sum()), int(commas.sum())) + numbers.DecimalStyle.of(
+        others.unique()
+    )
 
 
 def _plain(mark: str, *, unless_two_ways: bool) -> str:

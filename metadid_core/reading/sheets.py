@@ -14,11 +14,7 @@ from metadid_core.reading.headers import analyse, familiar, is_individual, summa
 from metadid_core.reading.reviews import cochrane, revman
 from metadid_core.reading.reviews.review_table import tabulate
 from metadid_core.reading.reviews.revman_review import Record, RevManReview
-from metadid_core.studies import limits, numbers
-from metadid_core.studies.dataset import Note
-from metadid_core.studies.numbers import quote
-from metadid_core.studies.problems import DataError, Problem
-from metadid_core.studies.words import squash
+from metadid_core.studies import DataError, Note, Problem, limits, numbers, quote, squash
 
 USE_TEMPLATE = "The template workbook on the dashboard's Data screen shows a layout that works."
 _EMPTY = Problem("There is nothing to read: the table is empty.", USE_TEMPLATE)

@@ -2,10 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from metadid_core.studies import numbers, tables
-from metadid_core.studies.data_warnings.column_splits import UNITS
-from metadid_core.studies.dataset import Table
-from metadid_core.studies.study import Comparison
+from metadid_core.studies import UNITS, Comparison, Table, numbers, tables
 
 
 def column_of(columns: Mapping[str, Sequence[str]]) -> str | None:

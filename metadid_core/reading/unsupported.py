@@ -6,10 +6,7 @@ import pandas as pd
 
 from metadid_core.reading.files import HEAD_ROWS, Grid
 from metadid_core.reading.headers import analyse, is_individual, summary_name
-from metadid_core.studies import numbers
-from metadid_core.studies.numbers import quote
-from metadid_core.studies.problems import DataError, Problem, listed
-from metadid_core.studies.words import squash
+from metadid_core.studies import DataError, Problem, listed, numbers, quote, squash
 
 NEEDS_MEANS = (
     "This analysis needs an outcome measured on a scale, with each group's size, mean and SD. "

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from metadid_core.model.arrays import Floats
-from metadid_core.studies.study import Comparison
+from metadid_core.model import Floats
+from metadid_core.studies import Comparison
 
 #: The correlation between the errors of a study's rows. It is exact for equal arms that share a control group.
 ROW_CORRELATION = 0.5

@@ -5,21 +5,26 @@ from functools import cached_property
 
 import numpy as np
 
-from metadid_core.engines import live
-from metadid_core.engines.memo import memo
-from metadid_core.engines.posterior import Posterior
-from metadid_core.engines.psis import MAX_PARETO_K, effective_size, pareto_smoothed
-from metadid_core.model.arrays import Draws, Floats, Indices
-from metadid_core.model.blocks import Blocks
-from metadid_core.model.contrasts import EFFECT, TREND
-from metadid_core.model.estimates import Estimate, Mixture, estimate
-from metadid_core.model.model import Model
-from metadid_core.model.posterior_predictive import thinned
-from metadid_core.model.random_effects import BETA, SPREADS
-from metadid_core.model.regression import FOLLOW_UP_SLOPES
+from metadid_core.engines import Posterior, live, memo, psis
+from metadid_core.model import (
+    BETA,
+    EFFECT,
+    FOLLOW_UP_SLOPES,
+    TREND,
+    Blocks,
+    Draws,
+    Estimate,
+    Floats,
+    Indices,
+    Mixture,
+    Model,
+    estimate,
+    posterior_predictive,
+    random_effects,
+)
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.influence import leverages, log_likelihoods, measured_trend_design
-from metadid_core.studies.study import Comparison
+from metadid_core.studies import Comparison
 
 # One to hide, and two from which to learn a mean trend and its spread.
 FEWEST_CONTROLLED = 3
@@ -76,14 +81,23 @@ def _cross_validate(model: Model, posterior: Posterior, level: float) -> list[He
     """Run the cross-validation by Pareto-smoothed importance sampling, refitting where that is unreliable."""
     if not (blocks := predictable_rows(model)):
         return []
-    draws, leverage = thinned(posterior.draws, DRAWS), leverages(model, measured_trend_design(model))
+    draws, leverage = (
+        posterior_predictive.thinned(posterior.draws, DRAWS),
+        leverages(model, measured_trend_design(model)),
+    )
     log_likelihood, hidden = log_likelihoods(model, draws), []
     for rows in blocks:
         block, others = model.grouping.block[rows[0]], draws
-        weights, pareto_k = pareto_smoothed(-log_likelihood[block])
-        if leverage[block] > MAX_LEVERAGE or pareto_k >= MAX_PARETO_K or effective_size(weights) < MIN_ESS:
+        weights, pareto_k = psis.pareto_smoothed(-log_likelihood[block])
+        if (
+            leverage[block] > MAX_LEVERAGE
+            or pareto_k >= psis.MAX_PARETO_K
+            or psis.effective_size(weights) < MIN_ESS
+        ):
             others = _refitted(model, block)
-            weights = np.full(len(others[SPREADS[BETA]]), 1 / len(others[SPREADS[BETA]]))
+            weights = np.full(
+                len(others[random_effects.SPREADS[BETA]]), 1 / len(others[random_effects.SPREADS[BETA]])
+            )
         hidden += [_predicted(model, row, others, weights, level, 1 / len(rows)) for row in rows]
     return hidden
 
@@ -95,7 +109,7 @@ def _predicted(
     blocks, sign = model.blocks, model.signs[row]
     found, trend = sign * blocks.observed[row, [EFFECT, TREND]]
     means = sign * blocks.means[row, BETA] @ np.array([draws[name] for name in model.coefficients])
-    sds = np.sqrt(draws[SPREADS[BETA]] ** 2 + blocks.S[row, TREND, TREND])
+    sds = np.sqrt(draws[random_effects.SPREADS[BETA]] ** 2 + blocks.S[row, TREND, TREND])
     corrected = estimate(Mixture(found + trend - means, sds, weights), level)
     return HeldOutPrediction(model.studies[row], float(found), float(found + trend), corrected, share)
 

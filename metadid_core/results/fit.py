@@ -9,27 +9,38 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metadid_core.engines import live, stan
-from metadid_core.engines.memo import memo
-from metadid_core.engines.posterior import POOLED as POOLED
-from metadid_core.engines.posterior import FitError, Posterior
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.arrays import Floats
-from metadid_core.model.estimates import Estimate, Marginal, describe, estimate, quantiles
-from metadid_core.model.model import Model, build_model
-from metadid_core.model.posterior_predictive import draw_study_values, thinned
-from metadid_core.model.random_effects import THETA
-from metadid_core.model.settings import Settings, WordingSettings, disabled_reason
-from metadid_core.studies.checks import check
-from metadid_core.studies.data_warnings import find_warnings
-from metadid_core.studies.data_warnings.warning import DataWarning
-from metadid_core.studies.problems import DataError, listed
-from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design, Direction, by_study
-from metadid_core.studies.tables import row_identities
-from metadid_core.wording.caveats import caveats, data_heading
-from metadid_core.wording.departures import departures
-from metadid_core.wording.notes import bias_sentences, notes
-from metadid_core.wording.units import Tested, Units, effect_sentence
+from metadid_core.engines import POOLED as POOLED
+from metadid_core.engines import FitError, Posterior, live, memo, stan
+from metadid_core.model import (
+    THETA,
+    Analysis,
+    Estimate,
+    Floats,
+    Marginal,
+    Model,
+    Settings,
+    WordingSettings,
+    build_model,
+    describe,
+    disabled_reason,
+    estimate,
+    posterior_predictive,
+    quantiles,
+)
+from metadid_core.studies import (
+    DESIGN_LABELS,
+    DESIGNS,
+    DataError,
+    DataWarning,
+    Design,
+    Direction,
+    by_study,
+    check,
+    find_warnings,
+    listed,
+    tables,
+)
+from metadid_core.wording import Tested, Units, bias_sentences, caveats, departures, effect_sentence, notes_of
 
 STUDY_VALUES = ("effect", "trend", "imbalance")
 # Studies × draws of study-level values in all, and in one pass.
@@ -179,7 +190,9 @@ class Fit:
     def study_count(self) -> str:
         """The number of studies as text: "50 studies", "48 studies, 120 rows" or "9 of 10 studies"."""
         rows, data = self.model.studies, self.analysis.data
-        named = {place.part_of or place.id for place in row_identities(data.table)}  # even those with faults
+        named = {
+            place.part_of or place.id for place in tables.row_identities(data.table)
+        }  # even those with faults
         used, total = (
             len(by_study(rows)),
             len(named if self.settings.exclude else by_study(check(data).studies)),
@@ -223,7 +236,7 @@ class Fit:
 
     @cached_property
     def _caveats(self) -> dict[str, list[str]]:
-        return caveats(self.model, self.estimate(), self.estimate("treatment_effect_new"))
+        return caveats.caveats_of(self.model, self.estimate(), self.estimate("treatment_effect_new"))
 
     @property
     def doubts(self) -> list[str]:
@@ -235,13 +248,13 @@ class Fit:
         """Every warning, under a heading for its kind: first the caveats, then the warnings about the data."""
         groups: dict[str, list[str | DataWarning]] = {kind: [*texts] for kind, texts in self._caveats.items()}
         for warning in _data_warnings(self.analysis):
-            groups.setdefault(data_heading(warning.code), []).append(warning)
+            groups.setdefault(caveats.data_heading(warning.code), []).append(warning)
         return groups
 
     @property
     def departures(self) -> str | None:
         """A sentence that lists the settings which differ from their defaults, or None if none does."""
-        return departures(self.model, self.units, self.analysis.left_out)
+        return departures.departures_of(self.model, self.units, self.analysis.left_out)
 
     @property
     def assumptions(self) -> list[str]:
@@ -251,7 +264,7 @@ class Fit:
     @property
     def notes(self) -> list[str]:
         """Every warning, followed by a sentence for each conversion or adjustment that was made."""
-        return [*self.doubts, *self.caveats, *notes(self.analysis, self.model, self.units)]
+        return [*self.doubts, *self.caveats, *notes_of(self.analysis, self.model, self.units)]
 
     def to_dict(self) -> dict[str, Any]:
         """Return the results as the JSON-ready dictionary that docs/api.md describes."""
@@ -310,7 +323,7 @@ def _warnings_for(analysis: Analysis) -> tuple[DataWarning, ...]:
     return find_warnings(analysis.studies, analysis.settings.scale)
 
 
-def fit(analysis: Analysis) -> Fit:
+def fit_analysis(analysis: Analysis) -> Fit:
     """Fit with the engine that the settings name. Raises `DataError`, `FitError` or `StanUnavailable`."""
     if analysis.settings.engine == "live":
         return live_fit(analysis)
@@ -358,10 +371,13 @@ def _marginal(model: Model, posterior: Posterior, name: str) -> Marginal:
 def _study_values(model: Model, posterior: Posterior) -> Floats:
     """Draw every row's effect, trend and imbalance, (3, K, N), in batches that limit memory use."""
     count = len(model.studies)
-    draws = thinned(posterior.draws, max(STUDY_DRAW_BUDGET // count, 500))
+    draws = posterior_predictive.thinned(posterior.draws, max(STUDY_DRAW_BUDGET // count, 500))
     rng, size = np.random.default_rng([model.settings.seed, 2]), max(STUDY_DRAW_BLOCK // count, 1)
     blocks = ({n: x[i : i + size] for n, x in draws.items()} for i in range(0, len(draws[POOLED]), size))
-    values = [draw_study_values(model, block, rng)[..., : len(STUDY_VALUES)] for block in blocks]
+    values = [
+        posterior_predictive.draw_study_values(model, block, rng)[..., : len(STUDY_VALUES)]
+        for block in blocks
+    ]
     return np.concatenate(values).T
 
 

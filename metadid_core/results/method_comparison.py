@@ -6,20 +6,23 @@ from itertools import accumulate, compress
 import numpy as np
 from scipy.special import ndtr
 
-from metadid_core.engines.posterior import FitError
-from metadid_core.model.arrays import Flags, Floats
-from metadid_core.model.contrasts import BASELINE_DIFFERENCE, EFFECT, Contrasts, compute_contrasts
-from metadid_core.model.estimates import Estimate
-from metadid_core.model.model import Model
-from metadid_core.model.settings import NAIVE
+from metadid_core.engines import FitError
+from metadid_core.model import (
+    BASELINE_DIFFERENCE,
+    EFFECT,
+    NAIVE,
+    Contrasts,
+    Estimate,
+    Flags,
+    Floats,
+    Model,
+    compute_contrasts,
+)
 from metadid_core.results.classical import ClassicalEstimate, StudyMeans, meta_regression, reml
 from metadid_core.results.fit import Fit, live_fit, variant
-from metadid_core.results.study_results import design_totals, i_squared, normal_interval, study_weights
-from metadid_core.studies.problems import DataError
-from metadid_core.studies.study import Design, by_study
-from metadid_core.wording import departures
-from metadid_core.wording.departures import IMBALANCE, NAIVE_MODEL, OFFSETS, POOLED_MODEL, TIME_TREND
-from metadid_core.wording.units import Units, joined
+from metadid_core.results.per_study import design_totals, i_squared, normal_interval, study_weights
+from metadid_core.studies import DataError, Design, by_study
+from metadid_core.wording import Units, departures, joined
 
 ORDINARY = "Ordinary meta-analysis (REML)"
 FINAL_VALUES, CHANGES = "Final values (studies with baselines)", "Change scores (studies with baselines)"
@@ -157,7 +160,7 @@ class MethodComparison:
     @property
     def partial_estimates(self) -> list[float]:
         """The pooled estimate, followed by its value after each correction is removed in turn."""
-        return list(accumulate(self.gap.values(), initial=self.estimates[POOLED_MODEL].value))
+        return list(accumulate(self.gap.values(), initial=self.estimates[departures.POOLED_MODEL].value))
 
     @property
     def printed_gap(self) -> dict[str, float]:
@@ -188,7 +191,7 @@ def compare_methods(fit: Fit) -> MethodComparison:
     corrects = departures.corrections(fit.model)
     naive = live_fit(fit.analysis.with_settings(**departures.FACE_VALUE)) if corrects else fit
     ordinary = ordinary_analysis(fit.model)
-    models = {POOLED_MODEL: fit, NAIVE_MODEL: naive}
+    models = {departures.POOLED_MODEL: fit, departures.NAIVE_MODEL: naive}
     estimates = {name: each.estimate() for name, each in models.items()}
     estimates[ORDINARY] = normal_interval(ordinary.value, ordinary.error, fit.settings.interval)
     weights = {name: design_totals(each, study_weights(each)) for name, each in models.items()}
@@ -230,11 +233,11 @@ def _split_gap(fit: Fit, naive: Fit) -> dict[str, float]:
     except (DataError, FitError):
         return {f"{joined(names)} together": end - start}
     middle = plain.estimate().value
-    parts = {OFFSETS: middle - start}
+    parts = {departures.OFFSETS: middle - start}
     if len(without) == 1:
         parts[names[-1]] = end - middle
     else:
         no_trend, no_imbalance = without
-        parts[TIME_TREND] = ((no_trend - middle) + (end - no_imbalance)) / 2
-        parts[IMBALANCE] = end - middle - parts[TIME_TREND]
+        parts[departures.TIME_TREND] = ((no_trend - middle) + (end - no_imbalance)) / 2
+        parts[departures.IMBALANCE] = end - middle - parts[departures.TIME_TREND]
     return {name: parts[name] for name in names}

@@ -8,27 +8,29 @@ from itertools import compress
 import numpy as np
 from scipy.stats import binom
 
-from metadid_core.model.arrays import Flags, Floats
-from metadid_core.model.contrasts import BASELINE_DIFFERENCE, TREND
-from metadid_core.model.distributions import ScaledNormal
-from metadid_core.model.estimates import Estimate, estimate
-from metadid_core.model.model import prior_name
-from metadid_core.model.priors import is_spread
-from metadid_core.model.settings import disabled_reason, label
+from metadid_core.model import (
+    BASELINE_DIFFERENCE,
+    TREND,
+    Estimate,
+    Flags,
+    Floats,
+    disabled_reason,
+    distributions,
+    estimate,
+    is_spread,
+    label,
+    prior_name,
+)
 from metadid_core.results.classical import StudyMeans
 from metadid_core.results.fit import Fit, baseline_fit
-from metadid_core.results.funnel import FEWEST_STUDIES, Funnel
 from metadid_core.results.method_comparison import egger_test
+from metadid_core.results.per_study import normal_interval, observed_contrast, unadjusted_effects
 from metadid_core.results.predictive import StudyCheck, replicated_effects, study_checks
 from metadid_core.results.prior_summaries import prior_interval
 from metadid_core.results.sensitivity.refits import claim
-from metadid_core.results.study_results import normal_interval, observed_contrast, unadjusted_effects
-from metadid_core.studies.problems import count_of
-from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design, by_study
-from metadid_core.wording import departures
-from metadid_core.wording.caveats import FEW_STUDIES
-from metadid_core.wording.departures import BIAS_SETTINGS, IMBALANCE, TIME_TREND
-from metadid_core.wording.units import brief_beside, joined, quantity_label, rounded
+from metadid_core.results.small_studies import FEWEST_STUDIES, Funnel
+from metadid_core.studies import DESIGN_LABELS, DESIGNS, Design, by_study, count_of
+from metadid_core.wording import brief_beside, caveats, departures, joined, quantity_label, rounded
 
 # Below this level, intervals are so short that a fair prior would often miss the studies.
 LEAST_LEVEL = 0.95
@@ -98,10 +100,10 @@ def measured_biases(fit: Fit) -> Iterator[MeasuredBias]:
     """Yield the measured values of each bias that some study lacks, for each direction of benefit."""
     studies, rules = fit.model.studies, fit.model.borrowing
     for name, reading, lacks, measures in (
-        (TIME_TREND, TREND, rules.lacks_trend, rules.measures_trend),
-        (IMBALANCE, BASELINE_DIFFERENCE, rules.lacks_imbalance, rules.measures_imbalance),
+        (departures.TIME_TREND, TREND, rules.lacks_trend, rules.measures_trend),
+        (departures.IMBALANCE, BASELINE_DIFFERENCE, rules.lacks_imbalance, rules.measures_imbalance),
     ):
-        assumed_zero = getattr(fit.settings, BIAS_SETTINGS[name]) == "fixed_zero"
+        assumed_zero = getattr(fit.settings, departures.BIAS_SETTINGS[name]) == "fixed_zero"
         values, errors = observed_contrast(fit, reading)
         for direction in dict.fromkeys(study.direction for study in studies if lacks(study)):
             rows = np.array([measures(study) and study.direction == direction for study in studies])
@@ -127,7 +129,7 @@ def prior_conflicts(fit: Fit) -> list[PriorConflict]:
     for name, prior in fit.model.priors.items():
         if prior_name(name) not in fit.model.priors_in_use:  # the user cannot set this prior
             continue
-        if isinstance(prior, ScaledNormal):  # its width is not in the parameter's units
+        if isinstance(prior, distributions.ScaledNormal):  # its width is not in the parameter's units
             continue
         expected, given = prior_interval(prior, name, level), estimate(wide.marginal(name), level)
         # A wide prior on a spread leaves zero out of its central interval, but still allows values near it.
@@ -261,7 +263,7 @@ def with_small_studies(verdict: tuple[bool | None, str], sizes: Funnel) -> tuple
 
 def _reasons_inconclusive(fit: Fit) -> Iterator[str]:
     """Yield each reason why the studies are too few to test the model."""
-    if (count := len(by_study(fit.model.studies))) < FEW_STUDIES:
+    if (count := len(by_study(fit.model.studies))) < caveats.FEW_STUDIES:
         yield f"there are only {count}"
         return
     for bias in measured_biases(fit):
@@ -279,7 +281,11 @@ def _bias_faults(fit: Fit) -> Iterator[str]:
         if bias.contradicts_zero(fit.settings.interval):
             ends = (bias.values.min(), bias.values.max())
             span = " to ".join(dict.fromkeys(fit.units.number(end, 4 * bias.errors.min()) for end in ends))
-            found = "control groups changed" if bias.name == TIME_TREND else "groups differed at baseline"
+            found = (
+                "control groups changed"
+                if bias.name == departures.TIME_TREND
+                else "groups differed at baseline"
+            )
             yield (
                 f"The studies contradict the assumption of no {bias.name}{bias.where}. In the "
                 f"{count_of(len(bias.values))} that measured it, the {found} by {span} {fit.units.suffix}, "
@@ -326,7 +332,7 @@ def _design_faults(fit: Fit, designs: Sequence[DesignCheck]) -> Iterator[str]:
     if units.level < 0.95:
         yield f"At this interval level, up to {1 - units.level:.0%} of designs differ through sampling error alone."
     lacked = departures.lacked_biases(fit.model.studies, fit.settings)
-    if beliefs := [f"the {bias}" if bias == TIME_TREND else bias for bias in lacked]:
+    if beliefs := [f"the {bias}" if bias == departures.TIME_TREND else bias for bias in lacked]:
         yield _Advice(f"Look again at what you assume about {joined(beliefs)}.")
     yield from _suggestion(fit, "design_effects")
 

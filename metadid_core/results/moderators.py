@@ -5,17 +5,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from metadid_core.engines.posterior import POOLED
-from metadid_core.model.arrays import Draws, Floats
-from metadid_core.model.contrasts import TREND
-from metadid_core.model.estimates import Estimate, estimate, probability_below
-from metadid_core.model.extrapolation import FOLLOW_UP, control_rows, is_category
-from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Value, is_numeric, levels, typical_follow_up
+from metadid_core.engines import POOLED
+from metadid_core.model import (
+    FOLLOW_UP_SLOPES,
+    GAP,
+    TREND,
+    Draws,
+    Estimate,
+    Floats,
+    Value,
+    estimate,
+    extrapolation,
+    probability_below,
+    regression,
+    typical_follow_up,
+)
 from metadid_core.results.fit import Fit
-from metadid_core.results.study_results import normal_interval, observed_contrast
-from metadid_core.studies.study import DESIGN_LABELS, Comparison
-from metadid_core.wording.caveats import WEEKS
-from metadid_core.wording.units import chance, parameter_label, ways
+from metadid_core.results.per_study import normal_interval, observed_contrast
+from metadid_core.studies import DESIGN_LABELS, Comparison
+from metadid_core.wording import caveats, chance, parameter_label, ways
 
 _PER_DOUBLING = FOLLOW_UP_SLOPES["covariates"]
 _TREND_PER_DOUBLING = FOLLOW_UP_SLOPES["trend_covariates"]
@@ -31,23 +39,23 @@ class Covariate:
 
     @property
     def heading(self) -> str:
-        return f"Effect by {'follow-up' if self.column == WEEKS else self.column}"
+        return f"Effect by {'follow-up' if self.column == caveats.WEEKS else self.column}"
 
 
 def covariates(fit: Fit) -> list[Covariate]:
     """Return the fit's covariates of the effect, including follow-up if the effect depends on it."""
     studies, settings = fit.model.studies, fit.settings
-    numeric = [column for column in settings.covariates if is_numeric(studies, column)]
+    numeric = [column for column in settings.covariates if regression.is_numeric(studies, column)]
     chosen = [
         Covariate(column, values=tuple(float(study.extras[column] or 0) for study in studies))
         if column in numeric
-        else Covariate(column, levels=tuple(levels(studies, column)))
+        else Covariate(column, levels=tuple(regression.levels(studies, column)))
         for column in settings.effect_columns
     ]
     if _PER_DOUBLING not in fit.model.regression.coefficients:
         return chosen
     typical = typical_follow_up(studies, fit.model.grouping)
-    return [*chosen, Covariate(WEEKS, values=tuple(study.follow_up or typical for study in studies))]
+    return [*chosen, Covariate(caveats.WEEKS, values=tuple(study.follow_up or typical for study in studies))]
 
 
 def predict(fit: Fit, at: Mapping[str, Value]) -> Estimate:
@@ -64,8 +72,8 @@ def contrast(fit: Fit, at: Mapping[str, Value], draws: Draws) -> dict[str, Float
         factor *= draws[name] ** (term.at(at[term.column]) if term.column in at else share)
     averages = dict(zip(regression.coefficients, grouping.weights @ regression.design, strict=True))
     weights = {POOLED: factor}
-    if WEEKS in at and _PER_DOUBLING in averages:
-        weights[_PER_DOUBLING] = factor * _doublings(fit, at[WEEKS])
+    if caveats.WEEKS in at and _PER_DOUBLING in averages:
+        weights[_PER_DOUBLING] = factor * _doublings(fit, at[caveats.WEEKS])
     return weights | {
         name: factor * (term.at(at[term.column]) if term.column in at else averages[name])
         for name, term in regression.slopes.items()
@@ -80,7 +88,7 @@ def _doublings(fit: Fit, weeks: Value) -> float:
 def regression_band(fit: Fit, covariate: Covariate) -> list[tuple[float, Estimate]]:
     """Return the mean effect at 25 values across a covariate's range, for drawing the fitted line."""
     draws, band = fit.posterior.draws, []
-    spaced = np.geomspace if covariate.column == WEEKS else np.linspace
+    spaced = np.geomspace if covariate.column == caveats.WEEKS else np.linspace
     for x in spaced(min(covariate.values), max(covariate.values), 25).tolist():
         terms = [weight * draws[name] for name, weight in contrast(fit, {covariate.column: x}, draws).items()]
         band.append((x, estimate(np.sum(terms, axis=0), fit.settings.interval)))
@@ -134,7 +142,7 @@ def control_changes(fit: Fit) -> list[ControlChange]:
     """Return each control group's change, lowest first. A shared control group is listed once."""
     model, (values, errors) = fit.model, observed_contrast(fit, TREND)
     pools, changes = list(model.random_effects.pools), []
-    for i in control_rows(model).tolist():
+    for i in extrapolation.control_rows(model).tolist():
         change = normal_interval(values[i], errors[i], fit.settings.interval)
         changes.append(ControlChange(model.studies[i], i, change, pools[model.random_effects.trend_pool[i]]))
     return sorted(changes, key=lambda row: row.change.value)
@@ -147,7 +155,7 @@ def trend_at(fit: Fit, pool: str, column: str, value: Value) -> Estimate:
     """
     model, draws = fit.model, fit.posterior.draws
     weights = {name: term.at(value) for name, term in model.trend.slopes.items() if term.column == column}
-    if column == FOLLOW_UP and _TREND_PER_DOUBLING in model.trend.coefficients:
+    if column == extrapolation.FOLLOW_UP and _TREND_PER_DOUBLING in model.trend.coefficients:
         weights[_TREND_PER_DOUBLING] = _doublings(fit, value)
     sign = model.signs[model.random_effects.trend_pool == list(model.random_effects.pools).index(pool)][0]
     moved = sum(sign * weight * draws[name] for name, weight in weights.items())
@@ -169,7 +177,7 @@ def trend_sentences(fit: Fit) -> Iterator[tuple[str, str]]:
     if _TREND_PER_DOUBLING in sloped:
         yield "With each doubling of follow-up", size(_TREND_PER_DOUBLING) + turned
     for name, term in model.trend.slopes.items():
-        if is_category(model, term.column):
+        if extrapolation.is_category(model, term.column):
             yield f"Where {term.column} is {term.level}, against {term.against}", size(name) + turned
         else:
             yield f"With each extra unit of {term.column}", size(name) + turned

@@ -8,17 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from metadid_core.engines.memo import memo
-from metadid_core.engines.posterior import Posterior
-from metadid_core.model.arrays import Floats
-from metadid_core.model.contrasts import EFFECT
-from metadid_core.model.estimates import Estimate, tails
-from metadid_core.model.model import Model
-from metadid_core.model.normalisation import baseline
-from metadid_core.model.posterior_predictive import replicate, thinned
+from metadid_core.engines import Posterior, memo
+from metadid_core.model import EFFECT, Estimate, Floats, Model, normalisation, posterior_predictive, tails
 from metadid_core.results.fit import STUDY_VALUES, Fit
-from metadid_core.results.study_results import unadjusted_effects
-from metadid_core.studies.study import DESIGNS, Comparison, Design, Group, Time, by_study
+from metadid_core.results.per_study import unadjusted_effects
+from metadid_core.studies import DESIGNS, Comparison, Design, Group, Time, by_study
 
 # Studies × replicates at most, within these bounds on the replicates.
 BUDGET, REPLICATES = 200_000, (200, 4000)
@@ -63,8 +57,13 @@ def replicated_effects(fit: Fit) -> Floats:
 def _replicated(model: Model, posterior: Posterior) -> Floats:
     count = int(np.clip(BUDGET // len(model.studies), *REPLICATES))
     # Draws are used again where there are too few, so that a verdict does not hang on Monte Carlo error.
-    draws = {name: np.resize(values, count) for name, values in thinned(posterior.draws, count).items()}
-    _, readings = replicate(model, draws, np.random.default_rng([model.settings.seed, 3]))
+    draws = {
+        name: np.resize(values, count)
+        for name, values in posterior_predictive.thinned(posterior.draws, count).items()
+    }
+    _, readings = posterior_predictive.replicate(
+        model, draws, np.random.default_rng([model.settings.seed, 3])
+    )
     return model.signs * readings[..., EFFECT]
 
 
@@ -115,7 +114,7 @@ def _cell_means(fit: Fit, index: int) -> dict[tuple[Group, Time], Floats]:
     model, study = fit.model, fit.model.studies[index]
     effect, trend, imbalance = (fit.study_draws(value)[index] for value in STUDY_VALUES)
     effect, unit = effect * model.signs[index], model.contrasts.divisors[index]
-    level = np.full_like(effect, baseline(study))
+    level = np.full_like(effect, normalisation.baseline(study))
     if not study.traits.has_control:
         return {("treatment", "pre"): level, ("treatment", "post"): level + unit * (effect + trend)}
     if study.traits.is_post_only:

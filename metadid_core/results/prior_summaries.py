@@ -5,14 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import stats
 
-from metadid_core.engines import live
-from metadid_core.engines.posterior import POOLED
-from metadid_core.engines.psis import normalised
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.distributions import LKJ, Beta, Cauchy, Gamma, LogNormal, Normal, Prior
-from metadid_core.model.estimates import Estimate, Mixture, tails
-from metadid_core.model.model import prior_name
-from metadid_core.model.priors import is_spread
+from metadid_core.engines import POOLED, live, psis
+from metadid_core.model import Analysis, Estimate, Mixture, Prior, distributions, is_spread, prior_name, tails
 from metadid_core.results.fit import Fit, model_of
 
 # A fit has few draws in its tails, so reweighting must keep this share of the effective sample size,
@@ -32,20 +26,20 @@ def prior_interval(prior: Prior, parameter: str, level: float) -> Estimate:
     """Return a prior's median and central interval, truncated to the values that the parameter can take."""
     p = np.array(tails(level))
     match prior:
-        case Normal() if is_spread(parameter):
+        case distributions.Normal() if is_spread(parameter):
             points = stats.truncnorm.ppf(p, -prior.mean / prior.sd, np.inf, prior.mean, prior.sd)
-        case Normal():
+        case distributions.Normal():
             points = stats.norm.ppf(p, prior.mean, prior.sd)
-        case Cauchy():
+        case distributions.Cauchy():
             points = prior.scale * np.tan(np.pi / 2 * p)
-        case LogNormal():
+        case distributions.LogNormal():
             points = np.exp(stats.norm.ppf(p, prior.meanlog, prior.sdlog))
-        case Gamma():
+        case distributions.Gamma():
             above_two = stats.gamma.sf(2, prior.shape, scale=1 / prior.rate)
             points = stats.gamma.isf((1 - p) * above_two, prior.shape, scale=1 / prior.rate)
-        case LKJ():
+        case distributions.LKJ():
             points = 2 * stats.beta.ppf(p, prior.eta, prior.eta + prior.lean) - 1
-        case Beta():
+        case distributions.Beta():
             points = stats.beta.ppf(p, prior.a, prior.b)
     return Estimate(*points.tolist())
 
@@ -70,7 +64,7 @@ class Reweighting:
         return fit
 
 
-def reweighted(curve: Mixture, old: Normal, new: Normal) -> Mixture | None:
+def reweighted(curve: Mixture, old: distributions.Normal, new: distributions.Normal) -> Mixture | None:
     """Return the posterior mixture under a new normal prior, or None if the change is too large to be accurate.
 
     A normal component times the ratio of two normal priors is again normal.
@@ -83,7 +77,7 @@ def reweighted(curve: Mixture, old: Normal, new: Normal) -> Mixture | None:
     height = new.log_density(curve.means) - old.log_density(curve.means)
     slope = (new.mean - curve.means) / new.sd**2 - (old.mean - curve.means) / old.sd**2
     moves = slope / precision
-    weights = normalised(np.log(before) + height + (slope * moves - np.log(precision / own)) / 2)
+    weights = psis.normalised(np.log(before) + height + (slope * moves - np.log(precision / own)) / 2)
     kept = 1 / (weights**2 / before).sum()
     if kept < MIN_KEPT or weights @ np.abs(moves / curve.sds) > MAX_MOVE:
         return None

@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from metadid_core.model.analysis import Analysis
-from metadid_core.studies.checks import check
-from metadid_core.studies.words import squash
+from metadid_core.model import Analysis
+from metadid_core.studies import check, squash
 
 Risk = Literal["low", "unclear", "high"]
 RISKS: tuple[Risk, ...] = ("low", "unclear", "high")

@@ -11,25 +11,33 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from metadid_core.engines.memo import memo
-from metadid_core.engines.posterior import POOLED, FitError
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.arrays import Floats
-from metadid_core.model.estimates import Estimate, estimate, probability_below
-from metadid_core.model.model import Model
-from metadid_core.model.normalisation import borrows_baseline
-from metadid_core.model.regression import AVERAGE, as_level
+from metadid_core.engines import POOLED, FitError, memo
+from metadid_core.model import (
+    Analysis,
+    Estimate,
+    Floats,
+    Model,
+    estimate,
+    normalisation,
+    probability_below,
+    regression,
+)
 from metadid_core.results.fit import Fit, live_fit
 from metadid_core.results.moderators import covariates
 from metadid_core.results.risk_of_bias import RISKS, domains
 from metadid_core.results.sensitivity.subsets import columns
-from metadid_core.review.outcome import DESIGN, ForestChoices
-from metadid_core.studies import tables
-from metadid_core.studies.checks import check
-from metadid_core.studies.problems import DataError, count_of
-from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Comparison, by_study
-from metadid_core.wording.departures import IMBALANCE, TIME_TREND
-from metadid_core.wording.units import Units, chance, joined
+from metadid_core.review import DESIGN, ForestChoices
+from metadid_core.studies import (
+    DESIGN_LABELS,
+    DESIGNS,
+    Comparison,
+    DataError,
+    by_study,
+    check,
+    count_of,
+    tables,
+)
+from metadid_core.wording import Units, chance, departures, joined
 
 ALL_PAIRS = 4  # more categories than this are each compared with the reference alone
 _OTHERS = "other subgroups"
@@ -175,7 +183,7 @@ def subgroup_rows(fit: Fit, column: str, cut: float | None = None) -> Members:
     elif levels := _levels(fit, column):
         found = {level: [] for level in levels}
         for place, study in enumerate(studies):
-            found[as_level(study.extras[column])].append(place)
+            found[regression.as_level(study.extras[column])].append(place)
     elif cells := columns(fit).get(column):
         found = cells.groups(cut_in_use(fit, column, cut))
     else:
@@ -215,7 +223,7 @@ def subgroup_effects(fit: Fit, column: str, cut: float | None = None) -> Subgrou
     source, trend_column = _separating(fit, column, every)
     level, names = fit.settings.interval, list(groups)
     slopes = source.model.trend.slopes.values()
-    own_trends = any(term.column == trend_column and term.against != AVERAGE for term in slopes)
+    own_trends = any(term.column == trend_column and term.against != regression.AVERAGE for term in slopes)
     weights = {name: _mean_effect(source, places) for name, places in groups.items()}
     effects = {name: estimate(source.posterior.of_sum(source.model, weights[name]), level) for name in names}
     pairs = list(combinations(names, 2))
@@ -321,16 +329,16 @@ def _subgroup(model: Model, name: str, places: Sequence[int], effect: Estimate, 
     rows, rules = [model.studies[place] for place in places], model.borrowing
     borrowed: dict[tuple[int, str], list[str]] = {}  # by how many studies borrow, and from whom
     for what, borrows, measures, guesses in (
-        (TIME_TREND, rules.borrows_trend, rules.measures_trend, rules.guesses_trend),
-        (IMBALANCE, rules.borrows_imbalance, rules.measures_imbalance, rules.guesses_imbalance),
+        (departures.TIME_TREND, rules.borrows_trend, rules.measures_trend, rules.guesses_trend),
+        (departures.IMBALANCE, rules.borrows_imbalance, rules.measures_imbalance, rules.guesses_imbalance),
     ):
         if borrowers := list(filter(borrows, rows)):
-            own = own_trend and what == TIME_TREND
+            own = own_trend and what == departures.TIME_TREND
             source = "its own control groups" if own else "all controlled studies"
             source = source if any(map(measures, rows)) else _OTHERS
             source = "the prior" if all(map(guesses, borrowers)) else source
             borrowed.setdefault((len(by_study(borrowers)), source), []).append(what)
-    if borrowers := [row for row in rows if borrows_baseline(row, model.settings)]:
+    if borrowers := [row for row in rows if normalisation.borrows_baseline(row, model.settings)]:
         borrowed[len(by_study(borrowers)), "the controlled before-after studies"] = ["baseline mean"]
     total, texts = len(by_study(rows)), []
     for (count, source), taken in borrowed.items():

@@ -3,8 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from metadid_core.model.priors import exchanged, preset_of
-from metadid_core.model.settings import ASSUMPTION_CONTROLS, SamplerSettings
+from metadid_core.model import ASSUMPTION_CONTROLS, SamplerSettings, exchanged, preset_of
 from metadid_core.review import edits
 from metadid_core.review.outcome import OutcomeAnalysis
 from metadid_core.review.review import Review

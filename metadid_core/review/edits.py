@@ -4,15 +4,23 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-from metadid_core.importing.load import combine
-from metadid_core.model.grouping import group_rows
-from metadid_core.model.settings import Settings
-from metadid_core.reading.headers import label_name, summary_name, time_unit
-from metadid_core.studies import numbers, tables, words
-from metadid_core.studies.checks import check
-from metadid_core.studies.columns import BORROWED, GROUPS, NUMERIC, ROW_LABELS
-from metadid_core.studies.dataset import Dataset, Note, rename_rows
-from metadid_core.studies.study import Comparison
+from metadid_core.importing import combine
+from metadid_core.model import Settings, grouping
+from metadid_core.reading import headers
+from metadid_core.studies import (
+    GROUPS,
+    NUMERIC,
+    ROW_LABELS,
+    Comparison,
+    Dataset,
+    Note,
+    check,
+    columns,
+    numbers,
+    rename_rows,
+    tables,
+    words,
+)
 
 #: New text by (row, column). A row or column that the table lacks is added; a row left blank is removed.
 Changes = Mapping[tuple[int, str], str]
@@ -40,9 +48,11 @@ def edit(data: Dataset, changes: Changes) -> Edited:
     for (row, column), text in changes.items():
         record = records.setdefault(row, {})
         # An SD that is typed over is no longer a borrowed one.
-        if column in (marks := record.get(BORROWED, "").split()) and text.strip() != record.get(column):
+        if column in (marks := record.get(columns.BORROWED, "").split()) and text.strip() != record.get(
+            column
+        ):
             others = " ".join(mark for mark in marks if mark != column)
-            record[BORROWED] = changes.get((row, BORROWED), others)
+            record[columns.BORROWED] = changes.get((row, columns.BORROWED), others)
         record[column] = text.strip()
     records = {row: records[row] for row in sorted(records) if any(records[row].values())}
     table = tables.from_records(list(records.values()), data.table.columns)
@@ -85,7 +95,7 @@ def _copies(data: Dataset, changes: Changes) -> Iterator[tuple[tuple[int, str], 
     }
     # A row that gets another name, arm, measure or follow-up is being replaced, not corrected.
     replaced = {row for row, column in changed if column in ("study_id", *ROW_LABELS)}
-    ties = cache(lambda: group_rows(checked.studies, Settings()))
+    ties = cache(lambda: grouping.group_rows(checked.studies, Settings()))
     for (row, column), text in changed.items():
         group = column.rpartition("_")[2]
         if row in replaced or column not in NUMERIC or group not in GROUPS or not text.strip():
@@ -108,8 +118,8 @@ def deletion(data: Dataset, rows: Iterable[int]) -> Changes:
 def with_column(data: Dataset, name: str) -> Dataset:
     """Add an empty column if it is absent. A synonym of a standard column adds the standard column."""
     name = name.strip()
-    label = label_name(name) if time_unit(name) in (None, "weeks") else None
-    name = summary_name(name) or label or name
+    label = headers.label_name(name) if headers.time_unit(name) in (None, "weeks") else None
+    name = headers.summary_name(name) or label or name
     return replace(data, table=tables.from_records(tables.records(data.table), (*data.table.columns, name)))
 
 

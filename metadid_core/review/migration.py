@@ -9,25 +9,37 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from metadid_core.model.analysis import Analysis, Scenario
-from metadid_core.model.borrowing import Borrowing
-from metadid_core.model.distributions import Real
-from metadid_core.model.grouping import shared_control_groups
-from metadid_core.model.normalisation import Standardiser, baseline, baseline_loans, pooled_sd
-from metadid_core.model.priors import Priors
-from metadid_core.model.scale_conversion import Stated, as_stated, with_converted
-from metadid_core.model.settings import USUAL_RHO, Settings, options
+from metadid_core.model import (
+    USUAL_RHO,
+    Analysis,
+    Borrowing,
+    Priors,
+    Scenario,
+    Settings,
+    distributions,
+    grouping,
+    normalisation,
+    options,
+    scale_conversion,
+)
 from metadid_core.review import edits
 from metadid_core.review.outcome import DESIGN, OutcomeAnalysis
-from metadid_core.studies import numbers, tables, words
-from metadid_core.studies.checks import check
-from metadid_core.studies.columns import CELL_COUNTS, CLUSTERING, ROW_LABELS, as_covariate
-from metadid_core.studies.data_warnings.warning import dismissal_key
-from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.display import DISPLAYS
-from metadid_core.studies.problems import listed
-from metadid_core.studies.rows import inferred_design, possible_designs
-from metadid_core.studies.study import ScaleName, named_measures
+from metadid_core.studies import (
+    CELL_COUNTS,
+    DISPLAYS,
+    ROW_LABELS,
+    Dataset,
+    ScaleName,
+    check,
+    columns,
+    dismissal_key,
+    listed,
+    named_measures,
+    numbers,
+    rows,
+    tables,
+    words,
+)
 
 #: What formats 1 and 2 wrote for settings that nobody had chosen, and whose defaults have since been corrected.
 _OLD_DEFAULTS = {"standardiser": "baseline", "trend_covariates": [], "assumed_rho": USUAL_RHO}
@@ -83,7 +95,7 @@ def with_fittable_scenarios(work: OutcomeAnalysis) -> OutcomeAnalysis:
 
     def fittable(scenario: Scenario) -> Scenario:
         studies = Analysis(work.analysis.data, scenario.settings).studies
-        if not Standardiser(studies, scenario.settings).must_ask_for_rho:
+        if not normalisation.Standardiser(studies, scenario.settings).must_ask_for_rho:
             return scenario
         return Scenario(scenario.name, scenario.settings.replace(assumed_rho=USUAL_RHO))
 
@@ -92,7 +104,7 @@ def with_fittable_scenarios(work: OutcomeAnalysis) -> OutcomeAnalysis:
 
 def from_version_1(analysis: Analysis, scenarios: tuple[Scenario, ...]) -> OutcomeAnalysis:
     """Convert an analysis from format 1 to format 2, writing in the answers that blank cells implied."""
-    reserved = (*ROW_LABELS, *CLUSTERING, "crossover")
+    reserved = (*ROW_LABELS, *columns.CLUSTERING, "crossover")
     work = _with_own_columns(OutcomeAnalysis.answered(analysis, scenarios), reserved)
     data = edits.taken_as_not_randomised(_with_one_direction(_with_designs(work.analysis.data)))
     return _revised(work, data, lambda own: own.replace(exclude=tables.rows_called(data.table, own.exclude)))
@@ -136,8 +148,8 @@ class ScaleChoices:
 
     scale: ScaleName
     priors: Priors
-    pp_trend_shift: Real
-    threshold: Annotated[Real, Field(ge=0)] | None
+    pp_trend_shift: distributions.Real
+    threshold: Annotated[distributions.Real, Field(ge=0)] | None
 
 
 def with_other_scales(work: OutcomeAnalysis, others: Sequence[ScaleChoices]) -> OutcomeAnalysis:
@@ -145,15 +157,19 @@ def with_other_scales(work: OutcomeAnalysis, others: Sequence[ScaleChoices]) -> 
     scenarios = {scenario.name: scenario for scenario in work.scenarios}
     for left in others:
         settings = work.settings.replace(**vars(left) | {"threshold": left.threshold or 0})
-        if any(each.name != "threshold" for each in as_stated(settings)):
+        if any(each.name != "threshold" for each in scale_conversion.as_stated(settings)):
             name = f"As set on “{options('scale')[left.scale]}”"
             scenarios.setdefault(name, Scenario(name, settings))
     awaited = others if "threshold" in map(str, work.unanswered) else ()
-    sizes = [Stated("threshold", x.threshold, x.scale, work.settings.unit) for x in awaited if x.threshold]
+    sizes = [
+        scale_conversion.Stated("threshold", x.threshold, x.scale, work.settings.unit)
+        for x in awaited
+        if x.threshold
+    ]
     stated = tuple(size.converted_for(work.analysis) for size in sizes[-1:])
     return replace(
         work,
-        analysis=with_converted(work.analysis, stated),
+        analysis=scale_conversion.with_converted(work.analysis, stated),
         scenarios=tuple(scenarios.values()),
         unanswered=tuple(name for name in work.unanswered if name == "benefit"),
         stated=work.stated + stated,
@@ -166,7 +182,7 @@ def _with_own_columns(work: OutcomeAnalysis, taken: Collection[str]) -> OutcomeA
     for column in data.table.columns:
         name = column
         while name.strip() in taken or (name != column and name in data.table.columns):
-            name = as_covariate(name.strip())
+            name = columns.as_covariate(name.strip())
         names[column] = name
 
     def renamed(settings: Settings) -> Settings:
@@ -181,8 +197,8 @@ def _with_designs(data: Dataset) -> Dataset:
     changes: dict[tuple[int, str], str] = {}
     for row, record in enumerate(tables.records(data.table)):
         given = {name for name, cell in record.items() if not numbers.is_missing(cell)}
-        possible = possible_designs(given)
-        if "design" not in given and possible and possible[0] != inferred_design(given):
+        possible = rows.possible_designs(given)
+        if "design" not in given and possible and possible[0] != rows.inferred_design(given):
             changes[row, "design"] = possible[0]
     return edits.edit(data, changes).data if changes else data
 
@@ -254,7 +270,7 @@ def second_thresholds(others: Sequence[ScaleChoices]) -> list[str]:
 def _since_version_2(analysis: Analysis) -> Iterator[str]:
     """Yield a sentence for each change to the model since format 2 that affects this analysis."""
     studies, settings = analysis.studies, analysis.settings
-    borrowing, standardiser = Borrowing(studies, settings), Standardiser(studies, settings)
+    borrowing, standardiser = Borrowing(studies, settings), normalisation.Standardiser(studies, settings)
     if borrowing.follow_up_matters and settings.follow_up_slopes and "follow_up" not in settings.covariates:
         yield "Heterogeneity and the prediction for a new study now include the variation with length of follow-up."
     if settings.match_r:
@@ -276,8 +292,11 @@ def _since_version_2(analysis: Analysis) -> Iterator[str]:
             "A change score is now standardised by an SD of the same study or measure if there is one, "
             "and never through a correlation from a few participants."
         )
-    earlier = fmean([baseline(s) for s in studies if s.traits.has_all_cells and not s.reported] or [math.nan])
-    loans = baseline_loans(studies, settings)
+    earlier = fmean(
+        [normalisation.baseline(s) for s in studies if s.traits.has_all_cells and not s.reported]
+        or [math.nan]
+    )
+    loans = normalisation.baseline_loans(studies, settings)
     if any(not (loan.lenders and math.isclose(loan.value, earlier)) for loan in loans):
         yield "A missing baseline is now borrowed from the controlled studies of the same measure, and only from them."
     trending = list(filter(borrowing.has_trend, studies))
@@ -289,11 +308,12 @@ def _since_version_2(analysis: Analysis) -> Iterator[str]:
         yield "Your prior on the pooled effect now applies to each subgroup, and not only to their average."
 
 
-def _standardises_changes_anew(standardiser: Standardiser) -> bool:
+def _standardises_changes_anew(standardiser: normalisation.Standardiser) -> bool:
     """Return whether any change score is standardised differently than under format 2."""
     any_lender = standardiser.rho_reporters and standardiser.settings.hierarchical_rho
     only_after = any(
-        row.traits.has_change_scores and math.isnan(pooled_sd(row, "pre")) for row in standardiser.converted
+        row.traits.has_change_scores and math.isnan(normalisation.pooled_sd(row, "pre"))
+        for row in standardiser.converted
     )
     return bool(standardiser.measure_lenders or only_after or (standardiser.assumes_rho and any_lender))
 
@@ -309,7 +329,7 @@ def _since_version_1(analysis: Analysis) -> Iterator[str]:
 def _since_first_model(analysis: Analysis) -> Iterator[str]:
     """Yield a sentence for each difference from the first release's model that affects this analysis."""
     studies, settings = analysis.studies, analysis.settings
-    borrowing, standardiser = Borrowing(studies, settings), Standardiser(studies, settings)
+    borrowing, standardiser = Borrowing(studies, settings), normalisation.Standardiser(studies, settings)
     trending = list(filter(borrowing.has_trend, studies))
     if standardiser.rho_lenders:
         yield "Change scores are now standardised through the correlation that other studies report."
@@ -321,7 +341,7 @@ def _since_first_model(analysis: Analysis) -> Iterator[str]:
         yield "The correlation of effect and trend now has the same sign whether higher or lower values are better."
     if settings.match_r:
         return
-    if shared_control_groups(studies):
+    if grouping.shared_control_groups(studies):
         yield "Studies that share a control group are now analysed together, instead of splitting its participants."
     if standardiser.ratio_lenders:
         yield "All designs are now standardised by the SD of the same time, before or after treatment."

@@ -9,13 +9,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from metadid_core.importing.mapping import LEAVE_OUT, ImportMapping
+from metadid_core.importing import LEAVE_OUT, ImportMapping
 from metadid_core.review.outcome import Imported, Source, SourceRow
 from metadid_core.review.replacing import match_rows
 from metadid_core.review.review import Review
-from metadid_core.studies import numbers, tables
-from metadid_core.studies.columns import MEANS
-from metadid_core.studies.numbers import quote
+from metadid_core.studies import MEANS, numbers, quote, tables
 
 _LAYOUTS = {"time": "arm_time", "observation": "person"}
 _STAND_INS = {"both": "interval"}

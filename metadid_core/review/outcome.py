@@ -4,17 +4,19 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
-from metadid_core.importing.mapping import ImportMapping
-from metadid_core.model.analysis import Analysis, Scenario
-from metadid_core.model.distributions import Real
-from metadid_core.model.priors import Preset, preset_of
-from metadid_core.model.scale_conversion import Stated, as_stated, on_scale, with_converted, without_amounts
-from metadid_core.model.settings import ASSUMPTION_CONTROLS, Settings
+from metadid_core.importing import ImportMapping
+from metadid_core.model import (
+    ASSUMPTION_CONTROLS,
+    Analysis,
+    Preset,
+    Scenario,
+    Settings,
+    distributions,
+    preset_of,
+    scale_conversion,
+)
 from metadid_core.review import edits
-from metadid_core.studies.checks import check
-from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.display import DISPLAYS
-from metadid_core.studies.study import Direction, ScaleName
+from metadid_core.studies import DISPLAYS, Dataset, Direction, ScaleName, check
 
 Shown = Literal["n", "means", "face_value", "corrected", "weight", "risk"]
 Order = Literal["table", "name", "face_value", "corrected", "weight", "column"]
@@ -28,8 +30,8 @@ class AxisRange:
     """The limits of the effect axis, in the displayed units of `scale`. A limit of None is automatic."""
 
     scale: ScaleName
-    low: Real | None = None
-    high: Real | None = None
+    low: distributions.Real | None = None
+    high: distributions.Real | None = None
 
     @property
     def positions(self) -> list[float | None]:
@@ -49,7 +51,7 @@ class ForestChoices:
     order_column: str = ""
     descending: bool = False
     group_by: str | None = DESIGN
-    cut: Real | None = None  # where a column of many numbers is cut in two
+    cut: distributions.Real | None = None  # where a column of many numbers is cut in two
     subtotals: bool = True
     axis: AxisRange | None = None
     left_label: str = ""  # blank for the one that follows from the direction of benefit
@@ -96,7 +98,7 @@ class OutcomeAnalysis:
     measure: ScaleName | None = None
     # Settings that the user has not yet answered.
     unanswered: tuple[Literal["benefit"], ...] = ()
-    stated: tuple[Stated, ...] = ()  # what was set on other scales; see `conversions`
+    stated: tuple[scale_conversion.Stated, ...] = ()  # what was set on other scales; see `conversions`
     dismissed: tuple[str, ...] = ()  # the `key` of each dismissed warning
     reasons: tuple[tuple[str, str], ...] = ()  # rows that were unticked, each with why
     origin: str = ""  # its name when it was imported, which still identifies it after a renaming
@@ -130,9 +132,11 @@ class OutcomeAnalysis:
         return [question for question, is_open in open_.items() if is_open]
 
     @property
-    def conversions(self) -> list[Stated]:
+    def conversions(self) -> list[scale_conversion.Stated]:
         """The values that the user set on another scale and has not changed since."""
-        return [each for each in as_stated(self.settings, self.stated) if each in self.stated]
+        return [
+            each for each in scale_conversion.as_stated(self.settings, self.stated) if each in self.stated
+        ]
 
     @property
     def better(self) -> Better | None:
@@ -166,7 +170,7 @@ class OutcomeAnalysis:
         work = replace(self, measure=self.measure or scale)
         if scale == self.settings.scale:
             return work
-        analysis, stated = on_scale(self.analysis, scale, self.stated)
+        analysis, stated = scale_conversion.on_scale(self.analysis, scale, self.stated)
         return replace(work, analysis=analysis, stated=stated)
 
     def in_new_unit(self, unit: str) -> Self:
@@ -175,12 +179,12 @@ class OutcomeAnalysis:
             kept = (each for each in self.conversions if not each.has_unit or each.converted is None)
             stated = tuple(replace(each, scale=None) if each.has_unit else each for each in kept)
             return replace(self, stated=stated).with_settings(unit=unit)
-        analysis = without_amounts(self.analysis).with_settings(unit=unit)
+        analysis = scale_conversion.without_amounts(self.analysis).with_settings(unit=unit)
         stated = tuple(
             replace(each, scale=None if each.has_unit else each.scale).converted_for(analysis)
-            for each in as_stated(self.settings, self.stated)
+            for each in scale_conversion.as_stated(self.settings, self.stated)
         )
-        return replace(self, analysis=with_converted(analysis, stated), stated=stated)
+        return replace(self, analysis=scale_conversion.with_converted(analysis, stated), stated=stated)
 
     def without_unconverted(self) -> Self:
         """Discard the values that could not be converted from another scale or unit."""

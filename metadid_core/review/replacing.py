@@ -5,20 +5,22 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from metadid_core.model.analysis import Analysis, Scenario
-from metadid_core.model.scale_conversion import as_stated, without_amounts
-from metadid_core.model.settings import label
+from metadid_core.model import Analysis, Scenario, label, scale_conversion
 from metadid_core.reading import unit_columns
 from metadid_core.review import edits
 from metadid_core.review.outcome import Imported, OutcomeAnalysis, Source, SourceRow
 from metadid_core.review.review import UNNAMED, OutcomeRows, Review, outcome_key, split
-from metadid_core.studies import tables
-from metadid_core.studies.checks import check
-from metadid_core.studies.columns import NUMERIC, describe
-from metadid_core.studies.dataset import Dataset, rename_rows
-from metadid_core.studies.display import DISPLAYS
-from metadid_core.studies.numbers import quote
-from metadid_core.studies.problems import listed
+from metadid_core.studies import (
+    DISPLAYS,
+    NUMERIC,
+    Dataset,
+    check,
+    columns,
+    listed,
+    quote,
+    rename_rows,
+    tables,
+)
 
 Record = Mapping[str, str]
 
@@ -32,10 +34,12 @@ def _in_new_unit(work: OutcomeAnalysis, unit: str) -> tuple[OutcomeAnalysis, lis
     for scenario in work.scenarios:
         settings = scenario.settings
         if settings.analysis_scale.has_unit:
-            if lost := dict.fromkeys(f"the {label(each.setting).lower()}" for each in as_stated(settings)):
+            if lost := dict.fromkeys(
+                f"the {label(each.setting).lower()}" for each in scale_conversion.as_stated(settings)
+            ):
                 what = f"The scenario {quote(scenario.name)} no longer sets {listed(list(lost))}"
                 sentences.append(f"{what}, because the unit has changed.")
-            settings = without_amounts(Analysis(data, settings)).settings
+            settings = scale_conversion.without_amounts(Analysis(data, settings)).settings
         scenarios.append(Scenario(scenario.name, settings.replace(unit=unit)))
     return replace(work, scenarios=tuple(scenarios)), sentences
 
@@ -186,10 +190,15 @@ def _with_new_rows(
         cells |= {(row, name): new.get(name, "") for name in (*theirs, *overruled)}
         own_numbers |= {pairs[position]} if (set(typed) - set(overruled)) & set(NUMERIC) else set()
         if theirs:
-            each = [f"{describe(n)} from {old.get(n) or 'blank'} to {new.get(n) or 'blank'}" for n in theirs]
+            each = [
+                f"{columns.describe(n)} from {old.get(n) or 'blank'} to {new.get(n) or 'blank'}"
+                for n in theirs
+            ]
             changes.append(f"{names[row]}: {listed(each, most=4)}.")
         if dropped := [name for name in overruled if name in _differences(edited[row], new)]:
-            what = listed([f"{describe(name)} ({edited[row].get(name) or 'blank'})" for name in dropped])
+            what = listed(
+                [f"{columns.describe(name)} ({edited[row].get(name) or 'blank'})" for name in dropped]
+            )
             lost.append(
                 f"{names[row]}: the file has changed this row, so what you typed as {what} is not kept."
             )

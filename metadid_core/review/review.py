@@ -5,17 +5,27 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any, Literal, Self
 
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.settings import COLUMN_SETTINGS, Settings
+from metadid_core.model import COLUMN_SETTINGS, Analysis, Settings
 from metadid_core.reading import unit_columns
 from metadid_core.review import edits
 from metadid_core.review.outcome import OutcomeAnalysis, Source
-from metadid_core.studies import limits, numbers, tables
-from metadid_core.studies.checks import check
-from metadid_core.studies.columns import OUTCOME, USUAL
-from metadid_core.studies.dataset import Dataset, Note, Table, rename_rows
-from metadid_core.studies.numbers import quote
-from metadid_core.studies.problems import DataError, Problem, listed, under
+from metadid_core.studies import (
+    OUTCOME,
+    USUAL,
+    DataError,
+    Dataset,
+    Note,
+    Problem,
+    Table,
+    check,
+    limits,
+    listed,
+    numbers,
+    quote,
+    rename_rows,
+    tables,
+    under,
+)
 
 UNNAMED = "Unnamed outcome"
 MAX_OUTCOMES = 300

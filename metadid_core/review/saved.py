@@ -9,17 +9,12 @@ from typing import Any, Literal, NoReturn
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json
 
-from metadid_core.model.analysis import Analysis, Scenario
-from metadid_core.model.scale_conversion import Stated
-from metadid_core.model.settings import Settings
+from metadid_core.model import Analysis, Scenario, Settings, scale_conversion
 from metadid_core.review import migration
 from metadid_core.review.old_imports import OldSource, with_old_source
 from metadid_core.review.outcome import ForestChoices, OutcomeAnalysis, Source, SourceRow
 from metadid_core.review.review import MAX_OUTCOMES, TOO_MANY_OUTCOMES, Review, outcome_key
-from metadid_core.studies import limits
-from metadid_core.studies.dataset import Dataset, Table
-from metadid_core.studies.problems import DataError, Problem, listed
-from metadid_core.studies.study import ScaleName
+from metadid_core.studies import DataError, Dataset, Problem, ScaleName, Table, limits, listed
 
 FORMAT, VERSION = "metadid analysis", 3
 MAX_SCENARIOS = 1_000
@@ -33,7 +28,7 @@ class _Outcome(BaseModel, extra="forbid", allow_inf_nan=False):
     scenarios: tuple[Scenario, ...]
     measure: ScaleName | None = None
     unanswered: tuple[Literal["benefit", "threshold"], ...] = ()
-    stated: tuple[Stated, ...] = ()
+    stated: tuple[scale_conversion.Stated, ...] = ()
     other_scales: tuple[migration.ScaleChoices, ...] = Field(default=(), exclude=True)  # only in version 2
     dismissed: tuple[str, ...] = ()
     reasons: tuple[tuple[str, str], ...] = ()

@@ -4,16 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from metadid_core.model import extrapolation
-from metadid_core.model.contrasts import TREND
-from metadid_core.model.estimates import Estimate
-from metadid_core.model.extrapolation import FOLLOW_UP
-from metadid_core.model.model import Model
-from metadid_core.model.regression import FOLLOW_UP_SLOPES, as_level, is_numeric, levels
-from metadid_core.studies.numbers import MISSING_VALUE_CODES, code_message, stands_out
-from metadid_core.studies.problems import count_of, listed
-from metadid_core.studies.study import Comparison, by_study
-from metadid_core.studies.words import as_usually_spelt
+from metadid_core.model import FOLLOW_UP_SLOPES, TREND, Estimate, Model, extrapolation, regression
+from metadid_core.studies import Comparison, by_study, count_of, listed, numbers, words
 
 WEEKS = "Follow-up (weeks)"
 FEW_STUDIES = 5
@@ -32,7 +24,7 @@ _DATA_HEADINGS = {
 
 def column_title(column: str) -> str:
     """Return the heading to show for a covariate of the time trend."""
-    return WEEKS if column == FOLLOW_UP else column
+    return WEEKS if column == extrapolation.FOLLOW_UP else column
 
 
 def extrapolation_warning(model: Model, column: str) -> str:
@@ -42,13 +34,15 @@ def extrapolation_warning(model: Model, column: str) -> str:
     values, count = extrapolation.column_values(model, column), len({model.studies[i].name for i in rows})
     subject = count_of(count).replace(" ", " uncontrolled ")
     if extrapolation.is_category(model, column):
-        levels = listed([f"“{level}”" for level in dict.fromkeys(as_level(values[i]) for i in rows)])
+        levels = listed(
+            [f"“{level}”" for level in dict.fromkeys(regression.as_level(values[i]) for i in rows)]
+        )
         return f"No control group has {column} {levels}, so the time trend of {subject} there was never measured."
     pools = model.random_effects.trend_pool
     lenders = model.contrasts.seen[:, TREND] & np.isin(pools, pools[rows])
     seen = [float(value) for value, lends in zip(values, lenders, strict=True) if lends and value is not None]
     span = " to ".join(dict.fromkeys(f"{end:g}".replace("-", "−") for end in (min(seen), max(seen))))
-    what = f"follow-up ({span} weeks)" if column == FOLLOW_UP else f"{column} ({span})"
+    what = f"follow-up ({span} weeks)" if column == extrapolation.FOLLOW_UP else f"{column} ({span})"
     slopes = {term.column for term in model.trend.slopes.values()}
     sloped = column in slopes or FOLLOW_UP_SLOPES["trend_covariates"] in model.trend.coefficients
     how = "is extrapolated" if sloped else "may differ from that of the control groups"
@@ -61,7 +55,7 @@ def data_heading(code: str) -> str:
     return next((kind for kind, codes in _DATA_HEADINGS.items() if code in codes.split()), "Check your data")
 
 
-def caveats(model: Model, effect: Estimate, new_study: Estimate) -> dict[str, list[str]]:
+def caveats_of(model: Model, effect: Estimate, new_study: Estimate) -> dict[str, list[str]]:
     """Return the sentences that limit how far the result can be trusted, under a heading for each kind."""
     confounded = dict(_confounded(model))
     columns = (column for column in extrapolation.trend_columns(model) if column not in confounded)
@@ -122,11 +116,13 @@ def _coded_covariates(model: Model) -> Iterator[str]:
     """Warn about covariate values that look like codes for missing data, such as 999."""
     for column in dict.fromkeys(term.column for term in model.regression.slopes.values() if not term.level):
         values = {study.id: float(study.extras[column] or 0) for study in model.studies}
-        for code in MISSING_VALUE_CODES.intersection(values.values()):
+        for code in numbers.MISSING_VALUE_CODES.intersection(values.values()):
             others = [value for value in values.values() if value != code]
-            if stands_out(code, min(others), max(others), (max(others) - min(others)) / 2, floor=True):
+            if numbers.stands_out(
+                code, min(others), max(others), (max(others) - min(others)) / 2, floor=True
+            ):
                 names = listed([name for name, value in values.items() if value == code])
-                yield f"{column} of {names}: {code_message(f'{code:g}')}"
+                yield f"{column} of {names}: {numbers.code_message(f'{code:g}')}"
 
 
 def _spellings(model: Model) -> Iterator[str]:
@@ -135,7 +131,7 @@ def _spellings(model: Model) -> Iterator[str]:
     named = {*settings.effect_columns, *settings.trend_columns}
     for column in filter(named.__contains__, model.studies[0].extras):
         cells = [study.extras[column] for study in model.studies]
-        for typed, usual in dict(zip(cells, as_usually_spelt(cells), strict=True)).items():
+        for typed, usual in dict(zip(cells, words.as_usually_spelt(cells), strict=True)).items():
             if typed != usual:
                 yield f"In {column}, “{typed}” and “{usual}” are two categories until you spell them alike."
 
@@ -149,14 +145,14 @@ def _confounded(model: Model) -> Iterator[tuple[str, str]]:
     if not weak or not strong:
         return
     for column in settings.effect_columns:
-        if column in settings.covariates and is_numeric(model.studies, column):
+        if column in settings.covariates and regression.is_numeric(model.studies, column):
             own, others = ([float(study.extras[column] or 0) for study in group] for group in (weak, strong))
             parted = [] if any(min(others) <= value <= max(others) for value in own) else weak
         else:
-            covered = set(levels(strong, column))
-            parted = [study for study in weak if as_level(study.extras[column]) not in covered]
+            covered = set(regression.levels(strong, column))
+            parted = [study for study in weak if regression.as_level(study.extras[column]) not in covered]
         if parted:
-            values = listed([f"“{level}”" for level in levels(parted, column)])
+            values = listed([f"“{level}”" for level in regression.levels(parted, column)])
             uncontrolled = all(not study.traits.has_control for study in parted)
             kind = "controlled study" if uncontrolled else "randomised or controlled before-after study"
             bias = "time trend" if uncontrolled else "baseline imbalance or time trend"

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from metadid_core.model.estimates import Estimate
-from metadid_core.model.priors import Priors, prior_label
-from metadid_core.model.settings import ASSUMPTION_CONTROLS, Settings, label
-from metadid_core.studies.study import Direction
+from metadid_core.model import ASSUMPTION_CONTROLS, Estimate, Priors, Settings, label, prior_label
+from metadid_core.studies import Direction
 from metadid_core.wording.departures import prior_in_words, setting_in_words
 from metadid_core.wording.units import Units, joined, range_beside
 

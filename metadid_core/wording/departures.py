@@ -6,15 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from metadid_core.model.arrays import Flags
-from metadid_core.model.distributions import Normal, Prior
-from metadid_core.model.model import Model
-from metadid_core.model.priors import PRESETS, is_spread, preset_priors, prior_label
-from metadid_core.model.scale_conversion import Amount, Stated
-from metadid_core.model.scales import SCALES
-from metadid_core.model.settings import ASSUMPTION_CONTROLS, NAIVE, Settings, disabled_reason, label, options
-from metadid_core.studies.problems import listed
-from metadid_core.studies.study import Comparison
+from metadid_core.model import (
+    ASSUMPTION_CONTROLS,
+    NAIVE,
+    PRESETS,
+    SCALES,
+    Flags,
+    Model,
+    Prior,
+    Settings,
+    disabled_reason,
+    distributions,
+    is_spread,
+    label,
+    options,
+    preset_priors,
+    prior_label,
+    scale_conversion,
+)
+from metadid_core.studies import Comparison, listed
 from metadid_core.wording.units import Units, joined
 
 _IDLE = " (not used here)"
@@ -35,7 +45,7 @@ TIME_TREND, IMBALANCE, OFFSETS = "time trend", "baseline imbalance", "design off
 BIAS_SETTINGS = {TIME_TREND: "time_trend", IMBALANCE: "baseline_imbalance"}
 
 
-def departures(model: Model, units: Units, left_out: Sequence[str], most_names: int = 6) -> str | None:
+def departures_of(model: Model, units: Units, left_out: Sequence[str], most_names: int = 6) -> str | None:
     """Return a sentence listing the changed assumptions, priors and exclusions, or None if there are none."""
     parts = [*_assumptions(model, units), *_priors(model, units)]
     if model.settings.exclude:
@@ -47,7 +57,7 @@ def prior_in_words(prior: Prior, parameter: str, units: Units) -> str:
     """Describe a prior in the displayed units, such as percentages on the relative scale."""
     own = units.for_parameter(parameter)
     text = prior.describe(own.for_spread().exact) + " on the log scale" * own.display.log_axis
-    if is_spread(parameter) and isinstance(prior, Normal):
+    if is_spread(parameter) and isinstance(prior, distributions.Normal):
         return f"{text}, above zero" if prior.mean else f"half-{text}"
     return text
 
@@ -103,7 +113,7 @@ def definition(label: str, changes: Mapping[str, Any], units: Units, used: Colle
     )
 
 
-def converted_sentence(conversions: Sequence[Stated], settings: Settings) -> str:
+def converted_sentence(conversions: Sequence[scale_conversion.Stated], settings: Settings) -> str:
     """Return a sentence giving each converted value before and after, or "" if there is none."""
     changes = [
         f"{_subject(each)}, from {_original(each)} to {_amount(each.name, each.converted, Units.of(settings))}"
@@ -118,7 +128,7 @@ def converted_sentence(conversions: Sequence[Stated], settings: Settings) -> str
     return f"What was set on another scale was converted {using}: {'; '.join(changes)}."
 
 
-def unconverted_sentence(conversions: Sequence[Stated]) -> str:
+def unconverted_sentence(conversions: Sequence[scale_conversion.Stated]) -> str:
     """Return a sentence that lists the values which could not be converted, and says why."""
     lost = [each for each in conversions if each.converted is None]
     reason = "The outcome's unit has changed, so what you set in the old unit no longer applies"
@@ -127,17 +137,17 @@ def unconverted_sentence(conversions: Sequence[Stated]) -> str:
     return f"{reason}: {'; '.join(f'{_subject(each)}, {_original(each)}' for each in lost)}."
 
 
-def _subject(stated: Stated) -> str:
+def _subject(stated: scale_conversion.Stated) -> str:
     if stated.setting == "priors":
         return f"the prior for the {prior_label(stated.name).lower()}"
     return f"the {label(stated.name).lower()}"
 
 
-def _original(stated: Stated) -> str:
+def _original(stated: scale_conversion.Stated) -> str:
     return _amount(stated.name, stated.value, Units(stated.scale or "absolute", stated.unit.strip()))
 
 
-def _amount(name: str, amount: Amount, units: Units) -> str:
+def _amount(name: str, amount: scale_conversion.Amount, units: Units) -> str:
     number = units.exact(amount) if isinstance(amount, float) else prior_in_words(amount, name, units)
     return number + f" {units.name}" * units.display.has_unit + " SDs" * units.display.is_standardised
 

@@ -3,17 +3,20 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.correlations import arm_rho, lacking_rho, paired_arms
-from metadid_core.model.grouping import shared_control_groups
-from metadid_core.model.model import Model
-from metadid_core.model.normalisation import baseline_loans
-from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, typical_follow_up
-from metadid_core.model.settings import disabled_reason, lacks_icc
-from metadid_core.studies.checks import check
-from metadid_core.studies.problems import count_of, listed
-from metadid_core.studies.study import Comparison, by_study
-from metadid_core.wording.departures import departures
+from metadid_core.model import (
+    FOLLOW_UP_SLOPES,
+    GAP,
+    Analysis,
+    Model,
+    correlations,
+    disabled_reason,
+    grouping,
+    lacks_icc,
+    normalisation,
+    typical_follow_up,
+)
+from metadid_core.studies import Comparison, by_study, check, count_of, listed
+from metadid_core.wording.departures import departures_of
 from metadid_core.wording.units import Units
 
 UNRELIABLE = "No reliable result could be computed."
@@ -53,7 +56,7 @@ def randomised_sentences(model: Model) -> Iterator[str]:
 def correlation_sentences(model: Model) -> Iterator[str]:
     """Yield sentences on how missing pre-post correlations, and the SDs that depend on them, were filled in."""
     settings, studies = model.settings, model.studies
-    if count := len(by_study(lacking_rho(studies, settings))):
+    if count := len(by_study(correlations.lacking_rho(studies, settings))):
         learned = "estimated from the studies that report one"
         how = learned if "rho_mean" in model.priors else f"assumed to be {settings.rho_in_use:g}"
         yield f"The pre-post correlation is missing for {count_of(count)}, and is {how}."
@@ -208,10 +211,10 @@ def _standardiser(model: Model) -> Iterator[str]:
     yield f"For {count_of(len(lacking))} without an SD {wanted}, the SD {own} {how}."
 
 
-def notes(analysis: Analysis, model: Model, units: Units) -> Iterator[str]:
+def notes_of(analysis: Analysis, model: Model, units: Units) -> Iterator[str]:
     """Yield a sentence for each thing that was changed, assumed, converted or left out to make the fit."""
     settings, left_out = model.settings, set(model.settings.exclude)
-    if changed := departures(model, units, analysis.left_out, most_names=len(left_out)):
+    if changed := departures_of(model, units, analysis.left_out, most_names=len(left_out)):
         yield changed
     yield from (note.text for note in check(analysis.data).notes if note.study not in left_out)
     if model.by_direction:
@@ -226,7 +229,7 @@ def notes(analysis: Analysis, model: Model, units: Units) -> Iterator[str]:
     yield from correlation_sentences(model)
     yield from structure_sentences(model)
     yield from _shared_controls(analysis)
-    for loan in baseline_loans(model.studies, settings):
+    for loan in normalisation.baseline_loans(model.studies, settings):
         measure = loan.borrowers[0].measure
         which = f" of {measure}" if measure and not settings.match_r else ""
         yield (
@@ -245,14 +248,17 @@ def notes(analysis: Analysis, model: Model, units: Units) -> Iterator[str]:
 
 def _derives_rho(study: Comparison) -> bool:
     """Return whether a group's pre-post correlation is computed from its three SDs."""
-    return any(math.isnan(a.rho) and not math.isnan(arm_rho(a, derive=True)) for a in paired_arms(study))
+    return any(
+        math.isnan(a.rho) and not math.isnan(correlations.arm_rho(a, derive=True))
+        for a in correlations.paired_arms(study)
+    )
 
 
 def _shared_controls(analysis: Analysis) -> Iterator[str]:
     """Yield a sentence for each set of rows that share a control group."""
     as_in_r = "As in R metadid, each row counts them in full"
     action = as_in_r if analysis.settings.match_r else "They count once, as the arms of one study"
-    for group in shared_control_groups(analysis.studies):
+    for group in grouping.shared_control_groups(analysis.studies):
         yield f"These share one control group of {group[0].control.n:g}: {_names(group)}. {action}."
 
 

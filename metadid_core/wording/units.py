@@ -7,12 +7,8 @@ from functools import cached_property
 from statistics import median_low
 from typing import NamedTuple
 
-from metadid_core.model.estimates import Estimate
-from metadid_core.model.model import Model, prior_name
-from metadid_core.model.priors import UNITLESS, Priors, is_spread, prior_label
-from metadid_core.model.settings import Settings
-from metadid_core.studies.display import DISPLAYS, Base, Display
-from metadid_core.studies.study import ScaleName
+from metadid_core.model import Estimate, Model, Priors, Settings, is_spread, prior_label, prior_name, priors
+from metadid_core.studies import DISPLAYS, Base, Display, ScaleName
 
 # A gap between two estimates is too small to explain if it is below this share of an interval's width.
 NEGLIGIBLE = 0.1
@@ -190,7 +186,7 @@ def chance(probability: float) -> str:
 
 def on_effect_scale(parameter: str) -> bool:
     """Return whether a parameter has the same unit as the treatment effect."""
-    return prior_name(parameter) not in (*UNITLESS, "study_share")
+    return prior_name(parameter) not in (*priors.UNITLESS, "study_share")
 
 
 def parameter_label(parameter: str) -> str:

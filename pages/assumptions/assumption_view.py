@@ -1,9 +1,8 @@
 """The chart and sentences that update while an assumption's slider moves."""
 
-from metadid_core.charts.density import Curve, Window, density_chart
-from metadid_core.charts.style import GREY
-from metadid_core.model.settings import ASSUMPTION_CONTROLS, NAIVE, disabled_reason
-from metadid_core.results.fit import Fit, baseline_fit, variant
+from metadid_core.charts import Curve, Window, density_chart, style
+from metadid_core.model import ASSUMPTION_CONTROLS, NAIVE, disabled_reason
+from metadid_core.results import Fit, baseline_fit, variant
 from pages.shared import fit_sentences
 from pages.shared.slider.live_view import LiveView, headline
 
@@ -14,7 +13,7 @@ def picture(fit: Fit) -> LiveView:
     curves = [Curve("Your assumptions", fit.marginal())]
     notes = [f"The shaded part is the {fit.units.level_name}.", fit_sentences.pooled_meaning(fit)]
     if fit.settings.reset(ASSUMPTION_CONTROLS) != fit.settings and default is not fit:
-        curves.append(Curve("Default assumptions", default.marginal(), GREY, ghost=True))
+        curves.append(Curve("Default assumptions", default.marginal(), style.GREY, ghost=True))
         notes.append(f"The default assumptions give {default.units.full(default.estimate())}.")
     window = Window.around(default.marginal(), variant(default, **NAIVE).marginal())
     borrows = not disabled_reason("pp_trend_discrepancy", fit.model.studies, fit.settings)

@@ -4,11 +4,9 @@ from functools import partial
 
 import streamlit as st
 
-from metadid_core.model.parameter_ranges import linear_steps
-from metadid_core.model.settings import ASSUMPTION_CONTROLS, disabled_reason
-from metadid_core.studies.checks import check
-from metadid_core.wording.departures import DOUBTS, doubt_label
-from metadid_core.wording.units import Units
+from metadid_core.model import ASSUMPTION_CONTROLS, disabled_reason, parameter_ranges
+from metadid_core.studies import check
+from metadid_core.wording import Units, departures
 from pages.assumptions.assumption_view import picture
 from pages.data.fitting import current_fit
 from pages.shared import controls, drawing, panels, state
@@ -19,10 +17,10 @@ TABS = ("Biases", "Heterogeneity", "Covariates", "Advanced")
 # The controls for the time trend come first, from the most general to the most specific.
 ORDER = dict.fromkeys(["time_trend", "pp_trend_discrepancy", "pp_trend_shift", *ASSUMPTION_CONTROLS])
 TRACKS = {
-    "assumed_rho": SliderRange(linear_steps(-0.5, 0.95, 29), "{:g}".format),
-    "measure_correlation": SliderRange(linear_steps(0, 0.95, 19), "{:g}".format),
-    "borrowed_sd_factor": SliderRange(linear_steps(0.5, 2, 15), "× {:g}".format),
-    "assumed_icc": SliderRange(linear_steps(0, 0.3, 30), "{:g}".format),
+    "assumed_rho": SliderRange(parameter_ranges.linear_steps(-0.5, 0.95, 29), "{:g}".format),
+    "measure_correlation": SliderRange(parameter_ranges.linear_steps(0, 0.95, 19), "{:g}".format),
+    "borrowed_sd_factor": SliderRange(parameter_ranges.linear_steps(0.5, 2, 15), "× {:g}".format),
+    "assumed_icc": SliderRange(parameter_ranges.linear_steps(0, 0.3, 30), "{:g}".format),
 }
 
 
@@ -31,7 +29,7 @@ def shift_control() -> None:
     reach = 2 * settings.analysis_scale.prior_unit(analysis.studies) if analysis.studies else 1
     units = Units.of(settings)
     show = partial(units.shift, mixed_directions=check(analysis.data).mixed_directions)
-    track = SliderRange(linear_steps(-reach, reach, 100), show, units.display)
+    track = SliderRange(parameter_ranges.linear_steps(-reach, reach, 100), show, units.display)
     controls.setting_slider("pp_trend_shift", track, scene)
     if scene:
         panels.words(scene.picture, "trend")
@@ -42,13 +40,15 @@ def doubt_control() -> None:
     """Show the slider for how much the time trend of uncontrolled studies may differ."""
     name = "pp_trend_discrepancy"
     with st.container(border=True, gap="xsmall"):
-        controls.setting_slider(name, SliderRange(list(DOUBTS), doubt_label), scene, explain=False)
+        controls.setting_slider(
+            name, SliderRange(list(departures.DOUBTS), departures.doubt_label), scene, explain=False
+        )
         if reason := disabled_reason(name, analysis.studies, settings):
             st.caption(f"Not used here. {reason}")
         else:
             with st.container(horizontal=True, horizontal_alignment="distribute"):
-                for end in (min(DOUBTS), max(DOUBTS)):
-                    st.caption(DOUBTS[end], width="content")
+                for end in (min(departures.DOUBTS), max(departures.DOUBTS)):
+                    st.caption(departures.DOUBTS[end], width="content")
             if scene:
                 panels.words(scene.picture, "trust")
 

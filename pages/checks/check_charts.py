@@ -6,16 +6,10 @@ import altair as alt
 import numpy as np
 from scipy.special import ndtri
 
-from metadid_core.charts import style
-from metadid_core.charts.density import interval_chart
-from metadid_core.charts.style import GREY, POOLED_COLOUR, Row, layer, tooltips
-from metadid_core.results.fit import Fit
-from metadid_core.results.funnel import Funnel
-from metadid_core.results.model_verdict import DesignCheck, design_residual_texts
-from metadid_core.results.predictive import counted
-from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, by_study
-from metadid_core.wording.departures import corrections
-from metadid_core.wording.units import joined, on_effect_scale, parameter_label
+from metadid_core.charts import interval_chart, style
+from metadid_core.results import Fit, Funnel, model_verdict, predictive
+from metadid_core.studies import DESIGN_LABELS, DESIGNS, by_study
+from metadid_core.wording import departures, joined, on_effect_scale, parameter_label
 
 TRACE_POINTS = 250
 CONTOURS = (0.01, 0.05, 0.1)
@@ -31,7 +25,7 @@ def distributions_caption(fit: Fit) -> str:
 
 def each_study_caption(fit: Fit) -> str:
     """Return the caption for the chart of each study against its predictive interval."""
-    one = "study" if counted(fit) == "studies" else "row"
+    one = "study" if predictive.counted(fit) == "studies" else "row"
     return (
         f"Each bar is the {fit.units.level_name} in which the model expects the result of such a {one}. If the "
         f"model fits, about {100 * (1 - fit.units.level):g}% or fewer of the observed results lie outside their bars."
@@ -60,7 +54,7 @@ def funnel_caption(found: Funnel) -> str:
     model, points = found.fit.model, "without any correction"
     if found.corrected:
         has_covariates = bool(model.regression.slopes or model.regression.multipliers)
-        removed = corrections(model) + ["covariates"] * has_covariates
+        removed = departures.corrections(model) + ["covariates"] * has_covariates
         points = f"corrected for {joined(removed or ['random differences between groups at baseline'])}"
     averaged = " A study's rows are averaged." * (len(found.values) < len(model.studies))
     return (
@@ -70,12 +64,12 @@ def funnel_caption(found: Funnel) -> str:
     )
 
 
-def agreement_chart(fit: Fit, checks: Sequence[DesignCheck]) -> alt.LayerChart:
+def agreement_chart(fit: Fit, checks: Sequence[model_verdict.DesignCheck]) -> alt.LayerChart:
     """Draw each design's residual difference from the other designs, with its interval."""
     misses = {DESIGN_LABELS[check.design]: check.residual for check in checks}
     colours = {DESIGN_LABELS[design]: colour for design, colour in style.DESIGN_COLOURS.items()}
     ends = [fit.units.display.position(x) for miss in misses.values() for x in (0, miss.lower, miss.upper)]
-    texts = design_residual_texts(fit, checks)
+    texts = model_verdict.design_residual_texts(fit, checks)
     return interval_chart(misses, fit.units, colours, "Unexplained difference", style.padded(ends), texts)
 
 
@@ -84,7 +78,7 @@ def funnel_chart(funnel: Funnel) -> alt.LayerChart:
     units, studies = funnel.fit.units, by_study(funnel.fit.model.studies)
     designs = [min((row.design for row in own), key=list(DESIGNS).index) for own in studies.values()]
     columns = zip(studies, designs, funnel.values.tolist(), funnel.errors.tolist(), strict=True)
-    rows: list[Row] = []
+    rows: list[style.Row] = []
     for name, design, value, error in columns:
         point = {"value": units.display.position(value), "error": units.display.spread(error)}
         rows.append(dict(point, name=name, design=DESIGN_LABELS[design], text=units.number(value, error)))
@@ -106,15 +100,20 @@ def funnel_chart(funnel: Funnel) -> alt.LayerChart:
         for p in CONTOURS
         for error in (0, bottom)
     ]
-    shaded = layer(contours, x=x, x2="upper", y=y, detail=alt.Detail("p:N"))
-    dashed: Row = {"color": POOLED_COLOUR, "strokeDash": [4, 4], "strokeWidth": 1.2, "orient": "horizontal"}
-    points = layer(
-        rows, x="value", y=y, tooltip=tooltips(name="Study", text="Effect"), **style.by_design(designs)
+    shaded = style.layer(contours, x=x, x2="upper", y=y, detail=alt.Detail("p:N"))
+    dashed: style.Row = {
+        "color": style.POOLED_COLOUR,
+        "strokeDash": [4, 4],
+        "strokeWidth": 1.2,
+        "orient": "horizontal",
+    }
+    points = style.layer(
+        rows, x="value", y=y, tooltip=style.tooltips(name="Study", text="Effect"), **style.by_design(designs)
     )
     layers = [
-        shaded.mark_area(color=GREY, opacity=0.13, orient="horizontal", clip=True),
-        *(layer(band, x=end, y=y).mark_line(**dashed) for end in ("lower", "upper")),
-        layer(band[:1], x="value").mark_rule(color=POOLED_COLOUR),
+        shaded.mark_area(color=style.GREY, opacity=0.13, orient="horizontal", clip=True),
+        *(style.layer(band, x=end, y=y).mark_line(**dashed) for end in ("lower", "upper")),
+        style.layer(band[:1], x="value").mark_rule(color=style.POOLED_COLOUR),
         points.mark_point(filled=True, opacity=0.85, size=70 if len(rows) < 100 else 25),
     ]
     return style.finish(layers, 340)
@@ -133,5 +132,5 @@ def trace_chart(fit: Fit, parameter: str) -> alt.LayerChart:
     y = style.effect_y("value", units.axis(label) if on_effect_scale(parameter) else label, units)
     colour = alt.Color("chain:N", title=None, scale=alt.Scale(scheme="viridis"))
     about = ["chain:N", "draw:Q", alt.Tooltip("value:Q", format=".3g")]
-    line = layer(rows, x=alt.X("draw:Q", title="Draw"), y=y, color=colour, tooltip=about)
+    line = style.layer(rows, x=alt.X("draw:Q", title="Draw"), y=y, color=colour, tooltip=about)
     return style.finish([line.mark_line(strokeWidth=1, opacity=0.7)], 260)

@@ -5,12 +5,10 @@ from dataclasses import astuple
 import numpy as np
 import pandas as pd
 
-from metadid_core.engines import live, stan
-from metadid_core.engines.posterior import POOLED
-from metadid_core.engines.psis import MAX_PARETO_K
-from metadid_core.model.estimates import Estimate, estimate
-from metadid_core.results.fit import Fit
-from metadid_core.wording.units import quantity_label, rounded
+from metadid_core.engines import POOLED, live, psis, stan
+from metadid_core.model import Estimate, estimate
+from metadid_core.results import Fit
+from metadid_core.wording import quantity_label, rounded
 
 # Monte Carlo error alone rarely moves a median, or the two ends of the 90% interval, by these shares of its width.
 AGREEMENT = (0.08, 0.2, 0.2)
@@ -24,7 +22,7 @@ def convergence_sentence(fit: Fit) -> str:
         return (
             f"The live engine converged. Its effective sample size, in random draws, is {found.ess:,.0f} (at least "
             f"{live.MIN_ESS:,} is needed), and Pareto k, which warns of an unstable calculation, is "
-            f"{rounded(found.pareto_k or 0, 0.1)} (it must be below {MAX_PARETO_K}).{retried}"
+            f"{rounded(found.pareto_k or 0, 0.1)} (it must be below {psis.MAX_PARETO_K}).{retried}"
         )
     return (
         f"Stan converged. The largest R-hat is {found.rhat:.3f} (at most {stan.MAX_RHAT} is allowed), the smallest "

@@ -10,15 +10,17 @@ import numpy as np
 from scipy.stats import binom
 
 from metadid_core.charts import style
-from metadid_core.charts.style import GREY, NAIVE_COLOUR, POOLED_COLOUR, layer, lookup, tooltips
-from metadid_core.engines.posterior import FitError
-from metadid_core.model.contrasts import TREND
-from metadid_core.results.cross_validation import FEWEST_CONTROLLED, HeldOutPrediction, cross_validate_trend
-from metadid_core.results.fit import Fit
-from metadid_core.results.model_verdict import COVERAGE_ALPHA
-from metadid_core.studies.problems import count_of
-from metadid_core.studies.study import by_study
-from metadid_core.wording.units import ways
+from metadid_core.engines import FitError
+from metadid_core.model import TREND
+from metadid_core.results import (
+    FEWEST_CONTROLLED,
+    Fit,
+    HeldOutPrediction,
+    cross_validate_trend,
+    model_verdict,
+)
+from metadid_core.studies import by_study, count_of
+from metadid_core.wording import ways
 
 TITLE = "Does borrowing work here?"
 CORRECTED, FACE_VALUE = "Corrected for time trend", "Uncorrected"
@@ -48,7 +50,10 @@ def borrowing_verdict(fit: Fit, hidden: Sequence[HeldOutPrediction]) -> tuple[bo
     corrected, face = np.average(np.abs(errors), axis=1, weights=weights).tolist()
     bias = float(np.average(errors[1], weights=weights))
     count, held = round(weights.sum()), round(weights @ [row.held for row in hidden])
-    covers, harms = binom.cdf(held, count, fit.settings.interval) >= COVERAGE_ALPHA, face < CLOSER * corrected
+    covers, harms = (
+        binom.cdf(held, count, fit.settings.interval) >= model_verdict.COVERAGE_ALPHA,
+        face < CLOSER * corrected,
+    )
 
     outcome = "helps" if corrected < CLOSER * face else "adds error" if harms else "makes little difference"
     answer = f"Correcting for the time trend {outcome} here"
@@ -116,20 +121,30 @@ def borrowing_chart(fit: Fit, hidden: Sequence[HeldOutPrediction]) -> alt.LayerC
     across, few = style.padded(position(row.found) for row in hidden), len(hidden) <= MOST_INTERVALS
     x = style.effect_axis("found", units.axis("Result with the control group"), across, units)
     y = style.effect_y("value", units.axis("Estimate without it"), units, nice=False, padding=10)
-    colours, legend = lookup({CORRECTED: POOLED_COLOUR, FACE_VALUE: NAIVE_COLOUR}), alt.Legend(title=None)
-    shapes = lookup({CORRECTED: "circle", FACE_VALUE: "triangle-up"})
+    colours, legend = (
+        style.lookup({CORRECTED: style.POOLED_COLOUR, FACE_VALUE: style.NAIVE_COLOUR}),
+        alt.Legend(title=None),
+    )
+    shapes = style.lookup({CORRECTED: "circle", FACE_VALUE: "triangle-up"})
     look = {
         "fill": alt.Fill("way:N", scale=colours, legend=legend),
         "stroke": alt.Stroke("way:N", scale=colours, legend=legend),
         "shape": alt.Shape("way:N", scale=shapes, legend=legend),
         "fillOpacity": alt.FillOpacity("fill:Q", scale=None),
-        "tooltip": tooltips(name="Study", way="Estimate", text="Without the control group", truth="With it"),
+        "tooltip": style.tooltips(
+            name="Study", way="Estimate", text="Without the control group", truth="With it"
+        ),
     }
     diagonal = [{"found": end, "value": end} for end in across]
     layers = [
-        layer(diagonal, x=x, y=y).mark_line(color=GREY, strokeDash=[5, 4], strokeWidth=1.5),
-        *[layer(corrected, x=x, y="lower", y2="upper").mark_rule(color=POOLED_COLOUR, opacity=0.6)] * few,
-        layer(faces + corrected, x=x, y=y, **look).mark_point(
+        style.layer(diagonal, x=x, y=y).mark_line(color=style.GREY, strokeDash=[5, 4], strokeWidth=1.5),
+        *[
+            style.layer(corrected, x=x, y="lower", y2="upper").mark_rule(
+                color=style.POOLED_COLOUR, opacity=0.6
+            )
+        ]
+        * few,
+        style.layer(faces + corrected, x=x, y=y, **look).mark_point(
             size=70 if few else 30, opacity=1, strokeWidth=1.2
         ),
     ]

@@ -4,14 +4,10 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from metadid_core.charts.pp_checks import cell_cdf_charts, effect_cdf_charts, study_check_chart
-from metadid_core.charts.style import Chart
-from metadid_core.engines.posterior import FitError
-from metadid_core.results import model_verdict, predictive
-from metadid_core.results.cross_validation import cross_validate_trend
-from metadid_core.results.fit import live_fit
-from metadid_core.results.funnel import funnel
-from metadid_core.wording.units import parameter_label
+from metadid_core.charts import pp_checks, style
+from metadid_core.engines import FitError
+from metadid_core.results import cross_validate_trend, funnel, live_fit, model_verdict, predictive
+from metadid_core.wording import parameter_label
 from pages.checks import check_charts, convergence, cross_validation_view
 from pages.checks.check_charts import agreement_chart, funnel_chart, trace_chart
 from pages.data.fitting import current_fit
@@ -41,7 +37,7 @@ terms = ("time trend", "baseline imbalance", "borrowing", "prior")
 st.caption("Glossary: " + " · ".join(map(glossary.link, terms)))
 
 
-def in_pairs(charts: Sequence[Chart], key: str) -> None:
+def in_pairs(charts: Sequence[style.Chart], key: str) -> None:
     """Lay out charts two to a row."""
     for first in range(0, len(charts), 2):
         for i, column in enumerate(st.columns(2, gap="large")[: len(charts) - first], start=first):
@@ -52,13 +48,13 @@ def in_pairs(charts: Sequence[Chart], key: str) -> None:
 def distributions() -> None:
     """Show the observed distribution of effects against the predicted one, for each design."""
     st.caption(check_charts.distributions_caption(fit))
-    in_pairs(effect_cdf_charts(fit), "cdf")
+    in_pairs(pp_checks.effect_cdf_charts(fit), "cdf")
 
 
 def each_study() -> None:
     """Show each study's result against its predictive interval."""
     st.caption(check_charts.each_study_caption(fit))
-    drawing.chart(study_check_chart(fit, studies), "studies")
+    drawing.chart(pp_checks.study_check_chart(fit, studies), "studies")
     if missed := [check.study.id for check in studies if not check.inside]:
         st.caption(plain(f"Outside the predicted interval: {'; '.join(missed)}"))
 
@@ -73,7 +69,7 @@ def individuals() -> None:
         return
     name = st.selectbox("Study", names, width=400)
     st.caption(check_charts.cells_caption(fit))
-    in_pairs(cell_cdf_charts(fit, name), "cell")
+    in_pairs(pp_checks.cell_cdf_charts(fit, name), "cell")
 
 
 def agreement() -> None:

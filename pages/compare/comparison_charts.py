@@ -5,31 +5,36 @@ from itertools import pairwise
 
 import altair as alt
 
-from metadid_core.charts import style
-from metadid_core.charts.density import Curve, density_chart, interval_chart
-from metadid_core.charts.style import GREY, NAIVE_COLOUR, POOLED_COLOUR, Row, layer
-from metadid_core.results.method_comparison import MethodComparison
-from metadid_core.studies.study import DESIGN_LABELS, Design
-from metadid_core.wording.departures import NAIVE_MODEL, POOLED_MODEL
-from metadid_core.wording.units import share
+from metadid_core.charts import Curve, density_chart, interval_chart, style
+from metadid_core.results import MethodComparison
+from metadid_core.studies import DESIGN_LABELS, Design
+from metadid_core.wording import departures, share
 
-METHOD_COLOURS = {POOLED_MODEL: POOLED_COLOUR, NAIVE_MODEL: NAIVE_COLOUR}
+METHOD_COLOURS = {departures.POOLED_MODEL: style.POOLED_COLOUR, departures.NAIVE_MODEL: style.NAIVE_COLOUR}
 _ROW_AXIS = alt.Axis(title=None, labelLimit=0, ticks=False, domain=False)
 
 
 def gap_chart(comparison: MethodComparison) -> alt.LayerChart:
     """Draw a waterfall chart from the pooled estimate to the naive one, with a bar for each correction."""
-    units, points, pooled = comparison.units, comparison.partial_estimates, comparison.estimates[POOLED_MODEL]
+    units, points, pooled = (
+        comparison.units,
+        comparison.partial_estimates,
+        comparison.estimates[departures.POOLED_MODEL],
+    )
     parts = zip(comparison.printed_gap.items(), pairwise(points), strict=True)
     steps = [
-        (POOLED_MODEL, points[0], points[0], points[0]),
+        (departures.POOLED_MODEL, points[0], points[0], points[0]),
         *((f"Ignoring {name}", first, last, amount) for (name, amount), (first, last) in parts),
-        (NAIVE_MODEL, points[-1], points[-1], points[-1]),
+        (departures.NAIVE_MODEL, points[-1], points[-1], points[-1]),
     ]
     position = units.display.position
-    rows: list[Row] = []
+    rows: list[style.Row] = []
     for label, first, last, amount in steps:
-        bar = {"start": position(first), "end": position(last), "colour": METHOD_COLOURS.get(label, GREY)}
+        bar = {
+            "start": position(first),
+            "end": position(last),
+            "colour": METHOD_COLOURS.get(label, style.GREY),
+        }
         rows.append({"label": label, "text": units.number(amount, comparison.precision), **bar})
     # The interval sets the least range, so that a trivial gap looks trivial.
     domain = style.padded(map(position, (*points, pooled.lower, pooled.upper)))
@@ -37,9 +42,9 @@ def gap_chart(comparison: MethodComparison) -> alt.LayerChart:
     x = style.effect_axis("start", units.axis(), domain, units)
     common = {"y": y, "color": style.OWN_COLOUR, "tooltip": style.tooltips(label="Step", text="Size")}
     layers = [
-        layer(rows[1:-1], x=x, x2="end", **common).mark_bar(height=16),
-        layer([rows[0], rows[-1]], x="end", **common).mark_point(filled=True, opacity=1, size=160),
-        layer(rows, y=y, text="text").mark_text(align="left", x="width", dx=12),
+        style.layer(rows[1:-1], x=x, x2="end", **common).mark_bar(height=16),
+        style.layer([rows[0], rows[-1]], x="end", **common).mark_point(filled=True, opacity=1, size=160),
+        style.layer(rows, y=y, text="text").mark_text(align="left", x="width", dx=12),
     ]
     return style.finish(layers, alt.Step(34))
 
@@ -51,9 +56,12 @@ def methods_chart(comparison: MethodComparison) -> alt.LayerChart:
 
 def posteriors_chart(comparison: MethodComparison, height: float = 260) -> alt.LayerChart:
     """Draw the posterior densities of the effect under the pooled and naive models."""
-    units, naive = comparison.units, Curve(NAIVE_MODEL, comparison.naive.marginal(), NAIVE_COLOUR)
+    units, naive = (
+        comparison.units,
+        Curve(departures.NAIVE_MODEL, comparison.naive.marginal(), style.NAIVE_COLOUR),
+    )
     title = f"{units.axis()}, with the {units.level_name} shaded"
-    curves = [Curve(POOLED_MODEL, comparison.pooled.marginal()), naive]
+    curves = [Curve(departures.POOLED_MODEL, comparison.pooled.marginal()), naive]
     return density_chart(curves, units, title=title, height=height)
 
 
@@ -64,7 +72,7 @@ def design_weight_chart(comparison: MethodComparison) -> alt.LayerChart:
 
 def share_chart(shares: Mapping[str, Mapping[Design, float]]) -> alt.LayerChart:
     """Draw a stacked bar for each method, divided by the designs' shares of the weight."""
-    rows: list[Row] = []
+    rows: list[style.Row] = []
     for place, (method, weights) in enumerate(shares.items()):
         start = 0.0
         for design, weight in weights.items():
@@ -80,8 +88,10 @@ def share_chart(shares: Mapping[str, Mapping[Design, float]]) -> alt.LayerChart:
     about = style.tooltips(method="Method", design="Design", text="Weight")
     wide = [row for row in rows if row["end"] - row["start"] > 5]
     layers = [
-        layer(rows, x=x, x2="end", y=y, color=colour, tooltip=about).mark_bar(height=style.on_phone(16, 24)),
-        layer(wide, x="middle", y=y, text="text").mark_text(color="black", fontWeight="bold"),
+        style.layer(rows, x=x, x2="end", y=y, color=colour, tooltip=about).mark_bar(
+            height=style.on_phone(16, 24)
+        ),
+        style.layer(wide, x="middle", y=y, text="text").mark_text(color="black", fontWeight="bold"),
         style.label_backing(len(shares), y),
         style.row_names([{"place": place, "label": method} for place, method in enumerate(shares)], y),
     ]

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 
-from metadid_core.results.classical import ROW_CORRELATION
-from metadid_core.results.fit import Fit, baseline_fit
-from metadid_core.results.method_comparison import ORDINARY, MethodComparison, classical_meta_analysis
-from metadid_core.results.study_results import REWEIGHTED, percent, study_weights
-from metadid_core.studies.study import DESIGN_LABELS, by_study
-from metadid_core.wording import departures
-from metadid_core.wording.departures import NAIVE_MODEL, OFFSETS, POOLED_MODEL, TIME_TREND, Bias
-from metadid_core.wording.units import NEGLIGIBLE, joined, share, ways
+from metadid_core.results import (
+    ORDINARY,
+    ROW_CORRELATION,
+    Fit,
+    MethodComparison,
+    baseline_fit,
+    classical_meta_analysis,
+    per_study,
+)
+from metadid_core.studies import DESIGN_LABELS, by_study
+from metadid_core.wording import NEGLIGIBLE, departures, joined, share, ways
 
 GAP_CAPTION = "Each bar shows how far the estimate moves as the corrections are ignored, one after another."
 AVERAGED = f"A study's rows are first averaged, as related results (correlation {ROW_CORRELATION})."
@@ -38,11 +41,13 @@ def methods_caption(fit: Fit) -> str:
 
 def weights_caption(comparison: MethodComparison) -> str:
     """Say which design loses the most weight in going from the naive model to the pooled one."""
-    own, naive = (comparison.design_weights[model] for model in (POOLED_MODEL, NAIVE_MODEL))
+    own, naive = (
+        comparison.design_weights[model] for model in (departures.POOLED_MODEL, departures.NAIVE_MODEL)
+    )
     if len(own) == 1:
         return "All the included studies have one design, so it has all the weight."
     design = max(own, key=lambda design: naive[design] - own[design])
-    if naive[design] - own[design] < REWEIGHTED:
+    if naive[design] - own[design] < per_study.REWEIGHTED:
         return "The pooled and naive models give each design about the same weight."
     allowed = joined(departures.corrections(comparison.pooled.model))
     return (
@@ -58,7 +63,8 @@ def ordinary_sentence(fit: Fit) -> str:
     if found.i_squared is None:
         return sentence
     sd = units.for_spread().amount(found.tau, found.effect.upper - found.effect.lower)
-    return f"{sentence} Its heterogeneity (SD between studies) is {sd}, and its I² is {percent(found.i_squared)}."
+    i_squared = per_study.percent(found.i_squared)
+    return f"{sentence} Its heterogeneity (SD between studies) is {sd}, and its I² is {i_squared}."
 
 
 def gap_sentence(comparison: MethodComparison) -> str:
@@ -113,17 +119,17 @@ def _ignored(fit: Fit) -> str:
 
 def _cause(fit: Fit, name: str) -> str:
     """Describe what the naive model does instead of making the named correction."""
-    if name == OFFSETS:
+    if name == departures.OFFSETS:
         return "assuming that all designs have the same effect"
-    if name == TIME_TREND and fit.model.trend_shifts.any():
+    if name == departures.TIME_TREND and fit.model.trend_shifts.any():
         return "ignoring the time trend (including the extra trend)"
     # Without uncontrolled studies the trend only changes what a percentage is of.
-    if name == TIME_TREND and fit.model.adds_trend.any():
+    if name == departures.TIME_TREND and fit.model.adds_trend.any():
         return "counting the time trend (change that would have happened anyway) as an effect of treatment"
     return f"ignoring the {name}"
 
 
-def _bias_size(comparison: MethodComparison, bias: Bias) -> str:
+def _bias_size(comparison: MethodComparison, bias: departures.Bias) -> str:
     """State a bias's average size, and the weight of the studies that did not measure it."""
     fit = comparison.pooled
     sizes = [
@@ -131,8 +137,12 @@ def _bias_size(comparison: MethodComparison, bias: Bias) -> str:
         + (f" where {way[:-1]} is better" if (way := mean.partition("[")[2]) else "")
         for mean in bias.means
     ]
-    shifted = ", before the extra trend" if bias.name == TIME_TREND and fit.model.trend_shifts.any() else ""
-    weight = float(study_weights(comparison.naive)[bias.lacking].sum())
+    shifted = (
+        ", before the extra trend"
+        if bias.name == departures.TIME_TREND and fit.model.trend_shifts.any()
+        else ""
+    )
+    weight = float(per_study.study_weights(comparison.naive)[bias.lacking].sum())
     return (
         f"The average {bias.name} is {joined(sizes)}{shifted}, and the studies that did not measure it have "
         f"{share(weight)} of the naive model's weight."
@@ -141,7 +151,7 @@ def _bias_size(comparison: MethodComparison, bias: Bias) -> str:
 
 def _prior_influence(comparison: MethodComparison) -> Iterator[str]:
     """Yield a sentence if the user's priors pull the naive model away from ordinary meta-analysis."""
-    naive, ordinary = comparison.estimates[NAIVE_MODEL], comparison.estimates[ORDINARY]
+    naive, ordinary = comparison.estimates[departures.NAIVE_MODEL], comparison.estimates[ORDINARY]
     if comparison.naive.settings.priors.chosen() and not naive.lower <= ordinary.value <= naive.upper:
         free = baseline_fit(comparison.naive, ["priors"]).estimate()
         if free.lower <= ordinary.value <= free.upper:

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from metadid_core.engines.posterior import FitError
-from metadid_core.results.method_comparison import compare_methods
-from metadid_core.wording.departures import NAIVE_MODEL, POOLED_MODEL
+from metadid_core.engines import FitError
+from metadid_core.results import compare_methods
+from metadid_core.wording import departures
 from pages.compare import comparison_text
 from pages.compare.comparison_charts import design_weight_chart, gap_chart, methods_chart, posteriors_chart
 from pages.compare.comparison_text import gap_sentences, ordinary_sentence
@@ -27,9 +27,9 @@ terms = ("pooled effect", "naive effect", "time trend", "baseline imbalance")
 st.caption("Glossary: " + " · ".join(map(glossary.link, terms)))
 left, right = panels.margin_and_body("posterior")
 with left:
-    panels.estimate_card(POOLED_MODEL, fit.estimate(), units)
+    panels.estimate_card(departures.POOLED_MODEL, fit.estimate(), units)
     st.caption(comparison_text.pooled_model_definition(fit))
-    panels.estimate_card(NAIVE_MODEL, comparison.naive.estimate(), units)
+    panels.estimate_card(departures.NAIVE_MODEL, comparison.naive.estimate(), units)
     st.caption(NAIVE)
 with right:
     drawing.chart(posteriors_chart(comparison), "posterior")

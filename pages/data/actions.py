@@ -4,14 +4,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import streamlit as st
 
-from metadid_core.review import edits
-from metadid_core.review.outcome import Source
-from metadid_core.review.replacing import with_source
-from metadid_core.review.review import Review
-from metadid_core.studies.checks import check
-from metadid_core.studies.columns import describe
-from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.problems import Fix, Problem, listed
+from metadid_core.review import Review, Source, edits, replacing
+from metadid_core.studies import Dataset, Fix, Problem, check, columns, listed
 from pages.shared import state
 from pages.shared.examples import is_own
 from pages.shared.persistence.workspace import title_of
@@ -55,7 +49,7 @@ def bring_in(
         # A new review must not inherit the old one's answers, especially the direction of benefit.
         review = Review.from_data(data, leave_out, engine=state.work().settings.engine)
     if source:
-        review = with_source(review, source, data, leave_out)
+        review = replacing.with_source(review, source, data, leave_out)
     if add:
         state.revise(review, action)
     else:
@@ -89,7 +83,7 @@ def edit_action(changes: edits.Changes, names: Mapping[int, str]) -> str:
     if len(changes) != 1:
         return f"editing {len(changes):,} cells"
     ((row, column),) = changes
-    return f"editing the {describe(column)} of {names[row]}" if row in names else "starting a row"
+    return f"editing the {columns.describe(column)} of {names[row]}" if row in names else "starting a row"
 
 
 def fix(remedy: Fix) -> None:

@@ -5,14 +5,12 @@ from functools import partial
 
 import streamlit as st
 
-from metadid_core.engines.posterior import FitError
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.settings import options
-from metadid_core.results.fit import Fit, model_of
-from metadid_core.review.outcome import OutcomeAnalysis
-from metadid_core.studies.problems import DataError, Problem
-from metadid_core.wording.departures import unconverted_sentence
-from metadid_core.wording.notes import UNRELIABLE
+from metadid_core.engines import FitError
+from metadid_core.model import Analysis, options
+from metadid_core.results import Fit, model_of
+from metadid_core.review import OutcomeAnalysis
+from metadid_core.studies import DataError, Problem
+from metadid_core.wording import UNRELIABLE, departures
 from pages.data import actions, outcome_questions
 from pages.data.formatting import in_words
 from pages.shared import links, panels, state
@@ -46,7 +44,7 @@ def unanswered() -> None:
 
 def _unconverted(work: OutcomeAnalysis) -> None:
     """Ask what to do about settings that could not be converted to the new scale or unit."""
-    st.markdown(plain(unconverted_sentence(work.conversions)))
+    st.markdown(plain(departures.unconverted_sentence(work.conversions)))
     choices = {"Continue without these settings": work.without_unconverted()}
     if scale := next((each.scale for each in work.conversions if each.converted is None), None):
         back = work.with_measure if work.measure == work.settings.scale else work.with_scale

@@ -7,11 +7,21 @@ from typing import Any
 
 import streamlit as st
 
-from metadid_core.studies.checks import check
-from metadid_core.studies.columns import CLUSTERING, TIME_LABELS, describe
-from metadid_core.studies.dataset import Dataset, Entry, Given, TypedArm, TypedCell
-from metadid_core.studies.problems import DataError
-from metadid_core.studies.study import DESIGNS, Design, Group, Time
+from metadid_core.studies import (
+    DESIGNS,
+    TIME_LABELS,
+    DataError,
+    Dataset,
+    Design,
+    Entry,
+    Given,
+    Group,
+    Time,
+    TypedArm,
+    TypedCell,
+    check,
+    columns,
+)
 from pages.data import actions, study_entry
 from pages.data.formatting import design_label, heading, refusal
 from pages.data.study_entry import FIELDS, KIND_LABELS, AdditionalRow, groups_of
@@ -97,7 +107,7 @@ def show() -> None:
             "Use the two-sided test of each group's own change, not the test that compares the groups."
         )
     if earlier and (beyond := study_entry.edits_beyond(data, earlier)):
-        listed = "; ".join(f"{describe(column)} {text or 'blank'}" for column, text in beyond.items())
+        listed = "; ".join(f"{columns.describe(column)} {text or 'blank'}" for column, text in beyond.items())
         kept = "These edits are kept unless your correction changes the same numbers."
         st.caption(plain(f"Since edited in the table: {listed}. {kept}"))
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -168,7 +178,7 @@ def _allocation(form: _Form, design: Design) -> dict[str, Any]:
             choice = form.chosen(start.crossover, "crossover")
             given["crossover"] = st.checkbox("Crossover", help=why, **choice)
         why = "Whole schools, clinics or similar groups were allocated. Type the number of people as n."
-        clustered = any(getattr(start, name) for name in CLUSTERING)
+        clustered = any(getattr(start, name) for name in columns.CLUSTERING)
         if st.checkbox("In clusters", help=why, **form.chosen(clustered, "clustered")):
             for name in (*(f"clusters_{group}" for group in groups_of(design)), "icc"):
                 tip = "if reported" if name == "icc" else None

@@ -8,12 +8,20 @@ from functools import cache
 
 import streamlit as st
 
-from metadid_core.charts.style import DESIGN_COLOURS, GREY, glyph_path
-from metadid_core.studies import tables, words
-from metadid_core.studies.columns import ROW_LABELS, STANDARD, describe
-from metadid_core.studies.dataset import Table
-from metadid_core.studies.problems import Problem
-from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Comparison, Design
+from metadid_core.charts import style
+from metadid_core.studies import (
+    DESIGN_LABELS,
+    DESIGNS,
+    ROW_LABELS,
+    STANDARD,
+    Comparison,
+    Design,
+    Problem,
+    Table,
+    columns,
+    tables,
+    words,
+)
 from pages.shared.text import plain
 
 GLYPH_HELP = (
@@ -27,9 +35,9 @@ _SHORT = {"study_id": "Study", "rho": "Correlation", "follow_up": "Follow-up"}
 @cache
 def glyph(design: Design, *, further: bool = False) -> str:
     """Return a design's 2 × 2 icon as a data URL. It is indented for a study's `further` rows."""
-    unobserved = f'<path d="{glyph_path(None)}" fill="{GREY}" opacity="0.25"/>'
-    shapes = f'{unobserved}<path d="{glyph_path(design)}" fill="{DESIGN_COLOURS[design]}"/>'
-    elbow = f'<path d="M-1.1,-1.3V0H-.4" fill="none" stroke="{GREY}" stroke-width=".16"/>'
+    unobserved = f'<path d="{style.glyph_path(None)}" fill="{style.GREY}" opacity="0.25"/>'
+    shapes = f'{unobserved}<path d="{style.glyph_path(design)}" fill="{style.DESIGN_COLOURS[design]}"/>'
+    elbow = f'<path d="M-1.1,-1.3V0H-.4" fill="none" stroke="{style.GREY}" stroke-width=".16"/>'
     return _image(f'{elbow}<g transform="translate(.55) scale(.65)">{shapes}</g>' if further else shapes)
 
 
@@ -62,7 +70,7 @@ def design_counts(studies: Iterable[Comparison]) -> None:
 
 def heading(column: str) -> str:
     """Return a column's heading in the table. The user's own columns keep their names."""
-    text = _SHORT.get(column, describe(column))
+    text = _SHORT.get(column, columns.describe(column))
     return text[0].upper() + text[1:] if column in (*STANDARD, *ROW_LABELS) else column
 
 
@@ -88,7 +96,7 @@ def by_study(problems: Iterable[Problem]) -> list[str]:
     found: dict[str, dict[str, list[str]]] = {}
     for problem in problems:
         causes = found.setdefault(problem.study or "", {})
-        causes.setdefault(problem.cause, []).append(describe(problem.column or "row"))
+        causes.setdefault(problem.cause, []).append(columns.describe(problem.column or "row"))
     return [
         f"{study}: " + " ".join(f"{', '.join(cells)}. {cause}" for cause, cells in causes.items())
         for study, causes in found.items()

@@ -19,11 +19,17 @@ import pandas as pd
 import streamlit as st
 
 from metadid_core.review import edits
-from metadid_core.studies import tables
-from metadid_core.studies.checks import check
-from metadid_core.studies.columns import CELL_COUNTS, NUMERIC, ROW_LABELS, STANDARD
-from metadid_core.studies.dataset import Dataset, Table
-from metadid_core.studies.problems import Problem
+from metadid_core.studies import (
+    CELL_COUNTS,
+    NUMERIC,
+    ROW_LABELS,
+    STANDARD,
+    Dataset,
+    Problem,
+    Table,
+    check,
+    tables,
+)
 from pages.data import actions
 from pages.data.formatting import GLYPH_HELP, alarm, glyph, heading, shown_cells
 from pages.shared import state

@@ -5,13 +5,8 @@ from typing import Any
 
 import streamlit as st
 
-from metadid_core.review import between_outcomes, edits
-from metadid_core.review.outcome import OutcomeAnalysis, Question
-from metadid_core.review.review import rows_by_outcome
-from metadid_core.studies.checks import check
-from metadid_core.studies.columns import OUTCOME
-from metadid_core.studies.problems import DataError
-from metadid_core.studies.study import ScaleName
+from metadid_core.review import OutcomeAnalysis, Question, between_outcomes, edits, rows_by_outcome
+from metadid_core.studies import OUTCOME, DataError, ScaleName, check
 from pages.data import formatting
 from pages.shared import state
 from pages.shared.text import plain

@@ -10,9 +10,8 @@ from itertools import islice
 
 import streamlit as st
 
-from metadid_core.model.analysis import Analysis
-from metadid_core.studies.checks import check
-from metadid_core.studies.problems import Problem
+from metadid_core.model import Analysis
+from metadid_core.studies import Problem, check
 from pages.data import actions, grid
 from pages.data.formatting import heading
 from pages.data.remedies import cell_of, remedies

@@ -6,17 +6,24 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from metadid_core.reading import unit_columns
-from metadid_core.reading.sheets import distinct
-from metadid_core.review.edits import Changes, deletion
-from metadid_core.studies import numbers, percents, tables, words
-from metadid_core.studies.checks import check
-from metadid_core.studies.columns import BORROWED, ESTIMATES, GROUPS, NUMERIC, SDS, required
-from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.numbers import Ambiguous
-from metadid_core.studies.problems import Problem
-from metadid_core.studies.rows import possible_designs
-from metadid_core.studies.study import DESIGN_LABELS, Comparison, Time
+from metadid_core.reading import distinct, unit_columns
+from metadid_core.review import edits
+from metadid_core.studies import (
+    DESIGN_LABELS,
+    GROUPS,
+    NUMERIC,
+    Comparison,
+    Dataset,
+    Problem,
+    Time,
+    check,
+    columns,
+    numbers,
+    percents,
+    rows,
+    tables,
+    words,
+)
 
 # The times whose SDs can replace a missing one, best first. SDs before and after are usually similar.
 _LIKE: dict[str, tuple[Time, ...]] = {"pre": ("pre", "post"), "post": ("post", "pre"), "change": ("change",)}
@@ -30,11 +37,13 @@ _CHOICES: dict[str, Mapping[Any, str]] = {
 }
 
 
-def borrowed_sds(data: Dataset, left_out: Collection[str] = ()) -> Changes:
+def borrowed_sds(data: Dataset, left_out: Collection[str] = ()) -> edits.Changes:
     """Return the edits that fill each missing SD from studies of the same measure, and mark it as borrowed."""
     checked, records = check(data), tables.records(data.table)
     faults = (fault for fault in checked.faults if fault.study not in left_out)
-    lacking = [(fault.row, fault.column) for fault in faults if fault.row is not None and fault.column in SDS]
+    lacking = [
+        (fault.row, fault.column) for fault in faults if fault.row is not None and fault.column in columns.SDS
+    ]
     if not lacking:
         return {}
     unit = unit_columns.column_of(tables.by_column(data.table)) or ""
@@ -54,8 +63,8 @@ def borrowed_sds(data: Dataset, left_out: Collection[str] = ()) -> Changes:
         pooled = (_pooled(similar[kinds[row]], time) for time in _LIKE[column.split("_")[1]])
         if sd := next(filter(None, pooled), None):
             changes[row, column] = numbers.write_unambiguously(float(f"{sd:.6g}"))
-            marks = changes.get((row, BORROWED), record.get(BORROWED, "")).split()
-            changes[row, BORROWED] = " ".join(dict.fromkeys([*marks, column]))
+            marks = changes.get((row, columns.BORROWED), record.get(columns.BORROWED, "")).split()
+            changes[row, columns.BORROWED] = " ".join(dict.fromkeys([*marks, column]))
     return changes
 
 
@@ -76,7 +85,7 @@ class Remedy:
     """A button's label, and the edits that it makes."""
 
     label: str
-    changes: Changes
+    changes: edits.Changes
 
 
 def cell_of(data: Dataset, problem: Problem) -> str:
@@ -102,7 +111,7 @@ def remedies(data: Dataset, problem: Problem, left_out: Collection[str] = ()) ->
     if column == "study_id" and text:
         return [
             Remedy("Number the repeats", _numbered(data)),
-            Remedy("Delete this row", deletion(data, [row])),
+            Remedy("Delete this row", edits.deletion(data, [row])),
         ]
     if column == "design" and text:
         return [fill("Infer the design from the cells", "")]
@@ -119,16 +128,18 @@ def remedies(data: Dataset, problem: Problem, left_out: Collection[str] = ()) ->
             Remedy("It means missing", {(row, column): ""}),
             Remedy("It is a real value", {(row, "values_confirmed"): "yes"}),
         ]
-    if column in ESTIMATES and "%" in problem.remedy and percents.add_percent_sign(text) != text:
+    if column in columns.ESTIMATES and "%" in problem.remedy and percents.add_percent_sign(text) != text:
         cells = {(at, name): cell for at in alike for name, cell in _record(data, at).items()}
-        signed = {place: percents.add_percent_sign(cells[place]) for place in cells if place[1] in ESTIMATES}
+        signed = {
+            place: percents.add_percent_sign(cells[place]) for place in cells if place[1] in columns.ESTIMATES
+        }
         return [Remedy("These are percentages", signed)]
     return [*_borrowing(data, row, column, left_out), *_for_number(data, row, column, text)]
 
 
 def _borrowing(data: Dataset, row: int, column: str, left_out: Collection[str]) -> list[Remedy]:
     """Offer to borrow a missing SD, for this row or for every row that lacks one."""
-    every = borrowed_sds(data, set(left_out) - {check(data).ids[row]}) if column in SDS else {}
+    every = borrowed_sds(data, set(left_out) - {check(data).ids[row]}) if column in columns.SDS else {}
     if (row, column) not in every:
         return []
     own = {place: text for place, text in every.items() if place[0] == row}
@@ -140,7 +151,9 @@ def _borrowing(data: Dataset, row: int, column: str, left_out: Collection[str]) 
 def _for_number(data: Dataset, row: int, column: str, text: str) -> list[Remedy]:
     """Return the remedies for a number that is ambiguous, paired with another, invalid or missing."""
     record = _record(data, row)
-    if isinstance(reading := numbers.parse(text), Ambiguous) and (doubts := _doubts(data, reading.mark)):
+    if isinstance(reading := numbers.parse(text), numbers.Ambiguous) and (
+        doubts := _doubts(data, reading.mark)
+    ):
         more = ", and the same for similar numbers" if len(doubts) > 1 else ""
         signs = {at: "%" * percents.has_percent_sign(_record(data, at[0])[at[1]]) for at in doubts}
         offers = []
@@ -155,12 +168,12 @@ def _for_number(data: Dataset, row: int, column: str, text: str) -> list[Remedy]
             for kind in ("sd", "se")
         ]
     design = words.DESIGN_WORDS.get(words.squash(record.get("design", "")))
-    if design is None or column not in required(design):
+    if design is None or column not in columns.required(design):
         return [] if numbers.is_missing(text) else [Remedy("Leave it blank", {(row, column): ""})]
     given = {name for name, cell in record.items() if name != column and not numbers.is_missing(cell)}
     return [
         Remedy(f"Use it as {DESIGN_LABELS[other].lower()}", {(row, "design"): other, (row, column): ""})
-        for other in possible_designs(given)
+        for other in rows.possible_designs(given)
         if other != design and numbers.is_missing(text)
     ]
 
@@ -170,14 +183,14 @@ def _record(data: Dataset, row: int) -> dict[str, str]:
     return dict(zip(data.table.columns, map(str.strip, data.table.rows[row]), strict=False))
 
 
-def _doubts(data: Dataset, mark: str) -> dict[tuple[int, str], Ambiguous]:
+def _doubts(data: Dataset, mark: str) -> dict[tuple[int, str], numbers.Ambiguous]:
     """Return the cells in which `mark` could be a decimal mark or a thousands separator."""
     readings = tables.read_numbers(tables.by_column(data.table))
     return {
         (row, column): reading
         for column in NUMERIC
         for row, reading in enumerate(readings.get(column, ()))
-        if isinstance(reading, Ambiguous) and reading.mark == mark
+        if isinstance(reading, numbers.Ambiguous) and reading.mark == mark
     }
 
 
@@ -188,7 +201,7 @@ def _other_spelling(data: Dataset, row: int) -> str:
     return "" if first == names[row] else first
 
 
-def _numbered(data: Dataset) -> Changes:
+def _numbered(data: Dataset) -> edits.Changes:
     """Return the edits that add a number to each repeated study name."""
     names = tables.typed_names(data.table)
     numbered = distinct([tables.canonical(name) for name in names])

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.validation import find_problems
-from metadid_core.studies.checks import check
-from metadid_core.studies.problems import Problem
+from metadid_core.model import Analysis, find_problems
+from metadid_core.studies import Problem, check
 from pages.data import formatting, grid, outcome_questions, problem_panel, sources
 from pages.data.importer import page, session
 from pages.shared import panels, state

@@ -3,11 +3,8 @@
 import streamlit as st
 
 from metadid_core.reading import files
-from metadid_core.review.outcome import OutcomeAnalysis
-from metadid_core.review.review import Review
-from metadid_core.studies import limits
-from metadid_core.studies.columns import USUAL
-from metadid_core.studies.dataset import Dataset, Table
+from metadid_core.review import OutcomeAnalysis, Review
+from metadid_core.studies import USUAL, Dataset, Table, limits
 from pages.data import actions, form
 from pages.data.importer import page, session
 from pages.data.template import template

@@ -9,13 +9,33 @@ from typing import Any, Literal
 
 from metadid_core.importing import conversions
 from metadid_core.review import edits
-from metadid_core.studies import columns, numbers, percents, tables, words
-from metadid_core.studies.checks import check
-from metadid_core.studies.columns import CLUSTERING, NUMERIC, ROW_LABELS, TIME_LABELS, TIMES, describe
-from metadid_core.studies.dataset import Dataset, Entry, Given, Note, TypedArm, TypedCell
-from metadid_core.studies.problems import DataError, Problem
-from metadid_core.studies.rows import out_of_range
-from metadid_core.studies.study import DESIGNS, Arm, Cell, Comparison, Design, Group, Time
+from metadid_core.studies import (
+    DESIGNS,
+    NUMERIC,
+    ROW_LABELS,
+    TIME_LABELS,
+    Arm,
+    Cell,
+    Comparison,
+    DataError,
+    Dataset,
+    Design,
+    Entry,
+    Given,
+    Group,
+    Note,
+    Problem,
+    Time,
+    TypedArm,
+    TypedCell,
+    check,
+    columns,
+    numbers,
+    percents,
+    rows,
+    tables,
+    words,
+)
 
 GIVEN_LABELS: dict[Given, str] = {
     "sd": "Mean and SD",
@@ -38,7 +58,7 @@ FIELDS: dict[Given, tuple[str, ...]] = {
     "p": ("Mean", "p"),
 }
 #: The fields of an entry that are cells of the table.
-DETAILS = (*ROW_LABELS, *CLUSTERING)
+DETAILS = (*ROW_LABELS, *columns.CLUSTERING)
 _TESTS = {"t": conversions.sd_from_t, "p": conversions.sd_from_p}
 _ANSWERS = {True: "yes", False: "no", None: ""}
 _IN_ORDER = ("Min", "Q1", "Lower", "Mean", "Median", "Upper", "Q3", "Max")
@@ -72,7 +92,9 @@ def convert(entry: Entry) -> Dataset:
     if not entry.study:
         reader.fault("name", "The study has no name.", "Type one, such as its first author and year.")
     arms = {group: list(reader.arms(group)) for group in groups_of(entry.design)}
-    clustering = {c: reader.number(getattr(entry, c), describe(c), needed=False) for c in CLUSTERING}
+    clustering = {
+        c: reader.number(getattr(entry, c), columns.describe(c), needed=False) for c in columns.CLUSTERING
+    }
     if reader.problems:
         raise DataError(reader.problems)
 
@@ -92,7 +114,7 @@ def convert(entry: Entry) -> Dataset:
     record["crossover"] = "yes" * entry.crossover
     data = Dataset(tables.from_records([record]), notes=tuple(reader.notes), entries=(entry,))
     if faults := [fault for fault in check(data).faults if fault.column in (*DETAILS, "same_people")]:
-        raise DataError([Problem(f.cause, f.remedy, column=describe(f.column or "")) for f in faults])
+        raise DataError([Problem(f.cause, f.remedy, column=columns.describe(f.column or "")) for f in faults])
     return data
 
 
@@ -146,7 +168,7 @@ class _Reader:
             for cell in arm.cells
         }
         rho = self.number(arm.rho, f"{place}, correlation", like="rho", needed=False)
-        pre, post, change = (cells.get(time, Cell()) for time in TIMES)
+        pre, post, change = (cells.get(time, Cell()) for time in columns.TIMES)
         return Arm(n, pre, post, change, rho, n_pre=n_pre)
 
     def number(self, text: str, place: str, *, like: str = "", needed: bool = True) -> float:
@@ -160,7 +182,7 @@ class _Reader:
         elif math.isnan(reading):
             if needed:
                 self.fault(place, "This is missing.", "Type the value.")
-        elif fault := out_of_range(like, reading):
+        elif fault := rows.out_of_range(like, reading):
             self.fault(place, *fault)
         else:
             return reading
@@ -266,7 +288,7 @@ def with_details(entry: Entry, record: Mapping[str, str]) -> Entry:
 
 def edits_beyond(data: Dataset, entry: Entry) -> dict[str, str]:
     """Return the table's edits that the form has no box for, such as an SD where an SE was typed."""
-    shown = set(CLUSTERING)
+    shown = set(columns.CLUSTERING)
     for arm in _single_arms(entry):
         shown |= {f"n_{arm.group}", f"n_pre_{arm.group}", f"rho_{arm.group}"}
         shown |= {column for cell in arm.cells for column in _cell_columns(cell, arm.group)}

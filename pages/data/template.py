@@ -2,10 +2,9 @@
 
 import io
 
-from metadid_core.studies.columns import CELL_COUNTS, CLUSTERING, ROW_LABELS, USUAL, required
-from metadid_core.studies.study import DESIGN_LABELS, DESIGNS, Design
+from metadid_core.studies import CELL_COUNTS, DESIGN_LABELS, DESIGNS, ROW_LABELS, USUAL, Design, columns
 
-_OPTIONAL = ("randomised", *CLUSTERING, "crossover", *CELL_COUNTS, "same_people")
+_OPTIONAL = ("randomised", *columns.CLUSTERING, "crossover", *CELL_COUNTS, "same_people")
 _COLUMNS = (*USUAL[:2], *ROW_LABELS, *USUAL[2:], *_OPTIONAL)
 _ROWS_TO_FILL = 500
 # In the order of `required`: the sizes, then a mean and an SD for each observed cell.
@@ -51,14 +50,14 @@ def template() -> bytes:
         sheet.data_validation(1, 1, _ROWS_TO_FILL, 1, {"validate": "list", "source": list(DESIGNS)})
         for at, column in enumerate(_COLUMNS[1:], 1):
             sheet.set_column(at, at, max(len(column) + 2, 11))
-            idle = [design for design in DESIGNS if column not in required(design)]
+            idle = [design for design in DESIGNS if column not in columns.required(design)]
             if 0 < len(idle) < len(DESIGNS):
                 rule = ",".join(f'$B2="{design}"' for design in idle)
                 greyed = {"type": "formula", "criteria": f"=OR({rule})", "format": unused}
                 sheet.conditional_format(1, at, _ROWS_TO_FILL, at, greyed)
         for row, (design, values) in enumerate(_EXAMPLES.items(), 1):
             sheet.write_row(row, 0, (f"Made-up {DESIGN_LABELS[design].lower()} study", design))
-            for column, value in zip(required(design), values, strict=True):
+            for column, value in zip(columns.required(design), values, strict=True):
                 sheet.write_number(row, _COLUMNS.index(column), value)
 
         guide = book.add_worksheet("How to fill it in")

@@ -6,10 +6,9 @@ import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
 
-from metadid_core.importing.load import to_frame
-from metadid_core.review import saved
-from metadid_core.review.review import Review, as_one_table
-from metadid_core.studies.dataset import Dataset
+from metadid_core.importing import to_frame
+from metadid_core.review import Review, as_one_table, saved
+from metadid_core.studies import Dataset
 from pages.export.datasheets import SHEETS
 from pages.export.figures import UNDRAWABLE, figures, subtitle, to_svg
 from pages.export.rendering import FORMATS, convert

@@ -7,26 +7,27 @@ from typing import Any
 
 import pandas as pd
 
-from metadid_core.importing.load import to_frame
-from metadid_core.model.estimates import Estimate
-from metadid_core.results.fit import Fit
-from metadid_core.results.funnel import funnel
-from metadid_core.results.method_comparison import (
+from metadid_core.importing import to_frame
+from metadid_core.model import Estimate
+from metadid_core.results import (
     ORDINARY,
+    Fit,
     classical_meta_analysis,
     compare_methods,
     egger_test,
+    every_subgrouping,
+    funnel,
+    model_i_squared,
+    per_study,
+    study_results,
 )
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.refits import claim
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
-from metadid_core.results.study_results import corrected_effects, model_i_squared, study_results
-from metadid_core.results.subgroups import every_subgrouping
-from metadid_core.studies.study import DESIGN_LABELS, by_study
-from metadid_core.wording.claim import NOT_COUNTED
-from metadid_core.wording.units import Units, on_effect_scale, quantity_label
+from metadid_core.studies import DESIGN_LABELS, by_study
+from metadid_core.wording import NOT_COUNTED, Units, on_effect_scale, quantity_label
 from pages.export.figures import MANY_STUDIES, UNDRAWABLE
 from pages.export.subject import ExportedOutcome
 from pages.shared.fit_sentences import prior_text
@@ -77,7 +78,9 @@ def studies(subject: ExportedOutcome) -> pd.DataFrame:
     if not found or found.fit is fit:
         return table
     name = "Corrected within its subgroup"
-    return table.join(pd.DataFrame(_numbers(name, row, fit.units) for row in corrected_effects(found.fit)))
+    return table.join(
+        pd.DataFrame(_numbers(name, row, fit.units) for row in per_study.corrected_effects(found.fit))
+    )
 
 
 def sensitivity(subject: ExportedOutcome) -> pd.DataFrame:

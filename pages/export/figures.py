@@ -7,17 +7,20 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, Literal
 
+from metadid_core.charts import pp_checks, style
 from metadid_core.charts import sensitivity as plots
-from metadid_core.charts.pp_checks import pp_check_cdf, pp_check_effects
-from metadid_core.charts.style import Chart
-from metadid_core.engines.posterior import POOLED, FitError
-from metadid_core.model.extrapolation import trend_columns
-from metadid_core.results import moderators, predictive
-from metadid_core.results.cross_validation import cross_validate_trend
-from metadid_core.results.fit import Fit
-from metadid_core.results.funnel import funnel
-from metadid_core.results.method_comparison import compare_methods
-from metadid_core.results.model_verdict import design_checks
+from metadid_core.engines import POOLED, FitError
+from metadid_core.model import extrapolation
+from metadid_core.results import (
+    Fit,
+    compare_methods,
+    cross_validate_trend,
+    funnel,
+    model_verdict,
+    moderators,
+    predictive,
+    subgroup_effects,
+)
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.refits import claim
@@ -25,11 +28,8 @@ from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.specifications import specification_curve
 from metadid_core.results.sensitivity.sweeps import SweptSetting, knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
-from metadid_core.results.subgroups import subgroup_effects
-from metadid_core.studies.problems import DataError
-from metadid_core.studies.study import by_study
-from metadid_core.wording.departures import corrections
-from metadid_core.wording.units import on_effect_scale, parameter_label
+from metadid_core.studies import DataError, by_study
+from metadid_core.wording import departures, on_effect_scale, parameter_label
 from pages.checks import check_charts, cross_validation_view
 from pages.compare import comparison_text
 from pages.compare.comparison_charts import design_weight_chart, gap_chart, methods_chart, posteriors_chart
@@ -62,7 +62,7 @@ class Figure:
     key: str  # its file's name, so never the user's text
     title: str
     caption: str
-    chart: Callable[[], Chart]
+    chart: Callable[[], style.Chart]
     use: Use = "supplement"
     width: int = WIDE_PLOT_WIDTH
     scaled: bool = True  # whether its axis is on the analysis's scale
@@ -91,7 +91,7 @@ def _results(fit: Fit) -> Iterator[Figure]:
     chart = partial(charts.posterior_chart, fit, "Smallest effect that matters", height=200)
     yield Figure("posterior", "Posterior of the pooled effect", caption, chart)
     if changes := moderators.control_changes(fit):
-        for number, column in enumerate(trend_columns(fit.model) or [None], 1):
+        for number, column in enumerate(extrapolation.trend_columns(fit.model) or [None], 1):
             key = "time-trend" if number == 1 else f"time-trend-{number}"
             chart = partial(charts.trend_chart, fit, changes, column)
             yield Figure(key, "Change without treatment", charts.trend_caption(fit, changes, column), chart)
@@ -138,7 +138,7 @@ def _comparison(fit: Fit) -> Iterator[Figure]:
     title = "Weight of each design"
     caption = "The share of the total weight that each method gives to each design."
     yield archived("design-weights", title, caption, lambda: design_weight_chart(comparison()), scaled=False)
-    if corrections(fit.model):
+    if departures.corrections(fit.model):
         title = "Pooled and naive models"
         yield archived("naive-posterior", title, models, lambda: posteriors_chart(comparison(), height=200))
         title = "From the pooled estimate to the naive one"
@@ -152,16 +152,16 @@ def _sensitivity(subject: ExportedOutcome) -> Iterator[Figure]:
     use: Use = "supplement" if count <= MANY_STUDIES else "request"
     shading = f"The shaded area shows the effects that agree with the conclusion. {claim(fit).criterion}"
 
-    def alternatives() -> Chart:
+    def alternatives() -> style.Chart:
         return plots.overview_chart(fit, overview(fit))
 
-    def influence() -> Chart:
+    def influence() -> style.Chart:
         return plots.refit_chart(fit, leave_one_out(fit).rows(MOST_INFLUENTIAL), zoom=True)
 
-    def specifications() -> Chart:
+    def specifications() -> style.Chart:
         return plots.specification_chart(specification_curve(fit))
 
-    def swept(knob: SweptSetting) -> Chart:
+    def swept(knob: SweptSetting) -> style.Chart:
         return plots.sweep_chart(sweep(fit, knob))
 
     title = "The conclusion under other choices"
@@ -193,13 +193,15 @@ def _sensitivity(subject: ExportedOutcome) -> Iterator[Figure]:
 def _checks(fit: Fit) -> Iterator[Figure]:
     """Yield the predictive checks, the funnel plot and, if it can be run, the time trend's cross-validation."""
 
-    def agreement() -> Chart:
-        return check_charts.agreement_chart(fit, design_checks(fit, predictive.replicated_effects(fit)))
+    def agreement() -> style.Chart:
+        return check_charts.agreement_chart(
+            fit, model_verdict.design_checks(fit, predictive.replicated_effects(fit))
+        )
 
     caption = check_charts.distributions_caption(fit)
-    yield Figure("predictive-check", "Predictive check", caption, partial(pp_check_cdf, fit))
+    yield Figure("predictive-check", "Predictive check", caption, partial(pp_checks.pp_check_cdf, fit))
     title, caption = "Each study against its prediction", check_charts.each_study_caption(fit)
-    yield Figure("predicted-studies", title, caption, partial(pp_check_effects, fit), "archive")
+    yield Figure("predicted-studies", title, caption, partial(pp_checks.pp_check_effects, fit), "archive")
     studies = funnel(fit)
     caption, chart = check_charts.funnel_caption(studies), partial(check_charts.funnel_chart, studies)
     yield Figure("funnel", "Funnel plot", caption, chart, "supplement" if studies.too_few else "report")

@@ -6,23 +6,27 @@ from dataclasses import replace
 
 from metadid_core import __version__
 from metadid_core.engines import toolchain
-from metadid_core.model.estimates import estimate
-from metadid_core.model.grouping import shared_control_groups
-from metadid_core.model.model import prior_name
-from metadid_core.model.r_differences import differences_from_r
-from metadid_core.model.settings import Methods, declared, disabled_reason
-from metadid_core.results.classical import ROW_CORRELATION
-from metadid_core.results.fit import Fit
-from metadid_core.results.funnel import LEVEL, funnel
-from metadid_core.results.method_comparison import change_and_final
-from metadid_core.results.model_verdict import egger_sentence
+from metadid_core.model import (
+    Methods,
+    declared,
+    differences_from_r,
+    disabled_reason,
+    estimate,
+    grouping,
+    prior_name,
+)
+from metadid_core.results import LEVEL, ROW_CORRELATION, Fit, change_and_final, funnel, model_verdict
 from metadid_core.results.sensitivity.overview import TOPIC, overview
 from metadid_core.results.sensitivity.refits import claim
-from metadid_core.studies.problems import count_of
-from metadid_core.studies.study import by_study
-from metadid_core.wording.departures import corrections
-from metadid_core.wording.notes import correlation_sentences, structure_sentences
-from metadid_core.wording.units import joined, quantity_label, rounded
+from metadid_core.studies import by_study, count_of
+from metadid_core.wording import (
+    correlation_sentences,
+    departures,
+    joined,
+    quantity_label,
+    rounded,
+    structure_sentences,
+)
 from pages.shared.fit_sentences import prior_text
 
 #: Each work that the Methods may cite, by its citation in the text.
@@ -116,7 +120,7 @@ def _model(fit: Fit) -> Iterator[str]:
         )
     yield from fit.assumptions
     yield from structure_sentences(model)
-    if not settings.match_r and shared_control_groups(model.studies):
+    if not settings.match_r and grouping.shared_control_groups(model.studies):
         yield "Studies that share a control group were analysed as arms of one study, so that it counts once."
     for name, said in declared(Methods).items():
         value = getattr(settings, name)
@@ -196,7 +200,7 @@ def _other_methods(fit: Fit) -> Iterator[str]:
         )
     if change_and_final(fit):
         yield "Studies with baselines for both groups were also pooled by final values and by change scores."
-    if names := corrections(fit.model):
+    if names := departures.corrections(fit.model):
         yield f"We also fitted a naive model, which is the pooled model with no allowance for {joined(names)}."
     if len(names) > 1:
         yield "We removed each correction in turn, to see how much of the difference between the models it explains."
@@ -235,7 +239,7 @@ def _small_studies(fit: Fit) -> Iterator[str]:
         )
         if any(math.isnan(row.treatment.n) for row in fit.model.studies):
             yield "Where an effect was reported without its sample size, its own standard error was used."
-    if egger_sentence(sizes):
+    if model_verdict.egger_sentence(sizes):
         test = "the mixed-effects version of Egger's test"
         yield f"We also applied {test} to the uncorrected results (Sterne & Egger, 2005)."
 

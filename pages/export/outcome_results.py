@@ -4,23 +4,23 @@ from collections.abc import Callable, Iterator, Sequence
 
 import pandas as pd
 
-from metadid_core.results import model_verdict, moderators
-from metadid_core.results.fit import Fit
-from metadid_core.results.funnel import funnel
-from metadid_core.results.method_comparison import compare_methods
-from metadid_core.results.risk_of_bias import deciding_domains, domains, high_risk
+from metadid_core.results import (
+    Fit,
+    compare_methods,
+    funnel,
+    model_i_squared,
+    model_verdict,
+    moderators,
+    per_study,
+    risk_of_bias,
+)
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import UNCOUNTED, overview
 from metadid_core.results.sensitivity.refits import SensitivityResult, claim
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.tipping import tipping_point
-from metadid_core.results.study_results import count_participants, model_i_squared, percent
-from metadid_core.studies.checks import check
-from metadid_core.studies.data_warnings import find_warnings
-from metadid_core.studies.problems import count_of
-from metadid_core.studies.study import DESIGN_LABELS, by_study
-from metadid_core.wording.departures import converted_sentence
-from metadid_core.wording.units import chance, joined
+from metadid_core.studies import DESIGN_LABELS, by_study, check, count_of, find_warnings
+from metadid_core.wording import chance, departures, joined
 from pages.checks import convergence
 from pages.checks.cross_validation_view import with_borrowing
 from pages.compare.comparison_text import gap_sentence, ordinary_sentence, pooled_model_definition
@@ -69,7 +69,7 @@ class OutcomeResults:
         studies, rows = len(by_study(fit.model.studies)), len(fit.model.studies)
         caption = report_tables.included_caption(fit)
         table = self.lists.table(caption, report_tables.included(fit)) if self.lists else None
-        counted = count_participants(fit.analysis.studies)
+        counted = per_study.count_participants(fit.analysis.studies)
         size = count_of(studies) + f" with {counted} participants" * bool(counted.count)
         gone = None
         if len(left_out := report_tables.excluded(fit, dict(work.reasons))):
@@ -107,7 +107,7 @@ class OutcomeResults:
             f"See {_labels([*forest, parameters])}.",
         )
         self.main.say(*fit.caveats, fit_sentences.extra_trend_sentence(fit))
-        self.main.say(converted_sentence(self.subject.work.conversions, fit.settings))
+        self.main.say(departures.converted_sentence(self.subject.work.conversions, fit.settings))
         self.main.place()
         self.main.say(*moderators.coefficient_sentences(fit))
         for found in self.subject.subgroupings:
@@ -206,9 +206,9 @@ def _left_out(fit: Fit) -> str:
 
 def _risk_sentence(fit: Fit) -> str:
     """Count the studies at high risk of bias, or return an empty string if none was judged."""
-    if not (judged := deciding_domains(domains(fit.analysis))):
+    if not (judged := risk_of_bias.deciding_domains(risk_of_bias.domains(fit.analysis))):
         return ""
-    risky = set(high_risk(fit.analysis))
+    risky = set(risk_of_bias.high_risk(fit.analysis))
     count = len(by_study(row for row in fit.model.studies if row.id in risky))
     where = " in at least one domain" * (len(judged) > 1)
     return f"We judged {count_of(count) if count else 'no study'} to be at high risk of bias{where}."
@@ -218,8 +218,8 @@ def _i_squared_sentence(fit: Fit) -> str:
     """State I² with its interval, or return an empty string for a single study."""
     if not (share := model_i_squared(fit)):
         return ""
-    ends = f"{percent(share.lower)} to {percent(share.upper)}"
-    return f"I² is {percent(share.value)} ({fit.units.level_name} {ends})."
+    ends = f"{per_study.percent(share.lower)} to {per_study.percent(share.upper)}"
+    return f"I² is {per_study.percent(share.value)} ({fit.units.level_name} {ends})."
 
 
 def _citing(sentences: Sequence[str | None], *blocks: Block | None) -> str:

@@ -12,7 +12,7 @@ from functools import cache
 from types import ModuleType
 from typing import Any, Literal, TypeVar
 
-from metadid_core.engines.worker import Worker
+from metadid_core.engines import Worker
 from pages.shared import typeface
 
 R = TypeVar("R")

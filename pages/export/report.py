@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from metadid_core.review.review import Review
+from metadid_core.review import Review
 from pages.export.document import Block, Heading, Paragraph, Report, ReportPart
 from pages.export.methods import methods, references
 from pages.export.outcome_results import OutcomeResults

@@ -4,12 +4,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import pandas as pd
 
-from metadid_core.model.regression import as_level
-from metadid_core.results.fit import Fit
-from metadid_core.results.risk_of_bias import deciding_domains, domains
-from metadid_core.results.study_results import count_participants, model_i_squared, percent
-from metadid_core.studies.checks import check
-from metadid_core.studies.study import Comparison, by_study
+from metadid_core.model import regression
+from metadid_core.results import Fit, model_i_squared, per_study, risk_of_bias
+from metadid_core.studies import Comparison, by_study, check
 from pages.export.document import CERTAINTY, NO_REASON
 from pages.findings.finding import OutcomeFinding
 
@@ -38,7 +35,7 @@ def included(fit: Fit) -> pd.DataFrame:
         ("Measures", column(lambda row: row.measure)),
         ("Follow-up (weeks)", column(lambda row: row.follow_up)),
     ]
-    judged = deciding_domains(domains(fit.analysis))
+    judged = risk_of_bias.deciding_domains(risk_of_bias.domains(fit.analysis))
     overall = {domain.name: domain.cells for domain in judged if len(judged) == 1}
     own = [*settings.covariates, *settings.multiplicative_covariates, *fit.analysis.studies[0].extras]
     for name in dict.fromkeys(own):
@@ -62,7 +59,9 @@ def included_caption(fit: Fit) -> str:
     """Return the caption for the table of included studies."""
     design = _common_design(fit)
     caption = "The included studies." + f" Design: {design.lower()}." * bool(design)
-    if names := " or ".join(f"“{domain.name}”" for domain in deciding_domains(domains(fit.analysis))):
+    if names := " or ".join(
+        f"“{domain.name}”" for domain in risk_of_bias.deciding_domains(risk_of_bias.domains(fit.analysis))
+    ):
         caption += f" A study counts as at high risk of bias if it was so judged in {names}."
     return caption
 
@@ -92,13 +91,13 @@ def _design(row: Comparison) -> str:
 
 def _people(rows: Sequence[Comparison]) -> str:
     """Format a study's numbers of treated and control participants, as in "32/30"."""
-    counted = count_participants(rows)
+    counted = per_study.count_participants(rows)
     return "/".join(f"{n:,}" if n else "–" for n in (counted.treated, counted.controls)) * bool(counted.count)
 
 
 def _distinct(values: Iterable[object]) -> str:
     """Join the distinct, non-empty values with semicolons."""
-    texts = (as_level(value) for value in values if isinstance(value, float | str) and value != "")
+    texts = (regression.as_level(value) for value in values if isinstance(value, float | str) and value != "")
     return "; ".join(dict.fromkeys(texts))
 
 
@@ -120,7 +119,7 @@ def _results(finding: OutcomeFinding, name_level: bool) -> list[str]:
     units, share = fit.units, model_i_squared(fit)
     tau = units.for_spread().center(fit.heterogeneity)
     effect = units.brief(fit.estimate()) + f", {units.level_name}" * name_level
-    return [effect, tau, percent(share.value) if share else "–", _conclusion(finding)]
+    return [effect, tau, per_study.percent(share.value) if share else "–", _conclusion(finding)]
 
 
 def _conclusion(finding: OutcomeFinding) -> str:

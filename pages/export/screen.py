@@ -7,12 +7,11 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from metadid_core.model.settings import label
-from metadid_core.results.fit import Fit
-from metadid_core.review import saved
-from metadid_core.review.review import Review
-from metadid_core.studies.problems import DataError
-from metadid_core.wording.units import quantity_label
+from metadid_core.model import label
+from metadid_core.results import Fit
+from metadid_core.review import Review, saved
+from metadid_core.studies import DataError
+from metadid_core.wording import quantity_label
 from pages.data import formatting
 from pages.data.fitting import current_fit
 from pages.export import bundles

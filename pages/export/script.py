@@ -4,25 +4,25 @@ from collections.abc import Iterator
 from typing import Any
 
 import metadid_core
-from metadid_core.engines.posterior import FitError
-from metadid_core.importing.load import to_frame
-from metadid_core.model.analysis import Scenario
-from metadid_core.model.distributions import Prior
-from metadid_core.model.settings import SamplerSettings, Settings, label
-from metadid_core.results.fit import Fit
-from metadid_core.results.funnel import funnel
-from metadid_core.results.method_comparison import classical_meta_analysis, compare_methods, egger_test
-from metadid_core.results.model_verdict import check_model
-from metadid_core.results.risk_of_bias import domains
+from metadid_core.engines import FitError
+from metadid_core.importing import to_frame
+from metadid_core.model import Prior, SamplerSettings, Scenario, Settings, label
+from metadid_core.results import (
+    Fit,
+    check_model,
+    classical_meta_analysis,
+    compare_methods,
+    egger_test,
+    funnel,
+    model_i_squared,
+    risk_of_bias,
+    subgroup_effects,
+)
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
-from metadid_core.results.study_results import model_i_squared
-from metadid_core.results.subgroups import subgroup_effects
-from metadid_core.studies import tables
-from metadid_core.studies.columns import ROW_LABELS, STANDARD
-from metadid_core.studies.study import by_study
+from metadid_core.studies import ROW_LABELS, STANDARD, by_study, tables
 from pages.export.figures import MANY_STUDIES
 from pages.export.subject import ExportedOutcome
 
@@ -117,7 +117,7 @@ def _data(subject: ExportedOutcome) -> list[str]:
         *STANDARD,
         *ROW_LABELS,
         *(column for own in every for column in (*own.effect_columns, *own.trend_columns)),
-        *(domain.name for domain in domains(fit.analysis)),
+        *(domain.name for domain in risk_of_bias.domains(fit.analysis)),
         *(found.column for found in subject.subgroupings),
     }
     # Labels stay as typed, so that the rows keep the ids by which some are left out.

@@ -2,12 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from metadid_core.model.analysis import Scenario
-from metadid_core.model.simulation import is_simulated
-from metadid_core.results.fit import Fit
-from metadid_core.results.subgroups import Subgroups, every_subgrouping
-from metadid_core.review.outcome import OutcomeAnalysis
-from metadid_core.review.review import Review
+from metadid_core.model import Scenario, simulation
+from metadid_core.results import Fit, Subgroups, every_subgrouping
+from metadid_core.review import OutcomeAnalysis, Review
 from pages.findings.finding import OutcomeFinding, finding
 from pages.shared.examples import example_of
 from pages.shared.jobs import shown_fit, wait_for_stan
@@ -51,7 +48,9 @@ def exported_outcome(fit: Fit, work: OutcomeAnalysis) -> ExportedOutcome:
     """Wrap a fit for export, noting whether its data are an example or simulated."""
     if example := example_of(fit.analysis.data):
         return ExportedOutcome(fit, work, f"{example.title}. {example.source}", example.simulated)
-    return ExportedOutcome(fit, work, simulated=any(is_simulated(study.id) for study in fit.model.studies))
+    return ExportedOutcome(
+        fit, work, simulated=any(simulation.is_simulated(study.id) for study in fit.model.studies)
+    )
 
 
 def final_outcome(review: Review, visitor: str) -> ExportedOutcome:

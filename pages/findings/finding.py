@@ -3,20 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from metadid_core.engines.memo import is_kept, memo
-from metadid_core.engines.posterior import FitError
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.estimates import Estimate
-from metadid_core.results.fit import Fit
+from metadid_core.engines import FitError, is_kept, memo
+from metadid_core.model import Analysis, Estimate
+from metadid_core.results import Fit, per_study
 from metadid_core.results.sensitivity.overview import naive_refit, overview
 from metadid_core.results.sensitivity.refits import NotFitted, claim
-from metadid_core.results.study_results import Participants, count_participants
-from metadid_core.review.outcome import OutcomeAnalysis, Question
-from metadid_core.studies.data_warnings import find_warnings
-from metadid_core.studies.problems import DataError
-from metadid_core.studies.study import by_study
-from metadid_core.wording.claim import Claim
-from metadid_core.wording.units import joined
+from metadid_core.review import OutcomeAnalysis, Question
+from metadid_core.studies import DataError, by_study, find_warnings
+from metadid_core.wording import Claim, joined
 from pages.shared.jobs import shown_fit
 
 _QUESTIONS: dict[Question, str] = {
@@ -53,8 +47,8 @@ class OutcomeFinding:
         return len(by_study(self.work.analysis.studies))
 
     @cached_property
-    def people(self) -> Participants:
-        return count_participants(self.work.analysis.studies)
+    def people(self) -> per_study.Participants:
+        return per_study.count_participants(self.work.analysis.studies)
 
     @cached_property
     def pooled(self) -> Estimate | None:

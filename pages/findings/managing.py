@@ -5,8 +5,7 @@ from functools import partial
 import streamlit as st
 
 from metadid_core.review import between_outcomes
-from metadid_core.studies.problems import DataError, count_of
-from metadid_core.studies.study import by_study
+from metadid_core.studies import DataError, by_study, count_of
 from pages.data import formatting
 from pages.shared import state
 from pages.shared.text import plain

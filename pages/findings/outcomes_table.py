@@ -6,8 +6,8 @@ from html import escape
 
 import pandas as pd
 
-from metadid_core.model.estimates import Estimate
-from metadid_core.wording.units import Units, joined
+from metadid_core.model import Estimate
+from metadid_core.wording import Units, joined
 from pages.findings.finding import OutcomeFinding
 from pages.shared.fit_sentences import threshold_text
 

@@ -7,11 +7,10 @@ from typing import Any
 
 import streamlit as st
 
-from metadid_core.model.scales import SCALES
+from metadid_core.model import SCALES
 from metadid_core.reading import unit_columns
-from metadid_core.review.outcome import OutcomeAnalysis
-from metadid_core.studies.problems import count_of, listed
-from metadid_core.studies.study import by_study
+from metadid_core.review import OutcomeAnalysis
+from metadid_core.studies import by_study, count_of, listed
 from pages.data import outcome_questions
 from pages.shared import panels, state
 from pages.shared.text import plain

@@ -4,23 +4,21 @@ from collections.abc import Collection, Mapping, Sequence
 
 import altair as alt
 
-from metadid_core.charts import style
-from metadid_core.charts.density import Curve, Window, density_chart, interval_chart
-from metadid_core.charts.style import DESIGN_COLOURS, GREY, INK, Row, finish, layer, span, tooltips
-from metadid_core.engines.posterior import FitError
-from metadid_core.studies.columns import GROUPS, TIME_LABELS
-from metadid_core.wording.units import Units
+from metadid_core.charts import Curve, Window, density_chart, interval_chart, style
+from metadid_core.engines import FitError
+from metadid_core.studies import GROUPS, TIME_LABELS
+from metadid_core.wording import Units
 from pages.compare.comparison_charts import METHOD_COLOURS, share_chart
 from pages.learn.lessons import guided_lessons, two_by_two
 from pages.learn.lessons.both_models import MODELS, REPEATS, UNITS, BothModels, Estimates, both_models, holds
 from pages.learn.lessons.guided_lessons import BackTransformation, Hormone, Rescue, Simulator, Weights
 from pages.shared.slider.live_view import LiveView
 
-RESCUE_COLOURS = METHOD_COLOURS | {guided_lessons.DID_ALONE: DESIGN_COLOURS["did"]}
-ARM_COLOURS = {"control": "#009E73", "treatment": DESIGN_COLOURS["did"]}
+RESCUE_COLOURS = METHOD_COLOURS | {guided_lessons.DID_ALONE: style.DESIGN_COLOURS["did"]}
+ARM_COLOURS = {"control": "#009E73", "treatment": style.DESIGN_COLOURS["did"]}
 _INTERVAL_TITLE = [UNITS.axis(), f"with {UNITS.level_name}"]
-_TRUTH_RULE: Row = {"color": INK, "strokeDash": [2, 3], "strokeWidth": 1.5}
-_ABOUT = tooltips(model="Model", text=f"Median ({UNITS.level_name})")
+_TRUTH_RULE: style.Row = {"color": style.INK, "strokeDash": [2, 3], "strokeWidth": 1.5}
+_ABOUT = style.tooltips(model="Model", text=f"Median ({UNITS.level_name})")
 Pictured = Simulator | Hormone | Weights | Rescue
 VERDICTS = {f"verdict_{place}": model for place, model in enumerate(MODELS)}
 HEIGHT = 250
@@ -39,12 +37,12 @@ def coverage_chart(samples: Sequence[Estimates], truth: float, height: float) ->
     for number, sample in enumerate(samples):
         for model, interval in sample.items():
             at, verdict = MODELS.index(model) * (REPEATS + gap) + number, verdicts[holds(interval, truth)]
-            rows.append({"at": at, "model": model, "verdict": verdict, **span(interval, UNITS)})
+            rows.append({"at": at, "model": model, "verdict": verdict, **style.span(interval, UNITS)})
     places = alt.Scale(domain=[-2, 2 * REPEATS + gap + 1], nice=False)
     axis = alt.Axis(labels=False, ticks=False, grid=False)
-    legend = alt.Legend(title=None, symbolType="stroke", symbolStrokeWidth=3, symbolStrokeColor=GREY)
+    legend = alt.Legend(title=None, symbolType="stroke", symbolStrokeWidth=3, symbolStrokeColor=style.GREY)
     emphasis = alt.Scale(domain=list(verdicts.values()), range=[0.42, 1])
-    lines = layer(rows).encode(
+    lines = style.layer(rows).encode(
         x=alt.X("at:Q", title="One line for each simulated set of studies", scale=places, axis=axis),
         y=alt.Y("lower:Q", title=_INTERVAL_TITLE, scale=alt.Scale(zero=False)),
         y2=alt.Y2("upper:Q"),
@@ -52,7 +50,7 @@ def coverage_chart(samples: Sequence[Estimates], truth: float, height: float) ->
         opacity=alt.Opacity("verdict:N", scale=emphasis, legend=legend),
         tooltip=_ABOUT,
     )
-    return finish([lines.mark_rule(strokeWidth=2), *_truth_line(truth)], height)
+    return style.finish([lines.mark_rule(strokeWidth=2), *_truth_line(truth)], height)
 
 
 def cells_chart(seen: Collection[two_by_two.Cell]) -> alt.LayerChart:
@@ -72,37 +70,39 @@ def cells_chart(seen: Collection[two_by_two.Cell]) -> alt.LayerChart:
         alt.Scale(type="point", domain=["Before", "After"], padding=0.3),
         alt.Scale(domain=[35, 75]),
     )
-    place: Row = {
+    place: style.Row = {
         "x": alt.X("time:N", title=None, scale=times, axis=alt.Axis(labelAngle=0)),
         "y": alt.Y("mean:Q", title="Mean outcome", scale=means, axis=alt.Axis(tickCount=4)),
         "color": _colour({group.capitalize(): ARM_COLOURS[group] for group in GROUPS}),
     }
-    about = tooltips(model="Group", time="Time", text="Mean")
-    lines = layer([row for row in rows if row["seen"]]).encode(tooltip=about, **place)
+    about = style.tooltips(model="Group", time="Time", text="Mean")
+    lines = style.layer([row for row in rows if row["seen"]]).encode(tooltip=about, **place)
     lines = lines.mark_line(strokeWidth=3, point=alt.OverlayMarkDef(size=200, filled=True))
-    labels = layer(rows).mark_text(fontSize=18, fontWeight="bold", dx=alt.ExprRef("datum.dx"))
-    return finish([lines, labels.encode(text=alt.Text("text:N"), **place)], 220)
+    labels = style.layer(rows).mark_text(fontSize=18, fontWeight="bold", dx=alt.ExprRef("datum.dx"))
+    return style.finish([lines, labels.encode(text=alt.Text("text:N"), **place)], 220)
 
 
 def hormone_chart(hours: float) -> alt.LayerChart:
     """Draw the hormone's true level through the day, marking the two measurements."""
 
-    def at(hour: float) -> Row:
+    def at(hour: float) -> style.Row:
         return {"hour": hour, "level": 100 * (1 + guided_lessons.change_after(hour))}
 
-    place: Row = {
+    place: style.Row = {
         "x": alt.X("hour:Q", title="Hours since the first measurement", axis=alt.Axis(tickCount=6)),
         "y": alt.Y("level:Q", title="Hormone", scale=alt.Scale(domain=[70, 115]), axis=alt.Axis(tickCount=3)),
     }
-    day = layer([at(hour) for hour in guided_lessons.HOURS]).encode(**place)
-    measured = layer([at(hour) | {"text": f"{at(hour)['level']:.0f}"} for hour in (0, hours)]).encode(**place)
-    about = tooltips(hour="Hour", text="Winners and losers")
+    day = style.layer([at(hour) for hour in guided_lessons.HOURS]).encode(**place)
+    measured = style.layer([at(hour) | {"text": f"{at(hour)['level']:.0f}"} for hour in (0, hours)]).encode(
+        **place
+    )
+    about = style.tooltips(hour="Hour", text="Winners and losers")
     layers = [
-        day.mark_line(color=GREY, strokeWidth=3),
-        measured.mark_point(color=INK, filled=True, size=140, opacity=1).encode(tooltip=about),
+        day.mark_line(color=style.GREY, strokeWidth=3),
+        measured.mark_point(color=style.INK, filled=True, size=140, opacity=1).encode(tooltip=about),
         measured.mark_text(dy=-14, dx=10).encode(text=alt.Text("text:N")),
     ]
-    return finish(layers, 90)
+    return style.finish(layers, 90)
 
 
 def answers_chart(back: BackTransformation, truth: float) -> alt.LayerChart:
@@ -110,7 +110,7 @@ def answers_chart(back: BackTransformation, truth: float) -> alt.LayerChart:
     direct, units = "Pooled directly in points", Units("absolute", "points")
     effects = {**back.by_sd, direct: back.direct}
     chart = interval_chart(effects, units, {direct: style.POOLED_COLOUR}, domain=(0, 2 * truth))
-    line = layer([{"value": truth, "text": "Truth"}]).encode(x=alt.X("value:Q"))
+    line = style.layer([{"value": truth, "text": "Truth"}]).encode(x=alt.X("value:Q"))
     label = line.mark_text(y=style.on_phone(-14, -8)).encode(text=alt.Text("text:N"))
     chart.layer[-1:-1] = [line.mark_rule(**_TRUTH_RULE), label]  # beneath the rows' names
     return chart
@@ -119,7 +119,7 @@ def answers_chart(back: BackTransformation, truth: float) -> alt.LayerChart:
 def rescue_chart(growth: Mapping[int, Estimates], upto: int, truth: float) -> alt.LayerChart:
     """Draw each model's interval against the number of controlled before-after studies, as far as `upto`."""
     rows = [
-        {"count": count, "model": model, **span(interval, UNITS)}
+        {"count": count, "model": model, **style.span(interval, UNITS)}
         for count, estimates in growth.items()
         if count <= upto
         for model, interval in estimates.items()
@@ -129,14 +129,14 @@ def rescue_chart(growth: Mapping[int, Estimates], upto: int, truth: float) -> al
         "count:O", title="Controlled before-after studies added", scale=counts, axis=alt.Axis(labelAngle=0)
     )
     offset = alt.XOffset("model:N", scale=alt.Scale(domain=list(RESCUE_COLOURS)))
-    marks = layer(rows).encode(x=x, xOffset=offset, color=_colour(RESCUE_COLOURS), tooltip=_ABOUT)
+    marks = style.layer(rows).encode(x=x, xOffset=offset, color=_colour(RESCUE_COLOURS), tooltip=_ABOUT)
     y = alt.Y("lower:Q", title=_INTERVAL_TITLE, scale=alt.Scale(domain=[-35, 10], nice=False))
     layers = [
         marks.mark_rule(strokeWidth=3, clip=True).encode(y=y, y2=alt.Y2("upper:Q")),
         marks.mark_point(filled=True, size=90, opacity=1, clip=True).encode(y=alt.Y("value:Q")),
         *_truth_line(truth),
     ]
-    return finish(layers, 250)
+    return style.finish(layers, 250)
 
 
 def _colour(colours: Mapping[str, str]) -> alt.Color:
@@ -146,7 +146,7 @@ def _colour(colours: Mapping[str, str]) -> alt.Color:
 
 def _truth_line(truth: float) -> list[alt.Chart]:
     """Return the layers of a labelled horizontal line at the true effect."""
-    line = layer([{"value": UNITS.display.position(truth), "text": "Truth"}]).encode(y=alt.Y("value:Q"))
+    line = style.layer([{"value": UNITS.display.position(truth), "text": "Truth"}]).encode(y=alt.Y("value:Q"))
     label = line.mark_text(align="left", x="width", dx=6).encode(text=alt.Text("text:N"))
     return [line.mark_rule(**_TRUTH_RULE), label]
 

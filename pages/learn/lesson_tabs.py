@@ -6,13 +6,9 @@ from functools import partial
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from metadid_core.model.analysis import Analysis
-from metadid_core.review.edits import taken_as_not_randomised
-from metadid_core.review.outcome import OutcomeAnalysis
-from metadid_core.review.review import Review
-from metadid_core.studies.columns import GROUPS, TIME_LABELS
-from metadid_core.studies.problems import DataError
-from metadid_core.studies.study import DESIGNS, OBSERVED_CELLS
+from metadid_core.model import Analysis
+from metadid_core.review import OutcomeAnalysis, Review, edits
+from metadid_core.studies import DESIGNS, GROUPS, OBSERVED_CELLS, TIME_LABELS, DataError
 from pages.data.formatting import design_label
 from pages.learn import progress
 from pages.learn.lesson_charts import HEIGHT, VERDICTS, Pictured, cells_chart, coverage_chart, picture
@@ -203,7 +199,7 @@ def simulator(lesson: Simulator) -> None:
 def _analyse(world: Simulation) -> None:
     """Open the simulated studies as a review of their own."""
     sample = simulate_studies(world)
-    work = OutcomeAnalysis.answered(Analysis(taken_as_not_randomised(sample.data), sample.settings))
+    work = OutcomeAnalysis.answered(Analysis(edits.taken_as_not_randomised(sample.data), sample.settings))
     state.workspace().begin(Review.of(work), "Simulated sample", "opening the simulated sample", listed=False)
 
 

@@ -2,35 +2,31 @@
 
 import altair as alt
 
-from metadid_core.charts.density import Curve, Window, density_chart
-from metadid_core.charts.style import GREY
-from metadid_core.engines.posterior import POOLED
-from metadid_core.model.distributions import Prior
-from metadid_core.model.model import Model, prior_name
-from metadid_core.model.priors import SHARE_PRIOR, UNITLESS
-from metadid_core.model.random_effects import SHARES, THETA
-from metadid_core.model.regression import GAP
-from metadid_core.model.settings import label
-from metadid_core.results.fit import Fit, baseline_fit
-from metadid_core.results.prior_summaries import lower_bound, prior_interval
-from metadid_core.wording.units import Units, on_effect_scale, quantity_label
+from metadid_core.charts import Curve, Window, density_chart, style
+from metadid_core.engines import POOLED
+from metadid_core.model import GAP, THETA, Model, Prior, label, prior_name, priors, random_effects
+from metadid_core.results import Fit, baseline_fit, prior_summaries
+from metadid_core.wording import Units, on_effect_scale, quantity_label
 from pages.shared.fit_sentences import prior_text
 from pages.shared.slider.live_view import LiveView, headline
 
 
 def fixed_priors_sentence(model: Model) -> str:
     """Return sentences naming the priors in use that this screen cannot change."""
-    shares = f"How much a study's rows have in common has a fixed prior, {SHARE_PRIOR}."
+    shares = f"How much a study's rows have in common has a fixed prior, {priors.SHARE_PRIOR}."
     gap = f"One more prior is set on the Assumptions screen: “{label('pp_trend_discrepancy')}”."
-    return " ".join([shares] * (SHARES[THETA] in model.priors) + [gap] * (GAP in model.priors))
+    return " ".join([shares] * (random_effects.SHARES[THETA] in model.priors) + [gap] * (GAP in model.priors))
 
 
 def prior_sentence(prior: Prior, parameter: str, units: Units) -> str:
     """Return a sentence giving the range of values that a prior considers likely."""
-    allowed, units = prior_interval(prior, parameter, units.level), units.for_parameter(parameter)
+    allowed, units = (
+        prior_summaries.prior_interval(prior, parameter, units.level),
+        units.for_parameter(parameter),
+    )
     # Each end is rounded by itself, since those of a skewed prior can differ a thousandfold.
     lower = units.number(allowed.lower)
-    upper = (units.number if prior_name(parameter) in UNITLESS else units.amount)(allowed.upper)
+    upper = (units.number if prior_name(parameter) in priors.UNITLESS else units.amount)(allowed.upper)
     wide = " The wider this range, the more the studies decide, even if its ends could never occur."
     return f"It gives a {100 * units.level:g}% probability to values from {lower} to {upper}.{wide}"
 
@@ -51,11 +47,11 @@ def _chart(fit: Fit, default: Fit, parameter: str, chosen: str) -> alt.LayerChar
     units, label = fit.units.for_parameter(parameter), quantity_label(fit.model, parameter)
     curves = [Curve("Posterior", fit.marginal(parameter))]
     if fit.model.priors != default.model.priors:
-        curves.append(Curve("With default priors", default.marginal(parameter), GREY, ghost=True))
+        curves.append(Curve("With default priors", default.marginal(parameter), style.GREY, ghost=True))
     return density_chart(
         curves,
         units,
-        Window.around(default.marginal(parameter), include=[0], floor=lower_bound(parameter)),
+        Window.around(default.marginal(parameter), include=[0], floor=prior_summaries.lower_bound(parameter)),
         title=units.axis(label) if on_effect_scale(parameter) else label,
         prior=fit.model.priors[parameter] if parameter == chosen else None,
         height=260 if chosen == POOLED else 140,

@@ -4,16 +4,23 @@ from functools import partial
 
 import streamlit as st
 
-from metadid_core.engines.posterior import POOLED
-from metadid_core.model.argument_errors import validated
-from metadid_core.model.distributions import Cauchy, Normal, Prior, cauchy, normal
-from metadid_core.model.model import Model
-from metadid_core.model.parameter_ranges import parameter_ranges, parameters_of
-from metadid_core.model.priors import PRESETS, Preset, is_spread, preset_of, prior_label, with_units
-from metadid_core.model.validation import find_problems
-from metadid_core.results.fit import live_fit, model_of
-from metadid_core.results.prior_summaries import Reweighting
-from metadid_core.wording.units import Units, quantity_label
+from metadid_core.engines import POOLED
+from metadid_core.model import (
+    PRESETS,
+    Model,
+    Preset,
+    Prior,
+    distributions,
+    find_problems,
+    is_spread,
+    parameter_ranges,
+    preset_of,
+    prior_label,
+    validated,
+    with_units,
+)
+from metadid_core.results import live_fit, model_of, prior_summaries
+from metadid_core.wording import Units, quantity_label
 from pages.data.fitting import current_fit
 from pages.priors.prior_view import fixed_priors_sentence, picture
 from pages.shared import drawing, panels, state
@@ -37,10 +44,10 @@ NOTES = {
 
 def show_sliders(model: Model, name: str, scene: Scene | None) -> None:
     """Show the sliders for the named prior and, for an SD, the choice of its distribution."""
-    parameter = parameters_of(model, name)[0]
+    parameter = parameter_ranges.parameters_of(model, name)[0]
     prior = model.priors[parameter]
     st.markdown(f"**{prior_label(name)}**")
-    for dial in parameter_ranges(model, name, fine=True):
+    for dial in parameter_ranges.ranges_of(model, name, fine=True):
         units = Units.of(model.settings).for_prior(parameter, dial.field)
         slider(
             dial.label,
@@ -52,9 +59,16 @@ def show_sliders(model: Model, name: str, scene: Scene | None) -> None:
         )
     if name in NOTES:
         st.caption(NOTES[name])
-    if is_spread(name) and name != "rho_sd" and isinstance(prior, Cauchy | Normal):
-        width = prior.scale if isinstance(prior, Cauchy) else prior.sd
-        families: dict[str, Prior] = {"cauchy": cauchy(width), "normal": normal(0, width)}
+    if (
+        is_spread(name)
+        and name != "rho_sd"
+        and isinstance(prior, distributions.Cauchy | distributions.Normal)
+    ):
+        width = prior.scale if isinstance(prior, distributions.Cauchy) else prior.sd
+        families: dict[str, Prior] = {
+            "cauchy": distributions.cauchy(width),
+            "normal": distributions.normal(0, width),
+        }
         bound = state.bind(f"family:{name}", prior.family, lambda family: _set(name, families[family]))
         st.expander("Advanced").radio("Shape of the prior", FAMILIES, format_func=FAMILIES.get, **bound)
 
@@ -107,10 +121,12 @@ scene = None
 with right, st.container(key="sticky"):
     if fit:
         panels.headline(fit)
-        chosen, *others = parameters_of(model, name)
+        chosen, *others = parameter_ranges.parameters_of(model, name)
         if others:
             chosen = st.selectbox("Show", [chosen, *others], format_func=partial(quantity_label, model))
-        scene = Scene(fit, partial(picture, chosen), Reweighting(fit) if chosen == POOLED else live_fit)
+        scene = Scene(
+            fit, partial(picture, chosen), prior_summaries.Reweighting(fit) if chosen == POOLED else live_fit
+        )
         for place, key in enumerate(scene.picture.charts):
             drawing.moving_chart(scene.picture, key, phone_height=130)
             if not place:

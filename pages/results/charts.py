@@ -6,20 +6,11 @@ from typing import Any
 import altair as alt
 import numpy as np
 
-from metadid_core.charts import style
-from metadid_core.charts.density import Curve, Window, density_chart, interval_chart
-from metadid_core.charts.style import POOLED_COLOUR, Row, layer, span
-from metadid_core.model.extrapolation import FOLLOW_UP, column_values, extrapolated_rows, is_category
-from metadid_core.model.posterior_predictive import mean_values
-from metadid_core.model.random_effects import BETA
-from metadid_core.model.regression import as_level, levels
-from metadid_core.results.fit import Fit
-from metadid_core.results.moderators import ControlChange, Covariate, regression_band, trend_at
-from metadid_core.results.study_results import face_values_less_bias, study_results
-from metadid_core.results.subgroups import Subgroups
-from metadid_core.studies.problems import count_of
-from metadid_core.wording.caveats import WEEKS, column_title
-from metadid_core.wording.units import parameter_label
+from metadid_core.charts import Curve, Window, density_chart, interval_chart, style
+from metadid_core.model import BETA, extrapolation, posterior_predictive, regression
+from metadid_core.results import Fit, Subgroups, moderators, per_study, study_results
+from metadid_core.studies import count_of
+from metadid_core.wording import caveats, parameter_label
 from pages.shared.fit_sentences import probability_of_benefit
 
 CONTROL, WITHIN = "Control group", "Uncontrolled study"
@@ -43,7 +34,7 @@ def posterior_chart(fit: Fit, threshold_label: str, **look: Any) -> alt.LayerCha
     return density_chart([Curve("Pooled effect", effect)], fit.units, window, markers=markers, **look)
 
 
-def trend_caption(fit: Fit, changes: Sequence[ControlChange], column: str | None) -> str:
+def trend_caption(fit: Fit, changes: Sequence[moderators.ControlChange], column: str | None) -> str:
     """Return the caption for `trend_chart`."""
     level, studies = fit.units.level_name, len({change.study.name for change in changes})
     point = "a control group's change without treatment"
@@ -51,7 +42,7 @@ def trend_caption(fit: Fit, changes: Sequence[ControlChange], column: str | None
         point = f"a control group's change on one measure and follow-up ({len(changes):,}, from {count_of(studies)})"
     if column is None:
         return f"Each point is {point}, and the band is the mean trend; all with {level}s."
-    values = column_values(fit.model, column)
+    values = extrapolation.column_values(fit.model, column)
     undrawn = sum(values[change.row] is None for change in changes)
     return (
         f"Each circle is {point}, larger where it is more precise. The line is the mean trend, with its {level}."
@@ -61,31 +52,33 @@ def trend_caption(fit: Fit, changes: Sequence[ControlChange], column: str | None
     )
 
 
-def trend_chart(fit: Fit, changes: Sequence[ControlChange], column: str | None = None) -> alt.LayerChart:
+def trend_chart(
+    fit: Fit, changes: Sequence[moderators.ControlChange], column: str | None = None
+) -> alt.LayerChart:
     """Plot the control groups' changes against a column or, if it is None, in order of size."""
     return _ranked(fit, changes) if column is None else _against(fit, changes, column)
 
 
-def _against(fit: Fit, changes: Sequence[ControlChange], column: str) -> alt.LayerChart:
+def _against(fit: Fit, changes: Sequence[moderators.ControlChange], column: str) -> alt.LayerChart:
     """Plot the control groups' changes and the fitted trend against a column.
 
     A column's categories, if it has any, are drawn at x = 0, 1, 2, ….
     """
     trending = list(filter(fit.model.borrowing.has_trend, fit.model.studies))
-    names = levels(trending, column) if is_category(fit.model, column) else []
+    names = regression.levels(trending, column) if extrapolation.is_category(fit.model, column) else []
     if names:
         x = _places_axis(len(names), column, titlePadding=32)
     else:
-        x = _number_axis(column_title(column), log=column == FOLLOW_UP)
+        x = _number_axis(caveats.column_title(column), log=column == extrapolation.FOLLOW_UP)
     y = alt.Y("lower:Q", title=fit.units.axis("Change"), axis=style.effect_ticks(fit.units))
     pools = dict.fromkeys(change.pool for change in changes)
-    band = layer([row for pool in pools for row in _band(fit, pool, column, names)])
+    band = style.layer([row for pool in pools for row in _band(fit, pool, column, names)])
     rows = _points(fit, changes, column, names)
     kinds = [kind for kind in _COLOURS if any(row["kind"] == kind for row in rows)]
     colours, shapes = (
         alt.Scale(domain=kinds, range=[of[kind] for kind in kinds]) for of in (_COLOURS, _SHAPES)
     )
-    points = layer(rows).encode(
+    points = style.layer(rows).encode(
         x=x,
         y=_VALUE,
         size=alt.Size("size:Q", scale=None),
@@ -93,35 +86,40 @@ def _against(fit: Fit, changes: Sequence[ControlChange], column: str) -> alt.Lay
         shape=alt.Shape("kind:N", scale=shapes, title=None),
         tooltip=style.tooltips(name="Name", text=f"Change ({fit.units.level_name})"),
     )
-    layers = [layer([{"value": 0}]).mark_rule(color=style.GREY).encode(y=_VALUE)]
+    layers = [style.layer([{"value": 0}]).mark_rule(color=style.GREY).encode(y=_VALUE)]
     if 0 < len(arms := [row for row in rows if row["kind"] == CONTROL]) <= MOST_INTERVALS:
         layers.append(
-            layer(arms).mark_rule(color=_COLOURS[CONTROL], opacity=0.35).encode(x=x, y=y, y2=_UPPER)
+            style.layer(arms).mark_rule(color=_COLOURS[CONTROL], opacity=0.35).encode(x=x, y=y, y2=_UPPER)
         )
     layers += _line_in_band(band.encode(x=x, detail=alt.Detail("part:N")), y)
     layers.append(points.mark_point(filled=True, opacity=0.7))
     if names:
-        labels = layer([{"x": place, "name": name} for place, name in enumerate(names)])
+        labels = style.layer([{"x": place, "name": name} for place, name in enumerate(names)])
         labels = labels.mark_text(y=HEIGHT + 14, limit=600 / len(names))
         layers.append(labels.encode(x=x, text=alt.Text("name:N")))
     return style.finish(layers, HEIGHT)
 
 
-def _points(fit: Fit, changes: Sequence[ControlChange], column: str, names: list[str]) -> list[Row]:
+def _points(
+    fit: Fit, changes: Sequence[moderators.ControlChange], column: str, names: list[str]
+) -> list[style.Row]:
     """Return the chart's points for control groups, and for uncontrolled rows at their assumed trend."""
-    model, units, values, points = fit.model, fit.units, column_values(fit.model, column), []
+    model, units, values, points = fit.model, fit.units, extrapolation.column_values(fit.model, column), []
 
-    def add(row: int, kind: str, size: float, change: Row) -> None:
+    def add(row: int, kind: str, size: float, change: style.Row) -> None:
         if (value := values[row]) is not None:
             # The golden ratio spreads a category's points evenly, and the same way every time.
-            x = names.index(as_level(value)) + 0.6 * (row * 0.618 % 1 - 0.5) if names else value
+            x = names.index(regression.as_level(value)) + 0.6 * (row * 0.618 % 1 - 0.5) if names else value
             points.append({"x": x, "name": model.studies[row].id, "kind": kind, "size": float(size)} | change)
 
     widths = np.array([change.change.upper - change.change.lower for change in changes])
     sizes = np.clip(np.median(widths) / widths, 0.6, 2) ** 2 * (70 if len(changes) < 150 else 30)
     for change, size in zip(changes, sizes, strict=True):
-        add(change.row, CONTROL, size, span(change.change, units))
-    borrowed, outside = mean_values(model, fit.medians)[0, :, BETA].tolist(), extrapolated_rows(model, column)
+        add(change.row, CONTROL, size, style.span(change.change, units))
+    borrowed, outside = (
+        posterior_predictive.mean_values(model, fit.medians)[0, :, BETA].tolist(),
+        extrapolation.extrapolated_rows(model, column),
+    )
     for i in np.flatnonzero(model.adds_trend).tolist():
         trend = {
             "value": units.display.position(borrowed[i]),
@@ -131,27 +129,27 @@ def _points(fit: Fit, changes: Sequence[ControlChange], column: str, names: list
     return points
 
 
-def _band(fit: Fit, pool: str, column: str, names: list[str]) -> list[Row]:
+def _band(fit: Fit, pool: str, column: str, names: list[str]) -> list[style.Row]:
     """Return the chart's rows for one mean trend and its interval, across a column's values."""
-    population, values = fit.model.random_effects, column_values(fit.model, column)
+    population, values = fit.model.random_effects, extrapolation.column_values(fit.model, column)
     members = np.flatnonzero(population.trend_pool == list(population.pools).index(pool))
     if not (own := [value for i in members if (value := values[i]) is not None]):
         return []
 
-    def at(x: float, value: float | str, part: str) -> Row:
-        return {"x": x, "part": part, **span(trend_at(fit, pool, column, value), fit.units)}
+    def at(x: float, value: float | str, part: str) -> style.Row:
+        return {"x": x, "part": part, **style.span(moderators.trend_at(fit, pool, column, value), fit.units)}
 
     if names:
-        seen = dict.fromkeys(map(as_level, own))
+        seen = dict.fromkeys(map(regression.as_level, own))
         return [at(names.index(name) + side, name, f"{pool} {name}") for name in seen for side in (-0.4, 0.4)]
-    spaced = np.geomspace if column == FOLLOW_UP else np.linspace
+    spaced = np.geomspace if column == extrapolation.FOLLOW_UP else np.linspace
     return [at(x, x, pool) for x in spaced(min(map(float, own)), max(map(float, own)), 25).tolist()]
 
 
 def _line_in_band(band: alt.Chart, y: alt.Y) -> list[alt.Chart]:
     """Return the layers of a fitted line and its interval."""
-    area = band.mark_area(color=POOLED_COLOUR, opacity=0.2).encode(y=y, y2=_UPPER)
-    return [area, band.mark_line(color=POOLED_COLOUR, strokeWidth=2.5).encode(y=_VALUE)]
+    area = band.mark_area(color=style.POOLED_COLOUR, opacity=0.2).encode(y=y, y2=_UPPER)
+    return [area, band.mark_line(color=style.POOLED_COLOUR, strokeWidth=2.5).encode(y=_VALUE)]
 
 
 def _places_axis(count: int, title: str, **options: Any) -> alt.X:
@@ -162,52 +160,54 @@ def _places_axis(count: int, title: str, **options: Any) -> alt.X:
 
 def _number_axis(title: str, *, log: bool) -> alt.X:
     """Return the x axis for a numeric column."""
-    spacing: Row = {"type": "log", "base": 2} if log else {"zero": False}
+    spacing: style.Row = {"type": "log", "base": 2} if log else {"zero": False}
     axis = alt.Axis(format="~g", title=title)  # no thousands separator in a year
     return alt.X("x:Q", scale=alt.Scale(nice=False, padding=20, **spacing), axis=axis)
 
 
-def _ranked(fit: Fit, changes: Sequence[ControlChange]) -> alt.LayerChart:
+def _ranked(fit: Fit, changes: Sequence[moderators.ControlChange]) -> alt.LayerChart:
     """Plot the control groups' changes in order of size, over a band for each mean trend."""
     units, ordered = fit.units, sorted(changes, key=lambda change: change.pool)
     rows = [
-        {"x": x, "name": row.study.id, "design": row.study.traits.label, **span(row.change, units)}
+        {"x": x, "name": row.study.id, "design": row.study.traits.label, **style.span(row.change, units)}
         for x, row in enumerate(ordered)
     ]
     pools, bands = [change.pool for change in ordered], []
     for pool in dict.fromkeys(pools):
-        start, trend = pools.index(pool) - 0.5, span(fit.estimate(pool), units)
+        start, trend = pools.index(pool) - 0.5, style.span(fit.estimate(pool), units)
         bands.append({"x": start, "end": start + pools.count(pool), "name": parameter_label(pool), **trend})
     x = _places_axis(len(rows), "Control groups, from the lowest change to the highest")
     y = alt.Y("lower:Q", title=units.axis("Change"), axis=style.effect_ticks(units))
     about = style.tooltips(name="Name", text=f"Change ({units.level_name})")
     designs = style.by_design(change.study.design for change in changes)
-    band = layer(bands).encode(x=x, x2=alt.X2("end:Q"), tooltip=about)
-    arms, size = layer(rows).encode(x=x, tooltip=about), 70 if len(rows) < 80 else 20
+    band = style.layer(bands).encode(x=x, x2=alt.X2("end:Q"), tooltip=about)
+    arms, size = style.layer(rows).encode(x=x, tooltip=about), 70 if len(rows) < 80 else 20
     layers = [
-        band.mark_rect(color=POOLED_COLOUR, opacity=0.2).encode(y=y, y2=_UPPER),
-        band.mark_rule(color=POOLED_COLOUR, strokeWidth=2).encode(y=_VALUE),
-        layer([{"value": 0}]).mark_rule(color=style.GREY).encode(y=_VALUE),
+        band.mark_rect(color=style.POOLED_COLOUR, opacity=0.2).encode(y=y, y2=_UPPER),
+        band.mark_rule(color=style.POOLED_COLOUR, strokeWidth=2).encode(y=_VALUE),
+        style.layer([{"value": 0}]).mark_rule(color=style.GREY).encode(y=_VALUE),
         arms.mark_rule(opacity=0.6).encode(y=y, y2=_UPPER, color=designs["color"]),
         arms.mark_point(filled=True, opacity=1, size=size).encode(y=_VALUE, **designs),
     ]
     return style.finish(layers, 320)
 
 
-def bubble_chart(fit: Fit, covariate: Covariate) -> alt.LayerChart:
+def bubble_chart(fit: Fit, covariate: moderators.Covariate) -> alt.LayerChart:
     """Plot each study's bias-corrected, unshrunk effect against a covariate, with the fitted line."""
-    units, effects, rows = fit.units, face_values_less_bias(fit).tolist(), []
+    units, effects, rows = fit.units, per_study.face_values_less_bias(fit).tolist(), []
     for result, at, effect in zip(study_results(fit), covariate.values, effects, strict=True):
         words = {"name": result.study.id, "at": f"{at:g}", "text": units.number(effect)}
         marks = {"x": at, "value": units.display.position(effect), "size": max(result.weight, 0)}
         rows.append({**marks, **words, "design": result.study.traits.label})
-    band = layer([{"x": x, **span(effect, units)} for x, effect in regression_band(fit, covariate)])
-    x = _number_axis(covariate.column, log=covariate.column == WEEKS)
+    band = style.layer(
+        [{"x": x, **style.span(effect, units)} for x, effect in moderators.regression_band(fit, covariate)]
+    )
+    x = _number_axis(covariate.column, log=covariate.column == caveats.WEEKS)
     y = alt.Y("lower:Q", title=units.axis(), scale=alt.Scale(zero=False), axis=style.effect_ticks(units))
     size = alt.Size("size:Q", scale=alt.Scale(range=[15, 450 if len(rows) < 100 else 100]), legend=None)
     about = style.tooltips(name="Study", at="Covariate", text="Effect")
     designs = style.by_design(study.design for study in fit.model.studies)
-    bubbles = layer(rows).mark_point(filled=True, opacity=0.75)
+    bubbles = style.layer(rows).mark_point(filled=True, opacity=0.75)
     bubbles = bubbles.encode(x=x, y=_VALUE, size=size, tooltip=about, **designs)
     return style.finish([*_line_in_band(band.encode(x=x), y), bubbles], HEIGHT)
 
@@ -216,7 +216,7 @@ def subgroup_chart(found: Subgroups) -> alt.LayerChart:
     """Plot each subgroup's effect with its interval."""
     first = found.groups[0]
     effects = {f"{g.name} ({'reference; ' * (g is first)}{g.count})": g.effect for g in found.groups}
-    return interval_chart(effects, found.units, dict.fromkeys(effects, POOLED_COLOUR))
+    return interval_chart(effects, found.units, dict.fromkeys(effects, style.POOLED_COLOUR))
 
 
 def difference_chart(found: Subgroups) -> alt.LayerChart:

@@ -4,14 +4,12 @@ from functools import partial
 
 import streamlit as st
 
-from metadid_core.charts.density import interval_chart
-from metadid_core.charts.style import NAIVE_COLOUR, POOLED_COLOUR
-from metadid_core.engines.posterior import NEW_STUDY
-from metadid_core.model.scale_conversion import typical_yardstick, yardsticks
-from metadid_core.results.fit import Fit
+from metadid_core.charts import interval_chart, style
+from metadid_core.engines import NEW_STUDY
+from metadid_core.model import scale_conversion
+from metadid_core.results import Fit
 from metadid_core.results.sensitivity.overview import naive_refit
-from metadid_core.wording.departures import corrections
-from metadid_core.wording.units import Units, chance, joined
+from metadid_core.wording import Units, chance, departures, joined
 from pages.data import sources
 from pages.data.fitting import require_fit
 from pages.learn import progress
@@ -55,7 +53,9 @@ def show_answer(fit: Fit) -> None:
     pooled = f"The {glossary.link('pooled effect')} is the average effect of treatment"
     if trial and trial.effect:
         estimates["Naive effect"] = trial.effect
-        corrected = [glossary.link(c) if c in glossary.TERMS else c for c in corrections(fit.model)]
+        corrected = [
+            glossary.link(c) if c in glossary.TERMS else c for c in departures.corrections(fit.model)
+        ]
         text = (
             f"{pooled}, corrected for {joined(corrected)}; the {glossary.link('naive effect')} takes every study "
             f"at face value, as ordinary meta-analysis does. {fit_sentences.why_naive_differs(fit, trial.effect)}"
@@ -66,7 +66,7 @@ def show_answer(fit: Fit) -> None:
             f"{pooled} across the studies. The {glossary.link('prediction interval')} below it shows where the "
             "true effect of a new, similar study would probably lie."
         )
-    colours = {"Pooled effect": POOLED_COLOUR, "Naive effect": NAIVE_COLOUR}
+    colours = {"Pooled effect": style.POOLED_COLOUR, "Naive effect": style.NAIVE_COLOUR}
     drawing.chart(interval_chart(estimates, fit.units, colours), "answer")
     st.container(key="explanation").markdown(text)
 
@@ -103,7 +103,7 @@ def show_certainty(fit: Fit) -> None:
     with left:
         controls.interval_level()
         controls.threshold(fit)
-        if known := yardsticks(fit.model.studies, fit.settings):
+        if known := scale_conversion.yardsticks(fit.model.studies, fit.settings):
             show_real_units(fit, known)
     with right:
         title = f"{units.axis()}, with the {units.level_name} shaded"
@@ -124,7 +124,7 @@ def show_real_units(fit: Fit, by_measure: dict[str, list[float]]) -> None:
         title = "Instrument for real units"
         measure = st.selectbox(title, measures, format_func=lambda name: name or "Not named", **kept)
     known, what = by_measure[measure], units.yardstick.removeprefix("the ")
-    typical = typical_yardstick(fit.model.studies, fit.settings, measure)
+    typical = scale_conversion.typical_yardstick(fit.model.studies, fit.settings, measure)
     key = f"baseline:{place}:{what}:{units.unit}:{measure}"
     yardstick = st.number_input(
         f"In real units, at {'an' if what == 'SD' else 'a'} {what} of",

@@ -5,17 +5,12 @@ from typing import Any
 
 import streamlit as st
 
-from metadid_core.engines.posterior import FitError
-from metadid_core.model.extrapolation import FOLLOW_UP, trend_columns
-from metadid_core.model.regression import Value
-from metadid_core.results import moderators
-from metadid_core.results.fit import Fit
-from metadid_core.results.moderators import control_changes, trend_sentences
-from metadid_core.results.predictive import counted
+from metadid_core.engines import FitError
+from metadid_core.model import Value, extrapolation
+from metadid_core.results import Fit, Subgroups, moderators, predictive, subgroup_effects, subgroups
 from metadid_core.results.sensitivity.refits import NotFitted
-from metadid_core.results.subgroups import Subgroups, grouping_column, subgroup_effects
-from metadid_core.studies.problems import DataError
-from metadid_core.wording.caveats import WEEKS, column_title
+from metadid_core.studies import DataError
+from metadid_core.wording import caveats
 from pages.results.charts import bubble_chart, difference_chart, subgroup_chart, trend_caption, trend_chart
 from pages.results.forest import tab as forest
 from pages.shared import controls, drawing, panels, state
@@ -43,7 +38,7 @@ def _subgroups(fit: Fit) -> None:
         forest.choose_groups(fit)
         st.caption("The forest plot and the report use the same groups. The pooled effect does not change.")
     with right:
-        column = grouping_column(fit, choices)
+        column = subgroups.grouping_column(fit, choices)
         try:
             found = subgroup_effects(fit, column, choices.cut) if column else None
         except (DataError, FitError) as error:
@@ -61,7 +56,7 @@ def _subgroups(fit: Fit) -> None:
 
 def _trend(fit: Fit) -> None:
     """Show the Time trend tab: the control groups' changes and the mean trend."""
-    if not (changes := control_changes(fit)):
+    if not (changes := moderators.control_changes(fit)):
         st.info(
             "The time trend is the change without treatment. No study here measures it in a control group."
         )
@@ -69,13 +64,15 @@ def _trend(fit: Fit) -> None:
     left, right = panels.margin_and_body("trend")
     with left:
         controls.setting("trend_covariates", explain=not fit.settings.trend_columns)
-        if FOLLOW_UP in (columns := trend_columns(fit.model)):
+        if extrapolation.FOLLOW_UP in (columns := extrapolation.trend_columns(fit.model)):
             controls.setting("follow_up_slopes", explain=False)
         column = next(iter(columns), None)
         if len(columns) > 1:
-            column = st.selectbox("Plot against", columns, format_func=column_title)
+            column = st.selectbox("Plot against", columns, format_func=caveats.column_title)
     with right:
-        st.markdown("  \n".join(f"**{plain(name)}:** {plain(size)}" for name, size in trend_sentences(fit)))
+        st.markdown(
+            "  \n".join(f"**{plain(name)}:** {plain(size)}" for name, size in moderators.trend_sentences(fit))
+        )
         drawing.chart(trend_chart(fit, changes, column), "trend")
         st.caption(plain(trend_caption(fit, changes, column)))
 
@@ -103,7 +100,7 @@ def _covariates(fit: Fit) -> None:
             if covariate.values:
                 drawing.chart(bubble_chart(fit, covariate), f"bubble_{i}")
                 st.caption(
-                    f"{counted(fit).capitalize()} corrected for time trend and baseline imbalance, "
+                    f"{predictive.counted(fit).capitalize()} corrected for time trend and baseline imbalance, "
                     f"and sized by weight. The band is the {fit.units.level_name} of the mean effect, "
                     "with any other covariate at its average."
                 )
@@ -129,7 +126,7 @@ def _ask(covariate: moderators.Covariate) -> Value:
     middle = sorted(covariate.values)[len(covariate.values) // 2]
     low, high = min(covariate.values), max(covariate.values)
     step = float(f"{(high - low) / 20:.1g}")
-    least = min(low, 0.1) if covariate.column == WEEKS else None  # it has a logarithm
+    least = min(low, 0.1) if covariate.column == caveats.WEEKS else None  # it has a logarithm
     value = st.number_input(title, least, value=middle, step=step, format="%g", **kept)
     if not low <= value <= high:
         st.caption(f"No study is outside {low:g} to {high:g}, so this is an extrapolation.")

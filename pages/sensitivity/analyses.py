@@ -7,10 +7,9 @@ from itertools import count, takewhile
 import streamlit as st
 
 from metadid_core.charts import sensitivity as charts
-from metadid_core.engines.posterior import FitError
-from metadid_core.model.analysis import Scenario
-from metadid_core.model.regression import as_level
-from metadid_core.results.fit import Fit
+from metadid_core.engines import FitError
+from metadid_core.model import Scenario, regression
+from metadid_core.results import Fit
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import UNCOUNTED, overview
 from metadid_core.results.sensitivity.refits import NotFitted, Progress
@@ -19,8 +18,8 @@ from metadid_core.results.sensitivity.specifications import MOST_COMBINATIONS, s
 from metadid_core.results.sensitivity.subsets import columns, subsets
 from metadid_core.results.sensitivity.sweeps import Sweep, knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
-from metadid_core.studies.study import by_study
-from metadid_core.wording.notes import UNRELIABLE
+from metadid_core.studies import by_study
+from metadid_core.wording import UNRELIABLE
 from pages.sensitivity import components
 from pages.shared import drawing, fit_sentences, glossary, panels, state, view_choices
 from pages.shared.fit_sentences import rows_caption
@@ -93,7 +92,9 @@ def filter_tab(fit: Fit) -> None:
         column, cut = found_columns[name], None
         if column.cuts:
             bound = view_choices.bind("cut", column.cuts, column.middle)
-            cut = st.select_slider("Cut in two at", column.cuts, format_func=as_level, width=320, **bound)
+            cut = st.select_slider(
+                "Cut in two at", column.cuts, format_func=regression.as_level, width=320, **bound
+            )
         ways = {False: "Without each group", True: "Each group alone"}
         bound = view_choices.bind("alone", ways, False)
         only = st.radio("Fit", list(ways), format_func=ways.__getitem__, horizontal=True, **bound)

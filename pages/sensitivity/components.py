@@ -10,10 +10,9 @@ import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from metadid_core.charts import style
 from metadid_core.charts.sensitivity import CHOICE, PLACE
-from metadid_core.charts.style import Chart
-from metadid_core.results.fit import Fit, cache_key
-from metadid_core.results.risk_of_bias import high_risk
+from metadid_core.results import Fit, cache_key, risk_of_bias
 from metadid_core.results.sensitivity.refits import Changes, NotFitted, Refit, SensitivityResult
 from pages.shared import drawing, state
 from pages.shared.text import plain
@@ -26,7 +25,7 @@ STARTS_BY_ITSELF = 150
 PATIENCE, TICK = 0.4, 0.1
 
 
-def choosable_chart(figure: Chart, refits: Sequence[Refit], name: str, whose: str = "") -> None:
+def choosable_chart(figure: style.Chart, refits: Sequence[Refit], name: str, whose: str = "") -> None:
     """Show a chart in which a click loads a refit's settings, and a list that does the same by keyboard."""
     # A new key after each load, or the old selection would still stand.
     key = f"{state.current_key('choose')}:{name}"
@@ -87,7 +86,12 @@ def answer(
     If the analysis is `slow`, large or was stopped, show a button labelled `action` and return None until
     it is pressed.
     """
-    request = (cache_key(fit.analysis), fit.settings.interval, tuple(high_risk(fit.analysis)), choices)
+    request = (
+        cache_key(fit.analysis),
+        fit.settings.interval,
+        tuple(risk_of_bias.high_risk(fit.analysis)),
+        choices,
+    )
     done: tuple[Hashable, F] | None = state.get(f"finding:{name}")
     if not done or done[0] != request:
         order = partial(state.set, f"order:{name}")

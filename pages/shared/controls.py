@@ -5,10 +5,9 @@ from typing import Any
 
 import streamlit as st
 
-from metadid_core.model.parameter_ranges import linear_steps
-from metadid_core.model.settings import Settings, disabled_reason, label, options
-from metadid_core.results.fit import Fit
-from metadid_core.studies.checks import check
+from metadid_core.model import Settings, disabled_reason, label, options, parameter_ranges
+from metadid_core.results import Fit
+from metadid_core.studies import check
 from pages.shared import state
 from pages.shared.slider.live_view import Scene
 from pages.shared.slider.ranges import SliderRange
@@ -87,7 +86,7 @@ def threshold(fit: Fit) -> None:
     effect = fit.estimate()
     # A power of two, so that the stops stay the same when Stan's draws replace the live ones.
     reach = 2.0 ** math.ceil(math.log2(1.1 * max(abs(effect.lower), abs(effect.upper))))
-    slider_range = SliderRange(linear_steps(0, reach), fit.units.exact, fit.units.display)
+    slider_range = SliderRange(parameter_ranges.linear_steps(0, reach), fit.units.exact, fit.units.display)
     setting_slider("threshold", slider_range, explain=False)
 
 

@@ -7,13 +7,13 @@ from uuid import uuid4
 import pyarrow as pa
 import streamlit as st
 
-from metadid_core.charts.style import Chart, Row, on_phone
+from metadid_core.charts import style
 from pages.shared.slider.live_view import LiveView
 
 Spec = dict[str, Any]
 
 
-def chart(figure: Chart | Spec, key: str, selection: Mapping[str, Any] | None = None) -> None:
+def chart(figure: style.Chart | Spec, key: str, selection: Mapping[str, Any] | None = None) -> None:
     """Show a chart, at its own width if it has one and otherwise at the column's.
 
     `key` keeps the same element on screen while its data change. `selection` holds Streamlit's arguments for
@@ -28,16 +28,18 @@ def moving_chart(picture: LiveView, key: str, *, phone_height: float | None = No
     """Show a chart whose data slider.js replaces while a slider is dragged."""
     figure, tables = picture.outline(key), picture.tables(key)
     update = " + ".join(f"setdata('{name}', event.detail.{name})" for name in tables)
-    signals: list[Row] = [{"name": "frame", "on": [{"events": f"window:frame_{key}", "update": update}]}]
+    signals: list[style.Row] = [
+        {"name": "frame", "on": [{"events": f"window:frame_{key}", "update": update}]}
+    ]
     if phone_height:
-        signals.append({"name": "height", **on_phone(phone_height, figure.height).to_dict()})
+        signals.append({"name": "height", **style.on_phone(phone_height, figure.height).to_dict()})
     # Streamlit skips a table that it has drawn before, not knowing that a frame has since taken its place.
     stamp = {"run": uuid4().hex}
     datasets = {name: _table(rows).replace_schema_metadata(stamp) for name, rows in tables.items()}
     chart(spec(figure) | {"params": signals, "datasets": datasets}, key)
 
 
-def spec(figure: Chart) -> Spec:
+def spec(figure: style.Chart) -> Spec:
     """Convert a chart to the Vega-Lite specification that `chart` takes, which callers may cache."""
     found = figure.to_dict(validate=False)  # the tests validate; here it would cost more than the fit
     if "autosize" not in found:  # or it is laid out to a width of its own
@@ -64,7 +66,7 @@ def _renamed(part: Any, names: Mapping[str, str]) -> Any:
     }
 
 
-def _table(rows: Sequence[Row]) -> pa.Table:
+def _table(rows: Sequence[style.Row]) -> pa.Table:
     """Convert rows to an Arrow table, which spares Streamlit a conversion through pandas on every run."""
     names = dict.fromkeys(name for row in rows for name in row)
     return pa.table({name: [row.get(name) for row in rows] for name in names})

@@ -6,18 +6,28 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from metadid_core.engines.posterior import POOLED
-from metadid_core.model.estimates import Estimate, probability_below
-from metadid_core.model.posterior_predictive import mean_values
-from metadid_core.model.random_effects import BETA
-from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Term, typical_follow_up
-from metadid_core.results.fit import Fit, baseline_fit
-from metadid_core.results.method_comparison import compare_methods
-from metadid_core.results.study_results import REWEIGHTED, study_weights
-from metadid_core.studies.problems import count_of
-from metadid_core.studies.study import by_study
-from metadid_core.wording.departures import IMBALANCE, OFFSETS, TIME_TREND, has_offsets, prior_in_words
-from metadid_core.wording.units import Units, joined, on_effect_scale, parameter_label, quantity_label, share
+from metadid_core.engines import POOLED
+from metadid_core.model import (
+    BETA,
+    FOLLOW_UP_SLOPES,
+    GAP,
+    Estimate,
+    Term,
+    posterior_predictive,
+    probability_below,
+    typical_follow_up,
+)
+from metadid_core.results import Fit, baseline_fit, compare_methods, per_study
+from metadid_core.studies import by_study, count_of
+from metadid_core.wording import (
+    Units,
+    departures,
+    joined,
+    on_effect_scale,
+    parameter_label,
+    quantity_label,
+    share,
+)
 
 NAIVE = (
     "The naive model takes every study at face value, with no correction for time trend, baseline imbalance "
@@ -67,12 +77,12 @@ def why_naive_differs(fit: Fit, naive: Estimate) -> str:
     rows, rules, mistaken = fit.model.studies, fit.model.borrowing, []
     uncontrolled = [row for row in rows if rules.borrows_trend(row) and not row.traits.has_control]
     post_only = [row for row in rows if rules.borrows_imbalance(row) and row.traits.is_post_only]
-    if TIME_TREND not in minor and (count := len(by_study(uncontrolled))):
+    if departures.TIME_TREND not in minor and (count := len(by_study(uncontrolled))):
         mistaken.append(f"change that would have happened anyway ({count_of(count)} without a control group)")
-    if IMBALANCE not in minor and (count := len(by_study(post_only))):
+    if departures.IMBALANCE not in minor and (count := len(by_study(post_only))):
         mistaken.append(f"any difference the groups started with ({count_of(count)} without a baseline)")
     reasons = [f"credits the treatment with {' and '.join(mistaken)}"] * bool(mistaken)
-    if has_offsets(fit.model) and OFFSETS not in minor:
+    if departures.has_offsets(fit.model) and departures.OFFSETS not in minor:
         reasons.append("assumes that the effect is the same in every design")
     return f"They differ because the naive effect {', and '.join(reasons) or 'leaves out this correction'}."
 
@@ -80,7 +90,7 @@ def why_naive_differs(fit: Fit, naive: Estimate) -> str:
 def trend_sentence(fit: Fit) -> str | None:
     """Return a sentence giving each mean time trend and, where it differs, the trend of uncontrolled studies."""
     model, units, parts = fit.model, fit.units, []
-    taken, slopes = mean_values(model, fit.medians)[0, :, BETA], model.trend.coefficients
+    taken, slopes = posterior_predictive.mean_values(model, fit.medians)[0, :, BETA], model.trend.coefficients
     causes = {
         "their follow-up": FOLLOW_UP_SLOPES["trend_covariates"] in slopes,
         "their covariates": model.trend.slopes,
@@ -113,7 +123,7 @@ def extra_trend_sentence(fit: Fit) -> str:
     if not (fit.model.trend_shifts.any() and fit.model.borrowing.borrowers):
         return ""
     now, without = _uncontrolled_weight(fit), _uncontrolled_weight(baseline_fit(fit, ["pp_trend_shift"]))
-    if without - now < REWEIGHTED:
+    if without - now < per_study.REWEIGHTED:
         return ""
     return (
         "With this extra trend the uncontrolled studies disagree with the controlled ones, so their share of the "
@@ -123,7 +133,9 @@ def extra_trend_sentence(fit: Fit) -> str:
 
 def _uncontrolled_weight(fit: Fit) -> float:
     """Return the total weight of the uncontrolled studies, from 0 to 1."""
-    return max(float(study_weights(fit)[[not s.traits.has_control for s in fit.model.studies]].sum()), 0)
+    return max(
+        float(per_study.study_weights(fit)[[not s.traits.has_control for s in fit.model.studies]].sum()), 0
+    )
 
 
 def pooled_meaning(fit: Fit) -> str | None:
@@ -173,7 +185,7 @@ def parameter_table(fit: Fit) -> pd.DataFrame:
 
 def prior_text(fit: Fit, parameter: str) -> str:
     """Return a parameter's prior in words, in the units on screen."""
-    return prior_in_words(fit.model.priors[parameter], parameter, fit.units)
+    return departures.prior_in_words(fit.model.priors[parameter], parameter, fit.units)
 
 
 def rows_caption(fit: Fit, count: int) -> str:

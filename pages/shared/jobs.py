@@ -11,11 +11,9 @@ from typing import Any, Literal
 
 from cachetools import LRUCache
 
-from metadid_core.engines import stan, toolchain
-from metadid_core.engines.memo import bounded_cache
-from metadid_core.engines.worker import Worker, WorkerLost
-from metadid_core.model.analysis import Analysis
-from metadid_core.results.fit import Fit, cache_key, live_fit, model_of
+from metadid_core.engines import Worker, WorkerLost, bounded_cache, stan, toolchain
+from metadid_core.model import Analysis
+from metadid_core.results import Fit, cache_key, live_fit, model_of
 
 _log = logging.getLogger(__name__)
 _TICK = 0.05

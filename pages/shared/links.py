@@ -4,7 +4,7 @@ from urllib.parse import urlencode, urlsplit
 
 import streamlit as st
 
-from metadid_core.review.outcome import DESIGN
+from metadid_core.review import DESIGN
 from pages.shared import panels, state, view_choices
 from pages.shared.examples import Query, example_query
 

@@ -9,17 +9,11 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from metadid_core.engines.memo import memo
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.estimates import Estimate
-from metadid_core.model.simulation import is_simulated
-from metadid_core.results.fit import Fit
-from metadid_core.studies.checks import check
-from metadid_core.studies.data_warnings import find_warnings
-from metadid_core.studies.data_warnings.warning import DataWarning
-from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.study import ScaleName
-from metadid_core.wording.units import Units
+from metadid_core.engines import memo
+from metadid_core.model import Analysis, Estimate, simulation
+from metadid_core.results import Fit
+from metadid_core.studies import Dataset, DataWarning, ScaleName, check, find_warnings
+from metadid_core.wording import Units
 from pages.shared import state
 from pages.shared.examples import example_of
 from pages.shared.slider.live_view import LiveView
@@ -82,7 +76,7 @@ def data_name(analysis: Analysis) -> str:
     """Return a label that says whether the data are an example, simulated or the user's own."""
     if example := example_of(analysis.data):
         return f"{'Simulated example' if example.simulated else 'Example'}: {example.title}"
-    simulated = [is_simulated(name) for name in check(analysis.data).ids]
+    simulated = [simulation.is_simulated(name) for name in check(analysis.data).ids]
     if any(simulated):
         return "Simulated sample" if all(simulated) else "Your data, with simulated studies"
     return "Your data"

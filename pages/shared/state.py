@@ -10,9 +10,8 @@ from uuid import uuid4
 
 import streamlit as st
 
-from metadid_core.model.analysis import Analysis
-from metadid_core.review.outcome import OutcomeAnalysis
-from metadid_core.review.review import Review
+from metadid_core.model import Analysis
+from metadid_core.review import OutcomeAnalysis, Review
 from pages.shared.persistence.workspace import Workspace, settings_action
 
 T = TypeVar("T")

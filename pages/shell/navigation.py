@@ -9,10 +9,9 @@ from altair.utils.schemapi import disable_debug_mode
 from threadpoolctl import threadpool_limits
 
 from metadid_core.engines import toolchain
-from metadid_core.results.fit import live_fit
-from metadid_core.review.outcome import ForestChoices
-from metadid_core.review.review import CORRECTED, Review
-from metadid_core.wording.departures import converted_sentence
+from metadid_core.results import live_fit
+from metadid_core.review import CORRECTED, ForestChoices, Review
+from metadid_core.wording import departures
 from pages.data import grid
 from pages.results.forest.chart import SCREEN_ROWS, forest_pages
 from pages.shared import panels, state
@@ -101,7 +100,7 @@ def _toolbar() -> None:
         autosave.warnings()
         opening_links.show_damage()
         _corrections(workspace.review, f"corrections read:{workspace.identity}")
-        if converted := converted_sentence(workspace.work.conversions, workspace.work.settings):
+        if converted := departures.converted_sentence(workspace.work.conversions, workspace.work.settings):
             st.info(plain(converted), icon=":material/swap_horiz:")
 
 

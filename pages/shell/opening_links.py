@@ -9,15 +9,12 @@ from typing import Any
 
 import streamlit as st
 
-from metadid_core.engines.posterior import FitError
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.settings import Settings
-from metadid_core.results.fit import live_fit
+from metadid_core.engines import FitError
+from metadid_core.model import Analysis, Settings
+from metadid_core.results import live_fit
 from metadid_core.results.sensitivity.subsets import columns
-from metadid_core.review.outcome import DESIGN, ForestChoices, OutcomeAnalysis
-from metadid_core.review.review import Review
-from metadid_core.studies.checks import check
-from metadid_core.studies.problems import DataError
+from metadid_core.review import DESIGN, ForestChoices, OutcomeAnalysis, Review
+from metadid_core.studies import DataError, check
 from pages.learn import progress
 from pages.learn.lessons import LESSONS
 from pages.learn.lessons.world import Controls

@@ -4,10 +4,9 @@ import pytest
 from playwright.sync_api import expect
 
 from metadid_core import cauchy, normal
-from metadid_core.importing.load import load_files
-from metadid_core.model.analysis import Analysis
-from metadid_core.results.fit import fit, live_fit
-from metadid_core.results.method_comparison import compare_methods
+from metadid_core.importing import load_files
+from metadid_core.model import Analysis
+from metadid_core.results import compare_methods, fit_analysis, live_fit
 from pages.compare.comparison_text import gap_sentences
 from pages.shared.examples import EXAMPLES
 from tests.browser import harness
@@ -76,7 +75,7 @@ def test_stan_takes_over_and_hands_back_when_a_control_moves(stan, open_screen):
     page = open_screen("assumptions")
     line = page.locator(".st-key-fit_line")
     expect(line).to_contain_text("· double-checked", timeout=90_000)
-    expect(page.get_by_role("heading", level=3)).to_have_text(fit(MIXED).sentence)
+    expect(page.get_by_role("heading", level=3)).to_have_text(fit_analysis(MIXED).sentence)
     click(page, "Heterogeneity")
     page.get_by_text("Designs may differ in effect").click()
     expect(line).to_contain_text("double-checking")

@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from metadid_core import normal
-from metadid_core.engines.posterior import POOLED
-from metadid_core.results.fit import live_fit
+from metadid_core.engines import POOLED
+from metadid_core.results import live_fit
 from pages.learn.lessons.both_models import MODELS, UNITS, both_models
 from pages.learn.lessons.guided_lessons import Simulator
 from pages.shared.examples import EXAMPLES

@@ -9,14 +9,10 @@ import pytest
 from playwright.sync_api import expect
 from threadpoolctl import threadpool_limits
 
-from metadid_core.importing.load import load_files
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.settings import Settings
-from metadid_core.results.fit import live_fit
-from metadid_core.review import saved
-from metadid_core.review.edits import taken_as_not_randomised
-from metadid_core.review.outcome import OutcomeAnalysis
-from metadid_core.review.review import Review
+from metadid_core.importing import load_files
+from metadid_core.model import Analysis, Settings
+from metadid_core.results import live_fit
+from metadid_core.review import OutcomeAnalysis, Review, edits, saved
 from tests.browser import harness
 from tests.browser.visitor import visit
 
@@ -26,7 +22,7 @@ ODD = saved.dumps(
     Review.of(
         OutcomeAnalysis.answered(
             Analysis(
-                taken_as_not_randomised(load_files([DATA / "awkward" / "odd_names.csv"])),
+                edits.taken_as_not_randomised(load_files([DATA / "awkward" / "odd_names.csv"])),
                 Settings(engine="live", outcome="*gait*"),
             )
         )
@@ -41,7 +37,7 @@ def server(live_server):
 
 
 def answered(analysis):
-    return OutcomeAnalysis.answered(analysis.with_data(taken_as_not_randomised(analysis.data)))
+    return OutcomeAnalysis.answered(analysis.with_data(edits.taken_as_not_randomised(analysis.data)))
 
 
 def sentence(content):

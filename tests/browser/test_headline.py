@@ -3,10 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from metadid_core.importing.load import to_dataset
-from metadid_core.model.analysis import Analysis
-from metadid_core.review import saved
-from metadid_core.review.review import Review
+from metadid_core.importing import to_dataset
+from metadid_core.model import Analysis
+from metadid_core.review import Review, saved
 from tests.browser import harness
 from tests.browser.test_analysis import click, go, nudge, open_example
 from tests.browser.test_export import answered, open_file

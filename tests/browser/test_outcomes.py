@@ -2,9 +2,8 @@
 
 from playwright.sync_api import expect
 
-from metadid_core.importing.load import to_dataset
-from metadid_core.review import saved
-from metadid_core.review.review import Review
+from metadid_core.importing import to_dataset
+from metadid_core.review import Review, saved
 from tests.browser.harness import wait_until_idle
 from tests.browser.visitor import choose, headline, name_in, press, reload, type_name, visit
 from tests.tables import review_table

@@ -8,14 +8,11 @@ import pytest
 from playwright.sync_api import expect
 
 from metadid_core import normal
-from metadid_core.importing.load import load_files
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.settings import NAIVE, Settings
-from metadid_core.results.fit import live_fit
+from metadid_core.importing import load_files
+from metadid_core.model import NAIVE, Analysis, Settings
+from metadid_core.results import live_fit
 from metadid_core.results.sensitivity.specifications import specification_curve
-from metadid_core.review.outcome import OutcomeAnalysis
-from metadid_core.review.review import Review
-from metadid_core.review.saved import dumps, loads
+from metadid_core.review import OutcomeAnalysis, Review, saved
 from pages.shared.examples import EXAMPLES, example_query
 from tests.browser import harness
 from tests.browser.test_export import answered
@@ -38,7 +35,7 @@ def open_example(page, live_server):
 def open_saved(page, live_server):
     def open_(screen, work):
         harness.open_screen(page, live_server, "export")
-        file = {"name": "saved.json", "mimeType": "application/json", "buffer": dumps(Review.of(work))}
+        file = {"name": "saved.json", "mimeType": "application/json", "buffer": saved.dumps(Review.of(work))}
         page.locator("input[type=file]").set_input_files(file)
         expect(page.get_by_text(live_fit(work.analysis).sentence).first).to_be_visible()
         harness.wait_until_idle(page)
@@ -107,7 +104,7 @@ def test_compare_explains_arms_that_start_apart(page, open_saved):
 
 
 def test_each_choice_is_marked_under_its_own_combination(page, open_saved):
-    work = loads((DATA / "faults" / "back_pain.json").read_bytes()).work
+    work = saved.loads((DATA / "faults" / "back_pain.json").read_bytes()).work
     open_saved("Sensitivity", work)
     open_tab(page, "Combinations")
     page.get_by_role("button", name="Fit the combinations").click()

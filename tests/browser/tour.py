@@ -2,9 +2,8 @@
 
 from playwright.sync_api import expect
 
-from metadid_core.importing.load import to_dataset
-from metadid_core.review import saved
-from metadid_core.review.review import Review
+from metadid_core.importing import to_dataset
+from metadid_core.review import Review, saved
 from pages.shell.navigation import SCREENS
 from tests.browser.harness import open_screen, wait_until_idle
 from tests.browser.visitor import bring, choose, press, upload

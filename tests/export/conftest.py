@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from metadid_core import meta_did, read_table
-from metadid_core.results.fit import live_fit
-from metadid_core.review.saved import loads
+from metadid_core.results import live_fit
+from metadid_core.review import saved
 from pages.export.subject import ExportedOutcome
 
 DATA = Path(__file__).parents[1] / "data"
@@ -23,5 +23,5 @@ def odd():
 @pytest.fixture(scope="session")
 def full():
     """The saved file that uses every feature."""
-    work = loads((DATA / "saved" / "version-1.json").read_bytes()).work
+    work = saved.loads((DATA / "saved" / "version-1.json").read_bytes()).work
     return ExportedOutcome(live_fit(work.analysis), work)

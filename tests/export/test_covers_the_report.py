@@ -7,11 +7,9 @@ import docx
 import pytest
 from docx.oxml.ns import qn
 
-from metadid_core.results.fit import live_fit
-from metadid_core.results.method_comparison import compare_methods
+from metadid_core.results import compare_methods, live_fit, model_i_squared
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
-from metadid_core.results.study_results import model_i_squared
 from metadid_core.review import saved
 from pages.export.datasheets import SHEETS
 from pages.export.document import Report

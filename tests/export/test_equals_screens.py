@@ -10,8 +10,8 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from metadid_core.engines import live, toolchain
-from metadid_core.importing.load import to_dataset
-from metadid_core.review.review import Review
+from metadid_core.importing import to_dataset
+from metadid_core.review import Review
 from pages.export import outcome_results
 from pages.export.document import Heading, Paragraph, ReportFigure
 from pages.export.report import report

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from metadid_core import meta_did, read_table
-from metadid_core.engines.posterior import FitError
+from metadid_core.engines import FitError
 from pages.export import rendering
 from pages.export.figures import figures, to_svg
 from pages.export.subject import ExportedOutcome

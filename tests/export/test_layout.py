@@ -6,9 +6,8 @@ import docx
 import pandas as pd
 import pytest
 
-from metadid_core.results.method_comparison import ordinary_analysis
+from metadid_core.results import ordinary_analysis, study_results
 from metadid_core.results.sensitivity.subsets import columns
-from metadid_core.results.study_results import study_results
 from pages.export.document import CERTAINTY, Paragraph, Report, ReportFigure, ReportTable
 from pages.export.report_formats import to_html, to_word
 from pages.export.report_tables import included, included_caption

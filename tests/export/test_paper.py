@@ -9,9 +9,8 @@ import docx
 import pytest
 
 from metadid_core import read_table
-from metadid_core.results.fit import live_fit
-from metadid_core.review import edits, saved
-from metadid_core.review.review import Review
+from metadid_core.results import live_fit
+from metadid_core.review import Review, edits, saved
 from pages.export import outcome_results
 from pages.export.document import CERTAINTY, NO_REASON, Heading, Paragraph, ReportFigure, ReportTable
 from pages.export.report import report

@@ -8,10 +8,7 @@ import pandas as pd
 import pytest
 
 from metadid_core import meta_did, pp_check_cdf, read_table
-from metadid_core.review import saved
-from metadid_core.review.outcome import OutcomeAnalysis, Source
-from metadid_core.review.replacing import with_source
-from metadid_core.review.review import Review
+from metadid_core.review import OutcomeAnalysis, Review, Source, replacing, saved
 from pages.data.importer.draft import Draft
 from pages.export.bundles import archive
 from pages.export.subject import ExportedOutcome
@@ -100,7 +97,7 @@ def test_an_import_of_people_keeps_nothing_about_them_in_its_source_or_its_mappi
     )
     draft = draft.with_correction(4, "pre", str(HIGHEST))
     assert draft.ready
-    review = with_source(
+    review = replacing.with_source(
         Review.from_data(draft.result.data), Source("people.csv", draft.mapping), draft.result.data
     )
     written = saved.dumps(review).decode() + unpack(pack_data(review)).decode() + draft.mapping.to_json()

@@ -7,8 +7,8 @@ import docx
 import lxml.html
 import pytest
 
-from metadid_core.results.fit import fit as fit_with_its_engine
-from metadid_core.results.fit import live_fit
+from metadid_core.results import fit_analysis as fit_with_its_engine
+from metadid_core.results import live_fit
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.review import saved
 from pages.export.bundles import archive

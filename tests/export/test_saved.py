@@ -6,15 +6,10 @@ import sys
 import pytest
 
 from metadid_core import DataError
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.settings import Settings
-from metadid_core.model.validation import find_problems
-from metadid_core.results.fit import live_fit
-from metadid_core.review import saved
-from metadid_core.review.outcome import OutcomeAnalysis
-from metadid_core.review.review import Review
-from metadid_core.studies import limits
-from metadid_core.studies.dataset import Dataset
+from metadid_core.model import Analysis, Settings, find_problems
+from metadid_core.results import live_fit
+from metadid_core.review import OutcomeAnalysis, Review, saved
+from metadid_core.studies import Dataset, limits
 from pages.export.subject import ExportedOutcome
 from pages.shared.persistence.storage import pack_data, pack_settings, unpack_review
 from tests.tables import DATA

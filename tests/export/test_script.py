@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 
 from metadid_core import meta_did, read_table
-from metadid_core.importing.load import load_files
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.settings import Settings
-from metadid_core.results.fit import live_fit
-from metadid_core.studies.dataset import Dataset, Table
+from metadid_core.importing import load_files
+from metadid_core.model import Analysis, Settings
+from metadid_core.results import live_fit
+from metadid_core.studies import Dataset, Table
 from pages.export.script import script
 from pages.export.subject import ExportedOutcome
 

@@ -6,9 +6,8 @@ import pandas as pd
 import pytest
 
 from metadid_core import meta_did, read_table
-from metadid_core.results.risk_of_bias import domains
-from metadid_core.review.outcome import OutcomeAnalysis
-from metadid_core.review.review import Review
+from metadid_core.results import risk_of_bias
+from metadid_core.review import OutcomeAnalysis, Review
 from pages.export.bundles import all_data, workbook
 from pages.shared.spreadsheets import to_csv, to_xlsx
 from tests.tables import DATA
@@ -64,4 +63,4 @@ def test_an_exported_csv_is_read_back_as_it_was_written(tmp_path):
     after = meta_did(read_table(tmp_path / "data.csv"), engine="live")
     assert [study.id for study in after.model.studies] == list(table["study_id"])
     assert after.model.studies[0].extras["=dose"] == 1
-    assert [domain.risks for domain in domains(after.analysis)] == [("low", "high") * 5]
+    assert [domain.risks for domain in risk_of_bias.domains(after.analysis)] == [("low", "high") * 5]

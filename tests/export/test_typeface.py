@@ -8,7 +8,7 @@ import altair as alt
 import pytest
 from fontTools.ttLib import TTFont
 
-from metadid_core.charts.style import layer
+from metadid_core.charts import style
 from pages.export import rendering
 from pages.shared.typeface import width, wrapped
 
@@ -16,7 +16,7 @@ NAME = "Uncontrolled before-after: Nguyễn & Łukasz, Щербатов <2014>"
 
 
 def label(weight):
-    chart = layer([{"name": NAME}]).mark_text(x=0, y=0, align="right", fontSize=13, fontWeight=weight)
+    chart = style.layer([{"name": NAME}]).mark_text(x=0, y=0, align="right", fontSize=13, fontWeight=weight)
     return rendering.draw(chart.encode(text=alt.Text("name:N")).properties(width=1, padding=0).to_dict())
 
 

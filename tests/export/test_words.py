@@ -2,11 +2,9 @@
 
 from dataclasses import replace
 
-from metadid_core.model.estimates import Estimate
-from metadid_core.model.settings import Settings
-from metadid_core.results.funnel import funnel
+from metadid_core.model import Estimate, Settings
+from metadid_core.results import funnel, subgroup_effects
 from metadid_core.results.sensitivity.overview import overview
-from metadid_core.results.subgroups import subgroup_effects
 from metadid_core.wording import units as words
 from pages.export.methods import methods
 from pages.export.outcome_results import _left_out

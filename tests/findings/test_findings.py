@@ -8,15 +8,12 @@ import pandas as pd
 import pytest
 
 from metadid_core import meta_did_naive
-from metadid_core.importing.load import load_files, to_dataset
-from metadid_core.model.analysis import Analysis
-from metadid_core.results.fit import live_fit
+from metadid_core.importing import load_files, to_dataset
+from metadid_core.model import Analysis
+from metadid_core.results import live_fit, per_study
 from metadid_core.results.sensitivity.overview import overview
-from metadid_core.results.study_results import count_participants
-from metadid_core.review import saved
-from metadid_core.review.outcome import OutcomeAnalysis
-from metadid_core.review.review import Review
-from metadid_core.studies.study import Arm, Cell, Comparison, ReportedEffect
+from metadid_core.review import OutcomeAnalysis, Review, saved
+from metadid_core.studies import Arm, Cell, Comparison, ReportedEffect
 from pages.export import bundles
 from pages.export.document import Report
 from pages.export.report_tables import findings_table
@@ -75,7 +72,7 @@ def test_people_count_once():
         return Comparison(f"{name} {more}", "rct", *arms, part_of=name, **more)
 
     def count(*rows):
-        return str(count_participants(rows))
+        return str(per_study.count_participants(rows))
 
     assert count(row("A", 20, 30, follow_up=4), row("A", 18, 25, 6, follow_up=8)) == "50"
     assert count(row("A", 20, 30, arm="low"), row("A", 21, 30, arm="high")) == "71"

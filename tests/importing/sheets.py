@@ -3,9 +3,8 @@
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from metadid_core.importing.conversions import change_sd
-from metadid_core.importing.mapping import UnitConversion
-from metadid_core.studies.checks import check
+from metadid_core.importing import UnitConversion, conversions
+from metadid_core.studies import check
 from pages.data.importer.draft import Draft
 from tests.studies.samples import FAULTS
 
@@ -73,7 +72,10 @@ def contrast(study):
         cell = arm.change if study.design == "did_change" else arm.post
         mean, sd = cell.mean, cell.sd
         if study.design in ("did", "pp"):
-            mean, sd = mean - arm.pre.mean, change_sd(arm.pre.sd, sd, 0.5 if np.isnan(arm.rho) else arm.rho)
+            mean, sd = (
+                mean - arm.pre.mean,
+                conversions.change_sd(arm.pre.sd, sd, 0.5 if np.isnan(arm.rho) else arm.rho),
+            )
         effect, variance = effect + sign * mean, variance + sd**2 / arm.n
     return -effect if study.direction == "lower" else effect, variance
 

@@ -5,12 +5,9 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from metadid_core.importing.load import load_files, to_dataset, to_frame
-from metadid_core.studies.checks import check
-from metadid_core.studies.data_warnings import find_warnings
+from metadid_core.importing import load_files, to_dataset, to_frame
+from metadid_core.studies import DataError, check, find_warnings, tables
 from metadid_core.studies.data_warnings.column_splits import find_splits
-from metadid_core.studies.problems import DataError
-from metadid_core.studies.tables import records
 from pages.shared.examples import EXAMPLES
 from tests.importing.sheets import contrast, doubted, imported, mapped, opened
 from tests.studies.samples import AWKWARD, dataset, refusal, said
@@ -350,7 +347,7 @@ def test_rows_that_are_marked_to_be_left_out_are_asked_about():
 def test_a_control_arm_may_be_headed_in_several_words():
     table = trials()
     renamed = table.rename(columns=lambda name: name.replace("_control", " usual care").replace("_", " "))
-    assert records(to_dataset(renamed).table) == records(to_dataset(table).table)
+    assert tables.records(to_dataset(renamed).table) == tables.records(to_dataset(table).table)
 
 
 def test_percent_from_baseline_is_a_percent_change():

@@ -9,9 +9,8 @@ from pytest import approx
 
 from metadid_core import meta_did, read_table
 from metadid_core.cli import main
-from metadid_core.importing.load import to_frame
-from metadid_core.studies.problems import DataError
-from metadid_core.studies.tables import records
+from metadid_core.importing import to_frame
+from metadid_core.studies import DataError, tables
 from tests.importing.sheets import doubted, imported, mapped, opened, outcomes, pooled
 from tests.studies.samples import FAULTS, RCT, said
 
@@ -93,7 +92,9 @@ def test_every_row_of_the_file_is_accounted_for():
 def test_the_n_before_treatment_counts():
     text = (FAULTS / "n_before.csv").read_text()
     everyday = re.sub(r"\bn_pre_", "N baseline ", text)
-    assert records(opened(everyday).result.data.table) == records(opened(text).result.data.table)
+    assert tables.records(opened(everyday).result.data.table) == tables.records(
+        opened(text).result.data.table
+    )
     draft = mapped(everyday, constants={"same_people": "no"})
     first = imported(draft).studies[0]
     cells = [

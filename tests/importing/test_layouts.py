@@ -8,10 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from metadid_core.importing.load import to_dataset, to_frame
-from metadid_core.importing.mapping import LAYOUTS, ROLES, ImportMapping
-from metadid_core.reading.sheets import Region
-from metadid_core.studies.checks import check
+from metadid_core.importing import LAYOUTS, ROLES, ImportMapping, to_dataset, to_frame
+from metadid_core.reading import Region
+from metadid_core.studies import check
 from pages.data.importer.draft import Draft, sentence
 from tests.importing.sheets import doubted, imported, mapped, opened, outcomes, pooled
 from tests.studies.samples import AWKWARD, CLEAN, RCT, quick, said, same, studies, workbook

@@ -6,13 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from metadid_core import ImportMapping
+from metadid_core import ImportMapping, read_table
 from metadid_core.cli import main
-from metadid_core.importing.headings import read_heading
-from metadid_core.importing.load import load_files, read_table, to_dataset, to_frame
-from metadid_core.studies.checks import check
-from metadid_core.studies.columns import STANDARD
-from metadid_core.studies.problems import DataError
+from metadid_core.importing import headings, load_files, to_dataset, to_frame
+from metadid_core.studies import STANDARD, DataError, check
 from pages.data.importer.draft import Draft
 from tests.importing.sheets import doubted, imported, mapped, opened
 from tests.studies.samples import CLEAN, FAULTS, RCT, refusal, same, studies
@@ -40,7 +37,7 @@ def with_column(heading, *cells):
     ],
 )
 def test_what_a_heading_says(heading, expected):
-    guess = read_heading(heading)
+    guess = headings.read_heading(heading)
     assert (guess.role, guess.time, guess.group) == expected
 
 

@@ -9,14 +9,11 @@ import pytest
 from pytest import approx
 
 from metadid_core.cli import main
-from metadid_core.importing.conversions import merge_arms
-from metadid_core.importing.load import load_files, why_no_results
-from metadid_core.model.correlations import correlation
-from metadid_core.results.fit import live_fit
-from metadid_core.review.review import Review
-from metadid_core.studies.checks import check
-from metadid_core.studies.data_warnings import find_warnings
-from metadid_core.studies.study import by_study
+from metadid_core.importing import conversions, load_files, why_no_results
+from metadid_core.model import correlations
+from metadid_core.results import live_fit
+from metadid_core.review import Review
+from metadid_core.studies import by_study, check, find_warnings
 from tests.importing.sheets import imported, mapped, opened
 from tests.studies.samples import said, same
 
@@ -54,12 +51,12 @@ def tally(draft):
 
 
 def summary(draft, name):
-    arm = merge_arms([row.treatment for row in by_study(draft.studies)[name]])
+    arm = conversions.merge_arms([row.treatment for row in by_study(draft.studies)[name]])
     return approx([arm.n, arm.post.mean, arm.post.sd], abs=5e-4)
 
 
 def derived(arm):
-    return correlation(arm.pre.sd, arm.post.sd, arm.change.sd)
+    return correlations.correlation(arm.pre.sd, arm.post.sd, arm.change.sd)
 
 
 def hinted(studies):

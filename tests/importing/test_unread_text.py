@@ -2,10 +2,9 @@
 
 import pytest
 
-from metadid_core.importing.load import read_table, to_dataset
-from metadid_core.studies import tables
-from metadid_core.studies.checks import check
-from metadid_core.studies.study import by_study
+from metadid_core import read_table
+from metadid_core.importing import to_dataset
+from metadid_core.studies import by_study, check, tables
 from pages.data.importer.draft import sentence
 from tests.importing.sheets import doubted, imported, mapped, opened
 from tests.studies.samples import refusal

@@ -5,8 +5,8 @@ from itertools import combinations, pairwise
 import numpy as np
 import pytest
 
-from metadid_core.studies.study import OBSERVED_CELLS
-from metadid_core.wording.departures import NAIVE_MODEL, POOLED_MODEL
+from metadid_core.studies import OBSERVED_CELLS
+from metadid_core.wording import departures
 from pages.learn.lesson_charts import answers_chart, cells_chart, hormone_chart, rescue_chart
 from pages.learn.lessons.both_models import coverage, estimates, holds
 from pages.learn.lessons.guided_lessons import (
@@ -67,17 +67,17 @@ def test_the_effect_needs_all_four_means():
 
 def test_the_wait_moves_the_naive_model_and_not_the_pooled_one():
     found = [estimates(Hormone(hours=hours).world) for hours in HOURS]
-    assert all(a[NAIVE_MODEL].value > b[NAIVE_MODEL].value for a, b in pairwise(found))
-    assert holds(found[0][NAIVE_MODEL], 0)
-    assert all(holds(one[POOLED_MODEL], 0) for one in found)
-    assert np.ptp([one[POOLED_MODEL].value for one in found]) < 0.005
+    assert all(a[departures.NAIVE_MODEL].value > b[departures.NAIVE_MODEL].value for a, b in pairwise(found))
+    assert holds(found[0][departures.NAIVE_MODEL], 0)
+    assert all(holds(one[departures.POOLED_MODEL], 0) for one in found)
+    assert np.ptp([one[departures.POOLED_MODEL].value for one in found]) < 0.005
     hormone_chart(0).to_dict()
 
 
 def test_defeat_gets_the_blame_in_other_samples_too():
     found = coverage([estimates(Hormone(sample=sample).world) for sample in SAMPLES], 0)
-    assert found[NAIVE_MODEL].held <= 1
-    assert found[POOLED_MODEL].held >= 17
+    assert found[departures.NAIVE_MODEL].held <= 1
+    assert found[departures.POOLED_MODEL].held >= 17
 
 
 @pytest.mark.parametrize("sample", range(1, 6))
@@ -85,7 +85,7 @@ def test_defeat_gets_the_blame_in_other_samples_too():
 def test_precision_favours_uncontrolled_studies(sample, rho):
     shares, _ = weigh(Weights(rho=rho, sample=sample).world)
     assert 1.5 < shares[INVERSE_VARIANCE]["pp"] / shares[INVERSE_VARIANCE]["did"] < 2.75
-    assert shares[POOLED_MODEL]["did"] > shares[INVERSE_VARIANCE]["did"]
+    assert shares[departures.POOLED_MODEL]["did"] > shares[INVERSE_VARIANCE]["did"]
 
 
 @pytest.mark.parametrize("sample", range(1, 6))
@@ -99,17 +99,17 @@ def test_one_g_gives_answers_twofold_apart(sample):
 
 def test_the_rescue_as_it_opens():
     found = growth(Rescue().sample)
-    assert list(found[0]) == [NAIVE_MODEL]
+    assert list(found[0]) == [departures.NAIVE_MODEL]
     for count in COUNTS[1:]:
-        assert holds(found[count][POOLED_MODEL], WEAK.effect)
-        assert not holds(found[count][NAIVE_MODEL], WEAK.effect)
-        assert width(found[count][POOLED_MODEL]) < width(found[count][DID_ALONE])
-    assert width(found[COUNTS[-1]][POOLED_MODEL]) < width(found[1][POOLED_MODEL]) / 2
+        assert holds(found[count][departures.POOLED_MODEL], WEAK.effect)
+        assert not holds(found[count][departures.NAIVE_MODEL], WEAK.effect)
+        assert width(found[count][departures.POOLED_MODEL]) < width(found[count][DID_ALONE])
+    assert width(found[COUNTS[-1]][departures.POOLED_MODEL]) < width(found[1][departures.POOLED_MODEL]) / 2
     rescue_chart(found, 4, WEAK.effect).to_dict()
 
 
 def test_three_studies_rescue_other_samples_too():
     found = coverage([estimates(Rescue(did=3, sample=sample).world) for sample in SAMPLES], WEAK.effect)
-    assert found[POOLED_MODEL].held >= 17
-    assert abs(found[POOLED_MODEL].bias) < 0.02
-    assert found[NAIVE_MODEL].held == 0
+    assert found[departures.POOLED_MODEL].held >= 17
+    assert abs(found[departures.POOLED_MODEL].bias) < 0.02
+    assert found[departures.NAIVE_MODEL].held == 0

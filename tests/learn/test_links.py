@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metadid_core.model.distributions import cauchy, normal
-from metadid_core.model.settings import Settings
-from metadid_core.review.edits import edit
-from metadid_core.studies.checks import check
+from metadid_core import cauchy, normal
+from metadid_core.model import Settings
+from metadid_core.review import edits
+from metadid_core.studies import check
 from pages.learn.lessons import LESSONS
 from pages.learn.lessons.guided_lessons import Hormone, Simulator, Weights
 from pages.learn.lessons.two_by_two import TwoByTwo
@@ -58,7 +58,7 @@ def test_a_link_holds_no_name_or_typed_text():
 
 
 def test_an_edited_example_is_the_users_own():
-    assert example_query(EXAMPLE.with_data(edit(EXAMPLE.data, {(0, "study_id"): "Mine"}).data)) is None
+    assert example_query(EXAMPLE.with_data(edits.edit(EXAMPLE.data, {(0, "study_id"): "Mine"}).data)) is None
 
 
 def test_a_link_cut_anywhere_after_its_first_name_is_damaged():

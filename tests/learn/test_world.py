@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.stats import ks_2samp
 
-from metadid_core.importing.load import to_frame
-from metadid_core.model.simulation import as_summary, is_simulated, simulate_meta_did
-from metadid_core.studies.checks import check
-from metadid_core.studies.study import DESIGNS
+from metadid_core import simulate_meta_did
+from metadid_core.importing import to_frame
+from metadid_core.model import simulation
+from metadid_core.studies import DESIGNS, check
 from pages.learn.lessons.world import (
     BASELINE,
     IMBALANCE_SPREAD,
@@ -45,7 +45,10 @@ def simulated_people(count):
 
 @pytest.mark.parametrize("design", DESIGNS)
 def test_summaries_are_distributed_as_those_of_simulated_people(design):
-    ours, theirs = table(replace(WORLD, **{design: 1500})), as_summary(simulated_people(1500), design)
+    ours, theirs = (
+        table(replace(WORLD, **{design: 1500})),
+        simulation.as_summary(simulated_people(1500), design),
+    )
     columns = [name for name in theirs if name.startswith(("mean_", "sd_"))]
     assert len(columns) >= 4
     for name in columns:
@@ -57,7 +60,7 @@ def test_the_table_is_sound_and_says_that_it_is_simulated():
     checked = check(simulate_studies(MIXED).data)
     assert not checked.problems
     assert [study.design for study in checked.studies] == [d for d in DESIGNS for _ in range(3)]
-    assert all(map(is_simulated, checked.ids))
+    assert all(map(simulation.is_simulated, checked.ids))
     assert "true effect of -20%" in checked.notes[0].text
 
 

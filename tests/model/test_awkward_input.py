@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 
 from metadid_core import DataError, FitError, cauchy, gamma, lkj, lognormal, meta_did_naive, normal
-from metadid_core.model.settings import disabled_reason
-from metadid_core.results.model_verdict import predictive_verdict
-from metadid_core.results.predictive import replicated_effects, study_checks
+from metadid_core.model import disabled_reason
+from metadid_core.results import model_verdict, predictive
 from tests.model.test_validation import problems
 from tests.tables import literature, live
 
@@ -76,4 +75,9 @@ def test_an_uncontrolled_baseline_is_not_given_as_an_imbalance(table):
 
 def test_the_predictive_verdict_gives_the_level_in_full(table):
     fit = live(table, interval=0.975)
-    assert "97.5% interval" in predictive_verdict(fit, study_checks(fit, replicated_effects(fit)), [])[1]
+    assert (
+        "97.5% interval"
+        in model_verdict.predictive_verdict(
+            fit, predictive.study_checks(fit, predictive.replicated_effects(fit)), []
+        )[1]
+    )

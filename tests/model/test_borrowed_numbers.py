@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from metadid_core import DataError, meta_did, simulate_review
-from metadid_core.model.normalisation import hedges_factor
+from metadid_core.model import normalisation
 from metadid_core.results.sensitivity.overview import alternatives
 from tests.tables import fault
 
@@ -52,7 +52,7 @@ def trial(name, n=100, before=None, after=None, **cells):
 def sds(rows, **settings):
     model = fitted(pd.DataFrame(rows), scale="smd", **settings).model
     df = [2 * row["n_control"] - 2 for row in rows]
-    return model.contrasts.divisors * [hedges_factor(each) for each in df]
+    return model.contrasts.divisors * [normalisation.hedges_factor(each) for each in df]
 
 
 def test_the_ratio_of_sds_is_weighted_by_degrees_of_freedom():

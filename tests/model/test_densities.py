@@ -8,11 +8,7 @@ from scipy import integrate, linalg, stats
 from metadid_core import normal, set_priors
 from metadid_core.engines.conditional import Conditional, LeastSquares
 from metadid_core.engines.stan import NutsSettings, named_draws, sample, stan_data
-from metadid_core.model.correlations import learn_rho
-from metadid_core.model.likelihood import block_log_likelihood, student_mixture
-from metadid_core.model.posterior_predictive import thinned
-from metadid_core.model.random_effects import SPREADS
-from metadid_core.model.regression import GAP
+from metadid_core.model import GAP, correlations, likelihood, posterior_predictive, random_effects
 from tests.tables import literature, live, reference
 
 
@@ -45,7 +41,9 @@ def stan_draws(model, program, count=5):
 def log_prior(priors, draws):
     total = sum(prior.log_density(draws[name]) for name, prior in priors.items() if name != GAP)
     if GAP in priors:
-        effect, trend, r = (draws.get(name, 0) for name in (*SPREADS[:2], "effect_trend_correlation"))
+        effect, trend, r = (
+            draws.get(name, 0) for name in (*random_effects.SPREADS[:2], "effect_trend_correlation")
+        )
         change_sd = np.sqrt(effect**2 + trend**2 + 2 * r * effect * trend)
         total += stats.norm.logpdf(draws[GAP], 0, priors[GAP].sd * change_sd)
     return total
@@ -107,7 +105,7 @@ def test_stan_and_numpy_have_one_log_density(settings, prepare, stan):
     model = live(prepare(reference()), measures_share_unit=True, **settings).model
     draws, by_stan = stan_draws(model, stan)
     by_stan -= log_prior(model.hyperparameters, draws)
-    by_study = block_log_likelihood(model, draws).sum(axis=0) + log_coefficient_prior(model, draws)
+    by_study = likelihood.block_log_likelihood(model, draws).sum(axis=0) + log_coefficient_prior(model, draws)
     coefficients = np.array([draws[name] for name in model.coefficients])
     assert np.ptp(by_stan) > 1
     assert np.ptp(by_stan - by_study) < 1e-6
@@ -155,7 +153,7 @@ def test_absolute_scale_equals_the_cell_means_with_the_level_integrated_out(corr
     by_scipy = np.array([from_cell_means(table, {n: x[i] for n, x in draws.items()}) for i in range(8)])
     assert np.ptp(by_scipy) > 1
     assert np.ptp(by_scipy - by_stan) < 1e-6
-    assert np.ptp(by_scipy - block_log_likelihood(model, draws).sum(axis=0)) < 1e-6
+    assert np.ptp(by_scipy - likelihood.block_log_likelihood(model, draws).sum(axis=0)) < 1e-6
 
 
 @pytest.mark.parametrize(
@@ -183,7 +181,7 @@ def test_a_ratio_matches_adaptive_integration(y, error, effect_sd, trend, trend_
     total_sd = np.hypot(effect_sd, slope * trend_sd)
     draws = {"treatment_effect_mean": -0.35, "treatment_effect_sd": total_sd, "time_trend_mean": trend}
     draws |= {"time_trend_sd": trend_sd, "effect_trend_correlation": slope * trend_sd / total_sd}
-    found = block_log_likelihood(model, {name: np.array([value]) for name, value in draws.items()})
+    found = likelihood.block_log_likelihood(model, {name: np.array([value]) for name, value in draws.items()})
     assert found[1].item() == pytest.approx(exact, abs=0.005)
 
 
@@ -194,7 +192,7 @@ def test_the_normal_mixture_is_a_student_t(nu, residual):
     exact = np.log(
         integrate.trapezoid(stats.t.pdf(thetas, nu) * stats.norm.pdf(residual, thetas, 0.7), thetas)
     )
-    inflation, log_weights = student_mixture(np.array([nu]))
+    inflation, log_weights = likelihood.student_mixture(np.array([nu]))
     mixture = np.logaddexp.reduce(log_weights + stats.norm.logpdf(residual, 0, np.sqrt(inflation + 0.49)))
     assert mixture.item() == pytest.approx(exact, abs=0.005)
 
@@ -206,7 +204,7 @@ def test_the_population_of_correlations_matches_a_plain_grid():
     mass *= stats.norm.pdf(mean, 0.2, 1) * stats.norm.pdf(sd, 0, 0.5)
     new = np.mean([np.tanh(mean + sd * x) for x in stats.norm.ppf((np.arange(50) + 0.5) / 50)], axis=0)
 
-    learned = learn_rho(zip(z, variances, strict=True), normal(0.2, 1), normal(0, 0.5))
+    learned = correlations.learn_rho(zip(z, variances, strict=True), normal(0.2, 1), normal(0, 0.5))
     assert learned.expected == pytest.approx(np.average(new, weights=mass), abs=1e-3)
     draws = learned.draws(100_000, np.random.default_rng(1))
     for name, values in (("rho_mean", mean), ("rho_sd", sd)):
@@ -215,6 +213,8 @@ def test_the_population_of_correlations_matches_a_plain_grid():
 
 
 def test_thinning_keeps_parameters_together():
-    draws = thinned({"treatment_effect_mean": np.arange(100.0), "nu": -np.arange(100.0)}, 10)
+    draws = posterior_predictive.thinned(
+        {"treatment_effect_mean": np.arange(100.0), "nu": -np.arange(100.0)}, 10
+    )
     assert len(draws["nu"]) == 10
     assert (draws["nu"] == -draws["treatment_effect_mean"]).all()

@@ -8,9 +8,9 @@ from scipy.stats import qmc
 
 from metadid_core import FitError, cauchy, gamma, lkj, lognormal, normal, set_priors
 from metadid_core.engines import live as live_engine
+from metadid_core.engines import psis
 from metadid_core.engines import stan as stan_engine
 from metadid_core.engines.conditional import LeastSquares, evaluate, rough_density
-from metadid_core.engines.psis import effective_size, normalised, pareto_smoothed
 from tests.model.test_densities import everything
 from tests.tables import (
     FULL_TRUST,
@@ -136,8 +136,8 @@ def test_conflicting_designs_against_brute_force(counts, shift):
     if sum(counts) > 50:
         low[:2], high[:2], low[2], high[2] = -0.5, 1.3, -3, 0.3
     draws, density = evaluate(LeastSquares(fit.model), low + (high - low) * uniform)
-    weights = normalised(density)
-    assert effective_size(weights) > 100
+    weights = psis.normalised(density)
+    assert psis.effective_size(weights) > 100
     for name in ("treatment_effect_mean", "treatment_effect_sd", "time_trend_sd"):
         q05, q95 = np.quantile(draws[name], [0.05, 0.95], weights=weights, method="inverted_cdf")
         assert abs(fit.draws(name).mean() - weights @ draws[name]) < 0.08 * (q95 - q05), name
@@ -167,7 +167,7 @@ def test_the_rough_density_is_exact_but_for_ratios(scale, error):
 
 def test_smoothed_weights_point_the_right_way():
     x = np.random.default_rng(1).standard_normal(4000)
-    weights, k = pareto_smoothed(0.5 * x)  # the log ratio of Normal(0.5, 1) to Normal(0, 1)
+    weights, k = psis.pareto_smoothed(0.5 * x)  # the log ratio of Normal(0.5, 1) to Normal(0, 1)
     assert weights @ x == pytest.approx(0.5, abs=0.06)
     assert k < 0.5
-    assert pareto_smoothed(3 * x**2)[1] > 0.7
+    assert psis.pareto_smoothed(3 * x**2)[1] > 0.7

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from metadid_core.wording.units import on_effect_scale
+from metadid_core.wording import on_effect_scale
 from tests.tables import assert_agrees, assert_same_posterior, borrowing, live, median_and_width, reference
 
 

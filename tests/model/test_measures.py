@@ -3,7 +3,7 @@
 import pytest
 
 from metadid_core import DataError
-from metadid_core.model.scale_conversion import typical_yardstick, yardsticks
+from metadid_core.model import scale_conversion
 from tests.tables import fault, live
 
 
@@ -23,9 +23,12 @@ def test_one_instrument_or_another_scale_needs_no_confirming():
 def test_real_units_are_those_of_one_instrument():
     fit = live(fault("multi"), scale="smd")
     studies, settings = fit.model.studies, fit.settings
-    typical = {name: typical_yardstick(studies, settings, name) for name in yardsticks(studies, settings)}
+    typical = {
+        name: scale_conversion.typical_yardstick(studies, settings, name)
+        for name in scale_conversion.yardsticks(studies, settings)
+    }
     assert typical == pytest.approx({"PHQ-9": 5, "BDI-II": 9, "HAM-D": 6})
-    assert typical_yardstick(studies, settings) is None
+    assert scale_conversion.typical_yardstick(studies, settings) is None
 
 
 def test_own_units_are_not_offered_as_a_remedy_across_instruments():

@@ -4,10 +4,8 @@ import numpy as np
 import pytest
 
 from metadid_core import lkj, normal
-from metadid_core.model.priors import preset_priors
-from metadid_core.model.scale_conversion import typical_yardstick
-from metadid_core.model.settings import disabled_reason
-from metadid_core.results.fit import live_fit
+from metadid_core.model import disabled_reason, preset_priors, scale_conversion
+from metadid_core.results import live_fit
 from pages.shared.examples import EXAMPLES
 from pages.shared.fit_sentences import extra_trend_sentence, trend_sentence, uncontrolled_weight_sentence
 from tests.export.paragraphs import model_methods
@@ -15,7 +13,7 @@ from tests.tables import fault, literature, live, reference
 
 
 def yardstick(fit):
-    return typical_yardstick(fit.model.studies, fit.settings)
+    return scale_conversion.typical_yardstick(fit.model.studies, fit.settings)
 
 
 def example(key, **settings):

@@ -10,8 +10,7 @@ import pytest
 
 from metadid_core import paths
 from metadid_core.engines import toolchain
-from metadid_core.model.random_effects import SHARES
-from metadid_core.model.regression import GAP
+from metadid_core.model import GAP, random_effects
 from tests.model.test_densities import everything
 from tests.model.test_rows import review
 from tests.tables import assert_agrees, borrowing, literature, live, median_and_width
@@ -165,7 +164,7 @@ def assert_agreement(table, settings, oracle, tmp_path):
     expected |= dict(
         zip(model.trend.coefficients, found.get("trend_slope", np.empty((0, 0))).T, strict=False)
     )
-    expected |= {GAP: found["gap"], **dict(zip(SHARES, found["share"].T, strict=True))}
+    expected |= {GAP: found["gap"], **dict(zip(random_effects.SHARES, found["share"].T, strict=True))}
     expected |= dict(zip(SPREADS, found["tau"].T, strict=True))
     expected |= {name: found["m"][:, i] for i, name in enumerate(model.regression.multipliers)}
     expected |= {"nu": found["nu"], "effect_trend_correlation": found["r"]}

@@ -9,16 +9,23 @@ import pandas as pd
 import pytest
 
 from metadid_core import DataError
-from metadid_core.engines.stan import stan_data
-from metadid_core.importing.load import to_dataset
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.contrasts import BASELINE_DIFFERENCE, TREND
-from metadid_core.model.model import build_model
-from metadid_core.model.priors import PRESETS, preset_priors
-from metadid_core.model.scales import SCALES
-from metadid_core.model.settings import ASSUMPTION_CONTROLS, Settings, disabled_reason, label
-from metadid_core.model.validation import find_problems
-from metadid_core.results.fit import live_fit
+from metadid_core.engines import stan
+from metadid_core.importing import to_dataset
+from metadid_core.model import (
+    ASSUMPTION_CONTROLS,
+    BASELINE_DIFFERENCE,
+    PRESETS,
+    SCALES,
+    TREND,
+    Analysis,
+    Settings,
+    build_model,
+    disabled_reason,
+    find_problems,
+    label,
+    preset_priors,
+)
+from metadid_core.results import live_fit
 from pages.shared.fit_sentences import pooled_meaning, probability_of_benefit
 from tests.export.paragraphs import model_methods
 from tests.tables import literature
@@ -124,7 +131,9 @@ def what_is_fitted(analysis):
         model = build_model(analysis)
     except DataError:
         return None
-    return {name: [f"{x + 0.0:.10g}" for x in np.ravel(values)] for name, values in stan_data(model).items()}
+    return {
+        name: [f"{x + 0.0:.10g}" for x in np.ravel(values)] for name, values in stan.stan_data(model).items()
+    }
 
 
 def test_the_random_analyses_reach_every_setting():

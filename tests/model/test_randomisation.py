@@ -5,9 +5,8 @@ import pytest
 
 from metadid_core import DataError, meta_did, meta_did_naive, read_table
 from metadid_core.cli import main
-from metadid_core.importing.load import to_dataset
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.validation import find_problems
+from metadid_core.importing import to_dataset
+from metadid_core.model import Analysis, find_problems
 from tests.tables import DATA, fault, literature
 
 

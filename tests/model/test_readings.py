@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from metadid_core.results.fit import model_of
+from metadid_core.results import model_of
 from pages.shared.examples import EXAMPLES
 from tests.tables import fault, literature, live
 

@@ -13,11 +13,8 @@ from metadid_core import (
     meta_did_naive,
     simulate_meta_did,
 )
-from metadid_core.importing.load import to_dataset
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.model import build_model
-from metadid_core.model.posterior_predictive import draw_study_values
-from metadid_core.model.simulation import as_literature
+from metadid_core.importing import to_dataset
+from metadid_core.model import Analysis, build_model, posterior_predictive, simulation
 from tests.tables import assert_same_posterior, literature, live
 
 MANY = (25, 10, 25, 25)
@@ -142,9 +139,11 @@ def test_given_the_true_population_study_intervals_hold_the_studies_own_values(r
         seed=1,
     )
     truth |= {"pp_trend_gap": 0} | ({"nu": 4} if robust else {"effect_trend_correlation": 0.5})
-    model = build_model(Analysis(to_dataset(as_literature(people, {"did": 400, "rct": 400, "pp": 400}))))
+    model = build_model(
+        Analysis(to_dataset(simulation.as_literature(people, {"did": 400, "rct": 400, "pp": 400})))
+    )
     draws = {name: np.full(200, float(value)) for name, value in truth.items()}
-    values = draw_study_values(model, draws, np.random.default_rng(1))[..., :3]
+    values = posterior_predictive.draw_study_values(model, draws, np.random.default_rng(1))[..., :3]
     low, high = np.quantile(values, [0.05, 0.95], axis=0)
     own = (
         people.groupby("study_id", sort=False)

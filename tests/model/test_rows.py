@@ -10,10 +10,8 @@ from scipy import stats
 
 from benchmarks.real_trials import hiding
 from metadid_core import DataError, normal, read_table, simulate_review
-from metadid_core.model.contrasts import EFFECT
-from metadid_core.model.likelihood import block_log_likelihood
-from metadid_core.model.posterior_predictive import draw_study_values, replicate
-from metadid_core.results.study_results import study_weights, unadjusted_effects
+from metadid_core.model import EFFECT, likelihood, posterior_predictive
+from metadid_core.results import per_study
 from tests import tables
 from tests.model.test_readings import CHANGE_ROW, DID
 from tests.tables import borrowing, literature
@@ -80,7 +78,7 @@ def test_the_arms_of_a_crossover_correlate_by_rho():
     crossed = POST_ONLY | {"crossover": "yes", "n_treatment": 25}
     assert effect_covariance([crossed | {"rho": 0.8}]).item() == pytest.approx(9 + 4 - 2 * 0.8 * 6)
     fit = live(pd.DataFrame([crossed]), scale="absolute", assumed_rho=0.25)
-    assert unadjusted_effects(fit)[1] ** 2 == pytest.approx([9 + 4 - 3])
+    assert per_study.unadjusted_effects(fit)[1] ** 2 == pytest.approx([9 + 4 - 3])
 
 
 def test_one_standardiser_serves_every_design():
@@ -132,7 +130,7 @@ def test_a_block_has_the_density_of_its_studys_cells():
     expected = np.array([[from_cells(rows, p) for p in points] for _, rows in table.groupby("study_id")])
     assert max(len(batch.y) for batch in fit.model.blocks.batches) > 24  # which takes the other way to invert
     assert np.ptp(expected, axis=1).min() > 0.1
-    assert np.ptp(block_log_likelihood(fit.model, draws) - expected, axis=1).max() < 1e-3
+    assert np.ptp(likelihood.block_log_likelihood(fit.model, draws) - expected, axis=1).max() < 1e-3
 
 
 @pytest.mark.parametrize("scale", ["relative", "absolute", "smd"])
@@ -141,7 +139,7 @@ def test_the_order_of_the_rows_changes_nothing(scale):
     one, other = (live(rows, scale=scale) for rows in (table, table.sample(frac=1, random_state=1)))
     assert astuple(one.estimate()) == pytest.approx(astuple(other.estimate()), abs=1e-6)
     order = table.sample(frac=1, random_state=1).index
-    assert study_weights(one)[order] == pytest.approx(study_weights(other), abs=1e-6)
+    assert per_study.study_weights(one)[order] == pytest.approx(per_study.study_weights(other), abs=1e-6)
 
 
 def test_an_arm_split_in_two_gives_nearly_the_result_of_the_whole():
@@ -157,7 +155,9 @@ def test_given_the_true_population_each_rows_interval_holds_its_effect(clusters)
     model = live(table, scale="absolute").model
     draws = {name: np.full(200, float(value)) for name, value in TRUTH.items()}
     low, high = np.quantile(
-        draw_study_values(model, draws, np.random.default_rng(1))[..., 0], [0.05, 0.95], axis=0
+        posterior_predictive.draw_study_values(model, draws, np.random.default_rng(1))[..., 0],
+        [0.05, 0.95],
+        axis=0,
     )
     held = table["true_effect"].between(low, high).groupby(table["design"]).mean()
     assert held.to_numpy() == pytest.approx([0.9] * 3, abs=0.05)
@@ -168,7 +168,7 @@ def test_replicated_rows_of_one_study_vary_together_as_simulated_ones_do():
     table = table[table.duplicated("study_id", keep=False)]
     model = live(table, scale="absolute").model
     draws = {name: np.full(20, float(value)) for name, value in TRUTH.items()}
-    replicated = replicate(model, draws, np.random.default_rng(1))[1][..., EFFECT]
+    replicated = posterior_predictive.replicate(model, draws, np.random.default_rng(1))[1][..., EFFECT]
     found, expected = (np.cov(x.reshape(-1, 2).T) for x in (replicated, model.contrasts.values[:, EFFECT]))
     assert found == pytest.approx(expected, rel=0.2)
 
@@ -269,7 +269,7 @@ def test_crossing_counts_for_percent_changes_but_not_for_a_published_error():
     }
     changes |= {"mean_change_control": -5, "mean_change_treatment": -20}
     changes |= {"sd_change_control": 10, "sd_change_treatment": 10}
-    assert unadjusted_effects(live(pd.DataFrame([changes])))[1] == pytest.approx([0.02])
+    assert per_study.unadjusted_effects(live(pd.DataFrame([changes])))[1] == pytest.approx([0.02])
     published = {
         "study_id": "A",
         "design": "rct",
@@ -277,9 +277,9 @@ def test_crossing_counts_for_percent_changes_but_not_for_a_published_error():
         "effect_se": 0.05,
         "effect_scale": "relative",
     }
-    assert unadjusted_effects(live(pd.DataFrame([published | {"crossover": "yes"}])))[1] == pytest.approx(
-        [0.05]
-    )
+    assert per_study.unadjusted_effects(live(pd.DataFrame([published | {"crossover": "yes"}])))[
+        1
+    ] == pytest.approx([0.05])
     with pytest.raises(DataError, match="number of people is needed"):
         live(pd.DataFrame([published | {"clusters_control": 4, "clusters_treatment": 4}]))
 

@@ -6,12 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from metadid_core.model.estimates import Estimate
-from metadid_core.model.scales import SCALES
-from metadid_core.model.settings import Settings
-from metadid_core.studies.display import DISPLAYS, Display
-from metadid_core.studies.study import DESIGNS
-from metadid_core.wording.units import Units, effect_sentence
+from metadid_core.model import SCALES, Estimate, Settings
+from metadid_core.studies import DESIGNS, DISPLAYS, Display
+from metadid_core.wording import Units, effect_sentence
 from pages.results.forest.layout import ratio_ticks
 from pages.shared.slider.ranges import Mistyped, SliderRange
 

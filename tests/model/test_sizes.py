@@ -5,10 +5,8 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from metadid_core.model.correlations import rho_reports
-from metadid_core.model.normalisation import hedges_factor
-from metadid_core.results.method_comparison import change_and_final, ordinary_analysis
-from metadid_core.results.study_results import independent_estimates
+from metadid_core.model import correlations, normalisation
+from metadid_core.results import change_and_final, ordinary_analysis, per_study
 from tests.model.test_readings import DID
 from tests.model.test_rows import effect_covariance, review
 from tests.tables import assert_same_posterior, borrowing, fault, literature, live
@@ -53,7 +51,7 @@ def test_a_percentage_carries_the_error_of_the_baseline_at_its_own_n():
 )
 def test_an_sd_is_pooled_and_corrected_by_the_sizes_at_its_own_time(standardiser, df, variance):
     values, covariance = contrasts(ROW | {"sd_pre_treatment": 20}, scale="smd", standardiser=standardiser)
-    divisor = variance**0.5 / hedges_factor(df)
+    divisor = variance**0.5 / normalisation.hedges_factor(df)
     assert values[0] == approx(-10 / divisor)
     # The treated change now has variance 4 + 2 − 2 × 1.
     assert covariance[0, 0] == approx((8.5 + 4) / divisor**2 + values[0] ** 2 / (2 * df))
@@ -109,7 +107,9 @@ def test_fresh_samples_say_nothing_about_the_correlation():
         [ROW | {"rho": 0.8}, ROW | {"study_id": "B", "same_people": "no", "mean_post_control": 44}]
     )
     fit = live(table, scale="absolute")
-    assert list(rho_reports(fit.model.studies, fit.settings)) == [approx((np.arctanh(0.8), 1 / 72))]
+    assert list(correlations.rho_reports(fit.model.studies, fit.settings)) == [
+        approx((np.arctanh(0.8), 1 / 72))
+    ]
     assert any("Different people were measured before and after in: B" in line for line in fit.notes)
 
 
@@ -119,7 +119,7 @@ def test_nor_about_the_one_that_standardises_a_change():
     fresh = changes | {"study_id": "B", "same_people": "no", "mean_change_control": 1}
     table = pd.DataFrame([ROW | {"rho": 0.875}, fresh, changes | {"study_id": "C"}])
     divisors = live(table, scale="smd").model.contrasts.divisors
-    assert divisors[1:] * hedges_factor(58) == approx([4 / 2**0.5, 8])
+    assert divisors[1:] * normalisation.hedges_factor(58) == approx([4 / 2**0.5, 8])
 
 
 def test_the_classical_comparators():
@@ -133,7 +133,7 @@ def test_the_classical_comparators():
 
 def test_surveys_with_a_small_baseline_are_no_longer_taken_as_large():
     fit = live(fault("n_before"), scale="absolute")
-    assert independent_estimates(fit)[1][0] == approx(2.52, abs=0.005)
+    assert per_study.independent_estimates(fit)[1][0] == approx(2.52, abs=0.005)
     assert fit.draws().std() > 0.99
 
 

@@ -9,8 +9,8 @@ from scipy import integrate, stats
 
 from metadid_core import lkj, read_table
 from metadid_core.charts.density import density
-from metadid_core.model.estimates import Mixture
-from metadid_core.results.fit import fit as fit_analysis
+from metadid_core.model import Mixture
+from metadid_core.results import fit_analysis
 from metadid_core.results.sensitivity.refits import fit_with_changes
 from tests.results.random_fits import random_fit
 from tests.tables import borrowing, fault, literature, live, reference

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from metadid_core.model.priors import PRESETS, preset_priors
+from metadid_core.model import PRESETS, preset_priors
 from tests.export.paragraphs import model_methods
 from tests.tables import assert_same_posterior, borrowing, fault, literature, live
 

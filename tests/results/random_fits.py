@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from metadid_core import DataError, FitError, normal
-from metadid_core.model.priors import PRESETS, preset_priors
+from metadid_core.model import PRESETS, preset_priors
 from tests.tables import literature, live
 
 

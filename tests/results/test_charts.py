@@ -7,14 +7,18 @@ import pytest
 from scipy.stats import norm
 
 from metadid_core import normal, pp_check_cdf, pp_check_effects
-from metadid_core.charts.density import Curve, Window, density, density_chart
-from metadid_core.engines.posterior import POOLED
-from metadid_core.results import predictive
-from metadid_core.results.funnel import funnel
-from metadid_core.results.method_comparison import compare_methods
-from metadid_core.results.model_verdict import design_checks, design_residual_texts
-from metadid_core.results.moderators import control_changes, covariates
-from metadid_core.results.study_results import face_values_less_bias, study_results
+from metadid_core.charts import Curve, Window, density_chart
+from metadid_core.charts.density import density
+from metadid_core.engines import POOLED
+from metadid_core.results import (
+    compare_methods,
+    funnel,
+    model_verdict,
+    moderators,
+    per_study,
+    predictive,
+    study_results,
+)
 from pages.checks.check_charts import agreement_chart, funnel_chart, trace_chart
 from pages.compare.comparison_charts import design_weight_chart, gap_chart, methods_chart
 from pages.results.charts import bubble_chart, trend_chart
@@ -60,8 +64,10 @@ def test_each_method_has_its_interval(fit):
 
 
 def test_each_design_has_its_miss_beside_a_line_at_zero(fit):
-    checks = design_checks(fit, predictive.replicated_effects(fit))
-    misses = dict(zip(design_residual_texts(fit, checks), (c.residual for c in checks), strict=True))
+    checks = model_verdict.design_checks(fit, predictive.replicated_effects(fit))
+    misses = dict(
+        zip(model_verdict.design_residual_texts(fit, checks), (c.residual for c in checks), strict=True)
+    )
     drawn = assert_intervals(agreement_chart(fit, checks), misses)
     assert len(misses) == 4
     assert drawn.read(drawn.layers("rule")[-1], "x") == pytest.approx([0], abs=0.01)
@@ -87,7 +93,7 @@ def test_each_method_has_a_bar_as_long_as_each_designs_weight(fit):
 
 
 def test_each_control_arm_lies_at_its_change_before_the_band_of_the_trend(fit):
-    changes = control_changes(fit)
+    changes = moderators.control_changes(fit)
     drawn, arms = Drawn(trend_chart(fit, changes)), [row.change for row in changes]
     assert len(arms) == fit.design_counts["did"] + fit.design_counts["did_change"]
     assert drawn.read(drawn.layers("symbol")[0], "y") == near(values(arms))
@@ -96,10 +102,10 @@ def test_each_control_arm_lies_at_its_change_before_the_band_of_the_trend(fit):
 
 
 def test_each_bubble_lies_at_its_covariate_and_its_effect(fit):
-    drawn = Drawn(bubble_chart(fit, covariates(fit)[0]))
+    drawn = Drawn(bubble_chart(fit, moderators.covariates(fit)[0]))
     (bubbles,) = drawn.layers("symbol")
     assert drawn.read(bubbles, "x") == near(reference()["dose"])
-    assert drawn.read(bubbles, "y") == near(100 * face_values_less_bias(fit))
+    assert drawn.read(bubbles, "y") == near(100 * per_study.face_values_less_bias(fit))
     assert COLUMN in drawn.texts()
 
 

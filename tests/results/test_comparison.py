@@ -2,14 +2,13 @@ import numpy as np
 import pytest
 
 from metadid_core import lkj, normal, read_table
-from metadid_core.engines.posterior import FitError
-from metadid_core.model.settings import NAIVE
+from metadid_core.engines import FitError
+from metadid_core.model import NAIVE
+from metadid_core.results import ORDINARY, compare_methods, live_fit, per_study
 from metadid_core.results.classical import reml
-from metadid_core.results.fit import live_fit
-from metadid_core.results.method_comparison import CHANGES, FINAL_VALUES, ORDINARY, compare_methods
+from metadid_core.results.method_comparison import CHANGES, FINAL_VALUES
 from metadid_core.results.sensitivity.overview import naive_refit
-from metadid_core.results.study_results import study_weights
-from metadid_core.wording.departures import IMBALANCE, NAIVE_MODEL, OFFSETS, POOLED_MODEL, TIME_TREND
+from metadid_core.wording import departures
 from pages.compare.comparison_text import gap_sentence
 from pages.learn.lessons.guided_lessons import back_transform
 from pages.shared.examples import EXAMPLES
@@ -46,20 +45,23 @@ def test_reml_with_equal_errors_has_a_closed_form():
 
 def test_the_trend_misleads_the_naive_model_in_the_small_example():
     comparison = compare_methods(live_fit(EXAMPLES["recovery"].analysis))
-    pooled, naive = comparison.estimates[POOLED_MODEL], comparison.estimates[NAIVE_MODEL]
+    pooled, naive = (
+        comparison.estimates[departures.POOLED_MODEL],
+        comparison.estimates[departures.NAIVE_MODEL],
+    )
     assert naive.upper < pooled.lower < -0.05 < pooled.upper
     assert sum(comparison.gap.values()) == pytest.approx(naive.value - pooled.value)
-    assert comparison.gap[TIME_TREND] / sum(comparison.gap.values()) > 0.9
+    assert comparison.gap[departures.TIME_TREND] / sum(comparison.gap.values()) > 0.9
     # The controlled studies have one figure, which is their subtotal in the forest plot.
-    assert list(comparison.estimates) == [POOLED_MODEL, NAIVE_MODEL, ORDINARY]
+    assert list(comparison.estimates) == [departures.POOLED_MODEL, departures.NAIVE_MODEL, ORDINARY]
 
 
 def test_a_gap_made_by_imbalance_is_put_down_to_it():
     gap = compare_methods(
         live(literature((6, 0, 18, 0), true_imbalance=0.2), scale="absolute", **BORROWED)
     ).gap
-    assert list(gap) == [IMBALANCE]
-    assert gap[IMBALANCE] > 0.1
+    assert list(gap) == [departures.IMBALANCE]
+    assert gap[departures.IMBALANCE] > 0.1
 
 
 def test_when_the_two_agree_it_says_why():
@@ -86,12 +88,12 @@ def test_naive_is_face_value_whatever_is_assumed_and_the_reason_is_the_real_one(
     fit = back_pain(**FULL_TRUST, **settings)
     comparison = compare_methods(fit)
     assert (
-        comparison.estimates[NAIVE_MODEL]
+        comparison.estimates[departures.NAIVE_MODEL]
         == back_pain(**FULL_TRUST, **NAIVE).estimate()
         == naive_refit(fit).effect
     )
-    assert comparison.estimates[NAIVE_MODEL].value == pytest.approx(-0.23, abs=0.005)
-    assert (OFFSETS in comparison.gap) == fit.settings.design_effects
+    assert comparison.estimates[departures.NAIVE_MODEL].value == pytest.approx(-0.23, abs=0.005)
+    assert (departures.OFFSETS in comparison.gap) == fit.settings.design_effects
     assert reason in gap_sentence(comparison)
 
 
@@ -100,7 +102,8 @@ def test_the_parts_of_the_gap_add_up_as_printed():
     size, trend, imbalance = numbers(gap_sentence(comparison))
     total = -size
     pooled, naive = (
-        numbers(comparison.units.center(comparison.estimates[m]))[0] for m in (POOLED_MODEL, NAIVE_MODEL)
+        numbers(comparison.units.center(comparison.estimates[m]))[0]
+        for m in (departures.POOLED_MODEL, departures.NAIVE_MODEL)
     )
     assert trend + imbalance == total == naive - pooled
     assert float(total) == pytest.approx(-9.9, abs=0.2)
@@ -146,7 +149,7 @@ def test_a_weight_is_how_far_the_pooled_effect_moves_with_the_study(scale):
     spreads = {"treatment_effect_sd": 0.06, "time_trend_sd": 0.03, "baseline_difference_sd": 0.03}
     priors = {name: normal(sd, 1e-4) for name, sd in spreads.items()} | {"lkj_eta": lkj(1e4, lean=1e4)}
     settings = {"scale": scale, "priors": priors}
-    weights = study_weights(live(table, **settings))
+    weights = per_study.study_weights(live(table, **settings))
     assert weights.sum() == pytest.approx(1)
     for design in ("did", "rct", "pp"):
         rows = table["design"] == design

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from metadid_core.engines import stan
-from metadid_core.engines.posterior import POOLED
+from metadid_core.engines import POOLED, stan
 from pages.checks.convergence import engine_table, engine_verdict
 from tests.results.reading import numbers
 from tests.tables import live, reference

@@ -3,10 +3,8 @@ import pytest
 
 from benchmarks.real_trials import hiding
 from metadid_core import read_table, simulate_review
-from metadid_core.model.contrasts import TREND
-from metadid_core.model.regression import typical_follow_up
-from metadid_core.results.cross_validation import cross_validate_trend
-from metadid_core.results.fit import live_fit
+from metadid_core.model import TREND, typical_follow_up
+from metadid_core.results import cross_validate_trend, live_fit
 from pages.checks.cross_validation_view import borrowing_chart, borrowing_verdict, with_borrowing
 from pages.shared.examples import EXAMPLES
 from tests.tables import live

@@ -8,12 +8,8 @@ import numpy as np
 import pytest
 
 from metadid_core import read_table
-from metadid_core.results.fit import live_fit
-from metadid_core.results.study_results import heterogeneity_text, study_results
-from metadid_core.results.subgroups import subgroup_effects
-from metadid_core.review import saved
-from metadid_core.review.outcome import AxisRange, ForestChoices, OutcomeAnalysis
-from metadid_core.review.review import Review
+from metadid_core.results import live_fit, per_study, study_results, subgroup_effects
+from metadid_core.review import AxisRange, ForestChoices, OutcomeAnalysis, Review, saved
 from pages.export import rendering
 from pages.export.document import ReportTable
 from pages.export.report import report
@@ -149,7 +145,7 @@ def test_the_totals_are_those_of_the_fit_and_its_subgroups(recovery):
     assert [drawn.printed(y)[0][-1] for y in subtotals] == [")", "‡"]  # the one post-only study has none
     new = recovery.estimate("treatment_effect_new")
     assert [100 * new.value, *drawn.intervals(drawn.y("Prediction"))[0]] == percent(new)
-    assert f"Heterogeneity: {heterogeneity_text(recovery)}, after correction." in drawn.svg
+    assert f"Heterogeneity: {per_study.heterogeneity_text(recovery)}, after correction." in drawn.svg
     assert drawn.printed(drawn.y(r"Pooled effect \("))[1:3] == ["886", "296"]
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from metadid_core import (
+    as_individual_did,
     cauchy,
     meta_did,
     normal,
@@ -12,15 +13,10 @@ from metadid_core import (
     read_table,
     simulate_meta_did,
 )
-from metadid_core.engines.posterior import POOLED
-from metadid_core.model.priors import preset_priors
-from metadid_core.model.settings import NAIVE
-from metadid_core.model.simulation import as_individual_did
-from metadid_core.results import predictive
-from metadid_core.results.fit import fit as fitted
-from metadid_core.results.fit import live_fit
-from metadid_core.results.funnel import funnel
-from metadid_core.results.model_verdict import design_checks, predictive_verdict
+from metadid_core.engines import POOLED
+from metadid_core.model import NAIVE, preset_priors
+from metadid_core.results import fit_analysis as fitted
+from metadid_core.results import funnel, live_fit, model_verdict, predictive
 from pages.checks import check_charts
 from pages.checks.convergence import engine_verdict
 from pages.shared.examples import EXAMPLES
@@ -29,8 +25,8 @@ from tests.tables import FULL_TRUST, fault, literature, live, reference
 
 def verdict(fit):
     replicated = predictive.replicated_effects(fit)
-    checks = predictive.study_checks(fit, replicated), design_checks(fit, replicated)
-    return predictive_verdict(fit, *checks)
+    checks = predictive.study_checks(fit, replicated), model_verdict.design_checks(fit, replicated)
+    return model_verdict.predictive_verdict(fit, *checks)
 
 
 def example(key, **settings):

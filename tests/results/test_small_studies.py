@@ -4,21 +4,20 @@ import numpy as np
 import pytest
 
 from metadid_core import read_table
-from metadid_core.results.classical import StudyMeans
-from metadid_core.results.fit import live_fit
-from metadid_core.results.funnel import funnel
-from metadid_core.results.method_comparison import classical_meta_analysis, egger_test, ordinary_analysis
-from metadid_core.results.model_verdict import (
-    adjusted_sentence,
-    asymmetry_sentence,
-    egger_sentence,
-    with_small_studies,
+from metadid_core.results import (
+    classical_meta_analysis,
+    egger_test,
+    funnel,
+    live_fit,
+    model_verdict,
+    ordinary_analysis,
 )
+from metadid_core.results.classical import StudyMeans
 from metadid_core.results.sensitivity.overview import LABEL, overview
 from metadid_core.results.sensitivity.refits import claim
 from metadid_core.review import saved
-from metadid_core.studies.study import Comparison
-from metadid_core.wording.claim import NOT_COUNTED
+from metadid_core.studies import Comparison
+from metadid_core.wording import NOT_COUNTED
 from pages.compare.comparison_text import ordinary_sentence
 from pages.export.methods import methods, references
 from pages.shared.examples import EXAMPLES
@@ -37,20 +36,20 @@ def test_the_classical_figures_match_metafor(shared):
     assert (pooled.tau, test.z, test.p) == pytest.approx((1.915, -0.854, 0.393), abs=0.001)
     assert pooled.i_squared == pytest.approx(0.870, abs=0.001)
     assert numbers(ordinary_sentence(fit))[-2:] == numbers("1.92 and 87%")
-    assert "z = −0.85, p = 0.393" in egger_sentence(funnel(fit))
+    assert "z = −0.85, p = 0.393" in model_verdict.egger_sentence(funnel(fit))
 
 
 def test_selective_publication_fails_the_verdict_and_is_tried_among_the_alternatives():
     fit = live(published(-0.05, survival=0))
     studies = funnel(fit)
-    passed, sentence = with_small_studies(PASSED, studies)
+    passed, sentence = model_verdict.with_small_studies(PASSED, studies)
     assert not passed and sentence.startswith(
         "The funnel plot is asymmetric: small studies show larger effects"
     )
     adjusted = studies.adjusted
     assert fit.estimate().upper < -0.07 < adjusted.value < -0.02
     (row,) = overview(fit).table().query("Analysis == @LABEL").to_numpy()
-    assert f"is {row[1]} of baseline (95% interval {row[2]})" in adjusted_sentence(studies)
+    assert f"is {row[1]} of baseline (95% interval {row[2]})" in model_verdict.adjusted_sentence(studies)
     assert row[-1] != NOT_COUNTED
 
 
@@ -67,7 +66,7 @@ def test_small_uncontrolled_studies_mislead_egger_but_not_the_check():
     table = table[large & ((table["design"] == "did") | (table["n_treatment"] < 25))]
     fit = live(table, time_trend="fixed_zero")  # so that the uncontrolled studies are not even corrected
     assert egger_test(fit).p < 0.01
-    assert with_small_studies(PASSED, funnel(fit))[0]
+    assert model_verdict.with_small_studies(PASSED, funnel(fit))[0]
 
 
 def test_the_measure_of_size_ignores_what_a_study_found():
@@ -85,8 +84,12 @@ def test_the_measure_of_size_ignores_what_a_study_found():
 )
 def test_it_says_when_it_cannot_tell(table, why):
     fit = live(table)
-    assert why in asymmetry_sentence(funnel(fit)) and "cannot tell" in asymmetry_sentence(funnel(fit))
-    assert not adjusted_sentence(funnel(fit)) and LABEL not in set(overview(fit).table()["Analysis"])
+    assert why in model_verdict.asymmetry_sentence(
+        funnel(fit)
+    ) and "cannot tell" in model_verdict.asymmetry_sentence(funnel(fit))
+    assert not model_verdict.adjusted_sentence(funnel(fit)) and LABEL not in set(
+        overview(fit).table()["Analysis"]
+    )
 
 
 def test_the_rows_of_a_study_count_once():
@@ -108,7 +111,7 @@ def test_a_mean_of_rows_has_the_error_of_correlated_estimates():
 def test_an_adjustment_that_enlarges_the_benefit_is_shown_and_not_counted():
     walking = saved.loads((DATA / "faults" / "knee_analysis.json").read_bytes()).outcomes[1]
     fit = live_fit(walking.analysis)
-    found, sentence = overview(fit), asymmetry_sentence(funnel(fit))
+    found, sentence = overview(fit), model_verdict.asymmetry_sentence(funnel(fit))
     assert "show smaller effects" in sentence and "one possible cause" not in sentence
     assert found.adjusted.effect.value > 2 * fit.estimate().value
     assert found.table().set_index("Analysis").loc[LABEL, "Conclusion"] == NOT_COUNTED
@@ -117,6 +120,6 @@ def test_an_adjustment_that_enlarges_the_benefit_is_shown_and_not_counted():
 
 def test_the_test_that_is_computed_is_the_one_that_is_named_and_cited():
     fit = live(published(-0.05))
-    assert "the mixed-effects version of Egger's test" in egger_sentence(funnel(fit))
+    assert "the mixed-effects version of Egger's test" in model_verdict.egger_sentence(funnel(fit))
     cited = references(" ".join(methods(fit, ())["Small-study effects"]))
     assert [work[:36] for work in cited if "Egger" in work] == ["Sterne, J. A. C., & Egger, M. (2005)"]

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from metadid_core import normal, read_table
+from metadid_core.results import per_study, subgroup_effects, subgroups
 from metadid_core.results.sensitivity.subsets import columns, subsets
-from metadid_core.results.study_results import unadjusted_effects
-from metadid_core.results.subgroups import subgroup_effects, subgroup_rows
 from tests.tables import literature, live
 
 # metafor 4.8, by REML with one τ.
@@ -35,7 +34,7 @@ def depression(shared):
 
 
 def test_given_the_same_estimates_subgroups_are_those_of_metafor(depression):
-    effects, errors = unadjusted_effects(live(depression, scale="absolute"))
+    effects, errors = per_study.unadjusted_effects(live(depression, scale="absolute"))
     table = depression[["study_id", "design", "control_type"]].assign(effect=effects, effect_se=errors)
     found = subgroup_effects(live(table.assign(effect_scale="absolute"), scale="absolute"), "control_type")
     for group in found.groups:
@@ -79,7 +78,10 @@ def test_numbers_are_cut_in_two_and_blanks_are_a_category(table):
     assert [g.name for g in subgroup_effects(fit, "year").groups] == ["below 2008", "2008 or more"]
     assert [g.count for g in subgroup_effects(fit, "year", 2003.0).groups] == ["3 studies", "13 studies"]
     assert [g.name for g in subgroup_effects(fit, "funder").groups] == ["firm", "state", "(blank)"]
-    assert subgroup_rows(fit, "no such column") == {} and subgroup_effects(fit, "no such column") is None
+    assert (
+        subgroups.subgroup_rows(fit, "no such column") == {}
+        and subgroup_effects(fit, "no such column") is None
+    )
 
 
 def test_designs_that_have_offsets_differ_by_them(table):
@@ -99,7 +101,7 @@ def test_studies_can_be_filtered_by_a_covariate(table, setting):
 
 def test_the_lowest_risk_of_bias_is_the_reference(table):
     fit = live(table.assign(rob=["high", "", "some concerns", "low"] * 4))
-    assert list(subgroup_rows(fit, "rob")) == ["low", "some concerns", "high", "(blank)"]
+    assert list(subgroups.subgroup_rows(fit, "rob")) == ["low", "some concerns", "high", "(blank)"]
 
 
 @pytest.mark.parametrize("settings", [{}, {"time_trend": "fixed_zero"}, {"scale": "smd"}])

@@ -7,9 +7,8 @@ import pandas as pd
 import pytest
 
 from metadid_core import meta_did, normal, simulate_review
-from metadid_core.results.study_results import model_i_squared
-from metadid_core.results.subgroups import subgroup_effects
-from metadid_core.review.outcome import ForestChoices
+from metadid_core.results import model_i_squared, subgroup_effects
+from metadid_core.review import ForestChoices
 from pages.results.forest.content import forest
 from tests.tables import fault
 

@@ -4,15 +4,10 @@ import numpy as np
 import pytest
 
 from metadid_core import cauchy, gamma, lkj, lognormal, normal
-from metadid_core.model.estimates import Estimate
-from metadid_core.model.parameter_ranges import parameter_ranges
-from metadid_core.model.settings import Settings
-from metadid_core.results import moderators
-from metadid_core.results.fit import live_fit
-from metadid_core.results.prior_summaries import prior_interval
+from metadid_core.model import Estimate, Settings, parameter_ranges
+from metadid_core.results import live_fit, moderators, prior_summaries, subgroup_effects
 from metadid_core.results.sensitivity.overview import naive_refit
-from metadid_core.results.subgroups import subgroup_effects
-from metadid_core.wording.units import Units, effect_sentence
+from metadid_core.wording import Units, effect_sentence
 from pages.shared.examples import DEFAULT_EXAMPLE, EXAMPLES
 from pages.shared.fit_sentences import probability_of_benefit, why_naive_differs
 from tests.results.reading import numbers
@@ -111,7 +106,7 @@ def test_predictions_and_subgroups(center):
     ],
 )
 def test_what_a_prior_allows(prior, parameter, expected):
-    allowed = prior_interval(prior, parameter, 0.95)
+    allowed = prior_summaries.prior_interval(prior, parameter, 0.95)
     assert (allowed.value, allowed.lower, allowed.upper) == pytest.approx(expected, rel=2e-3, abs=1e-9)
 
 
@@ -121,7 +116,7 @@ def test_the_ends_of_every_slider_still_fit():
     model = live(table, **settings).model
     assert "nu" not in model.priors_in_use and "rho_sd" in model.priors_in_use
     for name, prior in model.priors_in_use.items():
-        for dial in parameter_ranges(model, name):
+        for dial in parameter_ranges.ranges_of(model, name):
             for value in (dial.values[0], dial.values[-1]):
                 fit = live(table, priors={name: prior.model_copy(update={dial.field: value})}, **settings)
                 assert fit.posterior.diagnostics.ess >= 1000

@@ -1,16 +1,11 @@
 import numpy as np
 import pytest
 
-from metadid_core import normal, set_priors, simulate_review
-from metadid_core.model.distributions import lkj
-from metadid_core.model.extrapolation import extrapolated_rows, trend_columns
-from metadid_core.results import moderators
-from metadid_core.results.method_comparison import compare_methods
-from metadid_core.results.model_verdict import prior_conflicts
-from metadid_core.results.moderators import control_changes, trend_at, trend_sentences
-from metadid_core.results.prior_summaries import prior_interval
+from metadid_core import lkj, normal, set_priors, simulate_review
+from metadid_core.model import extrapolation
+from metadid_core.results import compare_methods, model_verdict, moderators, prior_summaries
 from metadid_core.results.sensitivity.tipping import tipping_point
-from metadid_core.wording.caveats import WEEKS
+from metadid_core.wording import caveats
 from pages.results.charts import trend_caption, trend_chart
 from pages.shared.fit_sentences import trend_sentence, uncontrolled_weight_sentence
 from tests.results.reading import Drawn
@@ -28,7 +23,7 @@ def table():
 
 def test_a_control_that_arms_share_is_drawn_once(table):
     fit, controls = live(table), table[table["design"] == "did"].drop_duplicates(["study_id", "measure"])
-    changes = control_changes(fit)
+    changes = moderators.control_changes(fit)
     assert len(changes) == len(controls) < (table["design"] == "did").sum()
     assert f"({len(controls)}, from 24 studies)" in trend_caption(fit, changes, "follow_up")
     drawn = Drawn(trend_chart(fit, changes, "follow_up"))
@@ -40,14 +35,14 @@ def test_a_control_that_arms_share_is_drawn_once(table):
 
 def test_the_line_recovers_the_simulated_trend_at_each_length(table):
     for weeks in (3, 12, 48):
-        line = trend_at(live(table), TREND, "follow_up", weeks)
+        line = moderators.trend_at(live(table), TREND, "follow_up", weeks)
         assert line.value == pytest.approx(-0.15 - 0.08 * np.log2(weeks / 12), abs=0.03)
-    assert "With each doubling of follow-up" in dict(trend_sentences(live(table)))
+    assert "With each doubling of follow-up" in dict(moderators.trend_sentences(live(table)))
 
 
 def test_studies_that_ran_longer_than_any_control_are_marked_and_told(table):
     fit, long = live(table), table["follow_up"] == 48
-    assert extrapolated_rows(fit.model, "follow_up").tolist() == long.tolist()
+    assert extrapolation.extrapolated_rows(fit.model, "follow_up").tolist() == long.tolist()
     start = (
         f"{table['study_id'][long].nunique()} uncontrolled studies lie beyond the control groups in follow-up"
     )
@@ -60,13 +55,15 @@ def test_so_are_those_of_a_category_or_a_size_that_no_control_has():
     frame = simulate_review({"did": 8, "pp": 3}, seed=1)
     frame = frame.assign(place=["home", "ward"] * 5 + ["camp"], age=[*range(30, 38), 33, 20, 35])
     fit = live(frame, trend_covariates=["place", "age"])
-    assert trend_columns(fit.model) == ["place", "age"]
-    assert [np.flatnonzero(extrapolated_rows(fit.model, c)).tolist() for c in ("place", "age")] == [[10], [9]]
+    assert extrapolation.trend_columns(fit.model) == ["place", "age"]
+    assert [
+        np.flatnonzero(extrapolation.extrapolated_rows(fit.model, c)).tolist() for c in ("place", "age")
+    ] == [[10], [9]]
     assert "“camp”" in fit.caveats[0] and "1 uncontrolled study lies beyond" in fit.caveats[1]
     for column in ("place", "age"):
         assert (
             "Uncontrolled, outside the control groups' range"
-            in Drawn(trend_chart(fit, control_changes(fit), column)).texts()
+            in Drawn(trend_chart(fit, moderators.control_changes(fit), column)).texts()
         )
 
 
@@ -92,16 +89,16 @@ def test_doubt_takes_the_weight_from_uncontrolled_studies(table):
 
 def test_the_tipping_point_is_set_against_what_follow_up_leaves_unexplained(table):
     found = tipping_point(live(table, conclusion="lower", threshold=0.24, pp_trend_discrepancy=0))
-    changes = [row.change.value for row in control_changes(found.fit)]
+    changes = [row.change.value for row in moderators.control_changes(found.fit)]
     assert len(found.seen) == len(changes) and found.seen.std() < 0.7 * np.std(changes)
     assert "like them" in found.verdict and "control changes, from 24 studies," in found.verdict
 
 
 def test_predictions_at_the_averages_are_the_pooled_effect_where_arms_differ_in_a_covariate(table):
     fit = live(table.assign(dose=table["arm"].str[-1].astype(float)), covariates=["dose"])
-    assert [covariate.column for covariate in moderators.covariates(fit)] == ["dose", WEEKS]
+    assert [covariate.column for covariate in moderators.covariates(fit)] == ["dose", caveats.WEEKS]
     assert vars(moderators.predict(fit, {})) == pytest.approx(vars(fit.estimate()), abs=1e-4)
-    short, long = (moderators.predict(fit, {WEEKS: weeks}).value for weeks in (6, 12))
+    short, long = (moderators.predict(fit, {caveats.WEEKS: weeks}).value for weeks in (6, 12))
     assert long - short == pytest.approx(fit.estimate("follow_up_slope[effect]").value, abs=1e-3)
     assert "With each doubling of follow-up" in moderators.coefficient_sentences(fit)[-1]
 
@@ -117,15 +114,17 @@ def test_the_gap_to_the_naive_model_is_the_trend_that_uncontrolled_studies_had(t
 def test_only_priors_that_can_be_set_can_conflict(table):
     moved = table.copy()
     moved.loc[moved["design"] == "pp", "mean_post_treatment"] += 0.5
-    assert prior_conflicts(live(moved, pp_trend_discrepancy=0.01, follow_up_slopes=False)) == []
-    conflicts = prior_conflicts(live(table, priors=set_priors(follow_up_slope=normal(0.04, 0.002))))
+    assert model_verdict.prior_conflicts(live(moved, pp_trend_discrepancy=0.01, follow_up_slopes=False)) == []
+    conflicts = model_verdict.prior_conflicts(
+        live(table, priors=set_priors(follow_up_slope=normal(0.04, 0.002)))
+    )
     assert "follow_up_slope[trend]" in [conflict.parameter for conflict in conflicts]
 
 
 def test_a_leaning_prior_has_the_interval_of_its_density():
     prior, x = lkj(2, lean=3), np.linspace(-1, 1, 20001)[1:-1]
     below = np.exp(prior.log_density(x)).cumsum()
-    found = prior_interval(prior, "effect_trend_correlation", 0.9)
+    found = prior_summaries.prior_interval(prior, "effect_trend_correlation", 0.9)
     assert list(vars(found).values()) == pytest.approx(
         np.interp([0.5, 0.05, 0.95], below / below[-1], x), abs=1e-3
     )

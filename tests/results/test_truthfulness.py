@@ -6,14 +6,10 @@ import numpy as np
 import pytest
 
 from metadid_core import normal
-from metadid_core.model.settings import NAIVE, disabled_reason, label
-from metadid_core.results import predictive
-from metadid_core.results.fit import live_fit
-from metadid_core.results.funnel import funnel
-from metadid_core.results.method_comparison import CHANGES, FINAL_VALUES, compare_methods
-from metadid_core.results.model_verdict import design_checks, predictive_verdict
-from metadid_core.results.study_results import unadjusted_effects
-from metadid_core.wording.departures import NAIVE_MODEL, POOLED_MODEL
+from metadid_core.model import NAIVE, disabled_reason, label
+from metadid_core.results import compare_methods, funnel, live_fit, model_verdict, per_study, predictive
+from metadid_core.results.method_comparison import CHANGES, FINAL_VALUES
+from metadid_core.wording import departures
 from pages.checks import check_charts as check_captions
 from pages.checks.check_charts import agreement_chart
 from pages.compare import comparison_text as compare_captions
@@ -49,8 +45,8 @@ def rows(chart, *fields):
 @for_every_fit(SEEDS, spread_held_too_small)
 def test_the_predictive_verdict_is_that_of_the_charts(fit, find):
     replicated = predictive.replicated_effects(fit)
-    studies, designs = predictive.study_checks(fit, replicated), design_checks(fit, replicated)
-    passed, sentence = predictive_verdict(fit, studies, designs)
+    studies, designs = predictive.study_checks(fit, replicated), model_verdict.design_checks(fit, replicated)
+    passed, sentence = model_verdict.predictive_verdict(fit, studies, designs)
 
     drawn = rows(agreement_chart(fit, designs), "label", "text") if designs else []
     apart = {name: text for name, text in drawn if not numbers(text)[1] <= 0 <= numbers(text)[2]}
@@ -84,7 +80,7 @@ def test_the_gap_is_told_as_it_is_printed(fit, find):
     comparison = compare_methods(fit)
     answer, *reasons = gap_sentences(comparison)
     printed = {name: numbers(text) for name, text in rows(methods_chart(comparison), "label", "text")}
-    pooled, naive = printed[POOLED_MODEL], printed[NAIVE_MODEL]
+    pooled, naive = printed[departures.POOLED_MODEL], printed[departures.NAIVE_MODEL]
     total, narrower = naive[0] - pooled[0], min(pooled[2] - pooled[1], naive[2] - naive[1])
 
     plain = live_fit(fit.analysis.with_settings(**NAIVE, design_effects=False, pp_trend_shift=0))
@@ -134,7 +130,7 @@ def test_captions_name_only_what_the_model_does(fit, find):
         assert {name: name in caption for name in borrows} == borrows
     assert ("covariates" in check_captions.funnel_caption(found)) == bool(fit.settings.covariates)
     assert ("without any correction" in check_captions.funnel_caption(found)) == np.allclose(
-        found.values, unadjusted_effects(fit)[0], atol=0
+        found.values, per_study.unadjusted_effects(fit)[0], atol=0
     )
     assert (found.errors > 0).all()
     assert (
@@ -151,4 +147,7 @@ def test_captions_name_only_what_the_model_does(fit, find):
         r"^(.*) studies have (\S+) of the weight in the naive model and (\S+)",
         compare_captions.weights_caption(comparison),
     ):
-        assert (told[2], told[3]) == (shares[NAIVE_MODEL, told[1]], shares[POOLED_MODEL, told[1]])
+        assert (told[2], told[3]) == (
+            shares[departures.NAIVE_MODEL, told[1]],
+            shares[departures.POOLED_MODEL, told[1]],
+        )

@@ -1,8 +1,8 @@
 import pytest
 
 from metadid_core import simulate_meta_did
-from metadid_core.model.simulation import as_literature
-from metadid_core.results.fit import live_fit
+from metadid_core.model import simulation
+from metadid_core.results import live_fit
 
 
 def reworded(fit, **settings):
@@ -15,7 +15,7 @@ def literature(did, rct, pp, seed=1, **truth):
     people = simulate_meta_did(
         did + rct + pp, 60, 60, baseline_mean=1, within_sd=0.2, seed=seed, **defaults | truth
     )
-    return as_literature(people, {"did": did, "rct": rct, "pp": pp})
+    return simulation.as_literature(people, {"did": did, "rct": rct, "pp": pp})
 
 
 def assert_same(estimate, direct, name="treatment_effect_mean"):

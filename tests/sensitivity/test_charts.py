@@ -9,8 +9,7 @@ import pytest
 
 from metadid_core.charts import sensitivity as charts
 from metadid_core.charts.sensitivity import STATUS_COLOURS
-from metadid_core.model.analysis import Scenario
-from metadid_core.model.settings import NAIVE, Settings
+from metadid_core.model import NAIVE, Scenario, Settings
 from metadid_core.results.sensitivity import specifications
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import LABEL, overview
@@ -18,7 +17,7 @@ from metadid_core.results.sensitivity.refits import NotFitted, claim, fitted
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.sweeps import knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point
-from metadid_core.wording.claim import NOT_COUNTED
+from metadid_core.wording import NOT_COUNTED
 from tests.results.reading import Drawn, ends, near, values
 from tests.sensitivity.helpers import literature
 from tests.tables import live

@@ -7,17 +7,14 @@ import numpy as np
 import pytest
 
 from metadid_core import simulate_review
-from metadid_core.model.estimates import Estimate
-from metadid_core.model.priors import preset_priors
-from metadid_core.model.settings import NAIVE
-from metadid_core.results.fit import live_fit
+from metadid_core.model import NAIVE, Estimate, preset_priors
+from metadid_core.results import live_fit
 from metadid_core.results.sensitivity import specifications
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.refits import claim, main_analysis
 from metadid_core.results.sensitivity.specifications import specification_curve
-from metadid_core.review.saved import loads
-from metadid_core.wording.claim import Claim
-from metadid_core.wording.units import Units
+from metadid_core.review import saved
+from metadid_core.wording import Claim, Units
 from pages.shared.examples import DEFAULT_EXAMPLE, EXAMPLES
 from tests.results.reading import numbers
 from tests.sensitivity.helpers import assert_same, literature, reworded
@@ -161,7 +158,7 @@ def test_the_curve_crosses_the_alternatives_and_each_point_equals_a_direct_fit()
 
 @pytest.mark.slow
 def test_what_it_depends_on_most_comes_from_combinations_that_differ_in_one_choice():
-    fit = live_fit(loads((DATA / "faults" / "back_pain.json").read_bytes()).work.analysis)
+    fit = live_fit(saved.loads((DATA / "faults" / "back_pain.json").read_bytes()).work.analysis)
     fit = live_fit(fit.analysis.with_settings(risk_of_bias=[]))
     curve, conclusion = specification_curve(fit), claim(fit)
     pairs = defaultdict(list)

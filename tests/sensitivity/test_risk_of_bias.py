@@ -1,7 +1,7 @@
 import pytest
 
 from metadid_core import read_table
-from metadid_core.results.risk_of_bias import domains, high_risk
+from metadid_core.results import risk_of_bias
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.refits import fit_with_changes
 from metadid_core.results.sensitivity.specifications import specification_curve
@@ -16,7 +16,9 @@ def judged(cells, **settings):
 
 
 def places(fit):
-    return [at for at, study in enumerate(fit.model.studies) if study.id in high_risk(fit.analysis)]
+    return [
+        at for at, study in enumerate(fit.model.studies) if study.id in risk_of_bias.high_risk(fit.analysis)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -31,7 +33,7 @@ def places(fit):
     ],
 )
 def test_judgements_are_recognised(heading, cells, risks):
-    (domain,) = domains(judged({heading: cells}).analysis)
+    (domain,) = risk_of_bias.domains(judged({heading: cells}).analysis)
     assert list(domain.risks) == risks
 
 
@@ -50,7 +52,7 @@ def test_judgements_are_recognised(heading, cells, risks):
     ],
 )
 def test_nothing_else_is_guessed(heading, cells):
-    assert domains(judged({heading: cells}).analysis) == []
+    assert risk_of_bias.domains(judged({heading: cells}).analysis) == []
 
 
 def test_an_overall_judgement_decides_and_otherwise_any_domain():
@@ -64,7 +66,7 @@ def test_an_overall_judgement_decides_and_otherwise_any_domain():
 
 def test_numbers_are_read_only_by_the_users_codes():
     cells = {"score": [0, 1, 4, 3]}
-    (domain,) = domains(judged(cells, risk_of_bias="score").analysis)
+    (domain,) = risk_of_bias.domains(judged(cells, risk_of_bias="score").analysis)
     assert domain.unread == ["0", "1", "3", "4"]
     assert places(judged(cells, risk_of_bias="score", high_risk=[0, 1], low_risk=4)) == [0, 1]
 
@@ -79,7 +81,7 @@ def test_symbols_survive_a_file_and_can_be_filtered_by(tmp_path):
 def test_the_overview_tries_the_analysis_without_high_risk_studies():
     fit = judged({"rob": ["low", "high", "unclear", "low"]})
     (refit,) = (refit for refit in overview(fit).topics if "high risk" in refit.label)
-    rest = live(literature((4, 0, 0, 0)), exclude=high_risk(fit.analysis))
+    rest = live(literature((4, 0, 0, 0)), exclude=risk_of_bias.high_risk(fit.analysis))
     assert refit.label == "Without studies at high risk of bias (1)"
     assert refit.effect.value == pytest.approx(rest.estimate().value)
     assert not any("high risk" in t.label for t in overview(judged({"rob": ["high"] * 4})).topics)

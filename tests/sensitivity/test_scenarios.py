@@ -1,6 +1,5 @@
 from metadid_core import normal, set_priors
-from metadid_core.model.analysis import Scenario
-from metadid_core.model.settings import Settings
+from metadid_core.model import Scenario, Settings
 from metadid_core.results.sensitivity.refits import NotFitted
 from metadid_core.results.sensitivity.scenarios import fit_scenarios, with_scenario
 from tests.sensitivity.helpers import literature

@@ -4,7 +4,7 @@ import pytest
 
 from metadid_core import cauchy, normal, set_priors, simulate_review
 from metadid_core.charts.sensitivity import sweep_chart
-from metadid_core.model.settings import label
+from metadid_core.model import label
 from metadid_core.results.sensitivity.refits import NotFitted
 from metadid_core.results.sensitivity.sweeps import knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping

@@ -12,7 +12,7 @@ from metadid_core.results.sensitivity.refits import claim, main_analysis, refit_
 from metadid_core.results.sensitivity.subsets import columns, subsets
 from metadid_core.results.sensitivity.sweeps import knobs, sweep
 from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
-from metadid_core.wording.claim import FAILS, HOLDS, OWN
+from metadid_core.wording import FAILS, HOLDS, OWN
 from tests.results.every_seed import for_every
 from tests.results.random_fits import random_fit
 from tests.results.reading import numbers

@@ -6,11 +6,9 @@ import numpy as np
 import pytest
 
 from metadid_core import normal
-from metadid_core.engines.posterior import POOLED
-from metadid_core.results.fit import live_fit
-from metadid_core.results.prior_summaries import Reweighting
-from metadid_core.review.outcome import OutcomeAnalysis
-from metadid_core.review.review import Review
+from metadid_core.engines import POOLED
+from metadid_core.results import live_fit, prior_summaries
+from metadid_core.review import OutcomeAnalysis, Review
 from pages.assumptions.assumption_view import picture as assumptions
 from pages.priors.prior_view import picture as priors
 from pages.shared.examples import EXAMPLES
@@ -61,7 +59,7 @@ def test_there_is_no_frame_for_another_legend_or_a_bad_value():
 )
 def test_a_reweighted_prior_gives_nearly_what_a_fit_does_and_saves_most_fits(path, options):
     first, *others = (EXAMPLE.with_settings(**step, **options) for step in path)
-    quickly, fitted = Reweighting(live_fit(first)), 0
+    quickly, fitted = prior_summaries.Reweighting(live_fit(first)), 0
     for analysis in others:
         fit, exact = quickly(analysis), live_fit(analysis).estimate()
         fitted += fit is quickly.last_fitted

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from metadid_core import lognormal, normal
-from metadid_core.charts.density import PRIOR_LABEL, Curve, Window, density_chart
-from metadid_core.model.estimates import Mixture
-from metadid_core.wording.units import Units
+from metadid_core.charts import Curve, Window, density_chart
+from metadid_core.charts.density import PRIOR_LABEL
+from metadid_core.model import Mixture
+from metadid_core.wording import Units
 from tests.results.reading import Drawn
 
 POSTERIOR = Curve("Posterior", Mixture(np.array([0.5]), np.array([0.1]), np.ones(1)))

@@ -4,19 +4,20 @@ from functools import partial
 
 import pytest
 
-from metadid_core.model.parameter_ranges import linear_steps
-from metadid_core.wording.departures import DOUBTS, doubt_label
-from metadid_core.wording.units import Units
+from metadid_core.model import parameter_ranges
+from metadid_core.wording import Units, departures
 from pages.shared.slider.ranges import Mistyped, SliderRange
 
 PERCENT = Units("relative")
-PRIOR = SliderRange(linear_steps(-1, 1, 200), PERCENT.exact, PERCENT.display)
+PRIOR = SliderRange(parameter_ranges.linear_steps(-1, 1, 200), PERCENT.exact, PERCENT.display)
 SHIFT = SliderRange(
-    linear_steps(-0.5, 0.5, 100), partial(PERCENT.shift, mixed_directions=False), PERCENT.display
+    parameter_ranges.linear_steps(-0.5, 0.5, 100),
+    partial(PERCENT.shift, mixed_directions=False),
+    PERCENT.display,
 )
-RHO = SliderRange(linear_steps(0, 0.95, 19), "{:g}".format)
-FACTOR = SliderRange(linear_steps(0.5, 2, 15), "× {:g}".format)
-DOUBT = SliderRange(list(DOUBTS), doubt_label)
+RHO = SliderRange(parameter_ranges.linear_steps(0, 0.95, 19), "{:g}".format)
+FACTOR = SliderRange(parameter_ranges.linear_steps(0.5, 2, 15), "× {:g}".format)
+DOUBT = SliderRange(list(departures.DOUBTS), departures.doubt_label)
 COUNT = SliderRange(range(21), "{:g}".format, closed=True)
 HOURS = SliderRange([0.0, 3.0, 6.0], "{:g} h".format, closed=True)
 

@@ -9,9 +9,8 @@ import pytest
 from hypothesis import settings
 
 from metadid_core.importing.load import from_sheet
-from metadid_core.reading.sheets import read_sheet
-from metadid_core.studies.checks import check
-from metadid_core.studies.problems import DataError
+from metadid_core.reading import read_sheet
+from metadid_core.studies import DataError, check
 
 AWKWARD = Path(__file__).parents[1] / "data" / "awkward"
 FAULTS = AWKWARD.with_name("faults")

@@ -4,13 +4,12 @@ import math
 
 from pytest import approx
 
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.model import build_model
-from metadid_core.results.fit import live_fit
+from metadid_core.model import Analysis, build_model
+from metadid_core.results import live_fit
 from metadid_core.results.sensitivity.overview import alternatives
 from metadid_core.results.sensitivity.refits import fit_with_changes
-from metadid_core.review.edits import edit
-from metadid_core.studies.checks import check
+from metadid_core.review import edits
+from metadid_core.studies import check
 from pages.data.remedies import borrowed_sds, remedies
 from tests.studies.samples import RCT, checked, dataset, places, said
 
@@ -29,7 +28,7 @@ def borrowing():
     data = dataset(TABLE)
     problem = next(problem for problem in check(data).problems if problem.study == "E")
     (remedy,) = remedies(data, problem)
-    return edit(data, remedy.changes).data
+    return edits.edit(data, remedy.changes).data
 
 
 def test_the_sd_is_pooled_from_studies_of_the_same_measure_and_unit():
@@ -57,7 +56,7 @@ def test_a_change_borrows_only_from_changes_in_its_own_units():
 
 
 def test_an_sd_that_is_typed_over_is_no_longer_borrowed():
-    data = edit(borrowing(), {(4, "sd_post_control"): "2.5"}).data
+    data = edits.edit(borrowing(), {(4, "sd_post_control"): "2.5"}).data
     assert check(data).studies[-1].borrowed == ("sd_post_treatment",)
 
 

@@ -6,13 +6,9 @@ import pandas as pd
 import pytest
 
 from metadid_core import read_table
-from metadid_core.importing.load import to_dataset, to_frame
+from metadid_core.importing import to_dataset, to_frame
 from metadid_core.review import edits
-from metadid_core.studies import tables
-from metadid_core.studies.checks import check
-from metadid_core.studies.columns import CELL_COUNTS
-from metadid_core.studies.dataset import Entry, TypedArm, TypedCell
-from metadid_core.studies.problems import DataError
+from metadid_core.studies import CELL_COUNTS, DataError, Entry, TypedArm, TypedCell, check, tables
 from pages.data import study_entry
 from pages.data.grid import GridOrder
 from pages.data.remedies import remedies

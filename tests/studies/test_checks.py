@@ -4,15 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.settings import Settings
-from metadid_core.review.edits import edit
+from metadid_core.model import Analysis, Settings
+from metadid_core.review import edits
 from metadid_core.review.migration import from_version_1
-from metadid_core.studies.checks import check
-from metadid_core.studies.columns import STANDARD
-from metadid_core.studies.data_warnings import find_warnings
-from metadid_core.studies.dataset import Dataset, Table
-from metadid_core.studies.study import ReportedEffect
+from metadid_core.studies import STANDARD, Dataset, ReportedEffect, Table, check, find_warnings
 from pages.data.remedies import borrowed_sds, remedies
 from tests.studies.samples import AWKWARD, CLEAN, RCT, checked, dataset, places, quick, said, same, studies
 
@@ -45,14 +40,14 @@ def test_cells_that_the_design_does_not_need_are_kept():
 
 def with_gap(*columns):
     data = dataset(CLEAN)
-    return edit(data, {(2, name): "" for name in ("design", *columns)}).data
+    return edits.edit(data, {(2, name): "" for name in ("design", *columns)}).data
 
 
 @pytest.mark.parametrize("column", ["sd_post_control", "sd_pre_control", "sd_pre_treatment"])
 def test_a_blank_sd_is_a_problem_that_borrowing_mends_and_does_not_change_the_design(column):
     data = with_gap(column)
     assert places(check(data)) == [("S03", column)]
-    assert check(edit(data, borrowed_sds(data)).data).studies[2].design == "did"
+    assert check(edits.edit(data, borrowed_sds(data)).data).studies[2].design == "did"
 
 
 @pytest.mark.parametrize("column", ["n_control", "mean_post_control"])

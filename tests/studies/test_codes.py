@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from metadid_core.importing.load import load_files, to_dataset, to_frame
+from metadid_core.importing import load_files, to_dataset, to_frame
 from metadid_core.review import edits
-from metadid_core.studies.checks import check
-from metadid_core.studies.problems import DataError
+from metadid_core.studies import DataError, check
 from pages.data.remedies import remedies
 from tests.importing.sheets import imported, mapped
 from tests.studies.samples import FAULTS, RCT, checked, places, studies

@@ -8,12 +8,8 @@ from pytest import approx
 from scipy import stats
 
 from metadid_core.importing import conversions
-from metadid_core.importing.conversions import FiveNumbers
-from metadid_core.model.correlations import correlation
-from metadid_core.studies.checks import check
-from metadid_core.studies.dataset import Entry, TypedArm, TypedCell
-from metadid_core.studies.problems import DataError
-from metadid_core.studies.study import Arm, Cell
+from metadid_core.model import correlations
+from metadid_core.studies import Arm, Cell, DataError, Entry, TypedArm, TypedCell, check
 from pages.data.study_entry import convert
 from tests.studies.samples import said
 
@@ -27,8 +23,8 @@ def test_sd_from_an_se_or_an_interval():
 def test_change_sd_and_correlation():
     assert conversions.change_sd(2.38, 2.21, 0.68) == approx(1.842599, abs=1e-6)
     assert conversions.change_sd(4.0, 4.4, 0.8) == approx(2.683282, abs=1e-6)
-    assert correlation(9, 11, 8) == approx(0.696970, abs=1e-6)
-    assert correlation(6.4, 7.1, 4.5) == approx(0.782570, abs=1e-6)
+    assert correlations.correlation(9, 11, 8) == approx(0.696970, abs=1e-6)
+    assert correlations.correlation(6.4, 7.1, 4.5) == approx(0.782570, abs=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -60,10 +56,10 @@ def test_merged_arms_have_the_correlation_of_their_people_pooled():
 @pytest.mark.parametrize(
     ("five", "mean", "sd"),
     [
-        (FiveNumbers(30, 4, minimum=1, maximum=10), 4.356748, 2.205578),
-        (FiveNumbers(20, 6, minimum=2, maximum=14), 6.594468, 3.211576),
-        (FiveNumbers(20, 6, q1=4, q3=10), 6.719500, 4.787076),
-        (FiveNumbers(20, 6, 2, 4, 10, 14), 6.938841, 3.679435),
+        (conversions.FiveNumbers(30, 4, minimum=1, maximum=10), 4.356748, 2.205578),
+        (conversions.FiveNumbers(20, 6, minimum=2, maximum=14), 6.594468, 3.211576),
+        (conversions.FiveNumbers(20, 6, q1=4, q3=10), 6.719500, 4.787076),
+        (conversions.FiveNumbers(20, 6, 2, 4, 10, 14), 6.938841, 3.679435),
     ],
 )
 def test_mean_and_sd_from_a_median(five, mean, sd):
@@ -74,9 +70,9 @@ def test_mean_and_sd_from_a_median(five, mean, sd):
 @pytest.mark.parametrize(
     "five",
     [
-        FiveNumbers(20, 6, 2, 4, 14, 20),
-        FiveNumbers(20, 6, q1=4, q3=14),
-        FiveNumbers(20, 6, minimum=2, maximum=20),
+        conversions.FiveNumbers(20, 6, 2, 4, 14, 20),
+        conversions.FiveNumbers(20, 6, q1=4, q3=14),
+        conversions.FiveNumbers(20, 6, minimum=2, maximum=20),
     ],
 )
 def test_the_skew_screen(five):

@@ -4,8 +4,7 @@ import pytest
 
 from metadid_core import DataError
 from metadid_core.review import edits
-from metadid_core.studies.checks import check
-from metadid_core.studies.dataset import Dataset, Entry, Table, TypedArm, TypedCell
+from metadid_core.studies import Dataset, Entry, Table, TypedArm, TypedCell, check
 from pages.data import study_entry
 from pages.data.remedies import remedies
 from pages.data.study_entry import convert

@@ -9,13 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metadid_core.importing.load import load_files, read_table, to_dataset
-from metadid_core.reading.headers import summary_name
-from metadid_core.reading.sheets import read_sheet
-from metadid_core.studies import limits
-from metadid_core.studies.checks import check
-from metadid_core.studies.problems import DataError
-from metadid_core.studies.study import DESIGNS
+from metadid_core import read_table
+from metadid_core.importing import load_files, to_dataset
+from metadid_core.reading import headers, read_sheet
+from metadid_core.studies import DESIGNS, DataError, check, limits
 from pages.data.template import template
 from tests.studies.samples import (
     AWKWARD,
@@ -134,7 +131,7 @@ def test_other_programs_headings(header):
     ],
 )
 def test_what_a_heading_means(heading, name):
-    assert summary_name(heading) == name
+    assert headers.summary_name(heading) == name
 
 
 def test_a_stray_separator_never_shifts_cells_silently():

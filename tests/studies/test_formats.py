@@ -7,10 +7,9 @@ import pyreadstat
 import pytest
 
 from metadid_core.cli import main
-from metadid_core.importing.load import load_files
-from metadid_core.reading.sheets import read_sheet, sheet_names
-from metadid_core.studies import limits
-from metadid_core.studies.checks import check
+from metadid_core.importing import load_files
+from metadid_core.reading import read_sheet, sheet_names
+from metadid_core.studies import check, limits
 from tests.importing.sheets import imported, mapped, opened
 from tests.studies.samples import (
     AWKWARD,

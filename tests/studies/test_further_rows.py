@@ -4,13 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from metadid_core.model.grouping import group_rows
-from metadid_core.model.settings import Settings
+from metadid_core.model import Settings, grouping
 from metadid_core.review import edits
-from metadid_core.studies.checks import check
-from metadid_core.studies.dataset import Entry, TypedArm, TypedCell
-from metadid_core.studies.problems import DataError
-from metadid_core.studies.study import Cell
+from metadid_core.studies import Cell, DataError, Entry, TypedArm, TypedCell, check
 from pages.data import study_entry
 from pages.data.study_entry import AdditionalRow, convert, require_new
 from tests.studies.samples import dataset, same
@@ -60,7 +56,7 @@ def test_another_arm_shares_the_control_as_it_was_since_edited():
 
 def test_the_model_ties_a_control_whose_means_have_many_figures():
     data = edits.edit(replace(convert(FIRST), entries=()), {(0, "mean_post_control"): repr(145 / 3)}).data
-    controls, treated = group_rows(check(with_yoga(data).data).studies, Settings()).people.T
+    controls, treated = grouping.group_rows(check(with_yoga(data).data).studies, Settings()).people.T
     assert (len(set(controls)), len(set(treated))) == (1, 2)
 
 

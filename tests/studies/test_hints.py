@@ -2,9 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from metadid_core.importing.load import load_files, to_dataset
-from metadid_core.studies.checks import check
-from metadid_core.studies.data_warnings import find_warnings
+from metadid_core.importing import load_files, to_dataset
+from metadid_core.studies import check, find_warnings
 from pages.shared.examples import EXAMPLES
 from tests.studies.samples import CLEAN, studies
 from tests.tables import fault, literature

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metadid_core.importing.load import load_files, read_table, to_dataset, to_frame
+from metadid_core import read_table
+from metadid_core.importing import load_files, to_dataset, to_frame
 from metadid_core.importing.people import QUANTILES
-from metadid_core.studies.checks import check
-from metadid_core.studies.problems import DataError
+from metadid_core.studies import DataError, check
 from tests.studies.samples import CLEAN, checked, dataset, places, quick, refusal, said, same, studies
 
 

@@ -1,8 +1,6 @@
 """How the Data screen orders, words and counts a table."""
 
-from metadid_core.studies import tables
-from metadid_core.studies.checks import check
-from metadid_core.studies.dataset import Dataset
+from metadid_core.studies import Dataset, check, tables
 from pages.data import formatting
 from pages.data.grid import GridOrder
 from pages.shared.examples import EXAMPLES

@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from metadid_core.studies import numbers
-from metadid_core.studies.numbers import Ambiguous, DecimalStyle, parse, read_column
 from tests.studies.samples import quick
 
 
@@ -35,12 +34,12 @@ from tests.studies.samples import quick
     ],
 )
 def test_a_number_as_people_write_it(text, value):
-    assert parse(text) == value
+    assert numbers.parse(text) == value
 
 
 @pytest.mark.parametrize("text", ["", "NR", "n.r.", "N/A", "#N/A", "NaN", "–", ".", "Not reported", "?"])
 def test_words_for_a_missing_value(text):
-    assert math.isnan(parse(text))
+    assert math.isnan(numbers.parse(text))
 
 
 @pytest.mark.parametrize(
@@ -62,7 +61,7 @@ def test_words_for_a_missing_value(text):
     ],
 )
 def test_anything_else_is_no_number(text):
-    assert parse(text) is None
+    assert numbers.parse(text) is None
 
 
 @pytest.mark.parametrize(
@@ -77,7 +76,7 @@ def test_anything_else_is_no_number(text):
     ],
 )
 def test_the_rest_of_the_table_settles_a_number(cell, others, value):
-    assert read_column([cell, *others], DecimalStyle.of(others))[0] == value
+    assert numbers.read_column([cell, *others], numbers.DecimalStyle.of(others))[0] == value
 
 
 @pytest.mark.parametrize(
@@ -85,12 +84,16 @@ def test_the_rest_of_the_table_settles_a_number(cell, others, value):
     [("1,250", ["12"]), ("1,250", ["0.5", "0,5"]), ("1.250", ["980"]), ("44,809", ["43.3", "49.61"])],
 )
 def test_a_number_that_the_table_does_not_settle_is_not_guessed(cell, others):
-    assert isinstance(read_column([cell, *others], DecimalStyle.of(others))[0], Ambiguous)
+    assert isinstance(
+        numbers.read_column([cell, *others], numbers.DecimalStyle.of(others))[0], numbers.Ambiguous
+    )
 
 
 def test_a_count_of_people_needs_evidence_to_be_fractional():
-    assert isinstance(read_column(["2.500"], DecimalStyle(), count=True)[0], Ambiguous)
-    assert read_column(["12,500", "20"], DecimalStyle(points=3), count=True) == [12500, 20]
+    assert isinstance(
+        numbers.read_column(["2.500"], numbers.DecimalStyle(), count=True)[0], numbers.Ambiguous
+    )
+    assert numbers.read_column(["12,500", "20"], numbers.DecimalStyle(points=3), count=True) == [12500, 20]
 
 
 @pytest.mark.parametrize(
@@ -108,8 +111,8 @@ def test_an_interval_or_a_name_is_no_pair(text):
 @quick
 @given(st.text() | st.text("0123456789.,' -−+eE%()±"))
 def test_any_text_is_a_number_a_doubt_or_neither(text):
-    reading = parse(text)
-    assert reading is None or isinstance(reading, Ambiguous) or not math.isinf(reading)
+    reading = numbers.parse(text)
+    assert reading is None or isinstance(reading, numbers.Ambiguous) or not math.isinf(reading)
     if not isinstance(reading, float):
         assert all(numbers.explain(text, reading))
 
@@ -119,11 +122,13 @@ def test_any_text_is_a_number_a_doubt_or_neither(text):
     st.floats(allow_nan=False, allow_infinity=False) | st.integers(-(10**6), 10**6).map(lambda i: i / 1000)
 )
 def test_a_written_number_reads_back_in_any_table(value):
-    assert read_column([numbers.write_unambiguously(value)], DecimalStyle(commas=9)) == [value]
+    assert numbers.read_column([numbers.write_unambiguously(value)], numbers.DecimalStyle(commas=9)) == [
+        value
+    ]
 
 
 @quick
 @given(st.integers(-(10**11), 10**11), st.sampled_from([",.", ".,", " ,", "'."]))
 def test_grouped_digits_in_any_locale(hundredths, marks):
     text = f"{hundredths / 100:,.2f}".translate(str.maketrans(",.", marks))
-    assert parse(text) == hundredths / 100
+    assert numbers.parse(text) == hundredths / 100

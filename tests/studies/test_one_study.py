@@ -4,18 +4,22 @@ import pandas as pd
 import pytest
 
 from metadid_core import DataError, meta_did
-from metadid_core.importing.load import to_dataset, to_frame
-from metadid_core.model.grouping import group_rows
-from metadid_core.model.settings import Settings
-from metadid_core.results.risk_of_bias import domains
-from metadid_core.results.subgroups import subgroup_effects
+from metadid_core.importing import to_dataset, to_frame
+from metadid_core.model import Settings, grouping
+from metadid_core.results import risk_of_bias, subgroup_effects
 from metadid_core.review import edits
-from metadid_core.review.edits import allocations_by_study
-from metadid_core.studies import tables
-from metadid_core.studies.checks import check
-from metadid_core.studies.columns import MEANS, SDS
-from metadid_core.studies.data_warnings import find_warnings
-from metadid_core.studies.dataset import Dataset, Entry, Table, TypedArm, TypedCell
+from metadid_core.studies import (
+    MEANS,
+    Dataset,
+    Entry,
+    Table,
+    TypedArm,
+    TypedCell,
+    check,
+    columns,
+    find_warnings,
+    tables,
+)
 from pages.data import study_entry
 from pages.data.remedies import remedies
 from pages.data.study_entry import convert
@@ -38,7 +42,7 @@ def typed(rows=ROWS, **more):
 
 
 def control_groups(data):
-    return len(set(group_rows(check(data).studies, Settings()).people[:, 0]))
+    return len(set(grouping.group_rows(check(data).studies, Settings()).people[:, 0]))
 
 
 def hinted(data):
@@ -84,9 +88,9 @@ def test_a_blank_stays_in_a_column_that_is_typed_row_by_row(cells):
 
 def test_allocation_and_risk_of_bias_hold_for_a_study_and_direction_for_a_measure():
     data = typed(randomised=["yes", "", "", "", "no"], bias=["-", "", "", "", "+"])
-    assert allocations_by_study([data]) == {"Ash": True, "Birch": False}
+    assert edits.allocations_by_study([data]) == {"Ash": True, "Birch": False}
     fit = meta_did(pd.DataFrame(tables.by_column(data.table)), scale="smd", engine="live")
-    assert domains(fit.analysis)[0].risks == ("high",) * 4 + ("low",)
+    assert risk_of_bias.domains(fit.analysis)[0].risks == ("high",) * 4 + ("low",)
     problems = check(typed(direction=["lower", "", "", "", "lower"])).problems
     assert [(problem.row, problem.column) for problem in problems] == [(3, "direction")]
 
@@ -118,7 +122,7 @@ def test_scores_that_are_rescaled_as_a_second_measure_are_pointed_out():
 def test_a_rescaled_copy_may_be_shifted_reversed_rounded_or_renamed(start, factor, renamed):
     table = fault("four_trials").assign(measure="raw")
     copy = table.head(1).assign(measure="other", **({"study_id": "Again"} if renamed else {}))
-    means, sds = (table.columns.intersection(names) for names in (MEANS, SDS))
+    means, sds = (table.columns.intersection(names) for names in (MEANS, columns.SDS))
     copy[means], copy[sds] = (start + factor * copy[means]).round(1), (abs(factor) * copy[sds]).round(1)
     assert hinted(to_dataset(pd.concat([table, copy]))).count("rescaled_copy") == 1
 

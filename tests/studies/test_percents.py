@@ -3,12 +3,10 @@
 import pytest
 from pytest import approx
 
-from metadid_core import meta_did
-from metadid_core.importing.load import combine, read_table, to_dataset, to_frame
+from metadid_core import meta_did, read_table
+from metadid_core.importing import combine, to_dataset, to_frame
 from metadid_core.review import edits
-from metadid_core.studies import tables
-from metadid_core.studies.checks import check
-from metadid_core.studies.problems import DataError
+from metadid_core.studies import DataError, check, tables
 from pages.data.remedies import remedies
 from tests.importing.sheets import imported, mapped, opened
 from tests.studies.samples import FAULTS, RCT, checked, dataset, places, said, same, studies

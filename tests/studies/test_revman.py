@@ -3,11 +3,10 @@
 import pytest
 from pytest import approx
 
-from metadid_core.importing.load import load_files
-from metadid_core.reading.reviews.review_table import MAYBE_CHANGES
-from metadid_core.reading.sheets import read_sheet
-from metadid_core.review.review import split
-from metadid_core.studies.checks import check
+from metadid_core.importing import load_files
+from metadid_core.reading import MAYBE_CHANGES, read_sheet
+from metadid_core.review import split
+from metadid_core.studies import check
 from tests.importing.sheets import doubted, imported, mapped, opened, pooled
 from tests.studies.samples import FAULTS, refusal, said, zipped
 

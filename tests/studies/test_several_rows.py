@@ -7,15 +7,10 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from metadid_core.importing.load import load_files, to_dataset
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.validation import find_problems, with_requested_settings
-from metadid_core.review import edits, saved
-from metadid_core.review.outcome import OutcomeAnalysis
-from metadid_core.review.review import Review
-from metadid_core.studies.checks import check
-from metadid_core.studies.data_warnings import find_warnings
-from metadid_core.studies.dataset import Dataset, Note, Table
+from metadid_core.importing import load_files, to_dataset
+from metadid_core.model import Analysis, find_problems, with_requested_settings
+from metadid_core.review import OutcomeAnalysis, Review, edits, saved
+from metadid_core.studies import Dataset, Note, Table, check, find_warnings
 from pages.data.remedies import remedies
 from tests.importing.sheets import doubted, imported, opened
 from tests.studies.samples import RCT, checked, dataset, places, said, studies

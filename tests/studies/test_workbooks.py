@@ -3,8 +3,8 @@
 import pytest
 from pytest import approx
 
-from metadid_core.reading.sheets import read_sheet
-from metadid_core.studies.checks import check
+from metadid_core.reading import read_sheet
+from metadid_core.studies import check
 from tests.importing.sheets import imported, opened
 from tests.studies.samples import AWKWARD, dataset
 

@@ -67,7 +67,7 @@ def chains(pid_file, count=3):
         codes.append(chain.wait())
     if any(codes):
         # This import loads SciPy, which most workers can skip.
-        from metadid_core.engines.posterior import FitError
+        from metadid_core.engines import FitError
 
         raise FitError("Stan was stopped before it finished.")
 

@@ -6,13 +6,10 @@ from pathlib import Path
 import pytest
 
 from metadid_core import cli
-from metadid_core.engines import live
-from metadid_core.engines.posterior import FitError
-from metadid_core.importing.load import load_files
-from metadid_core.model.analysis import Analysis
-from metadid_core.review.outcome import OutcomeAnalysis
-from metadid_core.review.review import Review
-from metadid_core.review.saved import dumps
+from metadid_core.engines import FitError, live
+from metadid_core.importing import load_files
+from metadid_core.model import Analysis
+from metadid_core.review import OutcomeAnalysis, Review, saved
 from tests.system import stand_ins
 from tests.system.stand_ins import environment
 
@@ -76,7 +73,7 @@ def test_settings_and_priors_reach_the_fit_and_the_flag_has_the_last_word(metadi
 def test_a_saved_analysis_gives_the_numbers_of_its_table_and_settings(metadid, no_stan, tmp_path):
     settings = {"scale": "absolute", "seed": 7, "exclude": ["P2"]}
     analysis = Analysis(data=load_files([TABLE])).with_settings(**settings)
-    (tmp_path / "work.json").write_bytes(dumps(Review.of(OutcomeAnalysis.answered(analysis))))
+    (tmp_path / "work.json").write_bytes(saved.dumps(Review.of(OutcomeAnalysis.answered(analysis))))
     reopened = metadid("fit", tmp_path / "work.json", "--json")
     assert reopened[0] == 0
     file = write(tmp_path / "s.json", json.dumps(settings))

@@ -5,13 +5,14 @@ import inspect
 import re
 import subprocess
 import sys
+from importlib import import_module
 from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
 
 import metadid_core
-from metadid_core.model.settings import Settings
+from metadid_core.model import Settings
 
 ROOT = Path(__file__).parents[2]
 ORDER = [
@@ -51,6 +52,21 @@ LOGIC = [
         for name in ("fit_sentences", "examples/__init__", "jobs", "persistence/workspace")
     ),
 ]
+# docs/sensitivity.md gives these modules' paths, so they are public as they stand.
+PUBLIC_BY_PATH = ("metadid_core.results.sensitivity.", "metadid_core.charts.sensitivity.")
+# The modules whose internals have unit tests of their own. Everything else is tested through its package.
+TESTED_INTERNALS = {
+    "charts.density",
+    "engines.conditional",
+    "engines.stan",
+    "importing.load",
+    "importing.people",
+    "results.classical",
+    "results.method_comparison",
+    "review.migration",
+    "review.review",
+    "studies.data_warnings.column_splits",
+}
 MODULES = sorted(file.relative_to(ROOT) for file in (ROOT / "metadid_core").rglob("*.py"))
 
 
@@ -81,6 +97,39 @@ def test_each_part_imports_only_from_earlier_parts():
         if name.startswith("metadid_core.") and rank(name.split(".")[1]) > rank(Path(module.parts[1]).stem)
     ]
     assert not backwards
+
+
+def test_a_package_is_imported_only_through_the_names_in_its_stub():
+    folders = ("metadid_core", "pages", "benchmarks", "tests")
+    by_path = []
+    for module in (file.relative_to(ROOT) for folder in folders for file in (ROOT / folder).rglob("*.py")):
+        for name in imports(module):
+            top, *path = name.split(".")
+            if top != "metadid_core" or len(path) < 2 or module.parts[:2] == (top, path[0]):
+                continue
+            package = import_module(f"{top}.{path[0]}")
+            is_public = not hasattr(package, "__path__") or ".".join(path[1:]) in package.__all__
+            is_tested = module.parts[0] == "tests" and ".".join(path[:-1]) in TESTED_INTERNALS
+            if not (is_public or is_tested or name.startswith(PUBLIC_BY_PATH)):
+                by_path.append(f"{module} imports {name}")
+    assert not by_path
+
+
+@pytest.mark.parametrize(
+    "stub", sorted(ROOT.glob("metadid_core/*/__init__.pyi")), ids=lambda stub: stub.parent.name
+)
+def test_every_public_name_exists_and_is_not_hidden_by_a_module_of_that_name(stub):
+    for name in imports(stub.relative_to(ROOT)):
+        home, _, public = name.rpartition(".")
+        if home != f"metadid_core.{stub.parent.name}":
+            assert hasattr(import_module(home), public) and not (stub.parent / f"{public}.py").exists()
+
+
+def test_the_settings_do_not_import_the_rules_for_when_they_apply():
+    used = {
+        name.split(".")[2] for name in imports(Path("metadid_core/model/settings.py")) if ".model." in name
+    }
+    assert used <= {"argument_errors", "distributions", "priors", "scales"}
 
 
 def test_no_two_folders_of_the_dashboard_import_each_other():

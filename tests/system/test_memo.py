@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from metadid_core.engines.memo import memo
+from metadid_core.engines import memo
 from tests.system.stand_ins import until
 
 

@@ -9,15 +9,13 @@ import numpy as np
 import psutil
 import pytest
 
-from metadid_core.engines.posterior import FitError
-from metadid_core.engines.stan import NutsSettings, sample, stan_data
-from metadid_core.engines.worker import Worker
-from metadid_core.importing.load import load_files
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.model import build_model
+from metadid_core.engines import FitError, Worker, stan
+from metadid_core.engines.stan import stan_data
+from metadid_core.importing import load_files
+from metadid_core.model import Analysis, build_model
 from tests.system.stand_ins import until
 
-RUN = NutsSettings(chains=2, iter_warmup=150, iter_sampling=40, seed=1, adapt_delta=0.8)
+RUN = stan.NutsSettings(chains=2, iter_warmup=150, iter_sampling=40, seed=1, adapt_delta=0.8)
 
 
 @pytest.fixture
@@ -30,16 +28,16 @@ def data(stan, tmp_path, monkeypatch):
 
 
 def test_draws_come_by_chain_then_draw_and_repeat_with_the_seed(data, capfd):
-    draws = sample(data, RUN)
+    draws = stan.sample(data, RUN)
     assert {"lp__", "divergent__", "treedepth__", "energy__"} < set(draws)
     assert {values.shape[:2] for values in draws.values()} == {(2, 40)}
-    assert np.array_equal(draws["lp__"][:1], sample(data, replace(RUN, chains=1))["lp__"])
+    assert np.array_equal(draws["lp__"][:1], stan.sample(data, replace(RUN, chains=1))["lp__"])
     assert capfd.readouterr() == ("", "")
 
 
 def test_an_error_has_no_path_in_it(data):
     with pytest.raises(FitError) as caught:
-        sample({}, RUN)
+        stan.sample({}, RUN)
     assert "/" not in str(caught.value)
 
 
@@ -49,11 +47,11 @@ def test_a_killed_chain_is_an_error_and_the_next_run_works(data):
         return next((child["pid"] for child in children if "method=sample" in (child["cmdline"] or [])), None)
 
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(sample, data, replace(RUN, chains=1, iter_warmup=1_000_000))
+        running = pool.submit(stan.sample, data, replace(RUN, chains=1, iter_warmup=1_000_000))
         psutil.Process(until(chain)).kill()
         with pytest.raises(FitError, match="stopped before it finished"):
             running.result()
-    assert np.isfinite(sample(data, RUN)["lp__"]).all()
+    assert np.isfinite(stan.sample(data, RUN)["lp__"]).all()
 
 
 def test_a_disk_that_takes_no_more_is_named(data):
@@ -62,6 +60,6 @@ def test_a_disk_that_takes_no_more_is_named(data):
     with Worker(low_priority=False) as worker:
         # There is room for the data, but not for all the draws.
         worker.run(resource.setrlimit, resource.RLIMIT_FSIZE, (100_000, usual[1]))
-        assert np.isfinite(worker.run(sample, data, RUN)["lp__"]).all()
+        assert np.isfinite(worker.run(stan.sample, data, RUN)["lp__"]).all()
         with pytest.raises(FitError, match="Make room on the disk"):
-            worker.run(sample, data, replace(RUN, iter_sampling=5000))
+            worker.run(stan.sample, data, replace(RUN, iter_sampling=5000))

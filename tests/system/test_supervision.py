@@ -8,16 +8,14 @@ from pathlib import Path
 import psutil
 import pytest
 
-from metadid_core.engines import toolchain
-from metadid_core.engines.stan import NutsSettings, sample
-from metadid_core.engines.worker import Worker
+from metadid_core.engines import Worker, stan, toolchain
 from pages.shared.jobs import Limits, Runner
 from tests.system.stand_in_stan import ENDLESS
 from tests.system.stand_ins import environment, is_running, lines, make_cmdstan, until
 
 
 def run(seed):
-    return NutsSettings(chains=2, iter_warmup=10, iter_sampling=5, seed=seed, adapt_delta=0.8)
+    return stan.NutsSettings(chains=2, iter_warmup=10, iter_sampling=5, seed=seed, adapt_delta=0.8)
 
 
 @pytest.fixture(autouse=True)
@@ -39,13 +37,13 @@ def runner():
 
 
 def fit(runner, seed):
-    request = ("owner", seed, sample, {}, run(seed))
+    request = ("owner", seed, stan.sample, {}, run(seed))
     return until(lambda: (job := runner.request(*request)).state in ("done", "failed") and job)
 
 
 def test_a_fit_finishes_before_and_after_one_is_cancelled(runner, running, tmp_path):
     assert fit(runner, 1).result["x"].tolist() == [[1] * 5, [2] * 5]
-    runner.request("owner", ENDLESS, sample, {}, run(ENDLESS))
+    runner.request("owner", ENDLESS, stan.sample, {}, run(ENDLESS))
     until(running)
     assert fit(runner, 2).result["x"].tolist() == [[1] * 5, [2] * 5]
     until(lambda: not any(map(is_running, running())))

@@ -9,9 +9,8 @@ from pathlib import Path
 import platformdirs
 import pytest
 
-from metadid_core import paths
+from metadid_core import StanUnavailable, paths
 from metadid_core.engines import toolchain
-from metadid_core.engines.toolchain import StanUnavailable, executable, prepare_in_background, status
 from tests.system import stand_ins
 from tests.system.stand_ins import WINDOWS, environment, lines, until
 
@@ -43,10 +42,10 @@ def compilations(cache):
 
 
 def test_downloads_and_compiles_once_with_optimisation(cache):
-    assert executable() == executable()
-    assert executable().is_relative_to(cache)
+    assert toolchain.executable() == toolchain.executable()
+    assert toolchain.executable().is_relative_to(cache)
     assert [flags.split()[0] for flags in compilations(cache)] == ["--O1"]
-    assert status() == toolchain.Status("ready", "Stan is ready.")
+    assert toolchain.status() == toolchain.Status("ready", "Stan is ready.")
     assert not (cache / "scratch").exists()
 
 
@@ -56,7 +55,7 @@ def test_editing_an_included_file_compiles_again_and_old_builds_go(cache, source
     for version in "abc":
         (source / "functions" / "part.stan").write_text(version)
         toolchain._sources.cache_clear()  # as at a new launch
-        programs.append(executable())
+        programs.append(toolchain.executable())
     assert [program.exists() for program in programs] == [False, True, True]
 
 
@@ -64,7 +63,7 @@ def test_an_existing_cmdstan_is_used_instead(cache, tmp_path, monkeypatch):
     stand_ins.make_cmdstan(tmp_path / "mine")
     monkeypatch.setenv("CMDSTAN", str(tmp_path / "mine"))
     monkeypatch.setenv("METADID_DOWNLOAD_STAN", "0")
-    assert executable().is_file()
+    assert toolchain.executable().is_file()
     assert len(lines(tmp_path / "mine" / "compiled.log")) == 1
     assert not home(cache).exists()
 
@@ -80,40 +79,40 @@ def test_an_existing_cmdstan_is_used_instead(cache, tmp_path, monkeypatch):
 def test_a_setting_that_rules_stan_out_is_named(name, value, message, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv(name, value)
-    prepare_in_background()
-    assert status().state == "unavailable"
-    assert message in status().message
+    toolchain.prepare_in_background()
+    assert toolchain.status().state == "unavailable"
+    assert message in toolchain.status().message
     with pytest.raises(StanUnavailable, match=message):
-        executable()
+        toolchain.executable()
     assert not list(tmp_path.iterdir())
 
 
 def test_background_set_up_says_that_it_is_under_way(cache, monkeypatch):
     monkeypatch.setattr(toolchain, "download", stand_ins.download_until_released)
-    prepare_in_background()
-    assert status().state == "installing"
+    toolchain.prepare_in_background()
+    assert toolchain.status().state == "installing"
     until(home(cache).exists)
-    assert "being set up" in status().message
+    assert "being set up" in toolchain.status().message
     (cache / "release").touch()
-    until(lambda: status().state != "installing")
-    assert status().state == "ready"
+    until(lambda: toolchain.status().state != "installing")
+    assert toolchain.status().state == "ready"
 
 
 def test_no_network_is_reported_and_tried_again_later(cache, monkeypatch):
     monkeypatch.setattr(toolchain, "download", stand_ins.download_without_network)
-    prepare_in_background()
+    toolchain.prepare_in_background()
     # Asking for the status opens CmdStan's files, and under Wine that can keep their folder from being removed.
     until(lambda: not toolchain._background.running)
-    assert status().state == "unavailable"
-    assert "internet connection" in status().message
+    assert toolchain.status().state == "unavailable"
+    assert "internet connection" in toolchain.status().message
     assert not home(cache).exists()
 
     monkeypatch.setattr(toolchain, "download", stand_ins.download)
-    prepare_in_background()
-    assert status().state == "unavailable", "tried again at once"
+    toolchain.prepare_in_background()
+    assert toolchain.status().state == "unavailable", "tried again at once"
     monkeypatch.setattr(toolchain._background, "_retry_at", 0)
-    prepare_in_background()
-    until(lambda: status().state == "ready")
+    toolchain.prepare_in_background()
+    until(lambda: toolchain.status().state == "ready")
 
 
 def test_an_install_killed_halfway_is_mended(cache):
@@ -125,8 +124,8 @@ def test_an_install_killed_halfway_is_mended(cache):
         until((home(cache) / "library").exists)
         installer.kill()
     assert (home(cache) / "makefile").exists()
-    assert status().state == "unavailable"
-    assert executable().is_file()
+    assert toolchain.status().state == "unavailable"
+    assert toolchain.executable().is_file()
 
 
 def test_simultaneous_launches_compile_once(tmp_path):
@@ -138,30 +137,30 @@ def test_simultaneous_launches_compile_once(tmp_path):
 
 
 def test_a_damaged_program_or_cmdstan_is_replaced(cache):
-    executable().write_bytes(b"")
-    assert executable().read_bytes()
+    toolchain.executable().write_bytes(b"")
+    assert toolchain.executable().read_bytes()
     assert len(compilations(cache)) == 2
 
-    executable().unlink()
+    toolchain.executable().unlink()
     (home(cache) / "library").unlink()
-    executable()
+    toolchain.executable()
     assert (home(cache) / "library").exists()
 
 
 def test_a_compilation_that_keeps_failing_downloads_again_only_once(cache, source):
-    executable()
+    toolchain.executable()
     (source / "metadid.stan").write_text("broken")
     toolchain._sources.cache_clear()
     for _ in range(3):
         with pytest.raises(StanUnavailable, match="could not be compiled"):
-            executable()
+            toolchain.executable()
     assert len(compilations(cache)) == 3, "the log is that of the second download"
 
 
 def test_a_failed_compilation_prints_the_compilers_report_and_guesses_no_cause(cache, source, caplog):
     (source / "metadid.stan").write_text("broken")
     with pytest.raises(StanUnavailable, match="could not be compiled") as caught:
-        executable()
+        toolchain.executable()
     assert str(cache) not in str(caught.value)
     assert "memory" not in str(caught.value) and "metadid setup" not in str(caught.value)
     assert "The source is broken." in caplog.text
@@ -175,10 +174,10 @@ def test_a_full_or_read_only_cache_is_reported_and_mended(code, monkeypatch):
     with monkeypatch.context() as disk:
         disk.setattr(Path, "mkdir", refuse)
         with pytest.raises(StanUnavailable, match=os.strerror(code).lower()):
-            executable()
-    program = executable()
+            toolchain.executable()
+    program = toolchain.executable()
     monkeypatch.setattr(Path, "mkdir", refuse)
-    assert executable() == program, "a finished build needs no writing"
+    assert toolchain.executable() == program, "a finished build needs no writing"
 
 
 @pytest.mark.parametrize(("user", "moved"), [("first last", True), ("Zoë", WINDOWS), ("zoe", False)])
@@ -192,7 +191,7 @@ def test_a_home_folder_that_the_compiler_cannot_use_gets_a_private_cache_elsewhe
     if moved and not WINDOWS:
         assert paths.cache().stat().st_mode & 0o777 == 0o700
         monkeypatch.setattr(os, "getuid", lambda: 12345)
-        assert "cannot be used" in status().message
+        assert "cannot be used" in toolchain.status().message
 
 
 def test_a_mac_without_apples_tools_is_told_before_anything_is_downloaded(cache, monkeypatch):
@@ -206,7 +205,7 @@ def test_a_mac_without_apples_tools_is_told_before_anything_is_downloaded(cache,
         mac.setattr(sys, "platform", "darwin")
         mac.setattr(subprocess, "run", fail)
         with pytest.raises(StanUnavailable, match="xcode-select --install"):
-            executable()
+            toolchain.executable()
         assert commands == [["xcode-select", "-p"]]
         assert not cache.exists()
 
@@ -231,8 +230,8 @@ def test_stans_libraries_come_before_anacondas_and_cmdstanpy_accepts_the_program
     libraries = str(home(cache).parent)
     monkeypatch.setenv("PATH", os.pathsep.join(["C:\\anaconda", os.environ["PATH"], libraries]))
     monkeypatch.delenv("STAN_TBB", raising=False)
-    assert executable() == executable()
+    assert toolchain.executable() == toolchain.executable()
     folders = os.environ["PATH"].split(os.pathsep)
     assert folders.count(libraries) == 1
     assert folders.index(libraries) < folders.index("C:\\anaconda")
-    assert cmdstanpy.CmdStanModel(exe_file=executable()).name == "metadid"
+    assert cmdstanpy.CmdStanModel(exe_file=toolchain.executable()).name == "metadid"

@@ -1,9 +1,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from metadid_core.review import saved
-from metadid_core.review.edits import edit
-from metadid_core.studies.data_warnings import find_warnings
+from metadid_core.review import edits, saved
+from metadid_core.studies import find_warnings
 
 # Made-up tables that raise every kind of warning, saved in format 2 with all the warnings dismissed.
 FORMAT_2 = Path(__file__).parents[1] / "data" / "faults" / "dismissed_warnings.json"
@@ -22,7 +21,7 @@ def test_every_kind_of_warning_dismissed_in_format_2_stays_dismissed():
 
 def test_a_dismissed_warning_returns_when_its_numbers_change():
     outcome = saved.loads(FORMAT_2.read_bytes()).outcomes[0]
-    outcome = outcome.with_data(edit(outcome.analysis.data, {(4, "n_treatment"): "2"}).data)
+    outcome = outcome.with_data(edits.edit(outcome.analysis.data, {(4, "n_treatment"): "2"}).data)
     (returned,) = (warning for warning in warnings_of(outcome) if warning.key not in outcome.dismissed)
     assert (returned.code, returned.studies) == ("tiny_group", ("E",))
 

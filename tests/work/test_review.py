@@ -9,14 +9,11 @@ import pytest
 
 from metadid_core import DataError, as_individual_did, meta_did, normal, simulate_meta_did
 from metadid_core.cli import main
-from metadid_core.importing.load import to_dataset
-from metadid_core.model.analysis import Scenario
-from metadid_core.model.priors import preset_of
-from metadid_core.review import between_outcomes, saved
-from metadid_core.review.review import UNNAMED, Review
-from metadid_core.studies import tables
-from metadid_core.studies.dataset import Dataset, Entry, Note, Sample, Table
-from metadid_core.studies.problems import under
+from metadid_core.importing import to_dataset
+from metadid_core.model import Scenario, preset_of
+from metadid_core.review import Review, between_outcomes, saved
+from metadid_core.review.review import UNNAMED
+from metadid_core.studies import Dataset, Entry, Note, Sample, Table, tables, under
 from tests.importing.sheets import doubted, mapped, opened
 from tests.studies.samples import RCT
 from tests.tables import answered_review, live, review_table

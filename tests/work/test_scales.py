@@ -5,16 +5,13 @@ import json
 import pytest
 
 from metadid_core import cauchy, normal, set_priors
-from metadid_core.model.analysis import Scenario
-from metadid_core.model.validation import with_requested_settings
-from metadid_core.results.fit import live_fit
+from metadid_core.model import Scenario, with_requested_settings
+from metadid_core.results import live_fit
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
-from metadid_core.review import edits, saved
-from metadid_core.review.outcome import OutcomeAnalysis
-from metadid_core.review.review import Review
-from metadid_core.studies.problems import DataError
-from metadid_core.wording.departures import converted_sentence, unconverted_sentence
+from metadid_core.review import OutcomeAnalysis, Review, edits, saved
+from metadid_core.studies import DataError
+from metadid_core.wording import departures
 from pages.findings.finding import finding
 from pages.shared.examples import EXAMPLES
 from tests.tables import DATA
@@ -36,7 +33,7 @@ def test_a_narrow_prior_is_still_narrow_in_own_units():
     work = PAIN.with_settings(priors=set_priors(treatment_effect_mean=normal(0, 0.02))).with_scale("absolute")
     effect = live_fit(work.analysis).estimate()
     assert effect.lower < 0 < effect.upper
-    assert converted_sentence(work.conversions, work.settings).endswith(
+    assert departures.converted_sentence(work.conversions, work.settings).endswith(
         "median baseline: the prior for the pooled effect, from Normal(0%, 2%) to Normal(0, 1.198) points."
     )
 
@@ -91,7 +88,9 @@ def test_the_stated_threshold_is_the_one_that_is_tested(scale):
 def test_without_a_typical_sd_there_is_no_result_until_the_user_answers():
     work = TRAINING.with_scale("absolute")
     assert work.questions == ["units"] and not finding(work).fit
-    assert unconverted_sentence(work.conversions).endswith("the smallest effect that matters, 0.2 SDs.")
+    assert departures.unconverted_sentence(work.conversions).endswith(
+        "the smallest effect that matters, 0.2 SDs."
+    )
     assert work.with_scale("smd") == TRAINING
     assert work.without_unconverted().questions == work.with_settings(threshold=0).questions == []
     with pytest.raises(DataError, match="no way to convert the saved threshold"):

@@ -5,10 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from metadid_core.review import edits, saved
-from metadid_core.review.outcome import Source
-from metadid_core.review.replacing import replace_source, with_source
-from metadid_core.review.review import Review
+from metadid_core.review import Review, Source, edits, replacing, saved
 from metadid_core.studies import tables
 from pages.data.importer.draft import Draft
 from pages.shared.persistence.storage import pack_data, pack_settings, unpack_review
@@ -31,17 +28,17 @@ A,sleep,Control,21,60,21
 def begun(draft=None):
     draft = draft or mapped(SHEET)
     review = Review.from_data(draft.result.data, draft.faulty)
-    return with_source(review, Source("first", draft.mapping), draft.result.data, draft.faulty)
+    return replacing.with_source(review, Source("first", draft.mapping), draft.result.data, draft.faulty)
 
 
 def added(review, draft, name="second"):
     review = review.with_more(draft.result.data, draft.faulty)
-    return with_source(review, Source(name, draft.mapping), draft.result.data, draft.faulty)
+    return replacing.with_source(review, Source(name, draft.mapping), draft.result.data, draft.faulty)
 
 
 def again(review, draft, name="first"):
     imported(draft)
-    return replace_source(review, Source(name, draft.mapping), draft.result.data, draft.faulty)
+    return replacing.replace_source(review, Source(name, draft.mapping), draft.result.data, draft.faulty)
 
 
 def edited(review, changes):

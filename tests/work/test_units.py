@@ -4,12 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from metadid_core.model.analysis import Analysis, Scenario
-from metadid_core.model.priors import preset_of
-from metadid_core.review.outcome import OutcomeAnalysis
-from metadid_core.review.review import Review
-from metadid_core.studies.dataset import Dataset
-from metadid_core.wording.departures import unconverted_sentence
+from metadid_core.model import Analysis, Scenario, preset_of
+from metadid_core.review import OutcomeAnalysis, Review
+from metadid_core.studies import Dataset
+from metadid_core.wording import departures
 from tests.importing.sheets import mapped, opened
 from tests.work.test_sources import again, begun, column, edited
 
@@ -56,7 +54,9 @@ def test_what_was_set_in_the_old_unit_never_passes_for_the_new(scale):
     result = again(review.with_work(work.with_scale(scale)), LB)
     work = result.review.work
     if scale == "absolute":
-        assert "units" in work.questions and "that matters, 2 kg" in unconverted_sentence(work.conversions)
+        assert "units" in work.questions and "that matters, 2 kg" in departures.unconverted_sentence(
+            work.conversions
+        )
         work = work.without_unconverted()
     else:  # in SDs they are still right, and so come to twice as many of the new unit
         work = work.with_scale("absolute")

@@ -4,14 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from metadid_core.importing.load import load_files
-from metadid_core.model.analysis import Scenario
-from metadid_core.model.priors import PRESETS, preset_of, preset_priors
-from metadid_core.model.validation import find_problems
-from metadid_core.results.fit import live_fit, model_of
-from metadid_core.review import edits
-from metadid_core.review.outcome import OutcomeAnalysis
-from metadid_core.studies.checks import check
+from metadid_core.importing import load_files
+from metadid_core.model import PRESETS, Scenario, find_problems, preset_of, preset_priors
+from metadid_core.results import live_fit, model_of
+from metadid_core.review import OutcomeAnalysis, edits
+from metadid_core.studies import check
 from pages.shared.examples import EXAMPLES
 from tests.tables import DATA
 

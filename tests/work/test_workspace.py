@@ -8,14 +8,11 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
-from metadid_core.importing.load import load_files, to_dataset
-from metadid_core.model.analysis import Scenario
-from metadid_core.model.priors import PRESETS
+from metadid_core.importing import load_files, to_dataset
+from metadid_core.model import PRESETS, Scenario
 from metadid_core.results.sensitivity.scenarios import with_scenario
-from metadid_core.review import between_outcomes, edits
-from metadid_core.review.outcome import OutcomeAnalysis
-from metadid_core.review.review import Review
-from metadid_core.studies.checks import check
+from metadid_core.review import OutcomeAnalysis, Review, between_outcomes, edits
+from metadid_core.studies import check
 from pages.shared.examples import EXAMPLES
 from pages.shared.persistence.storage import unpack_review
 from pages.shared.persistence.workspace import Workspace

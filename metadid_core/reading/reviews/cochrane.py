@@ -18,9 +18,7 @@ from metadid_core.reading.reviews.revman_review import (
     is_entered,
     squashed,
 )
-from metadid_core.studies import numbers
-from metadid_core.studies.problems import DataError, Problem
-from metadid_core.studies.words import squash
+from metadid_core.studies import DataError, Problem, numbers, squash
 
 #: How the names of its files end. Only the first is needed.
 ROWS, SETTINGS, RISKS = "data-rows.csv", "overall-estimates-and-settings.csv", "risk-of-bias.csv"

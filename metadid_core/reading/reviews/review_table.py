@@ -11,12 +11,7 @@ import pandas as pd
 
 from metadid_core.reading.reviews.revman_review import Outcome, Result, RevManReview, is_entered
 from metadid_core.reading.unsupported import NEEDS_MEANS
-from metadid_core.studies import numbers
-from metadid_core.studies.columns import STANDARD
-from metadid_core.studies.dataset import Note
-from metadid_core.studies.numbers import quote
-from metadid_core.studies.problems import DataError, Problem, listed, under
-from metadid_core.studies.tables import weeks
+from metadid_core.studies import STANDARD, DataError, Note, Problem, listed, numbers, quote, tables, under
 
 Verdict = Literal["final", "change", "likely change"]
 _STATED = re.compile(
@@ -183,7 +178,7 @@ def _told_apart(results: Sequence[Result]) -> Iterator[dict[str, str]]:
 
 def _weeks(subgroup: str) -> str:
     time = _FOLLOW_UP.fullmatch(subgroup)
-    length = time and weeks(time[1])
+    length = time and tables.weeks(time[1])
     return numbers.write(round(length, 1)) if length else ""
 
 

@@ -21,8 +21,7 @@ from metadid_core.reading.reviews.revman_review import (
     is_entered,
     squashed,
 )
-from metadid_core.studies import numbers
-from metadid_core.studies.problems import DataError, Problem
+from metadid_core.studies import DataError, Problem, numbers
 
 HEADINGS = squashed(
     "Comparison Number, Outcome Number, Subgroup Number, Name, Data Type, Statistical Method,"

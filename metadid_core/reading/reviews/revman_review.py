@@ -5,9 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from metadid_core.studies import numbers
-from metadid_core.studies.study import Direction, ScaleName
-from metadid_core.studies.words import GROUP_WORDS, squash
+from metadid_core.studies import GROUP_WORDS, Direction, ScaleName, numbers, squash
 
 #: A row of an export. The program's own headings are squashed, and an absent one is blank.
 Record = Mapping[str, str]

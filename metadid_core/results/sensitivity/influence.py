@@ -9,20 +9,25 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import orth
 
-from metadid_core.engines.memo import memo
-from metadid_core.engines.posterior import POOLED
-from metadid_core.engines.psis import pareto_smoothed
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.arrays import Draws, Flags, Floats
-from metadid_core.model.contrasts import TREND
-from metadid_core.model.correlations import lacking_rho, pooled_rho
-from metadid_core.model.estimates import Estimate, tails
-from metadid_core.model.grouping import shared_control_groups
-from metadid_core.model.likelihood import block_log_likelihood
-from metadid_core.model.model import Model
-from metadid_core.model.normalisation import baseline, baseline_loans, row_weights, sd_ratio
-from metadid_core.model.random_effects import BETA
-from metadid_core.model.regression import FOLLOW_UP_SLOPES, GAP, Regression
+from metadid_core.engines import POOLED, memo, psis
+from metadid_core.model import (
+    BETA,
+    FOLLOW_UP_SLOPES,
+    GAP,
+    TREND,
+    Analysis,
+    Draws,
+    Estimate,
+    Flags,
+    Floats,
+    Model,
+    Regression,
+    correlations,
+    grouping,
+    likelihood,
+    normalisation,
+    tails,
+)
 from metadid_core.results.fit import Fit, cache_key, live_fit
 from metadid_core.results.sensitivity.refits import (
     FitSummary,
@@ -35,7 +40,7 @@ from metadid_core.results.sensitivity.refits import (
     leaving_out,
     with_progress,
 )
-from metadid_core.studies.study import Comparison, by_study
+from metadid_core.studies import Comparison, by_study
 
 # Stricter than the engine's limit, since the interval's ends need weights of finite variance; and the least
 # share of the full fit's effective draws that must remain.
@@ -79,7 +84,7 @@ class Reweighter:
         for mean, values in moved.items():
             prior = self.model.coefficients[mean]
             log_ratios = log_ratios + prior.log_density(values) - prior.log_density(self.draws[mean])
-        ratios, pareto_k = pareto_smoothed(log_ratios)
+        ratios, pareto_k = psis.pareto_smoothed(log_ratios)
         weights = ratios * self.repeats / (ratios @ self.repeats)
         # Kish's share of all the draws. Over the distinct ones it would turn on where the seed put its repeats.
         kept = (ratios @ self.repeats) ** 2 / (ratios**2 @ self.repeats) / self.repeats.sum()
@@ -114,7 +119,7 @@ def log_likelihoods(model: Model, draws: Draws) -> Floats:
     """Return the log-likelihood of each block at each draw, (B, N), computed in batches to limit memory use."""
     size = max(PASS // len(model.studies), 1)
     batches = ({n: x[i : i + size] for n, x in draws.items()} for i in range(0, len(draws[POOLED]), size))
-    return np.hstack([block_log_likelihood(model, batch) for batch in batches])
+    return np.hstack([likelihood.block_log_likelihood(model, batch) for batch in batches])
 
 
 def leverages(model: Model, design: Floats) -> Floats:
@@ -142,7 +147,7 @@ def needs_refit(fit: Fit) -> Flags:
     leverage = leverages(model, np.hstack([model.regression.design, model.regression.membership]))
     if model.trend.coefficients.keys() - {GAP}:
         leverage = np.maximum(leverage, leverages(model, measured_trend_design(model)))
-    named = {row.name for group in shared_control_groups(fit.analysis.studies) for row in group}
+    named = {row.name for group in grouping.shared_control_groups(fit.analysis.studies) for row in group}
     named |= {model.studies[i].name for i in np.flatnonzero(leverage[model.grouping.block] > MAX_LEVERAGE)}
     if model.settings.match_r:  # each row is then a block
         named |= {name for name, rows in studies.items() if len(rows) > 1}
@@ -158,8 +163,8 @@ def _kinds(model: Model, rows: Sequence[Comparison]) -> set[object]:
     for row in rows:
         kinds |= {
             (row.design, row.direction, bool(row.randomised), row.reported and row.reported.trend_se > 0),
-            ("gives ρ", bool(pooled_rho(row, derive, bivariate))),
-            ("lacks ρ", bool(lacking_rho([row], model.settings))),
+            ("gives ρ", bool(correlations.pooled_rho(row, derive, bivariate))),
+            ("lacks ρ", bool(correlations.lacking_rho([row], model.settings))),
         }
     return kinds
 
@@ -176,13 +181,13 @@ def _borrowed_value_changes(model: Model) -> Floats:
             rest = np.sum(weights, where=~own)
             changes[name] += reach * abs(departures[own].sum()) / rest if rest else np.inf
 
-    for loan in baseline_loans(model.studies, model.settings):
-        add(loan.lenders, [baseline(row) for row in loan.lenders], [1.0] * len(loan.lenders), 1)
+    for loan in normalisation.baseline_loans(model.studies, model.settings):
+        add(loan.lenders, [normalisation.baseline(row) for row in loan.lenders], [1.0] * len(loan.lenders), 1)
     for rows in standardiser.measure_lenders.values():
-        add(rows, [standardiser.own_sd(row) for row in rows], row_weights(rows), 1)
+        add(rows, [standardiser.own_sd(row) for row in rows], normalisation.row_weights(rows), 1)
     if rows := standardiser.ratio_lenders:
         share = len(standardiser.converted) / len(model.studies)
-        add(rows, [sd_ratio(row) for row in rows], row_weights(rows), share)
+        add(rows, [normalisation.sd_ratio(row) for row in rows], normalisation.row_weights(rows), share)
     # Where the studies are evenly divided, the absence of one can decide which SD most of them report.
     return np.array(list(changes.values())) + standardiser.is_close_decision
 

@@ -3,14 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.model import prior_name
-from metadid_core.model.normalisation import Standardiser
-from metadid_core.model.priors import Preset, preset_priors
-from metadid_core.model.settings import Alternatives, declared, disabled_reason
-from metadid_core.model.validation import find_problems
+from metadid_core.model import (
+    Alternatives,
+    Analysis,
+    Preset,
+    declared,
+    disabled_reason,
+    find_problems,
+    normalisation,
+    preset_priors,
+    prior_name,
+)
 from metadid_core.results.fit import Fit
-from metadid_core.results.funnel import funnel
 from metadid_core.results.risk_of_bias import high_risk
 from metadid_core.results.sensitivity.refits import (
     Changes,
@@ -22,9 +26,9 @@ from metadid_core.results.sensitivity.refits import (
     leaving_out,
 )
 from metadid_core.results.sensitivity.subsets import count_among
-from metadid_core.studies.study import DESIGN_LABELS
-from metadid_core.wording.departures import FACE_VALUE, NAIVE_MODEL, corrections, definition, lacked_biases
-from metadid_core.wording.units import NEGLIGIBLE, joined
+from metadid_core.results.small_studies import funnel
+from metadid_core.studies import DESIGN_LABELS
+from metadid_core.wording import NEGLIGIBLE, departures, joined
 
 CORRELATIONS = (0.2, 0.5, 0.8)
 DESIGNS_INCLUDED = "which designs are included"
@@ -88,10 +92,10 @@ def with_assumed_correlations(fit: Fit) -> Changes:
 
 def becomes_naive(analysis: Analysis, changes: Changes) -> bool:
     """Return whether these changes would remove every bias correction, and so give the naive model."""
-    if not any(changes.get(name) == value for name, value in FACE_VALUE.items()):
+    if not any(changes.get(name) == value for name, value in departures.FACE_VALUE.items()):
         return False
     changed = analysis.with_settings(**changes)
-    assumed_zero = lacked_biases(changed.studies, changed.settings).values()
+    assumed_zero = departures.lacked_biases(changed.studies, changed.settings).values()
     return bool(assumed_zero) and all(assumed_zero)
 
 
@@ -108,7 +112,9 @@ def _candidates(fit: Fit) -> Iterator[Alternative]:
         yield from (Alternative(own.topic, label, {name: value}) for value, label in own.labels.items())
 
     name, time = ("baseline", "before") if fit.model.standardiser.time == "post" else ("post", "after")
-    if Standardiser(fit.model.studies, fit.settings.replace(standardiser=name)).enough_for_ratio:
+    if normalisation.Standardiser(
+        fit.model.studies, fit.settings.replace(standardiser=name)
+    ).enough_for_ratio:
         label = f"Standardised by the SD {time}"
         yield Alternative("which SD is used to standardise", label, {"standardiser": name})
 
@@ -171,7 +177,9 @@ class Overview(SensitivityResult):
     def definitions(self) -> list[str]:
         """Return a sentence for each alternative that gives its numbers, or "" where the label is enough."""
         used = set(map(prior_name, self.fit.model.priors))
-        return [definition(refit.label, refit.changes, self.fit.units, used) for refit in self.topics]
+        return [
+            departures.definition(refit.label, refit.changes, self.fit.units, used) for refit in self.topics
+        ]
 
 
 def overview(fit: Fit, progress: Progress | None = None) -> Overview:
@@ -217,4 +225,8 @@ def _can_stand_alone(analysis: Analysis, option: Alternative) -> bool:
 
 def naive_refit(fit: Fit) -> Refit | None:
     """Fit the naive model, or return None if the main analysis already makes no correction."""
-    return Refit.of(fit, NAIVE_MODEL, FACE_VALUE) if corrections(fit.model) else None
+    return (
+        Refit.of(fit, departures.NAIVE_MODEL, departures.FACE_VALUE)
+        if departures.corrections(fit.model)
+        else None
+    )

@@ -11,19 +11,11 @@ import numpy as np
 import pandas as pd
 
 from metadid_core import hooks
-from metadid_core.engines import live
-from metadid_core.engines.memo import memo
-from metadid_core.engines.posterior import FitError, Posterior
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.estimates import Estimate, estimate
-from metadid_core.model.model import build_model
+from metadid_core.engines import FitError, Posterior, live, memo
+from metadid_core.model import Analysis, Estimate, build_model, estimate
 from metadid_core.results.fit import Fit, cache_key
-from metadid_core.studies.checks import check
-from metadid_core.studies.display import Base
-from metadid_core.studies.problems import DataError
-from metadid_core.wording.claim import FAILS, HOLDS, NOT_COUNTED, NOT_FITTED, OWN, Claim
-from metadid_core.wording.notes import UNRELIABLE
-from metadid_core.wording.units import joined
+from metadid_core.studies import Base, DataError, check
+from metadid_core.wording import FAILS, HOLDS, NOT_COUNTED, NOT_FITTED, OWN, UNRELIABLE, Claim, joined
 
 T = TypeVar("T")
 Changes = Mapping[str, Any]

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from metadid_core.engines.posterior import FitError
-from metadid_core.model.analysis import Analysis, Scenario
-from metadid_core.model.scale_conversion import on_scale
+from metadid_core.engines import FitError
+from metadid_core.model import Analysis, Scenario, scale_conversion
 from metadid_core.results.fit import Fit, live_fit
 from metadid_core.results.sensitivity.refits import (
     FitSummary,
@@ -19,10 +18,8 @@ from metadid_core.results.sensitivity.refits import (
     refit_table,
     with_progress,
 )
-from metadid_core.studies.problems import DataError
-from metadid_core.wording.claim import OWN, differences
-from metadid_core.wording.departures import unconverted_sentence
-from metadid_core.wording.units import joined
+from metadid_core.studies import DataError
+from metadid_core.wording import OWN, departures, differences, joined
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,9 +91,9 @@ def _fitted(fit: Fit, scenario: Scenario) -> Fit | NotFitted | None:
     """Fit one scenario, or return None if its settings are those of the main analysis."""
     analysis = Analysis(fit.analysis.data, fit.settings.replace(**scenario.settings.of_model()))
     if analysis.settings.scale != fit.settings.scale:
-        moved, stated = on_scale(analysis.with_settings(threshold=0), fit.settings.scale)
+        moved, stated = scale_conversion.on_scale(analysis.with_settings(threshold=0), fit.settings.scale)
         if any(each.converted is None for each in stated):
-            return NotFitted(unconverted_sentence(stated))
+            return NotFitted(departures.unconverted_sentence(stated))
         analysis = moved.with_settings(threshold=fit.settings.threshold)
     if analysis.with_data(analysis.data) != analysis:
         return NotFitted("It names a study or a column that the data no longer have.")

@@ -12,8 +12,7 @@ from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity import overview
 from metadid_core.results.sensitivity.overview import Alternative, combined
 from metadid_core.results.sensitivity.refits import Progress, Refit, SensitivityResult, Sentences
-from metadid_core.wording.claim import HOLDS
-from metadid_core.wording.units import joined
+from metadid_core.wording import HOLDS, joined
 
 MOST_COMBINATIONS = 240
 Combination = tuple[Alternative, ...]

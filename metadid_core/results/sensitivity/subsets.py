@@ -5,13 +5,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from statistics import median_high
 
-from metadid_core.engines.memo import memo
-from metadid_core.model.regression import Value, as_level
+from metadid_core.engines import memo
+from metadid_core.model import Value, regression
 from metadid_core.results.fit import Fit
 from metadid_core.results.risk_of_bias import domains
 from metadid_core.results.sensitivity.refits import Progress, Refit, SensitivityResult, Sentences, leaving_out
-from metadid_core.studies.study import Comparison
-from metadid_core.studies.words import as_usually_spelt
+from metadid_core.studies import Comparison, words
 
 # A column of numbers with more values than this is cut in two; of a column of words, the rarest are merged.
 MOST_GROUPS, MOST_NUMBERS = 12, 6
@@ -42,10 +41,10 @@ class FilterColumn:
         members, unit = defaultdict(list), " weeks" * (self.name == "follow_up")
         for place, cell in enumerate(self.cells):
             if cut is not None and isinstance(cell, float):
-                limit = as_level(cut) + unit
+                limit = regression.as_level(cut) + unit
                 members[f"below {limit}" if cell < cut else f"{limit} or more"].append(place)
             else:
-                members[BLANK if cell is None else as_level(cell) + unit].append(place)
+                members[BLANK if cell is None else regression.as_level(cell) + unit].append(place)
         if len(members) > MOST_GROUPS:
             rare = sorted(members, key=lambda name: -len(members[name]))[MOST_GROUPS - 1 :]
             members[OTHERS] = [place for name in rare for place in members.pop(name)]
@@ -95,7 +94,7 @@ def columns(fit: Fit) -> dict[str, FilterColumn]:
     for domain in domains(fit.analysis):
         if not any(isinstance(cell, float) for cell in cells[domain.name]):
             cells[domain.name] = tuple(cell or None for cell in domain.cells)  # here ? and - are no blanks
-    cells = {name: as_usually_spelt(column) for name, column in cells.items()}
+    cells = {name: words.as_usually_spelt(column) for name, column in cells.items()}
     return {name: FilterColumn(name, column) for name, column in cells.items() if len(set(column)) > 1}
 
 

@@ -7,15 +7,11 @@ from itertools import groupby
 
 import pandas as pd
 
-from metadid_core.model.parameter_ranges import linear_steps, parameter_ranges, parameters_of
-from metadid_core.model.priors import prior_label
-from metadid_core.model.settings import disabled_reason, label
+from metadid_core.model import disabled_reason, label, parameter_ranges, prior_label
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.overview import with_assumed_correlations
 from metadid_core.results.sensitivity.refits import Changes, Progress, Refit, SensitivityResult, Sentences
-from metadid_core.wording.claim import HOLDS
-from metadid_core.wording.departures import DOUBTS
-from metadid_core.wording.units import Units, joined, on_effect_scale
+from metadid_core.wording import HOLDS, Units, departures, joined, on_effect_scale
 
 STOPS = 20
 SLOPES_DIFFER = "The main analysis gives each slope a prior of its own. The sweep gives them all the same."
@@ -29,10 +25,13 @@ DOUBT_RANGE = (
 )
 _PLAIN = Units("absolute")
 _ASSUMPTIONS: dict[str, tuple[Sequence[float], tuple[float, ...]]] = {
-    "assumed_rho": (linear_steps(0, 0.95, 19), ()),
-    "pp_trend_discrepancy": ([*DOUBTS, 0.05, 0.15, 0.35, 0.7, 1.5, 3, 5, 10, 30], (*DOUBTS, 10)),
-    "measure_correlation": (linear_steps(0, 0.95, 19), ()),
-    "assumed_icc": ([*linear_steps(0, 0.1, 10), 0.125, 0.15, 0.2, 0.25, 0.3], ()),
+    "assumed_rho": (parameter_ranges.linear_steps(0, 0.95, 19), ()),
+    "pp_trend_discrepancy": (
+        [*departures.DOUBTS, 0.05, 0.15, 0.35, 0.7, 1.5, 3, 5, 10, 30],
+        (*departures.DOUBTS, 10),
+    ),
+    "measure_correlation": (parameter_ranges.linear_steps(0, 0.95, 19), ()),
+    "assumed_icc": ([*parameter_ranges.linear_steps(0, 0.1, 10), 0.125, 0.15, 0.2, 0.25, 0.3], ()),
 }
 
 
@@ -129,10 +128,10 @@ def sweep(fit: Fit, knob: SweptSetting, progress: Progress | None = None) -> Swe
 
 def _prior_knobs(fit: Fit, name: str) -> Iterator[SweptSetting]:
     """Yield a sweepable setting for each number, such as centre and width, of the named prior."""
-    parameter, *others = parameters_of(fit.model, name)
+    parameter, *others = parameter_ranges.parameters_of(fit.model, name)
     prior, chosen = fit.model.priors[parameter], fit.settings.priors.chosen()
     alike = all(fit.model.priors[other] == prior for other in others)
-    for dial in parameter_ranges(fit.model, name):
+    for dial in parameter_ranges.ranges_of(fit.model, name):
         current, units = getattr(prior, dial.field), fit.units.for_prior(parameter, dial.field)
         values = sorted({*dial.values[:: max(round(len(dial.values) / STOPS), 1)], dial.values[-1], current})
         stops = {x: {"priors": chosen | {name: prior.model_copy(update={dial.field: x})}} for x in values}

@@ -6,16 +6,19 @@ from functools import cached_property
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
-from metadid_core.model.arrays import Floats
-from metadid_core.model.contrasts import EFFECT, TREND
-from metadid_core.model.extrapolation import control_rows
-from metadid_core.model.posterior_predictive import mean_values
-from metadid_core.model.random_effects import BETA
-from metadid_core.model.regression import GAP
-from metadid_core.model.settings import disabled_reason
+from metadid_core.model import (
+    BETA,
+    EFFECT,
+    GAP,
+    TREND,
+    Floats,
+    disabled_reason,
+    extrapolation,
+    posterior_predictive,
+)
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.refits import Progress, Refit, SensitivityResult, Sentences, fitted
-from metadid_core.wording.units import joined, ways
+from metadid_core.wording import joined, ways
 
 # The shifts tried on each side, as shares of the farthest: close together near none. They do not depend on
 # the conclusion, so restating it needs no new fit.
@@ -62,8 +65,11 @@ class Tipping(SensitivityResult):
     def seen(self) -> Floats:
         """The difference between each control group's change and the mean trend of similar studies."""
         model = self.fit.model
-        departures = model.contrasts.values[:, TREND] - mean_values(model, self.fit.medians)[0, :, BETA]
-        return np.asarray((model.signs * departures)[control_rows(model)])
+        departures = (
+            model.contrasts.values[:, TREND]
+            - posterior_predictive.mean_values(model, self.fit.medians)[0, :, BETA]
+        )
+        return np.asarray((model.signs * departures)[extrapolation.control_rows(model)])
 
     @property
     def refits(self) -> list[Refit]:
@@ -130,7 +136,7 @@ class Tipping(SensitivityResult):
     def _against_controls(self, size: float) -> str:
         """Compare the size of a shift with how far the control groups' changes are from their mean."""
         model, units, seen = self.fit.model, self.claim.units, abs(self.seen)
-        if (studies := len(set(model.grouping.block[control_rows(model)]))) < 2:
+        if (studies := len(set(model.grouping.block[extrapolation.control_rows(model)]))) < 2:
             return "Too few studies measure a time trend to say how unusual that would be."
         count, most = int((seen >= size).sum()), float(seen.max())
         which = "control groups" if studies == len(seen) else f"control changes, from {studies:,} studies,"

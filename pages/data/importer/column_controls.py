@@ -6,8 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from metadid_core.importing.mapping import GROUPS, LEAVE_OUT, ROLES, TIMES, UNKNOWN, Assignment
-from metadid_core.importing.propose import guess_values
+from metadid_core.importing import GROUPS, LEAVE_OUT, ROLES, TIMES, UNKNOWN, Assignment, guess_values
 from metadid_core.studies import tables
 from pages.data.importer import session
 from pages.data.importer.draft import UNUSED, Draft

@@ -7,18 +7,35 @@ from typing import Any, Self
 
 import pandas as pd
 
-from metadid_core.importing import headings, propose, row_selection
-from metadid_core.importing.apply import apply_mapping
-from metadid_core.importing.mapping import ROLES, Assignment, Correction, ImportMapping, ImportResult, Layout
-from metadid_core.reading.sheets import Sheet, has_encoding, read_sheet, sheet_names
-from metadid_core.review.review import OutcomeRows, split
-from metadid_core.studies import tables
-from metadid_core.studies.checks import CheckedTable, check
-from metadid_core.studies.columns import STANDARD
-from metadid_core.studies.data_warnings import find_warnings
-from metadid_core.studies.display import DISPLAYS
-from metadid_core.studies.problems import DataError, Problem
-from metadid_core.studies.study import Arm, Comparison, DesignTraits, ReportedEffect, by_study
+from metadid_core.importing import (
+    ROLES,
+    Assignment,
+    Correction,
+    ImportMapping,
+    ImportResult,
+    Layout,
+    apply_mapping,
+    headings,
+    propose,
+    row_selection,
+)
+from metadid_core.reading import Sheet, has_encoding, read_sheet, sheet_names
+from metadid_core.review import OutcomeRows, split
+from metadid_core.studies import (
+    DISPLAYS,
+    STANDARD,
+    Arm,
+    CheckedTable,
+    Comparison,
+    DataError,
+    DesignTraits,
+    Problem,
+    ReportedEffect,
+    by_study,
+    check,
+    find_warnings,
+    tables,
+)
 
 UNUSED = ("ignored", "covariate")
 

@@ -5,15 +5,10 @@ from pathlib import PurePath
 import pandas as pd
 import streamlit as st
 
-from metadid_core.importing.apply import NO_RESULTS
-from metadid_core.importing.load import why_no_results
-from metadid_core.importing.mapping import IN_THE_MAPPING, ImportMapping, UnitConversion
-from metadid_core.reading import files, unit_columns
-from metadid_core.reading.sheets import Region
-from metadid_core.review.replacing import Replacement, replace_source
-from metadid_core.studies import limits, tables
-from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.problems import DataError, listed
+from metadid_core.importing import IN_THE_MAPPING, NO_RESULTS, ImportMapping, UnitConversion, why_no_results
+from metadid_core.reading import Region, files, unit_columns
+from metadid_core.review import replacing
+from metadid_core.studies import DataError, Dataset, limits, listed, tables
 from pages.data import actions, formatting
 from pages.data.importer import column_controls, session, sheet_controls
 from pages.data.importer.draft import Draft, File, sentence
@@ -166,9 +161,11 @@ def _incomplete(draft: Draft) -> list[str]:
     return draft.faulty if leave_out else []
 
 
-def _replacement(draft: Draft, progress: Progress, unticked: list[str]) -> Replacement | None:
+def _replacement(draft: Draft, progress: Progress, unticked: list[str]) -> replacing.Replacement | None:
     try:
-        found = replace_source(state.review(), session.as_source(progress), draft.result.data, unticked)
+        found = replacing.replace_source(
+            state.review(), session.as_source(progress), draft.result.data, unticked
+        )
     except DataError as error:
         formatting.refusal(error.problems)
         return None
@@ -216,7 +213,11 @@ def _destination(draft: Draft, progress: Progress) -> tuple[Dataset, str]:
 
 
 def _import(
-    progress: Progress, data: Dataset, unticked: list[str], outcome: str, replacement: Replacement | None
+    progress: Progress,
+    data: Dataset,
+    unticked: list[str],
+    outcome: str,
+    replacement: replacing.Replacement | None,
 ) -> None:
     try:
         if replacement:

@@ -8,9 +8,9 @@ from typing import Any
 import streamlit as st
 from pydantic import TypeAdapter, ValidationError
 
-from metadid_core.importing.mapping import ImportMapping
-from metadid_core.review.outcome import Source
-from metadid_core.studies.problems import DataError
+from metadid_core.importing import ImportMapping
+from metadid_core.review import Source
+from metadid_core.studies import DataError
 from pages.data.importer.draft import Draft
 from pages.shared import state
 from pages.shared.persistence.storage import pack, unpack

@@ -6,10 +6,9 @@ from typing import Any
 
 import streamlit as st
 
-from metadid_core.importing.mapping import CHOICES, LAYOUTS, ImportMapping, UnitConversion
-from metadid_core.reading import files
-from metadid_core.reading.unit_columns import spelling
-from metadid_core.studies.problems import DataError
+from metadid_core.importing import CHOICES, LAYOUTS, ImportMapping, UnitConversion
+from metadid_core.reading import files, spelling
+from metadid_core.studies import DataError
 from pages.data import formatting
 from pages.data.importer import session
 from pages.data.importer.draft import Draft

@@ -3,22 +3,24 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from metadid_core.engines import live
-from metadid_core.engines.memo import memo
-from metadid_core.engines.posterior import FitError
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.borrowing import Borrowing
-from metadid_core.model.estimates import Estimate, Marginal, estimate
-from metadid_core.model.model import build_model
-from metadid_core.model.scales import SCALES
-from metadid_core.model.settings import NAIVE, Settings
-from metadid_core.studies.problems import DataError
-from metadid_core.wording.departures import NAIVE_MODEL, POOLED_MODEL
-from metadid_core.wording.units import Units
+from metadid_core.engines import FitError, live, memo
+from metadid_core.model import (
+    NAIVE,
+    SCALES,
+    Analysis,
+    Borrowing,
+    Estimate,
+    Marginal,
+    Settings,
+    build_model,
+    estimate,
+)
+from metadid_core.studies import DataError
+from metadid_core.wording import Units, departures
 from pages.learn.lessons.world import Simulation, simulate_studies
 
 UNITS = Units.of(Settings(), sd=SCALES["relative"].prior_unit(()))  # as the other screens round
-MODELS = (POOLED_MODEL, NAIVE_MODEL)
+MODELS = (departures.POOLED_MODEL, departures.NAIVE_MODEL)
 REPEATS = 100
 NOT_CONVERGED = "No reliable result could be computed from this sample. Draw a new one."
 

@@ -6,14 +6,11 @@ from typing import Annotated, Self
 
 from pydantic import Field
 
-from metadid_core.engines.memo import memo
-from metadid_core.model.estimates import Estimate
-from metadid_core.model.normalisation import pooled_sd
-from metadid_core.results import study_results
-from metadid_core.results.fit import Fit, live_fit, model_of
-from metadid_core.results.method_comparison import ordinary_analysis
-from metadid_core.studies.study import DESIGN_LABELS, Design, Time
-from metadid_core.wording.departures import POOLED_MODEL
+from metadid_core.engines import memo
+from metadid_core.model import Estimate, normalisation
+from metadid_core.results import Fit, live_fit, model_of, ordinary_analysis, per_study
+from metadid_core.studies import DESIGN_LABELS, Design, Time
+from metadid_core.wording import departures
 from pages.learn.lessons.both_models import REPEATS, Estimates, estimates
 from pages.learn.lessons.world import BASELINE, Controls, SampleNumber, Simulation, Stops, simulate_studies
 from pages.shared.fit_sentences import in_real_units
@@ -77,18 +74,22 @@ class BackTransformation:
 def weigh(world: Simulation) -> tuple[dict[str, dict[Design, float]], BackTransformation]:
     """Fit lesson 3's studies. Return each design's share of the weight by method, and the conversions of g."""
     fit = live_fit(simulate_studies(world).with_settings(scale="absolute"))
-    precision = study_results.unadjusted_effects(fit)[1] ** -2
-    weights = {INVERSE_VARIANCE: precision / precision.sum(), POOLED_MODEL: study_results.study_weights(fit)}
-    return {method: study_results.design_totals(fit, own) for method, own in weights.items()}, back_transform(
-        fit
-    )
+    precision = per_study.unadjusted_effects(fit)[1] ** -2
+    weights = {
+        INVERSE_VARIANCE: precision / precision.sum(),
+        departures.POOLED_MODEL: per_study.study_weights(fit),
+    }
+    return {method: per_study.design_totals(fit, own) for method, own in weights.items()}, back_transform(fit)
 
 
 def back_transform(fit: Fit) -> BackTransformation:
     """Pool the studies as Hedges' g, and convert it to points with each SD that a reviewer might choose."""
     pooled = ordinary_analysis(model_of(fit.analysis.with_settings(scale="smd")))
-    g = study_results.normal_interval(pooled.value, pooled.error, fit.settings.interval)
-    found = {time: [sd for row in fit.model.studies if (sd := pooled_sd(row, time)) > 0] for time in _TIMES}
+    g = per_study.normal_interval(pooled.value, pooled.error, fit.settings.interval)
+    found = {
+        time: [sd for row in fit.model.studies if (sd := normalisation.pooled_sd(row, time)) > 0]
+        for time in _TIMES
+    }
     sds = {f"median {_TIMES[time]}": median(values) for time, values in found.items() if values}
     sds |= {"smallest baseline SD": min(found["pre"]), "largest baseline SD": max(found["pre"])}
     by_sd = {f"g × {name} ({sd:.3g})": in_real_units(g, sd) for name, sd in sds.items()}
@@ -114,7 +115,7 @@ def growth(sample: int) -> dict[int, Estimates]:
 
 def _step(world: Simulation) -> Estimates:
     """Return both models' estimates, and the estimate from the controlled before-after studies alone."""
-    alone = estimates(replace(world, rct=0, pp=0)).get(POOLED_MODEL)
+    alone = estimates(replace(world, rct=0, pp=0)).get(departures.POOLED_MODEL)
     return {**estimates(world), DID_ALONE: alone} if alone else estimates(world)
 
 

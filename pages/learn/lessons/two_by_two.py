@@ -10,8 +10,8 @@ from itertools import combinations
 
 import numpy as np
 
-from metadid_core.model.arrays import Floats
-from metadid_core.studies.study import Group, Time
+from metadid_core.model import Floats
+from metadid_core.studies import Group, Time
 from pages.learn.lessons.world import Controls
 
 Cell = tuple[Group, Time]

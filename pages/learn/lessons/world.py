@@ -13,14 +13,18 @@ import numpy as np
 from pydantic import BaseModel, Field, model_validator
 from scipy.special import gammaincinv, ndtr, ndtri
 
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.argument_errors import validated
-from metadid_core.model.arrays import Floats
-from metadid_core.model.simulation import SIMULATED_STUDY
-from metadid_core.studies import tables
-from metadid_core.studies.columns import GROUPS, STANDARD
-from metadid_core.studies.dataset import Dataset, Note
-from metadid_core.studies.study import DESIGNS, OBSERVED_CELLS, Design, Time
+from metadid_core.model import Analysis, Floats, simulation, validated
+from metadid_core.studies import (
+    DESIGNS,
+    GROUPS,
+    OBSERVED_CELLS,
+    STANDARD,
+    Dataset,
+    Design,
+    Note,
+    Time,
+    tables,
+)
 
 BASELINE, SD = 100.0, 25.0
 TREND_SPREAD, IMBALANCE_SPREAD = 0.02, 0.01
@@ -57,13 +61,13 @@ class Simulation:
 def simulate_studies(world: Simulation) -> Analysis:
     """Simulate one table of studies, and return it as an analysis with default settings."""
     records = [
-        {"study_id": f"{SIMULATED_STUDY} {number}"} | row
+        {"study_id": f"{simulation.SIMULATED_STUDY} {number}"} | row
         for number, rows in enumerate((rows for design in DESIGNS for rows in _studies(world, design)), 1)
         for row in rows
     ]
     filled = [name for name in STANDARD if any(name in record for record in records)]
     truth = Note(
-        f"The studies named “{SIMULATED_STUDY}” have a true effect of {100 * world.effect:g}% of baseline, "
+        f"The studies named “{simulation.SIMULATED_STUDY}” have a true effect of {100 * world.effect:g}% of baseline, "
         f"a time trend of {100 * world.trend:g}% and a baseline imbalance of {100 * world.imbalance:g}%."
     )
     return Analysis(Dataset(tables.from_records(records, filled), notes=(truth,)))

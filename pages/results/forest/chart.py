@@ -10,14 +10,11 @@ from typing import Literal
 import altair as alt
 
 from metadid_core.charts import style
-from metadid_core.charts.style import DESIGN_COLOURS, DESIGN_SHAPES, GREY, INK, POOLED_COLOUR, Row
-from metadid_core.engines.memo import memo
-from metadid_core.model.estimates import Estimate
-from metadid_core.results.fit import Fit
-from metadid_core.results.risk_of_bias import RISK_LABELS, Risk
-from metadid_core.results.study_results import StudyResult
-from metadid_core.review.outcome import ForestChoices
-from metadid_core.studies.study import DESIGN_LABELS
+from metadid_core.engines import memo
+from metadid_core.model import Estimate
+from metadid_core.results import Fit, per_study, risk_of_bias
+from metadid_core.review import ForestChoices
+from metadid_core.studies import DESIGN_LABELS
 from pages.results.forest import layout as geometry
 from pages.results.forest.content import ForestColumn, forest
 from pages.results.forest.layout import GAP, LEADING, MARGIN, ROW, SIZE, Layout, WrappedLine
@@ -30,7 +27,7 @@ FRAME = 295  # pixels that a page allows for the headings, axis, key and notes
 LONG = 25  # lines, past which the axis is repeated at the top
 FACE, CORRECTED = "At face value", "Model's estimate, sized by weight"
 #: Each has a sign as well as a colour: the sign, the light, and the sign's colour.
-LIGHTS: dict[Risk, tuple[str, str, str]] = {
+LIGHTS: dict[risk_of_bias.Risk, tuple[str, str, str]] = {
     "low": ("+", "#007A59", "#FFFFFF"),
     "unclear": ("?", "#F0E442", "#000000"),
     "high": ("−", "#C2410C", "#FFFFFF"),
@@ -42,18 +39,27 @@ _Entry = tuple[Callable[[float, float], None], str]  # how to draw it at a point
 class Canvas:
     """Collects text, lines and marks at pixel positions. Lines are drawn first, then marks, then text."""
 
-    rules: list[Row] = field(default_factory=list)
-    marks: list[Row] = field(default_factory=list)
-    texts: list[Row] = field(default_factory=list)
+    rules: list[style.Row] = field(default_factory=list)
+    marks: list[style.Row] = field(default_factory=list)
+    texts: list[style.Row] = field(default_factory=list)
 
     def text(
-        self, x: float, y: float, text: str, align: Align = "left", *, bold: bool = False, colour: str = INK
+        self,
+        x: float,
+        y: float,
+        text: str,
+        align: Align = "left",
+        *,
+        bold: bool = False,
+        colour: str = style.INK,
     ) -> None:
         """Add one line of text, vertically centred on `y`."""
         weight = "bold" if bold else "normal"
         self.texts.append(_at(x, y) | {"text": text, "align": align, "weight": weight, "colour": colour})
 
-    def rule(self, start: Point, end: Point, colour: str = INK, width: float = 1, dash: float = 0) -> None:
+    def rule(
+        self, start: Point, end: Point, colour: str = style.INK, width: float = 1, dash: float = 0
+    ) -> None:
         """Add a straight line. `dash` is the length of its dashes, or 0 for a solid line."""
         ends = _at(*start) | {"x2": round(end[0], 2), "y2": round(end[1], 2)}
         self.rules.append(ends | {"colour": colour, "width": width, "dash": dash})
@@ -68,7 +74,7 @@ class Canvas:
     def chart(self, width: int, height: float) -> alt.LayerChart:
         """Return everything that was added as one Altair chart of a fixed size."""
 
-        def marked(rows: Sequence[Row], kind: str, own: dict[str, str], **fixed: object) -> alt.Chart:
+        def marked(rows: Sequence[style.Row], kind: str, own: dict[str, str], **fixed: object) -> alt.Chart:
             """Return a layer whose marks take the properties in `own` from the named fields of their rows."""
             mark = {"type": kind, **fixed, **{name: {"expr": f"datum.{key}"} for name, key in own.items()}}
             x, y = alt.X("x:Q", scale=None), alt.Y("y:Q", scale=None)
@@ -92,7 +98,7 @@ class Canvas:
         return alt.LayerChart(layer=layers, width=width, height=round(height), autosize="pad", config=config)
 
 
-def _at(x: float, y: float) -> Row:
+def _at(x: float, y: float) -> style.Row:
     return {"x": round(x, 2), "y": round(y, 2)}
 
 
@@ -156,7 +162,7 @@ class _Painter:
         for line in self.lines:
             self.line(line)
         self.y += 3
-        for value, colour, dash in ((0, GREY, 0), (self.forest.pooled.value, POOLED_COLOUR, 3)):
+        for value, colour, dash in ((0, style.GREY, 0), (self.forest.pooled.value, style.POOLED_COLOUR, 3)):
             if self.left <= (x := self.place(value)) <= self.right:
                 self.canvas.rule((x, top), (x, self.y), colour, dash=dash)
         self.axis()
@@ -227,19 +233,19 @@ class _Painter:
             x, align = self.anchor(column)
             self.write(x, y, texts, align, bold=bold)
         if line.design:
-            colour = DESIGN_COLOURS[line.design]
+            colour = style.DESIGN_COLOURS[line.design]
             for design, fill in ((None, 0.2), (line.design, 1)):
                 self.canvas.mark(MARGIN + 8, y - 1, style.glyph_path(design), 200, colour, fill)
         if line.result:
             self.study(line.result, y)
         elif line.estimate and line.kind == "prediction":
-            self.interval(line.estimate, y, POOLED_COLOUR, 4)
+            self.interval(line.estimate, y, style.POOLED_COLOUR, 4)
         elif line.estimate:
-            self.diamond(line.estimate, y, POOLED_COLOUR if line.kind == "pooled" else GREY)
+            self.diamond(line.estimate, y, style.POOLED_COLOUR if line.kind == "pooled" else style.GREY)
 
-    def study(self, result: StudyResult, y: float) -> None:
+    def study(self, result: per_study.StudyResult, y: float) -> None:
         """Draw one row's face-value and corrected estimates, and its risk-of-bias symbols."""
-        colour, shape = DESIGN_COLOURS[result.study.design], DESIGN_SHAPES[result.study.design]
+        colour, shape = style.DESIGN_COLOURS[result.study.design], style.DESIGN_SHAPES[result.study.design]
         area = max(80 * result.weight / self.forest.heaviest, 26)
         for estimate, at, thickness, size, fill in (
             (result.face_value, y - 4.5, 1, 30, 0),
@@ -279,10 +285,10 @@ class _Painter:
         """Return the x position of the risk-of-bias column with this index."""
         return sum(self.layout.lights) / 2 + geometry.LIGHT * (at - (len(self.forest.risks) - 1) / 2)
 
-    def light(self, risk: Risk | None, x: float, y: float) -> None:
+    def light(self, risk: risk_of_bias.Risk | None, x: float, y: float) -> None:
         """Draw one risk-of-bias symbol, or an empty ring if the risk was not judged."""
         if not risk:
-            self.canvas.mark(x, y - 0.5, "circle", 150, GREY, 0)
+            self.canvas.mark(x, y - 0.5, "circle", 150, style.GREY, 0)
             return
         sign, colour, ink = LIGHTS[risk]
         self.canvas.mark(x, y - 0.5, "circle", 225, colour)
@@ -322,15 +328,18 @@ class _Painter:
         def mark(shape: str, colour: str, fill: float) -> Callable[[float, float], None]:
             return lambda x, y: self.canvas.mark(x, y, shape, 55, colour, fill)
 
-        yield mark("square", GREY, 0), FACE
-        yield mark("square", GREY, 1), CORRECTED
-        yield (lambda x, y: self.canvas.rule((x, y - 7), (x, y + 8), POOLED_COLOUR, dash=3)), "Pooled effect"
+        yield mark("square", style.GREY, 0), FACE
+        yield mark("square", style.GREY, 1), CORRECTED
+        yield (
+            (lambda x, y: self.canvas.rule((x, y - 7), (x, y + 8), style.POOLED_COLOUR, dash=3)),
+            "Pooled effect",
+        )
         for design in self.forest.designs:
-            yield mark(DESIGN_SHAPES[design], DESIGN_COLOURS[design], 1), DESIGN_LABELS[design]
+            yield mark(style.DESIGN_SHAPES[design], style.DESIGN_COLOURS[design], 1), DESIGN_LABELS[design]
 
     def key_to_lights(self) -> Iterator[_Entry]:
         """Yield the legend's entries for risk of bias."""
-        for risk, label in RISK_LABELS.items() if self.forest.risks else ():
+        for risk, label in risk_of_bias.RISK_LABELS.items() if self.forest.risks else ():
             yield partial(self.light, risk), label.capitalize()
         if any(None in risks.values() for risks in self.forest.risks.values()):
             yield partial(self.light, None), "Not judged"

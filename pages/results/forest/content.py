@@ -8,29 +8,14 @@ from typing import Literal
 
 import numpy as np
 
-from metadid_core.charts.style import padded
-from metadid_core.engines.posterior import NEW_STUDY, FitError
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.estimates import Estimate
-from metadid_core.model.regression import as_level
-from metadid_core.results import subgroups
-from metadid_core.results.fit import Fit
-from metadid_core.results.risk_of_bias import Risk, domains
+from metadid_core.charts import style
+from metadid_core.engines import NEW_STUDY, FitError
+from metadid_core.model import Analysis, Estimate, regression
+from metadid_core.results import Fit, per_study, risk_of_bias, study_results, subgroups
 from metadid_core.results.sensitivity.subsets import columns as sortable_columns
-from metadid_core.results.study_results import (
-    StudyResult,
-    corrected_effects,
-    count_participants,
-    heterogeneity_text,
-    study_results,
-)
-from metadid_core.review.outcome import DESIGN, ForestChoices
-from metadid_core.studies.checks import check
-from metadid_core.studies.columns import TIME_LABELS, TIMES
-from metadid_core.studies.problems import DataError
-from metadid_core.studies.study import Cell, Comparison, Design, Group, Time
-from metadid_core.wording.departures import corrections
-from metadid_core.wording.units import Units, decimals, joined, rounded
+from metadid_core.review import DESIGN, ForestChoices
+from metadid_core.studies import TIME_LABELS, Cell, Comparison, DataError, Design, Group, Time, check, columns
+from metadid_core.wording import Units, decimals, departures, joined, rounded
 from pages.shared.fit_sentences import pooled_meaning
 
 ARMS: tuple[Group, ...] = ("treatment", "control")
@@ -41,7 +26,7 @@ _BORROWS = {
     False: "† Some studies in this subgroup are corrected with what other studies measured.",
     True: "‡ These studies have no control group or no baseline, so other subgroups supply their correction.",
 }
-_Sorter = Callable[[Sequence[StudyResult]], list[list[StudyResult]]]
+_Sorter = Callable[[Sequence[per_study.StudyResult]], list[list[per_study.StudyResult]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +34,10 @@ class ForestColumn:
     """A text column of the forest plot, with the functions that fill its cells for rows and for totals."""
 
     title: tuple[str, ...]  # its lines
-    of_row: Callable[[StudyResult], str]
-    of_total: Callable[[Sequence[StudyResult], Estimate], str] = lambda *_: ""  # from its rows and effect
+    of_row: Callable[[per_study.StudyResult], str]
+    of_total: Callable[[Sequence[per_study.StudyResult], Estimate], str] = lambda *_: (
+        ""
+    )  # from its rows and effect
     over: str = ""  # a heading that it shares with its neighbours
     side: Literal["before", "after"] = "before"  # of the plot
     is_text: bool = False  # set to the left, and wrapped
@@ -64,7 +51,7 @@ def text_columns(analysis: Analysis, choices: ForestChoices, units: Units) -> It
         over = arm.capitalize()
         if "n" in choices.shown:
             yield ForestColumn(("n",), partial(_row_size, arm), partial(_total_size, arm), over)
-        for time in TIMES if "means" in choices.shown else ():
+        for time in columns.TIMES if "means" in choices.shown else ():
             title = (f"{TIME_LABELS[time].capitalize()} (SD)",)
             yield ForestColumn(title, partial(_mean_and_sd, arm, time, places), over=over)
     if "face_value" in choices.shown:
@@ -106,7 +93,7 @@ def estimate_text(estimate: Estimate, units: Units) -> str:
 
 def row_details(row: Comparison) -> str:
     """Return the arm, measure and follow-up that tell a row from its study's other rows."""
-    weeks = "" if row.follow_up is None else f"{as_level(row.follow_up)}\N{NO-BREAK SPACE}wk"
+    weeks = "" if row.follow_up is None else f"{regression.as_level(row.follow_up)}\N{NO-BREAK SPACE}wk"
     # An import can leave the study's name in the arm's, or the other way round.
     parts = (part.removeprefix(f"{row.name} ").lstrip("-–:, ") for part in (row.arm, row.measure, weeks))
     return ", ".join(part for part in parts if part and part != row.name and f"({part})" not in row.name)
@@ -120,13 +107,13 @@ def _weight_text(weight: float) -> str:
     return f"{rounded(100 * weight, 1)}%"
 
 
-def _row_size(arm: Group, result: StudyResult) -> str:
+def _row_size(arm: Group, result: per_study.StudyResult) -> str:
     return _size(getattr(result.study, arm).n) if arm in dict(result.study.traits.cells) else ""
 
 
-def _total_size(arm: Group, results: Sequence[StudyResult], _: Estimate) -> str:
+def _total_size(arm: Group, results: Sequence[per_study.StudyResult], _: Estimate) -> str:
     """Return the number of people in one group of a total, or "" if some study gives no size."""
-    found = count_participants([result.study for result in results])
+    found = per_study.count_participants([result.study for result in results])
     return _size(found.treated if arm == "treatment" else found.controls) * found.complete
 
 
@@ -134,7 +121,7 @@ def _size(count: float) -> str:
     return f"{count:,.0f}" if count > 0 else ""
 
 
-def _mean_and_sd(arm: Group, time: Time, places: int, result: StudyResult) -> str:
+def _mean_and_sd(arm: Group, time: Time, places: int, result: per_study.StudyResult) -> str:
     cell = _observed(result.study).get((arm, time))
     return f"{cell.mean:,.{places}f} ({cell.sd:,.{places}f})".replace("-", "−") if cell else ""
 
@@ -160,7 +147,7 @@ class Line:
     kind: Kind
     label: str
     cells: Mapping[ForestColumn, str] = field(default_factory=dict)
-    result: StudyResult | None = None
+    result: per_study.StudyResult | None = None
     estimate: Estimate | None = None  # of a total or the prediction
     design: Design | None = None  # of a group that is one
 
@@ -171,7 +158,7 @@ class Forest:
 
     lines: list[Line]
     columns: list[ForestColumn]
-    risks: dict[str, dict[str, Risk | None]]  # by the column's name, then the row's id
+    risks: dict[str, dict[str, risk_of_bias.Risk | None]]  # by the column's name, then the row's id
     units: Units
     domain: tuple[float, float]  # in the axis's units
     pooled: Estimate
@@ -199,7 +186,7 @@ def forest(fit: Fit, choices: ForestChoices) -> Forest:
             ]
 
     if found and found.fit is not fit:  # a subtotal summarises the rows above it, so both come from one model
-        within = zip(results, corrected_effects(found.fit), strict=True)
+        within = zip(results, per_study.corrected_effects(found.fit), strict=True)
         results = [replace(result, corrected=effect) for result, effect in within]
 
     estimates = corrected_column(units, of_rows="corrected" in choices.shown)
@@ -214,7 +201,7 @@ def forest(fit: Fit, choices: ForestChoices) -> Forest:
     lines.append(writer.total("pooled", f"Pooled effect ({size})", results, fit.estimate()))
     lines.append(Line("prediction", "Prediction for a new study", {estimates: prediction}, estimate=new))
     ids = [study.id for study in fit.model.studies]
-    judged = domains(fit.analysis) if "risk" in choices.shown else []
+    judged = risk_of_bias.domains(fit.analysis) if "risk" in choices.shown else []
     designs = [design for design, count in fit.design_counts.items() if count]
     return Forest(
         lines=lines,
@@ -248,7 +235,11 @@ class _Writer:
     in_order: _Sorter
 
     def group(
-        self, column: str, name: str, results: Sequence[StudyResult], found: subgroups.Subgroups | None
+        self,
+        column: str,
+        name: str,
+        results: Sequence[per_study.StudyResult],
+        found: subgroups.Subgroups | None,
     ) -> Iterator[Line]:
         """Yield a subgroup's heading, studies, subtotal and difference from the reference."""
         size = subgroups.size_text([result.study for result in results])
@@ -265,7 +256,7 @@ class _Writer:
                 text = estimate_text(difference.effect, self.units)
                 yield Line("difference", f"Difference from {difference.against}", {self.estimates: text})
 
-    def studies(self, results: Sequence[StudyResult]) -> Iterator[Line]:
+    def studies(self, results: Sequence[per_study.StudyResult]) -> Iterator[Line]:
         """Yield the lines of these studies, in the chosen order."""
         for rows in self.in_order(results):
             name = rows[0].study.name
@@ -276,12 +267,14 @@ class _Writer:
                 yield Line("study", name)
                 yield from (self._row("part", row_details(row.study) or name, row) for row in rows)
 
-    def total(self, kind: Kind, label: str, results: Sequence[StudyResult], effect: Estimate) -> Line:
+    def total(
+        self, kind: Kind, label: str, results: Sequence[per_study.StudyResult], effect: Estimate
+    ) -> Line:
         """Return the line of a subtotal or of the pooled effect."""
         cells = {column: column.of_total(results, effect) for column in self.columns}
         return Line(kind, label, cells, estimate=effect)
 
-    def _row(self, kind: Kind, label: str, result: StudyResult) -> Line:
+    def _row(self, kind: Kind, label: str, result: per_study.StudyResult) -> Line:
         return Line(kind, label, {column: column.of_row(result) for column in self.columns}, result)
 
 
@@ -291,7 +284,7 @@ def _sorter(fit: Fit, choices: ForestChoices) -> _Sorter:
     column = sortable_columns(fit).get(choices.order_column) if choices.order == "column" else None
     values = dict(zip(ids, column.cells if column else map(float, range(len(ids))), strict=True))
 
-    def key(rows: Sequence[StudyResult]) -> float | str | None:
+    def key(rows: Sequence[per_study.StudyResult]) -> float | str | None:
         match choices.order:
             case "name":
                 return rows[0].study.name
@@ -301,12 +294,12 @@ def _sorter(fit: Fit, choices: ForestChoices) -> _Sorter:
                 return sum(row.weight for row in rows)
         return values[rows[0].study.id]
 
-    def rank(rows: Sequence[StudyResult]) -> tuple[bool, float, str]:
+    def rank(rows: Sequence[per_study.StudyResult]) -> tuple[bool, float, str]:
         value = key(rows)
         return (True, 0, value.casefold()) if isinstance(value, str) else (False, value or 0, "")
 
-    def in_order(results: Sequence[StudyResult]) -> list[list[StudyResult]]:
-        studies: dict[str, list[StudyResult]] = {}
+    def in_order(results: Sequence[per_study.StudyResult]) -> list[list[per_study.StudyResult]]:
+        studies: dict[str, list[per_study.StudyResult]] = {}
         for result in results:
             studies.setdefault(result.study.name, []).append(result)
         ranked = sorted(studies.values(), key=rank, reverse=choices.descending)
@@ -323,10 +316,10 @@ def _domain(fit: Fit, choices: ForestChoices, lines: Sequence[Line]) -> tuple[fl
     # A whole design can lie far off at face value, which is the very thing to show.
     face_values = [result.face_value.value for result in results]
     ends += np.quantile(face_values, [0.1, 0.9], method="nearest").tolist()
-    low, high = padded(ends, REACH)
+    low, high = style.padded(ends, REACH)
     others = [*(result.face_value for result in results), *(line.estimate for line in lines if line.estimate)]
     ends += [x for other in others for x in (other.lower, other.value, other.upper) if low <= x <= high]
-    low, high = padded((fit.units.display.position(end) for end in ends), 0.04)
+    low, high = style.padded((fit.units.display.position(end) for end in ends), 0.04)
     if (axis := choices.axis) and axis.scale == fit.settings.scale:
         start, end = axis.positions
         own = (low if start is None else start, high if end is None else end)
@@ -337,7 +330,7 @@ def _domain(fit: Fit, choices: ForestChoices, lines: Sequence[Line]) -> tuple[fl
 
 def _notes(fit: Fit, found: subgroups.Subgroups | None) -> Iterator[str]:
     """Yield the footnotes on the model, heterogeneity and subgroups."""
-    settings, corrected = fit.settings, corrections(fit.model)
+    settings, corrected = fit.settings, departures.corrections(fit.model)
     covariates = list(settings.effect_columns)
     model = [
         f"Bayesian random effects{' (Student-t)' * settings.robust_heterogeneity}",
@@ -346,7 +339,7 @@ def _notes(fit: Fit, found: subgroups.Subgroups | None) -> Iterator[str]:
     ]
     yield f"Model: {', '.join(filter(None, model))}. {pooled_meaning(fit) or ''}".strip()
     after = ", after correction" * bool(corrected)
-    yield f"{'Residual heterogeneity' if covariates else 'Heterogeneity'}: {heterogeneity_text(fit)}{after}."
+    yield f"{'Residual heterogeneity' if covariates else 'Heterogeneity'}: {per_study.heterogeneity_text(fit)}{after}."
     if found:
         yield (
             f"Studies are grouped by {found.column}. {found.model_sentence()} "

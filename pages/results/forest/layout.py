@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise, takewhile
 
-from metadid_core.studies.display import RATIO_TICKS
+from metadid_core.studies import RATIO_TICKS
 from pages.results.forest.content import Forest, ForestColumn, Line
 from pages.shared.typeface import width, wrapped
 

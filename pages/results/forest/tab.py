@@ -7,16 +7,13 @@ from typing import Any
 
 import streamlit as st
 
-from metadid_core.engines.memo import memo
-from metadid_core.model.regression import as_level
-from metadid_core.model.settings import label
-from metadid_core.results.fit import Fit
-from metadid_core.results.risk_of_bias import CODES, deciding_domains, domains
+from metadid_core.engines import memo
+from metadid_core.model import label, regression
+from metadid_core.results import Fit, risk_of_bias, subgroups
 from metadid_core.results.sensitivity.subsets import columns
-from metadid_core.results.subgroups import category_columns, cut_in_use, grouping_column
-from metadid_core.review.outcome import DESIGN, AxisRange, ForestChoices, Order, Shown
-from metadid_core.studies.checks import check
-from metadid_core.wording.units import joined
+from metadid_core.review import DESIGN, AxisRange, ForestChoices, Order, Shown
+from metadid_core.studies import check
+from metadid_core.wording import joined
 from pages.results.forest.chart import SCREEN_ROWS, ForestPage, forest_pages
 from pages.results.forest.content import default_sides
 from pages.shared import controls, drawing, state
@@ -69,13 +66,15 @@ def without_threshold(fit: Fit) -> Fit:
 
 def choose_groups(fit: Fit) -> None:
     """Show the choice of subgroups, which the forest plot, the Subgroups tab and the report share."""
-    choices, offered = state.work().forest, category_columns(fit)
-    current = grouping_column(fit, choices)
+    choices, offered = state.work().forest, subgroups.category_columns(fit)
+    current = subgroups.grouping_column(fit, choices)
     bound = state.bind("forest:group_by", current or "", lambda new: _change(group_by=new or None, cut=None))
     st.selectbox("Group by", ["", *offered], format_func=lambda name: name or "Nothing", width=240, **bound)
-    if current and (cut := cut_in_use(fit, current, choices.cut)) is not None:
+    if current and (cut := subgroups.cut_in_use(fit, current, choices.cut)) is not None:
         cuts = columns(fit)[current].cuts
-        st.selectbox("Split in two at", cuts, format_func=as_level, width=140, **_bound("cut", cut))
+        st.selectbox(
+            "Split in two at", cuts, format_func=regression.as_level, width=140, **_bound("cut", cut)
+        )
 
 
 @memo(16)
@@ -93,7 +92,7 @@ def _options(fit: Fit, page: ForestPage) -> None:
         st.multiselect("Your own columns", own, placeholder="None", width=320, **bound)
     with _row():
         choose_groups(fit)
-        ungrouped = not grouping_column(fit, choices)
+        ungrouped = not subgroups.grouping_column(fit, choices)
         st.toggle("Subtotals", disabled=ungrouped, **_bound("subtotals", choices.subtotals))
         bound = _bound("order", choices.order)
         st.selectbox("Order by", ORDERS, format_func=ORDERS.__getitem__, width=200, **bound)
@@ -135,8 +134,8 @@ def _axis(fit: Fit, page: ForestPage) -> None:
 
 def _risk_of_bias(fit: Fit) -> None:
     """Show the controls that choose the risk-of-bias columns and say what their values mean."""
-    found = domains(fit.analysis)
-    codes = {setting: getattr(fit.settings, setting) for setting in CODES.values()}
+    found = risk_of_bias.domains(fit.analysis)
+    codes = {setting: getattr(fit.settings, setting) for setting in risk_of_bias.CODES.values()}
     unread = sorted({cell for domain in found for cell in domain.unread})
 
     def choose(setting: str, offered: list[str], chosen: list[str], width: int) -> None:
@@ -152,7 +151,7 @@ def _risk_of_bias(fit: Fit) -> None:
         request = "Say which risk of bias these values mean. Until then they count as not judged"
         st.warning(plain(f"{request}: {joined(unread, 8)}."))
     if found:
-        names = " or ".join(f"“{domain.name}”" for domain in deciding_domains(found))
+        names = " or ".join(f"“{domain.name}”" for domain in risk_of_bias.deciding_domains(found))
         st.caption(plain(f"Sensitivity tries the analysis without the studies at high risk in {names}."))
 
 

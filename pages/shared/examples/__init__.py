@@ -14,14 +14,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from metadid_core.importing.load import load_files
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.settings import Settings
-from metadid_core.model.simulation import is_simulated
-from metadid_core.review.edits import taken_as_not_randomised
-from metadid_core.studies.checks import check
-from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.tables import names
+from metadid_core.importing import load_files
+from metadid_core.model import Analysis, Settings, simulation
+from metadid_core.review import edits
+from metadid_core.studies import Dataset, check, tables
 
 
 @dataclass(frozen=True)
@@ -41,7 +37,7 @@ class Example:
         randomised.
         """
         data = load_files([Path(__file__).with_name(f"{self.key}.csv")])
-        return Analysis(taken_as_not_randomised(data), self.settings)
+        return Analysis(edits.taken_as_not_randomised(data), self.settings)
 
 
 _ALL = (
@@ -124,7 +120,7 @@ def example_of(data: Dataset) -> Example | None:
 
 def is_own(data: Dataset) -> bool:
     """Return whether the data include the user's own studies, rather than only bundled or simulated ones."""
-    return not example_of(data) and not all(map(is_simulated, names(data.table)))
+    return not example_of(data) and not all(map(simulation.is_simulated, tables.names(data.table)))
 
 
 Query = Mapping[str, str]

@@ -15,7 +15,7 @@ import streamlit as st
 
 from metadid_core import paths
 from metadid_core.review import saved
-from metadid_core.studies.problems import DataError
+from metadid_core.studies import DataError
 from pages.shared import state
 from pages.shared.persistence.workspace import TITLE_LENGTH, StoredReview, Workspace
 from pages.shared.text import plain

@@ -13,14 +13,9 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-from metadid_core.model.analysis import Analysis
-from metadid_core.model.settings import Settings
-from metadid_core.review.outcome import OutcomeAnalysis
-from metadid_core.review.review import Review
-from metadid_core.review.saved import dumps, loads
-from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.limits import MAX_FILE_BYTES
-from metadid_core.studies.problems import DataError, Problem
+from metadid_core.model import Analysis, Settings
+from metadid_core.review import OutcomeAnalysis, Review, saved
+from metadid_core.studies import DataError, Dataset, Problem, limits
 
 # File systems allow 255 bytes, and a letter can take four.
 NAME_LENGTH = 50
@@ -47,7 +42,7 @@ def write_file(
     """
     if last and (last.title, last.review) == (title, review):
         return last
-    content = dumps(review)
+    content = saved.dumps(review)
     digest = hashlib.sha256(content).digest()
     replaceable = (None, digest, last.digest if last else None)
     name = _file_name(identity, title)
@@ -84,20 +79,20 @@ def pack_data(review: Review) -> str:
         OutcomeAnalysis(Analysis(data, Settings(outcome=str(at))), origin=str(at))
         for at, data in enumerate(review.datasets)
     )
-    return pack(dumps(Review(tuple(bare), sources=review.sources), with_imported_file=True))
+    return pack(saved.dumps(Review(tuple(bare), sources=review.sources), with_imported_file=True))
 
 
 def pack_settings(review: Review) -> str:
     """Compress everything in the review except its tables and imported file to text."""
     works = (replace(work, analysis=Analysis(Dataset(), work.settings)) for work in review.outcomes)
-    return pack(dumps(Review(tuple(works))))
+    return pack(saved.dumps(Review(tuple(works))))
 
 
 def unpack_review(data: str, settings: str) -> Review:
     """Rebuild a review from the results of `pack_data` and `pack_settings`. Raises `DataError` if one is
     damaged.
     """
-    return loads(unpack(settings), data_from=unpack(data))
+    return saved.loads(unpack(settings), data_from=unpack(data))
 
 
 def pack(content: bytes) -> str:
@@ -111,7 +106,7 @@ def unpack(text: str) -> bytes:
     """
     stream = zlib.decompressobj()
     try:
-        content = stream.decompress(b64decode(text), MAX_FILE_BYTES)
+        content = stream.decompress(b64decode(text), limits.MAX_FILE_BYTES)
     except (ValueError, zlib.error):
         content = b""
     if not (stream.eof and content):  # the checksum is at the end

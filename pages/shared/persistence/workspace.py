@@ -13,13 +13,9 @@ from pathlib import Path
 from typing import Any, TypedDict
 from uuid import uuid4
 
-from metadid_core.model.priors import prior_label
-from metadid_core.model.settings import label
-from metadid_core.review.outcome import OutcomeAnalysis
-from metadid_core.review.review import Review
-from metadid_core.studies.dataset import Dataset
-from metadid_core.studies.problems import count_of
-from metadid_core.studies.tables import names, typed_names
+from metadid_core.model import label, prior_label
+from metadid_core.review import OutcomeAnalysis, Review
+from metadid_core.studies import Dataset, count_of, tables
 from pages.shared.examples import DEFAULT_EXAMPLE, example_of
 from pages.shared.persistence.storage import ReviewFile, pack_data, pack_settings, unpack_review, write_file
 
@@ -297,7 +293,7 @@ def title_of(data: Dataset) -> str:
     """Suggest a title for a review that has no file to be named after."""
     if example := example_of(data):
         return example.title
-    return f"{first[0]} and others" if len(first := names(data.table)) > 1 else "New review"
+    return f"{first[0]} and others" if len(first := tables.names(data.table)) > 1 else "New review"
 
 
 def _open_example() -> _OpenReview:
@@ -318,7 +314,7 @@ def _open_record(found: Mapping[str, Any], listed: bool) -> _OpenReview:
 def _make_record(key: str, opening: _OpenReview, packed_data: str | None = None) -> StoredReview:
     """Make a record of the review in a new slot. Pass `packed_data` to avoid compressing unchanged data again."""
     review = opening.review
-    studies = len({name for data in review.datasets for name in typed_names(data.table)})
+    studies = len({name for data in review.datasets for name in tables.typed_names(data.table)})
     outcomes = (
         f"{len(review.outcomes)} outcomes" if review.several else review.names[0].strip()[:TITLE_LENGTH]
     )

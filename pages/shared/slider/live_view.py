@@ -15,11 +15,11 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from metadid_core.charts.style import Row
-from metadid_core.engines.posterior import FitError
-from metadid_core.model.analysis import Analysis
-from metadid_core.results.fit import Fit, live_fit
-from metadid_core.studies.problems import DataError
+from metadid_core.charts import style
+from metadid_core.engines import FitError
+from metadid_core.model import Analysis
+from metadid_core.results import Fit, live_fit
+from metadid_core.studies import DataError
 from pages.shared import scheduling
 
 #: A frame is None if the layout changes, so that the script must run.
@@ -73,7 +73,7 @@ class LiveView:
     paragraphs: Mapping[str, Sequence[str]]
     charts: Mapping[str, alt.LayerChart]
 
-    def tables(self, key: str) -> dict[str, list[Row]]:
+    def tables(self, key: str) -> dict[str, list[style.Row]]:
         """Return the data rows of each layer of a chart, by table name."""
         chart = self.charts[key]
         own: list[Any] = [chart.data if layer.data is alt.Undefined else layer.data for layer in chart.layer]

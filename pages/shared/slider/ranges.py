@@ -5,8 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from metadid_core.studies.display import DISPLAYS, Display
-from metadid_core.studies.numbers import Ambiguous, parse
+from metadid_core.studies import DISPLAYS, Display, numbers
 
 _WORDS = re.compile(r"(?<![\d.,])[^\W\d]+|(?<=\d)(?![eE][-+]?\d)[^\W\d]+|[%×]")
 # A typed value more than this multiple of the slider's end is taken to be a typing mistake.
@@ -50,8 +49,8 @@ class SliderRange:
         raise self._not_a_number()
 
     def _number(self, text: str) -> float:
-        number = parse(text)
-        if isinstance(number, Ambiguous):
+        number = numbers.parse(text)
+        if isinstance(number, numbers.Ambiguous):
             if number.mark == ",":
                 either, other = number.as_decimal, number.as_thousands
                 raise Mistyped(f"Is that {either:g} or {other:g}? Type it without the comma.")

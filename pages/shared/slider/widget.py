@@ -13,7 +13,7 @@ from uuid import uuid4
 
 import streamlit as st
 
-from metadid_core.studies.problems import DataError
+from metadid_core.studies import DataError
 from pages.shared import state
 from pages.shared.slider.live_view import Frame, FrameSource
 from pages.shared.slider.ranges import Mistyped, SliderRange

@@ -8,20 +8,24 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtri
 
-from metadid_core.model.arrays import Floats
-from metadid_core.model.contrasts import EFFECT, compute_contrasts
-from metadid_core.model.estimates import Estimate, tails
-from metadid_core.model.grouping import group_rows
-from metadid_core.model.likelihood import BlockDensity, Hyperparameters
-from metadid_core.model.model import Model
-from metadid_core.model.packed_matrices import places
-from metadid_core.model.posterior_predictive import effect_evidence
-from metadid_core.model.random_effects import THETA
-from metadid_core.model.regression import GAP
-from metadid_core.model.settings import Settings
+from metadid_core.model import (
+    EFFECT,
+    GAP,
+    THETA,
+    Estimate,
+    Floats,
+    Model,
+    Settings,
+    compute_contrasts,
+    grouping,
+    likelihood,
+    packed_matrices,
+    posterior_predictive,
+    tails,
+)
 from metadid_core.results.classical import StudyMeans
 from metadid_core.results.fit import Fit
-from metadid_core.studies.study import DESIGNS, Comparison, Design
+from metadid_core.studies import DESIGNS, Comparison, Design
 
 # A change in a design's share of the weight is reported if it is at least this large.
 REWEIGHTED = 0.05
@@ -56,15 +60,15 @@ def study_weights(fit: Fit) -> Floats:
     least squares fit of all regression coefficients, with the other parameters at their medians.
     """
     model, median = fit.model, fit.medians
-    hyper = Hyperparameters(model, median)
+    hyper = likelihood.Hyperparameters(model, median)
     coefficients = np.array([median[name] for name in model.coefficients])
     multiplier = model.regression.multiplier(median)[:, 0]
     sds = [hyper.gap_sd.item() if name == GAP else prior.sd for name, prior in model.coefficients.items()]
     prior_root = model.prior_whitening / sds
     information, pulls = prior_root.T @ prior_root, np.zeros((len(model.studies), len(sds)))
     for batch in model.blocks.batches:
-        density, rows = BlockDensity.at(batch, hyper, coefficients), batch.rows.T
-        V, effect = density.V[places(len(batch.y)), :, 0].T, batch.Z[..., THETA].T
+        density, rows = likelihood.BlockDensity.at(batch, hyper, coefficients), batch.rows.T
+        V, effect = density.V[packed_matrices.places(len(batch.y)), :, 0].T, batch.Z[..., THETA].T
         if hyper.tails:  # under a Student-t an outlier has a wider spread of its own
             extra = density.tails.extra_variance(density.tails.weigh(density.residual(coefficients))[1])
             V = V + extra[..., None] * effect[:, :, None] * effect[:, None, :]
@@ -96,7 +100,7 @@ class StudyResult:
 def face_values_less_bias(fit: Fit) -> Floats:
     """Return each row's effect less the mean time trend and imbalance, without shrinkage. Shape (rows,)."""
     model, medians = fit.model, fit.medians
-    (distance,), _ = effect_evidence(model, medians)
+    (distance,), _ = posterior_predictive.effect_evidence(model, medians)
     return model.regression.mean(medians)[:, 0] + model.signs * distance
 
 
@@ -142,7 +146,7 @@ def count_participants(rows: Sequence[Comparison]) -> Participants:
     """Count the participants in these rows. A group that was measured several times counts once, at its largest."""
     treated, controls = defaultdict[int, float](float), defaultdict[int, float](float)
     crossing = set[int]()
-    for row, (control, own) in zip(rows, group_rows(rows, Settings()).people.tolist(), strict=True):
+    for row, (control, own) in zip(rows, grouping.group_rows(rows, Settings()).people.tolist(), strict=True):
         treated[own] = max(treated[own], row.treatment.n)  # NaN is never the larger
         if row.traits.has_control:
             controls[control] = max(controls[control], row.control.n)

@@ -6,17 +6,21 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, stats
 
-from metadid_core.engines.posterior import POOLED
-from metadid_core.model.arrays import Flags, Floats
-from metadid_core.model.contrasts import design_effect
-from metadid_core.model.correlations import arms_of
-from metadid_core.model.estimates import Estimate, tails
-from metadid_core.model.posterior_predictive import effect_evidence
-from metadid_core.model.settings import Settings
+from metadid_core.engines import POOLED
+from metadid_core.model import (
+    Estimate,
+    Flags,
+    Floats,
+    Settings,
+    correlations,
+    design_effect,
+    posterior_predictive,
+    tails,
+)
 from metadid_core.results.classical import StudyMeans, meta_regression
 from metadid_core.results.fit import Fit
-from metadid_core.results.study_results import study_weights, unadjusted_effects
-from metadid_core.studies.study import Comparison
+from metadid_core.results.per_study import study_weights, unadjusted_effects
+from metadid_core.studies import Comparison
 
 FEWEST_STUDIES = 10
 #: The test is weak, so by custom it is read at this level.
@@ -137,11 +141,13 @@ def funnel(fit: Fit) -> Funnel:
     """Compute each study's adjusted effect and standard error for the funnel plot."""
     model, medians, studies = fit.model, fit.medians, StudyMeans(fit.model.studies)
     # The spread of effects between studies is no part of one study's estimate, or of its error.
-    (distance,), (information,) = effect_evidence(model, medians | {"treatment_effect_sd": np.zeros(1)})
+    (distance,), (information,) = posterior_predictive.effect_evidence(
+        model, medians | {"treatment_effect_sd": np.zeros(1)}
+    )
     values = medians[POOLED] + model.signs * distance
     return Funnel(fit, studies, studies.mean(values), studies.error(information**-0.5))
 
 
 def _error_per_sd(row: Comparison, settings: Settings) -> float:
     """Return a row's standard error per unit of outcome SD, or NaN if its sample sizes are unknown."""
-    return sum(design_effect(row, arm, settings) / arm.n for arm in arms_of(row)) ** 0.5
+    return sum(design_effect(row, arm, settings) / arm.n for arm in correlations.arms_of(row)) ** 0.5

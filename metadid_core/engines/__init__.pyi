@@ -1,0 +1,13 @@
+from . import live as live
+from . import psis as psis
+from . import stan as stan
+from . import toolchain as toolchain
+from .cache import bounded_cache as bounded_cache
+from .cache import is_kept as is_kept
+from .cache import memo as memo
+from .posterior import NEW_STUDY as NEW_STUDY
+from .posterior import POOLED as POOLED
+from .posterior import FitError as FitError
+from .posterior import Posterior as Posterior
+from .worker import Worker as Worker
+from .worker import WorkerLost as WorkerLost

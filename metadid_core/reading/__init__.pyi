@@ -1,0 +1,17 @@
+from . import files as files
+from . import headers as headers
+from . import long_columns as long_columns
+from . import unit_columns as unit_columns
+from . import unsupported as unsupported
+from .reviews.review_table import MAYBE_CHANGES as MAYBE_CHANGES
+from .reviews.review_table import SEQUENCE as SEQUENCE
+from .sheets import USE_TEMPLATE as USE_TEMPLATE
+from .sheets import Region as Region
+from .sheets import Sheet as Sheet
+from .sheets import distinct as distinct
+from .sheets import has_encoding as has_encoding
+from .sheets import is_total as is_total
+from .sheets import read_sheet as read_sheet
+from .sheets import sheet_names as sheet_names
+from .sheets import without_totals as without_totals
+from .unit_columns import spelling as spelling
