@@ -100,7 +100,10 @@ def meta_did_naive(
     """
     if clashes := [name for name, value in NAIVE.items() if settings.get(name, value) != value]:
         remedy = "Remove the setting, or use meta_did."
-        raise DataError(Problem("The naive model fixes this at zero.", remedy, column=n) for n in clashes)
+        raise DataError(
+            Problem("The naive model fixes this at zero.", remedy, column=n, code="fixed_by_naive_model")
+            for n in clashes
+        )
     return meta_did(summary_data, individual_data, **settings | NAIVE)
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from metadid_core import paths
 from metadid_core.engines import toolchain
-from metadid_core.studies import DataError, Problem, by_cause
+from metadid_core.studies import DataError, by_cause
 
 if TYPE_CHECKING:
     from metadid_core.review import Review
@@ -241,7 +241,7 @@ def _setup_progress() -> Iterator[None]:
 
 
 def _refuse(cause: str, remedy: str) -> NoReturn:
-    raise DataError([Problem(cause, remedy)])
+    raise DataError.of("unusable_file", cause, remedy)
 
 
 def _stop(status: int, message: object) -> NoReturn:

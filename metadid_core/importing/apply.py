@@ -32,6 +32,7 @@ from metadid_core.studies import (
 NO_RESULTS = Problem(
     "No column has the role of a mean, a reported effect or a person's value.",
     "Say which columns hold the results.",
+    code="no_results",
 )
 
 
@@ -59,7 +60,9 @@ def apply_mapping(sheet: Sheet, mapping: ImportMapping) -> ImportResult:
     whole = row_selection.filled_down(row_selection.corrected(sheet.cells, result), mapping)
     cells = row_selection.selected(whole, result)
     if cells.empty:
-        result.problems = result.problems or [Problem("No rows are left.", "Leave fewer of them out.")]
+        result.problems = result.problems or [
+            Problem("No rows are left.", "Leave fewer of them out.", code="no_rows_left")
+        ]
         return result
     about = row_selection.row_labels(cells, mapping)
     try:
@@ -76,7 +79,9 @@ def apply_mapping(sheet: Sheet, mapping: ImportMapping) -> ImportResult:
         result.problems += error.problems
         return result
     if not (found or result.problems):
-        result.problems.append(Problem("No row belongs to a treated arm.", "Say which arms were treated."))
+        result.problems.append(
+            Problem("No row belongs to a treated arm.", "Say which arms were treated.", code="no_treated_arm")
+        )
     result.warnings = list(dict.fromkeys(result.warnings))
     table = _with_change_units(_table([comparison for comparison, _ in found], mapping), result)
     result.origins = [(sorted(comparison.rows), comparison.notes) for comparison, _ in found]
@@ -89,11 +94,18 @@ def _structural_problems(cells: pd.DataFrame, mapping: ImportMapping) -> Iterato
     named = {each.column for each in mapping.columns if each.column and each.role != "ignored"}
     if absent := sorted((named | {*mapping.keep, *mapping.drop}) - set(cells.columns)):
         remedy = "Correct the headings in the mapping, or make a new one."
-        yield Problem(f"The sheet has no column {listed(list(map(quote, absent)))}.", remedy)
+        yield Problem(
+            f"The sheet has no column {listed(list(map(quote, absent)))}.", remedy, code="no_such_column"
+        )
     results = [each for each in mapping.columns if ROLES[each.role].kind != "label"]
     if misplaced := [each for each in results if (each.role == "value") != (mapping.layout == "person")]:
         cause = "People's own values cannot be mixed with summaries of groups."
-        yield Problem(cause, "Change the layout, or this column's role.", column=misplaced[0].column)
+        yield Problem(
+            cause,
+            "Change the layout, or this column's role.",
+            column=misplaced[0].column,
+            code="people_and_summaries",
+        )
     elif not mapping.having("mean", "mean_sd", "mean_se", "median", "quartiles", "effect", "value"):
         yield NO_RESULTS
     means = mapping.having("mean", "mean_sd", "mean_se", "median", "quartiles", "value")
@@ -101,11 +113,13 @@ def _structural_problems(cells: pd.DataFrame, mapping: ImportMapping) -> Iterato
         if each.column and means and all(getattr(mean, each.role) for mean in means):
             cause = f"This gives each row's {each.role}, but every column of results has a {each.role} of its own."
             remedy = f"Let the results take their row's {each.role}, or change this role."
-            yield Problem(cause, remedy, column=each.column)
+            yield Problem(cause, remedy, column=each.column, code="role_given_twice")
     for each in mapping.having("effect"):
         if each.group == "control" or each.time not in (None, "fall"):
             remedy = 'Remove its group and time. If it is control minus treated, give it the time "fall".'
-            yield Problem("An effect is of a whole comparison.", remedy, column=each.column)
+            yield Problem(
+                "An effect is of a whole comparison.", remedy, column=each.column, code="effect_of_one_group"
+            )
     by_row = any(each.column for each in mapping.having("group"))
     if any(each.group for each in results) and not by_row:
         for each in results:
@@ -114,7 +128,12 @@ def _structural_problems(cells: pd.DataFrame, mapping: ImportMapping) -> Iterato
                 and ROLES[each.role].kind == "statistic"
                 and each.role not in ("n", "rho", "clusters", *BOTH_SIZES)
             ):
-                yield Problem("It has not been said whose these are.", "Give it a group.", column=each.column)
+                yield Problem(
+                    "It has not been said whose these are.",
+                    "Give it a group.",
+                    column=each.column,
+                    code="no_group",
+                )
 
 
 def _table(comparisons: Sequence[PairedRows], mapping: ImportMapping) -> Table:

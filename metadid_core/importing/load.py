@@ -57,6 +57,7 @@ _USE_A_MAPPING = Problem(
     "This table cannot be read without a mapping.",
     "Run `metadid map FILE > mapping.json`, correct that file, and give it as --mapping or as "
     "read_table(FILE, mapping=...). Or import the table in the dashboard, which can save the mapping.",
+    code="needs_mapping",
 )
 #: These only change what some rows mean, so a program may deal with them after `read_table`.
 _ROW_FLAGS = ("include", "direction", "value_kind", "spread_type", "effect_scale", "outcome", "covariate")
@@ -129,7 +130,7 @@ def to_dataset(
     """Take the user's DataFrames, whose cells may be numbers or text."""
     given = ((summary_data, False), (individual_data, True))
     if summary_data is None and individual_data is None:
-        raise DataError([Problem("There are no data.", "Give summary_data, individual_data or both.")])
+        raise DataError.of("no_data", "There are no data.", "Give summary_data, individual_data or both.")
     return _gather(partial(_from_frame, frame, people) for frame, people in given if frame is not None)
 
 
@@ -174,7 +175,7 @@ def _content(path: StrPath) -> bytes:
         return file.read_bytes()
     except OSError as error:
         cause = f"{quote(file.name or str(file))} cannot be opened: {error.strerror}."
-        raise DataError([Problem(cause, "Check the file's name and folder.")]) from error
+        raise DataError.of("cannot_open", cause, "Check the file's name and folder.") from error
 
 
 def why_no_results(sheet: Sheet) -> Problem | None:
@@ -182,7 +183,7 @@ def why_no_results(sheet: Sheet) -> Problem | None:
     sample = sheet.cells.head(files.HEAD_ROWS * 5).astype("str").fillna("")
     if not any(is_numeric(sample[name]) for name in sample.columns):
         cause = "This sheet has no columns of results: the analysis needs each group's size, mean and SD."
-        return Problem(cause, f"Choose another sheet, or add the numbers. {USE_TEMPLATE}")
+        return Problem(cause, f"Choose another sheet, or add the numbers. {USE_TEMPLATE}", code="no_results")
     return unsupported.refusal(sample)
 
 
@@ -192,7 +193,10 @@ def _imported(sheet: Sheet, mapping: ImportMapping, *, stated: bool) -> Dataset:
     if NO_RESULTS in result.problems and not stated:
         shown = ", ".join(map(quote, sheet.cells.columns[:6])) + ", …" * (sheet.cells.shape[1] > 6)
         cause = f"No column is recognised as a group's mean or as an effect. The headings are {shown or 'missing'}."
-        unknown = [Problem(cause, f"Name them as in mean_post_control. {USE_TEMPLATE}"), _USE_A_MAPPING]
+        unknown = [
+            Problem(cause, f"Name them as in mean_post_control. {USE_TEMPLATE}", code="unknown_headings"),
+            _USE_A_MAPPING,
+        ]
         raise DataError([hopeless] if (hopeless := why_no_results(sheet)) else unknown)
     if problems := [*_doubts(mapping, stated=stated), *result.problems]:
         raise DataError([*problems, *[_USE_A_MAPPING] * (not stated and _mapping_would_help(result))])
@@ -215,7 +219,7 @@ def _doubts(mapping: ImportMapping, *, stated: bool) -> Iterable[Problem]:
         )
         if not stated and first.column and first.role in (*_ROW_FLAGS, "rho"):
             remedy += f" If it is only a covariate, rename it {quote(columns.as_covariate(first.column))}."
-        yield Problem(reason, remedy, column=first.column)
+        yield Problem(reason, remedy, column=first.column, code="unconfirmed")
 
 
 def to_frame(data: Dataset) -> pd.DataFrame:
@@ -289,7 +293,7 @@ def _from_frame(frame: pd.DataFrame, people: bool) -> Dataset:
     """The studies in one of the user's DataFrames, which may have been given as people's own values."""
     if not isinstance(frame, pd.DataFrame):
         cause = f"The data must be a pandas DataFrame, not {type(frame).__name__}."
-        raise DataError([Problem(cause, "Use read_table to read a file.")])
+        raise DataError.of("not_a_frame", cause, "Use read_table to read a file.")
     attributes = frame.attrs
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
@@ -318,7 +322,7 @@ def _from_frame(frame: pd.DataFrame, people: bool) -> Dataset:
 
 def _from_cells(sheet: Sheet, layout: Layout | None, attributes: Mapping[Any, Any]) -> Dataset:
     if sheet.cells.empty:
-        raise DataError([Problem("The table has no rows.", "Check how it was filtered.")])
+        raise DataError.of("no_rows", "The table has no rows.", "Check how it was filtered.")
     mapping = propose_mapping(sheet, layout, by_convention=True)
     own = set(attributes.get("covariates", ())) - {*ROW_LABELS, OUTCOME}
     columns = (

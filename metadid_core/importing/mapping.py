@@ -312,7 +312,9 @@ class ImportMapping(_Part, frozen=True):
             first = error.errors()[0]
             fault = f"{'.'.join(map(str, first['loc']))[:80]}: {first['msg']}".removeprefix(": ")
             remedy = "Correct it, or start again from the output of `metadid map FILE`."
-            raise DataError([Problem(f"This is not a valid import mapping ({fault}).", remedy)]) from None
+            raise DataError.of(
+                "invalid_mapping", f"This is not a valid import mapping ({fault}).", remedy
+            ) from None
 
     def to_json(self) -> str:
         """The text to save, which holds nothing about any one participant."""
@@ -409,7 +411,7 @@ class ImportResult:
         option = self.mapping.choices.get(name, "")
         if name not in self.findings and not option:
             options = " or ".join(f'"{option}"' for option in CHOICES[name] if option != "later")
-            self.refuse(finding, f"{IN_THE_MAPPING} set choices.{name} to {options}.")
+            self.refuse(f"undecided_{name}", finding, f"{IN_THE_MAPPING} set choices.{name} to {options}.")
         self.findings.setdefault(name, finding)
         return option
 
@@ -421,11 +423,13 @@ class ImportResult:
         if (row, column) not in self.faulty_cells:
             self.faulty_cells[row, column] = cause
             remedy = f"{IN_THE_MAPPING} add a correction. Or correct the file."
-            self.refuse(f"Row {row}: {cause}", remedy, column=column)
+            self.refuse("faulty_cell", f"Row {row}: {cause}", remedy, column=column)
 
-    def refuse(self, cause: str, remedy: str, study: str | None = None, column: str | None = None) -> None:
+    def refuse(
+        self, code: str, cause: str, remedy: str, study: str | None = None, column: str | None = None
+    ) -> None:
         """Add a problem, unless it has been found before."""
-        if (problem := Problem(cause, remedy, study, column=column)) not in self.problems:
+        if (problem := Problem(cause, remedy, study, column, code=code)) not in self.problems:
             self.problems.append(problem)
 
     def exclusions(self) -> list[str]:

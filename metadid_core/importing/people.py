@@ -202,7 +202,10 @@ def _described(
         if not texts or any(len(own) > 1 for own in found.values()):
             if name in STANDARD:
                 result.refuse(
-                    "This differs between the rows of one study.", "Give each study one value.", column=name
+                    "differs_within_study",
+                    "This differs between the rows of one study.",
+                    "Give each study one value.",
+                    column=name,
                 )
             personal.append(name)
             continue
@@ -225,7 +228,7 @@ def _compared(
         if (twice := pd.Series(values.people).duplicated().to_numpy()).any():
             cause = f"Row {index[values.rows[twice][0]]}: this person has two values at the same time."
             remedy = "Keep one value for each person and time, or give different people different ids."
-            result.refuse(cause, remedy, study)
+            result.refuse("repeated_person", cause, remedy, study)
             return
     controls = [arm for (group, _), arm in arms.items() if group == "control"]
     treated = {name: arm for (group, name), arm in arms.items() if group == "treatment"}
@@ -290,7 +293,9 @@ def _summarised(
         incomplete += len(values) - len(complete)
         if len(times) == 2 and not len(complete) and {(group, time) for time in times} <= seen:
             remedy = "Give each person the same id at both times, in a column with the role person."
-            result.refuse("Nobody has both a pre and a post value.", remedy, described["study_id"])
+            result.refuse(
+                "no_pairs", "Nobody has both a pre and a post value.", remedy, described["study_id"]
+            )
         numbers_of[f"n_{group}"] = len(complete)
         if len(complete) < 2:
             continue

@@ -127,6 +127,7 @@ def _uncovered(each: Assignment, cells: Sequence[str]) -> Problem:
         f"It has not been said what is meant by {listed(list(map(shown, cells)))}.",
         f"Give each a meaning under “values” for the role {each.role}: one of {options}.",
         column=each.column or each.role,
+        code="unmapped_value",
     )
 
 

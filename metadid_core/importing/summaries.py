@@ -255,6 +255,7 @@ def _take(
             if role == "effect" and each.time == "fall":
                 if label["effect_scale"] == "ratio":
                     result.refuse(
+                        "reversed_ratio",
                         "A ratio cannot be reversed by its sign.",
                         "Invert it in the file.",
                         column=each.column,
@@ -273,7 +274,12 @@ def _take(
             role = next(fitting, role)
         if role == "spread":
             remedy = "Say which kind of spread (spread_type) holds for every row, or which column tells."
-            result.refuse("It has not been said whether these are SDs or SEs.", remedy, column=each.column)
+            result.refuse(
+                "unknown_spread",
+                "It has not been said whether these are SDs or SEs.",
+                remedy,
+                column=each.column,
+            )
         if role == "rho" and value.fault and each.column not in STANDARD:
             record.notes.append("its correlation is text, not a number, and was read as missing.")
             continue
@@ -285,7 +291,11 @@ def _take(
         first = record.values.setdefault(place, {}).setdefault(role, value)
         if first.text != value.text and role not in _TIMELESS and (role != "n" or each.group):
             cause = f"The columns {quote(first.column)} and {quote(value.column)} both claim to be the same number"
-            result.refuse(f"{cause}, and they differ.", "Give one of them another role, group or time.")
+            result.refuse(
+                "conflicting_columns",
+                f"{cause}, and they differ.",
+                "Give one of them another role, group or time.",
+            )
 
 
 def _restyled(cells: list[str], style: numbers.DecimalStyle | None) -> list[str]:
@@ -327,7 +337,9 @@ def _convert_units(records: Sequence[Record], result: ImportResult) -> None:
         of = f" of {quote(outcome)}" if outcome else ""
         if conversion is None and len(given) > 1:
             remedy = f'{IN_THE_MAPPING} give units."{outcome}" a unit "to" and "factors", or {{}} to convert nothing.'
-            result.refuse(f"The rows{of} differ in unit: {listed(list(map(quote, given)))}.", remedy)
+            result.refuse(
+                "mixed_units", f"The rows{of} differ in unit: {listed(list(map(quote, given)))}.", remedy
+            )
         if conversion is None or not conversion.to:
             continue
         factors = {spelling(unit): factor for unit, factor in conversion.factors.items()}
@@ -335,7 +347,7 @@ def _convert_units(records: Sequence[Record], result: ImportResult) -> None:
             change = f"from {quote(unit)} to {quote(conversion.to)}"
             if not (factor := factors.get(spelling(unit))):
                 remedy = f'{IN_THE_MAPPING} add it to units."{outcome}".factors.'
-                result.refuse(f"No factor converts the rows{of} {change}.", remedy)
+                result.refuse("no_unit_factor", f"No factor converts the rows{of} {change}.", remedy)
                 continue
             for record in given[unit]:
                 _convert(record, factor, result)

@@ -59,6 +59,7 @@ def _data_error(error: ValidationError) -> DataError:
                 str(e["loc"][-1]) if e["loc"] else "", "Correct it, or remove it to use the default."
             ),
             column=".".join(map(str, e["loc"])),
+            code="invalid_setting",
         )
         for e in error.errors()
     )

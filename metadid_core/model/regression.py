@@ -259,16 +259,24 @@ def covariate_problems(
                 if column in STANDARD:
                     absent = "A standard column cannot be a covariate."
                     remedy = "Copy it under another name."
-                yield Problem(absent, remedy, column=column, fixes=drop)
+                yield Problem(absent, remedy, column=column, fixes=drop, code="no_such_covariate")
             elif faults := list(_cell_problems(studies, column, drop, numbers)):
                 yield from faults
             elif setting == "trend_covariates":  # what the control arms cannot estimate has a modest prior
                 if (trend_terms := trend_terms + len(_terms(studies, [column], numbers))) > MAX_TERMS:
-                    yield Problem(_too_many(trend_terms), "Drop it.", column=column, fixes=drop)
+                    yield Problem(
+                        _too_many(trend_terms), "Drop it.", column=column, fixes=drop, code="over_limit"
+                    )
             else:
                 terms = _terms(studies, [column], numbers)
                 if cause := _redundancy(studies, terms, accepted):
-                    yield Problem(cause, "Drop it, or include other studies.", column=column, fixes=drop)
+                    yield Problem(
+                        cause,
+                        "Drop it, or include other studies.",
+                        column=column,
+                        fixes=drop,
+                        code="redundant_covariate",
+                    )
                 else:
                     accepted += [_column(studies, term) for term in terms]
 
@@ -292,7 +300,7 @@ def _cell_problems(
         else:
             continue
         remedy = "Type its value, leave the study out, or drop the covariate."
-        yield Problem(cause, remedy, study.id, column, fixes=drop)
+        yield Problem(cause, remedy, study.id, column, fixes=drop, code="covariate_value")
 
 
 def _too_many(count: int) -> str:

@@ -243,7 +243,14 @@ def scale_problems(studies: Sequence[Comparison], settings: "Settings") -> Itera
         ways.append("leave the study out")
     for study, column, cause, mend in faults:
         remedy = ", or ".join([mend, *ways])
-        yield Problem(cause, f"{remedy[0].upper()}{remedy[1:]}.", study, column, fixes=tuple(fixes))
+        yield Problem(
+            cause,
+            f"{remedy[0].upper()}{remedy[1:]}.",
+            study,
+            column,
+            fixes=tuple(fixes),
+            code="unsuitable_scale",
+        )
 
 
 def _faults(studies: Sequence[Comparison], settings: "Settings") -> Iterator[Fault]:

@@ -67,28 +67,46 @@ def covariate_problems(
     """Yield the problems of a simulation's covariates and their slopes."""
     if len(x.columns) and len(x) != n_studies:
         cause = f"There are {len(x)} rows for {n_studies} studies."
-        yield Problem(cause, "Give one row a study.", column="covariates")
+        yield Problem(cause, "Give one row a study.", column="covariates", code="wrong_length")
     for name in x.columns.intersection(list(taken)):
-        yield Problem(f"The simulated table has its own “{name}”.", "Rename it.", column="covariates")
+        yield Problem(
+            f"The simulated table has its own “{name}”.",
+            "Rename it.",
+            column="covariates",
+            code="reserved_name",
+        )
     for name, slope in slopes.items():
         if name not in x:
-            yield Problem(f"There is no covariate “{name}”.", "Add it to covariates.", column="beta_cov")
+            yield Problem(
+                f"There is no covariate “{name}”.",
+                "Add it to covariates.",
+                column="beta_cov",
+                code="no_such_covariate",
+            )
         elif not all(
             isinstance(value, Real) and math.isfinite(value) for value in (slope, *x[name].tolist())
         ):
             cause = f"The slope of “{name}” and all its values must be finite numbers."
-            yield Problem(cause, "Fill any gaps, and code categories as 0 and 1.", column="beta_cov")
+            yield Problem(
+                cause, "Fill any gaps, and code categories as 0 and 1.", column="beta_cov", code="not_finite"
+            )
 
 
 def view_problems(simulated: pd.DataFrame, columns: Collection[str]) -> Iterator[Problem]:
     """Yield a problem if this is not a simulated table, or if two simulated studies have one name."""
     if not isinstance(simulated, pd.DataFrame) or simulated.empty or not set(columns) <= set(simulated):
-        yield Problem("This is not a table from simulate_meta_did.", "Give its result, or some of its rows.")
+        yield Problem(
+            "This is not a table from simulate_meta_did.",
+            "Give its result, or some of its rows.",
+            code="not_simulated",
+        )
         return
     repeated = simulated.duplicated(["study_id", "subject_id", "group", "time"])
     for study in simulated.loc[repeated, "study_id"].unique():
         remedy = "Rename the studies of one simulation before joining it to another."
-        yield Problem("Two simulated studies have this name.", remedy, study, "study_id")
+        yield Problem(
+            "Two simulated studies have this name.", remedy, study, "study_id", code="duplicate_name"
+        )
 
 
 def summary_problems(people: pd.DataFrame, groups: Collection[str]) -> Iterator[Problem]:
@@ -99,7 +117,12 @@ def summary_problems(people: pd.DataFrame, groups: Collection[str]) -> Iterator[
     for study in people["study_id"].unique():
         if any((study, group) not in sound for group in groups):
             cause = "A summary needs at least two people an arm, each with both values."
-            yield Problem(cause, "Keep or drop whole people, or use an as_individual view.", study)
+            yield Problem(
+                cause,
+                "Keep or drop whole people, or use an as_individual view.",
+                study,
+                code="too_few_people",
+            )
 
 
 @validated_call
@@ -208,12 +231,16 @@ def _covariates(
         x = pd.DataFrame(covariates if covariates is not None else {}).reset_index(drop=True)
     except ValueError as error:
         cause = f"These do not form a table ({error})."
-        raise DataError([Problem(cause, "Give each a value for every study.", column="covariates")]) from None
+        raise DataError.of(
+            "not_a_table", cause, "Give each a value for every study.", column="covariates"
+        ) from None
     if beta_cov is None or isinstance(beta_cov, Mapping | pd.Series):
         return x, {} if beta_cov is None else dict(beta_cov)
     if len(slopes := np.ravel(beta_cov)) != len(x.columns):
         cause = f"The slopes number {len(slopes)} and the covariates {len(x.columns)}."
-        raise DataError([Problem(cause, "Give one for each, or give them by name.", column="beta_cov")])
+        raise DataError.of(
+            "wrong_length", cause, "Give one for each, or give them by name.", column="beta_cov"
+        )
     return x, dict(zip(x.columns, slopes, strict=True))
 
 

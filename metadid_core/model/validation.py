@@ -44,7 +44,11 @@ def find_problems(analysis: Analysis) -> list[Problem]:
     faulty_rows = row_problems(analysis)
     problems = [*faulty_rows, *_setting_problems(settings, checked.ids)]
     if not studies:
-        return problems or [Problem("No study is included.", "Add a study, or include one that is left out.")]
+        return problems or [
+            Problem(
+                "No study is included.", "Add a study, or include one that is left out.", code="no_studies"
+            )
+        ]
 
     problems += scale_problems(studies, settings)
     problems += _unlike_measures(studies, settings)
@@ -57,6 +61,7 @@ def find_problems(analysis: Analysis) -> list[Problem]:
                 "Design offsets are measured from the controlled before-after studies; there are none.",
                 f"Turn off “{label('design_effects')}”.",
                 fixes=(Fix("Let designs share one effect", (("design_effects", False),)),),
+                code="no_reference_design",
             )
         )
     else:
@@ -93,6 +98,7 @@ def _not_identified(borrowing: Borrowing, direction: Direction | None, mixed: bo
             Fix(f"Assume that {belief}", tuple((name, NAIVE[name]) for name in biases)),
             Fix(label("allow_no_did"), (("allow_no_did", True),)),
         ),
+        code="unidentified",
     )
 
 
@@ -105,6 +111,7 @@ def _correlation_question(standardiser: Standardiser) -> Problem:
         "Type their SDs before treatment or their correlation in the table, or assume a correlation. "
         "The test-retest reliability of the instrument over a similar time is a good guide.",
         fixes=tuple(Fix(f"Assume {rho}", (("assumed_rho", rho),)) for rho in (0.3, 0.5, 0.6, 0.7, 0.8, 0.9)),
+        code="rho_needed",
     )
 
 
@@ -120,6 +127,7 @@ def _unlike_measures(studies: Sequence[Comparison], settings: Settings) -> Itera
                 Fix("No, use the standardised scale", (("scale", "smd"),)),
                 Fix("Yes, they have the same unit", (("measures_share_unit", True),)),
             ),
+            code="units_unconfirmed",
         )
 
 
@@ -137,7 +145,9 @@ def _setting_problems(settings: Settings, ids: Sequence[str]) -> Iterator[Proble
     known = set(ids)
     for name in settings.exclude:
         if name not in known:
-            yield Problem(f"No study is called “{name}”.", "Correct the name.", column="exclude")
+            yield Problem(
+                f"No study is called “{name}”.", "Correct the name.", column="exclude", code="no_such_study"
+            )
 
 
 def randomisation_question(studies: Sequence[Comparison], settings: Settings) -> Problem | None:
@@ -167,6 +177,7 @@ def randomisation_question(studies: Sequence[Comparison], settings: Settings) ->
             Fix("They were randomised", (("baseline_imbalance", "fixed_zero"),)),
             Fix("They may have started apart", tuple(borrow.items())),
         ),
+        code="randomisation_unknown",
     )
 
 
@@ -204,7 +215,7 @@ def _unread_columns(problems: Sequence[Problem], rows: int) -> list[Problem]:
     missing = Counter(each.column for each in problems if each.code == "missing_value")
     cause = "Every row lacks the same value, so its column may not have been recognised."
     remedy = "Run `metadid map FILE` to see how each column was read, and to correct that."
-    return [Problem(cause, remedy)] if rows > 1 and rows in missing.values() else []
+    return [Problem(cause, remedy, code="unread_column")] if rows > 1 and rows in missing.values() else []
 
 
 def _configured(analysis: Analysis, settings: Mapping[str, Any]) -> Analysis:
@@ -225,7 +236,7 @@ def _rescaled(analysis: Analysis, settings: Mapping[str, Any]) -> Analysis:
     moved, stated = on_scale(analysis, settings["scale"])
     if lost := sorted({each.setting for each in stated if each.converted is None} - settings.keys()):
         cause = f"These studies give no way to convert the saved {listed(lost)} to another scale."
-        raise DataError([Problem(cause, "Give new values together with the scale.")])
+        raise DataError.of("cannot_convert", cause, "Give new values together with the scale.")
     return moved
 
 

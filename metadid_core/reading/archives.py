@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 from metadid_core.reading import files
-from metadid_core.studies import DataError, Problem, limits
+from metadid_core.studies import DataError, limits
 
 _MOST_FILES = 200
 _DEEPEST = 3
@@ -37,10 +37,10 @@ def tables_in(content: bytes) -> dict[str, bytes]:
         raise
     except files.DAMAGE as error:
         cause = "This zip file is damaged, protected by a password, or packed in an unusual way."
-        raise DataError([Problem(cause, _UNPACK)]) from error
+        raise DataError.of("damaged_zip", cause, _UNPACK) from error
     if not found:
         cause = "This file is packed as a zip, and holds no table."
-        raise DataError([Problem(cause, f"These kinds of file are read: {', '.join(files.SUFFIXES)}.")])
+        raise DataError.of("empty_zip", cause, f"These kinds of file are read: {', '.join(files.SUFFIXES)}.")
     return found
 
 

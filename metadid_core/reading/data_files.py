@@ -10,7 +10,7 @@ import pandas as pd
 
 from metadid_core.reading import files, readstat
 from metadid_core.reading.headers import analyse, individual_name, is_individual, numbered, summary_name
-from metadid_core.studies import DataError, Problem, limits
+from metadid_core.studies import DataError, limits
 
 _STATA = re.compile(rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01")
 _SPSS = re.compile(rb"\$FL[23]")
@@ -30,7 +30,7 @@ def read(content: bytes, encoding: str | None = None) -> files.Grid:
         columns, _ = readstat.read(reader, content, encoding=encoding, row_limit=most + 1)
     except SubprocessError as error:
         cause = f"This {program} file is damaged, or its text is in an unusual encoding."
-        raise DataError([Problem(cause, _EXPORT)]) from error
+        raise DataError.of("damaged_data_file", cause, _EXPORT) from error
     headings = [_heading(name or "", about.column_names_to_labels.get(name) or "") for name in columns]
     people, cells = is_individual(headings), []
     for heading, (name, values) in zip(headings, columns.items(), strict=True):
@@ -50,7 +50,9 @@ def _most_rows(rows: int | None, widths: Mapping[str, int], size: int) -> int:
     limits.require_shape(rows or 0, len(widths))
     if (rows or 0) * width > limits.MAX_UNPACKED_BYTES:
         cause = f"This file could unpack to more than {limits.MAX_UNPACKED_BYTES / 1e6:.0f} MB, which is the limit."
-        raise DataError([Problem(cause, "Drop its variables of long text, or export the table as CSV.")])
+        raise DataError.of(
+            "over_limit", cause, "Drop its variables of long text, or export the table as CSV."
+        )
     by_cells = limits.MAX_CELLS // max(len(widths), 1)
     return min(limits.MAX_INDIVIDUAL_ROWS, by_cells, limits.MAX_UNPACKED_BYTES // width)
 

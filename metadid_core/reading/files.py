@@ -21,7 +21,7 @@ import pyarrow.compute as pc
 from metadid_core import hooks
 from metadid_core.reading.headers import familiar
 from metadid_core.reading.survey import Survey, survey, survey_old_excel
-from metadid_core.studies import DataError, Problem, limits, numbers
+from metadid_core.studies import DataError, limits, numbers
 
 HEAD_ROWS = 60
 SUFFIXES = ("csv", "tsv", "txt", "xlsx", "xlsm", "xls", "ods", "rm5", "dta", "sav", "zsav", "zip")
@@ -88,7 +88,7 @@ def read_text(content: bytes | str, encoding: str | None = None) -> Grid:
         or text.startswith(("%PDF", "{\\rtf"))
         or re.match(r"\s*<(\?xml|!doctype|html|table)", text, re.I)
     ):
-        raise DataError([Problem("This is not a table of text or a workbook.", _SAVE_AGAIN)])
+        raise DataError.of("not_a_table", "This is not a table of text or a workbook.", _SAVE_AGAIN)
     limits.require_shape(text.count("\n") - HEAD_ROWS, 1)
     declared = re.match(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', text, re.I)
     text = text[declared.end() :] if declared else text
@@ -97,7 +97,7 @@ def read_text(content: bytes | str, encoding: str | None = None) -> Grid:
         return _grid(rows, ragged=True)
     except csv.Error as error:
         cause = "A cell is too long to be read, which happens when a quotation mark is never closed."
-        raise DataError([Problem(cause, "Close or remove the quotation mark.")]) from error
+        raise DataError.of("unclosed_quote", cause, "Close or remove the quotation mark.") from error
 
 
 class Workbook:
@@ -113,7 +113,7 @@ class Workbook:
             raise
         except (CalamineError, *DAMAGE) as error:
             cause = "This file is damaged, protected by a password, or not a workbook."
-            raise DataError([Problem(cause, _SAVE_AGAIN)]) from error
+            raise DataError.of("damaged_workbook", cause, _SAVE_AGAIN) from error
         sheets = [sheet for sheet in self._book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         self.names = tuple(sheet.name for sheet in sheets)
         self.visible = tuple(sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible)
@@ -123,7 +123,9 @@ class Workbook:
 
         if name not in self.names:
             known = ", ".join(map(numbers.quote, self.names))
-            raise DataError([Problem(f"There is no sheet {numbers.quote(name)}.", f"Choose from {known}.")])
+            raise DataError.of(
+                "no_such_sheet", f"There is no sheet {numbers.quote(name)}.", f"Choose from {known}."
+            )
         found = self._surveys.get(name, Survey())
         try:
             try:
@@ -135,7 +137,9 @@ class Workbook:
             limits.require_compact(name, height, width, height * width - found.filled)
             rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
         except CalamineError as error:
-            raise DataError([Problem(f"The sheet {numbers.quote(name)} is damaged.", _SAVE_AGAIN)]) from error
+            raise DataError.of(
+                "damaged_workbook", f"The sheet {numbers.quote(name)} is damaged.", _SAVE_AGAIN
+            ) from error
         typed = [[cell.value if isinstance(cell, CellError) else cell for cell in row] for row in rows]
         for down, across in found.percents:
             # A formula that was saved without its result has a format, but may lie beyond the last value.
@@ -181,12 +185,12 @@ def _decode(content: bytes, encoding: str | None) -> str:
             return content.decode(encoding)
         except (LookupError, UnicodeError) as error:
             cause = f"This file cannot be read in the encoding {numbers.quote(encoding)}."
-            raise DataError([Problem(cause, "Name another, such as cp1250 or utf-8.")]) from error
+            raise DataError.of("wrong_encoding", cause, "Name another, such as cp1250 or utf-8.") from error
     # A table is too unlike prose for its look to tell one code page from another, or to rule one out.
     match = from_bytes(content, cp_isolation=_UNAIDED, threshold=1.0).best()
     if match is None:
         cause = "This is not a table of text in a usual encoding, or a workbook."
-        raise DataError([Problem(cause, f"Name its encoding, if it is text. {_SAVE_AGAIN}")])
+        raise DataError.of("not_a_table", cause, f"Name its encoding, if it is text. {_SAVE_AGAIN}")
     return str(match)
 
 

@@ -17,7 +17,7 @@ from metadid_core.reading.reviews.revman_review import Record, RevManReview
 from metadid_core.studies import DataError, Note, Problem, limits, numbers, quote, squash
 
 USE_TEMPLATE = "The template workbook on the dashboard's Data screen shows a layout that works."
-_EMPTY = Problem("There is nothing to read: the table is empty.", USE_TEMPLATE)
+_EMPTY = Problem("There is nothing to read: the table is empty.", USE_TEMPLATE, code="empty")
 _PLAIN = 4  # With this many familiar headings, a table is plainly one of studies.
 _FOOTNOTE = re.compile(r"[*†‡#`]|(notes?|sources?|abbreviations?|legend|key|exported|generated)\b", re.I)
 _UNIT = re.compile(r"\W*|[(\[]\D*[)\]]|[a-zµ/]{1,7}")
@@ -125,7 +125,7 @@ def _stated_table(grid: Grid, first_row: int, heading_rows: int) -> Sheet:
     header, body = grid.cells.loc[first_row : start - 1], grid.cells.loc[start:]
     body = body.loc[(body != "").any(axis=1), (body != "").any()]
     if body.empty:
-        raise DataError([Problem("There are no rows below the headings.", "Check the row numbers.")])
+        raise DataError.of("no_rows", "There are no rows below the headings.", "Check the row numbers.")
     # A heading in an upper row spans the columns to its right, as a merged cell does.
     rows = header.to_numpy().tolist()
     upper = pd.DataFrame([_at_block_starts(row, rows[-1]) for row in rows[:-1]], columns=header.columns)
@@ -188,7 +188,7 @@ def _in_archive(
     choices = _choices(members)
     if name is not None and name not in choices:
         known = ", ".join(map(quote, choices))
-        raise DataError([Problem(f"There is no table {quote(name)}.", f"Choose from {known}.")])
+        raise DataError.of("no_such_sheet", f"There is no table {quote(name)}.", f"Choose from {known}.")
     merits, problems = {}, []
     for label in choices if name is None else [name]:
         try:
@@ -252,7 +252,7 @@ def _find_table(grid: Grid) -> Sheet:
         at = max(range(len(head)), key=lambda i: (2 * sum(map(bool, head[i])) > len(head[i]), -i))
         if 2 * sum(map(_is_number, head[at])) > sum(map(bool, head[at])):
             cause = "There is no header: the first row holds numbers."
-            raise DataError([Problem(cause, "Put a row of headings above the results, and include it.")])
+            raise DataError.of("no_header", cause, "Put a row of headings above the results, and include it.")
     headings, joined = _with_upper_rows(head[at], head[max(at - 2, 0) : at])
     body = grid.cells.iloc[at + 1 :]
 
@@ -267,8 +267,8 @@ def _find_table(grid: Grid) -> Sheet:
     remarks = {number: " ".join(filter(None, row)) for number, row in outside.iterrows()}
     notes = [Note(f"Row {number}, {quote(text)}, was not read as data.") for number, text in remarks.items()]
     if body.empty:
-        raise DataError(
-            [Problem("There is a header but no rows below it.", "Copy the header and the rows together.")]
+        raise DataError.of(
+            "no_rows", "There is a header but no rows below it.", "Copy the header and the rows together."
         )
 
     used = (body != "").any().to_list()
@@ -362,6 +362,7 @@ def _require_aligned(grid: Grid, body: pd.DataFrame, header_row: int) -> None:
         Problem(
             f"Line {line} has {length} cells, but the header has {width}.",
             "Put quotation marks around names or numbers that contain the separator.",
+            code="wrong_row_length",
         )
         for line, length in zip(body.index[shifted][:20], lengths[shifted], strict=False)
     ]
@@ -377,8 +378,8 @@ def _without_repeated_headers(
     repeats = np.flatnonzero(2 * np.asarray(same) > max(sum(map(bool, header)), 2))
     if any(at > 0 and filled[body.index[at - 1]] == 1 for at in repeats.tolist()):
         cause = f"This sheet holds {len(repeats) + 1} tables, one below another, each with its own header."
-        raise DataError(
-            [Problem(cause, f"Copy the table of one outcome to a sheet of its own. {USE_TEMPLATE}")]
+        raise DataError.of(
+            "stacked_tables", cause, f"Copy the table of one outcome to a sheet of its own. {USE_TEMPLATE}"
         )
     return body.drop(body.index[repeats]) if len(repeats) else body
 

@@ -30,7 +30,7 @@ def require_one_table(grid: Grid) -> None:
             "Export the agreed data from Covidence to RevMan or as one CSV table, and import that. "
             "Or copy each study's results into the template workbook."
         )
-        raise DataError([Problem(cause, remedy)])
+        raise DataError.of("sheet_per_study", cause, remedy)
 
 
 def columns_of(table: pd.DataFrame) -> dict[str, list[str]]:
@@ -50,7 +50,11 @@ def refusal(table: pd.DataFrame) -> Problem | None:
     for kind, columns in columns_of(table).items():
         if not _may_have_means(table).any():
             where = listed(list(map(quote, columns)))
-            return Problem(f"This table holds {kind}, under {where}, which are not supported.", NEEDS_MEANS)
+            return Problem(
+                f"This table holds {kind}, under {where}, which are not supported.",
+                NEEDS_MEANS,
+                code="unsupported_statistics",
+            )
     return None
 
 

@@ -15,7 +15,6 @@ from metadid_core.studies import (
     DataError,
     Dataset,
     Note,
-    Problem,
     Table,
     check,
     limits,
@@ -272,7 +271,9 @@ def chosen_outcome(
     if (place := source.place_of(name)) is None:
         names = listed([f"“{name}”" for name in source.names], most=MAX_OUTCOMES)
         lacking = f"No outcome is called {quote(name)}. " if name else ""
-        raise DataError([Problem(f"{lacking}There are {len(source.names)} outcomes: {names}.", how)])
+        raise DataError.of(
+            "choose_outcome", f"{lacking}There are {len(source.names)} outcomes: {names}.", how
+        )
     return source.outcomes[place].analysis, {key: value for key, value in settings.items() if key != OUTCOME}
 
 

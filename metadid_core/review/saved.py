@@ -14,7 +14,7 @@ from metadid_core.review import migration
 from metadid_core.review.old_imports import OldSource, with_old_source
 from metadid_core.review.outcome import ForestChoices, OutcomeAnalysis, Source, SourceRow
 from metadid_core.review.review import MAX_OUTCOMES, TOO_MANY_OUTCOMES, Review, outcome_key
-from metadid_core.studies import DataError, Dataset, Problem, ScaleName, Table, limits, listed
+from metadid_core.studies import DataError, Dataset, ScaleName, Table, limits, listed
 
 FORMAT, VERSION = "metadid analysis", 3
 MAX_SCENARIOS = 1_000
@@ -149,7 +149,7 @@ def _document(content: bytes) -> dict[str, Any]:
         remedy = (
             "Choose a .json file from the Export screen. A table of studies is opened on the Data screen."
         )
-        _refuse("This is not an analysis saved by metadid.", remedy)
+        raise DataError.of("not_an_analysis", "This is not an analysis saved by metadid.", remedy)
     version = document.get("version")
     if type(version) is not int or version < 1:
         _damaged("it has no version number")
@@ -157,7 +157,7 @@ def _document(content: bytes) -> dict[str, Any]:
         cause = (
             f"This analysis was saved by a newer metadid (file version {version}; this one reads {VERSION})."
         )
-        _refuse(cause, "Update metadid, and open it again.")
+        raise DataError.of("newer_format", cause, "Update metadid, and open it again.")
     return document
 
 
@@ -174,8 +174,6 @@ def _check_table(table: Table) -> None:
 
 def _damaged(how: str) -> NoReturn:
     """Refuse a damaged file. `how` says what is wrong with it."""
-    _refuse(f"This saved analysis is damaged ({how}).", _ANOTHER_COPY)
-
-
-def _refuse(cause: str, remedy: str) -> NoReturn:
-    raise DataError([Problem(cause, remedy)]) from None
+    raise DataError.of(
+        "damaged_analysis", f"This saved analysis is damaged ({how}).", _ANOTHER_COPY
+    ) from None

@@ -31,16 +31,13 @@ def too_many_study_rows(study: str, what: str) -> Problem:
     return replace(problem, study=study)
 
 
-def _refuse(cause: str, remedy: str) -> None:
-    """Raise the `DataError` for input that is over a limit."""
-    raise DataError([Problem(cause, remedy, code="over_limit")])
-
-
 def require_file_size(size: int) -> None:
     """Raise `DataError` if a file of `size` bytes is over the limit."""
     if size > MAX_FILE_BYTES:
         cause = f"The file is {size / 1e6:,.0f} MB, and the limit is {MAX_FILE_BYTES / 1e6:.0f} MB."
-        _refuse(cause, "Remove the columns and sheets that the analysis does not need.")
+        raise DataError.of(
+            "over_limit", cause, "Remove the columns and sheets that the analysis does not need."
+        )
 
 
 def require_unpacked_size(size: int) -> None:
@@ -49,7 +46,7 @@ def require_unpacked_size(size: int) -> None:
         cause = (
             f"The file unpacks to {size / 1e6:,.0f} MB, and the limit is {MAX_UNPACKED_BYTES / 1e6:.0f} MB."
         )
-        _refuse(cause, "Save the table that you need as CSV.")
+        raise DataError.of("over_limit", cause, "Save the table that you need as CSV.")
 
 
 def require_compact(sheet: str, rows: int, columns: int, empty: int) -> None:
@@ -63,7 +60,7 @@ def require_compact(sheet: str, rows: int, columns: int, empty: int) -> None:
             f"so it has more than {MAX_EMPTY_CELLS:,} empty cells."
         )
         remedy = "Delete stray cells far below or beside the table, or copy the table to a new workbook."
-        _refuse(cause, remedy)
+        raise DataError.of("over_limit", cause, remedy)
 
 
 def require_shape(rows: int, columns: int) -> None:

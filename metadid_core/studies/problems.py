@@ -58,6 +58,11 @@ class DataError(ValueError):
         self.problems = tuple(problems)
         super().__init__(self.problems)
 
+    @classmethod
+    def of(cls, code: str, cause: str, remedy: str, column: str | None = None) -> "DataError":
+        """Return the error for a single problem."""
+        return cls([Problem(cause, remedy, column=column, code=code)])
+
     def __str__(self) -> str:
         count = len(self.problems)
         heading = "1 problem:" if count == 1 else f"{count:,} problems:"

@@ -90,7 +90,9 @@ def convert(entry: Entry) -> Dataset:
     texts = [text for arm in entry.arms for cell in arm.cells for text in cell.values]
     reader = _Reader(entry, numbers.DecimalStyle.of([*texts, entry.icc, *(arm.rho for arm in entry.arms)]))
     if not entry.study:
-        reader.fault("name", "The study has no name.", "Type one, such as its first author and year.")
+        reader.fault(
+            "missing_name", "name", "The study has no name.", "Type one, such as its first author and year."
+        )
     arms = {group: list(reader.arms(group)) for group in groups_of(entry.design)}
     clustering = {
         c: reader.number(getattr(entry, c), columns.describe(c), needed=False) for c in columns.CLUSTERING
@@ -114,7 +116,9 @@ def convert(entry: Entry) -> Dataset:
     record["crossover"] = "yes" * entry.crossover
     data = Dataset(tables.from_records([record]), notes=tuple(reader.notes), entries=(entry,))
     if faults := [fault for fault in check(data).faults if fault.column in (*DETAILS, "same_people")]:
-        raise DataError([Problem(f.cause, f.remedy, column=columns.describe(f.column or "")) for f in faults])
+        raise DataError(
+            Problem(f.cause, f.remedy, column=columns.describe(f.column or ""), code=f.code) for f in faults
+        )
     return data
 
 
@@ -142,9 +146,9 @@ class _Reader:
     problems: list[Problem] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
 
-    def fault(self, place: str, cause: str, remedy: str) -> None:
+    def fault(self, code: str, place: str, cause: str, remedy: str) -> None:
         """Record a problem with the box that `place` describes."""
-        self.problems.append(Problem(cause, remedy, column=place))
+        self.problems.append(Problem(cause, remedy, column=place, code=code))
 
     def note(self, text: str) -> None:
         """Record a note about a conversion."""
@@ -154,7 +158,7 @@ class _Reader:
         """Yield each arm that was typed for a group."""
         typed = [arm for arm in self.entry.arms if arm.group == group]
         if not typed:
-            self.fault(group, "The design needs this group.", "Type its results.")
+            self.fault("missing_value", group, "The design needs this group.", "Type its results.")
         for number, arm in enumerate(typed, 1):
             yield self._arm(arm, f"{group} arm {number}" if len(typed) > 1 else group)
 
@@ -175,15 +179,20 @@ class _Reader:
         """Parse a value that must be valid in the column `like`. Otherwise record a problem and return NaN."""
         if percents.has_percent_sign(text.strip()):
             remedy = "If the outcome is measured in %, omit the sign. Type a percent change in the table."
-            self.fault(place, f"{numbers.quote(text)} may be a percent change or a value in %.", remedy)
+            self.fault(
+                "percent_sign",
+                place,
+                f"{numbers.quote(text)} may be a percent change or a value in %.",
+                remedy,
+            )
         (reading,) = numbers.read_column([text], self.style, count=like.startswith("n_"))
         if not isinstance(reading, float):
-            self.fault(place, *numbers.explain(text, reading))
+            self.fault("not_a_number", place, *numbers.explain(text, reading))
         elif math.isnan(reading):
             if needed:
-                self.fault(place, "This is missing.", "Type the value.")
+                self.fault("missing_value", place, "This is missing.", "Type the value.")
         elif fault := rows.out_of_range(like, reading):
-            self.fault(place, *fault)
+            self.fault("out_of_range", place, *fault)
         else:
             return reading
         return math.nan
@@ -195,7 +204,7 @@ class _Reader:
             remedy = (
                 "Type the exact p value, such as 0.013. An SD cannot be worked out from “< 0.05” or “ns”."
             )
-            self.fault(f"{place}, p", f"{numbers.quote(p)} is not an exact p.", remedy)
+            self.fault("inexact_p", f"{place}, p", f"{numbers.quote(p)} is not an exact p.", remedy)
             return Cell()
         values = {}
         for name, text in zip(FIELDS[cell.given], cell.values, strict=True):
@@ -205,15 +214,25 @@ class _Reader:
             return Cell(values["Mean"], values["SD"])
         if any(map(math.isnan, (n, *values.values()))):
             if optional and "Median" in values and any(cell.values) and not all(cell.values):
-                self.fault(place, "A median needs its spread to be converted.", "Type all of these, or none.")
+                self.fault(
+                    "missing_value",
+                    place,
+                    "A median needs its spread to be converted.",
+                    "Type all of these, or none.",
+                )
             return Cell(values.get("Mean", math.nan))
         if fault := _unconvertible(values, n):
-            self.fault(place, *fault)
+            self.fault("out_of_range", place, *fault)
             return Cell()
         try:
             result, method = self._converted(cell.given, values, n)
         except ValueError as error:
-            self.fault(place, str(error), "Check it against the paper, or ask the authors for the SD.")
+            self.fault(
+                "cannot_convert",
+                place,
+                str(error),
+                "Check it against the paper, or ask the authors for the SD.",
+            )
             return Cell()
         typed = ", ".join(f"{key.lower() if key.istitle() else key} {x:.10g}" for key, x in values.items())
         became = f"mean {result.mean:.4g} and SD {result.sd:.4g}"
@@ -376,7 +395,7 @@ class AdditionalRow:
         word, data, name = KIND_LABELS[self.kind], self.data, tables.canonical(self.source.name)
         if not getattr(entry, self.kind).strip() or (self.unlabelled and not source_label.strip()):
             cause = f"Each {word} of a study needs its own label."
-            raise DataError([Problem(cause, f"Label both the new {word} and the one in the table.")])
+            raise DataError.of("missing_label", cause, f"Label both the new {word} and the one in the table.")
         new, records = convert(entry), tables.records(data.table)
         labels: edits.Changes = {
             (row, self.kind): source_label
@@ -431,4 +450,4 @@ def require_new(data: Dataset, entry: Entry, but: str | None = None) -> None:
     if any(row == new and name != but for row, name in zip(rows, tables.names(data.table), strict=True)):
         cause = "The table already has this study, with the same arm, measure and follow-up."
         remedy = "If it is another study, give it another name. Otherwise say which arm, measure or follow-up it is."
-        raise DataError([Problem(cause, remedy)])
+        raise DataError.of("duplicate_row", cause, remedy)

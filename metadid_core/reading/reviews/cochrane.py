@@ -18,7 +18,7 @@ from metadid_core.reading.reviews.revman_review import (
     is_entered,
     squashed,
 )
-from metadid_core.studies import DataError, Problem, numbers, squash
+from metadid_core.studies import DataError, numbers, squash
 
 #: How the names of its files end. Only the first is needed.
 ROWS, SETTINGS, RISKS = "data-rows.csv", "overall-estimates-and-settings.csv", "risk-of-bias.csv"
@@ -42,7 +42,9 @@ def from_export(
 ) -> RevManReview:
     if not any(row["study"] for row in rows):
         cause = "This file of a Cochrane data package holds no study's results."
-        raise DataError([Problem(cause, f"Use the whole zip, or the file whose name ends in {ROWS}.")])
+        raise DataError.of(
+            "wrong_cochrane_file", cause, f"Use the whole zip, or the file whose name ends in {ROWS}."
+        )
     described = {_number(record): record for record in settings}
     plots: dict[str, list[Record]] = {}
     for row in rows:

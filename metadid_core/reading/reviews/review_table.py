@@ -11,7 +11,7 @@ import pandas as pd
 
 from metadid_core.reading.reviews.revman_review import Outcome, Result, RevManReview, is_entered
 from metadid_core.reading.unsupported import NEEDS_MEANS
-from metadid_core.studies import STANDARD, DataError, Note, Problem, listed, numbers, quote, tables, under
+from metadid_core.studies import STANDARD, DataError, Note, listed, numbers, quote, tables, under
 
 Verdict = Literal["final", "change", "likely change"]
 _STATED = re.compile(
@@ -84,7 +84,7 @@ def tabulate(review: RevManReview) -> tuple[pd.DataFrame, tuple[Note, ...]]:
     usable = [outcome for outcome in review.outcomes if not outcome.holds and _entered(outcome)]
     if not usable:
         cause = " ".join(["This review has no outcome with means or mean differences.", *left_out])
-        raise DataError([Problem(cause, NEEDS_MEANS)])
+        raise DataError.of("no_usable_outcome", cause, NEEDS_MEANS)
     records: list[dict[str, str]] = []
     notes = list(map(Note, left_out))
     for name, outcome in _named([part for whole in usable for part in _apart(whole)]).items():

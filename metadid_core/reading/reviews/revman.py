@@ -21,7 +21,7 @@ from metadid_core.reading.reviews.revman_review import (
     is_entered,
     squashed,
 )
-from metadid_core.studies import DataError, Problem, numbers
+from metadid_core.studies import DataError, numbers
 
 HEADINGS = squashed(
     "Comparison Number, Outcome Number, Subgroup Number, Name, Data Type, Statistical Method,"
@@ -44,8 +44,8 @@ def from_file(content: bytes) -> RevManReview:
         root = ElementTree.fromstring(content)
     except (ParseError, ValueError, LookupError) as error:  # among them a declared entity
         remedy = "Open it in RevMan and save it again, or export its data and analyses as CSV."
-        raise DataError(
-            [Problem("This RevMan file is damaged, or was altered elsewhere.", remedy)]
+        raise DataError.of(
+            "damaged_review", "This RevMan file is damaged, or was altered elsewhere.", remedy
         ) from error
     studies = {study.get("ID", ""): study for study in root.iter("STUDY")}
     names = {key: study.get("NAME", key) for key, study in studies.items()}
@@ -123,7 +123,9 @@ def from_export(records: Sequence[Record]) -> RevManReview:
     numbered = all(record["comparisonnumber"] and record["outcomenumber"] for record in records)
     if not (numbered and any(record["name"] for record in records)):
         cause = "This RevMan export lacks the names, or the numbers of comparisons and outcomes, of its rows."
-        raise DataError([Problem(cause, "Export it again with every field ticked, or use the .rm5 file.")])
+        raise DataError.of(
+            "incomplete_export", cause, "Export it again with every field ticked, or use the .rm5 file."
+        )
     plots: dict[tuple[str, str], list[Record]] = {}
     for record in records:
         plots.setdefault((record["comparisonnumber"], record["outcomenumber"]), []).append(record)

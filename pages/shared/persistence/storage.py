@@ -15,7 +15,7 @@ from pathlib import Path
 
 from metadid_core.model import Analysis, Settings
 from metadid_core.review import OutcomeAnalysis, Review, saved
-from metadid_core.studies import DataError, Dataset, Problem, limits
+from metadid_core.studies import DataError, Dataset, limits
 
 # File systems allow 255 bytes, and a letter can take four.
 NAME_LENGTH = 50
@@ -110,5 +110,7 @@ def unpack(text: str) -> bytes:
     except (ValueError, zlib.error):
         content = b""
     if not (stream.eof and content):  # the checksum is at the end
-        raise DataError([Problem("The copy is damaged.", "Open a saved file on the Export screen instead.")])
+        raise DataError.of(
+            "damaged_analysis", "The copy is damaged.", "Open a saved file on the Export screen instead."
+        )
     return content
