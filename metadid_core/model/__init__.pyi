@@ -66,6 +66,7 @@ from .scales import SCALES as SCALES
 from .settings import ASSUMPTION_CONTROLS as ASSUMPTION_CONTROLS
 from .settings import COLUMN_SETTINGS as COLUMN_SETTINGS
 from .settings import NAIVE as NAIVE
+from .settings import SHIFT_SETTINGS as SHIFT_SETTINGS
 from .settings import USUAL_RHO as USUAL_RHO
 from .settings import Alternatives as Alternatives
 from .settings import Engine as Engine

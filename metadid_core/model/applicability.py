@@ -85,6 +85,15 @@ CONDITIONS: dict[str, dict[str, Test]] = {
         ),
         "Uncontrolled studies are already allowed a different effect.": lambda _, s: not s.design_effects,
     },
+    "regression_to_mean": {
+        "It needs a study that was not randomised and that reports both groups' baselines.": _some_study(
+            Borrowing.measures_imbalance
+        )
+    },
+    "treated_trend_shift": {"Every study is randomised.": _some(lambda study, _: not study.randomised)},
+    "selection_ruled_out": {
+        "The analysis allows for regression to the mean.": lambda _, s: not s.regression_to_mean
+    },
     "correlated_effects": {
         "The model has no time trend for these studies.": _some_study(Borrowing.has_trend)
     },

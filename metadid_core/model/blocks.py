@@ -11,9 +11,10 @@ from functools import cached_property
 import numpy as np
 
 from metadid_core.model.arrays import Flags, Floats, Indices
+from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.contrasts import EFFECT, Contrasts
 from metadid_core.model.grouping import RowGrouping
-from metadid_core.model.random_effects import BETA, NO_POOL, THETA, RandomEffects
+from metadid_core.model.random_effects import BETA, GAMMA, NO_POOL, THETA, RandomEffects
 from metadid_core.model.regression import Regression
 from metadid_core.model.settings import Settings
 from metadid_core.studies import Comparison
@@ -98,6 +99,7 @@ class Blocks:
     divided: Flags  # (K, 3): the ratios, which are divided by 1 + β
     means: Floats  # (K, L, P)
     shifts: Floats  # (K, L)
+    offsets: Floats  # (K, 3): what each contrast includes besides the row's own values
     departures: Floats  # (K, L): 0 for a value that the row does not have
 
     @property
@@ -118,7 +120,7 @@ class Blocks:
     @cached_property
     def y(self) -> Floats:
         """The observed contrasts less any fixed shifts, (K, 3)."""
-        return self.observed - np.matvec(self.loadings, self.shifts)
+        return self.observed - self.offsets - np.matvec(self.loadings, self.shifts)
 
     @cached_property
     def X(self) -> Floats:
@@ -205,6 +207,11 @@ def build_blocks(
     has = random_effects.pool_of != NO_POOL
     has[:, THETA] = True
     loadings = np.array([study.traits.loadings for study in studies], float)
+    # Where trends are not parallel, the treated mean after gains δ − λγ, and so does the effect contrast.
+    regresses = np.array(list(map(Borrowing(studies, settings).regresses, studies)))
+    loadings[regresses, EFFECT, GAMMA] -= settings.regression_to_mean
+    offsets = np.zeros(contrasts.seen.shape)
+    offsets[:, EFFECT] = settings.treated_trend_shift * signs * [not study.randomised for study in studies]
     loadings *= contrasts.seen[:, :, None] & has[:, None]
 
     # y = (θ + γ)/(1 + β) + e is y = θ + γ − yβ + e·(1 + β).
@@ -223,4 +230,5 @@ def build_blocks(
     shifts[:, BETA] = settings.pp_trend_shift * signs * (~controlled & has[:, BETA])
 
     departures = has * contrasts.cells.grouping.orientation[:, None]
-    return Blocks(contrasts, rho, contrasts.cells.grouping, loadings, divided, means, shifts, departures)
+    grouping = contrasts.cells.grouping
+    return Blocks(contrasts, rho, grouping, loadings, divided, means, shifts, offsets, departures)

@@ -47,11 +47,19 @@ class Borrowing:
             return self.settings.analysis_scale.divides_by_baseline and not self.of_control_mean(study)
         return not study.traits.has_control
 
-    def lacks_imbalance(self, study: Comparison) -> bool:
-        """Whether the row is post-only and not known to be randomised, so that its groups may have differed at
-        baseline.
+    def regresses(self, study: Comparison) -> bool:
+        """Whether part of the row's baseline imbalance is taken to disappear without treatment.
+
+        That part is known only if some study of its direction measures an imbalance.
         """
-        return study.traits.is_post_only and not study.randomised
+        assumed = self.settings.regression_to_mean > 0 and not study.randomised
+        return assumed and study.direction in self._imbalance_lenders
+
+    def lacks_imbalance(self, study: Comparison) -> bool:
+        """Whether the row's effect depends on a baseline imbalance that it did not measure."""
+        if study.traits.is_post_only:
+            return not study.randomised
+        return self.regresses(study) and not self.measures_imbalance(study)
 
     def borrows_trend(self, study: Comparison) -> bool:
         """Whether the row lacks a time trend and the settings give it the shared one."""

@@ -34,7 +34,8 @@ def effect_evidence(model: Model, draws: Draws) -> tuple[Floats, Floats]:
     effect = blocks.loadings[..., THETA]
     pull = np.linalg.solve(V, effect[None, ..., None])[..., 0]
     information = np.vecdot(pull, effect)
-    return np.vecdot(pull, blocks.observed - np.matvec(blocks.loadings, means)) / information, information
+    residuals = blocks.observed - blocks.offsets - np.matvec(blocks.loadings, means)
+    return np.vecdot(pull, residuals) / information, information
 
 
 def replicate(model: Model, draws: Draws, rng: np.random.Generator) -> tuple[Floats, Floats]:
@@ -52,7 +53,7 @@ def replicate(model: Model, draws: Draws, rng: np.random.Generator) -> tuple[Flo
             break
         again = _totals(impossible * 1.0, block) > 0
         values[again] = (means + sources.draw(rng))[again]
-    contrasts, trend = np.matvec(blocks.loadings, values), values[..., BETA, None]
+    contrasts, trend = np.matvec(blocks.loadings, values) + blocks.offsets, values[..., BETA, None]
     contrasts = np.where(
         blocks.divided, (contrasts - blocks.loadings[..., BETA] * trend) / (1 + trend), contrasts
     )

@@ -1,4 +1,4 @@
-"""Restating on another scale the settings that have units: priors, the extra trend and the threshold."""
+"""Restating on another scale the settings that have units: priors, the extra trends and the threshold."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -10,11 +10,11 @@ from metadid_core.model.distributions import Real
 from metadid_core.model.normalisation import could_share_instrument
 from metadid_core.model.priors import SpreadPrior, preset_of, with_units
 from metadid_core.model.scales import SCALES
-from metadid_core.model.settings import Settings
+from metadid_core.model.settings import SHIFT_SETTINGS, Settings
 from metadid_core.studies import Comparison, ScaleName
 
 Amount = Real | SpreadPrior
-_NUMBERS = ("threshold", "pp_trend_shift")
+_NUMBERS = ("threshold", *SHIFT_SETTINGS)
 
 
 @dataclass(frozen=True)

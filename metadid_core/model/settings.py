@@ -18,6 +18,8 @@ D = TypeVar("D")
 DISCREPANCY, USUAL_RHO = 0.25, 0.5
 #: The settings that name columns of the table.
 COLUMN_SETTINGS = ("covariates", "multiplicative_covariates", "trend_covariates")
+#: The settings that add a fixed amount to a time trend. They have the effect's unit and sign convention.
+SHIFT_SETTINGS = ("pp_trend_shift", "treated_trend_shift")
 #: The defaults that `match_r` replaces.
 R_DEFAULTS = {
     "correlated_effects": False,
@@ -125,6 +127,21 @@ class ModelSettings(BaseModel, frozen=True):
         title="Uncertainty about the time trend of uncontrolled studies",
         description="How different might the time trend be in uncontrolled studies, in either direction? The more "
         "it may differ from that of the control groups, the less the uncontrolled studies count.",
+    )
+    regression_to_mean: Annotated[float, AssumptionControl("Parallel trends")] = Field(
+        default=0.0,
+        ge=0,
+        le=1,
+        title="Regression to the mean",
+        description="Groups that are picked for high or low values tend to move back towards the average. What share "
+        "of the difference between the groups at baseline would have disappeared without treatment? Randomised "
+        "studies are not affected.",
+    )
+    treated_trend_shift: Annotated[Real, AssumptionControl("Parallel trends")] = Field(
+        default=0.0,
+        title="Extra trend in treated groups",
+        description="Use this if the treated groups were already on a different course. Without treatment, they "
+        "would have ended this much higher or lower than parallel trends predict. Randomised studies are not affected.",
     )
     robust_heterogeneity: Annotated[
         bool,
@@ -406,6 +423,15 @@ class WordingSettings(BaseModel, frozen=True):
         title="Direction of the conclusion",
         description="What the sensitivity analyses test. Unless set, the direction of benefit, "
         "or else that of the estimate.",
+    )
+    selection_ruled_out: Annotated[
+        bool,
+        Methods({True: "We judged that the treated groups were not picked for their baseline values."}),
+    ] = Field(
+        default=False,
+        title="Treated groups were not picked for their baseline values",
+        description="If regression to the mean could change the conclusion, the headline gives two results. "
+        "This puts the one that assumes parallel trends first.",
     )
     outcome: str = Field(default="", title="Outcome")
     unit: str = Field(default="", title="Unit")

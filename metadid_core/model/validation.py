@@ -159,7 +159,8 @@ def randomisation_question(studies: Sequence[Comparison], settings: Settings) ->
     for study in filter(borrowing.measures_imbalance, studies):
         lenders[study.direction].append(study)
     level = {direction for direction, group in lenders.items() if not _clear_imbalance(group)}
-    unmarked = [s for s in studies if s.randomised is None and borrowing.borrows_imbalance(s)]
+    post_only = (study for study in studies if study.traits.is_post_only)
+    unmarked = [s for s in post_only if s.randomised is None and borrowing.borrows_imbalance(s)]
     if not (doubtful := [study for study in unmarked if study.direction not in level]):
         return None
     if any(map(borrowing.guesses_imbalance, doubtful)):

@@ -220,24 +220,24 @@ def change_and_final(fit: Fit) -> ChangeAndFinal | None:
 def _split_gap(fit: Fit, naive: Fit) -> dict[str, float]:
     """Divide the naive estimate minus the pooled one among the corrections, by refitting without each.
 
-    Design offsets are removed first, since they would absorb the rest. The parts for trend and imbalance are
-    averaged over both orders of removal. If a refit fails, the gap is returned whole.
+    Those made on request are removed first, starting with design offsets, which would absorb the rest. The parts
+    for trend and imbalance are averaged over both orders of removal. If a refit fails, the gap is returned whole.
     """
     names, start, end = departures.corrections(fit.model), fit.estimate().value, naive.estimate().value
-    if len(names) < 2:
-        return dict.fromkeys(names, end - start)
+    if not names:
+        return {}
+    parts, plain = {}, fit
     try:
-        plain = variant(fit, design_effects=False) if departures.has_offsets(fit.model) else fit
-        settings = (departures.BIAS_SETTINGS[bias.name] for bias in departures.biases(fit.model))
-        without = [variant(plain, **{name: NAIVE[name]}).estimate().value for name in settings]
+        for name in names[:-1]:
+            here = plain.estimate().value
+            if setting := departures.REQUESTED.get(name):
+                plain = variant(plain, **{setting: departures.FACE_VALUE[setting]})
+                parts[name] = plain.estimate().value - here
+            else:  # the time trend, which the baseline imbalance follows
+                no_trend, no_imbalance = (
+                    variant(plain, **{own: NAIVE[own]}).estimate().value for own in NAIVE
+                )
+                parts[name] = ((no_trend - here) + (end - no_imbalance)) / 2
     except (DataError, FitError):
         return {f"{joined(names)} together": end - start}
-    middle = plain.estimate().value
-    parts = {departures.OFFSETS: middle - start}
-    if len(without) == 1:
-        parts[names[-1]] = end - middle
-    else:
-        no_trend, no_imbalance = without
-        parts[departures.TIME_TREND] = ((no_trend - middle) + (end - no_imbalance)) / 2
-        parts[departures.IMBALANCE] = end - middle - parts[departures.TIME_TREND]
-    return {name: parts[name] for name in names}
+    return parts | {names[-1]: end - start - sum(parts.values())}

@@ -113,7 +113,10 @@ def _cell_means(fit: Fit, index: int) -> dict[tuple[Group, Time], Floats]:
     """Return draws of a study's true mean in each group and time, in its own units."""
     model, study = fit.model, fit.model.studies[index]
     effect, trend, imbalance = (fit.study_draws(value)[index] for value in STUDY_VALUES)
-    effect, unit = effect * model.signs[index], model.contrasts.divisors[index]
+    closed = model.settings.regression_to_mean * model.borrowing.regresses(study) * imbalance
+    # All that the treated group gains over parallel trends, whether or not treatment causes it.
+    effect = effect * model.signs[index] - closed + model.blocks.offsets[index, EFFECT]
+    unit = model.contrasts.divisors[index]
     level = np.full_like(effect, normalisation.baseline(study))
     if not study.traits.has_control:
         return {("treatment", "pre"): level, ("treatment", "post"): level + unit * (effect + trend)}

@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from metadid_core.model import ASSUMPTION_CONTROLS, SamplerSettings, exchanged, preset_of
+from metadid_core.model import ASSUMPTION_CONTROLS, SHIFT_SETTINGS, SamplerSettings, exchanged, preset_of
 from metadid_core.review import edits
 from metadid_core.review.outcome import OutcomeAnalysis
 from metadid_core.review.review import Review
 from metadid_core.studies import tables
 
-_ASSUMPTIONS = [name for name in ASSUMPTION_CONTROLS if name != "pp_trend_shift"]
+_ASSUMPTIONS = [name for name in ASSUMPTION_CONTROLS if name not in SHIFT_SETTINGS]
 _COPIED = [*_ASSUMPTIONS, *SamplerSettings.model_fields, "interval"]
 
 
@@ -35,8 +35,8 @@ def _copied(source: OutcomeAnalysis, target: OutcomeAnalysis) -> OutcomeAnalysis
     analysis = target.analysis.with_settings(priors=priors).with_data(target.analysis.data)
     preset = preset_of(given.priors)
     target = replace(target, analysis=analysis.with_preset(preset) if preset else analysis)
-    if signed or not given.pp_trend_shift:
-        target = target.with_settings(pp_trend_shift=given.pp_trend_shift)
+    shifts = {name: getattr(given, name) for name in SHIFT_SETTINGS}
+    target = target.with_settings(**{name: shift for name, shift in shifts.items() if signed or not shift})
     if same_units:
         target = target.with_settings(threshold=given.threshold)
     return target

@@ -5,7 +5,15 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from metadid_core.model import ASSUMPTION_CONTROLS, Estimate, Priors, Settings, label, prior_label
+from metadid_core.model import (
+    ASSUMPTION_CONTROLS,
+    SHIFT_SETTINGS,
+    Estimate,
+    Priors,
+    Settings,
+    label,
+    prior_label,
+)
 from metadid_core.studies import Direction
 from metadid_core.wording.departures import prior_in_words, setting_in_words
 from metadid_core.wording.units import Units, joined, range_beside
@@ -102,4 +110,4 @@ def _in_words(name: str, settings: Settings) -> str:
     value = getattr(settings, name)
     if isinstance(value, tuple) and value:
         return joined(value, len(value))
-    return units.exact(value) if name == "pp_trend_shift" else setting_in_words(name, value)
+    return units.exact(value) if name in SHIFT_SETTINGS else setting_in_words(name, value)

@@ -11,6 +11,7 @@ from metadid_core.model import (
     NAIVE,
     PRESETS,
     SCALES,
+    SHIFT_SETTINGS,
     Flags,
     Model,
     Prior,
@@ -38,9 +39,17 @@ DOUBTS = {
     100.0: "Controlled studies only",
 }
 #: The naive model, whatever the other settings are.
-FACE_VALUE: dict[str, Any] = {**NAIVE, "pp_trend_shift": 0.0, "design_effects": False}
+FACE_VALUE: dict[str, Any] = NAIVE | dict.fromkeys([*SHIFT_SETTINGS, "regression_to_mean"], 0.0)
+FACE_VALUE["design_effects"] = False
 POOLED_MODEL, NAIVE_MODEL = "Pooled model", "Naive model"
 TIME_TREND, IMBALANCE, OFFSETS = "time trend", "baseline imbalance", "design offsets"
+REGRESSION, TREATED_TREND = "regression to the mean", "extra trend in treated groups"
+#: The setting behind each correction that is made only on request.
+REQUESTED = {
+    OFFSETS: "design_effects",
+    REGRESSION: "regression_to_mean",
+    TREATED_TREND: "treated_trend_shift",
+}
 #: The setting that says what is assumed about each bias.
 BIAS_SETTINGS = {TIME_TREND: "time_trend", IMBALANCE: "baseline_imbalance"}
 
@@ -67,7 +76,7 @@ def _assumptions(model: Model, units: Units) -> Iterator[str]:
     for name in ASSUMPTION_CONTROLS:
         if (value := getattr(settings, name)) != settings.default(name):
             idle = _IDLE if disabled_reason(name, model.studies, settings) else ""
-            shift = name == "pp_trend_shift" and units.shift(value, model.by_direction, named=True)
+            shift = name in SHIFT_SETTINGS and units.shift(value, model.by_direction, named=True)
             yield f"{label(name)}: {shift or setting_in_words(name, value)}{idle}"
 
 
@@ -80,7 +89,7 @@ def setting_in_words(name: str, value: bool | str | float | tuple[str, ...]) -> 
             return options(name)[value]
         case tuple():
             return listed(value, len(value)) if value else "None"
-    return f"{value:g}"
+    return f"{100 * value:g}%" if name == REQUESTED[REGRESSION] else f"{value:g}"
 
 
 def _priors(model: Model, units: Units) -> Iterator[str]:
@@ -176,7 +185,9 @@ def biases(model: Model) -> list[Bias]:
         (TIME_TREND, rules.borrows_trend, rules.guesses_trend, effects.trend_pool),
         (IMBALANCE, rules.borrows_imbalance, rules.guesses_imbalance, effects.start_pool),
     ):
-        if (lacking := np.array([borrows(study) for study in model.studies])).any():
+        # Other designs borrow an imbalance only to allow for regression to the mean, which is named separately.
+        exposed = [name == TIME_TREND or study.traits.is_post_only for study in model.studies]
+        if (lacking := np.array([borrows(study) for study in model.studies]) & exposed).any():
             means = [list(effects.pools)[place] for place in np.unique(pool_of[lacking])]
             found.append(Bias(name, lacking, means, measured=not any(map(guesses, model.studies))))
     return found
@@ -196,6 +207,15 @@ def has_offsets(model: Model) -> bool:
     return any(name.startswith("delta") for name in model.regression.coefficients)
 
 
+def requested_corrections(studies: Sequence[Comparison], settings: Settings) -> list[str]:
+    """Return the names of the corrections that the user asked for and that affect these studies."""
+    return [
+        correction
+        for correction, name in REQUESTED.items()
+        if getattr(settings, name) and not disabled_reason(name, studies, settings)
+    ]
+
+
 def corrections(model: Model) -> list[str]:
     """Return the names of the corrections that the model makes. The naive model makes none."""
-    return [OFFSETS] * has_offsets(model) + [bias.name for bias in biases(model)]
+    return requested_corrections(model.studies, model.settings) + [bias.name for bias in biases(model)]

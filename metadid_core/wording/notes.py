@@ -16,12 +16,12 @@ from metadid_core.model import (
     typical_follow_up,
 )
 from metadid_core.studies import Comparison, by_study, check, count_of, listed
-from metadid_core.wording.departures import departures_of
+from metadid_core.wording.departures import departures_of, setting_in_words
 from metadid_core.wording.units import Units
 
 UNRELIABLE = "No reliable result could be computed."
 PARALLEL_TRENDS = (
-    "The analysis assumes parallel trends: without treatment, "
+    "analysis assumes parallel trends: without treatment, "
     "treated and control groups would have changed by the same amount."
 )
 NO_NOTES = "Nothing was converted or left out, and the priors and assumptions are the defaults."
@@ -29,9 +29,29 @@ NO_NOTES = "Nothing was converted or left out, and the priors and assumptions ar
 
 def bias_sentences(model: Model, units: Units) -> list[str]:
     """Return the sentences that state what is assumed about time trends and baseline imbalance."""
-    parallel = [PARALLEL_TRENDS] * any(study.traits.has_control_change for study in model.studies)
+    parallel = list(_not_parallel(model, units))
+    if any(study.traits.has_control_change for study in model.studies):
+        parallel.append(f"{'Apart from that, the' if parallel else 'The'} {PARALLEL_TRENDS}")
     trend = [*parallel, *control_mean_sentences(model), *_trend(model, units)]
     return [*trend, *_imbalance(model), *randomised_sentences(model)]
+
+
+def _not_parallel(model: Model, units: Units) -> Iterator[str]:
+    """Yield sentences on how treated groups are assumed to depart from parallel trends."""
+    settings, borrowing = model.settings, model.borrowing
+    which = "In studies that are not marked as randomised"
+    if regressing := list(filter(borrowing.regresses, model.studies)):
+        share = setting_in_words("regression_to_mean", settings.regression_to_mean)
+        yield (
+            f"{which}, {share} of the difference between the groups at baseline is assumed to disappear even "
+            "without treatment (regression to the mean)."
+        )
+    if lacking := [row for row in regressing if borrowing.lacks_imbalance(row)]:
+        how = "one like that of the studies which do" if borrowing.borrows_imbalance(lacking[0]) else "none"
+        yield f"Studies that do not report that difference are assumed to have {how}."
+    if model.blocks.offsets.any():
+        shift = units.shift(settings.treated_trend_shift, model.by_direction, named=True)
+        yield f"{which}, treated groups are assumed to end {shift} without treatment than parallel trends predict."
 
 
 def control_mean_sentences(model: Model) -> Iterator[str]:
@@ -109,7 +129,7 @@ def _trend(model: Model, units: Units) -> Iterator[str]:
 def _imbalance(model: Model) -> Iterator[str]:
     """Yield sentences on what is assumed where baseline imbalance was not measured."""
     borrowing = model.borrowing
-    if not (lacking := list(filter(borrowing.lacks_imbalance, model.studies))):
+    if not (lacking := [s for s in model.studies if s.traits.is_post_only and borrowing.lacks_imbalance(s)]):
         return
     if model.settings.baseline_imbalance == "fixed_zero":
         yield "The groups in post-only studies are assumed not to have differed at baseline."

@@ -81,8 +81,13 @@ def why_naive_differs(fit: Fit, naive: Estimate) -> str:
         mistaken.append(f"change that would have happened anyway ({count_of(count)} without a control group)")
     if departures.IMBALANCE not in minor and (count := len(by_study(post_only))):
         mistaken.append(f"any difference the groups started with ({count_of(count)} without a baseline)")
-    reasons = [f"credits the treatment with {' and '.join(mistaken)}"] * bool(mistaken)
-    if departures.has_offsets(fit.model) and departures.OFFSETS not in minor:
+    requested = departures.requested_corrections(rows, fit.settings)
+    if departures.REGRESSION in requested and departures.REGRESSION not in minor:
+        mistaken.append(departures.REGRESSION)
+    if departures.TREATED_TREND in requested and departures.TREATED_TREND not in minor:
+        mistaken.append(f"the {departures.TREATED_TREND}")
+    reasons = [f"credits the treatment with {joined(mistaken)}"] if mistaken else []
+    if departures.OFFSETS in requested and departures.OFFSETS not in minor:
         reasons.append("assumes that the effect is the same in every design")
     return f"They differ because the naive effect {', and '.join(reasons) or 'leaves out this correction'}."
 

@@ -11,7 +11,7 @@ data {
   matrix[N, N] S;
   int relative;
   vector[K] has_trend, has_imbalance, has_baseline, uncontrolled;
-  vector[K] signs, trend_shift;
+  vector[K] signs, trend_shift, regression, treated_shift;
   array[K] int direction;
 
   int P, Q, C;
@@ -81,12 +81,13 @@ model {
   matrix[3, K] expected;
   matrix[3, K] extra_variance = rep_matrix(0, 3, K);
   for (k in 1 : K) {
+    real gain = theta[k] - regression[k] * gamma[k] + treated_shift[k];  // over parallel trends
     if (design[k] == 1) {
-      expected[ : , k] = [theta[k], beta[k], gamma[k]]';
+      expected[ : , k] = [gain, beta[k], gamma[k]]';
     } else if (design[k] == 2) {
-      expected[ : , k] = [(theta[k] + gamma[k]) / (relative ? 1 + beta[k] : 1), 0, 0]';
+      expected[ : , k] = [(gain + gamma[k]) / (relative ? 1 + beta[k] : 1), 0, 0]';
     } else {
-      expected[ : , k] = [theta[k] + beta[k], 0, mu[P + 5]]';
+      expected[ : , k] = [gain + beta[k], 0, mu[P + 5]]';
       // Baselines are known far better than they agree, so sampling them would be slow.
       extra_variance[3, k] = has_baseline[k] * square(tau[4]);
     }

@@ -31,11 +31,13 @@ CASES = {
     "robust": ((8, 2, 4, 4), False, {"robust_heterogeneity": True}),
     "not linked": ((8, 2, 4, 4), False, {"correlated_effects": False}),
     "both directions": ((12, 2, 4, 4), True, {"pp_trend_shift": 0.05}),
+    "not parallel": ((12, 2, 4, 4), True, {"regression_to_mean": 0.6, "treated_trend_shift": 0.05}),
     "full trust": ((12, 2, 4, 4), True, {"pp_trend_discrepancy": 0}),
 }
 SEVERAL_ROWS = {
     "mixed": ({"did": 6, "did_change": 2, "pp": 5}, {"trend_covariates": "age"}),
     "post-only": ({"did": 5, "rct": 8}, {}),
+    "not parallel": ({"did": 6, "did_change": 2, "pp": 3}, {"regression_to_mean": 0.6}),
     "robust": ({"did": 6, "rct": 3, "pp": 3}, {"robust_heterogeneity": True}),
 }
 
@@ -114,6 +116,8 @@ def oracle_data(fit):
         "has_baseline": (designs == "pp") * int(settings.pp_likelihood == "bivariate"),
         "signs": signs,
         "trend_shift": settings.pp_trend_shift * signs * (designs == "pp"),
+        "regression": [settings.regression_to_mean * (not study.randomised) for study in studies],
+        "treated_shift": settings.treated_trend_shift * signs * [not study.randomised for study in studies],
         "direction": 1 + lower,
         "P": x.shape[1],
         "Q": len(model.regression.multipliers),

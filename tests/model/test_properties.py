@@ -53,6 +53,8 @@ OTHER_VALUES = {
     "allow_no_did": True,
     "match_r": True,
     "borrowed_sd_factor": 2.0,
+    "regression_to_mean": 0.4,
+    "treated_trend_shift": 0.03,
 }
 
 
@@ -231,13 +233,16 @@ def check_model(fit):
         return np.isin(pool_of[borrowers], pool_of[model.contrasts.seen[:, contrast]])
 
     trends = lent(model.adds_trend | model.is_ratio, population.trend_pool, TREND)
-    imbalances = lent(model.adds_imbalance, population.start_pool, BASELINE_DIFFERENCE)
+    post_only = model.adds_imbalance & rct
+    imbalances = lent(post_only, population.start_pool, BASELINE_DIFFERENCE)
     blind = np.zeros(len(model.studies), bool)
     blind[model.adds_trend | model.is_ratio] |= ~trends
-    blind[model.adds_imbalance] |= ~imbalances
+    blind[post_only] |= ~imbalances
     guessed = blind.sum()
     claims = {
-        "parallel trends": not (rct | pp).all(),
+        "assumes parallel trends": not (rct | pp).all(),
+        "is assumed to disappear": (model.adds_imbalance & ~rct).any(),
+        "than parallel trends predict": model.blocks.offsets.any(),
         "one like that of the control groups": trends.any(),
         "its prior decides how much": not trends.all(),
         "as in the studies that measured it": imbalances.any(),

@@ -96,7 +96,8 @@ def becomes_naive(analysis: Analysis, changes: Changes) -> bool:
         return False
     changed = analysis.with_settings(**changes)
     assumed_zero = departures.lacked_biases(changed.studies, changed.settings).values()
-    return bool(assumed_zero) and all(assumed_zero)
+    not_parallel = changed.settings.regression_to_mean or changed.settings.treated_trend_shift
+    return bool(assumed_zero) and all(assumed_zero) and not not_parallel
 
 
 def _candidates(fit: Fit) -> Iterator[Alternative]:

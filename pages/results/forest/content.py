@@ -331,10 +331,13 @@ def _domain(fit: Fit, choices: ForestChoices, lines: Sequence[Line]) -> tuple[fl
 def _notes(fit: Fit, found: subgroups.Subgroups | None) -> Iterator[str]:
     """Yield the footnotes on the model, heterogeneity and subgroups."""
     settings, corrected = fit.settings, departures.corrections(fit.model)
-    covariates = list(settings.effect_columns)
+    covariates, unmeasured = (
+        list(settings.effect_columns),
+        " where unmeasured" * bool(departures.biases(fit.model)),
+    )
     model = [
         f"Bayesian random effects{' (Student-t)' * settings.robust_heterogeneity}",
-        f"corrected for {joined(corrected)} where unmeasured" if corrected else "",
+        f"corrected for {joined(corrected)}{unmeasured}" if corrected else "",
         f"adjusted for {joined(covariates, len(covariates))}" if covariates else "",
     ]
     yield f"Model: {', '.join(filter(None, model))}. {pooled_meaning(fit) or ''}".strip()

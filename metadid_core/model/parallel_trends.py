@@ -1,0 +1,62 @@
+"""What a model says about parallel trends: whether its groups start apart, and the course of an average study."""
+
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+from metadid_core.model.arrays import Draws
+from metadid_core.model.correlations import arm_rho
+from metadid_core.model.estimates import ENDS
+from metadid_core.model.model import Model
+from metadid_core.model.posterior_predictive import mean_values
+from metadid_core.model.random_effects import BETA, GAMMA
+
+
+def start_apart(model: Model, draws: Draws) -> bool:
+    """Whether the groups that were not randomised differ at baseline in one direction.
+
+    They do if the 95% interval of a measured mean imbalance excludes zero. That interval allows for imbalances
+    that are real but go either way.
+    """
+    measured = list(map(model.borrowing.measures_imbalance, model.studies))
+    names = list(model.random_effects.pools)
+    ends = (np.quantile(draws[names[pool]], ENDS) for pool in set(model.random_effects.start_pool[measured]))
+    return any(lower > 0 or upper < 0 for lower, upper in ends)
+
+
+def expected_regression(model: Model) -> float:
+    """The share of their baseline imbalance that groups lose if they are picked for their baseline values.
+
+    It is one minus the pre-post correlation. The control groups' is used, because picking people lowers their own.
+    """
+    rows = (row for row in model.studies if model.borrowing.measures_imbalance(row) and row.same_people)
+    known = [rho for row in rows if not np.isnan(rho := arm_rho(row.control, derive=True))]
+    return round(min(1 - fmean(known or [model.blocks.rho]), 1), 2)
+
+
+@dataclass(frozen=True)
+class AverageStudy:
+    """The true means of a study that was not randomised, measured from its control group's baseline."""
+
+    imbalance: float  # the treated group before
+    trend: float  # the control group after
+    untreated: float  # the treated group after, had it not been treated
+    treated: float  # the treated group after
+
+
+def average_study(model: Model, medians: Draws) -> AverageStudy:
+    """The study that has the pooled effect and the mean measured trend and imbalance. One that none measures is 0.
+
+    All have the sign convention of the pooled effect.
+    """
+    values, settings = mean_values(model, medians)[0] * model.signs[:, None], model.settings
+
+    def mean(value: int, measured: list[bool]) -> float:
+        weights = model.grouping.weights * measured
+        return float(np.average(values[:, value], weights=weights)) if weights.any() else 0.0
+
+    imbalance = mean(GAMMA, list(map(model.borrowing.measures_imbalance, model.studies)))
+    trend = mean(BETA, list(map(model.borrowing.measures_trend, model.studies)))
+    untreated = trend + (1 - settings.regression_to_mean) * imbalance + settings.treated_trend_shift
+    return AverageStudy(imbalance, trend, untreated, untreated + medians["treatment_effect_mean"].item())
