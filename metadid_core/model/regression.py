@@ -290,17 +290,19 @@ def _cell_problems(
     for study in studies:
         value = study.extras[column]
         if value is None:
-            cause = "The covariate is missing for this study."
+            code, cause = "missing_covariate", "The covariate is missing for this study."
         elif mostly_numbers and isinstance(value, str):
+            code = "not_a_number"
             cause = f"“{value}” is not a plain number, though most values of this covariate are."
         elif (
             numbers and isinstance(value, float) and value and not rows.SMALLEST <= abs(value) <= rows.LARGEST
         ):
+            code = "covariate_out_of_range"
             cause = f"{value:g} is too far from 1 to compute with; the covariate needs other units."
         else:
             continue
         remedy = "Type its value, leave the study out, or drop the covariate."
-        yield Problem(cause, remedy, study.id, column, fixes=drop, code="covariate_value")
+        yield Problem(cause, remedy, study.id, column, fixes=drop, code=code)
 
 
 def _too_many(count: int) -> str:

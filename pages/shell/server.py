@@ -1,4 +1,8 @@
-"""The server's start and end. It imports little, so that a browser can load the page while the rest is imported."""
+"""The server's start and end. It imports little, so that a browser can load the page while the rest is imported.
+
+The routes, start-up and shutdown use `st.App`. Only `disable_nagle` and `delay_download_cleanup` go beyond Streamlit's
+public API, and each says why. pyproject.toml pins Streamlit's minor version for their sake.
+"""
 
 import gc
 import socket
@@ -66,8 +70,9 @@ async def lifespan(_: object) -> AsyncIterator[None]:
 def disable_nagle() -> None:
     """Set TCP_NODELAY on the server's socket, which otherwise delays the end of each reply by 40 ms.
 
-    Streamlit has no option for this and does not expose the socket, so it is found through the garbage
-    collector.
+    Streamlit creates its socket without naming the protocol, so asyncio does not set the option as it usually would.
+    No configuration option sets it, and neither `st.App` nor an ASGI middleware is given the socket, so it is found
+    through the garbage collector. Accepted connections inherit the option.
     """
     for found in gc.get_objects():
         if type(found) is socket.socket and found.family in (socket.AF_INET, socket.AF_INET6):
@@ -79,7 +84,8 @@ def delay_download_cleanup(files: MediaFileManager) -> None:
     """Let Streamlit delete unused downloads at most once in `DOWNLOAD_SECONDS`.
 
     By default a download is deleted after the next two runs of any visitor, which on a busy server can be
-    before the browser fetches it. Streamlit has no option for this, so its method is wrapped.
+    before the browser fetches it. Streamlit has no option or hook for this, so its method is wrapped. The public
+    alternative, passing the bytes to `st.download_button`, would build every report on every run of the screen.
     """
     seldom = cached(TTLCache(1, DOWNLOAD_SECONDS), lock=threading.Lock())
     vars(files)["remove_orphaned_files"] = seldom(files.remove_orphaned_files)

@@ -5,13 +5,13 @@ import sys
 
 import pytest
 
-from metadid_core import DataError
 from metadid_core.model import Analysis, Settings, find_problems
 from metadid_core.results import live_fit
 from metadid_core.review import OutcomeAnalysis, Review, saved
 from metadid_core.studies import Dataset, limits
 from pages.export.subject import ExportedOutcome
 from pages.shared.persistence.storage import pack_data, pack_settings, unpack_review
+from tests.problems import refused
 from tests.tables import DATA
 
 FOLDER = DATA / "saved"
@@ -139,7 +139,7 @@ def test_an_older_file_whose_result_stands_says_nothing():
 def test_an_older_file_is_asked_for_the_correlation_that_it_assumed():
     review = opened(2, "smd_change_scores", scale="smd")
     assert ["you are asked" in sentence for sentence in review.corrections] == [True]
-    with pytest.raises(DataError, match="pre-post correlation"):
+    with refused("rho_needed"):
         live_fit(review.work.analysis)
 
 
@@ -165,7 +165,7 @@ def test_a_review_with_scenarios_opens_with_its_numbers():
 @pytest.mark.parametrize("filler", [b"[],", b"1,"])
 def test_a_file_of_too_many_parts_is_refused_unbuilt(filler, monkeypatch):
     monkeypatch.setattr(saved, "from_json", None)
-    with pytest.raises(DataError, match="which is the limit"):
+    with refused("over_limit"):
         saved.loads(b"[" + filler * 7_000_000 + b"0]")
 
 
@@ -187,37 +187,38 @@ def edited(change):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"),
+    ("content", "code", "detail"),
     [
-        (b"", "not an analysis"),
-        (b"study_id,design\nA,did", "not an analysis"),
-        (b"\xff\xfe\x00", "not an analysis"),
-        (b"[" * 100_000, "not an analysis"),
-        (b'{"scale": "absolute"}', "not an analysis"),
-        (CONTENT[:2000], "cut short"),
-        (edited(lambda d: d.update(version=saved.VERSION + 1, data=None)), "newer metadid"),
-        (edited(lambda d: d.update(version="1")), "no version"),
-        (edited(lambda d: d.pop("data")), "damaged"),
-        (edited(lambda d: d["settings"].update(interval=95)), "settings.interval"),
-        (edited(lambda d: d["settings"].update(exclude=[["A"]], scale=3)), "damaged"),
-        (edited(lambda d: d["data"]["table"]["rows"][0].pop()), "does not match"),
-        (edited(lambda d: d["data"]["samples"][0].update(quantiles=[float("nan")])), "damaged"),
-        (edited(lambda d: d["scenarios"].append(d["scenarios"][0])), "same name"),
+        (b"", "not_an_analysis", ""),
+        (b"study_id,design\nA,did", "not_an_analysis", ""),
+        (b"\xff\xfe\x00", "not_an_analysis", ""),
+        (b"[" * 100_000, "not_an_analysis", ""),
+        (b'{"scale": "absolute"}', "not_an_analysis", ""),
+        (CONTENT[:2000], "damaged_analysis", "cut short"),
+        (edited(lambda d: d.update(version=saved.VERSION + 1, data=None)), "newer_format", ""),
+        (edited(lambda d: d.update(version="1")), "damaged_analysis", "no version"),
+        (edited(lambda d: d.pop("data")), "damaged_analysis", ""),
+        (edited(lambda d: d["settings"].update(interval=95)), "damaged_analysis", "settings.interval"),
+        (edited(lambda d: d["settings"].update(exclude=[["A"]], scale=3)), "damaged_analysis", ""),
+        (edited(lambda d: d["data"]["table"]["rows"][0].pop()), "damaged_analysis", "does not match"),
+        (edited(lambda d: d["data"]["samples"][0].update(quantiles=[float("nan")])), "damaged_analysis", ""),
+        (edited(lambda d: d["scenarios"].append(d["scenarios"][0])), "damaged_analysis", "same name"),
         (
             edited(lambda d: d["data"].update(table={"columns": ["a"], "rows": [["1"]] * 5001})),
+            "over_limit",
             "5,000 studies",
         ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_bad_file_gets_a_clear_message(content, message):
-    with pytest.raises(DataError, match=message):
+def test_a_bad_file_gets_a_clear_message(content, code, detail):
+    with refused(code, detail):
         saved.loads(content)
 
 
 def test_an_oversized_file_is_refused_unread(monkeypatch):
     monkeypatch.setattr(limits, "MAX_FILE_BYTES", 1000)
-    with pytest.raises(DataError, match="the limit is"):
+    with refused("over_limit"):
         saved.loads(CONTENT)
 
 
@@ -230,7 +231,7 @@ def test_the_browsers_copy_holds_everything_and_shows_damage():
     data, settings = pack_data(review), pack_settings(review)
     assert unpack_review(data, settings) == review
     for damaged in (data[:-8], data[:100] + data[104:], "", "é"):
-        with pytest.raises(DataError, match="damaged"):
+        with refused("damaged_analysis"):
             unpack_review(damaged, settings)
 
 

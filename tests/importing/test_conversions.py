@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from tests.importing.sheets import doubted, imported, mapped, opened, outcomes
-from tests.studies.samples import RCT, checked, refusal, said
+from tests.studies.samples import RCT, assert_refused, checked, said
 
 EITHER = "Study,Control n,Control mean,Control dispersion,Treatment n,Treatment mean,Treatment dispersion"
 ARMS = "Study,Group,N,{}\nA,Treatment,16,{}\nA,Control,16,{}\n"
@@ -68,7 +68,7 @@ def test_the_kind_of_spread(sheet, doubts, corrections, expected):
 
 
 def test_a_dispersion_without_a_flag_is_never_taken_for_an_sd():
-    assert "Control dispersion" in refusal(f"{EITHER}\nA,16,10,0.5,25,8,0.4\n")
+    assert_refused(f"{EITHER}\nA,16,10,0.5,25,8,0.4\n", "unconfirmed", "Control dispersion")
 
 
 def test_each_se_goes_with_the_n_of_its_own_time():
@@ -85,7 +85,8 @@ def test_units_are_converted_only_by_a_given_factor():
         "B,9,6,1,9,4,1,Insulin,uU/ml",
     ]
     sheet = "\n".join([f"{RCT},outcome,unit", *rows])
-    assert ["“Weight” differ in unit" in problem.cause for problem in opened(sheet).result.problems] == [True]
+    (problem,) = opened(sheet).result.problems
+    assert (problem.code, "“Weight”" in problem.cause) == ("mixed_units", True)
     assert sds(outcomes(mapped(sheet, units={"Weight": {}}))["Weight"]) == [2, 3, 4, 6]
     assert not mapped(sheet, units={"Weight": {"to": "kg"}}).ready
     weight, insulin = outcomes(

@@ -10,6 +10,7 @@ from metadid_core.studies import DataError, check, find_warnings, tables
 from metadid_core.studies.data_warnings.column_splits import find_splits
 from pages.shared.examples import EXAMPLES
 from tests.importing.sheets import contrast, doubted, imported, mapped, opened
+from tests.problems import refused
 from tests.studies.samples import AWKWARD, dataset, refusal, said
 from tests.tables import literature, live
 
@@ -250,7 +251,7 @@ def test_zeros_for_missing_means(table, time):
     table = table()
     table.loc[2, [f"mean_{time}_{group}" for group in GROUPS]] = 0
     (hint,) = hinted(table)
-    assert (hint.studies, "exactly 0" in hint.text) == (("Author2 2003",), True)
+    assert (hint.studies, hint.code) == (("Author2 2003",), "zero_means")
 
 
 @pytest.mark.parametrize(
@@ -263,7 +264,7 @@ def test_zeros_for_missing_means(table, time):
 )
 def test_a_third_arm_is_not_dropped_unsaid(names):
     table = finals().assign(**dict(zip(names, (30, 40.5, 9.5), strict=True)))
-    with pytest.raises(DataError, match="metadid map"):
+    with refused("needs_mapping"):
         dataset(table.to_csv(index=False))
     assert not opened(table).ready
 

@@ -396,4 +396,4 @@ def test_a_column_that_is_made_the_time_gives_each_row_its_time():
     draft = mapped(text, roles={"Messung": "time"}, values={"Messung": {"eins": "pre", "zwei": "post"}})
     assert list(map(sentence, imported(draft).studies)) == ONE
     (problem,) = mapped(draft, fields={"Mean": {"time": "post"}}).result.problems
-    assert "has a time of its own" in problem.cause
+    assert (problem.code, problem.column) == ("role_given_twice", "Messung")

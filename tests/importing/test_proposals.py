@@ -9,10 +9,11 @@ import pytest
 from metadid_core import ImportMapping, read_table
 from metadid_core.cli import main
 from metadid_core.importing import headings, load_files, to_dataset, to_frame
-from metadid_core.studies import STANDARD, DataError, check
+from metadid_core.studies import STANDARD, check
 from pages.data.importer.draft import Draft
 from tests.importing.sheets import doubted, imported, mapped, opened
-from tests.studies.samples import CLEAN, FAULTS, RCT, refusal, same, studies
+from tests.problems import codes, refused
+from tests.studies.samples import CLEAN, FAULTS, RCT, assert_refused, refusal, same, studies
 
 
 def with_column(heading, *cells):
@@ -66,7 +67,8 @@ def test_what_a_heading_says(heading, expected):
 def test_a_column_that_may_change_the_meaning_is_unconfirmed(column, role):
     draft = opened(text := with_column(*column))
     assert (doubted(draft), draft.mapping.columns[-1].role) == ([column[0]], role)
-    assert all(part in refusal(text) for part in (column[0], "metadid map"))
+    assert_refused(text, "unconfirmed", column=column[0])
+    assert_refused(text, "needs_mapping")
     assert same(
         imported(mapped(text, roles={column[0]: "ignored"})).studies,
         studies(text.replace(column[0] + "\n", "\n")),
@@ -103,29 +105,30 @@ def test_a_flag_in_any_language_is_found_by_its_shape():
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"),
+    ("name", "code", "column"),
     [
-        ("control_label.csv", "which are controls"),
-        ("arm_column.csv", "which are controls"),
-        ("reverse_flag.csv", "which way is better"),
-        ("change_as_post.csv", "means are changes"),
-        ("paired_metafor.csv", "one group at two times"),
-        ("terse_headings.csv", "treated group's results"),
-        ("effect_hides_cells.csv", "which group a row is"),
-        ("control_typed_once.csv", "choices.blank_controls"),
-        ("people_999.csv", "999 is far from the rest"),
-        ("sem_flag.csv", "SDs or standard errors"),
+        ("control_label.csv", "unconfirmed", "Group"),
+        ("arm_column.csv", "unconfirmed", "Intervention"),
+        ("reverse_flag.csv", "unconfirmed", "reverse_means_pre_post"),
+        ("change_as_post.csv", "unconfirmed", "type"),
+        ("paired_metafor.csv", "unconfirmed", "m1i"),
+        ("terse_headings.csv", "unconfirmed", "n1"),
+        ("effect_hides_cells.csv", "unconfirmed", None),
+        ("control_typed_once.csv", "undecided_blank_controls", None),
+        ("people_999.csv", "undecided_codes", None),
+        ("sem_flag.csv", "unconfirmed", "SEM?"),
     ],
 )
-def test_with_nobody_to_ask_a_doubt_is_a_problem_that_points_to_the_command(name, cause):
+def test_with_nobody_to_ask_a_doubt_is_a_problem_that_points_to_the_command(name, code, column):
     file = FAULTS / name
     for load in (
         lambda: load_files([file]),
         lambda: to_dataset(read_table(file)),
         lambda: to_dataset(pd.read_csv(file)),
     ):
-        with pytest.raises(DataError, match=f"(?s){cause}.*metadid map"):
+        with refused(code, column=column) as caught:
             load()
+        assert codes(caught.value.problems)[-1] == "needs_mapping"
 
 
 def test_a_program_may_filter_by_a_doubtful_column_after_reading(tmp_path):
@@ -185,7 +188,8 @@ def test_brackets_that_change_the_meaning_are_not_passed_over(heading):
 )
 def test_numbered_headings_beside_named_ones_are_never_assumed(headings):
     text = f"study,{headings}\nA,20,4.1,1.2,21,5.2,1.3"
-    assert (opened(text).ready, "metadid map" in refusal(text)) == (False, True)
+    assert not opened(text).ready
+    assert_refused(text, "needs_mapping")
 
 
 @pytest.mark.parametrize("heading", [name for name in STANDARD if name not in RCT.split(",")])
@@ -222,19 +226,19 @@ def test_the_command_proposes_a_mapping_that_fits_once_it_is_confirmed(tmp_path,
 
 
 @pytest.mark.parametrize(
-    ("change", "cause"),
+    ("change", "code", "quoted"),
     [
-        ({"version": 2}, "version"),
-        ({"colour": "red"}, "colour"),
-        ({"choices": {"zeros": "maybe"}}, "missing, real"),
-        ({"columns": [{"column": "N", "role": "size"}]}, "role must be one of"),
-        ({"keep": {"Country": ["Peru"]}}, "no column “Country”"),
-        ({"keep": {"Study": ["Nobody"]}}, "No rows are left"),
+        ({"version": 2}, "invalid_mapping", "version"),
+        ({"colour": "red"}, "invalid_mapping", "colour"),
+        ({"choices": {"zeros": "maybe"}}, "invalid_mapping", "missing, real"),
+        ({"columns": [{"column": "N", "role": "size"}]}, "invalid_mapping", "role"),
+        ({"keep": {"Country": ["Peru"]}}, "no_such_column", "“Country”"),
+        ({"keep": {"Study": ["Nobody"]}}, "no_rows_left", ""),
     ],
 )
-def test_a_faulty_mapping_is_refused_with_its_cause(change, cause):
+def test_a_faulty_mapping_is_refused_with_its_cause(change, code, quoted):
     mapping = json.loads(mapped("control_label.csv").mapping.to_json())
-    with pytest.raises(DataError, match=cause):
+    with refused(code, quoted):
         read_table(FAULTS / "control_label.csv", mapping=mapping | change)
 
 
@@ -242,7 +246,7 @@ def test_a_value_that_the_mapping_does_not_cover_is_never_guessed(tmp_path):
     mapping = mapped("control_label.csv").mapping
     text = (FAULTS / "control_label.csv").read_text().replace("No treatment", "Sham")
     (file := tmp_path / "new.csv").write_text(text)
-    with pytest.raises(DataError, match="Group: It has not been said what is meant by “Sham”"):
+    with refused("unmapped_value", "“Sham”", column="Group"):
         read_table(file, mapping=mapping)
     assert doubted(Draft.of(text, mapping)) == ["Group"]
 

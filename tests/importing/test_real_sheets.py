@@ -15,6 +15,7 @@ from metadid_core.results import live_fit
 from metadid_core.review import Review
 from metadid_core.studies import by_study, check, find_warnings
 from tests.importing.sheets import imported, mapped, opened
+from tests.problems import codes
 from tests.studies.samples import said, same
 
 WITHIN_PEOPLE = (
@@ -193,8 +194,6 @@ def test_a_hopeless_sheet_gets_its_cause_and_the_template(shared):
     stacked, empty = (
         opened((shared / "sheets" / name).read_bytes()) for name in ("stacked_tables.xlsx", "no_numbers.xlsx")
     )
-    for problem, cause in (
-        (*stacked.file.unreadable, "18 tables"),
-        (why_no_results(empty.file.sheet), "no columns of results"),
-    ):
-        assert (cause in problem.cause, "template" in problem.remedy) == (True, True)
+    problems = [*stacked.file.unreadable, why_no_results(empty.file.sheet)]
+    assert codes(problems) == ["stacked_tables", "no_results"]
+    assert "18 tables" in problems[0].cause and all("template" in problem.remedy for problem in problems)

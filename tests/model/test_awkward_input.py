@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from metadid_core import DataError, FitError, cauchy, gamma, lkj, lognormal, meta_did_naive, normal
+from metadid_core import FitError, cauchy, gamma, lkj, lognormal, meta_did_naive, normal
 from metadid_core.model import disabled_reason
 from metadid_core.results import model_verdict, predictive
 from tests.model.test_validation import problems
+from tests.problems import codes, refused
 from tests.tables import literature, live
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -31,14 +32,14 @@ def test_faults_of_settings_and_of_included_rows_come_together(table):
 
 
 def test_the_naive_model_does_not_overrule_a_setting_in_silence(table):
-    with pytest.raises(DataError, match="time_trend: The naive model fixes"):
+    with refused("fixed_by_naive_model", column="time_trend"):
         meta_did_naive(table, engine="live", time_trend="pooled")
 
 
 @pytest.mark.parametrize("family", [normal, cauchy, gamma, lognormal, lkj])
 @pytest.mark.parametrize("width", [-1, 1e-200, "wide"])
 def test_an_impossible_prior_is_a_data_error(family, width):
-    with pytest.raises(DataError, match="Input should"):
+    with refused("invalid_setting"):
         family(0, width) if family in (normal, lognormal) else family(width)
 
 
@@ -53,7 +54,7 @@ def test_settings_that_rule_out_the_data_are_a_fit_error(table, settings):
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
 def test_a_covariate_too_extreme_to_square_is_refused(table, unit):
     found = problems(table.assign(dose=unit * np.arange(8)), covariates="dose")
-    assert len(found) == 7 and all("other units" in problem.cause for problem in found)
+    assert codes(found) == ["covariate_out_of_range"] * 7
 
 
 def test_a_standard_column_is_not_said_to_be_absent(table):

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from metadid_core import DataError, meta_did, simulate_review
+from metadid_core import meta_did, simulate_review
 from metadid_core.model import normalisation
 from metadid_core.results.sensitivity.overview import alternatives
+from tests.problems import refused
 from tests.tables import fault
 
 
@@ -82,7 +83,7 @@ def test_a_change_score_takes_its_sd_from_the_nearest_source():
 
 def test_change_scores_alone_ask_for_the_correlation():
     table = fault("smd_change_scores")
-    with pytest.raises(DataError, match=r"assumed_rho=0\.8"):
+    with refused("rho_needed", "assumed_rho=0.8"):
         fitted(table, scale="smd")
     assert effect(table, scale="smd", assumed_rho=0.8) == pytest.approx(-0.55, abs=0.015)
     assert effect(table, scale="smd", assumed_rho=0.5) == pytest.approx(-0.87, abs=0.015)
@@ -93,23 +94,22 @@ def test_change_scores_alone_ask_for_the_correlation():
 def test_up_to_a_fifth_of_the_studies_may_assume_it():
     rows = [trial("x" * i, after=10) for i in range(1, 5)]
     assert sds([*rows, trial("change")])[-1] == pytest.approx(6)
-    with pytest.raises(DataError, match="pre-post correlation"):
+    with refused("rho_needed"):
         sds([*rows[1:], trial("change")])
 
 
 def test_a_pilot_lends_neither_its_correlation_nor_its_sd():
     rows = [trial("x" * i, measure="BDI") for i in range(1, 16)]
     pilot = trial("the pilot of eight", 4, 3, 3, measure="BDI", rho=0.1)
-    with pytest.raises(DataError, match="pre-post correlation"):
+    with refused("rho_needed"):
         sds([*rows, pilot])
     assert sds([*rows, pilot], assumed_rho=0.82)[:-1] == pytest.approx(10)
 
 
 def test_a_baseline_is_not_lent_to_another_measure():
-    with pytest.raises(DataError) as error:
+    with refused("unsuitable_scale", "BDI-II", "scale='smd'", column="mean_pre_control") as error:
         fitted(fault("baseline_lent_across_measures"))
     assert {problem.study for problem in error.value.problems} == {f"BDI {i}" for i in range(1, 8)}
-    assert "Type its BDI-II baseline" in str(error.value) and "scale='smd'" in str(error.value)
 
 
 def test_a_baseline_is_lent_within_its_measure():

@@ -4,11 +4,12 @@ import pytest
 
 from metadid_core import DataError
 from metadid_core.model import scale_conversion
+from tests.problems import refused
 from tests.tables import fault, live
 
 
 def test_a_mean_difference_across_instruments_needs_confirming():
-    with pytest.raises(DataError, match=r"Do PHQ-9, BDI-II and HAM-D have.*measures_share_unit=True"):
+    with refused("units_unconfirmed", "PHQ-9, BDI-II and HAM-D", "measures_share_unit=True"):
         live(fault("multi"), scale="absolute")
     assert live(fault("multi"), scale="absolute", measures_share_unit=True).estimate().value < 0
 

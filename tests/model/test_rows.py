@@ -9,11 +9,12 @@ import pytest
 from scipy import stats
 
 from benchmarks.real_trials import hiding
-from metadid_core import DataError, normal, read_table, simulate_review
+from metadid_core import normal, read_table, simulate_review
 from metadid_core.model import EFFECT, likelihood, posterior_predictive
 from metadid_core.results import per_study
 from tests import tables
 from tests.model.test_readings import CHANGE_ROW, DID
+from tests.problems import refused
 from tests.tables import borrowing, literature
 
 # The simulated measures are all in one unit.
@@ -198,7 +199,7 @@ def test_a_trend_covariate_gives_each_uncontrolled_study_the_trend_of_its_kind()
     fit = live(table, trend_covariates="severity")
     assert fit.estimate().value == pytest.approx(-0.2, abs=0.02)
     assert fit.estimate("trend_cov[severity=severe]").value == pytest.approx(-0.3, abs=0.04)
-    with pytest.raises(DataError, match="no such covariate"):
+    with refused("no_such_covariate", column="age"):
         live(table, trend_covariates="age")
 
 
@@ -280,7 +281,7 @@ def test_crossing_counts_for_percent_changes_but_not_for_a_published_error():
     assert per_study.unadjusted_effects(live(pd.DataFrame([published | {"crossover": "yes"}])))[
         1
     ] == pytest.approx([0.05])
-    with pytest.raises(DataError, match="number of people is needed"):
+    with refused("missing_value", column="n_control"):
         live(pd.DataFrame([published | {"clusters_control": 4, "clusters_treatment": 4}]))
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from metadid_core import DataError, as_individual_did, as_summary_did, as_summary_pp, simulate_meta_did
+from tests.problems import refused
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -33,19 +34,19 @@ def test_numpy_numbers_and_lists_serve_as_arguments():
 
 
 @pytest.mark.parametrize(
-    ("covariates", "beta_cov", "cause"),
+    ("covariates", "beta_cov", "code", "quoted"),
     [
-        ({"x": [1, 2, 3]}, None, "3 rows for 2 studies"),
-        ({"x": [1, 2], "y": [1]}, None, "do not form a table"),
-        ({"x": [1, 2]}, [1, 2], "slopes number 2"),
-        (None, {"x": 1}, "no covariate “x”"),
-        ({"value": [1, 2]}, None, "its own “value”"),
-        ({"x": ["a", "b"]}, 1, "finite numbers"),
-        ({"x": [1, np.nan]}, 1, "finite numbers"),
+        ({"x": [1, 2, 3]}, None, "wrong_length", "3 rows"),
+        ({"x": [1, 2], "y": [1]}, None, "not_a_table", ""),
+        ({"x": [1, 2]}, [1, 2], "wrong_length", "beta_cov"),
+        (None, {"x": 1}, "no_such_covariate", "“x”"),
+        ({"value": [1, 2]}, None, "reserved_name", "“value”"),
+        ({"x": ["a", "b"]}, 1, "not_finite", "“x”"),
+        ({"x": [1, np.nan]}, 1, "not_finite", "“x”"),
     ],
 )
-def test_covariates_that_cannot_be_used_are_refused(covariates, beta_cov, cause):
-    with pytest.raises(DataError, match=cause):
+def test_covariates_that_cannot_be_used_are_refused(covariates, beta_cov, code, quoted):
+    with refused(code, quoted):
         simulate_meta_did(2, covariates=covariates, beta_cov=beta_cov)
 
 
@@ -59,7 +60,7 @@ def test_slopes_go_by_name_or_else_in_order(slopes):
 
 @pytest.mark.parametrize("view", [as_summary_did, as_individual_did])
 def test_two_simulations_are_not_merged_by_their_names(view):
-    with pytest.raises(DataError, match="study_1, study_id: Two simulated studies"):
+    with refused("duplicate_name", study="study_1", column="study_id"):
         view(pd.concat([simulate_meta_did(2, 5, 5, seed=seed) for seed in (1, 2)]))
 
 
@@ -68,7 +69,7 @@ def test_a_summary_needs_whole_people_in_the_arms_that_it_reports():
     treated = people[people["group"] == "treatment"]
     pd.testing.assert_frame_equal(as_summary_pp(treated), as_summary_pp(people))
     for cut in (people[1:], treated):
-        with pytest.raises(DataError, match="study_1: A summary needs"):
+        with refused("too_few_people", study="study_1"):
             as_summary_did(cut)
-    with pytest.raises(DataError, match="not a table from simulate_meta_did"):
+    with refused("not_simulated"):
         as_summary_did(as_individual_did(people))

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from metadid_core import DataError, cauchy, meta_did_naive, set_priors
+from tests.problems import refused
 from tests.tables import literature, live, reference
 
 
@@ -40,7 +41,7 @@ def test_without_did_studies_each_offered_fix_gives_a_fit():
 def test_each_direction_must_be_identified_by_itself():
     table = literature((3, 0, 0, 3))
     (problem,) = problems(table.assign(direction=np.where(table["design"] == "pp", "lower", "higher")))
-    assert "lower is better" in problem.cause
+    assert (problem.code, "lower is better" in problem.cause) == ("unidentified", True)
 
 
 def test_studies_whose_imbalance_nobody_measured_are_named():
@@ -73,7 +74,7 @@ def test_a_reported_effect_must_be_on_the_analysis_scale():
         (lambda t: 2 * t["dose"] + 1, {}, "collinear"),
         (lambda t: (t["design"] == "pp").astype(int), {"design_effects": True}, "collinear"),
         (lambda t: t["study_id"], {}, "coefficients"),
-        (lambda t: t["dose"].astype(object).where(t.index > 0, "high"), {}, "not a plain number"),
+        (lambda t: t["dose"].astype(object).where(t.index > 0, "high"), {}, "“high”"),
     ],
 )
 def test_an_unusable_covariate_says_why(column, settings, cause):
@@ -98,7 +99,7 @@ def test_a_bad_setting_is_named(settings, mention):
 
 
 def test_a_prior_of_the_wrong_family_is_refused():
-    with pytest.raises(DataError, match="treatment_effect_mean"):
+    with refused("invalid_setting", "treatment_effect_mean"):
         set_priors(treatment_effect_mean=cauchy(1))
 
 
@@ -137,7 +138,7 @@ def test_only_scales_that_suit_the_whole_table_are_offered():
     ],
 )
 def test_an_r_spelling_gets_an_error_that_names_ours(spelt, ours):
-    with pytest.raises(DataError, match=ours):
+    with refused("invalid_setting", ours):
         live(reference(), **spelt)
 
 
@@ -149,7 +150,7 @@ def test_so_does_an_r_function_and_prob_sets_a_summarys_level():
 
 def test_a_value_that_every_row_lacks_points_to_the_mapping():
     table = literature((0, 0, 4, 0)).assign(sd_post_treatment=np.nan)
-    assert "metadid map" in problems(table)[-1].remedy
+    assert problems(table)[-1].code == "unread_column"
 
 
 def test_the_arms_of_a_study_that_is_left_out_count_once():

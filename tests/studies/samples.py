@@ -11,6 +11,7 @@ from hypothesis import settings
 from metadid_core.importing.load import from_sheet
 from metadid_core.reading import read_sheet
 from metadid_core.studies import DataError, check
+from tests.problems import refused
 
 AWKWARD = Path(__file__).parents[1] / "data" / "awkward"
 FAULTS = AWKWARD.with_name("faults")
@@ -51,6 +52,11 @@ def refusal(content):
     with pytest.raises(DataError) as error:
         dataset(content)
     return str(error.value)
+
+
+def assert_refused(content, code, *quoted, **place):
+    with refused(code, *quoted, **place):
+        dataset(content)
 
 
 def workbook(**sheets):

@@ -8,13 +8,14 @@ import pytest
 from metadid_core import read_table
 from metadid_core.importing import to_dataset, to_frame
 from metadid_core.review import edits
-from metadid_core.studies import CELL_COUNTS, DataError, Entry, TypedArm, TypedCell, check, tables
+from metadid_core.studies import CELL_COUNTS, Entry, TypedArm, TypedCell, check, tables
 from pages.data import study_entry
 from pages.data.grid import GridOrder
 from pages.data.remedies import remedies
 from pages.data.study_entry import AdditionalRow, convert
 from pages.data.template import template
 from pages.shared.spreadsheets import to_csv
+from tests.problems import refused
 from tests.studies.samples import places, said, same
 
 ROW = {"study_id": "A", "n_treatment": 30} | {
@@ -136,7 +137,7 @@ def test_the_form_converts_and_merges_each_cell_by_its_own_n():
 
 
 def test_the_form_asks_whether_a_group_that_grew_is_the_same_people():
-    with pytest.raises(DataError, match="Were the same people"):
+    with refused("same_people_unclear"):
         convert(entry(("25", "100", "50")))
     typed = entry(("25", "100", "50"), same_people=False)
     table = convert(typed)

@@ -6,9 +6,10 @@ import pytest
 
 from metadid_core.importing import load_files, to_dataset, to_frame
 from metadid_core.review import edits
-from metadid_core.studies import DataError, check
+from metadid_core.studies import check
 from pages.data.remedies import remedies
 from tests.importing.sheets import imported, mapped
+from tests.problems import refused
 from tests.studies.samples import FAULTS, RCT, checked, places, studies
 
 OTHER = "\nB,30,21,5,31,18,5"
@@ -64,6 +65,6 @@ def test_peoples_codes_are_asked_about():
 def test_a_persons_real_value_passes_or_can_be_confirmed():
     assert check(to_dataset(None, people(np.arange(60, 100)))).studies
     scores = [*range(19), -9]
-    with pytest.raises(DataError, match="-9 is far from the rest of its study, as in row 19"):
+    with refused("undecided_codes", "-9", "row 19"):
         to_dataset(None, people(scores))
     assert check(to_dataset(None, people(scores, values_confirmed="yes"))).studies[0].treatment.n == 10

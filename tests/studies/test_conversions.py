@@ -11,6 +11,7 @@ from metadid_core.importing import conversions
 from metadid_core.model import correlations
 from metadid_core.studies import Arm, Cell, DataError, Entry, TypedArm, TypedCell, check
 from pages.data.study_entry import convert
+from tests.problems import refused
 from tests.studies.samples import said
 
 
@@ -168,7 +169,7 @@ def test_the_form_takes_the_test_of_a_change(given, value, noted):
 
 @pytest.mark.parametrize("p", ["<0.05", "< .001", "≤0.01", ">0.05", "ns", "n.s.", "0.000", "1"])
 def test_the_form_refuses_a_p_that_is_not_exact(p):
-    with pytest.raises(DataError, match="exact p"):
+    with refused("cannot_convert" if p in ("0.000", "1") else "inexact_p", "exact p"):
         convert(change_entry("p", "-4", p))
 
 
@@ -181,13 +182,13 @@ def test_the_form_takes_labels_clusters_and_a_crossover():
 
 
 @pytest.mark.parametrize(
-    ("details", "cause"),
+    ("details", "code"),
     [
-        ({"clusters_control": "30"}, "more clusters"),
-        ({"clusters_control": "5", "icc": "1.5"}, "below 1"),
-        ({"follow_up": "later"}, "length of time"),
+        ({"clusters_control": "30"}, "too_many_clusters"),
+        ({"clusters_control": "5", "icc": "1.5"}, "out_of_range"),
+        ({"follow_up": "later"}, "not_a_time"),
     ],
 )
-def test_the_form_refuses_impossible_details(details, cause):
-    with pytest.raises(DataError, match=cause):
+def test_the_form_refuses_impossible_details(details, code):
+    with refused(code):
         convert(change_entry("sd", "-4", "9", **details))

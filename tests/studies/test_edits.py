@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import pytest
 
-from metadid_core import DataError
 from metadid_core.review import edits
 from metadid_core.studies import Dataset, Entry, Table, TypedArm, TypedCell, check
 from pages.data import study_entry
 from pages.data.remedies import remedies
 from pages.data.study_entry import convert
+from tests.problems import refused
 from tests.studies.samples import CLEAN, RCT, dataset, said, same, studies
 
 
@@ -67,7 +67,7 @@ def test_a_typed_study_does_not_disturb_a_table_with_decimal_commas():
 
 
 def test_the_form_does_not_drop_a_percent_sign():
-    with pytest.raises(DataError, match="percent change"):
+    with refused("percent_sign"):
         typed(mean="-15%")
 
 

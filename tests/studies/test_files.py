@@ -14,16 +14,17 @@ from metadid_core.importing import load_files, to_dataset
 from metadid_core.reading import headers, read_sheet
 from metadid_core.studies import DESIGNS, DataError, check, limits
 from pages.data.template import template
+from tests.problems import refused
 from tests.studies.samples import (
     AWKWARD,
     CLEAN,
     FAULTS,
     RCT,
+    assert_refused,
     checked,
     dataset,
     places,
     quick,
-    refusal,
     said,
     same,
     studies,
@@ -91,7 +92,7 @@ def test_another_encoding_can_be_named(tmp_path, name, encoding):
     (file := tmp_path / "table.csv").write_bytes(CLEAN.replace("S01", name).encode(encoding))
     assert read_table(file, encoding=encoding)["study_id"][0] == name
     for wrong in ("utf-8", "no such thing"):
-        with pytest.raises(DataError, match="Name another"):
+        with refused("wrong_encoding"):
             read_table(file, encoding=wrong)
 
 
@@ -135,8 +136,10 @@ def test_what_a_heading_means(heading, name):
 
 
 def test_a_stray_separator_never_shifts_cells_silently():
-    assert "Line 4 has 19 cells" in refusal(CLEAN.replace("44.809", "44,809"))
-    assert "Line 2 has 19 cells" in refusal(CLEAN.replace("S01", "Smith, 2019").replace(",1.2\n", ",\n"))
+    assert_refused(CLEAN.replace("44.809", "44,809"), "wrong_row_length", "Line 4", "19")
+    assert_refused(
+        CLEAN.replace("S01", "Smith, 2019").replace(",1.2\n", ",\n"), "wrong_row_length", "Line 2", "19"
+    )
 
 
 def test_a_bare_name_at_the_end_is_a_study_and_not_a_footnote():
@@ -144,7 +147,7 @@ def test_a_bare_name_at_the_end_is_a_study_and_not_a_footnote():
 
 
 def test_two_columns_that_claim_one_part_and_differ():
-    assert "both claim" in refusal(f"{RCT},n_control\nA,20,10.5,2,21,8.5,3,25")
+    assert_refused(f"{RCT},n_control\nA,20,10.5,2,21,8.5,3,25", "conflicting_columns")
 
 
 def test_results_under_headings_that_are_not_understood_are_pointed_out():
@@ -156,7 +159,7 @@ def test_a_workbooks_likeliest_sheet_is_read_unless_another_is_named():
     assert len(studies(content)) == 10
     assert "only “Pain” was read" in said(checked(content))
     assert len(dataset(content, "Sleep").table.rows) == 2
-    with pytest.raises(DataError, match="Pain"):
+    with refused("no_such_sheet", "Pain"):
         dataset(content, "Mood")
 
 
@@ -177,50 +180,50 @@ def test_the_template_has_a_sound_row_for_each_design():
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"),
+    ("content", "code"),
     [
         (b"", "empty"),
-        (HEADER.encode(), "no rows"),
-        ("\n".join(LINES).encode(), "no header"),
-        (b"%PDF-1.7 ...", "not a table"),
-        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0", "not a table"),
-        (workbook(Sheet=ROWS)[:900], "damaged"),
-        (b"\xd0\xcf\x11\xe0" + bytes(600), "damaged"),
-        (f'{RCT}\n"A'.encode() + b",20" * 99_000, "quotation mark"),
+        (HEADER.encode(), "no_rows"),
+        ("\n".join(LINES).encode(), "no_header"),
+        (b"%PDF-1.7 ...", "not_a_table"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0", "not_a_table"),
+        (workbook(Sheet=ROWS)[:900], "damaged_workbook"),
+        (b"\xd0\xcf\x11\xe0" + bytes(600), "damaged_workbook"),
+        (f'{RCT}\n"A'.encode() + b",20" * 99_000, "unclosed_quote"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_what_is_no_table_is_refused_with_its_cause(content, cause):
-    assert cause in refusal(content)
+def test_what_is_no_table_is_refused_with_its_cause(content, code):
+    assert_refused(content, code)
 
 
 def test_a_workbook_whose_packed_sheet_is_damaged():
     content = workbook(Sheet=ROWS)
     at = content.index(b"worksheets/sheet1.xml") + 21
-    assert "damaged" in refusal(content[:at] + b"\xff" * 8 + content[at + 8 :])
+    assert_refused(content[:at] + b"\xff" * 8 + content[at + 8 :], "damaged_workbook")
 
 
 def test_a_file_that_is_not_there(tmp_path):
-    with pytest.raises(DataError, match="cannot be opened"):
+    with refused("cannot_open"):
         read_table(tmp_path / "absent.csv")
 
 
 def test_the_limit_on_studies():
     rows = [f"S{at},20,10.5,2,21,8.5,3" for at in range(limits.MAX_STUDIES + 1)]
     assert len(studies("\n".join([RCT, *rows[1:]]))) == 5_000
-    assert "5,000 studies" in refusal("\n".join([RCT, *rows]))
+    assert_refused("\n".join([RCT, *rows]), "over_limit", "5,000 studies")
 
 
 def test_the_limit_on_a_files_size_comes_before_reading_it(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(limits.MAX_FILE_BYTES + 1)
-    with pytest.raises(DataError, match="100 MB"):
+    with refused("over_limit", "100 MB"):
         read_table(tmp_path / "huge.csv")
 
 
 def test_the_limit_on_rows(monkeypatch):
     monkeypatch.setattr(limits, "MAX_INDIVIDUAL_ROWS", 100)
-    assert "rows, which is the limit" in refusal("study_id,group,time,value\n" + "A,control,post,1\n" * 101)
+    assert_refused("study_id,group,time,value\n" + "A,control,post,1\n" * 101, "over_limit", "rows")
 
 
 def test_the_limit_on_a_workbooks_unpacked_size(monkeypatch):
@@ -228,7 +231,7 @@ def test_the_limit_on_a_workbooks_unpacked_size(monkeypatch):
     buffer = io.BytesIO(workbook(Sheet=ROWS))
     with zipfile.ZipFile(buffer, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/padding.xml", " " * 2_000_000)
-    assert "unpacks to 2 MB" in refusal(buffer.getvalue())
+    assert_refused(buffer.getvalue(), "over_limit", "2 MB")
 
 
 def altered(change, rows=ROWS):
@@ -249,8 +252,10 @@ def repacked(content, part, old, new):
 @pytest.mark.parametrize("place", ["XFD1048576", "AU1048576", "A1048576", "XFD900"])
 def test_a_stray_cell_is_refused_whatever_size_the_sheet_declares(place):
     content = altered(lambda sheet: sheet.__setitem__(place, 1))
-    assert "stray cells" in refusal(content)
-    assert "stray cells" in refusal(repacked(content, "xl/worksheets/sheet1.xml", b"<dimension ref", b"<x y"))
+    assert_refused(content, "over_limit", "empty cells")
+    assert_refused(
+        repacked(content, "xl/worksheets/sheet1.xml", b"<dimension ref", b"<x y"), "over_limit", "empty cells"
+    )
 
 
 def test_a_stray_cell_in_an_open_document():
@@ -259,8 +264,10 @@ def test_a_stray_cell_in_an_open_document():
         b'<table:table-row><table:table-cell office:value-type="float" office:value="1"/></table:table-row>'
     )
     end = b"</table:table>"
-    assert "stray cells" in refusal(
-        repacked((AWKWARD / "clean.ods").read_bytes(), "content.xml", end, far + end)
+    assert_refused(
+        repacked((AWKWARD / "clean.ods").read_bytes(), "content.xml", end, far + end),
+        "over_limit",
+        "empty cells",
     )
 
 

@@ -16,6 +16,7 @@ from tests.studies.samples import (
     CLEAN,
     FAULTS,
     RCT,
+    assert_refused,
     dataset,
     refusal,
     said,
@@ -41,7 +42,7 @@ def test_a_word_among_peoples_values_may_mean_missing():
     found = imported(mapped(work, choices={"words": "missing"})).studies
     assert [(study.control.n, study.treatment.n) for study in found] == [(9, 10), (9, 10)]
     assert not work.ready
-    assert "Row 4 has “dropped out”" in refusal(work.file.content)
+    assert_refused(work.file.content, "undecided_words", "Row 4", "“dropped out”")
 
 
 @pytest.mark.parametrize("compress", [False, True])
@@ -76,7 +77,7 @@ def test_stata_labels_and_single_precision(version):
 
 @pytest.mark.parametrize("content", [STATA[:900], b"$FL2" + bytes(300)], ids=["Stata", "SPSS"])
 def test_a_damaged_data_file(content):
-    assert "file is damaged" in refusal(content)
+    assert_refused(content, "damaged_data_file")
 
 
 def test_the_limits_cover_what_a_data_file_unpacks_to(tmp_path, monkeypatch):
@@ -85,7 +86,8 @@ def test_the_limits_cover_what_a_data_file_unpacks_to(tmp_path, monkeypatch):
     pyreadstat.write_sav(frame, file := tmp_path / "long.zsav", compress=True)
     frame.to_stata(buffer := io.BytesIO(), version=118, convert_strl=["note"])
     for content in (file.read_bytes(), buffer.getvalue()):
-        assert len(content) < 100_000 and "could unpack" in refusal(content)
+        assert len(content) < 100_000
+        assert_refused(content, "over_limit", "unpack")
 
 
 @pytest.mark.parametrize("name", ["clean.csv", "clean.xls", "clean.ods"])
@@ -102,17 +104,17 @@ def test_one_of_a_zip_files_tables_is_chosen_like_a_sheet():
 
 
 def test_a_zip_file_without_a_table_or_with_a_damaged_one():
-    assert "holds no table" in refusal(zipped({"word/document.xml": "<w/>"}))
+    assert_refused(zipped({"word/document.xml": "<w/>"}), "empty_zip")
     content = zipped({"a.csv": CLEAN})
-    assert "zip file is damaged" in refusal(content[:50] + b"\xff" * 8 + content[58:])
+    assert_refused(content[:50] + b"\xff" * 8 + content[58:], "damaged_zip")
 
 
 def test_the_limits_cover_what_a_zip_file_unpacks_to(monkeypatch):
     monkeypatch.setattr(limits, "MAX_FILE_BYTES", 2_000_000)
     monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 3_000_000)
-    assert "the limit is 2 MB" in refusal(zipped({"a.csv": " " * 3_000_000}))
+    assert_refused(zipped({"a.csv": " " * 3_000_000}), "over_limit", "2 MB")
     inner = zipped({"a.csv": " " * 1_900_000})
-    assert "unpacks to 4 MB" in refusal(zipped({"a.zip": inner, "b.zip": inner}))
+    assert_refused(zipped({"a.zip": inner, "b.zip": inner}), "over_limit", "4 MB")
 
 
 @pytest.mark.parametrize(
@@ -158,7 +160,7 @@ def test_the_command_takes_a_sheet_and_an_encoding(tmp_path, capsys):
 
 
 def test_a_file_that_crashes_its_reader_is_only_refused():
-    assert "SPSS file is damaged" in refusal((FAULTS / "damaged.sav").read_bytes())
+    assert_refused((FAULTS / "damaged.sav").read_bytes(), "damaged_data_file", "SPSS")
 
 
 def arms(study):

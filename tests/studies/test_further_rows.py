@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 
-import pytest
-
 from metadid_core.model import Settings, grouping
 from metadid_core.review import edits
-from metadid_core.studies import Cell, DataError, Entry, TypedArm, TypedCell, check
+from metadid_core.studies import Cell, Entry, TypedArm, TypedCell, check
 from pages.data import study_entry
 from pages.data.study_entry import AdditionalRow, convert, require_new
+from tests.problems import refused
 from tests.studies.samples import dataset, same
 
 
@@ -88,11 +87,11 @@ def test_another_measure_of_an_imported_study_keeps_its_people():
 
 def test_rows_that_nothing_tells_apart_are_refused():
     data = convert(FIRST)
-    with pytest.raises(DataError, match="already has this study"):
+    with refused("duplicate_row"):
         require_new(data, replace(FIRST, follow_up="8 weeks"))
-    with pytest.raises(DataError, match="Each arm of a study needs its own label"):
+    with refused("missing_label", "arm"):
         further(data, "arm").added(replace(FIRST, arm="Yoga"))
-    with pytest.raises(DataError, match="already has this study"):
+    with refused("duplicate_row"):
         further(data, "arm").added(replace(FIRST, arm="Yoga"), "yoga")
 
 

@@ -8,6 +8,7 @@ from metadid_core import read_table
 from metadid_core.importing import load_files, to_dataset, to_frame
 from metadid_core.importing.people import QUANTILES
 from metadid_core.studies import DataError, check
+from tests.problems import refused
 from tests.studies.samples import CLEAN, checked, dataset, places, quick, refusal, said, same, studies
 
 
@@ -109,20 +110,20 @@ def test_all_doubts_are_reported_together():
 
 
 @pytest.mark.parametrize(
-    ("frame", "cause"),
+    ("frame", "code", "column"),
     [
-        (pd.concat([observations(people())] * 2), "two values at the same time"),
-        (pd.concat([people()] * 2), "two values at the same time"),
-        (observations(people()).drop(columns="subject_id"), "Nobody has both"),
-        (observations(people()).drop(columns="group"), "which group a row is"),
-        (observations(people()).replace({"control": 1, "treatment": 2}), "which are controls"),
-        (observations(people()).assign(design=["did", "pp"] * 24), "differs between the rows"),
-        (people().head(0), "no rows"),
+        (pd.concat([observations(people())] * 2), "repeated_person", None),
+        (pd.concat([people()] * 2), "repeated_person", None),
+        (observations(people()).drop(columns="subject_id"), "no_pairs", None),
+        (observations(people()).drop(columns="group"), "unconfirmed", None),
+        (observations(people()).replace({"control": 1, "treatment": 2}), "unconfirmed", "group"),
+        (observations(people()).assign(design=["did", "pp"] * 24), "differs_within_study", "design"),
+        (people().head(0), "no_rows", None),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_what_cannot_be_reduced(frame, cause):
-    with pytest.raises(DataError, match=cause):
+def test_what_cannot_be_reduced(frame, code, column):
+    with refused(code, column=column):
         reduced(frame)
 
 

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from metadid_core import DataError, meta_did
+from metadid_core import meta_did
 from metadid_core.importing import to_dataset, to_frame
 from metadid_core.model import Settings, grouping
 from metadid_core.results import risk_of_bias, subgroup_effects
@@ -23,6 +23,7 @@ from metadid_core.studies import (
 from pages.data import study_entry
 from pages.data.remedies import remedies
 from pages.data.study_entry import convert
+from tests.problems import refused
 from tests.tables import fault
 
 CELLS = "n_control mean_pre_control sd_pre_control mean_post_control sd_post_control"
@@ -98,7 +99,7 @@ def test_allocation_and_risk_of_bias_hold_for_a_study_and_direction_for_a_measur
 @pytest.mark.parametrize("spelling", ["smith 2020", "Smith, 2020", "Smith (2020)", "SMITH2020"])
 def test_a_name_that_is_spelt_in_two_ways_is_asked_about(spelling):
     data = typed(ROWS[:2], study_id=["Smith 2020", spelling])
-    with pytest.raises(DataError, match="Is this the same study as “Smith 2020”"):
+    with refused("similar_name", "“Smith 2020”"):
         meta_did(pd.DataFrame(tables.by_column(data.table)), engine="live")
     (problem,) = check(data).problems
     mended = check(edits.edit(data, remedies(data, problem)[0].changes).data)

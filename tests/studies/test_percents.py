@@ -6,9 +6,10 @@ from pytest import approx
 from metadid_core import meta_did, read_table
 from metadid_core.importing import combine, to_dataset, to_frame
 from metadid_core.review import edits
-from metadid_core.studies import DataError, check, tables
+from metadid_core.studies import check, tables
 from pages.data.remedies import remedies
 from tests.importing.sheets import imported, mapped, opened
+from tests.problems import refused
 from tests.studies.samples import FAULTS, RCT, checked, dataset, places, said, same, studies
 
 CHANGES = (
@@ -28,7 +29,7 @@ def test_percentages_pool_as_percentages_and_on_no_other_scale(name, effect):
     assert same(check(to_dataset(frame)).studies, imported(opened((FAULTS / name).read_text())).studies)
     assert meta_did(frame, engine="live").estimate().value == approx(effect, abs=0.006)
     for scale in ("absolute", "smd"):
-        with pytest.raises(DataError, match="relative"):
+        with refused("unsuitable_scale", "scale='relative'"):
             meta_did(frame, engine="live", scale=scale)
 
 

@@ -8,7 +8,7 @@ from metadid_core.reading import MAYBE_CHANGES, read_sheet
 from metadid_core.review import split
 from metadid_core.studies import check
 from tests.importing.sheets import doubted, imported, mapped, opened, pooled
-from tests.studies.samples import FAULTS, refusal, said, zipped
+from tests.studies.samples import FAULTS, assert_refused, refusal, said, zipped
 
 REVIEW = (FAULTS / "review.rm5").read_bytes()
 EXPORT = (
@@ -124,11 +124,11 @@ def test_a_review_without_means_is_refused_with_what_it_holds():
 @pytest.mark.parametrize("entity", [b'"lol"', b'SYSTEM "absent.txt"'])
 def test_an_entity_is_never_expanded(entity):
     declared = REVIEW.replace(b"<!-- An", b"<!DOCTYPE COCHRANE_REVIEW [<!ENTITY a " + entity + b">]><!-- An")
-    assert "damaged" in refusal(declared.replace(b">Pain<", b">&a;<"))
+    assert_refused(declared.replace(b">Pain<", b">&a;<"), "damaged_review")
 
 
 def test_a_review_that_is_cut_short():
-    assert "RevMan file is damaged" in refusal(REVIEW[:2_000])
+    assert_refused(REVIEW[:2_000], "damaged_review")
 
 
 def test_an_export_with_decimal_commas_and_titles_that_look_like_totals():
@@ -142,7 +142,7 @@ def test_an_export_with_decimal_commas_and_titles_that_look_like_totals():
 
 def test_an_export_without_its_numbers_is_not_pooled_blindly():
     text = "\n".join(line.split(",", 3)[3] for line in (EXPORT + plot("Pain", ("", [LEVEL]))).splitlines())
-    assert "every field ticked" in refusal(text)
+    assert_refused(text, "incomplete_export")
 
 
 def test_effects_with_standard_errors_in_an_export():
@@ -247,4 +247,4 @@ def test_a_package_counts_a_study_of_several_arms_once():
 
 def test_a_packages_file_of_pooled_results_points_to_the_right_one():
     text = "Analysis group,Analysis number,Analysis name,Overall estimates,Mean\n1,1,Pain,true,-0.7"
-    assert "data-rows.csv" in refusal(text)
+    assert_refused(text, "wrong_cochrane_file", "data-rows.csv")

@@ -156,7 +156,7 @@ def test_the_limit_on_rows_that_are_fitted_jointly():
     (problem,) = find_problems(
         Analysis(dataset("\n".join([f"{RCT},arm,randomised", *rows]))).with_settings(allow_no_did=True)
     )
-    assert "150 rows in this study and those that share its control" in problem.cause
+    assert (problem.code, "150 rows" in problem.cause) == ("over_limit", True)
 
 
 @pytest.mark.parametrize(("second", "controls"), [("A", 40), ("B", 20)])

@@ -4,9 +4,11 @@ import socket
 import threading
 
 import pytest
+from streamlit.runtime.media_file_manager import MediaFileManager
+from streamlit.runtime.memory_media_file_storage import MemoryMediaFileStorage
 
 from pages.shared import scheduling
-from pages.shell.server import disable_nagle
+from pages.shell.server import delay_download_cleanup, disable_nagle
 
 
 @pytest.fixture(autouse=True)
@@ -39,3 +41,15 @@ def test_a_visitors_connection_sends_at_once():
         disable_nagle()
         with socket.create_connection(server.getsockname()), server.accept()[0] as accepted:
             assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+
+
+@pytest.mark.parametrize("delayed", [False, True])
+def test_a_download_outlasts_other_visitors_runs_only_if_its_cleanup_is_delayed(delayed):
+    """If the first case fails, Streamlit keeps downloads by itself, and the delay can go."""
+    files = MediaFileManager(storage := MemoryMediaFileStorage("/media"))
+    if delayed:
+        delay_download_cleanup(files)
+    files.execute_deferred(files.add_deferred(lambda: b"report", "text/plain", "button", "report.txt"))
+    for _ in range(3):
+        files.remove_orphaned_files()
+    assert bool(storage._files_by_id) == delayed

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from metadid_core import DataError, as_individual_did, meta_did, normal, simulate_meta_did
+from metadid_core import as_individual_did, meta_did, normal, simulate_meta_did
 from metadid_core.cli import main
 from metadid_core.importing import to_dataset
 from metadid_core.model import Scenario, preset_of
@@ -15,6 +15,7 @@ from metadid_core.review import Review, between_outcomes, saved
 from metadid_core.review.review import UNNAMED
 from metadid_core.studies import Dataset, Entry, Note, Sample, Table, tables, under
 from tests.importing.sheets import doubted, mapped, opened
+from tests.problems import refused
 from tests.studies.samples import RCT
 from tests.tables import answered_review, live, review_table
 
@@ -95,7 +96,7 @@ def test_an_import_asks_even_where_each_study_has_its_own_outcome(heading):
 @pytest.mark.parametrize("heading", ["outcome", "Outcome", "Endpoint"])
 def test_a_program_pools_an_outcome_for_each_study_only_when_told_to(heading):
     table = pd.read_csv(io.StringIO(with_an_outcome_each(heading))).assign(randomised="yes")
-    with pytest.raises(DataError, match=r"(?s)There are 12 outcomes.*rename their column “measure”"):
+    with refused("choose_outcome", "12 outcomes", "“measure”"):
         live(table, scale="absolute")
     assert live(table, scale="absolute", outcome="Test 9").estimate().value == pytest.approx(9, abs=0.1)
     pooled = live(table.rename(columns={heading: "measure"}), scale="absolute", measures_share_unit=True)
@@ -188,7 +189,7 @@ def test_thirty_outcomes_of_fifty_studies_reopen_whole():
 def test_a_file_with_two_outcomes_of_one_name_is_refused():
     document = json.loads(saved.dumps(REVIEW))
     document["more_outcomes"][0]["settings"]["outcome"] = "outcome 1"
-    with pytest.raises(DataError, match="two outcomes have the same name"):
+    with refused("damaged_analysis", "same name"):
         saved.loads(json.dumps(document).encode())
 
 
@@ -197,7 +198,7 @@ def test_a_program_chooses_an_outcome_by_name():
     chosen = live(TABLE.rename(columns={"outcome": "Endpoint"}), outcome="outcome 2")
     assert (chosen.estimate(), chosen.settings.outcome) == (alone.estimate(), "Outcome 2")
     for settings in ({}, {"outcome": "pain"}):
-        with pytest.raises(DataError, match="3 outcomes: “Outcome 1”, “Outcome 2” and “Outcome 3”"):
+        with refused("choose_outcome", "“Outcome 1”, “Outcome 2” and “Outcome 3”"):
             meta_did(TABLE, **settings)
 
 

@@ -10,10 +10,10 @@ from metadid_core.results import live_fit
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.review import OutcomeAnalysis, Review, edits, saved
-from metadid_core.studies import DataError
 from metadid_core.wording import departures
 from pages.findings.finding import finding
 from pages.shared.examples import EXAMPLES
+from tests.problems import refused
 from tests.tables import DATA
 
 PAIN, BASELINE = OutcomeAnalysis.answered(EXAMPLES["recovery"].analysis), 59.9
@@ -93,7 +93,7 @@ def test_without_a_typical_sd_there_is_no_result_until_the_user_answers():
     )
     assert work.with_scale("smd") == TRAINING
     assert work.without_unconverted().questions == work.with_settings(threshold=0).questions == []
-    with pytest.raises(DataError, match="no way to convert the saved threshold"):
+    with refused("cannot_convert", "threshold"):
         with_requested_settings(TRAINING.analysis, {"scale": "absolute"})
 
 
