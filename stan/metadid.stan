@@ -18,6 +18,10 @@ data {
   vector[pair_count(sizes)] S;  // each study's lower triangle, row by row
   int<lower=0, upper=1> has_trend;
 
+  // Overdispersed counts have one more spread, whose square times DD is added to S.
+  int<lower=0, upper=1> overdispersed;
+  vector[pair_count(sizes)] DD;
+
   // Several rows of a study. These labels are equal where contrasts come from rows with one trend, or one start.
   array[N] int trend_of, start_of;
   int<lower=0, upper=2> H;  // shares to estimate: the effect's, then the trend's
@@ -41,13 +45,13 @@ data {
   vector[P] coefficient_prior_mean, coefficient_prior_sd;
   matrix[P, P] prior_whitening;  // makes the standardised coefficients independent
   int<lower=0, upper=P> gap;  // the coefficient, if any, whose prior SD is a multiple of the SD of effect plus trend
-  array[L] int<lower=0, upper=1> spread_is_cauchy;
-  vector[L] spread_location, spread_scale;
+  array[L + overdispersed] int<lower=0, upper=1> spread_is_cauchy;
+  vector[L + overdispersed] spread_location, spread_scale;
   real multiplier_meanlog, multiplier_sdlog;
   real<lower=0> nu_shape, nu_rate, lkj_eta, lkj_lean, share_a, share_b;
 
   // These only steer the sampler.
-  vector[L] spread_typical;
+  vector[L + overdispersed] spread_typical;
   vector[2] trend_loading;
   vector[N] guide_divisors;
   matrix[P + 1, P + 1] guide_moments;
@@ -70,7 +74,7 @@ transformed data {
   matrix[N_ratio, L] ratio_Z = Z[ : N_ratio];
 }
 parameters {
-  vector<multiplier=inv_sqrt(1 + K / 5.0)>[L] spread_raw;  // about its posterior SD, which shortens warm-up
+  vector<multiplier=inv_sqrt(1 + K / 5.0)>[L + overdispersed] spread_raw;  // about its posterior SD, which shortens warm-up
   vector[robust] nu_raw;
   vector<lower=-1, upper=1>[correlated] correlation;
   vector<lower=0, upper=1>[H] shares;
@@ -79,7 +83,7 @@ parameters {
 }
 transformed parameters {
   // A change of coordinates, which leaves the posterior as it is.
-  vector[L] spreads = positive_jacobian(spread_raw, spread_typical);
+  vector[L + overdispersed] spreads = positive_jacobian(spread_raw, spread_typical);
   if (correlated) {
     real stretch = stretch_jacobian(spreads, correlation[1], trend_loading);
     spreads[1 : 2] *= stretch;
@@ -87,9 +91,12 @@ transformed parameters {
   vector[robust] nu = 2 + positive_jacobian(nu_raw, rep_vector(10, robust));
   vector[P] coefficients;
   {
-    matrix[L, L] guide_sources = source_loadings(spreads, correlation);
+    matrix[L, L] guide_sources = source_loadings(spreads[ : L], correlation);
     vector[cols(ZZ)] guide_G = between_rows(guide_sources, shares, start_share, has_trend);
     vector[T] guide_covariance = guide_S + ZZ * guide_G;
+    if (overdispersed) {
+      guide_covariance += square(spreads[L + 1]) * DD;
+    }
     matrix[P + 1, P + 1] known = guide_moments;
     if (gap) {
       known[gap, gap] += inv_square(coefficient_prior_sd[gap] * change_sd(guide_sources));
@@ -102,9 +109,12 @@ transformed parameters {
 }
 model {
   // Arguments are named values, since the compiler would repeat an expression at each use.
-  matrix[L, L] sources = source_loadings(spreads, correlation);
+  matrix[L, L] sources = source_loadings(spreads[ : L], correlation);
   vector[cols(ZZ)] G = between_rows(sources, shares, start_share, has_trend);
   vector[T] between = ZZ * G;
+  if (overdispersed) {
+    between += square(spreads[L + 1]) * DD;
+  }
   vector[has_ratios ? N : 0] divisors = has_ratios ? 1 + divisor_X * coefficients : zeros_vector(0);
   vector[T] covariance = add_sampling(between, S, pairs, divided, divisors);
   vector[N] residual = y - expected(X, coefficients, effect_columns, membership, multipliers);

@@ -5,6 +5,7 @@ from . import toolchain as toolchain
 from .cache import bounded_cache as bounded_cache
 from .cache import is_kept as is_kept
 from .cache import memo as memo
+from .counts import prepared_model as prepared_model
 from .posterior import NEW_STUDY as NEW_STUDY
 from .posterior import POOLED as POOLED
 from .posterior import FitError as FitError

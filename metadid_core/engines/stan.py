@@ -253,7 +253,11 @@ def _failure_message(error: Exception) -> str:
 def stan_data(model: Model) -> dict[str, Any]:
     """Return the data block of stan/metadid.stan for this model."""
     regression, batches = model.regression, sorted(model.blocks.batches, key=lambda batch: not batch.is_ratio)
-    values = [random_effects.SPREADS.index(name) for name in model.random_effects.spreads]
+    values = [
+        random_effects.SPREADS.index(name)
+        for name in model.random_effects.spreads
+        if name in random_effects.SPREADS
+    ]
 
     def flattened(arrays: Iterable[NDArray[Any]]) -> NDArray[Any]:
         """Concatenate the batches' (contrasts, blocks, ...) arrays, so that each block's contrasts are adjacent."""
@@ -273,6 +277,8 @@ def stan_data(model: Model) -> dict[str, Any]:
         "X": flattened(batch.X for batch in batches),
         "Z": flattened(batch.Z for batch in batches)[:, values],
         "S": flattened(batch.S for batch in batches),
+        "overdispersed": int(model.blocks.overdispersed),
+        "DD": flattened(0 * batch.S if batch.DD is None else batch.DD for batch in batches),
         "trend_of": model.grouping.trend[rows],
         "start_of": model.grouping.start[rows],
         "H": sum(name in model.hyperparameters for name in random_effects.SHARES),

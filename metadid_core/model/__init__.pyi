@@ -63,6 +63,7 @@ from .regression import Term as Term
 from .regression import Value as Value
 from .regression import typical_follow_up as typical_follow_up
 from .scales import SCALES as SCALES
+from .scales import EventScale as EventScale
 from .settings import ASSUMPTION_CONTROLS as ASSUMPTION_CONTROLS
 from .settings import COLUMN_SETTINGS as COLUMN_SETTINGS
 from .settings import NAIVE as NAIVE

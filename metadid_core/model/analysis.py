@@ -1,5 +1,6 @@
 """An analysis: a table of studies with its settings. It is immutable, so it can be cached, saved and undone."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -41,11 +42,23 @@ class Analysis:
 
     @property
     def studies(self) -> tuple[Comparison, ...]:
-        """The included rows that have no problem, each with any baseline that its study gives on another row."""
-        excluded = set(self.settings.exclude)
+        """The included rows that have no problem and that say something about the effect.
+
+        Each has any baseline that its study gives on another row.
+        """
+        excluded = {*self.settings.exclude, *(row.id for row in self.uninformative)}
         rows: Sequence[Comparison] = check(self.data).studies
         rows = rows if self.settings.match_r else with_study_baselines(rows)
         return tuple(row for row in rows if row.id not in excluded)
+
+    @property
+    def uninformative(self) -> list[Comparison]:
+        """The rows that are left out because, say, nobody in their study had an event."""
+        scale, excluded, alike = self.settings.analysis_scale, set(self.settings.exclude), defaultdict(list)
+        for row in check(self.data).studies:
+            if row.has_events and row.id not in excluded:
+                alike[row.name, row.measure, row.follow_up].append(row)
+        return [row for rows in alike.values() if not scale.is_informative(rows) for row in rows]
 
     @property
     def left_out(self) -> list[str]:

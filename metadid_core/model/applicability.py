@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from metadid_core.model.borrowing import Borrowing
+from metadid_core.model.borrowing import Borrowing, shows_overdispersion
 from metadid_core.model.correlations import lacking_rho, learns_rho
 from metadid_core.model.grouping import rows_by_block
 from metadid_core.model.normalisation import Standardiser
@@ -127,6 +127,12 @@ CONDITIONS: dict[str, dict[str, Test]] = {
     "measure_correlation": {"No study has several measures.": _has_several_measures},
     "assumed_icc": {"No cluster trial lacks its intracluster correlation.": _some(lacks_icc)},
     "borrowed_sd_factor": {"No study has a borrowed SD.": _some(lambda study, _: bool(study.borrowed))},
+    "overdispersion": {
+        "The studies do not count events.": _some(lambda study, _: study.has_events),
+        "Without a controlled before-after study, heterogeneity already allows for this.": _some(
+            lambda study, _: shows_overdispersion(study)
+        ),
+    },
     "standardiser": {
         "The scale is not the standardised one.": lambda _, s: s.analysis_scale.standardises,
         "When R metadid is reproduced, each design uses its own SD.": lambda _, s: not s.match_r,
@@ -136,7 +142,7 @@ CONDITIONS: dict[str, dict[str, Test]] = {
     },
     "pp_likelihood": {
         "No uncontrolled study gives its means.": _some(
-            lambda study, _: not study.traits.has_control and not study.reported
+            lambda study, _: not study.traits.has_control and study.has_means
         ),
         "On this scale, both choices give the same result.": _baselines_matter,
     },

@@ -5,7 +5,7 @@ trends and imbalances, and the slopes of the mean trend. G is the covariance of 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -35,6 +35,7 @@ class Batch:
     X: Floats  # (R, k, P)
     Z: Floats  # (R, k, L)
     S: Floats  # (T, k)
+    DD: Floats | None  # (T, k): what an overdispersion of variance 1 adds to S, if the model has any
     trend: Indices  # (R, k): equal where contrasts come from rows with one trend
     start: Indices  # (R, k): likewise, with one start
     divided: Flags  # (R,)
@@ -101,6 +102,8 @@ class Blocks:
     shifts: Floats  # (K, L)
     offsets: Floats  # (K, 3): what each contrast includes besides the row's own values
     departures: Floats  # (K, L): 0 for a value that the row does not have
+    working: Contrasts | None = None  # if set, the likelihood uses these in place of `contrasts`
+    overdispersed: bool = False
 
     @property
     def observed(self) -> Floats:
@@ -137,7 +140,10 @@ class Blocks:
         """The rows joined into blocks, and the blocks grouped by shape so that NumPy can compute each group at
         once.
         """
-        idle = np.abs(self.loadings).sum(axis=2) == 0
+        if self.working:
+            return replace(self, contrasts=self.working, working=None).batches
+        # With overdispersion, even a contrast that has no loadings estimates a parameter.
+        idle = (np.abs(self.loadings).sum(axis=2) == 0) & (not self.overdispersed)
         kinds = [flags.tobytes() for flags in np.hstack([self.seen, idle, self.divided])]
         alike: dict[tuple[bytes, ...], list[int]] = {}
         for block, rows in enumerate(self.grouping.members):
@@ -172,14 +178,15 @@ class Blocks:
             )
 
         rows, contrast = rows.T, contrast[:, None]
-        divided = self.divided[rows[:, 0], contrast[:, 0]]
+        divided, (i, j) = self.divided[rows[:, 0], contrast[:, 0]], np.tril_indices(len(rows))
         return Batch(
             blocks=blocks,
             rows=rows,
             y=y.T.copy(),
             X=self.X[rows, contrast],
             Z=self.Z[rows, contrast],
-            S=S[:, np.tri(len(rows), dtype=bool)].T.copy(),
+            S=S[:, i, j].T.copy(),
+            DD=self.contrasts.overdispersion(members)[:, kept[i], kept[j]].T if self.overdispersed else None,
             trend=self.grouping.trend[rows],
             start=self.grouping.start[rows],
             divided=divided,

@@ -32,7 +32,7 @@ class Borrowing:
 
     def measures_imbalance(self, study: Comparison) -> bool:
         """Whether the row reports both groups' baselines and was not randomised."""
-        return study.traits.has_all_cells and not study.randomised and not study.reported
+        return study.traits.has_all_cells and not study.randomised and study.gives_baselines
 
     def of_control_mean(self, study: Comparison) -> bool:
         """Whether a post-only row's effect stays a percentage of the control mean, because no study measures a
@@ -113,3 +113,8 @@ class Borrowing:
     @cached_property
     def _imbalance_lenders(self) -> set[Direction | None]:
         return {study.direction for study in self.studies if self.measures_imbalance(study)}
+
+
+def shows_overdispersion(study: Comparison) -> bool:
+    """Whether the row counts events in all four cells. Only such rows can tell overdispersion from heterogeneity."""
+    return study.has_events and study.traits.has_all_cells

@@ -8,8 +8,8 @@ START     t0−c0                                                t0, under the b
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,9 @@ from metadid_core.model.arrays import Flags, Floats, Indices
 from metadid_core.model.correlations import arm_rho
 from metadid_core.model.grouping import RowGrouping
 from metadid_core.model.normalisation import Standardiser
+from metadid_core.model.scales import EventScale
 from metadid_core.model.settings import Settings
-from metadid_core.studies import NO_WEIGHTS, Arm, Comparison, Design, Direction, Time, Weights
+from metadid_core.studies import NO_WEIGHTS, Arm, Comparison, Design, Direction, Group, Time, Weights
 
 C0, C1, T0, T1 = range(4)
 GROUP_OF, IS_AFTER = np.array([0, 0, 1, 1]), np.array([False, True, False, True])
@@ -44,6 +45,25 @@ class Cells:
     exact_baseline: Flags  # (K, 4): the cell's arm is taken as given its baseline
     grouping: RowGrouping
     measure_correlation: float
+    # (2, K, 4): the events and their denominators, both over the design effect. NaN for a cell without events.
+    counts: Floats
+
+    @cached_property
+    def originals(self) -> Indices:
+        """For each cell, (K, 4), the flat index of the first cell with the same people, measure, time and events.
+
+        A cell without events is its own original.
+        """
+        grouping, own = self.grouping, np.arange(self.means.size).reshape(-1, 4)
+        if len(grouping.members) == len(self.means):
+            return own
+        when = np.where(IS_AFTER, grouping.time[:, None], -1)
+        counts = np.where(np.isnan(self.counts), -1 - own, self.counts)
+        names = np.broadcast_arrays(grouping.people[:, GROUP_OF], grouping.measure[:, None], when, *counts)
+        _, first, which = np.unique(
+            np.reshape(names, (5, -1)), axis=1, return_index=True, return_inverse=True
+        )
+        return first[which].reshape(-1, 4)
 
     def covariance(self, rows: Indices, missing_rho: float) -> Floats:
         """The sampling covariance, (k, 4m, 4m), of all the cells of each block's `rows`, (k, m).
@@ -138,7 +158,24 @@ def compute_cells(
         exact_baseline,
         grouping,
         settings.measure_correlation,
+        _counts(studies, settings),
     )
+
+
+def _counts(studies: Sequence[Comparison], settings: Settings) -> Floats:
+    """The events and denominator of every cell, (2, K, 4), divided by the design effect. NaN where there are none."""
+    scale, counts = settings.analysis_scale, np.full((len(studies), 4, 2), np.nan)
+    for row, study in enumerate(studies):
+        if isinstance(scale, EventScale) and study.has_events:
+            for (group, time), (events, total) in zip(study.traits.cells, scale.counts(study), strict=True):
+                inflation = design_effect(study, study.group(group), settings, time)
+                counts[row, _place(group, time)] = events / inflation, total / inflation
+    return np.moveaxis(counts, -1, 0)
+
+
+def _place(group: Group, time: Time) -> int:
+    """The index of a cell among a row's four."""
+    return 2 * (group == "treatment") + (time != "pre")
 
 
 def design_effect(study: Comparison, arm: Arm, settings: Settings, time: Time = "post") -> float:
@@ -168,11 +205,17 @@ def _cells(study: Comparison, settings: Settings) -> list[tuple[float, float]]:
         control, treated = (design_effect(study, arm, settings) for arm in (study.control, study.treatment))
         cells[C1] = (trend, trend_se * math.sqrt(control))
         cells[T1] = (reported.effect + trend, math.sqrt((reported.effect_se**2 - trend_se**2) * treated))
+        if reported.imbalance_se > 0:
+            half = reported.imbalance_se / math.sqrt(2)
+            cells[C0], cells[T0] = (
+                (0.0, half * math.sqrt(control)),
+                (reported.imbalance, half * math.sqrt(treated)),
+            )
         return cells
     for group, time in study.traits.cells:
-        arm = getattr(study, group)
-        cell, n = getattr(arm, time), _effective_size(study, arm, settings, time)
-        cells[2 * (group == "treatment") + (time != "pre")] = settings.analysis_scale.cell_estimate(cell, n)
+        arm = study.group(group)
+        inflation = design_effect(study, arm, settings, time)
+        cells[_place(group, time)] = settings.analysis_scale.cell_estimate(study, arm, time, inflation)
     return cells
 
 
@@ -214,6 +257,24 @@ class Contrasts:
         unseen = np.eye(3 * m) * ~self.seen[rows].reshape(k, 1, -1)
         return pairs.swapaxes(2, 3).reshape(k, 3 * m, 3 * m) + unseen
 
+    def cell_matrix(self, rows: Indices) -> Floats:
+        """The matrix D, (k, 3m, 4m), that takes the cells of each block's `rows`, (k, m), to its contrasts.
+
+        A count that several rows share has all its weight in the column of its original.
+        """
+        (k, m), cells = rows.shape, (4 * rows[..., None] + np.arange(4)).reshape(len(rows), 1, 1, -1)
+        return (self.slopes[rows] @ (self.cells.originals[rows][..., None] == cells)).reshape(k, 3 * m, 4 * m)
+
+    def overdispersion(self, rows: Indices) -> Floats:
+        """D Dᵀ, (k, 3m, 3m): the covariance of a block's contrasts if each count has an extra error of variance 1."""
+        D = self.cell_matrix(rows) * ~np.isnan(self.cells.counts[0, rows]).reshape(len(rows), 1, -1)
+        return D @ D.mT
+
+    def with_cells(self, means: Floats, errors: Floats) -> "Contrasts":
+        """The same contrasts of other cell values, on a scale that has no divisor."""
+        cells = replace(self.cells, means=means, errors=errors)
+        return replace(self, values=np.matvec(self.slopes, means), cells=cells)
+
     def distinct(self, rows: Sequence[int]) -> Flags:
         """Mark the contrasts of one block's rows, (m, 3), that are not linear combinations of its other contrasts.
 
@@ -245,14 +306,18 @@ def compute_contrasts(
     divisor = np.array(settings.analysis_scale.divisors(studies, settings))
     cells = compute_cells(studies, settings, grouping, divisor)
     weights = np.array([_cell_weights(study, settings) for study in studies], dtype=float)
-    values = np.matvec(weights, cells.means)
+    # A change already has its baseline subtracted, so a baseline beside it enters only the baseline difference.
+    applied = weights * ~(
+        cells.is_change[..., None] & ~IS_AFTER & (np.arange(3) != BASELINE_DIFFERENCE)[:, None]
+    )
+    values = np.matvec(applied, cells.means)
 
     # The divisor is an estimate too; the delta method carries its error.
     typical = values if alone else _typical_contrasts(studies, values, cells.errors)
-    slopes, sd_errors = weights, np.zeros_like(values)
+    slopes, sd_errors = applied, np.zeros_like(values)
     if settings.analysis_scale.divides_by_baseline and not settings.match_r:
         picks = np.array([[_divisor_cell(s) == cell for cell in range(4)] for s in studies])
-        slopes = weights - typical[:, :, None] * picks[:, None, :]
+        slopes = applied - typical[:, :, None] * picks[:, None, :]
     elif settings.analysis_scale.standardises:
         standardiser = Standardiser(studies, settings)
         df = np.array([np.inf if study.reported else standardiser.df(study) for study in studies])
@@ -264,7 +329,7 @@ def _cell_weights(study: Comparison, settings: Settings) -> list[Weights]:
     """The weights of the cells in the row's three contrasts. They are zero for a contrast that is not used."""
     traits = study.traits
     uses_trend = gives_trend(study) if study.reported else traits.has_all_cells or not settings.match_r
-    uses_start = not study.reported if traits.has_control else keeps_baseline(study, settings)
+    uses_start = study.gives_baselines if traits.has_control else keeps_baseline(study, settings)
     used = zip(traits.contrasts, (True, uses_trend, uses_start), strict=True)
     return [weights if is_used else NO_WEIGHTS for weights, is_used in used]
 

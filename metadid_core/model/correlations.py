@@ -28,7 +28,7 @@ def paired_arms(study: Comparison) -> tuple[Arm, ...]:
     """The row's groups whose two correlated means both enter the likelihood: before and after, or two crossover
     periods.
     """
-    return arms_of(study) if study.crosses_arms or (study.traits.has_baseline and not study.reported) else ()
+    return arms_of(study) if study.crosses_arms or study.gives_baselines else ()
 
 
 def arms_of(study: Comparison) -> tuple[Arm, ...]:

@@ -21,7 +21,7 @@ _Means = dict[tuple[str, float | None, str], Cell]
 
 def shared_control_groups(studies: Sequence[Comparison]) -> list[list[Comparison]]:
     """Find sets of differently named studies that report the same control group, even if some report more of it."""
-    rows = [study for study in studies if study.traits.has_control and not study.reported]
+    rows = [study for study in studies if study.traits.has_control and study.has_means]
     cells = [
         (s.control.n, cell.mean) for s in rows for cell in (s.control.post, s.control.change) if cell.sd > 0
     ]
@@ -159,7 +159,12 @@ def _groups(rows: Sequence[Comparison]) -> list[tuple[int, int]]:
 def _means(row: Comparison, group: Group) -> _Means:
     """What the row reports of one group, keyed by measure, follow-up and kind of value."""
     arm = getattr(row, group)
-    given: dict[str, Cell] = {"n": Cell(arm.n, 0), **{time: getattr(arm, time) for time in columns.TIMES}}
+    given: dict[str, Cell] = {
+        "n": Cell(arm.n, 0),
+        **{time: getattr(arm, time) for time in columns.TIMES},
+    }
+    if row.has_events:
+        given |= {time: Cell(arm.cell(time).events, arm.at_risk(time)) for time in columns.TIMES}
     if row.reported and group == "control":
         given["change"] = Cell(row.reported.trend, 0)
     return {

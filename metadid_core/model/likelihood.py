@@ -13,7 +13,7 @@ from metadid_core.model.arrays import Draws, Floats
 from metadid_core.model.blocks import ROW_RELATIONS, Batch
 from metadid_core.model.model import Model
 from metadid_core.model.packed_matrices import Precision, dot, outer
-from metadid_core.model.random_effects import BETA, SHARES, SPREADS, START_SHARE, THETA
+from metadid_core.model.random_effects import BETA, OVERDISPERSION, SHARES, SPREADS, START_SHARE, THETA
 
 LOG_2PI = np.log(2 * np.pi)
 # Equal steps in log λ, reaching far to the left, where the variances are large enough to explain outliers.
@@ -104,7 +104,7 @@ def normalise(terms: Floats) -> Floats:
 
 
 def covariance(batch: Batch, hyper: Hyperparameters, divisors: Floats) -> Floats:
-    """The marginal covariance S + Z G Zᵀ of each block, as lower triangles, (T, k, N).
+    """The marginal covariance S + Z G Zᵀ + σ² D Dᵀ of each block, as lower triangles, (T, k, N).
 
     A ratio's sampling error is scaled by its mean divisor in `divisors`, (R, k, N).
     """
@@ -112,6 +112,8 @@ def covariance(batch: Batch, hyper: Hyperparameters, divisors: Floats) -> Floats
     G = hyper.between_rows
     entries = (ZZ @ G.reshape(-1, G.shape[-1])[used]).reshape(*batch.S.shape, -1)
     entries += batch.S[:, :, None] * (outer(divisors) if batch.is_ratio else 1)
+    if batch.DD is not None:
+        entries += batch.DD[:, :, None] * hyper.draws[OVERDISPERSION] ** 2
     return entries
 
 

@@ -1,6 +1,6 @@
 """An analysis turned into numbers: what both engines fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +18,7 @@ from metadid_core.model.priors import DECIDING_PRIORS, SHARE_PRIOR, default_prio
 from metadid_core.model.random_effects import (
     BETA,
     GAMMA,
+    OVERDISPERSION,
     SHARES,
     SPREADS,
     THETA,
@@ -47,6 +48,8 @@ class Model:
     random_effects: RandomEffects
     unit: float  # the yardstick of the default priors
     named_priors: dict[str, Prior]  # defaults and the user's own, whether in use or not
+    # For counts of events, the contrasts of the working values that the likelihood uses. See engines/counts.py.
+    working: Contrasts | None = None
 
     def of_design(self, design: Design) -> Flags:
         """Mark the rows that have this design."""
@@ -83,7 +86,7 @@ class Model:
     def blocks(self) -> Blocks:
         """The arrays of the likelihood."""
         rho = self.learned_rho.expected if self.learned_rho else self.settings.rho_in_use
-        return build_blocks(
+        blocks = build_blocks(
             self.studies,
             self.settings,
             self.contrasts,
@@ -92,6 +95,9 @@ class Model:
             self.trend,
             self.signs,
             rho,
+        )
+        return replace(
+            blocks, working=self.working, overdispersed=OVERDISPERSION in self.random_effects.spreads
         )
 
     @property

@@ -215,7 +215,7 @@ class Standardiser:
 
     @cached_property
     def _rows(self) -> list[Comparison]:
-        return [row for row in self.studies if not row.reported and self.settings.analysis_scale.standardises]
+        return [row for row in self.studies if row.has_means and self.settings.analysis_scale.standardises]
 
     @cached_property
     def _reporting(self) -> list[Comparison]:

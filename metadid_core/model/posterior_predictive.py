@@ -6,7 +6,7 @@ from metadid_core.model.arrays import Draws, Floats, Indices
 from metadid_core.model.likelihood import BlockDensity, Hyperparameters, RatioDensity, student_mixture
 from metadid_core.model.model import Model
 from metadid_core.model.packed_matrices import Precision, places
-from metadid_core.model.random_effects import BETA, THETA
+from metadid_core.model.random_effects import BETA, OVERDISPERSION, THETA
 
 
 def thinned(draws: Draws, count: int) -> dict[str, Floats]:
@@ -31,6 +31,10 @@ def effect_evidence(model: Model, draws: Draws) -> tuple[Floats, Floats]:
     divisors = np.where(blocks.divided, 1 + means[..., BETA, None], 1)
     V = blocks.S * divisors[..., :, None] * divisors[..., None, :]
     V += blocks.Z @ Hyperparameters(model, draws).G.T[:, None] @ blocks.Z.mT
+    if blocks.overdispersed:
+        V += np.multiply.outer(
+            draws[OVERDISPERSION] ** 2, model.contrasts.overdispersion(np.c_[: len(blocks.S)])
+        )
     effect = blocks.loadings[..., THETA]
     pull = np.linalg.solve(V, effect[None, ..., None])[..., 0]
     information = np.vecdot(pull, effect)
@@ -57,6 +61,12 @@ def replicate(model: Model, draws: Draws, rng: np.random.Generator) -> tuple[Flo
     contrasts = np.where(
         blocks.divided, (contrasts - blocks.loadings[..., BETA] * trend) / (1 + trend), contrasts
     )
+    if blocks.overdispersed:
+        cells = model.contrasts.cells
+        extra = rng.standard_normal((len(means), cells.means.size))[:, cells.originals] * ~np.isnan(
+            cells.counts[0]
+        )
+        contrasts += np.matvec(model.contrasts.slopes, extra) * draws[OVERDISPERSION][:, None, None]
     return values, (contrasts + _sampling_errors(model, len(means), rng)) * blocks.seen
 
 
@@ -82,6 +92,9 @@ def draw_study_values(model: Model, draws: Draws, rng: np.random.Generator) -> F
         batch, V, (i, j) = density.batch, density.V, density.batch.pairs
         root = np.linalg.cholesky(batch.S.T[:, places(len(batch.y))])
         errors = (root @ rng.standard_normal((*root.shape[:2], len(means)))).swapaxes(0, 1) * density.divisors
+        if batch.DD is not None:
+            extra = _correlated_normals(batch.DD.T[:, places(len(batch.y))], len(means), rng)
+            errors += extra.T * draws[OVERDISPERSION]
         own = np.einsum(
             "rkl,nrkl->rkn", batch.Z, simulated[:, batch.rows] * model.blocks.departures[batch.rows]
         )
@@ -143,16 +156,19 @@ def _draw_inflation(density: BlockDensity, coefficients: Floats, rng: np.random.
 
 
 def _sampling_errors(model: Model, count: int, rng: np.random.Generator) -> Floats:
-    """Simulate the contrasts' sampling errors, (N, K, 3). Eigenvalues are used because repeated contrasts make S
-    singular.
-    """
+    """Simulate the contrasts' sampling errors, (N, K, 3)."""
     errors, members = np.empty((count, *model.blocks.seen.shape)), model.grouping.members
     for size in sorted(set(map(len, members))):
         rows = np.array([own for own in members if len(own) == size])
-        variances, axes = np.linalg.eigh(model.contrasts.joint_covariance(rows, model.blocks.rho))
-        noise = np.sqrt(np.maximum(variances, 0)) * rng.standard_normal((count, *variances.shape))
-        errors[:, rows] = np.matvec(axes, noise).reshape(count, *rows.shape, 3)
+        covariance = model.contrasts.joint_covariance(rows, model.blocks.rho)
+        errors[:, rows] = _correlated_normals(covariance, count, rng).reshape(count, *rows.shape, 3)
     return errors
+
+
+def _correlated_normals(covariance: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Draw normals, (count, k, R), with these covariances, (k, R, R). Eigenvalues allow for singular ones."""
+    variances, axes = np.linalg.eigh(covariance)
+    return np.matvec(axes, np.sqrt(np.maximum(variances, 0)) * rng.standard_normal((count, *variances.shape)))
 
 
 def _totals(values: Floats, labels: Indices) -> Floats:

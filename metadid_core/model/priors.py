@@ -48,6 +48,7 @@ class Priors(BaseModel, frozen=True, extra="forbid"):
     time_trend_sd: SpreadPrior | None = Field(default=None, title="Heterogeneity of time trends")
     baseline_difference_mean: Normal | None = Field(default=None, title="Baseline imbalance")
     baseline_difference_sd: SpreadPrior | None = Field(default=None, title="Heterogeneity of imbalances")
+    overdispersion_sd: SpreadPrior | None = Field(default=None, title="Extra variation of the counts")
     delta_rct: Normal | None = Field(default=None, title="Offset of post-only studies")
     delta_pp: Normal | None = Field(default=None, title="Offset of uncontrolled studies")
     beta_cov: Normal | None = Field(default=None, title="Covariate slope")
@@ -90,6 +91,7 @@ def default_priors(settings: "Settings", unit: float) -> dict[str, Prior]:
         "time_trend_sd": cauchy(spread),
         "baseline_difference_mean": normal(0, imbalance),
         "baseline_difference_sd": cauchy(imbalance_spread),
+        "overdispersion_sd": cauchy(spread),
         "delta_rct": normal(0, mean),
         "delta_pp": normal(0, mean),
         "beta_cov": normal(0, pooled.sd if pooled and not match_r else mean),

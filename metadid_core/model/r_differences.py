@@ -64,6 +64,9 @@ def undone_by_match_r(studies: Sequence[Comparison], settings: Settings) -> Iter
 def _lasting(studies: Sequence[Comparison], settings: Settings) -> Iterator[str]:
     """Yield the differences from R metadid that remain under `match_r`."""
     borrowing = Borrowing(studies, settings)
+    if settings.analysis_scale.display.log_axis:
+        yield "effects are ratios, which R metadid does not pool"
+        return
     if not settings.analysis_scale.divides_by_baseline:
         yield "default prior widths follow the outcome's SD"
         yield "each study's level is differenced out, not pooled"

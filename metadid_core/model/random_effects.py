@@ -7,7 +7,7 @@ from statistics import median
 import numpy as np
 
 from metadid_core.model.arrays import Floats, Indices
-from metadid_core.model.borrowing import Borrowing
+from metadid_core.model.borrowing import Borrowing, shows_overdispersion
 from metadid_core.model.contrasts import BASELINE_DIFFERENCE, EFFECT, TREND, Contrasts, keeps_baseline
 from metadid_core.model.distributions import Cauchy, Normal, Prior, cauchy, normal
 
@@ -16,6 +16,8 @@ VALUES = ("treatment_effect", "time_trend", "baseline_difference", "pp_baseline"
 SPREADS = tuple(f"{value}_sd" for value in VALUES)
 THETA, BETA, GAMMA, BASELINE = range(len(VALUES))
 NO_POOL = -1
+#: The SD of an extra normal error in the logarithm of every count of events.
+OVERDISPERSION = "overdispersion_sd"
 #: The parts of the effect's and the trend's variance that a study's rows have in common.
 SHARES = ("study_share[effect]", "study_share[trend]")
 # Few tables say anything of that part of an imbalance, so it is not estimated.
@@ -36,7 +38,7 @@ class BetweenStudySD:
 class RandomEffects:
     """The means and between-study SDs of the random effects in use, and which mean applies to each row."""
 
-    spreads: dict[str, BetweenStudySD]  # those in use, in the order of SPREADS
+    spreads: dict[str, BetweenStudySD]  # those in use, in the order of SPREADS, and then any overdispersion
     pools: dict[str, Normal]  # the mean trends, imbalances and baseline, with their priors
     pool_of: Indices  # (K, L): the place in `pools` of the mean of each study's values, or NO_POOL
 
@@ -95,6 +97,9 @@ def build_random_effects(
     if any(members := [keeps_baseline(study, settings) for study in studies]):
         center = float(np.median(contrasts.values[members, BASELINE_DIFFERENCE]))
         add(BASELINE, BASELINE_DIFFERENCE, members, False, normal(center, 10 * unit), cauchy(5 * unit))
+
+    if settings.allows_overdispersion and any(map(shows_overdispersion, studies)):
+        spreads[OVERDISPERSION] = _spread(priors[OVERDISPERSION], variances[:, EFFECT] / 4)
 
     return RandomEffects(spreads, pools, pool_of)
 

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from scipy.special import log_expit
 
+from metadid_core.model.arrays import Floats
 from metadid_core.model.borrowing import Borrowing
 from metadid_core.model.normalisation import (
     Standardiser,
@@ -18,12 +20,13 @@ from metadid_core.model.normalisation import (
 )
 from metadid_core.studies import (
     DISPLAYS,
-    Cell,
+    Arm,
     Comparison,
     Display,
     Fix,
     Problem,
     ScaleName,
+    Time,
     by_study,
     count_of,
     named_measures,
@@ -33,8 +36,14 @@ if TYPE_CHECKING:
     from metadid_core.model.settings import Settings
 
 
-#: The study, its column, the cause, and what the user could do to that row.
-Fault = tuple[str, str, str, str]
+class Fault(NamedTuple):
+    """Why a row, or a whole table, cannot be put on a scale. `mend` is what the user could do to the row."""
+
+    code: str
+    study: str | None
+    column: str | None
+    cause: str
+    mend: str = ""
 
 
 class Scale:
@@ -46,15 +55,24 @@ class Scale:
     yardstick = ""  # what an effect is a multiple of, if anything
     divides_by_baseline = False
     standardises = False
+    uses_exposure = False  # the scale of rates, whose counts are often overdispersed
+    statistics = "means and SDs"  # what a row's cells must give
 
     @property
     def has_unit(self) -> bool:
         """Whether effects are in the outcome's own unit."""
         return self.display.has_unit
 
-    def cell_estimate(self, cell: Cell, n: float) -> tuple[float, float]:
-        """The cell's value and its standard error, before any divisor. `n` allows for clusters."""
-        return cell.mean, cell.sd / math.sqrt(n)
+    def cell_estimate(
+        self, study: Comparison, arm: Arm, time: Time, design_effect: float
+    ) -> tuple[float, float]:
+        """The value and standard error of one of the row's cells, before any divisor."""
+        cell = arm.cell(time)
+        return cell.mean, cell.sd / math.sqrt(arm.size(time) / design_effect)
+
+    def is_informative(self, rows: Sequence[Comparison]) -> bool:
+        """Whether these rows, which are one study's at one time, say anything about the effect."""
+        return True
 
     def divisors(self, studies: Sequence[Comparison], settings: "Settings") -> list[float]:
         """What each row's cell estimates are divided by."""
@@ -137,15 +155,11 @@ class Relative(Scale):
             for study in loan.borrowers:
                 if math.isnan(baseline(study)) and no_loan:
                     cause = f"A percentage needs a baseline. This study gives none, and {no_loan}."
-                    yield (
-                        study.id,
-                        "mean_pre_control",
-                        cause,
-                        f"type its {measure} baseline".replace("  ", " "),
-                    )
+                    mend = f"type its {measure} baseline".replace("  ", " ")
+                    yield Fault("no_baseline", study.id, "mean_pre_control", cause, mend)
                 elif not levels:
                     cause = "R metadid takes its baseline from controlled before-after studies, and there are none."
-                    yield study.id, "mean_pre_control", cause, "add such a study"
+                    yield Fault("no_baseline", study.id, "mean_pre_control", cause, "add such a study")
 
     def methods(self, studies: Sequence[Comparison], settings: "Settings") -> Iterator[str]:
         designs = [study.traits for study in studies if not study.reported]
@@ -222,7 +236,183 @@ class Standardised(Scale):
             yield "Post-only studies were standardised by their pooled SD after treatment."
 
 
-SCALES: dict[ScaleName, Scale] = {"relative": Relative(), "absolute": Absolute(), "smd": Standardised()}
+class RatioScale(Scale):
+    """Ratios, which are pooled as differences between logarithms. No divisor is needed."""
+
+    def prior_unit(self, studies: Sequence[Comparison]) -> float:
+        return 0.5 if self.display.of_events else 0.25
+
+    def prior_widths(self, unit: float, match_r: bool) -> tuple[float, float, float, float]:
+        return 2.5, 0.25, 1.0, 0.25
+
+
+class RatioOfMeans(RatioScale):
+    """Differences in the logarithms of means."""
+
+    label, phrase = "Ratio of means", "the ratio of means"
+    display = DISPLAYS["ratio_of_means"]
+
+    def cell_estimate(
+        self, study: Comparison, arm: Arm, time: Time, design_effect: float
+    ) -> tuple[float, float]:
+        """The log mean, by the delta method. A change score gives the log of the mean after over that before."""
+        mean, error = super().cell_estimate(study, arm, time, design_effect)
+        if time == "change":
+            return math.log1p(mean / arm.pre.mean), error / (arm.pre.mean + mean)
+        return math.log(mean), error / mean
+
+    def faults(self, study: Comparison, settings: "Settings") -> Iterator[Fault]:
+        """Refuse a mean that is not positive, and a change score without its baseline."""
+        for group, time in study.traits.cells:
+            arm, column = study.group(group), f"mean_{time}_{group}"
+            means = {column: arm.cell(time).mean}
+            if time == "change":
+                means = {f"mean_pre_{group}": arm.pre.mean, column: arm.pre.mean + arm.change.mean}
+            column, mean = next((item for item in means.items() if not item[1] > 0), ("", 1.0))
+            if math.isnan(mean):
+                cause = "A change score gives a ratio only together with its group's mean before treatment."
+                yield Fault("no_baseline", study.id, column, cause, "type that mean")
+            elif column:
+                cause = f"A ratio needs means above zero, but this gives a mean of {mean:g}."
+                yield Fault("mean_not_positive", study.id, column, cause, "correct it")
+
+    def suits(self, studies: Sequence[Comparison], settings: "Settings") -> bool:
+        """Whether every baseline is clearly above zero."""
+        return not any(_baseline_fault(study) for study in studies if study.has_means)
+
+    def methods(self, studies: Sequence[Comparison], settings: "Settings") -> Iterator[str]:
+        yield "Effects are ratios of means, and were pooled on the log scale (Hedges, Gurevitch and Curtis, 1999)."
+        if any(study.traits.has_change_scores and study.has_means for study in studies):
+            yield "A change score was turned into a ratio with its group's baseline mean, which was taken as exact."
+
+
+class EventScale(RatioScale):
+    """Ratios of risks, odds or rates. Unless a subclass says otherwise, each person has at most one event."""
+
+    statistics = "numbers of events"
+    distribution = "binomial"
+    largest_value = math.inf  # of a cell
+
+    def total(self, arm: Arm, time: Time) -> float:
+        """The denominator of a cell's events."""
+        return arm.size(time)
+
+    def estimate(self, events: float, total: float) -> tuple[float, float]:
+        """A cell's value and its variance in large samples."""
+        raise NotImplementedError
+
+    def log_likelihood(self, values: Floats, events: Floats, totals: Floats) -> Floats:
+        """The exact log likelihood of these true cell values, up to a constant."""
+        raise NotImplementedError
+
+    def counts(self, study: Comparison) -> list[tuple[float, float]]:
+        """The events and the denominator of each cell that the row observes."""
+        arms = ((study.group(group), time) for group, time in study.traits.cells)
+        return [(arm.cell(time).events, self.total(arm, time)) for arm, time in arms]
+
+    def needs_half(self, study: Comparison) -> bool:
+        """Whether the large-sample formulas fail for some cell, because nobody or everybody had the event."""
+        return any(events in (0, total) for events, total in self.counts(study))
+
+    def cell_estimate(
+        self, study: Comparison, arm: Arm, time: Time, design_effect: float
+    ) -> tuple[float, float]:
+        """The usual estimate, with 0.5 added if need be. It is shown to readers, and starts the exact calculation."""
+        half = 0.5 * self.needs_half(study)
+        total = self.total(arm, time) + 2 * half * (self.distribution == "binomial")
+        value, variance = self.estimate(arm.cell(time).events + half, total)
+        return value, math.sqrt(variance * design_effect)
+
+    def is_informative(self, rows: Sequence[Comparison]) -> bool:
+        """Whether anybody had an event."""
+        return any(not row.has_events or any(events for events, _ in self.counts(row)) for row in rows)
+
+    def faults(self, study: Comparison, settings: "Settings") -> Iterator[Fault]:
+        """Refuse a cell without its number of people, or with more events than people."""
+        for (group, time), (events, n) in zip(study.traits.cells, self.counts(study), strict=True):
+            if math.isnan(n):
+                cause = f"The number of people is missing, and {self.phrase} needs it."
+                yield Fault("missing_value", study.id, f"n_{time}_{group}", cause, "type it")
+            elif events > n:
+                cause = f"There are more events ({events:g}) than people ({n:g})."
+                yield Fault("too_many_events", study.id, f"events_{time}_{group}", cause, "correct it")
+
+    def methods(self, studies: Sequence[Comparison], settings: "Settings") -> Iterator[str]:
+        yield f"Effects are {self.display.name}s, and were pooled on the log scale."
+        if any(study.has_events for study in studies):
+            yield (
+                f"Counts of events had a {self.distribution} likelihood, which was approximated by expectation "
+                "propagation (Minka, 2001), so that counts of zero needed no continuity correction."
+            )
+        if any(study.has_events and self.needs_half(study) for study in studies):
+            yield "Only where a study's own estimate is shown or pooled classically was 0.5 added to such counts."
+
+
+class OddsRatio(EventScale):
+    """Differences in log odds."""
+
+    label, phrase = "Odds ratio", "the odds ratio"
+    display = DISPLAYS["odds_ratio"]
+
+    def estimate(self, events: float, total: float) -> tuple[float, float]:
+        return math.log(events / (total - events)), 1 / events + 1 / (total - events)
+
+    def log_likelihood(self, values: Floats, events: Floats, totals: Floats) -> Floats:
+        return totals * log_expit(values) - (totals - events) * values
+
+    def is_informative(self, rows: Sequence[Comparison]) -> bool:
+        """Whether anybody had the event, and anybody did not."""
+        spared = (not row.has_events or any(events != n for events, n in self.counts(row)) for row in rows)
+        return super().is_informative(rows) and any(spared)
+
+
+class RiskRatio(EventScale):
+    """Differences in log risks."""
+
+    label, phrase = "Risk ratio", "the risk ratio"
+    display = DISPLAYS["risk_ratio"]
+    largest_value = 0.0
+
+    def estimate(self, events: float, total: float) -> tuple[float, float]:
+        return math.log(events / total), 1 / events - 1 / total
+
+    def log_likelihood(self, values: Floats, events: Floats, totals: Floats) -> Floats:
+        return events * values + (totals - events) * np.log(-np.expm1(values))
+
+
+class RateRatio(EventScale):
+    """Differences in log rates. A person may have any number of events."""
+
+    label, phrase = "Rate ratio", "the rate ratio"
+    display = DISPLAYS["rate_ratio"]
+    distribution = "Poisson"
+    uses_exposure = True
+
+    def total(self, arm: Arm, time: Time) -> float:
+        return arm.at_risk(time)
+
+    def estimate(self, events: float, total: float) -> tuple[float, float]:
+        return math.log(events / total), 1 / events
+
+    def log_likelihood(self, values: Floats, events: Floats, totals: Floats) -> Floats:
+        return events * values - totals * np.exp(values)
+
+    def needs_half(self, study: Comparison) -> bool:
+        return any(events == 0 for events, _ in self.counts(study))
+
+    def faults(self, study: Comparison, settings: "Settings") -> Iterator[Fault]:
+        yield from ()
+
+
+SCALES: dict[ScaleName, Scale] = {
+    "relative": Relative(),
+    "absolute": Absolute(),
+    "smd": Standardised(),
+    "ratio_of_means": RatioOfMeans(),
+    "odds_ratio": OddsRatio(),
+    "risk_ratio": RiskRatio(),
+    "rate_ratio": RateRatio(),
+}
 
 
 def scale_problems(studies: Sequence[Comparison], settings: "Settings") -> Iterator[Problem]:
@@ -232,36 +422,44 @@ def scale_problems(studies: Sequence[Comparison], settings: "Settings") -> Itera
     usable = {
         name: scale.phrase
         for name, scale in SCALES.items()
-        if scale.suits(studies, settings) and not any(_faults(studies, settings.replace(scale=name)))
+        if not any(_faults(studies, settings.replace(scale=name))) and scale.suits(studies, settings)
     }
     ways = [f"use {phrase}" for phrase in usable.values()]
     fixes = [Fix(f"Use {phrase}", (("scale", name),)) for name, phrase in usable.items()]
     if not any(_faults(studies, settings.replace(match_r=False))):
         ways.insert(0, "stop reproducing R metadid")
         fixes.insert(0, Fix("Stop reproducing R metadid", (("match_r", False),)))
-    if len(faults) < len(studies):
+    if 0 < len({fault.study for fault in faults} - {None}) < len(studies):
         ways.append("leave the study out")
-    for study, column, cause, mend in faults:
-        remedy = ", or ".join([mend, *ways])
+    for code, study, column, cause, mend in faults:
+        remedy = ", or ".join(filter(None, [mend, *ways])) or "choose a scale that suits the studies"
         yield Problem(
             cause,
             f"{remedy[0].upper()}{remedy[1:]}.",
             study,
             column,
             fixes=tuple(fixes),
-            code="unsuitable_scale",
+            code=code,
         )
 
 
 def _faults(studies: Sequence[Comparison], settings: "Settings") -> Iterator[Fault]:
     """Yield every reason why a row cannot be put on the analysis's scale."""
     scale = settings.analysis_scale
+    unlike = {row.id for row in studies if not row.reported and row.has_events != scale.display.of_events}
+    other = f"{(Scale if scale.display.of_events else EventScale).statistics}, but the analysis uses {scale.phrase}."
+    mend = f"give the study's {scale.statistics}"
+    if len(unlike) == len(studies):
+        yield Fault("wrong_kind_of_scale", None, None, f"The studies give {other}")
+        return
     for study in studies:
-        if not study.reported:
+        if study.id in unlike:
+            yield Fault("wrong_kind_of_scale", study.id, None, f"This study gives {other}", mend)
+        elif not study.reported:
             yield from scale.faults(study, settings)
         elif (given := SCALES[study.reported.scale]) is not scale:
             cause = f"The effect is given in {given.phrase}, but the analysis uses {scale.phrase}."
-            yield study.id, "effect_scale", cause, "give the study's means and SDs"
+            yield Fault("other_scale", study.id, "effect_scale", cause, mend)
     yield from scale.table_faults(studies, settings)
 
 
@@ -293,4 +491,4 @@ def _baseline_fault(study: Comparison) -> Fault | None:
     what = "baseline" if time == "pre" else "control mean"
     fault = "is not positive" if cell.mean <= 0 else "is within two standard errors of zero"
     cause = f"The {what} {cell.mean:g} {fault}, so a percentage of it means nothing."
-    return study.id, f"mean_{time}_{group}", cause, "correct it"
+    return Fault("baseline_near_zero", study.id, f"mean_{time}_{group}", cause, "correct it")

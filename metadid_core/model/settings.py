@@ -69,7 +69,9 @@ class ModelSettings(BaseModel, frozen=True):
         default="relative",
         title="Scale",
         description="Use percentages where 0 means none, as for weight or a symptom score that starts at 0. Use own "
-        "units if every study used the same instrument. Otherwise use standardised effects, which are in SDs.",
+        "units if every study used the same instrument. Otherwise use standardised effects, which are in SDs. "
+        "A ratio of means suits amounts that are always above 0. For events, use a risk ratio or an odds ratio if "
+        "each person can have only one, and a rate ratio for events over time.",
     )
     measures_share_unit: Annotated[
         bool, Methods({True: "The different measures were taken to have the same unit and range."})
@@ -298,6 +300,25 @@ class ModelSettings(BaseModel, frozen=True):
         description="Where a study reports no SD and uses that of other studies, the borrowed SD is multiplied by "
         "this number. A larger number gives that study less weight.",
     )
+    overdispersion: Annotated[
+        bool | None,
+        AssumptionControl("Heterogeneity"),
+        Methods(
+            {
+                True: "Counts were allowed to be overdispersed, through an extra normal error on the log scale "
+                "in every group and period, with an estimated SD."
+            }
+        ),
+        Alternatives(
+            "how much the counts vary",
+            {True: "Counts may vary more than by chance", False: "Counts assumed to vary only by chance"},
+        ),
+    ] = Field(
+        default=None,  # on for rates, and off for risks and odds
+        title="Counts may vary more than by chance",
+        description="Events often come in groups, as in an outbreak, so that counts rise and fall more than chance "
+        "would explain. This is called overdispersion. Allowing for it widens the interval.",
+    )
     standardiser: Annotated[
         Literal["majority", "baseline", "post"],
         AssumptionControl("Advanced"),
@@ -346,6 +367,11 @@ class ModelSettings(BaseModel, frozen=True):
         return USUAL_RHO if self.assumed_rho is None else self.assumed_rho
 
     @property
+    def allows_overdispersion(self) -> bool:
+        """Whether counts of events may be overdispersed. Unless the user has chosen, the scale decides."""
+        return self.analysis_scale.uses_exposure if self.overdispersion is None else self.overdispersion
+
+    @property
     def effect_columns(self) -> tuple[str, ...]:
         """The covariates that add to the effect or multiply it."""
         return tuple(dict.fromkeys((*self.covariates, *self.multiplicative_covariates)))
@@ -364,7 +390,11 @@ class ModelSettings(BaseModel, frozen=True):
 
     def in_use(self, name: str) -> Any:
         """The value of a setting, or the value that stands in while it is unset."""
-        stand_ins = {"assumed_rho": self.rho_in_use, "trend_covariates": self.trend_columns}
+        stand_ins = {
+            "assumed_rho": self.rho_in_use,
+            "trend_covariates": self.trend_columns,
+            "overdispersion": self.allows_overdispersion,
+        }
         return stand_ins.get(name, getattr(self, name))
 
     @field_validator("trend_covariates", mode="before")

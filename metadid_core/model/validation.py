@@ -43,6 +43,11 @@ def find_problems(analysis: Analysis) -> list[Problem]:
     checked, settings, studies = check(analysis.data), analysis.settings, analysis.studies
     faulty_rows = row_problems(analysis)
     problems = [*faulty_rows, *_setting_problems(settings, checked.ids)]
+    if not studies and analysis.uninformative:
+        cause = (
+            "In each study either nobody had the event or everybody did, so there is no ratio to estimate."
+        )
+        return [*problems, Problem(cause, "Add a study in which some people had it.", code="no_events")]
     if not studies:
         return problems or [
             Problem(
@@ -158,7 +163,7 @@ def randomisation_question(studies: Sequence[Comparison], settings: Settings) ->
     borrowing, lenders = Borrowing(studies, settings), defaultdict(list)
     for study in filter(borrowing.measures_imbalance, studies):
         lenders[study.direction].append(study)
-    level = {direction for direction, group in lenders.items() if not _clear_imbalance(group)}
+    level = {direction for direction, group in lenders.items() if not _clear_imbalance(group, settings)}
     post_only = (study for study in studies if study.traits.is_post_only)
     unmarked = [s for s in post_only if s.randomised is None and borrowing.borrows_imbalance(s)]
     if not (doubtful := [study for study in unmarked if study.direction not in level]):
@@ -182,17 +187,31 @@ def randomisation_question(studies: Sequence[Comparison], settings: Settings) ->
     )
 
 
-def _clear_imbalance(studies: Sequence[Comparison]) -> bool:
+def _clear_imbalance(studies: Sequence[Comparison], settings: Settings) -> bool:
     """Whether the studies' groups differ at baseline in one direction, by more than chance and by more than a
     trivial amount.
-
-    Differences are in baseline SDs, so that the answer is the same on every scale.
     """
-    gaps = np.array([(s.treatment.pre.mean - s.control.pre.mean) / pooled_sd(s, "pre") for s in studies])
-    errors = np.sqrt([1 / s.treatment.size("pre") + 1 / s.control.size("pre") for s in studies])
+    unit = settings.analysis_scale.prior_unit(studies) if any(s.reported for s in studies) else 1.0
+    gaps, errors = np.array([_baseline_gap(study, unit) for study in studies]).T
     # The z-scores are capped, so that one huge study, or one typing error, cannot decide the answer.
     z_scores = np.clip(gaps / errors, -2 * CLEAR, 2 * CLEAR)
     return bool(abs(z_scores.sum()) > CLEAR * len(studies) ** 0.5 and abs(median(gaps.tolist())) > NEGLIGIBLE)
+
+
+def _baseline_gap(study: Comparison, unit: float) -> tuple[float, float]:
+    """The treated group's lead at baseline, and its standard error.
+
+    They are in baseline SDs, or a log ratio for events, so that they do not depend on the analysis's scale. A
+    reported imbalance is divided by `unit`, the typical SD on its scale.
+    """
+    control, treated = study.control, study.treatment
+    if study.reported:
+        return study.reported.imbalance / unit, study.reported.imbalance_se / unit
+    if study.has_events:
+        c, t = control.pre.events + 0.5, treated.pre.events + 0.5
+        return np.log(t / treated.at_risk("pre") * control.at_risk("pre") / c), np.sqrt(1 / t + 1 / c)
+    gap = (treated.pre.mean - control.pre.mean) / pooled_sd(study, "pre")
+    return gap, np.sqrt(1 / treated.size("pre") + 1 / control.size("pre"))
 
 
 def with_requested_settings(analysis: Analysis, settings: Mapping[str, Any]) -> Analysis:

@@ -114,7 +114,7 @@ def _predicted(
     return HeldOutPrediction(model.studies[row], float(found), float(found + trend), corrected, share)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class _ModelWithoutBlock(Model):
     """A model whose likelihood omits one block, but which keeps that block's rows and parameters."""
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from metadid_core.engines import POOLED as POOLED
-from metadid_core.engines import FitError, Posterior, live, memo, stan
+from metadid_core.engines import FitError, Posterior, live, memo, prepared_model, stan
 from metadid_core.model import (
     THETA,
     Analysis,
@@ -20,7 +20,6 @@ from metadid_core.model import (
     Model,
     Settings,
     WordingSettings,
-    build_model,
     describe,
     disabled_reason,
     estimate,
@@ -353,7 +352,7 @@ def _bytes_held(model: Model) -> int:
 
 @memo(64, weigh=_bytes_held, maxbytes=60_000_000)
 def _model(analysis: Analysis) -> Model:
-    return build_model(analysis)
+    return prepared_model(analysis)
 
 
 @memo(256, weigh=lambda result: _bytes_held(result[0]) + result[1].nbytes, maxbytes=150_000_000)

@@ -43,6 +43,8 @@ from metadid_core.studies import (
 
 #: What formats 1 and 2 wrote for settings that nobody had chosen, and whose defaults have since been corrected.
 _OLD_DEFAULTS = {"standardiser": "baseline", "trend_covariates": [], "assumed_rho": USUAL_RHO}
+#: Standard columns since format 3. In an older file, a column with such a name is one of the user's own.
+_RATIO_COLUMNS = {*columns.EVENTS, *columns.EXPOSURES, *columns.RATIOS, "imbalance", "imbalance_se"}
 #: Format 2 saved a dismissed warning as "studies: text". These patterns match the start of each text.
 _OLD_WARNINGS = {
     "sd_like_se": "An SD is as small",
@@ -118,7 +120,7 @@ def from_version_2(work: OutcomeAnalysis) -> OutcomeAnalysis:
     """
     every = (work.settings, *(scenario.settings for scenario in work.scenarios))
     covariates = {name for settings in every for names in settings.chosen_columns.values() for name in names}
-    work = _with_own_columns(work, covariates & {*CELL_COUNTS, "same_people"})
+    work = _with_own_columns(work, covariates & {*CELL_COUNTS, "same_people"} | _RATIO_COLUMNS)
     work = replace(work, dismissed=tuple(map(_as_dismissal_key, work.dismissed)))
     several = len(named_measures(check(work.analysis.data).studies)) > 1
 

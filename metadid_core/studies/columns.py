@@ -2,7 +2,7 @@
 
 from typing import cast
 
-from metadid_core.studies.study import OBSERVED_CELLS, Design, Group, Time
+from metadid_core.studies.study import DESIGNS, OBSERVED_CELLS, Design, Group, Time
 
 GROUPS: tuple[Group, ...] = ("control", "treatment")
 TIMES: tuple[Time, ...] = ("pre", "post", "change")
@@ -20,9 +20,15 @@ SDS = tuple(name for name in MEASURES if name.startswith("sd_"))
 #: Lists those of a row's SDs that were borrowed from other studies.
 BORROWED = "sd_borrowed"
 CORRELATIONS = ("rho", "rho_control", "rho_treatment")
-ESTIMATES = ("effect", "effect_se", "effect_variance", "trend", "trend_se")
+EVENTS = tuple(name.replace("n_", "events_", 1) for name in CELL_COUNTS)
+EXPOSURES = tuple(name.replace("n_", "exposure_", 1) for name in CELL_COUNTS)
+#: A reported ratio, and the ends of its 95% confidence interval.
+RATIOS = ("effect_ratio", "ratio_lower", "ratio_upper")
+EFFECTS = ("effect", "effect_se", "effect_variance", *RATIOS)
+BIASES = ("trend", "trend_se", "imbalance", "imbalance_se")
+ESTIMATES = (*EFFECTS, *BIASES)
 CLUSTERING = ("clusters_control", "clusters_treatment", "icc")
-NUMERIC = (*ALL_COUNTS, *MEASURES, *CORRELATIONS, *ESTIMATES, *CLUSTERING)
+NUMERIC = (*ALL_COUNTS, *MEASURES, *EVENTS, *EXPOSURES, *CORRELATIONS, *ESTIMATES, *CLUSTERING)
 _YES_OR_NO = ("randomised", "crossover", "same_people")
 _READING_AIDS = ("direction", "values_confirmed", BORROWED)
 STANDARD = ("study_id", "design", *NUMERIC, "effect_scale", "change_unit", *_YES_OR_NO, *_READING_AIDS)
@@ -46,6 +52,12 @@ def required(design: Design) -> tuple[str, ...]:
     return (*counts, *(f"{stat}_{time}_{group}" for group, time in cells for stat in ("mean", "sd")))
 
 
+def required_events(design: Design) -> tuple[str, ...]:
+    """Return the columns of events that a row of this design must fill. Events have no change scores."""
+    cells = OBSERVED_CELLS["did" if DESIGNS[design].has_change_scores else design]
+    return tuple(f"events_{time}_{group}" for group, time in cells)
+
+
 def as_covariate(heading: str) -> str:
     """Mark a heading as a covariate, so that it is never read as a standard column."""
     return heading + _COVARIATE
@@ -58,9 +70,9 @@ def is_covariate(heading: str) -> bool:
 
 def describe(column: str) -> str:
     """Return the label of a standard column, such as "control after SD". Other names are returned unchanged."""
-    if column in (*MEASURES, *CELL_COUNTS):
+    if column in (*MEASURES, *CELL_COUNTS, *EVENTS, *EXPOSURES):
         stat, time, group = column.split("_")
-        suffix = {"mean": "", "sd": " SD", "se": " SE", "n": " n"}[stat]
+        suffix = {"mean": "", "sd": " SD", "se": " SE"}.get(stat, f" {stat}")
         return f"{group} {TIME_LABELS[cast(Time, time)]}{suffix}"
     return _DESCRIPTIONS.get(column, column)
 
@@ -82,6 +94,11 @@ _DESCRIPTIONS = {
     "change_unit": "change unit",
     "values_confirmed": "values confirmed",
     BORROWED: "borrowed SDs",
+    "effect_ratio": "reported ratio",
+    "ratio_lower": "lower 95% limit of the ratio",
+    "ratio_upper": "upper 95% limit of the ratio",
+    "imbalance": "baseline imbalance",
+    "imbalance_se": "SE of the baseline imbalance",
     "trend": "control arm's change",
     "trend_se": "SE of the control arm's change",
 }

@@ -39,6 +39,7 @@ class Display:
     is_percent: bool = False
     is_standardised: bool = False
     log_axis: bool = False  # parameters are logarithms, and are shown as ratios
+    of_events: bool = False  # the studies count events, rather than measure means
 
     @property
     def null(self) -> float:
@@ -73,4 +74,8 @@ DISPLAYS: dict[ScaleName, Display] = {
     ),
     "absolute": Display("outcome units", has_unit=True),
     "smd": Display("{}s", {"before": "baseline SD", "after": "SD"}, is_standardised=True),
+    "ratio_of_means": Display("ratio of means", log_axis=True),
+    "odds_ratio": Display("odds ratio", log_axis=True, of_events=True),
+    "risk_ratio": Display("risk ratio", log_axis=True, of_events=True),
+    "rate_ratio": Display("rate ratio", log_axis=True, of_events=True),
 }

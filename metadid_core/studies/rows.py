@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from metadid_core.studies import columns, numbers, percents, tables, words
+from metadid_core.studies import columns, events, numbers, percents, tables, words
 from metadid_core.studies.columns import BORROWED, CLUSTERING, ESTIMATES, GROUPS, TIMES, describe, required
 from metadid_core.studies.dataset import Note
 from metadid_core.studies.display import DISPLAYS
@@ -21,21 +21,41 @@ NAN = math.nan
 LARGEST, SMALLEST = 1e50, 1e-50
 _REQUIRED = {design: frozenset(required(design)) for design in DESIGNS}
 _DESIGNS = "controlled before-after, change scores, post-only or uncontrolled before-after"
-_SCALES = "relative (a fraction of the baseline), absolute (a mean difference) or smd (a standardised mean difference)"
+_SCALES = (
+    "relative (a fraction of the baseline), absolute (a mean difference), smd (a standardised mean difference), "
+    "odds ratio, risk ratio, rate ratio or ratio of means"
+)
 _UNITS = "percent, fraction or outcome (for the outcome's own units)"
-_RESULTS = (*columns.ALL_COUNTS, *columns.MEASURES, *columns.CORRELATIONS)
+_RESULTS = (
+    *columns.ALL_COUNTS,
+    *columns.MEASURES,
+    *columns.EVENTS,
+    *columns.EXPOSURES,
+    *columns.CORRELATIONS,
+)
+_STATISTICS = ("mean", "sd", "events", "exposure")  # in the order of the fields of a Cell
 _CLUSTERS = tuple(f"clusters_{group}" for group in GROUPS)
 _SD_FOR = {name: "sd" + name[2:] for name in columns.MEASURES if name.startswith("se_")}
 _DERIVABLE = _SD_FOR | {f"n_post_{group}": f"n_{group}" for group in GROUPS}
 # A few people can miss the baseline and come later. Many more than that suggest a fresh sample.
 _MOST_GROWTH = 1.2
-_POSITIVE = frozenset({*_SD_FOR, *_SD_FOR.values(), "effect_se", "effect_variance", "trend_se"})
+_POSITIVE = frozenset(
+    {*_SD_FOR, *_SD_FOR.values(), "effect_se", "effect_variance", "trend_se", "imbalance_se"}
+).union(columns.EXPOSURES, columns.RATIOS)
 
 
 def possible_designs(given: set[str]) -> list[Design]:
     """Return the designs whose required columns are all in `given`, the most complete design first."""
-    given = _with_derivable(given)
+    given = _with_derivable(_events_as_means(given))
     return [design for design in DESIGNS if _REQUIRED[design] <= given]
+
+
+def _events_as_means(given: set[str]) -> set[str]:
+    """Let each count of events stand for its cell's n, mean and SD, so that one rule finds every row's design."""
+    cells = (name.split("_")[1:] for name in given.intersection(columns.EVENTS))
+    return given.union(
+        *({f"n_{group}", f"mean_{time}_{group}", f"sd_{time}_{group}"} for time, group in cells)
+    )
 
 
 def _with_derivable(given: set[str]) -> set[str]:
@@ -49,7 +69,7 @@ def inferred_design(given: set[str]) -> Design:
     A missing SD or n never causes a control group or baselines to be ignored. The fuller design is returned,
     so that the missing value is reported as a problem.
     """
-    designs = list(DESIGNS)
+    given, designs = _events_as_means(given), list(DESIGNS)
     if any(f"mean_{time}_control" in given for time in TIMES):
         designs.remove("pp")
     if all(name in given for name in _REQUIRED["did"] if name.startswith("mean_")):
@@ -122,8 +142,15 @@ class RowParser:
         values |= self._clustering(values)
 
         reported = None
-        if not given.isdisjoint(ESTIMATES[:3]) and (stated not in possible if stated else not possible):
+        if not given.isdisjoint(columns.EFFECTS) and (stated not in possible if stated else not possible):
             design, reported = stated, self._reported(stated)
+            if (
+                reported and reported.imbalance_se > 0
+            ):  # so even a study of change scores has seen its baseline
+                design = "did"
+            values = {name: value for name, value in values.items() if name not in columns.EVENTS}
+        elif not given.isdisjoint(columns.EVENTS):
+            design = self._design_of_events(stated, given, possible)
         else:
             design = stated or self._infer(given)
             if design is not None:
@@ -137,7 +164,8 @@ class RowParser:
             cause = "A crossover trial has a control period, and this row has none."
             remedy = "Type the control period's results, or clear this cell."
             self.add_problem("crossover_without_control", "crossover", cause, remedy)
-        same_people = self._same_people(design, values)
+        of_events = DISPLAYS[reported.scale].of_events if reported else not given.isdisjoint(columns.EVENTS)
+        same_people = self._same_people(design, values, of_events=of_events)
         if self.problems or design is None:
             return None
         control, treatment = (self._arm(group, design, values, same_people=same_people) for group in GROUPS)
@@ -161,14 +189,30 @@ class RowParser:
             borrowed=borrowed,
         )
 
-    def _same_people(self, design: Design | None, values: Mapping[str, float]) -> bool:
+    def _design_of_events(
+        self, stated: Design | None, given: set[str], possible: list[Design]
+    ) -> Design | None:
+        """Return the design of a row of events, and record the problems of its counts."""
+        if not (design := stated or self._infer(given)):
+            return None
+        design = "did" if DESIGNS[design].has_change_scores else design
+        for fault in events.event_faults(design, self.text, given):
+            self.add_problem(*fault)
+        if not self.problems:
+            self._note_unused_cells(design, given, possible)
+        return design
+
+    def _same_people(self, design: Design | None, values: Mapping[str, float], *, of_events: bool) -> bool:
         """Return whether the same people were measured before and after treatment.
 
-        A blank means yes, but is a problem if a group is much larger after treatment than before.
+        A blank means yes, but is a problem if a group is much larger after treatment than before. Events before
+        and after are taken to be independent, as those of different people are, unless a correlation is given.
         """
         stated = self.word("same_people", words.YES_NO, "yes or no")
         if stated is False and any(values.get(name) for name in columns.CORRELATIONS):
             self.add_note("its correlation was not used, since different people were measured at each time.")
+        if of_events and design and not DESIGNS[design].is_post_only:
+            return stated is not False and not values.keys().isdisjoint(columns.CORRELATIONS)
         if design and DESIGNS[design].has_baseline and numbers.is_missing(self.text.get("same_people", "")):
             for group in GROUPS:
                 before, after = _size(values, "pre", group), _size(values, "post", group)
@@ -316,16 +360,20 @@ class RowParser:
                     self.add_problem(
                         "missing_value", column, cause, f"Type the value{other}, or leave the study out."
                     )
-        elif not DESIGNS[design].has_all_cells and DESIGNS[possible[0]].has_all_cells:
+        else:
+            self._note_unused_cells(design, given, possible)
+
+    def _note_unused_cells(self, design: Design, given: set[str], possible: list[Design]) -> None:
+        """Record a note if the row gives results that its design does not use."""
+        label = DESIGNS[design].label.lower()
+        if not DESIGNS[design].has_all_cells and DESIGNS[possible[0]].has_all_cells:
             self.add_note(
                 f"analysed as {label}, as its design says, although it has results for both groups before and after."
             )
         elif self.inferred and DESIGNS[design].is_post_only:
-            unused = [
-                name for name in given - _REQUIRED[design] if name.startswith(("mean_pre", "mean_post"))
-            ]
-            lacking = ", ".join(describe(name) for name in required("did") if name not in given)
-            if unused:
+            needed = required("did") if given.isdisjoint(columns.EVENTS) else columns.required_events("did")
+            lacking = ", ".join(describe(name) for name in needed if name not in given)
+            if any(name.startswith(("mean_pre", "events_pre")) for name in given):
                 self.add_note(
                     f"analysed as {label}, because a controlled before-after study would also need: {lacking}."
                 )
@@ -336,6 +384,8 @@ class RowParser:
         scale = self.word("effect_scale", words.SCALE_WORDS, _SCALES)
         for fault in percents.effect_faults(self.text, values, scale):
             self.add_problem("percent_effect", *fault)
+        for ratio_fault in events.ratio_faults(self.text, values, scale):
+            self.add_problem(*ratio_fault)
         if scale and DISPLAYS[scale].is_percent:
             signed = [name for name in values if percents.has_percent_sign(self.text[name])]
             values |= {name: values[name] / 100 for name in signed}
@@ -347,14 +397,32 @@ class RowParser:
             self.add_problem("missing_value", "design", needed, f"Type {_DESIGNS}.")
         if scale is None and "effect_scale" not in faulty:
             self.add_problem("missing_value", "effect_scale", needed, f"Type {_SCALES}.")
-        for column in ("effect", "effect_se"):
+        is_ratio = not self.readings.keys().isdisjoint(columns.RATIOS)
+        for column in columns.RATIOS if is_ratio else ("effect", "effect_se"):
             if column not in values and not faulty & {column, "effect_variance"}:
                 self.add_problem("missing_value", column, needed, "Type the value, or leave the study out.")
+        if is_ratio and not self.problems:
+            values |= events.on_log_scale(values)
         self._check_trend(design, values)
+        self._check_imbalance(design)
         if self.problems or scale is None:
             return None
-        trend, trend_se = values.get("trend", NAN), values.get("trend_se", NAN)
-        return ReportedEffect(values["effect"], values["effect_se"], scale, trend, trend_se)
+        biases = {name: values[name] for name in columns.BIASES if name in values}
+        return ReportedEffect(values["effect"], values["effect_se"], scale, from_arms=False, **biases)
+
+    def _check_imbalance(self, design: Design | None) -> None:
+        """Check that a reported baseline imbalance suits the design and has a standard error."""
+        given = {"imbalance", "imbalance_se"} & self.readings.keys()
+        if given and design and not DESIGNS[design].has_control_change:
+            cause = (
+                f"The {DESIGNS[design].label.lower()} design does not compare two groups before treatment."
+            )
+            remedy = "Clear the imbalance and its SE, or correct the design."
+            self.add_problem("imbalance_not_observed", min(given), cause, remedy)
+        elif len(given) == 1:
+            (absent,) = {"imbalance", "imbalance_se"} - given
+            cause = "The baseline imbalance and its standard error are needed together."
+            self.add_problem("missing_value", absent, cause, "Type both, or clear both.")
 
     def _check_trend(self, design: Design | None, values: Mapping[str, float]) -> None:
         """Check that a reported control group's change suits the design and has a valid standard error."""
@@ -378,11 +446,12 @@ class RowParser:
     def _arm(self, group: Group, design: Design, values: Mapping[str, float], *, same_people: bool) -> Arm:
         """Build one group's `Arm` from the row's validated numbers."""
         cells = [f"{time}_{group}" for time in TIMES]
-        pre, post, change = (Cell(values.get(f"mean_{at}", NAN), values.get(f"sd_{at}", NAN)) for at in cells)
+        pre, post, change = (Cell(*(values.get(f"{stat}_{at}", NAN) for stat in _STATISTICS)) for at in cells)
         n = _size(values, "change" if DESIGNS[design].has_change_scores else "post", group)
         rho = values.get(f"rho_{group}", values.get("rho", NAN)) if same_people else 0.0
         clusters, n_pre = values.get(f"clusters_{group}", NAN), _size(values, "pre", group)
-        rho, n_pre = NAN if math.isnan(n) else rho, NAN if n_pre == n else n_pre
+        is_observed = n > 0 or post.events >= 0 or not same_people
+        rho, n_pre = rho if is_observed else NAN, NAN if n_pre == n else n_pre
         return Arm(n, pre, post, change, rho, clusters, n_pre)
 
 
@@ -402,6 +471,12 @@ def out_of_range(column: str, value: float) -> tuple[str, str] | None:
         return f"{value:g} is too large or too small to calculate with.", "Check it, or use other units."
     if column in columns.ALL_COUNTS and value < 2:
         return f"A group needs at least 2 people, not {value:g}.", "Type the number of people analysed."
+    if column in columns.EVENTS and (value < 0 or value % 1):
+        cause = f"A number of events must be a whole number of at least 0, not {value:g}."
+        return (
+            cause,
+            "Type the count itself. If this is a risk or a rate, multiply it by the people or the exposure.",
+        )
     if column in _CLUSTERS and (value < 1 or value % 1):
         remedy = (
             "Type how many clusters the group has, or leave it blank if people were allocated individually."

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Design = Literal["did", "did_change", "rct", "pp"]
-ScaleName = Literal["relative", "absolute", "smd"]
+ScaleName = Literal["relative", "absolute", "smd", "ratio_of_means", "odds_ratio", "risk_ratio", "rate_ratio"]
 Direction = Literal["higher", "lower"]
 Group = Literal["control", "treatment"]
 Time = Literal["pre", "post", "change"]
@@ -74,10 +74,12 @@ OBSERVED_CELLS = {design: traits.cells for design, traits in DESIGNS.items()}
 
 @dataclass(frozen=True)
 class Cell:
-    """A mean and its SD; NaN where not reported."""
+    """One group at one time: a mean and its SD, or a count of events and its exposure. NaN where not reported."""
 
     mean: float = float("nan")
     sd: float = float("nan")
+    events: float = float("nan")
+    exposure: float = float("nan")
 
 
 @dataclass(frozen=True)
@@ -100,10 +102,21 @@ class Arm:
         """Return the group's sample size at this time."""
         return self.n_pre if time == "pre" and self.n_pre > 0 else self.n
 
+    def cell(self, time: Time) -> Cell:
+        """Return the group's statistics at this time."""
+        return self.pre if time == "pre" else self.post if time == "post" else self.change
+
+    def at_risk(self, time: Time) -> float:
+        """Return the denominator of a rate: the exposure, or else the sample size, or else 1 for equal exposures."""
+        return next((total for total in (self.cell(time).exposure, self.size(time)) if total > 0), 1.0)
+
 
 @dataclass(frozen=True)
 class ReportedEffect:
-    """A published effect estimate and, optionally, the control group's change, with their standard errors."""
+    """A published effect and, optionally, the control group's change and the baseline imbalance.
+
+    Each has a standard error. On a ratio scale they are logarithms.
+    """
 
     effect: float
     effect_se: float
@@ -111,6 +124,8 @@ class ReportedEffect:
     trend: float = float("nan")
     trend_se: float = float("nan")
     from_arms: bool = False  # worked out here, from two arms' percent changes
+    imbalance: float = float("nan")
+    imbalance_se: float = float("nan")
 
 
 @dataclass(frozen=True)
@@ -118,8 +133,8 @@ class Comparison:
     """One validated row of the table: a study, or one of its arms, measures or follow-ups.
 
     Each row has its own `id`, and the rows of one study share a `name`. Either `reported` is set, or the arms
-    hold n, mean and SD for every cell that the design observes. `extras` has the user's own columns, as
-    numbers, text, or None for a blank.
+    hold n, mean and SD, or a count of events, for every cell that the design observes. `extras` has the
+    user's own columns, as numbers, text, or None for a blank.
     """
 
     id: str
@@ -148,6 +163,21 @@ class Comparison:
     @property
     def traits(self) -> DesignTraits:
         return DESIGNS[self.design]
+
+    @property
+    def has_events(self) -> bool:
+        """Whether the row's cells are counts of events."""
+        return self.treatment.post.events >= 0
+
+    @property
+    def has_means(self) -> bool:
+        """Whether the row's cells are means and SDs."""
+        return not self.reported and not self.has_events
+
+    @property
+    def gives_baselines(self) -> bool:
+        """Whether the row gives values before treatment, or else reports the imbalance between them."""
+        return self.reported.imbalance_se > 0 if self.reported else self.traits.has_baseline
 
     def group(self, group: Group) -> Arm:
         """Return the control group or the treatment group."""

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from metadid_core.studies import numbers
-from metadid_core.studies.columns import ALL_COUNTS, NUMERIC, ROW_LABELS, STANDARD
+from metadid_core.studies.columns import ALL_COUNTS, EVENTS, NUMERIC, ROW_LABELS, STANDARD
 from metadid_core.studies.dataset import Table
 from metadid_core.studies.numbers import Ambiguous, DecimalStyle, Reading
 from metadid_core.studies.words import one_spelling, vocabulary
@@ -26,6 +26,7 @@ TIME_UNITS: dict[str, str] = vocabulary(
 )
 # So that 3 months are 13 weeks, and 12 months a year.
 _WEEKS = {"hours": 1 / 168, "days": 1 / 7, "weeks": 1, "months": 52 / 12, "years": 52}
+_COUNTS = (*ALL_COUNTS, *EVENTS)
 _DURATION = re.compile(r"(?P<count>[-−]?[\d.,]+)[ -]?(?P<unit>[a-z]+)\.?")
 _OCCASION = re.compile(r"(?P<unit>[a-z]{2,}) ?(?P<count>[\d.,]+)")
 
@@ -183,11 +184,11 @@ def read_numbers(columns: Mapping[str, Sequence[str]]) -> dict[str, list[Reading
         for name, cells in (numeric | own).items()
     }
     if unclear := [name for name, column in readings.items() if Ambiguous in map(type, column)]:
-        style = numbers.style_of(numeric, ALL_COUNTS)
+        style = numbers.style_of(numeric, _COUNTS)
         for name in unclear:
             # A column of the user's own may hold lists such as "1,2", so it has no say in how others are read.
             its = style + DecimalStyle.of(own[name]) if name in own else style
-            readings[name] = numbers.read_column(columns[name], its, count=name in ALL_COUNTS)
+            readings[name] = numbers.read_column(columns[name], its, count=name in _COUNTS)
     return readings
 
 

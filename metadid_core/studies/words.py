@@ -74,13 +74,29 @@ DIRECTION_WORDS: dict[str, Direction] = vocabulary(
         "lower": "lower, low, decrease, down, less, lower is better, lower better, decrease is better",
     }
 )
-SCALE_WORDS: dict[str, ScaleName] = vocabulary(
+_RATIO_WORDS: dict[str, ScaleName] = vocabulary(
     {
-        "relative": "relative, fraction of baseline, proportion of baseline",
-        "absolute": "absolute, raw, md, wmd, mean difference, raw mean difference",
-        "smd": "smd, standardised, standardized, standardised mean difference, standardized mean difference,"
-        "g, hedges g, d, cohens d",
+        "ratio_of_means": "ratio of means, rom, response ratio",
+        "odds_ratio": "odds ratio, or",
+        "risk_ratio": "risk ratio, rr, relative risk, prevalence ratio",
+        "rate_ratio": "rate ratio, irr, incidence rate ratio",
     }
+)
+#: The names that say that a ratio is given as its logarithm. In ecology, lnRR is the log response ratio.
+LOG_RATIO_WORDS: dict[str, ScaleName] = {
+    log + word: scale for log in ("log", "ln") for word, scale in _RATIO_WORDS.items()
+} | {"lnrr": "ratio_of_means"}
+SCALE_WORDS: dict[str, ScaleName] = (
+    _RATIO_WORDS
+    | LOG_RATIO_WORDS
+    | vocabulary(
+        {
+            "relative": "relative, fraction of baseline, proportion of baseline",
+            "absolute": "absolute, raw, md, wmd, mean difference, raw mean difference",
+            "smd": "smd, standardised, standardized, standardised mean difference, standardized mean difference,"
+            "g, hedges g, d, cohens d",
+        }
+    )
 )
 YES_NO: dict[str, bool] = vocabulary(
     {

@@ -12,7 +12,7 @@ FEW_STUDIES = 5
 #: The heading of each kind of data warning, and the codes of the warnings that it covers.
 _DATA_HEADINGS = {
     "Results that may be counted twice": "total_row repeated_results repeated_effect rescaled_copy same_baseline",
-    "Control groups that may be shared": "control_sizes_differ nearly_same_control",
+    "Control groups that may be shared": "control_sizes_differ nearly_same_control same_control_events",
     "Studies that may use different units": "mixed_units two_kinds ratios",
     "Unusual means": "zero_means outlying_mean baseline_gap change_mismatch",
     "Unusual SDs or standard errors": "sd_like_se outlying_sd outlying_se impossible_sds",

@@ -155,7 +155,7 @@ def _no_study(model: Model, wanting: Sequence[Comparison]) -> str:
 
 def structure_sentences(model: Model) -> Iterator[str]:
     """Yield sentences on how the model handles several rows, clusters, crossovers, follow-up and standardising."""
-    for part in (_several_rows, _sizes, _clusters, _crossovers, _follow_up, _standardiser):
+    for part in (_several_rows, _sizes, _events, _clusters, _crossovers, _follow_up, _standardiser):
         yield from part(model)
 
 
@@ -176,11 +176,32 @@ def _several_rows(model: Model) -> Iterator[str]:
 
 
 def _sizes(model: Model) -> Iterator[str]:
-    paired = [study for study in model.studies if study.traits.has_baseline and not study.reported]
+    paired = [study for study in model.studies if study.traits.has_baseline and study.has_means]
     if uneven := [study for study in paired if study.control.n_pre > 0 or study.treatment.n_pre > 0]:
         yield f"The means before and after each have their own sample size in: {_listed(uneven)}."
     if fresh := by_study(study for study in paired if not study.same_people):
         yield f"Different people were measured before and after in: {listed(list(fresh))}. Their correlation is 0."
+
+
+def _events(model: Model) -> Iterator[str]:
+    counted = [study for study in model.studies if study.has_events]
+    if unpaired := [study for study in counted if study.traits.has_baseline and not study.same_people]:
+        yield f"Events before and after treatment are taken to be independent in: {_listed(unpaired)}."
+    # Risks and odds always have their numbers of people, and need no exposure.
+    if model.settings.analysis_scale.uses_exposure:
+        unexposed = [study for study in counted if not study.treatment.post.exposure > 0]
+        if people := [study for study in unexposed if study.treatment.n > 0]:
+            yield f"No exposure is given, so rates are events for each person in: {_listed(people)}."
+        if equal := [study for study in unexposed if not study.treatment.n > 0]:
+            yield f"No exposure is given, so it is taken to be equal in every group and period in: {_listed(equal)}."
+
+
+def uninformative_sentences(analysis: Analysis) -> Iterator[str]:
+    """Yield a sentence for the rows that are left out because nobody, or everybody, had the event."""
+    rows = analysis.uninformative
+    for who, had_it in (("nobody", False), ("everybody", True)):
+        if ids := [row.id for row in rows if bool(row.treatment.post.events) == had_it]:
+            yield f"Left out because {who} had the event, which says nothing about a ratio: {'; '.join(ids)}."
 
 
 def _clusters(model: Model) -> Iterator[str]:
@@ -237,6 +258,7 @@ def notes_of(analysis: Analysis, model: Model, units: Units) -> Iterator[str]:
     if changed := departures_of(model, units, analysis.left_out, most_names=len(left_out)):
         yield changed
     yield from (note.text for note in check(analysis.data).notes if note.study not in left_out)
+    yield from uninformative_sentences(analysis)
     if model.by_direction:
         yield (
             "Higher scores are better in some studies and lower scores in others. Effects are stated so that "

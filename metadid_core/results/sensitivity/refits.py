@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from metadid_core import hooks
-from metadid_core.engines import FitError, Posterior, live, memo
-from metadid_core.model import Analysis, Estimate, build_model, estimate
+from metadid_core.engines import FitError, Posterior, live, memo, prepared_model
+from metadid_core.model import Analysis, Estimate, estimate
 from metadid_core.results.fit import Fit, cache_key
 from metadid_core.studies import Base, DataError, check
 from metadid_core.wording import FAILS, HOLDS, NOT_COUNTED, NOT_FITTED, OWN, UNRELIABLE, Claim, joined
@@ -95,7 +95,7 @@ def leaving_out(analysis: Analysis, names: Sequence[str]) -> Changes:
 @memo(4096)
 def _refit(analysis: Analysis, level: float) -> Result:
     try:
-        model = build_model(analysis)
+        model = prepared_model(analysis)
         return replace(FitSummary.of(live.sample_posterior(model), level), base=model.base)
     except (DataError, FitError) as error:
         return NotFitted.of(error)

@@ -13,7 +13,7 @@ __all__ = ["DataWarning", "find_warnings"]
 
 def find_warnings(studies: Sequence[Comparison], scale: ScaleName) -> tuple[DataWarning, ...]:
     """Return every warning about these comparisons when they are analysed on `scale`."""
-    with_cells = [study for study in studies if study.reported is None]
+    with_cells = [study for study in studies if study.has_means]
     # An outlying mean would trigger the other checks too, so its row gets only that warning.
     strays = [w for row in with_cells for w in [*outliers.zero_means(row)] or outliers.outlying_means(row)]
     sound = _without(with_cells, strays)

@@ -127,8 +127,8 @@ def _other_sizes(column: str, groups: Groups) -> ColumnSplit | None:
     """
     if not _enough_rows(groups):
         return None
-    means = _gap(groups, lambda row: math.nan if row.reported else warning.untreated_mean(row), 1.9)
-    sds = _gap(groups, lambda row: math.nan if row.reported else warning.median_sd(row), 1.9)
+    means = _gap(groups, lambda row: warning.untreated_mean(row) if row.has_means else math.nan, 1.9)
+    sds = _gap(groups, lambda row: warning.median_sd(row) if row.has_means else math.nan, 1.9)
     if means and sds and means[0] == sds[0] and not differ_by_factor(means[1], sds[1], 1.5):
         what = f"the means and SDs are about {means[1]:.2g} times those of the other studies"
         return _split(column, groups, means[0], what, of_units=True)

@@ -16,10 +16,11 @@ _TWICE = "If this is one trial reported twice, leave out one of the rows."
 
 def duplicate_rows(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
     """Yield every warning about rows that may duplicate other rows."""
-    with_cells = [study for study in studies if not study.reported]
+    with_cells = [study for study in studies if study.has_means]
     yield from _same_arms(with_cells)
     yield from _rescaled(with_cells)
     yield from _nearly_shared_controls(with_cells)
+    yield from _same_counts([study for study in studies if study.has_events])
     yield from _same_baselines(studies)
     yield from _same_effects(studies)
     yield from total_rows(studies)
@@ -146,6 +147,32 @@ def _nearly_shared_controls(studies: Sequence[Comparison]) -> Iterator[DataWarni
                 text = f"The control groups differ only in “{describe(differing[0])}”, so they count as two groups."
                 advice = "If they are the same group, make the numbers equal."
                 yield DataWarning("nearly_same_control", (controls[one], controls[other]), f"{text} {advice}")
+
+
+def _same_counts(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
+    """Warn about different studies that have the same counts of events, in every group or in the control group.
+
+    Counts agree by chance far more often than means do, so such studies are not joined automatically.
+    """
+    warned: set[str] = set()
+    shared = "If this is one control group, give the rows one study name and add a column called Arm."
+    for code, groups, text in (
+        ("repeated_results", GROUPS, f"These rows have the same numbers of events in every group. {_TWICE}"),
+        ("same_control_events", ("control",), f"The control groups have the same size and events. {shared}"),
+    ):
+        alike = defaultdict(list)
+        for study in studies:
+            cells = [(group, time, cell) for group, time, cell in cells_of(study) if group in groups]
+            counts = tuple((cell.events, study.group(group).at_risk(time)) for group, time, cell in cells)
+            if (
+                study.id not in warned
+                and sum(_digits(number) for pair in counts for number in pair) >= COINCIDENCE
+            ):
+                alike[counts].append(study)
+        for same in alike.values():
+            if len(by_study(same)) > 1:
+                warned.update(study.id for study in same)
+                yield DataWarning(code, tuple(study.id for study in same), text)
 
 
 def _same_baselines(studies: Sequence[Comparison]) -> Iterator[DataWarning]:

@@ -216,16 +216,16 @@ def outlying_effects(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
             middle = median(turned)
             usual = max(1.48 * median(abs(effect - middle) for effect in turned), abs(middle) / 3)
         else:
-            middle, usual = 0, math.inf if display.has_unit else 1.5 if display.is_standardised else 0.5
+            middle, usual = 0, math.inf if display.has_unit else 0.5 if display.is_percent else 1.5
         for (study, (effect, error)), own in zip(known, turned, strict=True):
             least = max(OUTLYING * math.hypot(usual, error), 0 if study.reported else LARGE_EFFECT)
             if screening_scale(study) == scale and abs(own - middle) > least:
                 size = f"{effect:.0%}" if display.is_percent else f"{display.effect(effect):.3g}"
-                size += " SDs" * display.is_standardised
-                text = (
-                    f"Its effect, {size}, is unusual. Check for a misplaced decimal point, a "
-                    "wrong sign or unit, or standard errors entered as SDs."
-                )
+                size = "a ratio of " * display.log_axis + size + " SDs" * display.is_standardised
+                slips = "a misplaced decimal point, a wrong sign or unit, or standard errors entered as SDs"
+                if study.has_events:
+                    slips = "swapped groups, a wrong total, or people without the event counted as events"
+                text = f"Its effect, {size}, is unusual. Check for {slips}."
                 yield DataWarning("outlying_effect", (study.id,), text)
 
 
@@ -245,21 +245,29 @@ def outlying_ses(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
 
 
 def screening_scale(study: Comparison) -> ScaleName:
-    """Return the scale on which a row is screened: that of its reported effect, or else the standardised one."""
-    return study.reported.scale if study.reported else "smd"
+    """Return the scale on which a row is screened: that of its reported effect, or else one that suits its cells."""
+    return study.reported.scale if study.reported else "rate_ratio" if study.has_events else "smd"
 
 
 def rough_effect(study: Comparison, scale: ScaleName) -> tuple[float, float] | None:
     """Return a rough unadjusted effect and standard error on `scale`, or None if they cannot be computed."""
     if study.reported:
         return (study.reported.effect, study.reported.effect_se) if study.reported.scale == scale else None
-    display = DISPLAYS[scale]
+    display, cells = DISPLAYS[scale], cells_of(study)
+    signs = [1 if (group == "treatment") == (time != "pre") else -1 for group, time, _ in cells]
+    if study.has_events and display.of_events:
+        logs = [
+            math.log((cell.events + 0.5) / study.group(group).at_risk(time)) for group, time, cell in cells
+        ]
+        return sum(sign * log for sign, log in zip(signs, logs, strict=True)), math.sqrt(
+            sum(1 / (cell.events + 0.5) for *_, cell in cells)
+        )
+    if study.has_events or display.log_axis:
+        return None
     yardstick = median_sd if display.is_standardised else warning.untreated_mean
     divisor = 1.0 if display.has_unit else yardstick(study)
     if not divisor > 0:
         return None
-    cells = cells_of(study)
-    signs = (1 if (group == "treatment") == (time != "pre") else -1 for group, time, _ in cells)
     effect = sum(sign * cell.mean for sign, (*_, cell) in zip(signs, cells, strict=True))
     error = math.hypot(*(cell.sd / math.sqrt(study.group(group).size(time)) for group, time, cell in cells))
     return effect / divisor, error / divisor

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from metadid_core.engines import FitError, live, memo
+from metadid_core.engines import FitError, live, memo, prepared_model
 from metadid_core.model import (
     NAIVE,
     SCALES,
@@ -12,7 +12,6 @@ from metadid_core.model import (
     Estimate,
     Marginal,
     Settings,
-    build_model,
     estimate,
 )
 from metadid_core.studies import DataError
@@ -86,7 +85,7 @@ def _fit_both(world: Simulation) -> BothModels:
     analysis, effects, refusals = simulate_studies(world), {}, {}
     for model, own in zip(MODELS, (analysis, analysis.with_settings(**NAIVE)), strict=True):
         try:
-            effects[model] = live.sample_posterior(build_model(own)).pooled.merged
+            effects[model] = live.sample_posterior(prepared_model(own)).pooled.merged
         except DataError as error:
             refusals[model] = _why(own, error)
         except FitError:
