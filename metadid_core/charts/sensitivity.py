@@ -11,6 +11,7 @@ import numpy as np
 from metadid_core.charts import style
 from metadid_core.charts.density import Curve, density_chart
 from metadid_core.charts.style import GREY, INK, NAIVE_COLOUR, PHONE, POOLED_COLOUR, Row, layer
+from metadid_core.model import SHIFT_SETTINGS, label
 from metadid_core.results import Fit
 from metadid_core.results.sensitivity.overview import Overview
 from metadid_core.results.sensitivity.refits import FitSummary, Refit, claim, fitted
@@ -243,19 +244,23 @@ def sweep_chart(sweep: Sweep) -> alt.LayerChart:
 
 
 def tipping_chart(tipping: Tipping) -> alt.LayerChart:
-    """Draw the pooled effect against the extra time trend, marking the tipping point and the control groups."""
-    fit, position = tipping.fit, tipping.fit.units.display.position
-    start, reach = position(fit.settings.pp_trend_shift), position(_reach(tipping))
-    rows = _path_rows(fit, tipping.shifts, fit.units)
-    near = [row for row in rows if abs(row["x"] - start) <= 1.001 * reach]
-    low, high = style.padded([start - reach, start + reach], 0.02)
-    turned = f"; above {fit.units.null_name} is better" if fit.mixed_directions else ""
-    title = f"Extra trend in uncontrolled studies ({fit.units.name}{turned})"
-    scale, axis = alt.Scale(domain=[low, high], nice=False), style.effect_ticks(fit.units, "x", tickCount=8)
-    # Enough quantiles of a long list look the same as all of it.
-    seen = np.sort(position(tipping.seen))[:: len(tipping.seen) // 300 + 1].tolist()
+    """Draw the pooled effect against a setting, marking the tipping point and, for a trend, the control groups."""
+    fit, units, position = tipping.fit, tipping.units, tipping.units.display.position
+    rows, start = _path_rows(fit, tipping.shifts, units), position(tipping.start)
+    if tipping.setting in SHIFT_SETTINGS:
+        reach = position(_reach(tipping))
+        rows = [row for row in rows if abs(row["x"] - start) <= 1.001 * reach]
+        low, high = style.padded([start - reach, start + reach], 0.02)
+        unit = units.name + f"; above {units.null_name} is better" * fit.mixed_directions
+        # Enough quantiles of a long list look the same as all of it.
+        seen = np.sort(position(tipping.seen))[:: len(tipping.seen) // 300 + 1].tolist()
+    else:
+        (low, high), unit, seen = style.padded([0, position(1.0)], 0.02), "% of the baseline difference", []
+    scale, axis = alt.Scale(domain=[low, high], nice=False), style.effect_ticks(units, "x", tickCount=8)
     rug = layer([{"x": value} for value in seen if low <= value <= high], x="x")
-    layers = _path(fit, near, alt.X("x:Q", title=title, scale=scale, axis=axis))
+    layers = _path(
+        fit, rows, alt.X("x:Q", title=f"{label(tipping.setting)} ({unit})", scale=scale, axis=axis)
+    )
     layers.append(rug.mark_rule(color=style.DESIGN_COLOURS["did"], strokeWidth=2, y=HEIGHT - 14, y2=HEIGHT))
     if tipping.point is None:
         layers += _marker(OWN, start)
@@ -268,7 +273,7 @@ def tipping_chart(tipping: Tipping) -> alt.LayerChart:
 
 def _reach(tipping: Tipping) -> float:
     """Return half the width of the x axis, in coarse steps so that the axis seldom changes as a slider moves."""
-    start = tipping.fit.settings.pp_trend_shift
+    start = tipping.start
     distances = sorted({round(abs(shift - start), 12) for shift in tipping.shifts.values()}, reverse=True)
     if tipping.point is None:
         return distances[0]

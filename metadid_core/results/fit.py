@@ -23,8 +23,10 @@ from metadid_core.model import (
     describe,
     disabled_reason,
     estimate,
+    expected_regression,
     posterior_predictive,
     quantiles,
+    start_apart,
 )
 from metadid_core.studies import (
     DESIGN_LABELS,
@@ -39,7 +41,16 @@ from metadid_core.studies import (
     listed,
     tables,
 )
-from metadid_core.wording import Tested, Units, bias_sentences, caveats, departures, effect_sentence, notes_of
+from metadid_core.wording import (
+    Tested,
+    Units,
+    bias_sentences,
+    caveats,
+    departures,
+    double_headline,
+    effect_sentence,
+    notes_of,
+)
 
 STUDY_VALUES = ("effect", "trend", "imbalance")
 # Studies × draws of study-level values in all, and in one pass.
@@ -228,6 +239,32 @@ class Fit:
         """The headline sentence, which gives the pooled effect and its interval."""
         return effect_sentence(self.estimate(), self.settings, self.mixed_directions, self.units)
 
+    @cached_property
+    def second_result(self) -> "Fit | None":
+        """The live fit with the opposite assumption about regression to the mean, if its conclusion differs.
+
+        Unless the main analysis allows for regression to the mean, it is tried only if the groups start apart.
+        """
+        own = self.settings.regression_to_mean
+        if not (own or start_apart(self.model, self.posterior.draws)):
+            return None
+        try:
+            other = variant(self, regression_to_mean=0 if own else expected_regression(self.model))
+        except FitError:
+            return None
+        # Two intervals give one conclusion if each end is on the same side of no effect, and of the threshold.
+        sides = [
+            [(effect.lower > line, effect.upper < line) for line in (0, self.boundary)]
+            for effect in (self.estimate(), other.estimate())
+        ]
+        return other if sides[0] != sides[1] else None
+
+    @property
+    def headline(self) -> list[str]:
+        """The result in one sentence or, if there is a `second_result`, a heading and two paragraphs."""
+        other = self.second_result
+        return double_headline(self.sentence, other.sentence, self.settings) if other else [self.sentence]
+
     @property
     def caveats(self) -> list[str]:
         """The sentences that limit how far the result can be trusted."""
@@ -280,6 +317,8 @@ class Fit:
             "study_effects": self.study_effects().to_dict("records"),
             "diagnostics": {"ok": True, **diagnostics},  # an engine raises rather than return a failed fit
             "notes": self.notes,
+            "second_result": (other := self.second_result)
+            and {"regression_to_mean": other.settings.regression_to_mean, **asdict(other.estimate())},
         }
 
     @property
@@ -292,9 +331,10 @@ class Fit:
     def __repr__(self) -> str:
         counts = ", ".join(f"{n} {DESIGN_LABELS[d].lower()}" for d, n in self.design_counts.items() if n)
         lines = [
-            self.sentence,
+            *self.headline,
             f"This is based on {self.study_count} ({counts}).",
             f"The predicted effect in a new study is {self.units.full(self.estimate('treatment_effect_new'))}.",
+            *([_how_to_settle(other)] if (other := self.second_result) else []),
             *filter(None, [self.departures]),
         ]
         if groups := self.warnings:
@@ -302,6 +342,12 @@ class Fit:
             lines += [f"- {heading} ({len(group)}): {_in_brief(group)}" for heading, group in groups.items()]
         lines += ["", "fit.details, or metadid fit --details, lists every assumption, note and warning."]
         return "\n".join(lines)
+
+
+def _how_to_settle(other: Fit) -> str:
+    """Say which result the fit holds, and which setting gives the other."""
+    setting = f"regression_to_mean={other.settings.regression_to_mean:g}"
+    return f"This fit, with its prediction, is the first of the two results. For the second, set {setting}."
 
 
 def _in_brief(warnings: list[str | DataWarning]) -> str:

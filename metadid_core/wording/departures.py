@@ -92,6 +92,14 @@ def setting_in_words(name: str, value: bool | str | float | tuple[str, ...]) -> 
     return f"{100 * value:g}%" if name == REQUESTED[REGRESSION] else f"{value:g}"
 
 
+def closing(share: float) -> str:
+    """Return a clause that says what this value of `regression_to_mean` assumes."""
+    percent = setting_in_words("regression_to_mean", share)
+    return (
+        f"{percent} of the difference between the groups at baseline would have disappeared without treatment"
+    )
+
+
 def _priors(model: Model, units: Units) -> Iterator[str]:
     priors, used = model.settings.priors, model.priors_in_use
     if chosen := priors.chosen():
@@ -112,6 +120,8 @@ def definition(label: str, changes: Mapping[str, Any], units: Units, used: Colle
             if name in used
         ]
         return f"“{label}” ({units.name}): {'; '.join(each)}." if each else ""
+    if share := changes.get("regression_to_mean"):
+        return f"“{label}”: in studies that are not marked as randomised, {closing(share)}."
     if (doubt := changes.get("pp_trend_discrepancy")) is None:
         return ""
     if not doubt:

@@ -16,7 +16,7 @@ from metadid_core.model import (
     typical_follow_up,
 )
 from metadid_core.studies import Comparison, by_study, check, count_of, listed
-from metadid_core.wording.departures import departures_of, setting_in_words
+from metadid_core.wording.departures import closing, departures_of
 from metadid_core.wording.units import Units
 
 UNRELIABLE = "No reliable result could be computed."
@@ -41,11 +41,7 @@ def _not_parallel(model: Model, units: Units) -> Iterator[str]:
     settings, borrowing = model.settings, model.borrowing
     which = "In studies that are not marked as randomised"
     if regressing := list(filter(borrowing.regresses, model.studies)):
-        share = setting_in_words("regression_to_mean", settings.regression_to_mean)
-        yield (
-            f"{which}, {share} of the difference between the groups at baseline is assumed to disappear even "
-            "without treatment (regression to the mean)."
-        )
+        yield f"{which}, it is assumed that {closing(settings.regression_to_mean)} (regression to the mean)."
     if lacking := [row for row in regressing if borrowing.lacks_imbalance(row)]:
         how = "one like that of the studies which do" if borrowing.borrows_imbalance(lacking[0]) else "none"
         yield f"Studies that do not report that difference are assumed to have {how}."

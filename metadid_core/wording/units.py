@@ -128,6 +128,10 @@ class Units:
         size = self.size(self.exact(abs(value)), named=named)
         return f"{size} {ways(mixed_directions)[value > 0]}" if value else size
 
+    def difference(self, value: float, mixed_directions: bool) -> str:
+        """Format an estimated difference with its direction, such as "0.97 SDs higher"."""
+        return f"{self.size(self.number(abs(value), self.precision))} {ways(mixed_directions)[value >= 0]}"
+
     def center(self, estimate: Estimate) -> str:
         """Format an estimate's median, rounded to suit the width of its interval."""
         return self.number(estimate.value, self.precision or estimate.upper - estimate.lower)

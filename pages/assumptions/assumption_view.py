@@ -1,7 +1,7 @@
 """The chart and sentences that update while an assumption's slider moves."""
 
-from metadid_core.charts import Curve, Window, density_chart, style
-from metadid_core.model import ASSUMPTION_CONTROLS, NAIVE, disabled_reason
+from metadid_core.charts import Curve, Window, density_chart, paths_chart, style
+from metadid_core.model import ASSUMPTION_CONTROLS, NAIVE, average_study, disabled_reason
 from metadid_core.results import Fit, baseline_fit, variant
 from pages.shared import fit_sentences
 from pages.shared.slider.live_view import LiveView, headline
@@ -25,3 +25,9 @@ def picture(fit: Fit) -> LiveView:
         "trust": [fit_sentences.uncontrolled_weight_sentence(fit)] if borrows else [],
     }
     return LiveView(paragraphs, {"posterior": density_chart(curves, fit.units, window)})
+
+
+def picture_with_paths(fit: Fit) -> LiveView:
+    """Return the same view, with a drawing of an average study's groups before and after."""
+    view, paths = picture(fit), paths_chart(average_study(fit.model, fit.medians), fit.units)
+    return LiveView(view.paragraphs, {**view.charts, "paths": paths})

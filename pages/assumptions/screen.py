@@ -5,15 +5,17 @@ from functools import partial
 import streamlit as st
 
 from metadid_core.model import ASSUMPTION_CONTROLS, disabled_reason, parameter_ranges
+from metadid_core.results.sensitivity.tipping import SHARE_UNITS
 from metadid_core.studies import check
 from metadid_core.wording import Units, departures
-from pages.assumptions.assumption_view import picture
+from pages.assumptions.assumption_view import picture, picture_with_paths
 from pages.data.fitting import current_fit
-from pages.shared import controls, drawing, panels, state
+from pages.shared import controls, drawing, glossary, panels, state
 from pages.shared.slider.live_view import Scene
 from pages.shared.slider.ranges import SliderRange
 
-TABS = ("Biases", "Heterogeneity", "Covariates", "Advanced")
+PARALLEL_TRENDS = ASSUMPTION_CONTROLS["regression_to_mean"].tab
+TABS = ("Biases", PARALLEL_TRENDS, "Heterogeneity", "Covariates", "Advanced")
 # The controls for the time trend come first, from the most general to the most specific.
 ORDER = dict.fromkeys(["time_trend", "pp_trend_discrepancy", "pp_trend_shift", *ASSUMPTION_CONTROLS])
 TRACKS = {
@@ -24,13 +26,17 @@ TRACKS = {
 }
 
 
-def shift_control() -> None:
-    """Show the slider for the extra time trend in uncontrolled studies."""
+def shift_range() -> SliderRange:
+    """Return the range of a slider for an extra time trend."""
     reach = 2 * settings.analysis_scale.prior_unit(analysis.studies) if analysis.studies else 1
     units = Units.of(settings)
     show = partial(units.shift, mixed_directions=check(analysis.data).mixed_directions)
-    track = SliderRange(parameter_ranges.linear_steps(-reach, reach, 100), show, units.display)
-    controls.setting_slider("pp_trend_shift", track, scene)
+    return SliderRange(parameter_ranges.linear_steps(-reach, reach, 100), show, units.display)
+
+
+def shift_control() -> None:
+    """Show the slider for the extra time trend in uncontrolled studies."""
+    controls.setting_slider("pp_trend_shift", shift_range(), scene)
     if scene:
         panels.words(scene.picture, "trend")
         st.space("xxsmall")
@@ -53,11 +59,32 @@ def doubt_control() -> None:
                 panels.words(scene.picture, "trust")
 
 
+def parallel_trends_controls() -> None:
+    """Show the two sliders that depart from parallel trends, under a drawing of what they assume."""
+    drawn = fit and not disabled_reason("treated_trend_shift", analysis.studies, settings)
+    own = Scene(fit, picture_with_paths) if fit and drawn else scene
+    if own and drawn:
+        drawing.moving_chart(own.picture, "paths")
+    shares = parameter_ranges.linear_steps(0, 1, 100)
+    controls.setting_slider(
+        "regression_to_mean", SliderRange(shares, SHARE_UNITS.exact, SHARE_UNITS.display, closed=True), own
+    )
+    controls.setting_slider("treated_trend_shift", shift_range(), own)
+    if drawn:
+        st.caption(
+            "The drawing shows an average study that was not randomised, measured from its control group's baseline. "
+            f"With both sliders at their defaults, the dashed line follows {glossary.link('parallel trends')}."
+        )
+
+
 def show_controls(tab: str) -> None:
     """Show the controls that belong to one tab."""
     with st.container(gap="xsmall"):
         if tab == "Advanced":
             st.caption("These settings are for statisticians. Most reviewers can leave them as they are.")
+        if tab == PARALLEL_TRENDS:
+            parallel_trends_controls()
+            return
         for name in (name for name in ORDER if ASSUMPTION_CONTROLS[name].tab == tab):
             if name == "pp_trend_shift":
                 shift_control()

@@ -171,7 +171,7 @@ def notes(subject: ExportedOutcome) -> pd.DataFrame:
     counts = ", ".join(f"{n} {DESIGN_LABELS[design].lower()}" for design, n in fit.design_counts.items() if n)
     lines = [
         f"{fit.study_count}: {counts}",
-        fit.sentence,
+        *fit.headline,
         f"Effect in a new study: {fit.units.full(fit.estimate('treatment_effect_new'))}",
         *(f"Caution: {caution}" for caution in (*fit.doubts, *fit.caveats)),
         *(note for note in (*fit.notes, *fit.assumptions) if note not in (*fit.doubts, *fit.caveats)),

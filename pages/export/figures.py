@@ -10,7 +10,7 @@ from typing import Any, Literal
 from metadid_core.charts import pp_checks, style
 from metadid_core.charts import sensitivity as plots
 from metadid_core.engines import POOLED, FitError
-from metadid_core.model import extrapolation
+from metadid_core.model import SHIFT_SETTINGS, extrapolation, label
 from metadid_core.results import (
     Fit,
     compare_methods,
@@ -27,7 +27,7 @@ from metadid_core.results.sensitivity.refits import claim
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.results.sensitivity.specifications import specification_curve
 from metadid_core.results.sensitivity.sweeps import SweptSetting, knobs, sweep
-from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
+from metadid_core.results.sensitivity.tipping import TIPPINGS, tipping_point, tipping_settings
 from metadid_core.studies import DataError, by_study
 from metadid_core.wording import departures, on_effect_scale, parameter_label
 from pages.checks import check_charts, cross_validation_view
@@ -49,6 +49,9 @@ UPRIGHT_ROWS, LANDSCAPE_ROWS = 36, 21  # on a printed page, at 7 pt
 MANY_STUDIES, MOST_INFLUENTIAL = 150, 20
 NARROW_PLOT_WIDTH, PLOT_WIDTH, WIDE_PLOT_WIDTH = 260, 400, 600
 INK = "#1A1C20"
+TIPPING_KEYS = dict(
+    zip(TIPPINGS, ("tipping-point", "tipping-treated-trend", "tipping-regression"), strict=True)
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,18 +167,24 @@ def _sensitivity(subject: ExportedOutcome) -> Iterator[Figure]:
     def swept(knob: SweptSetting) -> style.Chart:
         return plots.sweep_chart(sweep(fit, knob))
 
+    def tipped(setting: str) -> style.Chart:
+        return plots.tipping_chart(tipping_point(fit, setting=setting))
+
     title = "The conclusion under other choices"
     caption = f"Each row repeats the analysis with one choice changed. {shading}"
     yield Figure("sensitivity", title, caption, alternatives, "report", NARROW_PLOT_WIDTH)
     if count > 1:
         caption = f"{fit_sentences.rows_caption(fit, MOST_INFLUENTIAL)} {shading}"
         yield Figure("leave-one-out", "Leaving one study out", caption, influence, use, NARROW_PLOT_WIDTH)
-    if not why_no_tipping(fit):
-        caption = "The pooled effect if the time trend in uncontrolled studies differed from that in control groups."
-        caption += f" {fit_sentences.TICKS} {shading}"
-        yield Figure(
-            "tipping-point", "Tipping point", caption, lambda: plots.tipping_chart(tipping_point(fit)), use
+    for setting in tipping_settings(fit):
+        ticks = f"{fit_sentences.TICKS} " * (
+            setting in SHIFT_SETTINGS and bool(moderators.control_changes(fit))
         )
+        caption = (
+            f"The pooled effect under other assumptions about {TIPPINGS[setting].topic}. {ticks}{shading}"
+        )
+        title = f"Tipping point: {label(setting).lower()}"
+        yield Figure(TIPPING_KEYS[setting], title, caption, partial(tipped, setting), use)
     if scenarios := subject.scenarios:
         caption = (
             f"The pooled effect under each named set of settings, with its {fit.units.level_name} shaded."

@@ -12,12 +12,14 @@ from metadid_core.model import (
     differences_from_r,
     disabled_reason,
     estimate,
+    expected_regression,
     grouping,
     prior_name,
 )
 from metadid_core.results import LEVEL, ROW_CORRELATION, Fit, change_and_final, funnel, model_verdict
 from metadid_core.results.sensitivity.overview import TOPIC, overview
 from metadid_core.results.sensitivity.refits import claim
+from metadid_core.results.sensitivity.tipping import TIPPINGS
 from metadid_core.studies import by_study, count_of
 from metadid_core.wording import (
     correlation_sentences,
@@ -27,6 +29,7 @@ from metadid_core.wording import (
     rounded,
     structure_sentences,
 )
+from pages.export.figures import TIPPING_KEYS
 from pages.shared.fit_sentences import prior_text
 
 #: Each work that the Methods may cite, by its citation in the text.
@@ -213,10 +216,18 @@ def _sensitivity(fit: Fit, figures: Collection[str]) -> Iterator[str]:
     yield f"We tested the conclusion that {claim(fit)}{source}. {claim(fit).criterion}"
     topics = _all([topic for topic in dict.fromkeys(overview(fit).topics.values()) if topic != TOPIC])
     yield f"We repeated the analysis with one choice changed at a time. The choices concerned {topics}."
+    if not disabled_reason("regression_to_mean", fit.model.studies, fit.settings):
+        yield (
+            "Groups that are picked for high or low values tend to move back towards the average (regression to the "
+            "mean), so their trends are not parallel. For studies that were not randomised, we compared the result "
+            f"under parallel trends with the result if {departures.closing(expected_regression(fit.model))}. "
+            "That share is one minus the pre-post correlation, as reported or else assumed, so the second result "
+            "is close to that of adjusting for baseline by analysis of covariance."
+        )
     if "leave-one-out" in figures:
         yield "Each study was left out in turn."
-    if "tipping-point" in figures:
-        yield "We varied the time trend of uncontrolled studies to find where the conclusion changes (tipping point)."
+    if varied := [TIPPINGS[setting].topic for setting, key in TIPPING_KEYS.items() if key in figures]:
+        yield f"We varied {_all(varied)} to find where the conclusion changes (tipping point)."
     if "scenarios" in figures:
         yield "We also fitted named scenarios, whose settings are listed in the supplement."
 

@@ -1,6 +1,7 @@
 """Write one outcome's results into the main report and its supplement."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import pandas as pd
 
@@ -26,7 +27,7 @@ from pages.checks.cross_validation_view import with_borrowing
 from pages.compare.comparison_text import gap_sentence, ordinary_sentence, pooled_model_definition
 from pages.export import report_tables
 from pages.export.document import Block, Heading, Paragraph, ReportFigure, ReportPart, ReportTable
-from pages.export.figures import UNDRAWABLE, Section, figures, to_svg
+from pages.export.figures import TIPPING_KEYS, UNDRAWABLE, Section, figures, to_svg
 from pages.export.subject import ExportedOutcome
 from pages.shared import fit_sentences
 
@@ -99,6 +100,7 @@ class OutcomeResults:
         self.main.say(
             f"The pooled effect is {units.full(fit.estimate())}.",
             fit_sentences.pooled_meaning(fit),
+            fit_sentences.second_result_sentence(fit),
             f"The {benefit.label[0].lower()}{benefit.label[1:]} is {chance(benefit.probability)}.",
             f"Heterogeneity, the SD of true effects between studies, is {units.for_spread().full(fit.heterogeneity)}.",
             _i_squared_sentence(fit),
@@ -145,7 +147,8 @@ class OutcomeResults:
                 self.main.say(_citing([answer, *details], self.drawn[key]))
 
         tell("leave-one-out", leave_one_out)
-        tell("tipping-point", tipping_point)
+        for setting, key in TIPPING_KEYS.items():
+            tell(key, partial(tipping_point, setting=setting))
         tell("scenarios", lambda _: scenarios)
 
     def checks(self) -> None:

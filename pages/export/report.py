@@ -39,7 +39,11 @@ def report(subject: ExportedOutcome, review: Review | None = None) -> Report:
     method = list(_methods(names, done))
     cited = references(" ".join(block.text for block in method if isinstance(block, Paragraph)))
     blocks = [
-        *(Paragraph(own.fit.sentence, "lead") for own in subjects),
+        *(
+            Paragraph(text, "plain" if i else "lead")
+            for own in subjects
+            for i, text in enumerate(own.fit.headline)
+        ),
         *method,
         *results.blocks,
         Heading("References"),

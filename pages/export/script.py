@@ -21,7 +21,7 @@ from metadid_core.results import (
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
-from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
+from metadid_core.results.sensitivity.tipping import tipping_point, tipping_settings
 from metadid_core.studies import ROW_LABELS, STANDARD, by_study, tables
 from pages.export.figures import MANY_STUDIES
 from pages.export.subject import ExportedOutcome
@@ -95,8 +95,8 @@ def _printing(subject: ExportedOutcome) -> Iterator[str]:
     )
     if 1 < count <= MANY_STUDIES:
         yield "print(leave_one_out(fit).verdict)"
-    if count <= MANY_STUDIES and not why_no_tipping(fit):
-        yield "print(tipping_point(fit).verdict)"
+    for setting in tipping_settings(fit) if count <= MANY_STUDIES else ():
+        yield f"print(tipping_point(fit, setting={setting!r}).verdict)"
     if subject.scenarios:
         yield "scenarios = ["
         for scenario in subject.scenarios:

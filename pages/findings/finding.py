@@ -11,6 +11,7 @@ from metadid_core.results.sensitivity.refits import NotFitted, claim
 from metadid_core.review import OutcomeAnalysis, Question
 from metadid_core.studies import DataError, by_study, find_warnings
 from metadid_core.wording import Claim, joined
+from pages.shared.fit_sentences import second_result_sentence
 from pages.shared.jobs import shown_fit
 
 _QUESTIONS: dict[Question, str] = {
@@ -67,11 +68,12 @@ class OutcomeFinding:
 
     @cached_property
     def cautions(self) -> list[str]:
-        """The warnings that the Results screen lists under its headline."""
+        """Any second result, and the warnings that the Results screen lists under its headline."""
         if not self.fit:
             return []
         doubts = find_warnings(self.work.analysis.studies, self.work.settings.scale)
-        return [*self.fit.caveats, *(str(hint) for hint in doubts if hint.key not in self.work.dismissed)]
+        kept = (str(hint) for hint in doubts if hint.key not in self.work.dismissed)
+        return [*filter(None, [second_result_sentence(self.fit)]), *self.fit.caveats, *kept]
 
     def robustness(self) -> Robustness | None:
         """Test the conclusion in each alternative. This takes about a dozen fits, unless they are cached."""

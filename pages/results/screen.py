@@ -14,12 +14,13 @@ from pages.data import sources
 from pages.data.fitting import require_fit
 from pages.learn import progress
 from pages.learn.lessons.two_by_two import TwoByTwo
-from pages.results import charts, tabs
+from pages.results import charts, selection, tabs
 from pages.shared import controls, drawing, fit_sentences, glossary, panels, state
 from pages.shared.examples import DEFAULT_EXAMPLE
 from pages.shared.text import plain
 
 _CLOSED = "welcome closed"
+WITH_REGRESSION, WITHOUT_REGRESSION = "Allowing for regression to the mean", "Assuming parallel trends"
 
 
 def show_welcome() -> None:
@@ -50,6 +51,10 @@ def show_welcome() -> None:
 def show_answer(fit: Fit) -> None:
     """Plot the pooled effect beside the naive one, define both, and say why they differ."""
     estimates, trial = {"Pooled effect": fit.estimate()}, naive_refit(fit)
+    if other := fit.second_result:
+        estimates[WITH_REGRESSION if other.settings.regression_to_mean else WITHOUT_REGRESSION] = (
+            other.estimate()
+        )
     pooled = f"The {glossary.link('pooled effect')} is the average effect of treatment"
     if trial and trial.effect:
         estimates["Naive effect"] = trial.effect
@@ -63,7 +68,7 @@ def show_answer(fit: Fit) -> None:
     else:
         estimates["Effect in a new study"] = fit.estimate(NEW_STUDY)
         text = (
-            f"{pooled} across the studies. The {glossary.link('prediction interval')} below it shows where the "
+            f"{pooled} across the studies. The {glossary.link('prediction interval')} shows where the "
             "true effect of a new, similar study would probably lie."
         )
     colours = {"Pooled effect": style.POOLED_COLOUR, "Naive effect": style.NAIVE_COLOUR}
@@ -150,6 +155,8 @@ with st.container(key="greeting"):  # always there, so that closing the welcome 
 panels.open_tab("findings", "Summary")  # where the link to all outcomes leads from here
 fit = require_fit()
 panels.headline(fit)
+if fit.second_result:
+    selection.ask(fit, fit.second_result)
 show_answer(fit)
 with st.container():
     show_notes(fit)

@@ -8,7 +8,7 @@ import streamlit as st
 
 from metadid_core.charts import sensitivity as charts
 from metadid_core.engines import FitError
-from metadid_core.model import Scenario, regression
+from metadid_core.model import SHIFT_SETTINGS, Scenario, label, regression
 from metadid_core.results import Fit
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import UNCOUNTED, overview
@@ -17,7 +17,13 @@ from metadid_core.results.sensitivity.scenarios import fit_scenarios, with_scena
 from metadid_core.results.sensitivity.specifications import MOST_COMBINATIONS, specification_curve
 from metadid_core.results.sensitivity.subsets import columns, subsets
 from metadid_core.results.sensitivity.sweeps import Sweep, knobs, sweep
-from metadid_core.results.sensitivity.tipping import tipping_point, why_no_tipping
+from metadid_core.results.sensitivity.tipping import (
+    TIPPINGS,
+    Tipping,
+    tipping_point,
+    tipping_settings,
+    why_no_tipping,
+)
 from metadid_core.studies import by_study
 from metadid_core.wording import UNRELIABLE
 from pages.sensitivity import components
@@ -129,23 +135,31 @@ def sweeps_tab(fit: Fit) -> None:
         components.numbers(found.table, "sweep")
 
 
+def _tipping_point(fit: Fit, setting: str, progress: Progress) -> Tipping:
+    """Find the tipping point of this setting."""
+    return tipping_point(fit, progress, setting=setting)
+
+
 def tipping_point_tab(fit: Fit) -> None:
     """Show the Tipping point tab."""
-    if reason := why_no_tipping(fit):
-        st.info(plain(reason))
-        return
     st.caption(
-        f"Uncontrolled studies are assumed to have roughly the same {glossary.link('time trend')} as the "
-        "control groups. The tipping point is how different it would have to be to change the conclusion."
+        f"The analysis assumes {glossary.link('parallel trends')}, and that uncontrolled studies have roughly the "
+        f"same {glossary.link('time trend')} as the control groups. The tipping point is how wrong that would have "
+        "to be to change the conclusion."
     )
-    if found := components.answer("tipping", tipping_point, fit, "Look for the tipping point"):
-        components.choosable_chart(charts.tipping_chart(found), found.refits, "tipping", "the extra trend ")
-        if (shift := found.first_past()) is not None:
-            load = partial(components.load, {"pp_trend_shift": shift}, "a value past the tipping point")
-            st.button(
-                f"Use a value just past it: {fit.units.shift(shift, fit.mixed_directions)}", on_click=load
-            )
-        st.caption(fit_sentences.TICKS)
+    bound = view_choices.bind("tipping", TIPPINGS, [*tipping_settings(fit), *TIPPINGS][0])
+    name = st.radio("Vary", list(TIPPINGS), format_func=label, horizontal=True, **bound)
+    if reason := why_no_tipping(fit, name):
+        st.info(plain(reason))
+    elif found := components.answer("tipping", _tipping_point, fit, "Look for the tipping point", name):
+        components.choosable_chart(
+            charts.tipping_chart(found), found.refits, "tipping", f"the {label(name).lower()} "
+        )
+        if (value := found.first_past()) is not None:
+            load = partial(components.load, {name: value}, "a value past the tipping point")
+            st.button(f"Use a value just past it: {found.in_words(value)}", on_click=load)
+        if name in SHIFT_SETTINGS and found.seen.size:
+            st.caption(fit_sentences.TICKS)
 
 
 def scenarios_tab(fit: Fit) -> None:
@@ -206,8 +220,8 @@ def _entry(scenario: Scenario, *, removed: bool) -> None:
         st.text(scenario.name, width="stretch")
         key = f"scenario:{hash(scenario.name)}"
         st.button("Load", key=f"{key}:load", disabled=removed, on_click=_load, args=[scenario])
-        label, remove = "Removed" if removed else "Remove", partial(_remove, scenario)
-        st.button(label, type="tertiary", key=f"{key}:remove", disabled=removed, on_click=remove)
+        title, remove = "Removed" if removed else "Remove", partial(_remove, scenario)
+        st.button(title, type="tertiary", key=f"{key}:remove", disabled=removed, on_click=remove)
 
 
 def _names() -> set[str]:

@@ -92,6 +92,19 @@ def why_naive_differs(fit: Fit, naive: Estimate) -> str:
     return f"They differ because the naive effect {', and '.join(reasons) or 'leaves out this correction'}."
 
 
+def second_result_sentence(fit: Fit) -> str:
+    """Return a sentence giving the pooled effect under the other assumption about regression to the mean, or ""."""
+    if not (other := fit.second_result):
+        return ""
+    share = other.settings.regression_to_mean
+    assumed = (
+        f"if {departures.closing(share)} (regression to the mean)"
+        if share
+        else "with no regression to the mean"
+    )
+    return f"The conclusion is different {assumed}: the pooled effect is then {other.units.full(other.estimate())}."
+
+
 def trend_sentence(fit: Fit) -> str | None:
     """Return a sentence giving each mean time trend and, where it differs, the trend of uncontrolled studies."""
     model, units, parts = fit.model, fit.units, []

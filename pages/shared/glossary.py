@@ -31,6 +31,8 @@ TERMS = {
     "model's estimate": "One study's corrected effect, pulled towards similar studies, the more so if it is imprecise.",
     "naive effect": "The average effect with every study taken at face value, usually close to that of ordinary "
     "meta-analysis. It credits treatment with any time trend or baseline imbalance that a study did not measure.",
+    "parallel trends": "The assumption that, without treatment, the treated group would have changed just as the "
+    "control group did. Randomisation makes it true on average. In other studies, the data cannot confirm it.",
     "percentage change": "The effect as a percentage of the baseline mean. It is written “% of baseline”: a fall from "
     "60 to 54 is −10%. It suits outcomes where 0 means none, such as weight or a symptom score that starts at 0.",
     "pooled effect": "The average effect of treatment across the studies, after correcting those that did not "
@@ -42,6 +44,8 @@ TERMS = {
     "wider than the pooled effect's interval, because it includes heterogeneity.",
     "prior": "What is assumed about a quantity before seeing the studies. A wide prior lets the studies decide.",
     "random effects": "The assumption that the true effect differs from study to study, around an average.",
+    "regression to the mean": "People or places that are picked for an unusually high or low value tend to be closer "
+    "to the average when they are measured again, even without treatment. It is easily mistaken for an effect.",
     "REML": "Restricted maximum likelihood, the usual way to estimate heterogeneity in ordinary meta-analysis.",
     "risk of bias": "Your judgement of how likely it is that flaws in a study have distorted its result.",
     "row": "One result of a study. A study has several rows if it has several treatments, measures or follow-ups.",

@@ -83,9 +83,12 @@ def data_name(analysis: Analysis) -> str:
 
 
 def headline(fit: Fit) -> None:
-    """Show the result in one sentence, the settings that were changed, and a closed panel of warnings."""
+    """Show the headline, the settings that were changed, and a closed panel of warnings."""
     with st.container(key="headline"):  # one element, so that a new line rebuilds nothing below
-        st.subheader(plain(fit.sentence), anchor=False)
+        heading, *results = fit.headline
+        st.subheader(plain(heading), anchor=False)
+        for text in results:
+            st.markdown(plain(text))
         if fit.departures:
             st.info(plain(fit.departures), icon=":material/tune:")
         show_warnings(fit)

@@ -241,7 +241,7 @@ def check_model(fit):
     guessed = blind.sum()
     claims = {
         "assumes parallel trends": not (rct | pp).all(),
-        "is assumed to disappear": (model.adds_imbalance & ~rct).any(),
+        "it is assumed that 40% of the difference": (model.adds_imbalance & ~rct).any(),
         "than parallel trends predict": model.blocks.offsets.any(),
         "one like that of the control groups": trends.any(),
         "its prior decides how much": not trends.all(),

@@ -50,6 +50,7 @@ def test_each_row_equals_a_direct_fit():
     expected = {
         "Main analysis": {},
         "No correction for the time trend": {"time_trend": "fixed_zero"},
+        "Regression to the mean of 39%": {"regression_to_mean": 0.39},
         "No correction for baseline imbalance": {"baseline_imbalance": "fixed_zero"},
         "Time trend of uncontrolled studies assumed the same": {"pp_trend_discrepancy": 0},
         "Time trend of uncontrolled studies may differ a lot": {"pp_trend_discrepancy": 1},
@@ -78,6 +79,7 @@ def test_each_row_equals_a_direct_fit():
 
 def test_only_alternatives_that_can_matter_are_tried():
     assert labels(overview(live_fit(TRAINING)))[1:] == [
+        "Regression to the mean of 36%",
         "Outlying studies given less weight",
         "Effect assumed unrelated to the time trend",
         "Standardised by the SD after",
@@ -103,9 +105,9 @@ def test_the_defaults_are_alternatives_to_other_settings():
 
 def test_the_verdict_names_what_the_conclusion_depends_on():
     verdict = overview(live_fit(TRAINING)).verdict
-    assert "holds in the main analysis, but not in 1 of 6 alternatives. It depends on the priors." in verdict
+    assert "holds in the main analysis, but not in 1 of 7 alternatives. It depends on the priors." in verdict
     opposite = overview(live_fit(TRAINING.with_settings(conclusion="lower"))).verdict
-    assert "does not hold in the main analysis, and fails in all 6 alternatives too" in opposite
+    assert "does not hold in the main analysis, and fails in all 7 alternatives too" in opposite
 
 
 def test_the_naive_model_does_not_count_under_any_name():
@@ -134,12 +136,13 @@ def test_a_design_on_which_the_others_depend_is_not_left_out():
 
 def test_the_curve_crosses_the_alternatives_and_each_point_equals_a_direct_fit():
     curve = specification_curve(live_fit(TRAINING))
-    assert len(curve.ranked) == 2 * 2 * 2 * 4
+    assert len(curve.ranked) == 2 * 2 * 2 * 2 * 4
     assert not curve.sampled
     values = [refit.effect.value for refit in curve.ranked]
     assert values == sorted(values)
     for refit in curve.ranked:
         settings = {
+            "regression_to_mean": 0.36 * ("Regression" in refit.label),
             "robust_heterogeneity": "Outlying" in refit.label,
             "correlated_effects": "unrelated" not in refit.label,
             "standardiser": "post" if "SD after" in refit.label else "baseline",
@@ -153,7 +156,7 @@ def test_the_curve_crosses_the_alternatives_and_each_point_equals_a_direct_fit()
                 settings["priors"] = preset_priors(preset, 1)
         # Five studies give heavy tails, in which two seeds differ by more than a normal's error.
         assert refit.effect == live_fit(TRAINING.with_settings(**settings)).estimate()
-    assert "with the priors (24 of 48 times), and least often with how effects vary (0 of 16" in curve.verdict
+    assert "with the priors (48 of 96 times), and least often with regression to the mean (0 of 32" in curve.verdict
 
 
 @pytest.mark.slow
@@ -186,13 +189,14 @@ def test_a_large_grid_is_sampled_without_repeats_or_the_naive_model(monkeypatch)
             "No correction for the time trend" in name
             and ("No correction for baseline imbalance" in name or "Without post-only" in name)
         )
-        assert not ("No correction for baseline imbalance" in name and "Without post-only" in name)
+        if "Regression to the mean" not in name:  # with which other designs borrow an imbalance too
+            assert not ("No correction for baseline imbalance" in name and "Without post-only" in name)
 
 
 def test_progress_counts_the_fits_and_can_cancel():
     fit, steps = live_fit(TRAINING), []
     overview(fit, lambda done, total: steps.append((done, total)))
-    assert steps == [(done, 6) for done in range(6)]
+    assert steps == [(done, 7) for done in range(7)]
     with pytest.raises(ZeroDivisionError):
         overview(fit, lambda done, _: 1 / (2 - done))
 

@@ -9,6 +9,7 @@ from metadid_core.model import (
     Preset,
     declared,
     disabled_reason,
+    expected_regression,
     find_problems,
     normalisation,
     preset_priors,
@@ -96,8 +97,7 @@ def becomes_naive(analysis: Analysis, changes: Changes) -> bool:
         return False
     changed = analysis.with_settings(**changes)
     assumed_zero = departures.lacked_biases(changed.studies, changed.settings).values()
-    not_parallel = changed.settings.regression_to_mean or changed.settings.treated_trend_shift
-    return bool(assumed_zero) and all(assumed_zero) and not not_parallel
+    return bool(assumed_zero) and all(assumed_zero)
 
 
 def _candidates(fit: Fit) -> Iterator[Alternative]:
@@ -108,6 +108,14 @@ def _candidates(fit: Fit) -> Iterator[Alternative]:
         shared = "No extra time trend in uncontrolled studies"
     yield Alternative(topic, shared, {"time_trend": "pooled", "pp_trend_shift": 0})
     yield Alternative(topic, "No correction for the time trend", {"time_trend": "fixed_zero"})
+
+    topic = departures.REGRESSION
+    yield Alternative(topic, "No regression to the mean", {"regression_to_mean": 0})
+    if share := expected_regression(fit.model):
+        label = f"Regression to the mean of {departures.setting_in_words('regression_to_mean', share)}"
+        yield Alternative(topic, label, {"regression_to_mean": share})
+    topic = f"the {departures.TREATED_TREND}"
+    yield Alternative(topic, f"No {departures.TREATED_TREND}", {"treated_trend_shift": 0})
 
     for name, own in declared(Alternatives).items():
         yield from (Alternative(own.topic, label, {name: value}) for value, label in own.labels.items())

@@ -1,7 +1,8 @@
-"""How far the uncontrolled studies' trend must differ from the controlled ones' to change the verdict."""
+"""How wrong an assumption about time trends must be to change the conclusion."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator
@@ -11,14 +12,17 @@ from metadid_core.model import (
     EFFECT,
     GAP,
     TREND,
+    AverageStudy,
     Floats,
+    average_study,
     disabled_reason,
+    expected_regression,
     extrapolation,
     posterior_predictive,
 )
 from metadid_core.results.fit import Fit
 from metadid_core.results.sensitivity.refits import Progress, Refit, SensitivityResult, Sentences, fitted
-from metadid_core.wording import joined, ways
+from metadid_core.wording import Units, departures, joined
 
 # The shifts tried on each side, as shares of the farthest: close together near none. They do not depend on
 # the conclusion, so restating it needs no new fit.
@@ -46,19 +50,43 @@ OUTWEIGHED = (
     "With a large shift, "
     "the uncontrolled studies disagree so much with the others that they get little weight."
 )
+RANDOMISED_DECIDE = "The randomised studies are not affected by it."
+SHARE_UNITS = Units("relative")  # which shows a share as a percentage
 
 
 @dataclass(frozen=True, eq=False)
 class Tipping(SensitivityResult):
     """The results of refitting over a range of `pp_trend_shift`, which has the pooled effect's sign convention."""
 
-    others: dict[Refit, float]  # the shifts tried
+    others: dict[Refit, float]  # the values tried
+    setting: ClassVar[str] = "pp_trend_shift"
+    topic: ClassVar[str] = "the time trend of uncontrolled studies"
+    any_value: ClassVar[str] = "any shift in the time trend of uncontrolled studies"
+
+    @classmethod
+    def values_to_try(cls, fit: Fit) -> Floats:
+        """The values of the setting at which to refit."""
+        # Reported effects can be far larger than the prior unit; the shifts must still be able to cancel them.
+        reach = max(
+            REACH * fit.model.unit, 2 * float(np.median(np.abs(fit.model.contrasts.values[:, EFFECT])))
+        )
+        return np.asarray(getattr(fit.settings, cls.setting) + reach * np.concatenate([-_STEPS, _STEPS]))
+
+    @property
+    def start(self) -> float:
+        """The setting's value in the main analysis."""
+        return float(getattr(self.fit.settings, self.setting))
+
+    @property
+    def units(self) -> Units:
+        """The formatter of the setting's values."""
+        return self.claim.units
 
     @cached_property
     def shifts(self) -> dict[Refit, float]:
         """The shift of each successful refit and of the main analysis, in increasing order."""
         every = {refit: self.others[refit] for refit in fitted(self.others)}
-        every[self.main] = self.fit.settings.pp_trend_shift
+        every[self.main] = self.start
         return dict(sorted(every.items(), key=lambda item: item[1]))
 
     @cached_property
@@ -81,43 +109,67 @@ class Tipping(SensitivityResult):
         """The nearest shift, in either direction, at which the conclusion changes, or None if there is none."""
         if len(self.shifts) == 1:
             return None
-        start = self.fit.settings.pp_trend_shift
         margins = [self.claim.margin(refit.effect) for refit in self.shifts if refit.effect]
         margin = PchipInterpolator(list(self.shifts.values()), margins)
-        return min(margin.roots(extrapolate=False).tolist(), key=lambda root: abs(root - start), default=None)
+        return min(
+            margin.roots(extrapolate=False).tolist(), key=lambda root: abs(root - self.start), default=None
+        )
 
     def first_past(self) -> float | None:
         """Return a round shift just past the tipping point at which a refit confirms the change, if there is one."""
         if self.point is None:
             return None
-        way = self.point - self.fit.settings.pp_trend_shift
+        way = self.point - self.start
         for further in _FURTHER:
-            shift = self.fit.units.as_printed(self.point + further * way, abs(way))
-            if self._disagrees(Refit.of(self.fit, "", {"pp_trend_shift": shift})):
+            shift = self.units.as_printed(self.point + further * way, abs(way))
+            shift = min(max(shift, min(self.shifts.values())), max(self.shifts.values()))
+            if self._disagrees(Refit.of(self.fit, "", {self.setting: shift})):
                 return shift
         return None
 
+    def in_words(self, value: float) -> str:
+        """Format a value of the setting, as its slider does."""
+        return self.units.shift(value, self.fit.mixed_directions)
+
     def sentences(self) -> Sentences:
-        claim, model, subject = self.claim, self.fit.model, f"The conclusion that {self.claim}"
+        claim, subject = self.claim, f"The conclusion that {self.claim}"
         failed = [refit.label for refit in self.others if not refit.effect]
         untested = f"No reliable result could be computed at a shift of {joined(failed)}." if failed else ""
-        holds, doubted = "holds" if claim.holds else "does not hold", DOUBTED * (GAP in model.coefficients)
+        holds = "holds" if claim.holds else "does not hold"
         if len(self.shifts) == 1:
             return f"{subject} {holds}, but no shift can be fitted.", untested
         if self.point is None:
-            low, *_, high = map(claim.units.number, self.shifts.values())
-            span = f"from {low} to {high} {claim.units.suffix}"
-            answer = f"{subject} {holds} with any shift in the time trend of uncontrolled studies, {span}."
-            why = ABSORBED if self.fit.settings.design_effects else OUTWEIGHED * self._fades()
-            return answer, self._range(), why or doubted, untested
+            low, *_, high = map(self.units.number, self.shifts.values())
+            answer = f"{subject} {holds} with {self.any_value}, from {low} to {high} {self._suffix}."
+            return answer, self._range(), self._why_no_point(), untested
         changes = "would be lost" if claim.holds else "does not hold, but would"
-        size, way = claim.units.number(abs(self.point)), ways(claim.mixed_directions)[self.point >= 0]
-        alike = " like them" * bool(model.trend.coefficients.keys() - {GAP})
-        answer = (
-            f"{subject} {changes} if, without treatment, people in uncontrolled studies would have ended "
-            f"{claim.units.size(size)} {way} than expected from the control groups{alike}."
+        answer = f"{subject} {changes} if{self._condition(self.point)}."
+        return answer, self._approximate(self.point), *self._comparisons(self.point)
+
+    @property
+    def _suffix(self) -> str:
+        """The unit that follows a value of the setting."""
+        return self.units.suffix
+
+    def _condition(self, point: float) -> str:
+        """Return the words after "if" that say what the tipping point assumes."""
+        alike = " like them" * bool(self.fit.model.trend.coefficients.keys() - {GAP})
+        return (
+            ", without treatment, people in uncontrolled studies would have ended "
+            f"{self._difference(point)} than expected from the control groups{alike}"
         )
-        return answer, self._approximate(self.point), self._against_controls(abs(self.point)), doubted
+
+    def _comparisons(self, point: float) -> Sentences:
+        """Return the sentences that help to judge whether the tipping point is plausible."""
+        return self._against_controls(abs(point)), DOUBTED * (GAP in self.fit.model.coefficients)
+
+    def _why_no_point(self) -> str:
+        """Return the reason why no value changes the conclusion, if one is known."""
+        why = ABSORBED if self.fit.settings.design_effects else OUTWEIGHED * self._fades()
+        return why or DOUBTED * (GAP in self.fit.model.coefficients)
+
+    def _difference(self, value: float) -> str:
+        return self.claim.units.difference(value, self.fit.mixed_directions)
 
     def _fades(self) -> bool:
         """Return whether the largest shifts move the estimate much less than moderate shifts do."""
@@ -130,7 +182,7 @@ class Tipping(SensitivityResult):
         high = min(shift for shift in self.shifts.values() if shift >= point)
         if not any(low < shift < high for shift in self.others.values()):
             return ""
-        span = f"shifts of {self.claim.units.number(low)} and {self.claim.units.number(high)}"
+        span = f"shifts of {self.units.number(low)} and {self.units.number(high)}"
         return f"That figure is approximate, because no reliable result could be computed between {span}."
 
     def _against_controls(self, size: float) -> str:
@@ -148,31 +200,110 @@ class Tipping(SensitivityResult):
         )
 
 
-def why_no_tipping(fit: Fit) -> str | None:
+class TreatedTipping(Tipping):
+    """The results of refitting over a range of `treated_trend_shift`."""
+
+    setting, topic = "treated_trend_shift", f"the {departures.TREATED_TREND}"
+    any_value = f"any {departures.TREATED_TREND}"
+
+    @cached_property
+    def average(self) -> AverageStudy:
+        """The mean baseline imbalance and time trend."""
+        return average_study(self.fit.model, self.fit.medians)
+
+    def _condition(self, point: float) -> str:
+        return (
+            ", without treatment, the treated groups in studies that were not randomised would have ended "
+            f"{self._difference(point)} than parallel trends predict"
+        )
+
+    def _comparisons(self, point: float) -> Sentences:
+        return self._control_trend(), self._against_controls(abs(point))
+
+    def _control_trend(self) -> str:
+        """State the control groups' average change, if any study measures it."""
+        change = self._difference(self.average.trend)
+        return f"For comparison, the control groups ended {change} than they began, on average." * bool(
+            self.seen.size
+        )
+
+    def _why_no_point(self) -> str:
+        return RANDOMISED_DECIDE * any(study.randomised for study in self.fit.model.studies)
+
+
+class RegressionTipping(TreatedTipping):
+    """The results of refitting over the range of `regression_to_mean`, from 0 to 1."""
+
+    setting, topic = "regression_to_mean", departures.REGRESSION
+    any_value = f"any {departures.REGRESSION}"
+    units, _suffix = SHARE_UNITS, "of the difference between the groups at baseline"
+
+    @classmethod
+    def values_to_try(cls, fit: Fit) -> Floats:
+        return np.setdiff1d(np.arange(11) / 10, fit.settings.regression_to_mean)
+
+    def in_words(self, value: float) -> str:
+        return self.units.exact(value)
+
+    def _condition(self, point: float) -> str:
+        return f" {departures.closing(round(point, 2))}"
+
+    def _comparisons(self, point: float) -> Sentences:
+        gap, expected = self.average.imbalance, self.in_words(expected_regression(self.fit.model))
+        return (
+            f"Groups that are picked for their baseline values would be expected to lose about {expected}.",
+            f"The treated groups began {self._difference(gap)} than the control groups, so at the tipping point "
+            f"they would have ended {self._difference(-point * gap)} than parallel trends predict.",
+            self._control_trend(),
+        )
+
+    def _why_no_point(self) -> str:
+        gap = self._difference(self.average.imbalance)
+        return f"On average, the treated groups began {gap} than the control groups."
+
+
+#: The analysis for each setting that can have a tipping point.
+TIPPINGS = {kind.setting: kind for kind in (Tipping, TreatedTipping, RegressionTipping)}
+
+
+def why_no_tipping(fit: Fit, setting: str = Tipping.setting) -> str | None:
     """Check whether this fit can have a tipping point analysis.
 
     Parameters
     ----------
     fit : Fit
         The main analysis.
+    setting : {"pp_trend_shift", "treated_trend_shift", "regression_to_mean"}
+        The setting to vary.
 
     Returns
     -------
     str or None
         The reason why it cannot, or None if it can.
     """
+    idle = disabled_reason(setting, fit.model.studies, fit.settings)
+    if TIPPINGS[setting] is not Tipping:
+        return idle and f"This cannot change the conclusion. {idle}"
     if not fit.design_counts["pp"]:
         return NO_UNCONTROLLED
-    if disabled_reason("pp_trend_shift", fit.model.studies, fit.settings):
+    if idle:
         return NO_TREND
     uncontrolled = (study for study in fit.model.studies if not study.traits.has_control)
     return UNMEASURED if all(map(fit.model.borrowing.guesses_trend, uncontrolled)) else None
 
 
-def tipping_point(fit: Fit, progress: Progress | None = None) -> Tipping:
-    """Find how different the time trend of uncontrolled studies must be to change the conclusion.
+def tipping_settings(fit: Fit) -> list[str]:
+    """Return the settings whose tipping points a report gives."""
+    found = [setting for setting in TIPPINGS if not why_no_tipping(fit, setting)]
+    # If only uncontrolled studies lack randomisation, the two extra trends ask the same question.
+    same = all(study.randomised or not study.traits.has_control for study in fit.model.studies)
+    return found[:1] if same else found
 
-    Check first that `why_no_tipping(fit)` returns None.
+
+def tipping_point(fit: Fit, progress: Progress | None = None, *, setting: str = Tipping.setting) -> Tipping:
+    """Find how wrong an assumption about time trends must be to change the conclusion.
+
+    Check first that `why_no_tipping(fit, setting)` returns None.
 
     Parameters
     ----------
@@ -180,15 +311,16 @@ def tipping_point(fit: Fit, progress: Progress | None = None) -> Tipping:
         The main analysis.
     progress : callable, optional
         Called with the number of fits done and their total. It cancels the work if it raises.
+    setting : {"pp_trend_shift", "treated_trend_shift", "regression_to_mean"}
+        The setting to vary.
 
     Returns
     -------
     Tipping
-        Its `point` is the shift, or None, and its `verdict` gives the answer in words.
+        Its `point` is the setting's value at which the conclusion changes, or None. Its `verdict` gives the answer
+        in words.
     """
-    start, model = fit.settings.pp_trend_shift, fit.model
-    # Reported effects can be far larger than the prior unit; the shifts must still be able to cancel them.
-    reach = max(REACH * model.unit, 2 * float(np.median(np.abs(model.contrasts.values[:, EFFECT]))))
-    shifts = (start + reach * np.concatenate([-_STEPS, _STEPS])).tolist()
-    refits = Refit.each(fit, ((fit.units.exact(x), {"pp_trend_shift": x}) for x in shifts), progress)
-    return Tipping(fit, dict(zip(refits, shifts, strict=True)))
+    kind = TIPPINGS[setting]
+    values, units = kind.values_to_try(fit).tolist(), kind(fit, {}).units
+    refits = Refit.each(fit, ((units.exact(value), {setting: value}) for value in values), progress)
+    return kind(fit, dict(zip(refits, values, strict=True)))

@@ -129,4 +129,4 @@ class Scene:
 
 def headline(fit: Fit) -> list[str]:
     """Return the paragraphs that `panels.headline` shows for this fit."""
-    return [fit.sentence, *filter(None, [fit.departures]), *fit.caveats]
+    return [*fit.headline, *filter(None, [fit.departures]), *fit.caveats]
