@@ -46,6 +46,7 @@ from .model import build_model as build_model
 from .model import prior_name as prior_name
 from .parallel_trends import AverageStudy as AverageStudy
 from .parallel_trends import average_study as average_study
+from .parallel_trends import baseline_correlation as baseline_correlation
 from .parallel_trends import expected_regression as expected_regression
 from .parallel_trends import start_apart as start_apart
 from .priors import PRESETS as PRESETS

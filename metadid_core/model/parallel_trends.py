@@ -25,14 +25,23 @@ def start_apart(model: Model, draws: Draws) -> bool:
     return any(lower > 0 or upper < 0 for lower, upper in ends)
 
 
+def baseline_correlation(model: Model) -> float | None:
+    """The mean pre-post correlation of the studies that measure an imbalance, or None if all treat times as unrelated.
+
+    That of the control groups is used, because picking people for their scores lowers their own correlation.
+    """
+    rows = [row for row in model.studies if model.borrowing.measures_imbalance(row) and row.same_people]
+    known = [rho for row in rows if not np.isnan(rho := arm_rho(row.control, derive=True))]
+    return fmean(known or [model.blocks.rho]) if rows else None
+
+
 def expected_regression(model: Model) -> float:
     """The share of their baseline imbalance that groups lose if they are picked for their baseline values.
 
-    It is one minus the pre-post correlation. The control groups' is used, because picking people lowers their own.
+    It is one minus the pre-post correlation. Counts and fresh samples give none, so it is then taken as a half.
     """
-    rows = (row for row in model.studies if model.borrowing.measures_imbalance(row) and row.same_people)
-    known = [rho for row in rows if not np.isnan(rho := arm_rho(row.control, derive=True))]
-    return round(min(1 - fmean(known or [model.blocks.rho]), 1), 2)
+    rho = baseline_correlation(model)
+    return 0.5 if rho is None else round(min(1 - rho, 1), 2)
 
 
 @dataclass(frozen=True)

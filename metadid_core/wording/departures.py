@@ -208,7 +208,7 @@ def lacked_biases(studies: Sequence[Comparison], settings: Settings) -> dict[str
     return {
         bias: getattr(settings, name) == NAIVE[name]
         for bias, name in BIAS_SETTINGS.items()
-        if not disabled_reason(name, studies, settings)
+        if not disabled_reason(name, studies, settings.reset([REQUESTED[REGRESSION]]))
     }
 
 

@@ -8,6 +8,7 @@ from metadid_core import __version__
 from metadid_core.engines import toolchain
 from metadid_core.model import (
     Methods,
+    baseline_correlation,
     declared,
     differences_from_r,
     disabled_reason,
@@ -220,10 +221,15 @@ def _sensitivity(fit: Fit, figures: Collection[str]) -> Iterator[str]:
         yield (
             "Groups that are picked for high or low values tend to move back towards the average (regression to the "
             "mean), so their trends are not parallel. For studies that were not randomised, we compared the result "
-            f"under parallel trends with the result if {departures.closing(expected_regression(fit.model))}. "
-            "That share is one minus the pre-post correlation, as reported or else assumed, so the second result "
-            "is close to that of adjusting for baseline by analysis of covariance."
+            f"under parallel trends with the result if {departures.closing(expected_regression(fit.model))}."
         )
+        if baseline_correlation(fit.model) is None:
+            yield "That share is an assumption, because the studies give no pre-post correlation to base it on."
+        else:
+            yield (
+                "That share is one minus the pre-post correlation, as reported or else assumed, so the second result "
+                "is close to that of adjusting for baseline by analysis of covariance."
+            )
     if "leave-one-out" in figures:
         yield "Each study was left out in turn."
     if varied := [TIPPINGS[setting].topic for setting, key in TIPPING_KEYS.items() if key in figures]:

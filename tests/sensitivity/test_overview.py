@@ -156,7 +156,10 @@ def test_the_curve_crosses_the_alternatives_and_each_point_equals_a_direct_fit()
                 settings["priors"] = preset_priors(preset, 1)
         # Five studies give heavy tails, in which two seeds differ by more than a normal's error.
         assert refit.effect == live_fit(TRAINING.with_settings(**settings)).estimate()
-    assert "with the priors (48 of 96 times), and least often with regression to the mean (0 of 32" in curve.verdict
+    assert (
+        "with the priors (48 of 96 times), and least often with regression to the mean (0 of 32"
+        in curve.verdict
+    )
 
 
 @pytest.mark.slow

@@ -15,6 +15,7 @@ from metadid_core.model import (
     AverageStudy,
     Floats,
     average_study,
+    baseline_correlation,
     disabled_reason,
     expected_regression,
     extrapolation,
@@ -251,7 +252,8 @@ class RegressionTipping(TreatedTipping):
     def _comparisons(self, point: float) -> Sentences:
         gap, expected = self.average.imbalance, self.in_words(expected_regression(self.fit.model))
         return (
-            f"Groups that are picked for their baseline values would be expected to lose about {expected}.",
+            f"Groups that are picked for their baseline values would be expected to lose about {expected}."
+            * (baseline_correlation(self.fit.model) is not None),
             f"The treated groups began {self._difference(gap)} than the control groups, so at the tipping point "
             f"they would have ended {self._difference(-point * gap)} than parallel trends predict.",
             self._control_trend(),
