@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.special import log_expit
+from scipy.special import expit, log_expit
 
 from metadid_core.model.arrays import Floats
 from metadid_core.model.borrowing import Borrowing
@@ -301,6 +301,10 @@ class EventScale(RatioScale):
         """A cell's value and its variance in large samples."""
         raise NotImplementedError
 
+    def risk(self, values: Floats) -> Floats:
+        """The risk or the rate of cells with these true values."""
+        return np.exp(values)
+
     def log_likelihood(self, values: Floats, events: Floats, totals: Floats) -> Floats:
         """The exact log likelihood of these true cell values, up to a constant."""
         raise NotImplementedError
@@ -356,6 +360,9 @@ class OddsRatio(EventScale):
 
     def estimate(self, events: float, total: float) -> tuple[float, float]:
         return math.log(events / (total - events)), 1 / events + 1 / (total - events)
+
+    def risk(self, values: Floats) -> Floats:
+        return expit(values)
 
     def log_likelihood(self, values: Floats, events: Floats, totals: Floats) -> Floats:
         return totals * log_expit(values) - (totals - events) * values
