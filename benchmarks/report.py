@@ -5,8 +5,8 @@ python -m benchmarks.report
 
 import time
 
+from pages.export.document import to_word
 from pages.export.report import report
-from pages.export.report_formats import to_word
 from pages.export.subject import ExportedOutcome
 from tests.tables import literature, live
 

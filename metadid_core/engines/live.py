@@ -11,8 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from metadid_core.engines.conditional import LeastSquares, evaluate, rough_density
-from metadid_core.engines.marginals import conditional_normals
-from metadid_core.engines.posterior import POOLED, Diagnostics, FitError, Posterior, Resampled
+from metadid_core.engines.posterior import (
+    POOLED,
+    Diagnostics,
+    FitError,
+    Posterior,
+    Resampled,
+    conditional_normals,
+)
 from metadid_core.engines.proposals import (
     Mode,
     Proposal,

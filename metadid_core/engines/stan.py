@@ -15,8 +15,14 @@ from scipy.special import logit
 
 from metadid_core.engines import live, toolchain
 from metadid_core.engines.conditional import LeastSquares, evaluate
-from metadid_core.engines.marginals import conditional_normals
-from metadid_core.engines.posterior import POOLED, Diagnostics, FitError, Posterior, completed
+from metadid_core.engines.posterior import (
+    POOLED,
+    Diagnostics,
+    FitError,
+    Posterior,
+    completed,
+    conditional_normals,
+)
 from metadid_core.engines.worker import Worker, WorkerLost
 from metadid_core.model import (
     BETA,

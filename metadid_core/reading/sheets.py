@@ -8,12 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from metadid_core.reading import archives, data_files, files, unsupported
+from metadid_core.reading import data_files, files, unsupported
 from metadid_core.reading.files import Grid
 from metadid_core.reading.headers import analyse, familiar, is_individual, summary_name
 from metadid_core.reading.reviews import cochrane, revman
-from metadid_core.reading.reviews.review_table import tabulate
-from metadid_core.reading.reviews.revman_review import Record, RevManReview
+from metadid_core.reading.reviews.review_table import Record, RevManReview, tabulate
 from metadid_core.studies import DataError, Note, Problem, limits, numbers, quote, squash
 
 USE_TEMPLATE = "The template workbook on the dashboard's Data screen shows a layout that works."
@@ -72,8 +71,8 @@ def read_sheet(
         return _in_review(revman.from_file(content))
     if data_files.is_data_file(content):
         return _in_grid(data_files.read(content, encoding), region)
-    if archives.is_archive(content):
-        return _in_archive(archives.tables_in(content), name, encoding, region)
+    if files.is_archive(content):
+        return _in_archive(files.tables_in(content), name, encoding, region)
     return _in_workbook(files.Workbook(content), name, region)
 
 
@@ -81,9 +80,9 @@ def sheet_names(content: bytes | str) -> tuple[str, ...]:
     """A workbook's visible sheets, or the tables in a zip file; none for any other file."""
     if isinstance(content, str) or not files.is_workbook(content):
         return ()
-    if not archives.is_archive(content):
+    if not files.is_archive(content):
         return files.Workbook(content).visible
-    members = archives.tables_in(content)
+    members = files.tables_in(content)
     return () if _package(members) else tuple(_choices(members))
 
 
@@ -92,7 +91,7 @@ def has_encoding(content: bytes | str) -> bool:
     if isinstance(content, str) or len(content) > limits.MAX_FILE_BYTES:
         return False
     try:
-        members = archives.tables_in(content) if archives.is_archive(content) else {"": content}
+        members = files.tables_in(content) if files.is_archive(content) else {"": content}
     except DataError:
         return False
     return not _package(members) and any(_is_text(part) and not part.isascii() for part in members.values())

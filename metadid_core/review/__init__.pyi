@@ -1,4 +1,3 @@
-from . import between_outcomes as between_outcomes
 from . import edits as edits
 from . import replacing as replacing
 from . import saved as saved
@@ -15,6 +14,9 @@ from .review import OutcomeRows as OutcomeRows
 from .review import Review as Review
 from .review import as_one_table as as_one_table
 from .review import chosen_outcome as chosen_outcome
+from .review import pool_outcomes as pool_outcomes
 from .review import rows_by_outcome as rows_by_outcome
 from .review import split as split
+from .review import split_outcome as split_outcome
+from .review import with_copied_settings as with_copied_settings
 from .review import without_incomplete as without_incomplete

@@ -5,9 +5,15 @@ import streamlit as st
 from metadid_core.engines import FitError
 from metadid_core.results import compare_methods
 from metadid_core.wording import departures
-from pages.compare import comparison_text
-from pages.compare.comparison_charts import design_weight_chart, gap_chart, methods_chart, posteriors_chart
-from pages.compare.comparison_text import gap_sentences, ordinary_sentence
+from pages.compare import comparison_view
+from pages.compare.comparison_view import (
+    design_weight_chart,
+    gap_chart,
+    gap_sentences,
+    methods_chart,
+    ordinary_sentence,
+    posteriors_chart,
+)
 from pages.data.fitting import require_fit
 from pages.shared import drawing, glossary, panels
 from pages.shared.fit_sentences import NAIVE
@@ -28,7 +34,7 @@ st.caption("Glossary: " + " · ".join(map(glossary.link, terms)))
 left, right = panels.margin_and_body("posterior")
 with left:
     panels.estimate_card(departures.POOLED_MODEL, fit.estimate(), units)
-    st.caption(comparison_text.pooled_model_definition(fit))
+    st.caption(comparison_view.pooled_model_definition(fit))
     panels.estimate_card(departures.NAIVE_MODEL, comparison.naive.estimate(), units)
     st.caption(NAIVE)
 with right:
@@ -39,7 +45,7 @@ def methods() -> None:
     """Show each method's estimate."""
     drawing.chart(methods_chart(comparison), "methods")
     st.markdown(plain(ordinary_sentence(fit)))
-    st.caption(comparison_text.methods_caption(fit))
+    st.caption(comparison_view.methods_caption(fit))
 
 
 def gap() -> None:
@@ -48,13 +54,13 @@ def gap() -> None:
         st.info("The two models are the same here, so there is no gap.")
         return
     drawing.chart(gap_chart(comparison), "gap")
-    st.caption(comparison_text.GAP_CAPTION)
+    st.caption(comparison_view.GAP_CAPTION)
 
 
 def weights() -> None:
     """Show the weight that each method gives to each design."""
     drawing.chart(design_weight_chart(comparison), "weights")
-    st.caption(comparison_text.weights_caption(comparison))
+    st.caption(comparison_view.weights_caption(comparison))
 
 
 tabs = {"Other methods": methods, "Where the gap comes from": gap, "Weight of each design": weights}

@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from metadid_core.review import OutcomeAnalysis, Question, between_outcomes, edits, rows_by_outcome
+from metadid_core.review import OutcomeAnalysis, Question, edits, rows_by_outcome, split_outcome
 from metadid_core.studies import OUTCOME, DataError, ScaleName, check
 from pages.data import formatting
 from pages.shared import state
@@ -60,7 +60,7 @@ def offer_to_split() -> None:
         st.warning(f"This table names {count} outcomes, which are being pooled as one.")
         if st.button("Analyse them separately", type="primary"):
             try:
-                state.revise(between_outcomes.split_outcome(state.review()), "splitting the outcomes")
+                state.revise(split_outcome(state.review()), "splitting the outcomes")
             except DataError as error:
                 formatting.refusal(error.problems)
             else:

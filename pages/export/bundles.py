@@ -10,10 +10,10 @@ from metadid_core.importing import to_frame
 from metadid_core.review import Review, as_one_table, saved
 from metadid_core.studies import Dataset
 from pages.export.datasheets import SHEETS
+from pages.export.document import to_html, to_word
 from pages.export.figures import UNDRAWABLE, figures, subtitle, to_svg
 from pages.export.rendering import FORMATS, convert
 from pages.export.report import report
-from pages.export.report_formats import to_html, to_word
 from pages.export.script import script
 from pages.export.subject import ExportedOutcome, exported_outcomes, findings_of
 from pages.findings.outcomes_table import in_numbers

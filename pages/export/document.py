@@ -1,14 +1,31 @@
-"""A report as blocks, which `html` and `word` each lay out."""
+"""A report as blocks, and their layout as a self-contained HTML file or as a Word document in Word's own styles."""
 
+import io
 import re
+from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
 from itertools import count
+from pathlib import Path
 from typing import Literal
 
+import docx
+import numpy as np
 import pandas as pd
+from docx.document import Document
+from docx.enum.section import WD_ORIENT
+from docx.enum.text import WD_ALIGN_PARAGRAPH, WD_COLOR_INDEX
+from docx.oxml import OxmlElement
+from docx.oxml.ns import qn
+from docx.section import Section
+from docx.shared import Mm, Pt, RGBColor
+from jinja2 import Environment, StrictUndefined
 
-from pages.export.rendering import NOT_XML
+from pages.export.rendering import NOT_XML, convert, size
+from pages.shared import typeface
+from pages.shared.typeface import FONT, font_faces
 
 # The spaces within "−3 to 5" and "p = 0.2", and after "Table".
 _BINDING = re.compile(
@@ -17,6 +34,16 @@ _BINDING = re.compile(
 CERTAINTY, NO_REASON = "[To be rated]", "[Reason to be given by the authors]"
 #: The cells that are for the authors to fill in.
 BLANK_CELLS = (CERTAINTY, NO_REASON)
+_TEMPLATE = Path(__file__).with_name("report.html")
+MARGIN = Mm(20)
+WIDTH, PICTURE_HEIGHT = Mm(170), Mm(222)
+LANDSCAPE_MARGIN, LANDSCAPE_WIDTH, LANDSCAPE_HEIGHT = Mm(12), Mm(273), Mm(160)
+PICTURE_SCALE = 0.62  # points on the page for each of the figure's, which makes its type 8 pt
+PICTURE_PPI = 200  # before that reduction, so over 300 on the page
+HEADINGS = {"Title": 18, "Subtitle": 11, "Heading 1": 14, "Heading 2": 12, "Heading 3": 10}
+STYLES = {"bullet": "List Bullet", "reference": "Bibliography"}
+TABLE_POINTS, CELL_MARGINS = 8, 13
+STAND_IN = 1.22  # how much wider the font may be that stands in for Arial
 
 
 @dataclass(frozen=True)
@@ -116,3 +143,161 @@ class ReportPart:
 def typeset(text: str) -> str:
     """Remove characters that XML forbids, and make the spaces within intervals and labels non-breaking."""
     return _BINDING.sub(lambda found: found[0].replace(" ", "\N{NO-BREAK SPACE}"), NOT_XML.sub(" ", text))
+
+
+def to_html(report: Report) -> bytes:
+    """Render a report as a self-contained HTML file."""
+    environment = Environment(autoescape=True, undefined=StrictUndefined)
+    environment.trim_blocks = environment.lstrip_blocks = True
+    # As images, the figures cannot clash over the ids of their clipping paths.
+    environment.filters["base64"] = lambda svg: b64encode(svg.encode()).decode()
+    environment.filters["kind"] = lambda block: type(block).__name__
+    environment.filters["typeset"] = typeset
+    environment.globals["blank_cells"] = BLANK_CELLS
+    render = partial(environment.from_string(_TEMPLATE.read_text("utf-8")).render, report=report, font=FONT)
+    return render(font_faces=font_faces(render(font_faces=""))).encode()
+
+
+def to_word(report: Report) -> bytes:
+    """Render a report as a Word file."""
+    document = _blank(report)
+    document.add_paragraph(typeset(report.title), "Title")
+    document.add_paragraph(typeset(report.subtitle), "Subtitle")
+    turned = False
+    for block in report.blocks:
+        landscape = isinstance(block, ReportFigure) and block.landscape
+        if landscape != turned:
+            _set_page(document.add_section(), landscape=landscape)
+            turned = landscape
+        match block:
+            case Heading():
+                heading = document.add_heading(typeset(block.text), block.level)
+                heading.paragraph_format.page_break_before = block.new_page
+            case Paragraph():
+                run = document.add_paragraph(style=STYLES.get(block.style)).add_run(typeset(block.text))
+                run.bold = block.style == "lead" or None
+                if block.style == "blank":
+                    run.font.highlight_color = WD_COLOR_INDEX.YELLOW
+            case ReportFigure():
+                _picture(document, block)
+            case ReportTable():
+                _table(document, block)
+    file = io.BytesIO()
+    document.save(file)
+    return file.getvalue()
+
+
+def _blank(report: Report) -> Document:
+    """Create an empty document with the report's styles, properties and page numbers."""
+    document = docx.Document()
+    about = document.core_properties
+    about.title, about.author, about.comments = typeset(report.title)[:255], "", ""
+    about.created = about.modified = datetime.now(UTC)
+    page = document.sections[0]
+    _set_page(page, landscape=False)
+    styles = document.styles
+    styles["Normal"].font.name = "Arial"
+    # Word picks a font by script. Unless all four are named, some letters fall back to the theme's fonts.
+    for script in ("w:eastAsia", "w:cs"):
+        styles["Normal"].element.rPr.rFonts.set(qn(script), "Arial")
+    styles["Normal"].font.size = Pt(10)
+    styles["Normal"].paragraph_format.space_after = Pt(7)
+    for name, points in HEADINGS.items():
+        font = styles[name].font
+        font.size, font.color.rgb, font.italic = Pt(points), RGBColor(0x1A, 0x1C, 0x20), False
+        styles[name].element.rPr.rFonts.attrib.clear()  # the theme's font would win over the body's
+    reference = styles.add_style("Bibliography", styles["Normal"].type)
+    reference.base_style = styles["Normal"]
+    reference.paragraph_format.left_indent, reference.paragraph_format.first_line_indent = Mm(8), Mm(-8)
+    footer = page.footer.paragraphs[0]
+    footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
+    footer._p.append(OxmlElement("w:fldSimple", {qn("w:instr"): "PAGE"}))
+    caption = styles["Caption"]
+    caption.font.bold, caption.font.color.rgb = False, RGBColor(0x3C, 0x40, 0x48)
+    caption.paragraph_format.space_before = Pt(8)
+    cell = styles.add_style("Table Text", styles["Normal"].type)
+    cell.base_style, cell.font.size = styles["Normal"], Pt(TABLE_POINTS)
+    cell.paragraph_format.space_before = cell.paragraph_format.space_after = Pt(1)
+    cell.paragraph_format.line_spacing = 1
+    return document
+
+
+def _set_page(page: Section, *, landscape: bool) -> None:
+    """Set a section's A4 orientation and margins."""
+    page.orientation = WD_ORIENT.LANDSCAPE if landscape else WD_ORIENT.PORTRAIT
+    page.page_width, page.page_height = sorted([Mm(210), Mm(297)], reverse=landscape)
+    margin = LANDSCAPE_MARGIN if landscape else MARGIN
+    page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = margin
+    page.footer_distance = Mm(5 if landscape else 9)
+
+
+def _picture(document: Document, block: ReportFigure) -> None:
+    """Append a figure, scaled to fit the page, and its caption."""
+    width, height = size(block.svg)
+    across, down = (LANDSCAPE_WIDTH, LANDSCAPE_HEIGHT) if block.landscape else (WIDTH, PICTURE_HEIGHT)
+    scale = min(PICTURE_SCALE, across.pt / width, down.pt / height)
+    paragraph = document.add_paragraph()
+    paragraph.alignment, paragraph.paragraph_format.keep_with_next = WD_ALIGN_PARAGRAPH.CENTER, True
+    paragraph.paragraph_format.space_before, paragraph.paragraph_format.space_after = Pt(10), Pt(0)
+    paragraph.add_run().add_picture(io.BytesIO(convert(block.svg, "png", PICTURE_PPI)), Pt(width * scale))
+    _caption(document, block)
+
+
+def _table(document: Document, block: ReportTable) -> None:
+    """Append a captioned table whose heading row repeats on each page."""
+    _caption(document, block)
+    rows = [list(map(typeset, row)) for row in block.rows]
+    table = document.add_table(0, len(rows[0]), "Light Shading")
+    table.autofit = False
+    look = table._tbl.tblPr.find(qn("w:tblLook"))  # rules above and below, and no stripes
+    look.set(qn("w:noHBand"), "1")
+    look.set(qn("w:val"), "06A0")
+    for column, width in zip(table.columns, _widths(rows), strict=True):
+        column.width = Pt(width)
+    # Looked up once: by name, each cell would search all the styles.
+    style = document.styles["Table Text"].style_id
+    numeric = block.numeric
+    for at, texts in enumerate(rows):
+        row = table.add_row()
+        # python-docx has no property for rows that stay whole, or for a header that repeats.
+        row._tr.get_or_add_trPr().extend(map(OxmlElement, ["w:cantSplit", *([] if at else ["w:tblHeader"])]))
+        for cell, text, right in zip(row.cells, texts, numeric, strict=True):
+            paragraph = cell.paragraphs[0]
+            paragraph._p.style = style
+            run = paragraph.add_run(text)
+            run.bold = not at
+            if text in BLANK_CELLS:
+                run.font.highlight_color = WD_COLOR_INDEX.YELLOW
+            if right:
+                paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT
+            if at < min(len(rows) - 1, 12):
+                paragraph.paragraph_format.keep_with_next = True
+    document.add_paragraph(style="Table Text")  # or the next paragraph would touch the rule
+
+
+def _widths(rows: list[list[str]]) -> list[float]:
+    """Return column widths in points: room for each column's longest word, and the rest where cells would wrap."""
+    least, usual = [], []
+    for heading, *cells in zip(*rows, strict=True):
+        words = [_room(word, bold=True) for word in heading.split(" ")]
+        words += [_room(word) for word in {word for cell in cells for word in cell.split(" ")}]
+        least.append(min(max(words), WIDTH.pt / 4))
+        rooms = [_room(cell) for cell in cells]
+        # A rare long cell may wrap.
+        usual.append(max(np.quantile(rooms, 0.9, method="nearest"), max(rooms) / 4))
+    wanted = np.maximum(np.subtract(usual, least), 0)
+    widths = least + wanted * np.clip((WIDTH.pt - sum(least)) / max(wanted.sum(), 1), 0, 1)
+    return list(widths * WIDTH.pt / widths.sum())
+
+
+def _room(text: str, *, bold: bool = False) -> float:
+    """Return the width in points that a table cell needs for this text."""
+    return CELL_MARGINS + STAND_IN * typeface.width(text, TABLE_POINTS, bold=bold)
+
+
+def _caption(document: Document, block: ReportFigure | ReportTable) -> None:
+    """Append the label and caption of a table or figure."""
+    paragraph = document.add_paragraph(style="Caption")
+    paragraph.add_run(f"{block.label}. ").bold = True
+    paragraph.add_run(typeset(block.caption))
+    paragraph.paragraph_format.keep_with_next = isinstance(block, ReportTable)

@@ -31,8 +31,8 @@ from metadid_core.results.sensitivity.tipping import TIPPINGS, tipping_point, ti
 from metadid_core.studies import DataError, by_study
 from metadid_core.wording import departures, on_effect_scale, parameter_label
 from pages.checks import check_charts, cross_validation_view
-from pages.compare import comparison_text
-from pages.compare.comparison_charts import design_weight_chart, gap_chart, methods_chart, posteriors_chart
+from pages.compare import comparison_view
+from pages.compare.comparison_view import design_weight_chart, gap_chart, methods_chart, posteriors_chart
 from pages.export.rendering import Format, convert, draw
 from pages.export.subject import ExportedOutcome
 from pages.results import charts
@@ -133,8 +133,8 @@ def _forest(subject: ExportedOutcome, printed: bool) -> Iterator[Figure]:
 def _comparison(fit: Fit) -> Iterator[Figure]:
     """Yield the figures that compare the pooled model with other methods."""
     comparison = cache(partial(compare_methods, fit))
-    models = f"{comparison_text.pooled_model_definition(fit)} {fit_sentences.NAIVE}"
-    title, caption = "The pooled effect by each method", f"{models} {comparison_text.methods_caption(fit)}"
+    models = f"{comparison_view.pooled_model_definition(fit)} {fit_sentences.NAIVE}"
+    title, caption = "The pooled effect by each method", f"{models} {comparison_view.methods_caption(fit)}"
     yield Figure("methods", title, caption, lambda: methods_chart(comparison()), width=PLOT_WIDTH)
 
     archived = partial(Figure, use="archive")
@@ -145,7 +145,7 @@ def _comparison(fit: Fit) -> Iterator[Figure]:
         title = "Pooled and naive models"
         yield archived("naive-posterior", title, models, lambda: posteriors_chart(comparison(), height=200))
         title = "From the pooled estimate to the naive one"
-        yield archived("naive-gap", title, comparison_text.GAP_CAPTION, lambda: gap_chart(comparison()))
+        yield archived("naive-gap", title, comparison_view.GAP_CAPTION, lambda: gap_chart(comparison()))
 
 
 def _sensitivity(subject: ExportedOutcome) -> Iterator[Figure]:

@@ -24,7 +24,7 @@ from metadid_core.studies import DESIGN_LABELS, by_study, check, count_of, find_
 from metadid_core.wording import chance, departures, joined
 from pages.checks import convergence
 from pages.checks.cross_validation_view import with_borrowing
-from pages.compare.comparison_text import gap_sentence, ordinary_sentence, pooled_model_definition
+from pages.compare.comparison_view import gap_sentence, ordinary_sentence, pooled_model_definition
 from pages.export import report_tables
 from pages.export.document import Block, Heading, Paragraph, ReportFigure, ReportPart, ReportTable
 from pages.export.figures import TIPPING_KEYS, UNDRAWABLE, Section, figures, to_svg

@@ -16,10 +16,10 @@ from pages.data import formatting
 from pages.data.fitting import current_fit
 from pages.export import bundles
 from pages.export.datasheets import SHEETS
+from pages.export.document import to_html, to_word
 from pages.export.figures import UNDRAWABLE, figures, to_file
 from pages.export.rendering import FORMATS, PPI
 from pages.export.report import report
-from pages.export.report_formats import to_html, to_word
 from pages.export.script import script
 from pages.export.subject import ExportedOutcome, exported_outcome, exported_outcomes, final_outcome
 from pages.shared import drawing, panels, state

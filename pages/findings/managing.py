@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from metadid_core.review import between_outcomes
+from metadid_core.review import pool_outcomes, with_copied_settings
 from metadid_core.studies import DataError, by_study, count_of
 from pages.data import formatting
 from pages.shared import state
@@ -33,7 +33,7 @@ def copying() -> None:
     others = [name for place, name in enumerate(review.names) if place != review.current]
     places = _choose_outcomes("To these outcomes", "copy", others, others)
     ticks = st.checkbox("Also leave out the same studies", **state.drafted("copy:ticks", False))
-    copied = between_outcomes.with_copied_settings(review, places, ticks=ticks)
+    copied = with_copied_settings(review, places, ticks=ticks)
     with st.container(horizontal=True, vertical_alignment="center"):
         copy = partial(state.revise, copied, "copying the settings")
         st.button("Copy the settings", type="primary", disabled=copied == review, on_click=copy)
@@ -106,7 +106,7 @@ def _pooling() -> None:
             "Each row keeps the name of its instrument. A study that used several instruments counts once."
         )
         if st.button("Pool them", disabled=len(places) < 2):
-            pooled = between_outcomes.pool_outcomes(review, places, name.strip() or review.names[places[0]])
+            pooled = pool_outcomes(review, places, name.strip() or review.names[places[0]])
             state.revise(pooled, "pooling outcomes")
             state.discard_drafts("pool")
             st.rerun()

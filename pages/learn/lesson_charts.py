@@ -8,7 +8,7 @@ from metadid_core.charts import Curve, Window, density_chart, interval_chart, st
 from metadid_core.engines import FitError
 from metadid_core.studies import GROUPS, TIME_LABELS
 from metadid_core.wording import Units
-from pages.compare.comparison_charts import METHOD_COLOURS, share_chart
+from pages.compare.comparison_view import METHOD_COLOURS, share_chart
 from pages.learn.lessons import guided_lessons, two_by_two
 from pages.learn.lessons.both_models import MODELS, REPEATS, UNITS, BothModels, Estimates, both_models, holds
 from pages.learn.lessons.guided_lessons import BackTransformation, Hormone, Rescue, Simulator, Weights

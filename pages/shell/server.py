@@ -22,7 +22,7 @@ from streamlit import runtime
 from streamlit.runtime.media_file_manager import MediaFileManager
 
 from metadid_core import hooks
-from pages.shared import scheduling
+from pages.shared import jobs
 from pages.shared.jobs import runner
 from pages.shared.slider import live_view
 
@@ -50,14 +50,14 @@ def run() -> None:
         notice.empty()
     from pages.shell import navigation
 
-    with scheduling.interactive():
+    with jobs.interactive():
         navigation.run()
 
 
 @asynccontextmanager
 async def lifespan(_: object) -> AsyncIterator[None]:
     """Tune the server and start importing the screens at start-up, and stop Stan's jobs at shutdown."""
-    hooks.between_steps = scheduling.pause_if_due
+    hooks.between_steps = jobs.pause_if_due
     disable_nagle()
     delay_download_cleanup(runtime.get_instance().media_file_mgr)
     # Sending a message must wait for any running fit to release the interpreter, by default for 5 ms.

@@ -7,7 +7,7 @@ from metadid_core import cauchy, normal
 from metadid_core.importing import load_files
 from metadid_core.model import Analysis
 from metadid_core.results import compare_methods, fit_analysis, live_fit
-from pages.compare.comparison_text import gap_sentences
+from pages.compare.comparison_view import gap_sentences
 from pages.shared.examples import EXAMPLES
 from tests.browser import harness
 from tests.browser.visitor import ITALICS, bring

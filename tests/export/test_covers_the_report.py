@@ -12,9 +12,8 @@ from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.review import saved
 from pages.export.datasheets import SHEETS
-from pages.export.document import Report
+from pages.export.document import Report, to_word
 from pages.export.methods import methods
-from pages.export.report_formats import to_word
 from pages.export.report_tables import included
 from pages.export.script import script
 from pages.export.subject import ExportedOutcome

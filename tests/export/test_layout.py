@@ -8,8 +8,7 @@ import pytest
 
 from metadid_core.results import ordinary_analysis, study_results
 from metadid_core.results.sensitivity.subsets import columns
-from pages.export.document import CERTAINTY, Paragraph, Report, ReportFigure, ReportTable
-from pages.export.report_formats import to_html, to_word
+from pages.export.document import CERTAINTY, Paragraph, Report, ReportFigure, ReportTable, to_html, to_word
 from pages.export.report_tables import included, included_caption
 from tests.tables import live
 

@@ -12,9 +12,17 @@ from metadid_core import read_table
 from metadid_core.results import live_fit
 from metadid_core.review import Review, edits, saved
 from pages.export import outcome_results
-from pages.export.document import CERTAINTY, NO_REASON, Heading, Paragraph, ReportFigure, ReportTable
+from pages.export.document import (
+    CERTAINTY,
+    NO_REASON,
+    Heading,
+    Paragraph,
+    ReportFigure,
+    ReportTable,
+    to_html,
+    to_word,
+)
 from pages.export.report import report
-from pages.export.report_formats import to_html, to_word
 from pages.export.report_tables import excluded
 from pages.export.subject import ExportedOutcome
 from tests.jargon import CODE_NAMES, ENGINE_TALK

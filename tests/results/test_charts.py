@@ -20,7 +20,7 @@ from metadid_core.results import (
     study_results,
 )
 from pages.checks.check_charts import agreement_chart, funnel_chart, trace_chart
-from pages.compare.comparison_charts import design_weight_chart, gap_chart, methods_chart
+from pages.compare.comparison_view import design_weight_chart, gap_chart, methods_chart
 from pages.results.charts import bubble_chart, trend_chart
 from tests.results.reading import Drawn, ends, near, values
 from tests.tables import live, reference

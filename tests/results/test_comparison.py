@@ -9,7 +9,7 @@ from metadid_core.results.classical import reml
 from metadid_core.results.method_comparison import CHANGES, FINAL_VALUES
 from metadid_core.results.sensitivity.overview import naive_refit
 from metadid_core.wording import departures
-from pages.compare.comparison_text import gap_sentence
+from pages.compare.comparison_view import gap_sentence
 from pages.learn.lessons.guided_lessons import back_transform
 from pages.shared.examples import EXAMPLES
 from tests.results.reading import numbers

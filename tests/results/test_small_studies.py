@@ -18,7 +18,7 @@ from metadid_core.results.sensitivity.refits import claim
 from metadid_core.review import saved
 from metadid_core.studies import Comparison
 from metadid_core.wording import NOT_COUNTED
-from pages.compare.comparison_text import ordinary_sentence
+from pages.compare.comparison_view import ordinary_sentence
 from pages.export.methods import methods, references
 from pages.shared.examples import EXAMPLES
 from tests.results.reading import numbers

@@ -12,9 +12,8 @@ from metadid_core.results.method_comparison import CHANGES, FINAL_VALUES
 from metadid_core.wording import departures
 from pages.checks import check_charts as check_captions
 from pages.checks.check_charts import agreement_chart
-from pages.compare import comparison_text as compare_captions
-from pages.compare.comparison_charts import design_weight_chart, gap_chart, methods_chart
-from pages.compare.comparison_text import gap_sentences
+from pages.compare import comparison_view as compare_captions
+from pages.compare.comparison_view import design_weight_chart, gap_chart, gap_sentences, methods_chart
 from tests.results.every_seed import for_every_fit
 from tests.results.reading import numbers
 from tests.tables import literature, live

@@ -171,7 +171,7 @@ def test_a_correction_in_the_form_is_followed():
     old = data.entries[0]
     new = entry("CBT", ("21", "4.5"), ("15", "5"))
     corrected = study_entry.corrected(data, old, new).data
-    assert [vars(study.control.post) for study in check(corrected).studies] == [{"mean": 21, "sd": 4.5}] * 2
+    assert [(s.control.post.mean, s.control.post.sd) for s in check(corrected).studies] == [(21, 4.5)] * 2
 
 
 def test_controls_that_differ_in_one_number_are_pointed_out():

@@ -5,6 +5,7 @@ import inspect
 import re
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from importlib import import_module
 from importlib.util import resolve_name
 from pathlib import Path
@@ -130,6 +131,18 @@ def test_the_settings_do_not_import_the_rules_for_when_they_apply():
         name.split(".")[2] for name in imports(Path("metadid_core/model/settings.py")) if ".model." in name
     }
     assert used <= {"argument_errors", "distributions", "priors", "scales"}
+
+
+def test_no_modules_import_each_other_as_they_load():
+    """Packages load lazily, so a circle would break only the programs that happen to enter it at the wrong place."""
+    graph = {}
+    for file in (*ROOT.glob("metadid_core/**/*.py"), *ROOT.glob("pages/**/*.py")):
+        name = ".".join(file.relative_to(ROOT).with_suffix("").parts)
+        found = (node for node in ast.parse(file.read_text("utf-8")).body if isinstance(node, ast.ImportFrom))
+        graph[name] = {
+            each for node in found for a in node.names for each in (node.module, f"{node.module}.{a.name}")
+        }
+    TopologicalSorter(graph).prepare()
 
 
 def test_no_two_folders_of_the_dashboard_import_each_other():

@@ -7,20 +7,20 @@ import pytest
 from streamlit.runtime.media_file_manager import MediaFileManager
 from streamlit.runtime.memory_media_file_storage import MemoryMediaFileStorage
 
-from pages.shared import scheduling
+from pages.shared import jobs
 from pages.shell.server import delay_download_cleanup, disable_nagle
 
 
 @pytest.fixture(autouse=True)
 def long_precedence(monkeypatch):
-    monkeypatch.setattr(scheduling, "PRIORITY_SECONDS", 60)
-    monkeypatch.setattr(scheduling, "_this_thread", threading.local())
+    monkeypatch.setattr(jobs, "PRIORITY_SECONDS", 60)
+    monkeypatch.setattr(jobs, "_this_thread", threading.local())
 
 
-@pytest.mark.parametrize("wait", [scheduling.wait_for_interactive, scheduling.pause_if_due])
+@pytest.mark.parametrize("wait", [jobs.wait_for_interactive, jobs.pause_if_due])
 def test_other_work_waits_until_a_run_is_over(wait):
     other = threading.Thread(target=wait)
-    with scheduling.interactive():
+    with jobs.interactive():
         other.start()
         other.join(0.1)
         assert other.is_alive()
@@ -29,8 +29,8 @@ def test_other_work_waits_until_a_run_is_over(wait):
 
 
 def test_a_run_waits_for_nobody_while_it_has_precedence():
-    other = threading.Thread(target=scheduling.interactive()(scheduling.pause_if_due))
-    with scheduling.interactive():
+    other = threading.Thread(target=jobs.interactive()(jobs.pause_if_due))
+    with jobs.interactive():
         other.start()
         other.join(30)
         assert not other.is_alive()

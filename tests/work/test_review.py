@@ -11,7 +11,7 @@ from metadid_core import as_individual_did, meta_did, normal, simulate_meta_did
 from metadid_core.cli import main
 from metadid_core.importing import to_dataset
 from metadid_core.model import Scenario, preset_of
-from metadid_core.review import Review, between_outcomes, saved
+from metadid_core.review import Review, pool_outcomes, saved, split_outcome, with_copied_settings
 from metadid_core.review.review import UNNAMED
 from metadid_core.studies import Dataset, Entry, Note, Sample, Table, tables, under
 from tests.importing.sheets import doubted, mapped, opened
@@ -130,28 +130,26 @@ def test_settings_are_copied_only_where_they_mean_the_same():
     )
     source = source.with_settings(exclude=table.study_id[0])
     review = Review((source, lacking, opposite.with_better("higher"), other.with_measure("absolute")))
-    copies = [work.settings for work in between_outcomes.with_copied_settings(review, [1, 2, 3]).outcomes[1:]]
+    copies = [work.settings for work in with_copied_settings(review, [1, 2, 3]).outcomes[1:]]
     assert all(s.robust_heterogeneity and not s.exclude for s in copies)
     assert [s.covariates for s in copies] == [(), ("dose",), ("dose",)]
     assert [(s.threshold, s.pp_trend_shift) for s in copies] == [(0.05, 0.02), (0.05, 0), (0, 0)]
     assert [s.priors.chosen() for s in copies] == [priors, {}, {}]
     assert [(s.scale, s.benefit) for s in copies[1:]] == [("relative", "higher"), ("absolute", "lower")]
-    ticked = between_outcomes.with_copied_settings(review, [1], ticks=True)
+    ticked = with_copied_settings(review, [1], ticks=True)
     assert ticked.outcomes[1].settings.exclude == source.settings.exclude
 
 
 def test_a_copied_preset_is_restated_in_the_other_outcomes_units():
     points = REVIEW.outcomes[1].with_measure("absolute")
     review = Review((REVIEW.work.with_preset("sceptical"), points))
-    priors = between_outcomes.with_copied_settings(review, [1]).outcomes[1].settings.priors
+    priors = with_copied_settings(review, [1]).outcomes[1].settings.priors
     assert preset_of(priors) == "sceptical"
     assert priors == points.with_preset("sceptical").settings.priors != review.work.settings.priors
 
 
 def test_pooled_instruments_keep_their_directions_and_ask_for_the_effect_measure():
-    review = between_outcomes.pool_outcomes(
-        REVIEW.with_work(REVIEW.work.with_better("higher")), [0, 2], "Mood"
-    )
+    review = pool_outcomes(REVIEW.with_work(REVIEW.work.with_better("higher")), [0, 2], "Mood")
     assert (review.names, review.work.measure) == (["Mood", "Outcome 2"], None)
     assert column(review, "measure")[0] == ["Outcome 1"] * 8 + ["Outcome 3"] * 8
     assert column(review, "direction")[0] == ["higher"] * 8 + ["lower"] * 8
@@ -160,14 +158,14 @@ def test_pooled_instruments_keep_their_directions_and_ask_for_the_effect_measure
 def test_a_row_that_was_left_out_stays_so_when_pooled_and_keeps_its_reason():
     name = TABLE.study_id[0]
     second = REVIEW.outcomes[1].with_settings(exclude=name).with_reason([name], "Unblinded")
-    work = between_outcomes.pool_outcomes(REVIEW.with_work(second, 1), [0, 1], "Mood").work
+    work = pool_outcomes(REVIEW.with_work(second, 1), [0, 1], "Mood").work
     row = tables.names(work.analysis.data.table)[8]
     assert (work.settings.exclude, work.reasons) == ((row,), ((row, "Unblinded"),))
 
 
 def test_a_column_of_outcomes_that_was_typed_into_the_table_can_split_it():
     typed = REVIEW.work.with_data(dataset(("A", "Pain", "1"), ("B", "Sleep", "2"))).with_settings(exclude="B")
-    review = between_outcomes.split_outcome(REVIEW.with_work(typed))
+    review = split_outcome(REVIEW.with_work(typed))
     assert review.names == ["Outcome 2", "Outcome 3", "Pain", "Sleep"]
     assert review.outcomes[3].settings.exclude == ("B",)
 

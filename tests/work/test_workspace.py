@@ -11,7 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 from metadid_core.importing import load_files, to_dataset
 from metadid_core.model import PRESETS, Scenario
 from metadid_core.results.sensitivity.scenarios import with_scenario
-from metadid_core.review import OutcomeAnalysis, Review, between_outcomes, edits
+from metadid_core.review import OutcomeAnalysis, Review, edits, pool_outcomes, with_copied_settings
 from metadid_core.studies import check
 from pages.shared.examples import EXAMPLES
 from pages.shared.persistence.storage import unpack_review
@@ -173,9 +173,7 @@ class TwoTabs(RuleBasedStateMachine):
     @rule(tab=TABS, ticks=st.booleans())
     def copy_settings(self, tab, ticks):
         before = self.workspaces[tab].review
-        self.revise(
-            tab, lambda r: between_outcomes.with_copied_settings(r, range(len(r.outcomes)), ticks=ticks)
-        )
+        self.revise(tab, lambda r: with_copied_settings(r, range(len(r.outcomes)), ticks=ticks))
         for old, new in zip(before.outcomes, self.workspaces[tab].review.outcomes, strict=True):
             assert (new.analysis.data, new.settings.scale) == (old.analysis.data, old.settings.scale)
             assert (new.better, new.scenarios) == (old.better, old.scenarios)
@@ -186,7 +184,7 @@ class TwoTabs(RuleBasedStateMachine):
             return sum(len(data.table.rows) for data in review.datasets)
 
         if (before := self.workspaces[tab].review).several:
-            self.revise(tab, lambda review: between_outcomes.pool_outcomes(review, [0, 1], "pain"))
+            self.revise(tab, lambda review: pool_outcomes(review, [0, 1], "pain"))
             assert rows(self.workspaces[tab].review) == rows(before)
 
     @rule(tab=TABS, answer=st.sampled_from(["yes", "no"]))

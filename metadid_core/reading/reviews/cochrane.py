@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
-from metadid_core.reading.reviews.revman_review import (
+from metadid_core.reading.reviews.review_table import (
     EVENTS,
     PROSE,
     RATIOS,

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import ElementTree
 
-from metadid_core.reading.reviews.revman_review import (
+from metadid_core.reading.reviews.review_table import (
     EVENTS,
     PROSE,
     RATIOS,

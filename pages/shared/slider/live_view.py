@@ -20,7 +20,7 @@ from metadid_core.engines import FitError
 from metadid_core.model import Analysis
 from metadid_core.results import Fit, live_fit
 from metadid_core.studies import DataError
-from pages.shared import scheduling
+from pages.shared import jobs
 
 #: A frame is None if the layout changes, so that the script must run.
 Frame = dict[str, Any] | None
@@ -59,7 +59,7 @@ def _serve_frame(request: Request) -> Response:
     except (KeyError, ValueError):
         return Response(status_code=404)
     with _at_a_time:
-        scheduling.wait_for_interactive()
+        jobs.wait_for_interactive()
         return JSONResponse(frame_at(value), headers=_HEADERS)
 
 
