@@ -14,12 +14,12 @@ C = TypeVar("C", bound=Controls)
 _NAMES = {kind: name for name, kind in LESSONS.items()}
 
 
-def current_lesson() -> Controls:
+def current() -> Controls:
     """Return the controls of the open lesson."""
-    return saved_controls(LESSONS.get(state.drafts().get("lesson", ""), Simulator))
+    return controls(LESSONS.get(state.drafts().get("lesson", ""), Simulator))
 
 
-def saved_controls(kind: type[C]) -> C:
+def controls(kind: type[C]) -> C:
     """Return a lesson's remembered controls, or its defaults."""
     try:
         return kind.model_validate(state.drafts().get(f"lesson:{_NAMES[kind]}", {}))
@@ -27,20 +27,20 @@ def saved_controls(kind: type[C]) -> C:
         return kind()
 
 
-def choose_lesson(kind: type[Controls]) -> None:
+def choose(kind: type[Controls]) -> None:
     """Make this lesson the open one."""
     state.drafts()["lesson"] = _NAMES[kind]
 
 
 def open_lesson(wanted: Controls) -> None:
     """Open a lesson with the given control values."""
-    choose_lesson(type(wanted))
+    choose(type(wanted))
     state.drafts()[f"lesson:{_NAMES[type(wanted)]}"] = wanted.model_dump(mode="json")
 
 
-def change_controls(kind: type[Controls], **changes: object) -> None:
+def change(kind: type[Controls], **changes: object) -> None:
     """Change some of a lesson's controls."""
-    open_lesson(saved_controls(kind).replace(**changes))
+    open_lesson(controls(kind).replace(**changes))
 
 
 def lesson_query(controls: Controls) -> Query:

@@ -20,10 +20,10 @@ PARTS: dict[type[Controls], tuple[str, Callable[[Any], None]]] = {
 }
 KINDS = {title: kind for kind, (title, _) in PARTS.items()}
 
-lesson = progress.current_lesson()
+lesson = progress.current()
 title, show = PARTS[type(lesson)]
 with st.container(horizontal=True, vertical_alignment="center"):
-    bound = state.bind("learn:lesson", title, lambda chosen: progress.choose_lesson(KINDS[chosen]))
+    bound = state.bind("learn:lesson", title, lambda chosen: progress.choose(KINDS[chosen]))
     st.segmented_control("Lesson", KINDS, required=True, wrap=True, label_visibility="collapsed", **bound)
     st.caption("Made-up data" if isinstance(lesson, TwoByTwo) else "Simulated data", text_alignment="right")
     links.share(

@@ -44,7 +44,7 @@ def show_welcome() -> None:
             if st.button("Open an example", icon=":material/library_books:"):
                 sources.go_to(sources.CHOOSE_EXAMPLE)
             if st.button("Take the lessons", icon=":material/school:"):
-                progress.choose_lesson(TwoByTwo)
+                progress.choose(TwoByTwo)
                 st.switch_page("pages/learn/screen.py")
 
 

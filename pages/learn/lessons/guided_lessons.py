@@ -19,8 +19,8 @@ FALL_AN_HOUR = 0.04
 BOTH_SIDES, LOSERS_ONLY = 6, 14
 HOURS = [tenths / 10 for tenths in range(61)]
 INVERSE_VARIANCE = "Inverse variance"
-EACH, TRUE_EFFECT = 8, 0.15
-TRUE_POINTS = TRUE_EFFECT * BASELINE
+EACH, EFFECT = 8, 0.15
+TRUE_POINTS = EFFECT * BASELINE
 _TIMES: dict[Time, str] = {"pre": "baseline SD", "post": "SD after treatment", "change": "SD of the change"}
 DID_ALONE = "The added studies alone"
 COUNTS = (0, 1, 2, 3, 4, 6, 8, 12)
@@ -58,7 +58,7 @@ class Weights(Controls, frozen=True):
     @property
     def world(self) -> Simulation:
         """The simulation settings for these controls."""
-        return Simulation(effect=TRUE_EFFECT, rho=self.rho, did=EACH, rct=EACH, pp=EACH, seed=self.sample)
+        return Simulation(effect=EFFECT, rho=self.rho, did=EACH, rct=EACH, pp=EACH, seed=self.sample)
 
 
 @dataclass(frozen=True)
