@@ -145,6 +145,7 @@ def simulate_meta_did(
     true_imbalance: float = 0.0,
     sigma_imbalance: NonNegativeFloat = 0.0,
     effect_df: PositiveFloat | None = None,
+    selection: float = 0.0,
 ) -> pd.DataFrame:
     """Simulate every participant's values before and after in complete 2 × 2 experiments, in raw units.
 
@@ -176,6 +177,9 @@ def simulate_meta_did(
         The mean and between-study SD of the treated group's lead at baseline.
     effect_df : float, optional
         If given, effects follow a Student-t with these degrees of freedom.
+    selection : float
+        How much higher the treated people's baseline values are because they were picked for them. A share
+        1 − `rho` of this disappears without treatment (regression to the mean), whereas `true_imbalance` lasts.
 
     Returns
     -------
@@ -200,6 +204,8 @@ def simulate_meta_did(
     sizes = np.column_stack([low + (share * (high - low + 1)).astype(int) for low, high in ranges]).ravel()
     study, treated = np.divmod(np.repeat(np.arange(2 * n_studies), sizes), 2)  # one element a person
     first, second = rng.standard_normal((2, len(study)))
+    # Picking people with a chance that grows exponentially with their baseline shifts its normal distribution.
+    first += treated * selection / within_sd
     start = baseline[study] + treated * imbalance[study]
     pre = start + within_sd * first
     post = (

@@ -4,14 +4,21 @@ from collections.abc import Collection, Mapping, Sequence
 
 import altair as alt
 
-from metadid_core.charts import Curve, Window, density_chart, interval_chart, style
+from metadid_core.charts import Curve, Window, density_chart, interval_chart, paths_chart, style
 from metadid_core.engines import FitError
 from metadid_core.studies import GROUPS, TIME_LABELS
 from metadid_core.wording import Units
 from pages.compare.comparison_view import METHOD_COLOURS, share_chart
 from pages.learn.lessons import guided_lessons, two_by_two
 from pages.learn.lessons.both_models import MODELS, REPEATS, UNITS, BothModels, Estimates, both_models, holds
-from pages.learn.lessons.guided_lessons import BackTransformation, Hormone, Rescue, Simulator, Weights
+from pages.learn.lessons.guided_lessons import (
+    BackTransformation,
+    Hormone,
+    Rescue,
+    Selection,
+    Simulator,
+    Weights,
+)
 from pages.shared.slider.live_view import LiveView
 
 RESCUE_COLOURS = METHOD_COLOURS | {guided_lessons.DID_ALONE: style.DESIGN_COLOURS["did"]}
@@ -19,7 +26,7 @@ ARM_COLOURS = {"control": "#009E73", "treatment": style.DESIGN_COLOURS["did"]}
 _INTERVAL_TITLE = [UNITS.axis(), f"with {UNITS.level_name}"]
 _TRUTH_RULE: style.Row = {"color": style.INK, "strokeDash": [2, 3], "strokeWidth": 1.5}
 _ABOUT = style.tooltips(model="Model", text=f"Median ({UNITS.level_name})")
-Pictured = Simulator | Hormone | Weights | Rescue
+Pictured = Simulator | Hormone | Weights | Rescue | Selection
 VERDICTS = {f"verdict_{place}": model for place, model in enumerate(MODELS)}
 HEIGHT = 250
 
@@ -168,6 +175,9 @@ def picture(lesson: Pictured) -> LiveView:
         case Hormone():
             truth = truth_chart(sample, world.effect, Window(-0.3, 0.15, 34), HEIGHT - 10)
             charts = {"hormone": hormone_chart(lesson.hours), "truth": truth}
+        case Selection():
+            truth = truth_chart(sample, world.effect, Window(-0.2, 0.2, 45), HEIGHT - 110)
+            charts = {"paths": paths_chart(lesson.average, UNITS), "truth": truth}
         case Simulator() if sample.effects:
             charts = {"truth": truth_chart(sample, world.effect, Window(-0.5, 0.4, 32), HEIGHT)}
         case _:

@@ -1,4 +1,4 @@
-"""The layout and text of the simulator and the four lessons."""
+"""The layout and text of the simulator and the five lessons."""
 
 from collections.abc import Collection, Sequence
 from functools import partial
@@ -14,7 +14,7 @@ from pages.learn import progress
 from pages.learn.lesson_charts import HEIGHT, VERDICTS, Pictured, cells_chart, coverage_chart, picture
 from pages.learn.lessons import both_models, guided_lessons, two_by_two
 from pages.learn.lessons.both_models import MODELS, REPEATS, UNITS, Estimates
-from pages.learn.lessons.guided_lessons import WEAK, Hormone, Rescue, Simulator, Weights
+from pages.learn.lessons.guided_lessons import WEAK, Hormone, Rescue, Selection, Simulator, Weights
 from pages.learn.lessons.two_by_two import EFFECT, IMBALANCE, PARTS, TREND, TRUTH, Cell, TwoByTwo
 from pages.learn.lessons.world import Simulation, simulate_studies
 from pages.shared import drawing, panels, state
@@ -157,6 +157,28 @@ def rescue(lesson: Rescue) -> None:
         st.caption("A line that reaches the edge of the chart continues beyond it.")
 
 
+def selection(lesson: Selection) -> None:
+    """Show lesson 5, in which regression to the mean is mistaken for an effect despite control groups."""
+    shown, left, right = _begin("Patients picked for high scores improve without treatment", lesson)
+    with left:
+        st.markdown(
+            f"In these {guided_lessons.PICKED.did} simulated studies, the treatment **does nothing**. Each study "
+            "treats patients with high pain scores, and compares them with typical patients. Some were picked on an "
+            "unusually bad day, so **half** of the difference is gone at the next visit."
+        )
+        _slider(lesson, "selection", shown)
+        _slider(lesson, "assumed", shown)
+        _notice(
+            "A control group does not remove this false effect. Set the second slider to 50%, and the pooled model "
+            "finds the truth. Go further, and treatment seems harmful. In a real review you do not know the true "
+            "share, so ask how the groups were chosen."
+        )
+    with right:
+        _verdicts(shown)
+        for key in shown.charts:
+            drawing.moving_chart(shown, key)
+
+
 def _begin(claim: str, lesson: Pictured) -> tuple[LiveView, DeltaGenerator, DeltaGenerator]:
     """Show a lesson's title beside the New sample button. Return its charts and its two columns."""
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -208,7 +230,7 @@ def _sliders(lesson: Simulator, shown: LiveView | None) -> None:
     truth, studies = st.container(key="world").columns(2, gap="medium")
     with truth:
         st.markdown("#### The truth")
-        for name in ("effect", "trend", "imbalance", "heterogeneity", "longer"):
+        for name in ("effect", "trend", "imbalance", "selection", "heterogeneity", "longer"):
             _slider(lesson, name, shown)
         st.caption("Percentages are of baseline.")
     with studies:

@@ -1,4 +1,4 @@
-"""Learn: a simulator with a known truth, and four guided lessons."""
+"""Learn: a simulator with a known truth, and five guided lessons."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from pages.learn import lesson_tabs, progress
-from pages.learn.lessons.guided_lessons import Hormone, Rescue, Simulator, Weights
+from pages.learn.lessons.guided_lessons import Hormone, Rescue, Selection, Simulator, Weights
 from pages.learn.lessons.two_by_two import TwoByTwo
 from pages.learn.lessons.world import Controls
 from pages.shared import glossary, links, state
@@ -17,6 +17,7 @@ PARTS: dict[type[Controls], tuple[str, Callable[[Any], None]]] = {
     Hormone: ("2 · Time trend", lesson_tabs.trend),
     Weights: ("3 · Weights and units", lesson_tabs.weights),
     Rescue: ("4 · The rescue", lesson_tabs.rescue),
+    Selection: ("5 · Regression to the mean", lesson_tabs.selection),
 }
 KINDS = {title: kind for kind, (title, _) in PARTS.items()}
 

@@ -45,7 +45,7 @@ def bring_own_data(visit):
     harness.answer(page)
 
 
-@pytest.mark.parametrize("lesson", ["simulator", "cells", "trend", "weights", "rescue"])
+@pytest.mark.parametrize("lesson", ["simulator", "cells", "trend", "weights", "rescue", "selection"])
 def test_a_lesson_fits_a_projector(page, visit, lesson):
     page.set_viewport_size({"width": 1280, "height": 720})
     visit(f"learn?lesson={lesson}")

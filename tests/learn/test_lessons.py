@@ -18,6 +18,7 @@ from pages.learn.lessons.guided_lessons import (
     WEAK,
     Hormone,
     Rescue,
+    Selection,
     Weights,
     growth,
     weigh,
@@ -113,3 +114,13 @@ def test_three_studies_rescue_other_samples_too():
     assert found[departures.POOLED_MODEL].held >= 17
     assert abs(found[departures.POOLED_MODEL].bias) < 0.02
     assert found[departures.NAIVE_MODEL].held == 0
+
+
+def test_picked_patients_show_a_false_effect_until_the_true_share_is_assumed():
+    found = {share: estimates(Selection(assumed=share).world) for share in (0, 50, 100)}
+    none, half, whole = (each[departures.POOLED_MODEL] for each in found.values())
+    assert none.upper < 0 < whole.lower and holds(half, 0)
+    assert all(each[departures.NAIVE_MODEL] == none for each in found.values())
+    assert Selection(assumed=50).average.untreated == Selection().average.treated
+    others = coverage([estimates(Selection(assumed=50, sample=sample).world) for sample in SAMPLES], 0)
+    assert others[departures.POOLED_MODEL].held >= 17 and others[departures.NAIVE_MODEL].held == 0

@@ -1,6 +1,6 @@
 """Simulated literatures with a known truth, and the lessons that they teach."""
 
-from pages.learn.lessons.guided_lessons import Hormone, Rescue, Simulator, Weights
+from pages.learn.lessons.guided_lessons import Hormone, Rescue, Selection, Simulator, Weights
 from pages.learn.lessons.two_by_two import TwoByTwo
 from pages.learn.lessons.world import Controls
 
@@ -11,4 +11,5 @@ LESSONS: dict[str, type[Controls]] = {
     "trend": Hormone,
     "weights": Weights,
     "rescue": Rescue,
+    "selection": Selection,
 }

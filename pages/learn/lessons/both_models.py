@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from metadid_core.engines import FitError, live, memo, prepared_model
 from metadid_core.model import (
-    NAIVE,
     SCALES,
     Analysis,
     Borrowing,
@@ -83,7 +82,7 @@ def coverage(samples: Sequence[Estimates], truth: float) -> dict[str, Coverage]:
 
 def _fit_both(world: Simulation) -> BothModels:
     analysis, effects, refusals = simulate_studies(world), {}, {}
-    for model, own in zip(MODELS, (analysis, analysis.with_settings(**NAIVE)), strict=True):
+    for model, own in zip(MODELS, (analysis, analysis.with_settings(**departures.FACE_VALUE)), strict=True):
         try:
             effects[model] = live.sample_posterior(prepared_model(own)).pooled.merged
         except DataError as error:

@@ -1,4 +1,4 @@
-"""The controls and calculations of lessons 2 to 4: a time trend, weights, and adding controlled studies."""
+"""The controls and calculations of lessons 2 to 5, and of the simulator."""
 
 from dataclasses import dataclass, replace
 from statistics import median
@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from pydantic import Field
 
 from metadid_core.engines import memo
-from metadid_core.model import Estimate, normalisation
+from metadid_core.model import AverageStudy, Estimate, normalisation
 from metadid_core.results import Fit, live_fit, model_of, ordinary_analysis, per_study
 from metadid_core.studies import DESIGN_LABELS, Design, Time
 from metadid_core.wording import departures
@@ -25,6 +25,7 @@ _TIMES: dict[Time, str] = {"pre": "baseline SD", "post": "SD after treatment", "
 DID_ALONE = "The added studies alone"
 COUNTS = (0, 1, 2, 3, 4, 6, 8, 12)
 WEAK = Simulation(effect=-0.10, trend=-0.15, imbalance=-0.08, rct=10, pp=20)
+PICKED = Simulation(did=12, size=80)
 Count = Annotated[int, Stops(range(21))]
 
 
@@ -123,6 +124,33 @@ def _percents(low: int, high: int) -> Stops:
     return Stops([float(value) for value in range(low, high + 1)], "%")
 
 
+class Selection(Controls, frozen=True):
+    """The controls of lesson 5."""
+
+    selection: Annotated[float, _percents(0, 30)] = Field(
+        20, title="How much higher the picked patients start"
+    )
+    assumed: Annotated[float, _percents(0, 100)] = Field(
+        0,
+        title="Regression to the mean that the pooled model assumes",
+        description="The share of the difference at baseline that is assumed to disappear without treatment.",
+    )
+    sample: SampleNumber = 2  # the first is one of the 5% whose interval misses the truth
+
+    @property
+    def world(self) -> Simulation:
+        """The simulation settings for these controls."""
+        selection, assumed = self.selection / 100, self.assumed / 100
+        return replace(PICKED, selection=selection, regression_to_mean=assumed, seed=self.sample)
+
+    @property
+    def average(self) -> AverageStudy:
+        """The groups' true means, with the untreated path that the pooled model assumes."""
+        world = self.world
+        untreated = (1 - world.regression_to_mean) * world.selection
+        return AverageStudy(world.selection, 0.0, untreated, world.rho * world.selection)
+
+
 class Simulator(Controls, frozen=True):
     """The controls of the simulator. Effects, trends and imbalances are percentages of baseline."""
 
@@ -138,6 +166,12 @@ class Simulator(Controls, frozen=True):
         0,
         title="Baseline imbalance",
         description="How much higher the treatment group begins than the control group.",
+    )
+    selection: Annotated[float, _percents(-30, 30)] = Field(
+        0,
+        title="Picked for their baseline",
+        description="How much higher treated people start because they were picked for their scores. Half of this "
+        "disappears without treatment (regression to the mean), which neither model here allows for.",
     )
     heterogeneity: Annotated[float, _percents(0, 20)] = Field(
         5, title="Heterogeneity", description="How much the true effect differs between studies (its SD)."
@@ -170,5 +204,6 @@ class Simulator(Controls, frozen=True):
     def world(self) -> Simulation:
         """The simulation settings for these controls."""
         values = self.model_dump(exclude={"sample", "repeats"})
-        fractions = {name: values[name] / 100 for name in ("effect", "trend", "imbalance", "heterogeneity")}
+        percentages = ("effect", "trend", "imbalance", "selection", "heterogeneity")
+        fractions = {name: values[name] / 100 for name in percentages}
         return Simulation(**(values | fractions), seed=self.sample)

@@ -39,13 +39,14 @@ SampleNumber = Annotated[int, Field(ge=1, le=10**6)]
 class Simulation:
     """The true values, numbers of studies and seed of a simulation.
 
-    The effect, trend, imbalance and heterogeneity are fractions of baseline. `size` is the size of each
-    group.
+    The effect, trend, imbalance, selection and heterogeneity are fractions of baseline. `size` is the size of
+    each group.
     """
 
     effect: float = 0.0
     trend: float = 0.0
     imbalance: float = 0.0
+    selection: float = 0.0  # how much higher treated people start because they were picked for their scores
     heterogeneity: float = 0.03
     size: int = 40
     rho: float = 0.5
@@ -56,10 +57,11 @@ class Simulation:
     longer: float = 1  # how many times as long uncontrolled studies run; at 1, all studies are of one length
     measures: int = 1
     seed: int = 1
+    regression_to_mean: float = 0.0  # what the pooled model assumes, which is no part of the truth
 
 
 def simulate_studies(world: Simulation) -> Analysis:
-    """Simulate one table of studies, and return it as an analysis with default settings."""
+    """Simulate one table of studies, and return it as an analysis."""
     records = [
         {"study_id": f"{simulation.SIMULATED_STUDY} {number}"} | row
         for number, rows in enumerate((rows for design in DESIGNS for rows in _studies(world, design)), 1)
@@ -69,8 +71,11 @@ def simulate_studies(world: Simulation) -> Analysis:
     truth = Note(
         f"The studies named “{simulation.SIMULATED_STUDY}” have a true effect of {100 * world.effect:g}% of baseline, "
         f"a time trend of {100 * world.trend:g}% and a baseline imbalance of {100 * world.imbalance:g}%."
+        + f" Their treated groups were picked for baselines that are {100 * world.selection:g}% higher."
+        * bool(world.selection)
     )
-    return Analysis(Dataset(tables.from_records(records, filled), notes=(truth,)))
+    data = Dataset(tables.from_records(records, filled), notes=(truth,))
+    return Analysis(data).with_settings(regression_to_mean=world.regression_to_mean)
 
 
 def _studies(world: Simulation, design: Design) -> Iterator[tuple[dict[str, str], ...]]:
@@ -99,9 +104,10 @@ def _rows(
     trend = world.trend * (1 + PER_DOUBLING * doublings) + TREND_SPREAD * ndtri(uniforms[1])
     traits = DESIGNS[design]
     imbalance = world.imbalance + IMBALANCE_SPREAD * ndtri(uniforms[2]) if traits.has_control else 0.0
+    regression = (1 - world.rho) * world.selection
     arms = {
         "control": _arm(world, 1.0, trend, uniforms[3:8]),
-        "treatment": _arm(world, 1 + imbalance, trend + effect, uniforms[8:]),
+        "treatment": _arm(world, 1 + imbalance + world.selection, trend + effect - regression, uniforms[8:]),
     }
 
     columns = {"follow_up": WEEKS * 2**doublings} if world.longer != 1 else {}
