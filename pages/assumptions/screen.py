@@ -19,6 +19,9 @@ TABS = ("Biases", PARALLEL_TRENDS, "Heterogeneity", "Covariates", "Advanced")
 # The controls for the time trend come first, from the most general to the most specific.
 ORDER = dict.fromkeys(["time_trend", "pp_trend_discrepancy", "pp_trend_shift", *ASSUMPTION_CONTROLS])
 TRACKS = {
+    "regression_to_mean": SliderRange(
+        parameter_ranges.linear_steps(0, 1, 100), SHARE_UNITS.exact, SHARE_UNITS.display, closed=True
+    ),
     "assumed_rho": SliderRange(parameter_ranges.linear_steps(-0.5, 0.95, 29), "{:g}".format),
     "measure_correlation": SliderRange(parameter_ranges.linear_steps(0, 0.95, 19), "{:g}".format),
     "borrowed_sd_factor": SliderRange(parameter_ranges.linear_steps(0.5, 2, 15), "× {:g}".format),
@@ -60,16 +63,13 @@ def doubt_control() -> None:
 
 
 def parallel_trends_controls() -> None:
-    """Show the two sliders that depart from parallel trends, under a drawing of what they assume."""
-    drawn = fit and not disabled_reason("treated_trend_shift", analysis.studies, settings)
-    own = Scene(fit, picture_with_paths) if fit and drawn else scene
-    if own and drawn:
-        drawing.moving_chart(own.picture, "paths")
-    shares = parameter_ranges.linear_steps(0, 1, 100)
-    controls.setting_slider(
-        "regression_to_mean", SliderRange(shares, SHARE_UNITS.exact, SHARE_UNITS.display, closed=True), own
-    )
-    controls.setting_slider("treated_trend_shift", shift_range(), own)
+    """Show the two sliders that depart from parallel trends, with a drawing of what they assume between them."""
+    has_drawing = not disabled_reason("treated_trend_shift", analysis.studies, settings)
+    drawn = Scene(fit, picture_with_paths) if fit and has_drawing else None
+    controls.setting_slider("regression_to_mean", TRACKS["regression_to_mean"], drawn or scene)
+    if drawn:
+        drawing.moving_chart(drawn.picture, "paths")
+    controls.setting_slider("treated_trend_shift", shift_range(), drawn or scene)
     if drawn:
         st.caption(
             "The drawing shows an average study that was not randomised, measured from its control group's baseline. "

@@ -28,7 +28,7 @@ def ask(fit: Fit, other: Fit) -> None:
             "been the sickest patients, or the places with the most accidents.",
             [YES, NO, UNKNOWN],
             horizontal=True,
-            **state.bind("selection", given, answer),
+            **state.bind("picked", given, answer),
         )
         st.caption(
             f"In the studies that were not randomised, the treated groups began {plain(gap)} than the control "

@@ -219,7 +219,7 @@ class TreatedTipping(Tipping):
         )
 
     def _comparisons(self, point: float) -> Sentences:
-        return self._control_trend(), self._against_controls(abs(point))
+        return self._against_controls(abs(point)), self._control_trend()
 
     def _control_trend(self) -> str:
         """State the control groups' average change, if any study measures it."""
