@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from metadid_core.importing import to_dataset
 from metadid_core.review import Review, saved
 from pages.findings import outcomes_table
-from pages.findings.finding import finding
+from pages.findings.outcomes_table import finding
 from tests.tables import answered_review, review_table
 
 OUTCOMES, REPEATS = 30, 3

@@ -226,7 +226,9 @@ def with_requested_settings(analysis: Analysis, settings: Mapping[str, Any]) -> 
     else:
         problems = find_problems(analysis)
     if problems:
-        raise DataError([*_with_code(problems), *_unread_columns(problems, len(analysis.data.table.rows))])
+        raise DataError(
+            [*_with_settings_in_remedy(problems), *_unread_columns(problems, len(analysis.data.table.rows))]
+        )
     return analysis
 
 
@@ -260,7 +262,7 @@ def _rescaled(analysis: Analysis, settings: Mapping[str, Any]) -> Analysis:
     return moved
 
 
-def _with_code(problems: Sequence[Problem]) -> list[Problem]:
+def _with_settings_in_remedy(problems: Sequence[Problem]) -> list[Problem]:
     """Add to each remedy the settings that apply it, since a caller has no buttons to click."""
 
     def spelled(problem: Problem) -> Problem:

@@ -81,12 +81,6 @@ def study_weights(fit: Fit) -> Floats:
     return weights / weights.sum()
 
 
-I_SQUARED = (
-    "I² is the percentage of the variation between the studies' results that is due to real differences "
-    "(heterogeneity) rather than to sampling error."
-)
-
-
 @dataclass(frozen=True)
 class StudyResult:
     """One row's face-value estimate, corrected estimate and weight in the pooled effect."""

@@ -24,7 +24,6 @@ PARALLEL_TRENDS = (
     "analysis assumes parallel trends: without treatment, "
     "treated and control groups would have changed by the same amount."
 )
-NO_NOTES = "Nothing was converted or left out, and the priors and assumptions are the defaults."
 
 
 def bias_sentences(model: Model, units: Units) -> list[str]:

@@ -6,14 +6,6 @@ from metadid_core.engines import FitError
 from metadid_core.results import compare_methods
 from metadid_core.wording import departures
 from pages.compare import comparison_view
-from pages.compare.comparison_view import (
-    design_weight_chart,
-    gap_chart,
-    gap_sentences,
-    methods_chart,
-    ordinary_sentence,
-    posteriors_chart,
-)
 from pages.data.fitting import require_fit
 from pages.shared import drawing, glossary, panels
 from pages.shared.fit_sentences import NAIVE
@@ -26,7 +18,7 @@ except FitError:
     st.error("The naive model could not be fitted. Try a simpler model or narrower priors.")
     st.stop()
 
-units, (answer, *reasons) = comparison.units, gap_sentences(comparison)
+units, (answer, *reasons) = comparison.units, comparison_view.gap_sentences(comparison)
 st.subheader(plain(answer), anchor=False)
 st.markdown(plain(" ".join(reasons)))
 terms = ("pooled effect", "naive effect", "time trend", "baseline imbalance")
@@ -38,13 +30,13 @@ with left:
     panels.estimate_card(departures.NAIVE_MODEL, comparison.naive.estimate(), units)
     st.caption(NAIVE)
 with right:
-    drawing.chart(posteriors_chart(comparison), "posterior")
+    drawing.chart(comparison_view.posteriors_chart(comparison), "posterior")
 
 
 def methods() -> None:
     """Show each method's estimate."""
-    drawing.chart(methods_chart(comparison), "methods")
-    st.markdown(plain(ordinary_sentence(fit)))
+    drawing.chart(comparison_view.methods_chart(comparison), "methods")
+    st.markdown(plain(comparison_view.ordinary_sentence(fit)))
     st.caption(comparison_view.methods_caption(fit))
 
 
@@ -53,13 +45,13 @@ def gap() -> None:
     if not comparison.gap:
         st.info("The two models are the same here, so there is no gap.")
         return
-    drawing.chart(gap_chart(comparison), "gap")
+    drawing.chart(comparison_view.gap_chart(comparison), "gap")
     st.caption(comparison_view.GAP_CAPTION)
 
 
 def weights() -> None:
     """Show the weight that each method gives to each design."""
-    drawing.chart(design_weight_chart(comparison), "weights")
+    drawing.chart(comparison_view.design_weight_chart(comparison), "weights")
     st.caption(comparison_view.weights_caption(comparison))
 
 

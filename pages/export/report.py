@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from metadid_core.review import Review
 from pages.export.document import Block, Heading, Paragraph, Report, ReportPart
 from pages.export.methods import methods, references
-from pages.export.outcome_results import OutcomeResults
-from pages.export.report_tables import CAPTION, findings_table
+from pages.export.outcome_results import CAPTION, OutcomeResults, findings_table
 from pages.export.subject import ExportedOutcome, exported_outcomes, findings_of
 
 SEARCH = "[To be completed by the authors: how studies were found and chosen, and how their risk of bias was judged.]"

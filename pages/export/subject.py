@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from metadid_core.model import Scenario, simulation
 from metadid_core.results import Fit, Subgroups, every_subgrouping
 from metadid_core.review import OutcomeAnalysis, Review
-from pages.findings.finding import OutcomeFinding, finding
+from pages.findings.outcomes_table import OutcomeFinding, finding
 from pages.shared.examples import example_of
 from pages.shared.jobs import shown_fit, wait_for_stan
 

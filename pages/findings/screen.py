@@ -4,9 +4,9 @@ from functools import partial
 
 import streamlit as st
 
-from pages.findings import managing, outcomes_table, questions
-from pages.findings.finding import OutcomeFinding, finding
-from pages.sensitivity.components import STARTS_BY_ITSELF
+from pages.findings import managing, outcomes_table
+from pages.findings.outcomes_table import OutcomeFinding, finding
+from pages.sensitivity.analyses import STARTS_BY_ITSELF
 from pages.shared import panels, state
 from pages.shared.spreadsheets import to_csv
 from pages.shared.text import plain
@@ -62,7 +62,7 @@ def _link_to_outcome(place: int, found: OutcomeFinding) -> None:
 
 
 panels.results_views()
-tabs = {"Questions": questions.show, "Edit outcomes": managing.outcomes}
+tabs = {"Questions": managing.questions, "Edit outcomes": managing.outcomes}
 if state.review().several:
     tabs = {"Summary": summary, **tabs, "Copy settings": managing.copying}
 panels.lazy_tabs("findings", tabs)

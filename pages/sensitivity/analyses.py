@@ -1,18 +1,25 @@
-"""The tabs of the Sensitivity screen."""
+"""The tabs of the Sensitivity screen, and the parts that they share: progress, verdict, chart and table."""
 
+import time
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count, takewhile
+from typing import TypeVar
 
+import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from metadid_core.charts import sensitivity as charts
+from metadid_core.charts import style
+from metadid_core.charts.sensitivity import CHOICE, PLACE
 from metadid_core.engines import FitError
 from metadid_core.model import SHIFT_SETTINGS, Scenario, label, regression
-from metadid_core.results import Fit
+from metadid_core.results import Fit, cache_key, risk_of_bias
 from metadid_core.results.sensitivity.influence import leave_one_out
 from metadid_core.results.sensitivity.overview import UNCOUNTED, overview
-from metadid_core.results.sensitivity.refits import NotFitted, Progress
+from metadid_core.results.sensitivity.refits import Changes, NotFitted, Progress, Refit, SensitivityResult
 from metadid_core.results.sensitivity.scenarios import fit_scenarios, with_scenario
 from metadid_core.results.sensitivity.specifications import MOST_COMBINATIONS, specification_curve
 from metadid_core.results.sensitivity.subsets import columns, subsets
@@ -26,15 +33,128 @@ from metadid_core.results.sensitivity.tipping import (
 )
 from metadid_core.studies import by_study
 from metadid_core.wording import UNRELIABLE
-from pages.sensitivity import components
-from pages.shared import drawing, fit_sentences, glossary, panels, state, view_choices
+from pages.shared import drawing, fit_sentences, glossary, links, panels, state
 from pages.shared.fit_sentences import rows_caption
 from pages.shared.text import plain
 
+REASONS_SHOWN = 3
+F = TypeVar("F", bound=SensitivityResult)
+# With more studies than this, nothing starts until it is asked for.
+STARTS_BY_ITSELF = 150
+# Seconds before progress is shown, so that a quick one does not flicker, and between its updates.
+PATIENCE, TICK = 0.4, 0.1
 STUDIES_SHOWN = 15
 MOST_SCENARIOS = 8
 NAME_LENGTH = 40
 _REMOVING = "removing the scenario"
+
+
+def _choosable_chart(figure: style.Chart, refits: Sequence[Refit], name: str, whose: str = "") -> None:
+    """Show a chart in which a click loads a refit's settings, and a list that does the same by keyboard."""
+    # A new key after each load, or the old selection would still stand.
+    key = f"{state.current_key('choose')}:{name}"
+
+    def clicked() -> None:
+        for point in state.get(key).selection[CHOICE]:
+            _load_refit(refits[point[PLACE]], whose)
+
+    drawing.chart(figure, name, {"key": key, "on_select": clicked, "selection_mode": CHOICE})
+    st.selectbox(
+        "Load settings",
+        [place for place, refit in enumerate(refits) if refit.effect and refit.changes],
+        format_func=lambda place: refits[place].label,
+        index=None,
+        placeholder="Click the chart to load those settings, or choose here",
+        label_visibility="collapsed",
+        width=440,
+        key=f"{key}:list",
+        on_change=lambda: _load_refit(refits[state.get(f"{key}:list")], whose),
+    )
+
+
+def _reasons(refits: Sequence[Refit]) -> None:
+    """Show why the first few failed refits could not be fitted."""
+    failures = [(refit.label, refit.result) for refit in refits if isinstance(refit.result, NotFitted)]
+    for name, failure in failures[:REASONS_SHOWN]:
+        st.caption(plain(f"“{name}” cannot be fitted. {failure.reason}"))
+    if len(failures) > REASONS_SHOWN:
+        st.caption(f"The table gives the reasons for {len(failures) - REASONS_SHOWN:,} more.")
+
+
+def _numbers(table: Callable[[], pd.DataFrame], name: str, title: str = "As a table") -> None:
+    """Show a table in an expander, computing it only while the expander is open."""
+    with (expander := st.expander(title, key=f"table:{name}", on_change="rerun")):
+        if expander.open:
+            frame = table()
+            signed = st.column_config.NumberColumn(format="%+.2g")
+            formats = dict.fromkeys(frame.select_dtypes(float).columns, signed)
+            st.dataframe(frame, hide_index=True, column_config=formats)
+
+
+def _load_changes(changes: Changes, name: str) -> None:
+    """Apply changed settings to the analysis, as one undoable step."""
+    state.change(state.work().with_settings(**changes), f"loading {name}")
+
+
+def _load_refit(refit: Refit, whose: str) -> None:
+    if refit.effect and refit.changes:
+        _load_changes(refit.changes, f"{whose}“{refit.label}”")
+    state.renew("choose")
+
+
+def _answer(
+    name: str, compute: Callable[..., F], fit: Fit, action: str, *choices: Hashable, slow: bool = False
+) -> F | None:
+    """Run `compute(fit, *choices)` with a progress bar, show its verdict, and return its cached result.
+
+    If the analysis is `slow`, large or was stopped, show a button labelled `action` and return None until
+    it is pressed.
+    """
+    request = (
+        cache_key(fit.analysis),
+        fit.settings.interval,
+        tuple(risk_of_bias.high_risk(fit.analysis)),
+        choices,
+    )
+    done: tuple[Hashable, F] | None = state.get(f"finding:{name}")
+    if not done or done[0] != request:
+        order = partial(state.set, f"order:{name}")
+        ordered, wanted = state.get(f"order:{name}") or (None, False)
+        asked = ordered == request
+        if not (wanted if asked else not slow and len(fit.model.studies) <= STARTS_BY_ITSELF):
+            if asked:
+                st.info("Stopped. What was fitted so far is kept.")
+            label, start = "Carry on" if asked else action, partial(order, (request, True))
+            st.button(label, type="primary", icon=":material/play_arrow:", on_click=start)
+            return None
+        meter = _Meter(partial(order, (request, False)), patience=0 if asked else PATIENCE)
+        done = request, compute(fit, *choices, progress=meter)
+        state.set(f"finding:{name}", done)
+        if meter.bar:
+            st.rerun()  # the bar stands in the result's place, so that no old number shows beside it
+    found = replace(done[1], fit=fit)
+    heading, *details = found.sentences()
+    st.markdown(f"#### {plain(heading)}", anchors=False)
+    st.markdown(plain(" ".join(details)))
+    return found
+
+
+class _Meter:
+    """A progress bar and a Stop button, which appear only after `patience` seconds."""
+
+    def __init__(self, stop: Callable[[], None], patience: float) -> None:
+        self.stop, self.due = stop, time.monotonic() + patience
+        self.bar: DeltaGenerator | None = None
+
+    def __call__(self, done: int, total: int) -> None:
+        if (now := time.monotonic()) < self.due:
+            return
+        self.due, progress = now + TICK, (done / total, f"Fitting {done + 1:,} of {total:,}")
+        if self.bar:
+            self.bar.progress(*progress)
+        else:
+            self.bar = st.progress(*progress)
+            st.button("Stop", icon=":material/stop:", on_click=self.stop)
 
 
 def overview_tab(fit: Fit) -> None:
@@ -43,16 +163,16 @@ def overview_tab(fit: Fit) -> None:
         f"Each row shows the {glossary.link('pooled effect')} with one choice made differently. "
         "A design is left out only if the remaining studies can be analysed without it."
     )
-    if found := components.answer("overview", overview, fit, "Try the alternatives"):
-        components.choosable_chart(charts.overview_chart(fit, found), found.refits, "overview")
-        components.reasons(found.refits)
+    if found := _answer("overview", overview, fit, "Try the alternatives"):
+        _choosable_chart(charts.overview_chart(fit, found), found.refits, "overview")
+        _reasons(found.refits)
         if found.naive:
             st.caption(
                 f"{fit_sentences.NAIVE} It is shown for comparison, and never counts for or against the conclusion."
             )
         if found.adjusted in found.contrasts:
             st.caption(UNCOUNTED)
-        components.numbers(found.table, "overview")
+        _numbers(found.table, "overview")
 
 
 def combinations_tab(fit: Fit) -> None:
@@ -61,9 +181,9 @@ def combinations_tab(fit: Fit) -> None:
         "This chart (a specification curve) tries many combinations of choices. Each column is one, and the marks "
         f"under it show what was changed. If there are over {MOST_COMBINATIONS}, that many are picked at random."
     )
-    if found := components.answer("curve", specification_curve, fit, "Fit the combinations", slow=True):
-        components.choosable_chart(charts.specification_chart(found), found.ranked, "curve")
-        components.numbers(found.table, "curve")
+    if found := _answer("curve", specification_curve, fit, "Fit the combinations", slow=True):
+        _choosable_chart(charts.specification_chart(found), found.ranked, "curve")
+        _numbers(found.table, "curve")
 
 
 def leave_one_out_tab(fit: Fit) -> None:
@@ -73,15 +193,15 @@ def leave_one_out_tab(fit: Fit) -> None:
         return
     st.caption(rows_caption(fit, STUDIES_SHOWN))
     try:
-        found = components.answer("influence", leave_one_out, fit, "Leave out each study in turn")
+        found = _answer("influence", leave_one_out, fit, "Leave out each study in turn")
     except FitError:
         st.info(f"{UNRELIABLE} Try a simpler model.")
         return
     if found:
         refits = found.rows(STUDIES_SHOWN)
-        components.choosable_chart(charts.refit_chart(fit, refits, zoom=True), refits, "influence")
-        components.reasons(refits)
-        components.numbers(found.table, "influence", f"All {len(found.refits):,} as a table")
+        _choosable_chart(charts.refit_chart(fit, refits, zoom=True), refits, "influence")
+        _reasons(refits)
+        _numbers(found.table, "influence", f"All {len(found.refits):,} as a table")
 
 
 def filter_tab(fit: Fit) -> None:
@@ -94,26 +214,26 @@ def filter_tab(fit: Fit) -> None:
         return
     with st.container(horizontal=True, gap="large"):
         names = list(found_columns)
-        name = st.selectbox("Column", names, width=260, **view_choices.bind("column", names, names[0]))
+        name = st.selectbox("Column", names, width=260, **links.bind_view("column", names, names[0]))
         column, cut = found_columns[name], None
         if column.cuts:
-            bound = view_choices.bind("cut", column.cuts, column.middle)
+            bound = links.bind_view("cut", column.cuts, column.middle)
             cut = st.select_slider(
                 "Cut in two at", column.cuts, format_func=regression.as_level, width=320, **bound
             )
         ways = {False: "Without each group", True: "Each group alone"}
-        bound = view_choices.bind("alone", ways, False)
+        bound = links.bind_view("alone", ways, False)
         only = st.radio("Fit", list(ways), format_func=ways.__getitem__, horizontal=True, **bound)
-    if found := components.answer("subsets", subsets, fit, "Fit the subsets", column, cut, only):
-        components.choosable_chart(charts.refit_chart(fit, found.refits), found.refits, "subsets")
-        components.reasons(found.refits)
+    if found := _answer("subsets", subsets, fit, "Fit the subsets", column, cut, only):
+        _choosable_chart(charts.refit_chart(fit, found.refits), found.refits, "subsets")
+        _reasons(found.refits)
         if only:
             st.caption(
                 "A group that is fitted alone must estimate its own heterogeneity and biases. The forest "
                 "plot's subtotals use all the studies for these, so their intervals are usually narrower."
             )
         st.caption("To filter by several columns, load one subset and then choose the next column.")
-        components.numbers(found.table, "subsets")
+        _numbers(found.table, "subsets")
 
 
 def _sweep(fit: Fit, name: str, progress: Progress) -> Sweep:
@@ -126,13 +246,13 @@ def sweeps_tab(fit: Fit) -> None:
     st.caption("A sweep repeats the analysis for a range of values of one prior or assumption.")
     labels = list(knobs(fit))
     # The width of the effect's prior is the first thing that a sceptic asks about.
-    name = st.selectbox("Sweep", labels, width=440, **view_choices.bind("sweep", labels, labels[1]))
-    if found := components.answer("sweep", _sweep, fit, "Run the sweep", name):
-        components.choosable_chart(charts.sweep_chart(found), found.refits, "sweep", "the sweep’s ")
+    name = st.selectbox("Sweep", labels, width=440, **links.bind_view("sweep", labels, labels[1]))
+    if found := _answer("sweep", _sweep, fit, "Run the sweep", name):
+        _choosable_chart(charts.sweep_chart(found), found.refits, "sweep", "the sweep’s ")
         if found.knob.note:
             st.caption(found.knob.note)
-        components.reasons(found.refits)
-        components.numbers(found.table, "sweep")
+        _reasons(found.refits)
+        _numbers(found.table, "sweep")
 
 
 def _tipping_point(fit: Fit, setting: str, progress: Progress) -> Tipping:
@@ -147,16 +267,14 @@ def tipping_point_tab(fit: Fit) -> None:
         f"same {glossary.link('time trend')} as the control groups. The tipping point is how wrong that would have "
         "to be to change the conclusion."
     )
-    bound = view_choices.bind("tipping", TIPPINGS, [*tipping_settings(fit), *TIPPINGS][0])
+    bound = links.bind_view("tipping", TIPPINGS, [*tipping_settings(fit), *TIPPINGS][0])
     name = st.radio("Vary", list(TIPPINGS), format_func=label, horizontal=True, **bound)
     if reason := why_no_tipping(fit, name):
         st.info(plain(reason))
-    elif found := components.answer("tipping", _tipping_point, fit, "Look for the tipping point", name):
-        components.choosable_chart(
-            charts.tipping_chart(found), found.refits, "tipping", f"the {label(name).lower()} "
-        )
+    elif found := _answer("tipping", _tipping_point, fit, "Look for the tipping point", name):
+        _choosable_chart(charts.tipping_chart(found), found.refits, "tipping", f"the {label(name).lower()} ")
         if (value := found.first_past()) is not None:
-            load = partial(components.load, {name: value}, "a value past the tipping point")
+            load = partial(_load_changes, {name: value}, "a value past the tipping point")
             st.button(f"Use a value just past it: {found.in_words(value)}", on_click=load)
         if name in SHIFT_SETTINGS and found.seen.size:
             st.caption(fit_sentences.TICKS)
@@ -176,7 +294,7 @@ def scenarios_tab(fit: Fit) -> None:
                 "Keep the present settings under a name. Then change the assumptions, the priors or the "
                 "studies included, and come back to compare the results."
             )
-        elif found := components.answer("scenarios", fit_scenarios, fit, "Fit the scenarios", kept):
+        elif found := _answer("scenarios", fit_scenarios, fit, "Fit the scenarios", kept):
             for scenario, result in found.fits.items():
                 if isinstance(result, NotFitted):
                     st.warning(plain(f"“{scenario.name}” is not shown. {result.reason}"))
@@ -219,7 +337,7 @@ def _entry(scenario: Scenario, *, removed: bool) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="small", wrap=False):
         st.text(scenario.name, width="stretch")
         key = f"scenario:{hash(scenario.name)}"
-        st.button("Load", key=f"{key}:load", disabled=removed, on_click=_load, args=[scenario])
+        st.button("Load", key=f"{key}:load", disabled=removed, on_click=_load_scenario, args=[scenario])
         title, remove = "Removed" if removed else "Remove", partial(_remove, scenario)
         st.button(title, type="tertiary", key=f"{key}:remove", disabled=removed, on_click=remove)
 
@@ -255,7 +373,7 @@ def _keep(*, replacing: bool = False) -> None:
     state.delete("scenario asked")
 
 
-def _load(scenario: Scenario) -> None:
+def _load_scenario(scenario: Scenario) -> None:
     state.change(state.work().with_scenario(scenario), f"loading “{scenario.name}”")
 
 

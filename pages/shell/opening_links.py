@@ -18,7 +18,7 @@ from metadid_core.studies import DataError, check
 from pages.learn import progress
 from pages.learn.lessons import LESSONS
 from pages.learn.lessons.world import Controls
-from pages.shared import panels, state, view_choices
+from pages.shared import links, panels, state
 from pages.shared.examples import EXAMPLES, TAB, TYPED_SETTINGS, Example, Query
 from pages.shared.persistence.workspace import title_of
 
@@ -85,7 +85,7 @@ def follow(screen: str) -> None:
         state.set("damaged link", str(error))
         return
     panels.open_tab(screen, query.get(TAB, ""))
-    view_choices.restore(query)
+    links.restore_views(query)
     if isinstance(found, Analysis):
         work = replace(OutcomeAnalysis.answered(found), forest=_read_grouping(query, found))
         state.workspace().begin(Review.of(work), title_of(found.data), "opening the link", listed=False)

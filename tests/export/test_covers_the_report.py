@@ -14,7 +14,7 @@ from metadid_core.review import saved
 from pages.export.datasheets import SHEETS
 from pages.export.document import Report, to_word
 from pages.export.methods import methods
-from pages.export.report_tables import included
+from pages.export.outcome_results import included
 from pages.export.script import script
 from pages.export.subject import ExportedOutcome
 from tests.tables import DATA

@@ -9,7 +9,7 @@ import pytest
 from metadid_core.results import ordinary_analysis, study_results
 from metadid_core.results.sensitivity.subsets import columns
 from pages.export.document import CERTAINTY, Paragraph, Report, ReportFigure, ReportTable, to_html, to_word
-from pages.export.report_tables import included, included_caption
+from pages.export.outcome_results import included, included_caption
 from tests.tables import live
 
 TRIALS = pd.DataFrame(

@@ -22,8 +22,8 @@ from pages.export.document import (
     to_html,
     to_word,
 )
+from pages.export.outcome_results import excluded
 from pages.export.report import report
-from pages.export.report_tables import excluded
 from pages.export.subject import ExportedOutcome
 from tests.jargon import CODE_NAMES, ENGINE_TALK
 from tests.results.reading import numbers

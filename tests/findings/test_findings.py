@@ -16,10 +16,10 @@ from metadid_core.review import OutcomeAnalysis, Review, saved
 from metadid_core.studies import Arm, Cell, Comparison, ReportedEffect
 from pages.export import bundles
 from pages.export.document import Report
-from pages.export.report_tables import findings_table
+from pages.export.outcome_results import findings_table
 from pages.export.subject import ExportedOutcome
 from pages.findings import outcomes_table
-from pages.findings.finding import finding
+from pages.findings.outcomes_table import finding
 from tests.tables import answered_review, review_table
 
 TABLE = review_table()

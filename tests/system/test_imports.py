@@ -44,7 +44,7 @@ LOGIC = [
     "pages/*/*[rn]_view.py",
     *(f"pages/data/{name}.py" for name in ("study_entry", "remedies", "template", "importer/draft")),
     *(f"pages/export/{name}.py" for name in ("bundles", "report", "script")),
-    *(f"pages/findings/{name}.py" for name in ("finding", "outcomes_table")),
+    "pages/findings/outcomes_table.py",
     *(f"pages/learn/{name}.py" for name in ("lesson_charts", "lessons/*")),
     *(f"pages/results/{name}.py" for name in ("charts", "forest/chart")),
     *(f"pages/shared/slider/{name}.py" for name in ("live_view", "ranges")),

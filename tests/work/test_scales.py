@@ -11,7 +11,7 @@ from metadid_core.results.sensitivity.overview import overview
 from metadid_core.results.sensitivity.scenarios import fit_scenarios
 from metadid_core.review import OutcomeAnalysis, Review, edits, saved
 from metadid_core.wording import departures
-from pages.findings.finding import finding
+from pages.findings.outcomes_table import finding
 from pages.shared.examples import EXAMPLES
 from tests.problems import refused
 from tests.tables import DATA
