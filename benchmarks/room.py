@@ -27,8 +27,8 @@ from metadid_core import normal
 from metadid_core.engines import POOLED, toolchain
 from metadid_core.model import Analysis
 from metadid_core.results import live_fit
-from pages.learn.lessons.both_models import MODELS, UNITS, both_models
 from pages.learn.lessons.guided_lessons import Simulator
+from pages.learn.lessons.world import MODELS, UNITS, both_models
 from pages.shared.examples import EXAMPLES
 from tests.browser import harness
 

@@ -21,8 +21,6 @@ from .columns import TIME_LABELS as TIME_LABELS
 from .columns import USUAL as USUAL
 from .data_warnings import find_warnings as find_warnings
 from .data_warnings.column_splits import UNITS as UNITS
-from .data_warnings.warning import DataWarning as DataWarning
-from .data_warnings.warning import dismissal_key as dismissal_key
 from .dataset import Dataset as Dataset
 from .dataset import Entry as Entry
 from .dataset import Given as Given
@@ -38,10 +36,12 @@ from .display import Base as Base
 from .display import Display as Display
 from .numbers import quote as quote
 from .problems import DataError as DataError
+from .problems import DataWarning as DataWarning
 from .problems import Fix as Fix
 from .problems import Problem as Problem
 from .problems import by_cause as by_cause
 from .problems import count_of as count_of
+from .problems import dismissal_key as dismissal_key
 from .problems import listed as listed
 from .problems import under as under
 from .study import DESIGN_LABELS as DESIGN_LABELS

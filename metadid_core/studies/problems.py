@@ -1,4 +1,4 @@
-"""Problems with the input, each with its cause and remedy, and the wording of lists in messages."""
+"""Problems with the input, warnings about possible mistakes in it, and the wording of lists in messages."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -87,3 +87,29 @@ def by_cause(problems: Iterable[Problem]) -> list[str]:
         rows = f"{len(studies):,} rows ({listed(studies)}){under}"
         lines.append(f"{rows}. In the first: {first.cause} {first.remedy}")
     return lines
+
+
+@dataclass(frozen=True)
+class DataWarning:
+    """A possible mistake in the data. `code` is a stable name for its kind, and `studies` has the rows' ids."""
+
+    code: str
+    studies: tuple[str, ...]
+    text: str
+
+    def __str__(self) -> str:
+        return f"{listed(self.studies)}: {self.text}"
+
+    @property
+    def key(self) -> str:
+        """The identifier under which the warning is saved when the user dismisses it."""
+        return dismissal_key(self.code, listed(self.studies), self.text)
+
+
+def dismissal_key(code: str, studies: str, text: str) -> str:
+    """Identify a warning by its code, its studies, and the numbers and quoted labels in its text.
+
+    A dismissed warning therefore returns when its numbers change, but not when it is reworded.
+    """
+    quoted = sorted(set(re.findall(r"“.*?”|-?\d+(?:[.,]\d+)*", text)))
+    return " | ".join([code, studies, *quoted])

@@ -9,8 +9,7 @@ from metadid_core.engines import FitError
 from metadid_core.studies import GROUPS, TIME_LABELS
 from metadid_core.wording import Units
 from pages.compare.comparison_view import METHOD_COLOURS, share_chart
-from pages.learn.lessons import guided_lessons, two_by_two
-from pages.learn.lessons.both_models import MODELS, REPEATS, UNITS, BothModels, Estimates, both_models, holds
+from pages.learn.lessons import guided_lessons
 from pages.learn.lessons.guided_lessons import (
     BackTransformation,
     Hormone,
@@ -19,6 +18,7 @@ from pages.learn.lessons.guided_lessons import (
     Simulator,
     Weights,
 )
+from pages.learn.lessons.world import MODELS, REPEATS, UNITS, BothModels, Estimates, both_models, holds
 from pages.shared.slider.live_view import LiveView
 
 RESCUE_COLOURS = METHOD_COLOURS | {guided_lessons.DID_ALONE: style.DESIGN_COLOURS["did"]}
@@ -60,18 +60,18 @@ def coverage_chart(samples: Sequence[Estimates], truth: float, height: float) ->
     return style.finish([lines.mark_rule(strokeWidth=2), *_truth_line(truth)], height)
 
 
-def cells_chart(seen: Collection[two_by_two.Cell]) -> alt.LayerChart:
+def cells_chart(seen: Collection[guided_lessons.Cell]) -> alt.LayerChart:
     """Draw each group's means before and after, with a question mark for a hidden mean."""
     rows = [
         {
             "model": group.capitalize(),
             "time": TIME_LABELS[time].capitalize(),
-            "mean": two_by_two.total(parts),
-            "text": str(two_by_two.total(parts)) if (group, time) in seen else "?",
+            "mean": guided_lessons.total(parts),
+            "text": str(guided_lessons.total(parts)) if (group, time) in seen else "?",
             "seen": (group, time) in seen,
             "dx": -22 if time == "pre" else 22,
         }
-        for (group, time), parts in two_by_two.PARTS.items()
+        for (group, time), parts in guided_lessons.PARTS.items()
     ]
     times, means = (
         alt.Scale(type="point", domain=["Before", "After"], padding=0.3),

@@ -1,28 +1,89 @@
-"""The layout and text of the simulator and the five lessons."""
+"""The layout and text of the simulator and the five lessons, and the visitor's saved place in them."""
 
 from collections.abc import Collection, Sequence
 from functools import partial
+from typing import TypeVar
 
 import streamlit as st
+from pydantic import ValidationError
 from streamlit.delta_generator import DeltaGenerator
 
 from metadid_core.model import Analysis
 from metadid_core.review import OutcomeAnalysis, Review, edits
 from metadid_core.studies import DESIGNS, GROUPS, OBSERVED_CELLS, TIME_LABELS, DataError
 from pages.data.formatting import design_label
-from pages.learn import progress
 from pages.learn.lesson_charts import HEIGHT, VERDICTS, Pictured, cells_chart, coverage_chart, picture
-from pages.learn.lessons import both_models, guided_lessons, two_by_two
-from pages.learn.lessons.both_models import MODELS, REPEATS, UNITS, Estimates
-from pages.learn.lessons.guided_lessons import WEAK, Hormone, Rescue, Selection, Simulator, Weights
-from pages.learn.lessons.two_by_two import EFFECT, IMBALANCE, PARTS, TREND, TRUTH, Cell, TwoByTwo
-from pages.learn.lessons.world import Simulation, simulate_studies
+from pages.learn.lessons import LESSONS, guided_lessons
+from pages.learn.lessons.guided_lessons import (
+    EFFECT,
+    IMBALANCE,
+    PARTS,
+    TREND,
+    TRUTH,
+    WEAK,
+    Cell,
+    Hormone,
+    Rescue,
+    Selection,
+    Simulator,
+    TwoByTwo,
+    Weights,
+)
+from pages.learn.lessons.world import (
+    MODELS,
+    NOT_CONVERGED,
+    REPEATS,
+    UNITS,
+    Controls,
+    Estimates,
+    Simulation,
+    coverage,
+    repeats,
+    simulate_studies,
+)
 from pages.shared import drawing, panels, state
+from pages.shared.examples import Query, changed_fields, encode_query
 from pages.shared.slider import widget
 from pages.shared.slider.live_view import Frame, LiveView
 from pages.shared.slider.ranges import SliderRange
 
+C = TypeVar("C", bound=Controls)
+_NAMES = {kind: name for name, kind in LESSONS.items()}
 QUANTITIES = (EFFECT, TREND, IMBALANCE)
+
+
+def current_lesson() -> Controls:
+    """Return the controls of the open lesson."""
+    return _saved_controls(LESSONS.get(state.drafts().get("lesson", ""), Simulator))
+
+
+def _saved_controls(kind: type[C]) -> C:
+    """Return a lesson's remembered controls, or its defaults."""
+    try:
+        return kind.model_validate(state.drafts().get(f"lesson:{_NAMES[kind]}", {}))
+    except ValidationError:  # left by a release with other controls
+        return kind()
+
+
+def choose_lesson(kind: type[Controls]) -> None:
+    """Make this lesson the open one."""
+    state.drafts()["lesson"] = _NAMES[kind]
+
+
+def open_lesson(wanted: Controls) -> None:
+    """Open a lesson with the given control values."""
+    choose_lesson(type(wanted))
+    state.drafts()[f"lesson:{_NAMES[type(wanted)]}"] = wanted.model_dump(mode="json")
+
+
+def _change_controls(kind: type[Controls], **changes: object) -> None:
+    """Change some of a lesson's controls."""
+    open_lesson(_saved_controls(kind).replace(**changes))
+
+
+def lesson_query(controls: Controls) -> Query:
+    """Return the query that opens a lesson with these values of its controls."""
+    return encode_query(changed_fields(controls, type(controls)()) | {"lesson": _NAMES[type(controls)]})
 
 
 def hidden_cells(lesson: TwoByTwo) -> None:
@@ -60,19 +121,19 @@ def _grid(lesson: TwoByTwo) -> None:
             with st.container(horizontal=True, gap="xsmall", wrap=False):
                 for cell in (cell for cell in PARTS if cell[0] == group):
                     name, seen = "_".join(cell), cell in lesson.seen
-                    mean = two_by_two.total(PARTS[cell]) if seen else "?"
+                    mean = guided_lessons.total(PARTS[cell]) if seen else "?"
                     st.button(
                         f"{group.capitalize()} {TIME_LABELS[cell[1]]} **{mean}**",
                         type="primary" if seen else "secondary",
                         width="stretch",
                         key=f"cell_{name}",
-                        on_click=partial(progress.change, TwoByTwo, **{name: not seen}),
+                        on_click=partial(_change_controls, TwoByTwo, **{name: not seen}),
                     )
 
 
 def _verdict(quantity: str, seen: Collection[Cell]) -> str:
     """Say whether a quantity can be calculated from the visible means, or what it is confounded with."""
-    found = two_by_two.apparent_values(quantity, seen)
+    found = guided_lessons.apparent_values(quantity, seen)
     if not found:
         return ":gray[:material/block: cannot be calculated.]"
     if not found[0].mixed_with:
@@ -86,7 +147,7 @@ def _verdict(quantity: str, seen: Collection[Cell]) -> str:
 
 def _brief(quantity: str, seen: Collection[Cell]) -> str:
     """Say in a few words whether a design identifies a quantity."""
-    found = two_by_two.apparent_values(quantity, seen)
+    found = guided_lessons.apparent_values(quantity, seen)
     if not found:
         return ":gray[unknown]"
     others = " and ".join(found[0].mixed_with)
@@ -131,7 +192,7 @@ def weights(lesson: Weights) -> None:
         )
     with right:
         if not shown.charts:
-            st.info(both_models.NOT_CONVERGED)
+            st.info(NOT_CONVERGED)
         for key in shown.charts:
             drawing.moving_chart(shown, key)
 
@@ -211,7 +272,7 @@ def simulator(lesson: Simulator) -> None:
             _repeat(lesson, slot)
         with slot.container():
             if lesson.repeats:
-                _coverage(list(both_models.repeats(world, lesson.repeats)), world.effect)
+                _coverage(list(repeats(world, lesson.repeats)), world.effect)
             else:
                 _verdicts(shown)
                 for key in shown.charts:
@@ -244,7 +305,7 @@ def _repeat_button(lesson: Simulator, *, running: bool, possible: bool) -> None:
     world = lesson.world
 
     def keep(count: int) -> None:
-        progress.change(Simulator, repeats=count)
+        _change_controls(Simulator, repeats=count)
 
     if not lesson.repeats:
         start = partial(keep, REPEATS)
@@ -257,7 +318,7 @@ def _repeat_button(lesson: Simulator, *, running: bool, possible: bool) -> None:
 
 def _repeat(lesson: Simulator, slot: DeltaGenerator) -> None:
     """Fit the repeated samples with a progress bar. Fits are cached, so an interrupted run loses nothing."""
-    for done, _ in enumerate(both_models.repeats(lesson.world, lesson.repeats), 1):
+    for done, _ in enumerate(repeats(lesson.world, lesson.repeats), 1):
         state.set("repeats fitted", {lesson.world: done})
         slot.progress(done / lesson.repeats, f"Sample {done} of {lesson.repeats}")
     st.rerun()
@@ -265,7 +326,7 @@ def _repeat(lesson: Simulator, slot: DeltaGenerator) -> None:
 
 def _coverage(samples: list[Estimates], truth: float) -> None:
     """Show how often each model's interval contained the truth, and its mean error."""
-    found = both_models.coverage(samples, truth)
+    found = coverage(samples, truth)
     for model, column in zip(MODELS, st.columns(len(MODELS)), strict=True):
         with column:
             if own := found.get(model):
@@ -295,7 +356,7 @@ def _slider(lesson: Pictured, name: str, shown: LiveView | None) -> None:
         SliderRange(stops.values, stops.show, closed=True, only=stops.only),
         value=getattr(lesson, name),
         key=f"learn:{kind.__name__}:{name}",
-        write=lambda value: progress.change(kind, **{name: value}),
+        write=lambda value: _change_controls(kind, **{name: value}),
         frame_at=partial(_frame, shown, lesson, name) if shown else None,
         help=field.description,
     )
@@ -311,7 +372,7 @@ def _frame(shown: LiveView, lesson: Pictured, name: str, value: float) -> Frame:
 
 def _new_sample(lesson: Pictured) -> None:
     """Show the button that simulates a new set of studies."""
-    draw = partial(progress.change, type(lesson), sample=lesson.sample + 1)
+    draw = partial(_change_controls, type(lesson), sample=lesson.sample + 1)
     st.button("New sample", icon=":material/casino:", on_click=draw)
 
 

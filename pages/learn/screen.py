@@ -5,9 +5,8 @@ from typing import Any
 
 import streamlit as st
 
-from pages.learn import lesson_tabs, progress
-from pages.learn.lessons.guided_lessons import Hormone, Rescue, Selection, Simulator, Weights
-from pages.learn.lessons.two_by_two import TwoByTwo
+from pages.learn import lesson_tabs
+from pages.learn.lessons.guided_lessons import Hormone, Rescue, Selection, Simulator, TwoByTwo, Weights
 from pages.learn.lessons.world import Controls
 from pages.shared import glossary, links, state
 
@@ -21,14 +20,14 @@ PARTS: dict[type[Controls], tuple[str, Callable[[Any], None]]] = {
 }
 KINDS = {title: kind for kind, (title, _) in PARTS.items()}
 
-lesson = progress.current()
+lesson = lesson_tabs.current_lesson()
 title, show = PARTS[type(lesson)]
 with st.container(horizontal=True, vertical_alignment="center"):
-    bound = state.bind("learn:lesson", title, lambda chosen: progress.choose(KINDS[chosen]))
+    bound = state.bind("learn:lesson", title, lambda chosen: lesson_tabs.choose_lesson(KINDS[chosen]))
     st.segmented_control("Lesson", KINDS, required=True, wrap=True, label_visibility="collapsed", **bound)
     st.caption("Made-up data" if isinstance(lesson, TwoByTwo) else "Simulated data", text_alignment="right")
     links.share(
-        progress.lesson_query(lesson), "what you see here, with the same controls and the same sample"
+        lesson_tabs.lesson_query(lesson), "what you see here, with the same controls and the same sample"
     )
 show(lesson)
 if not isinstance(lesson, TwoByTwo):

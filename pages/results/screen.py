@@ -15,8 +15,8 @@ from metadid_core.studies import DataError
 from metadid_core.wording import Units, caveats, chance, departures, joined
 from pages.data import sources
 from pages.data.fitting import require_fit
-from pages.learn import progress
-from pages.learn.lessons.two_by_two import TwoByTwo
+from pages.learn import lesson_tabs
+from pages.learn.lessons.guided_lessons import TwoByTwo
 from pages.results import charts, selection
 from pages.results.charts import bubble_chart, difference_chart, subgroup_chart, trend_caption, trend_chart
 from pages.results.forest import tab as forest
@@ -166,7 +166,7 @@ def show_welcome() -> None:
             if st.button("Open an example", icon=":material/library_books:"):
                 sources.go_to(sources.CHOOSE_EXAMPLE)
             if st.button("Take the lessons", icon=":material/school:"):
-                progress.choose(TwoByTwo)
+                lesson_tabs.choose_lesson(TwoByTwo)
                 st.switch_page("pages/learn/screen.py")
 
 

@@ -8,8 +8,8 @@ from playwright.sync_api import expect
 from metadid_core import normal
 from metadid_core.engines import POOLED
 from metadid_core.results import live_fit
-from pages.learn.lessons.both_models import MODELS, UNITS, both_models
 from pages.learn.lessons.guided_lessons import Simulator
+from pages.learn.lessons.world import MODELS, UNITS, both_models
 from pages.shared.examples import EXAMPLES
 from tests.browser import harness
 from tests.browser.visitor import fill, headline, pick, point_on, press, reload

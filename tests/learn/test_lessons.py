@@ -8,22 +8,27 @@ import pytest
 from metadid_core.studies import OBSERVED_CELLS
 from metadid_core.wording import departures
 from pages.learn.lesson_charts import answers_chart, cells_chart, hormone_chart, rescue_chart
-from pages.learn.lessons.both_models import coverage, estimates, holds
 from pages.learn.lessons.guided_lessons import (
     COUNTS,
     DID_ALONE,
+    EFFECT,
     HOURS,
+    IMBALANCE,
     INVERSE_VARIANCE,
+    PARTS,
+    TREND,
     TRUE_POINTS,
     WEAK,
     Hormone,
     Rescue,
     Selection,
+    TwoByTwo,
     Weights,
+    apparent_values,
     growth,
     weigh,
 )
-from pages.learn.lessons.two_by_two import EFFECT, IMBALANCE, PARTS, TREND, TwoByTwo, apparent_values
+from pages.learn.lessons.world import coverage, estimates, holds
 
 C0, C1, T0, T1 = PARTS
 SAMPLES = range(1, 21)

@@ -8,12 +8,11 @@ from metadid_core import cauchy, normal
 from metadid_core.model import Settings
 from metadid_core.review import edits
 from metadid_core.studies import check
+from pages.learn.lesson_tabs import lesson_query
 from pages.learn.lessons import LESSONS
-from pages.learn.lessons.guided_lessons import Hormone, Simulator, Weights
-from pages.learn.lessons.two_by_two import TwoByTwo
-from pages.learn.progress import lesson_query
+from pages.learn.lessons.guided_lessons import Hormone, Simulator, TwoByTwo, Weights
 from pages.shared.examples import EXAMPLES, example_query
-from pages.shell.opening_links import DamagedLink, is_link, read_link
+from pages.shell.navigation import DamagedLink, is_link, read_link
 
 EXAMPLE = EXAMPLES["covariates"].analysis
 CHECKED = check(EXAMPLE.data)

@@ -7,9 +7,17 @@ from metadid_core.model import Estimate
 from metadid_core.results import live_fit
 from metadid_core.wording import departures
 from pages.learn.lesson_charts import coverage_chart, truth_chart
-from pages.learn.lessons.both_models import MODELS, REPEATS, both_models, coverage, holds, repeats
 from pages.learn.lessons.guided_lessons import Simulator
-from pages.learn.lessons.world import Simulation, simulate_studies
+from pages.learn.lessons.world import (
+    MODELS,
+    REPEATS,
+    Simulation,
+    both_models,
+    coverage,
+    holds,
+    repeats,
+    simulate_studies,
+)
 
 WORLD = Simulator().world
 ENDS = {name: (stops.values[0], stops.values[-1]) for name, stops in Simulator.stops().items()}

@@ -16,7 +16,7 @@ from metadid_core.studies import check
 from pages.shared.examples import EXAMPLES
 from pages.shared.persistence.storage import unpack_review
 from pages.shared.persistence.workspace import Workspace
-from pages.shell.opening_links import read_link
+from pages.shell.navigation import read_link
 from tests.tables import DATA, review_table
 
 FILES = [load_files([DATA / "faults" / f"{name}.csv"]) for name in ("same_name", "post_only", "near_zero")]

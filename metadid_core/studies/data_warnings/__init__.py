@@ -4,11 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from metadid_core.studies.data_warnings import column_splits, duplicates, outliers
-from metadid_core.studies.data_warnings.warning import DataWarning
 from metadid_core.studies.display import DISPLAYS
+from metadid_core.studies.problems import DataWarning
 from metadid_core.studies.study import Comparison, ScaleName
-
-__all__ = ["DataWarning", "find_warnings"]
 
 
 def find_warnings(studies: Sequence[Comparison], scale: ScaleName) -> tuple[DataWarning, ...]:

@@ -11,11 +11,11 @@ from dataclasses import dataclass, replace
 from statistics import fmean, median, variance
 
 from metadid_core.studies.columns import is_covariate
-from metadid_core.studies.data_warnings import warning
-from metadid_core.studies.data_warnings.outliers import rough_effect, screening_scale
-from metadid_core.studies.data_warnings.warning import DataWarning, differ_by_factor
+from metadid_core.studies.data_warnings import outliers
+from metadid_core.studies.data_warnings.outliers import differ_by_factor, rough_effect, screening_scale
 from metadid_core.studies.display import DISPLAYS
 from metadid_core.studies.numbers import quote, write
+from metadid_core.studies.problems import DataWarning
 from metadid_core.studies.study import Comparison, ScaleName
 from metadid_core.studies.words import squash
 
@@ -60,7 +60,7 @@ def split_warnings(studies: Sequence[Comparison], scale: ScaleName) -> Iterator[
             )
             yield DataWarning("two_kinds", split.studies, f"{split.finding} {advice}")
         elif DISPLAYS[scale].has_unit:
-            yield DataWarning("two_kinds", split.studies, f"{split.finding} {warning.CONVERT_UNITS}")
+            yield DataWarning("two_kinds", split.studies, f"{split.finding} {outliers.CONVERT_UNITS}")
 
 
 def _groups(studies: Sequence[Comparison], column: str) -> Groups:
@@ -127,8 +127,8 @@ def _other_sizes(column: str, groups: Groups) -> ColumnSplit | None:
     """
     if not _enough_rows(groups):
         return None
-    means = _gap(groups, lambda row: warning.untreated_mean(row) if row.has_means else math.nan, 1.9)
-    sds = _gap(groups, lambda row: warning.median_sd(row) if row.has_means else math.nan, 1.9)
+    means = _gap(groups, lambda row: outliers.untreated_mean(row) if row.has_means else math.nan, 1.9)
+    sds = _gap(groups, lambda row: outliers.median_sd(row) if row.has_means else math.nan, 1.9)
     if means and sds and means[0] == sds[0] and not differ_by_factor(means[1], sds[1], 1.5):
         what = f"the means and SDs are about {means[1]:.2g} times those of the other studies"
         return _split(column, groups, means[0], what, of_units=True)

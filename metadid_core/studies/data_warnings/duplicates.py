@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
 
 from metadid_core.studies.columns import GROUPS, describe
-from metadid_core.studies.data_warnings.warning import DataWarning, cells_of, rounding_error
+from metadid_core.studies.data_warnings.outliers import cells_of, rounding_error
+from metadid_core.studies.problems import DataWarning
 from metadid_core.studies.study import Cell, Comparison, Group, by_study
 
 # Two trials often agree in so few digits as those of “−0.9 (2.8)”.

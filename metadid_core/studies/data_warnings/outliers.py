@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from statistics import median
 
 from metadid_core.studies.columns import GROUPS, TIME_LABELS
-from metadid_core.studies.data_warnings import warning
-from metadid_core.studies.data_warnings.warning import DataWarning, cells_of, differ_by_factor, median_sd
 from metadid_core.studies.display import DISPLAYS
-from metadid_core.studies.problems import listed
-from metadid_core.studies.study import Cell, Comparison, ScaleName
+from metadid_core.studies.problems import DataWarning, listed
+from metadid_core.studies.study import Cell, Comparison, Group, ScaleName, Time
 
+CONVERT_UNITS = (
+    "If the studies use different units, convert them to one unit or choose another effect measure."
+)
 # A misplaced decimal point gives a factor of ten. Half of that allows for real differences between values.
 DECIMAL_ERROR_FACTOR = 5
 FEWEST_PEERS = 3
@@ -18,6 +19,32 @@ FEWEST_PEERS = 3
 OUTLYING = 5
 # In SDs. Real effects smaller than this are too common to doubt, however alike the others are.
 LARGE_EFFECT = 3
+
+
+def cells_of(study: Comparison) -> list[tuple[Group, Time, Cell]]:
+    """Return the group, the time, and the mean and SD of each cell that a comparison's design observes."""
+    return [(group, time, getattr(study.group(group), time)) for group, time in study.traits.cells]
+
+
+def untreated_mean(study: Comparison) -> float:
+    """Return the absolute value of a comparison's untreated mean, or NaN if it gives only change scores."""
+    means = (study.control.pre.mean, study.treatment.pre.mean, study.control.post.mean)
+    return next((abs(mean) for mean in means if not math.isnan(mean)), math.nan)
+
+
+def median_sd(study: Comparison) -> float:
+    """Return the median of a comparison's SDs."""
+    return median(cell.sd for _, _, cell in cells_of(study))
+
+
+def differ_by_factor(one: float, other: float, factor: float) -> bool:
+    """Return whether either value is more than `factor` times the other. False if either is NaN."""
+    return one > factor * other or other > factor * one
+
+
+def rounding_error(value: float) -> float:
+    """Return the largest possible rounding error of a value, judged from its number of decimals."""
+    return 0.5 / 10.0 ** len(f"{value:.6f}".rstrip("0").partition(".")[2])
 
 
 def zero_means(study: Comparison) -> Iterator[DataWarning]:
@@ -93,9 +120,7 @@ def _wrong_changes(study: Comparison) -> Iterator[DataWarning]:
     for group in GROUPS:
         arm = study.group(group)
         stated, actual = arm.change.mean, arm.post.mean - arm.pre.mean
-        slack = max(
-            sum(map(warning.rounding_error, (stated, arm.pre.mean, arm.post.mean))), 0.1 * median_sd(study)
-        )
+        slack = max(sum(map(rounding_error, (stated, arm.pre.mean, arm.post.mean))), 0.1 * median_sd(study))
         if abs(stated - actual) > slack:
             text = (
                 f"The {group} group's change is {stated:.4g}, but its mean after minus its mean before is "
@@ -146,7 +171,7 @@ def sds_like_ses(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
     An SD is compared with the row's other SDs, and with those of studies that have a similar mean.
     """
     usual = _usual_level(studies)
-    peers = {row.id: row for row in studies if not differ_by_factor(warning.untreated_mean(row), usual, 2)}
+    peers = {row.id: row for row in studies if not differ_by_factor(untreated_mean(row), usual, 2)}
     typical = {}
     for change in (False, True):
         sds = [median_sd(row) for row in peers.values() if row.traits.has_change_scores == change]
@@ -171,7 +196,7 @@ def sds_like_ses(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
 
 def _usual_level(studies: Sequence[Comparison]) -> float:
     """Return the median of the rows' untreated means, or NaN if none has one."""
-    return median([size for study in studies if (size := warning.untreated_mean(study)) > 0] or [math.nan])
+    return median([size for study in studies if (size := untreated_mean(study)) > 0] or [math.nan])
 
 
 def mixed_units(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
@@ -182,12 +207,12 @@ def mixed_units(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
     odd = []
     for study in studies:
         # A smaller difference in the SDs is enough if the mean differs too.
-        factor = 3 if differ_by_factor(warning.untreated_mean(study), level, 3) else 10
+        factor = 3 if differ_by_factor(untreated_mean(study), level, 3) else 10
         if differ_by_factor(median_sd(study), spread, factor):
             odd.append(study.id)
     if odd:
         text = "The results are much larger or smaller than those of the other studies."
-        yield DataWarning("mixed_units", tuple(odd), f"{text} {warning.CONVERT_UNITS}")
+        yield DataWarning("mixed_units", tuple(odd), f"{text} {CONVERT_UNITS}")
 
 
 def effects_like_ratios(studies: Sequence[Comparison]) -> Iterator[DataWarning]:
@@ -264,7 +289,7 @@ def rough_effect(study: Comparison, scale: ScaleName) -> tuple[float, float] | N
         )
     if study.has_events or display.log_axis:
         return None
-    yardstick = median_sd if display.is_standardised else warning.untreated_mean
+    yardstick = median_sd if display.is_standardised else untreated_mean
     divisor = 1.0 if display.has_unit else yardstick(study)
     if not divisor > 0:
         return None

@@ -1,7 +1,6 @@
 """Simulated literatures with a known truth, and the lessons that they teach."""
 
-from pages.learn.lessons.guided_lessons import Hormone, Rescue, Selection, Simulator, Weights
-from pages.learn.lessons.two_by_two import TwoByTwo
+from pages.learn.lessons.guided_lessons import Hormone, Rescue, Selection, Simulator, TwoByTwo, Weights
 from pages.learn.lessons.world import Controls
 
 #: In the order of the screen, by their names in links.

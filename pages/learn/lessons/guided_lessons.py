@@ -1,32 +1,119 @@
-"""The controls and calculations of lessons 2 to 5, and of the simulator."""
+"""The controls and calculations of the lessons, and the simulator's controls.
 
+In lesson 1, each mean is a sum of the level, trend, imbalance and effect. A quantity is identified exactly when it is
+a linear combination of the means that were seen.
+"""
+
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from itertools import combinations
 from statistics import median
 from typing import Annotated, Self
 
+import numpy as np
 from pydantic import Field
 
 from metadid_core.engines import memo
-from metadid_core.model import AverageStudy, Estimate, normalisation
+from metadid_core.model import AverageStudy, Estimate, Floats, normalisation
 from metadid_core.results import Fit, live_fit, model_of, ordinary_analysis, per_study
-from metadid_core.studies import DESIGN_LABELS, Design, Time
+from metadid_core.studies import DESIGN_LABELS, Design, Group, Time
 from metadid_core.wording import departures
-from pages.learn.lessons.both_models import REPEATS, Estimates, estimates
-from pages.learn.lessons.world import BASELINE, Controls, SampleNumber, Simulation, Stops, simulate_studies
+from pages.learn.lessons.world import (
+    BASELINE,
+    REPEATS,
+    Controls,
+    Estimates,
+    SampleNumber,
+    Simulation,
+    Stops,
+    estimates,
+    simulate_studies,
+)
 from pages.shared.fit_sentences import in_real_units
 
+Cell = tuple[Group, Time]
+Sum = tuple[str, ...]
+EFFECT, TREND, IMBALANCE = "effect", "trend", "imbalance"
+#: A made-up study without noise.
+TRUTH = {"level": 40, EFFECT: 15, TREND: 10, IMBALANCE: 6}
+PARTS: dict[Cell, Sum] = {
+    ("control", "pre"): ("level",),
+    ("control", "post"): ("level", TREND),
+    ("treatment", "pre"): ("level", IMBALANCE),
+    ("treatment", "post"): ("level", IMBALANCE, TREND, EFFECT),
+}
 FALL_AN_HOUR = 0.04
 BOTH_SIDES, LOSERS_ONLY = 6, 14
 HOURS = [tenths / 10 for tenths in range(61)]
 INVERSE_VARIANCE = "Inverse variance"
-EACH, EFFECT = 8, 0.15
-TRUE_POINTS = EFFECT * BASELINE
+EACH, TRUE_EFFECT = 8, 0.15
+TRUE_POINTS = TRUE_EFFECT * BASELINE
 _TIMES: dict[Time, str] = {"pre": "baseline SD", "post": "SD after treatment", "change": "SD of the change"}
 DID_ALONE = "The added studies alone"
 COUNTS = (0, 1, 2, 3, 4, 6, 8, 12)
 WEAK = Simulation(effect=-0.10, trend=-0.15, imbalance=-0.08, rct=10, pp=20)
 PICKED = Simulation(did=12, size=80)
 Count = Annotated[int, Stops(range(21))]
+
+
+class TwoByTwo(Controls, frozen=True):
+    """The controls of lesson 1: which of the four means are visible."""
+
+    control_pre: bool = True
+    control_post: bool = True
+    treatment_pre: bool = True
+    treatment_post: bool = True
+
+    @property
+    def seen(self) -> list[Cell]:
+        """The visible cells, as pairs of group and time."""
+        return [cell for cell in PARTS if getattr(self, "_".join(cell))]
+
+
+@dataclass(frozen=True)
+class ApparentValue:
+    """A quantity's apparent value from the visible means, and the other quantities confounded with it."""
+
+    value: int
+    mixed_with: Sum
+
+
+def total(parts: Sum) -> int:
+    """Return the sum of the true values of the named quantities."""
+    return sum(TRUTH[part] for part in parts)
+
+
+def apparent_values(quantity: str, seen: Collection[Cell]) -> list[ApparentValue]:
+    """Return the least confounded estimates of a quantity that the visible means allow.
+
+    The quantity is identified if one has nothing mixed in. The list is empty if nothing can be estimated.
+    """
+    rows = np.array([_loadings(cell) for cell in seen]).reshape(-1, len(TRUTH))
+    projection, truth = np.linalg.pinv(rows) @ rows, np.array(list(TRUTH.values()))
+    others = [part for part in (EFFECT, TREND, IMBALANCE) if part != quantity]
+    for count in range(len(others) + 1):
+        found = [
+            ApparentValue(int(mixture @ truth), extra)
+            for extra in combinations(others, count)
+            for mixture in (_vector((quantity,)) + sign * _vector(extra) for sign in (1, -1))
+            if np.allclose(mixture @ projection, mixture)
+        ]
+        if found:
+            return list(dict.fromkeys(found))
+    return []
+
+
+def _vector(parts: Sum) -> Floats:
+    """Return the indicator vector of the named quantities, with shape (4,)."""
+    return np.array([part in parts for part in TRUTH], dtype=float)
+
+
+def _loadings(cell: Cell) -> Floats:
+    """Return a cell's coefficients on the level, effect, trend and imbalance, with shape (4,)."""
+    group, time = cell
+    if time == "change":
+        return _vector(PARTS[group, "post"]) - _vector(PARTS[group, "pre"])
+    return _vector(PARTS[cell])
 
 
 class Hormone(Controls, frozen=True):
@@ -59,7 +146,7 @@ class Weights(Controls, frozen=True):
     @property
     def world(self) -> Simulation:
         """The simulation settings for these controls."""
-        return Simulation(effect=EFFECT, rho=self.rho, did=EACH, rct=EACH, pp=EACH, seed=self.sample)
+        return Simulation(effect=TRUE_EFFECT, rho=self.rho, did=EACH, rct=EACH, pp=EACH, seed=self.sample)
 
 
 @dataclass(frozen=True)
