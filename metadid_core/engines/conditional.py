@@ -85,20 +85,31 @@ class LeastSquares:
 
     @cached_property
     def _products(self) -> dict[Batch, Floats]:
-        """For each batch, the coefficients of the T entries of V⁻¹ in the M entries of the moments, (3, M, T,
-        k).
+        """For each batch of small blocks, the coefficients of the T entries of V⁻¹ in the M entries of the moments.
 
-        The first axis holds the total, the part from below the diagonal of V, and the part from above it.
+        Of their axes, (3, M, T, k), the first holds the total, the part from below V's diagonal, and that from above.
         """
         products, (p, q) = {}, np.array(self._pairs)[..., None]
-        for batch in self.model.blocks.batches:
+        for batch in (batch for batch in self.model.blocks.batches if len(batch.y) <= packed_matrices.SMALL):
             table, (i, j) = np.dstack([batch.X, batch.y]).transpose(2, 0, 1), batch.pairs
             below, above = table[p, i] * table[q, j], table[p, j] * table[q, i] * (i != j)[:, None]
             products[batch] = np.array([below + above, below, above])
         return products
 
-    def moments(self, batch: Batch, hyper: likelihood.Hyperparameters, precision: Floats) -> Floats:
-        """Return one batch's moments, (P + 1, P + 1, N), given the entries of its precision matrices V⁻¹."""
+    def table(self, guide: likelihood.BlockDensity) -> Floats:
+        """Return a batch's [X y], (P + 1, R, k, N), with the effect's columns scaled by any multipliers."""
+        batch, multipliers = guide.batch, guide.hyper.multipliers
+        table = np.dstack([batch.X, batch.y]).transpose(2, 0, 1)[..., None]
+        if multipliers is not None:
+            table = table.repeat(multipliers.shape[1], axis=-1)
+            table[: len(self.model.regression.coefficients)] *= multipliers[batch.rows]
+        return table
+
+    def moments(self, guide: likelihood.BlockDensity) -> Floats:
+        """Return one batch's moments, (P + 1, P + 1, N)."""
+        if isinstance(guide.precision, packed_matrices.Factors):
+            return guide.precision.products(self.table(guide)).sum(axis=0).T
+        batch, hyper, precision = guide.batch, guide.hyper, guide.precision.entries
         products, below, above = self._products[batch]
         moments = _contract(products, precision)
         if hyper.multipliers is not None:  # Multipliers scale the effect's columns of X, which come first.
@@ -139,23 +150,37 @@ class Conditional:
             self._moments[gap, gap] += 1 / hyper.gap_sd**2
             self._log_determinant = 2 * np.log(hyper.gap_sd)
 
+        # Normal blocks need nothing more than their moments. The others only guide the approximation by theirs.
         self._non_normal: list[likelihood.BlockDensity] = []
+        guiding = squares.jacobian[:, :, None]
         for batch in model.blocks.batches:
             guide = likelihood.BlockDensity(batch, hyper, squares.guide_divisors[batch])
             if hyper.tails or batch.is_ratio:
                 self._non_normal.append(guide)
+                guiding = guiding + squares.moments(guide)
             else:
-                self._moments += squares.moments(batch, hyper, guide.precision.entries)
+                self._moments += squares.moments(guide)
                 self._log_determinant = self._log_determinant + guide.precision.log_determinant.sum(axis=0)
+        self._solve(moments := self._moments + guiding)
+        if hyper.tails:
+            self._discount_outliers(squares, moments, draws["nu"][:, None, None])
 
-        for again in range(1 + REWEIGHTINGS if hyper.tails else 1):
-            moments = self._moments + squares.jacobian[:, :, None]
-            for guide in self._non_normal:
-                entries = self._outliers_discounted(guide) if again else guide.precision.entries
-                moments += squares.moments(guide.batch, hyper, entries)
-            root = _cholesky(moments[:, :-1])
-            self.root, self._whitened = root[:-1], root[-1]
-        self._squared = moments[-1, -1]
+    def _solve(self, moments: Floats) -> None:
+        root = _cholesky(moments[:, :-1])
+        self.root, self._whitened = root[:-1], root[-1]
+
+    def _discount_outliers(self, squares: LeastSquares, moments: Floats, nu: Floats) -> None:
+        """Solve again with less weight on outlying effects, by a few steps of Student-t regression."""
+        # Each study's evidence on its effect, as one row of [X y] with unit variance, (N, P + 1, B)
+        evidence = [
+            np.einsum("prkn,rkn->pkn", squares.table(guide), guide.tails.pull / guide.tails.information**0.5)
+            for guide in self._non_normal
+        ]
+        effects = np.hstack(evidence).transpose(2, 0, 1).copy()
+        for _ in range(REWEIGHTINGS):
+            misfit = (_residual_weights(self.coefficients(0)).T[:, None] @ effects) ** 2
+            lost = 1 - (nu + 1) / (nu + misfit)
+            self._solve(moments - ((lost * effects) @ effects.mT).T)
 
     def of_sum(self, c: Floats) -> tuple[Floats, Floats]:
         """Return the approximate mean and SD, each (N,), of the linear combination c · b of the coefficients."""
@@ -172,12 +197,6 @@ class Conditional:
         """
         return backward(self.root, self._whitened + scores)
 
-    def log_evidence(self) -> Floats:
-        """Approximate the log likelihood with the coefficients integrated out, (N,), up to a constant."""
-        misfit = self._squared - packed_matrices.dot(self._whitened, self._whitened)
-        non_normal = sum(guide.precision.log_determinant.sum(axis=0) for guide in self._non_normal)
-        return self.log_volume - 0.5 * (misfit + self._log_determinant + non_normal)
-
     @property
     def log_volume(self) -> Floats:
         """The log Jacobian determinant, (N,), of the map from standard scores to coefficients."""
@@ -185,7 +204,7 @@ class Conditional:
 
     def log_density(self, coefficients: Floats) -> Floats:
         """Return the exact log likelihood plus the coefficients' log prior, (N,), up to a constant."""
-        weights = np.vstack([-coefficients, np.ones(coefficients.shape[1])])
+        weights = _residual_weights(coefficients)
         density = -0.5 * (np.einsum("pqn,pn,qn->n", self._moments, weights, weights) + self._log_determinant)
         for guide in self._non_normal:
             own = (
@@ -196,13 +215,10 @@ class Conditional:
             density += own.log(coefficients).sum(axis=0)
         return density
 
-    def _outliers_discounted(self, guide: likelihood.BlockDensity) -> Floats:
-        """Return the entries of V⁻¹ after down-weighting outlying effects, as one step of Student-t regression."""
-        pull, information, nu = guide.tails.pull, guide.tails.information, guide.hyper.draws["nu"]
-        weight = (nu + 1) / (
-            nu + packed_matrices.dot(guide.residual(self.coefficients(0)), pull) ** 2 / information
-        )
-        return guide.precision.entries - packed_matrices.outer(pull) * ((1 - weight) / information)
+
+def _residual_weights(coefficients: Floats) -> Floats:
+    """Return the weights of the columns of [X y] that give the residual y − X b, (P + 1, N)."""
+    return np.vstack([-coefficients, np.ones(coefficients.shape[1])])
 
 
 def _contract(products: Floats, precision: Floats) -> Floats:
@@ -259,20 +275,13 @@ def evaluate(
     return draws, np.where(np.isfinite(density), density, -np.inf)
 
 
-def rough_density(squares: LeastSquares, points: Floats) -> Floats:
-    """Approximate the marginal log posterior density, (N,), of the shapes' coordinates.
+def shape_density(squares: LeastSquares, shapes: Floats) -> Floats:
+    """Approximate the marginal log posterior density, (N,), of the shape parameters' coordinates.
 
-    It treats ratios as normal, so it is used to place proposals and never to weight points.
+    It is the density with the coefficients at their estimates, which is exact if every block is normal.
     """
-    # The normal approximation says little about ν, so use the exact density at the coefficients' estimates.
-    if "nu" in squares.model.hyperparameters:
-        centers = np.zeros((len(squares.model.coefficients), points.shape[1]))
-        return evaluate(squares, np.vstack([points, centers]))[1]
-    with np.errstate(all="ignore"):
-        draws, density = _shape_parameters(squares, points)
-        for part in squares.passes(points.shape[1]):
-            density[part] += Conditional(squares, {name: x[part] for name, x in draws.items()}).log_evidence()
-    return np.where(np.isfinite(density), density, -np.inf)
+    centers = np.zeros((len(squares.model.coefficients), shapes.shape[1]))
+    return evaluate(squares, np.vstack([shapes, centers]))[1]
 
 
 def _shape_parameters(squares: LeastSquares, points: Floats) -> tuple[dict[str, Floats], Floats]:

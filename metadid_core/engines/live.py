@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metadid_core.engines.conditional import LeastSquares, evaluate, rough_density
+from metadid_core.engines.conditional import LeastSquares, evaluate, shape_density
 from metadid_core.engines.posterior import (
     POOLED,
     Diagnostics,
@@ -138,7 +138,7 @@ def sample_posterior(model: Model, target_error: float = TARGET_INTERVAL_ERROR) 
     """
     squares = LeastSquares(model)
     sample = _Sample(squares)
-    density = partial(rough_density, squares)
+    density = partial(shape_density, squares)
     main, *others = (Proposal.around(mode, density, len(sample.points)) for mode in posterior_modes(squares))
     sample.add([(proposal, FIRST_POINTS) for proposal in (main, *others)])
     for attempt in range(1, ATTEMPTS + 1):
@@ -174,7 +174,7 @@ def posterior_modes(squares: LeastSquares) -> list[Mode]:
     """Find the modes of the approximate posterior of the shape parameters, the one with most mass first."""
     # Start from each between-study SD in turn being large, so that it explains any disagreement in the data.
     starts = 1.2 * np.eye(len(squares.model.hyperparameters), len(squares.model.random_effects.spreads))
-    return find_modes(partial(rough_density, squares), starts)
+    return find_modes(partial(shape_density, squares), starts)
 
 
 def _select(draws: Draws, which: Flags) -> dict[str, Floats]:

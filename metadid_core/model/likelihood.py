@@ -12,7 +12,7 @@ from scipy.special import ndtr
 from metadid_core.model.arrays import Draws, Floats
 from metadid_core.model.blocks import ROW_RELATIONS, Batch
 from metadid_core.model.model import Model
-from metadid_core.model.packed_matrices import Precision, dot, outer
+from metadid_core.model.packed_matrices import Precision, dot, outer, precision_of
 from metadid_core.model.random_effects import BETA, OVERDISPERSION, SHARES, SPREADS, START_SHARE, THETA
 
 LOG_2PI = np.log(2 * np.pi)
@@ -166,7 +166,7 @@ def positive_share(mean: Floats, sd: Floats) -> Floats:
 
 def deviance(residual: Floats, precision: Precision) -> Floats:
     """rᵀV⁻¹r + log det V for each block's residual r."""
-    return dot(residual, precision.times(residual)) + precision.log_determinant
+    return precision.squared_distance(residual) + precision.log_determinant
 
 
 def normal_density(residual: Floats, precision: Precision) -> Floats:
@@ -192,7 +192,7 @@ class RatioDensity:
 
         t = t_mean + NODES * t_sd  # (3, k, N), which the contrasts' arrays make room for
         w = divisors[:, None] + (batch.divisor_signs[..., None] * spread)[:, None] * t
-        given = Precision(noiseless[:, None] + S[:, None] * outer(w))
+        given = precision_of(noiseless[:, None] + S[:, None] * outer(w))
         misfit = deviance(residual[:, None] - with_t[:, None] * t, given) + t**2
         least = misfit.min(axis=0)
         masses = np.exp(-0.5 * (misfit - least)) * np.abs(reduce(np.multiply, w)) * _NODE_FACTORS
@@ -228,7 +228,7 @@ class BlockDensity:
     @cached_property
     def precision(self) -> Precision:
         """The inverse and log determinant of each block's covariance."""
-        return Precision(self.V)
+        return precision_of(self.V)
 
     @cached_property
     def tails(self) -> HeavyTails:
@@ -252,7 +252,7 @@ class BlockDensity:
         # With both, the ratios are those of the one normal block that an outlier has widened.
         added, shares = self.tails.weigh(residual)
         V = V + self.tails.extra_variance(shares) * outer(self.tails.effect)
-        wider = Precision(V)
+        wider = precision_of(V)
         ratios = RatioDensity(self, residual, V, wider).log_density
         return normal_density(residual, precision) + added + ratios - normal_density(residual, wider)
 

@@ -1,27 +1,89 @@
 """Algebra on many small symmetric matrices at once. Each is packed as its lower triangle, (T, ...), row by row."""
 
 import math
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotrs, dtrtrs
 
 from metadid_core.model.arrays import Floats, Indices
 
-# LAPACK takes one matrix at a time, which pays only above this size.
-SMALL = 24
-MAX_INFLATION = 1e8
+# NumPy works on all matrices at once but has to loop over their rows. LAPACK takes one whole matrix at a time, which
+# is quicker above this size.
+SMALL = 8
 
 
-class Precision:
-    """The inverses of covariances, and the covariances' log determinants."""
+class Inverses:
+    """The inverses of small covariance matrices, found together by the bordering method."""
 
-    def __init__(self, covariances: Floats) -> None:
-        size = math.isqrt(2 * len(covariances))
-        self.entries, self.log_determinant = (_swept if size <= SMALL else _factored)(covariances, size)
+    def __init__(self, covariances: Floats, size: int) -> None:
+        self.entries = inverse = np.empty_like(covariances)
+        self.log_determinant = np.log(covariances[0])
+        np.divide(1, covariances[0], out=inverse[0])
+        for i in range(1, size):
+            first, last = place(i, 0), place(i, i)
+            gain = self.times(row := covariances[first:last])
+            pivot = covariances[last] - dot(gain, row)
+            corner = np.divide(1, pivot, out=inverse[last])
+            border = np.multiply(gain, -corner, out=inverse[first:last])
+            for j in range(i):
+                inverse[place(j, 0) : place(j + 1, 0)] -= border[j] * gain[: j + 1]
+            self.log_determinant += np.log(pivot)
 
     def times(self, vector: Floats) -> Floats:
         """Multiply each inverse by the matching vector."""
-        return _times(self.entries, vector)
+        if len(vector) == 1:
+            return self.entries[:1] * vector
+        return np.einsum("ij...,j...->i...", self.entries[places(len(vector))], vector)
+
+    def squared_distance(self, vector: Floats) -> Floats:
+        """vᵀV⁻¹v for each matrix V and its vector v."""
+        return dot(vector, self.times(vector))
+
+
+class Factors:
+    """The Cholesky factors of larger covariance matrices, which cost a third as much as their inverses."""
+
+    def __init__(self, covariances: Floats, size: int) -> None:
+        self._shape = covariances.shape[1:]
+        # LAPACK works in place on matrices that are stored column by column.
+        self._roots = np.take(covariances.reshape(len(covariances), -1).T, places(size), axis=1).mT
+        for root in self._roots:
+            if dpotrf(root, lower=True, clean=False, overwrite_a=True)[1]:
+                root.fill(np.nan)  # Rounding has made it singular, as it does at absurd spreads.
+        diagonals = np.diagonal(self._roots, axis1=1, axis2=2)
+        self.log_determinant = 2 * np.log(diagonals).sum(axis=1).reshape(self._shape)
+
+    def times(self, vector: Floats) -> Floats:
+        """Multiply each inverse by the matching vector."""
+        return np.moveaxis(self._solved(dpotrs, vector[None])[..., 0, :], -1, 0)
+
+    def squared_distance(self, vector: Floats) -> Floats:
+        """vᵀV⁻¹v for each matrix V and its vector v."""
+        return self.products(vector[None])[..., 0, 0]
+
+    def products(self, vectors: Floats) -> Floats:
+        """uᵀV⁻¹v, (..., C, C), for each matrix V and every two of its C vectors, (C, R, ...)."""
+        whitened = self._solved(dtrtrs, vectors)
+        return whitened @ whitened.mT
+
+    def _solved(self, solve: Callable[..., object], vectors: Floats) -> Floats:
+        solved = np.empty((*self._shape, *vectors.shape[:2]))
+        solved[:] = np.moveaxis(vectors, (0, 1), (-2, -1))
+        for root, columns in zip(self._roots, solved.reshape(-1, *vectors.shape[:2]).mT, strict=True):
+            solve(root, columns, lower=True, overwrite_b=True)
+        return solved
+
+
+#: What stands for the inverses V⁻¹ of covariances, with the covariances' log determinants.
+Precision = Inverses | Factors
+
+
+def precision_of(covariances: Floats) -> Precision:
+    """Prepare to solve with these packed covariance matrices, in the way that suits their size."""
+    size = math.isqrt(2 * len(covariances))
+    return Inverses(covariances, size) if size <= SMALL else Factors(covariances, size)
 
 
 def dot(a: Floats, b: Floats) -> Floats:
@@ -36,13 +98,6 @@ def outer(vector: Floats) -> Floats:
     return np.concatenate([entry * vector[: i + 1] for i, entry in enumerate(vector)])
 
 
-def _times(triangles: Floats, vector: Floats) -> Floats:
-    """Multiply each packed symmetric matrix by the matching vector."""
-    if len(vector) == 1:
-        return triangles[:1] * vector
-    return np.einsum("ij...,j...->i...", triangles[places(len(vector))], vector)
-
-
 def place(i: int, j: int) -> int:
     """The index in a packed triangle of the entry in row i and column j ≤ i."""
     return i * (i + 1) // 2 + j
@@ -53,34 +108,3 @@ def places(size: int) -> Indices:
     """The index in a packed triangle of every entry of the square matrix, (size, size)."""
     i, j = np.indices((size, size))
     return np.maximum(i, j) * (np.maximum(i, j) + 1) // 2 + np.minimum(i, j)
-
-
-def _swept(covariances: Floats, size: int) -> tuple[Floats, Floats]:
-    """Invert small matrices together by the bordering method. Returns the inverses and the log determinants."""
-    inverse, log_determinant = np.empty_like(covariances), np.log(covariances[0])
-    np.divide(1, covariances[0], out=inverse[0])
-    for i in range(1, size):
-        first, last = place(i, 0), place(i, i)
-        gain = _times(inverse, row := covariances[first:last])
-        pivot = covariances[last] - dot(gain, row)
-        corner = np.divide(1, pivot, out=inverse[last])
-        border = np.multiply(gain, -corner, out=inverse[first:last])
-        for j in range(i):
-            inverse[place(j, 0) : place(j + 1, 0)] -= border[j] * gain[: j + 1]
-        log_determinant += np.log(pivot)
-    return inverse, log_determinant
-
-
-def _factored(covariances: Floats, size: int) -> tuple[Floats, Floats]:
-    """Invert larger matrices with LAPACK. The log determinant is NaN where a matrix is numerically singular."""
-    squares = np.moveaxis(covariances, 0, -1)[..., places(size)]
-    # LAPACK would raise for the whole array if one matrix were singular.
-    sign, log_determinant = np.linalg.slogdet(squares)
-    sound = (sign > 0) & np.isfinite(log_determinant)
-    squares[~sound] = np.eye(size)
-    inverse = np.linalg.inv(squares)
-    # At absurd spreads rounding swamps the inverse, and could pass for a perfect fit.
-    inflation = np.diagonal(inverse, axis1=-2, axis2=-1) * np.diagonal(squares, axis1=-2, axis2=-1)
-    sound &= ((inflation > 0) & (inflation < MAX_INFLATION)).all(axis=-1)
-    triangles = np.moveaxis(inverse[..., np.tri(size, dtype=bool)], -1, 0)
-    return triangles, np.where(sound, log_determinant, np.nan)

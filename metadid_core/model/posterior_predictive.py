@@ -5,7 +5,7 @@ import numpy as np
 from metadid_core.model.arrays import Draws, Floats, Indices
 from metadid_core.model.likelihood import BlockDensity, Hyperparameters, RatioDensity, student_mixture
 from metadid_core.model.model import Model
-from metadid_core.model.packed_matrices import Precision, places
+from metadid_core.model.packed_matrices import places, precision_of
 from metadid_core.model.random_effects import BETA, OVERDISPERSION, THETA
 
 
@@ -100,7 +100,7 @@ def draw_study_values(model: Model, draws: Draws, rng: np.random.Generator) -> F
         )
         added = hyper.root[THETA, THETA] ** 2 * hyper.shares[THETA] * (inflation[:, batch.blocks].T - 1)
         V = V + added * (batch.Z[i, :, THETA] * batch.Z[j, :, THETA])[..., None]
-        precision, residual = Precision(V), density.residual(coefficients)
+        precision, residual = precision_of(V), density.residual(coefficients)
         pull = precision.times(residual - own - errors)
         if batch.is_ratio:  # every value moves with the ratios' trend, which the normal block puts too low
             ratios = RatioDensity(density, residual, V, precision)

@@ -10,7 +10,7 @@ from metadid_core import FitError, cauchy, gamma, lkj, lognormal, normal, set_pr
 from metadid_core.engines import live as live_engine
 from metadid_core.engines import psis
 from metadid_core.engines import stan as stan_engine
-from metadid_core.engines.conditional import LeastSquares, evaluate, rough_density
+from metadid_core.engines.conditional import LeastSquares, evaluate
 from tests.model.test_densities import everything
 from tests.tables import (
     FULL_TRUST,
@@ -154,15 +154,6 @@ def test_stan_gives_no_result_from_chains_that_neglect_a_peak(stan, monkeypatch)
     monkeypatch.setattr(stan_engine, "stan_data", lambda _: data)
     with pytest.raises(FitError, match=r"\(a peak was neglected\). The studies conflict"):
         borrowing(table, pp_trend_shift=-0.33, **FULL_TRUST)
-
-
-@pytest.mark.parametrize(("scale", "error"), [("absolute", 1e-6), ("relative", 0.1)])
-def test_the_rough_density_is_exact_but_for_ratios(scale, error):
-    squares = LeastSquares(live(reference("readme_mixed"), scale=scale).model)
-    (peak,) = live_engine.posterior_modes(squares)
-    shapes = np.random.default_rng(1).multivariate_normal(peak.center, peak.covariance, 50).T
-    _, exact = evaluate(squares, np.vstack([shapes, np.zeros((len(squares.model.coefficients), 50))]))
-    assert np.std(exact - rough_density(squares, shapes)) < error * np.std(exact)
 
 
 def test_smoothed_weights_point_the_right_way():
