@@ -10,7 +10,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from metadid_core.importing.mapping import Assignment
-from metadid_core.importing.statistics import limits_in
+from metadid_core.importing.statistics import limits_in, pair_in
 from metadid_core.reading import headers
 from metadid_core.studies import GROUP_WORDS, TIME_WORDS, Group, columns, numbers, squash, tables, words
 
@@ -72,7 +72,8 @@ _OTHER_ROLES = {
 }
 _IDLE = rf"\b({_INTERVAL}|9[059]|limits?|bound|paired|within|statistic)\b"
 _UNITS = r"(weeks?|wks?|w|months?|mos?|days?|years?|yrs?)"
-_DURATION = re.compile(rf"\b(?:(\d+) ?{_UNITS}|{_UNITS} ?(\d+))\b")
+_LENGTH = r"\d+(?:[.,]\d+)?"
+_DURATION = re.compile(rf"\b(?:({_LENGTH}) ?{_UNITS}|{_UNITS} ?({_LENGTH}))\b")
 _VISIT = re.compile(r"\b(?:t|time ?|v|visit ?|wave ?)(\d)\b")
 #: Headings of an effect, with the scale that they name.
 _EFFECTS = words.vocabulary(
@@ -84,9 +85,7 @@ _EFFECTS = words.vocabulary(
         "": "effect, effect size, yi, te, es, estimate, effect estimate",
     }
 )
-_ABOUT_EFFECT = {"se": "effect_se", "variance": "effect_variance"} | {
-    role: f"effect_{role}" for role in ("lower", "upper", "interval")
-}
+_ABOUT_EFFECT = {role: f"effect_{role}" for role in ("se", "variance", "lower", "upper", "interval", "p")}
 #: Means of these describe the participants, and are no results.
 _DESCRIPTIVE = re.compile(r"\b(age|ages|duration|education|sessions?|dose|years)\b")
 
@@ -132,14 +131,14 @@ def filled(column: Column, most: int = 200) -> list[str]:
 def is_numeric(column: Column) -> bool:
     """Whether most cells hold a number, a pair of numbers or an interval."""
     cells = filled(column, 60)
-    readable = [c for c in cells if numbers.parse(c) is not None or numbers.split_pair(c) or limits_in(c)]
+    readable = [c for c in cells if numbers.parse(c) is not None or pair_in(c) or limits_in(c)]
     return 2 * len(readable) > len(cells)
 
 
 def has_pairs(column: Column) -> bool:
     """Whether most cells are like "12.3 (4.5)"."""
     cells = filled(column, 60)
-    return 2 * sum(bool(numbers.split_pair(cell)) for cell in cells) > len(cells)
+    return 2 * sum(bool(pair_in(cell)) for cell in cells) > len(cells)
 
 
 def _bracket(heading: str) -> str:
@@ -208,9 +207,9 @@ def read_heading(heading: str) -> Guess:
     text = re.sub("[xX]\u0304", " mean ", (heading if telling else headers.without_unit(heading))[:200])
     text = re.sub(r"(?i)(?<![\w-])(pre|post)-(treatment|intervention)(?![\w-])", r"\1", text)
     text = re.sub("Δ|∆", " change ", text)
-    text = " ".join(
-        re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", text))
-    ).lower()
+    text = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", text)
+    # A decimal mark stays within its number, as in "1.5 months".
+    text = " ".join(re.findall(r"(?:[^\W_]|(?<=\d)[.,](?=\d))+", text)).lower()
     text = re.sub(r"\b(from|since|vs) baseline\b", "", text)
     follow_up = visit = role = ""
     time: str | None = None
@@ -280,14 +279,16 @@ def result_columns(sample: pd.DataFrame) -> list[Guess]:
 
 
 def _with_strays(guesses: list[Guess]) -> list[Guess]:
-    """A lone mean or n with further words, such as "N analysed", joins the SDs of its group if they lack one."""
+    """A lone mean or n with further words, such as "N analysed", joins its group's results if they lack one."""
     sets, better = by_owner(guesses), {}
     for (group, wording), (first, *others) in sets.items():
         roles = {each.role for each in sets.get((group, ()), ())}
-        lacking = first.role == "n" or not roles & set(MEANS)
-        lone = wording and not others and first.role in ("n", "mean") and not first.describes_people
-        if lone and lacking and first.role not in roles and roles & set(SPREADS):
-            better[group, first.role] = first
+        lone = wording and not others and not first.describes_people
+        if lone and first.role == "n" and "n" not in roles and roles & {*SPREADS, *MEANS[1:]}:
+            better[group, "n"] = first
+        ends = [each for each in sets.get((group, ()), ()) if each.role in MEANS and each.time != "pre"]
+        if lone and first.role in MEANS[:3] and not ends and roles - {"n"}:
+            better[group, "mean"] = first
     doubt = "These headings have words that were not understood. Check that they are the right columns."
     return [replace(each, words=(), doubt=doubt) if each in better.values() else each for each in guesses]
 
@@ -351,6 +352,7 @@ def effect_columns(sample: pd.DataFrame) -> tuple[Mapping[str, str], str]:
             found.setdefault(standard, name)
     for name in (name for name in sample.columns if name not in found.values() and is_numeric(sample[name])):
         guess, word = read_heading(name), squash(headers.without_unit(name))
+        word = word.removeprefix("adjusted")
         if word in _EFFECTS and "effect" not in found:
             found["effect"], scale = name, _EFFECTS[word]
         elif word == "v":

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, PositiveFloat, ValidationError, model_validator
+from pydantic import BaseModel, PositiveFloat, PositiveInt, ValidationError, model_validator
 
 from metadid_core.reading import Region
 from metadid_core.studies import DESIGN_LABELS, DataError, Dataset, Group, Problem, listed, words
@@ -124,6 +124,7 @@ ROLES: Mapping[str, Role] = {
     "mean_se": Role("Mean (SE) in one cell", "statistic"),
     "n_both": Role("Treated n/control n in one cell", "statistic"),
     "n_both_reversed": Role("Control n/treated n in one cell", "statistic"),
+    "n_total": Role("Both groups' n added together", "estimate"),
     "spread": Role("SD or SE, by row", "statistic", power=1),
     "variance": Role("Variance", "statistic", power=2),
     "margin": Role("Half of a mean's CI", "statistic", power=1),
@@ -147,6 +148,7 @@ ROLES: Mapping[str, Role] = {
     "effect_lower": Role("Lower limit of the effect's CI", "estimate", power=1),
     "effect_upper": Role("Upper limit of the effect's CI", "estimate", power=1),
     "effect_interval": Role("Both limits of the effect's CI", "estimate"),
+    "effect_p": Role("Exact p of the effect", "estimate"),
     "trend": Role("Control group's reported change", "estimate", power=1),
     "trend_se": Role("SE of that change", "estimate", power=1),
     "effect_scale": Role(
@@ -192,6 +194,8 @@ class Assignment(_Part, frozen=True):
     group, time, arm, outcome, follow_up
         Whose numbers these are, and of when, where the row does not say. An effect whose time is "fall" is
         control minus treated, and has its sign reversed.
+    position
+        Which of the numbers in each cell is read, counting from 1, where a cell holds several.
     percent
         Whether the numbers are read as if each had a % sign.
     level
@@ -215,6 +219,7 @@ class Assignment(_Part, frozen=True):
     arm: str = ""
     outcome: str = ""
     follow_up: str = ""
+    position: PositiveInt | None = None
     percent: bool = False
     level: Literal[90, 95, 99] = 95
     time_unit: Literal["hours", "days", "weeks", "months", "years"] = "weeks"

@@ -11,7 +11,7 @@ import pandas as pd
 from metadid_core.importing import headings, row_selection
 from metadid_core.importing.headings import MEANS, SPREADS, Column, Guess, Sets, filled, has_pairs, is_numeric
 from metadid_core.importing.mapping import LEAVE_OUT, ROLES, UNKNOWN, Assignment, ImportMapping, Layout
-from metadid_core.importing.statistics import limits_in
+from metadid_core.importing.statistics import limits_in, named_number
 from metadid_core.reading import MAYBE_CHANGES, SEQUENCE, Sheet, headers, unsupported
 from metadid_core.studies import (
     DISPLAYS,
@@ -36,7 +36,7 @@ _TIMELESS = ("n", "rho", "clusters")
 _any_of = partial(re.compile, flags=re.IGNORECASE)
 # These match a whole heading, without its spaces and punctuation.
 _OUTCOME = _any_of(r"(outcomes?|endpoint)(name|label|variable|domain)?|analysisname")
-_MAYBE_OUTCOME = _any_of(r"(outcomes?|endpoint)measures?|variable|parameter")
+_MAYBE_OUTCOME = _any_of(r"(outcomes?|endpoint)measures?|variable|parameter|section")
 _ARM = _any_of(r"(treatment|intervention|condition|arm|group)(name|code|id|label|type|arm1?|group)?")
 _COHORT = _any_of(r"(experiment|study|trial|sample|cohort)(code|id|no|number)|experiment|cohort")
 _DURATION = _any_of(r"time(point)?((in)?(days|weeks?|wks?|months?|years))?|weeks?|months?")
@@ -66,6 +66,7 @@ _FLAG = _any_of(r"[-+−]?[01](\.0)?|[^\w\s]|[xyn]")
 _REVERSED = _any_of(r"[-−](1(\.0)?)?$|revers|rev(?![a-z])|invert")
 _NOT_SD = _any_of(rf"\b(sem?s?|s\.e)\b|standard error|median|{_OTHER_SPREAD.pattern}")
 _DESIGN = _any_of(r"design|(study|trial).?type")
+_NEGATIVE = _any_of(r"[-−–] ?[.,]?\d")
 _YEAR = _any_of(r"(19[4-9]|20[0-4])\d[a-z]?")
 _TECHNICAL = _any_of(r"^\.|(?<![a-z])(id|code|yi|vi|sei)(?![a-z])")
 
@@ -76,16 +77,20 @@ _STAND_INS = {
     **dict.fromkeys(("median", "quartiles"), "medians"),
     **dict.fromkeys(("q1", "q3", "minimum", "maximum"), ""),
 }
+_NO_TIME = "Columns whose headings name no time were read as values after treatment."
 _DOUBTS = {
     "one group": "These columns could be one group at two times, in either order, or two groups. They were read as "
     "one group, with the second before treatment. For two groups, give each column its group and time.",
     "outcomes": "Each set of these columns was read as an outcome of its own.",
     "final values": "These columns were read as values after treatment. If they are changes, set their time.",
+    "negative": "Some of these means are negative, and their headings name no time. They were read as values "
+    "after treatment. If they are changes, set their time.",
     "scale": "The sheet does not say what kind of effect it reports.",
     "design": "The sheet does not say which design these effects come from.",
     "unread words": "These headings may say which way a difference was taken. Check how each is read.",
     "tests": "These were read as two-sided paired t tests of one group's own change, to derive its SD. "
     "A test between groups cannot be used.",
+    "effect's p": "This was read as the effect's exact two-sided p, to derive an SE where none is given.",
     "interval": "These were read as the limits of a 95% confidence interval of one group's mean.",
     "medians": "Means and SDs are estimated from these medians, with their quartiles or range.",
     "falls": "These means were read as falls, so that a positive number is a decrease.",
@@ -514,8 +519,7 @@ class _Proposal:
                     if guess.role in ("t", "p") and "change" in times
                     else "post"
                 )
-                if guess.role in MEANS:
-                    note = "Columns whose headings name no time were read as values after treatment."
+                note = _NO_TIME if guess.role in MEANS else ""
             follow_up = guess.follow_up or (only.follow_up if only and guess.role != "n" else "")
             role = "mean" if guess.role in MEANS[:3] else guess.role
             first = taken.setdefault((role, "change" if time == "fall" else time, follow_up), guess)
@@ -523,10 +527,9 @@ class _Proposal:
                 if first is guess and not group:
                     self._add_correlation(guess)
             elif first is guess or guess.column == f"{first.column} (2)":
-                found = guess.assignment(
-                    doubt, group=group, time=time, follow_up=follow_up, note=note, **more
+                self.found.append(
+                    guess.assignment(doubt, group=group, time=time, follow_up=follow_up, note=note, **more)
                 )
-                self.found.append(found)
 
     def _add_correlation(self, guess: Guess) -> None:
         """The first correlation that names no group serves both. A bare r is as often an effect or a reliability."""
@@ -541,6 +544,9 @@ class _Proposal:
         known = {role: name for role, name in effects.items() if headers.summary_name(name)}
         self.understood |= alone and "effect" in known
         for role, name in (effects if alone else known).items():
+            errors = (effects[other] for other in effects if other not in ("effect", "effect_p"))
+            if role == "effect_p" and not (self.given([name]) & ~self.given(errors)).any():
+                continue
             time = "fall" if role == "effect" and headings.is_reversed(name) else None
             self.found.append(
                 replace(headings.read_heading(name), role=role, time=time, group=None).assignment()
@@ -575,6 +581,8 @@ class _Proposal:
         """Why a column of results could mean something else, if it could."""
         if each.role in (*MEANS, "effect") and headings.has_unread_words(name):
             return _DOUBTS["unread words"]
+        if each.role == "effect_p":
+            return _DOUBTS["effect's p"]
         if each.role in _STAND_INS:
             return (
                 ""
@@ -782,6 +790,8 @@ class _Proposal:
             sure |= self.trusting and set(map(_is_yes, cells)) == {True, False}
             doubt = f"Check which values of {quote(name)} are treated groups, and which are controls."
             self.add_table(name, "group", "" if sure else doubt, fill_down=fill_down)
+            if not self.columns_for("n") and _mostly(cells, lambda cell: named_number(cell, "n")):
+                self.add(name, "n")
         elif results:
             self.add(None, "group", _DOUBTS["no group"], value="treatment")
 
@@ -880,6 +890,13 @@ class _Proposal:
             first = quote(min(unnamed, key=list(self.sample).index))
             doubt = f"The sheet does not say whether the spreads under {first} are SDs or standard errors."
             self.add(None, "spread_type", doubt, value="sd")
+        untimed = (cell for e in self.found if e.note == _NO_TIME for cell in filled(self.sample[e.column]))
+        if any(map(_NEGATIVE.match, untimed)) and not self.columns_for("value_kind"):
+            doubt = self.convention(_DOUBTS["negative"])
+            self.found = [
+                each.replace(unconfirmed=each.unconfirmed or doubt) if each.time == "post" else each
+                for each in self.found
+            ]
 
     def _flag_role(self, name: str, cells: Sequence[str]) -> str | None:
         """The role that a column with these few values may have, if any."""
@@ -1022,7 +1039,7 @@ class _Proposal:
         if not (groups := self.columns_for("group")):
             return False
         cells, key = self._labels()
-        others = [column for column in key if column != groups[0]]
+        others = [column for column in key if column not in (groups[0], *self.columns_for("arm"))]
         return bool((cells.groupby([*others, name])[groups[0]].nunique() > 1).mean() > 0.5)
 
     def add_separating_columns(self) -> None:
@@ -1064,6 +1081,8 @@ class _Proposal:
         spare = [
             each for each in self.guesses if each.column in self.spare and filled(self.sample[each.column])
         ]
+        whole: list[Guess] = []
+        parts: list[Guess] = []
         for own in headings.by_owner(spare if self.layout != "person" else []).values():
             core = [each for each in own if each.role in (*MEANS, *SPREADS, "n")]
             roles = {"mean" if each.role in MEANS else "sd" if each.role in SPREADS else "n" for each in core}
@@ -1073,11 +1092,15 @@ class _Proposal:
             if not self.trusting and any(map(self._is_after_minus_before, core)):
                 self.found += (each.assignment(_DOUBTS["changes"], time="change") for each in core)
             else:
-                names = listed([quote(each.column) for each in core])
-                doubt = f"{names} look like results, such as one more arm, but are not used."
-                doubt = doubt if {"n", "sd"} <= roles else self.convention(doubt)
-                for each in core:
-                    self.add(each.column, "covariate" if self.understood else "ignored", doubt)
+                (whole if {"n", "sd"} <= roles else parts).extend(core)
+        if not (whole or parts):
+            return
+        # One confirmation serves for them all. A program is stopped only by a set that could be a whole arm.
+        names = listed([quote(each.column) for each in (*whole, *parts)], most=12)
+        doubt = f"{names} look like results, such as one more arm, but are not used."
+        for each in (*whole, *parts):
+            role = "covariate" if self.understood else "ignored"
+            self.add(each.column, role, doubt if whole else self.convention(doubt))
 
     def _is_after_minus_before(self, guess: Guess) -> bool:
         """Whether this is a mean of no stated time that equals its group's change, give or take rounding."""

@@ -6,7 +6,7 @@ A number that needs no conversion reaches the table as it was typed, so that any
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from statistics import NormalDist
+from statistics import NormalDist, mode
 from typing import NamedTuple
 
 import pandas as pd
@@ -14,13 +14,17 @@ import pandas as pd
 from metadid_core.importing import conversions
 from metadid_core.importing.mapping import ROLES, Assignment, ImportResult
 from metadid_core.importing.row_selection import label_of
-from metadid_core.studies import Arm, Cell, numbers, percents, quote, rows
+from metadid_core.studies import STANDARD, Arm, Cell, numbers, percents, quote, rows
 
 _NUMBER = r"[-−–+]?\s?\d*[.,]?\d+%?"
 _LIMITS = re.compile(
     rf"(?:({_NUMBER})\s*[(\[]|[(\[]?)\s*({_NUMBER})\s*(?:to|;|,\s|,(?=[-−–])|(?<=\.\d),|(?<=\.\d\d),|[-−–—])"
     rf"\s*({_NUMBER})\s*[)\]]?"
 )
+#: Any number in a cell of text. A dash that follows a digit is no minus sign.
+_ANY_NUMBER = re.compile(r"(?:(?<!\d)[-−–])?(?:\d+(?:[.,]\d+)*|(?<!\w)[.,]\d+)%?")
+#: A spread whose cell says what it is, as in "35.2 (SE 1.3)".
+_NAMED_SPREAD = re.compile(r"(?<=[(\[])\s*(sd|se)m?\s*[=:]?", re.IGNORECASE)
 #: What the two numbers of "12.3 (4.5)" are, and the three of "8 (7 to 9)", by the role of the column.
 _PAIRS = {"mean": ("mean", "spread"), "mean_sd": ("mean", "sd"), "mean_se": ("mean", "se")}
 _PAIRS["effect"] = ("effect", "effect_se")
@@ -62,13 +66,36 @@ def limits_in(cell: str) -> re.Match[str] | None:
     return _LIMITS.fullmatch(cell) if len(cell) < 80 else None
 
 
+def pair_in(cell: str) -> tuple[str, str] | None:
+    """The two numbers of a cell such as "12.3 (4.5)" or "12.3 (SD 4.5)"."""
+    return numbers.split_pair(_NAMED_SPREAD.sub("", cell))
+
+
+def named_number(cell: str, letter: str) -> str:
+    """The number after "n =" or "p =", as in "Exercise (n = 47)". It is blank unless the cell has just one."""
+    found = re.findall(rf"(?i)\b{letter}\s*=\s*([^\s;)\]]+)", cell)
+    return found[0].rstrip(",") if len(found) == 1 else ""
+
+
+def _numbers_at(position: int, typed: Sequence[str]) -> dict[str, str]:
+    """Each distinct cell's number at this position, counting from 1.
+
+    A cell with more or fewer numbers than most is omitted, since the position would mean something else in it.
+    """
+    found = {cell: own for cell in set(typed) if (own := _ANY_NUMBER.findall(cell))}
+    usual = mode([len(found[cell]) for cell in typed if cell in found] or [0])
+    return {cell: own[position - 1] for cell, own in found.items() if position <= len(own) == usual}
+
+
 def _split(cell: str, role: str, *, pairs: bool) -> dict[str, str]:
     """The numbers in a cell by their roles. With `pairs`, "12.3 (4.5)" is a value and its spread."""
     if numbers.is_missing(cell):
         return {}
-    if role == "p":
-        return {role: re.sub(r"^[pP]\s*=\s*", "", cell)}
     if numbers.parse(cell) is None:
+        if role in ("n", "p", "effect_p") and (named := named_number(cell, role[-1])):
+            return {role: named}
+        if role.startswith("mean") and (spread := _NAMED_SPREAD.search(cell)) and (pair := pair_in(cell)):
+            return {"mean": pair[0], spread[1].lower(): pair[1]}
         if pairs and role in _PAIRS and (pair := numbers.split_pair(cell)):
             return dict(zip(_PAIRS[role], pair, strict=True))
         if role in _TRIPLES and (found := limits_in(cell)) and (found[1] or role not in _PAIRS):
@@ -91,6 +118,10 @@ def read_statistics(
         known = each.role != "mean" or bool(result.mapping.having("spread_type"))
         meant = each.values or {}
         parts = {cell: _split(meant.get(cell, cell), each.role, pairs=known) for cell in set(typed)}
+        if each.position:
+            picked = _numbers_at(each.position, typed)
+            # Any other cell is given in brackets, so that it is reported even if it holds a single number.
+            parts = {cell: own and {each.role: picked.get(cell, f"[{cell}]")} for cell, own in parts.items()}
         for row, cell in zip(cells.index.tolist(), typed, strict=True):
             for role, text in parts[cell].items():
                 signed = percents.add_percent_sign(text) if each.percent else text
@@ -176,11 +207,26 @@ def size_at(arm: ArmValues, time: str) -> Value | None:
     return next((arm[at]["n"] for at in (time, "", "post", "change", "pre") if "n" in arm.get(at, ())), None)
 
 
+def with_sizes(arms: Sequence[ArmValues], total: Value, result: ImportResult) -> Iterator[str]:
+    """Give the groups that have no n an equal share of what the others leave of the total, and say so."""
+    lacking = [arm for arm in arms if not size_at(arm, "post")]
+    if not lacking:
+        return
+    known = sum(usable(size_at(arm, "post"), result) for arm in arms if size_at(arm, "post"))
+    size = total.becoming((usable(total, result) - known) / len(lacking))
+    for arm in lacking:
+        arm.setdefault("", {})["n"] = size
+    if len(lacking) > 1:
+        yield f"its groups were assumed to be of equal size, with a total n of {total.text}."
+    else:
+        yield f"an n of {size.text} was derived from its total n of {total.text}."
+
+
 def with_sds(arm: ArmValues, result: ImportResult) -> Iterator[str]:
     """Derive each SD that the arm lacks from whatever stands in for it, and say how. One that is given stands."""
     for time in [time for time in ("pre", "post", "change") if time in arm]:
         own = arm[time]
-        if "sd" in own or "se" in own or own.keys() <= {"n", "mean"}:
+        if "sd" in own or "se" in own or own.keys() <= {"n", "mean", "t", "p"}:
             continue
         size = size_at(arm, time)
         try:
@@ -326,6 +372,15 @@ def effect_cells(estimates: Statistics, scale: str, result: ImportResult) -> tup
         level = own["effect_lower"].level
         own["effect_se"] = own["effect"].becoming(width / (2 * NormalDist().inv_cdf(0.5 + level / 200)))
         notes.append(f"the SE of its effect was derived from a {level}% confidence interval.")
+    elif {"effect", "effect_p"} <= own.keys() and not stated:
+        p, effect = own["effect_p"], usable(own["effect"], result)
+        if 0 < p.number < 1 and effect:
+            own["effect_se"] = own["effect"].becoming(abs(effect / NormalDist().inv_cdf(p.number / 2)))
+            notes.append(f"the SE of its effect was derived from a two-sided p of {p.text}, as for a z test.")
+        else:
+            notes.append(
+                f"no SE was derived from the p of {p.text}. It needs an exact p and a nonzero effect."
+            )
     cells: Mapping[str, str] = {}
     if scale in ("percent", "ratio", "log_ratio") and "effect" in own:
         effect = usable(own["effect"], result)
@@ -337,5 +392,4 @@ def effect_cells(estimates: Statistics, scale: str, result: ImportResult) -> tup
             own = scaled(own, 0.01, result)
         notes.append("its effect was converted to a fraction of the baseline.")
         cells = {"effect_scale": "relative"}
-    limits = ("effect_lower", "effect_upper", "effect_interval")
-    return {**{role: value.text for role, value in own.items() if role not in limits}, **cells}, notes
+    return {**{role: value.text for role, value in own.items() if role in STANDARD}, **cells}, notes

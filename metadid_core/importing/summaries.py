@@ -143,7 +143,7 @@ def _column_sets(assignments: Sequence[Assignment]) -> dict[_Owner, list[int]]:
         return _Owner(group, each.arm, each.outcome, "" if each.time == "pre" else each.follow_up)
 
     def serves(each: Assignment, other: _Owner) -> bool:
-        if each.role in ("n", "icc", *_TIMELESS):
+        if each.role in ("n", "n_total", "icc", *_TIMELESS):
             return all(part in ("", theirs) for part, theirs in zip(owner(each), other, strict=True))
         return owner(each) == (other._replace(follow_up="") if each.time == "pre" else other)
 
@@ -482,7 +482,13 @@ def _comparison(treated: list[Record], controls: list[list[Record]], result: Imp
     distinct = _grouped(
         controls, lambda arm: (first.beside is None and arm[0].name, *(r.content for r in arm))
     )
-    arms = [_values(arm, notes, result) for arm in (treated, *(same[0] for same in distinct))]
+    arms = [_values(arm) for arm in (treated, *(same[0] for same in distinct))]
+    estimates = {role: value for record in reversed(records) for role, value in record.estimates.items()}
+    if "n_total" in estimates:
+        notes += statistics.with_sizes(arms, estimates["n_total"], result)
+    for arm in arms:
+        notes += statistics.with_sds(arm, result)
+        notes += statistics.with_tested_change(arm)
     if len(arms) > 2:
         finding = (
             f"Some studies have several control groups for one treated arm, such as {first.study}. "
@@ -504,7 +510,6 @@ def _comparison(treated: list[Record], controls: list[list[Record]], result: Imp
             name: cell for name, cell in cells.items() if cell != rho.text or not name.startswith("rho_")
         }
         cells["rho"] = rho.text
-    estimates = {role: value for record in reversed(records) for role, value in record.estimates.items()}
     effect, converted = statistics.effect_cells(estimates, cells.get("effect_scale", ""), result)
     named = {"study_id": first.study, "outcome": first.outcome, "arm": first.arm, "measure": first.measure}
     follow_up = next((record.follow_up for record in records if record.time != "pre" and record.weeks), "")
@@ -515,13 +520,12 @@ def _comparison(treated: list[Record], controls: list[list[Record]], result: Imp
     )
 
 
-def _values(arm: Sequence[Record], notes: list[str], result: ImportResult) -> ArmValues:
+def _values(arm: Sequence[Record]) -> ArmValues:
+    """One arm's statistics from all its records, of which the first counts where two give the same."""
     values: ArmValues = {}
     for record in reversed(arm):
         for time, own in record.values.items():
             values.setdefault(time, {}).update(own)
-    notes += statistics.with_sds(values, result)
-    notes += statistics.with_tested_change(values)
     return values
 
 

@@ -13,9 +13,11 @@ from metadid_core.reading.files import Grid
 from metadid_core.reading.headers import analyse, familiar, is_individual, summary_name
 from metadid_core.reading.reviews import cochrane, revman
 from metadid_core.reading.reviews.review_table import Record, RevManReview, tabulate
-from metadid_core.studies import DataError, Note, Problem, limits, numbers, quote, squash
+from metadid_core.studies import DataError, Note, Problem, limits, listed, numbers, quote, squash
 
 USE_TEMPLATE = "The template workbook on the dashboard's Data screen shows a layout that works."
+#: The heading of the column that is made from the titles of a table's sections.
+SECTION = "Section"
 _EMPTY = Problem("There is nothing to read: the table is empty.", USE_TEMPLATE, code="empty")
 _PLAIN = 4  # With this many familiar headings, a table is plainly one of studies.
 _FOOTNOTE = re.compile(r"[*†‡#`]|(notes?|sources?|abbreviations?|legend|key|exported|generated)\b", re.I)
@@ -131,7 +133,9 @@ def _stated_table(grid: Grid, first_row: int, heading_rows: int) -> Sheet:
     upper = upper.mask(upper == "").ffill(axis=1).fillna("")
     parts = pd.concat([upper, header.iloc[-1:]])
     headings = [" ".join(" ".join(parts[at]).split()) or f"Column {int(at) + 1}" for at in body.columns]
-    return Sheet(*without_totals(body.set_axis(distinct(headings), axis=1)))
+    table, sections = _with_sections(body.set_axis(distinct(headings), axis=1))
+    table, totals = without_totals(table)
+    return Sheet(table, (*sections, *totals))
 
 
 def _in_review(review: RevManReview) -> Sheet:
@@ -278,8 +282,26 @@ def _find_table(grid: Grid) -> Sheet:
         notes.append(Note(f"{count} no heading, and so went unread."))
     named = [i for i, heading in enumerate(headings) if heading]
     table = body.iloc[:, named].set_axis(distinct([" ".join(headings[i].split()) for i in named]), axis=1)
-    table, totals = without_totals(table[(table != "").any(axis=1)])
-    return Sheet(table, (*notes, *totals), tuple(remarks.values()))
+    table, sections = _with_sections(table[(table != "").any(axis=1)])
+    table, totals = without_totals(table)
+    return Sheet(table, (*notes, *sections, *totals), tuple(remarks.values()))
+
+
+def _with_sections(table: pd.DataFrame) -> tuple[pd.DataFrame, tuple[Note, ...]]:
+    """If rows with only their first cell divide the table into sections, their titles become a column."""
+    if (
+        table.shape[1] < 3
+        or table.columns[0] == "study_id"
+        or SECTION in table
+        or (table.iloc[:1, 1:] != "").any(axis=None)
+    ):
+        return table, ()
+    titles, is_title = table.iloc[:, 0], (table.iloc[:, 1:] == "").all(axis=1)
+    if is_title.sum() < 2 or (titles[~is_title] == "").all():
+        return table, ()
+    said = listed([quote(title) for title in titles[is_title]], most=12)
+    note = Note(f"The rows {said} were read as titles of the rows below them, in a new column, “{SECTION}”.")
+    return table.assign(**{SECTION: titles.where(is_title).ffill()})[~is_title], (note,)
 
 
 def is_total(name: str) -> bool:

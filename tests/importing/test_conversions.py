@@ -107,7 +107,7 @@ def test_units_are_converted_only_by_a_given_factor():
     ],
 )
 def test_an_interval_gives_the_sd_by_students_t(parts):
-    result = imported(opened(ARMS.format(*parts)))
+    result = imported(opened(ARMS.format(*parts).replace("Mean", "Final mean")))
     assert sds(result) == approx([2 * 4 / 2.13145, 4 / 2.13145], rel=1e-5)  # t with 15 degrees of freedom
     assert [result.studies[0].treatment.post.mean, result.studies[0].control.post.mean] == [8, -1]
     assert "A: an SD was derived from the 95% confidence interval 7 to 9" in said(result)

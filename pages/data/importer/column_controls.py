@@ -112,7 +112,8 @@ class _Line:
                 self.at, **{name: (new or None) if name in ("group", "time") else new}
             )
 
-        return session.bind(f"{name}:{self.key}", "" if value is None else value, edit, gradual=gradual)
+        shown = value or "" if name in ("group", "time") else value
+        return session.bind(f"{name}:{self.key}", shown, edit, gradual=gradual)
 
     def show(self) -> None:
         """Draw the line, and below it the table of values and whatever else has been said or is asked for."""
@@ -127,7 +128,7 @@ class _Line:
         if each.values is not None:
             with st.container(horizontal=True, gap="xsmall", key=f"values_{self.at}"):
                 self.values(each.values)
-        stated = each.arm or each.outcome or each.follow_up or each.percent
+        stated = each.arm or each.outcome or each.follow_up or each.position or each.percent
         if self.expanded or stated or each.role == "follow_up":
             with st.container(horizontal=True, vertical_alignment="bottom", key=f"details_{self.at}"):
                 self.details(each.column)
@@ -195,6 +196,12 @@ class _Line:
             for field, title in (("arm", "Arm"), ("outcome", "Outcome"), ("follow_up", "Follow-up")):
                 if self.expanded or getattr(each, field):
                     st.text_input(title, width=150, **self.field(field, gradual=True))
+            if self.expanded or each.position:
+                why = (
+                    "If a cell holds several numbers, type 1 to read the first, 2 for the second, and so on."
+                )
+                binding = self.field("position") | {"placeholder": "All", "help": why}
+                st.number_input("Number in the cell", 1, 20, width=150, **binding)
             if self.expanded or each.percent:
                 st.checkbox("In %", **self.field("percent"))
             if self.expanded:

@@ -178,7 +178,9 @@ class Draft:
             guess = replace(headings.read_heading(old.column), role=role)
             like = old if ROLES[old.role].kind == "statistic" else guess.assignment()
             new = new.replace(
-                **like.model_dump(include={"group", "time", "arm", "outcome", "follow_up", "percent"})
+                **like.model_dump(
+                    include={"group", "time", "arm", "outcome", "follow_up", "position", "percent"}
+                )
             )
         elif meanings:
             new = new.replace(values=propose.guess_values(role, self.cells[old.column]))
