@@ -15,7 +15,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from metadid_core import DataError, FitError, meta_did, normal, simulate_review
-from metadid_core.studies.study import DESIGNS
+from metadid_core.studies import DESIGNS
 from tests.tables import reference
 
 SCALES = ("relative", "absolute", "smd")

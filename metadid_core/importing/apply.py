@@ -7,7 +7,16 @@ from dataclasses import replace
 import pandas as pd
 
 from metadid_core.importing import people, row_selection, summaries
-from metadid_core.importing.mapping import BOTH_SIZES, ROLES, Assignment, ImportMapping, ImportResult
+from metadid_core.importing.mapping import (
+    BOTH_SIZES,
+    EFFECTS,
+    RESULTS,
+    ROLES,
+    TOTALS,
+    Assignment,
+    ImportMapping,
+    ImportResult,
+)
 from metadid_core.importing.summaries import PairedRows
 from metadid_core.reading import Sheet
 from metadid_core.studies import (
@@ -30,7 +39,7 @@ from metadid_core.studies import (
 )
 
 NO_RESULTS = Problem(
-    "No column has the role of a mean, a reported effect or a person's value.",
+    "No column has the role of a mean, a number of events, a reported effect or a person's value.",
     "Say which columns hold the results.",
     code="no_results",
 )
@@ -106,9 +115,9 @@ def _structural_problems(cells: pd.DataFrame, mapping: ImportMapping) -> Iterato
             column=misplaced[0].column,
             code="people_and_summaries",
         )
-    elif not mapping.having("mean", "mean_sd", "mean_se", "median", "quartiles", "effect", "value"):
+    elif not mapping.having(*RESULTS, *EFFECTS, "value"):
         yield NO_RESULTS
-    means = mapping.having("mean", "mean_sd", "mean_se", "median", "quartiles", "value")
+    means = mapping.having(*RESULTS, "value")
     for each in mapping.having("group", "time"):
         if each.column and means and all(getattr(mean, each.role) for mean in means):
             cause = f"This gives each row's {each.role}, but every column of results has a {each.role} of its own."
@@ -126,7 +135,7 @@ def _structural_problems(cells: pd.DataFrame, mapping: ImportMapping) -> Iterato
             if (
                 not each.group
                 and ROLES[each.role].kind == "statistic"
-                and each.role not in ("n", "rho", "clusters", *BOTH_SIZES)
+                and each.role not in (*TOTALS, "rho", "clusters", *BOTH_SIZES)
             ):
                 yield Problem(
                     "It has not been said whose these are.",

@@ -2,21 +2,21 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TypeAlias
 
 import pandas as pd
 
-from metadid_core.importing.mapping import Assignment
-from metadid_core.importing.statistics import limits_in, pair_in
+from metadid_core.importing.mapping import EFFECTS, RATIO_SCALES, RESULTS, TOTALS, Assignment
+from metadid_core.importing.statistics import FRACTION, limits_in, pair_in
 from metadid_core.reading import headers
 from metadid_core.studies import GROUP_WORDS, TIME_WORDS, Group, columns, numbers, squash, tables, words
 
 Column: TypeAlias = "pd.Series[str]"
 
-MEANS = ("mean", "mean_sd", "mean_se", "median", "quartiles")
+MEANS = RESULTS[:-1]
 SPREADS = ("sd", "se", "spread", "variance")
 
 #: The pieces of headings as terse as `mean1` or `MpreT`, and the usual short words of five more languages.
@@ -81,10 +81,34 @@ _EFFECTS = words.vocabulary(
         "smd": "g, d, smd, hedges g, hedge g, cohens d, cohen d, std mean difference, standardised mean difference,"
         "standardized mean difference",
         "absolute": "md, wmd, mean difference, mean diff, difference in means",
-        "log_ratio": "lnrr, lrr, log response ratio",
+        "log_ratio_of_means": "lrr",
+        "rate_ratio": "hr, hazard ratio",
+        "log_rate_ratio": "log hr, ln hr, log hazard ratio",
+        "odds_ratio": "aor",
         "": "effect, effect size, yi, te, es, estimate, effect estimate",
     }
 )
+_EFFECTS |= {word: scale for word, scale in words.SCALE_WORDS.items() if scale in RATIO_SCALES}
+_EFFECTS |= {word: f"log_{scale}" for word, scale in words.LOG_RATIO_WORDS.items()}
+#: The words for counts, beside a heading's time and group.
+_COUNTED = {
+    "non_events": re.compile(r"\b(non?|without) ?(events?|cases|responders)\b"),
+    "events": re.compile(r"\b(events?|ev|cases|responders|deaths)\b"),
+    "exposure": re.compile(
+        r"\b(exposure|(person|patient|bed|device) ?(years?|months?|days?|time)|py|pyrs|time risk)\b"
+    ),
+}
+#: The names that R's metafor and meta give to counts, each with its role and its group or that group's number.
+_R_COUNTS = {
+    **{"ai": ("events", "1"), "bi": ("non_events", "1"), "ci": ("events", "2"), "di": ("non_events", "2")},
+    **{"x1i": ("events", "1"), "t1i": ("exposure", "1"), "x2i": ("events", "2"), "t2i": ("exposure", "2")},
+    **{
+        "tpos": ("events", "treatment"),
+        "tneg": ("non_events", "treatment"),
+        "time.e": ("exposure", "treatment"),
+    },
+    **{"cpos": ("events", "control"), "cneg": ("non_events", "control"), "time.c": ("exposure", "control")},
+}
 _ABOUT_EFFECT = {role: f"effect_{role}" for role in ("se", "variance", "lower", "upper", "interval", "p")}
 #: Means of these describe the participants, and are no results.
 _DESCRIPTIVE = re.compile(r"\b(age|ages|duration|education|sessions?|dose|years)\b")
@@ -112,7 +136,7 @@ class Guess:
         """The assignment that this guess proposes, unconfirmed if there is any doubt, and with these changes."""
         found = Assignment(column=self.column, role=self.role, time=self.time, group=self.group)
         level = re.search(r"(?<![\d.])(9[059])(?![\d.])", self.column)
-        if level and self.role.endswith(("lower", "upper", "interval", "mean", "effect")):
+        if level and self.role.endswith(("lower", "upper", "interval", "mean", "effect", "ratio")):
             found = found.replace(level=int(level[1]))
         percent = self.percent and self.role not in ("n", "rho", "clusters", "t", "p")
         found = found.replace(follow_up=self.follow_up, percent=percent, unconfirmed=self.doubt or doubt)
@@ -139,6 +163,17 @@ def has_pairs(column: Column) -> bool:
     """Whether most cells are like "12.3 (4.5)"."""
     cells = filled(column, 60)
     return 2 * sum(bool(pair_in(cell)) for cell in cells) > len(cells)
+
+
+def _has_fractions(column: Column) -> bool:
+    """Whether most cells are like "12/50"."""
+    cells = filled(column, 60)
+    return 2 * sum(bool(FRACTION.search(cell)) for cell in cells) > len(cells)
+
+
+def given(sample: pd.DataFrame, names: Iterable[str | None]) -> "pd.Series[bool]":
+    """The rows that have something in any of these columns."""
+    return ~sample[list(filter(None, names))].map(numbers.is_missing).all(axis=1)
 
 
 def _bracket(heading: str) -> str:
@@ -257,9 +292,15 @@ def result_columns(sample: pd.DataFrame) -> list[Guess]:
         guess, standard = read_heading(name), headers.summary_name(name) or ""
         if from_meta and squash(name) == "se":
             guess, standard = Guess(name, "sd", group="treatment"), ""
-        if columns.is_covariate(name) or standard.startswith(("effect", "trend", "study_id", "icc")):
+        if columns.is_covariate(name) or standard.startswith(
+            ("effect", "trend", "study_id", "icc", "ratio_", "imbalance")
+        ):
             continue
-        if re.match("mean_|sd_[pc]|se_|n_|rho|clusters", standard) and not headers.numbered(name):
+        if standard in (*columns.EVENTS, *columns.EXPOSURES):
+            guess = replace(guess, role=standard.split("_")[0], words=())
+        elif _has_fractions(sample[name]) and re.search(r"(?i)\bn ?/ ?n\b|event|case|death|respon", name):
+            guess = replace(guess, role="", words=("events", *guess.words))
+        elif re.match("mean_|sd_[pc]|se_|n_|rho|clusters", standard) and not headers.numbered(name):
             known = headers.analyse(standard)
             role = guess.role if guess.role.startswith("mean") else standard.split("_")[0]
             time = "fall" if guess.time == "fall" else guess.time and (known.time or guess.time)
@@ -268,14 +309,56 @@ def result_columns(sample: pd.DataFrame) -> list[Guess]:
             continue
         if guess.role.startswith("mean_") and not has_pairs(sample[name]):
             guess = replace(guess, role="mean" if re.match(r"(?i)[^(\[]*mean", name) else guess.role[5:])
-        elif guess.role in ("", "sd", "se", "spread") and has_pairs(sample[name]) and "%" not in name:
+        elif (
+            guess.role in ("", "sd", "se", "spread")
+            and has_pairs(sample[name])
+            and not re.search(r"(?i)%|\bevents\b", name)
+        ):
             words = tuple(word for word in guess.words if headers.individual_name(word) != "value")
             role = f"mean_{guess.role}" if guess.role in ("sd", "se") else "mean"
             guess = replace(guess, role=role, words=words)
         found.append(guess)
+    found = _with_counts(found, sample)
     found = [guess for guess in _with_visits(_with_bare_means(_with_suffixes(found))) if guess.role]
     found.sort(key=lambda guess: (guess.percent, guess.column != headers.summary_name(guess.column)))
     return _with_strays(found)
+
+
+def _with_counts(guesses: list[Guess], sample: pd.DataFrame) -> list[Guess]:
+    """Find the columns of events and of their totals, if some row has events in place of a mean."""
+    # Beside "mean cases", the heading "n cases" is a group's size.
+    measured = {guess.words for guess in guesses if guess.role in (*MEANS, *SPREADS) and guess.words}
+    found = [guess if guess.words in measured else _as_count(guess, sample) for guess in guesses]
+    events = [guess.column for guess in found if guess.role == "events"]
+    means = [guess.column for guess in found if guess.role in MEANS and not guess.describes_people]
+    # A lone column of events with no total may be each person's own.
+    totals = events[1:] or any(guess.role in (*TOTALS, "non_events") for guess in found)
+    if not (events and (totals or _has_fractions(sample[events[0]]))):
+        return guesses
+    if not (given(sample, events) & ~given(sample, means)).any():
+        return guesses
+    # Deaths and cases are different outcomes. Where there is one kind of event, its name adds nothing.
+    kinds = {guess.words[0] for guess in found if guess.role == "events" and guess.words}
+    return [
+        replace(each, words=each.words[1:]) if each.role == "events" and len(kinds) < 2 else each
+        for each in found
+    ]
+
+
+def _as_count(guess: Guess, sample: pd.DataFrame) -> Guess:
+    """The guess for a column of counts, if its heading names one. The kind of event is the first of its words."""
+    if guess.column in _R_COUNTS and {"ai", "x1i", "tpos", "event.e"} & set(sample.columns):
+        role, owner = _R_COUNTS[guess.column]
+        words = ("event",) * (role == "events") + (owner,) * owner.isdecimal()
+        return Guess(guess.column, role, group=GROUP_WORDS.get(owner), words=words)
+    text = " ".join(guess.words)
+    for role, pattern in _COUNTED.items() if guess.role in ("", "n") else ():
+        if named := pattern.search(text):
+            words = (named[0].removesuffix("s"),) * (role == "events") + tuple(pattern.sub(" ", text).split())
+            # Under "n (%)", the cells hold a count as well as its percentage.
+            percent = guess.percent and numbers.parse(filled(sample[guess.column])[0]) is not None
+            return replace(guess, role=role, words=words, percent=percent)
+    return guess
 
 
 def _with_strays(guesses: list[Guess]) -> list[Guess]:
@@ -284,7 +367,7 @@ def _with_strays(guesses: list[Guess]) -> list[Guess]:
     for (group, wording), (first, *others) in sets.items():
         roles = {each.role for each in sets.get((group, ()), ())}
         lone = wording and not others and not first.describes_people
-        if lone and first.role == "n" and "n" not in roles and roles & {*SPREADS, *MEANS[1:]}:
+        if lone and first.role == "n" and "n" not in roles and roles & {*SPREADS, *RESULTS[1:]}:
             better[group, "n"] = first
         ends = [each for each in sets.get((group, ()), ()) if each.role in MEANS and each.time != "pre"]
         if lone and first.role in MEANS[:3] and not ends and roles - {"n"}:
@@ -323,7 +406,7 @@ def _with_bare_means(guesses: list[Guess]) -> list[Guess]:
 
 def _with_visits(guesses: list[Guess]) -> list[Guess]:
     """Of numbered visits, the first is taken as before treatment and the second as after."""
-    visits = sorted({guess.visit for guess in guesses if guess.visit and guess.role in MEANS})
+    visits = sorted({guess.visit for guess in guesses if guess.visit and guess.role in RESULTS})
     times = dict(zip(visits, ("pre", "post"), strict=False)) if len(visits) > 1 else {}
     return [
         replace(guess, time=guess.time or times[guess.visit])
@@ -353,10 +436,19 @@ def effect_columns(sample: pd.DataFrame) -> tuple[Mapping[str, str], str]:
     for name in (name for name in sample.columns if name not in found.values() and is_numeric(sample[name])):
         guess, word = read_heading(name), squash(headers.without_unit(name))
         word = word.removeprefix("adjusted")
-        if word in _EFFECTS and "effect" not in found:
-            found["effect"], scale = name, _EFFECTS[word]
+        if word in _EFFECTS and found.keys().isdisjoint(EFFECTS):
+            scale = _EFFECTS[word]
+            found["effect_ratio" if scale in RATIO_SCALES else "effect"] = name
         elif word == "v":
             found.setdefault("effect_variance", name)
         elif guess.role in _ABOUT_EFFECT and not guess.group and "".join(guess.words) in ("", *_EFFECTS):
             found.setdefault(_ABOUT_EFFECT[guess.role], name)
-    return {role: name for role, name in found.items() if "effect" in found or name == role}, scale
+    if (ratio := found.get("effect_ratio")) and ratio != "effect_ratio":
+        # The SE of a ratio is of use only on the log scale.
+        found.pop("effect_variance", None)
+        if not re.search("(?i)log|ln", found.get("effect_se", "log")):
+            del found["effect_se"]
+        # With no interval, HR is more likely a heart rate.
+        if len(found) == 1 and not any(map(limits_in, filled(sample[ratio]))):
+            return {}, ""
+    return {role: name for role, name in found.items() if found.keys() & set(EFFECTS) or name == role}, scale

@@ -14,7 +14,7 @@ from pydantic_core import to_json
 
 from metadid_core.importing.apply import NO_RESULTS, apply_mapping
 from metadid_core.importing.headings import is_numeric
-from metadid_core.importing.mapping import Assignment, ImportMapping, ImportResult, Layout
+from metadid_core.importing.mapping import EFFECTS, Assignment, ImportMapping, ImportResult, Layout
 from metadid_core.importing.propose import propose_mapping
 from metadid_core.reading import (
     USE_TEMPLATE,
@@ -25,7 +25,6 @@ from metadid_core.reading import (
     is_total,
     long_columns,
     read_sheet,
-    unsupported,
     without_totals,
 )
 from metadid_core.studies import (
@@ -59,6 +58,7 @@ _USE_A_MAPPING = Problem(
     "read_table(FILE, mapping=...). Or import the table in the dashboard, which can save the mapping.",
     code="needs_mapping",
 )
+_RESULT_COLUMNS = frozenset({*MEANS, *columns.EVENTS, *EFFECTS})
 #: These only change what some rows mean, so a program may deal with them after `read_table`.
 _ROW_FLAGS = ("include", "direction", "value_kind", "spread_type", "effect_scale", "outcome", "covariate")
 
@@ -182,9 +182,11 @@ def why_no_results(sheet: Sheet) -> Problem | None:
     """Why no mapping is likely to find means in this sheet, if that is so."""
     sample = sheet.cells.head(files.HEAD_ROWS * 5).astype("str").fillna("")
     if not any(is_numeric(sample[name]) for name in sample.columns):
-        cause = "This sheet has no columns of results: the analysis needs each group's size, mean and SD."
+        cause = (
+            "This sheet has no columns of results: the analysis needs each group's mean or number of events."
+        )
         return Problem(cause, f"Choose another sheet, or add the numbers. {USE_TEMPLATE}", code="no_results")
-    return unsupported.refusal(sample)
+    return None
 
 
 def _imported(sheet: Sheet, mapping: ImportMapping, *, stated: bool) -> Dataset:
@@ -192,7 +194,9 @@ def _imported(sheet: Sheet, mapping: ImportMapping, *, stated: bool) -> Dataset:
     result = apply_mapping(sheet, mapping)
     if NO_RESULTS in result.problems and not stated:
         shown = ", ".join(map(quote, sheet.cells.columns[:6])) + ", …" * (sheet.cells.shape[1] > 6)
-        cause = f"No column is recognised as a group's mean or as an effect. The headings are {shown or 'missing'}."
+        cause = (
+            f"No column is recognised as a mean, events or an effect. The headings are {shown or 'missing'}."
+        )
         unknown = [
             Problem(cause, f"Name them as in mean_post_control. {USE_TEMPLATE}", code="unknown_headings"),
             _USE_A_MAPPING,
@@ -334,7 +338,7 @@ def _from_cells(sheet: Sheet, layout: Layout | None, attributes: Mapping[Any, An
 def _needs_no_mapping(table: Table, covariates: Sequence[str] | None) -> bool:
     """Whether it is a table of studies already. One that lists its covariates has been through an import."""
     names, columns = tables.typed_names(table), set(table.columns)
-    if "study_id" not in columns or columns.isdisjoint({*MEANS, "effect"}) or len(names) > limits.MAX_STUDIES:
+    if "study_id" not in columns or columns.isdisjoint(_RESULT_COLUMNS) or len(names) > limits.MAX_STUDIES:
         return False
     if covariates is not None:
         return columns <= {*STANDARD, *covariates}

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, PositiveFloat, PositiveInt, ValidationError, model_validator
+from pydantic import BaseModel, PositiveFloat, PositiveInt, ValidationError, field_validator, model_validator
 
 from metadid_core.reading import Region
-from metadid_core.studies import DESIGN_LABELS, DataError, Dataset, Group, Problem, listed, words
+from metadid_core.studies import DESIGN_LABELS, DISPLAYS, DataError, Dataset, Group, Problem, listed, words
 
 Layout = Literal["comparison", "arm", "arm_time", "effect", "person"]
 LAYOUTS: Mapping[Layout, str] = {
@@ -85,6 +85,12 @@ class Role:
 
 #: The roles of cells such as "30/31", each with the order of its groups.
 BOTH_SIZES = {"n_both": ("treatment", "control"), "n_both_reversed": ("control", "treatment")}
+#: The roles that give a group's result, and those that give a whole comparison's.
+RESULTS = ("mean", "mean_sd", "mean_se", "median", "quartiles", "events")
+EFFECTS = ("effect", "effect_ratio")
+#: The roles of a group's denominators. One that names no time serves every time.
+TOTALS = ("n", "exposure")
+RATIO_SCALES = [scale for scale, display in DISPLAYS.items() if display.log_axis]
 ROLES: Mapping[str, Role] = {
     "ignored": Role("Not used"),
     "covariate": Role("Kept, as a covariate"),
@@ -95,6 +101,8 @@ ROLES: Mapping[str, Role] = {
     "mean": Role("Mean", "statistic", power=1),
     "sd": Role("SD", "statistic", power=1),
     "se": Role("Standard error (SE)", "statistic", power=1),
+    "events": Role("Number of events", "statistic"),
+    "exposure": Role("Exposure, such as person-years", "statistic"),
     "value": Role("A person's value", "statistic", power=1),
     "person": Role("Participant ID"),
     "outcome": Role("Outcome (analysed apart)"),
@@ -122,6 +130,7 @@ ROLES: Mapping[str, Role] = {
     "value_kind": Role("Final values or changes", meanings={k: v for k, v in TIMES.items() if k != "pre"}),
     "mean_sd": Role("Mean (SD) in one cell", "statistic"),
     "mean_se": Role("Mean (SE) in one cell", "statistic"),
+    "non_events": Role("Number without the event", "statistic"),
     "n_both": Role("Treated n/control n in one cell", "statistic"),
     "n_both_reversed": Role("Control n/treated n in one cell", "statistic"),
     "n_total": Role("Both groups' n added together", "estimate"),
@@ -148,9 +157,14 @@ ROLES: Mapping[str, Role] = {
     "effect_lower": Role("Lower limit of the effect's CI", "estimate", power=1),
     "effect_upper": Role("Upper limit of the effect's CI", "estimate", power=1),
     "effect_interval": Role("Both limits of the effect's CI", "estimate"),
+    "effect_ratio": Role("Reported ratio", "estimate"),
+    "ratio_lower": Role("Lower limit of the ratio's CI", "estimate"),
+    "ratio_upper": Role("Upper limit of the ratio's CI", "estimate"),
     "effect_p": Role("Exact p of the effect", "estimate"),
     "trend": Role("Control group's reported change", "estimate", power=1),
     "trend_se": Role("SE of that change", "estimate", power=1),
+    "imbalance": Role("Reported difference at baseline", "estimate", power=1),
+    "imbalance_se": Role("SE of that difference", "estimate", power=1),
     "effect_scale": Role(
         "Kind of reported effect",
         meanings={
@@ -158,8 +172,10 @@ ROLES: Mapping[str, Role] = {
             "smd": "Standardised mean difference",
             "relative": "Fraction of baseline (−0.1 is 10% lower)",
             "percent": "Percentage of baseline (−10 is 10% lower)",
-            "ratio": "Ratio of means (0.9 is 10% lower)",
-            "log_ratio": "Log ratio of means",
+            **{scale: DISPLAYS[scale].name.capitalize() for scale in RATIO_SCALES},
+            **{f"log_{scale}": f"Log {DISPLAYS[scale].name}" for scale in RATIO_SCALES},
+            "ratio": "Ratio of means, to be pooled as a percentage",
+            "log_ratio": "Log ratio of means, to be pooled as a percentage",
             "": "No effect is reported",
         },
     ),
@@ -170,7 +186,6 @@ ROLES: Mapping[str, Role] = {
     "change_unit": Role("Unit of the changes"),
     "values_confirmed": Role("Values confirmed as real"),
     "sd_borrowed": Role("Borrowed SDs"),
-    "unsupported": Role("Event counts or ratios (left out)"),
 }
 
 
@@ -226,6 +241,12 @@ class Assignment(_Part, frozen=True):
     fill_down: bool = False
     note: str = ""
     unconfirmed: str = ""
+
+    @field_validator("role")
+    @classmethod
+    def _current_role(cls, role: str) -> str:
+        """Mappings that were saved before events could be analysed marked their columns as unsupported."""
+        return "ignored" if role == "unsupported" else role
 
     @model_validator(mode="after")
     def _known_words(self) -> Self:

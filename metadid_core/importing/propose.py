@@ -9,10 +9,30 @@ from typing import Any
 import pandas as pd
 
 from metadid_core.importing import headings, row_selection
-from metadid_core.importing.headings import MEANS, SPREADS, Column, Guess, Sets, filled, has_pairs, is_numeric
-from metadid_core.importing.mapping import LEAVE_OUT, ROLES, UNKNOWN, Assignment, ImportMapping, Layout
-from metadid_core.importing.statistics import limits_in, named_number
-from metadid_core.reading import MAYBE_CHANGES, SEQUENCE, Sheet, headers, unsupported
+from metadid_core.importing.headings import (
+    MEANS,
+    SPREADS,
+    Column,
+    Guess,
+    Sets,
+    filled,
+    given,
+    has_pairs,
+    is_numeric,
+)
+from metadid_core.importing.mapping import (
+    EFFECTS,
+    LEAVE_OUT,
+    RESULTS,
+    ROLES,
+    TOTALS,
+    UNKNOWN,
+    Assignment,
+    ImportMapping,
+    Layout,
+)
+from metadid_core.importing.statistics import FRACTION, limits_in, named_number
+from metadid_core.reading import MAYBE_CHANGES, SEQUENCE, Sheet, headers
 from metadid_core.studies import (
     DISPLAYS,
     STANDARD,
@@ -31,7 +51,7 @@ SAMPLE = 2_000
 _FEW = 8
 # A sheet may describe its studies in hundreds of columns. The rest can be kept by hand.
 _MOST_COVARIATES = 30
-_TIMELESS = ("n", "rho", "clusters")
+_TIMELESS = (*TOTALS, "rho", "clusters")
 
 _any_of = partial(re.compile, flags=re.IGNORECASE)
 # These match a whole heading, without its spaces and punctuation.
@@ -85,11 +105,13 @@ _DOUBTS = {
     "final values": "These columns were read as values after treatment. If they are changes, set their time.",
     "negative": "Some of these means are negative, and their headings name no time. They were read as values "
     "after treatment. If they are changes, set their time.",
-    "scale": "The sheet does not say what kind of effect it reports.",
+    "scale": "Check what kind of effect the sheet reports.",
     "design": "The sheet does not say which design these effects come from.",
     "unread words": "These headings may say which way a difference was taken. Check how each is read.",
     "tests": "These were read as two-sided paired t tests of one group's own change, to derive its SD. "
     "A test between groups cannot be used.",
+    "no totals": "No column was recognised as the total or the exposure of these events. If there is one, give it "
+    "that role. Otherwise the exposures are taken to be equal.",
     "effect's p": "This was read as the effect's exact two-sided p, to derive an SE where none is given.",
     "interval": "These were read as the limits of a 95% confidence interval of one group's mean.",
     "medians": "Means and SDs are estimated from these medians, with their quartiles or range.",
@@ -239,9 +261,8 @@ def _guess_value(role: str, heading: str, cell: str) -> str:
             return "percent_fall" if parts.percent else "fall"
         return ("percent" if parts.percent else "change") if yes or _is_change(cell) else "post"
     if role == "effect_scale":
-        if re.search(r"(?i)\bratio\b|^(ln|log)? ?(rom|rr)$", cell):
-            return "log_ratio" if re.search("(?i)ln|log", cell) else "ratio"
-        return words.SCALE_WORDS.get(word) or ("percent" if _is_percent(cell) else "")
+        scale = words.SCALE_WORDS.get(word) or ("percent" if _is_percent(cell) else "")
+        return f"log_{scale}" if word in words.LOG_RATIO_WORDS else scale
     if role == "design":
         return words.DESIGN_WORDS.get(word, "")
     if role == "percent_sign":
@@ -343,10 +364,6 @@ class _Proposal:
         """The columns that have any of these roles so far."""
         return [each.column for each in self.found if each.role in roles and each.column]
 
-    def given(self, columns: Iterable[str | None]) -> "pd.Series[bool]":
-        """The rows that have something in any of these columns."""
-        return ~self.sample[list(filter(None, columns))].map(numbers.is_missing).all(axis=1)
-
     def add(self, column: str | None, role: str, doubt: str = "", **more: Any) -> None:
         """Give a column a role, which is unconfirmed if there is a `doubt`."""
         self.found.append(Assignment(column=column, role=role, unconfirmed=doubt, **more))
@@ -386,17 +403,15 @@ class _Proposal:
 
     def add_results(self, layout: Layout | None) -> None:
         """Choose the layout unless it is given, and give the columns of results their roles."""
-        if not layout and unsupported.refusal(self.sample):
-            return
         stacked = layout not in ("person", "effect") and self._add_statistic_rows()
         sets = {
             owner: own
             for owner, own in headings.by_owner(self.guesses).items()
-            if any(each.role in MEANS for each in own) and not own[0].describes_people
+            if any(each.role in RESULTS for each in own) and not own[0].describes_people
             if stacked or len(own) > 1 or not owner[1] or own[0].role != "mean"
         }
         effects, scale = headings.effect_columns(self.sample)
-        self.layout = layout or self._likely_layout(sets, "effect" in effects)
+        self.layout = layout or self._likely_layout(sets, not effects.keys().isdisjoint(EFFECTS))
         if self.layout == "person":
             self._add_values()
             return
@@ -404,12 +419,10 @@ class _Proposal:
             self._add_sides(sets)
         elif self.layout != "effect":
             self._add_outcome_sets(sets, None)
-        if not (means := self.columns_for(*MEANS)) or self.understood:
+        if not (means := self.columns_for(*RESULTS)) or self.understood:
             self._add_effect(effects, scale, alone=not means)
         self.standard = self.understood and all(each.column in STANDARD for each in self.found if each.column)
         self.found = [self._checked(each) for each in self.found]
-        for names in unsupported.columns_of(self.sample).values():
-            self.found += [Assignment(column=n, role="unsupported") for n in names if n in self.spare]
 
     def _add_statistic_rows(self) -> bool:
         """Find a column that says whether a row holds means, SDs or sizes. The numbers to its right are those."""
@@ -442,7 +455,7 @@ class _Proposal:
             return "person"
         if not sets or sided or (len(sets) > 1 and not self._group_column(plainly=True)):
             return "comparison"
-        timeless = not any(each.time for each in results if each.role in MEANS)
+        timeless = not any(each.time for each in results if each.role in RESULTS)
         return "arm_time" if timeless and self._time_column() else "arm"
 
     def _add_sides(self, sets: Sets) -> None:
@@ -463,9 +476,10 @@ class _Proposal:
         """The headings do not all say which group they are of, so the likeliest control is proposed."""
         fullest = max(map(len, sets.values()))
         owners = [owner for owner, own in sets.items() if 2 * len(own) > fullest or owner[0]]
-        means = {owner: next(each.column for each in sets[owner] if each.role in MEANS) for owner in owners}
+        means = {owner: next(each.column for each in sets[owner] if each.role in RESULTS) for owner in owners}
         numbered = len(owners) == 2 and all(
-            headers.numbered(name) and headers.summary_name(name) for name in means.values()
+            (headers.numbered(name) and headers.summary_name(name)) or name in ("ai", "ci", "x1i", "x2i")
+            for name in means.values()
         )
         if numbered:
             owners.sort(key=lambda owner: owner[1])
@@ -476,7 +490,8 @@ class _Proposal:
         treated = [owner for owner in owners if owner != control]
         sizes = [each for each in self.guesses if each.role == "n"]
         shared = {each.role for each in self.guesses if not each.words and not each.group} & {"n", "rho"}
-        if numbered and shared and len({tuple(self.sample[each.column]) for each in sizes}) < 2:
+        one_n = len({tuple(self.sample[each.column]) for each in sizes}) < 2
+        if numbered and shared and one_n and "ai" not in means.values():
             # With one n or a correlation, metafor's m1i and m2i are one group at two times.
             for owner, time in ((treated[0], "post"), (control or treated[0], "pre")):
                 own = [replace(each, time=time) for each in sets[owner] if each.role != "n"]
@@ -499,13 +514,14 @@ class _Proposal:
             plain = [each for each in plain if each.role in _TIMELESS]
             for (_, wording), own in sets.items():
                 outcome = " ".join(wording) if len(sets) > 1 else ""
-                doubt = "outcomes" if outcome else "" if any(each.time for each in own) else "final values"
+                timed = any(each.time or each.role == "events" for each in own)
+                doubt = "outcomes" if outcome else "" if timed else "final values"
                 self._add_set(own, group, _DOUBTS.get(doubt, ""), outcome=outcome)
         self._add_set(plain, group)
 
     def _add_set(self, guesses: Sequence[Guess], group: Group | None, doubt: str = "", **more: str) -> None:
         """One arm's columns, of which the first with each meaning counts."""
-        means = [each for each in guesses if each.role in MEANS]
+        means = [each for each in guesses if each.role in RESULTS]
         times = {each.time for each in means}
         only = means[0] if len(times) == 1 and times != {"pre"} and means[0].time else None
         taken: dict[object, Guess] = {}
@@ -542,18 +558,21 @@ class _Proposal:
     def _add_effect(self, effects: Mapping[str, str], scale: str, *, alone: bool) -> None:
         """A reported effect. Beside means, only documented headings count."""
         known = {role: name for role, name in effects.items() if headers.summary_name(name)}
-        self.understood |= alone and "effect" in known
+        self.understood |= alone and not known.keys().isdisjoint(EFFECTS)
         for role, name in (effects if alone else known).items():
-            errors = (effects[other] for other in effects if other not in ("effect", "effect_p"))
-            if role == "effect_p" and not (self.given([name]) & ~self.given(errors)).any():
+            errors = (effects[other] for other in effects if other not in (*EFFECTS, "effect_p"))
+            if role == "effect_p" and not (given(self.sample, [name]) & ~given(self.sample, errors)).any():
                 continue
             time = "fall" if role == "effect" and headings.is_reversed(name) else None
             self.found.append(
                 replace(headings.read_heading(name), role=role, time=time, group=None).assignment()
             )
-        if "effect" in effects and (alone or self.sheet.standard) and not self.trusting:
+        if effects.keys() & set(EFFECTS) and (alone or self.sheet.standard) and not self.trusting:
             if "effect_scale" not in map(headers.summary_name, self.sample.columns):
-                self.add(None, "effect_scale", "" if scale else _DOUBTS["scale"], value=scale or "smd")
+                # RR may be a ratio of risks, rates or means, and a hazard ratio has no scale of its own.
+                unclear = not scale or re.search(r"(?i)(rr|hr)\b|hazard", " ".join(effects.values()))
+                usual = "risk_ratio" if "effect_ratio" in effects else "smd"
+                self.add(None, "effect_scale", _DOUBTS["scale"] if unclear else "", value=scale or usual)
             if alone and not self._design_column():
                 self.add(None, "design", _DOUBTS["design"], value="rct")
 
@@ -574,13 +593,17 @@ class _Proposal:
         ]
         timed = any(each.role in MEANS and each.time == stand_in.time for each in own)
         own = [each for each in own if each.time == (stand_in.time if timed else "post")]
-        means, spreads = (self.given(e.column for e in own if e.role in roles) for roles in (MEANS, SPREADS))
-        return bool((self.given([stand_in.column]) & means & ~spreads).any())
+        means, spreads = (
+            given(self.sample, [e.column for e in own if e.role in roles]) for roles in (MEANS, SPREADS)
+        )
+        return bool((given(self.sample, [stand_in.column]) & means & ~spreads).any())
 
     def _doubt_about(self, each: Assignment, name: str) -> str:
         """Why a column of results could mean something else, if it could."""
         if each.role in (*MEANS, "effect") and headings.has_unread_words(name):
             return _DOUBTS["unread words"]
+        if each.role == "events" and not (self.standard or self._has_totals(name)):
+            return _DOUBTS["no totals"]
         if each.role == "effect_p":
             return _DOUBTS["effect's p"]
         if each.role in _STAND_INS:
@@ -609,6 +632,12 @@ class _Proposal:
             _DOUBTS["units"]
             if units.get(name) and len({*units.values()} - {""}) > 1 and not each.outcome
             else ""
+        )
+
+    def _has_totals(self, events: str) -> bool:
+        """Whether some column, or else the cells of this column of events, says what they are out of."""
+        return bool(self.columns_for(*TOTALS, "non_events")) or any(
+            map(FRACTION.search, filled(self.sample[events]))
         )
 
     def _remark_on_changes(self, remarks: Iterable[str]) -> str:
@@ -711,7 +740,9 @@ class _Proposal:
         if not pd.to_numeric(column, errors="coerce").diff().iloc[1:].eq(1).all():
             return None
         unknown = (n for n in self.spare if not (headers.summary_name(n) or headers.label_name(n)))
-        return next((n for n in unknown if self.given([n]).all() and not self.sample[n].is_unique), None)
+        return next(
+            (n for n in unknown if given(self.sample, [n]).all() and not self.sample[n].is_unique), None
+        )
 
     def _short_labels(self) -> Iterator[tuple[str, list[str]]]:
         """Each spare column whose cells are short enough to be labels, with those cells."""
@@ -825,7 +856,7 @@ class _Proposal:
             usual = words.SCALE_WORDS if known == "effect_scale" else words.CROSSOVER_WORDS | words.YES_NO
             if name == known or all(squash(cell) in usual for cell in cells):
                 add(known)
-            elif not self.trusting and len(cells) <= 30 and (known != "effect_scale" or "effect" in taken):
+            elif not self.trusting and len(cells) <= 30 and (known != "effect_scale" or taken & set(EFFECTS)):
                 self.add_table(
                     name, known, f"Check what the values of {quote(name)} mean.", fill_down=fill_down
                 )
@@ -927,7 +958,7 @@ class _Proposal:
 
     def _has_intervals(self) -> bool:
         """Whether confidence intervals are read, from columns of their own or from cells like "8 (7 to 9)"."""
-        cells = (cell for name in self.columns_for("mean", "effect") for cell in filled(self.sample[name]))
+        cells = (cell for name in self.columns_for("mean", *EFFECTS) for cell in filled(self.sample[name]))
         limits = any(each.role.endswith(("lower", "interval")) for each in self.found)
         return limits or any(map(limits_in, cells))
 
@@ -950,7 +981,7 @@ class _Proposal:
             kind, read_as = _guess_value("effect_scale", name, cell), words.SCALE_WORDS.get(squash(scale))
             # In the outcome's own units, a percentage is that unit, and g is grams.
             signed = kind == "percent" and read_as and (DISPLAYS[read_as].has_unit or "%" in value + effect)
-            differs = value and read_as and kind not in ("", read_as)
+            differs = value and read_as and kind.removeprefix("log_") not in ("", read_as)
             if differs and not signed and squash(cell) not in ("g", "raw"):
                 return True
         return False
@@ -976,10 +1007,14 @@ class _Proposal:
         if not marks:
             return False
         changes = [each.column for each in self.found if each.role in MEANS and each.time == "change"]
-        finals = ~self.given([*changes, *self.columns_for("effect")])
+        finals = ~given(self.sample, [*changes, *self.columns_for("effect")])
         falls_ = self.sample[name].isin(list(filter(headers.FALL.search, said)))
         return bool(
-            (self.sample[name].isin(marks) & self.given(self.columns_for(*MEANS)) & (finals | falls_)).any()
+            (
+                self.sample[name].isin(marks)
+                & given(self.sample, self.columns_for(*MEANS))
+                & (finals | falls_)
+            ).any()
         )
 
     def _add_flag(self, name: str, role: str, cells: Sequence[str]) -> None:
@@ -1084,8 +1119,8 @@ class _Proposal:
         whole: list[Guess] = []
         parts: list[Guess] = []
         for own in headings.by_owner(spare if self.layout != "person" else []).values():
-            core = [each for each in own if each.role in (*MEANS, *SPREADS, "n")]
-            roles = {"mean" if each.role in MEANS else "sd" if each.role in SPREADS else "n" for each in core}
+            core = [each for each in own if each.role in (*RESULTS, *SPREADS, *TOTALS)]
+            roles = {"mean" if each.role in MEANS else "n" if each.role in TOTALS else "sd" for each in core}
             placed = any(each.time or each.group for each in core) and roles - {"n"}
             if not (placed or len(roles) > 1) or own[0].describes_people:
                 continue

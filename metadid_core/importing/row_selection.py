@@ -23,7 +23,7 @@ from metadid_core.studies import (
 _JOINED_BY = {"outcome": ": ", "arm": ", ", "measure": ", ", "cohort": ", "}
 #: As with merged cells, one of these does not run on past a change in another to its left.
 NESTED = ("cohort", "outcome", "measure", "group", "arm", "time", "follow_up", "person")
-_NO_LABELS = ("ignored", "covariate", "unsupported", "include", "spread_type", "level")
+_NO_LABELS = ("ignored", "covariate", "include", "spread_type", "level")
 
 
 def fingerprint(cells: Sequence[str]) -> str:

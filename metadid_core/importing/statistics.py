@@ -5,16 +5,16 @@ A number that needs no conversion reaches the table as it was typed, so that any
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from statistics import NormalDist, mode
+from collections.abc import Iterator, Sequence
+from statistics import mode
 from typing import NamedTuple
 
 import pandas as pd
 
 from metadid_core.importing import conversions
-from metadid_core.importing.mapping import ROLES, Assignment, ImportResult
+from metadid_core.importing.mapping import ROLES, TOTALS, Assignment, ImportResult
 from metadid_core.importing.row_selection import label_of
-from metadid_core.studies import STANDARD, Arm, Cell, numbers, percents, quote, rows
+from metadid_core.studies import Arm, Cell, numbers, percents, quote, rows
 
 _NUMBER = r"[-−–+]?\s?\d*[.,]?\d+%?"
 _LIMITS = re.compile(
@@ -25,12 +25,17 @@ _LIMITS = re.compile(
 _ANY_NUMBER = re.compile(r"(?:(?<!\d)[-−–])?(?:\d+(?:[.,]\d+)*|(?<!\w)[.,]\d+)%?")
 #: A spread whose cell says what it is, as in "35.2 (SE 1.3)".
 _NAMED_SPREAD = re.compile(r"(?<=[(\[])\s*(sd|se)m?\s*[=:]?", re.IGNORECASE)
+#: Events out of a total, as in "12/50" or "12/50 (24%)".
+FRACTION = re.compile(r"(?<![\d.,/])(\d+(?:[.,]\d{3})*)\s*(?:/|out of|of)\s*(\d+(?:[.,]\d{3})*)(?![\d.,/])")
+#: The roles of whole numbers, in which "1,250" has a thousands separator.
+_COUNTS = ("n", "n_total", "events", "non_events")
 #: What the two numbers of "12.3 (4.5)" are, and the three of "8 (7 to 9)", by the role of the column.
 _PAIRS = {"mean": ("mean", "spread"), "mean_sd": ("mean", "sd"), "mean_se": ("mean", "se")}
 _PAIRS["effect"] = ("effect", "effect_se")
 _TRIPLES = {
     **dict.fromkeys(("mean", "interval"), ("mean", "lower", "upper")),
     **dict.fromkeys(("effect", "effect_interval"), ("effect", "effect_lower", "effect_upper")),
+    "effect_ratio": ("effect_ratio", "ratio_lower", "ratio_upper"),
     "quartiles": ("median", "q1", "q3"),
 }
 # Rounding moves a mean off the middle of its interval, but not by this share of the width.
@@ -94,11 +99,21 @@ def _split(cell: str, role: str, *, pairs: bool) -> dict[str, str]:
     if numbers.parse(cell) is None:
         if role in ("n", "p", "effect_p") and (named := named_number(cell, role[-1])):
             return {role: named}
+        if role == "events" and (fraction := FRACTION.search(cell)):
+            return {"events": fraction[1], "n": fraction[2]}
+        if role == "events" and (
+            pair := numbers.split_pair(cell)
+        ):  # a count and its percentage, in either order
+            return {role: min(pair, key=lambda text: "%" in text or not text.isdecimal())}
         if role.startswith("mean") and (spread := _NAMED_SPREAD.search(cell)) and (pair := pair_in(cell)):
             return {"mean": pair[0], spread[1].lower(): pair[1]}
         if pairs and role in _PAIRS and (pair := numbers.split_pair(cell)):
             return dict(zip(_PAIRS[role], pair, strict=True))
-        if role in _TRIPLES and (found := limits_in(cell)) and (found[1] or role not in _PAIRS):
+        if (
+            role in _TRIPLES
+            and (found := limits_in(cell))
+            and (found[1] or role not in (*_PAIRS, "effect_ratio"))
+        ):
             return {part: text for part, text in zip(_TRIPLES[role], found.groups(), strict=True) if text}
     if role in _PAIRS:
         return {_PAIRS[role][0]: cell}
@@ -127,8 +142,8 @@ def read_statistics(
                 signed = percents.add_percent_sign(text) if each.percent else text
                 texts.setdefault((at, role), {})[row] = signed
     columns = {repr(key): list(column.values()) for key, column in texts.items()}
-    style = numbers.style_of(columns, (repr(key) for key in texts if key[1] == "n"))
-    readings = {key: numbers.read_column(columns[repr(key)], style, count=key[1] == "n") for key in texts}
+    style = numbers.style_of(columns, (repr(key) for key in texts if key[1] in _COUNTS))
+    readings = {key: numbers.read_column(columns[repr(key)], style, count=key[1] in _COUNTS) for key in texts}
     pairs = (pair for key in texts for pair in zip(texts[key].values(), readings[key], strict=True))
     mark = None
     if example := next((text for text, reading in pairs if isinstance(reading, numbers.Ambiguous)), None):
@@ -141,7 +156,7 @@ def read_statistics(
     found: list[dict[int, Statistics]] = [{} for _ in assignments]
     for (at, role), column in texts.items():
         name, level = assignments[at].column or role, assignments[at].level
-        coded = _codes_among(readings[at, role]) if role != "n" else set()
+        coded = _codes_among(readings[at, role]) if role not in (*_COUNTS, "exposure") else set()
         corrected = {fix.row for fix in result.mapping.corrections if fix.column == name}
         for (row, text), reading in zip(column.items(), readings[at, role], strict=True):
             if isinstance(reading, numbers.Ambiguous) and mark and rewrite:
@@ -203,8 +218,33 @@ def scaled(statistics: Statistics, factor: float, result: ImportResult) -> Stati
 
 
 def size_at(arm: ArmValues, time: str) -> Value | None:
-    """The n of this time, or else the nearest that the arm has."""
-    return next((arm[at]["n"] for at in (time, "", "post", "change", "pre") if "n" in arm.get(at, ())), None)
+    """The n of this time, or else the nearest that the arm has.
+
+    Events borrow no other time's n, since their total is part of the result.
+    """
+    times = (time, "") if "events" in arm.get(time, ()) else (time, "", "post", "change", "pre")
+    return next((arm[at]["n"] for at in times if "n" in arm.get(at, ())), None)
+
+
+def add_totals(arm: ArmValues, result: ImportResult) -> None:
+    """Give each count of events the arm's exposure, and the n that the number without the event implies."""
+    for time, own in arm.items():
+        if "events" in own and "exposure" in arm.get("", ()):
+            own.setdefault("exposure", arm[""]["exposure"])
+        if {"events", "non_events"} <= own.keys() and not size_at(arm, time):
+            own["n"] = own["non_events"].becoming(
+                usable(own["events"], result) + usable(own["non_events"], result)
+            )
+
+
+def with_event_counts(arm: ArmValues, result: ImportResult) -> Iterator[str]:
+    """Convert each percentage with the event to a whole number of people, and say so."""
+    for time, own in arm.items():
+        share, size = own.get("events"), size_at(arm, time)
+        if share and size and percents.has_percent_sign(share.text):
+            count = round(usable(share, result) * usable(size, result) / 100, 0)
+            own["events"] = share._replace(text="").becoming(count)
+            yield f"{share.text} of {size.text} people was converted to {count:g} events."
 
 
 def with_sizes(arms: Sequence[ArmValues], total: Value, result: ImportResult) -> Iterator[str]:
@@ -226,7 +266,7 @@ def with_sds(arm: ArmValues, result: ImportResult) -> Iterator[str]:
     """Derive each SD that the arm lacks from whatever stands in for it, and say how. One that is given stands."""
     for time in [time for time in ("pre", "post", "change") if time in arm]:
         own = arm[time]
-        if "sd" in own or "se" in own or own.keys() <= {"n", "mean", "t", "p"}:
+        if {"sd", "se", "events"} & own.keys() or own.keys() <= {*TOTALS, "non_events", "mean", "t", "p"}:
             continue
         size = size_at(arm, time)
         try:
@@ -323,16 +363,20 @@ def merged(arms: Sequence[ArmValues], result: ImportResult) -> ArmValues:
             pooled = conversions.merge_cells(sizes, [cell(arm, time) for arm in arms])
             count = like._replace(text="").becoming(sum(sizes))
             whole[time] = {"n": count, "mean": like.becoming(pooled.mean), "sd": like.becoming(pooled.sd)}
+        elif like := arms[0].get(time, {}).get("events"):
+            parts = [{"n": size_at(arm, time), **arm.get(time, {})} for arm in arms]
+            sums = {role: sum(usable(own.get(role), result) for own in parts) for role in ("events", *TOTALS)}
+            whole[time] = {role: like.becoming(total) for role, total in sums.items() if total >= 0}
     given = [arm.get("", {}) for arm in arms]
     if all("clusters" in own for own in given):
         clusters = sum(usable(own["clusters"], result) for own in given)
         whole[""]["clusters"] = given[0]["clusters"].becoming(clusters)
     if all("rho" in own for own in given):
-        parts = []
+        correlated = []
         for arm, own in zip(arms, given, strict=True):
             rho = usable(own["rho"], result, "rho")
-            parts.append(Arm(size(arm, "post"), cell(arm, "pre"), cell(arm, "post"), rho=rho))
-        whole[""]["rho"] = given[0]["rho"].becoming(conversions.merge_arms(parts).rho)
+            correlated.append(Arm(size(arm, "post"), cell(arm, "pre"), cell(arm, "post"), rho=rho))
+        whole[""]["rho"] = given[0]["rho"].becoming(conversions.merge_arms(correlated).rho)
     return whole
 
 
@@ -342,12 +386,16 @@ def arm_cells(arm: ArmValues, group: str) -> dict[str, str]:
         f"{role}_{time}_{group}" if time else f"{role}_{group}": value.text
         for time, own in arm.items()
         for role, value in own.items()
-        if role in ("mean", "sd", "se", "rho", "clusters")
+        if role in ("mean", "sd", "se", "rho", "clusters") or (time and role in ("events", "exposure"))
     }
     sizes = {time: value for time in ("pre", "post", "change") if (value := size_at(arm, time))}
     typed = {"_".join(filter(None, ("n", time, group))): own["n"] for time, own in arm.items() if "n" in own}
     if all(name == value.column for name, value in typed.items()):
         return cells | {name: value.text for name, value in typed.items()}
+    if counted := [time for time, own in arm.items() if "events" in own]:
+        totals = {f"n_{time}_{group}": sizes[time].text for time in counted if time in sizes}
+        alike = len(totals) == len(counted) and len(set(totals.values())) == 1
+        return cells | ({f"n_{group}": sizes[counted[0]].text} if alike else totals)
     differ = sizes["pre"].text != sizes["post"].text
     if differ:
         cells |= {f"n_{time}_{group}": sizes[time].text for time in ("pre", "post")}
@@ -361,35 +409,3 @@ def arm_cells(arm: ArmValues, group: str) -> dict[str, str]:
             sd = conversions.sd_from_se(own["se"].number, sizes[time].number)
             cells[f"sd_{time}_{group}"] = own["se"].becoming(sd).text
     return cells
-
-
-def effect_cells(estimates: Statistics, scale: str, result: ImportResult) -> tuple[dict[str, str], list[str]]:
-    """A reported effect under the standard column names, on one of the table's scales, and what was converted."""
-    own, notes = dict(estimates), []
-    stated = {"effect_se", "effect_variance"} & own.keys()
-    if {"effect", "effect_lower", "effect_upper"} <= own.keys() and not stated:
-        width = abs(usable(own["effect_upper"], result) - usable(own["effect_lower"], result))
-        level = own["effect_lower"].level
-        own["effect_se"] = own["effect"].becoming(width / (2 * NormalDist().inv_cdf(0.5 + level / 200)))
-        notes.append(f"the SE of its effect was derived from a {level}% confidence interval.")
-    elif {"effect", "effect_p"} <= own.keys() and not stated:
-        p, effect = own["effect_p"], usable(own["effect"], result)
-        if 0 < p.number < 1 and effect:
-            own["effect_se"] = own["effect"].becoming(abs(effect / NormalDist().inv_cdf(p.number / 2)))
-            notes.append(f"the SE of its effect was derived from a two-sided p of {p.text}, as for a z test.")
-        else:
-            notes.append(
-                f"no SE was derived from the p of {p.text}. It needs an exact p and a nonzero effect."
-            )
-    cells: Mapping[str, str] = {}
-    if scale in ("percent", "ratio", "log_ratio") and "effect" in own:
-        effect = usable(own["effect"], result)
-        ratio = math.exp(min(effect, 100)) if scale == "log_ratio" else effect
-        if scale != "percent":
-            own = scaled(own, ratio if scale == "log_ratio" else 1, result)
-            own["effect"] = own["effect"].becoming(ratio - 1)
-        elif not percents.has_percent_sign(own["effect"].text):
-            own = scaled(own, 0.01, result)
-        notes.append("its effect was converted to a fraction of the baseline.")
-        cells = {"effect_scale": "relative"}
-    return {**{role: value.text for role, value in own.items() if role in STANDARD}, **cells}, notes

@@ -8,12 +8,16 @@ from typing import NamedTuple, TypeVar
 
 import pandas as pd
 
-from metadid_core.importing import statistics
+from metadid_core.importing import effects, statistics
 from metadid_core.importing.mapping import (
     BOTH_SIZES,
+    EFFECTS,
     IN_THE_MAPPING,
+    RATIO_SCALES,
+    RESULTS,
     ROLES,
     TABLE_LABELS,
+    TOTALS,
     Assignment,
     ImportResult,
 )
@@ -24,7 +28,7 @@ from metadid_core.studies import DISPLAYS, STANDARD, listed, numbers, percents, 
 
 T = TypeVar("T")
 _TIMELESS = ("rho", "clusters")
-_CENTRES = ("mean", "mean_sd", "mean_se", "median", "quartiles", "effect")
+_CENTRES = frozenset({*RESULTS, *EFFECTS})
 _SPREADS = ("spread", "sd", "se")
 
 
@@ -72,14 +76,14 @@ class Record:
 
     @property
     def has_results(self) -> bool:
-        """Whether it has an effect, or a mean or a median at any time."""
-        return self.has_end or bool({"mean", "median"} & self.values.get("pre", {}).keys())
+        """Whether it has an effect, or a mean, a median or events at any time."""
+        return self.has_end or not _CENTRES.isdisjoint(self.values.get("pre", ()))
 
     @property
     def has_end(self) -> bool:
         """Whether it has a result other than its baseline."""
         ends = (own for time, own in self.values.items() if time != "pre")
-        return "effect" in self.estimates or any({"mean", "median"} & own.keys() for own in ends)
+        return any(not _CENTRES.isdisjoint(own) for own in (self.estimates, *ends))
 
 
 class PairedRows(NamedTuple):
@@ -107,7 +111,7 @@ def comparisons(
     The whole `sheet` shows how numbers are written.
     """
     blocks = _blocks(about)
-    records = _without_unsupported(list(_records(sheet, cells, about, blocks, result)), cells, result)
+    records = list(_records(sheet, cells, about, blocks, result))
     _convert_units(records, result)
     found = [
         _comparison(treated, controls, result)
@@ -143,7 +147,7 @@ def _column_sets(assignments: Sequence[Assignment]) -> dict[_Owner, list[int]]:
         return _Owner(group, each.arm, each.outcome, "" if each.time == "pre" else each.follow_up)
 
     def serves(each: Assignment, other: _Owner) -> bool:
-        if each.role in ("n", "n_total", "icc", *_TIMELESS):
+        if each.role in (*TOTALS, "n_total", "icc", *_TIMELESS):
             return all(part in ("", theirs) for part, theirs in zip(owner(each), other, strict=True))
         return owner(each) == (other._replace(follow_up="") if each.time == "pre" else other)
 
@@ -242,7 +246,7 @@ def _take(
     result: ImportResult,
 ) -> None:
     """Put one column's numbers into the record, at the time and as the kind of number that the mapping says."""
-    time = each.time or label["time"] or ("" if each.role == "n" else "post")
+    time = each.time or label["time"] or ("" if each.role in TOTALS else "post")
     if label["value_kind"] not in ("", "post") and time in ("post", "change"):
         if time == "post":
             record.about["design"] = ""  # one that was stated for final values is not that of changes
@@ -253,7 +257,7 @@ def _take(
     for role, value in own.items():
         if ROLES[role].kind == "estimate":
             if role == "effect" and each.time == "fall":
-                if label["effect_scale"] == "ratio":
+                if label["effect_scale"] in ("ratio", *RATIO_SCALES):
                     result.refuse(
                         "reversed_ratio",
                         "A ratio cannot be reversed by its sign.",
@@ -263,6 +267,10 @@ def _take(
                 value = value.becoming(-statistics.usable(value, result))
                 record.notes.append("its effect was control minus treated, so its sign was reversed.")
             record.estimates[role] = value
+            continue
+        if role in ("events", "non_events", "exposure") and place == "change":
+            remedy = "Set its time to before or after."
+            result.refuse("change_in_events", "Events cannot be a change.", remedy, column=each.column)
             continue
         if role in _SPREADS:
             fitting = (
@@ -309,19 +317,6 @@ def _restyled(cells: list[str], style: numbers.DecimalStyle | None) -> list[str]
         else cell
         for cell, reading in zip(cells, readings, strict=True)
     ]
-
-
-def _without_unsupported(records: list[Record], cells: pd.DataFrame, result: ImportResult) -> list[Record]:
-    """Less the rows that have event counts or ratios in place of means."""
-    if not (columns := [each.column for each in result.mapping.having("unsupported") if each.column]):
-        return records
-    counted = cells.index[~cells[columns].map(numbers.is_missing).all(axis=1)]
-    these = set(counted) - {record.row for record in records if record.has_results}
-    where = listed(list(map(quote, columns)))
-    result.leave_out(
-        sorted(these), f"there are only event counts or ratios, under {where}, which are not supported"
-    )
-    return [record for record in records if record.row not in these]
 
 
 def _convert_units(records: Sequence[Record], result: ImportResult) -> None:
@@ -454,7 +449,9 @@ def _lent_control(
 ) -> list[list[Record]]:
     """For an arm whose own row has no control: that of the study's other rows, if the mapping says so."""
     fitting = [arm for arm in controls if _any_results([arm]) and arm[-1].weeks == treated.weeks]
-    stated = treated.estimates.get("effect") or not numbers.is_missing(treated.about.get("design", ""))
+    stated = treated.estimates.keys() & set(EFFECTS) or not numbers.is_missing(
+        treated.about.get("design", "")
+    )
     if stated or not fitting:
         return []
     finding = f"Some arms have no control in their row, though their study has one, as in row {treated.row}."
@@ -484,9 +481,12 @@ def _comparison(treated: list[Record], controls: list[list[Record]], result: Imp
     )
     arms = [_values(arm) for arm in (treated, *(same[0] for same in distinct))]
     estimates = {role: value for record in reversed(records) for role, value in record.estimates.items()}
+    for arm in arms:
+        statistics.add_totals(arm, result)
     if "n_total" in estimates:
         notes += statistics.with_sizes(arms, estimates["n_total"], result)
     for arm in arms:
+        notes += statistics.with_event_counts(arm, result)
         notes += statistics.with_sds(arm, result)
         notes += statistics.with_tested_change(arm)
     if len(arms) > 2:
@@ -510,7 +510,7 @@ def _comparison(treated: list[Record], controls: list[list[Record]], result: Imp
             name: cell for name, cell in cells.items() if cell != rho.text or not name.startswith("rho_")
         }
         cells["rho"] = rho.text
-    effect, converted = statistics.effect_cells(estimates, cells.get("effect_scale", ""), result)
+    effect, converted = effects.effect_cells(estimates, cells.get("effect_scale", ""), result)
     named = {"study_id": first.study, "outcome": first.outcome, "arm": first.arm, "measure": first.measure}
     follow_up = next((record.follow_up for record in records if record.time != "pre" and record.weeks), "")
     return PairedRows(

@@ -2,7 +2,6 @@ from . import files as files
 from . import headers as headers
 from . import long_columns as long_columns
 from . import unit_columns as unit_columns
-from . import unsupported as unsupported
 from .reviews.review_table import MAYBE_CHANGES as MAYBE_CHANGES
 from .reviews.review_table import SEQUENCE as SEQUENCE
 from .sheets import USE_TEMPLATE as USE_TEMPLATE

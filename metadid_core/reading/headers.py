@@ -180,7 +180,10 @@ def words_of(heading: str) -> list[str]:
 
 def is_individual(headings: Sequence[str]) -> bool:
     """Whether a table holds people's own values rather than summaries of them."""
-    if any(re.match("(mean|sd|se|n)_|effect$", summary_name(heading) or "") for heading in headings):
+    if any(
+        re.match("(mean|sd|se|n|events)_|effect(_ratio)?$", summary_name(heading) or "")
+        for heading in headings
+    ):
         return False
     if any({"sd", "se"} & set(analyse(heading).statistics) for heading in headings):
         return False

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from metadid_core.reading import data_files, files, unsupported
+from metadid_core.reading import data_files, files
 from metadid_core.reading.files import Grid
 from metadid_core.reading.headers import analyse, familiar, is_individual, summary_name
 from metadid_core.reading.reviews import cochrane, revman
@@ -111,13 +111,25 @@ def _in_grid(grid: Grid, region: Region) -> Sheet:
         grid = replace(grid, cells=grid.cells.loc[: region.last_row])
     if region.first_row:
         return _stated_table(grid, region.first_row, region.heading_rows)
-    unsupported.require_one_table(grid)
+    _require_one_table(grid)
     for at, row in enumerate(_head(grid)):
         for program in (revman, cochrane):
             if program.is_export(set(map(squash, row))):
                 _require_aligned(grid, grid.cells.iloc[at + 1 :], int(grid.cells.index[at]))
                 return _in_review(program.from_export(_records(grid, program.HEADINGS, at)))
     return _find_table(grid)
+
+
+def _require_one_table(grid: Grid) -> None:
+    labels = set(map(squash, grid.cells.iloc[: 10 * files.HEAD_ROWS, :2].to_numpy().ravel().tolist()))
+    marks = {"agreed", "consensus", "reviewer1", "studyidentification", "sponsorshipsource"}
+    if {"methods", "outcomes"} <= labels and marks & labels:
+        cause = "This is Covidence's layout of one sheet for each study, which is not supported."
+        remedy = (
+            "Export the agreed data from Covidence to RevMan or as one CSV table, and import that. "
+            "Or copy each study's results into the template workbook."
+        )
+        raise DataError.of("sheet_per_study", cause, remedy)
 
 
 def _stated_table(grid: Grid, first_row: int, heading_rows: int) -> Sheet:
@@ -166,11 +178,8 @@ def _in_workbook(book: files.Workbook, name: str | None, region: Region) -> Shee
     rivals = list(merits.values()).count((_PLAIN, True))
     if not merits:
         raise DataError([_EMPTY])
-    likeliest = [sheet for sheet in grids if merits[sheet] == max(merits.values())]
-    # Among sheets that are plainly tables of studies, the first that is supported is taken.
-    found = ((sheet, _in_grid(grids[sheet], region)) for sheet in likeliest)
-    supported = ((sheet, table) for sheet, table in found if not unsupported.refusal(table.cells))
-    name, table = next(supported, None) or (likeliest[0], _in_grid(grids[likeliest[0]], region))
+    name = max(merits, key=merits.__getitem__)
+    table = _in_grid(grids[name], region)
     return _chosen(table, name, rivals, f"The workbook has {rivals} sheets with tables")
 
 
@@ -201,9 +210,7 @@ def _in_archive(
                 replace(problem, cause=f"{quote(label)}: {problem.cause}") for problem in error.problems
             ]
             continue
-        merits[label] = (
-            0 if unsupported.refusal(sheet.cells) else min(_headings_in(list(sheet.cells.columns)), _PLAIN)
-        )
+        merits[label] = min(_headings_in(list(sheet.cells.columns)), _PLAIN)
         if max(merits, key=merits.__getitem__) == label:
             chosen, best = label, sheet
     if not merits:

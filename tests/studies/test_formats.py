@@ -18,11 +18,9 @@ from tests.studies.samples import (
     RCT,
     assert_refused,
     dataset,
-    refusal,
     said,
     same,
     studies,
-    workbook,
     zipped,
 )
 
@@ -117,39 +115,9 @@ def test_the_limits_cover_what_a_zip_file_unpacks_to(monkeypatch):
     assert_refused(zipped({"a.zip": inner, "b.zip": inner}), "over_limit", "4 MB")
 
 
-@pytest.mark.parametrize(
-    ("content", "kind"),
-    [
-        ((FAULTS / "event_counts.csv").read_bytes(), "event counts"),
-        ("trial,ai,n1i,ci,n2i,yi,vi\nA,4,50,9,48,-0.97,0.41", "event counts"),
-        ("Study,Group,Events,Total,Mean age\nA,Control,4,50,61.5\nA,Drug,2,51,60.2", "event counts"),
-        ("Study,Hazard ratio,Lower CI,Upper CI\nA,0.81,0.62,1.05", "ratios without SDs"),
-        ("Study,OR (95% CI),N\nA,0.81 (0.62 to 1.05),200", "ratios without SDs"),
-        ("study,logHR,SE\nA,-0.21,0.13", "ratios without SDs"),
-        ((FAULTS / "sheet_per_study.xlsx").read_bytes(), "Covidence"),
-    ],
-    ids=lambda value: value[:20] if isinstance(value, str) else "",
-)
-def test_what_is_not_supported_is_named(content, kind):
-    assert kind in refusal(content)
+def test_covidences_sheet_for_each_study_is_refused():
+    assert_refused(content := (FAULTS / "sheet_per_study.xlsx").read_bytes(), "sheet_per_study", "Covidence")
     assert not opened(content).ready
-
-
-def test_a_heart_rate_is_no_hazard_ratio():
-    assert len(read_sheet("id,group,time,HR,events\n1,control,pre,71,0\n1,control,post,68,1").cells) == 2
-
-
-def test_outcomes_of_events_are_named_while_the_others_come_in():
-    text = f"{RCT},outcome,events_control\nA,20,10.5,2,21,8.5,3,Pain,1\nA,20,,,21,,,Falls,4"
-    data = dataset(text)
-    assert [study.control.post.mean for study in check(data).studies] == [10.5]
-    assert "(row 3): there are only event counts" in said(data)
-
-
-def test_a_sheet_of_events_does_not_hide_a_later_one_of_means():
-    events = [["study", "events1", "n1", "events2", "n2", "design"], ["A", 4, 50, 9, 48, "rct"]]
-    content = workbook(Falls=events, Pain=[RCT.split(","), ["A", 20, 10.5, 2, 21, 8.5, 3]])
-    assert read_sheet(content).name == "Pain"
 
 
 def test_the_command_takes_a_sheet_and_an_encoding(tmp_path, capsys):

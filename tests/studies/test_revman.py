@@ -118,7 +118,7 @@ def test_risk_of_bias_comes_along_and_a_random_sequence_means_randomised():
 
 def test_a_review_without_means_is_refused_with_what_it_holds():
     message = refusal(EXPORT + "1,1,0,Deaths,DIC,RR,,,40,,,41,0.8,,100\n1,1,0,A,,,0,0,40,0,0,41,0.8,0.2,100")
-    assert "event counts" in message and "“Deaths”" in message and "mean and SD" in message
+    assert "event counts" in message and "“Deaths”" in message
 
 
 @pytest.mark.parametrize("entity", [b'"lol"', b'SYSTEM "absent.txt"'])

@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple
 
 import pandas as pd
 
-from metadid_core.reading.unsupported import NEEDS_MEANS
 from metadid_core.studies import (
     GROUP_WORDS,
     STANDARD,
@@ -207,7 +206,7 @@ def tabulate(review: RevManReview) -> tuple[pd.DataFrame, tuple[Note, ...]]:
     usable = [outcome for outcome in review.outcomes if not outcome.holds and _entered(outcome)]
     if not usable:
         cause = " ".join(["This review has no outcome with means or mean differences.", *left_out])
-        raise DataError.of("no_usable_outcome", cause, NEEDS_MEANS)
+        raise DataError.of("no_usable_outcome", cause, "Enter its results in RevMan, or choose another file.")
     records: list[dict[str, str]] = []
     notes = list(map(Note, left_out))
     for name, outcome in _named([part for whole in usable for part in _apart(whole)]).items():

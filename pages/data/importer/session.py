@@ -129,7 +129,9 @@ def close() -> None:
 def _keep(draft: Draft) -> None:
     """People's own values never reach the browser's storage. Until a file is understood, it may hold them."""
     state.set("import", draft)
-    summaries = draft.mapping.layout != "person" and draft.mapping.having("sd", "se", "n", "effect")
+    summaries = draft.mapping.layout != "person" and draft.mapping.having(
+        "sd", "se", "n", "events", "effect", "effect_ratio"
+    )
     state.set("attachment", state.get("packed file") if summaries else "")
     if so_far := progress():
         _note(replace(so_far, mapping=draft.mapping.shareable()))

@@ -1,0 +1,160 @@
+"""Counts of events and reported ratios, in the layouts and under the headings that reviewers use. All invented."""
+
+import math
+
+import pytest
+from pytest import approx
+
+from metadid_core.importing import ImportMapping
+from tests.importing.sheets import doubted, imported, mapped, opened, outcomes
+from tests.studies.samples import RCT, studies
+
+
+def counts(study, time="post"):
+    return [(arm.cell(time).events, arm.at_risk(time)) for arm in (study.treatment, study.control)]
+
+
+@pytest.mark.parametrize(
+    ("sheet", "doubts"),
+    [
+        ("study,event.e,n.e,event.c,n.c\nA,4,50,9,1200", []),
+        ("study,event.e,time.e,event.c,time.c\nA,4,50,9,1200", []),
+        ("trial,ai,n1i,ci,n2i,yi,vi\nA,4,50,9,1200,2.4,0.41", ["ai"]),
+        ("trial,ai,bi,ci,di\nA,4,46,9,1191", ["ai"]),
+        ("trial,x1i,t1i,x2i,t2i\nA,4,50,9,1200", ["x1i"]),
+        ("trial,tpos,tneg,cpos,cneg\nA,4,46,9,1191", []),
+        ("study,events1,n1,events2,n2\nA,4,50,9,1200", ["events1"]),
+        (",Experimental,,Control,\nStudy or Subgroup,Events,Total,Events,Total\nA,4,50,9,1200", []),
+        ('Study,Intervention n/N,Control n/N\nA,4/50 (8.0%),"9/1,200 (0.8%)"', None),
+        ("Study,Treatment deaths,Treatment N,Placebo deaths,Placebo N,Mean age\nA,4,50,9,1200,61.5", []),
+        ("Study,Group,Events,Total,Mean age\nA,Control,9,1200,61.5\nA,Treatment,4,50,60.2", []),
+        ('Study,Group,N,"Responders, n (%)"\nA,Treatment,50,4 (8.0)\nA,Control,1200,9 (0.8%)', []),
+        ("Study,Group,N,Events\nA,Treatment,50,4 (8.0)\nA,Control,1200,0.8% (9)", []),
+        ("Study,Group,N,Events (%)\nA,Treatment,50,8\nA,Control,1200,0.75", []),
+        ("Study,Group,Cases,Person-years\nA,Treatment,4,50\nA,Control,9,1200", []),
+        (
+            "study_id,events_post_treatment,treatment PY,events_post_control,control PY\nA,4,50,9,1200",
+            [],
+        ),
+    ],
+)
+def test_a_two_by_two_table(sheet, doubts):
+    assert doubts is None or doubted(opened(sheet + "\n")) == doubts
+    (study,) = imported(mapped(sheet + "\n", choices={"decimal_mark": "."})).studies
+    assert (study.design, counts(study)) == ("rct", [(4, 50), (9, 1200)])
+
+
+@pytest.mark.parametrize("sheet", ["study,event.e,n.e,event.c,n.c", "trial,ai,n1i,ci,n2i"])
+def test_the_names_of_r_need_no_mapping(sheet):
+    assert counts(studies(f"{sheet}\nA,4,50,0,50\nB,5,60,9,60")[0]) == [(4, 50), (0, 50)]
+
+
+@pytest.mark.parametrize(
+    "sheet",
+    [
+        "Study,Group,Period,Events,N\nA,Treatment,before,20,100\nA,Treatment,after,8,300\n"
+        "A,Control,before,21,90\nA,Control,after,19,90\n",
+        "Study,Group,Events before,Bed days before,Events after,Bed days after\n"
+        "A,Treatment,20,100,8,300\nA,Control,21,90,19,90\n",
+    ],
+)
+def test_events_before_and_after(sheet):
+    (study,) = imported(opened(sheet)).studies
+    assert study.design == "did"
+    assert [counts(study, "pre"), counts(study)] == [[(20, 100), (21, 90)], [(8, 300), (19, 90)]]
+
+
+def test_events_never_borrow_the_total_of_another_time():
+    sheet = "Study,Group,Period,Events,N\nA,Treatment,before,20,100\nA,Treatment,after,8,\n"
+    assert [(problem.code, problem.column) for problem in imported(opened(sheet)).problems] == [
+        ("missing_value", "n_post_treatment")
+    ]
+
+
+def test_events_without_a_recognised_total_are_unconfirmed():
+    sheet = (
+        "Study,Crashes events before,Crashes events after,Traffic before,Traffic after\nA,20,8,1000,1500\n"
+    )
+    assert any("equal" in reason for reason in opened(sheet).mapping.unconfirmed)
+    roles = {"Traffic before": "exposure", "Traffic after": "exposure"}
+    arm = imported(mapped(sheet, roles=roles)).studies[0].treatment
+    assert [(cell.events, cell.exposure) for cell in (arm.pre, arm.post)] == [(20, 1000), (8, 1500)]
+
+
+def test_control_arms_are_merged_by_adding_them():
+    sheet = "Study,Group,Events,Total\nA,Drug,4,50\nA,Placebo,5,20\nA,Usual care,4,28\n"
+    (study,) = imported(mapped(sheet, choices={"several_controls": "merge"})).studies
+    assert counts(study) == [(4, 50), (9, 48)]
+
+
+def test_kinds_of_event_are_outcomes():
+    sheet = "Study,Group,N,Deaths,Cases\nA,Treatment,50,1,4\nA,Control,48,2,9\n"
+    found = {name: counts(own.studies[0]) for name, own in outcomes(mapped(sheet)).items()}
+    assert found == {"death": [(1, 50), (2, 48)], "case": [(4, 50), (9, 48)]}
+
+
+def test_one_sheet_may_hold_outcomes_of_means_and_of_events():
+    sheet = (
+        f"{RCT},outcome,Control events,Treatment events\nA,20,10.5,2,21,8.5,3,Pain,,\nA,20,,,21,,,Falls,4,2\n"
+    )
+    found = outcomes(mapped(sheet))
+    assert (found["Pain"].studies[0].control.post.mean, counts(found["Falls"].studies[0])) == (
+        10.5,
+        [(2, 21), (4, 20)],
+    )
+
+
+def test_events_beside_the_means_of_every_row_are_a_covariate():
+    (study,) = imported(opened(f"{RCT},Control events\nA,20,10.5,2,21,8.5,3,4\n")).studies
+    assert study.extras == {"Control events": 4}
+
+
+def test_cases_that_have_a_mean_are_a_group():
+    draft = opened("Study,n cases,mean cases,sd cases,n control,mean control,sd control\nA,20,8,2,21,9,3\n")
+    assert imported(mapped(draft)).studies[0].treatment.n == 20
+
+
+SE = math.log(2) / 1.959964
+
+
+@pytest.mark.parametrize(
+    ("sheet", "scale"),
+    [
+        ("Study,OR (95% CI),N\nA,0.5 (0.25 to 1.0),200", "odds_ratio"),
+        ("Study,Risk ratio,Lower 95% CI,Upper 95% CI\nA,0.5,0.25,1", "risk_ratio"),
+        ("Study,IRR,90% CI\nA,0.5,0.27947 to 0.89454", "rate_ratio"),
+        ("Study,OR,p\nA,0.5,0.05", "odds_ratio"),
+        (f"Study,log OR,SE\nA,-0.693147,{SE}", "odds_ratio"),
+        (f"Study,lnRR,Variance\nA,-0.693147,{SE**2}", "ratio_of_means"),
+        ("Study,Effect,95% CI,Effect measure\nA,0.5,0.25 to 1,Odds ratio (adjusted)", None),
+    ],
+)
+def test_a_reported_ratio(sheet, scale):
+    draft = mapped(
+        sheet + "\n", values={} if scale else {"Effect measure": {"Odds ratio (adjusted)": "odds_ratio"}}
+    )
+    reported = imported(draft).studies[0].reported
+    assert reported.scale == (scale or "odds_ratio")
+    assert (reported.effect, reported.effect_se) == approx((math.log(0.5), SE), rel=1e-3)
+
+
+@pytest.mark.parametrize("heading", ["RR", "Hazard ratio"])
+def test_a_ratio_of_unclear_kind_is_unconfirmed(heading):
+    assert "effect_scale" in doubted(opened(f"Study,{heading},Lower,Upper\nA,0.5,0.25,1\n"))
+
+
+def test_a_heart_rate_is_no_hazard_ratio():
+    assert not opened("id,group,time,HR,events\n1,control,pre,71,0\n1,control,post,68,1\n").mapping.having(
+        "effect_ratio", "events"
+    )
+
+
+def test_a_reported_imbalance_comes_in():
+    sheet = "study,design,effect,effect_se,effect_scale,imbalance,imbalance_se\nA,did,-4,2,absolute,1.5,1\n"
+    reported = imported(opened(sheet)).studies[0].reported
+    assert (reported.imbalance, reported.imbalance_se) == (1.5, 1)
+
+
+def test_a_mapping_that_marked_events_as_unsupported_still_opens():
+    saved = '{"columns": [{"column": "Deaths", "role": "unsupported"}]}'
+    assert ImportMapping.from_json(saved).columns[0].role == "ignored"
