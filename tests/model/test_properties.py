@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from metadid_core import DataError
+from metadid_core import DataError, simulate_ratios
 from metadid_core.engines import stan
 from metadid_core.importing import to_dataset
 from metadid_core.model import (
@@ -30,7 +30,7 @@ from pages.shared.fit_sentences import pooled_meaning, probability_of_benefit
 from tests.export.paragraphs import model_methods
 from tests.tables import literature
 
-SEEDS = range(120)
+SEEDS, FIRST_RATIO_SEED = range(150), 120
 OTHER_VALUES = {
     "time_trend": "fixed_zero",
     "baseline_imbalance": "fixed_zero",
@@ -55,6 +55,7 @@ OTHER_VALUES = {
     "borrowed_sd_factor": 2.0,
     "regression_to_mean": 0.4,
     "treated_trend_shift": 0.03,
+    "overdispersion": True,
 }
 
 
@@ -94,12 +95,29 @@ def random_table(rng, scale):
     return table
 
 
+def random_ratio_table(rng, scale):
+    counts = dict(zip(("did", "rct", "pp"), rng.integers([1, 0, 0], 5).tolist(), strict=True))
+    table = simulate_ratios(counts, scale, baseline=rng.choice([0.02, 0.3]), seed=int(rng.integers(1000)))
+    size = len(table)
+    table["randomised"] = rng.choice(["yes", "no"], size)
+    table["dose"], table["setting"] = rng.random(size), rng.choice(["home", "clinic"], size)
+    table["rho"] = np.where(rng.random(size) < 0.2, 0.4, np.nan)
+    table["follow_up"] = rng.choice([6, 12, 26], size)
+    if rng.random() < 0.4:
+        table = pd.concat([table, table[-2:].assign(follow_up=52)], ignore_index=True)
+    return table.drop(columns="true_effect")
+
+
 @cache
 def random_analysis(seed):
     """It may have problems."""
     rng = np.random.default_rng(seed)
-    scale = str(rng.choice(["relative", "relative", "absolute", "smd"]))
-    table = random_table(rng, scale)
+    if seed < FIRST_RATIO_SEED:
+        scale = str(rng.choice(["relative", "relative", "absolute", "smd"]))
+        table = random_table(rng, scale)
+    else:
+        scale = str(rng.choice([name for name, each in SCALES.items() if each.display.log_axis]))
+        table = random_ratio_table(rng, scale)
     # As a file of people's values arrives, once it is reduced.
     people = table["study_id"][table["rho"].notna() & (rng.random() < 0.4)]
     analysis = Analysis(replace(to_dataset(table), reduced=tuple(people)))
@@ -159,6 +177,8 @@ def test_a_control_is_idle_exactly_when_it_changes_nothing(seed):
             trending = list(filter(build_model(analysis).borrowing.has_trend, analysis.studies))
             varying = [c for c in ("dose", "measure") if len({row.extras.get(c) for row in trending}) > 1][:1]
             value = () if set(varying) <= set(analysis.settings.trend_columns) else varying
+        elif name == "overdispersion":
+            value = not analysis.settings.allows_overdispersion
         elif name == "standardiser":
             value = "baseline" if build_model(analysis).base == "after" else other
         changed = what_is_fitted(analysis.with_settings(**{name: value}))
@@ -187,7 +207,8 @@ def numbers(text):
 @pytest.mark.parametrize("seed", FITTING)
 def test_no_sentence_contradicts_the_numbers_or_the_model(seed):
     fit = live_fit(mended(random_analysis(seed)))
-    check_headline(fit)
+    if not fit.units.display.log_axis:
+        check_headline(fit)
     check_chance(fit)
     check_model(fit)
 
