@@ -26,9 +26,10 @@ def undone_by_match_r(studies: Sequence[Comparison], settings: Settings) -> Iter
         not study.traits.has_change_scores for study in with_cells
     ):
         yield "the mean that a percentage is taken of counts as an estimate, not as exact"
-    if not priors.treatment_effect_sd or (
+    default_spread = not priors.treatment_effect_sd or (
         not priors.time_trend_sd and any(map(borrowing.has_trend, studies))
-    ):
+    )
+    if default_spread and not settings.analysis_scale.display.log_axis:
         yield "the default priors on the spread between studies are narrower"
     if any(study.traits.has_change_scores for study in with_cells):
         own = (

@@ -196,7 +196,7 @@ class RowParser:
         if not (design := stated or self._infer(given)):
             return None
         design = "did" if DESIGNS[design].has_change_scores else design
-        for fault in events.event_faults(design, self.text, given):
+        for fault in events.event_faults(design, self.text, self.readings):
             self.add_problem(*fault)
         if not self.problems:
             self._note_unused_cells(design, given, possible)
