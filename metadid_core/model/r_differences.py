@@ -58,7 +58,9 @@ def undone_by_match_r(studies: Sequence[Comparison], settings: Settings) -> Iter
         yield "change scores are standardised with what other studies report"
     if standardiser.with_both and (standardiser.ratio_lenders or standardiser.time == "post"):
         yield "all designs are standardised by the SD of one time"
-    if settings.effect_columns and settings.trend_columns and any(map(borrowing.has_trend, studies)):
+    trending = list(filter(borrowing.has_trend, studies))
+    varies = (len({row.extras.get(column) for row in trending}) > 1 for column in settings.trend_columns)
+    if settings.effect_columns and any(varies):
         yield "covariates also act on the time trend"
 
 
