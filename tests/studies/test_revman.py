@@ -6,9 +6,9 @@ from pytest import approx
 from metadid_core.importing import load_files
 from metadid_core.reading import MAYBE_CHANGES, read_sheet
 from metadid_core.review import split
-from metadid_core.studies import check
+from metadid_core.studies import GROUPS, check
 from tests.importing.sheets import doubted, imported, mapped, opened, pooled
-from tests.studies.samples import FAULTS, assert_refused, refusal, said, zipped
+from tests.studies.samples import FAULTS, assert_refused, said, zipped
 
 REVIEW = (FAULTS / "review.rm5").read_bytes()
 EXPORT = (
@@ -53,14 +53,15 @@ def test_analyses_of_one_study_each_are_outcomes_however_many_they_are(tmp_path)
 
 
 @pytest.mark.parametrize("name", ["Fleiss1993_CR.csv", "Fleiss1993.zip"])
-def test_fleiss_gives_its_means_and_names_its_event_counts(shared, name):
+def test_fleiss_gives_its_events_and_its_means(shared, name):
     file = shared / "sheets" / name
     for data in (opened(file.read_bytes()).result.data, load_files([file])):
-        found = check(data).studies
+        deaths, found = (check(part.data).studies for part in split(data))
+        assert [sum(study.group(group).post.events for study in deaths) for group in GROUPS] == [2286, 2128]
+        assert [sum(study.group(group).n for study in deaths) for group in GROUPS] == [13817, 14186]
         assert [study.design for study in found] == ["rct"] * 5
         assert (sum(s.treatment.n for s in found), sum(s.control.n for s in found)) == (106, 126)
         assert pooled(found) == approx(-0.75, abs=0.006)
-        assert "event counts, which are not supported: 1.1 “Aspirin" in said(data)
 
 
 def test_every_comparison_and_subgroup_comes_into_one_table():
@@ -69,22 +70,24 @@ def test_every_comparison_and_subgroup_comes_into_one_table():
         [pain, "Alder 2011", "Aerobic", "lower", "24.1250", ""],
         [pain, "Björk 2014", "", "lower", "23.5", ""],
         [pain, "Alder 2011", "Strength", "lower", "25.3", ""],
+        ["Withdrawals (Exercise versus usual care)", "Alder 2011", "", "", "", ""],
         [mood, "Alder 2011", "", "", "", "-0.4"],
         [mood, "Cedar 2019", "", "", "", "0"],
         ["Walking (VO2): Short term (Exercise versus advice)", "Cedar 2019", "", "higher", "34", ""],
         ["Walking (VO2): Long term (Exercise versus advice)", "Cedar 2019", "", "higher", "32.6", ""],
     ]
-    assert lines(REVIEW, "design", "effect_se", "effect_scale")[3] == ["rct", "0.2", "smd"]
+    assert lines(REVIEW, "design", "effect_se", "effect_scale")[4] == ["rct", "0.2", "smd"]
 
 
 def test_a_review_of_several_outcomes_is_imported_without_a_question():
     work = opened(REVIEW)
     assert work.ready
-    pain, mood, *walking = (check(part.data) for part in split(work.result.data))
+    pain, withdrawals, mood, *walking = (check(part.data) for part in split(work.result.data))
     assert [(row.name, row.arm) for row in pain.studies if row.arm] == [
         ("Alder 2011", "Aerobic"),
         ("Alder 2011", "Strength"),
     ]
+    assert [(row.treatment.post.events, row.treatment.n) for row in withdrawals.studies] == [(3, 52)]
     assert [row.reported.effect for row in mood.studies] == [-0.4, 0]
     assert [part.studies[0].treatment.n for part in walking] == [64, 60]
 
@@ -98,8 +101,7 @@ def test_a_packages_outcomes_are_never_pooled():
 def test_whatever_is_left_out_is_named():
     notes = said(read_sheet(REVIEW))
     for part in (
-        "event counts, which are not supported: 1.2 “Withdrawals”",
-        "ratios, which are not supported: 1.3 “Return to work”",
+        "unknown kind, which are not supported: 1.3 “Return to work”",
         "no data: 1.5 “Sleep”",
         "1.6 “Costs”",
         "no numbers for Cedar 2019",
@@ -116,9 +118,36 @@ def test_risk_of_bias_comes_along_and_a_random_sequence_means_randomised():
     ]
 
 
-def test_a_review_without_means_is_refused_with_what_it_holds():
-    message = refusal(EXPORT + "1,1,0,Deaths,DIC,RR,,,40,,,41,0.8,,100\n1,1,0,A,,,0,0,40,0,0,41,0.8,0.2,100")
-    assert "event counts" in message and "“Deaths”" in message
+def test_a_review_with_nothing_to_analyse_is_refused_with_what_it_holds():
+    content = EXPORT + "1,1,0,Survival,IPD,HR,,,40,,,41,0.8,,100\n1,1,0,A,,,0,0,40,0,0,41,0.8,0.2,100"
+    assert_refused(content, "no_usable_outcome", "hazard ratios", "“Survival”")
+
+
+def test_a_dichotomous_outcome_keeps_its_zero_counts():
+    text = EXPORT.replace("Weight", "Weight,Events 1,Events 2") + (
+        "1,1,0,Deaths,DIC,RR,,,90,,,92,0.2,,100,0,3\n"
+        "1,1,0,A,,,0,0,40,0,0,41,0.15,1.5,100,0,3\n1,1,0,B,,,0,0,50,0,0,51,0,0,0,0,0\n1,1,0,C,,,0,0,0,0,0,0,0,0,0,0,0"
+    )
+    found = lines(
+        text, "study_id", "events_post_treatment", "n_treatment", "events_post_control", "n_control"
+    )
+    assert found == [["A", "0", "40", "3", "41"], ["B", "0", "50", "0", "51"]]
+
+
+@pytest.mark.parametrize(("swap", "better"), [(b"NO", "lower"), (b"YES", "higher")])
+def test_a_plot_of_non_events_runs_the_other_way(swap, better):
+    labels = b"<GRAPH_LABEL_1>Treatment better</GRAPH_LABEL_1><GRAPH_LABEL_2>Control better</GRAPH_LABEL_2>"
+    review = REVIEW.replace(b'"RR" NO="2">', b'"RR" NO="2" SWAP_EVENTS="' + swap + b'">' + labels)
+    assert lines(review, "events_post_treatment", "direction")[3] == ["3", better]
+
+
+def test_ratios_with_standard_errors_come_in_as_logarithms():
+    export = EXPORT.replace("Weight", "Weight,CI Start,CI End")
+    export += "1,1,0,Falls,INV,Rate Ratio,,,0,,,0,1,,100\n1,1,0,A,,,0,0,0,0,0,0,1.2214,0.1,100,1.004,1.4859"
+    for content in (export, REVIEW.replace(b"Hazard Ratio", b"Rate Ratio")):
+        parts = (check(part.data).studies[0].reported for part in split(opened(content).result.data))
+        (ratio,) = (found for found in parts if found and found.scale == "rate_ratio")
+        assert (ratio.effect, ratio.effect_se) == approx((0.2, 0.1), abs=1e-4)
 
 
 @pytest.mark.parametrize("entity", [b'"lol"', b'SYSTEM "absent.txt"'])
@@ -242,7 +271,7 @@ def test_a_package_counts_a_study_of_several_arms_once():
     # The rows alone show a ratio, but not whether a difference is standardised.
     alone = read_sheet(rows)
     assert "effect_scale" not in alone.cells
-    assert "ratios, which are not supported: 1.2 “Relapse”" in said(alone)
+    assert "unknown kind, which are not supported: 1.2 “Relapse”" in said(alone)
 
 
 def test_a_packages_file_of_pooled_results_points_to_the_right_one():

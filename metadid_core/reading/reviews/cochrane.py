@@ -1,11 +1,9 @@
 """The data package of a Cochrane review, which RevMan Web exports too: several CSV files in a zip."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 
 from metadid_core.reading.reviews.review_table import (
-    EVENTS,
     PROSE,
     RATIOS,
     Outcome,
@@ -16,9 +14,10 @@ from metadid_core.reading.reviews.review_table import (
     added,
     effects_hold,
     is_entered,
+    is_logarithm,
     squashed,
 )
-from metadid_core.studies import DataError, numbers, squash
+from metadid_core.studies import DataError, squash
 
 #: How the names of its files end. Only the first is needed.
 ROWS, SETTINGS, RISKS = "data-rows.csv", "overall-estimates-and-settings.csv", "risk-of-bias.csv"
@@ -30,7 +29,7 @@ HEADINGS = squashed(
 )
 
 _JUDGEMENT = "Domain (judgement):"
-_HOLDS = {"dichotomous": EVENTS, "oeandvariance": RATIOS, "otherdata": PROSE}
+_HOLDS = {"oeandvariance": RATIOS, "otherdata": PROSE}
 
 
 def is_export(headings: set[str]) -> bool:
@@ -70,23 +69,26 @@ def _outcome(number: str, rows: Sequence[Record], settings: Record) -> Outcome:
     merged = {row["study"] for row in rows if row["applicability"] == "OVERALL_ONLY"}
     twice = merged & {row["study"] for row in rows if row["applicability"] == "SUBGROUP_ONLY"}
     spare = "SUBGROUP_ONLY" if pooled else "OVERALL_ONLY"
+    counted = any(is_entered(row["experimentalcases"]) or is_entered(row["controlcases"]) for row in rows)
     results = tuple(
-        _result(row) for row in rows if row["study"] not in twice or row["applicability"] != spare
+        _result(row, counted=counted)
+        for row in rows
+        if row["study"] not in twice or row["applicability"] != spare
     )
     return Outcome(
         number,
         rows[0]["analysisname"],
         settings["analysisgroupname"] or f"comparison {rows[0]['analysisgroup']}",
         results,
-        None if any(result.has_means for result in results) else _holds(rows, settings),
+        _holds(rows, results, settings),
         settings["effectmeasure"],
         pooled,
     )
 
 
-def _result(row: Record) -> Result:
+def _result(row: Record, *, counted: bool) -> Result:
     treatment, control = (
-        Summary(row[f"{group}n"], row[f"{group}mean"], row[f"{group}sd"])
+        Summary(row[f"{group}n"], row[f"{group}mean"], row[f"{group}sd"], row[f"{group}cases"] * counted)
         for group in ("experimental", "control")
     )
     return Result(
@@ -98,21 +100,17 @@ def _result(row: Record) -> Result:
         row["givse"],
         row["footnotes"],
         added(row, HEADINGS),
+        is_logarithm(row["givmean"], row["mean"]),
     )
 
 
-def _holds(rows: Sequence[Record], settings: Record) -> str | None:
-    """Without the file of settings, only the numbers can tell."""
-    if any(is_entered(row["experimentalcases"]) or is_entered(row["controlcases"]) for row in rows):
-        return EVENTS
-    if any(is_entered(row["oe"]) or _is_logarithm(row) for row in rows):
+def _holds(rows: Sequence[Record], results: Sequence[Result], settings: Record) -> str | None:
+    """What the outcome holds, if it cannot be analysed. Without the file of settings, only the numbers can tell."""
+    if stated := _HOLDS.get(squash(settings["datatype"])):
+        return stated
+    # Observed less expected events are given for Peto's method too, beside the counts themselves.
+    if not any(result.has_events or result.has_means for result in results) and any(
+        is_entered(row["oe"]) for row in rows
+    ):
         return RATIOS
-    logged = squash(settings["logscaledata"]) == "true" and "difference" not in squash(
-        settings["effectmeasure"]
-    )
-    return _HOLDS.get(squash(settings["datatype"])) or effects_hold(settings["effectmeasure"], logged=logged)
-
-
-def _is_logarithm(row: Record) -> bool:
-    entered, shown = numbers.as_decimal(row["givmean"]), numbers.as_decimal(row["mean"])
-    return is_entered(row["givse"]) and shown > 0 and math.isclose(entered, math.log(shown), abs_tol=0.01)
+    return effects_hold(settings["effectmeasure"], results)

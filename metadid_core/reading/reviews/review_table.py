@@ -1,5 +1,6 @@
 """A review as RevMan holds it, whichever file it came from, and as one table under the standard column names."""
 
+import math
 import re
 import statistics
 from collections import Counter
@@ -22,11 +23,13 @@ from metadid_core.studies import (
     squash,
     tables,
     under,
+    words,
 )
 
 #: A row of an export. The program's own headings are squashed, and an absent one is blank.
 Record = Mapping[str, str]
-EVENTS, RATIOS, PROSE = "event counts", "ratios", "text"
+#: What an outcome may hold that cannot be analysed.
+RISKS, RATIOS, PROSE = "risks or differences in risk", "hazard ratios or ratios of an unknown kind", "text"
 _RATIO = re.compile(r"ratio(?!n)|relative|odds|hazard|\b(log|ln)|^(peto.?)?(or|rr|hr|irr|rom)$", re.I)
 _RISK = re.compile(r"risk|\brate|proportion|prevalence|^rd$", re.I)
 _STANDARDISED = re.compile(r"smd|\bstd\b|standardi[sz]ed|effect size|hedges|cohen", re.I)
@@ -50,11 +53,12 @@ _FINAL_VALUES = Note(
 
 
 class Summary(NamedTuple):
-    """One group's cells, as text."""
+    """One group's cells, as text. `events` is blank unless the outcome is dichotomous."""
 
     n: str = ""
     mean: str = ""
     sd: str = ""
+    events: str = ""
 
     @property
     def entered(self) -> bool:
@@ -65,6 +69,7 @@ class Summary(NamedTuple):
 class Result:
     """One line of a forest plot: two groups, or an effect with its standard error.
 
+    `logged` says that the effect is a ratio's logarithm.
     `added` has the cells of any columns that the user has added to an export, by heading.
     """
 
@@ -76,19 +81,24 @@ class Result:
     effect_se: str = ""
     footnote: str = ""
     added: tuple[tuple[str, str], ...] = ()
+    logged: bool = False
 
     @property
     def has_means(self) -> bool:
         return self.treatment.entered or self.control.entered
 
     @property
+    def has_events(self) -> bool:
+        return any(group.events and is_entered(group.n) for group in (self.treatment, self.control))
+
+    @property
     def has_effect(self) -> bool:
-        return not self.has_means and is_entered(self.effect_se)
+        return not (self.has_means or self.has_events) and is_entered(self.effect_se)
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """One forest plot. It `holds` EVENTS, RATIOS or PROSE if it holds no differences in means.
+    """One forest plot. It `holds` RISKS, RATIOS or PROSE if it cannot be analysed.
 
     `pooled` says that it has a total over its subgroups. `sides` are the labels under its left and right.
     """
@@ -104,9 +114,11 @@ class Outcome:
     sides: tuple[str, str] = ("", "")
 
     @property
-    def scale(self) -> ScaleName | None:
-        """Reviewers may name a measure freely, and then it is mostly the outcome's unit."""
-        return "smd" if _STANDARDISED.search(self.measure) else "absolute" if self.measure else None
+    def scale(self) -> str:
+        """The scale of its effects. Reviewers may name a measure freely, and then it is mostly the outcome's unit."""
+        if ratio := ratio_named(self.measure):
+            return f"log_{ratio}"
+        return "smd" if _STANDARDISED.search(self.measure) else "absolute" if self.measure else ""
 
     @property
     def direction(self) -> Direction | None:
@@ -149,9 +161,24 @@ def added(record: Record, known: Collection[str]) -> tuple[tuple[str, str], ...]
     )
 
 
-def effects_hold(measure: str, *, logged: bool = False) -> str | None:
-    """What an outcome of effects and standard errors holds, unless it is differences in means."""
-    return RATIOS if _RATIO.search(measure) or logged else EVENTS if _RISK.search(measure) else None
+def is_logarithm(effect: str, shown: str) -> bool:
+    """Whether an effect is the logarithm of the number that its plot shows."""
+    ratio = numbers.as_decimal(shown)
+    return ratio > 0 and math.isclose(numbers.as_decimal(effect), math.log(ratio), abs_tol=0.01)
+
+
+def effects_hold(measure: str, results: Sequence[Result]) -> str | None:
+    """What an outcome holds, if its effects are neither differences in means nor known kinds of log ratio."""
+    if not (logged := [result.logged for result in results if result.has_effect]):
+        return None
+    if ratio_named(measure) and all(logged):
+        return None
+    return RATIOS if _RATIO.search(measure) or any(logged) else RISKS if _RISK.search(measure) else None
+
+
+def ratio_named(measure: str) -> ScaleName | None:
+    """The kind of ratio that an effect measure names, if the model has a scale for it."""
+    return words.LOG_RATIO_WORDS.get("log" + re.sub("^(peto|log|ln)", "", squash(measure)))
 
 
 def change_score_verdicts(outcome: Outcome, results: Sequence[Result]) -> list[Verdict]:
@@ -205,7 +232,7 @@ def tabulate(review: RevManReview) -> tuple[pd.DataFrame, tuple[Note, ...]]:
     left_out = list(_left_out(review.outcomes))
     usable = [outcome for outcome in review.outcomes if not outcome.holds and _entered(outcome)]
     if not usable:
-        cause = " ".join(["This review has no outcome with means or mean differences.", *left_out])
+        cause = " ".join(["This review has no outcome that can be analysed.", *left_out])
         raise DataError.of("no_usable_outcome", cause, "Enter its results in RevMan, or choose another file.")
     records: list[dict[str, str]] = []
     notes = list(map(Note, left_out))
@@ -244,7 +271,7 @@ def _left_out(outcomes: Sequence[Outcome]) -> Iterator[str]:
 
 
 def _has_numbers(result: Result) -> bool:
-    return result.has_means or result.has_effect
+    return result.has_means or result.has_events or result.has_effect
 
 
 def _entered(outcome: Outcome) -> list[Result]:
@@ -307,12 +334,14 @@ def _weeks(subgroup: str) -> str:
 def _cells(result: Result, outcome: Outcome, time: str) -> dict[str, str]:
     cells: dict[str, str] = {"direction": outcome.direction or ""}
     if result.has_effect:
-        effect = {"effect": result.effect, "effect_se": result.effect_se, "effect_scale": outcome.scale or ""}
+        effect = {"effect": result.effect, "effect_se": result.effect_se, "effect_scale": outcome.scale}
         return cells | effect | {"design": "rct"}
-    for group, (n, mean, sd) in {"treatment": result.treatment, "control": result.control}.items():
+    for group, (n, mean, sd, events) in {"treatment": result.treatment, "control": result.control}.items():
         cells[f"n_{group}"] = n if is_entered(n) else ""
-        cells[f"mean_{time}_{group}"] = mean
-        cells[f"sd_{time}_{group}"] = sd if is_entered(sd) else ""
+        if result.has_events:
+            cells[f"events_post_{group}"] = events
+        else:
+            cells |= {f"mean_{time}_{group}": mean, f"sd_{time}_{group}": sd if is_entered(sd) else ""}
     return cells
 
 

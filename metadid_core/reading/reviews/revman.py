@@ -8,7 +8,6 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import ElementTree
 
 from metadid_core.reading.reviews.review_table import (
-    EVENTS,
     PROSE,
     RATIOS,
     Outcome,
@@ -19,9 +18,11 @@ from metadid_core.reading.reviews.review_table import (
     added,
     effects_hold,
     is_entered,
+    is_logarithm,
+    ratio_named,
     squashed,
 )
-from metadid_core.studies import DataError, numbers
+from metadid_core.studies import DataError, numbers, squash, words
 
 HEADINGS = squashed(
     "Comparison Number, Outcome Number, Subgroup Number, Name, Data Type, Statistical Method,"
@@ -31,7 +32,7 @@ HEADINGS = squashed(
     "Q, P(Q), I²(Q), Tau², Z, P(Z), Qint, P(Qint), I²(Qint), df, Group Label 1, Group Label 2,"
     "Left Graph Label, Right Graph Label, Year of study, User defined order"
 )
-_HOLDS = {"DIC": EVENTS, "IPD": RATIOS, "OTH": PROSE}
+_HOLDS = {"IPD": RATIOS, "OTH": PROSE}
 _JUDGEMENTS = {"YES": "Low risk", "NO": "High risk", "UNKNOWN": "Unclear risk"}
 
 
@@ -61,21 +62,23 @@ def from_file(content: bytes) -> RevManReview:
 
 def _outcome(element: Element, comparison: Element, names: Mapping[str, str]) -> Outcome:
     kind, measure = element.tag.removesuffix("_OUTCOME"), element.get("EFFECT_MEASURE", "")
-    results = (
+    results = tuple(
         _result(data, names, "" if part is element else _text(part, "NAME"))
         for part in (element, *element.iterfind(f"{kind}_SUBGROUP"))
         for data in part.iterfind(f"{kind}_DATA")
     )
+    # A plot of the people without the event runs the other way from the events that are stored.
+    sides = _text(element, "GRAPH_LABEL_1"), _text(element, "GRAPH_LABEL_2")
     return Outcome(
         f"{comparison.get('NO', '')}.{element.get('NO', '')}",
         _text(element, "NAME"),
         _text(comparison, "NAME"),
-        tuple(results),
-        effects_hold(measure) if kind == "IV" else _HOLDS.get(kind[:3]),
+        results,
+        _HOLDS.get(kind[:3]) or effects_hold(measure, results),
         measure,
         pooled=element.get("TOTALS", "YES") == "YES",
         groups=(_text(element, "GROUP_LABEL_1"), _text(element, "GROUP_LABEL_2")),
-        sides=(_text(element, "GRAPH_LABEL_1"), _text(element, "GRAPH_LABEL_2")),
+        sides=sides[::-1] if element.get("SWAP_EVENTS") == "YES" else sides,
     )
 
 
@@ -85,12 +88,20 @@ def _result(data: Element, names: Mapping[str, str], subgroup: str) -> Result:
         return data.get(name, "") if math.isnan(value) else numbers.write_unambiguously(value)
 
     treatment, control = (
-        Summary(*(number(f"{name}_{at}") for name in ("TOTAL", "MEAN", "SD"))) for at in "12"
+        Summary(*(number(f"{name}_{at}") for name in ("TOTAL", "MEAN", "SD", "EVENTS"))) for at in "12"
     )
     study = data.get("STUDY_ID", "")
     effect = number("ESTIMATE") or number("EFFECT_SIZE")
+    logged = is_logarithm(effect, number("EFFECT_SIZE"))
     return Result(
-        names.get(study, study), subgroup, treatment, control, effect, number("SE"), _text(data, ".")
+        names.get(study, study),
+        subgroup,
+        treatment,
+        control,
+        effect,
+        number("SE"),
+        _text(data, "."),
+        logged=logged,
     )
 
 
@@ -141,38 +152,59 @@ def from_export(records: Sequence[Record]) -> RevManReview:
 
 def _exported(number: str, comparison: str, rows: Sequence[Record]) -> Outcome:
     title = {} if _is_study(rows[0]) else rows[0]
-    results = tuple(_exported_results(rows[1:] if title else rows))
     kind, measure = title.get("datatype", "")[:3].upper(), title.get("effectmeasure", "")
-    holds = _HOLDS.get(kind)
-    if not holds and kind != "CON" and not any(result.has_means for result in results):
-        counted = any(is_entered(row["events1"]) or is_entered(row["events2"]) for row in rows)
-        holds = EVENTS if counted else effects_hold(measure)
+    counted = any(is_entered(row["events1"]) or is_entered(row["events2"]) for row in rows)
+    results = tuple(
+        _exported_results(rows[1:] if title else rows, counted=counted, of_ratios=bool(ratio_named(measure)))
+    )
+    sides = title.get("leftgraphlabel", ""), title.get("rightgraphlabel", "")
     return Outcome(
         number,
         title.get("name", ""),
         comparison,
         results,
-        holds,
+        _HOLDS.get(kind) or effects_hold(measure, results),
         measure,
         pooled=is_entered(title.get("weight", "100")),
         groups=(title.get("grouplabel1", ""), title.get("grouplabel2", "")),
-        sides=(title.get("leftgraphlabel", ""), title.get("rightgraphlabel", "")),
+        sides=sides[::-1] if words.YES_NO.get(squash(title.get("swapeventandnonevent", ""))) else sides,
     )
 
 
-def _exported_results(rows: Sequence[Record]) -> Iterator[Result]:
+def _exported_results(rows: Sequence[Record], *, counted: bool, of_ratios: bool) -> Iterator[Result]:
     subgroups: dict[str, str] = {}
     for row in rows:
         number = row["subgroupnumber"]
         if is_entered(number) and number not in subgroups and not _is_study(row):
             subgroups[number] = row["name"]
         else:
-            treatment, control = (Summary(row[f"total{at}"], row[f"mean{at}"], row[f"sd{at}"]) for at in "12")
+            treatment, control = (
+                Summary(row[f"total{at}"], row[f"mean{at}"], row[f"sd{at}"], row[f"events{at}"] * counted)
+                for at in "12"
+            )
             subgroup = subgroups.setdefault(number, "")
-            effect, se = row["effectestimate"], row["se"]
-            yield Result(row["name"], subgroup, treatment, control, effect, se, added=added(row, HEADINGS))
+            logarithm = _logarithm(row) if of_ratios else ""
+            effect, own = logarithm or row["effectestimate"], added(row, HEADINGS)
+            yield Result(
+                row["name"],
+                subgroup,
+                treatment,
+                control,
+                effect,
+                row["se"],
+                added=own,
+                logged=bool(logarithm),
+            )
+
+
+def _logarithm(row: Record) -> str:
+    """The logarithm of a line's effect if that is a ratio, and otherwise a blank."""
+    effect, start, end = (numbers.as_decimal(row[name]) for name in ("effectestimate", "cistart", "ciend"))
+    # A ratio is the geometric mean of its limits.
+    is_ratio = 0 < start < effect and math.isclose(effect**2, start * end, rel_tol=0.05)
+    return numbers.write_unambiguously(math.log(effect)) if is_ratio else ""
 
 
 def _is_study(row: Record) -> bool:
-    """For an export whose titles have been deleted: no title has an SD."""
-    return is_entered(row["sd1"])
+    """For an export whose titles have been deleted: no title has an SD or an SE."""
+    return is_entered(row["sd1"]) or is_entered(row["se"])
