@@ -168,6 +168,16 @@ def test_help_shows_every_setting_and_every_public_function_documents_its_parame
                 )
 
 
+def test_every_file_that_the_architecture_page_names_exists():
+    files = [
+        file.as_posix()
+        for top in ("metadid_core", "pages", "launcher", "stan", "tests")
+        for file in (ROOT / top).rglob("*.*")
+    ]
+    named = re.findall(r"`([\w/]+\.(?:pyi?|stan))`", (ROOT / "docs/architecture.md").read_text("utf-8"))
+    assert named and not [name for name in named if not any(file.endswith(f"/{name}") for file in files)]
+
+
 def test_only_the_launcher_knows_of_the_screens():
     users = {
         module.as_posix()
